@@ -1,0 +1,58 @@
+// A probe program says what one tracepoint does at one site: a condition, then the fields of a record.
+
+import type { LiveAddress } from "./address.js";
+import type { Term } from "./term.js";
+
+/**
+ * Fields are filled in order. A term that an earlier `word` or `result` holds, or a load of just what an earlier
+ * `block` holds, is taken from the record, so that a snapshot agrees with itself while other threads write.
+ */
+export type Field =
+  /** A term that cannot fail, such as a register. */
+  | { readonly kind: "word"; readonly term: Term }
+  /** A term that can fail, and that cannot be worked out afterwards. */
+  | { readonly kind: "result"; readonly term: Term }
+  | { readonly kind: "block"; readonly address: Term; readonly size: number }
+  /** `length` bytes, and no more than `limit`. */
+  | { readonly kind: "span"; readonly address: Term; readonly length: Term; readonly limit: number }
+  /** Up to and including a zero byte, and no more than `limit` bytes. */
+  | { readonly kind: "text"; readonly address: Term; readonly limit: number }
+  /** The return addresses of up to `limit` callers. */
+  | { readonly kind: "stack"; readonly limit: number };
+
+export interface ProbeProgram {
+  /** A hit counts where this is not zero. Where it fails, the hit is counted as undecided. */
+  readonly condition?: Term;
+  readonly fields: readonly Field[];
+}
+
+/** What one hit put into one field. */
+export type Capture =
+  | { readonly kind: "word"; readonly value: bigint }
+  /** `faulted` says that the byte after `bytes` was wanted, and was unreadable. */
+  | { readonly kind: "memory"; readonly address: LiveAddress; readonly bytes: Uint8Array; readonly faulted: boolean }
+  /** `complete` says that the outermost frame was reached. */
+  | { readonly kind: "stack"; readonly callers: readonly Caller[]; readonly complete: boolean }
+  /** A term of the field failed. */
+  | { readonly kind: "failed" };
+
+export interface Caller {
+  readonly pc: LiveAddress;
+  /** A signal interrupted this frame, so `pc` is the instruction itself and not the one after a call. */
+  readonly interrupted: boolean;
+}
+
+export function termsOf(field: Field): Term[] {
+  switch (field.kind) {
+    case "word":
+    case "result":
+      return [field.term];
+    case "block":
+    case "text":
+      return [field.address];
+    case "span":
+      return [field.address, field.length];
+    case "stack":
+      return [];
+  }
+}

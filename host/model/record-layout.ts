@@ -1,0 +1,63 @@
+// The body of a record, as a trampoline writes it and a trace stores it: 64-bit words at fixed places, then a tail.
+//
+//   word    the value
+//   result  the value, a status
+//   block   the address, a status, the bytes padded to a word
+//   span    the address, a status; the bytes are in the tail, padded to a word
+//   text    as span
+//   stack   a status; the return addresses are in the tail
+//
+// A status is the number of bytes captured, with the flags below.
+
+import { roundUp } from "./address.js";
+import type { Field } from "./probe.js";
+
+export const WORD = 8;
+
+/** Fewer bytes than were wanted: memory was unreadable, or a stack did not reach its outermost frame. */
+export const STATUS_SHORT = 1 << 29;
+export const STATUS_FAILED = 1 << 30;
+export const STATUS_LENGTH_MASK = STATUS_SHORT - 1;
+
+/** Marks a return address as the pc of a frame that a signal interrupted. */
+export const CALLER_INTERRUPTED = 1n << 63n;
+
+/** The most that one snapshot may hold, counting each text and span at its limit. */
+export const MAX_SNAPSHOT_BYTES = 256 * 1024;
+
+export interface RecordLayout {
+  /** Where each field starts, in bytes from the start of the body. */
+  readonly offsets: readonly number[];
+  readonly fixedSize: number;
+  /** With the longest possible tail. */
+  readonly maxSize: number;
+}
+
+function sizesOf(field: Field): { fixed: number; tail: number } {
+  switch (field.kind) {
+    case "word":
+      return { fixed: WORD, tail: 0 };
+    case "result":
+      return { fixed: 2 * WORD, tail: 0 };
+    case "block":
+      return { fixed: 2 * WORD + roundUp(field.size, WORD), tail: 0 };
+    case "span":
+    case "text":
+      return { fixed: 2 * WORD, tail: roundUp(field.limit, WORD) };
+    case "stack":
+      return { fixed: WORD, tail: field.limit * WORD };
+  }
+}
+
+export function layOut(fields: readonly Field[]): RecordLayout {
+  const offsets: number[] = [];
+  let fixedSize = 0;
+  let tailSize = 0;
+  for (const field of fields) {
+    const { fixed, tail } = sizesOf(field);
+    offsets.push(fixedSize);
+    fixedSize += fixed;
+    tailSize += tail;
+  }
+  return { offsets, fixedSize, maxSize: fixedSize + tailSize };
+}

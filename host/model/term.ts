@@ -1,0 +1,163 @@
+// A term computes one 64-bit word from the machine's state at a site. DWARF locations and C expressions both become
+// terms. The same term is compiled to machine code for a hit, and interpreted against a snapshot afterwards.
+//
+// A term has no loop. It fails when a part of it that is evaluated fails. Floats are held as their bit patterns.
+
+import type { WordRegister } from "./registers.js";
+
+export type WordSize = 1 | 2 | 4 | 8;
+
+// prettier-ignore
+export type UnaryOperator =
+  | "signExtend8" | "signExtend16" | "signExtend32"
+  | "f32ToF64" | "f64ToF32"
+  | "signedToF32" | "signedToF64"
+  /** Rounds towards zero. Out of range gives 1 << 63, as the processor does. */
+  | "f64ToSigned";
+
+// prettier-ignore
+export type BinaryOperator =
+  | "add" | "subtract" | "multiply" | "and" | "or" | "xor"
+  /** These fail on a divisor of zero. The one signed overflow wraps. */
+  | "divideSigned" | "divideUnsigned" | "remainderSigned" | "remainderUnsigned"
+  /** The count is taken modulo 64. */
+  | "shiftLeft" | "shiftRightSigned" | "shiftRightUnsigned"
+  /** Comparisons give 0 or 1. */
+  | "equal" | "lessSigned" | "lessUnsigned"
+  /** Rounds to nearest, whatever mode the program has set. Rounding the result to f32 gives f32 arithmetic exactly. */
+  | "addF64" | "subtractF64" | "multiplyF64" | "divideF64"
+  /** 0 when either side is not a number. */
+  | "equalF64" | "lessF64" | "lessOrEqualF64";
+
+export type Term =
+  /** `value` is unsigned. */
+  | { readonly op: "constant"; readonly value: bigint }
+  | { readonly op: "register"; readonly register: WordRegister }
+  /** Word `word` of a vector register: 0 and 1 are xmm, 2 and 3 the upper half of ymm. */
+  | { readonly op: "vector"; readonly index: number; readonly word: number }
+  /** Word `word` of st(`index`): 0 is the mantissa, 1 the sign and exponent. */
+  | { readonly op: "x87"; readonly index: number; readonly word: number }
+  /** Zero-extended. Fails where the memory is unreadable. */
+  | { readonly op: "load"; readonly address: Term; readonly size: WordSize }
+  | { readonly op: "unary"; readonly operator: UnaryOperator; readonly operand: Term }
+  | { readonly op: "binary"; readonly operator: BinaryOperator; readonly left: Term; readonly right: Term }
+  /** Evaluates only the branch that it takes: `then` where `condition` is not zero. */
+  | { readonly op: "select"; readonly condition: Term; readonly then: Term; readonly otherwise: Term }
+  /** Always fails, for this reason. */
+  | { readonly op: "missing"; readonly why: string }
+  | { readonly op: "threadId" }
+  /**
+   * What `value`, a register or vector term, was at the first instruction of the function that holds the site.
+   * Fails where that call began before the run did.
+   */
+  | { readonly op: "atEntry"; readonly value: Term }
+  /**
+   * A state variable, shared by all threads and zero at first. With `update` it is changed atomically, and the term is
+   * the new value. `occurrence` tells apart the mentions within one tracepoint; each is evaluated at most once a hit.
+   */
+  | {
+      readonly op: "state";
+      readonly name: string;
+      readonly occurrence: number;
+      readonly update?: { readonly kind: "set" | "add"; readonly operand: Term };
+    }
+  /** Orders two texts bytewise as `strcmp` does, giving -1, 0 or 1. Fails where a byte that it needs is unreadable. */
+  | { readonly op: "compareText"; readonly left: Text; readonly right: Text };
+
+export type Text =
+  | { readonly kind: "literal"; readonly bytes: Uint8Array }
+  /** At most `length` bytes; where `terminated`, a zero byte ends it sooner. */
+  | { readonly kind: "memory"; readonly address: Term; readonly length: Term; readonly terminated: boolean };
+
+export function constant(value: bigint | number): Term {
+  return { op: "constant", value: BigInt.asUintN(64, BigInt(value)) };
+}
+
+export function register(name: WordRegister): Term {
+  return { op: "register", register: name };
+}
+
+export function load(address: Term, size: WordSize = 8): Term {
+  return { op: "load", address, size };
+}
+
+export function missing(why: string): Term {
+  return { op: "missing", why };
+}
+
+/** Splits a term into `base + offset`. A constant has no base. */
+export function splitOffset(term: Term): { base: Term | undefined; offset: bigint } {
+  if (term.op === "constant") return { base: undefined, offset: term.value };
+  if (term.op === "binary" && term.operator === "add" && term.right.op === "constant") {
+    return { base: term.left, offset: BigInt.asIntN(64, term.right.value) };
+  }
+  return { base: term, offset: 0n };
+}
+
+/** Adds a constant, keeping the form that `splitOffset` takes apart. */
+export function plus(term: Term, bytes: bigint | number): Term {
+  const { base, offset } = splitOffset(term);
+  const total = offset + BigInt(bytes);
+  if (base === undefined) return constant(total);
+  return total === 0n ? base : { op: "binary", operator: "add", left: base, right: constant(total) };
+}
+
+/** The terms that `term` is computed from, at the site. */
+export function operands(term: Term): Term[] {
+  switch (term.op) {
+    case "load":
+      return [term.address];
+    case "unary":
+      return [term.operand];
+    case "binary":
+      return [term.left, term.right];
+    case "select":
+      return [term.condition, term.then, term.otherwise];
+    case "state":
+      return term.update ? [term.update.operand] : [];
+    case "compareText":
+      return [term.left, term.right].flatMap((text) => (text.kind === "memory" ? [text.address, text.length] : []));
+    default:
+      return [];
+  }
+}
+
+/** Every term within `roots`, once each, operands before their users. */
+export function subterms(roots: Iterable<Term>): Set<Term> {
+  const found = new Set<Term>();
+  const visit = (term: Term): void => {
+    if (found.has(term)) return;
+    operands(term).forEach(visit);
+    found.add(term);
+  };
+  for (const root of roots) visit(root);
+  return found;
+}
+
+/** Numbers terms so that two get the same number exactly when they are built alike. */
+export class TermNumbering {
+  readonly #byObject = new WeakMap<Term, number>();
+  readonly #byShape = new Map<string, number>();
+
+  of(term: Term): number {
+    let number = this.#byObject.get(term);
+    if (number === undefined) {
+      const shape = this.#shape(term);
+      number = this.#byShape.get(shape) ?? this.#byShape.size;
+      this.#byShape.set(shape, number);
+      this.#byObject.set(term, number);
+    }
+    return number;
+  }
+
+  #shape(part: object): string {
+    const entries = Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1));
+    return `{${entries.map(([key, value]) => `${key}:${this.#shapeOfMember(value)}`).join()}}`;
+  }
+
+  #shapeOfMember(value: unknown): string {
+    if (typeof value !== "object" || value === null) return String(value);
+    if (value instanceof Uint8Array) return value.join(" ");
+    return "op" in value ? `#${this.of(value as Term)}` : this.#shape(value);
+  }
+}

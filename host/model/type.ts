@@ -1,0 +1,113 @@
+// Types of the traced program, free of DWARF so that a trace can carry them. Typedefs and qualifiers are seen through:
+// they live on only in `name`.
+
+interface Named {
+  /** As the source spells it: `const char *`, `size_t`, `std::vector<int>`. */
+  readonly name: string;
+  /** In bytes. Zero where there is none, or it is not known. */
+  readonly size: number;
+}
+
+export interface IntegerType extends Named {
+  readonly kind: "integer";
+  readonly signed: boolean;
+  /** `char` is C's plain char, whose arrays and pointers are text; `unicode` is a code point, as Rust's `char`. */
+  readonly role: "number" | "boolean" | "char" | "unicode";
+}
+
+export interface FloatType extends Named {
+  readonly kind: "float";
+  readonly format: "f32" | "f64" | "x87" | "f128";
+}
+
+export interface EnumType extends Named {
+  readonly kind: "enum";
+  readonly signed: boolean;
+  readonly enumerators: readonly { readonly name: string; readonly value: bigint }[];
+}
+
+export interface PointerType extends Named {
+  /** A `reference` stands for what it refers to, as in C++. */
+  readonly kind: "pointer" | "reference";
+  readonly target: Lazy<Type>;
+}
+
+export interface ArrayType extends Named {
+  readonly kind: "array";
+  readonly element: Type;
+  /** Undefined for a flexible array member. */
+  readonly length: number | undefined;
+}
+
+export interface Member {
+  /** Empty for an anonymous struct or union; the class's name for a base. */
+  readonly name: string;
+  readonly type: Type;
+  readonly offset: number;
+  /** A bit field: `size` bits, starting `shift` bits above the lowest bit of the byte at `offset`. */
+  readonly bits?: { readonly shift: number; readonly size: number };
+  readonly base?: true;
+  /** A virtual base lies at the offset stored this many bytes from where the object's vtable pointer points. */
+  readonly virtualBaseSlot?: number;
+}
+
+/** Where a container keeps its elements. Offsets are within the container. */
+export interface Contents {
+  readonly element: Lazy<Type>;
+  /** The elements are the bytes of a string. */
+  readonly text: boolean;
+  readonly pointerOffset: number;
+  /** The word at `offset` is the number of elements, or a pointer past the last one. */
+  readonly extent: { readonly kind: "count" | "end"; readonly offset: number };
+}
+
+export interface StructType extends Named {
+  readonly kind: "struct" | "union";
+  readonly members: readonly Member[];
+  /** Present for the standard containers, which are shown by their contents. */
+  readonly contents?: Contents;
+}
+
+/** A Rust enum with data. */
+export interface VariantsType extends Named {
+  readonly kind: "variants";
+  /** Unsigned. Absent where there is one variant only. */
+  readonly tag?: { readonly offset: number; readonly size: number };
+  /** Each `type` overlays the whole enum. The variant without a `tag` takes every tag that no other has. */
+  readonly variants: readonly { readonly name: string; readonly tag?: bigint; readonly type: StructType }[];
+}
+
+/** `opaque` is a type that is only declared, or that tracepin cannot show. */
+export interface EmptyType extends Named {
+  readonly kind: "void" | "function" | "opaque";
+}
+
+export type Type = IntegerType | FloatType | EnumType | PointerType | ArrayType | StructType | VariantsType | EmptyType;
+
+/** Pointers lead to most types of a program, and in circles, so a target is loaded only when it is asked for. */
+export class Lazy<T> {
+  #load: (() => T) | undefined;
+  #value: T | undefined;
+
+  constructor(load: () => T) {
+    this.#load = load;
+  }
+
+  static of<T>(value: T): Lazy<T> {
+    const lazy = new Lazy(() => value);
+    lazy.get();
+    return lazy;
+  }
+
+  get loaded(): boolean {
+    return this.#load === undefined;
+  }
+
+  get(): T {
+    if (this.#load) {
+      this.#value = this.#load();
+      this.#load = undefined;
+    }
+    return this.#value as T;
+  }
+}

@@ -1,0 +1,52 @@
+import type { LiveAddress } from "./address.js";
+import type { Term } from "./term.js";
+import type { Type } from "./type.js";
+
+/** Where the bytes of a value are, at one site. */
+export type Place =
+  | { readonly kind: "memory"; readonly address: Term }
+  /** The low bytes of a computed word; those above the value's size are arbitrary. */
+  | { readonly kind: "word"; readonly term: Term }
+  | { readonly kind: "bytes"; readonly bytes: Uint8Array }
+  /** Side by side, lowest first. Sizes are in bytes. */
+  | { readonly kind: "pieces"; readonly pieces: readonly { readonly size: number; readonly place: Place }[] }
+  /** A pointer that the compiler removed, while what it pointed to lives on. */
+  | { readonly kind: "implicitPointer"; readonly target: Place; readonly offset: number }
+  | { readonly kind: "missing"; readonly why: string };
+
+/** How to get a value at one site, from any hit of it. */
+export interface Value {
+  readonly type: Type;
+  readonly place: Place;
+  /** For an array whose length is known only at a hit: the number of elements. */
+  readonly length?: Term;
+}
+
+export interface Variable extends Value {
+  readonly name: string;
+}
+
+export const OPTIMIZED_OUT = "optimized out";
+
+export type SourceLanguage = "c" | "c++" | "rust" | "other";
+
+/** What names mean at one site. */
+export interface Scope {
+  readonly pc: LiveAddress;
+  readonly language: SourceLanguage;
+  /** Whether `pc` is the first instruction of a called function, so that the ABI says where its arguments are. */
+  readonly atCall: boolean;
+  /** The canonical frame address: rsp before the call that made this frame. A `missing` term without unwind data. */
+  readonly frameAddress: Term;
+  readonly parameters: readonly Variable[];
+  /** Innermost block first, so the first of a name shadows the others, and the parameters. */
+  readonly locals: readonly Variable[];
+  /** Set where no debug information covers the site: lines that say what would bring it. */
+  readonly debugInfoAdvice?: readonly string[];
+  /** A global, static, thread-local, enumerator or function, by its plain or `::`-qualified name. */
+  global(name: string): Value | undefined;
+  /** `struct order`, `enum state`, `size_t`, `ledger::Account`. */
+  type(name: string): Type | undefined;
+  /** The calling thread's `errno`. */
+  errno(): Value;
+}

@@ -1,0 +1,36 @@
+import { readFileSync } from "node:fs";
+import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
+
+/** A line of /proc/PID/maps. */
+export interface Mapping extends Range<LiveAddress> {
+  readonly readable: boolean;
+  readonly writable: boolean;
+  readonly executable: boolean;
+  readonly offset: bigint;
+  readonly device: string;
+  readonly inode: bigint;
+  /** As the process sees it. Empty for anonymous memory; in brackets for the kernel's own. */
+  readonly path: string;
+  readonly deleted: boolean;
+}
+
+const LINE = /^(\w+)-(\w+) (\S+) (\w+) (\S+) (\d+) *(.*?)( \(deleted\))?$/gm;
+
+/** `pid` may be any thread of the process. */
+export function readMappings(pid: number): Mapping[] {
+  return Array.from(readFileSync(`/proc/${pid}/maps`, "utf8").matchAll(LINE), (match) => {
+    const [, start, end, access = "", offset, device = "", inode = "", path = "", deleted] = match;
+    return {
+      start: liveAddress(BigInt(`0x${start}`)),
+      end: liveAddress(BigInt(`0x${end}`)),
+      readable: access.includes("r"),
+      writable: access.includes("w"),
+      executable: access.includes("x"),
+      offset: BigInt(`0x${offset}`),
+      device,
+      inode: BigInt(inode),
+      path,
+      deleted: deleted !== undefined,
+    };
+  });
+}
