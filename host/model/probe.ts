@@ -1,6 +1,6 @@
 // A probe program says what one tracepoint does at one site: a condition, then the fields of a record.
 
-import type { LiveAddress } from "./address.js";
+import { advance, type LiveAddress } from "./address.js";
 import type { Term } from "./term.js";
 
 /**
@@ -55,4 +55,9 @@ export function termsOf(field: Field): Term[] {
     case "stack":
       return [];
   }
+}
+
+/** An address within the instruction that a caller is executing. A return address may lie past its function's end. */
+export function instructionOf(caller: Caller): LiveAddress {
+  return caller.interrupted ? caller.pc : advance(caller.pc, -1);
 }

@@ -1,0 +1,36 @@
+import type { LiveAddress } from "./address.js";
+import type { Collection } from "./collection.js";
+import type { SourcePosition } from "./location.js";
+import type { Capture } from "./probe.js";
+
+export type PatchMethod = "jump" | "trap";
+
+/** One tracepoint at one site. */
+export interface ProbeDescription {
+  /** Tracepoints are numbered from 1. */
+  readonly tracepoint: number;
+  readonly pid: number;
+  readonly address: LiveAddress;
+  /** The file name of the program or library. */
+  readonly module: string;
+  readonly position: SourcePosition;
+  readonly method: PatchMethod;
+  readonly reason: string;
+  readonly collection: Collection;
+}
+
+/** One hit as it was recorded, before any value is worked out. */
+export interface Frame {
+  readonly number: number;
+  /** Nanoseconds since the run began. */
+  readonly time: number;
+  readonly tid: number;
+  readonly probe: ProbeDescription;
+  /** One for each of the probe's fields. */
+  readonly captures: readonly Capture[];
+  /**
+   * The source of the instruction at `address`: inlined functions first, then the one that holds them. Known for the
+   * probe's own address and for each caller's `instructionOf`, where a stack was collected; empty for any other.
+   */
+  positionsAt(address: LiveAddress): readonly SourcePosition[];
+}
