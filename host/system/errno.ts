@@ -1,0 +1,16 @@
+import { getSystemErrorMap } from "node:util";
+
+/** The system's words for an error number. */
+export function describeErrno(errno: number): string {
+  return getSystemErrorMap().get(-Math.abs(errno))?.[1] ?? `error ${errno}`;
+}
+
+/** The system's words for what went wrong, without the call and the path that Node puts around them. */
+export function describeSystemError(error: unknown): string {
+  const { errno, message } = error as NodeJS.ErrnoException;
+  return errno === undefined ? message : describeErrno(errno);
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return codes.includes((error as NodeJS.ErrnoException).code ?? "");
+}

@@ -1,0 +1,47 @@
+import { liveAddress, roundUp } from "../model/address.js";
+import type { Caller, Capture, Field } from "../model/probe.js";
+import {
+  CALLER_INTERRUPTED,
+  type RecordLayout,
+  STATUS_FAILED,
+  STATUS_LENGTH_MASK,
+  STATUS_SHORT,
+  WORD,
+} from "../model/record-layout.js";
+
+const FAILED: Capture = { kind: "failed" };
+
+function callersIn(bytes: Buffer): Caller[] {
+  return Array.from({ length: Math.floor(bytes.length / WORD) }, (_, index) => {
+    const word = bytes.readBigUInt64LE(index * WORD);
+    return { pc: liveAddress(word & ~CALLER_INTERRUPTED), interrupted: word >= CALLER_INTERRUPTED };
+  });
+}
+
+/** Takes a record's body apart. The program could have overwritten it, so no length in it reaches past the body. */
+export function capturesOf(fields: readonly Field[], layout: RecordLayout, body: Buffer): Capture[] {
+  let tail = layout.fixedSize;
+  const takeFromTail = (length: number): Buffer => {
+    const bytes = body.subarray(tail, tail + length);
+    tail += roundUp(length, WORD);
+    return bytes;
+  };
+
+  return fields.map((field, index): Capture => {
+    const start = layout.offsets[index]!;
+    if (field.kind === "word") return { kind: "word", value: body.readBigUInt64LE(start) };
+
+    const status = body.readUInt32LE(field.kind === "stack" ? start : start + WORD);
+    if (status & STATUS_FAILED) return FAILED;
+    if (field.kind === "result") return { kind: "word", value: body.readBigUInt64LE(start) };
+
+    const length = status & STATUS_LENGTH_MASK;
+    const short = (status & STATUS_SHORT) !== 0;
+    if (field.kind === "stack") return { kind: "stack", callers: callersIn(takeFromTail(length)), complete: !short };
+
+    const data = start + 2 * WORD;
+    const bytes =
+      field.kind === "block" ? body.subarray(data, data + Math.min(length, field.size)) : takeFromTail(length);
+    return { kind: "memory", address: liveAddress(body.readBigUInt64LE(start)), bytes, faulted: short };
+  });
+}

@@ -1,0 +1,53 @@
+// Finds the chunks of a trace file by stepping from header to header, which needs no index and survives a cut.
+
+import { readSync } from "node:fs";
+import { CHUNK_HEADER_SIZE, CHUNK_KINDS, type ChunkHeader, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
+import { SUMMARY_SIZE } from "./snapshot-chunk.js";
+
+export interface ChunkEntry {
+  readonly header: ChunkHeader;
+  /** Of the payload, in the file. */
+  readonly offset: number;
+  /** The first bytes of the payload: enough for the summary of a chunk of snapshots. */
+  readonly opening: Buffer;
+}
+
+const SEARCH_WINDOW = 1 << 16;
+
+export function readAt(descriptor: number, offset: number, size: number): Buffer {
+  const bytes = Buffer.allocUnsafe(size);
+  return bytes.subarray(0, readSync(descriptor, bytes, 0, size, offset));
+}
+
+/** The offset of the first sound header at or after `from`, or else `fileSize`. */
+function findHeader(descriptor: number, from: number, fileSize: number): number {
+  const kinds = new RegExp(CHUNK_KINDS.join("|"), "g");
+  for (let start = from; start < fileSize; start += SEARCH_WINDOW) {
+    const window = readAt(descriptor, start, SEARCH_WINDOW + CHUNK_HEADER_SIZE);
+    for (const { index } of window.toString("latin1").matchAll(kinds)) {
+      if (parseChunkHeader(window.subarray(index))) return start + index;
+    }
+  }
+  return fileSize;
+}
+
+/** Yields each whole chunk. `onDamage` is told of each stretch between chunks that is no chunk. */
+export function* scanChunks(
+  descriptor: number,
+  fileSize: number,
+  onDamage: (offset: number) => void,
+): Generator<ChunkEntry> {
+  let position = PREAMBLE_SIZE;
+  while (position + CHUNK_HEADER_SIZE <= fileSize) {
+    const bytes = readAt(descriptor, position, CHUNK_HEADER_SIZE + SUMMARY_SIZE);
+    const header = parseChunkHeader(bytes);
+    if (!header) {
+      onDamage(position);
+      position = findHeader(descriptor, position + 1, fileSize);
+      continue;
+    }
+    const offset = position + CHUNK_HEADER_SIZE;
+    position = offset + header.length;
+    if (position <= fileSize) yield { header, offset, opening: bytes.subarray(CHUNK_HEADER_SIZE) };
+  }
+}

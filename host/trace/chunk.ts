@@ -1,0 +1,61 @@
+// The framing of a trace: a preamble, then chunks. docs/trace-format.md describes it.
+
+import { crc32 } from "node:zlib";
+
+export const FORMAT_VERSION = 1;
+
+const MAGIC = Buffer.from("TRACEPIN");
+export const PREAMBLE_SIZE = MAGIC.length + 4;
+
+export const CHUNK_KINDS = ["NOTE", "SNAP"] as const;
+export type ChunkKind = (typeof CHUNK_KINDS)[number];
+
+export interface Chunk {
+  readonly kind: ChunkKind;
+  readonly payload: Buffer;
+}
+
+export interface ChunkHeader {
+  readonly kind: string;
+  readonly length: number;
+  readonly checksum: number;
+}
+
+const AT = { kind: 0, length: 4, payloadChecksum: 8, headerChecksum: 12 };
+export const CHUNK_HEADER_SIZE = 16;
+
+export function preamble(): Buffer {
+  const bytes = Buffer.alloc(PREAMBLE_SIZE);
+  bytes.writeUInt32LE(FORMAT_VERSION, MAGIC.copy(bytes));
+  return bytes;
+}
+
+/** Undefined where the bytes are not the start of a trace. */
+export function versionOf(bytes: Buffer): number | undefined {
+  const isTrace = bytes.length >= PREAMBLE_SIZE && bytes.subarray(0, MAGIC.length).equals(MAGIC);
+  return isTrace ? bytes.readUInt32LE(MAGIC.length) : undefined;
+}
+
+export function frameChunk({ kind, payload }: Chunk): Buffer {
+  const header = Buffer.alloc(CHUNK_HEADER_SIZE);
+  header.write(kind, AT.kind, "latin1");
+  header.writeUInt32LE(payload.length, AT.length);
+  header.writeUInt32LE(crc32(payload), AT.payloadChecksum);
+  header.writeUInt32LE(crc32(header.subarray(0, AT.headerChecksum)), AT.headerChecksum);
+  return Buffer.concat([header, payload]);
+}
+
+/** Undefined where the header is cut or damaged. */
+export function parseChunkHeader(bytes: Buffer): ChunkHeader | undefined {
+  if (bytes.length < CHUNK_HEADER_SIZE) return undefined;
+  if (crc32(bytes.subarray(0, AT.headerChecksum)) !== bytes.readUInt32LE(AT.headerChecksum)) return undefined;
+  return {
+    kind: bytes.toString("latin1", AT.kind, AT.length),
+    length: bytes.readUInt32LE(AT.length),
+    checksum: bytes.readUInt32LE(AT.payloadChecksum),
+  };
+}
+
+export function isIntact(header: ChunkHeader, payload: Buffer): boolean {
+  return payload.length === header.length && crc32(payload) === header.checksum;
+}

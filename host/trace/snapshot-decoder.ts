@@ -1,0 +1,97 @@
+import { type RecordLayout, WORD } from "../model/record-layout.js";
+import { HALVES, readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD, withRoom } from "./snapshot-chunk.js";
+
+interface Stream {
+  readonly probe: number;
+  readonly tid: number;
+  readonly layout: RecordLayout;
+  halves: Int32Array;
+}
+
+const HALF_SIZE = WORD / HALVES;
+
+/** Steps through the records of one chunk. Throws a RangeError where the chunk makes no sense. */
+export class SnapshotDecoder {
+  /** These describe the record that `next` reached. */
+  frame: number;
+  time: number;
+  probe = -1;
+  tid = -1;
+
+  readonly #payload: Buffer;
+  readonly #layouts: readonly RecordLayout[];
+  readonly #lastFrame: number;
+  readonly #streams: Stream[] = [];
+  #stream: Stream | undefined;
+  #position = SUMMARY_SIZE;
+  #bodySize = 0;
+
+  constructor(payload: Buffer, layouts: readonly RecordLayout[]) {
+    const { firstFrame, count, firstTime } = readSummary(payload);
+    this.#payload = payload;
+    this.#layouts = layouts;
+    this.#lastFrame = firstFrame + count - 1;
+    this.frame = firstFrame - 1;
+    this.time = firstTime;
+  }
+
+  next(): boolean {
+    if (this.frame >= this.#lastFrame) return false;
+    this.frame++;
+    const head = this.#number();
+    this.time += Math.floor(head / 2);
+    if (head % 2 === 1) this.#stream = this.#streams[this.#number()] ?? this.#openStream();
+    const stream = this.#stream;
+    if (!stream) throw new RangeError("a snapshot belongs to no probe");
+    this.probe = stream.probe;
+    this.tid = stream.tid;
+
+    const { fixedSize, maxSize } = stream.layout;
+    this.#bodySize = maxSize > fixedSize ? this.#number() * WORD : fixedSize;
+    if (this.#bodySize < fixedSize || this.#bodySize > maxSize) throw new RangeError("a snapshot has the wrong size");
+    const length = this.#bodySize / HALF_SIZE;
+    stream.halves = withRoom(stream.halves, length);
+    for (let half = 0; half < length; half += HALVES) this.#updateWord(stream.halves, half);
+    return true;
+  }
+
+  /** A copy of the current record's body. */
+  body(): Buffer {
+    return Buffer.copyBytesFrom(this.#stream!.halves, 0, this.#bodySize / HALF_SIZE);
+  }
+
+  #openStream(): Stream {
+    const probe = this.#number();
+    const layout = this.#layouts[probe];
+    if (!layout) throw new RangeError("a snapshot belongs to an unknown probe");
+    const stream = { probe, tid: this.#number(), layout, halves: new Int32Array(0) };
+    this.#streams.push(stream);
+    return stream;
+  }
+
+  #updateWord(halves: Int32Array, half: number): void {
+    const code = this.#number();
+    if (code === WHOLE_WORD) {
+      halves[half] = this.#payload.readInt32LE(this.#position);
+      halves[half + 1] = this.#payload.readInt32LE(this.#position + HALF_SIZE);
+      this.#position += WORD;
+      return;
+    }
+    const zigzag = code >>> 1;
+    const difference = (zigzag >>> 1) ^ -(zigzag & 1);
+    const low = (halves[half]! >>> 0) + difference;
+    halves[half] = low;
+    halves[half + 1]! += Math.floor(low / 2 ** 32);
+  }
+
+  #number(): number {
+    let value = 0;
+    for (let scale = 1; scale <= Number.MAX_SAFE_INTEGER; scale *= VARINT_MORE) {
+      const byte = this.#payload[this.#position++];
+      if (byte === undefined) break;
+      value += (byte & ~VARINT_MORE) * scale;
+      if (byte < VARINT_MORE) return value;
+    }
+    throw new RangeError("a number has no end");
+  }
+}
