@@ -1,0 +1,168 @@
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { roundUp } from "../../model/address.js";
+import { ByteReader } from "../byte-reader.js";
+import { cannotOpen, damaged, notElf } from "../errors.js";
+import { once } from "../memo.js";
+import { NULL, type Pointer } from "../native.js";
+import { covers } from "../span.js";
+import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
+import { readSections, type Section, SHT } from "./sections.js";
+
+export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
+const PF_X = 1;
+const NT_GNU_BUILD_ID = 3;
+const NOTE_HEADER_SIZE = 12;
+
+/** Elf64_Ehdr: its size, and the offsets of its fields. */
+export const HEADER = { size: 64, type: 16, machine: 18, sectionTable: 40, sectionCount: 60 } as const;
+/** The magic number, 64 bits, little-endian. */
+const IDENTITY = Buffer.from("\x7fELF\x02\x01", "latin1");
+const EM_X86_64 = 62;
+
+export interface FileSegment {
+  readonly type: number;
+  readonly start: number;
+  /** Of the part that the file holds. */
+  readonly end: number;
+  readonly offset: number;
+  readonly memorySize: number;
+  readonly alignment: number;
+  readonly executable: boolean;
+}
+
+/** An open x86-64 ELF file. All bytes that it gives are copies, and outlive it. */
+export class ElfFile {
+  readonly segments: readonly FileSegment[];
+  readonly loads: readonly FileSegment[];
+  readonly size: number;
+  #handle: Pointer;
+
+  /** `path` is what messages call the file, and `openAs` where it is to be found. */
+  static open(path: string, openAs = path): ElfFile {
+    let descriptor: number;
+    try {
+      // Opening a named pipe must not wait for a writer.
+      descriptor = openSync(openAs, constants.O_RDONLY | constants.O_NONBLOCK);
+    } catch (error) {
+      throw cannotOpen(path, error);
+    }
+    return new ElfFile(path, descriptor);
+  }
+
+  /** Owns `descriptor`, even where it fails. */
+  constructor(
+    readonly path: string,
+    readonly descriptor: number,
+  ) {
+    const status = fstatSync(descriptor);
+    this.size = status.isFile() ? status.size : 0;
+    this.#handle = this.#isForThisMachine() ? libelf().begin(descriptor, ELF_C_READ_MMAP, NULL) : NULL;
+    if (this.#handle === NULL) {
+      closeSync(descriptor);
+      throw notElf(path);
+    }
+    this.segments = readSegments(this.#handle);
+    this.loads = this.segments.filter((it) => it.type === PT.load);
+  }
+
+  get handle(): Pointer {
+    this.assertOpen();
+    return this.#handle;
+  }
+
+  assertOpen(): void {
+    if (this.#handle === NULL) throw new Error(`${this.path} was read after it was closed`);
+  }
+
+  readonly sections = once(() => readSections(this.handle));
+
+  /** Only a section whose contents are in this file. */
+  section(name: string): Section | undefined {
+    return this.sections().find((it) => it.name === name && it.type !== SHT.nobits);
+  }
+
+  segment(type: number): FileSegment | undefined {
+    return this.segments.find((it) => it.type === type);
+  }
+
+  read(offset: number, size: number): ByteReader {
+    this.assertOpen();
+    if (!(size >= 0 && offset + size <= this.size)) throw damaged(this.path, "it is shorter than its headers say");
+    return new ByteReader(this.#readBytes(offset, size), this.path);
+  }
+
+  contents(part: Section | FileSegment): ByteReader {
+    return this.read(part.offset, "size" in part ? part.size : part.end - part.start);
+  }
+
+  /** What is loaded at `address`: `size` bytes, or fewer where the segment ends first. */
+  readAt(address: number, size = Infinity): ByteReader {
+    const load = this.loads.find((it) => covers(it, address));
+    if (!load) throw damaged(this.path, "a table lies outside every segment");
+    return this.read(load.offset + address - load.start, Math.min(size, load.end - address));
+  }
+
+  /** Sections are the better witness: an executable segment may hold headers and constants too. */
+  readonly #code = once(() => {
+    const sections = this.sections().filter((it) => it.executable);
+    return sections.length > 0 ? sections : this.loads.filter((it) => it.executable);
+  });
+
+  isCode(address: number): boolean {
+    return this.#code().some((it) => covers(it, address));
+  }
+
+  readonly buildId = once((): string | undefined => {
+    const sections = this.sections().filter((it) => it.type === SHT.note && it.name.includes("build"));
+    const notes = sections.length > 0 ? sections : this.segments.filter((it) => it.type === PT.note);
+    return notes.map((it) => findBuildId(this.contents(it))).find((id) => id !== undefined);
+  });
+
+  close(): void {
+    if (this.#handle === NULL) return;
+    libelf().end(this.#handle);
+    this.#handle = NULL;
+    closeSync(this.descriptor);
+  }
+
+  #readBytes(offset: number, size: number): Buffer {
+    const bytes = Buffer.allocUnsafe(size);
+    return bytes.subarray(0, readSync(this.descriptor, bytes, 0, size, offset));
+  }
+
+  #isForThisMachine(): boolean {
+    if (this.size < HEADER.size) return false;
+    const header = this.#readBytes(0, HEADER.size);
+    return header.indexOf(IDENTITY) === 0 && header.readUInt16LE(HEADER.machine) === EM_X86_64;
+  }
+}
+
+function readSegments(elf: Pointer): FileSegment[] {
+  const count: [number] = [0];
+  if (libelf().programHeaderCount(elf, count) !== 0) return [];
+  const segments: FileSegment[] = [];
+  for (let index = 0; index < count[0]; index++) {
+    const header = {} as ProgramHeader;
+    if (libelf().programHeader(elf, index, header) === NULL) break;
+    segments.push({
+      type: header.type,
+      start: Number(header.address),
+      end: Number(header.address) + Number(header.fileSize),
+      offset: Number(header.offset),
+      memorySize: Number(header.memorySize),
+      alignment: Math.max(1, Number(header.alignment)),
+      executable: (header.flags & PF_X) !== 0,
+    });
+  }
+  return segments;
+}
+
+function findBuildId(notes: ByteReader): string | undefined {
+  while (notes.position + NOTE_HEADER_SIZE <= notes.bytes.length) {
+    const [ownerSize, size, type] = [notes.u32(), notes.u32(), notes.u32()];
+    const owner = notes.take(roundUp(ownerSize, 4)).toString("latin1");
+    if (type === NT_GNU_BUILD_ID && owner === "GNU\0") return notes.take(size).toString("hex");
+    notes.position += roundUp(size, 4);
+  }
+  return undefined;
+}

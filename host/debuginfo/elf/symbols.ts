@@ -1,0 +1,111 @@
+import { firstIndexWhere } from "../../model/search.js";
+import type { ByteReader } from "../byte-reader.js";
+import { groupBy, once } from "../memo.js";
+import { byStart, type Span } from "../span.js";
+import type { ElfFile } from "./elf-file.js";
+import { SHT } from "./sections.js";
+
+export const SYMBOL_SIZE = 24;
+const SHN_UNDEF = 0;
+const STB_LOCAL = 0;
+const TYPE_BITS = 4;
+
+/** `indirect` is an IFUNC: its address is that of a resolver, which returns the real one. */
+export type SymbolKind = "label" | "object" | "function" | "threadLocal" | "indirect" | "other";
+
+// prettier-ignore
+const KINDS: Partial<Record<number, SymbolKind>> = {
+  0: "label", 1: "object", 2: "function", 6: "threadLocal", 10: "indirect",
+};
+
+export class ElfSymbol implements Span {
+  readonly start: number;
+  readonly end: number;
+  readonly kind: SymbolKind;
+  readonly defined: boolean;
+  readonly local: boolean;
+  version: string | undefined;
+  /** Not the default version: only programs that were linked against it use it. */
+  superseded = false;
+  readonly #strings: ByteReader;
+  #name: string | number;
+
+  /** Reads an Elf64_Sym. */
+  constructor(table: ByteReader, strings: ByteReader) {
+    this.#strings = strings;
+    this.#name = table.u32();
+    const info = table.u8();
+    table.skip(1);
+    this.kind = KINDS[info % (1 << TYPE_BITS)] ?? "other";
+    this.local = info >> TYPE_BITS === STB_LOCAL;
+    this.defined = table.u16() !== SHN_UNDEF;
+    this.start = table.u64();
+    this.end = this.start + table.u64();
+  }
+
+  get name(): string {
+    if (typeof this.#name === "number") this.#name = this.#strings.at(this.#name).string();
+    return this.#name;
+  }
+}
+
+export function readSymbols(table: ByteReader, strings: ByteReader): ElfSymbol[] {
+  return Array.from({ length: Math.floor(table.bytes.length / SYMBOL_SIZE) }, () => new ElfSymbol(table, strings));
+}
+
+/** Those of `.symtab`, which stripping removes. */
+export function readStaticSymbols(file: ElfFile): ElfSymbol[] {
+  const table = file.sections().find((it) => it.type === SHT.symtab);
+  const strings = table && file.sections()[table.link - 1];
+  return table && strings ? readSymbols(file.contents(table), file.contents(strings)) : [];
+}
+
+export function isCodeSymbol(symbol: ElfSymbol, file: ElfFile): boolean {
+  const { kind } = symbol;
+  return (
+    symbol.defined && (kind === "function" || kind === "indirect" || kind === "label") && file.isCode(symbol.start)
+  );
+}
+
+/** Of the names for one address, the public one comes first: `access` before `__access`. */
+function byFitness(a: ElfSymbol, b: ElfSymbol): number {
+  const underscores = (symbol: ElfSymbol): number => symbol.name.search(/[^_]|$/);
+  return Number(a.local) - Number(b.local) || underscores(a) - underscores(b) || a.name.length - b.name.length;
+}
+
+/** The defined symbols of one module, static and dynamic. */
+export class SymbolTable {
+  /** Sorted by address. */
+  readonly code: readonly ElfSymbol[];
+  readonly #all: readonly ElfSymbol[];
+
+  constructor(symbols: readonly ElfSymbol[], file: ElfFile) {
+    this.#all = symbols;
+    // A static `name@VERSION` repeats a dynamic symbol.
+    this.code = symbols.filter((it) => isCodeSymbol(it, file) && !it.name.includes("@")).sort(byStart);
+  }
+
+  readonly #data = once(() => {
+    const data = this.#all.filter((it) => it.defined && (it.kind === "object" || it.kind === "threadLocal"));
+    return groupBy(data, (it) => it.name);
+  });
+
+  data(name: string): readonly ElfSymbol[] {
+    return this.#data().get(name) ?? [];
+  }
+
+  /** The best name first. */
+  startingAt(address: number): ElfSymbol[] {
+    const from = firstIndexWhere(this.code, (it) => it.start >= address);
+    const to = firstIndexWhere(this.code, (it) => it.start > address);
+    return this.code.slice(from, to).sort(byFitness);
+  }
+
+  readonly #sized = once(() => this.code.filter((it) => it.end > it.start));
+
+  containing(address: number): ElfSymbol | undefined {
+    const sized = this.#sized();
+    const last = sized[firstIndexWhere(sized, (it) => it.start > address) - 1];
+    return (last && this.startingAt(last.start).find((it) => address < it.end)) ?? this.startingAt(address)[0];
+  }
+}

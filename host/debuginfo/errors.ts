@@ -1,0 +1,161 @@
+// Everything that this folder tells a user.
+
+import { hex } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
+
+/** Why a value cannot be had. */
+export const WHY = {
+  notYetLive: "not set yet: the function's prologue has not run",
+  frameGone: "the function's frame is not in place at this instruction",
+  unknownConvention: "not stored yet, and the function does not follow the standard calling convention",
+  noUnwindData: "no unwind data covers this instruction",
+  onlyCallerKnows: "optimized out: only the caller knows its value",
+  memoryAtEntry: "optimized out: it was in memory when the function was entered",
+  loop: "its location is computed by a loop",
+  wideArithmetic: "its location needs arithmetic wider than 64 bits",
+  narrowInX87: "held in an x87 register, in another format",
+  unknownLength: "its length is optimized out",
+  needsProcess: "a thread-local of a library has an address only in a running process",
+  unknownThreadLayout: "the C library does not describe its thread-local storage",
+  notAllocated: "this thread has not used the library's thread-locals yet",
+  noErrno: "no C library with a thread-local errno is loaded",
+  operation: (code: number): string => `its location uses the unsupported DWARF operation ${hex(code)}`,
+  register: (number: number): string => `held in DWARF register ${number}, which cannot be read`,
+} as const;
+
+export interface NearName {
+  readonly name: string;
+  readonly file?: string;
+  readonly line?: number;
+}
+
+function listed(items: readonly (string | number)[], most = 12): string {
+  return items.length > most ? `${items.slice(0, most).join(", ")} and ${items.length - most} more` : items.join(", ");
+}
+
+function searched([first, ...others]: readonly string[]): string {
+  if (others.length === 0) return `${first}`;
+  return `${first} or its ${others.length === 1 ? "library" : `${others.length} libraries`}`;
+}
+
+export function cannotOpen(path: string, cause: unknown): TracepinError {
+  const { code, message } = cause as NodeJS.ErrnoException;
+  if (code === "EACCES") return new TracepinError("permission", `no permission to read ${path}`);
+  return new TracepinError("file", code === "ENOENT" ? `no file ${path}` : `cannot read ${path}: ${message}`);
+}
+
+export function cannotInspect(pid: number, cause: unknown): TracepinError {
+  const { code } = cause as NodeJS.ErrnoException;
+  if (code === "ENOENT" || code === "ESRCH") return new TracepinError("no-process", `no process ${pid}`);
+  return new TracepinError("permission", `no permission to inspect process ${pid}`, [
+    "run tracepin as the user who owns it, or as root",
+  ]);
+}
+
+export function noProgram(pid: number): TracepinError {
+  return new TracepinError("refused", `process ${pid} runs no x86-64 program`, [
+    "it may be a kernel thread, a 32-bit program, or one that has exited",
+  ]);
+}
+
+export function notElf(path: string): TracepinError {
+  return new TracepinError("debug-info", `${path} is not an x86-64 ELF program or library`, [
+    "for a script, name its interpreter",
+  ]);
+}
+
+export function damaged(path: string, fault: string): TracepinError {
+  return new TracepinError("debug-info", `${path} is damaged: ${fault}`, ["rebuild or reinstall it"]);
+}
+
+export function missingLibrary(library: string, debianPackage: string): TracepinError {
+  return new TracepinError("engine", `cannot load ${library}, which tracepin needs to read programs`, [
+    `install it: apt install ${debianPackage}`,
+  ]);
+}
+
+export function unknownModule(pattern: string, modules: readonly string[]): TracepinError {
+  return new TracepinError("location", `no program or library \`${pattern}\` is loaded`, [
+    `there are: ${listed(modules, 40)}`,
+  ]);
+}
+
+export function unknownFunction(
+  name: string,
+  file: string | undefined,
+  modules: readonly string[],
+  near: readonly NearName[],
+  advice: readonly string[],
+): TracepinError {
+  const where = file === undefined ? searched(modules) : `${file} of ${searched(modules)}`;
+  const suggestions = near.map((it) => `\`${it.name}\`${it.file === undefined ? "" : ` (${it.file}:${it.line})`}`);
+  return new TracepinError("location", `no function \`${name}\` in ${where}`, [
+    ...(near.length > 0 ? [`did you mean ${suggestions.join(" or ")}?`] : []),
+    ...advice,
+  ]);
+}
+
+export function unresolvedIndirect(name: string, module: string): TracepinError {
+  return new TracepinError("location", `${module} chooses the code of \`${name}\` when it is loaded`, [
+    `ask about a running process, or name one implementation; \`tracepin list\` with '*${name}*' shows them`,
+  ]);
+}
+
+export function runsInKernelPage(name: string): TracepinError {
+  return new TracepinError("location", `\`${name}\` runs in the kernel's vDSO, which cannot be patched`, [
+    "trace a line that calls it",
+  ]);
+}
+
+export function offsetOutside(name: string, offset: bigint, size: number): TracepinError {
+  return new TracepinError("location", `\`${name}+${offset}\` is outside the function, which has ${size} bytes`);
+}
+
+export function onlyInlined(name: string): TracepinError {
+  return new TracepinError("location", `\`${name}\` is inlined everywhere, so it has no start to count from`, [
+    "name a source line or an address",
+  ]);
+}
+
+export function notCode(address: bigint, modules: readonly string[]): TracepinError {
+  return new TracepinError("location", `no code at ${hex(address)} in ${searched(modules)}`, [
+    "give an address of the running process, or one that nm prints; for a library's, write LIBRARY!*ADDRESS",
+  ]);
+}
+
+export function unknownFile(
+  file: string,
+  modules: readonly string[],
+  near: readonly string[],
+  advice: readonly string[],
+): TracepinError {
+  return new TracepinError(
+    advice.length > 0 ? "debug-info" : "location",
+    `no code from a source file \`${file}\` in ${searched(modules)}`,
+    [...(near.length > 0 ? [`did you mean ${near.map((it) => `\`${it}\``).join(" or ")}?`] : []), ...advice],
+  );
+}
+
+export function lineWithoutCode(file: string, line: number, nearest: readonly number[]): TracepinError {
+  return new TracepinError("location", `no code at ${file}:${line}`, [
+    `the nearest ${nearest.length === 1 ? "line with code is" : "lines with code are"} ${nearest.join(" and ")}`,
+  ]);
+}
+
+const WORKS_WITHOUT = "without it, functions that have a symbol, addresses, $regs and $arg0… still work";
+
+export function debugInfoAdvice(module: string, debianPackage: string | undefined): string[] {
+  const remedy =
+    debianPackage === undefined
+      ? "build it with -g, or name the directory of its debug file with --debug-dir"
+      : `install ${debianPackage}, or set DEBUGINFOD_URLS, or use --debug-dir`;
+  return [`${module} has no debug information: ${remedy}`, WORKS_WITHOUT];
+}
+
+export function uncoveredAdvice(module: string): string[] {
+  return [`this part of ${module} has no debug information: build it with -g`, WORKS_WITHOUT];
+}
+
+export function splitFileAdvice(module: string, file: string): string[] {
+  return [`part of the debug information of ${module} is in ${file}: put it back where it was built`, WORKS_WITHOUT];
+}

@@ -1,0 +1,30 @@
+/** A function that works out its answer at the first call. */
+export function once<T>(compute: () => T): () => T {
+  let known: { value: T } | undefined;
+  return () => (known ??= { value: compute() }).value;
+}
+
+interface Cache<Key, T> {
+  has(key: Key): boolean;
+  get(key: Key): T | undefined;
+  set(key: Key, value: T): unknown;
+}
+
+export function cached<Key, T>(cache: Cache<Key, T>, key: Key, compute: () => T): T {
+  const known = cache.get(key);
+  if (known !== undefined || cache.has(key)) return known as T;
+  const value = compute();
+  cache.set(key, value);
+  return value;
+}
+
+export function groupBy<Key, T>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
+  const groups = new Map<Key, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
