@@ -1,0 +1,231 @@
+// Gives an expression its meaning at one site: a type, and a place made of terms.
+
+import { SourceError } from "../language/errors.js";
+import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
+import { treeOf } from "../language/tracepoint.js";
+import { select } from "../model/arithmetic.js";
+import { constant, operands, subterms, type Term } from "../model/term.js";
+import type { Type } from "../model/type.js";
+import type { Scope, Value } from "../model/value.js";
+import { addressOf, decayed, dereferenced, indexed, lengthOf, memberOf } from "./access.js";
+import { repeated, sizeOf, throughPointers } from "./access.js";
+import { builtin } from "./builtins.js";
+import { compared } from "./compare.js";
+import { converted } from "./convert.js";
+import { Misuse, misuse } from "./errors.js";
+import { referent, sequenceOf } from "./layout.js";
+import { characterLiteral, floatLiteral, integerLiteral, stringLiteral } from "./literals.js";
+import { isTypeName, typeNamed, valueNamed } from "./names.js";
+import { arithmetic, cast, chosen, prefixed } from "./operators.js";
+import { computed, nowhere, termsOfPlace } from "./places.js";
+import { integerOf, truthOf } from "./scalars.js";
+import { BOOL, INT, LONG } from "./types.js";
+import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./words.js";
+
+/** The most operations in one expression, with shared parts written out. */
+export const MAX_TERM_SIZE = 4096;
+
+const LENGTH_METHODS = ["size", "length", "len"];
+
+export type StateTerm = Extract<Term, { op: "state" }>;
+
+/** Gives the term that stands for one mention of a state variable. C reaches the mention where `guard` holds. */
+export type MentionState = (state: StateTerm, guard: Term) => Term;
+
+class Binder {
+  #guard = ONE;
+
+  constructor(
+    private readonly source: string,
+    private readonly scope: Scope,
+    private readonly mention: MentionState,
+  ) {}
+
+  /** Runs `work`, and points at `at` if it finds a mistake. */
+  pointingAt<T>(at: number, work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw error instanceof Misuse
+        ? new SourceError("expression", error.message, this.source, at, error.hints)
+        : error;
+    }
+  }
+
+  value(node: Syntax, expected?: Type): Value {
+    return this.pointingAt(node.at, () => {
+      const value = referent(this.#meaning(node, expected));
+      this.#checkSize([...termsOfPlace(value.place), ...(value.length ? [value.length] : [])]);
+      return value;
+    });
+  }
+
+  truth(node: Syntax): Term {
+    return this.pointingAt(node.at, () => truthOf(decayed(this.value(node))));
+  }
+
+  #checkSize(terms: readonly Term[]): void {
+    if (terms.some((term) => expandedSize(term) > MAX_TERM_SIZE)) throw misuse.tooComplex(MAX_TERM_SIZE);
+  }
+
+  #meaning(node: Syntax, expected: Type | undefined): Value {
+    switch (node.kind) {
+      case "integer":
+        return integerLiteral(node);
+      case "float":
+        return floatLiteral(node.value, node.single);
+      case "character":
+        return characterLiteral(node.bytes);
+      case "string":
+        return stringLiteral(node.bytes);
+      case "name":
+        return valueNamed(this.scope, node.name, expected);
+      case "dollar":
+        return builtin(node.name, this.scope) ?? computed(LONG, this.#state(node));
+      case "unary":
+        return this.#unary(node);
+      case "binary":
+        return this.#binary(node);
+      case "conditional": {
+        const condition = this.truth(node.condition);
+        const then = this.#where(condition, () => this.value(node.then));
+        const otherwise = this.#where(isZero(condition), () => this.value(node.otherwise));
+        return chosen(condition, then, otherwise);
+      }
+      case "member":
+        return memberOf(this.value(node.operand), node.name);
+      case "index":
+        return indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
+      case "call":
+        return this.#call(node);
+      case "cast": {
+        const type = this.pointingAt(node.type.at, () => typeNamed(this.scope, node.type));
+        return cast(this.value(node.operand), type);
+      }
+      case "sizeof":
+        return sizeOf(this.#where(constant(0), () => this.value(node.operand)));
+      case "sizeofType":
+        return sizeOf({ type: typeNamed(this.scope, node.type), place: nowhere(node.type.name) });
+      case "assign":
+        return this.#assign(node);
+      case "step": {
+        const step = node.operator === "++" ? 1 : -1;
+        const after = this.#state(this.#assignable(node.target), { kind: "add", operand: constant(step) });
+        return computed(LONG, node.postfix ? offsetBy(after, -step) : after);
+      }
+    }
+  }
+
+  /** Binds a part that C evaluates only where `condition` holds. */
+  #where<T>(condition: Term, bind: () => T): T {
+    const outer = this.#guard;
+    this.#guard = both(outer, condition);
+    const result = bind();
+    this.#guard = outer;
+    return result;
+  }
+
+  #boolean(term: Term): Value {
+    return computed(this.scope.language === "c++" || this.scope.language === "rust" ? BOOL : INT, term);
+  }
+
+  /** Rust indexes through a reference, where C would step the pointer. */
+  #indexable(value: Value): Value {
+    if (this.scope.language !== "rust" || value.type.kind !== "pointer") return value;
+    const target = throughPointers(value);
+    return sequenceOf(target) ? target : value;
+  }
+
+  #unary({ operator, operand }: SyntaxOf<"unary">): Value {
+    if (operator === "!") return this.#boolean(isZero(this.truth(operand)));
+    const value = this.value(operand);
+    if (operator === "*") return dereferenced(value);
+    return operator === "&" ? addressOf(value) : prefixed(operator, value);
+  }
+
+  #binary({ operator, left, right }: SyntaxOf<"binary">): Value {
+    if (operator === "&&" || operator === "||") {
+      const first = this.truth(left);
+      const second = this.#where(operator === "&&" ? first : isZero(first), () => this.truth(right));
+      return this.#boolean(operator === "&&" ? both(first, second) : select(first, ONE, second));
+    }
+    const a = this.value(left);
+    const b = this.value(right, a.type);
+    switch (operator) {
+      case "@":
+        return repeated(a, b);
+      case "==":
+      case "!=":
+      case "<":
+      case ">":
+      case "<=":
+      case ">=":
+        return this.#boolean(compared(operator, a, b));
+      default:
+        return arithmetic(operator, a, b);
+    }
+  }
+
+  #call({ callee, argumentCount }: SyntaxOf<"call">): Value {
+    // A name such as $entry has a better message of its own.
+    if (callee.kind === "dollar") this.value(callee);
+    if (callee.kind !== "member" || !LENGTH_METHODS.includes(callee.name) || argumentCount > 0) throw misuse.call();
+    return lengthOf(this.value(callee.operand));
+  }
+
+  #assignable(target: Syntax): SyntaxOf<"dollar"> {
+    if (target.kind !== "dollar" || builtin(target.name, this.scope)) throw misuse.assignment();
+    return target;
+  }
+
+  #assign({ operator, target, operand }: SyntaxOf<"assign">): Value {
+    const variable = this.#assignable(target);
+    if (!["=", "+=", "-="].includes(operator)) throw misuse.stateOperator(operator);
+    const word = integerOf(converted(decayed(this.value(operand)), LONG));
+    const update = {
+      kind: operator === "=" ? "set" : "add",
+      operand: operator === "-=" ? negated(word) : word,
+    } as const;
+    return computed(LONG, this.#state(variable, update));
+  }
+
+  #state({ name, at }: SyntaxOf<"dollar">, update?: StateTerm["update"]): Term {
+    this.#checkSize([this.#guard]);
+    return this.mention({ op: "state", name, occurrence: at, ...(update && { update }) }, this.#guard);
+  }
+}
+
+function treeIn(scope: Scope, expression: Expression): Syntax {
+  return treeOf(expression, (name) => isTypeName(scope, name));
+}
+
+/** Throws a `SourceError` for a mistake. */
+export function bindValue(expression: Expression, scope: Scope, mention: MentionState): Value {
+  return new Binder(expression.source, scope, mention).value(treeIn(scope, expression));
+}
+
+/** A term that is 1 where the expression holds, and 0 elsewhere. */
+export function bindTruth(expression: Expression, scope: Scope, mention: MentionState): Term {
+  return new Binder(expression.source, scope, mention).truth(treeIn(scope, expression));
+}
+
+/** The most times that one evaluation of `term` reaches `part`. */
+function timesEvaluated(part: Term, term: Term): number {
+  const times = (inner: Term): number => timesEvaluated(part, inner);
+  if (term === part) return 1;
+  if (term.op === "select") return times(term.condition) + Math.max(times(term.then), times(term.otherwise));
+  return operands(term).reduce((sum, operand) => sum + times(operand), 0);
+}
+
+/** A tracepoint's `if`. Nothing records the state variables in it, so each mention must be evaluated just once. */
+export function bindCondition(expression: Expression, scope: Scope): Term {
+  const binder = new Binder(expression.source, scope, (state) => state);
+  const condition = binder.truth(treeIn(scope, expression));
+  for (const term of subterms([condition])) {
+    if (term.op !== "state" || !term.update) continue;
+    binder.pointingAt(term.occurrence, () => {
+      if (timesEvaluated(term, condition) > 1) throw misuse.stateUsedTwice(term.name);
+    });
+  }
+  return condition;
+}

@@ -1,0 +1,120 @@
+// What the expressions after `collect` stand for at one site.
+
+import { bindValue } from "../expression/bind.js";
+import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
+import { referent } from "../expression/layout.js";
+import { visibleVariables } from "../expression/names.js";
+import { nowhere } from "../expression/places.js";
+import { VOID } from "../expression/types.js";
+import { both } from "../expression/words.js";
+import { type Expression, parseExpression } from "../language/tracepoint.js";
+import type { Collected, KeptScope } from "../model/collection.js";
+import type { SiteKind } from "../model/location.js";
+import { ARGUMENT_REGISTERS } from "../model/registers.js";
+import type { Term } from "../model/term.js";
+import type { Type } from "../model/type.js";
+import type { Scope, Value } from "../model/value.js";
+import { errors } from "./errors.js";
+import { FieldList } from "./fields.js";
+
+export interface Site {
+  readonly kind: SiteKind;
+  readonly scope: Scope;
+}
+
+const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
+
+const EACH_REGISTER = parsed(REGISTER_NAMES);
+const EACH_ARGUMENT_REGISTER = parsed(ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
+const ARGUMENTS = parsed(["args"]);
+const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
+
+/** What a tracepoint without `collect` collects. */
+export function defaultCollect({ kind, scope }: Site): readonly Expression[] {
+  if (kind === "address") return EACH_REGISTER;
+  if (scope.debugInfoAdvice) return scope.atCall ? EACH_ARGUMENT_REGISTER : EACH_REGISTER;
+  return kind === "line" ? ARGUMENTS_AND_LOCALS : ARGUMENTS;
+}
+
+function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T | undefined {
+  if (found) notes.set(name, found);
+  return found;
+}
+
+/** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
+export class ProbeSite implements Site {
+  readonly kind: SiteKind;
+  readonly scope: Scope;
+  readonly list = new FieldList();
+  readonly #collected = new Map<string, Collected>();
+  readonly #globals = new Map<string, Value>();
+  readonly #types = new Map<string, Type>();
+  #errno: Value | undefined;
+
+  constructor({ kind, scope }: Site) {
+    const { pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice } = scope;
+    this.kind = kind;
+    this.scope = {
+      ...{ pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice },
+      global: (name) => noting(this.#globals, name, scope.global(name)),
+      type: (name) => noting(this.#types, name, scope.type(name)),
+      errno: () => (this.#errno ??= scope.errno()),
+    };
+  }
+
+  get collected(): Collected[] {
+    return [...this.#collected.values()];
+  }
+
+  keptScope(): KeptScope {
+    const { pc, language, atCall, frameAddress, parameters, locals } = this.scope;
+    const mentioned = { globals: this.#globals, types: this.#types, ...(this.#errno && { errno: this.#errno }) };
+    return { pc, language, atCall, frameAddress, parameters, locals, ...mentioned };
+  }
+
+  collect(expression: Expression): void {
+    const group = expression.tree.kind === "dollar" ? groupNamed(expression.tree.name) : undefined;
+    if (group) this.#spread(group, expression);
+    else this.#add(expression.text, this.#bind(expression));
+  }
+
+  miss(expression: Expression, why: string): void {
+    this.#add(expression.text, { type: VOID, place: nowhere(why) });
+  }
+
+  #add(name: string, value: Value): void {
+    this.#collected.set(name, { name, kind: "value", value });
+  }
+
+  /**
+   * Each mention of a state variable becomes a field of its own, which every later use takes from the record. So it
+   * happens once, in order, and whether or not the expression around it can be worked out.
+   */
+  #bind(expression: Expression): Value {
+    const mentions: { term: Term; guard: Term }[] = [];
+    const value = bindValue(expression, this.scope, (state, guard) => {
+      const term = both(guard, state);
+      mentions.push({ term, guard });
+      return term;
+    });
+    for (const { term, guard } of mentions) {
+      this.list.need(guard);
+      this.list.hold(term);
+    }
+    return value;
+  }
+
+  #spread(group: Group, expression: Expression): void {
+    if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
+    if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect(register));
+    const { parameters, locals, debugInfoAdvice } = this.scope;
+    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice);
+    const isArgs = group === "args";
+    for (const { name, ...value } of visibleVariables(
+      isArgs ? { parameters, locals: [] } : { parameters: [], locals },
+    )) {
+      // A key that is already there is this parameter, or a local that hides it.
+      if (!isArgs || !this.#collected.has(name)) this.#add(name, referent(value));
+    }
+  }
+}

@@ -1,0 +1,19 @@
+import { RESERVED_NAMES } from "../expression/builtins.js";
+import { nodesOf } from "../language/syntax.js";
+import type { TracepointSpec } from "../language/tracepoint.js";
+import { errors } from "./errors.js";
+
+/** Throws for a `$name` that is not built in and that none of a run's tracepoints assigns: it would always be zero. */
+export function checkStateVariables(specs: readonly TracepointSpec[]): void {
+  const nodes = specs
+    .flatMap(({ condition, collect = [] }) => (condition ? [condition, ...collect] : collect))
+    .flatMap(({ tree, source }) => nodesOf(tree).map((node) => ({ node, source })));
+  const assigned = nodes.flatMap(({ node }) =>
+    (node.kind === "assign" || node.kind === "step") && node.target.kind === "dollar" ? [node.target.name] : [],
+  );
+  const known = [...assigned, ...RESERVED_NAMES];
+  for (const { node, source } of nodes) {
+    if (node.kind === "dollar" && !known.includes(node.name))
+      throw errors.neverAssigned(node.name, source, node.at, known);
+  }
+}

@@ -1,0 +1,88 @@
+// Binds expressions that are asked afterwards, of a trace, where the program and its debug information are gone.
+
+import { bindTruth, bindValue, type MentionState } from "../expression/bind.js";
+import { misuse } from "../expression/errors.js";
+import { nowhere } from "../expression/places.js";
+import { INT } from "../expression/types.js";
+import type { Expression } from "../language/tracepoint.js";
+import { liveAddress } from "../model/address.js";
+import { type Collection, DEFAULT_LIMITS } from "../model/collection.js";
+import { missing, type Term } from "../model/term.js";
+import type { Type } from "../model/type.js";
+import type { Scope, Value } from "../model/value.js";
+import { reasons, unknownDollar } from "./errors.js";
+import { FRAME_VARIABLES } from "./machine.js";
+import { onceEach } from "./once.js";
+
+/** For expressions that are asked while no snapshot is selected. */
+export const NO_COLLECTION: Collection = {
+  collected: [],
+  fields: [],
+  limits: DEFAULT_LIMITS,
+  scope: {
+    pc: liveAddress(0),
+    language: "c",
+    atCall: false,
+    frameAddress: missing(reasons.notCollected),
+    parameters: [],
+    locals: [],
+    globals: new Map(),
+    types: new Map(),
+  },
+};
+
+function typesWithin(type: Type): Type[] {
+  switch (type.kind) {
+    case "pointer":
+    case "reference":
+      return [type.target.get()];
+    case "array":
+      return [type.element];
+    case "struct":
+    case "union":
+      return type.members.map((member) => member.type);
+    case "variants":
+      return type.variants.map((variant) => variant.type);
+    default:
+      return [];
+  }
+}
+
+/** Every type that the trace holds for a site. */
+const typesOf = onceEach(({ scope }: Collection) => {
+  const values = [...scope.parameters, ...scope.locals, ...scope.globals.values()];
+  const types = new Set([...scope.types.values(), ...values.map((value) => value.type)]);
+  for (const type of types) typesWithin(type).forEach((inner) => types.add(inner));
+  return [...types].filter((type) => type.kind !== "opaque");
+});
+
+function scopeOf(collection: Collection): Scope {
+  const { globals, types, errno, ...site } = collection.scope;
+  return {
+    ...site,
+    global: (name) => globals.get(name),
+    type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
+    errno: () => errno ?? { type: INT, place: nowhere(reasons.notCollected) },
+  };
+}
+
+/** A state variable has the value of its last mention, which is not known where that lay in a branch. */
+function recordedState({ fields }: Collection): MentionState {
+  const held = fields.flatMap((field) => (field.kind === "word" || field.kind === "result" ? [field.term] : []));
+  return (state) => {
+    if (state.update) throw misuse.stateIsPast();
+    const isMention = (term: Term): boolean => term.op === "state" && term.name === state.name;
+    const last = held.findLast((term) => isMention(term.op === "select" ? term.then : term));
+    if (last) return isMention(last) ? last : missing(reasons.notCollected);
+    if (FRAME_VARIABLES.has(state.name)) return state;
+    throw unknownDollar(state.name);
+  };
+}
+
+export function recordedValue(expression: Expression, collection: Collection): Value {
+  return bindValue(expression, scopeOf(collection), recordedState(collection));
+}
+
+export function recordedTruth(expression: Expression, collection: Collection): Term {
+  return bindTruth(expression, scopeOf(collection), recordedState(collection));
+}

@@ -1,0 +1,28 @@
+import { hex, type LiveAddress } from "../model/address.js";
+import type { Frame } from "../model/frame.js";
+import type { SourcePosition } from "../model/location.js";
+import { instructionOf } from "../model/probe.js";
+
+/** One frame of `$stack`. An inlined function has an entry of its own, with the `pc` of the one that holds it. */
+export interface StackEntry {
+  readonly function: string | null;
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly pc: string;
+}
+
+export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntry {
+  return { function: position.function ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
+}
+
+/** Innermost first. Where no stack was collected, it has the site's own frames only. */
+export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
+  const entriesAt = (instruction: LiveAddress, pc: LiveAddress, otherwise: SourcePosition): StackEntry[] => {
+    const positions = frame.positionsAt(instruction);
+    return (positions.length > 0 ? positions : [otherwise]).map((position) => stackEntry(position, pc));
+  };
+  const { address, position } = frame.probe;
+  const stack = frame.captures.find((capture) => capture.kind === "stack");
+  const callers = stack?.callers.flatMap((caller) => entriesAt(instructionOf(caller), caller.pc, {})) ?? [];
+  return { entries: [...entriesAt(address, address, position), ...callers], cut: !stack?.complete };
+}

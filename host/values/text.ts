@@ -1,0 +1,102 @@
+// Readings for people, much as GDB prints them. All that comes from here is safe for a terminal.
+
+import { BYTE_BITS, isChar } from "../expression/types.js";
+import { hex } from "../model/address.js";
+import type { Type } from "../model/type.js";
+import { tupleFields } from "./json.js";
+import type { Reading } from "./reading.js";
+import { decoded, integerOf, meaningOf } from "./scalars.js";
+import type { StackEntry } from "./stack.js";
+import { forTerminal } from "./terminal.js";
+
+const FIRST_NON_ASCII = 0x80;
+const CUT = "...";
+
+function characterText(bits: bigint): string {
+  const byte = Number(BigInt.asUintN(BYTE_BITS, bits));
+  const character = String.fromCharCode(byte);
+  const isPrintable = byte < FIRST_NON_ASCII && forTerminal(character) === character;
+  return `'${isPrintable ? character.replace(/['\\]/, "\\$&") : `\\${byte.toString(8).padStart(3, "0")}`}'`;
+}
+
+/** GDB's output formats, which show a scalar's bits whatever its type. */
+export const FORMATS = {
+  x: (bits) => hex(bits),
+  a: (bits) => hex(bits),
+  z: (bits, size) => `0x${bits.toString(16).padStart(2 * size, "0")}`,
+  d: (bits, size) => String(BigInt.asIntN(size * BYTE_BITS, bits)),
+  u: (bits) => String(bits),
+  o: (bits) => (bits === 0n ? "0" : `0${bits.toString(8)}`),
+  t: (bits) => bits.toString(2),
+  c: (bits) => `${BigInt.asIntN(BYTE_BITS, bits)} ${characterText(bits)}`,
+} satisfies Record<string, (bits: bigint, size: number) => string>;
+
+export type Format = keyof typeof FORMATS;
+
+function scalarText(type: Type, bits: bigint): string {
+  if (isChar(type)) return `${integerOf(type, bits)} ${characterText(bits)}`;
+  const meaning = meaningOf(type, bits);
+  switch (meaning.kind) {
+    case "float":
+      return meaning.digits;
+    case "word":
+      return meaning.text;
+    case "character":
+      return `${bits} '${meaning.text}'`;
+    default:
+      return String(meaning.value);
+  }
+}
+
+export function placeText({ function: name, file, line }: StackEntry): string {
+  const source = file === null ? "" : ` at ${file}${line === null ? "" : `:${line}`}`;
+  return forTerminal(`${name ?? "??"}${source}`);
+}
+
+function unescapedText(reading: Reading, format: Format | undefined): string {
+  const inner = (part: Reading): string => unescapedText(part, format);
+  const list = (items: readonly string[], cut: boolean): string => `{${items.join(", ")}${cut ? CUT : ""}}`;
+  switch (reading.kind) {
+    case "scalar":
+      return format ? FORMATS[format](reading.bits, reading.type.size) : scalarText(reading.type, reading.bits);
+    case "text":
+      if (format)
+        return list(
+          [...reading.bytes].map((byte) => FORMATS[format](BigInt(byte), 1)),
+          reading.cut,
+        );
+      return `"${decoded(reading).replace(/["\\]/g, "\\$&")}"${reading.cut ? CUT : ""}`;
+    case "array":
+      return list(reading.items.map(inner), reading.cut);
+    case "record": {
+      const fields = tupleFields(reading);
+      if (fields) return `(${fields.map(inner).join(", ")})`;
+      return list(
+        reading.members.map(([name, member]) => `${name} = ${inner(member)}`),
+        false,
+      );
+    }
+    case "variant": {
+      const { name, fields } = reading;
+      if (fields.kind === "record" && fields.members.length === 0) return name;
+      return `${name}${tupleFields(fields) ? "" : " "}${inner(fields)}`;
+    }
+    case "stack":
+      return list(
+        reading.entries.map((entry) => (entry.function === null ? entry.pc : placeText(entry))),
+        reading.cut,
+      );
+    case "missing":
+      return `<${reading.why}>`;
+  }
+}
+
+/** On one line. */
+export function readingText(reading: Reading, format?: Format): string {
+  return forTerminal(unescapedText(reading, format));
+}
+
+/** A line a frame, as in GDB's `backtrace`. */
+export function stackLines(entries: readonly StackEntry[]): string[] {
+  return entries.map((entry, level) => `#${String(level).padEnd(2)} ${entry.pc} in ${placeText(entry)}`);
+}
