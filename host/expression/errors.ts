@@ -11,6 +11,10 @@ export class Misuse extends Error {
   ) {
     super(message);
   }
+
+  advising(hint: string | undefined): Misuse {
+    return hint === undefined ? this : new Misuse(this.message, [...this.hints, hint]);
+  }
 }
 
 function listed(names: readonly string[]): string {

@@ -11,6 +11,9 @@ import { NAMED_CONSTANTS } from "./literals.js";
 import { computed } from "./places.js";
 import { keywordType, pointerTo, wellKnownType } from "./types.js";
 
+/** A scope that knows only some of a program's names can say why others are unknown. */
+export type PartialScope = Scope & { readonly unknownNameAdvice?: string };
+
 /** Those that are not shadowed, parameters first. */
 export function visibleVariables({ parameters, locals }: Pick<Scope, "parameters" | "locals">): Variable[] {
   const innermost = new Map([...locals, ...parameters].reverse().map((variable) => [variable.name, variable]));
@@ -52,12 +55,12 @@ function findValue(scope: Scope, name: string, expected?: Type): Value | undefin
 }
 
 /** `expected` is the type of what the name is compared with, whose enumerators need no qualifying. */
-export function valueNamed(scope: Scope, name: string, expected?: Type): Value {
+export function valueNamed(scope: PartialScope, name: string, expected?: Type): Value {
   const value = findValue(scope, name, expected);
   if (value) return value;
   const enumerators = expected?.kind === "enum" ? expected.enumerators : [];
   const known = [...visibleVariables(scope), ...membersOfThis(scope), ...enumerators].map((named) => named.name);
-  throw misuse.unknownVariable(name, known, scope.debugInfoAdvice);
+  throw misuse.unknownVariable(name, known, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
 }
 
 function findType(scope: Scope, name: string): Type | undefined {
@@ -69,8 +72,8 @@ export function isTypeName(scope: Scope, name: string): boolean {
   return !findValue(scope, name) && findType(scope, name) !== undefined;
 }
 
-export function typeNamed(scope: Scope, { name, pointers }: TypeName): Type {
+export function typeNamed(scope: PartialScope, { name, pointers }: TypeName): Type {
   const base = findType(scope, name);
-  if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice);
+  if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
   return Array.from({ length: pointers }).reduce<Type>(pointerTo, base);
 }

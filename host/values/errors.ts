@@ -11,6 +11,12 @@ export const reasons = {
   tooDeep: "containers are not followed this deep",
 };
 
+/** Why a name is unknown. */
+export const advice = {
+  selectFrame: "no trace frame is selected: `tfind start` selects the first",
+  notMentioned: "a global or a type that the tracepoint did not mention was not collected",
+};
+
 export function unknownDollar(name: string): Misuse {
   return new Misuse(`\`$${name}\` is not built in, and was not collected here`);
 }

@@ -2,6 +2,7 @@
 
 import { bindTruth, bindValue, type MentionState } from "../expression/bind.js";
 import { misuse } from "../expression/errors.js";
+import type { PartialScope } from "../expression/names.js";
 import { nowhere } from "../expression/places.js";
 import { INT } from "../expression/types.js";
 import type { Expression } from "../language/tracepoint.js";
@@ -9,8 +10,8 @@ import { liveAddress } from "../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../model/collection.js";
 import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
-import type { Scope, Value } from "../model/value.js";
-import { reasons, unknownDollar } from "./errors.js";
+import type { Value } from "../model/value.js";
+import { advice, reasons, unknownDollar } from "./errors.js";
 import { FRAME_VARIABLES } from "./machine.js";
 import { onceEach } from "./once.js";
 
@@ -56,10 +57,11 @@ const typesOf = onceEach(({ scope }: Collection) => {
   return [...types].filter((type) => type.kind !== "opaque");
 });
 
-function scopeOf(collection: Collection): Scope {
+function scopeOf(collection: Collection): PartialScope {
   const { globals, types, errno, ...site } = collection.scope;
   return {
     ...site,
+    unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
     global: (name) => globals.get(name),
     type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
     errno: () => errno ?? { type: INT, place: nowhere(reasons.notCollected) },

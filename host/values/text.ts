@@ -48,7 +48,7 @@ function scalarText(type: Type, bits: bigint): string {
   }
 }
 
-export function placeText({ function: name, file, line }: StackEntry): string {
+export function placeText({ function: name, file, line }: Omit<StackEntry, "pc">): string {
   const source = file === null ? "" : ` at ${file}${line === null ? "" : `:${line}`}`;
   return forTerminal(`${name ?? "??"}${source}`);
 }
