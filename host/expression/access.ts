@@ -5,11 +5,19 @@ import { constant, type Term } from "../model/term.js";
 import type { Type, VariantsType } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { misuse, reasons } from "./errors.js";
-import { elementAt, holdsVariant, membersOf, type MemberValue, type NamedMember } from "./layout.js";
-import { referent, sequenceOf, targetOf } from "./layout.js";
+import {
+  elementAt,
+  holdsVariant,
+  membersOf,
+  type MemberValue,
+  type NamedMember,
+  referent,
+  sequenceOf,
+  targetOf,
+} from "./layout.js";
 import { computed, nowhere, placeProvided, slice } from "./places.js";
 import { countOf, integerOf } from "./scalars.js";
-import { arrayOf, INT, isIntegral, pointerTo, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
+import { arrayOf, INT, isIncomplete, isIntegral, pointerTo, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
 import { scaled } from "./words.js";
 
 function pointerAt(type: Type, place: Place): Value {
@@ -45,13 +53,13 @@ export function throughPointers(value: Value): Value {
 }
 
 export function sizeOfType(type: Type): number {
-  if (type.kind === "opaque") throw misuse.incomplete(type);
+  if (isIncomplete(type)) throw misuse.incomplete(type);
   // GNU C counts these as one byte, so that pointers to them can be moved.
   return type.kind === "void" || type.kind === "function" ? 1 : type.size;
 }
 
 export function sizeOf({ type, length }: Value): Value {
-  const size = type.kind === "array" && length ? scaled(length, type.element.size) : constant(sizeOfType(type));
+  const size = type.kind === "array" && length ? scaled(length, sizeOfType(type.element)) : constant(sizeOfType(type));
   return computed(UNSIGNED_LONG, size);
 }
 
@@ -91,6 +99,13 @@ function variantMember(type: VariantsType, place: Place, name: string): Value {
   return { type: value.type, place: placeProvided(holds, value.place, value.type.size, reasons.otherVariant) };
 }
 
+/** Whether a Rust enum holds the variant of this name, such as `None` or `Option::None`. Undefined where it has none. */
+export function isVariant({ type, place }: Value, name: string): Term | undefined {
+  if (type.kind !== "variants") return undefined;
+  const variant = type.variants.find((candidate) => `::${name}`.endsWith(`::${candidate.name}`));
+  return variant && holdsVariant(type, place, variant);
+}
+
 export function memberOf(value: Value, name: string): Value {
   const { type, place } = throughPointers(value.type.kind === "array" ? decayed(value) : value);
   if (type.kind === "variants") return variantMember(type, place, name);
@@ -115,13 +130,20 @@ function pointerElement(pointer: Value, index: Term): Value {
   return { type: first.type, place: slice(whole.target, offset, size) };
 }
 
+/** The array that is all there is to a struct such as `std::array`. */
+function wrappedArray({ type, place }: Value): Value {
+  const [only, second] = type.kind === "struct" ? membersOf(type, place) : [];
+  if (only?.value.type.kind !== "array" || second) throw misuse.notIndexable(type);
+  return only.value;
+}
+
 export function indexed(value: Value, position: Value): Value {
   if (isIntegral(value.type) && !isIntegral(position.type)) return indexed(position, value);
   const index = countOf(position);
   if (value.type.kind === "pointer") return pointerElement(value, index);
   const sequence = sequenceOf(value);
-  if (!sequence) throw misuse.notIndexable(value.type);
-  if (sequence.element.kind === "opaque") throw misuse.incomplete(sequence.element);
+  if (!sequence) return indexed(wrappedArray(value), position);
+  if (isIncomplete(sequence.element)) throw misuse.incomplete(sequence.element);
   const element = elementAt(sequence, index);
   // C lets an index run past an array, and programs rely on it. Past a container's end there is only stale memory.
   if (value.type.kind === "array" || !sequence.length) return element;

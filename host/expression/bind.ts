@@ -7,8 +7,18 @@ import { select } from "../model/arithmetic.js";
 import { constant, operands, subterms, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
-import { addressOf, decayed, dereferenced, indexed, lengthOf, memberOf } from "./access.js";
-import { repeated, sizeOf, throughPointers } from "./access.js";
+import {
+  addressOf,
+  decayed,
+  dereferenced,
+  indexed,
+  isVariant,
+  lengthOf,
+  memberOf,
+  repeated,
+  sizeOf,
+  throughPointers,
+} from "./access.js";
 import { builtin } from "./builtins.js";
 import { compared } from "./compare.js";
 import { converted } from "./convert.js";
@@ -150,6 +160,8 @@ class Binder {
       return this.#boolean(operator === "&&" ? both(first, second) : select(first, ONE, second));
     }
     const a = this.value(left);
+    const holds = (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(a, right.name);
+    if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
     const b = this.value(right, a.type);
     switch (operator) {
       case "@":

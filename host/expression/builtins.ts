@@ -6,8 +6,20 @@ import type { StructType, Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
 import { misuse, reasons } from "./errors.js";
 import { computed, inMemory } from "./places.js";
-import { arrayOf, BYTE_BITS, DOUBLE, FLOAT, INT, LONG, LONG_DOUBLE, SHORT, SIGNED_CHAR } from "./types.js";
-import { UNSIGNED_INT128, VOID_POINTER, WORD_BYTES } from "./types.js";
+import {
+  arrayOf,
+  BYTE_BITS,
+  DOUBLE,
+  FLOAT,
+  INT,
+  LONG,
+  LONG_DOUBLE,
+  SHORT,
+  SIGNED_CHAR,
+  UNSIGNED_INT128,
+  VOID_POINTER,
+  WORD_BYTES,
+} from "./types.js";
 import { offsetBy, shiftedRight } from "./words.js";
 
 type Builtin = (scope: Scope) => Value;

@@ -7,8 +7,7 @@ import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import { computed, inMemory, nowhere, pointee, slice, wordAt } from "./places.js";
 import { BYTE_BITS, INT, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
-import { both, extended, isNegative, isZero, offsetBy, ONE, scaled } from "./words.js";
-import { shiftedLeft, shiftedRight, ZERO } from "./words.js";
+import { both, extended, isNegative, isZero, offsetBy, ONE, scaled, shiftedLeft, shiftedRight, ZERO } from "./words.js";
 
 /** The elements of an array or a container. */
 export interface Sequence {

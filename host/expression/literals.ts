@@ -4,8 +4,24 @@ import type { Value } from "../model/value.js";
 import { misuse } from "./errors.js";
 import { computed } from "./places.js";
 import { f64Constant, fromF64 } from "./scalars.js";
-import { arrayOf, BOOL, BYTE_BITS, CHAR, CODE_POINT, DOUBLE, FLOAT, INT, INT128, isWide, LONG } from "./types.js";
-import { UNSIGNED_INT, UNSIGNED_INT128, UNSIGNED_LONG, VOID_POINTER, WORD_BITS } from "./types.js";
+import {
+  arrayOf,
+  BOOL,
+  BYTE_BITS,
+  CHAR,
+  CODE_POINT,
+  DOUBLE,
+  FLOAT,
+  INT,
+  INT128,
+  isWide,
+  LONG,
+  UNSIGNED_INT,
+  UNSIGNED_INT128,
+  UNSIGNED_LONG,
+  VOID_POINTER,
+  WORD_BITS,
+} from "./types.js";
 import { ONE, ZERO } from "./words.js";
 
 const NARROWEST_FIRST = [INT, UNSIGNED_INT, LONG, UNSIGNED_LONG, INT128, UNSIGNED_INT128];

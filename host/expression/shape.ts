@@ -1,13 +1,13 @@
 // How a value is shown, one level at a time. The probe collects what a shape leads to, and readers show the same.
 
-import type { Term } from "../model/term.js";
 import type { CollectionLimits } from "../model/collection.js";
+import type { Term } from "../model/term.js";
 import type { StructType, Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import { checkedLength, holdsVariant, membersOf, onwards, type Sequence, sequenceOf } from "./layout.js";
 import { computed, slice, wordAt, wordsAt } from "./places.js";
-import { isChar, VOID_POINTER, WORD_BYTES } from "./types.js";
+import { isChar, isIncomplete, VOID_POINTER, WORD_BYTES } from "./types.js";
 import { X87 } from "./wide.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
@@ -77,7 +77,7 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits): S
     const limit = askedLength(value) ?? limits.stringSize;
     return { kind: "text", place, length: isOpenEnded ? undefined : length, terminated: !contents, limit };
   }
-  if (element.kind === "opaque") return { kind: "missing", why: reasons.unknownLayout(element) };
+  if (isIncomplete(element)) return { kind: "missing", why: reasons.unknownLayout(element) };
   if (!length) return addressOnly(place);
   return {
     kind: "sequence",

@@ -92,6 +92,11 @@ export function wellKnownType(name: string): Type | undefined {
   return WELL_KNOWN_TYPES.get(name);
 }
 
+/** Only declared, or an array whose length is not fixed. */
+export function isIncomplete(type: Type): boolean {
+  return type.kind === "array" ? type.length === undefined || isIncomplete(type.element) : type.kind === "opaque";
+}
+
 export function isChar(type: Type): boolean {
   return type.kind === "integer" && type.role === "char";
 }

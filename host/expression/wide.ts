@@ -8,8 +8,20 @@ import { reasons } from "./errors.js";
 import { slice, wordAt } from "./places.js";
 import { f64Constant, type Pair, wordToF64 } from "./scalars.js";
 import { WORD_BITS, WORD_BYTES } from "./types.js";
-import { both, extended, isNegative, isNonZero, isZero, negated, offsetBy } from "./words.js";
-import { provided, shiftedLeft, shiftedRight, SIGN_BIT, ZERO } from "./words.js";
+import {
+  both,
+  extended,
+  isNegative,
+  isNonZero,
+  isZero,
+  negated,
+  offsetBy,
+  provided,
+  shiftedLeft,
+  shiftedRight,
+  SIGN_BIT,
+  ZERO,
+} from "./words.js";
 
 export const X87 = { bytes: 10, exponentBits: 15, bias: 16383, pointBit: 63 } as const;
 const F64 = { exponentBits: 11, bias: 1023, pointBit: 52 } as const;

@@ -1,9 +1,9 @@
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
-import { certainFailure } from "../expression/words.js";
-import { OPTIMIZED_OUT, type Place, type Scope } from "../model/value.js";
-import { DEFAULT_LIMITS } from "../model/collection.js";
 import { shapeOf } from "../expression/shape.js";
+import { certainFailure } from "../expression/words.js";
+import { DEFAULT_LIMITS } from "../model/collection.js";
+import { OPTIMIZED_OUT, type Place, type Scope } from "../model/value.js";
 
 export interface VariableDescription {
   readonly name: string;

@@ -1,4 +1,4 @@
-import { both, isZero, ONE, provided } from "../expression/words.js";
+import { ONE, provided } from "../expression/words.js";
 import { type Field, termsOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
 import { operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
@@ -11,6 +11,8 @@ interface Extent {
   readonly base: number | undefined;
   readonly start: bigint;
   readonly end: bigint;
+  /** They are there at hits where this holds. */
+  readonly guard: Term;
 }
 
 export type MemoryField = Extract<Field, { address: Term }>;
@@ -30,6 +32,11 @@ function cannotFail(term: Term): boolean {
   }
 }
 
+/** A guard is narrowed by making it the condition of a `select`. */
+function implies(narrow: Term, wide: Term): boolean {
+  return wide.op === "constant" || narrow === wide || (narrow.op === "select" && implies(narrow.condition, wide));
+}
+
 /** The fields of one record: each once, and after those that it depends on. */
 export class FieldList {
   readonly fields: Field[] = [];
@@ -39,11 +46,11 @@ export class FieldList {
   readonly #known = new Set<string>();
   readonly #heldTerms = new Set<number>();
   readonly #blocks: Extent[] = [];
-  /** What spans and guarded blocks hold. It is there only when the value that asked for it needs it. */
-  #forThisValue: Extent[] = [];
+  /** A span holds its bytes only up to its length, which none but the value that asked for it keeps within. */
+  #spans: Extent[] = [];
 
   startValue(): void {
-    this.#forThisValue = [];
+    this.#spans = [];
   }
 
   /** Records the result of a term, in place of what it is worked out from. */
@@ -61,28 +68,22 @@ export class FieldList {
         return this.read({ kind: "block", address: term.address, size: term.size }, guard);
       case "unary":
       case "binary":
+      case "select":
         return operands(term).forEach((operand) => this.need(operand, guard));
-      case "select": {
-        // A mere check of bounds is not worth repeating in every field under it.
-        const isCheck = term.then.op === "missing" || term.otherwise.op === "missing";
-        this.need(term.condition, guard);
-        this.need(term.then, isCheck ? guard : both(guard, term.condition));
-        return this.need(term.otherwise, isCheck ? guard : both(guard, isZero(term.condition)));
-      }
       default:
         return this.hold(term);
     }
   }
 
   read(field: MemoryField, guard: Term): void {
-    const extent = this.#extent(field.address, field.kind === "block" ? field.size : field.limit);
+    const extent = this.#extent(field.address, field.kind === "block" ? field.size : field.limit, guard);
     if (extent.end <= extent.start || this.#covers(extent)) return;
     termsOf(field).forEach((term) => this.need(term, guard));
     const address = provided(guard, field.address, NOT_WANTED);
     if (address.op === "missing") return;
     this.add({ ...field, address });
     if (field.kind === "text") return;
-    (field.kind === "block" && address === field.address ? this.#blocks : this.#forThisValue).push(extent);
+    (field.kind === "block" ? this.#blocks : this.#spans).push(extent);
   }
 
   add(field: Field): void {
@@ -94,13 +95,14 @@ export class FieldList {
     this.maxSize += layOut([field]).maxSize;
   }
 
-  #extent(address: Term, size: number): Extent {
+  #extent(address: Term, size: number, guard: Term): Extent {
     const { base, offset } = splitOffset(address);
-    return { base: base && this.#numbering.of(base), start: offset, end: offset + BigInt(size) };
+    return { base: base && this.#numbering.of(base), start: offset, end: offset + BigInt(size), guard };
   }
 
-  #covers({ base, start, end }: Extent): boolean {
-    const holds = (other: Extent): boolean => other.base === base && other.start <= start && end <= other.end;
-    return this.#blocks.some(holds) || this.#forThisValue.some(holds);
+  #covers({ base, start, end, guard }: Extent): boolean {
+    const holds = (other: Extent): boolean =>
+      other.base === base && other.start <= start && end <= other.end && implies(guard, other.guard);
+    return this.#blocks.some(holds) || this.#spans.some(holds);
   }
 }

@@ -2,8 +2,15 @@
 
 import { MAX_TERM_SIZE } from "../expression/bind.js";
 import { elementAt } from "../expression/layout.js";
-import { askedLength, atMost, MAX_CONTAINER_DEPTH, shapeOf } from "../expression/shape.js";
-import type { SequenceShape, TextShape } from "../expression/shape.js";
+import { termsOfPlace } from "../expression/places.js";
+import {
+  askedLength,
+  atMost,
+  MAX_CONTAINER_DEPTH,
+  type SequenceShape,
+  shapeOf,
+  type TextShape,
+} from "../expression/shape.js";
 import { isChar } from "../expression/types.js";
 import { both, expandedSize, ONE, scaled } from "../expression/words.js";
 import { binary } from "../model/arithmetic.js";
@@ -11,7 +18,6 @@ import type { CollectionLimits } from "../model/collection.js";
 import { constant, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
-import { termsOfPlace } from "../expression/places.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */

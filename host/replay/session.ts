@@ -5,7 +5,7 @@ import type { Frame } from "../model/frame.js";
 import type { Value } from "../model/value.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { Machine } from "../values/machine.js";
-import { type Reading, readerOf } from "../values/reading.js";
+import { readerOf, type Reading } from "../values/reading.js";
 import { NO_COLLECTION, recordedValue } from "../values/recorded-scope.js";
 import { integerOf } from "../values/scalars.js";
 import { readingText } from "../values/text.js";

@@ -2,7 +2,7 @@ import type { Collected, Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
 import { Machine } from "./machine.js";
 import { onceEach } from "./once.js";
-import { type Reading, readerOf } from "./reading.js";
+import { readerOf, type Reading } from "./reading.js";
 import { stackOf } from "./stack.js";
 
 type CollectedReader = (machine: Machine, frame: Frame) => readonly [string, Reading];

@@ -1,5 +1,5 @@
-import { hex } from "../model/address.js";
 import { Misuse } from "../expression/errors.js";
+import { hex } from "../model/address.js";
 
 /** Why a value is missing. */
 export const reasons = {

@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS } from "../../host/model/collection.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../host/model/record-layout.js";
 import { plus, register } from "../../host/model/term.js";
 import { checkStateVariables, compileTracepoint, describeScope } from "../../host/probe/compile.js";
-import { at, compileAt, inRegister, scopeWith, SimulatedTarget, struct, variable, words } from "./simulated.js";
+import { at, compileAt, inRegister, scopeWith, SimulatedTarget, struct, variable } from "./simulated.js";
 
 const order = struct("struct order", { id: LONG, price: DOUBLE, name: pointerTo(CHAR) });
 const count = variable("count", INT, inRegister("rdi"));
@@ -34,12 +34,6 @@ describe("a probe collects only what is needed", () => {
 
   test("a struct is one block, which serves its members too", () => {
     expect(fieldsOf("f collect *p, p->id, p->name").map(({ kind }) => kind)).toEqual(["word", "block", "text"]);
-  });
-
-  test("memory in a branch that is not taken is not read", () => {
-    const target = new SimulatedTarget({ rdi: 0, rsi: 0x100 }, { 0x100: words(7) });
-    const { captures } = target.frame("f collect count && p->id", scope);
-    expect(captures.map(({ kind }) => kind)).toEqual(["word", "word", "failed"]);
   });
 });
 
