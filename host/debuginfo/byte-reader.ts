@@ -33,6 +33,11 @@ export class ByteReader {
     return new ByteReader(this.bytes, this.path, position);
   }
 
+  /** A reader from `start` up to `end` that keeps this one's positions. */
+  slice(start: number, end: number): ByteReader {
+    return new ByteReader(this.bytes.subarray(0, end), this.path, start);
+  }
+
   take(size: number): Buffer {
     return this.bytes.subarray(this.skip(size), this.position);
   }
@@ -79,7 +84,10 @@ export class ByteReader {
   }
 
   sleb(): number {
-    return Number(this.bigLeb(true));
+    const start = this.position;
+    const value = this.uleb();
+    const negative = (this.bytes[this.position - 1] as number) & LEB_SIGN;
+    return negative ? value - 2 ** (LEB_BITS * (this.position - start)) : value;
   }
 
   bigLeb(signed: boolean): bigint {
@@ -104,6 +112,6 @@ export class ByteReader {
     const short = this.u32();
     const wide = short === LENGTH_IS_64_BIT;
     const start = this.skip(wide ? this.u64() : short);
-    return { body: new ByteReader(this.bytes.subarray(0, this.position), this.path, start), offsetSize: wide ? 8 : 4 };
+    return { body: this.slice(start, this.position), offsetSize: wide ? 8 : 4 };
   }
 }

@@ -1,12 +1,24 @@
 import { basename } from "node:path";
 import { liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
+import { debugPackageOf } from "./debug-package.js";
+import { CallFrames } from "./dwarf/call-frames.js";
+import { DebugInfo } from "./dwarf/debug-info.js";
+import { DwarfSession } from "./dwarf/session.js";
 import { codeImageOf } from "./elf/code-image.js";
+import { type DebugSearch, findLocalDebugFile, findRemoteDebugFile, findSupplement } from "./elf/debug-files.js";
+import { hasDebugServers } from "./elf/debuginfod.js";
 import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
+import { borrowContents } from "./elf/sections.js";
 import { readStaticSymbols, SymbolTable } from "./elf/symbols.js";
+import { debugInfoAdvice } from "./errors.js";
 import { once } from "./memo.js";
+import { TypeReader } from "./types/type-reader.js";
+
+/** gcc writes a name in place where it is no longer than an offset to it, with its zero byte. */
+const LONGEST_INLINE_NAME = 3;
 
 /** A program or a library, at the place where it is loaded. */
 export class Module {
@@ -14,11 +26,17 @@ export class Module {
   /** As the process sees it. */
   readonly path: string;
   readonly range: Range<LiveAddress>;
+  readonly frames: CallFrames;
+  /** In the order in which they were opened. */
+  readonly #resources: { close(): void }[] = [];
 
   constructor(
     readonly file: ElfFile,
     readonly bias: bigint,
+    private readonly search: DebugSearch,
   ) {
+    this.#own(file);
+    this.frames = this.#own(new CallFrames(file, () => this.debugInfo()?.session));
     this.path = file.path;
     this.name = basename(file.path);
     const start = Math.min(...file.loads.map((it) => it.start));
@@ -59,9 +77,64 @@ export class Module {
   readonly unwound = once(() => readUnwoundFunctions(this.file));
   readonly #ownSymbols = once(() => [...this.dynamic().symbols(), ...readStaticSymbols(this.file)]);
   readonly code = once((): CodeImage => codeImageOf(this.file, this.#ownSymbols, this.unwound));
-  readonly symbols = once(() => new SymbolTable(this.#ownSymbols(), this.file));
+  /** Those of a separate debug file too. */
+  readonly symbols = once((): SymbolTable => {
+    const debugFile = this.#debugFile();
+    const more = debugFile && debugFile !== this.file ? readStaticSymbols(debugFile) : [];
+    return new SymbolTable([...this.#ownSymbols(), ...more], this.file);
+  });
+
+  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.search)));
+  readonly #debugFile = once(() => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId)));
+
+  readonly #supplement = once(() => {
+    const debugFile = this.#debugFile();
+    return debugFile && this.#own(findSupplement(debugFile, this.search));
+  });
+
+  /** Asking for `symbols` or `debugInfo` would ask a debuginfod server. */
+  get needsDownload(): boolean {
+    return hasDebugServers() && this.#localDebugFile() === undefined;
+  }
+
+  readonly debugInfo = once((): DebugInfo | undefined => {
+    const debugFile = this.#debugFile();
+    if (!debugFile) return undefined;
+    const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address));
+    return new DebugInfo(this.#own(session));
+  });
+
+  readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));
+
+  /** False where the debug information surely lacks a name. This is much cheaper than loading it. */
+  mayName(name: string): boolean {
+    // A short name is stored in its entry, and a split unit has its names in a file of its own.
+    const tables = this.#debugSections(".debug_str");
+    const texts = [`${name}\0`, `${name}<`, ".dwo\0"];
+    if (name.length <= LONGEST_INLINE_NAME || tables.every((it) => it.length === 0)) return tables.length > 0;
+    return tables.some((table) => texts.some((it) => table.includes(it)));
+  }
+
+  /** The same for the name of a source file, without its directory. */
+  mayNameFile(name: string): boolean {
+    const holds = (section: string): boolean => this.#debugSections(section).some((it) => it.includes(`${name}\0`));
+    return [".debug_line_str", ".debug_str", ".debug_line"].some(holds);
+  }
+
+  /** What would bring debug information to a module that has none. */
+  readonly debugInfoAdvice = once(() => debugInfoAdvice(this.name, debugPackageOf(this.path)));
 
   close(): void {
-    this.file.close();
+    for (const resource of this.#resources.splice(0).reverse()) resource.close();
+  }
+
+  #debugSections(name: string): Buffer[] {
+    this.file.assertOpen();
+    return [this.#debugFile(), this.#supplement()].flatMap((it) => (it ? [borrowContents(it.section(name))] : []));
+  }
+
+  #own<T extends { close(): void } | undefined>(resource: T): T {
+    if (resource && !this.#resources.includes(resource)) this.#resources.push(resource);
+    return resource;
   }
 }

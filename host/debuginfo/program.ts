@@ -1,14 +1,17 @@
-import { contains, fileAddress, type LiveAddress } from "../model/address.js";
-import type { Location, SiteKind, SourcePosition } from "../model/location.js";
-import { missing, plus, register } from "../model/term.js";
+import { contains, type LiveAddress } from "../model/address.js";
+import type { Location, SourcePosition } from "../model/location.js";
 import { ElfFile } from "./elf/elf-file.js";
-import { damaged, debugInfoAdvice, notCode, unknownFile, unknownFunction, unknownModule, WHY } from "./errors.js";
+import { unknownModule } from "./errors.js";
 import { Module } from "./module.js";
-import { demangle, isColdPiece } from "./names/demangle.js";
 import { matchesModule, NamePattern } from "./names/patterns.js";
-import { parseName } from "./names/source-name.js";
+import type { Image } from "./process/image.js";
 import { LiveMemory } from "./process/live-memory.js";
-import { openMappedFiles } from "./process/mapped-files.js";
+import { type MappedFile, openMappedFiles } from "./process/mapped-files.js";
+import { ThreadLocals } from "./process/thread-locals.js";
+import { positionsIn, resolveAddress } from "./resolve/addresses.js";
+import { findStarts } from "./resolve/function-search.js";
+import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/functions.js";
+import { resolveLines } from "./resolve/lines.js";
 import type { Site } from "./site.js";
 
 export interface ProgramOptions {
@@ -26,113 +29,96 @@ export interface ListedFunction {
   readonly line?: number;
 }
 
-/** A program and the libraries that it has loaded. */
+/** A program and the libraries that it has loaded. Scopes and types load lazily, so they need it to be open. */
 export class Program {
-  private constructor(
-    readonly modules: readonly Module[],
-    readonly memory: LiveMemory,
-    readonly options: ProgramOptions,
-  ) {}
+  /** The program first. */
+  readonly modules: readonly Module[];
+  readonly #image: Image;
+
+  private constructor(files: readonly MappedFile[], memory: LiveMemory, options: ProgramOptions, pid?: number) {
+    const search = {
+      directories: options.debugDirectories ?? [],
+      root: pid === undefined ? undefined : `/proc/${pid}/root`,
+    };
+    this.modules = files.map(({ file, bias }) => new Module(file, bias, search));
+    const threadLocals = new ThreadLocals(this.modules, memory, pid !== undefined);
+    this.#image = { modules: this.modules, memory, threadLocals, callResolver: options.callResolver };
+  }
 
   static ofProcess(pid: number, options: ProgramOptions = {}): Program {
     const memory = new LiveMemory(pid);
-    const modules = openMappedFiles(pid, memory).map(({ file, bias }) => new Module(file, bias));
-    return new Program(modules, memory, options);
+    try {
+      return new Program(openMappedFiles(pid, memory), memory, options, pid);
+    } catch (error) {
+      memory.close();
+      throw error;
+    }
   }
 
   static ofFile(path: string, options: ProgramOptions = {}): Program {
-    const file = ElfFile.open(path);
-    if (file.loads.length === 0) throw damaged(path, "it has nothing to load");
-    return new Program([new Module(file, 0n)], new LiveMemory(undefined), options);
+    return new Program([{ file: ElfFile.openLoadable(path), bias: 0n }], new LiveMemory(undefined), options);
   }
 
   moduleAt(address: LiveAddress): Module | undefined {
     return this.modules.find((it) => contains(it.range, address));
   }
 
+  /** Never empty: a location that matches nothing is an error. */
   resolve(location: Location): Site[] {
     const modules = this.#modulesMatching(location.module);
-    const names = modules.map((it) => it.name);
-    if (location.kind === "line" || location.kind === "everyLine") throw unknownFile(location.file, names, [], []);
-    if (location.kind === "address") {
-      const live = modules.find((it) => it.file.isCode(Number(location.address - it.bias)));
-      if (live) return [this.#site(live, Number(location.address - live.bias), "address")];
-      if (modules[0]?.file.isCode(Number(location.address))) {
-        return [this.#site(modules[0], Number(location.address), "address")];
-      }
-      throw notCode(location.address, names);
+    switch (location.kind) {
+      case "function":
+      case "offset":
+        return resolveFunction(this.#image, modules, location);
+      case "line":
+      case "everyLine":
+        return resolveLines(this.#image, modules, location);
+      case "address":
+        return [resolveAddress(this.#image, modules, location.address)];
     }
-    const offset = location.kind === "offset" ? Number(location.offset) : 0;
-    const sites = modules.flatMap((module) =>
-      this.#starts(module, location.name).map((it) => this.#site(module, it + offset, offset ? "address" : "call")),
-    );
-    if (sites.length === 0) throw unknownFunction(location.name, location.file, names, [], []);
-    return sites;
   }
 
+  /** Each out-of-line copy, and the first copy of a function that is inlined everywhere. An IFUNC is its resolver. */
   functions(pattern = "*"): ListedFunction[] {
-    return this.modules.flatMap((module) =>
-      this.#starts(module, pattern).map((start) => ({
-        name: this.positionsAt(module.live(start))[0]?.function ?? "",
-        module: module.name,
-        address: module.live(start),
-        size: (module.symbols().containing(start)?.end ?? start) - start,
-      })),
+    const [, module, name = pattern] = /^(.+?)(?<!operator|\[)!(.*)$/.exec(pattern) ?? [];
+    const starts = this.#modulesMatching(module).flatMap((it) =>
+      findStarts(this.#image, it, new NamePattern(name || "*")),
     );
+    const listed = starts
+      .filter((it) => !it.copy?.caller)
+      .map((start) => ({ start, position: positionOfStart(start) }));
+    const keyOf = (it: SourcePosition): string => `${it.function} ${it.file} ${it.line}`;
+    const seen = new Set(listed.map((it) => keyOf(it.position)));
+    for (const start of starts.filter((it) => it.copy?.caller)) {
+      const position = positionOfStart(start);
+      if (!seen.has(keyOf(position))) listed.push({ start, position });
+      seen.add(keyOf(position));
+    }
+    return listed.map(({ start, position: { function: name = "", file, line } }) => ({
+      name,
+      module: start.module.name,
+      address: start.module.live(start.point.address),
+      size: sizeOfStart(start),
+      ...(file !== undefined && { file, line }),
+    }));
   }
 
+  /** Inlined functions first, each outer one at the line of its call. Empty where nothing is known. */
   positionsAt(address: LiveAddress): SourcePosition[] {
     const module = this.moduleAt(address);
-    const symbol = module?.symbols().containing(Number(address - module.bias));
-    return symbol ? [{ function: parseName(demangle(symbol.name)).qualified }] : [];
+    return module ? positionsIn(module, Number(address - module.bias)) : [];
   }
 
   close(): void {
     for (const module of this.modules) module.close();
-    this.memory.close();
+    this.#image.memory.close();
   }
 
   #modulesMatching(pattern: string | undefined): readonly Module[] {
     if (pattern === undefined) return this.modules;
     const matching = this.modules.filter((it) => matchesModule(pattern, it.path, it.soname));
     if (matching.length > 0) return matching;
-    throw unknownModule(
-      pattern,
-      this.modules.map((it) => it.name),
-    );
-  }
-
-  #starts(module: Module, name: string): number[] {
-    const pattern = new NamePattern(name);
-    const symbols = module
-      .symbols()
-      .code.filter((it) => it.kind !== "indirect" && !isColdPiece(it.name) && pattern.matchesSymbol(it.name));
-    return [...new Set(symbols.map((it) => it.start))];
-  }
-
-  #site(module: Module, address: number, kind: SiteKind): Site {
-    const entry = module.symbols().containing(address)?.start;
-    return {
-      module,
-      address: fileAddress(address),
-      kind,
-      position: this.positionsAt(module.live(address))[0] ?? {},
-      functionEntry: () => (entry === undefined ? undefined : fileAddress(entry)),
-      scope: () => ({
-        pc: module.live(address),
-        language: "other",
-        atCall: entry === address,
-        frameAddress: entry === address ? plus(register("rsp"), 8) : missing(WHY.noUnwindData),
-        parameters: [],
-        locals: [],
-        debugInfoAdvice: debugInfoAdvice(module.name, undefined),
-        global: () => undefined,
-        type: () => undefined,
-        errno: () => ({
-          type: { kind: "integer", name: "int", size: 4, signed: true, role: "number" },
-          place: { kind: "missing", why: WHY.noErrno },
-        }),
-      }),
-    };
+    const names = this.modules.map((it) => it.name);
+    throw unknownModule(pattern, names);
   }
 }

@@ -10,11 +10,11 @@ const DT = {
   gnuHash: 0x6ffffef5, versym: 0x6ffffff0, verdef: 0x6ffffffc, verneed: 0x6ffffffe,
 } as const;
 
-export const R_X86_64 = { globDat: 6, jumpSlot: 7, irelative: 37 } as const;
+export const R_X86_64 = { copy: 5, globDat: 6, jumpSlot: 7, irelative: 37 } as const;
 const SLOT_RELOCATIONS = new Set<number>(Object.values(R_X86_64));
 const VERSION_HIDDEN = 0x8000;
 
-/** A word of the global offset table, which the loader fills with an address. */
+/** A word that the loader fills with an address, or a variable that it copies from a library. */
 export interface Slot {
   readonly address: number;
   readonly type: number;

@@ -1,5 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { roundUp } from "../../model/address.js";
+import { TracepinError } from "../../model/error.js";
 import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, notElf } from "../errors.js";
 import { once } from "../memo.js";
@@ -47,6 +48,15 @@ export class ElfFile {
       throw cannotOpen(path, error);
     }
     return new ElfFile(path, descriptor);
+  }
+
+  /** Refuses an object file, and a file whose program headers make no sense. */
+  static openLoadable(path: string): ElfFile {
+    const file = ElfFile.open(path);
+    const isSound = (load: FileSegment): boolean => Number.isSafeInteger(load.end + load.memorySize);
+    if (file.loads.length > 0 && file.loads.every(isSound)) return file;
+    file.close();
+    throw notElf(path);
   }
 
   /** Owns `descriptor`, even where it fails. */
@@ -112,6 +122,11 @@ export class ElfFile {
     return this.#code().some((it) => covers(it, address));
   }
 
+  /** Whether the address is in a procedure linkage table. */
+  isStub(address: number): boolean {
+    return this.sections().some((it) => /^\.i?plt/.test(it.name) && covers(it, address));
+  }
+
   readonly buildId = once((): string | undefined => {
     const sections = this.sections().filter((it) => it.type === SHT.note && it.name.includes("build"));
     const notes = sections.length > 0 ? sections : this.segments.filter((it) => it.type === PT.note);
@@ -134,6 +149,16 @@ export class ElfFile {
     if (this.size < HEADER.size) return false;
     const header = this.#readBytes(0, HEADER.size);
     return header.indexOf(IDENTITY) === 0 && header.readUInt16LE(HEADER.machine) === EM_X86_64;
+  }
+}
+
+/** For a file that is only a candidate: that it is unreadable, or no ELF file, is no error. */
+export function tryOpen(open: () => ElfFile): ElfFile | undefined {
+  try {
+    return open();
+  } catch (error) {
+    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
+    throw error;
   }
 }
 

@@ -12,6 +12,10 @@ import {
 const GLOB = /[*?]|\[.+\]/;
 const NOT_GLOB = /\boperator\s*(\*=?|->\*|\[\])$|<.*>/g;
 
+export function isGlob(text: string): boolean {
+  return GLOB.test(text);
+}
+
 /** Names are not paths: a star here crosses slashes, and round and curly brackets mean nothing. */
 function globToRegExp(glob: string): RegExp {
   const source = glob.replaceAll(/\[!?\w[\w-]*\]|\W/g, (token) => {
@@ -51,12 +55,16 @@ export class NamePattern {
     this.#anchored = text.startsWith("::");
     this.#name = parseName(this.#anchored ? text.slice("::".length) : text);
     this.#path = plainPath(this.#name.path);
-    this.isGlob = GLOB.test(this.#name.qualified.replaceAll(NOT_GLOB, ""));
+    this.isGlob = isGlob(this.#name.qualified.replaceAll(NOT_GLOB, ""));
     this.#glob = this.isGlob ? globToRegExp(compact(this.#name.qualified)) : undefined;
     const last = withoutTemplateArguments(this.#path.at(-1) ?? "");
     this.base = this.isGlob ? undefined : last;
     const words = last.startsWith("operator") ? [] : last.replaceAll(/\[.*\]/g, "*").match(/\w+/g);
     this.#fragment = words?.sort((a, b) => b.length - a.length)[0] ?? "";
+  }
+
+  demangled(): NamePattern {
+    return new NamePattern(demangle(this.text));
   }
 
   matchesPath(path: readonly string[]): boolean {
@@ -97,7 +105,7 @@ export class NamePattern {
 /** `orders.c` and `src/orders.c` both match `/home/shop/src/orders.c`. */
 export function filePattern(pattern: string): (path: string) => boolean {
   const wanted = normalize(pattern).replace(/^(\.\.\/)+/, "");
-  const glob = GLOB.test(wanted) ? picomatch(wanted, { dot: true }) : undefined;
+  const glob = isGlob(wanted) ? picomatch(wanted, { dot: true }) : undefined;
   const depth = wanted.split("/").length;
   return (path) => {
     if (path === wanted || path.endsWith(`/${wanted}`)) return true;

@@ -4,9 +4,8 @@ import { fstatSync, mkdtempSync, openSync, readlinkSync, rmSync, writeSync } fro
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
-import { TracepinError } from "../../model/error.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
-import { ElfFile, HEADER } from "../elf/elf-file.js";
+import { ElfFile, HEADER, tryOpen } from "../elf/elf-file.js";
 import { cannotInspect, noProgram } from "../errors.js";
 import type { LiveMemory } from "./live-memory.js";
 
@@ -61,15 +60,6 @@ function biasOf(file: ElfFile, mapping: Mapping, parts: readonly Mapping[]): big
     .filter((it) => it.executable === mapping.executable && it.offset + it.end - it.start > mapping.offset)
     .map((it) => mapping.start - mapping.offset - BigInt(it.start - it.offset))
     .find(isLoadedAt);
-}
-
-function tryOpen(open: () => ElfFile): ElfFile | undefined {
-  try {
-    return open();
-  } catch (error) {
-    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
-    throw error;
-  }
 }
 
 function openOnDisk(pid: number, mapping: Mapping, parts: readonly Mapping[], memory: LiveMemory): ElfFile | undefined {

@@ -1,0 +1,104 @@
+// DWARF's numbers, under the names that dwarf.h gives them after its DW_ prefix.
+
+// prettier-ignore
+export const TAG = {
+  arrayType: 0x01, classType: 0x02, enumerationType: 0x04, formalParameter: 0x05, lexicalBlock: 0x0b, member: 0x0d,
+  pointerType: 0x0f, referenceType: 0x10, structureType: 0x13, subroutineType: 0x15, typedef: 0x16, unionType: 0x17,
+  unspecifiedParameters: 0x18, variant: 0x19, inheritance: 0x1c, inlinedSubroutine: 0x1d, ptrToMemberType: 0x1f,
+  subrangeType: 0x21, baseType: 0x24, constType: 0x26, constant: 0x27, enumerator: 0x28, subprogram: 0x2e,
+  templateTypeParameter: 0x2f, variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37,
+  namespace: 0x39, unspecifiedType: 0x3b, importedUnit: 0x3d, rvalueReferenceType: 0x42, atomicType: 0x47,
+  immutableType: 0x4b, gnuFormalParameterPack: 0x4108,
+  partialUnit: 0x3c,
+} as const;
+
+// prettier-ignore
+export const AT = {
+  location: 0x02, name: 0x03, byteSize: 0x0b, bitOffset: 0x0c, bitSize: 0x0d, stmtList: 0x10, lowPc: 0x11,
+  language: 0x13, discr: 0x15, discrValue: 0x16, import: 0x18, compDir: 0x1b, constValue: 0x1c, lowerBound: 0x22,
+  prototyped: 0x27, upperBound: 0x2f, abstractOrigin: 0x31, artificial: 0x34, callingConvention: 0x36, count: 0x37,
+  dataMemberLocation: 0x38, declColumn: 0x39, declFile: 0x3a, declLine: 0x3b, declaration: 0x3c, encoding: 0x3e,
+  external: 0x3f, frameBase: 0x40, specification: 0x47, type: 0x49, virtuality: 0x4c, entryPc: 0x52, ranges: 0x55,
+  callColumn: 0x57, callFile: 0x58, callLine: 0x59, signature: 0x69, dataBitOffset: 0x6b, enumClass: 0x6d,
+  linkageName: 0x6e, addrBase: 0x73, dwoName: 0x76, alignment: 0x88, deleted: 0x8a, defaulted: 0x8b,
+  loclistsBase: 0x8c, mipsLinkageName: 0x2007, gnuVector: 0x2107, gnuDwoName: 0x2130, gnuAddrBase: 0x2133,
+  gnuLocviews: 0x2137, gnuEntryView: 0x2138,
+} as const;
+
+// prettier-ignore
+export const FORM = {
+  addr: 0x01, block2: 0x03, block4: 0x04, data2: 0x05, data4: 0x06, data8: 0x07, string: 0x08, block: 0x09,
+  block1: 0x0a, data1: 0x0b, flag: 0x0c, sdata: 0x0d, strp: 0x0e, udata: 0x0f, refAddr: 0x10, ref1: 0x11, ref2: 0x12,
+  ref4: 0x13, ref8: 0x14, refUdata: 0x15, indirect: 0x16, secOffset: 0x17, exprloc: 0x18, flagPresent: 0x19,
+  strx: 0x1a, addrx: 0x1b, refSup4: 0x1c, strpSup: 0x1d, data16: 0x1e, lineStrp: 0x1f, refSig8: 0x20,
+  implicitConst: 0x21, loclistx: 0x22, rnglistx: 0x23, refSup8: 0x24, strx1: 0x25, strx2: 0x26, strx3: 0x27,
+  strx4: 0x28, addrx1: 0x29, addrx2: 0x2a, addrx3: 0x2b, addrx4: 0x2c, gnuAddrIndex: 0x1f01, gnuStrIndex: 0x1f02,
+  gnuRefAlt: 0x1f20, gnuStrpAlt: 0x1f21,
+} as const;
+
+// prettier-ignore
+export const ATE = {
+  boolean: 0x2, complexFloat: 0x3, float: 0x4, signed: 0x5, signedChar: 0x6, unsigned: 0x7, unsignedChar: 0x8,
+  utf: 0x10,
+} as const;
+
+// prettier-ignore
+export const CC = {
+  normal: 0x1, passByReference: 0x4, passByValue: 0x5,
+} as const;
+
+// prettier-ignore
+export const UT = {
+  type: 0x02, skeleton: 0x04, splitType: 0x06,
+} as const;
+
+// prettier-ignore
+export const LLE = {
+  endOfList: 0x0, baseAddressx: 0x1, startxEndx: 0x2, startxLength: 0x3, offsetPair: 0x4, defaultLocation: 0x5,
+  baseAddress: 0x6, startEnd: 0x7, startLength: 0x8,
+} as const;
+
+// prettier-ignore
+export const LNS = {
+  copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, negateStmt: 6, constAddPc: 8, fixedAdvancePc: 9,
+  setPrologueEnd: 10,
+} as const;
+
+// prettier-ignore
+export const LNE = {
+  endSequence: 1, setAddress: 2,
+} as const;
+
+// prettier-ignore
+export const LNCT = {
+  path: 0x1, directoryIndex: 0x2,
+} as const;
+
+// prettier-ignore
+export const OP = {
+  addr: 0x03, deref: 0x06, const1u: 0x08, const1s: 0x09, const2u: 0x0a, const2s: 0x0b, const4u: 0x0c, const4s: 0x0d,
+  const8u: 0x0e, const8s: 0x0f, constu: 0x10, consts: 0x11, dup: 0x12, drop: 0x13, over: 0x14, pick: 0x15, swap: 0x16,
+  rot: 0x17, abs: 0x19, and: 0x1a, div: 0x1b, minus: 0x1c, mod: 0x1d, mul: 0x1e, neg: 0x1f, not: 0x20, or: 0x21,
+  plus: 0x22, plusUconst: 0x23, shl: 0x24, shr: 0x25, shra: 0x26, xor: 0x27, bra: 0x28, eq: 0x29, ge: 0x2a, gt: 0x2b,
+  le: 0x2c, lt: 0x2d, ne: 0x2e, skip: 0x2f, lit0: 0x30, lit31: 0x4f, reg0: 0x50, reg31: 0x6f, breg0: 0x70,
+  breg31: 0x8f, regx: 0x90, fbreg: 0x91, bregx: 0x92, piece: 0x93, derefSize: 0x94, nop: 0x96, formTlsAddress: 0x9b,
+  callFrameCfa: 0x9c, bitPiece: 0x9d, implicitValue: 0x9e, stackValue: 0x9f, implicitPointer: 0xa0, addrx: 0xa1,
+  constx: 0xa2, entryValue: 0xa3, constType: 0xa4, regvalType: 0xa5, derefType: 0xa6, convert: 0xa8, reinterpret: 0xa9,
+  gnuPushTlsAddress: 0xe0, gnuUninit: 0xf0, gnuImplicitPointer: 0xf2, gnuEntryValue: 0xf3, gnuConstType: 0xf4,
+  gnuRegvalType: 0xf5, gnuDerefType: 0xf6, gnuConvert: 0xf7, gnuReinterpret: 0xf9, gnuParameterRef: 0xfa,
+  gnuAddrIndex: 0xfb, gnuConstIndex: 0xfc, gnuVariableValue: 0xfd,
+} as const;
+
+export const DEFAULTED_IN_CLASS = 1;
+
+/** Values of DW_AT_language: each edition of a language has its own. */
+export const LANGUAGES = {
+  c: [0x01, 0x02, 0x0c, 0x1d, 0x2c],
+  "c++": [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b],
+  rust: [0x1c],
+} as const;
+
+/** The System V ABI's numbers for registers. The general ones come first. */
+export const REGISTER = { rbp: 6, rsp: 7, rip: 16, xmm0: 17, xmm15: 32, st0: 33, st7: 40, eflags: 49 } as const;
+
+export const ADDRESS_SIZE = 8;

@@ -1,0 +1,191 @@
+import { NULL, type Pointer } from "../native.js";
+import type { Span } from "../span.js";
+import { AT, FORM } from "./constants.js";
+import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
+import type { Unit } from "./unit.js";
+
+export type Attribute =
+  | { readonly kind: "constant"; readonly value: bigint }
+  | { readonly kind: "block"; readonly bytes: Buffer; readonly unit: Unit }
+  | { readonly kind: "string"; readonly text: string }
+  | { readonly kind: "reference"; readonly die: Die }
+  /** An offset into another section, or an index into the unit's table of such offsets. */
+  | { readonly kind: "offset" | "index"; readonly value: number };
+
+const BLOCK_FORMS = new Set<number>([FORM.exprloc, FORM.block, FORM.block1, FORM.block2, FORM.block4, FORM.data16]);
+const UNSIGNED_FORMS = new Set<number>([FORM.data1, FORM.data2, FORM.data4, FORM.data8, FORM.udata]);
+const SIGNED_FORMS = new Set<number>([FORM.sdata, FORM.implicitConst]);
+
+/** Longer chains of references than this are circles in a damaged file. */
+export const LONGEST_CHAIN = 64;
+
+/**
+ * A debugging information entry. There is one object for each. Attributes are inherited through DW_AT_abstract_origin
+ * and DW_AT_specification, unless `own` is asked for.
+ */
+export class Die {
+  #tag: number | undefined;
+  #name: string | null | undefined;
+  #children: Die[] | undefined;
+  #ranges: Span[] | undefined;
+  #abstract: Die | undefined;
+
+  constructor(
+    readonly unit: Unit,
+    readonly pointer: Pointer,
+  ) {}
+
+  get tag(): number {
+    return (this.#tag ??= libdw().dwarf_tag(this.load()));
+  }
+
+  get name(): string | undefined {
+    if (this.#name === undefined) this.#name = this.string(AT.name) ?? null;
+    return this.#name ?? undefined;
+  }
+
+  get linkageName(): string | undefined {
+    return this.string(AT.linkageName) ?? this.string(AT.mipsLinkageName);
+  }
+
+  get type(): Die | undefined {
+    return this.reference(AT.type);
+  }
+
+  get isDeclaration(): boolean {
+    return this.flag(AT.declaration, "own");
+  }
+
+  /** The entry of which this is a concrete copy, or itself. */
+  get abstract(): Die {
+    return (this.#abstract ??= follow(this, (it) => it.reference(AT.abstractOrigin, "own")));
+  }
+
+  /** Where the source first declares it, which is inside its class or namespace. */
+  get declaration(): Die {
+    return follow(this.abstract, (it) => it.reference(AT.specification, "own")?.abstract);
+  }
+
+  /** Copies the entry to libdw's scratch memory, and gives the pointer to that. */
+  load(): Pointer {
+    this.unit.session.assertOpen();
+    const { die } = libdw();
+    die.setWord(DIE.address, this.pointer);
+    die.setWord(DIE.unit, this.unit.handle);
+    die.setWord(DIE.abbreviation, NULL);
+    return die.pointer;
+  }
+
+  has(code: number, own?: "own"): boolean {
+    const { attribute, dwarf_attr, dwarf_attr_integrate } = libdw();
+    return (own ? dwarf_attr : dwarf_attr_integrate)(this.load(), code, attribute.pointer) !== NULL;
+  }
+
+  attribute(code: number, own?: "own"): Attribute | undefined {
+    return this.has(code, own) ? this.#decodeFound() : undefined;
+  }
+
+  /** The unit that holds an attribute, which may be inherited from another. */
+  unitOf(code: number): Unit | undefined {
+    return this.has(code) ? this.unit.session.unit(libdw().attribute.word(ATTRIBUTE.unit)) : undefined;
+  }
+
+  number(code: number, own?: "own"): number | undefined {
+    const found = this.attribute(code, own);
+    return found && "value" in found ? Number(found.value) : undefined;
+  }
+
+  string(code: number): string | undefined {
+    return (this.has(code) ? libdw().dwarf_formstring(libdw().attribute.pointer) : null) ?? undefined;
+  }
+
+  flag(code: number, own?: "own"): boolean {
+    const { attribute, results, dwarf_formflag } = libdw();
+    return (
+      this.has(code, own) && dwarf_formflag(attribute.pointer, results[0].cleared()) === 0 && results[0].word() > 0
+    );
+  }
+
+  address(code: number, own?: "own"): number | undefined {
+    const { attribute, results, dwarf_formaddr } = libdw();
+    const found = this.has(code, own) && dwarf_formaddr(attribute.pointer, results[0].pointer) === 0;
+    return found ? results[0].word() : undefined;
+  }
+
+  reference(code: number, own?: "own"): Die | undefined {
+    return this.has(code, own) ? this.#foundReference() : undefined;
+  }
+
+  children(): readonly Die[] {
+    if (this.#children) return this.#children;
+    const { results, dwarf_child, dwarf_siblingof } = libdw();
+    const [child] = results;
+    const children: Die[] = [];
+    let status = dwarf_child(this.load(), child.pointer);
+    for (let last = this.pointer; status === 0 && child.word(DIE.address) > last;) {
+      last = child.word(DIE.address);
+      children.push(this.unit.die(last));
+      status = dwarf_siblingof(child.pointer, child.pointer);
+    }
+    return (this.#children = children);
+  }
+
+  childrenTagged(tag: number): Die[] {
+    return this.children().filter((it) => it.tag === tag);
+  }
+
+  /** In the order given, empty ones too, but not those of code that the linker discarded. */
+  ranges(): readonly Span[] {
+    if (this.#ranges) return this.#ranges;
+    const { results, dwarf_ranges } = libdw();
+    const [base, start, end] = results;
+    const die = this.load();
+    const ranges: Span[] = [];
+    for (let next = 0; (next = dwarf_ranges(die, next, base.pointer, start.pointer, end.pointer)) > 0;) {
+      if (this.unit.session.isCode(start.word())) ranges.push({ start: start.word(), end: end.word() });
+    }
+    return (this.#ranges = ranges);
+  }
+
+  #foundReference(): Die | undefined {
+    const { attribute, results, dwarf_formref_die } = libdw();
+    return dwarf_formref_die(attribute.pointer, results[0].pointer) === NULL
+      ? undefined
+      : this.unit.session.dieIn(results[0]);
+  }
+
+  #decodeFound(): Attribute | undefined {
+    const api = libdw();
+    const { pointer } = api.attribute;
+    const [result] = api.results;
+    const form = api.attribute.half(ATTRIBUTE.formHalf);
+    if (SIGNED_FORMS.has(form)) {
+      if (api.dwarf_formsdata(pointer, result.pointer) !== 0) return undefined;
+      return { kind: "constant", value: BigInt.asIntN(64, result.big()) };
+    }
+    if (UNSIGNED_FORMS.has(form) || form === FORM.secOffset || form === FORM.loclistx) {
+      if (api.dwarf_formudata(pointer, result.pointer) !== 0) return undefined;
+      if (UNSIGNED_FORMS.has(form)) return { kind: "constant", value: result.big() };
+      return { kind: form === FORM.loclistx ? "index" : "offset", value: result.word() };
+    }
+    if (BLOCK_FORMS.has(form)) {
+      if (api.dwarf_formblock(pointer, result.pointer) !== 0) return undefined;
+      const bytes = this.unit.copyOf(result.word(BLOCK.data), result.word(BLOCK.length));
+      return { kind: "block", bytes, unit: this.unit.session.unit(api.attribute.word(ATTRIBUTE.unit)) };
+    }
+    const text = api.dwarf_formstring(pointer);
+    if (text !== null) return { kind: "string", text };
+    const die = this.#foundReference();
+    return die && { kind: "reference", die };
+  }
+}
+
+export function follow(start: Die, next: (die: Die) => Die | undefined): Die {
+  let die = start;
+  for (let steps = 0; steps < LONGEST_CHAIN; steps++) {
+    const further = next(die);
+    if (!further) break;
+    die = further;
+  }
+  return die;
+}

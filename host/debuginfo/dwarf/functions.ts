@@ -1,0 +1,159 @@
+import type { SourcePosition } from "../../model/location.js";
+import { cached } from "../memo.js";
+import { demangle } from "../names/demangle.js";
+import { parseName } from "../names/source-name.js";
+import { covers, type Span } from "../span.js";
+import { AT, TAG } from "./constants.js";
+import type { Die } from "./die.js";
+import type { SourceFile } from "./line-header.js";
+import type { Point } from "./line-table.js";
+import { enclosingPath } from "./outline.js";
+import { scanUnit } from "./scan.js";
+import type { Unit } from "./unit.js";
+
+export interface SourceLine {
+  readonly file: SourceFile | undefined;
+  readonly line: number | undefined;
+}
+
+function sourceLine(die: Die, fileAttribute: number, lineAttribute: number): SourceLine {
+  const file = die.unitOf(fileAttribute)?.lines()?.files[die.number(fileAttribute) ?? 0];
+  return { file, line: die.number(lineAttribute) };
+}
+
+export function positionOf(name: string | undefined, at: SourceLine | undefined): SourcePosition {
+  const position: { -readonly [Key in keyof SourcePosition]: SourcePosition[Key] } = {};
+  if (name !== undefined) position.function = name;
+  if (at?.file) position.file = at.file.file;
+  if (at?.file?.directory !== undefined) position.directory = at.file.directory;
+  if (at?.line) position.line = at.line;
+  return position;
+}
+
+/** A function as the source has it, with the copies that were made of it. */
+export class SourceFunction {
+  readonly copies: FunctionCopy[] = [];
+  #path: readonly string[] | undefined;
+  #definedAt: SourceLine | undefined;
+  #position: SourcePosition | undefined;
+
+  get die(): Die {
+    return (this.copies[0] as FunctionCopy).die.abstract;
+  }
+
+  /** Its name, after those of the namespaces and classes around it. */
+  get path(): readonly string[] {
+    return (this.#path ??= this.#readPath());
+  }
+
+  get name(): string {
+    return this.path.join("::");
+  }
+
+  get definedAt(): SourceLine {
+    return (this.#definedAt ??= sourceLine(this.die, AT.declFile, AT.declLine));
+  }
+
+  get position(): SourcePosition {
+    return (this.#position ??= positionOf(this.name || undefined, this.definedAt));
+  }
+
+  /** A lambda or a closure, whose lines lie among those of another function. */
+  get isNested(): boolean {
+    const { declaration } = this.die;
+    if (declaration.unit.language() === "c") return false;
+    return /^(\{|operator\(\))/.test(declaration.name ?? "") || declaration.unit.outline().isInFunction(declaration);
+  }
+
+  #readPath(): readonly string[] {
+    const { die } = this;
+    const path = [...enclosingPath(die), die.name ?? ""];
+    // rustc files the methods of traits under a number. Their mangled names say for which type they are.
+    const obscure = die.name === undefined || path.some((it) => it.startsWith("{impl#"));
+    const mangled = obscure ? die.linkageName : undefined;
+    return mangled === undefined ? path : parseName(demangle(mangled)).path;
+  }
+}
+
+/** Code for a function: out of line, or inlined into `caller`. */
+export class FunctionCopy {
+  readonly inlinedCalls: FunctionCopy[] = [];
+
+  constructor(
+    readonly unit: Unit,
+    private readonly offset: number,
+    readonly source: SourceFunction,
+    readonly caller: FunctionCopy | undefined,
+  ) {}
+
+  get die(): Die {
+    return this.unit.dieAt(this.offset);
+  }
+
+  /** The out-of-line function whose frame this code uses. */
+  get outermost(): FunctionCopy {
+    return this.caller?.outermost ?? this;
+  }
+
+  get ranges(): readonly Span[] {
+    return this.die.ranges();
+  }
+
+  /** Undefined where the linker discarded the code. The first range is the hot one, though it may not be the lowest. */
+  get entry(): Point | undefined {
+    const { die } = this;
+    if (this.caller && this.outermost.ranges.length === 0) return undefined;
+    const address = die.address(AT.entryPc, "own") ?? this.ranges[0]?.start;
+    if (address === undefined || !this.unit.session.isCode(address)) return undefined;
+    return { address, view: this.caller ? (die.number(AT.gnuEntryView, "own") ?? 0) : 0 };
+  }
+
+  get calledAt(): SourceLine {
+    return sourceLine(this.die, AT.callFile, AT.callLine);
+  }
+
+  /**
+   * gcc splits a function into a head and a part, and may then inline the part again. That looks like recursion, but
+   * the call is said to be where the function is declared.
+   */
+  get isRejoinedPart(): boolean {
+    const { die, caller } = this;
+    if (caller?.source.die.declaration !== this.source.die.declaration) return false;
+    const column = die.number(AT.callColumn);
+    return (
+      die.number(AT.callLine) === die.number(AT.declLine) &&
+      (column === undefined || column === die.number(AT.declColumn))
+    );
+  }
+
+  /** A deleting destructor runs the plain one, which may be inlined into it. The two share a declaration. */
+  get isInlinedVariant(): boolean {
+    const { caller, source } = this;
+    if (!caller || !source.die.name?.startsWith("~") || caller.source.die === source.die) return false;
+    return caller.source.die.declaration === source.die.declaration && /D0Ev$/.test(caller.die.linkageName ?? "");
+  }
+
+  covers(address: number): boolean {
+    return this.ranges.some((it) => covers(it, address));
+  }
+
+  innermostAt(address: number): FunctionCopy {
+    return this.inlinedCalls.find((it) => it.covers(address))?.innermostAt(address) ?? this;
+  }
+}
+
+/** Gives the out-of-line functions of a unit, and adds every copy to its function in `sources`. */
+export function readFunctions(unit: Unit, sources: Map<number, SourceFunction>): FunctionCopy[] {
+  const outOfLine: FunctionCopy[] = [];
+  scanUnit<FunctionCopy>(unit, ({ tag, hasCode }, offset, origin, parent) => {
+    if (tag !== TAG.subprogram && tag !== TAG.inlinedSubroutine) return parent;
+    const caller = tag === TAG.inlinedSubroutine ? parent : undefined;
+    if (!hasCode || (tag === TAG.inlinedSubroutine && !caller)) return caller;
+    const source = cached(sources, origin, () => new SourceFunction());
+    const copy = new FunctionCopy(unit, offset, source, caller);
+    source.copies.push(copy);
+    (caller?.inlinedCalls ?? outOfLine).push(copy);
+    return copy;
+  });
+  return outOfLine;
+}

@@ -1,0 +1,105 @@
+import { once } from "../memo.js";
+import { byStart, type Span, spanAt } from "../span.js";
+import { readLineHeader, type SourceFile } from "./line-header.js";
+import { CELL, FLAG, runLineProgram, type Sequence } from "./line-program.js";
+import type { DwarfSections } from "./session.js";
+
+/** An instruction, and which of the source's steps just before it: these may be several, and have no code. */
+export interface Point {
+  readonly address: number;
+  readonly view: number;
+}
+
+/** After every step that has no code of its own. */
+export const LAST_VIEW = Infinity;
+
+export interface Row extends Point {
+  readonly file: SourceFile | undefined;
+  /** Zero where the code belongs to no line. */
+  readonly line: number;
+}
+
+function cell(sequence: Sequence, row: number, column: number): number {
+  return sequence.cells[row * CELL.count + column] as number;
+}
+
+function rowCount(sequence: Sequence): number {
+  return sequence.cells.length / CELL.count;
+}
+
+function firstRowAfter(sequence: Sequence, address: number): number {
+  let [low, high] = [0, rowCount(sequence)];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sequence.start + cell(sequence, middle, CELL.address) > address) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** Which line each instruction of a unit comes from. */
+export class LineTable {
+  constructor(
+    private readonly sections: DwarfSections,
+    private readonly offset: number,
+    private readonly directory: string | undefined,
+  ) {}
+
+  readonly #header = once(() => readLineHeader(this.sections, this.offset, this.directory));
+
+  /** In the order written, in which a function's cold piece follows the rest. */
+  readonly #sequences = once(() =>
+    runLineProgram(this.sections.reader(".debug_line"), this.#header()).filter((it) =>
+      this.sections.session.isCode(it.start),
+    ),
+  );
+
+  readonly #sorted = once(() => this.#sequences().toSorted(byStart));
+
+  get files(): readonly (SourceFile | undefined)[] {
+    return this.#header().files;
+  }
+
+  rowAt(address: number): Row | undefined {
+    const sequence = spanAt(this.#sorted(), address);
+    return sequence && this.#row(sequence, firstRowAfter(sequence, address) - 1);
+  }
+
+  /** The rows that begin a statement in one of `files`, on `line` or on any. */
+  statements(files: ReadonlySet<SourceFile | undefined>, line?: number): Row[] {
+    const wanted = this.files.map((it) => files.has(it));
+    const rows: Row[] = [];
+    for (const sequence of this.#sequences()) {
+      for (let row = 0; row < rowCount(sequence); row++) {
+        if (!wanted[cell(sequence, row, CELL.file)] || !(cell(sequence, row, CELL.flags) & FLAG.statement)) continue;
+        if (line !== undefined && cell(sequence, row, CELL.line) !== line) continue;
+        const found = this.#row(sequence, row);
+        if (found.line !== 0 && found.address < sequence.end) rows.push(found);
+      }
+    }
+    return rows;
+  }
+
+  /** Where a function's own code begins. LLVM marks the place; for gcc it is the second row. */
+  prologueEnd({ start, end }: Span): number {
+    const sequence = spanAt(this.#sorted(), start);
+    if (!sequence) return start;
+    let second: number | undefined;
+    for (let row = firstRowAfter(sequence, start - 1); row < rowCount(sequence); row++) {
+      const address = sequence.start + cell(sequence, row, CELL.address);
+      if (address >= end) break;
+      if (cell(sequence, row, CELL.flags) & FLAG.prologueEnd) return address;
+      if (address > start) second ??= address;
+    }
+    return second ?? end;
+  }
+
+  #row(sequence: Sequence, row: number): Row {
+    return {
+      address: sequence.start + cell(sequence, row, CELL.address),
+      view: cell(sequence, row, CELL.view),
+      file: this.files[cell(sequence, row, CELL.file)],
+      line: cell(sequence, row, CELL.line),
+    };
+  }
+}

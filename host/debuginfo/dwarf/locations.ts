@@ -1,0 +1,133 @@
+// Location lists are read here and not by libdw, which ignores their views and gives up on a whole list at the first
+// operation that it does not know.
+
+import type { ByteReader } from "../byte-reader.js";
+import { damaged } from "../errors.js";
+import { cached } from "../memo.js";
+import type { Span } from "../span.js";
+import { AT, LLE } from "./constants.js";
+import type { Die } from "./die.js";
+import type { Point } from "./line-table.js";
+import { decodeExpression, type Expression } from "./operations.js";
+import type { Unit } from "./unit.js";
+
+interface ListEntry extends Span {
+  readonly startView: number;
+  readonly endView: number;
+  /** Of its expression, in the section. */
+  readonly offset: number;
+  readonly size: number;
+}
+
+/** What a list says of one stretch of code, or the base for later ones, or nothing more. */
+type Bounds = [start: number, end: number] | { base: number } | "end";
+
+const BASE_SELECTOR = 2 ** 64;
+/** A table of lists opens with a length, then a version, two sizes and a count. */
+const HEADER_AFTER_LENGTH = 8;
+
+function readOldBounds(reader: ByteReader, base: number): Bounds {
+  const [start, end] = [reader.u64(), reader.u64()];
+  if (start === 0 && end === 0) return "end";
+  return start === BASE_SELECTOR ? { base: end } : [base + start, base + end];
+}
+
+function readBounds(reader: ByteReader, base: number, unit: Unit): Bounds {
+  const indexed = (): number => unit.indexedAddress(reader.uleb());
+  const sized = (start: number, size: number): Bounds => [start, start + size];
+  switch (reader.u8()) {
+    case LLE.endOfList:
+      return "end";
+    case LLE.baseAddressx:
+      return { base: indexed() };
+    case LLE.baseAddress:
+      return { base: reader.u64() };
+    case LLE.startxEndx:
+      return [indexed(), indexed()];
+    case LLE.startxLength:
+      // GNU's split DWARF 4 has the same kinds of entry, with a fixed length.
+      return sized(indexed(), unit.version < 5 ? reader.u32() : reader.uleb());
+    case LLE.offsetPair:
+      return [base + reader.uleb(), base + reader.uleb()];
+    case LLE.startEnd:
+      return [reader.u64(), reader.u64()];
+    case LLE.startLength:
+      return sized(reader.u64(), reader.uleb());
+    case LLE.defaultLocation:
+      return [0, Infinity];
+    default:
+      throw damaged(reader.path, "a location list has an unknown kind of entry");
+  }
+}
+
+function listSection(unit: Unit, position: number): ByteReader {
+  return unit.sections().reader(unit.version < 5 ? ".debug_loc" : ".debug_loclists", position);
+}
+
+function offsetOfIndexed(unit: Unit, index: number): number {
+  const base =
+    unit.root.number(AT.loclistsBase, "own") ?? listSection(unit, 0).record().body.position + HEADER_AFTER_LENGTH;
+  return base + listSection(unit, base + index * unit.offsetSize).unsigned(unit.offsetSize);
+}
+
+function readList(unit: Unit, offset: number, viewsOffset: number | undefined): ListEntry[] {
+  const reader = listSection(unit, offset);
+  const views = viewsOffset === undefined ? undefined : reader.at(viewsOffset);
+  const entries: ListEntry[] = [];
+  for (let base = unit.baseAddress(); ;) {
+    const bounds = unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, base, unit);
+    if (bounds === "end") return entries;
+    if ("base" in bounds) {
+      base = bounds.base;
+      continue;
+    }
+    const size = unit.version < 5 ? reader.u16() : reader.uleb();
+    const [start, end] = bounds;
+    entries.push({
+      start,
+      end,
+      startView: views?.uleb() ?? 0,
+      endView: views?.uleb() ?? 0,
+      offset: reader.skip(size),
+      size,
+    });
+  }
+}
+
+function holdsAt(entry: ListEntry, { address, view }: Point): boolean {
+  const begun = entry.start < address || (entry.start === address && entry.startView <= view);
+  return begun && (address < entry.end || (address === entry.end && view < entry.endView));
+}
+
+/** The value of a location attribute: one expression for its whole scope, or a list of them by address. */
+export class Locations {
+  readonly #decoded = new Map<ListEntry, Expression>();
+
+  private constructor(
+    private readonly unit: Unit,
+    readonly single: Expression | undefined,
+    private readonly entries: readonly ListEntry[] = [],
+  ) {}
+
+  static of(die: Die, code: number): Locations | undefined {
+    const { unit } = die;
+    const found = die.attribute(code, "own");
+    if (found?.kind === "block") return new Locations(unit, decodeExpression(found.bytes, unit));
+    if (!found || !("value" in found)) return undefined;
+    const offset = found.kind === "index" ? offsetOfIndexed(unit, found.value) : Number(found.value);
+    const views = code === AT.location ? die.number(AT.gnuLocviews, "own") : undefined;
+    return new Locations(unit, undefined, readList(unit, offset, views));
+  }
+
+  /** With `orLater`, what holds only from a later view of the same instruction is better than nothing. */
+  at(point: Point, orLater = false): Expression | undefined {
+    if (this.single) return this.single;
+    const entry =
+      this.entries.find((it) => holdsAt(it, point)) ??
+      (orLater ? this.entries.find((it) => it.start === point.address && it.startView >= point.view) : undefined);
+    if (!entry) return undefined;
+    return cached(this.#decoded, entry, () =>
+      decodeExpression(Buffer.from(listSection(this.unit, entry.offset).take(entry.size)), this.unit),
+    );
+  }
+}

@@ -1,0 +1,101 @@
+import { ByteReader } from "../byte-reader.js";
+import type { ElfFile } from "../elf/elf-file.js";
+import { borrowContents, readSections, type Section } from "../elf/sections.js";
+import { damaged } from "../errors.js";
+import { cached, once } from "../memo.js";
+import { NULL, type Pointer } from "../native.js";
+import type { Die } from "./die.js";
+import { DIE, DWARF_C_READ, lastError, libdw, type Scratch } from "./libdw.js";
+import { Unit } from "./unit.js";
+
+/** The sections of one file that libdw has open: a debug file, its dwz supplement, or a `.dwo`. */
+export class DwarfSections {
+  readonly #sections: readonly Section[];
+  readonly #contents = new Map<string, Buffer>();
+
+  constructor(
+    readonly session: DwarfSession,
+    readonly handle: Pointer,
+  ) {
+    this.#sections = readSections(libdw().dwarf_getelf(handle));
+  }
+
+  /** Reads libdw's own memory, so what is kept must be copied. An absent section is empty. */
+  reader(name: string, position = 0): ByteReader {
+    this.session.assertOpen();
+    const bytes = cached(this.#contents, name, () =>
+      borrowContents(this.#sections.find((it) => it.name === name || it.name === `${name}.dwo`)),
+    );
+    return new ByteReader(bytes, this.session.path, position);
+  }
+}
+
+/** The DWARF of one module, as libdw has it open. */
+export class DwarfSession {
+  readonly path: string;
+  readonly handle: Pointer;
+  readonly #supplement: Pointer;
+  readonly #units = new Map<Pointer, Unit>();
+  readonly #sections = new Map<Pointer, DwarfSections>();
+  #open = true;
+
+  /** `isCode` tells real addresses from those that a linker leaves behind for discarded code. */
+  constructor(
+    file: ElfFile,
+    supplement: ElfFile | undefined,
+    readonly isCode: (address: number) => boolean,
+  ) {
+    const api = libdw();
+    this.path = file.path;
+    this.handle = api.dwarf_begin_elf(file.handle, DWARF_C_READ, NULL);
+    if (this.handle === NULL) throw damaged(file.path, `its debug information cannot be read (${lastError()})`);
+    this.#supplement = supplement ? api.dwarf_begin_elf(supplement.handle, DWARF_C_READ, NULL) : NULL;
+    if (this.#supplement !== NULL) api.dwarf_setalt(this.handle, this.#supplement);
+  }
+
+  /** Those of the file itself. A skeleton is replaced by its split unit, where that can be found. */
+  readonly units = once((): Unit[] => this.#unitsOf(this.handle).map((it) => it.splitUnit() ?? it));
+
+  /** With those that hold no code, and are in other files: what dwz shares, and the type units of split DWARF. */
+  readonly allUnits = once((): Unit[] => {
+    const splitFiles = this.units().flatMap((it) => (it.isSplit ? [it.sections().handle] : []));
+    const others = [...splitFiles, this.#supplement].flatMap((it) => (it === NULL ? [] : this.#unitsOf(it)));
+    return [...new Set([...this.units(), ...others])];
+  });
+
+  unit(handle: Pointer): Unit {
+    return this.#units.get(handle) ?? cached(this.#units, handle, () => new Unit(this, handle));
+  }
+
+  sectionsOf(dwarf: Pointer): DwarfSections {
+    return cached(this.#sections, dwarf, () => new DwarfSections(this, dwarf));
+  }
+
+  dieIn(scratch: Scratch): Die {
+    const pointer = scratch.word(DIE.address);
+    return this.unit(scratch.word(DIE.unit)).die(pointer);
+  }
+
+  assertOpen(): void {
+    if (!this.#open) throw new Error(`${this.path} was read after it was closed`);
+  }
+
+  close(): void {
+    if (!this.#open) return;
+    this.#open = false;
+    libdw().dwarf_end(this.handle);
+    libdw().dwarf_end(this.#supplement);
+  }
+
+  #unitsOf(dwarf: Pointer): Unit[] {
+    this.assertOpen();
+    const { results, dwarf_get_units } = libdw();
+    const units: Unit[] = [];
+    for (;;) {
+      const status = dwarf_get_units(dwarf, units.at(-1)?.handle ?? NULL, results[0].pointer, NULL, NULL, NULL, NULL);
+      if (status < 0) throw damaged(this.path, `a unit of its debug information cannot be read (${lastError()})`);
+      if (status > 0) return units;
+      units.push(this.unit(results[0].word()));
+    }
+  }
+}

@@ -1,0 +1,149 @@
+import type { SourceLanguage } from "../../model/value.js";
+import type { ByteReader } from "../byte-reader.js";
+import { damaged } from "../errors.js";
+import { once } from "../memo.js";
+import { NULL, type Pointer, viewOf } from "../native.js";
+import { ADDRESS_SIZE, AT, LANGUAGES, UT } from "./constants.js";
+import { Die } from "./die.js";
+import { DIE, libdw } from "./libdw.js";
+import { LineTable } from "./line-table.js";
+import { Outline } from "./outline.js";
+import type { DwarfSections, DwarfSession } from "./session.js";
+
+const VERSIONS = { oldest: 2, newest: 5 } as const;
+
+/** A compilation unit, or a partial, type or split one. */
+export class Unit {
+  readonly root: Die;
+  readonly version: number;
+  readonly offsetSize: number;
+  readonly abbreviationOffset: number;
+  /** Offsets in the section: of the unit's header, and of `root`. */
+  readonly offset: number;
+  readonly rootOffset: number;
+  readonly #type: number;
+  readonly #dies = new Map<number, Die>();
+  #skeleton: Unit | undefined;
+
+  constructor(
+    readonly session: DwarfSession,
+    readonly handle: Pointer,
+  ) {
+    const api = libdw();
+    const [root, version, abbreviations, offsetSize, type] = api.results;
+    // prettier-ignore
+    api.dwarf_cu_die(
+      handle, root.cleared(), version.cleared(), abbreviations.cleared(), NULL, offsetSize.cleared(), NULL, NULL,
+    );
+    api.dwarf_cu_info(handle, NULL, type.cleared(), NULL, NULL, NULL, NULL, NULL);
+    this.version = version.word();
+    if (this.version < VERSIONS.oldest || this.version > VERSIONS.newest || root.word(DIE.address) === NULL) {
+      throw damaged(session.path, `a unit has the unknown DWARF version ${this.version}`);
+    }
+    this.offsetSize = offsetSize.word();
+    this.abbreviationOffset = abbreviations.word();
+    this.#type = type.word();
+    this.root = new Die(this, root.word(DIE.address));
+    this.rootOffset = api.dwarf_dieoffset(root.pointer);
+    this.offset = this.rootOffset - api.dwarf_cuoffset(root.pointer);
+  }
+
+  readonly sections = once((): DwarfSections => this.session.sectionsOf(libdw().dwarf_cu_getdwarf(this.handle)));
+
+  get isSplit(): boolean {
+    return this.#skeleton !== undefined;
+  }
+
+  /** For a skeleton: the name of the file that holds the rest. */
+  get splitFile(): string | undefined {
+    if (this.#type !== UT.skeleton) return undefined;
+    return this.root.string(AT.dwoName) ?? this.root.string(AT.gnuDwoName);
+  }
+
+  splitUnit(): Unit | undefined {
+    if (this.#type !== UT.skeleton) return undefined;
+    const { results, dwarf_cu_info } = libdw();
+    const status = dwarf_cu_info(this.handle, NULL, NULL, NULL, results[0].cleared(), NULL, NULL, NULL);
+    if (status !== 0 || results[0].word(DIE.address) === NULL) return undefined;
+    const split = this.session.unit(results[0].word(DIE.unit));
+    split.#skeleton = this;
+    return split;
+  }
+
+  /** The unit that has the addresses and the lines. */
+  get linked(): Unit {
+    return this.#skeleton ?? this;
+  }
+
+  /** Undefined for a partial unit that several languages may share. */
+  readonly language = once((): SourceLanguage | undefined => {
+    const code = this.root.number(AT.language);
+    if (code === undefined) return undefined;
+    return (["c", "c++", "rust"] as const).find((it) => LANGUAGES[it].some((known) => known === code)) ?? "other";
+  });
+
+  readonly baseAddress = once(() => this.linked.root.address(AT.lowPc) ?? 0);
+  readonly outline = once((): Outline => new Outline(this));
+
+  readonly lines = once((): LineTable | undefined => {
+    if (this.#skeleton) return this.#skeleton.lines();
+    const offset = this.root.number(AT.stmtList);
+    return offset === undefined ? undefined : new LineTable(this.sections(), offset, this.root.string(AT.compDir));
+  });
+
+  /** A reader of this unit's entries, at `root`. Its positions are offsets in the section. */
+  entries(): ByteReader {
+    const apart = this.version < 5 && (this.#type === UT.type || this.#type === UT.splitType);
+    const section = this.sections().reader(apart ? ".debug_types" : ".debug_info", this.offset);
+    return section.record().body.at(this.rootOffset);
+  }
+
+  die(pointer: Pointer): Die {
+    const key = (pointer - this.root.pointer) | 0;
+    let die = key === 0 ? this.root : this.#dies.get(key);
+    if (!die) this.#dies.set(key, (die = new Die(this, pointer)));
+    return die;
+  }
+
+  /** `offset` is in the section, and must be that of an entry of this unit. */
+  dieAt(offset: number): Die {
+    return this.die(this.pointerAt(offset));
+  }
+
+  pointerAt(offset: number): Pointer {
+    return this.root.pointer + offset - this.rootOffset;
+  }
+
+  offsetOf(die: Die): number {
+    return die.pointer - this.root.pointer + this.rootOffset;
+  }
+
+  /** For an offset that has not been checked, and may be in any unit of the section. */
+  findDie(offset: number): Die | undefined {
+    const bytes = this.entries().bytes;
+    if (offset >= this.rootOffset && offset < bytes.length) return this.dieAt(offset);
+    if (offset >= this.sections().reader(".debug_info").bytes.length) return undefined;
+    const { results, dwarf_offdie } = libdw();
+    const found = dwarf_offdie(this.sections().handle, offset, results[0].pointer) !== NULL;
+    return found ? this.session.dieIn(results[0]) : undefined;
+  }
+
+  readonly #bytes = once(() => this.entries().bytes);
+
+  /** Copies a block that libdw has found. Most lie in this unit, whose bytes are in view already. */
+  copyOf(pointer: Pointer, size: number): Buffer {
+    const offset = pointer - this.root.pointer + this.rootOffset;
+    const near = offset >= 0 && offset + size <= this.#bytes().length;
+    return Buffer.from(near ? this.#bytes().subarray(offset, offset + size) : viewOf(pointer, size));
+  }
+
+  readonly #addressBase = once(
+    () => this.linked.root.number(AT.addrBase) ?? this.linked.root.number(AT.gnuAddrBase) ?? 0,
+  );
+
+  /** An entry of the unit's table in `.debug_addr`. */
+  indexedAddress(index: number): number {
+    const position = this.#addressBase() + index * ADDRESS_SIZE;
+    return this.linked.sections().reader(".debug_addr", position).u64();
+  }
+}

@@ -1,0 +1,63 @@
+// What the loader has made of a symbol. Its decisions are read back from the tables that it filled.
+
+import { contains, liveAddress, type LiveAddress } from "../../model/address.js";
+import { R_X86_64, type Slot } from "../elf/dynamic.js";
+import type { ElfSymbol } from "../elf/symbols.js";
+import type { Module } from "../module.js";
+import type { Image } from "./image.js";
+
+function filled(image: Image, module: Module, wanted: (slot: Slot) => boolean): LiveAddress[] {
+  const words = module
+    .dynamic()
+    .slots()
+    .filter(wanted)
+    .map((it) => image.memory.word(module.live(it.address)));
+  return words.flatMap((it) => (it ? [liveAddress(it)] : []));
+}
+
+/** Where a module's variable really is: the program may hold a copy, which the module then uses in its place. */
+export function boundAddress(image: Image, module: Module, address: number): LiveAddress {
+  const [program] = image.modules;
+  if (module === program) return module.live(address);
+  const isAlias = (symbol: ElfSymbol | undefined): boolean => symbol?.kind === "object" && symbol.start === address;
+  const [bound] = filled(image, module, (it) => it.type === R_X86_64.globDat && isAlias(it.symbol));
+  if (bound !== undefined) return bound;
+  // The module does not look the variable up. If the program has copied it, then only the program uses it.
+  const names = module.dynamic().symbols().filter(isAlias);
+  const copy = program
+    ?.dynamic()
+    .slots()
+    .find((slot) => slot.type === R_X86_64.copy && names.some((it) => it.name === slot.symbol?.name));
+  return program && copy ? program.live(copy.address) : module.live(address);
+}
+
+/** The code that an IFUNC's resolver chooses. Undefined where nothing tells, and the resolver cannot be run. */
+export function chosenImplementation(image: Image, module: Module, symbol: ElfSymbol): LiveAddress | undefined {
+  // A slot that is not bound yet points back into its own procedure linkage table.
+  const isChoice = (address: LiveAddress): boolean =>
+    contains(module.range, address) &&
+    module.file.isCode(Number(address - module.bias)) &&
+    !module.file.isStub(Number(address - module.bias));
+  const own = filled(image, module, (it) => it.type === R_X86_64.irelative && it.addend === symbol.start).find(
+    isChoice,
+  );
+  if (own !== undefined) return own;
+  const importsIt = ({ symbol: imported, type }: Slot): boolean =>
+    type !== R_X86_64.copy && imported?.name === symbol.name && imported.version === symbol.version;
+  for (const user of image.modules.filter((it) => it.dynamic().named(symbol.name).length > 0)) {
+    const bound = filled(image, user, importsIt).find(isChoice);
+    if (bound !== undefined) return bound;
+  }
+  return image.callResolver?.(module.live(symbol.start));
+}
+
+/** An old version of a symbol runs only for the modules that ask for it. It often just calls the new one. */
+export function isInUse(image: Image, module: Module, symbol: ElfSymbol): boolean {
+  if (!symbol.superseded || !module.dynamic().exported(symbol.name)) return true;
+  const asksForIt = (user: Module): boolean =>
+    user
+      .dynamic()
+      .named(symbol.name)
+      .some((it) => !it.defined && it.version === symbol.version);
+  return image.modules.some(asksForIt);
+}

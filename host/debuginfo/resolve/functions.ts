@@ -1,0 +1,133 @@
+import { contains } from "../../model/address.js";
+import type { Location, SourcePosition } from "../../model/location.js";
+import { AT, OP, TAG } from "../dwarf/constants.js";
+import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
+import type { Unit } from "../dwarf/unit.js";
+import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
+import { cached } from "../memo.js";
+import type { Module } from "../module.js";
+import { filePattern, NamePattern } from "../names/patterns.js";
+import type { Image } from "../process/image.js";
+import { chosenImplementation } from "../process/linking.js";
+import { prologueEnd } from "../scope/frame.js";
+import { locationsOf } from "../scope/variable-reader.js";
+import { type Site, siteAt } from "../site.js";
+import { covers, spanAt } from "../span.js";
+import { addressSite, symbolNameAt } from "./addresses.js";
+import { findStarts, type Start, startAt } from "./function-search.js";
+import { adviceFor, nearFunctions } from "./suggestions.js";
+
+export function positionOfStart({ module, point, copy, alias }: Start): SourcePosition {
+  const declared = copy?.source.position;
+  if (alias === undefined && declared?.function !== undefined && declared.line !== undefined) return declared;
+  const name = alias ?? declared?.function ?? symbolNameAt(module, point.address);
+  return positionOf(name, declared?.line ? copy?.source.definedAt : module.debugInfo()?.rowAt(point.address));
+}
+
+/** Of the piece that holds its start. Zero where nothing tells. */
+export function sizeOfStart({ module, point: { address }, copy }: Start): number {
+  const symbol = copy?.caller
+    ? undefined
+    : module
+        .symbols()
+        .startingAt(address)
+        .find((it) => it.end > address);
+  const span = symbol ?? copy?.ranges.find((it) => covers(it, address)) ?? spanAt(module.unwound(), address);
+  return span ? span.end - address : 0;
+}
+
+/** Turns each IFUNC into the code that runs for it. A glob passes over those that cannot be followed. */
+function followIndirect(image: Image, starts: readonly Start[], pattern: NamePattern): Start[] {
+  const direct = starts.filter((it) => !it.indirect);
+  let refusal: Error | undefined;
+  for (const { module, indirect, alias } of starts) {
+    if (!indirect) continue;
+    const chosen = chosenImplementation(image, module, indirect);
+    const owner = chosen === undefined ? undefined : image.modules.find((it) => contains(it.range, chosen));
+    if (chosen === undefined) refusal = unresolvedIndirect(indirect.name, module.name);
+    else if (!owner) refusal = runsInKernelPage(indirect.name);
+    else if (!direct.some((it) => !it.copy?.caller && it.module.live(it.point.address) === chosen)) {
+      direct.push(startAt(owner, Number(chosen - owner.bias), alias));
+    }
+  }
+  if (refusal && (!pattern.isGlob || direct.length === 0)) throw refusal;
+  return direct;
+}
+
+/** A function is in a file if it is written there, or in a header that the file includes. */
+function isInFile(start: Start, matches: (path: string) => boolean): boolean {
+  const { copy, module, point } = start;
+  const written = copy?.source.definedAt.file ?? module.debugInfo()?.rowAt(point.address)?.file;
+  const root = copy?.die.abstract.unit.root;
+  return [written?.path, root?.name, `${root?.string(AT.compDir)}/${root?.name}`].some(
+    (it) => it !== undefined && matches(it),
+  );
+}
+
+function search(image: Image, modules: readonly Module[], pattern: NamePattern, file: string | undefined): Start[] {
+  const inFile = file === undefined ? undefined : filePattern(file);
+  const searchIn = (some: readonly Module[]): Start[] =>
+    some.flatMap((it) => findStarts(image, it, pattern)).filter((it) => !inFile || isInFile(it, inFile));
+  // A library's debug file is downloaded only if it exports the name, or if nothing else has it.
+  const isLikely = (module: Module): boolean =>
+    module === modules[0] ||
+    !module.needsDownload ||
+    module
+      .dynamic()
+      .symbols()
+      .some((it) => it.defined && pattern.matchesSymbol(it.name));
+  const found = searchIn(modules.filter(isLikely));
+  const starts = found.length > 0 ? found : searchIn(modules.filter((it) => !isLikely(it)));
+  if (starts.length > 0) return followIndirect(image, starts, pattern);
+  const names = modules.map((it) => it.name);
+  throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
+}
+
+const optimizedUnits = new WeakMap<Unit, boolean>();
+
+/** Unoptimised code keeps no parameter in a register. */
+function isOptimized(module: Module, unit: Unit): boolean {
+  const hasParameterInRegister = ({ die, entry }: FunctionCopy): boolean =>
+    die
+      .childrenTagged(TAG.formalParameter)
+      .some((it) => entry && locationsOf(it)?.at(entry)?.operations[0]?.code === OP.regx);
+  return cached(optimizedUnits, unit, () => module.debugInfo()?.functionsOf(unit).some(hasParameterInRegister) ?? true);
+}
+
+function siteOfStart(image: Image, start: Start): Site {
+  const { module, point, copy } = start;
+  const at = { image, module, point, copy, entry: copy?.caller ? copy.outermost.entry?.address : point.address };
+  const site = siteAt(at, copy?.caller ? "inlined" : "call", positionOfStart(start));
+  if (!copy || copy.caller || copy.unit.language() !== "rust" || isOptimized(module, copy.unit)) return site;
+  // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
+  const isWaiting = site
+    .scope()
+    .parameters.some(({ place }) => place.kind === "missing" && place.why === WHY.unknownConvention);
+  const address = prologueEnd(copy);
+  return isWaiting && copy.covers(address)
+    ? siteAt({ ...at, point: { address, view: 0 } }, "call", site.position)
+    : site;
+}
+
+function offsetSites(image: Image, starts: readonly Start[], name: string, offset: bigint): Site[] {
+  const outOfLine = starts.filter((it) => !it.copy?.caller);
+  if (outOfLine.length === 0) throw onlyInlined(name);
+  const inside = outOfLine.filter((start) => {
+    const size = sizeOfStart(start);
+    return (
+      offset >= 0n && (size === 0 ? start.module.file.isCode(start.point.address + Number(offset)) : offset < size)
+    );
+  });
+  if (inside.length === 0) throw offsetOutside(name, offset, Math.max(...outOfLine.map(sizeOfStart)));
+  return inside.map((it) => addressSite(image, it.module, it.point.address + Number(offset)));
+}
+
+export function resolveFunction(
+  image: Image,
+  modules: readonly Module[],
+  location: Extract<Location, { name: string }>,
+): Site[] {
+  const starts = search(image, modules, new NamePattern(location.name), location.file);
+  if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
+  return starts.map((it) => siteOfStart(image, it));
+}

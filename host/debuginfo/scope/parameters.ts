@@ -1,0 +1,90 @@
+// A compiler describes a parameter's home for the body of its function. Until the prologue has put it there, it is
+// still where the caller left it.
+
+import { unary } from "../../model/arithmetic.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { AT, CC } from "../dwarf/constants.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import { WHY } from "../errors.js";
+import type { Module } from "../module.js";
+import { hasOwnConvention } from "../names/demangle.js";
+import { argumentPlaces } from "./calling-convention.js";
+import type { Frame } from "./frame.js";
+import { absent, bytesOf, inWord, WORD } from "./places.js";
+import { valueAtEntry } from "./stack-machine.js";
+import { locationsOf, type VariableReader } from "./variable-reader.js";
+import type { Declared } from "./visible-variables.js";
+
+const DOUBLE: Type = { kind: "float", name: "double", size: WORD, format: "f64" };
+
+interface Call {
+  readonly module: Module;
+  readonly copy: FunctionCopy;
+  readonly frame: Frame;
+  readonly declared: readonly Declared[];
+  /** Reads variables as they are at the function's first instruction. */
+  readerAtEntry(): VariableReader;
+}
+
+function isPending({ place }: Value): boolean {
+  return place.kind === "missing" && place.why === WHY.notYetLive;
+}
+
+function passedPlaces({ module, copy }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
+  const { abstract } = copy.die;
+  const language = abstract.unit.language() ?? copy.unit.language() ?? "other";
+  // Without a prototype, C passes a float as a double.
+  const isPromoted = (type: Type | undefined): boolean =>
+    type?.kind === "float" && type.format === "f32" && language === "c" && !copy.die.flag(AT.prototyped);
+  const parameters = types.map((it) => (isPromoted(it) ? DOUBLE : it));
+  const signature = { language, result: module.types().typeOf(copy.die.type), parameters };
+  return argumentPlaces(signature, frameAddress, (term) => valueAtEntry(term, { isEntry })).map((place, index) =>
+    isPromoted(types[index]) ? inWord(unary("f64ToF32", bytesOf(place, 0, WORD))) : place,
+  );
+}
+
+function registerOf(place: Place | undefined): Term | undefined {
+  return place?.kind === "word" && (place.term.op === "register" || place.term.op === "vector")
+    ? place.term
+    : undefined;
+}
+
+/** An optimiser may drop or reshape the parameters of a function whose callers it knows. Each sign of that counts. */
+function followsConvention(call: Call): boolean {
+  const { module, copy, declared } = call;
+  const symbols = module.symbols().startingAt(copy.entry?.address ?? 0);
+  if (symbols.some((it) => hasOwnConvention(it.name))) return false;
+  if ((copy.die.number(AT.callingConvention) ?? CC.normal) !== CC.normal) return false;
+  // A closure's first argument is not among its parameters.
+  if (copy.unit.language() === "rust" && copy.source.isNested) return false;
+  const reader = call.readerAtEntry();
+  const values = declared.map((it) => reader.read(it.die, true));
+  const isLost = ({ die }: Declared): boolean => locationsOf(die) === undefined && reader.typeOf(die).size > 1;
+  if (symbols.every((it) => it.local) && declared.some(isLost)) return false;
+  const types = values.map((it) => it.type);
+  return passedPlaces(call, types, reader.frameAddress(), true).every((place, index) => {
+    const described = registerOf(values[index]?.place);
+    const isHome = isUnfilled(call, index);
+    return described === undefined || isHome || described === registerOf(place);
+  });
+}
+
+function isUnfilled({ declared, frame }: Call, index: number): boolean {
+  const die = declared[index]?.die;
+  const single = die && locationsOf(die)?.single;
+  return single !== undefined && frame.isUnfilledRegister(single);
+}
+
+/** Mends `values`, which are the parameters of an out-of-line function as DWARF describes them. */
+export function asPassed(call: Call, values: readonly Value[]): readonly Value[] {
+  const pending = values.map((it, index) => isPending(it) || isUnfilled(call, index));
+  if (!pending.includes(true)) return values;
+  const { frame } = call;
+  const types = values.map((it) => it.type);
+  const places = followsConvention(call) ? passedPlaces(call, types, frame.address(), frame.isEntry) : [];
+  return values.map((value, index) =>
+    pending[index] ? { type: value.type, place: places[index] ?? absent(WHY.unknownConvention) } : value,
+  );
+}

@@ -1,0 +1,130 @@
+import type { LiveAddress } from "../../model/address.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.js";
+import type { Die } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Point } from "../dwarf/line-table.js";
+import { splitFileAdvice, uncoveredAdvice } from "../errors.js";
+import { once } from "../memo.js";
+import type { Module } from "../module.js";
+import type { Image } from "../process/image.js";
+import { Frame } from "./frame.js";
+import { Globals } from "./globals.js";
+import { asPassed } from "./parameters.js";
+import { VariableReader } from "./variable-reader.js";
+import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
+
+/** A site, as far as its variables are concerned. */
+export interface Vantage {
+  readonly image: Image;
+  readonly module: Module;
+  readonly point: Point;
+  /** The function, perhaps inlined, whose variables are meant. */
+  readonly copy: FunctionCopy | undefined;
+  /** The first instruction of the out-of-line function. */
+  readonly entry: number | undefined;
+}
+
+function named(declared: readonly Declared[], values: readonly Value[]): Variable[] {
+  return values.flatMap((value, index) => {
+    const name = declared[index]?.name;
+    return name === undefined ? [] : [{ name, ...value }];
+  });
+}
+
+/** Works out each part when it is first asked for. */
+export class SiteScope implements Scope {
+  readonly pc: LiveAddress;
+  readonly atCall: boolean;
+  readonly #at: Vantage;
+  readonly #frame: Frame;
+
+  constructor(at: Vantage) {
+    this.#at = at;
+    this.#frame = new Frame(at.module, at.point, at.copy?.outermost, at.entry);
+    this.pc = at.module.live(at.point.address);
+    this.atCall = this.#frame.isEntry && !at.copy?.caller;
+  }
+
+  get language(): SourceLanguage {
+    const { copy } = this.#at;
+    return copy?.die.abstract.unit.language() ?? copy?.unit.language() ?? "other";
+  }
+
+  get frameAddress(): Term {
+    return this.#frame.address();
+  }
+
+  get parameters(): readonly Variable[] {
+    return this.#parameters();
+  }
+
+  get locals(): readonly Variable[] {
+    return this.#locals();
+  }
+
+  get debugInfoAdvice(): readonly string[] | undefined {
+    const { module, copy, point } = this.#at;
+    if (copy) return undefined;
+    const debugInfo = module.debugInfo();
+    if (!debugInfo) return module.debugInfoAdvice();
+    const splitFile = debugInfo.unitAt(point.address)?.splitFile;
+    return splitFile === undefined ? uncoveredAdvice(module.name) : splitFileAdvice(module.name, splitFile);
+  }
+
+  global(name: string): Value | undefined {
+    return this.#globals().value(name);
+  }
+
+  type(name: string): Type | undefined {
+    return this.#globals().type(name);
+  }
+
+  errno(): Value {
+    return this.#globals().errno();
+  }
+
+  readonly #globals = once(() => new Globals(this.#at.image, this.#at.module, this.#at.copy));
+
+  readonly #visible = once((): Visible => {
+    const { copy, point } = this.#at;
+    return copy ? visibleVariables(copy, point.address) : { parameters: [], locals: [] };
+  });
+
+  readonly #parameters = once((): Variable[] => {
+    const { module, copy, point } = this.#at;
+    const declared = this.#visible().parameters;
+    const entry = copy?.entry;
+    const reader = this.#reader(this.#frame, point);
+    // A compiler may bind a parameter a view or two after the one at which its function is entered.
+    const values = declared.map((it) => reader.read(it.die, point.address === entry?.address));
+    if (!copy || copy.caller || !entry) return named(declared, values);
+    const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
+    return named(declared, asPassed({ module, copy, frame: this.#frame, declared, readerAtEntry }, values));
+  });
+
+  readonly #locals = once((): Variable[] => {
+    const declared = this.#visible().locals;
+    const reader = this.#reader(this.#frame, this.#at.point);
+    return named(
+      declared,
+      declared.map((it) => reader.readLocal(it.die)),
+    );
+  });
+
+  #reader(frame: Frame, point: Point): VariableReader {
+    return new VariableReader(this.#at.module, this.#at.image.threadLocals, frame, point, (die) => this.#concrete(die));
+  }
+
+  #concrete(die: Die): Die {
+    const { copy, point } = this.#at;
+    if (die.abstract !== die) return die;
+    for (let outer = copy; outer; outer = outer.caller) {
+      const { parameters, locals } = visibleVariables(outer, point.address);
+      const found = [...parameters, ...locals].find((it) => it.die.abstract === die);
+      if (found) return found.die;
+    }
+    return die;
+  }
+}

@@ -1,0 +1,73 @@
+import { AT, TAG } from "../dwarf/constants.js";
+import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import { cached } from "../memo.js";
+import { covers } from "../span.js";
+
+export interface Declared {
+  readonly die: Die;
+  /** Undefined for a parameter that the source leaves unnamed. */
+  readonly name: string | undefined;
+}
+
+export interface Visible {
+  readonly parameters: readonly Declared[];
+  readonly locals: readonly Declared[];
+}
+
+const declarations = new WeakMap<Die, Visible>();
+
+function variablesIn(container: Die): Die[] {
+  return container
+    .children()
+    .flatMap((it) => (it.tag === TAG.gnuFormalParameterPack ? it.children() : [it]))
+    .filter((it) => it.tag === TAG.formalParameter || (it.tag === TAG.variable && !it.isDeclaration));
+}
+
+/**
+ * A concrete copy may leave out variables that were optimised away, and static ones, and may list the rest in any
+ * order. Its abstract origin has them all, as the source does.
+ */
+function withAbstractOnes(container: Die): Die[] {
+  const own = variablesIn(container);
+  if (container.abstract === container) return own;
+  const copies = new Map(own.map((it) => [it.abstract, it]));
+  // Each copy of a constructor takes only some of the hidden parameters.
+  const all = variablesIn(container.abstract).filter(
+    (it) => copies.has(it) || !it.flag(AT.artificial) || it.name === "this",
+  );
+  const inherited = all.map((it) => copies.get(it) ?? it);
+  const names = new Set(inherited.map((it) => it.name));
+  const extra = own.filter((it) => !inherited.includes(it));
+  // An entry that does not say of which it is a copy still replaces the one of its name.
+  const replaced = inherited.map(
+    (it) => extra.find((other) => other.name !== undefined && other.name === it.name) ?? it,
+  );
+  return [...replaced, ...extra.filter((it) => it.name === undefined || !names.has(it.name))];
+}
+
+function declaredIn(container: Die): Visible {
+  return cached(declarations, container, () => {
+    const all = withAbstractOnes(container).map((die) => ({ die, name: die.abstract.name }));
+    return {
+      parameters: all.filter((it) => it.die.tag === TAG.formalParameter),
+      locals: all.filter((it) => it.die.tag === TAG.variable && it.name !== undefined),
+    };
+  });
+}
+
+/** The blocks around an address, innermost first. A block that has no addresses is as wide as its parent. */
+function blocksAt(container: Die, address: number, depth = 0): Die[] {
+  if (depth > LONGEST_CHAIN) return [container];
+  const isUnbounded = (block: Die): boolean => !block.has(AT.lowPc, "own") && !block.has(AT.ranges, "own");
+  const inner = container.childrenTagged(TAG.lexicalBlock).flatMap((block) => {
+    if (block.ranges().some((it) => covers(it, address))) return blocksAt(block, address, depth + 1);
+    return block.ranges().length === 0 && isUnbounded(block) ? blocksAt(block, address, depth + 1).slice(0, -1) : [];
+  });
+  return [...inner, container];
+}
+
+export function visibleVariables(copy: FunctionCopy, address: number): Visible {
+  const blocks = blocksAt(copy.die, address).map(declaredIn);
+  return { parameters: blocks.toReversed().flatMap((it) => it.parameters), locals: blocks.flatMap((it) => it.locals) };
+}

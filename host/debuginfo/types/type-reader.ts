@@ -1,0 +1,144 @@
+import { Lazy, type Type } from "../../model/type.js";
+import { ADDRESS_SIZE, AT, TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
+import { behindSignature, qualifiedName } from "../dwarf/outline.js";
+import type { Unit } from "../dwarf/unit.js";
+import { cached, once } from "../memo.js";
+import { baseType, enumType, opaque, VOID } from "./base-types.js";
+import { contentsOf, undefinedContainer } from "./containers.js";
+import { readMembers, readVariants } from "./members.js";
+import { fixedLength, QUALIFIERS, typeName } from "./type-names.js";
+
+export const RECORD_TAGS = [TAG.structureType, TAG.classType, TAG.unionType];
+
+const origins = new WeakMap<Type, Die>();
+
+/** The entry that a type was read from, behind any typedefs and qualifiers. */
+export function entryOf(type: Type): Die | undefined {
+  return origins.get(type);
+}
+
+/** Reads the types of one module. One entry always gives the same object. */
+export class TypeReader {
+  readonly #types = new Map<Die, Type>();
+  readonly #definitions = new Map<string, Die | undefined>();
+
+  constructor(private readonly units: () => readonly Unit[]) {}
+
+  readonly typeOf = (die: Die | undefined): Type => {
+    if (!die) return VOID;
+    const known = this.#types.get(die);
+    if (known) return known;
+    const name = typeName(die, this.#isC(die.unit));
+    // What a type of a damaged file finds, where it contains itself or cannot be read.
+    this.#types.set(die, opaque(name));
+    const type = this.#read(die, name);
+    this.#types.set(die, type);
+    if (!origins.has(type)) origins.set(type, die);
+    return type;
+  };
+
+  readonly #onlyC = once(() => this.units().every((it) => it.language() !== "c++" && it.language() !== "rust"));
+
+  #isC(unit: Unit): boolean {
+    return unit.language() === undefined ? this.#onlyC() : unit.language() === "c";
+  }
+
+  #read(die: Die, name: string): Type {
+    if (behindSignature(die) !== die) return this.typeOf(behindSignature(die));
+    if (die.tag === TAG.typedef || QUALIFIERS[die.tag] !== undefined) return this.#renamed(this.typeOf(die.type), name);
+    const pointerTo = (kind: "pointer" | "reference"): Type => ({
+      kind,
+      name,
+      size: ADDRESS_SIZE,
+      target: new Lazy(() => this.typeOf(die.type)),
+    });
+    switch (die.tag) {
+      case TAG.baseType:
+        return baseType(die, name);
+      case TAG.pointerType:
+        return pointerTo("pointer");
+      case TAG.referenceType:
+      case TAG.rvalueReferenceType:
+        return pointerTo("reference");
+      case TAG.unspecifiedType:
+        return name.includes("nullptr") ? pointerTo("pointer") : opaque(name);
+      case TAG.ptrToMemberType:
+        return this.#memberPointer(die, name);
+      case TAG.arrayType:
+        return this.#array(die, name);
+      case TAG.subroutineType:
+      case TAG.subprogram:
+        return { kind: "function", name, size: 0 };
+      case TAG.enumerationType:
+      case TAG.structureType:
+      case TAG.classType:
+      case TAG.unionType:
+        return die.isDeclaration ? this.#completed(die, name) : this.#defined(die, name);
+      default:
+        return opaque(name, die.number(AT.byteSize));
+    }
+  }
+
+  #renamed(type: Type, name: string): Type {
+    const [renamed, origin] = [{ ...type, name }, origins.get(type)];
+    if (origin) origins.set(renamed, origin);
+    return renamed;
+  }
+
+  /** An offset, or for a method an address and an adjustment of `this`. */
+  #memberPointer(die: Die, name: string): Type {
+    const word: Type = { kind: "integer", name, size: ADDRESS_SIZE, signed: true, role: "number" };
+    if (die.type?.tag !== TAG.subroutineType) return word;
+    const members = ["function", "adjustment"].map((it, index) => ({
+      name: it,
+      type: word,
+      offset: index * word.size,
+    }));
+    return { kind: "struct", name, size: 2 * ADDRESS_SIZE, members };
+  }
+
+  #array(die: Die, name: string): Type {
+    const lengths = die.childrenTagged(TAG.subrangeType).map(fixedLength);
+    const innermost = this.typeOf(die.type);
+    return lengths.reduceRight((element: Type, length, depth): Type => {
+      // Where the rows have no fixed size, no element can be found.
+      if (element.kind === "opaque" || (element.kind === "array" && element.length === undefined)) return opaque(name);
+      const brackets = lengths.slice(depth).map((it) => `[${it ?? ""}]`);
+      const rowName = depth === 0 ? name : `${innermost.name} ${brackets.join("")}`;
+      return { kind: "array", name: rowName, size: (length ?? 0) * element.size, element, length };
+    }, innermost);
+  }
+
+  #defined(die: Die, name: string): Type {
+    if (die.tag === TAG.enumerationType) return enumType(die, name, this.typeOf(die.type));
+    const size = die.number(AT.byteSize);
+    if (size === undefined) return opaque(name);
+    const [part] = die.childrenTagged(TAG.variantPart);
+    if (part) return readVariants(part, name, size, this.typeOf);
+    const members = readMembers(die, this.typeOf);
+    const firstArgument = new Lazy(() => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type));
+    const contents = contentsOf(name, members, firstArgument);
+    return { kind: die.tag === TAG.unionType ? "union" : "struct", name, size, members, ...(contents && { contents }) };
+  }
+
+  #completed(declaration: Die, name: string): Type {
+    const definition = cached(this.#definitions, name, () => this.#findDefinition(declaration));
+    if (definition) return this.typeOf(definition);
+    if (declaration.tag === TAG.enumerationType && declaration.type) return this.#defined(declaration, name);
+    return undefinedContainer(name) ?? opaque(name);
+  }
+
+  /** In C, unrelated types may share a tag. Where their sizes show that, none of them is taken. */
+  #findDefinition(declaration: Die): Die | undefined {
+    const [name, qualified] = [declaration.name ?? "", qualifiedName(declaration)];
+    const tags = declaration.tag === TAG.enumerationType ? [declaration.tag] : RECORD_TAGS;
+    const found: Die[] = [];
+    for (const unit of this.units()) {
+      const named = tags.flatMap((tag) => unit.outline().named(tag, name));
+      found.push(...named.filter((it) => !it.isDeclaration && qualifiedName(it) === qualified));
+      if (found.length > 0 && !this.#isC(declaration.unit)) break;
+    }
+    return new Set(found.map((it) => it.number(AT.byteSize))).size === 1 ? found[0] : undefined;
+  }
+}
