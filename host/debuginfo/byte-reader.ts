@@ -60,6 +60,7 @@ export class ByteReader {
   }
 
   unsigned(size: number): number {
+    if (size === 4) return this.u32();
     let value = 0;
     for (let index = 0; index < size; index++) value += this.u8() * 256 ** index;
     return value;

@@ -28,3 +28,15 @@ export function groupBy<Key, T>(items: Iterable<T>, keyOf: (item: T) => Key): Ma
   }
   return groups;
 }
+
+/** Forgets everything when it is full. For what neighbouring sites share, and a glob over a program would pile up. */
+export class RecentCache<Key, T> extends Map<Key, T> {
+  constructor(private readonly capacity: number) {
+    super();
+  }
+
+  override set(key: Key, value: T): this {
+    if (this.size >= this.capacity) this.clear();
+    return super.set(key, value);
+  }
+}

@@ -9,14 +9,15 @@ export const TAG = {
   templateTypeParameter: 0x2f, variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37,
   namespace: 0x39, unspecifiedType: 0x3b, importedUnit: 0x3d, rvalueReferenceType: 0x42, atomicType: 0x47,
   immutableType: 0x4b, gnuFormalParameterPack: 0x4108,
-  partialUnit: 0x3c,
+  partialUnit: 0x3c, callSite: 0x48, gnuCallSite: 0x4109,
 } as const;
 
 // prettier-ignore
 export const AT = {
   location: 0x02, name: 0x03, byteSize: 0x0b, bitOffset: 0x0c, bitSize: 0x0d, stmtList: 0x10, lowPc: 0x11,
   language: 0x13, discr: 0x15, discrValue: 0x16, import: 0x18, compDir: 0x1b, constValue: 0x1c, lowerBound: 0x22,
-  prototyped: 0x27, upperBound: 0x2f, abstractOrigin: 0x31, artificial: 0x34, callingConvention: 0x36, count: 0x37,
+  prototyped: 0x27, producer: 0x25,
+  upperBound: 0x2f, abstractOrigin: 0x31, artificial: 0x34, callingConvention: 0x36, count: 0x37,
   dataMemberLocation: 0x38, declColumn: 0x39, declFile: 0x3a, declLine: 0x3b, declaration: 0x3c, encoding: 0x3e,
   external: 0x3f, frameBase: 0x40, specification: 0x47, type: 0x49, virtuality: 0x4c, entryPc: 0x52, ranges: 0x55,
   callColumn: 0x57, callFile: 0x58, callLine: 0x59, signature: 0x69, dataBitOffset: 0x6b, enumClass: 0x6d,
@@ -60,7 +61,7 @@ export const LLE = {
 
 // prettier-ignore
 export const LNS = {
-  copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, negateStmt: 6, constAddPc: 8, fixedAdvancePc: 9,
+  copy: 1, advancePc: 2, advanceLine: 3, setFile: 4, setColumn: 5, negateStmt: 6, constAddPc: 8, fixedAdvancePc: 9,
   setPrologueEnd: 10,
 } as const;
 

@@ -45,7 +45,7 @@ export class DebugInfo {
     return [...this.#sources.values()].flatMap((it) => [...it.values()]);
   });
 
-  readonly #byName = once(() => groupBy(this.functions(), (it) => withoutTemplateArguments(it.die.name ?? "")));
+  readonly #byName = once(() => groupBy(this.functions(), (it) => withoutTemplateArguments(it.ownName ?? "")));
 
   /** `name` has no namespace and no template arguments. */
   functionsNamed(name: string): readonly SourceFunction[] {

@@ -1,6 +1,6 @@
 import { NULL, type Pointer } from "../native.js";
 import type { Span } from "../span.js";
-import { AT, FORM } from "./constants.js";
+import { AT, FORM, TAG } from "./constants.js";
 import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
 import type { Unit } from "./unit.js";
 
@@ -116,18 +116,25 @@ export class Die {
     return this.has(code, own) ? this.#foundReference() : undefined;
   }
 
+  /** Without the records of calls, which are many and of no use here. */
   children(): readonly Die[] {
     if (this.#children) return this.#children;
-    const { results, dwarf_child, dwarf_siblingof } = libdw();
+    const { results, dwarf_child, dwarf_siblingof, dwarf_tag } = libdw();
     const [child] = results;
     const children: Die[] = [];
     let status = dwarf_child(this.load(), child.pointer);
     for (let last = this.pointer; status === 0 && child.word(DIE.address) > last;) {
       last = child.word(DIE.address);
-      children.push(this.unit.die(last));
+      const tag = dwarf_tag(child.pointer);
+      if (tag !== TAG.callSite && tag !== TAG.gnuCallSite) {
+        const die = this.unit.die(last);
+        die.#tag = tag;
+        children.push(die);
+      }
       status = dwarf_siblingof(child.pointer, child.pointer);
     }
-    return (this.#children = children);
+    // A copy has no spare capacity.
+    return (this.#children = children.slice());
   }
 
   childrenTagged(tag: number): Die[] {
@@ -144,7 +151,7 @@ export class Die {
     for (let next = 0; (next = dwarf_ranges(die, next, base.pointer, start.pointer, end.pointer)) > 0;) {
       if (this.unit.session.isCode(start.word())) ranges.push({ start: start.word(), end: end.word() });
     }
-    return (this.#ranges = ranges);
+    return (this.#ranges = ranges.slice());
   }
 
   #foundReference(): Die | undefined {

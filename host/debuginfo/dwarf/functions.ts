@@ -41,6 +41,12 @@ export class SourceFunction {
     return (this.copies[0] as FunctionCopy).die.abstract;
   }
 
+  /** The last component of `path`, found without keeping any entry in memory. */
+  get ownName(): string | undefined {
+    const { unit, offset } = this.copies[0] as FunctionCopy;
+    return unit.nameAt(offset);
+  }
+
   /** Its name, after those of the namespaces and classes around it. */
   get path(): readonly string[] {
     return (this.#path ??= this.#readPath());
@@ -77,14 +83,21 @@ export class SourceFunction {
 
 /** Code for a function: out of line, or inlined into `caller`. */
 export class FunctionCopy {
-  readonly inlinedCalls: FunctionCopy[] = [];
+  #inlinedCalls: FunctionCopy[] | undefined;
 
   constructor(
     readonly unit: Unit,
-    private readonly offset: number,
+    readonly offset: number,
     readonly source: SourceFunction,
     readonly caller: FunctionCopy | undefined,
-  ) {}
+  ) {
+    source.copies.push(this);
+    if (caller) (caller.#inlinedCalls ??= []).push(this);
+  }
+
+  get inlinedCalls(): readonly FunctionCopy[] {
+    return this.#inlinedCalls ?? [];
+  }
 
   get die(): Die {
     return this.unit.dieAt(this.offset);
@@ -133,6 +146,16 @@ export class FunctionCopy {
     return caller.source.die.declaration === source.die.declaration && /D0Ev$/.test(caller.die.linkageName ?? "");
   }
 
+  /** Whether this is `other`, or is inlined into it at any depth. */
+  isWithin(other: FunctionCopy): boolean {
+    return this === other || (this.caller?.isWithin(other) ?? false);
+  }
+
+  /** This copy and all that are inlined into it. */
+  family(): FunctionCopy[] {
+    return [this, ...this.inlinedCalls.flatMap((it) => it.family())];
+  }
+
   covers(address: number): boolean {
     return this.ranges.some((it) => covers(it, address));
   }
@@ -151,8 +174,7 @@ export function readFunctions(unit: Unit, sources: Map<number, SourceFunction>):
     if (!hasCode || (tag === TAG.inlinedSubroutine && !caller)) return caller;
     const source = cached(sources, origin, () => new SourceFunction());
     const copy = new FunctionCopy(unit, offset, source, caller);
-    source.copies.push(copy);
-    (caller?.inlinedCalls ?? outOfLine).push(copy);
+    if (!caller) outOfLine.push(copy);
     return copy;
   });
   return outOfLine;

@@ -22,7 +22,9 @@ export class Scratch {
   }
 
   word(index = 0): number {
-    return this.half(2 * index) + this.half(2 * index + 1) * HALF;
+    const [low, high] = [this.half(2 * index), this.half(2 * index + 1)];
+    // V8 stores a small integer in place, but boxes the same number where it comes from float arithmetic.
+    return high === 0 ? low : low + high * HALF;
   }
 
   big(): bigint {

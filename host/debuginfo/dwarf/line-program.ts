@@ -10,7 +10,7 @@ const EXTENDED_OPCODE = 0;
 const LAST_OPCODE = 255;
 
 /** A row is this many numbers in a sequence's `cells`, in this order. Its address counts from the sequence's start. */
-export const CELL = { address: 0, file: 1, line: 2, view: 3, flags: 4, count: 5 } as const;
+export const CELL = { address: 0, file: 1, line: 2, column: 3, view: 4, flags: 5, count: 6 } as const;
 export const FLAG = { statement: 1, prologueEnd: 2 } as const;
 
 /** The rows of one stretch of code, in order of address. */
@@ -21,12 +21,12 @@ export interface Sequence extends Span {
 function runSequence(reader: ByteReader, header: LineHeader): Sequence {
   const { opcodeBase, lineBase, lineRange, instructionSize } = header;
   const cells: number[] = [];
-  let [start, address, file, line, view] = [0, 0, 1, 1, 0];
+  let [start, address, file, line, column, view] = [0, 0, 1, 1, 0, 0];
   let flags: number = header.startsAsStatement ? FLAG.statement : 0;
 
   const addRow = (): void => {
     if (cells.length === 0) start = address;
-    cells.push(address - start, file, line, view++, flags);
+    cells.push(address - start, file, line, column, view++, flags);
     flags &= ~FLAG.prologueEnd;
   };
   const advance = (instructions: number): void => {
@@ -50,6 +50,7 @@ function runSequence(reader: ByteReader, header: LineHeader): Sequence {
     else if (opcode === LNS.advancePc) advance(reader.uleb());
     else if (opcode === LNS.advanceLine) line += reader.sleb();
     else if (opcode === LNS.setFile) file = reader.uleb();
+    else if (opcode === LNS.setColumn) column = reader.uleb();
     else if (opcode === LNS.negateStmt) flags ^= FLAG.statement;
     else if (opcode === LNS.constAddPc) advance(Math.floor((LAST_OPCODE - opcodeBase) / lineRange));
     else if (opcode === LNS.fixedAdvancePc) address += reader.u16();

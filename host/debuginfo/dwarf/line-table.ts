@@ -17,6 +17,7 @@ export interface Row extends Point {
   readonly file: SourceFile | undefined;
   /** Zero where the code belongs to no line. */
   readonly line: number;
+  readonly column: number;
 }
 
 function cell(sequence: Sequence, row: number, column: number): number {
@@ -47,21 +48,18 @@ export class LineTable {
 
   readonly #header = once(() => readLineHeader(this.sections, this.offset, this.directory));
 
-  /** In the order written, in which a function's cold piece follows the rest. */
   readonly #sequences = once(() =>
-    runLineProgram(this.sections.reader(".debug_line"), this.#header()).filter((it) =>
-      this.sections.session.isCode(it.start),
-    ),
+    runLineProgram(this.sections.reader(".debug_line"), this.#header())
+      .filter((it) => this.sections.session.isCode(it.start))
+      .sort(byStart),
   );
-
-  readonly #sorted = once(() => this.#sequences().toSorted(byStart));
 
   get files(): readonly (SourceFile | undefined)[] {
     return this.#header().files;
   }
 
   rowAt(address: number): Row | undefined {
-    const sequence = spanAt(this.#sorted(), address);
+    const sequence = spanAt(this.#sequences(), address);
     return sequence && this.#row(sequence, firstRowAfter(sequence, address) - 1);
   }
 
@@ -80,9 +78,21 @@ export class LineTable {
     return rows;
   }
 
+  /** The rows that begin a statement within a stretch of code, on one of `lines` or on any. */
+  statementsIn({ start, end }: Span, lines?: ReadonlySet<number | undefined>): Row[] {
+    const sequence = spanAt(this.#sequences(), start);
+    if (!sequence) return [];
+    const rows: Row[] = [];
+    for (let row = firstRowAfter(sequence, start - 1), last = firstRowAfter(sequence, end - 1); row < last; row++) {
+      const isWanted = lines?.has(cell(sequence, row, CELL.line)) ?? true;
+      if (isWanted && cell(sequence, row, CELL.flags) & FLAG.statement) rows.push(this.#row(sequence, row));
+    }
+    return rows;
+  }
+
   /** Where a function's own code begins. LLVM marks the place; for gcc it is the second row. */
   prologueEnd({ start, end }: Span): number {
-    const sequence = spanAt(this.#sorted(), start);
+    const sequence = spanAt(this.#sequences(), start);
     if (!sequence) return start;
     let second: number | undefined;
     for (let row = firstRowAfter(sequence, start - 1); row < rowCount(sequence); row++) {
@@ -100,6 +110,7 @@ export class LineTable {
       view: cell(sequence, row, CELL.view),
       file: this.files[cell(sequence, row, CELL.file)],
       line: cell(sequence, row, CELL.line),
+      column: cell(sequence, row, CELL.column),
     };
   }
 }

@@ -119,6 +119,10 @@ export class Locations {
     return new Locations(unit, undefined, readList(unit, offset, views));
   }
 
+  changesAt(address: number): boolean {
+    return this.entries.some((it) => it.start === address);
+  }
+
   /** With `orLater`, what holds only from a later view of the same instruction is better than nothing. */
   at(point: Point, orLater = false): Expression | undefined {
     if (this.single) return this.single;

@@ -2,7 +2,7 @@ import { firstIndexWhere } from "../../model/search.js";
 import { cached, groupBy } from "../memo.js";
 import { ANONYMOUS_NAMESPACE } from "../names/source-name.js";
 import { AT, TAG } from "./constants.js";
-import { Die, LONGEST_CHAIN } from "./die.js";
+import { type Die, LONGEST_CHAIN } from "./die.js";
 import { scanUnit } from "./scan.js";
 import type { Unit } from "./unit.js";
 
@@ -43,8 +43,7 @@ export class Outline {
   named(tag: number, name: string): Die[] {
     const byName = cached(this.#byTag, tag, () => {
       const entries = this.#entries.filter((it) => it.tag === tag);
-      // A passing object will do: few of these entries are ever looked at again.
-      return groupBy(entries, (it) => new Die(this.#unit, this.#unit.pointerAt(it.offset)).name);
+      return groupBy(entries, (it) => this.#unit.nameAt(it.offset));
     });
     return byName.get(name)?.map((it) => this.#unit.dieAt(it.offset)) ?? [];
   }

@@ -10,6 +10,7 @@ import { LineTable } from "./line-table.js";
 import { Outline } from "./outline.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 
+const FIRST_GCC_WITH_MARKS = 8;
 const VERSIONS = { oldest: 2, newest: 5 } as const;
 
 /** A compilation unit, or a partial, type or split one. */
@@ -82,6 +83,17 @@ export class Unit {
     return (["c", "c++", "rust"] as const).find((it) => LANGUAGES[it].some((known) => known === code)) ?? "other";
   });
 
+  /**
+   * Optimising, gcc 8 and later flag a row as a statement only where a statement or an inlined call begins, once for
+   * each duplicate of it. Other compilers flag most changes of line.
+   */
+  readonly marksStatements = once((): boolean => {
+    const producer = this.root.string(AT.producer) ?? "";
+    const version = Number(/^GNU \S+ (\d+)/.exec(producer)?.[1]);
+    const level = producer.match(/ -O\w*/g)?.at(-1) ?? " -O0";
+    return version >= FIRST_GCC_WITH_MARKS && level !== " -O0" && !producer.includes("-gno-statement-frontiers");
+  });
+
   readonly baseAddress = once(() => this.linked.root.address(AT.lowPc) ?? 0);
   readonly outline = once((): Outline => new Outline(this));
 
@@ -107,10 +119,15 @@ export class Unit {
 
   /** `offset` is in the section, and must be that of an entry of this unit. */
   dieAt(offset: number): Die {
-    return this.die(this.pointerAt(offset));
+    return this.die(this.#pointerAt(offset));
   }
 
-  pointerAt(offset: number): Pointer {
+  /** For an index, most of whose entries are never looked at again. */
+  nameAt(offset: number): string | undefined {
+    return new Die(this, this.#pointerAt(offset)).name;
+  }
+
+  #pointerAt(offset: number): Pointer {
     return this.root.pointer + offset - this.rootOffset;
   }
 

@@ -15,6 +15,7 @@ import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
 import { findStarts, type Start, startAt } from "./function-search.js";
+import { entriesOf } from "./inlined-entries.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 
 export function positionOfStart({ module, point, copy, alias }: Start): SourcePosition {
@@ -94,11 +95,20 @@ function isOptimized(module: Module, unit: Unit): boolean {
   return cached(optimizedUnits, unit, () => module.debugInfo()?.functionsOf(unit).some(hasParameterInRegister) ?? true);
 }
 
-function siteOfStart(image: Image, start: Start): Site {
+function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {
+  const { module } = start;
+  const [entry, position] = [copy.outermost.entry?.address, positionOfStart(start)];
+  return entriesOf(module, copy).map((point) =>
+    siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position),
+  );
+}
+
+function callSite(image: Image, start: Start): Site {
   const { module, point, copy } = start;
-  const at = { image, module, point, copy, entry: copy?.caller ? copy.outermost.entry?.address : point.address };
-  const site = siteAt(at, copy?.caller ? "inlined" : "call", positionOfStart(start));
-  if (!copy || copy.caller || copy.unit.language() !== "rust" || isOptimized(module, copy.unit)) return site;
+  const at = { image, module, point, copy, entry: point.address };
+
+  const site = siteAt(at, "call", positionOfStart(start));
+  if (copy?.unit.language() !== "rust" || isOptimized(module, copy.unit)) return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
   const isWaiting = site
     .scope()
@@ -129,5 +139,5 @@ export function resolveFunction(
 ): Site[] {
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
-  return starts.map((it) => siteOfStart(image, it));
+  return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it, it.copy) : callSite(image, it)));
 }

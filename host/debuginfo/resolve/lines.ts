@@ -4,13 +4,15 @@ import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
-import { cached } from "../memo.js";
+import { groupBy } from "../memo.js";
 import type { Module } from "../module.js";
 import { isSplitPart } from "../names/demangle.js";
 import { filePattern, isGlob } from "../names/patterns.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
+import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
+import { onePerExecution } from "./executions.js";
 import { ownerOfRow } from "./row-owners.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 
@@ -18,6 +20,11 @@ interface Statement {
   readonly module: Module;
   readonly unit: Unit;
   readonly row: Row;
+}
+
+interface Attributed extends Statement {
+  readonly copy: FunctionCopy | undefined;
+  readonly entry: number | undefined;
 }
 
 function statementsIn(module: Module, file: string, line: number | undefined): Statement[] {
@@ -43,27 +50,60 @@ function repeatsOpening(module: Module, copy: FunctionCopy, row: Row): boolean {
   return isPart && row.line === copy.source.definedAt.line;
 }
 
-/** A line has many rows, which one execution of it passes in turn. So each copy of a function gets only its first. */
-function firstOfEachCopy(image: Image, statements: readonly Statement[]): Site[] {
-  const seen = new Map<FunctionCopy | string, Set<string>>();
-  const sites: Site[] = [];
-  for (const { module, unit, row } of statements) {
+/** Gives each statement its function. Several units may describe one function that the linker merged: one counts. */
+function attribute(statements: readonly Statement[]): Attributed[] {
+  return statements.flatMap((statement) => {
+    const { module, unit, row } = statement;
     const debugInfo = module.debugInfo();
-    // Several units may describe one function that the linker merged.
-    if (debugInfo?.unitAt(row.address) !== unit) continue;
+    if (debugInfo?.unitAt(row.address) !== unit) return [];
     const outer = debugInfo.functionAt(row.address);
     const copy = outer && ownerOfRow(outer, row);
-    if (copy && repeatsOpening(module, copy, row)) continue;
-    const entry = entryAround(module, row.address, outer);
-    const call = copy?.isRejoinedPart ? copy.caller : copy;
-    const lines = cached(seen, call ?? `${module.path} ${entry}`, () => new Set<string>());
-    const line = `${row.file?.path}:${row.line}`;
-    if (lines.has(line)) continue;
-    lines.add(line);
+    if (copy && repeatsOpening(module, copy, row)) return [];
+    return [{ ...statement, copy, entry: entryAround(module, row.address, outer) }];
+  });
+}
+
+/** The rest of a function that gcc split and joined again belongs to the same call as its head. */
+function callOf(copy: FunctionCopy | undefined): FunctionCopy | undefined {
+  return copy?.isRejoinedPart ? copy.caller : copy;
+}
+
+/** Of the rows of one line in one copy of a function, those where an execution of the line begins. */
+function beginnings(statements: readonly Attributed[]): Attributed[] {
+  const isCold = ({ row, copy }: Attributed): boolean => {
+    const [hot] = copy?.outermost.ranges ?? [];
+    return hot !== undefined && !covers(hot, row.address);
+  };
+  const ordered = [...statements.filter((it) => !isCold(it)), ...statements.filter(isCold)];
+  const [first] = ordered;
+  const copy = callOf(first?.copy);
+  const isOpening = ({ row }: Attributed): boolean =>
+    row.address === copy?.entry?.address && row.view <= copy.entry.view;
+  if (!first || !copy?.unit.marksStatements() || ordered.some(isOpening)) return ordered.slice(0, 1);
+  const column = ordered.reduce((least, it) => Math.min(least, it.row.column), Infinity);
+  const leftmost = ordered.filter((it) => it.row.column === column);
+  const endsExecution = (row: Row): boolean => {
+    const owner = callOf(ownerOfRow(copy.outermost, row));
+    return owner === copy ? row.line !== first.row.line : !owner?.isWithin(copy);
+  };
+  const chosen = onePerExecution(
+    first.module,
+    copy.outermost,
+    leftmost.map((it) => it.row),
+    endsExecution,
+  );
+  return leftmost.filter((it) => chosen.includes(it.row));
+}
+
+function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
+  const byCall = groupBy(attribute(statements), (it) => callOf(it.copy) ?? `${it.module.path} ${it.entry}`);
+  const byLine = [...byCall.values()].flatMap((some) => [
+    ...groupBy(some, ({ row }) => `${row.file?.path}:${row.line}`).values(),
+  ]);
+  return byLine.flatMap(beginnings).map(({ module, row, copy, entry }) => {
     const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-    sites.push(siteAt({ image, module, point: row, copy, entry }, "line", position));
-  }
-  return sites;
+    return siteAt({ image, module, point: row, copy, entry }, "line", position);
+  });
 }
 
 function nearestLines(statements: readonly Statement[], wanted: number): number[] {
@@ -81,7 +121,7 @@ export function resolveLines(
   // A library's debug file is downloaded only if no other module has the source file.
   const isAtHand = (module: Module): boolean => module === modules[0] || !module.needsDownload;
   for (const some of [modules.filter(isAtHand), modules.filter((it) => !isAtHand(it))]) {
-    const sites = firstOfEachCopy(
+    const sites = sitesOf(
       image,
       some.flatMap((it) => statementsIn(it, file, line)),
     );

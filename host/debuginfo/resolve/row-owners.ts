@@ -3,13 +3,9 @@
 
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Row } from "../dwarf/line-table.js";
-import { cached, groupBy } from "../memo.js";
+import { cached, groupBy, RecentCache } from "../memo.js";
 
-const copiesByFile = new WeakMap<FunctionCopy, Map<string | undefined, FunctionCopy[]>>();
-
-function withInlined(copy: FunctionCopy): FunctionCopy[] {
-  return [copy, ...copy.inlinedCalls.flatMap(withInlined)];
-}
+const copiesByFile = new RecentCache<FunctionCopy, Map<string | undefined, FunctionCopy[]>>(100);
 
 function firstLine(copy: FunctionCopy): number {
   return copy.source.definedAt.line ?? 0;
@@ -28,11 +24,13 @@ function separation(copy: FunctionCopy, { address, view }: Row): number {
 
 /** The copy, `outer` or one inlined into it, whose source holds the row's line. */
 export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
-  const byFile = cached(copiesByFile, outer, () => groupBy(withInlined(outer), (it) => it.source.definedAt.file?.path));
+  const byFile = cached(copiesByFile, outer, () => groupBy(outer.family(), (it) => it.source.definedAt.file?.path));
   const before = (byFile.get(row.file?.path) ?? []).filter((it) => firstLine(it) <= row.line);
   const innermost = outer.innermostAt(row.address);
   // DWARF gives no last line, so a function is taken to reach to the next. That cannot hold for a lambda.
-  const possible = before.filter((it) => !it.caller || !it.source.isNested || encloses(it, innermost, row));
+  const possible = before.filter(
+    (it) => !it.caller || !it.source.isNested || (innermost.isWithin(it) && separation(it, row) <= 0),
+  );
   const latest = possible.reduce((most, it) => Math.max(most, firstLine(it)), 0);
   let [best, least] = [innermost, Infinity];
   for (const copy of possible.filter((it) => firstLine(it) === latest)) {
@@ -40,9 +38,4 @@ export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
     if (apart <= least) [best, least] = [copy, apart];
   }
   return best;
-}
-
-function encloses(copy: FunctionCopy, inner: FunctionCopy | undefined, row: Row): boolean {
-  if (copy === inner) return separation(copy, row) <= 0;
-  return inner !== undefined && encloses(copy, inner.caller, row);
 }

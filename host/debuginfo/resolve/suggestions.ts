@@ -33,7 +33,7 @@ export function nearFunctions(image: Image, modules: readonly Module[], pattern:
     modules[0]
       ?.debugInfo()
       ?.functions()
-      .map((it) => it.die.name) ?? [];
+      .map((it) => it.ownName) ?? [];
   const names = [...described, ...symbols].map((it) => withoutTemplateArguments(it ?? ""));
   return nearest(pattern.base, names).flatMap((name) => {
     const [start] = modules.flatMap((it) => findStarts(image, it, new NamePattern(name)));

@@ -24,6 +24,8 @@ export interface Vantage {
   readonly copy: FunctionCopy | undefined;
   /** The first instruction of the out-of-line function. */
   readonly entry: number | undefined;
+  /** The site is where an inlined call begins. */
+  readonly isInlinedEntry?: boolean;
 }
 
 function named(declared: readonly Declared[], values: readonly Value[]): Variable[] {
@@ -93,12 +95,12 @@ export class SiteScope implements Scope {
   });
 
   readonly #parameters = once((): Variable[] => {
-    const { module, copy, point } = this.#at;
+    const { module, copy, point, isInlinedEntry = false } = this.#at;
     const declared = this.#visible().parameters;
     const entry = copy?.entry;
     const reader = this.#reader(this.#frame, point);
     // A compiler may bind a parameter a view or two after the one at which its function is entered.
-    const values = declared.map((it) => reader.read(it.die, point.address === entry?.address));
+    const values = declared.map((it) => reader.read(it.die, isInlinedEntry || point.address === entry?.address));
     if (!copy || copy.caller || !entry) return named(declared, values);
     const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
     return named(declared, asPassed({ module, copy, frame: this.#frame, declared, readerAtEntry }, values));

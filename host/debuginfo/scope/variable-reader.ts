@@ -9,7 +9,7 @@ import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
 import { decodeExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { cached } from "../memo.js";
+import { cached, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
 import { opaque } from "../types/base-types.js";
@@ -19,7 +19,7 @@ import { describedPlace } from "./location-description.js";
 import { absent, bytesOf, inBytes, inWord, offsetBy, WORD } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
-const locationsByDie = new WeakMap<Die, Locations | undefined>();
+const locationsByDie = new RecentCache<Die, Locations | undefined>(2000);
 const staticPlaces = new WeakMap<Die, Place>();
 
 export function locationsOf(die: Die): Locations | undefined {

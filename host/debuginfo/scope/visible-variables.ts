@@ -1,7 +1,7 @@
 import { AT, TAG } from "../dwarf/constants.js";
 import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { cached } from "../memo.js";
+import { cached, RecentCache } from "../memo.js";
 import { covers } from "../span.js";
 
 export interface Declared {
@@ -15,7 +15,7 @@ export interface Visible {
   readonly locals: readonly Declared[];
 }
 
-const declarations = new WeakMap<Die, Visible>();
+const declarations = new RecentCache<Die, Visible>(500);
 
 function variablesIn(container: Die): Die[] {
   return container

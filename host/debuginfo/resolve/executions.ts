@@ -1,0 +1,95 @@
+// An optimiser duplicates code when it unrolls a loop or threads a jump, and each duplicate needs a site. But the
+// statements of one macro look just the same in the line table, and one site must do for them all. Only the flow of
+// control tells the two apart.
+
+import { createRequire } from "node:module";
+import type * as Iced from "iced-x86";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Point, Row } from "../dwarf/line-table.js";
+import { once } from "../memo.js";
+import type { Module } from "../module.js";
+
+const LONGEST_INSTRUCTION = 15;
+/** Beyond this many instructions, an execution is taken to go anywhere. */
+const LONGEST_WALK = 2000;
+
+/** Loaded only where a line has duplicates. */
+const iced = once(() => createRequire(import.meta.url)("iced-x86") as typeof Iced);
+
+/** Where control goes after an instruction, within its function. Undefined for a computed jump. */
+function successors(module: Module, address: number): number[] | undefined {
+  const { Decoder, DecoderOptions, FlowControl } = iced();
+  const decoder = new Decoder(64, module.file.readAt(address, LONGEST_INSTRUCTION).bytes, DecoderOptions.None);
+  decoder.ip = BigInt(address);
+  const instruction = decoder.decode();
+  const [flow, next, target] = [
+    instruction.flowControl,
+    Number(instruction.nextIP),
+    Number(instruction.nearBranchTarget),
+  ];
+  instruction.free();
+  decoder.free();
+  if (flow === FlowControl.IndirectBranch) return undefined;
+  if (flow === FlowControl.Return || flow === FlowControl.Exception) return [];
+  if (flow === FlowControl.UnconditionalBranch) return [target];
+  return flow === FlowControl.ConditionalBranch ? [next, target] : [next];
+}
+
+/** Those of `others` that control may come to from `start`, before it comes to a row that `ends` the execution. */
+function reachedFrom<T extends Point>(
+  module: Module,
+  outer: FunctionCopy,
+  start: Point,
+  others: readonly T[],
+  ends: (row: Row) => boolean,
+): readonly T[] {
+  const reached: T[] = [];
+  const addresses = new Set([start.address]);
+  for (const address of addresses) {
+    const after = address === start.address ? start.view : -1;
+    const rows = outer.unit.lines()?.statementsIn({ start: address, end: address + 1 }) ?? [];
+    const last = rows.find((it) => it.view > after && ends(it));
+    reached.push(
+      ...others.filter((it) => it.address === address && it.view > after && it.view < (last?.view ?? Infinity)),
+    );
+    const next = last ? [] : successors(module, address);
+    if (!next || addresses.size > LONGEST_WALK) return others;
+    for (const it of next) if (outer.covers(it)) addresses.add(it);
+  }
+  return reached;
+}
+
+/**
+ * Chooses among `points`, of which the earlier are preferred, so that no execution passes two of those chosen.
+ * With `keepFirst` the first is always chosen; otherwise it gives way to a point that runs before it.
+ */
+export function onePerExecution<T extends Point>(
+  module: Module,
+  outer: FunctionCopy,
+  points: readonly T[],
+  ends: (row: Row) => boolean,
+  keepFirst = false,
+): T[] {
+  if (points.length < 2) return [...points];
+  const reach = new Map(
+    points.map((it) => [
+      it,
+      reachedFrom(
+        module,
+        outer,
+        it,
+        points.filter((other) => other !== it),
+        ends,
+      ),
+    ]),
+  );
+  const leadsTo = (from: T, to: T): boolean => reach.get(from)?.includes(to) ?? false;
+  const heads = points.filter(
+    (it, index) => (keepFirst && index === 0) || !points.some((other) => leadsTo(other, it) && !leadsTo(it, other)),
+  );
+  const chosen: T[] = [];
+  for (const point of new Set([...heads, ...points])) {
+    if (!chosen.some((it) => leadsTo(it, point) || leadsTo(point, it))) chosen.push(point);
+  }
+  return chosen;
+}
