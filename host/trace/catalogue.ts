@@ -24,6 +24,10 @@ export class Catalogue {
 
   constructor(readonly run: RunNote) {}
 
+  get lost(): number {
+    return this.#misses.reduce((sum, misses) => sum + misses.lost, 0);
+  }
+
   absorb(note: Note): void {
     switch (note.note) {
       case "run":
@@ -73,7 +77,7 @@ export class Catalogue {
     for (const probe of this.probes) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));
     return {
       frames: tracepoints.reduce((sum, tracepoint) => sum + tracepoint.frames, 0),
-      lost: tracepoints.reduce((sum, tracepoint) => sum + tracepoint.lost, 0),
+      lost: this.lost,
       stop: this.end?.stop ?? "cut",
       pid,
       command,

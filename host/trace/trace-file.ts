@@ -71,6 +71,11 @@ export class TraceFile {
     return last ? last.firstFrame + last.count : 0;
   }
 
+  /** How many snapshots the run itself lost. */
+  get lost(): number {
+    return this.#catalogue.lost;
+  }
+
   /** What has been found missing from the file so far, in words. Reading more of it may find more. */
   get damage(): string[] {
     const damage = [...this.#damagedOffsets].map((offset) => `the chunk at byte ${offset} is damaged, and is left out`);

@@ -32,6 +32,8 @@ export class TraceWriter {
   readonly catalogue: Catalogue;
   /** The next chunk would have passed `maxSize`. Nothing more is written but the end. */
   full = false;
+  /** In bytes, until `maxSize`. */
+  room: number;
 
   readonly #options: TraceWriterOptions;
   readonly #encoder: SnapshotEncoder;
@@ -40,13 +42,12 @@ export class TraceWriter {
   readonly #frames: number[];
   readonly #unnamed = new Set<LiveAddress>();
   #frameCount = 0;
-  #room: number;
 
   constructor(options: TraceWriterOptions) {
     const { run, probes, maxSize } = options;
     this.#options = options;
     this.#frames = run.tracepoints.map(() => 0);
-    this.#room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
+    this.room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
     this.#chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
     this.#hasStack = probes.map((probe) => probe.collection.fields.some((field) => field.kind === "stack"));
     this.catalogue = new Catalogue(run);
@@ -102,7 +103,7 @@ export class TraceWriter {
   }
 
   #hasRoomFor(payload: Buffer): boolean {
-    this.full ||= CHUNK_HEADER_SIZE + payload.length > this.#room;
+    this.full ||= CHUNK_HEADER_SIZE + payload.length > this.room;
     return !this.full;
   }
 
@@ -117,7 +118,7 @@ export class TraceWriter {
   }
 
   #emit(chunk: Chunk): void {
-    this.#room -= CHUNK_HEADER_SIZE + chunk.payload.length;
+    this.room -= CHUNK_HEADER_SIZE + chunk.payload.length;
     this.#options.emit(chunk);
   }
 }

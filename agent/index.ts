@@ -1,0 +1,58 @@
+// Runs inside the traced program, on a thread of Frida's.
+
+import { Run } from "./run.js";
+
+type Reply = import("./protocol.js").Reply;
+type Request = import("./protocol.js").Request;
+type Verbs = import("./protocol.js").Verbs;
+
+let run: Run | undefined;
+let bufferFile = { descriptor: -1, size: 0 };
+
+function started(): Run {
+  if (!run) throw new Error("the run has not been started");
+  return run;
+}
+
+const verbs: Verbs = {
+  start({ runtime, bufferSize }) {
+    run = new Run(runtime);
+    bufferFile = { descriptor: run.memory.createBufferFile(bufferSize), size: bufferSize };
+    return { tid: Process.getCurrentThreadId(), descriptor: bufferFile.descriptor };
+  },
+  mapBuffer() {
+    return { start: started().memory.mapBuffer(bufferFile.descriptor, bufferFile.size).toString() };
+  },
+  map({ size, places, use }) {
+    const candidates = places.map((place) => ptr(place));
+    return { start: started().memory.map(size, candidates, use).toString() };
+  },
+  serve() {
+    started().serve();
+    return {};
+  },
+  release({ unmap }) {
+    started().release(unmap);
+    return {};
+  },
+};
+
+function answer({ verb, argument }: Request): Reply {
+  try {
+    return { result: verbs[verb](argument as never) };
+  } catch (error) {
+    return { failure: (error as Error).message };
+  }
+}
+
+function listen(): void {
+  recv((request: Request) => {
+    listen();
+    send(answer(request));
+  });
+}
+
+listen();
+
+// Frida calls this however the script ends, the death of the host or of the engine included.
+rpc.exports = { dispose: () => run?.abandon() };

@@ -1,0 +1,35 @@
+// What the host asks of the agent. Addresses are hexadecimal strings, since JSON has no 64-bit integers.
+// The agent names these types with `import()`, since frida-compile would look for code behind an import statement.
+
+export interface Area {
+  readonly start: string;
+  readonly size: number;
+}
+
+/** The native runtime, which the host has mapped already. */
+export interface RuntimeAddresses {
+  readonly area: Area;
+  readonly systemCall: string;
+  readonly serveHost: string;
+  readonly sweepWriters: string;
+  readonly abandonRun: string;
+}
+
+export interface Verbs {
+  /** Makes the shared buffer's file, for the host to open as /proc/TID/fd/DESCRIPTOR. */
+  start(request: { runtime: RuntimeAddresses; bufferSize: number }): { tid: number; descriptor: number };
+  /** After the host has touched the pages, so that they count against the host's memory and not the program's. */
+  mapBuffer(request: object): { start: string };
+  /** Maps memory at the first of `places` that is free, or anywhere if there are none. */
+  map(request: { size: number; places: readonly string[]; use: "code" | "data" }): { start: string };
+  /** Obeys commands from the shared buffer, and answers when it is told to leave. */
+  serve(request: object): object;
+  /** The patches are undone. `unmap` says that no thread can be in our code. */
+  release(request: { unmap: boolean }): object;
+}
+
+export type Verb = keyof Verbs;
+
+export type Request = { [V in Verb]: { verb: V; argument: Parameters<Verbs[V]>[0] } }[Verb];
+
+export type Reply = { result: unknown } | { failure: string };

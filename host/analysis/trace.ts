@@ -1,0 +1,45 @@
+import type { Frame } from "../model/frame.js";
+import type { TraceInfo } from "../trace/info.js";
+import { TraceFile } from "../trace/trace-file.js";
+import { frameFilter, type Snapshot, snapshotOf } from "../values/snapshot.js";
+
+export interface SnapshotSelection {
+  /** The number of the first frame to look at. */
+  readonly from?: number | undefined;
+  /** The most snapshots to give. */
+  readonly count?: number | undefined;
+  /** An expression over what was collected. */
+  readonly where?: string | undefined;
+}
+
+/** An open trace file. It needs neither the program nor the machine that it came from. */
+export interface Trace {
+  info(): TraceInfo;
+  /** In time order, read from the file as they are asked for. */
+  snapshots(selection?: SnapshotSelection): Iterable<Snapshot>;
+  /** What has been found cut or damaged so far, in words. Empty for a whole trace. */
+  damage(): string[];
+  close(): void;
+}
+
+export function* selectFrames(file: TraceFile, { from, count = Infinity, where }: SnapshotSelection): Generator<Frame> {
+  const matches = where === undefined ? undefined : frameFilter(where, file.probes);
+  if (count <= 0) return;
+  for (const frame of file.frames(from)) {
+    if (matches && !matches(frame)) continue;
+    yield frame;
+    if (--count <= 0) return;
+  }
+}
+
+export function openTrace(path: string): Trace {
+  const file = TraceFile.open(path);
+  return {
+    info: () => file.info(),
+    *snapshots(selection = {}) {
+      for (const frame of selectFrames(file, selection)) yield snapshotOf(frame);
+    },
+    damage: () => file.damage,
+    close: () => file.close(),
+  };
+}

@@ -1,0 +1,110 @@
+// What `record` and `trace` share: starting a session from the flags, announcing it, and seeing it out.
+
+import type { Writable } from "node:stream";
+import { TracepinError } from "../model/error.js";
+import { count } from "../model/words.js";
+import type { TraceOptions } from "../target/options.js";
+import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
+import type { TraceInfo } from "../trace/info.js";
+import { report } from "./failure.js";
+import { STOP_WORDS } from "./stop-words.js";
+import { say, warn } from "./streams.js";
+
+export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
+  readonly tracepoint?: readonly string[];
+  readonly process?: readonly string[];
+  readonly debugDir?: readonly string[];
+  readonly output?: string;
+  readonly kill?: boolean;
+}
+
+export interface RunRequest {
+  readonly command: readonly string[];
+  readonly flags: RunFlags;
+  readonly output: string | Writable | undefined;
+  /** Stdout carries JSON or a trace, so a launched program's goes to stderr. */
+  readonly ownsStdout: boolean;
+  /** Runs for as long as the session gives snapshots. */
+  readonly consume?: (session: Session) => Promise<void>;
+}
+
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+function usage(message: string, ...hints: string[]): TracepinError {
+  return new TracepinError("usage", message, hints);
+}
+
+function start({ command, flags, output, ownsStdout }: RunRequest): Promise<Session | LaunchedSession> {
+  const { tracepoint = [], process: targets = [], debugDir, ...rest } = flags;
+  const options = { ...rest, tracepoints: tracepoint, debugDirectories: debugDir, output };
+  if (targets.length > 1) throw usage("this release traces one process a run", "start one tracepin for each -p");
+  if (targets[0] === undefined) {
+    if (command.length > 0) return launch(command, { ...options, stdout: ownsStdout ? "stderr" : "stdout" });
+    throw usage("nothing to trace was given", "name a process with -p PID or -p NAME, or start one with -- PROGRAM");
+  }
+  if (command.length > 0) {
+    throw usage(`both -p and a program (\`${command[0]}\`) were given`, "a tracepoint with spaces in it needs quotes");
+  }
+  if (flags.kill) throw usage("--kill ends only a program that tracepin has started, and -p names a running one");
+  return attach(targets[0], options);
+}
+
+function announce({ pid, sites, warnings }: Session): void {
+  warnings.forEach(warn);
+  const all = sites.flat();
+  const traps = all.filter((site) => site.method === "trap").length;
+  const methods = `${count(all.length - traps, "jump")}, ${count(traps, "trap")}`;
+  say(`tracing process ${pid}: ${count(sites.length, "tracepoint")} at ${count(all.length, "site")} (${methods})`);
+}
+
+function summarize({ frames, lost, stop, tracepoints }: TraceInfo, { output, flags }: RunRequest): void {
+  const where = typeof output === "string" ? ` in ${output}` : "";
+  const mends = [flags.onFull !== "wait" && "--on-full wait loses none", "a larger --buffer-size takes longer bursts"];
+  say(
+    `recorded ${count(frames, "snapshot")}${where}, ${lost} lost: ${STOP_WORDS[stop]}`,
+    lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : [],
+  );
+  for (const { number, undecided } of tracepoints.filter((tracepoint) => tracepoint.undecided > 0)) {
+    warn(`the condition of tracepoint ${number} could not be evaluated ${count(undecided, "time")}`);
+  }
+}
+
+/** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
+function handleSignals(starting: Promise<Session | LaunchedSession>): void {
+  let isEnding = false;
+  const onSignal = async (signal: NodeJS.Signals): Promise<void> => {
+    const wasEnding = isEnding;
+    isEnding = true;
+    const session = await starting;
+    await session.stop();
+    if (!wasEnding) return;
+    if (!("exitStatus" in session)) process.exit(0);
+    // Ctrl-C reaches the program from the terminal.
+    if (signal !== "SIGINT") process.kill(session.pid, signal);
+  };
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => void onSignal(signal).catch(() => undefined));
+  void starting
+    .then((session) => session.finished)
+    .then(
+      () => (isEnding = true),
+      () => (isEnding = true),
+    );
+}
+
+export async function runSession(request: RunRequest): Promise<void> {
+  const starting = Promise.resolve().then(() => start(request));
+  handleSignals(starting);
+  const session = await starting;
+  announce(session);
+  try {
+    await request.consume?.(session).finally(() => session.stop());
+    summarize(await session.finished, request);
+  } catch (error) {
+    // A launched program is still waited for, so the failure is told now.
+    process.exitCode = report(error);
+  }
+  if ("exitStatus" in session) {
+    const status = await session.exitStatus();
+    process.exitCode ||= status;
+  }
+}

@@ -1,0 +1,42 @@
+// What `list` and `scope` share: (PROGRAM | -p PID), then perhaps one more operand.
+
+import which from "which";
+import { existsSync } from "node:fs";
+import type { Program } from "../debuginfo/program.js";
+import { TracepinError } from "../model/error.js";
+import { openProgram, type Subject } from "../target/survey.js";
+
+export interface SubjectFlags {
+  readonly process?: string;
+  readonly debugDir?: readonly string[];
+  readonly json?: boolean;
+}
+
+export function splitOperands(
+  operands: readonly string[],
+  flags: SubjectFlags,
+): { subject: Subject; operand?: string } {
+  const [file, ...rest] = flags.process === undefined ? operands : [undefined, ...operands];
+  if (rest.length > 1) {
+    throw new TracepinError("usage", `too many arguments, from \`${rest[1]}\` on`, [
+      "a glob needs quotes, as in 'Py*'",
+    ]);
+  }
+  if (flags.process !== undefined) return { subject: { process: flags.process }, operand: rest[0] };
+  if (file === undefined) throw new TracepinError("usage", "name a program's file, or a process with -p");
+  const path = existsSync(file) ? file : (which.sync(file, { nothrow: true }) ?? file);
+  return { subject: { file: path }, operand: rest[0] };
+}
+
+export async function withProgram(
+  subject: Subject,
+  flags: SubjectFlags,
+  use: (program: Program) => Promise<void>,
+): Promise<void> {
+  const program = openProgram(subject, flags.debugDir ?? []);
+  try {
+    await use(program);
+  } finally {
+    program.close();
+  }
+}

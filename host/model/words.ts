@@ -1,0 +1,4 @@
+/** `1 site`, `2 sites`. */
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}

@@ -1,0 +1,15 @@
+import { join } from "node:path";
+
+export const PACKAGE_ROOT = join(import.meta.dirname, "../..");
+
+const built = (path: string): string => join(PACKAGE_ROOT, "dist", path);
+
+/** What the build makes besides the host's own modules. */
+export const BUILT_FILES = {
+  runtime: built("native/runtime.bin"),
+  launcher: built("native/launcher"),
+  clock: built("native/clock.so"),
+  agent: built("agent.js"),
+  bindingAdapter: built("target/engine/binding-adapter.js"),
+  wheelAdapter: built("target/engine/wheel_adapter.py"),
+} as const;

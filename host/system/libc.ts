@@ -1,0 +1,39 @@
+// The host's own C library, for the system calls that Node lacks.
+
+import koffi from "koffi";
+import { describeErrno } from "./errno.js";
+
+export const libc = koffi.load("libc.so.6");
+
+export class SystemError extends Error {
+  constructor(
+    call: string,
+    readonly errno: number = koffi.errno(),
+  ) {
+    super(`${call}: ${describeErrno(errno)}`);
+  }
+}
+
+export const PROT = { READ: 1, WRITE: 2, EXEC: 4 } as const;
+export const MAP = { SHARED: 1, PRIVATE: 2, ANONYMOUS: 0x20, POPULATE: 0x8000 } as const;
+
+const neverSignalled = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+const SHORTEST_PAUSE_MS = 0.01;
+const LONGEST_PAUSE_MS = 1;
+
+/** Sleeps without letting the event loop run. */
+export function pause(milliseconds: number): void {
+  Atomics.wait(neverSignalled, 0, 0, milliseconds);
+}
+
+/** Blocks until `attempt` gives something, or until the time is up. */
+export function pollFor<T>(timeoutMs: number, attempt: () => T | undefined | false): T | undefined {
+  const deadline = performance.now() + timeoutMs;
+  for (let wait = SHORTEST_PAUSE_MS; ; wait = Math.min(1.25 * wait, LONGEST_PAUSE_MS)) {
+    const expired = performance.now() > deadline;
+    const result = attempt();
+    if (result !== undefined && result !== false) return result;
+    if (expired) return undefined;
+    pause(wait);
+  }
+}

@@ -1,0 +1,71 @@
+// What /proc says of processes and threads.
+
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { hasCode } from "./errno.js";
+
+/** Undefined where the process or thread has gone. */
+function unlessGone<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (hasCode(error, "ENOENT", "ESRCH")) return undefined;
+    throw error;
+  }
+}
+
+export type Status = ReadonlyMap<string, string>;
+
+export function readStatus(tid: number): Status | undefined {
+  const text = unlessGone(() => readFileSync(`/proc/${tid}/status`, "utf8"));
+  return text ? new Map(Array.from(text.matchAll(/^(\w+):\s?(.*)$/gm), ([, key, value]) => [key!, value!])) : undefined;
+}
+
+export function hasEnded(status: Status | undefined): boolean {
+  return !status || /^[ZX]/.test(status.get("State") ?? "");
+}
+
+export function isStopped(status: Status | undefined): boolean {
+  return status?.get("State")?.startsWith("T") ?? false;
+}
+
+export function readCommand(pid: number): string[] {
+  const text = unlessGone(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) ?? "";
+  return text === "" ? [] : text.replace(/\0+$/, "").split("\0");
+}
+
+/** Undefined too where it is not ours to see. */
+export function readLink(pid: number, name: "exe" | "ns/net"): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/${name}`);
+  } catch {
+    return undefined;
+  }
+}
+
+export function listProcesses(): number[] {
+  return readdirSync("/proc").map(Number).filter(Number.isInteger);
+}
+
+export function listThreads(pid: number): number[] {
+  return unlessGone(() => readdirSync(`/proc/${pid}/task`).map(Number)) ?? [];
+}
+
+/** Our id for the thread that the process knows as `innerTid`. They differ across pid namespaces. */
+export function findThread(pid: number, innerTid: number): number | undefined {
+  const threads = listThreads(pid).reverse();
+  const likeliestFirst = threads.includes(innerTid) ? [innerTid, ...threads] : threads;
+  return likeliestFirst.find((tid) => readStatus(tid)?.get("NSpid")?.split("\t").at(-1) === String(innerTid));
+}
+
+export function readCpuFlags(): Set<string> {
+  return new Set(/^flags\s*:(.*)$/m.exec(readFileSync("/proc/cpuinfo", "utf8"))?.[1]?.split(" "));
+}
+
+/** A setting under /proc/sys or /sys, or undefined where this kernel has none. */
+export function readSetting(path: string): string | undefined {
+  return unlessGone(() => readFileSync(path, "utf8").trim());
+}
+
+export function readPtraceScope(): number {
+  return Number(readSetting("/proc/sys/kernel/yama/ptrace_scope") ?? 0);
+}

@@ -1,0 +1,56 @@
+// The Frida engine over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
+
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { devNull } from "node:os";
+import { createInterface } from "node:readline";
+import type { Script, Session } from "frida";
+import { type EngineEvent, type EngineRequest, FRIDA_VERSION } from "./protocol.js";
+
+// Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
+const decoy = createServer((connection) => connection.destroy()).listen(0, "127.0.0.1");
+await once(decoy, "listening");
+const port = (decoy.address() as AddressInfo).port;
+Object.assign(process.env, { TMPDIR: devNull, XDG_RUNTIME_DIR: devNull, ADB_SERVER_SOCKET: `tcp:127.0.0.1:${port}` });
+const frida = await import("frida");
+
+// If the host has gone, what was begun in the process must still be finished.
+process.stdout.on("error", () => undefined);
+
+let session: Session | undefined;
+let script: Script | undefined;
+
+function emit(event: EngineEvent): void {
+  process.stdout.write(`${JSON.stringify(event)}\n`);
+}
+
+async function obey(request: EngineRequest): Promise<void> {
+  switch (request.verb) {
+    case "attach": {
+      const quiet = { exitMonitor: false, unwindBroker: false, threadSuspendMonitor: false };
+      session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
+      return session.detached.connect((reason) => emit({ event: "detached", reason }));
+    }
+    case "load":
+      script = await session!.createScript(request.source);
+      script.message.connect((message) => emit({ event: "message", message }));
+      return script.load();
+    case "post":
+      return script!.post(request.message);
+    case "detach":
+      await session?.detach();
+      session = undefined;
+  }
+}
+
+emit({ event: "ready", version: FRIDA_VERSION });
+for await (const line of createInterface({ input: process.stdin })) {
+  try {
+    await obey(JSON.parse(line) as EngineRequest);
+    emit({ event: "done" });
+  } catch (error) {
+    emit({ event: "failed", message: (error as Error).message });
+  }
+}
+await obey({ verb: "detach" });
+process.exit();

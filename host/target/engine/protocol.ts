@@ -1,0 +1,19 @@
+// The engine is a child process that speaks these messages, one JSON object a line. It is written twice:
+// binding-adapter.ts over npm's binding, and wheel_adapter.py over the PyPI wheel.
+
+export const FRIDA_VERSION = "17.26.2";
+
+/** Each is answered by `done` or `failed`, in order. At the end of its input the engine detaches and exits. */
+export type EngineRequest =
+  | { readonly verb: "attach"; readonly pid: number }
+  | { readonly verb: "load"; readonly source: string }
+  | { readonly verb: "post"; readonly message: unknown }
+  | { readonly verb: "detach" };
+
+export type EngineEvent =
+  | { readonly event: "ready"; readonly version: string }
+  | { readonly event: "done" }
+  | { readonly event: "failed"; readonly message: string }
+  /** From the script, as Frida wraps it. */
+  | { readonly event: "message"; readonly message: { type: string; payload?: unknown; description?: string } }
+  | { readonly event: "detached"; readonly reason: string };

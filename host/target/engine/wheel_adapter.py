@@ -1,0 +1,71 @@
+"""The Frida engine over the PyPI wheel. protocol.ts describes its messages."""
+
+import json
+import os
+import socket
+import sys
+import threading
+from typing import Any
+
+# Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
+# A port that is bound here, and never listened on, belongs to nobody else and refuses at once.
+decoy = socket.socket()
+decoy.bind(("127.0.0.1", 0))
+os.environ.update(
+    TMPDIR=os.devnull,
+    XDG_RUNTIME_DIR=os.devnull,
+    ADB_SERVER_SOCKET=f"tcp:127.0.0.1:{decoy.getsockname()[1]}",
+)
+
+import frida  # noqa: E402 - it reads the environment as it loads
+
+output_lock = threading.Lock()
+
+
+def emit(event: str, **fields: Any) -> None:
+    try:
+        with output_lock:
+            print(json.dumps({"event": event, **fields}), flush=True)
+    except BrokenPipeError:
+        pass  # The host has gone. What was begun in the process must still be finished.
+
+
+class Engine:
+    session: Any = None
+    script: Any = None
+
+    def attach(self, pid: int) -> None:
+        self.session = frida.attach(
+            pid, exceptor="off", exit_monitor=False, unwind_broker=False, thread_suspend_monitor=False
+        )
+        self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
+
+    def load(self, source: str) -> None:
+        self.script = self.session.create_script(source)
+        self.script.on("message", lambda message, _data: emit("message", message=message))
+        self.script.load()
+
+    def post(self, message: Any) -> None:
+        self.script.post(message)
+
+    def detach(self) -> None:
+        session, self.session = self.session, None
+        if session is not None:
+            session.detach()
+
+
+def main() -> None:
+    engine = Engine()
+    emit("ready", version=frida.__version__)
+    for line in sys.stdin:
+        try:
+            request = json.loads(line)
+            getattr(engine, request.pop("verb"))(**request)
+            emit("done")
+        except Exception as error:  # noqa: BLE001 - every failure is the host's to report
+            emit("failed", message=str(error))
+    engine.detach()
+
+
+if __name__ == "__main__":
+    main()

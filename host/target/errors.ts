@@ -1,0 +1,116 @@
+import { TracepinError } from "../model/error.js";
+import { describeErrno } from "../system/errno.js";
+import { readPtraceScope } from "../system/proc.js";
+
+const UNTOUCHED = "the process has not been changed";
+const DOCTOR = "`tracepin doctor` checks this machine";
+
+const refused = (message: string, ...hints: string[]): TracepinError => new TracepinError("refused", message, hints);
+
+function waysToPermission(): string[] {
+  const scope = readPtraceScope();
+  if (scope === 0) return ["run tracepin as the process's own user, or as root"];
+  if (scope === 3) return ["kernel.yama.ptrace_scope is 3, which forbids all attaching until the next boot"];
+  return [
+    `kernel.yama.ptrace_scope is ${scope}: run tracepin as root, or allow it with \`sysctl kernel.yama.ptrace_scope=0\``,
+    ...(scope === 1 ? ["or let tracepin start the program: tracepin record ... -- PROGRAM"] : []),
+  ];
+}
+
+export const errors = {
+  noSuchProcess: (pid: number) => new TracepinError("no-process", `no process has id ${pid}`),
+  noProcessNamed: (name: string) =>
+    new TracepinError("no-process", `no process is named \`${name}\``, ["to start it, write: -- PROGRAM ARGS"]),
+  severalProcesses: (name: string, candidates: readonly string[]) =>
+    new TracepinError("no-process", `${candidates.length} processes are named \`${name}\`; choose one with -p PID`, [
+      ...candidates,
+    ]),
+  notAProcess: (tid: number, pid: string) =>
+    new TracepinError("no-process", `${tid} is a thread of process ${pid}`, [`use -p ${pid}: all threads are traced`]),
+  ended: (pid: number) => new TracepinError("no-process", `process ${pid} has ended`),
+  noPermission: (pid: number) =>
+    new TracepinError("permission", `no permission to trace process ${pid}`, waysToPermission()),
+  cannotLaunch: (program: string, errno: number) =>
+    new TracepinError("file", `cannot run ${program}: ${describeErrno(errno)}`),
+  endedBeforeEntry: (program: string) =>
+    new TracepinError("no-process", `${program} ended before it reached its entry point, so nothing was traced`),
+
+  ownProcess: () => refused("tracepin cannot trace the process that it runs in"),
+  noMainThread: (pid: number) =>
+    refused(`the main thread of process ${pid} has ended, and such a process is not traced`, UNTOUCHED),
+  kernelThread: (pid: number) => refused(`process ${pid} is a kernel thread, and tracepin traces programs`),
+  stopped: (pid: number) => refused(`process ${pid} is stopped`, `continue it first: kill -CONT ${pid}`),
+  debugged: (pid: number, tracer: string) =>
+    refused(`process ${pid} is held by a debugger or tracer (process ${tracer})`, "detach that first"),
+  alreadyTraced: (pid: number) =>
+    refused(`process ${pid} is being traced by another tracepin`, "end that run first; one run takes many -e"),
+  hasFrida: (pid: number) =>
+    refused(`process ${pid} holds a Frida agent already, and two can abort it`, "end the other Frida session first"),
+  notX64: (name: string) => refused(`${name} is not a 64-bit x86 program, and only those are traced`, UNTOUCHED),
+  cannotHostFrida: (name: string, why: string) =>
+    refused(
+      `${name} cannot host the Frida agent: ${why}`,
+      "tracepin traces programs that are dynamically linked with glibc",
+      UNTOUCHED,
+    ),
+  goCode: (module: string) =>
+    refused(`${module} holds Go code, whose goroutines may be parked inside a patch; it is not traced`, UNTOUCHED),
+  seccomp: (pid: number) =>
+    refused(
+      `process ${pid} has a seccomp filter, which may kill it for the system calls that tracing needs`,
+      "if you know that the filter allows them, add --force",
+    ),
+  shadowStack: (pid: number) =>
+    refused(
+      `process ${pid} uses a shadow stack, which would take tracepin's calls for an attack`,
+      "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
+    ),
+  oldMachine: () => refused("tracing needs Linux 5.9 or later, on a processor with FSGSBASE", DOCTOR),
+  noSafePoint: (pid: number) =>
+    refused(
+      `no thread of process ${pid} came to a point where it can safely start another`,
+      "they stayed inside the C library or the allocator; try again, or let tracepin start the program",
+      UNTOUCHED,
+    ),
+  wouldNotStop: (tid: number) =>
+    refused(`thread ${tid} did not stop in time; it may be waiting for a disk or a network file system`),
+  callFailed: (what: string, why: string) => refused(`the process could not ${what}: ${why}`),
+  codeChanged: () =>
+    refused(
+      "the code in memory differs from the file's where a patch would go, so nothing was placed",
+      "another tool, such as a uprobe, may have patched it, or a library may have been unloaded",
+    ),
+  noRoomNear: (module: string) => refused(`there is no free address space within 2 GB of ${module}`),
+
+  noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
+  badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
+  bufferTooSmall: (needed: number) =>
+    new TracepinError("usage", `the buffer is too small for these snapshots, and needs ${needed} bytes or more`, [
+      "raise --buffer-size, or collect less",
+    ]),
+  maxSizeTooSmall: (needed: number) =>
+    new TracepinError("usage", `--max-size leaves no room for snapshots: describing this run takes ${needed} bytes`),
+  noInstruction: (site: string, why: string) => new TracepinError("location", `cannot trace ${site}: ${why}`),
+  noJump: (site: string, why: string) =>
+    new TracepinError("location", `no jump fits at ${site}: ${why}`, ["without --method jump, a trap is used there"]),
+  unguardedTrap: (site: string, why: string) =>
+    new TracepinError("location", `${site} needs a trap, and a trap could kill this process: ${why}`, [
+      "choose a location nearby; `tracepin scope` shows which take a jump",
+    ]),
+
+  engineMissing: (why: string) =>
+    new TracepinError("engine", `the Frida engine could not be installed: ${why}`, [
+      "it needs python3 with venv (Debian: python3-venv), and the package `frida` from PyPI",
+      DOCTOR,
+    ]),
+  engineFailed: (why: string) => new TracepinError("engine", `the Frida engine failed: ${why}`, [DOCTOR]),
+  agentFailed: (why: string) => new TracepinError("engine", `the agent in the process failed: ${why}`),
+  agentSilent: (pid: number) =>
+    new TracepinError("engine", `the agent in process ${pid} does not answer; the process may be stopped`, [
+      "the agent undoes the patches by itself when the process runs again",
+    ]),
+  bufferOverwritten: () =>
+    new TracepinError("trace", "the program wrote over tracepin's buffer, so the run was ended", [
+      "the snapshots before that are in the trace",
+    ]),
+} satisfies Record<string, (...parameters: never[]) => TracepinError>;

@@ -1,0 +1,74 @@
+import type { Writable } from "node:stream";
+import { DEFAULT_LIMITS } from "../model/collection.js";
+import { errors } from "./errors.js";
+
+export const METHODS = ["auto", "jump", "trap"] as const;
+export const ON_FULL_CHOICES = ["drop", "wait", "stop"] as const;
+export type OnFull = (typeof ON_FULL_CHOICES)[number];
+
+/** What to trace, and how. Each option is the flag of the same name. Sizes are in bytes. */
+export interface TraceOptions {
+  /** Each as it would be typed after `-e`. */
+  readonly tracepoints: readonly string[];
+  /** Where the trace goes. A file that exists is kept with `.old` added to its name; a stream is left open. */
+  readonly output?: string | Writable | undefined;
+  /** In milliseconds. */
+  readonly duration?: number | undefined;
+  readonly method?: (typeof METHODS)[number] | undefined;
+  readonly bufferSize?: number | undefined;
+  readonly onFull?: OnFull | undefined;
+  readonly maxSize?: number | undefined;
+  readonly stringSize?: number | undefined;
+  readonly debugDirectories?: readonly string[] | undefined;
+  /** Reads pointers by a system call, and leaves the program's signal handling alone. No trap can be placed. */
+  readonly kernelReads?: boolean | undefined;
+  /** Traces a process that has a seccomp filter of its own. */
+  readonly force?: boolean | undefined;
+}
+
+export interface LaunchOptions extends TraceOptions {
+  /** Ends the program when the run ends. */
+  readonly kill?: boolean | undefined;
+  /** Which of this process's streams the program's standard output goes to. */
+  readonly stdout?: "stdout" | "stderr" | undefined;
+}
+
+type Defaulted = Exclude<keyof LaunchOptions, "output">;
+export type Settings = { readonly [Name in Defaulted]-?: NonNullable<LaunchOptions[Name]> } & Pick<
+  TraceOptions,
+  "output"
+>;
+
+const KB = 1024;
+const DEFAULTS: Omit<Settings, "tracepoints"> = {
+  duration: Infinity,
+  method: "auto",
+  bufferSize: 64 * KB * KB,
+  onFull: "drop",
+  maxSize: Infinity,
+  stringSize: DEFAULT_LIMITS.stringSize,
+  debugDirectories: [],
+  kernelReads: false,
+  force: false,
+  kill: false,
+  stdout: "stdout",
+};
+
+export function settle(options: LaunchOptions): Settings {
+  const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
+  const settings = { ...DEFAULTS, tracepoints: [], ...given } as Settings;
+  const require = (holds: boolean, name: string, expected: string): void => {
+    if (!holds) throw errors.badOption(name, expected);
+  };
+  const isBetween = (value: number, least: number, most: number): boolean =>
+    Number.isInteger(value) && value >= least && value <= most;
+
+  if (settings.tracepoints.length === 0) throw errors.noTracepoints();
+  require(settings.duration > 0, "--duration", "more than zero");
+  require(settings.maxSize > 0, "--max-size", "more than zero");
+  require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");
+  require(isBetween(settings.stringSize, 1, 64 * KB), "--string-size", "between 1 and 64K");
+  require(METHODS.includes(settings.method), "--method", `one of ${METHODS.join(", ")}`);
+  require(ON_FULL_CHOICES.includes(settings.onFull), "--on-full", `one of ${ON_FULL_CHOICES.join(", ")}`);
+  return settings;
+}

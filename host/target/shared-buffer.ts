@@ -1,0 +1,124 @@
+// The memory that the host and the process share. The program can write to all of it, so nothing read here is trusted.
+
+import { closeSync, openSync } from "node:fs";
+import koffi from "koffi";
+import { BLOCK, CONTROL, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
+import { PAGE_SIZE, roundUp } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
+import { libc, MAP, PROT, SystemError } from "../system/libc.js";
+import { errors } from "./errors.js";
+
+/** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
+const USUAL_BLOCK_SIZE = 8192;
+const PREFERRED_BLOCK_COUNT = 16;
+const FEWEST_BLOCKS = 2;
+const LARGE_RECORDS_A_BLOCK = 4;
+const CACHE_LINE = 64;
+export const CELL = Int32Array.BYTES_PER_ELEMENT;
+
+const PTHREAD = { PROCESS_SHARED: 1, MUTEX_ROBUST: 1 };
+const mmap = libc.func("intptr_t mmap(void *at, size_t size, int protection, int flags, int descriptor, long offset)");
+const munmap = libc.func("int munmap(void *at, size_t size)");
+const initAttributes = libc.func("int pthread_mutexattr_init(void *attributes)");
+const setShared = libc.func("int pthread_mutexattr_setpshared(void *attributes, int shared)");
+const setRobust = libc.func("int pthread_mutexattr_setrobust(void *attributes, int robust)");
+const initMutex = libc.func("int pthread_mutex_init(void *mutex, void *attributes)");
+const lockMutex = libc.func("int pthread_mutex_lock(void *mutex)");
+const unlockMutex = libc.func("int pthread_mutex_unlock(void *mutex)");
+
+/** Offsets and sizes in bytes. The control structure is at 0. */
+export interface BufferLayout {
+  readonly writers: number;
+  readonly counters: number;
+  readonly stateVariables: number;
+  readonly ring: number;
+  readonly ringLength: number;
+  readonly blocks: number;
+  readonly blockSize: number;
+  readonly blockCount: number;
+  readonly size: number;
+}
+
+export interface BufferNeeds {
+  /** For the blocks. */
+  readonly bytes: number;
+  readonly largestBody: number;
+  readonly tracepoints: number;
+  readonly stateVariables: number;
+}
+
+export function layOutBuffer({ bytes, largestBody, tracepoints, stateVariables }: BufferNeeds): BufferLayout {
+  const smallest = roundUp(BLOCK.size + RECORD.size + largestBody, CACHE_LINE);
+  const wanted = Math.max(USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
+  const blockSize = Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
+  const blockCount = Math.floor(bytes / blockSize);
+  if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallest);
+
+  const ringLength = 2 ** Math.ceil(Math.log2(blockCount));
+  const writers = CONTROL.size;
+  const counters = writers + NATIVE.WRITER_COUNT * WRITER.size;
+  const state = counters + tracepoints * COUNTERS.size;
+  const ring = state + roundUp(stateVariables * WORD, CACHE_LINE);
+  const blocks = roundUp(ring + ringLength * CELL, PAGE_SIZE);
+  const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
+  return { writers, counters, stateVariables: state, ring, ringLength, blocks, blockSize, blockCount, size };
+}
+
+export class SharedBuffer {
+  /** The whole buffer. It must not be touched after `close`. */
+  readonly cells: Int32Array;
+  readonly #words: BigUint64Array;
+  readonly #address: bigint;
+
+  constructor(
+    path: string,
+    readonly layout: BufferLayout,
+  ) {
+    const descriptor = openSync(path, "r+");
+    const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.POPULATE, descriptor, 0) as number;
+    const failure = mapped === -1 && new SystemError("mmap");
+    closeSync(descriptor);
+    if (failure) throw failure;
+    this.#address = BigInt(mapped);
+    const memory = koffi.view(this.#address, layout.size);
+    this.cells = new Int32Array(memory);
+    this.#words = new BigUint64Array(memory);
+    this.#holdHostMutex();
+  }
+
+  get(field: Exclude<keyof typeof CONTROL, "size">): number {
+    return Atomics.load(this.cells, CONTROL[field] / CELL);
+  }
+
+  set(field: Exclude<keyof typeof CONTROL, "size">, value: number): void {
+    Atomics.store(this.cells, CONTROL[field] / CELL, value);
+  }
+
+  /** The offset of a tracepoint's counters. */
+  countersOf(tracepoint: number): number {
+    return this.layout.counters + (tracepoint - 1) * COUNTERS.size;
+  }
+
+  counter(tracepoint: number, name: Exclude<keyof typeof COUNTERS, "size">): number {
+    return Number(this.#words[(this.countersOf(tracepoint) + COUNTERS[name]) / WORD]);
+  }
+
+  close(): void {
+    unlockMutex(this.#hostMutex);
+    munmap(this.#address, this.layout.size);
+  }
+
+  get #hostMutex(): bigint {
+    return this.#address + BigInt(CONTROL.host_mutex);
+  }
+
+  /** Every wait in the process looks at this mutex, which the kernel marks if we die. */
+  #holdHostMutex(): void {
+    const attributes = Buffer.alloc(WORD);
+    initAttributes(attributes);
+    setShared(attributes, PTHREAD.PROCESS_SHARED);
+    setRobust(attributes, PTHREAD.MUTEX_ROBUST);
+    initMutex(this.#hostMutex, attributes);
+    lockMutex(this.#hostMutex);
+  }
+}

@@ -1,0 +1,63 @@
+// Questions about a program or a process that change nothing in it.
+
+import { Program } from "../debuginfo/program.js";
+import { hex, toLive } from "../model/address.js";
+import type { PatchMethod } from "../model/frame.js";
+import type { Location } from "../model/location.js";
+import { describeScope, type VariableDescription } from "../probe/compile.js";
+import { nameOf } from "./blueprint.js";
+import { errors } from "./errors.js";
+import { findProcess } from "./find-process.js";
+import { refuseOtherMachines } from "./refusals.js";
+import { SitePlanner } from "./site-planner.js";
+import { openMemory } from "./tracee.js";
+
+export type Subject = { readonly process: string } | { readonly file: string };
+
+export interface SiteSurvey {
+  readonly address: string;
+  readonly function: string | null;
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly module: string;
+  /** Null where the site cannot be patched at all. */
+  readonly method: PatchMethod | null;
+  readonly reason: string;
+  readonly variables: readonly VariableDescription[];
+  /** Where there is no debug information: what would bring it. */
+  readonly advice?: readonly string[];
+}
+
+export function openProgram(subject: Subject, debugDirectories: readonly string[]): Program {
+  if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
+  const pid = findProcess(subject.process);
+  openMemory(pid, "r").close();
+  refuseOtherMachines(pid);
+  return Program.ofProcess(pid, { debugDirectories });
+}
+
+/** The methods are those that a run with this one tracepoint would use. */
+export function* surveySites(program: Program, location: Location): Generator<SiteSurvey> {
+  const sites = program.resolve(location);
+  const planner = new SitePlanner();
+  for (const site of sites) planner.addSite(site);
+  const plan = planner.plan("auto");
+  for (const site of sites) {
+    const outcome = plan.outcomeOf(site);
+    if (outcome.kind === "no-instruction" && sites.length === 1)
+      throw errors.noInstruction(nameOf(site), outcome.reason);
+    const { function: name = null, file = null, line = null } = site.position;
+    const scope = site.scope();
+    yield {
+      address: hex(toLive(site.address, site.module.bias)),
+      function: name,
+      file,
+      line,
+      module: site.module.name,
+      method: outcome.kind === "placed" ? outcome.method : null,
+      reason: outcome.reason,
+      variables: describeScope(scope),
+      advice: scope.debugInfoAdvice,
+    };
+  }
+}

@@ -1,0 +1,96 @@
+import { randomBytes } from "node:crypto";
+import { closeSync, createWriteStream, openSync, realpathSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
+import type { Writable } from "node:stream";
+import type { TracepinError } from "../model/error.js";
+import { type Chunk, frameChunk, preamble } from "./chunk.js";
+import { unwritableFile } from "./errors.js";
+
+/** A trace holds a program's memory. */
+const PRIVATE = 0o600;
+/** This much may wait in memory for a slow disk, before the shared buffer is left to fill instead. */
+const MOST_UNWRITTEN = 16 << 20;
+
+interface NewFile {
+  readonly draft: string;
+  readonly path: string;
+  readonly replaces: boolean;
+}
+
+/** Where a trace's chunks go. A file takes its name only at `commit`, so a run that fails to start displaces nothing. */
+export class TraceOutput {
+  /** The first write that failed. Later chunks are dropped. */
+  failure: TracepinError | undefined;
+  readonly #name: string;
+  readonly #stream: Writable;
+  readonly #file: NewFile | undefined;
+  readonly #ownsStream: boolean;
+  #written = Promise.resolve();
+
+  /** Writing the preamble at once shows up a full disk before the process is touched. */
+  constructor(destination: string | Writable) {
+    this.#ownsStream = typeof destination === "string";
+    this.#name = typeof destination === "string" ? destination : "the trace";
+    if (typeof destination === "string") {
+      ({ stream: this.#stream, file: this.#file } = openFile(destination));
+    } else {
+      this.#stream = destination;
+    }
+    this.#stream.on("error", (error) => this.#fail(error));
+  }
+
+  get isCongested(): boolean {
+    return !this.failure && this.#stream.writableLength > MOST_UNWRITTEN;
+  }
+
+  commit(): void {
+    if (!this.#ownsStream) this.#put(preamble());
+    if (!this.#file) return;
+    const { draft, path, replaces } = this.#file;
+    try {
+      if (replaces) renameSync(path, `${path}.old`);
+      renameSync(draft, path);
+    } catch (error) {
+      throw unwritableFile(this.#name, error);
+    }
+  }
+
+  write(chunk: Chunk): void {
+    this.#put(frameChunk(chunk));
+  }
+
+  async close(): Promise<void> {
+    await this.#written;
+    if (this.#ownsStream) this.#stream.destroy();
+    if (this.#file) rmSync(this.#file.draft, { force: true });
+  }
+
+  #put(bytes: Buffer): void {
+    if (this.failure) return;
+    this.#written = new Promise((resolve) => {
+      this.#stream.write(bytes, (error) => resolve(error ? this.#fail(error) : undefined));
+    });
+  }
+
+  #fail(error: Error): void {
+    this.failure ??= unwritableFile(this.#name, error);
+  }
+}
+
+function openFile(name: string): { stream: Writable; file: NewFile | undefined } {
+  let file: NewFile | undefined;
+  let descriptor: number | undefined;
+  try {
+    const existing = statSync(name, { throwIfNoEntry: false });
+    if (!existing || existing.isFile()) {
+      const path = existing ? realpathSync(name) : name;
+      file = { path, draft: `${path}.${randomBytes(4).toString("hex")}.new`, replaces: existing !== undefined };
+    }
+    descriptor = file ? openSync(file.draft, "wx", PRIVATE) : openSync(name, "w");
+    writeSync(descriptor, preamble());
+    return { stream: createWriteStream(name, { fd: descriptor }), file };
+  } catch (error) {
+    if (descriptor !== undefined) closeSync(descriptor);
+    if (descriptor !== undefined && file) rmSync(file.draft);
+    throw unwritableFile(name, error);
+  }
+}

@@ -1,0 +1,67 @@
+// One instruction's bytes, by iced-x86. Trampolines repeat a few instructions many times, so each is encoded once.
+
+import iced from "iced-x86";
+import type { Memory, Operand } from "./operands.js";
+
+/** The name of an encoding, such as `Mov_r64_rm64`. */
+export type Form = keyof typeof iced.Code;
+
+const SMALLEST_DISPLACEMENT = 1;
+const encoder = new iced.Encoder(64);
+const encoded = new Map<string, Uint8Array>();
+
+function memoryOperand({ base, offset, segment }: Memory): iced.MemoryOperand {
+  const displacementSize = base === iced.Register.None ? 8 : offset === 0 ? 0 : SMALLEST_DISPLACEMENT;
+  return new iced.MemoryOperand(base, iced.Register.None, 1, BigInt(offset), displacementSize, false, segment);
+}
+
+function create(code: iced.Code, [first, second, third]: readonly Operand[]): iced.Instruction {
+  const { Instruction } = iced;
+  if (first === undefined) return Instruction.create(code);
+  if (typeof first !== "object") return Instruction.createI32(code, Number(first));
+  if (first.kind === "memory") {
+    if (second === undefined) return Instruction.createMem(code, memoryOperand(first));
+    if (typeof second !== "object") return Instruction.createMemI32(code, memoryOperand(first), Number(second));
+    if (second.kind === "register") return Instruction.createMemReg(code, memoryOperand(first), second.id);
+    throw new TypeError("an instruction has one memory operand at most");
+  }
+  if (second === undefined) return Instruction.createReg(code, first.id);
+  if (typeof second === "bigint") return Instruction.createRegU64(code, first.id, BigInt.asUintN(64, second));
+  if (typeof second === "number") return Instruction.createRegI32(code, first.id, second);
+  if (second.kind === "register") return Instruction.createRegReg(code, first.id, second.id);
+  if (third === undefined) return Instruction.createRegMem(code, first.id, memoryOperand(second));
+  return Instruction.createRegMemI32(code, first.id, memoryOperand(second), Number(third));
+}
+
+function keyOf(operand: Operand): string {
+  if (typeof operand !== "object") return `=${operand}`;
+  return operand.kind === "register" ? `${operand.id}` : `${operand.segment}:${operand.base}+${operand.offset}`;
+}
+
+/** Takes ownership of the instruction. */
+export function encodeInstruction(instruction: iced.Instruction, address = 0n): Uint8Array {
+  encoder.encode(instruction, address);
+  instruction.free();
+  return encoder.takeBuffer();
+}
+
+/** For instructions that mean the same at any address. */
+export function encode(form: Form, operands: readonly Operand[], locked = false): Uint8Array {
+  const key = `${locked} ${form} ${operands.map(keyOf).join()}`;
+  let bytes = encoded.get(key);
+  if (!bytes) {
+    const instruction = create(iced.Code[form], operands);
+    instruction.hasLockPrefix = locked;
+    bytes = encodeInstruction(instruction);
+    // Addresses differ from run to run, and would pile up.
+    if (!operands.some((operand) => typeof operand === "bigint")) encoded.set(key, bytes);
+  }
+  return bytes;
+}
+
+/** A branch, with a displacement in its last bytes for the caller to fill in. */
+export function encodeBranch(form: Form): Uint8Array {
+  let bytes = encoded.get(form);
+  if (!bytes) encoded.set(form, (bytes = encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n))));
+  return bytes;
+}

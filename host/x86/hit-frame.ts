@@ -1,0 +1,143 @@
+// The registers and stack of a trampoline during a hit. Generated code works in rax, rcx and rdx, and keeps the writer
+// in rbx, the record in r12 and the end of its tail in r13. Every other register holds the program's own value.
+
+import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
+import type { LiveAddress } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
+import { ARGUMENT_REGISTERS, type GeneralRegister, RED_ZONE } from "../model/registers.js";
+import type { Assembler, Condition, Label } from "./assembler.js";
+import { al, at, general, type Memory, rax, type Register, rsp } from "./operands.js";
+
+export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
+
+/** Where the things that generated code refers to are, in the process. */
+export interface Surroundings {
+  addressOf(symbol: RuntimeSymbol): LiveAddress;
+  /** Where libc keeps a thread's id, from its fs base. */
+  readonly tidOffset: number;
+  countersOf(tracepoint: number): LiveAddress;
+  stateVariable(name: string): LiveAddress;
+  readonly cpuFlags: ReadonlySet<string>;
+}
+
+/** Where to go when a term fails, and how much was pushed at that place. */
+export interface Failure {
+  readonly label: () => Label;
+  readonly pushed: number;
+}
+
+/** Leaves a value in rax. */
+export type Emitter = () => void;
+
+/** Adding this to the result of `seto` overflows exactly when that was 1. */
+const RESTORES_OVERFLOW = 0x7f;
+const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
+
+export class HitFrame {
+  /** In the order of their pushes. */
+  readonly #saved: (GeneralRegister | "eflags" | "arithmetic flags")[] = [];
+  #pushed = 0;
+
+  constructor(
+    readonly code: Assembler,
+    readonly surroundings: Surroundings,
+  ) {}
+
+  /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
+  enter(registers: readonly GeneralRegister[], wholeFlags: boolean): void {
+    const { code } = this;
+    // A leaf function may keep live data in the 128 bytes under rsp.
+    code.lea(rsp, at(rsp, -RED_ZONE));
+    if (wholeFlags) code.emit("Pushfq");
+    code.push(rax);
+    code.emit("Lahf");
+    code.emit("Seto_rm8", al);
+    code.push(rax);
+    for (const name of registers) code.push(general[name]);
+    this.#saved.push(...(wholeFlags ? (["eflags"] as const) : []), "rax", "arithmetic flags", ...registers);
+  }
+
+  leave(): void {
+    const { code } = this;
+    for (const name of this.#saved.toReversed()) {
+      if (name === "eflags") continue;
+      code.pop(name === "arithmetic flags" ? rax : general[name]);
+      if (name !== "arithmetic flags") continue;
+      code.add(al, RESTORES_OVERFLOW);
+      code.emit("Sahf");
+    }
+    code.lea(rsp, at(rsp, RED_ZONE + (this.#saved.includes("eflags") ? WORD : 0)));
+  }
+
+  /** What a register held at the site: in itself, or where it was saved. */
+  original(name: Exclude<GeneralRegister, "rsp"> | "eflags"): Register | Memory {
+    const index = this.#saved.indexOf(name);
+    if (index < 0) return general[name as GeneralRegister];
+    return at(rsp, this.#pushed + (this.#saved.length - 1 - index) * WORD);
+  }
+
+  /** The memory at `offset` from what rsp was at the site. */
+  programStack(offset = 0): Memory {
+    return at(rsp, this.#pushed + this.#saved.length * WORD + RED_ZONE + offset);
+  }
+
+  push(register: Register): void {
+    this.code.push(register);
+    this.#pushed += WORD;
+  }
+
+  pop(register: Register): void {
+    this.code.pop(register);
+    this.#pushed -= WORD;
+  }
+
+  /** Takes stack, or with a negative size gives it back. */
+  reserve(size: number): void {
+    this.code.lea(rsp, at(rsp, -size));
+    this.#pushed += size;
+  }
+
+  /** Code that seldom runs. It starts, and must end, with the stack as it is now. */
+  aside(emit: () => void, pushed = this.#pushed): Label {
+    return this.code.defer(() => {
+      this.#pushed = pushed;
+      emit();
+    });
+  }
+
+  /** `recover` is written only if something can fail. */
+  failure(recover: () => void): Failure {
+    const pushed = this.#pushed;
+    let label: Label | undefined;
+    return { label: () => (label ??= this.aside(recover, pushed)), pushed };
+  }
+
+  fail(failure: Failure): void {
+    if (this.#pushed !== failure.pushed) this.code.lea(rsp, at(rsp, this.#pushed - failure.pushed));
+    this.code.jmp(failure.label());
+  }
+
+  failIf(condition: Condition, failure: Failure): void {
+    this.code.jumpIf(
+      condition,
+      this.#pushed === failure.pushed ? failure.label() : this.aside(() => this.fail(failure)),
+    );
+  }
+
+  /** The result is in rax, and rdx too for an outcome. rcx is lost. */
+  call(symbol: RuntimeSymbol, ...parameters: Emitter[]): void {
+    for (const name of CALL_CLOBBERS) this.push(general[name]);
+    for (const emit of parameters) {
+      emit();
+      this.push(rax);
+    }
+    for (const name of ARGUMENT_REGISTERS.slice(0, parameters.length).reverse()) this.pop(general[name]);
+    this.code.mov(rax, this.surroundings.addressOf(symbol));
+    this.code.emit("Call_rm64", rax);
+    for (const name of CALL_CLOBBERS.toReversed()) this.pop(general[name]);
+  }
+
+  constant(value: number | bigint): Emitter {
+    return () => this.code.mov(rax, value);
+  }
+}

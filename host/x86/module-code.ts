@@ -1,0 +1,129 @@
+import { fileAddress, type FileAddress, type Range } from "../model/address.js";
+import type { CodeImage } from "../model/code-image.js";
+import { firstIndexWhere } from "../model/search.js";
+import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
+import { Landings } from "./landings.js";
+
+/** A short branch reaches this far from its end, either way. */
+export const SHORT_REACH = 128;
+const LONGEST_PADDING = 256;
+
+/** One function, with the filler that follows it. */
+export interface FunctionCode {
+  readonly start: number;
+  readonly end: number;
+  readonly instructions: readonly Instruction[];
+  /** Where its own branches, labels and exceptions lead. */
+  readonly targets: ReadonlySet<number>;
+  /** It jumps to addresses that it computes, or holds bytes that are not code: control may arrive anywhere. */
+  readonly opaque: boolean;
+}
+
+/** A module's code, decoded a function at a time. */
+export class ModuleCode {
+  readonly #decoded = new Map<Range<FileAddress>, FunctionCode>();
+  readonly #targetsNear = new Map<FunctionCode, Set<number>>();
+  #landings: Landings | undefined;
+
+  constructor(readonly image: CodeImage) {}
+
+  /** Shorter than asked where the code ends. */
+  bytes(start: number, end: number): Uint8Array {
+    for (const { address, bytes, executable } of this.image.segments) {
+      const offset = start - Number(address);
+      if (executable && offset >= 0 && offset < bytes.length) return bytes.subarray(offset, offset + end - start);
+    }
+    return new Uint8Array(0);
+  }
+
+  rangeAt(address: number): Range<FileAddress> | undefined {
+    const range = this.image.functions[this.#firstEndingAfter(address)];
+    return range && range.start <= address ? range : undefined;
+  }
+
+  functionAt(address: number): FunctionCode | undefined {
+    return this.functionsWithin(address, address + 1)[0];
+  }
+
+  functionsWithin(start: number, end: number): FunctionCode[] {
+    const { functions } = this.image;
+    const found: FunctionCode[] = [];
+    for (let index = this.#firstEndingAfter(start); index < functions.length; index++) {
+      const range = functions[index]!;
+      if (range.start >= end) break;
+      if (!this.#decoded.has(range)) this.#decoded.set(range, this.#decode(range, functions[index + 1]?.start));
+      found.push(this.#decoded.get(range)!);
+    }
+    return found;
+  }
+
+  /** Whether control may reach this instruction other than from the one before it. */
+  isLanding(code: FunctionCode, index: number): boolean {
+    const instruction = code.instructions[index]!;
+    const previous = code.instructions[index - 1];
+    if (!previous || previous.flow === "call" || instruction.role === "branch-mark") return true;
+    if (instruction.address < code.end && code.opaque) return true;
+    if (instruction.role !== "filler" && this.isDead(code, index - 1, leaves)) return true;
+    this.#landings ??= new Landings(this.image);
+    return this.#landings.has(instruction.address) || this.#targetsOf(code).has(instruction.address);
+  }
+
+  /** Whether this is filler that never runs, or an instruction for which `orElse` holds. */
+  isDead(code: FunctionCode, index: number, orElse: (instruction: Instruction) => boolean = () => false): boolean {
+    const instruction = code.instructions[index]!;
+    if (instruction.role !== "filler") return orElse(instruction);
+    return !this.isLanding(code, index) && this.isDead(code, index - 1, leaves);
+  }
+
+  /** Hand-written code jumps over a `lock` prefix, into the middle of an instruction. */
+  isEnteredMidway(code: FunctionCode, instruction: Instruction): boolean {
+    for (let address = instruction.address + 1; address < endOf(instruction); address++) {
+      if (code.targets.has(address)) return true;
+    }
+    return false;
+  }
+
+  #firstEndingAfter(address: number): number {
+    const wanted = fileAddress(address);
+    return firstIndexWhere(this.image.functions, (range) => range.end > wanted);
+  }
+
+  /** With the targets of its neighbours, whose short branches no scan of bytes could tell from chance. */
+  #targetsOf(code: FunctionCode): ReadonlySet<number> {
+    let targets = this.#targetsNear.get(code);
+    if (!targets) {
+      const near = this.functionsWithin(Math.max(0, code.start - SHORT_REACH), code.end + SHORT_REACH);
+      const end = code.end + LONGEST_PADDING;
+      targets = new Set(near.flatMap((other) => [...other.targets].filter((at) => at >= code.start && at < end)));
+      this.#targetsNear.set(code, targets);
+    }
+    return targets;
+  }
+
+  #decode(range: Range<FileAddress>, nextStart: FileAddress | undefined): FunctionCode {
+    const start = Number(range.start);
+    const end = Number(range.end);
+    const limit = Math.min(Number(nextStart ?? Infinity), end + LONGEST_PADDING);
+    const instructions: Instruction[] = [];
+    let undecodable = false;
+    visitInstructions(this.bytes(start, limit), start, (decoded, address) => {
+      const instruction = summarize(decoded, address);
+      undecodable = address < end && instruction.flow === "invalid";
+      if (undecodable || (address >= end && instruction.role !== "filler")) return false;
+      instructions.push(instruction);
+      return true;
+    });
+
+    const labels = instructions.flatMap(({ constant = start }) => (constant > start && constant < end ? constant : []));
+    const targets = new Set([...labels, ...this.image.landingPads(range).map(Number)]);
+    for (const { target } of instructions) if (target !== undefined) targets.add(target);
+    const computesJumps = labels.length > 0 && instructions.some(({ flow }) => flow === "indirect-jump");
+    return { start, end, instructions, targets, opaque: undecodable || computesJumps };
+  }
+}
+
+/** -1 where no instruction starts at `address`. */
+export function indexOfInstruction(code: FunctionCode, address: number): number {
+  const index = firstIndexWhere(code.instructions, (instruction) => instruction.address >= address);
+  return code.instructions[index]?.address === address ? index : -1;
+}

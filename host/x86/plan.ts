@@ -1,0 +1,197 @@
+// Decides how each site of one module is patched, by the first rung of the ladder in docs/architecture.md that fits.
+
+import { hex } from "../model/address.js";
+import type { PatchMethod } from "../model/frame.js";
+import { count } from "../model/words.js";
+import { endOf, type Instruction, leaves } from "./decode.js";
+import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";
+import {
+  instructionsOf,
+  JUMP_SIZE,
+  type Region,
+  Regions,
+  SHORT_JUMP_SIZE,
+  sizeOf,
+  type Span,
+  startOf,
+} from "./regions.js";
+
+export type Method = "auto" | PatchMethod;
+
+/** A wish to run code just before the instruction at `address`. */
+export interface Wish {
+  readonly address: number;
+  /** The address is a function's first, and its own loops back to there do not count. */
+  readonly callsOnly: boolean;
+  readonly method: Method;
+}
+
+export type Outcome =
+  /** The code runs in `region`'s trampoline, before `instruction`, which is in the region or just after it. */
+  | {
+      readonly kind: "placed";
+      readonly region: Region;
+      readonly instruction: Instruction;
+      readonly method: PatchMethod;
+      readonly reason: string;
+    }
+  | { readonly kind: "refused"; readonly reason: string }
+  | { readonly kind: "no-instruction"; readonly reason: string };
+
+export interface Plan {
+  readonly regions: readonly Region[];
+  /** One for each wish. */
+  readonly outcomes: readonly Outcome[];
+  /** Branches back to a function's start, and the instruction whose code for calls each is to skip. */
+  readonly loops: ReadonlyMap<Instruction, Instruction>;
+}
+
+/** Starting earlier moves instructions that nobody asked to trace, so it goes back no further than this. */
+const MOST_INSTRUCTIONS_EARLIER = 8;
+
+/** An instruction that some region has to hold, or to fall through into. */
+interface Need {
+  readonly code: FunctionCode;
+  readonly index: number;
+  readonly method: Method;
+}
+
+class Planner {
+  readonly regions: Regions;
+  readonly loops = new Map<Instruction, Instruction>();
+
+  constructor(readonly module: ModuleCode) {
+    this.regions = new Regions(module);
+  }
+
+  /** The wish's own need first, then one for each loop that must be led past it. */
+  needsOf({ address, callsOnly, method }: Wish): Need[] | Outcome {
+    const reason = whyNoInstruction(this.module, address);
+    if (reason) return { kind: "no-instruction", reason };
+    const code = this.module.functionAt(address)!;
+    const found = indexOfInstruction(code, address);
+    const keepsMark = code.instructions[found]!.role === "branch-mark" && found + 1 < code.instructions.length;
+    const index = keepsMark && (callsOnly || !code.targets.has(endOf(code.instructions[found]!))) ? found + 1 : found;
+    const needs = [{ code, index, method }];
+    if (!callsOnly) return needs;
+    const hooked = code.instructions[index]!;
+    for (const [branchIndex, branch] of code.instructions.entries()) {
+      if (branch.flow === "call" || (branch.target !== address && branch.target !== hooked.address)) continue;
+      this.loops.set(branch, hooked);
+      needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method });
+    }
+    return needs;
+  }
+
+  regionFor({ code, index }: Need): Region | undefined {
+    const holder = this.regions.holding(code.instructions[index]!);
+    return (
+      holder ?? (this.#staysInPlace(code, index) ? this.regions.holding(code.instructions[index - 1]!) : undefined)
+    );
+  }
+
+  tryJump(need: Need): void {
+    const span = this.#spansFor(need, JUMP_SIZE).next();
+    if (!span.done) this.regions.add(span.value, { kind: "jump" });
+  }
+
+  tryShortJump(need: Need): void {
+    const spans = [...this.#spansFor(need, SHORT_JUMP_SIZE)].filter((span) => this.regions.isFree(span));
+    for (const islandIn of ["padding", "neighbour"] as const) {
+      for (const span of spans) {
+        const island =
+          islandIn === "padding" ? this.regions.takeIslandInPadding(span) : this.regions.takeIslandInNeighbour(span);
+        if (island !== undefined) return void this.regions.add(span, { kind: "short", island, islandIn });
+      }
+    }
+  }
+
+  tryTrap({ code, index }: Need): void {
+    const first = this.#staysInPlace(code, index) ? index - 1 : index;
+    if (code.instructions[first]!.flow !== "system-call")
+      this.regions.add({ code, first, last: first }, { kind: "trap" });
+  }
+
+  outcomeOf([need, ...loops]: Need[]): Outcome {
+    const region = this.regionFor(need!);
+    const instruction = need!.code.instructions[need!.index]!;
+    if (!region) return { kind: "refused", reason: this.#whyNoJump(need!) };
+    if (!loops.every((loop) => this.regionFor(loop))) {
+      return { kind: "refused", reason: "a loop leads back to it, by a branch with no room for a jump" };
+    }
+    if (region.way.kind !== "trap") {
+      return { kind: "placed", region, instruction, method: "jump", reason: howJumped(region, instruction) };
+    }
+    const reason = need!.method === "trap" ? "asked for" : this.#whyNoJump(need!);
+    return { kind: "placed", region, instruction, method: "trap", reason };
+  }
+
+  /** It cannot move, but it is reached only from the instruction before, so a region that ends there serves. */
+  #staysInPlace(code: FunctionCode, index: number): boolean {
+    const { flow } = code.instructions[index]!;
+    return (flow === "system-call" || flow === "signal") && !this.module.isLanding(code, index);
+  }
+
+  /** Those that start latest come first. */
+  *#spansFor({ code, index }: Need, size: number): Generator<Span, void> {
+    const through = this.#staysInPlace(code, index) ? index - 1 : index;
+    for (let first = through; first >= Math.max(0, through - MOST_INSTRUCTIONS_EARLIER); first--) {
+      const span = this.regions.fit(code, first, through, size);
+      if (span) yield span;
+      if (this.module.isLanding(code, first)) return;
+    }
+  }
+
+  #whyNoJump({ code, index }: Need): string {
+    const instruction = code.instructions[index]!;
+    if (instruction.flow === "system-call") return "a system call cannot move, and there is no room before it";
+    if (instruction.flow === "signal") return "it raises a signal, and there is no room before it";
+    let last = index;
+    while (last + 1 < code.instructions.length && !this.module.isLanding(code, last + 1)) last++;
+    const size = sizeOf({ code, first: index, last });
+    const cause = code.opaque ? " in a function with computed jumps" : "";
+    return `${count(Math.min(size, JUMP_SIZE - 1), "byte")}${cause}, and no room for a jump in reach`;
+  }
+}
+
+/** Undefined where an instruction does start at the address. */
+export function whyNoInstruction(module: ModuleCode, address: number): string | undefined {
+  const code = module.functionAt(address);
+  if (!code) return "no function is known there, so neither is where its instructions start";
+  if (indexOfInstruction(code, address) >= 0) return undefined;
+  const around = code.instructions.find((instruction) => endOf(instruction) > address);
+  if (!around) return "the function's code cannot be decoded that far";
+  const [before, after] = [around.address, endOf(around)].map((start) => `${hex(start)} (+${start - code.start})`);
+  return `it is inside an instruction; the nearest start at ${before} and ${after}`;
+}
+
+function howJumped(region: Region, instruction: Instruction): string {
+  if (region.way.kind === "short") {
+    return `a short jump to ${region.way.islandIn === "padding" ? "padding nearby" : "room made by moving a neighbour"}`;
+  }
+  const earlier = instruction.address - startOf(region);
+  if (earlier > 0) return `within a patch that starts ${count(earlier, "byte")} earlier`;
+  if (instruction.length >= JUMP_SIZE) return `one instruction of ${instruction.length} bytes`;
+  const instructions = instructionsOf(region);
+  const exit = instructions.slice(0, -1).findIndex(leaves);
+  if (exit >= 0) return `${count(exit + 1, "instruction")} and the padding after`;
+  return `${instructions.length} instructions that no branch lands in`;
+}
+
+export function planPatches(module: ModuleCode, wishes: readonly Wish[]): Plan {
+  const planner = new Planner(module);
+  const needsByWish = wishes.map((wish) => planner.needsOf(wish));
+  const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;
+  const needs = needsByWish.flatMap((found) => (Array.isArray(found) ? found : []));
+  needs.sort((a, b) => addressOf(a) - addressOf(b));
+
+  const attempt = (skipped: Method, rung: (need: Need) => void): void => {
+    for (const need of needs) if (need.method !== skipped && !planner.regionFor(need)) rung(need);
+  };
+  attempt("trap", (need) => planner.tryJump(need));
+  attempt("trap", (need) => planner.tryShortJump(need));
+  attempt("jump", (need) => planner.tryTrap(need));
+
+  const outcomes = needsByWish.map((found) => (Array.isArray(found) ? planner.outcomeOf(found) : found));
+  return { regions: planner.regions.all, outcomes, loops: planner.loops };
+}

@@ -1,0 +1,145 @@
+// Builds the trampolines of one module's plan, and the patches that lead to them.
+
+import { advance, liveAddress, type LiveAddress } from "../model/address.js";
+import { addressOf, Assembler, Label } from "./assembler.js";
+import { endOf, type Instruction, leaves } from "./decode.js";
+import { encode, encodeBranch } from "./encode.js";
+import type { ModuleCode } from "./module-code.js";
+import type { Plan } from "./plan.js";
+import { instructionsOf, type Region, startOf } from "./regions.js";
+import { relocate } from "./relocate.js";
+
+/** At one instruction, hooks run in this order. `call` is skipped by the function's own loops. */
+const STAGES = ["call", "instruction", "system-call"] as const;
+
+export interface Hook {
+  readonly region: Region;
+  readonly instruction: Instruction;
+  readonly stage: (typeof STAGES)[number];
+  emit(code: Assembler): void;
+}
+
+export interface Patch {
+  readonly address: LiveAddress;
+  readonly original: Uint8Array;
+  readonly replacement: Uint8Array;
+  /** A trap or a short jump, which needs something else to be in place. */
+  readonly leans: boolean;
+}
+
+export interface LinkedTrampolines {
+  readonly code: Uint8Array;
+  readonly patches: readonly Patch[];
+  /** From each trap to its trampoline. */
+  readonly traps: ReadonlyMap<LiveAddress, LiveAddress>;
+  /** Where a thread goes on that stands at one of these addresses when the patches are placed. */
+  readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
+  /** The same, for when they are undone. */
+  readonly movesOut: ReadonlyMap<LiveAddress, LiveAddress>;
+}
+
+const TRAMPOLINE_ALIGNMENT = 16;
+
+function jumpAt(address: LiveAddress, target: LiveAddress, reach: "short" | "near"): Uint8Array {
+  const code = new Assembler();
+  if (reach === "short") code.relative(encodeBranch("Jmp_rel8_64"), target, 1);
+  else code.jmp(target);
+  return Uint8Array.from(code.link(address));
+}
+
+export class Trampolines {
+  readonly #code = new Assembler();
+  readonly #hooks = new Map<Instruction, Hook[]>();
+  readonly #starts = new Map<Region, Label>();
+  readonly #afterCallHooks = new Map<Instruction, Label>();
+  readonly #resumptions = new Map<Instruction, Label>();
+
+  constructor(
+    readonly module: ModuleCode,
+    readonly bias: bigint,
+    readonly plan: Plan,
+    hooks: readonly Hook[],
+  ) {
+    for (const hook of hooks) this.#hooks.set(hook.instruction, [...(this.#hooks.get(hook.instruction) ?? []), hook]);
+    for (const [instruction, here] of this.#hooks) {
+      if (here.some(({ stage }) => stage === "call")) this.#afterCallHooks.set(instruction, new Label());
+    }
+    for (const region of plan.regions) this.#emitTrampoline(region);
+  }
+
+  get size(): number {
+    return this.#code.size;
+  }
+
+  link(base: LiveAddress): LinkedTrampolines {
+    const patches: Patch[] = [];
+    const traps = new Map<LiveAddress, LiveAddress>();
+    const movesOut = new Map<LiveAddress, LiveAddress>();
+    const patch = (address: number, replacement: Uint8Array, leans: boolean): void => {
+      const original = this.module.bytes(address, address + replacement.length);
+      patches.push({ address: this.#live(address), original, replacement, leans });
+    };
+
+    for (const [region, label] of this.#starts) {
+      const { way } = region;
+      const start = this.#live(startOf(region));
+      const trampoline = addressOf(label, base);
+      if (way.kind === "jump") {
+        patch(startOf(region), jumpAt(start, trampoline, "near"), false);
+      } else if (way.kind === "trap") {
+        patch(startOf(region), encode("Int3", []), true);
+        traps.set(start, trampoline);
+      } else {
+        const island = this.#live(way.island);
+        patch(startOf(region), jumpAt(start, island, "short"), true);
+        patch(way.island, jumpAt(island, trampoline, "near"), false);
+        movesOut.set(island, start);
+      }
+    }
+    const movesIn = new Map(
+      Array.from(this.#resumptions, ([{ address }, label]) => [this.#live(address), addressOf(label, base)]),
+    );
+    return { code: this.#code.link(base), patches, traps, movesIn, movesOut };
+  }
+
+  #live(address: number): LiveAddress {
+    return liveAddress(BigInt(address) + this.bias);
+  }
+
+  #emitTrampoline(region: Region): void {
+    const code = this.#code;
+    code.align(TRAMPOLINE_ALIGNMENT);
+    this.#starts.set(region, code.bind());
+    for (const [index, instruction] of instructionsOf(region).entries()) {
+      if (index > 0) this.#resumptions.set(instruction, code.bind());
+      this.#emitHooks(instruction);
+      const bytes = this.module.bytes(instruction.address, endOf(instruction));
+      const loopStart = this.plan.loops.get(instruction);
+      relocate(code, bytes, this.#live(instruction.address), loopStart && this.#afterCallHooks.get(loopStart));
+      if (leaves(instruction) || instruction.flow === "call") return code.emitDeferred();
+    }
+
+    const last = region.code.instructions[region.last]!;
+    const next = region.code.instructions[region.last + 1];
+    if (next && this.#isHookedFrom(region, next)) this.#emitHooks(next);
+    code.jmp(advance(this.#live(last.address), last.length));
+    code.emitDeferred();
+  }
+
+  #isHookedFrom(region: Region, instruction: Instruction): boolean {
+    return this.#hooks.get(instruction)?.[0]?.region === region;
+  }
+
+  #emitHooks(instruction: Instruction): void {
+    const hooks = this.#hooks.get(instruction) ?? [];
+    for (const stage of STAGES) {
+      for (const hook of hooks.filter((hook) => hook.stage === stage)) {
+        // A thread that stands at the `syscall` itself has passed the patch, and would go unguarded.
+        if (stage === "system-call") this.#resumptions.set(instruction, this.#code.bind());
+        hook.emit(this.#code);
+      }
+      const afterCallHooks = this.#afterCallHooks.get(instruction);
+      if (stage === "call" && afterCallHooks) this.#code.bind(afterCallHooks);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+WARNINGS := -Wall -Wextra -Werror
+# Code that runs inside the program may assume nothing of the thread: not its vector state, not the direction flag
+# (so no string instructions), and not that its stack is aligned.
+FREESTANDING := -std=gnu11 -O2 $(WARNINGS) -ffreestanding -nostdlib -static -fpie -mgeneral-regs-only \
+	-mstringop-strategy=loop -fno-tree-loop-distribute-patterns -fno-stack-protector -fno-jump-tables \
+	-fno-asynchronous-unwind-tables -fcf-protection=none -fno-strict-aliasing -Wl,--build-id=none,-z,noexecstack
+
+HEADERS := $(wildcard native/runtime/*.h)
+RUNTIME_SOURCES := $(wildcard native/runtime/*.c)
+
+.PHONY: native
+native: dist/native/runtime.bin dist/native/launcher dist/native/clock.so host/generated/layout.ts \
+	host/generated/runtime-symbols.ts
+
+build/native dist/native host/generated:
+	mkdir -p $@
+
+build/native/runtime.elf: $(RUNTIME_SOURCES) $(HEADERS) native/runtime/runtime.ld | build/native
+	gcc $(FREESTANDING) -T native/runtime/runtime.ld $(RUNTIME_SOURCES) -o $@
+
+dist/native/runtime.bin: build/native/runtime.elf | dist/native
+	objcopy -O binary --only-section=.text $< $@
+
+host/generated/runtime-symbols.ts: build/native/runtime.elf | host/generated
+	nm --defined-only $< | awk 'BEGIN { print "export const RUNTIME_SYMBOLS = {" } \
+		$$3 ~ /^[a-z_]+$$/ && !seen[$$3]++ { print "  " $$3 ": 0x" $$1 "," } END { print "} as const;" }' > $@
+
+build/native/describe: native/tools/describe.c $(HEADERS) | build/native
+	gcc -std=gnu11 $(WARNINGS) $< -o $@
+
+host/generated/layout.ts: build/native/describe | host/generated
+	$< > $@
+
+dist/native/launcher: native/tools/launcher.c $(HEADERS) | dist/native
+	gcc $(FREESTANDING) $< -o $@
+
+dist/native/clock.so: native/tools/clock.c | dist/native
+	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC $< -o $@

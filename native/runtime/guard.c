@@ -1,0 +1,287 @@
+// The signal guard lets hits survive faults and traps, while the program sees the handlers and masks that it set.
+//
+// Trampolines before the program's `syscall` instructions send rt_sigaction and rt_sigprocmask here. The kernel is
+// given `signal_entry` in place of every handler, and for SIGSEGV, SIGBUS and SIGTRAP in place of the default too.
+// Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
+// avoided in that way, so while traps are placed it is never really blocked.
+#include "runtime.h"
+#include "signals.h"
+
+enum {
+    TRAP_SIZE = 1,
+    NO_SIGNAL = 0,
+    NO_MASK_OPERATION = -1
+};
+
+static uint32_t level;
+static struct sigaction program_actions[LAST_SIGNAL + 1];
+
+// It jumps to the program's handler and leaves no frame of its own, so unwinding through a handler still works.
+void signal_entry(int signal);
+void signal_return(void);
+#define AS_TEXT(macro) QUOTED(macro)
+#define QUOTED(text) #text
+// clang-format off
+__asm__(".intel_syntax noprefix\n"
+        ".text\n"
+        ".globl signal_entry, signal_return\n"
+        "signal_entry:\n"
+        "    push rdi\n"
+        "    push rsi\n"
+        "    push rdx\n"
+        "    call choose_handler\n"
+        "    pop rdx\n"
+        "    pop rsi\n"
+        "    pop rdi\n"
+        "    test rax, rax\n"
+        "    jz 1f\n"
+        "    mov r11, rax\n"
+        "    xor eax, eax\n"
+        "    jmp r11\n"
+        "1:  ret\n"
+        "signal_return:\n"
+        "    mov eax, " AS_TEXT(__NR_rt_sigreturn) "\n"
+        "    syscall\n"
+        ".att_syntax\n");
+// clang-format on
+
+static long change_action(int signal, const struct sigaction *wanted, struct sigaction *previous)
+{
+    return SYSTEM_CALL(__NR_rt_sigaction, signal, wanted, previous, MASK_SIZE);
+}
+
+static long change_mask(long how, const sigset_t *wanted, sigset_t *previous)
+{
+    return SYSTEM_CALL(__NR_rt_sigprocmask, how, wanted, previous, MASK_SIZE);
+}
+
+static bool is_function(__sighandler_t handler)
+{
+    return handler != SIG_DFL && handler != SIG_IGN;
+}
+
+static bool is_needed_by_hits(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || (signal == SIGTRAP && settings.guard_level == GUARD_TRAPS);
+}
+
+bool guard_may_fault(void)
+{
+    if (LOAD(level) == GUARD_NONE)
+        return false;
+    uint64_t marks = thread_marks();
+    if (marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT))
+        return !(marks & MARK_NEVER_FAULT);
+    sigset_t blocked = FAULT_SIGNALS;
+    change_mask(SIG_BLOCK, NULL, &blocked);
+    if (blocked & FAULT_SIGNALS)
+        return false;
+    change_marks(MARK_MAY_FAULT, 0);
+    return true;
+}
+
+// ---- When a signal arrives.
+
+static uint64_t trampoline_for(uint64_t address)
+{
+    uint64_t low = 0;
+    uint64_t high = settings.trap_count;
+    while (low < high) {
+        uint64_t middle = (low + high) / 2;
+        if (settings.traps[middle].address == address)
+            return settings.traps[middle].trampoline;
+        if (settings.traps[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return 0;
+}
+
+// Where a thread goes on after a signal that a hit caused. Zero for the program's own signals.
+static uint64_t resumption(int signal, const siginfo_t *info, uint64_t pc)
+{
+    if (!is_needed_by_hits(signal) || !SI_FROMKERNEL(info))
+        return 0;
+    if (signal == SIGTRAP)
+        return info->si_code == SI_KERNEL ? trampoline_for(pc - TRAP_SIZE) : 0;
+    bool copying = pc >= (uint64_t)faulting_copy_start && pc < (uint64_t)faulting_copy_failed;
+    return copying ? (uint64_t)faulting_copy_failed : 0;
+}
+
+// The signal is blocked until the handler returns, so it kills with the program's own registers in the core dump.
+static void die_of(int signal, const siginfo_t *info)
+{
+    struct sigaction default_action = {.sa_handler = SIG_DFL};
+    change_action(signal, &default_action, NULL);
+    long pid = SYSTEM_CALL(__NR_getpid);
+    long tid = SYSTEM_CALL(__NR_gettid);
+    if (SYSTEM_CALL(__NR_rt_tgsigqueueinfo, pid, tid, signal, info) != 0)
+        SYSTEM_CALL(__NR_tgkill, pid, tid, signal);
+}
+
+static void unblock_traps(void)
+{
+    sigset_t trap = SIGNAL_BIT(SIGTRAP);
+    if (level == GUARD_TRAPS)
+        change_mask(SIG_UNBLOCK, &trap, NULL);
+}
+
+static void prepare_for_program_handler(const struct ucontext *interrupted)
+{
+    if (LOAD(level) == GUARD_NONE)
+        return;
+    change_marks(interrupted->uc_sigmask & FAULT_SIGNALS ? MARK_NEVER_FAULT : 0, MARK_MAY_FAULT);
+    unblock_traps();
+}
+
+// Gives null where the signal has been dealt with.
+__sighandler_t choose_handler(int signal, const siginfo_t *info, struct ucontext *context)
+{
+    uint64_t next = resumption(signal, info, context->uc_mcontext.rip);
+    if (next) {
+        context->uc_mcontext.rip = next;
+        return NULL;
+    }
+    struct sigaction *action = &program_actions[signal];
+    __sighandler_t handler = LOAD(action->sa_handler);
+    if (!is_function(handler)) {
+        // The kernel does not let a fault be ignored.
+        if (handler == SIG_DFL || SI_FROMKERNEL(info))
+            die_of(signal, info);
+        return NULL;
+    }
+    if (is_needed_by_hits(signal) && (action->sa_flags & SA_RESETHAND))
+        STORE(action->sa_handler, SIG_DFL);
+    prepare_for_program_handler(context);
+    return handler;
+}
+
+// ---- When the program changes an action or a mask.
+
+// Records what the program wants, and gives what the kernel is told. The kernel builds the same frame for both.
+static struct sigaction stand_in_for(int signal, struct sigaction wanted)
+{
+    bool needed = is_needed_by_hits(signal);
+    if (!needed && !is_function(wanted.sa_handler))
+        return wanted;
+    program_actions[signal] = wanted;
+    if (!is_function(wanted.sa_handler))
+        wanted =
+            (struct sigaction){.sa_flags = SA_RESTART | SA_RESTORER, .sa_restorer = signal_return, .sa_mask = ~0UL};
+    if (needed)
+        wanted.sa_flags = (wanted.sa_flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
+    wanted.sa_handler = signal_entry;
+    return wanted;
+}
+
+static void show_program_action(int signal, struct sigaction *real, const struct sigaction *recorded)
+{
+    if (real->sa_handler != signal_entry)
+        return;
+    if (is_needed_by_hits(signal))
+        *real = *recorded;
+    else
+        real->sa_handler = recorded->sa_handler;
+}
+
+static void notice_fork(void)
+{
+    if (gate.pid == 0)
+        gate.pid = (int32_t)SYSTEM_CALL(__NR_getpid);
+}
+
+static long guarded_sigaction(int signal, const struct sigaction *wanted, struct sigaction *previous)
+{
+    // The kernel reads the action before it looks at the signal's number.
+    if (wanted && change_action(NO_SIGNAL, wanted, NULL) == -EFAULT)
+        return -EFAULT;
+    struct sigaction recorded = program_actions[signal];
+    struct sigaction real;
+    if (wanted && gate.pid == SYSTEM_CALL(__NR_getpid)) {
+        real = stand_in_for(signal, *wanted);
+        wanted = &real;
+    } else if (wanted) {
+        // A vfork child has actions of its own, but the record is its parent's. Until its exec it may meet traps.
+        change_marks(MARK_NEVER_FAULT, 0);
+        if (signal == SIGTRAP && level == GUARD_TRAPS)
+            wanted = NULL;
+    }
+    long result = change_action(signal, wanted, previous);
+    if (result == 0 && previous)
+        show_program_action(signal, previous, &recorded);
+    return result;
+}
+
+static void mark_trap_blocking(long how, bool named)
+{
+    if (how == SIG_SETMASK || (how == SIG_UNBLOCK && named))
+        change_marks(0, MARK_TRAP_BLOCKED);
+    if ((how == SIG_SETMASK || how == SIG_BLOCK) && named)
+        change_marks(MARK_TRAP_BLOCKED, 0);
+}
+
+static long guarded_sigprocmask(long how, const sigset_t *wanted, sigset_t *previous)
+{
+    bool trap_was_blocked = thread_marks() & MARK_TRAP_BLOCKED;
+    sigset_t real;
+    if (wanted && level == GUARD_TRAPS) {
+        // The kernel reads the mask before it looks at the operation.
+        if (change_mask(NO_MASK_OPERATION, wanted, NULL) == -EFAULT)
+            return -EFAULT;
+        mark_trap_blocking(how, *wanted & SIGNAL_BIT(SIGTRAP));
+        real = *wanted & ~SIGNAL_BIT(SIGTRAP);
+        wanted = &real;
+    }
+    long result = change_mask(how, wanted, previous);
+    if (wanted)
+        change_marks(0, MARK_MAY_FAULT);
+    if (result == 0 && previous && trap_was_blocked)
+        *previous |= SIGNAL_BIT(SIGTRAP);
+    return result;
+}
+
+// Makes rt_sigaction or rt_sigprocmask for the program.
+long guarded_system_call(long first, long wanted, long previous, long mask_size, long number)
+{
+    int choice = (int)first;
+    if (LOAD(level) != GUARD_NONE && mask_size == MASK_SIZE) {
+        notice_fork();
+        if ((int)number == __NR_rt_sigprocmask)
+            return guarded_sigprocmask(choice, (const sigset_t *)wanted, (sigset_t *)previous);
+        if (choice > NO_SIGNAL && choice <= LAST_SIGNAL)
+            return guarded_sigaction(choice, (const struct sigaction *)wanted, (struct sigaction *)previous);
+    }
+    return SYSTEM_CALL(number, first, wanted, previous, mask_size);
+}
+
+// ---- At the start and the end of a run.
+
+void guard_install(void)
+{
+    if (settings.guard_level == GUARD_NONE)
+        return;
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct sigaction action = {0};
+        change_action(signal, NULL, &action);
+        action = stand_in_for(signal, action);
+        if (action.sa_handler == signal_entry)
+            change_action(signal, &action, NULL);
+    }
+    STORE(level, settings.guard_level);
+    // The host sees to every thread but this one.
+    unblock_traps();
+}
+
+void guard_remove(void)
+{
+    STORE(level, GUARD_NONE);
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct sigaction action = {0};
+        change_action(signal, NULL, &action);
+        if (action.sa_handler != signal_entry)
+            continue;
+        show_program_action(signal, &action, &program_actions[signal]);
+        change_action(signal, &action, NULL);
+    }
+}

@@ -1,0 +1,171 @@
+// Placing and undoing patches. This runs on the agent's thread and calls nothing, so it never meets a patch itself.
+#include "runtime.h"
+
+#include <linux/mman.h>
+
+enum {
+    HEAD_SIZE = 2,
+    // The two bytes of a jump to itself, in which a thread spins until the rest of the patch is written.
+    JUMP_TO_SELF = 0xfeeb,
+    POLL_STEP = 20 * MICROSECOND,
+    // Without the host nobody can see where threads are; this is how long they get to leave a place.
+    GRACE_PERIOD = 100 * MILLISECOND,
+};
+
+enum direction {
+    PLACE,
+    UNDO
+};
+
+typedef uint16_t __attribute__((may_alias, aligned(1))) head;
+
+// Some of the journal's patches, on their way in or out.
+struct change {
+    enum direction direction;
+    uint8_t required_flags;
+};
+
+#define FOR_EACH_PATCH(patch, change)                                                                                  \
+    for (struct patch *patch = settings.journal; patch < settings.journal + settings.journal_length; patch++)          \
+        if ((patch->flags & (change).required_flags) == (change).required_flags)
+
+// The library may have been unloaded, so this reads through the kernel.
+static bool holds(const struct patch *patch, const uint8_t *expected)
+{
+    uint8_t found[MAX_PATCH] = {0};
+    bool same = copy_by_kernel(found, patch->address, patch->length);
+    for (int index = 0; index < patch->length; index++)
+        same &= found[index] == expected[index];
+    return same;
+}
+
+static long protect_mappings(struct change change, int extra_protection)
+{
+    long first_error = 0;
+    uint64_t last_start = 0;
+    FOR_EACH_PATCH(patch, change)
+    {
+        if (patch->mapping_start == last_start)
+            continue;
+        last_start = patch->mapping_start;
+        long error = SYSTEM_CALL(__NR_mprotect, last_start, patch->mapping_size, patch->protection | extra_protection);
+        first_error = first_error ? first_error : error;
+    }
+    return first_error;
+}
+
+static const uint8_t *new_bytes(const struct patch *patch, struct change change)
+{
+    return change.direction == PLACE ? patch->replacement : patch->original;
+}
+
+// No thread that arrives at a patch's first byte meets a mixture of old and new.
+static void write_code(struct change change)
+{
+    FOR_EACH_PATCH(patch, change)
+    {
+        if (patch->length > HEAD_SIZE)
+            *(volatile head *)patch->address = JUMP_TO_SELF;
+    }
+    synchronize_threads();
+    FOR_EACH_PATCH(patch, change)
+    {
+        for (int index = HEAD_SIZE; index < patch->length; index++)
+            ((volatile uint8_t *)patch->address)[index] = new_bytes(patch, change)[index];
+    }
+    synchronize_threads();
+    FOR_EACH_PATCH(patch, change)
+    {
+        if (patch->length < HEAD_SIZE)
+            *(volatile uint8_t *)patch->address = *new_bytes(patch, change);
+        else
+            *(volatile head *)patch->address = *(const head *)new_bytes(patch, change);
+    }
+    synchronize_threads();
+}
+
+// On failure nothing has changed.
+static long apply(struct change change)
+{
+    long error = protect_mappings(change, PROT_WRITE);
+    if (!error)
+        write_code(change);
+    protect_mappings(change, 0);
+    if (error)
+        return error;
+    FOR_EACH_PATCH(patch, change)
+    {
+        patch->flags = change.direction == PLACE ? patch->flags | PATCH_IN_PLACE : patch->flags & ~PATCH_IN_PLACE;
+    }
+    return 0;
+}
+
+static long place_patches(void)
+{
+    struct change all = {PLACE, 0};
+    FOR_EACH_PATCH(patch, all)
+    {
+        if (!holds(patch, patch->original))
+            return -ESTALE;
+    }
+    guard_install();
+    long error = apply(all);
+    if (error)
+        guard_remove();
+    else
+        STORE(gate.writers, settings.writers);
+    return error;
+}
+
+static long undo_patches(uint8_t required_flags)
+{
+    struct change placed = {UNDO, required_flags | PATCH_IN_PLACE};
+    STORE(gate.writers, NULL);
+    FOR_EACH_PATCH(patch, placed)
+    {
+        if (!holds(patch, patch->replacement))
+            patch->flags &= ~PATCH_IN_PLACE;
+    }
+    return apply(placed);
+}
+
+static long obey(uint32_t command)
+{
+    if (command == COMMAND_PATCH)
+        return place_patches();
+    if (command == COMMAND_UNPATCH)
+        return undo_patches(0);
+    if (command == COMMAND_UNGUARD)
+        guard_remove();
+    return 0;
+}
+
+// While the agent's thread is here it holds no lock, so the host may hold every other thread.
+void serve_host(void)
+{
+    struct control *control = settings.control;
+    STORE(control->server, (uint32_t)SYSTEM_CALL(__NR_gettid));
+    for (uint32_t command = COMMAND_NONE; command != COMMAND_LEAVE && host_is_alive();) {
+        command = LOAD(control->command);
+        if (command == COMMAND_NONE) {
+            nap(POLL_STEP);
+            continue;
+        }
+        control->result = (int32_t)obey(command);
+        if (command == COMMAND_LEAVE)
+            STORE(control->server, 0);
+        STORE(control->command, COMMAND_NONE);
+    }
+}
+
+// Undoes everything while the program runs, for when the host is gone.
+void abandon_run(void)
+{
+    if (undo_patches(PATCH_LEANS) != 0)
+        return;
+    nap(GRACE_PERIOD);
+    if (undo_patches(0) != 0)
+        return;
+    nap(GRACE_PERIOD);
+    guard_remove();
+}

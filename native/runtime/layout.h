@@ -1,0 +1,196 @@
+// Everything that the host and the runtime both read. tools/describe.c hands these layouts to TypeScript.
+#pragma once
+
+#include <stdint.h>
+
+#define OWN_CACHE_LINE __attribute__((aligned(64)))
+
+// ---- The shared buffer: control, writers, counters, the ring of free blocks, and the blocks.
+
+enum stop_request {
+    STOP_NONE,
+    STOP_LIMIT,
+    STOP_FULL
+};
+
+enum command {
+    COMMAND_NONE,
+    COMMAND_PATCH,
+    COMMAND_UNPATCH,
+    COMMAND_UNGUARD,
+    COMMAND_LEAVE
+};
+
+struct control {
+    // A robust pthread mutex that the host holds. The kernel clears the owner from its first word if the host dies.
+    uint32_t host_mutex[16];
+    uint32_t stop_request;
+    // The agent's thread, while it waits for commands.
+    uint32_t server;
+    // The host sets this, and the agent clears it when `result` is ready.
+    uint32_t command;
+    int32_t result;
+    // A thread found no free block.
+    uint32_t starved;
+    // Blocks ever taken from the ring by threads, and ever put into it by the host.
+    uint32_t taken OWN_CACHE_LINE;
+    uint32_t given OWN_CACHE_LINE;
+};
+
+enum {
+    WRITER_COUNT = 16384,
+    // Added to a writer's owner during a hit, so that a signal handler's hit takes another writer.
+    WRITER_BUSY = 1 << 30,
+};
+
+// One thread's place in one block. A thread looks first at the writer that the low bits of its id select.
+struct writer {
+    uint32_t owner;
+    // Records before this are whole.
+    uint64_t cursor;
+    uint64_t limit;
+    // Which block, and which taking of it. Zero for none.
+    uint64_t lease;
+} OWN_CACHE_LINE;
+
+struct counters {
+    // Hits that passed the condition; kept only for `every`.
+    uint64_t passed;
+    // Snapshots begun; kept only for `limit`.
+    uint64_t begun;
+    uint64_t lost;
+    uint64_t undecided;
+} OWN_CACHE_LINE;
+
+// The host clears this before it gives a block out. Records follow it.
+struct block {
+    // Stored after `writer`, and after that writer points into the block.
+    uint32_t tid;
+    uint32_t writer;
+    // In bytes, this header included. Zero until the block is closed.
+    uint32_t used;
+    uint32_t unused;
+};
+
+struct record {
+    uint32_t probe;
+    // In bytes, this header included.
+    uint32_t length;
+    uint64_t ticks;
+};
+
+// The last word of what a field captured: a number of bytes, with these flags.
+enum {
+    STATUS_SHORT = 1 << 29,
+    STATUS_FAILED = 1 << 30
+};
+
+// ---- The runtime's private memory, which the host fills in.
+
+// On a page of its own that a fork wipes, so that a child's hits do nothing.
+struct gate {
+    // Null while hits are not wanted.
+    struct writer *writers;
+    // The process whose memory this is. A vfork child shares the memory, but not the id.
+    int32_t pid;
+};
+
+enum on_full {
+    ON_FULL_DROP,
+    ON_FULL_WAIT,
+    ON_FULL_STOP
+};
+
+enum guard_level {
+    GUARD_NONE,
+    GUARD_FAULTS,
+    GUARD_TRAPS
+};
+
+enum {
+    MAX_PATCH = 5
+};
+
+enum patch_flags {
+    // A trap or a short jump: it leans on the signal guard or on another patch, and so is undone first.
+    PATCH_LEANS = 1,
+    PATCH_IN_PLACE = 2,
+};
+
+struct patch {
+    uint64_t address;
+    // The mapping that holds it. Patches of one mapping are adjacent in the journal.
+    uint64_t mapping_start;
+    uint64_t mapping_size;
+    uint8_t protection;
+    uint8_t flags;
+    uint8_t length;
+    uint8_t original[MAX_PATCH];
+    uint8_t replacement[MAX_PATCH];
+};
+
+struct trap {
+    uint64_t address;
+    uint64_t trampoline;
+};
+
+struct module {
+    uint64_t start;
+    uint64_t end;
+    uint64_t unwind_index;
+};
+
+struct settings {
+    struct control *control;
+    struct writer *writers;
+    uint32_t *ring;
+    uint8_t *blocks;
+    uint32_t ring_mask;
+    uint32_t block_size;
+    uint32_t block_count;
+    uint32_t on_full;
+    uint32_t guard_level;
+    struct patch *journal;
+    uint64_t journal_length;
+    // Both sorted by address.
+    const struct trap *traps;
+    uint64_t trap_count;
+    const struct module *modules;
+    uint64_t module_count;
+};
+
+enum door_state {
+    DOOR_SHUT,
+    DOOR_OPEN,
+    DOOR_FAILED,
+    DOOR_DISMISSED
+};
+
+struct door {
+    int (*pthread_create)(uint64_t *thread, const void *attributes, void *(*start)(void *), void *argument);
+    int (*pthread_detach)(uint64_t thread);
+    int *(*errno_location)(void);
+    uint32_t state;
+    int32_t error;
+    int32_t tid;
+    // Where libc keeps each thread's id, from its fs base.
+    uint32_t tid_offset;
+};
+
+// A thread's marks live in its gs base, which Linux programs leave at zero. Like a signal mask, it belongs to one
+// thread and is inherited by those that it starts. Any value of the marks still faults if it is used as an address.
+enum thread_mark {
+    MARK_AGENT = 1,
+    // The program has blocked SIGTRAP; the kernel has not been told.
+    MARK_TRAP_BLOCKED = 2,
+    // SIGSEGV and SIGBUS are known to be unblocked.
+    MARK_MAY_FAULT = 4,
+    // A signal handler will return to where they are blocked, unseen.
+    MARK_NEVER_FAULT = 8,
+    ALL_MARKS = 15,
+};
+
+enum text_flags {
+    TEXT_TERMINATED = 1,
+    TEXT_LITERAL = 2
+};

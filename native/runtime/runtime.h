@@ -1,0 +1,63 @@
+// The runtime is mapped into the traced program. Most of it runs on the program's own threads, at any instruction, so
+// it takes no lock, uses little stack, and touches no vector register.
+#pragma once
+
+#include "layout.h"
+#include "system.h"
+
+#pragma GCC visibility push(hidden)
+
+// Comes back in rax and rdx.
+struct outcome {
+    uint64_t value;
+    uint64_t ok;
+};
+
+// Multiplying by this spreads every bit of a word into the high ones.
+static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
+
+extern struct gate gate;
+extern struct settings settings;
+extern struct door door;
+
+static inline uint32_t own_tid(void)
+{
+    uint32_t tid;
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(tid) : "r"((uint64_t)door.tid_offset));
+    return tid;
+}
+
+static inline uint64_t gs_base(void)
+{
+    uint64_t base;
+    __asm__ volatile("rdgsbase %0" : "=r"(base));
+    return base;
+}
+
+// A thread that has a use of its own for gs carries no marks.
+static inline uint64_t thread_marks(void)
+{
+    uint64_t base = gs_base();
+    return base > ALL_MARKS ? MARK_NEVER_FAULT : base;
+}
+
+static inline void change_marks(uint64_t added, uint64_t removed)
+{
+    uint64_t base = gs_base();
+    if (base <= ALL_MARKS)
+        __asm__ volatile("wrgsbase %0" : : "r"((base & ~removed) | added));
+}
+
+bool host_is_alive(void);
+void synchronize_threads(void);
+
+bool guard_may_fault(void);
+void guard_install(void);
+void guard_remove(void);
+
+bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
+uint64_t read_bytes(void *to, uint64_t from, uint64_t size);
+struct outcome read_word(uint64_t from, uint64_t size);
+
+// A fault between the first two resumes at the second.
+extern const char faulting_copy_start[], faulting_copy_failed[];

@@ -1,0 +1,20 @@
+/* One flat image that works at any address: code, then data that starts as zeros. */
+SECTIONS
+{
+    . = 0;
+    .text : { *(.text .text.*) *(.rodata .rodata.*) }
+    . = ALIGN(4096);
+    runtime_data = .;
+    .bss : {
+        *(.bss.gate)
+        . = ALIGN(4096);
+        *(.bss .bss.*)
+        /* The borrowed thread starts the door on this stack. */
+        . = ALIGN(4096) + 128K;
+        borrowed_stack_top = .;
+    }
+    runtime_end = .;
+    .unloadable : { *(.data .data.* .got .got.*) }
+    ASSERT(SIZEOF(.unloadable) == 0, "the runtime can have no initialised data and no relocations")
+    /DISCARD/ : { *(.eh_frame .comment .note.*) }
+}
