@@ -12,8 +12,8 @@ import { decodeExpression, type Expression } from "./operations.js";
 import type { Unit } from "./unit.js";
 
 interface ListEntry extends Span {
-  readonly startView: number;
-  readonly endView: number;
+  startView: number;
+  endView: number;
   /** Of its expression, in the section. */
   readonly offset: number;
   readonly size: number;
@@ -64,33 +64,42 @@ function listSection(unit: Unit, position: number): ByteReader {
   return unit.sections().reader(unit.version < 5 ? ".debug_loc" : ".debug_loclists", position);
 }
 
+function headerSize(unit: Unit): number {
+  return listSection(unit, 0).record().body.position + HEADER_AFTER_LENGTH;
+}
+
 function offsetOfIndexed(unit: Unit, index: number): number {
-  const base =
-    unit.root.number(AT.loclistsBase, "own") ?? listSection(unit, 0).record().body.position + HEADER_AFTER_LENGTH;
+  const base = unit.root.number(AT.loclistsBase, "own") ?? headerSize(unit);
   return base + listSection(unit, base + index * unit.offsetSize).unsigned(unit.offsetSize);
 }
 
-function readList(unit: Unit, offset: number, viewsOffset: number | undefined): ListEntry[] {
+function readList(unit: Unit, offset: number): ListEntry[] {
   const reader = listSection(unit, offset);
-  const views = viewsOffset === undefined ? undefined : reader.at(viewsOffset);
   const entries: ListEntry[] = [];
   for (let base = unit.baseAddress(); ;) {
     const bounds = unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, base, unit);
     if (bounds === "end") return entries;
-    if ("base" in bounds) {
-      base = bounds.base;
-      continue;
+    if ("base" in bounds) base = bounds.base;
+    else {
+      const size = unit.version < 5 ? reader.u16() : reader.uleb();
+      entries.push({ start: bounds[0], end: bounds[1], startView: 0, endView: 0, offset: reader.skip(size), size });
     }
-    const size = unit.version < 5 ? reader.u16() : reader.uleb();
-    const [start, end] = bounds;
-    entries.push({
-      start,
-      end,
-      startView: views?.uleb() ?? 0,
-      endView: views?.uleb() ?? 0,
-      offset: reader.skip(size),
-      size,
-    });
+  }
+}
+
+/** gcc writes a pair of views for each entry, just before the list. In a split file, its offset may omit the header. */
+function addViews(unit: Unit, entries: ListEntry[], viewsOffset: number, listOffset: number): void {
+  for (const start of unit.isSplit && unit.version >= 5
+    ? [viewsOffset + headerSize(unit), viewsOffset]
+    : [viewsOffset]) {
+    const reader = listSection(unit, start).slice(start, listOffset);
+    const views: number[] = [];
+    while (!reader.atEnd) views.push(reader.uleb());
+    if (views.length !== 2 * entries.length) continue;
+    entries.forEach(
+      (entry, index) => ([entry.startView = 0, entry.endView = 0] = views.slice(2 * index, 2 * index + 2)),
+    );
+    return;
   }
 }
 
@@ -116,7 +125,15 @@ export class Locations {
     if (!found || !("value" in found)) return undefined;
     const offset = found.kind === "index" ? offsetOfIndexed(unit, found.value) : Number(found.value);
     const views = code === AT.location ? die.number(AT.gnuLocviews, "own") : undefined;
-    return new Locations(unit, undefined, readList(unit, offset, views));
+    const entries = readList(unit, offset);
+    if (views !== undefined) addViews(unit, entries, views, offset);
+    return new Locations(unit, undefined, entries);
+  }
+
+  /** The first that a list has. */
+  get first(): Expression | undefined {
+    const [entry] = this.entries;
+    return entry && this.#expressionOf(entry);
   }
 
   changesAt(address: number): boolean {
@@ -129,7 +146,10 @@ export class Locations {
     const entry =
       this.entries.find((it) => holdsAt(it, point)) ??
       (orLater ? this.entries.find((it) => it.start === point.address && it.startView >= point.view) : undefined);
-    if (!entry) return undefined;
+    return entry && this.#expressionOf(entry);
+  }
+
+  #expressionOf(entry: ListEntry): Expression {
     return cached(this.#decoded, entry, () =>
       decodeExpression(Buffer.from(listSection(this.unit, entry.offset).take(entry.size)), this.unit),
     );

@@ -108,6 +108,6 @@ export function classify(type: Type): Passing {
 export function classifyForRust(type: Type): Passing {
   if (type.size === 0 && type.kind === "struct") return [];
   const isFatPointer = type.kind === "struct" && type.size === 2 * WORD && /^[&*]/.test(type.name);
-  const isScalar = type.size <= WORD && ["void", "integer", "float", "enum", "pointer"].includes(type.kind);
+  const isScalar = type.size <= WORD && ["integer", "float", "enum", "pointer"].includes(type.kind);
   return isFatPointer || isScalar ? classify(type) : "unknown";
 }

@@ -20,7 +20,7 @@ export function carriesArguments(register: number): boolean {
 
 /** Whether the caller passes a pointer for the result ahead of the arguments. Undefined where that is not sure. */
 function hasHiddenPointer(result: Type, language: SourceLanguage): boolean | undefined {
-  if (language === "rust" && result.size <= WORD) return false;
+  if (result.kind === "void" || (language === "rust" && result.size <= WORD)) return false;
   if (language === "rust" && result.size > LARGEST_RUST_RESULT) return true;
   const passing = language === "rust" ? classifyForRust(result) : classify(result);
   if (passing === "unknown") return undefined;

@@ -5,14 +5,14 @@ import { unary } from "../../model/arithmetic.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
-import { AT, CC } from "../dwarf/constants.js";
+import { AT, CC, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
 import type { Module } from "../module.js";
 import { hasOwnConvention } from "../names/demangle.js";
 import { argumentPlaces } from "./calling-convention.js";
 import type { Frame } from "./frame.js";
-import { absent, bytesOf, inWord, WORD } from "./places.js";
+import { absent, bytesOf, inWord, registerWord, WORD } from "./places.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
 import type { Declared } from "./visible-variables.js";
@@ -77,14 +77,24 @@ function isUnfilled({ declared, frame }: Call, index: number): boolean {
   return single !== undefined && frame.isUnfilledRegister(single);
 }
 
+/** clang may first mention a parameter a few instructions in, while it is still in the register that it came in. */
+function lateRegister({ declared, frame }: Call, value: Value, index: number): Term | undefined {
+  const die = declared[index]?.die;
+  if (!die || !frame.isEntry || value.place.kind !== "missing") return undefined;
+  const [only, ...more] = locationsOf(die)?.first?.operations ?? [];
+  return only?.code === OP.regx && more.length === 0 ? registerWord(only.number) : undefined;
+}
+
 /** Mends `values`, which are the parameters of an out-of-line function as DWARF describes them. */
 export function asPassed(call: Call, values: readonly Value[]): readonly Value[] {
   const pending = values.map((it, index) => isPending(it) || isUnfilled(call, index));
-  if (!pending.includes(true)) return values;
+  const late = values.map((it, index) => lateRegister(call, it, index));
+  if (!pending.includes(true) && late.every((it) => it === undefined)) return values;
   const { frame } = call;
   const types = values.map((it) => it.type);
   const places = followsConvention(call) ? passedPlaces(call, types, frame.address(), frame.isEntry) : [];
-  return values.map((value, index) =>
-    pending[index] ? { type: value.type, place: places[index] ?? absent(WHY.unknownConvention) } : value,
-  );
+  return values.map((value, index) => {
+    const isPassed = pending[index] || (late[index] !== undefined && late[index] === registerOf(places[index]));
+    return isPassed ? { type: value.type, place: places[index] ?? absent(WHY.unknownConvention) } : value;
+  });
 }

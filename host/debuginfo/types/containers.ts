@@ -55,7 +55,7 @@ export function contentsOf(name: string, members: readonly Member[], firstArgume
 
 const STRING_SIZE = 32;
 
-/** clang only declares std::string, leaving its definition to libstdc++, whose ABI fixes this layout. */
+/** clang leaves the definition of std::string, or of its parts, to libstdc++, whose ABI fixes this layout. */
 export function undefinedContainer(name: string): StructType | undefined {
   if (!/^std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> ?>$/.test(name))
     return undefined;

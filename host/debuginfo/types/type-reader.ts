@@ -118,7 +118,7 @@ export class TypeReader {
     if (part) return readVariants(part, name, size, this.typeOf);
     const members = readMembers(die, this.typeOf);
     const firstArgument = new Lazy(() => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type));
-    const contents = contentsOf(name, members, firstArgument);
+    const contents = contentsOf(name, members, firstArgument) ?? undefinedContainer(name)?.contents;
     return { kind: die.tag === TAG.unionType ? "union" : "struct", name, size, members, ...(contents && { contents }) };
   }
 
