@@ -1,7 +1,7 @@
 import { AT, TAG } from "../dwarf/constants.js";
 import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { cached, RecentCache } from "../memo.js";
+import { cached, groupBy, RecentCache } from "../memo.js";
 import { covers } from "../span.js";
 
 export interface Declared {
@@ -16,6 +16,10 @@ export interface Visible {
 }
 
 const declarations = new RecentCache<Die, Visible>(500);
+
+function isHidden(die: Die): boolean {
+  return die.tag === TAG.formalParameter && die.flag(AT.artificial) && die.name !== "this";
+}
 
 function variablesIn(container: Die): Die[] {
   return container
@@ -33,9 +37,7 @@ function withAbstractOnes(container: Die): Die[] {
   if (container.abstract === container) return own;
   const copies = new Map(own.map((it) => [it.abstract, it]));
   // Each copy of a constructor takes only some of the hidden parameters.
-  const all = variablesIn(container.abstract).filter(
-    (it) => copies.has(it) || !it.flag(AT.artificial) || it.name === "this",
-  );
+  const all = variablesIn(container.abstract).filter((it) => copies.has(it) || !isHidden(it));
   const inherited = all.map((it) => copies.get(it) ?? it);
   const names = new Set(inherited.map((it) => it.name));
   const extra = own.filter((it) => !inherited.includes(it));
@@ -69,5 +71,15 @@ function blocksAt(container: Die, address: number, depth = 0): Die[] {
 
 export function visibleVariables(copy: FunctionCopy, address: number): Visible {
   const blocks = blocksAt(copy.die, address).map(declaredIn);
-  return { parameters: blocks.toReversed().flatMap((it) => it.parameters), locals: blocks.flatMap((it) => it.locals) };
+  // gcc may put an inlined function's own variables into an extra block, so that the function seems to lack them.
+  const locals = [
+    ...groupBy(
+      blocks.flatMap((it) => it.locals),
+      (it) => it.die.abstract,
+    ).values(),
+  ];
+  return {
+    parameters: blocks.toReversed().flatMap((it) => it.parameters),
+    locals: locals.flatMap((it) => it.slice(0, 1)),
+  };
 }

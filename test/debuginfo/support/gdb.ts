@@ -17,8 +17,9 @@ export class Gdb {
     const pipes = scratchDirectory();
     execFileSync("mkfifo", ["requests", "answers"], { cwd: pipes });
     const settings = ["set auto-load off", "set debuginfod enabled off", "set breakpoint always-inserted on"];
+    const program = command.length > 0 ? ["--args", ...command] : [];
     const script = join(import.meta.dirname, "gdb_server.py");
-    spawn("gdb", ["-nx", "-batch", ...settings.flatMap((it) => ["-iex", it]), "-x", script, "--args", ...command], {
+    spawn("gdb", ["-nx", "-batch", ...settings.flatMap((it) => ["-iex", it]), "-x", script, ...program], {
       env: { ...process.env, PIPES: pipes },
       stdio: "ignore",
     });
@@ -61,7 +62,7 @@ export class Gdb {
     return Object.fromEntries(registers.map(([name, value]) => [name, BigInt(value)]));
   }
 
-  /** GDB then exits, and ends a program that it started. */
+  /** GDB then exits, ending a program that it started and leaving one that it attached to. */
   close() {
     closeSync(this.#requests);
     closeSync(this.#answers);

@@ -59,21 +59,6 @@ export class StoppedThread {
     );
   }
 
-  /** Every number within a value, by its path, as `gdb_server.py` names them. */
-  *scalars(path: string, type: Type, place: Place, offset = 0, bits?: Member["bits"]): Generator<[string, unknown]> {
-    if (type.kind === "struct" || type.kind === "union") {
-      for (const it of type.members)
-        yield* this.scalars(`${path}.${it.name}`, it.type, place, offset + it.offset, it.bits);
-    } else if (type.kind === "variants") {
-      const variant = this.#orMissing(() => this.#variant(type, place, offset));
-      if (!(variant instanceof Missing)) yield* this.scalars(`${path}.${variant.name}`, variant.type, place, offset);
-    } else if (type.kind === "array") {
-      for (let index = 0; index < Math.min(type.length ?? MOST_ELEMENTS, MOST_ELEMENTS); index++) {
-        yield* this.scalars(`${path}.${index}`, type.element, place, offset + index * type.element.size);
-      }
-    } else yield [path, this.#orMissing(() => this.#number(type, place, offset, bits))];
-  }
-
   #orMissing<T>(read: () => T): T | Missing {
     try {
       return read();

@@ -1,0 +1,83 @@
+"""Runs inside GDB, and lists each scalar that it shows for the variables of the innermost function."""
+
+import re
+
+import gdb
+
+MOST_ELEMENTS = 8
+MOST_CHARACTERS = 24
+INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL)
+REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+# GDB shows the fields of these and tracepin their contents, so there is nothing to compare.
+CONTAINERS = re.compile(
+    r"std::(__cxx11::)?(basic_string|basic_string_view|vector)<|alloc::(string::String|vec::Vec<)"
+    r"|(&(mut )?|\*(const|mut) |alloc::boxed::Box<)(str\b|\[)"
+)
+
+
+def is_plain_char(kind):
+    return kind.strip_typedefs().unqualified().name == "char"
+
+
+def text(characters, most):
+    """The start of a string, where that is plain ASCII."""
+    codes = []
+    while len(codes) < min(most, MOST_CHARACTERS) and int(characters[len(codes)]) != 0:
+        codes.append(int(characters[len(codes)]))
+    return "".join(map(chr, codes)) if all(0 < code < 127 for code in codes) else None
+
+
+def scalars(path, value):
+    kind = value.type.strip_typedefs()
+    try:
+        if kind.code in REFERENCES:
+            yield from scalars(path, value.referenced_value())
+        elif kind.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+            for field in [] if CONTAINERS.match(kind.name or "") else kind.fields():
+                if field.name and hasattr(field, "bitpos") and not field.is_base_class and not field.artificial:
+                    yield from scalars(path + [field.name], value[field])
+        elif kind.code == gdb.TYPE_CODE_ARRAY and is_plain_char(kind.target()):
+            if kind.sizeof > 0 and not value.is_optimized_out:
+                yield path, "text", text(value, kind.sizeof)
+        elif kind.code == gdb.TYPE_CODE_ARRAY:
+            for index in range(min(kind.range()[1] + 1, MOST_ELEMENTS)):
+                yield from scalars(path + [str(index)], value[index])
+        elif value.is_optimized_out or "<synthetic" in value.format_string(max_elements=1):
+            pass
+        elif kind.code == gdb.TYPE_CODE_PTR and is_plain_char(kind.target()) and int(value) != 0:
+            yield path, "text", text(value, MOST_CHARACTERS)
+        elif kind.code == gdb.TYPE_CODE_FLT:
+            yield path, "single" if kind.sizeof == 4 else "double", repr(float(value))
+        elif kind.code == gdb.TYPE_CODE_ENUM:
+            names = [it.name.split("::")[-1] for it in kind.fields() if it.enumval == int(value)]
+            yield path, "enum", " ".join(names) or None
+        elif kind.code == gdb.TYPE_CODE_PTR or kind.code in INTEGERS:
+            yield path, "character" if kind.code == gdb.TYPE_CODE_CHAR else "integer", str(int(value))
+    except (gdb.error, ValueError):
+        pass
+
+
+def shown():
+    frame = gdb.newest_frame()
+    found, names = [], set()
+    block = frame.block()
+    while True:
+        for symbol in block:
+            is_enumerator = symbol.is_constant and symbol.type.code == gdb.TYPE_CODE_ENUM
+            is_extern = symbol.addr_class == gdb.SYMBOL_LOC_UNRESOLVED
+            is_value = symbol.is_variable or symbol.is_argument or symbol.is_constant
+            if not is_value or is_enumerator or is_extern or symbol.name in names:
+                continue
+            names.add(symbol.name)
+            try:
+                found += [it for it in scalars([symbol.name], symbol.value(frame)) if it[2] is not None]
+            except gdb.error:
+                pass
+        if block.function:
+            break
+        block = block.superblock
+    # Where an inlined function begins, GDB may pretend to be still in its caller.
+    innermost = gdb.block_for_pc(frame.pc())
+    while not innermost.function:
+        innermost = innermost.superblock
+    return found if innermost.function.name == block.function.name and innermost.start == block.start else None
