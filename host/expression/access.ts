@@ -4,6 +4,7 @@ import { binary } from "../model/arithmetic.js";
 import { constant, type Term } from "../model/term.js";
 import type { Type, VariantsType } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
+import { heldPointer } from "./classes.js";
 import { misuse, reasons } from "./errors.js";
 import {
   elementAt,
@@ -11,27 +12,22 @@ import {
   membersOf,
   type MemberValue,
   type NamedMember,
+  onwards,
   referent,
   sequenceOf,
   targetOf,
 } from "./layout.js";
-import { computed, nowhere, placeProvided, slice } from "./places.js";
+import { computed, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf } from "./scalars.js";
-import { arrayOf, INT, isIncomplete, isIntegral, pointerTo, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
+import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
 import { scaled } from "./words.js";
 
-function pointerAt(type: Type, place: Place): Value {
-  if (place.kind === "memory") return computed(pointerTo(type), place.address);
-  const removed: Place = { kind: "implicitPointer", target: place, offset: 0 };
-  return { type: pointerTo(type), place: place.kind === "missing" ? place : removed };
-}
-
-/** As C sees an operand: arrays and functions are pointers, and small bit fields are ints. */
+/** As C sees an operand: arrays, functions and smart pointers are pointers, and small bit fields are ints. */
 export function decayed(value: MemberValue): Value {
   const { type, place } = value;
   if (value.fitsInt) return computed(INT, integerOf(value));
   if (type.kind === "array") return pointerAt(type.element, place);
-  return type.kind === "function" ? pointerAt(type, place) : value;
+  return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? value);
 }
 
 export function addressOf({ type, place }: Value): Value {
@@ -64,7 +60,10 @@ export function sizeOf({ type, length }: Value): Value {
 }
 
 export function lengthOf(value: Value): Value {
-  const length = sequenceOf(throughPointers(value))?.length;
+  const target = throughPointers(value);
+  const held = heldPointer(target);
+  if (held) return lengthOf(held);
+  const length = sequenceOf(wrappedArray(target) ?? target)?.length;
   if (!length) throw misuse.call();
   return computed(UNSIGNED_LONG, length);
 }
@@ -113,6 +112,8 @@ export function memberOf(value: Value, name: string): Value {
   const members = type.kind === "struct" || type.kind === "union" ? membersOf(type, place) : [];
   const member = findMember(members, name);
   if (member) return member;
+  const held = heldPointer({ type, place });
+  if (held) return memberOf(held, name);
   throw misuse.unknownMember(
     type,
     name,
@@ -125,16 +126,16 @@ function pointerElement(pointer: Value, index: Term): Value {
   const size = sizeOfType(first.type);
   const whole = slice(pointer.place, 0, WORD_BYTES);
   if (whole.kind !== "implicitPointer") return elementAt({ element: first.type, place: first.place }, index);
-  if (index.op !== "constant") return { type: first.type, place: nowhere(reasons.notInMemory) };
+  if (index.op !== "constant")
+    return elementAt({ element: first.type, place: onwards(whole.target, whole.offset) }, index);
   const offset = whole.offset + Number(BigInt.asIntN(WORD_BITS, index.value)) * size;
   return { type: first.type, place: slice(whole.target, offset, size) };
 }
 
 /** The array that is all there is to a struct such as `std::array`. */
-function wrappedArray({ type, place }: Value): Value {
+function wrappedArray({ type, place }: Value): Value | undefined {
   const [only, second] = type.kind === "struct" ? membersOf(type, place) : [];
-  if (only?.value.type.kind !== "array" || second) throw misuse.notIndexable(type);
-  return only.value;
+  return only?.value.type.kind === "array" && !second ? only.value : undefined;
 }
 
 export function indexed(value: Value, position: Value): Value {
@@ -142,7 +143,11 @@ export function indexed(value: Value, position: Value): Value {
   const index = countOf(position);
   if (value.type.kind === "pointer") return pointerElement(value, index);
   const sequence = sequenceOf(value);
-  if (!sequence) return indexed(wrappedArray(value), position);
+  if (!sequence) {
+    const inner = heldPointer(value) ?? wrappedArray(value);
+    if (!inner) throw misuse.notIndexable(value.type);
+    return indexed(inner, position);
+  }
   if (isIncomplete(sequence.element)) throw misuse.incomplete(sequence.element);
   const element = elementAt(sequence, index);
   // C lets an index run past an array, and programs rely on it. Past a container's end there is only stale memory.

@@ -1,6 +1,6 @@
 // Gives an expression its meaning at one site: a type, and a place made of terms.
 
-import { SourceError } from "../language/errors.js";
+import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
 import { select } from "../model/arithmetic.js";
@@ -146,6 +146,12 @@ class Binder {
     return sequenceOf(target) ? target : value;
   }
 
+  /** Rust compares through a reference too. */
+  #enumBehind(value: Value): Value {
+    const isReference = value.type.kind === "pointer" && value.type.target.get().kind === "variants";
+    return isReference ? dereferenced(value) : value;
+  }
+
   #unary({ operator, operand }: SyntaxOf<"unary">): Value {
     if (operator === "!") return this.#boolean(isZero(this.truth(operand)));
     const value = this.value(operand);
@@ -160,7 +166,8 @@ class Binder {
       return this.#boolean(operator === "&&" ? both(first, second) : select(first, ONE, second));
     }
     const a = this.value(left);
-    const holds = (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(a, right.name);
+    const holds =
+      (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(this.#enumBehind(a), right.name);
     if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
     const b = this.value(right, a.type);
     switch (operator) {
@@ -216,9 +223,20 @@ export function bindValue(expression: Expression, scope: Scope, mention: Mention
   return new Binder(expression.source, scope, mention).value(treeIn(scope, expression));
 }
 
-/** A term that is 1 where the expression holds, and 0 elsewhere. */
-export function bindTruth(expression: Expression, scope: Scope, mention: MentionState): Term {
-  return new Binder(expression.source, scope, mention).truth(treeIn(scope, expression));
+/** A condition, taken apart at its outermost `&&`, `||` and `!`. A test is 1 or 0, or makes no sense in the scope. */
+export type Logic =
+  | { readonly kind: "&&" | "||" | "!"; readonly parts: readonly Logic[] }
+  | { readonly kind: "test"; readonly test: Term | SourceError };
+
+export function bindLogic(expression: Expression, scope: Scope, mention: MentionState): Logic {
+  const logicOf = (node: Syntax): Logic => {
+    if (node.kind === "unary" && node.operator === "!") return { kind: "!", parts: [logicOf(node.operand)] };
+    if (node.kind === "binary" && (node.operator === "&&" || node.operator === "||")) {
+      return { kind: node.operator, parts: [node.left, node.right].map(logicOf) };
+    }
+    return { kind: "test", test: attempt(() => new Binder(expression.source, scope, mention).truth(node)) };
+  };
+  return logicOf(treeIn(scope, expression));
 }
 
 /** The most times that one evaluation of `term` reaches `part`. */

@@ -1,18 +1,20 @@
 // == != < > <= >= on numbers, pointers and texts.
 
-import { binary } from "../model/arithmetic.js";
+import { binary, select } from "../model/arithmetic.js";
 import { constant, missing, type Term, type Text } from "../model/term.js";
 import type { Type } from "../model/type.js";
-import type { Value } from "../model/value.js";
+import type { Place, Value } from "../model/value.js";
 import { decayed, dereferenced } from "./access.js";
+import { heldPointer, upcast } from "./classes.js";
 import { converted } from "./convert.js";
 import { misuse, reasons } from "./errors.js";
 import { onwards, sequenceOf } from "./layout.js";
-import { pointee } from "./places.js";
+import { equalPairs, lessPair } from "./pairs.js";
+import { pointee, slice, wordAt } from "./places.js";
 import { f64Of, integerOf, pairOf } from "./scalars.js";
-import { commonType, isArithmetic, isIntegral, isSigned, isWide, UNSIGNED_LONG } from "./types.js";
-import { compareX87, equalPairs, lessPair, x87Of } from "./wide.js";
-import { isZero, ZERO } from "./words.js";
+import { BYTE_BITS, commonType, isArithmetic, isIntegral, isSigned, isWide, UNSIGNED_LONG } from "./types.js";
+import { extended, isZero, negated, ONE, ZERO } from "./words.js";
+import { compareX87, x87Of } from "./x87.js";
 
 export type Comparison = "==" | "!=" | "<" | ">" | "<=" | ">=";
 type Relation = "equal" | "less" | "lessOrEqual";
@@ -21,6 +23,7 @@ const FLOAT_RELATIONS = { equal: "equalF64", less: "lessF64", lessOrEqual: "less
 
 /** The length given to a text that only its zero byte ends. */
 const UNBOUNDED = constant(2 ** 31 - 1);
+const LESS = constant(-1);
 
 function relateWords(relation: Relation, a: Term, b: Term, signed: boolean): Term {
   if (relation === "lessOrEqual") return isZero(relateWords("less", b, a, signed));
@@ -30,7 +33,7 @@ function relateWords(relation: Relation, a: Term, b: Term, signed: boolean): Ter
 function relateNumbers(relation: Relation, type: Type, left: Value, right: Value): Term {
   const [a, b] = [converted(left, type), converted(right, type)];
   if (type.kind === "float") {
-    if (type.format === "f128") throw misuse.wideArithmetic(type);
+    if (type.format === "f128") throw misuse.wideArithmetic(relation === "equal" ? "==" : "<", type);
     return isWide(type)
       ? compareX87(relation, x87Of(a), x87Of(b))
       : binary(FLOAT_RELATIONS[relation], f64Of(a), f64Of(b));
@@ -49,9 +52,18 @@ function asksForText({ type, place }: Value): boolean {
   return isString(type) || (type.kind === "array" && isByte(type.element) && place.kind === "bytes");
 }
 
+/** An array of `length` characters that is held in registers. */
+interface HeldText {
+  readonly kind: "held";
+  readonly place: Place;
+  readonly length: number;
+}
+
 /** The text that a value holds or points to, or the reason why it cannot be had. */
-function textOf(value: Value): Text | string {
+function textOf(value: Value): Text | HeldText | string {
   const { type } = value;
+  const held = heldPointer(value);
+  if (held) return textOf(held);
   const target = type.kind === "pointer" ? type.target.get() : undefined;
   if (target && !isByte(target) && target.kind !== "void") return textOf(dereferenced(value));
   const sequence = sequenceOf(value);
@@ -62,7 +74,8 @@ function textOf(value: Value): Text | string {
   const terminated = type.kind !== "struct";
   if (place.kind === "missing") return place.why;
   if (place.kind === "memory") return { kind: "memory", address: place.address, length, terminated };
-  if (place.kind !== "bytes" || length.op !== "constant") return reasons.notInMemory;
+  if (length.op !== "constant" || (place.kind !== "bytes" && !terminated)) return reasons.notInMemory;
+  if (place.kind !== "bytes") return { kind: "held", place, length: Number(length.value) };
   const bytes = place.bytes.subarray(0, Number(length.value));
   const end = terminated ? bytes.indexOf(0) : -1;
   // A literal may spell out zero bytes of its own, before the one that ends it.
@@ -70,11 +83,28 @@ function textOf(value: Value): Text | string {
   return { kind: "literal", bytes: isLiteral ? bytes.subarray(0, -1) : end < 0 ? bytes : bytes.subarray(0, end) };
 }
 
+/** Compares a character at a time, as far as the literal goes. */
+function orderOfHeld({ place, length }: HeldText, literal: Uint8Array): Term {
+  const characterAt = (index: number): Term =>
+    index < length ? extended(wordAt(slice(place, index, 1), 1), BYTE_BITS, false) : ZERO;
+  // A zero byte within the literal is where the held text ends at the latest, and so sorts first.
+  const end = literal.includes(0) ? literal.indexOf(0) : literal.length;
+  let order = select(characterAt(end), ONE, end < literal.length ? LESS : ZERO);
+  for (const [index, byte] of [...literal.subarray(0, end).entries()].reverse()) {
+    const [held, wanted] = [characterAt(index), constant(byte)];
+    order = select(binary("equal", held, wanted), order, select(binary("lessUnsigned", held, wanted), LESS, ONE));
+  }
+  return order;
+}
+
 function orderOfTexts(a: Value, b: Value): Term {
   const [left, right] = [textOf(a), textOf(b)];
   if (typeof left === "string") return missing(left);
   if (typeof right === "string") return missing(right);
   if (left.kind === "literal" && right.kind === "literal") return constant(Buffer.compare(left.bytes, right.bytes));
+  if (left.kind === "held" && right.kind === "literal") return orderOfHeld(left, right.bytes);
+  if (left.kind === "literal" && right.kind === "held") return negated(orderOfHeld(right, left.bytes));
+  if (left.kind === "held" || right.kind === "held") return missing(reasons.notInMemory);
   return { op: "compareText", left, right };
 }
 
@@ -83,7 +113,7 @@ function relate(operator: Comparison, relation: Relation, left: Value, right: Va
   const [a, b] = [decayed(left), decayed(right)];
   if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);
   if ([a.type, b.type].every((type) => type.kind === "pointer" || isIntegral(type))) {
-    return relateNumbers(relation, UNSIGNED_LONG, a, b);
+    return relateNumbers(relation, UNSIGNED_LONG, upcast(a, b.type) ?? a, upcast(b, a.type) ?? b);
   }
   const [first, second] = operator.startsWith(">") ? [right, left] : [left, right];
   throw misuse.badOperands(operator, first.type, second.type);

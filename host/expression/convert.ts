@@ -4,7 +4,7 @@ import { misuse } from "./errors.js";
 import { computed } from "./places.js";
 import { f64Of, f64ToWord, fromF64, integerOf, isFullyUnsigned, pairOf, truthOf, wordToF64 } from "./scalars.js";
 import { DOUBLE, isScalar, isSigned, isWide, WORD_BYTES } from "./types.js";
-import { f64ToX87, x87Of, x87ToF64, x87ToWord } from "./wide.js";
+import { f64ToX87, x87Of, x87ToF64, x87ToWord } from "./x87.js";
 
 /** Whether a double holds every value that an integer can have. */
 function fitsDouble(value: Value): boolean {

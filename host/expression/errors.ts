@@ -31,8 +31,6 @@ export function didYouMean(name: string, known: readonly string[]): string[] {
   return [`did you mean ${listed(known.filter((_, i) => distances[i] === least).map((near) => `\`${near}\``))}?`];
 }
 
-const WIDE_ADVICE = "it can be collected, compared and cast: cast it to a narrower type first";
-
 export const misuse = {
   unknownVariable: (name: string, inScope: readonly string[], advice: readonly string[] | undefined): Misuse =>
     new Misuse(
@@ -63,7 +61,12 @@ export const misuse = {
   badOperands: (operator: string, left: Type, right: Type): Misuse =>
     new Misuse(`\`${operator}\` does not take \`${left.name}\` and \`${right.name}\``),
   badCast: (from: Type, to: Type): Misuse => new Misuse(`\`${from.name}\` cannot be cast to \`${to.name}\``),
-  wideArithmetic: (type: Type): Misuse => new Misuse(`there is no arithmetic on \`${type.name}\``, [WIDE_ADVICE]),
+  virtualDowncast: (from: Type, to: Type): Misuse =>
+    new Misuse(`\`${from.name}\` points to a virtual base, so it cannot be cast to \`${to.name}\``),
+  wideArithmetic: (operator: string, type: Type): Misuse =>
+    new Misuse(`tracepin has no \`${operator}\` for \`${type.name}\``, ["cast it to a narrower type first"]),
+  literalInChoice: (): Misuse =>
+    new Misuse("`?:` takes a string literal only where both of its sides are one", ["collect each side by itself"]),
   inexact: (from: Type, to: Type): Misuse =>
     new Misuse(`tracepin cannot convert \`${from.name}\` to \`${to.name}\` exactly`, ["cast it to a narrower type"]),
   hugeLiteral: (): Misuse => new Misuse("this number does not fit in 128 bits"),

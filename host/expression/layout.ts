@@ -5,7 +5,7 @@ import { constant, load, missing, type Term } from "../model/term.js";
 import type { Contents, Member, StructType, Type, VariantsType } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
-import { computed, inMemory, nowhere, pointee, slice, wordAt } from "./places.js";
+import { chosenWords, computed, inMemory, nowhere, pointee, sizeOfPlace, slice, wordAt } from "./places.js";
 import { BYTE_BITS, INT, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
 import { both, extended, isNegative, isZero, offsetBy, ONE, scaled, shiftedLeft, shiftedRight, ZERO } from "./words.js";
 
@@ -17,6 +17,10 @@ export interface Sequence {
   /** Undefined for a flexible array member. */
   readonly length: Term | undefined;
 }
+
+type Indexable = Omit<Sequence, "length"> & Partial<Sequence>;
+
+const MOST_BYTES_PICKED_FROM = 128;
 
 /** A member's value. `fitsInt` marks a bit field that C promotes to int, whatever type it was declared with. */
 export type MemberValue = Value & { readonly fitsInt?: true };
@@ -125,14 +129,27 @@ export function checkedLength(length: Term): Term {
   return select(isNegative(length), missing(reasons.negativeLength), length);
 }
 
-export function elementAt({ element, place }: Omit<Sequence, "length">, index: Term): Value {
+/** Registers and constants have no address to compute with, so the index is compared with each in turn. */
+function pickedElement({ element, place, length }: Indexable, index: Term): Place {
+  const count = length?.op === "constant" ? Number(length.value) : Math.floor((sizeOfPlace(place) ?? 0) / element.size);
+  if (!(count > 0 && count * element.size <= MOST_BYTES_PICKED_FROM)) return nowhere(reasons.notInMemory);
+  let picked = nowhere(reasons.outOfRange);
+  for (let position = count - 1; position >= 0; position--) {
+    const candidate = slice(place, position * element.size, element.size);
+    picked = chosenWords(binary("equal", index, constant(position)), candidate, picked, element.size);
+  }
+  return picked;
+}
+
+export function elementAt(sequence: Indexable, index: Term): Value {
+  const { element, place } = sequence;
   const distance = scaled(index, element.size);
   if (place.kind === "memory") return { type: element, place: inMemory(binary("add", place.address, distance)) };
   if (distance.op === "constant") {
     return { type: element, place: slice(place, Number(BigInt.asIntN(WORD_BITS, distance.value)), element.size) };
   }
-  const why = distance.op === "missing" ? distance.why : reasons.notInMemory;
-  return { type: element, place: place.kind === "missing" ? place : nowhere(why) };
+  if (place.kind === "missing") return { type: element, place };
+  return { type: element, place: distance.op === "missing" ? nowhere(distance.why) : pickedElement(sequence, index) };
 }
 
 /** Whether a Rust enum holds `variant`. */

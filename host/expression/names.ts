@@ -9,7 +9,7 @@ import { misuse } from "./errors.js";
 import { membersOf, type NamedMember } from "./layout.js";
 import { NAMED_CONSTANTS } from "./literals.js";
 import { computed } from "./places.js";
-import { keywordType, pointerTo, wellKnownType } from "./types.js";
+import { arrayOf, isIncomplete, keywordType, pointerTo, wellKnownType } from "./types.js";
 
 /** A scope that knows only some of a program's names can say why others are unknown. */
 export type PartialScope = Scope & { readonly unknownNameAdvice?: string };
@@ -67,13 +67,20 @@ function findType(scope: Scope, name: string): Type | undefined {
   return keywordType(name) ?? scope.type(name) ?? wellKnownType(name);
 }
 
-/** A variable hides a type of the same name. */
+/** A variable hides a type of the same name. A function, such as a class's constructor, does not. */
 export function isTypeName(scope: Scope, name: string): boolean {
-  return !findValue(scope, name) && findType(scope, name) !== undefined;
+  const value = findValue(scope, name);
+  return (!value || value.type.kind === "function") && findType(scope, name) !== undefined;
 }
 
-export function typeNamed(scope: PartialScope, { name, pointers }: TypeName): Type {
+const behindPointers = (target: Type, pointers: number): Type =>
+  Array.from({ length: pointers }).reduce<Type>(pointerTo, target);
+
+export function typeNamed(scope: PartialScope, { name, pointers, array }: TypeName): Type {
   const base = findType(scope, name);
   if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
-  return Array.from({ length: pointers }).reduce<Type>(pointerTo, base);
+  const element = behindPointers(base, pointers);
+  if (!array) return element;
+  if (element.kind === "void" || isIncomplete(element)) throw misuse.incomplete(element);
+  return behindPointers(array.lengths.reduceRight<Type>(arrayOf, element), array.pointers);
 }

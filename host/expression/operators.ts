@@ -3,15 +3,17 @@
 import { binary, select } from "../model/arithmetic.js";
 import { type BinaryOperator, constant, missing, type Term } from "../model/term.js";
 import type { PointerType, Type } from "../model/type.js";
-import type { Value } from "../model/value.js";
+import type { Place, Value } from "../model/value.js";
 import { decayed, sizeOfType } from "./access.js";
+import { baseOf, downcast, upcast } from "./classes.js";
 import { converted } from "./convert.js";
 import { misuse, reasons } from "./errors.js";
-import { chosenScalar, computed, inMemory } from "./places.js";
+import { negatedPair, PAIR_OPERATIONS } from "./pairs.js";
+import { chosenWords, computed, inMemory } from "./places.js";
 import { f64Of, fromF64, integerOf, pairOf } from "./scalars.js";
-import { commonType, isArithmetic, isIntegral, isSigned, isWide, LONG, promoted } from "./types.js";
-import { negatedPair, negatedX87, x87Of } from "./wide.js";
+import { commonType, INT, isArithmetic, isChar, isIntegral, isSigned, isWide, LONG, promoted } from "./types.js";
 import { negated, scaled, SIGN_BIT } from "./words.js";
+import { negatedX87, x87Of } from "./x87.js";
 
 export type Arithmetic = "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>";
 
@@ -27,6 +29,9 @@ const OPERATORS: Record<Arithmetic, { signed: BinaryOperator; unsigned?: BinaryO
   "<<": { signed: "shiftLeft" },
   ">>": { signed: "shiftRightSigned", unsigned: "shiftRightUnsigned" },
 };
+
+/** A larger struct is chosen by its address alone. */
+const LARGEST_IN_REGISTERS = 32;
 
 const strideOf = (type: PointerType): number => sizeOfType(type.target.get());
 
@@ -48,8 +53,13 @@ function numberArithmetic(operator: Arithmetic, a: Value, b: Value): Value | und
   if (!float && !(isIntegral(a.type) && isIntegral(b.type))) return undefined;
   const isShift = operator === "<<" || operator === ">>";
   const type = isShift ? promoted(a.type) : commonType(a.type, b.type);
-  if (isWide(type)) throw misuse.wideArithmetic(type);
+  const onPairs = isIntegral(type) ? PAIR_OPERATIONS[operator] : undefined;
+  if (isWide(type) && !onPairs) throw misuse.wideArithmetic(operator, type);
   const [left, right] = [converted(a, type), isShift ? b : converted(b, type)];
+  if (isWide(type) && onPairs) {
+    const { low, high } = onPairs(pairOf(left), pairOf(right), isSigned(type));
+    return computed(type, low, high);
+  }
   if (type.kind === "float") return float && fromF64(type, binary(float, f64Of(left), f64Of(right)));
   return computed(type, binary(isSigned(type) ? signed : unsigned, integerOf(left), integerOf(right)));
 }
@@ -68,7 +78,7 @@ function minus(value: Value): Value {
     if (type.kind === "float") return fromF64(type, binary("xor", f64Of(value), SIGN_BIT));
     return computed(type, negated(integerOf(value)));
   }
-  if (type.kind === "float" && type.format !== "x87") throw misuse.wideArithmetic(type);
+  if (type.kind === "float" && type.format !== "x87") throw misuse.wideArithmetic("-", type);
   const { low, high } = type.kind === "float" ? negatedX87(x87Of(value)) : negatedPair(pairOf(value));
   return computed(type, low, high);
 }
@@ -77,13 +87,18 @@ export function prefixed(operator: "+" | "-" | "~", operand: Value): Value {
   const value = decayed(operand);
   if (!(operator === "~" ? isIntegral : isArithmetic)(value.type)) throw misuse.badOperand(operator, operand.type);
   const number = converted(value, promoted(value.type));
-  if (operator === "~") return arithmetic("^", number, computed(number.type, constant(-1)));
+  if (operator === "~") return arithmetic("^", number, computed(INT, constant(-1)));
   return operator === "-" ? minus(number) : number;
 }
 
 export function cast(value: Value, type: Type): Value {
   const isSameRecord = value.type.kind === type.kind && value.type.name === type.name && value.type.size === type.size;
-  return isSameRecord ? { type, place: value.place } : converted(decayed(value), type);
+  // As in GDB, a cast to an array shows the memory where the value is.
+  const isOverlay = type.kind === "array" && (value.place.kind === "memory" || value.place.kind === "missing");
+  if (isSameRecord || isOverlay) return { type, place: value.place };
+  const operand = decayed(value);
+  const moved = type.kind === "pointer" ? (upcast(operand, type) ?? downcast(operand, type)) : baseOf(value, type);
+  return moved ?? converted(operand, type);
 }
 
 function addressIn({ place }: Value): Term {
@@ -99,15 +114,38 @@ function typeOfChoice(a: Type, b: Type): Type | undefined {
   return b.kind === "pointer" && isIntegral(a) ? b : undefined;
 }
 
+const isTextWithoutAddress = ({ type, place }: Value): boolean =>
+  type.kind === "array" && isChar(type.element) && place.kind !== "memory";
+
+/** String literals are not in the program's memory, so the choice is between their bytes. */
+function chosenText(condition: Term, then: Value, otherwise: Value): Value {
+  const { type } = then.type.size > otherwise.type.size ? then : otherwise;
+  const padded = ({ type: { size }, place }: Value): Place => {
+    const padding = { kind: "bytes", bytes: new Uint8Array(type.size - size) } as const;
+    return {
+      kind: "pieces",
+      pieces: [
+        { size, place },
+        { size: type.size - size, place: padding },
+      ],
+    };
+  };
+  return { type, place: chosenWords(condition, padded(then), padded(otherwise), type.size) };
+}
+
 /** `condition ? then : otherwise` */
 export function chosen(condition: Term, then: Value, otherwise: Value): Value {
+  if ([then, otherwise].every(isTextWithoutAddress)) return chosenText(condition, then, otherwise);
   if ([then, otherwise].some(({ type, place }) => type.kind === "array" && place.kind === "bytes")) {
-    throw misuse.badOperands("?:", then.type, otherwise.type);
+    throw misuse.literalInChoice();
   }
   const [a, b] = [decayed(then), decayed(otherwise)];
   const type = typeOfChoice(a.type, b.type);
-  if (type)
-    return { type, place: chosenScalar(condition, converted(a, type).place, converted(b, type).place, type.size) };
+  if (type) return { type, place: chosenWords(condition, cast(a, type).place, cast(b, type).place, type.size) };
   if (a.type.name !== b.type.name) throw misuse.badOperands("?:", then.type, otherwise.type);
+  if (a.place.kind !== "memory" || b.place.kind !== "memory") {
+    if (a.type.size <= LARGEST_IN_REGISTERS)
+      return { type: a.type, place: chosenWords(condition, a.place, b.place, a.type.size) };
+  }
   return { type: a.type, place: inMemory(select(condition, addressIn(a), addressIn(b))) };
 }

@@ -5,7 +5,7 @@ import { constant, load, missing, type Term, type WordSize } from "../model/term
 import type { Type } from "../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../model/value.js";
 import { reasons } from "./errors.js";
-import { BYTE_BITS, WORD_BYTES } from "./types.js";
+import { BYTE_BITS, pointerTo, WORD_BYTES } from "./types.js";
 import { extended, offsetBy, provided, shiftedLeft, shiftedRight } from "./words.js";
 
 type Piece = Extract<Place, { kind: "pieces" }>["pieces"][number];
@@ -30,6 +30,13 @@ export function inWords(terms: readonly Term[]): Place {
 
 export function computed(type: Type, ...words: Term[]): Value {
   return { type, place: inWords(words) };
+}
+
+/** A pointer to a value, which can be followed even where the value has no address. */
+export function pointerAt(type: Type, place: Place): Value {
+  if (place.kind === "memory") return computed(pointerTo(type), place.address);
+  const removed: Place = { kind: "implicitPointer", target: place, offset: 0 };
+  return { type: pointerTo(type), place: place.kind === "missing" ? place : removed };
 }
 
 function slicePieces(pieces: readonly Piece[], offset: number, size: number): Place {
@@ -118,10 +125,19 @@ export function placeProvided(condition: Term, place: Place, size: number, why: 
   return inWords(wordsAt(place, size).map((word) => provided(condition, word, why)));
 }
 
-/** One of two scalars of `size` bytes. */
-export function chosenScalar(condition: Term, then: Place, otherwise: Place, size: number): Place {
+/** One of two values of `size` bytes, a word at a time. */
+export function chosenWords(condition: Term, then: Place, otherwise: Place, size: number): Place {
   const others = wordsAt(otherwise, size);
   return inWords(wordsAt(then, size).map((word, index) => select(condition, word, others[index] ?? word)));
+}
+
+/** How many bytes a place holds, where it says. */
+export function sizeOfPlace(place: Place): number | undefined {
+  if (place.kind === "bytes") return place.bytes.length;
+  if (place.kind !== "pieces") return undefined;
+  // What is known to be absent at the end may be of any size.
+  const last = place.pieces.findLastIndex((piece) => piece.place.kind !== "missing");
+  return place.pieces.slice(0, last + 1).reduce((sum, piece) => sum + piece.size, 0);
 }
 
 /** Every term that a place is made of. */

@@ -2,13 +2,13 @@
 
 import type { CollectionLimits } from "../model/collection.js";
 import type { Term } from "../model/term.js";
-import type { StructType, Type } from "../model/type.js";
+import type { PointerType, StructType, Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
-import { checkedLength, holdsVariant, membersOf, onwards, type Sequence, sequenceOf } from "./layout.js";
+import { checkedLength, holdsVariant, membersOf, onwards, type Sequence, sequenceOf, targetOf } from "./layout.js";
 import { computed, slice, wordAt, wordsAt } from "./places.js";
 import { isChar, isIncomplete, VOID_POINTER, WORD_BYTES } from "./types.js";
-import { X87 } from "./wide.js";
+import { X87 } from "./x87.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
 export const MAX_CONTAINER_DEPTH = 4;
@@ -101,6 +101,12 @@ function record(type: StructType, place: Place): Shape {
   return { kind: "record", members: members.map((member) => ({ name: nameOf(member), value: member.value })) };
 }
 
+/** `&String` and `&Vec<T>` are shown as `&str` and `&[T]` are. */
+export function isContainerReference(type: PointerType): boolean {
+  const target = type.name.startsWith("&") ? type.target.get() : undefined;
+  return target?.kind === "struct" && target.contents !== undefined;
+}
+
 export function shapeOf(value: Value, limits: CollectionLimits): Shape {
   const { type, place } = value;
   if (place.kind === "missing") return place;
@@ -108,6 +114,7 @@ export function shapeOf(value: Value, limits: CollectionLimits): Shape {
   if (sequence) return elements(value, sequence, limits);
   switch (type.kind) {
     case "pointer":
+      if (isContainerReference(type)) return shapeOf(targetOf(type.target.get(), place), limits);
       return isChar(type.target.get()) ? cString(place, limits.stringSize) : scalar(value);
     case "struct":
     case "union":

@@ -19,7 +19,9 @@ export function integerType(name: string, size: number, signed: boolean): Intege
 }
 
 export function pointerTo(target: Type): PointerType {
-  const name = target.name.endsWith("*") ? `${target.name}*` : `${target.name} *`;
+  const plain = target.name.endsWith("*") ? `${target.name}*` : `${target.name} *`;
+  const name =
+    target.kind === "array" && target.name.endsWith("]") ? target.name.replace(/(\[\d*\])+$/, "(*)$&") : plain;
   return { kind: "pointer", name, size: WORD_BYTES, target: Lazy.of(target) };
 }
 

@@ -53,3 +53,13 @@ export const errors = {
       "several tracepoints may share a location",
     ]),
 };
+
+/** Gives the mistake that `work` finds, in place of throwing it. */
+export function attempt<T>(work: () => T): T | SourceError {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof SourceError) return error;
+    throw error;
+  }
+}

@@ -189,8 +189,15 @@ SizedType "an expression" = "(" _ @type:TypeName _ ")" &{
   return type.certain || isType(type.name);
 }
 
-TypeName = Qualifiers at:Here base:BaseType _ Qualifiers stars:("*" _ Qualifiers)* {
-  return { at, name: base.name, pointers: stars.length, certain: base.certain || stars.length > 0 };
+TypeName = Qualifiers at:Here base:BaseType _ Qualifiers pointers:Stars array:ArrayPart? {
+  const certain = base.certain || pointers > 0 || array?.pointers > 0;
+  return present({ at, name: base.name, pointers, array, certain });
+}
+
+Stars = stars:("*" _ Qualifiers)* { return stars.length; }
+
+ArrayPart = pointers:("(" _ &"*" @Stars ")" _)? lengths:("[" _ @Natural _ "]" _)+ {
+  return { pointers: pointers ?? 0, lengths: lengths.map(Number) };
 }
 
 BaseType

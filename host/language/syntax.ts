@@ -9,6 +9,8 @@ export interface TypeName {
   readonly at: number;
   readonly name: string;
   readonly pointers: number;
+  /** What follows in `int (*)[2][3]`: one pointer, and two lengths. */
+  readonly array?: { readonly pointers: number; readonly lengths: readonly number[] };
 }
 
 export interface IntegerLiteral {

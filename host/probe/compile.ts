@@ -1,6 +1,6 @@
 import { bindCondition } from "../expression/bind.js";
 import { certainFailure, expandedSize } from "../expression/words.js";
-import { SourceError } from "../language/errors.js";
+import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, TracepointSpec } from "../language/tracepoint.js";
 import type { Collected, Collection, CollectionLimits } from "../model/collection.js";
 import { type Field, type ProbeProgram, termsOf } from "../model/probe.js";
@@ -24,15 +24,6 @@ const OVERRUN_RESERVE = 4096;
 export interface CompiledProbe {
   readonly program: ProbeProgram;
   readonly collection: Collection;
-}
-
-function attempt<T>(work: () => T): T | SourceError {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof SourceError) return error;
-    throw error;
-  }
 }
 
 /** A mistake at some sites is survived there, by `instead`. A mistake at all of them is the user's. */

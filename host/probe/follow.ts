@@ -6,6 +6,7 @@ import { termsOfPlace } from "../expression/places.js";
 import {
   askedLength,
   atMost,
+  isContainerReference,
   MAX_CONTAINER_DEPTH,
   type SequenceShape,
   shapeOf,
@@ -30,7 +31,7 @@ const MAX_WHOLE_STRUCT = 16 * 1024;
 function leadsElsewhere(type: Type): boolean {
   switch (type.kind) {
     case "pointer":
-      return isChar(type.target.get());
+      return isChar(type.target.get()) || isContainerReference(type);
     case "array":
       return leadsElsewhere(type.element);
     case "struct":

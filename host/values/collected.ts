@@ -9,7 +9,7 @@ type CollectedReader = (machine: Machine, frame: Frame) => readonly [string, Rea
 
 function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
   if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
-  const read = readerOf(item.value, limits);
+  const read = readerOf(item.value, limits, { wasCollected: true });
   return (machine) => [item.name, read(machine)];
 }
 

@@ -5,7 +5,7 @@ import { hex } from "../model/address.js";
 export const reasons = {
   notCollected: "not collected",
   unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
-  beforeRun: "its value at the function's entry is not known: the call began before the run did",
+  beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
   failedAtHit: "it could not be worked out at the hit",
   unknownVariant: "its tag matches no variant",
   tooDeep: "containers are not followed this deep",

@@ -46,7 +46,7 @@ export const AS_VALUES: JsonBuilder<SnapshotValue> = {
 
 /** The fields of a Rust tuple, or of a struct or variant that is written like one. */
 export function tupleFields(reading: Reading): Reading[] | undefined {
-  if (reading.kind !== "record" || reading.members.length === 0) return undefined;
+  if (reading.kind !== "record" || reading.members.length === 0 || reading.cut) return undefined;
   const isTuple = reading.members.every(([name], index) => name === String(index));
   return isTuple ? reading.members.map(([, field]) => field) : undefined;
 }

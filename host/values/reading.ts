@@ -20,7 +20,7 @@ export type Reading =
   | { readonly kind: "scalar"; readonly type: Type; readonly bits: bigint }
   | { readonly kind: "text"; readonly bytes: Uint8Array; readonly cut: boolean }
   | { readonly kind: "array"; readonly items: readonly Reading[]; readonly cut: boolean }
-  | { readonly kind: "record"; readonly members: readonly (readonly [string, Reading])[] }
+  | { readonly kind: "record"; readonly members: readonly (readonly [string, Reading])[]; readonly cut: boolean }
   | { readonly kind: "variant"; readonly name: string; readonly fields: Reading }
   | { readonly kind: "stack"; readonly entries: readonly StackEntry[]; readonly cut: boolean }
   | { readonly kind: "missing"; readonly why: string };
@@ -30,6 +30,8 @@ export type Reader = (machine: Machine) => Reading;
 /** The reading of one value. */
 interface Pass {
   readonly machine: Machine;
+  /** The probe set out to collect all of this value, so what it lacks was cut. */
+  readonly wasCollected: boolean;
   /** How many parts were found not to have been collected. */
   gaps: number;
   /** Garbage can make containers that hold each other, so that a small snapshot shows without end. */
@@ -42,6 +44,8 @@ function absent(absence: Absence, pass: Pass): Reading {
   if (absence === NOT_COLLECTED) pass.gaps++;
   return { kind: "missing", why: absence.why };
 }
+
+const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.why === NOT_COLLECTED.why;
 
 function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): PartReader {
   const width = type.size * BYTE_BITS;
@@ -125,8 +129,11 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
     case "record": {
       const readers = shape.members.map(({ name, value }) => ({ name, read: partReader(value, limits, depth) }));
       return (pass) => {
-        const members = readers.map(({ name, read }) => [name, read(pass)] as const);
-        return allMissing(members.map(([, member]) => member)) ?? { kind: "record", members };
+        const all = readers.map(({ name, read }) => [name, read(pass)] as const);
+        const members = pass.wasCollected ? all.filter(([, member]) => !isGap(member)) : all;
+        return (
+          allMissing(all.map(([, member]) => member)) ?? { kind: "record", members, cut: members.length < all.length }
+        );
       };
     }
     case "variants": {
@@ -148,7 +155,7 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
   }
 }
 
-export function readerOf(value: Value, limits: CollectionLimits): Reader {
+export function readerOf(value: Value, limits: CollectionLimits, { wasCollected = false } = {}): Reader {
   const read = partReader(value, limits, 0);
-  return (machine) => read({ machine, gaps: 0, elementsLeft: MAX_SNAPSHOT_BYTES });
+  return (machine) => read({ machine, wasCollected, gaps: 0, elementsLeft: MAX_SNAPSHOT_BYTES });
 }

@@ -1,6 +1,6 @@
 // Binds expressions that are asked afterwards, of a trace, where the program and its debug information are gone.
 
-import { bindTruth, bindValue, type MentionState } from "../expression/bind.js";
+import { bindLogic, bindValue, type Logic, type MentionState } from "../expression/bind.js";
 import { misuse } from "../expression/errors.js";
 import type { PartialScope } from "../expression/names.js";
 import { nowhere } from "../expression/places.js";
@@ -85,6 +85,6 @@ export function recordedValue(expression: Expression, collection: Collection): V
   return bindValue(expression, scopeOf(collection), recordedState(collection));
 }
 
-export function recordedTruth(expression: Expression, collection: Collection): Term {
-  return bindTruth(expression, scopeOf(collection), recordedState(collection));
+export function recordedLogic(expression: Expression, collection: Collection): Logic {
+  return bindLogic(expression, scopeOf(collection), recordedState(collection));
 }

@@ -39,7 +39,7 @@ export interface Snapshot {
   readonly values: { readonly [expression: string]: SnapshotValue };
   /** The reason for each null, by its path. Absent where there is none. */
   readonly missing?: { readonly [path: string]: string };
-  /** The paths of texts, arrays and stacks that go on past what is shown. Absent where there is none. */
+  /** The paths of texts, arrays, structs and stacks that go on past what is shown. Absent where there is none. */
   readonly truncated?: readonly string[];
   /** By path, the exact bytes in hex of each text that shows U+FFFD, as bytes that are not UTF-8 do. */
   readonly bytes?: { readonly [path: string]: string };

@@ -11,6 +11,9 @@ export interface StackEntry {
   readonly pc: string;
 }
 
+/** The kernel made this frame, and no call: its address is where the handler returns to. */
+const SIGNAL_FRAME: SourcePosition = { function: "<signal handler called>" };
+
 export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntry {
   return { function: position.function ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
 }
@@ -23,6 +26,10 @@ export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
   };
   const { address, position } = frame.probe;
   const stack = frame.captures.find((capture) => capture.kind === "stack");
-  const callers = stack?.callers.flatMap((caller) => entriesAt(instructionOf(caller), caller.pc, {})) ?? [];
+  const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
+    all[level + 1]?.interrupted
+      ? [stackEntry(SIGNAL_FRAME, caller.pc)]
+      : entriesAt(instructionOf(caller), caller.pc, {}),
+  );
   return { entries: [...entriesAt(address, address, position), ...callers], cut: !stack?.complete };
 }

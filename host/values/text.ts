@@ -73,7 +73,7 @@ function unescapedText(reading: Reading, format: Format | undefined): string {
       if (fields) return `(${fields.map(inner).join(", ")})`;
       return list(
         reading.members.map(([name, member]) => `${name} = ${inner(member)}`),
-        false,
+        reading.cut,
       );
     }
     case "variant": {

@@ -32,7 +32,14 @@ const integerLeaf = fc.oneof(
 );
 const floatLeaf = fc.oneof(members("f32", "f64"), oneOf("0.0", "0.1", "0.1f", "1e30f", "16777217.0", "2.5e-310"));
 const comparison = oneOf("==", "!=", "<", ">", "<=", ">=");
-const wideInteger = fc.oneof(members("i128", "u128"), spaced("-", members("i128")), spaced("(__int128)", integerLeaf));
+const wideLeaf = fc.oneof(members("i128", "u128"), spaced("-", members("i128")), spaced("(__int128)", integerLeaf));
+const wideOperation = (operand: fc.Arbitrary<string>) =>
+  fc.oneof(
+    grouped(operand, oneOf("+", "-", "*", "*", "&", "|", "^"), fc.oneof(wideLeaf, integerLeaf)),
+    grouped(operand, oneOf("<<", ">>"), grouped(integerLeaf, "& 127")),
+    grouped("~", operand),
+  );
+const wideInteger = fc.oneof(wideLeaf, wideOperation(wideLeaf));
 const longDouble = fc.oneof(members("f80"), spaced("-", members("f80")), spaced("(long double)", floatLeaf));
 
 function expressions(depth: number): { integer: fc.Arbitrary<string>; float: fc.Arbitrary<string> } {
@@ -64,6 +71,7 @@ function expressions(depth: number): { integer: fc.Arbitrary<string>; float: fc.
       grouped(oneOf("!", "(_Bool)"), fc.oneof(float, longDouble, wideInteger)),
       grouped(wideInteger, comparison, fc.oneof(wideInteger, integer)),
       grouped(longDouble, comparison, fc.oneof(longDouble, floatLeaf, members("i32", "u32"))),
+      grouped("(long)", grouped(wideOperation(wideInteger), oneOf(">> 0", ">> 64"))),
       inRange(fc.oneof(floatLeaf, members("f80"))),
       grouped("sizeof", grouped(number, "+", number)),
     ),
@@ -83,12 +91,8 @@ export function randomExpressions(count: number, seed: number): string[] {
   return [...new Set(fc.sample(fc.oneof(integer, integer, float), { seed, numRuns: count, unbiased: true }))];
 }
 
-export interface Round {
-  /** The bytes of `struct operands`. */
-  readonly operands: Buffer;
-  /** Each expression's value: a bigint, or a number for a float. */
-  readonly results: readonly (bigint | number)[];
-}
+/** Each expression's value for one set of operands: a bigint, or a number for a float. */
+export type Round = readonly (bigint | number)[];
 
 function parseResult(text: string): bigint | number {
   return text.startsWith("f") ? Buffer.from(text.slice(1), "hex").readDoubleLE() : BigInt(text);
@@ -112,14 +116,10 @@ export function askGcc(texts: readonly string[]): { program: string; rounds: Rou
     program,
   ]);
   const lines = execFileSync(program, { encoding: "utf8" }).trim().split("\n");
-  const rounds = lines.map((line) => {
-    const [bytes, ...results] = line.split(" ");
-    return { operands: Buffer.from(bytes, "hex"), results: results.map(parseResult) };
-  });
-  return { program, rounds };
+  return { program, rounds: lines.map((line) => line.trim().split(" ").map(parseResult)) };
 }
 
-/** A value of a snapshot, in the form of `Round.results`. A float is shown short, so `like` gives its precision. */
+/** A value of a snapshot, in the form of a `Round`. A float is shown short, so `like` gives its precision. */
 export function comparable(value: unknown, like: bigint | number): unknown {
   if (typeof like === "bigint") return value === null ? null : BigInt(value as bigint | number | boolean);
   const number = typeof value === "string" ? Number(value.replace("inf", "Infinity")) : value;

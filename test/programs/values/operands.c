@@ -1,4 +1,4 @@
-// Prints a line for each set of operands: their bytes, then the value of each expression in expressions.inc.
+// Prints a line for each set of operands: the value of each expression in expressions.inc.
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -37,16 +37,16 @@ static struct operands rounds[] = {
     {-7, 0, -INFINITY, -0.0, -2147483649, 1, INFINITY, 255, 255, 255, 0, 97, 7, 1, 1, 7, 255},
 };
 
-static void print_hex(const void *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        printf("%02x", ((const unsigned char *)bytes)[i]);
-}
+// The value of each expression that is a float, by its position.
+double answers[1000];
+static int position;
 
 static void show_float(double value)
 {
+    answers[position] = value;
     printf(" f");
-    print_hex(&value, sizeof value);
+    for (size_t i = 0; i < sizeof value; i++)
+        printf("%02x", ((const unsigned char *)&value)[i]);
 }
 
 static void show_signed(long value)
@@ -64,13 +64,19 @@ static void show_unsigned(unsigned long value)
              : show_float, unsigned long                                                                               \
              : show_unsigned, unsigned long long                                                                       \
              : show_unsigned, default                                                                                  \
-             : show_signed)(x)
+             : show_signed)(x),                                                                                        \
+        position++
 
-__attribute__((noinline)) void evaluate(const struct operands *o)
+void evaluated(const struct operands *o)
 {
-    print_hex(o, sizeof *o);
-#include "expressions.inc"
     putchar('\n');
+}
+
+static void evaluate(const struct operands *o)
+{
+    position = 0;
+#include "expressions.inc"
+    evaluated(o);
 }
 
 int main(void)

@@ -1,10 +1,11 @@
-// 128-bit integers and long doubles, as far as 64-bit terms give them exactly.
+// Long doubles, as far as 64-bit terms give them exactly.
 
 import { binary, select } from "../model/arithmetic.js";
 import { constant, type Term } from "../model/term.js";
 import type { FloatType } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { reasons } from "./errors.js";
+import { equalPairs, lessPair, negatedPair } from "./pairs.js";
 import { slice, wordAt } from "./places.js";
 import { f64Constant, type Pair, wordToF64 } from "./scalars.js";
 import { WORD_BITS, WORD_BYTES } from "./types.js";
@@ -12,7 +13,6 @@ import {
   both,
   extended,
   isNegative,
-  isNonZero,
   isZero,
   negated,
   offsetBy,
@@ -29,19 +29,6 @@ const F64 = { exponentBits: 11, bias: 1023, pointBit: 52 } as const;
 const X87_SIGN = constant(2 ** X87.exponentBits);
 const X87_SPECIAL = constant(2 ** X87.exponentBits - 1);
 const F64_SPECIAL = constant(2 ** F64.exponentBits - 1);
-
-export function negatedPair({ low, high }: Pair): Pair {
-  return { low: negated(low), high: binary("subtract", negated(high), isNonZero(low)) };
-}
-
-export function equalPairs(a: Pair, b: Pair): Term {
-  return both(binary("equal", a.high, b.high), binary("equal", a.low, b.low));
-}
-
-export function lessPair(a: Pair, b: Pair, signed: boolean): Term {
-  const byHigh = binary(signed ? "lessSigned" : "lessUnsigned", a.high, b.high);
-  return select(binary("equal", a.high, b.high), binary("lessUnsigned", a.low, b.low), byHigh);
-}
 
 /** The mantissa as `low`; the sign and exponent as `high`. */
 export function x87Of({ place }: Value): Pair {
