@@ -56,7 +56,10 @@ export class ByteReader {
 
   /** Exact up to 2^53, which holds every offset and address of a sound file. */
   u64(): number {
-    return this.u32() + this.u32() * 2 ** 32;
+    const low = this.u32();
+    const high = this.u32();
+    // V8 stores a small integer in place, but boxes the same number where it comes from float arithmetic.
+    return high === 0 ? low : low + high * 2 ** 32;
   }
 
   unsigned(size: number): number {

@@ -80,3 +80,10 @@ test.each(["gcc -O2 -g", "gcc -O2"])("a cold piece belongs to its function's fra
   expect(cold.scope().atCall).toBe(false);
   expect(program.resolve(named("check*")).map((it) => it.address)).toEqual([addressOf("checked")]);
 });
+
+test.each(["-O2", "-O2 -flto"])("a call through a fortified wrapper is one hit, with %s", (flags) => {
+  const path = compile("debuginfo/fortified.c", `gcc ${flags} -g -D_FORTIFY_SOURCE=2`);
+  const hits = hitsOf([path], { read: named("read"), printf: named("printf") });
+  expect(column(hits.read, "fd")).toEqual([-3, -2, -1]);
+  expect(hits.printf).toHaveLength(3);
+});

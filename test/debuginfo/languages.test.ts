@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
-import { hitsOf, named, open } from "./support/hits.js";
+import { hitsOf, lineWith, named, open, variables } from "./support/hits.js";
 
 const CLASSES = "debuginfo/classes.cpp";
 const SHAPES = "debuginfo/shapes.rs";
@@ -55,6 +55,7 @@ test.each(["0", "2"])("Rust functions and their arguments are read at opt-level 
     inherent: named("Counter::reset"),
     ofTrait: named("shapes::Counter::advance"),
     generic: named("shapes::generic"),
+    after: { at: lineWith(SHAPES, "// after the nested"), read: variables },
   });
   expect(hits.borrowed).toEqual([{ text: "héllo", numbers: [1, 2, 3], letter: "λ".codePointAt(0), ratio: 0.5 }]);
   expect(hits.owned).toMatchObject([
@@ -65,6 +66,7 @@ test.each(["0", "2"])("Rust functions and their arguments are read at opt-level 
   if (level === "0") {
     expect(hits.owned.map((it) => it.maybe)).toEqual([{ None: {} }, { Some: { __0: 4 } }, { Some: { __0: 0 } }]);
   }
+  expect(hits.after).toEqual([{ before: 4 }]);
   expect(hits.inherent).toMatchObject([{ to: 7 }]);
   expect(hits.ofTrait).toMatchObject([{ by: 8 }]);
   expect(hits.generic).toEqual([{ value: 1 }, { value: -2 }]);
@@ -79,6 +81,8 @@ test("Rust names have no hash and no numbered impl", () => {
       .sort(),
   ).toEqual([
     "<shapes::Counter as shapes::Advance>::advance",
-    ...["Counter::reset", "borrowed", "generic<i64>", "generic<u8>", "main", "owned"].map((it) => `shapes::${it}`),
+    ...["Counter::reset", "borrowed", "generic<i64>", "generic<u8>", "main", "main::nested", "owned"].map(
+      (it) => `shapes::${it}`,
+    ),
   ]);
 });

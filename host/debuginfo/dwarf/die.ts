@@ -40,7 +40,7 @@ export class Die {
   }
 
   get name(): string | undefined {
-    if (this.#name === undefined) this.#name = this.string(AT.name) ?? null;
+    if (this.#name === undefined) this.#name = libdw().dwarf_diename(this.load());
     return this.#name ?? undefined;
   }
 

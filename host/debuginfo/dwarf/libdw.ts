@@ -22,9 +22,7 @@ export class Scratch {
   }
 
   word(index = 0): number {
-    const [low, high] = [this.half(2 * index), this.half(2 * index + 1)];
-    // V8 stores a small integer in place, but boxes the same number where it comes from float arithmetic.
-    return high === 0 ? low : low + high * HALF;
+    return this.half(2 * index) + this.half(2 * index + 1) * HALF;
   }
 
   big(): bigint {
@@ -85,6 +83,7 @@ const FUNCTIONS = {
 
 export type Libdw = Record<keyof typeof FUNCTIONS, (...words: number[]) => number> & {
   dwarf_formstring(attribute: Pointer): string | null;
+  dwarf_diename(die: Pointer): string | null;
   dwarf_errmsg(error: number): string | null;
   readonly die: Scratch;
   readonly attribute: Scratch;
@@ -100,6 +99,7 @@ export const libdw = once((): Libdw => {
   return {
     ...(Object.fromEntries(functions) as Record<keyof typeof FUNCTIONS, (...words: number[]) => number>),
     dwarf_formstring: library.func("const char *dwarf_formstring(uintptr_t)"),
+    dwarf_diename: library.func("const char *dwarf_diename(uintptr_t)"),
     dwarf_errmsg: library.func("const char *dwarf_errmsg(int)"),
     die: new Scratch(),
     attribute: new Scratch(),

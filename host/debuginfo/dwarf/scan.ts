@@ -14,7 +14,7 @@ export interface Shape {
   readonly hasChildren: boolean;
   readonly hasCode: boolean;
   readonly isDeclaration: boolean;
-  /** Steps that pass over an entry: so many bytes, then one value of a form whose size varies. */
+  /** Steps that pass over an entry: so many bytes, then one value of a form whose size varies or that is wanted. */
   readonly steps: readonly Step[];
   readonly tail: number;
 }
@@ -22,6 +22,7 @@ export interface Shape {
 interface Step {
   readonly bytes: number;
   readonly form: number;
+  readonly size: number | undefined;
   readonly isOrigin: boolean;
 }
 
@@ -71,8 +72,7 @@ export function skipValue(reader: ByteReader, form: number, encoding: Encoding):
 }
 
 /** A number that is the same for all references to one entry from one file. Those to a supplement are negative. */
-function readOrigin(reader: ByteReader, form: number, unit: Unit): number {
-  const size = sizeOf(form, unit);
+function readOrigin(reader: ByteReader, { form, size }: Step, unit: Unit): number {
   const value = size === undefined ? reader.uleb() : reader.unsigned(size);
   if (form === FORM.refAddr) return value;
   return form === FORM.gnuRefAlt || form === FORM.refSup4 || form === FORM.refSup8 ? -value : unit.offset + value;
@@ -90,9 +90,12 @@ function readShape(table: ByteReader, unit: Unit): Shape {
     hasCode ||= attribute === AT.lowPc || attribute === AT.ranges || attribute === AT.entryPc;
     isDeclaration ||= attribute === AT.declaration;
     const isOrigin = attribute === AT.abstractOrigin && form !== FORM.indirect;
-    const size = isOrigin ? undefined : sizeOf(form, unit);
-    if (size === undefined) steps.push({ bytes, form, isOrigin });
-    bytes = size === undefined ? 0 : bytes + size;
+    const size = sizeOf(form, unit);
+    if (size !== undefined && !isOrigin) bytes += size;
+    else {
+      steps.push({ bytes, form, size, isOrigin });
+      bytes = 0;
+    }
   }
 }
 
@@ -138,7 +141,7 @@ export function scanUnit<T>(
     let origin = offset;
     for (const step of shape.steps) {
       reader.position += step.bytes;
-      if (step.isOrigin) origin = readOrigin(reader, step.form, unit);
+      if (step.isOrigin) origin = readOrigin(reader, step, unit);
       else skipValue(reader, step.form, unit);
     }
     reader.position += shape.tail;

@@ -17,6 +17,7 @@ import { addressSite, symbolNameAt } from "./addresses.js";
 import { findStarts, type Start, startAt } from "./function-search.js";
 import { entriesOf } from "./inlined-entries.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
+import { withoutWrappers } from "./wrappers.js";
 
 export function positionOfStart({ module, point, copy, alias }: Start): SourcePosition {
   const declared = copy?.source.position;
@@ -79,7 +80,7 @@ function search(image: Image, modules: readonly Module[], pattern: NamePattern, 
       .some((it) => it.defined && pattern.matchesSymbol(it.name));
   const found = searchIn(modules.filter(isLikely));
   const starts = found.length > 0 ? found : searchIn(modules.filter((it) => !isLikely(it)));
-  if (starts.length > 0) return followIndirect(image, starts, pattern);
+  if (starts.length > 0) return followIndirect(image, withoutWrappers(starts), pattern);
   const names = modules.map((it) => it.name);
   throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import type { Location } from "../../model/location.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
+import type { SourceFile } from "../dwarf/line-header.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
@@ -20,11 +21,33 @@ interface Statement {
   readonly module: Module;
   readonly unit: Unit;
   readonly row: Row;
+  /** Set where the row is made up from an inlined call: the function that makes the call. */
+  readonly caller?: FunctionCopy;
 }
 
 interface Attributed extends Statement {
   readonly copy: FunctionCopy | undefined;
   readonly entry: number | undefined;
+}
+
+/** LLVM gives no row to a line whose only code is that of an inlined call. */
+function inlinedCalls(
+  module: Module,
+  unit: Unit,
+  files: ReadonlySet<SourceFile | undefined>,
+  wanted?: number,
+): Statement[] {
+  const paths = new Set(Array.from(files, (it) => it?.path));
+  const copies =
+    module
+      .debugInfo()
+      ?.functionsOf(unit)
+      .flatMap((it) => it.family().slice(1)) ?? [];
+  return copies.flatMap((copy) => {
+    const { file, line } = copy.calledAt;
+    const entry = line && line === (wanted ?? line) && paths.has(file?.path) ? copy.entry : undefined;
+    return entry && line ? [{ module, unit, row: { ...entry, file, line, column: 0 }, caller: copy.caller }] : [];
+  });
 }
 
 function statementsIn(module: Module, file: string, line: number | undefined): Statement[] {
@@ -33,7 +56,9 @@ function statementsIn(module: Module, file: string, line: number | undefined): S
   return (module.debugInfo()?.unitsWithCode() ?? []).flatMap((unit) => {
     const table = unit.lines();
     const files = new Set(table?.files.filter((it) => it && matches(it.path)));
-    return table && files.size > 0 ? table.statements(files, line).map((row) => ({ module, unit, row })) : [];
+    if (!table || files.size === 0) return [];
+    const rows = table.statements(files, line).map((row) => ({ module, unit, row }));
+    return unit.marksStatements() ? rows : [...rows, ...inlinedCalls(module, unit, files, line)];
   });
 }
 
@@ -57,7 +82,7 @@ function attribute(statements: readonly Statement[]): Attributed[] {
     const debugInfo = module.debugInfo();
     if (debugInfo?.unitAt(row.address) !== unit) return [];
     const outer = debugInfo.functionAt(row.address);
-    const copy = outer && ownerOfRow(outer, row);
+    const copy = statement.caller ?? (outer && ownerOfRow(outer, row));
     if (copy && repeatsOpening(module, copy, row)) return [];
     return [{ ...statement, copy, entry: entryAround(module, row.address, outer) }];
   });

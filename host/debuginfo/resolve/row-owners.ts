@@ -1,4 +1,4 @@
-// A row of the line table does not say to which function it belongs. Its address is not enough to tell: a statement
+// A row of the line table does not say to which function it belongs. With gcc its address cannot tell: a statement
 // without code of its own shares the address of whatever comes next, which may be of another inlined function.
 
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -24,9 +24,11 @@ function separation(copy: FunctionCopy, { address, view }: Row): number {
 
 /** The copy, `outer` or one inlined into it, whose source holds the row's line. */
 export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
+  const innermost = outer.innermostAt(row.address);
+  if (!outer.unit.marksStatements()) return innermost;
   const byFile = cached(copiesByFile, outer, () => groupBy(outer.family(), (it) => it.source.definedAt.file?.path));
   const before = (byFile.get(row.file?.path) ?? []).filter((it) => firstLine(it) <= row.line);
-  const innermost = outer.innermostAt(row.address);
+
   // DWARF gives no last line, so a function is taken to reach to the next. That cannot hold for a lambda.
   const possible = before.filter(
     (it) => !it.caller || !it.source.isNested || (innermost.isWithin(it) && separation(it, row) <= 0),

@@ -34,7 +34,7 @@ export class TypeReader {
     this.#types.set(die, opaque(name));
     const type = this.#read(die, name);
     this.#types.set(die, type);
-    if (!origins.has(type)) origins.set(type, die);
+    if (type !== VOID && !origins.has(type)) origins.set(type, die);
     return type;
   };
 
@@ -100,6 +100,7 @@ export class TypeReader {
 
   #array(die: Die, name: string): Type {
     const lengths = die.childrenTagged(TAG.subrangeType).map(fixedLength);
+    if (lengths.length === 0) return opaque(name);
     const innermost = this.typeOf(die.type);
     return lengths.reduceRight((element: Type, length, depth): Type => {
       // Where the rows have no fixed size, no element can be found.

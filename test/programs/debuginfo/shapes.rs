@@ -44,6 +44,12 @@ fn generic<T>(value: T) -> T {
 }
 
 fn main() {
+    #[inline(always)]
+    fn nested(value: u8) -> u8 {
+        black_box(value)
+    }
+    let before = nested(4);
+    black_box(&before); // after the nested function
     borrowed(black_box("héllo"), black_box(&[1, 2, 3]), black_box('λ'), black_box(0.5));
     owned("one".to_string(), vec![-1, 2], Shape::Point, None);
     owned(String::new(), Vec::new(), Shape::Circle(9), Some(4));
