@@ -8,6 +8,7 @@ import { BUILT_FILES } from "../system/built-files.js";
 import { findThread } from "../system/proc.js";
 import type { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
+import { spentCodeInLoader } from "./libraries.js";
 import { holdsFrida } from "./refusals.js";
 import { Runtime } from "./runtime.js";
 import type { Tracee } from "./tracee.js";
@@ -28,10 +29,11 @@ export class Agent {
 
   /** This is the first change to the process. On failure it is undone. */
   static async inject(tracee: Tracee, engine: Engine): Promise<Agent> {
+    const hook = spentCodeInLoader(tracee.program, tracee.memory);
     await engine.ready;
     const agent = new Agent(tracee, engine, Runtime.load(tracee));
     try {
-      await engine.request({ verb: "attach", pid: agent.runtime.awaitDoor() });
+      await engine.request({ verb: "attach", pid: agent.runtime.awaitDoor(), hook });
       if (!agent.runtime.dismissDoor()) throw errors.agentSilent(tracee.pid);
       await engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") });
       return agent;

@@ -73,7 +73,7 @@ function draftProbes(
   const go = [...new Set(sites.map((site) => site.module))].find(holdsGoCode);
   if (go) throw errors.goCode(go.name);
   // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
-  const why = sites.length === 1 && planner.whyNoInstruction(sites[0]!);
+  const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
 
   const scoped = sites.map((site) => ({ kind: site.kind, scope: site.scope() }));

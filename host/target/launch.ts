@@ -1,7 +1,7 @@
 // Starts a program and holds it at its entry point, with its libraries loaded. It keeps our terminal and streams.
 // It is spawned behind libuv's back, which would take its ptrace stops for exits and lose some exit statuses.
 
-import { closeSync, existsSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, existsSync, readFileSync, realpathSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import koffi from "koffi";
@@ -10,6 +10,7 @@ import { liveAddress, type LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { libc, pollFor, SystemError } from "../system/libc.js";
+import { readLink } from "../system/proc.js";
 import { ProcessMemory } from "../system/process-memory.js";
 import { encode } from "../x86/encode.js";
 import { errors } from "./errors.js";
@@ -50,7 +51,8 @@ function spawnLauncher(argv: readonly string[], gate: number, stdout: "stdout" |
   initAttributes(attributes);
   setDefaultSignals(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
   setFlags(attributes, POSIX_SPAWN_SETSIGDEF);
-  const environment = koffi.decode(libc.symbol("environ"), "void *") as bigint;
+  // The live one is Node's own copy of the variable, and not the one in libc.
+  const environment = koffi.decode(koffi.load(null).symbol("environ"), "void *") as bigint;
   const launcherArgv = [BUILT_FILES.launcher, String(gate), ...argv, null];
   const errno = posixSpawn(pid, BUILT_FILES.launcher, actions, attributes, launcherArgv, environment) as number;
   destroyActions(actions);
@@ -161,7 +163,11 @@ export class LaunchedProgram {
     try {
       const thread = Thread.seize(this.pid, OPTION.TRACEEXEC);
       go();
-      hasExecuted = !runUntil(thread, () => false);
+      // The spawn returns before the launcher's own exec is over, so that may be the first to be reported.
+      while (!runUntil(thread, () => false) && readLink(this.pid, "exe") === realpathSync(BUILT_FILES.launcher)) {
+        thread.resume("signal");
+      }
+      hasExecuted = true;
       runToEntry(thread);
       return thread;
     } catch (error) {

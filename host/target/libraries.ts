@@ -2,11 +2,13 @@
 
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
-import { SYSCALL } from "../generated/layout.js";
-import { advance, type LiveAddress, toLive } from "../model/address.js";
-import { encode } from "../x86/encode.js";
-import { rax } from "../x86/operands.js";
+import { advance, fileAddress, type LiveAddress, toLive } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
+import type { ProcessMemory } from "../system/process-memory.js";
+import { SIGRETURN_CODE } from "../x86/sigreturn.js";
 import { errors } from "./errors.js";
+
+const ELF_ENTRY_FIELD = fileAddress(24);
 
 const NEEDED = [
   "mmap",
@@ -17,11 +19,6 @@ const NEEDED = [
   "pthread_detach",
   "__errno_location",
 ] as const;
-
-export const SIGRETURN_CODE = Buffer.concat([
-  encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]),
-  encode("Syscall", []),
-]);
 
 export type Libc = Readonly<Record<(typeof NEEDED)[number] | "sigreturn", LiveAddress>>;
 
@@ -55,6 +52,16 @@ export function findLibc(program: Program): Libc {
 
 export function isLoader(module: Module): boolean {
   return module.soname === "ld-linux-x86-64.so.2";
+}
+
+/**
+ * The offset of the loader's entry point, which has run once and never will again. With Frida's hook there, in place of
+ * the loader's notice to debuggers, none of Frida's code runs on a thread of the program's, or in a forked child.
+ */
+export function spentCodeInLoader(program: Program, memory: ProcessMemory): number {
+  const loader = program.modules.find(isLoader);
+  if (!loader) throw errors.cannotHostFrida(program.modules[0]!.name, "it does not use glibc's loader");
+  return Number(memory.read(toLive(ELF_ENTRY_FIELD, loader.bias), WORD).readBigUInt64LE());
 }
 
 export function mayHoldLocks(module: Module): boolean {

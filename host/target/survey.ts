@@ -44,7 +44,7 @@ export function* surveySites(program: Program, location: Location): Generator<Si
   const plan = planner.plan("auto");
   for (const site of sites) {
     const outcome = plan.outcomeOf(site);
-    if (outcome.kind === "no-instruction" && sites.length === 1)
+    if (outcome.kind === "no-instruction" && site === sites[0] && site.kind === "address")
       throw errors.noInstruction(nameOf(site), outcome.reason);
     const { function: name = null, file = null, line = null } = site.position;
     const scope = site.scope();

@@ -40,7 +40,7 @@ export class TraceFile {
     const status = fstatSync(descriptor);
     if (!status.isFile()) throw notAFile(path);
     const version = versionOf(readAt(descriptor, 0, PREAMBLE_SIZE));
-    if (version === undefined) throw notATrace(path);
+    if (!version) throw notATrace(path);
     if (version > FORMAT_VERSION) throw newerFormat(path, version);
 
     let catalogue: Catalogue | undefined;

@@ -22,7 +22,7 @@ export interface Instruction {
   readonly flow: Flow;
   /** Of a direct branch, jump or call. */
   readonly target: number | undefined;
-  /** A number that it puts in a register, and that may be the address of a label. */
+  /** A number that it loads or adds, and that may be the address of a label. */
   readonly constant: number | undefined;
   /** `filler` is what compilers align code with. */
   readonly role: "plain" | "filler" | "branch-mark";
@@ -79,8 +79,10 @@ export function isImmediate(kind: iced.OpKind): boolean {
 }
 
 function constantOf(instruction: iced.Instruction, mnemonic: iced.Mnemonic): number | undefined {
-  if (mnemonic === Mnemonic.Lea && instruction.isIpRelMemoryOperand) return Number(instruction.ipRelMemoryAddress);
-  return mnemonic === Mnemonic.Mov && isImmediate(instruction.op1Kind) ? Number(instruction.immediate(1)) : undefined;
+  if (mnemonic === Mnemonic.Lea) return Number(instruction.memoryDisplacement);
+  if (mnemonic !== Mnemonic.Mov && mnemonic !== Mnemonic.Add && mnemonic !== Mnemonic.Push) return undefined;
+  const last = instruction.opCount - 1;
+  return isImmediate(instruction.opKind(last)) ? Number(instruction.immediate(last)) : undefined;
 }
 
 export function summarize(instruction: iced.Instruction, address: number): Instruction {

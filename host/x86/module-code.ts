@@ -3,6 +3,7 @@ import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { Landings } from "./landings.js";
+import { isSigreturn } from "./sigreturn.js";
 
 /** A short branch reaches this far from its end, either way. */
 export const SHORT_REACH = 128;
@@ -105,6 +106,7 @@ export class ModuleCode {
     const end = Number(range.end);
     const limit = Math.min(Number(nextStart ?? Infinity), end + LONGEST_PADDING);
     const instructions: Instruction[] = [];
+    if (isSigreturn(this.bytes(start, end))) return { start, end, instructions, targets: new Set(), opaque: true };
     let undecodable = false;
     visitInstructions(this.bytes(start, limit), start, (decoded, address) => {
       const instruction = summarize(decoded, address);
@@ -114,7 +116,7 @@ export class ModuleCode {
       return true;
     });
 
-    const labels = instructions.flatMap(({ constant = start }) => (constant > start && constant < end ? constant : []));
+    const labels = instructions.flatMap(({ constant = end }) => (constant >= start && constant < end ? constant : []));
     const targets = new Set([...labels, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
     const computesJumps = labels.length > 0 && instructions.some(({ flow }) => flow === "indirect-jump");
@@ -126,4 +128,16 @@ export class ModuleCode {
 export function indexOfInstruction(code: FunctionCode, address: number): number {
   const index = firstIndexWhere(code.instructions, (instruction) => instruction.address >= address);
   return code.instructions[index]?.address === address ? index : -1;
+}
+
+/** The addresses that direct flow reaches from the function's start. Hand-written code keeps data among the rest. */
+export function reachedFromStart(code: FunctionCode): Set<number> {
+  const reached = new Set([code.start]);
+  for (const address of reached) {
+    const instruction = code.instructions[indexOfInstruction(code, address)];
+    if (!instruction) continue;
+    if (!leaves(instruction)) reached.add(endOf(instruction));
+    if (instruction.target !== undefined) reached.add(instruction.target);
+  }
+  return reached;
 }

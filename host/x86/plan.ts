@@ -160,7 +160,7 @@ export function whyNoInstruction(module: ModuleCode, address: number): string | 
   if (!code) return "no function is known there, so neither is where its instructions start";
   if (indexOfInstruction(code, address) >= 0) return undefined;
   const around = code.instructions.find((instruction) => endOf(instruction) > address);
-  if (!around) return "the function's code cannot be decoded that far";
+  if (!around) return "the code there cannot be decoded, or is the return from a signal handler";
   const [before, after] = [around.address, endOf(around)].map((start) => `${hex(start)} (+${start - code.start})`);
   return `it is inside an instruction; the nearest start at ${before} and ${after}`;
 }

@@ -4,8 +4,9 @@ import iced from "iced-x86";
 import { SYSCALL } from "../generated/layout.js";
 import { isImmediate, visitInstructions } from "./decode.js";
 import { encode } from "./encode.js";
-import type { ModuleCode } from "./module-code.js";
+import { type ModuleCode, reachedFromStart } from "./module-code.js";
 import { eax } from "./operands.js";
+import { isSigreturn } from "./sigreturn.js";
 
 export const GUARDED_CALLS = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask] as const;
 
@@ -30,7 +31,7 @@ function sourceOfMove(instruction: iced.Instruction): Source {
 }
 
 /** Compilers keep a call's number in any register, and load it far from the call; so where in doubt, it counts. */
-function suspectsIn(bytes: Uint8Array, start: number): number[] {
+function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: number) => boolean): number[] {
   const calls: { address: number; source: Source; adjacent: boolean }[] = [];
   const loadedWithNumbers = new Set<iced.Register>();
   const targets = new Set<number>();
@@ -55,9 +56,12 @@ function suspectsIn(bytes: Uint8Array, start: number): number[] {
   });
 
   const isSuspect = ({ address, source, adjacent }: (typeof calls)[number]): boolean => {
-    if (!source) return true;
-    if ("register" in source) return namesGuardedCall || !loadedWithNumbers.has(source.register);
-    return adjacent && !targets.has(address) ? isGuarded(source.number) : namesGuardedCall;
+    const number = adjacent && source && "number" in source ? source.number : undefined;
+    if (number !== undefined && isGuarded(number)) return true;
+    if (number !== undefined && !targets.has(address)) return false;
+    const isPassedIn = !source || ("register" in source && !loadedWithNumbers.has(source.register));
+    // To patch data that only looks like a call would be worse than to miss one.
+    return (namesGuardedCall || isPassedIn) && isReached(address);
   };
   return calls.filter(isSuspect).map((call) => call.address);
 }
@@ -84,8 +88,8 @@ export function findSignalCalls(module: ModuleCode): number[] {
       }
       const start = Number(range.start);
       const bytes = module.bytes(start, Number(range.end));
-      if (!startsInstruction(bytes, start, base + offset)) continue;
-      found.push(...suspectsIn(bytes, start));
+      if (isSigreturn(bytes) || !startsInstruction(bytes, start, base + offset)) continue;
+      found.push(...suspectsIn(bytes, start, (address) => reachedFromStart(module.functionAt(start)!).has(address)));
       offset = Number(range.end) - base - 1;
     }
   }

@@ -27,7 +27,12 @@ function emit(event: EngineEvent): void {
 async function obey(request: EngineRequest): Promise<void> {
   switch (request.verb) {
     case "attach": {
-      const quiet = { exitMonitor: false, unwindBroker: false, threadSuspendMonitor: false };
+      const quiet = {
+        exitMonitor: false,
+        unwindBroker: false,
+        threadSuspendMonitor: false,
+        linkerNotifierOffsets: [request.hook],
+      };
       session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
       return session.detached.connect((reason) => emit({ event: "detached", reason }));
     }

@@ -5,7 +5,8 @@ export const FRIDA_VERSION = "17.26.2";
 
 /** Each is answered by `done` or `failed`, in order. At the end of its input the engine detaches and exits. */
 export type EngineRequest =
-  | { readonly verb: "attach"; readonly pid: number }
+  /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */
+  | { readonly verb: "attach"; readonly pid: number; readonly hook: number }
   | { readonly verb: "load"; readonly source: string }
   | { readonly verb: "post"; readonly message: unknown }
   | { readonly verb: "detach" };

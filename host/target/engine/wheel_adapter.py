@@ -34,9 +34,14 @@ class Engine:
     session: Any = None
     script: Any = None
 
-    def attach(self, pid: int) -> None:
+    def attach(self, pid: int, hook: int) -> None:
         self.session = frida.attach(
-            pid, exceptor="off", exit_monitor=False, unwind_broker=False, thread_suspend_monitor=False
+            pid,
+            exceptor="off",
+            exit_monitor=False,
+            unwind_broker=False,
+            thread_suspend_monitor=False,
+            linker_notifier_offsets=[hook],
         )
         self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
 

@@ -1,0 +1,16 @@
+// usage: npm run bench [-- hits | python]
+
+import { cpus } from "node:os";
+import { benchmarkHits } from "./hits.js";
+import { benchmarkPython } from "./python.js";
+
+const PARTS: Record<string, () => void | Promise<void>> = { hits: benchmarkHits, python: benchmarkPython };
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
+console.log(`${cpus().length} x ${cpus()[0]?.model}`);
+for (const name of chosen) {
+  const part = PARTS[name];
+  if (!part) throw new Error(`the parts are ${Object.keys(PARTS).join(", ")}`);
+  console.log();
+  await part();
+}

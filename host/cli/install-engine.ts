@@ -1,0 +1,10 @@
+// Run by scripts/setup, so that the first trace does not have to wait for this.
+
+import { installedEngines, installWheel } from "../target/engine/install.js";
+import { report } from "./failure.js";
+import { say } from "./streams.js";
+
+if (installedEngines().length === 0) {
+  say("setup: installing the Frida engine");
+  await installWheel().catch((error: unknown) => (process.exitCode = report(error)));
+}

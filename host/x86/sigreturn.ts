@@ -1,0 +1,14 @@
+import { SYSCALL } from "../generated/layout.js";
+import { encode } from "./encode.js";
+import { rax } from "./operands.js";
+
+/** What signal handlers return into. Unwinders and debuggers know it by these very bytes. */
+export const SIGRETURN_CODE = Buffer.concat([
+  encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]),
+  encode("Syscall", []),
+]);
+
+/** Its unwind data starts a byte early, which may be in the middle of another instruction. */
+export function isSigreturn(functionBytes: Uint8Array): boolean {
+  return [0, 1].some((skip) => SIGRETURN_CODE.equals(functionBytes.subarray(skip, skip + SIGRETURN_CODE.length)));
+}

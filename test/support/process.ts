@@ -1,0 +1,42 @@
+import { closeSync, openSync, readFileSync, readSync } from "node:fs";
+import { compile } from "./compile.js";
+import { Started } from "./tracepin.js";
+
+export function startProgram(source: string, ...args: (string | number)[]) {
+  return new Started([compile(source), ...args.map(String)]).printed("ready");
+}
+
+export function statusOf(pid: number, key: string) {
+  return new RegExp(`^${key}:\\s*(.*)$`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1];
+}
+
+/** The files whose code in this process differs from what is on disk. */
+export function changedCode(pid: number) {
+  const memory = openSync(`/proc/${pid}/mem`, "r");
+  const lines = readFileSync(`/proc/${pid}/maps`, "utf8").matchAll(
+    /^(\w+)-(\w+) r.xp (\w+) \S+ \d+ +(\/(?!memfd).*)$/gm,
+  );
+  const changed = [...lines].filter(([, start, end, offset, path]) => {
+    const from = parseInt(offset, 16);
+    const onDisk = readFileSync(path).subarray(from, from + parseInt(end, 16) - parseInt(start, 16));
+    const live = Buffer.alloc(onDisk.length);
+    readSync(memory, live, 0, live.length, BigInt(`0x${start}`));
+    return !live.equals(onDisk);
+  });
+  closeSync(memory);
+  return changed.map((line) => line[4]);
+}
+
+/** What a run must leave as it found it. */
+export function stateOf(pid: number) {
+  const maps = readFileSync(`/proc/${pid}/maps`, "utf8");
+  return {
+    changedCode: changedCode(pid),
+    threads: statusOf(pid, "Threads"),
+    tracer: statusOf(pid, "TracerPid"),
+    ignored: statusOf(pid, "SigIgn"),
+    // The high half has glibc's own handler for set-id calls, which comes with any process's second thread.
+    caught: statusOf(pid, "SigCgt").slice(8),
+    guests: maps.match(/memfd:\S+/g),
+  };
+}

@@ -1,0 +1,196 @@
+import { copyFileSync, chmodSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { compile, scratchDirectory } from "../support/compile.js";
+import { changedCode, startProgram, stateOf } from "../support/process.js";
+import { attachTo, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
+
+describe("programs that a plain Frida attach harms", () => {
+  test("a floating-point loop keeps its sum", async () => {
+    const program = await startProgram("attach/float_sum.c");
+    const run = await attachTo(program.pid, "report");
+
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\n1.644934057834575\n" });
+    await run.ended;
+    expect(valuesOf(readTrace(run.file).snapshots, "sum")).toEqual([1.644934057834575]);
+  });
+
+  test("a wait in epoll_wait is not interrupted", async () => {
+    const program = await startProgram("attach/epoll_sleep.c");
+    const before = stateOf(program.pid);
+    const run = await attachTo(program.pid, "report", ["--duration", "100ms"]);
+
+    expect((await run.ended).status).toBe(0);
+    expect(stateOf(program.pid)).toEqual(before);
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
+  });
+
+  test.each([
+    ["glibc's malloc", {}],
+    ["a preloaded jemalloc", { LD_PRELOAD: "libjemalloc.so.2" }],
+  ])("a loop in %s goes on, run after run", async (_, env) => {
+    const program = await new Started([compile("attach/malloc_churn.c")], { env }).printed("ready");
+    const before = stateOf(program.pid);
+    for (let round = 0; round < 3; round++) {
+      const run = await attachTo(program.pid, "next_size limit 100");
+      await run.ended;
+      const seeds = valuesOf(readTrace(run.file).snapshots, "seed") as number[];
+      expect(seeds.slice(1)).toEqual(seeds.slice(0, 99).map((seed) => (Math.imul(seed, 1664525) + 1013904223) >>> 0));
+      expect(stateOf(program.pid)).toEqual(before);
+    }
+    program.child.kill("SIGUSR1");
+    expect(await program.ended).toEqual({ status: 0, stdout: "ready\nok\n", stderr: "" });
+  });
+});
+
+describe("an attached process", () => {
+  test.each(["SIGINT", "SIGTERM"] as const)("runs on as it was after %s ends the run", async (signal) => {
+    const program = await startProgram("target/stepper.c");
+    const before = stateOf(program.pid);
+    const run = await attachTo(program.pid, "step");
+    expect(changedCode(program.pid)).toContain(compile("target/stepper.c"));
+    program.send("3\n");
+    await program.printed("did 3");
+
+    run.child.kill(signal);
+
+    expect((await run.ended).status).toBe(0);
+    expect(stateOf(program.pid)).toEqual(before);
+    const { info, snapshots } = readTrace(run.file);
+    expect(info).toMatchObject({ stop: "interrupted", frames: 3, pid: program.pid });
+    expect(valuesOf(snapshots, "label")).toEqual(["even", "odd", "even"]);
+    program.child.stdin.end("1\n");
+    expect((await program.ended).stdout).toContain(`did 1, total ${6 * 1000003 + 2 * (101 + 111)}`);
+  });
+
+  test("keeps no code of ours once the run is over", async () => {
+    const program = await startProgram("target/stepper.c");
+    const anonymousCode = () => readFileSync(`/proc/${program.pid}/maps`, "utf8").match(/ r-xp 0+ 00:00 0 *$/gm);
+    const run = await attachTo(program.pid, "step");
+    expect(anonymousCode()).not.toBeNull();
+    run.child.kill("SIGINT");
+    await run.ended;
+    expect(anonymousCode()).toBeNull();
+  });
+
+  test("ends the run when it exits, and keeps its own status", async () => {
+    const program = await startProgram("target/stepper.c", 9);
+    const run = await attachTo(program.pid, "step");
+    program.child.stdin.end("2\n");
+
+    expect((await program.ended).status).toBe(9);
+    expect((await run.ended).status).toBe(0);
+    expect(readTrace(run.file).info).toMatchObject({ stop: "exited", frames: 2 });
+  });
+
+  test("ends the run when it becomes another program", async () => {
+    const shell = await new Started(["bash", "-c", "echo ready; read; exec cat"]).printed("ready");
+    const run = await attachTo(shell.pid, "libc.so.6!execve collect (char *)$arg0");
+    shell.send();
+
+    await run.ended;
+    const { info, snapshots } = readTrace(run.file);
+    expect(info.stop).toBe("exec");
+    expect(valuesOf(snapshots, "(char *)$arg0")).toEqual([expect.stringMatching(/\/cat$/)]);
+    shell.child.stdin.end("still here");
+    expect(await shell.ended).toMatchObject({ status: 0, stdout: "ready\nstill here" });
+  });
+
+  test("is found by name, and refused where several have the name", async () => {
+    const name = `tpin-name-${process.pid}-beyond-15-bytes`;
+    const path = join(scratchDirectory(), name);
+    copyFileSync(compile("target/stepper.c"), path);
+    const first = await new Started([path]).printed("ready");
+    expect(tracepin(["record", "-p", name, "-e", "step", "--duration", "1ms"]).stderr).toContain(
+      `process ${first.pid}:`,
+    );
+
+    const second = await new Started([path]).printed("ready");
+    const { status, stderr } = tracepin(["record", "-p", name, "-e", "step"]);
+    expect(status).toBe(1);
+    for (const { pid } of [first, second]) expect(stderr).toContain(`${pid}  ${path}`);
+  });
+
+  test("gives none of the hits of Frida's own threads", async () => {
+    const program = await startProgram("target/stepper.c");
+    const tracepoints = ["poll", "read", "write", "malloc", "syscall"].map((name) => `libc.so.6!${name} collect $arg0`);
+    const run = await attachTo(program.pid, tracepoints, ["--duration", "500ms"]);
+    program.send("1\n");
+
+    await run.ended;
+    const { snapshots } = readTrace(run.file);
+    expect(snapshots.map(({ tracepoint, tid, values }) => [tracepoint, tid, values.$arg0])).toEqual([
+      [3, program.pid, 1],
+      [2, program.pid, 0],
+    ]);
+  });
+
+  test.each([
+    ["another user's", ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]],
+    ["in pid, mount and network namespaces of its own", ["unshare", "-pmn", "--kill-child", "--mount-proc"]],
+  ])("may be %s", async (_, wrapper) => {
+    const path = compile("target/stepper.c");
+    for (const directory of [dirname(path), dirname(dirname(path))]) chmodSync(directory, 0o755);
+    const program = await new Started([...wrapper, path]).printed("ready");
+    const children = readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8");
+    const run = await attachTo(Number(children) || program.pid, "step limit 2");
+    program.send("5\n");
+
+    expect((await run.ended).status).toBe(0);
+    expect(valuesOf(readTrace(run.file).snapshots, "label")).toEqual(["even", "odd"]);
+    await program.printed("did 5");
+  });
+});
+
+describe("threads that run through the patches", () => {
+  const tracepoints = [
+    "hot_* every 100",
+    "busy.c:* collect $rax every 1000",
+    "libc.so.6!malloc collect $arg0 every 100",
+  ];
+
+  test.each(["auto", "trap"])("are unharmed as they are placed and undone by %s", async (method) => {
+    const program = await startProgram("target/busy.c", 4);
+    const before = stateOf(program.pid);
+    for (let round = 0; round < 3; round++) {
+      const run = await attachTo(program.pid, tracepoints, ["--method", method, "--duration", "50ms"]);
+      expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringMatching(/recorded [1-9]/) });
+      expect(stateOf(program.pid)).toEqual(before);
+    }
+    program.child.stdin.end();
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
+  });
+
+  test.each([
+    ["auto", "drop"],
+    ["trap", "drop"],
+    ["auto", "wait"],
+  ])("are unharmed when tracepin is killed (%s, %s), and the trace opens", async (method, onFull) => {
+    const program = await startProgram("target/busy.c", 3);
+    const before = stateOf(program.pid);
+    const run = await attachTo(program.pid, "hot_*", ["--method", method, "--on-full", onFull, "--buffer-size", "1M"]);
+    await until(() => readFileSync(run.file).includes("SNAP"));
+    await until(() => JSON.parse(tracepin(["info", "--json", run.file]).stdout).frames > 0);
+
+    run.child.kill("SIGKILL");
+
+    await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
+    program.child.stdin.end();
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
+    expect(JSON.parse(tracepin(["info", "--json", run.file]).stdout).stop).toBe("cut");
+  });
+
+  test("are unharmed when the engine is killed, and tracepin says so", async () => {
+    const program = await startProgram("target/busy.c", 2);
+    const before = stateOf(program.pid);
+    const run = await attachTo(program.pid, "hot_* every 1000");
+
+    process.kill(Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, "utf8")), "SIGKILL");
+
+    expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("the Frida engine failed") });
+    await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
+    program.child.stdin.end();
+    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
+    expect(readTrace(run.file).info.stop).toBe("failed");
+  });
+});

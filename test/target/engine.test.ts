@@ -1,0 +1,51 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { Engine } from "../../dist/target/engine/engine.js";
+import { installedEngines } from "../../dist/target/engine/install.js";
+import { scratchDirectory } from "../support/compile.js";
+import { startProgram } from "../support/process.js";
+import { until } from "../support/tracepin.js";
+
+const ECHO = "recv((message) => send({ echo: message, pid: Process.id }));";
+const ELF_ENTRY_FIELD = 24;
+const hook = readFileSync("/lib64/ld-linux-x86-64.so.2").readUInt32LE(ELF_ENTRY_FIELD);
+
+test("an engine is installed", () => {
+  expect(installedEngines()).not.toEqual([]);
+});
+
+describe.each(installedEngines())("the engine over the $kind", (program) => {
+  test("attaches, loads a script, carries messages both ways, and detaches", async () => {
+    const target = await startProgram("target/stepper.c");
+    const engine = new Engine(program);
+
+    expect(await engine.ready).toBe("17.26.2");
+    await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow(/unable to find process/i);
+    await engine.request({ verb: "attach", pid: target.pid, hook });
+    await engine.request({ verb: "load", source: ECHO });
+    expect(await engine.ask({ text: "größe\n" })).toEqual({ echo: { text: "größe\n" }, pid: target.pid });
+    await engine.request({ verb: "detach" });
+    await expect(engine.ask({})).rejects.toThrow(/the Frida engine failed/);
+    engine.close();
+  });
+
+  test("connects to nothing but its own port, and starts no daemon", async () => {
+    const log = join(scratchDirectory(), "calls");
+    const strace = ["strace", "--follow-forks", "--trace=connect,execve,getsockname", "--output", log];
+    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+
+    // Looking for a process is what makes Frida look for devices.
+    await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow();
+    engine.close();
+    const calls = () => readFileSync(log, "utf8");
+    await until(() => new RegExp(`^${parseInt(calls())} +\\+\\+\\+ exited`, "m").test(calls()));
+
+    const ownPort = /getsockname\(\d+, \{sa_family=AF_INET, sin_port=htons\((\d+)\)/.exec(calls())![1];
+    const connections = Array.from(calls().matchAll(/connect\(\d+, \{(.*?)\}/g), ([, address]) => address);
+    expect(new Set(connections)).toEqual(
+      new Set([`sa_family=AF_INET, sin_port=htons(${ownPort}), sin_addr=inet_addr("127.0.0.1")`]),
+    );
+    expect(calls().match(/execve\(/g)).toHaveLength(1);
+  });
+});

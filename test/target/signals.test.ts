@@ -1,0 +1,40 @@
+import { spawnSync } from "node:child_process";
+import { expect, test } from "vitest";
+import { compile } from "../support/compile.js";
+import { record, tracepin, valuesOf } from "../support/tracepin.js";
+
+const [SIGUSR1, SIGSEGV] = [10, 11];
+const STAGES = [1, SIGUSR1, 2, 3, SIGUSR1, SIGUSR1, 4, 5, SIGSEGV, 6];
+const program = () => compile("target/signals.c");
+const untraced = () => spawnSync(program(), { encoding: "utf8" }).stdout;
+
+test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"]])(
+  "a program sees its own handlers and masks, and bad pointers harm nothing, with %s",
+  (flag) => {
+    const run = record("note collect stage, *cell", program(), [flag]);
+
+    expect(run).toMatchObject({ status: 0, stdout: untraced() });
+    expect(valuesOf(run.snapshots, "stage")).toEqual(STAGES);
+    for (const { missing } of run.snapshots) expect(missing["*cell"]).toMatch(/^unreadable at 0x7/);
+  },
+);
+
+test.each(["jump", "trap"])(
+  "a program's own fault still kills it, by %s, and the snapshots until then are kept",
+  (method) => {
+    const run = record("note collect stage, *cell", [program(), "fault"], ["--method", method]);
+    expect(run).toMatchObject({ status: 128 + SIGSEGV, stdout: untraced() });
+    expect(valuesOf(run.snapshots, "stage")).toEqual(STAGES);
+  },
+);
+
+test.each(["auto", "trap"])("every function of libc can be traced by %s under such a program", (method) => {
+  const run = record("libc.so.6!* collect $rdi", program(), ["--method", method]);
+  expect(run).toMatchObject({ status: 0, stdout: untraced() });
+  expect(run.snapshots.filter((snapshot) => /sigsuspend$/.test(snapshot.function))).toHaveLength(2);
+});
+
+test("a trap is refused where signal handling is to be left alone", () => {
+  const run = tracepin(["record", "-e", "note", "--method", "trap", "--kernel-reads", "--", program()]);
+  expect(run).toMatchObject({ status: 1, stdout: "", stderr: expect.stringContaining("a trap could kill") });
+});

@@ -1,0 +1,126 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { beforeAll, describe, expect, test } from "vitest";
+import { openTrace, TracepinError } from "../../dist/index.js";
+import { layOut } from "../../host/model/record-layout.js";
+import { SnapshotDecoder } from "../../host/trace/snapshot-decoder.js";
+import { SnapshotEncoder } from "../../host/trace/snapshot-encoder.js";
+import { compile } from "../support/compile.js";
+import { newTracePath, record, tracepin } from "../support/tracepin.js";
+
+const SEEDED = { seed: 20261225, numRuns: 150 };
+const CALLS = 1500;
+
+function read(bytes: Buffer) {
+  const path = newTracePath();
+  writeFileSync(path, bytes);
+  const trace = openTrace(path);
+  const snapshots = [...trace.snapshots()];
+  const result = { snapshots, info: trace.info(), damage: trace.damage() };
+  trace.close();
+  return result;
+}
+
+function readUnlessRefused(bytes: Buffer) {
+  try {
+    return read(bytes);
+  } catch (error) {
+    expect(error).toBeInstanceOf(TracepinError);
+    return undefined;
+  }
+}
+
+test("any records come back from a chunk as they went in", () => {
+  const zero = { op: "constant", value: 0n } as const;
+  const word = { kind: "word", term: zero } as const;
+  const layouts = [layOut([]), layOut([word, word]), layOut([{ kind: "text", address: zero, limit: 64 }])];
+  const edges = fc.constantFrom(0n, 1n << 28n, 1n << 31n, 1n << 32n, 1n << 63n);
+  const words = fc.oneof(
+    fc.bigInt(0n, 2n ** 64n - 1n),
+    fc.tuple(edges, fc.bigInt(-2n, 2n)).map(([edge, by]) => BigInt.asUintN(64, edge + by)),
+  );
+  const records = fc.record({
+    gap: fc.oneof(fc.nat(300), fc.nat(2 ** 45)),
+    probe: fc.nat(2),
+    tid: fc.constantFrom(1, 2, 4194304),
+    words: fc.array(words, { minLength: 2, maxLength: 10 }),
+  });
+
+  fc.assert(
+    fc.property(fc.array(records, { minLength: 1, maxLength: 40 }), (input) => {
+      const encoder = new SnapshotEncoder(layouts, 1 << 16);
+      let time = 0;
+      const written = input.map(({ gap, probe, tid, words }, index) => {
+        const body = BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8));
+        encoder.add((time += gap), probe, tid, new Int32Array(body.buffer), 0, 2 * body.length);
+        return { frame: 7 + index, time, probe, tid, body: Buffer.from(body.buffer) };
+      });
+      const found = [];
+      for (const decoder = new SnapshotDecoder(encoder.take(7).payload, layouts); decoder.next();) {
+        const { frame, time, probe, tid } = decoder;
+        found.push({ frame, time, probe, tid, body: decoder.body() });
+      }
+      expect(found).toEqual(written);
+    }),
+    SEEDED,
+  );
+});
+
+describe("a trace of many chunks", () => {
+  let whole: Buffer;
+  beforeAll(() => {
+    // A bound on the size makes the chunks small.
+    const { file } = record(
+      "visit",
+      [compile("target/threads.c"), "in-turn", "1", String(CALLS)],
+      ["--max-size", "32K"],
+    );
+    whole = readFileSync(file);
+  });
+  const position = () => fc.nat().map((number) => number % whole.length);
+
+  test("cut anywhere, gives the snapshots before the cut and says that it is cut", () => {
+    fc.assert(
+      fc.property(position(), (length) => {
+        const trace = readUnlessRefused(whole.subarray(0, length));
+        if (!trace) return void expect(length).toBeLessThan(whole.length / 4);
+        expect(trace.snapshots.map(({ values }) => values.call)).toEqual([...Array(trace.info.frames).keys()]);
+        expect(trace).toMatchObject({ info: { stop: "cut" }, damage: ["the trace ends before its run did"] });
+        expect(trace.info.frames).toBeGreaterThanOrEqual(CALLS * (length / whole.length - 0.3));
+      }),
+      SEEDED,
+    );
+  });
+
+  test("with any byte changed, loses one chunk at most, says so, and shows nothing false", () => {
+    fc.assert(
+      fc.property(position(), fc.integer({ min: 1, max: 255 }), (offset, flip) => {
+        const damaged = Buffer.from(whole);
+        damaged[offset] ^= flip;
+        const trace = readUnlessRefused(damaged);
+        if (!trace) return void expect(offset).toBeLessThan(whole.length / 4);
+        expect(trace.snapshots.filter(({ frame, values }) => values.call !== frame)).toEqual([]);
+        expect(trace.snapshots.length).toBeGreaterThan(CALLS - 200);
+        expect(trace.info.frames).toBe(trace.snapshots.length);
+        expect(trace.damage).not.toEqual([]);
+      }),
+      SEEDED,
+    );
+  });
+
+  test("from a newer format is refused by its number", () => {
+    const newer = Buffer.from(whole);
+    newer.writeUInt32LE(77, "TRACEPIN".length);
+    expect(() => read(newer)).toThrow(/has trace format 77/);
+  });
+});
+
+test("the sample of format 1 opens, whole", () => {
+  const sample = join(import.meta.dirname, "samples/format-1");
+  expect(tracepin(["dump", "--json", `${sample}.trace`])).toEqual({
+    status: 0,
+    stdout: readFileSync(`${sample}.jsonl`, "utf8"),
+    stderr: "",
+  });
+});
