@@ -12,7 +12,10 @@ enum instruction {
     // These carry an operand in their low bits.
     CFA_ADVANCE_LOC = 0x40, CFA_OFFSET = 0x80, CFA_RESTORE = 0xc0, CFA_OPERAND_MASK = 0x3f,
 };
-enum operation { OP_DEREF = 0x06, OP_PLUS_UCONST = 0x23, OP_BREG0 = 0x70 };
+enum operation {
+    OP_DEREF = 0x06, OP_AND = 0x1a, OP_PLUS = 0x22, OP_PLUS_UCONST, OP_SHL, OP_GE = 0x2a, OP_LIT0 = 0x30,
+    OP_BREG0 = 0x70,
+};
 enum pointer_encoding {
     PE_ABSPTR, PE_ULEB128, PE_UDATA2, PE_UDATA4, PE_UDATA8, PE_SLEB128 = 9, PE_SDATA2, PE_SDATA4, PE_SDATA8,
     PE_FORMAT_MASK = 0x0f, PE_PCREL = 0x10, PE_DATAREL = 0x30, PE_BASE_MASK = 0x70,
@@ -24,7 +27,9 @@ enum {
     LEB_MORE = 0x80,
     LEB_SIGN = 0x40,
     INDEX_VERSION = 1,
-    REMEMBERED_STATES = 4
+    REMEMBERED_STATES = 4,
+    PLT_ENTRY_SIZE = 16,
+    WORD_SHIFT = 3
 };
 
 struct reader {
@@ -95,13 +100,12 @@ static uint64_t unwind_index_for(uint64_t pc)
 }
 
 // The last entry that starts at or before `pc`, or zero.
-static uint64_t find_entry(uint64_t pc)
+static uint64_t find_entry(uint64_t index, uint64_t pc)
 {
     struct index_row {
         int32_t start;
         int32_t entry;
     } row;
-    uint64_t index = unwind_index_for(pc);
     struct reader reader = {index, false};
     uint8_t version = fixed(&reader, 1);
     uint8_t section_encoding = fixed(&reader, 1);
@@ -177,6 +181,7 @@ static bool read_common(uint64_t address, struct common *common)
 struct machine {
     struct reader reader;
     struct common common;
+    uint64_t pc;
     uint64_t location;
     unsigned depth;
     struct unwind_rule rule;
@@ -206,13 +211,30 @@ static void restore(struct machine *machine, uint64_t number)
             machine->rule.saved[index] = machine->initial.saved[index];
 }
 
+// What linkers write for the PLT: a word more, once an entry has come to its push. Reads nothing where it is not that.
+static int32_t read_plt_push(struct reader *reader, uint64_t pc)
+{
+    struct reader ahead = *reader;
+    if (fixed(&ahead, 1) != OP_BREG0 + RETURN_ADDRESS || signed_number(&ahead) != 0 ||
+        fixed(&ahead, 1) != OP_LIT0 + PLT_ENTRY_SIZE - 1 || fixed(&ahead, 1) != OP_AND)
+        return 0;
+    uint64_t after_push = fixed(&ahead, 1) - OP_LIT0;
+    if (fixed(&ahead, 1) != OP_GE || fixed(&ahead, 1) != OP_LIT0 + WORD_SHIFT || fixed(&ahead, 1) != OP_SHL ||
+        fixed(&ahead, 1) != OP_PLUS)
+        return 0;
+    *reader = ahead;
+    return pc % PLT_ENTRY_SIZE >= after_push ? WORD : 0;
+}
+
 // Understands what compilers write for a realigned stack: a register and an offset, perhaps a load, perhaps a sum.
-static void read_expression(struct reader *reader, struct unwind_rule *rule)
+static void read_expression(struct reader *reader, uint64_t pc, struct unwind_rule *rule)
 {
     uint64_t size = unsigned_number(reader);
     uint64_t end = reader->at + size;
     rule->frame_register = fixed(reader, 1) - OP_BREG0;
     rule->frame_offset = (int32_t)signed_number(reader);
+    if (reader->at < end)
+        rule->frame_offset += read_plt_push(reader, pc);
     rule->frame_addend = 0;
     rule->frame_kind = FRAME_AT_REGISTER;
     if (reader->at < end)
@@ -230,7 +252,7 @@ static void keep_by_expression(struct machine *machine, bool gives_address)
 {
     uint64_t number = unsigned_number(&machine->reader);
     struct unwind_rule place;
-    read_expression(&machine->reader, &place);
+    read_expression(&machine->reader, machine->pc, &place);
     bool understood = gives_address && place.frame_kind == FRAME_AT_REGISTER;
     keep(machine, number, understood ? AT_REGISTER_OFFSET : NOT_UNDERSTOOD, place.frame_register, place.frame_offset);
 }
@@ -310,7 +332,7 @@ static void step(struct machine *machine)
         set_frame_register(machine);
         break;
     case CFA_DEF_CFA_EXPRESSION:
-        read_expression(reader, rule);
+        read_expression(reader, machine->pc, rule);
         break;
     case CFA_GNU_ARGS_SIZE:
         unsigned_number(reader);
@@ -320,16 +342,17 @@ static void step(struct machine *machine)
     }
 }
 
-static void run(struct machine *machine, uint64_t start, uint64_t end, uint64_t pc)
+static void run(struct machine *machine, uint64_t start, uint64_t end)
 {
-    for (machine->reader.at = start; machine->reader.at < end && machine->location <= pc && !machine->reader.failed;)
+    for (machine->reader.at = start;
+         machine->reader.at < end && machine->location <= machine->pc && !machine->reader.failed;)
         step(machine);
 }
 
-struct unwind_rule find_unwind_rule(uint64_t pc)
+static struct unwind_rule rule_in(uint64_t index, uint64_t pc)
 {
     const struct unwind_rule none = {.frame_kind = FRAME_NOT_UNDERSTOOD};
-    struct machine machine = {.reader = {find_entry(pc), false}};
+    struct machine machine = {.reader = {find_entry(index, pc), false}, .pc = pc};
     struct reader *reader = &machine.reader;
     uint64_t end = read_end(reader);
     uint64_t link = reader->at;
@@ -343,8 +366,16 @@ struct unwind_rule find_unwind_rule(uint64_t pc)
     uint64_t data_size = machine.common.augmented ? unsigned_number(reader) : 0;
     uint64_t instructions = reader->at + data_size;
 
-    run(&machine, machine.common.instructions, machine.common.end, pc);
+    run(&machine, machine.common.instructions, machine.common.end);
     machine.initial = machine.rule;
-    run(&machine, instructions, end, pc);
+    run(&machine, instructions, end);
     return reader->failed ? none : machine.rule;
+}
+
+struct unwind_rule find_unwind_rule(uint64_t pc)
+{
+    uint64_t index = unwind_index_for(pc);
+    struct unwind_rule rule = rule_in(index ? index : late_unwind_index(pc), pc);
+    rule.transient = !index;
+    return rule;
 }

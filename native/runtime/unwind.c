@@ -22,7 +22,8 @@ static struct cached_rule {
 
 static uint64_t check_for(uint64_t pc, const union packed_rule *packed)
 {
-    uint64_t check = 0;
+    // A rule for transient code holds only while the same instructions are there.
+    uint64_t check = packed->rule.transient ? read_word(pc - (WORD - 1), WORD).value * GOLDEN_RATIO : 0;
     for (int index = 0; index < RULE_WORDS; index++)
         check = (check ^ check >> 32 ^ packed->words[index]) * GOLDEN_RATIO;
     return check ^ pc;

@@ -48,10 +48,15 @@ enum frame_kind {
 struct unwind_rule {
     int32_t frame_offset;
     int32_t frame_addend;
-    uint16_t frame_kind;
+    uint8_t frame_kind;
+    // The code is in no module that was there when the run began, so other code may come to take its place.
+    bool transient;
     uint16_t frame_register;
     struct saved_register saved[FOLLOWED_COUNT];
 } __attribute__((aligned(WORD)));
+
+// The .eh_frame_hdr of the library that starts nearest below `pc`, or zero.
+uint64_t late_unwind_index(uint64_t pc);
 
 // Reads the loaded module's .eh_frame. Where it has nothing for `pc`, the rule's frame is not understood.
 struct unwind_rule find_unwind_rule(uint64_t pc);

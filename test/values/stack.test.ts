@@ -17,7 +17,11 @@ describe.each([
   let run: ReturnType<typeof traced>;
   beforeAll(() => {
     const program = compile("values/stacks.c", `${build} -g -pthread -fomit-frame-pointer`);
-    run = traced([PROBE, WITHIN_INLINED, WITHIN_REALIGNED], program, flags);
+    run = traced(
+      [PROBE, WITHIN_INLINED, WITHIN_REALIGNED],
+      [program, compile("values/stack_library.c", "gcc -O2 -shared -fPIC")],
+      flags,
+    );
   });
 
   const hit = (how: string) => run.of(PROBE).find(({ values }) => values.how === how)!;
@@ -36,6 +40,7 @@ describe.each([
     ["thread", "^probe thread_main start_thread \\w*clone3?$"],
     ["realigned", `^probe realigned ${TO_THE_END}`],
     ["deep", `^probe( recurse){50} ${TO_THE_END}`],
+    ["loaded", `^probe called_back \\S* loads ${TO_THE_END}`],
     ["last", `^probe leave ends_in_call ${TO_THE_END}`],
   ])("is whole in the case `%s`", (how, chain) => {
     expect(names(hit(how))).toMatch(new RegExp(chain));
@@ -62,4 +67,16 @@ describe.each([
     expect(names(realigned)).toMatch(new RegExp(`^realigned ${TO_THE_END}`));
     expect(realigned.values).toMatchObject({ $caller: entriesOf(realigned)[1].pc, stacked: 6 });
   });
+});
+
+test("the stack is whole at every instruction of a first call into a library", () => {
+  const program = compile("values/steps.c", "gcc -O2 -g -Wl,-z,lazy");
+  const { snapshots } = traced(["stepped collect $stack"], program, ["--kernel-reads"]);
+  const chains = snapshots.map(({ values }) =>
+    (values.$stack as StackEntry[]).map((entry) => entry.function).join(" "),
+  );
+  expect(chains.length).toBeGreaterThan(500);
+  expect(
+    chains.filter((chain) => !/^stepped <signal handler called> (.* calls |calls )?main .* _start$/.test(chain)),
+  ).toEqual([]);
 });

@@ -3,6 +3,7 @@
 #include "keep.h"
 
 #include <alloca.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -106,7 +107,20 @@ CALLED void ends_in_call(void)
     leave(); // the last instruction
 }
 
-int main(void)
+CALLED void called_back(void)
+{
+    probe("loaded");
+    KEEP(0);
+}
+
+CALLED void loads(const char *path)
+{
+    void (*call_back)(void (*)(void)) = dlsym(dlopen(path, RTLD_NOW), "call_back");
+    call_back(called_back);
+    KEEP(0);
+}
+
+int main(int count, char **arguments)
 {
     inlines(); // in main
     sorts();
@@ -118,5 +132,6 @@ int main(void)
     realigned(100, 1, 2, 3, 4, 5, 6);
     recurse(50, "deep");
     recurse(100, "too deep");
+    loads(arguments[count - 1]);
     ends_in_call();
 }
