@@ -4,7 +4,7 @@ import { binary } from "../model/arithmetic.js";
 import { constant, type Term } from "../model/term.js";
 import type { Type, VariantsType } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
-import { heldPointer } from "./classes.js";
+import { atomicValue, heldPointer } from "./classes.js";
 import { misuse, reasons } from "./errors.js";
 import {
   elementAt,
@@ -22,12 +22,12 @@ import { countOf, integerOf } from "./scalars.js";
 import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
 import { scaled } from "./words.js";
 
-/** As C sees an operand: arrays, functions and smart pointers are pointers, and small bit fields are ints. */
+/** As an operand, arrays, functions and smart pointers are pointers; atomics and small bit fields are numbers. */
 export function decayed(value: MemberValue): Value {
   const { type, place } = value;
   if (value.fitsInt) return computed(INT, integerOf(value));
   if (type.kind === "array") return pointerAt(type.element, place);
-  return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? value);
+  return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? atomicValue(value) ?? value);
 }
 
 export function addressOf({ type, place }: Value): Value {

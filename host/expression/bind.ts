@@ -36,6 +36,7 @@ import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./words.js";
 export const MAX_TERM_SIZE = 4096;
 
 const LENGTH_METHODS = ["size", "length", "len"];
+const EMPTINESS_METHODS = ["empty", "is_empty"];
 
 export type StateTerm = Extract<Term, { op: "state" }>;
 
@@ -188,8 +189,10 @@ class Binder {
   #call({ callee, argumentCount }: SyntaxOf<"call">): Value {
     // A name such as $entry has a better message of its own.
     if (callee.kind === "dollar") this.value(callee);
-    if (callee.kind !== "member" || !LENGTH_METHODS.includes(callee.name) || argumentCount > 0) throw misuse.call();
-    return lengthOf(this.value(callee.operand));
+    if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
+    if (LENGTH_METHODS.includes(callee.name)) return lengthOf(this.value(callee.operand));
+    if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
+    return this.#boolean(isZero(integerOf(lengthOf(this.value(callee.operand)))));
   }
 
   #assignable(target: Syntax): SyntaxOf<"dollar"> {

@@ -1,4 +1,4 @@
-// What C++ and Rust add to pointers: conversions between a class and its bases, and smart pointers.
+// Classes that C++ and Rust let stand for something else: a base, the pointer in a smart pointer, an atomic's value.
 
 import { binary } from "../model/arithmetic.js";
 import type { Term } from "../model/term.js";
@@ -8,6 +8,7 @@ import { misuse } from "./errors.js";
 import { memberAt, targetOf } from "./layout.js";
 import { computed, inMemory, pointerAt } from "./places.js";
 import { integerOf } from "./scalars.js";
+import { isScalar } from "./types.js";
 import { both, ZERO } from "./words.js";
 
 /** For each smart pointer, the member that leads on, and for a counted one the member of its box that is the value. */
@@ -17,6 +18,8 @@ const SMART_POINTERS: readonly { type: RegExp; holder?: RegExp; pointer: string;
   { type: /^alloc::rc::Rc</, pointer: "pointer", boxed: "value" },
   { type: /^alloc::sync::Arc</, pointer: "pointer", boxed: "data" },
 ];
+
+const ATOMIC = /^(std::atomic|core::sync::atomic::Atomic)/;
 
 const unqualified = (type: Type): string => type.name.replace(/^((const|volatile|struct|class) )+/, "");
 
@@ -106,4 +109,11 @@ export function heldPointer(value: Value): Value | undefined {
   const box = targetOf(pointer.type.target.get(), pointer.place);
   const boxed = [...fieldsOf(box)].find(({ holder, name }) => holder === box.type && name === kind.boxed)?.value;
   return boxed && pointerAt(boxed.type, boxed.place);
+}
+
+/** The number or pointer in an atomic. Undefined for any other value. */
+export function atomicValue(value: Value): Value | undefined {
+  if (value.type.kind !== "struct" || !ATOMIC.test(unqualified(value.type))) return undefined;
+  const [only, second] = [...fieldsOf(value)].filter((field) => isScalar(field.value.type));
+  return only?.value.type.size === value.type.size && !second ? only.value : undefined;
 }

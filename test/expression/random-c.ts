@@ -69,7 +69,7 @@ function expressions(depth: number): { integer: fc.Arbitrary<string>; float: fc.
       grouped(number, "?", integer, ":", integer),
       grouped(number, comparison, number),
       grouped(oneOf("!", "(_Bool)"), fc.oneof(float, longDouble, wideInteger)),
-      grouped(wideInteger, comparison, fc.oneof(wideInteger, integer)),
+      grouped(wideInteger, comparison, fc.oneof(wideInteger, integerLeaf)),
       grouped(longDouble, comparison, fc.oneof(longDouble, floatLeaf, members("i32", "u32"))),
       grouped("(long)", grouped(wideOperation(wideInteger), oneOf(">> 0", ">> 64"))),
       inRange(fc.oneof(floatLeaf, members("f80"))),

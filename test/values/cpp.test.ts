@@ -29,6 +29,7 @@ const EXPECTED: Record<string, Expectation> = {
       "item == priced && priced == item": true,
     },
   ],
+  "atomics as operands": ["refers", { "shop::visitors + 1": 13, "!shop::closing": false }],
   references: ["refers", { number: 11, text: "referred", temporary: 2.5, "*&number + 1": 12 }],
   vectors: [
     "holds",
@@ -53,6 +54,7 @@ const CONDITIONS: [string, number[]][] = [
   ['text == "bob"', [0]],
   ['copy == "a\\0b" || view == "xx"', [1, 2]],
   ["text == view", [3]],
+  ["!text.empty() && text.size() < 4", [0, 2]],
   ['text > "xx"', [1, 4]],
   ["text.size() > 3 && text[3] == 'y'", [4]],
 ];

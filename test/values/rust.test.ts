@@ -19,6 +19,7 @@ const EXPECTED: Record<string, Expectation> = {
       "numbers[slice[1]]": 5,
       "order.tags[1]": "paid",
       OPENED: 9,
+      "VISITORS + 1": 13,
     },
   ],
   "what counted pointers hold": [
@@ -29,7 +30,7 @@ const EXPECTED: Record<string, Expectation> = {
 
 const CONDITIONS: [string, string, number[]][] = [
   ["enums::texts", 'text == "größe"', [1]],
-  ["enums::texts", 'owned == "bobbob" || text.len() == 0', [0, 2]],
+  ["enums::texts", 'owned == "bobbob" || text.is_empty()', [0, 2]],
   ["enums::optional", "number == None", [1]],
   ["enums::optional", 'text != None && text.Some.0 == "here"', [1]],
   ["enums::optional", "outcome.Ok.0 < 0", [0]],

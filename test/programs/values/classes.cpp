@@ -2,6 +2,7 @@
 #include "keep.h"
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ enum class Color {
     Green
 };
 int opened = 9;
+std::atomic<short> visitors{12};
+std::atomic<bool> closing{true};
 
 struct Named {
     std::string name = "bob";

@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 use std::hint::black_box;
 use std::rc::Rc;
+use std::sync::atomic::AtomicU32;
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
@@ -26,6 +27,7 @@ pub struct Order {
 }
 
 static mut OPENED: u32 = 9;
+static VISITORS: AtomicU32 = AtomicU32::new(12);
 
 #[inline(never)]
 pub fn texts(n: usize, text: &str, owned: &String, letter: char) {
@@ -54,7 +56,7 @@ pub fn shares(counted: &Rc<(u8, u64)>, atomic: &Arc<String>) {
 
 fn main() {
     shares(black_box(&Rc::new((1, 2))), black_box(&Arc::new("shared".into())));
-    black_box(&raw mut OPENED);
+    black_box((std::ptr::addr_of_mut!(OPENED), &VISITORS));
     for (n, text) in ["bob", "größe", ""].iter().enumerate() {
         texts(black_box(n), black_box(text), black_box(&text.repeat(2)), black_box('é'));
     }
