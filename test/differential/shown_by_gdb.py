@@ -19,6 +19,10 @@ def is_plain_char(kind):
     return kind.strip_typedefs().unqualified().name == "char"
 
 
+def is_borrowed_container(kind):
+    return gdb.newest_frame().language() == "rust" and CONTAINERS.match(kind.target().name or "")
+
+
 def text(characters, most):
     """The start of a string, where that is plain ASCII."""
     codes = []
@@ -46,6 +50,8 @@ def scalars(path, value):
             pass
         elif kind.code == gdb.TYPE_CODE_PTR and is_plain_char(kind.target()) and int(value) != 0:
             yield path, "text", text(value, MOST_CHARACTERS)
+        elif kind.code == gdb.TYPE_CODE_PTR and is_borrowed_container(kind):
+            pass
         elif kind.code == gdb.TYPE_CODE_FLT:
             yield path, "single" if kind.sizeof == 4 else "double", repr(float(value))
         elif kind.code == gdb.TYPE_CODE_ENUM:
