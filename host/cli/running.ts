@@ -97,9 +97,10 @@ export async function runSession(request: RunRequest): Promise<void> {
   const session = await starting;
   announce(session);
   try {
-    await request.consume?.(session).finally(() => session.stop());
-    summarize(await session.finished, request);
+    await request.consume?.(session);
+    summarize(await (request.consume ? session.stop() : session.finished), request);
   } catch (error) {
+    await session.stop().catch(() => undefined);
     // A launched program is still waited for, so the failure is told now.
     process.exitCode = report(error);
   }

@@ -25,7 +25,7 @@ struct change {
     uint8_t required_flags;
 };
 
-#define FOR_EACH_PATCH(patch, change)                                                                                  \
+#define FOR_EACH_PATCH(change)                                                                                         \
     for (struct patch *patch = settings.journal; patch < settings.journal + settings.journal_length; patch++)          \
         if ((patch->flags & (change).required_flags) == (change).required_flags)
 
@@ -43,7 +43,7 @@ static long protect_mappings(struct change change, int extra_protection)
 {
     long first_error = 0;
     uint64_t last_start = 0;
-    FOR_EACH_PATCH(patch, change)
+    FOR_EACH_PATCH(change)
     {
         if (patch->mapping_start == last_start)
             continue;
@@ -62,19 +62,19 @@ static const uint8_t *new_bytes(const struct patch *patch, struct change change)
 // No thread that arrives at a patch's first byte meets a mixture of old and new.
 static void write_code(struct change change)
 {
-    FOR_EACH_PATCH(patch, change)
+    FOR_EACH_PATCH(change)
     {
         if (patch->length > HEAD_SIZE)
             *(volatile head *)patch->address = JUMP_TO_SELF;
     }
     synchronize_threads();
-    FOR_EACH_PATCH(patch, change)
+    FOR_EACH_PATCH(change)
     {
         for (int index = HEAD_SIZE; index < patch->length; index++)
             ((volatile uint8_t *)patch->address)[index] = new_bytes(patch, change)[index];
     }
     synchronize_threads();
-    FOR_EACH_PATCH(patch, change)
+    FOR_EACH_PATCH(change)
     {
         if (patch->length < HEAD_SIZE)
             *(volatile uint8_t *)patch->address = *new_bytes(patch, change);
@@ -93,7 +93,7 @@ static long apply(struct change change)
     protect_mappings(change, 0);
     if (error)
         return error;
-    FOR_EACH_PATCH(patch, change)
+    FOR_EACH_PATCH(change)
     {
         patch->flags = change.direction == PLACE ? patch->flags | PATCH_IN_PLACE : patch->flags & ~PATCH_IN_PLACE;
     }
@@ -103,7 +103,7 @@ static long apply(struct change change)
 static long place_patches(void)
 {
     struct change all = {PLACE, 0};
-    FOR_EACH_PATCH(patch, all)
+    FOR_EACH_PATCH(all)
     {
         if (!holds(patch, patch->original))
             return -ESTALE;
@@ -121,7 +121,7 @@ static long undo_patches(uint8_t required_flags)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE};
     STORE(gate.writers, NULL);
-    FOR_EACH_PATCH(patch, placed)
+    FOR_EACH_PATCH(placed)
     {
         if (!holds(patch, patch->replacement))
             patch->flags &= ~PATCH_IN_PLACE;
