@@ -14,6 +14,7 @@ import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { borrowContents } from "./elf/sections.js";
 import { readStaticSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
+import { holdsGo } from "./go/recognition.js";
 import { once } from "./memo.js";
 import { TypeReader } from "./types/type-reader.js";
 
@@ -56,6 +57,13 @@ export class Module {
   get soname(): string | undefined {
     return this.dynamic().soname;
   }
+
+  /** Whether it holds Go code, stripped or not. It may hold C as well. */
+  get isGo(): boolean {
+    return this.#isGo();
+  }
+
+  readonly #isGo = once(() => holdsGo(this.file));
 
   /** Where `.eh_frame_hdr` is loaded. */
   get unwindIndex(): LiveAddress | undefined {
