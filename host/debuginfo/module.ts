@@ -14,6 +14,7 @@ import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { borrowContents } from "./elf/sections.js";
 import { readStaticSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
+import { GoFunctions } from "./go/function-table.js";
 import { holdsGo } from "./go/recognition.js";
 import { once } from "./memo.js";
 import { TypeReader } from "./types/type-reader.js";
@@ -83,8 +84,11 @@ export class Module {
 
   readonly dynamic = once(() => new DynamicSection(this.file, this.file.sections().length > 0 ? 0 : Number(this.bias)));
   readonly unwound = once(() => readUnwoundFunctions(this.file));
+  readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownSymbols = once(() => [...this.dynamic().symbols(), ...readStaticSymbols(this.file)]);
-  readonly code = once((): CodeImage => codeImageOf(this.file, this.#ownSymbols, this.unwound));
+  readonly code = once((): CodeImage =>
+    codeImageOf(this.file, this.#ownSymbols, this.unwound, () => this.goFunctions().all),
+  );
   /** Those of a separate debug file too. */
   readonly symbols = once((): SymbolTable => {
     const debugFile = this.#debugFile();

@@ -121,6 +121,13 @@ export function memberOf(value: Value, name: string): Value {
   );
 }
 
+/** A Go interface or slice is nil where the pointer that it opens with is. */
+export function nilWord(value: Value): Value {
+  const { type, place } = value;
+  const [first] = type.kind === "struct" ? membersOf(type, place) : [];
+  return first && ["tab", "_type", "array"].includes(first.name) ? first.value : value;
+}
+
 function pointerElement(pointer: Value, index: Term): Value {
   const first = dereferenced(pointer);
   const size = sizeOfType(first.type);

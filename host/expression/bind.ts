@@ -15,6 +15,7 @@ import {
   isVariant,
   lengthOf,
   memberOf,
+  nilWord,
   repeated,
   sizeOf,
   throughPointers,
@@ -24,8 +25,8 @@ import { compared } from "./compare.js";
 import { converted } from "./convert.js";
 import { Misuse, misuse } from "./errors.js";
 import { referent, sequenceOf } from "./layout.js";
-import { characterLiteral, floatLiteral, integerLiteral, stringLiteral } from "./literals.js";
-import { isTypeName, typeNamed, valueNamed } from "./names.js";
+import { characterLiteral, floatLiteral, integerLiteral, NIL, stringLiteral } from "./literals.js";
+import { isTypeName, packageMember, typeNamed, valueNamed } from "./names.js";
 import { arithmetic, cast, chosen, prefixed } from "./operators.js";
 import { computed, nowhere, termsOfPlace } from "./places.js";
 import { integerOf, truthOf } from "./scalars.js";
@@ -104,7 +105,7 @@ class Binder {
         return chosen(condition, then, otherwise);
       }
       case "member":
-        return memberOf(this.value(node.operand), node.name);
+        return this.#packageMember(node) ?? memberOf(this.value(node.operand), node.name);
       case "index":
         return indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
       case "call":
@@ -137,12 +138,16 @@ class Binder {
   }
 
   #boolean(term: Term): Value {
-    return computed(this.scope.language === "c++" || this.scope.language === "rust" ? BOOL : INT, term);
+    return computed(["c++", "rust", "go"].includes(this.scope.language) ? BOOL : INT, term);
   }
 
-  /** Rust indexes through a reference, where C would step the pointer. */
+  #packageMember({ operand, name }: SyntaxOf<"member">): Value | undefined {
+    return operand.kind === "name" ? packageMember(this.scope, operand.name, name) : undefined;
+  }
+
+  /** Rust and Go index through a pointer, where C would step it. */
   #indexable(value: Value): Value {
-    if (this.scope.language !== "rust" || value.type.kind !== "pointer") return value;
+    if (!["rust", "go"].includes(this.scope.language) || value.type.kind !== "pointer") return value;
     const target = throughPointers(value);
     return sequenceOf(target) ? target : value;
   }
@@ -151,6 +156,10 @@ class Binder {
   #enumBehind(value: Value): Value {
     const isReference = value.type.kind === "pointer" && value.type.target.get().kind === "variants";
     return isReference ? dereferenced(value) : value;
+  }
+
+  #isNil(node: Syntax): boolean {
+    return this.scope.language === "go" && node.kind === "name" && node.name === NIL;
   }
 
   #unary({ operator, operand }: SyntaxOf<"unary">): Value {
@@ -171,6 +180,8 @@ class Binder {
       (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(this.#enumBehind(a), right.name);
     if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
     const b = this.value(right, a.type);
+    if ((operator === "==" || operator === "!=") && this.#isNil(right))
+      return this.#boolean(compared(operator, nilWord(a), b));
     switch (operator) {
       case "@":
         return repeated(a, b);
@@ -186,7 +197,10 @@ class Binder {
     }
   }
 
-  #call({ callee, argumentCount }: SyntaxOf<"call">): Value {
+  #call({ callee, argument, argumentCount }: SyntaxOf<"call">): Value {
+    // As in Go, and signed as there.
+    if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
+      return converted(lengthOf(this.value(argument)), LONG);
     // A name such as $entry has a better message of its own.
     if (callee.kind === "dollar") this.value(callee);
     if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();

@@ -1,6 +1,11 @@
 // The names that start with `$`, other than state variables.
 
-import { ARGUMENT_REGISTERS, GENERAL_REGISTERS, type GeneralRegister } from "../model/registers.js";
+import {
+  ARGUMENT_REGISTERS,
+  GENERAL_REGISTERS,
+  GO_ARGUMENT_REGISTERS,
+  type GeneralRegister,
+} from "../model/registers.js";
 import { constant, missing, register, type Term } from "../model/term.js";
 import type { StructType, Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
@@ -85,7 +90,15 @@ function bank(prefix: string, op: "vector" | "x87", registers: number, type: Typ
   ]);
 }
 
+/** What Go passes on the stack has no number: an argument may go there while later ones get registers. */
+function goArgument(index: number, scope: Scope): Term {
+  const name = GO_ARGUMENT_REGISTERS[index];
+  if (!scope.atCall) return missing(reasons.notAtGoCall);
+  return name ? register(name) : missing(reasons.pastGoRegisters);
+}
+
 function argument(index: number, scope: Scope): Value {
+  if (scope.language === "go") return computed(LONG, goArgument(index, scope));
   if (!scope.atCall) return computed(LONG, missing(reasons.notAtCall));
   const name = ARGUMENT_REGISTERS[index];
   if (name) return computed(LONG, register(name));

@@ -94,6 +94,8 @@ export const misuse = {
 
 /** Why a value is missing. */
 export const reasons = {
+  notAtGoCall: "in Go, $argN is known only at the start of a function that follows Go's register ABI",
+  pastGoRegisters: "Go's register ABI passes only $arg0 to $arg8",
   notAtCall: "$argN is known only at the first instruction of a called function",
   syntheticPointer: "optimized out (what it points to can be collected)",
   outOfRange: "index out of range",

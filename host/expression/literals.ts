@@ -26,6 +26,9 @@ import { ONE, ZERO } from "./words.js";
 
 const NARROWEST_FIRST = [INT, UNSIGNED_INT, LONG, UNSIGNED_LONG, INT128, UNSIGNED_INT128];
 
+/** A constant only in Go: elsewhere it may name a variable. */
+export const NIL = "nil";
+
 export const NAMED_CONSTANTS: ReadonlyMap<string, Value> = new Map([
   ["true", computed(BOOL, ONE)],
   ["false", computed(BOOL, ZERO)],

@@ -7,7 +7,7 @@ import type { Scope, Value, Variable } from "../model/value.js";
 import { dereferenced, findMember } from "./access.js";
 import { misuse } from "./errors.js";
 import { membersOf, type NamedMember } from "./layout.js";
-import { NAMED_CONSTANTS } from "./literals.js";
+import { NAMED_CONSTANTS, NIL } from "./literals.js";
 import { computed } from "./places.js";
 import { arrayOf, isIncomplete, keywordType, pointerTo, wellKnownType } from "./types.js";
 
@@ -48,7 +48,7 @@ function findValue(scope: Scope, name: string, expected?: Type): Value | undefin
   return (
     localNamed(scope, name) ??
     findMember(membersOfThis(scope), name) ??
-    NAMED_CONSTANTS.get(name) ??
+    NAMED_CONSTANTS.get(scope.language === "go" && name === NIL ? "NULL" : name) ??
     enumeratorOf(expected, name) ??
     (name === "errno" ? scope.errno() : scope.global(name))
   );
@@ -61,6 +61,11 @@ export function valueNamed(scope: PartialScope, name: string, expected?: Type): 
   const enumerators = expected?.kind === "enum" ? expected.enumerators : [];
   const known = [...visibleVariables(scope), ...membersOfThis(scope), ...enumerators].map((named) => named.name);
   throw misuse.unknownVariable(name, known, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
+}
+
+/** Go's `main.counter`, unless a variable hides the package. */
+export function packageMember(scope: Scope, qualifier: string, name: string): Value | undefined {
+  return scope.language === "go" && !localNamed(scope, qualifier) ? scope.global(`${qualifier}.${name}`) : undefined;
 }
 
 function findType(scope: Scope, name: string): Type | undefined {

@@ -154,7 +154,7 @@ Suffix
   = at:Here Dot _ name:MemberName { return (operand) => node("member", at, { operand, name }); }
   / at:Here OpenIndex _ index:Nested _ "]" { return (operand) => node("index", at, { operand, index }); }
   / at:Here OpenCall _ list:Nested|.., _ "," _| _ ")" {
-      return (callee) => node("call", at, { callee, argumentCount: list.length });
+      return (callee) => node("call", at, present({ callee, argument: list[0] ?? null, argumentCount: list.length }));
     }
   / at:Here operator:PostfixStep { return (target) => node("step", at, { operator, target, postfix: true }); }
 

@@ -34,7 +34,7 @@ export type Syntax = { readonly at: number } & (
   | { readonly kind: "conditional"; readonly condition: Syntax; readonly then: Syntax; readonly otherwise: Syntax }
   | { readonly kind: "member"; readonly operand: Syntax; readonly name: string }
   | { readonly kind: "index"; readonly operand: Syntax; readonly index: Syntax }
-  | { readonly kind: "call"; readonly callee: Syntax; readonly argumentCount: number }
+  | { readonly kind: "call"; readonly callee: Syntax; readonly argument?: Syntax; readonly argumentCount: number }
   | { readonly kind: "cast"; readonly type: TypeName; readonly operand: Syntax }
   | { readonly kind: "sizeof"; readonly operand: Syntax }
   | { readonly kind: "sizeofType"; readonly type: TypeName }

@@ -12,5 +12,11 @@ export type WordRegister = GeneralRegister | "eflags" | "fs_base";
 /** Where the System V ABI passes integers and pointers. */
 export const ARGUMENT_REGISTERS: readonly GeneralRegister[] = ["rdi", "rsi", "rdx", "rcx", "r8", "r9"];
 
+/** Where Go's own convention passes them. */
+// prettier-ignore
+export const GO_ARGUMENT_REGISTERS: readonly GeneralRegister[] = [
+  "rax", "rbx", "rcx", "rdi", "rsi", "r8", "r9", "r10", "r11",
+];
+
 /** A leaf function may keep live data in this many bytes under rsp. */
 export const RED_ZONE = 128;

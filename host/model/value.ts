@@ -28,7 +28,7 @@ export interface Variable extends Value {
 
 export const OPTIMIZED_OUT = "optimized out";
 
-export type SourceLanguage = "c" | "c++" | "rust" | "other";
+export type SourceLanguage = "c" | "c++" | "rust" | "go" | "other";
 
 /** What names mean at one site. */
 export interface Scope {

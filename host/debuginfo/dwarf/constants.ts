@@ -5,10 +5,10 @@ export const TAG = {
   arrayType: 0x01, classType: 0x02, enumerationType: 0x04, formalParameter: 0x05, lexicalBlock: 0x0b, member: 0x0d,
   pointerType: 0x0f, referenceType: 0x10, structureType: 0x13, subroutineType: 0x15, typedef: 0x16, unionType: 0x17,
   unspecifiedParameters: 0x18, variant: 0x19, inheritance: 0x1c, inlinedSubroutine: 0x1d, ptrToMemberType: 0x1f,
-  subrangeType: 0x21, baseType: 0x24, constType: 0x26, enumerator: 0x28, subprogram: 0x2e, templateTypeParameter: 0x2f,
-  variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37, namespace: 0x39, unspecifiedType: 0x3b,
-  partialUnit: 0x3c, importedUnit: 0x3d, rvalueReferenceType: 0x42, atomicType: 0x47, callSite: 0x48,
-  immutableType: 0x4b, gnuFormalParameterPack: 0x4108, gnuCallSite: 0x4109,
+  subrangeType: 0x21, baseType: 0x24, constType: 0x26, constant: 0x27, enumerator: 0x28, subprogram: 0x2e,
+  templateTypeParameter: 0x2f, variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37,
+  namespace: 0x39, unspecifiedType: 0x3b, partialUnit: 0x3c, importedUnit: 0x3d, rvalueReferenceType: 0x42,
+  atomicType: 0x47, callSite: 0x48, immutableType: 0x4b, gnuFormalParameterPack: 0x4108, gnuCallSite: 0x4109,
 } as const;
 
 // prettier-ignore
@@ -21,7 +21,7 @@ export const AT = {
   callColumn: 0x57, callFile: 0x58, callLine: 0x59, signature: 0x69, dataBitOffset: 0x6b, enumClass: 0x6d,
   linkageName: 0x6e, addrBase: 0x73, dwoName: 0x76, alignment: 0x88, deleted: 0x8a, defaulted: 0x8b,
   loclistsBase: 0x8c, mipsLinkageName: 0x2007, gnuVector: 0x2107, gnuDwoName: 0x2130, gnuAddrBase: 0x2133,
-  gnuLocviews: 0x2137, gnuEntryView: 0x2138,
+  gnuLocviews: 0x2137, gnuEntryView: 0x2138, variableParameter: 0x4b, goKind: 0x2900, goPackageName: 0x2905,
 } as const;
 
 // prettier-ignore
@@ -89,11 +89,15 @@ export const OP = {
 
 export const DEFAULTED_IN_CLASS = 1;
 
+/** Values of DW_AT_go_kind, which are those of `reflect.Kind`. */
+export const GO_KIND = { slice: 23, string: 24 } as const;
+
 /** Values of DW_AT_language: each edition of a language has its own. */
 export const LANGUAGES = {
   c: [0x01, 0x02, 0x0c, 0x1d, 0x2c],
   "c++": [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b],
   rust: [0x1c],
+  go: [0x16],
 } as const;
 
 /** The System V ABI's numbers for registers. The general ones come first. */

@@ -99,6 +99,10 @@ export class FunctionCopy {
     return this.#inlinedCalls ?? [];
   }
 
+  get isGo(): boolean {
+    return this.unit.language() === "go";
+  }
+
   get die(): Die {
     return this.unit.dieAt(this.offset);
   }
@@ -131,7 +135,7 @@ export class FunctionCopy {
    */
   get isRejoinedPart(): boolean {
     const { die, caller } = this;
-    if (caller?.source.die.declaration !== this.source.die.declaration) return false;
+    if (this.isGo || caller?.source.die.declaration !== this.source.die.declaration) return false;
     const column = die.number(AT.callColumn);
     return (
       die.number(AT.callLine) === die.number(AT.declLine) &&

@@ -17,7 +17,7 @@ interface Entry {
 // prettier-ignore
 const NAMED_TAGS = new Set<number>([
   TAG.namespace, TAG.structureType, TAG.classType, TAG.unionType, TAG.enumerationType, TAG.typedef, TAG.baseType,
-  TAG.subprogram, TAG.enumerator,
+  TAG.subprogram, TAG.enumerator, TAG.constant,
 ]);
 
 /** The named things of a unit, and what encloses each: libdw has no way from an entry to its parent. */
@@ -71,7 +71,8 @@ export function behindSignature(die: Die): Die {
 
 function enclosing(die: Die): Die | undefined {
   const { declaration } = die;
-  if (declaration.unit.language() === "c") return undefined;
+  // The names of Go are whole as they stand.
+  if (declaration.unit.language() === "c" || declaration.unit.language() === "go") return undefined;
   const parent = declaration.unit.outline().parentOf(declaration);
   return parent && behindSignature(parent);
 }

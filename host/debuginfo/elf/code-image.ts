@@ -22,16 +22,19 @@ export function codeImageOf(
   file: ElfFile,
   symbols: () => readonly ElfSymbol[],
   unwound: () => readonly UnwoundFunction[],
+  goFunctions: () => readonly Span[],
 ): CodeImage {
   const codeSymbols = once(() => symbols().filter((it) => isCodeSymbol(it, file)));
   const functions = once(() =>
-    mergeOverlaps([...unwound(), ...codeSymbols().filter((it) => it.end > it.start)]).map(({ start, end }) => ({
-      start: fileAddress(start),
-      end: fileAddress(end),
-    })),
+    mergeOverlaps([...unwound(), ...goFunctions(), ...codeSymbols().filter((it) => it.end > it.start)]).map(
+      ({ start, end }) => ({
+        start: fileAddress(start),
+        end: fileAddress(end),
+      }),
+    ),
   );
   const entryPoints = once(() =>
-    [...new Set(codeSymbols().map((it) => it.start))].sort((a, b) => a - b).map(fileAddress),
+    [...new Set([...codeSymbols(), ...goFunctions()].map((it) => it.start))].sort((a, b) => a - b).map(fileAddress),
   );
   return {
     segments: file.loads.map((load): Segment => {

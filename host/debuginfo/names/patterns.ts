@@ -17,7 +17,7 @@ export function isGlob(text: string): boolean {
 }
 
 /** Names are not paths: a star here crosses slashes, and round and curly brackets mean nothing. */
-function globToRegExp(glob: string): RegExp {
+export function globToRegExp(glob: string): RegExp {
   const source = glob.replaceAll(/\[!?\w[\w-]*\]|\W/g, (token) => {
     if (token === "*") return ".*";
     if (token === "?") return ".";

@@ -15,7 +15,7 @@ export function sourceNameOf(symbol: string): string {
 
 export function symbolNameAt(module: Module, address: number): string | undefined {
   const symbol = module.symbols().containing(address);
-  return symbol && sourceNameOf(symbol.name);
+  return module.goFunctions().at(address)?.name ?? (symbol && sourceNameOf(symbol.name));
 }
 
 /** Innermost function first, each outer one at the line of its call. */
@@ -36,6 +36,8 @@ export function positionsIn(module: Module, address: number): SourcePosition[] {
 /** The first instruction of the out-of-line function around an address. */
 export function entryAround(module: Module, address: number, owner: FunctionCopy | undefined): number | undefined {
   if (owner) return owner.entry?.address;
+  const go = module.goFunctions().at(address);
+  if (go) return go.start;
   const symbol = module.symbols().containing(address);
   if (!symbol) return spanAt(module.unwound(), address)?.start;
   if (!isColdPiece(symbol.name)) return symbol.start;

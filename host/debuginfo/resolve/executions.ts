@@ -2,33 +2,22 @@
 // statements of one macro look just the same in the line table, and one site must do for them all. Only the flow of
 // control tells the two apart.
 
-import { createRequire } from "node:module";
-import type * as Iced from "iced-x86";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import { once } from "../memo.js";
+import { iced, withInstruction } from "../instructions.js";
 import type { Module } from "../module.js";
 
-const LONGEST_INSTRUCTION = 15;
 /** Beyond this many instructions, an execution is taken to go anywhere. */
 const LONGEST_WALK = 2000;
 
-/** Loaded only where a line has duplicates. */
-const iced = once(() => createRequire(import.meta.url)("iced-x86") as typeof Iced);
-
 /** Where control goes after an instruction, within its function. Undefined for a computed jump. */
 function successors(module: Module, address: number): number[] | undefined {
-  const { Decoder, DecoderOptions, FlowControl } = iced();
-  const decoder = new Decoder(64, module.file.readAt(address, LONGEST_INSTRUCTION).bytes, DecoderOptions.None);
-  decoder.ip = BigInt(address);
-  const instruction = decoder.decode();
-  const [flow, next, target] = [
-    instruction.flowControl,
-    Number(instruction.nextIP),
-    Number(instruction.nearBranchTarget),
-  ];
-  instruction.free();
-  decoder.free();
+  const { FlowControl } = iced();
+  const { flow, next, target } = withInstruction(module.file, address, (it) => ({
+    flow: it.flowControl,
+    next: Number(it.nextIP),
+    target: Number(it.nearBranchTarget),
+  }));
   if (flow === FlowControl.IndirectBranch) return undefined;
   if (flow === FlowControl.Return || flow === FlowControl.Exception) return [];
   if (flow === FlowControl.UnconditionalBranch) return [target];

@@ -4,6 +4,7 @@ import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy, SourceFunction } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
+import { findGoStarts } from "../go/function-search.js";
 import type { Module } from "../module.js";
 import { demangle, isColdPiece, isMangled, isSplitPart } from "../names/demangle.js";
 import type { NamePattern } from "../names/patterns.js";
@@ -39,7 +40,8 @@ function describedFunctions(module: Module, pattern: NamePattern): SourceFunctio
   const mangled = isMangled(pattern.text) && !pattern.isGlob;
   const base = mangled ? pattern.demangled().base : pattern.base;
   const debugInfo = base === undefined || module.mayName(base) ? module.debugInfo() : undefined;
-  const candidates = (base === undefined ? debugInfo?.functions() : debugInfo?.functionsNamed(base)) ?? [];
+  const named = (base === undefined ? debugInfo?.functions() : debugInfo?.functionsNamed(base)) ?? [];
+  const candidates = named.filter((it) => !it.copies[0]?.isGo || module.goFunctions().all.length === 0);
   if (mangled) return candidates.filter((it) => it.die.linkageName === pattern.text);
   return candidates.filter(
     (it) => pattern.matchesPath(it.path) && pattern.matchesParameters(() => parameterSpellings(module, it)),
@@ -62,10 +64,16 @@ function describedStarts(module: Module, source: SourceFunction): Start[] {
   });
 }
 
+/** Go's linker marks where parts of the code begin and end. */
+function isGoMarker(module: Module, { name }: ElfSymbol): boolean {
+  return module.isGo && /^(go:|runtime\.e?text\b)/.test(name);
+}
+
 function matchingSymbols(image: Image, module: Module, pattern: NamePattern, described: boolean): ElfSymbol[] {
   const matching = module
     .symbols()
     .code.filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
+    .filter((it) => !module.goFunctions().at(it.start) && !isGoMarker(module, it))
     // A label in hand-written code may be anywhere in a function, so only its exact name selects it.
     .filter((it) => it.kind !== "label" || !pattern.isGlob);
   const whole = matching.filter((it) => !isSplitPart(it.name));
@@ -120,6 +128,6 @@ export function findStarts(image: Image, module: Module, pattern: NamePattern): 
   const isKept = ({ outermost }: FunctionCopy): boolean =>
     (module.debugInfo()?.functionAt(outermost.entry?.address ?? 0) ?? outermost) === outermost;
   const inlined = described.filter(({ copy }) => copy?.caller && isKept(copy));
-  const starts = [...outOfLine.values(), ...indirect.values(), ...inlined];
+  const starts = [...outOfLine.values(), ...indirect.values(), ...inlined, ...findGoStarts(module, pattern.text)];
   return withoutForwarders(module, starts).toSorted((a, b) => a.point.address - b.point.address);
 }

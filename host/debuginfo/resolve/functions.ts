@@ -4,6 +4,8 @@ import { AT, OP, TAG } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Unit } from "../dwarf/unit.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
+import { goPositionOf } from "../go/function-search.js";
+import { afterStackCheck } from "../go/opening.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
@@ -19,7 +21,10 @@ import { entriesOf } from "./inlined-entries.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 import { withoutWrappers } from "./wrappers.js";
 
-export function positionOfStart({ module, point, copy, alias }: Start): SourcePosition {
+export function positionOfStart(start: Start): SourcePosition {
+  const { module, point, copy, alias } = start;
+  const inGo = goPositionOf(start);
+  if (inGo) return inGo;
   const declared = copy?.source.position;
   if (alias === undefined && declared?.function !== undefined && declared.line !== undefined) return declared;
   const name = alias ?? declared?.function ?? symbolNameAt(module, point.address);
@@ -34,7 +39,11 @@ export function sizeOfStart({ module, point: { address }, copy }: Start): number
         .symbols()
         .startingAt(address)
         .find((it) => it.end > address);
-  const span = symbol ?? copy?.ranges.find((it) => covers(it, address)) ?? spanAt(module.unwound(), address);
+  const span =
+    symbol ??
+    copy?.ranges.find((it) => covers(it, address)) ??
+    module.goFunctions().at(address) ??
+    spanAt(module.unwound(), address);
   return span ? span.end - address : 0;
 }
 
@@ -61,7 +70,7 @@ function isInFile(start: Start, matches: (path: string) => boolean): boolean {
   const { copy, module, point } = start;
   const written = copy?.source.definedAt.file ?? module.debugInfo()?.rowAt(point.address)?.file;
   const root = copy?.die.abstract.unit.root;
-  return [written?.path, root?.name, `${root?.string(AT.compDir)}/${root?.name}`].some(
+  return [written?.path, goPositionOf(start)?.file, root?.name, `${root?.string(AT.compDir)}/${root?.name}`].some(
     (it) => it !== undefined && matches(it),
   );
 }
@@ -106,8 +115,7 @@ function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {
 
 function callSite(image: Image, start: Start): Site {
   const { module, point, copy } = start;
-  const at = { image, module, point, copy, entry: point.address };
-
+  const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
   const site = siteAt(at, "call", positionOfStart(start));
   if (copy?.unit.language() !== "rust" || isOptimized(module, copy.unit)) return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.

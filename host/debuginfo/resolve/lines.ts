@@ -5,6 +5,7 @@ import type { SourceFile } from "../dwarf/line-header.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
+import { afterStackCheck } from "../go/opening.js";
 import { groupBy } from "../memo.js";
 import type { Module } from "../module.js";
 import { isSplitPart } from "../names/demangle.js";
@@ -127,7 +128,7 @@ function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
   ]);
   return byLine.flatMap(beginnings).map(({ module, row, copy, entry }) => {
     const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-    return siteAt({ image, module, point: row, copy, entry }, "line", position);
+    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position);
   });
 }
 

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { distance } from "fastest-levenshtein";
 import { type NearName, splitFileAdvice } from "../errors.js";
+import { withoutTypeArguments } from "../go/names.js";
 import type { Module } from "../module.js";
 import { NamePattern } from "../names/patterns.js";
 import { parseName, withoutTemplateArguments } from "../names/source-name.js";
@@ -23,9 +24,22 @@ function nearest(wanted: string, names: Iterable<string>): string[] {
     .map((it) => it.name);
 }
 
+function nearGoFunctions(modules: readonly Module[], wanted: string): NearName[] {
+  const all = modules.flatMap((it) => it.goFunctions().all).filter((it) => !it.isGenerated);
+  const spelled = (name: string): string => {
+    const plain = withoutTypeArguments(name);
+    return plain.slice(plain.lastIndexOf(wanted.includes(".") ? "/" : ".") + 1);
+  };
+  const byName = new Map(all.map((it) => [spelled(it.name), it]));
+  return nearest(spelled(wanted), byName.keys())
+    .flatMap((it) => byName.get(it) ?? [])
+    .map(({ name, file, line }) => ({ name: withoutTypeArguments(name), file, line }));
+}
+
 /** Inlined functions have no symbol, so the first module's debug information is searched too. */
 export function nearFunctions(image: Image, modules: readonly Module[], pattern: NamePattern): NearName[] {
-  if (pattern.base === undefined) return [];
+  const inGo = nearGoFunctions(modules, pattern.text);
+  if (inGo.length > 0 || pattern.base === undefined) return inGo;
   const symbols = modules.flatMap((module) =>
     module.symbols().code.map((it) => parseName(sourceNameOf(it.name)).path.at(-1)),
   );

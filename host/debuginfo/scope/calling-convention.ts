@@ -80,7 +80,7 @@ export interface Signature {
 /** Where a caller puts the arguments. The list ends before the first whose place is not sure. */
 export function argumentPlaces(signature: Signature, frameAddress: Term, atEntry: (register: Term) => Term): Place[] {
   const { language } = signature;
-  const hidden = language === "other" ? undefined : hasHiddenPointer(signature.result, language);
+  const hidden = language === "other" || language === "go" ? undefined : hasHiddenPointer(signature.result, language);
   if (hidden === undefined) return [];
   const assignment = new Assignment(frameAddress, atEntry);
   if (hidden) assignment.integers.shift();

@@ -6,6 +6,7 @@ import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
 import type { Expression, Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
+import { openingOf } from "../go/opening.js";
 import { cached, once } from "../memo.js";
 import type { Module } from "../module.js";
 import { covers } from "../span.js";
@@ -41,6 +42,7 @@ function registersOnly(pc: bigint, frameAddress = (): Term => missing(WHY.noUnwi
 
 /** The stack frame at one site, and how far the debug information's account of it can be believed there. */
 export class Frame {
+  /** Nothing has moved since the call. */
   readonly isEntry: boolean;
 
   /** `owner` is the out-of-line function, where DWARF describes one. `entry` is its first instruction. */
@@ -50,7 +52,8 @@ export class Frame {
     private readonly owner: FunctionCopy | undefined,
     private readonly entry: number | undefined,
   ) {
-    this.isEntry = point.address === entry;
+    const go = module.goFunctions().at(point.address);
+    this.isEntry = go ? point.address <= openingOf(module, go).checked : point.address === entry;
   }
 
   readonly address = once((): Term => {
@@ -111,7 +114,9 @@ export class Frame {
 
   #addressAt(address: number): Term | undefined {
     const rule = this.module.frames.ruleAt(address);
-    return rule && compute(rule.expression, registersOnly(this.module.live(address))).term;
+    if (rule) return compute(rule.expression, registersOnly(this.module.live(address))).term;
+    const depth = this.module.goFunctions().at(address)?.depthAt(address);
+    return depth === undefined ? undefined : offsetBy(registerWord(REGISTER.rsp), depth + WORD);
   }
 
   /** How far rsp is under the frame address, where the unwind rule is in those terms. */

@@ -7,6 +7,7 @@ import type { FunctionCopy } from "../dwarf/functions.js";
 import { qualifiedName } from "../dwarf/outline.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { WHY } from "../errors.js";
+import { findInPackages } from "../go/package-names.js";
 import type { Module } from "../module.js";
 import { isColdPiece } from "../names/demangle.js";
 import { NamePattern } from "../names/patterns.js";
@@ -41,7 +42,7 @@ export class Globals {
   constructor(
     private readonly image: Image,
     private readonly module: Module,
-    copy: FunctionCopy | undefined,
+    private readonly copy: FunctionCopy | undefined,
   ) {
     this.#lookup = new NameLookup(copy);
   }
@@ -51,7 +52,13 @@ export class Globals {
     return [this.module, ...this.image.modules.filter((it) => it !== this.module && !it.needsDownload)];
   }
 
+  #inGoPackage(name: string, tags: readonly number[]): Die | undefined {
+    return this.module.isGo ? findInPackages(this.module, this.copy?.source.name ?? "", name, tags) : undefined;
+  }
+
   value(name: string): Value | undefined {
+    const inGo = this.#inGoPackage(name, [TAG.variable, TAG.constant]);
+    if (inGo) return this.#read(this.module, inGo);
     const atHome = this.#lookup.atHome(name, VALUE_TAGS);
     if (atHome.length > 0) return this.#valueOf(this.module, name, atHome);
     for (const module of this.#modules) {
@@ -66,6 +73,8 @@ export class Globals {
   }
 
   type(name: string): Type | undefined {
+    const inGo = this.#inGoPackage(name, TYPE_TAGS);
+    if (inGo) return this.module.types().typeOf(inGo);
     const [, keyword = "", rest = name] = /^(struct|class|union|enum)\s+(.*)$/.exec(name) ?? [];
     const tags = TAGS_BY_KEYWORD[keyword] ?? TYPE_TAGS;
     const best = (entries: Die[]): Die | undefined => entries.find((it) => !it.isDeclaration) ?? entries[0];

@@ -5,6 +5,7 @@ import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { OP } from "../dwarf/constants.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
+import { placedLeaves } from "../go/leaves.js";
 import { absent, bytesOf, inBytes, inMemory, inPieces, inRegister, inWord, lowBits, shifted, WORD } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
@@ -100,5 +101,9 @@ function joinPieces(described: readonly Piece[], type: Type): Place {
 /** Where a location description puts a value of `type`. */
 export function describedPlace(expression: Expression, type: Type, site: Surroundings): Place {
   const pieces = readPieces(expression, site);
-  return pieces.length === 0 ? simplePlace(expression, type.size, site) : joinPieces(pieces, type);
+  const place = pieces.length === 0 ? simplePlace(expression, type.size, site) : joinPieces(pieces, type);
+  const isWhole =
+    (place.kind === "memory" && pieces.length === 0) || pieces.reduce((sum, it) => sum + it.size, 0) === 8 * type.size;
+  if (isWhole || expression.unit?.language() !== "go") return place;
+  return placedLeaves(type, pieces.length > 0 ? pieces.map((it) => it.place) : [place]);
 }

@@ -6,6 +6,8 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import { splitFileAdvice, uncoveredAdvice } from "../errors.js";
+import { openingOf } from "../go/opening.js";
+import { GoVariables } from "../go/variables.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import type { Image } from "../process/image.js";
@@ -46,11 +48,13 @@ export class SiteScope implements Scope {
     this.#at = at;
     this.#frame = new Frame(at.module, at.point, at.copy?.outermost, at.entry);
     this.pc = at.module.live(at.point.address);
-    this.atCall = this.#frame.isEntry && !at.copy?.caller;
+    const go = at.module.goFunctions().at(at.point.address);
+    this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || openingOf(at.module, go).usesRegisters);
   }
 
   get language(): SourceLanguage {
-    const { copy } = this.#at;
+    const { module, point, copy } = this.#at;
+    if (module.goFunctions().at(point.address)) return "go";
     return copy?.die.abstract.unit.language() ?? copy?.unit.language() ?? "other";
   }
 
@@ -94,7 +98,16 @@ export class SiteScope implements Scope {
     return copy ? visibleVariables(copy, point.address) : { parameters: [], locals: [] };
   });
 
+  readonly #go = once((): GoVariables | undefined => {
+    const { module, copy, point } = this.#at;
+    return copy?.isGo
+      ? new GoVariables(module, copy, point.address, this.#frame, this.#reader(this.#frame, point))
+      : undefined;
+  });
+
   readonly #parameters = once((): Variable[] => {
+    const go = this.#go();
+    if (go) return go.parameters;
     const { module, copy, point, isInlinedEntry = false } = this.#at;
     const declared = this.#visible().parameters;
     const entry = copy?.entry;
@@ -107,6 +120,8 @@ export class SiteScope implements Scope {
   });
 
   readonly #locals = once((): Variable[] => {
+    const go = this.#go();
+    if (go) return go.locals;
     const declared = this.#visible().locals;
     const reader = this.#reader(this.#frame, this.#at.point);
     return named(

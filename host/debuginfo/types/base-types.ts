@@ -26,7 +26,7 @@ function floatType(name: string, size: number): Type {
 
 function complexType(name: string, size: number): Type {
   const part = floatType(
-    name.includes("128") ? "_Float128" : size === 8 ? "float" : size === 16 ? "double" : "long double",
+    size === 8 ? "float" : size === 16 ? "double" : name.includes("128") ? "_Float128" : "long double",
     size / 2,
   );
   const members = ["real", "imag"].map((member, index) => ({ name: member, type: part, offset: index * part.size }));

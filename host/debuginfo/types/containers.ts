@@ -1,7 +1,7 @@
 // Recognises the standard containers. Their fields are found by name, so the layout may change between releases.
 
 import { type Contents, Lazy, type Member, type StructType, type Type } from "../../model/type.js";
-import { ADDRESS_SIZE } from "../dwarf/constants.js";
+import { ADDRESS_SIZE, GO_KIND } from "../dwarf/constants.js";
 import { BYTE, CHAR } from "./base-types.js";
 
 type Field = Pick<Member, "type" | "offset">;
@@ -51,6 +51,12 @@ export function contentsOf(name: string, members: readonly Member[], firstArgume
     return describe(anyPointer(), field("len"), { text: true, element: Lazy.of(BYTE) });
   if (name.startsWith("alloc::vec::Vec<")) return describe(anyPointer(), field("len"), { element: firstArgument });
   return undefined;
+}
+
+/** A Go string or slice opens with its pointer and its length. */
+export function goContentsOf(kind: number | undefined, [pointer, length]: readonly Member[]): Contents | undefined {
+  const text = kind === GO_KIND.string;
+  return text || kind === GO_KIND.slice ? describe(pointer, length, { text }) : undefined;
 }
 
 const STRING_SIZE = 32;

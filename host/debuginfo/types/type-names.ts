@@ -84,7 +84,14 @@ function spell(given: Die | undefined, declarator: string, isC: boolean, budget:
   return join(ownName(die, isC), declarator);
 }
 
+/** Go names every type in full. A type parameter, `.param0`, is known by the shape that this copy was compiled for. */
+function goTypeName(die: Die): string {
+  const name = die.name?.startsWith(".param") ? die.type?.name : die.name;
+  return name?.replaceAll("go.shape.", "") ?? "?";
+}
+
 /** `isC` says that tagged types are spelled with their keyword, and that nothing encloses them. */
 export function typeName(die: Die | undefined, isC: boolean): string {
+  if (die?.unit.language() === "go") return goTypeName(die);
   return spell(die, "", isC, { left: 4 * LONGEST_CHAIN });
 }

@@ -5,7 +5,7 @@ import { behindSignature, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
 import { cached, once } from "../memo.js";
 import { baseType, enumType, opaque, VOID } from "./base-types.js";
-import { contentsOf, undefinedContainer } from "./containers.js";
+import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
 import { readMembers, readVariants } from "./members.js";
 import { fixedLength, QUALIFIERS, typeName } from "./type-names.js";
 
@@ -69,6 +69,9 @@ export class TypeReader {
         return this.#array(die, name);
       case TAG.subroutineType:
       case TAG.subprogram:
+        // A Go func is a pointer to a closure.
+        if (die.tag === TAG.subroutineType && die.unit.language() === "go")
+          return { kind: "pointer", name, size: ADDRESS_SIZE, target: Lazy.of(VOID) };
         return { kind: "function", name, size: 0 };
       case TAG.enumerationType:
       case TAG.structureType:
@@ -119,7 +122,10 @@ export class TypeReader {
     if (part) return readVariants(part, name, size, this.typeOf);
     const members = readMembers(die, this.typeOf);
     const firstArgument = new Lazy(() => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type));
-    const contents = contentsOf(name, members, firstArgument) ?? undefinedContainer(name)?.contents;
+    const contents =
+      goContentsOf(die.number(AT.goKind), members) ??
+      contentsOf(name, members, firstArgument) ??
+      undefinedContainer(name)?.contents;
     return { kind: die.tag === TAG.unionType ? "union" : "struct", name, size, members, ...(contents && { contents }) };
   }
 

@@ -1,0 +1,58 @@
+// Go's register convention, ABIInternal, as cmd/compile/abi-internal.md defines it.
+
+import { roundUp } from "../../model/address.js";
+import { GENERAL_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Place } from "../../model/value.js";
+import { REGISTER } from "../dwarf/constants.js";
+import { alignmentOf } from "../scope/argument-classes.js";
+import { inMemory, inWord, offsetBy, registerWord, WORD } from "../scope/places.js";
+import { assembled, type Leaf, leavesOf } from "./leaves.js";
+
+const INTEGER_REGISTERS = GO_ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));
+/** xmm15 always holds zero. */
+const FLOAT_REGISTERS = Array.from({ length: REGISTER.xmm15 - REGISTER.xmm0 }, (_, index) => REGISTER.xmm0 + index);
+
+class Registers {
+  readonly #integers = [...INTEGER_REGISTERS];
+  readonly #floats = [...FLOAT_REGISTERS];
+
+  /** A value gets a register for each of its parts, or none. */
+  take(type: Type): Place | undefined {
+    const leaves = type.size === 0 ? undefined : leavesOf(type);
+    const floats = leaves?.filter((it) => it.isFloat).length ?? 0;
+    if (!leaves || floats > this.#floats.length || leaves.length - floats > this.#integers.length) return undefined;
+    const next = ({ isFloat }: Leaf): number => (isFloat ? this.#floats : this.#integers).shift() as number;
+    return assembled(
+      type,
+      leaves.map((leaf) => ({ ...leaf, place: inWord(registerWord(next(leaf))) })),
+    );
+  }
+}
+
+export interface GoCall {
+  readonly places: readonly Place[];
+  /** Of all that the caller sets aside on the stack. */
+  readonly size: number;
+}
+
+export function goCall(parameters: readonly Type[], results: readonly Type[], frameAddress: Term): GoCall {
+  let size = 0;
+  const onStack = (type: Type): Place => {
+    const offset = roundUp(size, alignmentOf(type));
+    size = offset + type.size;
+    return inMemory(offsetBy(frameAddress, offset));
+  };
+  const assign = (types: readonly Type[]): Place[] => {
+    const registers = new Registers();
+    const places = types.map((it) => registers.take(it) ?? onStack(it));
+    size = roundUp(size, WORD);
+    return places;
+  };
+  const places = assign(parameters);
+  assign(results);
+  const spilled = parameters.filter((_, index) => places[index]?.kind !== "memory");
+  spilled.forEach(onStack);
+  return { places, size: roundUp(size, WORD) };
+}

@@ -1,0 +1,126 @@
+// The variables of a Go function as its source has them. DWARF lists results among the parameters, puts all of a
+// block's variables in scope from its start, and shows one that moved to the heap as a pointer named `&x`.
+
+import { Lazy, type Type } from "../../model/type.js";
+import type { Place, Value, Variable } from "../../model/value.js";
+import { AT, TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import { WHY } from "../errors.js";
+import { once } from "../memo.js";
+import type { Module } from "../module.js";
+import type { Frame } from "../scope/frame.js";
+import { absent, bytesOf, inMemory, WORD } from "../scope/places.js";
+import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
+import { visibleVariables } from "../scope/visible-variables.js";
+import { VOID } from "../types/base-types.js";
+import { goCall } from "./calling-convention.js";
+import { openingOf } from "./opening.js";
+
+const ESCAPED = "&";
+/** The compiler's own: `~r0` and `~p0` for what has no name, `.dict`, `.autotmp_3`, `#yield1`. */
+const UNWRITTEN = /^&?([~.#]|_?$)/;
+const DICTIONARY: Type = { kind: "pointer", name: "dictionary", size: WORD, target: Lazy.of(VOID) };
+
+const isResult = (die: Die): boolean => die.flag(AT.variableParameter);
+const isEscaped = (die: Die): boolean => die.name?.startsWith(ESCAPED) ?? false;
+const isWritten = (die: Die): boolean => !UNWRITTEN.test(die.name ?? "");
+const nameOf = (die: Die): string => (die.name ?? "").slice(isEscaped(die) ? ESCAPED.length : 0);
+const declaredLine = (die: Die): number => die.number(AT.declLine) ?? 0;
+
+/** Generic code takes a dictionary of its types after any receiver. Optimised, it does not list it. */
+function dictionaryIndex(name: string, parameters: readonly Die[]): number | undefined {
+  if (parameters.some((it) => it.name === ".dict")) return undefined;
+  if (name.endsWith("]")) return 0;
+  return /\]\)?\.[^.\]]+$/.test(name) && !/\]\.(func|gowrap|deferwrap)\d+$|-range\d+$/.test(name) ? 1 : undefined;
+}
+
+export class GoVariables {
+  constructor(
+    private readonly module: Module,
+    private readonly copy: FunctionCopy,
+    private readonly address: number,
+    private readonly frame: Frame,
+    private readonly reader: VariableReader,
+  ) {}
+
+  get parameters(): Variable[] {
+    const { parameters, locals } = this.#visible();
+    return parameters
+      .filter((it) => isWritten(it) && !isResult(it))
+      .map((die) => {
+        const passed = this.#passed().get(die);
+        const isUsable = passed && (this.frame.isEntry || (passed.kind === "memory" && !isEscaped(die)));
+        // Once a parameter has moved to the heap, what is left of it elsewhere is stale.
+        const moved = locals.find((it) => this.#isHomeOf(it, die) && !this.#isUnset(it));
+        if (isUsable && (this.frame.isEntry || (!moved && locationsOf(die)?.single)))
+          return { name: nameOf(die), type: this.#typeOf(die), place: passed };
+        return { name: nameOf(die), ...this.#read(moved ?? die) };
+      });
+  }
+
+  get locals(): Variable[] {
+    const { parameters, locals } = this.#visible();
+    const isDeclared = (die: Die): boolean =>
+      declaredLine(die) < this.#line() || this.#read(die).place.kind !== "missing";
+    const own = locals.filter(
+      (it) => isDeclared(it) && !parameters.some((other) => !isResult(other) && this.#isHomeOf(it, other)),
+    );
+    return [...own, ...parameters.filter(isResult)]
+      .filter(isWritten)
+      .map((die) => ({ name: nameOf(die), ...this.#read(die) }));
+  }
+
+  readonly #visible = once(() => {
+    const { parameters, locals } = visibleVariables(this.copy, this.address);
+    return { parameters: parameters.map((it) => it.die), locals: locals.map((it) => it.die) };
+  });
+
+  /** In this function's own source, also where the instruction is of one that is inlined into it. */
+  readonly #line = once((): number => {
+    const call = this.copy.inlinedCalls.find((it) => it.covers(this.address));
+    return (call ? call.calledAt.line : this.copy.unit.lines()?.rowAt(this.address)?.line) ?? 0;
+  });
+
+  /** Where the caller put each argument. Empty unless the signature accounts for the room that the runtime expects. */
+  readonly #passed = once((): Map<Die, Place | undefined> => {
+    const go = this.copy.caller ? undefined : this.module.goFunctions().at(this.address);
+    if (!go || !openingOf(this.module, go).usesRegisters) return new Map();
+    // Only the concrete function lists those without a name, in their order.
+    const all = this.copy.die.childrenTagged(TAG.formalParameter);
+    const parameters: (Die | undefined)[] = all.filter((it) => !isResult(it));
+    const dictionary = dictionaryIndex(go.name, all);
+    if (dictionary !== undefined) parameters.splice(dictionary, 0, undefined);
+    const typeOf = (die: Die | undefined): Type => (die ? this.#typeOf(die) : DICTIONARY);
+    const { places, size } = goCall(parameters.map(typeOf), all.filter(isResult).map(typeOf), this.frame.address());
+    if (size !== go.argumentSize) return new Map();
+    return new Map(parameters.flatMap((die, index) => (die ? [[die, places[index]] as const] : [])));
+  });
+
+  #isHomeOf(local: Die, parameter: Die): boolean {
+    return local.name === `${ESCAPED}${parameter.name}` && declaredLine(local) === declaredLine(parameter);
+  }
+
+  #typeOf(die: Die): Type {
+    const type = this.reader.typeOf(die);
+    return isEscaped(die) && type.kind === "pointer" ? type.target.get() : type;
+  }
+
+  /** A slot that is a variable's for the whole function is filled by its declaration, or by the opening line. */
+  #isUnset(die: Die): boolean {
+    if (!locationsOf(die)?.single?.operations.length) return false;
+    const opening = this.copy.source.definedAt.line;
+    const isSignature = die.tag === TAG.formalParameter;
+    if (isSignature && !isResult(die) && this.#passed().size === 0) return false;
+    return isSignature || declaredLine(die) <= (opening ?? 0)
+      ? this.#line() === opening
+      : declaredLine(die) >= this.#line();
+  }
+
+  #read(die: Die): Value {
+    const type = this.#typeOf(die);
+    if (this.#isUnset(die)) return { type, place: absent(WHY.notYetLive) };
+    const value = this.reader.read(die);
+    return isEscaped(die) ? { type, place: inMemory(bytesOf(value.place, 0, WORD)) } : value;
+  }
+}

@@ -1,0 +1,23 @@
+import { createRequire } from "node:module";
+import type * as Iced from "iced-x86";
+import type { ElfFile } from "./elf/elf-file.js";
+import { once } from "./memo.js";
+
+const LONGEST_INSTRUCTION = 15;
+
+/** Loaded only where the debug information leaves a question to the code. */
+export const iced = once(() => createRequire(import.meta.url)("iced-x86") as typeof Iced);
+
+/** What `look` makes of the instruction at an address. The instruction does not outlive the call. */
+export function withInstruction<T>(file: ElfFile, address: number, look: (instruction: Iced.Instruction) => T): T {
+  const { Decoder, DecoderOptions } = iced();
+  const decoder = new Decoder(64, file.readAt(address, LONGEST_INSTRUCTION).bytes, DecoderOptions.None);
+  decoder.ip = BigInt(address);
+  const instruction = decoder.decode();
+  try {
+    return look(instruction);
+  } finally {
+    instruction.free();
+    decoder.free();
+  }
+}
