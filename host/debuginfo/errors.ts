@@ -8,6 +8,7 @@ export const WHY = {
   notYetLive: "not set yet: the function's prologue has not run",
   frameGone: "the function's frame is not in place at this instruction",
   unknownConvention: "not stored yet, and the function does not follow the standard calling convention",
+  misdescribed: "the compiler's account of where it is contradicts the calling convention",
   noUnwindData: "no unwind data covers this instruction",
   onlyCallerKnows: "optimized out: only the caller knows its value",
   memoryAtEntry: "optimized out: it was in memory when the function was entered",
@@ -18,7 +19,7 @@ export const WHY = {
   needsProcess: "a thread-local of a library has an address only in a running process",
   unknownThreadLayout: "the C library does not describe its thread-local storage",
   notAllocated: "this thread has not used the library's thread-locals yet",
-  noErrno: "no C library with a thread-local errno is loaded",
+  noErrno: "no symbol says where errno is: the program has no C library, or is static and stripped",
   operation: (code: number): string => `its location uses the unsupported DWARF operation ${hex(code)}`,
   register: (number: number): string => `held in DWARF register ${number}, which cannot be read`,
 } as const;

@@ -42,9 +42,7 @@ describe.each(BUILDS)("built by %s", (command) => {
     expect(hits.spilled).toEqual([
       { a: 1, b: 2, c: 3, d: 4, e: 5, fits: BITS, spilled: { weight: 8.5, count: 9 }, x: 10.5 },
     ]);
-    // Optimising, clang says nothing of this one until it is stored.
-    const huge = command === "clang -O2 -g" ? expect.any(Missing) : -(1n << 100n);
-    expect(hits.wide).toEqual([{ huge, z: { real: 1.5, imag: -2.5 }, lanes: [1, 2, 3, 4], after: 5 }]);
+    expect(hits.wide).toEqual([{ huge: -(1n << 100n), z: { real: 1.5, imag: -2.5 }, lanes: [1, 2, 3, 4], after: 5 }]);
     expect(hits.entry).toMatchObject([{ seed: 3, calls: 40, grid: expect.any(Missing), sized: expect.any(Missing) }]);
     // prettier-ignore
     expect(hits.shadowed).toMatchObject([{ seed: 99, doubled: 6, calls: 40, grid: [[1, 2, 3], [4, 5, 3]] }]);

@@ -185,14 +185,8 @@ describe.each(C_BUILDS)("C built by %s", (build) => {
     ]);
   });
 
-  test("shows the parts of a struct that the compiler has kept track of", () => {
-    const [{ values, missing = {} }] = run.of(PIECES);
-    const kept = (path: string, value: number) =>
-      missing[path] === "optimized out" && build === "clang -O2" ? null : value;
-    expect(values).toEqual({
-      mixed: { n: 3, f: kept("mixed.f", 4.5), d: 5.5 },
-      point: { x: kept("point.x", 6), y: kept("point.y", 7), z: 8 },
-    });
+  test("shows structs that are passed in registers", () => {
+    expect(run.of(PIECES)[0].values).toEqual({ mixed: { n: 3, f: 4.5, d: 5.5 }, point: { x: 6, y: 7, z: 8 } });
   });
 
   test("follows a pointer that the compiler has removed, where it says what it pointed to", () => {

@@ -83,6 +83,8 @@ export class Unit {
     return (["c", "c++", "rust", "go"] as const).find((it) => LANGUAGES[it].some((known) => known === code)) ?? "other";
   });
 
+  readonly isByGcc = once((): boolean => this.root.string(AT.producer)?.startsWith("GNU ") ?? false);
+
   /**
    * Optimising, gcc 8 and later flag a row as a statement only where a statement or an inlined call begins, once for
    * each duplicate of it. Other compilers flag most changes of line.

@@ -8,6 +8,7 @@ import { SHT } from "./sections.js";
 export const SYMBOL_SIZE = 24;
 const SHN_UNDEF = 0;
 const STB_LOCAL = 0;
+const STB_WEAK = 2;
 const TYPE_BITS = 4;
 
 /** `indirect` is an IFUNC: its address is that of a resolver, which returns the real one. */
@@ -24,6 +25,7 @@ export class ElfSymbol implements Span {
   readonly kind: SymbolKind;
   readonly defined: boolean;
   readonly local: boolean;
+  readonly weak: boolean;
   version: string | undefined;
   /** Not the default version: only programs that were linked against it use it. */
   superseded = false;
@@ -38,6 +40,7 @@ export class ElfSymbol implements Span {
     table.skip(1);
     this.kind = KINDS[info % (1 << TYPE_BITS)] ?? "other";
     this.local = info >> TYPE_BITS === STB_LOCAL;
+    this.weak = info >> TYPE_BITS === STB_WEAK;
     this.defined = table.u16() !== SHN_UNDEF;
     this.start = table.u64();
     this.end = this.start + table.u64();

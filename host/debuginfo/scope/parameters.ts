@@ -7,11 +7,13 @@ import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { AT, CC, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Point } from "../dwarf/line-table.js";
 import { WHY } from "../errors.js";
 import type { Module } from "../module.js";
 import { hasOwnConvention } from "../names/demangle.js";
 import { argumentPlaces } from "./calling-convention.js";
 import type { Frame } from "./frame.js";
+import { Callers, hasGap, isSwapped, registerOf, registersOf } from "./optimized-arguments.js";
 import { absent, bytesOf, inWord, registerWord, WORD } from "./places.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
@@ -23,6 +25,7 @@ interface Call {
   readonly module: Module;
   readonly copy: FunctionCopy;
   readonly frame: Frame;
+  readonly point: Point;
   readonly declared: readonly Declared[];
   /** Reads variables as they are at the function's first instruction. */
   readerAtEntry(): VariableReader;
@@ -45,12 +48,6 @@ function passedPlaces({ module, copy }: Call, types: readonly Type[], frameAddre
   );
 }
 
-function registerOf(place: Place | undefined): Term | undefined {
-  return place?.kind === "word" && (place.term.op === "register" || place.term.op === "vector")
-    ? place.term
-    : undefined;
-}
-
 /** An optimiser may drop or reshape the parameters of a function whose callers it knows. Each sign of that counts. */
 function followsConvention(call: Call): boolean {
   const { module, copy, declared } = call;
@@ -65,9 +62,9 @@ function followsConvention(call: Call): boolean {
   if (symbols.every((it) => it.local) && declared.some(isLost)) return false;
   const types = values.map((it) => it.type);
   return passedPlaces(call, types, reader.frameAddress(), true).every((place, index) => {
-    const described = registerOf(values[index]?.place);
-    const isHome = isUnfilled(call, index);
-    return described === undefined || isHome || described === registerOf(place);
+    const described = values[index]?.place;
+    if (!described || isUnfilled(call, index)) return true;
+    return registersOf(described).every((it) => registersOf(place).includes(it));
   });
 }
 
@@ -85,8 +82,7 @@ function lateRegister({ declared, frame }: Call, value: Value, index: number): T
   return only?.code === OP.regx && more.length === 0 ? registerWord(only.number) : undefined;
 }
 
-/** Mends `values`, which are the parameters of an out-of-line function as DWARF describes them. */
-export function asPassed(call: Call, values: readonly Value[]): readonly Value[] {
+function beforeStoring(call: Call, values: readonly Value[]): readonly Value[] {
   const pending = values.map((it, index) => isPending(it) || isUnfilled(call, index));
   const late = values.map((it, index) => lateRegister(call, it, index));
   if (!pending.includes(true) && late.every((it) => it === undefined)) return values;
@@ -97,4 +93,30 @@ export function asPassed(call: Call, values: readonly Value[]): readonly Value[]
     const isPassed = pending[index] || (late[index] !== undefined && late[index] === registerOf(places[index]));
     return isPassed ? { type: value.type, place: places[index] ?? absent(WHY.unknownConvention) } : value;
   });
+}
+
+function afterOptimizing(call: Call, values: readonly Value[]): readonly Value[] {
+  const { module, copy, frame, point, declared } = call;
+  // After the first view, a gap may stand for a new value that the source has assigned.
+  const isFillable = ({ place }: Value): boolean => frame.isEntry && point.view === 0 && hasGap(place);
+  const entry = copy.entry;
+  if (!entry || !values.some((it) => isFillable(it) || registersOf(it.place).length > 1)) return values;
+  const callers = new Callers(module, copy, entry.address);
+  if (!callers.keepConvention || !followsConvention(call)) return values;
+  const types = values.map((it) => it.type);
+  const places = passedPlaces(call, types, call.readerAtEntry().frameAddress(), true);
+  return values.map((value, index) => {
+    const [{ type, place }, passed, die] = [value, places[index], declared[index]?.die];
+    if (!passed || !die) return value;
+    const locations = locationsOf(die);
+    // The program itself may swap them later on, and then the location is a new one.
+    if (isSwapped(place, passed) && locations?.at(point, true) === locations?.at(entry, true))
+      return { type, place: frame.isEntry ? passed : absent(WHY.misdescribed) };
+    return isFillable(value) ? { ...value, place: callers.completed(place, passed, type.size) } : value;
+  });
+}
+
+/** Mends `values`, which are the parameters of an out-of-line function as DWARF describes them. */
+export function asPassed(call: Call, values: readonly Value[]): readonly Value[] {
+  return afterOptimizing(call, beforeStoring(call, values));
 }

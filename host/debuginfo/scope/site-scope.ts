@@ -116,7 +116,7 @@ export class SiteScope implements Scope {
     const values = declared.map((it) => reader.read(it.die, isInlinedEntry || point.address === entry?.address));
     if (!copy || copy.caller || !entry) return named(declared, values);
     const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
-    return named(declared, asPassed({ module, copy, frame: this.#frame, declared, readerAtEntry }, values));
+    return named(declared, asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values));
   });
 
   readonly #locals = once((): Variable[] => {
