@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import type * as Iced from "iced-x86";
 import type { ElfFile } from "./elf/elf-file.js";
 import { once } from "./memo.js";
+import type { Span } from "./span.js";
 
 const LONGEST_INSTRUCTION = 15;
 
@@ -16,6 +17,23 @@ export function withInstruction<T>(file: ElfFile, address: number, look: (instru
   const instruction = decoder.decode();
   try {
     return look(instruction);
+  } finally {
+    instruction.free();
+    decoder.free();
+  }
+}
+
+/** In the order of their addresses. Each is good until the next is asked for. */
+export function* instructionsIn(file: ElfFile, { start, end }: Span): Generator<Iced.Instruction> {
+  const { Decoder, DecoderOptions, Instruction } = iced();
+  const decoder = new Decoder(64, file.readAt(start, end - start).bytes, DecoderOptions.None);
+  const instruction = new Instruction();
+  decoder.ip = BigInt(start);
+  try {
+    while (decoder.canDecode) {
+      decoder.decodeOut(instruction);
+      yield instruction;
+    }
   } finally {
     instruction.free();
     decoder.free();

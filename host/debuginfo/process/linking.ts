@@ -4,6 +4,7 @@ import { contains, liveAddress, type LiveAddress } from "../../model/address.js"
 import { R_X86_64, type Slot } from "../elf/dynamic.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import type { Module } from "../module.js";
+import { candidatesOf } from "./code-clues.js";
 import type { Image } from "./image.js";
 
 function filled(image: Image, module: Module, wanted: (slot: Slot) => boolean): LiveAddress[] {
@@ -31,8 +32,7 @@ export function boundAddress(image: Image, module: Module, address: number): Liv
   return program && copy ? program.live(copy.address) : module.live(address);
 }
 
-/** The code that an IFUNC's resolver chooses. Undefined where nothing tells, and the resolver cannot be run. */
-export function chosenImplementation(image: Image, module: Module, symbol: ElfSymbol): LiveAddress | undefined {
+function boundImplementation(image: Image, module: Module, symbol: ElfSymbol): LiveAddress | undefined {
   // A slot that is not bound yet points back into its own procedure linkage table.
   const isChoice = (address: LiveAddress): boolean =>
     contains(module.range, address) &&
@@ -48,7 +48,19 @@ export function chosenImplementation(image: Image, module: Module, symbol: ElfSy
     const bound = filled(image, user, importsIt).find(isChoice);
     if (bound !== undefined) return bound;
   }
-  return image.callResolver?.(module.live(symbol.start));
+  return undefined;
+}
+
+/**
+ * The code that may run for an IFUNC. Empty where nothing tells. A static program has chosen nothing at its entry
+ * point, nor looked at the processor, so its resolver would choose wrongly there: every candidate is taken.
+ */
+export function implementationsOf(image: Image, module: Module, symbol: ElfSymbol): LiveAddress[] {
+  const bound = boundImplementation(image, module, symbol);
+  if (bound !== undefined) return [bound];
+  const isStatic = module === image.modules[0] && module.interpreter === undefined && module.soname === undefined;
+  if (isStatic) return candidatesOf(module, symbol).map((it) => module.live(it));
+  return image.callResolver ? [image.callResolver(module.live(symbol.start))] : [];
 }
 
 /** An old version of a symbol runs only for the modules that ask for it. It often just calls the new one. */

@@ -10,7 +10,7 @@ import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { Image } from "../process/image.js";
-import { chosenImplementation } from "../process/linking.js";
+import { implementationsOf } from "../process/linking.js";
 import { prologueEnd } from "../scope/frame.js";
 import { locationsOf } from "../scope/variable-reader.js";
 import { type Site, siteAt } from "../site.js";
@@ -53,12 +53,14 @@ function followIndirect(image: Image, starts: readonly Start[], pattern: NamePat
   let refusal: Error | undefined;
   for (const { module, indirect, alias } of starts) {
     if (!indirect) continue;
-    const chosen = chosenImplementation(image, module, indirect);
-    const owner = chosen === undefined ? undefined : image.modules.find((it) => contains(it.range, chosen));
-    if (chosen === undefined) refusal = unresolvedIndirect(indirect.name, module.name);
-    else if (!owner) refusal = runsInKernelPage(indirect.name);
-    else if (!direct.some((it) => !it.copy?.caller && it.module.live(it.point.address) === chosen)) {
-      direct.push(startAt(owner, Number(chosen - owner.bias), alias));
+    const implementations = implementationsOf(image, module, indirect);
+    if (implementations.length === 0) refusal = unresolvedIndirect(indirect.name, module.name);
+    for (const chosen of implementations) {
+      const owner = image.modules.find((it) => contains(it.range, chosen));
+      if (!owner) refusal = runsInKernelPage(indirect.name);
+      else if (!direct.some((it) => !it.copy?.caller && it.module.live(it.point.address) === chosen)) {
+        direct.push(startAt(owner, Number(chosen - owner.bias), alias));
+      }
     }
   }
   if (refusal && (!pattern.isGlob || direct.length === 0)) throw refusal;

@@ -1,4 +1,4 @@
-import { constant } from "../../model/term.js";
+import { constant, register } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { AT, TAG } from "../dwarf/constants.js";
@@ -11,6 +11,7 @@ import { findInPackages } from "../go/package-names.js";
 import type { Module } from "../module.js";
 import { isColdPiece } from "../names/demangle.js";
 import { NamePattern } from "../names/patterns.js";
+import { errnoOffset } from "../process/code-clues.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
 import { INT, opaque } from "../types/base-types.js";
@@ -92,7 +93,14 @@ export class Globals {
     // A static program has its C library inside.
     const module = exporter ?? this.image.modules[0] ?? this.module;
     const symbol = exporter?.dynamic().exported("errno") ?? module.symbols().data("errno")[0];
-    return { type: INT, place: symbol?.kind === "threadLocal" ? this.#placeOf(module, symbol) : absent(WHY.noErrno) };
+    if (symbol?.kind === "threadLocal") return { type: INT, place: this.#placeOf(module, symbol) };
+    const offset = errnoOffset(
+      this.image.modules.find((it) => it.exported("__errno_location") !== undefined) ?? module,
+    );
+    return {
+      type: INT,
+      place: offset === undefined ? absent(WHY.noErrno) : inMemory(offsetBy(register("fs_base"), offset)),
+    };
   }
 
   #valueOf(module: Module, name: string, entries: readonly Die[]): Value | undefined {
