@@ -87,3 +87,17 @@ test.each(["-O2", "-O2 -flto"])("a call through a fortified wrapper is one hit, 
   expect(column(hits.read, "fd")).toEqual([-3, -2, -1]);
   expect(hits.printf).toHaveLength(3);
 });
+
+test("each copy that clang makes of a line or an inlined call has a site, where no execution passes two", () => {
+  const source = "debuginfo/threaded.c";
+  const path = compile(source, "clang -O3 -g");
+  const duplicated = {
+    threaded: lineWith(source, "// threaded line"),
+    tally: named("tally"),
+    unswitched: lineWith(source, "// unswitched line"),
+  };
+  const program = open(path);
+  expect(Object.values(duplicated).map((it) => program.resolve(it).length)).toEqual([2, 2, 2]);
+  const hits = hitsOf([path], { ...duplicated, branching: lineWith(source, "// branching line") });
+  expect(Object.values(hits).map((it) => it.length)).toEqual([4, 4, 5, 1]);
+});

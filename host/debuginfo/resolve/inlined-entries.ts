@@ -7,6 +7,7 @@ import type { Point, Row } from "../dwarf/line-table.js";
 import { cached, groupBy, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { locationsOf } from "../scope/variable-reader.js";
+import { withAlternatives } from "./alternatives.js";
 import { onePerExecution } from "./executions.js";
 import { ownerOfRow } from "./row-owners.js";
 
@@ -42,7 +43,10 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
 export function entriesOf(module: Module, copy: FunctionCopy): Point[] {
   const { entry, outermost } = copy;
   if (!entry) return [];
-  if (!copy.unit.marksStatements()) return [entry];
+  if (!copy.unit.marksStatements()) {
+    const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
+    return withAlternatives(module, outermost, [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))]);
+  }
   const duplicates = cached(duplicatesByFunction, outermost, () => findDuplicates(outermost)).get(copy) ?? [];
   const leavesCall = (row: Row): boolean => !ownerOfRow(outermost, row).isWithin(copy);
   return onePerExecution(module, outermost, [entry, ...duplicates], leavesCall, true);

@@ -14,6 +14,7 @@ import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
+import { withAlternatives } from "./alternatives.js";
 import { onePerExecution } from "./executions.js";
 import { ownerOfRow } from "./row-owners.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
@@ -105,7 +106,12 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   const copy = callOf(first?.copy);
   const isOpening = ({ row }: Attributed): boolean =>
     row.address === copy?.entry?.address && row.view <= copy.entry.view;
-  if (!first || !copy?.unit.marksStatements() || ordered.some(isOpening)) return ordered.slice(0, 1);
+  if (!first || !copy || ordered.some(isOpening)) return ordered.slice(0, 1);
+  if (!copy.unit.marksStatements()) {
+    const rows = ordered.map((it) => it.row);
+    const apart = withAlternatives(first.module, copy.outermost, rows, (a, b) => a.column === b.column);
+    return ordered.filter((it) => apart.includes(it.row));
+  }
   const column = ordered.reduce((least, it) => Math.min(least, it.row.column), Infinity);
   const leftmost = ordered.filter((it) => it.row.column === column);
   const endsExecution = (row: Row): boolean => {
