@@ -84,6 +84,7 @@ export class SourceFunction {
 /** Code for a function: out of line, or inlined into `caller`. */
 export class FunctionCopy {
   #inlinedCalls: FunctionCopy[] | undefined;
+  #entry: Point | null | undefined;
 
   constructor(
     readonly unit: Unit,
@@ -118,6 +119,11 @@ export class FunctionCopy {
 
   /** Undefined where the linker discarded the code. The first range is the hot one, though it may not be the lowest. */
   get entry(): Point | undefined {
+    if (this.#entry === undefined) this.#entry = this.#readEntry() ?? null;
+    return this.#entry ?? undefined;
+  }
+
+  #readEntry(): Point | undefined {
     const { die } = this;
     if (this.caller && this.outermost.ranges.length === 0) return undefined;
     const address = die.address(AT.entryPc, "own") ?? this.ranges[0]?.start;
@@ -156,8 +162,10 @@ export class FunctionCopy {
   }
 
   /** This copy and all that are inlined into it. */
-  family(): FunctionCopy[] {
-    return [this, ...this.inlinedCalls.flatMap((it) => it.family())];
+  family(found: FunctionCopy[] = []): FunctionCopy[] {
+    found.push(this);
+    for (const inlined of this.inlinedCalls) inlined.family(found);
+    return found;
   }
 
   covers(address: number): boolean {

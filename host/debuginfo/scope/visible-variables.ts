@@ -15,6 +15,7 @@ export interface Visible {
   readonly locals: readonly Declared[];
 }
 
+const abstractVariables = new WeakMap<Die, Die[]>();
 const declarations = new RecentCache<Die, Visible>(500);
 
 function isHidden(die: Die): boolean {
@@ -22,10 +23,12 @@ function isHidden(die: Die): boolean {
 }
 
 function variablesIn(container: Die): Die[] {
-  return container
-    .children()
-    .flatMap((it) => (it.tag === TAG.gnuFormalParameterPack ? it.children() : [it]))
-    .filter((it) => it.tag === TAG.formalParameter || (it.tag === TAG.variable && !it.isDeclaration));
+  const found: Die[] = [];
+  for (const die of container.children()) {
+    if (die.tag === TAG.gnuFormalParameterPack) found.push(...variablesIn(die));
+    else if (die.tag === TAG.formalParameter || (die.tag === TAG.variable && !die.isDeclaration)) found.push(die);
+  }
+  return found;
 }
 
 /**
@@ -37,7 +40,8 @@ function withAbstractOnes(container: Die): Die[] {
   if (container.abstract === container) return own;
   const copies = new Map(own.map((it) => [it.abstract, it]));
   // Each copy of a constructor takes only some of the hidden parameters.
-  const all = variablesIn(container.abstract).filter((it) => copies.has(it) || !isHidden(it));
+  const written = cached(abstractVariables, container.abstract, () => variablesIn(container.abstract));
+  const all = written.filter((it) => copies.has(it) || !isHidden(it));
   const inherited = all.map((it) => copies.get(it) ?? it);
   const names = new Set(inherited.map((it) => it.name));
   const extra = own.filter((it) => !inherited.includes(it));
@@ -71,6 +75,7 @@ function blocksAt(container: Die, address: number, depth = 0): Die[] {
 
 export function visibleVariables(copy: FunctionCopy, address: number): Visible {
   const blocks = blocksAt(copy.die, address).map(declaredIn);
+  if (blocks.length === 1) return blocks[0] as Visible;
   // gcc may put an inlined function's own variables into an extra block, so that the function seems to lack them.
   const locals = [
     ...groupBy(
