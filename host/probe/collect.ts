@@ -10,7 +10,7 @@ import { both } from "../expression/words.js";
 import { type Expression, parseExpression } from "../language/tracepoint.js";
 import type { Collected, KeptScope } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
-import { ARGUMENT_REGISTERS } from "../model/registers.js";
+import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../model/registers.js";
 import type { Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
@@ -26,13 +26,15 @@ const parsed = (names: readonly string[]): Expression[] => names.map((name) => p
 
 const EACH_REGISTER = parsed(REGISTER_NAMES);
 const EACH_ARGUMENT_REGISTER = parsed(ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
+const EACH_GO_ARGUMENT_REGISTER = parsed(GO_ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
 const ARGUMENTS = parsed(["args"]);
 const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
 
 /** What a tracepoint without `collect` collects. */
 export function defaultCollect({ kind, scope }: Site): readonly Expression[] {
   if (kind === "address") return EACH_REGISTER;
-  if (scope.debugInfoAdvice) return scope.atCall ? EACH_ARGUMENT_REGISTER : EACH_REGISTER;
+  const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
+  if (scope.debugInfoAdvice) return scope.atCall ? numbered : EACH_REGISTER;
   return kind === "line" ? ARGUMENTS_AND_LOCALS : ARGUMENTS;
 }
 

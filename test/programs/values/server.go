@@ -76,6 +76,23 @@ func unnamed(int, string) {}
 //go:noinline
 func largest[T int | string](first, second T) T { return max(first, second) }
 
+type Stack[T any] struct{ items []T }
+
+//go:noinline
+func (s *Stack[T]) Push(item T) { s.items = append(s.items, item) }
+
+type Padded struct {
+	small int8
+	large int
+}
+
+//go:noinline
+func pads(sum Padded) {
+	keep(sum.large)
+	keep(sum.large) // padded
+	keep(int(sum.small) + sum.large)
+}
+
 //go:noinline
 func leaks(seed int) {
 	local := seed * 2
@@ -102,8 +119,6 @@ func descend(depth int) int {
 	return descend(depth-1) + ballast[sink&1]
 }
 
-// Its first instruction after the stack check is where its loop begins.
-//
 //go:noinline
 func spins(n *int) {
 	for *n > 0 {
@@ -125,9 +140,11 @@ func main() {
 	ignores(1, "idle", 2, 3, 4.5)
 	unnamed(5, "five")
 	keep(largest(3, 4) + len(largest("x", "yz")))
+	new(Stack[float64]).Push(2.5)
+	pads(Padded{4, 300})
 	leaks(21)
 	keep(doubled(len(os.Args)) + doubled(counter))
-	keep(descend(300))
+	keep(descend(40))
 	turns := 3
 	spins(&turns)
 	fmt.Println(greeting, counter, limit)
