@@ -10,6 +10,17 @@ import { FlowGraph } from "./flow-graph.js";
 
 const graphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
 
+function graphFor(module: Module, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
+  return points.length > 1 ? cached(graphs, outer, () => FlowGraph.of(module, outer)) : undefined;
+}
+
+/** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
+export function inFlowOrder(module: Module, outer: FunctionCopy, points: readonly Point[]): Point[] {
+  const graph = graphFor(module, outer, points);
+  const place = ({ address }: Point): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
+  return points.toSorted((a, b) => place(a) - place(b));
+}
+
 /** A way from one to the other that comes back through their common dominator has gone round a loop that holds both. */
 function areApart(graph: FlowGraph, a: number, b: number, mayRepeat: boolean): boolean {
   const fork = graph.commonDominator(a, b);
@@ -30,7 +41,7 @@ export function withAlternatives<T extends Point>(
   points: readonly T[],
   areAlike: (a: T, b: T) => boolean = (): boolean => false,
 ): T[] {
-  const graph = points.length > 1 ? cached(graphs, outer, () => FlowGraph.of(module, outer)) : undefined;
+  const graph = graphFor(module, outer, points);
   const [first, ...others] = points.flatMap((point) => {
     const node = graph?.nodeAt(point.address);
     return node === undefined ? [] : [{ point, node }];

@@ -7,7 +7,7 @@ import type { Point, Row } from "../dwarf/line-table.js";
 import { cached, groupBy, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { locationsOf } from "../scope/variable-reader.js";
-import { withAlternatives } from "./alternatives.js";
+import { inFlowOrder, withAlternatives } from "./alternatives.js";
 import { onePerExecution } from "./executions.js";
 import { ownerOfRow } from "./row-owners.js";
 
@@ -45,7 +45,9 @@ export function entriesOf(module: Module, copy: FunctionCopy): Point[] {
   if (!entry) return [];
   if (!copy.unit.marksStatements()) {
     const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
-    return withAlternatives(module, outermost, [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))]);
+    const points = [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))];
+    const isStated = copy.die.has(AT.entryPc, "own");
+    return withAlternatives(module, outermost, isStated ? points : inFlowOrder(module, outermost, points));
   }
   const duplicates = cached(duplicatesByFunction, outermost, () => findDuplicates(outermost)).get(copy) ?? [];
   const leavesCall = (row: Row): boolean => !ownerOfRow(outermost, row).isWithin(copy);
