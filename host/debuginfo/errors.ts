@@ -9,6 +9,7 @@ export const WHY = {
   frameGone: "the function's frame is not in place at this instruction",
   unknownConvention: "not stored yet, and the function does not follow the standard calling convention",
   misdescribed: "the compiler's account of where it is contradicts the calling convention",
+  unknownPart: "optimized out: one part of it is kept, and the compiler does not say which",
   noUnwindData: "no unwind data covers this instruction",
   onlyCallerKnows: "optimized out: only the caller knows its value",
   memoryAtEntry: "optimized out: it was in memory when the function was entered",

@@ -1,8 +1,7 @@
-import { execFileSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import type { Scope } from "../../host/model/value.js";
 import { compile } from "../support/compile.js";
-import { hitsOf, lineWith, named, open, variables } from "./support/hits.js";
+import { hitsAtEveryInstruction, hitsOf, lineWith, named, open, variables } from "./support/hits.js";
 import { Missing } from "./support/stopped-thread.js";
 
 const SOURCE = "debuginfo/arguments.c";
@@ -53,12 +52,8 @@ describe.each(BUILDS)("built by %s", (command) => {
 test.each(["gcc -O0 -g", "clang -O0 -g", "clang -O0 -g -fomit-frame-pointer"])(
   "no instruction of a function built by %s shows a stale argument",
   (command) => {
-    const path = compile(SOURCE, command);
-    const listing = execFileSync("gdb", ["-nx", "-batch", "-ex", "disassemble scalars", path], { encoding: "utf8" });
-    const offsets = Array.from(listing.matchAll(/<\+(\d+)>:/g), (it) => it[1]);
-    const requests = offsets.map((it) => [it, { kind: "offset", name: "scalars", offset: BigInt(it) }] as const);
-    const hits = Object.values(hitsOf([path], Object.fromEntries(requests))).flat();
-    expect(hits).toHaveLength(offsets.length);
+    const { hits, instructions } = hitsAtEveryInstruction(compile(SOURCE, command), "scalars");
+    expect(hits).toHaveLength(instructions);
     const whole = hits.filter((it) => !Object.values(it).some((value) => value instanceof Missing));
     expect(whole).toEqual(whole.map(() => SCALARS));
     // Only after the frame is taken down may they be missing.

@@ -3,7 +3,7 @@ import { bindValue } from "../../host/expression/bind.js";
 import { parseExpression, parseTracepoint } from "../../host/language/tracepoint.js";
 import type { Scope } from "../../host/model/value.js";
 import { buildGo } from "./support/go.js";
-import { hitsOf, lineWith, named, open, refusal } from "./support/hits.js";
+import { hitsAtEveryInstruction, hitsOf, lineWith, named, open, refusal, withGapsOf } from "./support/hits.js";
 import { Missing } from "./support/stopped-thread.js";
 
 const SOURCE = "values/server.go";
@@ -34,6 +34,7 @@ describe.each([[[]], [["-gcflags=-N -l"]], [["-buildmode=pie", "-ldflags=-linkmo
         handled: { at: lineWith(SOURCE, "// handled"), read: evaluating("total", "path", "len(path)") },
         leaked: { at: lineWith(SOURCE, "// leaked"), read: evaluating("local") },
         padded: { at: lineWith(SOURCE, "// padded"), read: evaluating("sum.small", "sum.large") },
+        measured: { at: lineWith(SOURCE, "// measured"), read: evaluating("rest.len", "rest.cap") },
         globals: {
           at: named("main.crowded"),
           read: evaluating(
@@ -85,6 +86,11 @@ describe.each([[[]], [["-gcflags=-N -l"]], [["-buildmode=pie", "-ldflags=-linkmo
       expect(hits.registers[1]).toEqual({ $arg0: 1, $arg2: "/index".length, $arg9: expect.any(Missing) });
     });
 
+    test("does not take one part of a string or slice for the whole", () => {
+      const orMissing = (value: number) => expect.toBeOneOf([value, expect.any(Missing)]);
+      expect(hits.measured).toEqual([{ "rest.len": orMissing(2), "rest.cap": orMissing(2) }]);
+    });
+
     test("shows locals, those on the heap too, and the globals of packages", () => {
       expect(hits.handled[1]).toEqual({ total: 106, path: "/index", "len(path)": 6 });
       expect(hits.leaked).toEqual([{ local: 42 }]);
@@ -93,6 +99,13 @@ describe.each([[[]], [["-gcflags=-N -l"]], [["-buildmode=pie", "-ldflags=-linkmo
     });
   },
 );
+
+test.each([[[]], [["-gcflags=-N -l"]]])("no instruction of Go built with %j shows a stale argument", (flags) => {
+  const { hits } = hitsAtEveryInstruction(buildGo(SOURCE, ...flags), "main.ignores", "main.main");
+  const passed = { unused: "idle", used: 3, ratio: 4.5 };
+  expect(hits).toContainEqual(passed);
+  expect(hits).toEqual(hits.map((it) => withGapsOf(it, passed)));
+});
 
 describe("a stripped Go program", () => {
   let path: string;
@@ -134,6 +147,9 @@ describe("a stripped Go program", () => {
       "main.(*S*r).Se*",
     ])
       expect(names(text), text).toEqual(["main.(*Server).Serve"]);
+    expect(names("keep")).toEqual(["main.keep"]);
+    expect(names("Error").filter((it) => it?.startsWith("errors."))).toEqual(["errors.(*errorString).Error"]);
+    expect(names("main")).toEqual(["main.main"]);
     expect(names("main.largest[int]")).toEqual(["main.largest[go.shape.int]"]);
     expect(names("main.largest[...]")).toHaveLength(2);
     expect(names("poll.(*FD).Write")).toEqual(["internal/poll.(*FD).Write"]);

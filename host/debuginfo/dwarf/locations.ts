@@ -136,6 +136,10 @@ export class Locations {
     return entry && this.#expressionOf(entry);
   }
 
+  get listed(): Expression[] {
+    return this.entries.map((it) => this.#expressionOf(it));
+  }
+
   changesAt(address: number): boolean {
     return this.entries.some((it) => it.start === address);
   }

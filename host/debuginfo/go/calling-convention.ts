@@ -37,7 +37,14 @@ export interface GoCall {
   readonly size: number;
 }
 
-export function goCall(parameters: readonly Type[], results: readonly Type[], frameAddress: Term): GoCall {
+export interface GoSignature {
+  readonly parameters: readonly Type[];
+  readonly results: readonly Type[];
+  /** The older convention, ABI0, is the same but for having no registers. */
+  readonly usesRegisters: boolean;
+}
+
+export function goCall({ parameters, results, usesRegisters }: GoSignature, frameAddress: Term): GoCall {
   let size = 0;
   const onStack = (type: Type): Place => {
     const offset = roundUp(size, alignmentOf(type));
@@ -45,8 +52,8 @@ export function goCall(parameters: readonly Type[], results: readonly Type[], fr
     return inMemory(offsetBy(frameAddress, offset));
   };
   const assign = (types: readonly Type[]): Place[] => {
-    const registers = new Registers();
-    const places = types.map((it) => registers.take(it) ?? onStack(it));
+    const registers = usesRegisters ? new Registers() : undefined;
+    const places = types.map((it) => registers?.take(it) ?? onStack(it));
     size = roundUp(size, WORD);
     return places;
   };

@@ -6,11 +6,7 @@ import type { Start } from "../resolve/function-search.js";
 import { GENERATED_FILE, type GoFunction } from "./function-table.js";
 import { GoNamePattern } from "./names.js";
 
-/** Every copy of the Go functions that a name stands for. Without DWARF, the inlined ones are not found. */
-export function findGoStarts(module: Module, name: string): Start[] {
-  const { all } = module.goFunctions();
-  if (all.length === 0) return [];
-  const pattern = new GoNamePattern(name);
+function search(module: Module, pattern: GoNamePattern, anyPackage: boolean): Start[] {
   const debugInfo = module.debugInfo();
   const startOf = ({ start }: GoFunction): Start => ({
     module,
@@ -18,13 +14,24 @@ export function findGoStarts(module: Module, name: string): Start[] {
     copy: debugInfo?.functionAt(start),
   });
   const inlined = (debugInfo?.functions() ?? [])
-    .filter((it) => it.copies[0]?.isGo && pattern.matches(it.ownName ?? ""))
+    .filter((it) => it.copies[0]?.isGo && pattern.matches(it.ownName ?? "", anyPackage))
     .flatMap((it) => it.copies)
     .flatMap((copy) => (copy.caller && copy.entry && !isWrapper(copy) ? [{ module, point: copy.entry, copy }] : []));
-  const matching = all.filter((it) => pattern.matches(it.name));
+  const matching = module.goFunctions().all.filter((it) => pattern.matches(it.name, anyPackage));
   const written = [...matching.filter((it) => !it.isGenerated).map(startOf), ...inlined];
   // A wrapper passes the call on, so it counts only for who asks for nothing else.
   return written.length > 0 || pattern.isGlob ? written : matching.map(startOf);
+}
+
+/**
+ * Every copy of the Go functions that a name stands for. Without DWARF, the inlined ones are not found. The runtime has
+ * a function for most short names, so such a name goes beyond package main only where nothing else answers to it.
+ */
+export function findGoStarts(module: Module, name: string, isAnswered: boolean): Start[] {
+  if (module.goFunctions().all.length === 0) return [];
+  const pattern = new GoNamePattern(name);
+  const near = search(module, pattern, false);
+  return near.length > 0 || isAnswered ? near : search(module, pattern, true);
 }
 
 /** Go gives no file for a function that is inlined anywhere, but the lines of its code do. */

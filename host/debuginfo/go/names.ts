@@ -2,6 +2,7 @@
 
 import { globToRegExp } from "../names/patterns.js";
 
+const MAIN_PACKAGE = "main";
 const POINTER_RECEIVER = /\(\*([^()]+)\)/;
 
 /** Type arguments may hold any character, brackets too. */
@@ -47,20 +48,22 @@ export class GoNamePattern {
     this.#fragment = plain.match(/\w+/g)?.at(-1) ?? "";
   }
 
-  matches(name: string): boolean {
+  /** With `anyPackage`, a name without its package matches beyond `main`. */
+  matches(name: string, anyPackage: boolean): boolean {
     if (!name.includes(this.#fragment)) return false;
     const glob = this.#glob;
     if (glob && POINTER_RECEIVER.test(this.#text) && !name.includes("(*")) return false;
-    return this.#spellings(name).some((it) => (glob ? glob.test(it) : it === this.#text));
+    return this.#spellings(name, anyPackage).some((it) => (glob ? glob.test(it) : it === this.#text));
   }
 
-  #spellings(name: string): string[] {
+  #spellings(name: string, anyPackage: boolean): string[] {
     const path = packageOf(name);
     if (path === "") return [name];
     const own = name.slice(path.length + 1);
     const plain = withoutTypeArguments(own);
     const owns = [own, own.replaceAll("go.shape.", ""), plain, plain.replace(POINTER_RECEIVER, "$1")];
     const qualified = packageSpellings(path).flatMap((start) => owns.map((it) => `${start}.${it}`));
+    if (path !== MAIN_PACKAGE && !anyPackage) return qualified;
     // Or `main.*` would take in `runtime.main.func1`.
     if (this.isGlob && this.#text.includes(".") && !this.#text.startsWith("(")) return qualified;
     return [...qualified, ...owns, plain.slice(plain.lastIndexOf(".") + 1)];

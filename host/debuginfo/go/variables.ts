@@ -1,11 +1,13 @@
 // The variables of a Go function as its source has them. DWARF lists results among the parameters, puts all of a
 // block's variables in scope from its start, and shows one that moved to the heap as a pointer named `&x`.
 
+import { isDeepStrictEqual } from "node:util";
 import { Lazy, type Type } from "../../model/type.js";
-import type { Place, Value, Variable } from "../../model/value.js";
-import { AT, TAG } from "../dwarf/constants.js";
+import { OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
+import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
@@ -15,6 +17,8 @@ import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/base-types.js";
 import { goCall } from "./calling-convention.js";
+import { leavesOf } from "./leaves.js";
+import { LostRegisters } from "./lost-registers.js";
 import { openingOf } from "./opening.js";
 
 const ESCAPED = "&";
@@ -35,6 +39,15 @@ function dictionaryIndex(name: string, parameters: readonly Die[]): number | und
   return /\]\)?\.[^.\]]+$/.test(name) && !/\]\.(func|gowrap|deferwrap)\d+$|-range\d+$/.test(name) ? 1 : undefined;
 }
 
+const hasParts = (type: Type): boolean => (leavesOf(type)?.length ?? 0) > 1;
+
+/** Where only one part of a variable is used, Go gives that part's location as the whole's. No register holds two. */
+function isOnePart(die: Die, type: Type): boolean {
+  const isRegister = ({ operations }: Expression): boolean =>
+    operations.length === 1 && operations[0]?.code === OP.regx;
+  return hasParts(type) && (locationsOf(die)?.listed.some(isRegister) ?? false);
+}
+
 export class GoVariables {
   constructor(
     private readonly module: Module,
@@ -45,18 +58,9 @@ export class GoVariables {
   ) {}
 
   get parameters(): Variable[] {
-    const { parameters, locals } = this.#visible();
-    return parameters
-      .filter((it) => isWritten(it) && !isResult(it))
-      .map((die) => {
-        const passed = this.#passed().get(die);
-        const isUsable = passed && (this.frame.isEntry || (passed.kind === "memory" && !isEscaped(die)));
-        // Once a parameter has moved to the heap, what is left of it elsewhere is stale.
-        const moved = locals.find((it) => this.#isHomeOf(it, die) && !this.#isUnset(it));
-        if (isUsable && (this.frame.isEntry || (!moved && locationsOf(die)?.single)))
-          return { name: nameOf(die), type: this.#typeOf(die), place: passed };
-        return { name: nameOf(die), ...this.#read(moved ?? die) };
-      });
+    return this.#visible()
+      .parameters.filter((it) => isWritten(it) && !isResult(it))
+      .map((die) => ({ name: nameOf(die), ...this.#readParameter(die) }));
   }
 
   get locals(): Variable[] {
@@ -70,6 +74,8 @@ export class GoVariables {
       .filter(isWritten)
       .map((die) => ({ name: nameOf(die), ...this.#read(die) }));
   }
+
+  readonly #lostRegisters = once(() => new LostRegisters(this.module, this.address));
 
   readonly #visible = once(() => {
     const { parameters, locals } = visibleVariables(this.copy, this.address);
@@ -85,14 +91,16 @@ export class GoVariables {
   /** Where the caller put each argument. Empty unless the signature accounts for the room that the runtime expects. */
   readonly #passed = once((): Map<Die, Place | undefined> => {
     const go = this.copy.caller ? undefined : this.module.goFunctions().at(this.address);
-    if (!go || !openingOf(this.module, go).usesRegisters) return new Map();
+    if (!go) return new Map();
     // Only the concrete function lists those without a name, in their order.
     const all = this.copy.die.childrenTagged(TAG.formalParameter);
     const parameters: (Die | undefined)[] = all.filter((it) => !isResult(it));
     const dictionary = dictionaryIndex(go.name, all);
     if (dictionary !== undefined) parameters.splice(dictionary, 0, undefined);
     const typeOf = (die: Die | undefined): Type => (die ? this.#typeOf(die) : DICTIONARY);
-    const { places, size } = goCall(parameters.map(typeOf), all.filter(isResult).map(typeOf), this.frame.address());
+    const { usesRegisters } = openingOf(this.module, go);
+    const signature = { parameters: parameters.map(typeOf), results: all.filter(isResult).map(typeOf), usesRegisters };
+    const { places, size } = goCall(signature, this.frame.address());
     if (size !== go.argumentSize) return new Map();
     return new Map(parameters.flatMap((die, index) => (die ? [[die, places[index]] as const] : [])));
   });
@@ -117,9 +125,24 @@ export class GoVariables {
       : declaredLine(die) >= this.#line();
   }
 
+  #readParameter(die: Die): Value {
+    const [type, passed] = [this.#typeOf(die), this.#passed().get(die)];
+    if (passed && this.frame.isEntry) return { type, place: passed };
+    // Once a parameter has moved to the heap, what is left of it elsewhere is stale.
+    const moved = this.#visible().locals.find((it) => this.#isHomeOf(it, die) && !this.#isUnset(it));
+    if (moved || isEscaped(die) || passed?.kind !== "memory") return this.#read(moved ?? die);
+    if (locationsOf(die)?.single) return { type, place: passed };
+    const { place } = this.#read(die);
+    const isElsewhere = place.kind === "memory" && !isDeepStrictEqual(place, passed);
+    return { type, place: isElsewhere && hasParts(type) ? absent(WHY.unknownPart) : place };
+  }
+
   #read(die: Die): Value {
     const type = this.#typeOf(die);
     if (this.#isUnset(die)) return { type, place: absent(WHY.notYetLive) };
+    if (!isEscaped(die) && isOnePart(die, type)) return { type, place: absent(WHY.unknownPart) };
+    const locations = locationsOf(die);
+    if (locations && this.#lostRegisters().affect(locations)) return { type, place: absent(OPTIMIZED_OUT) };
     const value = this.reader.read(die);
     return isEscaped(die) ? { type, place: inMemory(bytesOf(value.place, 0, WORD)) } : value;
   }

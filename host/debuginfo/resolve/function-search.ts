@@ -128,6 +128,7 @@ export function findStarts(image: Image, module: Module, pattern: NamePattern): 
   const isKept = ({ outermost }: FunctionCopy): boolean =>
     (module.debugInfo()?.functionAt(outermost.entry?.address ?? 0) ?? outermost) === outermost;
   const inlined = described.filter(({ copy }) => copy?.caller && isKept(copy));
-  const starts = [...outOfLine.values(), ...indirect.values(), ...inlined, ...findGoStarts(module, pattern.text)];
-  return withoutForwarders(module, starts).toSorted((a, b) => a.point.address - b.point.address);
+  const starts = [...outOfLine.values(), ...indirect.values(), ...inlined];
+  const inGo = findGoStarts(module, pattern.text, starts.length > 0);
+  return [...withoutForwarders(module, starts), ...inGo].sort((a, b) => a.point.address - b.point.address);
 }

@@ -25,7 +25,7 @@ function numberOf(register: number): number {
   return GENERAL_REGISTERS.findIndex((it) => it.toUpperCase() === Register[whole]);
 }
 
-function accessesOf(instruction: Instruction): { used: number[]; written: number[] } {
+export function accessesOf(instruction: Instruction): { used: number[]; written: number[] } {
   const { Mnemonic, OpAccess, RegisterExt } = iced();
   const mnemonic = Mnemonic[instruction.mnemonic];
   const source = instruction.opCount > 0 ? instruction.opRegister(instruction.opCount - 1) : undefined;

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { onTestFinished } from "vitest";
@@ -10,7 +11,7 @@ import type { Scope, Value } from "../../../host/model/value.js";
 import { ProcessMemory } from "../../../host/system/process-memory.js";
 import { PROGRAMS } from "../../support/compile.js";
 import { Gdb, type Registers } from "./gdb.js";
-import { StoppedThread } from "./stopped-thread.js";
+import { Missing, StoppedThread } from "./stopped-thread.js";
 
 // A developer's own setting must not send these tests to a server.
 delete process.env.DEBUGINFOD_URLS;
@@ -96,4 +97,21 @@ export function hitsOf<Key extends string>(
   } finally {
     gdb.close();
   }
+}
+
+/** `expected`, with the gaps that `found` has. */
+export function withGapsOf(found: unknown, expected: unknown): unknown {
+  if (found instanceof Missing) return found;
+  if (typeof expected !== "object") return expected;
+  const parts = found as Record<string, unknown>;
+  return Object.fromEntries(Object.entries(expected!).map(([name, it]) => [name, withGapsOf(parts[name], it)]));
+}
+
+/** The values at each instruction of a function, each time that it runs. */
+export function hitsAtEveryInstruction(path: string, name: string, from?: string) {
+  const command = ["-nx", "-batch", "-iex", "set auto-load off", "-ex", `disassemble '${name}'`, path];
+  const offsets = Array.from(execFileSync("gdb", command, { encoding: "utf8" }).matchAll(/<\+(\d+)>:/g), (it) => it[1]);
+  const requests = offsets.map((it) => [it, { kind: "offset", name, offset: BigInt(it) }] as const);
+  const hits = Object.values(hitsOf([path], Object.fromEntries(requests), from)).flat();
+  return { hits, instructions: offsets.length };
 }

@@ -93,6 +93,14 @@ func pads(sum Padded) {
 	keep(int(sum.small) + sum.large)
 }
 
+// Only the length of `rest` is used.
+//
+//go:noinline
+func measures(a, b, c, d string, rest ...int) {
+	keep(len(a))
+	keep(len(rest)) // measured
+}
+
 //go:noinline
 func leaks(seed int) {
 	local := seed * 2
@@ -142,6 +150,7 @@ func main() {
 	keep(largest(3, 4) + len(largest("x", "yz")))
 	new(Stack[float64]).Push(2.5)
 	pads(Padded{4, 300})
+	measures("a", "b", "c", "d", 5, 6)
 	leaks(21)
 	keep(doubled(len(os.Args)) + doubled(counter))
 	keep(descend(40))
