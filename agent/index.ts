@@ -20,8 +20,8 @@ const verbs: Verbs = {
     bufferFile = { descriptor: run.memory.createBufferFile(bufferSize), size: bufferSize };
     return { tid: Process.getCurrentThreadId(), descriptor: bufferFile.descriptor };
   },
-  mapBuffer() {
-    return { start: started().memory.mapBuffer(bufferFile.descriptor, bufferFile.size).toString() };
+  mapBuffer({ inherited }) {
+    return { start: started().memory.mapBuffer(bufferFile.descriptor, bufferFile.size, inherited).toString() };
   },
   map({ size, places, use }) {
     const candidates = places.map((place) => ptr(place));
@@ -29,6 +29,10 @@ const verbs: Verbs = {
   },
   serve() {
     started().serve();
+    return {};
+  },
+  handOver() {
+    run = undefined;
     return {};
   },
   release({ unmap }) {

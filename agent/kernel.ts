@@ -9,9 +9,7 @@ export const PROT = { READ: 1, WRITE: 2, EXEC: 4 } as const;
 export const MAP = {
   SHARED: 1,
   PRIVATE: 2,
-  FIXED: 0x10,
   ANONYMOUS: 0x20,
-  NORESERVE: 0x4000,
   POPULATE: 0x8000,
   FIXED_NOREPLACE: 0x100000,
 } as const;
@@ -38,7 +36,7 @@ export function kernelAt(systemCall: NativePointer): Kernel {
   return (call, ...parameters) => {
     const words = types.slice(1).map((_, index) => word(parameters[index]));
     const { value, errno } = invoke(word(CALLS[call]), ...words) as UnixSystemFunctionResult<NativePointer>;
-    if (value.equals(word(FAILED))) throw new Error(`${call} failed with errno ${errno}`);
+    if (value.equals(word(FAILED))) throw new Error(`${call} failed: errno ${errno}`);
     return value;
   };
 }

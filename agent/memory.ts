@@ -14,7 +14,6 @@ const ANONYMOUS = MAP.PRIVATE | MAP.ANONYMOUS;
 export class RunMemory {
   readonly #kernel: Kernel;
   readonly #areas: Mapped[];
-  #buffer: Mapped | undefined;
 
   constructor(kernel: Kernel, runtime: Mapped) {
     this.#areas = [runtime];
@@ -30,10 +29,10 @@ export class RunMemory {
     return descriptor;
   }
 
-  mapBuffer(descriptor: number, size: number): NativePointer {
+  mapBuffer(descriptor: number, size: number, inherited: boolean): NativePointer {
     const start = this.#kernel("mmap", NULL, size, READ_WRITE, MAP.SHARED | MAP.POPULATE, descriptor);
-    this.#areas.push((this.#buffer = { start, size }));
-    this.#kernel("madvise", start, size, MADV.DONTFORK);
+    this.#areas.push({ start, size });
+    if (!inherited) this.#kernel("madvise", start, size, MADV.DONTFORK);
     this.#kernel("madvise", start, size, MADV.DONTDUMP);
     this.#kernel("close", descriptor);
     return start;
@@ -53,14 +52,8 @@ export class RunMemory {
     }
   }
 
-  /** Gives back the buffer's pages, and leaves something harmless for a thread that is still writing a record. */
-  emptyBuffer(): void {
-    if (!this.#buffer) return;
-    const { start, size } = this.#buffer;
-    this.#kernel("mmap", start, size, READ_WRITE, ANONYMOUS | MAP.FIXED | MAP.NORESERVE, NO_DESCRIPTOR);
-  }
-
-  unmapAll(): void {
-    for (const { start, size } of this.#areas) this.#kernel("munmap", start, size);
+  /** By default, all that has been mapped through here. */
+  unmap(areas: readonly Mapped[] = this.#areas): void {
+    for (const { start, size } of areas) this.#kernel("munmap", start, size);
   }
 }

@@ -11,7 +11,7 @@ export interface RuntimeAddresses {
   readonly area: Area;
   readonly systemCall: string;
   readonly serveHost: string;
-  readonly sweepWriters: string;
+  readonly goInert: string;
   readonly abandonRun: string;
 }
 
@@ -19,13 +19,15 @@ export interface Verbs {
   /** Makes the shared buffer's file, for the host to open as /proc/TID/fd/DESCRIPTOR. */
   start(request: { runtime: RuntimeAddresses; bufferSize: number }): { tid: number; descriptor: number };
   /** After the host has touched the pages, so that they count against the host's memory and not the program's. */
-  mapBuffer(request: object): { start: string };
+  mapBuffer(request: { inherited: boolean }): { start: string };
   /** Maps memory at the first of `places` that is free, or anywhere if there are none. */
   map(request: { size: number; places: readonly string[]; use: "code" | "data" }): { start: string };
   /** Obeys commands from the shared buffer, and answers when it is told to leave. */
   serve(request: object): object;
-  /** The patches are undone. `unmap` says that no thread can be in our code. */
-  release(request: { unmap: boolean }): object;
+  /** The agent is about to leave, and the host will undo the patches without it. */
+  handOver(request: object): object;
+  /** The patches are undone. Without `unmap`, a thread may still be in our code, and only the buffer is given back. */
+  release(request: { unmap?: readonly Area[] }): object;
 }
 
 export type Verb = keyof Verbs;

@@ -1,10 +1,15 @@
-// usage: npm run bench [-- hits | python]
+// usage: npm run bench [-- hits | python | jumps]
 
 import { cpus } from "node:os";
 import { benchmarkHits } from "./hits.js";
+import { benchmarkJumps } from "./jumps.js";
 import { benchmarkPython } from "./python.js";
 
-const PARTS: Record<string, () => void | Promise<void>> = { hits: benchmarkHits, python: benchmarkPython };
+const PARTS: Record<string, () => void | Promise<void>> = {
+  hits: benchmarkHits,
+  python: benchmarkPython,
+  jumps: benchmarkJumps,
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
 console.log(`${cpus().length} x ${cpus()[0]?.model}`);

@@ -7,6 +7,7 @@ import type { TraceOptions } from "../target/options.js";
 import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import { report } from "./failure.js";
+import { inheritedDescriptors, rawArguments } from "./inheritance.js";
 import { STOP_WORDS } from "./stop-words.js";
 import { say, warn } from "./streams.js";
 
@@ -39,7 +40,9 @@ function start({ command, flags, output, ownsStdout }: RunRequest): Promise<Sess
   const options = { ...rest, tracepoints: tracepoint, debugDirectories: debugDir, output };
   if (targets.length > 1) throw usage("this release traces one process a run", "start one tracepin for each -p");
   if (targets[0] === undefined) {
-    if (command.length > 0) return launch(command, { ...options, stdout: ownsStdout ? "stderr" : "stdout" });
+    const stdout = ownsStdout ? "stderr" : "stdout";
+    if (command.length > 0)
+      return launch(rawArguments(command), { ...options, stdout, descriptors: inheritedDescriptors() });
     throw usage("nothing to trace was given", "name a process with -p PID or -p NAME, or start one with -- PROGRAM");
   }
   if (command.length > 0) {
@@ -78,9 +81,10 @@ function handleSignals(starting: Promise<Session | LaunchedSession>): void {
     const session = await starting;
     await session.stop();
     if (!wasEnding) return;
-    if (!("exitStatus" in session)) process.exit(0);
-    // Ctrl-C reaches the program from the terminal.
-    if (signal !== "SIGINT") process.kill(session.pid, signal);
+    // Ctrl-C reaches a launched program from the terminal.
+    if ("exitStatus" in session) return void (signal !== "SIGINT" && process.kill(session.pid, signal));
+    // Exiting would wait for a write that a stalled reader is holding up.
+    process.removeAllListeners(signal).kill(process.pid, signal);
   };
   for (const signal of ENDING_SIGNALS) process.on(signal, () => void onSignal(signal).catch(() => undefined));
   void starting
@@ -96,9 +100,12 @@ export async function runSession(request: RunRequest): Promise<void> {
   handleSignals(starting);
   const session = await starting;
   announce(session);
+  const announced = session.warnings.length;
   try {
     await request.consume?.(session);
-    summarize(await (request.consume ? session.stop() : session.finished), request);
+    const info = await (request.consume ? session.stop() : session.finished);
+    session.warnings.slice(announced).forEach(warn);
+    summarize(info, request);
   } catch (error) {
     await session.stop().catch(() => undefined);
     // A launched program is still waited for, so the failure is told now.

@@ -8,6 +8,7 @@ export const STOP_WORDS: Record<StopReason, string> = {
   interrupted: "the run was stopped",
   "max-size": "the trace reached --max-size",
   "buffer-full": "the buffer filled",
+  seccomp: "the program was about to install a seccomp filter (--force traces on under it)",
   failed: "tracepin failed",
   cut: "the trace is cut short",
 };

@@ -64,8 +64,8 @@ export class Program {
   }
 
   /** Never empty: a location that matches nothing is an error. */
-  resolve(location: Location): Site[] {
-    const modules = this.#modulesMatching(location.module);
+  resolve(location: Location, among = this.modules): Site[] {
+    const modules = this.#modulesMatching(location.module, among);
     switch (location.kind) {
       case "function":
       case "offset":
@@ -114,11 +114,11 @@ export class Program {
     this.#image.memory.close();
   }
 
-  #modulesMatching(pattern: string | undefined): readonly Module[] {
-    if (pattern === undefined) return this.modules;
-    const matching = this.modules.filter((it) => matchesModule(pattern, it.path, it.soname));
+  #modulesMatching(pattern: string | undefined, among = this.modules): readonly Module[] {
+    if (pattern === undefined) return among;
+    const matching = among.filter((it) => matchesModule(pattern, it.path, it.soname));
     if (matching.length > 0) return matching;
-    const names = this.modules.map((it) => it.name);
+    const names = among.map((it) => it.name);
     throw unknownModule(pattern, names);
   }
 }

@@ -9,7 +9,8 @@ export type PatchMethod = "jump" | "trap";
 export interface ProbeDescription {
   /** Tracepoints are numbered from 1. */
   readonly tracepoint: number;
-  readonly pid: number;
+  /** Which layout of memory its addresses belong to. Forks share one, and each exec brings another. */
+  readonly space: number;
   readonly address: LiveAddress;
   /** The file name of the program or library. */
   readonly module: string;
@@ -24,6 +25,7 @@ export interface Frame {
   readonly number: number;
   /** Nanoseconds since the run began. */
   readonly time: number;
+  readonly pid: number;
   readonly tid: number;
   readonly probe: ProbeDescription;
   /** One for each of the probe's fields. */

@@ -1,8 +1,11 @@
+import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
 
 /** The system's words for an error number. */
 export function describeErrno(errno: number): string {
-  return getSystemErrorMap().get(-Math.abs(errno))?.[1] ?? `error ${errno}`;
+  const number = Math.abs(errno);
+  const name = Object.entries(constants.errno).find(([, value]) => value === number)?.[0];
+  return getSystemErrorMap().get(-number)?.[1] ?? name ?? `error ${number}`;
 }
 
 /** The system's words for what went wrong, without the call and the path that Node puts around them. */

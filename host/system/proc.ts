@@ -34,7 +34,7 @@ export function readCommand(pid: number): string[] {
 }
 
 /** Undefined too where it is not ours to see. */
-export function readLink(pid: number, name: "exe" | "ns/net"): string | undefined {
+export function readLink(pid: number, name: "exe" | `fd/${number}` | "ns/net" | "ns/pid"): string | undefined {
   try {
     return readlinkSync(`/proc/${pid}/${name}`);
   } catch {
@@ -50,11 +50,21 @@ export function listThreads(pid: number): number[] {
   return unlessGone(() => readdirSync(`/proc/${pid}/task`).map(Number)) ?? [];
 }
 
+/** Once its main thread has ended, /proc shows a process's memory only under the others. */
+export function liveThreadOf(pid: number): number {
+  return hasEnded(readStatus(pid)) ? (listThreads(pid).find((tid) => tid !== pid) ?? pid) : pid;
+}
+
+/** The id by which a thread knows itself, in its own pid namespace. */
+export function innerIdOf(tid: number): number {
+  return Number(readStatus(tid)?.get("NSpid")?.split("\t").at(-1));
+}
+
 /** Our id for the thread that the process knows as `innerTid`. They differ across pid namespaces. */
 export function findThread(pid: number, innerTid: number): number | undefined {
   const threads = listThreads(pid).reverse();
   const likeliestFirst = threads.includes(innerTid) ? [innerTid, ...threads] : threads;
-  return likeliestFirst.find((tid) => readStatus(tid)?.get("NSpid")?.split("\t").at(-1) === String(innerTid));
+  return likeliestFirst.find((tid) => innerIdOf(tid) === innerTid);
 }
 
 export function readCpuFlags(): Set<string> {

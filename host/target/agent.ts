@@ -1,104 +1,152 @@
 // The host's handle on the agent: agent/ has the other end.
 
-import { readFileSync } from "node:fs";
+import { openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Reply, Verb, Verbs } from "../../agent/protocol.js";
-import { hex, liveAddress, type LiveAddress } from "../model/address.js";
+import type { Area, Reply, Verb, Verbs } from "../../agent/protocol.js";
+import type { Program } from "../debuginfo/program.js";
+import { NATIVE } from "../generated/layout.js";
+import { hex, liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { BUILT_FILES } from "../system/built-files.js";
-import { findThread } from "../system/proc.js";
+import { describeErrno } from "../system/errno.js";
+import { pollFor } from "../system/libc.js";
+import { findThread, hasEnded, listThreads, readStatus } from "../system/proc.js";
+import { descendsFromDoor, Door } from "./door.js";
 import type { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
-import { spentCodeInLoader } from "./libraries.js";
+import { type Glibc, spentCodeIn } from "./libraries.js";
+import { type HeldThreads, whileHolding } from "./ptrace/hold.js";
 import { holdsFrida } from "./refusals.js";
+import type { Command, Resident } from "./resident.js";
 import { Runtime } from "./runtime.js";
+import { stopAtSafePoint } from "./safe-point.js";
+import type { SharedBuffer } from "./shared-buffer.js";
 import type { Tracee } from "./tracee.js";
 
-export const ANSWER_TIMEOUT_MS = 10_000;
+const ANSWER_TIMEOUT_MS = 15_000;
 const UNLOAD_TIMEOUT_MS = 2000;
 const UNLOAD_POLL_MS = 2;
 
-export class Agent {
+const areaOf = ({ start, end }: Range<LiveAddress>): Area => ({ start: hex(start), size: Number(end - start) });
+
+export class Agent implements Resident {
+  readonly #tracee: Tracee;
   /** Our id for the thread that runs the agent's script. */
-  tid = 0;
+  #tid = 0;
+  #buffer: SharedBuffer | undefined;
 
   private constructor(
-    readonly tracee: Tracee,
     readonly engine: Engine,
     readonly runtime: Runtime,
-  ) {}
+    readonly glibc: Glibc,
+  ) {
+    this.#tracee = runtime.tracee;
+  }
 
-  /** This is the first change to the process. On failure it is undone. */
-  static async inject(tracee: Tracee, engine: Engine): Promise<Agent> {
-    const hook = spentCodeInLoader(tracee.program, tracee.memory);
+  /**
+   * This is the first change to the process, and on failure it is undone. Undefined, with nothing changed, where no
+   * thread came to a point at which it could start the door.
+   */
+  static async inject(tracee: Tracee, program: Program, glibc: Glibc, engine: Engine): Promise<Agent | undefined> {
     await engine.ready;
-    const agent = new Agent(tracee, engine, Runtime.load(tracee));
+    const thread = tracee.held ?? stopAtSafePoint(tracee, program);
+    if (!thread) return undefined;
+    const door = tracee.borrowThread((caller) => new Door(Runtime.load(tracee, caller), glibc, caller), thread);
+    const agent = new Agent(engine, door.runtime, glibc);
     try {
-      await engine.request({ verb: "attach", pid: agent.runtime.awaitDoor(), hook });
-      if (!agent.runtime.dismissDoor()) throw errors.agentSilent(tracee.pid);
-      await engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") });
+      const hook = spentCodeIn(glibc.loader, tracee.memory);
+      await agent.#inTime(engine.request({ verb: "attach", pid: door.awaitOpen(), hook }));
+      if (!door.dismiss()) throw errors.agentSilent(tracee.pid);
+      await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
       return agent;
     } catch (error) {
       await agent.leave();
-      agent.runtime.unload();
+      if (door.dismiss() && !holdsFrida(tracee.pid)) tracee.borrowThread((caller) => door.runtime.unload(caller));
       throw error;
     }
   }
 
-  /** Hands the runtime over to the agent. Gives the path at which the shared buffer's file can be opened. */
-  async start(bufferSize: number): Promise<string> {
-    const { runtime, tracee } = this;
-    const { start, end } = runtime.range;
+  /** Hands the runtime over to the agent. Gives a descriptor of the shared buffer's file. */
+  async start(bufferSize: number): Promise<number> {
+    const { runtime } = this;
     const { tid, descriptor } = await this.#ask("start", {
       runtime: {
-        area: { start: hex(start), size: Number(end - start) },
-        systemCall: hex(tracee.libc.syscall),
+        area: areaOf(runtime.range),
+        systemCall: hex(this.glibc.syscall),
         serveHost: hex(runtime.addressOf("serve_host")),
-        sweepWriters: hex(runtime.addressOf("sweep_writers")),
+        goInert: hex(runtime.addressOf("go_inert")),
         abandonRun: hex(runtime.addressOf("abandon_run")),
       },
       bufferSize,
     });
-    const found = findThread(tracee.pid, tid);
-    if (found === undefined) throw errors.ended(tracee.pid);
-    this.tid = found;
-    return `/proc/${found}/fd/${descriptor}`;
+    const found = findThread(this.#tracee.pid, tid);
+    if (found === undefined) throw errors.ended(this.#tracee.pid);
+    this.#tid = found;
+    return openSync(`/proc/${found}/fd/${descriptor}`, "r+");
   }
 
-  async mapBuffer(): Promise<LiveAddress> {
-    return liveAddress(BigInt((await this.#ask("mapBuffer", {})).start));
+  async mapBuffer(buffer: SharedBuffer, inherited: boolean): Promise<LiveAddress> {
+    this.#buffer = buffer;
+    return liveAddress(BigInt((await this.#ask("mapBuffer", { inherited })).start));
   }
 
   async map(use: "code" | "data", size: number, places: readonly LiveAddress[] = []): Promise<LiveAddress> {
     return liveAddress(BigInt((await this.#ask("map", { size, use, places: places.map(hex) })).start));
   }
 
-  async serve(): Promise<void> {
-    await this.#ask("serve", {});
+  /** Frida's own threads are held too, so the two meet through the shared buffer. */
+  async withThreadsHeld<T>(action: (threads: HeldThreads, command: Command) => T): Promise<T> {
+    const buffer = this.#buffer!;
+    const { pid, held } = this.#tracee;
+    const served = this.#ask("serve", {});
+    while (buffer.get("server") === 0) await Promise.race([served, sleep(0)]);
+    try {
+      return whileHolding(pid, { except: this.#tid, held }, (threads) => action(threads, (it) => this.#command(it)));
+    } finally {
+      buffer.set("command", NATIVE.COMMAND_LEAVE);
+      await served;
+    }
   }
 
-  async release(unmap: boolean): Promise<void> {
-    await this.#ask("release", { unmap });
+  async release(areas?: readonly Range<LiveAddress>[]): Promise<void> {
+    await this.#ask("release", { unmap: areas?.map(areaOf) });
+  }
+
+  /** Takes Frida out, and leaves the patches in. */
+  async handOver(): Promise<void> {
+    await this.#ask("handOver", {});
+    await this.leave();
   }
 
   /** Whatever the agent has not been told to release, it undoes by itself. Returns once Frida is out of the process. */
   async leave(): Promise<void> {
-    const { tracee } = this;
+    const tracee = this.#tracee;
     if (!tracee.isAlive) return;
     await this.#inTime(this.engine.request({ verb: "detach" })).catch(() => undefined);
     const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
-    while (performance.now() < deadline && tracee.isAlive && holdsFrida(tracee.pid)) await sleep(UNLOAD_POLL_MS);
+    const isIn = (): boolean => holdsFrida(tracee.pid) || listThreads(tracee.pid).some(descendsFromDoor);
+    while (performance.now() < deadline && tracee.isAlive && isIn()) await sleep(UNLOAD_POLL_MS);
+  }
+
+  #command(command: number): void {
+    const buffer = this.#buffer!;
+    buffer.set("command", command);
+    const isDone = (): boolean => buffer.get("command") === NATIVE.COMMAND_NONE;
+    pollFor(ANSWER_TIMEOUT_MS, () => isDone() || hasEnded(readStatus(this.#tid)));
+    if (!isDone()) throw errors.agentSilent(this.#tracee.pid);
+    if (buffer.get("result") !== 0) throw errors.commandFailed(buffer.get("result"));
   }
 
   async #ask<V extends Verb>(verb: V, argument: Parameters<Verbs[V]>[0]): Promise<ReturnType<Verbs[V]>> {
     const reply = (await this.#inTime(this.engine.ask({ verb, argument }))) as Reply;
-    if ("failure" in reply) throw errors.agentFailed(reply.failure);
+    if ("failure" in reply)
+      throw errors.agentFailed(reply.failure.replace(/errno (\d+)/, (_, errno) => describeErrno(Number(errno))));
     return reply.result as ReturnType<Verbs[V]>;
   }
 
   #inTime<T>(answer: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       // If the host was busy, an answer may be waiting to be read; that comes before an immediate.
-      const giveUp = (): void => void setImmediate(() => reject(errors.agentSilent(this.tracee.pid)));
+      const giveUp = (): void => void setImmediate(() => reject(errors.agentSilent(this.#tracee.pid)));
       const timer = setTimeout(giveUp, ANSWER_TIMEOUT_MS);
       answer.then(resolve, reject).finally(() => clearTimeout(timer));
     });

@@ -1,43 +1,51 @@
 // Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
 
+import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { hex, toLive } from "../model/address.js";
-import type { CollectionLimits } from "../model/collection.js";
-import type { TracepinError } from "../model/error.js";
+import { DEFAULT_LIMITS } from "../model/collection.js";
+import { TracepinError } from "../model/error.js";
 import type { ProbeDescription } from "../model/frame.js";
-import type { ProbeProgram } from "../model/probe.js";
-import type { Term } from "../model/term.js";
 import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
-import { readsBeyondFrame, termsIn } from "../x86/frame-access.js";
+import { termsIn } from "../x86/frame-access.js";
 import type { Method, Outcome } from "../x86/plan.js";
 import { errors } from "./errors.js";
-import { holdsGoCode } from "./libraries.js";
-import { type ModulePlan, type Placed, type RunPlan, SitePlanner } from "./site-planner.js";
+import type { Settings } from "./options.js";
+import { choosePatching, type GuardLevel } from "./patching.js";
+import { type ModulePlan, type Placed, SitePlanner } from "./site-planner.js";
 
-export interface PlannedProbe {
+export type { GuardLevel };
+
+export interface Draft extends CompiledProbe {
   readonly spec: TracepointSpec;
+  readonly tracepoint: number;
   readonly site: Site;
-  readonly program: ProbeProgram;
-  readonly description: ProbeDescription;
+}
+
+export interface PlannedProbe extends Draft {
   readonly placed: Placed;
 }
 
 export interface Blueprint {
-  /** A probe's index is its number in the trace. */
+  readonly program: Program;
   readonly probes: readonly PlannedProbe[];
   readonly modules: readonly ModulePlan[];
-  /** What the signal guard is there for, if at all. */
-  readonly guard: "none" | "faults" | "traps";
-  readonly stateVariables: readonly string[];
+  readonly guard: GuardLevel;
   readonly warnings: readonly string[];
 }
 
-export interface BlueprintOptions {
-  readonly method: Method;
-  readonly limits: CollectionLimits;
-  readonly kernelReads: boolean;
+export interface BlueprintRequest {
+  readonly program: Program;
+  readonly specs: readonly TracepointSpec[];
+  readonly settings: Settings;
+  /** None of the code has run yet. */
+  readonly isStarting: boolean;
+  /** The run is under way, so a tracepoint that does not fit is a warning, and one that matches nothing is not even that. */
+  readonly isLate: boolean;
+  /** Only these, which a process that has its guard already has just loaded. */
+  readonly libraries?: { readonly modules: readonly Module[]; readonly guard: GuardLevel };
 }
 
 export function nameOf(site: Site): string {
@@ -46,65 +54,51 @@ export function nameOf(site: Site): string {
   return `${site.module.name}!*${hex(site.address)}${source && ` (${source})`}`;
 }
 
-function entryValuesIn(program: ProbeProgram): Term[] {
-  return [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : []));
+export function describeProbe({ tracepoint, site, collection, placed }: PlannedProbe, space: number): ProbeDescription {
+  const { module, position } = site;
+  const { method, reason } = placed;
+  const address = toLive(site.address, module.bias);
+  return { tracepoint, space, address, module: module.name, position, method, reason, collection };
 }
 
-interface Draft extends CompiledProbe {
-  readonly spec: TracepointSpec;
-  readonly tracepoint: number;
-  readonly site: Site;
-}
-
-interface Patching {
-  readonly plan: RunPlan;
-  readonly guard: Blueprint["guard"];
-  /** Why the guard is out, where it was wanted. */
-  readonly unguarded?: string;
+function sitesOf(
+  { location }: TracepointSpec,
+  { program, settings, isStarting, isLate, libraries }: BlueprintRequest,
+): Site[] {
+  if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
+  // An address means nothing in another program, or in a library that it does not name.
+  if (location.kind === "address" && !location.module && isLate && isStarting) return [];
+  try {
+    return program.resolve(location, libraries?.modules);
+  } catch (error) {
+    if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
+    if (isLate || settings.pending) return [];
+    throw location.kind === "function" ? errors.orPending(error) : error;
+  }
 }
 
 function draftProbes(
-  program: Program,
   spec: TracepointSpec,
+  tracepoint: number,
   planner: SitePlanner,
-  limits: CollectionLimits,
-): Omit<Draft, "tracepoint">[] {
-  const sites = program.resolve(spec.location);
-  const go = [...new Set(sites.map((site) => site.module))].find(holdsGoCode);
-  if (go) throw errors.goCode(go.name);
+  request: BlueprintRequest,
+): Draft[] {
+  const sites = sitesOf(spec, request);
+  if (!sites[0]) return [];
   // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
-  const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
-  if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
+  const why = sites[0].kind === "address" && planner.whyNoInstruction(sites[0]);
+  if (why) throw errors.noInstruction(nameOf(sites[0]), why);
 
   const scoped = sites.map((site) => ({ kind: site.kind, scope: site.scope() }));
+  const limits = { ...DEFAULT_LIMITS, stringSize: request.settings.stringSize };
   return compileTracepoint(spec, scoped, limits).map((compiled, index) => {
     const site = sites[index]!;
-    planner.addSite(site, entryValuesIn(compiled.program));
-    return { spec, site, ...compiled };
+    planner.addSite(
+      site,
+      [...termsIn(compiled.program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
+    );
+    return { spec, tracepoint, site, ...compiled };
   });
-}
-
-function whyGuardIsBarred(program: Program, { kernelReads }: BlueprintOptions): string | undefined {
-  if (kernelReads) return "--kernel-reads leaves its signal handling alone";
-  const go = program.modules.find(holdsGoCode);
-  return go && `the Go runtime in ${go.name} manages signals itself`;
-}
-
-/** The guard goes in only where something needs it. Without it there can be no trap. */
-function choosePatching(
-  program: Program,
-  planner: SitePlanner,
-  drafts: readonly Draft[],
-  options: BlueprintOptions,
-): Patching {
-  const plain = planner.plan(options.method);
-  const readsPointers = drafts.some((draft) => readsBeyondFrame(draft.program, draft.collection.scope.frameAddress));
-  if (!plain.hasTraps && !readsPointers) return { plan: plain, guard: "none" };
-
-  const guarded = whyGuardIsBarred(program, options) ?? planner.planWithGuard(options.method, program.modules);
-  if (typeof guarded !== "string") return { plan: guarded, guard: guarded.hasTraps ? "traps" : "faults" };
-  if (options.method === "trap") throw errors.unguardedTrap(nameOf(drafts[0]!.site), guarded);
-  return { plan: plain.hasTraps ? planner.plan("jump") : plain, guard: "none", unguarded: guarded };
 }
 
 function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: string | undefined): TracepinError {
@@ -113,47 +107,36 @@ function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: stri
   return errors.noInstruction(nameOf(site), outcome.reason);
 }
 
-function describe(pid: number, { tracepoint, site, collection }: Draft, { method, reason }: Placed): ProbeDescription {
-  const { module, position } = site;
-  return {
-    tracepoint,
-    pid,
-    address: toLive(site.address, module.bias),
-    module: module.name,
-    position,
-    method,
-    reason,
-    collection,
-  };
-}
-
 /** A site that cannot be patched is left out with a warning, unless it is its tracepoint's only one. */
-export function makeBlueprint(
-  pid: number,
-  program: Program,
-  specs: readonly TracepointSpec[],
-  options: BlueprintOptions,
-): Blueprint {
-  const planner = new SitePlanner();
-  const drafts = specs.flatMap((spec, index) =>
-    draftProbes(program, spec, planner, options.limits).map((draft) => ({ ...draft, tracepoint: index + 1 })),
-  );
-  const { plan, guard, unguarded } = choosePatching(program, planner, drafts, options);
-  const warnings =
-    unguarded && !options.kernelReads ? [`pointers are read through the kernel, slowly: ${unguarded}`] : [];
+export function makeBlueprint(request: BlueprintRequest): Blueprint {
+  const { program, specs, settings, isLate } = request;
+  const planner = new SitePlanner(request.isStarting);
+  const warnings: string[] = [];
+  const drafts = specs.flatMap((spec, index) => {
+    try {
+      return draftProbes(spec, index + 1, planner, request);
+    } catch (error) {
+      if (!isLate || !(error instanceof TracepinError)) throw error;
+      warnings.push(
+        `tracepoint ${index + 1} is left out of ${(request.libraries ?? program).modules[0]!.name}: ${error.message}`,
+      );
+      return [];
+    }
+  });
+  const { plan, guard, unguarded, warning } = choosePatching(request, planner, drafts);
+  if (warning) warnings.push(warning);
+  if (unguarded && settings.method === "trap" && drafts[0])
+    throw errors.unguardedTrap(nameOf(drafts[0].site), unguarded);
 
   const isPlaced = (draft: Draft): boolean => plan.outcomeOf(draft.site).kind === "placed";
   const served = new Set(drafts.filter(isPlaced).map((draft) => draft.tracepoint));
   const probes = drafts.flatMap((draft): PlannedProbe[] => {
     const outcome = plan.outcomeOf(draft.site);
-    if (outcome.kind === "placed") return [{ ...draft, description: describe(pid, draft, outcome), placed: outcome }];
-    const refusal = refusalOf(draft.site, outcome, options.method, unguarded);
-    if (options.method === "jump" || !served.has(draft.tracepoint)) throw refusal;
+    if (outcome.kind === "placed") return [{ ...draft, placed: outcome }];
+    const refusal = refusalOf(draft.site, outcome, settings.method, unguarded);
+    if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
     warnings.push(`${refusal.message}; that site is left out`);
     return [];
   });
-
-  const terms = probes.flatMap((probe) => [...termsIn(probe.program)]);
-  const stateVariables = [...new Set(terms.flatMap((term) => (term.op === "state" ? term.name : [])))];
-  return { probes, modules: plan.modules, guard, stateVariables, warnings };
+  return { program, probes, modules: plan.modules, guard, warnings };
 }

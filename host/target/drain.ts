@@ -6,8 +6,7 @@
 
 import TinyQueue from "tinyqueue";
 import { BLOCK, NATIVE, RECORD, WRITER } from "../generated/layout.js";
-import type { LiveAddress } from "../model/address.js";
-import { type RecordLayout, WORD } from "../model/record-layout.js";
+import { WORD } from "../model/record-layout.js";
 import type { TraceWriter } from "../trace/trace-writer.js";
 import type { Instant, RunClock } from "./clock.js";
 import { errors } from "./errors.js";
@@ -17,9 +16,14 @@ import { CELL, type SharedBuffer } from "./shared-buffer.js";
 interface OpenBlock {
   readonly index: number;
   readonly start: number;
+  /** How many blocks were taken before it. */
+  readonly turn: number;
   position: number;
   end: number;
+  pid: number;
   tid: number;
+  /** The offset of its writer, in bytes. */
+  writer: number;
   closed: boolean;
   /** Of the record at `position`. */
   ticks: number;
@@ -30,15 +34,16 @@ const LENGTH = RECORD.length / CELL;
 const TICKS = RECORD.ticks / CELL;
 const HEADER = RECORD.size / CELL;
 
+/** Long enough for any store that a thread made before the recall to have been seen. */
+const RECALL_NS = 1e6;
+const LEASE_BLOCK_BITS = BigInt(NATIVE.LEASE_BLOCK_BITS);
+
 export class Drain {
   readonly #buffer: SharedBuffer;
   readonly #cells: Int32Array;
   readonly #clock: RunClock;
   readonly #writer: TraceWriter;
-  /** The low half of the buffer's address in the process, which is all of a cursor that is needed. */
-  readonly #baseLow: number;
-  readonly #shortest: Int32Array;
-  readonly #longest: Int32Array;
+  readonly #outerPid: (pid: number) => number;
   /** Our own copy of the ring, which the program cannot write to. */
   readonly #ring: Int32Array;
   readonly #open = new Set<OpenBlock>();
@@ -46,17 +51,15 @@ export class Drain {
   #adopted = 0;
   #previous: Instant = { ticks: 0, nanoseconds: 0 };
   #lastTime = 0;
+  #recall: { readonly blocks: readonly OpenBlock[]; readonly time: number } | undefined;
 
-  constructor(buffer: SharedBuffer, addressInProcess: LiveAddress, clock: RunClock, writer: TraceWriter) {
-    const lengths = (size: (layout: RecordLayout) => number): Int32Array =>
-      Int32Array.from(writer.catalogue.layouts, (layout) => RECORD.size + size(layout));
+  /** `outerPid` turns the id by which a process knows itself into the one to record. */
+  constructor(buffer: SharedBuffer, clock: RunClock, writer: TraceWriter, outerPid: (pid: number) => number) {
     this.#buffer = buffer;
     this.#cells = buffer.cells;
     this.#clock = clock;
     this.#writer = writer;
-    this.#baseLow = Number(BigInt.asIntN(32, addressInProcess));
-    this.#shortest = lengths(({ fixedSize }) => fixedSize);
-    this.#longest = lengths(({ maxSize }) => maxSize);
+    this.#outerPid = outerPid;
     this.#ring = new Int32Array(buffer.layout.ringLength);
     for (let index = 0; index < buffer.layout.blockCount; index++) this.#give(index);
   }
@@ -86,6 +89,7 @@ export class Drain {
       cells += block.position;
       this.#enqueueOrRetire(block, queue, now);
     }
+    this.#recallBlocks(now.nanoseconds);
     this.#previous = now;
     return cells * CELL;
   }
@@ -107,7 +111,18 @@ export class Drain {
       const index = this.#ring[this.#adopted & (this.#ring.length - 1)]!;
       const start = (blocks + index * blockSize) / CELL;
       const position = start + BLOCK.size / CELL;
-      this.#open.add({ index, start, position, end: position, tid: 0, closed: false, ticks: NaN });
+      this.#open.add({
+        index,
+        start,
+        turn: this.#adopted,
+        position,
+        end: position,
+        pid: 0,
+        tid: 0,
+        writer: 0,
+        closed: false,
+        ticks: NaN,
+      });
     }
   }
 
@@ -115,16 +130,50 @@ export class Drain {
   #refresh(block: OpenBlock): void {
     const cells = this.#cells;
     const { writers, blockSize } = this.#buffer.layout;
-    block.tid ||= Atomics.load(cells, block.start + BLOCK.tid / CELL);
+    if (block.tid === 0) {
+      block.tid = Atomics.load(cells, block.start + BLOCK.tid / CELL);
+      block.pid = this.#outerPid(cells[block.start + BLOCK.pid / CELL]!);
+      block.writer = writers + WRITER.size * (cells[block.start + BLOCK.writer / CELL]! & (NATIVE.WRITER_COUNT - 1));
+    }
     if (block.tid === 0 || block.closed) return;
-    const writer = cells[block.start + BLOCK.writer / CELL]! & (NATIVE.WRITER_COUNT - 1);
-    const cursor = Atomics.load(cells, (writers + writer * WRITER.size + WRITER.cursor) / CELL);
+    const written = this.#lengthByCursor(block);
     const used = Atomics.load(cells, block.start + BLOCK.used / CELL);
-    const length = used || ((cursor - this.#baseLow) >>> 0) - block.start * CELL;
+    const length = used || written;
     const isInBlock = length % WORD === 0 && length <= blockSize && block.start + length / CELL >= block.end;
     if (used !== 0 && !isInBlock) throw errors.bufferOverwritten();
     if (isInBlock) block.end = (block.start + length / CELL) | 0;
     block.closed = used !== 0;
+  }
+
+  #lengthByCursor({ writer, start }: OpenBlock): number {
+    return writer + (Atomics.load(this.#cells, (writer + WRITER.cursor) / CELL) >>> 0) - start * CELL;
+  }
+
+  /**
+   * Idle and dead threads hold blocks too. When they may hold too many, each writer's limit is set to zero. A little
+   * later, one that is not busy can add nothing more to its block, which is then closed for it.
+   */
+  #recallBlocks(time: number): void {
+    const { words, layout } = this.#buffer;
+    const limitOf = ({ writer }: OpenBlock): number => (writer + WRITER.limit) / WORD;
+    if (!this.#recall && 2 * this.#open.size >= layout.blockCount) {
+      const blocks = [...this.#open].filter((block) => block.tid !== 0 && !block.closed);
+      for (const block of blocks) Atomics.store(words, limitOf(block), 0n);
+      this.#recall = { blocks, time: this.#clock.now().nanoseconds };
+    } else if (this.#recall && time - this.#recall.time >= RECALL_NS) {
+      for (const block of this.#recall.blocks) {
+        const isBusy = Atomics.load(this.#cells, (block.writer + WRITER.owner) / CELL) & NATIVE.WRITER_BUSY;
+        if (!isBusy && Atomics.load(words, limitOf(block)) === 0n) this.#close(block);
+      }
+      this.#recall = undefined;
+    }
+  }
+
+  #close(block: OpenBlock): void {
+    const length = this.#lengthByCursor(block);
+    const lease = (BigInt(block.turn >>> 0) << LEASE_BLOCK_BITS) | BigInt(block.index + 1);
+    if (Atomics.compareExchange(this.#buffer.words, (block.writer + WRITER.lease) / WORD, lease, 0n) !== lease) return;
+    Atomics.store(this.#cells, block.start + BLOCK.used / CELL, length);
   }
 
   #enqueueOrRetire(block: OpenBlock, queue: TinyQueue<OpenBlock>, now: Instant): void {
@@ -143,7 +192,8 @@ export class Drain {
     const cells = this.#cells;
     const { ticks: fromTicks, nanoseconds: fromTime } = this.#previous;
     const rate = (now.nanoseconds - fromTime) / (now.ticks - fromTicks);
-    const { end, tid } = block;
+    const { end } = block;
+    const { layouts } = this.#writer.catalogue;
     let { position } = block;
     let lastTime = this.#lastTime;
     while (position < end) {
@@ -152,11 +202,13 @@ export class Drain {
       const probe = cells[position + PROBE]!;
       const bytes = cells[position + LENGTH]!;
       const length = (bytes / CELL) | 0;
-      const isSound = bytes >= this.#shortest[probe]! && bytes <= this.#longest[probe]! && bytes % WORD === 0;
+      const layout = layouts[probe];
+      const body = bytes - RECORD.size;
+      const isSound = layout !== undefined && body >= layout.fixedSize && body <= layout.maxSize && body % WORD === 0;
       if (!isSound || position + length > end) throw errors.bufferOverwritten();
       const time = Math.floor(fromTime + (ticks - fromTicks) * rate);
       if (time > lastTime) lastTime = time;
-      this.#writer.add(lastTime, probe, tid, cells, position + HEADER, length - HEADER);
+      this.#writer.add(lastTime, probe, block, cells, position + HEADER, length - HEADER);
       position += length;
     }
     block.position = position;

@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import { TracepinError } from "../model/error.js";
 import { describeErrno } from "../system/errno.js";
 import { readPtraceScope } from "../system/proc.js";
@@ -31,7 +32,10 @@ export const errors = {
   noPermission: (pid: number) =>
     new TracepinError("permission", `no permission to trace process ${pid}`, waysToPermission()),
   cannotLaunch: (program: string, errno: number) =>
-    new TracepinError("file", `cannot run ${program}: ${describeErrno(errno)}`),
+    new TracepinError(
+      "file",
+      `cannot run ${program}: ${errno === constants.errno.ENOEXEC ? "it is no program, and has no #! line" : describeErrno(errno)}`,
+    ),
   endedBeforeEntry: (program: string) =>
     new TracepinError("no-process", `${program} ended before it reached its entry point, so nothing was traced`),
 
@@ -47,14 +51,12 @@ export const errors = {
   hasFrida: (pid: number) =>
     refused(`process ${pid} holds a Frida agent already, and two can abort it`, "end the other Frida session first"),
   notX64: (name: string) => refused(`${name} is not a 64-bit x86 program, and only those are traced`, UNTOUCHED),
-  cannotHostFrida: (name: string, why: string) =>
-    refused(
-      `${name} cannot host the Frida agent: ${why}`,
-      "tracepin traces programs that are dynamically linked with glibc",
-      UNTOUCHED,
-    ),
-  goCode: (module: string) =>
-    refused(`${module} holds Go code, whose goroutines may be parked inside a patch; it is not traced`, UNTOUCHED),
+  noVdso: (pid: number) =>
+    refused(`process ${pid} has no vDSO with room for the few instructions that attaching needs`, UNTOUCHED),
+  unguardedGo: (why: string) =>
+    refused(`Go code is traced only with its signal handling watched, and ${why}`, UNTOUCHED),
+  noLibraryNotice: () =>
+    refused("--pending needs the dynamic loader's notice to debuggers, and no patch fits there", UNTOUCHED),
   seccomp: (pid: number) =>
     refused(
       `process ${pid} has a seccomp filter, which may kill it for the system calls that tracing needs`,
@@ -66,12 +68,6 @@ export const errors = {
       "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
     ),
   oldMachine: () => refused("tracing needs Linux 5.9 or later, on a processor with FSGSBASE", DOCTOR),
-  noSafePoint: (pid: number) =>
-    refused(
-      `no thread of process ${pid} came to a point where it can safely start another`,
-      "they stayed inside the C library or the allocator; try again, or let tracepin start the program",
-      UNTOUCHED,
-    ),
   wouldNotStop: (tid: number) =>
     refused(`thread ${tid} did not stop in time; it may be waiting for a disk or a network file system`),
   callFailed: (what: string, why: string) => refused(`the process could not ${what}: ${why}`),
@@ -80,6 +76,10 @@ export const errors = {
       "the code in memory differs from the file's where a patch would go, so nothing was placed",
       "another tool, such as a uprobe, may have patched it, or a library may have been unloaded",
     ),
+  commandFailed: (errno: number): TracepinError =>
+    errno === constants.errno.ESTALE
+      ? errors.codeChanged()
+      : errors.callFailed("have its code changed", describeErrno(errno)),
   noRoomNear: (module: string) => refused(`there is no free address space within 2 GB of ${module}`),
 
   noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
@@ -88,8 +88,11 @@ export const errors = {
     new TracepinError("usage", `the buffer is too small for these snapshots, and needs ${needed} bytes or more`, [
       "raise --buffer-size, or collect less",
     ]),
-  maxSizeTooSmall: (needed: number) =>
-    new TracepinError("usage", `--max-size leaves no room for snapshots: describing this run takes ${needed} bytes`),
+  snapshotTooLargeNow: () =>
+    new TracepinError("expression", "a snapshot there would not fit a block of the buffer; collect less"),
+  maxSizeTooSmall: () => new TracepinError("usage", "--max-size leaves no room for the description of this run"),
+  orPending: ({ kind, message, hints }: TracepinError) =>
+    new TracepinError(kind, message, [...hints, "for a library that is loaded later, add --pending"]),
   noInstruction: (site: string, why: string) => new TracepinError("location", `cannot trace ${site}: ${why}`),
   noJump: (site: string, why: string) =>
     new TracepinError("location", `no jump fits at ${site}: ${why}`, ["without --method jump, a trap is used there"]),
@@ -104,7 +107,10 @@ export const errors = {
       DOCTOR,
     ]),
   engineFailed: (why: string) => new TracepinError("engine", `the Frida engine failed: ${why}`, [DOCTOR]),
-  agentFailed: (why: string) => new TracepinError("engine", `the agent in the process failed: ${why}`),
+  agentFailed: (why: string) =>
+    new TracepinError("engine", `the agent in the process failed: ${why}`, [
+      "if the process is short of memory, lower --buffer-size",
+    ]),
   agentSilent: (pid: number) =>
     new TracepinError("engine", `the agent in process ${pid} does not answer; the process may be stopped`, [
       "the agent undoes the patches by itself when the process runs again",
@@ -113,4 +119,4 @@ export const errors = {
     new TracepinError("trace", "the program wrote over tracepin's buffer, so the run was ended", [
       "the snapshots before that are in the trace",
     ]),
-} satisfies Record<string, (...parameters: never[]) => TracepinError>;
+};

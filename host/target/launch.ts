@@ -1,25 +1,21 @@
 // Starts a program and holds it at its entry point, with its libraries loaded. It keeps our terminal and streams.
 // It is spawned behind libuv's back, which would take its ptrace stops for exits and lose some exit statuses.
 
-import { closeSync, existsSync, readFileSync, realpathSync, writeSync } from "node:fs";
+import { closeSync, realpathSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import koffi from "koffi";
 import which from "which";
-import { liveAddress, type LiveAddress } from "../model/address.js";
-import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { libc, pollFor, SystemError } from "../system/libc.js";
 import { readLink } from "../system/proc.js";
-import { ProcessMemory } from "../system/process-memory.js";
-import { encode } from "../x86/encode.js";
 import { errors } from "./errors.js";
+import type { Settings } from "./options.js";
 import { OPTION, takeExit } from "./ptrace/calls.js";
+import { runToEntry, runUntil } from "./ptrace/entry-point.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
-import { refuseOtherMachines } from "./refusals.js";
 
 const O_CLOEXEC = 0x80000;
-const AT_ENTRY = 9n;
 const POSIX_SPAWN_SETSIGDEF = 4;
 /** More than glibc's spawn structures and signal sets take. */
 const OPAQUE_SIZE = 512;
@@ -36,97 +32,54 @@ const initAttributes = libc.func("int posix_spawnattr_init(void *attributes)");
 const setFlags = libc.func("int posix_spawnattr_setflags(void *attributes, short flags)");
 const setDefaultSignals = libc.func("int posix_spawnattr_setsigdefault(void *attributes, const void *signals)");
 const posixSpawn = libc.func(
-  "int posix_spawn(void *pid, str path, void *actions, void *attributes, const char **argv, void *environment)",
+  "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void *environment)",
 );
 
-function spawnLauncher(argv: readonly string[], gate: number, stdout: "stdout" | "stderr"): number {
+function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, { stdout, descriptors }: Settings): number {
   const actions = Buffer.alloc(OPAQUE_SIZE);
   const attributes = Buffer.alloc(OPAQUE_SIZE);
   const pid = new Int32Array(1);
   initActions(actions);
   addDup2(actions, STREAM[stdout], STREAM.stdout);
   // Node has marked its own streams close-on-exec. Duplicating a descriptor onto itself clears that.
-  for (const descriptor of [STREAM.stdin, STREAM.stderr, gate]) addDup2(actions, descriptor, descriptor);
+  for (const descriptor of [STREAM.stdin, STREAM.stderr, ...descriptors, gate])
+    addDup2(actions, descriptor, descriptor);
   // Node ignores SIGPIPE, and the program must not inherit that.
   initAttributes(attributes);
   setDefaultSignals(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
   setFlags(attributes, POSIX_SPAWN_SETSIGDEF);
   // The live one is Node's own copy of the variable, and not the one in libc.
   const environment = koffi.decode(koffi.load(null).symbol("environ"), "void *") as bigint;
-  const launcherArgv = [BUILT_FILES.launcher, String(gate), ...argv, null];
+  const words = [BUILT_FILES.launcher, String(gate), ...argv].map((word) =>
+    Buffer.concat([Buffer.from(word), Buffer.of(0)]),
+  );
+  const launcherArgv = [...words, null];
   const errno = posixSpawn(pid, BUILT_FILES.launcher, actions, attributes, launcherArgv, environment) as number;
   destroyActions(actions);
   if (errno !== 0) throw errors.cannotLaunch(BUILT_FILES.launcher, errno);
   return pid[0]!;
 }
 
-function entryPointOf(pid: number): LiveAddress {
-  const auxiliary = readFileSync(`/proc/${pid}/auxv`);
-  let offset = 0;
-  while (auxiliary.readBigUInt64LE(offset) !== AT_ENTRY) offset += 2 * WORD;
-  return liveAddress(auxiliary.readBigUInt64LE(offset + WORD));
-}
-
-/** Passes signals on. False where it comes to another exec first. */
-function runUntil(thread: Thread, hasArrived: () => boolean): boolean {
-  for (;;) {
-    const stop = thread.nextStop(Infinity)!;
-    if (stop.kind === "exec") return false;
-    if (stop.kind === "signal" && stop.signal === constants.signals.SIGTRAP && hasArrived()) return true;
-    thread.resume("signal", stop.kind === "signal" ? stop.signal : 0);
-  }
-}
-
-function runToEntry(thread: Thread): void {
-  refuseOtherMachines(thread.tid);
-  const entry = entryPointOf(thread.tid);
-  const trap = encode("Int3", []);
-  const memory = new ProcessMemory(thread.tid, "r+");
-  try {
-    const original = memory.read(entry, trap.length);
-    memory.write(entry, trap);
-    thread.resume("signal");
-    if (!runUntil(thread, () => thread.registers.rip === entry + BigInt(trap.length))) return runToEntry(thread);
-    thread.registers = { ...thread.registers, rip: entry };
-    memory.write(entry, original);
-    // From a signal's stop, the death of the host would deliver the signal.
-    thread.interrupt();
-    thread.resume("signal");
-    thread.settle();
-  } finally {
-    memory.close();
-  }
-}
-
 export class LaunchedProgram {
   readonly pid: number;
-  #held: Thread | undefined;
+  /** Held at the entry point. */
+  readonly mainThread: Thread;
   #status: number | undefined;
 
-  constructor(command: readonly string[], stdout: "stdout" | "stderr") {
-    const [name = ""] = command;
-    const path = name.includes("/") && existsSync(name) ? name : which.sync(name, { nothrow: true });
+  constructor(command: readonly (string | Buffer)[], settings: Settings) {
+    const name = String(command[0] ?? "");
+    const path = name.includes("/") ? command[0] : which.sync(name, { nothrow: true });
     if (!path) throw errors.cannotLaunch(name, constants.errno.ENOENT);
     const gate = new Int32Array(2);
     if (pipe2(gate, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
     const [readEnd, writeEnd] = [gate[0]!, gate[1]!];
     try {
-      this.pid = spawnLauncher([path, ...command], readEnd, stdout);
-      this.#held = this.#start(name, () => writeSync(writeEnd, "\n"));
+      this.pid = spawnLauncher([path, ...command], readEnd, settings);
+      this.mainThread = this.#start(name, () => writeSync(writeEnd, "\n"));
     } finally {
       closeSync(readEnd);
       closeSync(writeEnd);
     }
-  }
-
-  /** Its main thread, until `release`. */
-  get held(): Thread | undefined {
-    return this.#held;
-  }
-
-  release(): void {
-    this.#held?.detach();
-    this.#held = undefined;
   }
 
   /** For a program that has not been released, and so has done nothing yet. */

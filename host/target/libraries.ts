@@ -1,73 +1,74 @@
-// What tracepin needs of the program's own C library, and which code may hold the locks that starting a thread takes.
+// What tracepin needs to know of the program's C library and dynamic loader.
 
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import { advance, fileAddress, type LiveAddress, toLive } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import type { ProcessMemory } from "../system/process-memory.js";
-import { SIGRETURN_CODE } from "../x86/sigreturn.js";
-import { errors } from "./errors.js";
 
 const ELF_ENTRY_FIELD = fileAddress(24);
+/** Of `r_state` in `struct r_debug`. */
+const LOADER_STATE_FIELD = 24;
 
-const NEEDED = [
-  "mmap",
-  "mprotect",
-  "munmap",
-  "syscall",
-  "pthread_create",
-  "pthread_detach",
-  "__errno_location",
+// prettier-ignore
+const NEEDED_BY_AGENT = [
+  "syscall", "pthread_create", "pthread_detach", "__errno_location", "__register_atfork", "__cxa_finalize",
 ] as const;
 
-export type Libc = Readonly<Record<(typeof NEEDED)[number] | "sigreturn", LiveAddress>>;
+export type Glibc = Readonly<Record<(typeof NEEDED_BY_AGENT)[number], LiveAddress>> & { readonly loader: Module };
 
 const isGlibc = (module: Module): boolean => module.soname === "libc.so.6" || module.soname === "libpthread.so.0";
-
-function findCode(module: Module, code: Buffer): LiveAddress | undefined {
-  for (const { address, bytes, executable } of module.code().segments) {
-    const offset = executable ? Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).indexOf(code) : -1;
-    if (offset >= 0) return toLive(advance(address, offset), module.bias);
-  }
-  return undefined;
-}
-
-/** Refuses a program that cannot host Frida. */
-export function findLibc(program: Program): Libc {
-  const main = program.modules[0]!;
-  const parts = program.modules.filter(isGlibc);
-  if (parts.length === 0) {
-    throw errors.cannotHostFrida(main.name, main.interpreter ? "it does not use glibc" : "it is statically linked");
-  }
-  const find = (name: string, lookUp: (module: Module) => LiveAddress | undefined): [string, LiveAddress] => {
-    const address = parts.map(lookUp).find((found) => found !== undefined);
-    if (address === undefined) throw errors.cannotHostFrida(main.name, `its C library lacks ${name}`);
-    return [name, address];
-  };
-  return Object.fromEntries([
-    ...NEEDED.map((name) => find(name, (module) => module.exported(name))),
-    find("sigreturn", (module) => findCode(module, SIGRETURN_CODE)),
-  ]) as Libc;
-}
 
 export function isLoader(module: Module): boolean {
   return module.soname === "ld-linux-x86-64.so.2";
 }
 
-/**
- * The offset of the loader's entry point, which has run once and never will again. With Frida's hook there, in place of
- * the loader's notice to debuggers, none of Frida's code runs on a thread of the program's, or in a forked child.
- */
-export function spentCodeInLoader(program: Program, memory: ProcessMemory): number {
-  const loader = program.modules.find(isLoader);
-  if (!loader) throw errors.cannotHostFrida(program.modules[0]!.name, "it does not use glibc's loader");
-  return Number(memory.read(toLive(ELF_ENTRY_FIELD, loader.bias), WORD).readBigUInt64LE());
+/** It has no unwind data, so most of its functions are known from nothing but their code. */
+export function isMusl(module: Module): boolean {
+  return module.exported("__dls3") !== undefined;
+}
+
+/** A static program holds its own. */
+export function isCLibrary(module: Module, program: Program): boolean {
+  return program.modules.length === 1 || module.exported("posix_spawn") !== undefined;
 }
 
 export function mayHoldLocks(module: Module): boolean {
   return isGlibc(module) || isLoader(module) || module.exported("malloc") !== undefined;
 }
 
-export function holdsGoCode(module: Module): boolean {
-  return module.exported("_cgo_topofstack") !== undefined;
+/** Undefined for a program that cannot host Frida. */
+export function findGlibc(program: Program): Glibc | undefined {
+  const parts = program.modules.filter(isGlibc);
+  const loader = program.modules.find(isLoader);
+  const found = NEEDED_BY_AGENT.map((name) => [name, findExport(parts, name)] as const);
+  if (!loader || found.some(([, address]) => address === undefined)) return undefined;
+  return { ...Object.fromEntries(found), loader } as Glibc;
+}
+
+export function findExport(modules: readonly Module[], name: string): LiveAddress | undefined {
+  return modules.map((module) => module.exported(name)).find((address) => address !== undefined);
+}
+
+export function findLoaderState(program: Program): LiveAddress | undefined {
+  const list = findExport(program.modules.filter(isLoader), "_r_debug");
+  return list && advance(list, LOADER_STATE_FIELD);
+}
+
+/** Go starts threads of its own, unless it is linked with a C library. */
+export function hasThreadBlocks({ modules }: Program): boolean {
+  return modules.length > 1 || !modules[0]!.isGo;
+}
+
+/**
+ * The offset of the loader's entry point, which has run once and never will again. With Frida's hook there, in place of
+ * the loader's notice to debuggers, none of Frida's code runs on a thread of the program's, or in a forked child.
+ */
+export function spentCodeIn(loader: Module, memory: ProcessMemory): number {
+  return Number(memory.read(toLive(ELF_ENTRY_FIELD, loader.bias), WORD).readBigUInt64LE());
+}
+
+/** The same in two processes just where the same file is loaded at the same address. */
+export function keyOf({ path, bias, buildId }: Module): string {
+  return `${path} ${bias} ${buildId}`;
 }

@@ -20,6 +20,12 @@ export interface TraceOptions {
   readonly maxSize?: number | undefined;
   readonly stringSize?: number | undefined;
   readonly debugDirectories?: readonly string[] | undefined;
+  /** Traces the process's descendants too: those that it has and those to come, across exec. */
+  readonly followForks?: boolean | undefined;
+  /** Also places the tracepoints in libraries that are loaded later. One that matches nothing yet is no error. */
+  readonly pending?: boolean | undefined;
+  /** False does without Frida, as for a program that cannot host it. */
+  readonly agent?: boolean | undefined;
   /** Reads pointers by a system call, and leaves the program's signal handling alone. No trap can be placed. */
   readonly kernelReads?: boolean | undefined;
   /** Traces a process that has a seccomp filter of its own. */
@@ -31,6 +37,8 @@ export interface LaunchOptions extends TraceOptions {
   readonly kill?: boolean | undefined;
   /** Which of this process's streams the program's standard output goes to. */
   readonly stdout?: "stdout" | "stderr" | undefined;
+  /** This process's descriptors that the program is to have too, besides the standard three. */
+  readonly descriptors?: readonly number[] | undefined;
 }
 
 type Defaulted = Exclude<keyof LaunchOptions, "output">;
@@ -48,10 +56,14 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   maxSize: Infinity,
   stringSize: DEFAULT_LIMITS.stringSize,
   debugDirectories: [],
+  followForks: false,
+  pending: false,
+  agent: true,
   kernelReads: false,
   force: false,
   kill: false,
   stdout: "stdout",
+  descriptors: [],
 };
 
 export function settle(options: LaunchOptions): Settings {

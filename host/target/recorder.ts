@@ -2,34 +2,30 @@
 
 import { hostname } from "node:os";
 import { NATIVE } from "../generated/layout.js";
-import type { LiveAddress } from "../model/address.js";
-import type { Frame } from "../model/frame.js";
-import { readCommand } from "../system/proc.js";
+import type { Frame, ProbeDescription } from "../model/frame.js";
+import { innerIdOf, readCommand } from "../system/proc.js";
 import type { Chunk } from "../trace/chunk.js";
 import type { TraceInfo } from "../trace/info.js";
 import { LiveFrames } from "../trace/live-frames.js";
 import type { Misses, StopReason } from "../trace/notes.js";
 import type { TraceOutput } from "../trace/output.js";
-import { TraceWriter } from "../trace/trace-writer.js";
+import { TraceWriter, type TraceWriterOptions } from "../trace/trace-writer.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
-import type { Blueprint } from "./blueprint.js";
 import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
 import type { SharedBuffer } from "./shared-buffer.js";
-import type { Tracee } from "./tracee.js";
 
 /** How long a snapshot may wait in the host before it is written and shown. */
 const FLUSH_NS = 50e6;
 
 export interface Recording {
-  readonly tracee: Tracee;
+  readonly pid: number;
   readonly specs: readonly TracepointSpec[];
-  readonly blueprint: Blueprint;
   readonly buffer: SharedBuffer;
-  readonly bufferAddress: LiveAddress;
   readonly output: TraceOutput | undefined;
   readonly maxSize: number;
+  readonly positionsAt: TraceWriterOptions["positionsAt"];
 }
 
 /** Time 0 of the run is when this is made. */
@@ -45,27 +41,20 @@ export class Recorder {
   #flushedAt = 0;
 
   constructor(recording: Recording) {
-    const { tracee, specs, blueprint, buffer, bufferAddress, output, maxSize } = recording;
-    const { pid, program } = tracee;
+    const { pid, specs, buffer, output, maxSize, positionsAt } = recording;
     const tracepoints = specs.map((spec) => spec.text);
+    const started = this.#clock.startedAt;
+    const run = { note: "run", pid, command: readCommand(pid), host: hostname(), started, tracepoints } as const;
+    const innerPid = innerIdOf(pid);
     this.#recording = recording;
     this.#live = output ? undefined : new LiveFrames();
-    this.#writer = new TraceWriter({
-      run: {
-        note: "run",
-        pid,
-        command: readCommand(pid),
-        host: hostname(),
-        started: this.#clock.startedAt,
-        tracepoints,
-      },
-      probes: blueprint.probes.map((probe) => probe.description),
-      maxSize,
-      positionsAt: (address) => program.positionsAt(address),
-      emit: (chunk) => this.#emit(chunk),
-    });
-    if (this.#writer.room < 0) throw errors.maxSizeTooSmall(maxSize - this.#writer.room);
-    this.#drain = new Drain(buffer, bufferAddress, this.#clock, this.#writer);
+    this.#writer = new TraceWriter({ run, maxSize, positionsAt, emit: (chunk) => this.#emit(chunk) });
+    this.#drain = new Drain(buffer, this.#clock, this.#writer, (found) => (found === innerPid ? pid : found));
+  }
+
+  addProbes(probes: readonly ProbeDescription[]): void {
+    this.#writer.addProbes(probes);
+    if (this.#early && this.#writer.full) throw errors.maxSizeTooSmall();
   }
 
   /** Why the buffer or the trace wants the run to end, if one does. Throws if the trace cannot be written. */

@@ -2,8 +2,18 @@
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { readMappings } from "../system/maps.js";
-import { hasEnded, isStopped, readCpuFlags, readLink, readStatus, type Status } from "../system/proc.js";
+import {
+  hasEnded,
+  isStopped,
+  liveThreadOf,
+  readCpuFlags,
+  readLink,
+  readSetting,
+  readStatus,
+  type Status,
+} from "../system/proc.js";
 import { errors } from "./errors.js";
+import { openMemory } from "./tracee.js";
 
 const ELF = { classAt: 4, class64: 2, machineAt: 18, x64: 62, headerSize: 20 };
 const SECCOMP_STRICT = "1";
@@ -22,7 +32,8 @@ export function refuseByState(pid: number): void {
 
 export function refuseOtherMachines(pid: number): void {
   const header = Buffer.alloc(ELF.headerSize);
-  const descriptor = openSync(`/proc/${pid}/exe`, "r");
+  openMemory(pid, "r").close();
+  const descriptor = openSync(`/proc/${liveThreadOf(pid)}/exe`, "r");
   readSync(descriptor, header);
   closeSync(descriptor);
   if (header[ELF.classAt] !== ELF.class64 || header.readUInt16LE(ELF.machineAt) !== ELF.x64) {
@@ -31,13 +42,13 @@ export function refuseOtherMachines(pid: number): void {
 }
 
 /** A filter that we share, as a container's, is one under which tracing is known to work. */
-function hasOwnFilter(status: Status): boolean {
+export function hasOwnFilter(status: Status): boolean {
   const filters = (of: Status | undefined): number => Number(of?.get("Seccomp_filters") ?? 0);
   return status.get("Seccomp") === SECCOMP_STRICT || filters(status) > filters(readStatus(process.pid));
 }
 
 export function holdsFrida(pid: number): boolean {
-  return readMappings(pid).some(({ path }) => /frida-(agent|gadget)[^/]*$/.test(path));
+  return readMappings(liveThreadOf(pid)).some(({ path }) => /frida-(agent|gadget)[^/]*$/.test(path));
 }
 
 export function refuseByRisk(pid: number, force: boolean): void {
@@ -45,7 +56,14 @@ export function refuseByRisk(pid: number, force: boolean): void {
   if (!readCpuFlags().has("fsgsbase")) throw errors.oldMachine();
   const status = readStatus(pid);
   if (!status) throw errors.ended(pid);
-  if (holdsFrida(pid)) throw errors.hasFrida(pid);
+  // A child that was forked under an agent has its memory, but none of its threads.
+  if (holdsFrida(pid) && status.get("Threads") !== "1") throw errors.hasFrida(pid);
   if (status.get("x86_Thread_features")?.includes("shstk")) throw errors.shadowStack(pid);
   if (!force && hasOwnFilter(status)) throw errors.seccomp(pid);
+}
+
+/** Frida hangs where it runs into one of these limits, and does not load twice. */
+export function hasRoomForFrida(pid: number): boolean {
+  const limits = readSetting(`/proc/${pid}/limits`) ?? "";
+  return !/^Max (address space|data size|file size) +\d/m.test(limits) && !holdsFrida(pid);
 }

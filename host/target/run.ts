@@ -2,24 +2,32 @@
 // step at its end, which is taken however the run ends.
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { Program } from "../debuginfo/program.js";
+import { NATIVE } from "../generated/layout.js";
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
-import { DEFAULT_LIMITS } from "../model/collection.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
 import { layOut } from "../model/record-layout.js";
 import { checkStateVariables } from "../probe/compile.js";
-import { hasEnded, readLink, readStatus } from "../system/proc.js";
+import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { TraceOutput } from "../trace/output.js";
 import { Agent } from "./agent.js";
 import { type Blueprint, makeBlueprint } from "./blueprint.js";
+import { BorrowedResident } from "./borrowed-resident.js";
 import { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
-import type { LaunchedProgram } from "./launch.js";
-import { loadCode } from "./load-code.js";
+import { Follower } from "./follower.js";
+import { Installer } from "./installer.js";
+import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
+import { findGlibc } from "./libraries.js";
 import type { Settings } from "./options.js";
-import { Patcher } from "./patcher.js";
+import { stopThread } from "./ptrace/hold.js";
+import type { Thread } from "./ptrace/thread.js";
 import { Recorder } from "./recorder.js";
-import { type BufferLayout, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
+import { hasRoomForFrida, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
+import type { Resident } from "./resident.js";
+import { type BufferLayout, createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
 import { Tracee } from "./tracee.js";
 
 /** Under this much a pass, the host sleeps between passes. */
@@ -36,35 +44,51 @@ export function parseTracepoints(settings: Settings): TracepointSpec[] {
   return specs;
 }
 
-function bufferLayoutFor({ probes, stateVariables }: Blueprint, tracepoints: number, bytes: number): BufferLayout {
-  const largestBody = probes.reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0);
-  return layOutBuffer({ bytes, largestBody, tracepoints, stateVariables: stateVariables.length });
+function bufferLayoutFor(
+  { probes }: Blueprint,
+  { tracepoints, bufferSize, pending, followForks }: Settings,
+): BufferLayout {
+  return layOutBuffer({
+    bytes: bufferSize,
+    largestBody: probes.reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0),
+    moreMayCome: pending || followForks,
+    tracepoints: tracepoints.length,
+    // Each is written with a `$`.
+    stateVariables: tracepoints.join().split("$").length,
+  });
 }
 
 export class Run {
-  warnings: readonly string[] = [];
+  readonly warnings: string[] = [];
   /** Set by `arm`. */
   recorder!: Recorder;
   readonly #tracee: Tracee;
+  #program: Program | undefined;
   #engine: Engine | undefined;
   #output: TraceOutput | undefined;
-  #agent: Agent | undefined;
+  #resident: Resident | undefined;
   #buffer: SharedBuffer | undefined;
-  #patcher: Patcher | undefined;
+  #installer: Installer | undefined;
+  #follower: Follower | undefined;
+  #hasBegun = false;
   #interrupted = false;
 
+  /** `held` is the main thread of a program that has just been launched. */
   constructor(
     readonly pid: number,
+    readonly specs: readonly TracepointSpec[],
     readonly settings: Settings,
-    readonly launched?: LaunchedProgram,
+    held?: Thread,
   ) {
-    this.#tracee = new Tracee(pid, settings, launched);
+    if (!held) refuseByState(pid);
+    refuseOtherMachines(pid);
+    this.#tracee = new Tracee(pid, held);
   }
 
   /** On failure the process is as it was, and the run is over. */
-  async arm(specs: readonly TracepointSpec[]): Promise<void> {
+  async arm(): Promise<void> {
     try {
-      await this.#arm(specs);
+      await this.#arm();
     } catch (error) {
       const hadEnded = await this.#isEnding();
       await this.#unpatch().catch(() => undefined);
@@ -86,7 +110,7 @@ export class Run {
     try {
       let stop = await this.#pump().catch(fail);
       const stoppedAt = recorder.now;
-      await this.#unpatch().catch(async (error) => (await this.#isEnding()) || fail(error));
+      await this.#unpatch().catch(fail);
       try {
         recorder.takeRest();
       } catch (error) {
@@ -95,32 +119,62 @@ export class Run {
       const info = await recorder.end(stop, stoppedAt);
       failure ??= this.#output?.failure;
       if (failure) throw failure as Error;
+      for (const { number, sites } of info.tracepoints) {
+        if (sites.length === 0) this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);
+      }
       return info;
     } finally {
       await this.#leave();
     }
   }
 
-  async #arm(specs: readonly TracepointSpec[]): Promise<void> {
-    const { settings } = this;
-    const { method, kernelReads, stringSize, onFull, maxSize } = settings;
-    const tracee = this.#tracee;
-    // The engine loads while the debug information is read.
-    const engine = (this.#engine = await Engine.start(this.pid));
-    const limits = { ...DEFAULT_LIMITS, stringSize };
-    const blueprint = makeBlueprint(this.pid, tracee.program, specs, { method, kernelReads, limits });
-    const layout = bufferLayoutFor(blueprint, specs.length, settings.bufferSize);
-    const output = (this.#output = settings.output === undefined ? undefined : new TraceOutput(settings.output));
+  get #agent(): Agent | undefined {
+    return this.#resident instanceof Agent ? this.#resident : undefined;
+  }
 
-    const agent = (this.#agent = await Agent.inject(tracee, engine));
-    const buffer = (this.#buffer = new SharedBuffer(await agent.start(layout.size), layout));
-    const bufferAddress = await agent.mapBuffer();
-    const code = await loadCode({ agent, blueprint, buffer, bufferAddress, onFull });
-    this.recorder = new Recorder({ tracee, specs, blueprint, buffer, bufferAddress, output, maxSize });
-    this.#patcher = new Patcher(agent, buffer, code, blueprint.guard);
-    await this.#patcher.arm();
+  readonly #warn = (warning: string): void => {
+    if (!this.warnings.includes(warning)) this.warnings.push(warning);
+  };
+
+  /** Refuses a process that is not fit to trace. */
+  #examine(): Program {
+    const tracee = this.#tracee;
+    const { debugDirectories, force } = this.settings;
+    tracee.lock();
+    refuseIfFollowed(tracee);
+    refuseByRisk(this.pid, force);
+    const callResolver = (resolver: LiveAddress): LiveAddress =>
+      tracee.borrowThread((caller) => liveAddress(caller.call("choose a function's implementation", resolver)));
+    return Program.ofProcess(this.pid, { debugDirectories, callResolver });
+  }
+
+  async #arm(): Promise<void> {
+    const { pid, specs } = this;
+    const tracee = this.#tracee;
+    const program = (this.#program = this.#examine());
+    const glibc = this.settings.agent && hasRoomForFrida(pid) ? findGlibc(program) : undefined;
+    const settings = { ...this.settings, agent: glibc !== undefined };
+    // The engine loads while the debug information is read.
+    this.#engine = glibc && (await Engine.start(pid));
+    const blueprint = makeBlueprint({ program, specs, settings, isStarting: tracee.held !== undefined, isLate: false });
+    const layout = bufferLayoutFor(blueprint, settings);
+    const output = (this.#output = settings.output === undefined ? undefined : new TraceOutput(settings.output));
+    blueprint.warnings.forEach(this.#warn);
+
+    await clearLeftovers(tracee);
+    const agent = glibc && (await Agent.inject(tracee, program, glibc, this.#engine!));
+    const resident = (this.#resident = agent ?? BorrowedResident.enter(tracee, program));
+    const descriptor = agent ? await agent.start(layout.size) : createBufferFile(layout.size);
+    const buffer = (this.#buffer = new SharedBuffer(descriptor, layout));
+    const installer: Installer = (this.#installer = new Installer(buffer, { ...settings, agent: false }, (probes) => {
+      const positionsAt = installer.positionsAt.bind(installer);
+      this.recorder ??= new Recorder({ pid, specs, buffer, output, maxSize: settings.maxSize, positionsAt });
+      this.recorder.addProbes(probes);
+    }));
+    this.#follower = new Follower(installer, specs, { runtime: resident.runtime, blueprint }, this.#warn);
+    await installer.install(resident, blueprint);
+    if (settings.followForks) await this.#follower.enterDescendants();
     this.recorder.begin();
-    this.warnings = blueprint.warnings;
   }
 
   async #pump(): Promise<StopReason> {
@@ -128,19 +182,51 @@ export class Run {
     const idleSleep = Math.min(LONGEST_SLEEP_MS, settings.bufferSize / 4 / FASTEST_BYTES_A_MS);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
-    this.launched?.release();
+    this.#hasBegun = true;
+    this.#tracee.letGo();
     const deadline = performance.now() + settings.duration;
     for (;;) {
       const taken = recorder.step();
-      const isOver = !this.#tracee.isAlive || (this.#engine!.lost !== undefined && (await this.#isEnding()));
+      if ((await this.#serveRequest()) === "seccomp") return "seccomp";
+      const lost = this.#agent?.engine.lost;
+      const isOver = lost === undefined ? !this.#tracee.isAlive : await this.#isEnding();
       const stop = recorder.stopWanted;
       if (stop) return stop;
-      if (isOver) return this.#howItEnded();
-      if (this.#engine!.lost !== undefined && this.#tracee.isAlive) throw errors.engineFailed(this.#engine!.lost);
+      if (isOver && !settings.followForks) return this.#howItEnded();
+      if (isOver && !this.#follower!.hasMembers) return "exited";
+      if (!isOver && lost !== undefined) throw errors.engineFailed(lost);
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
       await (taken >= BUSY_BYTES ? nextTurn() : sleep(taken > 0 ? 0 : idleSleep));
     }
+  }
+
+  /** Says where the request ends the run. */
+  async #serveRequest(): Promise<"seccomp" | undefined> {
+    const buffer = this.#buffer!;
+    const request = buffer.get("request");
+    if (request === 0) return undefined;
+    let isAnswered = false;
+    const answer = (): void => {
+      if (!isAnswered) buffer.set("request", 0);
+      isAnswered = true;
+    };
+    const [kind, innerTid] = [Math.floor(request / NATIVE.REQUEST_UNIT), request % NATIVE.REQUEST_UNIT];
+    const agent = this.#agent;
+    const isAboutAgent = kind === NATIVE.REQUEST_NO_AGENT || kind === NATIVE.REQUEST_SECCOMP;
+    const tid = isAboutAgent && agent && this.#tracee.isAlive ? findThread(this.pid, innerTid) : undefined;
+    if (agent && tid !== undefined) {
+      await agent.handOver();
+      this.#resident = new BorrowedResident(agent.runtime);
+    }
+    if (kind === NATIVE.REQUEST_SECCOMP && !this.settings.followForks) {
+      // The end of the run lets the thread go on, so it is held until everything is out.
+      const waiting = findThread(this.pid, innerTid);
+      this.#tracee.held = waiting === undefined ? undefined : stopThread(this.pid, waiting);
+      return "seccomp";
+    }
+    await this.#follower!.serve(kind, innerTid, answer);
+    return undefined;
   }
 
   /** An exit takes the process's link to its program with its memory. An exec leaves a new one. */
@@ -149,21 +235,31 @@ export class Run {
   }
 
   async #isEnding(): Promise<boolean> {
-    const deadline = performance.now() + (this.#agent ? ENDING_MS : 0);
+    const deadline = performance.now() + (this.#resident ? ENDING_MS : 0);
     while (this.#tracee.isAlive && performance.now() < deadline) await sleep(1);
     return !this.#tracee.isAlive;
   }
 
   async #unpatch(): Promise<void> {
-    if (!this.#agent || !this.#patcher || !this.#tracee.isAlive) return;
-    this.#agent.runtime.closeGate();
-    await this.#agent.release(await this.#patcher.disarm());
+    if (!this.#installer || !this.#resident) return;
+    this.#buffer!.set("ended", 1);
+    try {
+      if (this.#tracee.isAlive) await this.#installer.remove(this.#resident, true);
+    } catch (error) {
+      if (!(await this.#isEnding())) throw error;
+    } finally {
+      await this.#follower?.leaveChildren();
+    }
   }
 
   async #leave(): Promise<void> {
     this.#buffer?.close();
+    // A launched program that never started is killed, not let go.
+    if (this.#hasBegun) this.#tracee.letGo();
     await this.#agent?.leave();
     this.#engine?.close();
+    this.#follower?.close();
+    this.#program?.close();
     this.#tracee.close();
   }
 }

@@ -1,108 +1,88 @@
-// Maps native/runtime into the process, and has it start the door: the thread through which Frida comes in.
+// The native runtime, as it is mapped in one process.
 
 import { readFileSync } from "node:fs";
-import { DOOR, GATE, NATIVE } from "../generated/layout.js";
+import { GATE, SETTINGS } from "../generated/layout.js";
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import { advance, type LiveAddress, type Range } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
-import { describeErrno } from "../system/errno.js";
-import { pollFor, PROT } from "../system/libc.js";
-import { findThread, hasEnded, readStatus } from "../system/proc.js";
+import { MAP, PROT } from "../system/libc.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import { errors } from "./errors.js";
-import { packStruct } from "./struct.js";
-import type { Tracee } from "./tracee.js";
+import { packWord } from "./struct.js";
+import type { Caller, Tracee } from "./tracee.js";
 
-const DOOR_TIMEOUT_MS = 5000;
-const PURPOSE = "start a thread for the agent";
+let cachedImage: Buffer | undefined;
+const image = (): Buffer => (cachedImage ??= readFileSync(BUILT_FILES.runtime));
 
 export class Runtime {
   readonly range: Range<LiveAddress>;
-  /** Where libc keeps a thread's id, from its fs base. Known once the door is open. */
-  tidOffset = 0;
-  readonly #tracee: Tracee;
-  #door: number | undefined;
 
-  private constructor(tracee: Tracee, start: LiveAddress) {
-    this.#tracee = tracee;
+  constructor(
+    readonly tracee: Tracee,
+    start: LiveAddress,
+  ) {
     this.range = { start, end: advance(start, RUNTIME_SYMBOLS.runtime_end) };
   }
 
   /** On failure, nothing is left in the process. */
-  static load(tracee: Tracee): Runtime {
-    const image = readFileSync(BUILT_FILES.runtime);
-    const { pthread_create, pthread_detach, __errno_location: errno_location } = tracee.libc;
-    return tracee.borrowThread((call) => {
-      const runtime = new Runtime(tracee, tracee.map(call, RUNTIME_SYMBOLS.runtime_end, PROT.READ | PROT.WRITE));
-      const { start } = runtime.range;
-      try {
-        tracee.memory.write(start, image);
-        runtime.write("door", packStruct(DOOR, { pthread_create, pthread_detach, errno_location }));
-        tracee.systemCall(call, "mprotect", start, RUNTIME_SYMBOLS.runtime_data, PROT.READ | PROT.EXEC);
-      } catch (error) {
-        tracee.systemCall(call, "munmap", start, RUNTIME_SYMBOLS.runtime_end);
-        throw error;
-      }
-      call({
-        purpose: PURPOSE,
-        target: runtime.addressOf("open_door"),
-        stackTop: runtime.addressOf("borrowed_stack_top"),
-      });
-      return runtime;
-    });
+  static load(tracee: Tracee, caller: Caller): Runtime {
+    const { runtime_end: size, runtime_data: codeSize } = RUNTIME_SYMBOLS;
+    const start = caller.systemCall("mmap", 0, size, PROT.READ | PROT.WRITE, MAP.PRIVATE | MAP.ANONYMOUS, -1, 0);
+    const runtime = new Runtime(tracee, start);
+    try {
+      tracee.memory.write(start, image());
+      caller.systemCall("mprotect", start, codeSize, PROT.READ | PROT.EXEC);
+    } catch (error) {
+      runtime.unload(caller);
+      throw error;
+    }
+    return runtime;
+  }
+
+  /** Those that have patches in place. A child has its parent's, and a run that was killed may have left one. */
+  static findActive(tracee: Tracee): Runtime[] {
+    const { runtime_data: codeSize } = RUNTIME_SYMBOLS;
+    // Trampolines may lie just below, in what has become the same mapping.
+    return tracee
+      .mappings()
+      .filter(
+        ({ executable, writable, inode, start, end }) => executable && !writable && !inode && end - start >= codeSize,
+      )
+      .map(({ end }) => new Runtime(tracee, advance(end, -codeSize)))
+      .filter((runtime) => tracee.memory.read(runtime.range.start, image().length).equals(image()))
+      .filter((runtime) => runtime.token !== 0n);
+  }
+
+  /** Names what is installed. Zero before the patches are placed, and after they are undone. */
+  get token(): bigint {
+    return this.read("settings", WORD, SETTINGS.token).readBigUInt64LE();
+  }
+
+  get tidOffset(): number {
+    return this.read("tid_offset", Uint32Array.BYTES_PER_ELEMENT).readUInt32LE();
   }
 
   addressOf(symbol: RuntimeSymbol): LiveAddress {
     return advance(this.range.start, RUNTIME_SYMBOLS[symbol]);
   }
 
+  read(symbol: RuntimeSymbol, size: number, offset = 0): Buffer {
+    const bytes = this.tracee.memory.read(advance(this.addressOf(symbol), offset), size);
+    if (bytes.length < size) throw errors.ended(this.tracee.pid);
+    return bytes;
+  }
+
   write(symbol: RuntimeSymbol, bytes: Uint8Array, offset = 0): void {
-    this.#tracee.memory.write(advance(this.addressOf(symbol), offset), bytes);
-  }
-
-  /** Gives the door's thread id. */
-  awaitDoor(): number {
-    const { pid, memory } = this.#tracee;
-    const door = pollFor(DOOR_TIMEOUT_MS, () => {
-      const bytes = memory.read(this.addressOf("door"), DOOR.size);
-      if (bytes.length < DOOR.size) throw errors.ended(pid);
-      return bytes.readUInt32LE(DOOR.state) !== NATIVE.DOOR_SHUT && bytes;
-    });
-    if (!door) throw errors.callFailed(PURPOSE, "it did not start in time");
-    this.#door = findThread(pid, door.readInt32LE(DOOR.tid));
-    if (door.readUInt32LE(DOOR.state) !== NATIVE.DOOR_OPEN) {
-      throw errors.callFailed(PURPOSE, describeErrno(door.readInt32LE(DOOR.error)));
-    }
-    if (this.#door === undefined) throw errors.ended(pid);
-    this.tidOffset = door.readUInt32LE(DOOR.tid_offset);
-    return this.#door;
-  }
-
-  /** Says whether the door has gone. Until then it runs the runtime's code. */
-  dismissDoor(): boolean {
-    const door = this.#door;
-    if (door === undefined) return false;
-    this.#writeIfAlive("door", Buffer.from(Uint32Array.of(NATIVE.DOOR_DISMISSED).buffer), DOOR.state);
-    return pollFor(DOOR_TIMEOUT_MS, () => hasEnded(readStatus(door))) ?? false;
+    this.tracee.memory.write(advance(this.addressOf(symbol), offset), bytes);
   }
 
   /** From now on, hits record nothing. */
   closeGate(): void {
-    this.#writeIfAlive("gate", Buffer.from(BigUint64Array.of(0n).buffer), GATE.writers);
+    this.write("gate", packWord(0n), GATE.writers);
   }
 
-  /** For when the agent never came, and so cannot do it. */
-  unload(): void {
-    const tracee = this.#tracee;
-    if (!this.dismissDoor() || !tracee.isAlive) return;
-    tracee.borrowThread((call) => tracee.systemCall(call, "munmap", this.range.start, RUNTIME_SYMBOLS.runtime_end));
-  }
-
-  #writeIfAlive(symbol: RuntimeSymbol, bytes: Uint8Array, offset: number): void {
-    try {
-      this.write(symbol, bytes, offset);
-    } catch (error) {
-      if (this.#tracee.isAlive) throw error;
-    }
+  unload(caller: Caller): void {
+    caller.systemCall("munmap", this.range.start, RUNTIME_SYMBOLS.runtime_end);
   }
 }

@@ -11,7 +11,7 @@ export interface Session {
   readonly pid: number;
   /** The sites of each tracepoint, in the order that they were given. */
   readonly sites: readonly (readonly SiteInfo[])[];
-  /** What could not be done as asked, in words. */
+  /** What could not be done as asked, in words. More may be added as the run goes on. */
   readonly warnings: readonly string[];
   /** Settles when the run has ended, the trace is closed and the process is as it was. */
   readonly finished: Promise<TraceInfo>;
@@ -54,20 +54,20 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
 export async function attach(target: number | string, options: TraceOptions): Promise<Session> {
   const settings = settle(options);
   const specs = parseTracepoints(settings);
-  const run = new Run(findProcess(target), settings);
-  await run.arm(specs);
+  const run = new Run(findProcess(target), specs, settings);
+  await run.arm();
   return sessionOf(run, run.record());
 }
 
 /** Starts a program on this process's streams, and traces it from its entry point. If this rejects, it never got there. */
-export async function launch(command: readonly string[], options: LaunchOptions): Promise<LaunchedSession> {
+export async function launch(command: readonly (string | Buffer)[], options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
   const specs = parseTracepoints(settings);
-  const program = new LaunchedProgram(command, settings.stdout);
+  const program = new LaunchedProgram(command, settings);
   let run: Run;
   try {
-    run = new Run(program.pid, settings, program);
-    await run.arm(specs);
+    run = new Run(program.pid, specs, settings, program.mainThread);
+    await run.arm();
   } catch (error) {
     program.discard();
     throw error;

@@ -1,6 +1,6 @@
 // The memory that the host and the process share. The program can write to all of it, so nothing read here is trusted.
 
-import { closeSync, openSync } from "node:fs";
+import { closeSync, ftruncateSync } from "node:fs";
 import koffi from "koffi";
 import { BLOCK, CONTROL, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../model/address.js";
@@ -10,14 +10,24 @@ import { errors } from "./errors.js";
 
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
 const USUAL_BLOCK_SIZE = 8192;
+/** For where a library or a program that comes later may have larger snapshots. */
+const ROOMY_BLOCK_SIZE = 32768;
 const PREFERRED_BLOCK_COUNT = 16;
 const FEWEST_BLOCKS = 2;
 const LARGE_RECORDS_A_BLOCK = 4;
 const CACHE_LINE = 64;
+export const BUFFER_PATH = "/memfd:tracepin";
 export const CELL = Int32Array.BYTES_PER_ELEMENT;
 
+const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
+const F_ADD_SEALS = 1033;
+const F_SEAL_SHRINK = 2;
+const MADV_REMOVE = 9;
 const PTHREAD = { PROCESS_SHARED: 1, MUTEX_ROBUST: 1 };
 const mmap = libc.func("intptr_t mmap(void *at, size_t size, int protection, int flags, int descriptor, long offset)");
+const memfdCreate = libc.func("int memfd_create(str name, int flags)");
+const fcntl = libc.func("int fcntl(int descriptor, int command, int argument)");
+const madvise = libc.func("int madvise(void *at, size_t size, int advice)");
 const munmap = libc.func("int munmap(void *at, size_t size)");
 const initAttributes = libc.func("int pthread_mutexattr_init(void *attributes)");
 const setShared = libc.func("int pthread_mutexattr_setpshared(void *attributes, int shared)");
@@ -43,13 +53,20 @@ export interface BufferNeeds {
   /** For the blocks. */
   readonly bytes: number;
   readonly largestBody: number;
+  readonly moreMayCome: boolean;
   readonly tracepoints: number;
   readonly stateVariables: number;
 }
 
-export function layOutBuffer({ bytes, largestBody, tracepoints, stateVariables }: BufferNeeds): BufferLayout {
+export function layOutBuffer({
+  bytes,
+  largestBody,
+  moreMayCome,
+  tracepoints,
+  stateVariables,
+}: BufferNeeds): BufferLayout {
   const smallest = roundUp(BLOCK.size + RECORD.size + largestBody, CACHE_LINE);
-  const wanted = Math.max(USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
+  const wanted = Math.max(moreMayCome ? ROOMY_BLOCK_SIZE : USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
   const blockSize = Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallest);
@@ -64,25 +81,32 @@ export function layOutBuffer({ bytes, largestBody, tracepoints, stateVariables }
   return { writers, counters, stateVariables: state, ring, ringLength, blocks, blockSize, blockCount, size };
 }
 
+/** For where no agent has made the buffer's file. */
+export function createBufferFile(size: number): number {
+  const descriptor = memfdCreate("tracepin", MFD.CLOEXEC | MFD.ALLOW_SEALING) as number;
+  if (descriptor < 0) throw new SystemError("memfd_create");
+  ftruncateSync(descriptor, size);
+  fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
+  return descriptor;
+}
+
 export class SharedBuffer {
   /** The whole buffer. It must not be touched after `close`. */
   readonly cells: Int32Array;
-  readonly #words: BigUint64Array;
+  readonly words: BigUint64Array;
   readonly #address: bigint;
 
+  /** Takes over the descriptor. */
   constructor(
-    path: string,
+    readonly descriptor: number,
     readonly layout: BufferLayout,
   ) {
-    const descriptor = openSync(path, "r+");
     const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.POPULATE, descriptor, 0) as number;
-    const failure = mapped === -1 && new SystemError("mmap");
-    closeSync(descriptor);
-    if (failure) throw failure;
+    if (mapped === -1) throw new SystemError("mmap");
     this.#address = BigInt(mapped);
     const memory = koffi.view(this.#address, layout.size);
     this.cells = new Int32Array(memory);
-    this.#words = new BigUint64Array(memory);
+    this.words = new BigUint64Array(memory);
     this.#holdHostMutex();
   }
 
@@ -94,18 +118,25 @@ export class SharedBuffer {
     Atomics.store(this.cells, CONTROL[field] / CELL, value);
   }
 
+  holds(body: number): boolean {
+    return BLOCK.size + RECORD.size + body <= this.layout.blockSize;
+  }
+
   /** The offset of a tracepoint's counters. */
   countersOf(tracepoint: number): number {
     return this.layout.counters + (tracepoint - 1) * COUNTERS.size;
   }
 
   counter(tracepoint: number, name: Exclude<keyof typeof COUNTERS, "size">): number {
-    return Number(this.#words[(this.countersOf(tracepoint) + COUNTERS[name]) / WORD]);
+    return Number(this.words[(this.countersOf(tracepoint) + COUNTERS[name]) / WORD]);
   }
 
   close(): void {
     unlockMutex(this.#hostMutex);
+    // A child that could not be reached may still have it mapped.
+    madvise(this.#address, this.layout.size, MADV_REMOVE);
     munmap(this.#address, this.layout.size);
+    closeSync(this.descriptor);
   }
 
   get #hostMutex(): bigint {

@@ -1,15 +1,24 @@
-// Gathers what a run wants in each module (its sites, the entries that keep registers for them, and the system calls
-// that the signal guard watches) and has the patches for all of it planned together.
+// Gathers what a run wants in each module (its sites, the entries that keep registers for them, and the functions and
+// system calls that the runtime watches) and has the patches for all of it planned together.
 
 import type { Module } from "../debuginfo/module.js";
 import type { Site } from "../debuginfo/site.js";
-import { hex } from "../model/address.js";
+import { type FileAddress, hex } from "../model/address.js";
 import { type Term, TermNumbering } from "../model/term.js";
+import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import { ModuleCode } from "../x86/module-code.js";
 import { type Method, type Outcome, type Plan, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
-import { findSignalCalls } from "../x86/signal-calls.js";
+import { findWatchedCalls, type WatchedCall } from "../x86/system-calls.js";
+import { isMusl } from "./libraries.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
+
+/** A function at whose entry the runtime is to be told. */
+export interface Notice {
+  readonly module: Module;
+  readonly address: FileAddress;
+  readonly routine: RuntimeSymbol;
+}
 
 export interface ModulePlan {
   readonly module: Module;
@@ -17,25 +26,41 @@ export interface ModulePlan {
   readonly plan: Plan;
   /** By the function's address: the registers that its entry keeps. */
   readonly entries: ReadonlyMap<number, { readonly placed: Placed; readonly values: readonly Term[] }>;
-  readonly signalCalls: readonly Placed[];
+  readonly notices: readonly { readonly placed: Placed; readonly routine: RuntimeSymbol }[];
+  readonly systemCalls: readonly Placed[];
 }
 
 export interface RunPlan {
   readonly modules: readonly ModulePlan[];
   readonly hasTraps: boolean;
+  /** The system calls that may change signal handling, and could not be watched. */
+  readonly unwatched: readonly string[];
   outcomeOf(site: Site): Outcome;
 }
+
+/** What is wanted besides the sites. */
+export interface Watching {
+  readonly systemCallsIn: readonly Module[];
+  readonly includesSignals: boolean;
+  readonly notices: readonly Notice[];
+}
+
+const NOTHING: Watching = { systemCallsIn: [], includesSignals: false, notices: [] };
 
 interface Wanted {
   readonly code: ModuleCode;
   readonly sites: Site[];
   /** By the function's address, then by the term's number. */
   readonly entries: Map<number, Map<number, Term>>;
+  calls?: readonly WatchedCall[];
 }
 
 export class SitePlanner {
   readonly #wanted = new Map<Module, Wanted>();
   readonly #numbering = new TermNumbering();
+
+  /** `isStarting` says that none of the modules' code has run yet. */
+  constructor(readonly isStarting = false) {}
 
   whyNoInstruction(site: Site): string | undefined {
     return whyNoInstruction(this.#wantedIn(site.module).code, Number(site.address));
@@ -51,56 +76,77 @@ export class SitePlanner {
     entries.set(Number(entry), values);
   }
 
-  plan(method: Method): RunPlan {
-    return this.#plan(method, new Map()).plan;
-  }
-
-  /** Or else why one of the system calls cannot be watched. */
-  planWithGuard(method: Method, modules: readonly Module[]): RunPlan | string {
-    const calls = new Map(modules.map((module) => [module, findSignalCalls(this.#wantedIn(module).code)]));
-    const { plan, unwatched } = this.#plan(method, calls);
-    return unwatched[0] === undefined
-      ? plan
-      : `a system call at ${unwatched[0]} may change signals, and cannot be watched`;
+  plan(method: Method, watching = NOTHING): RunPlan {
+    for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
+      this.#wantedIn(module);
+    const outcomes = new Map<Site, Outcome>();
+    const unwatched: string[] = [];
+    const modules = [...this.#wanted.keys()]
+      .map((module) => this.#planModule(module, method, watching, outcomes, unwatched))
+      .filter(({ plan }) => plan.regions.length > 0);
+    const hasTraps = modules.some(({ plan }) => plan.regions.some(({ way }) => way.kind === "trap"));
+    return { modules, hasTraps, unwatched, outcomeOf: (site) => outcomes.get(site)! };
   }
 
   #wantedIn(module: Module): Wanted {
     let wanted = this.#wanted.get(module);
     if (!wanted)
-      this.#wanted.set(module, (wanted = { code: new ModuleCode(module.code()), sites: [], entries: new Map() }));
+      this.#wanted.set(
+        module,
+        (wanted = { code: new ModuleCode(module.code(), isMusl(module)), sites: [], entries: new Map() }),
+      );
     return wanted;
   }
 
-  #plan(method: Method, signalCalls: ReadonlyMap<Module, number[]>): { plan: RunPlan; unwatched: string[] } {
-    const outcomes = new Map<Site, Outcome>();
-    const unwatched: string[] = [];
-    const modules = Array.from(this.#wanted, ([module, { code, sites, entries }]): ModulePlan => {
-      const calls = signalCalls.get(module) ?? [];
-      const entryMethod = method === "trap" ? "trap" : "jump";
-      const plan = planPatches(code, [
-        ...sites.map((site): Wish => ({ address: Number(site.address), callsOnly: site.kind === "call", method })),
-        ...[...entries.keys()].map((address): Wish => ({ address, callsOnly: true, method: entryMethod })),
-        ...calls.map((address): Wish => ({ address, callsOnly: false, method: "jump" })),
-      ]);
+  #callsIn(module: Module, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
+    if (!systemCallsIn.includes(module)) return [];
+    const wanted = this.#wantedIn(module);
+    wanted.calls ??= findWatchedCalls(wanted.code);
+    return wanted.calls.filter((call) => call.changesProcess || includesSignals);
+  }
 
-      let next = 0;
-      const placedNext = (): Placed[] => {
-        const outcome = plan.outcomes[next++]!;
-        return outcome.kind === "placed" ? [outcome] : [];
-      };
-      for (const site of sites) outcomes.set(site, plan.outcomes[next++]!);
-      const kept = [...entries].flatMap(([address, values]) =>
-        placedNext().map((placed) => [address, { placed, values: [...values.values()] }] as const),
-      );
-      const watched = calls.flatMap((address) => {
-        const placed = placedNext().filter((outcome) => outcome.method === "jump");
-        if (placed.length === 0) unwatched.push(`${module.name}!*${hex(address)}`);
-        return placed;
+  #planModule(
+    module: Module,
+    method: Method,
+    watching: Watching,
+    outcomes: Map<Site, Outcome>,
+    unwatched: string[],
+  ): ModulePlan {
+    const { code, sites, entries } = this.#wantedIn(module);
+    const go = module.isGo ? (this.isStarting ? "starting" : "running") : undefined;
+    const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
+    const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void =>
+      void wishes.push({ wish: { address: Number(address), go, ...wish }, take });
+
+    const kept = new Map<number, { placed: Placed; values: Term[] }>();
+    const notices: { placed: Placed; routine: RuntimeSymbol }[] = [];
+    const systemCalls: Placed[] = [];
+    for (const site of sites) {
+      want(site.address, { callsOnly: site.kind === "call", method }, (outcome) => outcomes.set(site, outcome));
+    }
+    for (const [address, values] of entries) {
+      want(address, { callsOnly: true, method: method === "trap" ? "trap" : "jump" }, (placed) => {
+        if (placed.kind === "placed") kept.set(address, { placed, values: [...values.values()] });
       });
-      return { module, code, plan, entries: new Map(kept), signalCalls: watched };
-    }).filter(({ plan }) => plan.regions.length > 0);
+    }
+    for (const { address, routine } of watching.notices.filter((notice) => notice.module === module)) {
+      want(address, { callsOnly: true, method: "jump" }, (placed) => {
+        if (placed.kind === "placed") notices.push({ placed, routine });
+      });
+    }
+    for (const { address, changesSignals } of this.#callsIn(module, watching)) {
+      // Go makes its system calls from assembly, in which no goroutine is ever parked.
+      want(address, { callsOnly: false, method: "jump", go: go && "starting" }, (placed) => {
+        if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed);
+        else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
+      });
+    }
 
-    const hasTraps = modules.some(({ plan }) => plan.regions.some(({ way }) => way.kind === "trap"));
-    return { plan: { modules, hasTraps, outcomeOf: (site) => outcomes.get(site)! }, unwatched };
+    const plan = planPatches(
+      code,
+      wishes.map(({ wish }) => wish),
+    );
+    wishes.forEach(({ take }, index) => take(plan.outcomes[index]!));
+    return { module, code, plan, entries: kept, notices, systemCalls };
   }
 }

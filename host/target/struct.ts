@@ -13,3 +13,7 @@ export function packStruct<Field extends string>(layout: Layout<Field>, fields: 
   }
   return bytes;
 }
+
+export function packWord(value: bigint): Buffer {
+  return Buffer.from(BigUint64Array.of(value).buffer);
+}

@@ -10,7 +10,6 @@ import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
 import { refuseOtherMachines } from "./refusals.js";
 import { SitePlanner } from "./site-planner.js";
-import { openMemory } from "./tracee.js";
 
 export type Subject = { readonly process: string } | { readonly file: string };
 
@@ -31,7 +30,6 @@ export interface SiteSurvey {
 export function openProgram(subject: Subject, debugDirectories: readonly string[]): Program {
   if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
   const pid = findProcess(subject.process);
-  openMemory(pid, "r").close();
   refuseOtherMachines(pid);
   return Program.ofProcess(pid, { debugDirectories });
 }

@@ -3,7 +3,7 @@
 
 import { NATIVE } from "../generated/layout.js";
 import type { ProcessMemory } from "../system/process-memory.js";
-import type { Blueprint } from "./blueprint.js";
+import type { GuardLevel } from "./blueprint.js";
 import { changeFrame, type SignalFrame } from "./ptrace/signal-frames.js";
 import { type Registers, signalBit, type Thread } from "./ptrace/thread.js";
 
@@ -16,7 +16,8 @@ function marksOf({ gs_base }: Registers): number | undefined {
 }
 
 /** Clears any that an earlier run left, too. */
-function setMarks(thread: Thread, registers: Registers, marks: number): void {
+function setMarks(thread: Thread, marks: number): void {
+  const { registers } = thread;
   const before = marksOf(registers);
   if (before === undefined) return;
   const after = (before & NATIVE.MARK_AGENT) | marks;
@@ -24,12 +25,13 @@ function setMarks(thread: Thread, registers: Registers, marks: number): void {
 }
 
 export function admitGuard(
-  guard: Blueprint["guard"],
+  guard: GuardLevel,
   thread: Thread,
-  registers: Registers,
   frames: readonly SignalFrame[],
   memory: ProcessMemory,
 ): void {
+  // Frida needed these to come in. Left open, they would take one that is sent to the program and blocked by it.
+  if ((marksOf(thread.registers) ?? 0) & NATIVE.MARK_AGENT) thread.signalMask |= FAULTS | TRAP;
   if (guard === "none") return;
   let marks = frames.some(({ mask }) => mask & FAULTS) ? NATIVE.MARK_NEVER_FAULT : 0;
   if (guard === "traps") {
@@ -39,11 +41,11 @@ export function admitGuard(
     if (mask & TRAP) thread.signalMask = mask & ~TRAP;
     for (const frame of frames) if (frame.mask & TRAP) changeFrame(memory, frame, "mask", frame.mask & ~TRAP);
   }
-  setMarks(thread, registers, marks);
+  setMarks(thread, marks);
 }
 
-export function dismissGuard(guard: Blueprint["guard"], thread: Thread, registers: Registers): void {
+export function dismissGuard(guard: GuardLevel, thread: Thread): void {
   if (guard === "none") return;
-  if ((marksOf(registers) ?? 0) & NATIVE.MARK_TRAP_BLOCKED) thread.signalMask |= TRAP;
-  setMarks(thread, registers, 0);
+  if ((marksOf(thread.registers) ?? 0) & NATIVE.MARK_TRAP_BLOCKED) thread.signalMask |= TRAP;
+  setMarks(thread, 0);
 }

@@ -1,61 +1,74 @@
-import { Program } from "../debuginfo/program.js";
-import { liveAddress, type LiveAddress, PAGE_SIZE } from "../model/address.js";
+import { SYSCALL } from "../generated/layout.js";
+import { advance, contains, liveAddress, type LiveAddress } from "../model/address.js";
+import { ARGUMENT_REGISTERS } from "../model/registers.js";
 import { describeErrno, hasCode } from "../system/errno.js";
-import { libc, MAP, PROT } from "../system/libc.js";
+import { libc } from "../system/libc.js";
+import { type Mapping, readMappings } from "../system/maps.js";
+import { listThreads, liveThreadOf } from "../system/proc.js";
 import { ProcessMemory } from "../system/process-memory.js";
 import { encode } from "../x86/encode.js";
 import { rax, rdi } from "../x86/operands.js";
 import { SIGRETURN_CODE } from "../x86/sigreturn.js";
 import { errors } from "./errors.js";
-import type { LaunchedProgram } from "./launch.js";
-import { findLibc, type Libc } from "./libraries.js";
-import { type Call, callOn, type CallResult } from "./ptrace/borrow.js";
-import { ThreadEnded } from "./ptrace/thread.js";
-import { refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
-import { stopAtSafePoint } from "./safe-point.js";
+import { callOn } from "./ptrace/borrow.js";
+import { isMidTransfer, stopThread } from "./ptrace/hold.js";
+import { mappingAt } from "./ptrace/signal-frames.js";
+import { type Registers, type Thread, ThreadEnded } from "./ptrace/thread.js";
 
 const LOCK = { EXCLUSIVE: 2, NO_WAIT: 4 };
 const flock = libc.func("int flock(int descriptor, int operation)");
 
-export type Caller = (call: Omit<Call, "returnAddress"> & Partial<Call>) => CallResult;
+/** A call on a thread's own stack needs room for a signal frame. */
+const STACK_NEEDED = 16n << 10n;
+const SYSTEM_CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9"] as const;
 
-export interface TraceeOptions {
-  readonly debugDirectories: readonly string[];
-  readonly force: boolean;
+// All the code that calls into a process need. It lives in the unused end of the vDSO, which every process has.
+const MAKE_SYSTEM_CALL = Buffer.concat([encode("Syscall", []), encode("Retnq", [])]);
+const STUB = Buffer.concat([MAKE_SYSTEM_CALL, encode("Mov_r64_rm64", [rdi, rax]), SIGRETURN_CODE]);
+
+/** Makes calls in a process, on one of its threads. A negative result is thrown as an error. */
+export interface Caller {
+  call(purpose: string, target: LiveAddress, parameters?: readonly (bigint | number)[], stackTop?: LiveAddress): bigint;
+  systemCall(name: "mmap" | "mprotect" | "munmap" | "madvise", ...parameters: (bigint | number)[]): LiveAddress;
 }
 
 /** The kernel asks the same of whoever opens this as of whoever attaches. */
 export function openMemory(pid: number, access: "r" | "r+"): ProcessMemory {
   try {
-    return new ProcessMemory(pid, access);
+    return new ProcessMemory(liveThreadOf(pid), access);
   } catch (error) {
     throw hasCode(error, "EACCES", "EPERM") ? errors.noPermission(pid) : errors.ended(pid);
   }
 }
 
-/** A process that has been found fit to trace, and that no other run may have. Making one changes nothing in it. */
+/** Not a coroutine's stack, whose size is unknown. */
+export function hasOwnStack(mappings: readonly Mapping[], { rsp, fs_base }: Registers): boolean {
+  const stack = mappingAt(mappings, liveAddress(rsp));
+  if (stack?.path === "[stack]") return true;
+  // A thread's description lies at the top of its stack. Go keeps both in its heap.
+  const isDescribed =
+    stack !== undefined && contains(stack, liveAddress(fs_base)) && stack.end - fs_base < STACK_NEEDED;
+  return isDescribed && rsp - stack.start >= STACK_NEEDED;
+}
+
+/** A process, for as long as it runs one program. Making one changes nothing in it. */
 export class Tracee {
   readonly memory: ProcessMemory;
-  readonly program: Program;
-  readonly libc: Libc;
+  readonly #stub: LiveAddress;
+  #spareStack: LiveAddress | undefined;
 
+  /** `held` is a thread that has been stopped for us, until `letGo`. */
   constructor(
     readonly pid: number,
-    { debugDirectories, force }: TraceeOptions,
-    readonly launched?: LaunchedProgram,
+    public held?: Thread | undefined,
   ) {
-    if (!launched) refuseByState(pid);
     this.memory = openMemory(pid, "r+");
-    let program: Program | undefined;
     try {
-      if (flock(this.memory.descriptor, LOCK.EXCLUSIVE | LOCK.NO_WAIT) !== 0) throw errors.alreadyTraced(pid);
-      refuseOtherMachines(pid);
-      refuseByRisk(pid, force);
-      program = Program.ofProcess(pid, { debugDirectories, callResolver: (resolver) => this.#valueOf(resolver) });
-      this.libc = findLibc(program);
-      this.program = program;
+      const vdso = this.mappings().find(({ path }) => path === "[vdso]");
+      this.#stub = liveAddress((vdso?.end ?? 0n) - BigInt(STUB.length));
+      const found = vdso && this.memory.read(this.#stub, STUB.length);
+      if (!found || !(found.equals(STUB) || found.every((byte) => byte === 0))) throw errors.noVdso(pid);
     } catch (error) {
-      program?.close();
       this.memory.close();
       throw error;
     }
@@ -63,47 +76,80 @@ export class Tracee {
 
   /** False once it has ended, or has become another program. */
   get isAlive(): boolean {
-    return this.memory.read(this.libc.sigreturn, 1).length > 0;
+    return this.memory.read(this.#stub, 1).length > 0;
   }
 
-  /** Lends a thread that holds no lock, for calls into the process. */
-  borrowThread<T>(action: (call: Caller) => T): T {
-    const held = this.launched?.held;
-    const thread = held ?? stopAtSafePoint(this);
+  /** Keeps other runs out, until `close`. */
+  lock(): void {
+    if (flock(this.memory.descriptor, LOCK.EXCLUSIVE | LOCK.NO_WAIT) !== 0) throw errors.alreadyTraced(this.pid);
+  }
+
+  mappings(): Mapping[] {
+    const mappings = readMappings(liveThreadOf(this.pid));
+    if (mappings.length === 0) throw errors.ended(this.pid);
+    return mappings;
+  }
+
+  /** Lends any thread, so the calls must be ones that take no lock. */
+  borrowThread<T>(action: (caller: Caller) => T, thread = this.held ?? this.#stopAnyThread()): T {
     try {
-      return action((call) => callOn(thread, this.memory, { returnAddress: this.libc.sigreturn, ...call }));
-    } catch (error) {
-      throw error instanceof ThreadEnded ? errors.ended(this.pid) : error;
+      return action(this.callerOn(thread));
     } finally {
-      if (!held) thread.detach();
+      if (thread !== this.held) thread.detach();
     }
   }
 
-  /** Calls one of libc's wrappers of a system call. Its result is taken from the kernel, since rax does not last. */
-  systemCall(call: Caller, name: "mmap" | "mprotect" | "munmap", ...parameters: (bigint | number)[]): LiveAddress {
-    const purpose = "map memory for tracing";
-    const result = call({ purpose, target: this.libc[name], parameters }).lastSystemCall;
-    if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
-    return liveAddress(result);
+  callerOn(thread: Thread): Caller {
+    const mappings = this.mappings();
+    const returnAddress = advance(this.#stub, MAKE_SYSTEM_CALL.length);
+    const run = (purpose: string, registers: Partial<Registers>, stackTop?: LiveAddress): bigint => {
+      try {
+        stackTop ??= hasOwnStack(mappings, thread.registers) ? undefined : this.#belowMainStack(mappings);
+        this.memory.write(this.#stub, STUB);
+        const result = callOn(thread, this.memory, { purpose, registers, returnAddress, stackTop });
+        if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
+        return result;
+      } catch (error) {
+        throw error instanceof ThreadEnded || !this.isAlive ? errors.ended(this.pid) : error;
+      }
+    };
+    const inOrder = (names: readonly string[], values: readonly (bigint | number)[]): Partial<Registers> =>
+      Object.fromEntries(values.map((value, index) => [names[index]!, BigInt(value)]));
+    return {
+      call: (purpose, rip, parameters = [], stackTop) =>
+        run(purpose, { ...inOrder(ARGUMENT_REGISTERS, parameters), rip }, stackTop),
+      systemCall: (name, ...parameters) => {
+        const registers = {
+          ...inOrder(SYSTEM_CALL_REGISTERS, parameters),
+          rax: BigInt(SYSCALL[name]),
+          rip: this.#stub,
+        };
+        return liveAddress(run("map memory for tracing", registers));
+      },
+    };
   }
 
-  map(call: Caller, size: number, protection: number): LiveAddress {
-    return this.systemCall(call, "mmap", 0, size, protection, MAP.PRIVATE | MAP.ANONYMOUS, -1, 0);
+  letGo(): void {
+    this.held?.detach();
+    this.held = undefined;
   }
 
   close(): void {
-    this.program.close();
     this.memory.close();
   }
 
-  /** The way back needs rax for its own system call, so a few instructions first move the result aside. */
-  #valueOf(target: LiveAddress): LiveAddress {
-    return this.borrowThread((call) => {
-      const returnAddress = this.map(call, PAGE_SIZE, PROT.READ | PROT.EXEC);
-      this.memory.write(returnAddress, Buffer.concat([encode("Mov_r64_rm64", [rdi, rax]), SIGRETURN_CODE]));
-      const { registers } = call({ purpose: "choose a function's implementation", target, returnAddress });
-      this.systemCall(call, "munmap", returnAddress, PAGE_SIZE);
-      return liveAddress(registers.rdi);
-    });
+  #stopAnyThread(): Thread {
+    const threads = listThreads(this.pid);
+    const idlest = threads.find((tid) => !isMidTransfer(tid));
+    for (const tid of idlest === undefined ? threads : [idlest, ...threads]) {
+      const thread = stopThread(this.pid, tid);
+      if (thread) return thread;
+    }
+    throw errors.ended(this.pid);
+  }
+
+  /** The main stack grows to take what is written just under it, and nothing there is in use. */
+  #belowMainStack(mappings: readonly Mapping[]): LiveAddress | undefined {
+    return (this.#spareStack ??= mappings.find(({ path }) => path === "[stack]")?.start);
   }
 }

@@ -18,7 +18,7 @@ function siteInfo({ address, position, module, method, reason }: ProbeDescriptio
 export class Catalogue {
   readonly probes: ProbeDescription[] = [];
   readonly layouts: RecordLayout[] = [];
-  readonly positions = new Map<LiveAddress, readonly SourcePosition[]>();
+  readonly #positions = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
   end: Extract<Note, { note: "end" }> | undefined;
   #misses: readonly Misses[] = [];
 
@@ -33,13 +33,14 @@ export class Catalogue {
       case "run":
         return;
       case "probes":
-        for (const probe of note.probes) {
+        // After a damaged note the numbers would be wrong, and snapshots would be read as those of other probes.
+        for (const probe of note.first === this.probes.length ? note.probes : []) {
           this.layouts.push(layOut(probe.collection.fields));
           this.probes.push(probe);
         }
         return;
       case "positions":
-        for (const [address, positions] of note.positions) this.positions.set(address, positions);
+        for (const [address, positions] of note.positions) this.positionsIn(note.space).set(address, positions);
         return;
       case "misses":
         this.#misses = note.misses;
@@ -51,7 +52,10 @@ export class Catalogue {
     }
   }
 
-  readonly #positionsAt = (address: LiveAddress): readonly SourcePosition[] => this.positions.get(address) ?? [];
+  positionsIn(space: number): Map<LiveAddress, readonly SourcePosition[]> {
+    if (!this.#positions.has(space)) this.#positions.set(space, new Map());
+    return this.#positions.get(space)!;
+  }
 
   /** The frames of one chunk, leaving out those numbered below `from`. */
   *framesIn(payload: Buffer, from = 0): Generator<Frame> {
@@ -60,8 +64,9 @@ export class Catalogue {
       if (decoder.frame < from) continue;
       const probe = this.probes[decoder.probe]!;
       const captures = capturesOf(probe.collection.fields, this.layouts[decoder.probe]!, decoder.body());
-      const { frame: number, time, tid } = decoder;
-      yield { number, time, tid, probe, captures, positionsAt: this.#positionsAt };
+      const { frame: number, time, pid, tid } = decoder;
+      const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
+      yield { number, time, pid, tid, probe, captures, positionsAt };
     }
   }
 
@@ -74,7 +79,11 @@ export class Catalogue {
       const sites: SiteInfo[] = [];
       return { number: index + 1, spec, hits: kept + lost + skipped, frames: kept, lost, undecided, sites };
     });
-    for (const probe of this.probes) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));
+    // A library that is loaded again, or into several processes, mostly has the same sites.
+    const distinct = new Map(
+      this.probes.map((probe) => [`${probe.tracepoint} ${probe.address} ${probe.module}`, probe]),
+    );
+    for (const probe of distinct.values()) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));
     return {
       frames: tracepoints.reduce((sum, tracepoint) => sum + tracepoint.frames, 0),
       lost: this.lost,

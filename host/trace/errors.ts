@@ -1,5 +1,5 @@
 import { TracepinError } from "../model/error.js";
-import { describeSystemError } from "../system/errno.js";
+import { describeSystemError, hasCode } from "../system/errno.js";
 import { FORMAT_VERSION } from "./chunk.js";
 
 export function unreadableFile(path: string, cause: unknown): TracepinError {
@@ -7,9 +7,10 @@ export function unreadableFile(path: string, cause: unknown): TracepinError {
 }
 
 export function unwritableFile(path: string, cause: unknown): TracepinError {
-  return new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [
-    "choose another place with -o FILE, or bound the trace with --max-size",
-  ]);
+  const hint = hasCode(cause, "EPIPE")
+    ? "its reader has gone"
+    : "choose another place with -o FILE, or bound the trace with --max-size";
+  return new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [hint]);
 }
 
 export function notAFile(path: string): TracepinError {

@@ -9,7 +9,7 @@ import { flatten, type GraphNode, rebuild } from "./graph.js";
 
 /** Why a run ended. `cut` is a trace that ends before its run did. */
 export type StopReason =
-  "exited" | "exec" | "duration" | "limit" | "interrupted" | "max-size" | "buffer-full" | "failed" | "cut";
+  "exited" | "exec" | "duration" | "limit" | "interrupted" | "max-size" | "buffer-full" | "seccomp" | "failed" | "cut";
 
 /** The hits of one tracepoint that gave no snapshot. */
 export interface Misses {
@@ -34,10 +34,11 @@ export interface RunNote {
 
 export type Note =
   | RunNote
-  /** Probes are numbered from 0, in the order of the file. */
-  | { readonly note: "probes"; readonly probes: readonly ProbeDescription[] }
+  /** Probes are numbered from 0 through the file, and these from `first`. */
+  | { readonly note: "probes"; readonly first: number; readonly probes: readonly ProbeDescription[] }
   | {
       readonly note: "positions";
+      readonly space: number;
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
   /** Totals until `time`, by tracepoint. One follows each loss, which places the loss in time. */

@@ -3,6 +3,7 @@ import { HALVES, readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD, withRoom } 
 
 interface Stream {
   readonly probe: number;
+  readonly pid: number;
   readonly tid: number;
   readonly layout: RecordLayout;
   halves: Int32Array;
@@ -16,6 +17,7 @@ export class SnapshotDecoder {
   frame: number;
   time: number;
   probe = -1;
+  pid = -1;
   tid = -1;
 
   readonly #payload: Buffer;
@@ -44,6 +46,7 @@ export class SnapshotDecoder {
     const stream = this.#stream;
     if (!stream) throw new RangeError("a snapshot belongs to no probe");
     this.probe = stream.probe;
+    this.pid = stream.pid;
     this.tid = stream.tid;
 
     const { fixedSize, maxSize } = stream.layout;
@@ -64,7 +67,7 @@ export class SnapshotDecoder {
     const probe = this.#number();
     const layout = this.#layouts[probe];
     if (!layout) throw new RangeError("a snapshot belongs to an unknown probe");
-    const stream = { probe, tid: this.#number(), layout, halves: new Int32Array(0) };
+    const stream = { probe, pid: this.#number(), tid: this.#number(), layout, halves: new Int32Array(0) };
     this.#streams.push(stream);
     return stream;
   }

@@ -11,6 +11,11 @@ import {
   writeSummary,
 } from "./snapshot-chunk.js";
 
+export interface Origin {
+  readonly pid: number;
+  readonly tid: number;
+}
+
 /** The records of one probe on one thread, within one chunk. Each is stored as its difference from the last. */
 interface Stream {
   readonly index: number;
@@ -57,10 +62,10 @@ export class SnapshotEncoder {
   }
 
   /** The body is `length` halves of `source`, from `start`. Times are whole, and never go back. */
-  add(time: number, probe: number, tid: number, source: Int32Array, start: number, length: number): void {
+  add(time: number, probe: number, origin: Origin, source: Int32Array, start: number, length: number): void {
     let stream = this.#stream;
-    if (stream.probe === probe && stream.tid === tid) this.#putNumber((time - this.#lastTime) * 2);
-    else stream = this.#switchStream(time, probe, tid);
+    if (stream.probe === probe && stream.tid === origin.tid) this.#putNumber((time - this.#lastTime) * 2);
+    else stream = this.#switchStream(time, probe, origin);
     this.#lastTime = time;
     stream.count++;
 
@@ -100,15 +105,15 @@ export class SnapshotEncoder {
     return { payload, streams };
   }
 
-  #switchStream(time: number, probe: number, tid: number): Stream {
+  #switchStream(time: number, probe: number, origin: Origin): Stream {
     if (this.isEmpty) this.#firstTime = this.#lastTime = time;
     this.#putNumber((time - this.#lastTime) * 2 + 1);
-    const known = this.#streamsByThread.get(tid)?.get(probe);
+    const known = this.#streamsByThread.get(origin.tid)?.get(probe);
     if (known) this.#putSmall(known.index);
-    return (this.#stream = known ?? this.#openStream(probe, tid));
+    return (this.#stream = known ?? this.#openStream(probe, origin));
   }
 
-  #openStream(probe: number, tid: number): Stream {
+  #openStream(probe: number, { pid, tid }: Origin): Stream {
     const { fixedSize, maxSize } = this.#layouts[probe]!;
     const previous = new Int32Array((fixedSize / WORD) * HALVES);
     const stream = { index: this.#streams.length, probe, tid, hasTail: maxSize > fixedSize, previous, count: 0 };
@@ -116,6 +121,7 @@ export class SnapshotEncoder {
     this.#streamsByThread.set(tid, (this.#streamsByThread.get(tid) ?? new Map<number, Stream>()).set(probe, stream));
     this.#putNumber(stream.index);
     this.#putNumber(probe);
+    this.#putNumber(pid);
     this.#putNumber(tid);
     return stream;
   }

@@ -53,7 +53,7 @@ export class TraceFile {
         else if (note) catalogue?.absorb(note);
       }
     }
-    if (!catalogue?.probes.length) throw noDescription(path);
+    if (!catalogue || (catalogue.probes.length === 0 && this.#chunks.length > 0)) throw noDescription(path);
     this.#catalogue = catalogue;
     // A summary is read before its chunk's checksum is; one that disagrees with its neighbour is checked at once.
     this.#chunks = this.#chunks.filter(

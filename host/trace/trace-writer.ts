@@ -9,7 +9,7 @@ import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import type { TraceInfo } from "./info.js";
 import { encodeNote, type Misses, type Note, type RunNote, type StopReason } from "./notes.js";
 import { HALVES } from "./snapshot-chunk.js";
-import { SnapshotEncoder } from "./snapshot-encoder.js";
+import { type Origin, SnapshotEncoder } from "./snapshot-encoder.js";
 
 const CHUNK_SIZE = 256 * 1024;
 const MIN_CHUNK_SIZE = 256;
@@ -20,10 +20,9 @@ const END_NOTE_BYTES = { fixed: 192, tracepoint: 48 };
 
 export interface TraceWriterOptions {
   readonly run: RunNote;
-  readonly probes: readonly ProbeDescription[];
   readonly maxSize: number;
   /** Names the addresses in stacks. */
-  readonly positionsAt: (address: LiveAddress) => readonly SourcePosition[];
+  readonly positionsAt: (space: number, address: LiveAddress) => readonly SourcePosition[];
   readonly emit: (chunk: Chunk) => void;
 }
 
@@ -32,33 +31,38 @@ export class TraceWriter {
   readonly catalogue: Catalogue;
   /** The next chunk would have passed `maxSize`. Nothing more is written but the end. */
   full = false;
-  /** In bytes, until `maxSize`. */
-  room: number;
 
   readonly #options: TraceWriterOptions;
   readonly #encoder: SnapshotEncoder;
   readonly #chunkSize: number;
-  readonly #hasStack: readonly boolean[];
+  readonly #hasStack: boolean[] = [];
   readonly #frames: number[];
-  readonly #unnamed = new Set<LiveAddress>();
+  /** By space: the addresses that the next chunk is the first to need. */
+  readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
   #frameCount = 0;
+  #room: number;
 
   constructor(options: TraceWriterOptions) {
-    const { run, probes, maxSize } = options;
+    const { run, maxSize } = options;
     this.#options = options;
     this.#frames = run.tracepoints.map(() => 0);
-    this.room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
+    this.#room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
     this.#chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
-    this.#hasStack = probes.map((probe) => probe.collection.fields.some((field) => field.kind === "stack"));
     this.catalogue = new Catalogue(run);
     this.#note(run);
-    this.#note({ note: "probes", probes });
     this.#encoder = new SnapshotEncoder(this.catalogue.layouts, this.#chunkSize);
   }
 
+  addProbes(probes: readonly ProbeDescription[]): void {
+    const note = { note: "probes", first: this.catalogue.probes.length, probes } as const;
+    for (const { collection } of probes) this.#hasStack.push(collection.fields.some(({ kind }) => kind === "stack"));
+    // Their records come even if there is no room left to describe them.
+    if (probes.length > 0 && !this.#noteIfRoom(note)) this.catalogue.absorb(note);
+  }
+
   /** The record's body is `length` 32-bit halves of `source`, from `start`. */
-  add(time: number, probe: number, tid: number, source: Int32Array, start: number, length: number): void {
-    this.#encoder.add(time, probe, tid, source, start, length);
+  add(time: number, probe: number, origin: Origin, source: Int32Array, start: number, length: number): void {
+    this.#encoder.add(time, probe, origin, source, start, length);
     if (this.#hasStack[probe]) {
       this.#noticeCallers(probe, Buffer.from(source.buffer, (start * WORD) / HALVES, (length * WORD) / HALVES));
     }
@@ -67,11 +71,8 @@ export class TraceWriter {
 
   flush(): void {
     if (this.#encoder.isEmpty) return;
-    if (this.#unnamed.size > 0) {
-      const positions = new Map([...this.#unnamed].map((address) => [address, this.#options.positionsAt(address)]));
-      this.#unnamed.clear();
-      this.#noteIfRoom({ note: "positions", positions });
-    }
+    for (const [space, positions] of this.#named) this.#noteIfRoom({ note: "positions", space, positions });
+    this.#named.clear();
     const { payload, streams } = this.#encoder.take(this.#frameCount);
     if (!this.#hasRoomFor(payload)) return;
     this.#emit({ kind: "SNAP", payload });
@@ -92,24 +93,29 @@ export class TraceWriter {
   }
 
   #noticeCallers(probe: number, body: Buffer): void {
-    const { probes, layouts, positions } = this.catalogue;
-    const { address, collection } = probes[probe]!;
+    const { probes, layouts } = this.catalogue;
+    const { space, address, collection } = probes[probe]!;
+    const known = this.catalogue.positionsIn(space);
     for (const capture of capturesOf(collection.fields, layouts[probe]!, body)) {
       if (capture.kind !== "stack") continue;
       for (const instruction of [address, ...capture.callers.map(instructionOf)]) {
-        if (!positions.has(instruction)) this.#unnamed.add(instruction);
+        if (known.has(instruction)) continue;
+        known.set(instruction, this.#options.positionsAt(space, instruction));
+        if (!this.#named.has(space)) this.#named.set(space, new Map());
+        this.#named.get(space)!.set(instruction, known.get(instruction)!);
       }
     }
   }
 
   #hasRoomFor(payload: Buffer): boolean {
-    this.full ||= CHUNK_HEADER_SIZE + payload.length > this.room;
+    this.full ||= CHUNK_HEADER_SIZE + payload.length > this.#room;
     return !this.full;
   }
 
-  #noteIfRoom(note: Note): void {
+  #noteIfRoom(note: Note): boolean {
     const payload = encodeNote(note);
     if (this.#hasRoomFor(payload)) this.#note(note, payload);
+    return !this.full;
   }
 
   #note(note: Note, payload = encodeNote(note)): void {
@@ -118,7 +124,7 @@ export class TraceWriter {
   }
 
   #emit(chunk: Chunk): void {
-    this.room -= CHUNK_HEADER_SIZE + chunk.payload.length;
+    this.#room -= CHUNK_HEADER_SIZE + chunk.payload.length;
     this.#options.emit(chunk);
   }
 }

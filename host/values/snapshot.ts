@@ -62,15 +62,15 @@ function contents<T>(frame: Frame, build: JsonBuilder<T>): (readonly [string, T]
 }
 
 export function snapshotOf(frame: Frame): Snapshot {
-  const { number, time, tid, probe } = frame;
+  const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
-  return { frame: number, tracepoint: probe.tracepoint, time, pid: probe.pid, tid, ...siteOf(probe).entry, ...rest };
+  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...siteOf(probe).entry, ...rest };
 }
 
 /** One line, with every digit of every number. */
 export function snapshotJson(frame: Frame): string {
-  const { number, time, tid, probe } = frame;
-  let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${probe.pid},"tid":${tid},`;
+  const { number, time, pid, tid, probe } = frame;
+  let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
   json += siteOf(probe).json;
   for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;
   return `${json}}`;
@@ -78,7 +78,7 @@ export function snapshotJson(frame: Frame): string {
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
 export function snapshotText(frame: Frame): string {
-  const { number, time, tid, probe } = frame;
+  const { number, time, pid, tid, probe } = frame;
   const values: string[] = [];
   const stack: string[] = [];
   for (const [name, reading] of readingsOf(frame)) {

@@ -2,7 +2,7 @@
 
 import iced from "iced-x86";
 
-const { FlowControl, Mnemonic, OpKind } = iced;
+const { FlowControl, Mnemonic, OpKind, Register } = iced;
 
 export type Flow =
   | "next"
@@ -24,6 +24,9 @@ export interface Instruction {
   readonly target: number | undefined;
   /** A number that it loads or adds, and that may be the address of a label. */
   readonly constant: number | undefined;
+  readonly jumpsToRegister: boolean;
+  /** It reaches memory other than the stack and its own module, or divides. */
+  readonly mayFault: boolean;
   /** `filler` is what compilers align code with. */
   readonly role: "plain" | "filler" | "branch-mark";
 }
@@ -85,6 +88,12 @@ function constantOf(instruction: iced.Instruction, mnemonic: iced.Mnemonic): num
   return isImmediate(instruction.opKind(last)) ? Number(instruction.immediate(last)) : undefined;
 }
 
+function mayFault(instruction: iced.Instruction, mnemonic: iced.Mnemonic): boolean {
+  if (mnemonic === Mnemonic.Div || mnemonic === Mnemonic.Idiv) return true;
+  const base = instruction.memoryBase;
+  return mnemonic !== Mnemonic.Lea && base !== Register.None && base !== Register.RIP && base !== Register.RSP;
+}
+
 export function summarize(instruction: iced.Instruction, address: number): Instruction {
   const { mnemonic, length } = instruction;
   const flow = flowOf(instruction, mnemonic);
@@ -97,6 +106,8 @@ export function summarize(instruction: iced.Instruction, address: number): Instr
     flow,
     target: isDirect ? Number(instruction.nearBranchTarget) : undefined,
     constant: constantOf(instruction, mnemonic),
+    jumpsToRegister: flow === "indirect-jump" && instruction.op0Kind === OpKind.Register,
+    mayFault: !isFiller && mayFault(instruction, mnemonic),
     role: isFiller ? "filler" : isMark ? "branch-mark" : "plain",
   };
 }

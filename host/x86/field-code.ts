@@ -95,6 +95,11 @@ export class FieldCode {
 
   #stack(callers: Emitter, limit: number, failure: Failure): void {
     const { frame } = this;
+    const { isGo, frameAddress } = this.terms.site;
+    if (isGo) {
+      const [top, framePointer] = [frameAddress, register("rbp")].map((term) => this.terms.emitter(term, failure));
+      return frame.call("capture_frame_chain", callers, frame.constant(limit), top!, framePointer!);
+    }
     for (const name of GENERAL_REGISTERS.toReversed()) {
       this.terms.emit(register(name), failure);
       frame.push(rax);

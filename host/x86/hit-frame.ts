@@ -13,8 +13,9 @@ export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
 /** Where the things that generated code refers to are, in the process. */
 export interface Surroundings {
   addressOf(symbol: RuntimeSymbol): LiveAddress;
-  /** Where libc keeps a thread's id, from its fs base. */
+  /** Where libc keeps a thread's id, from its fs base. Zero where that is not known. */
   readonly tidOffset: number;
+  readonly followsForks: boolean;
   countersOf(tracepoint: number): LiveAddress;
   stateVariable(name: string): LiveAddress;
   readonly cpuFlags: ReadonlySet<string>;

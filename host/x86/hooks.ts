@@ -4,15 +4,13 @@ import { COUNTERS, GATE, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
 import type { ProbeProgram } from "../model/probe.js";
 import { layOut, WORD } from "../model/record-layout.js";
-import { type GeneralRegister, RED_ZONE } from "../model/registers.js";
 import { missing, plus, register, type Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
 import { FieldCode, TAIL_REGISTER } from "./field-code.js";
 import { termsIn } from "./frame-access.js";
-import { HitFrame, type Surroundings } from "./hit-frame.js";
-import { at, eax, ebx, ecx, edx, general, r10, r8, rax, rbx, rcx, rdx, rsp, threadLocal } from "./operands.js";
-import { GUARDED_CALLS } from "./signal-calls.js";
-import { RECORD_REGISTER, type SiteContext, TermCode } from "./term-code.js";
+import { HitFrame, type RuntimeSymbol, type Surroundings } from "./hit-frame.js";
+import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { OWNER, RECORD_REGISTER, type SiteContext, TermCode, WRITER_REGISTER } from "./term-code.js";
 
 export interface ProbeAtSite extends SiteContext {
   /** What its records are marked with. */
@@ -24,8 +22,7 @@ export interface ProbeAtSite extends SiteContext {
   readonly limit: number | undefined;
 }
 
-const WRITER_REGISTER = rbx;
-const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
+const STACK = at(WRITER_REGISTER, WRITER.stack);
 const HALF_WORD = WORD / 2;
 
 class Hit {
@@ -53,6 +50,7 @@ class Hit {
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
 
     this.#frame.enter(["rcx", "rdx", "rbx", "r12", ...(hasTail ? (["r13"] as const) : [])], readsFlags);
+    this.#passGate();
     this.#takeWriter();
     if (program.condition) this.#checkCondition(program.condition);
     if (every > 1) this.#keepOneIn(every);
@@ -68,18 +66,39 @@ class Hit {
     this.#frame.leave();
   }
 
-  #takeWriter(): void {
+  #passGate(): void {
     const { code } = this;
-    const taken = new Label();
-    const claim = this.#frame.aside(() => {
-      this.#frame.call("claim_writer", this.#frame.constant(this.#counters));
-      code.mov(WRITER_REGISTER, rax);
-      this.#goOnUnlessNull(taken, this.#done);
-    });
+    const open = new Label();
+    const join = (): void => {
+      this.#frame.call("join_run");
+      this.#goOnUnlessNull(open, this.#done);
+    };
     code.mov(rax, advance(this.surroundings.addressOf("gate"), GATE.writers));
     code.mov(rax, at(rax));
     code.test(rax, rax);
-    code.jumpIf("e", this.#done);
+    code.jumpIf("e", this.surroundings.followsForks ? this.#frame.aside(join) : this.#done);
+    code.bind(open);
+  }
+
+  /** Starts with the table of writers in rax. */
+  #takeWriter(): void {
+    const { code } = this;
+    const taken = new Label();
+    const claim = (): void => {
+      this.#frame.call("claim_writer", this.#frame.constant(this.#counters), () => code.mov(rax, rsp));
+      code.mov(WRITER_REGISTER, rax);
+      code.test(rax, rax);
+      code.jumpIf("e", this.#done);
+      code.mov(STACK, rsp);
+      code.jmp(taken);
+    };
+    if (this.surroundings.tidOffset === 0) claim();
+    else this.#takeOwnWriter(this.#frame.aside(claim));
+    code.bind(taken);
+  }
+
+  #takeOwnWriter(claim: Label): void {
+    const { code } = this;
     code.mov(ecx, threadLocal(this.surroundings.tidOffset, 32));
     code.mov(ebx, ecx);
     code.and(ebx, NATIVE.WRITER_COUNT - 1);
@@ -87,9 +106,9 @@ class Hit {
     code.add(WRITER_REGISTER, rax);
     code.cmp(OWNER, ecx);
     code.jumpIf("ne", claim);
+    code.mov(STACK, rsp);
     code.or(ecx, NATIVE.WRITER_BUSY);
     code.mov(OWNER, ecx);
-    code.bind(taken);
   }
 
   #goOnUnlessNull(next: Label, otherwise: Label): void {
@@ -137,6 +156,7 @@ class Hit {
     code.lea(rax, at(RECORD_REGISTER, size));
     code.cmp(rax, at(WRITER_REGISTER, WRITER.limit));
     code.jumpIf("a", changeBlock);
+    code.add(RECORD_REGISTER, WRITER_REGISTER);
     code.bind(found);
   }
 
@@ -173,8 +193,7 @@ class Hit {
       code.mov(eax, length);
     }
     code.mov(at(RECORD_REGISTER, RECORD.length, 32), eax);
-    code.add(rax, RECORD_REGISTER);
-    code.mov(at(WRITER_REGISTER, WRITER.cursor), rax);
+    code.add(at(WRITER_REGISTER, WRITER.cursor), rax);
   }
 }
 
@@ -197,28 +216,10 @@ export function emitEntryValues(code: Assembler, surroundings: Surroundings, slo
   frame.leave();
 }
 
-/** Before a `syscall`, which loses rcx and r11 anyway: has the signal guard make the calls that concern it. */
-export function emitGuardedCall(code: Assembler, surroundings: Surroundings, afterCall: LiveAddress): void {
-  const kept: GeneralRegister[] = ["rdi", "rsi", "rdx", "r8", "r9", "r10"];
-  const guarded = new Label();
-  const other = new Label();
-  for (const number of GUARDED_CALLS) {
-    code.lea(ecx, at(rax, -number));
-    code.jumpIfRcxZero(guarded);
-  }
-  code.jmp(other);
-
-  code.bind(guarded);
-  code.lea(rsp, at(rsp, -RED_ZONE));
-  code.emit("Pushfq");
-  for (const name of kept) code.push(general[name]);
-  code.mov(rcx, r10);
-  code.mov(r8, rax);
-  code.mov(rax, surroundings.addressOf("guarded_system_call"));
-  code.emit("Call_rm64", rax);
-  for (const name of kept.toReversed()) code.pop(general[name]);
-  code.emit("Popfq");
-  code.lea(rsp, at(rsp, RED_ZONE));
-  code.jmp(afterCall);
-  code.bind(other);
+/** Tells the runtime that the program has come to this place. */
+export function emitNotice(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): void {
+  const frame = new HitFrame(code, surroundings);
+  frame.enter(["rcx", "rdx"], false);
+  frame.call(routine);
+  frame.leave();
 }

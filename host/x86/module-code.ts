@@ -1,7 +1,9 @@
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
+import { labelTargets } from "./computed-jumps.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
+import { functionRanges } from "./function-ranges.js";
 import { Landings } from "./landings.js";
 import { isSigreturn } from "./sigreturn.js";
 
@@ -26,7 +28,17 @@ export class ModuleCode {
   readonly #targetsNear = new Map<FunctionCode, Set<number>>();
   #landings: Landings | undefined;
 
-  constructor(readonly image: CodeImage) {}
+  #ranges: readonly Range<FileAddress>[] | undefined;
+
+  /** `isAllCode` says that what lies between known functions is compiled code too, and not data. */
+  constructor(
+    readonly image: CodeImage,
+    readonly isAllCode = false,
+  ) {}
+
+  get #functions(): readonly Range<FileAddress>[] {
+    return (this.#ranges ??= functionRanges(this, this.image.functions));
+  }
 
   /** Shorter than asked where the code ends. */
   bytes(start: number, end: number): Uint8Array {
@@ -38,7 +50,7 @@ export class ModuleCode {
   }
 
   rangeAt(address: number): Range<FileAddress> | undefined {
-    const range = this.image.functions[this.#firstEndingAfter(address)];
+    const range = this.#functions[this.#firstEndingAfter(address)];
     return range && range.start <= address ? range : undefined;
   }
 
@@ -47,7 +59,7 @@ export class ModuleCode {
   }
 
   functionsWithin(start: number, end: number): FunctionCode[] {
-    const { functions } = this.image;
+    const functions = this.#functions;
     const found: FunctionCode[] = [];
     for (let index = this.#firstEndingAfter(start); index < functions.length; index++) {
       const range = functions[index]!;
@@ -86,7 +98,7 @@ export class ModuleCode {
 
   #firstEndingAfter(address: number): number {
     const wanted = fileAddress(address);
-    return firstIndexWhere(this.image.functions, (range) => range.end > wanted);
+    return firstIndexWhere(this.#functions, (range) => range.end > wanted);
   }
 
   /** With the targets of its neighbours, whose short branches no scan of bytes could tell from chance. */
@@ -116,11 +128,10 @@ export class ModuleCode {
       return true;
     });
 
-    const labels = instructions.flatMap(({ constant = end }) => (constant >= start && constant < end ? constant : []));
-    const targets = new Set([...labels, ...this.image.landingPads(range).map(Number)]);
+    const labels = labelTargets(this.image, instructions);
+    const targets = new Set([...(labels ?? []), ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
-    const computesJumps = labels.length > 0 && instructions.some(({ flow }) => flow === "indirect-jump");
-    return { start, end, instructions, targets, opaque: undecodable || computesJumps };
+    return { start, end, instructions, targets, opaque: undecodable || !labels };
   }
 }
 

@@ -24,6 +24,11 @@ export interface Wish {
   /** The address is a function's first, and its own loops back to there do not count. */
   readonly callsOnly: boolean;
   readonly method: Method;
+  /**
+   * In Go code, a thread must never be seen on an island, where the runtime has no tables; and once it is `running`, a
+   * goroutine may be parked at any instruction, so only one can move.
+   */
+  readonly go?: "starting" | "running" | undefined;
 }
 
 export type Outcome =
@@ -54,6 +59,7 @@ interface Need {
   readonly code: FunctionCode;
   readonly index: number;
   readonly method: Method;
+  readonly go: Wish["go"];
 }
 
 class Planner {
@@ -65,20 +71,20 @@ class Planner {
   }
 
   /** The wish's own need first, then one for each loop that must be led past it. */
-  needsOf({ address, callsOnly, method }: Wish): Need[] | Outcome {
+  needsOf({ address, callsOnly, method, go }: Wish): Need[] | Outcome {
     const reason = whyNoInstruction(this.module, address);
     if (reason) return { kind: "no-instruction", reason };
     const code = this.module.functionAt(address)!;
     const found = indexOfInstruction(code, address);
     const keepsMark = code.instructions[found]!.role === "branch-mark" && found + 1 < code.instructions.length;
     const index = keepsMark && (callsOnly || !code.targets.has(endOf(code.instructions[found]!))) ? found + 1 : found;
-    const needs = [{ code, index, method }];
+    const needs = [{ code, index, method, go }];
     if (!callsOnly) return needs;
     const hooked = code.instructions[index]!;
     for (const [branchIndex, branch] of code.instructions.entries()) {
       if (branch.flow === "call" || (branch.target !== address && branch.target !== hooked.address)) continue;
       this.loops.set(branch, hooked);
-      needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method });
+      needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method, go });
     }
     return needs;
   }
@@ -92,10 +98,12 @@ class Planner {
 
   tryJump(need: Need): void {
     const span = this.#spansFor(need, JUMP_SIZE).next();
-    if (!span.done) this.regions.add(span.value, { kind: "jump" });
+    if (span.done || (need.go === "running" && span.value.last > span.value.first)) return;
+    this.regions.add(span.value, { kind: "jump" });
   }
 
   tryShortJump(need: Need): void {
+    if (need.go) return;
     const spans = [...this.#spansFor(need, SHORT_JUMP_SIZE)].filter((span) => this.regions.isFree(span));
     for (const islandIn of ["padding", "neighbour"] as const) {
       for (const span of spans) {
@@ -142,10 +150,12 @@ class Planner {
     }
   }
 
-  #whyNoJump({ code, index }: Need): string {
+  #whyNoJump({ code, index, go }: Need): string {
     const instruction = code.instructions[index]!;
     if (instruction.flow === "system-call") return "a system call cannot move, and there is no room before it";
     if (instruction.flow === "signal") return "it raises a signal, and there is no room before it";
+    if (go === "running")
+      return `${count(instruction.length, "byte")}, and only one instruction can move in running Go code`;
     let last = index;
     while (last + 1 < code.instructions.length && !this.module.isLanding(code, last + 1)) last++;
     const size = sizeOf({ code, first: index, last });

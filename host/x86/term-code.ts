@@ -1,7 +1,7 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
 import iced from "iced-x86";
-import { NATIVE, XSAVE } from "../generated/layout.js";
+import { NATIVE, WRITER, XSAVE } from "../generated/layout.js";
 import { PAGE_SIZE } from "../model/address.js";
 import type { Field } from "../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
@@ -11,23 +11,24 @@ import { type Assembler, Label } from "./assembler.js";
 import { encode } from "./encode.js";
 import { frameAccess, LARGEST_FRAME } from "./frame-access.js";
 import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
-import { at, type Bits, eax, edx, type Memory, r12, rax, rcx, rdx, rsp, threadLocal, xmm, ymm } from "./operands.js";
+import { at, type Bits, eax, edx, type Memory, r12, rax, rbx, rcx, rdx, rsp, xmm, ymm } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 
 /** The record being written. */
 export const RECORD_REGISTER = r12;
+export const WRITER_REGISTER = rbx;
+export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 
 const XMM_WORDS = 2;
 const YMM_SIZE = 32;
 const LEGACY_VECTOR_REGISTERS = 16;
 const FXSAVE_ALIGNMENT = 16;
 const X87_REGISTER_SIZE = 16;
-/** The thread control block starts with its own address. */
-const SELF_POINTER = threadLocal(0, 64);
 const LEA_RAX_RELATIVE = encode("Lea_r64_m", [rax, { ...at(rax), base: iced.Register.RIP }]);
 
 export interface SiteContext {
   readonly frameAddress: Term;
+  readonly isGo?: boolean;
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
 }
@@ -41,7 +42,7 @@ export function loadInto(code: Assembler, from: Memory, size: number): void {
 export class TermCode {
   readonly #frame: HitFrame;
   readonly #code: Assembler;
-  readonly #site: SiteContext;
+  readonly site: SiteContext;
   readonly #numbering = new TermNumbering();
   /** Offsets are from the start of the record. */
   readonly #recordedWords = new Map<number, { offset: number; canFail: boolean }>();
@@ -50,7 +51,7 @@ export class TermCode {
   constructor(frame: HitFrame, site: SiteContext) {
     this.#frame = frame;
     this.#code = frame.code;
-    this.#site = site;
+    this.site = site;
   }
 
   /** From now on, what this field holds is taken from the record. */
@@ -96,7 +97,8 @@ export class TermCode {
       case "missing":
         return this.#frame.fail(failure);
       case "threadId":
-        return code.mov(eax, threadLocal(this.#frame.surroundings.tidOffset, 32));
+        code.mov(eax, OWNER);
+        return code.and(eax, ~NATIVE.WRITER_BUSY);
       case "atEntry":
         return this.#atEntry(term.value, failure);
       case "state":
@@ -113,7 +115,7 @@ export class TermCode {
    */
   readFrameOrElse(address: Term, size: number, direct: () => void, checked: (address: Emitter) => void): void {
     const code = this.#code;
-    const access = frameAccess(address, size, this.#site.frameAddress);
+    const access = frameAccess(address, size, this.site.frameAddress);
     const keptAddress = (): void => code.mov(rax, rcx);
     const viaRuntime = (): void => {
       code.mov(rcx, rax);
@@ -134,7 +136,7 @@ export class TermCode {
     code.jumpIf("a", outside);
     // Arguments on the stack lie just above the frame, mostly in the page that holds the return address.
     code.mov(rdx, rax);
-    this.#registerPlusOffset(this.#site.frameAddress, -1);
+    this.#registerPlusOffset(this.site.frameAddress, -1);
     code.or(rax, PAGE_SIZE - 1);
     code.lea(rcx, at(rdx, size - 1));
     code.cmp(rcx, rax);
@@ -168,7 +170,8 @@ export class TermCode {
 
   #register(name: WordRegister): void {
     if (name === "rsp") this.#code.lea(rax, this.#frame.programStack());
-    else this.#code.mov(rax, name === "fs_base" ? SELF_POINTER : this.#frame.original(name));
+    else if (name === "fs_base") this.#code.emit("Rdfsbase_r64", rax);
+    else this.#code.mov(rax, this.#frame.original(name));
   }
 
   #vector(index: number, word: number, failure: Failure): void {
@@ -247,9 +250,9 @@ export class TermCode {
   }
 
   #atEntry(value: Term, failure: Failure): void {
-    const slot = this.#site.entrySlot(value);
+    const slot = this.site.entrySlot(value);
     if (slot === undefined) return this.#frame.fail(failure);
-    this.#frame.call("recall_entry_value", this.emitter(this.#site.frameAddress, failure), this.#frame.constant(slot));
+    this.#frame.call("recall_entry_value", this.emitter(this.site.frameAddress, failure), this.#frame.constant(slot));
     this.#failUnlessOk(failure);
   }
 

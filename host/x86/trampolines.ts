@@ -32,6 +32,8 @@ export interface LinkedTrampolines {
   readonly patches: readonly Patch[];
   /** From each trap to its trampoline. */
   readonly traps: ReadonlyMap<LiveAddress, LiveAddress>;
+  /** From each displaced instruction that may fault to its own place. `isFirst` says that a patch starts there. */
+  readonly faults: readonly { readonly from: LiveAddress; readonly to: LiveAddress; readonly isFirst: boolean }[];
   /** Where a thread goes on that stands at one of these addresses when the patches are placed. */
   readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
   /** The same, for when they are undone. */
@@ -52,6 +54,7 @@ export class Trampolines {
   readonly #hooks = new Map<Instruction, Hook[]>();
   readonly #starts = new Map<Region, Label>();
   readonly #afterCallHooks = new Map<Instruction, Label>();
+  readonly #faults: { label: Label; address: number; isFirst: boolean }[] = [];
   readonly #resumptions = new Map<Instruction, Label>();
 
   constructor(
@@ -99,7 +102,12 @@ export class Trampolines {
     const movesIn = new Map(
       Array.from(this.#resumptions, ([{ address }, label]) => [this.#live(address), addressOf(label, base)]),
     );
-    return { code: this.#code.link(base), patches, traps, movesIn, movesOut };
+    const faults = this.#faults.map(({ label, address, isFirst }) => ({
+      from: addressOf(label, base),
+      to: this.#live(address),
+      isFirst,
+    }));
+    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut };
   }
 
   #live(address: number): LiveAddress {
@@ -114,6 +122,9 @@ export class Trampolines {
       if (index > 0) this.#resumptions.set(instruction, code.bind());
       this.#emitHooks(instruction);
       const bytes = this.module.bytes(instruction.address, endOf(instruction));
+      if (instruction.mayFault && instruction.flow !== "call") {
+        this.#faults.push({ label: code.bind(), address: instruction.address, isFirst: index === 0 });
+      }
       const loopStart = this.plan.loops.get(instruction);
       relocate(code, bytes, this.#live(instruction.address), loopStart && this.#afterCallHooks.get(loopStart));
       if (leaves(instruction) || instruction.flow === "call") return code.emitDeferred();

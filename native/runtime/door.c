@@ -1,27 +1,22 @@
 // The door is a thread that exists for Frida to borrow, so that it borrows none of the program's.
 // Frida's threads descend from it, and inherit its signal mask, its descriptor table and its marks.
 #include "runtime.h"
+#include "signals.h"
 
 #include <linux/close_range.h>
 #include <linux/fcntl.h>
 #include <linux/membarrier.h>
-#include <linux/mman.h>
 #include <linux/sched.h>
 
 enum {
     STANDARD_STREAMS = 3,
-    THREAD_DESCRIPTOR_SIZE = 2048,
+    // Before glibc 2.36 a waiting fork holds a lock that Frida may want, so it cannot wait for long.
+    FORK_WAIT_MILLISECONDS = 2000,
     // If the host dies, the door still outlasts an injection that is under way.
     LIFETIME_MILLISECONDS = 20000,
 };
 
-static long find_tid_offset(void)
-{
-    for (door.tid_offset = 0; door.tid_offset < THREAD_DESCRIPTOR_SIZE; door.tid_offset += WORD)
-        if (own_tid() == (uint32_t)door.tid)
-            return 0;
-    return -EOPNOTSUPP;
-}
+struct door door;
 
 static long part_from_program(void)
 {
@@ -36,29 +31,42 @@ static long part_from_program(void)
     return 0;
 }
 
-static long prepare(void)
+static void wait_while_open(int milliseconds)
 {
-    __asm__ volatile("wrgsbase %0" : : "r"((uint64_t)MARK_AGENT));
-    door.tid = (int32_t)SYSTEM_CALL(__NR_gettid);
-    gate.pid = (int32_t)SYSTEM_CALL(__NR_getpid);
-    SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
-    long error = part_from_program();
-    if (!error)
-        error = SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);
-    return error ? error : find_tid_offset();
+    for (int waited = 0; waited < milliseconds && LOAD(door.state) == DOOR_OPEN; waited++)
+        nap(MILLISECOND);
+}
+
+// A child forked while Frida is being loaded would hang in its own first dlopen.
+static void before_fork(void)
+{
+    if (gate.pid != 0)
+        wait_while_open(FORK_WAIT_MILLISECONDS);
 }
 
 static void *stand_open(void *unused)
 {
-    door.error = (int32_t)-prepare();
+    struct sigaction on_fault = {0};
+    __asm__ volatile("wrgsbase %0" : : "r"((uint64_t)MARK_AGENT));
+    door.tid = (int32_t)kernel_tid();
+    SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
+    long error = part_from_program();
+    door.error = (int32_t) - (error ? error : prepare_runtime(true));
+    door.register_atfork(before_fork, NULL, NULL, &door);
+    SYSTEM_CALL(__NR_rt_sigaction, SIGSEGV, NULL, &on_fault, MASK_SIZE);
+
     STORE(door.state, door.error ? DOOR_FAILED : DOOR_OPEN);
-    for (int waited = 0; waited < LIFETIME_MILLISECONDS && LOAD(door.state) == DOOR_OPEN; waited++)
-        nap(MILLISECOND);
+    wait_while_open(LIFETIME_MILLISECONDS);
+
+    // Frida's calls end in a fault, at which the kernel stops ignoring SIGSEGV.
+    if (on_fault.sa_handler == SIG_IGN)
+        SYSTEM_CALL(__NR_rt_sigaction, SIGSEGV, &on_fault, NULL, MASK_SIZE);
+    door.finalize(&door);
     return unused;
 }
 
 // Runs on a thread that the host has borrowed.
-void open_door(void)
+long open_door(void)
 {
     int *program_errno = door.errno_location();
     int saved_errno = *program_errno;
@@ -71,4 +79,5 @@ void open_door(void)
         door.pthread_detach(thread);
     }
     *program_errno = saved_errno;
+    return 0;
 }

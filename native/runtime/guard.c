@@ -82,20 +82,44 @@ bool guard_may_fault(void)
 
 // ---- When a signal arrives.
 
-static uint64_t trampoline_for(uint64_t address)
+static uint64_t follow_route(const struct route *routes, uint64_t count, uint64_t from)
 {
-    uint64_t low = 0;
-    uint64_t high = settings.trap_count;
-    while (low < high) {
+    for (uint64_t low = 0, high = count; low < high;) {
         uint64_t middle = (low + high) / 2;
-        if (settings.traps[middle].address == address)
-            return settings.traps[middle].trampoline;
-        if (settings.traps[middle].address < address)
+        if (routes[middle].from == from)
+            return routes[middle].to;
+        if (routes[middle].from < from)
             low = middle + 1;
         else
             high = middle;
     }
     return 0;
+}
+
+static uint64_t trampoline_for(uint64_t trap)
+{
+    uint64_t found = 0;
+    for (const struct part *part = settings.parts; part && !found; part = part->next)
+        found = follow_route(part->traps, part->trap_count, trap);
+    return found;
+}
+
+// Shows a fault in a displaced instruction at the instruction's own address, unless a handler might return into the
+// middle of a patch.
+static void restore_fault_address(int signal, siginfo_t *info, struct ucontext *context, bool is_fatal)
+{
+    uint64_t pc = context->uc_mcontext.rip;
+    uint64_t found = 0;
+    // Without SA_SIGINFO, `info` holds nothing. The address alone tells: a signal that was sent is as well off there.
+    if (!(SIGNAL_BIT(signal) & (FAULT_SIGNALS | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))))
+        return;
+    for (const struct part *part = settings.parts; part && !found; part = part->next)
+        found = follow_route(part->faults, part->fault_count, pc);
+    if (!found || !(is_fatal || (found & ROUTE_RESUMABLE)))
+        return;
+    context->uc_mcontext.rip = found & ~ROUTE_RESUMABLE;
+    if ((uint64_t)info->si_addr == pc)
+        info->si_addr = (void *)context->uc_mcontext.rip;
 }
 
 // Where a thread goes on after a signal that a hit caused. Zero for the program's own signals.
@@ -136,7 +160,7 @@ static void prepare_for_program_handler(const struct ucontext *interrupted)
 }
 
 // Gives null where the signal has been dealt with.
-__sighandler_t choose_handler(int signal, const siginfo_t *info, struct ucontext *context)
+__sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *context)
 {
     uint64_t next = resumption(signal, info, context->uc_mcontext.rip);
     if (next) {
@@ -145,12 +169,13 @@ __sighandler_t choose_handler(int signal, const siginfo_t *info, struct ucontext
     }
     struct sigaction *action = &program_actions[signal];
     __sighandler_t handler = LOAD(action->sa_handler);
-    if (!is_function(handler)) {
-        // The kernel does not let a fault be ignored.
-        if (handler == SIG_DFL || SI_FROMKERNEL(info))
-            die_of(signal, info);
+    // The kernel does not let a fault be ignored.
+    bool is_fatal = handler == SIG_DFL || (handler == SIG_IGN && SI_FROMKERNEL(info));
+    restore_fault_address(signal, info, context, is_fatal);
+    if (is_fatal)
+        die_of(signal, info);
+    if (!is_function(handler))
         return NULL;
-    }
     if (is_needed_by_hits(signal) && (action->sa_flags & SA_RESETHAND))
         STORE(action->sa_handler, SIG_DFL);
     prepare_for_program_handler(context);
@@ -167,8 +192,8 @@ static struct sigaction stand_in_for(int signal, struct sigaction wanted)
         return wanted;
     program_actions[signal] = wanted;
     if (!is_function(wanted.sa_handler))
-        wanted =
-            (struct sigaction){.sa_flags = SA_RESTART | SA_RESTORER, .sa_restorer = signal_return, .sa_mask = ~0UL};
+        wanted = (struct sigaction){
+            .sa_flags = SA_RESTART | SA_RESTORER | SA_ONSTACK, .sa_restorer = signal_return, .sa_mask = ~0UL};
     if (needed)
         wanted.sa_flags = (wanted.sa_flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
     wanted.sa_handler = signal_entry;
@@ -185,10 +210,14 @@ static void show_program_action(int signal, struct sigaction *real, const struct
         real->sa_handler = recorded->sa_handler;
 }
 
-static void notice_fork(void)
+static bool is_vfork_child(void)
 {
-    if (gate.pid == 0)
-        gate.pid = (int32_t)SYSTEM_CALL(__NR_getpid);
+    if (!(thread_marks() & MARK_MAY_BE_CHILD))
+        return false;
+    if (owning_process() != SYSTEM_CALL(__NR_getpid))
+        return true;
+    change_marks(0, MARK_MAY_BE_CHILD);
+    return false;
 }
 
 static long guarded_sigaction(int signal, const struct sigaction *wanted, struct sigaction *previous)
@@ -198,7 +227,7 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
         return -EFAULT;
     struct sigaction recorded = program_actions[signal];
     struct sigaction real;
-    if (wanted && gate.pid == SYSTEM_CALL(__NR_getpid)) {
+    if (wanted && !is_vfork_child()) {
         real = stand_in_for(signal, *wanted);
         wanted = &real;
     } else if (wanted) {
@@ -221,45 +250,50 @@ static void mark_trap_blocking(long how, bool named)
         change_marks(MARK_TRAP_BLOCKED, 0);
 }
 
-static long guarded_sigprocmask(long how, const sigset_t *wanted, sigset_t *previous)
+static const struct outcome LEFT_TO_PROGRAM = {0, false};
+
+// A call that unblocks a signal runs its handler at once, and the handler may unwind. So the program makes every call
+// itself that it can: all but those that block a signal which hits need, and those that ask after a blocked SIGTRAP.
+static struct outcome guarded_sigprocmask(long how, const sigset_t *wanted, sigset_t *previous)
 {
-    bool trap_was_blocked = thread_marks() & MARK_TRAP_BLOCKED;
-    sigset_t real;
-    if (wanted && level == GUARD_TRAPS) {
-        // The kernel reads the mask before it looks at the operation.
-        if (change_mask(NO_MASK_OPERATION, wanted, NULL) == -EFAULT)
-            return -EFAULT;
-        mark_trap_blocking(how, *wanted & SIGNAL_BIT(SIGTRAP));
-        real = *wanted & ~SIGNAL_BIT(SIGTRAP);
-        wanted = &real;
-    }
-    long result = change_mask(how, wanted, previous);
-    if (wanted)
-        change_marks(0, MARK_MAY_FAULT);
-    if (result == 0 && previous && trap_was_blocked)
-        *previous |= SIGNAL_BIT(SIGTRAP);
-    return result;
+    // The kernel reads the mask before it looks at the operation.
+    if (wanted && change_mask(NO_MASK_OPERATION, wanted, NULL) == -EFAULT)
+        return LEFT_TO_PROGRAM;
+    sigset_t hidden = level == GUARD_TRAPS ? SIGNAL_BIT(SIGTRAP) : 0;
+    bool shows_hidden = previous && (thread_marks() & MARK_TRAP_BLOCKED);
+    bool blocks_needed = wanted && how != SIG_UNBLOCK && (*wanted & (FAULT_SIGNALS | hidden));
+    if (wanted && hidden)
+        mark_trap_blocking(how, *wanted & hidden);
+    if (!blocks_needed && !shows_hidden)
+        return LEFT_TO_PROGRAM;
+
+    sigset_t real = wanted ? *wanted & ~hidden : 0;
+    long result = change_mask(how, wanted ? &real : NULL, previous);
+    change_marks(0, MARK_MAY_FAULT);
+    if (result == 0 && shows_hidden)
+        *previous |= hidden;
+    return (struct outcome){result, true};
 }
 
-// Makes rt_sigaction or rt_sigprocmask for the program.
-long guarded_system_call(long first, long wanted, long previous, long mask_size, long number)
+// Makes rt_sigaction or rt_sigprocmask for the program, unless the outcome says that it has not.
+struct outcome guarded_system_call(long first, long wanted, long previous, long mask_size, int number)
 {
     int choice = (int)first;
-    if (LOAD(level) != GUARD_NONE && mask_size == MASK_SIZE) {
-        notice_fork();
-        if ((int)number == __NR_rt_sigprocmask)
-            return guarded_sigprocmask(choice, (const sigset_t *)wanted, (sigset_t *)previous);
-        if (choice > NO_SIGNAL && choice <= LAST_SIGNAL)
-            return guarded_sigaction(choice, (const struct sigaction *)wanted, (struct sigaction *)previous);
-    }
-    return SYSTEM_CALL(number, first, wanted, previous, mask_size);
+    if (LOAD(level) == GUARD_NONE || mask_size != MASK_SIZE)
+        return LEFT_TO_PROGRAM;
+    if (number == __NR_rt_sigprocmask)
+        return guarded_sigprocmask(choice, (const sigset_t *)wanted, (sigset_t *)previous);
+    if (choice <= NO_SIGNAL || choice > LAST_SIGNAL)
+        return LEFT_TO_PROGRAM;
+    return (struct outcome){guarded_sigaction(choice, (const struct sigaction *)wanted, (struct sigaction *)previous),
+                            true};
 }
 
 // ---- At the start and the end of a run.
 
 void guard_install(void)
 {
-    if (settings.guard_level == GUARD_NONE)
+    if (settings.guard_level == level)
         return;
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};

@@ -1,6 +1,8 @@
-// Placing and undoing patches. This runs on the agent's thread and calls nothing, so it never meets a patch itself.
+// Placing and undoing patches, on the agent's thread or on a borrowed one. It calls nothing that could be patched.
 #include "runtime.h"
+#include "signals.h"
 
+#include <linux/membarrier.h>
 #include <linux/mman.h>
 
 enum {
@@ -19,15 +21,26 @@ enum direction {
 
 typedef uint16_t __attribute__((may_alias, aligned(1))) head;
 
-// Some of the journal's patches, on their way in or out.
+// The patches whose flags, of those in `mask`, are just `flags`: on their way in, or out.
 struct change {
     enum direction direction;
-    uint8_t required_flags;
+    uint8_t mask;
+    uint8_t flags;
 };
 
 #define FOR_EACH_PATCH(change)                                                                                         \
-    for (struct patch *patch = settings.journal; patch < settings.journal + settings.journal_length; patch++)          \
-        if ((patch->flags & (change).required_flags) == (change).required_flags)
+    for (struct part *part = settings.parts; part; part = part->next)                                                  \
+        for (struct patch *patch = part->journal; patch < part->journal + part->journal_length; patch++)               \
+            if ((patch->flags & (change).mask) == (change).flags)
+
+// On return, every other thread sees the code that this one has stored.
+static void synchronize_threads(void)
+{
+    // Without an agent, code changes only while all other threads are held.
+    bool others_may_run = thread_marks() & MARK_AGENT;
+    if (others_may_run && SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE) != 0)
+        nap(MILLISECOND);
+}
 
 // The library may have been unloaded, so this reads through the kernel.
 static bool holds(const struct patch *patch, const uint8_t *expected)
@@ -102,24 +115,27 @@ static long apply(struct change change)
 
 static long place_patches(void)
 {
-    struct change all = {PLACE, 0};
+    struct change all = {PLACE, PATCH_IN_PLACE, 0};
     FOR_EACH_PATCH(all)
     {
         if (!holds(patch, patch->original))
             return -ESTALE;
     }
+    // Only a live host makes it safe to start: its death lets go of the threads that it holds.
+    if (!host_is_alive())
+        return -ESRCH;
     guard_install();
-    long error = apply(all);
-    if (error)
-        guard_remove();
-    else
+    if (!gate.was_opened) {
         STORE(gate.writers, settings.writers);
-    return error;
+        STORE(gate.was_opened, true);
+    }
+    return apply(all);
 }
 
 static long undo_patches(uint8_t required_flags)
 {
-    struct change placed = {UNDO, required_flags | PATCH_IN_PLACE};
+    struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE};
+    STORE(gate.was_opened, true);
     STORE(gate.writers, NULL);
     FOR_EACH_PATCH(placed)
     {
@@ -129,14 +145,19 @@ static long undo_patches(uint8_t required_flags)
     return apply(placed);
 }
 
-static long obey(uint32_t command)
+// Gives an error number, or zero.
+long obey(uint32_t command)
 {
     if (command == COMMAND_PATCH)
-        return place_patches();
+        return -place_patches();
+    if (command == COMMAND_UNPATCH_LEANING)
+        return -undo_patches(PATCH_LEANS);
     if (command == COMMAND_UNPATCH)
-        return undo_patches(0);
-    if (command == COMMAND_UNGUARD)
+        return -undo_patches(0);
+    if (command == COMMAND_UNGUARD) {
         guard_remove();
+        settings.token = 0;
+    }
     return 0;
 }
 
@@ -144,7 +165,10 @@ static long obey(uint32_t command)
 void serve_host(void)
 {
     struct control *control = settings.control;
-    STORE(control->server, (uint32_t)SYSTEM_CALL(__NR_gettid));
+    // Frida needed these to come in. Left open, they would take one that is sent to the program and blocked by it.
+    sigset_t faults = FAULT_SIGNALS | (settings.guard_level == GUARD_TRAPS ? 0 : SIGNAL_BIT(SIGTRAP));
+    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_BLOCK, &faults, NULL, MASK_SIZE);
+    STORE(control->server, kernel_tid());
     for (uint32_t command = COMMAND_NONE; command != COMMAND_LEAVE && host_is_alive();) {
         command = LOAD(control->command);
         if (command == COMMAND_NONE) {
@@ -161,11 +185,12 @@ void serve_host(void)
 // Undoes everything while the program runs, for when the host is gone.
 void abandon_run(void)
 {
+    go_inert();
     if (undo_patches(PATCH_LEANS) != 0)
         return;
     nap(GRACE_PERIOD);
     if (undo_patches(0) != 0)
         return;
     nap(GRACE_PERIOD);
-    guard_remove();
+    obey(COMMAND_UNGUARD);
 }

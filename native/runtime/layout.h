@@ -16,9 +16,20 @@ enum stop_request {
 enum command {
     COMMAND_NONE,
     COMMAND_PATCH,
+    COMMAND_UNPATCH_LEANING,
     COMMAND_UNPATCH,
     COMMAND_UNGUARD,
     COMMAND_LEAVE
+};
+
+enum request {
+    REQUEST_LIBRARIES = 1,
+    REQUEST_EXEC,
+
+    // Frida's threads are in the way.
+    REQUEST_NO_AGENT,
+    REQUEST_SECCOMP,
+    REQUEST_UNIT = 1 << 24
 };
 
 struct control {
@@ -30,8 +41,10 @@ struct control {
     // The host sets this, and the agent clears it when `result` is ready.
     uint32_t command;
     int32_t result;
-    // A thread found no free block.
-    uint32_t starved;
+    // A thread that waits for the host: its id, plus its request times REQUEST_UNIT. The host clears it.
+    uint32_t request;
+    // The run is ending, so no thread waits and no child joins in.
+    uint32_t ended;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
     uint32_t taken OWN_CACHE_LINE;
     uint32_t given OWN_CACHE_LINE;
@@ -41,16 +54,23 @@ enum {
     WRITER_COUNT = 16384,
     // Added to a writer's owner during a hit, so that a signal handler's hit takes another writer.
     WRITER_BUSY = 1 << 30,
+    // Added before a vfork, whose child would pass for the same thread, so that the next hit asks the kernel who it is.
+    WRITER_DOUBTED = 1 << 29,
+    LEASE_BLOCK_BITS = 32,
 };
 
 // One thread's place in one block. A thread looks first at the writer that the low bits of its id select.
 struct writer {
     uint32_t owner;
-    // Records before this are whole.
+    int32_t pid;
+    // Both count from the writer itself, since each process has the buffer at an address of its own.
+    // Records before the cursor are whole.
     uint64_t cursor;
     uint64_t limit;
-    // Which block, and which taking of it. Zero for none.
+    // One more than the block's index, and above that how many blocks were taken before it. Zero for none.
     uint64_t lease;
+    // The stack pointer of the hit that made it busy.
+    uint64_t stack;
 } OWN_CACHE_LINE;
 
 struct counters {
@@ -64,12 +84,12 @@ struct counters {
 
 // The host clears this before it gives a block out. Records follow it.
 struct block {
-    // Stored after `writer`, and after that writer points into the block.
+    // Stored after the rest, and after that writer points into the block.
     uint32_t tid;
     uint32_t writer;
     // In bytes, this header included. Zero until the block is closed.
     uint32_t used;
-    uint32_t unused;
+    int32_t pid;
 };
 
 struct record {
@@ -93,6 +113,8 @@ struct gate {
     struct writer *writers;
     // The process whose memory this is. A vfork child shares the memory, but not the id.
     int32_t pid;
+    // Tells a gate that was closed from one that was wiped.
+    uint32_t was_opened;
 };
 
 enum on_full {
@@ -129,9 +151,28 @@ struct patch {
     uint8_t replacement[MAX_PATCH];
 };
 
-struct trap {
-    uint64_t address;
-    uint64_t trampoline;
+// From an address to another.
+struct route {
+    uint64_t from;
+    uint64_t to;
+};
+
+// On a fault's route: a handler that returns may carry on from there.
+enum {
+    RESUMABLE_BIT = 63
+};
+#define ROUTE_RESUMABLE (1UL << RESUMABLE_BIT)
+
+// What has been done to one module.
+struct part {
+    struct part *next;
+    struct patch *journal;
+    uint64_t journal_length;
+    // From each trap to its trampoline, and from each displaced instruction to its own place. Both are sorted.
+    const struct route *traps;
+    uint64_t trap_count;
+    const struct route *faults;
+    uint64_t fault_count;
 };
 
 struct module {
@@ -150,11 +191,14 @@ struct settings {
     uint32_t block_count;
     uint32_t on_full;
     uint32_t guard_level;
-    struct patch *journal;
-    uint64_t journal_length;
-    // Both sorted by address.
-    const struct trap *traps;
-    uint64_t trap_count;
+    uint32_t follows_forks;
+    uint32_t trusts_seccomp;
+    uint64_t buffer_size;
+    // The dynamic loader's word for whether its list of libraries is changing, if it has one.
+    const int *loader_state;
+    // By this the host knows which parts a process has, whichever process it was forked from and when.
+    uint64_t token;
+    struct part *parts;
     const struct module *modules;
     uint64_t module_count;
 };
@@ -170,11 +214,11 @@ struct door {
     int (*pthread_create)(uint64_t *thread, const void *attributes, void *(*start)(void *), void *argument);
     int (*pthread_detach)(uint64_t thread);
     int *(*errno_location)(void);
+    int (*register_atfork)(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner);
+    void (*finalize)(void *owner);
     uint32_t state;
     int32_t error;
     int32_t tid;
-    // Where libc keeps each thread's id, from its fs base.
-    uint32_t tid_offset;
 };
 
 // A thread's marks live in its gs base, which Linux programs leave at zero. Like a signal mask, it belongs to one
@@ -187,7 +231,9 @@ enum thread_mark {
     MARK_MAY_FAULT = 4,
     // A signal handler will return to where they are blocked, unseen.
     MARK_NEVER_FAULT = 8,
-    ALL_MARKS = 15,
+    // This thread may be a vfork child.
+    MARK_MAY_BE_CHILD = 16,
+    ALL_MARKS = 31,
 };
 
 enum text_flags {

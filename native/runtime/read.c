@@ -49,7 +49,7 @@ bool copy_by_kernel(void *to, uint64_t from, uint64_t size)
 {
     struct iovec local = {to, size};
     struct iovec remote = {(void *)from, size};
-    return SYSTEM_CALL(__NR_process_vm_readv, own_tid(), &local, 1, &remote, 1) == (long)size;
+    return SYSTEM_CALL(__NR_process_vm_readv, kernel_tid(), &local, 1, &remote, 1) == (long)size;
 }
 
 static bool copy_within_page(void *to, uint64_t from, uint64_t size, bool may_fault)

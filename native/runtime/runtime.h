@@ -20,10 +20,19 @@ extern struct gate gate;
 extern struct settings settings;
 extern struct door door;
 
-static inline uint32_t own_tid(void)
+// Where libc keeps each thread's id, from its fs base. Zero where that is not known, and each hit asks the kernel.
+extern uint32_t tid_offset;
+
+static inline uint32_t kernel_tid(void)
+{
+    return (uint32_t)SYSTEM_CALL(__NR_gettid);
+}
+
+// A vfork child finds its parent's here.
+static inline uint32_t cached_tid(void)
 {
     uint32_t tid;
-    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(tid) : "r"((uint64_t)door.tid_offset));
+    __asm__ volatile("mov %%fs:(%1), %0" : "=r"(tid) : "r"((uint64_t)tid_offset));
     return tid;
 }
 
@@ -38,7 +47,7 @@ static inline uint64_t gs_base(void)
 static inline uint64_t thread_marks(void)
 {
     uint64_t base = gs_base();
-    return base > ALL_MARKS ? MARK_NEVER_FAULT : base;
+    return base > ALL_MARKS ? MARK_NEVER_FAULT | MARK_MAY_BE_CHILD : base;
 }
 
 static inline void change_marks(uint64_t added, uint64_t removed)
@@ -48,8 +57,12 @@ static inline void change_marks(uint64_t added, uint64_t removed)
         __asm__ volatile("wrgsbase %0" : : "r"((base & ~removed) | added));
 }
 
+long prepare_runtime(bool has_thread_block);
 bool host_is_alive(void);
-void synchronize_threads(void);
+bool run_goes_on(void);
+int32_t owning_process(void);
+void doubt_writer(void);
+long go_inert(void);
 
 bool guard_may_fault(void);
 void guard_install(void);

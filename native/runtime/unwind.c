@@ -143,3 +143,25 @@ uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *regist
         pc -= !interrupted;
     }
 }
+
+// Go keeps a chain of frame pointers and no .eh_frame, and a goroutine's stack has no room for the walk above.
+// `frame` is the site's canonical frame address. Gives a status.
+uint64_t capture_frame_chain(uint64_t *callers, uint64_t limit, uint64_t frame, uint64_t frame_pointer)
+{
+    struct link {
+        uint64_t next;
+        uint64_t return_address;
+    } link;
+    uint64_t own_link = frame - sizeof link;
+    for (uint64_t count = 0, address = own_link; address != 0; address = link.next) {
+        if (count == limit || read_bytes(&link, address, sizeof link) != sizeof link)
+            return count * WORD | STATUS_SHORT;
+        // The site's function may not have saved its caller's frame pointer.
+        if (count == 0 && frame_pointer != own_link)
+            link.next = frame_pointer;
+        callers[count++] = link.return_address;
+        if (link.next == 0)
+            return count * WORD;
+    }
+    return STATUS_SHORT;
+}

@@ -1,16 +1,17 @@
 // How threads come by writers and blocks. Trampolines call here when their own quick checks fail.
 //
 // A writer's cursor belongs to the thread that marked it busy. Its block is closed by whoever takes its lease away:
-// that thread, or the agent's sweep.
+// that thread, a thread that inherits the writer, or the host.
 #include "runtime.h"
+
+#include <linux/mman.h>
 
 enum {
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
     WRITERS_TRIED = 32,
-    // An owner that no thread has.
-    WRITER_RETIRING = WRITER_BUSY - 1,
-    LEASE_BLOCK_BITS = 32,
+    TID_MASK = WRITER_DOUBTED - 1,
+    SAME_DEPTH = 256,
     WAIT_STEP = 50 * MICROSECOND,
 };
 
@@ -19,41 +20,94 @@ static struct writer *candidate(uint32_t tid, uint32_t attempt)
     return &settings.writers[(tid + attempt * WRITER_STRIDE) % WRITER_COUNT];
 }
 
-static bool claim(struct writer *writer, uint32_t owner, uint32_t tid)
-{
-    return LOAD(writer->owner) == owner && SWAP_IF(writer->owner, owner, tid | WRITER_BUSY);
-}
-
-// Gives a writer that is marked busy, or null if this hit is not to be recorded.
-struct writer *claim_writer(struct counters *counters)
-{
-    if (thread_marks() & MARK_AGENT)
-        return NULL;
-    uint32_t tid = own_tid();
-    if (claim(candidate(tid, 0), 0, tid))
-        return candidate(tid, 0);
-    for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++)
-        if (claim(candidate(tid, attempt), tid, tid))
-            return candidate(tid, attempt);
-    for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++)
-        if (claim(candidate(tid, attempt), 0, tid))
-            return candidate(tid, attempt);
-    INCREMENT(counters->lost);
-    return NULL;
-}
-
 static struct block *block_at(uint32_t index)
 {
     return (struct block *)(settings.blocks + (uint64_t)(index % settings.block_count) * settings.block_size);
 }
 
-static void close_block(struct writer *writer, uint64_t lease)
+static void close_block(struct writer *writer)
 {
-    uint64_t cursor = LOAD(writer->cursor);
+    STORE(writer->limit, 0);
+    uint64_t lease = LOAD(writer->lease);
     if (lease == 0 || !SWAP_IF(writer->lease, lease, 0))
         return;
     struct block *block = block_at((uint32_t)lease - 1);
-    STORE(block->used, (uint32_t)(cursor - (uint64_t)block));
+    STORE(block->used, (uint32_t)((uint64_t)writer + writer->cursor - (uint64_t)block));
+}
+
+static bool claim(struct writer *writer, uint32_t owner, uint32_t tid)
+{
+    return LOAD(writer->owner) == owner && SWAP_IF(writer->owner, owner, tid | WRITER_BUSY);
+}
+
+static bool is_vacant(uint32_t owner)
+{
+    return owner == 0 || SYSTEM_CALL(__NR_tkill, owner & TID_MASK, 0) == -ESRCH;
+}
+
+static bool claim_vacant(struct writer *writer, uint32_t tid)
+{
+    uint32_t owner = LOAD(writer->owner);
+    if (!is_vacant(owner) || !claim(writer, owner, tid))
+        return false;
+    // A new thread may have been given the dead one's id meanwhile, and found the writer to be its own.
+    if (!is_vacant(owner)) {
+        SWAP_IF(writer->owner, tid | WRITER_BUSY, owner);
+        return false;
+    }
+    close_block(writer);
+    return true;
+}
+
+// A handler that leaves by longjmp abandons the hit that it interrupted. One that is still under way would be further
+// up the stack, by a signal frame at least. Anything may be on another stack, so `reach` says how far down to look.
+static struct writer *find_abandoned(uint32_t tid, uint64_t stack, uint64_t reach)
+{
+    for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++) {
+        struct writer *writer = candidate(tid, attempt);
+        if (LOAD(writer->owner) == (tid | WRITER_BUSY) && stack + SAME_DEPTH - writer->stack <= reach)
+            return writer;
+    }
+    return NULL;
+}
+
+// Gives a writer that is marked busy, or null if this hit is not to be recorded.
+struct writer *claim_writer(struct counters *counters, uint64_t stack)
+{
+    if (thread_marks() & MARK_AGENT)
+        return NULL;
+    uint32_t tid = kernel_tid();
+    struct writer *home = candidate(tid, 0);
+    if (claim(home, tid | WRITER_DOUBTED, tid))
+        return home;
+    if ((LOAD(home->owner) & WRITER_BUSY) && find_abandoned(tid, stack, 2 * SAME_DEPTH) == home)
+        return home;
+    for (uint32_t attempt = 0; attempt < WRITERS_TRIED && LOAD(home->owner) != 0; attempt++)
+        if (claim(candidate(tid, attempt), tid, tid))
+            return candidate(tid, attempt);
+
+    int32_t pid = (int32_t)SYSTEM_CALL(__NR_getpid);
+    if (pid != gate.pid && !settings.follows_forks)
+        return NULL;
+    for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++) {
+        struct writer *writer = candidate(tid, attempt);
+        if (claim_vacant(writer, tid)) {
+            writer->pid = pid;
+            return writer;
+        }
+    }
+    struct writer *abandoned = find_abandoned(tid, stack, INT64_MAX);
+    if (!abandoned)
+        INCREMENT(counters->lost);
+    return abandoned;
+}
+
+void doubt_writer(void)
+{
+    if (!LOAD(gate.writers) || !tid_offset)
+        return;
+    uint32_t tid = cached_tid();
+    SWAP_IF(candidate(tid, 0)->owner, tid, tid | WRITER_DOUBTED);
 }
 
 // Gives the place for the block's first record, or null if no block is free.
@@ -70,11 +124,13 @@ static void *open_block(struct writer *writer)
     } while (!SWAP_IF(control->taken, taken, taken + 1));
 
     struct block *block = block_at(index);
-    STORE(writer->cursor, (uint64_t)(block + 1));
-    STORE(writer->limit, (uint64_t)block + settings.block_size);
+    uint64_t start = (uint64_t)block - (uint64_t)writer;
+    STORE(writer->cursor, start + sizeof *block);
+    STORE(writer->limit, start + settings.block_size);
     STORE(writer->lease, (uint64_t)taken << LEASE_BLOCK_BITS | (index + 1));
     block->writer = (uint32_t)(writer - settings.writers);
-    STORE(block->tid, own_tid());
+    block->pid = writer->pid;
+    STORE(block->tid, writer->owner & TID_MASK);
     return block + 1;
 }
 
@@ -84,73 +140,31 @@ void request_stop(uint32_t reason)
     SWAP_IF(settings.control->stop_request, STOP_NONE, reason);
 }
 
+// Gives back the buffer's pages, and leaves something harmless for a thread that is still writing a record.
+long go_inert(void)
+{
+    STORE(gate.writers, NULL);
+    return SYSTEM_CALL(__NR_mmap, settings.control, settings.buffer_size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+}
+
 // Gives room for a record in a new block, or null if this hit is not to be recorded.
 void *change_block(struct writer *writer, struct counters *counters)
 {
-    STORE(writer->limit, 0);
-    close_block(writer, LOAD(writer->lease));
-    while (LOAD(gate.writers)) {
+    close_block(writer);
+    while (LOAD(gate.writers) && run_goes_on()) {
         void *room = open_block(writer);
         if (room)
             return room;
-        if (!LOAD(settings.control->starved))
-            STORE(settings.control->starved, 1);
-        if (settings.on_full == ON_FULL_WAIT && host_is_alive()) {
-            nap(WAIT_STEP);
-            continue;
+        if (settings.on_full != ON_FULL_WAIT) {
+            INCREMENT(counters->lost);
+            if (settings.on_full == ON_FULL_STOP)
+                request_stop(STOP_FULL);
+            return NULL;
         }
-        INCREMENT(counters->lost);
-        if (settings.on_full == ON_FULL_STOP)
-            request_stop(STOP_FULL);
-        break;
+        nap(WAIT_STEP);
     }
+    if (LOAD(gate.writers) && !host_is_alive())
+        go_inert();
     return NULL;
-}
-
-static bool has_ended(uint32_t owner)
-{
-    return SYSTEM_CALL(__NR_tgkill, gate.pid, owner & ~WRITER_BUSY, 0) == -ESRCH;
-}
-
-static bool retire_if_ended(struct writer *writer)
-{
-    uint32_t owner = LOAD(writer->owner);
-    if (owner == 0 || !has_ended(owner) || !SWAP_IF(writer->owner, owner, WRITER_RETIRING))
-        return false;
-    // A new thread may have been given the same id meanwhile.
-    if (!has_ended(owner)) {
-        SWAP_IF(writer->owner, WRITER_RETIRING, owner);
-        return false;
-    }
-    STORE(writer->limit, 0);
-    close_block(writer, LOAD(writer->lease));
-    STORE(writer->owner, 0);
-    return true;
-}
-
-// Idle threads may hold every block. With its limit at zero, a writer that is not busy can add nothing to its block.
-static void take_back_blocks(void)
-{
-    struct writer *end = settings.writers + WRITER_COUNT;
-    for (struct writer *writer = settings.writers; writer < end; writer++)
-        if (LOAD(writer->lease))
-            STORE(writer->limit, 0);
-    synchronize_threads();
-    for (struct writer *writer = settings.writers; writer < end; writer++) {
-        uint64_t lease = LOAD(writer->lease);
-        if (!(LOAD(writer->owner) & WRITER_BUSY) && LOAD(writer->limit) == 0)
-            close_block(writer, lease);
-    }
-}
-
-// The agent calls this now and then. Says whether there was anything to do.
-bool sweep_writers(void)
-{
-    bool worked = false;
-    for (uint32_t index = 0; index < WRITER_COUNT; index++)
-        worked |= retire_if_ended(&settings.writers[index]);
-    if (!SWAP_IF(settings.control->starved, 1, 0))
-        return worked;
-    take_back_blocks();
-    return true;
 }

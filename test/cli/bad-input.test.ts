@@ -50,13 +50,6 @@ describe("a process is refused before it is touched", () => {
     expect(mapsOf(program.pid)).toBe(before);
   }
 
-  test("if it is statically linked", async () => {
-    await expectRefusal(
-      await new Started([compile("target/stepper.c", "gcc -static")]).printed("ready"),
-      /statically linked/,
-    );
-  });
-
   test("if it is a 32-bit one", async () => {
     await expectRefusal(
       await new Started([compile("target/idle32.c", "gcc -m32 -nostdlib -static")]).printed("ready"),

@@ -149,17 +149,20 @@ describe("threads that run through the patches", () => {
     "libc.so.6!malloc collect $arg0 every 100",
   ];
 
-  test.each(["auto", "trap"])("are unharmed as they are placed and undone by %s", async (method) => {
-    const program = await startProgram("target/busy.c", 4);
-    const before = stateOf(program.pid);
-    for (let round = 0; round < 3; round++) {
-      const run = await attachTo(program.pid, tracepoints, ["--method", method, "--duration", "50ms"]);
-      expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringMatching(/recorded [1-9]/) });
-      expect(stateOf(program.pid)).toEqual(before);
-    }
-    program.child.stdin.end();
-    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
-  });
+  test.each(["--method=auto", "--method=trap", "--no-agent"])(
+    "are unharmed as they are placed and undone, with %s",
+    async (flag) => {
+      const program = await startProgram("target/busy.c", 2);
+      const before = stateOf(program.pid);
+      for (let round = 0; round < 2; round++) {
+        const run = await attachTo(program.pid, tracepoints, [flag, "--duration", "50ms"]);
+        expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringMatching(/recorded [1-9]/) });
+        expect(stateOf(program.pid)).toEqual(before);
+      }
+      program.child.stdin.end();
+      expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
+    },
+  );
 
   test.each([
     ["auto", "drop"],

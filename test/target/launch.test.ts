@@ -17,19 +17,20 @@ import {
 const surroundings = () => compile("target/surroundings.c");
 const shell = (command: string) =>
   spawnSync("sh", ["-c", command], {
-    encoding: "utf8",
+    encoding: "latin1",
     cwd: scratchDirectory(),
     env: { ...process.env, GREETING: "héllo" },
   });
 
 test("a launched program has the arguments, environment, streams and signals that it would have had", () => {
   const pipeline = (prefix: string) =>
-    shell(`echo input | ${prefix} ${surroundings()} 0 'two words' '' -e 2>&1 | cat`).stdout;
+    shell(`echo input | ${prefix} ${surroundings()} 0 'two words' '' -e "$(printf '\\351')" 7</dev/null 2>&1 | cat`)
+      .stdout;
 
   const traced = pipeline(`${CLI} record -e finish --`);
 
   expect(traced.replace(/^(tracing|recorded) .*\n/gm, "")).toBe(pipeline(""));
-  expect(traced).toContain("GREETING=héllo");
+  expect(traced).toContain(Buffer.from("GREETING=héllo").toString("latin1"));
 });
 
 test("a launched program keeps the terminal", () => {

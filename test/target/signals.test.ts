@@ -8,7 +8,7 @@ const STAGES = [1, SIGUSR1, 2, 3, SIGUSR1, SIGUSR1, 4, 5, SIGSEGV, 6];
 const program = () => compile("target/signals.c");
 const untraced = () => spawnSync(program(), { encoding: "utf8" }).stdout;
 
-test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"]])(
+test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"], ["--no-agent"]])(
   "a program sees its own handlers and masks, and bad pointers harm nothing, with %s",
   (flag) => {
     const run = record("note collect stage, *cell", program(), [flag]);

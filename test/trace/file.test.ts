@@ -53,7 +53,7 @@ test("any records come back from a chunk as they went in", () => {
       let time = 0;
       const written = input.map(({ gap, probe, tid, words }, index) => {
         const body = BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8));
-        encoder.add((time += gap), probe, tid, new Int32Array(body.buffer), 0, 2 * body.length);
+        encoder.add((time += gap), probe, { pid: 1, tid }, new Int32Array(body.buffer), 0, 2 * body.length);
         return { frame: 7 + index, time, probe, tid, body: Buffer.from(body.buffer) };
       });
       const found = [];

@@ -47,7 +47,11 @@ export class Engine {
     this.#child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT);
     });
-    createInterface({ input: this.#child.stdout }).on("line", (line) => this.#onEvent(JSON.parse(line) as EngineEvent));
+    createInterface({ input: this.#child.stdout }).on("line", (line) => {
+      // GLib reports its fatal errors on stdout.
+      if (line.startsWith("{")) this.#onEvent(JSON.parse(line) as EngineEvent);
+      else this.#stderr += `${line}\n`;
+    });
   }
 
   /** Starts at once where one is installed. Falls back to the wheel where the binding does not load. */

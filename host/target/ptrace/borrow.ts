@@ -7,7 +7,7 @@ import { constants } from "node:os";
 import { SYSCALL } from "../../generated/layout.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
-import { ARGUMENT_REGISTERS, RED_ZONE } from "../../model/registers.js";
+import { RED_ZONE } from "../../model/registers.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import { errors } from "../errors.js";
 import { buildFrame, type ThreadState } from "./signal-frames.js";
@@ -32,54 +32,50 @@ const MASK_DURING_CALL = [...FAULTS, constants.signals.SIGTRAP, SIGSETXID].reduc
   BigInt.asUintN(64, -1n),
 );
 
+const SYNCHRONOUS = (["SIGSEGV", "SIGBUS", "SIGTRAP", "SIGFPE", "SIGILL"] as const).reduce(
+  (mask, name) => mask | signalBit(name),
+  0n,
+);
+
 export interface Call {
   /** For messages: "map memory". */
   readonly purpose: string;
-  readonly target: LiveAddress;
-  readonly parameters?: readonly (bigint | number)[];
-  /** Code that ends in rt_sigreturn. */
+  /** `rip`, and the parameters. */
+  readonly registers: Partial<Registers>;
+  /** Code that moves rax to rdi, and ends in rt_sigreturn. */
   readonly returnAddress: LiveAddress;
   /** Without one, the call runs on the thread's own stack, as a signal handler would. */
-  readonly stackTop?: LiveAddress;
+  readonly stackTop?: LiveAddress | undefined;
 }
 
-export interface CallResult {
-  /** Of the last system call that the function made. */
-  readonly lastSystemCall: bigint;
-  /** As they were at rt_sigreturn. */
-  readonly registers: Registers;
+/** A fault that it has raised already is about its own registers, and must not be delivered with ours. */
+function deliverPendingFault(thread: Thread): void {
+  if ((thread.pendingSignals & SYNCHRONOUS & ~thread.signalMask) === 0n) return;
+  thread.resume("signal");
+  thread.settle();
 }
 
-/** The thread is settled before, and after. */
-export function callOn(thread: Thread, memory: ProcessMemory, call: Call): CallResult {
+/** Gives the function's result. The thread is settled before, and after. */
+export function callOn(thread: Thread, memory: ProcessMemory, call: Call): bigint {
+  deliverPendingFault(thread);
   const original = thread.registers;
   const selfSufficient = isWaiting(original) ? rewound(original) : { ...original, orig_rax: NO_SYSTEM_CALL };
   const state = { registers: selfSufficient, extended: thread.extendedState, mask: thread.signalMask };
   const frame = buildFrame(state, call.returnAddress, call.stackTop ?? liveAddress(original.rsp - BigInt(RED_ZONE)));
   memory.write(frame.address, frame.bytes);
 
-  const parameters = (call.parameters ?? []).map(
-    (value, index) => [ARGUMENT_REGISTERS[index]!, BigInt(value)] as const,
-  );
   const eflags = original.eflags & ~DIRECTION_FLAG;
-  thread.registers = {
-    ...selfSufficient,
-    ...Object.fromEntries(parameters),
-    eflags,
-    rip: call.target,
-    rsp: frame.address,
-  };
+  thread.registers = { ...selfSufficient, ...call.registers, eflags, rsp: frame.address };
   thread.signalMask = MASK_DURING_CALL;
 
   const result = runToReturn(thread, frame.address, call.purpose);
   restore(thread, state, original);
-  if (!result) throw errors.callFailed(call.purpose, "the call faulted");
+  if (result === undefined) throw errors.callFailed(call.purpose, "the call faulted");
   return result;
 }
 
 /** Undefined where it faulted. */
-function runToReturn(thread: Thread, frame: LiveAddress, purpose: string): CallResult | undefined {
-  let lastSystemCall = 0n;
+function runToReturn(thread: Thread, frame: LiveAddress, purpose: string): bigint | undefined {
   for (let signal = 0; ;) {
     thread.resume("system-call", signal);
     const stop = thread.nextStop(STOP_TIMEOUT_MS);
@@ -92,11 +88,8 @@ function runToReturn(thread: Thread, frame: LiveAddress, purpose: string): CallR
     signal = stop.kind === "signal" ? stop.signal : 0;
     if (FAULTS.includes(signal)) return undefined;
     if (stop.kind !== "system-call") continue;
-    const registers = thread.registers;
-    if (!thread.isEnteringCall) lastSystemCall = registers.rax;
-    else if (registers.orig_rax === BigInt(SYSCALL.rt_sigreturn) && registers.rsp === frame + BigInt(WORD)) {
-      return { lastSystemCall, registers };
-    }
+    const { orig_rax, rsp, rdi } = thread.registers;
+    if (orig_rax === BigInt(SYSCALL.rt_sigreturn) && rsp === frame + BigInt(WORD)) return rdi;
   }
 }
 

@@ -1,13 +1,14 @@
 import { constants } from "node:os";
-import { SystemError } from "../../system/libc.js";
-import { hasEnded, listThreads, readStatus } from "../../system/proc.js";
+import { SYSCALL } from "../../generated/layout.js";
+import { pollFor, SystemError } from "../../system/libc.js";
+import { hasEnded, listThreads, readSetting, readStatus } from "../../system/proc.js";
 import { errors } from "../errors.js";
-import { type Registers, Thread, unlessEnded } from "./thread.js";
+import { Thread, unlessEnded } from "./thread.js";
 
 /** Undefined where the thread has ended. */
-export function seizeThread(pid: number, tid: number): Thread | undefined {
+export function seizeThread(pid: number, tid: number, options = 0): Thread | undefined {
   try {
-    return Thread.seize(tid);
+    return Thread.seize(tid, options);
   } catch (error) {
     if (!(error instanceof SystemError)) throw error;
     const status = readStatus(tid);
@@ -17,19 +18,38 @@ export function seizeThread(pid: number, tid: number): Thread | undefined {
   }
 }
 
-export type HeldThreads = Map<Thread, Registers>;
+/** Seized and settled. Undefined where the thread has ended. */
+export function stopThread(pid: number, tid: number, options = 0): Thread | undefined {
+  const thread = seizeThread(pid, tid, options);
+  return thread && unlessEnded(() => (thread.interrupt(), thread.settle(), thread));
+}
+
+const WRITES = new Set<number>([SYSCALL.write, SYSCALL.writev, SYSCALL.sendto, SYSCALL.sendmsg]);
+const MSG_WAITALL = 0x100;
+const TRANSFER_PATIENCE_MS = 1000;
+
+/** It is blocked in a call that a stop would cut short, and that the kernel would not finish. */
+export function isMidTransfer(tid: number): boolean {
+  const [number, , , third = 0, fourth = 0] = (readSetting(`/proc/${tid}/syscall`) ?? "running").split(" ").map(Number);
+  const flags = number === SYSCALL.recvfrom ? fourth : number === SYSCALL.recvmsg ? third : 0;
+  return WRITES.has(number!) || (flags & MSG_WAITALL) !== 0;
+}
+
+export type HeldThreads = Set<Thread>;
 
 export interface HoldOptions {
   /** This one runs on. */
-  readonly except: number;
+  readonly except?: number;
   /** The caller holds this one already, and still does afterwards. */
   readonly held?: Thread | undefined;
 }
 
 /** Stops a process's threads for as long as `action` takes. */
 export function whileHolding<T>(pid: number, { except, held }: HoldOptions, action: (threads: HeldThreads) => T): T {
-  const threads: HeldThreads = new Map(held && [[held, held.registers]]);
+  const threads: HeldThreads = new Set(held && [held]);
   const seen = new Set([except, held?.tid]);
+  let writing = listThreads(pid).filter((tid) => !seen.has(tid));
+  pollFor(TRANSFER_PATIENCE_MS, () => (writing = writing.filter(isMidTransfer)).length === 0);
   try {
     // A thread that was still running may have started another.
     for (let fresh; (fresh = listThreads(pid).filter((tid) => !seen.has(tid))).length > 0;) {
@@ -38,7 +58,7 @@ export function whileHolding<T>(pid: number, { except, held }: HoldOptions, acti
     }
     return action(threads);
   } finally {
-    for (const thread of threads.keys()) if (thread !== held) thread.detach();
+    for (const thread of threads) if (thread !== held) thread.detach();
   }
 }
 
@@ -62,6 +82,6 @@ function stopAll(pid: number, tids: readonly number[], threads: HeldThreads): vo
     });
   }
   // The main thread comes last: if the process is ending, it reports nothing until the others have been taken.
-  for (const thread of seized.reverse()) attempt(() => threads.set(thread, thread.settle()));
+  for (const thread of seized.reverse()) attempt(() => (thread.settle(), threads.add(thread)));
   if (failures.length > 0) throw failures[0];
 }

@@ -7,6 +7,7 @@ import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { firstIndexWhere } from "../../model/search.js";
 import type { Mapping } from "../../system/maps.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
+import { packWord } from "../struct.js";
 import type { Registers } from "./thread.js";
 
 /** The selectors cs, gs, fs and ss of every 64-bit thread, as the kernel stores them. */
@@ -65,7 +66,7 @@ export function findSignalFrames(memory: ProcessMemory, mappings: readonly Mappi
 }
 
 export function changeFrame(memory: ProcessMemory, frame: SignalFrame, field: "rip" | "mask", value: bigint): void {
-  const bytes = Buffer.from(BigUint64Array.of(value).buffer);
+  const bytes = packWord(value);
   memory.write(advance(frame.address, SIGNAL_FRAME[field]), bytes);
   if (field === "mask") memory.write(advance(frame.address, SIGNAL_FRAME.oldmask), bytes);
 }

@@ -2,6 +2,7 @@ import koffi from "koffi";
 import { constants } from "node:os";
 import { SYSCALL } from "../../generated/layout.js";
 import { pollFor } from "../../system/libc.js";
+import { readStatus } from "../../system/proc.js";
 import { errors } from "../errors.js";
 import { isGone, OPTION, ptrace, REQUEST, type Stop, takeStop } from "./calls.js";
 
@@ -55,7 +56,8 @@ export function rewound(registers: Registers): Registers {
 
 /** A thread that we have seized. Every method but `interrupt` and the waits needs it to be stopped. */
 export class Thread {
-  private constructor(readonly tid: number) {}
+  /** For a thread that is seized already. */
+  constructor(readonly tid: number) {}
 
   /** The thread keeps running. Throws a SystemError where it may not be traced. */
   static seize(tid: number, options = 0): Thread {
@@ -97,6 +99,10 @@ export class Thread {
 
   set extendedState(area: Buffer) {
     this.#transferState(REQUEST.SETREGSET, area);
+  }
+
+  get pendingSignals(): bigint {
+    return BigInt(`0x${readStatus(this.tid)?.get("SigPnd") ?? 0}`);
   }
 
   /** At a system-call stop: whether the call is still to be made. */

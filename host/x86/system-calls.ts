@@ -1,20 +1,34 @@
-// Finds the `syscall` instructions through which a module may change a signal's action or mask.
+// Finds the `syscall` instructions through which a module may change its signal handling, start a process or a
+// program, or confine itself.
 
 import iced from "iced-x86";
 import { SYSCALL } from "../generated/layout.js";
 import { isImmediate, visitInstructions } from "./decode.js";
-import { encode } from "./encode.js";
+import { SYSCALL_BYTES } from "./function-ranges.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
-import { eax } from "./operands.js";
 import { isSigreturn } from "./sigreturn.js";
 
-export const GUARDED_CALLS = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask] as const;
+export const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask];
+export const PROCESS_CALLS: readonly number[] = [
+  SYSCALL.clone,
+  SYSCALL.clone3,
+  SYSCALL.vfork,
+  SYSCALL.execve,
+  SYSCALL.execveat,
+  SYSCALL.unshare,
+  SYSCALL.setns,
+  SYSCALL.prctl,
+  SYSCALL.seccomp,
+];
 
-const SYSCALL_BYTES = encode("Syscall", []);
+export interface WatchedCall {
+  readonly address: number;
+  readonly changesSignals: boolean;
+  readonly changesProcess: boolean;
+}
+
 /** How far before a `syscall` its number is looked for, in code that cannot be decoded. */
 const NEARBY = 48;
-
-const isGuarded = (number: number): boolean => GUARDED_CALLS.some((guarded) => guarded === number);
 
 /** Where rax was last loaded from, in the order of the text. */
 type Source = { number: number } | { register: iced.Register } | undefined;
@@ -31,11 +45,11 @@ function sourceOfMove(instruction: iced.Instruction): Source {
 }
 
 /** Compilers keep a call's number in any register, and load it far from the call; so where in doubt, it counts. */
-function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: number) => boolean): number[] {
+function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: number) => boolean): WatchedCall[] {
   const calls: { address: number; source: Source; adjacent: boolean }[] = [];
   const loadedWithNumbers = new Set<iced.Register>();
   const targets = new Set<number>();
-  let namesGuardedCall = false;
+  const numbersLoaded = new Set<number>();
   let source: Source;
   let adjacent = false;
 
@@ -49,21 +63,29 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
     const moved = sourceOfMove(instruction);
     if (moved && "number" in moved) {
       loadedWithNumbers.add(destination);
-      namesGuardedCall ||= isGuarded(moved.number);
+      numbersLoaded.add(moved.number);
     }
     if (destination === iced.Register.RAX) [source, adjacent] = [moved, true];
     return true;
   });
 
-  const isSuspect = ({ address, source, adjacent }: (typeof calls)[number]): boolean => {
+  const mayBe = (numbers: readonly number[], { address, source, adjacent }: (typeof calls)[number]): boolean => {
     const number = adjacent && source && "number" in source ? source.number : undefined;
-    if (number !== undefined && isGuarded(number)) return true;
+    if (number !== undefined && numbers.includes(number)) return true;
     if (number !== undefined && !targets.has(address)) return false;
-    const isPassedIn = !source || ("register" in source && !loadedWithNumbers.has(source.register));
+    // A wrapper that takes any number runs straight into its call. A branch to one is the compiler reusing a known rax.
+    const isUnknown = !source || ("register" in source && !loadedWithNumbers.has(source.register));
+    const isPassedIn = isUnknown && !targets.has(address) && address !== start;
     // To patch data that only looks like a call would be worse than to miss one.
-    return (namesGuardedCall || isPassedIn) && isReached(address);
+    return (isPassedIn || numbers.some((it) => numbersLoaded.has(it))) && isReached(address);
   };
-  return calls.filter(isSuspect).map((call) => call.address);
+  return calls
+    .map((call) => ({
+      address: call.address,
+      changesSignals: mayBe(SIGNAL_CALLS, call),
+      changesProcess: mayBe(PROCESS_CALLS, call),
+    }))
+    .filter(({ changesSignals, changesProcess }) => changesSignals || changesProcess);
 }
 
 function startsInstruction(bytes: Uint8Array, start: number, address: number): boolean {
@@ -73,9 +95,9 @@ function startsInstruction(bytes: Uint8Array, start: number, address: number): b
 }
 
 /** An address outside every known function is among them where the bytes before it look like such a call. */
-export function findSignalCalls(module: ModuleCode): number[] {
-  const loads = GUARDED_CALLS.map((number) => encode("Mov_r32_imm32", [eax, number]));
-  const found: number[] = [];
+export function findWatchedCalls(module: ModuleCode): WatchedCall[] {
+  const numbers = SIGNAL_CALLS.map((number) => Buffer.from(Uint32Array.of(number).buffer));
+  const found: WatchedCall[] = [];
   for (const segment of module.image.segments.filter(({ executable }) => executable)) {
     const base = Number(segment.address);
     const text = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
@@ -83,7 +105,8 @@ export function findSignalCalls(module: ModuleCode): number[] {
       const range = module.rangeAt(base + offset);
       if (!range) {
         const before = text.subarray(Math.max(0, offset - NEARBY), offset);
-        if (loads.some((load) => before.includes(Buffer.from(load)))) found.push(base + offset);
+        if (numbers.some((number) => before.includes(number)))
+          found.push({ address: base + offset, changesSignals: true, changesProcess: false });
         continue;
       }
       const start = Number(range.start);

@@ -1,0 +1,87 @@
+// The agent's few duties, done over ptrace: for programs that cannot host Frida, and for children, which have no agent.
+
+import type { Program } from "../debuginfo/program.js";
+import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { MAP, PROT } from "../system/libc.js";
+import { sendDescriptor } from "../system/send-descriptor.js";
+import { errors } from "./errors.js";
+import { hasThreadBlocks } from "./libraries.js";
+import { type HeldThreads, whileHolding } from "./ptrace/hold.js";
+import type { Command, Resident } from "./resident.js";
+import { Runtime } from "./runtime.js";
+import type { SharedBuffer } from "./shared-buffer.js";
+import type { Caller, Tracee } from "./tracee.js";
+
+const MADV_DONTFORK = 10;
+const MADV_DONTDUMP = 16;
+
+/** Each method is done by the time it returns; they give promises only because the agent's must. */
+export class BorrowedResident implements Resident {
+  readonly #tracee: Tracee;
+
+  constructor(readonly runtime: Runtime) {
+    this.#tracee = runtime.tracee;
+  }
+
+  /** This is the first change to the process. */
+  static enter(tracee: Tracee, program: Program): BorrowedResident {
+    return tracee.borrowThread((caller) => {
+      const runtime = Runtime.load(tracee, caller);
+      caller.call("prepare for tracing", runtime.addressOf("prepare_runtime"), [Number(hasThreadBlocks(program))]);
+      return new BorrowedResident(runtime);
+    });
+  }
+
+  mapBuffer({ descriptor, layout: { size } }: SharedBuffer, inherited: boolean): Promise<LiveAddress> {
+    const purpose = "take the shared buffer";
+    return this.#withAllHeld((_, caller) => {
+      const channel = caller.call(purpose, this.runtime.addressOf("open_channel"));
+      sendDescriptor(descriptor, this.#tracee.pid, Number(channel));
+      const start = liveAddress(caller.call(purpose, this.runtime.addressOf("map_from_channel"), [size]));
+      caller.systemCall("madvise", start, size, MADV_DONTDUMP);
+      if (!inherited) caller.systemCall("madvise", start, size, MADV_DONTFORK);
+      return start;
+    });
+  }
+
+  map(use: "code" | "data", size: number, places: readonly LiveAddress[] = []): Promise<LiveAddress> {
+    const protection = PROT.READ | (use === "code" ? PROT.EXEC : PROT.WRITE);
+    const flags = MAP.PRIVATE | MAP.ANONYMOUS | (places.length > 0 ? MAP.FIXED_NOREPLACE : 0);
+    const mapAtFirstFree = (caller: Caller, [place = 0n, ...others]: readonly bigint[]): LiveAddress => {
+      try {
+        return caller.systemCall("mmap", place, size, protection, flags, -1, 0);
+      } catch (error) {
+        if (others.length === 0) throw error;
+        return mapAtFirstFree(caller, others);
+      }
+    };
+    return Promise.resolve(this.#tracee.borrowThread((caller) => mapAtFirstFree(caller, places)));
+  }
+
+  withThreadsHeld<T>(action: (threads: HeldThreads, command: Command) => T): Promise<T> {
+    return this.#withAllHeld((threads, caller) =>
+      action(threads, (command) => {
+        const errno = Number(caller.call("have its code changed", this.runtime.addressOf("obey"), [command]));
+        if (errno !== 0) throw errors.commandFailed(errno);
+      }),
+    );
+  }
+
+  release(areas?: readonly Range<LiveAddress>[]): Promise<void> {
+    this.#tracee.borrowThread((caller) => {
+      if (!areas) caller.call("give back the buffer", this.runtime.addressOf("go_inert"));
+      for (const { start, end } of areas ?? []) caller.systemCall("munmap", start, end - start);
+    });
+    return Promise.resolve();
+  }
+
+  #withAllHeld<T>(action: (threads: HeldThreads, caller: Caller) => T): Promise<T> {
+    const tracee = this.#tracee;
+    const result = whileHolding(tracee.pid, { held: tracee.held }, (threads) => {
+      const [any] = threads;
+      if (!any) throw errors.ended(tracee.pid);
+      return action(threads, tracee.callerOn(any));
+    });
+    return Promise.resolve(result);
+  }
+}

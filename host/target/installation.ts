@@ -1,0 +1,26 @@
+// What a run has put into a process's memory. An installation never changes: a new library makes a new one, with a new
+// token. So the token in a forked child's memory says just what that child has.
+
+import type { LiveAddress, Range } from "../model/address.js";
+import type { LinkedTrampolines } from "../x86/trampolines.js";
+import type { GuardLevel } from "./blueprint.js";
+
+/** The trampolines and tables of one module. */
+export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "movesOut"> {
+  readonly moduleKey: string;
+  readonly code: Range<LiveAddress>;
+  /** It starts with the runtime's `struct part`. */
+  readonly tables: Range<LiveAddress>;
+}
+
+export interface Installation {
+  readonly token: bigint;
+  readonly space: number;
+  readonly guard: GuardLevel;
+  readonly buffer: Range<LiveAddress>;
+  readonly parts: readonly Part[];
+  /** The modules that have been looked at, with or without a part. */
+  readonly moduleKeys: ReadonlySet<string>;
+  /** All that has been mapped but the buffer, the parts of libraries that have gone included. */
+  readonly areas: readonly Range<LiveAddress>[];
+}

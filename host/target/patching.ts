@@ -1,0 +1,90 @@
+// Decides what a process needs besides its tracepoints: the signal guard, and which of its own doings are watched.
+
+import { toFile } from "../model/address.js";
+import { readsBeyondFrame } from "../x86/frame-access.js";
+import type { RuntimeSymbol } from "../x86/hit-frame.js";
+import { instructionsOf } from "../x86/regions.js";
+import type { BlueprintRequest, Draft } from "./blueprint.js";
+import { errors } from "./errors.js";
+import { isCLibrary } from "./libraries.js";
+import type { Notice, RunPlan, SitePlanner } from "./site-planner.js";
+
+/** What the signal guard is there for, if at all. */
+export type GuardLevel = "none" | "faults" | "traps";
+
+export interface Patching {
+  readonly plan: RunPlan;
+  readonly guard: GuardLevel;
+  /** Why the guard is out, where it was wanted. */
+  readonly unguarded?: string;
+  readonly warning?: string | undefined;
+}
+
+function noticesFor({ program, settings, libraries }: BlueprintRequest, drafts: readonly Draft[]): Notice[] {
+  if (libraries) return [];
+  const at = (name: string, routine: RuntimeSymbol): Notice[] =>
+    program.modules.flatMap((module) => {
+      const address = module.exported(name);
+      return address === undefined ? [] : [{ module, address: toFile(address, module.bias), routine }];
+    });
+  // A stack may lead through a library that is loaded later, and its names must be read while it is there.
+  const hasStacks = drafts.some(({ program }) => program.fields.some(({ kind }) => kind === "stack"));
+  return [
+    ...(settings.pending || hasStacks ? at("_dl_debug_state", "notice_libraries") : []),
+    ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
+  ];
+}
+
+function displacesFault({ modules }: RunPlan): boolean {
+  return modules.some(({ plan }) => plan.regions.some((region) => instructionsOf(region).some((it) => it.mayFault)));
+}
+
+/** The guard goes in only where something needs it. Without it there can be no trap. */
+function planWithGuardIfNeeded(
+  request: BlueprintRequest,
+  planner: SitePlanner,
+  drafts: readonly Draft[],
+  notices: Notice[],
+): Patching {
+  const { program, settings, libraries } = request;
+  const { method, pending, followForks, kernelReads } = settings;
+  const { modules } = libraries ?? program;
+  const unguardedPlan = (): RunPlan => {
+    const systemCallsIn = modules.filter((module) => followForks || isCLibrary(module, program));
+    return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
+  };
+
+  const sitesAlone = planner.plan(method);
+  const readsPointers = drafts.some(({ program, collection }) =>
+    readsBeyondFrame(program, collection.scope.frameAddress),
+  );
+  const isNeeded = libraries
+    ? libraries.guard !== "none"
+    : pending || readsPointers || sitesAlone.hasTraps || displacesFault(sitesAlone);
+  if (!isNeeded && !libraries) return { plan: unguardedPlan(), guard: "none" };
+  if (!isNeeded || kernelReads) {
+    const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
+    return { plan: unguardedPlan(), guard: "none", unguarded };
+  }
+
+  const plan = planner.plan(method, { systemCallsIn: modules, includesSignals: true, notices });
+  const problem =
+    plan.unwatched[0] && `a system call at ${plan.unwatched[0]} may change signals, and cannot be watched`;
+  if (libraries) return { plan, guard: libraries.guard, warning: problem };
+  if (!problem) return { plan, guard: plan.hasTraps || (pending && method !== "jump") ? "traps" : "faults" };
+  const warning = readsPointers ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
+  return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
+}
+
+export function choosePatching(request: BlueprintRequest, planner: SitePlanner, drafts: readonly Draft[]): Patching {
+  const notices = noticesFor(request, drafts);
+  const patching = planWithGuardIfNeeded(request, planner, drafts, notices);
+  // Go turns a nil dereference into a panic only where it knows the instruction.
+  const hasGo = drafts.some(({ site }) => site.module.isGo);
+  if (patching.unguarded && hasGo && displacesFault(patching.plan)) throw errors.unguardedGo(patching.unguarded);
+
+  const isForLibraries = ({ routine }: { routine: RuntimeSymbol }): boolean => routine === "notice_libraries";
+  const isPlaced = patching.plan.modules.some((module) => module.notices.some(isForLibraries));
+  if (request.settings.pending && notices.some(isForLibraries) && !isPlaced) throw errors.noLibraryNotice();
+  return patching;
+}
