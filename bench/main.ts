@@ -1,13 +1,15 @@
-// usage: npm run bench [-- hits | python | jumps]
+// usage: npm run bench [-- hits | python | pause | jumps]
 
 import { cpus } from "node:os";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
+import { benchmarkPause } from "./pause.js";
 import { benchmarkPython } from "./python.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
   hits: benchmarkHits,
   python: benchmarkPython,
+  pause: benchmarkPause,
   jumps: benchmarkJumps,
 };
 

@@ -57,7 +57,8 @@ export function followExec(tracee: Tracee, tid: number, answer: () => void): Thr
       thread = new Thread(tracee.pid);
       thread.nextStop(STOP_TIMEOUT_MS);
     }
-    runToEntry(thread);
+    // The whole run waits meanwhile, and a constructor may be waiting for another process of it.
+    runToEntry(thread, performance.now() + STOP_TIMEOUT_MS);
     return thread;
   } catch (error) {
     thread.detach();

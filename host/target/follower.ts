@@ -22,6 +22,7 @@ import { Tracee } from "./tracee.js";
 
 /** Children may fork while others are being dealt with. */
 const MOST_ROUNDS = 10;
+const LOOKS_FOR_SURVIVORS = 3;
 
 const layoutOf = (program: Program): string => program.modules.map(keyOf).join("\n");
 
@@ -48,7 +49,10 @@ export class Follower {
     if (this.#lastSeenAlive?.isAlive) return true;
     this.#lastSeenAlive?.close();
     this.#lastSeenAlive = undefined;
-    for (const pid of this.#family.candidates()) if ((this.#lastSeenAlive = this.#open(pid)?.tracee)) return true;
+    // One look can miss a process that forks and exits meanwhile, as a daemon does.
+    for (let look = 0; look < LOOKS_FOR_SURVIVORS; look++) {
+      for (const pid of this.#family.candidates()) if ((this.#lastSeenAlive = this.#open(pid)?.tracee)) return true;
+    }
     return false;
   }
 

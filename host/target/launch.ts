@@ -12,7 +12,7 @@ import { readLink } from "../system/proc.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 import { OPTION, takeExit } from "./ptrace/calls.js";
-import { runToEntry, runUntil } from "./ptrace/entry-point.js";
+import { runToEntry, runUntilExec } from "./ptrace/entry-point.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
 
 const O_CLOEXEC = 0x80000;
@@ -117,7 +117,7 @@ export class LaunchedProgram {
       const thread = Thread.seize(this.pid, OPTION.TRACEEXEC);
       go();
       // The spawn returns before the launcher's own exec is over, so that may be the first to be reported.
-      while (!runUntil(thread, () => false) && readLink(this.pid, "exe") === realpathSync(BUILT_FILES.launcher)) {
+      while (runUntilExec(thread) && readLink(this.pid, "exe") === realpathSync(BUILT_FILES.launcher)) {
         thread.resume("signal");
       }
       hasExecuted = true;

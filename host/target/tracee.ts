@@ -1,19 +1,17 @@
 import { SYSCALL } from "../generated/layout.js";
-import { advance, contains, liveAddress, type LiveAddress } from "../model/address.js";
+import { contains, liveAddress, type LiveAddress } from "../model/address.js";
 import { ARGUMENT_REGISTERS } from "../model/registers.js";
 import { describeErrno, hasCode } from "../system/errno.js";
 import { libc } from "../system/libc.js";
 import { type Mapping, readMappings } from "../system/maps.js";
 import { listThreads, liveThreadOf } from "../system/proc.js";
 import { ProcessMemory } from "../system/process-memory.js";
-import { encode } from "../x86/encode.js";
-import { rax, rdi } from "../x86/operands.js";
-import { SIGRETURN_CODE } from "../x86/sigreturn.js";
 import { errors } from "./errors.js";
 import { callOn } from "./ptrace/borrow.js";
 import { isMidTransfer, stopThread } from "./ptrace/hold.js";
 import { mappingAt } from "./ptrace/signal-frames.js";
 import { type Registers, type Thread, ThreadEnded } from "./ptrace/thread.js";
+import { VdsoRoom } from "./ptrace/vdso.js";
 
 const LOCK = { EXCLUSIVE: 2, NO_WAIT: 4 };
 const flock = libc.func("int flock(int descriptor, int operation)");
@@ -21,10 +19,6 @@ const flock = libc.func("int flock(int descriptor, int operation)");
 /** A call on a thread's own stack needs room for a signal frame. */
 const STACK_NEEDED = 16n << 10n;
 const SYSTEM_CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9"] as const;
-
-// All the code that calls into a process need. It lives in the unused end of the vDSO, which every process has.
-const MAKE_SYSTEM_CALL = Buffer.concat([encode("Syscall", []), encode("Retnq", [])]);
-const STUB = Buffer.concat([MAKE_SYSTEM_CALL, encode("Mov_r64_rm64", [rdi, rax]), SIGRETURN_CODE]);
 
 /** Makes calls in a process, on one of its threads. A negative result is thrown as an error. */
 export interface Caller {
@@ -54,7 +48,7 @@ export function hasOwnStack(mappings: readonly Mapping[], { rsp, fs_base }: Regi
 /** A process, for as long as it runs one program. Making one changes nothing in it. */
 export class Tracee {
   readonly memory: ProcessMemory;
-  readonly #stub: LiveAddress;
+  readonly #room: VdsoRoom;
   #spareStack: LiveAddress | undefined;
 
   /** `held` is a thread that has been stopped for us, until `letGo`. */
@@ -64,10 +58,7 @@ export class Tracee {
   ) {
     this.memory = openMemory(pid, "r+");
     try {
-      const vdso = this.mappings().find(({ path }) => path === "[vdso]");
-      this.#stub = liveAddress((vdso?.end ?? 0n) - BigInt(STUB.length));
-      const found = vdso && this.memory.read(this.#stub, STUB.length);
-      if (!found || !(found.equals(STUB) || found.every((byte) => byte === 0))) throw errors.noVdso(pid);
+      this.#room = new VdsoRoom(pid, this.mappings(), this.memory);
     } catch (error) {
       this.memory.close();
       throw error;
@@ -76,7 +67,7 @@ export class Tracee {
 
   /** False once it has ended, or has become another program. */
   get isAlive(): boolean {
-    return this.memory.read(this.#stub, 1).length > 0;
+    return this.memory.read(this.#room.systemCall, 1).length > 0;
   }
 
   /** Keeps other runs out, until `close`. */
@@ -101,11 +92,11 @@ export class Tracee {
 
   callerOn(thread: Thread): Caller {
     const mappings = this.mappings();
-    const returnAddress = advance(this.#stub, MAKE_SYSTEM_CALL.length);
+    const { returnAddress } = this.#room;
     const run = (purpose: string, registers: Partial<Registers>, stackTop?: LiveAddress): bigint => {
       try {
         stackTop ??= hasOwnStack(mappings, thread.registers) ? undefined : this.#belowMainStack(mappings);
-        this.memory.write(this.#stub, STUB);
+        this.#room.writeCallStub();
         const result = callOn(thread, this.memory, { purpose, registers, returnAddress, stackTop });
         if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
         return result;
@@ -122,7 +113,7 @@ export class Tracee {
         const registers = {
           ...inOrder(SYSTEM_CALL_REGISTERS, parameters),
           rax: BigInt(SYSCALL[name]),
-          rip: this.#stub,
+          rip: this.#room.systemCall,
         };
         return liveAddress(run("map memory for tracing", registers));
       },

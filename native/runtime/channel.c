@@ -17,17 +17,18 @@ long open_channel(void)
 // Gives the buffer's address, and closes the channel whether or not a file came.
 long map_from_channel(uint64_t size)
 {
-    struct {
+    union {
         struct cmsghdr header;
-        int descriptor;
-    } rights = {0};
+        uint8_t room[CMSG_SPACE(sizeof(int))];
+    } rights = {.room = {0}};
     struct msghdr message = {.msg_control = &rights, .msg_controllen = sizeof rights};
     long result = SYSTEM_CALL(__NR_recvmsg, ends[0], &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (result >= 0 && rights.header.cmsg_type != SCM_RIGHTS) {
         result = -EMFILE;
     } else if (result >= 0) {
-        result = SYSTEM_CALL(__NR_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, rights.descriptor);
-        SYSTEM_CALL(__NR_close, rights.descriptor);
+        int descriptor = *(const int *)CMSG_DATA(&rights.header);
+        result = SYSTEM_CALL(__NR_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor);
+        SYSTEM_CALL(__NR_close, descriptor);
     }
     SYSTEM_CALL(__NR_close, ends[0]);
     SYSTEM_CALL(__NR_close, ends[1]);

@@ -211,16 +211,24 @@ static void restore(struct machine *machine, uint64_t number)
             machine->rule.saved[index] = machine->initial.saved[index];
 }
 
+static bool reads_as(struct reader *reader, const uint8_t *expected, unsigned count)
+{
+    bool same = true;
+    for (unsigned index = 0; index < count; index++)
+        same &= fixed(reader, 1) == expected[index];
+    return same;
+}
+
 // What linkers write for the PLT: a word more, once an entry has come to its push. Reads nothing where it is not that.
 static int32_t read_plt_push(struct reader *reader, uint64_t pc)
 {
+    static const uint8_t offset_in_entry[] = {OP_BREG0 + RETURN_ADDRESS, 0, OP_LIT0 + PLT_ENTRY_SIZE - 1, OP_AND};
+    static const uint8_t adds_word_if_past[] = {OP_GE, OP_LIT0 + WORD_SHIFT, OP_SHL, OP_PLUS};
     struct reader ahead = *reader;
-    if (fixed(&ahead, 1) != OP_BREG0 + RETURN_ADDRESS || signed_number(&ahead) != 0 ||
-        fixed(&ahead, 1) != OP_LIT0 + PLT_ENTRY_SIZE - 1 || fixed(&ahead, 1) != OP_AND)
+    if (!reads_as(&ahead, offset_in_entry, sizeof offset_in_entry))
         return 0;
     uint64_t after_push = fixed(&ahead, 1) - OP_LIT0;
-    if (fixed(&ahead, 1) != OP_GE || fixed(&ahead, 1) != OP_LIT0 + WORD_SHIFT || fixed(&ahead, 1) != OP_SHL ||
-        fixed(&ahead, 1) != OP_PLUS)
+    if (!reads_as(&ahead, adds_word_if_past, sizeof adds_word_if_past))
         return 0;
     *reader = ahead;
     return pc % PLT_ENTRY_SIZE >= after_push ? WORD : 0;

@@ -93,7 +93,7 @@ static void describe_kernel(void)
     CALL(epoll_wait), CALL(epoll_pwait), CALL(epoll_pwait2), CALL(semop), CALL(semtimedop), CALL(io_getevents);
     CALL(io_uring_enter), CALL(accept), CALL(accept4), CALL(connect), CALL(recvfrom), CALL(recvmsg), CALL(recvmmsg);
     CALL(sendto), CALL(sendmsg), CALL(sendmmsg), CALL(execve), CALL(execveat), CALL(pidfd_open), CALL(pidfd_getfd);
-    CALL(unshare), CALL(setns), CALL(prctl), CALL(seccomp);
+    CALL(getpid), CALL(unshare), CALL(setns), CALL(prctl), CALL(seccomp);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
@@ -9,6 +9,7 @@ import {
   newTracePath,
   readTrace,
   record,
+  Started,
   startTracepin,
   tracepin,
   valuesOf,
@@ -110,4 +111,19 @@ test("a script is traced as its interpreter, found on the PATH", () => {
   writeFileSync(script, "#!/bin/bash\nexit 6\n", { mode: 0o755 });
   expect(valuesOf(record("libc.so.6!exit collect $edi", script).snapshots, "$edi")).toEqual([6]);
   expect(record("libc.so.6!exit", "false").status).toBe(1);
+});
+
+test("a launched program runs on if tracepin is killed while its libraries are starting", async () => {
+  const preload = compile("target/wait_at_start.c", "gcc -shared -fPIC");
+  const program = compile("target/stepper.c", `gcc -O2 -g -Wl,--no-as-needed ${preload}`);
+  // The shell keeps the streams open once tracepin has gone.
+  const run = new Started(["sh", "-c", `${CLI} record -e step -- ${program}; exec sleep 600`], {
+    cwd: scratchDirectory(),
+  });
+  await run.printed("waiting");
+
+  process.kill(Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, "utf8")), "SIGKILL");
+  run.child.stdin.end("\n2\n");
+
+  await run.printed("did 2,");
 });

@@ -56,6 +56,9 @@ export function rewound(registers: Registers): Registers {
 
 /** A thread that we have seized. Every method but `interrupt` and the waits needs it to be stopped. */
 export class Thread {
+  /** Until it next runs. */
+  #registers: Registers | undefined;
+
   /** For a thread that is seized already. */
   constructor(readonly tid: number) {}
 
@@ -66,14 +69,16 @@ export class Thread {
   }
 
   get registers(): Registers {
+    if (this.#registers) return this.#registers;
     const words = new BigInt64Array(REGISTER_NAMES.length);
     this.#request(REQUEST.GETREGS, 0, words);
     const registers: Record<string, bigint> = {};
     REGISTER_NAMES.forEach((name, index) => (registers[name] = words[index]!));
-    return registers as Registers;
+    return (this.#registers = registers as Registers);
   }
 
   set registers(registers: Registers) {
+    this.#registers = undefined;
     this.#request(
       REQUEST.SETREGS,
       0,
@@ -117,6 +122,7 @@ export class Thread {
   }
 
   resume(until: "signal" | "system-call", signal = 0): void {
+    this.#registers = undefined;
     this.#request(until === "signal" ? REQUEST.CONT : REQUEST.SYSCALL, 0, signal);
   }
 
