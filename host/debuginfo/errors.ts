@@ -13,6 +13,7 @@ export const WHY = {
   noUnwindData: "no unwind data covers this instruction",
   onlyCallerKnows: "optimized out: only the caller knows its value",
   memoryAtEntry: "optimized out: it was in memory when the function was entered",
+  startsOver: "optimized out: the function loops back to its start, and only the first turn's value is described",
   loop: "its location is computed by a loop",
   wideArithmetic: "its location needs arithmetic wider than 64 bits",
   narrowInX87: "held in an x87 register, in another format",

@@ -1,29 +1,49 @@
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { iced, instructionsIn } from "../instructions.js";
+import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { fileAddress } from "../../model/address.js";
 
 type Edges = ReadonlyMap<number, readonly number[]>;
 
-/** A call may throw to any landing pad. Undefined where a computed jump hides some of the edges. */
-function readEdges(module: Module, outer: FunctionCopy): Edges | undefined {
-  const { FlowControl } = iced();
+interface Code {
+  readonly edges: Edges;
+  readonly computed: readonly number[];
+  readonly nops: ReadonlySet<number>;
+}
+
+/** A call may throw to any landing pad. Computed jumps are listed apart, and have no edges. */
+function readEdges(module: Module, outer: FunctionCopy): Code {
+  const { FlowControl, Mnemonic } = iced();
   const pads = outer.ranges
     .flatMap(({ start, end }) => module.code().landingPads({ start: fileAddress(start), end: fileAddress(end) }))
     .map(Number);
   const edges = new Map<number, number[]>();
+  const computed: number[] = [];
+  const nops = new Set<number>();
   for (const range of outer.ranges) {
     for (const instruction of instructionsIn(module.file, range)) {
       const [address, flow] = [Number(instruction.ip), instruction.flowControl];
       const next = address + instruction.length;
-      if (flow === FlowControl.IndirectBranch) return undefined;
-      if (flow === FlowControl.Return || flow === FlowControl.Exception) edges.set(address, []);
+      if (instruction.mnemonic === Mnemonic.Nop) nops.add(address);
+      if (flow === FlowControl.IndirectBranch) computed.push(address);
+      else if (flow === FlowControl.Return || flow === FlowControl.Exception) edges.set(address, []);
       else if (flow === FlowControl.UnconditionalBranch) edges.set(address, [Number(instruction.nearBranchTarget)]);
       else if (flow === FlowControl.ConditionalBranch) edges.set(address, [next, Number(instruction.nearBranchTarget)]);
       else edges.set(address, flow === FlowControl.Next ? [next] : [next, ...pads]);
     }
   }
-  return edges;
+  return { edges, computed, nops };
+}
+
+/** Leads each computed jump to all the code that nothing but padding leads to. */
+function withGuesses({ edges, computed, nops }: Code, entry: number): Edges {
+  const led = new Set([entry]);
+  for (const [address, targets] of edges) {
+    if (led.has(address) || !nops.has(address)) targets.forEach((it) => led.add(it));
+  }
+  const cases = [...edges.keys()].filter((it) => !led.has(it) && !nops.has(it));
+  return new Map([...edges, ...computed.map((it) => [it, cases] as const)]);
 }
 
 /** Each instruction before those that it leads to, except round a loop. */
@@ -47,9 +67,16 @@ export class FlowGraph {
   /** For each node, the nearest one that every way to it passes. */
   readonly #dominators: (number | undefined)[] = [0];
 
+  /** Undefined where a computed jump hides some of the edges. */
   static of(module: Module, outer: FunctionCopy): FlowGraph | undefined {
-    const edges = readEdges(module, outer);
-    return edges && outer.entry && new FlowGraph(edges, outer.entry.address);
+    const { edges, computed } = readEdges(module, outer);
+    return outer.entry && computed.length === 0 ? new FlowGraph(edges, outer.entry.address) : undefined;
+  }
+
+  /** With a guess at where computed jumps go, which is good enough to find loops but not dominators. */
+  static guessed(module: Module, outer: FunctionCopy): FlowGraph | undefined {
+    const entry = outer.entry?.address;
+    return entry === undefined ? undefined : new FlowGraph(withGuesses(readEdges(module, outer), entry), entry);
   }
 
   private constructor(edges: Edges, entry: number) {
@@ -97,4 +124,10 @@ export class FlowGraph {
     }
     return changed;
   }
+}
+
+const guessedGraphs = new WeakMap<FunctionCopy, FlowGraph | undefined>();
+
+export function guessedGraph(module: Module, outer: FunctionCopy): FlowGraph | undefined {
+  return cached(guessedGraphs, outer, () => FlowGraph.guessed(module, outer));
 }

@@ -5,7 +5,7 @@ import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.j
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
-import { splitFileAdvice, uncoveredAdvice } from "../errors.js";
+import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
 import { openingOf } from "../go/opening.js";
 import { GoVariables } from "../go/variables.js";
 import { once } from "../memo.js";
@@ -14,6 +14,8 @@ import type { Image } from "../process/image.js";
 import { Frame } from "./frame.js";
 import { Globals } from "./globals.js";
 import { asPassed } from "./parameters.js";
+import { absent } from "./places.js";
+import { isOfFirstTurn } from "./tail-recursion.js";
 import { VariableReader } from "./variable-reader.js";
 import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
 
@@ -113,7 +115,8 @@ export class SiteScope implements Scope {
     const entry = copy?.entry;
     const reader = this.#reader(this.#frame, point);
     // A compiler may bind a parameter a view or two after the one at which its function is entered.
-    const values = declared.map((it) => reader.read(it.die, isInlinedEntry || point.address === entry?.address));
+    const orLater = isInlinedEntry || point.address === entry?.address;
+    const values = declared.map(({ die }) => this.#unlessStale(die, reader.read(die, orLater)));
     if (!copy || copy.caller || !entry) return named(declared, values);
     const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
     return named(declared, asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values));
@@ -126,9 +129,15 @@ export class SiteScope implements Scope {
     const reader = this.#reader(this.#frame, this.#at.point);
     return named(
       declared,
-      declared.map((it) => reader.readLocal(it.die)),
+      declared.map(({ die }) => this.#unlessStale(die, reader.readLocal(die))),
     );
   });
+
+  #unlessStale(die: Die, value: Value): Value {
+    const { module, copy, point } = this.#at;
+    const isStale = copy && value.place.kind !== "missing" && isOfFirstTurn(module, copy, die, point);
+    return isStale ? { type: value.type, place: absent(WHY.startsOver) } : value;
+  }
 
   #reader(frame: Frame, point: Point): VariableReader {
     return new VariableReader(this.#at.module, this.#at.image.threadLocals, frame, point, (die) => this.#concrete(die));
