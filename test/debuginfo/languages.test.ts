@@ -86,3 +86,13 @@ test("Rust names have no hash and no numbered impl", () => {
     ),
   ]);
 });
+
+test("optimised Rust arguments that follow no convention are read once they are stored", () => {
+  const { step } = hitsOf([compile("debuginfo/spilled.rs", "rustc -g -C opt-level=2")], {
+    step: named("spilled::step"),
+  });
+  const fixed = { text: "né", numbers: [-1], letter: "ß".codePointAt(0) };
+  expect(step).toMatchObject(
+    [0, 1].map((id) => ({ id, ...fixed, maybe: { Some: { __0: id + 5 } }, pair: { __0: 0.5, __1: -1 - id } })),
+  );
+});

@@ -3,7 +3,7 @@ import type { Location, SourcePosition } from "../../model/location.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Unit } from "../dwarf/unit.js";
-import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
+import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect } from "../errors.js";
 import { goPositionOf } from "../go/function-search.js";
 import { afterStackCheck } from "../go/opening.js";
 import { cached } from "../memo.js";
@@ -18,6 +18,7 @@ import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
 import { findStarts, type Start, startAt } from "./function-search.js";
 import { entriesOf } from "./inlined-entries.js";
+import { isWaiting, readsBetter } from "./optimized-prologue.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 import { withoutWrappers } from "./wrappers.js";
 
@@ -119,15 +120,13 @@ function callSite(image: Image, start: Start): Site {
   const { module, point, copy } = start;
   const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
   const site = siteAt(at, "call", positionOfStart(start));
-  if (copy?.unit.language() !== "rust" || isOptimized(module, copy.unit)) return site;
+  if (copy?.unit.language() !== "rust") return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
-  const isWaiting = site
-    .scope()
-    .parameters.some(({ place }) => place.kind === "missing" && place.why === WHY.unknownConvention);
+  const { parameters } = site.scope();
   const address = prologueEnd(copy);
-  return isWaiting && copy.covers(address)
-    ? siteAt({ ...at, point: { address, view: 0 } }, "call", site.position)
-    : site;
+  if (!parameters.some(isWaiting) || !copy.covers(address)) return site;
+  const later = siteAt({ ...at, point: { address, view: 0 } }, "call", site.position);
+  return !isOptimized(module, copy.unit) || readsBetter(module, copy, parameters, later) ? later : site;
 }
 
 function offsetSites(image: Image, starts: readonly Start[], name: string, offset: bigint): Site[] {
