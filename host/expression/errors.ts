@@ -1,4 +1,4 @@
-import { distance } from "fastest-levenshtein";
+import { typingDistance } from "../language/spelling.js";
 import type { Type } from "../model/type.js";
 
 const MOST_NAMES_LISTED = 40;
@@ -25,7 +25,7 @@ function listed(names: readonly string[]): string {
 
 export function didYouMean(name: string, known: readonly string[]): string[] {
   const tolerance = Math.ceil(name.length / 3);
-  const distances = known.map((other) => distance(name.toLowerCase(), other.toLowerCase()));
+  const distances = known.map((other) => typingDistance(name, other));
   const least = Math.min(...distances);
   if (least > tolerance || least >= name.length) return [];
   return [`did you mean ${listed(known.filter((_, i) => distances[i] === least).map((near) => `\`${near}\``))}?`];
@@ -36,7 +36,7 @@ export const misuse = {
     new Misuse(
       `no variable \`${name}\` here`,
       advice
-        ? ["this code has no debug information", ...advice, "$arg0…, $regs and $stack work without it"]
+        ? ["this code has no debug information", ...advice]
         : [...didYouMean(name, inScope), inScope.length > 0 ? `in scope: ${listed(inScope)}` : "no local is in scope"],
     ),
   unknownType: (name: string, advice: readonly string[] = []): Misuse => new Misuse(`no type \`${name}\` here`, advice),

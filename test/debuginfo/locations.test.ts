@@ -37,6 +37,7 @@ test("a location that matches nothing says what is near", () => {
   expect(refusal(() => program.resolve(named("tic")))).toBe(
     `no function \`tic\` in copies\ndid you mean \`tick\` (copies.c:${line})?`,
   );
+  expect(refusal(() => program.resolve(named("tcik")))).toContain("did you mean `tick`");
   const blank = lineWith(COPIES, "// Called 3 times");
   expect(refusal(() => program.resolve(blank))).toMatch(
     new RegExp(`^no code at copies.c:${blank.line}\n.* ${blank.line - 3} and ${line}$`),

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { distance } from "fastest-levenshtein";
+import { typingDistance } from "../../language/spelling.js";
 import { type NearName, splitFileAdvice } from "../errors.js";
 import { withoutTypeArguments } from "../go/names.js";
 import type { Module } from "../module.js";
@@ -16,7 +16,7 @@ function nearest(wanted: string, names: Iterable<string>): string[] {
   const allowed = Math.max(1, Math.floor(wanted.length / 3));
   const scored = [...new Set(names)]
     .filter((it) => Math.abs(it.length - wanted.length) <= allowed)
-    .map((name) => ({ name, cost: distance(wanted.toLowerCase(), name.toLowerCase()) }));
+    .map((name) => ({ name, cost: typingDistance(wanted, name) }));
   const best = scored.reduce((least, it) => Math.min(least, it.cost), allowed);
   return scored
     .filter((it) => it.cost === best)
