@@ -18,18 +18,27 @@ export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntr
   return { function: position.function ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
 }
 
+/**
+ * The site's own position, then the functions that it is inlined into. The line table may give its instruction
+ * another name or line, or give it to an inlined call that has not begun at the site.
+ */
+function sitePositions(frame: Frame): SourcePosition[] {
+  const { address, position, collection } = frame.probe;
+  if (collection.scope.atCall) return [position];
+  const positions = frame.positionsAt(address);
+  return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
+}
+
 /** Innermost first. Where no stack was collected, it has the site's own frames only. */
 export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
-  const entriesAt = (instruction: LiveAddress, pc: LiveAddress, otherwise: SourcePosition): StackEntry[] => {
+  const entriesAt = (instruction: LiveAddress, pc: LiveAddress): StackEntry[] => {
     const positions = frame.positionsAt(instruction);
-    return (positions.length > 0 ? positions : [otherwise]).map((position) => stackEntry(position, pc));
+    return (positions.length > 0 ? positions : [{}]).map((position) => stackEntry(position, pc));
   };
-  const { address, position } = frame.probe;
+  const own = sitePositions(frame).map((position) => stackEntry(position, frame.probe.address));
   const stack = frame.captures.find((capture) => capture.kind === "stack");
   const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
-    all[level + 1]?.interrupted
-      ? [stackEntry(SIGNAL_FRAME, caller.pc)]
-      : entriesAt(instructionOf(caller), caller.pc, {}),
+    all[level + 1]?.interrupted ? [stackEntry(SIGNAL_FRAME, caller.pc)] : entriesAt(instructionOf(caller), caller.pc),
   );
-  return { entries: [...entriesAt(address, address, position), ...callers], cut: !stack?.complete };
+  return { entries: [...own, ...callers], cut: !stack?.complete };
 }

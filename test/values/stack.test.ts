@@ -80,3 +80,19 @@ test("the stack is whole at every instruction of a first call into a library", (
     chains.filter((chain) => !/^stepped <signal handler called> (.* calls |calls )?main .* _start$/.test(chain)),
   ).toEqual([]);
 });
+
+test("the first frame is the site's own position, under the name that was asked for", () => {
+  const program = compile("values/stacks.c", "gcc -O2 -g -pthread -fomit-frame-pointer");
+  const { snapshots } = traced(
+    ["libc.so.6!pthread_create", "probe", "inlines", "outer", "inner"].map((it) => `${it} collect $stack`),
+    [program, compile("values/stack_library.c", "gcc -O2 -shared -fPIC")],
+  );
+  for (const { function: name, file, line, pc, values } of snapshots) {
+    const [first, second] = values.$stack as StackEntry[];
+    expect(first).toEqual({ function: name, file, line, pc });
+    if (name === "inner") expect(["outer", "inlines"]).toContain(second.function);
+    if (name === "outer") expect(second.function).toBe("inlines");
+    if (name === "inlines") expect(second.function).toBe("main");
+  }
+  expect(new Set(snapshots.map((it) => it.tracepoint)).size).toBe(5);
+});
