@@ -63,6 +63,7 @@ function reversePostorder(edges: Edges, entry: number): number[] {
 /** How control passes between the instructions of one function. A node is an instruction's place in reverse postorder. */
 export class FlowGraph {
   readonly #nodes: ReadonlyMap<number, number>;
+  readonly #addresses: readonly number[];
   readonly #successors: readonly (readonly number[])[];
   /** For each node, the nearest one that every way to it passes. */
   readonly #dominators: (number | undefined)[] = [0];
@@ -81,6 +82,7 @@ export class FlowGraph {
 
   private constructor(edges: Edges, entry: number) {
     const order = reversePostorder(edges, entry);
+    this.#addresses = order;
     this.#nodes = new Map(order.map((address, node) => [address, node]));
     this.#successors = order.map((address) => edges.get(address)?.flatMap((it) => this.nodeAt(it) ?? []) ?? []);
     while (this.#narrowDominators());
@@ -107,6 +109,17 @@ export class FlowGraph {
     for (const node of reached) {
       if (node === to) return true;
       if (!avoided.includes(node)) this.#successors[node]?.forEach((it) => reached.add(it));
+    }
+    return false;
+  }
+
+  /** Whether control can come back to `address` through instructions that are all `allowed`. */
+  loopsAt(address: number, allowed: (address: number) => boolean = () => true): boolean {
+    const start = this.nodeAt(address);
+    const reached = new Set(start === undefined ? [] : this.#successors[start]);
+    for (const node of reached) {
+      if (node === start) return true;
+      if (allowed(this.#addresses[node] as number)) this.#successors[node]?.forEach((it) => reached.add(it));
     }
     return false;
   }

@@ -61,9 +61,7 @@ export function readsBetter(module: Module, copy: FunctionCopy, atEntry: readonl
   const range = copy.ranges.find((it) => covers(it, address));
   if (entry === undefined || !range || !covers(range, entry)) return false;
   const { stores, end } = readOpening(module, { start: entry, end: range.end });
-  const graph = end < address ? undefined : guessedGraph(module, copy);
-  const node = graph?.nodeAt(address);
-  if (!graph || node === undefined || graph.reaches(node, node, [])) return false;
+  if (end < address || guessedGraph(module, copy)?.loopsAt(address) !== false) return false;
   const { parameters, frameAddress } = later.scope();
   return atEntry.every((before, index) => {
     const after = parameters[index];

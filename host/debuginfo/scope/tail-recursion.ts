@@ -1,7 +1,5 @@
-// gcc turns tail recursion into a loop, and may go on describing a parameter by the value that it had on entry. Only
-// the line table tells such a loop from one in the source, where that value is right: it holds the function's very
-// first statement, while a loop in the source mostly comes after that. A function that opens with its loop
-// may look the same, and then loses the value too.
+// gcc turns tail recursion into a loop, and goes on describing each parameter as it was on the first turn. Only the
+// line table tells such a loop from one in the source: it holds the function's very first statement.
 
 import { OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
@@ -10,9 +8,13 @@ import type { Point, Row } from "../dwarf/line-table.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { guessedGraph } from "../resolve/flow-graph.js";
+import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
 
-const verdicts = new WeakMap<FunctionCopy, boolean>();
+/** Whether control returns to a function's first statement. That of `perhaps` looks like a loop in the source. */
+type Restart = "never" | "perhaps" | "surely";
+
+const restarts = new WeakMap<FunctionCopy, Restart>();
 
 function inSourceOrder(a: Row, b: Row): number {
   return a.line - b.line || a.column - b.column;
@@ -32,31 +34,42 @@ function firstStatements(copy: FunctionCopy, entry: Point): Row[] {
   return first ? body.filter((it) => inSourceOrder(it, first) === 0) : [];
 }
 
-function startsOver(module: Module, copy: FunctionCopy): boolean {
-  const { entry, outermost } = copy;
-  const graph = guessedGraph(module, outermost);
-  if (!entry || !graph) return false;
-  // A way round through the entry of an inlined copy is a new call, from a loop of its caller.
-  const newCall = copy.caller && graph.nodeAt(entry.address);
-  return firstStatements(copy, entry).some(({ address }) => {
-    const node = graph.nodeAt(address);
-    return node !== undefined && node !== newCall && graph.reaches(node, node, newCall === undefined ? [] : [newCall]);
-  });
+/** The mark of a `for`, `while` or `do` has no code, and that of a statement further right follows it at once. */
+function mayOpenLoop(copy: FunctionCopy, row: Row): boolean {
+  if (copy.inlinedCalls.some((it) => it.calledAt.line === row.line && it.entry?.address === row.address)) return false;
+  const rows = copy.unit.lines()?.statementsIn({ start: row.address, end: row.address + 1 });
+  const next = rows?.find((it) => it.view > row.view);
+  return next !== undefined && next.file?.path === row.file?.path && next.line >= row.line && next.column > row.column;
 }
 
-/** There the registers stand for the entry values, which they hold on the first turn only. */
-function isLoopingEntry(module: Module, { outermost }: FunctionCopy, { address }: Point): boolean {
-  if (address !== outermost.entry?.address) return false;
+function readRestart(module: Module, copy: FunctionCopy): Restart {
+  const { entry, outermost, caller } = copy;
   const graph = guessedGraph(module, outermost);
-  const node = graph?.nodeAt(address);
-  return graph !== undefined && node !== undefined && graph.reaches(node, node, []);
+  if (!entry || !graph) return "never";
+  // A way round that leaves an inlined copy is a new call, from a loop of its caller.
+  const ranges = caller && copy.ranges;
+  const isOwn = (address: number): boolean => ranges?.some((it) => covers(it, address)) ?? true;
+  const repeated = firstStatements(copy, entry).filter((it) => graph.loopsAt(it.address, isOwn));
+  if (repeated.length === 0) return "never";
+  return repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
 }
 
-/** Whether a variable of `copy` is described by an entry value that would be false on a later turn of a loop. */
+/**
+ * Whether a variable of `copy` is described in a way that may be false on a later turn of a loop. A first value
+ * outlives its turn only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
+ * an inlined call was given.
+ */
 export function isOfFirstTurn(module: Module, copy: FunctionCopy, variable: Die, point: Point): boolean {
   const operations = locationsOf(variable)?.at(point)?.operations ?? [];
-  if (!operations.some((it) => it.code === OP.entryValue)) return false;
-  if (isLoopingEntry(module, copy, point)) return true;
-  const mayBeReplaced = variable.tag === TAG.formalParameter && copy.unit.isByGcc();
-  return mayBeReplaced && cached(verdicts, copy, () => startsOver(module, copy));
+  const isEntryValue = operations.some((it) => it.code === OP.entryValue);
+  const { entry, outermost, caller } = copy;
+  // At the first instruction the registers stand for the entry values, which they hold on the first turn only.
+  const isFirst = point.address === outermost.entry?.address;
+  if (isEntryValue && isFirst && guessedGraph(module, outermost)?.loopsAt(point.address)) return true;
+  if (variable.tag !== TAG.formalParameter || !copy.unit.isByGcc()) return false;
+  const restart = (): Restart => cached(restarts, copy, () => readRestart(module, copy));
+  if (isEntryValue) return restart() !== "never";
+  if (point.address === entry?.address && point.view <= entry.view) return false;
+  const isCallersSlot = operations.some((it) => it.code === OP.fbreg && it.value >= 0n);
+  return (caller !== undefined || isCallersSlot) && restart() === "surely";
 }

@@ -47,6 +47,24 @@ KEEP int outer(int start) {
     return inner(start) + seen;
 }
 
+static int folded(int n) {
+    int m = more(n);
+    clobber(); // in folded
+    if (m < 1) return 1;
+    return folded(m * 100);
+}
+
+KEEP int constant(void) {
+    return folded(7) + seen;
+}
+
+KEEP int stacked(int a, int b, int c, int d, int e, int f, int n) {
+    int m = more(n);
+    clobber(); // in stacked
+    if (!m) return 0;
+    return stacked(a, b, c, d, e, f, m * 100);
+}
+
 KEEP void counted(int n) {
     for (int i = n; i > 3; i--) {
         clobber(); // in counted
@@ -65,6 +83,8 @@ int main(int count, char **arguments) {
     seen = plain(n);
     seen = switched(n);
     seen = outer(n);
+    seen = constant();
+    seen = stacked(n, n, n, n, n, n, n);
     counted(n);
     endless(n);
     return 0;
