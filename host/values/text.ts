@@ -1,5 +1,6 @@
 // Readings for people, much as GDB prints them. All that comes from here is safe for a terminal.
 
+import { isUtf8 } from "node:buffer";
 import { BYTE_BITS, isChar } from "../expression/types.js";
 import { hex } from "../model/address.js";
 import type { Type } from "../model/type.js";
@@ -11,12 +12,37 @@ import { forTerminal } from "./terminal.js";
 
 const FIRST_NON_ASCII = 0x80;
 const CUT = "...";
+const LONGEST_CHARACTER = 4;
+
+function octalEscape(byte: number): string {
+  return `\\${byte.toString(8).padStart(3, "0")}`;
+}
+
+/** The bytes of the UTF-8 character that `bytes` begin with. Undefined where they begin with none. */
+function characterSize(bytes: Uint8Array): number | undefined {
+  for (let size = 1; size <= LONGEST_CHARACTER; size++) if (isUtf8(bytes.subarray(0, size))) return size;
+  return undefined;
+}
+
+/** What goes between the quotes. A byte that is not UTF-8 is in octal, unless it is of a character that a cut split. */
+function stringText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }): string {
+  const escaped = (part: Uint8Array): string => decoded({ bytes: part, cut }).replace(/["\\]/g, "\\$&");
+  if (isUtf8(bytes)) return escaped(bytes);
+  let text = "";
+  for (let rest = bytes; rest.length > 0;) {
+    const size = characterSize(rest);
+    if (size === undefined && rest.length < LONGEST_CHARACTER && escaped(rest) === "") break;
+    text += size === undefined ? octalEscape(rest[0] as number) : escaped(rest.subarray(0, size));
+    rest = rest.subarray(size ?? 1);
+  }
+  return text;
+}
 
 function characterText(bits: bigint): string {
   const byte = Number(BigInt.asUintN(BYTE_BITS, bits));
   const character = String.fromCharCode(byte);
   const isPrintable = byte < FIRST_NON_ASCII && forTerminal(character) === character;
-  return `'${isPrintable ? character.replace(/['\\]/, "\\$&") : `\\${byte.toString(8).padStart(3, "0")}`}'`;
+  return `'${isPrintable ? character.replace(/['\\]/, "\\$&") : octalEscape(byte)}'`;
 }
 
 /** GDB's output formats, which show a scalar's bits whatever its type. */
@@ -65,7 +91,7 @@ function unescapedText(reading: Reading, format: Format | undefined): string {
           [...reading.bytes].map((byte) => FORMATS[format](BigInt(byte), 1)),
           reading.cut,
         );
-      return `"${decoded(reading).replace(/["\\]/g, "\\$&")}"${reading.cut ? CUT : ""}`;
+      return `"${stringText(reading)}"${reading.cut ? CUT : ""}`;
     case "array":
       return list(reading.items.map(inner), reading.cut);
     case "record": {

@@ -60,6 +60,12 @@ describe.each([[[]], [["--kernel-reads"]]])("with the options %j", (flags) => {
     expect({ values, truncated, bytes, missing }).toEqual(expected);
   });
 
+  test("a byte that is not UTF-8 is printed in octal, unless a cut split its character", () => {
+    const { stdout } = tracepin(["dump", run.file]);
+    expect(stdout).toContain(String.raw`text = "a\377\303"`);
+    expect(stdout).toContain(`text = "a${"é".repeat(127)}"...`);
+  });
+
   test("what is too large is cut, and leaves room for the rest", () => {
     const [{ values, truncated, missing }] = run.of(MUCH);
     expect(values).toMatchObject({
