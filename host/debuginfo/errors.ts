@@ -145,7 +145,7 @@ export function lineWithoutCode(file: string, line: number, nearest: readonly nu
   ]);
 }
 
-const WORKS_WITHOUT = "without it, functions that have a symbol, addresses, $regs and $arg0… still work";
+const WORKS_WITHOUT = "without it, functions that have a symbol, addresses, $arg0…, $regs and $stack still work";
 
 export function debugInfoAdvice(module: string, debianPackage: string | undefined): string[] {
   const remedy =

@@ -5,10 +5,13 @@ import { TracepinError } from "../model/error.js";
 
 export const errors = {
   noDebugInfo: ({ text, source, offset }: Expression, advice: readonly string[]): SourceError =>
-    new SourceError("debug-info", `\`${text}\` needs debug information, and this code has none`, source, offset, [
-      ...advice,
-      "$arg0…, $regs and $stack work without it",
-    ]),
+    new SourceError(
+      "debug-info",
+      `\`${text}\` needs debug information, and this code has none`,
+      source,
+      offset,
+      advice,
+    ),
   undecidable: ({ source, offset }: Expression, why: string): SourceError =>
     new SourceError("expression", `the condition can never be decided here: ${why}`, source, offset, [
       "`tracepin scope` shows what is readable at each site",

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile } from "../support/compile.js";
-import { attachTo, Started } from "../support/tracepin.js";
+import { attachTo, Started, tracepin } from "../support/tracepin.js";
 import { ADDRESS, C_BUILDS, collecting, type Expectation, lineMarked, readExactly, traced } from "./tracing.js";
 
 const at = (comment: string) => `types.c:${lineMarked("types.c", comment)}`;
@@ -216,4 +216,12 @@ test("a parameter that only its call's entry held is missing where the call bega
     { values: { ticket: null }, missing: { ticket: expect.stringContaining("the call began before the run") } },
     { values: { ticket: 2 } },
   ]);
+});
+
+test("a program without debug information is told once what still works", () => {
+  const program = compile("values/types.c", "gcc -O0");
+  for (const expression of ["$args", "count"]) {
+    const { stderr } = tracepin(["trace", "-e", `main collect ${expression}`, "--", program]);
+    expect(stderr.match(/\$regs/g)).toHaveLength(1);
+  }
 });
