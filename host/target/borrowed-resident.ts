@@ -19,8 +19,16 @@ const MADV_DONTDUMP = 16;
 export class BorrowedResident implements Resident {
   readonly #tracee: Tracee;
 
-  constructor(readonly runtime: Runtime) {
+  /**
+   * With `holdsOthers` false, only the tracee's held thread stands still. That is enough for code which none can have
+   * reached yet; and another may be in a vfork, whose child is waiting for us.
+   */
+  constructor(
+    readonly runtime: Runtime,
+    readonly holdsOthers = true,
+  ) {
     this.#tracee = runtime.tracee;
+    this.#tracee.spareStack = runtime.addressOf("borrowed_stack_top");
   }
 
   /** This is the first change to the process. */
@@ -34,7 +42,7 @@ export class BorrowedResident implements Resident {
 
   mapBuffer({ descriptor, layout: { size } }: SharedBuffer, inherited: boolean): Promise<LiveAddress> {
     const purpose = "take the shared buffer";
-    return this.#withAllHeld((_, caller) => {
+    return this.#withHeld((_, caller) => {
       const channel = caller.call(purpose, this.runtime.addressOf("open_channel"));
       sendDescriptor(descriptor, this.#tracee.pid, Number(channel));
       const start = liveAddress(caller.call(purpose, this.runtime.addressOf("map_from_channel"), [size]));
@@ -59,7 +67,7 @@ export class BorrowedResident implements Resident {
   }
 
   withThreadsHeld<T>(action: (threads: HeldThreads, command: Command) => T): Promise<T> {
-    return this.#withAllHeld((threads, caller) =>
+    return this.#withHeld((threads, caller) =>
       action(threads, (command) => {
         const errno = Number(caller.call("have its code changed", this.runtime.addressOf("obey"), [command]));
         if (errno !== 0) throw errors.commandFailed(errno);
@@ -70,14 +78,17 @@ export class BorrowedResident implements Resident {
   release(areas?: readonly Range<LiveAddress>[]): Promise<void> {
     this.#tracee.borrowThread((caller) => {
       if (!areas) caller.call("give back the buffer", this.runtime.addressOf("go_inert"));
+      if (areas) this.#tracee.spareStack = undefined;
       for (const { start, end } of areas ?? []) caller.systemCall("munmap", start, end - start);
     });
     return Promise.resolve();
   }
 
-  #withAllHeld<T>(action: (threads: HeldThreads, caller: Caller) => T): Promise<T> {
+  #withHeld<T>(action: (threads: HeldThreads, caller: Caller) => T): Promise<T> {
     const tracee = this.#tracee;
-    const result = whileHolding(tracee.pid, { held: tracee.held }, (threads) => {
+    const { held } = tracee;
+    if (held && !this.holdsOthers) return Promise.resolve(action(new Set([held]), tracee.callerOn(held)));
+    const result = whileHolding(tracee.pid, { held }, (threads) => {
       const [any] = threads;
       if (!any) throw errors.ended(tracee.pid);
       return action(threads, tracee.callerOn(any));

@@ -68,6 +68,8 @@ export const errors = {
       "start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK",
     ),
   oldMachine: () => refused("tracing needs Linux 5.9 or later, on a processor with FSGSBASE", DOCTOR),
+  privileged: (program: string) =>
+    refused(`${program} would lose its set-id or capabilities under tracepin`, "run tracepin as root"),
   slowToStart: () => refused("its libraries' constructors did not finish in time"),
   wouldNotStop: (tid: number) =>
     refused(`thread ${tid} did not stop in time; it may be waiting for a disk or a network file system`),

@@ -1,9 +1,10 @@
 // Stays with a thread that is about to exec, so that the new program is held before it runs.
 
-import { statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { SYSCALL } from "../generated/layout.js";
 import { liveAddress } from "../model/address.js";
+import { errors } from "./errors.js";
+import { wouldLosePrivileges } from "./privileges.js";
 import { OPTION } from "./ptrace/calls.js";
 import { runToEntry } from "./ptrace/entry-point.js";
 import { stopThread } from "./ptrace/hold.js";
@@ -11,19 +12,17 @@ import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
 import type { Tracee } from "./tracee.js";
 
 const PATH_MAX = 4096;
-const SET_ID_BITS = 0o6000;
+const AT_FDCWD = -100;
 const EXEC_CALLS = [SYSCALL.execve, SYSCALL.execveat].map(BigInt);
 
-/** Under an unprivileged tracer, such a program would run without its privileges. */
-function wouldLosePrivileges(tracee: Tracee, thread: Thread): boolean {
-  const { orig_rax, rdi } = thread.registers;
-  if (process.geteuid?.() === 0 || orig_rax !== BigInt(SYSCALL.execve)) return false;
-  const [path = ""] = tracee.memory.read(liveAddress(rdi), PATH_MAX).toString().split("\0");
-  try {
-    return (statSync(`/proc/${thread.tid}/${isAbsolute(path) ? "root" : "cwd"}/${path}`).mode & SET_ID_BITS) !== 0;
-  } catch {
-    return false;
-  }
+/** At the start of an exec: the program's file, by a path that serves here. */
+function programOf(tracee: Tracee, thread: Thread): string {
+  const { orig_rax, rdi, rsi } = thread.registers;
+  const [directory, name] =
+    orig_rax === BigInt(SYSCALL.execve) ? [AT_FDCWD, rdi] : [Number(BigInt.asIntN(32, rdi)), rsi];
+  const [path = ""] = tracee.memory.read(liveAddress(name), PATH_MAX).toString().split("\0");
+  const base = isAbsolute(path) ? "root" : directory === AT_FDCWD ? "cwd" : `fd/${directory}`;
+  return [`/proc/${thread.tid}/${base}`, path].filter(Boolean).join("/");
 }
 
 /** Says whether the exec came about. Otherwise the thread is left settled. */
@@ -34,7 +33,11 @@ function runThroughExec(tracee: Tracee, thread: Thread): boolean {
     const stop = thread.nextStop(deadline - performance.now());
     if (stop?.kind === "exec") return true;
     const isAtExec = stop?.kind === "system-call" && EXEC_CALLS.includes(thread.registers.orig_rax);
-    if (!stop || (isAtExec && (!thread.isEnteringCall || wouldLosePrivileges(tracee, thread)))) {
+    if (isAtExec && thread.isEnteringCall && wouldLosePrivileges(programOf(tracee, thread))) {
+      thread.settle(stop);
+      throw errors.privileged("the program that it starts");
+    }
+    if (!stop || (isAtExec && !thread.isEnteringCall)) {
       if (!stop) thread.interrupt();
       thread.settle(stop);
       return false;

@@ -77,7 +77,7 @@ export class Follower {
       const runtime = this.#open(pid);
       if (!runtime) continue;
       await this.#orWarn(pid, async () => {
-        if (kind === NATIVE.REQUEST_LIBRARIES) return this.#updateLibraries(runtime, tid);
+        if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, tid);
         if (kind === NATIVE.REQUEST_SECCOMP) return this.#leaveBeforeSeccomp(runtime, tid, answer);
         if (kind !== NATIVE.REQUEST_EXEC) return;
         const held = followExec(runtime.tracee, tid, answer);
@@ -174,24 +174,30 @@ export class Follower {
       const resident = BorrowedResident.enter(tracee, program);
       this.#noteMember(resident.runtime);
       await this.installer.install(resident, blueprint);
+      if (!held && this.installer.settings.pending) await this.updateLibraries(resident.runtime);
       if (held || blueprint.program !== program) this.#closeUnlessNeeded(program);
     } finally {
       tracee.close();
     }
   }
 
-  async #updateLibraries(runtime: Runtime, tid: number): Promise<void> {
+  /** `tid` is the thread that has just loaded them. Without one, they may be running already. */
+  async updateLibraries(runtime: Runtime, tid?: number): Promise<void> {
     const { tracee } = runtime;
     const before = this.installer.installedIn(runtime)!;
     const program = this.#openProgram(tracee.pid);
     try {
       const modules = program.modules.filter((module) => !before.moduleKeys.has(keyOf(module)));
       if (modules.length === 0 && program.modules.length === before.moduleKeys.size) return;
-      const blueprint = this.#blueprintFor({ program, isStarting: true, libraries: { modules, guard: before.guard } });
-      tracee.held = stopThread(tracee.pid, tid);
-      await this.installer.update(new BorrowedResident(runtime), before, blueprint);
+      const blueprint = this.#blueprintFor({
+        program,
+        isStarting: tid !== undefined,
+        libraries: { modules, guard: before.guard },
+      });
+      if (tid !== undefined) tracee.held = stopThread(tracee.pid, tid);
+      await this.installer.update(new BorrowedResident(runtime, tid === undefined), before, blueprint);
     } finally {
-      tracee.letGo();
+      if (tid !== undefined) tracee.letGo();
       this.#closeUnlessNeeded(program);
     }
   }

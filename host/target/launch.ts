@@ -11,6 +11,7 @@ import { libc, pollFor, SystemError } from "../system/libc.js";
 import { readLink } from "../system/proc.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
+import { wouldLosePrivileges } from "./privileges.js";
 import { OPTION, takeExit } from "./ptrace/calls.js";
 import { runToEntry, runUntilExec } from "./ptrace/entry-point.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
@@ -70,6 +71,7 @@ export class LaunchedProgram {
     const name = String(command[0] ?? "");
     const path = name.includes("/") ? command[0] : which.sync(name, { nothrow: true });
     if (!path) throw errors.cannotLaunch(name, constants.errno.ENOENT);
+    if (wouldLosePrivileges(String(path))) throw errors.privileged(name);
     const gate = new Int32Array(2);
     if (pipe2(gate, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
     const [readEnd, writeEnd] = [gate[0]!, gate[1]!];

@@ -119,6 +119,9 @@ export class Run {
       const info = await recorder.end(stop, stoppedAt);
       failure ??= this.#output?.failure;
       if (failure) throw failure as Error;
+      const unfollowed = this.#buffer!.get("unfollowed");
+      if (unfollowed > 0)
+        this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
       for (const { number, sites } of info.tracepoints) {
         if (sites.length === 0) this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);
       }
@@ -173,6 +176,8 @@ export class Run {
     }));
     this.#follower = new Follower(installer, specs, { runtime: resident.runtime, blueprint }, this.#warn);
     await installer.install(resident, blueprint);
+    // A library may have come since the blueprint was made.
+    if (settings.pending && !tracee.held) await this.#follower.updateLibraries(resident.runtime);
     if (settings.followForks) await this.#follower.enterDescendants();
     this.recorder.begin();
   }

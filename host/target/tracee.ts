@@ -45,11 +45,17 @@ export function hasOwnStack(mappings: readonly Mapping[], { rsp, fs_base }: Regi
   return isDescribed && rsp - stack.start >= STACK_NEEDED;
 }
 
+/** The main stack grows to take what is written just under it, and nothing there is in use. */
+function belowMainStack(mappings: readonly Mapping[]): LiveAddress | undefined {
+  return mappings.find(({ path }) => path === "[stack]")?.start;
+}
+
 /** A process, for as long as it runs one program. Making one changes nothing in it. */
 export class Tracee {
   readonly memory: ProcessMemory;
   readonly #room: VdsoRoom;
-  #spareStack: LiveAddress | undefined;
+  /** The top of a stack in the runtime, while that is mapped. */
+  spareStack: LiveAddress | undefined;
 
   /** `held` is a thread that has been stopped for us, until `letGo`. */
   constructor(
@@ -95,7 +101,9 @@ export class Tracee {
     const { returnAddress } = this.#room;
     const run = (purpose: string, registers: Partial<Registers>, stackTop?: LiveAddress): bigint => {
       try {
-        stackTop ??= hasOwnStack(mappings, thread.registers) ? undefined : this.#belowMainStack(mappings);
+        stackTop ??= hasOwnStack(mappings, thread.registers)
+          ? undefined
+          : (this.spareStack ?? belowMainStack(mappings));
         this.#room.writeCallStub();
         const result = callOn(thread, this.memory, { purpose, registers, returnAddress, stackTop });
         if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
@@ -137,10 +145,5 @@ export class Tracee {
       if (thread) return thread;
     }
     throw errors.ended(this.pid);
-  }
-
-  /** The main stack grows to take what is written just under it, and nothing there is in use. */
-  #belowMainStack(mappings: readonly Mapping[]): LiveAddress | undefined {
-    return (this.#spareStack ??= mappings.find(({ path }) => path === "[stack]")?.start);
   }
 }

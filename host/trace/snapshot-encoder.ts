@@ -17,10 +17,9 @@ export interface Origin {
 }
 
 /** The records of one probe on one thread, within one chunk. Each is stored as its difference from the last. */
-interface Stream {
+interface Stream extends Origin {
   readonly index: number;
   readonly probe: number;
-  readonly tid: number;
   readonly hasTail: boolean;
   previous: Int32Array;
   count: number;
@@ -30,7 +29,15 @@ interface Stream {
 const PACKED_BITS = 29;
 const SMALL_INTEGER = 2 ** 30;
 const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 1);
-const NO_STREAM: Stream = { index: -1, probe: -1, tid: -1, hasTail: false, previous: new Int32Array(0), count: 0 };
+const NO_STREAM: Stream = {
+  index: -1,
+  probe: -1,
+  pid: -1,
+  tid: -1,
+  hasTail: false,
+  previous: new Int32Array(0),
+  count: 0,
+};
 
 export interface EncodedSnapshots {
   readonly payload: Buffer;
@@ -64,7 +71,8 @@ export class SnapshotEncoder {
   /** The body is `length` halves of `source`, from `start`. Times are whole, and never go back. */
   add(time: number, probe: number, origin: Origin, source: Int32Array, start: number, length: number): void {
     let stream = this.#stream;
-    if (stream.probe === probe && stream.tid === origin.tid) this.#putNumber((time - this.#lastTime) * 2);
+    if (stream.probe === probe && stream.tid === origin.tid && stream.pid === origin.pid)
+      this.#putNumber((time - this.#lastTime) * 2);
     else stream = this.#switchStream(time, probe, origin);
     this.#lastTime = time;
     stream.count++;
@@ -108,7 +116,9 @@ export class SnapshotEncoder {
   #switchStream(time: number, probe: number, origin: Origin): Stream {
     if (this.isEmpty) this.#firstTime = this.#lastTime = time;
     this.#putNumber((time - this.#lastTime) * 2 + 1);
-    const known = this.#streamsByThread.get(origin.tid)?.get(probe);
+    const last = this.#streamsByThread.get(origin.tid)?.get(probe);
+    // A thread's id may pass to another process.
+    const known = last?.pid === origin.pid ? last : undefined;
     if (known) this.#putSmall(known.index);
     return (this.#stream = known ?? this.#openStream(probe, origin));
   }
@@ -116,7 +126,7 @@ export class SnapshotEncoder {
   #openStream(probe: number, { pid, tid }: Origin): Stream {
     const { fixedSize, maxSize } = this.#layouts[probe]!;
     const previous = new Int32Array((fixedSize / WORD) * HALVES);
-    const stream = { index: this.#streams.length, probe, tid, hasTail: maxSize > fixedSize, previous, count: 0 };
+    const stream = { index: this.#streams.length, probe, pid, tid, hasTail: maxSize > fixedSize, previous, count: 0 };
     this.#streams.push(stream);
     this.#streamsByThread.set(tid, (this.#streamsByThread.get(tid) ?? new Map<number, Stream>()).set(probe, stream));
     this.#putNumber(stream.index);

@@ -36,7 +36,7 @@ function guessFunctions(bytes: Uint8Array, start: number): Range<FileAddress>[] 
 export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
   return known.flatMap((current, index) => {
     const end = Number(current.end);
-    const nextStart = Number(known[index + 1]?.start ?? end);
+    const nextStart = Number(known[index + 1]?.start ?? Infinity);
     if (nextStart === end) return current;
     const gap = module.bytes(end, nextStart);
     // The unwind data of glibc's `clone` ends just before its `syscall`.

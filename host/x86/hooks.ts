@@ -106,6 +106,12 @@ class Hit {
     code.add(WRITER_REGISTER, rax);
     code.cmp(OWNER, ecx);
     code.jumpIf("ne", claim);
+    if (this.surroundings.followsForks) {
+      code.mov(rax, advance(this.surroundings.addressOf("gate"), GATE.pid));
+      code.mov(eax, at(rax, 0, 32));
+      code.cmp(at(WRITER_REGISTER, WRITER.pid, 32), eax);
+      code.jumpIf("ne", claim);
+    }
     code.mov(STACK, rsp);
     code.or(ecx, NATIVE.WRITER_BUSY);
     code.mov(OWNER, ecx);

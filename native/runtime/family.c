@@ -1,5 +1,6 @@
 // Children, new programs and new libraries. Where the host must act first, a thread waits here until it has.
 #include "runtime.h"
+#include "signals.h"
 
 #include <linux/prctl.h>
 #include <linux/sched.h>
@@ -22,6 +23,8 @@ struct writer *join_run(void)
     bool knows_itself = !tid_offset || is_vfork_child || cached_tid() == kernel_tid();
     if (settings.follows_forks && knows_itself && run_goes_on())
         STORE(gate.writers, settings.writers);
+    else if (run_goes_on())
+        INCREMENT(settings.control->unfollowed);
     STORE(gate.was_opened, true);
     return gate.writers;
 }
@@ -57,12 +60,23 @@ static bool installs_seccomp(int number, uint64_t first, uint64_t second, uint64
            (first == SECCOMP_SET_MODE_STRICT ? !second : first == SECCOMP_SET_MODE_FILTER && filter);
 }
 
+// A child that is not followed has no host to ask. Its filter may forbid even the return from a trap.
+static void shed_patches(void)
+{
+    sigset_t all = ~0UL;
+    sigset_t before = 0;
+    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_SETMASK, &all, &before, MASK_SIZE);
+    if (obey(COMMAND_UNPATCH) == 0)
+        obey(COMMAND_UNGUARD);
+    before |= thread_marks() & MARK_TRAP_BLOCKED ? SIGNAL_BIT(SIGTRAP) : 0;
+    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_SETMASK, &before, NULL, MASK_SIZE);
+}
+
 // Runs before each system call that starts a process or a program, or that confines this one.
 void before_system_call(uint64_t first, uint64_t second, uint64_t third, int number)
 {
     if (is_vfork(number, first)) {
         owning_process();
-        change_marks(MARK_MAY_BE_CHILD, 0);
         doubt_writer();
     } else if (number == __NR_execve || number == __NR_execveat) {
         if (settings.follows_forks && is_traced())
@@ -71,8 +85,11 @@ void before_system_call(uint64_t first, uint64_t second, uint64_t third, int num
         // Only a process with one thread may change its user namespace.
         if (is_traced())
             ask_host(REQUEST_NO_AGENT);
-    } else if (installs_seccomp(number, first, second, third) && !settings.trusts_seccomp && is_traced()) {
-        ask_host(REQUEST_SECCOMP);
+    } else if (installs_seccomp(number, first, second, third) && !settings.trusts_seccomp) {
+        if (is_traced())
+            ask_host(REQUEST_SECCOMP);
+        else if (!gate.was_opened)
+            shed_patches();
     }
 }
 

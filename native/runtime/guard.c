@@ -210,16 +210,6 @@ static void show_program_action(int signal, struct sigaction *real, const struct
         real->sa_handler = recorded->sa_handler;
 }
 
-static bool is_vfork_child(void)
-{
-    if (!(thread_marks() & MARK_MAY_BE_CHILD))
-        return false;
-    if (owning_process() != SYSTEM_CALL(__NR_getpid))
-        return true;
-    change_marks(0, MARK_MAY_BE_CHILD);
-    return false;
-}
-
 static long guarded_sigaction(int signal, const struct sigaction *wanted, struct sigaction *previous)
 {
     // The kernel reads the action before it looks at the signal's number.
@@ -227,7 +217,7 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
         return -EFAULT;
     struct sigaction recorded = program_actions[signal];
     struct sigaction real;
-    if (wanted && !is_vfork_child()) {
+    if (wanted && owning_process() == SYSTEM_CALL(__NR_getpid)) {
         real = stand_in_for(signal, *wanted);
         wanted = &real;
     } else if (wanted) {
@@ -281,6 +271,8 @@ struct outcome guarded_system_call(long first, long wanted, long previous, long 
     int choice = (int)first;
     if (LOAD(level) == GUARD_NONE || mask_size != MASK_SIZE)
         return LEFT_TO_PROGRAM;
+    // A forked child must claim its memory before any vfork child of its own can. posix_spawn comes here first.
+    owning_process();
     if (number == __NR_rt_sigprocmask)
         return guarded_sigprocmask(choice, (const sigset_t *)wanted, (sigset_t *)previous);
     if (choice <= NO_SIGNAL || choice > LAST_SIGNAL)

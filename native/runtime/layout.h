@@ -45,6 +45,8 @@ struct control {
     uint32_t request;
     // The run is ending, so no thread waits and no child joins in.
     uint32_t ended;
+    // Children that should have joined in, and could not.
+    uint32_t unfollowed;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
     uint32_t taken OWN_CACHE_LINE;
     uint32_t given OWN_CACHE_LINE;
@@ -231,9 +233,7 @@ enum thread_mark {
     MARK_MAY_FAULT = 4,
     // A signal handler will return to where they are blocked, unseen.
     MARK_NEVER_FAULT = 8,
-    // This thread may be a vfork child.
-    MARK_MAY_BE_CHILD = 16,
-    ALL_MARKS = 31,
+    ALL_MARKS = 15,
 };
 
 enum text_flags {

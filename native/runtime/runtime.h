@@ -47,7 +47,7 @@ static inline uint64_t gs_base(void)
 static inline uint64_t thread_marks(void)
 {
     uint64_t base = gs_base();
-    return base > ALL_MARKS ? MARK_NEVER_FAULT | MARK_MAY_BE_CHILD : base;
+    return base > ALL_MARKS ? MARK_NEVER_FAULT : base;
 }
 
 static inline void change_marks(uint64_t added, uint64_t removed)
@@ -63,6 +63,7 @@ bool run_goes_on(void);
 int32_t owning_process(void);
 void doubt_writer(void);
 long go_inert(void);
+long obey(uint32_t command);
 
 bool guard_may_fault(void);
 void guard_install(void);

@@ -2,29 +2,48 @@
 
 #include <linux/futex.h>
 #include <linux/mman.h>
+#include <linux/prctl.h>
 
 enum {
-    THREAD_BLOCK_SIZE = 2048
+    THREAD_BLOCK_SIZE = 2048,
+    // A smaller id, as in a container, could be any flag or count.
+    LEAST_TELLING_TID = 300,
 };
 
 __attribute__((section(".bss.gate"))) struct gate gate;
 struct settings settings;
 uint32_t tid_offset;
 
-static void find_tid_offset(void)
+static bool holds_own_tid(uint64_t address)
+{
+    uint32_t word = 0;
+    return copy_by_kernel(&word, address, sizeof word) && word == kernel_tid();
+}
+
+static uint32_t find_tid_offset(void)
 {
     uint64_t block;
+    uint64_t cleared_at_exit = 0;
     __asm__ volatile("rdfsbase %0" : "=r"(block));
-    for (uint32_t offset = WORD, word; block && offset < THREAD_BLOCK_SIZE && !tid_offset; offset += WORD)
-        if (copy_by_kernel(&word, block + offset, sizeof word) && word == kernel_tid())
-            tid_offset = offset;
+    // glibc has the kernel clear its copy of the id when the thread ends.
+    SYSTEM_CALL(__NR_prctl, PR_GET_TID_ADDRESS, &cleared_at_exit);
+    if (cleared_at_exit - block < THREAD_BLOCK_SIZE && holds_own_tid(cleared_at_exit))
+        return cleared_at_exit - block;
+
+    uint32_t found = 0;
+    unsigned matches = 0;
+    for (uint32_t offset = WORD; offset < THREAD_BLOCK_SIZE; offset += WORD) {
+        if (holds_own_tid(block + offset) && matches++ == 0)
+            found = offset;
+    }
+    return matches == 1 && kernel_tid() >= LEAST_TELLING_TID ? found : 0;
 }
 
 // `has_thread_block` says that every thread's fs base is a C library's description of it.
 long prepare_runtime(bool has_thread_block)
 {
     if (has_thread_block)
-        find_tid_offset();
+        tid_offset = find_tid_offset();
     owning_process();
     return SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);
 }

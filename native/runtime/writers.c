@@ -59,6 +59,17 @@ static bool claim_vacant(struct writer *writer, uint32_t tid)
     return true;
 }
 
+// The thread's id may last have belonged to a thread of another process.
+static struct writer *with_own_pid(struct writer *writer)
+{
+    int32_t pid = writer->pid == gate.pid ? gate.pid : (int32_t)SYSTEM_CALL(__NR_getpid);
+    if (writer->pid != pid) {
+        close_block(writer);
+        writer->pid = pid;
+    }
+    return writer;
+}
+
 // A handler that leaves by longjmp abandons the hit that it interrupted. One that is still under way would be further
 // up the stack, by a signal frame at least. Anything may be on another stack, so `reach` says how far down to look.
 static struct writer *find_abandoned(uint32_t tid, uint64_t stack, uint64_t reach)
@@ -79,12 +90,12 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
     uint32_t tid = kernel_tid();
     struct writer *home = candidate(tid, 0);
     if (claim(home, tid | WRITER_DOUBTED, tid))
-        return home;
+        return with_own_pid(home);
     if ((LOAD(home->owner) & WRITER_BUSY) && find_abandoned(tid, stack, 2 * SAME_DEPTH) == home)
         return home;
     for (uint32_t attempt = 0; attempt < WRITERS_TRIED && LOAD(home->owner) != 0; attempt++)
         if (claim(candidate(tid, attempt), tid, tid))
-            return candidate(tid, attempt);
+            return with_own_pid(candidate(tid, attempt));
 
     int32_t pid = (int32_t)SYSTEM_CALL(__NR_getpid);
     if (pid != gate.pid && !settings.follows_forks)

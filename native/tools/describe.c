@@ -18,10 +18,10 @@ static void describe_shared_buffer(void)
 {
 #define CURRENT control
     STRUCT(CONTROL), FIELD(host_mutex), FIELD(stop_request), FIELD(server), FIELD(command), FIELD(result);
-    FIELD(request), FIELD(ended), FIELD(taken), FIELD(given);
+    FIELD(request), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer
-    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(lease), FIELD(stack);
+    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(lease), FIELD(stack), FIELD(pid);
 #undef CURRENT
 #define CURRENT counters
     STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided);

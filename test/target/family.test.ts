@@ -76,6 +76,11 @@ describe("a library that is loaded later", () => {
     },
   );
 
+  test("is armed while another thread is starting programs", () => {
+    const run = record("late_work", [compile("target/spawns.c"), command()[1]], ["--pending", "--follow-forks"]);
+    expect(run).toMatchObject({ status: 0, stderr: expect.not.stringContaining("warning"), info: { frames: 3 } });
+  });
+
   test("is an error without --pending, which is suggested", () => {
     expect(tracepin(["record", "-e", "late_work", "--", ...command()])).toMatchObject({
       status: 1,

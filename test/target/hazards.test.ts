@@ -10,6 +10,7 @@ test.each([
   ["a main thread that ends before the others", "main_thread_exit", "exited"],
   ["a new user namespace", "user_namespace", "exited"],
   ["a seccomp filter that allows next to nothing", "seccomp", "seccomp"],
+  ["such a filter in a child that has traps", "seccomp_in_child", "exited"],
   ["an exception thrown from a fault in a displaced instruction", "throw_from_fault", "exited"],
   ["unwinding from a handler that runs as its signal is unblocked", "throw_on_unblocking", "exited"],
   ["a SIGBUS that is sent, blocked and waited for", "wait_for_sent_fault", "exited"],
@@ -17,7 +18,11 @@ test.each([
 ])("%s goes as it does untraced", (_, hazard, stop) => {
   const { status, stdout } = spawnSync(program(), [hazard], { encoding: "utf8" });
 
-  const run = record(["work if n > 0", "first_word"], [program(), hazard]);
+  const run = record(
+    ["work if n > 0", "first_word"],
+    [program(), hazard],
+    hazard === "seccomp_in_child" ? ["--method=trap"] : [],
+  );
 
   expect(status).toBe(0);
   expect(run).toMatchObject({ status, stdout, info: { stop, lost: 0 } });

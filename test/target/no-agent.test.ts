@@ -1,4 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
@@ -12,6 +13,11 @@ describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static
       const run = record("tally collect round, *cell", compile("cases/own_handlers.c", compiler), ["--method", method]);
       expect(run).toMatchObject({ status: 0, stdout: "ok 35371576\n" });
       expect(valuesOf(run.snapshots, "*cell")).toEqual([11, 22, 33, null]);
+    });
+
+    test("keeps its fault handler when it starts other programs", () => {
+      const run = record("run", compile("target/spawns.c", `${compiler} -pthread`));
+      expect(run).toMatchObject({ status: 0, info: { frames: 3 } });
     });
 
     test("is attached to while its threads run, and left as it was", async () => {
@@ -87,4 +93,13 @@ describe("a Go program", () => {
     await run.ended;
     expectEveryCall(readTrace(run.file));
   });
+});
+
+test("the first process of a container has its threads told apart", async () => {
+  const command = ["unshare", "-pf", "--kill-child", compile("target/busy.c", "gcc -O2 -g -static -pthread"), "2"];
+  const program = await new Started(command).printed("ready");
+  const pid = Number(readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8"));
+  const run = await attachTo(pid, "hot_scale every 10000", ["--duration", "500ms"]);
+  await run.ended;
+  expect(new Set(readTrace(run.file).snapshots.map(({ tid }) => tid))).toEqual(new Set([2, 3]));
 });

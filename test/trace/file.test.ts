@@ -43,6 +43,7 @@ test("any records come back from a chunk as they went in", () => {
   const records = fc.record({
     gap: fc.oneof(fc.nat(300), fc.nat(2 ** 45)),
     probe: fc.nat(2),
+    pid: fc.constantFrom(1, 2),
     tid: fc.constantFrom(1, 2, 4194304),
     words: fc.array(words, { minLength: 2, maxLength: 10 }),
   });
@@ -51,15 +52,15 @@ test("any records come back from a chunk as they went in", () => {
     fc.property(fc.array(records, { minLength: 1, maxLength: 40 }), (input) => {
       const encoder = new SnapshotEncoder(layouts, 1 << 16);
       let time = 0;
-      const written = input.map(({ gap, probe, tid, words }, index) => {
+      const written = input.map(({ gap, probe, pid, tid, words }, index) => {
         const body = BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8));
-        encoder.add((time += gap), probe, { pid: 1, tid }, new Int32Array(body.buffer), 0, 2 * body.length);
-        return { frame: 7 + index, time, probe, tid, body: Buffer.from(body.buffer) };
+        encoder.add((time += gap), probe, { pid, tid }, new Int32Array(body.buffer), 0, 2 * body.length);
+        return { frame: 7 + index, time, probe, pid, tid, body: Buffer.from(body.buffer) };
       });
       const found = [];
       for (const decoder = new SnapshotDecoder(encoder.take(7).payload, layouts); decoder.next();) {
-        const { frame, time, probe, tid } = decoder;
-        found.push({ frame, time, probe, tid, body: decoder.body() });
+        const { frame, time, probe, pid, tid } = decoder;
+        found.push({ frame, time, probe, pid, tid, body: decoder.body() });
       }
       expect(found).toEqual(written);
     }),

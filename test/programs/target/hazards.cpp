@@ -51,6 +51,17 @@ static void seccomp()
     printf("%d\n", work(2, "b"));
 }
 
+static void seccomp_in_child()
+{
+    int status;
+    if (fork() == 0) {
+        seccomp();
+        _exit(0);
+    }
+    wait(&status);
+    printf("%d %d\n", status, work(1, "a"));
+}
+
 static void throw_from_fault()
 {
     signal(SIGSEGV, [](int) { throw 7; });
@@ -145,6 +156,7 @@ int main(int, char **argv)
     HAZARD(main_thread_exit);
     HAZARD(user_namespace);
     HAZARD(seccomp);
+    HAZARD(seccomp_in_child);
     HAZARD(throw_from_fault);
     HAZARD(throw_on_unblocking);
     HAZARD(wait_for_sent_fault);
