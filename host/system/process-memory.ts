@@ -11,7 +11,7 @@ export class ProcessMemory {
 
   /** Gives fewer bytes, or none, where the memory ends. */
   read(address: LiveAddress, size: number): Buffer {
-    const bytes = Buffer.alloc(size);
+    const bytes = Buffer.allocUnsafeSlow(size);
     try {
       return bytes.subarray(0, readSync(this.descriptor, bytes, 0, size, address));
     } catch {

@@ -3,11 +3,12 @@
 
 import { NATIVE, PART, SETTINGS } from "../generated/layout.js";
 import { advance, contains, liveAddress, type LiveAddress } from "../model/address.js";
+import type { Mapping } from "../system/maps.js";
 import { TRAP_SIZE } from "../x86/regions.js";
 import type { Installation, Part } from "./installation.js";
 import type { HeldThreads } from "./ptrace/hold.js";
-import { changeFrame, findSignalFrames, type SignalFrame } from "./ptrace/signal-frames.js";
-import { signalBit, type Thread, unlessEnded } from "./ptrace/thread.js";
+import { changeFrame, findSignalFrames, mappingAt, type SignalFrame } from "./ptrace/signal-frames.js";
+import { type Registers, signalBit, type Thread, unlessEnded } from "./ptrace/thread.js";
 import type { Resident } from "./resident.js";
 import { packWord } from "./struct.js";
 import { admitGuard, dismissGuard } from "./thread-marks.js";
@@ -19,12 +20,17 @@ const STRAGGLER_RUN_MS = 0.02;
 
 export class Patcher {
   readonly #tracee: Tracee;
+  /** Read before the threads are held, and again only for a stack that is new. */
+  #mappings: readonly Mapping[];
+  /** A thread that has not run has the same registers, and the same frames. */
+  readonly #frames = new WeakMap<Registers, SignalFrame[]>();
 
   constructor(
     readonly resident: Resident,
     readonly installation: Pick<Installation, "token" | "guard" | "parts" | "areas">,
   ) {
     this.#tracee = resident.runtime.tracee;
+    this.#mappings = this.#tracee.mappings();
   }
 
   /** Places the `added` parts. `isFirst` says that there are no others yet. After a failure, `disarm` puts all back. */
@@ -73,10 +79,15 @@ export class Patcher {
   }
 
   #forEach(threads: HeldThreads, action: (thread: Thread, frames: readonly SignalFrame[]) => void): void {
-    const mappings = this.#tracee.mappings();
-    for (const thread of threads) {
-      unlessEnded(() => action(thread, findSignalFrames(this.#tracee.memory, mappings, thread.registers.rsp)));
-    }
+    for (const thread of threads) unlessEnded(() => action(thread, this.#framesOf(thread.registers)));
+  }
+
+  #framesOf(registers: Registers): SignalFrame[] {
+    let frames = this.#frames.get(registers);
+    if (frames) return frames;
+    if (!mappingAt(this.#mappings, liveAddress(registers.rsp))) this.#mappings = this.#tracee.mappings();
+    this.#frames.set(registers, (frames = findSignalFrames(this.#tracee.memory, this.#mappings, registers.rsp)));
+    return frames;
   }
 
   #move(thread: Thread, frames: readonly SignalFrame[], moves: ReadonlyMap<LiveAddress, LiveAddress>): void {

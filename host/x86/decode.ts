@@ -1,6 +1,6 @@
 // Addresses in this file and its users are file addresses as numbers: there are millions, and bigints are slow.
 
-import iced from "iced-x86";
+import iced = require("iced-x86");
 
 const { FlowControl, Mnemonic, OpKind, Register } = iced;
 

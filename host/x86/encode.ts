@@ -1,6 +1,6 @@
 // One instruction's bytes, by iced-x86. Trampolines repeat a few instructions many times, so each is encoded once.
 
-import iced from "iced-x86";
+import iced = require("iced-x86");
 import type { Memory, Operand } from "./operands.js";
 
 /** The name of an encoding, such as `Mov_r64_rm64`. */

@@ -14,6 +14,15 @@ const MODRM_REGISTER_MASK = 0x38;
 const DISPLACEMENT = 4;
 const POINTER = 8;
 
+const MAY_PRECEDE_DISPLACEMENT = Uint8Array.from({ length: 256 }, (_, byte) =>
+  Number(
+    byte === CALL_REL32 ||
+      byte === JMP_REL32 ||
+      (byte & ~CONDITION_MASK) === JCC_REL32 ||
+      (byte & ~MODRM_REGISTER_MASK) === MODRM_RIP_RELATIVE,
+  ),
+);
+
 interface View {
   readonly start: number;
   readonly end: number;
@@ -64,6 +73,7 @@ export class Landings {
   #scanCode({ start, data, segment: { bytes } }: View, addressesTaken: Set<number>): void {
     for (let field = 2; field + DISPLACEMENT <= bytes.length; field++) {
       const last = bytes[field - 1]!;
+      if (!MAY_PRECEDE_DISPLACEMENT[last]) continue;
       const beforeLast = bytes[field - 2]!;
       const branches =
         last === CALL_REL32 ||

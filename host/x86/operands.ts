@@ -1,4 +1,4 @@
-import iced from "iced-x86";
+import iced = require("iced-x86");
 import { GENERAL_REGISTERS, type GeneralRegister } from "../model/registers.js";
 
 export type Bits = 8 | 16 | 32 | 64;

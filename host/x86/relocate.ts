@@ -1,6 +1,6 @@
 // Writes a displaced instruction into a trampoline, so that it does there what it did in its own place.
 
-import iced from "iced-x86";
+import iced = require("iced-x86");
 import { advance, liveAddress, type LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { type Assembler, Label, type Target } from "./assembler.js";

@@ -1,7 +1,7 @@
 // Finds the `syscall` instructions through which a module may change its signal handling, start a process or a
 // program, or confine itself.
 
-import iced from "iced-x86";
+import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
 import { isImmediate, visitInstructions } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";

@@ -1,6 +1,6 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
-import iced from "iced-x86";
+import iced = require("iced-x86");
 import { NATIVE, WRITER, XSAVE } from "../generated/layout.js";
 import { PAGE_SIZE } from "../model/address.js";
 import type { Field } from "../model/probe.js";
