@@ -5,11 +5,11 @@ FREESTANDING := -std=gnu11 -O2 $(WARNINGS) -ffreestanding -nostdlib -static -fpi
 	-mstringop-strategy=loop -fno-tree-loop-distribute-patterns -fno-stack-protector -fno-jump-tables \
 	-fno-asynchronous-unwind-tables -fcf-protection=none -fno-strict-aliasing -Wl,--build-id=none,-z,noexecstack
 
-HEADERS := $(wildcard native/runtime/*.h)
+HEADERS := $(wildcard native/*/*.h)
 RUNTIME_SOURCES := $(wildcard native/runtime/*.c)
 
 .PHONY: native
-native: dist/native/runtime.bin dist/native/launcher dist/native/clock.so host/generated/layout.ts \
+native: dist/native/runtime.bin dist/native/launcher dist/native/host.so host/generated/layout.ts \
 	host/generated/runtime-symbols.ts
 
 build/native dist/native host/generated:
@@ -34,5 +34,5 @@ host/generated/layout.ts: build/native/describe | host/generated
 dist/native/launcher: native/tools/launcher.c $(HEADERS) | dist/native
 	gcc $(FREESTANDING) $< -o $@
 
-dist/native/clock.so: native/tools/clock.c | dist/native
-	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC $< -o $@
+dist/native/host.so: $(wildcard native/host/*.c) $(HEADERS) | dist/native
+	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC $(filter %.c,$^) -o $@

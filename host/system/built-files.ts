@@ -8,7 +8,7 @@ const built = (path: string): string => join(PACKAGE_ROOT, "dist", path);
 export const BUILT_FILES = {
   runtime: built("native/runtime.bin"),
   launcher: built("native/launcher"),
-  clock: built("native/clock.so"),
+  hostLibrary: built("native/host.so"),
   agent: built("agent.js"),
   bindingAdapter: built("target/engine/binding-adapter.js"),
   wheelAdapter: built("target/engine/wheel_adapter.py"),

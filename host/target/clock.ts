@@ -1,38 +1,27 @@
-import koffi from "koffi";
-import { BUILT_FILES } from "../system/built-files.js";
+import { hostLibrary } from "../system/host-library.js";
 
-/** One instant, counted from the start of the run by the processor's counter and by the system's monotonic clock. */
+/** One instant: by the processor's counter, and in nanoseconds since the run began. */
 export interface Instant {
-  readonly ticks: number;
+  readonly ticks: bigint;
   readonly nanoseconds: number;
 }
 
-const HALF_RANGE = 2 ** 32;
+const readClocks = hostLibrary.func("void read_clocks(void *clocks)");
 
 export class RunClock {
   readonly startedAt = Date.now();
-  readonly #read = koffi.load(BUILT_FILES.clock).func("void read_clocks(void *clocks)");
+  readonly start: Instant;
   readonly #clocks = new BigUint64Array(2);
-  readonly #origin: BigUint64Array;
-  readonly #originLow: number;
-  readonly #originHigh: number;
+  readonly #origin: bigint;
 
   constructor() {
-    this.#read(this.#clocks);
-    this.#origin = this.#clocks.slice();
-    const [low, high] = new Uint32Array(this.#origin.buffer);
-    this.#originLow = low!;
-    this.#originHigh = high!;
+    readClocks(this.#clocks);
+    this.#origin = this.#clocks[1]!;
+    this.start = { ticks: this.#clocks[0]!, nanoseconds: 0 };
   }
 
   now(): Instant {
-    this.#read(this.#clocks);
-    const [ticks, nanoseconds] = Array.from(this.#clocks, (value, index) => Number(value - this.#origin[index]!));
-    return { ticks: ticks!, nanoseconds: nanoseconds! };
-  }
-
-  /** From the halves of a raw reading of the counter. */
-  ticksOf(low: number, high: number): number {
-    return ((high >>> 0) - this.#originHigh) * HALF_RANGE + ((low >>> 0) - this.#originLow);
+    readClocks(this.#clocks);
+    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.#origin) };
   }
 }

@@ -1,18 +1,14 @@
-// Takes records out of the shared buffer, in time order, and gives the blocks back.
-//
-// Each pass notes the time, then takes every whole record stamped before it. A record that was still being written
-// comes in a later pass, with a stamp earlier than some that have gone out. It is given their time: its hit was still
-// under way then, so that time is as true as its own, and nothing has to wait for a thread that was preempted.
+// Takes records out of the shared buffer, and gives the blocks back. Each pass notes the time, then takes every whole
+// record that is stamped before it.
 
-import TinyQueue from "tinyqueue";
-import { BLOCK, NATIVE, RECORD, WRITER } from "../generated/layout.js";
+import { BLOCK, NATIVE, WRITER } from "../generated/layout.js";
 import { WORD } from "../model/record-layout.js";
 import type { TraceWriter } from "../trace/trace-writer.js";
 import type { Instant, RunClock } from "./clock.js";
 import { errors } from "./errors.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 
-/** A block that a thread has taken. Positions are indexes of the buffer's cells. */
+/** A block that a thread has taken. Offsets are in bytes, from the start of the buffer. */
 interface OpenBlock {
   readonly index: number;
   readonly start: number;
@@ -22,17 +18,9 @@ interface OpenBlock {
   end: number;
   pid: number;
   tid: number;
-  /** The offset of its writer, in bytes. */
   writer: number;
   closed: boolean;
-  /** Of the record at `position`. */
-  ticks: number;
 }
-
-const PROBE = RECORD.probe / CELL;
-const LENGTH = RECORD.length / CELL;
-const TICKS = RECORD.ticks / CELL;
-const HEADER = RECORD.size / CELL;
 
 /** Long enough for any store that a thread made before the recall to have been seen. */
 const RECALL_NS = 1e6;
@@ -49,8 +37,7 @@ export class Drain {
   readonly #open = new Set<OpenBlock>();
   #given = 0;
   #adopted = 0;
-  #previous: Instant = { ticks: 0, nanoseconds: 0 };
-  #lastTime = 0;
+  #previous: Instant;
   #recall: { readonly blocks: readonly OpenBlock[]; readonly time: number } | undefined;
 
   /** `outerPid` turns the id by which a process knows itself into the one to record. */
@@ -58,6 +45,7 @@ export class Drain {
     this.#buffer = buffer;
     this.#cells = buffer.cells;
     this.#clock = clock;
+    this.#previous = clock.start;
     this.#writer = writer;
     this.#outerPid = outerPid;
     this.#ring = new Int32Array(buffer.layout.ringLength);
@@ -69,29 +57,25 @@ export class Drain {
     return this.#previous.nanoseconds;
   }
 
-  get lastRecordTime(): number {
-    return this.#lastTime;
-  }
-
   /** Says how many bytes it took. */
   pass(): number {
     const now = this.#clock.now();
     this.#adoptTakenBlocks();
-    const queue = new TinyQueue<OpenBlock>([], (a, b) => a.ticks - b.ticks);
+    for (const block of this.#open) this.#refresh(block);
+    const cursors = [...this.#open].filter(({ position, end }) => position < end);
+    const waiting = (): number => cursors.reduce((sum, { position, end }) => sum + end - position, 0);
+    const before = waiting();
+    const source = Buffer.from(this.#cells.buffer);
+    if (before > 0 && !this.#writer.add({ source, cursors, from: this.#previous, to: now }))
+      throw errors.bufferOverwritten();
     for (const block of this.#open) {
-      this.#refresh(block);
-      this.#enqueueOrRetire(block, queue, now);
-    }
-    let cells = 0;
-    for (let block; (block = queue.pop());) {
-      cells -= block.position;
-      this.#takeRecords(block, queue.peek()?.ticks ?? now.ticks, now);
-      cells += block.position;
-      this.#enqueueOrRetire(block, queue, now);
+      if (!block.closed || block.position < block.end) continue;
+      this.#open.delete(block);
+      this.#give(block.index);
     }
     this.#recallBlocks(now.nanoseconds);
     this.#previous = now;
-    return cells * CELL;
+    return before - waiting();
   }
 
   #give(index: number): void {
@@ -109,8 +93,8 @@ export class Drain {
     for (const taken = this.#buffer.get("taken"); this.#adopted !== taken; this.#adopted = (this.#adopted + 1) | 0) {
       if (this.#adopted === this.#given) throw errors.bufferOverwritten();
       const index = this.#ring[this.#adopted & (this.#ring.length - 1)]!;
-      const start = (blocks + index * blockSize) / CELL;
-      const position = start + BLOCK.size / CELL;
+      const start = blocks + index * blockSize;
+      const position = start + BLOCK.size;
       this.#open.add({
         index,
         start,
@@ -121,7 +105,6 @@ export class Drain {
         tid: 0,
         writer: 0,
         closed: false,
-        ticks: NaN,
       });
     }
   }
@@ -131,22 +114,22 @@ export class Drain {
     const cells = this.#cells;
     const { writers, blockSize } = this.#buffer.layout;
     if (block.tid === 0) {
-      block.tid = Atomics.load(cells, block.start + BLOCK.tid / CELL);
-      block.pid = this.#outerPid(cells[block.start + BLOCK.pid / CELL]!);
-      block.writer = writers + WRITER.size * (cells[block.start + BLOCK.writer / CELL]! & (NATIVE.WRITER_COUNT - 1));
+      block.tid = Atomics.load(cells, (block.start + BLOCK.tid) / CELL);
+      block.pid = this.#outerPid(cells[(block.start + BLOCK.pid) / CELL]!);
+      block.writer = writers + WRITER.size * (cells[(block.start + BLOCK.writer) / CELL]! & (NATIVE.WRITER_COUNT - 1));
     }
     if (block.tid === 0 || block.closed) return;
     const written = this.#lengthByCursor(block);
-    const used = Atomics.load(cells, block.start + BLOCK.used / CELL);
+    const used = Atomics.load(cells, (block.start + BLOCK.used) / CELL);
     const length = used || written;
-    const isInBlock = length % WORD === 0 && length <= blockSize && block.start + length / CELL >= block.end;
+    const isInBlock = length % WORD === 0 && length <= blockSize && block.start + length >= block.end;
     if (used !== 0 && !isInBlock) throw errors.bufferOverwritten();
-    if (isInBlock) block.end = (block.start + length / CELL) | 0;
+    if (isInBlock) block.end = block.start + length;
     block.closed = used !== 0;
   }
 
   #lengthByCursor({ writer, start }: OpenBlock): number {
-    return writer + (Atomics.load(this.#cells, (writer + WRITER.cursor) / CELL) >>> 0) - start * CELL;
+    return writer + (Atomics.load(this.#cells, (writer + WRITER.cursor) / CELL) >>> 0) - start;
   }
 
   /**
@@ -173,45 +156,6 @@ export class Drain {
     const length = this.#lengthByCursor(block);
     const lease = (BigInt(block.turn >>> 0) << LEASE_BLOCK_BITS) | BigInt(block.index + 1);
     if (Atomics.compareExchange(this.#buffer.words, (block.writer + WRITER.lease) / WORD, lease, 0n) !== lease) return;
-    Atomics.store(this.#cells, block.start + BLOCK.used / CELL, length);
-  }
-
-  #enqueueOrRetire(block: OpenBlock, queue: TinyQueue<OpenBlock>, now: Instant): void {
-    const { position } = block;
-    if (position < block.end) {
-      block.ticks = this.#clock.ticksOf(this.#cells[position + TICKS]!, this.#cells[position + TICKS + 1]!);
-      if (block.ticks <= now.ticks) queue.push(block);
-    } else if (block.closed) {
-      this.#open.delete(block);
-      this.#give(block.index);
-    }
-  }
-
-  /** Times come from the readings of both clocks on either side, so they follow the system's clock exactly. */
-  #takeRecords(block: OpenBlock, lastTicks: number, now: Instant): void {
-    const cells = this.#cells;
-    const { ticks: fromTicks, nanoseconds: fromTime } = this.#previous;
-    const rate = (now.nanoseconds - fromTime) / (now.ticks - fromTicks);
-    const { end } = block;
-    const { layouts } = this.#writer.catalogue;
-    let { position } = block;
-    let lastTime = this.#lastTime;
-    while (position < end) {
-      const ticks = this.#clock.ticksOf(cells[position + TICKS]!, cells[position + TICKS + 1]!);
-      if (ticks > lastTicks) break;
-      const probe = cells[position + PROBE]!;
-      const bytes = cells[position + LENGTH]!;
-      const length = (bytes / CELL) | 0;
-      const layout = layouts[probe];
-      const body = bytes - RECORD.size;
-      const isSound = layout !== undefined && body >= layout.fixedSize && body <= layout.maxSize && body % WORD === 0;
-      if (!isSound || position + length > end) throw errors.bufferOverwritten();
-      const time = Math.floor(fromTime + (ticks - fromTicks) * rate);
-      if (time > lastTime) lastTime = time;
-      this.#writer.add(lastTime, probe, block, cells, position + HEADER, length - HEADER);
-      position += length;
-    }
-    block.position = position;
-    this.#lastTime = lastTime;
+    Atomics.store(this.#cells, (block.start + BLOCK.used) / CELL, length);
   }
 }

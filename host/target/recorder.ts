@@ -114,7 +114,7 @@ export class Recorder {
   async end(stop: StopReason, stoppedAt: number): Promise<TraceInfo> {
     const { output } = this.#recording;
     try {
-      return this.#writer.end(Math.max(stoppedAt, this.#drain.lastRecordTime), stop, this.#misses);
+      return this.#writer.end(Math.max(stoppedAt, this.#writer.lastRecordTime), stop, this.#misses);
     } finally {
       this.#live?.end();
       await output?.close();

@@ -12,7 +12,6 @@ const SUMMARY_FIELD_SIZE = 8;
 export const SUMMARY_SIZE = SUMMARY_FIELDS.length * SUMMARY_FIELD_SIZE;
 
 export const VARINT_MORE = 0x80;
-export const VARINT_BITS = 7;
 
 /** Stands in place of a difference too large to gain by packing. The word itself follows. */
 export const WHOLE_WORD = 1;

@@ -1,159 +1,131 @@
-// Runs once for every hit, and must keep up with the program: it allocates nothing and avoids bigints.
+// The host's handle on native/host/pack.c.
 
+import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, RECORD } from "../generated/layout.js";
 import { MAX_SNAPSHOT_BYTES, type RecordLayout, WORD } from "../model/record-layout.js";
-import {
-  HALVES,
-  SUMMARY_SIZE,
-  VARINT_BITS,
-  VARINT_MORE,
-  WHOLE_WORD,
-  withRoom,
-  writeSummary,
-} from "./snapshot-chunk.js";
+import { hostLibrary } from "../system/host-library.js";
+import { SUMMARY_SIZE, writeSummary } from "./snapshot-chunk.js";
 
-export interface Origin {
+/** The records of one thread from `position` to `end`, in bytes. Packing moves `position` on. */
+export interface Cursor {
+  position: number;
+  readonly end: number;
   readonly pid: number;
   readonly tid: number;
 }
 
-/** The records of one probe on one thread, within one chunk. Each is stored as its difference from the last. */
-interface Stream extends Origin {
-  readonly index: number;
-  readonly probe: number;
-  readonly hasTail: boolean;
-  previous: Int32Array;
-  count: number;
+export interface Records {
+  readonly source: Buffer;
+  readonly cursors: readonly Cursor[];
+  /** Readings of both clocks, between which times are interpolated. Records stamped after `to` are left. */
+  readonly from: { readonly ticks: bigint; readonly nanoseconds: number };
+  readonly to: Records["from"];
 }
 
-/** A difference is packed when it fits in this many bits, with its sign. */
-const PACKED_BITS = 29;
-const SMALL_INTEGER = 2 ** 30;
+export interface PackingEvents {
+  /** It must take the chunk. */
+  onFull(): void;
+  onNewStack(probe: number, body: Buffer): void;
+}
+
 const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 1);
-const NO_STREAM: Stream = {
-  index: -1,
-  probe: -1,
-  pid: -1,
-  tid: -1,
-  hasTail: false,
-  previous: new Int32Array(0),
-  count: 0,
-};
+const QUEUE_ENTRY_SIZE = 2 * WORD;
 
-export interface EncodedSnapshots {
-  readonly payload: Buffer;
-  readonly streams: readonly { readonly probe: number; readonly count: number }[];
-}
+const queueCursors = hostLibrary.func("void queue_cursors(void *packer, void *source, void *cursors, void *heap)");
+const packRecords = hostLibrary.func(
+  "int pack_records(void *packer, void *source, void *heap, void *shapes, void *chunk)",
+);
 
 export class SnapshotEncoder {
-  readonly #layouts: readonly RecordLayout[];
-  readonly #bytes: Buffer;
-  #size = SUMMARY_SIZE;
-  #streams: Stream[] = [];
-  #streamsByThread = new Map<number, Map<number, Stream>>();
-  #stream = NO_STREAM;
-  #firstTime = 0;
-  #lastTime = 0;
+  readonly #packer = Buffer.alloc(PACKER.size);
+  readonly #chunk: Buffer;
+  #shapes = Buffer.alloc(0);
 
-  /** The caller takes the chunk as soon as `size` reaches `chunkSize`. */
-  constructor(layouts: readonly RecordLayout[], chunkSize: number) {
-    this.#layouts = layouts;
-    this.#bytes = Buffer.allocUnsafe(chunkSize + MAX_PACKED_RECORD);
-  }
-
-  get size(): number {
-    return this.#size;
+  constructor(chunkSize: number) {
+    this.#chunk = Buffer.allocUnsafe(chunkSize + MAX_PACKED_RECORD);
+    this.#packer.writeUInt32LE(chunkSize, PACKER.chunk_size);
   }
 
   get isEmpty(): boolean {
-    return this.#streams.length === 0;
+    return this.#packer.readUInt32LE(PACKER.chunk_bytes) === 0;
   }
 
-  /** The body is `length` halves of `source`, from `start`. Times are whole, and never go back. */
-  add(time: number, probe: number, origin: Origin, source: Int32Array, start: number, length: number): void {
-    let stream = this.#stream;
-    if (stream.probe === probe && stream.tid === origin.tid && stream.pid === origin.pid)
-      this.#putNumber((time - this.#lastTime) * 2);
-    else stream = this.#switchStream(time, probe, origin);
-    this.#lastTime = time;
-    stream.count++;
+  /** Of the last record packed. */
+  get lastTime(): number {
+    return Number(this.#packer.readBigUInt64LE(PACKER.last_time));
+  }
 
-    if (stream.hasTail) {
-      this.#putNumber(length / HALVES);
-      stream.previous = withRoom(stream.previous, length);
-    }
-    const previous = stream.previous;
-    for (let half = 0; half < length; half += HALVES) {
-      const low = source[start + half]!;
-      const high = source[start + half + 1]!;
-      const previousLow = previous[half]!;
-      const borrow = low >>> 0 < previousLow >>> 0 ? 1 : 0;
-      const differenceLow = (low - previousLow) | 0;
-      const differenceHigh = (high - previous[half + 1]! - borrow) | 0;
-      const sign = differenceLow >> 31;
-      previous[half] = low;
-      previous[half + 1] = high;
-      if (differenceHigh === sign && differenceLow >> (PACKED_BITS - 1) === sign) {
-        this.#putSmall(((differenceLow << 1) ^ sign) << 1);
-      } else {
-        this.#putWhole(low, high);
+  addProbes(probes: readonly (RecordLayout & { readonly hasStack: boolean })[]): void {
+    const added = Buffer.alloc(probes.length * PROBE_SHAPE.size);
+    probes.forEach(({ fixedSize, maxSize, hasStack }, index) => {
+      const at = index * PROBE_SHAPE.size;
+      added.writeUInt32LE(fixedSize, at + PROBE_SHAPE.fixed_size);
+      added.writeUInt32LE(maxSize, at + PROBE_SHAPE.max_size);
+      added.writeUInt32LE(Number(hasStack), at + PROBE_SHAPE.has_stack);
+    });
+    this.#shapes = Buffer.concat([this.#shapes, added]);
+    this.#packer.writeUInt32LE(this.#shapes.length / PROBE_SHAPE.size, PACKER.probe_count);
+  }
+
+  /** False where it came to a record that makes no sense. */
+  add(records: Records, events: PackingEvents): boolean {
+    const { source, cursors } = records;
+    const table = this.#describe(records);
+    const heap = Buffer.allocUnsafeSlow(cursors.length * QUEUE_ENTRY_SIZE);
+    queueCursors(this.#packer, source, table, heap);
+    for (;;) {
+      const result = packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
+      if (result === NATIVE.CHUNK_FULL) events.onFull();
+      else if (result === NATIVE.NEW_STACK) this.#showLastRecord(source, events);
+      else {
+        cursors.forEach(
+          (cursor, index) => (cursor.position = table.readUInt32LE(index * CURSOR.size + CURSOR.position)),
+        );
+        return result === NATIVE.PACKED_ALL;
       }
     }
   }
 
-  /** Ends the chunk, and starts an empty one. */
-  take(firstFrame: number): EncodedSnapshots {
-    const streams = this.#streams;
-    const payload = Buffer.from(this.#bytes.subarray(0, this.#size));
-    const count = streams.reduce((sum, stream) => sum + stream.count, 0);
-    writeSummary(payload, { firstFrame, count, firstTime: this.#firstTime, lastTime: this.#lastTime });
-    this.#size = SUMMARY_SIZE;
-    this.#streams = [];
-    this.#streamsByThread = new Map();
-    this.#stream = NO_STREAM;
-    return { payload, streams };
-  }
-
-  #switchStream(time: number, probe: number, origin: Origin): Stream {
-    if (this.isEmpty) this.#firstTime = this.#lastTime = time;
-    this.#putNumber((time - this.#lastTime) * 2 + 1);
-    const last = this.#streamsByThread.get(origin.tid)?.get(probe);
-    // A thread's id may pass to another process.
-    const known = last?.pid === origin.pid ? last : undefined;
-    if (known) this.#putSmall(known.index);
-    return (this.#stream = known ?? this.#openStream(probe, origin));
-  }
-
-  #openStream(probe: number, { pid, tid }: Origin): Stream {
-    const { fixedSize, maxSize } = this.#layouts[probe]!;
-    const previous = new Int32Array((fixedSize / WORD) * HALVES);
-    const stream = { index: this.#streams.length, probe, pid, tid, hasTail: maxSize > fixedSize, previous, count: 0 };
-    this.#streams.push(stream);
-    this.#streamsByThread.set(tid, (this.#streamsByThread.get(tid) ?? new Map<number, Stream>()).set(probe, stream));
-    this.#putNumber(stream.index);
-    this.#putNumber(probe);
-    this.#putNumber(pid);
-    this.#putNumber(tid);
-    return stream;
-  }
-
-  #putNumber(value: number): void {
-    while (value >= SMALL_INTEGER) {
-      this.#bytes[this.#size++] = (value % VARINT_MORE) | VARINT_MORE;
-      value = Math.floor(value / VARINT_MORE);
+  /** Ends the chunk, and starts an empty one. `counts` is by probe, for those that it holds. */
+  take(firstFrame: number): { payload: Buffer; counts: Map<number, number> } {
+    const counts = new Map<number, number>();
+    for (let at: number = PROBE_SHAPE.count; at < this.#shapes.length; at += PROBE_SHAPE.size) {
+      const count = this.#shapes.readUInt32LE(at);
+      if (count === 0) continue;
+      counts.set(Math.floor(at / PROBE_SHAPE.size), count);
+      this.#shapes.writeUInt32LE(0, at);
     }
-    this.#putSmall(value | 0);
+    const packed = this.#chunk.subarray(0, this.#packer.readUInt32LE(PACKER.chunk_bytes));
+    const payload = Buffer.concat([Buffer.alloc(SUMMARY_SIZE), packed]);
+    const count = [...counts.values()].reduce((sum, each) => sum + each, 0);
+    const firstTime = Number(this.#packer.readBigUInt64LE(PACKER.first_time));
+    writeSummary(payload, { firstFrame, count, firstTime, lastTime: this.lastTime });
+    this.#packer.writeUInt32LE(0, PACKER.chunk_bytes);
+    return { payload, counts };
   }
 
-  #putSmall(value: number): void {
-    const bytes = this.#bytes;
-    let size = this.#size;
-    for (; value >= VARINT_MORE; value >>= VARINT_BITS) bytes[size++] = value | VARINT_MORE;
-    bytes[size] = value;
-    this.#size = size + 1;
+  /** Gives the table of cursors, in memory that does not move. */
+  #describe({ cursors, from, to }: Records): Buffer {
+    const interval = this.#packer.subarray(PACKER.interval);
+    interval.writeBigUInt64LE(from.ticks, INTERVAL.from_ticks);
+    interval.writeBigUInt64LE(BigInt(from.nanoseconds), INTERVAL.from_time);
+    interval.writeBigUInt64LE(to.ticks, INTERVAL.to_ticks);
+    interval.writeBigUInt64LE(BigInt(to.nanoseconds), INTERVAL.to_time);
+    this.#packer.writeUInt32LE(cursors.length, PACKER.cursor_count);
+
+    const table = Buffer.from(new ArrayBuffer(cursors.length * CURSOR.size));
+    cursors.forEach((cursor, index) => {
+      for (const name of ["position", "end", "pid", "tid"] as const) {
+        table.writeUInt32LE(cursor[name] >>> 0, index * CURSOR.size + CURSOR[name]);
+      }
+    });
+    return table;
   }
 
-  #putWhole(low: number, high: number): void {
-    this.#putSmall(WHOLE_WORD);
-    this.#size = this.#bytes.writeInt32LE(high, this.#bytes.writeInt32LE(low, this.#size));
+  #showLastRecord(source: Buffer, events: PackingEvents): void {
+    const record = source.subarray(this.#packer.readUInt32LE(PACKER.last_record));
+    events.onNewStack(
+      record.readUInt32LE(RECORD.probe),
+      record.subarray(RECORD.size, record.readUInt32LE(RECORD.length)),
+    );
   }
 }

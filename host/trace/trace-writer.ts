@@ -2,14 +2,13 @@ import type { LiveAddress } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { instructionOf } from "../model/probe.js";
-import { WORD } from "../model/record-layout.js";
+import { layOut } from "../model/record-layout.js";
 import { capturesOf } from "./captures.js";
 import { Catalogue } from "./catalogue.js";
 import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import type { TraceInfo } from "./info.js";
 import { encodeNote, type Misses, type Note, type RunNote, type StopReason } from "./notes.js";
-import { HALVES } from "./snapshot-chunk.js";
-import { type Origin, SnapshotEncoder } from "./snapshot-encoder.js";
+import { type Records, SnapshotEncoder } from "./snapshot-encoder.js";
 
 const CHUNK_SIZE = 256 * 1024;
 const MIN_CHUNK_SIZE = 256;
@@ -26,7 +25,7 @@ export interface TraceWriterOptions {
   readonly emit: (chunk: Chunk) => void;
 }
 
-/** Turns records, given in time order, into the chunks of a trace. */
+/** Turns records into the chunks of a trace. */
 export class TraceWriter {
   readonly catalogue: Catalogue;
   /** The next chunk would have passed `maxSize`. Nothing more is written but the end. */
@@ -34,8 +33,6 @@ export class TraceWriter {
 
   readonly #options: TraceWriterOptions;
   readonly #encoder: SnapshotEncoder;
-  readonly #chunkSize: number;
-  readonly #hasStack: boolean[] = [];
   readonly #frames: number[];
   /** By space: the addresses that the next chunk is the first to need. */
   readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
@@ -47,36 +44,44 @@ export class TraceWriter {
     this.#options = options;
     this.#frames = run.tracepoints.map(() => 0);
     this.#room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
-    this.#chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
+    const chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
     this.catalogue = new Catalogue(run);
     this.#note(run);
-    this.#encoder = new SnapshotEncoder(this.catalogue.layouts, this.#chunkSize);
+    this.#encoder = new SnapshotEncoder(chunkSize);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {
     const note = { note: "probes", first: this.catalogue.probes.length, probes } as const;
-    for (const { collection } of probes) this.#hasStack.push(collection.fields.some(({ kind }) => kind === "stack"));
+    this.#encoder.addProbes(
+      probes.map(({ collection: { fields } }) => ({
+        ...layOut(fields),
+        hasStack: fields.some(({ kind }) => kind === "stack"),
+      })),
+    );
     // Their records come even if there is no room left to describe them.
     if (probes.length > 0 && !this.#noteIfRoom(note)) this.catalogue.absorb(note);
   }
 
-  /** The record's body is `length` 32-bit halves of `source`, from `start`. */
-  add(time: number, probe: number, origin: Origin, source: Int32Array, start: number, length: number): void {
-    this.#encoder.add(time, probe, origin, source, start, length);
-    if (this.#hasStack[probe]) {
-      this.#noticeCallers(probe, Buffer.from(source.buffer, (start * WORD) / HALVES, (length * WORD) / HALVES));
-    }
-    if (this.#encoder.size >= this.#chunkSize) this.flush();
+  get lastRecordTime(): number {
+    return this.#encoder.lastTime;
+  }
+
+  /** False where it came to a record that makes no sense. */
+  add(records: Records): boolean {
+    return this.#encoder.add(records, {
+      onFull: () => this.flush(),
+      onNewStack: (probe, body) => this.#noticeCallers(probe, body),
+    });
   }
 
   flush(): void {
     if (this.#encoder.isEmpty) return;
     for (const [space, positions] of this.#named) this.#noteIfRoom({ note: "positions", space, positions });
     this.#named.clear();
-    const { payload, streams } = this.#encoder.take(this.#frameCount);
+    const { payload, counts } = this.#encoder.take(this.#frameCount);
     if (!this.#hasRoomFor(payload)) return;
     this.#emit({ kind: "SNAP", payload });
-    for (const { probe, count } of streams) {
+    for (const [probe, count] of counts) {
       this.#frames[this.catalogue.probes[probe]!.tracepoint - 1]! += count;
       this.#frameCount += count;
     }

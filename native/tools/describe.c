@@ -1,4 +1,5 @@
 // Prints, as TypeScript, the layouts and numbers that the host shares with the runtime and the kernel.
+#include "../host/pack.h"
 #include "../runtime/layout.h"
 #include "../runtime/signals.h"
 
@@ -65,6 +66,23 @@ static void describe_private_memory(void)
 #undef CURRENT
 }
 
+static void describe_packer(void)
+{
+#define CURRENT cursor
+    STRUCT(CURSOR), FIELD(position), FIELD(end), FIELD(pid), FIELD(tid);
+#undef CURRENT
+#define CURRENT probe_shape
+    STRUCT(PROBE_SHAPE), FIELD(fixed_size), FIELD(max_size), FIELD(has_stack), FIELD(count);
+#undef CURRENT
+#define CURRENT interval
+    STRUCT(INTERVAL), FIELD(from_ticks), FIELD(from_time), FIELD(to_ticks), FIELD(to_time);
+#undef CURRENT
+#define CURRENT packer
+    STRUCT(PACKER), FIELD(interval), FIELD(first_time), FIELD(last_time), FIELD(probe_count), FIELD(cursor_count);
+    FIELD(chunk_size), FIELD(chunk_bytes), FIELD(last_record);
+#undef CURRENT
+}
+
 static void describe_kernel(void)
 {
 #define CURRENT signal_frame
@@ -107,6 +125,8 @@ int main(void)
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
     VALUE(REQUEST_UNIT), VALUE(LEASE_BLOCK_BITS), VALUE(RESUMABLE_BIT);
     VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
+    VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK);
+    describe_packer();
     describe_shared_buffer();
     describe_private_memory();
     describe_kernel();

@@ -50,13 +50,28 @@ test("any records come back from a chunk as they went in", () => {
 
   fc.assert(
     fc.property(fc.array(records, { minLength: 1, maxLength: 40 }), (input) => {
-      const encoder = new SnapshotEncoder(layouts, 1 << 16);
-      let time = 0;
+      // Each record is in a block of its own, and a tick is a nanosecond.
+      const encoder = new SnapshotEncoder(1 << 16);
+      encoder.addProbes(layouts.map((layout) => ({ ...layout, hasStack: false })));
+      let [time, position] = [0, 0];
       const written = input.map(({ gap, probe, pid, tid, words }, index) => {
-        const body = BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8));
-        encoder.add((time += gap), probe, { pid, tid }, new Int32Array(body.buffer), 0, 2 * body.length);
-        return { frame: 7 + index, time, probe, pid, tid, body: Buffer.from(body.buffer) };
+        const body = Buffer.from(BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8)).buffer);
+        return { frame: 7 + index, time: (time += gap + 1), probe, pid, tid, body };
       });
+      const blocks = written.map(({ time, probe, body }) => {
+        const header = BigUint64Array.of(BigInt(probe) | (BigInt(16 + body.length) << 32n), BigInt(time));
+        return Buffer.concat([Buffer.from(header.buffer), body]);
+      });
+      const cursors = written.map(({ pid, tid }, index) => ({
+        position,
+        end: (position += blocks[index].length),
+        pid,
+        tid,
+      }));
+      const [from, to] = [0, time].map((nanoseconds) => ({ ticks: BigInt(nanoseconds), nanoseconds }));
+      const events = { onFull: expect.unreachable, onNewStack: expect.unreachable };
+      expect(encoder.add({ source: Buffer.concat(blocks), cursors: cursors.reverse(), from, to }, events)).toBe(true);
+
       const found = [];
       for (const decoder = new SnapshotDecoder(encoder.take(7).payload, layouts); decoder.next();) {
         const { frame, time, probe, pid, tid } = decoder;

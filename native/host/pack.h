@@ -1,0 +1,73 @@
+// What the host hands to `pack_records`. tools/describe.c hands these layouts to TypeScript.
+#pragma once
+
+#include <stdint.h>
+
+// The records of one block that are still to be packed. Offsets are in bytes, from the start of the source.
+struct cursor {
+    uint32_t position;
+    uint32_t end;
+    uint32_t pid;
+    uint32_t tid;
+};
+
+struct probe_shape {
+    uint32_t fixed_size;
+    uint32_t max_size;
+    uint32_t has_stack;
+    // Its records in the current chunk.
+    uint32_t count;
+};
+
+enum pack_result {
+    PACKED_ALL,
+    CHUNK_FULL,
+    // The last record packed has a stack, and differs from the one before it in its stream.
+    NEW_STACK,
+    RECORD_UNSOUND,
+};
+
+// Two readings of the time-stamp counter and of the run's clock. Records stamped after the second are left.
+struct interval {
+    uint64_t from_ticks;
+    uint64_t from_time;
+    uint64_t to_ticks;
+    uint64_t to_time;
+};
+
+enum {
+    STREAM_SLOTS = 1 << 15,
+    HISTORY_WORDS = 1 << 20,
+};
+
+// The records of one probe on one thread, within one chunk. Each is stored as its difference from the last.
+struct stream {
+    // One more than the chunk that it belongs to, so that a new chunk needs no clearing.
+    uint32_t chunk;
+    uint32_t index;
+    uint32_t probe;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t history;
+};
+
+// It starts as zeros.
+struct packer {
+    struct interval interval;
+    uint64_t first_time;
+    uint64_t last_time;
+    uint32_t probe_count;
+    uint32_t cursor_count;
+    uint32_t chunk_size;
+    // Of the chunk so far. The host sets this to zero to start another.
+    uint32_t chunk_bytes;
+    // Where the last record packed is in the source.
+    uint32_t last_record;
+
+    uint32_t chunk;
+    uint32_t stream_count;
+    uint32_t history_used;
+    uint32_t current_slot;
+    struct stream streams[STREAM_SLOTS];
+    uint64_t history[HISTORY_WORDS];
+};
