@@ -78,7 +78,7 @@ export function snapshotJson(frame: Frame): string {
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
 export function snapshotText(frame: Frame): string {
-  const { number, time, pid, tid, probe } = frame;
+  const { number, time, tid, probe } = frame;
   const values: string[] = [];
   const stack: string[] = [];
   for (const [name, reading] of readingsOf(frame)) {
