@@ -1,4 +1,4 @@
-import { typingDistance } from "../language/spelling.js";
+import { typingDistance } from "../model/spelling.js";
 import type { Type } from "../model/type.js";
 
 const MOST_NAMES_LISTED = 40;

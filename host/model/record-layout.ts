@@ -9,14 +9,15 @@
 //
 // A status is the number of bytes captured, with the flags below.
 
+import { NATIVE } from "../generated/layout.js";
 import { roundUp } from "./address.js";
 import type { Field } from "./probe.js";
 
 export const WORD = 8;
 
 /** Fewer bytes than were wanted: memory was unreadable, or a stack did not reach its outermost frame. */
-export const STATUS_SHORT = 1 << 29;
-export const STATUS_FAILED = 1 << 30;
+export const STATUS_SHORT = NATIVE.STATUS_SHORT;
+export const STATUS_FAILED = NATIVE.STATUS_FAILED;
 export const STATUS_LENGTH_MASK = STATUS_SHORT - 1;
 
 /** Marks a return address as the pc of a frame that a signal interrupted. */

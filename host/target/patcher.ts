@@ -51,8 +51,8 @@ export class Patcher {
   async disarm(): Promise<boolean> {
     const { guard, parts } = this.installation;
     return this.resident.withThreadsHeld((threads, command) => {
-      command(NATIVE.COMMAND_UNPATCH);
       this.#forEach(threads, (thread, frames) => parts.forEach((part) => this.#move(thread, frames, part.movesOut)));
+      command(NATIVE.COMMAND_UNPATCH);
       const deadline = performance.now() + STRAGGLER_PATIENCE_MS;
       for (const thread of threads) unlessEnded(() => this.#runOutOfOurCode(thread, deadline));
       command(NATIVE.COMMAND_UNGUARD);

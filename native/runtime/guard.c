@@ -299,13 +299,14 @@ void guard_install(void)
     unblock_traps();
 }
 
-void guard_remove(void)
+// `keeps_traps` is for where a thread may have run a trap and not yet had its signal, which could take any time.
+void guard_remove(bool keeps_traps)
 {
     STORE(level, GUARD_NONE);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};
         change_action(signal, NULL, &action);
-        if (action.sa_handler != signal_entry)
+        if (action.sa_handler != signal_entry || (keeps_traps && signal == SIGTRAP))
             continue;
         show_program_action(signal, &action, &program_actions[signal]);
         change_action(signal, &action, NULL);

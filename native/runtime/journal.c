@@ -155,7 +155,7 @@ long obey(uint32_t command)
     if (command == COMMAND_UNPATCH)
         return -undo_patches(0);
     if (command == COMMAND_UNGUARD) {
-        guard_remove();
+        guard_remove(false);
         settings.token = 0;
     }
     return 0;
@@ -192,5 +192,6 @@ void abandon_run(void)
     if (undo_patches(0) != 0)
         return;
     nap(GRACE_PERIOD);
-    obey(COMMAND_UNGUARD);
+    guard_remove(settings.guard_level == GUARD_TRAPS);
+    settings.token = 0;
 }

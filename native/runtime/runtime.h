@@ -67,7 +67,7 @@ long obey(uint32_t command);
 
 bool guard_may_fault(void);
 void guard_install(void);
-void guard_remove(void);
+void guard_remove(bool keeps_traps);
 
 bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
 uint64_t read_bytes(void *to, uint64_t from, uint64_t size);

@@ -40,3 +40,10 @@ export function stateOf(pid: number) {
     guests: maps.match(/memfd:\S+/g),
   };
 }
+
+/** A run with traps that is killed leaves its SIGTRAP handler, for any thread whose signal is still on its way. */
+export function stateBesidesTraps(pid: number) {
+  const SIGTRAP_BIT = 1 << 4;
+  const state = stateOf(pid);
+  return { ...state, caught: parseInt(state.caught, 16) & ~SIGTRAP_BIT };
+}

@@ -2,7 +2,7 @@ import { copyFileSync, chmodSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
-import { changedCode, startProgram, stateOf } from "../support/process.js";
+import { changedCode, startProgram, stateBesidesTraps, stateOf } from "../support/process.js";
 import { attachTo, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
 
 describe("programs that a plain Frida attach harms", () => {
@@ -170,14 +170,13 @@ describe("threads that run through the patches", () => {
     ["auto", "wait"],
   ])("are unharmed when tracepin is killed (%s, %s), and the trace opens", async (method, onFull) => {
     const program = await startProgram("target/busy.c", 3);
-    const before = stateOf(program.pid);
+    const before = stateBesidesTraps(program.pid);
     const run = await attachTo(program.pid, "hot_*", ["--method", method, "--on-full", onFull, "--buffer-size", "1M"]);
-    await until(() => readFileSync(run.file).includes("SNAP"));
     await until(() => JSON.parse(tracepin(["info", "--json", run.file]).stdout).frames > 0);
 
     run.child.kill("SIGKILL");
 
-    await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
+    await expect.poll(() => stateBesidesTraps(program.pid), { timeout: 30_000 }).toEqual(before);
     program.child.stdin.end();
     expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
     expect(JSON.parse(tracepin(["info", "--json", run.file]).stdout).stop).toBe("cut");

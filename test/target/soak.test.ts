@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { listThreads } from "../../host/system/proc.js";
-import { startProgram, stateOf, statusOf } from "../support/process.js";
+import { startProgram, stateBesidesTraps, statusOf } from "../support/process.js";
 import { newTracePath, startTracepin } from "../support/tracepin.js";
 
 /** `npm run soak` asks for 200. */
@@ -17,7 +17,7 @@ test(
   { timeout: 60_000 + ROUNDS * 30_000 },
   async () => {
     const program = await startProgram("target/busy.c", 8);
-    const before = stateOf(program.pid);
+    const before = stateBesidesTraps(program.pid);
     const residentKb = () => parseInt(statusOf(program.pid, "RssAnon")) + parseInt(statusOf(program.pid, "RssShmem"));
     const choices = fc.record({ method: fc.constantFrom("auto", "trap"), moment: fc.integer({ min: 0, max: 1000 }) });
     // The tracer should not have to queue behind eight spinning threads.
@@ -42,7 +42,7 @@ test(
         wholeRunMs = performance.now() - began;
       }
       await sleep(round % 3 === 2 ? 500 : 0);
-      await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
+      await expect.poll(() => stateBesidesTraps(program.pid), { timeout: 30_000 }).toEqual(before);
     }
 
     const leftARound = (residentKb() - baseline) / (ROUNDS - WARM_UP_ROUNDS);

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { typingDistance } from "../../language/spelling.js";
+import { typingDistance } from "../../model/spelling.js";
 import { type NearName, splitFileAdvice } from "../errors.js";
 import { withoutTypeArguments } from "../go/names.js";
 import type { Module } from "../module.js";

@@ -17,7 +17,8 @@ os.environ.update(
     ADB_SERVER_SOCKET=f"tcp:127.0.0.1:{decoy.getsockname()[1]}",
 )
 
-import frida  # noqa: E402 - it reads the environment as it loads
+# It reads the environment as it loads, so it comes last.
+import frida
 
 output_lock = threading.Lock()
 

@@ -25,7 +25,7 @@ export const REQUEST = {
 
 export const OPTION = { TRACESYSGOOD: 1, TRACEEXEC: 0x10 } as const;
 
-const EVENT = { EXEC: 4, STOP: 128 };
+const EVENT_EXEC = 4;
 const EVENT_SHIFT = 8;
 const SYSTEM_CALL_STOP = constants.signals.SIGTRAP | 0x80;
 const P_PID = 1;
@@ -90,11 +90,12 @@ export function takeStop(tid: number): Stop | undefined {
     if (!isOwnChild(tid)) look(tid, WAIT.EXITED);
     return { kind: "ended" };
   }
-  if (!look(tid, WAIT.STOPPED)) return undefined;
   const status = info[INFO.status]!;
+  // Taking a signal's stop would drop the signal if we died before passing it on. Resuming the thread clears the stop.
+  if (status !== SYSTEM_CALL_STOP && status >> EVENT_SHIFT === 0) return { kind: "signal", signal: status };
+  if (!look(tid, WAIT.STOPPED)) return undefined;
   if (status === SYSTEM_CALL_STOP) return { kind: "system-call" };
-  if (status >> EVENT_SHIFT === EVENT.STOP) return { kind: "interrupted" };
-  return status >> EVENT_SHIFT === EVENT.EXEC ? { kind: "exec" } : { kind: "signal", signal: status };
+  return { kind: status >> EVENT_SHIFT === EVENT_EXEC ? "exec" : "interrupted" };
 }
 
 /** Reaps a child that has ended. */

@@ -5,7 +5,27 @@ import os
 
 import gdb
 
-GENERAL = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip eflags fs_base".split()
+GENERAL = [
+    "rax",
+    "rdx",
+    "rcx",
+    "rbx",
+    "rsi",
+    "rdi",
+    "rbp",
+    "rsp",
+    "r8",
+    "r9",
+    "r10",
+    "r11",
+    "r12",
+    "r13",
+    "r14",
+    "r15",
+    "rip",
+    "eflags",
+    "fs_base",
+]
 WORD_MASK = (1 << 64) - 1
 
 
@@ -36,7 +56,7 @@ def serve(directory):
             name, *arguments = json.loads(line)
             try:
                 answer = {"value": globals()[name](*arguments)}
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - the test reports it
                 answer = {"error": repr(error)}
             print(json.dumps(answer), file=answers, flush=True)
 
