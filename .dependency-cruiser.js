@@ -9,9 +9,15 @@ const MAY_IMPORT = {
   debuginfo: ["system"],
   x86: [],
   trace: ["system"],
-  analysis: ["trace", "values"],
-  replay: ["language", "expression", "trace", "values"],
-  target: ["system", "language", "debuginfo", "probe", "x86", "trace", "values"],
+  sites: ["language", "expression", "debuginfo", "x86"],
+  analysis: ["system", "language", "expression", "trace", "values"],
+  export: ["system", "trace", "values", "analysis"],
+  replay: ["system", "language", "expression", "trace", "values"],
+  dap: ["system", "language", "expression", "trace", "values", "replay"],
+  view: ["system", "language", "trace", "values", "analysis"],
+  target: ["system", "language", "expression", "debuginfo", "sites", "probe", "x86", "trace", "values"],
+  gdb: ["system", "language", "expression", "debuginfo", "sites", "probe", "trace", "values", "target"],
+  script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
 };
 
 export default {

@@ -5,21 +5,24 @@ export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 .PHONY: all host
 .DELETE_ON_ERROR:
 
-all: host dist/agent.js dist/generated/grammar.js dist/target/engine/wheel_adapter.py
+GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
+vpath %.peggy $(wildcard host/*/)
+
+all: host dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
 
 include native/Makefile
 
 # The compiler keeps its own record of what has changed, which is stale once its output has gone.
-host: native host/generated/grammar.js
+host: native $(GRAMMARS:%=host/generated/%.js)
 	test -e dist/cli/main.js || rm -f build/host.tsbuildinfo
 	tsc
 	chmod +x dist/cli/main.js
 
-host/generated/grammar.js: host/language/grammar.peggy | host/generated
+host/generated/%.js: %.peggy | host/generated
 	peggy --format es --dts --allowed-start-rules '*' -o $@ $<
 
 dist/agent.js: $(wildcard agent/*)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
 
-dist/generated/grammar.js dist/target/engine/wheel_adapter.py: dist/%: host/%
+$(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py: dist/%: host/%
 	install -D -m 644 $< $@

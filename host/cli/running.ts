@@ -25,6 +25,8 @@ export interface RunRequest {
   readonly output: string | Writable | undefined;
   /** Stdout carries JSON or a trace, so a launched program's goes to stderr. */
   readonly ownsStdout: boolean;
+  /** What a command adds to the flags. */
+  readonly options?: Partial<TraceOptions>;
   /** Runs for as long as the session gives snapshots. */
   readonly consume?: (session: Session) => Promise<void>;
 }
@@ -35,9 +37,9 @@ function usage(message: string, ...hints: string[]): TracepinError {
   return new TracepinError("usage", message, hints);
 }
 
-function start({ command, flags, output, ownsStdout }: RunRequest): Promise<Session | LaunchedSession> {
+function start({ command, flags, output, ownsStdout, options: added }: RunRequest): Promise<Session | LaunchedSession> {
   const { tracepoint = [], process: targets = [], debugDir, ...rest } = flags;
-  const options = { ...rest, tracepoints: tracepoint, debugDirectories: debugDir, output };
+  const options = { ...rest, tracepoints: tracepoint, debugDirectories: debugDir, output, ...added };
   if (targets.length > 1) throw usage("this release traces one process a run", "start one tracepin for each -p");
   if (targets[0] === undefined) {
     const stdout = ownsStdout ? "stderr" : "stdout";

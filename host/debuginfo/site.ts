@@ -1,5 +1,6 @@
 import { fileAddress, type FileAddress } from "../model/address.js";
 import type { SiteKind, SourcePosition } from "../model/location.js";
+import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import type { Module } from "./module.js";
 import { SiteScope, type Vantage } from "./scope/site-scope.js";
@@ -13,6 +14,18 @@ export interface Site {
   scope(): Scope;
   /** The first instruction of the real function whose frame holds the site. For a cold piece, that of its parent. */
   functionEntry(): FileAddress | undefined;
+  /** What is collected where the tracepoint does not say, if its kind does not settle that. */
+  readonly defaults?: readonly string[];
+  /** The instruction stands for the location only where this is not zero. */
+  readonly when?: Term;
+  /** A 16-bit counter, by which the program is told that the site is traced. */
+  readonly semaphore?: FileAddress;
+  /** Of a `return`: where its call began. Terms of this site ask for what was there by `atEntry`. */
+  readonly opening?: Site;
+  /** Tells a thread's open calls apart, and is the same at a `return` and its `opening`. By default, the frame's address. */
+  readonly callKey?: Term;
+  /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
+  readonly isShared?: boolean;
 }
 
 export function siteAt(at: Vantage, kind: SiteKind, position: SourcePosition): Site {

@@ -141,6 +141,8 @@ export function groupNamed(name: string): Group | undefined {
 
 /** Undefined for the name of a state variable. */
 export function builtin(name: string, scope: Scope): Value | undefined {
+  const given = scope.given?.get(name);
+  if (given) return given;
   if (UNSUPPORTED.includes(name)) throw misuse.unsupported(name);
   if (groupNamed(name)) throw misuse.onlyInCollect(name);
   return BUILTINS.get(name)?.(scope);

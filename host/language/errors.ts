@@ -42,10 +42,8 @@ export const errors = {
     new SourceError("syntax", `a tracepoint takes one \`${word}\``, source, at, [
       "join conditions with &&, and collected expressions with commas",
     ]),
-  unsupported: (source: string, at: number, name: string): SourceError =>
-    new SourceError("location", `\`${name}\` is not supported in this release`, source, at, [
-      "a location is a function, FILE:LINE, FUNCTION+OFFSET or *ADDRESS",
-    ]),
+  noReturn: (source: string, at: number): SourceError =>
+    new SourceError("syntax", "only a function, `syscall:` or `plt:` has a `%return`", source, at),
   tooDeep: (source: string, at: number, limit: number): SourceError =>
     new SourceError("expression", `an expression may be nested at most ${limit} deep`, source, at),
   tooLong: (length: number, limit: number): TracepinError =>

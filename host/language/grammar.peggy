@@ -5,6 +5,7 @@
     ["||"], ["&&"], ["|"], ["^"], ["&"], ["==", "!="], ["<", ">", "<=", ">="], ["<<", ">>"], ["@"], ["+", "-"],
     ["*", "/", "%"],
   ];
+  const WORD_BYTES = 8;
   const NANOSECONDS = { ns: 1n, us: 1000n, "µs": 1000n, ms: 1000000n, s: 1000000000n };
   const ESCAPES = { a: 7, b: 8, t: 9, n: 10, v: 11, f: 12, r: 13, e: 27, '"': 34, "'": 39, "?": 63, "\\": 92 };
 
@@ -63,13 +64,34 @@ Natural "a number" = digits:$("0x"i [0-9a-f]i+ / [0-9]+) !Letter { return BigInt
 
 Location = _ @Place _
 
-Place = Provider? module:Module? place:(Address / InFile / Function) Return? { return present({ module, ...place }); }
-
-Provider "a location" = name:$(("usdt" / "syscall" / "plt" / "watch" / "signal") ":") !":" {
-  refuse.unsupported(offset(), name);
+Place = Watch / Signal / place:(Usdt / SystemCall / LibraryCall / Code) returns:Return? {
+  if (returns === null) return place;
+  if (!["function", "syscall", "plt"].includes(place.kind)) refuse.noReturn(returns);
+  return { ...place, returns: true };
 }
 
-Return "a location" = _ at:Here "%" _ "return" !Letter { refuse.unsupported(at, "%return"); }
+Code = !Provider module:Module? place:(Address / InFile / Function) { return present({ module, ...place }); }
+
+Provider = ("usdt" / "syscall" / "plt" / "watch" / "signal") ":" !":"
+
+Usdt = UsdtWord module:Module? provider:(@Glob ":")? name:Glob {
+  return present({ kind: "usdt", module, provider: provider ?? "*", name });
+}
+SystemCall = SyscallWord name:Glob { return { kind: "syscall", name }; }
+LibraryCall = PltWord module:Module? name:FunctionName { return present({ kind: "plt", module, name }); }
+Signal = SignalWord Fatal { return { kind: "signal" }; }
+Watch = WatchWord _ target:(WatchedRange / $Assignment) { doubtfulNames = []; return { kind: "watch", target }; }
+WatchedRange = "*" _ address:Natural size:(_ "@" _ @Count)? { return { address, size: size ?? WORD_BYTES }; }
+
+UsdtWord "a location" = "usdt:" !":"
+SyscallWord "a location" = "syscall:" !":"
+PltWord "a location" = "plt:" !":"
+WatchWord "a location" = "watch:" !":"
+SignalWord "a location" = "signal:" !":"
+Fatal "`fatal`" = "fatal" !Letter
+Glob "a name" = $(Brackets / Braces / Letter / [-*?.])+
+
+Return "`%return`" = _ @Here "%" _ "return" !Letter
 
 Module "a location" = @path:Path !{ return /(^|:)operator$/.test(path); } _ "!" _
 Path = Quoted / $(Brackets / !Space [^!'"[(<])+

@@ -27,7 +27,7 @@ export function runGrammar(startRule: StartRule, source: string, isType: (name: 
     badCount: thrower(errors.badCount),
     badEscape: thrower(errors.badEscape),
     openString: thrower(errors.openString),
-    unsupported: thrower(errors.unsupported),
+    noReturn: thrower(errors.noReturn),
     tooDeep: thrower((text, at) => errors.tooDeep(text, at, MAX_EXPRESSION_DEPTH)),
   };
   try {

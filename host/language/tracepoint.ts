@@ -1,18 +1,37 @@
-import type { Location } from "../model/location.js";
+import type { TracepointLocation } from "../model/location.js";
+import type { ProbeProgram } from "../model/probe.js";
 import { errors } from "./errors.js";
 import { runGrammar } from "./parser.js";
 import type { Expression, Syntax } from "./syntax.js";
 
 export type { Expression };
 
-/** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]` */
+/** A silent one only changes state variables, as GDB's `teval` does. */
+export type Action = Expression & { readonly isSilent?: boolean };
+
+/** What is recorded before each of the `count` instructions that follow the hit's own. */
+export interface Stepping {
+  readonly count: number;
+  readonly collect: readonly Action[];
+  /** Fields that are compiled already, in place of `collect`. */
+  readonly program?: ProbeProgram;
+}
+
+/** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
 export interface TracepointSpec {
   readonly text: string;
-  readonly location: Location;
+  readonly location: TracepointLocation;
   readonly condition?: Expression;
-  readonly collect?: readonly Expression[];
+  readonly collect?: readonly Action[];
   readonly limit?: number;
   readonly every?: number;
+  readonly stepping?: Stepping;
+  /** A condition and fields that are compiled already, with an empty `collect`. */
+  readonly program?: ProbeProgram;
+  /** It has a number, and is not placed. */
+  readonly isDisabled?: boolean;
+  /** It is no error if its location matches nothing. */
+  readonly isOptional?: boolean;
 }
 
 interface Clause {
@@ -26,7 +45,7 @@ const knowsNoType = (): boolean => false;
 
 export function parseTracepoint(text: string): TracepointSpec {
   const { location, clauses } = runGrammar("Tracepoint", text, knowsNoType) as {
-    location: Location;
+    location: TracepointLocation;
     clauses: Clause[];
   };
   const repeated = clauses.find((clause) => clauses.find(({ name }) => name === clause.name) !== clause);
@@ -34,8 +53,8 @@ export function parseTracepoint(text: string): TracepointSpec {
   return { text: text.trim(), location, ...Object.fromEntries(clauses.map(({ name, value }) => [name, value])) };
 }
 
-export function parseLocation(text: string): Location {
-  return runGrammar("Location", text, knowsNoType) as Location;
+export function parseLocation(text: string): TracepointLocation {
+  return runGrammar("Location", text, knowsNoType) as TracepointLocation;
 }
 
 export function parseExpression(text: string): Expression {

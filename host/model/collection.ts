@@ -12,7 +12,7 @@ export type Collected = { readonly name: string } & (
 /** The part of a scope that a trace keeps, so that expressions can be asked of it later, without the program. */
 export interface KeptScope extends Pick<
   Scope,
-  "pc" | "language" | "atCall" | "frameAddress" | "parameters" | "locals"
+  "pc" | "language" | "atCall" | "frameAddress" | "parameters" | "locals" | "given"
 > {
   /** Those that the tracepoint mentioned. */
   readonly globals: ReadonlyMap<string, Value>;
@@ -31,10 +31,26 @@ export interface CollectionLimits {
 
 export const DEFAULT_LIMITS: CollectionLimits = { stringSize: 256, elements: 200, stackDepth: 64 };
 
+/** The indexes of fields that are recorded for readers' own use, whatever is collected. Each gives a word. */
+export interface Landmarks {
+  /** Where the hit was, for a probe that has no one address. */
+  readonly pc?: number;
+  /** The same at the start and the end of a call, and for no other call that its thread has open. */
+  readonly call?: number;
+  /** At a return: nanoseconds since the start of the call. It fails where that was before the run. */
+  readonly duration?: number;
+}
+
 /** What one tracepoint collects at one site, and all that is needed to make values of it. */
 export interface Collection {
   readonly collected: readonly Collected[];
   readonly fields: readonly Field[];
   readonly scope: KeptScope;
   readonly limits: CollectionLimits;
+  readonly landmarks?: Landmarks;
+}
+
+/** Whether its snapshots lead to code other than the site's, whose names the trace must then hold. */
+export function holdsCodeAddresses({ fields, landmarks }: Collection): boolean {
+  return landmarks?.pc !== undefined || fields.some(({ kind }) => kind === "stack");
 }

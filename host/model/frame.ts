@@ -1,6 +1,6 @@
 import type { LiveAddress } from "./address.js";
 import type { Collection } from "./collection.js";
-import type { SourcePosition } from "./location.js";
+import type { SiteKind, SourcePosition } from "./location.js";
 import type { Capture } from "./probe.js";
 
 export type PatchMethod = "jump" | "trap";
@@ -12,6 +12,8 @@ export interface ProbeDescription {
   /** Which layout of memory its addresses belong to. Forks share one, and each exec brings another. */
   readonly space: number;
   readonly address: LiveAddress;
+  /** Traces of format 1 do not say. */
+  readonly kind?: SiteKind;
   /** The file name of the program or library. */
   readonly module: string;
   readonly position: SourcePosition;
@@ -28,6 +30,9 @@ export interface Frame {
   readonly pid: number;
   readonly tid: number;
   readonly probe: ProbeDescription;
+  /** Those of the probe, unless it has a `pc` among its landmarks. */
+  readonly pc: LiveAddress;
+  readonly position: SourcePosition;
   /** One for each of the probe's fields. */
   readonly captures: readonly Capture[];
   /**

@@ -8,8 +8,26 @@ export type Location = { readonly module?: string } & (
   | { readonly kind: "address"; readonly address: bigint }
 );
 
-/** `call` is the first instruction of a function, and `inlined` the start of an inlined copy of one. */
-export type SiteKind = "call" | "inlined" | "line" | "address";
+/** Where a tracepoint goes that is not named by its code. `provider` and `name` may be globs. */
+export type EventLocation =
+  | { readonly kind: "usdt"; readonly module?: string; readonly provider: string; readonly name: string }
+  | { readonly kind: "syscall"; readonly name: string }
+  /** `module` is the caller. */
+  | { readonly kind: "plt"; readonly module?: string; readonly name: string }
+  /** `target` is an expression, or an address with a size. */
+  | { readonly kind: "watch"; readonly target: string | { readonly address: bigint; readonly size: number } }
+  | { readonly kind: "signal" };
+
+/** With `returns`, a function, system call or library call is traced where it ends. */
+export type TracepointLocation = (Location | EventLocation) & { readonly returns?: true };
+
+/**
+ * `call` is the first instruction of a function, and `inlined` the start of an inlined copy of one. `syscall` and `plt`
+ * begin calls too, and a `return` ends any of them. `step` is an instruction after a hit, under `while-stepping`.
+ */
+// prettier-ignore
+export type SiteKind =
+  | "call" | "inlined" | "line" | "address" | "return" | "usdt" | "syscall" | "plt" | "watch" | "signal" | "step";
 
 /** A place in the source, as far as it is known. */
 export interface SourcePosition {

@@ -41,6 +41,8 @@ export interface Scope {
   readonly parameters: readonly Variable[];
   /** Innermost block first, so the first of a name shadows the others, and the parameters. */
   readonly locals: readonly Variable[];
+  /** The `$names` that this kind of site gives, such as `retval`, without the `$`. They hide the built-in ones. */
+  readonly given?: ReadonlyMap<string, Value> | undefined;
   /** Set where no debug information covers the site: lines that say what would bring it. */
   readonly debugInfoAdvice?: readonly string[];
   /** A global, static, thread-local, enumerator or function, by its plain or `::`-qualified name. */

@@ -20,6 +20,8 @@ import { FieldList } from "./fields.js";
 export interface Site {
   readonly kind: SiteKind;
   readonly scope: Scope;
+  readonly defaults?: readonly string[] | undefined;
+  readonly when?: Term | undefined;
 }
 
 const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
@@ -31,7 +33,8 @@ const ARGUMENTS = parsed(["args"]);
 const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
 
 /** What a tracepoint without `collect` collects. */
-export function defaultCollect({ kind, scope }: Site): readonly Expression[] {
+export function defaultCollect({ kind, scope, defaults }: Site): readonly Expression[] {
+  if (defaults) return defaults.map(parseExpression);
   if (kind === "address") return EACH_REGISTER;
   const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
   if (scope.debugInfoAdvice) return scope.atCall ? numbered : EACH_REGISTER;
@@ -54,10 +57,10 @@ export class ProbeSite implements Site {
   #errno: Value | undefined;
 
   constructor({ kind, scope }: Site) {
-    const { pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice } = scope;
+    const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
     this.kind = kind;
     this.scope = {
-      ...{ pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice },
+      ...{ pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice },
       global: (name) => noting(this.#globals, name, scope.global(name)),
       type: (name) => noting(this.#types, name, scope.type(name)),
       errno: () => (this.#errno ??= scope.errno()),
@@ -69,15 +72,20 @@ export class ProbeSite implements Site {
   }
 
   keptScope(): KeptScope {
-    const { pc, language, atCall, frameAddress, parameters, locals } = this.scope;
+    const { pc, language, atCall, frameAddress, parameters, locals, given } = this.scope;
     const mentioned = { globals: this.#globals, types: this.#types, ...(this.#errno && { errno: this.#errno }) };
-    return { pc, language, atCall, frameAddress, parameters, locals, ...mentioned };
+    return { pc, language, atCall, frameAddress, parameters, locals, ...(given && { given }), ...mentioned };
   }
 
   collect(expression: Expression): void {
     const group = expression.tree.kind === "dollar" ? groupNamed(expression.tree.name) : undefined;
     if (group) this.#spread(group, expression);
     else this.#add(expression.text, this.#bind(expression));
+  }
+
+  /** For its effect on state variables alone. */
+  evaluate(expression: Expression): void {
+    this.#bind(expression);
   }
 
   miss(expression: Expression, why: string): void {

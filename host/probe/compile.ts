@@ -1,10 +1,10 @@
 import { bindCondition } from "../expression/bind.js";
-import { certainFailure, expandedSize } from "../expression/words.js";
+import { both, certainFailure, expandedSize } from "../expression/words.js";
 import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, TracepointSpec } from "../language/tracepoint.js";
 import type { Collected, Collection, CollectionLimits } from "../model/collection.js";
 import { type Field, type ProbeProgram, termsOf } from "../model/probe.js";
-import { MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
+import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { missing, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { defaultCollect, ProbeSite, type Site } from "./collect.js";
@@ -65,8 +65,9 @@ function finish(
   limits: CollectionLimits,
 ): CompiledProbe {
   const { collected, list } = site;
-  const fields = fieldsFor(collected, list, limits);
-  if (list.maxSize > MAX_SNAPSHOT_BYTES) throw errors.snapshotTooLarge(spec.text, list.maxSize, MAX_SNAPSHOT_BYTES);
+  const fields = spec.program?.fields ?? fieldsFor(collected, list, limits);
+  const { maxSize } = layOut(fields);
+  if (maxSize > MAX_SNAPSHOT_BYTES) throw errors.snapshotTooLarge(spec.text, maxSize, MAX_SNAPSHOT_BYTES);
   const operations = fields.flatMap(termsOf).reduce((sum, term) => sum + expandedSize(term), 0);
   if (operations > MAX_PROGRAM_SIZE) throw errors.programTooLarge(spec.text, MAX_PROGRAM_SIZE);
   return {
@@ -87,12 +88,15 @@ export function compileTracepoint(
   for (const expression of spec.collect ?? []) {
     atEachSite(
       probeSites,
-      (site) => site.collect(expression),
-      (why, site) => site.miss(expression, why),
+      (site) => (expression.isSilent ? site.evaluate(expression) : site.collect(expression)),
+      (why, site) => void (expression.isSilent || site.miss(expression, why)),
     );
   }
   if (!spec.collect) {
-    for (const site of probeSites) defaultCollect(site).forEach((expression) => site.collect(expression));
+    probeSites.forEach((site, index) => defaultCollect(sites[index]!).forEach((it) => site.collect(it)));
   }
-  return probeSites.map((site, index) => finish(spec, site, conditions?.[index], limits));
+  return probeSites.map((site, index) => {
+    const tests = [sites[index]!.when, conditions?.[index], spec.program?.condition].filter((it) => it !== undefined);
+    return finish(spec, site, tests.length > 0 ? tests.reduce((all, test) => both(all, test)) : undefined, limits);
+  });
 }

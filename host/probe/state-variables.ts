@@ -4,14 +4,18 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { errors } from "./errors.js";
 
 /** Throws for a `$name` that is not built in and that none of a run's tracepoints assigns: it would always be zero. */
-export function checkStateVariables(specs: readonly TracepointSpec[]): void {
+export function checkStateVariables(specs: readonly TracepointSpec[], declared: Iterable<string> = []): void {
   const nodes = specs
-    .flatMap(({ condition, collect = [] }) => (condition ? [condition, ...collect] : collect))
+    .flatMap(({ condition, collect = [], stepping }) => [
+      ...(condition ? [condition] : []),
+      ...collect,
+      ...(stepping?.collect ?? []),
+    ])
     .flatMap(({ tree, source }) => nodesOf(tree).map((node) => ({ node, source })));
   const assigned = nodes.flatMap(({ node }) =>
     (node.kind === "assign" || node.kind === "step") && node.target.kind === "dollar" ? [node.target.name] : [],
   );
-  const known = [...assigned, ...RESERVED_NAMES];
+  const known = [...assigned, ...declared, ...RESERVED_NAMES];
   for (const { node, source } of nodes) {
     if (node.kind === "dollar" && !known.includes(node.name))
       throw errors.neverAssigned(node.name, source, node.at, known);

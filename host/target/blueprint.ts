@@ -9,6 +9,7 @@ import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
+import { resolveSites } from "../sites/resolve.js";
 import { termsIn } from "../x86/frame-access.js";
 import type { Method, Outcome } from "../x86/plan.js";
 import { errors } from "./errors.js";
@@ -58,21 +59,22 @@ export function describeProbe({ tracepoint, site, collection, placed }: PlannedP
   const { module, position } = site;
   const { method, reason } = placed;
   const address = toLive(site.address, module.bias);
-  return { tracepoint, space, address, module: module.name, position, method, reason, collection };
+  return { tracepoint, space, address, kind: site.kind, module: module.name, position, method, reason, collection };
 }
 
 function sitesOf(
-  { location }: TracepointSpec,
+  { location, isDisabled, isOptional }: TracepointSpec,
   { program, settings, isStarting, isLate, libraries }: BlueprintRequest,
 ): Site[] {
+  if (isDisabled) return [];
   if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
   // An address means nothing in another program, or in a library that it does not name.
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
-    return program.resolve(location, libraries?.modules);
+    return resolveSites(program, location, libraries?.modules);
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
-    if (isLate || settings.pending) return [];
+    if (isLate || settings.pending || isOptional) return [];
     throw location.kind === "function" ? errors.orPending(error) : error;
   }
 }
@@ -89,7 +91,7 @@ function draftProbes(
   const why = sites[0].kind === "address" && planner.whyNoInstruction(sites[0]);
   if (why) throw errors.noInstruction(nameOf(sites[0]), why);
 
-  const scoped = sites.map((site) => ({ kind: site.kind, scope: site.scope() }));
+  const scoped = sites.map((site) => ({ ...site, scope: site.scope() }));
   const limits = { ...DEFAULT_LIMITS, stringSize: request.settings.stringSize };
   return compileTracepoint(spec, scoped, limits).map((compiled, index) => {
     const site = sites[index]!;

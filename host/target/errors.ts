@@ -85,6 +85,8 @@ export const errors = {
       : errors.callFailed("have its code changed", describeErrno(errno)),
   noRoomNear: (module: string) => refused(`there is no free address space within 2 GB of ${module}`),
 
+  tooManyStateVariables: (limit: number): TracepinError =>
+    new TracepinError("expression", `a run may have at most ${limit} state variables`),
   noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>

@@ -30,7 +30,6 @@ export class Installer {
   /** By space, newest first: the programs that can name the addresses in its stacks. */
   readonly #programs: Program[][] = [];
   readonly #slots = new EntrySlots();
-  readonly #stateVariables: string[] = [];
   readonly #cpuFlags = readCpuFlags();
   #probeCount = 0;
 
@@ -96,14 +95,12 @@ export class Installer {
   }
 
   #surroundingsOf(runtime: Runtime, bufferAddress: LiveAddress): Surroundings {
-    const names = this.#stateVariables;
-    const indexOf = (name: string): number => (names.includes(name) ? names.indexOf(name) : names.push(name) - 1);
     return {
       addressOf: (symbol) => runtime.addressOf(symbol),
       tidOffset: runtime.tidOffset,
       followsForks: this.settings.followForks,
       countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
-      stateVariable: (name) => advance(bufferAddress, this.buffer.layout.stateVariables + WORD * indexOf(name)),
+      stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
       cpuFlags: this.#cpuFlags,
     };
   }

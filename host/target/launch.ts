@@ -16,6 +16,8 @@ import { OPTION, takeExit } from "./ptrace/calls.js";
 import { runToEntry, runUntilExec } from "./ptrace/entry-point.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
 
+type Streams = Pick<Settings, "stdout" | "descriptors">;
+
 const O_CLOEXEC = 0x80000;
 const POSIX_SPAWN_SETSIGDEF = 4;
 /** More than glibc's spawn structures and signal sets take. */
@@ -36,7 +38,7 @@ const posixSpawn = libc.func(
   "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void *environment)",
 );
 
-function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, { stdout, descriptors }: Settings): number {
+function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, { stdout, descriptors }: Streams): number {
   const actions = Buffer.alloc(OPAQUE_SIZE);
   const attributes = Buffer.alloc(OPAQUE_SIZE);
   const pid = new Int32Array(1);
@@ -67,7 +69,7 @@ export class LaunchedProgram {
   readonly mainThread: Thread;
   #status: number | undefined;
 
-  constructor(command: readonly (string | Buffer)[], settings: Settings) {
+  constructor(command: readonly (string | Buffer)[], settings: Streams) {
     const name = String(command[0] ?? "");
     const path = name.includes("/") ? command[0] : which.sync(name, { nothrow: true });
     if (!path) throw errors.cannotLaunch(name, constants.errno.ENOENT);

@@ -1,4 +1,5 @@
 import type { Writable } from "node:stream";
+import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { errors } from "./errors.js";
 
@@ -30,6 +31,10 @@ export interface TraceOptions {
   readonly kernelReads?: boolean | undefined;
   /** Traces a process that has a seccomp filter of its own. */
   readonly force?: boolean | undefined;
+  /** @internal Tracepoints that are parsed already. They are numbered after `tracepoints`. */
+  readonly specs?: readonly TracepointSpec[] | undefined;
+  /** @internal The first values of state variables, by their names without `$`. */
+  readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
 }
 
 export interface LaunchOptions extends TraceOptions {
@@ -61,6 +66,8 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   agent: true,
   kernelReads: false,
   force: false,
+  specs: [],
+  stateVariables: new Map(),
   kill: false,
   stdout: "stdout",
   descriptors: [],
@@ -75,7 +82,7 @@ export function settle(options: LaunchOptions): Settings {
   const isBetween = (value: number, least: number, most: number): boolean =>
     Number.isInteger(value) && value >= least && value <= most;
 
-  if (settings.tracepoints.length === 0) throw errors.noTracepoints();
+  if (settings.tracepoints.length + settings.specs.length === 0) throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(settings.maxSize > 0, "--max-size", "more than zero");
   require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");

@@ -28,6 +28,7 @@ import { Recorder } from "./recorder.js";
 import { hasRoomForFrida, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import type { Resident } from "./resident.js";
 import { type BufferLayout, createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
+import type { StateVariables } from "./state-variables.js";
 import { Tracee } from "./tracee.js";
 
 /** Under this much a pass, the host sleeps between passes. */
@@ -39,22 +40,21 @@ const LONGEST_SLEEP_MS = 10;
 const ENDING_MS = 200;
 
 export function parseTracepoints(settings: Settings): TracepointSpec[] {
-  const specs = settings.tracepoints.map(parseTracepoint);
-  checkStateVariables(specs);
+  const specs = [...settings.tracepoints.map(parseTracepoint), ...settings.specs];
+  checkStateVariables(specs, settings.stateVariables.keys());
   return specs;
 }
 
 function bufferLayoutFor(
   { probes }: Blueprint,
-  { tracepoints, bufferSize, pending, followForks }: Settings,
+  specs: readonly TracepointSpec[],
+  { bufferSize, pending, followForks }: Settings,
 ): BufferLayout {
   return layOutBuffer({
     bytes: bufferSize,
     largestBody: probes.reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0),
     moreMayCome: pending || followForks,
-    tracepoints: tracepoints.length,
-    // Each is written with a `$`.
-    stateVariables: tracepoints.join().split("$").length,
+    tracepoints: specs.length,
   });
 }
 
@@ -96,6 +96,10 @@ export class Run {
       await this.#leave();
       throw hadEnded ? errors.ended(this.pid) : error;
     }
+  }
+
+  get state(): StateVariables {
+    return this.#buffer!.state;
   }
 
   interrupt(): void {
@@ -160,7 +164,7 @@ export class Run {
     // The engine loads while the debug information is read.
     this.#engine = glibc && (await Engine.start(pid));
     const blueprint = makeBlueprint({ program, specs, settings, isStarting: tracee.held !== undefined, isLate: false });
-    const layout = bufferLayoutFor(blueprint, settings);
+    const layout = bufferLayoutFor(blueprint, specs, settings);
     const output = (this.#output = settings.output === undefined ? undefined : new TraceOutput(settings.output));
     blueprint.warnings.forEach(this.#warn);
 
@@ -169,6 +173,7 @@ export class Run {
     const resident = (this.#resident = agent ?? BorrowedResident.enter(tracee, program));
     const descriptor = agent ? await agent.start(layout.size) : createBufferFile(layout.size);
     const buffer = (this.#buffer = new SharedBuffer(descriptor, layout));
+    for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const installer: Installer = (this.#installer = new Installer(buffer, { ...settings, agent: false }, (probes) => {
       const positionsAt = installer.positionsAt.bind(installer);
       this.recorder ??= new Recorder({ pid, specs, buffer, output, maxSize: settings.maxSize, positionsAt });

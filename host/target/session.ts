@@ -5,6 +5,7 @@ import { findProcess } from "./find-process.js";
 import { LaunchedProgram } from "./launch.js";
 import { type LaunchOptions, settle, type TraceOptions } from "./options.js";
 import { parseTracepoints, Run } from "./run.js";
+import type { StateVariables } from "./state-variables.js";
 
 /** A run whose tracepoints are armed. */
 export interface Session {
@@ -24,6 +25,8 @@ export interface Session {
   stop(): Promise<TraceInfo>;
   /** @internal */
   batches(): AsyncIterable<Iterable<Frame>>;
+  /** @internal */
+  readonly state: StateVariables;
 }
 
 export interface LaunchedSession extends Session {
@@ -46,6 +49,7 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     finished,
     snapshots: () => snapshotsIn(recorder.batches()),
     batches: () => recorder.batches(),
+    state: run.state,
     stop: () => (run.interrupt(), finished),
   };
 }
@@ -62,16 +66,19 @@ export async function attach(target: number | string, options: TraceOptions): Pr
 /** Starts a program on this process's streams, and traces it from its entry point. If this rejects, it never got there. */
 export async function launch(command: readonly (string | Buffer)[], options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
-  const specs = parseTracepoints(settings);
+  parseTracepoints(settings);
   const program = new LaunchedProgram(command, settings);
-  let run: Run;
-  try {
-    run = new Run(program.pid, specs, settings, program.mainThread);
-    await run.arm();
-  } catch (error) {
+  return traceLaunched(program, options).catch((error: unknown) => {
     program.discard();
     throw error;
-  }
+  });
+}
+
+/** @internal For a program that is still held at its entry point, as it is again if this rejects. */
+export async function traceLaunched(program: LaunchedProgram, options: LaunchOptions): Promise<LaunchedSession> {
+  const settings = settle(options);
+  const run = new Run(program.pid, parseTracepoints(settings), settings, program.mainThread);
+  await run.arm();
   const finished = run.record().finally(() => (settings.kill ? program.end() : undefined));
   const exitStatus = (): Promise<number> => finished.catch(() => undefined).then(() => program.exitStatus());
   return { ...sessionOf(run, finished), exitStatus };

@@ -7,6 +7,7 @@ import { PAGE_SIZE, roundUp } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { libc, MAP, PROT, SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
+import { MAX_STATE_VARIABLES, StateVariables } from "./state-variables.js";
 
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
 const USUAL_BLOCK_SIZE = 8192;
@@ -55,16 +56,9 @@ export interface BufferNeeds {
   readonly largestBody: number;
   readonly moreMayCome: boolean;
   readonly tracepoints: number;
-  readonly stateVariables: number;
 }
 
-export function layOutBuffer({
-  bytes,
-  largestBody,
-  moreMayCome,
-  tracepoints,
-  stateVariables,
-}: BufferNeeds): BufferLayout {
+export function layOutBuffer({ bytes, largestBody, moreMayCome, tracepoints }: BufferNeeds): BufferLayout {
   const smallest = roundUp(BLOCK.size + RECORD.size + largestBody, CACHE_LINE);
   const wanted = Math.max(moreMayCome ? ROOMY_BLOCK_SIZE : USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
   const blockSize = Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
@@ -75,7 +69,7 @@ export function layOutBuffer({
   const writers = CONTROL.size;
   const counters = writers + NATIVE.WRITER_COUNT * WRITER.size;
   const state = counters + tracepoints * COUNTERS.size;
-  const ring = state + roundUp(stateVariables * WORD, CACHE_LINE);
+  const ring = state + MAX_STATE_VARIABLES * WORD;
   const blocks = roundUp(ring + ringLength * CELL, PAGE_SIZE);
   const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
   return { writers, counters, stateVariables: state, ring, ringLength, blocks, blockSize, blockCount, size };
@@ -94,6 +88,7 @@ export class SharedBuffer {
   /** The whole buffer. It must not be touched after `close`. */
   readonly cells: Int32Array;
   readonly words: BigUint64Array;
+  readonly state: StateVariables;
   readonly #address: bigint;
 
   /** Takes over the descriptor. */
@@ -107,6 +102,7 @@ export class SharedBuffer {
     const memory = koffi.view(this.#address, layout.size);
     this.cells = new Int32Array(memory);
     this.words = new BigUint64Array(memory);
+    this.state = new StateVariables(memory, layout.stateVariables);
     this.#holdHostMutex();
   }
 
@@ -132,6 +128,7 @@ export class SharedBuffer {
   }
 
   close(): void {
+    this.state.detach();
     unlockMutex(this.#hostMutex);
     // A child that could not be reached may still have it mapped.
     madvise(this.#address, this.layout.size, MADV_REMOVE);

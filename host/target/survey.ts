@@ -3,8 +3,9 @@
 import { Program } from "../debuginfo/program.js";
 import { hex, toLive } from "../model/address.js";
 import type { PatchMethod } from "../model/frame.js";
-import type { Location } from "../model/location.js";
+import type { TracepointLocation } from "../model/location.js";
 import { describeScope, type VariableDescription } from "../probe/compile.js";
+import { resolveSites } from "../sites/resolve.js";
 import { nameOf } from "./blueprint.js";
 import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
@@ -35,8 +36,8 @@ export function openProgram(subject: Subject, debugDirectories: readonly string[
 }
 
 /** The methods are those that a run with this one tracepoint would use. */
-export function* surveySites(program: Program, location: Location): Generator<SiteSurvey> {
-  const sites = program.resolve(location);
+export function* surveySites(program: Program, location: TracepointLocation): Generator<SiteSurvey> {
+  const sites = resolveSites(program, location);
   const planner = new SitePlanner();
   for (const site of sites) planner.addSite(site);
   const plan = planner.plan("auto");

@@ -1,4 +1,5 @@
 import { liveAddress, roundUp } from "../model/address.js";
+import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { Caller, Capture, Field } from "../model/probe.js";
 import {
   CALLER_INTERRUPTED,
@@ -16,6 +17,17 @@ function callersIn(bytes: Buffer): Caller[] {
     const word = bytes.readBigUInt64LE(index * WORD);
     return { pc: liveAddress(word & ~CALLER_INTERRUPTED), interrupted: word >= CALLER_INTERRUPTED };
   });
+}
+
+export function placeOf(
+  { address, position, collection }: ProbeDescription,
+  captures: readonly Capture[],
+  positionsAt: Frame["positionsAt"],
+): Pick<Frame, "pc" | "position"> {
+  const capture = captures[collection.landmarks?.pc ?? -1];
+  if (capture?.kind !== "word") return { pc: address, position };
+  const pc = liveAddress(capture.value);
+  return { pc, position: positionsAt(pc)[0] ?? {} };
 }
 
 /** Takes a record's body apart. The program could have overwritten it, so no length in it reaches past the body. */

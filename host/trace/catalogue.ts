@@ -2,7 +2,7 @@ import { hex, type LiveAddress } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
-import { capturesOf } from "./captures.js";
+import { capturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, TraceInfo } from "./info.js";
 import type { Misses, Note, RunNote } from "./notes.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
@@ -66,7 +66,7 @@ export class Catalogue {
       const captures = capturesOf(probe.collection.fields, this.layouts[decoder.probe]!, decoder.body());
       const { frame: number, time, pid, tid } = decoder;
       const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
-      yield { number, time, pid, tid, probe, captures, positionsAt };
+      yield { number, time, pid, tid, probe, ...placeOf(probe, captures, positionsAt), captures, positionsAt };
     }
   }
 

@@ -1,9 +1,10 @@
 import type { LiveAddress } from "../model/address.js";
+import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { instructionOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
-import { capturesOf } from "./captures.js";
+import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue } from "./catalogue.js";
 import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import type { TraceInfo } from "./info.js";
@@ -53,10 +54,7 @@ export class TraceWriter {
   addProbes(probes: readonly ProbeDescription[]): void {
     const note = { note: "probes", first: this.catalogue.probes.length, probes } as const;
     this.#encoder.addProbes(
-      probes.map(({ collection: { fields } }) => ({
-        ...layOut(fields),
-        hasStack: fields.some(({ kind }) => kind === "stack"),
-      })),
+      probes.map(({ collection }) => ({ ...layOut(collection.fields), hasStack: holdsCodeAddresses(collection) })),
     );
     // Their records come even if there is no room left to describe them.
     if (probes.length > 0 && !this.#noteIfRoom(note)) this.catalogue.absorb(note);
@@ -99,16 +97,16 @@ export class TraceWriter {
 
   #noticeCallers(probe: number, body: Buffer): void {
     const { probes, layouts } = this.catalogue;
-    const { space, address, collection } = probes[probe]!;
+    const description = probes[probe]!;
+    const { space, collection } = description;
     const known = this.catalogue.positionsIn(space);
-    for (const capture of capturesOf(collection.fields, layouts[probe]!, body)) {
-      if (capture.kind !== "stack") continue;
-      for (const instruction of [address, ...capture.callers.map(instructionOf)]) {
-        if (known.has(instruction)) continue;
-        known.set(instruction, this.#options.positionsAt(space, instruction));
-        if (!this.#named.has(space)) this.#named.set(space, new Map());
-        this.#named.get(space)!.set(instruction, known.get(instruction)!);
-      }
+    const captures = capturesOf(collection.fields, layouts[probe]!, body);
+    const callers = captures.flatMap((capture) => (capture.kind === "stack" ? capture.callers : []));
+    for (const instruction of [placeOf(description, captures, () => []).pc, ...callers.map(instructionOf)]) {
+      if (known.has(instruction)) continue;
+      known.set(instruction, this.#options.positionsAt(space, instruction));
+      if (!this.#named.has(space)) this.#named.set(space, new Map());
+      this.#named.get(space)!.set(instruction, known.get(instruction)!);
     }
   }
 

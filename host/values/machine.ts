@@ -13,7 +13,7 @@ export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefi
   ["trace_frame", (frame) => frame.number],
   ["tracepoint", (frame) => frame.probe.tracepoint],
   ["tpnum", (frame) => frame.probe.tracepoint],
-  ["trace_line", (frame) => frame.probe.position.line],
+  ["trace_line", (frame) => frame.position.line],
   ["trace_time", (frame) => frame.time],
 ]);
 

@@ -1,4 +1,6 @@
+import type { LiveAddress } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
+import type { SourcePosition } from "../model/location.js";
 import { readingsOf } from "./collected.js";
 import { AS_TEXT, AS_VALUES, type JsonBuilder, JsonConversion, type SnapshotValue } from "./json.js";
 import { onceEach } from "./once.js";
@@ -48,11 +50,16 @@ export interface Snapshot {
 const NANOSECONDS_A_SECOND = 1e9;
 const NANOSECOND_DIGITS = 9;
 
-const siteOf = onceEach(({ position, address }: ProbeDescription) => {
-  const entry = stackEntry(position, address);
+function describeSite(position: SourcePosition, pc: LiveAddress): { entry: StackEntry; json: string; text: string } {
+  const entry = stackEntry(position, pc);
   const json = AS_TEXT.object(new JsonConversion(AS_TEXT).plainMembers({ ...entry })).slice(1, -1);
   return { entry, json, text: entry.function === null ? entry.pc : placeText(entry) };
-});
+}
+
+const fixedSiteOf = onceEach(({ position, address }: ProbeDescription) => describeSite(position, address));
+
+const siteOf = ({ probe, position, pc }: Frame): ReturnType<typeof describeSite> =>
+  position === probe.position ? fixedSiteOf(probe) : describeSite(position, pc);
 
 /** `values`, and the keys after it. */
 function contents<T>(frame: Frame, build: JsonBuilder<T>): (readonly [string, T])[] {
@@ -64,21 +71,21 @@ function contents<T>(frame: Frame, build: JsonBuilder<T>): (readonly [string, T]
 export function snapshotOf(frame: Frame): Snapshot {
   const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
-  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...siteOf(probe).entry, ...rest };
+  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...siteOf(frame).entry, ...rest };
 }
 
 /** One line, with every digit of every number. */
 export function snapshotJson(frame: Frame): string {
   const { number, time, pid, tid, probe } = frame;
   let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
-  json += siteOf(probe).json;
+  json += siteOf(frame).json;
   for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;
   return `${json}}`;
 }
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
 export function snapshotText(frame: Frame): string {
-  const { number, time, tid, probe } = frame;
+  const { number, time, tid } = frame;
   const values: string[] = [];
   const stack: string[] = [];
   for (const [name, reading] of readingsOf(frame)) {
@@ -86,6 +93,6 @@ export function snapshotText(frame: Frame): string {
     else values.push(`${forTerminal(name)} = ${readingText(reading)}`);
   }
   const seconds = (time / NANOSECONDS_A_SECOND).toFixed(NANOSECOND_DIGITS);
-  const heading = `#${number} ${seconds}s [${tid}] ${siteOf(probe).text}`;
+  const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}`;
   return [values.length > 0 ? `${heading}: ${values.join(", ")}` : heading, ...stack].join("\n    ");
 }

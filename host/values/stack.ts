@@ -23,9 +23,9 @@ export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntr
  * another name or line, or give it to an inlined call that has not begun at the site.
  */
 function sitePositions(frame: Frame): SourcePosition[] {
-  const { address, position, collection } = frame.probe;
-  if (collection.scope.atCall) return [position];
-  const positions = frame.positionsAt(address);
+  const { pc, position, probe } = frame;
+  if (probe.collection.scope.atCall) return [position];
+  const positions = frame.positionsAt(pc);
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 
@@ -35,7 +35,7 @@ export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
     const positions = frame.positionsAt(instruction);
     return (positions.length > 0 ? positions : [{}]).map((position) => stackEntry(position, pc));
   };
-  const own = sitePositions(frame).map((position) => stackEntry(position, frame.probe.address));
+  const own = sitePositions(frame).map((position) => stackEntry(position, frame.pc));
   const stack = frame.captures.find((capture) => capture.kind === "stack");
   const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
     all[level + 1]?.interrupted ? [stackEntry(SIGNAL_FRAME, caller.pc)] : entriesAt(instructionOf(caller), caller.pc),

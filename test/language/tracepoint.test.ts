@@ -71,10 +71,17 @@ describe("a location", () => {
     ["libfoo.so!*0x1139", { kind: "address", module: "libfoo.so", address: 0x1139n }],
   ])("%s is taken apart", (text, location) => expect(parseLocation(text)).toEqual(location));
 
-  test.each(["f%return", "usdt:python:gc__start", "syscall:read", "plt:str*", "watch:x", "signal:fatal"])(
-    "%s is refused by name",
-    (text) => expect(failureOf(text).message).toMatch(/^`(%return|\w+:)` is not supported in this release/),
-  );
+  test.each([
+    ["f%return", { kind: "function", name: "f", returns: true }],
+    ["usdt:python:gc__*", { kind: "usdt", provider: "python", name: "gc__*" }],
+    ["syscall:read%return", { kind: "syscall", name: "read", returns: true }],
+    ["plt:str*", { kind: "plt", name: "str*" }],
+    ["watch:config.level", { kind: "watch", target: "config.level" }],
+    ["watch:*0x4040@2", { kind: "watch", target: { address: 0x4040n, size: 2 } }],
+    ["signal:fatal", { kind: "signal" }],
+  ])("%s is an event", (text, location) => expect(parseTracepoint(`${text} limit 1`).location).toEqual(location));
+
+  test("a line has no return", () => expect(failureOf("a.c:3%return").message).toMatch(/^only a function/));
 });
 
 describe("a tracepoint", () => {

@@ -1,0 +1,21 @@
+import type { Command } from "commander";
+import { repeated } from "../quantities.js";
+
+/** Commander hands over the arguments, then the flags. */
+type Action = (...parameters: never[]) => Promise<void>;
+
+export function lazily(load: () => Promise<{ run: Action }>): (...parameters: unknown[]) => Promise<void> {
+  return async (...parameters) => (await load()).run(...(parameters as never[]));
+}
+
+export function withDebugDirectories(command: Command): Command {
+  return command.option("--debug-dir <dir>", "look for debug files here too; repeatable", repeated);
+}
+
+export function reader(tracepin: Command, name: string): Command {
+  return tracepin.command(name).argument("<file>", "a trace file");
+}
+
+export function withSourceDirectories(command: Command): Command {
+  return command.option("--source-dir <dir>", "look for source files here too; repeatable", repeated);
+}

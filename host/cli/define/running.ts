@@ -1,0 +1,47 @@
+import { type Command, Option } from "commander";
+import { METHODS, ON_FULL_CHOICES } from "../../target/options.js";
+import { parseDuration, parseSize, repeated } from "../quantities.js";
+import { lazily, withDebugDirectories } from "./common.js";
+
+const TRACEPOINT_HELP = `
+A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
+A location is:    parse   Py*_New   libc.so.6!malloc   orders.c:42   parse+12   *0x401136
+`;
+
+/** The flags of every command that runs against a process. */
+export function withTarget(command: Command): Command {
+  return withDebugDirectories(command)
+    .option("-p, --process <pid|name>", "a running process", repeated)
+    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .addOption(new Option("--method <method>", "how to patch each site").choices(METHODS).default("auto"))
+    .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
+    .addOption(new Option("--on-full <action>", "when the buffer is full").choices(ON_FULL_CHOICES).default("drop"))
+    .option("--max-size <size>", "end the run when the trace reaches this size", parseSize)
+    .option("--string-size <size>", "the most bytes of one string (default: 256)", parseSize)
+    .option("--follow-forks", "trace descendants too: present and future, across exec")
+    .option("--pending", "also trace libraries that are loaded later")
+    .option("--no-agent", "work through ptrace alone, without Frida")
+    .option("--kill", "end a launched program with the run")
+    .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
+    .option("--force", "trace a process that has a seccomp filter");
+}
+
+function withTracepoints(command: Command, example: string): Command {
+  command
+    .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated);
+  return withTarget(command).addHelpText("after", `${TRACEPOINT_HELP}\nExample:\n  ${example}`);
+}
+
+export function defineRunCommands(tracepin: Command): void {
+  withTracepoints(tracepin.command("record"), "tracepin record -p 812 --duration 2s -e 'parse collect order->id'")
+    .description("collect snapshots into a trace file")
+    .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
+    .action(lazily(() => import("../record.js")));
+  withTracepoints(tracepin.command("trace"), "tracepin trace -e 'libc.so.6!write collect fd' -- ls")
+    .description("print each snapshot as it arrives")
+    .option("-o, --output <file>", "write a trace file too")
+    .option("--json", "print one JSON object a line")
+    .action(lazily(() => import("../trace.js")));
+}

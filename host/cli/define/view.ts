@@ -1,0 +1,5 @@
+import type { Command } from "commander";
+
+export function defineViewCommand(tracepin: Command): void {
+  void tracepin;
+}
