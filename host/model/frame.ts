@@ -16,6 +16,8 @@ export interface ProbeDescription {
   readonly kind?: SiteKind;
   /** The file name of the program or library. */
   readonly module: string;
+  /** The path is as the process saw it. Traces of format 1 do not say. */
+  readonly image?: { readonly path: string; readonly bias: bigint; readonly buildId?: string | undefined };
   readonly position: SourcePosition;
   readonly method: PatchMethod;
   readonly reason: string;

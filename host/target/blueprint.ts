@@ -59,7 +59,19 @@ export function describeProbe({ tracepoint, site, collection, placed }: PlannedP
   const { module, position } = site;
   const { method, reason } = placed;
   const address = toLive(site.address, module.bias);
-  return { tracepoint, space, address, kind: site.kind, module: module.name, position, method, reason, collection };
+  const image = { path: module.path, bias: module.bias, buildId: module.buildId };
+  return {
+    tracepoint,
+    space,
+    address,
+    kind: site.kind,
+    module: module.name,
+    image,
+    position,
+    method,
+    reason,
+    collection,
+  };
 }
 
 function sitesOf(

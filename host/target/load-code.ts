@@ -2,6 +2,7 @@
 
 import { NATIVE, PART, PATCH, ROUTE } from "../generated/layout.js";
 import { advance, fileAddress, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import { PROT } from "../system/libc.js";
 import type { Mapping } from "../system/maps.js";
@@ -18,7 +19,7 @@ import { keyOf } from "./libraries.js";
 import { mappingAt } from "./ptrace/signal-frames.js";
 import type { Resident } from "./resident.js";
 import type { ModulePlan } from "./site-planner.js";
-import { packStruct } from "./struct.js";
+import { packStruct, packWord } from "./struct.js";
 
 export interface Loading {
   readonly resident: Resident;
@@ -73,6 +74,13 @@ function hooksOf(plan: ModulePlan, { blueprint, firstProbe, surroundings, slots 
   return [...entries, ...hits, ...notices, ...systemCalls];
 }
 
+function semaphoresOf({ module }: ModulePlan, { blueprint }: Loading): LiveAddress[] {
+  const addresses = blueprint.probes.flatMap(({ site }) =>
+    site.module === module && site.semaphore ? [site.semaphore] : [],
+  );
+  return Array.from(new Set(addresses), (address) => toLive(address, module.bias));
+}
+
 function journalEntry({ address, original, replacement, leans }: Patch, mappings: readonly Mapping[]): Buffer {
   const first = mappingAt(mappings, address);
   const last = mappingAt(mappings, advance(address, replacement.length - 1));
@@ -93,7 +101,12 @@ function routeTable(routes: { from: bigint; to: bigint }[]): Buffer {
   return Buffer.concat(routes.sort((a, b) => Number(a.from - b.from)).map((route) => packStruct(ROUTE, route)));
 }
 
-async function loadTables(resident: Resident, linked: LinkedTrampolines, isGo: boolean): Promise<Part["tables"]> {
+async function loadTables(
+  resident: Resident,
+  linked: LinkedTrampolines,
+  isGo: boolean,
+  semaphores: readonly LiveAddress[],
+): Promise<Part["tables"]> {
   const { tracee } = resident.runtime;
   const mappings = tracee.mappings();
   const patches = linked.patches.toSorted((a, b) => Number(a.address - b.address));
@@ -104,7 +117,8 @@ async function loadTables(resident: Resident, linked: LinkedTrampolines, isGo: b
     linked.faults.map(({ from, to, isFirst }) => ({ from, to: isFirst || isGo ? to | RESUMABLE : to })),
   );
 
-  const size = roundUp(PART.size + journal.length + traps.length + faults.length, PAGE_SIZE);
+  const routesEnd = PART.size + journal.length + traps.length + faults.length;
+  const size = roundUp(routesEnd + semaphores.length * WORD, PAGE_SIZE);
   const start = await resident.map("data", size);
   const part = packStruct(PART, {
     journal: advance(start, PART.size),
@@ -113,8 +127,10 @@ async function loadTables(resident: Resident, linked: LinkedTrampolines, isGo: b
     trap_count: BigInt(linked.traps.size),
     faults: advance(start, PART.size + journal.length + traps.length),
     fault_count: BigInt(linked.faults.length),
+    semaphores: advance(start, routesEnd),
+    semaphore_count: BigInt(semaphores.length),
   });
-  tracee.memory.write(start, Buffer.concat([part, journal, traps, faults]));
+  tracee.memory.write(start, Buffer.concat([part, journal, traps, faults, ...semaphores.map(packWord)]));
   return { start, end: advance(start, size) };
 }
 
@@ -129,7 +145,7 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
   const start = await resident.map("code", size, places);
   const linked = trampolines.link(start);
   tracee.memory.write(start, linked.code);
-  const tables = await loadTables(resident, linked, module.isGo);
+  const tables = await loadTables(resident, linked, module.isGo, semaphoresOf(plan, loading));
   const { traps, movesIn, movesOut } = linked;
   return { moduleKey: keyOf(module), code: { start, end: advance(start, size) }, tables, traps, movesIn, movesOut };
 }

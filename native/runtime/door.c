@@ -33,7 +33,8 @@ static long part_from_program(void)
 
 static void wait_while_open(int milliseconds)
 {
-    for (int waited = 0; waited < milliseconds && LOAD(door.state) == DOOR_OPEN; waited++)
+    int64_t deadline = clock_reading(CLOCK_MONOTONIC) + (int64_t)milliseconds * MILLISECOND;
+    while (LOAD(door.state) == DOOR_OPEN && clock_reading(CLOCK_MONOTONIC) < deadline)
         nap(MILLISECOND);
 }
 

@@ -10,8 +10,6 @@ enum {
     // The two bytes of a jump to itself, in which a thread spins until the rest of the patch is written.
     JUMP_TO_SELF = 0xfeeb,
     POLL_STEP = 20 * MICROSECOND,
-    // Without the host nobody can see where threads are; this is how long they get to leave a place.
-    GRACE_PERIOD = 100 * MILLISECOND,
 };
 
 enum direction {
@@ -26,6 +24,8 @@ struct change {
     enum direction direction;
     uint8_t mask;
     uint8_t flags;
+    // It is safe only for threads that the host has put out of its way, and the host's death lets go of them.
+    bool needs_host;
 };
 
 #define FOR_EACH_PATCH(change)                                                                                         \
@@ -72,14 +72,36 @@ static const uint8_t *new_bytes(const struct patch *patch, struct change change)
     return change.direction == PLACE ? patch->replacement : patch->original;
 }
 
-// No thread that arrives at a patch's first byte meets a mixture of old and new.
-static void write_code(struct change change)
+// From the end, since an island may lie in the bytes of a patch before it.
+static void reopen_heads(struct change change)
+{
+    for (struct part *part = settings.parts; part; part = part->next) {
+        for (struct patch *patch = part->journal + part->journal_length; patch-- > part->journal;) {
+            const uint8_t *old_bytes = change.direction == PLACE ? patch->original : patch->replacement;
+            if ((patch->flags & change.mask) == change.flags && patch->length >= HEAD_SIZE)
+                *(volatile head *)patch->address = *(const head *)old_bytes;
+        }
+    }
+}
+
+// Once every head is shut no thread can get into the bytes that change, whatever becomes of the host.
+static bool shut_heads(struct change change)
 {
     FOR_EACH_PATCH(change)
     {
-        if (patch->length > HEAD_SIZE)
+        if (patch->length >= HEAD_SIZE && (!change.needs_host || host_is_alive()))
             *(volatile head *)patch->address = JUMP_TO_SELF;
     }
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (!change.needs_host || host_is_alive())
+        return true;
+    reopen_heads(change);
+    return false;
+}
+
+// No thread that arrives at a patch's first byte meets a mixture of old and new.
+static void write_code(struct change change)
+{
     synchronize_threads();
     FOR_EACH_PATCH(change)
     {
@@ -101,6 +123,8 @@ static void write_code(struct change change)
 static long apply(struct change change)
 {
     long error = protect_mappings(change, PROT_WRITE);
+    if (!error && !shut_heads(change))
+        error = -ESRCH;
     if (!error)
         write_code(change);
     protect_mappings(change, 0);
@@ -115,26 +139,28 @@ static long apply(struct change change)
 
 static long place_patches(void)
 {
-    struct change all = {PLACE, PATCH_IN_PLACE, 0};
+    struct change all = {PLACE, PATCH_IN_PLACE, 0, true};
     FOR_EACH_PATCH(all)
     {
         if (!holds(patch, patch->original))
             return -ESTALE;
     }
-    // Only a live host makes it safe to start: its death lets go of the threads that it holds.
-    if (!host_is_alive())
-        return -ESRCH;
     guard_install();
     if (!gate.was_opened) {
         STORE(gate.writers, settings.writers);
         STORE(gate.was_opened, true);
     }
-    return apply(all);
+    long error = apply(all);
+    for (struct part *part = settings.parts; part && !error; part = part->next)
+        set_semaphores(part, true);
+    return error;
 }
 
-static long undo_patches(uint8_t required_flags)
+static long undo_patches(uint8_t required_flags, bool needs_host)
 {
-    struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE};
+    struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
+    for (struct part *part = settings.parts; part; part = part->next)
+        set_semaphores(part, false);
     STORE(gate.was_opened, true);
     STORE(gate.writers, NULL);
     FOR_EACH_PATCH(placed)
@@ -151,9 +177,9 @@ long obey(uint32_t command)
     if (command == COMMAND_PATCH)
         return -place_patches();
     if (command == COMMAND_UNPATCH_LEANING)
-        return -undo_patches(PATCH_LEANS);
+        return -undo_patches(PATCH_LEANS, false);
     if (command == COMMAND_UNPATCH)
-        return -undo_patches(0);
+        return -undo_patches(0, thread_marks() & MARK_AGENT);
     if (command == COMMAND_UNGUARD) {
         guard_remove(false);
         settings.token = 0;
@@ -186,12 +212,12 @@ void serve_host(void)
 void abandon_run(void)
 {
     go_inert();
-    if (undo_patches(PATCH_LEANS) != 0)
+    if (undo_patches(PATCH_LEANS, false) != 0)
         return;
-    nap(GRACE_PERIOD);
-    if (undo_patches(0) != 0)
+    wait_for_stragglers();
+    if (undo_patches(0, false) != 0)
         return;
-    nap(GRACE_PERIOD);
+    wait_for_stragglers();
     guard_remove(settings.guard_level == GUARD_TRAPS);
     settings.token = 0;
 }

@@ -175,6 +175,9 @@ struct part {
     uint64_t trap_count;
     const struct route *faults;
     uint64_t fault_count;
+    uint16_t *const *semaphores;
+    uint64_t semaphore_count;
+    uint64_t semaphores_raised;
 };
 
 struct module {

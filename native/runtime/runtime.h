@@ -64,6 +64,8 @@ int32_t owning_process(void);
 void doubt_writer(void);
 long go_inert(void);
 long obey(uint32_t command);
+void wait_for_stragglers(void);
+void set_semaphores(struct part *part, bool is_raised);
 
 bool guard_may_fault(void);
 void guard_install(void);

@@ -3,6 +3,7 @@
 
 #include <asm/unistd.h>
 #include <linux/errno.h>
+#include <linux/time.h>
 #include <linux/time_types.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -12,7 +13,8 @@ enum {
     PAGE_SIZE = 4096,
     WORD = 8,
     MICROSECOND = 1000,
-    MILLISECOND = 1000 * MICROSECOND
+    MILLISECOND = 1000 * MICROSECOND,
+    SECOND = 1000 * MILLISECOND
 };
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
@@ -39,6 +41,13 @@ static inline void nap(long nanoseconds)
 {
     struct __kernel_timespec span = {.tv_nsec = nanoseconds};
     SYSTEM_CALL(__NR_clock_nanosleep, 0, 0, &span);
+}
+
+// In nanoseconds, or negative where there is no such clock.
+static inline int64_t clock_reading(int clock)
+{
+    struct __kernel_timespec now = {0};
+    return SYSTEM_CALL(__NR_clock_gettime, clock, &now) < 0 ? -1 : now.tv_sec * SECOND + now.tv_nsec;
 }
 
 static inline uint64_t min(uint64_t a, uint64_t b)

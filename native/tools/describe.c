@@ -49,7 +49,7 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT part
     STRUCT(PART), FIELD(next), FIELD(journal), FIELD(journal_length), FIELD(traps), FIELD(trap_count), FIELD(faults);
-    FIELD(fault_count);
+    FIELD(fault_count), FIELD(semaphores), FIELD(semaphore_count);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);
