@@ -33,8 +33,8 @@ static long part_from_program(void)
 
 static void wait_while_open(int milliseconds)
 {
-    int64_t deadline = clock_reading(CLOCK_MONOTONIC) + (int64_t)milliseconds * MILLISECOND;
-    while (LOAD(door.state) == DOOR_OPEN && clock_reading(CLOCK_MONOTONIC) < deadline)
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + (int64_t)milliseconds * MILLISECOND;
+    while (LOAD(door.state) == DOOR_OPEN && clock_reading(MONOTONIC_CLOCK) < deadline)
         nap(MILLISECOND);
 }
 

@@ -159,8 +159,11 @@ static long place_patches(void)
 static long undo_patches(uint8_t required_flags, bool needs_host)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
-    for (struct part *part = settings.parts; part; part = part->next)
-        set_semaphores(part, false);
+    for (struct part *part = settings.parts; part; part = part->next) {
+        // Where the library has been unloaded, the memory is no longer a semaphore.
+        if (part->semaphores_raised && holds(part->journal, part->journal->replacement))
+            set_semaphores(part, false);
+    }
     STORE(gate.was_opened, true);
     STORE(gate.writers, NULL);
     FOR_EACH_PATCH(placed)

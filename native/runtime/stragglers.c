@@ -48,7 +48,7 @@ static void wait_for_thread(long tasks, const char *name, int64_t deadline)
     long directory = SYSTEM_CALL(__NR_openat, tasks, name, O_PATH | O_CLOEXEC);
     int64_t before = clock_reading(clock);
     while (before >= 0 && is_runnable(directory) && clock_reading(clock) - before < ENOUGH_RUNNING &&
-           clock_reading(CLOCK_MONOTONIC) < deadline)
+           clock_reading(MONOTONIC_CLOCK) < deadline)
         nap(MILLISECOND);
     SYSTEM_CALL(__NR_close, directory);
 }
@@ -57,7 +57,7 @@ static void wait_for_thread(long tasks, const char *name, int64_t deadline)
 void wait_for_stragglers(void)
 {
     nap(GRACE_PERIOD);
-    int64_t deadline = clock_reading(CLOCK_MONOTONIC) + PATIENCE_SECONDS * (int64_t)SECOND;
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + PATIENCE_SECONDS * (int64_t)SECOND;
     long tasks = SYSTEM_CALL(__NR_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     char listing[LISTING_SIZE] __attribute__((aligned(WORD))) = {0};
     for (long length; (length = SYSTEM_CALL(__NR_getdents64, tasks, listing, sizeof listing)) > 0;) {

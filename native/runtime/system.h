@@ -3,7 +3,6 @@
 
 #include <asm/unistd.h>
 #include <linux/errno.h>
-#include <linux/time.h>
 #include <linux/time_types.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +14,12 @@ enum {
     MICROSECOND = 1000,
     MILLISECOND = 1000 * MICROSECOND,
     SECOND = 1000 * MILLISECOND
+};
+
+// The kernel's header for these clashes with libc's.
+enum {
+    MONOTONIC_CLOCK = 1,
+    THREAD_TIME_CLOCK = 3
 };
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
