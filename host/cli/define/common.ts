@@ -12,10 +12,13 @@ export function withDebugDirectories(command: Command): Command {
   return command.option("--debug-dir <dir>", "look for debug files here too; repeatable", repeated);
 }
 
-export function reader(tracepin: Command, name: string): Command {
-  return tracepin.command(name).argument("<file>", "a trace file");
+/** The flags that `ReaderFlags` describes. */
+export function withReaderOptions(command: Command): Command {
+  return command
+    .option("--source-dir <dir>", "look for source files here too; repeatable", repeated)
+    .option("--program <file>", "the program that was traced, for a file that GDB's tsave wrote");
 }
 
-export function withSourceDirectories(command: Command): Command {
-  return command.option("--source-dir <dir>", "look for source files here too; repeatable", repeated);
+export function reader(tracepin: Command, name: string): Command {
+  return withReaderOptions(tracepin.command(name).argument("<file>", "a trace file, or - for standard input"));
 }
