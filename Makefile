@@ -8,6 +8,12 @@ export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
 vpath %.peggy $(wildcard host/*/)
 
+# Node takes longer to find and link the command's hundreds of modules than to run them, so it gets a bundle. The
+# library keeps them apart. Chunks lie as deep in dist/ as system/built-files.js, which finds the package from there.
+BUNDLING := --bundle --splitting --format=esm --platform=node --target=node20 --packages=external --log-level=warning \
+	--outdir=dist --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
+	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
+
 all: host dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
 
 include native/Makefile
@@ -16,6 +22,8 @@ include native/Makefile
 host: native $(GRAMMARS:%=host/generated/%.js)
 	test -e dist/cli/main.js || rm -f build/host.tsbuildinfo
 	tsc
+	rm -rf dist/bundle
+	esbuild $(BUNDLING) host/cli/main.ts
 	chmod +x dist/cli/main.js
 
 host/generated/%.js: %.peggy | host/generated
