@@ -1,5 +1,6 @@
 import { didYouMean } from "../../expression/errors.js";
 import { TracepinError } from "../../model/error.js";
+import { describeSystemError } from "../../system/errno.js";
 
 const syntax = (message: string, ...hints: string[]): TracepinError => new TracepinError("syntax", message, hints);
 
@@ -9,7 +10,7 @@ const SUPPORTED =
 
 export const errors = {
   unreadable: (path: string, cause: unknown): TracepinError =>
-    new TracepinError("file", `cannot read the command file ${path}: ${(cause as Error).message}`),
+    new TracepinError("file", `cannot read the command file ${path}: ${describeSystemError(cause)}`),
   tooLarge: (path: string, limit: number): TracepinError =>
     new TracepinError("file", `a command file may have ${limit} bytes, and ${path} has more`),
   notText: (path: string): TracepinError =>
