@@ -2,6 +2,8 @@ import { type ChildProcessWithoutNullStreams, spawn, spawnSync, type SpawnOption
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterEach, expect } from "vitest";
+import { TraceFile } from "../../dist/trace/trace-file.js";
+import { snapshotJson } from "../../dist/values/snapshot.js";
 import { ROOT, scratchDirectory } from "./compile.js";
 
 export const CLI = join(ROOT, "dist/cli/main.js");
@@ -74,11 +76,17 @@ export function jsonLines(text: string) {
   return text.split("\n").flatMap((line) => (line === "" ? [] : [JSON.parse(line)]));
 }
 
-export function readTrace(file: string) {
-  return {
-    info: JSON.parse(tracepin(["info", file, "--json"]).stdout),
-    snapshots: jsonLines(tracepin(["dump", file, "--json"]).stdout),
-  };
+/** What `info --json` and `dump --json` print, without the cost of starting them. */
+export function readTrace(path: string) {
+  const file = TraceFile.open(path);
+  try {
+    return {
+      info: JSON.parse(JSON.stringify(file.info())),
+      snapshots: Array.from(file.frames(), (frame) => JSON.parse(snapshotJson(frame))),
+    };
+  } finally {
+    file.close();
+  }
 }
 
 export function newTracePath() {
