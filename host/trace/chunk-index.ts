@@ -19,14 +19,21 @@ export function readAt(descriptor: number, offset: number, size: number): Buffer
   return bytes.subarray(0, readSync(descriptor, bytes, 0, size, offset));
 }
 
+const KINDS = new RegExp(CHUNK_KINDS.join("|"), "g");
+
+/** Where the first sound header starts. */
+export function findHeaderIn(bytes: Buffer): number | undefined {
+  for (const { index } of bytes.toString("latin1").matchAll(KINDS)) {
+    if (parseChunkHeader(bytes.subarray(index))) return index;
+  }
+  return undefined;
+}
+
 /** The offset of the first sound header at or after `from`, or else `fileSize`. */
 function findHeader(descriptor: number, from: number, fileSize: number): number {
-  const kinds = new RegExp(CHUNK_KINDS.join("|"), "g");
   for (let start = from; start < fileSize; start += SEARCH_WINDOW) {
-    const window = readAt(descriptor, start, SEARCH_WINDOW + CHUNK_HEADER_SIZE);
-    for (const { index } of window.toString("latin1").matchAll(kinds)) {
-      if (parseChunkHeader(window.subarray(index))) return start + index;
-    }
+    const found = findHeaderIn(readAt(descriptor, start, SEARCH_WINDOW + CHUNK_HEADER_SIZE));
+    if (found !== undefined) return start + found;
   }
   return fileSize;
 }

@@ -23,6 +23,8 @@ export interface ChunkHeader {
 
 const AT = { kind: 0, length: 4, payloadChecksum: 8, headerChecksum: 12 };
 export const CHUNK_HEADER_SIZE = 16;
+/** A payload is read whole, so a header that claims more than this counts as damaged. */
+const MAX_PAYLOAD_SIZE = 1 << 28;
 
 export function preamble(): Buffer {
   const bytes = Buffer.alloc(PREAMBLE_SIZE);
@@ -49,6 +51,7 @@ export function frameChunk({ kind, payload }: Chunk): Buffer {
 export function parseChunkHeader(bytes: Buffer): ChunkHeader | undefined {
   if (bytes.length < CHUNK_HEADER_SIZE) return undefined;
   if (crc32(bytes.subarray(0, AT.headerChecksum)) !== bytes.readUInt32LE(AT.headerChecksum)) return undefined;
+  if (bytes.readUInt32LE(AT.length) > MAX_PAYLOAD_SIZE) return undefined;
   return {
     kind: bytes.toString("latin1", AT.kind, AT.length),
     length: bytes.readUInt32LE(AT.length),

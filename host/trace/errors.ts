@@ -14,7 +14,29 @@ export function unwritableFile(path: string, cause: unknown): TracepinError {
 }
 
 export function notAFile(path: string): TracepinError {
-  return new TracepinError("file", `${path} is not a regular file`, ["save a piped trace to a file, and open that"]);
+  return new TracepinError("file", `${path} is not a regular file`, ["name a file that `tracepin record` wrote"]);
+}
+
+export function emptyFile(path: string): TracepinError {
+  return new TracepinError("trace", `${path} is empty, so it is not a tracepin trace`, ["`tracepin record` writes one"]);
+}
+
+export function terminalInput(): TracepinError {
+  return new TracepinError("usage", "standard input is a terminal, and `-` reads a trace from it", [
+    "pipe one in, as in `tracepin record -o - … | tracepin dump -`",
+  ]);
+}
+
+export function cannotSpool(path: string, directory: string, cause: unknown): TracepinError {
+  return new TracepinError("file", `cannot keep a copy of ${path} in ${directory}: ${describeSystemError(cause)}`, [
+    "set TMPDIR to a directory with more room",
+  ]);
+}
+
+export function gdbTraceNeedsProgram(path: string): TracepinError {
+  return new TracepinError("trace", `${path} was written by GDB's tsave, and holds no names or types`, [
+    "name the program that was traced with --program FILE",
+  ]);
 }
 
 export function notATrace(path: string): TracepinError {

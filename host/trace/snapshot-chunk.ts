@@ -16,9 +16,6 @@ export const VARINT_MORE = 0x80;
 /** Stands in place of a difference too large to gain by packing. The word itself follows. */
 export const WHOLE_WORD = 1;
 
-/** Words are handled as pairs of 32-bit halves, low half first, since a bigint costs an allocation. */
-export const HALVES = 2;
-
 export function writeSummary(payload: Buffer, summary: ChunkSummary): void {
   SUMMARY_FIELDS.forEach((name, index) => payload.writeBigUInt64LE(BigInt(summary[name]), index * SUMMARY_FIELD_SIZE));
 }
@@ -32,12 +29,4 @@ export function readSummary(payload: Buffer): ChunkSummary {
     firstTime: field("firstTime"),
     lastTime: field("lastTime"),
   };
-}
-
-/** Returns `halves`, or a copy of it with zeros added, that holds at least `length`. */
-export function withRoom(halves: Int32Array, length: number): Int32Array {
-  if (halves.length >= length) return halves;
-  const grown = new Int32Array(Math.max(length, 2 * halves.length));
-  grown.set(halves);
-  return grown;
 }

@@ -1,5 +1,5 @@
 import { type RecordLayout, WORD } from "../model/record-layout.js";
-import { HALVES, readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD, withRoom } from "./snapshot-chunk.js";
+import { readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD } from "./snapshot-chunk.js";
 
 interface Stream {
   readonly probe: number;
@@ -9,7 +9,17 @@ interface Stream {
   halves: Int32Array;
 }
 
+/** Words are handled as pairs of 32-bit halves, low half first, since a bigint costs an allocation. */
+export const HALVES = 2;
 const HALF_SIZE = WORD / HALVES;
+
+/** Returns `halves`, or a copy of it with zeros added, that holds at least `length`. */
+function withRoom(halves: Int32Array, length: number): Int32Array {
+  if (halves.length >= length) return halves;
+  const grown = new Int32Array(Math.max(length, 2 * halves.length));
+  grown.set(halves);
+  return grown;
+}
 
 /** Steps through the records of one chunk. Throws a RangeError where the chunk makes no sense. */
 export class SnapshotDecoder {
@@ -38,6 +48,36 @@ export class SnapshotDecoder {
   }
 
   next(): boolean {
+    if (!this.#readHead()) return false;
+    const stream = this.#stream!;
+    const length = this.#bodySize / HALF_SIZE;
+    stream.halves = withRoom(stream.halves, length);
+    for (let half = 0; half < length; half += HALVES) this.#updateWord(stream.halves, half);
+    return true;
+  }
+
+  /** As `next`, for a reader that wants no body of this chunk. */
+  skim(): boolean {
+    if (!this.#readHead()) return false;
+    for (let size = 0; size < this.#bodySize; size += WORD) if (this.#number() === WHOLE_WORD) this.#position += WORD;
+    if (this.#position > this.#payload.length) throw new RangeError("a word has no end");
+    return true;
+  }
+
+  /** A copy of the current record's body. */
+  body(): Buffer {
+    return Buffer.copyBytesFrom(this.#stream!.halves, 0, this.#bodySize / HALF_SIZE);
+  }
+
+  /** Adds the current record's body to `halves` from `start` on, without an allocation. Gives where it ends. */
+  copyBody(halves: Int32Array, start: number): number {
+    const own = this.#stream!.halves;
+    const length = this.#bodySize / HALF_SIZE;
+    for (let half = 0; half < length; half++) halves[start + half] = own[half]!;
+    return start + length;
+  }
+
+  #readHead(): boolean {
     if (this.frame >= this.#lastFrame) return false;
     this.frame++;
     const head = this.#number();
@@ -52,15 +92,7 @@ export class SnapshotDecoder {
     const { fixedSize, maxSize } = stream.layout;
     this.#bodySize = maxSize > fixedSize ? this.#number() * WORD : fixedSize;
     if (this.#bodySize < fixedSize || this.#bodySize > maxSize) throw new RangeError("a snapshot has the wrong size");
-    const length = this.#bodySize / HALF_SIZE;
-    stream.halves = withRoom(stream.halves, length);
-    for (let half = 0; half < length; half += HALVES) this.#updateWord(stream.halves, half);
     return true;
-  }
-
-  /** A copy of the current record's body. */
-  body(): Buffer {
-    return Buffer.copyBytesFrom(this.#stream!.halves, 0, this.#bodySize / HALF_SIZE);
   }
 
   #openStream(): Stream {

@@ -1,10 +1,11 @@
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
-import { Catalogue } from "./catalogue.js";
+import type { Catalogue } from "./catalogue.js";
 import { type ChunkEntry, readAt, scanChunks } from "./chunk-index.js";
-import { FORMAT_VERSION, isIntact, PREAMBLE_SIZE, versionOf } from "./chunk.js";
-import { newerFormat, noDescription, notAFile, notATrace, unreadableFile } from "./errors.js";
+import { isIntact, PREAMBLE_SIZE } from "./chunk.js";
+import { checkPreamble, Contents } from "./contents.js";
+import { notAFile, unreadableFile } from "./errors.js";
 import type { TraceInfo } from "./info.js";
 import { decodeNote, type Note } from "./notes.js";
 import { type ChunkSummary, readSummary, SUMMARY_SIZE } from "./snapshot-chunk.js";
@@ -12,74 +13,85 @@ import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 type SnapshotChunk = ChunkEntry & ChunkSummary;
 
-/** A trace on disk. Snapshots are read a chunk at a time, when they are asked for. */
-export class TraceFile {
-  readonly #descriptor: number;
-  readonly #catalogue: Catalogue;
-  readonly #chunks: SnapshotChunk[] = [];
-  readonly #damagedOffsets = new Set<number>();
+const frameAfter = ({ firstFrame, count }: ChunkSummary): number => firstFrame + count;
 
-  static open(path: string): TraceFile {
+/** A trace on disk, as far as it had been written when it was opened. Snapshots are read a chunk at a time. */
+export class TraceFile {
+  readonly catalogue: Catalogue;
+  readonly #descriptor: number;
+  readonly #contents: Contents;
+  readonly #chunks: SnapshotChunk[] = [];
+  readonly #notes: ChunkEntry[] = [];
+
+  /** Errors call it `name`. */
+  static open(path: string, name = path): TraceFile {
     let descriptor: number;
     try {
       // Without O_NONBLOCK a named pipe would hang here, instead of being refused.
       descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     } catch (error) {
-      throw unreadableFile(path, error);
+      throw unreadableFile(name, error);
     }
     try {
-      return new TraceFile(path, descriptor);
+      return new TraceFile(name, descriptor);
     } catch (error) {
       closeSync(descriptor);
       throw error;
     }
   }
 
-  private constructor(path: string, descriptor: number) {
+  private constructor(name: string, descriptor: number) {
     this.#descriptor = descriptor;
     const status = fstatSync(descriptor);
-    if (!status.isFile()) throw notAFile(path);
-    const version = versionOf(readAt(descriptor, 0, PREAMBLE_SIZE));
-    if (!version) throw notATrace(path);
-    if (version > FORMAT_VERSION) throw newerFormat(path, version);
+    if (!status.isFile()) throw notAFile(name);
+    checkPreamble(name, readAt(descriptor, 0, PREAMBLE_SIZE));
+    this.#contents = new Contents(name);
 
-    let catalogue: Catalogue | undefined;
-    for (const entry of scanChunks(descriptor, status.size, (offset) => this.#damagedOffsets.add(offset))) {
+    const chunks: SnapshotChunk[] = [];
+    for (const entry of scanChunks(descriptor, status.size, (offset) => this.#contents.markDamaged(offset))) {
       if (entry.header.kind === "SNAP" && entry.header.length >= SUMMARY_SIZE) {
-        this.#chunks.push({ ...entry, ...readSummary(entry.opening) });
+        chunks.push({ ...entry, ...readSummary(entry.opening) });
       } else if (entry.header.kind === "NOTE") {
-        const note = this.#noteIn(entry);
-        if (note?.note === "run") catalogue ??= new Catalogue(note);
-        else if (note) catalogue?.absorb(note);
+        const payload = this.#payloadOf(entry);
+        if (payload && this.#contents.absorb(payload, entry.offset)) this.#notes.push(entry);
       }
     }
-    if (!catalogue || (catalogue.probes.length === 0 && this.#chunks.length > 0)) throw noDescription(path);
-    this.#catalogue = catalogue;
-    // A summary is read before its chunk's checksum is; one that disagrees with its neighbour is checked at once.
-    this.#chunks = this.#chunks.filter(
-      (chunk, index, all) => all[index + 1]?.firstFrame === chunk.firstFrame + chunk.count || this.#payloadOf(chunk),
-    );
+    this.catalogue = this.#contents.catalogue;
+    if (chunks.length > 0) this.#contents.expectSnapshots();
+    chunks.forEach((chunk, index) => {
+      // A summary is read before its chunk's checksum is; one that disagrees with its neighbour is checked at once.
+      if (chunks[index + 1]?.firstFrame === frameAfter(chunk) || this.#payloadOf(chunk)) this.#admit(chunk);
+    });
   }
 
   get probes(): readonly ProbeDescription[] {
-    return this.#catalogue.probes;
+    return this.catalogue.probes;
+  }
+
+  /** The chunks of snapshots, in order. */
+  get chunks(): readonly ChunkSummary[] {
+    return this.#chunks;
   }
 
   /** One more than the number of the last frame. */
   get frameCount(): number {
     const last = this.#chunks.at(-1);
-    return last ? last.firstFrame + last.count : 0;
+    return last ? frameAfter(last) : 0;
   }
 
   /** How many snapshots the run itself lost. */
   get lost(): number {
-    return this.#catalogue.lost;
+    return this.catalogue.lost;
   }
 
   /** What has been found missing from the file so far, in words. Reading more of it may find more. */
   get damage(): string[] {
-    const damage = [...this.#damagedOffsets].map((offset) => `the chunk at byte ${offset} is damaged, and is left out`);
-    return this.#catalogue.end ? damage : [...damage, "the trace ends before its run did"];
+    return this.#contents.damage;
+  }
+
+  /** The index of the chunk that holds this frame, or else of the next. */
+  chunkAt(frame: number): number {
+    return firstIndexWhere(this.#chunks, (chunk) => frameAfter(chunk) > frame);
   }
 
   frame(number: number): Frame | undefined {
@@ -88,59 +100,67 @@ export class TraceFile {
   }
 
   *frames(from = 0): Generator<Frame> {
-    const first = firstIndexWhere(this.#chunks, (chunk) => chunk.firstFrame + chunk.count > from);
-    yield* this.#decode(first, (payload) => this.#catalogue.framesIn(payload, from));
+    for (let index = this.chunkAt(from); index < this.#chunks.length; index++) yield* this.framesOfChunk(index, from);
+  }
+
+  /** None where the chunk is damaged. */
+  framesOfChunk(index: number, from = 0): Iterable<Frame> {
+    const chunk = this.#chunks[index]!;
+    const payload = this.#payloadOf(chunk);
+    return payload ? this.#contents.decodedItems(chunk.offset, this.catalogue.framesIn(payload, from)) : [];
+  }
+
+  /** Undefined where the chunk is damaged: its checksum is wrong, or `decode` throws a RangeError. */
+  readChunk<T>(index: number, decode: (payload: Buffer) => T): T | undefined {
+    const chunk = this.#chunks[index]!;
+    const payload = this.#payloadOf(chunk);
+    return payload && this.#contents.decoded(chunk.offset, () => decode(payload));
+  }
+
+  /** Every sound note, in order. */
+  *notes(): Generator<Note> {
+    for (const entry of this.#notes) {
+      const payload = this.#payloadOf(entry);
+      if (payload) yield decodeNote(payload);
+    }
   }
 
   info(): TraceInfo {
-    const { end } = this.#catalogue;
-    if (end && this.#damagedOffsets.size === 0) return this.#catalogue.info(end.frames, end.time);
-    return this.#catalogue.info(this.#countFrames(), end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0);
+    const { end } = this.catalogue;
+    if (end && !this.#contents.isDamaged) return this.catalogue.info(end.frames, end.time);
+    return this.catalogue.info(this.#countFrames(), end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0);
   }
 
   close(): void {
     closeSync(this.#descriptor);
   }
 
+  /** Searches rely on frames being numbered upwards, and readers size tables by `count`. A record takes a byte at least. */
+  #admit(chunk: SnapshotChunk): void {
+    const isSound =
+      chunk.firstFrame >= this.frameCount && Number.isSafeInteger(frameAfter(chunk)) && chunk.count <= chunk.header.length;
+    if (isSound) this.#chunks.push(chunk);
+    else this.#contents.markDamaged(chunk.offset);
+  }
+
   #countFrames(): number[] {
-    const { run, layouts, probes } = this.#catalogue;
-    const frames = run.tracepoints.map(() => 0);
-    const tracepointsIn = function* (payload: Buffer): Generator<number> {
-      for (const decoder = new SnapshotDecoder(payload, layouts); decoder.next();) {
-        yield probes[decoder.probe]!.tracepoint;
-      }
-    };
-    for (const tracepoint of this.#decode(0, tracepointsIn)) frames[tracepoint - 1]!++;
+    const { layouts, probes } = this.catalogue;
+    const frames: number[] = [];
+    for (const index of this.#chunks.keys()) {
+      this.readChunk(index, (payload) => {
+        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) {
+          const slot = probes[decoder.probe]!.tracepoint - 1;
+          frames[slot] = (frames[slot] ?? 0) + 1;
+        }
+      });
+    }
     return frames;
-  }
-
-  *#decode<T>(firstChunk: number, decode: (payload: Buffer) => Iterable<T>): Generator<T> {
-    for (let index = firstChunk; index < this.#chunks.length; index++) {
-      const chunk = this.#chunks[index]!;
-      const payload = this.#payloadOf(chunk);
-      try {
-        if (payload) yield* decode(payload);
-      } catch (error) {
-        if (!(error instanceof RangeError)) throw error;
-        this.#damagedOffsets.add(chunk.offset);
-      }
-    }
-  }
-
-  #noteIn(entry: ChunkEntry): Note | undefined {
-    const payload = this.#payloadOf(entry);
-    try {
-      return payload && decodeNote(payload);
-    } catch {
-      this.#damagedOffsets.add(entry.offset);
-      return undefined;
-    }
   }
 
   #payloadOf({ header, offset }: ChunkEntry): Buffer | undefined {
     const payload = readAt(this.#descriptor, offset, header.length);
     if (isIntact(header, payload)) return payload;
-    this.#damagedOffsets.add(offset);
+    this.#contents.markDamaged(offset);
     return undefined;
   }
 }

@@ -57,7 +57,7 @@ const typesOf = onceEach(({ scope }: Collection) => {
   return [...types].filter((type) => type.kind !== "opaque");
 });
 
-function scopeOf(collection: Collection): PartialScope {
+export function recordedScope(collection: Collection): PartialScope {
   const { globals, types, errno, ...site } = collection.scope;
   return {
     ...site,
@@ -81,10 +81,10 @@ function recordedState({ fields }: Collection): MentionState {
   };
 }
 
-export function recordedValue(expression: Expression, collection: Collection): Value {
-  return bindValue(expression, scopeOf(collection), recordedState(collection));
+export function recordedValue(expression: Expression, collection: Collection, scope = recordedScope(collection)): Value {
+  return bindValue(expression, scope, recordedState(collection));
 }
 
-export function recordedLogic(expression: Expression, collection: Collection): Logic {
-  return bindLogic(expression, scopeOf(collection), recordedState(collection));
+export function recordedLogic(expression: Expression, collection: Collection, scope = recordedScope(collection)): Logic {
+  return bindLogic(expression, scope, recordedState(collection));
 }

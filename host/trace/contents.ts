@@ -1,0 +1,88 @@
+import { Catalogue } from "./catalogue.js";
+import { FORMAT_VERSION, versionOf } from "./chunk.js";
+import { emptyFile, newerFormat, noDescription, notATrace } from "./errors.js";
+import { decodeNote, type Note } from "./notes.js";
+
+const MOST_DAMAGE_LISTED = 10;
+
+/** Refuses what does not start as a trace that this release reads. */
+export function checkPreamble(name: string, bytes: Buffer): void {
+  if (bytes.length === 0) throw emptyFile(name);
+  const version = versionOf(bytes);
+  if (!version) throw notATrace(name);
+  if (version > FORMAT_VERSION) throw newerFormat(name, version);
+}
+
+/** What a reader has learnt of a trace so far, from a file or from a stream: its notes, and its damage. */
+export class Contents {
+  #catalogue: Catalogue | undefined;
+  readonly #damagedOffsets = new Set<number>();
+
+  constructor(private readonly name: string) {}
+
+  get catalogue(): Catalogue {
+    if (!this.#catalogue) throw noDescription(this.name);
+    return this.#catalogue;
+  }
+
+  get isDamaged(): boolean {
+    return this.#damagedOffsets.size > 0;
+  }
+
+  get damage(): string[] {
+    const listed = [...this.#damagedOffsets].slice(0, MOST_DAMAGE_LISTED);
+    const others = this.#damagedOffsets.size - listed.length;
+    return [
+      ...listed.map((offset) => `the chunk at byte ${offset} is damaged, and is left out`),
+      ...(others > 0 ? [`so are ${others} more`] : []),
+      ...(this.#catalogue?.end ? [] : ["the trace ends before its run did"]),
+    ];
+  }
+
+  markDamaged(offset: number): void {
+    this.#damagedOffsets.add(offset);
+  }
+
+  /** False where the note makes no sense. */
+  absorb(payload: Buffer, offset: number): boolean {
+    let note: Note;
+    try {
+      note = decodeNote(payload);
+    } catch {
+      this.markDamaged(offset);
+      return false;
+    }
+    if (note.note === "run") this.#catalogue ??= new Catalogue(note);
+    else this.#catalogue?.absorb(note);
+    return true;
+  }
+
+  /** Snapshots cannot be read without a probe. */
+  expectSnapshots(): void {
+    if (this.catalogue.probes.length === 0) throw noDescription(this.name);
+  }
+
+  /** Undefined where `decode` finds that the chunk of snapshots at `offset` makes no sense. */
+  decoded<T>(offset: number, decode: () => T): T | undefined {
+    try {
+      return decode();
+    } catch (error) {
+      return this.#blame(offset, error);
+    }
+  }
+
+  /** The same, for a chunk that is decoded a piece at a time. */
+  *decodedItems<T>(offset: number, items: Iterable<T>): Generator<T> {
+    try {
+      yield* items;
+    } catch (error) {
+      this.#blame(offset, error);
+    }
+  }
+
+  #blame(offset: number, error: unknown): undefined {
+    if (!(error instanceof RangeError)) throw error;
+    this.markDamaged(offset);
+    return undefined;
+  }
+}
