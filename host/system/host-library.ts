@@ -1,5 +1,5 @@
 import koffi from "koffi";
 import { BUILT_FILES } from "./built-files.js";
 
-/** native/host: the two things that the host cannot do well in JavaScript. */
+/** native/host: what the host cannot do, or cannot do fast, in JavaScript. */
 export const hostLibrary = koffi.load(BUILT_FILES.hostLibrary);

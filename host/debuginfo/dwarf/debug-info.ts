@@ -1,8 +1,9 @@
 import { cached, groupBy, once } from "../memo.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { byStart, type Span, spanAt } from "../span.js";
-import { type FunctionCopy, readFunctions, type SourceFunction } from "./functions.js";
+import { type FunctionCopy, hashFunctionNames, readFunctions, type SourceFunction } from "./functions.js";
 import type { Row } from "./line-table.js";
+import { hashName } from "./scan.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 import type { Unit } from "./unit.js";
 
@@ -11,18 +12,23 @@ function spansOf<T>(owners: readonly T[], rangesOf: (owner: T) => readonly Span[
   return spans.filter((it) => it.end > it.start).sort(byStart);
 }
 
+function hasCode(unit: Unit): boolean {
+  return unit.linked.root.ranges().length > 0;
+}
+
 /** Finds the functions and lines of one module, by name and by address. */
 export class DebugInfo {
   readonly #sources = new Map<DwarfSections, Map<number, SourceFunction>>();
   readonly #functions = new Map<Unit, FunctionCopy[]>();
   readonly #functionSpans = new Map<Unit, (Span & { owner: FunctionCopy })[]>();
+  readonly #byName = new Map<Unit, Map<string, SourceFunction[]>>();
 
   constructor(readonly session: DwarfSession) {}
 
   /** Asks each unit, since clang writes no `.debug_aranges`. */
   readonly #unitSpans = once(() => spansOf(this.session.units(), (it) => it.linked.root.ranges()));
 
-  readonly unitsWithCode = once((): Unit[] => this.session.units().filter((it) => it.linked.root.ranges().length > 0));
+  readonly unitsWithCode = once((): Unit[] => this.session.units().filter(hasCode));
 
   unitAt(address: number): Unit | undefined {
     return spanAt(this.#unitSpans(), address)?.owner;
@@ -45,11 +51,21 @@ export class DebugInfo {
     return [...this.#sources.values()].flatMap((it) => [...it.values()]);
   });
 
-  readonly #byName = once(() => groupBy(this.functions(), (it) => withoutTemplateArguments(it.ownName ?? "")));
+  readonly #nameHashes = once(() => this.session.units().map(hashFunctionNames));
 
   /** `name` has no namespace and no template arguments. */
   functionsNamed(name: string): readonly SourceFunction[] {
-    return this.#byName().get(name) ?? [];
+    const [hash, hashes] = [hashName(name), this.#nameHashes()];
+    const units = this.session.units().filter((it, index) => hashes[index]!.includes(hash) && hasCode(it));
+    return [...new Set(units.flatMap((it) => this.#functionsByName(it).get(name) ?? []))];
+  }
+
+  /** Those that have a copy in the unit. */
+  #functionsByName(unit: Unit): Map<string, SourceFunction[]> {
+    return cached(this.#byName, unit, () => {
+      const sources = new Set(this.functionsOf(unit).flatMap((it) => it.family().map(({ source }) => source)));
+      return groupBy(sources, (it) => withoutTemplateArguments(it.ownName ?? ""));
+    });
   }
 
   /** The out-of-line ones. */

@@ -8,7 +8,7 @@ import type { Die } from "./die.js";
 import type { SourceFile } from "./line-header.js";
 import type { Point } from "./line-table.js";
 import { enclosingPath } from "./outline.js";
-import { scanUnit } from "./scan.js";
+import { hashNames, scanUnit, tagSet } from "./scan.js";
 import type { Unit } from "./unit.js";
 
 export interface SourceLine {
@@ -177,11 +177,17 @@ export class FunctionCopy {
   }
 }
 
+const FUNCTION_TAGS = tagSet([TAG.subprogram, TAG.inlinedSubroutine]);
+
+/** Of every function that has code in the unit. This is much cheaper than reading them. */
+export function hashFunctionNames(unit: Unit): Uint32Array {
+  return hashNames(unit, FUNCTION_TAGS);
+}
+
 /** Gives the out-of-line functions of a unit, and adds every copy to its function in `sources`. */
 export function readFunctions(unit: Unit, sources: Map<number, SourceFunction>): FunctionCopy[] {
   const outOfLine: FunctionCopy[] = [];
-  scanUnit<FunctionCopy>(unit, ({ tag, hasCode }, offset, origin, parent) => {
-    if (tag !== TAG.subprogram && tag !== TAG.inlinedSubroutine) return parent;
+  scanUnit<FunctionCopy>(unit, FUNCTION_TAGS, ({ tag, hasCode, offset, origin }, parent) => {
     const caller = tag === TAG.inlinedSubroutine ? parent : undefined;
     if (!hasCode || (tag === TAG.inlinedSubroutine && !caller)) return caller;
     const source = cached(sources, origin, () => new SourceFunction());

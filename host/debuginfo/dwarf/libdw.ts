@@ -85,6 +85,8 @@ export type Libdw = Record<keyof typeof FUNCTIONS, (...words: number[]) => numbe
   dwarf_formstring(attribute: Pointer): string | null;
   dwarf_diename(die: Pointer): string | null;
   dwarf_errmsg(error: number): string | null;
+  /** The address of `dwarf_diename`, for C to call. */
+  readonly nameFinder: unknown;
   readonly die: Scratch;
   readonly attribute: Scratch;
   readonly results: readonly [Scratch, Scratch, Scratch, Scratch, Scratch];
@@ -101,6 +103,7 @@ export const libdw = once((): Libdw => {
     dwarf_formstring: library.func("const char *dwarf_formstring(uintptr_t)"),
     dwarf_diename: library.func("const char *dwarf_diename(uintptr_t)"),
     dwarf_errmsg: library.func("const char *dwarf_errmsg(int)"),
+    nameFinder: library.symbol("dwarf_diename"),
     die: new Scratch(),
     attribute: new Scratch(),
     results: [new Scratch(), new Scratch(), new Scratch(), new Scratch(), new Scratch()],

@@ -3,7 +3,7 @@ import { cached, groupBy } from "../memo.js";
 import { ANONYMOUS_NAMESPACE } from "../names/source-name.js";
 import { AT, TAG } from "./constants.js";
 import { type Die, LONGEST_CHAIN } from "./die.js";
-import { scanUnit } from "./scan.js";
+import { scanUnit, tagSet } from "./scan.js";
 import type { Unit } from "./unit.js";
 
 interface Entry {
@@ -19,6 +19,7 @@ const NAMED_TAGS = new Set<number>([
   TAG.namespace, TAG.structureType, TAG.classType, TAG.unionType, TAG.enumerationType, TAG.typedef, TAG.baseType,
   TAG.subprogram, TAG.enumerator, TAG.constant,
 ]);
+const SCANNED_TAGS = tagSet([...NAMED_TAGS, TAG.variable, TAG.member]);
 
 /** The named things of a unit, and what encloses each: libdw has no way from an entry to its parent. */
 export class Outline {
@@ -28,7 +29,7 @@ export class Outline {
 
   constructor(unit: Unit) {
     this.#unit = unit;
-    scanUnit<Entry>(unit, ({ tag, isDeclaration }, offset, _, parent) => {
+    scanUnit<Entry>(unit, SCANNED_TAGS, ({ tag, isDeclaration, offset }, parent) => {
       const inFunction = parent !== undefined && (parent.inFunction || parent.tag === TAG.subprogram);
       // Before DWARF 5, a static member is declared as a member.
       const isGlobal = (tag === TAG.variable && !inFunction) || (tag === TAG.member && isDeclaration);

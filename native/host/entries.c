@@ -1,0 +1,309 @@
+// Walks every DWARF entry of a unit straight from its bytes. A large program has millions, and asking libdw for each
+// would take seconds. Only the shape of the tree is read here. The bytes come from a file, and may be anything.
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+// DWARF's numbers, under the names that dwarf.h gives them after its DW_ prefix.
+// clang-format off
+enum {
+    AT_low_pc = 0x11, AT_abstract_origin = 0x31, AT_declaration = 0x3c, AT_entry_pc = 0x52, AT_ranges = 0x55,
+};
+enum {
+    FORM_addr = 0x01, FORM_block2 = 0x03, FORM_block4, FORM_data2, FORM_data4, FORM_data8, FORM_string, FORM_block,
+    FORM_block1, FORM_data1, FORM_flag, FORM_sdata, FORM_strp, FORM_udata, FORM_ref_addr, FORM_ref1, FORM_ref2,
+    FORM_ref4, FORM_ref8, FORM_ref_udata, FORM_indirect, FORM_sec_offset, FORM_exprloc, FORM_flag_present, FORM_strx,
+    FORM_addrx, FORM_ref_sup4, FORM_strp_sup, FORM_data16, FORM_line_strp, FORM_ref_sig8, FORM_implicit_const,
+    FORM_loclistx, FORM_rnglistx, FORM_ref_sup8, FORM_strx1, FORM_strx2, FORM_strx3, FORM_strx4, FORM_addrx1,
+    FORM_addrx2, FORM_addrx3, FORM_addrx4,
+    FORM_GNU_addr_index = 0x1f01, FORM_GNU_str_index, FORM_GNU_ref_alt = 0x1f20, FORM_GNU_strp_alt,
+};
+// clang-format on
+
+enum {
+    LEB_MORE = 0x80,
+    LEB_BITS = 7,
+    WORD_BITS = 64,
+    ADDRESS_SIZE = 8,
+    NO_ROW = -1,
+    // Compilers number abbreviations from 1, and need a few thousand at most.
+    HIGHEST_CODE = 1 << 20,
+};
+
+// host/debuginfo/dwarf/scan.ts has the words for these, and reads `struct row`.
+enum damage {
+    SOUND,
+    CUT_SHORT,
+    UNKNOWN_FORM,
+    UNKNOWN_ABBREVIATION,
+};
+
+// Doubles, which JavaScript reads without conversion.
+struct row {
+    double offset;
+    // The same for all references to one entry from one file. Those to a supplement are negative.
+    double origin;
+    // The number of the nearest row that encloses it, or NO_ROW.
+    double parent;
+    double depth;
+    double tag;
+    double has_code;
+    double is_declaration;
+};
+
+// Once `damage` is set, it is at its end and gives zeros.
+struct reader {
+    const uint8_t *next;
+    const uint8_t *end;
+    enum damage damage;
+};
+
+struct encoding {
+    int version;
+    int offset_size;
+};
+
+// Read only as far as the unit needs, since dwz gives thousands of units one table.
+struct abbreviations {
+    struct reader unread;
+    const uint8_t **by_code;
+    size_t capacity;
+};
+
+static uint64_t fail(struct reader *reader, enum damage damage)
+{
+    reader->next = reader->end;
+    reader->damage = reader->damage ?: damage;
+    return 0;
+}
+
+static uint64_t skip(struct reader *reader, uint64_t size)
+{
+    if (size > (uint64_t)(reader->end - reader->next))
+        return fail(reader, CUT_SHORT);
+    reader->next += size;
+    return 0;
+}
+
+static inline uint64_t read_fixed(struct reader *reader, size_t size)
+{
+    uint64_t value = 0;
+    if (size > (size_t)(reader->end - reader->next))
+        return fail(reader, CUT_SHORT);
+    memcpy(&value, reader->next, size);
+    reader->next += size;
+    return value;
+}
+
+static inline uint64_t read_leb(struct reader *reader)
+{
+    uint64_t value = 0;
+    for (uint64_t shift = 0; reader->next < reader->end; shift += LEB_BITS) {
+        uint8_t byte = *reader->next++;
+        if (shift < WORD_BITS)
+            value |= (uint64_t)(byte & ~LEB_MORE) << shift;
+        if (!(byte & LEB_MORE))
+            return value;
+    }
+    return fail(reader, CUT_SHORT);
+}
+
+static inline uint64_t read_offset(struct reader *reader, int size)
+{
+    return size == sizeof(uint32_t) ? read_fixed(reader, sizeof(uint32_t)) : read_fixed(reader, sizeof(uint64_t));
+}
+
+// Gives the value where it is a number of up to 8 bytes.
+static inline uint64_t read_value(struct reader *reader, uint64_t form, struct encoding encoding)
+{
+    while (form == FORM_indirect)
+        form = read_leb(reader);
+    // clang-format off
+    switch (form) {
+    case FORM_flag_present: case FORM_implicit_const:
+        return 0;
+    case FORM_data1: case FORM_ref1: case FORM_flag: case FORM_strx1: case FORM_addrx1:
+        return read_fixed(reader, 1);
+    case FORM_data2: case FORM_ref2: case FORM_strx2: case FORM_addrx2:
+        return read_fixed(reader, 2);
+    case FORM_strx3: case FORM_addrx3:
+        return read_fixed(reader, 3);
+    case FORM_data4: case FORM_ref4: case FORM_strx4: case FORM_addrx4: case FORM_ref_sup4:
+        return read_fixed(reader, 4);
+    case FORM_data8: case FORM_ref8: case FORM_ref_sig8: case FORM_ref_sup8: case FORM_addr:
+        return read_fixed(reader, 8);
+    case FORM_data16:
+        return skip(reader, 16);
+    case FORM_ref_addr:
+        return read_offset(reader, encoding.version == 2 ? ADDRESS_SIZE : encoding.offset_size);
+    case FORM_strp: case FORM_line_strp: case FORM_sec_offset: case FORM_strp_sup: case FORM_GNU_ref_alt:
+    case FORM_GNU_strp_alt:
+        return read_offset(reader, encoding.offset_size);
+    case FORM_udata: case FORM_sdata: case FORM_ref_udata: case FORM_strx: case FORM_addrx: case FORM_loclistx:
+    case FORM_rnglistx: case FORM_GNU_addr_index: case FORM_GNU_str_index:
+        return read_leb(reader);
+    case FORM_string:
+        return skip(reader, strnlen((const char *)reader->next, reader->end - reader->next) + 1);
+    case FORM_exprloc: case FORM_block:
+        return skip(reader, read_leb(reader));
+    case FORM_block1:
+        return skip(reader, read_fixed(reader, 1));
+    case FORM_block2:
+        return skip(reader, read_fixed(reader, 2));
+    case FORM_block4:
+        return skip(reader, read_fixed(reader, 4));
+    default:
+        return fail(reader, UNKNOWN_FORM);
+    }
+    // clang-format on
+}
+
+// Gives the next attribute of an abbreviation, or zero after the last.
+static inline uint64_t read_attribute(struct reader *table, uint64_t *form)
+{
+    uint64_t attribute = read_leb(table);
+    *form = read_leb(table);
+    if (*form == FORM_implicit_const)
+        read_leb(table);
+    return attribute;
+}
+
+static bool make_room(struct abbreviations *table, uint64_t code)
+{
+    if (code < table->capacity)
+        return true;
+    const uint8_t **grown = code <= HIGHEST_CODE ? reallocarray(table->by_code, 2 * code, sizeof *grown) : NULL;
+    if (!grown)
+        return false;
+    while (table->capacity < 2 * code)
+        grown[table->capacity++] = NULL;
+    table->by_code = grown;
+    return true;
+}
+
+// Where the abbreviation's tag is, or NULL.
+static const uint8_t *find_abbreviation(struct abbreviations *table, uint64_t wanted)
+{
+    while (wanted >= table->capacity || !table->by_code[wanted]) {
+        uint64_t code = read_leb(&table->unread);
+        if (code == 0 || !make_room(table, code))
+            return NULL;
+        table->by_code[code] = table->unread.next;
+        read_leb(&table->unread);
+        skip(&table->unread, 1);
+        for (uint64_t form; read_attribute(&table->unread, &form) != 0;)
+            continue;
+        if (table->unread.damage)
+            return NULL;
+    }
+    return table->by_code[wanted];
+}
+
+static double origin_of(uint64_t form, uint64_t value, size_t unit_offset)
+{
+    if (form == FORM_GNU_ref_alt || form == FORM_ref_sup4 || form == FORM_ref_sup8)
+        return -(double)value;
+    return (double)(form == FORM_ref_addr ? value : unit_offset + value);
+}
+
+static void read_attributes(struct reader *entries, struct reader *shape, struct encoding encoding, size_t unit_offset,
+                            struct row *row)
+{
+    for (uint64_t attribute, form; (attribute = read_attribute(shape, &form)) != 0;) {
+        uint64_t value = read_value(entries, form, encoding);
+        if (!row)
+            continue;
+        if (attribute == AT_low_pc || attribute == AT_ranges || attribute == AT_entry_pc)
+            row->has_code = true;
+        else if (attribute == AT_declaration)
+            row->is_declaration = true;
+        else if (attribute == AT_abstract_origin && form != FORM_indirect)
+            row->origin = origin_of(form, value, unit_offset);
+    }
+}
+
+// Describes the entries from `start` to `end` whose tags have a true in `is_wanted`. Gives their number, which may be
+// more than there was room for, or the damage negated.
+long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t end, int version, int offset_size,
+               const uint8_t *abbreviations, size_t abbreviations_start, size_t abbreviations_end,
+               const bool *is_wanted, size_t tag_count, struct row *rows, long capacity)
+{
+    if (start > end || abbreviations_start > abbreviations_end)
+        return -CUT_SHORT;
+    struct reader entries = {section + start, section + end, SOUND};
+    struct abbreviations table = {.unread = {abbreviations + abbreviations_start, abbreviations + abbreviations_end}};
+    long count = 0;
+    long parent = NO_ROW;
+    for (long depth = 0; entries.next < entries.end;) {
+        double offset = (double)(entries.next - section);
+        uint64_t code = read_leb(&entries);
+        if (code == 0) {
+            depth--;
+            if (parent != NO_ROW && (long)rows[parent].depth == depth)
+                parent = (long)rows[parent].parent;
+            continue;
+        }
+        struct reader shape = {find_abbreviation(&table, code), table.unread.end, SOUND};
+        if (!shape.next) {
+            fail(&entries, UNKNOWN_ABBREVIATION);
+            break;
+        }
+        uint64_t tag = read_leb(&shape);
+        bool has_children = read_fixed(&shape, 1);
+        struct row *row = NULL;
+        if (tag < tag_count && is_wanted[tag] && count++ < capacity) {
+            row = &rows[count - 1];
+            *row = (struct row){offset, offset, (double)parent, (double)depth, (double)tag, false, false};
+            if (has_children)
+                parent = count - 1;
+        }
+        read_attributes(&entries, &shape, (struct encoding){version, offset_size}, unit_offset, row);
+        depth += has_children;
+    }
+    free(table.by_code);
+    return entries.damage ? -(long)entries.damage : count;
+}
+
+// Gives the position after the value at `start`, or the damage negated.
+long skip_value(const uint8_t *section, size_t start, size_t end, uint64_t form, int version, int offset_size)
+{
+    if (start > end)
+        return -CUT_SHORT;
+    struct reader reader = {section + start, section + end, SOUND};
+    read_value(&reader, form, (struct encoding){version, offset_size});
+    return reader.damage ? -(long)reader.damage : reader.next - section;
+}
+
+// FNV-1a. It stops before any template arguments, so a name has the same hash without them.
+uint32_t hash_name(const char *name)
+{
+    const uint32_t offset_basis = 0x811c9dc5;
+    const uint32_t prime = 0x01000193;
+    uint32_t hash = offset_basis;
+    for (; *name && *name != '<' && *name != ' '; name++)
+        hash = (hash ^ (uint8_t)*name) * prime;
+    return hash;
+}
+
+// libdw's Dwarf_Die.
+struct die {
+    const uint8_t *address;
+    void *unit;
+    void *abbreviation;
+    long padding;
+};
+
+// Hashes the name of each row that has code, and gives their number.
+long hash_names(const char *(*dwarf_diename)(struct die *), void *unit, const uint8_t *section, const struct row *rows,
+                long count, uint32_t *hashes)
+{
+    long hashed = 0;
+    for (const struct row *row = rows; row < rows + count; row++) {
+        struct die die = {.address = section + (size_t)row->offset, .unit = unit};
+        if (row->has_code)
+            hashes[hashed++] = hash_name(dwarf_diename(&die) ?: "");
+    }
+    return hashed;
+}
