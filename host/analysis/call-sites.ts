@@ -1,0 +1,107 @@
+// What the hits of each probe say about calls.
+
+import { hex } from "../model/address.js";
+import type { ProbeDescription } from "../model/frame.js";
+import type { Catalogue } from "../trace/catalogue.js";
+import { slotOf, type WordSlot } from "./columns.js";
+
+export interface TracedFunction {
+  /** From 0, in `CallSites.functions`. */
+  readonly index: number;
+  readonly name: string;
+  readonly module: string;
+  /** The first of its probes, which gives its place in the source. */
+  readonly probe: ProbeDescription;
+  /** Whether any tracepoint records its entries, and whether one records them all. */
+  entries: Coverage;
+  returns: Coverage;
+}
+
+type Coverage = "none" | "some" | "all";
+
+export interface CallSite {
+  /** Indexes the catalogue's probes. */
+  readonly index: number;
+  readonly probe: ProbeDescription;
+  readonly function: TracedFunction;
+  /** A `point` neither begins nor ends a call, as at a line. */
+  role: "entry" | "return" | "point";
+  readonly call: WordSlot | undefined;
+  readonly duration: WordSlot | undefined;
+}
+
+const ENTRY_KINDS = new Set(["call", "inlined", "syscall", "plt"]);
+const SELECTIVE_CLAUSE = /\s(if|every)\b/;
+/** `syscall:read`, `plt:read` and `read` are three things, of which one may hold the next. */
+const PROVIDER = /^\s*(?:\S+!)?(syscall|plt):/;
+
+function roleOf({ kind, collection }: ProbeDescription, spec: string): CallSite["role"] {
+  if (kind === "return") return "return";
+  if (kind) return ENTRY_KINDS.has(kind) ? "entry" : "point";
+  // Format 1 has no kinds. Its other locations are lines, offsets and addresses.
+  const namesCode = /:\d+$|:\*$|\+\s*(0x)?[\da-f]+$|(^|!)\*(0x)?[\da-f]+$/i.test(spec.trim().split(/\s/)[0]!);
+  return collection.scope.atCall || !namesCode ? "entry" : "point";
+}
+
+export class CallSites {
+  readonly functions: TracedFunction[] = [];
+  /** By probe. */
+  readonly sites: CallSite[] = [];
+  readonly #functionsByKey = new Map<string, TracedFunction>();
+  readonly #sitesByPlace = new Map<string, { site: CallSite; isSelective: boolean }[]>();
+
+  constructor(readonly catalogue: Catalogue) {
+    this.update();
+  }
+
+  get hasReturns(): boolean {
+    return this.functions.some(({ returns }) => returns !== "none");
+  }
+
+  /** Takes in the probes that a live run has gained. */
+  update(): void {
+    const { catalogue } = this;
+    for (let index = this.sites.length; index < catalogue.probes.length; index++) {
+      const probe = catalogue.probes[index]!;
+      const spec = catalogue.run.tracepoints[probe.tracepoint - 1] ?? "";
+      const { landmarks } = probe.collection;
+      const site: CallSite = {
+        index,
+        probe,
+        function: this.#functionOf(probe, PROVIDER.exec(spec)?.[1]),
+        role: roleOf(probe, spec),
+        call: slotOf(this, index, landmarks?.call),
+        duration: slotOf(this, index, landmarks?.duration),
+      };
+      this.sites.push(site);
+      if (site.role !== "point") this.#cover(site, SELECTIVE_CLAUSE.test(spec));
+    }
+  }
+
+  #functionOf(probe: ProbeDescription, provider: string | undefined): TracedFunction {
+    const name = probe.position.function ?? hex(probe.address);
+    // One system call is made from several modules.
+    const module = provider === "syscall" ? provider : probe.module;
+    const key = JSON.stringify([provider, module, name]);
+    let found = this.#functionsByKey.get(key);
+    if (!found) {
+      found = { index: this.functions.length, name, module, probe, entries: "none", returns: "none" };
+      this.#functionsByKey.set(key, found);
+      this.functions.push(found);
+    }
+    return found;
+  }
+
+  /** Where several tracepoints share a site, one that takes every hit stands for the call, so that it counts once. */
+  #cover(site: CallSite, isSelective: boolean): void {
+    const side = site.role === "entry" ? "entries" : "returns";
+    if (site.function[side] !== "all") site.function[side] = isSelective ? "some" : "all";
+
+    const place = [side, site.function.index, site.probe.space, site.probe.address].join();
+    const earlier = this.#sitesByPlace.get(place) ?? [];
+    this.#sitesByPlace.set(place, [...earlier, { site, isSelective }]);
+    const rivals = earlier.filter((other) => other.site.probe.tracepoint !== site.probe.tracepoint);
+    if (rivals.some((other) => !other.isSelective && other.site.role !== "point")) site.role = "point";
+    else if (!isSelective) for (const other of rivals) other.site.role = "point";
+  }
+}

@@ -1,0 +1,94 @@
+// The calls of a trace file.
+
+import type { Frame } from "../model/frame.js";
+import type { TraceFile } from "../trace/trace-file.js";
+import { type CallSite, CallSites } from "./call-sites.js";
+import { type Call, CallStacks, type CallVisitor, type Hit } from "./call-stacks.js";
+import { Columns } from "./columns.js";
+import { type Fate, FATE, Foresight } from "./foresight.js";
+
+class RowHit implements Hit {
+  frame = NaN;
+  time = NaN;
+  pid = 0;
+  tid = 0;
+  word = NaN;
+  duration = NaN;
+  fate: Fate = FATE.alone;
+
+  constructor(
+    public site: CallSite,
+    private readonly columns: Columns,
+  ) {}
+
+  snapshot(): Frame {
+    return this.columns.frame(this.frame - this.columns.firstFrame);
+  }
+}
+
+/** Making one reads the whole trace once, if it has any returns. */
+export class Calls {
+  readonly sites: CallSites;
+  /** Every walk loads its chunks here, so during a visit they are those of the hit. */
+  readonly columns: Columns;
+  readonly foresight: Foresight;
+
+  constructor(readonly file: TraceFile) {
+    this.sites = new CallSites(file.catalogue);
+    this.columns = new Columns(file);
+    this.foresight = new Foresight(this.columns, this.sites);
+  }
+
+  /** A walk from the start, to be taken a chunk at a time. */
+  walk<Tag>(visitor: CallVisitor<Tag>): CallWalk<Tag> {
+    const stacks = new CallStacks(visitor, this.sites.sites, (pid, tid) => this.foresight.openingsOf(pid, tid));
+    return new CallWalk(this, stacks, 0);
+  }
+
+  visitAll<Tag>(visitor: CallVisitor<Tag>): void {
+    for (const walk = this.walk(visitor); walk.step(); );
+  }
+}
+
+export class CallWalk<Tag> {
+  constructor(
+    private readonly calls: Calls,
+    private readonly stacks: CallStacks<Tag>,
+    /** The chunk that the next step takes. */
+    public chunk: number,
+  ) {}
+
+  get open(): Call<Tag>[] {
+    return this.stacks.open;
+  }
+
+  /** A copy that goes on from here by itself, which is how to come back to a chunk. */
+  fork(visitor: CallVisitor<Tag>): CallWalk<Tag> {
+    return new CallWalk(this.calls, this.stacks.fork(visitor), this.chunk);
+  }
+
+  /** Visits a chunk. A step after the last ends the calls that are still open, and gives false. */
+  step(): boolean {
+    const { calls, stacks } = this;
+    if (this.chunk >= calls.file.chunks.length) {
+      stacks.finish();
+      return false;
+    }
+    const { sites } = calls.sites;
+    const fates = calls.foresight.fates[this.chunk];
+    const columns = calls.columns.load(this.chunk++);
+    const hit = new RowHit(sites[0]!, columns);
+    for (let row = 0; row < columns.count; row++) {
+      const site = (hit.site = sites[columns.probe[row]!]!);
+      hit.frame = columns.firstFrame + row;
+      hit.time = columns.time[row]!;
+      hit.pid = columns.pid[row]!;
+      hit.tid = columns.tid[row]!;
+      hit.word = site.call ? columns.number(row, site.call) : NaN;
+      hit.duration = site.duration ? columns.number(row, site.duration) : NaN;
+      hit.fate = fates ? (fates[row] as Fate) : FATE.alone;
+      stacks.take(hit);
+    }
+    return true;
+  }
+}

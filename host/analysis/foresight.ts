@@ -1,0 +1,153 @@
+// What a pass in time order cannot know when it needs to: whether an entry will ever return, and that a call has begun
+// of which only the return was recorded. One pass from the end of the trace finds both.
+
+import type { CallSite, CallSites, TracedFunction } from "./call-sites.js";
+import type { Columns } from "./columns.js";
+import { ByThread } from "./threads.js";
+
+/** Of an entry or a return. */
+export const FATE = {
+  /** An entry that never returns, or a return with no entry and no snapshot within its call. */
+  alone: 0,
+  /** The call has another end: the snapshot that pairs with this one, or an opening. */
+  paired: 1,
+  /** Paired, and it outlives the call that it began in, as among coroutines. */
+  crossing: 2,
+  /** In a live run. */
+  unknown: 3,
+} as const;
+export type Fate = (typeof FATE)[keyof typeof FATE];
+
+/** The numbers that describe a call without an entry. `frame` is that of the first snapshot within it. */
+export const OPENING = { frame: 0, site: 1, start: 2, word: 3, size: 4 } as const;
+
+/**
+ * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
+ * takes a later time, so there is much room, except where an entry could be that of an earlier call.
+ */
+const SLACK = { whole: 50e6, lossy: 100e3, selective: 300, ofDuration: 1e-3 };
+/** How far out a call is sought that is not the innermost. */
+const MOST_CROSSED = 256;
+
+/** A return whose beginning the pass has not reached. */
+class Pending {
+  start = NaN;
+  slack = NaN;
+  word = NaN;
+  frame = NaN;
+  row = 0;
+
+  constructor(
+    public site: CallSite,
+    public fates: Uint8Array,
+  ) {}
+}
+
+class Thread {
+  /** Outermost first. Those from `depth` on are kept to be used again. */
+  readonly pending: Pending[] = [];
+  depth = 0;
+  /** The frame that the pass met last, which is the next in time. */
+  nextFrame = NaN;
+  /** Latest first. They are flat, since there may be millions. */
+  readonly openings: number[] = [];
+
+  constructor(
+    readonly pid: number,
+    readonly tid: number,
+  ) {}
+
+  /** The innermost call began after the row that the pass has come to, and has no entry. */
+  openInnermost(): void {
+    const call = this.pending[--this.depth]!;
+    if (call.frame === this.nextFrame) return;
+    call.fates[call.row] = FATE.paired;
+    this.openings.push(this.nextFrame, call.site.index, call.start, call.word);
+  }
+}
+
+function isEntryOf(call: Pending, site: CallSite, time: number, word: number): boolean {
+  return call.word === word && call.site.function === site.function && !(time < call.start - call.slack);
+}
+
+/** Where times are too close to tell, the stack does: what is within a call lies below it. */
+function isBefore(call: Pending, time: number, word: number): boolean {
+  if (Number.isNaN(call.start)) return word > call.word;
+  return time < call.start - call.slack || (time < call.start && word >= call.word);
+}
+
+export class Foresight {
+  /** By chunk, then by row. */
+  readonly fates: Uint8Array[] = [];
+  readonly #threads = new ByThread((pid, tid) => new Thread(pid, tid));
+  readonly #isLossy: boolean;
+
+  constructor(columns: Columns, sites: CallSites) {
+    this.#isLossy = columns.file.lost > 0;
+    if (!sites.hasReturns) return;
+    this.fates = columns.file.chunks.map(() => new Uint8Array(0));
+    for (let chunk = this.fates.length - 1; chunk >= 0; chunk--) this.#survey(columns.load(chunk), sites.sites);
+    for (const thread of this.#threads.all) while (thread.depth > 0) thread.openInnermost();
+  }
+
+  openingsOf(pid: number, tid: number): readonly number[] {
+    return this.#threads.get(pid, tid).openings;
+  }
+
+  #survey(columns: Columns, sites: readonly CallSite[]): void {
+    const fates = (this.fates[columns.chunk] = new Uint8Array(columns.count));
+    for (let row = columns.count - 1; row >= 0; row--) {
+      const site = sites[columns.probe[row]!]!;
+      const thread = this.#threads.get(columns.pid[row]!, columns.tid[row]!);
+      const time = columns.time[row]!;
+      const word = site.call ? columns.number(row, site.call) : NaN;
+      if (site.role === "entry") fates[row] = this.#meetEntry(thread, site, time, word);
+      else {
+        const duration = site.duration ? columns.number(row, site.duration) : NaN;
+        // The middle of a call is within its caller even where the two starts are a little out.
+        const middle = duration > 0 ? time - duration / 2 : time;
+        while (thread.depth > 0 && isBefore(thread.pending[thread.depth - 1]!, middle, word)) thread.openInnermost();
+        if (site.role === "return") {
+          const call = (thread.pending[thread.depth++] ??= new Pending(site, fates));
+          call.site = site;
+          call.fates = fates;
+          call.row = row;
+          call.frame = columns.firstFrame + row;
+          call.word = word;
+          call.start = time - duration;
+          call.slack = this.#slackFor(site.function, duration);
+        }
+      }
+      thread.nextFrame = columns.firstFrame + row;
+    }
+  }
+
+  #slackFor({ entries, returns }: TracedFunction, duration: number): number {
+    if (entries === "none") return 0;
+    const isSelective = entries === "some" && returns === "some";
+    return (isSelective ? SLACK.selective : this.#isLossy ? SLACK.lossy : SLACK.whole) + duration * SLACK.ofDuration;
+  }
+
+  #meetEntry(thread: Thread, site: CallSite, time: number, word: number): Fate {
+    const { pending } = thread;
+    for (; thread.depth > 0; thread.openInnermost()) {
+      const call = pending[thread.depth - 1]!;
+      if (isEntryOf(call, site, time, word)) {
+        thread.depth--;
+        return (call.fates[call.row] = FATE.paired);
+      }
+      if (!isBefore(call, time, word)) break;
+    }
+    if (site.function.returns === "none") return FATE.alone;
+
+    for (let level = thread.depth - 2; level >= Math.max(0, thread.depth - MOST_CROSSED); level--) {
+      const call = pending[level]!;
+      if (!isEntryOf(call, site, time, word)) continue;
+      const awaitsNoEntry = (inner: Pending): boolean => inner.site.function.entries !== "all" && inner.word <= word;
+      while (thread.depth - 1 > level && awaitsNoEntry(pending[thread.depth - 1]!)) thread.openInnermost();
+      pending.splice(level, 1);
+      return (call.fates[call.row] = --thread.depth === level ? FATE.paired : FATE.crossing);
+    }
+    return FATE.alone;
+  }
+}

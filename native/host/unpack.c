@@ -1,0 +1,143 @@
+// Unpacks a chunk of snapshots into columns; docs/trace-format.md describes the packing. The file may hold anything, so
+// every number is checked before it is used.
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    WORD = 8,
+    WORD_BITS = 64,
+    VARINT_MORE = 0x80,
+    VARINT_BITS = 7,
+    WHOLE_WORD = 1,
+};
+
+struct input {
+    const uint8_t *next;
+    const uint8_t *end;
+    bool is_unsound;
+};
+
+// Of one probe's records, in words.
+struct body_size {
+    uint32_t least;
+    uint32_t most;
+};
+
+struct history {
+    uint32_t probe;
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t length;
+    uint64_t *words;
+};
+
+struct streams {
+    struct history *all;
+    size_t count;
+    size_t room;
+};
+
+static inline uint64_t take_number(struct input *input)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; input->next < input->end && shift < WORD_BITS; shift += VARINT_BITS) {
+        uint8_t byte = *input->next++;
+        value |= (uint64_t)(byte & ~VARINT_MORE) << shift;
+        if (byte < VARINT_MORE)
+            return value;
+    }
+    input->is_unsound = true;
+    return 0;
+}
+
+static inline uint64_t take_word(struct input *input, uint64_t previous)
+{
+    uint64_t code = take_number(input);
+    if (code != WHOLE_WORD) {
+        uint64_t zigzag = code >> 1;
+        return previous + (zigzag >> 1 ^ -(zigzag & 1));
+    }
+    uint64_t word = 0;
+    if (input->end - input->next < WORD) {
+        input->is_unsound = true;
+        return word;
+    }
+    memcpy(&word, input->next, WORD);
+    input->next += WORD;
+    return word;
+}
+
+// Null where the probe is unknown, or there is no memory.
+static inline struct history *take_stream(struct input *input, struct streams *streams, uint32_t probe_count)
+{
+    uint64_t index = take_number(input);
+    if (index < streams->count)
+        return &streams->all[index];
+    uint64_t probe = take_number(input);
+    if (probe >= probe_count)
+        return NULL;
+    if (streams->count == streams->room) {
+        streams->room = 2 * streams->room + 1;
+        struct history *grown = realloc(streams->all, streams->room * sizeof *grown);
+        if (!grown)
+            return NULL;
+        streams->all = grown;
+    }
+    uint32_t pid = take_number(input);
+    uint32_t tid = take_number(input);
+    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL};
+    return &streams->all[streams->count++];
+}
+
+static bool lengthen(struct history *stream, uint32_t length)
+{
+    uint64_t *grown = realloc(stream->words, (size_t)length * WORD);
+    if (!grown)
+        return false;
+    memset(grown + stream->length, 0, (size_t)(length - stream->length) * WORD);
+    stream->words = grown;
+    stream->length = length;
+    return true;
+}
+
+// The columns have room for `count` rows, and `starts` for one more. `words` has room for a word for each packed byte.
+// False where the chunk makes no sense.
+bool unpack_records(const uint8_t *packed, uint32_t size, uint32_t count, uint64_t time, const struct body_size *sizes,
+                    uint32_t probe_count, double *times, uint32_t *probes, uint32_t *pids, uint32_t *tids,
+                    uint32_t *starts, uint64_t *words)
+{
+    struct input input = {packed, packed + size, false};
+    struct streams streams = {0};
+    struct history *stream = NULL;
+    uint32_t used = 0;
+    uint32_t row = 0;
+    for (; row < count && !input.is_unsound; row++) {
+        uint64_t head = take_number(&input);
+        time += head >> 1;
+        if (head & 1)
+            stream = take_stream(&input, &streams, probe_count);
+        if (!stream)
+            break;
+        struct body_size bounds = sizes[stream->probe];
+        uint64_t length = bounds.most > bounds.least ? take_number(&input) : bounds.least;
+        if (length < bounds.least || length > bounds.most || length > (uint64_t)(input.end - input.next))
+            break;
+        if (length > stream->length && !lengthen(stream, length))
+            break;
+
+        times[row] = (double)(int64_t)time;
+        probes[row] = stream->probe;
+        pids[row] = stream->pid;
+        tids[row] = stream->tid;
+        starts[row] = used;
+        for (uint32_t index = 0; index < length; index++)
+            words[used++] = stream->words[index] = take_word(&input, stream->words[index]);
+    }
+    starts[row] = used;
+    for (size_t index = 0; index < streams.count; index++)
+        free(streams.all[index].words);
+    free(streams.all);
+    return row == count && !input.is_unsound;
+}
