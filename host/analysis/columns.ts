@@ -3,7 +3,8 @@
 import type { Frame } from "../model/frame.js";
 import { STATUS_FAILED, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
-import { HALVES, readSummary, SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
+import { capturesOf, placeOf } from "../trace/captures.js";
+import { readSummary, SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
 
 const unpackRecords = hostLibrary.func(
@@ -11,6 +12,7 @@ const unpackRecords = hostLibrary.func(
     void *times, void *probes, void *pids, void *tids, void *starts, void *words)`,
 );
 
+export const HALVES = 2;
 export const HALF_RANGE = 2 ** 32;
 
 /** Where a `word` or `result` field is in the bodies of one probe, in words. */
@@ -67,14 +69,14 @@ export class Columns {
 
   /** It costs a hundred times what a row does, and outlasts the next `load`. */
   frame(row: number): Frame {
-    const head = {
-      frame: this.firstFrame + row,
-      time: this.time[row]!,
-      probe: this.probe[row]!,
-      pid: this.pid[row]!,
-      tid: this.tid[row]!,
-    };
-    return this.file.catalogue.frameOf(head, Buffer.from(this.body(row)));
+    const { catalogue } = this.file;
+    const index = this.probe[row]!;
+    const probe = catalogue.probes[index]!;
+    const captures = capturesOf(probe.collection.fields, catalogue.layouts[index]!, Buffer.from(this.body(row)));
+    const positionsAt: Frame["positionsAt"] = (address) => catalogue.positionsIn(probe.space).get(address) ?? [];
+    const { pc, position } = placeOf(probe, captures, positionsAt);
+    const [number, time, pid, tid] = [this.firstFrame + row, this.time[row]!, this.pid[row]!, this.tid[row]!];
+    return { number, time, pid, tid, probe, pc, position, captures, positionsAt };
   }
 
   #unpack(payload: Buffer): number {
