@@ -10,7 +10,9 @@ vpath %.peggy $(wildcard host/*/)
 
 # Node takes longer to find and link the command's hundreds of modules than to run them, so it gets a bundle. The
 # library keeps them apart. Chunks lie as deep in dist/ as system/built-files.js, which finds the package from there.
+INLINED := commander/index.js msgpackr/index.js picomatch/index.js which/lib/index.js
 BUNDLING := --bundle --splitting --format=esm --platform=node --target=node20 --packages=external --log-level=warning \
+	$(foreach entry,$(INLINED),--alias:$(firstword $(subst /, ,$(entry)))=./node_modules/$(entry)) \
 	--outdir=dist --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+from types import SimpleNamespace
 from typing import Any
 
 # Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
@@ -16,6 +17,9 @@ os.environ.update(
     XDG_RUNTIME_DIR=os.devnull,
     ADB_SERVER_SOCKET=f"tcp:127.0.0.1:{decoy.getsockname()[1]}",
 )
+
+# Loading the wheel's asyncio interface would double the time to start. This is all that the pinned version takes of it.
+sys.modules["frida.aio"] = SimpleNamespace(_ScriptExports=None)
 
 # It reads the environment as it loads, so it comes last.
 import frida
