@@ -11,4 +11,5 @@ export const STOP_WORDS: Record<StopReason, string> = {
   seccomp: "the program was about to install a seccomp filter (--force traces on under it)",
   failed: "tracepin failed",
   cut: "the trace is cut short",
+  running: "the run was still going",
 };

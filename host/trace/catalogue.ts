@@ -3,8 +3,8 @@ import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
-import type { SiteInfo, TraceInfo } from "./info.js";
-import type { Misses, Note, RunNote } from "./notes.js";
+import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
+import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote } from "./notes.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
@@ -14,15 +14,32 @@ function siteInfo({ address, position, module, method, reason }: ProbeDescriptio
   return { address: hex(address), function: name, file, line, module, method, reason };
 }
 
+/** Snapshots of one tracepoint that were lost at some time from `from` to `to`. */
+export interface Loss {
+  readonly from: number;
+  readonly to: number;
+  readonly tracepoint: number;
+  readonly lost: number;
+}
+
 /** What the notes of a trace have said so far. With it, chunks of snapshots become frames. */
 export class Catalogue {
   readonly probes: ProbeDescription[] = [];
   readonly layouts: RecordLayout[] = [];
   readonly #positions = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
-  end: Extract<Note, { note: "end" }> | undefined;
+  readonly losses: Loss[] = [];
+  readonly sources = new Map<string, string>();
+  /** With the tracepoints that were added later. */
+  readonly run: RunNote;
+  end: EndNote | undefined;
+  readonly #tracepoints: string[];
+  readonly #disabled = new Set<number>();
   #misses: readonly Misses[] = [];
 
-  constructor(readonly run: RunNote) {}
+  constructor(run: RunNote) {
+    this.#tracepoints = [...run.tracepoints];
+    this.run = { ...run, tracepoints: this.#tracepoints };
+  }
 
   get lost(): number {
     return this.#misses.reduce((sum, misses) => sum + misses.lost, 0);
@@ -31,6 +48,14 @@ export class Catalogue {
   absorb(note: Note): void {
     switch (note.note) {
       case "run":
+        return;
+      case "tracepoint":
+        if (note.number === this.#tracepoints.length + 1) this.#tracepoints.push(note.text);
+        if (note.isEnabled) this.#disabled.delete(note.number);
+        else this.#disabled.add(note.number);
+        return;
+      case "sources":
+        for (const [path, text] of note.files) this.sources.set(path, text);
         return;
       case "probes":
         // After a damaged note the numbers would be wrong, and snapshots would be read as those of other probes.
@@ -43,10 +68,9 @@ export class Catalogue {
         for (const [address, positions] of note.positions) this.positionsIn(note.space).set(address, positions);
         return;
       case "misses":
-        this.#misses = note.misses;
-        return;
+        return this.#absorbMisses(note);
       case "end":
-        this.#misses = note.misses;
+        this.#absorbMisses(note);
         this.end = note;
         return;
     }
@@ -61,39 +85,79 @@ export class Catalogue {
   *framesIn(payload: Buffer, from = 0): Generator<Frame> {
     const decoder = new SnapshotDecoder(payload, this.layouts);
     while (decoder.next()) {
-      if (decoder.frame < from) continue;
-      const probe = this.probes[decoder.probe]!;
-      const captures = capturesOf(probe.collection.fields, this.layouts[decoder.probe]!, decoder.body());
-      const { frame: number, time, pid, tid } = decoder;
-      const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
-      yield { number, time, pid, tid, probe, ...placeOf(probe, captures, positionsAt), captures, positionsAt };
+      if (decoder.frame >= from) yield this.frameOf(decoder, decoder.body());
     }
   }
 
-  /** `frames` is by tracepoint. */
-  info(frames: readonly number[], duration: number): TraceInfo {
-    const { pid, command, host, started } = this.run;
-    const tracepoints = this.run.tracepoints.map((spec, index) => {
-      const { lost, skipped, undecided } = this.#misses[index] ?? NO_MISSES;
-      const kept = frames[index] ?? 0;
+  frameOf(head: Pick<SnapshotDecoder, "frame" | "time" | "probe" | "pid" | "tid">, body: Buffer): Frame {
+    const probe = this.probes[head.probe]!;
+    const captures = capturesOf(probe.collection.fields, this.layouts[head.probe]!, body);
+    const { frame: number, time, pid, tid } = head;
+    const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
+    return { number, time, pid, tid, probe, ...placeOf(probe, captures, positionsAt), captures, positionsAt };
+  }
+
+  /** `frames` is by tracepoint, and so is `steps`, which says how many of them are no hits. */
+  info(frames: readonly number[], duration: number, steps = this.end?.steps): TraceInfo {
+    const { stop = "cut", variables } = this.end ?? {};
+    return this.infoAt({ note: "end", time: duration, stop, misses: this.#misses, frames, steps, variables });
+  }
+
+  /** As if the trace ended with this note. */
+  infoAt(end: EndNote): TraceInfo {
+    const { pid, command, others = [], host, started } = this.run;
+    const tracepoints = this.#describeTracepoints(end);
+    const total = (name: "frames" | "lost" | "overwritten"): number =>
+      tracepoints.reduce((sum, tracepoint) => sum + tracepoint[name], 0);
+    return {
+      frames: total("frames"),
+      lost: total("lost"),
+      overwritten: total("overwritten"),
+      stop: end.stop,
+      pid,
+      command,
+      processes: [{ pid, command }, ...others],
+      host,
+      started: new Date(started).toISOString(),
+      duration: end.time,
+      tracepoints,
+      variables: this.#describeVariables(end),
+    };
+  }
+
+  #absorbMisses({ since, time, misses }: { since?: number; time: number; misses: readonly Misses[] }): void {
+    const from = since ?? Math.max(this.losses.at(-1)?.to ?? 0, time - FLUSH_NS);
+    misses.forEach((total, index) => {
+      const lost = total.lost - (this.#misses[index]?.lost ?? 0);
+      if (lost > 0) this.losses.push({ from, to: time, tracepoint: index + 1, lost });
+    });
+    this.#misses = misses;
+  }
+
+  #describeTracepoints(end: EndNote): TracepointInfo[] {
+    const tracepoints = this.#tracepoints.map((spec, index) => {
+      const { lost, skipped, undecided, overwritten = 0 } = end.misses[index] ?? NO_MISSES;
+      const [number, frames] = [index + 1, end.frames[index] ?? 0];
+      const hits = Math.max(0, frames - (end.steps?.[index] ?? 0)) + lost + skipped + overwritten;
       const sites: SiteInfo[] = [];
-      return { number: index + 1, spec, hits: kept + lost + skipped, frames: kept, lost, undecided, sites };
+      return { number, spec, enabled: !this.#disabled.has(number), hits, frames, lost, overwritten, undecided, sites };
     });
     // A library that is loaded again, or into several processes, mostly has the same sites.
     const distinct = new Map(
-      this.probes.map((probe) => [`${probe.tracepoint} ${probe.address} ${probe.module}`, probe]),
+      this.probes
+        .filter(({ kind }) => kind !== "step")
+        .map((probe) => [`${probe.tracepoint} ${probe.address} ${probe.module}`, probe]),
     );
     for (const probe of distinct.values()) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));
-    return {
-      frames: tracepoints.reduce((sum, tracepoint) => sum + tracepoint.frames, 0),
-      lost: this.lost,
-      stop: this.end?.stop ?? "cut",
-      pid,
-      command,
-      host,
-      started: new Date(started).toISOString(),
-      duration,
-      tracepoints,
-    };
+    return tracepoints;
+  }
+
+  #describeVariables({ variables: last }: EndNote): StateVariableInfo[] {
+    const { variables: first } = this.run;
+    return Array.from(new Set([...(first?.keys() ?? []), ...(last?.keys() ?? [])]), (name) => ({
+      name,
+      initial: String(first?.get(name) ?? 0n),
+      value: last?.get(name)?.toString() ?? null,
+    }));
   }
 }

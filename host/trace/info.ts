@@ -1,5 +1,5 @@
 import type { PatchMethod } from "../model/frame.js";
-import type { StopReason } from "./notes.js";
+import type { StopReason, TracedProcess } from "./notes.js";
 
 /** One address at which a tracepoint was placed. */
 export interface SiteInfo {
@@ -17,26 +17,44 @@ export interface TracepointInfo {
   readonly number: number;
   /** As typed. */
   readonly spec: string;
-  /** The hits that passed the condition: the frames, the lost, and those that `every` passed over. */
+  /** As it was at the end. */
+  readonly enabled: boolean;
+  /** Those that passed the condition, whether or not their snapshots are in the trace. A step is a frame, but no hit. */
   readonly hits: number;
   readonly frames: number;
   readonly lost: number;
+  /** Hits whose place newer ones took, under `--circular`. */
+  readonly overwritten: number;
   /** Times that the condition could not be evaluated, as through a bad pointer. They are not hits. */
   readonly undecided: number;
   readonly sites: readonly SiteInfo[];
+}
+
+/** The values are decimal text, since they have 64 bits. */
+export interface StateVariableInfo {
+  /** Without its `$`. */
+  readonly name: string;
+  readonly initial: string;
+  /** At the end. Null where the trace is cut. */
+  readonly value: string | null;
 }
 
 /** What `tracepin info --json` prints. */
 export interface TraceInfo {
   readonly frames: number;
   readonly lost: number;
+  readonly overwritten: number;
   readonly stop: StopReason;
+  /** Of the first of `processes`. */
   readonly pid: number;
   readonly command: readonly string[];
+  /** Those that the run was given, without their descendants. */
+  readonly processes: readonly TracedProcess[];
   readonly host: string;
   /** The wall-clock time at which the run began, in ISO 8601. */
   readonly started: string;
   /** In nanoseconds. */
   readonly duration: number;
   readonly tracepoints: readonly TracepointInfo[];
+  readonly variables: readonly StateVariableInfo[];
 }

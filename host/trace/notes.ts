@@ -7,33 +7,65 @@ import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { flatten, type GraphNode, rebuild } from "./graph.js";
 
-/** Why a run ended. `cut` is a trace that ends before its run did. */
+/** Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on. */
+// prettier-ignore
 export type StopReason =
-  "exited" | "exec" | "duration" | "limit" | "interrupted" | "max-size" | "buffer-full" | "seccomp" | "failed" | "cut";
+  | "exited" | "exec" | "duration" | "limit" | "interrupted" | "max-size" | "buffer-full" | "seccomp" | "failed" | "cut"
+  | "running";
 
 /** The hits of one tracepoint that gave no snapshot. */
 export interface Misses {
   /** For want of room in the buffer. */
   readonly lost: number;
-  /** Passed over by `every`. */
+  /** Passed over by `every`, or left out by `--within`. */
   readonly skipped: number;
   /** Its condition could not be evaluated. */
   readonly undecided: number;
+  /** Newer ones took their place, under `--circular`. */
+  readonly overwritten?: number;
 }
 
-export interface RunNote {
-  readonly note: "run";
+export interface TracedProcess {
   readonly pid: number;
   readonly command: readonly string[];
+}
+
+export interface RunNote extends TracedProcess {
+  readonly note: "run";
+  /** Those that were named besides the first. */
+  readonly others?: readonly TracedProcess[];
   readonly host: string;
   /** Milliseconds since 1970, at time 0. */
   readonly started: number;
   /** As typed. */
   readonly tracepoints: readonly string[];
+  /** The first values of the state variables that were given one. */
+  readonly variables?: ReadonlyMap<string, bigint>;
+}
+
+export interface EndNote {
+  readonly note: "end";
+  readonly time: number;
+  readonly stop: StopReason;
+  readonly misses: readonly Misses[];
+  /** By tracepoint. */
+  readonly frames: readonly number[];
+  /** How many of those are steps, and so no hits. */
+  readonly steps?: readonly number[] | undefined;
+  /** The last value of every state variable. */
+  readonly variables?: ReadonlyMap<string, bigint> | undefined;
 }
 
 export type Note =
   | RunNote
+  /** A tracepoint is added, with the next number, or is enabled or disabled. */
+  | {
+      readonly note: "tracepoint";
+      readonly time: number;
+      readonly number: number;
+      readonly text: string;
+      readonly isEnabled: boolean;
+    }
   /** Probes are numbered from 0 through the file, and these from `first`. */
   | { readonly note: "probes"; readonly first: number; readonly probes: readonly ProbeDescription[] }
   | {
@@ -41,16 +73,14 @@ export type Note =
       readonly space: number;
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
-  /** Totals until `time`, by tracepoint. One follows each loss, which places the loss in time. */
-  | { readonly note: "misses"; readonly time: number; readonly misses: readonly Misses[] }
-  | {
-      readonly note: "end";
-      readonly time: number;
-      readonly stop: StopReason;
-      readonly misses: readonly Misses[];
-      /** By tracepoint. */
-      readonly frames: readonly number[];
-    };
+  /** Totals until `time`, by tracepoint. One follows each loss, which came after `since`. */
+  | { readonly note: "misses"; readonly since?: number; readonly time: number; readonly misses: readonly Misses[] }
+  /** The text of source files, by their recorded paths. */
+  | { readonly note: "sources"; readonly files: ReadonlyMap<string, string> }
+  | EndNote;
+
+/** How long a snapshot, or word of a loss, may wait in the host before it is written. */
+export const FLUSH_NS = 50e6;
 
 const MAX_NOTE_BYTES = 1 << 30;
 const packr = new Packr({ useRecords: false, mapsAsObjects: true, variableMapSize: true, useBigIntExtension: true });
