@@ -2,7 +2,7 @@
 
 export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: all host
+.PHONY: all
 .DELETE_ON_ERROR:
 
 GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
@@ -16,17 +16,19 @@ BUNDLING := --bundle --splitting --format=esm --platform=node --target=node20 --
 	--outdir=dist --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
-all: host dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
+all: native dist/cli/main.js dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
 
 include native/Makefile
 
 # The compiler keeps its own record of what has changed, which is stale once its output has gone.
-host: native $(GRAMMARS:%=host/generated/%.js)
-	test -e dist/cli/main.js || rm -f build/host.tsbuildinfo
+dist/cli/main.js: $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json \
+		package-lock.json | native
+	test -e dist/index.js || rm -f build/host.tsbuildinfo
 	tsc
 	rm -rf dist/bundle
 	esbuild $(BUNDLING) host/cli/main.ts
-	chmod +x dist/cli/main.js
+	chmod +x $@
+	touch $@
 
 host/generated/%.js: %.peggy | host/generated
 	peggy --format es --dts --allowed-start-rules '*' -o $@ $<

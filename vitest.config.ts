@@ -1,15 +1,31 @@
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 // Where this is set, each start of Node reads every certificate first. The tests start hundreds, and use no TLS.
 delete process.env.NODE_EXTRA_CA_CERTS;
 
+/** These start first, so that no core is left to finish one alone. */
+const LONG_FILES = /\/(target|differential|x86|package)\//;
+
+class LongFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) => Number(!LONG_FILES.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
+  // Tests import host/ and get what was built from it, which loads faster and is what users run.
+  resolve: { alias: [{ find: /^(\.\.\/)+host\//, replacement: join(import.meta.dirname, "dist/") }] },
   test: {
     include: ["test/**/*.test.ts"],
+    server: { deps: { external: [/\/dist\//] } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
-    // What is built already needs no second translation.
-    server: { deps: { external: [/\/dist\//] } },
+    // One to spare, since a test often waits.
+    maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: LongFirst },
   },
 });
