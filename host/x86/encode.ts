@@ -6,9 +6,21 @@ import type { Memory, Operand } from "./operands.js";
 /** The name of an encoding, such as `Mov_r64_rm64`. */
 export type Form = keyof typeof iced.Code;
 
+/** A tree with a level for each part of an instruction. To join the parts into one key would cost more than the rest. */
+class Encodings {
+  bytes: Uint8Array | undefined;
+  readonly #further = new Map<unknown, Encodings>();
+
+  at(part: unknown): Encodings {
+    let next = this.#further.get(part);
+    if (!next) this.#further.set(part, (next = new Encodings()));
+    return next;
+  }
+}
+
 const SMALLEST_DISPLACEMENT = 1;
 const encoder = new iced.Encoder(64);
-const encoded = new Map<string, Uint8Array>();
+const encoded = new Encodings();
 
 function memoryOperand({ base, offset, segment }: Memory): iced.MemoryOperand {
   const displacementSize = base === iced.Register.None ? 8 : offset === 0 ? 0 : SMALLEST_DISPLACEMENT;
@@ -33,9 +45,10 @@ function create(code: iced.Code, [first, second, third]: readonly Operand[]): ic
   return Instruction.createRegMemI32(code, first.id, memoryOperand(second), Number(third));
 }
 
-function keyOf(operand: Operand): string {
-  if (typeof operand !== "object") return `=${operand}`;
-  return operand.kind === "register" ? `${operand.id}` : `${operand.segment}:${operand.base}+${operand.offset}`;
+function withOperand(known: Encodings, operand: Operand): Encodings {
+  if (typeof operand !== "object") return known.at(operand);
+  if (operand.kind === "register") return known.at(operand.kind).at(operand.id);
+  return known.at(operand.segment).at(operand.base).at(operand.offset);
 }
 
 /** Takes ownership of the instruction. */
@@ -47,21 +60,18 @@ export function encodeInstruction(instruction: iced.Instruction, address = 0n): 
 
 /** For instructions that mean the same at any address. */
 export function encode(form: Form, operands: readonly Operand[], locked = false): Uint8Array {
-  const key = `${locked} ${form} ${operands.map(keyOf).join()}`;
-  let bytes = encoded.get(key);
-  if (!bytes) {
+  // Addresses differ from run to run, and would pile up.
+  const isKept = !operands.some((operand) => typeof operand === "bigint");
+  const known = isKept ? operands.reduce(withOperand, encoded.at(form).at(locked)) : new Encodings();
+  if (!known.bytes) {
     const instruction = create(iced.Code[form], operands);
     instruction.hasLockPrefix = locked;
-    bytes = encodeInstruction(instruction);
-    // Addresses differ from run to run, and would pile up.
-    if (!operands.some((operand) => typeof operand === "bigint")) encoded.set(key, bytes);
+    known.bytes = encodeInstruction(instruction);
   }
-  return bytes;
+  return known.bytes;
 }
 
 /** A branch, with a displacement in its last bytes for the caller to fill in. */
 export function encodeBranch(form: Form): Uint8Array {
-  let bytes = encoded.get(form);
-  if (!bytes) encoded.set(form, (bytes = encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n))));
-  return bytes;
+  return (encoded.at(form).bytes ??= encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n)));
 }

@@ -40,7 +40,7 @@ export function functionRanges(module: ModuleCode, known: readonly Range<FileAdd
     if (nextStart === end) return current;
     const gap = module.bytes(end, nextStart);
     // The unwind data of glibc's `clone` ends just before its `syscall`.
-    if (SYSCALL_BYTES.equals(gap.subarray(0, SYSCALL_BYTES.length))) {
+    if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte)) {
       return range(Number(current.start), end + SYSCALL_BYTES.length);
     }
     return module.isAllCode ? [current, ...guessFunctions(gap, end)] : current;

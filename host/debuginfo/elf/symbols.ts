@@ -1,3 +1,4 @@
+import { constants, isAscii } from "node:buffer";
 import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
 import { groupBy, once } from "../memo.js";
@@ -6,6 +7,7 @@ import type { ElfFile } from "./elf-file.js";
 import { SHT } from "./sections.js";
 
 export const SYMBOL_SIZE = 24;
+const SYMBOL = { name: 0, info: 4, section: 6, value: 8, size: 16 } as const;
 const SHN_UNDEF = 0;
 const STB_LOCAL = 0;
 const STB_WEAK = 2;
@@ -19,6 +21,26 @@ const KINDS: Partial<Record<number, SymbolKind>> = {
   0: "label", 1: "object", 2: "function", 6: "threadLocal", 10: "indirect",
 };
 
+function wordAt(table: DataView, at: number): number {
+  return Number(table.getBigUint64(at, true));
+}
+
+/** Nearly every table is ASCII, and one of those is decoded in one piece, which is much quicker than name by name. */
+class StringTable {
+  constructor(private readonly reader: ByteReader) {}
+
+  readonly #text = once(() => {
+    const { bytes } = this.reader;
+    return bytes.length <= constants.MAX_STRING_LENGTH && isAscii(bytes) ? bytes.toString("latin1") : "";
+  });
+
+  at(offset: number): string {
+    const text = this.#text();
+    const end = text.indexOf("\0", offset);
+    return end < 0 ? this.reader.at(offset).string() : text.slice(offset, end);
+  }
+}
+
 export class ElfSymbol implements Span {
   readonly start: number;
   readonly end: number;
@@ -29,31 +51,34 @@ export class ElfSymbol implements Span {
   version: string | undefined;
   /** Not the default version: only programs that were linked against it use it. */
   superseded = false;
-  readonly #strings: ByteReader;
+  readonly #strings: StringTable;
   #name: string | number;
 
-  /** Reads an Elf64_Sym. */
-  constructor(table: ByteReader, strings: ByteReader) {
+  /** Reads the Elf64_Sym at `at`. */
+  constructor(table: DataView, at: number, strings: StringTable) {
     this.#strings = strings;
-    this.#name = table.u32();
-    const info = table.u8();
-    table.skip(1);
+    this.#name = table.getUint32(at + SYMBOL.name, true);
+    const info = table.getUint8(at + SYMBOL.info);
     this.kind = KINDS[info % (1 << TYPE_BITS)] ?? "other";
     this.local = info >> TYPE_BITS === STB_LOCAL;
     this.weak = info >> TYPE_BITS === STB_WEAK;
-    this.defined = table.u16() !== SHN_UNDEF;
-    this.start = table.u64();
-    this.end = this.start + table.u64();
+    this.defined = table.getUint16(at + SYMBOL.section, true) !== SHN_UNDEF;
+    this.start = wordAt(table, at + SYMBOL.value);
+    this.end = this.start + wordAt(table, at + SYMBOL.size);
   }
 
   get name(): string {
-    if (typeof this.#name === "number") this.#name = this.#strings.at(this.#name).string();
+    if (typeof this.#name === "number") this.#name = this.#strings.at(this.#name);
     return this.#name;
   }
 }
 
-export function readSymbols(table: ByteReader, strings: ByteReader): ElfSymbol[] {
-  return Array.from({ length: Math.floor(table.bytes.length / SYMBOL_SIZE) }, () => new ElfSymbol(table, strings));
+export function readSymbols({ bytes }: ByteReader, strings: ByteReader): ElfSymbol[] {
+  const table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const names = new StringTable(strings);
+  const symbols: ElfSymbol[] = [];
+  for (let at = 0; at + SYMBOL_SIZE <= bytes.length; at += SYMBOL_SIZE) symbols.push(new ElfSymbol(table, at, names));
+  return symbols;
 }
 
 /** Those of `.symtab`, which stripping removes. */
