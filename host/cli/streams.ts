@@ -31,7 +31,7 @@ export function openStdout(): WriteStream {
 
 let stdout: WriteStream | undefined;
 
-async function write(text: string): Promise<boolean> {
+export async function write(text: string): Promise<boolean> {
   stdout ??= openStdout();
   try {
     await promisify<string, void>(stdout.write.bind(stdout))(text);

@@ -33,7 +33,7 @@ export interface ListedFunction {
 export class Program {
   /** The program first. */
   readonly modules: readonly Module[];
-  readonly #image: Image;
+  readonly image: Image;
 
   private constructor(files: readonly MappedFile[], memory: LiveMemory, options: ProgramOptions, pid?: number) {
     const search = {
@@ -42,7 +42,7 @@ export class Program {
     };
     this.modules = files.map(({ file, bias }) => new Module(file, bias, search));
     const threadLocals = new ThreadLocals(this.modules, memory, pid !== undefined);
-    this.#image = { modules: this.modules, memory, threadLocals, callResolver: options.callResolver };
+    this.image = { modules: this.modules, memory, threadLocals, callResolver: options.callResolver };
   }
 
   static ofProcess(pid: number, options: ProgramOptions = {}): Program {
@@ -65,24 +65,24 @@ export class Program {
 
   /** Never empty: a location that matches nothing is an error. */
   resolve(location: Location, among = this.modules): Site[] {
-    const modules = this.#modulesMatching(location.module, among);
+    const modules = this.modulesMatching(location.module, among);
     switch (location.kind) {
       case "function":
       case "offset":
-        return resolveFunction(this.#image, modules, location);
+        return resolveFunction(this.image, modules, location);
       case "line":
       case "everyLine":
-        return resolveLines(this.#image, modules, location);
+        return resolveLines(this.image, modules, { ...location, file: location.file || this.#fileOfMain() });
       case "address":
-        return [resolveAddress(this.#image, modules, location.address)];
+        return [resolveAddress(this.image, modules, location.address)];
     }
   }
 
   /** Each out-of-line copy, and the first copy of a function that is inlined everywhere. An IFUNC is its resolver. */
   functions(pattern = "*"): ListedFunction[] {
     const [, module, name = pattern] = /^(.+?)(?<!operator|\[)!(.*)$/.exec(pattern) ?? [];
-    const starts = this.#modulesMatching(module).flatMap((it) =>
-      findStarts(this.#image, it, new NamePattern(name || "*")),
+    const starts = this.modulesMatching(module).flatMap((it) =>
+      findStarts(this.image, it, new NamePattern(name || "*")),
     );
     const listed = starts
       .filter((it) => !it.copy?.caller)
@@ -111,10 +111,15 @@ export class Program {
 
   close(): void {
     for (const module of this.modules) module.close();
-    this.#image.memory.close();
+    this.image.memory.close();
   }
 
-  #modulesMatching(pattern: string | undefined, among = this.modules): readonly Module[] {
+  /** What GDB means by a line without a file. */
+  #fileOfMain(): string {
+    return this.resolve({ kind: "function", name: "main" })[0]?.position.file ?? "main's file";
+  }
+
+  modulesMatching(pattern: string | undefined, among = this.modules): readonly Module[] {
     if (pattern === undefined) return among;
     const matching = among.filter((it) => matchesModule(pattern, it.path, it.soname));
     if (matching.length > 0) return matching;

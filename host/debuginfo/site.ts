@@ -1,9 +1,17 @@
 import { fileAddress, type FileAddress } from "../model/address.js";
 import type { SiteKind, SourcePosition } from "../model/location.js";
 import type { Term } from "../model/term.js";
-import type { Scope } from "../model/value.js";
+import type { Scope, Value } from "../model/value.js";
 import type { Module } from "./module.js";
 import { SiteScope, type Vantage } from "./scope/site-scope.js";
+
+/** An edge of a function that is jumped to. `pass` is a jump that is followed, and `leave` one that is not. */
+export interface RelaySite {
+  readonly module: Module;
+  readonly address: FileAddress;
+  readonly role: "arrive" | "pass" | "return" | "leave";
+  readonly when?: Term | undefined;
+}
 
 /** One instruction that a location stands for. */
 export interface Site {
@@ -17,7 +25,7 @@ export interface Site {
   /** What is collected where the tracepoint does not say, if its kind does not settle that. */
   readonly defaults?: readonly string[];
   /** The instruction stands for the location only where this is not zero. */
-  readonly when?: Term;
+  readonly when?: Term | undefined;
   /** A 16-bit counter, by which the program is told that the site is traced. */
   readonly semaphore?: FileAddress;
   /** Of a `return`: where its call began. Terms of this site ask for what was there by `atEntry`. */
@@ -26,6 +34,10 @@ export interface Site {
   readonly callKey?: Term;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
   readonly isShared?: boolean;
+  /** Of a `return` that is a jump: it is a hit when its callee returns, and these places see to that. */
+  readonly relays?: readonly RelaySite[] | undefined;
+  /** Of a `call` that has debug information: its result, as it is at a `ret`. */
+  result?(): Value | undefined;
 }
 
 export function siteAt(at: Vantage, kind: SiteKind, position: SourcePosition): Site {
@@ -35,6 +47,7 @@ export function siteAt(at: Vantage, kind: SiteKind, position: SourcePosition): S
     kind,
     position,
     scope: () => new SiteScope(at),
+    result: () => new SiteScope(at).result(),
     functionEntry: () => (at.entry === undefined ? undefined : fileAddress(at.entry)),
   };
 }

@@ -23,6 +23,7 @@ import {
 import { builtin } from "./builtins.js";
 import { compared } from "./compare.js";
 import { converted } from "./convert.js";
+import { keptFromEntry } from "./entry.js";
 import { Misuse, misuse } from "./errors.js";
 import { referent, sequenceOf } from "./layout.js";
 import { characterLiteral, floatLiteral, integerLiteral, NIL, stringLiteral } from "./literals.js";
@@ -43,6 +44,8 @@ export type StateTerm = Extract<Term, { op: "state" }>;
 
 /** Gives the term that stands for one mention of a state variable. C reaches the mention where `guard` holds. */
 export type MentionState = (state: StateTerm, guard: Term) => Term;
+
+const isEntry = (callee: Syntax): boolean => callee.kind === "dollar" && callee.name === "entry";
 
 class Binder {
   #guard = ONE;
@@ -74,6 +77,18 @@ class Binder {
 
   truth(node: Syntax): Term {
     return this.pointingAt(node.at, () => truthOf(decayed(this.value(node))));
+  }
+
+  /** The argument of `$entry()`, in the terms of the site where the call began. */
+  atEntry({ argument, argumentCount }: SyntaxOf<"call">): Value {
+    const { entry } = this.scope;
+    if (!entry) throw misuse.onlyAt("entry", "at a `%return`");
+    if (!argument || argumentCount > 1) throw misuse.entryArgument();
+    const refuse = (): never => {
+      throw misuse.notOfEntry();
+    };
+    const value = new Binder(this.source, entry, refuse).value(argument);
+    return [...subterms(termsOfPlace(value.place))].some(({ op }) => op === "threadId") ? refuse() : value;
   }
 
   #checkSize(terms: readonly Term[]): void {
@@ -169,7 +184,13 @@ class Binder {
     return operator === "&" ? addressOf(value) : prefixed(operator, value);
   }
 
-  #binary({ operator, left, right }: SyntaxOf<"binary">): Value {
+  #binary(node: SyntaxOf<"binary">): Value {
+    const { operator, left, right } = node;
+    // The text that is meant is the one that was there then.
+    if (left.kind === "call" && isEntry(left.callee) && left.argument && right.kind === "string")
+      return this.value({ ...left, argument: { ...node, left: left.argument } });
+    if (right.kind === "call" && isEntry(right.callee) && right.argument && left.kind === "string")
+      return this.value({ ...right, argument: { ...node, right: right.argument } });
     if (operator === "&&" || operator === "||") {
       const first = this.truth(left);
       const second = this.#where(operator === "&&" ? first : isZero(first), () => this.truth(right));
@@ -197,12 +218,12 @@ class Binder {
     }
   }
 
-  #call({ callee, argument, argumentCount }: SyntaxOf<"call">): Value {
+  #call(node: SyntaxOf<"call">): Value {
+    const { callee, argument, argumentCount } = node;
     // As in Go, and signed as there.
     if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
       return converted(lengthOf(this.value(argument)), LONG);
-    // A name such as $entry has a better message of its own.
-    if (callee.kind === "dollar") this.value(callee);
+    if (isEntry(callee)) return keptFromEntry(this.atEntry(node));
     if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
     if (LENGTH_METHODS.includes(callee.name)) return lengthOf(this.value(callee.operand));
     if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
@@ -238,6 +259,14 @@ function treeIn(scope: Scope, expression: Expression): Syntax {
 /** Throws a `SourceError` for a mistake. */
 export function bindValue(expression: Expression, scope: Scope, mention: MentionState): Value {
   return new Binder(expression.source, scope, mention).value(treeIn(scope, expression));
+}
+
+/** Where the whole expression is `$entry()`: its argument, in the terms of the site where the call began. */
+export function bindEntry(expression: Expression, scope: Scope): Value | undefined {
+  const tree = treeIn(scope, expression);
+  if (tree.kind !== "call" || !isEntry(tree.callee)) return undefined;
+  const binder = new Binder(expression.source, scope, (state) => state);
+  return binder.pointingAt(tree.at, () => binder.atEntry(tree));
 }
 
 /** A condition, taken apart at its outermost `&&`, `||` and `!`. A test is 1 or 0, or makes no sense in the scope. */

@@ -9,6 +9,7 @@ import {
 import { constant, missing, register, type Term } from "../model/term.js";
 import type { StructType, Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
+import { keptFromEntry } from "./entry.js";
 import { misuse, reasons } from "./errors.js";
 import { computed, inMemory } from "./places.js";
 import {
@@ -46,7 +47,13 @@ export const REGISTER_NAMES = [
 const GROUPS = ["regs", "args", "locals", "stack"] as const;
 export type Group = (typeof GROUPS)[number];
 
-const UNSUPPORTED = ["retval", "duration", "entry", "syscall"];
+/** Names that only some sites give, and where. */
+const PARTICULAR = new Map<string, string>([
+  ...["retval", "duration", "entry"].map((name) => [name, "at a `%return`"] as const),
+  ["syscall", "at a `syscall:`"],
+]);
+
+export const DURATION: Term = { op: "call", part: "duration" };
 
 const count = (length: number): number[] => Array.from({ length }, (_, index) => index);
 
@@ -98,6 +105,7 @@ function goArgument(index: number, scope: Scope): Term {
 }
 
 function argument(index: number, scope: Scope): Value {
+  if (scope.entry) return keptFromEntry(builtin(`arg${index}`, scope.entry)!);
   if (scope.language === "go") return computed(LONG, goArgument(index, scope));
   if (!scope.atCall) return computed(LONG, missing(reasons.notAtCall));
   const name = ARGUMENT_REGISTERS[index];
@@ -128,12 +136,14 @@ const BUILTINS = new Map<string, Builtin>([
   ...bank("st", "x87", X87_REGISTERS, LONG_DOUBLE),
   ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
   fixed("tid", INT, { op: "threadId" }),
+  fixed("cpu", INT, { op: "processor" }),
+  fixed("cpu_time", LONG, { op: "threadTime" }),
   ["errno", (scope) => scope.errno()],
   ["caller", (scope) => ({ type: VOID_POINTER, place: inMemory(offsetBy(scope.frameAddress, -WORD_BYTES)) })],
 ]);
 
 /** Every `$name` that is not a state variable, without its `$`. */
-export const RESERVED_NAMES: readonly string[] = [...BUILTINS.keys(), ...GROUPS, ...UNSUPPORTED];
+export const RESERVED_NAMES: readonly string[] = [...BUILTINS.keys(), ...GROUPS, ...PARTICULAR.keys()];
 
 export function groupNamed(name: string): Group | undefined {
   return GROUPS.find((group) => group === name);
@@ -143,7 +153,8 @@ export function groupNamed(name: string): Group | undefined {
 export function builtin(name: string, scope: Scope): Value | undefined {
   const given = scope.given?.get(name);
   if (given) return given;
-  if (UNSUPPORTED.includes(name)) throw misuse.unsupported(name);
+  if (scope.entry && name === "duration") return computed(LONG, DURATION);
+  if (PARTICULAR.has(name)) throw misuse.onlyAt(name, PARTICULAR.get(name)!);
   if (groupNamed(name)) throw misuse.onlyInCollect(name);
   return BUILTINS.get(name)?.(scope);
 }

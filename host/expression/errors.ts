@@ -87,7 +87,9 @@ export const misuse = {
       `give it a test of its own, as in ++$${name} > 0 && …`,
     ]),
   onlyInCollect: (name: string): Misuse => new Misuse(`\`$${name}\` stands by itself, after \`collect\``),
-  unsupported: (name: string): Misuse => new Misuse(`\`$${name}\` is not supported in this release`),
+  onlyAt: (name: string, where: string): Misuse => new Misuse(`\`$${name}\` is known only ${where}`),
+  entryArgument: (): Misuse => new Misuse("`$entry` takes one expression, as in $entry(req->path)"),
+  notOfEntry: (): Misuse => new Misuse("`$entry` takes the program's own values, and no state variable or `$tid`"),
   tooComplex: (limit: number): Misuse =>
     new Misuse(`this expression takes more than ${limit} operations`, ["split it into smaller ones"]),
 };
@@ -98,6 +100,7 @@ export const reasons = {
   pastGoRegisters: "Go's register ABI passes only $arg0 to $arg8",
   notAtCall: "$argN is known only at the first instruction of a called function",
   syntheticPointer: "optimized out (what it points to can be collected)",
+  tooLargeToKeep: "too large to keep from the entry, except by `$entry()` standing alone",
   outOfRange: "index out of range",
   negativeLength: "its length is negative",
   notInMemory: "not in memory here",

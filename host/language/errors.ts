@@ -21,6 +21,8 @@ export class SourceError extends TracepinError {
   }
 }
 
+const located = new WeakSet<TracepinError>();
+
 function oneOf(choices: readonly string[]): string {
   return choices.length > 1 ? `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}` : choices.join();
 }
@@ -58,6 +60,19 @@ export function attempt<T>(work: () => T): T | SourceError {
     return work();
   } catch (error) {
     if (error instanceof SourceError) return error;
+    throw error;
+  }
+}
+
+/** Has any error of `work` say which line of which file it is about, unless it says so already. */
+export function locating<T>(origin: string | undefined, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (origin !== undefined && error instanceof TracepinError && !located.has(error)) {
+      located.add(error);
+      error.message = `${origin}: ${error.message}`;
+    }
     throw error;
   }
 }

@@ -191,7 +191,7 @@ OpenGroup "an expression" = "("
 
 Token "an expression"
   = Duration / Float / Integer / Character / String
-  / "$" name:$Letter+ { return node("dollar", offset(), { name }); }
+  / "$" name:$("self->"? Letter+) { return node("dollar", offset(), { name }); }
   / !If name:($("::"? QualifiedName) / "'" @$[^']+ "'") { return node("name", offset(), { name }); }
 
 QualifiedName = $Identifier|1.., "::"|

@@ -50,6 +50,8 @@ export interface Expression {
   /** The whole tracepoint or command, in which `text` starts at `offset`. */
   readonly source: string;
   readonly offset: number;
+  /** `FILE:LINE`, where it was read from a file. */
+  readonly origin?: string;
   /** Takes each of `doubtfulNames` for a variable. `treeOf` knows better. */
   readonly tree: Syntax;
   /** Names in parentheses that would make a cast, if they were types. */

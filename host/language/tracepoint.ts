@@ -1,4 +1,5 @@
-import type { TracepointLocation } from "../model/location.js";
+import type { TracepinError } from "../model/error.js";
+import type { SiteKind, SourcePosition, TracepointLocation } from "../model/location.js";
 import type { ProbeProgram } from "../model/probe.js";
 import { errors } from "./errors.js";
 import { runGrammar } from "./parser.js";
@@ -17,6 +18,12 @@ export interface Stepping {
   readonly program?: ProbeProgram;
 }
 
+interface NamedSite {
+  readonly kind: SiteKind;
+  readonly position: SourcePosition;
+  readonly module: { readonly name: string };
+}
+
 /** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
 export interface TracepointSpec {
   readonly text: string;
@@ -26,6 +33,14 @@ export interface TracepointSpec {
   readonly limit?: number;
   readonly every?: number;
   readonly stepping?: Stepping;
+  /** In place of the run's. */
+  readonly stringSize?: number;
+  /** `FILE:LINE`, where it was read from a file. */
+  readonly origin?: string;
+  /** Narrows what the location resolved to, which may be nothing. */
+  chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
+  /** Restates an error about this tracepoint in the terms of what it was made from. */
+  explain?(error: TracepinError): TracepinError;
   /** A condition and fields that are compiled already, with an empty `collect`. */
   readonly program?: ProbeProgram;
   /** It has a number, and is not placed. */

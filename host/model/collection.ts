@@ -5,6 +5,8 @@ import type { Scope, Value } from "./value.js";
 /** One key of a snapshot's `values`. */
 export type Collected = { readonly name: string } & (
   | { readonly kind: "value"; readonly value: Value }
+  /** `$entry()`, which is worked out from the `entry` of the collection. */
+  | { readonly kind: "entry"; readonly value: Value }
   /** `$stack`, from the site's `stack` field. */
   | { readonly kind: "stack" }
 );
@@ -18,6 +20,7 @@ export interface KeptScope extends Pick<
   readonly globals: ReadonlyMap<string, Value>;
   readonly types: ReadonlyMap<string, Type>;
   readonly errno?: Value;
+  readonly entry?: KeptScope;
 }
 
 /** How much is followed through pointers. Readers need the same numbers to tell a cut value from a whole one. */
@@ -48,6 +51,8 @@ export interface Collection {
   readonly scope: KeptScope;
   readonly limits: CollectionLimits;
   readonly landmarks?: Landmarks;
+  /** The bytes of the field at `index` are the body of a record that has these `fields`. */
+  readonly entry?: { readonly index: number; readonly fields: readonly Field[] };
 }
 
 /** Whether its snapshots lead to code other than the site's, whose names the trace must then hold. */

@@ -20,9 +20,19 @@ export type Field =
   /** The return addresses of up to `limit` callers. */
   | { readonly kind: "stack"; readonly limit: number };
 
+/** What the start of a call keeps for its end. */
+export interface OpeningProgram {
+  /** One for each term that a return asks for by `atEntry`. */
+  readonly words: readonly Field[];
+  /** For `$entry()` of more than a number: a snapshot in itself, which a return copies. */
+  readonly kept: readonly Field[];
+}
+
 export interface ProbeProgram {
+  /** Where this fails or is zero, the instruction is not the site this time. */
+  readonly when?: Term | undefined;
   /** A hit counts where this is not zero. Where it fails, the hit is counted as undecided. */
-  readonly condition?: Term;
+  readonly condition?: Term | undefined;
   readonly fields: readonly Field[];
 }
 
@@ -55,6 +65,10 @@ export function termsOf(field: Field): Term[] {
     case "stack":
       return [];
   }
+}
+
+export function rootsOf({ when, condition, fields }: ProbeProgram): Term[] {
+  return [when ?? [], condition ?? [], ...fields.map(termsOf)].flat();
 }
 
 /** An address within the instruction that a caller is executing. A return address may lie past its function's end. */

@@ -50,6 +50,10 @@ function sizesOf(field: Field): { fixed: number; tail: number } {
   }
 }
 
+export function hasTail(fields: readonly Field[]): boolean {
+  return fields.some(({ kind }) => kind === "span" || kind === "text" || kind === "stack");
+}
+
 export function layOut(fields: readonly Field[]): RecordLayout {
   const offsets: number[] = [];
   let fixedSize = 0;

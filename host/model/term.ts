@@ -46,14 +46,23 @@ export type Term =
   /** Always fails, for this reason. */
   | { readonly op: "missing"; readonly why: string }
   | { readonly op: "threadId" }
+  /** The number of the processor that the thread is on. */
+  | { readonly op: "processor" }
+  /** The processor time that the thread has used, in nanoseconds. */
+  | { readonly op: "threadTime" }
   /**
-   * What `value`, a register or vector term, was at the first instruction of the function that holds the site.
+   * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the opening's `kept` fields. These
+   * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
+   */
+  | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" }
+  /**
+   * What `value` was when the call began: at a return any term, and elsewhere a register or vector term.
    * Fails where that call began before the run did.
    */
   | { readonly op: "atEntry"; readonly value: Term }
   /**
-   * A state variable, shared by all threads and zero at first. With `update` it is changed atomically, and the term is
-   * the new value. `occurrence` tells apart the mentions within one tracepoint; each is evaluated at most once a hit.
+   * A state variable, zero at first, and shared by all threads unless `isPerThread` says so of its name. With `update` it is
+   * changed atomically, and the term is the new value. `occurrence` tells apart the mentions within one tracepoint; each is evaluated at most once a hit.
    */
   | {
       readonly op: "state";
@@ -83,6 +92,14 @@ export function load(address: Term, size: WordSize = 8): Term {
 
 export function missing(why: string): Term {
   return { op: "missing", why };
+}
+
+export function atEntry(value: Term): Term {
+  return value.op === "constant" || value.op === "missing" ? value : { op: "atEntry", value };
+}
+
+export function isPerThread(stateVariable: string): boolean {
+  return stateVariable.startsWith("self->");
 }
 
 /** Splits a term into `base + offset`. A constant has no base. */

@@ -43,8 +43,10 @@ export interface Scope {
   readonly locals: readonly Variable[];
   /** The `$names` that this kind of site gives, such as `retval`, without the `$`. They hide the built-in ones. */
   readonly given?: ReadonlyMap<string, Value> | undefined;
+  /** At a return: the scope at which the call began. */
+  readonly entry?: Scope | undefined;
   /** Set where no debug information covers the site: lines that say what would bring it. */
-  readonly debugInfoAdvice?: readonly string[];
+  readonly debugInfoAdvice?: readonly string[] | undefined;
   /** A global, static, thread-local, enumerator or function, by its plain or `::`-qualified name. */
   global(name: string): Value | undefined;
   /** `struct order`, `enum state`, `size_t`, `ledger::Account`. */

@@ -1,10 +1,11 @@
 // What the expressions after `collect` stand for at one site.
 
-import { bindValue } from "../expression/bind.js";
+import { bindEntry, bindValue } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { nowhere } from "../expression/places.js";
+import { shapeOf } from "../expression/shape.js";
 import { VOID } from "../expression/types.js";
 import { both } from "../expression/words.js";
 import { type Expression, parseExpression } from "../language/tracepoint.js";
@@ -16,12 +17,17 @@ import type { Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
 import { errors } from "./errors.js";
 import { FieldList } from "./fields.js";
+import type { Opening } from "./opening.js";
 
 export interface Site {
   readonly kind: SiteKind;
   readonly scope: Scope;
   readonly defaults?: readonly string[] | undefined;
   readonly when?: Term | undefined;
+  /** Of a return. Those that end the same calls have the same object. */
+  readonly opening?: Site | undefined;
+  /** Given where readers will want to pair the start of a call with its end. */
+  readonly callKey?: Term | undefined;
 }
 
 const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
@@ -56,11 +62,15 @@ export class ProbeSite implements Site {
   readonly #types = new Map<string, Type>();
   #errno: Value | undefined;
 
-  constructor({ kind, scope }: Site) {
+  constructor(
+    { kind, scope }: Site,
+    readonly opened?: Opening,
+  ) {
     const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
     this.kind = kind;
     this.scope = {
       ...{ pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice },
+      entry: opened?.site.scope,
       global: (name) => noting(this.#globals, name, scope.global(name)),
       type: (name) => noting(this.#types, name, scope.type(name)),
       errno: () => (this.#errno ??= scope.errno()),
@@ -74,13 +84,19 @@ export class ProbeSite implements Site {
   keptScope(): KeptScope {
     const { pc, language, atCall, frameAddress, parameters, locals, given } = this.scope;
     const mentioned = { globals: this.#globals, types: this.#types, ...(this.#errno && { errno: this.#errno }) };
-    return { pc, language, atCall, frameAddress, parameters, locals, ...(given && { given }), ...mentioned };
+    const particular = { ...(given && { given }), ...(this.opened && { entry: this.opened.site.keptScope() }) };
+    return { pc, language, atCall, frameAddress, parameters, locals, ...particular, ...mentioned };
   }
 
   collect(expression: Expression): void {
     const group = expression.tree.kind === "dollar" ? groupNamed(expression.tree.name) : undefined;
-    if (group) this.#spread(group, expression);
-    else this.#add(expression.text, this.#bind(expression));
+    if (group) return this.#spread(group, expression);
+    const { opened } = this;
+    const name = expression.text;
+    const value = opened && bindEntry(expression, this.scope);
+    if (!value || shapeOf(value, opened.limits).kind === "scalar") return this.#add(name, this.#bind(expression));
+    opened.keepWhole(value);
+    this.#collected.set(name, { name, kind: "entry", value });
   }
 
   /** For its effect on state variables alone. */

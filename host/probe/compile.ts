@@ -1,16 +1,17 @@
 import { bindCondition } from "../expression/bind.js";
-import { both, certainFailure, expandedSize } from "../expression/words.js";
-import { attempt, SourceError } from "../language/errors.js";
-import type { Expression, TracepointSpec } from "../language/tracepoint.js";
-import type { Collected, Collection, CollectionLimits } from "../model/collection.js";
-import { type Field, type ProbeProgram, termsOf } from "../model/probe.js";
+import { DURATION } from "../expression/builtins.js";
+import { certainFailure, expandedSize } from "../expression/words.js";
+import { attempt, locating, SourceError } from "../language/errors.js";
+import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
+import type { Collection, CollectionLimits } from "../model/collection.js";
+import { type Field, type OpeningProgram, type ProbeProgram, rootsOf, termsOf } from "../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { missing, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { defaultCollect, ProbeSite, type Site } from "./collect.js";
 import { errors } from "./errors.js";
-import type { FieldList } from "./fields.js";
 import { follow } from "./follow.js";
+import { Opening } from "./opening.js";
 
 export { describeScope, type VariableDescription } from "./describe.js";
 export { checkStateVariables } from "./state-variables.js";
@@ -21,9 +22,13 @@ export const MAX_PROGRAM_SIZE = 250_000;
 /** Left out of the bytes that values share, for the few words by which each may overrun its part. */
 const OVERRUN_RESERVE = 4096;
 
+const KEPT_BYTES = { address: { op: "call", part: "kept" }, length: { op: "call", part: "keptLength" } } as const;
+
 export interface CompiledProbe {
   readonly program: ProbeProgram;
   readonly collection: Collection;
+  /** Of a return. */
+  readonly opening?: OpeningProgram | undefined;
 }
 
 /** A mistake at some sites is survived there, by `instead`. A mistake at all of them is the user's. */
@@ -49,31 +54,48 @@ function decidableCondition(expression: Expression, scope: Scope): Term {
   return condition;
 }
 
-function fieldsFor(collected: readonly Collected[], list: FieldList, limits: CollectionLimits): Field[] {
+function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): void {
   collected.forEach((item, index) => {
-    if (item.kind === "stack") return list.add({ kind: "stack", limit: limits.stackDepth });
+    if (item.kind === "stack") list.add({ kind: "stack", limit: limits.stackDepth });
     const share = (MAX_SNAPSHOT_BYTES - OVERRUN_RESERVE - list.maxSize) / (collected.length - index);
-    follow(list, item.value, limits, Math.floor(share));
+    if (item.kind === "value") follow(list, item.value, limits, Math.floor(share));
   });
-  return list.fields;
+  // A trace has names for the addresses in its stacks, and for no others.
+  if (collected.some(({ name }) => name === "$caller") && !collected.some(({ kind }) => kind === "stack"))
+    list.add({ kind: "stack", limit: 1 });
 }
 
-function finish(
-  spec: TracepointSpec,
-  site: ProbeSite,
-  condition: Term | undefined,
-  limits: CollectionLimits,
-): CompiledProbe {
-  const { collected, list } = site;
-  const fields = spec.program?.fields ?? fieldsFor(collected, list, limits);
+/** Adds the fields that readers need besides those of the values, and says where they are. */
+function bearingsOf({ list, opened }: ProbeSite, { callKey }: Site): Pick<Collection, "landmarks" | "entry"> {
+  const landmarks = { call: callKey && list.landmark(callKey), duration: opened && list.landmark(DURATION) };
+  const kept = opened?.program.kept ?? [];
+  if (kept.length === 0) return callKey || opened ? { landmarks } : {};
+  list.add({ kind: "span", ...KEPT_BYTES, limit: layOut(kept).maxSize });
+  return { landmarks, entry: { index: list.fields.length - 1, fields: kept } };
+}
+
+function checkSize(spec: TracepointSpec, fields: readonly Field[]): void {
   const { maxSize } = layOut(fields);
   if (maxSize > MAX_SNAPSHOT_BYTES) throw errors.snapshotTooLarge(spec.text, maxSize, MAX_SNAPSHOT_BYTES);
   const operations = fields.flatMap(termsOf).reduce((sum, term) => sum + expandedSize(term), 0);
   if (operations > MAX_PROGRAM_SIZE) throw errors.programTooLarge(spec.text, MAX_PROGRAM_SIZE);
-  return {
-    program: { ...(condition && { condition }), fields },
-    collection: { collected, fields, scope: site.keptScope(), limits },
-  };
+}
+
+function probeSitesOf(sites: readonly Site[], limits: CollectionLimits): ProbeSite[] {
+  const openings = new Map<Site, Opening>();
+  return sites.map((site) => {
+    const { opening } = site;
+    if (opening && !openings.has(opening)) openings.set(opening, new Opening(new ProbeSite(opening), limits));
+    return new ProbeSite(site, opening && openings.get(opening));
+  });
+}
+
+function act(action: Action, sites: readonly ProbeSite[]): void {
+  atEachSite(
+    sites,
+    (site) => (action.isSilent ? site.evaluate(action) : site.collect(action)),
+    (why, site) => void (action.isSilent || site.miss(action, why)),
+  );
 }
 
 /** One probe for each site. Throws a `TracepinError` for what is wrong at every site, or passes a limit. */
@@ -82,21 +104,27 @@ export function compileTracepoint(
   sites: readonly Site[],
   limits: CollectionLimits,
 ): CompiledProbe[] {
-  const probeSites = sites.map((site) => new ProbeSite(site));
+  const probeSites = probeSitesOf(sites, limits);
   const { condition } = spec;
-  const conditions = condition && atEachSite(probeSites, ({ scope }) => decidableCondition(condition, scope), missing);
-  for (const expression of spec.collect ?? []) {
-    atEachSite(
-      probeSites,
-      (site) => (expression.isSilent ? site.evaluate(expression) : site.collect(expression)),
-      (why, site) => void (expression.isSilent || site.miss(expression, why)),
+  const conditions =
+    condition &&
+    locating(condition.origin, () =>
+      atEachSite(probeSites, ({ scope }) => decidableCondition(condition, scope), missing),
     );
-  }
+  for (const action of spec.collect ?? []) locating(action.origin, () => act(action, probeSites));
   if (!spec.collect) {
     probeSites.forEach((site, index) => defaultCollect(sites[index]!).forEach((it) => site.collect(it)));
   }
-  return probeSites.map((site, index) => {
-    const tests = [sites[index]!.when, conditions?.[index], spec.program?.condition].filter((it) => it !== undefined);
-    return finish(spec, site, tests.length > 0 ? tests.reduce((all, test) => both(all, test)) : undefined, limits);
+  return probeSites.map((probeSite, index) => {
+    const site = sites[index]!;
+    followAll(probeSite, limits);
+    const bearings = spec.program ? {} : bearingsOf(probeSite, site);
+    const { fields } = spec.program ?? probeSite.list;
+    checkSize(spec, fields);
+    const program = { when: site.when, condition: conditions?.[index] ?? spec.program?.condition, fields };
+    const { collected, opened } = probeSite;
+    opened?.keepWordsFor(rootsOf(program));
+    const collection = { collected, fields, scope: probeSite.keptScope(), limits, ...bearings };
+    return { program, collection, opening: opened?.program };
   });
 }

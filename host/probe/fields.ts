@@ -1,7 +1,7 @@
 import { ONE, provided } from "../expression/words.js";
 import { type Field, termsOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
-import { operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
+import { isPerThread, operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
 
 const XMM_WORDS = 2;
 const NOT_WANTED = "not wanted at this hit";
@@ -22,11 +22,15 @@ function cannotFail(term: Term): boolean {
     case "constant":
     case "register":
     case "threadId":
+    case "processor":
+    case "threadTime":
       return true;
     case "vector":
       return term.word < XMM_WORDS;
     case "state":
-      return operands(term).every(cannotFail);
+      return !isPerThread(term.name) && operands(term).every(cannotFail);
+    case "binary":
+      return term.operator === "add" && operands(term).every(cannotFail);
     default:
       return false;
   }
@@ -58,6 +62,14 @@ export class FieldList {
     if (term.op === "constant" || term.op === "missing") return;
     this.#heldTerms.add(this.#numbering.of(term));
     this.add({ kind: cannotFail(term) ? "word" : "result", term });
+  }
+
+  /** Holds a term, and gives the index of its field. Undefined for one that needs none. */
+  landmark(term: Term): number | undefined {
+    this.hold(term);
+    const number = this.#numbering.of(term);
+    const index = this.fields.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
+    return index < 0 ? undefined : index;
   }
 
   /** Adds what a reader needs to work out `term`. Memory is read only at hits where `guard` holds. */

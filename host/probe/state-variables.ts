@@ -1,4 +1,5 @@
 import { RESERVED_NAMES } from "../expression/builtins.js";
+import { locating } from "../language/errors.js";
 import { nodesOf } from "../language/syntax.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { errors } from "./errors.js";
@@ -11,13 +12,15 @@ export function checkStateVariables(specs: readonly TracepointSpec[], declared: 
       ...collect,
       ...(stepping?.collect ?? []),
     ])
-    .flatMap(({ tree, source }) => nodesOf(tree).map((node) => ({ node, source })));
+    .flatMap(({ tree, source, origin }) => nodesOf(tree).map((node) => ({ node, source, origin })));
   const assigned = nodes.flatMap(({ node }) =>
     (node.kind === "assign" || node.kind === "step") && node.target.kind === "dollar" ? [node.target.name] : [],
   );
   const known = [...assigned, ...declared, ...RESERVED_NAMES];
-  for (const { node, source } of nodes) {
-    if (node.kind === "dollar" && !known.includes(node.name))
-      throw errors.neverAssigned(node.name, source, node.at, known);
+  for (const { node, source, origin } of nodes) {
+    locating(origin, () => {
+      if (node.kind === "dollar" && !known.includes(node.name))
+        throw errors.neverAssigned(node.name, source, node.at, known);
+    });
   }
 }

@@ -4,14 +4,11 @@ import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
-import { hex, toLive } from "../model/address.js";
-import { DEFAULT_LIMITS } from "../model/collection.js";
+import { toLive } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { ProbeDescription } from "../model/frame.js";
-import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
-import { resolveSites } from "../sites/resolve.js";
-import { termsIn } from "../x86/frame-access.js";
 import type { Method, Outcome } from "../x86/plan.js";
+import { type Draft, draftProbes, nameOf } from "./drafts.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 import { choosePatching, type GuardLevel } from "./patching.js";
@@ -19,14 +16,10 @@ import { type ModulePlan, type Placed, SitePlanner } from "./site-planner.js";
 
 export type { GuardLevel };
 
-export interface Draft extends CompiledProbe {
-  readonly spec: TracepointSpec;
-  readonly tracepoint: number;
-  readonly site: Site;
-}
-
 export interface PlannedProbe extends Draft {
   readonly placed: Placed;
+  /** Of a return. */
+  readonly openingPlaced: Placed | undefined;
 }
 
 export interface Blueprint {
@@ -45,14 +38,10 @@ export interface BlueprintRequest {
   readonly isStarting: boolean;
   /** The run is under way, so a tracepoint that does not fit is a warning, and one that matches nothing is not even that. */
   readonly isLate: boolean;
+  /** The guard that the process has already. */
+  readonly leastGuard?: GuardLevel;
   /** Only these, which a process that has its guard already has just loaded. */
   readonly libraries?: { readonly modules: readonly Module[]; readonly guard: GuardLevel };
-}
-
-export function nameOf(site: Site): string {
-  const { function: name, file, line } = site.position;
-  const source = [name, file && `${file}:${line}`].filter(Boolean).join(" at ");
-  return `${site.module.name}!*${hex(site.address)}${source && ` (${source})`}`;
 }
 
 export function describeProbe({ tracepoint, site, collection, placed }: PlannedProbe, space: number): ProbeDescription {
@@ -74,47 +63,6 @@ export function describeProbe({ tracepoint, site, collection, placed }: PlannedP
   };
 }
 
-function sitesOf(
-  { location, isDisabled, isOptional }: TracepointSpec,
-  { program, settings, isStarting, isLate, libraries }: BlueprintRequest,
-): Site[] {
-  if (isDisabled) return [];
-  if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
-  // An address means nothing in another program, or in a library that it does not name.
-  if (location.kind === "address" && !location.module && isLate && isStarting) return [];
-  try {
-    return resolveSites(program, location, libraries?.modules);
-  } catch (error) {
-    if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
-    if (isLate || settings.pending || isOptional) return [];
-    throw location.kind === "function" ? errors.orPending(error) : error;
-  }
-}
-
-function draftProbes(
-  spec: TracepointSpec,
-  tracepoint: number,
-  planner: SitePlanner,
-  request: BlueprintRequest,
-): Draft[] {
-  const sites = sitesOf(spec, request);
-  if (!sites[0]) return [];
-  // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
-  const why = sites[0].kind === "address" && planner.whyNoInstruction(sites[0]);
-  if (why) throw errors.noInstruction(nameOf(sites[0]), why);
-
-  const scoped = sites.map((site) => ({ ...site, scope: site.scope() }));
-  const limits = { ...DEFAULT_LIMITS, stringSize: request.settings.stringSize };
-  return compileTracepoint(spec, scoped, limits).map((compiled, index) => {
-    const site = sites[index]!;
-    planner.addSite(
-      site,
-      [...termsIn(compiled.program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
-    );
-    return { spec, tracepoint, site, ...compiled };
-  });
-}
-
 function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: string | undefined): TracepinError {
   if (outcome.kind === "refused" && method === "jump") return errors.noJump(nameOf(site), outcome.reason);
   if (outcome.kind === "refused" && unguarded) return errors.unguardedTrap(nameOf(site), unguarded);
@@ -128,7 +76,7 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   const warnings: string[] = [];
   const drafts = specs.flatMap((spec, index) => {
     try {
-      return draftProbes(spec, index + 1, planner, request);
+      return draftProbes(spec, index + 1, planner, request, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
       warnings.push(
@@ -142,12 +90,19 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   if (unguarded && settings.method === "trap" && drafts[0])
     throw errors.unguardedTrap(nameOf(drafts[0].site), unguarded);
 
-  const isPlaced = (draft: Draft): boolean => plan.outcomeOf(draft.site).kind === "placed";
+  if (plan.unrelayed[0])
+    warnings.push(`returns by way of a tail call are missed at ${plan.unrelayed[0]}, which cannot be patched`);
+
+  const unplaced = ({ site }: Draft): Site | undefined =>
+    [site, site.opening].find((it) => it && plan.outcomeOf(it).kind !== "placed");
+  const isPlaced = (draft: Draft): boolean => !unplaced(draft);
   const served = new Set(drafts.filter(isPlaced).map((draft) => draft.tracepoint));
   const probes = drafts.flatMap((draft): PlannedProbe[] => {
-    const outcome = plan.outcomeOf(draft.site);
-    if (outcome.kind === "placed") return [{ ...draft, placed: outcome }];
-    const refusal = refusalOf(draft.site, outcome, settings.method, unguarded);
+    const { site } = draft;
+    const refused = unplaced(draft);
+    const placedAt = (at: Site): Placed => plan.outcomeOf(at) as Placed;
+    if (!refused) return [{ ...draft, placed: placedAt(site), openingPlaced: site.opening && placedAt(site.opening) }];
+    const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);
     if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
     warnings.push(`${refusal.message}; that site is left out`);
     return [];

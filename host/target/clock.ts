@@ -8,6 +8,19 @@ export interface Instant {
 
 const readClocks = hostLibrary.func("void read_clocks(void *clocks)");
 
+const SHORTEST_CALIBRATION_NS = 50e6;
+
+let rate: number | undefined;
+
+/** Measured once, over the time since this module was loaded. */
+export function nanosecondsATick(): number {
+  while (rate === undefined) {
+    const { ticks, nanoseconds } = sinceLoading.now();
+    if (nanoseconds >= SHORTEST_CALIBRATION_NS) rate = nanoseconds / Number(ticks - sinceLoading.start.ticks);
+  }
+  return rate;
+}
+
 export class RunClock {
   readonly startedAt = Date.now();
   readonly start: Instant;
@@ -25,3 +38,5 @@ export class RunClock {
     return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.#origin) };
   }
 }
+
+const sinceLoading = new RunClock();

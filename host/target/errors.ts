@@ -87,6 +87,10 @@ export const errors = {
 
   tooManyStateVariables: (limit: number): TracepinError =>
     new TracepinError("expression", `a run may have at most ${limit} state variables`),
+  keepsTooMuch: (text: string): TracepinError =>
+    new TracepinError("expression", `\`${text}\` keeps more than 128K from the start of each call`, [
+      "ask less of $entry()",
+    ]),
   noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>

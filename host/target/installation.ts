@@ -6,11 +6,13 @@ import type { LinkedTrampolines } from "../x86/trampolines.js";
 import type { GuardLevel } from "./blueprint.js";
 
 /** The trampolines and tables of one module. */
-export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "movesOut"> {
+export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "movesOut" | "exits"> {
   readonly moduleKey: string;
   readonly code: Range<LiveAddress>;
   /** It starts with the runtime's `struct part`. */
   readonly tables: Range<LiveAddress>;
+  /** Tables of open calls that were mapped for it. Later parts use them too. */
+  readonly callTables: readonly Range<LiveAddress>[];
 }
 
 export interface Installation {

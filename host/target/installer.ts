@@ -12,7 +12,8 @@ import type { Surroundings } from "../x86/hit-frame.js";
 import { type Blueprint, describeProbe } from "./blueprint.js";
 import type { Installation, Part } from "./installation.js";
 import { findLoaderState, keyOf } from "./libraries.js";
-import { EntrySlots, loadPart } from "./load-code.js";
+import { EntrySlots } from "./entry-slots.js";
+import { loadPart } from "./load-code.js";
 import type { Settings } from "./options.js";
 import { Patcher } from "./patcher.js";
 import type { Resident } from "./resident.js";
@@ -67,7 +68,7 @@ export class Installer {
 
     const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
     const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
-    const areas = [...before.areas, ...added.flatMap(({ code, tables }) => [code, tables])];
+    const areas = [...before.areas, ...added.flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])];
     const after = { ...before, token: randomBytes(WORD).readBigUInt64LE() | 1n, moduleKeys, parts, areas };
     this.#installations.set(after.token, after);
     if (!known) {

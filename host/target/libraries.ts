@@ -24,10 +24,6 @@ export function isLoader(module: Module): boolean {
 }
 
 /** It has no unwind data, so most of its functions are known from nothing but their code. */
-export function isMusl(module: Module): boolean {
-  return module.exported("__dls3") !== undefined;
-}
-
 /** A static program holds its own. */
 export function isCLibrary(module: Module, program: Program): boolean {
   return program.modules.length === 1 || module.exported("posix_spawn") !== undefined;

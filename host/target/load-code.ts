@@ -1,21 +1,20 @@
 // Turns one module's plan into trampolines and tables in the process's memory. Nothing leads to them yet.
 
 import { NATIVE, PART, PATCH, ROUTE } from "../generated/layout.js";
-import { advance, fileAddress, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
+import { advance, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
-import { type Term, TermNumbering } from "../model/term.js";
 import { PROT } from "../system/libc.js";
 import type { Mapping } from "../system/maps.js";
-import { endOf } from "../x86/decode.js";
 import type { Surroundings } from "../x86/hit-frame.js";
-import { emitEntryValues, emitHit, emitNotice } from "../x86/hooks.js";
-import { emitSystemCallHook } from "../x86/system-call-hook.js";
-import { type Hook, type LinkedTrampolines, type Patch, Trampolines } from "../x86/trampolines.js";
+import { type LinkedTrampolines, type Patch, Trampolines } from "../x86/trampolines.js";
 import { placesNear } from "./address-space.js";
 import type { Blueprint } from "./blueprint.js";
+import { mapCallTables } from "./call-tables.js";
+import type { EntrySlots } from "./entry-slots.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import { keyOf } from "./libraries.js";
+import { hooksOf } from "./module-hooks.js";
 import { mappingAt } from "./ptrace/signal-frames.js";
 import type { Resident } from "./resident.js";
 import type { ModulePlan } from "./site-planner.js";
@@ -31,48 +30,6 @@ export interface Loading {
 }
 
 const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
-
-/** Numbers each register that a function's entry keeps, across all modules. */
-export class EntrySlots {
-  readonly #numbering = new TermNumbering();
-  readonly #slots = new Map<string, number>();
-
-  of(entry: LiveAddress, value: Term): number {
-    const key = `${entry} ${this.#numbering.of(value)}`;
-    if (!this.#slots.has(key)) this.#slots.set(key, this.#slots.size + 1);
-    return this.#slots.get(key)!;
-  }
-}
-
-function hooksOf(plan: ModulePlan, { blueprint, firstProbe, surroundings, slots }: Loading): Hook[] {
-  const { bias, isGo } = plan.module;
-  const live = (address: number | bigint): LiveAddress => toLive(fileAddress(address), bias);
-  const entries = Array.from(plan.entries, ([entry, { placed, values }]): Hook => {
-    const kept = new Map(values.map((value) => [slots.of(live(entry), value), value]));
-    return { ...placed, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
-  });
-  const hits = blueprint.probes.flatMap(({ spec, tracepoint, site, program, collection, placed }, index): Hook[] => {
-    if (site.module !== plan.module) return [];
-    const entrySlot = (value: Term): number | undefined => {
-      const entry = site.functionEntry();
-      return entry !== undefined && plan.entries.has(Number(entry)) ? slots.of(live(entry), value) : undefined;
-    };
-    const { frameAddress } = collection.scope;
-    const { every, limit } = spec;
-    const [number, pc] = [firstProbe + index, live(site.address)];
-    const probe = { number, tracepoint, pc, program, every, limit, frameAddress, isGo, entrySlot };
-    const stage = site.kind === "call" ? "call" : "instruction";
-    return [{ ...placed, stage, emit: (code) => emitHit(code, surroundings, probe) }];
-  });
-  const notices = plan.notices.map(({ placed, routine }): Hook => {
-    return { ...placed, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
-  });
-  const systemCalls = plan.systemCalls.map((placed): Hook => {
-    const after = blueprint.guard === "none" ? undefined : live(endOf(placed.instruction));
-    return { ...placed, stage: "system-call", emit: (code) => emitSystemCallHook(code, surroundings, after) };
-  });
-  return [...entries, ...hits, ...notices, ...systemCalls];
-}
 
 function semaphoresOf({ module }: ModulePlan, { blueprint }: Loading): LiveAddress[] {
   const addresses = blueprint.probes.flatMap(({ site }) =>
@@ -138,6 +95,7 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
   const { module } = plan;
   const { resident } = loading;
   const { tracee } = resident.runtime;
+  const callTables = await mapCallTables(resident, loading.blueprint);
   const trampolines = new Trampolines(plan.code, module.bias, plan.plan, hooksOf(plan, loading));
   const size = roundUp(trampolines.size, PAGE_SIZE);
   const places = placesNear(tracee.mappings(), module.range, size);
@@ -146,6 +104,15 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
   const linked = trampolines.link(start);
   tracee.memory.write(start, linked.code);
   const tables = await loadTables(resident, linked, module.isGo, semaphoresOf(plan, loading));
-  const { traps, movesIn, movesOut } = linked;
-  return { moduleKey: keyOf(module), code: { start, end: advance(start, size) }, tables, traps, movesIn, movesOut };
+  const { traps, movesIn, movesOut, exits } = linked;
+  return {
+    moduleKey: keyOf(module),
+    code: { start, end: advance(start, size) },
+    tables,
+    callTables,
+    traps,
+    movesIn,
+    movesOut,
+    exits,
+  };
 }

@@ -1,10 +1,12 @@
 // Decides what a process needs besides its tracepoints: the signal guard, and which of its own doings are watched.
 
 import { toFile } from "../model/address.js";
+import { holdsCodeAddresses } from "../model/collection.js";
 import { readsBeyondFrame } from "../x86/frame-access.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import { instructionsOf } from "../x86/regions.js";
-import type { BlueprintRequest, Draft } from "./blueprint.js";
+import type { BlueprintRequest } from "./blueprint.js";
+import type { Draft } from "./drafts.js";
 import { errors } from "./errors.js";
 import { isCLibrary } from "./libraries.js";
 import type { Notice, RunPlan, SitePlanner } from "./site-planner.js";
@@ -28,11 +30,18 @@ function noticesFor({ program, settings, libraries }: BlueprintRequest, drafts: 
       return address === undefined ? [] : [{ module, address: toFile(address, module.bias), routine }];
     });
   // A stack may lead through a library that is loaded later, and its names must be read while it is there.
-  const hasStacks = drafts.some(({ program }) => program.fields.some(({ kind }) => kind === "stack"));
+  const hasStacks = drafts.some(({ collection }) => holdsCodeAddresses(collection));
   return [
     ...(settings.pending || hasStacks ? at("_dl_debug_state", "notice_libraries") : []),
     ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
   ];
+}
+
+function followsPointers({ program, collection: { scope }, opening }: Draft): boolean {
+  const atEntry = opening && { fields: [...opening.words, ...opening.kept] };
+  return (
+    readsBeyondFrame(program, scope.frameAddress) || (!!atEntry && readsBeyondFrame(atEntry, scope.entry!.frameAddress))
+  );
 }
 
 function displacesFault({ modules }: RunPlan): boolean {
@@ -46,7 +55,7 @@ function planWithGuardIfNeeded(
   drafts: readonly Draft[],
   notices: Notice[],
 ): Patching {
-  const { program, settings, libraries } = request;
+  const { program, settings, libraries, leastGuard = "none" } = request;
   const { method, pending, followForks, kernelReads } = settings;
   const { modules } = libraries ?? program;
   const unguardedPlan = (): RunPlan => {
@@ -55,12 +64,10 @@ function planWithGuardIfNeeded(
   };
 
   const sitesAlone = planner.plan(method);
-  const readsPointers = drafts.some(({ program, collection }) =>
-    readsBeyondFrame(program, collection.scope.frameAddress),
-  );
+  const readsPointers = drafts.some(followsPointers);
   const isNeeded = libraries
     ? libraries.guard !== "none"
-    : pending || readsPointers || sitesAlone.hasTraps || displacesFault(sitesAlone);
+    : leastGuard !== "none" || pending || readsPointers || sitesAlone.hasTraps || displacesFault(sitesAlone);
   if (!isNeeded && !libraries) return { plan: unguardedPlan(), guard: "none" };
   if (!isNeeded || kernelReads) {
     const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
@@ -71,7 +78,11 @@ function planWithGuardIfNeeded(
   const problem =
     plan.unwatched[0] && `a system call at ${plan.unwatched[0]} may change signals, and cannot be watched`;
   if (libraries) return { plan, guard: libraries.guard, warning: problem };
-  if (!problem) return { plan, guard: plan.hasTraps || (pending && method !== "jump") ? "traps" : "faults" };
+  if (!problem)
+    return {
+      plan,
+      guard: plan.hasTraps || leastGuard === "traps" || (pending && method !== "jump") ? "traps" : "faults",
+    };
   const warning = readsPointers ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
   return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
 }

@@ -2,14 +2,14 @@
 // system calls that the runtime watches) and has the patches for all of it planned together.
 
 import type { Module } from "../debuginfo/module.js";
-import type { Site } from "../debuginfo/site.js";
+import type { RelaySite, Site } from "../debuginfo/site.js";
 import { type FileAddress, hex } from "../model/address.js";
 import { type Term, TermNumbering } from "../model/term.js";
+import { codeOf } from "../sites/module-code.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
-import { ModuleCode } from "../x86/module-code.js";
+import type { ModuleCode } from "../x86/module-code.js";
 import { type Method, type Outcome, type Plan, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
 import { findWatchedCalls, type WatchedCall } from "../x86/system-calls.js";
-import { isMusl } from "./libraries.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
 
@@ -28,6 +28,7 @@ export interface ModulePlan {
   readonly entries: ReadonlyMap<number, { readonly placed: Placed; readonly values: readonly Term[] }>;
   readonly notices: readonly { readonly placed: Placed; readonly routine: RuntimeSymbol }[];
   readonly systemCalls: readonly Placed[];
+  readonly relays: readonly (RelaySite & { readonly placed: Placed })[];
 }
 
 export interface RunPlan {
@@ -35,6 +36,8 @@ export interface RunPlan {
   readonly hasTraps: boolean;
   /** The system calls that may change signal handling, and could not be watched. */
   readonly unwatched: readonly string[];
+  /** The edges of tail calls' callees that could not be patched. */
+  readonly unrelayed: readonly string[];
   outcomeOf(site: Site): Outcome;
 }
 
@@ -49,11 +52,18 @@ const NOTHING: Watching = { systemCallsIn: [], includesSignals: false, notices: 
 
 interface Wanted {
   readonly code: ModuleCode;
-  readonly sites: Site[];
+  /** With the openings of returns. */
+  readonly sites: Set<Site>;
+  readonly relays: Map<string, RelaySite>;
   /** By the function's address, then by the term's number. */
   readonly entries: Map<number, Map<number, Term>>;
   calls?: readonly WatchedCall[];
 }
+
+type Gaps = Record<"unwatched" | "unrelayed", string[]>;
+
+/** Go makes its system calls from assembly, in which no goroutine is ever parked. */
+const isAtSystemCall = (site: Site): boolean => (site.opening ?? site).kind === "syscall";
 
 export class SitePlanner {
   readonly #wanted = new Map<Module, Wanted>();
@@ -68,7 +78,9 @@ export class SitePlanner {
 
   addSite(site: Site, entryValues: readonly Term[] = []): void {
     const { sites, entries } = this.#wantedIn(site.module);
-    sites.push(site);
+    sites.add(site);
+    for (const relay of site.relays ?? [])
+      this.#wantedIn(relay.module).relays.set(`${relay.address} ${relay.role}`, relay);
     const entry = entryValues.length > 0 ? site.functionEntry() : undefined;
     if (entry === undefined) return;
     const values = entries.get(Number(entry)) ?? new Map<number, Term>();
@@ -80,12 +92,12 @@ export class SitePlanner {
     for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
       this.#wantedIn(module);
     const outcomes = new Map<Site, Outcome>();
-    const unwatched: string[] = [];
+    const gaps: Gaps = { unwatched: [], unrelayed: [] };
     const modules = [...this.#wanted.keys()]
-      .map((module) => this.#planModule(module, method, watching, outcomes, unwatched))
+      .map((module) => this.#planModule(module, method, watching, outcomes, gaps))
       .filter(({ plan }) => plan.regions.length > 0);
     const hasTraps = modules.some(({ plan }) => plan.regions.some(({ way }) => way.kind === "trap"));
-    return { modules, hasTraps, unwatched, outcomeOf: (site) => outcomes.get(site)! };
+    return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
   }
 
   #wantedIn(module: Module): Wanted {
@@ -93,7 +105,7 @@ export class SitePlanner {
     if (!wanted)
       this.#wanted.set(
         module,
-        (wanted = { code: new ModuleCode(module.code(), isMusl(module)), sites: [], entries: new Map() }),
+        (wanted = { code: codeOf(module), sites: new Set(), relays: new Map(), entries: new Map() }),
       );
     return wanted;
   }
@@ -110,7 +122,7 @@ export class SitePlanner {
     method: Method,
     watching: Watching,
     outcomes: Map<Site, Outcome>,
-    unwatched: string[],
+    { unwatched, unrelayed }: Gaps,
   ): ModulePlan {
     const { code, sites, entries } = this.#wantedIn(module);
     const go = module.isGo ? (this.isStarting ? "starting" : "running") : undefined;
@@ -122,7 +134,19 @@ export class SitePlanner {
     const notices: { placed: Placed; routine: RuntimeSymbol }[] = [];
     const systemCalls: Placed[] = [];
     for (const site of sites) {
-      want(site.address, { callsOnly: site.kind === "call", method }, (outcome) => outcomes.set(site, outcome));
+      const wish = {
+        callsOnly: site.kind === "call",
+        method,
+        go: go && isAtSystemCall(site) ? "starting" : go,
+      } as const;
+      want(site.address, wish, (outcome) => outcomes.set(site, outcome));
+    }
+    const relays: ModulePlan["relays"][number][] = [];
+    for (const relay of this.#wantedIn(module).relays.values()) {
+      want(relay.address, { callsOnly: relay.role === "arrive", method }, (placed) => {
+        if (placed.kind === "placed") relays.push({ ...relay, placed });
+        else unrelayed.push(`${module.name}!*${hex(relay.address)}`);
+      });
     }
     for (const [address, values] of entries) {
       want(address, { callsOnly: true, method: method === "trap" ? "trap" : "jump" }, (placed) => {
@@ -135,7 +159,6 @@ export class SitePlanner {
       });
     }
     for (const { address, changesSignals } of this.#callsIn(module, watching)) {
-      // Go makes its system calls from assembly, in which no goroutine is ever parked.
       want(address, { callsOnly: false, method: "jump", go: go && "starting" }, (placed) => {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
@@ -147,6 +170,6 @@ export class SitePlanner {
       wishes.map(({ wish }) => wish),
     );
     wishes.forEach(({ take }, index) => take(plan.outcomes[index]!));
-    return { module, code, plan, entries: kept, notices, systemCalls };
+    return { module, code, plan, entries: kept, notices, systemCalls, relays };
   }
 }

@@ -6,7 +6,7 @@ import type { PatchMethod } from "../model/frame.js";
 import type { TracepointLocation } from "../model/location.js";
 import { describeScope, type VariableDescription } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
-import { nameOf } from "./blueprint.js";
+import { nameOf } from "./drafts.js";
 import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
 import { refuseOtherMachines } from "./refusals.js";

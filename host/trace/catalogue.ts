@@ -2,7 +2,7 @@ import { hex, type LiveAddress } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
-import { capturesOf, placeOf } from "./captures.js";
+import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote } from "./notes.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
@@ -94,7 +94,18 @@ export class Catalogue {
     const captures = capturesOf(probe.collection.fields, this.layouts[head.probe]!, body);
     const { frame: number, time, pid, tid } = head;
     const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
-    return { number, time, pid, tid, probe, ...placeOf(probe, captures, positionsAt), captures, positionsAt };
+    const entryCaptures = entryCapturesOf(probe.collection, captures);
+    return {
+      number,
+      time,
+      pid,
+      tid,
+      probe,
+      ...placeOf(probe, captures, positionsAt),
+      captures,
+      entryCaptures,
+      positionsAt,
+    };
   }
 
   /** `frames` is by tracepoint, and so is `steps`, which says how many of them are no hits. */

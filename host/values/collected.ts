@@ -1,5 +1,6 @@
 import type { Collected, Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
+import { reasons } from "./errors.js";
 import { Machine } from "./machine.js";
 import { onceEach } from "./once.js";
 import { readerOf, type Reading } from "./reading.js";
@@ -7,10 +8,16 @@ import { stackOf } from "./stack.js";
 
 type CollectedReader = (machine: Machine, frame: Frame) => readonly [string, Reading];
 
-function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
+function collectedReader(item: Collected, { limits, scope, entry }: Collection): CollectedReader {
   if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
   const read = readerOf(item.value, limits, { wasCollected: true });
-  return (machine) => [item.name, read(machine)];
+  if (item.kind === "value") return (machine) => [item.name, read(machine)];
+  const collection = { collected: [], fields: entry?.fields ?? [], scope, limits };
+  return (_, frame) => {
+    const { probe, entryCaptures: captures } = frame;
+    if (!captures) return [item.name, { kind: "missing", why: reasons.beforeRun }];
+    return [item.name, read(new Machine({ ...frame, captures, probe: { ...probe, collection } }))];
+  };
 }
 
 const readersOf = onceEach((collection: Collection) =>

@@ -76,7 +76,9 @@ export class Machine {
     const capture = field === undefined ? undefined : this.frame?.captures[field];
     if (!capture) return undefined;
     if (capture.kind === "word") return capture.value;
-    return new Absence(term.op === "atEntry" ? reasons.beforeRun : reasons.failedAtHit);
+    const duration = this.frame?.captures[this.frame.probe.collection.landmarks?.duration ?? -1];
+    const isOfEntry = (term.op === "atEntry" || term.op === "call") && duration?.kind !== "word";
+    return new Absence(isOfEntry ? reasons.beforeRun : reasons.failedAtHit);
   }
 
   #unrecorded(term: Term): bigint | Absence {

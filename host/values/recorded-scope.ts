@@ -57,10 +57,11 @@ const typesOf = onceEach(({ scope }: Collection) => {
   return [...types].filter((type) => type.kind !== "opaque");
 });
 
-export function recordedScope(collection: Collection): PartialScope {
-  const { globals, types, errno, ...site } = collection.scope;
+export function recordedScope(collection: Collection, kept = collection.scope): PartialScope {
+  const { globals, types, errno, entry, ...site } = kept;
   return {
     ...site,
+    entry: entry && recordedScope(collection, entry),
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
     global: (name) => globals.get(name),
     type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
@@ -81,10 +82,18 @@ function recordedState({ fields }: Collection): MentionState {
   };
 }
 
-export function recordedValue(expression: Expression, collection: Collection, scope = recordedScope(collection)): Value {
+export function recordedValue(
+  expression: Expression,
+  collection: Collection,
+  scope = recordedScope(collection),
+): Value {
   return bindValue(expression, scope, recordedState(collection));
 }
 
-export function recordedLogic(expression: Expression, collection: Collection, scope = recordedScope(collection)): Logic {
+export function recordedLogic(
+  expression: Expression,
+  collection: Collection,
+  scope = recordedScope(collection),
+): Logic {
   return bindLogic(expression, scope, recordedState(collection));
 }

@@ -1,6 +1,6 @@
 import { liveAddress, type LiveAddress } from "../model/address.js";
 import { encode, encodeBranch, type Form } from "./encode.js";
-import { fitsInt32, type Memory, type Operand, type Register } from "./operands.js";
+import { fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
 
 /** A place in the code, which may be used before it is bound. */
 export class Label {
@@ -129,6 +129,14 @@ export class Assembler {
 
   jmp(target: Target): void {
     this.relative(encodeBranch("Jmp_rel32_64"), target);
+  }
+
+  call(target: Target): void {
+    this.relative(encodeBranch("Call_rel32_64"), target);
+  }
+
+  addressInRax(target: Label): void {
+    this.relative(encode("Lea_r64_m", [rax, RELATIVE]), target);
   }
 
   jumpIf(condition: Condition, target: Target): void {

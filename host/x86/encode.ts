@@ -40,7 +40,8 @@ function create(code: iced.Code, [first, second, third]: readonly Operand[]): ic
   if (second === undefined) return Instruction.createReg(code, first.id);
   if (typeof second === "bigint") return Instruction.createRegU64(code, first.id, BigInt.asUintN(64, second));
   if (typeof second === "number") return Instruction.createRegI32(code, first.id, second);
-  if (second.kind === "register") return Instruction.createRegReg(code, first.id, second.id);
+  if (second.kind === "register" && third === undefined) return Instruction.createRegReg(code, first.id, second.id);
+  if (second.kind === "register") return Instruction.createRegRegI32(code, first.id, second.id, Number(third));
   if (third === undefined) return Instruction.createRegMem(code, first.id, memoryOperand(second));
   return Instruction.createRegMemI32(code, first.id, memoryOperand(second), Number(third));
 }

@@ -1,6 +1,6 @@
 // The site's own stack frame is certain to be mapped, so it is read directly. All other memory goes through the runtime.
 
-import { type ProbeProgram, termsOf } from "../model/probe.js";
+import { type ProbeProgram, rootsOf } from "../model/probe.js";
 import { RED_ZONE } from "../model/registers.js";
 import { splitOffset, subterms, type Term } from "../model/term.js";
 
@@ -31,7 +31,7 @@ export function frameAccess(address: Term, size: number, frameAddress: Term): Fr
 }
 
 export function termsIn(program: ProbeProgram): Set<Term> {
-  return subterms([...(program.condition ? [program.condition] : []), ...program.fields.flatMap(termsOf)]);
+  return subterms(rootsOf(program));
 }
 
 /** Whether hits will commonly read memory that may not be there. */

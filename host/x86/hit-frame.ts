@@ -106,6 +106,14 @@ export class HitFrame {
     });
   }
 
+  /** Code to call from a frame like this one, with nothing pushed. */
+  subroutine(emit: () => void): Label {
+    return this.aside(() => {
+      emit();
+      this.code.emit("Retnq");
+    }, WORD);
+  }
+
   /** `recover` is written only if something can fail. */
   failure(recover: () => void): Failure {
     const pushed = this.#pushed;

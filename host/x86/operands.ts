@@ -28,7 +28,7 @@ export const general = Object.fromEntries(GENERAL_REGISTERS.map((name) => [name,
   GeneralRegister,
   Register
 >;
-export const { rax, rbx, rcx, rdx, rsi, rdi, rsp, r8, r10, r12, r13 } = general;
+export const { rax, rbx, rcx, rdx, rsi, rdi, rsp, r8, r10, r12, r13, r14, r15 } = general;
 export const eax = named("eax");
 export const ebx = named("ebx");
 export const ecx = named("ecx");
@@ -49,6 +49,9 @@ export function accumulator(size: number): Register {
 export function at(base: Register, offset = 0, bits: Bits = 64): Memory {
   return { kind: "memory", base: base.id, offset, bits, segment: iced.Register.None };
 }
+
+/** Its displacement is filled in when the code is linked. */
+export const RELATIVE: Memory = { ...at(rax), base: iced.Register.RIP };
 
 export function threadLocal(offset: number, bits: Bits): Memory {
   return { kind: "memory", base: iced.Register.None, offset, bits, segment: iced.Register.FS };

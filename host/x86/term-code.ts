@@ -1,22 +1,24 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
-import iced = require("iced-x86");
-import { NATIVE, WRITER, XSAVE } from "../generated/layout.js";
+import { NATIVE, OPEN_CALL, WRITER, XSAVE } from "../generated/layout.js";
 import { PAGE_SIZE } from "../model/address.js";
-import type { Field } from "../model/probe.js";
-import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import type { Field, OpeningProgram } from "../model/probe.js";
+import { layOut, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { RED_ZONE, type WordRegister } from "../model/registers.js";
-import { splitOffset, type Term, TermNumbering, type Text } from "../model/term.js";
+import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
-import { encode } from "./encode.js";
 import { frameAccess, LARGEST_FRAME } from "./frame-access.js";
 import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
-import { at, type Bits, eax, edx, type Memory, r12, rax, rbx, rcx, rdx, rsp, xmm, ymm } from "./operands.js";
+import { at, type Bits, eax, edx, type Memory, r12, r14, r15, rax, rbx, rcx, rdx, rsp, xmm, ymm } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 
 /** The record being written. */
 export const RECORD_REGISTER = r12;
 export const WRITER_REGISTER = rbx;
+/** At a return: the open call. */
+export const CALL_REGISTER = r14;
+/** Where a call begins or ends: the time. */
+export const TICKS_REGISTER = r15;
 export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 
 const XMM_WORDS = 2;
@@ -24,11 +26,13 @@ const YMM_SIZE = 32;
 const LEGACY_VECTOR_REGISTERS = 16;
 const FXSAVE_ALIGNMENT = 16;
 const X87_REGISTER_SIZE = 16;
-const LEA_RAX_RELATIVE = encode("Lea_r64_m", [rax, { ...at(rax), base: iced.Register.RIP }]);
+const FRACTION_BITS = 32;
 
 export interface SiteContext {
   readonly frameAddress: Term;
   readonly isGo?: boolean;
+  /** At a return. */
+  readonly call?: OpeningProgram & { readonly nanosecondsATick: number };
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
 }
@@ -68,6 +72,16 @@ export class TermCode {
     return () => this.emit(term, failure);
   }
 
+  /** Goes to `otherwise` where the term is zero or fails. */
+  goOnIf(term: Term, otherwise: Label): void {
+    this.emit(
+      term,
+      this.#frame.failure(() => this.#code.jmp(otherwise)),
+    );
+    this.#code.test(rax, rax);
+    this.#code.jumpIf("e", otherwise);
+  }
+
   emit(term: Term, failure: Failure): void {
     const code = this.#code;
     const recorded = this.#recordedWords.get(this.#numbering.of(term));
@@ -99,10 +113,18 @@ export class TermCode {
       case "threadId":
         code.mov(eax, OWNER);
         return code.and(eax, ~NATIVE.WRITER_BUSY);
+      case "processor":
+        return this.#frame.call("read_processor");
+      case "threadTime":
+        return this.#frame.call("read_thread_time");
+      case "call":
+        return this.#ofCall(term.part, failure);
       case "atEntry":
-        return this.#atEntry(term.value, failure);
+        return this.site.call
+          ? this.#fromOpening(this.site.call, term.value, failure)
+          : this.#atEntry(term.value, failure);
       case "state":
-        return this.#state(term, failure);
+        return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
       case "compareText":
         this.#frame.call("compare_text", ...this.#text(term.left, failure), ...this.#text(term.right, failure));
         return this.#failUnlessOk(failure);
@@ -249,6 +271,52 @@ export class TermCode {
     code.bind(done);
   }
 
+  #failUnlessBegun(failure: Failure): void {
+    this.#code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
+    this.#frame.failIf("e", failure);
+  }
+
+  #ofCall(part: Extract<Term, { op: "call" }>["part"], failure: Failure): void {
+    const code = this.#code;
+    const { call } = this.site;
+    if (!call) return this.#frame.fail(failure);
+    if (part === "hasReturned") return code.mov(eax, at(CALL_REGISTER, OPEN_CALL.has_returned, 32));
+    this.#failUnlessBegun(failure);
+    const wordsSize = layOut(call.words).fixedSize;
+    if (part === "kept") return code.lea(rax, at(CALL_REGISTER, OPEN_CALL.size + wordsSize));
+    if (part === "keptLength") {
+      code.mov(eax, at(CALL_REGISTER, OPEN_CALL.length, 32));
+      return code.sub(eax, wordsSize);
+    }
+    code.mov(rcx, TICKS_REGISTER);
+    code.sub(rcx, at(CALL_REGISTER, OPEN_CALL.began));
+    code.mov(rax, BigInt(Math.round(call.nanosecondsATick * 2 ** FRACTION_BITS)));
+    code.emit("Imul_rm64", rcx);
+    code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+  }
+
+  #fromOpening({ words }: OpeningProgram, value: Term, failure: Failure): void {
+    const number = this.#numbering.of(value);
+    const index = words.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
+    if (index < 0) return value.op === "constant" ? this.emit(value, failure) : this.#frame.fail(failure);
+    const offset = OPEN_CALL.size + layOut(words).offsets[index]!;
+    this.#failUnlessBegun(failure);
+    if (words[index]!.kind === "result") this.#failIfFlagged(at(CALL_REGISTER, offset + WORD, 32), failure);
+    this.#code.mov(rax, at(CALL_REGISTER, offset));
+  }
+
+  #threadState({ name, update }: Extract<Term, { op: "state" }>, failure: Failure): void {
+    const frame = this.#frame;
+    frame.call(
+      "update_thread_variable",
+      this.emitter({ op: "threadId" }, failure),
+      frame.constant(frame.surroundings.stateVariable(name)),
+      update ? this.emitter(update.operand, failure) : frame.constant(0),
+      frame.constant(Number(update?.kind !== "set")),
+    );
+    this.#failUnlessOk(failure);
+  }
+
   #atEntry(value: Term, failure: Failure): void {
     const slot = this.site.entrySlot(value);
     if (slot === undefined) return this.#frame.fail(failure);
@@ -275,7 +343,7 @@ export class TermCode {
       return [this.emitter(text.address, failure), this.emitter(text.length, failure), frame.constant(flags)];
     }
     const literal = this.#code.defer(() => this.#code.data(text.bytes));
-    const address = (): void => this.#code.relative(LEA_RAX_RELATIVE, literal);
+    const address = (): void => this.#code.addressInRax(literal);
     return [address, frame.constant(text.bytes.length), frame.constant(NATIVE.TEXT_LITERAL)];
   }
 }

@@ -1,6 +1,6 @@
 // Builds the trampolines of one module's plan, and the patches that lead to them.
 
-import { advance, liveAddress, type LiveAddress } from "../model/address.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
 import { addressOf, Assembler, Label } from "./assembler.js";
 import { endOf, type Instruction, leaves } from "./decode.js";
 import { encode, encodeBranch } from "./encode.js";
@@ -38,6 +38,8 @@ export interface LinkedTrampolines {
   readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
   /** The same, for when they are undone. */
   readonly movesOut: ReadonlyMap<LiveAddress, LiveAddress>;
+  /** The jumps by which trampolines go back: where each ends, and where it leads. */
+  readonly exits: readonly { readonly end: LiveAddress; readonly to: LiveAddress }[];
 }
 
 const TRAMPOLINE_ALIGNMENT = 16;
@@ -55,6 +57,7 @@ export class Trampolines {
   readonly #starts = new Map<Region, Label>();
   readonly #afterCallHooks = new Map<Instruction, Label>();
   readonly #faults: { label: Label; address: number; isFirst: boolean }[] = [];
+  readonly #exits: { label: Label; to: LiveAddress }[] = [];
   readonly #resumptions = new Map<Instruction, Label>();
 
   constructor(
@@ -107,7 +110,8 @@ export class Trampolines {
       to: this.#live(address),
       isFirst,
     }));
-    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut };
+    const exits = this.#exits.map(({ label, to }) => ({ end: addressOf(label, base), to }));
+    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut, exits };
   }
 
   #live(address: number): LiveAddress {
@@ -133,7 +137,9 @@ export class Trampolines {
     const last = region.code.instructions[region.last]!;
     const next = region.code.instructions[region.last + 1];
     if (next && this.#isHookedFrom(region, next)) this.#emitHooks(next);
-    code.jmp(advance(this.#live(last.address), last.length));
+    const to = this.#live(endOf(last));
+    code.jmp(to);
+    this.#exits.push({ label: code.bind(), to });
     code.emitDeferred();
   }
 

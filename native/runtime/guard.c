@@ -290,6 +290,7 @@ void guard_install(void)
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};
         change_action(signal, NULL, &action);
+        show_program_action(signal, &action, &program_actions[signal]);
         action = stand_in_for(signal, action);
         if (action.sa_handler == signal_entry)
             change_action(signal, &action, NULL);

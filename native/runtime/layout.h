@@ -208,6 +208,38 @@ struct settings {
     uint64_t module_count;
 };
 
+// Open calls lie in tables, one for each size of slot, at places that their frames' addresses select.
+enum {
+    CALL_SIZES = 6,
+    SMALLEST_CALL_BITS = 7,
+    CALL_SIZE_STEP_BITS = 2,
+    CALL_TABLE_SIZE = 1 << 24,
+    // Frames that are close together get slots that are, so that few pages are touched. Stacks are spread apart.
+    CALL_FRAME_BITS = 4,
+    CALL_STACK_BITS = 23,
+    CALL_STACK_SPREAD = 0x2545f491,
+    CALL_OPENER_BITS = 17,
+};
+
+enum opener {
+    CHAIN_OPENER = 1,
+    DEFERRED_OPENER,
+    FIRST_OPENER
+};
+
+// What the entry kept follows it.
+struct open_call {
+    // The frame's address, and under that the opener. Zero in a free slot.
+    uint64_t tag;
+    // In ticks. Zero where the entry was not seen.
+    uint64_t began;
+    uint32_t length;
+    // The rest is for a call that is deferred.
+    uint32_t has_returned;
+    const void *closer;
+    struct open_call *next;
+};
+
 enum door_state {
     DOOR_SHUT,
     DOOR_OPEN,

@@ -8,6 +8,8 @@ enum {
     THREAD_BLOCK_SIZE = 2048,
     // A smaller id, as in a container, could be any flag or count.
     LEAST_TELLING_TID = 300,
+    PROCESSOR_SEGMENT = 0x7b,
+    PROCESSOR_MASK = 0xfff,
 };
 
 __attribute__((section(".bss.gate"))) struct gate gate;
@@ -63,4 +65,17 @@ bool host_is_alive(void)
 bool run_goes_on(void)
 {
     return host_is_alive() && !LOAD(settings.control->ended);
+}
+
+uint64_t read_thread_time(void)
+{
+    return (uint64_t)clock_reading(THREAD_TIME_CLOCK);
+}
+
+// The kernel keeps the number where the vDSO's getcpu finds it: in the limit of a segment.
+uint64_t read_processor(void)
+{
+    uint32_t limit = 0;
+    __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(PROCESSOR_SEGMENT) : "cc");
+    return limit & PROCESSOR_MASK;
 }

@@ -60,6 +60,9 @@ static void describe_private_memory(void)
     FIELD(trusts_seccomp);
     FIELD(loader_state), FIELD(token), FIELD(parts), FIELD(modules), FIELD(module_count);
 #undef CURRENT
+#define CURRENT open_call
+    STRUCT(OPEN_CALL), FIELD(tag), FIELD(began), FIELD(length), FIELD(has_returned), FIELD(closer);
+#undef CURRENT
 #define CURRENT door
     STRUCT(DOOR), FIELD(pthread_create), FIELD(pthread_detach), FIELD(errno_location), FIELD(state), FIELD(error);
     FIELD(register_atfork), FIELD(finalize), FIELD(tid);
@@ -126,6 +129,8 @@ int main(void)
     VALUE(REQUEST_UNIT), VALUE(LEASE_BLOCK_BITS), VALUE(RESUMABLE_BIT);
     VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK);
+    VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
+    VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
     describe_packer();
     describe_shared_buffer();
     describe_private_memory();

@@ -39,7 +39,7 @@ export const ATE = {
 
 // prettier-ignore
 export const CC = {
-  normal: 0x1, passByReference: 0x4,
+  normal: 0x1, nocall: 0x3, passByReference: 0x4,
 } as const;
 
 // prettier-ignore

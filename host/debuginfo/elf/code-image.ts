@@ -25,8 +25,10 @@ export function codeImageOf(
   goFunctions: () => readonly Span[],
 ): CodeImage {
   const codeSymbols = once(() => symbols().filter((it) => isCodeSymbol(it, file)));
+  // lld and mold give them no unwind data.
+  const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
   const functions = once(() =>
-    mergeOverlaps([...unwound(), ...goFunctions(), ...codeSymbols().filter((it) => it.end > it.start)]).map(
+    mergeOverlaps([...unwound(), ...stubs(), ...goFunctions(), ...codeSymbols().filter((it) => it.end > it.start)]).map(
       ({ start, end }) => ({
         start: fileAddress(start),
         end: fileAddress(end),

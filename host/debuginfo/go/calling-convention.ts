@@ -33,6 +33,7 @@ class Registers {
 
 export interface GoCall {
   readonly places: readonly Place[];
+  readonly resultPlaces: readonly Place[];
   /** Of all that the caller sets aside on the stack. */
   readonly size: number;
 }
@@ -58,8 +59,8 @@ export function goCall({ parameters, results, usesRegisters }: GoSignature, fram
     return places;
   };
   const places = assign(parameters);
-  assign(results);
+  const resultPlaces = assign(results);
   const spilled = parameters.filter((_, index) => places[index]?.kind !== "memory");
   spilled.forEach(onStack);
-  return { places, size: roundUp(size, WORD) };
+  return { places, resultPlaces, size: roundUp(size, WORD) };
 }

@@ -2,14 +2,28 @@
 // asked to yield, the function then starts again. So only the instruction after that check runs once for each call.
 
 import type { Instruction } from "iced-x86";
+import { binary } from "../../model/arithmetic.js";
+import { load, plus, register } from "../../model/term.js";
 import type { Point } from "../dwarf/line-table.js";
 import { iced, withInstruction } from "../instructions.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
+import { lowBits, shifted } from "../scope/places.js";
 import type { GoFunction } from "./function-table.js";
 
 /** The offsets of `stackguard0` and `stackguard1` in a goroutine, which r14 points to. */
 const STACK_GUARDS = [16n, 24n];
+
+const STACK_TOP = 8;
+/** Goroutines lie hundreds of bytes apart, so this leaves each megabytes of depth, in the bits that an address has. */
+const DEPTH_BITS = 15;
+
+/** Names a frame at a function's entry or exit. Stacks move, so it goes by the goroutine and the depth. */
+export const GOROUTINE_FRAME = binary(
+  "add",
+  shifted(lowBits(register("r14"), 32), DEPTH_BITS),
+  binary("subtract", register("rsp"), load(plus(register("r14"), STACK_TOP))),
+);
 
 export interface Opening {
   /** The first instruction after the stack check, if there is one. No argument has been touched before it. */

@@ -12,7 +12,7 @@ import { WHY } from "../errors.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import type { Frame } from "../scope/frame.js";
-import { absent, bytesOf, inMemory, WORD } from "../scope/places.js";
+import { absent, bytesOf, inMemory, inPieces, WORD } from "../scope/places.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/base-types.js";
@@ -75,6 +75,24 @@ export class GoVariables {
       .map((die) => ({ name: nameOf(die), ...this.#read(die) }));
   }
 
+  /** Asked at the entry, where the frame's address is as at a `ret`. Several results make a struct. */
+  get result(): Value {
+    const results = this.copy.die
+      .childrenTagged(TAG.formalParameter)
+      .filter(isResult)
+      .map((die, index) => ({
+        name: isWritten(die) ? nameOf(die) : `r${index}`,
+        type: this.#typeOf(die),
+        place: this.#passed().get(die) ?? absent(WHY.unknownConvention),
+      }));
+    if (results.length <= 1) return results[0] ?? { type: VOID, place: absent(WHY.noResult) };
+    let size = 0;
+    const members = results.map(({ name, type }) => ({ name, type, offset: (size += type.size) - type.size }));
+    const name = `(${results.map(({ type }) => type.name).join(", ")})`;
+    const place = inPieces(results.map(({ type, place }) => ({ size: type.size, place })));
+    return { type: { kind: "struct", name, size, members }, place };
+  }
+
   readonly #lostRegisters = once(() => new LostRegisters(this.module, this.address));
 
   readonly #visible = once(() => {
@@ -88,7 +106,7 @@ export class GoVariables {
     return (call ? call.calledAt.line : this.copy.unit.lines()?.rowAt(this.address)?.line) ?? 0;
   });
 
-  /** Where the caller put each argument. Empty unless the signature accounts for the room that the runtime expects. */
+  /** Where the caller puts each argument, and finds each result. Empty unless the signature accounts for the room that the runtime expects. */
   readonly #passed = once((): Map<Die, Place | undefined> => {
     const go = this.copy.caller ? undefined : this.module.goFunctions().at(this.address);
     if (!go) return new Map();
@@ -100,9 +118,12 @@ export class GoVariables {
     const typeOf = (die: Die | undefined): Type => (die ? this.#typeOf(die) : DICTIONARY);
     const { usesRegisters } = openingOf(this.module, go);
     const signature = { parameters: parameters.map(typeOf), results: all.filter(isResult).map(typeOf), usesRegisters };
-    const { places, size } = goCall(signature, this.frame.address());
+    const { places, resultPlaces, size } = goCall(signature, this.frame.address());
     if (size !== go.argumentSize) return new Map();
-    return new Map(parameters.flatMap((die, index) => (die ? [[die, places[index]] as const] : [])));
+    const passed = [...places, ...resultPlaces];
+    return new Map(
+      [...parameters, ...all.filter(isResult)].flatMap((die, index) => (die ? [[die, passed[index]] as const] : [])),
+    );
   });
 
   #isHomeOf(local: Die, parameter: Die): boolean {

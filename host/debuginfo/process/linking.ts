@@ -73,3 +73,24 @@ export function isInUse(image: Image, module: Module, symbol: ElfSymbol): boolea
       .some((it) => !it.defined && it.version === symbol.version);
   return image.modules.some(asksForIt);
 }
+
+/** Where a call through a word that the loader fills will go. Undefined for any other word, or where that is not sure. */
+export function targetOfSlot(image: Image, module: Module, address: number): LiveAddress | undefined {
+  const slot = module
+    .dynamic()
+    .slots()
+    .find((it) => it.address === address);
+  const [word] = filled(image, module, (it) => it === slot);
+  const owner = word && image.modules.find((it) => contains(it.range, word));
+  // A static program fills its slots after its entry point.
+  if (owner && !owner.file.isStub(Number(word - owner.bias)) && owner.file.isCode(Number(word - owner.bias)))
+    return word;
+  const imported = slot?.type === R_X86_64.jumpSlot ? slot.symbol : undefined;
+  for (const library of imported ? image.modules : []) {
+    const isIt = ({ defined, version }: ElfSymbol): boolean => defined && (!version || version === imported!.version);
+    const symbol = library.dynamic().named(imported!.name).find(isIt);
+    if (!symbol) continue;
+    return symbol.kind === "indirect" ? implementationsOf(image, library, symbol)[0] : library.live(symbol.start);
+  }
+  return undefined;
+}

@@ -5,7 +5,7 @@ import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Unit } from "../dwarf/unit.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect } from "../errors.js";
 import { goPositionOf } from "../go/function-search.js";
-import { afterStackCheck } from "../go/opening.js";
+import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/opening.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
@@ -120,6 +120,8 @@ function callSite(image: Image, start: Start): Site {
   const { module, point, copy } = start;
   const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
   const site = siteAt(at, "call", positionOfStart(start));
+  const go = module.goFunctions().at(point.address);
+  if (go && openingOf(module, go).usesRegisters) return { ...site, callKey: GOROUTINE_FRAME };
   if (copy?.unit.language() !== "rust") return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
   const { parameters } = site.scope();

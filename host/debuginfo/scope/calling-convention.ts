@@ -6,9 +6,10 @@ import type { Place, SourceLanguage } from "../../model/value.js";
 import { REGISTER, TAG } from "../dwarf/constants.js";
 import { entryOf } from "../types/type-reader.js";
 import { alignmentOf, classify, classifyForRust, type Passing, type WordClass } from "./argument-classes.js";
-import { bytesOf, inMemory, inWords, offsetBy, registerWord, WORD } from "./places.js";
+import { bytesOf, inMemory, inRegister, inWords, offsetBy, registerWord, WORD } from "./places.js";
 
 const INTEGER_REGISTERS = ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));
+export const RESULT_REGISTERS = (["rax", "rdx"] as const).map((it) => GENERAL_REGISTERS.indexOf(it));
 const VECTOR_REGISTERS = Array.from({ length: 8 }, (_, index) => REGISTER.xmm0 + index);
 
 /** Above this size, no release of rustc returns a value in registers. */
@@ -26,6 +27,22 @@ function hasHiddenPointer(result: Type, language: SourceLanguage): boolean | und
   if (passing === "unknown") return undefined;
   // The one large base type, a complex long double, comes back in x87 registers.
   return passing === "indirect" || (passing === "memory" && entryOf(result)?.tag !== TAG.baseType);
+}
+
+/** Takes the registers that it uses out of `free`. */
+function inRegisters(
+  size: number,
+  words: readonly WordClass[],
+  free: { integers: number[]; vectors: number[] },
+  when = (register: Term): Term => register,
+): Place {
+  let number = 0;
+  return inWords(size, (index) => {
+    const word = words[index] ?? "none";
+    if (word === "none") return constant(0);
+    if (word !== "upper") number = (word === "integer" ? free.integers : free.vectors).shift() ?? number;
+    return when(registerWord(number, word === "upper" ? 1 : 0));
+  });
 }
 
 /** Hands out registers and stack slots to the arguments of one call, in order. */
@@ -55,13 +72,7 @@ class Assignment {
   }
 
   #inRegisters(size: number, words: readonly WordClass[]): Place {
-    let number = 0;
-    return inWords(size, (index) => {
-      const word = words[index] ?? "none";
-      if (word === "none") return constant(0);
-      if (word !== "upper") number = (word === "integer" ? this.integers : this.#vectors).shift() ?? number;
-      return this.atEntry(registerWord(number, word === "upper" ? 1 : 0));
-    });
+    return inRegisters(size, words, { integers: this.integers, vectors: this.#vectors }, this.atEntry);
   }
 
   #onStack(size: number, alignment: number): Place {
@@ -94,4 +105,15 @@ export function argumentPlaces(signature: Signature, frameAddress: Term, atEntry
     places.push(assignment.place(type, passing));
   }
   return places;
+}
+
+/** Where a result is at a `ret`. Undefined where that is not sure. */
+export function resultPlace(type: Type, language: SourceLanguage): Place | undefined {
+  const hidden = hasHiddenPointer(type, language);
+  // The callee hands the pointer back.
+  if (hidden) return inMemory(registerWord(RESULT_REGISTERS[0]!));
+  const passing = language === "rust" ? classifyForRust(type) : classify(type);
+  if (hidden === undefined || typeof passing === "string") return undefined;
+  if (passing.includes("x87")) return inRegister(REGISTER.st0, type.size);
+  return inRegisters(type.size, passing, { integers: [...RESULT_REGISTERS], vectors: [...VECTOR_REGISTERS] });
 }

@@ -15,6 +15,7 @@ import { Frame } from "./frame.js";
 import { Globals } from "./globals.js";
 import { asPassed } from "./parameters.js";
 import { absent } from "./places.js";
+import { resultOf } from "./result.js";
 import { isOfFirstTurn } from "./tail-recursion.js";
 import { VariableReader } from "./variable-reader.js";
 import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
@@ -91,6 +92,13 @@ export class SiteScope implements Scope {
 
   errno(): Value {
     return this.#globals().errno();
+  }
+
+  /** Of the out-of-line function whose start this is. Undefined without debug information, and for assembly. */
+  result(): Value | undefined {
+    const { module, copy } = this.#at;
+    if (!copy || this.language === "other") return undefined;
+    return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language);
   }
 
   readonly #globals = once(() => new Globals(this.#at.image, this.#at.module, this.#at.copy));

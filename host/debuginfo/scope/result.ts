@@ -1,0 +1,50 @@
+import type { SourceLanguage, Value } from "../../model/value.js";
+import { AT, CC, REGISTER } from "../dwarf/constants.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import { WHY } from "../errors.js";
+import { cached } from "../memo.js";
+import type { Module } from "../module.js";
+import { RESULT_REGISTERS, resultPlace } from "./calling-convention.js";
+import { incomingRegisters } from "./incoming-registers.js";
+import { absent } from "./places.js";
+
+const CALL = { opcode: 0xe8, size: 5, displacement: 1 };
+const MOST_CALLERS_ASKED = 16;
+
+const returnAddresses = new WeakMap<Module, Map<number, number[]>>();
+
+/** By callee. Bytes that only look like a call seldom name a function's start. */
+function findReturnAddresses(module: Module): Map<number, number[]> {
+  const found = new Map(module.code().functions.map(({ start }): [number, number[]] => [Number(start), []]));
+  for (const segment of module.code().segments.filter((it) => it.executable)) {
+    const bytes = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
+    for (let at = -1; (at = bytes.indexOf(CALL.opcode, at + 1)) >= 0 && at + CALL.size <= bytes.length;) {
+      const after = Number(segment.address) + at + CALL.size;
+      found.get(after + bytes.readInt32LE(at + CALL.displacement))?.push(after);
+    }
+  }
+  return found;
+}
+
+/** An optimiser may drop a result that no caller uses, and still describe it. */
+function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolean {
+  const isReshaped = module
+    .symbols()
+    .startingAt(entry)
+    .some(({ name }) => /\.isra\b/.test(name));
+  if (!isReshaped && copy.die.number(AT.callingConvention) !== CC.nocall) return false;
+  const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
+  return !callers.slice(0, MOST_CALLERS_ASKED).some((after) => {
+    const caller = module.debugInfo()?.functionAt(after);
+    const used = caller && incomingRegisters(module, caller, after);
+    return [...RESULT_REGISTERS, REGISTER.xmm0].some((register) => used?.has(register));
+  });
+}
+
+/** Of an out-of-line function, as it is at a `ret`. */
+export function resultOf(module: Module, copy: FunctionCopy, language: SourceLanguage): Value {
+  const type = module.types().typeOf(copy.die.type);
+  if (type.kind === "void") return { type, place: absent(WHY.noResult) };
+  if (mayBeDropped(module, copy, copy.entry?.address ?? 0)) return { type, place: absent(WHY.resultRemoved) };
+  return { type, place: resultPlace(type, language) ?? absent(WHY.unknownConvention) };
+}

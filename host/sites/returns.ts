@@ -1,0 +1,96 @@
+// `FUNCTION%return` is a site at each exit. Return addresses are never touched, so unwinders see nothing of it.
+
+import type { Module } from "../debuginfo/module.js";
+import type { Program } from "../debuginfo/program.js";
+import { positionsIn } from "../debuginfo/resolve/addresses.js";
+import type { Site } from "../debuginfo/site.js";
+import { keptFromEntry } from "../expression/entry.js";
+import { computed, nowhere, placeProvided } from "../expression/places.js";
+import { LONG } from "../expression/types.js";
+import { fileAddress } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
+import type { Location, SourcePosition } from "../model/location.js";
+import { WORD } from "../model/record-layout.js";
+import { plus, register } from "../model/term.js";
+import type { Scope, Value } from "../model/value.js";
+import { count } from "../model/words.js";
+import { type Exit, exitsOf } from "./exits.js";
+import { TailCalls } from "./tail-calls.js";
+
+const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
+const FRAME_AT_EXIT = plus(register("rsp"), WORD);
+
+/** The parts of the scope that all of a function's exits share. */
+function scopeAtExits(opening: Site): Omit<Scope, "pc"> {
+  const entry = opening.scope();
+  return {
+    language: entry.language,
+    atCall: false,
+    frameAddress: FRAME_AT_EXIT,
+    parameters: entry.parameters.map(({ name, ...value }) => ({ name, ...keptFromEntry(value) })),
+    locals: [],
+    debugInfoAdvice: entry.debugInfoAdvice,
+    global: (name) => entry.global(name),
+    type: (name) => entry.type(name),
+    errno: () => entry.errno(),
+  };
+}
+
+function resultAt({ to }: Exit, isFollowed: boolean, { type, place }: Value): Value {
+  if (to === "caller" || place.kind === "missing") return { type, place };
+  if (!isFollowed) return { type, place: nowhere(NOT_FOLLOWED) };
+  return { type, place: placeProvided({ op: "call", part: "hasReturned" }, place, type.size, NOT_FOLLOWED) };
+}
+
+/** The function is the one that returns, whatever has been inlined into it there. */
+function positionAt({ module, position }: Site, { address, isShared }: Exit): SourcePosition {
+  const found = isShared ? undefined : positionsIn(module, address).at(-1);
+  return found?.line === undefined ? position : { ...found, function: position.function };
+}
+
+function sitesOf(opening: Site, tailCalls: TailCalls): Site[] {
+  const { module } = opening;
+  const entry = opening.functionEntry() ?? opening.address;
+  const shared = scopeAtExits(opening);
+  const result = opening.result?.() ?? computed(LONG, register("rax"));
+  return (exitsOf(module, Number(entry)) ?? []).map((exit) => {
+    const relays = tailCalls.follow(module, exit);
+    const given = new Map([["retval", resultAt(exit, relays !== undefined, result)]]);
+    return {
+      module,
+      address: fileAddress(exit.address),
+      kind: "return",
+      position: positionAt(opening, exit),
+      scope: () => ({ ...shared, pc: module.live(exit.address), given }),
+      functionEntry: () => entry,
+      defaults: result.type.kind === "void" ? ["$duration"] : ["$retval", "$duration"],
+      when: exit.when,
+      opening,
+      callKey: opening.callKey ?? FRAME_AT_EXIT,
+      isShared: exit.isShared,
+      relays: relays && [{ module, address: entry, role: "arrive" }, ...relays],
+    };
+  });
+}
+
+export function resolveReturns(
+  program: Program,
+  location: Extract<Location, { name: string }>,
+  among: readonly Module[] | undefined,
+  warn: (warning: string) => void,
+): Site[] {
+  const { name } = location;
+  const starts = program.resolve(location, among);
+  const calls = starts.filter(({ kind }) => kind === "call");
+  const tailCalls = new TailCalls(program.image, among ?? program.modules);
+  const sites = calls.flatMap((opening) => sitesOf(opening, tailCalls));
+  if (calls.length === 0) {
+    throw new TracepinError("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
+      "trace the line of its `return` statement, or a line after its call",
+    ]);
+  }
+  if (sites.length === 0) throw new TracepinError("location", `\`${name}\` never returns`);
+  if (calls.length < starts.length)
+    warn(`\`${name}%return\` leaves out ${count(starts.length - calls.length, "inlined call")}, where nothing returns`);
+  return sites;
+}

@@ -1,0 +1,72 @@
+// A call that ends in a jump returns when its callee does. This finds the callees, and theirs in turn, and says what
+// their entries and exits must do for it.
+
+import type { Module } from "../debuginfo/module.js";
+import type { Image } from "../debuginfo/process/image.js";
+import { targetOfSlot } from "../debuginfo/process/linking.js";
+import type { RelaySite } from "../debuginfo/site.js";
+import { fileAddress } from "../model/address.js";
+import { jumpTarget } from "../x86/branch-terms.js";
+import { endOf } from "../x86/decode.js";
+import { indexOfInstruction } from "../x86/module-code.js";
+import { type Exit, exitsOf } from "./exits.js";
+import { codeOf } from "./module-code.js";
+
+interface Callee {
+  readonly module: Module;
+  readonly entry: number;
+}
+
+/** The slot that a stub of the procedure linkage table jumps through. */
+function slotOfStub(module: Module, stub: number): number | undefined {
+  const code = codeOf(module).functionAt(stub);
+  const jump = code?.instructions
+    .slice(Math.max(0, indexOfInstruction(code, stub)))
+    .find(({ flow }) => flow !== "next");
+  if (jump?.flow !== "indirect-jump") return undefined;
+  const { slot } = jumpTarget(codeOf(module).bytes(jump.address, endOf(jump)), module.live(jump.address));
+  return slot && Number(slot - module.bias);
+}
+
+export class TailCalls {
+  readonly #watched = new Set<bigint>();
+
+  /** Only the functions of `modules` can be patched. */
+  constructor(
+    readonly image: Image,
+    readonly modules: readonly Module[],
+  ) {}
+
+  /** Undefined where the exit is not a jump that can be followed. Leaves out what an earlier answer has held. */
+  follow(module: Module, exit: Exit): RelaySite[] | undefined {
+    const first = this.#calleeOf(module, exit);
+    if (!first) return undefined;
+    const callees = [first];
+    const relays: RelaySite[] = [];
+    for (const { module, entry } of callees) {
+      if (this.#watched.has(module.live(entry))) continue;
+      this.#watched.add(module.live(entry));
+      relays.push({ module, address: fileAddress(entry), role: "arrive" });
+      for (const exit of exitsOf(module, entry) ?? []) {
+        const next = this.#calleeOf(module, exit);
+        const role = next ? "pass" : exit.to === "caller" ? "return" : "leave";
+        relays.push({ module, address: fileAddress(exit.address), role, when: exit.when });
+        if (next) callees.push(next);
+      }
+    }
+    return relays;
+  }
+
+  #calleeOf(module: Module, { to }: Exit): Callee | undefined {
+    if (to === "caller" || module.isGo) return undefined;
+    const isStub = to.target !== undefined && module.file.isStub(to.target);
+    const slot = isStub ? slotOfStub(module, to.target) : to.slot;
+    const direct = isStub || to.target === undefined ? undefined : module.live(to.target);
+    const target = slot === undefined ? direct : targetOfSlot(this.image, module, slot);
+    const owner = target && this.modules.find(({ range }) => range.start <= target && target < range.end);
+    if (!owner || owner.isGo) return undefined;
+    const entry = Number(target - owner.bias);
+    const code = codeOf(owner).functionAt(entry);
+    return code?.start === entry && code.instructions.length > 0 ? { module: owner, entry } : undefined;
+  }
+}

@@ -1,0 +1,113 @@
+// A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
+
+import { cached } from "../debuginfo/memo.js";
+import type { Site } from "../debuginfo/site.js";
+import { locating } from "../language/errors.js";
+import type { TracepointSpec } from "../language/tracepoint.js";
+import { hex } from "../model/address.js";
+import { DEFAULT_LIMITS } from "../model/collection.js";
+import { TracepinError } from "../model/error.js";
+import type { SiteKind } from "../model/location.js";
+import type { ProbeProgram } from "../model/probe.js";
+import type { Term } from "../model/term.js";
+import type { Scope } from "../model/value.js";
+import type { Site as ScopedSite } from "../probe/collect.js";
+import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
+import { resolveSites } from "../sites/resolve.js";
+import { termsIn } from "../x86/frame-access.js";
+import { callSizeOf } from "../x86/open-calls.js";
+import type { BlueprintRequest } from "./blueprint.js";
+import { errors } from "./errors.js";
+import type { SitePlanner } from "./site-planner.js";
+
+export interface Draft extends CompiledProbe {
+  readonly spec: TracepointSpec;
+  readonly tracepoint: number;
+  readonly site: Site;
+}
+
+type Warn = (warning: string) => void;
+
+const EDGES_OF_CALLS: readonly SiteKind[] = ["call", "syscall", "plt", "return"];
+
+export function nameOf(site: Site): string {
+  const { function: name, file, line } = site.position;
+  const source = [name, file && `${file}:${line}`].filter(Boolean).join(" at ");
+  return `${site.module.name}!*${hex(site.address)}${source && ` (${source})`}`;
+}
+
+export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term {
+  return site.callKey ?? scope.frameAddress;
+}
+
+function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintRequest, warn: Warn): Site[] {
+  const { program, settings, isStarting, isLate, libraries } = request;
+  if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
+  // An address means nothing in another program, or in a library that it does not name.
+  if (location.kind === "address" && !location.module && isLate && isStarting) return [];
+  try {
+    return resolveSites(program, location, libraries?.modules, warn);
+  } catch (error) {
+    if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
+    if (isLate || settings.pending || isOptional) return [];
+    throw location.kind === "function" ? errors.orPending(error) : error;
+  }
+}
+
+function withScopes(sites: readonly Site[], pairsCalls: boolean): ScopedSite[] {
+  const openings = new Map<Site, ScopedSite>();
+  const withScope = (site: Site): ScopedSite => {
+    const { opening } = site;
+    const scope = site.scope();
+    const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
+    return { ...site, scope, callKey, opening: opening && cached(openings, opening, () => withScope(opening)) };
+  };
+  return sites.map(withScope);
+}
+
+function entryValuesIn(program: ProbeProgram): Term[] {
+  return [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : []));
+}
+
+function compileAt(
+  sites: readonly Site[],
+  spec: TracepointSpec,
+  planner: SitePlanner,
+  request: BlueprintRequest,
+): CompiledProbe[] {
+  // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
+  const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
+  if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
+  const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
+  const pairsCalls = request.specs.some(({ location }) => location.returns);
+  const compiled = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
+  if (compiled.some(({ opening }) => opening && callSizeOf(opening) === undefined))
+    throw errors.keepsTooMuch(spec.text);
+  return compiled;
+}
+
+/** Tells the planner of each site. */
+export function draftProbes(
+  spec: TracepointSpec,
+  tracepoint: number,
+  planner: SitePlanner,
+  request: BlueprintRequest,
+  warn: Warn,
+): Draft[] {
+  const draft = (): Draft[] => {
+    const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
+    const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
+    return (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).map((compiled, index) => {
+      const site = sites[index]!;
+      const { program, opening } = compiled;
+      planner.addSite(site, opening ? [] : entryValuesIn(program));
+      if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
+      return { spec, tracepoint, site, ...compiled };
+    });
+  };
+  try {
+    return spec.isDisabled ? [] : locating(spec.origin, draft);
+  } catch (error) {
+    throw (error instanceof TracepinError && spec.explain?.(error)) || error;
+  }
+}

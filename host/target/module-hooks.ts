@@ -1,0 +1,126 @@
+// Sorts all that is to run in one module by the instruction at which it runs.
+
+import { cached } from "../debuginfo/memo.js";
+import type { Site } from "../debuginfo/site.js";
+import { NATIVE } from "../generated/layout.js";
+import { fileAddress, type LiveAddress, toLive } from "../model/address.js";
+import { type Term, TermNumbering } from "../model/term.js";
+import { endOf, type Instruction } from "../x86/decode.js";
+import { emitEntryValues, emitNotice } from "../x86/hooks.js";
+import { type CallKind, callSizeOf } from "../x86/open-calls.js";
+import { emitStation, emptyStation, type Station } from "../x86/station.js";
+import { emitSystemCallHook } from "../x86/system-call-hook.js";
+import type { SiteContext } from "../x86/term-code.js";
+import type { Hook } from "../x86/trampolines.js";
+import type { PlannedProbe } from "./blueprint.js";
+import { callTableIn } from "./call-tables.js";
+import { nanosecondsATick } from "./clock.js";
+import { callKeyOf } from "./drafts.js";
+import type { Loading } from "./load-code.js";
+import type { ModulePlan, Placed } from "./site-planner.js";
+
+const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
+const entryValues = new TermNumbering();
+
+class ModuleHooks {
+  readonly #stations = { call: new Map<Instruction, Station>(), instruction: new Map<Instruction, Station>() };
+  readonly #stationHooks: Hook[] = [];
+  /** By the opening. */
+  readonly #calls = new Map<Site, CallKind>();
+  readonly #tables = new Map<number, LiveAddress>();
+
+  constructor(
+    readonly plan: ModulePlan,
+    readonly loading: Loading,
+  ) {}
+
+  all(): Hook[] {
+    const { plan } = this;
+    const { blueprint, firstProbe, surroundings } = this.loading;
+    const entries = Array.from(plan.entries, ([entry, { placed, values }]): Hook => {
+      const kept = new Map(values.map((value) => [this.#slotOf(entry, value), value]));
+      return { ...placed, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
+    });
+    blueprint.probes.forEach((probe, index) => {
+      if (probe.site.module === plan.module) this.#addProbe(probe, firstProbe + index);
+    });
+    for (const relay of plan.relays) this.#stationAt(relay.placed, relay.role === "arrive").relays.push(relay);
+    const notices = plan.notices.map(({ placed, routine }): Hook => {
+      return { ...placed, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
+    });
+    const systemCalls = plan.systemCalls.map((placed): Hook => {
+      const after = blueprint.guard === "none" ? undefined : this.#live(endOf(placed.instruction));
+      return { ...placed, stage: "system-call", emit: (code) => emitSystemCallHook(code, surroundings, after) };
+    });
+    return [...entries, ...this.#stationHooks, ...notices, ...systemCalls];
+  }
+
+  #live(address: number | bigint): LiveAddress {
+    return toLive(fileAddress(address), this.plan.module.bias);
+  }
+
+  #slotOf(entry: number | bigint, value: Term): number {
+    return this.loading.slots.of(`${this.#live(entry)} ${entryValues.of(value)}`);
+  }
+
+  #stationAt(placed: Placed, callsOnly: boolean): Station {
+    const stage = callsOnly ? "call" : "instruction";
+    return cached(this.#stations[stage], placed.instruction, () => {
+      const station = emptyStation();
+      this.#stationHooks.push({
+        ...placed,
+        stage,
+        emit: (code) => emitStation(code, this.loading.surroundings, station),
+      });
+      return station;
+    });
+  }
+
+  #contextOf(site: Site, frameAddress: Term): SiteContext & { pc: LiveAddress } {
+    const entrySlot = (value: Term): number | undefined => {
+      const entry = site.functionEntry();
+      return entry !== undefined && this.plan.entries.has(Number(entry)) ? this.#slotOf(entry, value) : undefined;
+    };
+    return { pc: this.#live(site.address), frameAddress, isGo: site.module.isGo, entrySlot };
+  }
+
+  #addProbe(planned: PlannedProbe, number: number): void {
+    const { spec, tracepoint, site, program, collection, placed } = planned;
+    const { every, limit } = spec;
+    const probe = {
+      ...this.#contextOf(site, collection.scope.frameAddress),
+      number,
+      tracepoint,
+      program,
+      every,
+      limit,
+    };
+    const station = this.#stationAt(placed, site.kind === "call");
+    const { opening, isShared = false } = site;
+    if (!opening) return void station.hits.push(probe);
+    const call = cached(this.#calls, opening, () => this.#open(opening, planned));
+    const ending = { ...probe, call, key: callKeyOf(site, collection.scope), isShared, isDeferred: !!site.relays };
+    (opening.kind === "call" ? station.exits : station.resumptions).push(ending);
+  }
+
+  #open(site: Site, { tracepoint, opening, openingPlaced, collection }: PlannedProbe): CallKind {
+    const { slots, resident } = this.loading;
+    const scope = collection.scope.entry!;
+    const context = this.#contextOf(site, scope.frameAddress);
+    const size = callSizeOf(opening!)!;
+    const kind = {
+      ...opening!,
+      opener: NATIVE.FIRST_OPENER + (slots.of(`${context.pc} ${site.position.function} for ${tracepoint}`) % OPENERS),
+      size,
+      table: cached(this.#tables, size, () => callTableIn(resident.runtime, size)),
+      nanosecondsATick: nanosecondsATick(),
+    };
+    const { openings } = this.#stationAt(openingPlaced!, site.kind === "call");
+    openings.push({ ...context, kind, key: callKeyOf(site, scope), when: site.when });
+    return kind;
+  }
+}
+
+export function hooksOf(plan: ModulePlan, loading: Loading): Hook[] {
+  return new ModuleHooks(plan, loading).all();
+}

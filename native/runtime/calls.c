@@ -1,0 +1,146 @@
+// Calls that have begun and not returned. They are found by their frames' addresses and not kept on a stack, so it does
+// not matter in what order they end, or whether they do: coroutines interleave, and exceptions abandon them.
+//
+// A call that ends by jumping to another function is deferred: it joins its frame's chain, and returns when the callee
+// does.
+#include "runtime.h"
+
+enum {
+    WAYS = 8,
+    WAY_STRIDE = 4099,
+    // Past this, a call is taken to end at its jump.
+    LONGEST_CHAIN = 1024,
+    CHAIN_STRIDE = 1 << CALL_FRAME_BITS,
+};
+
+struct chain {
+    uint64_t tag;
+    struct open_call *newest;
+    uint32_t length;
+    // Between a jump and its callee's entry. Any other entry at this frame shows that the chain was abandoned.
+    bool is_jumping;
+};
+
+uint8_t *call_tables[CALL_SIZES];
+// Stands in for a call whose beginning was not seen.
+struct open_call no_call;
+
+static uint64_t tag_of(uint64_t key, uint32_t opener)
+{
+    return key << CALL_OPENER_BITS | opener;
+}
+
+// Trampolines work out the first way by themselves.
+static struct open_call *slot(uint32_t size, uint64_t key, uint32_t way)
+{
+    uint32_t index = (uint32_t)(key >> CALL_FRAME_BITS) + (uint32_t)(key >> CALL_STACK_BITS) * CALL_STACK_SPREAD;
+    uint64_t offset = (uint64_t)(index + way * WAY_STRIDE) << (SMALLEST_CALL_BITS + CALL_SIZE_STEP_BITS * size);
+    return (struct open_call *)(call_tables[size] + offset % CALL_TABLE_SIZE);
+}
+
+static bool claim(struct open_call *call, uint64_t tag)
+{
+    return LOAD(call->tag) == 0 && SWAP_IF(call->tag, 0, tag);
+}
+
+// Gives null where there is no room.
+struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener)
+{
+    uint64_t tag = tag_of(key, opener);
+    struct open_call *oldest = NULL;
+    for (uint32_t way = 0; way < WAYS; way++) {
+        struct open_call *call = slot(size, key, way);
+        uint64_t found = LOAD(call->tag);
+        if (found == tag || claim(call, tag))
+            return call;
+        // Another function's, at this very frame: it was abandoned.
+        bool is_stale = (found ^ tag) >> CALL_OPENER_BITS == 0 && found % (1 << CALL_OPENER_BITS) >= FIRST_OPENER;
+        if (is_stale && (!oldest || call->began < oldest->began))
+            oldest = call;
+    }
+    if (oldest)
+        STORE(oldest->tag, tag);
+    return oldest;
+}
+
+struct open_call *find_call(uint32_t size, uint64_t key, uint32_t opener)
+{
+    for (uint32_t way = 0; way < WAYS; way++) {
+        struct open_call *call = slot(size, key, way);
+        if (LOAD(call->tag) == tag_of(key, opener))
+            return call;
+    }
+    return &no_call;
+}
+
+static struct chain *chain_at(uint64_t key)
+{
+    struct open_call *found = find_call(0, key, CHAIN_OPENER);
+    return found == &no_call ? NULL : (struct chain *)found;
+}
+
+static struct chain *start_chain(uint64_t key)
+{
+    struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER);
+    if (chain) {
+        chain->newest = NULL;
+        chain->length = 0;
+    }
+    return chain;
+}
+
+// At a jump to a function whose exits are watched.
+void pass_chain_on(uint64_t key)
+{
+    struct chain *chain = chain_at(key);
+    if (chain)
+        chain->is_jumping = true;
+}
+
+// At such a jump, from a function whose return is traced. `closer` is the code that records the return.
+bool defer_call(uint32_t size, uint64_t key, const struct open_call *call, const void *closer)
+{
+    struct chain *chain = chain_at(key) ?: start_chain(key);
+    if (!chain)
+        return false;
+    chain->is_jumping = true;
+    for (uint32_t way = 0; way < WAYS && chain->length < LONGEST_CHAIN; way++) {
+        // It moves, since the callee may lead back to the same function at the same frame.
+        struct open_call *copy = slot(size, key + (uint64_t)(chain->length + 1) * CHAIN_STRIDE, way);
+        if (!claim(copy, tag_of(key, DEFERRED_OPENER)))
+            continue;
+        for (uint64_t at = WORD; at < sizeof *call + call->length; at += WORD)
+            *(any_word *)((uint8_t *)copy + at) = *(const any_word *)((const uint8_t *)call + at);
+        copy->closer = closer;
+        copy->next = chain->newest;
+        chain->newest = copy;
+        chain->length++;
+        return true;
+    }
+    return false;
+}
+
+// Gives the frame's deferred calls one by one, innermost first. `has_returned` is false at a jump that is not followed.
+struct open_call *take_deferred_call(uint64_t key, bool has_returned)
+{
+    struct chain *chain = chain_at(key);
+    struct open_call *call = chain ? chain->newest : NULL;
+    if (call) {
+        chain->newest = call->next;
+        call->has_returned = has_returned;
+    }
+    if (chain && !chain->newest)
+        STORE(chain->tag, 0);
+    return call;
+}
+
+// At the entry of each function that a chain may pass through.
+void check_chain(uint64_t key)
+{
+    struct chain *chain = chain_at(key);
+    if (chain && chain->is_jumping)
+        chain->is_jumping = false;
+    else if (chain)
+        for (struct open_call *call; (call = take_deferred_call(key, false));)
+            STORE(call->tag, 0);
+}
