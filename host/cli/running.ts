@@ -3,16 +3,19 @@
 import type { Writable } from "node:stream";
 import { TracepinError } from "../model/error.js";
 import { count } from "../model/words.js";
+import { errors } from "../target/errors.js";
 import type { TraceOptions } from "../target/options.js";
 import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import { report } from "./failure.js";
 import { inheritedDescriptors, rawArguments } from "./inheritance.js";
-import { STOP_WORDS } from "./stop-words.js";
+import { countMissing, STOP_WORDS } from "./stop-words.js";
 import { say, warn } from "./streams.js";
 
 export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
   readonly tracepoint?: readonly string[];
+  /** GDB command files. */
+  readonly command?: readonly string[];
   readonly process?: readonly string[];
   readonly debugDir?: readonly string[];
   readonly output?: string;
@@ -29,6 +32,8 @@ export interface RunRequest {
   readonly options?: Partial<TraceOptions>;
   /** Runs for as long as the session gives snapshots. */
   readonly consume?: (session: Session) => Promise<void>;
+  /** In place of the usual account of the run. */
+  readonly summarize?: (info: TraceInfo) => void;
 }
 
 const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -37,36 +42,46 @@ function usage(message: string, ...hints: string[]): TracepinError {
   return new TracepinError("usage", message, hints);
 }
 
-function start({ command, flags, output, ownsStdout, options: added }: RunRequest): Promise<Session | LaunchedSession> {
-  const { tracepoint = [], process: targets = [], debugDir, ...rest } = flags;
-  const options = { ...rest, tracepoints: tracepoint, debugDirectories: debugDir, output, ...added };
-  if (targets.length > 1) throw usage("this release traces one process a run", "start one tracepin for each -p");
-  if (targets[0] === undefined) {
-    const stdout = ownsStdout ? "stderr" : "stdout";
-    if (command.length > 0)
-      return launch(rawArguments(command), { ...options, stdout, descriptors: inheritedDescriptors() });
-    throw usage("nothing to trace was given", "name a process with -p PID or -p NAME, or start one with -- PROGRAM");
+/** A flag wins over a setting in a command file. */
+async function optionsOf({ flags, output, options: added }: RunRequest): Promise<TraceOptions> {
+  const { tracepoint = [], command: paths, debugDir } = flags;
+  const options = { ...flags, tracepoints: tracepoint, debugDirectories: debugDir, output, ...added };
+  if (!paths) return options;
+  const { loadCommandFiles } = await import("../gdb/command-file.js");
+  const { specs, stateVariables, options: settings, warnings } = loadCommandFiles(paths);
+  warnings.forEach(warn);
+  return { ...settings, specs, stateVariables, ...options };
+}
+
+async function start(request: RunRequest): Promise<Session | LaunchedSession> {
+  const { command, flags, ownsStdout } = request;
+  const { process: targets = [] } = flags;
+  if (targets.length === 0) {
+    if (command.length === 0) throw errors.noTarget();
+    const inherited = { stdout: ownsStdout ? "stderr" : "stdout", descriptors: inheritedDescriptors() } as const;
+    return launch(rawArguments(command), { ...(await optionsOf(request)), ...inherited });
   }
   if (command.length > 0) {
     throw usage(`both -p and a program (\`${command[0]}\`) were given`, "a tracepoint with spaces in it needs quotes");
   }
   if (flags.kill) throw usage("--kill ends only a program that tracepin has started, and -p names a running one");
-  return attach(targets[0], options);
+  return attach(targets, await optionsOf(request));
 }
 
-function announce({ pid, sites, warnings }: Session): void {
+function announce({ pids, sites, warnings }: Session): void {
   warnings.forEach(warn);
   const all = sites.flat();
   const traps = all.filter((site) => site.method === "trap").length;
   const methods = `${count(all.length - traps, "jump")}, ${count(traps, "trap")}`;
-  say(`tracing process ${pid}: ${count(sites.length, "tracepoint")} at ${count(all.length, "site")} (${methods})`);
+  const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
+  say(`tracing ${processes}: ${count(sites.length, "tracepoint")} at ${count(all.length, "site")} (${methods})`);
 }
 
-function summarize({ frames, lost, stop, tracepoints }: TraceInfo, { output, flags }: RunRequest): void {
+function summarize({ frames, lost, overwritten, stop, tracepoints }: TraceInfo, { output, flags }: RunRequest): void {
   const where = typeof output === "string" ? ` in ${output}` : "";
   const mends = [flags.onFull !== "wait" && "--on-full wait loses none", "a larger --buffer-size takes longer bursts"];
   say(
-    `recorded ${count(frames, "snapshot")}${where}, ${lost} lost: ${STOP_WORDS[stop]}`,
+    `recorded ${count(frames, "snapshot")}${where}, ${countMissing({ lost, overwritten })}: ${STOP_WORDS[stop]}`,
     lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : [],
   );
   for (const { number, undecided } of tracepoints.filter((tracepoint) => tracepoint.undecided > 0)) {
@@ -98,7 +113,7 @@ function handleSignals(starting: Promise<Session | LaunchedSession>): void {
 }
 
 export async function runSession(request: RunRequest): Promise<void> {
-  const starting = Promise.resolve().then(() => start(request));
+  const starting = start(request);
   handleSignals(starting);
   const session = await starting;
   announce(session);
@@ -107,7 +122,7 @@ export async function runSession(request: RunRequest): Promise<void> {
     await request.consume?.(session);
     const info = await (request.consume ? session.stop() : session.finished);
     session.warnings.slice(announced).forEach(warn);
-    summarize(info, request);
+    (request.summarize ?? summarize)(info, request);
   } catch (error) {
     await session.stop().catch(() => undefined);
     // A launched program is still waited for, so the failure is told now.

@@ -1,3 +1,4 @@
+import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 
 export const STOP_WORDS: Record<StopReason, string> = {
@@ -13,3 +14,7 @@ export const STOP_WORDS: Record<StopReason, string> = {
   cut: "the trace is cut short",
   running: "the run was still going",
 };
+
+export function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
+  return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
+}

@@ -24,18 +24,19 @@ export function nanosecondsATick(): number {
 export class RunClock {
   readonly startedAt = Date.now();
   readonly start: Instant;
+  /** The monotonic clock at time 0, in nanoseconds. */
+  readonly origin: bigint;
   readonly #clocks = new BigUint64Array(2);
-  readonly #origin: bigint;
 
   constructor() {
     readClocks(this.#clocks);
-    this.#origin = this.#clocks[1]!;
+    this.origin = this.#clocks[1]!;
     this.start = { ticks: this.#clocks[0]!, nanoseconds: 0 };
   }
 
   now(): Instant {
     readClocks(this.#clocks);
-    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.#origin) };
+    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.origin) };
   }
 }
 

@@ -91,14 +91,37 @@ export const errors = {
     new TracepinError("expression", `\`${text}\` keeps more than 128K from the start of each call`, [
       "ask less of $entry()",
     ]),
+  noTarget: () =>
+    new TracepinError("usage", "nothing to trace was given", [
+      "name a process with -p PID or -p NAME, or start one with -- PROGRAM",
+    ]),
   noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
+  badWithin: () =>
+    new TracepinError("usage", "--within takes a function, and perhaps a condition on its return", [
+      "as in: --within 'handle if $duration > 10ms'",
+    ]),
+  noSuchTracepoint: (number: number, count: number) =>
+    refused(`the run has no tracepoint ${number}`, `they are numbered from 1 to ${count}; \`status\` lists them`),
+  partOfWithin: (number: number) => refused(`tracepoint ${number} belongs to --within, and cannot be disabled`),
+  tooManyAdded: (limit: number) => refused(`at most ${limit} tracepoints may be added to a run`, "start another run"),
+  noRoomBesideOthers: (number: number) =>
+    new TracepinError("location", `tracepoint ${number} cannot be placed beside the others`, [
+      "disable one that is nearby, or allow traps with --method auto",
+    ]),
+  guardLost: (pid: number) =>
+    refused(`the signal handling of process ${pid} could no longer be watched after this change`, UNTOUCHED),
+  busyInTrap: (tid: number) => refused(`thread ${tid} is in the middle of a trap, where a patch would go`, "try again"),
+  runOver: () => refused("the run has ended"),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>
     new TracepinError("usage", `the buffer is too small for these snapshots, and needs ${needed} bytes or more`, [
       "raise --buffer-size, or collect less",
     ]),
   snapshotTooLargeNow: () =>
-    new TracepinError("expression", "a snapshot there would not fit a block of the buffer; collect less"),
+    new TracepinError(
+      "expression",
+      "a snapshot there is too large for the buffer; collect less, or raise --buffer-size",
+    ),
   maxSizeTooSmall: () => new TracepinError("usage", "--max-size leaves no room for the description of this run"),
   orPending: ({ kind, message, hints }: TracepinError) =>
     new TracepinError(kind, message, [...hints, "for a library that is loaded later, add --pending"]),

@@ -1,204 +1,119 @@
-// Follows a run into what its process brings about: libraries, new programs, and children. None has an agent.
+// Follows a run into what a process brings about: libraries, new programs, and children. None has an agent.
 
-import { Program } from "../debuginfo/program.js";
-import { GATE, NATIVE } from "../generated/layout.js";
-import type { TracepointSpec } from "../language/tracepoint.js";
-import type { TracepinError } from "../model/error.js";
-import { layOut } from "../model/record-layout.js";
-import { hasEnded, innerIdOf, isStopped, liveThreadOf, readStatus } from "../system/proc.js";
-import { type Blueprint, type BlueprintRequest, makeBlueprint } from "./blueprint.js";
+import { NATIVE } from "../generated/layout.js";
+import { isStopped, readStatus } from "../system/proc.js";
+import type { Blueprint } from "./blueprint.js";
 import { BorrowedResident } from "./borrowed-resident.js";
 import { errors } from "./errors.js";
-import { descendantsOf, Family } from "./family.js";
+import { descendantsOf } from "./family.js";
 import { followExec } from "./follow-exec.js";
 import type { Installer } from "./installer.js";
 import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
 import { keyOf } from "./libraries.js";
+import { borrowsMemory, inRounds, type Members } from "./members.js";
+import { layoutOf, type Programs } from "./programs.js";
 import { stopThread } from "./ptrace/hold.js";
 import type { Thread } from "./ptrace/thread.js";
 import { hasOwnFilter, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
-import { Runtime } from "./runtime.js";
+import type { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
+import type { PlanRequest } from "./tracepoints.js";
 
-/** Children may fork while others are being dealt with. */
-const MOST_ROUNDS = 10;
-const LOOKS_FOR_SURVIVORS = 3;
-
-const layoutOf = (program: Program): string => program.modules.map(keyOf).join("\n");
+const NOT_FOLLOWED = "is not followed";
 
 export class Follower {
-  readonly #family: Family;
-  /** A server's workers are laid out alike, so one blueprint serves them all. */
-  readonly #blueprints = new Map<string, Blueprint>();
-  readonly #programs: Program[] = [];
-  #lastSeenAlive: Tracee | undefined;
+  readonly #installer: Installer;
 
   constructor(
-    readonly installer: Installer,
-    readonly specs: readonly TracepointSpec[],
-    readonly root: { readonly runtime: Runtime; readonly blueprint: Blueprint },
-    readonly warn: (warning: string) => void,
+    readonly members: Members,
+    readonly programs: Programs,
   ) {
-    this.#family = new Family(root.runtime.tracee.pid);
-    this.#noteMember(root.runtime);
-    this.#blueprints.set(layoutOf(root.blueprint.program), root.blueprint);
-  }
-
-  /** Whether any process still has the run in it. */
-  get hasMembers(): boolean {
-    if (this.#lastSeenAlive?.isAlive) return true;
-    this.#lastSeenAlive?.close();
-    this.#lastSeenAlive = undefined;
-    // One look can miss a process that forks and exits meanwhile, as a daemon does.
-    for (let look = 0; look < LOOKS_FOR_SURVIVORS; look++) {
-      for (const pid of this.#family.candidates()) if ((this.#lastSeenAlive = this.#open(pid)?.tracee)) return true;
-    }
-    return false;
+    this.#installer = members.installer;
   }
 
   /** Those that were there before the run. Any forked since have it already. */
-  async enterDescendants(): Promise<void> {
-    const seen = new Set<number>();
-    for (let round = 0; round < MOST_ROUNDS; round++) {
-      const fresh = descendantsOf(this.root.runtime.tracee.pid).filter((pid) => !seen.has(pid));
-      if (fresh.length === 0) return;
-      for (const pid of fresh) {
-        seen.add(pid);
-        const member = this.#open(pid);
-        member?.tracee.close();
-        if (!member) await this.#orWarn(pid, () => (refuseByState(pid), this.#enter(pid)));
-      }
+  async enterDescendants(pid: number, blueprint: Blueprint): Promise<void> {
+    // A server's workers are laid out alike, so one blueprint serves them all.
+    const blueprints = new Map([[layoutOf(blueprint.program), blueprint]]);
+    for (const descendant of inRounds(() => descendantsOf(pid))) {
+      if (this.members.isInRun(descendant)) continue;
+      await this.members.orWarn(descendant, NOT_FOLLOWED, () => {
+        refuseByState(descendant);
+        return this.#enter(descendant, blueprints);
+      });
     }
   }
 
   /** A thread is waiting. `answer` lets it go on. */
   async serve(kind: number, innerTid: number, answer: () => void): Promise<void> {
-    for (const { pid, tid } of this.#family.threadsKnownAs(innerTid)) {
-      const runtime = this.#open(pid);
-      if (!runtime) continue;
-      await this.#orWarn(pid, async () => {
-        if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, tid);
-        if (kind === NATIVE.REQUEST_SECCOMP) return this.#leaveBeforeSeccomp(runtime, tid, answer);
-        if (kind !== NATIVE.REQUEST_EXEC) return;
-        const held = followExec(runtime.tracee, tid, answer);
-        if (held) await this.#enter(pid, held).finally(() => held.detach());
-      });
-      runtime.tracee.close();
+    for (const { pid, tid } of this.members.family.threadsKnownAs(innerTid)) {
+      for (const runtime of this.members.all([pid])) {
+        await this.members.orWarn(pid, NOT_FOLLOWED, async () => {
+          if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, tid);
+          if (kind === NATIVE.REQUEST_SECCOMP) return this.#leaveBeforeSeccomp(runtime, tid, answer);
+          if (kind !== NATIVE.REQUEST_EXEC) return;
+          const held = followExec(runtime.tracee, tid, answer);
+          if (held) await this.#enter(pid, new Map(), held).finally(() => held.detach());
+        });
+      }
     }
     answer();
   }
 
   /** Followed or not, a forked child has its parent's patches. */
-  async leaveChildren(): Promise<void> {
-    const { tracee } = this.root.runtime;
-    const seen = new Set(tracee.isAlive ? [tracee.pid] : []);
-    for (let round = 0; round < MOST_ROUNDS; round++) {
-      const fresh = this.#family.candidates().filter((pid) => !seen.has(pid));
-      if (fresh.length === 0) return;
-      for (const pid of fresh) {
-        seen.add(pid);
-        const runtime = this.#open(pid);
-        if (runtime) await this.#orWarn(pid, () => this.#leave(runtime), "keeps inert patches");
-        runtime?.tracee.close();
-      }
-    }
-  }
-
-  close(): void {
-    this.#lastSeenAlive?.close();
-    for (const program of this.#programs) program.close();
-  }
-
-  #noteMember(runtime: Runtime): void {
-    this.#family.add(runtime.tracee.pid, runtime.addressOf("runtime_data"));
-  }
-
-  /** Undefined where the process does not have this run in it. */
-  #open(pid: number): Runtime | undefined {
-    let tracee: Tracee | undefined;
-    let found: Runtime | undefined;
-    try {
-      tracee = new Tracee(pid);
-      found = Runtime.findActive(tracee).find((runtime) => this.installer.installedIn(runtime));
-    } catch {
-      // It has ended, or is not ours to look at.
-    }
-    if (!found) tracee?.close();
-    return found;
-  }
-
-  /** What goes wrong with one process does not end the run for the others. */
-  async #orWarn(pid: number, action: () => Promise<void>, outcome = "is not followed"): Promise<void> {
-    try {
-      await action();
-    } catch (error) {
-      const hasGone = hasEnded(readStatus(liveThreadOf(pid))) || (error as TracepinError).kind === "no-process";
-      if (!hasGone) this.warn(`process ${pid} ${outcome}: ${(error as Error).message}`);
-    }
-  }
-
-  #blueprintFor(request: Omit<BlueprintRequest, "specs" | "settings" | "isLate">): Blueprint {
-    const { settings, buffer } = this.installer;
-    const blueprint = makeBlueprint({ ...request, specs: this.specs, settings, isLate: true });
-    blueprint.warnings.forEach(this.warn);
-    const largest = blueprint.probes.reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0);
-    if (!buffer.holds(largest)) throw errors.snapshotTooLargeNow();
-    return blueprint;
-  }
-
-  #openProgram(pid: number): Program {
-    const program = Program.ofProcess(liveThreadOf(pid), {
-      debugDirectories: this.installer.settings.debugDirectories,
-    });
-    this.#programs.push(program);
-    return program;
-  }
-
-  /** Only stacks need a program once its probes are placed, and a build may start thousands. */
-  #closeUnlessNeeded(program: Program): void {
-    if (this.specs.some(({ text }) => text.includes("$stack"))) return;
-    this.#programs.splice(this.#programs.indexOf(program), 1);
-    program.close();
-  }
-
-  async #enter(pid: number, held?: Thread): Promise<void> {
-    refuseOtherMachines(pid);
-    const tracee = new Tracee(pid, held);
-    try {
-      refuseByRisk(pid, this.installer.settings.force);
-      refuseIfFollowed(tracee);
-      const program = this.#openProgram(pid);
-      const blueprint = this.#blueprints.get(layoutOf(program)) ?? this.#blueprintFor({ program, isStarting: !!held });
-      if (!held) this.#blueprints.set(layoutOf(program), blueprint);
-      await clearLeftovers(tracee);
-      const resident = BorrowedResident.enter(tracee, program);
-      this.#noteMember(resident.runtime);
-      await this.installer.install(resident, blueprint);
-      if (!held && this.installer.settings.pending) await this.updateLibraries(resident.runtime);
-      if (held || blueprint.program !== program) this.#closeUnlessNeeded(program);
-    } finally {
-      tracee.close();
+  async leaveAllBut(pid: number | undefined): Promise<void> {
+    for (const runtime of this.members.all()) {
+      if (runtime.tracee.pid === pid) continue;
+      await this.members.orWarn(runtime.tracee.pid, "keeps inert patches", () => this.#leave(runtime));
     }
   }
 
   /** `tid` is the thread that has just loaded them. Without one, they may be running already. */
   async updateLibraries(runtime: Runtime, tid?: number): Promise<void> {
     const { tracee } = runtime;
-    const before = this.installer.installedIn(runtime)!;
-    const program = this.#openProgram(tracee.pid);
+    const before = this.#installer.installedIn(runtime)!;
+    const program = this.programs.open(tracee.pid);
     try {
       const modules = program.modules.filter((module) => !before.moduleKeys.has(keyOf(module)));
       if (modules.length === 0 && program.modules.length === before.moduleKeys.size) return;
-      const blueprint = this.#blueprintFor({
+      const blueprint = this.#plan({
         program,
         isStarting: tid !== undefined,
         libraries: { modules, guard: before.guard },
       });
       if (tid !== undefined) tracee.held = stopThread(tracee.pid, tid);
-      await this.installer.update(new BorrowedResident(runtime, tid === undefined), before, blueprint);
+      await this.#installer.update(new BorrowedResident(runtime, tid === undefined), before, blueprint);
     } finally {
       if (tid !== undefined) tracee.letGo();
-      this.#closeUnlessNeeded(program);
+      this.programs.closeUnless(this.#installer.needs(program), program);
+    }
+  }
+
+  #plan(request: Omit<PlanRequest, "settings" | "isLate">): Blueprint {
+    const { settings, tracepoints } = this.#installer;
+    const blueprint = tracepoints.plan({ ...request, settings, isLate: true });
+    blueprint.warnings.forEach(this.members.warn);
+    this.#installer.makeRoomFor([blueprint]);
+    return blueprint;
+  }
+
+  async #enter(pid: number, blueprints: Map<string, Blueprint>, held?: Thread): Promise<void> {
+    refuseOtherMachines(pid);
+    const tracee = new Tracee(pid, held);
+    try {
+      refuseByRisk(pid, this.#installer.settings.force);
+      refuseIfFollowed(tracee);
+      const program = this.programs.open(pid);
+      const blueprint = blueprints.get(layoutOf(program)) ?? this.#plan({ program, isStarting: !!held });
+      blueprints.set(layoutOf(program), blueprint);
+      await clearLeftovers(tracee);
+      const resident = BorrowedResident.enter(tracee, program);
+      this.members.add(resident.runtime);
+      await this.#installer.install(resident, blueprint, this.members.root);
+      if (!held && this.#installer.settings.pending) await this.updateLibraries(resident.runtime);
+      this.programs.closeUnless(this.#installer.needs(program) || (!held && blueprint.program === program), program);
+    } finally {
+      tracee.close();
     }
   }
 
@@ -206,19 +121,16 @@ export class Follower {
     const { tracee } = runtime;
     tracee.held = stopThread(tracee.pid, tid);
     answer();
-    await this.#leave(runtime).finally(() => tracee.letGo());
-    this.warn(`process ${tracee.pid} was left when it installed a seccomp filter; --force traces on under it`);
+    await this.#leave(runtime, true).finally(() => tracee.letGo());
+    this.members.warn(`process ${tracee.pid} was left when it installed a seccomp filter; --force traces on under it`);
   }
 
-  async #leave(runtime: Runtime): Promise<void> {
+  async #leave(runtime: Runtime, hasBuffer = this.#installer.settings.followForks): Promise<void> {
     const { pid } = runtime.tracee;
-    const { force, followForks } = this.installer.settings;
-    // A vfork child has its parent's memory, and is about to exec.
-    const owner = runtime.read("gate", GATE.size).readInt32LE(GATE.pid);
-    if (owner !== 0 && owner !== innerIdOf(pid)) return;
+    if (borrowsMemory(runtime)) return;
     const status = readStatus(pid);
     if (isStopped(status)) throw errors.stopped(pid);
-    if (status && !force && hasOwnFilter(status)) throw errors.seccomp(pid);
-    await this.installer.remove(new BorrowedResident(runtime), followForks);
+    if (status && !this.#installer.settings.force && hasOwnFilter(status)) throw errors.seccomp(pid);
+    await this.#installer.remove(new BorrowedResident(runtime), hasBuffer);
   }
 }

@@ -4,6 +4,7 @@
 import type { LiveAddress, Range } from "../model/address.js";
 import type { LinkedTrampolines } from "../x86/trampolines.js";
 import type { GuardLevel } from "./blueprint.js";
+import type { Tracepoints } from "./tracepoints.js";
 
 /** The trampolines and tables of one module. */
 export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "movesOut" | "exits"> {
@@ -17,10 +18,15 @@ export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "mov
 
 export interface Installation {
   readonly token: bigint;
+  /** Which of the processes that the run was given this one is, or descends from. */
+  readonly root: number;
   readonly space: number;
+  readonly tracepoints: Tracepoints;
   readonly guard: GuardLevel;
   readonly buffer: Range<LiveAddress>;
   readonly parts: readonly Part[];
+  /** Those that have been replaced, and that a thread may still be in. */
+  readonly retired: readonly Part[];
   /** The modules that have been looked at, with or without a part. */
   readonly moduleKeys: ReadonlySet<string>;
   /** All that has been mapped but the buffer, the parts of libraries that have gone included. */

@@ -2,43 +2,67 @@
 
 import { randomBytes } from "node:crypto";
 import type { Program } from "../debuginfo/program.js";
-import { MODULE, NATIVE, SETTINGS } from "../generated/layout.js";
+import { MODULE, NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
+import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { WORD } from "../model/record-layout.js";
-import { readCpuFlags } from "../system/proc.js";
+import { readCpuFlags, readStatus } from "../system/proc.js";
 import type { Surroundings } from "../x86/hit-frame.js";
 import { type Blueprint, describeProbe } from "./blueprint.js";
+import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
 import { findLoaderState, keyOf } from "./libraries.js";
 import { EntrySlots } from "./entry-slots.js";
 import { loadPart } from "./load-code.js";
 import type { Settings } from "./options.js";
-import { Patcher } from "./patcher.js";
+import { GUARD, Patcher } from "./patcher.js";
 import type { Resident } from "./resident.js";
 import type { Runtime } from "./runtime.js";
-import type { SharedBuffer } from "./shared-buffer.js";
+import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
+import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
 
 const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
-const GUARD = { none: NATIVE.GUARD_NONE, faults: NATIVE.GUARD_FAULTS, traps: NATIVE.GUARD_TRAPS };
+
+const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
+const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
+  parts.flatMap(({ code, tables, callTables }) => [code, tables, ...callTables]);
+
+/** Whoever takes the records. */
+export interface Collector {
+  /** Before it next looks at the buffer, once these can be hit. */
+  addProbes(probes: readonly ProbeDescription[]): void;
+  makeRoomFor(body: number): void;
+}
+
+/** One layout of memory. Forks share it, and each exec brings another. */
+interface Space {
+  /** The process's own, when it was armed. */
+  readonly name: string;
+  /** Newest first: those that can name its addresses. */
+  readonly programs: Program[];
+  namesAddresses: boolean;
+}
 
 export class Installer {
   readonly #installations = new Map<bigint, Installation>();
   /** Processes that share a blueprint share its probes. */
   readonly #numbered = new WeakMap<Blueprint, { firstProbe: number; space: number }>();
-  /** By space, newest first: the programs that can name the addresses in its stacks. */
-  readonly #programs: Program[][] = [];
-  readonly #slots = new EntrySlots();
+  readonly #spaces: Space[] = [];
+  readonly slots = new EntrySlots();
+  /** Calls that ended in a jump come back to these to record their returns, however long after. */
+  readonly #closers = new WeakSet<Part>();
   readonly #cpuFlags = readCpuFlags();
   #probeCount = 0;
 
-  /** `onProbes` is called just before new probes can be hit. */
+  /** `tracepoints` are those for whatever is planned from now on. */
   constructor(
     readonly buffer: SharedBuffer,
     readonly settings: Settings,
-    readonly onProbes: (probes: readonly ProbeDescription[]) => void,
+    public tracepoints: Tracepoints,
+    readonly collector: Collector,
   ) {}
 
   installedIn(runtime: Runtime): Installation | undefined {
@@ -46,38 +70,60 @@ export class Installer {
   }
 
   /** Into a process that has just been given the runtime. After a failure, `remove` takes out whatever went in. */
-  async install(resident: Resident, blueprint: Blueprint): Promise<void> {
+  async install(resident: Resident, blueprint: Blueprint, root: number): Promise<void> {
+    const { runtime } = resident;
     const start = await resident.mapBuffer(this.buffer, this.settings.followForks);
     const buffer = { start, end: advance(start, this.buffer.layout.size) };
-    const areas = [resident.runtime.range, await this.#writeSettings(resident, blueprint, start)];
-    const space = this.#numbered.get(blueprint)?.space ?? this.#programs.push([]) - 1;
-    const empty = { token: 0n, space, guard: blueprint.guard, buffer, parts: [], moduleKeys: new Set<string>(), areas };
-    await this.update(resident, empty, blueprint);
+    const areas = [runtime.range, await this.#writeSettings(resident, blueprint, start, root)];
+    const name = readStatus(runtime.tracee.pid)?.get("Name") ?? "";
+    const space =
+      this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, programs: [], namesAddresses: false }) - 1;
+    const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
+    const { tracepoints } = this;
+    await this.update(
+      resident,
+      { ...empty, root, space, tracepoints, guard: blueprint.guard, buffer, areas },
+      blueprint,
+    );
   }
 
   /** Adds the blueprint's modules, and forgets those that its program no longer has. */
   async update(resident: Resident, before: Installation, blueprint: Blueprint): Promise<void> {
-    const { space } = before;
-    const surroundings = this.#surroundingsOf(resident.runtime, before.buffer.start);
-    const known = this.#numbered.get(blueprint);
-    const firstProbe = known?.firstProbe ?? this.#probeCount;
-    const added: Part[] = [];
-    for (const plan of blueprint.modules) {
-      added.push(await loadPart(plan, { resident, blueprint, firstProbe, surroundings, slots: this.#slots }));
-    }
-
+    const added = await this.#load(resident, before, blueprint);
     const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
     const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
-    const areas = [...before.areas, ...added.flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])];
-    const after = { ...before, token: randomBytes(WORD).readBigUInt64LE() | 1n, moduleKeys, parts, areas };
-    this.#installations.set(after.token, after);
-    if (!known) {
-      this.#numbered.set(blueprint, { firstProbe, space });
-      this.#probeCount += blueprint.probes.length;
-      this.#programs[space]!.unshift(blueprint.program);
-      this.onProbes(blueprint.probes.map((probe) => describeProbe(probe, space)));
-    }
+    const areas = [...before.areas, ...areasOf(added)];
+    const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
+    this.#announce(blueprint, before.space);
     await new Patcher(resident, after).arm(added, before.token === 0n);
+  }
+
+  /** Puts the blueprint in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
+  async replace(
+    resident: Resident,
+    blueprint: Blueprint,
+    tracepoints: Tracepoints,
+    onPlaced: () => void,
+  ): Promise<void> {
+    const { runtime } = resident;
+    const { guard } = blueprint;
+    const installed = this.installedIn(runtime)!;
+    if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
+    const parts = await this.#load(resident, installed, blueprint);
+    const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
+    const areas = [...installed.areas, ...areasOf(parts)];
+    const loaded = installed.parts.filter((part) => moduleKeys.has(part.moduleKey));
+    const before = this.#remember({ ...installed, token: newToken(), parts: loaded, areas });
+    const retired = [...installed.parts, ...installed.retired];
+    const after = this.#remember({ ...before, token: newToken(), tracepoints, guard, moduleKeys, parts, retired });
+
+    const vacant = await new Patcher(resident, after).swap(before, (part) => this.#closers.has(part));
+    onPlaced();
+    this.#announce(blueprint, after.space);
+    const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
+    const occupied = retired.filter((part) => !vacant.includes(part));
+    this.#remember({ ...after, retired: occupied, areas: areas.filter((area) => !freed.has(area)) });
+    if (freed.size > 0) runtime.tracee.unmap(freed);
   }
 
   /** `hasBuffer` is false for a child that was not followed, where something else may be at the buffer's address. */
@@ -91,8 +137,49 @@ export class Installer {
   }
 
   positionsAt(space: number, address: LiveAddress): SourcePosition[] {
-    const program = this.#programs[space]?.find((candidate) => candidate.moduleAt(address));
+    const program = this.#spaces[space]?.programs.find((candidate) => candidate.moduleAt(address));
     return program?.positionsAt(address) ?? [];
+  }
+
+  nameOf(space: number): string | undefined {
+    return this.#spaces[space]?.name;
+  }
+
+  /** Whether `positionsAt` may ask it. */
+  needs(program: Program): boolean {
+    return this.#spaces.some(({ programs }) => programs.includes(program));
+  }
+
+  makeRoomFor(blueprints: readonly Blueprint[]): void {
+    this.collector.makeRoomFor(largestBodyOf(blueprints));
+  }
+
+  async #load(resident: Resident, { buffer }: Installation, blueprint: Blueprint): Promise<Part[]> {
+    const surroundings = this.#surroundingsOf(resident.runtime, buffer.start);
+    const firstProbe = this.#numbered.get(blueprint)?.firstProbe ?? this.#probeCount;
+    const parts: Part[] = [];
+    for (const plan of blueprint.modules) {
+      parts.push(await loadPart(plan, { resident, blueprint, firstProbe, surroundings, slots: this.slots }));
+      if (blueprint.probes.some(({ site }) => site.module === plan.module && site.relays)) this.#closers.add(parts.at(-1)!);
+    }
+    return parts;
+  }
+
+  /** Gives its probes the numbers that `#load` has used. */
+  #announce(blueprint: Blueprint, space: number): void {
+    if (this.#numbered.has(blueprint)) return;
+    const { program, probes } = blueprint;
+    const known = this.#spaces[space]!;
+    this.#numbered.set(blueprint, { firstProbe: this.#probeCount, space });
+    this.#probeCount += probes.length;
+    known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
+    if (known.namesAddresses && known.programs[0] !== program) known.programs.unshift(program);
+    this.collector.addProbes(probes.map((probe) => describeProbe(probe, space)));
+  }
+
+  #remember(installation: Installation): Installation {
+    this.#installations.set(installation.token, installation);
+    return installation;
   }
 
   #surroundingsOf(runtime: Runtime, bufferAddress: LiveAddress): Surroundings {
@@ -111,6 +198,7 @@ export class Installer {
     resident: Resident,
     { program, guard }: Blueprint,
     buffer: LiveAddress,
+    root: number,
   ): Promise<Range<LiveAddress>> {
     const { layout } = this.buffer;
     const table = program.modules.map(({ range, unwindIndex = 0n }) =>
@@ -121,7 +209,9 @@ export class Installer {
     resident.runtime.tracee.memory.write(start, Buffer.concat(table));
     const settings = packStruct(SETTINGS, {
       control: buffer,
-      writers: advance(buffer, layout.writers),
+      writers: advance(buffer, layout.writers + root * NATIVE.WRITER_COUNT * WRITER.size),
+      first_writer: root * NATIVE.WRITER_COUNT,
+      request: advance(buffer, layout.requests + root * CELL),
       ring: advance(buffer, layout.ring),
       blocks: advance(buffer, layout.blocks),
       ring_mask: layout.ringLength - 1,

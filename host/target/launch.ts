@@ -16,13 +16,13 @@ import { OPTION, takeExit } from "./ptrace/calls.js";
 import { runToEntry, runUntilExec } from "./ptrace/entry-point.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
 
-type Streams = Pick<Settings, "stdout" | "descriptors">;
+type Streams = Pick<Settings, "stdout" | "descriptors" | "streams">;
 
 const O_CLOEXEC = 0x80000;
 const POSIX_SPAWN_SETSIGDEF = 4;
 /** More than glibc's spawn structures and signal sets take. */
 const OPAQUE_SIZE = 512;
-const STREAM = { stdin: 0, stdout: 1, stderr: 2 };
+const STREAM = { stdin: 0, stdout: 1, stderr: 2 } as const;
 const SIGNALLED_STATUS = 128;
 const EXIT_POLL_MS = 10;
 const GRACE_BEFORE_SIGKILL_MS = 2000;
@@ -38,15 +38,17 @@ const posixSpawn = libc.func(
   "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void *environment)",
 );
 
-function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, { stdout, descriptors }: Streams): number {
+function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, given: Streams): number {
+  const { stdout, descriptors, streams } = given;
   const actions = Buffer.alloc(OPAQUE_SIZE);
   const attributes = Buffer.alloc(OPAQUE_SIZE);
   const pid = new Int32Array(1);
   initActions(actions);
-  addDup2(actions, STREAM[stdout], STREAM.stdout);
   // Node has marked its own streams close-on-exec. Duplicating a descriptor onto itself clears that.
-  for (const descriptor of [STREAM.stdin, STREAM.stderr, ...descriptors, gate])
-    addDup2(actions, descriptor, descriptor);
+  addDup2(actions, streams[STREAM.stdin], STREAM.stdin);
+  addDup2(actions, streams[STREAM[stdout]], STREAM.stdout);
+  addDup2(actions, streams[STREAM.stderr], STREAM.stderr);
+  for (const descriptor of [...descriptors, gate]) addDup2(actions, descriptor, descriptor);
   // Node ignores SIGPIPE, and the program must not inherit that.
   initAttributes(attributes);
   setDefaultSignals(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));

@@ -1,6 +1,7 @@
 import type { Writable } from "node:stream";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
+import type { TailSize } from "../trace/tail.js";
 import { errors } from "./errors.js";
 
 export const METHODS = ["auto", "jump", "trap"] as const;
@@ -19,6 +20,10 @@ export interface TraceOptions {
   readonly bufferSize?: number | undefined;
   readonly onFull?: OnFull | undefined;
   readonly maxSize?: number | undefined;
+  /** Keeps only the newest snapshots, `maxSize` or else `bufferSize` of them, and writes them when the run ends. */
+  readonly circular?: boolean | undefined;
+  /** `FUNCTION if CONDITION`: keeps only what threads record inside the calls that match. */
+  readonly within?: string | undefined;
   readonly stringSize?: number | undefined;
   readonly debugDirectories?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
@@ -44,13 +49,15 @@ export interface LaunchOptions extends TraceOptions {
   readonly stdout?: "stdout" | "stderr" | undefined;
   /** This process's descriptors that the program is to have too, besides the standard three. */
   readonly descriptors?: readonly number[] | undefined;
+  /** @internal The descriptors that stand for this process's standard streams. */
+  readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
 }
 
-type Defaulted = Exclude<keyof LaunchOptions, "output">;
+type Defaulted = Exclude<keyof LaunchOptions, "output" | "within">;
 export type Settings = { readonly [Name in Defaulted]-?: NonNullable<LaunchOptions[Name]> } & Pick<
   TraceOptions,
-  "output"
->;
+  "output" | "within"
+> & { readonly tail?: TailSize };
 
 const KB = 1024;
 const DEFAULTS: Omit<Settings, "tracepoints"> = {
@@ -59,6 +66,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   bufferSize: 64 * KB * KB,
   onFull: "drop",
   maxSize: Infinity,
+  circular: false,
   stringSize: DEFAULT_LIMITS.stringSize,
   debugDirectories: [],
   followForks: false,
@@ -71,7 +79,15 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   kill: false,
   stdout: "stdout",
   descriptors: [],
+  streams: [0, 1, 2],
 };
+
+/** The shared buffer only carries snapshots to the host, and a small one would drop them on the way to the tail. */
+function withTail(settings: Settings): Settings {
+  const { bufferSize, maxSize } = settings;
+  if (maxSize < Infinity) return { ...settings, tail: { recordBytes: Infinity, fileBytes: maxSize } };
+  return { ...settings, bufferSize: DEFAULTS.bufferSize, tail: { recordBytes: bufferSize, fileBytes: Infinity } };
+}
 
 export function settle(options: LaunchOptions): Settings {
   const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
@@ -82,12 +98,13 @@ export function settle(options: LaunchOptions): Settings {
   const isBetween = (value: number, least: number, most: number): boolean =>
     Number.isInteger(value) && value >= least && value <= most;
 
-  if (settings.tracepoints.length + settings.specs.length === 0) throw errors.noTracepoints();
+  if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined)
+    throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(settings.maxSize > 0, "--max-size", "more than zero");
   require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");
   require(isBetween(settings.stringSize, 1, 64 * KB), "--string-size", "between 1 and 64K");
   require(METHODS.includes(settings.method), "--method", `one of ${METHODS.join(", ")}`);
   require(ON_FULL_CHOICES.includes(settings.onFull), "--on-full", `one of ${ON_FULL_CHOICES.join(", ")}`);
-  return settings;
+  return settings.circular ? withTail(settings) : settings;
 }

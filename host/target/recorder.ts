@@ -4,28 +4,32 @@ import { hostname } from "node:os";
 import { NATIVE } from "../generated/layout.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import { innerIdOf, readCommand } from "../system/proc.js";
-import type { Chunk } from "../trace/chunk.js";
+import { CallFilter } from "../trace/call-filter.js";
 import type { TraceInfo } from "../trace/info.js";
 import { LiveFrames } from "../trace/live-frames.js";
-import type { Misses, StopReason } from "../trace/notes.js";
-import type { TraceOutput } from "../trace/output.js";
-import { TraceWriter, type TraceWriterOptions } from "../trace/trace-writer.js";
-import type { TracepointSpec } from "../language/tracepoint.js";
+import { type EndNote, FLUSH_NS, type Misses, type RunNote, type StopReason } from "../trace/notes.js";
+import { CircularTrace, type TraceStore } from "../trace/store.js";
+import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../trace/trace-writer.js";
 import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
+import type { Settings } from "./options.js";
 import type { SharedBuffer } from "./shared-buffer.js";
-
-/** How long a snapshot may wait in the host before it is written and shown. */
-const FLUSH_NS = 50e6;
+import type { Tracepoints } from "./tracepoints.js";
 
 export interface Recording {
-  readonly pid: number;
-  readonly specs: readonly TracepointSpec[];
+  readonly pids: readonly number[];
+  readonly tracepoints: Tracepoints;
+  readonly settings: Settings;
   readonly buffer: SharedBuffer;
-  readonly output: TraceOutput | undefined;
-  readonly maxSize: number;
+  readonly store: TraceStore;
   readonly positionsAt: TraceWriterOptions["positionsAt"];
+}
+
+function runNote({ pids, tracepoints, settings }: Recording, started: number): RunNote {
+  const [first, ...others] = pids.map((pid) => ({ pid, command: readCommand(pid) }));
+  const [texts, variables] = [tracepoints.specs.map((spec) => spec.text), settings.stateVariables];
+  return { note: "run", ...first!, others, host: hostname(), started, tracepoints: texts, variables };
 }
 
 /** Time 0 of the run is when this is made. */
@@ -33,77 +37,84 @@ export class Recorder {
   readonly #recording: Recording;
   readonly #clock = new RunClock();
   readonly #writer: TraceWriter;
+  readonly #filter: CallFilter | undefined;
   readonly #drain: Drain;
-  /** Chunks wait here until the run is armed. */
-  #early: Chunk[] | undefined = [];
+  #tracepoints: Tracepoints;
   #live: LiveFrames | undefined;
+  /** As the process counts them. */
   #misses: readonly Misses[] = [];
   #flushedAt = 0;
+  #final: TraceInfo | undefined;
 
   constructor(recording: Recording) {
-    const { pid, specs, buffer, output, maxSize, positionsAt } = recording;
-    const tracepoints = specs.map((spec) => spec.text);
-    const started = this.#clock.startedAt;
-    const run = { note: "run", pid, command: readCommand(pid), host: hostname(), started, tracepoints } as const;
-    const innerPid = innerIdOf(pid);
+    const { pids, tracepoints, settings, buffer, positionsAt } = recording;
     this.#recording = recording;
-    this.#live = output ? undefined : new LiveFrames();
-    this.#writer = new TraceWriter({ run, maxSize, positionsAt, emit: (chunk) => this.#emit(chunk) });
-    this.#drain = new Drain(buffer, this.#clock, this.#writer, (found) => (found === innerPid ? pid : found));
+    this.#tracepoints = tracepoints;
+    this.#live = settings.output === undefined ? new LiveFrames() : undefined;
+    this.#writer = new TraceWriter({
+      run: runNote(recording, this.#clock.startedAt),
+      maxSize: settings.circular ? Infinity : settings.maxSize,
+      positionsAt,
+      variables: () => buffer.state.names,
+      emit: (chunk) => this.#emit(chunk),
+    });
+    tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, index + 1));
+    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize);
+    const innerPids = pids.map(innerIdOf);
+    const outerPid = (found: number, root: number): number => (found === innerPids[root] ? pids[root]! : found);
+    this.#drain = new Drain(buffer, this.#clock, this.#filter ?? this.#writer, outerPid);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {
     this.#writer.addProbes(probes);
-    if (this.#early && this.#writer.full) throw errors.maxSizeTooSmall();
+    this.#filter?.addProbes(probes);
+  }
+
+  /** Before the first records of a larger size can be written. */
+  makeRoomFor(body: number): void {
+    this.#drain.pool.makeRoomFor(body);
+  }
+
+  /** These are the run's tracepoints from now on, and `number` is the one that is new or has changed. */
+  noteChange(tracepoints: Tracepoints, number: number): void {
+    const { text, isDisabled } = tracepoints.specs[number - 1]!;
+    this.#tracepoints = tracepoints;
+    this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled });
+  }
+
+  /** The trace has no room even for what describes the run. */
+  get isOverfull(): boolean {
+    const { store } = this.#recording;
+    return store instanceof CircularTrace ? store.tail.room < this.#writer.endNoteSize : this.#writer.full;
   }
 
   /** Why the buffer or the trace wants the run to end, if one does. Throws if the trace cannot be written. */
   get stopWanted(): StopReason | undefined {
-    const { buffer, output } = this.#recording;
-    if (output?.failure) throw output.failure;
+    const { buffer, store } = this.#recording;
+    if (store.failure) throw store.failure;
     if (this.#writer.full) return "max-size";
     const request = buffer.get("stop_request");
     return request === NATIVE.STOP_LIMIT ? "limit" : request === NATIVE.STOP_FULL ? "buffer-full" : undefined;
   }
 
-  /** The sites as they were placed, with no counts yet. */
+  /** The sites as they were placed, with no counts. */
   get description(): TraceInfo {
     return this.#writer.catalogue.info([], 0);
   }
 
-  begin(): void {
-    const early = this.#early ?? [];
-    this.#recording.output?.commit();
-    this.#early = undefined;
-    for (const chunk of early) this.#emit(chunk);
-  }
-
   batches(): AsyncIterable<Iterable<Frame>> {
     this.#live ??= new LiveFrames();
-    if (this.#writer.catalogue.end) this.#live.end();
+    if (this.#final) this.#live.end();
     return this.#live.batches(this.#writer.catalogue);
   }
 
-  /** Says how many bytes it took from the buffer. It takes none while a reader of the trace is behind. */
-  step(): number {
-    if (this.#recording.output?.isCongested || this.#live?.isCongested) return 0;
-    this.#misses = this.#readMisses();
-    const taken = this.#drain.pass();
-    const { time } = this.#drain;
-    if (time - this.#flushedAt >= FLUSH_NS) {
-      this.#writer.flush();
-      const lost = this.#misses.reduce((sum, misses) => sum + misses.lost, 0);
-      if (lost > this.#writer.catalogue.lost) this.#writer.noteMisses(time, this.#misses);
-      this.#flushedAt = time;
-    }
-    return taken;
+  /** Every snapshot until this time has been given by `batches`. */
+  get liveTime(): number {
+    return this.#live?.time ?? 0;
   }
 
-  /** When hits have ceased. Past the bound on the trace's size, hits are no longer the run's. */
-  takeRest(): void {
-    if (this.#writer.full) return;
-    this.#misses = this.#readMisses();
-    this.#drain.pass();
+  get epoch(): bigint {
+    return this.#clock.origin;
   }
 
   /** The time since the run began, in nanoseconds. */
@@ -111,25 +122,91 @@ export class Recorder {
     return this.#clock.now().nanoseconds;
   }
 
-  async end(stop: StopReason, stoppedAt: number): Promise<TraceInfo> {
-    const { output } = this.#recording;
-    try {
-      return this.#writer.end(Math.max(stoppedAt, this.#writer.lastRecordTime), stop, this.#misses);
-    } finally {
-      this.#live?.end();
-      await output?.close();
-    }
+  /** Says how many bytes it took from the buffer. It takes none while a reader of the trace is behind. */
+  step(): number {
+    if (this.#recording.store.isCongested || this.#live?.isCongested) return 0;
+    const taken = this.#pass();
+    if (this.#drain.time - this.#flushedAt >= FLUSH_NS) this.#flush();
+    return taken;
   }
 
-  #emit(chunk: Chunk): void {
-    if (this.#early) return void this.#early.push(chunk);
-    this.#recording.output?.write(chunk);
+  /** When hits have ceased. Past the bound on the trace's size, hits are no longer the run's. */
+  takeRest(): void {
+    if (!this.#writer.full) this.#pass();
+  }
+
+  /** What the trace would say if it ended now. */
+  status(): TraceInfo {
+    const writer = this.#writer;
+    return this.#final ?? writer.catalogue.infoAt(this.#recording.store.summarize(writer, this.#present()));
+  }
+
+  async save(path: string): Promise<TraceInfo> {
+    if (this.#final) throw errors.runOver();
+    return this.#writer.catalogue.infoAt(await this.#recording.store.save(path, this.#writer, this.#present()));
+  }
+
+  async end(stop: StopReason, stoppedAt: number): Promise<TraceInfo> {
+    const writer = this.#writer;
+    let end: EndNote;
+    try {
+      this.#filter?.abandonCalls();
+      end = this.#endNote(stop, stoppedAt);
+      this.#final = writer.catalogue.infoAt(end);
+      this.#live?.reach(end.time);
+    } finally {
+      this.#live?.end();
+    }
+    return (this.#final = writer.catalogue.infoAt(await this.#recording.store.finish(writer, end)));
+  }
+
+  #present(): EndNote {
+    // Probes that are just being placed may not have been described yet.
+    if (!this.#recording.buffer.get("changing")) this.step();
+    this.#filter?.flush();
+    return this.#endNote("running", this.now);
+  }
+
+  #endNote(stop: StopReason, time: number): EndNote {
+    const variables = this.#recording.buffer.state.readAll();
+    return this.#writer.endNote({ time, stop, misses: this.#allMisses(), variables });
+  }
+
+  #pass(): number {
+    this.#misses = this.#readMisses();
+    return this.#drain.pass();
+  }
+
+  #flush(): void {
+    const { time } = this.#drain;
+    this.#filter?.flush();
+    // Nobody is waiting for a tail, and it holds more in whole chunks.
+    if (this.#live || !this.#recording.settings.circular) this.#writer.flush();
+    const misses = this.#allMisses();
+    if (misses.reduce((sum, { lost }) => sum + lost, 0) > this.#writer.catalogue.lost)
+      this.#writer.note({ note: "misses", since: this.#flushedAt, time, misses });
+    this.#live?.reach(Math.min(time, this.#filter?.heldSince ?? time));
+    this.#flushedAt = time;
+  }
+
+  #emit(chunk: WrittenChunk): void {
+    this.#recording.store.write(chunk);
     if (chunk.kind === "SNAP") this.#live?.push(chunk.payload);
   }
 
+  #allMisses(): Misses[] {
+    return this.#tracepoints.specs.map((_, index) => {
+      const { lost = 0, skipped = 0, undecided = 0 } = this.#misses[index] ?? {};
+      const [overflow = 0, outside = 0] = [this.#filter?.lost, this.#filter?.outside].map((it) =>
+        it?.hitsOf(index + 1),
+      );
+      return { lost: lost + overflow, skipped: skipped + outside, undecided };
+    });
+  }
+
   #readMisses(): Misses[] {
-    const { specs, buffer } = this.#recording;
-    return specs.map(({ every = 1 }, index) => {
+    const { buffer } = this.#recording;
+    return this.#tracepoints.specs.map(({ every = 1 }, index) => {
       const passed = buffer.counter(index + 1, "passed");
       const skipped = passed - Math.ceil(passed / every);
       return { lost: buffer.counter(index + 1, "lost"), skipped, undecided: buffer.counter(index + 1, "undecided") };

@@ -25,8 +25,12 @@ export function refuseByState(pid: number): void {
     throw Number(status?.get("Threads")) > 1 ? errors.noMainThread(pid) : errors.ended(pid);
   }
   if (!status.has("VmSize")) throw errors.kernelThread(pid);
+  refuseIfUnstoppable(pid, status);
+}
+
+export function refuseIfUnstoppable(pid: number, status = readStatus(pid)): void {
   if (isStopped(status)) throw errors.stopped(pid);
-  const tracer = status.get("TracerPid") ?? "0";
+  const tracer = status?.get("TracerPid") ?? "0";
   if (tracer !== "0") throw errors.debugged(pid, tracer);
 }
 

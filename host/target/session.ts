@@ -1,15 +1,21 @@
+import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
 import type { Frame } from "../model/frame.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import { type Snapshot, snapshotOf } from "../values/snapshot.js";
+import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
 import { LaunchedProgram } from "./launch.js";
 import { type LaunchOptions, settle, type TraceOptions } from "./options.js";
-import { parseTracepoints, Run } from "./run.js";
+import { Run } from "./run.js";
 import type { StateVariables } from "./state-variables.js";
+import { Tracepoints } from "./tracepoints.js";
 
 /** A run whose tracepoints are armed. */
 export interface Session {
+  /** The first of `pids`. */
   readonly pid: number;
+  /** The processes that were given. */
+  readonly pids: readonly number[];
   /** The sites of each tracepoint, in the order that they were given. */
   readonly sites: readonly (readonly SiteInfo[])[];
   /** What could not be done as asked, in words. More may be added as the run goes on. */
@@ -23,10 +29,28 @@ export interface Session {
   snapshots(): AsyncIterable<Snapshot>;
   /** Ends the run, if it has not ended. */
   stop(): Promise<TraceInfo>;
-  /** @internal */
+  /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
   batches(): AsyncIterable<Iterable<Frame>>;
+  /** @internal Every snapshot until this time of the run has been given by `batches`. */
+  readonly time: number;
+  /** @internal The monotonic clock at the run's time 0, in nanoseconds. */
+  readonly epoch: bigint;
   /** @internal */
   readonly state: StateVariables;
+  /** @internal What the trace would say if it ended now. */
+  status(): TraceInfo;
+  /** @internal The name that the process of a probe's space had when it was armed. */
+  nameOf(space: number): string | undefined;
+  /** @internal Whether it is one of `pids`, or a descendant that is followed. */
+  traces(pid: number): boolean;
+  /** @internal Gives its number, once it is armed. If this or one of the next two rejects, the run is as it was. */
+  add(tracepoint: string | TracepointSpec): Promise<number>;
+  /** @internal */
+  enable(number: number): Promise<void>;
+  /** @internal */
+  disable(number: number): Promise<void>;
+  /** @internal Writes the trace so far to a file, and goes on. */
+  save(path: string): Promise<TraceInfo>;
 }
 
 export interface LaunchedSession extends Session {
@@ -35,30 +59,56 @@ export interface LaunchedSession extends Session {
 }
 
 function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
-  const { pid, warnings, recorder } = run;
+  const { warnings, recorder, installer } = run;
+  const { state } = installer.buffer;
+  const pids = run.targets.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
   async function* snapshotsIn(batches: AsyncIterable<Iterable<Frame>>): AsyncGenerator<Snapshot> {
     for await (const batch of batches) for (const frame of batch) yield snapshotOf(frame);
     await finished;
   }
+  const setEnabled = async (number: number, isEnabled: boolean): Promise<void> =>
+    void (await run.change((present) => ({ tracepoints: present.enabling(number, isEnabled), number })));
+  const add = (tracepoint: string | TracepointSpec): Promise<number> =>
+    run.change((present) => {
+      const spec = typeof tracepoint === "string" ? parseTracepoint(tracepoint) : tracepoint;
+      return { tracepoints: present.adding(spec, state.names), number: present.specs.length + 1 };
+    });
   return {
-    pid,
+    pid: pids[0]!,
+    pids,
     sites: recorder.description.tracepoints.map((tracepoint) => tracepoint.sites),
     warnings,
     finished,
     snapshots: () => snapshotsIn(recorder.batches()),
     batches: () => recorder.batches(),
-    state: run.state,
+    get time() {
+      return recorder.liveTime;
+    },
+    epoch: recorder.epoch,
+    state,
+    status: () => recorder.status(),
+    nameOf: (space) => installer.nameOf(space),
+    traces: (pid) => run.traces(pid),
+    add,
+    enable: (number) => setEnabled(number, true),
+    disable: (number) => setEnabled(number, false),
+    save: (path) => run.save(path),
     stop: () => (run.interrupt(), finished),
   };
 }
 
-/** Traces a running process, given by its id or its name. If this rejects, the process is as it was. */
-export async function attach(target: number | string, options: TraceOptions): Promise<Session> {
+/** Traces running processes, one or several, each given by its id or its name. If this rejects, they are as they were. */
+export async function attach(
+  target: number | string | readonly (number | string)[],
+  options: TraceOptions,
+): Promise<Session> {
   const settings = settle(options);
-  const specs = parseTracepoints(settings);
-  const run = new Run(findProcess(target), specs, settings);
+  const tracepoints = Tracepoints.of(settings);
+  const targets = Array.from(new Set([target].flat().map(findProcess)), (pid) => ({ pid }));
+  if (targets.length === 0) throw errors.noTarget();
+  const run = new Run(targets, tracepoints, settings);
   await run.arm();
   return sessionOf(run, run.record());
 }
@@ -66,7 +116,7 @@ export async function attach(target: number | string, options: TraceOptions): Pr
 /** Starts a program on this process's streams, and traces it from its entry point. If this rejects, it never got there. */
 export async function launch(command: readonly (string | Buffer)[], options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
-  parseTracepoints(settings);
+  Tracepoints.of(settings);
   const program = new LaunchedProgram(command, settings);
   return traceLaunched(program, options).catch((error: unknown) => {
     program.discard();
@@ -77,9 +127,12 @@ export async function launch(command: readonly (string | Buffer)[], options: Lau
 /** @internal For a program that is still held at its entry point, as it is again if this rejects. */
 export async function traceLaunched(program: LaunchedProgram, options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
-  const run = new Run(program.pid, parseTracepoints(settings), settings, program.mainThread);
+  const tracepoints = Tracepoints.of(settings);
+  // The agent's start would make the first calls of malloc and pthread_create, and their system calls, for the program.
+  const agent = settings.agent && !tracepoints.specs.some(({ location }) => location.kind === "syscall");
+  const run = new Run([{ pid: program.pid, held: program.mainThread }], tracepoints, { ...settings, agent });
   await run.arm();
   const finished = run.record().finally(() => (settings.kill ? program.end() : undefined));
   const exitStatus = (): Promise<number> => finished.catch(() => undefined).then(() => program.exitStatus());
-  return { ...sessionOf(run, finished), exitStatus };
+  return Object.assign(sessionOf(run, finished), { exitStatus });
 }

@@ -11,10 +11,8 @@ import { MAX_STATE_VARIABLES, StateVariables } from "./state-variables.js";
 
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
 const USUAL_BLOCK_SIZE = 8192;
-/** For where a library or a program that comes later may have larger snapshots. */
-const ROOMY_BLOCK_SIZE = 32768;
 const PREFERRED_BLOCK_COUNT = 16;
-const FEWEST_BLOCKS = 2;
+export const FEWEST_BLOCKS = 2;
 const LARGE_RECORDS_A_BLOCK = 4;
 const CACHE_LINE = 64;
 export const BUFFER_PATH = "/memfd:tracepin";
@@ -40,11 +38,14 @@ const unlockMutex = libc.func("int pthread_mutex_unlock(void *mutex)");
 /** Offsets and sizes in bytes. The control structure is at 0. */
 export interface BufferLayout {
   readonly writers: number;
+  readonly writerCount: number;
   readonly counters: number;
+  readonly requests: number;
   readonly stateVariables: number;
   readonly ring: number;
   readonly ringLength: number;
   readonly blocks: number;
+  /** These two are of the smallest blocks. Larger ones are made by joining them. */
   readonly blockSize: number;
   readonly blockCount: number;
   readonly size: number;
@@ -54,25 +55,37 @@ export interface BufferNeeds {
   /** For the blocks. */
   readonly bytes: number;
   readonly largestBody: number;
-  readonly moreMayCome: boolean;
   readonly tracepoints: number;
+  /** The processes that the run was given. They may be in different pid namespaces, where thread ids repeat. */
+  readonly roots: number;
 }
 
-export function layOutBuffer({ bytes, largestBody, moreMayCome, tracepoints }: BufferNeeds): BufferLayout {
-  const smallest = roundUp(BLOCK.size + RECORD.size + largestBody, CACHE_LINE);
-  const wanted = Math.max(moreMayCome ? ROOMY_BLOCK_SIZE : USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
-  const blockSize = Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
+export function smallestBlockFor(body: number): number {
+  return roundUp(BLOCK.size + RECORD.size + body, CACHE_LINE);
+}
+
+/** `bytes` is for all the blocks. */
+export function blockSizeFor(body: number, bytes: number): number {
+  const smallest = smallestBlockFor(body);
+  const wanted = Math.max(USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
+  return Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
+}
+
+export function layOutBuffer({ bytes, largestBody, tracepoints, roots }: BufferNeeds): BufferLayout {
+  const blockSize = blockSizeFor(largestBody, bytes);
   const blockCount = Math.floor(bytes / blockSize);
-  if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallest);
+  if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
 
   const ringLength = 2 ** Math.ceil(Math.log2(blockCount));
-  const writers = CONTROL.size;
-  const counters = writers + NATIVE.WRITER_COUNT * WRITER.size;
-  const state = counters + tracepoints * COUNTERS.size;
-  const ring = state + MAX_STATE_VARIABLES * WORD;
+  const [writers, writerCount] = [CONTROL.size, roots * NATIVE.WRITER_COUNT];
+  const counters = writers + writerCount * WRITER.size;
+  const stateVariables = counters + tracepoints * COUNTERS.size;
+  const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
+  const ring = requests + roots * CELL;
   const blocks = roundUp(ring + ringLength * CELL, PAGE_SIZE);
   const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  return { writers, counters, stateVariables: state, ring, ringLength, blocks, blockSize, blockCount, size };
+  const places = { writers, counters, stateVariables, requests, ring, blocks };
+  return { ...places, writerCount, ringLength, blockSize, blockCount, size };
 }
 
 /** For where no agent has made the buffer's file. */
@@ -114,8 +127,17 @@ export class SharedBuffer {
     Atomics.store(this.cells, CONTROL[field] / CELL, value);
   }
 
-  holds(body: number): boolean {
-    return BLOCK.size + RECORD.size + body <= this.layout.blockSize;
+  swapIf(field: Exclude<keyof typeof CONTROL, "size">, expected: number, value: number): boolean {
+    return Atomics.compareExchange(this.cells, CONTROL[field] / CELL, expected, value) === expected;
+  }
+
+  /** Zero where none of that root's threads is waiting for the host. */
+  requestOf(root: number): number {
+    return Atomics.load(this.cells, this.layout.requests / CELL + root);
+  }
+
+  answer(root: number): void {
+    Atomics.store(this.cells, this.layout.requests / CELL + root, 0);
   }
 
   /** The offset of a tracepoint's counters. */

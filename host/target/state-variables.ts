@@ -28,6 +28,15 @@ export class StateVariables {
     Atomics.store(this.#values, this.#indexOf(name), value);
   }
 
+  /** Those that have been used so far. */
+  get names(): Iterable<string> {
+    return this.#indexes.keys();
+  }
+
+  readAll(): Map<string, bigint> {
+    return new Map(Array.from(this.names, (name) => [name, this.get(name)]));
+  }
+
   /** Before the buffer is unmapped. */
   detach(): void {
     this.#values = this.#values.slice();

@@ -1,5 +1,5 @@
 import { SYSCALL } from "../generated/layout.js";
-import { contains, liveAddress, type LiveAddress } from "../model/address.js";
+import { contains, liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { ARGUMENT_REGISTERS } from "../model/registers.js";
 import { describeErrno, hasCode } from "../system/errno.js";
 import { libc } from "../system/libc.js";
@@ -94,6 +94,12 @@ export class Tracee {
     } finally {
       if (thread !== this.held) thread.detach();
     }
+  }
+
+  unmap(areas: Iterable<Range<LiveAddress>>): void {
+    this.borrowThread((caller) => {
+      for (const { start, end } of areas) caller.systemCall("munmap", start, end - start);
+    });
   }
 
   callerOn(thread: Thread): Caller {

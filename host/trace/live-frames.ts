@@ -6,7 +6,10 @@ const MOST_UNREAD = 1 << 20;
 
 /** Hands the chunks of a trace that is being written to one reader, still packed until it comes to them. */
 export class LiveFrames {
-  readonly #payloads: Buffer[] = [];
+  /** Every snapshot until this time has been handed over. */
+  time = 0;
+  /** Chunks, and the times that they reach to. */
+  readonly #queue: (Buffer | number)[] = [];
   #unread = 0;
   #state: "open" | "ended" | "abandoned" = "open";
   #wake: (() => void) | undefined;
@@ -17,8 +20,16 @@ export class LiveFrames {
 
   push(payload: Buffer): void {
     if (this.#state !== "open") return;
-    this.#payloads.push(payload);
+    this.#queue.push(payload);
     this.#unread += payload.length;
+    this.#wake?.();
+  }
+
+  /** No snapshot before `time` is still to come. The reader learns of it by an empty batch. */
+  reach(time: number): void {
+    if (this.#state !== "open") return;
+    if (typeof this.#queue.at(-1) === "number") this.#queue.pop();
+    this.#queue.push(time);
     this.#wake?.();
   }
 
@@ -30,18 +41,21 @@ export class LiveFrames {
   /** A chunk at a time, since a promise for each frame would cost more than the frame. */
   async *batches(catalogue: Catalogue): AsyncGenerator<Iterable<Frame>> {
     try {
-      while (this.#payloads.length > 0 || this.#state === "open") {
-        const payload = this.#payloads.shift();
-        if (!payload) {
+      while (this.#queue.length > 0 || this.#state === "open") {
+        const next = this.#queue.shift();
+        if (next === undefined) {
           await new Promise<void>((resolve) => (this.#wake = resolve));
-          continue;
+        } else if (typeof next === "number") {
+          this.time = next;
+          yield [];
+        } else {
+          yield catalogue.framesIn(next);
+          this.#unread -= next.length;
         }
-        yield catalogue.framesIn(payload);
-        this.#unread -= payload.length;
       }
     } finally {
       this.#state = "abandoned";
-      this.#payloads.length = 0;
+      this.#queue.length = 0;
       this.#unread = 0;
     }
   }

@@ -1,19 +1,22 @@
 import { randomBytes } from "node:crypto";
-import { closeSync, createWriteStream, openSync, realpathSync, renameSync, rmSync, statSync, writeSync } from "node:fs";
+import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, writeSync } from "node:fs";
+import { realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import type { TracepinError } from "../model/error.js";
-import { type Chunk, frameChunk, preamble } from "./chunk.js";
+import { type Chunk, frameChunk, preamble, PREAMBLE_SIZE } from "./chunk.js";
 import { unwritableFile } from "./errors.js";
 
 /** A trace holds a program's memory. */
 const PRIVATE = 0o600;
 /** This much may wait in memory for a slow disk, before the shared buffer is left to fill instead. */
 const MOST_UNWRITTEN = 16 << 20;
+const MOST_READ_AT_ONCE = 1 << 20;
 
 interface NewFile {
   readonly draft: string;
   readonly path: string;
   readonly replaces: boolean;
+  readonly descriptor: number;
 }
 
 /** Where a trace's chunks go. A file takes its name only at `commit`, so a run that fails to start displaces nothing. */
@@ -25,6 +28,7 @@ export class TraceOutput {
   readonly #file: NewFile | undefined;
   readonly #ownsStream: boolean;
   #written = Promise.resolve();
+  #size = PREAMBLE_SIZE;
 
   /** Writing the preamble at once shows up a full disk before the process is touched. */
   constructor(destination: string | Writable) {
@@ -40,6 +44,16 @@ export class TraceOutput {
 
   get isCongested(): boolean {
     return !this.failure && this.#stream.writableLength > MOST_UNWRITTEN;
+  }
+
+  /** It is a regular file, and so can be read back. */
+  get isFile(): boolean {
+    return this.#file !== undefined;
+  }
+
+  isAt(path: string): boolean {
+    const [own, other] = [this.#file && fstatSync(this.#file.descriptor), statSync(path, { throwIfNoEntry: false })];
+    return own !== undefined && own.ino === other?.ino && own.dev === other.dev;
   }
 
   commit(): void {
@@ -58,6 +72,25 @@ export class TraceOutput {
     this.#put(frameChunk(chunk));
   }
 
+  /** Writes as fast as they are taken. */
+  async writeAll(pieces: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<void> {
+    for await (const bytes of pieces) {
+      this.#put(bytes);
+      if (this.isCongested) await this.#written;
+    }
+    await this.#written;
+    if (this.failure) throw this.failure;
+  }
+
+  /** The bytes of the chunks that a file has been given until now. */
+  readBack(): AsyncIterable<Buffer> {
+    const [written, end, fd] = [this.#written, this.#size - 1, this.#file!.descriptor];
+    return (async function* (): AsyncGenerator<Buffer> {
+      await written;
+      yield* createReadStream(`/proc/self/fd/${fd}`, { start: PREAMBLE_SIZE, end, highWaterMark: MOST_READ_AT_ONCE });
+    })();
+  }
+
   async close(): Promise<void> {
     await this.#written;
     if (this.#ownsStream) this.#stream.destroy();
@@ -66,6 +99,7 @@ export class TraceOutput {
 
   #put(bytes: Buffer): void {
     if (this.failure) return;
+    this.#size += bytes.length;
     this.#written = new Promise((resolve) => {
       this.#stream.write(bytes, (error) => resolve(error ? this.#fail(error) : undefined));
     });
@@ -77,7 +111,7 @@ export class TraceOutput {
 }
 
 function openFile(name: string): { stream: Writable; file: NewFile | undefined } {
-  let file: NewFile | undefined;
+  let file: Omit<NewFile, "descriptor"> | undefined;
   let descriptor: number | undefined;
   try {
     const existing = statSync(name, { throwIfNoEntry: false });
@@ -87,7 +121,7 @@ function openFile(name: string): { stream: Writable; file: NewFile | undefined }
     }
     descriptor = file ? openSync(file.draft, "wx", PRIVATE) : openSync(name, "w");
     writeSync(descriptor, preamble());
-    return { stream: createWriteStream(name, { fd: descriptor }), file };
+    return { stream: createWriteStream(name, { fd: descriptor }), file: file && { ...file, descriptor } };
   } catch (error) {
     if (descriptor !== undefined) closeSync(descriptor);
     if (descriptor !== undefined && file) rmSync(file.draft);

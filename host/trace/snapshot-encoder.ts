@@ -4,6 +4,7 @@ import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, RECORD } from "../genera
 import { MAX_SNAPSHOT_BYTES, type RecordLayout, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE, writeSummary } from "./snapshot-chunk.js";
+import type { ProbeCounts } from "./tally.js";
 
 /** The records of one thread from `position` to `end`, in bytes. Packing moves `position` on. */
 export interface Cursor {
@@ -24,9 +25,19 @@ export interface Records {
 export interface PackingEvents {
   /** It must take the chunk. */
   onFull(): void;
-  onNewStack(probe: number, body: Buffer): void;
+  /** Needed where a probe has a stack. */
+  onNewStack?(probe: number, body: Buffer): void;
 }
 
+export interface PackedSnapshots {
+  readonly payload: Buffer;
+  /** For the probes that it holds. */
+  readonly counts: ProbeCounts;
+  /** What its records took in the shared buffer. */
+  readonly recordBytes: number;
+}
+
+export const CHUNK_SIZE = 256 * 1024;
 const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 1);
 const QUEUE_ENTRY_SIZE = 2 * WORD;
 
@@ -85,8 +96,8 @@ export class SnapshotEncoder {
     }
   }
 
-  /** Ends the chunk, and starts an empty one. `counts` is by probe, for those that it holds. */
-  take(firstFrame: number): { payload: Buffer; counts: Map<number, number> } {
+  /** Ends the chunk, and starts an empty one. */
+  take(firstFrame: number): PackedSnapshots {
     const counts = new Map<number, number>();
     for (let at: number = PROBE_SHAPE.count; at < this.#shapes.length; at += PROBE_SHAPE.size) {
       const count = this.#shapes.readUInt32LE(at);
@@ -100,7 +111,7 @@ export class SnapshotEncoder {
     const firstTime = Number(this.#packer.readBigUInt64LE(PACKER.first_time));
     writeSummary(payload, { firstFrame, count, firstTime, lastTime: this.lastTime });
     this.#packer.writeUInt32LE(0, PACKER.chunk_bytes);
-    return { payload, counts };
+    return { payload, counts, recordBytes: this.#packer.readUInt32LE(PACKER.record_bytes) };
   }
 
   /** Gives the table of cursors, in memory that does not move. */
@@ -123,7 +134,7 @@ export class SnapshotEncoder {
 
   #showLastRecord(source: Buffer, events: PackingEvents): void {
     const record = source.subarray(this.#packer.readUInt32LE(PACKER.last_record));
-    events.onNewStack(
+    events.onNewStack?.(
       record.readUInt32LE(RECORD.probe),
       record.subarray(RECORD.size, record.readUInt32LE(RECORD.length)),
     );

@@ -6,27 +6,35 @@ import { instructionOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue } from "./catalogue.js";
-import { type Chunk, CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
-import type { TraceInfo } from "./info.js";
-import { encodeNote, type Misses, type Note, type RunNote, type StopReason } from "./notes.js";
-import { type Records, SnapshotEncoder } from "./snapshot-encoder.js";
+import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
+import { encodeNote, type EndNote, type Note, type RunNote } from "./notes.js";
+import { CHUNK_SIZE, type PackedSnapshots, type Records, SnapshotEncoder } from "./snapshot-encoder.js";
+import { Tally } from "./tally.js";
 
-const CHUNK_SIZE = 256 * 1024;
 const MIN_CHUNK_SIZE = 256;
 /** Under a bound on the trace's size, chunks shrink so that the trace comes this close to it. */
 const CHUNKS_IN_A_BOUNDED_TRACE = 64;
 /** Upper bounds on the last note, for which room is kept. */
-const END_NOTE_BYTES = { fixed: 192, tracepoint: 48 };
+const END_NOTE_BYTES = { fixed: 224, tracepoint: 64, variable: 16 };
+
+export type WrittenChunk =
+  | { readonly kind: "NOTE"; readonly payload: Buffer; readonly note: Note }
+  | ({ readonly kind: "SNAP" } & PackedSnapshots);
+
+/** What only the run knows of a trace's end. */
+export type Ending = Pick<EndNote, "time" | "stop" | "misses" | "variables">;
 
 export interface TraceWriterOptions {
   readonly run: RunNote;
   readonly maxSize: number;
   /** Names the addresses in stacks. */
   readonly positionsAt: (space: number, address: LiveAddress) => readonly SourcePosition[];
-  readonly emit: (chunk: Chunk) => void;
+  /** The names of the state variables so far. */
+  readonly variables: () => Iterable<string>;
+  readonly emit: (chunk: WrittenChunk) => void;
 }
 
-/** Turns records into the chunks of a trace. */
+/** Turns records into the chunks of a trace, all but its last note. */
 export class TraceWriter {
   readonly catalogue: Catalogue;
   /** The next chunk would have passed `maxSize`. Nothing more is written but the end. */
@@ -34,19 +42,18 @@ export class TraceWriter {
 
   readonly #options: TraceWriterOptions;
   readonly #encoder: SnapshotEncoder;
-  readonly #frames: number[];
+  readonly #tally: Tally;
   /** By space: the addresses that the next chunk is the first to need. */
   readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
-  #frameCount = 0;
   #room: number;
 
   constructor(options: TraceWriterOptions) {
     const { run, maxSize } = options;
     this.#options = options;
-    this.#frames = run.tracepoints.map(() => 0);
-    this.#room = maxSize - PREAMBLE_SIZE - END_NOTE_BYTES.fixed - END_NOTE_BYTES.tracepoint * run.tracepoints.length;
+    this.#room = maxSize - PREAMBLE_SIZE;
     const chunkSize = Math.min(CHUNK_SIZE, Math.max(MIN_CHUNK_SIZE, Math.floor(maxSize / CHUNKS_IN_A_BOUNDED_TRACE)));
     this.catalogue = new Catalogue(run);
+    this.#tally = new Tally(this.catalogue.probes);
     this.#note(run);
     this.#encoder = new SnapshotEncoder(chunkSize);
   }
@@ -56,12 +63,14 @@ export class TraceWriter {
     this.#encoder.addProbes(
       probes.map(({ collection }) => ({ ...layOut(collection.fields), hasStack: holdsCodeAddresses(collection) })),
     );
-    // Their records come even if there is no room left to describe them.
-    if (probes.length > 0 && !this.#noteIfRoom(note)) this.catalogue.absorb(note);
+    if (probes.length > 0) this.note(note);
   }
 
-  get lastRecordTime(): number {
-    return this.#encoder.lastTime;
+  /** The catalogue takes it even if the trace has no room left, since records that need it may still come. */
+  note(note: Note): void {
+    const payload = encodeNote(note);
+    if (this.#hasRoomFor(payload)) this.#note(note, payload);
+    else this.catalogue.absorb(note);
   }
 
   /** False where it came to a record that makes no sense. */
@@ -74,25 +83,32 @@ export class TraceWriter {
 
   flush(): void {
     if (this.#encoder.isEmpty) return;
-    for (const [space, positions] of this.#named) this.#noteIfRoom({ note: "positions", space, positions });
+    for (const [space, positions] of this.#named) this.note({ note: "positions", space, positions });
     this.#named.clear();
-    const { payload, counts } = this.#encoder.take(this.#frameCount);
-    if (!this.#hasRoomFor(payload)) return;
-    this.#emit({ kind: "SNAP", payload });
-    for (const [probe, count] of counts) {
-      this.#frames[this.catalogue.probes[probe]!.tracepoint - 1]! += count;
-      this.#frameCount += count;
-    }
+    const packed = this.#encoder.take(this.#tally.total);
+    if (!this.#hasRoomFor(packed.payload)) return;
+    this.#emit({ kind: "SNAP", ...packed });
+    this.#tally.addAll(packed.counts);
   }
 
-  noteMisses(time: number, misses: readonly Misses[]): void {
-    this.#noteIfRoom({ note: "misses", time, misses });
-  }
-
-  end(time: number, stop: StopReason, misses: readonly Misses[]): TraceInfo {
+  /** Flushes, and gives the note that would end the trace here. */
+  endNote({ time, stop, misses, variables }: Ending): EndNote {
     this.flush();
-    this.#note({ note: "end", time, stop: this.full ? "max-size" : stop, misses, frames: this.#frames });
-    return this.catalogue.info(this.#frames, time);
+    return {
+      note: "end",
+      time: Math.max(time, this.#encoder.lastTime),
+      stop: this.full ? "max-size" : stop,
+      misses,
+      ...this.#tally.lists(this.catalogue.run.tracepoints.length),
+      variables,
+    };
+  }
+
+  /** An upper bound on the size of that note's chunk. */
+  get endNoteSize(): number {
+    const { fixed, tracepoint, variable } = END_NOTE_BYTES;
+    const variables = Array.from(this.#options.variables(), (name) => variable + name.length);
+    return variables.reduce((sum, size) => sum + size, fixed + tracepoint * this.catalogue.run.tracepoints.length);
   }
 
   #noticeCallers(probe: number, body: Buffer): void {
@@ -111,22 +127,16 @@ export class TraceWriter {
   }
 
   #hasRoomFor(payload: Buffer): boolean {
-    this.full ||= CHUNK_HEADER_SIZE + payload.length > this.#room;
-    return !this.full;
-  }
-
-  #noteIfRoom(note: Note): boolean {
-    const payload = encodeNote(note);
-    if (this.#hasRoomFor(payload)) this.#note(note, payload);
+    this.full ||= CHUNK_HEADER_SIZE + payload.length + this.endNoteSize > this.#room;
     return !this.full;
   }
 
   #note(note: Note, payload = encodeNote(note)): void {
     this.catalogue.absorb(note);
-    this.#emit({ kind: "NOTE", payload });
+    this.#emit({ kind: "NOTE", payload, note });
   }
 
-  #emit(chunk: Chunk): void {
+  #emit(chunk: WrittenChunk): void {
     this.#room -= CHUNK_HEADER_SIZE + chunk.payload.length;
     this.#options.emit(chunk);
   }

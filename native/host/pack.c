@@ -104,7 +104,7 @@ static enum pack_result pack_one(struct packer *packer, const uint8_t *source, s
     uint64_t time = time_of(packer, record->ticks, rate);
     if (packer->chunk_bytes == 0) {
         packer->chunk++;
-        packer->stream_count = packer->history_used = 0;
+        packer->stream_count = packer->history_used = packer->record_bytes = 0;
         packer->first_time = packer->last_time = time;
     }
     uint8_t *out =
@@ -125,6 +125,7 @@ static enum pack_result pack_one(struct packer *packer, const uint8_t *source, s
     }
     shape->count++;
     packer->chunk_bytes = out - chunk;
+    packer->record_bytes += length;
     packer->last_time = time;
     packer->last_record = cursor->position;
     cursor->position += length;

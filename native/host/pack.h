@@ -61,6 +61,8 @@ struct packer {
     uint32_t chunk_size;
     // Of the chunk so far. The host sets this to zero to start another.
     uint32_t chunk_bytes;
+    // What the chunk's records took before they were packed.
+    uint32_t record_bytes;
     // Where the last record packed is in the source.
     uint32_t last_record;
 

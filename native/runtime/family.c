@@ -36,11 +36,10 @@ static bool is_traced(void)
 
 static void ask_host(enum request kind)
 {
-    struct control *control = settings.control;
     uint32_t request = kind * REQUEST_UNIT + kernel_tid();
-    while (run_goes_on() && !SWAP_IF(control->request, 0, request))
+    while (run_goes_on() && !SWAP_IF(*settings.request, 0, request))
         nap(WAIT_STEP);
-    while (run_goes_on() && LOAD(control->request) == request)
+    while (run_goes_on() && LOAD(*settings.request) == request)
         nap(WAIT_STEP);
 }
 
@@ -77,6 +76,8 @@ void before_system_call(uint64_t first, uint64_t second, uint64_t third, int num
 {
     if (is_vfork(number, first)) {
         owning_process();
+        while (settings.follows_forks && is_traced() && run_goes_on() && LOAD(settings.control->changing))
+            nap(WAIT_STEP);
         doubt_writer();
     } else if (number == __NR_execve || number == __NR_execveat) {
         if (settings.follows_forks && is_traced())

@@ -31,7 +31,7 @@ struct change {
 #define FOR_EACH_PATCH(change)                                                                                         \
     for (struct part *part = settings.parts; part; part = part->next)                                                  \
         for (struct patch *patch = part->journal; patch < part->journal + part->journal_length; patch++)               \
-            if ((patch->flags & (change).mask) == (change).flags)
+            if (!part->is_retired && (patch->flags & (change).mask) == (change).flags)
 
 // On return, every other thread sees the code that this one has stored.
 static void synchronize_threads(void)
@@ -78,7 +78,7 @@ static void reopen_heads(struct change change)
     for (struct part *part = settings.parts; part; part = part->next) {
         for (struct patch *patch = part->journal + part->journal_length; patch-- > part->journal;) {
             const uint8_t *old_bytes = change.direction == PLACE ? patch->original : patch->replacement;
-            if ((patch->flags & change.mask) == change.flags && patch->length >= HEAD_SIZE)
+            if (!part->is_retired && (patch->flags & change.mask) == change.flags && patch->length >= HEAD_SIZE)
                 *(volatile head *)patch->address = *(const head *)old_bytes;
         }
     }
@@ -139,6 +139,8 @@ static long apply(struct change change)
 
 static long place_patches(void)
 {
+    // A forked child inherits this, and opens its gate itself if it is fit to join the run.
+    static bool has_begun;
     struct change all = {PLACE, PATCH_IN_PLACE, 0, true};
     FOR_EACH_PATCH(all)
     {
@@ -146,17 +148,18 @@ static long place_patches(void)
             return -ESTALE;
     }
     guard_install();
-    if (!gate.was_opened) {
+    if (!has_begun) {
+        has_begun = true;
         STORE(gate.writers, settings.writers);
         STORE(gate.was_opened, true);
     }
     long error = apply(all);
     for (struct part *part = settings.parts; part && !error; part = part->next)
-        set_semaphores(part, true);
+        set_semaphores(part, !part->is_retired);
     return error;
 }
 
-static long undo_patches(uint8_t required_flags, bool needs_host)
+static long lift_patches(uint8_t required_flags, bool needs_host)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
     for (struct part *part = settings.parts; part; part = part->next) {
@@ -164,8 +167,6 @@ static long undo_patches(uint8_t required_flags, bool needs_host)
         if (part->semaphores_raised && holds(part->journal, part->journal->replacement))
             set_semaphores(part, false);
     }
-    STORE(gate.was_opened, true);
-    STORE(gate.writers, NULL);
     FOR_EACH_PATCH(placed)
     {
         if (!holds(patch, patch->replacement))
@@ -174,11 +175,20 @@ static long undo_patches(uint8_t required_flags, bool needs_host)
     return apply(placed);
 }
 
+static long undo_patches(uint8_t required_flags, bool needs_host)
+{
+    STORE(gate.was_opened, true);
+    STORE(gate.writers, NULL);
+    return lift_patches(required_flags, needs_host);
+}
+
 // Gives an error number, or zero.
 long obey(uint32_t command)
 {
     if (command == COMMAND_PATCH)
         return -place_patches();
+    if (command == COMMAND_LIFT)
+        return -lift_patches(0, true);
     if (command == COMMAND_UNPATCH_LEANING)
         return -undo_patches(PATCH_LEANS, false);
     if (command == COMMAND_UNPATCH)

@@ -5,7 +5,8 @@
 
 #define OWN_CACHE_LINE __attribute__((aligned(64)))
 
-// ---- The shared buffer: control, writers, counters, the ring of free blocks, and the blocks.
+// ---- The shared buffer: control, writers, counters, requests, the ring of free blocks, and the blocks.
+// Each process that a run is given has writers and a request of its own, which its descendants share.
 
 enum stop_request {
     STOP_NONE,
@@ -16,6 +17,8 @@ enum stop_request {
 enum command {
     COMMAND_NONE,
     COMMAND_PATCH,
+    // Undoes the patches, and leaves the gate open for others.
+    COMMAND_LIFT,
     COMMAND_UNPATCH_LEANING,
     COMMAND_UNPATCH,
     COMMAND_UNGUARD,
@@ -41,8 +44,8 @@ struct control {
     // The host sets this, and the agent clears it when `result` is ready.
     uint32_t command;
     int32_t result;
-    // A thread that waits for the host: its id, plus its request times REQUEST_UNIT. The host clears it.
-    uint32_t request;
+    // The host is about to hold every thread, so none should start a followed vfork.
+    uint32_t changing;
     // The run is ending, so no thread waits and no child joins in.
     uint32_t ended;
     // Children that should have joined in, and could not.
@@ -84,7 +87,7 @@ struct counters {
     uint64_t undecided;
 } OWN_CACHE_LINE;
 
-// The host clears this before it gives a block out. Records follow it.
+// The host resets this before it gives a block out. Records follow it.
 struct block {
     // Stored after the rest, and after that writer points into the block.
     uint32_t tid;
@@ -92,6 +95,8 @@ struct block {
     // In bytes, this header included. Zero until the block is closed.
     uint32_t used;
     int32_t pid;
+    // In bytes too. The host sets it.
+    uint64_t capacity;
 };
 
 struct record {
@@ -168,6 +173,8 @@ enum {
 // What has been done to one module.
 struct part {
     struct part *next;
+    // Its patches have been replaced by another part's. Its routes still serve the threads that are in it.
+    uint64_t is_retired;
     struct patch *journal;
     uint64_t journal_length;
     // From each trap to its trampoline, and from each displaced instruction to its own place. Both are sorted.
@@ -189,8 +196,12 @@ struct module {
 struct settings {
     struct control *control;
     struct writer *writers;
+    // A thread that waits for the host: its id, plus its request times REQUEST_UNIT. The host clears it.
+    uint32_t *request;
     uint32_t *ring;
     uint8_t *blocks;
+    // The number of the first of `writers`, among all in the buffer.
+    uint32_t first_writer;
     uint32_t ring_mask;
     uint32_t block_size;
     uint32_t block_count;

@@ -137,9 +137,9 @@ static void *open_block(struct writer *writer)
     struct block *block = block_at(index);
     uint64_t start = (uint64_t)block - (uint64_t)writer;
     STORE(writer->cursor, start + sizeof *block);
-    STORE(writer->limit, start + settings.block_size);
+    STORE(writer->limit, start + block->capacity);
     STORE(writer->lease, (uint64_t)taken << LEASE_BLOCK_BITS | (index + 1));
-    block->writer = (uint32_t)(writer - settings.writers);
+    block->writer = settings.first_writer + (uint32_t)(writer - settings.writers);
     block->pid = writer->pid;
     STORE(block->tid, writer->owner & TID_MASK);
     return block + 1;

@@ -11,7 +11,7 @@ A location is:    parse   Py*_New   libc.so.6!malloc   orders.c:42   parse+12   
 /** The flags of every command that runs against a process. */
 export function withTarget(command: Command): Command {
   return withDebugDirectories(command)
-    .option("-p, --process <pid|name>", "a running process", repeated)
+    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
     .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
     .addOption(new Option("--method <method>", "how to patch each site").choices(METHODS).default("auto"))
     .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
@@ -30,7 +30,10 @@ function withTracepoints(command: Command, example: string): Command {
   command
     .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
     .argument("[program...]", "a program to start, and its arguments")
-    .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated);
+    .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
+    .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
+    .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
+    .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them");
   return withTarget(command).addHelpText("after", `${TRACEPOINT_HELP}\nExample:\n  ${example}`);
 }
 

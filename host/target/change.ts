@@ -1,0 +1,133 @@
+// Changes the tracepoints of a run that is under way. Patches overlap, so each process is planned for afresh, and all of
+// its patches are swapped. Everything is planned before anything is touched.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { Agent } from "./agent.js";
+import type { Blueprint } from "./blueprint.js";
+import { BorrowedResident } from "./borrowed-resident.js";
+import { errors } from "./errors.js";
+import type { Installer } from "./installer.js";
+import { borrowsMemory } from "./members.js";
+import { layoutOf } from "./programs.js";
+import type { Recorder } from "./recorder.js";
+import { refuseIfUnstoppable } from "./refusals.js";
+import type { Resident } from "./resident.js";
+import type { Root } from "./root.js";
+import { Tracee } from "./tracee.js";
+import type { PlanRequest, Tracepoints } from "./tracepoints.js";
+
+const VFORK_PATIENCE_MS = 2000;
+const KEEPS_OLD = "keeps the tracepoints that it had";
+
+export interface RunUnderWay {
+  readonly roots: readonly Root[];
+  readonly installer: Installer;
+  readonly recorder: Recorder;
+  /** Serves the threads that are waiting for the host. */
+  serve(): Promise<void>;
+  warn(warning: string): void;
+}
+
+interface Process {
+  readonly root: Root;
+  readonly resident: Resident;
+}
+
+/** The given ones first. Each of the others is open only until the next is asked for. */
+function* processesOf({ roots, installer }: RunUnderWay): Generator<Process> {
+  for (const root of roots) {
+    const { resident } = root;
+    if (resident) yield { root, resident };
+  }
+  for (const root of installer.settings.followForks ? roots : []) {
+    for (const runtime of root.members.all()) {
+      if (runtime.tracee.pid !== root.resident?.runtime.tracee.pid)
+        yield { root, resident: new BorrowedResident(runtime) };
+    }
+  }
+}
+
+/** Processes with the same `key` can share a blueprint. */
+function requestFor({ root, resident }: Process, installer: Installer): Omit<PlanRequest, "isLate"> & { key: string } {
+  const { pid } = resident.runtime.tracee;
+  const { space, guard } = installer.installedIn(resident.runtime)!;
+  const program = root.programs.lasting(pid, (use) => {
+    const tracee = new Tracee(pid);
+    try {
+      return use(tracee);
+    } finally {
+      tracee.close();
+    }
+  });
+  const settings = { ...installer.settings, agent: resident instanceof Agent };
+  return {
+    key: `${space} ${guard} ${layoutOf(program)}`,
+    program,
+    settings,
+    isStarting: false,
+    leastGuard: guard,
+  };
+}
+
+/** A followed vfork child waits for the host to exec, and until then its parent cannot be stopped. */
+async function awaitVforks(run: RunUnderWay): Promise<void> {
+  const deadline = performance.now() + VFORK_PATIENCE_MS;
+  while (run.roots.some(({ members }) => members.areForking) && performance.now() < deadline) {
+    await run.serve();
+    await sleep(1);
+  }
+}
+
+async function planAll(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<Map<string, Blueprint>> {
+  const requests = new Map<string, Omit<PlanRequest, "isLate">>();
+  for (const process of processesOf(run)) {
+    await process.root.members.orWarn(process.resident.runtime.tracee.pid, KEEPS_OLD, () => {
+      const { key, ...request } = requestFor(process, run.installer);
+      if (!requests.has(key)) requests.set(key, request);
+    });
+  }
+  const blueprints = tracepoints.planAcross([...requests.values()], [number]);
+  run.installer.makeRoomFor(blueprints);
+  return new Map(Array.from(requests.keys(), (key, index) => [key, blueprints[index]!]));
+}
+
+async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<void> {
+  const { installer, recorder } = run;
+  const blueprints = await planAll(run, tracepoints, number);
+  // The first process decides: if it cannot be changed, none is.
+  let isDecided = false;
+  const decide = (): void => {
+    if (!isDecided) recorder.noteChange((installer.tracepoints = tracepoints), number);
+    isDecided = true;
+  };
+  const swap = async (process: Process): Promise<void> => {
+    const { runtime } = process.resident;
+    if (installer.installedIn(runtime)?.tracepoints === tracepoints || borrowsMemory(runtime)) return;
+    refuseIfUnstoppable(runtime.tracee.pid);
+    const { key, ...request } = requestFor(process, installer);
+    const blueprint = blueprints.get(key) ?? tracepoints.plan({ ...request, isLate: true });
+    installer.makeRoomFor([blueprint]);
+    recorder.step();
+    await installer.replace(process.resident, blueprint, tracepoints, decide);
+    blueprint.warnings.forEach((warning) => run.warn(warning));
+  };
+  for (const process of processesOf(run)) {
+    if (isDecided)
+      await process.root.members.orWarn(process.resident.runtime.tracee.pid, KEEPS_OLD, () => swap(process));
+    else await swap(process);
+  }
+  if (!isDecided) throw errors.runOver();
+  installer.slots.forgetUnused();
+}
+
+/** `number` is the one tracepoint in which `tracepoints` differ from the run's. */
+export async function changeTracepoints(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<void> {
+  const { buffer, settings } = run.installer;
+  buffer.set("changing", 1);
+  try {
+    if (settings.followForks) await awaitVforks(run);
+    await swapAll(run, tracepoints, number);
+  } finally {
+    buffer.set("changing", 0);
+  }
+}

@@ -1,0 +1,118 @@
+// The processes that have a run in them by way of one that it was given: that one, and its descendants.
+
+import { GATE, SYSCALL } from "../generated/layout.js";
+import type { TracepinError } from "../model/error.js";
+import { hasEnded, innerIdOf, listThreads, liveThreadOf, readSetting, readStatus } from "../system/proc.js";
+import { Family } from "./family.js";
+import type { Installer } from "./installer.js";
+import { Runtime } from "./runtime.js";
+import { Tracee } from "./tracee.js";
+
+/** Children may fork while others are being dealt with. */
+const MOST_ROUNDS = 10;
+const LOOKS_FOR_SURVIVORS = 3;
+const FORKING_CALLS = new Set<number>([SYSCALL.vfork, SYSCALL.clone, SYSCALL.clone3]);
+
+/** Gives each process once, and looks again until the list has no new one. */
+export function* inRounds(list: () => readonly number[]): Generator<number> {
+  const seen = new Set<number>();
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const fresh = list().filter((pid) => !seen.has(pid));
+    if (fresh.length === 0) return;
+    for (const pid of fresh) seen.add(pid);
+    yield* fresh;
+  }
+}
+
+/** A vfork child has its parent's memory, and is about to exec. */
+export function borrowsMemory(runtime: Runtime): boolean {
+  const owner = runtime.read("gate", GATE.size).readInt32LE(GATE.pid);
+  return owner !== 0 && owner !== innerIdOf(runtime.tracee.pid);
+}
+
+export class Members {
+  readonly family: Family;
+  #lastSeenAlive: Tracee | undefined;
+
+  /** `root` numbers the given process among the run's. */
+  constructor(
+    readonly installer: Installer,
+    readonly root: number,
+    first: Runtime,
+    readonly warn: (warning: string) => void,
+  ) {
+    this.family = new Family(first.tracee.pid);
+    this.add(first);
+  }
+
+  add(runtime: Runtime): void {
+    this.family.add(runtime.tracee.pid, runtime.addressOf("runtime_data"));
+  }
+
+  get areAlive(): boolean {
+    if (this.#lastSeenAlive?.isAlive) return true;
+    this.close();
+    // One look can miss a process that forks and exits meanwhile, as a daemon does.
+    for (let look = 0; look < LOOKS_FOR_SURVIVORS; look++) {
+      for (const pid of this.family.candidates()) if ((this.#lastSeenAlive = this.open(pid)?.tracee)) return true;
+    }
+    return false;
+  }
+
+  /** A thread that waits for its vfork child cannot be stopped. */
+  get areForking(): boolean {
+    const callOf = (tid: number): number => parseInt(readSetting(`/proc/${tid}/syscall`) ?? "");
+    return this.family.candidates().some((pid) => listThreads(pid).some((tid) => FORKING_CALLS.has(callOf(tid))));
+  }
+
+  /** Undefined where the process is not one of them. The caller closes its tracee. */
+  open(pid: number, root: number | "any" = this.root): Runtime | undefined {
+    let tracee: Tracee | undefined;
+    let found: Runtime | undefined;
+    try {
+      tracee = new Tracee(pid);
+      found = Runtime.findActive(tracee).find((runtime) => {
+        const installation = this.installer.installedIn(runtime);
+        return installation && (root === "any" || installation.root === root);
+      });
+    } catch {
+      // It has ended, or is not ours to look at.
+    }
+    if (!found) tracee?.close();
+    return found;
+  }
+
+  /** Each is closed when the next is asked for. */
+  *all(pids: Iterable<number> = inRounds(() => this.family.candidates())): Generator<Runtime> {
+    for (const pid of pids) {
+      const runtime = this.open(pid);
+      try {
+        if (runtime) yield runtime;
+      } finally {
+        runtime?.tracee.close();
+      }
+    }
+  }
+
+  /** Whether the process has the run in it, by way of this root or another. */
+  isInRun(pid: number): boolean {
+    const runtime = this.open(pid, "any");
+    runtime?.tracee.close();
+    return runtime !== undefined;
+  }
+
+  /** What goes wrong with one process does not end the run for the others. */
+  async orWarn(pid: number, outcome: string, action: () => Promise<void> | void): Promise<void> {
+    try {
+      await action();
+    } catch (error) {
+      const hasGone = hasEnded(readStatus(liveThreadOf(pid))) || (error as TracepinError).kind === "no-process";
+      if (!hasGone) this.warn(`process ${pid} ${outcome}: ${(error as Error).message}`);
+    }
+  }
+
+  close(): void {
+    this.#lastSeenAlive?.close();
+    this.#lastSeenAlive = undefined;
+  }
+}

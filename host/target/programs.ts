@@ -1,0 +1,49 @@
+// The programs that a run has open.
+
+import { Program } from "../debuginfo/program.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
+import { liveThreadOf } from "../system/proc.js";
+import { keyOf } from "./libraries.js";
+import type { Tracee } from "./tracee.js";
+
+/** The same for two processes just where they have the same files at the same addresses. */
+export const layoutOf = (program: Program): string => program.modules.map(keyOf).join("\n");
+
+export class Programs {
+  readonly #open = new Set<Program>();
+  /** Those that stay open until the run ends, by layout. */
+  readonly #lasting = new Map<string, Program>();
+
+  constructor(readonly debugDirectories: readonly string[]) {}
+
+  /** For one blueprint. */
+  open(pid: number): Program {
+    const program = Program.ofProcess(liveThreadOf(pid), { debugDirectories: this.debugDirectories });
+    this.#open.add(program);
+    return program;
+  }
+
+  /** For a process that may be planned for again and again. `borrow` lends its tracee. */
+  lasting(pid: number, borrow: <T>(use: (tracee: Tracee) => T) => T): Program {
+    const callResolver = (resolver: LiveAddress): LiveAddress =>
+      borrow((tracee) =>
+        tracee.borrowThread((caller) => liveAddress(caller.call("choose a function's implementation", resolver))),
+      );
+    const program = Program.ofProcess(liveThreadOf(pid), { debugDirectories: this.debugDirectories, callResolver });
+    const known = this.#lasting.get(layoutOf(program));
+    if (known) program.close();
+    else this.#lasting.set(layoutOf(program), program);
+    return known ?? program;
+  }
+
+  /** Once its probes are placed, a program serves only to name code addresses, and a build may start thousands. */
+  closeUnless(isNeeded: boolean, program: Program): void {
+    if (isNeeded) return;
+    this.#open.delete(program);
+    program.close();
+  }
+
+  close(): void {
+    for (const program of [...this.#open, ...this.#lasting.values()]) program.close();
+  }
+}

@@ -1,0 +1,40 @@
+// A thread may be in a trampoline when its patch is replaced. It finishes there, so that its hits are neither lost nor
+// doubled; but where it would come out, another patch may lie by then.
+
+import { NATIVE, PART, ROUTE } from "../generated/layout.js";
+import { advance, liveAddress, type LiveAddress } from "../model/address.js";
+import type { ProcessMemory } from "../system/process-memory.js";
+import { errors } from "./errors.js";
+import type { Part } from "./installation.js";
+import { packWord } from "./struct.js";
+
+export type Moves = ReadonlyMap<LiveAddress, LiveAddress>;
+
+const DISPLACEMENT_SIZE = 4;
+const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
+
+/** Points each exit at its own target, or at where `moves` says that this has gone. */
+export function aimExits(memory: ProcessMemory, { code, exits }: Part, moves: Moves): void {
+  const present = memory.read(code.start, Number(code.end - code.start));
+  for (const { end, to } of exits) {
+    const displacement = (moves.get(to) ?? to) - end;
+    if (BigInt.asIntN(8 * DISPLACEMENT_SIZE, displacement) !== displacement) throw errors.noRoomNear("the old patches");
+    if (present.readInt32LE(Number(end - code.start) - DISPLACEMENT_SIZE) === Number(displacement)) continue;
+    memory.write(advance(end, -DISPLACEMENT_SIZE), Buffer.from(Int32Array.of(Number(displacement)).buffer));
+  }
+}
+
+/** The handler of a fault there must not return to an address that has come to lie inside a patch. */
+export function pinFaults(memory: ProcessMemory, { tables }: Part, moves: Moves): void {
+  const part = memory.read(tables.start, PART.size);
+  const start = liveAddress(part.readBigUInt64LE(PART.faults));
+  const routes = memory.read(start, Number(part.readBigUInt64LE(PART.fault_count)) * ROUTE.size);
+  for (let at: number = ROUTE.to; at < routes.length; at += ROUTE.size) {
+    const to = liveAddress(routes.readBigUInt64LE(at) & ~RESUMABLE);
+    if (moves.has(to)) memory.write(advance(start, at), packWord(to));
+  }
+}
+
+export function setRetired(memory: ProcessMemory, { tables }: Part, isRetired: boolean): void {
+  memory.write(advance(tables.start, PART.is_retired), packWord(BigInt(isRetired)));
+}

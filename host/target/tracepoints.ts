@@ -1,0 +1,106 @@
+// The tracepoints of a run at one moment, and how they are planned for its processes.
+
+import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
+import { TracepinError } from "../model/error.js";
+import { layOut } from "../model/record-layout.js";
+import { checkStateVariables } from "../probe/compile.js";
+import type { CallRules } from "../trace/open-calls.js";
+import { type Blueprint, type BlueprintRequest, makeBlueprint } from "./blueprint.js";
+import { errors } from "./errors.js";
+import type { Settings } from "./options.js";
+
+/** The buffer has counters for this many more than the run began with. */
+export const MOST_ADDED_TRACEPOINTS = 1024;
+
+export type PlanRequest = Omit<BlueprintRequest, "specs">;
+
+/** The tracepoints at the entry and the return of the function that `--within` names. */
+function parseWithin(text: string): [entry: TracepointSpec, exit: TracepointSpec] {
+  const { location, condition, collect, limit, every } = parseTracepoint(text);
+  if (location.kind !== "function" || (collect ?? limit ?? every) !== undefined) throw errors.badWithin();
+  const name = (condition ? text.slice(0, condition.offset).replace(/if\s*$/, "") : text)
+    .trim()
+    .replace(/%return$/, "");
+  const exitText = `${name}%return${condition ? ` if ${condition.text}` : ""}`;
+  return [parseTracepoint(name), { text: exitText, location: { ...location, returns: true }, condition }];
+}
+
+export function largestBodyOf(blueprints: readonly Blueprint[]): number {
+  return blueprints
+    .flatMap(({ probes }) => probes)
+    .reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0);
+}
+
+/** It never changes: a change makes another. Tracepoints are numbered from 1. */
+export class Tracepoints {
+  private constructor(
+    readonly specs: readonly TracepointSpec[],
+    readonly within: CallRules | undefined,
+    /** How many the run began with. */
+    readonly firstCount = specs.length,
+  ) {}
+
+  static of({ tracepoints, specs: parsed, within, stateVariables }: Settings): Tracepoints {
+    const own = [...tracepoints.map(parseTracepoint), ...parsed];
+    const specs = within === undefined ? own : [...own, ...parseWithin(within)];
+    checkStateVariables(specs, stateVariables.keys());
+    const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)!.condition !== undefined };
+    return new Tracepoints(specs, within === undefined ? undefined : rules);
+  }
+
+  adding(spec: TracepointSpec, stateVariables: Iterable<string>): Tracepoints {
+    if (this.specs.length === this.firstCount + MOST_ADDED_TRACEPOINTS)
+      throw errors.tooManyAdded(MOST_ADDED_TRACEPOINTS);
+    const specs = [...this.specs, spec];
+    checkStateVariables(specs, stateVariables);
+    return new Tracepoints(specs, this.within, this.firstCount);
+  }
+
+  /** Gives these very ones where that changes nothing. */
+  enabling(number: number, isEnabled: boolean): Tracepoints {
+    const spec = this.specs[number - 1];
+    if (!spec) throw errors.noSuchTracepoint(number, this.specs.length);
+    if (isEnabled === !spec.isDisabled) return this;
+    if (number === this.within?.entry || number === this.within?.exit) throw errors.partOfWithin(number);
+    return new Tracepoints(
+      this.specs.with(number - 1, { ...spec, isDisabled: !isEnabled }),
+      this.within,
+      this.firstCount,
+    );
+  }
+
+  plan(request: PlanRequest): Blueprint {
+    const { specs, within } = this;
+    if (!within) return makeBlueprint({ ...request, specs });
+    // The calls that do not match must be seen to end too.
+    const everyExit = { ...specs[within.exit - 1]!, condition: undefined, collect: [] };
+    const blueprint = makeBlueprint({ ...request, specs: [...specs, everyExit] });
+    const probes = blueprint.probes.map((it) => (it.spec === everyExit ? { ...it, tracepoint: within.exit } : it));
+    return { ...blueprint, probes };
+  }
+
+  /** A blueprint for each of several programs. The tracepoints of these `numbers` must fit one of them at least. */
+  planAcross(requests: readonly Omit<PlanRequest, "isLate">[], numbers: readonly number[]): Blueprint[] {
+    const blueprints = requests.map((request) => this.plan({ ...request, isLate: true }));
+    const placed = new Set(blueprints.flatMap(({ probes }) => probes.map(({ tracepoint }) => tracepoint)));
+    const failures = numbers
+      .filter((number) => !placed.has(number))
+      .flatMap((number) => requests.flatMap((request) => this.#whyNotPlaced(number, request) ?? []));
+    // Where the location matched, the mistake is in the rest.
+    const failure = failures.find(({ kind }) => kind !== "location" && kind !== "debug-info") ?? failures[0];
+    if (failure) throw failure;
+    return blueprints;
+  }
+
+  /** Undefined where it is no mistake that the tracepoint has no site. */
+  #whyNotPlaced(number: number, request: Omit<PlanRequest, "isLate">): TracepinError | undefined {
+    const specs = this.specs.map((spec, index) => (index + 1 === number ? spec : { ...spec, isDisabled: true }));
+    try {
+      const { probes } = makeBlueprint({ ...request, specs, isLate: false });
+      return probes.length > 0 ? errors.noRoomBesideOthers(number) : undefined;
+    } catch (error) {
+      if (error instanceof TracepinError) return error;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,148 @@
+// Keeps only what threads record inside the calls that match, for `--within`. Whether one matches is known at its end,
+// so chunks wait here, packed and in time order, until every call that has frames in them is decided.
+
+import type { ProbeDescription } from "../model/frame.js";
+import { type CallRules, type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
+import { asRecords, threadKey, unpack, type UnpackedRecord } from "./repack.js";
+import { readSummary } from "./snapshot-chunk.js";
+import { SnapshotDecoder } from "./snapshot-decoder.js";
+import { CHUNK_SIZE, type Records, SnapshotEncoder } from "./snapshot-encoder.js";
+import { type ProbeCounts, Tally } from "./tally.js";
+import type { TraceWriter } from "./trace-writer.js";
+
+/** The frames of one thread, from `first` to `last`, were made directly in `call`. */
+interface Span {
+  readonly thread: number;
+  readonly call: OpenCall;
+  readonly first: number;
+  last: number;
+}
+
+interface WaitingChunk {
+  readonly payload: Buffer;
+  readonly counts: ProbeCounts;
+  readonly spans: readonly Span[];
+}
+
+/** About what a span and its call take in memory. */
+const SPAN_BYTES = 160;
+
+const bytesOf = ({ payload, spans }: WaitingChunk): number => payload.length + SPAN_BYTES * spans.length;
+
+export class CallFilter {
+  /** Frames that were in no matching call. */
+  readonly outside: Tally;
+  /** Frames of matching calls, for which there was no room to wait. */
+  readonly lost: Tally;
+
+  readonly #encoder = new SnapshotEncoder(CHUNK_SIZE);
+  readonly #calls: OpenCalls;
+  readonly #waiting = new Set<WaitingChunk>();
+  /** By call and probe: the frames that were let go before their call was decided. */
+  readonly #overflow = new Map<OpenCall, Map<number, number>>();
+  #room: number;
+
+  constructor(
+    readonly writer: TraceWriter,
+    rules: CallRules,
+    mostBytes: number,
+  ) {
+    this.#calls = new OpenCalls(rules);
+    this.outside = new Tally(writer.catalogue.probes);
+    this.lost = new Tally(writer.catalogue.probes);
+    this.#room = mostBytes;
+  }
+
+  /** After the writer has them. */
+  addProbes(probes: readonly ProbeDescription[]): void {
+    const { layouts } = this.writer.catalogue;
+    this.#encoder.addProbes(layouts.slice(layouts.length - probes.length).map((it) => ({ ...it, hasStack: false })));
+    this.#calls.addProbes(probes);
+  }
+
+  /** False where it came to a record that makes no sense. */
+  add(records: Records): boolean {
+    return this.#encoder.add(records, { onFull: () => this.flush() });
+  }
+
+  /** The time of the oldest frame that waits. */
+  get heldSince(): number {
+    const [oldest] = this.#waiting;
+    return oldest ? readSummary(oldest.payload).firstTime : Infinity;
+  }
+
+  flush(): void {
+    if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
+    for (const chunk of this.#waiting) {
+      if (this.#room >= 0 && chunk.spans.some(({ call }) => fateOf(call) === "undecided")) break;
+      this.#release(chunk);
+    }
+    for (const [call, counts] of this.#overflow) {
+      const fate = fateOf(call);
+      if (fate === "undecided") continue;
+      (fate === "kept" ? this.lost : this.outside).addAll(counts);
+      this.#overflow.delete(call);
+    }
+  }
+
+  /** The calls that are open now will not be seen to return. */
+  abandonCalls(): void {
+    this.flush();
+    this.#calls.abandonAll();
+    this.flush();
+  }
+
+  #admit({ payload, counts }: Omit<WaitingChunk, "spans">): void {
+    const spans: Span[] = [];
+    const latest = new Map<number, Span | undefined>();
+    for (const decoder = new SnapshotDecoder(payload, this.writer.catalogue.layouts); decoder.next();) {
+      const thread = threadKey(decoder);
+      const call = this.#calls.place(thread, decoder);
+      const span = latest.get(thread);
+      if (span && span.call === call) {
+        span.last = decoder.frame;
+      } else if (call) {
+        spans.push({ thread, call, first: decoder.frame, last: decoder.frame });
+        latest.set(thread, spans.at(-1));
+      } else if (span) {
+        latest.set(thread, undefined);
+      }
+    }
+    const chunk = { payload, counts, spans: spans.filter(({ call }) => fateOf(call) !== "dropped") };
+    this.#waiting.add(chunk);
+    this.#room -= bytesOf(chunk);
+    // Those behind a long call would otherwise fill the room, though nothing in them is wanted.
+    for (const earlier of [...this.#waiting].slice(-2)) {
+      if (earlier.spans.every(({ call }) => fateOf(call) === "dropped")) this.#release(earlier);
+    }
+  }
+
+  #release(chunk: WaitingChunk): void {
+    this.#waiting.delete(chunk);
+    this.#room += bytesOf(chunk);
+    this.outside.addAll(chunk.counts);
+    const starting = new Map<number, Span & { fate: Fate }>();
+    for (const span of chunk.spans) {
+      const fate = fateOf(span.call);
+      if (fate !== "dropped") starting.set(span.first, { ...span, fate });
+    }
+    if (starting.size === 0) return;
+
+    const kept: UnpackedRecord[] = [];
+    const current = new Map<number, Span & { fate: Fate }>();
+    for (const decoder = new SnapshotDecoder(chunk.payload, this.writer.catalogue.layouts); decoder.next();) {
+      const span = starting.get(decoder.frame) ?? current.get(threadKey(decoder));
+      if (!span || decoder.frame > span.last) continue;
+      current.set(span.thread, span);
+      this.outside.add(decoder.probe, -1);
+      if (span.fate === "kept") kept.push(unpack(decoder));
+      else this.#countOverflow(span.call, decoder.probe);
+    }
+    this.writer.add(asRecords(kept));
+  }
+
+  #countOverflow(call: OpenCall, probe: number): void {
+    const counts = this.#overflow.get(call) ?? new Map<number, number>();
+    this.#overflow.set(call, counts.set(probe, (counts.get(probe) ?? 0) + 1));
+  }
+}

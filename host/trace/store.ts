@@ -1,0 +1,150 @@
+// Where a run keeps its trace: it goes out as it is made, or only its tail is kept, until the end.
+
+import type { Writable } from "node:stream";
+import { TracepinError } from "../model/error.js";
+import { type Chunk, frameChunk } from "./chunk.js";
+import { encodeNote, type EndNote } from "./notes.js";
+import { TraceOutput } from "./output.js";
+import { Tail, type TailSize } from "./tail.js";
+import type { TraceWriter, WrittenChunk } from "./trace-writer.js";
+
+export type Destination = string | Writable | undefined;
+
+/** Each `end` is the writer's note for the present moment. What comes back is that note as the trace has it. */
+export interface TraceStore {
+  readonly failure?: TracepinError | undefined;
+  readonly isCongested: boolean;
+  /** The run is armed. Nothing shows before this. */
+  begin(): void;
+  write(chunk: WrittenChunk): void;
+  summarize(writer: TraceWriter, end: EndNote): EndNote;
+  /** Copies what it has to a file, and goes on. */
+  save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote>;
+  finish(writer: TraceWriter, end: EndNote): Promise<EndNote>;
+  /** For a run that never began. */
+  abandon(): Promise<void>;
+}
+
+const errors = {
+  nothingKept: () =>
+    new TracepinError("file", "this run keeps no trace that could be saved", ["start it with -o FILE, or --circular"]),
+  ownFile: (path: string) => new TracepinError("file", `${path} is the run's own trace file`, ["choose another name"]),
+};
+
+function* framed(chunks: Iterable<Chunk>): Generator<Buffer> {
+  for (const chunk of chunks) yield frameChunk(chunk);
+}
+
+/** A file that is there already stays as it is unless the new one is whole. */
+async function writeWhole(output: TraceOutput, ...parts: (Iterable<Buffer> | AsyncIterable<Buffer>)[]): Promise<void> {
+  try {
+    if (!output.isFile) output.commit();
+    for (const part of parts) await output.writeAll(part);
+    if (output.isFile) output.commit();
+  } finally {
+    await output.close();
+  }
+}
+
+class StreamedTrace implements TraceStore {
+  #early: Chunk[] | undefined = [];
+
+  constructor(readonly output: TraceOutput | undefined) {}
+
+  get failure(): TracepinError | undefined {
+    return this.output?.failure;
+  }
+
+  get isCongested(): boolean {
+    return this.output?.isCongested ?? false;
+  }
+
+  begin(): void {
+    this.output?.commit();
+    for (const chunk of this.#early!) this.output?.write(chunk);
+    this.#early = undefined;
+  }
+
+  write(chunk: Chunk): void {
+    if (this.#early) this.#early.push(chunk);
+    else this.output?.write(chunk);
+  }
+
+  summarize(_: TraceWriter, end: EndNote): EndNote {
+    return end;
+  }
+
+  async save(path: string, _: TraceWriter, end: EndNote): Promise<EndNote> {
+    const { output } = this;
+    if (!output?.isFile) throw errors.nothingKept();
+    const copy = new TraceOutput(path);
+    if (output.isAt(path)) {
+      await copy.close();
+      throw errors.ownFile(path);
+    }
+    await writeWhole(copy, output.readBack(), framed([{ kind: "NOTE", payload: encodeNote(end) }]));
+    return end;
+  }
+
+  async finish(_: TraceWriter, end: EndNote): Promise<EndNote> {
+    this.write({ kind: "NOTE", payload: encodeNote(end) });
+    await this.output?.close();
+    return end;
+  }
+
+  async abandon(): Promise<void> {
+    await this.output?.close();
+  }
+}
+
+export class CircularTrace implements TraceStore {
+  readonly isCongested = false;
+  readonly tail: Tail;
+  /** A pipe or a device, which cannot be opened twice. */
+  readonly #held: TraceOutput | undefined;
+
+  /** A file is made and removed at once, so that a bad place shows up now and not at the end. */
+  constructor(
+    readonly destination: Destination,
+    size: TailSize,
+  ) {
+    const output = destination === undefined ? undefined : new TraceOutput(destination);
+    if (output?.isFile) void output.close();
+    else this.#held = output;
+    this.tail = new Tail(size);
+  }
+
+  begin(): void {}
+
+  write(chunk: WrittenChunk): void {
+    this.tail.add(chunk);
+  }
+
+  summarize(writer: TraceWriter, end: EndNote): EndNote {
+    return this.tail.read(writer, end).end;
+  }
+
+  async save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote> {
+    return this.#writeTo(new TraceOutput(path), writer, end);
+  }
+
+  async finish(writer: TraceWriter, end: EndNote): Promise<EndNote> {
+    if (this.destination === undefined) return this.summarize(writer, end);
+    return this.#writeTo(this.#held ?? new TraceOutput(this.destination), writer, end);
+  }
+
+  async abandon(): Promise<void> {
+    await this.#held?.close();
+  }
+
+  async #writeTo(output: TraceOutput, writer: TraceWriter, whole: EndNote): Promise<EndNote> {
+    const { chunks, end } = this.tail.read(writer, whole);
+    await writeWhole(output, framed(chunks));
+    return end;
+  }
+}
+
+export function openStore(destination: Destination, tail: TailSize | undefined): TraceStore {
+  if (tail) return new CircularTrace(destination, tail);
+  return new StreamedTrace(destination === undefined ? undefined : new TraceOutput(destination));
+}
