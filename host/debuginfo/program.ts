@@ -59,6 +59,12 @@ export class Program {
     return new Program([{ file: ElfFile.openLoadable(path), bias: 0n }], new LiveMemory(undefined), options);
   }
 
+  /** As a process had them loaded, the program first. */
+  static ofFiles(files: readonly { readonly path: string; readonly bias: bigint }[]): Program {
+    const opened = files.map(({ path, bias }) => ({ file: ElfFile.openLoadable(path), bias }));
+    return new Program(opened, new LiveMemory(undefined), {});
+  }
+
   moduleAt(address: LiveAddress): Module | undefined {
     return this.modules.find((it) => contains(it.range, address));
   }

@@ -24,6 +24,8 @@ export interface Value {
 
 export interface Variable extends Value {
   readonly name: string;
+  /** Of a parameter that the prologue has yet to store: the address at which a debugger looks for it. */
+  readonly home?: Term;
 }
 
 export const OPTIMIZED_OUT = "optimized out";

@@ -6,8 +6,8 @@ import { type ElfSymbol, readSymbols, SYMBOL_SIZE } from "./symbols.js";
 
 // prettier-ignore
 const DT = {
-  null: 0, pltrelsz: 2, hash: 4, strtab: 5, symtab: 6, rela: 7, relasz: 8, strsz: 10, soname: 14, jmprel: 23,
-  gnuHash: 0x6ffffef5, versym: 0x6ffffff0, verdef: 0x6ffffffc, verneed: 0x6ffffffe,
+  null: 0, needed: 1, pltrelsz: 2, hash: 4, strtab: 5, symtab: 6, rela: 7, relasz: 8, strsz: 10, soname: 14,
+  rpath: 15, jmprel: 23, runpath: 29, gnuHash: 0x6ffffef5, versym: 0x6ffffff0, verdef: 0x6ffffffc, verneed: 0x6ffffffe,
 } as const;
 
 export const R_X86_64 = { copy: 5, globDat: 6, jumpSlot: 7, irelative: 37 } as const;
@@ -27,6 +27,7 @@ export class DynamicSection {
   readonly #file: ElfFile;
   readonly #bias: number;
   readonly #tags = new Map<number, number>();
+  readonly #needed: number[] = [];
 
   /** `bias` is for a file copied from memory, where the loader has added it to some of the addresses. */
   constructor(file: ElfFile, bias: number) {
@@ -38,12 +39,23 @@ export class DynamicSection {
       const tag = entries.u64();
       if (tag === DT.null) break;
       this.#tags.set(tag, entries.u64());
+      if (tag === DT.needed) this.#needed.push(this.#tags.get(tag)!);
     }
   }
 
   get soname(): string | undefined {
     const offset = this.#tags.get(DT.soname);
     return offset === undefined ? undefined : this.#strings()?.at(offset).string();
+  }
+
+  get needed(): string[] {
+    return this.#needed.flatMap((offset) => this.#strings()?.at(offset).string() ?? []);
+  }
+
+  /** Where the file says that its libraries are. */
+  get searchPath(): string[] {
+    const offset = this.#tags.get(DT.runpath) ?? this.#tags.get(DT.rpath);
+    return offset === undefined ? [] : (this.#strings()?.at(offset).string().split(":") ?? []);
   }
 
   readonly symbols = once((): ElfSymbol[] => {

@@ -127,7 +127,13 @@ export class SiteScope implements Scope {
     const values = declared.map(({ die }) => this.#unlessStale(die, reader.read(die, orLater)));
     if (!copy || copy.caller || !entry) return named(declared, values);
     const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
-    return named(declared, asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values));
+    const passed = asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values);
+    const withHome = (value: Value, index: number): Value => {
+      const { place } = values[index]!;
+      const home = place.kind === "missing" && place.why === WHY.notYetLive && reader.homeOf(declared[index]!.die);
+      return { ...value, ...(home && { home }) };
+    };
+    return named(declared, passed.map(withHome));
   });
 
   readonly #locals = once((): Variable[] => {

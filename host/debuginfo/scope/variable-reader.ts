@@ -109,6 +109,13 @@ export class VariableReader implements Surroundings {
     }
   }
 
+  /** The address that DWARF gives a variable for its whole scope, whether or not it is there yet. */
+  homeOf(die: Die): Term | undefined {
+    const single = locationsOf(die)?.single;
+    const place = single && describedPlace(single, this.typeOf(die), this);
+    return place?.kind === "memory" ? place.address : undefined;
+  }
+
   readLocal(die: Die): Value {
     const value = this.read(die);
     const single = value.place.kind === "missing" ? undefined : locationsOf(die)?.single;
