@@ -27,6 +27,9 @@ export const MAX_READS_A_VALUE = 128;
 /** A larger struct is read a member at a time, so that its long arrays are cut and the rest is not. */
 const MAX_WHOLE_STRUCT = 16 * 1024;
 
+/** Each element's guard repeats the length, so a length that takes more operations than this is recorded. */
+const LONGEST_REPEATED_TERM = 64;
+
 /** Whether showing a value of this type needs more than its own bytes. */
 function leadsElsewhere(type: Type): boolean {
   switch (type.kind) {
@@ -154,7 +157,8 @@ class Follower {
     const depth = part.depth + (isContainer ? 1 : 0);
     if (depth > MAX_CONTAINER_DEPTH) return;
     if (isContainer) this.#whole(part);
-    this.list.need(length, part.guard);
+    if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
+    else this.list.need(length, part.guard);
     const size = this.#affordable(atMost(length, limit) * element.size, part);
     this.#bytes(place, scaled(length, element.size), size, part.guard);
     if (size === 0 || !leadsElsewhere(element)) return;

@@ -7,6 +7,9 @@ import type { ModuleCode } from "./module-code.js";
 
 export const SYSCALL_BYTES = Buffer.from(encode("Syscall", []));
 const FUNCTION_ALIGNMENT = 16;
+const LOAD_EAX = { opcode: 0xb8, size: 5 };
+const SYSTEM_CALL_NUMBERS = 512;
+const LONGEST_UNSIZED_ASSEMBLY = 256;
 
 const range = (start: number, end: number): Range<FileAddress> => ({
   start: fileAddress(start),
@@ -33,16 +36,39 @@ function guessFunctions(bytes: Uint8Array, start: number): Range<FileAddress>[] 
   return open ? [...found, range(open.start, open.end)] : found;
 }
 
+/** The end of the first instruction that leaves. */
+function endOfRun(bytes: Uint8Array, start: number): number {
+  let end = start;
+  visitInstructions(bytes, start, (decoded, address) => {
+    const instruction = summarize(decoded, address);
+    if (instruction.flow !== "invalid") end = endOf(instruction);
+    return instruction.flow !== "invalid" && !leaves(instruction);
+  });
+  return end;
+}
+
+/** Static musl has no unwind data, and its assembly no sizes. Data holds none of these by chance. */
+function makesSystemCalls(module: ModuleCode, gap: Buffer, start: number): boolean {
+  for (let at = 0; (at = gap.indexOf(SYSCALL_BYTES, at)) >= 0; at++) {
+    const isAfterNumber = at >= LOAD_EAX.size && gap[at - LOAD_EAX.size] === LOAD_EAX.opcode;
+    if (isAfterNumber && gap.readUInt32LE(at - LOAD_EAX.size + 1) < SYSTEM_CALL_NUMBERS) return true;
+    const { entryPoints } = module.image;
+    const isNamed = entryPoints.some((entry) => entry >= start && entry <= start + at);
+    if (isNamed && gap.length <= LONGEST_UNSIZED_ASSEMBLY) return true;
+  }
+  return false;
+}
+
 export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
   return known.flatMap((current, index) => {
     const end = Number(current.end);
     const nextStart = Number(known[index + 1]?.start ?? Infinity);
     if (nextStart === end) return current;
-    const gap = module.bytes(end, nextStart);
+    const { buffer, byteOffset, length } = module.bytes(end, nextStart);
+    const gap = Buffer.from(buffer, byteOffset, length);
     // The unwind data of glibc's `clone` ends just before its `syscall`.
-    if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte)) {
-      return range(Number(current.start), end + SYSCALL_BYTES.length);
-    }
-    return module.isAllCode ? [current, ...guessFunctions(gap, end)] : current;
+    if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte))
+      return range(Number(current.start), endOfRun(gap, end));
+    return module.isAllCode || makesSystemCalls(module, gap, end) ? [current, ...guessFunctions(gap, end)] : current;
   });
 }
