@@ -41,7 +41,7 @@ export async function withTrace(
   const input = typeof path === "string" ? await openInput(path) : path;
   const file = await fileOf(input, flags);
   try {
-    await use(file, new Sources(new Map(), flags.sourceDir));
+    await use(file, new Sources(file.catalogue.sources, flags.sourceDir));
     warnOfDamage(input.name, file.damage);
   } finally {
     file.close();

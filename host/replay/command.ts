@@ -5,59 +5,72 @@ export interface Command {
   readonly name: string;
   /** Short names that win over the other commands that start alike. */
   readonly aliases?: readonly string[];
+  /** No start of its name stands for it, since that could as well begin an expression. */
+  readonly isSpeltOut?: boolean;
   /** As `help` shows them. A command without takes none. */
   readonly parameters?: string;
   readonly summary: string;
   readonly subcommands?: readonly Command[];
+  /** What Tab offers for its argument. */
+  readonly completes?: "expression" | "location" | "command";
+  /** The argument with which an empty line repeats it, if at all. Without this, it is the same. */
+  again?(argument: string): string | undefined;
   /** Gives the lines to print. */
-  run(session: Session, argument: string): string[];
+  run(session: Session, argument: string): string[] | Promise<string[]>;
+}
+
+export interface Invocation {
+  readonly command: Command;
+  /** Its name, after those of the commands that it is under. */
+  readonly path: string;
+  readonly argument: string;
 }
 
 /** A line's first word, and the rest. `p/x n` starts with `p`. */
-function split(line: string): [word: string, rest: string] {
+export function split(line: string): [word: string, rest: string] {
   const text = line.trim();
-  const word = /^[a-z][\w-]*/i.exec(text)?.[0] ?? /^\S*/.exec(text)?.[0] ?? "";
+  const word = /^[a-z]\w*(-[a-z]+)?/i.exec(text)?.[0] ?? /^\S*/.exec(text)?.[0] ?? "";
   return [word, text.slice(word.length).trim()];
 }
 
 /** By its name, an alias, or any start of its name that is no other's. */
-export function findCommand(commands: readonly Command[], word: string, parent = ""): Command | undefined {
+function findCommand(commands: readonly Command[], word: string, parent: string): Command | undefined {
   const exact = commands.find(({ name, aliases }) => name === word || aliases?.includes(word));
-  const started = word === "" ? [] : commands.filter(({ name }) => name.startsWith(word));
+  const started = word === "" ? [] : commands.filter(({ name, isSpeltOut }) => !isSpeltOut && name.startsWith(word));
   if (exact || started.length <= 1) return exact ?? started[0];
   throw errors.ambiguousCommand(word, parent, started.map(({ name }) => name).sort());
 }
 
-function runWith(command: Command, session: Session, argument: string): string[] {
-  const [word, rest] = split(argument);
-  const subcommand = command.subcommands && findCommand(command.subcommands, word, command.name);
-  if (subcommand) return runWith(subcommand, session, rest);
+function innermost(commands: readonly Command[], line: string, parent: string): Invocation | undefined {
+  const [word, argument] = split(line);
+  const command = findCommand(commands, word, parent);
+  if (!command) return undefined;
+  const path = `${parent} ${command.name}`.trim();
+  return innermost(command.subcommands ?? [], argument, path) ?? { command, path, argument };
+}
+
+export function invocationOf(commands: readonly Command[], line: string): Invocation {
+  const invocation = innermost(commands, line, "");
+  if (!invocation) throw errors.undefinedCommand(split(line)[0], "");
+  const { command, path, argument } = invocation;
   if (argument !== "" && command.parameters === undefined) {
-    throw command.subcommands ? errors.undefinedCommand(word, command.name) : errors.junk(argument);
+    throw command.subcommands ? errors.undefinedCommand(split(argument)[0], path) : errors.junk(argument);
   }
-  return command.run(session, argument);
+  return invocation;
 }
 
-/** Gives the lines to print, or throws a `TracepinError`. */
-export function runLine(commands: readonly Command[], session: Session, line: string): string[] {
-  const [word, rest] = split(line);
-  if (word === "" || word.startsWith("#")) return [];
-  const command = findCommand(commands, word);
-  if (!command) throw errors.undefinedCommand(word, "");
-  return runWith(command, session, rest);
+/** What an empty line does after this one. */
+export function repetitionOf({ command, path, argument }: Invocation): string {
+  const next = command.again ? command.again(argument) : argument;
+  return next === undefined ? "" : `${path} ${next}`;
 }
 
-const USAGE_WIDTH = 28;
+const USAGE_WIDTH = 34;
 
-export function helpLines({ name, parameters, summary, subcommands = [] }: Command, parent = ""): string[] {
-  const usage = `${parent} ${name} ${parameters ?? ""}`.trim();
-  return [`${usage.padEnd(USAGE_WIDTH)} ${summary}`, ...subcommands.flatMap((sub) => helpLines(sub, name))];
+export function helpLine({ parameters = "", summary }: Command, path: string): string {
+  return `${`${path} ${parameters}`.padEnd(USAGE_WIDTH)} ${summary}`;
 }
 
-/** The whole lines that `line` could grow into. */
-export function completions(commands: readonly Command[], line: string): string[] {
-  const lines = commands.flatMap(({ name, subcommands = [] }) =>
-    line.includes(" ") ? subcommands.map((sub) => `${name} ${sub.name}`) : [name],
-  );
-  return lines.filter((candidate) => candidate.startsWith(line));
+export function helpLines(command: Command, path = command.name): string[] {
+  return [helpLine(command, path), ...(command.subcommands ?? []).map((sub) => helpLine(sub, `${path} ${sub.name}`))];
 }

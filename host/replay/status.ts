@@ -1,23 +1,29 @@
 // The commands that describe the run.
 
+import { attempt, SourceError } from "../language/errors.js";
+import { count } from "../model/words.js";
 import type { TracepointInfo } from "../trace/info.js";
-import { placeText } from "../values/text.js";
+import { placeText, readingText } from "../values/text.js";
 import type { Command } from "./command.js";
+import { errors } from "./errors.js";
+import type { Session } from "./session.js";
 
 const NANOSECONDS_A_SECOND = 1e9;
 const NUMBER_WIDTH = 8;
+const VARIABLE_COLUMNS = { name: 15, initial: 11 };
 
 export const tstatus: Command = {
   name: "tstatus",
   summary: "Show how the run went",
   run({ trace, selected }) {
-    const { frames, lost, stop, pid, command, started, duration } = trace.info();
+    const { frames, lost, overwritten, stop, processes, started, duration } = trace.info();
     return [
       "Using a trace file.",
       `Trace stopped (${stop}).`,
       `Collected ${frames} trace frames.`,
       ...(lost > 0 ? [`Lost ${lost} trace frames.`] : []),
-      `Traced process ${pid}: ${command.join(" ")}`,
+      ...(overwritten > 0 ? [`Buffer contains ${frames} trace frames (of ${frames + overwritten} created total).`] : []),
+      ...processes.map(({ pid, command }) => `Traced process ${pid}: ${command.join(" ")}`),
       `Trace started at ${started}, stopped ${(duration / NANOSECONDS_A_SECOND).toFixed(3)} secs later.`,
       selected
         ? `Looking at trace frame ${selected.number}, tracepoint ${selected.probe.tracepoint}.`
@@ -26,10 +32,11 @@ export const tstatus: Command = {
   },
 };
 
-function tracepointLines({ number, spec, hits, frames, lost, undecided, sites }: TracepointInfo): string[] {
+function tracepointLines({ number, spec, enabled, hits, frames, lost, undecided, sites }: TracepointInfo): string[] {
   const details = [
-    `tracepoint already hit ${hits} time${hits === 1 ? "" : "s"}: ${frames} collected, ${lost} lost`,
-    ...(undecided > 0 ? [`its condition could not be decided ${undecided} time${undecided === 1 ? "" : "s"}`] : []),
+    ...(enabled ? [] : ["disabled"]),
+    `tracepoint already hit ${count(hits, "time")}: ${frames} collected, ${lost} lost`,
+    ...(undecided > 0 ? [`its condition could not be decided ${count(undecided, "time")}`] : []),
     ...sites.map((site) => `${site.address} in ${placeText(site)}, by ${site.method}`),
   ];
   return [String(number).padEnd(NUMBER_WIDTH) + spec, ...details.map((line) => " ".repeat(NUMBER_WIDTH) + line)];
@@ -38,6 +45,35 @@ function tracepointLines({ number, spec, hits, frames, lost, undecided, sites }:
 export const infoTracepoints: Command = {
   name: "tracepoints",
   aliases: ["tp"],
+  parameters: "[N…]",
   summary: "Show each tracepoint, with its counts and sites",
-  run: ({ trace }) => [`${"Num".padEnd(NUMBER_WIDTH)}What`, ...trace.info().tracepoints.flatMap(tracepointLines)],
+  run({ trace }, argument) {
+    const { tracepoints } = trace.info();
+    const chosen = argument.match(/\S+/g)?.map((word) => {
+      const tracepoint = tracepoints[Number(word) - 1];
+      if (!tracepoint) throw errors.noTracepoint(word);
+      return tracepoint;
+    });
+    return [`${"Num".padEnd(NUMBER_WIDTH)}What`, ...(chosen ?? tracepoints).flatMap(tracepointLines)];
+  },
+};
+
+function valueInFrame({ evaluator, variables }: Session, name: string): string {
+  const value = attempt(() => evaluator.bind(variables.parse(`$${name}`)));
+  return value instanceof SourceError ? "<not collected>" : readingText(evaluator.read(value));
+}
+
+export const infoTvariables: Command = {
+  name: "tvariables",
+  summary: "Show the state variables: in this frame, or with none selected at the end of the run",
+  run(session) {
+    const row = (name: string, initial: string, current: string): string =>
+      `${name.padEnd(VARIABLE_COLUMNS.name)} ${initial.padEnd(VARIABLE_COLUMNS.initial)} ${current}`;
+    const rows = session.trace
+      .info()
+      .variables.map(({ name, initial, value }) =>
+        row(`$${name}`, initial, session.selected ? valueInFrame(session, name) : (value ?? "<unknown>")),
+      );
+    return rows.length === 0 ? ["No trace state variables."] : [row("Name", "Initial", "Current"), ...rows];
+  },
 };

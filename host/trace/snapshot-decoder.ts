@@ -1,10 +1,14 @@
 import { type RecordLayout, WORD } from "../model/record-layout.js";
 import { readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD } from "./snapshot-chunk.js";
 
-interface Stream {
+/** One probe on one thread. */
+export interface StreamName {
   readonly probe: number;
   readonly pid: number;
   readonly tid: number;
+}
+
+interface Stream extends StreamName {
   readonly layout: RecordLayout;
   halves: Int32Array;
 }
@@ -45,6 +49,11 @@ export class SnapshotDecoder {
     this.#lastFrame = firstFrame + count - 1;
     this.frame = firstFrame - 1;
     this.time = firstTime;
+  }
+
+  /** Those met so far. */
+  get streams(): StreamName[] {
+    return this.#streams.map(({ probe, pid, tid }) => ({ probe, pid, tid }));
   }
 
   next(): boolean {

@@ -4,6 +4,8 @@ import { hex } from "../model/address.js";
 /** Why a value is missing. */
 export const reasons = {
   notCollected: "not collected",
+  notKnown: "not known",
+  noValue: "a stack is no operand",
   unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
   beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
   failedAtHit: "it could not be worked out at the hit",
@@ -14,6 +16,7 @@ export const reasons = {
 /** Why a name is unknown. */
 export const advice = {
   selectFrame: "no trace frame is selected: `tfind start` selects the first",
+  inCaller: "a caller's variables are not collected: `frame 0` selects the tracepoint's own",
   notMentioned: "a global or a type that the tracepoint did not mention was not collected",
 };
 

@@ -1,13 +1,16 @@
 import type { Logic } from "../expression/bind.js";
 import { SourceError } from "../language/errors.js";
-import { parseExpression } from "../language/tracepoint.js";
+import { type Expression, parseExpression } from "../language/tracepoint.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
+import type { SourcePosition } from "../model/location.js";
 import type { Term } from "../model/term.js";
+import type { Value } from "../model/value.js";
 import { Machine } from "./machine.js";
 import { Absence } from "./memory.js";
 import { onceEach } from "./once.js";
-import { recordedLogic } from "./recorded-scope.js";
+import { positionNames, withNames } from "./position-names.js";
+import { recordedLogic, recordedScope } from "./recorded-scope.js";
 
 function testsOf(logic: Logic): (Term | SourceError)[] {
   return logic.kind === "test" ? [logic.test] : logic.parts.flatMap(testsOf);
@@ -25,16 +28,35 @@ function holds(logic: Logic, machine: Machine): boolean | undefined {
   return parts.includes(undefined) ? undefined : logic.kind !== "||";
 }
 
-/**
- * Tells the frames where an expression is known to hold.
- * Given a trace's `probes`, a part of it that makes sense at none of them is an error.
- */
-export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: Frame) => boolean {
-  const expression = parseExpression(where);
-  const logicAt = onceEach((collection: Collection) => recordedLogic(expression, collection));
-  const [first = [], ...others] = probes.map(({ collection }) => testsOf(logicAt(collection)));
+/** Tells the frames where an expression is known to hold, and the probes that may have any. */
+export interface Filter {
+  readonly probe: (probe: ProbeDescription) => boolean;
+  readonly frame: (frame: Frame) => boolean;
+}
+
+/** Given a trace's `probes`, a part of the expression that makes sense at none of them is an error. */
+export function filterOf(
+  expression: Expression,
+  probes: readonly ProbeDescription[],
+  names: ReadonlyMap<string, Value> = new Map(),
+): Filter {
+  const logicAt = onceEach((collection: Collection) =>
+    onceEach((position: SourcePosition) =>
+      recordedLogic(expression, collection, withNames(recordedScope(collection), positionNames(position), names)),
+    ),
+  );
+  const testsAt = ({ collection, position }: ProbeDescription): (Term | SourceError)[] =>
+    testsOf(logicAt(collection)(position));
+  const [first = [], ...others] = probes.map(testsAt);
   for (const [index, test] of first.entries()) {
     if (test instanceof SourceError && others.every((tests) => tests[index] instanceof SourceError)) throw test;
   }
-  return (frame) => holds(logicAt(frame.probe.collection), new Machine(frame)) === true;
+  return {
+    probe: (probe) => !testsAt(probe).every((test) => test instanceof SourceError),
+    frame: (frame) => holds(logicAt(frame.probe.collection)(frame.position), new Machine(frame)) === true,
+  };
+}
+
+export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: Frame) => boolean {
+  return filterOf(parseExpression(where), probes).frame;
 }

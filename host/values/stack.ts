@@ -29,16 +29,26 @@ function sitePositions(frame: Frame): SourcePosition[] {
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 
+export interface Level {
+  readonly position: SourcePosition;
+  readonly pc: LiveAddress;
+}
+
 /** Innermost first. Where no stack was collected, it has the site's own frames only. */
-export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
-  const entriesAt = (instruction: LiveAddress, pc: LiveAddress): StackEntry[] => {
+export function levelsOf(frame: Frame): { levels: Level[]; cut: boolean } {
+  const levelsAt = (instruction: LiveAddress, pc: LiveAddress): Level[] => {
     const positions = frame.positionsAt(instruction);
-    return (positions.length > 0 ? positions : [{}]).map((position) => stackEntry(position, pc));
+    return (positions.length > 0 ? positions : [{}]).map((position) => ({ position, pc }));
   };
-  const own = sitePositions(frame).map((position) => stackEntry(position, frame.pc));
+  const own = sitePositions(frame).map((position) => ({ position, pc: frame.pc }));
   const stack = frame.captures.find((capture) => capture.kind === "stack");
   const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
-    all[level + 1]?.interrupted ? [stackEntry(SIGNAL_FRAME, caller.pc)] : entriesAt(instructionOf(caller), caller.pc),
+    all[level + 1]?.interrupted ? [{ position: SIGNAL_FRAME, pc: caller.pc }] : levelsAt(instructionOf(caller), caller.pc),
   );
-  return { entries: [...own, ...callers], cut: !stack?.complete };
+  return { levels: [...own, ...callers], cut: !stack?.complete };
+}
+
+export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
+  const { levels, cut } = levelsOf(frame);
+  return { entries: levels.map(({ position, pc }) => stackEntry(position, pc)), cut };
 }

@@ -1,7 +1,7 @@
 // Readings for people, much as GDB prints them. All that comes from here is safe for a terminal.
 
 import { isUtf8 } from "node:buffer";
-import { BYTE_BITS, isChar } from "../expression/types.js";
+import { BYTE_BITS, CHAR, isChar } from "../expression/types.js";
 import { hex } from "../model/address.js";
 import type { Type } from "../model/type.js";
 import { tupleFields } from "./json.js";
@@ -45,21 +45,22 @@ function characterText(bits: bigint): string {
   return `'${isPrintable ? character.replace(/['\\]/, "\\$&") : octalEscape(byte)}'`;
 }
 
+export type ScalarText = (bits: bigint, type: Type) => string;
+
 /** GDB's output formats, which show a scalar's bits whatever its type. */
 export const FORMATS = {
   x: (bits) => hex(bits),
-  a: (bits) => hex(bits),
-  z: (bits, size) => `0x${bits.toString(16).padStart(2 * size, "0")}`,
-  d: (bits, size) => String(BigInt.asIntN(size * BYTE_BITS, bits)),
+  z: (bits, { size }) => `0x${bits.toString(16).padStart(2 * size, "0")}`,
+  d: (bits, { size }) => String(BigInt.asIntN(size * BYTE_BITS, bits)),
   u: (bits) => String(bits),
   o: (bits) => (bits === 0n ? "0" : `0${bits.toString(8)}`),
   t: (bits) => bits.toString(2),
   c: (bits) => `${BigInt.asIntN(BYTE_BITS, bits)} ${characterText(bits)}`,
-} satisfies Record<string, (bits: bigint, size: number) => string>;
+} satisfies Record<string, ScalarText>;
 
-export type Format = keyof typeof FORMATS;
+type Format = keyof typeof FORMATS;
 
-function scalarText(type: Type, bits: bigint): string {
+export function scalarText(bits: bigint, type: Type): string {
   if (isChar(type)) return `${integerOf(type, bits)} ${characterText(bits)}`;
   const meaning = meaningOf(type, bits);
   switch (meaning.kind) {
@@ -79,16 +80,16 @@ export function placeText({ function: name, file, line }: Omit<StackEntry, "pc">
   return forTerminal(`${name ?? "??"}${source}`);
 }
 
-function unescapedText(reading: Reading, format: Format | undefined): string {
+function unescapedText(reading: Reading, format: ScalarText | undefined): string {
   const inner = (part: Reading): string => unescapedText(part, format);
   const list = (items: readonly string[], cut: boolean): string => `{${items.join(", ")}${cut ? CUT : ""}}`;
   switch (reading.kind) {
     case "scalar":
-      return format ? FORMATS[format](reading.bits, reading.type.size) : scalarText(reading.type, reading.bits);
+      return (format ?? scalarText)(reading.bits, reading.type);
     case "text":
       if (format)
         return list(
-          [...reading.bytes].map((byte) => FORMATS[format](BigInt(byte), 1)),
+          [...reading.bytes].map((byte) => format(BigInt(byte), CHAR)),
           reading.cut,
         );
       return `"${stringText(reading)}"${reading.cut ? CUT : ""}`;
@@ -118,8 +119,8 @@ function unescapedText(reading: Reading, format: Format | undefined): string {
 }
 
 /** On one line. */
-export function readingText(reading: Reading, format?: Format): string {
-  return forTerminal(unescapedText(reading, format));
+export function readingText(reading: Reading, format?: Format | ScalarText): string {
+  return forTerminal(unescapedText(reading, typeof format === "string" ? FORMATS[format] : format));
 }
 
 /** A line a frame, as in GDB's `backtrace`. */

@@ -1,0 +1,57 @@
+// Which values differ from those of the tracepoint's previous snapshot.
+
+import type { Frame, ProbeDescription } from "../model/frame.js";
+import { readingsOf } from "../values/collected.js";
+import { type Change, changesIn } from "../values/parts.js";
+import { readingText } from "../values/text.js";
+import type { Command } from "./command.js";
+import { BACKWARDS, type Timeline } from "./timeline.js";
+
+/** After a step. `info changes` shows them all. */
+const MOST_SHOWN = 12;
+
+/** A step follows its own thread's last step or hit. A hit follows the last hit, in any thread. */
+function previousOf(timeline: Timeline, { number, tid, probe: own }: Frame, to?: number): Promise<Frame | undefined> {
+  const isStep = own.kind === "step";
+  const probe = ({ tracepoint, kind }: ProbeDescription): boolean =>
+    tracepoint === own.tracepoint && (isStep || kind !== "step");
+  return timeline.find(number - 1, BACKWARDS, { probe, tid: isStep ? tid : undefined }, to);
+}
+
+function changesBetween(previous: Frame, frame: Frame): Change[] {
+  const before = new Map(readingsOf(previous));
+  return readingsOf(frame).flatMap(([name, now]) => {
+    const was = before.get(name);
+    if (!was) return [{ path: name, was: "<not collected>", now: readingText(now) }];
+    return changesIn(name, was, now);
+  });
+}
+
+function describe(previous: Frame, frame: Frame, most: number): string[] {
+  const changes = changesBetween(previous, frame);
+  if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
+  const hidden = changes.length - most;
+  return [
+    `Changed since frame ${previous.number}:`,
+    ...changes.slice(0, most).map(({ path, was, now }) => `  ${path} = ${now} (was ${was})`),
+    ...(hidden > 0 ? [`  and ${hidden} more, which \`info changes\` shows`] : []),
+  ];
+}
+
+/** It looks back only as far as it can at once. */
+export async function changeLines(timeline: Timeline, frame: Frame): Promise<string[]> {
+  if (frame.probe.collection.collected.length === 0) return [];
+  const reach = timeline.reach(frame.number, BACKWARDS);
+  const previous = await previousOf(timeline, frame, reach);
+  if (previous) return describe(previous, frame, MOST_SHOWN);
+  return reach === undefined ? [] : ["No earlier frame of this tracepoint is near; `info changes` looks further."];
+}
+
+export const infoChanges: Command = {
+  name: "changes",
+  summary: "Show what changed since the tracepoint's previous frame",
+  async run({ timeline, frame }) {
+    const previous = await previousOf(timeline, frame);
+    return previous ? describe(previous, frame, Infinity) : ["This is the first frame of its tracepoint."];
+  },
+};

@@ -1,0 +1,147 @@
+// The value history and convenience variables: values that outlive the frame that they came from.
+
+import { RESERVED_NAMES } from "../expression/builtins.js";
+import { isTypeName } from "../expression/names.js";
+import { nowhere, slice, wordAt } from "../expression/places.js";
+import { arrayOf, BYTE_BITS } from "../expression/types.js";
+import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../language/syntax.js";
+import { parseExpression, treeOf } from "../language/tracepoint.js";
+import { MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
+import type { Place, Value } from "../model/value.js";
+import { reasons } from "../values/errors.js";
+import { FRAME_VARIABLES, type Machine } from "../values/machine.js";
+import { Absence } from "../values/memory.js";
+import { onceEach } from "../values/once.js";
+import { errors } from "./errors.js";
+import type { Evaluator } from "./evaluator.js";
+
+/** `$7` and `$$2`, less their first `$`. */
+const HISTORY_NAME = /^(?:(\d+)|\$(\d*))$/;
+/** A quoted text, or else a `$` that stands alone. */
+const LONE_DOLLAR = /("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])/g;
+const ONE = { kind: "integer", value: 1n, decimal: true, unsigned: false, long: false } as const;
+
+/** A value, and the snapshot in which it is to be read. */
+export interface Held {
+  readonly value: Value;
+  readonly evaluator: Evaluator;
+}
+
+/** A copy of the bytes, which keeps the reason for each one that is not known. */
+function copyOf(place: Place, size: number, machine: Machine): Place {
+  const runs: { why: string | undefined; bytes: number[] }[] = [];
+  for (let offset = 0; offset < Math.min(size, MAX_SNAPSHOT_BYTES); offset++) {
+    const word = machine.evaluate(wordAt(slice(place, offset, 1), 1));
+    const why = word instanceof Absence ? word.why : undefined;
+    if (runs.length === 0 || runs.at(-1)!.why !== why) runs.push({ why, bytes: [] });
+    runs.at(-1)!.bytes.push(word instanceof Absence ? 0 : Number(BigInt.asUintN(BYTE_BITS, word)));
+  }
+  const pieces = runs.map(({ why, bytes }): { size: number; place: Place } => ({
+    size: bytes.length,
+    place: why === undefined ? { kind: "bytes", bytes: Uint8Array.from(bytes) } : nowhere(why),
+  }));
+  if (size > MAX_SNAPSHOT_BYTES) pieces.push({ size: size - MAX_SNAPSHOT_BYTES, place: nowhere(reasons.notCollected) });
+  return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
+}
+
+/** The same in any frame. As in GDB, a pointer in it leads into the frame that is selected when it is followed. */
+const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
+  const length = value.length && machine.evaluate(value.length);
+  if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
+  const type = value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
+  return { type, place: copyOf(value.place, type.size, machine) };
+});
+
+const dollarsIn = onceEach((tree: Syntax) => nodesOf(tree).flatMap((node) => (node.kind === "dollar" ? [node.name] : [])));
+
+export class Variables {
+  readonly convenience = new Map<string, Held>();
+  readonly #history: Held[] = [];
+  readonly #parsed = new Map<string, Expression>();
+
+  /** `isRecorded` tells the names that belong to the trace, and cannot be set. */
+  constructor(private readonly isRecorded: (name: string) => boolean) {}
+
+  /** Gives its number. */
+  remember(held: Held): number {
+    return this.#history.push(held);
+  }
+
+  /** A loop meets the same text many times. */
+  parse(text: string): Expression {
+    if (!this.#parsed.has(text)) {
+      this.#parsed.set(text, parseExpression(text.replace(LONE_DOLLAR, (_, quoted?: string) => quoted ?? "$$0")));
+    }
+    return this.#parsed.get(text)!;
+  }
+
+  /** The values of the history entries and convenience variables that `tree` mentions. */
+  namesIn(tree: Syntax): Map<string, Value> {
+    const names = new Map<string, Value>();
+    for (const name of dollarsIn(tree)) {
+      const held = this.#held(name);
+      if (held) names.set(name, frozen(held));
+    }
+    return names;
+  }
+
+  /** Carries out any assignment in it. A variable by itself is read in the snapshot that it came from. */
+  evaluate(text: string, evaluator: Evaluator): Held {
+    const expression = this.parse(text);
+    const tree = treeOf(expression, (name) => isTypeName(evaluator.scope, name));
+    const results = new Map<string, Held>();
+    const heldOf = (node: Syntax): Held => {
+      const whole = node.kind === "dollar" ? (results.get(node.name) ?? this.#held(node.name)) : undefined;
+      if (whole) return whole;
+      const names = this.namesIn(node);
+      for (const [name, result] of results) names.set(name, frozen(result));
+      return { value: evaluator.bind({ ...expression, tree: node, doubtfulNames: [] }, names), evaluator };
+    };
+    // Each assignment gives way to a name for its result. One that C might not reach is left for the binder to refuse.
+    const settled = (node: Syntax): Syntax => {
+      if ((node.kind === "assign" || node.kind === "step") && this.#isSettable(node.target)) {
+        const name = `result ${results.size}`;
+        results.set(name, this.#assign(node, node.target.name, (operand) => heldOf(settled(operand))));
+        return { kind: "dollar", name, at: node.at };
+      }
+      if (node.kind === "unary" || node.kind === "cast" || node.kind === "member") {
+        return { ...node, operand: settled(node.operand) };
+      }
+      if (node.kind === "index") return { ...node, operand: settled(node.operand), index: settled(node.index) };
+      if (node.kind === "conditional") return { ...node, condition: settled(node.condition) };
+      if (node.kind !== "binary") return node;
+      const left = settled(node.left);
+      return { ...node, left, right: ["&&", "||"].includes(node.operator) ? node.right : settled(node.right) };
+    };
+    return heldOf(settled(tree));
+  }
+
+  #assign(node: SyntaxOf<"assign" | "step">, name: string, evaluate: (operand: Syntax) => Held): Held {
+    const { at, target } = node;
+    const right: Syntax = node.kind === "step" ? { ...ONE, at } : node.operand;
+    // `+=` and `++` are both `+`, and `=` is nothing.
+    const operator = node.operator.slice(0, -1) as Infix | "";
+    const before = this.convenience.get(name);
+    if (operator && !before) throw errors.unsetVariable(name);
+    const after = evaluate(operator ? { kind: "binary", operator, left: target, right, at } : right);
+    this.convenience.set(name, after);
+    return node.kind === "step" && node.postfix ? before! : after;
+  }
+
+  #isSettable(target: Syntax): target is SyntaxOf<"dollar"> {
+    if (target.kind !== "dollar") return false;
+    const { name } = target;
+    const isTaken = HISTORY_NAME.test(name) || RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name);
+    if (isTaken || this.isRecorded(name)) throw errors.readOnlyVariable(name);
+    return true;
+  }
+
+  #held(name: string): Held | undefined {
+    const [isHistory, number, back] = HISTORY_NAME.exec(name) ?? [];
+    if (isHistory === undefined) return this.convenience.get(name);
+    const { length } = this.#history;
+    const held = this.#history[(number === undefined ? length - Number(back || 1) : Number(number) || length) - 1];
+    if (!held) throw length === 0 ? errors.emptyHistory() : errors.notInHistory(name);
+    return held;
+  }
+}
