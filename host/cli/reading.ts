@@ -7,7 +7,7 @@ import { warn } from "./streams.js";
 
 export interface ReaderFlags {
   readonly sourceDir?: readonly string[];
-  readonly program?: string;
+  readonly program?: string | undefined;
 }
 
 export async function fileOf({ name, path, pipe }: Input, flags: ReaderFlags): Promise<TraceFile> {

@@ -52,8 +52,8 @@ export const errors = {
     usage(`No tracepoint number ${number}.`, "`info tracepoints` lists them"),
   noCurrentTracepoint: (): TracepinError => usage("No current tracepoint -- please supply an argument."),
   noLevel: (level: number): TracepinError => usage(`No frame at level ${level}.`),
-  atOutermost: (): TracepinError => usage("Initial frame selected; you can't go up."),
-  atInnermost: (): TracepinError => usage("Bottom (innermost) frame selected; you can't go down."),
+  atOutermost: (): TracepinError => usage("Initial frame selected; you cannot go up."),
+  atInnermost: (): TracepinError => usage("Bottom (innermost) frame selected; you cannot go down."),
 
   noLineInformation: (): TracepinError => usage("No line number information available."),
   unknownFile: (file: string): TracepinError => usage(`No source file named ${file} in this trace.`),

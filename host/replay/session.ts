@@ -6,6 +6,7 @@ import type { Frame } from "../model/frame.js";
 import { subterms } from "../model/term.js";
 import { termsOf } from "../model/probe.js";
 import type { TraceFile } from "../trace/trace-file.js";
+import { onceEach } from "../values/once.js";
 import { positionNames } from "../values/position-names.js";
 import { integerOf } from "../values/scalars.js";
 import type { Sources } from "../values/sources.js";
@@ -47,11 +48,15 @@ export interface Display {
   readonly text: string;
 }
 
-function isRecordedName({ probes }: TraceFile, name: string): boolean {
-  const isHeld = ({ collection }: (typeof probes)[number]): boolean =>
-    collection.scope.given?.has(name) === true ||
-    [...subterms(collection.fields.flatMap(termsOf))].some((term) => term.op === "state" && term.name === name);
-  return positionNames({}).has(name) || probes.some(isHeld);
+/** The state variables that any snapshot holds. */
+export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
+  const terms = subterms(probes.flatMap(({ collection }) => collection.fields.flatMap(termsOf)));
+  return new Set([...terms].flatMap((term) => (term.op === "state" ? [term.name] : [])));
+});
+
+function isRecordedName(trace: TraceFile, name: string): boolean {
+  const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
+  return isGiven || positionNames({}).has(name) || stateNames(trace).has(name);
 }
 
 /** What commands share: a trace, the frame of it that is selected, and all that GDB remembers between commands. */

@@ -6,7 +6,7 @@ import type { TracepointInfo } from "../trace/info.js";
 import { placeText, readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
-import type { Session } from "./session.js";
+import { type Session, stateNames } from "./session.js";
 
 const NANOSECONDS_A_SECOND = 1e9;
 const NUMBER_WIDTH = 8;
@@ -69,11 +69,12 @@ export const infoTvariables: Command = {
   run(session) {
     const row = (name: string, initial: string, current: string): string =>
       `${name.padEnd(VARIABLE_COLUMNS.name)} ${initial.padEnd(VARIABLE_COLUMNS.initial)} ${current}`;
-    const rows = session.trace
-      .info()
-      .variables.map(({ name, initial, value }) =>
-        row(`$${name}`, initial, session.selected ? valueInFrame(session, name) : (value ?? "<unknown>")),
-      );
+    // Traces of format 1 list none, and theirs all started at zero.
+    const variables = new Map(Array.from(stateNames(session.trace), (name) => [name, { initial: "0", value: null as string | null }]));
+    for (const variable of session.trace.info().variables) variables.set(variable.name, variable);
+    const rows = Array.from(variables, ([name, { initial, value }]) =>
+      row(`$${name}`, initial, session.selected ? valueInFrame(session, name) : (value ?? "<unknown>")),
+    );
     return rows.length === 0 ? ["No trace state variables."] : [row("Name", "Initial", "Current"), ...rows];
   },
 };

@@ -39,6 +39,10 @@ export class Contents {
     ];
   }
 
+  isDamagedAt(offset: number): boolean {
+    return this.#damagedOffsets.has(offset);
+  }
+
   markDamaged(offset: number): void {
     this.#damagedOffsets.add(offset);
   }

@@ -89,6 +89,11 @@ export class TraceFile {
     return this.#contents.damage;
   }
 
+  /** As far as has been found. */
+  isDamaged(chunk: number): boolean {
+    return this.#contents.isDamagedAt(this.#chunks[chunk]!.offset);
+  }
+
   /** The index of the chunk that holds this frame, or else of the next. */
   chunkAt(frame: number): number {
     return firstIndexWhere(this.#chunks, (chunk) => frameAfter(chunk) > frame);
@@ -128,7 +133,8 @@ export class TraceFile {
   info(): TraceInfo {
     const { end } = this.catalogue;
     if (end && !this.#contents.isDamaged) return this.catalogue.info(end.frames, end.time);
-    return this.catalogue.info(this.#countFrames(), end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0);
+    const { frames, steps } = this.#countFrames();
+    return this.catalogue.info(frames, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0, steps);
   }
 
   close(): void {
@@ -143,18 +149,21 @@ export class TraceFile {
     else this.#contents.markDamaged(chunk.offset);
   }
 
-  #countFrames(): number[] {
-    const { layouts, probes } = this.catalogue;
-    const frames: number[] = [];
+  /** By tracepoint. */
+  #countFrames(): { frames: number[]; steps: number[] } {
+    const { layouts, probes, run } = this.catalogue;
+    const byProbe = new Float64Array(probes.length);
     for (const index of this.#chunks.keys()) {
       this.readChunk(index, (payload) => {
-        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) {
-          const slot = probes[decoder.probe]!.tracepoint - 1;
-          frames[slot] = (frames[slot] ?? 0) + 1;
-        }
+        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) byProbe[decoder.probe]!++;
       });
     }
-    return frames;
+    const counts = { frames: run.tracepoints.map(() => 0), steps: run.tracepoints.map(() => 0) };
+    probes.forEach(({ tracepoint, kind }, probe) => {
+      counts.frames[tracepoint - 1]! += byProbe[probe]!;
+      if (kind === "step") counts.steps[tracepoint - 1]! += byProbe[probe]!;
+    });
+    return counts;
   }
 
   #payloadOf({ header, offset }: ChunkEntry): Buffer | undefined {
