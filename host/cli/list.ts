@@ -1,20 +1,29 @@
-import { hex } from "../model/address.js";
+import { count } from "../model/words.js";
+import { type Listed, listMatching } from "../sites/listing.js";
 import { printJson, printLines, warn } from "./streams.js";
 import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
 
+/** With the location that traces it. */
+function describe(item: Listed, hasLibraries: boolean): string {
+  if (item.kind === "syscall")
+    return `syscall:${item.name}(${item.parameters.join(", ")})  ${count(item.sites, "site")}`;
+  const module = hasLibraries ? `${item.module}!` : "";
+  switch (item.kind) {
+    case "function":
+      return `${item.address}  ${module}${item.function}${item.file === null ? "" : `  ${item.file}:${item.line}`}`;
+    case "usdt":
+      return `${item.address}  usdt:${module}${item.provider}:${item.name}(${item.arguments.join(", ")})`;
+    case "plt":
+      return `${item.address}  plt:${module}${item.function}`;
+  }
+}
+
 export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
-  const { subject, operand: pattern } = splitOperands(operands, flags);
+  const { subject, operand: pattern = "*" } = splitOperands(operands, flags);
   await withProgram(subject, flags, async (program) => {
-    const functions = program.functions(pattern).map(({ name, module, address, size, file = null, line = null }) => {
-      return { kind: "function", function: name, module, address: hex(address), size, file, line };
-    });
-    if (functions.length === 0) warn(`no function matches \`${pattern ?? "*"}\``);
-    if (flags.json) return printJson(functions);
-    const prefix = (module: string): string => (program.modules.length > 1 ? `${module}!` : "");
-    await printLines(
-      functions.map(
-        (it) => `${it.address}  ${prefix(it.module)}${it.function}${it.file === null ? "" : `  ${it.file}:${it.line}`}`,
-      ),
-    );
+    const items = listMatching(program, pattern);
+    if (items.length === 0) warn(`nothing matches \`${pattern}\``);
+    if (flags.json) return printJson(items);
+    await printLines(items.map((item) => describe(item, program.modules.length > 1)));
   });
 }

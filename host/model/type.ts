@@ -24,6 +24,11 @@ export interface EnumType extends Named {
   readonly kind: "enum";
   readonly signed: boolean;
   readonly enumerators: readonly { readonly name: string; readonly value: bigint }[];
+  /**
+   * A value is a set of these, and bits without a name are shown in `radix`. The bits of `field` are not flags: together
+   * they hold one of the enumerators that fit within them, as the access mode does among the flags of `open`.
+   */
+  readonly flags?: { readonly field: bigint; readonly radix: 8 | 16 };
 }
 
 export interface PointerType extends Named {

@@ -3,7 +3,10 @@ import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
 import { TracepinError } from "../model/error.js";
 import type { TracepointLocation } from "../model/location.js";
+import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
+import { systemCallSites } from "./system-calls.js";
+import { usdtSites } from "./usdt.js";
 
 /** Never empty: a location that matches nothing is an error. */
 export function resolveSites(
@@ -14,8 +17,11 @@ export function resolveSites(
 ): Site[] {
   switch (location.kind) {
     case "usdt":
+      return usdtSites(program, program.modulesMatching(location.module, among), location);
     case "syscall":
+      return systemCallSites(program, among ?? program.modules, location.name, location.returns ?? false);
     case "plt":
+      return libraryCallSites(program, among ?? program.modules, location);
     case "watch":
     case "signal":
       throw new TracepinError("location", `\`${location.kind}:\` is not supported in this release`);

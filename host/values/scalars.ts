@@ -20,8 +20,25 @@ export function integerOf(type: Type, bits: bigint): bigint {
   return isSigned(type) ? BigInt.asIntN(type.size * BYTE_BITS, bits) : bits;
 }
 
+/** As strace shows them. A flag of several bits is listed before the flags that it includes. */
+function flagsText({ enumerators }: EnumType, { field, radix }: NonNullable<EnumType["flags"]>, bits: bigint): string {
+  const parts: string[] = [];
+  let rest = bits;
+  for (const { name, value } of enumerators) {
+    const isInField = field !== 0n && (value & ~field) === 0n;
+    const holds = isInField ? (bits & field) === value : value === 0n ? bits === 0n : (rest & value) === value;
+    if (!holds) continue;
+    parts.push(name);
+    rest &= ~value;
+  }
+  if (rest !== 0n) parts.push(radix === 8 ? `0${rest.toString(radix)}` : hex(rest));
+  return parts.join("|");
+}
+
 /** An enumerator, or several joined by `|` where each enumerator is one bit. */
-function enumText({ enumerators, size }: EnumType, bits: bigint): string | undefined {
+function enumText(type: EnumType, bits: bigint): string | undefined {
+  const { enumerators, size, flags } = type;
+  if (flags) return flagsText(type, flags, bits) || undefined;
   const exact = enumerators.find(({ value }) => BigInt.asUintN(size * BYTE_BITS, value) === bits);
   if (exact) return exact.name;
   if (!enumerators.every(({ value }) => value >= 0n && (value & (value - 1n)) === 0n)) return undefined;

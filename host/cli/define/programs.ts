@@ -9,7 +9,7 @@ function withSubject(command: Command): Command {
 
 export function defineProgramCommands(tracepin: Command): void {
   withSubject(tracepin.command("list"))
-    .description("show the functions that can be traced")
+    .description("show the functions and USDT probes that can be traced; or with 'syscall:*' or 'plt:*', those calls")
     .usage("(PROGRAM | -p PID) [PATTERN] [options]")
     .argument("[operands...]")
     .action(lazily(() => import("../list.js")));

@@ -1,5 +1,4 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
-import { roundUp } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, notElf } from "../errors.js";
@@ -7,12 +6,12 @@ import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
 import { covers } from "../span.js";
 import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
+import { readNotes } from "./notes.js";
 import { readSections, type Section, SHT } from "./sections.js";
 
 export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
 const PF_X = 1;
 const NT_GNU_BUILD_ID = 3;
-const NOTE_HEADER_SIZE = 12;
 
 /** Elf64_Ehdr: its size, and the offsets of its fields. */
 export const HEADER = { size: 64, type: 16, machine: 18, sectionTable: 40, sectionCount: 60 } as const;
@@ -183,11 +182,8 @@ function readSegments(elf: Pointer): FileSegment[] {
 }
 
 function findBuildId(notes: ByteReader): string | undefined {
-  while (notes.position + NOTE_HEADER_SIZE <= notes.bytes.length) {
-    const [ownerSize, size, type] = [notes.u32(), notes.u32(), notes.u32()];
-    const owner = notes.take(roundUp(ownerSize, 4)).toString("latin1");
-    if (type === NT_GNU_BUILD_ID && owner === "GNU\0") return notes.take(size).toString("hex");
-    notes.position += roundUp(size, 4);
+  for (const { owner, type, body } of readNotes(notes)) {
+    if (type === NT_GNU_BUILD_ID && owner === "GNU") return body.bytes.toString("hex");
   }
   return undefined;
 }

@@ -1,0 +1,116 @@
+// Works out what a register may hold at an instruction, by following the function's flow backwards.
+
+import iced = require("iced-x86");
+import { endOf, type Instruction, isImmediate, leaves, visitInstructions } from "./decode.js";
+import type { FunctionCode, ModuleCode } from "./module-code.js";
+
+const { Mnemonic, OpAccess, OpKind, Register, RegisterExt } = iced;
+
+/** A number, or the word that was loaded from a fixed address. */
+export type Origin = { readonly constant: number } | { readonly loadedFrom: number };
+
+/** What one instruction does to a register. */
+type Effect = Origin | { readonly copyOf: iced.Register } | "kept" | "unknown";
+
+/** Code reads another register after a call only where the callee is known to keep it, or never to return. */
+const SET_BY_CALLS = [Register.RAX, Register.RDX];
+const LOST_IN_SYSTEM_CALLS = [Register.RAX, Register.RCX, Register.R11];
+const READING = [OpAccess.None, OpAccess.Read, OpAccess.CondRead, OpAccess.NoMemAccess];
+/** A narrower write leaves the rest of the register as it was. */
+const SMALLEST_WHOLE_WRITE = 4;
+
+let infoFactory: iced.InstructionInfoFactory | undefined;
+
+function writes(instruction: iced.Instruction, register: iced.Register): boolean {
+  const info = (infoFactory ??= new iced.InstructionInfoFactory()).info(instruction);
+  const used = info.usedRegisters() as iced.UsedRegister[];
+  const isWritten = used.some(
+    (it) => RegisterExt.fullRegister(it.register) === register && !READING.includes(it.access),
+  );
+  for (const it of [...used, info]) it.free();
+  return isWritten;
+}
+
+function effectOf(instruction: iced.Instruction, register: iced.Register): Effect {
+  if (!writes(instruction, register)) return "kept";
+  const { mnemonic, op0Register, op1Kind, op1Register } = instruction;
+  if (instruction.op0Kind !== OpKind.Register || RegisterExt.size(op0Register) < SMALLEST_WHOLE_WRITE) return "unknown";
+  if (mnemonic === Mnemonic.Xor && op1Kind === OpKind.Register && op0Register === op1Register) return { constant: 0 };
+  if (mnemonic !== Mnemonic.Mov) return "unknown";
+  if (isImmediate(op1Kind)) return { constant: Number(instruction.immediate(1)) };
+  if (op1Kind === OpKind.Register) return { copyOf: RegisterExt.fullRegister(op1Register) };
+  return instruction.isIpRelMemoryOperand ? { loadedFrom: Number(instruction.ipRelMemoryAddress) } : "unknown";
+}
+
+export class FunctionFlow {
+  readonly #branches = new Map<number, number[]>();
+  readonly #indirectJumps: number[] = [];
+
+  constructor(
+    readonly module: ModuleCode,
+    readonly code: FunctionCode,
+  ) {
+    for (const [index, { flow, target }] of code.instructions.entries()) {
+      if (flow === "indirect-jump") this.#indirectJumps.push(index);
+      if (flow !== "call" && target !== undefined) this.#branches.set(target, [...this.branchesTo(target), index]);
+    }
+  }
+
+  /** The indexes of the function's own direct branches and jumps. */
+  branchesTo(address: number): readonly number[] {
+    return this.#branches.get(address) ?? [];
+  }
+
+  /** Whether the instruction before it runs, and runs on into it. */
+  isFallenInto(index: number): boolean {
+    const previous = this.code.instructions[index - 1];
+    if (!previous || leaves(previous)) return false;
+    return previous.role !== "filler" || this.branchesTo(previous.address).length > 0 || this.isFallenInto(index - 1);
+  }
+
+  /** All that the low half of a register may hold before an instruction. Undefined where that could be anything. */
+  originsOf(register: iced.Register, index: number): Origin[] | undefined {
+    const origins: Origin[] = [];
+    const questions = new Map([[`${register} ${index}`, { register, index }]]);
+    for (const question of questions.values()) {
+      const earlier = this.#predecessors(question.index);
+      if (earlier.length === 0) return undefined;
+      for (const index of earlier) {
+        const effect = this.#effect(this.code.instructions[index]!, question.register);
+        if (effect === "unknown") return undefined;
+        const register = effect === "kept" ? question.register : "copyOf" in effect ? effect.copyOf : undefined;
+        if (register === undefined) origins.push(effect as Origin);
+        else questions.set(`${register} ${index}`, { register, index });
+      }
+    }
+    return origins;
+  }
+
+  /** Empty where control comes from outside the function. */
+  #predecessors(index: number): readonly number[] {
+    if (index === 0) return [];
+    const direct = this.branchesTo(this.code.instructions[index]!.address);
+    if (this.isFallenInto(index)) return [index - 1, ...direct];
+    return direct.length > 0 ? direct : this.#indirectJumps;
+  }
+
+  #effect(instruction: Instruction, register: iced.Register): Effect {
+    if (instruction.flow === "call") return SET_BY_CALLS.includes(register) ? "unknown" : "kept";
+    if (instruction.flow === "system-call") return LOST_IN_SYSTEM_CALLS.includes(register) ? "unknown" : "kept";
+    return withDecoded(this.module, instruction, (decoded) => effectOf(decoded, register));
+  }
+}
+
+/** What `look` makes of an instruction, which does not outlive the call. */
+export function withDecoded<T>(
+  module: ModuleCode,
+  instruction: Instruction,
+  look: (decoded: iced.Instruction) => T,
+): T {
+  let result!: T;
+  visitInstructions(module.bytes(instruction.address, endOf(instruction)), instruction.address, (decoded) => {
+    result = look(decoded);
+    return false;
+  });
+  return result;
+}

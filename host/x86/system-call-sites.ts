@@ -1,0 +1,87 @@
+// Finds every `syscall` instruction of a module, which calls it may make, and where code can run before and after it.
+
+import iced = require("iced-x86");
+import { binary } from "../model/arithmetic.js";
+import type { GeneralRegister } from "../model/registers.js";
+import { constant, register, type Term } from "../model/term.js";
+import { endOf } from "./decode.js";
+import { SYSCALL_BYTES } from "./function-ranges.js";
+import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
+import { FunctionFlow } from "./register-origins.js";
+import { conditionOf, registersAfter } from "./step-terms.js";
+
+/** A place that control passes just before a `syscall`. */
+export interface Approach {
+  readonly address: number;
+  /** Control goes on to the `syscall` only where this is not zero. */
+  readonly when?: Term | undefined;
+  /** What a register will hold at the `syscall`. */
+  readonly registerAt: (name: GeneralRegister) => Term;
+}
+
+export interface SystemCallInstruction {
+  readonly address: number;
+  /** Undefined where it may make any call. */
+  readonly numbers: readonly number[] | undefined;
+  /** Each call passes exactly one. */
+  readonly approaches: readonly Approach[];
+  /** Absent where the code does not expect a return. `isShared` says that branches lead there too. */
+  readonly next?: { readonly address: number; readonly isShared: boolean };
+}
+
+/** A `syscall` cannot move, so where branches land on it there is no room for a patch, and the ways to it are taken. */
+function approachesTo(flow: FunctionFlow, index: number): Approach[] {
+  const { module, code } = flow;
+  const { address } = code.instructions[index]!;
+  const direct = [{ address, registerAt: register }];
+  if (!module.isLanding(code, index)) return direct;
+
+  const ways = flow.branchesTo(address).map((from): Approach | undefined => {
+    const branch = code.instructions[from]!;
+    const when = conditionOf(module, branch);
+    return branch.flow === "jump" || when ? { address: branch.address, when, registerAt: register } : undefined;
+  });
+  if (flow.isFallenInto(index)) {
+    const previous = code.instructions[index - 1]!;
+    const taken = conditionOf(module, previous);
+    const when = taken && binary("xor", taken, constant(1));
+    const registerAt = when ? register : registersAfter(module, previous);
+    ways.push(registerAt && { address: previous.address, when, registerAt });
+  }
+  return ways.length > 0 && ways.every((way) => way !== undefined) ? ways : direct;
+}
+
+function describe(flow: FunctionFlow, index: number): SystemCallInstruction | undefined {
+  const { module, code } = flow;
+  const { address } = code.instructions[index]!;
+  const origins = flow.originsOf(iced.Register.RAX, index);
+  const constants = origins?.flatMap((origin) => ("constant" in origin ? [origin.constant] : []));
+  const numbers = constants && constants.length === origins?.length ? [...new Set(constants)] : undefined;
+  // Hand-written code keeps data among its instructions, and a patch would change it.
+  const hasSwitch = !code.opaque && code.instructions.some((it) => it.flow === "indirect-jump");
+  if (!numbers && !hasSwitch && !reachedFromStart(code).has(address)) return undefined;
+
+  const found = { address, numbers, approaches: approachesTo(flow, index) };
+  const after = endOf(code.instructions[index]!);
+  if (code.instructions[index + 1]?.flow === "signal") return found;
+  return { ...found, next: { address: after, isShared: after >= code.end || module.isLanding(code, index + 1) } };
+}
+
+/** The addresses in a module's code at which these bytes are. */
+export function* occurrences(module: ModuleCode, bytes: Uint8Array): Generator<number> {
+  for (const segment of module.image.segments.filter(({ executable }) => executable)) {
+    const text = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
+    for (let offset = 0; (offset = text.indexOf(bytes, offset)) >= 0; offset++) yield Number(segment.address) + offset;
+  }
+}
+
+export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {
+  let flow: FunctionFlow | undefined;
+  return [...occurrences(module, SYSCALL_BYTES)].flatMap((address) => {
+    const code = module.functionAt(address);
+    const index = code ? indexOfInstruction(code, address) : -1;
+    if (!code || index < 0) return [];
+    if (flow?.code !== code) flow = new FunctionFlow(module, code);
+    return describe(flow, index) ?? [];
+  });
+}
