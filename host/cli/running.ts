@@ -1,5 +1,6 @@
 // What `record` and `trace` share: starting a session from the flags, announcing it, and seeing it out.
 
+import { resolve } from "node:path";
 import type { Writable } from "node:stream";
 import { TracepinError } from "../model/error.js";
 import { count } from "../model/words.js";
@@ -7,9 +8,11 @@ import { errors } from "../target/errors.js";
 import type { TraceOptions } from "../target/options.js";
 import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
+import { type Background, enterBackground, startInBackground } from "./background.js";
 import { report } from "./failure.js";
 import { inheritedDescriptors, rawArguments } from "./inheritance.js";
-import { countMissing, STOP_WORDS } from "./stop-words.js";
+import { describeSites, summarize } from "./run-words.js";
+import { acceptOrders } from "./steering.js";
 import { say, warn } from "./streams.js";
 
 export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
@@ -20,6 +23,7 @@ export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | 
   readonly debugDir?: readonly string[];
   readonly output?: string;
   readonly kill?: boolean;
+  readonly background?: boolean;
 }
 
 export interface RunRequest {
@@ -53,12 +57,13 @@ async function optionsOf({ flags, output, options: added }: RunRequest): Promise
   return { ...settings, specs, stateVariables, ...options };
 }
 
-async function start(request: RunRequest): Promise<Session | LaunchedSession> {
+async function start(request: RunRequest, background: Background | undefined): Promise<Session | LaunchedSession> {
   const { command, flags, ownsStdout } = request;
   const { process: targets = [] } = flags;
   if (targets.length === 0) {
     if (command.length === 0) throw errors.noTarget();
-    const inherited = { stdout: ownsStdout ? "stderr" : "stdout", descriptors: inheritedDescriptors() } as const;
+    const { streams, descriptors = inheritedDescriptors() } = background ?? {};
+    const inherited = { stdout: ownsStdout ? "stderr" : "stdout", streams, descriptors } as const;
     return launch(rawArguments(command), { ...(await optionsOf(request)), ...inherited });
   }
   if (command.length > 0) {
@@ -70,23 +75,8 @@ async function start(request: RunRequest): Promise<Session | LaunchedSession> {
 
 function announce({ pids, sites, warnings }: Session): void {
   warnings.forEach(warn);
-  const all = sites.flat();
-  const traps = all.filter((site) => site.method === "trap").length;
-  const methods = `${count(all.length - traps, "jump")}, ${count(traps, "trap")}`;
   const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
-  say(`tracing ${processes}: ${count(sites.length, "tracepoint")} at ${count(all.length, "site")} (${methods})`);
-}
-
-function summarize({ frames, lost, overwritten, stop, tracepoints }: TraceInfo, { output, flags }: RunRequest): void {
-  const where = typeof output === "string" ? ` in ${output}` : "";
-  const mends = [flags.onFull !== "wait" && "--on-full wait loses none", "a larger --buffer-size takes longer bursts"];
-  say(
-    `recorded ${count(frames, "snapshot")}${where}, ${countMissing({ lost, overwritten })}: ${STOP_WORDS[stop]}`,
-    lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : [],
-  );
-  for (const { number, undecided } of tracepoints.filter((tracepoint) => tracepoint.undecided > 0)) {
-    warn(`the condition of tracepoint ${number} could not be evaluated ${count(undecided, "time")}`);
-  }
+  say(`tracing ${processes}: ${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`);
 }
 
 /** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
@@ -113,16 +103,28 @@ function handleSignals(starting: Promise<Session | LaunchedSession>): void {
 }
 
 export async function runSession(request: RunRequest): Promise<void> {
-  const starting = start(request);
+  const { command, flags, ownsStdout, consume } = request;
+  const background = flags.background ? enterBackground() : undefined;
+  if (flags.background && !background) {
+    process.exitCode = await startInBackground(ownsStdout || consume !== undefined, command.length > 0);
+    return;
+  }
+  const starting = start(request, background);
   handleSignals(starting);
   const session = await starting;
-  announce(session);
-  const announced = session.warnings.length;
+  const output = typeof request.output === "string" ? request.output : undefined;
+  const steerable = { session, output: output && resolve(output), takesMore: !request.options };
   try {
-    await request.consume?.(session);
-    const info = await (request.consume ? session.stop() : session.finished);
+    // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
+    await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
+    announce(session);
+    background?.detach();
+    const announced = session.warnings.length;
+    await consume?.(session);
+    const info = await (consume ? session.stop() : session.finished);
     session.warnings.slice(announced).forEach(warn);
-    (request.summarize ?? summarize)(info, request);
+    if (request.summarize) request.summarize(info);
+    else summarize(info, { output, onFull: flags.onFull });
   } catch (error) {
     await session.stop().catch(() => undefined);
     // A launched program is still waited for, so the failure is told now.

@@ -1,4 +1,3 @@
-import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 
 export const STOP_WORDS: Record<StopReason, string> = {
@@ -15,6 +14,3 @@ export const STOP_WORDS: Record<StopReason, string> = {
   running: "the run was still going",
 };
 
-export function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
-  return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
-}

@@ -47,7 +47,7 @@ export const errors = {
   debugged: (pid: number, tracer: string) =>
     refused(`process ${pid} is held by a debugger or tracer (process ${tracer})`, "detach that first"),
   alreadyTraced: (pid: number) =>
-    refused(`process ${pid} is being traced by another tracepin`, "end that run first; one run takes many -e"),
+    refused(`process ${pid} is being traced by another tracepin`, `add to that run with \`tracepin ctl -p ${pid} add\`, or end it`),
   hasFrida: (pid: number) =>
     refused(`process ${pid} holds a Frida agent already, and two can abort it`, "end the other Frida session first"),
   notX64: (name: string) => refused(`${name} is not a 64-bit x86 program, and only those are traced`, UNTOUCHED),
@@ -111,6 +111,17 @@ export const errors = {
   guardLost: (pid: number) =>
     refused(`the signal handling of process ${pid} could no longer be watched after this change`, UNTOUCHED),
   busyInTrap: (tid: number) => refused(`thread ${tid} is in the middle of a trap, where a patch would go`, "try again"),
+  noRun: (target: string) =>
+    new TracepinError("no-process", `no run of tracepin is tracing process ${target}`, [
+      `start one with: tracepin record --background -p ${target} -e TRACEPOINT`,
+    ]),
+  othersRun: (pid: number) =>
+    new TracepinError("permission", `you have no run that is tracing process ${pid}, though another user may have`, [
+      "only the user who started a run can steer it",
+    ]),
+  tracerStopped: (tracer: number) =>
+    refused(`the run's tracepin (process ${tracer}) is stopped`, `continue it first: kill -CONT ${tracer}`),
+  fixedTracepoints: () => refused("the tracepoints of this run come from its script, and none can be added"),
   runOver: () => refused("the run has ended"),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>

@@ -18,11 +18,18 @@ export function findProcess(target: number | string): number {
     if (status.get("Tgid") !== String(pid)) throw errors.notAProcess(pid, status.get("Tgid") ?? "");
     return pid;
   }
-  const found = listProcesses().filter((pid) => pid !== process.pid && isNamed(pid, target));
-  if (found.length === 0) throw errors.noProcessNamed(target);
+  return chooseOne(target, processesNamed(target));
+}
+
+export function processesNamed(name: string): number[] {
+  return listProcesses().filter((pid) => pid !== process.pid && isNamed(pid, name));
+}
+
+export function chooseOne(name: string, found: readonly number[]): number {
+  if (found.length === 0) throw errors.noProcessNamed(name);
   if (found.length === 1) return found[0]!;
   throw errors.severalProcesses(
-    target,
+    name,
     found.map((pid) => `${pid}  ${readCommand(pid).join(" ")}`),
   );
 }

@@ -33,7 +33,8 @@ function withTracepoints(command: Command, example: string): Command {
     .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
     .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
     .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
-    .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them");
+    .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
+    .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
   return withTarget(command).addHelpText("after", `${TRACEPOINT_HELP}\nExample:\n  ${example}`);
 }
 
@@ -47,4 +48,14 @@ export function defineRunCommands(tracepin: Command): void {
     .option("-o, --output <file>", "write a trace file too")
     .option("--json", "print one JSON object a line")
     .action(lazily(() => import("../trace.js")));
+  tracepin
+    .command("ctl")
+    .description("steer the run that is tracing a process")
+    .usage("-p PID (status | add TRACEPOINT | enable N | disable N | save FILE | stop)")
+    .argument("<action>", "status, add, enable, disable, save or stop")
+    .argument("[operand...]", "a tracepoint, its number, or a file")
+    .requiredOption("-p, --process <pid|name>", "a process that is being traced")
+    .option("--json", "print the outcome as one JSON object")
+    .addHelpText("after", "\nExample:\n  tracepin ctl -p 812 add 'parse collect order->id'")
+    .action(lazily(() => import("../ctl.js")));
 }

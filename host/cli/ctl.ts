@@ -1,0 +1,89 @@
+import { resolve } from "node:path";
+import { TracepinError } from "../model/error.js";
+import { isStopped, readStatus } from "../system/proc.js";
+import { type Reach, reachRunOf, receive, send, socketsFor } from "../target/control-socket.js";
+import { errors } from "../target/errors.js";
+import { chooseOne, processesNamed } from "../target/find-process.js";
+import { describeRun, describeSites, summarize } from "./run-words.js";
+import type { Order, Outcome, Reply } from "./steering.js";
+import { printJson, printLines, warn } from "./streams.js";
+
+interface Flags {
+  readonly process: string;
+  readonly json?: boolean;
+}
+
+function usage(message: string): TracepinError {
+  return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
+}
+
+function orderOf(verb: string, operands: readonly string[]): Order {
+  const operand = (what: string): string => {
+    if (operands.length !== 1 || operands[0] === "") throw usage(`\`${verb}\` takes ${what}`);
+    return operands[0]!;
+  };
+  switch (verb) {
+    case "status":
+    case "stop":
+      if (operands.length > 0) throw usage(`\`${verb}\` takes nothing more`);
+      return { verb };
+    case "add":
+      return { verb, tracepoint: operand("one tracepoint, in quotes if it has spaces") };
+    case "enable":
+    case "disable":
+      if (!/^\d{1,9}$/.test(operands.join(" "))) throw usage(`\`${verb}\` takes the number of a tracepoint`);
+      return { verb, number: Number(operands[0]) };
+    case "save":
+      if (operands[0] === "-") throw usage("`save` writes a file, and cannot write to stdout");
+      return { verb, path: resolve(operand("the name of a file")) };
+    default:
+      throw usage(`\`${verb}\` is nothing that ctl does`);
+  }
+}
+
+/** A run may have reached the process by following one of these. */
+function* withAncestors(pid: number): Generator<number> {
+  for (let next = pid; next > 0; next = Number(readStatus(next)?.get("PPid"))) yield next;
+}
+
+/** A number need not name a living process, since a run outlasts one that it follows. */
+function processOf(target: string): number {
+  if (/^\d+$/.test(target)) return Number(target);
+  const named = processesNamed(target);
+  const given = named.filter((pid) => socketsFor(pid).length > 0);
+  return chooseOne(target, given.length > 0 ? given : named);
+}
+
+async function ask(target: string, order: Order): Promise<Outcome & { tracer: number }> {
+  const pid = processOf(target);
+  let reach: Reach;
+  for (const given of withAncestors(pid)) if ((reach = await reachRunOf(given))) break;
+  if (!reach) throw errors.noRun(target);
+  if (reach === "another user's") throw errors.othersRun(pid);
+  const { socket, tracer } = reach;
+  try {
+    if (isStopped(readStatus(tracer))) throw errors.tracerStopped(tracer);
+    send(socket, { ...order, pid });
+    const reply = await receive<Reply>(socket);
+    if (!reply) throw errors.runOver();
+    if ("failure" in reply) throw new TracepinError(reply.failure.kind, reply.failure.message, reply.failure.hints);
+    return { ...reply, tracer };
+  } finally {
+    socket.destroy();
+  }
+}
+
+export async function run(verb: string, operands: readonly string[], flags: Flags): Promise<void> {
+  const order = orderOf(verb, operands);
+  const { info, number, output, warnings, tracer } = await ask(flags.process, order);
+  const tracepoint = number === undefined ? undefined : info.tracepoints[number - 1];
+  warnings.forEach(warn);
+  if (flags.json) return printJson([tracepoint ?? { ...info, tracer, output: output ?? null }]);
+  if (tracepoint) {
+    const state = tracepoint.enabled ? `is at ${describeSites(tracepoint.sites)}` : "is disabled";
+    return printLines([`tracepoint ${number} ${state}: ${tracepoint.spec}`]);
+  }
+  if (order.verb === "status")
+    return printLines(describeRun(info, `tracepin (process ${tracer}) is recording${output ? ` to ${output}` : ""}`));
+  summarize(info, { output: order.verb === "save" ? order.path : output });
+}
