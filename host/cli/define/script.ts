@@ -1,5 +1,38 @@
 import type { Command } from "commander";
+import { repeated } from "../quantities.js";
+import { lazily } from "./common.js";
+import { withTarget } from "./running.js";
+
+/** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
+export type ScriptPart = { readonly text: string } | { readonly path: string };
+
+const SCRIPT_HELP = `
+A clause is:  PROBE, ... /PREDICATE/ { ACTION; ... }
+A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   BEGIN   END
+
+Example:
+  tracepin script -n 'syscall:::entry { @[probefunc] = count(); }' -c 'ls /'`;
 
 export function defineScriptCommand(tracepin: Command): void {
-  void tracepin;
+  const parts: ScriptPart[] = [];
+  const command = tracepin
+    .command("script")
+    .description("run a DTrace D script")
+    .usage("(-n TEXT | -s FILE)... [options] [ARG...] [-p PID | -c COMMAND | -- PROGRAM ARGS...]")
+    .argument("[arg...]", "the script's $1, $2 and so on")
+    .option("-n, --text <text>", "a script; repeatable", (text) => parts.push({ text }))
+    .option("-s, --file <file>", "a file that holds one, or - for stdin; repeatable", (path) => parts.push({ path }))
+    .option("-c, --start <command>", "a program to start, and its arguments, as one word")
+    .option("-l, --list", "list the probes that match, and trace nothing")
+    .option("-q, --quiet", "print only what the script asks for")
+    .option("-F, --flowindent", "indent entries and returns by their depth")
+    .option("-Z, --zdefs", "let a probe match nothing, and look in libraries that are loaded later")
+    .option("-x, --option <name[=value]>", "as #pragma D option; repeatable", repeated)
+    .option("--json", "print one JSON object for each row of an aggregation");
+  withTarget(command).addHelpText("after", SCRIPT_HELP);
+  // A script's results are wrong without all of its events.
+  command.options.find((option) => option.long === "--on-full")!.default("wait");
+  command.setOptionValueWithSource("onFull", "wait", "default");
+  const run = lazily(() => import("../script.js"));
+  command.action((operands: string[], flags: object) => run(parts, operands, flags));
 }

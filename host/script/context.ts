@@ -1,0 +1,101 @@
+import type { Aggregation } from "./aggregations.js";
+import type { Collector } from "./collector.js";
+import type { Probe } from "./descriptions.js";
+import { errors } from "./errors.js";
+import type { Macros } from "./macros.js";
+import type { ScriptOptions } from "./options.js";
+import type { Output } from "./output.js";
+import type { StackTexts } from "./stacks.js";
+import type { Item, Node, Position } from "./syntax.js";
+import { isExact, joinRemotes, type Remote, type Typed } from "./typed.js";
+import type { Types } from "./types.js";
+import type { Allowance } from "./values.js";
+import type { Variable, Variables } from "./variables.js";
+
+const MAX_OPERATIONS = 500_000;
+/** Inlines nest deeper than the text does. */
+const MAX_DEPTH = 400;
+
+/** What all the clauses of a script share. */
+export interface Shared {
+  readonly options: ScriptOptions;
+  readonly macros: Macros;
+  readonly types: Types;
+  readonly variables: Variables;
+  readonly inlines: Map<string, Extract<Item, { kind: "inline" }>>;
+  readonly aggregations: Map<string, Aggregation>;
+  readonly aggregationAllowance: Allowance;
+  readonly output: Output;
+  readonly stacks: StackTexts;
+  readonly hasTarget: boolean;
+  /** Whether addresses must be given names. */
+  namesCode: boolean;
+  /** Whether the type of a variable has changed. */
+  hasLearnt: boolean;
+  operations: number;
+  /** Set by `exit`. */
+  status?: number;
+}
+
+/** What the program can tell of whether a statement runs. Where the guard fails, it does not. */
+export interface Guard {
+  readonly remote: Remote | undefined;
+  /** Where it holds, the statement does run. */
+  readonly isWhole: boolean;
+}
+
+export const ALWAYS: Guard = { remote: undefined, isWhole: true };
+
+export function narrowed(guard: Guard, test: Remote | undefined): Guard {
+  const isSure = isExact(test) && !test.mayFail;
+  const both = isSure ? (guard.remote ? joinRemotes([guard.remote, test], (a, b) => `${a} && ${b}`) : test) : undefined;
+  return both ? { remote: both, isWhole: guard.isWhole } : { remote: guard.remote, isWhole: false };
+}
+
+/** One clause at one probe, while it is being compiled. */
+export class Context {
+  guard = ALWAYS;
+  /** How the program can work out what this clause has assigned so far. */
+  readonly assigned = new Map<Variable, Remote>();
+  #branches = 0;
+  #depth = 0;
+
+  /** A probe that fires in tracepin itself has no collector. */
+  constructor(
+    readonly shared: Shared,
+    readonly probe: Probe,
+    readonly collector: Collector | undefined,
+    private readonly meaningOf: (node: Node, context: Context) => Typed,
+  ) {}
+
+  get isInBranch(): boolean {
+    return this.#branches > 0;
+  }
+
+  check(node: Node): Typed {
+    if (++this.shared.operations > MAX_OPERATIONS) throw errors.tooComplex(node.at, MAX_OPERATIONS);
+    try {
+      if (++this.#depth > MAX_DEPTH) throw errors.tooDeep(node.at, MAX_DEPTH);
+      return this.meaningOf(node, this);
+    } finally {
+      this.#depth--;
+    }
+  }
+
+  /** For what runs only where `test` holds. */
+  branch<T>(test: Remote | undefined, compile: () => T): T {
+    const outer = this.guard;
+    this.guard = narrowed(outer, test);
+    this.#branches++;
+    try {
+      return compile();
+    } finally {
+      this.#branches--;
+      this.guard = outer;
+    }
+  }
+
+  mention(name: string, at: Position): void {
+    if (!this.collector?.mentions.has(name)) this.collector?.mentions.set(name, at);
+  }
+}

@@ -1,0 +1,114 @@
+// What a script prints. Each clause that prints makes one record, which a fault in the clause takes back.
+
+import { type Aggregation, type JoinedRow, sortedRows } from "./aggregations.js";
+import { fullName, type ProbeName } from "./hit.js";
+import { rowJson } from "./json-rows.js";
+import { flowColumns, recordColumns, rowText } from "./layout.js";
+import type { ScriptOptions } from "./options.js";
+import { textOf } from "./strings.js";
+
+const FLOW_STEP = 2;
+
+export class Output {
+  readonly #ids = new Map(["BEGIN", "END", "ERROR"].map((name, index) => [`dtrace:::${name}`, index + 1]));
+  #text = "";
+  #json = "";
+  /** Undefined until the clause prints. */
+  #record: string | undefined;
+  #hasHeading = false;
+  /** By thread, for `flowindent`. */
+  readonly #indents = new Map<number, number>();
+
+  constructor(
+    private readonly options: ScriptOptions,
+    private readonly isJson: boolean,
+  ) {}
+
+  /** Whether records begin with the probe's name. */
+  get showsProbes(): boolean {
+    return !this.isJson && (!this.options.quiet || this.options.flowindent);
+  }
+
+  get hasRecord(): boolean {
+    return this.#record !== undefined;
+  }
+
+  get size(): number {
+    return this.#text.length + this.#json.length;
+  }
+
+  /** Probes are numbered as they are first seen. */
+  idOf(probe: ProbeName): number {
+    const name = fullName(probe);
+    if (!this.#ids.has(name)) this.#ids.set(name, this.#ids.size + 1);
+    return this.#ids.get(name)!;
+  }
+
+  record(bytes = ""): void {
+    this.#record = (this.#record ?? "") + bytes;
+  }
+
+  discardRecord(): void {
+    this.#record = undefined;
+  }
+
+  /** `origin` is needed where `showsProbes`. */
+  endRecord(origin?: { cpu: bigint; tid: number; probe: ProbeName }): void {
+    const { quiet, flowindent } = this.options;
+    if (origin) {
+      const { cpu, tid, probe } = origin;
+      if (!this.#hasHeading)
+        this.#text += `${flowindent ? flowColumns("CPU", "FUNCTION") : recordColumns("CPU", "ID", "FUNCTION:NAME")}\n`;
+      this.#hasHeading = true;
+      this.#text += `${flowindent ? flowColumns(cpu, this.#flow(tid, probe)) : recordColumns(cpu, this.idOf(probe), `${probe.function}:${probe.name}`)} `;
+    }
+    this.#text += this.#record! + (origin && !quiet ? "\n" : "");
+    this.#record = undefined;
+  }
+
+  /** `format` gives a row in place of the usual columns. */
+  printRows(aggregations: readonly Aggregation[], format?: (row: JoinedRow) => string): void {
+    const { options } = this;
+    if (this.isJson) {
+      for (const it of aggregations) {
+        for (const { keys, values } of sortedRows([it], options)) this.#json += rowJson(it, keys, values[0]!);
+      }
+      return;
+    }
+    this.record(format ? "" : "\n");
+    for (const row of sortedRows(aggregations, options))
+      this.record(format ? format(row) : rowText(row, aggregations, options));
+  }
+
+  /** At the end of the run. */
+  printRest(aggregations: readonly Aggregation[]): void {
+    if (!this.isJson) this.#text += "\n";
+    for (const aggregation of aggregations.filter((it) => !it.wasPrinted)) {
+      if (this.isJson) this.printRows([aggregation]);
+      else
+        for (const row of sortedRows([aggregation], this.options))
+          this.#text += rowText(row, [aggregation], this.options);
+    }
+  }
+
+  /** What has been printed since the last call. With JSON on stdout, the script's own text goes `aside`. */
+  take(): { data: string; aside: string } {
+    const [text, json] = [textOf(this.#text), this.#json];
+    this.#text = this.#json = "";
+    return this.isJson ? { data: json, aside: text } : { data: text, aside: "" };
+  }
+
+  #flow(tid: number, probe: ProbeName): string {
+    const indent = this.#indents.get(tid) ?? 0;
+    const [into, outOf] = probe.provider === "syscall" ? ["=>", "<="] : ["->", "<-"];
+    if (/(^|-)entry$/.test(probe.name)) {
+      this.#indents.set(tid, indent + FLOW_STEP);
+      return `${" ".repeat(indent)} ${into} ${probe.function}`;
+    }
+    if (!/(^|-)return$/.test(probe.name)) return `${" ".repeat(indent)}| ${probe.function}:${probe.name}`;
+    const outer = Math.max(0, indent - FLOW_STEP);
+    if (outer === 0) this.#indents.delete(tid);
+    else this.#indents.set(tid, outer);
+    return `${" ".repeat(outer)} ${outOf} ${probe.function}`;
+  }
+}

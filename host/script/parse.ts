@@ -1,0 +1,43 @@
+import { parse, SyntaxError as GrammarError } from "../generated/d.js";
+import { errors } from "./errors.js";
+import { bytesOf } from "./strings.js";
+import type { Item, Position, Source } from "./syntax.js";
+import { STANDARD_TYPE_NAMES } from "./types.js";
+
+const MAX_DEPTH = 200;
+
+function expectedBy({ expected }: GrammarError): string[] {
+  const choices = (expected ?? []).flatMap((expectation) => {
+    if (expectation.type === "literal") return [`\`${expectation.text}\``];
+    return expectation.type === "other" && expectation.description !== "space" ? [expectation.description] : [];
+  });
+  return [...new Set(choices)].sort();
+}
+
+const thrower =
+  (make: (at: Position, word: string) => Error) =>
+  (at: Position, word: string): never => {
+    throw make(at, word);
+  };
+
+const refuse = {
+  openString: thrower(errors.openString),
+  openComment: thrower(errors.openComment),
+  preprocessor: thrower(errors.preprocessor),
+  unsupported: thrower(errors.unsupported),
+  kernelVariable: thrower(errors.kernelData),
+  tooDeep: thrower((at) => errors.tooDeep(at, MAX_DEPTH)),
+};
+
+/** Several sources make one script, so a type of one is known in the next. */
+export function parseScript(sources: readonly Source[]): Item[] {
+  const typeNames = new Set(STANDARD_TYPE_NAMES);
+  return sources.flatMap((source) => {
+    try {
+      return parse(source.text, { source, refuse, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      throw errors.unexpected({ source, offset: error.location.start.offset }, expectedBy(error));
+    }
+  });
+}

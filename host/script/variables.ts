@@ -1,0 +1,112 @@
+import type { Hit } from "./hit.js";
+import type { VariableScope } from "./syntax.js";
+import { isText, LONG, type Type, wordType } from "./types.js";
+import { type Allowance, entryBytes, isTrue, type Plain, type Value } from "./values.js";
+
+/** Where two assignments disagree, the later of these is the variable's type. */
+const RANKS: readonly Type["kind"][] = ["integer", "pointer", "source", "string", "symbol", "stack"];
+
+export interface Cell {
+  get(hit: Hit, key: Plain): Value | undefined;
+  set(hit: Hit, key: Plain, value: Value): void;
+}
+
+/** A scalar, an associative array, or one member of a struct in either. */
+export class Variable {
+  /** Undefined until a use or a declaration shows them. A scalar has none. */
+  keyTypes: readonly Type[] | undefined;
+  #type: Type | undefined;
+  #cell: Cell | undefined;
+
+  /** `number` tells it from the others of the script. */
+  constructor(
+    readonly scope: VariableScope,
+    readonly name: string,
+    readonly number: number,
+    private readonly allowance: Allowance,
+    private readonly declared?: Type,
+  ) {}
+
+  get type(): Type {
+    return this.declared ?? this.#type ?? LONG;
+  }
+
+  get zero(): Value {
+    return isText(this.type) ? "" : 0n;
+  }
+
+  /** The state variable by which the program follows it. Of an array, that is what the thread stored last. */
+  get mirror(): string {
+    return this.isShared ? `$d${this.number}` : `$self->d${this.number}`;
+  }
+
+  /** Whether it is one value, which all threads see. */
+  get isShared(): boolean {
+    return this.scope === "global" && this.keyTypes?.length === 0;
+  }
+
+  /** Widens an undeclared variable to hold what is assigned to it, and says whether that changed it. */
+  learn(type: Type): boolean {
+    if (this.declared || !RANKS.includes(type.kind)) return false;
+    const known = this.#type;
+    const rise =
+      known && (RANKS.indexOf(type.kind) - RANKS.indexOf(known.kind) || wordType(type).size - wordType(known).size);
+    if (rise !== undefined && rise <= 0) return false;
+    this.#type = type;
+    return true;
+  }
+
+  /** A `self->` variable has the thread's id in its key. */
+  get cell(): Cell {
+    return (this.#cell ??= this.#makeCell());
+  }
+
+  #makeCell(): Cell {
+    const { scope, number } = this;
+    if (scope === "self" || this.keyTypes!.length > 0) return dynamicCell(this.allowance);
+    if (scope === "this") {
+      return { get: (hit) => hit.locals.values[number], set: (hit, _, value) => (hit.locals.values[number] = value) };
+    }
+    let held: Value | undefined;
+    return { get: () => held, set: (_hit, _key, value) => (held = value) };
+  }
+}
+
+/** Zero frees an entry. */
+function dynamicCell(allowance: Allowance): Cell {
+  const entries = new Map<Plain, Value>();
+  return {
+    get: (_, key) => entries.get(key),
+    set(_, key, value) {
+      const old = entries.get(key);
+      if (old !== undefined) allowance.release(entryBytes(key, old));
+      if (isTrue(value) && allowance.take(entryBytes(key, value))) entries.set(key, value);
+      else entries.delete(key);
+    },
+  };
+}
+
+export class Variables {
+  readonly #all = new Map<string, Variable>();
+
+  constructor(readonly allowance: Allowance) {}
+
+  get all(): Variable[] {
+    return [...this.#all.values()];
+  }
+
+  static spell(scope: VariableScope, name: string): string {
+    return scope === "global" ? name : `${scope}->${name}`;
+  }
+
+  find(scope: VariableScope, name: string): Variable | undefined {
+    return this.#all.get(Variables.spell(scope, name));
+  }
+
+  add(scope: VariableScope, name: string, declared?: Type): Variable {
+    const spelt = Variables.spell(scope, name);
+    if (!this.#all.has(spelt))
+      this.#all.set(spelt, new Variable(scope, spelt, this.#all.size, this.allowance, declared));
+    return this.#all.get(spelt)!;
+  }
+}
