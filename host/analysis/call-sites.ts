@@ -1,7 +1,8 @@
 // What the hits of each probe say about calls.
 
 import { hex } from "../model/address.js";
-import type { ProbeDescription } from "../model/frame.js";
+import type { Frame, ProbeDescription } from "../model/frame.js";
+import type { SourcePosition } from "../model/location.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { slotOf, type WordSlot } from "./columns.js";
 
@@ -10,8 +11,8 @@ export interface TracedFunction {
   readonly index: number;
   readonly name: string;
   readonly module: string;
-  /** The first of its probes, which gives its place in the source. */
-  readonly probe: ProbeDescription;
+  /** That of its entry, where that is traced. */
+  position: SourcePosition;
   /** Whether any tracepoint records its entries, and whether one records them all. */
   entries: Coverage;
   returns: Coverage;
@@ -26,8 +27,12 @@ export interface CallSite {
   readonly function: TracedFunction;
   /** A `point` neither begins nor ends a call, as at a line. */
   role: "entry" | "return" | "point";
+  /** It is a point only because another tracepoint at its site stands for the call. */
+  isEcho: boolean;
   readonly call: WordSlot | undefined;
   readonly duration: WordSlot | undefined;
+  readonly hasStack: boolean;
+  readonly isGo: boolean;
 }
 
 const ENTRY_KINDS = new Set(["call", "inlined", "syscall", "plt"]);
@@ -64,28 +69,37 @@ export class CallSites {
     for (let index = this.sites.length; index < catalogue.probes.length; index++) {
       const probe = catalogue.probes[index]!;
       const spec = catalogue.run.tracepoints[probe.tracepoint - 1] ?? "";
-      const { landmarks } = probe.collection;
+      const { landmarks, fields, scope } = probe.collection;
       const site: CallSite = {
         index,
         probe,
-        function: this.#functionOf(probe, PROVIDER.exec(spec)?.[1]),
+        function: this.#functionOf(probe, probe.position.function ?? hex(probe.address), PROVIDER.exec(spec)?.[1]),
         role: roleOf(probe, spec),
+        isEcho: false,
         call: slotOf(this, index, landmarks?.call),
         duration: slotOf(this, index, landmarks?.duration),
+        hasStack: fields.some(({ kind }) => kind === "stack"),
+        isGo: scope.language === "go",
       };
       this.sites.push(site);
       if (site.role !== "point") this.#cover(site, SELECTIVE_CLAUSE.test(spec));
     }
   }
 
-  #functionOf(probe: ProbeDescription, provider: string | undefined): TracedFunction {
-    const name = probe.position.function ?? hex(probe.address);
+  /** That of its site, but for a watch, a step or a signal, which may be anywhere. */
+  functionAt(hit: { readonly site: CallSite; snapshot(): Frame }): TracedFunction {
+    if (hit.site.probe.collection.landmarks?.pc === undefined) return hit.site.function;
+    const { probe, position, pc } = hit.snapshot();
+    return this.#functionOf(probe, position.function ?? hex(pc), undefined);
+  }
+
+  #functionOf(probe: ProbeDescription, name: string, provider: string | undefined): TracedFunction {
     // One system call is made from several modules.
     const module = provider === "syscall" ? provider : probe.module;
     const key = JSON.stringify([provider, module, name]);
     let found = this.#functionsByKey.get(key);
     if (!found) {
-      found = { index: this.functions.length, name, module, probe, entries: "none", returns: "none" };
+      found = { index: this.functions.length, name, module, position: probe.position, entries: "none", returns: "none" };
       this.#functionsByKey.set(key, found);
       this.functions.push(found);
     }
@@ -95,13 +109,15 @@ export class CallSites {
   /** Where several tracepoints share a site, one that takes every hit stands for the call, so that it counts once. */
   #cover(site: CallSite, isSelective: boolean): void {
     const side = site.role === "entry" ? "entries" : "returns";
+    if (side === "entries" && site.function.entries === "none") site.function.position = site.probe.position;
     if (site.function[side] !== "all") site.function[side] = isSelective ? "some" : "all";
 
     const place = [side, site.function.index, site.probe.space, site.probe.address].join();
     const earlier = this.#sitesByPlace.get(place) ?? [];
     this.#sitesByPlace.set(place, [...earlier, { site, isSelective }]);
     const rivals = earlier.filter((other) => other.site.probe.tracepoint !== site.probe.tracepoint);
-    if (rivals.some((other) => !other.isSelective && other.site.role !== "point")) site.role = "point";
-    else if (!isSelective) for (const other of rivals) other.site.role = "point";
+    const isOutdone = rivals.some((other) => !other.isSelective && !other.site.isEcho);
+    const echoes = isOutdone ? [site] : isSelective ? [] : rivals.map((other) => other.site);
+    for (const echo of echoes) Object.assign(echo, { role: "point", isEcho: true });
   }
 }

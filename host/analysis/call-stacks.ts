@@ -3,7 +3,7 @@
 import type { Frame } from "../model/frame.js";
 import type { CallSite } from "./call-sites.js";
 import { type Fate, FATE, OPENING } from "./foresight.js";
-import { ByThread } from "./threads.js";
+import { ByThread, laneOf } from "./threads.js";
 
 /** The snapshot that a walk has come to. One object serves for them all. */
 export interface Hit {
@@ -27,14 +27,17 @@ export class Call<Tag> {
   site: CallSite;
   /** From 0, among the traced calls of its thread. */
   depth = 0;
+  /** The thread on which it was first seen. */
+  tid = 0;
   parent: Call<Tag> | undefined = undefined;
   /** The entry's time, or `end - duration`, or else the time of the first snapshot within it. */
   start = NaN;
   entryFrame = NaN;
   /** It outlives its parent, as among coroutines. Nothing is counted as within it. */
   isCrossing = false;
-  /** The visitor's own. */
+  /** These two are the visitor's own. */
   tag: Tag | undefined = undefined;
+  isSelected = false;
 
   // These are known at `leave`.
   /** The return's time, or else that of the last snapshot within it. */
@@ -71,12 +74,14 @@ export class CallThread<Tag> {
   readonly crossing: Call<Tag>[] = [];
   readonly spare: Call<Tag>[] = [];
   lastTime = NaN;
+  /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
+  tid = 0;
   /** How many numbers of `openings` are still to come. */
   unopened: number;
 
   constructor(
     readonly pid: number,
-    readonly tid: number,
+    readonly lane: number,
     readonly openings: readonly number[],
   ) {
     this.unopened = openings.length;
@@ -100,9 +105,9 @@ export class CallStacks<Tag> {
   constructor(
     private readonly visitor: CallVisitor<Tag>,
     private readonly sites: readonly CallSite[],
-    private readonly openingsOf: (pid: number, tid: number) => readonly number[] = () => [],
+    private readonly openingsOf: (pid: number, lane: number) => readonly number[] = () => [],
   ) {
-    this.#threads = new ByThread((pid, tid) => new CallThread(pid, tid, openingsOf(pid, tid)));
+    this.#threads = new ByThread((pid, lane) => new CallThread(pid, lane, openingsOf(pid, lane)));
   }
 
   /** The calls that have begun and not ended, outermost first in each thread. */
@@ -117,11 +122,11 @@ export class CallStacks<Tag> {
   /** A copy that goes on from here by itself. Its open calls keep their tags. */
   fork(visitor: CallVisitor<Tag>): CallStacks<Tag> {
     const copy = new CallStacks(visitor, this.sites, this.openingsOf);
-    for (const { pid, tid, lastTime, unopened } of this.#threads.all) {
-      Object.assign(copy.#threads.get(pid, tid), { lastTime, unopened });
+    for (const { pid, lane, tid, lastTime, unopened } of this.#threads.all) {
+      Object.assign(copy.#threads.get(pid, lane), { tid, lastTime, unopened });
     }
     for (const call of this.open) {
-      const thread = copy.#threads.get(call.thread.pid, call.thread.tid);
+      const thread = copy.#threads.get(call.thread.pid, call.thread.lane);
       const twin = Object.assign(new Call(call.site, thread), call, { thread, parent: undefined });
       if (call.isCrossing) thread.crossing.push(twin);
       else thread.innermost = Object.assign(twin, { parent: thread.innermost });
@@ -130,7 +135,8 @@ export class CallStacks<Tag> {
   }
 
   take(hit: Hit): void {
-    const thread = this.#threads.get(hit.pid, hit.tid);
+    const thread = this.#threads.get(hit.pid, laneOf(hit.site, hit.word, hit.tid));
+    thread.tid = hit.tid;
     while (thread.unopened > 0 && thread.openings[thread.unopened - OPENING.size + OPENING.frame] === hit.frame) {
       this.#takeOpening(thread, hit.time);
     }
@@ -198,6 +204,7 @@ export class CallStacks<Tag> {
     call.site = site;
     call.parent = parent;
     call.depth = parent ? parent.depth + 1 : 0;
+    call.tid = thread.tid;
     call.start = start;
     call.entryFrame = hit ? hit.frame : NO_FRAME;
     call.word = word;

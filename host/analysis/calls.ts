@@ -26,22 +26,31 @@ class RowHit implements Hit {
   }
 }
 
-/** Making one reads the whole trace once, if it has any returns. */
 export class Calls {
   readonly sites: CallSites;
   /** Every walk loads its chunks here, so during a visit they are those of the hit. */
   readonly columns: Columns;
-  readonly foresight: Foresight;
+  readonly foresight = new Foresight();
+  readonly #preparation: Generator<number, void>;
 
   constructor(readonly file: TraceFile) {
     this.sites = new CallSites(file.catalogue);
     this.columns = new Columns(file);
-    this.foresight = new Foresight(this.columns, this.sites);
+    this.#preparation = this.foresight.survey(this.columns, this.sites);
+  }
+
+  /**
+   * A trace with returns is read once before the first walk. This does a chunk of that, and gives the share that is
+   * done, or undefined once all is.
+   */
+  prepareSome(): number | undefined {
+    return this.#preparation.next().value ?? undefined;
   }
 
   /** A walk from the start, to be taken a chunk at a time. */
   walk<Tag>(visitor: CallVisitor<Tag>): CallWalk<Tag> {
-    const stacks = new CallStacks(visitor, this.sites.sites, (pid, tid) => this.foresight.openingsOf(pid, tid));
+    while (this.prepareSome() !== undefined);
+    const stacks = new CallStacks(visitor, this.sites.sites, (pid, lane) => this.foresight.openingsOf(pid, lane));
     return new CallWalk(this, stacks, 0);
   }
 

@@ -1,7 +1,8 @@
 // The snapshots of one chunk as columns, for passes over millions of them. native/host/unpack.c fills them.
 
+import { roundUp } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
-import { STATUS_FAILED, WORD } from "../model/record-layout.js";
+import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import { capturesOf, placeOf } from "../trace/captures.js";
 import { readSummary, SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
@@ -65,6 +66,22 @@ export class Columns {
   body(row: number): Buffer {
     const start = this.start[row]!;
     return Buffer.from(this.halves.buffer, start * WORD, (this.start[row + 1]! - start) * WORD);
+  }
+
+  /** The return addresses of a row's stack, as a key that tells one stack from another. */
+  stackBytes(row: number): string {
+    const { probes, layouts } = this.file.catalogue;
+    const { offsets, fixedSize } = layouts[this.probe[row]!]!;
+    const body = this.body(row);
+    let tail = fixedSize;
+    for (const [index, { kind }] of probes[this.probe[row]!]!.collection.fields.entries()) {
+      if (kind !== "span" && kind !== "text" && kind !== "stack") continue;
+      const status = body.readUInt32LE(offsets[index]! + (kind === "stack" ? 0 : WORD));
+      const length = status & STATUS_FAILED ? 0 : status & STATUS_LENGTH_MASK;
+      if (kind === "stack") return body.toString("latin1", tail, tail + length);
+      tail += roundUp(length, WORD);
+    }
+    return "";
   }
 
   /** It costs a hundred times what a row does, and outlasts the next `load`. */

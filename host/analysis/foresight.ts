@@ -3,7 +3,7 @@
 
 import type { CallSite, CallSites, TracedFunction } from "./call-sites.js";
 import type { Columns } from "./columns.js";
-import { ByThread } from "./threads.js";
+import { ByThread, laneOf } from "./threads.js";
 
 /** Of an entry or a return. */
 export const FATE = {
@@ -25,7 +25,7 @@ export const OPENING = { frame: 0, site: 1, start: 2, word: 3, size: 4 } as cons
  * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
  * takes a later time, so there is much room, except where an entry could be that of an earlier call.
  */
-const SLACK = { whole: 50e6, lossy: 100e3, selective: 300, ofDuration: 1e-3 };
+const SLACK = { whole: 50e6, lossy: 100e3, selective: 20, ofDuration: 1e-3 };
 /** How far out a call is sought that is not the innermost. */
 const MOST_CROSSED = 256;
 
@@ -52,11 +52,6 @@ class Thread {
   /** Latest first. They are flat, since there may be millions. */
   readonly openings: number[] = [];
 
-  constructor(
-    readonly pid: number,
-    readonly tid: number,
-  ) {}
-
   /** The innermost call began after the row that the pass has come to, and has no entry. */
   openInnermost(): void {
     const call = this.pending[--this.depth]!;
@@ -79,28 +74,33 @@ function isBefore(call: Pending, time: number, word: number): boolean {
 export class Foresight {
   /** By chunk, then by row. */
   readonly fates: Uint8Array[] = [];
-  readonly #threads = new ByThread((pid, tid) => new Thread(pid, tid));
-  readonly #isLossy: boolean;
+  readonly #threads = new ByThread(() => new Thread());
+  #isLossy = false;
 
-  constructor(columns: Columns, sites: CallSites) {
-    this.#isLossy = columns.file.lost > 0;
+  /** Yields the share that is done, after each chunk. */
+  *survey(columns: Columns, sites: CallSites): Generator<number, void> {
     if (!sites.hasReturns) return;
-    this.fates = columns.file.chunks.map(() => new Uint8Array(0));
-    for (let chunk = this.fates.length - 1; chunk >= 0; chunk--) this.#survey(columns.load(chunk), sites.sites);
+    const { chunks, lost } = columns.file;
+    this.#isLossy = lost > 0;
+    this.fates.length = chunks.length;
+    for (let chunk = chunks.length - 1; chunk >= 0; chunk--) {
+      this.#surveyChunk(columns.load(chunk), sites.sites);
+      yield 1 - chunk / chunks.length;
+    }
     for (const thread of this.#threads.all) while (thread.depth > 0) thread.openInnermost();
   }
 
-  openingsOf(pid: number, tid: number): readonly number[] {
-    return this.#threads.get(pid, tid).openings;
+  openingsOf(pid: number, lane: number): readonly number[] {
+    return this.#threads.get(pid, lane).openings;
   }
 
-  #survey(columns: Columns, sites: readonly CallSite[]): void {
+  #surveyChunk(columns: Columns, sites: readonly CallSite[]): void {
     const fates = (this.fates[columns.chunk] = new Uint8Array(columns.count));
     for (let row = columns.count - 1; row >= 0; row--) {
       const site = sites[columns.probe[row]!]!;
-      const thread = this.#threads.get(columns.pid[row]!, columns.tid[row]!);
       const time = columns.time[row]!;
       const word = site.call ? columns.number(row, site.call) : NaN;
+      const thread = this.#threads.get(columns.pid[row]!, laneOf(site, word, columns.tid[row]!));
       if (site.role === "entry") fates[row] = this.#meetEntry(thread, site, time, word);
       else {
         const duration = site.duration ? columns.number(row, site.duration) : NaN;

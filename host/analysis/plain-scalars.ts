@@ -1,7 +1,7 @@
 // Most collected numbers lie in a record just as the program held them. Those are read without the evaluator.
 
 import { shapeOf } from "../expression/shape.js";
-import { BYTE_BITS } from "../expression/types.js";
+import { BYTE_BITS, isSigned } from "../expression/types.js";
 import type { Collected } from "../model/collection.js";
 import { WORD } from "../model/record-layout.js";
 import { splitOffset, type Term, TermNumbering } from "../model/term.js";
@@ -12,6 +12,8 @@ import { type Columns, HALVES } from "./columns.js";
 export interface PlainScalar {
   /** An integer, float, enum or pointer of 1, 2, 4 or 8 bytes. */
   readonly type: Type;
+  readonly size: number;
+  readonly isSigned: boolean;
   /** In bytes, from the start of the body. */
   readonly offset: number;
   /** The word that holds its field's status, or -1, and what that is where the field is whole. */
@@ -36,6 +38,7 @@ export function plainScalarOf(catalogue: Catalogue, probe: number, item: Collect
   const shape = item.kind === "value" ? shapeOf(item.value, limits) : undefined;
   if (shape?.kind !== "scalar" || !PLAIN_SIZES.includes(shape.type.size)) return undefined;
   const { type } = shape;
+  const scalar = { type, size: type.size, isSigned: isSigned(type) };
   const numbering = new TermNumbering();
   const isAlike = (a: Term | undefined, b: Term | undefined): boolean =>
     a && b ? numbering.of(a) === numbering.of(b) : a === b;
@@ -45,13 +48,13 @@ export function plainScalarOf(catalogue: Catalogue, probe: number, item: Collect
       const offset = offsets[index]!;
       const status = offset / WORD + 1;
       if ((field.kind === "word" || field.kind === "result") && term.op !== "load" && isAlike(field.term, term)) {
-        return { type, offset, status: field.kind === "word" ? -1 : status, wholeStatus: 0 };
+        return { ...scalar, offset, status: field.kind === "word" ? -1 : status, wholeStatus: 0 };
       }
       if (field.kind !== "block" || term.op !== "load" || term.size < type.size) continue;
       const [block, wanted] = [splitOffset(field.address), splitOffset(term.address)];
       const within = Number(wanted.offset - block.offset);
       if (isAlike(block.base, wanted.base) && within >= 0 && within + term.size <= field.size) {
-        return { type, offset: offset + 2 * WORD + within, status, wholeStatus: field.size };
+        return { ...scalar, offset: offset + 2 * WORD + within, status, wholeStatus: field.size };
       }
     }
   }

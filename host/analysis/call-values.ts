@@ -1,0 +1,14 @@
+// The values of a call, of which some come from its entry and some from its return.
+
+import type { Frame } from "../model/frame.js";
+import { readingsOf } from "../values/collected.js";
+import type { Reading } from "../values/reading.js";
+
+export type NamedReading = readonly [string, Reading];
+
+export const RESULT = "$retval";
+
+/** A call has its duration already. */
+export function valuesAt(frame: Frame | undefined): NamedReading[] {
+  return frame ? readingsOf(frame).filter(([name]) => name !== "$duration") : [];
+}

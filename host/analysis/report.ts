@@ -1,0 +1,143 @@
+// Counts and times by function.
+
+import type { CallPath } from "./call-paths.js";
+import type { TracedFunction } from "./call-sites.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call-stacks.js";
+import type { Calls } from "./calls.js";
+import { Distribution } from "./distribution.js";
+import { ByThread } from "./threads.js";
+
+export const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
+
+/** What `report --json` prints. Times are in nanoseconds, and null where none is known. */
+export interface FunctionReport extends Record<keyof typeof PERCENTILES, number | null> {
+  readonly function: string;
+  readonly calls: number;
+  /** A call within another of the same function adds nothing. */
+  readonly total: number | null;
+  readonly self: number | null;
+  /** Snapshots, of any kind. */
+  readonly hits: number;
+  /** Calls of which the start or the end was not seen. The totals have the part that was, and percentiles nothing. */
+  readonly incomplete: number;
+  readonly module: string;
+  readonly callers?: readonly CallerReport[];
+}
+
+export interface CallerReport {
+  /** Null where nothing tells. */
+  readonly function: string | null;
+  readonly calls: number;
+  readonly percent: number;
+  readonly total: number | null;
+}
+
+class Tally {
+  calls = 0;
+  hits = 0;
+  total = 0;
+  self = 0;
+  readonly durations = new Distribution();
+  readonly open = new ByThread(() => ({ calls: 0 }));
+}
+
+class Tallies implements CallVisitor<{ calls: number }> {
+  /** By function. */
+  readonly all: (Tally | undefined)[] = [];
+
+  constructor(private readonly calls: Calls) {}
+
+  enter(call: Call<{ calls: number }>): void {
+    if (call.isCrossing) return;
+    call.tag = this.#of(call.site.function).open.get(call.thread.pid, call.thread.lane);
+    call.tag.calls++;
+  }
+
+  leave(call: Call<{ calls: number }>): void {
+    const tally = this.#of(call.site.function);
+    tally.calls++;
+    tally.hits += Number(call.entryFrame !== NO_FRAME) + Number(call.returnFrame !== NO_FRAME);
+    tally.self += call.self;
+    if (!call.tag || --call.tag.calls === 0) tally.total += call.elapsed;
+    if (!Number.isNaN(call.duration)) tally.durations.add(call.duration);
+  }
+
+  point(hit: Hit): void {
+    this.#of(this.calls.sites.functionAt(hit)).hits++;
+  }
+
+  #of({ index }: TracedFunction): Tally {
+    return (this.all[index] ??= new Tally());
+  }
+}
+
+function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {
+  const isTimed = traced.returns !== "none";
+  const [min = null, p50 = null, p90 = null, p99 = null, max = null] = durations.percentiles(Object.values(PERCENTILES));
+  return {
+    function: traced.name,
+    calls,
+    total: isTimed ? total : null,
+    self: isTimed ? self : null,
+    ...{ p50, p90, p99, min, max },
+    hits,
+    incomplete: isTimed ? calls - durations.count : 0,
+    module: traced.module,
+  };
+}
+
+/** The calls of a function by caller, or its other snapshots where it has no calls. */
+function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): CallerReport[] {
+  const hasCalls = paths.some(({ calls }) => calls > 0);
+  const sums = new Map<string | null, { calls: number; total: number }>();
+  let all = 0;
+  for (const path of paths) {
+    const calls = hasCalls ? path.calls : path.points;
+    const name = path.parent?.name || null;
+    const sum = sums.get(name) ?? { calls: 0, total: 0 };
+    if (calls > 0) sums.set(name, { calls: sum.calls + calls, total: sum.total + path.total });
+    all += calls;
+  }
+  return Array.from(sums, ([name, { calls, total }]) => ({
+    function: name,
+    calls,
+    percent: Math.round((1000 * calls) / all) / 10,
+    total: returns === "none" ? null : total,
+  })).sort((a, b) => b.calls - a.calls);
+}
+
+/** The functions that were hit, the costliest first. Given the root of the paths, each has its `callers`. */
+export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[] {
+  const tallies = new Tallies(calls);
+  calls.visitAll(tallies);
+  const paths = calls.sites.functions.map((): CallPath[] => []);
+  for (const path of root?.descendants() ?? []) if (path.function) paths[path.function.index]!.push(path);
+  const reports = calls.sites.functions.flatMap((traced) => {
+    const tally = tallies.all[traced.index];
+    if (!tally) return [];
+    return { ...reportOf(traced, tally), ...(root && { callers: callersOf(paths[traced.index]!, traced) }) };
+  });
+  return reports.sort((a, b) => (b.total ?? -1) - (a.total ?? -1) || b.hits - a.hits);
+}
+
+/** A function's name, with its module where the report has another of that name. */
+export function labelsOf(reports: readonly FunctionReport[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { function: name } of reports) counts.set(name, (counts.get(name) ?? 0) + 1);
+  return reports.map(({ function: name, module }) => (counts.get(name) === 1 ? name : `${module}!${name}`));
+}
+
+export interface Comparison {
+  readonly function: string;
+  readonly old: FunctionReport | null;
+  readonly new: FunctionReport | null;
+}
+
+/** Functions are matched by name, so two builds need not have one file name. The greatest change comes first. */
+export function compareReports(before: readonly FunctionReport[], after: readonly FunctionReport[]): Comparison[] {
+  const [olds, news] = [before, after].map((reports) => new Map(labelsOf(reports).map((label, at) => [label, reports[at]!])));
+  const change = (row: Comparison, key: "total" | "hits"): number => Math.abs((row.new?.[key] ?? 0) - (row.old?.[key] ?? 0));
+  return [...new Set([...olds!.keys(), ...news!.keys()])]
+    .map((label) => ({ function: label, old: olds!.get(label) ?? null, new: news!.get(label) ?? null }))
+    .sort((a, b) => change(b, "total") - change(a, "total") || change(b, "hits") - change(a, "hits"));
+}

@@ -1,0 +1,119 @@
+// The tables `frames` and `tp1`, `tp2` and so on.
+
+import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
+import { hex } from "../../model/address.js";
+import type { Frame } from "../../model/frame.js";
+import { AS_TEXT, JsonConversion } from "../../values/json.js";
+import { onceEach } from "../../values/once.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { DistinctNames } from "../value-types.js";
+import { BATCH_ROWS, IN_ORDER } from "./column-writer.js";
+import { type FrameBatch, frameBatches } from "./frame-batches.js";
+import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";
+import type { Column, Table } from "./table.js";
+import { valueColumns, type ValueOptions } from "./value-columns.js";
+
+type Place = Pick<Frame, "pc" | "position">;
+
+const scratch = new Float64Array(BATCH_ROWS);
+
+const hasFixedPlaces = onceEach((file: TraceFile) => file.probes.every(({ collection }) => collection.landmarks?.pc === undefined));
+const tracepointsOf = onceEach((file: TraceFile) => Uint32Array.from(file.probes, ({ tracepoint }) => tracepoint));
+const linesOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ position }) => position.line ?? NaN));
+
+function placeColumn(name: string, textOf: (place: Place) => string | undefined): Column<FrameBatch> {
+  return {
+    name,
+    type: VARCHAR,
+    write(output, batch) {
+      const { file } = batch.source;
+      if (!hasFixedPlaces(file)) return output.values((at) => textOf(batch.frame(at)) ?? null);
+      output.repeatedTexts(batch.columns.probe, batch.rows, (probe) => {
+        const { address, position } = file.probes[probe]!;
+        return textOf({ pc: address, position }) ?? null;
+      });
+    },
+  };
+}
+
+function byProbe(table: ArrayLike<number>, { columns, rows }: FrameBatch): Float64Array {
+  for (let at = 0; at < rows.length; at++) scratch[at] = table[columns.probe[rows[at]!]!]!;
+  return scratch;
+}
+
+const FRAME: Column<FrameBatch> = {
+  name: "frame",
+  type: BIGINT,
+  write(output, { columns, rows }) {
+    scratch.set(rows);
+    output.bigIntegers(scratch, IN_ORDER, BigInt(columns.firstFrame));
+  },
+};
+
+const TRACEPOINT: Column<FrameBatch> = {
+  name: "tracepoint",
+  type: INTEGER,
+  write: (output, batch) => output.integers(byProbe(tracepointsOf(batch.source.file), batch), IN_ORDER),
+};
+
+const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
+  { name: "time", type: BIGINT, write: (output, { columns, rows }) => output.bigIntegers(columns.time, rows) },
+  ...THREAD_COLUMNS,
+  placeColumn("function", ({ position }) => position.function),
+  placeColumn("file", ({ position }) => position.file),
+  {
+    name: "line",
+    type: INTEGER,
+    write(output, batch) {
+      const { file } = batch.source;
+      if (!hasFixedPlaces(file)) return output.values((at) => batch.frame(at).position.line ?? null);
+      const lines = byProbe(linesOf(file), batch);
+      for (let at = 0; at < batch.length; at++) if (Number.isNaN(lines[at])) output.setNull(at);
+      output.integers(lines, IN_ORDER);
+    },
+  },
+  placeColumn("pc", ({ pc }) => hex(pc)),
+];
+
+/** A key of what `dump --json` prints, from `values` on. */
+function jsonColumn(name: string): Column<FrameBatch> {
+  const jsonAt = (batch: FrameBatch, at: number): string | null => {
+    const conversion = new JsonConversion(AS_TEXT);
+    const values = AS_TEXT.object(batch.readings(at).map(([key, reading]) => [key, conversion.convert(reading, key)]));
+    return name === "values" ? values : (conversion.notes.find(([key]) => key === name)?.[1] ?? null);
+  };
+  return { name, type: VARCHAR, isJson: true, write: (output, batch) => output.values((at) => jsonAt(batch, at)) };
+}
+
+const sizeOf = (sources: readonly Source[]): number => sources.reduce((sum, { file }) => sum + file.frameCount, 0);
+
+export function framesTable(sources: readonly Source[]): Table<FrameBatch> {
+  return {
+    name: "frames",
+    columns: [FRAME, TRACEPOINT, ...WHEN_AND_WHERE, ...["values", "missing", "truncated"].map(jsonColumn), ...SOURCE_COLUMNS],
+    size: sizeOf(sources),
+    batches: () => frameBatches(sources),
+  };
+}
+
+export interface TracepointTableOptions extends ValueOptions {
+  /** Names that no column may have. */
+  readonly reserved?: readonly string[];
+}
+
+/** A collected `file` or `time` keeps its name, and the column that all tables have gives way, as `_file` or `_time`. */
+export function tracepointTable(sources: readonly Source[], number: number, options: TracepointTableOptions = {}): Table<FrameBatch> {
+  const { reserved = [] } = options;
+  const names = new DistinctNames(reserved);
+  const values = valueColumns(sources, number, options).map((column) => ({ ...column, name: names.take(column.name) }));
+  const common = (columns: readonly Column<FrameBatch>[]): Column<FrameBatch>[] =>
+    columns
+      .filter(({ name }) => !reserved.includes(name))
+      .map((column) => ({ ...column, name: names.take(names.has(column.name) ? `_${column.name}` : column.name) }));
+  return {
+    name: `tp${number}`,
+    columns: [...common([FRAME, ...WHEN_AND_WHERE]), ...values, ...common(SOURCE_COLUMNS)],
+    size: sizeOf(sources),
+    batches: () => frameBatches(sources, number),
+  };
+}

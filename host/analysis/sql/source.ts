@@ -1,0 +1,49 @@
+import { INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { NANOSECONDS_IN } from "../durations.js";
+import type { Selection } from "../selection.js";
+import { BATCH_ROWS } from "./column-writer.js";
+import type { Batch, Column } from "./table.js";
+
+/** One of the traces of a query. */
+export interface Source {
+  /** As it was typed. */
+  readonly path: string;
+  readonly file: TraceFile;
+  readonly selection?: Selection;
+  /** Told how many of its chunks a scan has passed. */
+  readonly onProgress?: (chunks: number) => void;
+}
+
+/** Some rows of columns that come from one trace. */
+export interface SourceBatch extends Batch {
+  readonly source: Source;
+  readonly rows: Uint32Array;
+  readonly columns: { readonly time: Float64Array; readonly pid: Uint32Array; readonly tid: Uint32Array };
+}
+
+const ZEROS = new Uint32Array(BATCH_ROWS);
+
+export function startOf({ file }: Source): bigint {
+  const { started } = file.catalogue.run;
+  const whole = Math.floor(started);
+  return BigInt(whole) * BigInt(NANOSECONDS_IN.ms) + BigInt(Math.round((started - whole) * NANOSECONDS_IN.ms));
+}
+
+function constantColumn(name: string, textOf: (source: Source) => string): Column<SourceBatch> {
+  return { name, type: VARCHAR, write: (output, { source }) => output.repeatedTexts(ZEROS, ZEROS, () => textOf(source)) };
+}
+
+export const THREAD_COLUMNS = (["pid", "tid"] as const).map(
+  (name): Column<SourceBatch> => ({ name, type: INTEGER, write: (output, { columns, rows }) => output.integers(columns[name], rows) }),
+);
+
+export const SOURCE_COLUMNS: readonly Column<SourceBatch>[] = [
+  constantColumn("trace", ({ path }) => path),
+  constantColumn("host", ({ file }) => file.catalogue.run.host),
+  {
+    name: "wall_time",
+    type: TIMESTAMP_NS,
+    write: (output, { source, columns, rows }) => output.bigIntegers(columns.time, rows, startOf(source)),
+  },
+];

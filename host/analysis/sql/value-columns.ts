@@ -1,0 +1,145 @@
+// One typed column for each collected expression.
+
+import * as duck from "@duckdb/node-api";
+import { WORD } from "../../model/record-layout.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { onceEach } from "../../values/once.js";
+import type { Reading } from "../../values/reading.js";
+import { integerOf } from "../../values/scalars.js";
+import { placeIn, type PlainScalar, plainScalarOf } from "../plain-scalars.js";
+import { ABSENT, commonType, DistinctNames, floatOf, plainText, type ValueType, valueTypeOf } from "../value-types.js";
+import type { ColumnWriter } from "./column-writer.js";
+import type { FrameBatch } from "./frame-batches.js";
+import type { Source } from "./source.js";
+import type { Column } from "./table.js";
+
+export interface ValueOptions {
+  /** Parquet has no integers of 128 bits, and DuckDB would round them. */
+  readonly hasWideIntegersAsText?: boolean;
+}
+
+interface SqlType {
+  readonly type: duck.DuckDBType;
+  /** Of a reading that is not missing. */
+  convert(reading: Reading): duck.DuckDBValue;
+}
+
+const SIGNED = [duck.TINYINT, duck.SMALLINT, duck.INTEGER, duck.BIGINT, duck.HUGEINT];
+const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, duck.UHUGEINT];
+
+const STACK: SqlType = {
+  type: duck.LIST(duck.STRUCT({ function: duck.VARCHAR, file: duck.VARCHAR, line: duck.INTEGER, pc: duck.VARCHAR })),
+  convert: (reading) => (reading.kind === "stack" ? duck.listValue(reading.entries.map((entry) => duck.structValue({ ...entry }))) : null),
+};
+
+function valueOf(type: SqlType, reading: Reading | undefined): duck.DuckDBValue {
+  return !reading || reading.kind === "missing" ? null : type.convert(reading);
+}
+
+function scalar(type: duck.DuckDBType, convert: (reading: Extract<Reading, { kind: "scalar" }>) => duck.DuckDBValue): SqlType {
+  return { type, convert: (reading) => (reading.kind === "scalar" ? convert(reading) : null) };
+}
+
+function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptions): SqlType {
+  // The client keeps the members of a struct in a plain object.
+  const names = new DistinctNames(["__proto__", ""]);
+  const parts = Array.from(members, ([name, type]) => ({ name, sqlName: names.take(name), ...sqlTypeOf(type, options) }));
+  return {
+    type: new duck.DuckDBStructType(parts.map(({ sqlName }) => sqlName), parts.map(({ type }) => type)),
+    convert(reading) {
+      const found = new Map(reading.kind === "record" ? reading.members : []);
+      return duck.structValue(Object.fromEntries(parts.map((part) => [part.sqlName, valueOf(part, found.get(part.name))])));
+    },
+  };
+}
+
+function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
+  switch (type.kind) {
+    case "integer":
+      if (type.size > WORD && options.hasWideIntegersAsText) break;
+      return scalar((type.signed ? SIGNED : UNSIGNED)[Math.log2(type.size)]!, (reading) => {
+        const value = integerOf(reading.type, reading.bits);
+        return type.size < WORD ? Number(value) : value;
+      });
+    case "float":
+      return scalar(type.size === WORD ? duck.DOUBLE : duck.FLOAT, floatOf);
+    case "boolean":
+      return scalar(duck.BOOLEAN, ({ bits }) => bits !== 0n);
+    case "stack":
+      return STACK;
+    case "record":
+      return structType(type.members, options);
+    case "list": {
+      const element = sqlTypeOf(type.element, options);
+      return {
+        type: duck.LIST(element.type),
+        convert: (reading) => (reading.kind === "array" ? duck.listValue(reading.items.map((item) => valueOf(element, item))) : null),
+      };
+    }
+  }
+  // A null `char *` is read as a pointer, and is no text.
+  const isNullText = (reading: Reading): boolean =>
+    type.kind === "text" && reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n;
+  return { type: duck.VARCHAR, convert: (reading) => (isNullText(reading) ? null : plainText(reading)) };
+}
+
+/** By probe: where the number lies, null where the probe does not collect it, and undefined where it takes work. */
+type Places = readonly (PlainScalar | null | undefined)[];
+
+function placesOf(file: TraceFile, tracepoint: number, name: string, type: ValueType): Places {
+  return file.probes.map((probe, index) => {
+    const item = probe.tracepoint === tracepoint && probe.collection.collected.find((each) => each.name === name);
+    if (!item || valueTypeOf(item, probe.collection.limits).kind === "absent") return null;
+    const plain = plainScalarOf(file.catalogue, index, item);
+    // An integer is widened as it is copied, but a float is not.
+    return type.kind === "float" && plain?.size !== type.size ? undefined : plain;
+  });
+}
+
+/** False where a row needs the evaluator. */
+function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
+  const source = new Uint8Array(columns.halves.buffer);
+  const { bytes } = output;
+  const absent: number[] = [];
+  for (let at = 0; at < rows.length; at++) {
+    const row = rows[at]!;
+    const plain = places[columns.probe[row]!];
+    if (plain === null) {
+      absent.push(at);
+      continue;
+    }
+    const from = plain ? placeIn(columns, row, plain) : -1;
+    if (from < 0) return false;
+    const { size, isSigned } = plain!;
+    const to = at * width;
+    for (let byte = 0; byte < size; byte++) bytes[to + byte] = source[from + byte]!;
+    if (size < width) bytes.fill(isSigned ? (source[from + size - 1]! << 24) >> 31 : 0, to + size, to + width);
+  }
+  for (const at of absent) output.setNull(at);
+  output.copyBytes(width);
+  return true;
+}
+
+export function valueColumns(sources: readonly Source[], tracepoint: number, options: ValueOptions): Column<FrameBatch>[] {
+  const types = new Map<string, ValueType>();
+  for (const { file } of sources) {
+    for (const { collection } of file.probes.filter((probe) => probe.tracepoint === tracepoint)) {
+      for (const item of collection.collected) {
+        types.set(item.name, commonType(types.get(item.name) ?? ABSENT, valueTypeOf(item, collection.limits)));
+      }
+    }
+  }
+  return Array.from(types, ([name, type]) => {
+    const sqlType = sqlTypeOf(type, options);
+    const width = "size" in type && sqlType.type !== duck.VARCHAR ? type.size : 0;
+    const places = onceEach((file: TraceFile) => placesOf(file, tracepoint, name, type));
+    return {
+      name,
+      type: sqlType.type,
+      write(output, batch) {
+        if (width > 0 && copyNumbers(output, batch, places(batch.source.file), width)) return;
+        output.values((at) => valueOf(sqlType, batch.readings(at).find(([key]) => key === name)?.[1]));
+      },
+    };
+  });
+}

@@ -1,0 +1,140 @@
+// Calls as the lines of a function graph, in the manner of Ftrace.
+
+import type { Frame } from "../model/frame.js";
+import { AS_TEXT, JsonConversion } from "../values/json.js";
+import { stackEntry } from "../values/stack.js";
+import { forTerminal } from "../values/terminal.js";
+import { placeText, readingText } from "../values/text.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call-stacks.js";
+import { type NamedReading, RESULT, valuesAt } from "./call-values.js";
+import { durationText } from "./durations.js";
+
+export interface TreeOptions {
+  /** How many levels of calls are shown. */
+  readonly depth?: number | undefined;
+  /** In nanoseconds. Shorter calls are left out, and so are snapshots between calls. */
+  readonly minDuration?: number | undefined;
+}
+
+/** The opening line waits, since a call with nothing to show within it takes one line, or none. */
+export interface Branch {
+  readonly entry: Frame | undefined;
+  isOpened: boolean;
+}
+
+export interface ThreadId {
+  readonly pid: number;
+  readonly tid: number;
+  readonly lane: number;
+}
+
+const TID_WIDTH = 7;
+const DURATION_WIDTH = 11;
+/** Deeper calls show their depth as a number. */
+const MOST_INDENTED = 60;
+
+export const TREE_HEADING = `${"TID".padStart(TID_WIDTH)} ${"DURATION".padStart(DURATION_WIDTH)} | CALL`;
+
+function listed(values: readonly NamedReading[]): string {
+  return values
+    .filter(([name, reading]) => name !== RESULT && reading.kind !== "stack")
+    .map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`)
+    .join(", ");
+}
+
+function resultIn(values: readonly NamedReading[]): string {
+  const result = values.find(([name]) => name === RESULT);
+  return result ? ` = ${readingText(result[1])}` : "";
+}
+
+function doubtAbout(call: Call<Branch>): string {
+  if (call.returnFrame === NO_FRAME) return call.site.function.returns === "none" ? "" : "no return was recorded";
+  return Number.isNaN(call.duration) ? "it began before the run" : "";
+}
+
+function comment(...parts: string[]): string {
+  const text = parts.filter((part) => part !== "").join(": ");
+  return text && `  /* ${text} */`;
+}
+
+abstract class TreeVisitor implements CallVisitor<Branch> {
+  protected readonly depth: number;
+  protected readonly minDuration: number;
+
+  constructor(
+    { depth = Infinity, minDuration = 0 }: TreeOptions,
+    protected readonly emit: (thread: ThreadId, line: string) => void,
+  ) {
+    this.depth = depth;
+    this.minDuration = minDuration;
+  }
+
+  enter(call: Call<Branch>, hit: Hit | undefined): void {
+    if (call.depth < this.depth) call.tag = { entry: hit?.snapshot(), isOpened: false };
+  }
+
+  leave(call: Call<Branch>, hit: Hit | undefined): void {
+    if (call.tag && (call.tag.isOpened || call.elapsed >= this.minDuration)) this.show(call, call.tag, hit?.snapshot());
+  }
+
+  protected abstract show(call: Call<Branch>, branch: Branch, exit: Frame | undefined): void;
+}
+
+/** Its lines are safe for a terminal. */
+export class TextTree extends TreeVisitor {
+  point(hit: Hit, within: Call<Branch> | undefined): void {
+    const depth = within ? within.depth + 1 : 0;
+    if (this.minDuration > 0 || depth > this.depth) return;
+    this.open(within);
+    const frame = hit.snapshot();
+    const place = placeText(stackEntry(frame.position, frame.pc));
+    this.#line(within?.thread ?? { pid: hit.pid, tid: hit.tid, lane: hit.tid }, NaN, depth, comment(place, listed(valuesAt(frame))).trimStart());
+  }
+
+  /** Shows the opening lines of a call and its callers, where they still wait. */
+  open(innermost: Call<Branch> | undefined): void {
+    const waiting: Call<Branch>[] = [];
+    for (let call = innermost; call && !call.tag?.isOpened; call = call.parent) if (call.tag) waiting.push(call);
+    for (const call of waiting.reverse()) {
+      call.tag!.isOpened = true;
+      this.#line(call.thread, NaN, call.depth, `${forTerminal(call.site.function.name)}(${listed(valuesAt(call.tag!.entry))}) {`);
+    }
+  }
+
+  protected show(call: Call<Branch>, { entry, isOpened }: Branch, exit: Frame | undefined): void {
+    this.open(call.parent);
+    const name = forTerminal(call.site.function.name);
+    const atExit = valuesAt(exit);
+    const [before, after] = [listed(valuesAt(entry)), listed(atExit)];
+    const news = after === before ? "" : after;
+    const text = isOpened
+      ? `}${resultIn(atExit)}${comment(name, news, doubtAbout(call))}`
+      : `${name}(${entry ? before : after})${resultIn(atExit)};${comment(entry ? news : "", doubtAbout(call))}`;
+    this.#line(call.thread, call.duration, call.depth, text);
+  }
+
+  #line(thread: ThreadId, duration: number, depth: number, text: string): void {
+    const time = Number.isNaN(duration) ? "" : durationText(duration);
+    const indent = "  ".repeat(Math.min(depth, MOST_INDENTED)) + (depth > MOST_INDENTED ? `[${depth}] ` : "");
+    this.emit(thread, `${String(thread.tid).padStart(TID_WIDTH)} ${time.padStart(DURATION_WIDTH)} | ${indent}${text}`);
+  }
+}
+
+function valuesJson(frame: Frame | undefined): string {
+  const conversion = new JsonConversion(AS_TEXT);
+  return frame ? AS_TEXT.object(valuesAt(frame).map(([name, value]) => [name, conversion.convert(value, name)])) : "null";
+}
+
+/** One object a call, as each ends. */
+export class JsonTree extends TreeVisitor {
+  protected show(call: Call<Branch>, { entry }: Branch, exit: Frame | undefined): void {
+    const { site, thread, depth, start, duration, self } = call;
+    const known = (time: number): number | null => (Number.isNaN(duration) ? null : time);
+    const members = new JsonConversion(AS_TEXT).plainMembers({
+      ...{ function: site.function.name, pid: thread.pid, tid: call.tid, depth },
+      ...{ start: entry ? start : known(start), duration: known(duration), self: known(self) },
+      ...{ entryFrame: entry?.number ?? null, returnFrame: exit?.number ?? null },
+    });
+    this.emit(thread, AS_TEXT.object([...members, ["entry", valuesJson(entry)], ["return", valuesJson(exit)]]));
+  }
+}

@@ -1,0 +1,117 @@
+// The type of a collected expression, for formats that have typed columns.
+
+import { elementAt } from "../expression/layout.js";
+import { MAX_CONTAINER_DEPTH, shapeOf } from "../expression/shape.js";
+import { isSigned } from "../expression/types.js";
+import type { Collected, CollectionLimits } from "../model/collection.js";
+import { f32FromBits, f64FromBits } from "../model/arithmetic.js";
+import { constant } from "../model/term.js";
+import type { EnumType, Type } from "../model/type.js";
+import type { Value } from "../model/value.js";
+import { floatText } from "../values/floats.js";
+import { AS_TEXT, JsonConversion } from "../values/json.js";
+import type { Reading } from "../values/reading.js";
+import { decoded, meaningOf } from "../values/scalars.js";
+
+export type ValueType =
+  /** `size` is 1, 2, 4, 8 or 16. */
+  | { readonly kind: "integer"; readonly size: number; readonly signed: boolean }
+  | { readonly kind: "float"; readonly size: 4 | 8 }
+  | { readonly kind: "enum"; readonly type: EnumType }
+  | { readonly kind: "list"; readonly element: ValueType }
+  | { readonly kind: "record"; readonly members: ReadonlyMap<string, ValueType> }
+  /** `text` also serves for what nothing else fits, as JSON. `absent` is a value that no hit has. */
+  | { readonly kind: "boolean" | "pointer" | "text" | "stack" | "absent" };
+
+const TEXT: ValueType = { kind: "text" };
+export const ABSENT: ValueType = { kind: "absent" };
+const WIDEST_INTEGER = 16;
+
+function scalarType(type: Type): ValueType {
+  if (type.kind === "pointer" || type.kind === "reference") return { kind: "pointer" };
+  if (type.kind === "float") return { kind: "float", size: type.format === "f32" ? 4 : 8 };
+  if (type.kind === "enum") return { kind: "enum", type };
+  if (type.kind === "integer" && type.role === "boolean") return { kind: "boolean" };
+  if ((type.kind === "integer" && type.role === "unicode") || type.size > WIDEST_INTEGER) return TEXT;
+  return { kind: "integer", size: 2 ** Math.ceil(Math.log2(type.size)), signed: isSigned(type) };
+}
+
+function typeOfValue(value: Value, limits: CollectionLimits, depth: number): ValueType {
+  const shape = shapeOf(value, limits);
+  switch (shape.kind) {
+    case "scalar":
+      return scalarType(shape.type);
+    case "sequence": {
+      const inner = depth + Number(shape.isContainer);
+      if (inner > MAX_CONTAINER_DEPTH) return ABSENT;
+      // Of an array in registers, the first element may be optimized out while others are not.
+      const known = shape.place.kind === "memory" ? shape : { ...shape, place: { kind: "memory", address: constant(0) } as const };
+      return { kind: "list", element: typeOfValue(elementAt(known, constant(0)), limits, inner) };
+    }
+    case "record": {
+      const members = new Map(shape.members.map(({ name, value }) => [name, typeOfValue(value, limits, depth)]));
+      return members.size > 0 ? { kind: "record", members } : TEXT;
+    }
+    case "missing":
+      return ABSENT;
+    default:
+      return TEXT;
+  }
+}
+
+export function valueTypeOf(item: Collected, limits: CollectionLimits): ValueType {
+  return item.kind === "stack" ? { kind: "stack" } : typeOfValue(item.value, limits, 0);
+}
+
+/** A type that holds the values of both exactly, as where one name has another type at each site. */
+export function commonType(a: ValueType, b: ValueType): ValueType {
+  if (a.kind === "absent" || b.kind === "absent") return a.kind === "absent" ? b : a;
+  if (a.kind === "integer" && b.kind === "integer") {
+    const signed = a.signed || b.signed;
+    const size = Math.max(...[a, b].map((each) => (each.signed === signed ? each.size : 2 * each.size)));
+    return size > WIDEST_INTEGER ? TEXT : { kind: "integer", size, signed };
+  }
+  if (a.kind === "float" && b.kind === "float") return a.size > b.size ? a : b;
+  if (a.kind === "list" && b.kind === "list") return { kind: "list", element: commonType(a.element, b.element) };
+  if (a.kind === "record" && b.kind === "record") {
+    const members = new Map(a.members);
+    for (const [name, type] of b.members) members.set(name, commonType(members.get(name) ?? ABSENT, type));
+    return { kind: "record", members };
+  }
+  return a.kind === b.kind && a.kind !== "enum" ? a : TEXT;
+}
+
+/** A long double is rounded. */
+export function floatOf({ type, bits }: Extract<Reading, { kind: "scalar" }>): number {
+  if (type.kind !== "float") return NaN;
+  if (type.format === "f32" || type.format === "f64") return (type.format === "f32" ? f32FromBits : f64FromBits)(bits);
+  return Number(floatText(type.format, bits).replace("inf", "Infinity"));
+}
+
+/** What JSON shows as a string, without the quotes; anything else as JSON. */
+export function plainText(reading: Reading): string {
+  if (reading.kind === "text") return decoded(reading);
+  if (reading.kind === "variant" && reading.fields.kind === "record" && reading.fields.members.length === 0) return reading.name;
+  const meaning = reading.kind === "scalar" ? meaningOf(reading.type, reading.bits) : undefined;
+  return meaning && "text" in meaning ? meaning.text : new JsonConversion(AS_TEXT).convert(reading, "");
+}
+
+/** Gives each name once, whatever its case: a second `size` is `size_2`. */
+export class DistinctNames {
+  readonly #taken: Set<string>;
+
+  constructor(reserved: readonly string[] = []) {
+    this.#taken = new Set(reserved);
+  }
+
+  has(name: string): boolean {
+    return this.#taken.has(name.toLowerCase());
+  }
+
+  take(wanted: string): string {
+    let name = wanted;
+    for (let suffix = 2; this.has(name); suffix++) name = `${wanted}_${suffix}`;
+    this.#taken.add(name.toLowerCase());
+    return name;
+  }
+}

@@ -1,0 +1,57 @@
+import { CallPaths } from "../analysis/call-paths.js";
+import { Calls } from "../analysis/calls.js";
+import { errors } from "../analysis/errors.js";
+import { compareReports, type FunctionReport, reportFunctions } from "../analysis/report.js";
+import { Selection } from "../analysis/selection.js";
+import { treeByThread } from "../analysis/tree-by-thread.js";
+import type { TreeOptions } from "../analysis/tree.js";
+import type { TraceFile } from "../trace/trace-file.js";
+import { warnOfLosses } from "./losses.js";
+import { type ReaderFlags, withTrace } from "./reading.js";
+import { callerLines, comparisonLines, functionLines } from "./report-text.js";
+import { print, printJson, printLines, say } from "./streams.js";
+
+interface Flags extends ReaderFlags, TreeOptions {
+  readonly json?: boolean;
+  readonly tree?: boolean;
+  readonly callers?: boolean;
+}
+
+function reportsOf(file: TraceFile, { callers }: Flags): FunctionReport[] {
+  const calls = new Calls(file);
+  if (!callers) return reportFunctions(calls);
+  const paths = new CallPaths(calls, new Selection(file));
+  calls.visitAll(paths);
+  return reportFunctions(calls, paths.root);
+}
+
+function adviseOn(reports: readonly FunctionReport[]): void {
+  if (reports.length === 0) say("the trace has no snapshots");
+  else if (reports.every(({ callers }) => callers?.every((caller) => caller.function === null))) {
+    say("the trace does not tell who called", ["record with `collect $caller` or `collect $stack`"]);
+  }
+}
+
+async function reportOne(file: TraceFile, flags: Flags): Promise<void> {
+  if (flags.tree) return void (await print(treeByThread(new Calls(file), flags), (lines) => lines));
+  const reports = reportsOf(file, flags);
+  await (flags.json ? printJson(reports) : printLines(flags.callers ? callerLines(reports) : functionLines(reports)));
+  adviseOn(reports);
+}
+
+export async function run(path: string, newPath: string | undefined, flags: Flags): Promise<void> {
+  if (!flags.tree && (flags.depth ?? flags.minDuration) !== undefined) throw errors.limitWithoutTree();
+  if (newPath !== undefined && (flags.tree || flags.callers)) throw errors.comparesTablesOnly();
+  const reports: FunctionReport[][] = [];
+  for (const each of newPath === undefined ? [path] : [path, newPath]) {
+    const read = async (file: TraceFile): Promise<void> => {
+      if (newPath === undefined) await reportOne(file, flags);
+      else reports.push(reportsOf(file, flags));
+      warnOfLosses(each, file);
+    };
+    await withTrace(each, read, flags);
+  }
+  if (newPath === undefined) return;
+  const comparisons = compareReports(reports[0]!, reports[1]!);
+  await (flags.json ? printJson(comparisons) : printLines(comparisonLines(comparisons)));
+}
