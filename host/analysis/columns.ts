@@ -4,7 +4,6 @@ import { roundUp } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
-import { capturesOf, placeOf } from "../trace/captures.js";
 import { readSummary, SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
 
@@ -86,14 +85,14 @@ export class Columns {
 
   /** It costs a hundred times what a row does, and outlasts the next `load`. */
   frame(row: number): Frame {
-    const { catalogue } = this.file;
-    const index = this.probe[row]!;
-    const probe = catalogue.probes[index]!;
-    const captures = capturesOf(probe.collection.fields, catalogue.layouts[index]!, Buffer.from(this.body(row)));
-    const positionsAt: Frame["positionsAt"] = (address) => catalogue.positionsIn(probe.space).get(address) ?? [];
-    const { pc, position } = placeOf(probe, captures, positionsAt);
-    const [number, time, pid, tid] = [this.firstFrame + row, this.time[row]!, this.pid[row]!, this.tid[row]!];
-    return { number, time, pid, tid, probe, pc, position, captures, positionsAt };
+    const head = {
+      frame: this.firstFrame + row,
+      time: this.time[row]!,
+      probe: this.probe[row]!,
+      pid: this.pid[row]!,
+      tid: this.tid[row]!,
+    };
+    return this.file.catalogue.frameOf(head, Buffer.from(this.body(row)));
   }
 
   #unpack(payload: Buffer): number {
