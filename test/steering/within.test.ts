@@ -1,0 +1,57 @@
+import { expect, test } from "vitest";
+import { compile } from "../support/compile.js";
+import { record, tracepin } from "../support/tracepin.js";
+
+function within(call: string, tracepoints: string[], parameters: number[], flags: string[] = []) {
+  const command = [compile("steering/requests.c", "gcc -O1 -g -pthread"), ...parameters.map(String)];
+  const run = record(tracepoints, command, ["--no-agent", "--within", call, ...flags]);
+  const threads = new Map<number, string[]>();
+  for (const { tid, function: name, values } of run.snapshots) {
+    const event = "$retval" in values ? `returns ${values.$retval}` : `${name} ${Object.values(values).join(" ")}`;
+    threads.set(tid, (threads.get(tid) ?? []).concat(event));
+  }
+  const times = run.snapshots.map(({ time }) => time);
+  expect(times).toEqual(times.toSorted((a, b) => a - b));
+  return { ...run, threads: [...threads.values()] };
+}
+
+const whole = (id: number, inner: string[] = []) => [
+  `handle ${id}`,
+  `work ${id} 0`,
+  ...inner,
+  `work ${id} 1`,
+  `returns ${-id}`,
+];
+
+test("a slow call is kept whole, while another thread runs through many that are not", () => {
+  const { snapshots, threads, info } = within("handle if $duration > 150ms", ["work"], [30_000]);
+  for (const events of threads) expect(events.join()).toContain(whole(7).join());
+  expect(threads).toHaveLength(2);
+  // A loaded machine can make any call slow.
+  const durations = snapshots.flatMap(({ values }) => values.$duration ?? []);
+  expect(durations.filter((duration) => duration > 150e6).length * 4 + 8).toBeGreaterThanOrEqual(snapshots.length);
+  expect(info).toMatchObject({ lost: 0, tracepoints: [{ hits: 2 * (3 * 30_000 + 1) }, { spec: "handle" }, {}] });
+});
+
+test("calls inside a match are kept, a match inside another call is, and one that never returns is not", () => {
+  const inner = whole(1008).slice(0, -1);
+  expect(within("handle if id == 8 || id == 9 || id == 11", ["work"], [20]).threads).toEqual(
+    Array(2).fill([...whole(8, inner), ...whole(11)]),
+  );
+  expect(within("handle if id == 1008", ["work", "handle", "handle%return"], [20]).threads).toEqual(
+    Array(2).fill(whole(1008)),
+  );
+});
+
+test("what a long call has no room for is counted as lost", () => {
+  const pieces = 30_000;
+  const flags = ["--buffer-size", "16K", "--on-full", "wait"];
+  const { info, snapshots } = within("handle if id == 10", ["work"], [12, pieces], flags);
+  expect(info.lost).toBeGreaterThan(0);
+  expect(info.lost + snapshots.length).toBe(2 * (pieces + 2));
+});
+
+test("anything but a function and a condition is refused", () => {
+  const { status, stderr } = tracepin(["record", "-e", "work", "--within", "requests.c:20", "--", "true"]);
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining("--within takes a function") });
+});
