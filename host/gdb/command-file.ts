@@ -5,11 +5,12 @@ import { existsSync } from "node:fs";
 import { RESERVED_NAMES } from "../expression/builtins.js";
 import type { Action, TracepointSpec } from "../language/tracepoint.js";
 import type { TraceOptions } from "../target/options.js";
-import { ACTIONS, collectedBy, gdbExpression, readActions, TIMESTAMP } from "./commands/actions.js";
+import { ACTIONS, collectedBy, gdbExpression, readActions } from "./commands/actions.js";
 import { Definitions } from "./commands/definitions.js";
 import { errors, locating } from "./commands/errors.js";
 import { countIn, integerIn, type Line, lineOf, readLines, unabbreviated } from "./commands/lines.js";
 import { gdbLocation, placeAndCondition } from "./commands/locations.js";
+import { TIMESTAMP } from "./format/experiment.js";
 
 const MAX_SOURCED_FILES = 200;
 const LEAST_BUFFER_SIZE = 1024;

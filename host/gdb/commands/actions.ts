@@ -2,11 +2,11 @@
 
 import { nodesOf, type Syntax } from "../../language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../language/tracepoint.js";
+import { TIMESTAMP } from "../format/experiment.js";
 import { errors, locating } from "./errors.js";
 import { countIn, type Line, splitAtCommas, unabbreviated } from "./lines.js";
 
 export const ACTIONS = ["col|lect", "tev|al", "while-|stepping", "stepp|ing", "ws", "end"] as const;
-export const TIMESTAMP = "trace_timestamp";
 
 export interface Actions {
   readonly collect: readonly Action[];
@@ -28,14 +28,14 @@ function atomic(tree: Syntax): Syntax {
   return isSwapped ? { ...tree, operator: "+=", operand: operand.left } : tree;
 }
 
-export function gdbExpression(text: string, origin: string): Expression & { readonly origin: string } {
+export function gdbExpression(text: string, origin?: string): Expression {
   const expression = parseExpression(text.replace(/\$_probe_arg(?=\d)/g, "$arg"));
   const { tree } = expression;
   if (nodesOf(tree).some((node) => isVariable(node, TIMESTAMP))) throw errors.timestamp();
-  return { ...expression, origin, tree: isVariable(tree, "_ret") ? parseExpression("$caller").tree : atomic(tree) };
+  return { ...expression, ...(origin && { origin }), tree: isVariable(tree, "_ret") ? parseExpression("$caller").tree : atomic(tree) };
 }
 
-export function collectedBy(list: string, origin: string): Action[] {
+export function collectedBy(list: string, origin?: string): Action[] {
   return splitAtCommas(list)
     .filter((text) => text !== `$${TIMESTAMP}` && text !== "$_sdata")
     .map((text) => gdbExpression(text.replace(/^\$(reg|arg|loc)(?:s|als?)?$/i, spelledOut), origin));

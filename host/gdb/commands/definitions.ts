@@ -77,6 +77,7 @@ function specOf(definition: Definition, defaultCollect: readonly Action[]): Trac
     condition && `if ${condition.text}`,
     shown.length > 0 && `collect ${shown.join(", ")}`,
     passCount > 0 && `limit ${passCount}`,
+    actions.stepping && `while-stepping ${actions.stepping.count}`,
   ];
   return {
     ...{ ...actions, origin, location, collect, isDisabled },

@@ -1,0 +1,101 @@
+// What describes a trace besides its frames. A file has these as lines, and a server gives the same lines as replies.
+
+import { hexOf, hexOfText } from "./hex.js";
+
+export interface Source {
+  /** The location, the condition, or a line of the actions. */
+  readonly kind: "at" | "cond" | "cmd";
+  readonly text: string;
+}
+
+/** One tracepoint at one address. */
+export interface Definition {
+  readonly number: number;
+  readonly address: bigint;
+  isEnabled: boolean;
+  readonly stepCount: number;
+  readonly passCount: number;
+  /** The `:F…` and `:X…` that make it fast and conditional. */
+  readonly options: string;
+  readonly actions: string[];
+  readonly stepActions: string[];
+  readonly sources: Source[];
+  hits: number;
+  /** The bytes of its frames. */
+  usage: number;
+}
+
+export interface StateVariable {
+  readonly number: number;
+  readonly name: string;
+  readonly initial: bigint;
+  readonly isBuiltIn: boolean;
+}
+
+export type StopReason =
+  | { readonly kind: "tnotrun" | "tfull" | "tunknown" }
+  | { readonly kind: "tpasscount"; readonly tracepoint: number }
+  | { readonly kind: "tstop" | "terror"; readonly text: string };
+
+export interface Status {
+  /** Absent while it runs. */
+  readonly stop: StopReason | undefined;
+  readonly frames: number;
+  readonly created: number;
+  readonly buffer?: { readonly size: number; readonly free: number; readonly isCircular: boolean };
+  /** In microseconds since 1970. */
+  readonly startTime: number;
+  readonly stopTime: number;
+  readonly user: string;
+  readonly notes: string;
+}
+
+export interface Experiment {
+  readonly status: Status;
+  readonly definitions: readonly Definition[];
+  readonly variables: readonly StateVariable[];
+}
+
+export const TIMESTAMP = "trace_timestamp";
+
+function stopText(stop: StopReason): string {
+  const text = "text" in stop ? `:${hexOfText(stop.text)}` : "";
+  return `${stop.kind}${text}:${hexOf("tracepoint" in stop ? stop.tracepoint : 0)}`;
+}
+
+export function statusLine({ stop, frames, created, buffer, startTime, stopTime, user, notes }: Status): string {
+  const numbers = {
+    tframes: frames,
+    tcreated: created,
+    ...(buffer && { tfree: buffer.free, tsize: buffer.size, circular: Number(buffer.isCircular) }),
+    disconn: 0,
+    starttime: startTime,
+    stoptime: stopTime,
+  };
+  return [
+    stop ? `0;${stopText(stop)}` : "1",
+    ...Object.entries(numbers).map(([name, value]) => `${name}:${hexOf(value)}`),
+    `username:${hexOfText(user)}`,
+    `notes:${hexOfText(notes)}`,
+  ].join(";");
+}
+
+export function variableLine({ number, initial, isBuiltIn, name }: StateVariable): string {
+  return [hexOf(number), hexOf(initial), Number(isBuiltIn), hexOfText(name)].join(":");
+}
+
+export const usageOf = ({ hits, usage }: Definition): string => `${hexOf(hits)}:${hexOf(usage)}`;
+
+export function definitionLines(definition: Definition): string[] {
+  const { number, address, isEnabled, stepCount, passCount, options } = definition;
+  const key = `${hexOf(number)}:${hexOf(address)}`;
+  const sourceLine = ({ kind, text }: Source): string =>
+    `Z${key}:${kind}:0:${hexOf(Buffer.byteLength(text))}:${hexOfText(text)}`;
+  return [
+    `T${key}:${isEnabled ? "E" : "D"}:${hexOf(stepCount)}:${hexOf(passCount)}${options}`,
+    ...definition.actions.map((action) => `A${key}:${action}`),
+    ...definition.stepActions.map((action) => `S${key}:${action}`),
+    ...definition.sources.map(sourceLine),
+    `V${key}:${usageOf(definition)}`,
+  ];
+}

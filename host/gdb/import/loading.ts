@@ -1,0 +1,100 @@
+// A saved trace has the addresses of a process, and does not say where its files were loaded. It does have each location
+// as it was typed, and what that means in a file gives the file's bias.
+
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { ElfFile, HEADER, tryOpen } from "../../debuginfo/elf/elf-file.js";
+import { Program } from "../../debuginfo/program.js";
+import type { Site } from "../../debuginfo/site.js";
+import { liveAddress, PAGE_SIZE } from "../../model/address.js";
+import { TracepinError } from "../../model/error.js";
+import { resolveSites } from "../../sites/resolve.js";
+import { gdbLocation } from "../commands/locations.js";
+import type { SavedLocation } from "./tfile.js";
+
+const ET_EXEC = 2;
+const PAGE = BigInt(PAGE_SIZE);
+/** Where Linux loads a position-independent program once gdbserver has turned randomisation off. */
+const USUAL_BIAS = 0x555555554000n;
+const SYSTEM_DIRECTORIES = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+
+export function orNothing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof TracepinError) return undefined;
+    throw error;
+  }
+}
+
+const sourcesOf = ({ sources }: SavedLocation, kind: string): string[] =>
+  sources.filter((source) => source.kind === kind).map(({ text }) => text);
+
+/** GDB puts a function's tracepoint after its prologue, so less than a page past our site and in the same function. */
+function biasesFrom(location: SavedLocation, program: Program): bigint[] {
+  const [main] = program.modules;
+  const isCodeWith = (bias: bigint): boolean => main!.file.isCode(Number(location.address - bias));
+  const stated = sourcesOf(location, "cmd").flatMap((text) => /^# bias (0x[\da-f]+)$/.exec(text)?.[1] ?? []);
+  const typed = orNothing(() => gdbLocation(sourcesOf(location, "at")[0] ?? "*0"));
+  if (!typed || typed.kind === "address") {
+    const isFixed = main!.file.read(HEADER.type, 2).u16() === ET_EXEC;
+    const isItsName = sourcesOf(location, "cmd").includes(`# module ${main!.name}`);
+    return (isFixed ? [0n] : isItsName ? stated.map(BigInt) : main!.soname ? [] : [USUAL_BIAS]).filter(isCodeWith);
+  }
+  const fits = (site: Site, bias: bigint): boolean =>
+    isCodeWith(bias) &&
+    program.positionsAt(liveAddress(location.address - bias)).at(-1)?.function ===
+      program.positionsAt(liveAddress(site.address)).at(-1)?.function;
+  return (orNothing(() => resolveSites(program, typed)) ?? []).flatMap((site) => {
+    const below = ((location.address - site.address) / PAGE) * PAGE;
+    return [below, below + PAGE].filter((bias) => bias >= 0n && fits(site, bias)).slice(0, 1);
+  });
+}
+
+/** The one that most locations agree on. */
+function biasOf(program: Program, locations: readonly SavedLocation[]): bigint | undefined {
+  const votes = new Map<bigint, number>();
+  for (const location of locations) {
+    for (const bias of new Set(biasesFrom(location, program))) votes.set(bias, (votes.get(bias) ?? 0) + 1);
+  }
+  return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
+}
+
+function librariesOf(path: string, program: Program): string[] {
+  const { needed, searchPath } = program.modules[0]!.dynamic();
+  const origin = dirname(realpathSync(path));
+  const directories = [
+    ...searchPath.map((directory) => directory.replace(/\$ORIGIN|\$\{ORIGIN\}/g, () => origin)),
+    ...(process.env.LD_LIBRARY_PATH?.split(":") ?? []),
+    ...[origin, ...SYSTEM_DIRECTORIES],
+  ];
+  const isLoadable = (candidate: string): boolean => {
+    const file = existsSync(candidate) ? tryOpen(() => ElfFile.openLoadable(candidate)) : undefined;
+    file?.close();
+    return file !== undefined;
+  };
+  return needed.flatMap(
+    (name) => (name.includes("/") ? [name] : directories.map((it) => join(it, name))).find(isLoadable) ?? [],
+  );
+}
+
+/** The program and those of its libraries that hold tracepoints, where they were. Undefined if none holds any. */
+export function loadAsTraced(path: string, locations: readonly SavedLocation[]): Program | undefined {
+  const files: { path: string; bias: bigint }[] = [];
+  const candidates = [path];
+  let unplaced = locations;
+  for (const candidate of candidates) {
+    if (unplaced.length === 0) break;
+    const program = Program.ofFile(candidate);
+    try {
+      if (candidate === path) candidates.push(...librariesOf(path, program).filter((library) => library !== path));
+      const bias = biasOf(program, unplaced);
+      if (bias === undefined) continue;
+      files.push({ path: realpathSync(candidate), bias });
+      unplaced = unplaced.filter(({ address }) => !program.modules[0]!.file.isCode(Number(address - bias)));
+    } finally {
+      program.close();
+    }
+  }
+  return files.length > 0 ? Program.ofFiles(files) : undefined;
+}
