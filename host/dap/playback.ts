@@ -18,7 +18,7 @@ import { forTerminal } from "../values/terminal.js";
 import { Breakpoints } from "./breakpoints.js";
 import { errors } from "./errors.js";
 import { Files } from "./files.js";
-import { itemOf, VariableTree } from "./variables.js";
+import { collectedItems, itemOf, VariableTree } from "./variables.js";
 
 /** Keeps what a command prints, for the debug console. */
 class Transcript implements Output {
@@ -92,8 +92,8 @@ export class Playback {
   evaluate({ expression, frameId, format }: DebugProtocol.EvaluateArguments): DebugProtocol.Variable {
     const name = expression.trim();
     const here = this.evaluatorAt(frameId);
-    const collected = here.collected(name);
-    if (collected) return this.tree.describe({ name, path: name, reading: collected }, here, format);
+    const collected = here.level === 0 && collectedItems(here).find((item) => item.name === name);
+    if (collected) return this.tree.describe(collected, here, format);
     const { value, evaluator } = this.session.variables.evaluate(name, here);
     return this.tree.describe(itemOf(name, value, evaluator), evaluator, format);
   }

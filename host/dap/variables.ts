@@ -26,6 +26,8 @@ export interface Item {
   readonly path: string;
   readonly reading: Reading;
   readonly type?: Type | undefined;
+  /** It is from the start of the call, and the snapshot's memory is from its end. */
+  readonly isPast?: boolean | undefined;
 }
 
 interface Branch {
@@ -40,8 +42,8 @@ export function itemOf(name: string, value: Value, evaluator: Evaluator): Item {
 const isCollected = ({ reading }: Item): boolean => reading.kind !== "missing";
 
 /** What a pointer leads to, if any of that was collected. */
-function targetOf({ path, reading }: Item, evaluator: Evaluator): Item | undefined {
-  if (reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
+function targetOf({ path, reading, isPast }: Item, evaluator: Evaluator): Item | undefined {
+  if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
   const type = reading.type.target.get();
   if (type.size === 0 || isIncomplete(type)) return undefined;
   const target = itemOf(`*${path}`, { type, place: inMemory(constant(reading.bits)) }, evaluator);
@@ -51,14 +53,15 @@ function targetOf({ path, reading }: Item, evaluator: Evaluator): Item | undefin
 function childrenOf(item: Item, evaluator: Evaluator): Item[] {
   const target = targetOf(item, evaluator);
   const { path, reading } = target ?? item;
-  const parts = partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name) }));
+  const parts = partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast: item.isPast }));
   return target && parts.length === 0 ? [target] : parts;
 }
 
-function collectedItems({ frame, collection }: Evaluator): Item[] {
+export function collectedItems({ frame, collection }: Evaluator): Item[] {
   return readingsOf(frame!).map(([name, reading], index) => {
-    const item = collection.collected[index];
-    return { name, path: name, reading, type: item?.kind === "value" ? item.value.type : undefined };
+    const item = collection.collected[index]!;
+    const type = item.kind === "stack" ? undefined : item.value.type;
+    return { name, path: name, reading, type, isPast: item.kind === "entry" };
   });
 }
 

@@ -8,7 +8,7 @@ import { reasons } from "../values/errors.js";
 import { readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
-import { type OutputFormat, splitValueFormat, valueText } from "./formats.js";
+import { type OutputFormat, scalarTextFor, splitValueFormat, valueText } from "./formats.js";
 import type { Display, Session } from "./session.js";
 import type { Held } from "./variables.js";
 
@@ -17,7 +17,8 @@ function shown(session: Session, expression: string, format: OutputFormat | unde
   const collected = evaluator.collected(expression);
   const item = collected && evaluator.collection.collected.find(({ name }) => name === expression);
   if (collected && item?.kind !== "value") {
-    return { held: { value: { type: VOID, place: nowhere(reasons.noValue) }, evaluator }, text: readingText(collected) };
+    const text = readingText(collected, format && format !== "s" ? scalarTextFor(format, evaluator) : undefined);
+    return { held: { value: { type: VOID, place: nowhere(reasons.noOperand(expression)) }, evaluator }, text };
   }
   const held = item?.kind === "value" ? { value: referent(item.value), evaluator } : session.evaluate(expression);
   return { held, text: valueText(held, { format, isPretty: settings.isPretty }, collected) };

@@ -1,6 +1,7 @@
 import { Catalogue } from "./catalogue.js";
 import { FORMAT_VERSION, versionOf } from "./chunk.js";
 import { emptyFile, newerFormat, noDescription, notATrace } from "./errors.js";
+import { checkNote } from "./note-shapes.js";
 import { decodeNote, type Note } from "./notes.js";
 
 const MOST_DAMAGE_LISTED = 10;
@@ -52,6 +53,7 @@ export class Contents {
     let note: Note;
     try {
       note = decodeNote(payload);
+      checkNote(note);
     } catch {
       this.markDamaged(offset);
       return false;

@@ -10,6 +10,7 @@ import type { TraceInfo } from "./info.js";
 import { decodeNote, type Note } from "./notes.js";
 import { type ChunkSummary, readSummary, SUMMARY_SIZE } from "./snapshot-chunk.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
+import { Tally } from "./tally.js";
 
 type SnapshotChunk = ChunkEntry & ChunkSummary;
 
@@ -133,7 +134,7 @@ export class TraceFile {
   info(): TraceInfo {
     const { end } = this.catalogue;
     if (end && !this.#contents.isDamaged) return this.catalogue.info(end.frames, end.time);
-    const { frames, steps } = this.#countFrames();
+    const { frames, steps } = this.#countFrames().lists(this.catalogue.run.tracepoints.length);
     return this.catalogue.info(frames, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0, steps);
   }
 
@@ -149,21 +150,15 @@ export class TraceFile {
     else this.#contents.markDamaged(chunk.offset);
   }
 
-  /** By tracepoint. */
-  #countFrames(): { frames: number[]; steps: number[] } {
-    const { layouts, probes, run } = this.catalogue;
-    const byProbe = new Float64Array(probes.length);
+  #countFrames(): Tally {
+    const { layouts, probes } = this.catalogue;
+    const tally = new Tally(probes);
     for (const index of this.#chunks.keys()) {
       this.readChunk(index, (payload) => {
-        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) byProbe[decoder.probe]!++;
+        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) tally.add(decoder.probe);
       });
     }
-    const counts = { frames: run.tracepoints.map(() => 0), steps: run.tracepoints.map(() => 0) };
-    probes.forEach(({ tracepoint, kind }, probe) => {
-      counts.frames[tracepoint - 1]! += byProbe[probe]!;
-      if (kind === "step") counts.steps[tracepoint - 1]! += byProbe[probe]!;
-    });
-    return counts;
+    return tally;
   }
 
   #payloadOf({ header, offset }: ChunkEntry): Buffer | undefined {

@@ -27,6 +27,9 @@ export type Reading =
 
 export type Reader = (machine: Machine) => Reading;
 
+/** Elements and members. Bit fields and unions let a snapshot hold more of them than bytes. */
+const MOST_PARTS = 4 * MAX_SNAPSHOT_BYTES;
+
 /** The reading of one value. */
 interface Pass {
   readonly machine: Machine;
@@ -35,7 +38,7 @@ interface Pass {
   /** How many parts were found not to have been collected. */
   gaps: number;
   /** Garbage can make containers that hold each other, so that a small snapshot shows without end. */
-  elementsLeft: number;
+  partsLeft: number;
 }
 
 type PartReader = (pass: Pass) => Reading;
@@ -103,7 +106,7 @@ function sequenceReader(shape: SequenceShape, limits: CollectionLimits, depth: n
     if (length instanceof Absence) return absent(length, pass);
     const items: Reading[] = [];
     const count = Math.min(Number(length), shape.limit);
-    for (let index = 0; index < count && pass.elementsLeft-- > 0; index++) {
+    for (let index = 0; index < count && pass.partsLeft-- > 0; index++) {
       const { gaps } = pass;
       const item = (readers[index] ??= partReader(elementAt(shape, constant(index)), limits, depth))(pass);
       if (index > 0 && pass.gaps > gaps) {
@@ -129,6 +132,7 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
     case "record": {
       const readers = shape.members.map(({ name, value }) => ({ name, read: partReader(value, limits, depth) }));
       return (pass) => {
+        pass.partsLeft -= readers.length;
         const all = readers.map(({ name, read }) => [name, read(pass)] as const);
         const members = pass.wasCollected ? all.filter(([, member]) => !isGap(member)) : all;
         return (
@@ -157,5 +161,5 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
 
 export function readerOf(value: Value, limits: CollectionLimits, { wasCollected = false } = {}): Reader {
   const read = partReader(value, limits, 0);
-  return (machine) => read({ machine, wasCollected, gaps: 0, elementsLeft: MAX_SNAPSHOT_BYTES });
+  return (machine) => read({ machine, wasCollected, gaps: 0, partsLeft: MOST_PARTS });
 }

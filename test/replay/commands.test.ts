@@ -1,13 +1,13 @@
 import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { completions, runLine } from "../../host/replay/command.js";
 import { COMMANDS } from "../../host/replay/commands.js";
-import { Session } from "../../host/replay/session.js";
+import { completions } from "../../host/replay/completion.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { tracepin } from "../support/tracepin.js";
 import { lineMarked, traced } from "../values/tracing.js";
+import { replayOf } from "./ledger.js";
 
 const LOCALS_LINE = lineMarked("types.c", "locals");
 
@@ -31,10 +31,10 @@ beforeAll(() => {
 afterAll(() => trace.close());
 
 /** What the last of the commands prints, with each address in the program as `ADDRESS`. */
-function output(...lines: string[]): string {
-  const session = new Session(trace);
-  const printed = lines.map((line) => runLine(COMMANDS, session, line).join("\n")).at(-1)!;
-  return printed.replace(/0x[57][0-9a-f]{11}\b/g, "ADDRESS");
+async function output(...lines: string[]) {
+  const { type } = replayOf(trace);
+  await type(...lines.slice(0, -1));
+  return (await type(lines.at(-1)!)).replace(/0x0*[57][0-9a-f]{11}\b/g, "ADDRESS");
 }
 
 describe("tfind", () => {
@@ -50,12 +50,25 @@ describe("tfind", () => {
     [["tfind 1", "tfind none"], -1],
     [["tfind 1", "tfind end"], -1],
     [["tfind 1", "tfind -1"], -1],
-  ])("%j selects frame %i", (lines, number) => expect(output(...lines, "p $trace_frame")).toBe(`$1 = ${number}`));
+    [["tfind 1", "tfind 6"], 1],
+    [["tfind if depth > 1000 || half == 2"], 2],
+    [['tfind if $trace_func == "forgets"', 'tfind if $trace_func == "forgets"'], 4],
+    [["tfind 4", "set $wanted = depth", "tfind none", "tfind if depth == $wanted"], 4],
+    [["tfind 4", "tfind if half == 2"], 4],
+    [["tfind last", "tfind - if half == 2"], 2],
+    [["tfind - tracepoint 4"], 5],
+    [["tfind line forgets"], 3],
+    [["tfind 1", "step 3", "rs"], 3],
+  ])("%j selects frame %i", async (lines, number) => {
+    expect(await output(...lines, "p $trace_frame")).toBe(`$1 = ${number}`);
+  });
 
-  test("says where it has got to", () => {
-    expect(output("tfind 2")).toBe(
-      `Found trace frame 2, tracepoint 3\n#0  ADDRESS in locals at types.c:${LOCALS_LINE}`,
-    );
+  test("says where it has got to", async () => {
+    expect((await output("tfind 2")).split("\n")).toEqual([
+      "Found trace frame 2, tracepoint 3",
+      expect.stringMatching(new RegExp(`^#0  locals \\(.*\\) at types.c:${LOCALS_LINE}$`)),
+      expect.stringMatching(new RegExp(`^${LOCALS_LINE}\t.*// locals$`)),
+    ]);
   });
 });
 
@@ -71,7 +84,7 @@ test.each([
   [1, 'p order->name == "bob" && order->state == RUNNING', "$1 = 1"],
   [1, "p *(int (*)[2])grid[1]", "$1 = {4, 5}"],
   [1, "p order->next->id", "$1 = <not collected>"],
-  [1, "p/x order->items[0]", "$1 = {sku = {0x6e, 0x75, 0x74}, count = 0x5}"],
+  [1, "p/x order->items[0]", "$1 = {sku = {0x6e, 0x75, 0x74, 0x0, 0x0, 0x0, 0x0, 0x0}, count = 0x5}"],
   [1, "p/x order->name", "$1 = ADDRESS"],
   [1, "p/x order->change", "$1 = 0xfffffffd"],
   [1, "p /u -index", "$1 = 4294967295"],
@@ -82,13 +95,17 @@ test.each([
   [1, "i args", "order = ADDRESS\nindex = 1\nanything = <not collected>\ncallback = <not collected>"],
   [4, "p $total - depth", "$1 = 200"],
   [4, "  # a comment", ""],
-])("in frame %i, `%s` prints what was collected", (frame, line, printed) => {
-  expect(output(`tfind ${frame}`, line)).toBe(printed);
+  [1, "x/2dw &order->next->id", expect.stringMatching(/^ADDRESS:\t<not collected>\t<not collected>$/)],
+  [1, 'printf "%d %s|%d\\n", index, order->name, order->next->id', "1 bob|<not collected>"],
+  [1, 'printf "\\033[2J%c\\n", 27', "\\u001b[2J\\u001b"],
+  [0, "whatis struct item", "type = struct item"],
+])("in frame %i, `%s` prints what was collected", async (frame, line, printed) => {
+  expect(await output(`tfind ${frame}`, line)).toEqual(printed);
 });
 
 test.each([
   [2, "info lo", /^label = <not collected>\nitem = \{sku = "bolt", count = 4\}\nhalf = 2$/m],
-  [1, "bt", /^#0 {2}ADDRESS in by_pointer at types.c:\d+\n#1 {2}ADDRESS in main at types.c:\d+\n[^]* in _start$/],
+  [1, "bt", /^#0 {2}by_pointer \(order=ADDRESS, index=1, .*\n#1 {2}ADDRESS in main .* at types.c:\d+\n[^]* in _start .*$/],
   [1, "bt 1", /^#0 .* by_pointer .*\n\(More stack frames follow...\)$/],
   [0, "bt", /^#0 .* integers .*\nBacktrace stopped: callers were not collected \(collect \$stack\)$/],
   [
@@ -97,8 +114,20 @@ test.each([
     /\n4 +forgets collect .*\n +tracepoint already hit 3 times: 3 collected, 0 lost\n +ADDRESS in forgets/,
   ],
   [5, "tstatus", /Collected 6 trace frames[^]*Looking at trace frame 5, tracepoint 4/],
-])("in frame %i, `%s` describes the run", (frame, line, pattern) => {
-  expect(output(`tfind ${frame}`, line)).toMatch(pattern);
+])("in frame %i, `%s` describes the run", async (frame, line, pattern) => {
+  expect(await output(`tfind ${frame}`, line)).toMatch(pattern);
+});
+
+test("a caller's frame does not pass off the site's variables and registers as its own", async () => {
+  expect(await output("tfind 1", "up")).toMatch(/^#1 .* main .*\n\d+\t.*by_pointer\(/);
+  expect(await output("tfind 1", "up", "p index")).toContain("a caller's variables are not collected");
+  expect(await output("tfind 1", "frame 1", "p $rdi")).toBe("$1 = <not collected>");
+  expect(await output("tfind 1", "up", "down", "p index")).toBe("$1 = 1");
+});
+
+test("a value in the history stays as it was, with what it lacked", async () => {
+  expect(await output("tfind 1", "p *order", "tfind 4", "p $1.items[1].count * 2")).toBe("$2 = -12");
+  expect(await output("tfind 1", "p *order->next", "tfind 4", "p $.id")).toBe("$2 = <not collected>");
 });
 
 test("a batch goes on past a mistake, points at it, and fails", () => {
@@ -119,11 +148,32 @@ test.each([
   [["info frob"], 'Undefined info command: "frob".  Try "help info".'],
   [["t"], 'Ambiguous command "t": tdump, tfind, tstatus.'],
   [["p/q 1"], 'Undefined output format "q".'],
-  [["tfind", "p $n = 1"], "cannot be changed in a recorded trace"],
+  [["tfind", "p $total = 1"], "cannot be changed in a recorded trace"],
+  [["set $rip = 1"], "cannot be changed in a recorded trace"],
+  [["tfind 1", "set var index = 1"], "a recorded trace cannot be changed"],
+  [["p $count++"], "$count has no value yet."],
+  [["p 1", "p $2"], "History has not yet reached $2."],
+  [["tfind if dpeth > 1"], "no variable `dpeth` here"],
+  [["tfind line other.c:1"], "No source file named other.c in this trace."],
+  [["tfind", "while u"], "This `while` has no `end`."],
+  [["tfind", "x/99999999x 0"], "x shows at most"],
+  [['printf "%n", 1'], "Unrecognized format specifier 'n'"],
   [["tfind", "p other"], "no variable `other` here"],
-])("%j fails with a message", (lines, message) => expect(() => output(...lines)).toThrow(message));
+])("%j fails with a message", async (lines, message) => expect(await output(...lines)).toContain(message));
 
-test("commands and their subcommands are completed", () => {
-  expect(completions(COMMANDS, "tf")).toEqual(["tfind"]);
-  expect(completions(COMMANDS, "info l")).toEqual(["info locals"]);
+test.each([
+  ["tf", "tf", ["tfind"]],
+  ["info l", "l", ["locals"]],
+  ["tfind - tr", "tr", ["tracepoint"]],
+  ["help pt", "pt", ["ptype"]],
+  ["p 1 + ind", "ind", ["index"]],
+  ["p/x order->items[1].", "", ["count", "sku"]],
+  ["while (*order).pri", "pri", ["price"]],
+  ["tfind if $trace_f", "$trace_f", ["$trace_file", "$trace_frame", "$trace_func"]],
+  ["list by_p", "by_p", ["by_pointer"]],
+  ["p nothing->", "", []],
+])("Tab completes `%s`", async (line, stem, words) => {
+  const { session, type } = replayOf(trace);
+  await type("tfind 1");
+  expect(completions(COMMANDS, session, line)).toEqual([words, stem]);
 });
