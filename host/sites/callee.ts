@@ -47,7 +47,7 @@ export function calleeOf(program: Program, module: Module, { symbol, slot }: Imp
   const entry = entryOf(program, module, slot);
   const scope = entry?.scope();
   // An assembler describes every function as taking nothing.
-  if (entry && scope?.atCall && !scope.debugInfoAdvice && scope.language !== "other") {
+  if (entry && scope?.atCall && scope.language !== "other") {
     const result = entry.result?.() ?? computed(LONG, register("rax"));
     return { parameters: scope.parameters, result, type: (name) => scope.type(name) };
   }

@@ -13,7 +13,14 @@ import { lowHalf } from "../x86/step-terms.js";
 import { type Approach, findSystemCalls, type SystemCallInstruction } from "../x86/system-call-sites.js";
 import { errors } from "./errors.js";
 import { bareScope, matcher } from "./event-scope.js";
-import { callScope, callValues, type CallValues, PARAMETER_REGISTERS } from "./kernel/call-values.js";
+import {
+  callScope,
+  callValues,
+  type CallValues,
+  kernelNames,
+  type Names,
+  PARAMETER_REGISTERS,
+} from "./kernel/call-values.js";
 import { readSignatures, type Signature } from "./kernel/parameters.js";
 import { SYSTEM_CALL_TABLE } from "./kernel/table.js";
 import { codeOf } from "./module-code.js";
@@ -25,6 +32,7 @@ const SIGNAL_RETURN = "rt_sigreturn";
 const ENDING_CALLS = ["exit", "exit_group"];
 /** The child of one of these comes out of the same instruction, with a result of zero. */
 const FORKING_CALLS = ["clone", "clone3", "fork", "vfork"];
+const SETS_IDS = /^set((re|res)?[ug]id|groups)$/;
 /** The stack pointer is the same on both sides of the instruction. Made odd, it is no function's frame address. */
 const CALL_KEY = plus(register("rsp"), -1);
 const PARAMETERS = PARAMETER_REGISTERS.map(register);
@@ -36,8 +44,18 @@ type Call = number | typeof UNLISTED;
 /** A trace stores once what its sites share. */
 const usualValues = new Map<string, CallValues>();
 const found = new WeakMap<Module, SystemCallInstruction[]>();
+
+/** glibc has every thread change its ids, by a call that it keeps in a structure. Any call there would take far more code. */
+function narrowed(module: Module, instruction: SystemCallInstruction): SystemCallInstruction {
+  if (!instruction.isNumberPointedTo || module.soname !== "libc.so.6") return instruction;
+  return {
+    ...instruction,
+    numbers: [...systemCalls()].flatMap(([number, { name }]) => (SETS_IDS.test(name) ? [number] : [])),
+  };
+}
+
 const instructionsIn = (module: Module): SystemCallInstruction[] =>
-  cached(found, module, () => findSystemCalls(codeOf(module)));
+  cached(found, module, () => findSystemCalls(codeOf(module)).map((it) => narrowed(module, it)));
 
 const nameOf = (call: Call): string | undefined => (call === UNLISTED ? undefined : systemCalls().get(call)?.name);
 
@@ -72,7 +90,7 @@ class CallSites {
   readonly #around = new Map<number, Scope>();
 
   constructor(
-    private readonly program: Program,
+    private readonly request: { readonly program: Program; readonly names: Names },
     private readonly module: Module,
     private readonly instruction: SystemCallInstruction,
     private readonly approach: Approach,
@@ -107,7 +125,10 @@ class CallSites {
   }
 
   #site(address: number, kind: "syscall" | "return", call: Call, number: Term, words: readonly Term[]): Site {
-    const { program, module } = this;
+    const {
+      module,
+      request: { program, names },
+    } = this;
     const signature = call === UNLISTED ? undefined : systemCalls().get(call);
     const make = (): CallValues =>
       callValues(signature, call === UNLISTED ? number : constant(call), words, kind === "return");
@@ -123,6 +144,7 @@ class CallSites {
         callScope(
           cached(this.#around, address, () => bareScope(program, module, address)),
           values,
+          names,
         ),
       functionEntry: () => undefined,
     };
@@ -142,11 +164,13 @@ function callsMatching(glob: string): Set<Call> {
 export function systemCallSites(program: Program, modules: readonly Module[], glob: string, returns: boolean): Site[] {
   const wanted = callsMatching(glob);
   if (returns && ENDING_CALLS.includes(glob)) throw errors.neverReturns(glob);
+  const signatures = [...systemCalls()].flatMap(([number, signature]) => (wanted.has(number) ? [signature] : []));
+  const names = kernelNames(bareScope(program, program.modules[0]!, 0), signatures);
   const sites = modules.flatMap((module) =>
     instructionsIn(module).flatMap((instruction) => {
       const calls = callsOf(instruction).filter((call) => wanted.has(call));
       return instruction.approaches.flatMap((approach) => {
-        const sites = new CallSites(program, module, instruction, approach);
+        const sites = new CallSites({ program, names }, module, instruction, approach);
         return returns ? sites.returns(calls) : calls.map((call) => sites.entry(call));
       });
     }),

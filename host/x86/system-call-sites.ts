@@ -7,7 +7,7 @@ import { constant, register, type Term } from "../model/term.js";
 import { endOf } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
-import { FunctionFlow } from "./register-origins.js";
+import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { conditionOf, registersAfter } from "./step-terms.js";
 
 /** A place that control passes just before a `syscall`. */
@@ -23,6 +23,8 @@ export interface SystemCallInstruction {
   readonly address: number;
   /** Undefined where it may make any call. */
   readonly numbers: readonly number[] | undefined;
+  /** The instruction before it takes the number from the start of a structure. */
+  readonly isNumberPointedTo: boolean;
   /** Each call passes exactly one. */
   readonly approaches: readonly Approach[];
   /** Absent where the code does not expect a return. `isShared` says that branches lead there too. */
@@ -51,6 +53,10 @@ function approachesTo(flow: FunctionFlow, index: number): Approach[] {
   return ways.length > 0 && ways.every((way) => way !== undefined) ? ways : direct;
 }
 
+function loadsEaxFromStart({ code, op0Register, memoryDisplacement }: iced.Instruction): boolean {
+  return code === iced.Code.Mov_r32_rm32 && op0Register === iced.Register.EAX && memoryDisplacement === 0n;
+}
+
 function describe(flow: FunctionFlow, index: number): SystemCallInstruction | undefined {
   const { module, code } = flow;
   const { address } = code.instructions[index]!;
@@ -61,7 +67,9 @@ function describe(flow: FunctionFlow, index: number): SystemCallInstruction | un
   const hasSwitch = !code.opaque && code.instructions.some((it) => it.flow === "indirect-jump");
   if (!numbers && !hasSwitch && !reachedFromStart(code).has(address)) return undefined;
 
-  const found = { address, numbers, approaches: approachesTo(flow, index) };
+  const previous = code.instructions[index - 1];
+  const isNumberPointedTo = !numbers && !!previous?.mayFault && withDecoded(module, previous, loadsEaxFromStart);
+  const found = { address, numbers, isNumberPointedTo, approaches: approachesTo(flow, index) };
   const after = endOf(code.instructions[index]!);
   if (code.instructions[index + 1]?.flow === "signal") return found;
   return { ...found, next: { address: after, isShared: after >= code.end || module.isLanding(code, index + 1) } };

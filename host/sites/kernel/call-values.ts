@@ -1,12 +1,13 @@
 // What names mean at the entry and the return of a system call.
 
-import { once } from "../../debuginfo/memo.js";
+import { cached, once } from "../../debuginfo/memo.js";
 import { computed } from "../../expression/places.js";
 import { INT, LONG } from "../../expression/types.js";
 import { negated, ZERO } from "../../expression/words.js";
 import { binary, select } from "../../model/arithmetic.js";
 import type { GeneralRegister } from "../../model/registers.js";
 import { constant, register, type Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
 import type { Scope, Value } from "../../model/value.js";
 import { asVariables, eventScope, numbered, textValue } from "../event-scope.js";
 import { CONSTANT_TYPES, ERROR_NUMBER } from "./constants.js";
@@ -53,13 +54,26 @@ export function callValues(
   };
 }
 
-/** The kernel's constants and structures hide the program's names, which would take debug information to look for. */
-export function callScope(around: Scope, { parameters, given }: CallValues): Scope {
-  return eventScope(around, {
-    parameters,
-    given,
-    global: (name) => constants().get(name) ?? around.global(name),
-    type: (name) => Object.values(STRUCTURES).find((type) => type.name === name) ?? around.type(name),
-    errno: () => given?.get("errno") ?? around.errno(),
-  });
+export type Names = Pick<Scope, "global" | "type" | "errno">;
+
+/**
+ * What names mean at all the sites of one tracepoint, which matches `signatures`. The kernel's names hide the program's,
+ * and so do the parameters of every such call: `count` must not mean a global at the calls that lack it.
+ */
+export function kernelNames(program: Names, signatures: readonly Signature[]): Names {
+  const globals = new Map<string, Value | undefined>([
+    ...signatures.map(({ name }) => [name, textValue(name)] as const),
+    ...signatures.flatMap(({ parameters = [] }) => parameters.map(({ name }) => [name, undefined] as const)),
+    ...constants(),
+  ]);
+  const types = new Map<string, Type | undefined>(Object.values(STRUCTURES).map((type) => [type.name, type]));
+  return {
+    global: (name) => cached(globals, name, () => program.global(name)),
+    type: (name) => cached(types, name, () => program.type(name)),
+    errno: once(() => program.errno()),
+  };
+}
+
+export function callScope(around: Scope, { parameters, given }: CallValues, names: Names): Scope {
+  return eventScope(around, { ...names, parameters, given, errno: () => given?.get("errno") ?? names.errno() });
 }
