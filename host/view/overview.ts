@@ -1,0 +1,55 @@
+import { basename } from "node:path";
+import type { Collected } from "../model/collection.js";
+import { forTerminal } from "../values/terminal.js";
+import { isNumeric } from "./numbers.js";
+import type { Outline, Overview } from "./protocol.js";
+import type { Scan } from "./scan.js";
+import type { ViewedTrace } from "./viewed-trace.js";
+
+const MAX_SUGGESTIONS = 100;
+
+function numbersIn(item: Collected): string[] {
+  if (item.kind !== "value") return [];
+  const { type } = item.value;
+  if (type.kind !== "struct") return isNumeric(type) ? [item.name] : [];
+  const pointer = /^\*(\w+)$/.exec(item.name)?.[1];
+  const prefix = pointer ? `${pointer}->` : /^\w+$/.test(item.name) ? `${item.name}.` : `(${item.name}).`;
+  return type.members.filter((member) => member.name && isNumeric(member.type)).map(({ name }) => `${prefix}${name}`);
+}
+
+export function overviewOf(trace: ViewedTrace): Overview {
+  const { file, info, labels } = trace;
+  const collected = file.probes.flatMap(({ collection }) => collection.collected);
+  return {
+    file: forTerminal(basename(labels.path)),
+    command: forTerminal(info.command.join(" ")),
+    host: forTerminal(info.host),
+    started: info.started,
+    duration: info.duration,
+    stop: labels.stopWords[info.stop],
+    frames: info.frames,
+    lost: info.lost,
+    overwritten: info.overwritten,
+    frameLimit: file.frameCount,
+    span: trace.span,
+    hasCalls: file.probes.some(({ kind }) => kind === "return"),
+    hasStacks: collected.some(({ kind }) => kind === "stack"),
+    numbers: [...new Set(collected.flatMap(numbersIn))].slice(0, MAX_SUGGESTIONS).map(forTerminal),
+    tracepoints: info.tracepoints.map(({ number, spec, hits, frames, lost, sites }) => {
+      return { number, spec: forTerminal(spec), hits, frames, lost, sites: sites.length };
+    }),
+  };
+}
+
+export function* outlineOf(trace: ViewedTrace): Scan<Outline> {
+  const { tracks, sketch } = yield* trace.survey.result();
+  const { losses } = trace.file.catalogue;
+  return {
+    threads: tracks.map(({ pid, tid, frames, laneCount }) => ({ pid, tid, frames, lanes: laneCount })),
+    span: {
+      from: Math.min(trace.span.from, sketch.earliest, losses[0]?.to ?? Infinity),
+      to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),
+    },
+    damage: trace.file.damage,
+  };
+}

@@ -1,0 +1,194 @@
+// What the page may ask the server, and the answers. The page compiles this file too, so it imports nothing.
+// Times are nanoseconds since the run began. All text from a trace has its control characters spelt out.
+
+export interface Questions {
+  overview: { asks: object; answer: Overview };
+  outline: { asks: object; answer: Outline };
+  /** How many snapshots pass the filter. */
+  count: { asks: Filter; answer: number };
+  /** `first` counts among those that pass the filter. */
+  rows: { asks: Filter & { first: number; count: number }; answer: Row[] };
+  /** How many snapshots before `frame` pass the filter. */
+  rank: { asks: Filter & { frame: number }; answer: number };
+  /** The frame that is `by` matches away, or the furthest that there is. */
+  step: { asks: Filter & { frame: number; by: number; within: StepScope }; answer: number | null };
+  snapshot: { asks: { frame: number }; answer: Details };
+  /** One of a snapshot's values, or any expression. `path` leads to a part of it, as in `0.3`. */
+  value: { asks: { frame: number; expression: string; path: string }; answer: ValueNode };
+  /** `level` counts along the snapshot's stack. */
+  source: { asks: { frame: number; level: number }; answer: Source };
+  /** `first` and `count` choose among the outline's threads. */
+  timeline: { asks: Picture & { first: number; count: number }; answer: Timeline };
+  plot: { asks: Picture & { expression: string }; answer: PlotPoint[] };
+  latency: { asks: Filter & Window & { of: LatencyKind; count: number }; answer: Latencies };
+  /** `focus` is the names from the root to the node that fills the width, one a line. */
+  flame: { asks: Picture & { of: FlameKind; focus: string }; answer: Flame };
+}
+
+export type Question = keyof Questions;
+export type Asks<Q extends Question> = Questions[Q]["asks"];
+export type Answer<Q extends Question> = Questions[Q]["answer"];
+
+/** A response is lines of JSON: any number that tell of progress, and then the answer or the error. */
+export type Line<T> =
+  | { readonly kind: "progress"; readonly fraction: number; readonly soFar?: T | undefined }
+  | { readonly kind: "answer"; readonly answer: T }
+  | { readonly kind: "error"; readonly message: string; readonly hints: readonly string[] };
+
+export interface Filter {
+  /** Empty for every snapshot. */
+  readonly where: string;
+}
+
+export interface Window {
+  readonly from: number;
+  readonly to: number;
+}
+
+/** `width` is in pixels. */
+export type Picture = Filter & Window & { readonly width: number };
+
+export type StepScope = "trace" | "thread" | "tracepoint";
+export type LatencyKind = "calls" | "intervals";
+export type FlameKind = "calls" | "stacks";
+
+export interface Overview {
+  readonly file: string;
+  readonly command: string;
+  readonly host: string;
+  readonly started: string;
+  readonly duration: number;
+  readonly stop: string;
+  readonly frames: number;
+  readonly lost: number;
+  readonly overwritten: number;
+  /** One more than the number of the last frame. */
+  readonly frameLimit: number;
+  /** From the first snapshot to the last. */
+  readonly span: Window;
+  readonly hasCalls: boolean;
+  readonly hasStacks: boolean;
+  /** Expressions for collected numbers. */
+  readonly numbers: readonly string[];
+  readonly tracepoints: readonly TracepointSummary[];
+}
+
+export interface TracepointSummary {
+  readonly number: number;
+  readonly spec: string;
+  readonly hits: number;
+  readonly frames: number;
+  readonly lost: number;
+  readonly sites: number;
+}
+
+/** What only a pass over the whole trace can tell. */
+export interface Outline {
+  readonly threads: readonly ThreadSummary[];
+  /** From the first snapshot or call to the last. */
+  readonly span: Window;
+  readonly damage: readonly string[];
+}
+
+export interface ThreadSummary {
+  readonly pid: number;
+  readonly tid: number;
+  readonly frames: number;
+  /** How many levels of its calls a timeline has. */
+  readonly lanes: number;
+}
+
+export interface Row {
+  readonly frame: number;
+  readonly time: number;
+  readonly tid: number;
+  readonly tracepoint: number;
+  readonly name: string;
+  readonly isReturn: boolean;
+  readonly values: string;
+}
+
+export interface Details extends Omit<Row, "values"> {
+  readonly pid: number;
+  /** Of the call that this snapshot ends. */
+  readonly duration: number | null;
+  /** What was collected, and then any other variable that can be worked out from it. */
+  readonly variables: readonly ValueNode[];
+  readonly registers: readonly (readonly [name: string, hex: string])[];
+  readonly stack: readonly { readonly name: string; readonly place: string; readonly pc: string }[];
+  readonly stackIs: "whole" | "cut" | "not collected";
+}
+
+export interface ValueNode {
+  readonly name: string;
+  /** How a user would write it. */
+  readonly expression: string;
+  readonly type: string;
+  readonly text: string;
+  readonly kind: "number" | "text" | "other" | "missing" | "compound";
+  /** Only in the node that was asked for. */
+  readonly parts?: readonly ValueNode[];
+}
+
+export type Source =
+  | { readonly kind: "lines"; readonly first: number; readonly line: number; readonly lines: readonly string[] }
+  | { readonly kind: "absent"; readonly why: string };
+
+/** Calls too short to tell apart make one slice, which has the name, frame and duration of the longest. */
+export type Slice = [
+  start: number,
+  end: number,
+  name: number,
+  frame: number,
+  duration: number | null,
+  calls: number,
+  matches: boolean,
+];
+
+/** The snapshots of one cell of time, and the first of them. */
+export type Mark = [time: number, name: number, frame: number, snapshots: number];
+
+export interface Timeline {
+  /** Slices and marks give an index into this. */
+  readonly names: readonly string[];
+  readonly threads: readonly { readonly lanes: readonly Slice[][]; readonly marks: readonly Mark[] }[];
+  readonly losses: readonly (Window & { readonly lost: number })[];
+}
+
+export type PlotPoint = [time: number, value: number, frame: number];
+
+export interface Latencies {
+  /** The greatest total first. */
+  readonly histograms: readonly Histogram[];
+  readonly leftOut: number;
+}
+
+export interface Histogram {
+  readonly name: string;
+  /** The module, or the tracepoint. */
+  readonly origin: string;
+  readonly count: number;
+  readonly total: number;
+  readonly least: number;
+  readonly p50: number;
+  readonly p99: number;
+  readonly most: number;
+  /** `frame` is the slowest of the bar. */
+  readonly bars: readonly (Window & { readonly count: number; readonly frame: number | null })[];
+}
+
+export interface FlameNode {
+  readonly name: string;
+  /** Nanoseconds or snapshots, with those of its children. */
+  readonly value: number;
+  /** A snapshot that counts towards it. */
+  readonly frame: number | null;
+  readonly children: readonly FlameNode[];
+}
+
+export interface Flame {
+  readonly total: number;
+  readonly focus: FlameNode;
+  /** There were more paths than are kept, so some count only towards their callers. */
+  readonly isCut: boolean;
+}

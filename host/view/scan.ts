@@ -1,0 +1,81 @@
+// Long work is a generator. It yields often, so that the server can answer others meanwhile, or give it up.
+
+import { setImmediate } from "node:timers/promises";
+
+export interface Progress {
+  readonly fraction: number;
+  /** The answer as it stands. */
+  readonly soFar?: (() => unknown) | undefined;
+}
+
+/** Yields undefined where it has no news. */
+export type Scan<T> = Generator<Progress | undefined, T, void>;
+
+const TURN_MS = 10;
+const REPORT_MS = 250;
+
+/** How many snapshots may be evaluated between yields. */
+export const FRAMES_A_STEP = 256;
+
+/** Runs a scan in short turns. Gives undefined where it was given up. */
+export async function drive<T>(
+  scan: Scan<T>,
+  isWanted: () => boolean,
+  report: (progress: Progress) => void,
+): Promise<{ value: T } | undefined> {
+  let progress: Progress = { fraction: 0 };
+  let reportedAt = performance.now();
+  while (isWanted()) {
+    const turnEnd = performance.now() + TURN_MS;
+    do {
+      const step = scan.next();
+      if (step.done) return step;
+      progress = step.value ?? progress;
+    } while (performance.now() < turnEnd);
+    if (performance.now() - reportedAt >= REPORT_MS) {
+      report(progress);
+      reportedAt = performance.now();
+    }
+    await setImmediate();
+  }
+  return undefined;
+}
+
+/** Work that is done once. Whoever waits for it moves it on, so none of it is wasted when a request is given up. */
+export class SharedScan<T> {
+  #outcome: { value: T } | { error: unknown } | undefined;
+
+  constructor(private readonly scan: Scan<T>) {}
+
+  *result(): Scan<T> {
+    while (!this.#outcome) yield this.#advance();
+    if ("error" in this.#outcome) throw this.#outcome.error;
+    return this.#outcome.value;
+  }
+
+  #advance(): Progress | undefined {
+    try {
+      const step = this.scan.next();
+      if (!step.done) return step.value;
+      this.#outcome = step;
+    } catch (error) {
+      this.#outcome = { error };
+    }
+    return undefined;
+  }
+}
+
+/** Keeps what was made for the last few keys. */
+export class Recent<T> {
+  readonly #made = new Map<string, T>();
+
+  constructor(private readonly limit: number) {}
+
+  get(key: string, make: () => T): T {
+    const value = this.#made.get(key) ?? make();
+    this.#made.delete(key);
+    this.#made.set(key, value);
+    if (this.#made.size > this.limit) this.#made.delete(this.#made.keys().next().value!);
+    return value;
+  }
+}

@@ -1,0 +1,11 @@
+# The page of `tracepin view`. The top Makefile includes this.
+
+.PHONY: page
+page: dist/page/main.js dist/page/index.html
+
+# main.css comes with it.
+dist/page/main.js: $(wildcard page/*.ts page/styles/*.css)
+	esbuild page/main.ts --bundle --format=esm --target=es2022 --log-level=warning --outdir=dist/page
+
+dist/page/index.html: page/index.html
+	install -D -m 644 $< $@

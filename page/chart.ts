@@ -1,0 +1,100 @@
+// Draws values over time, on the same axis as the timeline above.
+
+import uPlot from "uplot";
+import type { PlotPoint } from "../host/view/protocol.js";
+import { inkOf, themed } from "./colors.js";
+import { hideTooltip, showTooltip } from "./dom.js";
+import { secondsText, ticksIn } from "./format.js";
+import { state, update } from "./state.js";
+import { GUTTER } from "./tracks.js";
+import { shownWindow, zoomTo } from "./zoom.js";
+
+const REACH = 30;
+const DRAG_PIXELS = 4;
+/** With more than this many points to a pixel, dots would hide the line. */
+const MOST_DOTS_A_PIXEL = 0.3;
+/** As many as fit beside the axis. */
+const AXIS_DIGITS = 10;
+
+/** By expression. */
+export type Series = ReadonlyMap<string, readonly PlotPoint[]>;
+
+function nearestPoint(chart: uPlot, series: Series, { offsetX, offsetY }: MouseEvent): [string, PlotPoint] | undefined {
+  let best: [string, PlotPoint] | undefined;
+  let least = REACH;
+  for (const [expression, points] of series) {
+    for (const point of points) {
+      const distance = Math.hypot(chart.valToPos(point[0], "x") - offsetX, chart.valToPos(point[1], "y") - offsetY);
+      if (distance < least) [best, least] = [[expression, point], distance];
+    }
+  }
+  return best;
+}
+
+function markChosen(chart: uPlot): void {
+  const { from, to } = shownWindow();
+  const time = state.details?.time ?? NaN;
+  if (!(time >= from && time <= to)) return;
+  chart.ctx.fillStyle = themed("accent");
+  chart.ctx.fillRect(Math.round(chart.valToPos(time, "x", true)), chart.bbox.top, devicePixelRatio, chart.bbox.height);
+}
+
+function zoomToSelection(chart: uPlot): void {
+  const { left, width } = chart.select;
+  if (width > 0) zoomTo({ from: chart.posToVal(left, "x"), to: chart.posToVal(left + width, "x") });
+}
+
+function axisText(value: number): string {
+  const text = String(Number(value.toPrecision(AXIS_DIGITS)));
+  return text.length > AXIS_DIGITS + 1 ? value.toExponential(4) : text;
+}
+
+function optionsFor(series: Series, width: number, height: number): uPlot.Options {
+  const window = shownWindow();
+  const ticks = ticksIn(window, width - GUTTER);
+  const rule = { stroke: themed("rule"), width: 1 };
+  const axis = { stroke: themed("quiet"), font: `11px ${themed("mono")}`, grid: rule, ticks: { ...rule, size: 4 } };
+  return {
+    width,
+    height,
+    padding: [8, 0, 0, 0],
+    legend: { show: false },
+    cursor: { points: { show: false }, y: false, drag: { setScale: false, dist: DRAG_PIXELS } },
+    scales: { x: { time: false, range: [window.from, window.to] } },
+    axes: [
+      { ...axis, size: 28, splits: ticks.map(({ time }) => time), values: () => ticks.map(({ label }) => label) },
+      { ...axis, size: GUTTER, values: (_, values) => values.map(axisText) },
+    ],
+    series: [
+      {},
+      ...[...series].map(([expression, points]) => ({
+        stroke: inkOf(expression),
+        spanGaps: true,
+        points: { show: points.length < width * MOST_DOTS_A_PIXEL, size: 4, fill: inkOf(expression) },
+      })),
+    ],
+    hooks: { draw: [markChosen], setSelect: [zoomToSelection] },
+  };
+}
+
+function pointText([expression, [time, value, frame]]: [string, PlotPoint]): string {
+  const sign = Math.abs(value) > Number.MAX_SAFE_INTEGER ? "≈" : "=";
+  return `${expression} ${sign} ${value}\n#${frame} at ${secondsText(time)} s`;
+}
+
+export function drawChart(box: HTMLElement, series: Series): uPlot {
+  const tables = [...series.values()].map(
+    (points): uPlot.AlignedData => [points.map(([time]) => time), points.map(([, value]) => value)],
+  );
+  const chart = new uPlot(optionsFor(series, box.clientWidth, box.clientHeight), uPlot.join(tables), box);
+  chart.over.onmouseleave = hideTooltip;
+  chart.over.onmousemove = (event) => {
+    const found = nearestPoint(chart, series, event);
+    showTooltip(event, found ? pointText(found) : "");
+  };
+  chart.over.onclick = (event) => {
+    const frame = nearestPoint(chart, series, event)?.[1][2];
+    if (frame !== undefined) update({ frame });
+  };
+  return chart;
+}

@@ -1,0 +1,138 @@
+import type { Timeline } from "../host/view/protocol.js";
+import { GESTURE_MS, Loader } from "./api.js";
+import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
+import { counted, durationText, secondsText } from "./format.js";
+import { Painter } from "./paint.js";
+import { onChange, state, update } from "./state.js";
+import { AXIS_HEIGHT, GUTTER, layOutTracks, type Picture, Scene, type Track } from "./tracks.js";
+import { panBy, shownWindow, withMargin, ZOOM_KEYS, zoomBy, zoomTo, zoomToCall, zoomToChosen } from "./zoom.js";
+
+/** A pointer that moves less than this has clicked. */
+const CLICK_PIXELS = 4;
+const ZOOM_A_WHEEL_PIXEL = 1.003;
+
+interface Drag {
+  kind: "click" | "pan" | "choose";
+  readonly choosesStretch: boolean;
+  readonly startX: number;
+  readonly startY: number;
+  x: number;
+  y: number;
+}
+
+export class TimelinePanel {
+  readonly #scroller = byId("tracks");
+  readonly #canvas = byId<HTMLCanvasElement>("tracks-canvas");
+  readonly #loader = new Loader(byId("timeline"));
+  #tracks: readonly Track[] = [];
+  #picture: Picture | undefined;
+  #drag: Drag | undefined;
+  #paintRequest = 0;
+
+  start(): void {
+    this.#loader.say("Reading the trace…");
+    this.#loader.load(async (ask) => {
+      const outline = await ask("outline", {});
+      this.#tracks = layOutTracks(outline.threads);
+      byId("tracks-height").style.height = `${this.#tracks.reduce((sum, track) => sum + track.height, AXIS_HEIGHT)}px`;
+      update({ outline, wholeRun: withMargin(outline.span) });
+    });
+    onChange([...ZOOM_KEYS, "where"], () => this.#refresh());
+    onChange(["theme", "frame"], () => this.#paint());
+    onChange(["details", "outline"], () => this.#revealThread());
+    onResize(this.#scroller, () => this.#refresh());
+    this.#scroller.onscroll = () => this.#refresh();
+    this.#listenToPointer();
+  }
+
+  get #scene(): Scene {
+    const { clientWidth: width, clientHeight: height, scrollTop } = this.#scroller;
+    return new Scene(this.#tracks, shownWindow(), { width, height, scrollTop }, this.#picture);
+  }
+
+  #paint(): void {
+    cancelAnimationFrame(this.#paintRequest);
+    this.#paintRequest = requestAnimationFrame(() => {
+      const drag = this.#drag;
+      new Painter(this.#canvas, this.#scene).paint(drag?.kind === "choose" ? [drag.startX, drag.x] : undefined);
+    });
+  }
+
+  #refresh(): void {
+    const { tracks, window, plotWidth } = this.#scene;
+    this.#paint();
+    if (!state.outline) return;
+    const stretch = ` · ${durationText(window.to - window.from)} from ${secondsText(Math.max(0, window.from))} s`;
+    byId("window").textContent = `${counted(this.#tracks.length, "thread")}${state.zoom ? stretch : ""}`;
+    const first = tracks[0]?.index ?? 0;
+    const show = (timeline: Timeline): void => {
+      this.#picture = { ...timeline, first };
+      this.#loader.say(this.#tracks.length > 0 ? "" : "No thread has a snapshot.");
+      this.#paint();
+    };
+    const asks = { ...window, where: state.where, width: plotWidth, first, count: tracks.length };
+    this.#loader.load(async (ask) => show(await ask("timeline", asks, show)), this.#picture ? GESTURE_MS : 0);
+  }
+
+  #revealThread(): void {
+    const { pid, tid } = state.details ?? {};
+    const track = this.#tracks.find(({ thread }) => thread.pid === pid && thread.tid === tid);
+    if (track && !this.#scene.tracks.includes(track)) this.#scroller.scrollTop = track.top;
+    this.#paint();
+  }
+
+  #listenToPointer(): void {
+    const canvas = this.#canvas;
+    canvas.addEventListener("wheel", (event) => this.#followWheel(event), { passive: false });
+    canvas.onpointerdown = ({ button, pointerId, offsetX: x, offsetY: y, shiftKey }) => {
+      if (button !== 0) return;
+      canvas.setPointerCapture(pointerId);
+      this.#drag = { kind: "click", choosesStretch: shiftKey || y < AXIS_HEIGHT, startX: x, startY: y, x, y };
+    };
+    canvas.onpointermove = (event) => (this.#drag ? this.#followDrag(this.#drag, event) : this.#hover(event));
+    canvas.onpointerup = () => this.#drag && this.#endDrag(this.#drag);
+    canvas.onpointercancel = () => (this.#drag = undefined);
+    canvas.onpointerleave = hideTooltip;
+    canvas.ondblclick = ({ offsetX, offsetY }) => {
+      const hit = this.#scene.hitAt(offsetX, offsetY);
+      if (hit?.call) zoomToCall(hit.call);
+      else if (hit?.frame !== undefined) zoomToChosen();
+    };
+  }
+
+  /** Over the threads' names, the wheel is left to scroll. */
+  #followWheel(event: WheelEvent): void {
+    const { offsetX, deltaX, deltaY } = event;
+    if (offsetX < GUTTER) return;
+    event.preventDefault();
+    if (Math.abs(deltaX) > Math.abs(deltaY)) panBy(deltaX / this.#scene.plotWidth);
+    else zoomBy(ZOOM_A_WHEEL_PIXEL ** deltaY, this.#scene.timeAt(offsetX));
+  }
+
+  #hover(event: PointerEvent): void {
+    const hit = this.#scene.hitAt(event.offsetX, event.offsetY);
+    this.#canvas.style.cursor = hit?.frame === undefined ? "" : "pointer";
+    showTooltip(event, hit?.text ?? "");
+  }
+
+  #followDrag(drag: Drag, { offsetX: x, offsetY: y }: PointerEvent): void {
+    if (drag.kind === "click" && Math.hypot(x - drag.startX, y - drag.startY) < CLICK_PIXELS) return;
+    drag.kind = drag.choosesStretch ? "choose" : "pan";
+    hideTooltip();
+    if (drag.kind === "pan") {
+      panBy((drag.x - x) / this.#scene.plotWidth);
+      this.#scroller.scrollTop += drag.y - y;
+    }
+    Object.assign(drag, { x, y });
+    this.#paint();
+  }
+
+  #endDrag({ kind, startX, x, y }: Drag): void {
+    const scene = this.#scene;
+    this.#drag = undefined;
+    this.#paint();
+    if (kind === "choose") zoomTo({ from: scene.timeAt(Math.min(startX, x)), to: scene.timeAt(Math.max(startX, x)) });
+    const frame = kind === "click" ? scene.hitAt(x, y)?.frame : undefined;
+    if (frame !== undefined) update({ frame });
+  }
+}

@@ -1,0 +1,123 @@
+// Where things are on the timeline's canvas, and what is under a point.
+
+import type { Mark, Slice, ThreadSummary, Timeline, Window } from "../host/view/protocol.js";
+import { counted, durationText, secondsText } from "./format.js";
+
+export const GUTTER = 96;
+export const AXIS_HEIGHT = 22;
+export const LANE_HEIGHT = 17;
+export const MARKS_HEIGHT = 12;
+export const PADDING = 4;
+const LEAST_HEIGHT = 34;
+/** How near a pointer must come to something thin. */
+const REACH = 4;
+
+export interface Track {
+  readonly thread: ThreadSummary;
+  readonly index: number;
+  /** From the top of the first track. */
+  readonly top: number;
+  readonly height: number;
+}
+
+/** `first` is the index of its first thread. */
+export type Picture = Timeline & { readonly first: number };
+
+export function layOutTracks(threads: readonly ThreadSummary[]): Track[] {
+  let bottom = 0;
+  return threads.map((thread, index) => {
+    const height = Math.max(LEAST_HEIGHT, MARKS_HEIGHT + thread.lanes * LANE_HEIGHT + 2 * PADDING);
+    bottom += height;
+    return { thread, index, top: bottom - height, height };
+  });
+}
+
+export interface Hit {
+  readonly text: string;
+  readonly frame?: number;
+  readonly call?: Window;
+}
+
+function nearest<T>(items: readonly T[], distanceTo: (item: T) => number): T | undefined {
+  return items.filter((item) => distanceTo(item) <= REACH).sort((a, b) => distanceTo(a) - distanceTo(b))[0];
+}
+
+function sliceHit([from, to, name, frame, duration, calls]: Slice, names: readonly string[]): Hit {
+  const lead = calls > 1 ? `${counted(calls, "call")}, such as\n` : "";
+  const took = duration === null ? "one of its ends is not in the trace" : durationText(duration);
+  return { text: `${lead}${names[name]}\n${took}`, frame, call: { from, to } };
+}
+
+function markHit([time, name, frame, count]: Mark, names: readonly string[]): Hit {
+  const lead = count > 1 ? `${counted(count, "snapshot")}, from\n` : "";
+  return { text: `${lead}#${frame} ${names[name]}\n${secondsText(time)} s`, frame };
+}
+
+/** One moment's view of the tracks. Its picture may be of another window, until the right one has come. */
+export class Scene {
+  /** Those in sight. */
+  readonly tracks: readonly Track[];
+
+  constructor(
+    allTracks: readonly Track[],
+    readonly window: Window,
+    readonly size: { readonly width: number; readonly height: number; readonly scrollTop: number },
+    readonly picture: Picture | undefined,
+  ) {
+    const bottom = size.scrollTop + size.height - AXIS_HEIGHT;
+    this.tracks = allTracks.filter(({ top, height }) => top + height > size.scrollTop && top < bottom);
+  }
+
+  get plotWidth(): number {
+    return Math.max(1, this.size.width - GUTTER);
+  }
+
+  xOf(time: number): number {
+    return GUTTER + ((time - this.window.from) / (this.window.to - this.window.from)) * this.plotWidth;
+  }
+
+  timeAt(x: number): number {
+    return this.window.from + ((x - GUTTER) / this.plotWidth) * (this.window.to - this.window.from);
+  }
+
+  topOf(track: Track): number {
+    return AXIS_HEIGHT + track.top - this.size.scrollTop;
+  }
+
+  /** A track's marks are above its first lane. */
+  laneTop(track: Track, lane: number): number {
+    return this.topOf(track) + PADDING + MARKS_HEIGHT + lane * LANE_HEIGHT;
+  }
+
+  contentsOf(track: Track): Timeline["threads"][number] {
+    return this.picture?.threads[track.index - this.picture.first] ?? { lanes: [], marks: [] };
+  }
+
+  hitAt(x: number, y: number): Hit | undefined {
+    const track = y < AXIS_HEIGHT ? undefined : this.tracks.find((track) => y < this.topOf(track) + track.height);
+    if (x >= GUTTER) return (track && this.#hitInTrack(track, x, y)) ?? this.#lossAt(x);
+    const thread = track?.thread;
+    return thread && { text: `thread ${thread.tid} of process ${thread.pid}\n${counted(thread.frames, "snapshot")}` };
+  }
+
+  #distance(x: number, from: number, to: number): number {
+    return Math.max(0, this.xOf(from) - x, x - this.xOf(to));
+  }
+
+  #hitInTrack(track: Track, x: number, y: number): Hit | undefined {
+    const { lanes, marks } = this.contentsOf(track);
+    const names = this.picture?.names ?? [];
+    const lane = Math.floor((y - this.laneTop(track, 0)) / LANE_HEIGHT);
+    if (lane < 0 || track.thread.lanes === 0) {
+      const mark = nearest(marks, ([time]) => this.#distance(x, time, time));
+      return mark && markHit(mark, names);
+    }
+    const slice = nearest(lanes[lane] ?? [], ([start, end]) => this.#distance(x, start, end));
+    return slice && sliceHit(slice, names);
+  }
+
+  #lossAt(x: number): Hit | undefined {
+    const loss = nearest(this.picture?.losses ?? [], ({ from, to }) => this.#distance(x, from, to));
+    return loss && { text: `${counted(loss.lost, "snapshot")} lost\nbetween ${secondsText(loss.from)} s and ${secondsText(loss.to)} s` };
+  }
+}
