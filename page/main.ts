@@ -28,7 +28,7 @@ async function start(): Promise<void> {
   startFilter();
   startDetails();
   new Table(overview).start();
-  new TimelinePanel().start();
+  new TimelinePanel().start(overview);
   startPlot(overview);
   startLatency(overview);
   startFlame(overview);

@@ -1,5 +1,5 @@
-import type { Timeline } from "../host/view/protocol.js";
-import { GESTURE_MS, Loader } from "./api.js";
+import type { Overview, Timeline, TimelineKind } from "../host/view/protocol.js";
+import { type Ask, GESTURE_MS, Loader } from "./api.js";
 import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
 import { counted, durationText, secondsText } from "./format.js";
 import { Painter } from "./paint.js";
@@ -25,17 +25,16 @@ export class TimelinePanel {
   readonly #canvas = byId<HTMLCanvasElement>("tracks-canvas");
   readonly #loader = new Loader(byId("timeline"));
   #tracks: readonly Track[] = [];
+  #of: TimelineKind = "snapshots";
   #picture: Picture | undefined;
   #drag: Drag | undefined;
   #paintRequest = 0;
 
-  start(): void {
+  start({ hasCalls }: Overview): void {
     this.#loader.say("Reading the trace…");
-    this.#loader.load(async (ask) => {
-      const outline = await ask("outline", {});
-      this.#tracks = layOutTracks(outline.threads);
-      byId("tracks-height").style.height = `${this.#tracks.reduce((sum, track) => sum + track.height, AXIS_HEIGHT)}px`;
-      update({ outline, wholeRun: withMargin(outline.span) });
+    new Loader(byId("left")).load(async (ask) => {
+      await this.#outline(ask, "snapshots", hasCalls);
+      if (hasCalls) await this.#outline(ask, "calls", false);
     });
     onChange([...ZOOM_KEYS, "where"], () => this.#refresh());
     onChange(["theme", "frame"], () => this.#paint());
@@ -43,6 +42,16 @@ export class TimelinePanel {
     onResize(this.#scroller, () => this.#refresh());
     this.#scroller.onscroll = () => this.#refresh();
     this.#listenToPointer();
+  }
+
+  /** Pairing calls takes a while on a large trace, so its snapshots are drawn first. */
+  async #outline(ask: Ask, of: TimelineKind, isPairing: boolean): Promise<void> {
+    const outline = await ask("outline", { of });
+    this.#of = of;
+    this.#tracks = layOutTracks(outline.threads);
+    byId("tracks-height").style.height = `${this.#tracks.reduce((sum, track) => sum + track.height, AXIS_HEIGHT)}px`;
+    byId("pairing").hidden = !isPairing;
+    update({ outline, wholeRun: withMargin(outline.span) });
   }
 
   get #scene(): Scene {
@@ -70,7 +79,7 @@ export class TimelinePanel {
       this.#loader.say(this.#tracks.length > 0 ? "" : "No thread has a snapshot.");
       this.#paint();
     };
-    const asks = { ...window, where: state.where, width: plotWidth, first, count: tracks.length };
+    const asks = { ...window, of: this.#of, where: state.where, width: plotWidth, first, count: tracks.length };
     this.#loader.load(async (ask) => show(await ask("timeline", asks, show)), this.#picture ? GESTURE_MS : 0);
   }
 

@@ -1,4 +1,3 @@
-import { CallSites } from "../analysis/call-sites.js";
 import type { Columns } from "../analysis/columns.js";
 import { Distribution } from "../analysis/distribution.js";
 import { forTerminal } from "../values/terminal.js";
@@ -66,7 +65,7 @@ class Times {
 
 /** How long the calls of each function took, or how long a thread went between its snapshots at each tracepoint. */
 export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<Latencies> {
-  const { sites } = new CallSites(trace.file.catalogue);
+  const { sites } = trace.sites;
   const ofCalls = asked.of === "calls";
   const all = new Map<string, Times>();
   const timesByProbe = sites.map(({ role, function: { index, name, module }, probe: { tracepoint } }) => {
@@ -83,14 +82,13 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
     return { histograms, leftOut: sorted.length - histograms.length };
   }
 
-  function visit(columns: Columns, row: number): boolean {
+  function visit(columns: Columns, row: number): void {
     const probe = columns.probe[row]!;
     const times = timesByProbe[probe];
-    if (!times) return false;
+    if (!times) return;
     const { duration } = sites[probe]!;
     const time = ofCalls ? duration && columns.number(row, duration) : times.sinceLast(columns.tid[row]!, columns.time[row]!);
     if (time !== undefined && !Number.isNaN(time)) times.add(time, columns.firstFrame + row);
-    return false;
   }
 
   yield* trace.scan(asked, visit, latencies);

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import type { Collected } from "../model/collection.js";
 import { forTerminal } from "../values/terminal.js";
 import { isNumeric } from "./numbers.js";
-import type { Outline, Overview } from "./protocol.js";
+import type { Outline, Overview, TimelineKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -32,7 +32,7 @@ export function overviewOf(trace: ViewedTrace): Overview {
     overwritten: info.overwritten,
     frameLimit: file.frameCount,
     span: trace.span,
-    hasCalls: file.probes.some(({ kind }) => kind === "return"),
+    hasCalls: trace.sites.hasReturns,
     hasStacks: collected.some(({ kind }) => kind === "stack"),
     numbers: [...new Set(collected.flatMap(numbersIn))].slice(0, MAX_SUGGESTIONS).map(forTerminal),
     tracepoints: info.tracepoints.map(({ number, spec, hits, frames, lost, sites }) => {
@@ -41,11 +41,12 @@ export function overviewOf(trace: ViewedTrace): Overview {
   };
 }
 
-export function* outlineOf(trace: ViewedTrace): Scan<Outline> {
-  const { tracks, sketch } = yield* trace.survey.result();
+export function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
+  const { tracks } = yield* trace.census.result();
+  const { sketch } = yield* (of === "calls" ? trace.survey : trace.census).result();
   const { losses } = trace.file.catalogue;
   return {
-    threads: tracks.map(({ pid, tid, frames, laneCount }) => ({ pid, tid, frames, lanes: laneCount })),
+    threads: tracks.map(({ pid, tid, frames }) => ({ pid, tid, frames, lanes: sketch.threads.get(pid, tid).laneCount })),
     span: {
       from: Math.min(trace.span.from, sketch.earliest, losses[0]?.to ?? Infinity),
       to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),

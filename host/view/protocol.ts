@@ -3,7 +3,7 @@
 
 export interface Questions {
   overview: { asks: object; answer: Overview };
-  outline: { asks: object; answer: Outline };
+  outline: { asks: { of: TimelineKind }; answer: Outline };
   /** How many snapshots pass the filter. */
   count: { asks: Filter; answer: number };
   /** `first` counts among those that pass the filter. */
@@ -18,7 +18,7 @@ export interface Questions {
   /** `level` counts along the snapshot's stack. */
   source: { asks: { frame: number; level: number }; answer: Source };
   /** `first` and `count` choose among the outline's threads. */
-  timeline: { asks: Picture & { first: number; count: number }; answer: Timeline };
+  timeline: { asks: Picture & { of: TimelineKind; first: number; count: number }; answer: Timeline };
   plot: { asks: Picture & { expression: string }; answer: PlotPoint[] };
   latency: { asks: Filter & Window & { of: LatencyKind; count: number }; answer: Latencies };
   /** `focus` is the names from the root to the node that fills the width, one a line. */
@@ -49,6 +49,8 @@ export interface Window {
 export type Picture = Filter & Window & { readonly width: number };
 
 export type StepScope = "trace" | "thread" | "tracepoint";
+/** `snapshots` has each as a mark, and comes much sooner. */
+export type TimelineKind = "snapshots" | "calls";
 export type LatencyKind = "calls" | "intervals";
 export type FlameKind = "calls" | "stacks";
 

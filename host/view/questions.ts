@@ -12,6 +12,7 @@ import type { ViewedTrace } from "./viewed-trace.js";
 
 /** More rows, threads or histograms than any screen shows. */
 const MAX_COUNT = 500;
+const TIMELINE_KINDS = ["snapshots", "calls"] as const;
 
 function* atOnce<T>(answer: T): Scan<T> {
   yield;
@@ -20,7 +21,7 @@ function* atOnce<T>(answer: T): Scan<T> {
 
 const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Scan<Answer<Q>> } = {
   overview: (trace) => atOnce(overviewOf(trace)),
-  outline: (trace) => outlineOf(trace),
+  outline: (trace, asked) => outlineOf(trace, asked.choice("of", TIMELINE_KINDS)),
   count: (trace, asked) => rankOf(trace, asked.text("where"), Infinity),
   rank: (trace, asked) => rankOf(trace, asked.text("where"), asked.integer("frame")),
   rows: (trace, asked) =>
@@ -41,7 +42,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
     atOnce(valueOf(trace.frame(asked.integer("frame")), asked.text("expression"), asked.text("path"))),
   source: (trace, asked) => atOnce(sourceOf(trace, trace.frame(asked.integer("frame")), asked.integer("level"))),
   timeline: (trace, asked) =>
-    timelineOf(trace, { ...asked.picture(), first: asked.integer("first"), count: asked.integer("count", 0, MAX_COUNT) }),
+    timelineOf(trace, { ...asked.picture(), of: asked.choice("of", TIMELINE_KINDS), first: asked.integer("first"), count: asked.integer("count", 0, MAX_COUNT) }),
   plot: (trace, asked) => plotOf(trace, { ...asked.picture(), expression: asked.text("expression") }),
   latency: (trace, asked) =>
     latenciesOf(trace, {

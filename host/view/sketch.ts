@@ -1,151 +1,128 @@
 // Calls and snapshots at a given grain: those that share a cell of time become one, so its size does not follow theirs.
 
-import type { CallSites, TracedFunction } from "../analysis/call-sites.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call-stacks.js";
+import type { TracedFunction } from "../analysis/call-sites.js";
 import { ByThread } from "../analysis/threads.js";
-import type { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
 
-/** How many levels of calls a timeline shows for a thread. */
-const MAX_LANES = 32;
+/** Past this many runs, as with thousands of busy threads, a sketch of a whole trace is not worth its memory. */
+const MAX_RUNS = 500_000;
+
+/** The call or snapshot that stands for a run. */
+export interface Example {
+  readonly function: TracedFunction;
+  readonly frame: number;
+  /** NaN where it is not known. */
+  readonly duration: number;
+  /** As it is drawn. */
+  readonly length: number;
+  readonly matches: boolean;
+}
 
 /** One call or snapshot, or several that are drawn as one. */
-export interface Run {
-  start: number;
-  end: number;
-  count: number;
-  /** The rest are of the longest that passes the filter, or else of the longest. Of snapshots, they are of the first. */
-  function: TracedFunction;
-  frame: number;
-  duration: number;
-  length: number;
-  matches: boolean;
+export class Run {
+  /** What is short and starts before this joins it. */
+  readonly cellEnd: number;
+
+  constructor(
+    public start: number,
+    public end: number,
+    public count: number,
+    /** The longest that passes the filter, or else the longest. Of snapshots, the first. */
+    public example: Example,
+    private readonly cell: number,
+  ) {
+    this.cellEnd = example.length < cell ? (Math.floor(start / cell) + 1) * cell : start;
+  }
+
+  /** Takes in what shares its cell, or overlaps it as the calls of coroutines do. */
+  absorbs(start: number, end: number, length: number, count: number): boolean {
+    if (start >= (length < this.cell ? Math.max(this.cellEnd, (this.start + this.end) / 2) : (this.start + this.end) / 2)) return false;
+    if (start < this.start) this.start = start;
+    if (end > this.end) this.end = end;
+    this.count += count;
+    return true;
+  }
+
+  prefers(length: number, matches: boolean): boolean {
+    return matches === this.example.matches ? length > this.example.length : matches;
+  }
 }
 
 export class Track {
   frames = 0;
   laneCount = 0;
+  /** By depth. */
   lanes: Run[][] = [];
   marks: Run[] = [];
 
   constructor(
     readonly pid: number,
     readonly tid: number,
+    /** One that is not drawn only counts. */
+    public isDrawn: boolean,
   ) {}
 }
 
-export class Sketch implements CallVisitor<unknown> {
-  /** How many runs it holds. */
-  size = 0;
+type Thread = Pick<Track, "pid" | "tid">;
+
+export class Sketch {
   /** The start of the first call. */
   earliest = Infinity;
-  isKept = true;
-  readonly #tracks = new ByThread((pid, tid) => new Track(pid, tid));
-  /** Saves making an object for each call. */
-  readonly #next = { start: 0, end: 0, count: 1, frame: 0, duration: 0, length: 0, matches: true } as Run;
+  /** Whether it draws every thread. */
+  isWhole: boolean;
+  readonly threads = new ByThread((pid, tid) => new Track(pid, tid, this.isWhole));
+  #size = 0;
 
+  /** `cell` is in nanoseconds. Given `only`, it draws just those threads. */
   constructor(
-    private readonly sites: CallSites,
-    private readonly window: Window,
-    /** In nanoseconds. */
+    readonly window: Window,
     readonly cell: number,
-    /** With a filter, the snapshots that begin and end calls are marked too. */
-    private readonly filter?: Matching,
-    private readonly isWanted?: (track: Track) => boolean,
-  ) {}
-
-  get tracks(): readonly Track[] {
-    return this.#tracks.all;
+    only?: readonly Thread[],
+  ) {
+    this.isWhole = !only;
+    for (const { pid, tid } of only ?? []) this.threads.get(pid, tid).isDrawn = true;
   }
 
-  trackOf({ pid, tid }: { pid: number; tid: number }): Track {
-    return this.#tracks.get(pid, tid);
+  /** In the order of their ids. */
+  sortedTracks(): Track[] {
+    return this.threads.all.toSorted((a, b) => a.pid - b.pid || a.tid - b.tid);
   }
 
-  /** From now on it only counts. */
-  giveUp(): void {
-    this.isKept = false;
-    this.size = 0;
-    for (const track of this.tracks) Object.assign(track, { lanes: [], marks: [] });
+  shows(track: Track, start: number, end: number): boolean {
+    return track.isDrawn && start <= this.window.to && end >= this.window.from;
   }
 
-  enter(_: Call<unknown>, hit: Hit | undefined): void {
-    if (hit) this.#count(hit, this.filter !== undefined);
+  /** Counts a snapshot. True where it needs a mark of its own, which is rare, so that most cost no object. */
+  needsMark(track: Track, time: number): boolean {
+    if (!this.shows(track, time, time)) return false;
+    const last = track.marks[track.marks.length - 1];
+    if (last === undefined || time >= last.cellEnd) return true;
+    last.count++;
+    return false;
   }
 
-  point(hit: Hit): void {
-    this.#count(hit, true);
+  addMark(track: Track, time: number, traced: TracedFunction, frame: number): void {
+    this.add(track.marks, time, time, 1, { function: traced, frame, duration: 0, length: 0, matches: true });
   }
 
-  leave(call: Call<unknown>, hit: Hit | undefined): void {
-    if (hit) this.#count(hit, this.filter !== undefined);
-    const { start, end, depth, entryFrame, returnFrame } = call;
-    const track = this.trackOf(call.thread);
-    if (returnFrame === NO_FRAME && start === end) {
-      // It is an entry, and no more is known.
-      if (!this.filter) this.#mark(track, start, call.site.function, entryFrame);
-      return;
-    }
-    if (depth >= MAX_LANES) return;
-    track.laneCount = Math.max(track.laneCount, depth + 1);
-    this.earliest = Math.min(this.earliest, start);
-    const run = this.#next;
-    run.start = start;
-    run.end = end;
-    run.function = call.site.function;
-    run.frame = returnFrame === NO_FRAME ? entryFrame : returnFrame;
-    run.duration = call.duration;
-    run.length = end - start;
-    run.matches = !this.filter || this.filter.has(returnFrame) || this.filter.has(entryFrame);
-    this.#add(track, depth, run);
+  add(runs: Run[], start: number, end: number, count: number, example: Example): void {
+    runs.push(new Run(start, end, count, example, this.cell));
+    if (++this.#size < MAX_RUNS || !this.isWhole) return;
+    this.isWhole = false;
+    for (const track of this.threads.all) Object.assign(track, { isDrawn: false, lanes: [], marks: [] });
   }
 
   /** Takes in a track of a finer sketch. */
   coarsen(fine: Track): void {
-    const track = this.trackOf(fine);
-    fine.lanes.forEach((lane, depth) => lane.forEach((run) => this.#add(track, depth, run)));
-    for (const mark of fine.marks) this.#add(track, undefined, mark);
-  }
-
-  #count(hit: Hit, isMarked: boolean): void {
-    const track = this.trackOf(hit);
-    track.frames++;
-    if (isMarked && (this.filter?.has(hit.frame) ?? true)) this.#mark(track, hit.time, this.sites.functionAt(hit), hit.frame);
-  }
-
-  #mark(track: Track, time: number, traced: TracedFunction, frame: number): void {
-    const run = this.#next;
-    run.start = run.end = time;
-    run.function = traced;
-    run.frame = frame;
-    run.duration = run.length = 0;
-    run.matches = true;
-    this.#add(track, undefined, run);
-  }
-
-  /** Without a depth, it is a mark. */
-  #add(track: Track, depth: number | undefined, run: Run): void {
-    if (!this.isKept || run.start > this.window.to || run.end < this.window.from || this.isWanted?.(track) === false) return;
-    const runs = depth === undefined ? track.marks : (track.lanes[depth] ??= []);
-    const last = runs[runs.length - 1];
-    if (!last || !this.#belongTogether(last, run)) {
-      runs.push({ ...run });
-      this.size++;
-      return;
-    }
-    const start = Math.min(last.start, run.start);
-    const end = Math.max(last.end, run.end);
-    const count = last.count + run.count;
-    if (run.matches === last.matches ? run.length > last.length : run.matches) Object.assign(last, run);
-    last.start = start;
-    last.end = end;
-    last.count = count;
-  }
-
-  /** Both are short and start in one cell, or else they overlap, as the calls of coroutines do. */
-  #belongTogether(last: Run, run: Run): boolean {
-    const { cell } = this;
-    if (run.start < (last.start + last.end) / 2 && run.length > 0) return true;
-    return last.length < cell && run.length < cell && Math.floor(last.start / cell) === Math.floor(run.start / cell);
+    const track = this.threads.get(fine.pid, fine.tid);
+    const copy = (from: readonly Run[], to: Run[]): void => {
+      for (const { start, end, count, example } of from.filter(({ start, end }) => this.shows(track, start, end))) {
+        const last = to.at(-1);
+        if (!last?.absorbs(start, end, example.length, count)) this.add(to, start, end, count, example);
+        else if (last.prefers(example.length, example.matches)) last.example = example;
+      }
+    };
+    fine.lanes.forEach((lane, depth) => copy(lane, (track.lanes[depth] = [])));
+    copy(fine.marks, track.marks);
   }
 }

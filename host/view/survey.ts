@@ -1,17 +1,18 @@
-// One walk over the whole trace finds its threads, sketches them, and leaves what lets a later walk start part way.
+// The two passes over a whole trace. The census finds its threads, quickly. The survey pairs its calls, and leaves what
+// lets a later walk start part way. Each keeps a sketch, from which all but close views are drawn at once.
 
 import type { Call, CallVisitor } from "../analysis/call-stacks.js";
 import { Calls, type CallWalk } from "../analysis/calls.js";
+import { Columns } from "../analysis/columns.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
 import { Sketch, type Track } from "./sketch.js";
+import { CallSketcher, markRow } from "./sketchers.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
-/** The sketch serves until the page has zoomed in about this many times over its own number of cells. */
 const SKETCH_CELLS = 8192;
-const MAX_SKETCH_ITEMS = 500_000;
 /** Keeps the memory of checkpoints a small part of the trace's size, however many threads and open calls it has. */
 const FRAMES_A_CHECKPOINT_ITEM = 200;
 
@@ -23,26 +24,48 @@ interface Checkpoint {
   readonly endings: readonly Ending[];
 }
 
-export interface Survey {
+export interface Census {
   /** In the order of their ids. */
   readonly tracks: readonly Track[];
   readonly sketch: Sketch;
-  readonly calls: Calls;
+}
+
+export interface Survey {
+  readonly sketch: Sketch;
   readonly checkpoints: readonly Checkpoint[];
+}
+
+function wholeSketch({ span }: ViewedTrace): Sketch {
+  return new Sketch({ from: -Infinity, to: Infinity }, (span.to - span.from + 1) / SKETCH_CELLS);
+}
+
+function markChunk(sketch: Sketch, { sites }: ViewedTrace, columns: Columns): void {
+  for (let row = 0; row < columns.count; row++) markRow(sketch, sites, columns, row);
+}
+
+export function* censusOf(trace: ViewedTrace): Scan<Census> {
+  const { chunks } = trace.file;
+  const sketch = wholeSketch(trace);
+  const columns = new Columns(trace.file);
+  for (const chunk of chunks.keys()) {
+    yield { fraction: chunk / chunks.length };
+    markChunk(sketch, trace, columns.load(chunk));
+  }
+  return { tracks: sketch.sortedTracks(), sketch };
 }
 
 const endingOf = ({ end, returnFrame, duration }: Ending): Ending => ({ end, returnFrame, duration });
 
 export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
-  const { file, span } = trace;
+  const { file } = trace;
   const calls = new Calls(file);
-  const sketch = new Sketch(calls.sites, { from: -Infinity, to: Infinity }, (span.to - span.from + 1) / SKETCH_CELLS);
+  const sketch = wholeSketch(trace);
+  const sketcher = new CallSketcher(sketch, calls.sites);
   const walk = calls.walk<unknown>({
-    enter: (call, hit) => sketch.enter(call, hit),
-    point: (hit) => sketch.point(hit),
+    point: (hit) => sketcher.point(hit),
     leave(call, hit) {
       if (call.tag) Object.assign(call.tag, endingOf(call));
-      sketch.leave(call, hit);
+      sketcher.leave(call, hit);
     },
   });
   const checkpoints: Checkpoint[] = [];
@@ -50,15 +73,14 @@ export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
   for (let chunk = 0; chunk <= file.chunks.length; chunk++) {
     yield { fraction: chunk / (file.chunks.length + 1) };
     const { open } = walk;
-    if (chunk === file.chunks.length || framesSince >= (open.length + sketch.tracks.length) * FRAMES_A_CHECKPOINT_ITEM) {
+    if (chunk === file.chunks.length || framesSince >= (open.length + sketch.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM) {
       checkpoints.push({ endings: open.map((call) => (call.tag ??= endingOf(call)) as Ending), walk: walk.fork({}) });
       framesSince = 0;
     }
     walk.step();
     framesSince += calls.columns.count;
-    if (sketch.size > MAX_SKETCH_ITEMS) sketch.giveUp();
   }
-  return { tracks: sketch.tracks.toSorted((a, b) => a.pid - b.pid || a.tid - b.tid), sketch, calls, checkpoints };
+  return { sketch, checkpoints };
 }
 
 /** Shows a visitor every call and snapshot that is in a window, and some on each side. Each call comes whole. */

@@ -3,13 +3,14 @@ import type { Loss } from "../trace/catalogue.js";
 import { forTerminal } from "../values/terminal.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
-import { type Run, Sketch, type Track } from "./sketch.js";
+import { type Example, type Run, Sketch, type Track } from "./sketch.js";
+import { CallSketcher, markRow } from "./sketchers.js";
 import { walkWindow } from "./survey.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Calls and snapshots that share a cell of this many pixels are drawn as one. */
 const CELL_PIXELS = 2;
-/** The survey's sketch serves where at least this many of its cells fit in one of the picture's. */
+/** A sketch of the whole trace serves where at least this many of its cells fit in one of the picture's. */
 const LEAST_FINENESS = 2;
 
 /** Those of the same moment are joined, and so are those that share a cell. */
@@ -25,34 +26,37 @@ function lossesIn(losses: readonly Loss[], window: Window, cell: number): Timeli
 
 function described(tracks: readonly Track[]): Omit<Timeline, "losses"> {
   const indexes = new Map<TracedFunction, number>();
-  const nameOf = (run: Run): number => {
-    if (!indexes.has(run.function)) indexes.set(run.function, indexes.size);
-    return indexes.get(run.function)!;
+  const nameOf = (example: Example): number => {
+    if (!indexes.has(example.function)) indexes.set(example.function, indexes.size);
+    return indexes.get(example.function)!;
   };
-  const sliceOf = (run: Run): Slice => {
-    const { start, end, frame, duration, count, matches } = run;
-    return [start, end, nameOf(run), frame, Number.isNaN(duration) ? null : duration, count, matches];
+  const sliceOf = ({ start, end, count, example }: Run): Slice => {
+    const { frame, duration, matches } = example;
+    return [start, end, nameOf(example), frame, Number.isNaN(duration) ? null : duration, count, matches];
   };
   const threads = tracks.map(({ lanes, marks }) => ({
     lanes: Array.from(lanes, (lane = []) => lane.map(sliceOf)),
-    marks: marks.map((run): Mark => [run.start, nameOf(run), run.frame, run.count]),
+    marks: marks.map(({ start, count, example }): Mark => [start, nameOf(example), example.frame, count]),
   }));
   return { threads, names: Array.from(indexes.keys(), ({ name }) => forTerminal(name)) };
 }
 
 export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<Timeline> {
   const matching = trace.matching(asked.where);
-  const survey = yield* trace.survey.result();
-  const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
   const filter = matching.isFiltered ? matching : undefined;
-  const sketch = new Sketch(survey.calls.sites, asked, cell, filter, (track) => wanted.has(track));
-  const shown = survey.tracks.slice(asked.first, asked.first + asked.count);
-  const wanted: Set<Track> = new Set(shown.map((track) => sketch.trackOf(track)));
+  const shown = (yield* trace.census.result()).tracks.slice(asked.first, asked.first + asked.count);
+  const whole = (yield* (asked.of === "calls" ? trace.survey : trace.census).result()).sketch;
+  const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
+  const sketch = new Sketch({ from: asked.from, to: asked.to }, cell, shown);
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({ ...described([...wanted]), losses });
+  const picture = (): Timeline => ({ ...described(shown.map(({ pid, tid }) => sketch.threads.get(pid, tid))), losses });
 
-  if (!filter && survey.sketch.isKept && cell >= LEAST_FINENESS * survey.sketch.cell) {
-    for (const track of shown) yield void sketch.coarsen(track);
-  } else yield* walkWindow(trace, asked, matching, sketch, picture);
+  if (!filter && whole.isWhole && cell >= LEAST_FINENESS * whole.cell) {
+    for (const { pid, tid } of shown) yield void sketch.coarsen(whole.threads.get(pid, tid));
+  } else if (asked.of === "calls") {
+    yield* walkWindow(trace, asked, matching, new CallSketcher(sketch, trace.sites, filter), picture);
+  } else {
+    yield* trace.scan(asked, (columns, row) => markRow(sketch, trace.sites, columns, row), picture);
+  }
   return picture();
 }

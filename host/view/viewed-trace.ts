@@ -1,3 +1,4 @@
+import { CallSites } from "../analysis/call-sites.js";
 import { Columns } from "../analysis/columns.js";
 import type { Frame } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
@@ -9,7 +10,7 @@ import { errors } from "./errors.js";
 import { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
 import { type Progress, Recent, type Scan, SharedScan } from "./scan.js";
-import { type Survey, surveyOf } from "./survey.js";
+import { type Census, censusOf, type Survey, surveyOf } from "./survey.js";
 
 const FILTERS_KEPT = 4;
 
@@ -21,6 +22,8 @@ export interface Labels {
 /** A trace, and what has been learnt of it so far. */
 export class ViewedTrace {
   readonly info: TraceInfo;
+  readonly sites: CallSites;
+  readonly census: SharedScan<Census>;
   readonly survey: SharedScan<Survey>;
   readonly #matchings = new Recent<Matching>(FILTERS_KEPT);
   readonly #columns: Columns;
@@ -31,6 +34,8 @@ export class ViewedTrace {
     readonly labels: Labels,
   ) {
     this.info = file.info();
+    this.sites = new CallSites(file.catalogue);
+    this.census = new SharedScan(censusOf(this));
     this.survey = new SharedScan(surveyOf(this));
     this.#columns = new Columns(file);
   }
@@ -64,7 +69,7 @@ export class ViewedTrace {
   /** Shows `visit` each snapshot of a window that passes a filter. It returns true after work that was slow. */
   *scan(
     asked: Window & { readonly where: string },
-    visit: (columns: Columns, row: number) => boolean,
+    visit: (columns: Columns, row: number) => boolean | void,
     soFar?: Progress["soFar"],
   ): Scan<void> {
     const matching = this.matching(asked.where);

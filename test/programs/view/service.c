@@ -24,7 +24,7 @@ static void wait_for(long microseconds)
     nanosleep(&(struct timespec){0, 1000 * microseconds}, NULL);
 }
 
-TRACED int parse(const struct request *request)
+TRACED int parse_body(const struct request *request)
 {
     wait_for(request->size);
     return request->size / 10;
@@ -50,7 +50,7 @@ TRACED long render(long row, int fields)
 
 TRACED long handle(const struct request *request)
 {
-    int fields = parse(request);
+    int fields = parse_body(request);
     long row = look_up(request->id);
     return render(row, fields) + 1;
 }
