@@ -10,6 +10,7 @@ import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
 const CELL_HEIGHT = 18;
 const ROOT_NAME = "all";
+const NO_FLAME: Flame = { total: 0, focus: { name: "", value: 0, frame: null, children: [] }, isCut: false };
 
 const KINDS: Record<FlameKind, { amount: (value: number) => string; lacking: string }> = {
   calls: { amount: durationText, lacking: "This trace has no returns. Trace FUNCTION%return, or collect $stack." },
@@ -70,6 +71,11 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
   function refresh(): void {
     if (state.tab !== "flame") return loader.cancel();
     const of = kind.value as FlameKind;
+    if (!(of === "calls" ? hasCalls : hasStacks)) {
+      loader.cancel();
+      draw(NO_FLAME, of);
+      return loader.say(KINDS[of].lacking);
+    }
     loader.load(async (ask) => {
       const asks = { ...shownWindow(), where: state.where, width: Math.max(1, container.clientWidth), of };
       let flame = await ask("flame", { ...asks, focus: focus.join("\n") }, (soFar) => draw(soFar, of));
@@ -78,8 +84,7 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
         flame = await ask("flame", { ...asks, focus: "" });
       }
       draw(flame, of);
-      if (!(of === "calls" ? hasCalls : hasStacks)) loader.say(KINDS[of].lacking);
-      else if (flame.total === 0) loader.say("There is nothing to count in this stretch of time.");
+      if (flame.total === 0) loader.say("There is nothing to count in this stretch of time.");
     }, GESTURE_MS);
   }
 

@@ -1,0 +1,31 @@
+// One long call, within which `step` is called N times and `leaf` twice in each. Build it without debug information,
+// so that the long call has the name of its symbol, which is markup.
+// usage: burst N
+#include <stdlib.h>
+
+#define TRACED __attribute__((noipa))
+
+TRACED long leaf(long number)
+{
+    return number % 100;
+}
+
+TRACED long step(long number)
+{
+    return leaf(number) + leaf(number == 777 ? -5 : number) + 1;
+}
+
+long burst(long count) __asm__("\"<img/src=x/onerror=alert(1)>burst\"");
+
+TRACED long burst(long count)
+{
+    long sum = 0;
+    for (long number = 0; number < count; number++)
+        sum += step(number);
+    return sum;
+}
+
+int main(int argc, char **argv)
+{
+    return burst(atol(argv[argc - 1])) < 0;
+}
