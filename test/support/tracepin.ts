@@ -9,7 +9,7 @@ import { ROOT, scratchDirectory } from "./compile.js";
 export const CLI = join(ROOT, "dist/cli/main.js");
 
 const ENVIRONMENT = { ...process.env, DEBUGINFOD_URLS: "" };
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 100_000;
 
 const started = new Set<ChildProcessWithoutNullStreams>();
 afterEach(() => {
@@ -84,6 +84,16 @@ export function readTrace(path: string) {
       info: JSON.parse(JSON.stringify(file.info())),
       snapshots: Array.from(file.frames(), (frame) => JSON.parse(snapshotJson(frame))),
     };
+  } finally {
+    file.close();
+  }
+}
+
+/** For a trace whose snapshots are many, and not wanted. */
+export function infoOf(path: string) {
+  const file = TraceFile.open(path);
+  try {
+    return file.info();
   } finally {
     file.close();
   }

@@ -3,16 +3,19 @@ import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { changedCode, startProgram, stateBesidesTraps, stateOf } from "../support/process.js";
-import { attachTo, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
+import { attachTo, infoOf, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
 
 describe("programs that a plain Frida attach harms", () => {
   test("a floating-point loop keeps its sum", async () => {
     const program = await startProgram("attach/float_sum.c");
     const run = await attachTo(program.pid, "report");
+    program.child.kill("SIGUSR1");
 
-    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\n1.644934057834575\n" });
+    let sum = 0;
+    for (let term = 1; term <= 1_000_000; term++) sum += 1 / (term * term);
+    expect(await program.ended).toMatchObject({ status: 0, stdout: `ready\n${sum.toFixed(15)}\n` });
     await run.ended;
-    expect(valuesOf(readTrace(run.file).snapshots, "sum")).toEqual([1.644934057834575]);
+    expect(valuesOf(readTrace(run.file).snapshots, "sum")).toEqual([sum]);
   });
 
   test("a wait in epoll_wait is not interrupted", async () => {
@@ -22,6 +25,7 @@ describe("programs that a plain Frida attach harms", () => {
 
     expect((await run.ended).status).toBe(0);
     expect(stateOf(program.pid)).toEqual(before);
+    program.send();
     expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
   });
 
@@ -144,7 +148,7 @@ describe("an attached process", () => {
 
 describe("threads that run through the patches", () => {
   const tracepoints = [
-    "hot_* every 100",
+    "hot_* every 100 limit 200",
     "busy.c:* collect $rax every 1000",
     "libc.so.6!malloc collect $arg0 every 100",
   ];
@@ -155,8 +159,8 @@ describe("threads that run through the patches", () => {
       const program = await startProgram("target/busy.c", 2);
       const before = stateOf(program.pid);
       for (let round = 0; round < 2; round++) {
-        const run = await attachTo(program.pid, tracepoints, [flag, "--duration", "50ms"]);
-        expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringMatching(/recorded [1-9]/) });
+        const run = await attachTo(program.pid, tracepoints, [flag]);
+        expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("reached its limit") });
         expect(stateOf(program.pid)).toEqual(before);
       }
       program.child.stdin.end();
@@ -172,14 +176,14 @@ describe("threads that run through the patches", () => {
     const program = await startProgram("target/busy.c", 3);
     const before = stateBesidesTraps(program.pid);
     const run = await attachTo(program.pid, "hot_*", ["--method", method, "--on-full", onFull, "--buffer-size", "1M"]);
-    await until(() => JSON.parse(tracepin(["info", "--json", run.file]).stdout).frames > 0);
+    await until(() => infoOf(run.file).frames > 0);
 
     run.child.kill("SIGKILL");
 
     await expect.poll(() => stateBesidesTraps(program.pid), { timeout: 30_000 }).toEqual(before);
     program.child.stdin.end();
     expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
-    expect(JSON.parse(tracepin(["info", "--json", run.file]).stdout).stop).toBe("cut");
+    expect(infoOf(run.file).stop).toBe("cut");
   });
 
   test("are unharmed when the engine is killed, and tracepin says so", async () => {

@@ -3,18 +3,10 @@ import { chmodSync, chownSync, existsSync, readFileSync, writeFileSync } from "n
 import { get } from "node:http";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { openTrace } from "../../dist/index.js";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
-import { attachTo, newTracePath, readTrace, Started, startTracepin, until } from "../support/tracepin.js";
+import { attachTo, infoOf, newTracePath, readTrace, Started, startTracepin, until } from "../support/tracepin.js";
 
 const NOBODY = 65534;
-
-function infoOf(file: string) {
-  const trace = openTrace(file);
-  const info = trace.info();
-  trace.close();
-  return info;
-}
 
 function directoryForNobody() {
   const directory = scratchDirectory();

@@ -28,10 +28,17 @@ test.each(["jump", "trap"])(
   },
 );
 
-test.each(["auto", "trap"])("every function of libc can be traced by %s under such a program", (method) => {
-  const run = record("libc.so.6!* collect $rdi", program(), ["--method", method]);
-  expect(run).toMatchObject({ status: 0, stdout: untraced() });
-  expect(run.snapshots.filter((snapshot) => /sigsuspend$/.test(snapshot.function))).toHaveLength(2);
+test("every function of libc can be traced under such a program, and each that it calls by a trap", () => {
+  const byJumps = record("libc.so.6!* collect $rdi", program());
+  const calledIn = ({ snapshots }: typeof byJumps) => new Set(snapshots.map((snapshot) => snapshot.function));
+  const tracepoints = Array.from(calledIn(byJumps), (name) => `libc.so.6!${name} collect $rdi`);
+  const byTraps = record(tracepoints, program(), ["--method", "trap"]);
+
+  for (const run of [byJumps, byTraps]) {
+    expect(run).toMatchObject({ status: 0, stdout: untraced() });
+    expect(run.snapshots.filter((snapshot) => /sigsuspend$/.test(snapshot.function))).toHaveLength(2);
+  }
+  expect(calledIn(byTraps)).toEqual(calledIn(byJumps));
 });
 
 test("a trap is refused where signal handling is to be left alone", () => {

@@ -1,8 +1,6 @@
-import { setPriority } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { listThreads } from "../../host/system/proc.js";
 import { startProgram, stateBesidesTraps, statusOf } from "../support/process.js";
 import { newTracePath, startTracepin } from "../support/tracepin.js";
 
@@ -20,8 +18,6 @@ test(
     const before = stateBesidesTraps(program.pid);
     const residentKb = () => parseInt(statusOf(program.pid, "RssAnon")) + parseInt(statusOf(program.pid, "RssShmem"));
     const choices = fc.record({ method: fc.constantFrom("auto", "trap"), moment: fc.integer({ min: 0, max: 1000 }) });
-    // The tracer should not have to queue behind eight spinning threads.
-    for (const tid of listThreads(program.pid)) setPriority(tid, 10);
     let wholeRunMs = 0;
     let baseline = 0;
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -51,6 +52,8 @@ static void on_tick(int signal)
 static void *work(void *blocks_signals)
 {
     sigset_t all;
+    // The tracer, and other tests, should not have to queue behind threads that only spin.
+    setpriority(PRIO_PROCESS, gettid(), 10);
     sigfillset(&all);
     if (blocks_signals)
         pthread_sigmask(SIG_BLOCK, &all, NULL);
