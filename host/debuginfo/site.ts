@@ -36,6 +36,10 @@ export interface Site {
   readonly isShared?: boolean;
   /** Of a `return` that is a jump: it is a hit when its callee returns, and these places see to that. */
   readonly relays?: readonly RelaySite[] | undefined;
+  /** Its hits may be at any instruction, so `address` is none of the code's. */
+  readonly isRoving?: boolean;
+  /** Of a `watch`: how many bytes, from `address`. */
+  readonly watchedSize?: number;
   /** Of a `call` that has debug information: its result, as it is at a `ret`. */
   result?(): Value | undefined;
 }

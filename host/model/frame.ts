@@ -1,4 +1,4 @@
-import type { LiveAddress } from "./address.js";
+import { advance, type LiveAddress } from "./address.js";
 import type { Collection } from "./collection.js";
 import type { SiteKind, SourcePosition } from "./location.js";
 import type { Capture } from "./probe.js";
@@ -22,6 +22,11 @@ export interface ProbeDescription {
   readonly method: PatchMethod;
   readonly reason: string;
   readonly collection: Collection;
+}
+
+/** An address within the instruction that a hit is about. The processor reports a store once it is past it. */
+export function instructionAt({ kind }: Pick<ProbeDescription, "kind">, pc: LiveAddress): LiveAddress {
+  return kind === "watch" && pc !== 0n ? advance(pc, -1) : pc;
 }
 
 /** One hit as it was recorded, before any value is worked out. */

@@ -34,6 +34,8 @@ export interface ProbeProgram {
   /** A hit counts where this is not zero. Where it fails, the hit is counted as undecided. */
   readonly condition?: Term | undefined;
   readonly fields: readonly Field[];
+  /** After its record, a thread waits for as long as this state variable is not zero. */
+  readonly holdsWhile?: string | undefined;
 }
 
 /** What one hit put into one field. */

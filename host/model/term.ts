@@ -3,6 +3,7 @@
 //
 // A term has no loop. It fails when a part of it that is evaluated fails. Floats are held as their bit patterns.
 
+import { EVENT } from "../generated/layout.js";
 import type { WordRegister } from "./registers.js";
 
 export type WordSize = 1 | 2 | 4 | 8;
@@ -46,6 +47,8 @@ export type Term =
   /** Always fails, for this reason. */
   | { readonly op: "missing"; readonly why: string }
   | { readonly op: "threadId" }
+  /** For a hit that arrives as a signal: the word at `offset` in the runtime's `struct event`. */
+  | { readonly op: "event"; readonly offset: number }
   /** The number of the processor that the thread is on. */
   | { readonly op: "processor" }
   /** The processor time that the thread has used, in nanoseconds. */
@@ -77,6 +80,8 @@ export type Text =
   | { readonly kind: "literal"; readonly bytes: Uint8Array }
   /** At most `length` bytes; where `terminated`, a zero byte ends it sooner. */
   | { readonly kind: "memory"; readonly address: Term; readonly length: Term; readonly terminated: boolean };
+
+export const EVENT_PC: Term = { op: "event", offset: EVENT.pc };
 
 export function constant(value: bigint | number): Term {
   return { op: "constant", value: BigInt.asUintN(64, BigInt(value)) };

@@ -28,6 +28,7 @@ export interface Site {
   readonly opening?: Site | undefined;
   /** Given where readers will want to pair the start of a call with its end. */
   readonly callKey?: Term | undefined;
+  readonly isRoving?: boolean | undefined;
 }
 
 const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));

@@ -6,7 +6,7 @@ import type { Action, Expression, TracepointSpec } from "../language/tracepoint.
 import type { Collection, CollectionLimits } from "../model/collection.js";
 import { type Field, type OpeningProgram, type ProbeProgram, rootsOf, termsOf } from "../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
-import { missing, type Term } from "../model/term.js";
+import { EVENT_PC, missing, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { defaultCollect, ProbeSite, type Site } from "./collect.js";
 import { errors } from "./errors.js";
@@ -66,7 +66,8 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 }
 
 /** Adds the fields that readers need besides those of the values, and says where they are. */
-function bearingsOf({ list, opened }: ProbeSite, { callKey }: Site): Pick<Collection, "landmarks" | "entry"> {
+function bearingsOf({ list, opened }: ProbeSite, { callKey, isRoving }: Site): Pick<Collection, "landmarks" | "entry"> {
+  if (isRoving) return { landmarks: { pc: list.landmark(EVENT_PC) } };
   const landmarks = { call: callKey && list.landmark(callKey), duration: opened && list.landmark(DURATION) };
   const kept = opened?.program.kept ?? [];
   if (kept.length === 0) return callKey || opened ? { landmarks } : {};
@@ -118,10 +119,17 @@ export function compileTracepoint(
   return probeSites.map((probeSite, index) => {
     const site = sites[index]!;
     followAll(probeSite, limits);
-    const bearings = spec.program ? {} : bearingsOf(probeSite, site);
-    const { fields } = spec.program ?? probeSite.list;
+    // Whoever compiled these knows them by their indexes.
+    probeSite.list.fields.push(...(spec.program?.fields ?? []));
+    const bearings = bearingsOf(probeSite, site);
+    const { fields } = probeSite.list;
     checkSize(spec, fields);
-    const program = { when: site.when, condition: conditions?.[index] ?? spec.program?.condition, fields };
+    const program = {
+      ...spec.program,
+      when: site.when,
+      condition: conditions?.[index] ?? spec.program?.condition,
+      fields,
+    };
     const { collected, opened } = probeSite;
     opened?.keepWordsFor(rootsOf(program));
     const collection = { collected, fields, scope: probeSite.keptScope(), limits, ...bearings };

@@ -22,6 +22,7 @@ function cannotFail(term: Term): boolean {
     case "constant":
     case "register":
     case "threadId":
+    case "event":
     case "processor":
     case "threadTime":
       return true;

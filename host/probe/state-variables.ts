@@ -4,6 +4,12 @@ import { nodesOf } from "../language/syntax.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { errors } from "./errors.js";
 
+/** Elsewhere these are fair names for state variables. */
+const GIVEN: Partial<Record<string, readonly string[]>> = {
+  watch: ["old", "new"],
+  signal: ["signal", "fault_address"],
+};
+
 /** Throws for a `$name` that is not built in and that none of a run's tracepoints assigns: it would always be zero. */
 export function checkStateVariables(specs: readonly TracepointSpec[], declared: Iterable<string> = []): void {
   const nodes = specs
@@ -16,7 +22,12 @@ export function checkStateVariables(specs: readonly TracepointSpec[], declared: 
   const assigned = nodes.flatMap(({ node }) =>
     (node.kind === "assign" || node.kind === "step") && node.target.kind === "dollar" ? [node.target.name] : [],
   );
-  const known = [...assigned, ...declared, ...RESERVED_NAMES];
+  const known = [
+    ...assigned,
+    ...declared,
+    ...RESERVED_NAMES,
+    ...specs.flatMap(({ location }) => GIVEN[location.kind] ?? []),
+  ];
   for (const { node, source, origin } of nodes) {
     locating(origin, () => {
       if (node.kind === "dollar" && !known.includes(node.name))

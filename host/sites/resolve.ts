@@ -1,12 +1,13 @@
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
-import { TracepinError } from "../model/error.js";
 import type { TracepointLocation } from "../model/location.js";
+import { fatalSignalSite } from "./fatal-signal.js";
 import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
 import { systemCallSites } from "./system-calls.js";
 import { usdtSites } from "./usdt.js";
+import { watchSite } from "./watch.js";
 
 /** Never empty: a location that matches nothing is an error. */
 export function resolveSites(
@@ -23,8 +24,9 @@ export function resolveSites(
     case "plt":
       return libraryCallSites(program, among ?? program.modules, location);
     case "watch":
+      return [watchSite(program, location.target)];
     case "signal":
-      throw new TracepinError("location", `\`${location.kind}:\` is not supported in this release`);
+      return [fatalSignalSite(program)];
     case "function":
       return location.returns ? resolveReturns(program, location, among, warn) : program.resolve(location, among);
     default:

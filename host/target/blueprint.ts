@@ -7,19 +7,22 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { toLive } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { ProbeDescription } from "../model/frame.js";
+import type { SiteKind } from "../model/location.js";
 import type { Method, Outcome } from "../x86/plan.js";
-import { type Draft, draftProbes, nameOf } from "./drafts.js";
+import { type Draft, draftProbes, isSignalled, nameOf } from "./drafts.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 import { choosePatching, type GuardLevel } from "./patching.js";
 import { type ModulePlan, type Placed, SitePlanner } from "./site-planner.js";
+import { DEBUG_REGISTERS, registersFor, type WatchedMemory } from "./watchpoints.js";
 
 export type { GuardLevel };
 
 export interface PlannedProbe extends Draft {
-  readonly placed: Placed;
+  /** Absent where its hits come as signals. */
+  readonly placed?: Placed;
   /** Of a return. */
-  readonly openingPlaced: Placed | undefined;
+  readonly openingPlaced?: Placed | undefined;
 }
 
 export interface Blueprint {
@@ -44,9 +47,21 @@ export interface BlueprintRequest {
   readonly libraries?: { readonly modules: readonly Module[]; readonly guard: GuardLevel };
 }
 
+const SIGNALLED_BY: Partial<Record<SiteKind, string>> = {
+  watch: "a hardware watchpoint",
+  signal: "a handler for each fatal signal",
+  step: "the processor's trap flag",
+};
+
+export function watchedBy(drafts: readonly Draft[]): WatchedMemory[] {
+  return drafts.flatMap(({ tracepoint, site: { address, module, watchedSize: size } }) =>
+    size ? [{ tracepoint, address: toLive(address, module.bias), size }] : [],
+  );
+}
+
 export function describeProbe({ tracepoint, site, collection, placed }: PlannedProbe, space: number): ProbeDescription {
   const { module, position } = site;
-  const { method, reason } = placed;
+  const { method, reason } = placed ?? { method: "trap", reason: SIGNALLED_BY[site.kind]! };
   const address = toLive(site.address, module.bias);
   const image = { path: module.path, bias: module.bias, buildId: module.buildId };
   return {
@@ -85,6 +100,8 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
       return [];
     }
   });
+  const { length: registers } = registersFor(watchedBy(drafts));
+  if (registers > DEBUG_REGISTERS) throw errors.tooManyWatches(registers, DEBUG_REGISTERS);
   const { plan, guard, unguarded, warning } = choosePatching(request, planner, drafts);
   if (warning) warnings.push(warning);
   if (unguarded && settings.method === "trap" && drafts[0])
@@ -93,13 +110,14 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   if (plan.unrelayed[0])
     warnings.push(`returns by way of a tail call are missed at ${plan.unrelayed[0]}, which cannot be patched`);
 
-  const unplaced = ({ site }: Draft): Site | undefined =>
-    [site, site.opening].find((it) => it && plan.outcomeOf(it).kind !== "placed");
+  const unplaced = ({ site, after }: Draft): Site | undefined =>
+    [site, site.opening, after].find((it) => it && !isSignalled(it) && plan.outcomeOf(it).kind !== "placed");
   const isPlaced = (draft: Draft): boolean => !unplaced(draft);
   const served = new Set(drafts.filter(isPlaced).map((draft) => draft.tracepoint));
   const probes = drafts.flatMap((draft): PlannedProbe[] => {
     const { site } = draft;
     const refused = unplaced(draft);
+    if (isSignalled(site)) return refused ? [] : [draft];
     const placedAt = (at: Site): Placed => plan.outcomeOf(at) as Placed;
     if (!refused) return [{ ...draft, placed: placedAt(site), openingPlaced: site.opening && placedAt(site.opening) }];
     const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);

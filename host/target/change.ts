@@ -94,6 +94,7 @@ async function planAll(run: RunUnderWay, tracepoints: Tracepoints, number: numbe
 async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<void> {
   const { installer, recorder } = run;
   const blueprints = await planAll(run, tracepoints, number);
+  installer.slots.beginPlan();
   // The first process decides: if it cannot be changed, none is.
   let isDecided = false;
   const decide = (): void => {

@@ -14,6 +14,7 @@ import type { Scope } from "../model/value.js";
 import type { Site as ScopedSite } from "../probe/collect.js";
 import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
+import { stepSites } from "../sites/steps.js";
 import { termsIn } from "../x86/frame-access.js";
 import { callSizeOf } from "../x86/open-calls.js";
 import type { BlueprintRequest } from "./blueprint.js";
@@ -24,6 +25,8 @@ export interface Draft extends CompiledProbe {
   readonly spec: TracepointSpec;
   readonly tracepoint: number;
   readonly site: Site;
+  /** Of a step: the site of the hit that it follows. */
+  readonly after?: Site;
 }
 
 type Warn = (warning: string) => void;
@@ -36,6 +39,11 @@ export function nameOf(site: Site): string {
   return `${site.module.name}!*${hex(site.address)}${source && ` (${source})`}`;
 }
 
+/** Its hits come as signals, and not through a patch. */
+export function isSignalled({ kind }: Site): boolean {
+  return kind === "watch" || kind === "signal" || kind === "step";
+}
+
 export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term {
   return site.callKey ?? scope.frameAddress;
 }
@@ -43,6 +51,7 @@ export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term 
 function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintRequest, warn: Warn): Site[] {
   const { program, settings, isStarting, isLate, libraries } = request;
   if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
+  if (libraries && (location.kind === "watch" || location.kind === "signal")) return [];
   // An address means nothing in another program, or in a library that it does not name.
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
@@ -86,6 +95,18 @@ function compileAt(
   return compiled;
 }
 
+function draftSteps(hit: Draft, planner: SitePlanner, request: BlueprintRequest): Draft[] {
+  const { spec, tracepoint, site: after } = hit;
+  if (!spec.stepping) return [];
+  if (isSignalled(after) || request.program.modules.some(({ isGo }) => isGo)) throw errors.noStepping(spec.text);
+  const { count, collect, program } = spec.stepping;
+  const steps = { text: spec.text, location: spec.location, stringSize: spec.stringSize, collect, program };
+  const sites = stepSites(request.program, after, program ? 0 : count);
+  return compileAt(sites, steps, planner, request).map((compiled, index) => {
+    return { spec: steps, tracepoint, site: sites[index]!, after, ...compiled };
+  });
+}
+
 /** Tells the planner of each site. */
 export function draftProbes(
   spec: TracepointSpec,
@@ -97,13 +118,16 @@ export function draftProbes(
   const draft = (): Draft[] => {
     const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
     const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
-    return (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).map((compiled, index) => {
-      const site = sites[index]!;
-      const { program, opening } = compiled;
-      planner.addSite(site, opening ? [] : entryValuesIn(program));
-      if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
-      return { spec, tracepoint, site, ...compiled };
-    });
+    return (sites.length === 0 ? [] : compileAt(sites, spec, planner, request))
+      .map((compiled, index) => {
+        const site = sites[index]!;
+        const { program, opening } = compiled;
+        if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
+        if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
+        const hit = { spec, tracepoint, site, ...compiled };
+        return [hit, ...draftSteps(hit, planner, request)];
+      })
+      .flat();
   };
   try {
     return spec.isDisabled ? [] : locating(spec.origin, draft);

@@ -11,9 +11,12 @@ export class EntrySlots {
     return this.#numbers.get(key)!;
   }
 
-  /** Of those not asked for since the last call. What an entry kept before it went unwatched is then never found. */
+  beginPlan(): void {
+    this.#used.clear();
+  }
+
+  /** Of those not asked for since `beginPlan`. What an entry kept before it went unwatched is then never found. */
   forgetUnused(): void {
     for (const key of this.#numbers.keys()) if (!this.#used.has(key)) this.#numbers.delete(key);
-    this.#used.clear();
   }
 }

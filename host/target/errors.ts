@@ -95,6 +95,21 @@ export const errors = {
     new TracepinError("usage", "nothing to trace was given", [
       "name a process with -p PID or -p NAME, or start one with -- PROGRAM",
     ]),
+  noStepping: (text: string): TracepinError =>
+    new TracepinError(
+      "location",
+      `\`${text}\` cannot step: that takes a place in the code, of a program that is not Go`,
+    ),
+  tooManyWatches: (needed: number, limit: number): TracepinError =>
+    new TracepinError("location", `the watches need ${needed} debug registers, and the processor has ${limit}`, [
+      "each holds 1, 2, 4 or 8 aligned bytes; watch fewer or smaller variables",
+    ]),
+  noWatchpoint: (errno: number): TracepinError =>
+    new TracepinError("refused", `the kernel refused a hardware watchpoint: ${describeErrno(errno)}`, [
+      "watchpoints need Linux 5.13, debug registers that nothing else is using, and root or kernel.perf_event_paranoid=2",
+    ]),
+  needsGuard: (text: string, why: string): TracepinError =>
+    new TracepinError("refused", `\`${text}\` needs to handle the program's signals, and ${why}`),
   noTracepoints: () => new TracepinError("usage", "no tracepoint was given", ["name one with -e, as in: -e main"]),
   badWithin: () =>
     new TracepinError("usage", "--within takes a function, and perhaps a condition on its return", [

@@ -1,6 +1,7 @@
 // Puts a run into processes and takes it out again, and remembers what each has.
 
 import { randomBytes } from "node:crypto";
+import { cached } from "../debuginfo/memo.js";
 import type { Program } from "../debuginfo/program.js";
 import { MODULE, NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
@@ -23,6 +24,7 @@ import type { Runtime } from "./runtime.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
+import { Watchpoints } from "./watchpoints.js";
 
 const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
 
@@ -51,6 +53,8 @@ export class Installer {
   /** Processes that share a blueprint share its probes. */
   readonly #numbered = new WeakMap<Blueprint, { firstProbe: number; space: number }>();
   readonly #spaces: Space[] = [];
+  /** By process. */
+  readonly watchpoints = new Map<number, Watchpoints>();
   readonly slots = new EntrySlots();
   /** Calls that ended in a jump come back to these to record their returns, however long after. */
   readonly #closers = new WeakSet<Part>();
@@ -95,7 +99,7 @@ export class Installer {
     const areas = [...before.areas, ...areasOf(added)];
     const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
     this.#announce(blueprint, before.space);
-    await new Patcher(resident, after).arm(added, before.token === 0n);
+    await this.#patcher(resident, after).arm(added, before.token === 0n);
   }
 
   /** Puts the blueprint in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
@@ -117,7 +121,7 @@ export class Installer {
     const retired = [...installed.parts, ...installed.retired];
     const after = this.#remember({ ...before, token: newToken(), tracepoints, guard, moduleKeys, parts, retired });
 
-    const vacant = await new Patcher(resident, after).swap(before, (part) => this.#closers.has(part));
+    const vacant = await this.#patcher(resident, after).swap(before, (part) => this.#closers.has(part));
     onPlaced();
     this.#announce(blueprint, after.space);
     const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
@@ -131,7 +135,7 @@ export class Installer {
     const installation = this.installedIn(resident.runtime);
     if (!installation) return;
     resident.runtime.closeGate();
-    const isClear = await new Patcher(resident, installation).disarm();
+    const isClear = await this.#patcher(resident, installation).disarm();
     if (isClear) await resident.release([...installation.areas, ...(hasBuffer ? [installation.buffer] : [])]);
     else if (hasBuffer) await resident.release();
   }
@@ -154,13 +158,19 @@ export class Installer {
     this.collector.makeRoomFor(largestBodyOf(blueprints));
   }
 
+  #patcher(resident: Resident, installation: Installation): Patcher {
+    const watchpoints = cached(this.watchpoints, resident.runtime.tracee.pid, () => new Watchpoints());
+    return new Patcher(resident, installation, watchpoints);
+  }
+
   async #load(resident: Resident, { buffer }: Installation, blueprint: Blueprint): Promise<Part[]> {
     const surroundings = this.#surroundingsOf(resident.runtime, buffer.start);
     const firstProbe = this.#numbered.get(blueprint)?.firstProbe ?? this.#probeCount;
     const parts: Part[] = [];
     for (const plan of blueprint.modules) {
       parts.push(await loadPart(plan, { resident, blueprint, firstProbe, surroundings, slots: this.slots }));
-      if (blueprint.probes.some(({ site }) => site.module === plan.module && site.relays)) this.#closers.add(parts.at(-1)!);
+      if (blueprint.probes.some(({ site }) => site.module === plan.module && site.relays))
+        this.#closers.add(parts.at(-1)!);
     }
     return parts;
   }

@@ -11,6 +11,7 @@ import { mappingAt } from "./ptrace/signal-frames.js";
 import { Runtime } from "./runtime.js";
 import { BUFFER_PATH } from "./shared-buffer.js";
 import type { Tracee } from "./tracee.js";
+import { Watchpoints } from "./watchpoints.js";
 
 const MUTEX_OWNER_MASK = 0x3fffffff;
 const GRACE_MS = 100;

@@ -6,8 +6,10 @@ import { NATIVE } from "../generated/layout.js";
 import { fileAddress, type LiveAddress, toLive } from "../model/address.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import { endOf, type Instruction } from "../x86/decode.js";
-import { emitEntryValues, emitNotice } from "../x86/hooks.js";
+import type { ProbeAtSite } from "../x86/hit.js";
+import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js";
 import { type CallKind, callSizeOf } from "../x86/open-calls.js";
+import { emitRover, type RovingProbe } from "../x86/rovers.js";
 import { emitStation, emptyStation, type Station } from "../x86/station.js";
 import { emitSystemCallHook } from "../x86/system-call-hook.js";
 import type { SiteContext } from "../x86/term-code.js";
@@ -42,7 +44,10 @@ class ModuleHooks {
       return { ...placed, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
     });
     blueprint.probes.forEach((probe, index) => {
-      if (probe.site.module === plan.module) this.#addProbe(probe, firstProbe + index);
+      if (probe.placed && probe.site.module === plan.module) this.#addProbe(probe, probe.placed, firstProbe + index);
+    });
+    const looks = plan.looks.map((placed): Hook => {
+      return { ...placed, stage: "instruction", emit: (code) => emitLookAtWatches(code, surroundings) };
     });
     for (const relay of plan.relays) this.#stationAt(relay.placed, relay.role === "arrive").relays.push(relay);
     const notices = plan.notices.map(({ placed, routine }): Hook => {
@@ -52,7 +57,7 @@ class ModuleHooks {
       const after = blueprint.guard === "none" ? undefined : this.#live(endOf(placed.instruction));
       return { ...placed, stage: "system-call", emit: (code) => emitSystemCallHook(code, surroundings, after) };
     });
-    return [...entries, ...this.#stationHooks, ...notices, ...systemCalls];
+    return [...entries, ...looks, ...this.#stationHooks, ...notices, ...systemCalls];
   }
 
   #live(address: number | bigint): LiveAddress {
@@ -81,20 +86,39 @@ class ModuleHooks {
       const entry = site.functionEntry();
       return entry !== undefined && this.plan.entries.has(Number(entry)) ? this.#slotOf(entry, value) : undefined;
     };
-    return { pc: this.#live(site.address), frameAddress, isGo: site.module.isGo, entrySlot };
+    return { pc: toLive(site.address, site.module.bias), frameAddress, isGo: site.module.isGo, entrySlot };
   }
 
-  #addProbe(planned: PlannedProbe, number: number): void {
-    const { spec, tracepoint, site, program, collection, placed } = planned;
-    const { every, limit } = spec;
-    const probe = {
-      ...this.#contextOf(site, collection.scope.frameAddress),
-      number,
-      tracepoint,
-      program,
-      every,
-      limit,
-    };
+  #probeAt(
+    { spec: { every, limit }, tracepoint, site, program, collection }: PlannedProbe,
+    number: number,
+  ): ProbeAtSite {
+    return { ...this.#contextOf(site, collection.scope.frameAddress), number, tracepoint, program, every, limit };
+  }
+
+  /** `keyOf` says which events each is for. */
+  rovingProbes(
+    isWanted: (probe: PlannedProbe) => boolean,
+    keyOf: (probe: PlannedProbe) => bigint | undefined,
+  ): RovingProbe[] {
+    const { blueprint, firstProbe } = this.loading;
+    return blueprint.probes.flatMap((probe, index) =>
+      isWanted(probe) ? [{ ...this.#probeAt(probe, firstProbe + index), key: keyOf(probe) }] : [],
+    );
+  }
+
+  #steppingOf({ spec, site: hit }: PlannedProbe): ProbeAtSite["stepping"] {
+    if (!spec.stepping) return undefined;
+    const steps = this.rovingProbes(
+      ({ after }) => after === hit,
+      ({ site }) => (site.isRoving ? undefined : this.#live(site.address)),
+    );
+    return { count: spec.stepping.count, emitRover: (code) => emitRover(code, this.loading.surroundings, "pc", steps) };
+  }
+
+  #addProbe(planned: PlannedProbe, placed: Placed, number: number): void {
+    const { site, collection } = planned;
+    const probe = { ...this.#probeAt(planned, number), stepping: this.#steppingOf(planned) };
     const station = this.#stationAt(placed, site.kind === "call");
     const { opening, isShared = false } = site;
     if (!opening) return void station.hits.push(probe);
@@ -123,4 +147,12 @@ class ModuleHooks {
 
 export function hooksOf(plan: ModulePlan, loading: Loading): Hook[] {
   return new ModuleHooks(plan, loading).all();
+}
+
+/** The probes of the process's watches and of its fatal signals. */
+export function eventProbesOf(plan: ModulePlan, loading: Loading): RovingProbe[] {
+  return new ModuleHooks(plan, loading).rovingProbes(
+    ({ site }) => site.kind === "watch" || site.kind === "signal",
+    ({ site, tracepoint }) => BigInt(site.kind === "signal" ? NATIVE.FATAL_CAUSE : tracepoint),
+  );
 }

@@ -13,8 +13,9 @@ import { type Registers, signalBit, type Thread, unlessEnded } from "./ptrace/th
 import type { Command, Resident } from "./resident.js";
 import { aimExits, type Moves, pinFaults, setRetired } from "./retired-parts.js";
 import { packWord } from "./struct.js";
-import { admitGuard, dismissGuard } from "./thread-marks.js";
+import { admitGuard, dismissGuard, isAgents, stopStepping } from "./thread-marks.js";
 import type { Tracee } from "./tracee.js";
+import type { Watchpoints } from "./watchpoints.js";
 
 /** A hit takes far less. A thread that is still in ours after this long is left there, and our code stays mapped. */
 const STRAGGLER_PATIENCE_MS = 200;
@@ -26,6 +27,8 @@ type Patches = Pick<Installation, "token" | "guard" | "parts" | "retired" | "are
 
 const movesInto = ({ parts }: Patches): Moves => new Map(parts.flatMap(({ movesIn }) => [...movesIn]));
 
+const hasTrapPending = (thread: Thread): boolean => (thread.pendingSignals & signalBit("SIGTRAP")) !== 0n;
+
 export class Patcher {
   readonly #tracee: Tracee;
   /** Read before the threads are held, and again only for a stack that is new. */
@@ -36,6 +39,7 @@ export class Patcher {
   constructor(
     readonly resident: Resident,
     readonly installation: Patches,
+    readonly watchpoints: Watchpoints,
   ) {
     this.#tracee = resident.runtime.tracee;
     this.#mappings = this.#tracee.mappings();
@@ -52,6 +56,7 @@ export class Patcher {
         for (const part of added) this.#move(thread, frames, part.movesIn);
       });
       command(NATIVE.COMMAND_PATCH);
+      if (isFirst) this.watchpoints.set(this.resident.runtime, threads, added);
     });
   }
 
@@ -68,10 +73,12 @@ export class Patcher {
       this.#forEach(threads, (thread, frames) => {
         for (const part of before.parts) this.#move(thread, frames, part.movesOut);
       });
+      this.watchpoints.set(this.resident.runtime, threads, after.parts);
       try {
         command(NATIVE.COMMAND_LIFT);
         this.#place(threads, command, after, moves, before.guard);
       } catch (error) {
+        this.watchpoints.set(this.resident.runtime, threads, before.parts);
         this.#swapBack(threads, command, before, moves);
         throw error;
       }
@@ -87,14 +94,17 @@ export class Patcher {
   async disarm(): Promise<boolean> {
     const { guard, parts } = this.installation;
     return this.resident.withThreadsHeld((threads, command) => {
+      const compareWatched = this.watchpoints.finish(this.resident.runtime);
       this.#forEach(threads, (thread, frames) => parts.forEach((part) => this.#move(thread, frames, part.movesOut)));
       command(NATIVE.COMMAND_UNPATCH);
       const deadline = performance.now() + STRAGGLER_PATIENCE_MS;
       for (const thread of threads) unlessEnded(() => this.#runWhile(thread, () => this.#isInside(thread), deadline));
       command(NATIVE.COMMAND_UNGUARD);
+      compareWatched();
 
       let isClear = true;
-      this.#forEach(threads, (thread) => {
+      this.#forEach(threads, (thread, frames) => {
+        if (guard === "traps") stopStepping(thread, frames, this.#tracee.memory);
         dismissGuard(guard, thread);
         isClear &&= !this.#pcsOf(thread).some((pc) => this.#isOurs(pc));
       });
@@ -216,11 +226,13 @@ export class Patcher {
 
   /** It has run one of our traps, and the kernel has yet to deliver the signal. */
   #awaitsTrap(thread: Thread): boolean {
-    return this.#followsTrap(thread.registers.rip) && (thread.pendingSignals & signalBit("SIGTRAP")) !== 0n;
+    return this.#followsTrap(thread.registers.rip) && hasTrapPending(thread);
   }
 
   #isInside(thread: Thread): boolean {
-    return this.#isOurs(thread.registers.rip) || this.#awaitsTrap(thread);
+    // A step or a watchpoint raises its signal at any instruction.
+    const isSignalled = this.installation.guard === "traps" && !isAgents(thread) && hasTrapPending(thread);
+    return this.#isOurs(thread.registers.rip) || isSignalled;
   }
 
   /** It stops at any system call, so it cannot reach the kernel from the program's code while the guard is half out. */

@@ -2,11 +2,12 @@
 
 import { toFile } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
+import type { SiteKind } from "../model/location.js";
 import { readsBeyondFrame } from "../x86/frame-access.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import { instructionsOf } from "../x86/regions.js";
 import type { BlueprintRequest } from "./blueprint.js";
-import type { Draft } from "./drafts.js";
+import { type Draft, isSignalled } from "./drafts.js";
 import { errors } from "./errors.js";
 import { isCLibrary } from "./libraries.js";
 import type { Notice, RunPlan, SitePlanner } from "./site-planner.js";
@@ -63,25 +64,39 @@ function planWithGuardIfNeeded(
     return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
   };
 
+  const has = (kind: SiteKind): boolean => drafts.some(({ site }) => site.kind === kind);
   const sitesAlone = planner.plan(method);
   const readsPointers = drafts.some(followsPointers);
   const isNeeded = libraries
     ? libraries.guard !== "none"
-    : leastGuard !== "none" || pending || readsPointers || sitesAlone.hasTraps || displacesFault(sitesAlone);
+    : leastGuard !== "none" ||
+      drafts.some(({ site }) => isSignalled(site)) ||
+      pending ||
+      readsPointers ||
+      sitesAlone.hasTraps ||
+      displacesFault(sitesAlone);
   if (!isNeeded && !libraries) return { plan: unguardedPlan(), guard: "none" };
   if (!isNeeded || kernelReads) {
     const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
     return { plan: unguardedPlan(), guard: "none", unguarded };
   }
 
-  const plan = planner.plan(method, { systemCallsIn: modules, includesSignals: true, notices });
+  const plan = planner.plan(method, {
+    systemCallsIn: modules,
+    includesSignals: true,
+    watchesMemory: has("watch"),
+    notices,
+  });
   const problem =
     plan.unwatched[0] && `a system call at ${plan.unwatched[0]} may change signals, and cannot be watched`;
   if (libraries) return { plan, guard: libraries.guard, warning: problem };
   if (!problem)
     return {
       plan,
-      guard: plan.hasTraps || leastGuard === "traps" || (pending && method !== "jump") ? "traps" : "faults",
+      guard:
+        plan.hasTraps || has("watch") || has("step") || leastGuard === "traps" || (pending && method !== "jump")
+          ? "traps"
+          : "faults",
     };
   const warning = readsPointers ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
   return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
@@ -93,6 +108,9 @@ export function choosePatching(request: BlueprintRequest, planner: SitePlanner, 
   // Go turns a nil dereference into a panic only where it knows the instruction.
   const hasGo = drafts.some(({ site }) => site.module.isGo);
   if (patching.unguarded && hasGo && displacesFault(patching.plan)) throw errors.unguardedGo(patching.unguarded);
+
+  const signalled = drafts.find(({ site }) => isSignalled(site));
+  if (signalled && patching.unguarded) throw errors.needsGuard(signalled.spec.text, patching.unguarded);
 
   const isForLibraries = ({ routine }: { routine: RuntimeSymbol }): boolean => routine === "notice_libraries";
   const isPlaced = patching.plan.modules.some((module) => module.notices.some(isForLibraries));

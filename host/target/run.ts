@@ -118,6 +118,14 @@ export class Run {
     const unfollowed = this.#buffer!.get("unfollowed");
     if (unfollowed > 0)
       this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
+    for (const { tracepoint, seen, value } of [...this.installer.watchpoints.values()].flatMap(
+      ({ unseen }) => unseen,
+    )) {
+      const change = `its bytes went from ${seen.toString("hex")} to ${value.toString("hex")}`;
+      this.#warn(
+        `watch ${tracepoint} ended with a change that it did not see, by the kernel or another process: ${change}`,
+      );
+    }
     for (const { number, enabled, sites } of tracepoints) {
       if (sites.length > 0 || !enabled || this.installer.tracepoints.specs[number - 1]!.isOptional) continue;
       this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);
@@ -167,7 +175,6 @@ export class Run {
       await root.install(this.installer, blueprints[root.index]!, this.#warn);
     }
     for (const root of settings.followForks ? roots : []) await root.enterDescendants(blueprints[root.index]!);
-    this.installer.slots.forgetUnused();
     store.begin();
   }
 
@@ -221,6 +228,7 @@ export class Run {
   }
 
   async #leave(): Promise<void> {
+    for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
     this.#buffer?.close();
     for (const root of this.#roots) {
       // A launched program that never started is killed, not let go.

@@ -9,6 +9,7 @@ import { codeOf } from "../sites/module-code.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import type { ModuleCode } from "../x86/module-code.js";
 import { type Method, type Outcome, type Plan, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
+import { findSystemCalls } from "../x86/system-call-sites.js";
 import { findWatchedCalls, type WatchedCall } from "../x86/system-calls.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
@@ -28,6 +29,8 @@ export interface ModulePlan {
   readonly entries: ReadonlyMap<number, { readonly placed: Placed; readonly values: readonly Term[] }>;
   readonly notices: readonly { readonly placed: Placed; readonly routine: RuntimeSymbol }[];
   readonly systemCalls: readonly Placed[];
+  /** Just after system calls, which may have changed watched memory. */
+  readonly looks: readonly Placed[];
   readonly relays: readonly (RelaySite & { readonly placed: Placed })[];
 }
 
@@ -45,6 +48,7 @@ export interface RunPlan {
 export interface Watching {
   readonly systemCallsIn: readonly Module[];
   readonly includesSignals: boolean;
+  readonly watchesMemory?: boolean;
   readonly notices: readonly Notice[];
 }
 
@@ -165,11 +169,19 @@ export class SitePlanner {
       });
     }
 
+    const looks: Placed[] = [];
+    for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
+      if (!next) continue;
+      want(next.address, { callsOnly: false, method: "jump", go: go && "starting" }, (placed) => {
+        if (placed.kind === "placed") looks.push(placed);
+      });
+    }
+
     const plan = planPatches(
       code,
       wishes.map(({ wish }) => wish),
     );
     wishes.forEach(({ take }, index) => take(plan.outcomes[index]!));
-    return { module, code, plan, entries: kept, notices, systemCalls, relays };
+    return { module, code, plan, entries: kept, notices, systemCalls, looks, relays };
   }
 }

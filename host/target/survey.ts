@@ -2,11 +2,12 @@
 
 import { Program } from "../debuginfo/program.js";
 import { hex, toLive } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
 import type { PatchMethod } from "../model/frame.js";
 import type { TracepointLocation } from "../model/location.js";
 import { describeScope, type VariableDescription } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
-import { nameOf } from "./drafts.js";
+import { isSignalled, nameOf } from "./drafts.js";
 import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
 import { refuseOtherMachines } from "./refusals.js";
@@ -39,6 +40,8 @@ export function openProgram(subject: Subject, debugDirectories: readonly string[
 export function* surveySites(program: Program, location: TracepointLocation): Generator<SiteSurvey> {
   const sites = resolveSites(program, location);
   const planner = new SitePlanner();
+  if (sites.some(isSignalled))
+    throw new TracepinError("usage", `\`${location.kind}:\` is at no one place in the code, so it has no scope`);
   for (const site of sites) planner.addSite(site);
   const plan = planner.plan("auto");
   for (const site of sites) {

@@ -1,6 +1,6 @@
 import { liveAddress, roundUp } from "../model/address.js";
 import type { Collection } from "../model/collection.js";
-import type { Frame, ProbeDescription } from "../model/frame.js";
+import { type Frame, instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { Caller, Capture, Field } from "../model/probe.js";
 import {
   CALLER_INTERRUPTED,
@@ -30,14 +30,14 @@ export function entryCapturesOf({ entry }: Collection, captures: readonly Captur
 }
 
 export function placeOf(
-  { address, position, collection }: ProbeDescription,
+  { address, kind, position, collection }: ProbeDescription,
   captures: readonly Capture[],
   positionsAt: Frame["positionsAt"],
 ): Pick<Frame, "pc" | "position"> {
   const capture = captures[collection.landmarks?.pc ?? -1];
   if (capture?.kind !== "word") return { pc: address, position };
   const pc = liveAddress(capture.value);
-  return { pc, position: positionsAt(pc)[0] ?? {} };
+  return { pc, position: positionsAt(instructionAt({ kind }, pc))[0] ?? {} };
 }
 
 /** Takes a record's body apart. The program could have overwritten it, so no length in it reaches past the body. */

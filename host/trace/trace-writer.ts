@@ -1,6 +1,6 @@
 import type { LiveAddress } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
-import type { ProbeDescription } from "../model/frame.js";
+import { instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { instructionOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
@@ -118,7 +118,10 @@ export class TraceWriter {
     const known = this.catalogue.positionsIn(space);
     const captures = capturesOf(collection.fields, layouts[probe]!, body);
     const callers = captures.flatMap((capture) => (capture.kind === "stack" ? capture.callers : []));
-    for (const instruction of [placeOf(description, captures, () => []).pc, ...callers.map(instructionOf)]) {
+    for (const instruction of [
+      instructionAt(description, placeOf(description, captures, () => []).pc),
+      ...callers.map(instructionOf),
+    ]) {
       if (known.has(instruction)) continue;
       known.set(instruction, this.#options.positionsAt(space, instruction));
       if (!this.#named.has(space)) this.#named.set(space, new Map());

@@ -1,5 +1,5 @@
 import { hex, type LiveAddress } from "../model/address.js";
-import type { Frame } from "../model/frame.js";
+import { type Frame, instructionAt } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { instructionOf } from "../model/probe.js";
 
@@ -25,7 +25,7 @@ export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntr
 function sitePositions(frame: Frame): SourcePosition[] {
   const { pc, position, probe } = frame;
   if (probe.collection.scope.atCall) return [position];
-  const positions = frame.positionsAt(pc);
+  const positions = frame.positionsAt(instructionAt(probe, pc));
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 
@@ -43,7 +43,9 @@ export function levelsOf(frame: Frame): { levels: Level[]; cut: boolean } {
   const own = sitePositions(frame).map((position) => ({ position, pc: frame.pc }));
   const stack = frame.captures.find((capture) => capture.kind === "stack");
   const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
-    all[level + 1]?.interrupted ? [{ position: SIGNAL_FRAME, pc: caller.pc }] : levelsAt(instructionOf(caller), caller.pc),
+    all[level + 1]?.interrupted
+      ? [{ position: SIGNAL_FRAME, pc: caller.pc }]
+      : levelsAt(instructionOf(caller), caller.pc),
   );
   return { levels: [...own, ...callers], cut: !stack?.complete };
 }

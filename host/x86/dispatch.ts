@@ -18,10 +18,10 @@ interface Switch {
 }
 
 /** With the subject in rax. */
-function emitSearch(frame: HitFrame, cases: readonly (readonly [bigint, Choice[]])[], done: Label): void {
+function emitSearch(frame: HitFrame, cases: readonly (readonly [bigint, Choice[]])[], done: Label, none: Label): void {
   const { code } = frame;
   const middle = cases.length >> 1;
-  if (cases.length === 0) return code.jmp(done);
+  if (cases.length === 0) return code.jmp(none);
   const [value, choices] = cases[middle]!;
   const [below, above] = [new Label(), new Label()];
   code.mov(rcx, value);
@@ -31,13 +31,18 @@ function emitSearch(frame: HitFrame, cases: readonly (readonly [bigint, Choice[]
   for (const choice of choices) choice.emit();
   code.jmp(done);
   code.bind(below);
-  emitSearch(frame, cases.slice(0, middle), done);
+  emitSearch(frame, cases.slice(0, middle), done, none);
   code.bind(above);
-  emitSearch(frame, cases.slice(middle + 1), done);
+  emitSearch(frame, cases.slice(middle + 1), done, none);
 }
 
-/** Runs each choice whose `when` holds. One that fails does not hold. */
-export function emitChoices(frame: HitFrame, terms: TermCode, choices: readonly Choice[]): void {
+/** Runs each choice whose `when` holds. One that fails does not hold. `otherwise` is for where all compare one term. */
+export function emitChoices(
+  frame: HitFrame,
+  terms: TermCode,
+  choices: readonly Choice[],
+  otherwise?: () => void,
+): void {
   const { code } = frame;
   const numbering = new TermNumbering();
   const switches = new Map<number, Switch>();
@@ -54,8 +59,9 @@ export function emitChoices(frame: HitFrame, terms: TermCode, choices: readonly 
     choice.emit();
     code.bind(next);
   }
+  if (choices.length === 0) otherwise?.();
   for (const { subject, cases } of switches.values()) {
-    const done = new Label();
+    const [done, none] = [new Label(), new Label()];
     terms.emit(
       subject,
       frame.failure(() => code.jmp(done)),
@@ -64,7 +70,10 @@ export function emitChoices(frame: HitFrame, terms: TermCode, choices: readonly 
       frame,
       [...cases].sort(([a], [b]) => (a < b ? -1 : 1)),
       done,
+      none,
     );
+    code.bind(none);
+    otherwise?.();
     code.bind(done);
   }
 }

@@ -4,7 +4,7 @@ import { type LiveAddress, roundUp } from "../model/address.js";
 import type { Field } from "../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
-import { register } from "../model/term.js";
+import { EVENT_PC, plus, register } from "../model/term.js";
 import { Label } from "./assembler.js";
 import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
 import { accumulator, at, type Bits, eax, type Memory, r13, rax, rcx, rdx, rsp } from "./operands.js";
@@ -95,9 +95,11 @@ export class FieldCode {
 
   #stack(callers: Emitter, limit: number, failure: Failure): void {
     const { frame } = this;
-    const { isGo, frameAddress } = this.terms.site;
+    const { isGo, isRoving, frameAddress } = this.terms.site;
     if (isGo) {
-      const [top, framePointer] = [frameAddress, register("rbp")].map((term) => this.terms.emitter(term, failure));
+      // A rover does not know its frame, and takes the function to have saved its frame pointer.
+      const frameTop = frameAddress.op === "missing" && isRoving ? plus(register("rbp"), 2 * WORD) : frameAddress;
+      const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
       return frame.call("capture_frame_chain", callers, frame.constant(limit), top!, framePointer!);
     }
     for (const name of GENERAL_REGISTERS.toReversed()) {
@@ -106,7 +108,13 @@ export class FieldCode {
     }
     frame.code.mov(rdx, rsp);
     const registers = (): void => frame.code.mov(rax, rdx);
-    frame.call("capture_stack", callers, frame.constant(limit), registers, frame.constant(this.pc));
+    frame.call(
+      "capture_stack",
+      callers,
+      frame.constant(limit),
+      registers,
+      isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(this.pc),
+    );
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }
 

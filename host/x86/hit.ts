@@ -19,6 +19,8 @@ export interface ProbeAtSite extends SiteContext {
   readonly program: ProbeProgram;
   readonly every: number | undefined;
   readonly limit: number | undefined;
+  /** `emitRover` writes the code that records each step. */
+  readonly stepping?: { readonly count: number; emitRover(code: Assembler): void } | undefined;
 }
 
 const STACK = at(WRITER_REGISTER, WRITER.stack);
@@ -46,7 +48,7 @@ class Hit {
   }
 
   emit(): void {
-    const { program, every = 1, limit } = this.probe;
+    const { program, every = 1, limit, stepping } = this.probe;
     const { offsets, fixedSize, maxSize } = layOut(program.fields);
     const isFixed = !hasTail(program.fields);
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
@@ -61,6 +63,9 @@ class Hit {
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
     program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
+    if (program.holdsWhile)
+      this.#frame.call("hold_thread", this.#frame.constant(this.surroundings.stateVariable(program.holdsWhile)));
+    if (stepping) this.#beginStepping(stepping);
     this.code.bind(this.#releaseWriter);
     this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
     this.code.bind(this.#done);
@@ -177,8 +182,17 @@ class Hit {
     code.mov(rcx, limit - 1);
     code.cmp(rax, rcx);
     code.jumpIf("a", this.#releaseWriter);
-    code.jumpIf("e", last);
+    // The last step ends the run.
+    if (!this.probe.stepping) code.jumpIf("e", last);
     code.bind(goOn);
+  }
+
+  #beginStepping(stepping: NonNullable<ProbeAtSite["stepping"]>): void {
+    const { code } = this;
+    const { pc, limit = 0 } = this.probe;
+    const rover = code.defer(() => stepping.emitRover(code));
+    const rest = [stepping.count, pc, this.#counters, limit].map((value) => this.#frame.constant(value));
+    this.#frame.call("begin_stepping", () => code.addressInRax(rover), ...rest);
   }
 
   #stamp(): void {

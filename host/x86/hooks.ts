@@ -4,6 +4,7 @@ import type { Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
 import { HitFrame, type RuntimeSymbol, type Surroundings } from "./hit-frame.js";
 import { FRAME_AT_EDGE, NO_SITE } from "./open-calls.js";
+import { al } from "./operands.js";
 import { TermCode } from "./term-code.js";
 
 /** At a function's first instruction: keeps registers for the sites further in, each in its slot. */
@@ -27,4 +28,20 @@ export function emitNotice(code: Assembler, surroundings: Surroundings, routine:
   frame.enter(["rcx", "rdx"], false);
   frame.call(routine);
   frame.leave();
+}
+
+/** After a system call: raises SIGTRAP, with the program's own registers, if watched memory has changed. */
+export function emitLookAtWatches(code: Assembler, surroundings: Surroundings): void {
+  const frame = new HitFrame(code, surroundings);
+  const [unchanged, done] = [new Label(), new Label()];
+  frame.enter(["rcx", "rdx"], false);
+  frame.call("watches_have_changed");
+  code.test(al, al);
+  code.jumpIf("e", unchanged);
+  frame.leave();
+  code.emit("Int3");
+  code.jmp(done);
+  code.bind(unchanged);
+  frame.leave();
+  code.bind(done);
 }

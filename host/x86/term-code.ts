@@ -1,6 +1,6 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
-import { NATIVE, OPEN_CALL, WRITER, XSAVE } from "../generated/layout.js";
+import { NATIVE, OPEN_CALL, SIGNAL_FRAME, WRITER, XSAVE } from "../generated/layout.js";
 import { PAGE_SIZE } from "../model/address.js";
 import type { Field, OpeningProgram } from "../model/probe.js";
 import { layOut, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
@@ -9,7 +9,25 @@ import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from ".
 import { type Assembler, Label } from "./assembler.js";
 import { frameAccess, LARGEST_FRAME } from "./frame-access.js";
 import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
-import { at, type Bits, eax, edx, type Memory, r12, r14, r15, rax, rbx, rcx, rdx, rsp, xmm, ymm } from "./operands.js";
+import {
+  at,
+  type Bits,
+  eax,
+  edx,
+  type Memory,
+  r12,
+  r14,
+  r15,
+  rax,
+  rbx,
+  rcx,
+  rdi,
+  rdx,
+  rsi,
+  rsp,
+  xmm,
+  ymm,
+} from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 
 /** The record being written. */
@@ -31,11 +49,15 @@ const FRACTION_BITS = 32;
 export interface SiteContext {
   readonly frameAddress: Term;
   readonly isGo?: boolean;
+  /** The code is a rover's, with the registers in a signal's context at rdi, and the event at rsi. */
+  readonly isRoving?: boolean;
   /** At a return. */
   readonly call?: OpeningProgram & { readonly nanosecondsATick: number };
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
 }
+
+const inContext = (name: keyof typeof SIGNAL_FRAME): Memory => at(rdi, SIGNAL_FRAME[name] - SIGNAL_FRAME.context);
 
 export function loadInto(code: Assembler, from: Memory, size: number): void {
   const source = { ...from, bits: (size * 8) as Bits };
@@ -113,6 +135,8 @@ export class TermCode {
       case "threadId":
         code.mov(eax, OWNER);
         return code.and(eax, ~NATIVE.WRITER_BUSY);
+      case "event":
+        return code.mov(rax, at(rsi, term.offset));
       case "processor":
         return this.#frame.call("read_processor");
       case "threadTime":
@@ -137,7 +161,7 @@ export class TermCode {
    */
   readFrameOrElse(address: Term, size: number, direct: () => void, checked: (address: Emitter) => void): void {
     const code = this.#code;
-    const access = frameAccess(address, size, this.site.frameAddress);
+    const access = this.site.isRoving ? "no" : frameAccess(address, size, this.site.frameAddress);
     const keptAddress = (): void => code.mov(rax, rcx);
     const viaRuntime = (): void => {
       code.mov(rcx, rax);
@@ -191,8 +215,9 @@ export class TermCode {
   }
 
   #register(name: WordRegister): void {
-    if (name === "rsp") this.#code.lea(rax, this.#frame.programStack());
-    else if (name === "fs_base") this.#code.emit("Rdfsbase_r64", rax);
+    if (name === "fs_base") this.#code.emit("Rdfsbase_r64", rax);
+    else if (this.site.isRoving) this.#code.mov(rax, inContext(name));
+    else if (name === "rsp") this.#code.lea(rax, this.#frame.programStack());
     else this.#code.mov(rax, this.#frame.original(name));
   }
 
@@ -201,6 +226,11 @@ export class TermCode {
     const { cpuFlags } = this.#frame.surroundings;
     const scratch = at(rsp, -YMM_SIZE);
     const isLegacy = index < LEGACY_VECTOR_REGISTERS;
+    if (this.site.isRoving) {
+      if (!isLegacy || word >= XMM_WORDS) return this.#frame.fail(failure);
+      code.mov(rax, inContext("fpstate"));
+      return code.mov(rax, at(rax, XSAVE.xmm + (index * XMM_WORDS + word) * WORD));
+    }
     if (word * WORD >= YMM_SIZE) return this.#frame.fail(failure);
     if (isLegacy && word < XMM_WORDS) code.emit("Movdqu_xmmm128_xmm", scratch, xmm(index));
     else if (isLegacy && cpuFlags.has("avx")) code.emit("VEX_Vmovdqu_ymmm256_ymm", scratch, ymm(index));
@@ -213,9 +243,13 @@ export class TermCode {
     const code = this.#code;
     const size = XSAVE.legacy_size + FXSAVE_ALIGNMENT;
     this.#frame.reserve(size);
-    code.lea(rax, at(rsp, FXSAVE_ALIGNMENT));
-    code.and(rax, -FXSAVE_ALIGNMENT);
-    code.emit("Fxsave64_m512byte", at(rax));
+    if (this.site.isRoving) {
+      code.mov(rax, inContext("fpstate"));
+    } else {
+      code.lea(rax, at(rsp, FXSAVE_ALIGNMENT));
+      code.and(rax, -FXSAVE_ALIGNMENT);
+      code.emit("Fxsave64_m512byte", at(rax));
+    }
     loadInto(code, at(rax, XSAVE.st + index * X87_REGISTER_SIZE + word * WORD), word === 0 ? WORD : 2);
     this.#frame.reserve(-size);
   }

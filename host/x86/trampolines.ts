@@ -38,6 +38,8 @@ export interface LinkedTrampolines {
   readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
   /** The same, for when they are undone. */
   readonly movesOut: ReadonlyMap<LiveAddress, LiveAddress>;
+  /** From where each displaced instruction's code begins, and from each island, to the program's address. */
+  origins(): { readonly from: LiveAddress; readonly to: LiveAddress }[];
   /** The jumps by which trampolines go back: where each ends, and where it leads. */
   readonly exits: readonly { readonly end: LiveAddress; readonly to: LiveAddress }[];
 }
@@ -58,6 +60,8 @@ export class Trampolines {
   readonly #afterCallHooks = new Map<Instruction, Label>();
   readonly #faults: { label: Label; address: number; isFirst: boolean }[] = [];
   readonly #exits: { label: Label; to: LiveAddress }[] = [];
+  /** Where the code that follows the last displaced instruction begins, and the address of that instruction's end. */
+  readonly #ends: { label: Label; address: number }[] = [];
   readonly #resumptions = new Map<Instruction, Label>();
 
   constructor(
@@ -71,6 +75,14 @@ export class Trampolines {
       if (here.some(({ stage }) => stage === "call")) this.#afterCallHooks.set(instruction, new Label());
     }
     for (const region of plan.regions) this.#emitTrampoline(region);
+  }
+
+  /** Adds code that no patch leads to. */
+  append(emit: (code: Assembler) => void): Label {
+    const start = this.#code.bind();
+    emit(this.#code);
+    this.#code.emitDeferred();
+    return start;
   }
 
   get size(): number {
@@ -111,7 +123,19 @@ export class Trampolines {
       isFirst,
     }));
     const exits = this.#exits.map(({ label, to }) => ({ end: addressOf(label, base), to }));
-    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut, exits };
+    const origins = (): ReturnType<LinkedTrampolines["origins"]> => [
+      ...Array.from(movesOut, ([from, to]) => ({ from, to })),
+      ...this.#beginnings().map(({ label, address }) => ({ from: addressOf(label, base), to: this.#live(address) })),
+    ];
+    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut, exits, origins };
+  }
+
+  #beginnings(): { label: Label; address: number }[] {
+    return [
+      ...Array.from(this.#starts, ([region, label]) => ({ label, address: startOf(region) })),
+      ...Array.from([...this.#resumptions, ...this.#afterCallHooks], ([{ address }, label]) => ({ label, address })),
+      ...this.#ends,
+    ];
   }
 
   #live(address: number): LiveAddress {
@@ -136,6 +160,7 @@ export class Trampolines {
 
     const last = region.code.instructions[region.last]!;
     const next = region.code.instructions[region.last + 1];
+    this.#ends.push({ label: code.bind(), address: endOf(last) });
     if (next && this.#isHookedFrom(region, next)) this.#emitHooks(next);
     const to = this.#live(endOf(last));
     code.jmp(to);

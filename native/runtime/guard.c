@@ -4,8 +4,7 @@
 // given `signal_entry` in place of every handler, and for SIGSEGV, SIGBUS and SIGTRAP in place of the default too.
 // Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
 // avoided in that way, so while traps are placed it is never really blocked.
-#include "runtime.h"
-#include "signals.h"
+#include "events.h"
 
 enum {
     TRAP_SIZE = 1,
@@ -13,7 +12,15 @@ enum {
     NO_MASK_OPERATION = -1
 };
 
+// These do not end a process, or cannot be caught, or are the C library's own.
+static const sigset_t NEVER_FATAL = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+                                    SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) |
+                                    SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU) | SIGNAL_BIT(SIGKILL) |
+                                    SIGNAL_BIT(SIGRTMIN) | SIGNAL_BIT(SIGRTMIN + 1);
+
 static uint32_t level;
+// For `signal:fatal`. Once set it stays, since it says how the actions were recorded.
+static bool watches_fatal;
 static struct sigaction program_actions[LAST_SIGNAL + 1];
 
 // It jumps to the program's handler and leaves no frame of its own, so unwinding through a handler still works.
@@ -65,6 +72,17 @@ static bool is_needed_by_hits(int signal)
     return signal == SIGSEGV || signal == SIGBUS || (signal == SIGTRAP && settings.guard_level == GUARD_TRAPS);
 }
 
+// Whether the guard stands in for the default action too, and so keeps the whole of the program's.
+static bool is_kept(int signal)
+{
+    return is_needed_by_hits(signal) || (watches_fatal && !(SIGNAL_BIT(signal) & NEVER_FATAL));
+}
+
+bool guard_takes_traps(void)
+{
+    return LOAD(level) == GUARD_TRAPS;
+}
+
 bool guard_may_fault(void)
 {
     if (LOAD(level) == GUARD_NONE)
@@ -84,16 +102,8 @@ bool guard_may_fault(void)
 
 static uint64_t follow_route(const struct route *routes, uint64_t count, uint64_t from)
 {
-    for (uint64_t low = 0, high = count; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        if (routes[middle].from == from)
-            return routes[middle].to;
-        if (routes[middle].from < from)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return 0;
+    const struct route *route = route_before(routes, count, from);
+    return route && route->from == from ? route->to : 0;
 }
 
 static uint64_t trampoline_for(uint64_t trap)
@@ -167,16 +177,20 @@ __sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *cont
         context->uc_mcontext.rip = next;
         return NULL;
     }
+    if (signal == SIGTRAP && is_needed_by_hits(signal) && (take_step(info, context) || take_watch(info, context)))
+        return NULL;
     struct sigaction *action = &program_actions[signal];
     __sighandler_t handler = LOAD(action->sa_handler);
     // The kernel does not let a fault be ignored.
     bool is_fatal = handler == SIG_DFL || (handler == SIG_IGN && SI_FROMKERNEL(info));
     restore_fault_address(signal, info, context, is_fatal);
-    if (is_fatal)
+    if (is_fatal) {
+        record_fatal_signal(signal, info, context);
         die_of(signal, info);
+    }
     if (!is_function(handler))
         return NULL;
-    if (is_needed_by_hits(signal) && (action->sa_flags & SA_RESETHAND))
+    if (is_kept(signal) && (action->sa_flags & SA_RESETHAND))
         STORE(action->sa_handler, SIG_DFL);
     prepare_for_program_handler(context);
     return handler;
@@ -187,8 +201,9 @@ __sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *cont
 // Records what the program wants, and gives what the kernel is told. The kernel builds the same frame for both.
 static struct sigaction stand_in_for(int signal, struct sigaction wanted)
 {
-    bool needed = is_needed_by_hits(signal);
-    if (!needed && !is_function(wanted.sa_handler))
+    bool needed = is_kept(signal);
+    bool is_left_alone = wanted.sa_handler == SIG_IGN ? !is_needed_by_hits(signal) : !needed;
+    if (is_left_alone && !is_function(wanted.sa_handler))
         return wanted;
     program_actions[signal] = wanted;
     if (!is_function(wanted.sa_handler))
@@ -204,7 +219,7 @@ static void show_program_action(int signal, struct sigaction *real, const struct
 {
     if (real->sa_handler != signal_entry)
         return;
-    if (is_needed_by_hits(signal))
+    if (is_kept(signal))
         *real = *recorded;
     else
         real->sa_handler = recorded->sa_handler;
@@ -285,8 +300,11 @@ struct outcome guarded_system_call(long first, long wanted, long previous, long 
 
 void guard_install(void)
 {
-    if (settings.guard_level == level)
+    const struct part *roving = roving_part();
+    bool starts_watching = roving && roving->watches_fatal && !watches_fatal;
+    if (settings.guard_level == level && !starts_watching)
         return;
+    watches_fatal |= starts_watching;
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};
         change_action(signal, NULL, &action);

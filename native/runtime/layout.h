@@ -122,6 +122,8 @@ struct gate {
     int32_t pid;
     // Tells a gate that was closed from one that was wiped.
     uint32_t was_opened;
+    // The process has hardware watchpoints, which its children do not inherit.
+    uint64_t is_watched;
 };
 
 enum on_full {
@@ -170,6 +172,38 @@ enum {
 };
 #define ROUTE_RESUMABLE (1UL << RESUMABLE_BIT)
 
+enum {
+    WATCHED_WORDS = 4,
+    // Tells the signals of our watchpoints from those of the program's own perf events.
+    WATCH_SIGNATURE = 0x7470696e,
+    // Each other cause is the number of a tracepoint that watches memory.
+    FATAL_CAUSE = 0,
+};
+
+// What a hit that arrives as a signal has besides its registers.
+struct event {
+    uint64_t cause;
+    uint64_t pc;
+    uint64_t signal;
+    uint64_t has_address;
+    uint64_t address;
+    uint64_t old_value[WATCHED_WORDS];
+    uint64_t new_value[WATCHED_WORDS];
+};
+
+// Generated code that records an event. The first argument is a signal's context.
+typedef void (*rover_code)(void *context, const struct event *event);
+
+struct watch {
+    uint64_t cause;
+    uint64_t address;
+    uint64_t length;
+    uint64_t lock;
+    uint64_t changes;
+    // As it was last seen.
+    uint64_t value[WATCHED_WORDS];
+};
+
 // What has been done to one module.
 struct part {
     struct part *next;
@@ -185,6 +219,16 @@ struct part {
     uint16_t *const *semaphores;
     uint64_t semaphore_count;
     uint64_t semaphores_raised;
+    uint64_t code_start;
+    uint64_t code_end;
+    // From where each displaced instruction's code begins, and from each island, to the program's address. Sorted.
+    const struct route *origins;
+    uint64_t origin_count;
+    // One part has these for the whole process.
+    rover_code rover;
+    struct watch *watches;
+    uint64_t watch_count;
+    uint64_t watches_fatal;
 };
 
 struct module {

@@ -67,6 +67,9 @@ long obey(uint32_t command);
 void wait_for_stragglers(void);
 void set_semaphores(struct part *part, bool is_raised);
 
+void request_stop(uint32_t reason);
+
+bool guard_takes_traps(void);
 bool guard_may_fault(void);
 void guard_install(void);
 void guard_remove(bool keeps_traps);

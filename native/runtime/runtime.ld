@@ -2,7 +2,7 @@
 SECTIONS
 {
     . = 0;
-    .text : { *(.text .text.*) *(.rodata .rodata.*) }
+    .text : { runtime_start = .; *(.text .text.*) *(.rodata .rodata.*) }
     . = ALIGN(4096);
     runtime_data = .;
     .bss : {

@@ -10,6 +10,8 @@
 
 enum {
     LAST_SIGNAL = 64,
+    // In eflags: it has the processor raise SIGTRAP after each instruction.
+    TRAP_FLAG = 1 << 8,
     MASK_SIZE = sizeof(sigset_t)
 };
 

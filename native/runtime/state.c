@@ -8,6 +8,7 @@ enum {
     THREAD_BLOCK_SIZE = 2048,
     // A smaller id, as in a container, could be any flag or count.
     LEAST_TELLING_TID = 300,
+    HOLD_STEP = 200 * MICROSECOND,
     PROCESSOR_SEGMENT = 0x7b,
     PROCESSOR_MASK = 0xfff,
 };
@@ -78,4 +79,11 @@ uint64_t read_processor(void)
     uint32_t limit = 0;
     __asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(PROCESSOR_SEGMENT) : "cc");
     return limit & PROCESSOR_MASK;
+}
+
+// A breakpoint of GDB's. Like every wait, it ends with the run or the host.
+void hold_thread(const int64_t *is_held)
+{
+    while (LOAD(*is_held) && run_goes_on())
+        nap(HOLD_STEP);
 }

@@ -3,6 +3,9 @@
 #include "../runtime/layout.h"
 #include "../runtime/signals.h"
 
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+
 // The kernel's headers clash with libc's.
 int printf(const char *format, ...);
 
@@ -38,7 +41,7 @@ static void describe_shared_buffer(void)
 static void describe_private_memory(void)
 {
 #define CURRENT gate
-    STRUCT(GATE), FIELD(writers), FIELD(pid);
+    STRUCT(GATE), FIELD(is_watched), FIELD(writers), FIELD(pid);
 #undef CURRENT
 #define CURRENT patch
     STRUCT(PATCH), FIELD(address), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(flags);
@@ -49,7 +52,8 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT part
     STRUCT(PART), FIELD(next), FIELD(journal), FIELD(journal_length), FIELD(traps), FIELD(trap_count), FIELD(faults);
-    FIELD(is_retired), FIELD(fault_count), FIELD(semaphores), FIELD(semaphore_count);
+    FIELD(is_retired), FIELD(fault_count), FIELD(semaphores), FIELD(semaphore_count), FIELD(code_start), FIELD(code_end);
+    FIELD(origins), FIELD(origin_count), FIELD(rover), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);
@@ -59,6 +63,13 @@ static void describe_private_memory(void)
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
     FIELD(trusts_seccomp), FIELD(request), FIELD(first_writer);
     FIELD(loader_state), FIELD(token), FIELD(parts), FIELD(modules), FIELD(module_count);
+#undef CURRENT
+#define CURRENT event
+    STRUCT(EVENT), FIELD(cause), FIELD(pc), FIELD(signal), FIELD(has_address), FIELD(address), FIELD(old_value);
+    FIELD(new_value);
+#undef CURRENT
+#define CURRENT watch
+    STRUCT(WATCH), FIELD(cause), FIELD(address), FIELD(length), FIELD(value);
 #undef CURRENT
 #define CURRENT open_call
     STRUCT(OPEN_CALL), FIELD(tag), FIELD(began), FIELD(length), FIELD(has_returned), FIELD(closer);
@@ -100,7 +111,20 @@ static void describe_kernel(void)
 #define CURRENT _fpx_sw_bytes
     STRUCT(XSAVE_DESCRIPTION), FIELD(magic1), FIELD(extended_size), FIELD(xfeatures), FIELD(xstate_size);
 #undef CURRENT
+#define CURRENT perf_event_attr
+    STRUCT(PERF_ATTRIBUTES), FIELD(type), FIELD(sample_period), FIELD(bp_type), FIELD(bp_addr), FIELD(bp_len);
+    FIELD(sig_data), ENTRY("own_size", offsetof(struct CURRENT, size));
+    // The flags are bit fields, in the word after this one.
+    size_t flags = offsetof(struct CURRENT, read_format) + sizeof(uint64_t);
+    ENTRY("flags", flags);
+    struct CURRENT watching = {
+        .inherit = 1, .inherit_thread = 1, .exclude_kernel = 1, .exclude_hv = 1, .remove_on_exec = 1, .sigtrap = 1};
+#undef CURRENT
+    GROUP(PERF), VALUE(PERF_TYPE_BREAKPOINT), VALUE(HW_BREAKPOINT_W), VALUE(PERF_FLAG_FD_CLOEXEC);
+    ENTRY("WATCH_FLAGS", *(any_word *)((char *)&watching + flags));
+
     GROUP(XSAVE);
+    ENTRY("xmm", offsetof(struct _fpstate_64, xmm_space));
     ENTRY("description", offsetof(struct _fpstate_64, sw_reserved));
     ENTRY("st", offsetof(struct _fpstate_64, st_space));
     ENTRY("legacy_size", sizeof(struct _fpstate_64));
@@ -114,7 +138,7 @@ static void describe_kernel(void)
     CALL(epoll_wait), CALL(epoll_pwait), CALL(epoll_pwait2), CALL(semop), CALL(semtimedop), CALL(io_getevents);
     CALL(io_uring_enter), CALL(accept), CALL(accept4), CALL(connect), CALL(recvfrom), CALL(recvmsg), CALL(recvmmsg);
     CALL(sendto), CALL(sendmsg), CALL(sendmmsg), CALL(execve), CALL(execveat), CALL(pidfd_open), CALL(pidfd_getfd);
-    CALL(getpid), CALL(unshare), CALL(setns), CALL(prctl), CALL(seccomp);
+    CALL(perf_event_open), CALL(getpid), CALL(unshare), CALL(setns), CALL(prctl), CALL(seccomp);
 }
 
 int main(void)
@@ -131,6 +155,7 @@ int main(void)
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
     VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
+    VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE), VALUE(TRAP_FLAG);
     describe_packer();
     describe_shared_buffer();
     describe_private_memory();

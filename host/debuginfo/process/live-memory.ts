@@ -15,6 +15,10 @@ export class LiveMemory {
     }
   }
 
+  get isLive(): boolean {
+    return this.#memory !== undefined;
+  }
+
   read(address: bigint, size: number): Buffer {
     return this.#memory?.read(liveAddress(address), size) ?? Buffer.alloc(0);
   }

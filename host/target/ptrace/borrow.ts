@@ -4,7 +4,7 @@
 // at that system call and restores it exactly; if the host dies first, the thread restores itself.
 
 import { constants } from "node:os";
-import { SYSCALL } from "../../generated/layout.js";
+import { NATIVE, SYSCALL } from "../../generated/layout.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
@@ -64,7 +64,7 @@ export function callOn(thread: Thread, memory: ProcessMemory, call: Call): bigin
   const frame = buildFrame(state, call.returnAddress, call.stackTop ?? liveAddress(original.rsp - BigInt(RED_ZONE)));
   memory.write(frame.address, frame.bytes);
 
-  const eflags = original.eflags & ~DIRECTION_FLAG;
+  const eflags = original.eflags & ~DIRECTION_FLAG & ~BigInt(NATIVE.TRAP_FLAG);
   thread.registers = { ...selfSufficient, ...call.registers, eflags, rsp: frame.address };
   thread.signalMask = MASK_DURING_CALL;
 

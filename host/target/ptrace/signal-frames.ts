@@ -22,6 +22,7 @@ const AMX_TILES = { offset: 2816, feature: 1n << 18n };
 export interface SignalFrame {
   readonly address: LiveAddress;
   readonly pc: LiveAddress;
+  readonly eflags: bigint;
   readonly mask: bigint;
 }
 
@@ -57,7 +58,8 @@ export function findSignalFrames(memory: ProcessMemory, mappings: readonly Mappi
       const address = advance(start, found - SIGNAL_FRAME.cs);
       if (frame.length < SIGNAL_FRAME.size || !isFrame(frame, address)) continue;
       const pc = liveAddress(frame.readBigUInt64LE(SIGNAL_FRAME.rip));
-      frames.push({ address, pc, mask: frame.readBigUInt64LE(SIGNAL_FRAME.mask) });
+      const eflags = frame.readBigUInt64LE(SIGNAL_FRAME.eflags);
+      frames.push({ address, pc, eflags, mask: frame.readBigUInt64LE(SIGNAL_FRAME.mask) });
       // The handler may run on a stack of its own.
       stackPointers.push(liveAddress(frame.readBigUInt64LE(SIGNAL_FRAME.rsp)));
     }
@@ -65,7 +67,12 @@ export function findSignalFrames(memory: ProcessMemory, mappings: readonly Mappi
   return frames;
 }
 
-export function changeFrame(memory: ProcessMemory, frame: SignalFrame, field: "rip" | "mask", value: bigint): void {
+export function changeFrame(
+  memory: ProcessMemory,
+  frame: SignalFrame,
+  field: "rip" | "eflags" | "mask",
+  value: bigint,
+): void {
   const bytes = packWord(value);
   memory.write(advance(frame.address, SIGNAL_FRAME[field]), bytes);
   if (field === "mask") memory.write(advance(frame.address, SIGNAL_FRAME.oldmask), bytes);

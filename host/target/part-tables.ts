@@ -1,0 +1,96 @@
+// Writes the runtime's `struct part`, and the tables that it leads to.
+
+import { NATIVE, PART, PATCH, ROUTE, WATCH } from "../generated/layout.js";
+import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
+import { PROT } from "../system/libc.js";
+import type { Mapping } from "../system/maps.js";
+import type { LinkedTrampolines, Patch } from "../x86/trampolines.js";
+import { errors } from "./errors.js";
+import type { Part } from "./installation.js";
+import { mappingAt } from "./ptrace/signal-frames.js";
+import type { Resident } from "./resident.js";
+import { packStruct, packWord } from "./struct.js";
+import type { WatchedMemory } from "./watchpoints.js";
+
+export interface PartContents {
+  readonly code: Range<LiveAddress>;
+  readonly linked: LinkedTrampolines;
+  readonly isGo: boolean;
+  readonly semaphores: readonly LiveAddress[];
+  /** Some hits come as signals, which must be told where in the program they are. */
+  readonly needsOrigins: boolean;
+  readonly events:
+    | { readonly rover: LiveAddress; readonly watched: readonly WatchedMemory[]; readonly watchesFatal: boolean }
+    | undefined;
+}
+
+const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
+
+function journalEntry({ address, original, replacement, leans }: Patch, mappings: readonly Mapping[]): Buffer {
+  const first = mappingAt(mappings, address);
+  const last = mappingAt(mappings, advance(address, replacement.length - 1));
+  if (!first?.executable || !last?.executable) throw errors.codeChanged();
+  return packStruct(PATCH, {
+    address,
+    mapping_start: first.start,
+    mapping_size: last.end - first.start,
+    protection: Uint8Array.of(PROT.EXEC | (first.readable ? PROT.READ : 0) | (first.writable ? PROT.WRITE : 0)),
+    flags: Uint8Array.of(leans ? NATIVE.PATCH_LEANS : 0),
+    length: Uint8Array.of(replacement.length),
+    original,
+    replacement,
+  });
+}
+
+function routeTable(routes: { from: bigint; to: bigint }[]): Buffer[] {
+  return routes.sort((a, b) => Number(a.from - b.from)).map((route) => packStruct(ROUTE, route));
+}
+
+export async function loadTables(
+  resident: Resident,
+  contents: PartContents,
+): Promise<Pick<Part, "tables" | "watches">> {
+  const { code, linked, isGo, semaphores, needsOrigins, events } = contents;
+  const { tracee } = resident.runtime;
+  const mappings = tracee.mappings();
+  const watched = events?.watched ?? [];
+  const tables = {
+    journal: linked.patches.toSorted((a, b) => Number(a.address - b.address)).map((it) => journalEntry(it, mappings)),
+    traps: routeTable(Array.from(linked.traps, ([from, to]) => ({ from, to }))),
+    // Go answers a fault with a panic, and never comes back to the instruction.
+    faults: routeTable(
+      linked.faults.map(({ from, to, isFirst }) => ({ from, to: isFirst || isGo ? to | RESUMABLE : to })),
+    ),
+    origins: routeTable(needsOrigins ? linked.origins() : []),
+    semaphores: semaphores.map(packWord),
+    watches: watched.map(({ tracepoint, address, size }) =>
+      packStruct(WATCH, { cause: BigInt(tracepoint), address, length: BigInt(size) }),
+    ),
+  };
+
+  const bytes = Buffer.concat(Object.values(tables).flat());
+  const size = roundUp(PART.size + bytes.length, PAGE_SIZE);
+  const start = await resident.map("data", size);
+  const places = {} as Record<keyof typeof tables, LiveAddress>;
+  let next = advance(start, PART.size);
+  for (const [name, entries] of Object.entries(tables)) {
+    places[name as keyof typeof tables] = next;
+    next = advance(next, entries.length * (entries[0]?.length ?? 0));
+  }
+  const part = packStruct(PART, {
+    ...places,
+    journal_length: BigInt(tables.journal.length),
+    trap_count: BigInt(tables.traps.length),
+    fault_count: BigInt(tables.faults.length),
+    origin_count: BigInt(tables.origins.length),
+    semaphore_count: BigInt(semaphores.length),
+    watch_count: BigInt(watched.length),
+    code_start: code.start,
+    code_end: code.end,
+    rover: events?.rover ?? 0n,
+    watches_fatal: BigInt(events?.watchesFatal ?? false),
+  });
+  tracee.memory.write(start, Buffer.concat([part, bytes]));
+  const watches = watched.map((it, index) => ({ ...it, record: advance(places.watches, index * WATCH.size) }));
+  return { tables: { start, end: advance(start, size) }, watches };
+}

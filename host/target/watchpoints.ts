@@ -1,0 +1,112 @@
+// Hardware watchpoints, as perf events that raise SIGTRAP in the thread that stores. The descriptors are the host's, so
+// the kernel takes the watchpoints away if it dies. New threads inherit them.
+
+import { closeSync } from "node:fs";
+import { GATE, NATIVE, PERF, PERF_ATTRIBUTES, SYSCALL, WATCH } from "../generated/layout.js";
+import { advance, type LiveAddress } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
+import { libc, SystemError } from "../system/libc.js";
+import { errors } from "./errors.js";
+import type { Part } from "./installation.js";
+import type { HeldThreads } from "./ptrace/hold.js";
+import type { Runtime } from "./runtime.js";
+import { packStruct, packWord } from "./struct.js";
+import { isAgents } from "./thread-marks.js";
+
+export const DEBUG_REGISTERS = 4;
+const ANY_PROCESSOR = -1;
+const NO_GROUP = -1;
+
+const openEvent = libc.func("long syscall(long number, void *attributes, int tid, int cpu, int group, long flags)");
+
+export interface WatchedMemory {
+  readonly tracepoint: number;
+  readonly address: LiveAddress;
+  readonly size: number;
+}
+
+/** `record` is its `struct watch`. */
+export type Watch = WatchedMemory & { readonly record: LiveAddress };
+
+/** A debug register takes 1, 2, 4 or 8 bytes, aligned. Tracepoints on the same memory share registers. */
+export function registersFor(watched: readonly WatchedMemory[]): { address: LiveAddress; size: number }[] {
+  const pieces = new Map<string, { address: LiveAddress; size: number }>();
+  for (const { address: start, size: whole } of watched) {
+    for (let done = 0, size; done < whole; done += size) {
+      const address = advance(start, done);
+      size = WORD;
+      while (size > whole - done || address % BigInt(size) !== 0n) size /= 2;
+      pieces.set(`${address} ${size}`, { address, size });
+    }
+  }
+  return [...pieces.values()];
+}
+
+function watchThread(tid: number, { address, size }: { address: LiveAddress; size: number }): number {
+  const attributes = packStruct(PERF_ATTRIBUTES, {
+    type: PERF.PERF_TYPE_BREAKPOINT,
+    own_size: PERF_ATTRIBUTES.size,
+    sample_period: 1n,
+    flags: BigInt(PERF.WATCH_FLAGS),
+    bp_type: PERF.HW_BREAKPOINT_W,
+    bp_addr: address,
+    bp_len: BigInt(size),
+    sig_data: BigInt(NATIVE.WATCH_SIGNATURE),
+  });
+  const { perf_event_open: number } = SYSCALL;
+  const descriptor = Number(openEvent(number, attributes, tid, ANY_PROCESSOR, NO_GROUP, PERF.PERF_FLAG_FD_CLOEXEC));
+  if (descriptor < 0) throw new SystemError("perf_event_open");
+  return descriptor;
+}
+
+/** Those of one process. */
+export class Watchpoints {
+  /** Changes that no snapshot shows: the bytes as they were last seen, and as they were at the end. */
+  readonly unseen: { tracepoint: number; seen: Buffer; value: Buffer }[] = [];
+  #watches: readonly Watch[] = [];
+  readonly #descriptors: number[] = [];
+
+  /** While its threads are held. After a failure it has those that it had. */
+  set(runtime: Runtime, threads: HeldThreads, parts: readonly Part[]): void {
+    const before = this.#watches;
+    const watches = parts.flatMap((part) => part.watches);
+    try {
+      if (before.length + watches.length > 0) this.#open(runtime, threads, watches);
+    } catch (error) {
+      this.#open(runtime, threads, before);
+      throw error instanceof SystemError ? errors.noWatchpoint(error.errno) : error;
+    }
+  }
+
+  /** Takes them away. What it gives is called once the runtime has had each store's signal, and fills in `unseen`. */
+  finish({ tracee: { memory } }: Runtime): () => void {
+    const found = this.#watches.map((watch) => ({ ...watch, value: memory.read(watch.address, watch.size) }));
+    this.close();
+    return () => {
+      for (const { tracepoint, record, value } of found) {
+        const seen = memory.read(advance(record, WATCH.value), value.length);
+        if (!seen.equals(value)) this.unseen.push({ tracepoint, seen, value });
+      }
+    };
+  }
+
+  close(): void {
+    for (const descriptor of this.#descriptors.splice(0)) closeSync(descriptor);
+    this.#watches = [];
+  }
+
+  #open(runtime: Runtime, threads: HeldThreads, watches: readonly Watch[]): void {
+    const { memory } = runtime.tracee;
+    this.close();
+    const pieces = registersFor(watches);
+    for (const thread of threads) {
+      // Frida's threads have SIGTRAP blocked.
+      if (isAgents(thread)) continue;
+      for (const piece of pieces) this.#descriptors.push(watchThread(thread.tid, piece));
+    }
+    for (const { address, size, record } of watches)
+      memory.write(advance(record, WATCH.value), memory.read(address, size));
+    runtime.write("gate", packWord(BigInt(watches.length)), GATE.is_watched);
+    this.#watches = watches;
+  }
+}

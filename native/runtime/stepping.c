@@ -1,0 +1,119 @@
+// `while-stepping`: a hit sets the trap flag, and the processor then raises SIGTRAP after each instruction.
+#include "events.h"
+
+enum {
+    STEPPER_COUNT = 4096,
+    // A thread may come to a tracepoint again before its steps from the last hit are done.
+    STEPPERS_A_THREAD = 16,
+    SYSCALL_OPCODE = 0x050f,
+    PUSHF_OPCODE = 0x9c,
+};
+
+static struct stepper {
+    uint32_t tid;
+    uint64_t steps_left;
+    rover_code rover;
+    struct counters *counters;
+    uint64_t limit;
+    // Of the last step: the program's address, and whether the processor has been anywhere else since.
+    uint64_t pc;
+    bool is_still_there;
+} steppers[STEPPER_COUNT];
+
+static bool has_stepped;
+
+extern const char runtime_start[], runtime_data[];
+
+static struct stepper *candidate(uint32_t tid, uint32_t index)
+{
+    return &steppers[(tid * STEPPERS_A_THREAD + index) % STEPPER_COUNT];
+}
+
+// A tracepoint's limit ends the run only once its last hit's steps are in.
+static void stop_at_limit(const struct counters *counters, uint64_t limit)
+{
+    if (limit && LOAD(counters->begun) >= limit)
+        request_stop(STOP_LIMIT);
+}
+
+void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counters *counters, uint64_t limit)
+{
+    uint32_t tid = kernel_tid();
+    for (uint32_t index = 0; index < STEPPERS_A_THREAD && guard_takes_traps(); index++) {
+        struct stepper *stepper = candidate(tid, index);
+        if (!SWAP_IF(stepper->tid, 0, tid | WRITER_BUSY))
+            continue;
+        *stepper = (struct stepper){tid | WRITER_BUSY, count, rover, counters, limit, pc, false};
+        STORE(stepper->tid, tid);
+        STORE(has_stepped, true);
+        __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; orl %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
+                         :
+                         : "i"(TRAP_FLAG)
+                         : "cc", "memory");
+        return;
+    }
+    __atomic_fetch_add(&counters->lost, count, __ATOMIC_RELAXED);
+    stop_at_limit(counters, limit);
+}
+
+// The program's instruction that is about to run. Zero within tracepin's own code.
+static uint64_t instruction_at(uint64_t pc)
+{
+    for (const struct part *part = settings.parts; part; part = part->next) {
+        const struct route *origin = route_before(part->origins, part->origin_count, pc);
+        if (origin && origin->from == pc)
+            return origin->to;
+    }
+    return part_holding(pc) || (pc >= (uint64_t)runtime_start && pc < (uint64_t)runtime_data) ? 0 : pc;
+}
+
+// A child would inherit the flag, and the program would keep what it pushed.
+static bool would_take_flag(uint64_t pc)
+{
+    uint16_t opcode = 0;
+    copy_by_kernel(&opcode, pc, sizeof opcode);
+    return opcode == SYSCALL_OPCODE || (uint8_t)opcode == PUSHF_OPCODE;
+}
+
+// Says whether it wants more steps.
+static bool step(struct stepper *stepper, struct ucontext *context, uint64_t pc, bool is_last)
+{
+    bool is_unpatched = pc == context->uc_mcontext.rip;
+    // A patched instruction is met in its place, and then again in the trampoline.
+    if (pc != stepper->pc || (is_unpatched && stepper->is_still_there)) {
+        record_event(stepper->rover, context, &(struct event){.pc = pc});
+        stepper->steps_left--;
+    }
+    stepper->pc = pc;
+    stepper->is_still_there = is_unpatched;
+    return stepper->steps_left > 0 && !is_last;
+}
+
+bool take_step(const siginfo_t *info, struct ucontext *context)
+{
+    if (info->si_code != TRAP_TRACE || !LOAD(has_stepped))
+        return false;
+    uint64_t pc = instruction_at(context->uc_mcontext.rip);
+    bool is_wanted = LOAD(gate.writers) != NULL;
+    if (pc == 0 && is_wanted)
+        return true;
+
+    uint32_t tid = kernel_tid();
+    bool is_last = would_take_flag(context->uc_mcontext.rip);
+    bool goes_on = false;
+    context->uc_mcontext.eflags &= ~(uint64_t)TRAP_FLAG;
+    for (uint32_t index = STEPPERS_A_THREAD; index-- > 0;) {
+        struct stepper *stepper = candidate(tid, index);
+        if (LOAD(stepper->tid) != tid)
+            continue;
+        if (is_wanted && step(stepper, context, pc, is_last)) {
+            goes_on = true;
+            continue;
+        }
+        if (is_wanted)
+            stop_at_limit(stepper->counters, stepper->limit);
+        STORE(stepper->tid, 0);
+    }
+    context->uc_mcontext.eflags |= goes_on ? TRAP_FLAG : 0;
+    return true;
+}
