@@ -4,10 +4,12 @@ import { nodesOf } from "../language/syntax.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { errors } from "./errors.js";
 
-/** Elsewhere these are fair names for state variables. */
-const GIVEN: Partial<Record<string, readonly string[]>> = {
+/** Only these locations give them, so elsewhere they are free to be state variables. */
+const GIVEN_NAMES: Partial<Record<TracepointSpec["location"]["kind"], readonly string[]>> = {
+  usdt: ["provider", "probe"],
   watch: ["old", "new"],
   signal: ["signal", "fault_address"],
+  syscall: ["syscall_number"],
 };
 
 /** Throws for a `$name` that is not built in and that none of a run's tracepoints assigns: it would always be zero. */
@@ -22,12 +24,8 @@ export function checkStateVariables(specs: readonly TracepointSpec[], declared: 
   const assigned = nodes.flatMap(({ node }) =>
     (node.kind === "assign" || node.kind === "step") && node.target.kind === "dollar" ? [node.target.name] : [],
   );
-  const known = [
-    ...assigned,
-    ...declared,
-    ...RESERVED_NAMES,
-    ...specs.flatMap(({ location }) => GIVEN[location.kind] ?? []),
-  ];
+  const given = specs.flatMap(({ location }) => GIVEN_NAMES[location.kind] ?? []);
+  const known = [...assigned, ...declared, ...given, ...RESERVED_NAMES];
   for (const { node, source, origin } of nodes) {
     locating(origin, () => {
       if (node.kind === "dollar" && !known.includes(node.name))

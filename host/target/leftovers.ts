@@ -38,13 +38,17 @@ export async function clearLeftovers(tracee: Tracee): Promise<void> {
     // Traps and short jumps go first, and threads get time to leave them.
     await resident.withThreadsHeld((_, command) => command(NATIVE.COMMAND_UNPATCH_LEANING));
     await sleep(GRACE_MS);
-    await new Patcher(resident, {
-      token: runtime.token,
-      guard,
-      parts: [],
-      retired: [],
-      areas: [runtime.range],
-    }).disarm();
+    await new Patcher(
+      resident,
+      {
+        token: runtime.token,
+        guard,
+        parts: [],
+        retired: [],
+        areas: [runtime.range],
+      },
+      new Watchpoints(),
+    ).disarm();
     if (bufferOf(runtime)) await resident.release();
   }
 }

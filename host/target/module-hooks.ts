@@ -124,7 +124,9 @@ class ModuleHooks {
     if (!opening) return void station.hits.push(probe);
     const call = cached(this.#calls, opening, () => this.#open(opening, planned));
     const ending = { ...probe, call, key: callKeyOf(site, collection.scope), isShared, isDeferred: !!site.relays };
-    (opening.kind === "call" ? station.exits : station.resumptions).push(ending);
+    // A library call that is a jump begins and ends at one instruction.
+    const isExit = opening.kind === "call" || opening.address === site.address;
+    (isExit ? station.exits : station.resumptions).push(ending);
   }
 
   #open(site: Site, { tracepoint, opening, openingPlaced, collection }: PlannedProbe): CallKind {

@@ -4,7 +4,7 @@ import { type LiveAddress, roundUp } from "../model/address.js";
 import type { Field } from "../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
-import { EVENT_PC, plus, register } from "../model/term.js";
+import { EVENT_PC, plus, register, splitOffset } from "../model/term.js";
 import { Label } from "./assembler.js";
 import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
 import { accumulator, at, type Bits, eax, type Memory, r13, rax, rcx, rdx, rsp } from "./operands.js";
@@ -108,13 +108,10 @@ export class FieldCode {
     }
     frame.code.mov(rdx, rsp);
     const registers = (): void => frame.code.mov(rax, rdx);
-    frame.call(
-      "capture_stack",
-      callers,
-      frame.constant(limit),
-      registers,
-      isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(this.pc),
-    );
+    const { base, offset } = splitOffset(frameAddress);
+    const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
+    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(this.pc);
+    frame.call("capture_stack", callers, frame.constant(limit), registers, pc, frame.constant(Number(isAtCall)));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }
 

@@ -115,8 +115,16 @@ static void leave_frame(struct walk *walk, const struct unwind_rule *rule)
     }
 }
 
+static const struct unwind_rule RULE_AT_CALL = {
+    .frame_kind = FRAME_AT_REGISTER,
+    .frame_register = RSP,
+    .frame_offset = WORD,
+    .saved[FOLLOWED_RETURN_ADDRESS] = {.how = AT_FRAME_OFFSET, .offset = -WORD},
+};
+
 // `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
-uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc)
+// `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
+uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
 {
     struct walk walk = {.known = (1U << GENERAL_REGISTERS) - 1};
     for (int number = 0; number < GENERAL_REGISTERS; number++)
@@ -126,6 +134,8 @@ uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *regist
     for (uint64_t count = 0;; count++) {
         union packed_rule packed;
         look_up_rule(pc, &packed);
+        if (count == 0 && is_at_call && packed.rule.frame_kind == FRAME_NOT_UNDERSTOOD)
+            packed.rule = RULE_AT_CALL;
         bool interrupted = packed.rule.frame_kind == FRAME_OF_SIGNAL;
         if (packed.rule.saved[FOLLOWED_RETURN_ADDRESS].how == UNDEFINED)
             return count * WORD;
