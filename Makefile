@@ -16,9 +16,9 @@ BUNDLING := --bundle --splitting --format=esm --platform=node --target=node20 --
 	--outdir=dist --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
-all: native dist/cli/main.js dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
+all: native page dist/cli/main.js dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
 
-include native/Makefile
+include native/Makefile page/Makefile
 
 # The compiler keeps its own record of what has changed, which is stale once its output has gone.
 dist/cli/main.js: $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json \

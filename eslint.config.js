@@ -7,7 +7,7 @@ export default defineConfig(
   js.configs.recommended,
   typescript.configs.recommended,
   {
-    files: ["host/**/*.ts", "agent/**/*.ts", "bench/**/*.ts", "examples/**/*.ts"],
+    files: ["{host,agent,bench,examples,page}/**/*.ts"],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       // Rules that need types are slow, so these are only the ones that catch what the compiler lets through.
