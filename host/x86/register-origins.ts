@@ -89,9 +89,13 @@ export class FunctionFlow {
   /** Empty where control comes from outside the function. */
   #predecessors(index: number): readonly number[] {
     if (index === 0) return [];
-    const direct = this.branchesTo(this.code.instructions[index]!.address);
-    if (this.isFallenInto(index)) return [index - 1, ...direct];
-    return direct.length > 0 ? direct : this.#indirectJumps;
+    const { module, code } = this;
+    const direct = this.branchesTo(code.instructions[index]!.address);
+    const known = this.isFallenInto(index) ? [index - 1, ...direct] : direct;
+    if (this.#indirectJumps.length === 0 || direct.length > 0) return known;
+    const mayBeCase =
+      known.length === 0 || (code.instructions[index - 1]!.flow !== "call" && module.isLanding(code, index));
+    return mayBeCase ? [...known, ...this.#indirectJumps] : known;
   }
 
   #effect(instruction: Instruction, register: iced.Register): Effect {
