@@ -3,7 +3,19 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { openTrace } from "tracepin";
-import { compile, judge, median, MEMORY_TARGET_MB, PEERS, ROOT, ROUNDS, run, SCRATCH, tracepin } from "./measure.js";
+import {
+  compile,
+  judge,
+  median,
+  MEMORY_TARGET_MB,
+  nanosecondsIn,
+  PEERS,
+  ROOT,
+  ROUNDS,
+  run,
+  SCRATCH,
+  tracepin,
+} from "./measure.js";
 import { FLOOR, LTTNG, measurePeer, OTHER_PEERS } from "./peers.js";
 
 interface Work {
@@ -41,10 +53,6 @@ const WORKS: readonly Work[] = [
   { name: "a trap", program: "hot", tracepoint: BOTH, hits: 100e3, flags: ["--method", "trap"] },
 ];
 const LTTNG_SHARE = 1 / 4;
-
-function nanosecondsIn(stderr: string): number {
-  return Number(/^ns\/call (\S+)$/m.exec(stderr)![1]);
-}
 
 function record(program: string, { name, tracepoint, hits, flags = [], frames = hits }: Work): Recorded {
   const file = join(SCRATCH, "trace.tpin");

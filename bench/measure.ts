@@ -49,3 +49,7 @@ export function judge(target: string, measured: string, isMet: boolean): void {
   console.log(`${isMet ? "met   " : "MISSED"}  ${target}: ${measured}`);
   if (!isMet) process.exitCode = 1;
 }
+
+export function nanosecondsIn(stderr: string): number {
+  return Number(/^ns\/call (\S+)$/m.exec(stderr)![1]);
+}

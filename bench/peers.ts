@@ -16,8 +16,13 @@ export interface Peer {
 
 export const FLOOR: Peer = { name: "compiled in: the floor", script: "run-floor.sh", command: "gcc", hits: 20e6 };
 export const LTTNG: Peer = { name: "LTTng-UST", script: "run-lttng.sh", command: "lttng", hits: 2e6, needsRoot: true };
+export const UFTRACE: Peer = {
+  name: "uftrace, entry and exit",
+  script: "run-uftrace.sh",
+  command: "uftrace",
+  hits: 1e6,
+};
 export const OTHER_PEERS: readonly Peer[] = [
-  { name: "uftrace, entry and exit", script: "run-uftrace.sh", command: "uftrace", hits: 1e6 },
   { name: "uprobe, by bpftrace", script: "run-uprobe.sh", command: "bpftrace", hits: 50e3, needsRoot: true },
   { name: "GDB ftrace", script: "run-gdb-ftrace.sh", command: "gdbserver", hits: 50e3 },
   { name: "GDB trace", script: "run-gdb-trace.sh", command: "gdbserver", hits: 10e3 },

@@ -49,7 +49,7 @@ export type Group = (typeof GROUPS)[number];
 
 /** Names that only some sites give, and where. */
 const PARTICULAR = new Map<string, string>([
-  ...["retval", "duration", "entry"].map((name) => [name, "at a `%return`"] as const),
+  ...["retval", "retword", "duration", "entry"].map((name) => [name, "at a `%return`"] as const),
   ["syscall", "at a `syscall:`"],
 ]);
 

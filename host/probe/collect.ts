@@ -39,9 +39,17 @@ const EACH_GO_ARGUMENT_REGISTER = parsed(GO_ARGUMENT_REGISTERS.map((_, index) =>
 const ARGUMENTS = parsed(["args"]);
 const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
 
+const parsedDefaults = new Map<string, Expression>();
+
+/** Thousands of sites may have the same defaults. */
+function parsedOnce(text: string): Expression {
+  if (!parsedDefaults.has(text)) parsedDefaults.set(text, parseExpression(text));
+  return parsedDefaults.get(text)!;
+}
+
 /** What a tracepoint without `collect` collects. */
 export function defaultCollect({ kind, scope, defaults }: Site): readonly Expression[] {
-  if (defaults) return defaults.map(parseExpression);
+  if (defaults) return defaults.map(parsedOnce);
   if (kind === "address") return EACH_REGISTER;
   const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
   if (scope.debugInfoAdvice) return scope.atCall ? numbered : EACH_REGISTER;

@@ -4,6 +4,7 @@ import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import { positionsIn } from "../debuginfo/resolve/addresses.js";
 import type { Site } from "../debuginfo/site.js";
+import { converted } from "../expression/convert.js";
 import { keptFromEntry } from "../expression/entry.js";
 import { computed, nowhere, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
@@ -18,6 +19,7 @@ import { type Exit, exitsOf } from "./exits.js";
 import { TailCalls } from "./tail-calls.js";
 
 const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
+const RAX = computed(LONG, register("rax"));
 const FRAME_AT_EXIT = plus(register("rsp"), WORD);
 
 /** The parts of the scope that all of a function's exits share. */
@@ -52,10 +54,12 @@ function sitesOf(opening: Site, tailCalls: TailCalls): Site[] {
   const { module } = opening;
   const entry = opening.functionEntry() ?? opening.address;
   const shared = scopeAtExits(opening);
-  const result = opening.result?.() ?? computed(LONG, register("rax"));
+  const result = opening.result?.() ?? RAX;
+  const isWord = ["integer", "enum", "pointer"].includes(result.type.kind) && result.type.size <= WORD;
+  const results = { retval: result, retword: isWord ? converted(result, LONG) : RAX };
   return (exitsOf(module, Number(entry)) ?? []).map((exit) => {
     const relays = tailCalls.follow(module, exit);
-    const given = new Map([["retval", resultAt(exit, relays !== undefined, result)]]);
+    const given = new Map(Object.entries(results).map(([name, value]) => [name, resultAt(exit, !!relays, value)]));
     return {
       module,
       address: fileAddress(exit.address),
