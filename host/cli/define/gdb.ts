@@ -1,5 +1,14 @@
 import type { Command } from "commander";
+import { lazily } from "./common.js";
+import { withTarget } from "./running.js";
 
 export function defineGdbCommands(tracepin: Command): void {
-  void tracepin;
+  withTarget(tracepin.command("gdbserver"))
+    .description("let GDB trace a process, or browse a recording")
+    .usage("[options] (-p PID | -p NAME | -- PROGRAM ARGS... | --trace FILE)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("--trace <file>", "a recording to browse")
+    .option("--program <file>", "with --trace: where the traced program is now")
+    .addHelpText("after", "\nExample, in GDB:\n  target remote | tracepin gdbserver -p 812")
+    .action(lazily(() => import("../gdbserver.js")));
 }

@@ -1,0 +1,72 @@
+import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
+import { isatty } from "node:tty";
+import { errors } from "../gdb/errors.js";
+import { LiveTarget } from "../gdb/live/live-target.js";
+import { recordedTarget } from "../gdb/server/recorded-target.js";
+import { Server } from "../gdb/server/server.js";
+import type { Target } from "../gdb/server/target.js";
+import { libc } from "../system/libc.js";
+import { findProcess } from "../target/find-process.js";
+import { LaunchedProgram } from "../target/launch.js";
+import { report } from "./failure.js";
+import { inheritedDescriptors, rawArguments } from "./inheritance.js";
+import { withTrace } from "./reading.js";
+import type { RunFlags } from "./running.js";
+import { say, warn } from "./streams.js";
+
+const [STDIN, STDERR] = [0, 2];
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
+
+const personality = libc.func("int personality(unsigned long persona)");
+
+/**
+ * The protocol has our input and output, so the program reads nothing and writes to stderr. As under GDB, its addresses
+ * are the same in every run.
+ */
+function launchAside(command: readonly string[]): LaunchedProgram {
+  const descriptors = inheritedDescriptors();
+  const nothing = openSync(devNull, "r");
+  const persona = personality(PERSONALITY.query) as number;
+  try {
+    personality(persona | PERSONALITY.fixedAddresses);
+    const streams = [nothing, STDERR, STDERR] as const;
+    return new LaunchedProgram(rawArguments(command), { stdout: "stderr", streams, descriptors });
+  } finally {
+    personality(persona);
+    closeSync(nothing);
+  }
+}
+
+async function serve(target: Target): Promise<void> {
+  for (const signal of ENDING_SIGNALS) process.on(signal, () => process.stdin.destroy());
+  try {
+    await new Server(target, { input: process.stdin, output: process.stdout, complain: report }).serve();
+  } finally {
+    process.stdin.destroy();
+  }
+}
+
+export async function run(
+  command: readonly string[],
+  flags: RunFlags & { readonly trace?: string; readonly program?: string },
+): Promise<void> {
+  const { process: processes = [], trace, program, debugDir, kill, ...options } = flags;
+  const targets = processes.length + Number(command.length > 0) + Number(trace !== undefined);
+  if (targets !== 1) throw errors.usage(targets === 0 ? "nothing to serve was given" : "GDB takes one target");
+  if (trace === "-") throw errors.usage("standard input carries GDB's packets, so the trace must be a file");
+  if (kill && command.length === 0) throw errors.usage("--kill ends only a program that tracepin has started");
+  if (isatty(STDIN)) throw errors.onTerminal();
+  if (trace !== undefined) return withTrace(trace, (file) => serve(recordedTarget(file, program, warn)), { program });
+
+  const launched = command.length > 0 ? launchAside(command) : undefined;
+  try {
+    const pid = launched?.pid ?? findProcess(processes[0]!);
+    await serve(new LiveTarget(pid, launched, { ...options, debugDirectories: debugDir }, { say, warn }));
+    if (kill) await launched?.end();
+  } catch (error) {
+    launched?.discard();
+    throw error;
+  }
+}

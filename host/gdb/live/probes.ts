@@ -1,0 +1,136 @@
+// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and they stay placed until
+// it ends: each is turned on and off by a state variable that its condition tests.
+
+import type { TracepointSpec } from "../../language/tracepoint.js";
+import type { Frame } from "../../model/frame.js";
+import { count } from "../../model/words.js";
+import type { LaunchedProgram } from "../../target/launch.js";
+import type { TraceOptions } from "../../target/options.js";
+import { attach, type Session, traceLaunched } from "../../target/session.js";
+import type { TraceInfo } from "../../trace/info.js";
+
+export type RunOptions = Omit<TraceOptions, "tracepoints">;
+
+export interface Probe {
+  readonly spec: TracepointSpec;
+  /** Called with each of its snapshots. */
+  readonly take: (frame: Frame) => void;
+}
+
+export interface ProbeEvents {
+  warn(message: string): void;
+  /** The run has ended, and has given all its snapshots. */
+  onEnd(outcome: TraceInfo | Error): void;
+}
+
+export class Probes {
+  /** A program that is still at its entry point. Starting a run would let it go, so until `letGo` probes only gather. */
+  #held: LaunchedProgram | undefined;
+  #session: Session | undefined;
+  #probes: Probe[] = [];
+  #draining = Promise.resolve();
+  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #waiting: (() => void)[] = [];
+  readonly #values = new Map<string, bigint>();
+
+  constructor(
+    private readonly pid: number,
+    held: LaunchedProgram | undefined,
+    private readonly options: RunOptions,
+    private readonly events: ProbeEvents,
+  ) {
+    this.#held = held;
+  }
+
+  get isHeld(): boolean {
+    return this.#held !== undefined;
+  }
+
+  get(name: string): bigint {
+    return this.#session?.state.get(name) ?? this.#values.get(name) ?? 0n;
+  }
+
+  set(name: string, value: bigint | number): void {
+    this.#values.set(name, BigInt(value));
+    this.#session?.state.set(name, BigInt(value));
+  }
+
+  /** The monotonic clock at a snapshot that is being taken. */
+  clockAt(frame: Frame): bigint {
+    return this.#session!.epoch + BigInt(frame.time);
+  }
+
+  place(probes: readonly Probe[]): Promise<void> {
+    return this.inTurn(async () => {
+      if (this.#held) return void this.#probes.push(...probes);
+      if (!this.#session && probes.length > 0) return this.#begin(probes, (options) => attach(this.pid, options));
+      for (const probe of probes) {
+        // Its first snapshots may come before its number does.
+        this.#probes.push(probe);
+        await this.#session!.add(probe.spec).catch((error: unknown) => {
+          this.#probes.pop();
+          throw error;
+        });
+      }
+    });
+  }
+
+  /** If this rejects, the program is still held, and no probe is left. */
+  letGo(): Promise<void> {
+    return this.inTurn(async () => {
+      const [held, probes] = [this.#held, this.#probes];
+      if (!held) return;
+      this.#probes = [];
+      if (probes.length > 0) await this.#begin(probes, (options) => traceLaunched(held, options));
+      else held.mainThread.detach();
+      this.#held = undefined;
+    });
+  }
+
+  /** Unless `isNeeded` says otherwise when its turn comes. */
+  end(isNeeded = (): boolean => false): Promise<void> {
+    return this.inTurn(async () => {
+      if (isNeeded()) return;
+      await this.#session?.stop().catch(() => undefined);
+      await this.#draining;
+    });
+  }
+
+  /** Until the snapshots of every hit so far have been taken. */
+  async caughtUp(): Promise<void> {
+    const session = this.#session;
+    const now = session ? Number(process.hrtime.bigint() - session.epoch) : 0;
+    while (session && this.#session === session && session.time < now)
+      await new Promise<void>((resolve) => this.#waiting.push(resolve));
+  }
+
+  /** One at a time, since each may stop the program's threads. */
+  inTurn<T>(change: () => T | Promise<T>): Promise<T> {
+    const result = this.#lastChange.then(change);
+    this.#lastChange = result.catch(() => undefined);
+    return result;
+  }
+
+  async #begin(probes: readonly Probe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
+    const specs = probes.map(({ spec }) => spec);
+    const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
+    [this.#session, this.#probes] = [session, [...probes]];
+    for (const warning of session.warnings) this.events.warn(warning);
+    this.#draining = this.#drain(session);
+  }
+
+  async #drain(session: Session): Promise<void> {
+    const wake = (): void => this.#waiting.splice(0).forEach((resolve) => resolve());
+    for await (const frames of session.batches()) {
+      for (const frame of frames) this.#probes[frame.probe.tracepoint - 1]!.take(frame);
+      wake();
+    }
+    const outcome = await session.finished.catch((error: unknown) => error as Error);
+    for (const name of this.#values.keys()) this.#values.set(name, session.state.get(name));
+    [this.#session, this.#probes] = [undefined, []];
+    if (!(outcome instanceof Error) && outcome.lost > 0)
+      this.events.warn(`${count(outcome.lost, "hit")} came too fast to be collected: --on-full wait loses none`);
+    this.events.onEnd(outcome);
+    wake();
+  }
+}

@@ -1,0 +1,56 @@
+// What can be learnt of a process without tracing it.
+
+import { readFileSync } from "node:fs";
+import { LiveMemory } from "../../debuginfo/process/live-memory.js";
+import { openMappedFiles } from "../../debuginfo/process/mapped-files.js";
+import { WORD } from "../../model/record-layout.js";
+import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
+import { isMidTransfer, stopThread } from "../../target/ptrace/hold.js";
+import { type Thread, unlessEnded } from "../../target/ptrace/thread.js";
+import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
+import { LoadedFiles } from "../server/loaded-files.js";
+import type { Registers } from "../server/target.js";
+
+export const isGone = (pid: number): boolean => listThreads(pid).every((tid) => hasEnded(readStatus(tid)));
+
+export const auxiliaryVectorOf = (pid: number): Buffer => readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
+
+export function filesOf(pid: number): LoadedFiles {
+  const memory = new LiveMemory(pid);
+  try {
+    const [program, ...libraries] = openMappedFiles(pid, memory);
+    // The agent is loaded from memory, and GDB could not open it.
+    const isOurs = ({ file }: (typeof libraries)[number]): boolean => file.path.startsWith("/memfd:");
+    for (const { file } of libraries.filter(isOurs)) file.close();
+    return new LoadedFiles(
+      program,
+      libraries.filter((library) => !isOurs(library)),
+    );
+  } finally {
+    memory.close();
+  }
+}
+
+export function registersOf(thread: Thread): Registers {
+  const values: Readonly<Record<string, bigint>> = thread.registers;
+  const known = new Set(REGISTERS.filter(({ name }) => name in values));
+  const registers = Buffer.alloc(REGISTER_BLOCK_SIZE);
+  for (const { name, offset, size } of known)
+    registers.set(new Uint8Array(BigInt64Array.of(values[name]!).buffer, 0, Math.min(size, WORD)), offset);
+  return { pc: registers.readBigUInt64LE(PC.offset), registers, known };
+}
+
+/** Those of the main thread, which is stopped for just as long as it takes, unless that would cut a write short. */
+export function sampleRegisters(pid: number): Registers | undefined {
+  const tid = liveThreadOf(pid);
+  if (isMidTransfer(tid)) {
+    const pc = / (0x[\da-f]+)\s*$/.exec(readFileSync(`/proc/${tid}/syscall`, "latin1"))?.[1];
+    if (pc) return { pc: BigInt(pc), registers: undefined, known: new Set() };
+  }
+  const thread = stopThread(pid, tid);
+  try {
+    return thread && unlessEnded(() => registersOf(thread));
+  } finally {
+    thread?.detach();
+  }
+}

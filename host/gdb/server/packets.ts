@@ -1,0 +1,57 @@
+// The framing of GDB's remote protocol: `$payload#checksum`, acknowledgements, and the byte for Ctrl-C.
+
+import { Malformed } from "../errors.js";
+
+export const PACKET_SIZE = 0x8000;
+const INTERRUPT = "\x03";
+const ESCAPE_BIT = 0x20;
+
+export type Incoming =
+  | { readonly kind: "packet"; readonly payload: string }
+  /** Its checksum is wrong, or it is longer than GDB was told that it may be. */
+  | { readonly kind: "damaged" | "oversized" }
+  | { readonly kind: "interrupt" | "resend" };
+
+function checksumOf(payload: string): string {
+  let sum = 0;
+  for (let index = 0; index < payload.length; index++) sum += payload.charCodeAt(index);
+  return Buffer.of(sum).toString("hex");
+}
+
+/** Each character of a payload stands for one byte. */
+export function framed(payload: string): Buffer {
+  return Buffer.from(`$${payload}#${checksumOf(payload)}`, "latin1");
+}
+
+/** The reply to a `qXfer` for part of an object. */
+export function transferred(object: Buffer, offset: number, length: number): string {
+  if (length === 0) throw new Malformed("expected a length");
+  const end = offset + Math.min(length, PACKET_SIZE / 2 - 1);
+  const escape = (special: string): string => `}${String.fromCharCode(special.charCodeAt(0) ^ ESCAPE_BIT)}`;
+  return (end < object.length ? "m" : "l") + object.subarray(offset, end).toString("latin1").replace(/[#$}*]/g, escape);
+}
+
+export class PacketReader {
+  /** Undefined between packets. */
+  #payload: string | undefined;
+  #checksum: string | undefined;
+
+  *read(bytes: Buffer): Generator<Incoming> {
+    for (const character of bytes.toString("latin1")) {
+      if (character === "$") {
+        [this.#payload, this.#checksum] = ["", undefined];
+      } else if (this.#payload === undefined) {
+        if (character === INTERRUPT) yield { kind: "interrupt" };
+        if (character === "-") yield { kind: "resend" };
+      } else if (this.#checksum === undefined) {
+        if (character === "#") this.#checksum = "";
+        else if (this.#payload.length <= PACKET_SIZE) this.#payload += character;
+      } else if ((this.#checksum += character.toLowerCase()).length === 2) {
+        const payload = this.#payload;
+        this.#payload = undefined;
+        if (payload.length > PACKET_SIZE) yield { kind: "oversized" };
+        else yield this.#checksum === checksumOf(payload) ? { kind: "packet", payload } : { kind: "damaged" };
+      }
+    }
+  }
+}
