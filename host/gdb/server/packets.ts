@@ -35,6 +35,8 @@ export class PacketReader {
   /** Undefined between packets. */
   #payload: string | undefined;
   #checksum: string | undefined;
+  /** GDB sends its first packet again every two seconds while we start, and expects one reply. */
+  #greeting: string | undefined;
 
   *read(bytes: Buffer): Generator<Incoming> {
     for (const character of bytes.toString("latin1")) {
@@ -42,6 +44,7 @@ export class PacketReader {
         [this.#payload, this.#checksum] = ["", undefined];
       } else if (this.#payload === undefined) {
         if (character === INTERRUPT) yield { kind: "interrupt" };
+        if (character === "+") this.#greeting = undefined;
         if (character === "-") yield { kind: "resend" };
       } else if (this.#checksum === undefined) {
         if (character === "#") this.#checksum = "";
@@ -49,6 +52,8 @@ export class PacketReader {
       } else if ((this.#checksum += character.toLowerCase()).length === 2) {
         const payload = this.#payload;
         this.#payload = undefined;
+        if (payload === this.#greeting) continue;
+        this.#greeting = payload.startsWith("qSupported:") ? payload : undefined;
         if (payload.length > PACKET_SIZE) yield { kind: "oversized" };
         else yield this.#checksum === checksumOf(payload) ? { kind: "packet", payload } : { kind: "damaged" };
       }

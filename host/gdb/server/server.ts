@@ -11,6 +11,8 @@ import type { Handler, Handlers, Target } from "./target.js";
 
 const FAILURE = "E01";
 const OBJECTS = ["features", "libraries-svr4", "exec-file", "traceframe-info"];
+/** GDB waits six seconds for a reply. About a trace it takes output meanwhile, even none, and then waits afresh. */
+const STALL_MS = 3000;
 const SHOWN_CHARACTERS = 40;
 
 export interface Connection {
@@ -54,10 +56,8 @@ export class Server {
     const { target, connection } = this;
     const reader = new PacketReader();
     let work = Promise.resolve();
-    let fail: (error: unknown) => void;
     try {
       await new Promise<void>((resolve, reject) => {
-        fail = reject;
         const take = async (incoming: Incoming): Promise<void> => {
           if (!this.#ending) await this.#take(incoming);
           if (this.#ending) resolve();
@@ -66,7 +66,7 @@ export class Server {
         connection.input.on("data", (bytes: Buffer) => {
           for (const incoming of reader.read(bytes)) {
             if (incoming.kind === "interrupt") setImmediate(() => target.interrupt());
-            else work = work.then(() => take(incoming)).catch(fail);
+            else work = work.then(() => take(incoming)).catch(reject);
           }
         });
         for (const stream of [connection.input, connection.output]) stream.on("error", resolve);
@@ -85,7 +85,9 @@ export class Server {
     if (incoming.kind === "resend") return void (this.#acknowledges && this.#lastReply && output.write(this.#lastReply));
     if (this.#acknowledges) output.write(incoming.kind === "damaged" ? "-" : "+");
     if (this.#acknowledges && incoming.kind === "damaged") return;
-    const reply = incoming.kind === "packet" ? await this.#answer(incoming.payload) : FAILURE;
+    const payload = incoming.kind === "packet" ? incoming.payload : undefined;
+    const stalling = /^[qQ]T/.test(payload ?? "") ? setInterval(() => output.write(framed("O")), STALL_MS) : undefined;
+    const reply = payload === undefined ? FAILURE : await this.#answer(payload).finally(() => clearInterval(stalling));
     if (this.#ending !== "kill") output.write((this.#lastReply = framed(reply)));
   }
 
