@@ -1,11 +1,10 @@
 // Makes probe programs of the conditions and actions that GDB sends.
 
-import { timesEvaluated } from "../../expression/bind.js";
 import { certainFailure, negated, provided, ZERO } from "../../expression/words.js";
 import { binary, select } from "../../model/arithmetic.js";
 import type { Field } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
-import { constant, missing, plus, subterms, type Term } from "../../model/term.js";
+import { constant, missing, operands, plus, subterms, type Term } from "../../model/term.js";
 import { Malformed } from "../errors.js";
 import { bytesIn, numberIn, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
@@ -135,6 +134,11 @@ function computable(term: Term): Term {
   return term;
 }
 
+/** How often `part` is written out within `term`. */
+function usesOf(part: Term, term: Term): number {
+  return term === part ? 1 : operands(term).reduce((sum, operand) => sum + usesOf(part, operand), 0);
+}
+
 /** `XLENGTH,BYTES` */
 function bytecodeIn(text: string): Buffer {
   const [length, digits, extra] = text.slice(1).split(",");
@@ -147,7 +151,7 @@ export function compileCondition(text: string, context: Context): Term {
   const effects = new ConditionEffects(context);
   const condition = translate(bytecodeIn(text), effects);
   if (!condition) throw new Malformed("the condition leaves no value");
-  if (effects.updates.some((update) => timesEvaluated(update, condition) !== 1))
+  if (effects.updates.some((update) => usesOf(update, condition) !== 1))
     throw new Malformed("an assignment in this condition cannot be made just once");
   return computable(condition);
 }
