@@ -33,7 +33,7 @@ export class CallPath {
 
   /** Those below it, each before its children. */
   *descendants(): Generator<CallPath> {
-    for (const waiting = [...this.children.values()].reverse(); waiting.length > 0; ) {
+    for (const waiting = [...this.children.values()].reverse(); waiting.length > 0;) {
       const path = waiting.pop()!;
       yield path;
       for (const child of [...path.children.values()].reverse()) waiting.push(child);

@@ -99,7 +99,14 @@ export class CallSites {
     const key = JSON.stringify([provider, module, name]);
     let found = this.#functionsByKey.get(key);
     if (!found) {
-      found = { index: this.functions.length, name, module, position: probe.position, entries: "none", returns: "none" };
+      found = {
+        index: this.functions.length,
+        name,
+        module,
+        position: probe.position,
+        entries: "none",
+        returns: "none",
+      };
       this.#functionsByKey.set(key, found);
       this.functions.push(found);
     }
@@ -109,8 +116,9 @@ export class CallSites {
   /** Where several tracepoints share a site, one that takes every hit stands for the call, so that it counts once. */
   #cover(site: CallSite, isSelective: boolean): void {
     const side = site.role === "entry" ? "entries" : "returns";
+    const isCut = (this.catalogue.end?.misses[site.probe.tracepoint - 1]?.skipped ?? 0) > 0;
     if (side === "entries" && site.function.entries === "none") site.function.position = site.probe.position;
-    if (site.function[side] !== "all") site.function[side] = isSelective ? "some" : "all";
+    if (site.function[side] !== "all") site.function[side] = isSelective || isCut ? "some" : "all";
 
     const place = [side, site.function.index, site.probe.space, site.probe.address].join();
     const earlier = this.#sitesByPlace.get(place) ?? [];

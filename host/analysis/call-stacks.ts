@@ -96,7 +96,9 @@ function isLeftBehind<Tag>(call: Call<Tag>, site: CallSite, word: number): boole
   if (call.fate === FATE.paired) return false;
   if (call.word < word || call.site.probe.space !== site.probe.space) return true;
   // A tail call takes its caller's place on the stack, and both return.
-  return call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function);
+  return (
+    call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function)
+  );
 }
 
 export class CallStacks<Tag> {
@@ -198,7 +200,14 @@ export class CallStacks<Tag> {
     return undefined;
   }
 
-  #begin(thread: CallThread<Tag>, site: CallSite, start: number, word: number, fate: Fate, hit: Hit | undefined): Call<Tag> {
+  #begin(
+    thread: CallThread<Tag>,
+    site: CallSite,
+    start: number,
+    word: number,
+    fate: Fate,
+    hit: Hit | undefined,
+  ): Call<Tag> {
     const call = thread.spare.pop() ?? new Call(site, thread);
     const parent = thread.innermost;
     call.site = site;

@@ -55,7 +55,7 @@ export class Calls {
   }
 
   visitAll<Tag>(visitor: CallVisitor<Tag>): void {
-    for (const walk = this.walk(visitor); walk.step(); );
+    for (const walk = this.walk(visitor); walk.step(););
   }
 }
 

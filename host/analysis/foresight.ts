@@ -104,9 +104,11 @@ export class Foresight {
       if (site.role === "entry") fates[row] = this.#meetEntry(thread, site, time, word);
       else {
         const duration = site.duration ? columns.number(row, site.duration) : NaN;
-        // The middle of a call is within its caller even where the two starts are a little out.
-        const middle = duration > 0 ? time - duration / 2 : time;
-        while (thread.depth > 0 && isBefore(thread.pending[thread.depth - 1]!, middle, word)) thread.openInnermost();
+        for (; thread.depth > 0; thread.openInnermost()) {
+          const call = thread.pending[thread.depth - 1]!;
+          // Without slack, the middle of a call is what is within its caller even where the starts are a little out.
+          if (!isBefore(call, call.slack === 0 && duration > 0 ? time - duration / 2 : time, word)) break;
+        }
         if (site.role === "return") {
           const call = (thread.pending[thread.depth++] ??= new Pending(site, fates));
           call.site = site;

@@ -37,10 +37,21 @@ export class LiveTree {
       const { landmarks } = probe.collection;
       const [word, duration] = [wordIn(frame, landmarks?.call), wordIn(frame, landmarks?.duration)];
       const site = this.#sitesByProbe.get(probe)!;
-      this.#stacks.take({ frame: number, time, pid, tid, site, word, duration, fate: FATE.unknown, snapshot: () => frame });
+      this.#stacks.take({
+        frame: number,
+        time,
+        pid,
+        tid,
+        site,
+        word,
+        duration,
+        fate: FATE.unknown,
+        snapshot: () => frame,
+      });
     }
     // A call that blocks should be seen while it does.
-    if (this.#showsOpenCalls && this.#tree instanceof TextTree) for (const call of this.#stacks.open) this.#tree.open(call);
+    if (this.#showsOpenCalls && this.#tree instanceof TextTree)
+      for (const call of this.#stacks.open) this.#tree.open(call);
     return this.#lines.splice(0);
   }
 

@@ -73,7 +73,9 @@ class Tallies implements CallVisitor<{ calls: number }> {
 
 function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {
   const isTimed = traced.returns !== "none";
-  const [min = null, p50 = null, p90 = null, p99 = null, max = null] = durations.percentiles(Object.values(PERCENTILES));
+  const [min = null, p50 = null, p90 = null, p99 = null, max = null] = durations.percentiles(
+    Object.values(PERCENTILES),
+  );
   return {
     function: traced.name,
     calls,
@@ -135,8 +137,11 @@ export interface Comparison {
 
 /** Functions are matched by name, so two builds need not have one file name. The greatest change comes first. */
 export function compareReports(before: readonly FunctionReport[], after: readonly FunctionReport[]): Comparison[] {
-  const [olds, news] = [before, after].map((reports) => new Map(labelsOf(reports).map((label, at) => [label, reports[at]!])));
-  const change = (row: Comparison, key: "total" | "hits"): number => Math.abs((row.new?.[key] ?? 0) - (row.old?.[key] ?? 0));
+  const [olds, news] = [before, after].map(
+    (reports) => new Map(labelsOf(reports).map((label, at) => [label, reports[at]!])),
+  );
+  const change = (row: Comparison, key: "total" | "hits"): number =>
+    Math.abs((row.new?.[key] ?? 0) - (row.old?.[key] ?? 0));
   return [...new Set([...olds!.keys(), ...news!.keys()])]
     .map((label) => ({ function: label, old: olds!.get(label) ?? null, new: news!.get(label) ?? null }))
     .sort((a, b) => change(b, "total") - change(a, "total") || change(b, "hits") - change(a, "hits"));

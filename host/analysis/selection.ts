@@ -6,7 +6,7 @@ import type { SnapshotSelection } from "./trace.js";
 
 /** The rows that `--where`, `--from` and `--count` leave. The first pass over it must take the chunks in order. */
 export class Selection {
-  readonly #isWhole: boolean;
+  readonly isWhole: boolean;
   readonly #from: number;
   readonly #matches: ((frame: Frame) => boolean) | undefined;
   /** By chunk, then by row. */
@@ -17,11 +17,11 @@ export class Selection {
     this.#matches = where === undefined ? undefined : frameFilter(where, file.probes);
     this.#from = from;
     this.#left = count;
-    this.#isWhole = where === undefined && from === 0 && count === Infinity;
+    this.isWhole = where === undefined && from === 0 && count === Infinity;
   }
 
   has(columns: Columns, frame: number): boolean {
-    return this.#isWhole || (this.#kept[columns.chunk] ??= this.#choose(columns))[frame - columns.firstFrame] === 1;
+    return this.isWhole || (this.#kept[columns.chunk] ??= this.#choose(columns))[frame - columns.firstFrame] === 1;
   }
 
   *rowsOf(columns: Columns): Generator<number> {

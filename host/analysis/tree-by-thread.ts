@@ -22,7 +22,7 @@ export function* treeByThread(calls: Calls, options: TreeOptions & { readonly js
   let spool: Spool | undefined;
   let offset = 0;
   try {
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       hasMore = walk.step();
       for (const thread of threads.all.filter(({ lines }) => lines.length > 0)) {
         const text = thread.lines.splice(0).join("\n");

@@ -88,7 +88,12 @@ export class TextTree extends TreeVisitor {
     this.open(within);
     const frame = hit.snapshot();
     const place = placeText(stackEntry(frame.position, frame.pc));
-    this.#line(within?.thread ?? { pid: hit.pid, tid: hit.tid, lane: hit.tid }, NaN, depth, comment(place, listed(valuesAt(frame))).trimStart());
+    this.#line(
+      within?.thread ?? { pid: hit.pid, tid: hit.tid, lane: hit.tid },
+      NaN,
+      depth,
+      comment(place, listed(valuesAt(frame))).trimStart(),
+    );
   }
 
   /** Shows the opening lines of a call and its callers, where they still wait. */
@@ -97,7 +102,12 @@ export class TextTree extends TreeVisitor {
     for (let call = innermost; call && !call.tag?.isOpened; call = call.parent) if (call.tag) waiting.push(call);
     for (const call of waiting.reverse()) {
       call.tag!.isOpened = true;
-      this.#line(call.thread, NaN, call.depth, `${forTerminal(call.site.function.name)}(${listed(valuesAt(call.tag!.entry))}) {`);
+      this.#line(
+        call.thread,
+        NaN,
+        call.depth,
+        `${forTerminal(call.site.function.name)}(${listed(valuesAt(call.tag!.entry))}) {`,
+      );
     }
   }
 
@@ -122,7 +132,9 @@ export class TextTree extends TreeVisitor {
 
 function valuesJson(frame: Frame | undefined): string {
   const conversion = new JsonConversion(AS_TEXT);
-  return frame ? AS_TEXT.object(valuesAt(frame).map(([name, value]) => [name, conversion.convert(value, name)])) : "null";
+  return frame
+    ? AS_TEXT.object(valuesAt(frame).map(([name, value]) => [name, conversion.convert(value, name)]))
+    : "null";
 }
 
 /** One object a call, as each ends. */

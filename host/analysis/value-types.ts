@@ -45,7 +45,8 @@ function typeOfValue(value: Value, limits: CollectionLimits, depth: number): Val
       const inner = depth + Number(shape.isContainer);
       if (inner > MAX_CONTAINER_DEPTH) return ABSENT;
       // Of an array in registers, the first element may be optimized out while others are not.
-      const known = shape.place.kind === "memory" ? shape : { ...shape, place: { kind: "memory", address: constant(0) } as const };
+      const known =
+        shape.place.kind === "memory" ? shape : { ...shape, place: { kind: "memory", address: constant(0) } as const };
       return { kind: "list", element: typeOfValue(elementAt(known, constant(0)), limits, inner) };
     }
     case "record": {
@@ -88,10 +89,15 @@ export function floatOf({ type, bits }: Extract<Reading, { kind: "scalar" }>): n
   return Number(floatText(type.format, bits).replace("inf", "Infinity"));
 }
 
+export function isNumber(reading: Reading): boolean {
+  return reading.kind === "scalar" && ["integer", "float"].includes(meaningOf(reading.type, reading.bits).kind);
+}
+
 /** What JSON shows as a string, without the quotes; anything else as JSON. */
 export function plainText(reading: Reading): string {
   if (reading.kind === "text") return decoded(reading);
-  if (reading.kind === "variant" && reading.fields.kind === "record" && reading.fields.members.length === 0) return reading.name;
+  if (reading.kind === "variant" && reading.fields.kind === "record" && reading.fields.members.length === 0)
+    return reading.name;
   const meaning = reading.kind === "scalar" ? meaningOf(reading.type, reading.bits) : undefined;
   return meaning && "text" in meaning ? meaning.text : new JsonConversion(AS_TEXT).convert(reading, "");
 }
@@ -104,13 +110,18 @@ export class DistinctNames {
     this.#taken = new Set(reserved);
   }
 
-  has(name: string): boolean {
+  /** For a column that every table has, which leaves its name to a collected value: `_file`. */
+  takeGivingWay(name: string): string {
+    return this.take(this.#has(name) ? `_${name}` : name);
+  }
+
+  #has(name: string): boolean {
     return this.#taken.has(name.toLowerCase());
   }
 
   take(wanted: string): string {
     let name = wanted;
-    for (let suffix = 2; this.has(name); suffix++) name = `${wanted}_${suffix}`;
+    for (let suffix = 2; this.#has(name); suffix++) name = `${wanted}_${suffix}`;
     this.#taken.add(name.toLowerCase());
     return name;
   }

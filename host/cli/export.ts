@@ -1,1 +1,98 @@
-export async function run(): Promise<void> {}
+import { fstatSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { isatty } from "node:tty";
+import { Selection } from "../analysis/selection.js";
+import { selectFrames, type SnapshotSelection } from "../analysis/trace.js";
+import { errors } from "../export/errors.js";
+import type { Format } from "../export/formats.js";
+import { pour, writeFile } from "../export/output.js";
+import { ExportSource, type Piece } from "../export/source.js";
+import type { Sources } from "../values/sources.js";
+import { warnOfLosses } from "./losses.js";
+import { ProgressBar } from "./progress.js";
+import { type ReaderFlags, withTrace } from "./reading.js";
+import { openStdout, say, STDOUT, warn } from "./streams.js";
+
+interface Flags extends ReaderFlags, SnapshotSelection {
+  readonly format: Format;
+  readonly output: string;
+  readonly withSources?: boolean;
+}
+
+const STDIN = 0;
+const DIRECTORIES: readonly Format[] = ["ctf", "parquet"];
+const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
+
+/** What cannot be looked at is reported when it is opened. */
+function identityOf(path: string, stream: number): string | undefined {
+  try {
+    const status = path === "-" ? fstatSync(stream) : statSync(path);
+    return status.isFile() ? `${status.dev} ${status.ino}` : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function check(path: string, { format, output, withSources }: Flags): void {
+  if (withSources && format !== "tpin") throw errors.sourcesNeedTpin();
+  if (output === "-" && DIRECTORIES.includes(format)) throw errors.needsDirectory(format);
+  if (output === "-" && BINARY.includes(format) && isatty(STDOUT)) throw errors.binaryToTerminal(format);
+  const input = identityOf(path, STDIN);
+  if (input && input === identityOf(output, STDOUT)) throw errors.overInput(output);
+}
+
+function write(output: string, pieces: Iterable<Piece>): Promise<void> {
+  return output === "-" ? pour(pieces, openStdout(), "standard output") : writeFile(output, pieces);
+}
+
+/** Gives the command that opens it. */
+async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
+  const { exportForGdb } = await import("../gdb/export.js");
+  const exported = exportForGdb(file, selection.isWhole ? undefined : () => selectFrames(file, flags));
+  await write(flags.output, exported.pieces);
+  if (flags.output === "-" || !statSync(flags.output).isFile()) return undefined;
+  await writeFile(`${flags.output}.gdb`, [exported.script(resolve(flags.output))]);
+  return `gdb -x ${flags.output}.gdb`;
+}
+
+async function convert(source: ExportSource, sources: Sources, path: string, flags: Flags): Promise<string | void> {
+  const { output } = flags;
+  switch (flags.format) {
+    case "perfetto":
+      return write(output, (await import("../export/perfetto.js")).exportPerfetto(source));
+    case "chrome":
+      return write(output, (await import("../export/chrome.js")).exportChrome(source));
+    case "csv":
+      return write(output, (await import("../export/csv.js")).exportCsv(source));
+    case "folded":
+      return write(output, (await import("../export/profiles.js")).exportFolded(source));
+    case "callgrind":
+      return write(output, (await import("../export/profiles.js")).exportCallgrind(source));
+    case "tpin":
+      return write(
+        output,
+        (await import("../export/tpin.js")).exportTpin(source, flags.withSources ? sources : undefined, warn),
+      );
+    case "ctf":
+      return (await import("../export/ctf.js")).exportCtf(source, output);
+    case "parquet":
+      return (await import("../export/parquet.js")).exportParquet(source, output, path);
+    case "gdb":
+      return writeForGdb(source, flags);
+  }
+}
+
+export async function run(path: string, flags: Flags): Promise<void> {
+  check(path, flags);
+  const bar = new ProgressBar("exporting", flags.output !== "-" || !isatty(STDOUT));
+  await withTrace(
+    path,
+    async (file, sources) => {
+      const source = new ExportSource(file, new Selection(file, flags), (share) => bar.show(share));
+      const command = await convert(source, sources, path, flags).finally(() => bar.clear());
+      if (command) say(`open it with: ${command}`);
+      warnOfLosses(path, file);
+    },
+    flags,
+  );
+}

@@ -23,9 +23,11 @@ const MOST_SQL_MB = 16;
 
 async function readSql(path: string): Promise<string> {
   const most = MOST_SQL_MB << 20;
-  const bytes = await buffer(createReadStream(path === "-" ? "/dev/stdin" : path, { end: most })).catch((error: unknown) => {
-    throw errors.unreadableSql(path, error);
-  });
+  const bytes = await buffer(createReadStream(path === "-" ? "/dev/stdin" : path, { end: most })).catch(
+    (error: unknown) => {
+      throw errors.unreadableSql(path, error);
+    },
+  );
   if (bytes.length > most) throw errors.sqlTooLong(path, `${MOST_SQL_MB} MB`);
   return new TextDecoder().decode(bytes);
 }

@@ -65,7 +65,7 @@ function* callBatches(sources: readonly Source[]): Generator<CallBatch> {
   for (const source of sources) {
     const calls = callsOf(source.file);
     const walk = calls.walk(collector);
-    for (let hasMore = true; hasMore; ) {
+    for (let hasMore = true; hasMore;) {
       hasMore = walk.step();
       for (const columns of collector.drain()) {
         yield { source, columns, length: columns.length, rows: IN_ORDER, functions: calls.sites.functions };
@@ -82,7 +82,8 @@ function functionColumn(name: string, key: "name" | "module"): Column<CallBatch>
   return {
     name,
     type: VARCHAR,
-    write: (output, { columns, rows, functions }) => output.repeatedTexts(columns.function, rows, (index) => functions[index]![key]),
+    write: (output, { columns, rows, functions }) =>
+      output.repeatedTexts(columns.function, rows, (index) => functions[index]![key]),
   };
 }
 

@@ -31,7 +31,10 @@ export class ColumnWriter {
 
   /** For any type, and slow. */
   values(valueAt: (row: number) => DuckDBValue): void {
-    this.chunk.setColumnValues(this.index, Array.from({ length: this.length }, (_, row) => valueAt(row)));
+    this.chunk.setColumnValues(
+      this.index,
+      Array.from({ length: this.length }, (_, row) => valueAt(row)),
+    );
   }
 
   /** INTEGER: the items of `source` at `rows`. */

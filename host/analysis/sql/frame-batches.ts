@@ -41,7 +41,9 @@ function chooseRows(columns: Columns, isWanted: Uint8Array, { selection }: Sourc
 export function* frameBatches(sources: readonly Source[], tracepoint?: number): Generator<FrameBatch> {
   let rows = new Uint32Array(0);
   for (const source of sources) {
-    const isWanted = Uint8Array.from(source.file.probes, (probe) => Number((tracepoint ?? probe.tracepoint) === probe.tracepoint));
+    const isWanted = Uint8Array.from(source.file.probes, (probe) =>
+      Number((tracepoint ?? probe.tracepoint) === probe.tracepoint),
+    );
     for (const columns of isWanted.includes(1) ? eachChunk(source.file) : []) {
       if (rows.length < columns.count) rows = new Uint32Array(columns.probe.length);
       const count = chooseRows(columns, isWanted, source, rows);

@@ -17,7 +17,9 @@ type Place = Pick<Frame, "pc" | "position">;
 
 const scratch = new Float64Array(BATCH_ROWS);
 
-const hasFixedPlaces = onceEach((file: TraceFile) => file.probes.every(({ collection }) => collection.landmarks?.pc === undefined));
+const hasFixedPlaces = onceEach((file: TraceFile) =>
+  file.probes.every(({ collection }) => collection.landmarks?.pc === undefined),
+);
 const tracepointsOf = onceEach((file: TraceFile) => Uint32Array.from(file.probes, ({ tracepoint }) => tracepoint));
 const linesOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ position }) => position.line ?? NaN));
 
@@ -90,7 +92,13 @@ const sizeOf = (sources: readonly Source[]): number => sources.reduce((sum, { fi
 export function framesTable(sources: readonly Source[]): Table<FrameBatch> {
   return {
     name: "frames",
-    columns: [FRAME, TRACEPOINT, ...WHEN_AND_WHERE, ...["values", "missing", "truncated"].map(jsonColumn), ...SOURCE_COLUMNS],
+    columns: [
+      FRAME,
+      TRACEPOINT,
+      ...WHEN_AND_WHERE,
+      ...["values", "missing", "truncated"].map(jsonColumn),
+      ...SOURCE_COLUMNS,
+    ],
     size: sizeOf(sources),
     batches: () => frameBatches(sources),
   };
@@ -102,14 +110,18 @@ export interface TracepointTableOptions extends ValueOptions {
 }
 
 /** A collected `file` or `time` keeps its name, and the column that all tables have gives way, as `_file` or `_time`. */
-export function tracepointTable(sources: readonly Source[], number: number, options: TracepointTableOptions = {}): Table<FrameBatch> {
+export function tracepointTable(
+  sources: readonly Source[],
+  number: number,
+  options: TracepointTableOptions = {},
+): Table<FrameBatch> {
   const { reserved = [] } = options;
   const names = new DistinctNames(reserved);
   const values = valueColumns(sources, number, options).map((column) => ({ ...column, name: names.take(column.name) }));
   const common = (columns: readonly Column<FrameBatch>[]): Column<FrameBatch>[] =>
     columns
       .filter(({ name }) => !reserved.includes(name))
-      .map((column) => ({ ...column, name: names.take(names.has(column.name) ? `_${column.name}` : column.name) }));
+      .map((column) => ({ ...column, name: names.takeGivingWay(column.name) }));
   return {
     name: `tp${number}`,
     columns: [...common([FRAME, ...WHEN_AND_WHERE]), ...values, ...common(SOURCE_COLUMNS)],

@@ -20,7 +20,9 @@ export function expectationsIn(sql: string): string[] {
 
 /** Keeps a result in a table, for `missOf`, and gives it again. */
 export async function keep(database: Database, result: DuckDBResult): Promise<DuckDBResult> {
-  const columns = result.deduplicatedColumnNames().map((name, at) => `${quotedName(name)} ${String(result.columnType(at))}`);
+  const columns = result
+    .deduplicatedColumnNames()
+    .map((name, at) => `${quotedName(name)} ${String(result.columnType(at))}`);
   const chunks = await result.fetchAllChunks();
   await database.run(`CREATE TABLE ${KEPT} (${columns.join()})`);
   const appender = await database.connection.createAppender(KEPT);
@@ -31,7 +33,11 @@ export async function keep(database: Database, result: DuckDBResult): Promise<Du
 
 /** In words, where the kept result misses the condition. With no row, or a null, nothing was measured, so it misses. */
 export async function missOf(database: Database, condition: string): Promise<string | undefined> {
-  const sql = condition.replace(/;\s*$/, "").replace(DURATIONS, (text, number?: string, unit?: string) => (number ? String(nanosecondsOf(number, unit!)) : text));
+  const sql = condition
+    .replace(/;\s*$/, "")
+    .replace(DURATIONS, (text, number?: string, unit?: string) =>
+      number ? String(nanosecondsOf(number, unit!)) : text,
+    );
   const failing = await database.run(`FROM ${KEPT} WHERE (${sql}\n) IS NOT TRUE`);
   const rows = await failing.getRows();
   const [first] = rows;
@@ -41,5 +47,7 @@ export async function missOf(database: Database, condition: string): Promise<str
     return `\`${condition}\` does not hold for ${values.join(", ")}${others}`;
   }
   const any = await database.run(`FROM ${KEPT} LIMIT 1`);
-  return (await any.getRows()).length > 0 ? undefined : `\`${condition}\` has nothing to hold for: the query gave no row`;
+  return (await any.getRows()).length > 0
+    ? undefined
+    : `\`${condition}\` has nothing to hold for: the query gave no row`;
 }

@@ -8,7 +8,9 @@ import { unicodeEscape, UNSAFE_CHARACTERS } from "../../values/terminal.js";
 const { DuckDBTypeId: Id } = duck;
 
 function floatJson(value: number, isSingle: boolean): string {
-  const bits = isSingle ? BigInt(new Uint32Array(Float32Array.of(value).buffer)[0]!) : new BigUint64Array(Float64Array.of(value).buffer)[0]!;
+  const bits = isSingle
+    ? BigInt(new Uint32Array(Float32Array.of(value).buffer)[0]!)
+    : new BigUint64Array(Float64Array.of(value).buffer)[0]!;
   const text = floatText(isSingle ? "f32" : "f64", bits);
   return Number.isFinite(value) ? text : AS_TEXT.plain(text);
 }
@@ -26,7 +28,9 @@ function embeddedJson(text: string): string {
 export function jsonOf(value: duck.DuckDBValue, type: duck.DuckDBType): string {
   if (value === null || typeof value === "boolean" || typeof value === "bigint") return String(value);
   if (typeof value === "number") {
-    return type.typeId === Id.FLOAT || !Number.isFinite(value) ? floatJson(value, type.typeId === Id.FLOAT) : String(value);
+    return type.typeId === Id.FLOAT || !Number.isFinite(value)
+      ? floatJson(value, type.typeId === Id.FLOAT)
+      : String(value);
   }
   if (typeof value === "string") return type.alias === "JSON" ? embeddedJson(value) : AS_TEXT.plain(value);
   switch (type.typeId) {
@@ -36,12 +40,20 @@ export function jsonOf(value: duck.DuckDBValue, type: duck.DuckDBType): string {
     case Id.ARRAY:
       return AS_TEXT.array((value as duck.DuckDBListValue).items.map((item) => jsonOf(item, type.valueType)));
     case Id.STRUCT: {
-      if (value instanceof duck.DuckDBTupleValue) return AS_TEXT.array(value.items.map((item, at) => jsonOf(item, type.entryTypes[at]!)));
+      if (value instanceof duck.DuckDBTupleValue)
+        return AS_TEXT.array(value.items.map((item, at) => jsonOf(item, type.entryTypes[at]!)));
       const { entries } = value as duck.DuckDBStructValue;
-      return AS_TEXT.object(type.entryNames.map((name, at) => [name, jsonOf(entries[name] ?? null, type.entryTypes[at]!)]));
+      return AS_TEXT.object(
+        type.entryNames.map((name, at) => [name, jsonOf(entries[name] ?? null, type.entryTypes[at]!)]),
+      );
     }
     case Id.MAP:
-      return AS_TEXT.object((value as duck.DuckDBMapValue).entries.map((entry) => [textOf(entry.key, type.keyType), jsonOf(entry.value, type.valueType)]));
+      return AS_TEXT.object(
+        (value as duck.DuckDBMapValue).entries.map((entry) => [
+          textOf(entry.key, type.keyType),
+          jsonOf(entry.value, type.valueType),
+        ]),
+      );
     case Id.UNION: {
       const { tag, value: held } = value as duck.DuckDBUnionValue;
       return jsonOf(held, type.memberTypeForTag(tag));

@@ -8,7 +8,12 @@ import type { Table } from "./table.js";
 
 type Columns<Row> = Record<string, readonly [duck.DuckDBType, (row: Row) => duck.DuckDBValue]>;
 
-function smallTable<Row>(name: string, size: number, rowsOf: () => Row[], columns: Columns<Row>): Table<readonly Row[]> {
+function smallTable<Row>(
+  name: string,
+  size: number,
+  rowsOf: () => Row[],
+  columns: Columns<Row>,
+): Table<readonly Row[]> {
   return {
     name,
     size,
@@ -18,7 +23,7 @@ function smallTable<Row>(name: string, size: number, rowsOf: () => Row[], column
       write: (output, rows) => output.values((at) => valueOf(rows[at]!)),
     })),
     *batches() {
-      for (const rows = rowsOf(); rows.length > 0; ) yield rows.splice(0, BATCH_ROWS);
+      for (const rows = rowsOf(); rows.length > 0;) yield rows.splice(0, BATCH_ROWS);
     },
   };
 }

@@ -31,12 +31,18 @@ export function startOf({ file }: Source): bigint {
 }
 
 function constantColumn(name: string, textOf: (source: Source) => string): Column<SourceBatch> {
-  return { name, type: VARCHAR, write: (output, { source }) => output.repeatedTexts(ZEROS, ZEROS, () => textOf(source)) };
+  return {
+    name,
+    type: VARCHAR,
+    write: (output, { source }) => output.repeatedTexts(ZEROS, ZEROS, () => textOf(source)),
+  };
 }
 
-export const THREAD_COLUMNS = (["pid", "tid"] as const).map(
-  (name): Column<SourceBatch> => ({ name, type: INTEGER, write: (output, { columns, rows }) => output.integers(columns[name], rows) }),
-);
+export const THREAD_COLUMNS = (["pid", "tid"] as const).map((name): Column<SourceBatch> => ({
+  name,
+  type: INTEGER,
+  write: (output, { columns, rows }) => output.integers(columns[name], rows),
+}));
 
 export const SOURCE_COLUMNS: readonly Column<SourceBatch>[] = [
   constantColumn("trace", ({ path }) => path),

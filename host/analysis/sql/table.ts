@@ -47,21 +47,26 @@ export function scannerOf<B extends Batch>(
       for (const column of columns) info.addResultColumn(column.name, column.type);
       info.setCardinality(table.size, false);
     },
-    initFunction: (info) => info.setInitData({ batches: table.batches(), chosen: info.getColumnIndexes() } satisfies Scan),
+    initFunction: (info) =>
+      info.setInitData({ batches: table.batches(), chosen: info.getColumnIndexes() } satisfies Scan),
     mainFunction(info, chunk) {
       const { batches, chosen } = info.initData as Scan;
       try {
         const next = batches.next();
         chunk.rowCount = next.done ? 0 : next.value.length;
         if (next.done) return;
-        chosen.forEach((column, at) => columns[column]?.write(new ColumnWriter(chunk, at, next.value.length), next.value));
+        chosen.forEach((column, at) =>
+          columns[column]?.write(new ColumnWriter(chunk, at, next.value.length), next.value),
+        );
       } catch (error) {
         onFailure(error);
         throw error;
       }
     },
   });
-  const casts = columns.filter(({ isJson }) => isJson).map(({ name }) => `${quotedName(name)}::JSON AS ${quotedName(name)}`);
+  const casts = columns
+    .filter(({ isJson }) => isJson)
+    .map(({ name }) => `${quotedName(name)}::JSON AS ${quotedName(name)}`);
   const replacing = casts.length > 0 ? `REPLACE (${casts.join()})` : "";
   return { scanner, view: `CREATE VIEW ${table.name} AS SELECT * ${replacing} FROM ${name}()` };
 }

@@ -11,8 +11,10 @@ export async function addTables(database: Database, sources: readonly Source[], 
   await database.add(tracesTable(sources));
   await database.add(tracepointsTable(sources));
   const tracepoints = Math.max(...sources.map(({ file }) => file.catalogue.run.tracepoints.length));
-  const listsTables = /\b(show|describe|pragma|information_schema|duckdb_\w+|sqlite_\w+|query|query_table|export)\b/i.test(sql);
+  const listsTables =
+    /\b(show|describe|pragma|information_schema|duckdb_\w+|sqlite_\w+|query|query_table|export)\b/i.test(sql);
   for (let number = 1; number <= tracepoints; number++) {
-    if (listsTables || new RegExp(`\\btp${number}\\b`, "i").test(sql)) await database.add(tracepointTable(sources, number));
+    if (listsTables || new RegExp(`\\btp${number}\\b`, "i").test(sql))
+      await database.add(tracepointTable(sources, number));
   }
 }

@@ -29,26 +29,39 @@ const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, du
 
 const STACK: SqlType = {
   type: duck.LIST(duck.STRUCT({ function: duck.VARCHAR, file: duck.VARCHAR, line: duck.INTEGER, pc: duck.VARCHAR })),
-  convert: (reading) => (reading.kind === "stack" ? duck.listValue(reading.entries.map((entry) => duck.structValue({ ...entry }))) : null),
+  convert: (reading) =>
+    reading.kind === "stack" ? duck.listValue(reading.entries.map((entry) => duck.structValue({ ...entry }))) : null,
 };
 
 function valueOf(type: SqlType, reading: Reading | undefined): duck.DuckDBValue {
   return !reading || reading.kind === "missing" ? null : type.convert(reading);
 }
 
-function scalar(type: duck.DuckDBType, convert: (reading: Extract<Reading, { kind: "scalar" }>) => duck.DuckDBValue): SqlType {
+function scalar(
+  type: duck.DuckDBType,
+  convert: (reading: Extract<Reading, { kind: "scalar" }>) => duck.DuckDBValue,
+): SqlType {
   return { type, convert: (reading) => (reading.kind === "scalar" ? convert(reading) : null) };
 }
 
 function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptions): SqlType {
   // The client keeps the members of a struct in a plain object.
   const names = new DistinctNames(["__proto__", ""]);
-  const parts = Array.from(members, ([name, type]) => ({ name, sqlName: names.take(name), ...sqlTypeOf(type, options) }));
+  const parts = Array.from(members, ([name, type]) => ({
+    name,
+    sqlName: names.take(name),
+    ...sqlTypeOf(type, options),
+  }));
   return {
-    type: new duck.DuckDBStructType(parts.map(({ sqlName }) => sqlName), parts.map(({ type }) => type)),
+    type: new duck.DuckDBStructType(
+      parts.map(({ sqlName }) => sqlName),
+      parts.map(({ type }) => type),
+    ),
     convert(reading) {
       const found = new Map(reading.kind === "record" ? reading.members : []);
-      return duck.structValue(Object.fromEntries(parts.map((part) => [part.sqlName, valueOf(part, found.get(part.name))])));
+      return duck.structValue(
+        Object.fromEntries(parts.map((part) => [part.sqlName, valueOf(part, found.get(part.name))])),
+      );
     },
   };
 }
@@ -73,7 +86,8 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
       const element = sqlTypeOf(type.element, options);
       return {
         type: duck.LIST(element.type),
-        convert: (reading) => (reading.kind === "array" ? duck.listValue(reading.items.map((item) => valueOf(element, item))) : null),
+        convert: (reading) =>
+          reading.kind === "array" ? duck.listValue(reading.items.map((item) => valueOf(element, item))) : null,
       };
     }
   }
@@ -120,7 +134,11 @@ function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places
   return true;
 }
 
-export function valueColumns(sources: readonly Source[], tracepoint: number, options: ValueOptions): Column<FrameBatch>[] {
+export function valueColumns(
+  sources: readonly Source[],
+  tracepoint: number,
+  options: ValueOptions,
+): Column<FrameBatch>[] {
   const types = new Map<string, ValueType>();
   for (const { file } of sources) {
     for (const { collection } of file.probes.filter((probe) => probe.tracepoint === tracepoint)) {

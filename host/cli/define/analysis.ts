@@ -6,7 +6,8 @@ import { lazily, reader, withReaderOptions } from "./common.js";
 
 function parseNanoseconds(text: string): number {
   const [, number, unit] = new RegExp(`^${DURATION.source}$`).exec(text.replace(/\s/g, "").replace(/^0$/, "0s")) ?? [];
-  if (number === undefined) throw new InvalidArgumentError("Write a time with its unit, such as 500ns, 20us, 1.5ms or 2s.");
+  if (number === undefined)
+    throw new InvalidArgumentError("Write a time with its unit, such as 500ns, 20us, 1.5ms or 2s.");
   return nanosecondsOf(number, unit!);
 }
 

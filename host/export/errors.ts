@@ -1,0 +1,24 @@
+import { TracepinError } from "../model/error.js";
+import { describeSystemError } from "../system/errno.js";
+
+const ELSEWHERE = "choose another place with -o";
+
+export const errors = {
+  unwritable: (path: string, cause: unknown) =>
+    new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [ELSEWHERE]),
+  overInput: (path: string) => new TracepinError("usage", `${path} is the trace that is being read`, [ELSEWHERE]),
+  needsDirectory: (format: string) =>
+    new TracepinError("usage", `${format} is a directory of files, and cannot go to standard output`, [
+      "name a directory with -o",
+    ]),
+  binaryToTerminal: (format: string) =>
+    new TracepinError("usage", `${format} is binary, and standard output is a terminal`, [
+      "name a file with -o, or use a pipe",
+    ]),
+  foreignDirectory: (path: string) =>
+    new TracepinError("file", `${path} holds other files, which readers of CTF would take for part of the trace`, [
+      "name a new or empty directory with -o",
+    ]),
+  sourcesNeedTpin: () =>
+    new TracepinError("usage", "only a trace can hold its sources", ["use --format tpin, or leave out --with-sources"]),
+};

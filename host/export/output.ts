@@ -1,0 +1,70 @@
+// An export is written under another name, and takes its place only when it is whole.
+
+import { randomBytes } from "node:crypto";
+import { createWriteStream, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { setImmediate } from "node:timers/promises";
+import { hasCode } from "../system/errno.js";
+import { errors } from "./errors.js";
+import type { Piece } from "./source.js";
+
+/** A trace holds a program's memory. */
+export const PRIVATE = { file: 0o600, directory: 0o700 };
+const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+function explained(path: string, error: unknown): unknown {
+  return error instanceof Error && "syscall" in error ? errors.unwritable(path, error) : error;
+}
+
+/** A reader that leaves early, as `head` does, is no error. */
+export async function pour(pieces: Iterable<Piece>, stream: NodeJS.WritableStream, name: string): Promise<void> {
+  async function* unhurried(): AsyncGenerator<Piece> {
+    for (const piece of pieces) yield piece.length > 0 ? piece : await setImmediate("");
+  }
+  try {
+    await pipeline(unhurried, stream);
+  } catch (error) {
+    if (!hasCode(error, "EPIPE")) throw explained(name, error);
+  }
+}
+
+/** `write` makes the file that it is given. Its name starts with a dot, which readers of a directory pass over. */
+export async function replaceFile(path: string, write: (draft: string) => Promise<void>): Promise<void> {
+  const draft = join(dirname(path), `.tracepin-${randomBytes(4).toString("hex")}`);
+  const abandon = (signal: NodeJS.Signals): void => {
+    rmSync(draft, { force: true });
+    process.kill(process.pid, signal);
+  };
+  for (const signal of ENDING_SIGNALS) process.once(signal, abandon);
+  try {
+    await write(draft);
+    renameSync(draft, path);
+  } catch (error) {
+    if (statSync(dirname(path), { throwIfNoEntry: false })?.isDirectory()) rmSync(draft, { force: true });
+    throw explained(path, error);
+  } finally {
+    for (const signal of ENDING_SIGNALS) process.off(signal, abandon);
+  }
+}
+
+/** A pipe or a device is written as it is, and a symbolic link is followed. */
+export async function writeFile(path: string, pieces: Iterable<Piece>): Promise<void> {
+  try {
+    const existing = statSync(path, { throwIfNoEntry: false });
+    if (existing && !existing.isFile()) return await pour(pieces, createWriteStream(path), path);
+    await replaceFile(existing ? realpathSync(path) : path, (draft) =>
+      pour(pieces, createWriteStream(draft, { flags: "wx", mode: PRIVATE.file }), path),
+    );
+  } catch (error) {
+    throw explained(path, error);
+  }
+}
+
+export function makeDirectory(path: string): void {
+  try {
+    mkdirSync(path, { recursive: true, mode: PRIVATE.directory });
+  } catch (error) {
+    throw errors.unwritable(path, error);
+  }
+}
