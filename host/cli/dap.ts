@@ -1,7 +1,7 @@
 import { Adapter } from "../dap/adapter.js";
 import { errors } from "../dap/errors.js";
 import { Sources } from "../values/sources.js";
-import { isStandardInput } from "./piped-input.js";
+import { isStandardInput } from "./trace-input.js";
 import { openReadable, type ReaderFlags } from "./reading.js";
 
 export async function run(path: string | undefined, flags: ReaderFlags): Promise<void> {

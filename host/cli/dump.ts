@@ -4,7 +4,7 @@ import { versionOf } from "../trace/chunk.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { TraceStream } from "../trace/trace-stream.js";
 import { frameFilter, snapshotJson, snapshotText } from "../values/snapshot.js";
-import { openInput, type Pipe } from "./piped-input.js";
+import { openInput, type Pipe } from "./trace-input.js";
 import { type ReaderFlags, warnOfDamage, withTrace } from "./reading.js";
 import { print, warn } from "./streams.js";
 
@@ -51,7 +51,7 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
 export async function run(path: string, flags: DumpFlags): Promise<void> {
   const input = await openInput(path);
   const { name, pipe } = input;
-  if (pipe && versionOf(pipe.opening)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
+  if (pipe && versionOf(input.opening)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(
     input,
     async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file.lost),

@@ -6,7 +6,7 @@ import { TracepinError } from "../model/error.js";
 import { type Opening, replay } from "../replay/prompt.js";
 import { type Output, Session } from "../replay/session.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
-import { isStandardInput } from "./piped-input.js";
+import { isStandardInput } from "./trace-input.js";
 import { type ReaderFlags, withTrace } from "./reading.js";
 
 interface ReplayFlags extends ReaderFlags {

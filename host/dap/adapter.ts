@@ -9,7 +9,7 @@ import type { Wish } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
 import { type Launch, launchOf, type Opener } from "./launch.js";
 import { type Move, run, runFromStart, step, stepIn, stepOut, type Stop } from "./moves.js";
-import { Playback } from "./playback.js";
+import { Playback, threadIdOf } from "./playback.js";
 
 const CAPABILITIES: Dap.Capabilities = {
   supportsConfigurationDoneRequest: true,
@@ -233,7 +233,7 @@ export class Adapter extends DebugSession {
     const body: Dap.StoppedEvent["body"] = {
       reason,
       description: `Snapshot ${frame.number}, tracepoint ${frame.probe.tracepoint}`,
-      threadId: frame.tid,
+      threadId: threadIdOf(frame.tid),
       allThreadsStopped: true,
       ...(hits && { hitBreakpointIds: hits.map(({ id }) => id) }),
     };

@@ -20,6 +20,9 @@ import { errors } from "./errors.js";
 import { Files } from "./files.js";
 import { collectedItems, itemOf, VariableTree } from "./variables.js";
 
+/** GDB's files name no thread, and editors take 0 for none. */
+export const threadIdOf = (tid: number): number => tid || 1;
+
 /** Keeps what a command prints, for the debug console. */
 class Transcript implements Output {
   text = "";
@@ -60,14 +63,14 @@ export class Playback {
   threads(): DebugProtocol.Thread[] {
     const { number, tid, pid } = this.frame;
     const threads = new Map([[tid, pid], ...this.session.timeline.threadsNear(number)]);
-    return Array.from(threads, ([id, process]) => ({ id, name: `thread ${id} of process ${process}` }));
+    return Array.from(threads, ([id, process]) => ({ id: threadIdOf(id), name: `thread ${id} of process ${process}` }));
   }
 
   /** Another thread is shown as it last was. */
   async stack(tid: number): Promise<DebugProtocol.StackFrame[]> {
     const { timeline } = this.session;
     const { number } = this.frame;
-    const frame = tid === this.frame.tid ? this.frame : await timeline.find(number, BACKWARDS, { tid }, timeline.reach(number, BACKWARDS));
+    const frame = tid === threadIdOf(this.frame.tid) ? this.frame : await timeline.find(number, BACKWARDS, { tid }, timeline.reach(number, BACKWARDS));
     if (!frame) return [];
     const age = frame.number === number ? "" : ` (at snapshot ${frame.number})`;
     return levelsOf(frame).levels.map(({ position, pc }, level) => {

@@ -2,13 +2,14 @@ import { RESERVED_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { type PartialScope, visibleVariables } from "../expression/names.js";
 import { computed, nowhere } from "../expression/places.js";
-import { LONG, VOID_POINTER } from "../expression/types.js";
+import { LONG, VOID, VOID_POINTER } from "../expression/types.js";
 import type { Expression } from "../language/syntax.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
 import { constant, missing } from "../model/term.js";
 import type { Value, Variable } from "../model/value.js";
 import { readingsOf } from "../values/collected.js";
+import { entryFrameOf } from "../values/entry-frame.js";
 import { advice, reasons } from "../values/errors.js";
 import { Machine } from "../values/machine.js";
 import { positionNames, withNames } from "../values/position-names.js";
@@ -27,6 +28,12 @@ function callerScope(site: PartialScope, pc: bigint): PartialScope {
   for (const name of ["pc", "rip"]) given.set(name, computed(VOID_POINTER, constant(pc)));
   const frameAddress = missing(reasons.notCollected);
   return { ...site, parameters: [], locals: [], given, frameAddress, unknownNameAdvice: advice.inCaller };
+}
+
+/** A value, and the snapshot in which it is to be read. */
+export interface Held {
+  readonly value: Value;
+  readonly evaluator: Evaluator;
 }
 
 /** Works out expressions in one snapshot, at one level of its stack. Without a snapshot, only constants are known. */
@@ -64,9 +71,13 @@ export class Evaluator {
   }
 
   /** What the tracepoint collected under just this text. `$stack` and `$n++` cannot be worked out again. */
-  collected(text: string): Reading | undefined {
-    if (!this.frame || this.level > 0) return undefined;
+  collected(text: string): { held: Held; reading: Reading } | undefined {
+    const { frame } = this;
     const index = this.collection.collected.findIndex(({ name }) => name === text);
-    return index < 0 ? undefined : readingsOf(this.frame)[index]?.[1];
+    const item = this.collection.collected[index];
+    if (!frame || !item || this.level > 0) return undefined;
+    const value = item.kind === "stack" ? { type: VOID, place: nowhere(reasons.stackAsOperand) } : referent(item.value);
+    const evaluator = item.kind === "entry" ? new Evaluator(entryFrameOf(frame)) : this;
+    return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1] };
   }
 }

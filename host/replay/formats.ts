@@ -8,8 +8,7 @@ import type { Reading } from "../values/reading.js";
 import { forTerminal } from "../values/terminal.js";
 import { FORMATS, readingText, type ScalarText, scalarText } from "../values/text.js";
 import { errors } from "./errors.js";
-import type { Evaluator } from "./evaluator.js";
-import type { Held } from "./variables.js";
+import type { Evaluator, Held } from "./evaluator.js";
 
 export type OutputFormat = keyof typeof FORMATS | "a" | "f" | "s";
 

@@ -1,27 +1,16 @@
 // The commands that show the value of an expression.
 
-import { referent } from "../expression/layout.js";
-import { nowhere } from "../expression/places.js";
-import { VOID } from "../expression/types.js";
 import { TracepinError } from "../model/error.js";
-import { reasons } from "../values/errors.js";
-import { readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
-import { type OutputFormat, scalarTextFor, splitValueFormat, valueText } from "./formats.js";
+import type { Held } from "./evaluator.js";
+import { type OutputFormat, splitValueFormat, valueText } from "./formats.js";
 import type { Display, Session } from "./session.js";
-import type { Held } from "./variables.js";
 
 function shown(session: Session, expression: string, format: OutputFormat | undefined): { held: Held; text: string } {
-  const { evaluator, settings } = session;
-  const collected = evaluator.collected(expression);
-  const item = collected && evaluator.collection.collected.find(({ name }) => name === expression);
-  if (collected && item?.kind !== "value") {
-    const text = readingText(collected, format && format !== "s" ? scalarTextFor(format, evaluator) : undefined);
-    return { held: { value: { type: VOID, place: nowhere(reasons.noOperand(expression)) }, evaluator }, text };
-  }
-  const held = item?.kind === "value" ? { value: referent(item.value), evaluator } : session.evaluate(expression);
-  return { held, text: valueText(held, { format, isPretty: settings.isPretty }, collected) };
+  const collected = session.evaluator.collected(expression);
+  const held = collected?.held ?? session.evaluate(expression);
+  return { held, text: valueText(held, { format, isPretty: session.settings.isPretty }, collected?.reading) };
 }
 
 export const print: Command = {

@@ -13,11 +13,11 @@ import type { Sources } from "../values/sources.js";
 import { forTerminal } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
 import { errors } from "./errors.js";
-import { Evaluator } from "./evaluator.js";
+import { Evaluator, type Held } from "./evaluator.js";
 import type { OutputFormat } from "./formats.js";
 import type { LinePosition } from "./places.js";
 import { Timeline } from "./timeline.js";
-import { type Held, Variables } from "./variables.js";
+import { Variables } from "./variables.js";
 
 export interface Output {
   data(text: string): void;

@@ -8,6 +8,13 @@ import type { Session } from "./session.js";
 /** Scripts for GDB commonly start by turning these off. Here there is nothing to turn off. */
 const WITHOUT_EFFECT = ["pagination", "confirm", "height", "width", "verbose"];
 
+const ignored = (name: string): Command => ({
+  name,
+  parameters: "…",
+  summary: "Accepted for GDB's scripts, and ignored",
+  run: () => [],
+});
+
 const once = (): undefined => undefined;
 
 function assign(session: Session, argument: string): string[] {
@@ -45,7 +52,7 @@ export const set: Command = {
         return [];
       },
     },
-    { name: "print", aliases: ["p"], parameters: "pretty [on|off]", summary: pretty.summary, subcommands: [pretty], run: assign },
-    ...WITHOUT_EFFECT.map((name) => ({ name, parameters: "…", summary: "Accepted for GDB's scripts, and ignored", run: () => [] })),
+    { name: "print", aliases: ["p"], parameters: "pretty [on|off]", summary: pretty.summary, subcommands: [pretty, ...["elements", "repeats"].map(ignored)], run: assign },
+    ...WITHOUT_EFFECT.map(ignored),
   ],
 };

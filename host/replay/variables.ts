@@ -13,19 +13,13 @@ import { FRAME_VARIABLES, type Machine } from "../values/machine.js";
 import { Absence } from "../values/memory.js";
 import { onceEach } from "../values/once.js";
 import { errors } from "./errors.js";
-import type { Evaluator } from "./evaluator.js";
+import type { Evaluator, Held } from "./evaluator.js";
 
 /** `$7` and `$$2`, less their first `$`. */
 const HISTORY_NAME = /^(?:(\d+)|\$(\d*))$/;
 /** A quoted text, or else a `$` that stands alone. */
 const LONE_DOLLAR = /("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])/g;
 const ONE = { kind: "integer", value: 1n, decimal: true, unsigned: false, long: false } as const;
-
-/** A value, and the snapshot in which it is to be read. */
-export interface Held {
-  readonly value: Value;
-  readonly evaluator: Evaluator;
-}
 
 /** A copy of the bytes, which keeps the reason for each one that is not known. */
 function copyOf(place: Place, size: number, machine: Machine): Place {

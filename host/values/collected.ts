@@ -1,5 +1,6 @@
 import type { Collected, Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
+import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Machine } from "./machine.js";
 import { onceEach } from "./once.js";
@@ -8,15 +9,13 @@ import { stackOf } from "./stack.js";
 
 type CollectedReader = (machine: Machine, frame: Frame) => readonly [string, Reading];
 
-function collectedReader(item: Collected, { limits, scope, entry }: Collection): CollectedReader {
+function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
   if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
   const read = readerOf(item.value, limits, { wasCollected: true });
   if (item.kind === "value") return (machine) => [item.name, read(machine)];
-  const collection = { collected: [], fields: entry?.fields ?? [], scope, limits };
   return (_, frame) => {
-    const { probe, entryCaptures: captures } = frame;
-    if (!captures) return [item.name, { kind: "missing", why: reasons.beforeRun }];
-    return [item.name, read(new Machine({ ...frame, captures, probe: { ...probe, collection } }))];
+    const entry = entryFrameOf(frame);
+    return [item.name, entry ? read(new Machine(entry)) : { kind: "missing", why: reasons.beforeRun }];
   };
 }
 

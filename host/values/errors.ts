@@ -5,7 +5,7 @@ import { hex } from "../model/address.js";
 export const reasons = {
   notCollected: "not collected",
   notKnown: "not known",
-  noOperand: (text: string): string => `${text} can only be shown whole`,
+  stackAsOperand: "a stack can only be shown as it is",
   unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
   beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
   failedAtHit: "it could not be worked out at the hit",

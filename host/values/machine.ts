@@ -4,6 +4,7 @@ import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../model/arithmetic.j
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
 import { type Term, TermNumbering, type Text } from "../model/term.js";
+import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Absence, CapturedMemory, NOT_COLLECTED, type Run } from "./memory.js";
 import { onceEach } from "./once.js";
@@ -84,6 +85,8 @@ export class Machine {
   #unrecorded(term: Term): bigint | Absence {
     const { frame } = this;
     if (term.op === "compareText") return this.#compare(term.left, term.right);
+    const entry = term.op === "atEntry" && frame && entryFrameOf(frame);
+    if (entry) return new Machine(entry).evaluate(term.value);
     if (term.op === "threadId" && frame) return word(frame.tid);
     const variable = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
     return variable ? word((frame && variable(frame)) ?? -1) : NOT_COLLECTED;

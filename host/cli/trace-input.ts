@@ -1,13 +1,15 @@
-// A trace that comes down a pipe: standard input, a FIFO, or the shell's <(…).
+// Where a trace comes from: a file, standard input, a FIFO, or the shell's <(…).
 
-import { fstatSync, open, type Stats, statSync } from "node:fs";
+import { closeSync, fstatSync, open, openSync, statSync } from "node:fs";
 import { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { isatty } from "node:tty";
 import { promisify } from "node:util";
+import { TracepinError } from "../model/error.js";
 import { hasCode } from "../system/errno.js";
+import { readAt } from "../trace/chunk-index.js";
 import { PREAMBLE_SIZE } from "../trace/chunk.js";
-import { terminalInput, unreadableFile } from "../trace/errors.js";
+import { notAFile, terminalInput, unreadableFile } from "../trace/errors.js";
 
 const STDIN = 0;
 const STDIN_PATH = "/dev/stdin";
@@ -17,8 +19,7 @@ const GRACE_MS = 5000;
 export const isStandardInput = (path: string): boolean => path === "-" || path === STDIN_PATH;
 
 export interface Pipe {
-  /** The first bytes, which `pieces` gives again. */
-  readonly opening: Buffer;
+  /** From the first byte. */
   readonly pieces: AsyncIterable<Buffer>;
   close(): void;
 }
@@ -27,6 +28,8 @@ export interface Input {
   /** For messages. */
   readonly name: string;
   readonly path: string;
+  /** Enough bytes to tell what it is. */
+  readonly opening: Buffer;
   /** Undefined where `path` is to be opened as a file. */
   readonly pipe: Pipe | undefined;
 }
@@ -39,7 +42,7 @@ async function* piecesOf(stream: Readable, name: string): AsyncGenerator<Buffer>
   }
 }
 
-async function pipeOf(stream: Readable, name: string): Promise<Pipe> {
+async function pipeInput(stream: Readable, path: string, name: string): Promise<Input> {
   const source = piecesOf(stream, name);
   let opening = Buffer.alloc(0);
   while (opening.length < PREAMBLE_SIZE) {
@@ -58,24 +61,33 @@ async function pipeOf(stream: Readable, name: string): Promise<Pipe> {
     yield* source;
     close();
   }
-  return { opening, pieces: pieces(), close };
+  return { name, path, opening, pipe: { pieces: pieces(), close } };
 }
 
-const isPipe = (status: Stats): boolean => status.isFIFO() || status.isSocket();
+function fileInput(path: string, name: string): Input {
+  if (!statSync(path).isFile()) throw notAFile(name);
+  const descriptor = openSync(path, "r");
+  try {
+    return { name, path, opening: readAt(descriptor, 0, PREAMBLE_SIZE), pipe: undefined };
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+async function standardInput(name: string): Promise<Input> {
+  if (isatty(STDIN)) throw terminalInput();
+  const status = fstatSync(STDIN);
+  return status.isFIFO() || status.isSocket() ? pipeInput(process.stdin, STDIN_PATH, name) : fileInput(STDIN_PATH, name);
+}
 
 export async function openInput(path: string): Promise<Input> {
-  if (isStandardInput(path)) {
-    if (isatty(STDIN)) throw terminalInput();
-    const name = "standard input";
-    return { name, path: STDIN_PATH, pipe: isPipe(fstatSync(STDIN)) ? await pipeOf(process.stdin, name) : undefined };
-  }
-  let descriptor: number;
+  const name = isStandardInput(path) ? "standard input" : path;
   try {
-    if (!statSync(path).isFIFO()) return { name: path, path, pipe: undefined };
-    descriptor = await promisify(open)(path, "r");
+    if (isStandardInput(path)) return await standardInput(name);
+    if (!statSync(path).isFIFO()) return fileInput(path, name);
+    // Unlike a file stream, a socket can be closed while it waits.
+    return await pipeInput(new Socket({ fd: await promisify(open)(path, "r"), writable: false }), path, name);
   } catch (error) {
-    throw unreadableFile(path, error);
+    throw error instanceof TracepinError ? error : unreadableFile(name, error);
   }
-  // Unlike a file stream, a socket can be closed while it waits.
-  return { name: path, path, pipe: await pipeOf(new Socket({ fd: descriptor, writable: false }), path) };
 }
