@@ -2,7 +2,7 @@ import type { Slice } from "../host/view/protocol.js";
 import { fillOf, inkOf, themed } from "./colors.js";
 import { clamp, grouped, ticksIn } from "./format.js";
 import { state } from "./state.js";
-import { AXIS_HEIGHT, GUTTER, LANE_HEIGHT, MARKS_HEIGHT, PADDING, type Scene, type Track } from "./tracks.js";
+import { AXIS_HEIGHT, GUTTER, LEVEL_HEIGHT, MARKS_HEIGHT, namesOf, PADDING, type Scene, type Track, trackOf } from "./tracks.js";
 
 const LINE_HEIGHT = 13;
 const MARK_WIDTH = 2;
@@ -78,13 +78,13 @@ export class Painter {
 
   #track(track: Track, busiest: number): void {
     const { scene } = this;
-    const { lanes, marks } = scene.contentsOf(track);
+    const { levels, marks } = scene.contentsOf(track);
     const { thread } = track;
     const top = scene.topOf(track);
     this.#box(this.#colors.rule, 0, top + track.height - 1, scene.size.width, 1);
-    lanes.forEach((lane, depth) => lane.forEach((slice) => this.#slice(slice, scene.laneTop(track, depth))));
+    levels.forEach((level, depth) => level.forEach((slice) => this.#slice(slice, scene.levelTop(track, depth))));
 
-    const room = thread.lanes > 0 ? MARKS_HEIGHT - 1 : track.height - 2 * PADDING;
+    const room = thread.levels > 0 ? MARKS_HEIGHT - 1 : track.height - 2 * PADDING;
     for (const [time, name, , count] of marks) {
       const span = this.#span(time, time);
       // A mark grows with the number of snapshots that it stands for.
@@ -94,8 +94,9 @@ export class Painter {
     // The name stays in sight for as long as its track does.
     const lowest = top + track.height - 2 * (LINE_HEIGHT + PADDING);
     const line = clamp(AXIS_HEIGHT, top, lowest) + PADDING + LINE_HEIGHT / 2;
-    this.#text(this.#colors.text, String(thread.tid), 2 * PADDING, line);
-    this.#text(this.#colors.quiet, thread.pid === thread.tid ? "main" : `of ${thread.pid}`, 2 * PADDING, line + LINE_HEIGHT);
+    const [name, aside] = namesOf(thread);
+    this.#text(this.#colors.text, name, 2 * PADDING, line);
+    this.#text(this.#colors.quiet, aside, 2 * PADDING, line + LINE_HEIGHT);
   }
 
   #slice([start, end, nameIndex, frame, , calls, matches]: Slice, top: number): void {
@@ -104,13 +105,13 @@ export class Painter {
     const name = this.scene.picture!.names[nameIndex]!;
     const isWide = calls === 1 && span.width > MARK_WIDTH;
     const width = isWide ? span.width - 1 : span.width;
-    this.#box(fillOf(name), span.x, top, width, LANE_HEIGHT - 1, matches ? 1 : OPACITY.unmatched);
+    this.#box(fillOf(name), span.x, top, width, LEVEL_HEIGHT - 1, matches ? 1 : OPACITY.unmatched);
     if (!isWide) return;
     const color = matches ? this.#colors.text : this.#colors.quiet;
-    this.#text(color, name, span.x + PADDING, top + LANE_HEIGHT / 2, width - PADDING);
+    this.#text(color, name, span.x + PADDING, top + LEVEL_HEIGHT / 2, width - PADDING);
     if (frame !== state.frame) return;
     this.#pen.strokeStyle = this.#colors.text;
-    this.#pen.strokeRect(span.x + 0.5, top + 0.5, width - 1, LANE_HEIGHT - 2);
+    this.#pen.strokeRect(span.x + 0.5, top + 0.5, width - 1, LEVEL_HEIGHT - 2);
   }
 
   #losses(): void {
@@ -123,7 +124,7 @@ export class Painter {
       this.#box(color, span.x, AXIS_HEIGHT - LOSS_BAR_HEIGHT, Math.max(MARK_WIDTH, span.width), LOSS_BAR_HEIGHT);
       const label = `${grouped(lost)} lost`;
       const hasRoom = span.width > (label.length + 1) * this.#letterWidth;
-      if (hasRoom) this.#text(color, label, span.x + PADDING, height - LANE_HEIGHT / 2);
+      if (hasRoom) this.#text(color, label, span.x + PADDING, height - LEVEL_HEIGHT / 2);
     }
   }
 
@@ -134,7 +135,7 @@ export class Painter {
     if (!span) return;
     const color = themed("accent");
     this.#box(color, span.x, 0, 1, scene.size.height);
-    const track = scene.tracks.find(({ thread }) => thread.tid === details.tid && thread.pid === details.pid);
+    const track = trackOf(scene.tracks, details);
     if (!track || scene.topOf(track) < AXIS_HEIGHT) return;
     this.#pen.fillStyle = color;
     this.#pen.fill(new Path2D(`M${span.x + 0.5} ${scene.topOf(track)} h5 l-5 7 l-5 -7 z`));

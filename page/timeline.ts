@@ -1,10 +1,10 @@
-import type { Overview, Timeline, TimelineKind } from "../host/view/protocol.js";
+import type { Overview, ThreadSummary, Timeline, TimelineKind } from "../host/view/protocol.js";
 import { type Ask, GESTURE_MS, Loader } from "./api.js";
 import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
 import { counted, durationText, secondsText } from "./format.js";
 import { Painter } from "./paint.js";
 import { onChange, state, update } from "./state.js";
-import { AXIS_HEIGHT, GUTTER, layOutTracks, type Picture, Scene, type Track } from "./tracks.js";
+import { AXIS_HEIGHT, GUTTER, isGoroutine, layOutTracks, type Picture, Scene, type Track, trackOf } from "./tracks.js";
 import { panBy, shownWindow, withMargin, ZOOM_KEYS, zoomBy, zoomTo, zoomToCall, zoomToChosen } from "./zoom.js";
 
 /** A pointer that moves less than this has clicked. */
@@ -18,6 +18,12 @@ interface Drag {
   readonly startY: number;
   x: number;
   y: number;
+}
+
+function censusText(threads: readonly ThreadSummary[]): string {
+  const goroutines = threads.filter(isGoroutine).length;
+  const text = counted(threads.length - goroutines, "thread");
+  return goroutines === 0 ? text : `${goroutines < threads.length ? `${text}, ` : ""}${counted(goroutines, "goroutine")}`;
 }
 
 export class TimelinePanel {
@@ -72,7 +78,7 @@ export class TimelinePanel {
     this.#paint();
     if (!state.outline) return;
     const stretch = ` · ${durationText(window.to - window.from)} from ${secondsText(Math.max(0, window.from))} s`;
-    byId("window").textContent = `${counted(this.#tracks.length, "thread")}${state.zoom ? stretch : ""}`;
+    byId("window").textContent = `${censusText(state.outline.threads)}${state.zoom ? stretch : ""}`;
     const first = tracks[0]?.index ?? 0;
     const show = (timeline: Timeline): void => {
       this.#picture = { ...timeline, first };
@@ -84,8 +90,7 @@ export class TimelinePanel {
   }
 
   #revealThread(): void {
-    const { pid, tid } = state.details ?? {};
-    const track = this.#tracks.find(({ thread }) => thread.pid === pid && thread.tid === tid);
+    const track = state.details && trackOf(this.#tracks, state.details);
     if (track && !this.#scene.tracks.includes(track)) this.#scroller.scrollTop = track.top;
     this.#paint();
   }

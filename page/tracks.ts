@@ -1,11 +1,11 @@
 // Where things are on the timeline's canvas, and what is under a point.
 
-import type { Mark, Slice, ThreadSummary, Timeline, Window } from "../host/view/protocol.js";
+import type { Details, Mark, Slice, ThreadSummary, Timeline, Window } from "../host/view/protocol.js";
 import { counted, durationText, secondsText } from "./format.js";
 
 export const GUTTER = 96;
 export const AXIS_HEIGHT = 22;
-export const LANE_HEIGHT = 17;
+export const LEVEL_HEIGHT = 17;
 export const MARKS_HEIGHT = 12;
 export const PADDING = 4;
 const LEAST_HEIGHT = 34;
@@ -26,10 +26,23 @@ export type Picture = Timeline & { readonly first: number };
 export function layOutTracks(threads: readonly ThreadSummary[]): Track[] {
   let bottom = 0;
   return threads.map((thread, index) => {
-    const height = Math.max(LEAST_HEIGHT, MARKS_HEIGHT + thread.lanes * LANE_HEIGHT + 2 * PADDING);
+    const height = Math.max(LEAST_HEIGHT, MARKS_HEIGHT + thread.levels * LEVEL_HEIGHT + 2 * PADDING);
     bottom += height;
     return { thread, index, top: bottom - height, height };
   });
+}
+
+export const isGoroutine = ({ frames }: ThreadSummary): boolean => frames === 0;
+
+/** Two short lines. */
+export function namesOf(thread: ThreadSummary): [string, string] {
+  const { pid, lane } = thread;
+  return isGoroutine(thread) ? ["goroutine", lane.toString(16)] : [String(lane), pid === lane ? "main" : `of ${pid}`];
+}
+
+export function trackOf(tracks: readonly Track[], snapshot: Details): Track | undefined {
+  const withLane = (lane: number): Track | undefined => tracks.find(({ thread }) => thread.pid === snapshot.pid && thread.lane === lane);
+  return withLane(snapshot.lane) ?? withLane(snapshot.tid);
 }
 
 export interface Hit {
@@ -46,6 +59,12 @@ function sliceHit([from, to, name, frame, duration, calls]: Slice, names: readon
   const lead = calls > 1 ? `${counted(calls, "call")}, such as\n` : "";
   const took = duration === null ? "one of its ends is not in the trace" : durationText(duration);
   return { text: `${lead}${names[name]}\n${took}`, frame, call: { from, to } };
+}
+
+function threadHit(thread: ThreadSummary): Hit {
+  const { pid, lane, frames } = thread;
+  if (isGoroutine(thread)) return { text: `goroutine ${lane.toString(16)} of process ${pid}` };
+  return { text: `thread ${lane} of process ${pid}\n${counted(frames, "snapshot")}` };
 }
 
 function markHit([time, name, frame, count]: Mark, names: readonly string[]): Hit {
@@ -84,20 +103,19 @@ export class Scene {
     return AXIS_HEIGHT + track.top - this.size.scrollTop;
   }
 
-  /** A track's marks are above its first lane. */
-  laneTop(track: Track, lane: number): number {
-    return this.topOf(track) + PADDING + MARKS_HEIGHT + lane * LANE_HEIGHT;
+  /** A track's marks are above its first level. */
+  levelTop(track: Track, level: number): number {
+    return this.topOf(track) + PADDING + MARKS_HEIGHT + level * LEVEL_HEIGHT;
   }
 
   contentsOf(track: Track): Timeline["threads"][number] {
-    return this.picture?.threads[track.index - this.picture.first] ?? { lanes: [], marks: [] };
+    return this.picture?.threads[track.index - this.picture.first] ?? { levels: [], marks: [] };
   }
 
   hitAt(x: number, y: number): Hit | undefined {
     const track = y < AXIS_HEIGHT ? undefined : this.tracks.find((track) => y < this.topOf(track) + track.height);
     if (x >= GUTTER) return (track && this.#hitInTrack(track, x, y)) ?? this.#lossAt(x);
-    const thread = track?.thread;
-    return thread && { text: `thread ${thread.tid} of process ${thread.pid}\n${counted(thread.frames, "snapshot")}` };
+    return track && threadHit(track.thread);
   }
 
   #distance(x: number, from: number, to: number): number {
@@ -105,14 +123,14 @@ export class Scene {
   }
 
   #hitInTrack(track: Track, x: number, y: number): Hit | undefined {
-    const { lanes, marks } = this.contentsOf(track);
+    const { levels, marks } = this.contentsOf(track);
     const names = this.picture?.names ?? [];
-    const lane = Math.floor((y - this.laneTop(track, 0)) / LANE_HEIGHT);
-    if (lane < 0 || track.thread.lanes === 0) {
+    const level = Math.floor((y - this.levelTop(track, 0)) / LEVEL_HEIGHT);
+    if (level < 0 || track.thread.levels === 0) {
       const mark = nearest(marks, ([time]) => this.#distance(x, time, time));
       return mark && markHit(mark, names);
     }
-    const slice = nearest(lanes[lane] ?? [], ([start, end]) => this.#distance(x, start, end));
+    const slice = nearest(levels[level] ?? [], ([start, end]) => this.#distance(x, start, end));
     return slice && sliceHit(slice, names);
   }
 

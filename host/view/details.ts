@@ -1,5 +1,6 @@
 // All that the page shows of one snapshot.
 
+import { laneOf } from "../analysis/threads.js";
 import { REGISTER_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
@@ -91,7 +92,7 @@ function registersOf(frame: Frame): Details["registers"] {
   });
 }
 
-export function detailsOf(frame: Frame): Details {
+export function detailsOf({ file, sites }: ViewedTrace, frame: Frame): Details {
   const { levels, cut } = levelsOf(frame);
   const stack = levels.map(({ position, pc }) => {
     const entry = stackEntry(position, pc);
@@ -99,11 +100,16 @@ export function detailsOf(frame: Frame): Details {
     return { name: forTerminal(entry.function ?? "??"), place: forTerminal(place), pc: entry.pc };
   });
   const hasStack = frame.captures.some(({ kind }) => kind === "stack");
-  const duration = frame.captures[frame.probe.collection.landmarks?.duration ?? -1];
+  const { landmarks = {} } = frame.probe.collection;
+  const [word, duration] = [landmarks.call, landmarks.duration].map((field) => {
+    const capture = frame.captures[field ?? -1];
+    return capture?.kind === "word" ? Number(capture.value) : null;
+  });
   return {
     ...headingOf(frame),
     pid: frame.pid,
-    duration: duration?.kind === "word" ? Number(duration.value) : null,
+    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, word ?? NaN, frame.tid),
+    duration: duration ?? null,
     variables: variablesOf(frame).filter(({ name }) => !REGISTERS.has(name)).map(nodeOf),
     registers: registersOf(frame),
     stack,
@@ -129,7 +135,7 @@ export function sourceOf({ sources }: ViewedTrace, frame: Frame, level: number):
   const absent = (why: string): Source => ({ kind: "absent", why: forTerminal(why) });
   if (file === undefined || !line) return absent("The trace has no source line for this code.");
   const lines = sources.find(position)?.lines;
-  if (!lines) return absent(`${file} was not found. Start tracepin view with --source-dir DIR.`);
+  if (!lines) return absent(`${file} was not found. The flag --source-dir DIR says where to look.`);
   if (line > lines.length) return absent(`${file} has no line ${line}, so it is not the file that was compiled.`);
   const first = Math.max(1, line - SOURCE_LINES_AROUND);
   return { kind: "lines", first, line, lines: lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(shortened) };

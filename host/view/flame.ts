@@ -11,6 +11,7 @@ const MAX_NODES = 200_000;
 const MAX_DEPTH = 256;
 const MAX_STACKS_REMEMBERED = 50_000;
 const LEAST_PIXELS = 2;
+const UNKNOWN_CALLERS = "(callers not recorded)";
 
 class Node {
   /** What ended here: the whole time of calls, or a number of snapshots. */
@@ -68,8 +69,10 @@ function* growFromStacks(tree: Tree, trace: ViewedTrace, asked: Asks<"flame">): 
     let node = known.get(key);
     if (node) return node;
     node = tree.root;
-    for (const entry of stackOf(columns.frame(row)).entries.reverse()) {
-      const child = tree.child(node, entry.function ?? entry.pc);
+    const { entries, cut } = stackOf(columns.frame(row));
+    const names = entries.map((entry) => entry.function ?? entry.pc).reverse();
+    for (const name of cut ? [UNKNOWN_CALLERS, ...names] : names) {
+      const child = tree.child(node, name);
       if (!child) break;
       node = child;
     }

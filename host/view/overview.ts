@@ -42,11 +42,13 @@ export function overviewOf(trace: ViewedTrace): Overview {
 }
 
 export function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
-  const { tracks } = yield* trace.census.result();
-  const { sketch } = yield* (of === "calls" ? trace.survey : trace.census).result();
+  const census = yield* trace.census.result();
+  const { tracks, sketch } = of === "calls" ? yield* trace.survey.result() : census;
   const { losses } = trace.file.catalogue;
   return {
-    threads: tracks.map(({ pid, tid, frames }) => ({ pid, tid, frames, lanes: sketch.threads.get(pid, tid).laneCount })),
+    threads: tracks.map(({ pid, lane, depth }) => {
+      return { pid, lane, frames: census.sketch.threads.get(pid, lane).frames, levels: depth };
+    }),
     span: {
       from: Math.min(trace.span.from, sketch.earliest, losses[0]?.to ?? Infinity),
       to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),

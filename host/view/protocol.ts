@@ -94,10 +94,12 @@ export interface Outline {
 
 export interface ThreadSummary {
   readonly pid: number;
-  readonly tid: number;
+  /** A thread's id. Calls in Go go by goroutine instead, and then it comes from that one's address. */
+  readonly lane: number;
+  /** 0 for a goroutine. */
   readonly frames: number;
   /** How many levels of its calls a timeline has. */
-  readonly lanes: number;
+  readonly levels: number;
 }
 
 export interface Row {
@@ -112,6 +114,8 @@ export interface Row {
 
 export interface Details extends Omit<Row, "values"> {
   readonly pid: number;
+  /** As in `ThreadSummary`. */
+  readonly lane: number;
   /** Of the call that this snapshot ends. */
   readonly duration: number | null;
   /** What was collected, and then any other variable that can be worked out from it. */
@@ -153,7 +157,7 @@ export type Mark = [time: number, name: number, frame: number, snapshots: number
 export interface Timeline {
   /** Slices and marks give an index into this. */
   readonly names: readonly string[];
-  readonly threads: readonly { readonly lanes: readonly Slice[][]; readonly marks: readonly Mark[] }[];
+  readonly threads: readonly { readonly levels: readonly Slice[][]; readonly marks: readonly Mark[] }[];
   readonly losses: readonly (Window & { readonly lost: number })[];
 }
 

@@ -37,7 +37,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
       by: asked.integer("by", -MAX_COUNT, MAX_COUNT),
       within: asked.choice("within", ["trace", "thread", "tracepoint"]),
     }),
-  snapshot: (trace, asked) => atOnce(detailsOf(trace.frame(asked.integer("frame")))),
+  snapshot: (trace, asked) => atOnce(detailsOf(trace, trace.frame(asked.integer("frame")))),
   value: (trace, asked) =>
     atOnce(valueOf(trace.frame(asked.integer("frame")), asked.text("expression"), asked.text("path"))),
   source: (trace, asked) => atOnce(sourceOf(trace, trace.frame(asked.integer("frame")), asked.integer("level"))),

@@ -50,27 +50,29 @@ export class Run {
 
 export class Track {
   frames = 0;
-  laneCount = 0;
+  /** How many levels it has, drawn or not. */
+  depth = 0;
   /** By depth. */
-  lanes: Run[][] = [];
+  levels: Run[][] = [];
   marks: Run[] = [];
 
   constructor(
     readonly pid: number,
-    readonly tid: number,
+    /** A thread's id, or what stands for a goroutine. */
+    readonly lane: number,
     /** One that is not drawn only counts. */
     public isDrawn: boolean,
   ) {}
 }
 
-type Thread = Pick<Track, "pid" | "tid">;
+type Thread = Pick<Track, "pid" | "lane">;
 
 export class Sketch {
   /** The start of the first call. */
   earliest = Infinity;
   /** Whether it draws every thread. */
   isWhole: boolean;
-  readonly threads = new ByThread((pid, tid) => new Track(pid, tid, this.isWhole));
+  readonly threads = new ByThread((pid, lane) => new Track(pid, lane, this.isWhole));
   #size = 0;
 
   /** `cell` is in nanoseconds. Given `only`, it draws just those threads. */
@@ -80,12 +82,12 @@ export class Sketch {
     only?: readonly Thread[],
   ) {
     this.isWhole = !only;
-    for (const { pid, tid } of only ?? []) this.threads.get(pid, tid).isDrawn = true;
+    for (const { pid, lane } of only ?? []) this.threads.get(pid, lane).isDrawn = true;
   }
 
   /** In the order of their ids. */
   sortedTracks(): Track[] {
-    return this.threads.all.toSorted((a, b) => a.pid - b.pid || a.tid - b.tid);
+    return this.threads.all.toSorted((a, b) => a.pid - b.pid || a.lane - b.lane);
   }
 
   shows(track: Track, start: number, end: number): boolean {
@@ -109,12 +111,12 @@ export class Sketch {
     runs.push(new Run(start, end, count, example, this.cell));
     if (++this.#size < MAX_RUNS || !this.isWhole) return;
     this.isWhole = false;
-    for (const track of this.threads.all) Object.assign(track, { isDrawn: false, lanes: [], marks: [] });
+    for (const track of this.threads.all) Object.assign(track, { isDrawn: false, levels: [], marks: [] });
   }
 
   /** Takes in a track of a finer sketch. */
   coarsen(fine: Track): void {
-    const track = this.threads.get(fine.pid, fine.tid);
+    const track = this.threads.get(fine.pid, fine.lane);
     const copy = (from: readonly Run[], to: Run[]): void => {
       for (const { start, end, count, example } of from.filter(({ start, end }) => this.shows(track, start, end))) {
         const last = to.at(-1);
@@ -122,7 +124,7 @@ export class Sketch {
         else if (last.prefers(example.length, example.matches)) last.example = example;
       }
     };
-    fine.lanes.forEach((lane, depth) => copy(lane, (track.lanes[depth] = [])));
+    fine.levels.forEach((level, depth) => copy(level, (track.levels[depth] = [])));
     copy(fine.marks, track.marks);
   }
 }

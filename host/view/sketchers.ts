@@ -3,11 +3,12 @@
 import type { CallSites, TracedFunction } from "../analysis/call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call-stacks.js";
 import type { Columns } from "../analysis/columns.js";
+import { laneOf } from "../analysis/threads.js";
 import type { Matching } from "./matching.js";
 import type { Sketch } from "./sketch.js";
 
 /** How many levels of calls a timeline shows for a thread. */
-const MAX_LANES = 32;
+const MAX_LEVELS = 32;
 
 export function markRow(sketch: Sketch, sites: CallSites, columns: Columns, row: number): void {
   const track = sketch.threads.get(columns.pid[row]!, columns.tid[row]!);
@@ -33,7 +34,7 @@ export class CallSketcher implements CallVisitor<unknown> {
 
   point(hit: Hit): void {
     const { sketch } = this;
-    const track = sketch.threads.get(hit.pid, hit.tid);
+    const track = sketch.threads.get(hit.pid, laneOf(hit.site, hit.word, hit.tid));
     if (this.filter?.has(hit.frame) === false || !sketch.needsMark(track, hit.time)) return;
     sketch.addMark(track, hit.time, this.sites.functionAt(hit), hit.frame);
   }
@@ -42,26 +43,26 @@ export class CallSketcher implements CallVisitor<unknown> {
     const { sketch, filter } = this;
     if (hit && filter) this.point(hit);
     const { start, end, depth, entryFrame, returnFrame, thread } = call;
-    const track = sketch.threads.get(thread.pid, thread.tid);
+    const track = sketch.threads.get(thread.pid, thread.lane);
     if (returnFrame === NO_FRAME && start === end) {
       // It is an entry, and no more is known.
       if (!filter && sketch.needsMark(track, start)) sketch.addMark(track, start, call.site.function, entryFrame);
       return;
     }
-    if (depth >= MAX_LANES) return;
-    if (depth >= track.laneCount) track.laneCount = depth + 1;
+    if (depth >= MAX_LEVELS) return;
+    if (depth >= track.depth) track.depth = depth + 1;
     if (start < sketch.earliest) sketch.earliest = start;
     if (!sketch.shows(track, start, end)) return;
 
-    const lane = (track.lanes[depth] ??= []);
+    const level = (track.levels[depth] ??= []);
     const length = end - start;
     const matches = !filter || filter.has(returnFrame) || filter.has(entryFrame);
-    const last = lane[lane.length - 1];
+    const last = level[level.length - 1];
     const isAbsorbed = last?.absorbs(start, end, length, 1);
     if (isAbsorbed && !last!.prefers(length, matches)) return;
     const frame = returnFrame === NO_FRAME ? entryFrame : returnFrame;
     const example = { function: call.site.function, frame, duration: call.duration, length, matches };
     if (isAbsorbed) last!.example = example;
-    else sketch.add(lane, start, end, 1, example);
+    else sketch.add(level, start, end, 1, example);
   }
 }

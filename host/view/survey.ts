@@ -1,7 +1,7 @@
 // The two passes over a whole trace. The census finds its threads, quickly. The survey pairs its calls, and leaves what
 // lets a later walk start part way. Each keeps a sketch, from which all but close views are drawn at once.
 
-import type { Call, CallVisitor } from "../analysis/call-stacks.js";
+import { Call, type CallVisitor } from "../analysis/call-stacks.js";
 import { Calls, type CallWalk } from "../analysis/calls.js";
 import { Columns } from "../analysis/columns.js";
 import { firstIndexWhere } from "../model/search.js";
@@ -15,13 +15,21 @@ import type { ViewedTrace } from "./viewed-trace.js";
 const SKETCH_CELLS = 8192;
 /** Keeps the memory of checkpoints a small part of the trace's size, however many threads and open calls it has. */
 const FRAMES_A_CHECKPOINT_ITEM = 200;
+/** About how much of a survey comes before its walk. */
+const PREPARING_SHARE = 0.4;
 
-type Ending = Pick<Call<unknown>, "end" | "returnFrame" | "duration">;
+/** A lasting copy of a call, which gains its ending when the survey comes to that. Its parent is one too. */
+type Remembered = Call<unknown>;
 
 interface Checkpoint {
   readonly walk: CallWalk<unknown>;
-  /** For each of the walk's open calls, how it ends. */
-  readonly endings: readonly Ending[];
+  /** In the order of the walk's own. */
+  readonly open: readonly Remembered[];
+  /**
+   * A call without an entry joins a walk at its first snapshot. These began before this checkpoint, and joined between
+   * it and the next.
+   */
+  readonly latecomers: Remembered[];
 }
 
 export interface Census {
@@ -30,8 +38,7 @@ export interface Census {
   readonly sketch: Sketch;
 }
 
-export interface Survey {
-  readonly sketch: Sketch;
+export interface Survey extends Census {
   readonly checkpoints: readonly Checkpoint[];
 }
 
@@ -54,33 +61,49 @@ export function* censusOf(trace: ViewedTrace): Scan<Census> {
   return { tracks: sketch.sortedTracks(), sketch };
 }
 
-const endingOf = ({ end, returnFrame, duration }: Ending): Ending => ({ end, returnFrame, duration });
+function copyOf<Tag>(call: Call<unknown>, parent: Call<Tag> | undefined): Call<Tag> {
+  return Object.assign(new Call(call.site, call.thread), call, { parent, tag: undefined }) as Call<Tag>;
+}
+
+function remember(call: Call<unknown>): Remembered {
+  return (call.tag ??= copyOf(call, call.parent?.tag as Remembered | undefined)) as Remembered;
+}
+
+function copyEnding({ end, returnFrame, duration }: Call<unknown>, to: object): void {
+  Object.assign(to, { end, returnFrame, duration });
+}
 
 export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
   const { file } = trace;
   const calls = new Calls(file);
+  for (let done; (done = calls.prepareSome()) !== undefined; ) yield { fraction: done * PREPARING_SHARE };
   const sketch = wholeSketch(trace);
   const sketcher = new CallSketcher(sketch, calls.sites);
+  const checkpoints: Checkpoint[] = [];
+  let checkpointTime = -Infinity;
   const walk = calls.walk<unknown>({
+    enter(call, hit) {
+      if (!hit && call.start < checkpointTime) checkpoints.at(-1)!.latecomers.push(remember(call));
+    },
     point: (hit) => sketcher.point(hit),
     leave(call, hit) {
-      if (call.tag) Object.assign(call.tag, endingOf(call));
+      if (call.tag) copyEnding(call, call.tag);
       sketcher.leave(call, hit);
     },
   });
-  const checkpoints: Checkpoint[] = [];
   let framesSince = Infinity;
   for (let chunk = 0; chunk <= file.chunks.length; chunk++) {
-    yield { fraction: chunk / (file.chunks.length + 1) };
+    yield { fraction: PREPARING_SHARE + ((1 - PREPARING_SHARE) * chunk) / (file.chunks.length + 1) };
     const { open } = walk;
     if (chunk === file.chunks.length || framesSince >= (open.length + sketch.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM) {
-      checkpoints.push({ endings: open.map((call) => (call.tag ??= endingOf(call)) as Ending), walk: walk.fork({}) });
+      checkpoints.push({ open: open.map(remember), latecomers: [], walk: walk.fork({}) });
+      checkpointTime = file.chunks[chunk]?.firstTime ?? Infinity;
       framesSince = 0;
     }
     walk.step();
     framesSince += calls.columns.count;
   }
-  return { sketch, checkpoints };
+  return { tracks: sketch.sortedTracks(), sketch, checkpoints };
 }
 
 /** Shows a visitor every call and snapshot that is in a window, and some on each side. Each call comes whole. */
@@ -94,8 +117,8 @@ export function* walkWindow<Tag>(
   const { checkpoints } = yield* trace.survey.result();
   const { first, end } = trace.chunksIn(window);
   const start = checkpoints[firstIndexWhere(checkpoints, ({ walk }) => walk.chunk > first) - 1]!.walk;
-  // A call that has no entry joins a walk at its first snapshot, which may be the one after the window.
-  const stop = checkpoints.find(({ walk }) => walk.chunk > Math.max(first, end)) ?? checkpoints.at(-1)!;
+  const later = checkpoints.slice(Math.min(checkpoints.length - 1, firstIndexWhere(checkpoints, ({ walk }) => walk.chunk >= end)));
+  const stop = later[0]!;
   const walk = (start as CallWalk<Tag>).fork(visitor);
   for (const call of walk.open) {
     if (call.entryFrame >= 0) yield* matching.countIn(trace.file.chunkAt(call.entryFrame));
@@ -107,8 +130,15 @@ export function* walkWindow<Tag>(
     yield* matching.countIn(walk.chunk);
     walk.step();
   }
-  for (const [index, call] of walk.open.entries()) {
-    Object.assign(call, stop.endings[index]);
+
+  const unfinished = new Map(walk.open.map((call, index) => [stop.open[index]!, call]));
+  for (const remembered of later.flatMap(({ latecomers }) => latecomers.filter(({ start }) => start <= window.to))) {
+    const call = copyOf(remembered, remembered.parent && unfinished.get(remembered.parent));
+    unfinished.set(remembered, call);
+    visitor.enter?.(call, undefined);
+  }
+  for (const [remembered, call] of unfinished) {
+    copyEnding(remembered, call);
     if (call.returnFrame >= 0) yield* matching.countIn(trace.file.chunkAt(call.returnFrame));
     visitor.leave?.(call, undefined);
   }

@@ -34,8 +34,8 @@ function described(tracks: readonly Track[]): Omit<Timeline, "losses"> {
     const { frame, duration, matches } = example;
     return [start, end, nameOf(example), frame, Number.isNaN(duration) ? null : duration, count, matches];
   };
-  const threads = tracks.map(({ lanes, marks }) => ({
-    lanes: Array.from(lanes, (lane = []) => lane.map(sliceOf)),
+  const threads = tracks.map(({ levels, marks }) => ({
+    levels: Array.from(levels, (level = []) => level.map(sliceOf)),
     marks: marks.map(({ start, count, example }): Mark => [start, nameOf(example), example.frame, count]),
   }));
   return { threads, names: Array.from(indexes.keys(), ({ name }) => forTerminal(name)) };
@@ -44,15 +44,15 @@ function described(tracks: readonly Track[]): Omit<Timeline, "losses"> {
 export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<Timeline> {
   const matching = trace.matching(asked.where);
   const filter = matching.isFiltered ? matching : undefined;
-  const shown = (yield* trace.census.result()).tracks.slice(asked.first, asked.first + asked.count);
-  const whole = (yield* (asked.of === "calls" ? trace.survey : trace.census).result()).sketch;
+  const { tracks, sketch: whole } = yield* (asked.of === "calls" ? trace.survey : trace.census).result();
+  const shown = tracks.slice(asked.first, asked.first + asked.count);
   const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
   const sketch = new Sketch({ from: asked.from, to: asked.to }, cell, shown);
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({ ...described(shown.map(({ pid, tid }) => sketch.threads.get(pid, tid))), losses });
+  const picture = (): Timeline => ({ ...described(shown.map(({ pid, lane }) => sketch.threads.get(pid, lane))), losses });
 
   if (!filter && whole.isWhole && cell >= LEAST_FINENESS * whole.cell) {
-    for (const { pid, tid } of shown) yield void sketch.coarsen(whole.threads.get(pid, tid));
+    for (const { pid, lane } of shown) yield void sketch.coarsen(whole.threads.get(pid, lane));
   } else if (asked.of === "calls") {
     yield* walkWindow(trace, asked, matching, new CallSketcher(sketch, trace.sites, filter), picture);
   } else {

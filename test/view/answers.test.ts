@@ -8,11 +8,12 @@ import { newTracePath } from "../support/tracepin.js";
 import { MARKUP_NAME, recordBurst, viewed } from "./viewing.js";
 
 const STEPS = 3000;
-const FRAMES = 4 * STEPS + 1;
-const DEPTHS = { [MARKUP_NAME]: 0, step: 1, leaf: 2 };
+const FRAMES = 4 * STEPS + 2;
+const DEPTHS = { [MARKUP_NAME]: 0, step: 1, leaf: 2, idle: 0 };
 
 let run: ReturnType<typeof recordBurst>;
 let trace: ReturnType<typeof viewed>;
+let mainThread: number;
 let whole: { from: number; to: number };
 
 function ask(question: string, asks: object, of = trace) {
@@ -22,9 +23,10 @@ function ask(question: string, asks: object, of = trace) {
 
 beforeAll(() => {
   // A bound on the size makes chunks small.
-  run = recordBurst(["step collect $arg0, $stack", "step%return", "leaf%return collect $duration, (int)$rax", "?img*burst%return"], STEPS, ["--max-size", "400K"]);
+  run = recordBurst(["step collect $arg0, $stack", "step%return", "leaf%return collect $duration, (int)$rax", "?img*burst%return", "idle%return"], STEPS, ["--max-size", "400K"]);
   trace = viewed(run.file);
-  whole = ask("outline", { of: "calls" }).span;
+  const { span, threads } = ask("outline", { of: "calls" });
+  [whole, mainThread] = [span, threads.findIndex(({ pid, lane }) => pid === lane)];
   expect(run.snapshots).toHaveLength(FRAMES);
   expect(trace.file.chunks.length).toBeGreaterThan(10);
 });
@@ -39,8 +41,8 @@ test("a close view has just the calls that reach into it, whole and at their dep
     fc.property(frames, fc.integer({ min: -300, max: 0 }), (frame, offset) => {
       const from = run.snapshots[frame].time + offset + 0.5;
       const to = from + 400;
-      const { threads, names } = ask("timeline", { from, to, width: 1000, of: "calls", first: 0, count: 1 });
-      const drawn = threads[0].lanes.flatMap((lane, depth) => lane.map(([, end, name, frame]) => [depth, names[name], end, frame]));
+      const { threads, names } = ask("timeline", { from, to, width: 1000, of: "calls", first: 0, count: 2 });
+      const drawn = threads.flatMap(({ levels }) => levels.flatMap((level, depth) => level.map(([, end, name, frame]) => [depth, names[name], end, frame])));
       // A start that is worked out from a duration may be a nanosecond or two from the entry's.
       const within = (slack: number) =>
         calls.filter(({ start, end }) => start <= to + slack && end >= from).map(({ name, end, frame }) => [DEPTHS[name], name, end, frame]);
@@ -52,18 +54,18 @@ test("a close view has just the calls that reach into it, whole and at their dep
 });
 
 test("a wide view accounts for every call and snapshot, in no more items than it has pixels", () => {
-  const picture = { ...whole, width: 100, first: 0, count: 1 };
-  const { lanes } = ask("timeline", { ...picture, of: "calls" }).threads[0];
-  expect(lanes.map((lane) => lane.reduce((sum, slice) => sum + slice[5], 0))).toEqual([1, STEPS, 2 * STEPS]);
+  const picture = { ...whole, width: 100, first: mainThread, count: 1 };
+  const { levels } = ask("timeline", { ...picture, of: "calls" }).threads[0];
+  expect(levels.map((level) => level.reduce((sum, slice) => sum + slice[5], 0))).toEqual([1, STEPS, 2 * STEPS]);
   const { marks } = ask("timeline", { ...picture, of: "snapshots" }).threads[0];
-  expect(marks.reduce((sum, mark) => sum + mark[3], 0)).toBe(FRAMES);
-  for (const items of [...lanes, marks]) expect(items.length).toBeLessThanOrEqual(100);
+  expect(marks.reduce((sum, mark) => sum + mark[3], 0)).toBe(FRAMES - 1);
+  for (const items of [...levels, marks]) expect(items.length).toBeLessThanOrEqual(100);
 });
 
 test("a filter marks what passes it, and its calls", () => {
-  const { lanes, marks } = ask("timeline", { ...whole, width: 100, first: 0, count: 1, of: "calls", where: "$arg0 == 777" }).threads[0];
+  const { levels, marks } = ask("timeline", { ...whole, width: 100, first: mainThread, count: 1, of: "calls", where: "$arg0 == 777" }).threads[0];
   expect(marks.map(([, , frame]) => frame)).toEqual([4 * 777]);
-  expect(lanes.flat().filter((slice) => slice[6]).map(([, , , frame]) => frame)).toEqual([4 * 777 + 3]);
+  expect(levels.flat().filter((slice) => slice[6]).map(([, , , frame]) => frame)).toEqual([4 * 777 + 3]);
 });
 
 test("rows, ranks and steps follow the filter across chunks", () => {
@@ -102,6 +104,10 @@ test("flame graphs sum calls by time and stacks by count", () => {
   const { focus } = ask("flame", { ...whole, width: 16_000, of: "calls", focus: `${MARKUP_NAME}\nstep` });
   expect(focus).toMatchObject({ name: "step", value: timeIn("step"), children: [{ name: "leaf", value: timeIn("leaf") }] });
 
+  const middle = run.snapshots[2 * STEPS].time;
+  const moment = ask("flame", { from: middle, to: middle + 10, width: 100, of: "calls" }).focus;
+  expect(Object.fromEntries(moment.children.map(({ name, value }) => [name, value]))).toEqual({ [MARKUP_NAME]: 10, idle: 10 });
+
   const path = [];
   for (let node = ask("flame", { ...whole, width: 100, of: "stacks" }).focus; node; node = node.children[0]) path.push([node.name, node.value]);
   expect(path.slice(-3)).toEqual(["main", MARKUP_NAME, "step"].map((name) => [name, STEPS]));
@@ -117,6 +123,6 @@ test("a damaged chunk is left out, and said", () => {
   expect(damage).toEqual([expect.stringContaining("is damaged")]);
   const count = ask("count", {}, damaged);
   expect(count).toBeLessThan(FRAMES);
-  expect(threads[0].frames).toBe(count);
+  expect(threads[0].frames + threads[1].frames).toBe(count);
   expect(ask("rows", { first: count - 1, count: 5 }, damaged).map(({ frame }) => frame)).toEqual([FRAMES - 1]);
 });

@@ -15,7 +15,7 @@ let page: Page;
 const mishaps: string[] = [];
 
 beforeAll(async () => {
-  browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: OFFLINE });
+  browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: [...OFFLINE, "--disable-gpu", "--disable-software-rasterizer"] });
   page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
   page.setDefaultTimeout(PATIENCE.timeout);
   page.on("pageerror", (error) => mishaps.push(error.message));
@@ -101,10 +101,10 @@ describe("on a service's trace", () => {
   });
 
   test("a call three deep on the timeline can be chosen and zoomed to, and a reload keeps the place", async () => {
-    const THIRD_LANE = 80;
+    const THIRD_LEVEL = 80;
     const tid = Math.min(...run.snapshots.map((snapshot) => snapshot.tid));
     const slow = run.snapshots.find((snapshot) => snapshot.tid === tid && snapshot.function === "read_disk");
-    const { clientX, clientY } = await pointAt(THIRD_LANE, "read_disk");
+    const { clientX, clientY } = await pointAt(THIRD_LEVEL, "read_disk");
     await page.mouse.dblclick(clientX + 2, clientY);
     await shown("#snapshot-name").toBe(`#${slow.frame} read_disk return`);
     await page.waitForURL(/from=/);
