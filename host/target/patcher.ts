@@ -18,8 +18,9 @@ import type { Tracee } from "./tracee.js";
 import type { Watchpoints } from "./watchpoints.js";
 
 /** A hit takes far less. A thread that is still in ours after this long is left there, and our code stays mapped. */
-const STRAGGLER_PATIENCE_MS = 200;
+const STRAGGLER_PATIENCE_MS = 1000;
 const STRAGGLER_RUN_MS = 0.02;
+const LONGEST_STRAGGLER_RUN_MS = 20;
 
 export const GUARD = { none: NATIVE.GUARD_NONE, faults: NATIVE.GUARD_FAULTS, traps: NATIVE.GUARD_TRAPS };
 
@@ -99,10 +100,12 @@ export class Patcher {
       command(NATIVE.COMMAND_UNPATCH);
       const deadline = performance.now() + STRAGGLER_PATIENCE_MS;
       for (const thread of threads) unlessEnded(() => this.#runWhile(thread, () => this.#isInside(thread), deadline));
-      command(NATIVE.COMMAND_UNGUARD);
+      // One that is still inside may yet fault or trap, whenever it next gets a processor.
+      const hasStraggler = [...threads].some((thread) => unlessEnded(() => this.#isInside(thread)));
+      command(hasStraggler ? NATIVE.COMMAND_UNGUARD_PARTLY : NATIVE.COMMAND_UNGUARD);
       compareWatched();
 
-      let isClear = true;
+      let isClear = !hasStraggler;
       this.#forEach(threads, (thread, frames) => {
         if (guard === "traps") stopStepping(thread, frames, this.#tracee.memory);
         dismissGuard(guard, thread);
@@ -237,14 +240,16 @@ export class Patcher {
 
   /** It stops at any system call, so it cannot reach the kernel from the program's code while the guard is half out. */
   #runWhile(thread: Thread, isWanted: () => boolean, deadline: number): void {
-    while (isWanted() && performance.now() < deadline) {
+    for (let runMs = STRAGGLER_RUN_MS; isWanted() && performance.now() < deadline;) {
+      const { rip } = thread.registers;
       let stop;
       do {
         thread.resume("system-call");
-        stop = thread.nextStop(STRAGGLER_RUN_MS);
+        stop = thread.nextStop(runMs);
       } while (stop?.kind === "system-call" && this.#isOurs(thread.registers.rip) && performance.now() < deadline);
       if (!stop) thread.interrupt();
-      thread.settle(stop);
+      // On a busy machine it may not have had a turn at all.
+      if (thread.settle(stop).rip === rip) runMs = Math.min(2 * runMs, LONGEST_STRAGGLER_RUN_MS);
     }
   }
 }

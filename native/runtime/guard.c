@@ -318,14 +318,14 @@ void guard_install(void)
     unblock_traps();
 }
 
-// `keeps_traps` is for where a thread may have run a trap and not yet had its signal, which could take any time.
-void guard_remove(bool keeps_traps)
+// Signals are kept where a thread may yet raise one for a hit, or may not have had it, which could take any time.
+void guard_remove(uint64_t kept_signals)
 {
     STORE(level, GUARD_NONE);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};
         change_action(signal, NULL, &action);
-        if (action.sa_handler != signal_entry || (keeps_traps && signal == SIGTRAP))
+        if (action.sa_handler != signal_entry || ((kept_signals & SIGNAL_BIT(signal)) && is_needed_by_hits(signal)))
             continue;
         show_program_action(signal, &action, &program_actions[signal]);
         change_action(signal, &action, NULL);

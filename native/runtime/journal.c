@@ -193,8 +193,8 @@ long obey(uint32_t command)
         return -undo_patches(PATCH_LEANS, false);
     if (command == COMMAND_UNPATCH)
         return -undo_patches(0, thread_marks() & MARK_AGENT);
-    if (command == COMMAND_UNGUARD) {
-        guard_remove(false);
+    if (command == COMMAND_UNGUARD || command == COMMAND_UNGUARD_PARTLY) {
+        guard_remove(command == COMMAND_UNGUARD ? 0 : FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP));
         settings.token = 0;
     }
     return 0;
@@ -231,6 +231,6 @@ void abandon_run(void)
     if (undo_patches(0, false) != 0)
         return;
     wait_for_stragglers();
-    guard_remove(settings.guard_level == GUARD_TRAPS);
+    guard_remove(SIGNAL_BIT(SIGTRAP));
     settings.token = 0;
 }

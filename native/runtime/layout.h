@@ -22,6 +22,8 @@ enum command {
     COMMAND_UNPATCH_LEANING,
     COMMAND_UNPATCH,
     COMMAND_UNGUARD,
+    // Leaves the handlers that a hit under way may need.
+    COMMAND_UNGUARD_PARTLY,
     COMMAND_LEAVE
 };
 

@@ -72,7 +72,7 @@ void request_stop(uint32_t reason);
 bool guard_takes_traps(void);
 bool guard_may_fault(void);
 void guard_install(void);
-void guard_remove(bool keeps_traps);
+void guard_remove(uint64_t kept_signals);
 
 bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
 uint64_t read_bytes(void *to, uint64_t from, uint64_t size);
