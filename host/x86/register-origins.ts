@@ -86,6 +86,13 @@ export class FunctionFlow {
     return origins;
   }
 
+  /** The same, where all of that is numbers. */
+  constantsIn(register: iced.Register, index: number): number[] | undefined {
+    const origins = this.originsOf(register, index);
+    const constants = origins?.flatMap((origin) => ("constant" in origin ? [origin.constant] : []));
+    return constants && constants.length === origins?.length ? [...new Set(constants)] : undefined;
+  }
+
   /** Empty where control comes from outside the function. */
   #predecessors(index: number): readonly number[] {
     if (index === 0) return [];

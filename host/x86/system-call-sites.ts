@@ -3,12 +3,16 @@
 import iced = require("iced-x86");
 import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
-import { constant, register, type Term } from "../model/term.js";
+import { constant, missing, register, type Term } from "../model/term.js";
 import { endOf } from "./decode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { conditionOf, registersAfter } from "./step-terms.js";
+import { startsInstruction } from "./system-calls.js";
+import { dropsStack, lastWithStack } from "./thread-ends.js";
+
+const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
 
 /** A place that control passes just before a `syscall`. */
 export interface Approach {
@@ -27,14 +31,23 @@ export interface SystemCallInstruction {
   readonly isNumberPointedTo: boolean;
   /** Each call passes exactly one. */
   readonly approaches: readonly Approach[];
-  /** Absent where the code does not expect a return. `isShared` says that branches lead there too. */
+  /** Absent where the code does not expect a return, or has no stack then. `isShared` says that branches lead there too. */
   readonly next?: { readonly address: number; readonly isShared: boolean };
+}
+
+function foreseen(flow: FunctionFlow, index: number, name: GeneralRegister): Term {
+  const [only, other] = flow.constantsIn(iced.Register[name.toUpperCase() as Uppercase<GeneralRegister>], index) ?? [];
+  return only !== undefined && other === undefined ? constant(only) : missing(NOT_YET_SET);
 }
 
 /** A `syscall` cannot move, so where branches land on it there is no room for a patch, and the ways to it are taken. */
 function approachesTo(flow: FunctionFlow, index: number): Approach[] {
   const { module, code } = flow;
   const { address } = code.instructions[index]!;
+  const earlier = lastWithStack(flow, index);
+  if (earlier !== undefined) {
+    return [{ address: code.instructions[earlier]!.address, registerAt: (name) => foreseen(flow, index, name) }];
+  }
   const direct = [{ address, registerAt: register }];
   if (!module.isLanding(code, index)) return direct;
 
@@ -60,9 +73,7 @@ function loadsEaxFromStart({ code, op0Register, memoryDisplacement }: iced.Instr
 function describe(flow: FunctionFlow, index: number): SystemCallInstruction | undefined {
   const { module, code } = flow;
   const { address } = code.instructions[index]!;
-  const origins = flow.originsOf(iced.Register.RAX, index);
-  const constants = origins?.flatMap((origin) => ("constant" in origin ? [origin.constant] : []));
-  const numbers = constants && constants.length === origins?.length ? [...new Set(constants)] : undefined;
+  const numbers = flow.constantsIn(iced.Register.RAX, index);
   // Hand-written code keeps data among its instructions, and a patch would change it.
   const hasSwitch = !code.opaque && code.instructions.some((it) => it.flow === "indirect-jump");
   if (!numbers && !hasSwitch && !reachedFromStart(code).has(address)) return undefined;
@@ -71,12 +82,12 @@ function describe(flow: FunctionFlow, index: number): SystemCallInstruction | un
   const isNumberPointedTo = !numbers && !!previous?.mayFault && withDecoded(module, previous, loadsEaxFromStart);
   const found = { address, numbers, isNumberPointedTo, approaches: approachesTo(flow, index) };
   const after = endOf(code.instructions[index]!);
-  if (code.instructions[index + 1]?.flow === "signal") return found;
+  if (code.instructions[index + 1]?.flow === "signal" || dropsStack(flow, index)) return found;
   return { ...found, next: { address: after, isShared: after >= code.end || module.isLanding(code, index + 1) } };
 }
 
 /** The addresses in a module's code at which these bytes are. */
-export function* occurrences(module: ModuleCode, bytes: Uint8Array): Generator<number> {
+function* occurrences(module: ModuleCode, bytes: Uint8Array): Generator<number> {
   for (const segment of module.image.segments.filter(({ executable }) => executable)) {
     const text = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
     for (let offset = 0; (offset = text.indexOf(bytes, offset)) >= 0; offset++) yield Number(segment.address) + offset;
@@ -86,9 +97,13 @@ export function* occurrences(module: ModuleCode, bytes: Uint8Array): Generator<n
 export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {
   let flow: FunctionFlow | undefined;
   return [...occurrences(module, SYSCALL_BYTES)].flatMap((address) => {
-    const code = module.functionAt(address);
-    const index = code ? indexOfInstruction(code, address) : -1;
-    if (!code || index < 0) return [];
+    // Most are parts of other instructions, which is much cheaper to find out than all that is known of a function.
+    const range = module.rangeAt(address);
+    const start = Number(range?.start);
+    if (!range || !startsInstruction(module.bytes(start, Number(range.end)), start, address)) return [];
+    const code = module.functionAt(address)!;
+    const index = indexOfInstruction(code, address);
+    if (index < 0) return [];
     if (flow?.code !== code) flow = new FunctionFlow(module, code);
     return describe(flow, index) ?? [];
   });

@@ -88,7 +88,7 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
     .filter(({ changesSignals, changesProcess }) => changesSignals || changesProcess);
 }
 
-function startsInstruction(bytes: Uint8Array, start: number, address: number): boolean {
+export function startsInstruction(bytes: Uint8Array, start: number, address: number): boolean {
   let reached = start;
   visitInstructions(bytes, start, (_, at) => (reached = at) < address);
   return reached === address;

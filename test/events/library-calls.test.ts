@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { Program } from "../../host/debuginfo/program.js";
+import { parseLocation } from "../../host/language/tracepoint.js";
+import { listMatching } from "../../host/sites/listing.js";
+import { resolveSites } from "../../host/sites/resolve.js";
+import { compile } from "../support/compile.js";
+import { record } from "../support/tracepin.js";
+import { linesOfPeer, tally } from "./support.js";
+
+const library = () => compile("events/library.c", "gcc -O2 -g -shared -fPIC", "libshop.so");
+const build = (compiler: string) => compile("events/library_calls.c", `${compiler} -O2 -g ${library()}`);
+
+test.each([
+  ["a lazy .plt", "gcc -fno-pie -no-pie"],
+  [".plt.sec, bound at once", "gcc -fcf-protection -Wl,-z,ibtplt,-z,now"],
+  ["the offset table, with -fno-plt", "gcc -fno-plt"],
+  ["a register that clang loads once", "clang -fno-plt -fno-unroll-loops"],
+  ["lld's table", "gcc -fuse-ld=lld"],
+  ["mold's table", "gcc -fuse-ld=mold"],
+])("calls through %s have their arguments and results", (_, compiler) => {
+  const tracepoints = ["plt:*", "plt:*%return", "plt:libshop.so!str*", "plt:spread collect $arg6, $stack"];
+  const run = record(tracepoints, build(compiler), ["--no-agent"]);
+  const at = (tracepoint: number) => run.snapshots.filter((it) => it.tracepoint === tracepoint);
+
+  expect(run).toMatchObject({ stdout: "999\n", stderr: expect.not.stringContaining("warning") });
+  expect(at(1)).toMatchObject([
+    ...[0, 1, 2].map((count) => ({ function: "weigh", values: { item: "pear", count } })),
+    { function: "spread", values: { f: 6, seventh: 70, at: { x: 7, y: 8, z: 900 } } },
+    { function: "refuse", values: { code: 5 } },
+    { function: "strcmp", values: { s1: "pear" } },
+    { function: "printf", values: { format: "%ld\n" } },
+    { function: "exit", values: { status: 0 } },
+  ]);
+  expect(at(2).map(({ values }) => values.$retval)).toEqual([
+    0,
+    4,
+    8,
+    991.5,
+    -5,
+    "p".charCodeAt(0) - "/".charCodeAt(0),
+    4,
+  ]);
+  expect(at(3).map(({ values }) => values)).toEqual(Array(3).fill({ s: "pear" }));
+  expect(at(4)[0].values.$arg6).toBe(70);
+  expect(
+    at(4)[0]
+      .values.$stack.slice(0, 2)
+      .map((entry) => entry.function),
+  ).toEqual(["spread", "main"]);
+});
+
+test("counts equal ltrace's on a real program", () => {
+  const command = ["/bin/tar", "--create", "--file=/dev/null", "--directory=/usr/share/doc", "bash"];
+  const expected = linesOfPeer(["ltrace"], command).flatMap((line) => /^(\w+)\(/.exec(line)?.[1] ?? []);
+  const counts = tally(record("plt:* collect $arg0", command).snapshots.map((it) => it.function));
+  expect(expected.length).toBeGreaterThan(100);
+  // tar takes the address of `free`, so its stub is outside the table that ltrace watches.
+  expect(counts).toEqual({ ...tally(expected), free: expect.any(Number) });
+});
+
+test("imports are listed, and a wrong name gets a suggestion", () => {
+  const program = Program.ofFile(build("gcc -fno-plt"));
+  const names = listMatching(program, "plt:*").map((it) => it.kind === "plt" && it.function);
+  expect(names.sort()).toEqual(["exit", "printf", "refuse", "spread", "strcmp", "weigh"]);
+  expect(() => resolveSites(program, parseLocation("plt:wiegh"))).toThrow(
+    expect.objectContaining({ hints: expect.arrayContaining(["did you mean `weigh`?"]) }),
+  );
+  program.close();
+});
