@@ -38,6 +38,8 @@ export interface TraceOptions {
   readonly force?: boolean | undefined;
   /** @internal Tracepoints that are parsed already. They are numbered after `tracepoints`. */
   readonly specs?: readonly TracepointSpec[] | undefined;
+  /** @internal Traces the return of each call whose entry `tracepoints` name, and the other way round. */
+  readonly bothEnds?: boolean | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
 }
@@ -75,6 +77,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   kernelReads: false,
   force: false,
   specs: [],
+  bothEnds: false,
   stateVariables: new Map(),
   kill: false,
   stdout: "stdout",

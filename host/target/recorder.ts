@@ -5,6 +5,7 @@ import { NATIVE } from "../generated/layout.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import { innerIdOf, readCommand } from "../system/proc.js";
 import { CallFilter } from "../trace/call-filter.js";
+import type { Catalogue } from "../trace/catalogue.js";
 import type { TraceInfo } from "../trace/info.js";
 import { LiveFrames } from "../trace/live-frames.js";
 import { type EndNote, FLUSH_NS, type Misses, type RunNote, type StopReason } from "../trace/notes.js";
@@ -97,9 +98,8 @@ export class Recorder {
     return request === NATIVE.STOP_LIMIT ? "limit" : request === NATIVE.STOP_FULL ? "buffer-full" : undefined;
   }
 
-  /** The sites as they were placed, with no counts. */
-  get description(): TraceInfo {
-    return this.#writer.catalogue.info([], 0);
+  get catalogue(): Catalogue {
+    return this.#writer.catalogue;
   }
 
   batches(): AsyncIterable<Iterable<Frame>> {
@@ -200,7 +200,9 @@ export class Recorder {
       const [overflow = 0, outside = 0] = [this.#filter?.lost, this.#filter?.outside].map((it) =>
         it?.hitsOf(index + 1),
       );
-      return { lost: lost + overflow, skipped: skipped + outside, undecided };
+      // Most of its records are of calls that fail its condition, and so are no hits.
+      const isExit = index + 1 === this.#tracepoints.within?.exit;
+      return { lost: lost + overflow, skipped: skipped + (isExit ? 0 : outside), undecided };
     });
   }
 

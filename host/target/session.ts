@@ -1,5 +1,6 @@
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
 import type { Frame } from "../model/frame.js";
+import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import { type Snapshot, snapshotOf } from "../values/snapshot.js";
 import { errors } from "./errors.js";
@@ -31,6 +32,8 @@ export interface Session {
   stop(): Promise<TraceInfo>;
   /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
   batches(): AsyncIterable<Iterable<Frame>>;
+  /** @internal It describes the probes of those frames, and grows with the run. */
+  readonly catalogue: Catalogue;
   /** @internal Every snapshot until this time of the run has been given by `batches`. */
   readonly time: number;
   /** @internal The monotonic clock at the run's time 0, in nanoseconds. */
@@ -78,7 +81,7 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
   return {
     pid: pids[0]!,
     pids,
-    sites: recorder.description.tracepoints.map((tracepoint) => tracepoint.sites),
+    sites: recorder.catalogue.info([], 0).tracepoints.map((tracepoint) => tracepoint.sites),
     warnings,
     finished,
     snapshots: () => snapshotsIn(recorder.batches()),
@@ -86,6 +89,7 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     get time() {
       return recorder.liveTime;
     },
+    catalogue: recorder.catalogue,
     epoch: recorder.epoch,
     state,
     status: () => recorder.status(),

@@ -6,6 +6,7 @@ import { layOut } from "../model/record-layout.js";
 import { checkStateVariables } from "../probe/compile.js";
 import type { CallRules } from "../trace/open-calls.js";
 import { type Blueprint, type BlueprintRequest, makeBlueprint } from "./blueprint.js";
+import { otherEndsOf, parseWithin } from "./call-ends.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 
@@ -13,17 +14,6 @@ import type { Settings } from "./options.js";
 export const MOST_ADDED_TRACEPOINTS = 1024;
 
 export type PlanRequest = Omit<BlueprintRequest, "specs">;
-
-/** The tracepoints at the entry and the return of the function that `--within` names. */
-function parseWithin(text: string): [entry: TracepointSpec, exit: TracepointSpec] {
-  const { location, condition, collect, limit, every } = parseTracepoint(text);
-  if (location.kind !== "function" || (collect ?? limit ?? every) !== undefined) throw errors.badWithin();
-  const name = (condition ? text.slice(0, condition.offset).replace(/if\s*$/, "") : text)
-    .trim()
-    .replace(/%return$/, "");
-  const exitText = `${name}%return${condition ? ` if ${condition.text}` : ""}`;
-  return [parseTracepoint(name), { text: exitText, location: { ...location, returns: true }, condition }];
-}
 
 export function largestBodyOf(blueprints: readonly Blueprint[]): number {
   return blueprints
@@ -40,8 +30,9 @@ export class Tracepoints {
     readonly firstCount = specs.length,
   ) {}
 
-  static of({ tracepoints, specs: parsed, within, stateVariables }: Settings): Tracepoints {
-    const own = [...tracepoints.map(parseTracepoint), ...parsed];
+  static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables }: Settings): Tracepoints {
+    const typed = tracepoints.map(parseTracepoint);
+    const own = [...typed, ...parsed, ...(bothEnds ? otherEndsOf(typed) : [])];
     const specs = within === undefined ? own : [...own, ...parseWithin(within)];
     checkStateVariables(specs, stateVariables.keys());
     const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)!.condition !== undefined };
@@ -72,9 +63,11 @@ export class Tracepoints {
   plan(request: PlanRequest): Blueprint {
     const { specs, within } = this;
     if (!within) return makeBlueprint({ ...request, specs });
-    // The calls that do not match must be seen to end too.
-    const everyExit = { ...specs[within.exit - 1]!, condition: undefined, collect: [] };
-    const blueprint = makeBlueprint({ ...request, specs: [...specs, everyExit] });
+    // Every call must be seen to end, and after it has been seen whether it matches.
+    const exit = specs[within.exit - 1]!;
+    const everyExit = { ...exit, condition: undefined };
+    const withMatch = specs.with(within.exit - 1, { ...exit, collect: [], isDisabled: !within.hasCondition });
+    const blueprint = makeBlueprint({ ...request, specs: [...withMatch, everyExit] });
     const probes = blueprint.probes.map((it) => (it.spec === everyExit ? { ...it, tracepoint: within.exit } : it));
     return { ...blueprint, probes };
   }

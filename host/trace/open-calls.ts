@@ -5,8 +5,8 @@ import { layOut } from "../model/record-layout.js";
 import type { SnapshotDecoder } from "./snapshot-decoder.js";
 
 /**
- * The numbers of the tracepoints at the function's entry and return, which follow the user's own. The second fires only
- * where a call matches; but it also has probes that collect nothing, and those fire last, at every return.
+ * The numbers of the tracepoints at the function's entry and return, which follow the user's own. The second has two
+ * probes at each site: one that collects nothing, which fires where the call matches, and then one that always fires.
  */
 export interface CallRules {
   readonly entry: number;
@@ -38,10 +38,26 @@ export function fateOf(innermost: OpenCall): Fate {
   return fate;
 }
 
+/** Where in a probe's records its `call` landmark is, and what that tells. */
+interface Marker {
+  readonly offset: number;
+  /** Undefined for a probe of some other function. */
+  readonly role: Role | undefined;
+  readonly namesGoroutine: boolean;
+}
+
+/** That which makes calls one inside another: a thread, or a goroutine. */
+type Strand = number | string;
+
+/** In Go the landmark is the goroutine's address, shifted, less the depth. Its alignment leaves this many bits clear. */
+const GO_DEPTH_BITS = 19n;
+
 export class OpenCalls {
-  /** By probe: what it is to the function, and where in its records the call's word is. */
-  readonly #roles: ({ readonly role: Role; readonly offset: number } | undefined)[] = [];
-  readonly #innermost = new Map<number, OpenCall>();
+  /** By probe. */
+  readonly #markers: (Marker | undefined)[] = [];
+  readonly #innermost = new Map<Strand, OpenCall>();
+  /** By thread: the one that it was last seen to run. */
+  readonly #goroutines = new Map<number, Strand>();
 
   constructor(readonly rules: CallRules) {}
 
@@ -50,61 +66,63 @@ export class OpenCalls {
     const placeOf = ({ kind, address }: ProbeDescription): string => `${kind} ${address}`;
     const places = new Set(probes.filter(({ tracepoint }) => [entry, exit].includes(tracepoint)).map(placeOf));
     const roleOf = ({ tracepoint, kind, collection }: ProbeDescription): Role => {
-      if (tracepoint === exit) return collection.collected.length > 0 ? "match" : "exit";
+      if (tracepoint === exit) return collection.collected.length > 0 ? "exit" : "match";
       return tracepoint === entry ? "entry" : kind === "return" ? "user-exit" : "user-entry";
     };
     for (const probe of probes) {
-      const { fields, landmarks } = probe.collection;
-      const offset = places.has(placeOf(probe)) ? layOut(fields).offsets[landmarks?.call ?? -1] : undefined;
-      this.#roles.push(offset === undefined ? undefined : { role: roleOf(probe), offset });
+      const { fields, landmarks, scope } = probe.collection;
+      const offset = layOut(fields).offsets[landmarks?.call ?? -1];
+      const [role, namesGoroutine] = [places.has(placeOf(probe)) ? roleOf(probe) : undefined, scope.language === "go"];
+      this.#markers.push(offset !== undefined && (role || namesGoroutine) ? { offset, role, namesGoroutine } : undefined);
     }
   }
 
   /** Takes a thread's next record, and gives the call that it is to be kept with, if any. */
   place(thread: number, record: SnapshotDecoder): OpenCall | undefined {
-    const innermost = this.#innermost.get(thread);
-    const { role, offset = 0 } = this.#roles[record.probe] ?? {};
-    if (!role) return innermost;
+    const marker = this.#markers[record.probe];
+    if (!marker) return this.#innermost.get(this.#goroutines.get(thread) ?? thread);
+    const { offset, role, namesGoroutine } = marker;
     const word = record.body().readBigUInt64LE(offset);
-    return role === "user-entry" || role === "entry"
-      ? this.#enter(thread, word, role)
-      : this.#leave(thread, word, role);
+    if (namesGoroutine) this.#goroutines.set(thread, `${record.pid} ${(word - 1n) >> GO_DEPTH_BITS}`);
+    const strand = namesGoroutine ? this.#goroutines.get(thread)! : thread;
+    if (!role) return this.#innermost.get(strand);
+    return role === "user-entry" || role === "entry" ? this.#enter(strand, word, role) : this.#leave(strand, word, role);
   }
 
   abandonAll(): void {
-    for (const thread of this.#innermost.keys()) this.#closeWhile(thread, () => true);
+    for (const strand of this.#innermost.keys()) this.#closeWhile(strand, () => true);
   }
 
-  #enter(thread: number, word: bigint, role: Role): OpenCall | undefined {
-    const innermost = this.#innermost.get(thread);
+  #enter(strand: Strand, word: bigint, role: Role): OpenCall | undefined {
+    const innermost = this.#innermost.get(strand);
     if (innermost?.word === word && innermost.role === "user-entry") {
       innermost.role = role;
       // The user's own snapshot of the entry serves.
       return role === "entry" ? undefined : innermost;
     }
     // Calls that are no further up the stack were left by longjmp or an exception.
-    const caller = this.#closeWhile(thread, (call) => call.word <= word);
+    const caller = this.#closeWhile(strand, (call) => call.word <= word);
     const call = { word, caller, isOpen: true, isMatch: !this.rules.hasCondition, role };
-    this.#innermost.set(thread, call);
+    this.#innermost.set(strand, call);
     return call;
   }
 
-  #leave(thread: number, word: bigint, role: Role): OpenCall | undefined {
-    const call = this.#closeWhile(thread, (inner) => inner.word < word);
-    if (call?.word !== word) return role === "exit" ? undefined : call;
-    const isRepeat = role === "match" && call.role === "user-exit";
+  #leave(strand: Strand, word: bigint, role: Role): OpenCall | undefined {
+    const call = this.#closeWhile(strand, (inner) => inner.word < word);
+    if (call?.word !== word) return role === "match" ? undefined : call;
+    if (role === "match") return void (call.isMatch = true);
+    const isRepeat = role === "exit" && call.role === "user-exit";
     call.role = role;
-    call.isMatch ||= role === "match";
-    if (role === "exit") this.#closeWhile(thread, (open) => open === call);
-    return role === "exit" || isRepeat ? undefined : call;
+    if (role === "exit") this.#closeWhile(strand, (open) => open === call);
+    return isRepeat ? undefined : call;
   }
 
   /** Gives the innermost call that stays open. */
-  #closeWhile(thread: number, hasEnded: (call: OpenCall) => boolean): OpenCall | undefined {
-    let call = this.#innermost.get(thread);
+  #closeWhile(strand: Strand, hasEnded: (call: OpenCall) => boolean): OpenCall | undefined {
+    let call = this.#innermost.get(strand);
     for (; call && hasEnded(call); call = call.caller) call.isOpen = false;
-    if (call) this.#innermost.set(thread, call);
-    else this.#innermost.delete(thread);
+    if (call) this.#innermost.set(strand, call);
+    else this.#innermost.delete(strand);
     return call;
   }
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { buildGo } from "../debuginfo/support/go.js";
 import { compile } from "../support/compile.js";
 import { record, tracepin } from "../support/tracepin.js";
 
@@ -30,14 +31,14 @@ test("a slow call is kept whole, while another thread runs through many that are
   // A loaded machine can make any call slow.
   const durations = snapshots.flatMap(({ values }) => values.$duration ?? []);
   expect(durations.filter((duration) => duration > 150e6).length * 4 + 8).toBeGreaterThanOrEqual(snapshots.length);
-  expect(info).toMatchObject({ lost: 0, tracepoints: [{ hits: 2 * (3 * 30_000 + 1) }, { spec: "handle" }, {}] });
+  expect(info).toMatchObject({ lost: 0, tracepoints: [{ hits: 2 * (3 * 30_000 + 1) }, { hits: 2 * 30_001 }, { hits: durations.length }] });
 });
 
 test("calls inside a match are kept, a match inside another call is, and one that never returns is not", () => {
-  const inner = whole(1008).slice(0, -1);
   expect(within("handle if id == 8 || id == 9 || id == 11", ["work"], [20]).threads).toEqual(
-    Array(2).fill([...whole(8, inner), ...whole(11)]),
+    Array(2).fill([...whole(8, whole(1008)), ...whole(11)]),
   );
+  expect(within("handle", ["work"], [2]).threads).toEqual(Array(2).fill([...whole(0), ...whole(1)]));
   expect(within("handle if id == 1008", ["work", "handle", "handle%return"], [20]).threads).toEqual(
     Array(2).fill(whole(1008)),
   );
@@ -49,6 +50,24 @@ test("what a long call has no room for is counted as lost", () => {
   const { info, snapshots } = within("handle if id == 10", ["work"], [12, pieces], flags);
   expect(info.lost).toBeGreaterThan(0);
   expect(info.lost + snapshots.length).toBe(2 * (pieces + 2));
+});
+
+test("in Go it follows the goroutine, whichever threads run it", () => {
+  const flags = ["--within", "main.handle if id == 7 || id == 30"];
+  const { snapshots } = record("main.work collect id, piece", buildGo("steering/requests.go"), flags);
+  const events = (id: number) =>
+    snapshots.filter(({ values }) => values.id === id || values.$retval === -id).map(({ values }) => values.piece ?? "handle");
+  expect([events(7), events(30)]).toEqual(Array(2).fill(["handle", 0, 1, 2, "handle"]));
+  expect(snapshots).toHaveLength(10);
+});
+
+test("`trace --tree` shows the calls as they come, and finds their returns by itself", () => {
+  const command = [compile("steering/requests.c", "gcc -O1 -g -pthread"), 9];
+  const flags = ["--tree", "--depth", "2", "--no-agent", "-e", "requests!work", "--within", "handle if id == 8"];
+  const { stdout } = tracepin(["trace", ...flags, "--", ...command]);
+  expect(stdout).toMatch(/\| {3}work\(id = 8, piece = 1\) = 8000025;/);
+  expect(stdout).toMatch(/\| {3}handle\(id = 1008\)/);
+  expect(stdout).not.toContain("work(id = 1008");
 });
 
 test("anything but a function and a condition is refused", () => {

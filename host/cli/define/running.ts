@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { METHODS, ON_FULL_CHOICES } from "../../target/options.js";
 import { parseDuration, parseSize, repeated } from "../quantities.js";
+import { withTreeOptions } from "./analysis.js";
 import { lazily, withDebugDirectories } from "./common.js";
 
 const TRACEPOINT_HELP = `
@@ -43,7 +44,7 @@ export function defineRunCommands(tracepin: Command): void {
     .description("collect snapshots into a trace file")
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
     .action(lazily(() => import("../record.js")));
-  withTracepoints(tracepin.command("trace"), "tracepin trace -e 'libc.so.6!write collect fd' -- ls")
+  withTreeOptions(withTracepoints(tracepin.command("trace"), "tracepin trace -e 'libc.so.6!write collect fd' -- ls"))
     .description("print each snapshot as it arrives")
     .option("-o, --output <file>", "write a trace file too")
     .option("--json", "print one JSON object a line")

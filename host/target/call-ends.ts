@@ -1,0 +1,37 @@
+// Tracepoints that a run adds by itself, at the two ends of calls.
+
+import { isDeepStrictEqual } from "node:util";
+import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
+import { errors } from "./errors.js";
+
+const CALLS = ["function", "syscall", "plt"];
+
+/** The location as it was typed, without `%return`. */
+function calleeOf({ text }: TracepointSpec): string {
+  return text.replace(/(%return)?(\s+(if|collect|limit|every)\b.*)?$/s, "");
+}
+
+function endOf(spec: TracepointSpec, end: "entry" | "return"): TracepointSpec {
+  return parseTracepoint(end === "return" ? `${calleeOf(spec)}%return` : calleeOf(spec));
+}
+
+/** The entry and the return of the function that `--within` names. */
+export function parseWithin(text: string): [entry: TracepointSpec, exit: TracepointSpec] {
+  const spec = parseTracepoint(text);
+  const { location, condition, collect, limit, every } = spec;
+  if (location.kind !== "function" || (collect ?? limit ?? every) !== undefined) throw errors.badWithin();
+  const exit = endOf(spec, "return");
+  return [endOf(spec, "entry"), condition ? { ...exit, text: `${exit.text} if ${condition.text}`, condition } : exit];
+}
+
+/** Those that are missing. Where only some calls are recorded, the other end could not tell which, and is left out. */
+export function otherEndsOf(specs: readonly TracepointSpec[]): TracepointSpec[] {
+  const added: TracepointSpec[] = [];
+  for (const spec of specs) {
+    if (!CALLS.includes(spec.location.kind) || spec.condition || spec.every) continue;
+    const other = endOf(spec, spec.location.returns ? "entry" : "return");
+    if ([...specs, ...added].some(({ location }) => isDeepStrictEqual(location, other.location))) continue;
+    added.push({ ...other, isOptional: true });
+  }
+  return added;
+}
