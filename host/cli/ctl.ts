@@ -66,7 +66,15 @@ async function ask(target: string, order: Order): Promise<Outcome & { tracer: nu
     send(socket, { ...order, pid });
     const reply = await receive<Reply>(socket);
     if (!reply) throw errors.runOver();
-    if ("failure" in reply) throw new TracepinError(reply.failure.kind, reply.failure.message, reply.failure.hints);
+    if ("failure" in reply) {
+      const { kind, message, hints } = reply.failure;
+      // Those flags are the run's, and not ctl's.
+      throw new TracepinError(
+        kind,
+        message,
+        hints.map((hint) => hint.replace(/\badd (--[\w-]+)$/, "start the run with $1")),
+      );
+    }
     return { ...reply, tracer };
   } finally {
     socket.destroy();

@@ -13,4 +13,3 @@ export const STOP_WORDS: Record<StopReason, string> = {
   cut: "the trace is cut short",
   running: "the run was still going",
 };
-

@@ -35,5 +35,11 @@ export async function run(command: readonly string[], flags: Flags): Promise<voi
     ]);
   }
   const consume = tree ? await treePrinter(flags) : snapshotPrinter(flags);
-  await runSession({ command, flags: { ...runFlags, bothEnds: tree }, output: flags.output, ownsStdout: json, consume });
+  await runSession({
+    command,
+    flags: { ...runFlags, bothEnds: tree },
+    output: flags.output,
+    ownsStdout: json,
+    consume,
+  });
 }

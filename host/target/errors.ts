@@ -47,7 +47,10 @@ export const errors = {
   debugged: (pid: number, tracer: string) =>
     refused(`process ${pid} is held by a debugger or tracer (process ${tracer})`, "detach that first"),
   alreadyTraced: (pid: number) =>
-    refused(`process ${pid} is being traced by another tracepin`, `add to that run with \`tracepin ctl -p ${pid} add\`, or end it`),
+    refused(
+      `process ${pid} is being traced by another tracepin`,
+      `add to that run with \`tracepin ctl -p ${pid} add\`, or end it`,
+    ),
   hasFrida: (pid: number) =>
     refused(`process ${pid} holds a Frida agent already, and two can abort it`, "end the other Frida session first"),
   notX64: (name: string) => refused(`${name} is not a 64-bit x86 program, and only those are traced`, UNTOUCHED),

@@ -56,8 +56,8 @@ export class Installer {
   /** By process. */
   readonly watchpoints = new Map<number, Watchpoints>();
   readonly slots = new EntrySlots();
-  /** Calls that ended in a jump come back to these to record their returns, however long after. */
-  readonly #closers = new WeakSet<Part>();
+  /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
+  readonly #revisited = new WeakSet<Part>();
   readonly #cpuFlags = readCpuFlags();
   #probeCount = 0;
 
@@ -121,7 +121,7 @@ export class Installer {
     const retired = [...installed.parts, ...installed.retired];
     const after = this.#remember({ ...before, token: newToken(), tracepoints, guard, moduleKeys, parts, retired });
 
-    const vacant = await this.#patcher(resident, after).swap(before, (part) => this.#closers.has(part));
+    const vacant = await this.#patcher(resident, after).swap(before, (part) => this.#revisited.has(part));
     onPlaced();
     this.#announce(blueprint, after.space);
     const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
@@ -169,8 +169,8 @@ export class Installer {
     const parts: Part[] = [];
     for (const plan of blueprint.modules) {
       parts.push(await loadPart(plan, { resident, blueprint, firstProbe, surroundings, slots: this.slots }));
-      if (blueprint.probes.some(({ site }) => site.module === plan.module && site.relays))
-        this.#closers.add(parts.at(-1)!);
+      if (blueprint.probes.some(({ spec, site }) => spec.stepping ?? (site.module === plan.module && site.relays)))
+        this.#revisited.add(parts.at(-1)!);
     }
     return parts;
   }
@@ -184,7 +184,11 @@ export class Installer {
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
     if (known.namesAddresses && known.programs[0] !== program) known.programs.unshift(program);
-    this.collector.addProbes(probes.map((probe) => describeProbe(probe, space)));
+    const numbered = probes.map((probe) => ({
+      ...probe,
+      tracepoint: this.tracepoints.numberInTrace(probe.tracepoint),
+    }));
+    this.collector.addProbes(numbered.map((probe) => describeProbe(probe, space)));
   }
 
   #remember(installation: Installation): Installation {

@@ -16,7 +16,7 @@ import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 import type { SharedBuffer } from "./shared-buffer.js";
-import type { Tracepoints } from "./tracepoints.js";
+import { MATCH_TRACEPOINT, type Tracepoints } from "./tracepoints.js";
 
 export interface Recording {
   readonly pids: readonly number[];
@@ -211,7 +211,8 @@ export class Recorder {
     return this.#tracepoints.specs.map(({ every = 1 }, index) => {
       const passed = buffer.counter(index + 1, "passed");
       const skipped = passed - Math.ceil(passed / every);
-      return { lost: buffer.counter(index + 1, "lost"), skipped, undecided: buffer.counter(index + 1, "undecided") };
+      const tester = index + 1 === this.#tracepoints.within?.exit ? MATCH_TRACEPOINT : index + 1;
+      return { lost: buffer.counter(index + 1, "lost"), skipped, undecided: buffer.counter(tester, "undecided") };
     });
   }
 }

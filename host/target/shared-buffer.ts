@@ -79,7 +79,7 @@ export function layOutBuffer({ bytes, largestBody, tracepoints, roots }: BufferN
   const ringLength = 2 ** Math.ceil(Math.log2(blockCount));
   const [writers, writerCount] = [CONTROL.size, roots * NATIVE.WRITER_COUNT];
   const counters = writers + writerCount * WRITER.size;
-  const stateVariables = counters + tracepoints * COUNTERS.size;
+  const stateVariables = counters + (1 + tracepoints) * COUNTERS.size;
   const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
   const ring = requests + roots * CELL;
   const blocks = roundUp(ring + ringLength * CELL, PAGE_SIZE);
@@ -140,9 +140,9 @@ export class SharedBuffer {
     Atomics.store(this.cells, this.layout.requests / CELL + root, 0);
   }
 
-  /** The offset of a tracepoint's counters. */
+  /** The offset of a tracepoint's counters. There are some for the number 0 too. */
   countersOf(tracepoint: number): number {
-    return this.layout.counters + (tracepoint - 1) * COUNTERS.size;
+    return this.layout.counters + tracepoint * COUNTERS.size;
   }
 
   counter(tracepoint: number, name: Exclude<keyof typeof COUNTERS, "size">): number {

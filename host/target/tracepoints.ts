@@ -13,6 +13,9 @@ import type { Settings } from "./options.js";
 /** The buffer has counters for this many more than the run began with. */
 export const MOST_ADDED_TRACEPOINTS = 1024;
 
+/** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
+export const MATCH_TRACEPOINT = 0;
+
 export type PlanRequest = Omit<BlueprintRequest, "specs">;
 
 export function largestBodyOf(blueprints: readonly Blueprint[]): number {
@@ -60,15 +63,20 @@ export class Tracepoints {
     );
   }
 
+  numberInTrace(number: number): number {
+    return number === MATCH_TRACEPOINT ? this.within!.exit : number;
+  }
+
   plan(request: PlanRequest): Blueprint {
     const { specs, within } = this;
     if (!within) return makeBlueprint({ ...request, specs });
     // Every call must be seen to end, and after it has been seen whether it matches.
     const exit = specs[within.exit - 1]!;
     const everyExit = { ...exit, condition: undefined };
-    const withMatch = specs.with(within.exit - 1, { ...exit, collect: [], isDisabled: !within.hasCondition });
-    const blueprint = makeBlueprint({ ...request, specs: [...withMatch, everyExit] });
-    const probes = blueprint.probes.map((it) => (it.spec === everyExit ? { ...it, tracepoint: within.exit } : it));
+    const match = { ...exit, collect: [], isDisabled: !within.hasCondition };
+    const blueprint = makeBlueprint({ ...request, specs: [...specs.with(within.exit - 1, match), everyExit] });
+    const numbers = new Map<TracepointSpec, number>().set(match, MATCH_TRACEPOINT).set(everyExit, within.exit);
+    const probes = blueprint.probes.map((it) => ({ ...it, tracepoint: numbers.get(it.spec) ?? it.tracepoint }));
     return { ...blueprint, probes };
   }
 

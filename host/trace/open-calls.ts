@@ -73,7 +73,9 @@ export class OpenCalls {
       const { fields, landmarks, scope } = probe.collection;
       const offset = layOut(fields).offsets[landmarks?.call ?? -1];
       const [role, namesGoroutine] = [places.has(placeOf(probe)) ? roleOf(probe) : undefined, scope.language === "go"];
-      this.#markers.push(offset !== undefined && (role || namesGoroutine) ? { offset, role, namesGoroutine } : undefined);
+      this.#markers.push(
+        offset !== undefined && (role || namesGoroutine) ? { offset, role, namesGoroutine } : undefined,
+      );
     }
   }
 
@@ -86,7 +88,9 @@ export class OpenCalls {
     if (namesGoroutine) this.#goroutines.set(thread, `${record.pid} ${(word - 1n) >> GO_DEPTH_BITS}`);
     const strand = namesGoroutine ? this.#goroutines.get(thread)! : thread;
     if (!role) return this.#innermost.get(strand);
-    return role === "user-entry" || role === "entry" ? this.#enter(strand, word, role) : this.#leave(strand, word, role);
+    return role === "user-entry" || role === "entry"
+      ? this.#enter(strand, word, role)
+      : this.#leave(strand, word, role);
   }
 
   abandonAll(): void {

@@ -61,7 +61,10 @@ describe("a tracepoint that stays", () => {
 test("disabling puts the bytes back, a larger record finds room, and a bad change changes nothing", async () => {
   const program = await startProgram("steering/chain.c", 1);
   const output = newTracePath();
-  const session = await attachHere(program.pid, { tracepoints: ["chain collect $edi", "chain+2 collect $edi"], output });
+  const session = await attachHere(program.pid, {
+    tracepoints: ["chain collect $edi", "chain+2 collect $edi"],
+    output,
+  });
   await batch(program, 1, 2);
   await session.disable(1);
   await batch(program, 2, 2);
@@ -122,6 +125,10 @@ test("a change reaches followed children, and programs that start later", async 
   await session.disable(1);
   shell.child.stdin.end("3\n");
   await session.finished;
-  const hits = readTrace(output).snapshots.map(({ tracepoint, pid, values }) => [tracepoint, pid === child, values.index]);
+  const hits = readTrace(output).snapshots.map(({ tracepoint, pid, values }) => [
+    tracepoint,
+    pid === child,
+    values.index,
+  ]);
   expect(hits).toEqual([...range(0, 3).map((index) => [2, true, index]), [3, false, 0], [3, false, 1]]);
 });

@@ -16,7 +16,10 @@ test("a run in the background is steered by its process's name, and holds none o
   const cwd = scratchDirectory();
   const ctl = (...words: string[]) => tracepin(["ctl", "-p", name, ...words], { cwd });
   const batch = (count: number) => (program.send(`${count}\n`), program.printed(`did ${count}`));
-  writeFileSync(join(cwd, "first.gdb"), "tvariable $n = -9007199254740993\ntrace batch_done\nactions\nteval $n--\nend\n");
+  writeFileSync(
+    join(cwd, "first.gdb"),
+    "tvariable $n = -9007199254740993\ntrace batch_done\nactions\nteval $n--\nend\n",
+  );
 
   // This returns only once every holder of its pipes has closed them.
   const started = tracepin(["record", "--background", "-p", program.pid, "-x", "first.gdb"], { cwd });
@@ -76,7 +79,10 @@ test("another user can neither steer a run nor pass for one, and a killed run le
   const server = `require("net").createServer((socket) => socket.on("data", (order) => console.log(String(order))))
     .listen("\\0${name}", () => console.log("listening"))`;
   const impostor = await new Started([process.execPath, "-e", server], NOBODY).printed("listening");
-  expect(tracepin(["ctl", "-p", program.pid, "stop"])).toMatchObject({ status: 1, stderr: expect.stringContaining("another user") });
+  expect(tracepin(["ctl", "-p", program.pid, "stop"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("another user"),
+  });
   await attachTo(program.pid, "batch_done", ["--no-agent"]);
   expect(tracepin(["ctl", "-p", program.pid, "stop"]).status).toBe(0);
   expect(impostor.stdout).toBe("listening\n");

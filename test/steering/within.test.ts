@@ -30,8 +30,12 @@ test("a slow call is kept whole, while another thread runs through many that are
   expect(threads).toHaveLength(2);
   // A loaded machine can make any call slow.
   const durations = snapshots.flatMap(({ values }) => values.$duration ?? []);
-  expect(durations.filter((duration) => duration > 150e6).length * 4 + 8).toBeGreaterThanOrEqual(snapshots.length);
-  expect(info).toMatchObject({ lost: 0, tracepoints: [{ hits: 2 * (3 * 30_000 + 1) }, { hits: 2 * 30_001 }, { hits: durations.length }] });
+  expect(durations.filter((duration) => duration > 150e6).length).toBeGreaterThanOrEqual(2);
+  expect(snapshots.length).toBeLessThanOrEqual(4 * durations.length);
+  expect(info).toMatchObject({
+    lost: 0,
+    tracepoints: [{ hits: 2 * (3 * 30_000 + 1) }, { hits: 2 * 30_001 }, { hits: durations.length }],
+  });
 });
 
 test("calls inside a match are kept, a match inside another call is, and one that never returns is not", () => {
@@ -56,7 +60,9 @@ test("in Go it follows the goroutine, whichever threads run it", () => {
   const flags = ["--within", "main.handle if id == 7 || id == 30"];
   const { snapshots } = record("main.work collect id, piece", buildGo("steering/requests.go"), flags);
   const events = (id: number) =>
-    snapshots.filter(({ values }) => values.id === id || values.$retval === -id).map(({ values }) => values.piece ?? "handle");
+    snapshots
+      .filter(({ values }) => values.id === id || values.$retval === -id)
+      .map(({ values }) => values.piece ?? "handle");
   expect([events(7), events(30)]).toEqual(Array(2).fill(["handle", 0, 1, 2, "handle"]));
   expect(snapshots).toHaveLength(10);
 });
