@@ -9,43 +9,43 @@
 
 string path[pid_t, int];
 
-syscall::open:entry, syscall::creat:entry { self->path = arg0; }
-syscall::openat:entry { self->path = arg1; }
+/* fd, fd_in and the rest are the parameters of the system calls. They can be read at a return too. */
 
-syscall::open:return, syscall::creat:return, syscall::openat:return
-/self->path && arg1 >= 0/
+syscall::open:return, syscall::openat:return, syscall::creat:return
+/arg1 >= 0/
 {
-	path[pid, arg1] = copyinstr(self->path);
-}
-
-syscall::open:return, syscall::creat:return, syscall::openat:return { self->path = 0; }
-
-syscall::close:entry { path[pid, arg0] = 0; }
-
-syscall::dup*:entry, syscall::*read*:entry, syscall::*write*:entry
-{
-	self->file = path[pid, arg0] != "" ? path[pid, arg0] : strjoin("descriptor ", lltostr(arg0));
+	path[pid, arg1] = copyinstr(pathname);
 }
 
 syscall::dup*:return
 /arg1 >= 0/
 {
-	path[pid, arg1] = self->file;
+	path[pid, arg1] = path[pid, oldfd];
+}
+
+syscall::close:entry
+{
+	path[pid, fd] = 0;
 }
 
 syscall::read:return, syscall::readv:return, syscall::pread*:return
-/self->file != "" && arg1 > 0/
+/arg1 > 0/
 {
-	@read[self->file] = sum(arg1);
+	@read[path[pid, fd] != "" ? path[pid, fd] : lltostr(fd)] = sum(arg1);
 }
 
 syscall::write*:return, syscall::pwrite*:return
-/self->file != "" && arg1 > 0/
+/arg1 > 0/
 {
-	@written[self->file] = sum(arg1);
+	@written[path[pid, fd] != "" ? path[pid, fd] : lltostr(fd)] = sum(arg1);
 }
 
-syscall::dup*:return, syscall::*read*:return, syscall::*write*:return { self->file = 0; }
+syscall::copy_file_range:return
+/arg1 > 0/
+{
+	@read[path[pid, fd_in] != "" ? path[pid, fd_in] : lltostr(fd_in)] = sum(arg1);
+	@written[path[pid, fd_out] != "" ? path[pid, fd_out] : lltostr(fd_out)] = sum(arg1);
+}
 
 END
 {

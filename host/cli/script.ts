@@ -149,6 +149,7 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
     ownsStdout: flags.json ?? false,
     options: { specs, stateVariables, pending, stringSize: shared.options.strsize },
     consume: (session) => {
+      plan.warnings.forEach(warn);
       if (!pending && pids.length > 1) refuseUnmatched(script, plan, session);
       return new ScriptRun(script, plan, SINK, session, flags.debugDir).run(session.finished);
     },

@@ -4,9 +4,21 @@ import type { Context, Guard } from "./context.js";
 import { errors } from "./errors.js";
 import { stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
+import { untilZero } from "./strings.js";
 import type { Arithmetic, Node, NodeOf, Position } from "./syntax.js";
-import { castText, constantOf, joinRemotes, type Remote, remoteOf, type Run, type Typed } from "./typed.js";
-import { INT, isText, LONG, type Type } from "./types.js";
+import {
+  castText,
+  constantOf,
+  integerRun,
+  isExact,
+  joinRemotes,
+  type Remote,
+  remoteOf,
+  type Run,
+  stringRun,
+  type Typed,
+} from "./typed.js";
+import { CHAR, INT, isText, LONG, type Type } from "./types.js";
 import { asPlain, keyOf, type Plain, type Value } from "./values.js";
 import type { Variable } from "./variables.js";
 
@@ -22,10 +34,7 @@ export function agreeingKeys(keys: readonly Typed[], known: readonly Type[], nam
   return keys.map((key, index) => {
     const type = known[index]!;
     if (type.kind === "source") return key;
-    if (isText(type)) return coerced(key, type);
-    return key.type.kind === "source"
-      ? coerced(key, LONG)
-      : coerced(key, key.type.kind === "pointer" ? key.type : LONG);
+    return coerced(key, isText(type) ? type : LONG);
   });
 }
 
@@ -55,7 +64,10 @@ export function elementOf(node: Node, context: Context): Element | undefined {
   const variable = name.kind === "name" ? variables.find(name.scope, name.name) : undefined;
   // A scalar with an index is a pointer or a string.
   if (!variable || (node.kind === "index" && variable.keyTypes?.length === 0)) return undefined;
-  const keys = node.kind === "index" ? node.keys.map((key) => context.check(key)) : [];
+  const keys = (node.kind === "index" ? node.keys : []).map((key, index) => {
+    const declared = variable.hasDeclaredKeys ? variable.keyTypes![index] : undefined;
+    return declared ? coerced(context.check(key), declared) : context.check(key);
+  });
   variable.keyTypes ??= keys.map((key) => key.type);
   return { variable, keys };
 }
@@ -67,10 +79,27 @@ function keyRun({ variable, keys }: Element, at: Position): Run<Plain> {
   return (hit) => keyOf(parts.map((part) => part(hit)));
 }
 
+/** Names the calls whose entry or return this is. */
+function callsAt({ probe }: Context, name: "entry" | "return"): string | undefined {
+  return probe.family === "pid" && probe.name === name ? `${probe.module}:${probe.function}` : undefined;
+}
+
+/** A mirror holds the last value only, and so that of the innermost call. A return can ask for its own entry's. */
+function fromEntry(context: Context, variable: Variable): Remote | undefined {
+  const calls = callsAt(context, "return");
+  const [only, ...others] = [...variable.atEntry.values()].filter((it) => it.calls === calls);
+  return only && others.length === 0
+    ? joinRemotes([only.remote], (text) => `$entry(${text})`, { mayFail: true })
+    : undefined;
+}
+
 function guessed(context: Context, variable: Variable, typed: Typed): Typed {
   const { type, mirror } = variable;
   if (isText(type)) return typed;
-  const foreseen = context.assigned.get(variable) ?? remoteOf(castText(type, mirror), { mirrors: [variable] });
+  const foreseen =
+    context.assigned.get(variable) ??
+    fromEntry(context, variable) ??
+    remoteOf(castText(type, mirror), { mirrors: [variable] });
   const remote: Remote = { ...foreseen, guesses: [{ ...typed, remote: foreseen }] };
   return { ...typed, remote };
 }
@@ -90,7 +119,7 @@ export function valueOfElement(context: Context, element: Element, at: Position)
 function follow({ collector }: Context, { variable, keys }: Element, value: Typed, guard: Guard): void {
   if (value.constant === 0n && (!guard.isWhole || keys.length > 0)) return;
   const assignment = joinRemotes([value.remote], (text) => `(${variable.mirror} = (long)${text})`);
-  const guarded = guard.remote ? joinRemotes([guard.remote, assignment], (test, it) => `${test} && ${it}`) : assignment;
+  const guarded = guard.close ? joinRemotes([guard.close, assignment], (test, it) => `${test} && ${it}`) : assignment;
   if (guarded) collector?.update(variable, guarded, value.at);
 }
 
@@ -116,6 +145,18 @@ function assigned(
   const value = coerced(given, variable.type);
   if (value.remote && keys.length === 0 && !context.isInBranch) context.assigned.set(variable, value.remote);
   else context.assigned.delete(variable);
+  const calls = callsAt(context, "entry");
+  const isBeyondMirror = keys.length > 0 || !guard.isWhole || variable.type.kind === "source";
+  if (
+    calls !== undefined &&
+    isBeyondMirror &&
+    variable.scope !== "this" &&
+    !variable.isShared &&
+    isExact(value.remote) &&
+    value.constant === undefined
+  ) {
+    variable.atEntry.set(at, { calls, remote: value.remote });
+  }
 
   const make = (): Run => {
     const [keyAt, run] = [keyRun(element, at), value.make()];
@@ -132,6 +173,19 @@ function assigned(
   return { at, type: variable.type, make };
 }
 
+/** A zero ends the string there. */
+function withCharacter(string: Typed, index: Typed, character: Typed): Typed {
+  const make = (): Run => {
+    const [old, where, code] = [stringRun(string), integerRun(index), integerRun(character)];
+    return (hit) => {
+      const bytes = Buffer.from(old(hit), "latin1");
+      bytes[Number(where(hit))] = Number(code(hit));
+      return untilZero(bytes);
+    };
+  };
+  return { at: string.at, type: string.type, make };
+}
+
 export function assignment(node: NodeOf<"assign" | "step">, context: Context): Typed {
   const { at, target } = node;
   const change = (old: Typed): Typed => {
@@ -142,6 +196,16 @@ export function assignment(node: NodeOf<"assign" | "step">, context: Context): T
   const givesOld = node.kind === "step" && node.isPostfix;
   const element = elementOf(target, context);
   if (element) return assigned(context, element, change, givesOld, at);
+  const text = target.kind === "index" ? elementOf(target.operand, context) : undefined;
+  if (
+    target.kind === "index" &&
+    text?.variable.type.kind === "string" &&
+    node.kind === "assign" &&
+    node.operator === "="
+  ) {
+    const [index, character] = [context.check(target.keys[0]!), coerced(context.check(node.operand), CHAR)];
+    return assigned(context, text, (old) => withCharacter(old, index, character), false, at);
+  }
   const old = context.check(target);
   const { address, type } = old;
   if (!address || givesOld) throw errors.notAssignable(target.at);

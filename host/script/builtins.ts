@@ -3,7 +3,7 @@
 import { constants } from "node:os";
 import type { Context } from "./context.js";
 import { inProgram, type ProgramProbe } from "./descriptions.js";
-import { errors } from "./errors.js";
+import { errors, FAULT_CODES } from "./errors.js";
 import type { ProbeName } from "./hit.js";
 import { fixedNames } from "./names.js";
 import { converted } from "./operators.js";
@@ -142,7 +142,7 @@ const OPEN_FLAGS = {
 
 /** Those that DTrace's library declares. */
 export const CONSTANTS = new Map<string, number>(
-  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS }),
+  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...FAULT_CODES }),
 );
 
 export function refuseKernelVariable(name: string, at: Position): void {

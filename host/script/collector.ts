@@ -10,7 +10,7 @@ import { readerOf, type Reading } from "../values/reading.js";
 import { integerOf, meaningOf } from "../values/scalars.js";
 import { readingText } from "../values/text.js";
 import { faults } from "./errors.js";
-import { bytesOf, stringOf } from "./strings.js";
+import { bytesOf, stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Run } from "./typed.js";
 import { Labelled, type Value } from "./values.js";
@@ -24,7 +24,7 @@ interface Step {
 }
 
 function valueOf(reading: Exclude<Reading, { kind: "missing" }>): Value {
-  if (reading.kind === "text") return stringOf(reading.bytes).split("\0", 1)[0]!;
+  if (reading.kind === "text") return untilZero(reading.bytes);
   if (reading.kind !== "scalar") return bytesOf(readingText(reading));
   const { type, bits } = reading;
   if (type.kind !== "float" && type.kind !== "enum") return integerOf(type, bits);

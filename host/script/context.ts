@@ -37,24 +37,29 @@ export interface Shared {
   status?: number;
 }
 
-/** What the program can tell of whether a statement runs. Where the guard fails, it does not. */
+/** What the program can tell of whether a statement runs: it does not where either test is false. */
 export interface Guard {
-  readonly remote: Remote | undefined;
-  /** Where it holds, the statement does run. */
+  /** The parts that cannot fail. A failure must reach the host, to be reported. */
+  readonly sure?: Remote | undefined;
+  /** Those that can fail too. */
+  readonly close?: Remote | undefined;
+  /** The statement runs wherever `sure` holds. */
   readonly isWhole: boolean;
 }
 
-export const ALWAYS: Guard = { remote: undefined, isWhole: true };
+function both(first: Remote | undefined, second: Remote): Remote | undefined {
+  return first ? joinRemotes([first, second], (a, b) => `${a} && ${b}`) : second;
+}
 
 export function narrowed(guard: Guard, test: Remote | undefined): Guard {
-  const isSure = isExact(test) && !test.mayFail;
-  const both = isSure ? (guard.remote ? joinRemotes([guard.remote, test], (a, b) => `${a} && ${b}`) : test) : undefined;
-  return both ? { remote: both, isWhole: guard.isWhole } : { remote: guard.remote, isWhole: false };
+  if (!isExact(test)) return { ...guard, isWhole: false };
+  const sure = test.mayFail ? undefined : both(guard.sure, test);
+  return { sure: sure ?? guard.sure, close: both(guard.close, test) ?? guard.close, isWhole: guard.isWhole && !!sure };
 }
 
 /** One clause at one probe, while it is being compiled. */
 export class Context {
-  guard = ALWAYS;
+  guard: Guard = { isWhole: true };
   /** How the program can work out what this clause has assigned so far. */
   readonly assigned = new Map<Variable, Remote>();
   #branches = 0;

@@ -36,7 +36,7 @@
 
 Script = _ items:(@Item _)* { return items.flat(); }
 
-Item = Directive / ";" { return []; } / Unsupported / Inline / Typedef / Declaration / Clause
+Item = Directive / ";" { return []; } / Unsupported / Inline / Typedef / Declaration / Untyped / Clause
 
 Directive "a probe"
   = "#" Blank* "pragma" Blank+ "D" Blank+ "option" Blank+ at:Here text:$(!Space !"/*" .)+ { return { kind: "option", at, text }; }
@@ -51,14 +51,19 @@ Inline = InlineWord _ type:TypeName _ at:Here name:Name _ "=" _ value:Assignment
   return { kind: "inline", at, name, type, value };
 }
 
-Typedef = TypedefWord _ base:Specifier _ names:Declarators _ ";" {
-  for (const { name } of names) typeNames.add(name);
-  return names.map((name) => ({ kind: "typedef", ...declared(base, name) }));
+Typedef = TypedefWord _ base:Specifier _ names:(@Declarators _)? ";" {
+  for (const { name } of names ?? []) typeNames.add(name);
+  const aliases = (names ?? []).map((name) => ({ kind: "typedef", ...declared(base, name) }));
+  return [{ kind: "type", type: { ...base, pointers: 0 } }, ...aliases];
 }
 
 Declaration = scope:(@ScopeWord _)? &TypeStart base:Specifier !ProbeCharacterButStar _ names:Declarators? _ ";" {
   const variables = (names ?? []).map((name) => ({ kind: "variable", scope: scope ?? "global", ...declared(base, name) }));
   return [{ kind: "type", type: { ...base, pointers: 0 } }, ...variables];
+}
+
+Untyped = scope:ScopeWord _ names:Declarators _ ";" {
+  return names.map((name) => ({ kind: "variable", scope, ...declared({ at: name.at, name: "int" }, name) }));
 }
 
 InlineWord "a probe" = "inline" &Space

@@ -22,7 +22,9 @@ function declareVariable(shared: Shared, item: Extract<Item, { kind: "variable" 
   const earlier = variables.find(scope, name);
   if ((scope === "global" && isTaken(shared, name)) || (earlier && earlier.type.name !== type.name))
     throw errors.redeclared(at, name);
-  variables.add(scope, name, type).keyTypes = length && !isString ? [LONG] : keys.map((key) => types.resolve(key));
+  const variable = variables.add(scope, name, type);
+  variable.keyTypes = length && !isString ? [LONG] : keys.map((key) => types.resolve(key));
+  variable.hasDeclaredKeys = true;
 }
 
 export function declare(shared: Shared, items: readonly Item[]): void {

@@ -154,29 +154,38 @@ export class Fault extends Error {
   constructor(
     message: string,
     /** DTrace's number for the kind of fault, which ERROR has as `arg4`. */
-    readonly code = 0,
+    readonly code = FAULT_CODES.DTRACEFLT_UNKNOWN,
     readonly address = 0n,
   ) {
     super(message);
   }
 }
 
-const FAULT_CODES = { badAddress: 1, divideByZero: 4, noScratch: 5 };
+export const FAULT_CODES = { DTRACEFLT_UNKNOWN: 0, DTRACEFLT_BADADDR: 1, DTRACEFLT_DIVZERO: 4, DTRACEFLT_NOSCRATCH: 5 };
 
 export const faults = {
-  divideByZero: () => new Fault("division by zero", FAULT_CODES.divideByZero),
-  badAddress: (address: bigint) => new Fault(`invalid address (${hex(address)})`, FAULT_CODES.badAddress, address),
+  divideByZero: () => new Fault("division by zero", FAULT_CODES.DTRACEFLT_DIVZERO),
+  badAddress: (address: bigint) =>
+    new Fault(`invalid address (${hex(address)})`, FAULT_CODES.DTRACEFLT_BADADDR, address),
   notRead: (address: bigint) =>
-    new Fault(`the memory at ${hex(address)} was not read when the probe fired`, FAULT_CODES.badAddress, address),
+    new Fault(
+      `the memory at ${hex(address)} was not read when the probe fired`,
+      FAULT_CODES.DTRACEFLT_BADADDR,
+      address,
+    ),
   notScratch: (address: bigint) =>
-    new Fault(`invalid address (${hex(address)}): only a copy can be written`, FAULT_CODES.badAddress, address),
-  noScratch: (limit: number) => new Fault(`out of scratch space (${limit} bytes)`, FAULT_CODES.noScratch),
+    new Fault(`invalid address (${hex(address)}): only a copy can be written`, FAULT_CODES.DTRACEFLT_BADADDR, address),
+  noScratch: (limit: number) => new Fault(`out of scratch space (${limit} bytes)`, FAULT_CODES.DTRACEFLT_NOSCRATCH),
   badSize: (size: number) => new Fault(`invalid size (${size})`),
   badBase: (base: bigint) => new Fault(`invalid base (${base})`),
   tooWide: (limit: number) => new Fault(`a width may be ${limit} at most`),
   gone: (pid: number) => new Fault(`process ${pid} ended before it could be asked about`),
   otherValue: () => new Fault("the program had another value for a variable of the script"),
-  missing: (name: string, why: string) => new Fault(`\`${name}\` is missing: ${why}`),
+  missing: (name: string, why: string) => {
+    const address = /^unreadable at (0x\w+)/.exec(why)?.[1];
+    if (address === undefined) return new Fault(`\`${name}\` is missing: ${why}`);
+    return new Fault(`invalid address (${address}) in \`${name}\``, FAULT_CODES.DTRACEFLT_BADADDR, BigInt(address));
+  },
   notAnInteger: (found: string) => new Fault(`an integer is needed, and this is ${found}`),
   notAString: () => new Fault("a string is needed, and this is a number"),
 };

@@ -6,7 +6,7 @@ import { stackText } from "./layout.js";
 import { escaped, harmless } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { isText, type Type, wordType } from "./types.js";
-import { asInteger, asNumber, asPlain, asString, type Value } from "./values.js";
+import { asInteger, asNumber, asString, type Value } from "./values.js";
 
 /** A `width` or `precision` of `*` comes from an argument. */
 export interface Conversion {
@@ -103,8 +103,8 @@ export function converterOf(
     return (value, { flags, width }) => stackText(asString(value), flags.includes("-") ? width : 0);
   if (wantsText) {
     const spell = letter === "S" ? escaped : clean;
-    const textOf = (value: Value): string => (typeof value === "object" ? asString(value) : String(asPlain(value)));
-    return (value, field) => textField(spell(textOf(value).slice(0, field.precision)), field);
+
+    return (value, field) => textField(spell(asString(value).slice(0, field.precision)), field);
   }
   if ("cC".includes(letter)) {
     const spell = letter === "C" ? escaped : clean;

@@ -23,6 +23,8 @@ export interface HitSite {
 /** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
 export class Locals {
   readonly values: (Value | undefined)[] = [];
+  /** What `strtok` has left. */
+  untokenized = "";
   #scratch: Scratch | undefined;
 
   get scratch(): Scratch {

@@ -7,7 +7,7 @@ import { errors, type Fault, faults } from "./errors.js";
 import type { Hit } from "./hit.js";
 import { converted } from "./operators.js";
 import { isScratch } from "./scratch.js";
-import { stringOf } from "./strings.js";
+import { stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { integerRun, joinRemotes, type Remote, type Run, type Typed } from "./typed.js";
 import { LONG, pointerTo, sizeOf, STRING, type Type, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
@@ -25,7 +25,7 @@ export function readBytes(hit: Hit, address: bigint, size: number): Uint8Array {
 }
 
 function readString(hit: Hit, address: bigint, limit: number): string {
-  if (isScratch(address)) return stringOf(hit.locals.scratch.from(address).subarray(0, limit)).split("\0", 1)[0]!;
+  if (isScratch(address)) return untilZero(hit.locals.scratch.from(address).subarray(0, limit));
   const { bytes, rest } = hit.machine.memory.text(address, limit, true);
   if (rest) throw faultAt(address + BigInt(bytes.length), rest);
   return stringOf(bytes);
@@ -94,7 +94,9 @@ export function stringAt(context: Context, pointer: Typed, limit: Typed | undefi
       return readString(hit, BigInt.asUintN(64, asInteger(value)), size);
     };
   };
-  return { at: pointer.at, type: STRING, make };
+  const isWhole = !limit && own === Infinity && pointer.type.kind !== "source" && !address.remote?.isCopy;
+  const asText = isWhole ? joinRemotes([address.remote], (at) => `((char *)${at})`, { mayFail: true }) : undefined;
+  return { at: pointer.at, type: STRING, asText, make };
 }
 
 /** The value of this type at an address. */

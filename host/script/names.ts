@@ -5,7 +5,7 @@ import type { SourcePosition } from "../model/location.js";
 import type { Scope } from "../model/value.js";
 import { inProgram, type Probe, type ProgramProbe } from "./descriptions.js";
 import type { ProbeName } from "./hit.js";
-import { bytesOf, stringOf } from "./strings.js";
+import { bytesOf, untilZero } from "./strings.js";
 
 /** What a site adds to its description. A USDT probe has a `provider`, and its name as `event`. */
 export interface SiteNames {
@@ -32,7 +32,7 @@ export function fixedNames(probe: Probe): Partial<ProbeName> {
 export function usdtNamesIn({ given }: Pick<Scope, "given">): Pick<SiteNames, "provider" | "event"> {
   const text = (name: string): string | undefined => {
     const place = given?.get(name)?.place;
-    return place?.kind === "bytes" ? stringOf(place.bytes).split("\0", 1)[0] : undefined;
+    return place?.kind === "bytes" ? untilZero(place.bytes) : undefined;
   };
   return { provider: text("provider"), event: text("probe") };
 }

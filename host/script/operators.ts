@@ -1,6 +1,7 @@
 // C's operators and conversions.
 
 import { errors, faults } from "./errors.js";
+import { escaped } from "./strings.js";
 import type { Arithmetic, Comparison, Logical, Position } from "./syntax.js";
 import {
   castText,
@@ -8,6 +9,7 @@ import {
   derived,
   integerRun,
   joinRemotes,
+  remoteOf,
   requireNumber,
   type Run,
   stringRun,
@@ -131,6 +133,13 @@ function pointerArithmetic(operator: "+" | "-", left: Typed, right: Typed, at: P
   return converted(arithmetic(operator, address, distance, at), type, at);
 }
 
+/** DTrace keeps 64 bits within an expression, and scripts count on that for `seconds * 1000000000`. */
+function wideProduct(operator: "*" | "<<", left: Typed, right: Typed, at: Position): Typed {
+  const product = arithmetic(operator, converted(left, LONG), right, at);
+  const narrow = converted(product, INT);
+  return narrow.constant !== undefined && narrow.constant === product.constant ? narrow : product;
+}
+
 export function arithmetic(operator: Arithmetic, left: Typed, right: Typed, at: Position): Typed {
   const isStep = operator === "+" ? (pointee(left) ?? pointee(right)) : operator === "-" && pointee(left);
   if (isStep) return pointerArithmetic(operator as "+" | "-", left, right, at);
@@ -145,6 +154,7 @@ export function arithmetic(operator: Arithmetic, left: Typed, right: Typed, at: 
   }
   const isShift = operator === "<<" || operator === ">>";
   const type = isShift ? promoted(wordType(left.type)) : commonType(wordType(left.type), wordType(right.type));
+  if (type.name === INT.name && (operator === "*" || operator === "<<")) return wideProduct(operator, left, right, at);
   const operands = [converted(left, type), converted(right, isShift ? LONG : type)];
   const make = (): Run => {
     const [a, b] = operands.map(integerRun) as [Run<bigint>, Run<bigint>];
@@ -177,7 +187,11 @@ export function compared(operator: Comparison, left: Typed, right: Typed, at: Po
     const holds = COMPARISONS[operator];
     return (hit) => (holds(a(hit), b(hit)) ? 1n : 0n);
   };
-  const remote = joinRemotes([left.remote, right.remote], (a, b) => `(${a} ${operator} ${b})`, { isCopy: false });
+  const literal = typeof right.constant === "string" ? remoteOf(`"${escaped(right.constant)}"`) : undefined;
+  const parts = literal
+    ? [left.asText ?? (left.type.kind === "source" ? left.remote : undefined), literal]
+    : [left.remote, right.remote];
+  const remote = joinRemotes(parts, (a, b) => `(${a} ${operator} ${b})`, { isCopy: false });
   return derived({ at, type: INT, remote, make }, [left, right]);
 }
 

@@ -22,7 +22,8 @@ const NUMBERS = {
 // prettier-ignore
 const IGNORED = [
   "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",
-  "jstackstrsize", "mangled", "nolibs", "nspec", "specsize", "stackframes", "statusrate", "switchrate", "temporal",
+  "jstackstrsize", "mangled", "maxframes", "nolibs", "nspec", "scratchsize",
+  "specsize", "stackframes", "statusrate", "switchrate", "temporal",
 ];
 
 export type ScriptOptions = Record<(typeof SWITCHES)[number], boolean> & Record<keyof typeof NUMBERS, number>;

@@ -13,7 +13,10 @@ export function isOfSource(type: Type): boolean {
 
 /** Whether the program can apply an operator to these, with the types that it knows, and get what the host would. */
 export function suitsProgram(operands: readonly Typed[]): boolean {
-  return operands.some(({ type }) => isOfSource(type)) && operands.every(({ remote }) => isExact(remote));
+  return (
+    operands.some(({ type, constant }) => isOfSource(type) && constant === undefined) &&
+    operands.every(({ remote }) => isExact(remote))
+  );
 }
 
 function withOwnType({ type, remote }: Typed): Remote | undefined {

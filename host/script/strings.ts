@@ -20,6 +20,11 @@ export function stringOf(bytes: Uint8Array): string {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1");
 }
 
+export function untilZero(bytes: Uint8Array): string {
+  const end = bytes.indexOf(0);
+  return stringOf(end < 0 ? bytes : bytes.subarray(0, end));
+}
+
 const octal = (byte: string): string => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`;
 
 /** Lines and tabs stay. What else could steer a terminal is spelt out, and so is a byte that is not UTF-8. */

@@ -151,6 +151,22 @@ const random: Subroutine["check"] = (_context, _operands, at) => ({
   make: () => () => BigInt(Math.floor(Math.random() * RANDOM_RANGE)),
 });
 
+/** With NULL, it goes on in the string that it was last given. */
+const strtok: Subroutine["check"] = (_, [string, delimiters], at) => {
+  const make = (): Run => {
+    const [fresh, separators] = [string!.constant === 0n ? undefined : stringRun(string!), stringRun(delimiters!)];
+    return (hit) => {
+      const [rest, between] = [[...(fresh?.(hit) ?? hit.locals.untokenized)], separators(hit)];
+      while (rest.length > 0 && between.includes(rest[0]!)) rest.shift();
+      const end = rest.findIndex((it) => between.includes(it));
+      const token = rest.splice(0, end < 0 ? rest.length : end).join("");
+      hit.locals.untokenized = rest.join("");
+      return token;
+    };
+  };
+  return { at, type: STRING, make };
+};
+
 export const SUBROUTINES = new Map<string, Subroutine>([
   ["copyinstr", { least: 1, most: 2, check: (context, [pointer, limit]) => stringAt(context, pointer!, limit, true) }],
   ["copyin", { least: 2, most: 2, check: (context, [pointer, size], at) => copyin(context, pointer!, size!, at) }],
@@ -164,6 +180,7 @@ export const SUBROUTINES = new Map<string, Subroutine>([
   ["usym", functionNamer],
   ["uaddr", codeNamer(codeText)],
   ["umod", codeNamer(({ module }, address) => bytesOf(module ?? hex(address)))],
+  ["strtok", { least: 2, most: 2, check: strtok }],
   ["rand", { least: 0, most: 0, check: random }],
   ["strlen", pure(UNSIGNED_LONG, "s", (text: string) => BigInt(text.length))],
   ["strjoin", pure(STRING, "ss", (a: string, b: string) => a + b)],
@@ -171,7 +188,9 @@ export const SUBROUTINES = new Map<string, Subroutine>([
   ["index", pure(INT, "ss?n", (text: string, part: string, from = 0n) => BigInt(text.indexOf(part, Number(from))))],
   [
     "rindex",
-    pure(INT, "ss?n", (text: string, part: string, from?: bigint) => BigInt(text.lastIndexOf(part, Number(from)))),
+    pure(INT, "ss?n", (text: string, part: string, from?: bigint) =>
+      Number(from) < 0 && part !== "" ? -1n : BigInt(text.lastIndexOf(part, Number(from))),
+    ),
   ],
   ["strstr", pure(STRING, "ss", (text: string, part: string) => tail(text, text.indexOf(part)))],
   ["strchr", pure(STRING, "sn", (text: string, code: bigint) => tail(text, text.indexOf(character(code))))],
@@ -179,7 +198,7 @@ export const SUBROUTINES = new Map<string, Subroutine>([
   ["toupper", pure(STRING, "s", (text: string) => text.replace(/[a-z]+/g, (it) => it.toUpperCase()))],
   ["tolower", pure(STRING, "s", (text: string) => text.replace(/[A-Z]+/g, (it) => it.toLowerCase()))],
   ["basename", pure(STRING, "s", (path: string) => posix.basename(path) || (path === "" ? "." : "/"))],
-  ["dirname", pure(STRING, "s", (path: string) => posix.dirname(path))],
+  ["dirname", pure(STRING, "s", (path: string) => posix.dirname(path).replace(/(?<=.)\/+$/, ""))],
   ["cleanpath", pure(STRING, "s", (path: string) => path && posix.normalize(path))],
   ["lltostr", pure(STRING, "n?n", numberToString)],
   ["strtoll", pure(LONG, "s?n", stringToNumber)],

@@ -1,8 +1,10 @@
 // The tracepoints that serve a script. The program does only what needs the program, or cuts the volume.
 
+import { isGlob } from "../debuginfo/names/patterns.js";
 import { SourceError } from "../language/errors.js";
 import { parseExpression, type TracepointSpec } from "../language/tracepoint.js";
 import type { TracepinError } from "../model/error.js";
+import { count } from "../model/words.js";
 import type { Collector } from "./collector.js";
 import type { CompiledEnabling, Script } from "./compile.js";
 import { inProgram, MAIN_MODULE, matches, type ProgramProbe } from "./descriptions.js";
@@ -34,6 +36,8 @@ export interface Tracepoint {
 export interface Plan {
   readonly tracepoints: readonly Tracepoint[];
   readonly counters: readonly Counter[];
+  /** Filled as the sites are chosen. */
+  readonly warnings: ReadonlySet<string>;
   /** The mirrors that all threads share, which begin with what BEGIN has assigned. */
   readonly sharedMirrors: readonly Variable[];
 }
@@ -75,7 +79,7 @@ function fits(tests: readonly string[]): boolean {
 
 /** A counter's test is never true. */
 function conditionOf(counts: readonly string[], onHost: readonly CompiledClause[]): string | undefined {
-  const guards = onHost.map(({ guard }) => guard.remote?.text ?? "1");
+  const guards = onHost.map(({ guard }) => guard.sure?.text ?? "1");
   const tests = [...counts, ...(guards.includes("1") || !fits(guards) ? ["1"] : guards)];
   return tests[0] === "1" ? undefined : tests.join(" || ");
 }
@@ -115,13 +119,14 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan 
   const checkMatch = matchChecker(script);
   const alone = new Set([...script.byDescription.values()].flatMap((it) => (it.length === 1 ? it : [])));
   const counters: Counter[] = [];
+  const warnings = new Set<string>();
 
   const tracepoints = placed.map((enabling): Tracepoint => {
     const { probe, compiled, collector } = enabling;
     const counts: string[] = [];
     const clauses = compiled.filter(({ tallies, guard }) => {
       const name = `hits${counters.length}`;
-      const test = `${guard.remote ? `${guard.remote.text} && ` : ""}++$${name} < 0`;
+      const test = `${guard.sure ? `${guard.sure.text} && ` : ""}++$${name} < 0`;
       if (!mayCount || !tallies || !fits([...counts, test])) return true;
       counters.push({ name, tallies });
       counts.push(test);
@@ -136,6 +141,10 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan 
       isOptional: mayMatchNothing || !alone.has(enabling),
       chooseSites: (sites, programName) => {
         const chosen = siteChooser(probe)(sites, programName);
+        const inlined = sites.filter(({ kind }) => kind === "inlined").length;
+        if (inlined > 0 && !isGlob(probe.function) && chosen.some(({ kind }) => kind === "call")) {
+          warnings.add(`\`${probe.function}\` is inlined in ${count(inlined, "place")}, where its probes do not fire`);
+        }
         if (!mayMatchNothing) checkMatch(enabling, chosen.length);
         return chosen;
       },
@@ -143,5 +152,5 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan 
     };
     return { probe, spec, clauses };
   });
-  return { tracepoints, counters, sharedMirrors: [...kept.keys()].filter(({ isShared }) => isShared) };
+  return { tracepoints, counters, warnings, sharedMirrors: [...kept.keys()].filter(({ isShared }) => isShared) };
 }

@@ -29,6 +29,8 @@ export interface Typed {
   readonly type: Type;
   readonly constant?: Value | undefined;
   readonly remote?: Remote | undefined;
+  /** Of a string in the program: a `char *` that it can compare with a literal. */
+  readonly asText?: Remote | undefined;
   /** Of a value in memory. */
   readonly address?: Typed;
   /** Has the program collect what the closure needs. So it is called in the order of evaluation, and only if needed. */

@@ -25,8 +25,10 @@ export function asNumber(value: Value): bigint | number {
   return typeof value === "number" ? value : asInteger(value);
 }
 
+/** Zero is what an unset variable reads as. */
 export function asString(value: Value): string {
   if (typeof value === "string") return value;
+  if (value === 0n) return "";
   if (!(value instanceof Labelled)) throw faults.notAString();
   if (value.text === undefined) throw faults.badAddress(value.number);
   return value.text;

@@ -1,5 +1,6 @@
 import type { Hit } from "./hit.js";
-import type { VariableScope } from "./syntax.js";
+import type { Position, VariableScope } from "./syntax.js";
+import type { Remote } from "./typed.js";
 import { isText, LONG, type Type, wordType } from "./types.js";
 import { type Allowance, entryBytes, isTrue, type Plain, type Value } from "./values.js";
 
@@ -15,6 +16,9 @@ export interface Cell {
 export class Variable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
   keyTypes: readonly Type[] | undefined;
+  hasDeclaredKeys = false;
+  /** What the entries of functions assign to it, by the place of the assignment. */
+  readonly atEntry = new Map<Position, { readonly calls: string; readonly remote: Remote }>();
   #type: Type | undefined;
   #cell: Cell | undefined;
 

@@ -1,4 +1,5 @@
-/* Calls with known arguments, for scripts to ask about. With an argument, it waits for a line first. */
+/* Calls with known arguments, for scripts to ask about. With an argument it waits for a line first,
+ * and with two at the end too. */
 #define _SDT_HAS_SEMAPHORES 1
 #include <fcntl.h>
 #include <pthread.h>
@@ -50,15 +51,20 @@ TRACED static void *worker(void *first)
 	return NULL;
 }
 
+static void wait_after(const char *word)
+{
+	char line[8];
+	puts(word);
+	fflush(stdout);
+	if (!fgets(line, sizeof line, stdin))
+		_exit(1);
+}
+
 int main(int argc, char **argv)
 {
 	char buffer[32];
-	if (argc > 1) {
-		puts("ready");
-		fflush(stdout);
-		if (!fgets(buffer, sizeof buffer, stdin))
-			return 1;
-	}
+	if (argc > 1)
+		wait_after("ready");
 	struct order orders[] = {{'a', 1, "ann", 1.5, NEW, {1, 2, 3}}, {'b', 2, "bob", 2.25, PAID, {4, 5, 6}}};
 	for (int i = 0; i < 2; i++) {
 		charge(&orders[i], -i - 20);
@@ -76,5 +82,7 @@ int main(int argc, char **argv)
 		pthread_join(threads[i], NULL);
 	close(open("/dev/null", O_RDONLY));
 	open("/no/such/file", O_RDONLY);
+	if (argc > 2)
+		wait_after("finished");
 	return 3;
 }

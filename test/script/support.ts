@@ -1,0 +1,39 @@
+import { compileScript, type ScriptRequest } from "../../host/script/compile.js";
+import { ScriptRun } from "../../host/script/running.js";
+import { planTracepoints } from "../../host/script/tracepoints.js";
+
+export function prepare(text: string, request: Partial<ScriptRequest> = {}) {
+  const script = compileScript({
+    sources: [{ name: "test.d", text }],
+    macroArguments: [],
+    options: { quiet: true },
+    targets: { pids: [], isLaunched: true },
+    isJson: false,
+    ...request,
+  });
+  return { script, plan: planTracepoints(script, false) };
+}
+
+/** Runs a script that needs no process. Without `waits`, END follows BEGIN at once. */
+export async function runAlone(text: string, request: Partial<ScriptRequest> = {}, waits = false) {
+  const { script, plan } = prepare(text, request);
+  const result = { stdout: "", warnings: [] as string[] };
+  const sink = {
+    write: async ({ data }) => ((result.stdout += data), true),
+    warn: (message: string) => void result.warnings.push(message),
+  };
+  await new ScriptRun(script, plan, sink).run(waits ? new Promise(() => undefined) : Promise.resolve());
+  return { ...result, status: script.shared.status };
+}
+
+/** What these statements print in BEGIN, less the empty line that ends every run. */
+export async function printed(statements: string, before = "") {
+  const { stdout, warnings } = await runAlone(`${before}\nBEGIN { ${statements} }`);
+  if (warnings.length > 0) throw new Error(warnings.join("\n"));
+  return stdout.replace(/\n$/, "");
+}
+
+/** The rows of one aggregation in `--json` output, by their keys joined with spaces. */
+export function rowsOf(rows: { aggregation: string; keys: unknown[]; value: unknown }[], name: string) {
+  return Object.fromEntries(rows.filter((it) => it.aggregation === name).map((it) => [it.keys.join(" "), it.value]));
+}
