@@ -63,7 +63,7 @@ function argumentText({ family, name }: ProgramProbe, index: number): string | u
   if (family === "watch") return ["((long)$old)", "((long)$new)"][index];
   if (family === "usdt" || name !== "return") return `((long)$arg${index})`;
   if (index > 1) return undefined;
-  return "((long)$retval)";
+  return family === "pid" ? "$retword" : "((long)$retval)";
 }
 
 export function argument(index: number): Builtin {

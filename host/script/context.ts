@@ -12,7 +12,7 @@ import type { Types } from "./types.js";
 import type { Allowance } from "./values.js";
 import type { Variable, Variables } from "./variables.js";
 
-const MAX_OPERATIONS = 500_000;
+const MAX_OPERATIONS = 100_000;
 /** Inlines nest deeper than the text does. */
 const MAX_DEPTH = 400;
 

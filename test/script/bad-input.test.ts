@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { readSource, wordsOf } from "../../host/script/sources.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { tracepin } from "../support/tracepin.js";
 import { prepare, runAlone } from "./support.js";
@@ -79,12 +80,19 @@ test("a file with a BOM, CRLF and a #! line runs, and its errors have their plac
   });
 });
 
+test("a file that is missing, or endless, is refused", async () => {
+  await expect(readSource("/no/such.d")).rejects.toThrow("cannot read the script /no/such.d");
+  await expect(readSource("/dev/zero")).rejects.toThrow("longer than a script may be");
+});
+
+test("-c takes its words as a shell would", () => {
+  expect(wordsOf(String.raw` a 'b "c' "d \"e\"" f\ g '' $HOME`)).toEqual(["a", 'b "c', 'd "e"', "f g", "", "$HOME"]);
+  expect(() => wordsOf("echo 'a")).toThrow("quotes closed");
+});
+
 test.each([
   [["-n", "syscall:::entry { @ = count(); }"], 2, "`syscall:::entry` needs a process"],
   [["-n", "BEGIN {}", "ls"], 2, "does not use $1, which is `ls`"],
-  [["-s", "/no/such.d"], 1, "cannot read the script /no/such.d"],
-  [["-s", "/dev/zero"], 1, "longer than a script may be"],
-  [["-n", "BEGIN {}", "-c", "echo 'a"], 2, "quotes closed"],
 ])("script %j is refused", (args, status, message) => {
   expect(tracepin(["script", ...args])).toEqual({ status, stdout: "", stderr: expect.stringContaining(message) });
 });

@@ -28,7 +28,7 @@ describe("a launched program", () => {
         @clocks[timestamp >= self->began, vtimestamp >= self->used, tid != pid, pid == $target, execname] = count();
         self->began = 0;
       }
-      pid$target::charge:return { @charged[(int)arg1] = count(); }
+      pid$target::charge:return { @charged[(int)arg1] = count(); } pid$target::greet:return { @void = sum(arg1 & 0); }
 
       pid$target::fill:entry /self->calls++ % 2/ { self->buffer = arg0; }
       pid$target::fill:return /self->buffer/ { @filled[copyinstr(self->buffer)] = count(); self->buffer = 0; }
@@ -69,6 +69,7 @@ describe("a launched program", () => {
   test("gives results, clocks and names at returns", () => {
     expect(rows("results")).toEqual({ "": 1000003 * 499 * 500 });
     expect(rows("clocks")).toEqual({ "1 1 1 1 shop": 1000 });
+    expect(rows("void")).toEqual({ "": 0 });
     expect(rows("charged")).toEqual({ "-10": 1, "-1": 1 });
   });
 
