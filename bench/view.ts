@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { type Browser, chromium } from "playwright-core";
 import { CLI, compile, judge, PEERS, SCRATCH, tracepin } from "./measure.js";
 
@@ -22,12 +23,16 @@ const DRAWN = "body:has(#rows .row):has(#variables .variable) #timeline[aria-bus
 const PAIRED = "#left[aria-busy=false] > #timeline[aria-busy=false]";
 const ZOOMED = "#timeline[aria-busy=false]";
 const ZOOM_STEPS = 5;
+const POLL_MS = 25;
+const PATIENCE_MS = 120_000;
 
 async function measure(browser: Browser, trace: string, label: string): Promise<void> {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  page.setDefaultTimeout(0);
   const secondsUntil = async (selector: string, since: number): Promise<number> => {
-    await page.waitForFunction(`document.querySelector(${JSON.stringify(selector)})`);
+    while ((await page.locator(selector).count()) === 0) {
+      if (performance.now() - since > PATIENCE_MS) throw new Error(`the page never came to have ${selector}`);
+      await setTimeout(POLL_MS);
+    }
     return (performance.now() - since) / 1000;
   };
   const start = performance.now();
@@ -45,9 +50,19 @@ async function measure(browser: Browser, trace: string, label: string): Promise<
     const kilobytes = sizes.reduce((sum, size) => sum + size) / 1024;
     const megabytes = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))![1]) / 1024;
 
-    console.log(`${label}: all is drawn after ${paired.toFixed(2)} s, and a tenth of the run ${zoomed.toFixed(2)} s later`);
-    judge(`the page draws within ${TARGET.seconds} s of the command's start`, `${drawn.toFixed(2)} s`, drawn <= TARGET.seconds);
-    judge(`it fetches under ${TARGET.kilobytesFetched} KB of the trace`, `${kilobytes.toFixed(0)} KB`, kilobytes < TARGET.kilobytesFetched);
+    console.log(
+      `${label}: all is drawn after ${paired.toFixed(2)} s, and a tenth of the run ${zoomed.toFixed(2)} s later`,
+    );
+    judge(
+      `the page draws within ${TARGET.seconds} s of the command's start`,
+      `${drawn.toFixed(2)} s`,
+      drawn <= TARGET.seconds,
+    );
+    judge(
+      `it fetches under ${TARGET.kilobytesFetched} KB of the trace`,
+      `${kilobytes.toFixed(0)} KB`,
+      kilobytes < TARGET.kilobytesFetched,
+    );
     judge(`the server takes under ${TARGET.megabytes} MB`, `${megabytes.toFixed(0)} MB`, megabytes < TARGET.megabytes);
   } finally {
     server.kill();

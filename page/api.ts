@@ -15,7 +15,7 @@ function lostServer(): never {
 
 async function* linesOf(response: Response): AsyncGenerator<string> {
   const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     const { done, value } = await reader.read().catch(lostServer);
     if (done) return;
     const lines = (rest + value).split("\n");

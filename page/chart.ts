@@ -83,9 +83,10 @@ function pointText([expression, [time, value, frame]]: [string, PlotPoint]): str
 }
 
 export function drawChart(box: HTMLElement, series: Series): uPlot {
-  const tables = [...series.values()].map(
-    (points): uPlot.AlignedData => [points.map(([time]) => time), points.map(([, value]) => value)],
-  );
+  const tables = [...series.values()].map((points): uPlot.AlignedData => [
+    points.map(([time]) => time),
+    points.map(([, value]) => value),
+  ]);
   const chart = new uPlot(optionsFor(series, box.clientWidth, box.clientHeight), uPlot.join(tables), box);
   chart.over.onmouseleave = hideTooltip;
   chart.over.onmousemove = (event) => {

@@ -39,7 +39,10 @@ function showFacts({ frame, name, isReturn, time, duration, pid, tid, tracepoint
 function showRegisters({ registers }: Details): void {
   const cells = registers.map(([name, hex]) => element("div", "register", element("span", "quiet", name), hex));
   const hasAll = registers.some(([name]) => name === "eflags");
-  byId("registers").replaceChildren(...cells, element("p", "quiet note", hasAll ? "" : "Collect $regs to see them all."));
+  byId("registers").replaceChildren(
+    ...cells,
+    element("p", "quiet note", hasAll ? "" : "Collect $regs to see them all."),
+  );
 }
 
 export function startDetails(): void {
@@ -50,7 +53,12 @@ export function startDetails(): void {
     const callers = details.stack.map(({ name, place, pc }, level) =>
       element(
         "button",
-        { className: "caller", title: `${name}\n${place}\n${pc}`, ariaCurrent: String(level === chosen), onclick: () => showStack(details, level) },
+        {
+          className: "caller",
+          title: `${name}\n${place}\n${pc}`,
+          ariaCurrent: String(level === chosen),
+          onclick: () => showStack(details, level),
+        },
         element("span", {}, name),
         element("span", "quiet", place.split("/").at(-1) || pc),
       ),

@@ -63,7 +63,9 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
       });
     container.replaceChildren();
     if (flame.total > 0) chart(select(container).datum(withCallers(boxOf(flame.focus, focus))));
-    const advice = flame.isCut ? "Paths that are too many or too deep count only towards their callers." : "Click to go in or out.";
+    const advice = flame.isCut
+      ? "Paths that are too many or too deep count only towards their callers."
+      : "Click to go in or out.";
     byId("flame-note").textContent = flame.total > 0 ? `${KINDS[of].amount(flame.total)} in all. ${advice}` : "";
     loader.say("");
   }

@@ -62,8 +62,15 @@ export function startLatency({ hasCalls }: Overview): void {
     if (state.tab !== "latency") return loader.cancel();
     const of = kind.value as LatencyKind;
     const show = ({ histograms, leftOut }: Latencies): void => {
-      const more = element("button", { onclick: showMore, hidden: leftOut === 0, disabled: count >= MOST }, `${leftOut} more…`);
-      byId("histograms").replaceChildren(...histograms.map((histogram) => histogramElement(histogram, NOUNS[of])), more);
+      const more = element(
+        "button",
+        { onclick: showMore, hidden: leftOut === 0, disabled: count >= MOST },
+        `${leftOut} more…`,
+      );
+      byId("histograms").replaceChildren(
+        ...histograms.map((histogram) => histogramElement(histogram, NOUNS[of])),
+        more,
+      );
       loader.say("");
     };
     loader.load(async (ask) => {

@@ -2,10 +2,22 @@ import type { Slice } from "../host/view/protocol.js";
 import { fillOf, inkOf, themed } from "./colors.js";
 import { clamp, grouped, ticksIn } from "./format.js";
 import { state } from "./state.js";
-import { AXIS_HEIGHT, GUTTER, LEVEL_HEIGHT, MARKS_HEIGHT, namesOf, PADDING, type Scene, type Track, trackOf } from "./tracks.js";
+import {
+  AXIS_HEIGHT,
+  GUTTER,
+  LEVEL_HEIGHT,
+  MARKS_HEIGHT,
+  namesOf,
+  PADDING,
+  type Scene,
+  type Track,
+  trackOf,
+} from "./tracks.js";
 
 const LINE_HEIGHT = 13;
 const MARK_WIDTH = 2;
+/** Leaves no gap to the next cell, wherever in its own the mark starts. */
+const CROWD_WIDTH = 3;
 const LOSS_BAR_HEIGHT = 4;
 const OPACITY = { grid: 0.5, unmatched: 0.25, wash: 0.14 };
 const LEAST_LETTERS = 3;
@@ -89,7 +101,14 @@ export class Painter {
       const span = this.#span(time, time);
       // A mark grows with the number of snapshots that it stands for.
       const height = room * (LEAST_MARK_SHARE + ((1 - LEAST_MARK_SHARE) * count) / busiest);
-      if (span) this.#box(inkOf(scene.picture!.names[name]!), span.x, top + PADDING + room - height, MARK_WIDTH, height);
+      if (span)
+        this.#box(
+          inkOf(scene.picture!.names[name]!),
+          span.x,
+          top + PADDING + room - height,
+          count > 1 ? CROWD_WIDTH : MARK_WIDTH,
+          height,
+        );
     }
     // The name stays in sight for as long as its track does.
     const lowest = top + track.height - 2 * (LINE_HEIGHT + PADDING);

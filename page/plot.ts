@@ -17,7 +17,12 @@ export function addPlot(expression: string): void {
 
 function chip(expression: string): HTMLElement {
   const onclick = (): void => update({ plots: state.plots.filter((plot) => plot !== expression) });
-  return element("button", { className: "chip", title: "Remove", onclick }, swatch(inkOf(expression)), `${expression} ×`);
+  return element(
+    "button",
+    { className: "chip", title: "Remove", onclick },
+    swatch(inkOf(expression)),
+    `${expression} ×`,
+  );
 }
 
 export function startPlot({ numbers }: Overview): void {
@@ -47,7 +52,8 @@ export function startPlot({ numbers }: Overview): void {
         };
         show(await ask("plot", { ...picture, expression }, show));
       }
-      if (state.plots.length === 0) loader.say("Type a value or an expression above, or press “plot” beside a variable.");
+      if (state.plots.length === 0)
+        loader.say("Type a value or an expression above, or press “plot” beside a variable.");
       else if (!chart) loader.say("No snapshot in this stretch of time has the value.");
     }, GESTURE_MS);
   }

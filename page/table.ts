@@ -17,7 +17,13 @@ function rowElement({ frame, time, tid, tracepoint, name, isReturn, values }: Ro
     "div",
     { className: "row", role: "option", ariaSelected, onclick: () => update({ frame }) },
     ...[String(frame), secondsText(time), String(tid)].map((text) => element("span", "quiet", text)),
-    element("span", { title: `${name}\ntracepoint ${tracepoint}` }, swatch(inkOf(name)), name, element("span", "quiet", isReturn ? " return" : "")),
+    element(
+      "span",
+      { title: `${name}\ntracepoint ${tracepoint}` },
+      swatch(inkOf(name)),
+      name,
+      element("span", "quiet", isReturn ? " return" : ""),
+    ),
     element("span", {}, values),
   );
 }

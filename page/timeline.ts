@@ -23,7 +23,9 @@ interface Drag {
 function censusText(threads: readonly ThreadSummary[]): string {
   const goroutines = threads.filter(isGoroutine).length;
   const text = counted(threads.length - goroutines, "thread");
-  return goroutines === 0 ? text : `${goroutines < threads.length ? `${text}, ` : ""}${counted(goroutines, "goroutine")}`;
+  return goroutines === 0
+    ? text
+    : `${goroutines < threads.length ? `${text}, ` : ""}${counted(goroutines, "goroutine")}`;
 }
 
 export class TimelinePanel {

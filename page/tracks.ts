@@ -41,7 +41,8 @@ export function namesOf(thread: ThreadSummary): [string, string] {
 }
 
 export function trackOf(tracks: readonly Track[], snapshot: Details): Track | undefined {
-  const withLane = (lane: number): Track | undefined => tracks.find(({ thread }) => thread.pid === snapshot.pid && thread.lane === lane);
+  const withLane = (lane: number): Track | undefined =>
+    tracks.find(({ thread }) => thread.pid === snapshot.pid && thread.lane === lane);
   return withLane(snapshot.lane) ?? withLane(snapshot.tid);
 }
 
@@ -136,6 +137,10 @@ export class Scene {
 
   #lossAt(x: number): Hit | undefined {
     const loss = nearest(this.picture?.losses ?? [], ({ from, to }) => this.#distance(x, from, to));
-    return loss && { text: `${counted(loss.lost, "snapshot")} lost\nbetween ${secondsText(loss.from)} s and ${secondsText(loss.to)} s` };
+    return (
+      loss && {
+        text: `${counted(loss.lost, "snapshot")} lost\nbetween ${secondsText(loss.from)} s and ${secondsText(loss.to)} s`,
+      }
+    );
   }
 }

@@ -19,9 +19,7 @@ async function partsOf({ frame, expression, path }: Place): Promise<HTMLElement[
   try {
     const { parts = [] } = await ask("value", { frame, expression, path: path.join(".") });
     return await Promise.all(
-      parts.map((part, index) =>
-        nodeElement(part, { frame, expression, path: [...path, index] }),
-      ),
+      parts.map((part, index) => nodeElement(part, { frame, expression, path: [...path, index] })),
     );
   } catch (error) {
     return [element("pre", "problem", problemText(error))];
@@ -75,7 +73,10 @@ export function startVariables(): void {
       Promise.all([...watched].map((expression) => watchElement(frame, expression))),
     ]);
     if (thisDrawing !== drawing) return;
-    byId("variables").replaceChildren(...collected, element("p", "quiet note", collected.length > 0 ? "" : "None was collected."));
+    byId("variables").replaceChildren(
+      ...collected,
+      element("p", "quiet note", collected.length > 0 ? "" : "None was collected."),
+    );
     byId("watches").replaceChildren(...watches);
   }
 

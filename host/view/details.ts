@@ -110,7 +110,9 @@ export function detailsOf({ file, sites }: ViewedTrace, frame: Frame): Details {
     pid: frame.pid,
     lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, word ?? NaN, frame.tid),
     duration: duration ?? null,
-    variables: variablesOf(frame).filter(({ name }) => !REGISTERS.has(name)).map(nodeOf),
+    variables: variablesOf(frame)
+      .filter(({ name }) => !REGISTERS.has(name))
+      .map(nodeOf),
     registers: registersOf(frame),
     stack,
     stackIs: hasStack ? (cut ? "cut" : "whole") : "not collected",

@@ -119,7 +119,11 @@ export function* flameOf(trace: ViewedTrace, asked: Asks<"flame">): Scan<Flame> 
   function picture(): Flame {
     const total = sum(tree.root, asked.of);
     const node = path.reduce(childNamed, tree.root);
-    return { total, focus: pruned(path.at(-1) ?? "", node, (node.value / asked.width) * LEAST_PIXELS), isCut: tree.isCut };
+    return {
+      total,
+      focus: pruned(path.at(-1) ?? "", node, (node.value / asked.width) * LEAST_PIXELS),
+      isCut: tree.isCut,
+    };
   }
 
   for (const progress of growth.result()) yield progress && { fraction: progress.fraction, soFar: picture };

@@ -59,7 +59,17 @@ class Times {
       return { from: boundOf(first), to: boundOf(first + stride), count, frame: within.at(-1)?.frame ?? null };
     });
     const [least = 0, p50 = 0, p99 = 0, most = 0] = distribution.percentiles([0, 50, 99, 100]);
-    return { name: forTerminal(name), origin: forTerminal(origin), count: distribution.count, total, least, p50, p99, most, bars };
+    return {
+      name: forTerminal(name),
+      origin: forTerminal(origin),
+      count: distribution.count,
+      total,
+      least,
+      p50,
+      p99,
+      most,
+      bars,
+    };
   }
 }
 
@@ -77,7 +87,9 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
   });
 
   function latencies(): Latencies {
-    const sorted = [...all.values()].filter(({ distribution }) => distribution.count > 0).sort((a, b) => b.total - a.total);
+    const sorted = [...all.values()]
+      .filter(({ distribution }) => distribution.count > 0)
+      .sort((a, b) => b.total - a.total);
     const histograms = sorted.slice(0, asked.count).map((times) => times.histogram());
     return { histograms, leftOut: sorted.length - histograms.length };
   }
@@ -87,7 +99,9 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
     const times = timesByProbe[probe];
     if (!times) return;
     const { duration } = sites[probe]!;
-    const time = ofCalls ? duration && columns.number(row, duration) : times.sinceLast(columns.tid[row]!, columns.time[row]!);
+    const time = ofCalls
+      ? duration && columns.number(row, duration)
+      : times.sinceLast(columns.tid[row]!, columns.time[row]!);
     if (time !== undefined && !Number.isNaN(time)) times.add(time, columns.firstFrame + row);
   }
 

@@ -18,12 +18,12 @@ class Matches {
   }
 
   add(row: number): void {
-    this.#bits[Math.floor(row / BYTE_BITS)]! |= 1 << row % BYTE_BITS;
+    this.#bits[Math.floor(row / BYTE_BITS)]! |= 1 << (row % BYTE_BITS);
     this.count++;
   }
 
   has(row: number): boolean {
-    return (this.#bits[Math.floor(row / BYTE_BITS)]! & (1 << row % BYTE_BITS)) !== 0;
+    return (this.#bits[Math.floor(row / BYTE_BITS)]! & (1 << (row % BYTE_BITS))) !== 0;
   }
 }
 

@@ -25,9 +25,12 @@ const HALF_RANGE = 2 ** 32;
 
 function bytesReader(type: Type): (bytes: Buffer, at: number) => number {
   const { size } = type;
-  if (type.kind === "float") return size === HALF_BYTES ? (bytes, at) => bytes.readFloatLE(at) : (bytes, at) => bytes.readDoubleLE(at);
+  if (type.kind === "float")
+    return size === HALF_BYTES ? (bytes, at) => bytes.readFloatLE(at) : (bytes, at) => bytes.readDoubleLE(at);
   const top = Math.min(size, HALF_BYTES);
-  const readTop = isSigned(type) ? (bytes: Buffer, at: number) => bytes.readIntLE(at, top) : (bytes: Buffer, at: number) => bytes.readUIntLE(at, top);
+  const readTop = isSigned(type)
+    ? (bytes: Buffer, at: number) => bytes.readIntLE(at, top)
+    : (bytes: Buffer, at: number) => bytes.readUIntLE(at, top);
   return size === top ? readTop : (bytes, at) => bytes.readUInt32LE(at) + readTop(bytes, at + HALF_BYTES) * HALF_RANGE;
 }
 
@@ -39,7 +42,8 @@ function gaugesOf(catalogue: Catalogue, expression: string): (Gauge | undefined)
   const gauges = catalogue.probes.map(({ collection }, probe): Gauge | undefined => {
     // Something such as `$n++` cannot be worked out again, so what was collected under a name comes first.
     const item = collection.collected.find(({ name }) => name === expression);
-    const value = item?.kind === "value" ? item.value : attempt(() => recordedValue(parseExpression(expression), collection));
+    const value =
+      item?.kind === "value" ? item.value : attempt(() => recordedValue(parseExpression(expression), collection));
     if (value instanceof SourceError) return void (mistake ??= value);
     if (!isNumeric(value.type)) return void (mistake = errors.notNumeric(expression, value.type.name));
     const plain = plainScalarOf(catalogue, probe, { kind: "value", name: expression, value });

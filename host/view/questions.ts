@@ -42,7 +42,12 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
     atOnce(valueOf(trace.frame(asked.integer("frame")), asked.text("expression"), asked.text("path"))),
   source: (trace, asked) => atOnce(sourceOf(trace, trace.frame(asked.integer("frame")), asked.integer("level"))),
   timeline: (trace, asked) =>
-    timelineOf(trace, { ...asked.picture(), of: asked.choice("of", TIMELINE_KINDS), first: asked.integer("first"), count: asked.integer("count", 0, MAX_COUNT) }),
+    timelineOf(trace, {
+      ...asked.picture(),
+      of: asked.choice("of", TIMELINE_KINDS),
+      first: asked.integer("first"),
+      count: asked.integer("count", 0, MAX_COUNT),
+    }),
   plot: (trace, asked) => plotOf(trace, { ...asked.picture(), expression: asked.text("expression") }),
   latency: (trace, asked) =>
     latenciesOf(trace, {

@@ -67,7 +67,9 @@ function isSameToken(given: string | null, token: string): boolean {
 function readPage(token: string): Map<string, { type: string; text: string }> {
   const read = (name: string): string => readFileSync(join(PACKAGE_ROOT, "dist/page", name), "utf8");
   try {
-    return new Map(PAGE_FILES.map(([path, name, type]) => [path, { type, text: read(name).replaceAll("{{token}}", token) }]));
+    return new Map(
+      PAGE_FILES.map(([path, name, type]) => [path, { type, text: read(name).replaceAll("{{token}}", token) }]),
+    );
   } catch (error) {
     throw errors.noPage(error);
   }

@@ -36,7 +36,10 @@ export class Run {
 
   /** Takes in what shares its cell, or overlaps it as the calls of coroutines do. */
   absorbs(start: number, end: number, length: number, count: number): boolean {
-    if (start >= (length < this.cell ? Math.max(this.cellEnd, (this.start + this.end) / 2) : (this.start + this.end) / 2)) return false;
+    if (
+      start >= (length < this.cell ? Math.max(this.cellEnd, (this.start + this.end) / 2) : (this.start + this.end) / 2)
+    )
+      return false;
     if (start < this.start) this.start = start;
     if (end > this.end) this.end = end;
     this.count += count;

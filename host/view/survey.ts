@@ -76,7 +76,7 @@ function copyEnding({ end, returnFrame, duration }: Call<unknown>, to: object): 
 export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
   const { file } = trace;
   const calls = new Calls(file);
-  for (let done; (done = calls.prepareSome()) !== undefined; ) yield { fraction: done * PREPARING_SHARE };
+  for (let done; (done = calls.prepareSome()) !== undefined;) yield { fraction: done * PREPARING_SHARE };
   const sketch = wholeSketch(trace);
   const sketcher = new CallSketcher(sketch, calls.sites);
   const checkpoints: Checkpoint[] = [];
@@ -95,7 +95,10 @@ export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
   for (let chunk = 0; chunk <= file.chunks.length; chunk++) {
     yield { fraction: PREPARING_SHARE + ((1 - PREPARING_SHARE) * chunk) / (file.chunks.length + 1) };
     const { open } = walk;
-    if (chunk === file.chunks.length || framesSince >= (open.length + sketch.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM) {
+    if (
+      chunk === file.chunks.length ||
+      framesSince >= (open.length + sketch.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM
+    ) {
       checkpoints.push({ open: open.map(remember), latecomers: [], walk: walk.fork({}) });
       checkpointTime = file.chunks[chunk]?.firstTime ?? Infinity;
       framesSince = 0;
@@ -117,7 +120,12 @@ export function* walkWindow<Tag>(
   const { checkpoints } = yield* trace.survey.result();
   const { first, end } = trace.chunksIn(window);
   const start = checkpoints[firstIndexWhere(checkpoints, ({ walk }) => walk.chunk > first) - 1]!.walk;
-  const later = checkpoints.slice(Math.min(checkpoints.length - 1, firstIndexWhere(checkpoints, ({ walk }) => walk.chunk >= end)));
+  const later = checkpoints.slice(
+    Math.min(
+      checkpoints.length - 1,
+      firstIndexWhere(checkpoints, ({ walk }) => walk.chunk >= end),
+    ),
+  );
   const stop = later[0]!;
   const walk = (start as CallWalk<Tag>).fork(visitor);
   for (const call of walk.open) {

@@ -49,7 +49,10 @@ export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<T
   const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
   const sketch = new Sketch({ from: asked.from, to: asked.to }, cell, shown);
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({ ...described(shown.map(({ pid, lane }) => sketch.threads.get(pid, lane))), losses });
+  const picture = (): Timeline => ({
+    ...described(shown.map(({ pid, lane }) => sketch.threads.get(pid, lane))),
+    losses,
+  });
 
   if (!filter && whole.isWhole && cell >= LEAST_FINENESS * whole.cell) {
     for (const { pid, lane } of shown) yield void sketch.coarsen(whole.threads.get(pid, lane));

@@ -23,7 +23,17 @@ function ask(question: string, asks: object, of = trace) {
 
 beforeAll(() => {
   // A bound on the size makes chunks small.
-  run = recordBurst(["step collect $arg0, $stack", "step%return", "leaf%return collect $duration, (int)$rax", "?img*burst%return", "idle%return"], STEPS, ["--max-size", "400K"]);
+  run = recordBurst(
+    [
+      "step collect $arg0, $stack",
+      "step%return",
+      "leaf%return collect $duration, (int)$rax",
+      "?img*burst%return",
+      "idle%return",
+    ],
+    STEPS,
+    ["--max-size", "400K"],
+  );
   trace = viewed(run.file);
   const { span, threads } = ask("outline", { of: "calls" });
   [whole, mainThread] = [span, threads.findIndex(({ pid, lane }) => pid === lane)];
@@ -42,10 +52,14 @@ test("a close view has just the calls that reach into it, whole and at their dep
       const from = run.snapshots[frame].time + offset + 0.5;
       const to = from + 400;
       const { threads, names } = ask("timeline", { from, to, width: 1000, of: "calls", first: 0, count: 2 });
-      const drawn = threads.flatMap(({ levels }) => levels.flatMap((level, depth) => level.map(([, end, name, frame]) => [depth, names[name], end, frame])));
+      const drawn = threads.flatMap(({ levels }) =>
+        levels.flatMap((level, depth) => level.map(([, end, name, frame]) => [depth, names[name], end, frame])),
+      );
       // A start that is worked out from a duration may be a nanosecond or two from the entry's.
       const within = (slack: number) =>
-        calls.filter(({ start, end }) => start <= to + slack && end >= from).map(({ name, end, frame }) => [DEPTHS[name], name, end, frame]);
+        calls
+          .filter(({ start, end }) => start <= to + slack && end >= from)
+          .map(({ name, end, frame }) => [DEPTHS[name], name, end, frame]);
       expect(drawn).toEqual(expect.arrayContaining(within(-3)));
       expect(within(3)).toEqual(expect.arrayContaining(drawn));
     }),
@@ -63,9 +77,21 @@ test("a wide view accounts for every call and snapshot, in no more items than it
 });
 
 test("a filter marks what passes it, and its calls", () => {
-  const { levels, marks } = ask("timeline", { ...whole, width: 100, first: mainThread, count: 1, of: "calls", where: "$arg0 == 777" }).threads[0];
+  const { levels, marks } = ask("timeline", {
+    ...whole,
+    width: 100,
+    first: mainThread,
+    count: 1,
+    of: "calls",
+    where: "$arg0 == 777",
+  }).threads[0];
   expect(marks.map(([, , frame]) => frame)).toEqual([4 * 777]);
-  expect(levels.flat().filter((slice) => slice[6]).map(([, , , frame]) => frame)).toEqual([4 * 777 + 3]);
+  expect(
+    levels
+      .flat()
+      .filter((slice) => slice[6])
+      .map(([, , , frame]) => frame),
+  ).toEqual([4 * 777 + 3]);
 });
 
 test("rows, ranks and steps follow the filter across chunks", () => {
@@ -94,22 +120,36 @@ test("a histogram has every duration, and exact percentiles", () => {
   const leaves = run.snapshots.filter((snapshot) => snapshot.function === "leaf");
   const durations = leaves.map(({ values }) => values.$duration).sort((a, b) => a - b);
   const leaf = ask("latency", { ...whole, of: "calls", count: 5 }).histograms.find(({ name }) => name === "leaf");
-  expect(leaf).toMatchObject({ count: 2 * STEPS, least: durations[0], p50: durations[STEPS - 1], most: durations.at(-1) });
+  expect(leaf).toMatchObject({
+    count: 2 * STEPS,
+    least: durations[0],
+    p50: durations[STEPS - 1],
+    most: durations.at(-1),
+  });
   expect(leaf.bars.reduce((sum, bar) => sum + bar.count, 0)).toBe(2 * STEPS);
   expect(run.snapshots[leaf.bars.at(-1).frame].values.$duration).toBe(durations.at(-1));
 });
 
 test("flame graphs sum calls by time and stacks by count", () => {
-  const timeIn = (name: string) => run.snapshots.reduce((sum, it) => sum + (it.function === name ? (it.values.$duration ?? 0) : 0), 0);
+  const timeIn = (name: string) =>
+    run.snapshots.reduce((sum, it) => sum + (it.function === name ? (it.values.$duration ?? 0) : 0), 0);
   const { focus } = ask("flame", { ...whole, width: 16_000, of: "calls", focus: `${MARKUP_NAME}\nstep` });
-  expect(focus).toMatchObject({ name: "step", value: timeIn("step"), children: [{ name: "leaf", value: timeIn("leaf") }] });
+  expect(focus).toMatchObject({
+    name: "step",
+    value: timeIn("step"),
+    children: [{ name: "leaf", value: timeIn("leaf") }],
+  });
 
   const middle = run.snapshots[2 * STEPS].time;
   const moment = ask("flame", { from: middle, to: middle + 10, width: 100, of: "calls" }).focus;
-  expect(Object.fromEntries(moment.children.map(({ name, value }) => [name, value]))).toEqual({ [MARKUP_NAME]: 10, idle: 10 });
+  expect(Object.fromEntries(moment.children.map(({ name, value }) => [name, value]))).toEqual({
+    [MARKUP_NAME]: 10,
+    idle: 10,
+  });
 
   const path = [];
-  for (let node = ask("flame", { ...whole, width: 100, of: "stacks" }).focus; node; node = node.children[0]) path.push([node.name, node.value]);
+  for (let node = ask("flame", { ...whole, width: 100, of: "stacks" }).focus; node; node = node.children[0])
+    path.push([node.name, node.value]);
   expect(path.slice(-3)).toEqual(["main", MARKUP_NAME, "step"].map((name) => [name, STEPS]));
 });
 

@@ -7,7 +7,12 @@ import { MARKUP_NAME, recordBurst, serving } from "./viewing.js";
 
 const REQUESTS = 20;
 const PATIENCE = { timeout: 60_000 };
-const OFFLINE = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+const OFFLINE = [
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--no-proxy-server",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
 
 let browser: Browser;
 let page: Page;
@@ -15,7 +20,10 @@ let page: Page;
 const mishaps: string[] = [];
 
 beforeAll(async () => {
-  browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: [...OFFLINE, "--disable-gpu", "--disable-software-rasterizer"] });
+  browser = await chromium.launch({
+    executablePath: "/usr/bin/chromium",
+    args: [...OFFLINE, "--disable-gpu", "--disable-software-rasterizer"],
+  });
   page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
   page.setDefaultTimeout(PATIENCE.timeout);
   page.on("pageerror", (error) => mishaps.push(error.message));
@@ -26,7 +34,8 @@ beforeAll(async () => {
 afterAll(() => browser.close());
 afterEach(() => expect(mishaps.splice(0)).toEqual([]));
 
-const shown = (selector: string) => expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n"), PATIENCE);
+const shown = (selector: string) =>
+  expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n"), PATIENCE);
 
 async function enter(selector: string, text: string) {
   await page.fill(selector, text);
@@ -52,7 +61,12 @@ describe("on a service's trace", () => {
     run.snapshots.find(({ values }) => values["*request"]?.id === id && values["*request"].user.startsWith(user));
 
   beforeAll(async () => {
-    const tracepoints = ["handle collect *request, $stack, $regs", "handle%return", "look_up%return", "read_disk%return"];
+    const tracepoints = [
+      "handle collect *request, $stack, $regs",
+      "handle%return",
+      "look_up%return",
+      "read_disk%return",
+    ];
     run = record(tracepoints, [compile("view/service.c"), String(REQUESTS)], ["--no-agent"]);
     await page.goto((await serving(run.file)).url);
   });
@@ -63,7 +77,9 @@ describe("on a service's trace", () => {
     for (const key of ["ArrowDown", "j", "j", "ArrowUp"]) await page.keyboard.press(key);
     await shown("#snapshot-name").toMatch(/^#2 /);
     await page.keyboard.press("ArrowRight");
-    await shown("#snapshot-name").toContain(`#${run.snapshots.slice(3).find(({ tid }) => tid === run.snapshots[2].tid).frame} `);
+    await shown("#snapshot-name").toContain(
+      `#${run.snapshots.slice(3).find(({ tid }) => tid === run.snapshots[2].tid).frame} `,
+    );
     await page.keyboard.press("End");
     await shown("#rows [aria-selected=true] > :first-child").toBe(String(run.snapshots.length - 1));
     expect(await page.locator("#rows .row").count()).toBeLessThan(20);
@@ -75,7 +91,8 @@ describe("on a service's trace", () => {
     await shown("#snapshot-name").toBe(`#${entryOf("grace", 7).frame} handle`);
     await shown("#source .current").toContain("long handle(");
     await shown("#registers").toContain(`rdi0x${entryOf("grace", 7).values.$rdi.toString(16)}`);
-    for (const name of ["*request", "route", "ports"]) await page.locator("#variables .name").getByText(name, { exact: true }).click();
+    for (const name of ["*request", "route", "ports"])
+      await page.locator("#variables .name").getByText(name, { exact: true }).click();
     await shown("#variables .number").toBe([7, 359, 1.75, 80, 443, -7].join("\n"));
     await enter("#watch", "request->size * 2");
     await shown("#watches .value").toBe("718");
@@ -141,12 +158,15 @@ describe("on a service's trace", () => {
     await page.click("#latency-tab");
     await shown("figcaption").toMatch(/handle service60 calls.*look_up service60 calls.*read_disk service3 calls/s);
     await page.locator(".histogram").first().locator("button").last().click();
-    const [slowest] = run.snapshots.filter(({ tracepoint }) => tracepoint === 2).sort((a, b) => b.values.$duration - a.values.$duration);
+    const [slowest] = run.snapshots
+      .filter(({ tracepoint }) => tracepoint === 2)
+      .sort((a, b) => b.values.$duration - a.values.$duration);
     await shown("#snapshot-name").toBe(`#${slowest.frame} handle return`);
   });
 
   test("it follows the system's dark mode, until it is told otherwise", async () => {
-    const paper = () => expect.poll(() => page.evaluate(() => getComputedStyle(document.body).backgroundColor), PATIENCE);
+    const paper = () =>
+      expect.poll(() => page.evaluate(() => getComputedStyle(document.body).backgroundColor), PATIENCE);
     await page.emulateMedia({ colorScheme: "dark" });
     await paper().toBe("rgb(21, 24, 29)");
     await page.click("#theme");

@@ -77,7 +77,12 @@ describe("the server", () => {
 
   test("goes on after requests that are no HTTP, or are dropped", async () => {
     const whole = `GET /api/outline${url.search}&of=calls HTTP/1.1\r\nHost: localhost\r\n\r\n`;
-    for (const text of ["\0\xff\r\n\r\n", "GET http://[ HTTP/1.1\r\nHost: localhost\r\n\r\n", whole.slice(0, 20), whole]) {
+    for (const text of [
+      "\0\xff\r\n\r\n",
+      "GET http://[ HTTP/1.1\r\nHost: localhost\r\n\r\n",
+      whole.slice(0, 20),
+      whole,
+    ]) {
       await once(connect(Number(url.port), url.hostname).end(text).resume(), "close");
     }
     const sampleFrames = jsonLines(readFileSync(SAMPLE.replace(/trace$/, "jsonl"), "utf8")).length;
@@ -90,7 +95,13 @@ describe("the server", () => {
     }
     let isWanted = true;
     setImmediate(() => (isWanted = false));
-    expect(await drive(endless(), () => isWanted, () => {})).toBeUndefined();
+    expect(
+      await drive(
+        endless(),
+        () => isWanted,
+        () => {},
+      ),
+    ).toBeUndefined();
   });
 });
 
@@ -99,7 +110,9 @@ describe("the command", () => {
     const [built, moved] = [scratchDirectory(), scratchDirectory()];
     const source = readFileSync(join(PROGRAMS, "view/service.c"), "utf8");
     writeFileSync(join(moved, "service.c"), source);
-    execFileSync("gcc", ["-O2", "-g", `-fdebug-prefix-map=${moved}=${built}`, "service.c", "-o", "service"], { cwd: moved });
+    execFileSync("gcc", ["-O2", "-g", `-fdebug-prefix-map=${moved}=${built}`, "service.c", "-o", "service"], {
+      cwd: moved,
+    });
     const { file } = record("handle", [join(moved, "service"), "1"], ["--no-agent"]);
     const [browser, opened] = [join(moved, "browser"), join(moved, "opened")];
     writeFileSync(browser, `#!/bin/sh\necho "$1" > ${opened}.part && mv ${opened}.part ${opened}\n`, { mode: 0o755 });
