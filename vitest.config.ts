@@ -6,12 +6,13 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 // Where this is set, each start of Node reads every certificate first. The tests start hundreds, and use no TLS.
 delete process.env.NODE_EXTRA_CA_CERTS;
 
-/** These start first, so that no core is left to finish one alone. */
-const LONG_FILES = /\/(target|differential|x86|package)\//;
+/** These start first, in this order, so that no core is left to finish a long file alone. */
+const LONG_FILES = ["target/real-programs", "target/attach", "differential/", "target/"];
 
 class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const rank = ({ moduleId }: TestSpecification) => Number(!LONG_FILES.test(moduleId));
+    const rank = ({ moduleId }: TestSpecification) =>
+      [...LONG_FILES, ""].findIndex((start) => moduleId.includes(`/test/${start}`));
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
