@@ -199,7 +199,7 @@ export class Adapter extends DebugSession {
 
   async #evaluate(parameters: Dap.EvaluateArguments): Promise<Dap.EvaluateResponse["body"]> {
     const playback = this.#playback;
-    if (!parameters.expression.startsWith(COMMAND_PREFIX)) {
+    if (parameters.context !== "repl" || !parameters.expression.startsWith(COMMAND_PREFIX)) {
       const { value: result, type, variablesReference } = playback.evaluate(parameters);
       return { result, ...(type && { type }), variablesReference };
     }

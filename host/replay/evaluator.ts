@@ -6,12 +6,14 @@ import { LONG, VOID, VOID_POINTER } from "../expression/types.js";
 import type { Expression } from "../language/syntax.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
+import type { SourcePosition } from "../model/location.js";
 import { constant, missing } from "../model/term.js";
 import type { Value, Variable } from "../model/value.js";
 import { readingsOf } from "../values/collected.js";
 import { entryFrameOf } from "../values/entry-frame.js";
 import { advice, reasons } from "../values/errors.js";
 import { Machine } from "../values/machine.js";
+import { onceEach } from "../values/once.js";
 import { positionNames, withNames } from "../values/position-names.js";
 import { readerOf, type Reading } from "../values/reading.js";
 import { NO_COLLECTION, recordedScope, recordedValue } from "../values/recorded-scope.js";
@@ -21,13 +23,24 @@ const NO_NAMES: ReadonlyMap<string, Value> = new Map();
 /** The built-in names that mean the same in every frame of a stack. */
 const THREAD_NAMES = ["tid", "errno", "fs_base"];
 
+const NOWHERE: SourcePosition = {};
+
+// A loop asks the same at every frame, so what does not depend on the frame is worked out once.
+const scopeAt = onceEach((collection: Collection) =>
+  onceEach((position: SourcePosition) => withNames(recordedScope(collection), positionNames(position))),
+);
+const boundIn = onceEach<PartialScope, WeakMap<Expression, Value>>(() => new WeakMap());
+const readerIn = onceEach(({ limits }: Collection) => onceEach((value: Value) => readerOf(referent(value), limits)));
+
 /** Of a caller only the address is known. Its registers and variables must not be taken for those of the site. */
-function callerScope(site: PartialScope, pc: bigint): PartialScope {
+function callerScope(site: PartialScope, frame: Frame, level: number): PartialScope {
+  const { pc } = levelsOf(frame).levels[level]!;
   const unknown: Value = { type: LONG, place: nowhere(reasons.notCollected) };
   const given = new Map(RESERVED_NAMES.filter((name) => !THREAD_NAMES.includes(name)).map((name) => [name, unknown]));
   for (const name of ["pc", "rip"]) given.set(name, computed(VOID_POINTER, constant(pc)));
   const frameAddress = missing(reasons.notCollected);
-  return { ...site, parameters: [], locals: [], given, frameAddress, unknownNameAdvice: advice.inCaller };
+  const scope = { ...site, parameters: [], locals: [], entry: undefined, given, frameAddress };
+  return withNames({ ...scope, unknownNameAdvice: advice.inCaller }, positionNames(frame.position));
 }
 
 /** A value, and the snapshot in which it is to be read. */
@@ -53,9 +66,8 @@ export class Evaluator {
   get scope(): PartialScope {
     if (this.#scope) return this.#scope;
     const { frame, level } = this;
-    const site = recordedScope(this.collection);
-    const own = frame && level > 0 ? callerScope(site, levelsOf(frame).levels[level]!.pc) : site;
-    return (this.#scope = withNames(own, positionNames(frame?.position ?? {})));
+    const site = scopeAt(this.collection)(frame?.position ?? NOWHERE);
+    return (this.#scope = frame && level > 0 ? callerScope(site, frame, level) : site);
   }
 
   get parameters(): Variable[] {
@@ -63,11 +75,15 @@ export class Evaluator {
   }
 
   bind(expression: Expression, names = NO_NAMES): Value {
-    return recordedValue(expression, this.collection, names.size > 0 ? withNames(this.scope, names) : this.scope);
+    const { collection, scope } = this;
+    if (names.size > 0) return recordedValue(expression, collection, withNames(scope, names));
+    const bound = boundIn(scope);
+    if (!bound.has(expression)) bound.set(expression, recordedValue(expression, collection, scope));
+    return bound.get(expression)!;
   }
 
   read(value: Value): Reading {
-    return readerOf(referent(value), this.collection.limits)(this.machine);
+    return readerIn(this.collection)(value)(this.machine);
   }
 
   /** What the tracepoint collected under just this text. `$stack` and `$n++` cannot be worked out again. */

@@ -48,6 +48,8 @@ const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
 
 const dollarsIn = onceEach((tree: Syntax) => nodesOf(tree).flatMap((node) => (node.kind === "dollar" ? [node.name] : [])));
 
+const assigns = onceEach((tree: Syntax) => nodesOf(tree).some(({ kind }) => kind === "assign" || kind === "step"));
+
 export class Variables {
   readonly convenience = new Map<string, Held>();
   readonly #history: Held[] = [];
@@ -82,6 +84,13 @@ export class Variables {
   /** Carries out any assignment in it. A variable by itself is read in the snapshot that it came from. */
   evaluate(text: string, evaluator: Evaluator): Held {
     const expression = this.parse(text);
+    if (assigns(expression.tree)) return this.#evaluateAssigning(expression, evaluator);
+    const { tree } = expression;
+    const whole = tree.kind === "dollar" ? this.#held(tree.name) : undefined;
+    return whole ?? { value: evaluator.bind(expression, this.namesIn(tree)), evaluator };
+  }
+
+  #evaluateAssigning(expression: Expression, evaluator: Evaluator): Held {
     const tree = treeOf(expression, (name) => isTypeName(evaluator.scope, name));
     const results = new Map<string, Held>();
     const heldOf = (node: Syntax): Held => {

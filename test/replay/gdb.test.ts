@@ -113,6 +113,7 @@ function sections(printed: string) {
   return Object.fromEntries(parts.map((part) => [part.slice(0, part.indexOf("\n")), part.slice(part.indexOf("\n") + 1)]));
 }
 
+let saved: string;
 let ours: Record<string, string>;
 let theirs: Record<string, string>;
 
@@ -121,6 +122,7 @@ beforeAll(() => {
   const lines = Object.entries(SCRIPTS).flatMap(([name, commands]) => [`echo ${MARK}${name}\\n`, ...commands]);
   writeFileSync(script, [...lines, `echo ${MARK}\\n`, ""].join("\n"));
   const program = ledgerProgram();
+  saved = join(scratchDirectory(), "gdb.tf");
   writeFileSync(
     setUp,
     `trace ${lineOf("post")}
@@ -135,6 +137,7 @@ beforeAll(() => {
      tstart
      continue
      tstop
+     tsave ${saved}
     `,
   );
   const settings = ["set width 0", "set sysroot /"].flatMap((setting) => ["-iex", setting]);
@@ -151,4 +154,10 @@ beforeAll(() => {
 test.each(Object.keys(SCRIPTS))("%s", (name) => {
   expect(theirs[name]).toMatch(/\n.*\n/);
   expect(ours[name]).toBe(theirs[name]);
+});
+
+test("a file that GDB saved is read with its program, and says so without", () => {
+  const commands = ["tfind 3", "output entry->id + twice"].flatMap((command) => ["--ex", command]);
+  expect(tracepin(["replay", saved, "--program", ledgerProgram(), "--batch", ...commands]).stdout).toMatch(/\n106$/);
+  expect(tracepin(["dump", saved])).toMatchObject({ status: 1, stderr: expect.stringContaining("with --program FILE") });
 });

@@ -7,8 +7,8 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { Sources } from "../../host/values/sources.js";
 import { scratchDirectory } from "../support/compile.js";
-import { CLI, Started, tracepin, until } from "../support/tracepin.js";
-import { lineOf, recordLedger, replayOf } from "./ledger.js";
+import { CLI, record, Started, tracepin, until } from "../support/tracepin.js";
+import { ledgerProgram, lineOf, recordLedger, replayOf } from "./ledger.js";
 
 let path: string;
 let trace: TraceFile;
@@ -164,4 +164,22 @@ test("at a terminal: completion, repetition, Ctrl-C, Ctrl-D, and a history that 
   await again.press(CTRL_C, /Quit/);
   again.terminal.send("q 3\r");
   expect((await again.terminal.ended).status).toBe(3);
+});
+
+test("the instructions after a hit are walked backwards, and a return remembers its entry", async () => {
+  const stepping = saved("steps.gdb", `trace ledger.c:${lineOf("check")}\nactions\nwhile-stepping 3\ncollect $regs\nend\nend\n`);
+  const { file } = record("post%return collect $entry(*entry)", ledgerProgram(), ["--no-agent", "-x", stepping]);
+  const steps = TraceFile.open(file);
+  const { type } = replayOf(steps);
+  // A return and the hit come first. The hit is at a cmpl, and the steps follow that, a setg and a movzbl.
+  await type("tfind 4");
+  const addresses = [];
+  for (let left = 4; left > 0; left--) {
+    addresses.push(BigInt(await type("output/x $pc")));
+    await type("reverse-step");
+  }
+  expect(addresses.slice(1).map((address, index) => addresses[index] - address)).toEqual([3n, 3n, 4n]);
+  await type("tfind if $entry(entry->id) == 102");
+  expect(await type("output $entry(entry->lines[1].cents) + $entry(entry->count)")).toBe("4");
+  steps.close();
 });

@@ -3,9 +3,13 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { openTrace, TracepinError } from "../../dist/index.js";
+import type { Frame } from "../../host/model/frame.js";
 import { layOut } from "../../host/model/record-layout.js";
+import { BACKWARDS, FORWARDS, Timeline } from "../../host/replay/timeline.js";
 import { SnapshotDecoder } from "../../host/trace/snapshot-decoder.js";
 import { SnapshotEncoder } from "../../host/trace/snapshot-encoder.js";
+import { TraceFile } from "../../host/trace/trace-file.js";
+import { frameFilter, snapshotOf } from "../../host/values/snapshot.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record, tracepin } from "../support/tracepin.js";
 
@@ -123,6 +127,28 @@ describe("a trace of many chunks", () => {
       }),
       SEEDED,
     );
+  });
+
+  test("is searched either way from any frame, until that is interrupted", async () => {
+    const path = newTracePath();
+    writeFileSync(path, whole);
+    const file = TraceFile.open(path);
+    const timeline = new Timeline(file);
+    const callOf = (frame?: Frame) => frame && snapshotOf(frame).values.call;
+    await fc.assert(
+      fc.asyncProperty(fc.nat(CALLS - 1), fc.nat(CALLS - 1), async (from, wanted) => {
+        const query = { tid: timeline.frame(0)!.tid, frame: frameFilter(`call == ${wanted}`) };
+        expect(callOf(timeline.frame(from))).toBe(from);
+        expect(callOf(await timeline.find(from, FORWARDS, query))).toBe(wanted >= from ? wanted : undefined);
+        expect(callOf(await timeline.find(from, BACKWARDS, query))).toBe(wanted <= from ? wanted : undefined);
+      }),
+      { ...SEEDED, numRuns: 20 },
+    );
+    let tried = 0;
+    const interrupting = () => !(timeline.interruption.isRequested = ++tried > 0);
+    await expect(timeline.find(0, FORWARDS, { frame: interrupting })).rejects.toThrow("Quit");
+    expect(tried).toBeLessThan(CALLS / 2);
+    file.close();
   });
 
   test("from a newer format is refused by its number", () => {
