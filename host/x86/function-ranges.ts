@@ -7,6 +7,7 @@ import type { ModuleCode } from "./module-code.js";
 
 export const SYSCALL_BYTES = Buffer.from(encode("Syscall", []));
 const FUNCTION_ALIGNMENT = 16;
+const SHORT_JUMP_SIZE = 2;
 const LOAD_EAX = { opcode: 0xb8, size: 5 };
 const SYSTEM_CALL_NUMBERS = 512;
 const LONGEST_UNSIZED_ASSEMBLY = 256;
@@ -30,7 +31,10 @@ function guessFunctions(bytes: Uint8Array, start: number): Range<FileAddress>[] 
       open = void found.push(range(open.start, open.end));
     open = { start: open?.start ?? address, end: endOf(instruction) };
     hasLeft = leaves(instruction);
-    if (instruction.flow === "branch") furthestBranch = Math.max(furthestBranch, instruction.target!);
+    // A function may open with a short jump into the middle of a loop, where no other function starts.
+    const entersLoop = instruction.length === SHORT_JUMP_SIZE && instruction.target! % FUNCTION_ALIGNMENT > 0;
+    if (instruction.flow === "branch" || (instruction.flow === "jump" && entersLoop))
+      furthestBranch = Math.max(furthestBranch, instruction.target!);
     return true;
   });
   return open ? [...found, range(open.start, open.end)] : found;

@@ -105,6 +105,9 @@ class Hit {
   #takeOwnWriter(claim: Label): void {
     const { code } = this;
     code.mov(ecx, threadLocal(this.surroundings.tidOffset, 32));
+    // musl clears a thread's id before its last system calls, and zero is the owner of a vacant writer.
+    code.test(ecx, ecx);
+    code.jumpIf("e", claim);
     code.mov(ebx, ecx);
     code.and(ebx, NATIVE.WRITER_COUNT - 1);
     code.emit("Shl_rm32_imm8", ebx, Math.log2(WRITER.size));
