@@ -1,104 +1,95 @@
 // Follows the open calls of each thread through hits in time order, and tells a visitor as each begins and ends.
 
-import type { Frame } from "../model/frame.js";
 import type { CallSite } from "./call-sites.js";
-import { type Fate, FATE, OPENING } from "./foresight.js";
+import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
+import { FATE, OPENING } from "./foresight.js";
 import { ByThread, laneOf } from "./threads.js";
 
-/** The snapshot that a walk has come to. One object serves for them all. */
-export interface Hit {
-  readonly frame: number;
-  readonly time: number;
-  readonly pid: number;
-  readonly tid: number;
-  readonly site: CallSite;
-  /** The `call` and `duration` landmarks, or NaN. */
-  readonly word: number;
-  readonly duration: number;
-  readonly fate: Fate;
-  snapshot(): Frame;
+export { type Call, type CallVisitor, type Hit, NO_FRAME };
+
+// These run for every snapshot. They hand on objects, and not times or words, since V8 would box each such number.
+
+type Place = Pick<Hit, "site" | "word">;
+
+function begin<Tag>(visitor: CallVisitor<Tag>, call: Call<Tag>, hit: Hit | undefined): void {
+  const { thread } = call;
+  const parent = (call.parent = thread.innermost);
+  call.depth = parent === undefined ? 0 : parent.depth + 1;
+  call.entryFrame = hit === undefined ? NO_FRAME : hit.frame;
+  if (call.isCrossing) thread.crossing.push(call);
+  else thread.innermost = call;
+  visitor.enter?.(call, hit);
+  if (call.isCrossing) call.parent = undefined;
 }
 
-export const NO_FRAME = -1;
-
-/** The object is used again once `leave` has returned, so copy what must last. */
-export class Call<Tag> {
-  /** That of the entry, or else of the return. */
-  site: CallSite;
-  /** From 0, among the traced calls of its thread. */
-  depth = 0;
-  /** The thread on which it was first seen. */
-  tid = 0;
-  parent: Call<Tag> | undefined = undefined;
-  /** The entry's time, or `end - duration`, or else the time of the first snapshot within it. */
-  start = NaN;
-  entryFrame = NaN;
-  /** It outlives its parent, as among coroutines. Nothing is counted as within it. */
-  isCrossing = false;
-  /** These two are the visitor's own. */
-  tag: Tag | undefined = undefined;
-  isSelected = false;
-
-  // These are known at `leave`.
-  /** The return's time, or else that of the last snapshot within it. */
-  end = NaN;
-  returnFrame = NaN;
-  /** NaN where it never returned, began before the run, or has only its entry traced. */
-  duration = NaN;
-  /** The duration, or else as much of it as was seen. */
-  elapsed = NaN;
-  /** `elapsed`, less that of the traced calls that it made. */
-  self = NaN;
-
-  word = NaN;
-  fate: Fate = FATE.alone;
-
-  constructor(
-    site: CallSite,
-    readonly thread: CallThread<Tag>,
-  ) {
-    this.site = site;
+function end<Tag>(visitor: CallVisitor<Tag>, call: Call<Tag>, hit: Hit | undefined): void {
+  const { thread, parent } = call;
+  if (hit === undefined) {
+    call.end = thread.lastTime;
+    call.returnFrame = NO_FRAME;
+    call.duration = NaN;
+  } else {
+    call.end = hit.time;
+    call.returnFrame = hit.frame;
+    call.duration = Number.isNaN(hit.duration) && call.entryFrame !== NO_FRAME ? hit.time - call.start : hit.duration;
   }
+  const elapsed = (call.elapsed = Number.isNaN(call.duration) ? call.end - call.start : call.duration);
+  call.self = call.self + elapsed > 0 ? call.self + elapsed : 0;
+  if (parent !== undefined) parent.self -= elapsed;
+  if (call.isCrossing) thread.crossing.splice(thread.crossing.lastIndexOf(call), 1);
+  else thread.innermost = parent;
+  visitor.leave?.(call, hit);
+  call.parent = thread.spare;
+  thread.spare = call;
 }
-
-/** `hit` is undefined where that end of the call has no snapshot. */
-export interface CallVisitor<Tag> {
-  enter?(call: Call<Tag>, hit: Hit | undefined): void;
-  leave?(call: Call<Tag>, hit: Hit | undefined): void;
-  /** A snapshot that neither begins nor ends a call. */
-  point?(hit: Hit, within: Call<Tag> | undefined): void;
-}
-
-export class CallThread<Tag> {
-  innermost: Call<Tag> | undefined = undefined;
-  readonly crossing: Call<Tag>[] = [];
-  readonly spare: Call<Tag>[] = [];
-  lastTime = NaN;
-  /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
-  tid = 0;
-  /** How many numbers of `openings` are still to come. */
-  unopened: number;
-
-  constructor(
-    readonly pid: number,
-    readonly lane: number,
-    readonly openings: readonly number[],
-  ) {
-    this.unopened = openings.length;
-  }
-}
-
-const endsAt = <Tag>(call: Call<Tag>, { site, word }: Hit): boolean =>
-  call.site.function === site.function && Object.is(call.word, word);
 
 /** Whether a hit shows that an open call is over, though no return was recorded. */
-function isLeftBehind<Tag>(call: Call<Tag>, site: CallSite, word: number): boolean {
+function isLeftBehind<Tag>(call: Call<Tag>, { site, word }: Place): boolean {
   if (call.fate === FATE.paired) return false;
   if (call.word < word || call.site.probe.space !== site.probe.space) return true;
   // A tail call takes its caller's place on the stack, and both return.
-  return (
-    call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function)
-  );
+  return call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function);
+}
+
+function dropLeftBehind<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, place: Place): void {
+  while (thread.innermost !== undefined && isLeftBehind(thread.innermost, place)) end(visitor, thread.innermost, undefined);
+}
+
+function takeEntry<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, hit: Hit): void {
+  const call = thread.newCall(hit.site, hit.fate);
+  call.start = thread.lastTime = hit.time;
+  call.word = hit.word;
+  begin(visitor, call, hit);
+  if (hit.site.function.returns === "none" || Number.isNaN(hit.word)) end(visitor, call, undefined);
+}
+
+function callEndedBy<Tag>(thread: CallThread<Tag>, hit: Hit): Call<Tag> | undefined {
+  if (hit.fate === FATE.alone) return undefined;
+  if (hit.fate === FATE.crossing) return crossingEndedBy(thread, hit);
+  for (let call = thread.innermost; call !== undefined; call = call.parent) {
+    const isSame = call.site.function === hit.site.function && (call.word === hit.word || Number.isNaN(hit.word));
+    if (isSame && call.fate === hit.fate) return call;
+    if (hit.fate === FATE.unknown && call.word > hit.word) break;
+  }
+  return undefined;
+}
+
+function crossingEndedBy<Tag>({ crossing }: CallThread<Tag>, { site, word }: Place): Call<Tag> | undefined {
+  return crossing.findLast((call) => call.site.function === site.function && call.word === word);
+}
+
+function takeReturn<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, hit: Hit): void {
+  let call = callEndedBy(thread, hit);
+  if (call === undefined) {
+    dropLeftBehind(visitor, thread, hit);
+    call = thread.newCall(hit.site, FATE.paired);
+    call.start = hit.duration > 0 ? hit.time - hit.duration : hit.time;
+    call.word = hit.word;
+    begin(visitor, call, undefined);
+  } else if (!call.isCrossing) {
+    while (thread.innermost !== call) end(visitor, thread.innermost!, undefined);
+  }
+  end(visitor, call, hit);
 }
 
 export class CallStacks<Tag> {
@@ -125,7 +116,7 @@ export class CallStacks<Tag> {
   fork(visitor: CallVisitor<Tag>): CallStacks<Tag> {
     const copy = new CallStacks(visitor, this.sites, this.openingsOf);
     for (const { pid, lane, tid, lastTime, unopened } of this.#threads.all) {
-      Object.assign(copy.#threads.get(pid, lane), { tid, lastTime, unopened });
+      Object.assign(copy.#threads.get(pid, lane), { tid, lastTime }).awaitOpenings(unopened);
     }
     for (const call of this.open) {
       const thread = copy.#threads.get(call.thread.pid, call.thread.lane);
@@ -137,16 +128,14 @@ export class CallStacks<Tag> {
   }
 
   take(hit: Hit): void {
-    const thread = this.#threads.get(hit.pid, laneOf(hit.site, hit.word, hit.tid));
+    const thread = this.#threads.get(hit.pid, laneOf(hit, hit.tid));
     thread.tid = hit.tid;
-    while (thread.unopened > 0 && thread.openings[thread.unopened - OPENING.size + OPENING.frame] === hit.frame) {
-      this.#takeOpening(thread, hit.time);
-    }
+    if (thread.nextOpening === hit.frame) this.#takeOpenings(thread, hit);
     const { role } = hit.site;
-    if (role === "return") this.#takeReturn(thread, hit);
+    if (role === "return") takeReturn(this.visitor, thread, hit);
     else {
-      this.#dropLeftBehind(thread, hit.site, hit.word);
-      if (role === "entry") this.#takeEntry(thread, hit);
+      dropLeftBehind(this.visitor, thread, hit);
+      if (role === "entry") takeEntry(this.visitor, thread, hit);
       else this.visitor.point?.(hit, thread.innermost);
     }
     thread.lastTime = hit.time;
@@ -154,93 +143,19 @@ export class CallStacks<Tag> {
 
   /** Ends the calls that are still open. */
   finish(): void {
-    for (const call of this.open.reverse()) this.#end(call, call.thread.lastTime, undefined);
+    for (const call of this.open.reverse()) end(this.visitor, call, undefined);
   }
 
-  #dropLeftBehind(thread: CallThread<Tag>, site: CallSite, word: number): void {
-    while (thread.innermost && isLeftBehind(thread.innermost, site, word)) {
-      this.#end(thread.innermost, thread.lastTime, undefined);
+  #takeOpenings(thread: CallThread<Tag>, hit: Hit): void {
+    for (const { openings } = thread; thread.nextOpening === hit.frame; ) {
+      const at = thread.unopened - OPENING.size;
+      thread.awaitOpenings(at);
+      const call = thread.newCall(this.sites[openings[at + OPENING.site]!]!, FATE.paired);
+      const start = openings[at + OPENING.start]!;
+      call.start = Number.isNaN(start) ? hit.time : start;
+      call.word = openings[at + OPENING.word]!;
+      dropLeftBehind(this.visitor, thread, call);
+      begin(this.visitor, call, undefined);
     }
-  }
-
-  #takeOpening(thread: CallThread<Tag>, time: number): void {
-    const { openings } = thread;
-    const at = (thread.unopened -= OPENING.size);
-    const site = this.sites[openings[at + OPENING.site]!]!;
-    const start = openings[at + OPENING.start]!;
-    const word = openings[at + OPENING.word]!;
-    this.#dropLeftBehind(thread, site, word);
-    this.#begin(thread, site, Number.isNaN(start) ? time : start, word, FATE.paired, undefined);
-  }
-
-  #takeEntry(thread: CallThread<Tag>, hit: Hit): void {
-    const call = this.#begin(thread, hit.site, hit.time, hit.word, hit.fate, hit);
-    const canReturn = hit.site.function.returns !== "none" && !Number.isNaN(hit.word);
-    if (!canReturn) this.#end(call, hit.time, undefined);
-  }
-
-  #takeReturn(thread: CallThread<Tag>, hit: Hit): void {
-    let call = this.#callEndedBy(thread, hit);
-    if (!call) {
-      this.#dropLeftBehind(thread, hit.site, hit.word);
-      call = this.#begin(thread, hit.site, hit.time - (hit.duration || 0), hit.word, FATE.paired, undefined);
-    } else if (!call.isCrossing) {
-      while (thread.innermost !== call) this.#end(thread.innermost!, thread.lastTime, undefined);
-    }
-    this.#end(call, hit.time, hit);
-  }
-
-  #callEndedBy(thread: CallThread<Tag>, hit: Hit): Call<Tag> | undefined {
-    if (hit.fate === FATE.alone) return undefined;
-    if (hit.fate === FATE.crossing) return thread.crossing.findLast((call) => endsAt(call, hit));
-    for (let call = thread.innermost; call; call = call.parent) {
-      if (call.fate === hit.fate && endsAt(call, hit)) return call;
-      if (hit.fate === FATE.unknown && call.word > hit.word) break;
-    }
-    return undefined;
-  }
-
-  #begin(
-    thread: CallThread<Tag>,
-    site: CallSite,
-    start: number,
-    word: number,
-    fate: Fate,
-    hit: Hit | undefined,
-  ): Call<Tag> {
-    const call = thread.spare.pop() ?? new Call(site, thread);
-    const parent = thread.innermost;
-    call.site = site;
-    call.parent = parent;
-    call.depth = parent ? parent.depth + 1 : 0;
-    call.tid = thread.tid;
-    call.start = start;
-    call.entryFrame = hit ? hit.frame : NO_FRAME;
-    call.word = word;
-    call.fate = fate;
-    call.isCrossing = fate === FATE.crossing;
-    call.tag = undefined;
-    call.self = 0;
-    if (call.isCrossing) thread.crossing.push(call);
-    else thread.innermost = call;
-    this.visitor.enter?.(call, hit);
-    if (call.isCrossing) call.parent = undefined;
-    return call;
-  }
-
-  #end(call: Call<Tag>, time: number, hit: Hit | undefined): void {
-    const { thread, parent } = call;
-    const isWhole = hit !== undefined && call.entryFrame !== NO_FRAME;
-    call.end = time;
-    call.returnFrame = hit ? hit.frame : NO_FRAME;
-    call.duration = hit ? hit.duration : NaN;
-    if (isWhole && Number.isNaN(call.duration)) call.duration = time - call.start;
-    call.elapsed = Number.isNaN(call.duration) ? Math.max(0, time - call.start) : call.duration;
-    call.self = Math.max(0, call.self + call.elapsed);
-    if (parent) parent.self -= call.elapsed;
-    if (call.isCrossing) thread.crossing.splice(thread.crossing.lastIndexOf(call), 1);
-    else thread.innermost = parent;
-    this.visitor.leave?.(call, hit);
-    thread.spare.push(call);
   }
 }

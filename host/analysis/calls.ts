@@ -83,21 +83,24 @@ export class CallWalk<Tag> {
       stacks.finish();
       return false;
     }
-    const { sites } = calls.sites;
-    const fates = calls.foresight.fates[this.chunk];
-    const columns = calls.columns.load(this.chunk++);
-    const hit = new RowHit(sites[0]!, columns);
-    for (let row = 0; row < columns.count; row++) {
-      const site = (hit.site = sites[columns.probe[row]!]!);
-      hit.frame = columns.firstFrame + row;
-      hit.time = columns.time[row]!;
-      hit.pid = columns.pid[row]!;
-      hit.tid = columns.tid[row]!;
-      hit.word = site.call ? columns.number(row, site.call) : NaN;
-      hit.duration = site.duration ? columns.number(row, site.duration) : NaN;
-      hit.fate = fates ? (fates[row] as Fate) : FATE.alone;
-      stacks.take(hit);
-    }
+    visitChunk(calls, calls.columns.load(this.chunk++), stacks);
     return true;
+  }
+}
+
+function visitChunk<Tag>({ sites: { sites }, foresight }: Calls, columns: Columns, stacks: CallStacks<Tag>): void {
+  const { count, firstFrame, probe, time, pid, tid } = columns;
+  const fates = foresight.fates[columns.chunk] ?? new Uint8Array(count).fill(FATE.alone);
+  const hit = new RowHit(sites[0]!, columns);
+  for (let row = 0; row < count; row++) {
+    const site = (hit.site = sites[probe[row]!]!);
+    hit.frame = firstFrame + row;
+    hit.time = time[row]!;
+    hit.pid = pid[row]!;
+    hit.tid = tid[row]!;
+    hit.word = columns.number(row, site.call);
+    hit.duration = columns.number(row, site.duration);
+    hit.fate = fates[row] as Fate;
+    stacks.take(hit);
   }
 }

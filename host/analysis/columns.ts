@@ -53,8 +53,10 @@ export class Columns {
     return this;
   }
 
-  /** A word of a row's body as a number, which is exact below 2^53. NaN where its field failed. */
-  number(row: number, { value, status }: WordSlot): number {
+  /** A word of a row's body as a number, which is exact below 2^53. NaN where it has none. */
+  number(row: number, slot: WordSlot | undefined): number {
+    if (slot === undefined) return NaN;
+    const { value, status } = slot;
     const { halves } = this;
     const start = this.start[row]!;
     if (status >= 0 && halves[HALVES * (start + status)]! & STATUS_FAILED) return NaN;

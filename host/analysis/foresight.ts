@@ -61,30 +61,70 @@ class Thread {
   }
 }
 
-function isEntryOf(call: Pending, site: CallSite, time: number, word: number): boolean {
+/** The row that the pass has come to. Its numbers are handed on in this, since V8 would box each by itself. */
+class Row {
+  time = NaN;
+  word = NaN;
+  duration = NaN;
+
+  constructor(public site: CallSite) {}
+}
+
+function isEntryOf(call: Pending, { site, time, word }: Row): boolean {
   return call.word === word && call.site.function === site.function && !(time < call.start - call.slack);
 }
 
 /** Where times are too close to tell, the stack does: what is within a call lies below it. */
-function isBefore(call: Pending, time: number, word: number): boolean {
+function isBefore(call: Pending, { time, word, duration }: Row): boolean {
   if (Number.isNaN(call.start)) return word > call.word;
+  // The middle of a call is within its caller even where the two starts are a little out.
+  if (call.slack === 0) return (duration > 0 ? time - duration / 2 : time) < call.start;
   return time < call.start - call.slack || (time < call.start && word >= call.word);
+}
+
+function meetEntry(thread: Thread, row: Row): Fate {
+  for (; thread.depth > 0; thread.openInnermost()) {
+    const call = thread.pending[thread.depth - 1]!;
+    if (isEntryOf(call, row)) {
+      thread.depth--;
+      return (call.fates[call.row] = FATE.paired);
+    }
+    if (!isBefore(call, row)) break;
+  }
+  return thread.depth < 2 || row.site.function.returns === "none" ? FATE.alone : meetOuterEntry(thread, row);
+}
+
+function meetOuterEntry(thread: Thread, row: Row): Fate {
+  const { pending } = thread;
+  const awaitsNoEntry = (inner: Pending): boolean => inner.site.function.entries !== "all" && inner.word <= row.word;
+  for (let level = thread.depth - 2; level >= Math.max(0, thread.depth - MOST_CROSSED); level--) {
+    const call = pending[level]!;
+    if (!isEntryOf(call, row)) continue;
+    while (thread.depth - 1 > level && awaitsNoEntry(pending[thread.depth - 1]!)) thread.openInnermost();
+    pending.splice(level, 1);
+    return (call.fates[call.row] = --thread.depth === level ? FATE.paired : FATE.crossing);
+  }
+  return FATE.alone;
+}
+
+function slackFor({ entries, returns }: TracedFunction, isLossy: boolean): number {
+  if (entries === "none") return 0;
+  return entries === "some" && returns === "some" ? SLACK.selective : isLossy ? SLACK.lossy : SLACK.whole;
 }
 
 export class Foresight {
   /** By chunk, then by row. */
   readonly fates: Uint8Array[] = [];
   readonly #threads = new ByThread(() => new Thread());
-  #isLossy = false;
 
   /** Yields the share that is done, after each chunk. */
   *survey(columns: Columns, sites: CallSites): Generator<number, void> {
     if (!sites.hasReturns) return;
     const { chunks, lost } = columns.file;
-    this.#isLossy = lost > 0;
+    const slacks = Float64Array.from(sites.sites, (site) => slackFor(site.function, lost > 0));
     this.fates.length = chunks.length;
     for (let chunk = chunks.length - 1; chunk >= 0; chunk--) {
-      this.#surveyChunk(columns.load(chunk), sites.sites);
+      this.#surveyChunk(columns.load(chunk), sites.sites, slacks);
       yield 1 - chunk / chunks.length;
     }
     for (const thread of this.#threads.all) while (thread.depth > 0) thread.openInnermost();
@@ -94,62 +134,31 @@ export class Foresight {
     return this.#threads.get(pid, lane).openings;
   }
 
-  #surveyChunk(columns: Columns, sites: readonly CallSite[]): void {
-    const fates = (this.fates[columns.chunk] = new Uint8Array(columns.count));
-    for (let row = columns.count - 1; row >= 0; row--) {
-      const site = sites[columns.probe[row]!]!;
-      const time = columns.time[row]!;
-      const word = site.call ? columns.number(row, site.call) : NaN;
-      const thread = this.#threads.get(columns.pid[row]!, laneOf(site, word, columns.tid[row]!));
-      if (site.role === "entry") fates[row] = this.#meetEntry(thread, site, time, word);
-      else {
-        const duration = site.duration ? columns.number(row, site.duration) : NaN;
-        for (; thread.depth > 0; thread.openInnermost()) {
-          const call = thread.pending[thread.depth - 1]!;
-          // Without slack, the middle of a call is what is within its caller even where the starts are a little out.
-          if (!isBefore(call, call.slack === 0 && duration > 0 ? time - duration / 2 : time, word)) break;
-        }
-        if (site.role === "return") {
-          const call = (thread.pending[thread.depth++] ??= new Pending(site, fates));
-          call.site = site;
-          call.fates = fates;
-          call.row = row;
-          call.frame = columns.firstFrame + row;
-          call.word = word;
-          call.start = time - duration;
-          call.slack = this.#slackFor(site.function, duration);
-        }
+  #surveyChunk(columns: Columns, sites: readonly CallSite[], slacks: Float64Array): void {
+    const { count, firstFrame, probe, time, pid, tid } = columns;
+    const fates = (this.fates[columns.chunk] = new Uint8Array(count));
+    const threads = this.#threads;
+    const row = new Row(sites[0]!);
+    for (let at = count - 1; at >= 0; at--) {
+      const site = (row.site = sites[probe[at]!]!);
+      row.time = time[at]!;
+      row.word = columns.number(at, site.call);
+      row.duration = columns.number(at, site.duration);
+      const thread = threads.get(pid[at]!, laneOf(row, tid[at]!));
+      if (site.role === "entry") fates[at] = meetEntry(thread, row);
+      else while (thread.depth > 0 && isBefore(thread.pending[thread.depth - 1]!, row)) thread.openInnermost();
+      if (site.role === "return") {
+        const call = (thread.pending[thread.depth++] ??= new Pending(site, fates));
+        const slack = slacks[site.index]!;
+        call.site = site;
+        call.fates = fates;
+        call.row = at;
+        call.frame = firstFrame + at;
+        call.word = row.word;
+        call.start = row.time - row.duration;
+        call.slack = slack > 0 ? slack + row.duration * SLACK.ofDuration : 0;
       }
-      thread.nextFrame = columns.firstFrame + row;
+      thread.nextFrame = firstFrame + at;
     }
-  }
-
-  #slackFor({ entries, returns }: TracedFunction, duration: number): number {
-    if (entries === "none") return 0;
-    const isSelective = entries === "some" && returns === "some";
-    return (isSelective ? SLACK.selective : this.#isLossy ? SLACK.lossy : SLACK.whole) + duration * SLACK.ofDuration;
-  }
-
-  #meetEntry(thread: Thread, site: CallSite, time: number, word: number): Fate {
-    const { pending } = thread;
-    for (; thread.depth > 0; thread.openInnermost()) {
-      const call = pending[thread.depth - 1]!;
-      if (isEntryOf(call, site, time, word)) {
-        thread.depth--;
-        return (call.fates[call.row] = FATE.paired);
-      }
-      if (!isBefore(call, time, word)) break;
-    }
-    if (site.function.returns === "none") return FATE.alone;
-
-    for (let level = thread.depth - 2; level >= Math.max(0, thread.depth - MOST_CROSSED); level--) {
-      const call = pending[level]!;
-      if (!isEntryOf(call, site, time, word)) continue;
-      const awaitsNoEntry = (inner: Pending): boolean => inner.site.function.entries !== "all" && inner.word <= word;
-      while (thread.depth - 1 > level && awaitsNoEntry(pending[thread.depth - 1]!)) thread.openInnermost();
-      pending.splice(level, 1);
-      return (call.fates[call.row] = --thread.depth === level ? FATE.paired : FATE.crossing);
-    }
-    return FATE.alone;
   }
 }

@@ -4,6 +4,7 @@ import type { CallPath } from "./call-paths.js";
 import type { TracedFunction } from "./call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call-stacks.js";
 import type { Calls } from "./calls.js";
+import { eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
 import { ByThread } from "./threads.js";
 
@@ -66,6 +67,17 @@ class Tallies implements CallVisitor<{ calls: number }> {
     this.#of(this.calls.sites.functionAt(hit)).hits++;
   }
 
+  /** In place of a visit, where there is nothing to pair and each probe has one function. */
+  countHits(): void {
+    const { file, sites } = this.calls;
+    const counts = new Float64Array(file.probes.length);
+    for (const { count, probe } of eachChunk(file)) for (let row = 0; row < count; row++) counts[probe[row]!]!++;
+    for (const site of sites.sites.filter(({ index }) => counts[index]! > 0)) {
+      this.#of(site.function).hits += counts[site.index]!;
+      if (site.role === "entry") this.#of(site.function).calls += counts[site.index]!;
+    }
+  }
+
   #of({ index }: TracedFunction): Tally {
     return (this.all[index] ??= new Tally());
   }
@@ -111,7 +123,9 @@ function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): Cal
 /** The functions that were hit, the costliest first. Given the root of the paths, each has its `callers`. */
 export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[] {
   const tallies = new Tallies(calls);
-  calls.visitAll(tallies);
+  const isOnlyCounted = !calls.sites.hasReturns && calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
+  if (isOnlyCounted) tallies.countHits();
+  else calls.visitAll(tallies);
   const paths = calls.sites.functions.map((): CallPath[] => []);
   for (const path of root?.descendants() ?? []) if (path.function) paths[path.function.index]!.push(path);
   const reports = calls.sites.functions.flatMap((traced) => {

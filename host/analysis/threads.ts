@@ -4,7 +4,7 @@ import type { CallSite } from "./call-sites.js";
 const GOROUTINE = { scale: 2 ** 15, alignment: 32 };
 
 /** What a call runs on: a thread, by its id, or a goroutine, which moves between threads, by its address. */
-export function laneOf(site: CallSite, word: number, tid: number): number {
+export function laneOf({ site, word }: { readonly site: CallSite; readonly word: number }, tid: number): number {
   if (!site.isGo || Number.isNaN(word)) return tid;
   return Math.ceil(word / (GOROUTINE.scale * GOROUTINE.alignment)) * GOROUTINE.alignment;
 }
@@ -21,6 +21,10 @@ export class ByThread<State> {
 
   get(pid: number, lane: number): State {
     if (lane === this.#lastLane && pid === this.#lastPid) return this.#last!;
+    return this.#find(pid, lane);
+  }
+
+  #find(pid: number, lane: number): State {
     let lanes = this.#byPid.get(pid);
     if (!lanes) this.#byPid.set(pid, (lanes = new Map<number, State>()));
     let state = lanes.get(lane);

@@ -41,6 +41,8 @@ struct streams {
 
 static inline uint64_t take_number(struct input *input)
 {
+    if (__builtin_expect(input->next < input->end && *input->next < VARINT_MORE, true))
+        return *input->next++;
     uint64_t value = 0;
     for (unsigned shift = 0; input->next < input->end && shift < WORD_BITS; shift += VARINT_BITS) {
         uint8_t byte = *input->next++;
@@ -132,8 +134,10 @@ bool unpack_records(const uint8_t *packed, uint32_t size, uint32_t count, uint64
         pids[row] = stream->pid;
         tids[row] = stream->tid;
         starts[row] = used;
-        for (uint32_t index = 0; index < length; index++)
-            words[used++] = stream->words[index] = take_word(&input, stream->words[index]);
+        uint64_t *last = stream->words;
+        for (size_t index = 0; index < length; index++)
+            words[used + index] = last[index] = take_word(&input, last[index]);
+        used += length;
     }
     starts[row] = used;
     for (size_t index = 0; index < streams.count; index++)

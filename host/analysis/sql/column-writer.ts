@@ -8,11 +8,11 @@ import { HALF_RANGE, HALVES } from "../columns.js";
 export const BATCH_ROWS = duckdb.vector_size();
 export const IN_ORDER = Uint32Array.from({ length: BATCH_ROWS }, (_, row) => row);
 
-/** A `duckdb_string_t` is four 32-bit words: a short text itself, or a pointer to one that its vector owns. */
-const STRING_WORDS = 4;
+/** A `duckdb_string_t` holds a short text itself, or a pointer to one that its vector owns. */
+const STRING_SIZE = 16;
 const WORD_BYTES = Uint32Array.BYTES_PER_ELEMENT;
 
-const words = new Uint32Array(STRING_WORDS * BATCH_ROWS);
+const words = new Uint32Array(new ArrayBuffer(STRING_SIZE * BATCH_ROWS));
 const validity = new Uint8Array(BATCH_ROWS / 8);
 
 export class ColumnWriter {
@@ -56,25 +56,33 @@ export class ColumnWriter {
     this.copyBytes(HALVES * WORD_BYTES);
   }
 
-  /** VARCHAR, where rows with the same key have the same text. Each text is handed over once. */
-  repeatedTexts(keys: ArrayLike<number>, rows: Uint32Array, textOf: (key: number) => string | null): void {
-    const firstRows = new Map<number, number>();
-    const sources = new Int32Array(this.length);
-    for (let row = 0, lastKey = NaN, source = -1; row < this.length; row++) {
+  /** VARCHAR, where rows with the same key have the same text. Keys are small. Each text is handed over once. */
+  repeatedTexts(keys: Uint32Array, rows: Uint32Array, textOf: (key: number) => string | null): void {
+    const { length } = this;
+    /** By key: the row that has its text, or -1 for null. */
+    const firstRows: number[] = [];
+    let lastHanded = 0;
+    for (let row = 0; row < length; row++) {
       const key = keys[rows[row]!]!;
-      if (key !== lastKey) source = firstRows.get(key) ?? this.#handOver(row, key, textOf(key), firstRows);
-      lastKey = key;
-      sources[row] = source;
-    }
-    this.bytes.set(duckdb.vector_get_data(this.#vector, this.length * STRING_WORDS * WORD_BYTES));
-    for (let row = 0; row < this.length; row++) {
-      const source = sources[row]!;
-      if (source < 0) this.setNull(row);
-      for (let word = 0; word < STRING_WORDS; word++) {
-        words[STRING_WORDS * row + word] = source < 0 ? 0 : words[STRING_WORDS * source + word]!;
+      if (firstRows[key] === undefined) {
+        const text = textOf(key);
+        if (text !== null) duckdb.vector_assign_string_element(this.#vector, (lastHanded = row), text);
+        firstRows[key] = text === null ? -1 : row;
       }
     }
-    this.copyBytes(STRING_WORDS * WORD_BYTES);
+    this.bytes.set(duckdb.vector_get_data(this.#vector, (lastHanded + 1) * STRING_SIZE));
+    const halves = new BigInt64Array(words.buffer);
+    for (let row = 0; row < length; row++) {
+      const source = firstRows[keys[rows[row]!]!]!;
+      if (source < 0) {
+        this.setNull(row);
+        this.bytes.fill(0, row * STRING_SIZE, (row + 1) * STRING_SIZE);
+      } else {
+        halves[HALVES * row] = halves[HALVES * source]!;
+        halves[HALVES * row + 1] = halves[HALVES * source + 1]!;
+      }
+    }
+    this.copyBytes(STRING_SIZE);
   }
 
   setNull(row: number): void {
@@ -88,12 +96,5 @@ export class ColumnWriter {
     if (!this.#hasNulls) return;
     duckdb.vector_ensure_validity_writable(this.#vector);
     duckdb.copy_data_to_vector_validity(this.#vector, 0, validity.buffer, 0, Math.ceil(this.length / 8));
-  }
-
-  /** Gives the row, or -1 for null. */
-  #handOver(row: number, key: number, text: string | null, firstRows: Map<number, number>): number {
-    if (text !== null) duckdb.vector_assign_string_element(this.#vector, row, text);
-    firstRows.set(key, text === null ? -1 : row);
-    return firstRows.get(key)!;
   }
 }

@@ -6,6 +6,7 @@ import type { TraceFile } from "../../trace/trace-file.js";
 import { onceEach } from "../../values/once.js";
 import type { Reading } from "../../values/reading.js";
 import { integerOf } from "../../values/scalars.js";
+import { HALVES } from "../columns.js";
 import { placeIn, type PlainScalar, plainScalarOf } from "../plain-scalars.js";
 import { ABSENT, commonType, DistinctNames, floatOf, plainText, type ValueType, valueTypeOf } from "../value-types.js";
 import type { ColumnWriter } from "./column-writer.js";
@@ -24,6 +25,7 @@ interface SqlType {
   convert(reading: Reading): duck.DuckDBValue;
 }
 
+const HALF_SIZE = WORD / HALVES;
 const SIGNED = [duck.TINYINT, duck.SMALLINT, duck.INTEGER, duck.BIGINT, duck.HUGEINT];
 const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, duck.UHUGEINT];
 
@@ -110,24 +112,31 @@ function placesOf(file: TraceFile, tracepoint: number, name: string, type: Value
   });
 }
 
+function copyNumber(source: DataView, from: number, target: DataView, to: number, size: number): void {
+  if (size < HALF_SIZE) for (let byte = 0; byte < size; byte++) target.setUint8(to + byte, source.getUint8(from + byte));
+  else target.setInt32(to, source.getInt32(from, true), true);
+  if (size === WORD) target.setInt32(to + HALF_SIZE, source.getInt32(from + HALF_SIZE, true), true);
+}
+
 /** False where a row needs the evaluator. */
 function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
-  const source = new Uint8Array(columns.halves.buffer);
-  const { bytes } = output;
+  const source = new DataView(columns.halves.buffer);
+  const target = new DataView(output.bytes.buffer);
+  const { probe } = columns;
   const absent: number[] = [];
   for (let at = 0; at < rows.length; at++) {
     const row = rows[at]!;
-    const plain = places[columns.probe[row]!];
+    const plain = places[probe[row]!];
+    if (plain === undefined) return false;
     if (plain === null) {
       absent.push(at);
       continue;
     }
-    const from = plain ? placeIn(columns, row, plain) : -1;
+    const from = placeIn(columns, row, plain);
     if (from < 0) return false;
-    const { size, isSigned } = plain!;
-    const to = at * width;
-    for (let byte = 0; byte < size; byte++) bytes[to + byte] = source[from + byte]!;
-    if (size < width) bytes.fill(isSigned ? (source[from + size - 1]! << 24) >> 31 : 0, to + size, to + width);
+    const { size } = plain;
+    if (size < width) output.bytes.fill(plain.isSigned && source.getInt8(from + size - 1) < 0 ? -1 : 0, at * width, (at + 1) * width);
+    copyNumber(source, from, target, at * width, size);
   }
   for (const at of absent) output.setNull(at);
   output.copyBytes(width);

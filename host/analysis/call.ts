@@ -1,0 +1,108 @@
+// What a walk through the calls of a trace shows to its visitor.
+
+import type { Frame } from "../model/frame.js";
+import type { CallSite } from "./call-sites.js";
+import { type Fate, FATE, OPENING } from "./foresight.js";
+
+/** The snapshot that a walk has come to. One object serves for them all. */
+export interface Hit {
+  readonly frame: number;
+  readonly time: number;
+  readonly pid: number;
+  readonly tid: number;
+  readonly site: CallSite;
+  /** The `call` and `duration` landmarks, or NaN. */
+  readonly word: number;
+  readonly duration: number;
+  readonly fate: Fate;
+  snapshot(): Frame;
+}
+
+export const NO_FRAME = -1;
+
+/** The object is used again once `leave` has returned, so copy what must last. */
+export class Call<Tag> {
+  /** That of the entry, or else of the return. */
+  site: CallSite;
+  /** From 0, among the traced calls of its thread. */
+  depth = 0;
+  /** The thread on which it was first seen. */
+  tid = 0;
+  parent: Call<Tag> | undefined = undefined;
+  /** The entry's time, or `end - duration`, or else the time of the first snapshot within it. */
+  start = NaN;
+  entryFrame = NaN;
+  /** It outlives its parent, as among coroutines. Nothing is counted as within it. */
+  isCrossing = false;
+  /** These two are the visitor's own. */
+  tag: Tag | undefined = undefined;
+  isSelected = false;
+
+  // These are known at `leave`.
+  /** The return's time, or else that of the last snapshot within it. */
+  end = NaN;
+  returnFrame = NaN;
+  /** NaN where it never returned, began before the run, or has only its entry traced. */
+  duration = NaN;
+  /** The duration, or else as much of it as was seen. */
+  elapsed = NaN;
+  /** `elapsed`, less that of the traced calls that it made. */
+  self = NaN;
+
+  word = NaN;
+  fate: Fate = FATE.alone;
+
+  constructor(
+    site: CallSite,
+    readonly thread: CallThread<Tag>,
+  ) {
+    this.site = site;
+  }
+}
+
+/** `hit` is undefined where that end of the call has no snapshot. */
+export interface CallVisitor<Tag> {
+  enter?(call: Call<Tag>, hit: Hit | undefined): void;
+  leave?(call: Call<Tag>, hit: Hit | undefined): void;
+  /** A snapshot that neither begins nor ends a call. */
+  point?(hit: Hit, within: Call<Tag> | undefined): void;
+}
+
+export class CallThread<Tag> {
+  innermost: Call<Tag> | undefined = undefined;
+  readonly crossing: Call<Tag>[] = [];
+  /** Calls that have ended, linked through `parent`. */
+  spare: Call<Tag> | undefined = undefined;
+  lastTime = NaN;
+  /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
+  tid = 0;
+  /** How many numbers of `openings` are still to come. */
+  unopened = 0;
+  /** The frame before which the next of them begins. */
+  nextOpening = NaN;
+
+  constructor(
+    readonly pid: number,
+    readonly lane: number,
+    readonly openings: readonly number[],
+  ) {
+    this.awaitOpenings(openings.length);
+  }
+
+  awaitOpenings(unopened: number): void {
+    this.unopened = unopened;
+    this.nextOpening = unopened > 0 ? this.openings[unopened - OPENING.size + OPENING.frame]! : NaN;
+  }
+
+  newCall(site: CallSite, fate: Fate): Call<Tag> {
+    const call = this.spare ?? new Call(site, this);
+    this.spare = call.parent;
+    call.site = site;
+    call.tid = this.tid;
+    call.fate = fate;
+    call.isCrossing = fate === FATE.crossing;
+    call.tag = undefined;
+    call.self = 0;
+    return call;
+  }
+}
