@@ -33,15 +33,18 @@ function suggestions(typed: string, names: readonly string[]): string[] {
 const listing = (pattern: string): string => `\`tracepin list\` with '${pattern}' shows them`;
 
 export const errors = {
+  // No library that is loaded later can mend these two, so they are not of the kind that --pending passes over.
   unknownSystemCall: (name: string, names: readonly string[]): TracepinError =>
-    new TracepinError("usage", `Linux on x86-64 has no system call \`${name}\``, [
+    new TracepinError("expression", `Linux on x86-64 has no system call \`${name}\``, [
       ...suggestions(name, names),
       listing("syscall:*"),
     ]),
   signalReturn: (): TracepinError =>
-    new TracepinError("usage", "`rt_sigreturn` cannot be traced: unwinders know the code that makes it by its bytes", [
-      "trace the signal's handler, with %return",
-    ]),
+    new TracepinError(
+      "expression",
+      "`rt_sigreturn` cannot be traced: unwinders know the code that makes it by its bytes",
+      ["trace the signal's handler, with %return"],
+    ),
   neverReturns: (name: string): TracepinError =>
     new TracepinError("location", `the system call \`${name}\` never returns`, [`trace syscall:${name}`]),
   systemCallNotMade: (name: string, program: string): TracepinError =>

@@ -45,7 +45,7 @@ function sumOf(text: string, names: OperandNames): Term {
 
 function registerNamed(name: string, { scope }: OperandNames): Value | undefined {
   return /^([re]?([abcd]x|[sd]i|[sb]p)|([abcd]|[sd]i|[sb]p)l|[abcd]h|r\d+[dwbl]?|xmm\d+)$/.test(name)
-    ? builtin(name === "sp" ? "esp" : name, scope)
+    ? builtin(name, scope)
     : undefined;
 }
 
