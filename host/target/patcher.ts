@@ -151,7 +151,7 @@ export class Patcher {
   }
 
   /**
-   * A thread that has just run a trap must stay where the guard will look for it. And one in the runtime may be about to
+   * A thread that has just run a trap must stay where the guard will look for it. And one in our code may be about to
    * block a signal that the guard did not need when it looked.
    */
   #runToWhereMovable(threads: HeldThreads, moves: Moves, isGuardRising: boolean): void {
@@ -162,7 +162,7 @@ export class Patcher {
       return pcs.some((pc) => moves.has(liveAddress(pc)) && this.#followsTrap(pc));
     };
     this.#forEach(threads, (thread) => {
-      this.#runWhile(thread, () => isMidTrap(thread) || (isGuardRising && isInRuntime(thread)), deadline);
+      this.#runWhile(thread, () => isMidTrap(thread) || (isGuardRising && this.#isOurs(thread.registers.rip)), deadline);
       if (isMidTrap(thread)) throw errors.busyInTrap(thread.tid);
     });
   }

@@ -1,5 +1,6 @@
 // Where a run keeps its trace: it goes out as it is made, or only its tail is kept, until the end.
 
+import { existsSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { TracepinError } from "../model/error.js";
 import { type Chunk, frameChunk } from "./chunk.js";
@@ -28,6 +29,7 @@ export interface TraceStore {
 const errors = {
   nothingKept: () =>
     new TracepinError("file", "this run keeps no trace that could be saved", ["start it with -o FILE, or --circular"]),
+  notAFile: (path: string) => new TracepinError("file", `${path} is not a regular file`, ["choose another name"]),
   ownFile: (path: string) => new TracepinError("file", `${path} is the run's own trace file`, ["choose another name"]),
 };
 
@@ -44,6 +46,12 @@ async function writeWhole(output: TraceOutput, ...parts: (Iterable<Buffer> | Asy
   } finally {
     await output.close();
   }
+}
+
+/** Opening a named pipe could hold up the run for ever. */
+function openCopy(path: string): TraceOutput {
+  if (existsSync(path) && !statSync(path).isFile()) throw errors.notAFile(path);
+  return new TraceOutput(path);
 }
 
 class StreamedTrace implements TraceStore {
@@ -77,7 +85,7 @@ class StreamedTrace implements TraceStore {
   async save(path: string, _: TraceWriter, end: EndNote): Promise<EndNote> {
     const { output } = this;
     if (!output?.isFile) throw errors.nothingKept();
-    const copy = new TraceOutput(path);
+    const copy = openCopy(path);
     if (output.isAt(path)) {
       await copy.close();
       throw errors.ownFile(path);
@@ -125,7 +133,7 @@ export class CircularTrace implements TraceStore {
   }
 
   async save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote> {
-    return this.#writeTo(new TraceOutput(path), writer, end);
+    return this.#writeTo(openCopy(path), writer, end);
   }
 
   async finish(writer: TraceWriter, end: EndNote): Promise<EndNote> {
