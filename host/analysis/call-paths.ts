@@ -4,7 +4,7 @@
 import type { SourcePosition } from "../model/location.js";
 import { stackOf } from "../values/stack.js";
 import type { TracedFunction } from "./call-sites.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call-stacks.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import type { Selection } from "./selection.js";
 

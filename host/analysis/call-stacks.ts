@@ -5,7 +5,7 @@ import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.j
 import { FATE, OPENING } from "./foresight.js";
 import { ByThread, laneOf } from "./threads.js";
 
-export { type Call, type CallVisitor, type Hit, NO_FRAME };
+export { Call, type CallVisitor, type Hit, NO_FRAME };
 
 // These run for every snapshot. They hand on objects, and not times or words, since V8 would box each such number.
 

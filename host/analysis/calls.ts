@@ -3,7 +3,8 @@
 import type { Frame } from "../model/frame.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { type CallSite, CallSites } from "./call-sites.js";
-import { type Call, CallStacks, type CallVisitor, type Hit } from "./call-stacks.js";
+import { CallStacks } from "./call-stacks.js";
+import type { Call, CallVisitor, Hit } from "./call.js";
 import { Columns } from "./columns.js";
 import { type Fate, FATE, Foresight } from "./foresight.js";
 

@@ -2,7 +2,7 @@
 
 import type { CallPath } from "./call-paths.js";
 import type { TracedFunction } from "./call-sites.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call-stacks.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import { eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";

@@ -1,4 +1,4 @@
-import { type CallVisitor, type Hit } from "../analysis/call-stacks.js";
+import { type CallVisitor, type Hit } from "../analysis/call.js";
 import { Calls } from "../analysis/calls.js";
 import { type Columns, eachChunk } from "../analysis/columns.js";
 import type { Selection } from "../analysis/selection.js";

@@ -1,7 +1,7 @@
 // What the formats for timelines share: calls as slices, other snapshots as instants, and numbers as counters.
 
 import { basename } from "node:path";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call-stacks.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import { type NamedReading, valuesAt } from "../analysis/call-values.js";
 import { ByThread } from "../analysis/threads.js";
 import { hex } from "../model/address.js";

@@ -2,7 +2,7 @@ import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { onceEach } from "../../values/once.js";
 import type { TracedFunction } from "../call-sites.js";
-import { type Call, type CallVisitor, NO_FRAME } from "../call-stacks.js";
+import { type Call, type CallVisitor, NO_FRAME } from "../call.js";
 import { Calls } from "../calls.js";
 import { BATCH_ROWS, IN_ORDER } from "./column-writer.js";
 import { type Source, SOURCE_COLUMNS, type SourceBatch, THREAD_COLUMNS } from "./source.js";
