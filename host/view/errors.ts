@@ -16,6 +16,6 @@ export const errors = {
   noPart: (path: string): TracepinError => new TracepinError("usage", `the value has no part ${path}`),
   notNumeric: (expression: string, type: string): TracepinError =>
     new TracepinError("expression", `\`${expression}\` is not a number: its type is ${type}`, [
-      "plot one of its members or elements, or a comparison",
+      "plot a member, an element or a comparison, or cast a pointer to long",
     ]),
 };

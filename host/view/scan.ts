@@ -21,7 +21,7 @@ export const FRAMES_A_STEP = 256;
 export async function drive<T>(
   scan: Scan<T>,
   isWanted: () => boolean,
-  report: (progress: Progress) => void,
+  report?: (progress: Progress) => void,
 ): Promise<{ value: T } | undefined> {
   let progress: Progress = { fraction: 0 };
   let reportedAt = performance.now();
@@ -33,7 +33,7 @@ export async function drive<T>(
       progress = step.value ?? progress;
     } while (performance.now() < turnEnd);
     if (performance.now() - reportedAt >= REPORT_MS) {
-      report(progress);
+      report?.(progress);
       reportedAt = performance.now();
     }
     await setImmediate();

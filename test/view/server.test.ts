@@ -95,13 +95,7 @@ describe("the server", () => {
     }
     let isWanted = true;
     setImmediate(() => (isWanted = false));
-    expect(
-      await drive(
-        endless(),
-        () => isWanted,
-        () => {},
-      ),
-    ).toBeUndefined();
+    expect(await drive(endless(), () => isWanted)).toBeUndefined();
   });
 });
 
