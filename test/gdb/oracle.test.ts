@@ -1,7 +1,7 @@
 // Each script is run by stock GDB against gdbserver and against tracepin.
 
 import { expect, test } from "vitest";
-import { CHARGED, gdb, inEachFrame, orders, printed, TAXED, TRACEPIN } from "./support.js";
+import { CHARGED, gdb, GDBSERVER, inEachFrame, orders, printed, TAXED, TRACEPIN } from "./support.js";
 
 const ECHO = "echo --\\n";
 
@@ -16,7 +16,7 @@ async function under(server: string, program: string, count: number, script: str
 }
 
 const underBoth = (program: string, count: number, script: string, flags = "--no-agent") =>
-  Promise.all([`${TRACEPIN} gdbserver ${flags} --`, "gdbserver -"].map((it) => under(it, program, count, script)));
+  Promise.all([`${TRACEPIN} gdbserver ${flags} --`, GDBSERVER].map((it) => under(it, program, count, script)));
 
 async function agreed(...parameters: Parameters<typeof underBoth>) {
   const [ours, theirs] = await underBoth(...parameters);
@@ -40,7 +40,7 @@ test("collection, conditions, state variables and each tfind", async () => {
       teval $count = $count + due, due > 20 ? ($seen = $seen * 2 + 1) : ($seen = -1)
       collect $count, $seen
     end
-    trace ${TAXED} if ($seen = $seen + 1, part >= 8)
+    trace ${TAXED} if ($seen = $seen + 1) > -5 && part >= 8
     actions
       collect part, taxed, $seen
       collect/s2 customers[1]
@@ -142,6 +142,7 @@ test("a full buffer stops the trace, and a circular one keeps its newest frames"
     continue
     echo circular ${circular}\\n
     tstatus
+    ${circular === "on" ? "tstop" : ""}
     ${inEachFrame()}`;
   const outputs = await underBoth(
     orders(),

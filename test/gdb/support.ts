@@ -4,7 +4,9 @@ import { expect } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { CLI, Started } from "../support/tracepin.js";
 
-export const TRACEPIN = `${process.execPath} ${CLI}`;
+export const TRACEPIN = `exec ${process.execPath} ${CLI}`;
+/** Left by a GDB that has died, it would spin for ever. */
+export const GDBSERVER = "exec setpriv --pdeathsig KILL gdbserver --once -";
 
 /** A position-independent program with a library of its own, unless `flags` say otherwise. */
 export function orders(flags = "-O0") {
