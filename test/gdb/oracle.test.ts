@@ -33,14 +33,14 @@ test("collection, conditions, state variables and each tfind", async () => {
     `tvariable $count = 100
     tvariable $seen
     set default-collect total
-    trace ${CHARGED} if order->id % 2 == 1 && (total > 1000 || customer[0] != 'c') || order->flags == 4
+    trace ${CHARGED} if order->id % 2 == 1 && (total > 1000 || customer[0] != 99) || order->flags == 4
     actions
       collect $args, $locals, *order, order->flags, $_ret, $rsi, order->name[1]@2
       collect/s customer
       teval $count = $count + due, due > 20 ? ($seen = $seen * 2 + 1) : ($seen = -1)
       collect $count, $seen
     end
-    trace ${TAXED} if ($seen = $seen + 1) > -5 && part >= 8
+    trace ${TAXED} if ($seen = $seen + 1, part >= 8)
     actions
       collect part, taxed, $seen
       collect/s2 customers[1]
