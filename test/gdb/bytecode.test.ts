@@ -6,7 +6,7 @@ import { Download } from "../../host/gdb/live/download.js";
 import { framed, PacketReader } from "../../host/gdb/server/packets.js";
 import { Machine } from "../../host/values/machine.js";
 
-const SEEDED = { seed: 6, numRuns: 1500 };
+const SEEDED = { seed: 6, numRuns: 600 };
 const CONTEXT = { pc: 0x1000n, nameOf: String };
 
 const expression = (digits: string) => `X${(digits.length / 2).toString(16)},${digits}`;

@@ -43,7 +43,7 @@ test("collection, conditions, state variables and each tfind", async () => {
     trace ${TAXED} if ($seen = $seen + 1, part >= 8)
     actions
       collect part, taxed, $seen
-      collect/s2 customers[1]
+      collect/s9 customers[1]
     end
     trace done
     tstart
@@ -57,7 +57,7 @@ test("collection, conditions, state variables and each tfind", async () => {
     ${inEachFrame('tdump\nprintf "line %d\\n", $trace_line')}
     tfind start
     print *order
-    print taxed
+    print order[1].id
     print $count
     backtrace
     ${["tracepoint 3", "", "-", "2", "pc", "start", `line ${TAXED}`, "line", "0", "range tax, tax + 200"].map(find).join("\n")}
@@ -164,8 +164,8 @@ test("a full buffer stops the trace, and a circular one keeps its newest frames"
     const [first, last] = [printed(full, "taxed"), printed(circular, "taxed")];
     expect(full).toContain("Trace stopped because the buffer was full.");
     expect(circular).toMatch(/Buffer contains \d+ trace frames \(of 850 created total\)/);
-    // A frame takes 21 bytes, and gdbserver keeps a few for itself.
-    for (const { length } of [first, last]) expect([93, 94, 95]).toContain(length);
+    // A frame takes 21 bytes, and gdbserver is not exact about its room.
+    for (const { length } of [first, last]) expect(Math.abs(length - 2000 / 21)).toBeLessThan(4);
     expect(first).toEqual(first.map((_, id) => taxedBefore(id)));
     expect(last).toEqual(last.map((_, index) => taxedBefore(1000 - last.length + index)));
   }

@@ -31,9 +31,9 @@ describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %
   test("is exported for stock GDB, and read back", async () => {
     const file = newPath();
     expect(tracepin(["export", recording(), "--format", "gdb", "-o", file]).status).toBe(0);
-    const { stdout } = await gdb(`${BROWSE}\ntfind 1\nprint total\nprint $st0`, "-x", `${file}.gdb`);
+    const { stdout } = await gdb(`${BROWSE}\ntfind 1\nprint total\nprint $xmm9.v2_int64[0]`, "-x", `${file}.gdb`);
     expectValues(stdout);
-    expect([printed(stdout, "$1"), printed(stdout, "$2")]).toEqual([["<unavailable>"], [expect.any(String)]]);
+    expect([printed(stdout, "$1"), printed(stdout, "$2")]).toEqual([["<unavailable>"], ["<unavailable>"]]);
     expect(printed(stdout, "*order")[2]).toContain("id = 2");
     const { snapshots } = dump(file, orders(level));
     expect(valuesOf(snapshots.slice(6), "customer")[0]).toBe("cy");
@@ -60,11 +60,11 @@ describe("what tsave writes", () => {
       break main
       continue
       tvariable $n = 10
+      set default-collect total
       trace charge if order->id > 0
       actions
         teval $n = $n + 1
         collect $args, *order, $n
-        collect/s customer
       end
       trace ${TAXED}
       actions
@@ -95,6 +95,7 @@ describe("what tsave writes", () => {
       ["bob", 0.25, { id: 1, name: "box", flags: 1, price: 1.5 }, 11],
       ["cy", 0.25, { id: 2, name: "box", flags: 2, price: 2.5 }, 12],
     ]);
+    expect(valuesOf(calls, "total")).toEqual([0, 12]);
     expect(valuesOf(lines, "part")).toEqual([0, 2, 4]);
     expect(lines[0]).toMatchObject({ function: "tax", line: Number(TAXED.split(":")[1]) });
     if (server !== GDBSERVER) return;

@@ -1,6 +1,6 @@
 // What describes a trace besides its frames. A file has these as lines, and a server gives the same lines as replies.
 
-import { hexOf, hexOfText } from "./hex.js";
+import { hexOf, hexOfText, numberIn, partsOf, textIn, wordIn } from "./hex.js";
 
 export interface Source {
   /** The location, the condition, or a line of the actions. */
@@ -57,6 +57,7 @@ export interface Experiment {
 }
 
 export const TIMESTAMP = "trace_timestamp";
+const MAX_VARIABLE_NUMBER = 0xffff;
 
 function stopText(stop: StopReason): string {
   const text = "text" in stop ? `:${hexOfText(stop.text)}` : "";
@@ -82,6 +83,16 @@ export function statusLine({ stop, frames, created, buffer, startTime, stopTime,
 
 export function variableLine({ number, initial, isBuiltIn, name }: StateVariable): string {
   return [hexOf(number), hexOf(initial), Number(isBuiltIn), hexOfText(name)].join(":");
+}
+
+export function variableIn(line: string): StateVariable {
+  const [number, initial, isBuiltIn, name] = partsOf(line, ":", 4);
+  return {
+    number: numberIn(number, MAX_VARIABLE_NUMBER),
+    name: textIn(name),
+    initial: BigInt.asIntN(64, wordIn(initial)),
+    isBuiltIn: numberIn(isBuiltIn, 1) === 1,
+  };
 }
 
 export const usageOf = ({ hits, usage }: Definition): string => `${hexOf(hits)}:${hexOf(usage)}`;

@@ -23,3 +23,9 @@ export function bytesIn(digits: string | undefined): Buffer {
 }
 
 export const textIn = (digits: string | undefined): string => bytesIn(digits).toString();
+
+export function partsOf(text: string, separator: string, count: number): string[] {
+  const parts = text.split(separator);
+  if (parts.length !== count) throw new Malformed(`expected ${count} parts`);
+  return parts;
+}

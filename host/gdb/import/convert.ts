@@ -79,6 +79,12 @@ function* surveyed(file: Tfile, surveys: Map<string, Survey>): Generator<[SavedF
   }
 }
 
+/** In milliseconds. Some gdbservers count from the machine's start, and then the file's own time is the nearest known. */
+function startOf(file: Tfile, microseconds: number): number {
+  const time = microseconds / 1e3;
+  return time > Date.UTC(2000) && time < LAST_TIME ? time : file.modified;
+}
+
 function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes: Buffer) => void): void {
   const surveys = new Map<string, Survey>();
   for (const frames = surveyed(file, surveys); !frames.next().done;);
@@ -94,8 +100,9 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
   const tracepoints: string[] = [];
   for (const location of file.locations) tracepoints[location.number - 1] ??= specOf(location);
   const run = {
-    ...{ note: "run" as const, pid: 0, command: [command], host: "", started: Math.min(started / 1e3, LAST_TIME) },
+    ...{ note: "run" as const, pid: 0, command: [command], host: "", started: startOf(file, started) },
     tracepoints: Array.from(tracepoints, (spec) => spec ?? ""),
+    variables: new Map(file.variables.flatMap(({ name, initial, isBuiltIn }) => (isBuiltIn ? [] : [[name, initial]]))),
   };
   emit(preamble());
   const options = { run, maxSize: Infinity, positionsAt: () => [], variables: () => [] };
@@ -103,7 +110,7 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
   writer.addProbes(Array.from(probes.values(), ({ probe }) => probe.description));
 
   const source = Buffer.alloc(BATCH_BYTES + RECORD.size + MAX_SNAPSHOT_BYTES);
-  const clock = [...file.variables].find(([, name]) => name === TIMESTAMP)?.[0] ?? -1;
+  const clock = file.variables.find(({ name }) => name === TIMESTAMP)?.number ?? -1;
   let [end, time] = [0, 0];
   const flush = (): void => {
     if (end > 0) writer.add({ source, cursors: [{ position: 0, end, pid: 0, tid: 0 }], ...CLOCKS });

@@ -1,21 +1,20 @@
 // Describes the frames that GDB collected at one instruction as a probe of ours, and makes its records from them.
 
 import type { Program } from "../../debuginfo/program.js";
-import { nowhere } from "../../expression/places.js";
-import { INT } from "../../expression/types.js";
-import { attempt, SourceError } from "../../language/errors.js";
+import { shapeOf } from "../../expression/shape.js";
 import type { Action } from "../../language/tracepoint.js";
 import { liveAddress, roundUp } from "../../model/address.js";
-import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
-import type { ProbeDescription } from "../../model/frame.js";
+import { DEFAULT_LIMITS } from "../../model/collection.js";
+import type { Frame, ProbeDescription } from "../../model/frame.js";
 import type { Field } from "../../model/probe.js";
-import { layOut, MAX_SNAPSHOT_BYTES, STATUS_FAILED, WORD } from "../../model/record-layout.js";
+import { layOut, MAX_SNAPSHOT_BYTES, type RecordLayout, STATUS_FAILED, WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
-import { ProbeSite } from "../../probe/collect.js";
-import { follow } from "../../probe/follow.js";
-import { NO_COLLECTION } from "../../values/recorded-scope.js";
+import { capturesOf } from "../../trace/captures.js";
+import { Machine } from "../../values/machine.js";
 import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
-import { orNothing } from "./loading.js";
+import type { MemoryBlock } from "../format/trace-frame.js";
+import { LoadedFiles } from "../loaded-files.js";
+import { collectionAt } from "./collection.js";
 import type { SavedFrame, SavedLocation, Tfile } from "./tfile.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */
@@ -29,32 +28,21 @@ export interface Survey {
   readonly blockSizes: number[];
 }
 
-const NO_ERRNO = { type: INT, place: nowhere("not collected") };
-
-function collectionAt(program: Program, { pc }: Survey, actions: readonly Action[]): Collection {
-  const isKnown = program.moduleAt(liveAddress(pc)) !== undefined;
-  const [found] = (isKnown ? orNothing(() => program.resolve({ kind: "address", address: pc })) : undefined) ?? [];
-  const nothing = (): undefined => undefined;
-  const bare = { ...NO_COLLECTION.scope, pc: liveAddress(pc), entry: undefined, global: nothing, type: nothing };
-  const site = new ProbeSite({ kind: "address", scope: found?.scope() ?? { ...bare, errno: () => NO_ERRNO } });
-  for (const action of actions) {
-    const mistake = attempt(() => site.collect(action));
-    if (mistake instanceof SourceError) site.miss(action, mistake.reason);
-  }
-  // A trace keeps only the types that have been looked into.
-  for (const item of site.collected) if ("value" in item) follow(site.list, item.value, DEFAULT_LIMITS, MAX_SNAPSHOT_BYTES);
-  return { collected: site.collected, fields: site.list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS };
-}
+/** One more than is shown tells a text that just fits from one that is cut. */
+const TEXT_BYTES = DEFAULT_LIMITS.stringSize + 1;
 
 export class SavedProbe {
   readonly description: ProbeDescription;
   readonly #words: ((frame: SavedFrame) => bigint | undefined)[] = [];
   readonly #limits: number[] = [];
-  readonly #fixedSize: number;
+  readonly #layout: RecordLayout;
+  readonly #files: LoadedFiles;
+  /** The `char *` that are collected. */
+  readonly #pointers: Term[];
 
   constructor(file: Tfile, program: Program, survey: Survey, actions: readonly Action[]) {
     const { location, pc, isStep } = survey;
-    const collection = collectionAt(program, survey, actions);
+    const collection = collectionAt(program, pc, actions, isStep ? [] : location.globals);
     const fields: Field[] = [];
     const hold = (term: Term, read: (frame: SavedFrame) => bigint | undefined): void => {
       fields.push({ kind: "result", term });
@@ -67,19 +55,24 @@ export class SavedProbe {
       if (start + size <= survey.registerBytes) hold(term, ({ registers }) => wordIn(registers!, start, size));
     }
     const mentions = collection.fields.flatMap((field) => ("term" in field ? [field.term] : []));
-    for (const [number, name] of file.variables) {
+    for (const { number, name } of file.variables) {
       const own = mentions.filter((term) => term.op === "state" && term.name === name);
       for (const term of own) hold(term, ({ variables }) => variables.get(number));
     }
     let room = MAX_SNAPSHOT_BYTES - layOut(fields).maxSize;
-    for (const size of survey.blockSizes) {
-      const limit = Math.min(roundUp(size, WORD), (room -= 2 * WORD));
+    const shapes = collection.collected.flatMap((it) => ("value" in it ? [shapeOf(it.value, collection.limits)] : []));
+    this.#pointers = shapes.flatMap((shape) => (shape.kind === "text" && shape.pointer ? [shape.pointer] : []));
+    // Texts follow a frame's own blocks, so any place may get one.
+    const least = this.#pointers.length > 0 ? TEXT_BYTES : 0;
+    for (const size of [...survey.blockSizes, ...this.#pointers.map(() => 0)]) {
+      const limit = Math.min(roundUp(Math.max(size, least), WORD), (room -= 2 * WORD));
       if (limit < 0) break;
       room -= limit;
       this.#limits.push(limit);
       fields.push({ kind: "span", address: constant(0), length: constant(limit), limit });
     }
-    this.#fixedSize = layOut(fields).fixedSize;
+    this.#layout = layOut(fields);
+    this.#files = new LoadedFiles(undefined, program.modules);
 
     const address = liveAddress(pc);
     const module = program.moduleAt(address);
@@ -96,8 +89,27 @@ export class SavedProbe {
 
   /** Writes the body of a record into zeroed memory, and gives its size. */
   writeBody(frame: SavedFrame, body: Buffer): number {
+    const size = this.#write(frame, body);
+    const texts = this.#constantTexts(body);
+    return texts.length > 0 ? this.#write({ ...frame, memory: [...frame.memory, ...texts] }, body) : size;
+  }
+
+  /** GDB collects no string constant, since it can read those from the program. */
+  #constantTexts(body: Buffer): MemoryBlock[] {
+    if (this.#pointers.length === 0) return [];
+    const probe = this.description;
+    const captures = capturesOf(probe.collection.fields, this.#layout, body);
+    const machine = new Machine({ probe, captures } as Frame);
+    return this.#pointers.flatMap((pointer) => {
+      const address = machine.evaluate(pointer);
+      const bytes = typeof address === "bigint" && this.#files.constantsAt(address, TEXT_BYTES);
+      return bytes ? [{ address, bytes: bytes.subarray(0, bytes.indexOf(0) + 1 || undefined) }] : [];
+    });
+  }
+
+  #write(frame: SavedFrame, body: Buffer): number {
     let at = 0;
-    let tail = this.#fixedSize;
+    let tail = this.#layout.fixedSize;
     const put = (word: bigint | undefined, length = 0): void => {
       body.writeBigUInt64LE(word ?? 0n, at);
       body.writeUInt32LE(word === undefined ? STATUS_FAILED : length, at + WORD);

@@ -3,7 +3,7 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { unreadableFile } from "../../trace/errors.js";
 import { errors, Malformed } from "../errors.js";
-import type { Source } from "../format/experiment.js";
+import { type Source, type StateVariable, variableIn } from "../format/experiment.js";
 import { numberIn, textIn, wordIn } from "../format/hex.js";
 import { REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
 import { type Blocks, decodeBlocks, HEADER } from "../format/trace-frame.js";
@@ -20,6 +20,8 @@ export interface SavedLocation {
   readonly stepCount: number;
   readonly passCount: number;
   readonly sources: Source[];
+  /** Where the globals are that a hit collects. `default-collect` leaves no other sign of itself. */
+  readonly globals: bigint[];
 }
 
 export interface SavedFrame extends Blocks {
@@ -42,14 +44,15 @@ function offsetsIn(description: string): Map<string, number> {
 
 export class Tfile {
   readonly locations: SavedLocation[] = [];
-  /** Their names, by number. */
-  readonly variables = new Map<number, string>();
+  readonly variables: StateVariable[] = [];
   /** The parts of the status line, by their names. */
   readonly status = new Map<string, string>();
   /** By name: where each register is in a frame's block. */
   offsets = new Map<string, number>();
   /** Whether the frames were last found to end without their end mark, or at a damaged one. */
   isCut = false;
+  /** In milliseconds since 1970. */
+  readonly modified: number;
   #blockSize = REGISTER_BLOCK_SIZE;
   readonly #descriptor: number;
   readonly #size: number;
@@ -62,7 +65,7 @@ export class Tfile {
     } catch (error) {
       throw unreadableFile(name, error);
     }
-    this.#size = fstatSync(this.#descriptor).size;
+    ({ size: this.#size, mtimeMs: this.modified } = fstatSync(this.#descriptor));
     try {
       this.#readHeader();
     } catch (error) {
@@ -114,7 +117,7 @@ export class Tfile {
       const [, word, rest = ""] = /^(\w+) (.*)$/.exec(line) ?? [];
       if (word === "R") this.#blockSize = numberIn(rest, MAX_FRAME_BYTES);
       else if (word === "tdesc") description.push(rest);
-      else if (word === "tsv") this.variables.set(numberIn(rest.split(":")[0]), textIn(rest.split(":")[3]));
+      else if (word === "tsv") this.variables.push(variableIn(rest));
       else if (word === "tp") this.#define(rest, byKey);
       else if (word === "status")
         for (const [, name, value] of rest.matchAll(/;(\w+):([^;]*)/g)) this.status.set(name!, value!);
@@ -129,9 +132,12 @@ export class Tfile {
     if (line.startsWith("T")) {
       const [, steps, passes, ...options] = parts;
       const isFast = options.some((option) => option.startsWith("F"));
-      const location = { number, address, isFast, stepCount: numberIn(steps), passCount: numberIn(passes), sources: [] };
+      const location = { number, address, isFast, stepCount: numberIn(steps), passCount: numberIn(passes), sources: [], globals: [] };
       byKey.set(key, location);
       this.locations.push(location);
+    } else if (line.startsWith("A")) {
+      const ranges = (parts[0] ?? "").matchAll(/M(?:-1|f{8}),([\da-f]+),/gi);
+      for (const [, start] of ranges) byKey.get(key)?.globals.push(wordIn(start));
     } else if (line.startsWith("Z")) {
       byKey.get(key)?.sources.push({ kind: parts[0] as Source["kind"], text: textIn(parts[3]) });
     }

@@ -1,10 +1,9 @@
 // The tracepoints and state variables that GDB sends before `tstart`. All bytecode is checked as it arrives.
 
 import { Malformed } from "../errors.js";
-import { type Definition, type StateVariable, TIMESTAMP } from "../format/experiment.js";
-import { numberIn, textIn, wordIn } from "../format/hex.js";
+import { type Definition, type StateVariable, TIMESTAMP, variableIn } from "../format/experiment.js";
+import { numberIn, partsOf, textIn, wordIn } from "../format/hex.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
-import { partsOf } from "../server/browser.js";
 import { compileActions, compileCondition, type Context, splitActions } from "./compile.js";
 
 const MAX_LOCATIONS = 1000;
@@ -12,7 +11,6 @@ const MAX_LOCATIONS = 1000;
 const MAX_ACTIONS = 1000;
 const MAX_SOURCES = 1000;
 const MAX_VARIABLES = 1000;
-const MAX_VARIABLE_NUMBER = 0xffff;
 const MAX_STEP_COUNT = 1_000_000;
 
 /** gdbserver has it from the start, as number 1. */
@@ -56,13 +54,7 @@ export class Download {
 
   /** `QTDV` */
   addVariable(text: string): StateVariable {
-    const [digits, initial, isBuiltIn, name] = partsOf(text, ":", 4);
-    const variable = {
-      number: numberIn(digits, MAX_VARIABLE_NUMBER),
-      name: textIn(name),
-      initial: wordIn(initial),
-      isBuiltIn: numberIn(isBuiltIn, 1) === 1,
-    };
+    const variable = variableIn(text);
     if (this.variables.size >= MAX_VARIABLES && !this.variables.has(variable.number))
       throw new Malformed(`there may be ${MAX_VARIABLES} state variables`);
     this.variables.set(variable.number, variable);

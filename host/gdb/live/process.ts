@@ -8,7 +8,7 @@ import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/pr
 import { isMidTransfer, stopThread } from "../../target/ptrace/hold.js";
 import { type Thread, unlessEnded } from "../../target/ptrace/thread.js";
 import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
-import { LoadedFiles } from "../server/loaded-files.js";
+import { LoadedFiles } from "../loaded-files.js";
 import type { Registers } from "../server/target.js";
 
 export const isGone = (pid: number): boolean => listThreads(pid).every((tid) => hasEnded(readStatus(tid)));

@@ -31,7 +31,7 @@ export interface GdbTracepoint {
 }
 
 /** Steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
-const roams = ({ collection }: ProbeDescription): boolean => collection.landmarks?.pc !== undefined;
+const roams = ({ kind, collection }: ProbeDescription): boolean => kind === "step" || collection.landmarks?.pc !== undefined;
 
 function stateIn(field: Field): string | undefined {
   const term = "term" in field ? field.term : undefined;
@@ -78,12 +78,13 @@ export class Recording {
   }
 
   experiment(frames: number, daringAt: (image: Image | undefined) => Daring): Experiment {
-    const { started, duration } = this.#info;
+    const { started, duration, variables } = this.#info;
+    const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
     const startTime = Date.parse(started) * MICROSECONDS_A_MILLISECOND;
     const stopTime = startTime + Math.round(duration / 1e3);
     return {
       status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
-      variables: this.#variables.map((name, index) => ({ number: index + 1, name, initial: 0n, isBuiltIn: false })),
+      variables: this.#variables.map((name, index) => ({ number: index + 1, name, initial: initialOf(name), isBuiltIn: false })),
       definitions: this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image))),
     };
   }

@@ -3,7 +3,7 @@
 import { hex } from "../../model/address.js";
 import { Malformed } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
-import { hexOf, numberIn, wordIn } from "../format/hex.js";
+import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
 import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
 import { PACKET_SIZE } from "./packets.js";
@@ -12,12 +12,6 @@ import type { Handlers, Registers, Target } from "./target.js";
 const NO_FRAME = /^(-1|f{8}|f{16})$/;
 const MOST_BYTES_A_REPLY = PACKET_SIZE / 2;
 const END_OF_LIST = "l";
-
-export function partsOf(text: string, separator: string, count: number): string[] {
-  const parts = text.split(separator);
-  if (parts.length !== count) throw new Malformed(`expected ${count} parts`);
-  return parts;
-}
 
 function registerText({ pc, registers, known }: Registers, register: GdbRegister): string {
   if (register === PC) return Buffer.from(BigUint64Array.of(pc).buffer).toString("hex");

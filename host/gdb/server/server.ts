@@ -3,9 +3,9 @@
 import type { Readable, Writable } from "node:stream";
 import { TracepinError } from "../../model/error.js";
 import { errors, Malformed } from "../errors.js";
-import { hexOf, numberIn } from "../format/hex.js";
+import { hexOf, numberIn, partsOf } from "../format/hex.js";
 import { targetDescription } from "../format/registers.js";
-import { Browser, partsOf } from "./browser.js";
+import { Browser } from "./browser.js";
 import { framed, type Incoming, PACKET_SIZE, PacketReader, transferred } from "./packets.js";
 import type { Handler, Handlers, Target } from "./target.js";
 

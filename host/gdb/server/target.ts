@@ -1,6 +1,6 @@
 import type { Experiment } from "../format/experiment.js";
 import type { TraceFrame } from "../format/trace-frame.js";
-import type { LoadedFiles } from "./loaded-files.js";
+import type { LoadedFiles } from "../loaded-files.js";
 
 export type Registers = Pick<TraceFrame, "pc" | "registers" | "known">;
 

@@ -1,5 +1,5 @@
-import { type ElfFile, PT } from "../../debuginfo/elf/elf-file.js";
-import { hex } from "../../model/address.js";
+import { type ElfFile, PT } from "../debuginfo/elf/elf-file.js";
+import { hex } from "../model/address.js";
 
 export interface LoadedFile {
   readonly file: ElfFile;
