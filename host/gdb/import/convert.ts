@@ -101,7 +101,7 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
   for (const location of file.locations) tracepoints[location.number - 1] ??= specOf(location);
   const run = {
     ...{ note: "run" as const, pid: 0, command: [command], host: "", started: startOf(file, started) },
-    tracepoints: Array.from(tracepoints, (spec) => spec ?? ""),
+    tracepoints: Array.from(tracepoints, (spec) => spec ?? "(no tracepoint had this number)"),
     variables: new Map(file.variables.flatMap(({ name, initial, isBuiltIn }) => (isBuiltIn ? [] : [[name, initial]]))),
   };
   emit(preamble());

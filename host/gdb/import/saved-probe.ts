@@ -5,7 +5,7 @@ import { shapeOf } from "../../expression/shape.js";
 import type { Action } from "../../language/tracepoint.js";
 import { liveAddress, roundUp } from "../../model/address.js";
 import { DEFAULT_LIMITS } from "../../model/collection.js";
-import type { Frame, ProbeDescription } from "../../model/frame.js";
+import type { ProbeDescription } from "../../model/frame.js";
 import type { Field } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES, type RecordLayout, STATUS_FAILED, WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
@@ -99,7 +99,8 @@ export class SavedProbe {
     if (this.#pointers.length === 0) return [];
     const probe = this.description;
     const captures = capturesOf(probe.collection.fields, this.#layout, body);
-    const machine = new Machine({ probe, captures } as Frame);
+    const place = { pc: probe.address, position: probe.position, positionsAt: () => [] };
+    const machine = new Machine({ number: 0, time: 0, pid: 0, tid: 0, probe, captures, ...place });
     return this.#pointers.flatMap((pointer) => {
       const address = machine.evaluate(pointer);
       const bytes = typeof address === "bigint" && this.#files.constantsAt(address, TEXT_BYTES);

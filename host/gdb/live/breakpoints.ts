@@ -29,6 +29,8 @@ export class Breakpoints {
 
   /** Turns on just those at `addresses`. A thread that waits goes on waiting. */
   async arm(addresses: ReadonlySet<bigint>): Promise<void> {
+    // A run that is just ending takes its probes with it.
+    await this.probes.inTurn(() => undefined);
     const fresh = [...addresses].filter((address) => !this.#gates.has(address));
     const gates = fresh.map((address) => [address, `breakpoint ${this.#placed++}`] as const);
     for (const [, gate] of gates) this.probes.set(gate, 0);

@@ -1,6 +1,7 @@
 // The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and they stay placed until
 // it ends: each is turned on and off by a state variable that its condition tests.
 
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { TracepointSpec } from "../../language/tracepoint.js";
 import type { Frame } from "../../model/frame.js";
 import { count } from "../../model/words.js";
@@ -124,6 +125,8 @@ export class Probes {
     for await (const frames of session.batches()) {
       for (const frame of frames) this.#probes[frame.probe.tracepoint - 1]!.take(frame);
       wake();
+      // A backlog can take seconds, and GDB must hear from us meanwhile.
+      await nextTurn();
     }
     const outcome = await session.finished.catch((error: unknown) => error as Error);
     for (const name of this.#values.keys()) this.#values.set(name, session.state.get(name));
