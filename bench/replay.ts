@@ -44,7 +44,20 @@ class Replay {
 export async function benchmarkReplay(snapshots = SNAPSHOTS): Promise<void> {
   const file = join(SCRATCH, "replay.tpin");
   const program = compile(join(PEERS, "hot.c"), "hot");
-  tracepin("record", "-o", file, "--on-full", "wait", "-e", "work collect id, amount", "-e", "done", "--", program, String(snapshots));
+  tracepin(
+    "record",
+    "-o",
+    file,
+    "--on-full",
+    "wait",
+    "-e",
+    "work collect id, amount",
+    "-e",
+    "done",
+    "--",
+    program,
+    String(snapshots),
+  );
 
   const replay = new Replay(file);
   const opening = await replay.time("tfind none", "$trace_frame", -1);
@@ -65,6 +78,14 @@ export async function benchmarkReplay(snapshots = SNAPSHOTS): Promise<void> {
   console.log(`tfind tracepoint passes ${millionsASecond(snapshots, search)} million a second`);
   console.log(`tfind if tests ${millionsASecond(tested, filter)} million a second`);
   const slowest = Math.max(...jumps);
-  judge(`tfind N answers within ${TARGET_MS} ms`, `${median(jumps).toFixed(0)} ms, and ${slowest.toFixed(0)} ms at worst`, slowest <= TARGET_MS);
-  judge(`replay stays under ${MEMORY_TARGET_MB} MB`, `${peakMegabytes.toFixed(0)} MB`, peakMegabytes < MEMORY_TARGET_MB);
+  judge(
+    `tfind N answers within ${TARGET_MS} ms`,
+    `${median(jumps).toFixed(0)} ms, and ${slowest.toFixed(0)} ms at worst`,
+    slowest <= TARGET_MS,
+  );
+  judge(
+    `replay stays under ${MEMORY_TARGET_MB} MB`,
+    `${peakMegabytes.toFixed(0)} MB`,
+    peakMegabytes < MEMORY_TARGET_MB,
+  );
 }

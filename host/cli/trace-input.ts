@@ -77,7 +77,9 @@ function fileInput(path: string, name: string): Input {
 async function standardInput(name: string): Promise<Input> {
   if (isatty(STDIN)) throw terminalInput();
   const status = fstatSync(STDIN);
-  return status.isFIFO() || status.isSocket() ? pipeInput(process.stdin, STDIN_PATH, name) : fileInput(STDIN_PATH, name);
+  return status.isFIFO() || status.isSocket()
+    ? pipeInput(process.stdin, STDIN_PATH, name)
+    : fileInput(STDIN_PATH, name);
 }
 
 export async function openInput(path: string): Promise<Input> {

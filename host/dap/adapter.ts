@@ -1,6 +1,14 @@
 // The Debug Adapter Protocol over a recorded trace. The "program" is always stopped, at one snapshot.
 
-import { BreakpointEvent, DebugSession, Event, InitializedEvent, OutputEvent, Response, TerminatedEvent } from "@vscode/debugadapter";
+import {
+  BreakpointEvent,
+  DebugSession,
+  Event,
+  InitializedEvent,
+  OutputEvent,
+  Response,
+  TerminatedEvent,
+} from "@vscode/debugadapter";
 import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
 import { Interrupted } from "../replay/interruption.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
@@ -70,7 +78,8 @@ export class Adapter extends DebugSession {
   protected override dispatchRequest(request: Dap.Request): void {
     if (["pause", "disconnect", "terminate"].includes(request.command)) this.#interrupt();
     // An editor asks which threads there are before it pauses one.
-    if (this.#isMoving && request.command === "threads") this.sendResponse({ ...new Response(request), body: { threads: this.#playback.threads() } });
+    if (this.#isMoving && request.command === "threads")
+      this.sendResponse({ ...new Response(request), body: { threads: this.#playback.threads() } });
     else this.#queue = this.#queue.then(() => this.#answer(request));
   }
 
@@ -94,18 +103,27 @@ export class Adapter extends DebugSession {
     setExceptionBreakpoints: () => undefined,
     setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
       const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
-      const wishes = asked.map(({ line, condition }) => ({ id: ++this.#wishesMade, source, line: this.convertClientLineToDebugger(line), condition }));
+      const wishes = asked.map(({ line, condition }) => ({
+        id: ++this.#wishesMade,
+        source,
+        line: this.convertClientLineToDebugger(line),
+        condition,
+      }));
       return this.#replaceWishes(source.sourceReference || source.path, wishes);
     },
     setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) =>
-      this.#replaceWishes(FUNCTIONS, breakpoints.map(({ name, condition }) => ({ id: ++this.#wishesMade, name, condition }))),
+      this.#replaceWishes(
+        FUNCTIONS,
+        breakpoints.map(({ name, condition }) => ({ id: ++this.#wishesMade, name, condition })),
+      ),
     breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
       const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
       return { breakpoints: lines.filter((line) => first <= line && line <= last).map((line) => ({ line })) };
     },
 
     next: ({ singleThread }: Dap.NextArguments) => this.#move(singleThread ? stepIn(FORWARDS) : step(FORWARDS)),
-    stepBack: ({ singleThread }: Dap.StepBackArguments) => this.#move(singleThread ? stepIn(BACKWARDS) : step(BACKWARDS)),
+    stepBack: ({ singleThread }: Dap.StepBackArguments) =>
+      this.#move(singleThread ? stepIn(BACKWARDS) : step(BACKWARDS)),
     stepIn: () => this.#move(stepIn(FORWARDS)),
     stepOut: () => this.#move(stepOut),
     continue: () => {
@@ -127,11 +145,16 @@ export class Adapter extends DebugSession {
     source: ({ source, sourceReference }: Dap.SourceArguments) => ({
       content: this.#playback.files.textOf(source?.sourceReference ?? sourceReference),
     }),
-    scopes: ({ frameId }: Dap.ScopesArguments) => ({ scopes: this.#playback.tree.scopes(this.#playback.evaluatorAt(frameId)) }),
+    scopes: ({ frameId }: Dap.ScopesArguments) => ({
+      scopes: this.#playback.tree.scopes(this.#playback.evaluatorAt(frameId)),
+    }),
     variables: (parameters: Dap.VariablesArguments) => ({ variables: this.#playback.tree.variables(parameters) }),
     evaluate: (parameters: Dap.EvaluateArguments) => this.#evaluate(parameters),
     completions: (parameters: Dap.CompletionsArguments) => ({
-      targets: this.#playback.completions({ ...parameters, column: this.convertClientColumnToDebugger(parameters.column) }),
+      targets: this.#playback.completions({
+        ...parameters,
+        column: this.convertClientColumnToDebugger(parameters.column),
+      }),
     }),
   };
 
@@ -151,7 +174,8 @@ export class Adapter extends DebugSession {
   async #answer(request: Dap.Request): Promise<void> {
     const parameters = (request.arguments ?? {}) as object;
     // The library refuses a client that leaves the format of paths to its default.
-    if (request.command === "initialize") return super.dispatchRequest({ ...request, arguments: { pathFormat: "path", ...parameters } });
+    if (request.command === "initialize")
+      return super.dispatchRequest({ ...request, arguments: { pathFormat: "path", ...parameters } });
     const response = new Response(request);
     this.#sequel = undefined;
     try {
@@ -159,7 +183,12 @@ export class Adapter extends DebugSession {
       this.sendResponse({ ...response, body: await this.#handlers[request.command]!(parameters as never) });
     } catch (error) {
       const showUser = ["launch", "attach"].includes(request.command);
-      return this.sendErrorResponse(response, { id: FAILURE_ID, format: "{_words}", variables: { _words: wordsOf(error) }, showUser });
+      return this.sendErrorResponse(response, {
+        id: FAILURE_ID,
+        format: "{_words}",
+        variables: { _words: wordsOf(error) },
+        showUser,
+      });
     }
     await (this.#sequel as (() => unknown) | undefined)?.();
   }
@@ -194,7 +223,11 @@ export class Adapter extends DebugSession {
   #describe(wish: Wish): Dap.Breakpoint {
     const filter = this.#open?.breakpoints.filterFor(wish) ?? errors.notLaunched().message;
     const place = "line" in wish && { line: this.convertDebuggerLineToClient(wish.line), source: wish.source };
-    return { id: wish.id, ...place, ...(typeof filter === "string" ? { verified: false, message: filter } : { verified: true }) };
+    return {
+      id: wish.id,
+      ...place,
+      ...(typeof filter === "string" ? { verified: false, message: filter } : { verified: true }),
+    };
   }
 
   async #evaluate(parameters: Dap.EvaluateArguments): Promise<Dap.EvaluateResponse["body"]> {
@@ -203,7 +236,9 @@ export class Adapter extends DebugSession {
       const { value: result, type, variablesReference } = playback.evaluate(parameters);
       return { result, ...(type && { type }), variablesReference };
     }
-    const { printed, reached } = await this.#interruptibly(() => playback.command(parameters.expression.slice(COMMAND_PREFIX.length)));
+    const { printed, reached } = await this.#interruptibly(() =>
+      playback.command(parameters.expression.slice(COMMAND_PREFIX.length)),
+    );
     if (reached) this.#move(() => Promise.resolve({ frame: reached, reason: "goto" }));
     return { result: printed, variablesReference: 0 };
   }

@@ -5,7 +5,14 @@ import { parseExpression } from "../language/tracepoint.js";
 import { TracepinError } from "../model/error.js";
 import type { Frame } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
-import { hasLine, isInFunction, isSameLine, type LinePosition, placeQuery, snapshotPositions } from "../replay/places.js";
+import {
+  hasLine,
+  isInFunction,
+  isSameLine,
+  type LinePosition,
+  placeQuery,
+  snapshotPositions,
+} from "../replay/places.js";
 import type { Query } from "../replay/timeline.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { type Filter, filterOf } from "../values/filter.js";
@@ -79,7 +86,9 @@ export class Breakpoints {
   #atFunction(name: string): Filter | string {
     const isInside = (position: SourcePosition): boolean => isInFunction(position, name);
     if (!snapshotPositions(this.trace).some(isInside)) return errors.functionNotTraced(name);
-    const entries = this.trace.probes.filter(({ kind, position }) => (kind === "call" || kind === "inlined") && isInside(position));
+    const entries = this.trace.probes.filter(
+      ({ kind, position }) => (kind === "call" || kind === "inlined") && isInside(position),
+    );
     return entries.length > 0 ? { probe: (probe) => entries.includes(probe), frame: () => true } : placeQuery(isInside);
   }
 }

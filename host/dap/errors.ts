@@ -17,9 +17,12 @@ export const errors = {
   launchedTwice: (): TracepinError => usage("a trace is open already"),
   unsupported: (command: string): TracepinError => usage(`a recorded trace has no use for the request \`${command}\``),
   stale: (what: string): TracepinError => usage(`this ${what} is not one of the current snapshot`),
-  badMessage: (detail: string): TracepinError => usage(`the editor's message is not the Debug Adapter Protocol: ${detail}`),
+  badMessage: (detail: string): TracepinError =>
+    usage(`the editor's message is not the Debug Adapter Protocol: ${detail}`),
   notTraced: (lines: readonly number[]): string =>
-    lines.length === 0 ? "nothing in this file was traced" : `this line was not traced; these were: ${lines.join(", ")}`,
+    lines.length === 0
+      ? "nothing in this file was traced"
+      : `this line was not traced; these were: ${lines.join(", ")}`,
   functionNotTraced: (name: string): string => `\`${name}\` was not traced`,
 };
 

@@ -29,7 +29,8 @@ export class Files {
     if (recorded === undefined) return undefined;
     const name = basename(recorded);
     const source = this.sources.find(position);
-    if (!source) return { name, path: recorded, presentationHint: "deemphasize", origin: 'not found: set "sourceDirs"' };
+    if (!source)
+      return { name, path: recorded, presentationHint: "deemphasize", origin: 'not found: set "sourceDirs"' };
     if (source.path !== undefined) return { name, path: source.path };
     if (!this.#referenceOf.has(source)) this.#referenceOf.set(source, this.#references.create(source));
     return { name, path: recorded, sourceReference: this.#referenceOf.get(source)!, origin: "held in the trace" };
@@ -50,6 +51,8 @@ export class Files {
     const same = namesakes.filter((each) => realPath(this.describe(each)!.path!) === realPath(path));
     if (same.length > 0) return same;
     const isElsewhere = (position: Position): boolean => this.sources.find(position)?.path !== undefined;
-    return namesakes.filter((each) => isInFile(each, path) || (!isElsewhere(each) && isInFile({ file: path }, each.file!)));
+    return namesakes.filter(
+      (each) => isInFile(each, path) || (!isElsewhere(each) && isInFile({ file: path }, each.file!)),
+    );
   }
 }

@@ -23,7 +23,8 @@ function stepTo(frame: Frame | undefined, playback: Playback, remark: string): S
 }
 
 export function step(direction: Direction): Move {
-  return async (playback) => stepTo(await playback.search(direction), playback, `This is the ${endWord(direction)} snapshot.`);
+  return async (playback) =>
+    stepTo(await playback.search(direction), playback, `This is the ${endWord(direction)} snapshot.`);
 }
 
 export function stepIn(direction: Direction): Move {
@@ -35,7 +36,10 @@ export function stepIn(direction: Direction): Move {
 
 export const stepOut: Move = async (playback) => {
   const { tid, position: own } = playback.frame;
-  const frame = await playback.search(FORWARDS, { tid, ...placeQuery((position) => position.function !== own.function) });
+  const frame = await playback.search(FORWARDS, {
+    tid,
+    ...placeQuery((position) => position.function !== own.function),
+  });
   return stepTo(frame, playback, "The thread has no later snapshot in another function.");
 };
 
@@ -50,7 +54,11 @@ export function run(direction: Direction, wishes: readonly Wish[]): Move {
     if (found) return stopAtBreakpoint(found, playback, wishes);
     const { timeline } = playback.session;
     const end = await (direction === FORWARDS ? timeline.last() : timeline.first());
-    return { frame: end ?? playback.frame, reason: "step", remark: `No breakpoint was met. This is the ${endWord(direction)} snapshot.` };
+    return {
+      frame: end ?? playback.frame,
+      reason: "step",
+      remark: `No breakpoint was met. This is the ${endWord(direction)} snapshot.`,
+    };
   };
 }
 
@@ -59,6 +67,8 @@ export function runFromStart(wishes: readonly Wish[]): Move {
   return async (playback) => {
     const { timeline } = playback.session;
     const found = await timeline.find(0, FORWARDS, playback.breakpoints.queryFor(wishes));
-    return found ? stopAtBreakpoint(found, playback, wishes) : { frame: (await timeline.first()) ?? playback.frame, reason: "entry" };
+    return found
+      ? stopAtBreakpoint(found, playback, wishes)
+      : { frame: (await timeline.first()) ?? playback.frame, reason: "entry" };
   };
 }

@@ -70,7 +70,10 @@ export class Playback {
   async stack(tid: number): Promise<DebugProtocol.StackFrame[]> {
     const { timeline } = this.session;
     const { number } = this.frame;
-    const frame = tid === threadIdOf(this.frame.tid) ? this.frame : await timeline.find(number, BACKWARDS, { tid }, timeline.reach(number, BACKWARDS));
+    const frame =
+      tid === threadIdOf(this.frame.tid)
+        ? this.frame
+        : await timeline.find(number, BACKWARDS, { tid }, timeline.reach(number, BACKWARDS));
     if (!frame) return [];
     const age = frame.number === number ? "" : ` (at snapshot ${frame.number})`;
     return levelsOf(frame).levels.map(({ position, pc }, level) => {
@@ -87,7 +90,8 @@ export class Playback {
   }
 
   evaluatorAt(frameId: number | undefined): Evaluator {
-    const evaluator = frameId === undefined ? new Evaluator(this.frame) : (this.#levels.get(frameId) as Evaluator | undefined);
+    const evaluator =
+      frameId === undefined ? new Evaluator(this.frame) : (this.#levels.get(frameId) as Evaluator | undefined);
     if (!evaluator) throw errors.stale("stack frame");
     return evaluator;
   }
@@ -112,7 +116,10 @@ export class Playback {
     this.#transcript.text = "";
     try {
       await new Interpreter(COMMANDS, session).run({ kind: "command", text });
-      return { printed: this.#transcript.text.trimEnd(), reached: session.selected === frame ? undefined : session.selected };
+      return {
+        printed: this.#transcript.text.trimEnd(),
+        reached: session.selected === frame ? undefined : session.selected,
+      };
     } finally {
       session.ended = false;
       if (session.selected !== frame) moveTo(session, frame);

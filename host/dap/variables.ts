@@ -75,7 +75,8 @@ export class VariableTree {
 
   scopes(evaluator: Evaluator): DebugProtocol.Scope[] {
     if (evaluator.level > 0) return [];
-    const named = (values: readonly (Value & { name: string })[]): Item[] => values.map((each) => itemOf(each.name, each, evaluator));
+    const named = (values: readonly (Value & { name: string })[]): Item[] =>
+      values.map((each) => itemOf(each.name, each, evaluator));
     const ofText = (names: readonly string[]): Item[] =>
       names.map((name) => itemOf(`$${name}`, evaluator.bind(parseExpression(`$${name}`)), evaluator));
     const scopes: [name: string, hint: string | undefined, items: Item[]][] = [
@@ -94,7 +95,12 @@ export class VariableTree {
       }));
   }
 
-  variables({ variablesReference, start = 0, count, format }: DebugProtocol.VariablesArguments): DebugProtocol.Variable[] {
+  variables({
+    variablesReference,
+    start = 0,
+    count,
+    format,
+  }: DebugProtocol.VariablesArguments): DebugProtocol.Variable[] {
     const branch = this.#branches.get(variablesReference) as Branch | undefined;
     if (!branch) throw errors.stale("variable");
     const items = branch.items().slice(start, count ? start + count : undefined);

@@ -84,7 +84,13 @@ export function completions(commands: readonly Command[], session: Session, line
     case "command":
       return completions(commands, session, `${argument} ${stem}`);
     case "location":
-      return among(knownLines(session.trace).flatMap(({ file, function: name }) => [`${basename(file)}:`, ...(name ? [name] : [])]), stem);
+      return among(
+        knownLines(session.trace).flatMap(({ file, function: name }) => [
+          `${basename(file)}:`,
+          ...(name ? [name] : []),
+        ]),
+        stem,
+      );
     default:
       return [[], stem];
   }

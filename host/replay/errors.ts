@@ -11,11 +11,24 @@ class LocatedError extends TracepinError {}
 /** Puts a file and a line before a mistake, unless it has those of an inner statement. */
 export function located(error: unknown, origin: string | undefined): unknown {
   const isBare = error instanceof TracepinError && !(error instanceof LocatedError || error instanceof Interrupted);
-  return isBare && origin !== undefined ? new LocatedError(error.kind, `${origin}: ${error.message}`, error.hints) : error;
+  return isBare && origin !== undefined
+    ? new LocatedError(error.kind, `${origin}: ${error.message}`, error.hints)
+    : error;
 }
 
 /** What GDB's users may type, and a recording cannot do. */
-const LIVE_COMMANDS = ["trace", "ftrace", "actions", "collect", "tstart", "tstop", "break", "run", "continue", "target"];
+const LIVE_COMMANDS = [
+  "trace",
+  "ftrace",
+  "actions",
+  "collect",
+  "tstart",
+  "tstop",
+  "break",
+  "run",
+  "continue",
+  "target",
+];
 
 export const errors = {
   undefinedCommand: (word: string, parent: string): TracepinError =>
@@ -65,7 +78,8 @@ export const errors = {
   atFirstLine: (file: string): TracepinError => usage(`Already at the start of ${file}.`),
 
   notNumber: (text: string, value: string): TracepinError => usage(`Expected an integer, and \`${text}\` is ${value}.`),
-  notAddress: (text: string, value: string): TracepinError => usage(`Expected an address, and \`${text}\` is ${value}.`),
+  notAddress: (text: string, value: string): TracepinError =>
+    usage(`Expected an address, and \`${text}\` is ${value}.`),
   unknownType: (name: string): TracepinError => usage(`No type ${name} in this trace.`),
   badRegister: (name: string): TracepinError => usage(`Invalid register \`${name}'`),
   emptyHistory: (): TracepinError => usage("The history is empty: `print` has shown no value yet."),
@@ -85,7 +99,8 @@ export const errors = {
   meaninglessSize: (command: string): TracepinError => usage(`Size letters are meaningless in "${command}" command.`),
   meaninglessCount: (command: string): TracepinError =>
     usage(`Item count other than 1 is meaningless in "${command}" command.`),
-  tooManyUnits: (limit: number): TracepinError => usage(`x shows at most ${limit} items, which is all a snapshot holds.`),
+  tooManyUnits: (limit: number): TracepinError =>
+    usage(`x shows at most ${limit} items, which is all a snapshot holds.`),
   unsupportedStrings: (): TracepinError => usage("x/s goes only forwards, through strings of bytes."),
   badFormatString: (): TracepinError => usage("Bad format string.", 'write printf "FORMAT", EXPRESSION, …'),
   badSpecifier: (letter: string): TracepinError => usage(`Unrecognized format specifier '${letter}' in printf.`),

@@ -48,7 +48,8 @@ function unitAt(address: bigint, { format, size }: Examination, evaluator: Evalu
     return { text: readingText({ kind: "text", bytes, cut }), size: bytes.length + (cut ? 0 : 1) };
   }
   const word = memory.word(address, size);
-  const text = word instanceof Absence ? `<${word.why}>` : unitTextFor(format, evaluator)(word, integerType("", size, true));
+  const text =
+    word instanceof Absence ? `<${word.why}>` : unitTextFor(format, evaluator)(word, integerType("", size, true));
   return { text, size };
 }
 

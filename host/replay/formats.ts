@@ -49,7 +49,8 @@ export function addressText(address: bigint, { collection, frame }: Evaluator): 
   for (const [name, { type, place }] of collection.scope.globals) {
     if (place.kind !== "memory" || place.address.op !== "constant") continue;
     const offset = address - place.address.value;
-    if (offset >= 0n && offset < Math.max(type.size, 1)) return `${hex(address)} <${name}${offset ? `+${offset}` : ""}>`;
+    if (offset >= 0n && offset < Math.max(type.size, 1))
+      return `${hex(address)} <${name}${offset ? `+${offset}` : ""}>`;
   }
   const holder = frame?.pc === address ? (frame.positionsAt(frame.pc).at(-1) ?? frame.position).function : undefined;
   return holder === undefined ? hex(address) : `${hex(address)} <in ${holder}>`;
@@ -93,7 +94,9 @@ export interface Style {
 /** Safe for a terminal. `collected` is the value as the tracepoint collected it, which tells where it was cut. */
 export function valueText({ value, evaluator }: Held, { format, isPretty }: Style, collected?: Reading): string {
   const show = format && format !== "s" ? scalarTextFor(format, evaluator) : undefined;
-  const reading = show ? evaluator.read({ ...value, type: withoutText(value.type) }) : (collected ?? evaluator.read(value));
+  const reading = show
+    ? evaluator.read({ ...value, type: withoutText(value.type) })
+    : (collected ?? evaluator.read(value));
   const text = isPretty ? prettyText(reading, show) : readingText(reading, show);
   const isPointer = !show && reading.kind === "scalar" && value.type.kind === "pointer" && reading.type === value.type;
   return isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text;

@@ -14,7 +14,9 @@ function historyPath(): string {
 /** Newest first. The file is trimmed once it has twice as many as are kept. */
 export function loadHistory(): string[] {
   try {
-    const all = readFileSync(historyPath(), "utf8").split("\n").filter((line) => line !== "");
+    const all = readFileSync(historyPath(), "utf8")
+      .split("\n")
+      .filter((line) => line !== "");
     const kept = all.slice(-HISTORY_SIZE);
     if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
     return kept.filter((line, index) => line !== kept[index - 1]).reverse();

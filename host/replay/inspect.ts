@@ -12,7 +12,20 @@ import type { Session } from "./session.js";
 import { selectedLevel } from "./stack.js";
 
 const REGISTER_COLUMNS = { name: 14, hex: 19 };
-const FLAG_BITS = { CF: 0n, PF: 2n, AF: 4n, ZF: 6n, SF: 7n, TF: 8n, IF: 9n, DF: 10n, OF: 11n, RF: 16n, AC: 18n, ID: 21n };
+const FLAG_BITS = {
+  CF: 0n,
+  PF: 2n,
+  AF: 4n,
+  ZF: 6n,
+  SF: 7n,
+  TF: 8n,
+  IF: 9n,
+  DF: 10n,
+  OF: 11n,
+  RF: 16n,
+  AC: 18n,
+  ID: 21n,
+};
 
 export const tdump: Command = {
   name: "tdump",

@@ -45,7 +45,10 @@ export class Interpreter {
     const statements = [...(await readCommandFile(path)).map((line) => reader.feed(line)), reader.finish()];
     session.fileDepth++;
     try {
-      await this.#runAll(statements.filter((statement) => statement !== undefined), false);
+      await this.#runAll(
+        statements.filter((statement) => statement !== undefined),
+        false,
+      );
     } finally {
       session.fileDepth--;
     }

@@ -27,9 +27,14 @@ function aroundCurrent(session: Session): Listing {
 function wantedLines(session: Session, argument: string): Listing {
   const { listing, trace } = session;
   const size = session.settings.listSize;
-  const endingAt = (position: LinePosition, last: number): Listing => ({ position, first: Math.max(1, last - size + 1), last });
+  const endingAt = (position: LinePosition, last: number): Listing => ({
+    position,
+    first: Math.max(1, last - size + 1),
+    last,
+  });
   if (argument === "." || (!listing && ["", "+", "-"].includes(argument))) return aroundCurrent(session);
-  if (listing && ["", "+"].includes(argument)) return { ...listing, first: listing.last + 1, last: listing.last + size };
+  if (listing && ["", "+"].includes(argument))
+    return { ...listing, first: listing.last + 1, last: listing.last + size };
   if (listing && argument === "-") {
     if (listing.first === 1) throw errors.atFirstLine(listing.position.file);
     return endingAt(listing.position, listing.first - 1);
@@ -40,7 +45,11 @@ function wantedLines(session: Session, argument: string): Listing {
   if (isRange === undefined) return around(named(argument), size);
   const position = named(from || to);
   if (from === "") return endingAt(position, position.line);
-  return { position, first: Math.max(1, position.line), last: to === "" ? position.line + size - 1 : named(to, position).line };
+  return {
+    position,
+    first: Math.max(1, position.line),
+    last: to === "" ? position.line + size - 1 : named(to, position).line,
+  };
 }
 
 export const list: Command = {
@@ -72,7 +81,9 @@ export const infoSource: Command = {
     return [
       `Current source file is ${position.file}`,
       ...(position.directory === undefined ? [] : [`Compilation directory is ${position.directory}`]),
-      ...(source ? [`Located in ${source.path ?? "the trace"}`, `Contains ${source.lines.length} lines.`] : ["Not found."]),
+      ...(source
+        ? [`Located in ${source.path ?? "the trace"}`, `Contains ${source.lines.length} lines.`]
+        : ["Not found."]),
     ];
   },
 };

@@ -38,7 +38,8 @@ export const output: Command = {
   },
 };
 
-const labelOf = (number: number, { format, text }: Display): string => `${number}: ${format ? `/${format} ` : ""}${text}`;
+const labelOf = (number: number, { format, text }: Display): string =>
+  `${number}: ${format ? `/${format} ` : ""}${text}`;
 
 /** As in GDB, an expression is passed over where it means nothing. */
 export function displayLines(session: Session): string[] {
@@ -75,7 +76,8 @@ export const undisplay: Command = {
   again: () => undefined,
   run({ displays }, argument) {
     if (argument === "") displays.clear();
-    for (const word of argument.match(/[^\s,]+/g) ?? []) if (!displays.delete(Number(word))) throw errors.noDisplay(word);
+    for (const word of argument.match(/[^\s,]+/g) ?? [])
+      if (!displays.delete(Number(word))) throw errors.noDisplay(word);
     return [];
   },
 };

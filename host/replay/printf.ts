@@ -31,7 +31,10 @@ function readAs(session: Session, expression: string, letter: string): Reading {
   }
   const operand = decayed(value);
   const isAddress = operand.type.kind === "pointer";
-  const fits = letter === "s" ? isAddress || (isIntegral(operand.type) && operand.type.size === LONG.size) : isAddress || isArithmetic(operand.type);
+  const fits =
+    letter === "s"
+      ? isAddress || (isIntegral(operand.type) && operand.type.size === LONG.size)
+      : isAddress || isArithmetic(operand.type);
   if (!fits) throw errors.badConversion(letter, expression, value.type.name);
   const type: Type = letter === "s" ? pointerTo(CHAR) : "eEfFgG".includes(letter) ? DOUBLE : LONG;
   const word = isAddress ? { type: LONG, place: operand.place } : operand;
@@ -58,7 +61,9 @@ function fieldOf(reading: Reading, conversion: Conversion, length: string): stri
     case "i":
       return integerField(BigInt.asIntN(width, bits), conversion);
     default:
-      return reading.type.kind === "float" ? floatField(f64FromBits(bits), conversion) : integerField(BigInt.asUintN(width, bits), conversion);
+      return reading.type.kind === "float"
+        ? floatField(f64FromBits(bits), conversion)
+        : integerField(BigInt.asUintN(width, bits), conversion);
   }
 }
 
@@ -76,9 +81,21 @@ export const printf: Command = {
     if (unknown !== undefined) throw errors.badSpecifier(unknown);
     if (letters.length !== expressions.length) throw errors.argumentCount();
 
-    const field = (_: string, flags: string, width: string, digits: string | undefined, length = "", letter = ""): string => {
+    const field = (
+      _: string,
+      flags: string,
+      width: string,
+      digits: string | undefined,
+      length = "",
+      letter = "",
+    ): string => {
       if (letter === "%") return letter;
-      const conversion = { flags, letter, width: Number(width), precision: digits === undefined ? undefined : Number(digits) };
+      const conversion = {
+        flags,
+        letter,
+        width: Number(width),
+        precision: digits === undefined ? undefined : Number(digits),
+      };
       if (Math.max(conversion.width, conversion.precision ?? 0) > MAX_FIELD) throw errors.wideField(MAX_FIELD);
       return fieldOf(readAs(session, expressions.shift()!, letter), conversion, length);
     };

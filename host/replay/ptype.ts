@@ -97,7 +97,11 @@ function definition(type: Type, declarator = "", seen = new Set<Type>()): string
       return definition(target, `${type.kind === "pointer" ? "*" : "&"}${declarator}`, seen.add(type));
     }
     case "array":
-      return definition(type.element, `${/^[*&]/.test(declarator) ? `(${declarator})` : declarator}[${type.length ?? ""}]`, seen);
+      return definition(
+        type.element,
+        `${/^[*&]/.test(declarator) ? `(${declarator})` : declarator}[${type.length ?? ""}]`,
+        seen,
+      );
     case "struct":
     case "union": {
       const bases = type.members.filter(({ base }) => base).map(({ name }) => name);
@@ -107,8 +111,11 @@ function definition(type: Type, declarator = "", seen = new Set<Type>()): string
     case "enum":
       return whole(`${heading(type)} ${enumerators(type)}`);
     case "variants": {
-      const fields = ({ members }: StructType): string => members.map(({ name, type }) => name.startsWith("__") ? type.name : `${name}: ${type.name}`).join(", ");
-      const variants = type.variants.map(({ name, type }) => `${name}${type.members.length > 0 ? `(${fields(type)})` : ""},`);
+      const fields = ({ members }: StructType): string =>
+        members.map(({ name, type }) => (name.startsWith("__") ? type.name : `${name}: ${type.name}`)).join(", ");
+      const variants = type.variants.map(
+        ({ name, type }) => `${name}${type.members.length > 0 ? `(${fields(type)})` : ""},`,
+      );
       return whole(`enum ${type.name} ${braced(variants)}`);
     }
     default:

@@ -52,7 +52,14 @@ export const set: Command = {
         return [];
       },
     },
-    { name: "print", aliases: ["p"], parameters: "pretty [on|off]", summary: pretty.summary, subcommands: [pretty, ...["elements", "repeats"].map(ignored)], run: assign },
+    {
+      name: "print",
+      aliases: ["p"],
+      parameters: "pretty [on|off]",
+      summary: pretty.summary,
+      subcommands: [pretty, ...["elements", "repeats"].map(ignored)],
+      run: assign,
+    },
     ...WITHOUT_EFFECT.map(ignored),
   ],
 };

@@ -43,7 +43,10 @@ export function whereLines(session: Session): string[] {
   const level = selectedLevel(session);
   const { position } = level;
   const text = hasLine(position) ? session.sources.find(position)?.lines[position.line - 1] : undefined;
-  return [levelLine(session.frame, level, session.evaluator.level), ...(text === undefined ? [] : [`${position.line}\t${text}`])];
+  return [
+    levelLine(session.frame, level, session.evaluator.level),
+    ...(text === undefined ? [] : [`${position.line}\t${text}`]),
+  ];
 }
 
 export const backtrace: Command = {

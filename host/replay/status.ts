@@ -22,7 +22,9 @@ export const tstatus: Command = {
       `Trace stopped (${stop}).`,
       `Collected ${frames} trace frames.`,
       ...(lost > 0 ? [`Lost ${lost} trace frames.`] : []),
-      ...(overwritten > 0 ? [`Buffer contains ${frames} trace frames (of ${frames + overwritten} created total).`] : []),
+      ...(overwritten > 0
+        ? [`Buffer contains ${frames} trace frames (of ${frames + overwritten} created total).`]
+        : []),
       ...processes.map(({ pid, command }) => `Traced process ${pid}: ${command.join(" ")}`),
       `Trace started at ${started}, stopped ${(duration / NANOSECONDS_A_SECOND).toFixed(3)} secs later.`,
       selected
@@ -70,7 +72,9 @@ export const infoTvariables: Command = {
     const row = (name: string, initial: string, current: string): string =>
       `${name.padEnd(VARIABLE_COLUMNS.name)} ${initial.padEnd(VARIABLE_COLUMNS.initial)} ${current}`;
     // Traces of format 1 list none, and theirs all started at zero.
-    const variables = new Map(Array.from(stateNames(session.trace), (name) => [name, { initial: "0", value: null as string | null }]));
+    const variables = new Map(
+      Array.from(stateNames(session.trace), (name) => [name, { initial: "0", value: null as string | null }]),
+    );
     for (const variable of session.trace.info().variables) variables.set(variable.name, variable);
     const rows = Array.from(variables, ([name, { initial, value }]) =>
       row(`$${name}`, initial, session.selected ? valueInFrame(session, name) : (value ?? "<unknown>")),

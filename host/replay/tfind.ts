@@ -91,10 +91,19 @@ function searches(direction: Direction): Command[] {
     run: (session, argument) => search(session, direction, queryOf(session, argument)),
   });
   return [
-    searching({ name: "tracepoint", aliases: ["tp"], parameters: "[N]", summary: "of tracepoint N, or of this one" }, tracepointQuery),
+    searching(
+      { name: "tracepoint", aliases: ["tp"], parameters: "[N]", summary: "of tracepoint N, or of this one" },
+      tracepointQuery,
+    ),
     searching({ name: "pc", parameters: "[ADDRESS]", summary: "at that address, or at this one" }, pcQuery),
     searching(
-      { name: "line", aliases: ["l"], parameters: "[[FILE:]LINE]", summary: "at that line, or at any but this one", completes: "location" },
+      {
+        name: "line",
+        aliases: ["l"],
+        parameters: "[[FILE:]LINE]",
+        summary: "at that line, or at any but this one",
+        completes: "location",
+      },
       lineQuery,
     ),
     searching({ name: "range", parameters: "START, END", summary: "within these addresses" }, (session, argument) =>
@@ -103,7 +112,10 @@ function searches(direction: Direction): Command[] {
     searching({ name: "outside", parameters: "START, END", summary: "outside them" }, (session, argument) =>
       rangeQuery(session, argument, false),
     ),
-    searching({ name: "if", isSpeltOut: true, parameters: "EXPRESSION", summary: "where it is known to hold" }, conditionQuery),
+    searching(
+      { name: "if", isSpeltOut: true, parameters: "EXPRESSION", summary: "where it is known to hold" },
+      conditionQuery,
+    ),
   ];
 }
 
@@ -132,8 +144,16 @@ export const tfind: Command = {
       subcommands: searches(BACKWARDS),
       run: selectPrevious,
     },
-    { name: "start", summary: "Select the first frame", run: async (session) => select(session, await session.timeline.first()) },
-    { name: "last", summary: "Select the last frame", run: async (session) => select(session, await session.timeline.last()) },
+    {
+      name: "start",
+      summary: "Select the first frame",
+      run: async (session) => select(session, await session.timeline.first()),
+    },
+    {
+      name: "last",
+      summary: "Select the last frame",
+      run: async (session) => select(session, await session.timeline.last()),
+    },
     { name: "none", summary: "Select no frame", run: (session) => selectNone(session) },
     { name: "end", summary: "The same as `tfind none`, as in GDB", run: (session) => selectNone(session) },
     ...searches(FORWARDS),

@@ -93,7 +93,8 @@ export class Timeline {
     const first = file.chunkAt(this.reach(number, BACKWARDS) ?? 0);
     const last = Math.min(file.chunkAt(this.reach(number, FORWARDS) ?? Infinity), file.chunks.length - 1);
     const threads = new Map<number, number>();
-    for (let chunk = first; chunk <= last; chunk++) for (const { pid, tid } of this.#streamsOf(chunk)) threads.set(tid, pid);
+    for (let chunk = first; chunk <= last; chunk++)
+      for (const { pid, tid } of this.#streamsOf(chunk)) threads.set(tid, pid);
     return threads;
   }
 

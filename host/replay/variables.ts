@@ -42,11 +42,14 @@ function copyOf(place: Place, size: number, machine: Machine): Place {
 const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
   const length = value.length && machine.evaluate(value.length);
   if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
-  const type = value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
+  const type =
+    value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
   return { type, place: copyOf(value.place, type.size, machine) };
 });
 
-const dollarsIn = onceEach((tree: Syntax) => nodesOf(tree).flatMap((node) => (node.kind === "dollar" ? [node.name] : [])));
+const dollarsIn = onceEach((tree: Syntax) =>
+  nodesOf(tree).flatMap((node) => (node.kind === "dollar" ? [node.name] : [])),
+);
 
 const assigns = onceEach((tree: Syntax) => nodesOf(tree).some(({ kind }) => kind === "assign" || kind === "step"));
 
@@ -104,7 +107,10 @@ export class Variables {
     const settled = (node: Syntax): Syntax => {
       if ((node.kind === "assign" || node.kind === "step") && this.#isSettable(node.target)) {
         const name = `result ${results.size}`;
-        results.set(name, this.#assign(node, node.target.name, (operand) => heldOf(settled(operand))));
+        results.set(
+          name,
+          this.#assign(node, node.target.name, (operand) => heldOf(settled(operand))),
+        );
         return { kind: "dollar", name, at: node.at };
       }
       if (node.kind === "unary" || node.kind === "cast" || node.kind === "member") {

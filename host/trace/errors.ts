@@ -18,7 +18,9 @@ export function notAFile(path: string): TracepinError {
 }
 
 export function emptyFile(path: string): TracepinError {
-  return new TracepinError("trace", `${path} is empty, so it is not a tracepin trace`, ["`tracepin record` writes one"]);
+  return new TracepinError("trace", `${path} is empty, so it is not a tracepin trace`, [
+    "`tracepin record` writes one",
+  ]);
 }
 
 export function terminalInput(): TracepinError {

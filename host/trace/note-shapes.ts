@@ -38,7 +38,10 @@ const termShape = all(
     {
       constant: { value: word },
       load: { address: term, size: oneOf(1, 2, 4, 8) },
-      unary: { operator: where((name) => isOwnName(name) && applyUnary(name as UnaryOperator, 1n) >= 0n), operand: term },
+      unary: {
+        operator: where((name) => isOwnName(name) && applyUnary(name as UnaryOperator, 1n) >= 0n),
+        operand: term,
+      },
       binary: {
         operator: where((name) => isOwnName(name) && applyBinary(name as BinaryOperator, 1n, 1n) !== undefined),
         left: term,
@@ -131,7 +134,10 @@ const field = tagged("kind", {
   text: { address: term, limit: natural },
   stack: { limit: natural },
 });
-const fields = all(listOf(field), where((list) => layOut(list as Field[]).maxSize <= MOST_RECORD_BYTES));
+const fields = all(
+  listOf(field),
+  where((list) => layOut(list as Field[]).maxSize <= MOST_RECORD_BYTES),
+);
 
 const index = optional(natural);
 const collection = object({
@@ -179,7 +185,14 @@ const note = tagged(
     positions: { space: natural, positions: mapOf(bigint, listOf(position)) },
     misses: { since: optional(time), time, misses },
     sources: { files: mapOf(string, string) },
-    end: { time, stop: string, misses, frames: listOf(natural), steps: optional(listOf(natural)), variables: stateValues },
+    end: {
+      time,
+      stop: string,
+      misses,
+      frames: listOf(natural),
+      steps: optional(listOf(natural)),
+      variables: stateValues,
+    },
   },
   // Notes of other kinds are passed over.
   {},

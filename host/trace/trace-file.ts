@@ -145,7 +145,9 @@ export class TraceFile {
   /** Searches rely on frames being numbered upwards, and readers size tables by `count`. A record takes a byte at least. */
   #admit(chunk: SnapshotChunk): void {
     const isSound =
-      chunk.firstFrame >= this.frameCount && Number.isSafeInteger(frameAfter(chunk)) && chunk.count <= chunk.header.length;
+      chunk.firstFrame >= this.frameCount &&
+      Number.isSafeInteger(frameAfter(chunk)) &&
+      chunk.count <= chunk.header.length;
     if (isSound) this.#chunks.push(chunk);
     else this.#contents.markDamaged(chunk.offset);
   }

@@ -2,14 +2,12 @@ import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
 import { onceEach } from "./once.js";
 
-const entryCollectionOf = onceEach(
-  ({ entry, scope, limits }: Collection): Collection => ({
-    collected: [],
-    fields: entry?.fields ?? [],
-    scope: scope.entry ?? scope,
-    limits,
-  }),
-);
+const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
+  collected: [],
+  fields: entry?.fields ?? [],
+  scope: scope.entry ?? scope,
+  limits,
+}));
 
 /** What a return has kept from the start of its call, as a snapshot in itself. */
 export function entryFrameOf(frame: Frame): Frame | undefined {

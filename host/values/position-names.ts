@@ -7,7 +7,9 @@ import { reasons } from "./errors.js";
 import { onceEach } from "./once.js";
 
 function textValue(text: string | undefined): Value {
-  return text === undefined ? { type: pointerTo(CHAR), place: nowhere(reasons.notKnown) } : stringLiteral(Buffer.from(text));
+  return text === undefined
+    ? { type: pointerTo(CHAR), place: nowhere(reasons.notKnown) }
+    : stringLiteral(Buffer.from(text));
 }
 
 /** GDB's variables that hold text, which no term can. */

@@ -27,7 +27,10 @@ class Editor extends DebugClient {
 
   /** Sends a request, and waits for the stop that follows. */
   async move(command: string, parameters: object = {}) {
-    const [[{ body }]] = await Promise.all([once(this, "stopped"), this.send(command, { threadId: this.threadId, ...parameters })]);
+    const [[{ body }]] = await Promise.all([
+      once(this, "stopped"),
+      this.send(command, { threadId: this.threadId, ...parameters }),
+    ]);
     this.threadId = body.threadId;
     return { ...body, snapshot: Number(await this.value("$trace_frame")) };
   }
@@ -89,7 +92,11 @@ describe("an editor", () => {
     const locals = await editor.children(scopes[0]);
     expect(locals).toMatchObject({ turn: { value: "1", type: "int", variablesReference: 0 }, twice: { value: "2" } });
     const entry = await editor.children(locals.entry);
-    expect(entry).toMatchObject({ id: { value: "101" }, side: { value: "CREDIT" }, previous: { variablesReference: 0 } });
+    expect(entry).toMatchObject({
+      id: { value: "101" },
+      side: { value: "CREDIT" },
+      previous: { variablesReference: 0 },
+    });
     const { code } = await editor.children((await editor.children(entry.lines))["[1]"]);
     expect(code).toMatchObject({ value: '"fee"', evaluateName: "entry->lines[1].code" });
     expect((await editor.children(scopes[1])).totals.value).toBe("{1, 0, 3, 400, 5, 6}");
@@ -97,7 +104,9 @@ describe("an editor", () => {
     expect(await editor.value("entry->id * twice", own.id)).toBe("202");
     expect(await editor.value("totals[99]", own.id)).toBe("<not collected>");
     await expect(editor.value("turn", caller.id)).rejects.toThrow("a caller's variables are not collected");
-    expect((await editor.completionsRequest({ text: "entry->ra", column: 10 })).body.targets).toEqual([{ label: "rate" }]);
+    expect((await editor.completionsRequest({ text: "entry->ra", column: 10 })).body.targets).toEqual([
+      { label: "rate" },
+    ]);
   });
 
   test("runs either way to breakpoints, and is told why one cannot be set", async () => {
@@ -111,9 +120,15 @@ describe("an editor", () => {
       { verified: false, message: expect.stringContaining(`these were: ${lineOf("check")}, ${lineOf("post")}`) },
       { verified: false, message: expect.stringContaining("no variable `turn` here") },
     ]);
-    expect(await editor.move("continue")).toMatchObject({ reason: "breakpoint", snapshot: 2, hitBreakpointIds: [wanted.id] });
+    expect(await editor.move("continue")).toMatchObject({
+      reason: "breakpoint",
+      snapshot: 2,
+      hitBreakpointIds: [wanted.id],
+    });
     await editor.setFunctionBreakpointsRequest({ breakpoints: [{ name: "audit", condition: "round == 2" }] });
-    expect(await editor.snapshotsAfter("continue", "continue", "reverseContinue", "reverseContinue")).toEqual([5, 8, 5, 2]);
+    expect(await editor.snapshotsAfter("continue", "continue", "reverseContinue", "reverseContinue")).toEqual([
+      5, 8, 5, 2,
+    ]);
     await editor.breakAt([]);
     await editor.setFunctionBreakpointsRequest({ breakpoints: [] });
   });
@@ -141,12 +156,18 @@ describe("an editor", () => {
 test("an editor that configures before it launches is given the source that the trace holds", async () => {
   const copy = join(scratchDirectory(), "with-sources.tpin");
   copyFileSync(trace, copy);
-  appendFileSync(copy, frameChunk({ kind: "NOTE", payload: encodeNote({ note: "sources", files: new Map([[LEDGER, "held"]]) }) }));
+  appendFileSync(
+    copy,
+    frameChunk({ kind: "NOTE", payload: encodeNote({ note: "sources", files: new Map([[LEDGER, "held"]]) }) }),
+  );
   const editor = new Editor(copy);
   await editor.send("initialize", { adapterID: "tracepin", linesStartAt1: false });
   expect(await editor.breakAt([{ line: lineOf("check") - 1 }])).toMatchObject([{ verified: false }]);
   await editor.configurationDoneRequest();
-  const [[changed], stop] = await Promise.all([once(editor, "breakpoint"), editor.move("launch", { stopOnEntry: false })]);
+  const [[changed], stop] = await Promise.all([
+    once(editor, "breakpoint"),
+    editor.move("launch", { stopOnEntry: false }),
+  ]);
   expect([changed.body.breakpoint.verified, stop.snapshot]).toEqual([true, 1]);
   const [{ source, line }] = await editor.stack();
   expect(line).toBe(lineOf("check") - 1);

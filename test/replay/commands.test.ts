@@ -105,7 +105,11 @@ test.each([
 
 test.each([
   [2, "info lo", /^label = <not collected>\nitem = \{sku = "bolt", count = 4\}\nhalf = 2$/m],
-  [1, "bt", /^#0 {2}by_pointer \(order=ADDRESS, index=1, .*\n#1 {2}ADDRESS in main .* at types.c:\d+\n[^]* in _start .*$/],
+  [
+    1,
+    "bt",
+    /^#0 {2}by_pointer \(order=ADDRESS, index=1, .*\n#1 {2}ADDRESS in main .* at types.c:\d+\n[^]* in _start .*$/,
+  ],
   [1, "bt 1", /^#0 .* by_pointer .*\n\(More stack frames follow...\)$/],
   [0, "bt", /^#0 .* integers .*\nBacktrace stopped: callers were not collected \(collect \$stack\)$/],
   [

@@ -16,7 +16,11 @@ const SCRIPTS: Record<string, string[]> = {
   "tfind N": ["tfind 2", "tfind $trace_frame + 2", "tfind 99", "output $trace_frame", "tfind 1", "tfind none"],
   "tfind tracepoint": [...walk("tfind tracepoint"), "tfind 1", "tfind tracepoint", "tfind end"],
   "tfind pc": [...walk("tfind pc"), "tfind 1", "set $there = $pc", "tfind 2", "tfind pc $there"],
-  "tfind line": [...walk("tfind line"), ...walk(`tfind line ${lineOf("check")}`), ...walk(`tfind line ledger.c:${lineOf("post")}`)],
+  "tfind line": [
+    ...walk("tfind line"),
+    ...walk(`tfind line ${lineOf("check")}`),
+    ...walk(`tfind line ledger.c:${lineOf("post")}`),
+  ],
   "tfind range and outside": [
     "tfind 1",
     "set $there = $pc",
@@ -41,7 +45,7 @@ const SCRIPTS: Record<string, string[]> = {
     "    loop_break",
     "  end",
     "  if $trace_line != " + lineOf("post"),
-    "    echo other\\t\\\"one\\\"\\n",
+    '    echo other\\t\\"one\\"\\n',
     "    loop_continue",
     "  else",
     "    set $sum += entry->id * twice",
@@ -91,9 +95,17 @@ const SCRIPTS: Record<string, string[]> = {
   ],
   types: [
     "tfind 0",
-    ...["entry", "*entry", "entry->lines", "&entry->lines", "entry->side", "struct line", "enum side", "turn * 1.5", "unsigned long"].flatMap(
-      (subject) => [`whatis ${subject}`, `ptype ${subject}`],
-    ),
+    ...[
+      "entry",
+      "*entry",
+      "entry->lines",
+      "&entry->lines",
+      "entry->side",
+      "struct line",
+      "enum side",
+      "turn * 1.5",
+      "unsigned long",
+    ].flatMap((subject) => [`whatis ${subject}`, `ptype ${subject}`]),
   ],
   printf: [
     "tfind 3",
@@ -110,7 +122,9 @@ const MARK = "=== ";
 /** What each script printed, by its name. */
 function sections(printed: string) {
   const parts = printed.split(MARK).slice(1);
-  return Object.fromEntries(parts.map((part) => [part.slice(0, part.indexOf("\n")), part.slice(part.indexOf("\n") + 1)]));
+  return Object.fromEntries(
+    parts.map((part) => [part.slice(0, part.indexOf("\n")), part.slice(part.indexOf("\n") + 1)]),
+  );
 }
 
 let saved: string;
@@ -141,7 +155,9 @@ beforeAll(() => {
     `,
   );
   const settings = ["set width 0", "set sysroot /"].flatMap((setting) => ["-iex", setting]);
-  const gdb = spawnSync("gdb", ["-nx", "-batch", ...settings, "-x", setUp, "-x", script, program], { encoding: "utf8" });
+  const gdb = spawnSync("gdb", ["-nx", "-batch", ...settings, "-x", setUp, "-x", script, program], {
+    encoding: "utf8",
+  });
   expect(gdb.status, gdb.stderr).toBe(0);
   // An anonymous union's members are shown in their holder, as C names them.
   theirs = sections(gdb.stdout.replaceAll("{count = 3, mask = 3}", "count = 3, mask = 3").replace(/(\\000)+"/g, '"'));
@@ -159,5 +175,8 @@ test.each(Object.keys(SCRIPTS))("%s", (name) => {
 test("a file that GDB saved is read with its program, and says so without", () => {
   const commands = ["tfind 3", "output entry->id + twice"].flatMap((command) => ["--ex", command]);
   expect(tracepin(["replay", saved, "--program", ledgerProgram(), "--batch", ...commands]).stdout).toMatch(/\n106$/);
-  expect(tracepin(["dump", saved])).toMatchObject({ status: 1, stderr: expect.stringContaining("with --program FILE") });
+  expect(tracepin(["dump", saved])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("with --program FILE"),
+  });
 });

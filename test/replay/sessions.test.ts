@@ -66,9 +66,29 @@ test("state variables are shown as a frame has them", async () => {
 
 describe("a command file", () => {
   test("may have a BOM, CRLF, tabs and comments, and runs in its place among the --ex commands", () => {
-    const lines = ["\uFEFF# sums", "set pagination off", "while $trace_frame != -1", "\tset $sum += turn", "", "\ttfind tracepoint", "end "];
+    const lines = [
+      "\uFEFF# sums",
+      "set pagination off",
+      "while $trace_frame != -1",
+      "\tset $sum += turn",
+      "",
+      "\ttfind tracepoint",
+      "end ",
+    ];
     const file = saved("sum é.gdb", lines.join("\r\n"));
-    const run = tracepin(["replay", path, "--batch", "--ex", "set $sum = 10", "--ex", "tfind 0", "-x", file, "--ex", "quit $sum"]);
+    const run = tracepin([
+      "replay",
+      path,
+      "--batch",
+      "--ex",
+      "set $sum = 10",
+      "--ex",
+      "tfind 0",
+      "-x",
+      file,
+      "--ex",
+      "quit $sum",
+    ]);
     expect([run.status, run.stderr]).toEqual([16, ""]);
   });
 
@@ -118,7 +138,14 @@ describe("a source", () => {
   test("is only ever a regular file of text", () => {
     const fifo = join(scratchDirectory(), "fifo.c");
     execFileSync("mkfifo", [fifo]);
-    for (const file of [fifo, "/dev/zero", "/proc/self/status", scratchDirectory(), saved("binary.c", "a\0b"), "a\0b"]) {
+    for (const file of [
+      fifo,
+      "/dev/zero",
+      "/proc/self/status",
+      scratchDirectory(),
+      saved("binary.c", "a\0b"),
+      "a\0b",
+    ]) {
       expect(linesOf(new Sources(new Map()), { file })).toBeUndefined();
     }
   });
@@ -167,7 +194,10 @@ test("at a terminal: completion, repetition, Ctrl-C, Ctrl-D, and a history that 
 });
 
 test("the instructions after a hit are walked backwards, and a return remembers its entry", async () => {
-  const stepping = saved("steps.gdb", `trace ledger.c:${lineOf("check")}\nactions\nwhile-stepping 3\ncollect $regs\nend\nend\n`);
+  const stepping = saved(
+    "steps.gdb",
+    `trace ledger.c:${lineOf("check")}\nactions\nwhile-stepping 3\ncollect $regs\nend\nend\n`,
+  );
   const { file } = record("post%return collect $entry(*entry)", ledgerProgram(), ["--no-agent", "-x", stepping]);
   const steps = TraceFile.open(file);
   const { type } = replayOf(steps);

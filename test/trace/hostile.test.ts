@@ -75,11 +75,28 @@ test("any member of a note may be anything", async () => {
   const unpacked = (payload: Buffer) => packr.unpack(inflateSync(payload)) as Record<string, Record<string, unknown>>[];
   const slots = notes.flatMap((note) =>
     unpacked(note).flatMap((node, index) =>
-      Object.entries(node).flatMap(([form, members]) => Object.keys(members ?? {}).map((key) => ({ note, index, form, key }))),
+      Object.entries(node).flatMap(([form, members]) =>
+        Object.keys(members ?? {}).map((key) => ({ note, index, form, key })),
+      ),
     ),
   );
   const anything = fc.oneof(
-    fc.constantFrom(null, true, -1, 0, 3, 0.5, NaN, 2 ** 31, 2 ** 53, -1n, 2n ** 70n, "", "constructor", Buffer.alloc(2)),
+    fc.constantFrom(
+      null,
+      true,
+      -1,
+      0,
+      3,
+      0.5,
+      NaN,
+      2 ** 31,
+      2 ** 53,
+      -1n,
+      2n ** 70n,
+      "",
+      "constructor",
+      Buffer.alloc(2),
+    ),
     fc.constantFrom("load", "struct", "array", "pointer", "float", "memory", "pieces", "stack", "span", "run", "end"),
     fc.nat().map((number) => ({ earlier: number })),
   );
@@ -88,7 +105,9 @@ test("any member of a note may be anything", async () => {
       const nodes = unpacked(note);
       const earlier = (value as { earlier?: number } | null)?.earlier;
       nodes[index][form][key] = earlier === undefined ? value : [earlier % (index + 1)];
-      const read = await readFile(changing("NOTE", (payload) => (payload === note ? deflateSync(packr.pack(nodes)) : payload)));
+      const read = await readFile(
+        changing("NOTE", (payload) => (payload === note ? deflateSync(packr.pack(nodes)) : payload)),
+      );
       if (typeof read === "string") expect(read).toMatch(/cut or damaged/);
       else read.snapshots.forEach((line) => JSON.parse(line));
     }),
@@ -115,35 +134,56 @@ test("any bytes of a chunk of snapshots may be anything", async () => {
 test("a stream that is cut or damaged gives what the same file does", async () => {
   const position = fc.nat(SAMPLE.length - 1);
   await fc.assert(
-    fc.asyncProperty(position, fc.option(position), fc.integer({ min: 7, max: 3000 }), async (offset, length, pieceSize) => {
-      const bytes = Buffer.from(SAMPLE);
-      bytes[offset] ^= 0x40;
-      const cut = bytes.subarray(0, length ?? undefined);
-      const [file, stream] = [await readFile(cut), await readStream(cut, pieceSize)];
-      if (typeof file === "string") expect(typeof stream === "string" ? [] : stream.snapshots).toEqual([]);
-      else expect(stream).toEqual(file);
-    }),
+    fc.asyncProperty(
+      position,
+      fc.option(position),
+      fc.integer({ min: 7, max: 3000 }),
+      async (offset, length, pieceSize) => {
+        const bytes = Buffer.from(SAMPLE);
+        bytes[offset] ^= 0x40;
+        const cut = bytes.subarray(0, length ?? undefined);
+        const [file, stream] = [await readFile(cut), await readStream(cut, pieceSize)];
+        if (typeof file === "string") expect(typeof stream === "string" ? [] : stream.snapshots).toEqual([]);
+        else expect(stream).toEqual(file);
+      },
+    ),
     { ...SEEDED, numRuns: SEEDED.numRuns / 3 },
   );
 });
 
-const doubled = <T>(times: number, first: T, double: (inner: T) => T) => Array.from({ length: times }).reduce<T>(double, first);
+const doubled = <T>(times: number, first: T, double: (inner: T) => T) =>
+  Array.from({ length: times }).reduce<T>(double, first);
 const ONE = { op: "constant", value: 1n };
 const INT = { kind: "integer", name: "int", size: 4, signed: true, role: "number" };
 
 test.each([
-  ["a term", { type: INT, place: { kind: "word", term: doubled<object>(60, ONE, (left) => ({ op: "binary", operator: "add", left, right: left })) } }],
+  [
+    "a term",
+    {
+      type: INT,
+      place: {
+        kind: "word",
+        term: doubled<object>(60, ONE, (left) => ({ op: "binary", operator: "add", left, right: left })),
+      },
+    },
+  ],
   [
     "a type",
     {
-      type: doubled<object>(60, INT, (type) => ({ kind: "union", name: "u", size: 4, members: ["a", "b"].map((name) => ({ name, type, offset: 0 })) })),
+      type: doubled<object>(60, INT, (type) => ({
+        kind: "union",
+        name: "u",
+        size: 4,
+        members: ["a", "b"].map((name) => ({ name, type, offset: 0 })),
+      })),
       place: { kind: "word", term: ONE },
     },
   ],
 ])("%s that shared nodes make endless is refused", async (_, value) => {
   const hostile = changing("NOTE", (payload) => {
     const note = decodeNote(payload);
-    if (note.note === "probes") Object.assign(note.probes[0].collection, { collected: [{ name: "x", kind: "value", value }] });
+    if (note.note === "probes")
+      Object.assign(note.probes[0].collection, { collected: [{ name: "x", kind: "value", value }] });
     return encodeNote(note);
   });
   expect(await readFile(hostile)).toMatch(/cut or damaged/);
