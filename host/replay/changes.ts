@@ -7,8 +7,9 @@ import { readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { BACKWARDS, type Timeline } from "./timeline.js";
 
-/** After a step. `info changes` shows them all. */
-const MOST_SHOWN = 12;
+/** After a step. `info changes` shows the whole. */
+const BRIEF = { changes: 12, characters: 100 };
+const WHOLE = { changes: Infinity, characters: Infinity };
 
 /** A step follows its own thread's last step or hit. A hit follows the last hit, in any thread. */
 function previousOf(timeline: Timeline, { number, tid, probe: own }: Frame, to?: number): Promise<Frame | undefined> {
@@ -27,13 +28,14 @@ function changesBetween(previous: Frame, frame: Frame): Change[] {
   });
 }
 
-function describe(previous: Frame, frame: Frame, most: number): string[] {
+function describe(previous: Frame, frame: Frame, most: typeof BRIEF): string[] {
   const changes = changesBetween(previous, frame);
   if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
-  const hidden = changes.length - most;
+  const hidden = changes.length - most.changes;
+  const short = (text: string): string => (text.length > most.characters ? `${text.slice(0, most.characters)}…` : text);
   return [
     `Changed since frame ${previous.number}:`,
-    ...changes.slice(0, most).map(({ path, was, now }) => `  ${path} = ${now} (was ${was})`),
+    ...changes.slice(0, most.changes).map(({ path, was, now }) => `  ${path} = ${short(now)} (was ${short(was)})`),
     ...(hidden > 0 ? [`  and ${hidden} more, which \`info changes\` shows`] : []),
   ];
 }
@@ -43,7 +45,7 @@ export async function changeLines(timeline: Timeline, frame: Frame): Promise<str
   if (frame.probe.collection.collected.length === 0) return [];
   const reach = timeline.reach(frame.number, BACKWARDS);
   const previous = await previousOf(timeline, frame, reach);
-  if (previous) return describe(previous, frame, MOST_SHOWN);
+  if (previous) return describe(previous, frame, BRIEF);
   return reach === undefined ? [] : ["No earlier frame of this tracepoint is near; `info changes` looks further."];
 }
 
@@ -52,6 +54,6 @@ export const infoChanges: Command = {
   summary: "Show what changed since the tracepoint's previous frame",
   async run({ timeline, frame }) {
     const previous = await previousOf(timeline, frame);
-    return previous ? describe(previous, frame, Infinity) : ["This is the first frame of its tracepoint."];
+    return previous ? describe(previous, frame, WHOLE) : ["This is the first frame of its tracepoint."];
   },
 };

@@ -91,7 +91,7 @@ export class Evaluator {
     const { frame } = this;
     const index = this.collection.collected.findIndex(({ name }) => name === text);
     const item = this.collection.collected[index];
-    if (!frame || !item || this.level > 0) return undefined;
+    if (!frame || !item || (this.level > 0 && item.kind !== "stack")) return undefined;
     const value = item.kind === "stack" ? { type: VOID, place: nowhere(reasons.stackAsOperand) } : referent(item.value);
     const evaluator = item.kind === "entry" ? new Evaluator(entryFrameOf(frame)) : this;
     return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1] };

@@ -4,6 +4,7 @@ import { hex } from "../model/address.js";
 /** Why a value is missing. */
 export const reasons = {
   notCollected: "not collected",
+  textNotCollected: (address: bigint): string => `text at ${hex(address)} not collected`,
   notKnown: "not known",
   stackAsOperand: "a stack can only be shown as it is",
   unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,

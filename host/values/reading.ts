@@ -48,7 +48,7 @@ function absent(absence: Absence, pass: Pass): Reading {
   return { kind: "missing", why: absence.why };
 }
 
-const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.why === NOT_COLLECTED.why;
+const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.why.endsWith(NOT_COLLECTED.why);
 
 function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): PartReader {
   const width = type.size * BYTE_BITS;
@@ -84,11 +84,17 @@ function textAt(machine: Machine, place: Place, size: number, terminated: boolea
 function textReader({ place, length, terminated, limit, pointer }: TextShape): PartReader {
   return (pass) => {
     const { machine } = pass;
-    if (pointer && machine.evaluate(pointer) === 0n) return { kind: "scalar", type: VOID_POINTER, bits: 0n };
+    const address = pointer && machine.evaluate(pointer);
+    if (address === 0n) return { kind: "scalar", type: VOID_POINTER, bits: 0n };
     const most = length ? machine.evaluate(length) : Infinity;
     if (most instanceof Absence) return absent(most, pass);
     const { bytes, rest } = textAt(machine, place, Math.min(Number(most), limit + 1), terminated);
-    if (rest && bytes.length === 0) return absent(rest, pass);
+    if (rest && bytes.length === 0) {
+      const reading = absent(rest, pass);
+      // As a value the address would pass for the text, so it goes in the reason.
+      const isAddressOnly = rest === NOT_COLLECTED && typeof address === "bigint";
+      return isAddressOnly ? { kind: "missing", why: reasons.textNotCollected(address) } : reading;
+    }
     return { kind: "text", bytes: bytes.subarray(0, limit), cut: rest !== undefined || bytes.length > limit };
   };
 }

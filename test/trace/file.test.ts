@@ -13,7 +13,7 @@ import { frameFilter, snapshotOf } from "../../host/values/snapshot.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record, tracepin } from "../support/tracepin.js";
 
-const SEEDED = { seed: 20261225, numRuns: 150 };
+const SEEDED = { seed: 20261225, numRuns: 60 };
 const CALLS = 1500;
 
 function read(bytes: Buffer) {

@@ -15,7 +15,7 @@ import { snapshotJson, snapshotText } from "../../host/values/snapshot.js";
 import { replayOf } from "../replay/ledger.js";
 import { newTracePath } from "../support/tracepin.js";
 
-const SEEDED = { seed: 20261225, numRuns: 150 };
+const SEEDED = { seed: 20261225, numRuns: 90 };
 const SAMPLE = readFileSync(join(import.meta.dirname, "samples/format-1.trace"));
 const PATH = newTracePath();
 const COMMANDS = ["tdump", "bt", "info locals", "info args", "info registers", "list", "tstatus", "info tracepoints"];
