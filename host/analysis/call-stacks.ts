@@ -128,7 +128,7 @@ export class CallStacks<Tag> {
   }
 
   take(hit: Hit): void {
-    const thread = this.#threads.get(hit.pid, laneOf(hit, hit.tid));
+    const thread = this.#threads.get(hit.pid, laneOf(hit.site, hit.word, hit.tid));
     thread.tid = hit.tid;
     if (thread.nextOpening === hit.frame) this.#takeOpenings(thread, hit);
     const { role } = hit.site;

@@ -144,7 +144,7 @@ export class Foresight {
       row.time = time[at]!;
       row.word = columns.number(at, site.call);
       row.duration = columns.number(at, site.duration);
-      const thread = threads.get(pid[at]!, laneOf(row, tid[at]!));
+      const thread = threads.get(pid[at]!, laneOf(site, row.word, tid[at]!));
       if (site.role === "entry") fates[at] = meetEntry(thread, row);
       else while (thread.depth > 0 && isBefore(thread.pending[thread.depth - 1]!, row)) thread.openInnermost();
       if (site.role === "return") {

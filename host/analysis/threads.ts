@@ -4,7 +4,7 @@ import type { CallSite } from "./call-sites.js";
 const GOROUTINE = { scale: 2 ** 15, alignment: 32 };
 
 /** What a call runs on: a thread, by its id, or a goroutine, which moves between threads, by its address. */
-export function laneOf({ site, word }: { readonly site: CallSite; readonly word: number }, tid: number): number {
+export function laneOf(site: CallSite, word: number, tid: number): number {
   if (!site.isGo || Number.isNaN(word)) return tid;
   return Math.ceil(word / (GOROUTINE.scale * GOROUTINE.alignment)) * GOROUTINE.alignment;
 }
