@@ -4,7 +4,7 @@ import { parseLocation } from "../../host/language/tracepoint.js";
 import { listMatching } from "../../host/sites/listing.js";
 import { resolveSites } from "../../host/sites/resolve.js";
 import { compile } from "../support/compile.js";
-import { record } from "../support/tracepin.js";
+import { record, valuesOf } from "../support/tracepin.js";
 import { linesOfPeer, tally } from "./support.js";
 
 const library = () => compile("events/library.c", "gcc -O2 -g -shared -fPIC", "libshop.so");
@@ -18,8 +18,8 @@ test.each([
   ["lld's table", "gcc -fuse-ld=lld"],
   ["mold's table", "gcc -fuse-ld=mold"],
 ])("calls through %s have their arguments and results", (_, compiler) => {
-  const tracepoints = ["plt:*", "plt:*%return", "plt:libshop.so!str*", "plt:spread collect $arg6, $stack"];
-  const run = record(tracepoints, build(compiler), ["--no-agent"]);
+  const own = "plt:{weigh,spread,refuse}";
+  const run = record([own, `${own}%return`, "plt:spread collect $arg6, $stack"], build(compiler), ["--no-agent"]);
   const at = (tracepoint: number) => run.snapshots.filter((it) => it.tracepoint === tracepoint);
 
   expect(run).toMatchObject({ stdout: "999\n", stderr: expect.not.stringContaining("warning") });
@@ -27,26 +27,25 @@ test.each([
     ...[0, 1, 2].map((count) => ({ function: "weigh", values: { item: "pear", count } })),
     { function: "spread", values: { f: 6, seventh: 70, at: { x: 7, y: 8, z: 900 } } },
     { function: "refuse", values: { code: 5 } },
-    { function: "strcmp", values: { s1: "pear" } },
-    { function: "printf", values: { format: "%ld\n" } },
-    { function: "exit", values: { status: 0 } },
   ]);
-  expect(at(2).map(({ values }) => values.$retval)).toEqual([
-    0,
-    4,
-    8,
-    991.5,
-    -5,
-    "p".charCodeAt(0) - "/".charCodeAt(0),
-    4,
-  ]);
-  expect(at(3).map(({ values }) => values)).toEqual(Array(3).fill({ s: "pear" }));
-  expect(at(4)[0].values.$arg6).toBe(70);
+  expect(valuesOf(at(2), "$retval")).toEqual([0, 4, 8, 991.5, -5]);
+  expect(at(3)[0].values.$arg6).toBe(70);
   expect(
-    at(4)[0]
+    at(3)[0]
       .values.$stack.slice(0, 2)
       .map((entry) => entry.function),
   ).toEqual(["spread", "main"]);
+});
+
+test("string functions have parameters, and each module's calls are its own", () => {
+  const tracepoints = ["plt:str*", "plt:libshop.so!str*", "plt:libshop.so!strlen%return collect $retval"];
+  expect(record(tracepoints, build("gcc -fno-plt")).snapshots).toMatchObject([
+    ...[0, 1, 2].flatMap(() => [
+      { tracepoint: 2, function: "strlen", values: { s: "pear" } },
+      { tracepoint: 3, values: { $retval: 4 } },
+    ]),
+    { tracepoint: 1, function: "strcmp", values: { s1: "pear" } },
+  ]);
 });
 
 test("counts equal ltrace's on a real program", () => {

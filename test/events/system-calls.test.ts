@@ -134,6 +134,13 @@ describe("counts equal strace's", () => {
   });
 });
 
+test("a thread that unmaps its own stack ends unharmed", () => {
+  const tracepoints = ["syscall:{munmap,exit}", "syscall:munmap%return"];
+  const run = record(tracepoints, compile("events/detached.c", "musl-gcc -O2"));
+  expect(run).toMatchObject({ status: 0, stdout: "done\n" });
+  expect(tally(run.snapshots.map((it) => `${it.tracepoint} ${it.function}`))).toEqual({ "1 munmap": 1, "1 exit": 1 });
+});
+
 test("Go's calls are told apart at the hit", () => {
   const program = join(scratchDirectory(), "reader");
   const source = `package main\nimport "os"\nfunc main() { text, _ := os.ReadFile(os.Args[1]); os.Stdout.Write(text) }`;
