@@ -125,6 +125,7 @@ test("pass counts, enabling, and a second experiment", async () => {
     continue
     enable 3
     disable 2
+    trace done
     tbreak done
     continue
     tstop enough
@@ -132,6 +133,7 @@ test("pass counts, enabling, and a second experiment", async () => {
     ${inEachFrame()}`,
   );
   expect(output).toContain("Trace stopped by tracepoint 3.");
+  expect(output).toContain("Data collected at tracepoint 5");
   expect(printed(output, "order->id")).toEqual(["0", "1", "2", "5", "6", "7"]);
   expect(printed(output, "part")).toEqual(["0", "2", "4", "16", "18", "20", "22"]);
 });

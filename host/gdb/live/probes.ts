@@ -10,6 +10,8 @@ import type { TraceOptions } from "../../target/options.js";
 import { attach, type Session, traceLaunched } from "../../target/session.js";
 import type { TraceInfo } from "../../trace/info.js";
 
+const GATHERING_MS = 30;
+
 export type RunOptions = Omit<TraceOptions, "tracepoints">;
 
 export interface Probe {
@@ -31,6 +33,8 @@ export class Probes {
   #probes: Probe[] = [];
   #draining = Promise.resolve();
   #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #soon: Probe[] = [];
+  #soonTimer: NodeJS.Timeout | undefined;
   readonly #waiting: (() => void)[] = [];
   readonly #values = new Map<string, bigint>();
 
@@ -76,6 +80,13 @@ export class Probes {
     });
   }
 
+  /** For probes that come one by one, each change being slow. They are placed together, before any other change. */
+  placeSoon(probe: Probe): void {
+    this.#soon.push(probe);
+    clearTimeout(this.#soonTimer);
+    this.#soonTimer = setTimeout(() => this.#placeThoseWaiting(), GATHERING_MS);
+  }
+
   /** If this rejects, the program is still held, and no probe is left. */
   letGo(): Promise<void> {
     return this.inTurn(async () => {
@@ -107,9 +118,16 @@ export class Probes {
 
   /** One at a time, since each may stop the program's threads. */
   inTurn<T>(change: () => T | Promise<T>): Promise<T> {
+    this.#placeThoseWaiting();
     const result = this.#lastChange.then(change);
     this.#lastChange = result.catch(() => undefined);
     return result;
+  }
+
+  #placeThoseWaiting(): void {
+    clearTimeout(this.#soonTimer);
+    if (this.#soon.length === 0) return;
+    this.place(this.#soon.splice(0)).catch((error: unknown) => this.events.warn((error as Error).message));
   }
 
   async #begin(probes: readonly Probe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {

@@ -123,9 +123,9 @@ export class Tracing {
     this.frames.clear();
   }
 
-  async #define(packet: string): Promise<void> {
+  #define(packet: string): void {
     const definition = this.#download.define(packet, (address) => this.events.checkAddress(address));
-    if (definition && this.isRunning) await this.probes.place([this.#probeOf(definition)]);
+    if (definition && this.isRunning) this.probes.placeSoon(this.#probeOf(definition));
   }
 
   #declare(text: string): void {
