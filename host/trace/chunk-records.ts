@@ -1,6 +1,6 @@
 import type { RecordLayout } from "../model/record-layout.js";
 import { readSummary } from "./snapshot-chunk.js";
-import { HALVES, SnapshotDecoder } from "./snapshot-decoder.js";
+import { bytesOfHalves, HALVES, SnapshotDecoder } from "./snapshot-decoder.js";
 
 /** The records of one chunk, unpacked, so that they can be taken in any order. Each is packed against the one before. */
 export class ChunkRecords {
@@ -45,7 +45,6 @@ export class ChunkRecords {
   }
 
   body(index: number): Buffer {
-    const start = this.#starts[index]!;
-    return Buffer.copyBytesFrom(this.#halves, start, this.#starts[index + 1]! - start);
+    return bytesOfHalves(this.#halves, this.#starts[index]!, this.#starts[index + 1]!);
   }
 }

@@ -25,6 +25,13 @@ function withRoom(halves: Int32Array, length: number): Int32Array {
   return grown;
 }
 
+/** A copy, from Node's pool: an ArrayBuffer of its own would cost more than decoding the record. */
+export function bytesOfHalves(halves: Int32Array, start: number, end: number): Buffer {
+  const bytes = Buffer.allocUnsafe((end - start) * HALF_SIZE);
+  for (let half = start; half < end; half++) bytes.writeInt32LE(halves[half]!, (half - start) * HALF_SIZE);
+  return bytes;
+}
+
 /** Steps through the records of one chunk. Throws a RangeError where the chunk makes no sense. */
 export class SnapshotDecoder {
   /** These describe the record that `next` reached. */
@@ -75,7 +82,7 @@ export class SnapshotDecoder {
 
   /** A copy of the current record's body. */
   body(): Buffer {
-    return Buffer.copyBytesFrom(this.#stream!.halves, 0, this.#bodySize / HALF_SIZE);
+    return bytesOfHalves(this.#stream!.halves, 0, this.#bodySize / HALF_SIZE);
   }
 
   /** Adds the current record's body to `halves` from `start` on, without an allocation. Gives where it ends. */
