@@ -59,7 +59,7 @@ async function answer(database: Database, sources: readonly Source[], sql: strin
 export async function run(words: readonly string[], flags: Flags): Promise<void> {
   const paths = flags.file === undefined ? words.slice(0, -1) : words;
   const sql = flags.file === undefined ? words.at(-1)! : await readSql(flags.file);
-  if (paths.length === 0 || sql.trim() === "") throw errors.noSql();
+  if (paths.length === 0) throw errors.noSql();
   const sources: Source[] = [];
   try {
     for (const path of paths) sources.push({ path, file: await openReadable(path, flags) });

@@ -20,6 +20,8 @@ const SETTINGS = {
   // A scan waits for this thread. With no workers, none goes on in the background while this thread waits for DuckDB.
   threads: "1",
 };
+/** The client has no message for SQL that holds nothing else. */
+const NO_STATEMENT = /--.*|\/\*[^]*?\*\/|[\s;]+/g;
 const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
 /** A DuckDB in memory. */
@@ -58,6 +60,7 @@ export class Database {
 
   /** Runs each statement, and gives the result of the last: whole, or else as it comes. */
   async run(sql: string, { isStreamed = false } = {}): Promise<DuckDBResult> {
+    if (sql.replace(NO_STATEMENT, "") === "") throw errors.noSql();
     const statements = await this.connection.extractStatements(sql);
     for (let index = 0; ; index++) {
       const statement = await statements.prepare(index);

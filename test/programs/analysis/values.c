@@ -23,8 +23,8 @@ TRACED int place(struct order *order, uint64_t big, int64_t least, bool rush, co
     return order && rush ? -order->sizes[0] : (int)(big + least) + !file;
 }
 
-TRACED int narrow(int8_t value) { return value; }
-TRACED int wide(uint32_t value) { return value; }
+TRACED int sized_narrow(int8_t value) { return value; }
+TRACED int sized_wide(uint32_t value) { return value; }
 TRACED int huge(__int128 host, int n, int N) { return host + n + N; }
 
 static const char *const NOTES[] = {
@@ -37,8 +37,8 @@ int main(void)
         struct order order = {-n, n % 2 ? PAID : OPEN, {n - 1.5, 0.1f}, {n, 2, 3}, "@sku"};
         place(n < 4 ? &order : NULL, UINT64_MAX - n, INT64_MIN + n, n == 1, NOTES[n]);
     }
-    narrow(-3);
-    wide(UINT32_MAX);
+    sized_narrow(-3);
+    sized_wide(UINT32_MAX);
     huge(-((__int128)1 << 100), 1, 2);
     return 0;
 }

@@ -1,0 +1,182 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { dirname, join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { run } from "../../host/cli/export.js";
+import { TraceFile } from "../../host/trace/trace-file.js";
+import { bothEnds, FUNCTIONS, NOTES, recordCalls, recordValues } from "../analysis/support.js";
+import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
+import { CLI, readTrace, tracepin } from "../support/tracepin.js";
+
+let values, calls;
+beforeAll(() => {
+  values = recordValues();
+  calls = recordCalls(bothEnds(FUNCTIONS));
+});
+
+async function exported(trace: string, format: string, flags = {}, output = join(scratchDirectory(), "out")) {
+  await run(trace, { format, output, ...flags } as never);
+  const names = statSync(output).isDirectory() ? readdirSync(output, { recursive: true }) : [""];
+  for (const status of names.map((name) => statSync(join(output, String(name))))) {
+    expect(status.mode & 0o777).toBe(status.isDirectory() ? 0o700 : 0o600);
+  }
+  return output;
+}
+
+const output = (command: string, ...args: string[]) => execFileSync(command, args, { encoding: "utf8" });
+const readBack = (reader: string, subject: string) =>
+  JSON.parse(output(join(ROOT, "build/test-venv/bin/python"), join(import.meta.dirname, "read_back.py"), reader, subject));
+
+describe("perfetto", () => {
+  async function read(trace: string) {
+    const packets = readBack("perfetto", await exported(trace, "perfetto"));
+    const interned = (kind: string) => new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
+    const tracks = new Map<string, any>(packets.filter((packet) => packet.trackDescriptor).map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]));
+    const [names, keys] = [interned("eventNames"), interned("debugAnnotationNames")];
+    const byKey = (annotations = []) => Object.fromEntries(annotations.map(({ nameIid, ...value }) => [keys.get(nameIid), value]));
+    const events = packets.filter((packet) => packet.trackEvent).map(({ timestamp, trackEvent: event }) => ({
+      ...event,
+      time: Number(timestamp),
+      name: names.get(event.nameIid),
+      track: tracks.get(event.trackUuid),
+      values: byKey(event.debugAnnotations),
+    }));
+    return { events, byKey };
+  }
+
+  test("slices nest on the tracks of their threads", async () => {
+    const { events } = await read(calls.file);
+    const open = new Map<string, any[]>();
+    const slices = [];
+    for (const event of events.filter(({ type }) => type !== "TYPE_COUNTER")) {
+      const stack = open.get(event.trackUuid) ?? [];
+      open.set(event.trackUuid, stack);
+      if (event.type === "TYPE_SLICE_BEGIN") stack.push(event);
+      else slices.push({ begin: stack.pop(), end: event, parent: stack.at(-1)?.name });
+    }
+    const named = (name: string) => slices.filter(({ begin }) => begin.name === name);
+    expect([...open.values()].flat()).toEqual([]);
+    expect(named("leaf").map(({ parent }) => parent)).toEqual([...Array(100).fill("often"), ...Array(10).fill("seldom")]);
+    expect(named("nap")[0].end.time - named("nap")[0].begin.time).toBeGreaterThan(20e6);
+    expect(named("worker")[0].begin.track.thread).toEqual({ pid: calls.info.pid, tid: expect.toSatisfy((tid) => Number(tid) !== calls.info.pid) });
+    expect(named("yield").map(({ begin, end }) => [begin.values.from.intValue, end.values.$retval.intValue].join())).toEqual(["0,0", "1,1"]);
+  });
+
+  test("values are typed arguments, and counters", async () => {
+    const { events, byKey } = await read(values.file);
+    const second = events.filter(({ name }) => name === "place")[1].values;
+    expect(second).toMatchObject({
+      big: { uintValue: "18446744073709551614" },
+      least: { intValue: "-9223372036854775807" },
+      rush: { boolValue: true },
+      file: { stringValue: NOTES[1] },
+    });
+    expect(byKey(second["*order"].dictEntries).sizes.arrayValues).toEqual(["1", "2", "3"].map((intValue) => ({ intValue })));
+    const counted = events.filter(({ track }) => track.counter && track.name === "sized_narrow: value");
+    expect(counted.map(({ counterValue }) => counterValue)).toEqual(["-3"]);
+  });
+});
+
+test("chrome has a call whole where either of its ends is chosen", async () => {
+  const { stdout } = tracepin(["export", calls.file, "--format", "chrome", "-o", "-", "--where", "$retval == 20 || levels == 1"]);
+  const slices = JSON.parse(stdout).traceEvents.filter(({ ph }) => ph === "X");
+  expect(slices.map(({ name, args }) => [name, args.$retval])).toEqual([["leaf", 20], ["nap", 20], ["descend", 22]]);
+  expect(slices[1].dur).toBeGreaterThan(20_000);
+});
+
+test("babeltrace2 reads typed fields from ctf", async () => {
+  const lines = output("babeltrace2", "--clock-seconds", await exported(values.file, "ctf")).trim().split("\n");
+  expect(lines).toHaveLength(13);
+  expect(lines[2]).toContain(
+    'at_order = { id = -1, state = ( "PAID" : container = 5 ), cost = { price = -0.5, rate = 0.1 }, sizes_length = 3, ' +
+      'sizes = [ [0] = 1, [1] = 2, [2] = 3 ], sku = "@sku" }, big = 18446744073709551614, least = -9223372036854775807',
+  );
+  expect(lines[3]).toMatch(/ place%return: .*\{ retval = -1, duration = \d+ \}/);
+  expect(lines[8]).toContain("{ big = 18446744073709551611,");
+  expect(parseFloat(lines[0].slice(1))).toBeCloseTo(Date.parse(values.info.started) / 1e3 + values.snapshots[0].time / 1e9, 2);
+  const steps = output("babeltrace2", await exported(calls.file, "ctf")).matchAll(/step%return.*retval = (-?\d+)/g);
+  expect(Array.from(steps, (match) => match[1])).toEqual(["0", "-1", "-2", "-3", "-4", "-5"]);
+});
+
+describe("parquet", () => {
+  let fleet: string;
+  beforeAll(async () => {
+    fleet = await exported(values.file, "parquet");
+    await exported(recordValues().file, "parquet", { where: "big != 18446744073709551615u" }, fleet);
+  });
+
+  test("pyarrow reads typed columns, from each run that shares the directory", () => {
+    const partition = join(fleet, `host=${hostname()}`, "tracepoint=1");
+    const { types, rows } = readBack("parquet", partition);
+    expect(types).toMatchObject({ big: "uint64", least: "int64", rush: "bool", wall_time: "timestamp[ns]" });
+    expect(rows.map((row) => row.file)).toEqual([...NOTES, null, ...NOTES.slice(1), null]);
+    expect(rows[1]).toMatchObject({ big: "18446744073709551614", "*order": { id: -1, cost: { price: -0.5 }, sizes: [1, 2, 3] } });
+  });
+
+  test("ClickHouse answers the query in the manual", () => {
+    const [, sql] = /clickhouse local --query "([^"]*)"/.exec(readFileSync(join(ROOT, "docs/export.md"), "utf8"))!;
+    const answer = readBack("clickhouse", sql.replace("fleet/", `${fleet}/`).replace(/\\(.)/g, "$1").replace("tracepoint=1", "tracepoint=2"));
+    expect(answer).toMatch(new RegExp(`^"${hostname()}",5,[\\d.]+\\n$`));
+  });
+});
+
+test("in csv a formula is text, and a negative number is a number", async () => {
+  const rows = readBack("csv", await exported(values.file, "csv", { where: "$tracepoint == 1" }));
+  expect(rows.map((row) => row.file)).toEqual([`'${NOTES[0]}`, NOTES[1], '\\u001b[2J"q",\nü', "'-2+3", "0x0"]);
+  expect(rows[1]).toMatchObject({ frame: "2", least: "-9223372036854775807", _file: "values.c" });
+  expect(JSON.parse(rows[1]["*order"]).sku).toBe("@sku");
+});
+
+test("folded stacks have self times by traced callers or by $stack, and counts where there are no times", async () => {
+  const folded = async (trace: string) => readFileSync(await exported(trace, "folded"), "utf8");
+  const nap = calls.snapshots.find((snapshot) => snapshot.function === "nap" && snapshot.values.$duration);
+  expect(await folded(calls.file)).toContain(`\ndescend;descend;descend;nap ${nap.values.$duration}\n`);
+  expect(await folded(values.file)).toMatch(/^_start;.*;main;place \d+\n$/);
+  expect(await folded(join(ROOT, "test/trace/samples/format-1.trace"))).toMatch(/;main;price_order 3\n/);
+});
+
+test("callgrind_annotate finds the callers and the calls", async () => {
+  const { stdout, stderr } = spawnSync("callgrind_annotate", ["--tree=caller", "--threshold=100", "--auto=no", await exported(calls.file, "callgrind")], { encoding: "utf8" });
+  expect(stderr).toBe("");
+  expect(stdout).toMatch(/< calls.c:often \(100x\)/);
+  expect(stdout).toMatch(/< calls.c:seldom \(10x\)/);
+  expect(stdout).toMatch(/ 110 \([ \d.]+%\) +\* +calls.c:leaf/);
+});
+
+describe("tpin", () => {
+  test("a whole copy is the same trace", async () => {
+    expect(readTrace(await exported(calls.file, "tpin"))).toEqual({ info: calls.info, snapshots: calls.snapshots });
+  });
+
+  test("a cut copy keeps its stacks and its counts of hits, and can hold its sources", async () => {
+    const copy = await exported(values.file, "tpin", { where: "$tracepoint == 1", from: 1, count: 2, withSources: true });
+    const { info, snapshots } = readTrace(copy);
+    expect(snapshots).toEqual([2, 4].map((original, frame) => ({ ...values.snapshots[original], frame })));
+    expect(info.tracepoints.slice(0, 2)).toMatchObject([{ hits: 5, frames: 2 }, { hits: 5, frames: 0 }]);
+    const file = TraceFile.open(copy);
+    const source = join(PROGRAMS, "analysis/values.c");
+    expect(file.catalogue.sources.get(source)).toBe(readFileSync(source, "utf8"));
+    file.close();
+  });
+});
+
+describe("output", () => {
+  test("the trace itself is never written over, and a failure leaves an old file as it was", async () => {
+    await expect(exported(values.file, "tpin", {}, values.file)).rejects.toMatchObject({ kind: "usage" });
+    const old = join(scratchDirectory(), "old");
+    writeFileSync(old, "kept");
+    await expect(exported(values.file, "csv", { where: "nothing > 1" }, old)).rejects.toThrow("nothing");
+    await expect(exported(values.file, "ctf", {}, dirname(old))).rejects.toThrow("other files");
+    await expect(exported(values.file, "csv", {}, join(old, "under"))).rejects.toThrow("cannot write");
+    expect([readFileSync(old, "utf8"), readdirSync(dirname(old))]).toEqual(["kept", ["old"]]);
+  });
+
+  test("progress shows on a terminal only", () => {
+    const path = join(scratchDirectory(), "out");
+    const command = ["export", calls.file, "--format", "csv", "-o", path];
+    expect(output("script", "-qec", [process.execPath, CLI, ...command].join(" "), "/dev/null")).toContain("#] 100%");
+    expect(existsSync(path)).toBe(true);
+    expect(tracepin(command)).toEqual({ status: 0, stdout: "", stderr: "" });
+  });
+});
