@@ -173,6 +173,12 @@ export const faults = {
       FAULT_CODES.DTRACEFLT_BADADDR,
       address,
     ),
+  outsideProgram: (address: bigint) =>
+    new Fault(
+      `invalid address (${hex(address)}): this probe does not fire in the program`,
+      FAULT_CODES.DTRACEFLT_BADADDR,
+      address,
+    ),
   notScratch: (address: bigint) =>
     new Fault(`invalid address (${hex(address)}): only a copy can be written`, FAULT_CODES.DTRACEFLT_BADADDR, address),
   noScratch: (limit: number) => new Fault(`out of scratch space (${limit} bytes)`, FAULT_CODES.DTRACEFLT_NOSCRATCH),

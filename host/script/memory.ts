@@ -13,21 +13,22 @@ import { integerRun, joinRemotes, type Remote, type Run, type Typed } from "./ty
 import { LONG, pointerTo, sizeOf, STRING, type Type, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
 import { asInteger } from "./values.js";
 
-function faultAt(address: bigint, absence: Absence): Fault {
+function faultAt({ frame }: Hit, address: bigint, absence: Absence): Fault {
+  if (!frame) return faults.outsideProgram(address);
   return absence === NOT_COLLECTED && address !== 0n ? faults.notRead(address) : faults.badAddress(address);
 }
 
 export function readBytes(hit: Hit, address: bigint, size: number): Uint8Array {
   if (isScratch(address)) return hit.locals.scratch.from(address, size).subarray(0, size);
   const { bytes, rest } = hit.machine.memory.text(address, size, false);
-  if (rest) throw faultAt(address + BigInt(bytes.length), rest);
+  if (rest) throw faultAt(hit, address + BigInt(bytes.length), rest);
   return bytes;
 }
 
 function readString(hit: Hit, address: bigint, limit: number): string {
   if (isScratch(address)) return untilZero(hit.locals.scratch.from(address).subarray(0, limit));
   const { bytes, rest } = hit.machine.memory.text(address, limit, true);
-  if (rest) throw faultAt(address + BigInt(bytes.length), rest);
+  if (rest) throw faultAt(hit, address + BigInt(bytes.length), rest);
   return stringOf(bytes);
 }
 
@@ -36,13 +37,16 @@ function fetch({ collector }: Context, address: Typed, wanted: Remote | undefine
   if (wanted && !address.remote?.isCopy) collector?.fetch(wanted, address.at);
 }
 
-function requireForeseen({ collector, probe }: Context, { at, remote }: Typed): void {
-  if (!collector) throw errors.noProgram(at, probe.name);
-  if (!remote) throw errors.notInProgram(at);
+function requireForeseen({ collector }: Context, { at, remote }: Typed): void {
+  if (collector && !remote) throw errors.notInProgram(at);
 }
 
 /** `size` bytes. Where that is no constant, the program copies no more than of a string. */
-export function bytesAt(context: Context, pointer: Typed, size: Typed): Run<{ address: bigint; bytes: Uint8Array }> {
+export function bytesAt(
+  context: Context,
+  pointer: Typed,
+  size: Typed,
+): Run<{ address: bigint; bytes: Uint8Array; count: number }> {
   const { strsize } = context.shared.options;
   const [address, length] = [converted(pointer, UNSIGNED_LONG), converted(size, LONG)];
   const [where, howMany] = [integerRun(address), integerRun(length)];
@@ -53,7 +57,7 @@ export function bytesAt(context: Context, pointer: Typed, size: Typed): Run<{ ad
     const [start, count] = [where(hit), Number(howMany(hit))];
     if (count < 0) throw faults.badSize(count);
     const isCut = length.constant === undefined && !isScratch(start);
-    return { address: start, bytes: readBytes(hit, start, isCut ? Math.min(count, strsize) : count) };
+    return { address: start, count, bytes: readBytes(hit, start, isCut ? Math.min(count, strsize) : count) };
   };
 }
 
@@ -63,10 +67,8 @@ export function copyin(context: Context, pointer: Typed, size: Typed, at: Positi
     requireForeseen(context, pointer);
     const read = bytesAt(context, pointer, size);
     return (hit) => {
-      const { address, bytes } = read(hit);
-      const copy = hit.locals.scratch.allocate(BigInt(bytes.length), address);
-      hit.locals.scratch.write(copy, bytes);
-      return copy;
+      const { address, bytes, count } = read(hit);
+      return hit.locals.scratch.copy(address, bytes, count);
     };
   };
   return { at, type: pointerTo(VOID), remote: remote && { ...remote, isCopy: true }, make };

@@ -13,6 +13,7 @@ export class Output {
   readonly #ids = new Map(["BEGIN", "END", "ERROR"].map((name, index) => [`dtrace:::${name}`, index + 1]));
   #text = "";
   #json = "";
+  #lastTaken = "\n";
   /** Undefined until the clause prints. */
   #record: string | undefined;
   #hasHeading = false;
@@ -55,14 +56,15 @@ export class Output {
   /** `origin` is needed where `showsProbes`. */
   endRecord(origin?: { cpu: bigint; tid: number; probe: ProbeName }): void {
     const { quiet, flowindent } = this.options;
-    if (origin) {
+    const isNamed = origin && this.showsProbes;
+    if (isNamed) {
       const { cpu, tid, probe } = origin;
       if (!this.#hasHeading)
         this.#text += `${flowindent ? flowColumns("CPU", "FUNCTION") : recordColumns("CPU", "ID", "FUNCTION:NAME")}\n`;
       this.#hasHeading = true;
       this.#text += `${flowindent ? flowColumns(cpu, this.#flow(tid, probe)) : recordColumns(cpu, this.idOf(probe), `${probe.function}:${probe.name}`)} `;
     }
-    this.#text += this.#record! + (origin && !quiet ? "\n" : "");
+    this.#text += this.#record! + (isNamed && !quiet ? "\n" : "");
     this.#record = undefined;
   }
 
@@ -82,8 +84,10 @@ export class Output {
 
   /** At the end of the run. */
   printRest(aggregations: readonly Aggregation[]): void {
-    if (!this.isJson) this.#text += "\n";
-    for (const aggregation of aggregations.filter((it) => !it.wasPrinted)) {
+    const rest = aggregations.filter((it) => !it.wasPrinted && it.rows.size > 0);
+    const isLineOpen = !(this.#text || this.#lastTaken).endsWith("\n");
+    if (!this.isJson && (rest.length > 0 || isLineOpen || !this.options.quiet)) this.#text += "\n";
+    for (const aggregation of rest) {
       if (this.isJson) this.printRows([aggregation]);
       else
         for (const row of sortedRows([aggregation], this.options))
@@ -94,6 +98,7 @@ export class Output {
   /** What has been printed since the last call. With JSON on stdout, the script's own text goes `aside`. */
   take(): { data: string; aside: string } {
     const [text, json] = [textOf(this.#text), this.#json];
+    this.#lastTaken = this.#text.at(-1) ?? this.#lastTaken;
     this.#text = this.#json = "";
     return this.isJson ? { data: json, aside: text } : { data: text, aside: "" };
   }

@@ -40,6 +40,8 @@ export interface RunFacts {
 
 const NANOSECONDS_A_MS = 1_000_000n;
 const MOST_REMEMBERED = 10_000;
+/** A build that is followed runs thousands, and each holds descriptors. */
+const MOST_OPEN_PROGRAMS = 16;
 /** Code that no file holds, such as a JIT compiler's, must not make every hit read the process's maps. */
 const REOPEN_MS = 200;
 /** Where /proc/PID/stat has the processor, counted from the field after the name. */
@@ -107,7 +109,9 @@ export class Processes {
     if (!frame) return {};
     const address = liveAddress(word);
     const name = nameIn(this.#programOf(frame, address), address);
-    return name?.function === undefined ? { ...name, function: frame.positionsAt(address).at(-1)?.function } : name;
+    if (name?.function !== undefined) return name;
+    const module = name?.module ?? (address === frame.probe.address ? frame.probe.module : undefined);
+    return { module, function: frame.positionsAt(address).at(-1)?.function };
   }
 
   close(): void {
@@ -126,6 +130,11 @@ export class Processes {
     const [program, other] = fits ? [opened, known?.program] : [known?.program, opened];
     other?.close();
     this.#programs.set(probe.space, { program, openedAt });
+    for (const [space, oldest] of [...this.#programs].slice(0, -MOST_OPEN_PROGRAMS)) {
+      if (space === probe.space) continue;
+      oldest.program?.close();
+      this.#programs.delete(space);
+    }
     return program;
   }
 

@@ -3,6 +3,8 @@
 import { faults } from "./errors.js";
 
 const MAX_SCRATCH_BYTES = 1 << 20;
+/** No read or write moves more. */
+const MAX_COPY_SPAN = 1 << 30;
 
 /** Copies get addresses that no program has, and none twice, so a stale pointer reads nothing. */
 const FIRST_ADDRESS = 0xffff_8000_0000_0000n;
@@ -14,6 +16,8 @@ const SLACK = 8;
 interface Block {
   readonly address: bigint;
   readonly bytes: Buffer;
+  /** More than `bytes` has, where the copy was cut. */
+  readonly size: bigint;
   readonly origin: bigint | undefined;
 }
 
@@ -23,13 +27,14 @@ export class Scratch {
   readonly #blocks: Block[] = [];
   #used = 0;
 
-  /** `origin` is the address in the program of what the block is to hold. */
-  allocate(size: bigint, origin?: bigint): bigint {
-    this.#used += Number(size) + SLACK;
-    if (size < 0n || this.#used > MAX_SCRATCH_BYTES) throw faults.noScratch(MAX_SCRATCH_BYTES);
-    const block = { address: nextAddress, bytes: Buffer.alloc(Number(size) + SLACK), origin };
-    nextAddress += BigInt(block.bytes.length);
-    this.#blocks.push(block);
+  allocate(size: bigint): bigint {
+    return this.#add(size, Number(size) + SLACK).address;
+  }
+
+  /** `bytes` are the first of `size` at `origin` in the program. The rest can be written, and not read. */
+  copy(origin: bigint, bytes: Uint8Array, size: number): bigint {
+    const block = this.#add(BigInt(size), bytes.length + (bytes.length === size ? SLACK : 0), origin);
+    block.bytes.set(bytes);
     return block.address;
   }
 
@@ -37,13 +42,17 @@ export class Scratch {
   from(address: bigint, size = 0): Buffer {
     const block = this.#blockAt(address);
     const bytes = block.bytes.subarray(Number(address - block.address));
-    if (bytes.length < size) throw faults.badAddress(address + BigInt(bytes.length));
+    const end = address + BigInt(bytes.length);
+    if (bytes.length < size)
+      throw end - block.address < block.size ? faults.notRead(this.originOf(end)) : faults.badAddress(end);
     return bytes;
   }
 
   write(address: bigint, bytes: Uint8Array): void {
     if (!isScratch(address)) throw faults.notScratch(address);
-    this.from(address, bytes.length).set(bytes);
+    this.#blockAt(address + BigInt(Math.max(0, bytes.length - 1)));
+    const room = this.from(address);
+    room.set(bytes.subarray(0, room.length));
   }
 
   /** The address in the program that a pointer into a copy stands for. */
@@ -53,9 +62,18 @@ export class Scratch {
     return (block.origin ?? block.address) + (address - block.address);
   }
 
+  #add(size: bigint, held: number, origin?: bigint): Block {
+    this.#used += held;
+    if (size < 0n || size > MAX_COPY_SPAN || this.#used > MAX_SCRATCH_BYTES) throw faults.noScratch(MAX_SCRATCH_BYTES);
+    const block = { address: nextAddress, bytes: Buffer.alloc(held), size: size + BigInt(SLACK), origin };
+    nextAddress += block.size;
+    this.#blocks.push(block);
+    return block;
+  }
+
   #blockAt(address: bigint): Block {
     const block = this.#blocks.findLast((it) => it.address <= address);
-    if (!block || address - block.address >= block.bytes.length) throw faults.badAddress(address);
+    if (!block || address - block.address >= block.size) throw faults.badAddress(address);
     return block;
   }
 }

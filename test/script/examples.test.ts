@@ -37,7 +37,7 @@ test("system calls by name are those that strace sees, once the program has begu
   const own = names.slice(names.indexOf("creat"));
   const counts = runExample("system-calls").of("calls");
   // Whether the heap is first set up before the entry point is GLib's affair.
-  const { brk: _brk, getrandom: _getrandom, ...rest } = counts;
+  const rest = Object.fromEntries(Object.entries(counts).filter(([name]) => name !== "brk" && name !== "getrandom"));
   expect(rest).toEqual(Object.fromEntries(own.map((name) => [name, own.filter((it) => it === name).length])));
 });
 

@@ -133,7 +133,7 @@ describe("clauses", () => {
   });
 
   test("stop at a fault, print nothing, and fire ERROR; the next clause runs", async () => {
-    const script = `BEGIN { trace("lost"); zero = 0;\n  trace(1 / zero); } BEGIN { trace(*(int *)8); }
+    const script = `BEGIN { trace("lost"); zero = 0;\n  trace(1 / zero); } BEGIN { trace(copyinstr(8)); }
       ERROR { printf("%d:%d ", arg4, arg5); } BEGIN { trace("on"); }`;
     const { stdout, warnings } = await runAlone(script);
     expect(stdout).toBe("4:0 1:8 on\n");

@@ -21,13 +21,15 @@ test("a record has the probe's name and what was traced, and an empty clause the
 });
 
 test("aggregations come in the order of their first mention, and rows by value and then key", async () => {
-  expect(await printed('@z["b", 1] = sum(5); @z["c", 2] = sum(-1); @z["a", 3] = sum(5); @a = count();')).toBe(
-    `\n${lines(
+  const script = 'BEGIN { @z["b", 1] = sum(5); @z["c", 2] = sum(-1); @z["a", 3] = sum(5); @a = count(); }';
+  expect((await runAlone(script)).stdout).toBe(
+    lines(
+      "",
       "  c                                                         2               -1",
       "  a                                                         3                5",
       "  b                                                         1                5",
       "                1",
-    )}`.slice(0, -1),
+    ),
   );
 });
 

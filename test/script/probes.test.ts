@@ -44,6 +44,13 @@ describe("a launched program", () => {
       }
       pid$target::charge:entry /order->customer == "bob" && order->state == PAID/ { @paid = sum(order->id); }
 
+      pid$target::charge:entry {
+        this->size = 299 + order->id;
+        this->copy = (char *)copyin(arg0, this->size);
+        this->copy[this->size] = 0;
+        @cut[this->copy[0]] = count();
+        @uncopied = sum(this->copy[280]);
+      }
       pid$target::greet:entry { @greeted[copyinstr(arg0)] = count(); }
       pid$target::greet:entry /!once++/ { self->first = arg0; }
       syscall::close:entry { trace(copyinstr(self->first)); }
@@ -90,8 +97,9 @@ describe("a launched program", () => {
 
   test("gives an error for a bad address, and for one that it did not foresee", () => {
     expect(rows("greeted")).toEqual({ "héllo \x1b[2J\uFFFD": 1 });
-    expect(rows("errors")).toEqual({ 0: 1, 16: 1, "-1": 1 });
-    expect(run.stderr).toMatch(/shop:greet:entry: invalid address \(0x10\), at -n: line 30/);
+    expect(rows("errors")).toEqual({ 0: 1, 16: 1, "-1": 3 });
+    expect([rows("cut"), rows("uncopied")]).toEqual([{ 97: 1, 98: 1 }, {}]);
+    expect(run.stderr).toMatch(/shop:greet:entry: invalid address \(0x10\), at -n: line \d+/);
     expect(run.stderr).toMatch(/syscall::close:entry: the memory at 0x\w+ was not read/);
   });
 
@@ -108,6 +116,14 @@ test("empty clauses print the probes, and exit ends the run with its status", ()
   const records = [...stdout.matchAll(/^ +\d+ +\d+ +(\S+) $/gm)];
   expect(records.map(([line]) => line.length)).toEqual(Array(7).fill(44));
   expect(records.map(([, name]) => name)).toEqual([...turn, ...turn, "greet:entry"]);
+});
+
+test("offsets, library calls and watchpoints are probes too", () => {
+  const text = `pid$target::charge:0, plt$target::open:entry { @[probefunc, probename] = count(); }
+    watch$target:::takings { @takings[arg0, arg1] = count(); }`;
+  const rows = jsonLines(script(text, "--json").stdout);
+  expect(rowsOf(rows, "")).toEqual({ "charge 0": 2, "open entry": 2 });
+  expect(rowsOf(rows, "takings")).toEqual({ "0 -10": 1, "-10 -11": 1 });
 });
 
 test("flowindent shows the nesting", () => {

@@ -26,11 +26,11 @@ export async function runAlone(text: string, request: Partial<ScriptRequest> = {
   return { ...result, status: script.shared.status };
 }
 
-/** What these statements print in BEGIN, less the empty line that ends every run. */
+/** What these statements print in BEGIN. */
 export async function printed(statements: string, before = "") {
-  const { stdout, warnings } = await runAlone(`${before}\nBEGIN { ${statements} }`);
+  const { stdout, warnings } = await runAlone(`${before}\nBEGIN { ${statements} trace("end"); }`);
   if (warnings.length > 0) throw new Error(warnings.join("\n"));
-  return stdout.replace(/\n$/, "");
+  return stdout.replace(/end\n$/, "");
 }
 
 /** The rows of one aggregation in `--json` output, by their keys joined with spaces. */
