@@ -58,21 +58,35 @@ test.each([
 
 test("any bytecode is compiled or refused", () => {
   const pieces = "02 04 05 09 0c 0d08 0e 13 1608 1a 2200 2208 260006 27 28 29 2b 2c0002 2d0002 2e0002 2f 3201 33";
-  const jump = fc.tuple(fc.constantFrom("20", "21"), fc.nat(40)).map(([op, to]) => op + to.toString(16).padStart(4, "0"));
+  const jump = fc
+    .tuple(fc.constantFrom("20", "21"), fc.nat(40))
+    .map(([op, to]) => op + to.toString(16).padStart(4, "0"));
   const byte = fc.nat(255).map((it) => it.toString(16).padStart(2, "0"));
   const piece = fc.oneof({ arbitrary: fc.constantFrom(...pieces.split(" ")), weight: 12 }, jump, byte);
   const outcomes = new Set();
   const check = (parts: string[]) => {
     const text = expression(`2600052600042201${parts.join("")}27`);
-    outcomes.add(outcomeOf(() => compileCondition(text, CONTEXT))).add(outcomeOf(() => compileActions([text], CONTEXT)));
+    outcomes
+      .add(outcomeOf(() => compileCondition(text, CONTEXT)))
+      .add(outcomeOf(() => compileActions([text], CONTEXT)));
   };
   fc.assert(fc.property(fc.array(piece, { maxLength: 14 }), check), SEEDED);
   expect(outcomes).toEqual(new Set(["taken", "refused"]));
 });
 
 test("any damaged definition is taken or refused", () => {
-  const packets = ["2:1000:E:2:0:F5:X3,220127-", "-2:1000:R60-", "-2:1000:M-1,8010,4M6,10,8X5,2600060d08-", "-2:1000:SR01"];
-  const slip = fc.tuple(fc.nat(packets.length - 1), fc.nat(40), fc.nat(2), fc.stringMatching(/^[-:,0-9a-fXMRS]{0,18}$/));
+  const packets = [
+    "2:1000:E:2:0:F5:X3,220127-",
+    "-2:1000:R60-",
+    "-2:1000:M-1,8010,4M6,10,8X5,2600060d08-",
+    "-2:1000:SR01",
+  ];
+  const slip = fc.tuple(
+    fc.nat(packets.length - 1),
+    fc.nat(40),
+    fc.nat(2),
+    fc.stringMatching(/^[-:,0-9a-fXMRS]{0,18}$/),
+  );
   const outcomes = new Set();
   const check = ([which, at, cut, added]: [number, number, number, string]) => {
     const download = new Download();

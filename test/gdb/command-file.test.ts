@@ -48,7 +48,8 @@ test("a name that the program lacks is told with its file and line", () => {
 
 test("a file as editors save it means the same as a clean one", () => {
   const clean = "tvariable $n = 2\ntrace f if s[0] == '#'\nactions\ncollect a, g(b, c)\nend\n";
-  const saved = "\uFEFF# é\r\n\r\ntv\t$n=0x2\r\n\ttp f\tif s[0] == '#' # why\r\nac\r\n # a\r\n col a, \\\r\ng(b, c)\r\nend";
+  const saved =
+    "\uFEFF# é\r\n\r\ntv\t$n=0x2\r\n\ttp f\tif s[0] == '#' # why\r\nac\r\n # a\r\n col a, \\\r\ng(b, c)\r\nend";
   expect(summary(saved)).toEqual(["f if s[0] == '#' collect a, g(b, c)"]);
   expect(summary(clean)).toEqual(summary(saved));
   expect(load(saved).stateVariables).toEqual(new Map([["n", 2n]]));

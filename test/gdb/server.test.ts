@@ -113,7 +113,16 @@ test("bad packets get error replies, and the process is not touched", async () =
   const before = stateOf(program.pid);
   const frame = (payload: string) =>
     `$${payload}#${Buffer.of(Buffer.from(payload).reduce((sum, byte) => sum + byte, 0)).toString("hex")}`;
-  const bad = ["mzz", "m0,1", "M1000,1:00", "QTDP:1:10:E:0:0", "QTDP:1:10:E:0:0:X3,210000", "QTFrame:x", "Z0,10,1", "s"];
+  const bad = [
+    "mzz",
+    "m0,1",
+    "M1000,1:00",
+    "QTDP:1:10:E:0:0",
+    "QTDP:1:10:E:0:0:X3,210000",
+    "QTFrame:x",
+    "Z0,10,1",
+    "s",
+  ];
   const server = startTracepin(["gdbserver", "-p", program.pid]);
   server.send(`$qC#00${[...bad, "m".repeat(40_000), "qNoSuchThing", "k"].map(frame).join("")}`);
   const { status, stdout } = await server.ended;

@@ -13,7 +13,11 @@ function dump(file: string, program: string) {
 }
 
 describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %s", (level) => {
-  const TRACEPOINTS = ["charge collect $args, *order", `${TAXED} collect part, taxed`, `${CHARGED} collect $locals, ++$n, $n`];
+  const TRACEPOINTS = [
+    "charge collect $args, *order",
+    `${TAXED} collect part, taxed`,
+    `${CHARGED} collect $locals, ++$n, $n`,
+  ];
   let recorded: string | undefined;
   const recording = () => (recorded ??= record(TRACEPOINTS, [orders(level), "3"], ["--no-agent"]).file);
 
@@ -103,6 +107,9 @@ describe("what tsave writes", () => {
     const cut = dump(fileWith(readFileSync(file).subarray(0, -20)), orders(flags));
     expect(cut.snapshots).toEqual(snapshots.slice(0, -1));
     expect(cut.stderr).toContain("ends before");
-    expect(dump(file, compile("gdb/workers.c"))).toMatchObject({ status: 1, stderr: expect.stringContaining("very file") });
+    expect(dump(file, compile("gdb/workers.c"))).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("very file"),
+    });
   });
 });

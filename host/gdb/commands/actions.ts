@@ -32,7 +32,11 @@ export function gdbExpression(text: string, origin?: string): Expression {
   const expression = parseExpression(text.replace(/\$_probe_arg(?=\d)/g, "$arg"));
   const { tree } = expression;
   if (nodesOf(tree).some((node) => isVariable(node, TIMESTAMP))) throw errors.timestamp();
-  return { ...expression, ...(origin && { origin }), tree: isVariable(tree, "_ret") ? parseExpression("$caller").tree : atomic(tree) };
+  return {
+    ...expression,
+    ...(origin && { origin }),
+    tree: isVariable(tree, "_ret") ? parseExpression("$caller").tree : atomic(tree),
+  };
 }
 
 export function collectedBy(list: string, origin?: string): Action[] {

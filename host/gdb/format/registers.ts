@@ -18,7 +18,9 @@ export interface GdbRegister {
 type Row = readonly [name: string, size: number, type: string, terms?: readonly Term[]];
 
 const names = (list: string): string[] => list.split(" ");
-const word = (type: string, size = WORD) => (name: string): Row => [name, size, type, [register(name as WordRegister)]];
+const word =
+  (type: string, size = WORD) =>
+  (name: string): Row => [name, size, type, [register(name as WordRegister)]];
 const unread = (name: string): Row => [name, 4, "int32"];
 const bank = (length: number, row: (index: number) => Row): Row[] => Array.from({ length }, (_, index) => row(index));
 const halves = (op: "vector" | "x87", index: number): Term[] => [0, 1].map((half) => ({ op, index, word: half }));
@@ -40,7 +42,22 @@ const FEATURES: Record<string, readonly Row[]> = {
 };
 
 /** By their bits. */
-const FLAGS = { CF: 0, PF: 2, AF: 4, ZF: 6, SF: 7, TF: 8, IF: 9, DF: 10, OF: 11, NT: 14, RF: 16, VM: 17, AC: 18, ID: 21 };
+const FLAGS = {
+  CF: 0,
+  PF: 2,
+  AF: 4,
+  ZF: 6,
+  SF: 7,
+  TF: 8,
+  IF: 9,
+  DF: 10,
+  OF: 11,
+  NT: 14,
+  RF: 16,
+  VM: 17,
+  AC: 18,
+  ID: 21,
+};
 // prettier-ignore
 const LANES = [
   ["v4_float", "ieee_single", 4], ["v2_double", "ieee_double", 2], ["v16_int8", "int8", 16], ["v8_int16", "int16", 8],

@@ -132,7 +132,15 @@ export class Tfile {
     if (line.startsWith("T")) {
       const [, steps, passes, ...options] = parts;
       const isFast = options.some((option) => option.startsWith("F"));
-      const location = { number, address, isFast, stepCount: numberIn(steps), passCount: numberIn(passes), sources: [], globals: [] };
+      const location = {
+        number,
+        address,
+        isFast,
+        stepCount: numberIn(steps),
+        passCount: numberIn(passes),
+        sources: [],
+        globals: [],
+      };
       byKey.set(key, location);
       this.locations.push(location);
     } else if (line.startsWith("A")) {

@@ -212,6 +212,7 @@ export class LiveTarget implements Target {
   #onRunEnd(outcome: TraceInfo | Error): void {
     this.#breakpoints.forget();
     if (outcome instanceof Error) void this.#tracing.stop({ kind: "terror", text: outcome.message });
-    else if (outcome.stop !== "exited" && !isGone(this.pid)) void this.#tracing.stop({ kind: "tstop", text: outcome.stop });
+    else if (outcome.stop !== "exited" && !isGone(this.pid))
+      void this.#tracing.stop({ kind: "tstop", text: outcome.stop });
   }
 }

@@ -149,7 +149,8 @@ export class Tracing {
   #takeNotes(text: string): void {
     for (const note of text.split(";").filter(Boolean)) {
       const [name = "", digits] = partsOf(note, ":", 2);
-      if (["user", "notes", "tstop"].includes(name)) this.#notes.set(name, textIn(digits).slice(0, MAX_NOTE_CHARACTERS));
+      if (["user", "notes", "tstop"].includes(name))
+        this.#notes.set(name, textIn(digits).slice(0, MAX_NOTE_CHARACTERS));
     }
   }
 
@@ -213,7 +214,10 @@ export class Tracing {
     return {
       spec: {
         ...{ text: `*${hex(address)}`, location: { kind: "address", address }, collect: [] },
-        program: { condition: tests.reduce((all, test) => both(all, test)), fields: [...hit.fields, ...counting.fields] },
+        program: {
+          condition: tests.reduce((all, test) => both(all, test)),
+          fields: [...hit.fields, ...counting.fields],
+        },
         ...(stepCount > 0 && { stepping: { count: stepCount, collect: [], program: { fields: step.fields } } }),
       },
       take: (frame) => {

@@ -44,7 +44,8 @@ function depthOf(term: Term): number {
 }
 
 function checked(term: Term): Term {
-  if (depthOf(term) > MAX_DEPTH || expandedSize(term) > MAX_TERM_SIZE) throw new Malformed("the bytecode is too complex");
+  if (depthOf(term) > MAX_DEPTH || expandedSize(term) > MAX_TERM_SIZE)
+    throw new Malformed("the bytecode is too complex");
   return term;
 }
 

@@ -31,7 +31,8 @@ export interface GdbTracepoint {
 }
 
 /** Steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
-const roams = ({ kind, collection }: ProbeDescription): boolean => kind === "step" || collection.landmarks?.pc !== undefined;
+const roams = ({ kind, collection }: ProbeDescription): boolean =>
+  kind === "step" || collection.landmarks?.pc !== undefined;
 
 function stateIn(field: Field): string | undefined {
   const term = "term" in field ? field.term : undefined;
@@ -84,7 +85,12 @@ export class Recording {
     const stopTime = startTime + Math.round(duration / 1e3);
     return {
       status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
-      variables: this.#variables.map((name, index) => ({ number: index + 1, name, initial: initialOf(name), isBuiltIn: false })),
+      variables: this.#variables.map((name, index) => ({
+        number: index + 1,
+        name,
+        initial: initialOf(name),
+        isBuiltIn: false,
+      })),
       definitions: this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image))),
     };
   }
@@ -139,7 +145,10 @@ function probesHitIn(file: TraceFile): ProbeDescription[] {
 /** GDB passes over comments. They let tracepin read the file again, with all that GDB cannot be told. */
 function commentsOn({ module, image, collection }: ProbeDescription): string[] {
   const place = image ? [`# module ${module}`, `# bias ${hex(image.bias)}`] : [];
-  return [...place, ...collection.collected.flatMap(({ kind, name }) => (kind === "value" ? [`# collect ${name}`] : []))];
+  return [
+    ...place,
+    ...collection.collected.flatMap(({ kind, name }) => (kind === "value" ? [`# collect ${name}`] : [])),
+  ];
 }
 
 function definitionOf(tracepoint: GdbTracepoint, daring: Daring): Definition {

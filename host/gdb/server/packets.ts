@@ -28,7 +28,13 @@ export function transferred(object: Buffer, offset: number, length: number): str
   if (length === 0) throw new Malformed("expected a length");
   const end = offset + Math.min(length, PACKET_SIZE / 2 - 1);
   const escape = (special: string): string => `}${String.fromCharCode(special.charCodeAt(0) ^ ESCAPE_BIT)}`;
-  return (end < object.length ? "m" : "l") + object.subarray(offset, end).toString("latin1").replace(/[#$}*]/g, escape);
+  return (
+    (end < object.length ? "m" : "l") +
+    object
+      .subarray(offset, end)
+      .toString("latin1")
+      .replace(/[#$}*]/g, escape)
+  );
 }
 
 export class PacketReader {

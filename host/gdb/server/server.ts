@@ -82,7 +82,8 @@ export class Server {
 
   async #take(incoming: Incoming): Promise<void> {
     const { output } = this.connection;
-    if (incoming.kind === "resend") return void (this.#acknowledges && this.#lastReply && output.write(this.#lastReply));
+    if (incoming.kind === "resend")
+      return void (this.#acknowledges && this.#lastReply && output.write(this.#lastReply));
     if (this.#acknowledges) output.write(incoming.kind === "damaged" ? "-" : "+");
     if (this.#acknowledges && incoming.kind === "damaged") return;
     const payload = incoming.kind === "packet" ? incoming.payload : undefined;

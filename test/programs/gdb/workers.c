@@ -1,6 +1,9 @@
 #include <pthread.h>
 
-enum { THREADS = 4, CALLS = 5000 };
+enum {
+    THREADS = 4,
+    CALLS = 5000
+};
 
 __attribute__((noipa)) void work(long step)
 {
