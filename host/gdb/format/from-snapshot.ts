@@ -1,7 +1,7 @@
 import type { Frame } from "../../model/frame.js";
 import type { Field } from "../../model/probe.js";
 import { WORD } from "../../model/record-layout.js";
-import { FILLER, type GdbRegister, PC, REGISTER_BLOCK_SIZE, slotOf } from "./registers.js";
+import { FILLER, type GdbRegister, PC, REGISTER_BLOCK_SIZE, type Slot, slotOf } from "./registers.js";
 import type { MemoryBlock, TraceFrame } from "./trace-frame.js";
 
 export interface Conversion {
@@ -16,7 +16,8 @@ export interface Conversion {
 const UNFILLED = Buffer.alloc(REGISTER_BLOCK_SIZE, FILLER);
 const scratch = Buffer.alloc(WORD);
 
-const slotsOf = (fields: readonly Field[]) => fields.map((field) => ("term" in field ? slotOf(field.term) : undefined));
+const slotsOf = (fields: readonly Field[]): (Slot | undefined)[] =>
+  fields.map((field) => ("term" in field ? slotOf(field.term) : undefined));
 
 /** Half of a vector register counts, since that is where a `double` lies. */
 export function registersIn(fields: readonly Field[]): Set<GdbRegister> {

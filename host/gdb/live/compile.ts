@@ -1,6 +1,6 @@
 // Makes probe programs of the conditions and actions that GDB sends.
 
-import { certainFailure, negated, provided, ZERO } from "../../expression/words.js";
+import { certainFailure, negated, ONE, provided, ZERO } from "../../expression/words.js";
 import { binary, select } from "../../model/arithmetic.js";
 import type { Field } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
@@ -60,6 +60,8 @@ class ConditionEffects implements Effects {
   readonly updates: Term[] = [];
   /** By number: the term for its last mention. */
   protected readonly latest = new Map<number, Term>();
+  /** Gives the term that stands for a mention, which is made where `guard` holds. */
+  protected readonly hold: (state: Term, guard: Term) => Term = (state) => state;
 
   constructor(protected readonly context: Context) {
     this.pc = context.pc === undefined ? missing("$rip cannot be computed with in a step") : constant(context.pc);
@@ -68,7 +70,7 @@ class ConditionEffects implements Effects {
   read(variable: number): Term {
     const name = this.context.nameOf(variable);
     if (name === undefined) return missing("$trace_timestamp can be collected, and not computed with");
-    return this.mention(variable, stateTerm(name));
+    return this.#mention(variable, stateTerm(name), ONE);
   }
 
   /** gdbserver stops all threads for a hit, so its `$n = $n + 1` loses no count. Here it takes an atomic addition. */
@@ -77,7 +79,7 @@ class ConditionEffects implements Effects {
     if (name === undefined) throw new Malformed("$trace_timestamp cannot be assigned");
     const added = restOf(computable(value), this.latest.get(variable));
     this.updates.push(stateTerm(name, added ? "add" : "set", added ?? value));
-    return this.mention(variable, this.updates.at(-1)!, guard);
+    return this.#mention(variable, this.updates.at(-1)!, guard);
   }
 
   drop(value: Term): Term {
@@ -85,11 +87,8 @@ class ConditionEffects implements Effects {
     return this.updates.some((update) => parts.has(update)) ? binary("and", value, ZERO) : ZERO;
   }
 
-  /** A condition has no frame to record in. */
-  recordVariable(_variable: number, _top: Term | undefined, _guard: Term): void {}
-  recordMemory(_kind: "bytes" | "text", _address: Term, _size: Term, _guard: Term): void {}
-
-  protected mention(variable: number, term: Term, _guard?: Term): Term {
+  #mention(variable: number, state: Term, guard: Term): Term {
+    const term = this.hold(state, guard);
     this.latest.set(variable, term);
     return term;
   }
@@ -105,14 +104,14 @@ class ActionEffects extends ConditionEffects implements Collecting {
     return ZERO;
   }
 
-  override recordVariable(variable: number, top: Term | undefined, guard: Term): void {
+  recordVariable(variable: number, top: Term | undefined, guard: Term): void {
     if (this.context.nameOf(variable) === undefined) return void (this.clock = variable);
     const value = top && top === this.latest.get(variable) ? top : this.read(variable);
     this.variables.set(this.fields.length, variable);
     this.fields.push({ kind: "result", term: provided(guard, value, NOT_WANTED) });
   }
 
-  override recordMemory(kind: "bytes" | "text", start: Term, length: Term, guard: Term): void {
+  recordMemory(kind: "bytes" | "text", start: Term, length: Term, guard: Term): void {
     const address = provided(guard, start, NOT_WANTED);
     const size = length.op === "constant" ? Number(length.value) : undefined;
     if (size === 0 || address.op === "missing") return;
@@ -121,11 +120,11 @@ class ActionEffects extends ConditionEffects implements Collecting {
     else this.fields.push(size ? { kind: "block", address, size } : { kind: "span", address, length, limit });
   }
 
-  protected override mention(variable: number, state: Term, guard?: Term): Term {
-    const term = guard ? select(guard, state, ZERO) : state;
+  protected override readonly hold = (state: Term, guard: Term): Term => {
+    const term = select(guard, state, ZERO);
     this.fields.push({ kind: "result", term });
-    return super.mention(variable, term);
-  }
+    return term;
+  };
 }
 
 function computable(term: Term): Term {
@@ -167,7 +166,7 @@ function recordRange(effects: ActionEffects, action: string): void {
   const register = ABSOLUTE.test(base) ? undefined : REGISTERS[numberIn(base, REGISTERS.length - 1)]!;
   const start = !register ? ZERO : register === PC ? effects.pc : register.terms[0];
   if (!start || start.op === "missing") throw new Malformed("no address can be found from that register");
-  effects.recordMemory("bytes", plus(start, wordIn(offset)), constant(wordIn(size)), constant(1));
+  effects.recordMemory("bytes", plus(start, wordIn(offset)), constant(wordIn(size)), ONE);
 }
 
 export function compileActions(actions: readonly string[], context: Context): Collecting {

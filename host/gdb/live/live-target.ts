@@ -5,6 +5,7 @@ import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { liveAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
+import { count } from "../../model/words.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import type { LaunchedProgram } from "../../target/launch.js";
 import { refuseByState, refuseOtherMachines } from "../../target/refusals.js";
@@ -17,6 +18,7 @@ import type { LoadedFiles } from "../loaded-files.js";
 import { transferring } from "../server/server.js";
 import type { Frames, Handlers, Registers, Target } from "../server/target.js";
 import { Breakpoints } from "./breakpoints.js";
+import { DEFAULT_BUFFER_SIZE } from "./frame-buffer.js";
 import { Probes, type RunOptions } from "./probes.js";
 import { auxiliaryVectorOf, filesOf, isGone, registersOf, sampleRegisters } from "./process.js";
 import { Tracing } from "./tracing.js";
@@ -52,7 +54,7 @@ export class LiveTarget implements Target {
   constructor(
     readonly pid: number,
     private readonly launched: LaunchedProgram | undefined,
-    options: RunOptions,
+    private readonly options: RunOptions,
     private readonly messages: Messages,
   ) {
     if (!launched) refuseByState(pid);
@@ -63,7 +65,11 @@ export class LiveTarget implements Target {
     if (!registers) throw errors.hasEnded();
     this.registers = registers;
     const auxiliaryVector = auxiliaryVectorOf(pid);
-    this.#probes = new Probes(pid, launched, options, { ...messages, onEnd: (outcome) => this.#onRunEnd(outcome) });
+    this.#probes = new Probes(pid, launched, options, {
+      warn: (message) => messages.warn(message),
+      isListening: () => this.#tracing.isTaking || this.#breakpoints.areInUse,
+      onEnd: (outcome) => this.#onRunEnd(outcome),
+    });
     this.#breakpoints = new Breakpoints(this.#probes);
     this.#tracing = new Tracing(this.#probes, {
       checkAddress: (address) => void this.#fileWithCodeAt(address),
@@ -211,6 +217,11 @@ export class LiveTarget implements Target {
   /** After an exit the experiment still counts as running, since GDB refuses `tstop` otherwise. */
   #onRunEnd(outcome: TraceInfo | Error): void {
     this.#breakpoints.forget();
+    // The run's own buffer is by default much the larger, so it overflows only after GDB's has.
+    const isLossPastEnd =
+      this.#tracing.isFull && !this.options.bufferSize && this.#tracing.frames.size <= DEFAULT_BUFFER_SIZE;
+    if ("lost" in outcome && outcome.lost > 0 && !isLossPastEnd)
+      this.messages.warn(`${count(outcome.lost, "hit")} came too fast to be collected: --on-full wait loses none`);
     if (outcome instanceof Error) void this.#tracing.stop({ kind: "terror", text: outcome.message });
     else if (outcome.stop !== "exited" && !isGone(this.pid))
       void this.#tracing.stop({ kind: "tstop", text: outcome.stop });

@@ -4,7 +4,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { TracepointSpec } from "../../language/tracepoint.js";
 import type { Frame } from "../../model/frame.js";
-import { count } from "../../model/words.js";
 import type { LaunchedProgram } from "../../target/launch.js";
 import type { TraceOptions } from "../../target/options.js";
 import { attach, type Session, traceLaunched } from "../../target/session.js";
@@ -22,6 +21,8 @@ export interface Probe {
 
 export interface ProbeEvents {
   warn(message: string): void;
+  /** Snapshots that nobody wants are not even unpacked. */
+  isListening(): boolean;
   /** The run has ended, and has given all its snapshots. */
   onEnd(outcome: TraceInfo | Error): void;
 }
@@ -141,7 +142,8 @@ export class Probes {
   async #drain(session: Session): Promise<void> {
     const wake = (): void => this.#waiting.splice(0).forEach((resolve) => resolve());
     for await (const frames of session.batches()) {
-      for (const frame of frames) this.#probes[frame.probe.tracepoint - 1]!.take(frame);
+      for (const frame of this.events.isListening() ? frames : [])
+        this.#probes[frame.probe.tracepoint - 1]!.take(frame);
       wake();
       // A backlog can take seconds, and GDB must hear from us meanwhile.
       await nextTurn();
@@ -149,8 +151,6 @@ export class Probes {
     const outcome = await session.finished.catch((error: unknown) => error as Error);
     for (const name of this.#values.keys()) this.#values.set(name, session.state.get(name));
     [this.#session, this.#probes] = [undefined, []];
-    if (!(outcome instanceof Error) && outcome.lost > 0)
-      this.events.warn(`${count(outcome.lost, "hit")} came too fast to be collected: --on-full wait loses none`);
     this.events.onEnd(outcome);
     wake();
   }

@@ -75,6 +75,14 @@ export class Tracing {
     return this.#stop === undefined;
   }
 
+  get isTaking(): boolean {
+    return this.#isTaking;
+  }
+
+  get isFull(): boolean {
+    return this.#stop?.kind === "tfull";
+  }
+
   get hasBegun(): boolean {
     return this.#stop?.kind !== "tnotrun";
   }

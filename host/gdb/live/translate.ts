@@ -32,8 +32,9 @@ export interface Effects {
   write(variable: number, value: Term, guard: Term): Term;
   /** Gives a term that is 0, and does what evaluating `value` still has to do. */
   drop(value: Term): Term;
-  recordVariable(variable: number, top: Term | undefined, guard: Term): void;
-  recordMemory(kind: "bytes" | "text", address: Term, size: Term, guard: Term): void;
+  /** A condition has no frame to record in. */
+  recordVariable?(variable: number, top: Term | undefined, guard: Term): void;
+  recordMemory?(kind: "bytes" | "text", address: Term, size: Term, guard: Term): void;
 }
 
 const depths = new WeakMap<Term, number>();
@@ -117,14 +118,16 @@ class Translator {
       case "setv":
         return [effects.write(number, top(), guard)];
       case "tracev":
-        return (effects.recordVariable(number, stack.at(-1), guard), []);
+        return (effects.recordVariable?.(number, stack.at(-1), guard), []);
       case "trace":
-      case "tracenz":
-        return (effects.recordMemory(operation === "trace" ? "bytes" : "text", ...topTwo(), guard), []);
+      case "tracenz": {
+        const [address, length] = topTwo();
+        return (effects.recordMemory?.(operation === "trace" ? "bytes" : "text", address, length, guard), []);
+      }
       case "trace_quick":
       case "trace16": {
         const address = top();
-        return (effects.recordMemory("bytes", address, constant(operand), guard), [address]);
+        return (effects.recordMemory?.("bytes", address, constant(operand), guard), [address]);
       }
       default:
         return operation.startsWith("const") ? [constant(operand)] : [];

@@ -13,7 +13,11 @@ import type { Frames, Target } from "./target.js";
 const LIBRARY_NAME = /\.so(\.[^/]*)?$/;
 
 /** `standIn` is where the user says that the program is now. */
-function openImages(images: readonly Image[], standIn: string | undefined, warn: (text: string) => void) {
+function openImages(
+  images: readonly Image[],
+  standIn: string | undefined,
+  warn: (text: string) => void,
+): { main: Image | undefined; opened: Map<Image, LoadedFile> } {
   const main = images.find(({ path }) => !LIBRARY_NAME.test(path));
   const opened = new Map<Image, LoadedFile>();
   for (const image of images) {
