@@ -1,6 +1,6 @@
 // usage: stall THREADS
-// Starts that many idle threads, prints "ready", and spins until SIGUSR1. Then prints, in milliseconds, the longest
-// time for which it did not run.
+// Starts that many idle threads and prints "ready". Until SIGUSR1 one thread spins, and another wakes every millisecond.
+// Then prints, for each of those two, the longest time in milliseconds for which it did not run.
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -29,19 +29,36 @@ static double milliseconds(void)
     return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-int main(int argc, char **argv)
+static double longest_gap(useconds_t nap)
 {
-    pthread_t thread;
     double longest = 0;
-    signal(SIGUSR1, on_signal);
-    for (long count = argc > 1 ? atol(argv[1]) : 0; count > 0; count--)
-        pthread_create(&thread, NULL, idle, NULL);
-    puts("ready");
-    fflush(stdout);
     for (double last = milliseconds(), now; !stop; last = now) {
+        if (nap)
+            usleep(nap);
         now = milliseconds();
         longest = now - last > longest ? now - last : longest;
     }
-    printf("%.1f\n", longest);
+    return longest;
+}
+
+static void *doze(void *longest)
+{
+    *(double *)longest = longest_gap(1000);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    pthread_t dozer, thread;
+    double dozing;
+    signal(SIGUSR1, on_signal);
+    for (long count = argc > 1 ? atol(argv[1]) : 0; count > 0; count--)
+        pthread_create(&thread, NULL, idle, NULL);
+    pthread_create(&dozer, NULL, doze, &dozing);
+    puts("ready");
+    fflush(stdout);
+    double spinning = longest_gap(0);
+    pthread_join(dozer, NULL);
+    printf("%.1f %.1f\n", spinning, dozing);
     return 0;
 }

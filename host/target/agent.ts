@@ -23,6 +23,8 @@ import type { SharedBuffer } from "./shared-buffer.js";
 import type { Tracee } from "./tracee.js";
 
 const ANSWER_TIMEOUT_MS = 15_000;
+/** For this long the host does not stop to see whether the agent has died. */
+const USUAL_COMMAND_MS = 10;
 const UNLOAD_TIMEOUT_MS = 2000;
 const UNLOAD_POLL_MS = 2;
 
@@ -131,7 +133,8 @@ export class Agent implements Resident {
     const buffer = this.#buffer!;
     buffer.set("command", command);
     const isDone = (): boolean => buffer.get("command") === NATIVE.COMMAND_NONE;
-    pollFor(ANSWER_TIMEOUT_MS, () => isDone() || hasEnded(readStatus(this.#tid)));
+    if (!pollFor(USUAL_COMMAND_MS, isDone))
+      pollFor(ANSWER_TIMEOUT_MS, () => isDone() || hasEnded(readStatus(this.#tid)));
     if (!isDone()) throw errors.agentSilent(this.#tracee.pid);
     if (buffer.get("result") !== 0) throw errors.commandFailed(buffer.get("result"));
   }

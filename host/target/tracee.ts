@@ -54,6 +54,7 @@ function belowMainStack(mappings: readonly Mapping[]): LiveAddress | undefined {
 export class Tracee {
   readonly memory: ProcessMemory;
   readonly #room: VdsoRoom;
+  #lastMappings: readonly Mapping[] = [];
   /** The top of a stack in the runtime, while that is mapped. */
   spareStack: LiveAddress | undefined;
 
@@ -84,6 +85,7 @@ export class Tracee {
   mappings(): Mapping[] {
     const mappings = readMappings(liveThreadOf(this.pid));
     if (mappings.length === 0) throw errors.ended(this.pid);
+    this.#lastMappings = mappings;
     return mappings;
   }
 
@@ -103,7 +105,8 @@ export class Tracee {
   }
 
   callerOn(thread: Thread): Caller {
-    const mappings = this.mappings();
+    // To read them takes milliseconds where there are many threads, and this one is standing still.
+    const mappings = hasOwnStack(this.#lastMappings, thread.registers) ? this.#lastMappings : this.mappings();
     const { returnAddress } = this.#room;
     const run = (purpose: string, registers: Partial<Registers>, stackTop?: LiveAddress): bigint => {
       try {

@@ -18,6 +18,7 @@ export const REQUEST = {
   SETREGSET: 0x4205,
   SEIZE: 0x4206,
   INTERRUPT: 0x4207,
+  PEEKSIGINFO: 0x4209,
   GETSIGMASK: 0x420a,
   SETSIGMASK: 0x420b,
   GET_SYSCALL_INFO: 0x420e,
@@ -32,15 +33,49 @@ const P_PID = 1;
 const WAIT = { NOHANG: 1, STOPPED: 2, EXITED: 4, NOWAIT: 0x1000000, ALL: 0x40000000 };
 const CHILD = { EXITED: 1, KILLED: 2, DUMPED: 3 };
 /** Indexes into a siginfo_t, as 32-bit words. */
-const INFO = { code: 2, pid: 4, status: 6, length: 32 };
+const INFO = { signal: 0, code: 2, pid: 4, status: 6, length: 32 };
+
+/** Of glibc's `struct sigaction`, likewise. */
+const ACTION = { flags: 34, length: 38 };
+const SA_NOCLDSTOP = 1;
+const SIGNALS_A_PEEK = 32;
 
 const withNumber = libc.func("long ptrace(int request, int pid, uintptr_t address, uintptr_t data)");
 const withPointer = libc.func("long ptrace(int request, int pid, uintptr_t address, void *data)");
+const withPointers = libc.func("long ptrace(int request, int pid, void *address, void *data)");
+const sigaction = libc.func("int sigaction(int signal, const void *wanted, void *previous)");
 const waitid = libc.func("int waitid(int type, int id, void *info, int options)");
 
 export function ptrace(request: number, tid: number, address = 0, data: number | ArrayBufferView = 0): void {
   const call = typeof data === "number" ? withNumber : withPointer;
   if (call(request, tid, address, data) === -1) throw new SystemError("ptrace");
+}
+
+const peeked = new Int32Array(SIGNALS_A_PEEK * INFO.length);
+
+/** The signals that are queued for a stopped thread itself, and not for its process. */
+export function peekSignals(tid: number): number[] {
+  const signals: number[] = [];
+  for (let count = SIGNALS_A_PEEK; count === SIGNALS_A_PEEK;) {
+    // A 64-bit offset, flags, and how many to take.
+    const range = Uint32Array.of(signals.length, 0, 0, SIGNALS_A_PEEK);
+    count = Number(withPointers(REQUEST.PEEKSIGINFO, tid, range, peeked));
+    if (count === -1) throw new SystemError("ptrace");
+    for (let index = 0; index < count; index++) signals.push(peeked[index * INFO.length + INFO.signal]!);
+  }
+  return signals;
+}
+
+/** Otherwise each thread that stops would interrupt us with a SIGCHLD. Exits still do. */
+export function withoutStopNotices<T>(action: () => T): T {
+  const before = new Int32Array(ACTION.length);
+  sigaction(constants.signals.SIGCHLD, null, before);
+  sigaction(constants.signals.SIGCHLD, before.with(ACTION.flags, before[ACTION.flags]! | SA_NOCLDSTOP), null);
+  try {
+    return action();
+  } finally {
+    sigaction(constants.signals.SIGCHLD, before, null);
+  }
 }
 
 export function isGone(error: unknown): boolean {

@@ -2,9 +2,8 @@ import koffi from "koffi";
 import { constants } from "node:os";
 import { SYSCALL } from "../../generated/layout.js";
 import { pollFor } from "../../system/libc.js";
-import { readStatus } from "../../system/proc.js";
 import { errors } from "../errors.js";
-import { isGone, OPTION, ptrace, REQUEST, type Stop, takeStop } from "./calls.js";
+import { isGone, OPTION, peekSignals, ptrace, REQUEST, type Stop, takeStop } from "./calls.js";
 
 /** In the order of `struct user_regs_struct`. */
 // prettier-ignore
@@ -15,6 +14,10 @@ const REGISTER_NAMES = [
 
 /** Signed, so that an error number reads as negative. */
 export type Registers = Readonly<Record<(typeof REGISTER_NAMES)[number], bigint>>;
+
+/** A copy of this has its shape from the start. An object that is given so many keys one by one becomes a hash table. */
+const NO_REGISTERS = Object.fromEntries(REGISTER_NAMES.map((name) => [name, 0n])) as Record<keyof Registers, bigint>;
+const registerWords = new BigInt64Array(REGISTER_NAMES.length);
 
 export const SYSCALL_SIZE = 2n;
 /** In `orig_rax`: the thread is in no system call. */
@@ -70,11 +73,10 @@ export class Thread {
 
   get registers(): Registers {
     if (this.#registers) return this.#registers;
-    const words = new BigInt64Array(REGISTER_NAMES.length);
-    this.#request(REQUEST.GETREGS, 0, words);
-    const registers: Record<string, bigint> = {};
-    REGISTER_NAMES.forEach((name, index) => (registers[name] = words[index]!));
-    return (this.#registers = registers as Registers);
+    this.#request(REQUEST.GETREGS, 0, registerWords);
+    const registers = { ...NO_REGISTERS };
+    REGISTER_NAMES.forEach((name, index) => (registers[name] = registerWords[index]!));
+    return (this.#registers = registers);
   }
 
   set registers(registers: Registers) {
@@ -107,7 +109,7 @@ export class Thread {
   }
 
   get pendingSignals(): bigint {
-    return BigInt(`0x${readStatus(this.tid)?.get("SigPnd") ?? 0}`);
+    return this.#whileAlive(() => peekSignals(this.tid)).reduce((mask, signal) => mask | signalBit(signal), 0n);
   }
 
   /** At a system-call stop: whether the call is still to be made. */
@@ -149,14 +151,21 @@ export class Thread {
     throw errors.wouldNotStop(this.tid);
   }
 
-  /** Does nothing to a thread that has been killed, beyond letting its parent see that. */
-  detach(): void {
+  /** False for a thread that has been killed. Its parent sees that once we have taken its exit, which may be yet to come. */
+  detach(): boolean {
     try {
       ptrace(REQUEST.DETACH, this.tid);
+      return true;
     } catch (error) {
       if (!isGone(error)) throw error;
       takeStop(this.tid);
+      return false;
     }
+  }
+
+  /** It was killed. Until we take its exit, its process cannot finish ending. */
+  awaitExit(): void {
+    pollFor(STOP_TIMEOUT_MS, () => takeStop(this.tid));
   }
 
   /** With this code the kernel restarts the call, unless a handler of the program's runs first. */
@@ -183,12 +192,15 @@ export class Thread {
   }
 
   #request(request: number, address = 0, data: number | ArrayBufferView = 0): void {
+    this.#whileAlive(() => ptrace(request, this.tid, address, data));
+  }
+
+  #whileAlive<T>(request: () => T): T {
     try {
-      ptrace(request, this.tid, address, data);
+      return request();
     } catch (error) {
       if (!isGone(error)) throw error;
-      // It was killed. Until we take its exit, its process cannot finish ending.
-      pollFor(STOP_TIMEOUT_MS, () => takeStop(this.tid));
+      this.awaitExit();
       throw new ThreadEnded();
     }
   }
