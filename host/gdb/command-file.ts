@@ -106,6 +106,8 @@ class Experiment {
       }
       case "en|able":
       case "dis|able":
+        if (/^\S+\.\d+$/.test(rest))
+          return void this.#warnings.push(`${origin}: GDB numbers a tracepoint's sites its own way, so all are traced`);
         return definitions.select(numberList(rest), "all").forEach((it) => (it.isDisabled = command === "dis|able"));
       case "d|elete":
         return this.#delete(line);
