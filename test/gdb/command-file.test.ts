@@ -64,7 +64,9 @@ test("commands find tracepoints by GDB's numbers", () => {
 });
 
 test("settings become options", () => {
-  const { options, warnings } = load("set trace-buffer-size 65536\nset circular-trace-buffer on\nset trace-notes hi\ntrace f\ndisable $bpnum.2");
+  const { options, warnings } = load(
+    "set trace-buffer-size 65536\nset circular-trace-buffer on\nset trace-notes hi\ntrace f\ndisable $bpnum.2",
+  );
   expect(options).toMatchObject({ bufferSize: 65536, circular: true });
   expect(warnings).toEqual([expect.stringContaining(":3: "), expect.stringContaining(":5: ")]);
 });

@@ -16,6 +16,8 @@ import { follow } from "../../probe/follow.js";
 import { NO_COLLECTION } from "../../values/recorded-scope.js";
 import { orNothing } from "./loading.js";
 
+const NO_MODULE = "in a library that was not found";
+
 function scopeAt(program: Program, pc: bigint): Scope {
   const isKnown = program.moduleAt(liveAddress(pc)) !== undefined;
   const [site] = (isKnown ? orNothing(() => program.resolve({ kind: "address", address: pc })) : undefined) ?? [];
@@ -41,7 +43,8 @@ export function collectionAt(
   const site = new ProbeSite({ kind: "address", scope: scopeAt(program, pc) });
   for (const action of actions) {
     const mistake = attempt(() => site.collect(action));
-    if (mistake instanceof SourceError) site.miss(action, mistake.reason);
+    if (mistake instanceof SourceError)
+      site.miss(action, program.moduleAt(liveAddress(pc)) ? mistake.reason : NO_MODULE);
   }
   const { locals, parameters } = site.scope;
   const taken = [...site.keptScope().globals.keys(), ...[...locals, ...parameters].map(({ name }) => name)];
