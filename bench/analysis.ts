@@ -14,7 +14,16 @@ function measure(tracepoints: readonly string[], queries: readonly string[]): vo
   const calls = SNAPSHOTS / tracepoints.length;
   const [trace, ctf] = [join(SCRATCH, "large.tpin"), join(SCRATCH, "large.ctf")];
   const program = [compile(join(PEERS, "hot.c"), "hot"), String(calls)];
-  tracepin("record", "-o", trace, "--on-full", "wait", ...tracepoints.flatMap((each) => ["-e", each]), "--", ...program);
+  tracepin(
+    "record",
+    "-o",
+    trace,
+    "--on-full",
+    "wait",
+    ...tracepoints.flatMap((each) => ["-e", each]),
+    "--",
+    ...program,
+  );
   tracepin("export", trace, "--format", "ctf", "-o", ctf);
   const peer = run(["babeltrace2", ctf, "--component=sink.utils.counter", "--params=step=+0"]);
   check("babeltrace2", Number(/(\d+) Event messages/.exec(peer.stdout)?.[1]), SNAPSHOTS);
@@ -36,5 +45,8 @@ function measure(tracepoints: readonly string[], queries: readonly string[]): vo
 export function benchmarkAnalysis(): void {
   const ofValues = "SELECT count(*) AS calls, sum(amount), max(id) FROM tp1";
   measure(["work"], [ofValues]);
-  measure(["work", "work%return"], [ofValues, "SELECT function, count(*) AS calls, sum(duration) FROM calls GROUP BY 1"]);
+  measure(
+    ["work", "work%return"],
+    [ofValues, "SELECT function, count(*) AS calls, sum(duration) FROM calls GROUP BY 1"],
+  );
 }

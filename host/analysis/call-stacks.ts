@@ -48,11 +48,14 @@ function isLeftBehind<Tag>(call: Call<Tag>, { site, word }: Place): boolean {
   if (call.fate === FATE.paired) return false;
   if (call.word < word || call.site.probe.space !== site.probe.space) return true;
   // A tail call takes its caller's place on the stack, and both return.
-  return call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function);
+  return (
+    call.word === word && site.role !== "point" && (call.fate === FATE.alone || call.site.function === site.function)
+  );
 }
 
 function dropLeftBehind<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, place: Place): void {
-  while (thread.innermost !== undefined && isLeftBehind(thread.innermost, place)) end(visitor, thread.innermost, undefined);
+  while (thread.innermost !== undefined && isLeftBehind(thread.innermost, place))
+    end(visitor, thread.innermost, undefined);
 }
 
 function takeEntry<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, hit: Hit): void {
@@ -147,7 +150,7 @@ export class CallStacks<Tag> {
   }
 
   #takeOpenings(thread: CallThread<Tag>, hit: Hit): void {
-    for (const { openings } = thread; thread.nextOpening === hit.frame; ) {
+    for (const { openings } = thread; thread.nextOpening === hit.frame;) {
       const at = thread.unopened - OPENING.size;
       thread.awaitOpenings(at);
       const call = thread.newCall(this.sites[openings[at + OPENING.site]!]!, FATE.paired);

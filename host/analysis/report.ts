@@ -123,7 +123,8 @@ function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): Cal
 /** The functions that were hit, the costliest first. Given the root of the paths, each has its `callers`. */
 export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[] {
   const tallies = new Tallies(calls);
-  const isOnlyCounted = !calls.sites.hasReturns && calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
+  const isOnlyCounted =
+    !calls.sites.hasReturns && calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
   if (isOnlyCounted) tallies.countHits();
   else calls.visitAll(tallies);
   const paths = calls.sites.functions.map((): CallPath[] => []);

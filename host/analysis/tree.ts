@@ -35,12 +35,15 @@ const MOST_INDENTED = 60;
 
 export const TREE_HEADING = `${"TID".padStart(TID_WIDTH)} ${"DURATION".padStart(DURATION_WIDTH)} | CALL`;
 
-function listed(values: readonly NamedReading[]): string {
+/** Less the result, and what a system call's name and success say already. */
+function itemsOf(values: readonly NamedReading[]): string[] {
   return values
-    .filter(([name, reading]) => name !== RESULT && reading.kind !== "stack")
+    .filter(([name, reading]) => name !== RESULT && name !== "$syscall" && reading.kind !== "stack")
     .map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`)
-    .join(", ");
+    .filter((item) => item !== "$errno = 0");
 }
+
+const listed = (values: readonly NamedReading[]): string => itemsOf(values).join(", ");
 
 function resultIn(values: readonly NamedReading[]): string {
   const result = values.find(([name]) => name === RESULT);
@@ -115,11 +118,11 @@ export class TextTree extends TreeVisitor {
     this.open(call.parent);
     const name = forTerminal(call.site.function.name);
     const atExit = valuesAt(exit);
-    const [before, after] = [listed(valuesAt(entry)), listed(atExit)];
-    const news = after === before ? "" : after;
+    const [before, after] = [itemsOf(valuesAt(entry)), itemsOf(atExit)];
+    const news = after.filter((item) => !before.includes(item)).join(", ");
     const text = isOpened
       ? `}${resultIn(atExit)}${comment(name, news, doubtAbout(call))}`
-      : `${name}(${entry ? before : after})${resultIn(atExit)};${comment(entry ? news : "", doubtAbout(call))}`;
+      : `${name}(${(entry ? before : after).join(", ")})${resultIn(atExit)};${comment(entry ? news : "", doubtAbout(call))}`;
     this.#line(call.thread, call.duration, call.depth, text);
   }
 

@@ -31,10 +31,12 @@ test("columns hold what frames do", () => {
 
 test("a walk that is forked between chunks goes on as the whole walk does", () => {
   withCalls(path, (calls) => {
-    const into = (seen: string[]) => ({ leave: (call) => seen.push(`${call.site.function.name} ${call.depth} ${call.self}`) });
+    const into = (seen: string[]) => ({
+      leave: (call) => seen.push(`${call.site.function.name} ${call.depth} ${call.self}`),
+    });
     const [whole, resumed]: string[][] = [[], []];
     calls.visitAll(into(whole));
-    for (let walk = calls.walk(into(resumed)); walk.step(); ) walk = walk.fork(into(resumed));
+    for (let walk = calls.walk(into(resumed)); walk.step();) walk = walk.fork(into(resumed));
     expect(whole.filter((call) => call.startsWith("leaf 1 "))).toHaveLength(110);
     expect(resumed).toEqual(whole);
   });
@@ -51,7 +53,10 @@ test("a chunk of any bytes is reported or left out, whatever its checksum says",
     fc.property(changes, (bytes) => {
       const payload = Buffer.from(original.subarray(start + CHUNK_HEADER_SIZE, end));
       for (const [at, byte] of bytes) payload[SUMMARY_SIZE + (at % (payload.length - SUMMARY_SIZE))] = byte;
-      writeFileSync(damaged, Buffer.concat([original.subarray(0, start), frameChunk({ kind: "SNAP", payload }), original.subarray(end)]));
+      writeFileSync(
+        damaged,
+        Buffer.concat([original.subarray(0, start), frameChunk({ kind: "SNAP", payload }), original.subarray(end)]),
+      );
       withCalls(damaged, (calls) => {
         const hits = reportFunctions(calls).reduce((sum, report) => sum + report.hits, 0);
         const isRefused = calls.file.damage.length > 0;

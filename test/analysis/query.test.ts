@@ -9,7 +9,7 @@ import { expectationsIn, keep, missOf } from "../../host/analysis/sql/metric.js"
 import { addTables } from "../../host/analysis/sql/tables.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { compile, ROOT, scratchDirectory } from "../support/compile.js";
-import { jsonLines, record, tracepin } from "../support/tracepin.js";
+import { jsonLines, newTracePath, tracepin } from "../support/tracepin.js";
 import { NOTES, recordValues } from "./support.js";
 
 let values;
@@ -43,9 +43,9 @@ test("a table for people lets no escape sequence through", () => {
 });
 
 test("columns have the program's types, widened where sites differ", async () => {
-  expect(await rowsOf(`SELECT typeof(big), typeof("*order".sizes), "$stack"[2].function, _file FROM tp1 LIMIT 1`)).toEqual([
-    ["UBIGINT", "SMALLINT[]", "main", "values.c"],
-  ]);
+  expect(
+    await rowsOf(`SELECT typeof(big), typeof("*order".sizes), "$stack"[2].function, _file FROM tp1 LIMIT 1`),
+  ).toEqual([["UBIGINT", "SMALLINT[]", "main", "values.c"]]);
   expect(await rowsOf("SELECT function, value FROM tp3")).toEqual([
     ["sized_narrow", -3n],
     ["sized_wide", 4294967295n],
@@ -54,7 +54,9 @@ test("columns have the program's types, widened where sites differ", async () =>
 });
 
 test("frames has what dump prints, in format 1 too", async () => {
-  const rows = await rowsOf(`SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, function, file, line, pc FROM frames`);
+  const rows = await rowsOf(
+    `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, function, file, line, pc FROM frames`,
+  );
   expect(rows).toEqual(values.snapshots.map((snapshot) => Object.values(snapshot).slice(0, 9)));
   const old = join(ROOT, "test/trace/samples/format-1.trace");
   expect(await rowsOf(`SELECT "values"->>'$."*order".customer', missing FROM frames LIMIT 1`, [old])).toEqual([
@@ -73,16 +75,36 @@ test("many traces are told apart, and share the wall clock", async () => {
   const copy = join(scratchDirectory(), "it's.tpin");
   copyFileSync(values.file, copy);
   const rows = await rowsOf("SELECT trace, host, count(*), min(wall_time) FROM tp1 GROUP BY ALL", [values.file, copy]);
-  expect(rows.map((row) => row.slice(0, 3)).sort()).toEqual([values.file, copy].sort().map((path) => [path, hostname(), 5n]));
+  expect(rows.map((row) => row.slice(0, 3)).sort()).toEqual(
+    [values.file, copy].sort().map((path) => [path, hostname(), 5n]),
+  );
   const first = Date.parse(values.info.started) + values.snapshots[0].time / 1e6;
   expect(Math.abs((rows[0][3] as Date).getTime() - first)).toBeLessThan(2);
-  expect(await rowsOf("SELECT sum(hits) FROM tracepoints JOIN traces USING (trace)", [values.file, copy])).toEqual([[26n]]);
+  expect(await rowsOf("SELECT sum(hits) FROM tracepoints JOIN traces USING (trace)", [values.file, copy])).toEqual([
+    [26n],
+  ]);
 });
 
 test("sums over many chunks are those of the program", async () => {
   const count = 100_000n;
   const program = compile("../../bench/peers/hot.c");
-  const { file } = record(["work", "work%return"], [program, String(count / 2n), "2"], ["--no-agent", "--on-full", "wait"]);
+  const file = newTracePath();
+  tracepin([
+    "record",
+    "-o",
+    file,
+    "--no-agent",
+    "--on-full",
+    "wait",
+    "-e",
+    "work",
+    "-e",
+    "work%return",
+    "--",
+    program,
+    String(count / 2n),
+    2,
+  ]);
   const sql = `SELECT count(*), sum(id), count(DISTINCT calls.tid), sum("$retval" - 1000003 * id - amount) FROM calls
     JOIN tp1 ON tp1.frame = entry_frame JOIN tp2 ON tp2.frame = return_frame`;
   expect(await rowsOf(sql, [file])).toEqual([[count, (count / 2n) * (count / 2n - 1n), 2n, 0n]]);
@@ -90,11 +112,17 @@ test("sums over many chunks are those of the program", async () => {
 
 test("a metric in a file fails where it misses its threshold", () => {
   const path = join(scratchDirectory(), "metric.sql");
-  const lines = ["\uFEFF-- expect: slowest < 100s", "-- expect: calls > 5", "SELECT max(duration) AS slowest, count(duration) AS calls FROM calls;"];
+  const lines = [
+    "\uFEFF-- expect: slowest < 100s",
+    "-- expect: calls > 5",
+    "SELECT max(duration) AS slowest, count(duration) AS calls FROM calls;",
+  ];
   writeFileSync(path, lines.join("\r\n"));
   const { status, stdout, stderr } = tracepin(["query", values.file, "-f", path, "--json"]);
   expect([status, jsonLines(stdout)[0].calls]).toEqual([1, 5]);
-  expect(stderr).toMatch(/^tracepin: the metric missed its threshold\n {2}`calls > 5` does not hold for slowest = \d+, calls = 5\n$/);
+  expect(stderr).toMatch(
+    /^tracepin: the metric missed its threshold\n {2}`calls > 5` does not hold for slowest = \d+, calls = 5\n$/,
+  );
 });
 
 test("a metric that measures nothing misses, and quoted text is left alone", async () => {
@@ -108,7 +136,10 @@ test("a metric that measures nothing misses, and quoted text is left alone", asy
 
 test("mistakes in SQL are explained", async () => {
   await expect(rowsOf("SELEC 1")).rejects.toMatchObject({ kind: "syntax" });
-  await expect(rowsOf("SELECT bog FROM tp1")).rejects.toMatchObject({ kind: "expression", message: expect.stringContaining("bog") });
+  await expect(rowsOf("SELECT bog FROM tp1")).rejects.toMatchObject({
+    kind: "expression",
+    message: expect.stringContaining("bog"),
+  });
   await expect(rowsOf("/* nothing */")).rejects.toMatchObject({ kind: "usage" });
 });
 

@@ -44,7 +44,10 @@ beforeAll(() => {
 describe("entries with their returns", () => {
   test("the report has counts, and times that agree with the program's sleep and with $duration", () => {
     const { leaf, nap, descend, often } = byName(jsonLines(tracepin(["report", whole.file, "--json"]).stdout));
-    const durations = whole.snapshots.filter((it) => it.function === "leaf" && "$duration" in it.values).map((it) => it.values.$duration).sort((a, b) => a - b);
+    const durations = whole.snapshots
+      .filter((it) => it.function === "leaf" && "$duration" in it.values)
+      .map((it) => it.values.$duration)
+      .sort((a, b) => a - b);
     expect(leaf).toMatchObject({ calls: 110, hits: 220, p50: durations[54], p99: durations[108], max: durations[109] });
     expect(leaf.total).toBe(durations.reduce((sum, each) => sum + each));
     expect(nap.self).toBeGreaterThan(NAP);
@@ -91,7 +94,9 @@ finish(status = 0) {
   });
 
   test("the tree can be limited in depth and in duration", () => {
-    expect(withoutTimes(treeOf(whole.file, { depth: 1 }))).toContain("seldom();\ndescend(levels = 2) = 23;\ntail(n = 4) = 10;");
+    expect(withoutTimes(treeOf(whole.file, { depth: 1 }))).toContain(
+      "seldom();\ndescend(levels = 2) = 23;\ntail(n = 4) = 10;",
+    );
     const long = jsonLines(tracepin(["report", whole.file, "--tree", "--json", "--min-duration", "20ms"]).stdout);
     expect(long.map((call) => call.function)).toEqual(expect.arrayContaining(["nap", "descend"]));
     expect(long.filter((call) => call.duration !== null && call.duration < NAP)).toEqual([]);
@@ -102,7 +107,9 @@ finish(status = 0) {
       const frames = [...file.frames()].filter(({ position }) => /descend|nap|tail|callee/.test(position.function!));
       const tree = new LiveTree(file.catalogue, {});
       expect(withoutTimes(tree.add(frames.slice(0, 2)))).toBe("CALL\ndescend(levels = 2) {\n  descend(levels = 1) {");
-      expect(withoutTimes(tree.add(frames.slice(2)))).toContain("} = 23  /* descend */\ntail(n = 4) {\n  callee(n = 5) = 10;\n} = 10");
+      expect(withoutTimes(tree.add(frames.slice(2)))).toContain(
+        "} = 23  /* descend */\ntail(n = 4) {\n  callee(n = 5) = 10;\n} = 10",
+      );
       expect(tree.end()).toEqual([]);
     });
   });
@@ -131,7 +138,14 @@ describe("a mixture of tracepoints", () => {
 
   test("under conditions, an entry is not paired with the return of another call", () => {
     const steps = callsOf(mixed.file).filter((call) => call.function === "step");
-    expect(steps.map((call) => [call.entry?.n, call.return?.n, call.depth].join())).toEqual(["0,,0", ",1,0", "2,2,0", ",3,0", "4,,0", ",5,0"]);
+    expect(steps.map((call) => [call.entry?.n, call.return?.n, call.depth].join())).toEqual([
+      "0,,0",
+      ",1,0",
+      "2,2,0",
+      ",3,0",
+      "4,,0",
+      ",5,0",
+    ]);
   });
 
   test("a line shows within its call", () => {
@@ -158,7 +172,10 @@ test("a trace of format 1 is reported", () => {
 });
 
 test("limits without a tree are refused", () => {
-  expect(tracepin(["report", whole.file, "--depth", 2])).toMatchObject({ status: 2, stderr: expect.stringContaining("--tree") });
+  expect(tracepin(["report", whole.file, "--depth", 2])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("--tree"),
+  });
 });
 
 test("percentiles are exact, among few durations or many", () => {
@@ -168,7 +185,9 @@ test("percentiles are exact, among few durations or many", () => {
       const distribution = new Distribution();
       for (let copy = 0; copy < copies; copy++) values.forEach((value) => distribution.add(value));
       const rank = Math.max(1, Math.ceil((percent * values.length * copies) / 100));
-      expect(distribution.percentiles([percent])).toEqual([values.toSorted((a, b) => a - b)[Math.floor((rank - 1) / copies)]]);
+      expect(distribution.percentiles([percent])).toEqual([
+        values.toSorted((a, b) => a - b)[Math.floor((rank - 1) / copies)],
+      ]);
     }),
     { seed: 1, numRuns: 40, examples: [[Array.from({ length: 40 }, (_, at) => 3000 * at), 2000, 99]] },
   );

@@ -26,22 +26,32 @@ async function exported(trace: string, format: string, flags = {}, output = join
 
 const output = (command: string, ...args: string[]) => execFileSync(command, args, { encoding: "utf8" });
 const readBack = (reader: string, subject: string) =>
-  JSON.parse(output(join(ROOT, "build/test-venv/bin/python"), join(import.meta.dirname, "read_back.py"), reader, subject));
+  JSON.parse(
+    output(join(ROOT, "build/test-venv/bin/python"), join(import.meta.dirname, "read_back.py"), reader, subject),
+  );
 
 describe("perfetto", () => {
   async function read(trace: string) {
     const packets = readBack("perfetto", await exported(trace, "perfetto"));
-    const interned = (kind: string) => new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
-    const tracks = new Map<string, any>(packets.filter((packet) => packet.trackDescriptor).map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]));
+    const interned = (kind: string) =>
+      new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
+    const tracks = new Map<string, any>(
+      packets
+        .filter((packet) => packet.trackDescriptor)
+        .map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]),
+    );
     const [names, keys] = [interned("eventNames"), interned("debugAnnotationNames")];
-    const byKey = (annotations = []) => Object.fromEntries(annotations.map(({ nameIid, ...value }) => [keys.get(nameIid), value]));
-    const events = packets.filter((packet) => packet.trackEvent).map(({ timestamp, trackEvent: event }) => ({
-      ...event,
-      time: Number(timestamp),
-      name: names.get(event.nameIid),
-      track: tracks.get(event.trackUuid),
-      values: byKey(event.debugAnnotations),
-    }));
+    const byKey = (annotations = []) =>
+      Object.fromEntries(annotations.map(({ nameIid, ...value }) => [keys.get(nameIid), value]));
+    const events = packets
+      .filter((packet) => packet.trackEvent)
+      .map(({ timestamp, trackEvent: event }) => ({
+        ...event,
+        time: Number(timestamp),
+        name: names.get(event.nameIid),
+        track: tracks.get(event.trackUuid),
+        values: byKey(event.debugAnnotations),
+      }));
     return { events, byKey };
   }
 
@@ -57,10 +67,18 @@ describe("perfetto", () => {
     }
     const named = (name: string) => slices.filter(({ begin }) => begin.name === name);
     expect([...open.values()].flat()).toEqual([]);
-    expect(named("leaf").map(({ parent }) => parent)).toEqual([...Array(100).fill("often"), ...Array(10).fill("seldom")]);
+    expect(named("leaf").map(({ parent }) => parent)).toEqual([
+      ...Array(100).fill("often"),
+      ...Array(10).fill("seldom"),
+    ]);
     expect(named("nap")[0].end.time - named("nap")[0].begin.time).toBeGreaterThan(20e6);
-    expect(named("worker")[0].begin.track.thread).toEqual({ pid: calls.info.pid, tid: expect.toSatisfy((tid) => Number(tid) !== calls.info.pid) });
-    expect(named("yield").map(({ begin, end }) => [begin.values.from.intValue, end.values.$retval.intValue].join())).toEqual(["0,0", "1,1"]);
+    expect(named("worker")[0].begin.track.thread).toEqual({
+      pid: calls.info.pid,
+      tid: expect.toSatisfy((tid) => Number(tid) !== calls.info.pid),
+    });
+    expect(
+      named("yield").map(({ begin, end }) => [begin.values.from.intValue, end.values.$retval.intValue].join()),
+    ).toEqual(["0,0", "1,1"]);
   });
 
   test("values are typed arguments, and counters", async () => {
@@ -72,21 +90,38 @@ describe("perfetto", () => {
       rush: { boolValue: true },
       file: { stringValue: NOTES[1] },
     });
-    expect(byKey(second["*order"].dictEntries).sizes.arrayValues).toEqual(["1", "2", "3"].map((intValue) => ({ intValue })));
+    expect(byKey(second["*order"].dictEntries).sizes.arrayValues).toEqual(
+      ["1", "2", "3"].map((intValue) => ({ intValue })),
+    );
     const counted = events.filter(({ track }) => track.counter && track.name === "sized_narrow: value");
     expect(counted.map(({ counterValue }) => counterValue)).toEqual(["-3"]);
   });
 });
 
 test("chrome has a call whole where either of its ends is chosen", async () => {
-  const { stdout } = tracepin(["export", calls.file, "--format", "chrome", "-o", "-", "--where", "$retval == 20 || levels == 1"]);
+  const { stdout } = tracepin([
+    "export",
+    calls.file,
+    "--format",
+    "chrome",
+    "-o",
+    "-",
+    "--where",
+    "$retval == 20 || levels == 1",
+  ]);
   const slices = JSON.parse(stdout).traceEvents.filter(({ ph }) => ph === "X");
-  expect(slices.map(({ name, args }) => [name, args.$retval])).toEqual([["leaf", 20], ["nap", 20], ["descend", 22]]);
+  expect(slices.map(({ name, args }) => [name, args.$retval])).toEqual([
+    ["leaf", 20],
+    ["nap", 20],
+    ["descend", 22],
+  ]);
   expect(slices[1].dur).toBeGreaterThan(20_000);
 });
 
 test("babeltrace2 reads typed fields from ctf", async () => {
-  const lines = output("babeltrace2", "--clock-seconds", await exported(values.file, "ctf")).trim().split("\n");
+  const lines = output("babeltrace2", "--clock-seconds", await exported(values.file, "ctf"))
+    .trim()
+    .split("\n");
   expect(lines).toHaveLength(13);
   expect(lines[2]).toContain(
     'at_order = { id = -1, state = ( "PAID" : container = 5 ), cost = { price = -0.5, rate = 0.1 }, sizes_length = 3, ' +
@@ -94,7 +129,10 @@ test("babeltrace2 reads typed fields from ctf", async () => {
   );
   expect(lines[3]).toMatch(/ place%return: .*\{ retval = -1, duration = \d+ \}/);
   expect(lines[8]).toContain("{ big = 18446744073709551611,");
-  expect(parseFloat(lines[0].slice(1))).toBeCloseTo(Date.parse(values.info.started) / 1e3 + values.snapshots[0].time / 1e9, 2);
+  expect(parseFloat(lines[0].slice(1))).toBeCloseTo(
+    Date.parse(values.info.started) / 1e3 + values.snapshots[0].time / 1e9,
+    2,
+  );
   const steps = output("babeltrace2", await exported(calls.file, "ctf")).matchAll(/step%return.*retval = (-?\d+)/g);
   expect(Array.from(steps, (match) => match[1])).toEqual(["0", "-1", "-2", "-3", "-4", "-5"]);
 });
@@ -111,12 +149,18 @@ describe("parquet", () => {
     const { types, rows } = readBack("parquet", partition);
     expect(types).toMatchObject({ big: "uint64", least: "int64", rush: "bool", wall_time: "timestamp[ns]" });
     expect(rows.map((row) => row.file)).toEqual([...NOTES, null, ...NOTES.slice(1), null]);
-    expect(rows[1]).toMatchObject({ big: "18446744073709551614", "*order": { id: -1, cost: { price: -0.5 }, sizes: [1, 2, 3] } });
+    expect(rows[1]).toMatchObject({
+      big: "18446744073709551614",
+      "*order": { id: -1, cost: { price: -0.5 }, sizes: [1, 2, 3] },
+    });
   });
 
   test("ClickHouse answers the query in the manual", () => {
     const [, sql] = /clickhouse local --query "([^"]*)"/.exec(readFileSync(join(ROOT, "docs/export.md"), "utf8"))!;
-    const answer = readBack("clickhouse", sql.replace("fleet/", `${fleet}/`).replace(/\\(.)/g, "$1").replace("tracepoint=1", "tracepoint=2"));
+    const answer = readBack(
+      "clickhouse",
+      sql.replace("fleet/", `${fleet}/`).replace(/\\(.)/g, "$1").replace("tracepoint=1", "tracepoint=2"),
+    );
     expect(answer).toMatch(new RegExp(`^"${hostname()}",5,[\\d.]+\\n$`));
   });
 });
@@ -137,7 +181,11 @@ test("folded stacks have self times by traced callers or by $stack, and counts w
 });
 
 test("callgrind_annotate finds the callers and the calls", async () => {
-  const { stdout, stderr } = spawnSync("callgrind_annotate", ["--tree=caller", "--threshold=100", "--auto=no", await exported(calls.file, "callgrind")], { encoding: "utf8" });
+  const { stdout, stderr } = spawnSync(
+    "callgrind_annotate",
+    ["--tree=caller", "--threshold=100", "--auto=no", await exported(calls.file, "callgrind")],
+    { encoding: "utf8" },
+  );
   expect(stderr).toBe("");
   expect(stdout).toMatch(/< calls.c:often \(100x\)/);
   expect(stdout).toMatch(/< calls.c:seldom \(10x\)/);
@@ -150,10 +198,18 @@ describe("tpin", () => {
   });
 
   test("a cut copy keeps its stacks and its counts of hits, and can hold its sources", async () => {
-    const copy = await exported(values.file, "tpin", { where: "$tracepoint == 1", from: 1, count: 2, withSources: true });
+    const copy = await exported(values.file, "tpin", {
+      where: "$tracepoint == 1",
+      from: 1,
+      count: 2,
+      withSources: true,
+    });
     const { info, snapshots } = readTrace(copy);
     expect(snapshots).toEqual([2, 4].map((original, frame) => ({ ...values.snapshots[original], frame })));
-    expect(info.tracepoints.slice(0, 2)).toMatchObject([{ hits: 5, frames: 2 }, { hits: 5, frames: 0 }]);
+    expect(info.tracepoints.slice(0, 2)).toMatchObject([
+      { hits: 5, frames: 2 },
+      { hits: 5, frames: 0 },
+    ]);
     const file = TraceFile.open(copy);
     const source = join(PROGRAMS, "analysis/values.c");
     expect(file.catalogue.sources.get(source)).toBe(readFileSync(source, "utf8"));

@@ -113,7 +113,8 @@ function placesOf(file: TraceFile, tracepoint: number, name: string, type: Value
 }
 
 function copyNumber(source: DataView, from: number, target: DataView, to: number, size: number): void {
-  if (size < HALF_SIZE) for (let byte = 0; byte < size; byte++) target.setUint8(to + byte, source.getUint8(from + byte));
+  if (size < HALF_SIZE)
+    for (let byte = 0; byte < size; byte++) target.setUint8(to + byte, source.getUint8(from + byte));
   else target.setInt32(to, source.getInt32(from, true), true);
   if (size === WORD) target.setInt32(to + HALF_SIZE, source.getInt32(from + HALF_SIZE, true), true);
 }
@@ -135,7 +136,8 @@ function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places
     const from = placeIn(columns, row, plain);
     if (from < 0) return false;
     const { size } = plain;
-    if (size < width) output.bytes.fill(plain.isSigned && source.getInt8(from + size - 1) < 0 ? -1 : 0, at * width, (at + 1) * width);
+    if (size < width)
+      output.bytes.fill(plain.isSigned && source.getInt8(from + size - 1) < 0 ? -1 : 0, at * width, (at + 1) * width);
     copyNumber(source, from, target, at * width, size);
   }
   for (const at of absent) output.setNull(at);
