@@ -80,8 +80,8 @@ export class CallPaths implements CallVisitor<CallPath> {
     return hit !== undefined && this.selection.has(this.calls.columns, hit.frame);
   }
 
-  #within(caller: Call<CallPath> | undefined, { name, position }: TracedFunction): CallPath {
-    return (caller?.tag ?? this.root).child(name, position);
+  #within(caller: Call<CallPath> | undefined, { label, position }: TracedFunction): CallPath {
+    return (caller?.tag ?? this.root).child(label, position);
   }
 
   #ofStack(hit: Hit, caller: Call<CallPath> | undefined): CallPath {
@@ -96,6 +96,6 @@ export class CallPaths implements CallVisitor<CallPath> {
       }
       this.#byStack.set(key, path);
     }
-    return path === this.root ? this.#within(caller, traced) : path.child(traced.name, traced.position);
+    return path === this.root ? this.#within(caller, traced) : path.child(traced.label, traced.position);
   }
 }

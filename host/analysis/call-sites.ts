@@ -11,6 +11,8 @@ export interface TracedFunction {
   readonly index: number;
   readonly name: string;
   readonly module: string;
+  /** Its name, as `syscall:read` or `libc.so.6!read` where that is needed to tell it from another. */
+  readonly label: string;
   /** That of its entry, where that is traced. */
   position: SourcePosition;
   /** Whether any tracepoint records its entries, and whether one records them all. */
@@ -53,6 +55,7 @@ export class CallSites {
   /** By probe. */
   readonly sites: CallSite[] = [];
   readonly #functionsByKey = new Map<string, TracedFunction>();
+  readonly #labels = new Set<string>();
   readonly #sitesByPlace = new Map<string, { site: CallSite; isSelective: boolean }[]>();
 
   constructor(readonly catalogue: Catalogue) {
@@ -99,10 +102,14 @@ export class CallSites {
     const key = JSON.stringify([provider, module, name]);
     let found = this.#functionsByKey.get(key);
     if (!found) {
+      const plain = provider ? `${provider}:${name}` : name;
+      const label = this.#labels.has(plain) ? `${module}!${plain}` : plain;
+      this.#labels.add(label);
       found = {
         index: this.functions.length,
         name,
         module,
+        label,
         position: probe.position,
         entries: "none",
         returns: "none",

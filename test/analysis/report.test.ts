@@ -9,7 +9,8 @@ import { Selection } from "../../host/analysis/selection.js";
 import { treeByThread } from "../../host/analysis/tree-by-thread.js";
 import { buildGo } from "../debuginfo/support/go.js";
 import { ROOT } from "../support/compile.js";
-import { jsonLines, record, tracepin } from "../support/tracepin.js";
+import { startProgram } from "../support/process.js";
+import { attachTo, jsonLines, record, tracepin } from "../support/tracepin.js";
 import { bothEnds, FUNCTIONS, recordCalls, withCalls } from "./support.js";
 
 const byName = (reports) => Object.fromEntries(reports.map((report) => [report.function, report]));
@@ -151,6 +152,17 @@ describe("a mixture of tracepoints", () => {
   test("a line shows within its call", () => {
     expect(withoutTimes(treeOf(mixed.file))).toMatch(/\n {6}\/\* nap at calls.c:30: milliseconds = 20 \*\//);
   });
+});
+
+test("a call that began before the run has no duration, and holds the calls that it made", async () => {
+  const program = await startProgram("analysis/calls.c", "wait");
+  const run = await attachTo(program.pid, bothEnds(["await_line", "after"]), ["--no-agent"]);
+  program.send();
+  await run.ended;
+  expect(withoutTimes(treeOf(run.file))).toBe(
+    "CALL\nawait_line() {\n  after() = 7;\n} = 8  /* await_line: it began before the run */\nafter() = 7;",
+  );
+  expect(reportOf(run.file).await_line).toMatchObject({ calls: 1, incomplete: 1, p50: null });
 });
 
 test("in Go, calls nest by goroutine", () => {

@@ -35,7 +35,7 @@ describe("perfetto", () => {
     const packets = readBack("perfetto", await exported(trace, "perfetto"));
     const interned = (kind: string) =>
       new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
-    const tracks = new Map<string, any>(
+    const tracks = new Map(
       packets
         .filter((packet) => packet.trackDescriptor)
         .map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]),
@@ -57,7 +57,7 @@ describe("perfetto", () => {
 
   test("slices nest on the tracks of their threads", async () => {
     const { events } = await read(calls.file);
-    const open = new Map<string, any[]>();
+    const open = new Map();
     const slices = [];
     for (const event of events.filter(({ type }) => type !== "TYPE_COUNTER")) {
       const stack = open.get(event.trackUuid) ?? [];

@@ -117,14 +117,21 @@ export function tracepointTable(
 ): Table<FrameBatch> {
   const { reserved = [] } = options;
   const names = new DistinctNames(reserved);
-  const values = valueColumns(sources, number, options).map((column) => ({ ...column, name: names.take(column.name) }));
+  const collected = valueColumns(sources, number, options);
+  const probes = sources.flatMap(({ file }) => file.probes.filter(({ tracepoint }) => tracepoint === number));
+  // Under a glob, the `pid` of one function among many must not hide the pid of every row.
+  const claimed = collected.map(({ name }) =>
+    probes.every(({ collection }) => collection.collected.some((item) => item.name === name)) ? names.take(name) : undefined,
+  );
   const common = (columns: readonly Column<FrameBatch>[]): Column<FrameBatch>[] =>
     columns
       .filter(({ name }) => !reserved.includes(name))
       .map((column) => ({ ...column, name: names.takeGivingWay(column.name) }));
+  const [before, after] = [common([FRAME, ...WHEN_AND_WHERE]), common(SOURCE_COLUMNS)];
+  const values = collected.map((column, at) => ({ ...column, name: claimed[at] ?? names.take(column.name) }));
   return {
     name: `tp${number}`,
-    columns: [...common([FRAME, ...WHEN_AND_WHERE]), ...values, ...common(SOURCE_COLUMNS)],
+    columns: [...before, ...values, ...after],
     size: sizeOf(sources),
     batches: () => frameBatches(sources, number),
   };

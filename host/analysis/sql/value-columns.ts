@@ -29,6 +29,14 @@ const HALF_SIZE = WORD / HALVES;
 const SIGNED = [duck.TINYINT, duck.SMALLINT, duck.INTEGER, duck.BIGINT, duck.HUGEINT];
 const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, duck.UHUGEINT];
 
+const SPELT_OUT: SqlType = { type: duck.VARCHAR, convert: plainText };
+
+/** A null `char *` is read as a pointer, and is no text. */
+const TEXT: SqlType = {
+  type: duck.VARCHAR,
+  convert: (reading) => (reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n ? null : plainText(reading)),
+};
+
 const STACK: SqlType = {
   type: duck.LIST(duck.STRUCT({ function: duck.VARCHAR, file: duck.VARCHAR, line: duck.INTEGER, pc: duck.VARCHAR })),
   convert: (reading) =>
@@ -71,7 +79,7 @@ function structType(members: ReadonlyMap<string, ValueType>, options: ValueOptio
 function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
   switch (type.kind) {
     case "integer":
-      if (type.size > WORD && options.hasWideIntegersAsText) break;
+      if (type.size > WORD && options.hasWideIntegersAsText) return SPELT_OUT;
       return scalar((type.signed ? SIGNED : UNSIGNED)[Math.log2(type.size)]!, (reading) => {
         const value = integerOf(reading.type, reading.bits);
         return type.size < WORD ? Number(value) : value;
@@ -92,11 +100,11 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
           reading.kind === "array" ? duck.listValue(reading.items.map((item) => valueOf(element, item))) : null,
       };
     }
+    case "text":
+      return TEXT;
+    default:
+      return SPELT_OUT;
   }
-  // A null `char *` is read as a pointer, and is no text.
-  const isNullText = (reading: Reading): boolean =>
-    type.kind === "text" && reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n;
-  return { type: duck.VARCHAR, convert: (reading) => (isNullText(reading) ? null : plainText(reading)) };
 }
 
 /** By probe: where the number lies, null where the probe does not collect it, and undefined where it takes work. */

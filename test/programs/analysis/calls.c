@@ -102,8 +102,18 @@ TRACED void finish(int status)
         exit(0);
 }
 
-int main(void)
+TRACED int await_line(void)
 {
+    char line;
+    write(STDOUT_FILENO, "ready\n", 6);
+    read(STDIN_FILENO, &line, 1);
+    return after() + 1;
+}
+
+int main(int count, char **words)
+{
+    if (count > 1)
+        return await_line() + after() != 15;
     pthread_t thread;
     pthread_create(&thread, NULL, worker, NULL);
     often();
