@@ -1,7 +1,7 @@
 // The two ways to fill a sketch: quickly with every snapshot as a mark, or with calls, which have to be paired.
 
 import type { CallSites, TracedFunction } from "../analysis/call-sites.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call-stacks.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import type { Columns } from "../analysis/columns.js";
 import { laneOf } from "../analysis/threads.js";
 import type { Matching } from "./matching.js";

@@ -1,7 +1,7 @@
 // The two passes over a whole trace. The census finds its threads, quickly. The survey pairs its calls, and leaves what
 // lets a later walk start part way. Each keeps a sketch, from which all but close views are drawn at once.
 
-import { Call, type CallVisitor } from "../analysis/call-stacks.js";
+import { Call, type CallVisitor } from "../analysis/call.js";
 import { Calls, type CallWalk } from "../analysis/calls.js";
 import { Columns } from "../analysis/columns.js";
 import { firstIndexWhere } from "../model/search.js";
