@@ -1,6 +1,6 @@
 // usage: stall THREADS
-// Starts that many idle threads and prints "ready". Until SIGUSR1 one thread spins, and another wakes every millisecond.
-// Then prints, for each of those two, the longest time in milliseconds for which it did not run.
+// Starts that many idle threads and prints "ready". Until SIGUSR1 one thread spins, and another wakes every
+// millisecond. Then prints, for each of those two, the longest time in milliseconds for which it did not run.
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -78,7 +78,11 @@ async function awaitVforks(run: RunUnderWay): Promise<void> {
   }
 }
 
-async function planAll(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<Map<string, Blueprint>> {
+async function planAll(
+  run: RunUnderWay,
+  tracepoints: Tracepoints,
+  numbers: readonly number[],
+): Promise<Map<string, Blueprint>> {
   const requests = new Map<string, Omit<PlanRequest, "isLate">>();
   for (const process of processesOf(run)) {
     await process.root.members.orWarn(process.resident.runtime.tracee.pid, KEEPS_OLD, () => {
@@ -86,19 +90,19 @@ async function planAll(run: RunUnderWay, tracepoints: Tracepoints, number: numbe
       if (!requests.has(key)) requests.set(key, request);
     });
   }
-  const blueprints = tracepoints.planAcross([...requests.values()], [number]);
+  const blueprints = tracepoints.planAcross([...requests.values()], numbers);
   run.installer.makeRoomFor(blueprints);
   return new Map(Array.from(requests.keys(), (key, index) => [key, blueprints[index]!]));
 }
 
-async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<void> {
+async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: readonly number[]): Promise<void> {
   const { installer, recorder } = run;
-  const blueprints = await planAll(run, tracepoints, number);
+  const blueprints = await planAll(run, tracepoints, numbers);
   installer.slots.beginPlan();
   // The first process decides: if it cannot be changed, none is.
   let isDecided = false;
   const decide = (): void => {
-    if (!isDecided) recorder.noteChange((installer.tracepoints = tracepoints), number);
+    if (!isDecided) recorder.noteChange((installer.tracepoints = tracepoints), numbers);
     isDecided = true;
   };
   const swap = async (process: Process): Promise<void> => {
@@ -121,13 +125,17 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, number: numbe
   installer.slots.forgetUnused();
 }
 
-/** `number` is the one tracepoint in which `tracepoints` differ from the run's. */
-export async function changeTracepoints(run: RunUnderWay, tracepoints: Tracepoints, number: number): Promise<void> {
+/** `numbers` are those in which `tracepoints` differ from the run's. */
+export async function changeTracepoints(
+  run: RunUnderWay,
+  tracepoints: Tracepoints,
+  numbers: readonly number[],
+): Promise<void> {
   const { buffer, settings } = run.installer;
   buffer.set("changing", 1);
   try {
     if (settings.followForks) await awaitVforks(run);
-    await swapAll(run, tracepoints, number);
+    await swapAll(run, tracepoints, numbers);
   } finally {
     buffer.set("changing", 0);
   }

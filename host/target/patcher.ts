@@ -162,7 +162,11 @@ export class Patcher {
       return pcs.some((pc) => moves.has(liveAddress(pc)) && this.#followsTrap(pc));
     };
     this.#forEach(threads, (thread) => {
-      this.#runWhile(thread, () => isMidTrap(thread) || (isGuardRising && this.#isOurs(thread.registers.rip)), deadline);
+      this.#runWhile(
+        thread,
+        () => isMidTrap(thread) || (isGuardRising && this.#isOurs(thread.registers.rip)),
+        deadline,
+      );
       if (isMidTrap(thread)) throw errors.busyInTrap(thread.tid);
     });
   }

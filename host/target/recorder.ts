@@ -59,7 +59,7 @@ export class Recorder {
       variables: () => buffer.state.names,
       emit: (chunk) => this.#emit(chunk),
     });
-    tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, index + 1));
+    tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
     this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize);
     const innerPids = pids.map(innerIdOf);
     const outerPid = (found: number, root: number): number => (found === innerPids[root] ? pids[root]! : found);
@@ -76,11 +76,13 @@ export class Recorder {
     this.#drain.pool.makeRoomFor(body);
   }
 
-  /** These are the run's tracepoints from now on, and `number` is the one that is new or has changed. */
-  noteChange(tracepoints: Tracepoints, number: number): void {
-    const { text, isDisabled } = tracepoints.specs[number - 1]!;
+  /** These are the run's tracepoints from now on, and those of these `numbers` are new or have changed. */
+  noteChange(tracepoints: Tracepoints, numbers: readonly number[]): void {
     this.#tracepoints = tracepoints;
-    this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled });
+    for (const number of numbers) {
+      const { text, isDisabled } = tracepoints.specs[number - 1]!;
+      this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled });
+    }
   }
 
   /** The trace has no room even for what describes the run. */
@@ -155,6 +157,8 @@ export class Recorder {
       this.#final = writer.catalogue.infoAt(end);
       this.#live?.reach(end.time);
     } finally {
+      // The buffer is about to go, so nothing may look at it again.
+      this.#final ??= writer.catalogue.info([], stoppedAt);
       this.#live?.end();
     }
     return (this.#final = writer.catalogue.infoAt(await this.#recording.store.finish(writer, end)));

@@ -20,8 +20,8 @@ const BUSY_BYTES = 256 * 1024;
 const FASTEST_BYTES_A_MS = 2e6;
 const LONGEST_SLEEP_MS = 10;
 
-/** Gives the tracepoints to go on with, and the number of the one that differs. */
-export type Change = (present: Tracepoints) => { tracepoints: Tracepoints; number: number };
+/** Gives the tracepoints to go on with. */
+export type Change = (present: Tracepoints) => Tracepoints;
 
 export class Run {
   readonly warnings: string[] = [];
@@ -68,8 +68,8 @@ export class Run {
     return isFollowed || this.#roots.some((root) => root.pid === pid);
   }
 
-  /** Gives the tracepoint's number, once the change is in place. If this rejects, the run is as it was. */
-  change(change: Change): Promise<number> {
+  /** Gives the numbers of the tracepoints that differ, once the change is in place. If this rejects, the run is as it was. */
+  change(change: Change): Promise<number[]> {
     return new Promise((resolve, reject) => {
       this.#changes.push(() => this.#make(change).then(resolve, reject));
       if (this.#phase === "over") void this.#makeChanges();
@@ -209,14 +209,15 @@ export class Run {
     for (const change of this.#changes.splice(0, this.#phase === "over" ? Infinity : 1)) await change();
   }
 
-  async #make(change: Change): Promise<number> {
+  async #make(change: Change): Promise<number[]> {
     if (this.#phase === "over") throw errors.runOver();
     const { installer, recorder } = this;
-    const { tracepoints, number } = change(installer.tracepoints);
-    if (tracepoints === installer.tracepoints) return number;
+    const tracepoints = change(installer.tracepoints);
+    const numbers = tracepoints.changedSince(installer.tracepoints);
+    if (numbers.length === 0) return numbers;
     const serve = (): Promise<void> => this.#serve();
-    await changeTracepoints({ roots: this.#roots, installer, recorder, serve, warn: this.#warn }, tracepoints, number);
-    return number;
+    await changeTracepoints({ roots: this.#roots, installer, recorder, serve, warn: this.#warn }, tracepoints, numbers);
+    return numbers;
   }
 
   /** Every process is tried, whatever becomes of the others. */

@@ -46,8 +46,10 @@ export interface Session {
   nameOf(space: number): string | undefined;
   /** @internal Whether it is one of `pids`, or a descendant that is followed. */
   traces(pid: number): boolean;
-  /** @internal Gives its number, once it is armed. If this or one of the next two rejects, the run is as it was. */
+  /** @internal Gives its number, once it is armed. If this or one of the next three rejects, the run is as it was. */
   add(tracepoint: string | TracepointSpec): Promise<number>;
+  /** @internal In one change, which takes no longer than to add one. */
+  addAll(specs: readonly TracepointSpec[]): Promise<number[]>;
   /** @internal */
   enable(number: number): Promise<void>;
   /** @internal */
@@ -72,12 +74,9 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     await finished;
   }
   const setEnabled = async (number: number, isEnabled: boolean): Promise<void> =>
-    void (await run.change((present) => ({ tracepoints: present.enabling(number, isEnabled), number })));
-  const add = (tracepoint: string | TracepointSpec): Promise<number> =>
-    run.change((present) => {
-      const spec = typeof tracepoint === "string" ? parseTracepoint(tracepoint) : tracepoint;
-      return { tracepoints: present.adding(spec, state.names), number: present.specs.length + 1 };
-    });
+    void (await run.change((present) => present.enabling(number, isEnabled)));
+  const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>
+    run.change((present) => present.adding(specs, state.names));
   return {
     pid: pids[0]!,
     pids,
@@ -95,7 +94,8 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     status: () => recorder.status(),
     nameOf: (space) => installer.nameOf(space),
     traces: (pid) => run.traces(pid),
-    add,
+    add: async (given) => (await addAll([typeof given === "string" ? parseTracepoint(given) : given]))[0]!,
+    addAll,
     enable: (number) => setEnabled(number, true),
     disable: (number) => setEnabled(number, false),
     save: (path) => run.save(path),

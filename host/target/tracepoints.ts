@@ -11,7 +11,7 @@ import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 
 /** The buffer has counters for this many more than the run began with. */
-export const MOST_ADDED_TRACEPOINTS = 1024;
+export const MOST_ADDED_TRACEPOINTS = 8192;
 
 /** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
 export const MATCH_TRACEPOINT = 0;
@@ -42,15 +42,14 @@ export class Tracepoints {
     return new Tracepoints(specs, within === undefined ? undefined : rules);
   }
 
-  adding(spec: TracepointSpec, stateVariables: Iterable<string>): Tracepoints {
-    if (this.specs.length === this.firstCount + MOST_ADDED_TRACEPOINTS)
+  adding(added: readonly TracepointSpec[], stateVariables: Iterable<string>): Tracepoints {
+    if (this.specs.length + added.length > this.firstCount + MOST_ADDED_TRACEPOINTS)
       throw errors.tooManyAdded(MOST_ADDED_TRACEPOINTS);
-    const specs = [...this.specs, spec];
+    const specs = [...this.specs, ...added];
     checkStateVariables(specs, stateVariables);
     return new Tracepoints(specs, this.within, this.firstCount);
   }
 
-  /** Gives these very ones where that changes nothing. */
   enabling(number: number, isEnabled: boolean): Tracepoints {
     const spec = this.specs[number - 1];
     if (!spec) throw errors.noSuchTracepoint(number, this.specs.length);
@@ -61,6 +60,11 @@ export class Tracepoints {
       this.within,
       this.firstCount,
     );
+  }
+
+  /** The numbers of those that are new, or not as they were. */
+  changedSince({ specs }: Tracepoints): number[] {
+    return this.specs.flatMap((spec, index) => (spec === specs[index] ? [] : [index + 1]));
   }
 
   numberInTrace(number: number): number {

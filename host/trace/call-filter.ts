@@ -73,6 +73,10 @@ export class CallFilter {
 
   flush(): void {
     if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
+    // Behind a long call there may be many in which nothing is wanted any more. They go before it does.
+    for (const chunk of this.#room < 0 ? this.#waiting : []) {
+      if (chunk.spans.every(({ call }) => fateOf(call) === "dropped")) this.#release(chunk);
+    }
     for (const chunk of this.#waiting) {
       if (this.#room >= 0 && chunk.spans.some(({ call }) => fateOf(call) === "undecided")) break;
       this.#release(chunk);
@@ -111,10 +115,7 @@ export class CallFilter {
     const chunk = { payload, counts, spans: spans.filter(({ call }) => fateOf(call) !== "dropped") };
     this.#waiting.add(chunk);
     this.#room -= bytesOf(chunk);
-    // Those behind a long call would otherwise fill the room, though nothing in them is wanted.
-    for (const earlier of [...this.#waiting].slice(-2)) {
-      if (earlier.spans.every(({ call }) => fateOf(call) === "dropped")) this.#release(earlier);
-    }
+    if (chunk.spans.length === 0) this.#release(chunk);
   }
 
   #release(chunk: WaitingChunk): void {

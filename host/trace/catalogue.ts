@@ -94,6 +94,7 @@ export class Catalogue {
     const captures = capturesOf(probe.collection.fields, this.layouts[head.probe]!, body);
     const { frame: number, time, pid, tid } = head;
     const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
+    const { pc, position } = placeOf(probe, captures, positionsAt);
     const entryCaptures = entryCapturesOf(probe.collection, captures);
     return {
       number,
@@ -101,7 +102,8 @@ export class Catalogue {
       pid,
       tid,
       probe,
-      ...placeOf(probe, captures, positionsAt),
+      pc,
+      position,
       captures,
       entryCaptures,
       positionsAt,

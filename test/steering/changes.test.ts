@@ -63,6 +63,7 @@ test("disabling puts the bytes back, a larger record finds room, and a bad chang
   const output = newTracePath();
   const session = await attachHere(program.pid, {
     tracepoints: ["chain collect $edi", "chain+2 collect $edi"],
+    stringSize: 50_000,
     output,
   });
   await batch(program, 1, 2);
@@ -82,7 +83,7 @@ test("disabling puts the bytes back, a larger record finds room, and a bad chang
     await expect(session.add(tracepoint)).rejects.toThrow(message);
   }
   await expect(session.enable(3)).rejects.toThrow(/no tracepoint 3/);
-  expect(await session.add("batch_done collect *wide@40000")).toBe(3);
+  expect(await session.add("batch_done collect (char *)wide")).toBe(3);
   await batch(program, 4, 2);
   await session.stop();
   await expect(session.disable(1)).rejects.toThrow(/has ended/);
@@ -90,7 +91,7 @@ test("disabling puts the bytes back, a larger record finds room, and a bad chang
   const { info, snapshots } = readTrace(output);
   const calls = snapshots.slice(0, -1).map(({ tracepoint, values }) => `${tracepoint}:${values.$edi}`);
   expect(calls).toEqual(["1:0", "2:0", "1:1", "2:1", "2:2", "2:3", "1:6", "1:7"]);
-  expect(snapshots.at(-1)).toMatchObject({ tracepoint: 3, function: "batch_done" });
+  expect(snapshots.at(-1)).toMatchObject({ tracepoint: 3, values: { "(char *)wide": "w".repeat(39999) } });
   expect(info.tracepoints.map(({ enabled, hits }) => [enabled, hits])).toEqual([
     [true, 4],
     [false, 4],

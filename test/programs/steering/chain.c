@@ -20,7 +20,7 @@ __asm__(".text\n"
         ".cfi_endproc\n"
         ".size chain, . - chain\n");
 
-char wide[40000] = {[39999] = 7};
+char wide[40000] = {[0 ... 39998] = 'w'};
 int *nowhere = (int *)8;
 static volatile int stop, bad;
 static long count;
