@@ -117,16 +117,6 @@ function summarize({ lost, stop, tracepoints }: TraceInfo, { onFull }: ScriptFla
   }
 }
 
-async function runAlone(script: Script, plan: Plan, { duration }: ScriptFlags): Promise<void> {
-  const needy = script.enablings.find(({ probe }) => inProgram(probe))?.description;
-  if (needy) throw errors.noProcess(needy.at, needy.text);
-  const ended = new Promise<void>((resolve) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => resolve());
-    if (duration !== undefined) setTimeout(resolve, duration).unref();
-  });
-  await new ScriptRun(script, plan, SINK).run(ended);
-}
-
 /** Each of several processes need only have some of the probes. */
 function refuseUnmatched({ byDescription }: Script, { tracepoints }: Plan, { sites }: Session): void {
   const empty = new Set<object>(tracepoints.filter((_, index) => sites[index]!.length === 0).map(({ probe }) => probe));
@@ -136,10 +126,11 @@ function refuseUnmatched({ byDescription }: Script, { tracepoints }: Plan, { sit
 }
 
 async function runAgainst(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
-  const { pids, shared } = script;
+  const { pids, shared, enablings } = script;
+  const { at, text } = (enablings.find(({ probe }) => inProgram(probe)) ?? enablings[0]!).description;
+  if (!shared.hasTarget) throw errors.noProcess(at, text);
   const pending = flags.pending || shared.options.zdefs;
   const plan = planTracepoints(script, pending || pids.length > 1);
-  if (!shared.hasTarget) return runAlone(script, plan, flags);
   const specs = plan.tracepoints.length > 0 ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
   const stateVariables = new Map(plan.sharedMirrors.map(({ mirror }) => [mirror.slice("$".length), 0n]));
   await runSession({
@@ -151,7 +142,7 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
     consume: (session) => {
       plan.warnings.forEach(warn);
       if (!pending && pids.length > 1) refuseUnmatched(script, plan, session);
-      return new ScriptRun(script, plan, SINK, session, flags.debugDir).run(session.finished);
+      return new ScriptRun(script, plan, SINK, session, flags.debugDir).run();
     },
     summarize: (info) => summarize(info, flags),
   });

@@ -46,7 +46,8 @@ const wrong = maker("expression");
 const location = maker("location");
 const usage = maker("usage");
 
-const TARGET_ADVICE = "name a process with -p PID, or start one with -c 'COMMAND' or -- PROGRAM";
+const TARGET_ADVICE =
+  "a script runs against a process: name one with -p PID, or start one with -c 'COMMAND' or -- PROGRAM";
 const PROVIDERS =
   "the providers are pid, syscall, plt, watch, a program's USDT providers, BEGIN, END, ERROR and tick-N";
 

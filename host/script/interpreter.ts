@@ -56,7 +56,7 @@ export class Interpreter {
     private readonly plan: Plan,
     private readonly processes: Processes,
     private readonly warn: (message: string) => void,
-    private readonly state?: State,
+    private readonly state: State,
   ) {
     this.#onHost = script.enablings.flatMap(({ probe, compiled }) => {
       if (inProgram(probe)) return [];
@@ -78,7 +78,7 @@ export class Interpreter {
   begin(): void {
     const hit = this.#fireOnHost("BEGIN", 0);
     for (const { cell, mirror } of hit ? this.plan.sharedMirrors : []) {
-      this.state!.set(mirror.slice("$".length), BigInt.asIntN(64, asInteger(cell.get(hit!, 0) ?? 0n)));
+      this.state.set(mirror.slice("$".length), BigInt.asIntN(64, asInteger(cell.get(hit!, 0) ?? 0n)));
     }
   }
 
@@ -130,7 +130,7 @@ export class Interpreter {
 
   #takeCounts(): void {
     this.plan.counters.forEach(({ name, tallies }, index) => {
-      const total = this.state!.get(name);
+      const total = this.state.get(name);
       const added = total - this.#counted[index]!;
       this.#counted[index] = total;
       if (added > 0n) for (const { aggregation, keys } of tallies) aggregation.add(keys, added, 1n);

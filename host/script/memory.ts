@@ -18,7 +18,7 @@ function faultAt({ frame }: Hit, address: bigint, absence: Absence): Fault {
   return absence === NOT_COLLECTED && address !== 0n ? faults.notRead(address) : faults.badAddress(address);
 }
 
-export function readBytes(hit: Hit, address: bigint, size: number): Uint8Array {
+function readBytes(hit: Hit, address: bigint, size: number): Uint8Array {
   if (isScratch(address)) return hit.locals.scratch.from(address, size).subarray(0, size);
   const { bytes, rest } = hit.machine.memory.text(address, size, false);
   if (rest) throw faultAt(hit, address + BigInt(bytes.length), rest);

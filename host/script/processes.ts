@@ -35,7 +35,7 @@ export interface RunFacts {
   readonly epoch: bigint;
   readonly debugDirectories?: readonly string[] | undefined;
   /** The name that a layout of memory had when it was armed. */
-  nameOf?(space: number): string | undefined;
+  nameOf(space: number): string | undefined;
 }
 
 const NANOSECONDS_A_MS = 1_000_000n;
@@ -100,7 +100,7 @@ export class Processes {
   }
 
   execnameOf(hit: Hit): string {
-    const name = hit.frame && this.run.nameOf?.(hit.frame.probe.space);
+    const name = hit.frame && this.run.nameOf(hit.frame.probe.space);
     return name === undefined ? this.factsOf(hit).execname : bytesOf(name);
   }
 

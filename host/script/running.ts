@@ -1,4 +1,4 @@
-// Feeds the interpreter from a session, or from the clock alone.
+// Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Session } from "../target/session.js";
@@ -27,25 +27,25 @@ export class ScriptRun {
     private readonly script: Script,
     private readonly plan: Plan,
     private readonly sink: Sink,
-    private readonly session?: Session,
+    private readonly session: Session,
     debugDirectories?: readonly string[],
   ) {
-    const { pids = [], epoch = process.hrtime.bigint() } = session ?? {};
-    const nameOf = (space: number): string | undefined => session?.nameOf(space);
+    const { pids, epoch } = session;
+    const nameOf = (space: number): string | undefined => session.nameOf(space);
     this.#processes = new Processes({ pids, epoch, debugDirectories, nameOf }, script.shared.namesCode);
-    this.#interpreter = new Interpreter(script, plan, this.#processes, (it) => sink.warn(it), session?.state);
+    this.#interpreter = new Interpreter(script, plan, this.#processes, (it) => sink.warn(it), session.state);
   }
 
-  /** Until the script exits, or `ended` settles. BEGIN has run by the time that this returns its promise. */
-  async run(ended: Promise<unknown>): Promise<void> {
+  /** Until the script exits, or the run ends. BEGIN has run by the time that this returns its promise. */
+  async run(): Promise<void> {
     const { session, plan } = this;
     try {
       this.#interpreter.begin();
       const hasFrames = plan.tracepoints.some(({ clauses }) => clauses.length > 0);
-      await (session && hasFrames ? this.#followFrames(session) : this.#followClock(ended));
+      await (hasFrames ? this.#followFrames() : this.#followClock());
       const endTime = this.#now;
       // What was gathered is printed even if the run has failed. Its owner reports that.
-      await session?.stop().catch(() => undefined);
+      await session.stop().catch(() => undefined);
       this.#interpreter.end(endTime);
       await this.#flush();
     } finally {
@@ -64,7 +64,8 @@ export class ScriptRun {
     return this.#isRead && !this.#interpreter.hasExited;
   }
 
-  async #followFrames(session: Session): Promise<void> {
+  async #followFrames(): Promise<void> {
+    const { session } = this;
     const interpreter = this.#interpreter;
     const { output } = this.script.shared;
     if (!(await this.#flush())) return;
@@ -78,11 +79,11 @@ export class ScriptRun {
     }
   }
 
-  async #followClock(ended: Promise<unknown>): Promise<void> {
+  async #followClock(): Promise<void> {
     const ending = new AbortController();
     const { signal } = ending;
     const end = (): void => ending.abort();
-    ended.then(end, end);
+    this.session.finished.then(end, end);
     while ((await this.#flush()) && !signal.aborted) {
       const wait = Math.min(LONGEST_SLEEP_MS, (this.#interpreter.nextTick - this.#now) / NANOSECONDS_A_MS);
       await sleep(Math.max(0, wait), undefined, { signal }).catch(() => undefined);

@@ -103,7 +103,7 @@ export function integerRun(typed: Typed): Run<bigint> {
   return typed.type.kind === "source" ? (hit) => asInteger(run(hit)) : (run as Run<bigint>);
 }
 
-export function requireString(typed: Typed): Typed {
+function requireString(typed: Typed): Typed {
   const { at, type } = typed;
   if (isText(type) || type.kind === "source") return typed;
   throw errors.wrongType(at, "a string", type.name, "copyinstr(ADDRESS) reads a string of the program");

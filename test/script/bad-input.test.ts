@@ -73,7 +73,10 @@ test("a file with a BOM, CRLF and a #! line runs, and its errors have their plac
   const text =
     '\uFEFF#!/usr/sbin/dtrace -s\n#pragma D option quiet\n\nBEGIN\n{\n\tprintf("é%s\\n", $$1);\n\texit(1 / 1);\n}\n';
   writeFileSync(file, text.replaceAll("\n", "\r\n"));
-  expect(tracepin(["script", "-s", file, "x"])).toEqual({ status: 1, stdout: "éx\n", stderr: "" });
+  expect(tracepin(["script", "--no-agent", "-s", file, "x", "--", "true"])).toMatchObject({
+    status: 1,
+    stdout: "éx\n",
+  });
   expect(tracepin(["script", "-s", file])).toMatchObject({
     status: 2,
     stderr: expect.stringContaining(`${file}: line 6, column 18: $1 has no value`),

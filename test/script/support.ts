@@ -14,7 +14,7 @@ export function prepare(text: string, request: Partial<ScriptRequest> = {}) {
   return { script, plan: planTracepoints(script, false) };
 }
 
-/** Runs a script that needs no process. Without `waits`, END follows BEGIN at once. */
+/** Runs a script whose probes all fire in tracepin itself, over a session that has no hits. Without `waits`, END follows BEGIN at once. */
 export async function runAlone(text: string, request: Partial<ScriptRequest> = {}, waits = false) {
   const { script, plan } = prepare(text, request);
   const result = { stdout: "", warnings: [] as string[] };
@@ -22,7 +22,9 @@ export async function runAlone(text: string, request: Partial<ScriptRequest> = {
     write: async ({ data }) => ((result.stdout += data), true),
     warn: (message: string) => void result.warnings.push(message),
   };
-  await new ScriptRun(script, plan, sink).run(waits ? new Promise(() => undefined) : Promise.resolve());
+  const finished = waits ? new Promise(() => undefined) : Promise.resolve();
+  const session = { pids: [], epoch: process.hrtime.bigint(), finished, stop: async () => undefined };
+  await new ScriptRun(script, plan, sink, session).run();
   return { ...result, status: script.shared.status };
 }
 
