@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   trace: ["system"],
   sites: ["language", "expression", "debuginfo", "x86"],
   analysis: ["system", "language", "expression", "trace", "values"],
-  export: ["system", "trace", "values", "analysis"],
+  export: ["system", "expression", "trace", "values", "analysis"],
   replay: ["system", "language", "expression", "trace", "values"],
   dap: ["system", "language", "expression", "trace", "values", "replay"],
   view: ["system", "language", "expression", "trace", "values", "analysis"],

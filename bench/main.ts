@@ -1,16 +1,28 @@
-// usage: npm run bench [-- hits | python | pause | jumps]
+// usage: npm run bench [-- PART...]
 
 import { cpus } from "node:os";
+import { benchmarkAnalysis } from "./analysis.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
 import { benchmarkPause } from "./pause.js";
 import { benchmarkPython } from "./python.js";
+import { benchmarkReplay } from "./replay.js";
+import { benchmarkReturns } from "./returns.js";
+import { benchmarkScript } from "./script.js";
+import { benchmarkSystemCalls } from "./system-calls.js";
+import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
   hits: benchmarkHits,
   python: benchmarkPython,
   pause: benchmarkPause,
   jumps: benchmarkJumps,
+  returns: benchmarkReturns,
+  "system-calls": benchmarkSystemCalls,
+  script: benchmarkScript,
+  replay: benchmarkReplay,
+  analysis: benchmarkAnalysis,
+  view: benchmarkView,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
