@@ -2,7 +2,7 @@
 // that stands where the code changes.
 
 import { NATIVE, PART, SETTINGS } from "../generated/layout.js";
-import { advance, contains, liveAddress, type LiveAddress } from "../model/address.js";
+import { advance, contains, liveAddress } from "../model/address.js";
 import type { Mapping } from "../system/maps.js";
 import { TRAP_SIZE } from "../x86/regions.js";
 import { errors } from "./errors.js";
