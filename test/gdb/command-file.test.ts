@@ -16,7 +16,7 @@ test("what `save tracepoints` writes runs as it is", async () => {
     trace -source orders.c -line ${CHARGED.split(":")[1]} if order->id > 0
     actions
       teval $sum = $sum + due
-      collect $locals, $sum, $_ret
+      collect $locals, $sum, $_ret, {int}order, {char[2]}order->name
       while-stepping 2
         collect $rip
       end
@@ -34,6 +34,7 @@ test("what `save tracepoints` writes runs as it is", async () => {
   expect(valuesOf(hits, "due")).toEqual([12, 24]);
   expect(valuesOf(hits, "$sum")).toEqual([1012, 1036]);
   expect(valuesOf(hits, "total")).toEqual([0, 12]);
+  expect(hits[1].values).toMatchObject({ "{int}order": 2, "{char[2]}order->name": "bo" });
   expect(hits[0].values.$_ret).toMatch(/^0x/);
   expect(info.stop).toBe("limit");
   expect(info.tracepoints.map(({ frames }) => frames)).toEqual([6, 0, 3]);

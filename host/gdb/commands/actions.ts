@@ -28,8 +28,19 @@ function atomic(tree: Syntax): Syntax {
   return isSwapped ? { ...tree, operator: "+=", operand: operand.left } : tree;
 }
 
+/** Puts `{TYPE}ADDRESS` and `$_probe_arg0` in our words. Strings are matched only to be passed over. */
+function inOurWords(text: string): string {
+  return text.replace(
+    /"(?:\\.|[^"\\])*"|\{([\w\s:*]+)((?:\[\d+\])*)\}|\$_probe_arg(?=\d)/g,
+    (whole, type?: string, lengths?: string) =>
+      type ? `*(${type} ${lengths ? `(*)${lengths}` : "*"})` : whole.startsWith("$") ? "$arg" : whole,
+  );
+}
+
 export function gdbExpression(text: string, origin?: string): Expression {
-  const expression = parseExpression(text.replace(/\$_probe_arg(?=\d)/g, "$arg"));
+  const parsed = parseExpression(inOurWords(text));
+  // The text names the value, and is parsed again if a name in it proves to be a type.
+  const expression = parsed.doubtfulNames.length === 0 ? { ...parsed, text } : parsed;
   const { tree } = expression;
   if (nodesOf(tree).some((node) => isVariable(node, TIMESTAMP))) throw errors.timestamp();
   return {

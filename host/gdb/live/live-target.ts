@@ -81,7 +81,7 @@ export class LiveTarget implements Target {
     };
     this.handlers = {
       ...this.#tracing.handlers,
-      QTStart: (rest) => (this.#breakpoints.retire(), this.#tracing.handlers.QTStart!(rest)),
+      QTStart: () => this.#start(),
       "qXfer:auxv": transferring(() => auxiliaryVector),
       "qXfer:libraries-svr4": transferring(() => this.#currentFiles().libraryList),
       qAttached: () => (launched ? "0" : "1"),
@@ -118,6 +118,17 @@ export class LiveTarget implements Target {
     if (how === "kill") launched?.discard();
     this.files.close();
     this.#memory.close();
+  }
+
+  async #start(): Promise<string> {
+    this.#breakpoints.retire();
+    await this.#tracing.start();
+    if (!this.#probes.isHeld) this.#announce();
+    return "OK";
+  }
+
+  #announce(): void {
+    if (this.#tracing.isRunning) this.messages.say(`tracing process ${this.pid} for GDB`);
   }
 
   #currentFiles(): LoadedFiles {
@@ -172,7 +183,9 @@ export class LiveTarget implements Target {
 
   async #goOn(breakpoints: ReadonlySet<bigint>): Promise<void> {
     await this.#breakpoints.arm(breakpoints);
+    if (!this.#probes.isHeld) return;
     await this.#probes.letGo();
+    this.#announce();
   }
 
   async #nextStop(): Promise<string> {

@@ -69,15 +69,15 @@ export class Probes {
   place(probes: readonly Probe[]): Promise<void> {
     return this.inTurn(async () => {
       if (this.#held) return void this.#probes.push(...probes);
-      if (!this.#session && probes.length > 0) return this.#begin(probes, (options) => attach(this.pid, options));
-      for (const probe of probes) {
-        // Its first snapshots may come before its number does.
-        this.#probes.push(probe);
-        await this.#session!.add(probe.spec).catch((error: unknown) => {
-          this.#probes.pop();
-          throw error;
-        });
-      }
+      if (probes.length === 0) return;
+      if (!this.#session) return this.#begin(probes, (options) => attach(this.pid, options));
+      // Their first snapshots may come before the change is over.
+      const placed = this.#probes;
+      placed.push(...probes);
+      await this.#session.addAll(probes.map(({ spec }) => spec)).catch((error: unknown) => {
+        placed.length -= probes.length;
+        throw error;
+      });
     });
   }
 

@@ -64,7 +64,6 @@ export class Tracing {
     QTDisable: (rest) => this.#doing(() => this.#enable(rest, false)),
     QTBuffer: (rest) => this.#doing(() => this.#setBuffer(rest)),
     QTNotes: (rest) => this.#doing(() => this.#takeNotes(rest)),
-    QTStart: () => this.#doing(() => this.#start()),
     QTStop: () => this.#doing(() => this.stop({ kind: "tstop", text: "" })),
     QTro: () => "OK",
     // A jump fits any instruction, or a trap does.
@@ -104,6 +103,19 @@ export class Tracing {
       definitions: this.#download.definitions,
       variables: [...this.#download.variables.values()],
     };
+  }
+
+  async start(): Promise<void> {
+    await this.stop({ kind: "tstop", text: "" });
+    const { definitions, variables } = this.#download;
+    this.#serial++;
+    this.frames.clear();
+    const probes = definitions.map((definition) => this.#probeOf(definition));
+    for (const { number, initial } of variables.values()) this.probes.set(NAMES.variable(number), initial);
+    this.probes.set(NAMES.running(this.#serial), 0);
+    await this.probes.place(probes);
+    [this.#stop, this.#isTaking, this.#times] = [undefined, true, { startTime: microseconds(), stopTime: 0 }];
+    this.probes.set(NAMES.running(this.#serial), 1);
   }
 
   /** Settles once every frame is in the buffer. */
@@ -160,19 +172,6 @@ export class Tracing {
       if (["user", "notes", "tstop"].includes(name))
         this.#notes.set(name, textIn(digits).slice(0, MAX_NOTE_CHARACTERS));
     }
-  }
-
-  async #start(): Promise<void> {
-    await this.stop({ kind: "tstop", text: "" });
-    const { definitions, variables } = this.#download;
-    this.#serial++;
-    this.frames.clear();
-    const probes = definitions.map((definition) => this.#probeOf(definition));
-    for (const { number, initial } of variables.values()) this.probes.set(NAMES.variable(number), initial);
-    this.probes.set(NAMES.running(this.#serial), 0);
-    await this.probes.place(probes);
-    [this.#stop, this.#isTaking, this.#times] = [undefined, true, { startTime: microseconds(), stopTime: 0 }];
-    this.probes.set(NAMES.running(this.#serial), 1);
   }
 
   #passCountReached(): StopReason | undefined {
