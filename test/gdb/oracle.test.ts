@@ -148,14 +148,14 @@ test("a full buffer stops the trace, and a circular one keeps its newest frames"
     ${inEachFrame()}`;
   const outputs = await underBoth(
     orders(),
-    1000,
-    `set trace-buffer-size 2000
+    200,
+    `set trace-buffer-size 420
     trace ${TAXED}
     actions
       collect taxed
     end
     break done
-    tbreak charge if order->id == 150
+    tbreak charge if order->id == 25
     ${ECHO}
     ${experiment("off")}
     ${experiment("on")}`,
@@ -163,13 +163,13 @@ test("a full buffer stops the trace, and a circular one keeps its newest frames"
   const taxedBefore = (id: number) => String(id * (id - 1));
   for (const output of outputs) {
     const [, full, circular] = output.split(/^circular o.*$/m);
-    const [first, last] = [printed(full, "taxed"), printed(circular, "taxed")];
+    const [first, last] = [full, circular].map((part) => printed(part, "taxed").filter((it) => it !== "<unavailable>"));
     expect(full).toContain("Trace stopped because the buffer was full.");
-    expect(circular).toMatch(/Buffer contains \d+ trace frames \(of 850 created total\)/);
-    // A frame takes 21 bytes, and gdbserver is not exact about its room.
-    for (const { length } of [first, last]) expect(Math.abs(length - 2000 / 21)).toBeLessThan(4);
+    expect(circular).toMatch(/Buffer contains \d+ trace frames \(of 175 created total\)/);
+    // A frame takes 21 bytes. gdbserver keeps some room for itself, and ends a full buffer with empty frames.
+    for (const { length } of [first, last]) expect(output === outputs[0] ? [20] : [17, 18, 19, 20]).toContain(length);
     expect(first).toEqual(first.map((_, id) => taxedBefore(id)));
-    expect(last).toEqual(last.map((_, index) => taxedBefore(1000 - last.length + index)));
+    expect(last).toEqual(last.map((_, index) => taxedBefore(200 - last.length + index)));
   }
 });
 
