@@ -53,9 +53,14 @@ function isLeftBehind<Tag>(call: Call<Tag>, { site, word }: Place): boolean {
   );
 }
 
+function abandonInnermost<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>): void {
+  thread.wasSurprised = true;
+  end(visitor, thread.innermost!, undefined);
+}
+
 function dropLeftBehind<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, place: Place): void {
-  while (thread.innermost !== undefined && isLeftBehind(thread.innermost, place))
-    end(visitor, thread.innermost, undefined);
+  while (thread.innermost !== undefined && isLeftBehind(thread.innermost, place)) abandonInnermost(visitor, thread);
+  if (thread.innermost?.word === place.word) thread.innermost.wasReplaced = true;
 }
 
 function takeEntry<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, hit: Hit): void {
@@ -88,9 +93,10 @@ function takeReturn<Tag>(visitor: CallVisitor<Tag>, thread: CallThread<Tag>, hit
     call = thread.newCall(hit.site, FATE.paired);
     call.start = hit.duration > 0 ? hit.time - hit.duration : hit.time;
     call.word = hit.word;
+    if (!Number.isNaN(thread.lastTime) && !(hit.time - hit.duration > thread.lastTime)) thread.wasSurprised = true;
     begin(visitor, call, undefined);
   } else if (!call.isCrossing) {
-    while (thread.innermost !== call) end(visitor, thread.innermost!, undefined);
+    while (thread.innermost !== call) abandonInnermost(visitor, thread);
   }
   end(visitor, call, hit);
 }
@@ -113,6 +119,11 @@ export class CallStacks<Tag> {
       for (let call = thread.innermost; call; call = call.parent) calls.push(call);
       return [...calls.reverse(), ...thread.crossing];
     });
+  }
+
+  /** Whether a walk that knew no fates, and ended here, might have paired or nested some calls wrongly. */
+  get lackedForesight(): boolean {
+    return this.#threads.all.some(({ wasSurprised }) => wasSurprised) || this.open.some(({ wasReplaced }) => wasReplaced);
   }
 
   /** A copy that goes on from here by itself. Its open calls keep their tags. */

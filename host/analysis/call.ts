@@ -49,6 +49,8 @@ export class Call<Tag> {
   /** `elapsed`, less that of the traced calls that it made. */
   self = NaN;
 
+  /** It made a call in its own place on the stack: a tail call, if it returns. */
+  wasReplaced = false;
   word = NaN;
   fate: Fate = FATE.alone;
 
@@ -74,6 +76,8 @@ export class CallThread<Tag> {
   /** Calls that have ended, linked through `parent`. */
   spare: Call<Tag> | undefined = undefined;
   lastTime = NaN;
+  /** A call was left without a return, or one with no entry turned out to hold earlier snapshots. */
+  wasSurprised = false;
   /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
   tid = 0;
   /** How many numbers of `openings` are still to come. */
@@ -102,6 +106,7 @@ export class CallThread<Tag> {
     call.fate = fate;
     call.isCrossing = fate === FATE.crossing;
     call.tag = undefined;
+    call.wasReplaced = false;
     call.self = 0;
     return call;
   }

@@ -55,6 +55,23 @@ export class Calls {
     return new CallWalk(this, stacks, 0);
   }
 
+  /**
+   * Visits all without foresight, which is twice as fast. It stops, and gives false, at the first sign that foresight
+   * would have told otherwise; what the visitor has gathered is then of no use.
+   */
+  tryVisitAll<Tag>(visitor: CallVisitor<Tag>): boolean {
+    const isSelective = this.sites.functions.some(({ entries, returns }) => entries === "some" && returns === "some");
+    if (isSelective || this.file.lost > 0) return false;
+    const stacks = new CallStacks(visitor, this.sites.sites);
+    for (let chunk = 0; chunk < this.file.chunks.length && !stacks.lackedForesight; chunk++) {
+      const columns = this.columns.load(chunk);
+      visitChunk(this.sites, columns, new Uint8Array(columns.count).fill(FATE.unknown), stacks);
+    }
+    if (stacks.lackedForesight || this.file.damage.length > 0) return false;
+    stacks.finish();
+    return true;
+  }
+
   visitAll<Tag>(visitor: CallVisitor<Tag>): void {
     for (const walk = this.walk(visitor); walk.step(););
   }
@@ -84,14 +101,15 @@ export class CallWalk<Tag> {
       stacks.finish();
       return false;
     }
-    visitChunk(calls, calls.columns.load(this.chunk++), stacks);
+    const columns = calls.columns.load(this.chunk++);
+    const fates = calls.foresight.fates[columns.chunk] ?? new Uint8Array(columns.count).fill(FATE.alone);
+    visitChunk(calls.sites, columns, fates, stacks);
     return true;
   }
 }
 
-function visitChunk<Tag>({ sites: { sites }, foresight }: Calls, columns: Columns, stacks: CallStacks<Tag>): void {
+function visitChunk<Tag>({ sites }: CallSites, columns: Columns, fates: Uint8Array, stacks: CallStacks<Tag>): void {
   const { count, firstFrame, probe, time, pid, tid } = columns;
-  const fates = foresight.fates[columns.chunk] ?? new Uint8Array(count).fill(FATE.alone);
   const hit = new RowHit(sites[0]!, columns);
   for (let row = 0; row < count; row++) {
     const site = (hit.site = sites[probe[row]!]!);

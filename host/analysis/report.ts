@@ -83,6 +83,19 @@ class Tallies implements CallVisitor<{ calls: number }> {
   }
 }
 
+/** In the quickest way that the trace allows. */
+function talliesOf(calls: Calls): Tallies {
+  const quick = new Tallies(calls);
+  const hasFixedPlaces = calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
+  if (!calls.sites.hasReturns && hasFixedPlaces) quick.countHits();
+  else if (!calls.tryVisitAll(quick)) {
+    const careful = new Tallies(calls);
+    calls.visitAll(careful);
+    return careful;
+  }
+  return quick;
+}
+
 function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {
   const isTimed = traced.returns !== "none";
   const [min = null, p50 = null, p90 = null, p99 = null, max = null] = durations.percentiles(
@@ -122,11 +135,7 @@ function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): Cal
 
 /** The functions that were hit, the costliest first. Given the root of the paths, each has its `callers`. */
 export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[] {
-  const tallies = new Tallies(calls);
-  const isOnlyCounted =
-    !calls.sites.hasReturns && calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
-  if (isOnlyCounted) tallies.countHits();
-  else calls.visitAll(tallies);
+  const tallies = talliesOf(calls);
   const paths = calls.sites.functions.map((): CallPath[] => []);
   for (const path of root?.descendants() ?? []) if (path.function) paths[path.function.index]!.push(path);
   const reports = calls.sites.functions.flatMap((traced) => {

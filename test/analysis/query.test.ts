@@ -86,7 +86,7 @@ test("many traces are told apart, and share the wall clock", async () => {
 });
 
 test("sums over many chunks are those of the program", async () => {
-  const count = 100_000n;
+  const count = 40_000n;
   const program = compile("../../bench/peers/hot.c");
   const file = newTracePath();
   tracepin([

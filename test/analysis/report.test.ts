@@ -4,9 +4,10 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { CallPaths } from "../../host/analysis/call-paths.js";
 import { Distribution } from "../../host/analysis/distribution.js";
 import { LiveTree } from "../../host/analysis/live-tree.js";
-import { reportFunctions } from "../../host/analysis/report.js";
+import { compareReports, reportFunctions } from "../../host/analysis/report.js";
 import { Selection } from "../../host/analysis/selection.js";
 import { treeByThread } from "../../host/analysis/tree-by-thread.js";
+import { run as report } from "../../host/cli/report.js";
 import { buildGo } from "../debuginfo/support/go.js";
 import { ROOT } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
@@ -154,6 +155,19 @@ describe("a mixture of tracepoints", () => {
   });
 });
 
+test("a walk without foresight either sees what one with it does, or says that it did not", () => {
+  const plain = recordCalls(bothEnds(["leaf", "often", "descend", "nap", "step", "finish"]).concat("after%return"));
+  const outcomes = [plain, whole, returnsAlone, mixed].map(({ file }) =>
+    withCalls(file, (calls) => {
+      const into = (seen: string[]) => ({ leave: (call) => seen.push([call.site.index, call.depth, call.self].join()) });
+      const [quick, careful]: string[][] = [[], []];
+      calls.visitAll(into(careful));
+      return calls.tryVisitAll(into(quick)) ? quick.join(" ") === careful.join(" ") : "gave up";
+    }),
+  );
+  expect(outcomes).toEqual([true, "gave up", "gave up", "gave up"]);
+});
+
 test("a call that began before the run has no duration, and holds the calls that it made", async () => {
   const program = await startProgram("analysis/calls.c", "wait");
   const run = await attachTo(program.pid, bothEnds(["await_line", "after"]), ["--no-agent"]);
@@ -173,7 +187,7 @@ test("in Go, calls nest by goroutine", () => {
 });
 
 test("two traces are compared by function", () => {
-  const rows = byName(jsonLines(tracepin(["report", whole.file, mixed.file, "--json"]).stdout));
+  const rows = byName(compareReports(Object.values(reportOf(whole.file)), Object.values(reportOf(mixed.file))));
   expect(rows.seldom).toMatchObject({ old: { calls: 1 }, new: null });
   expect(tracepin(["report", mixed.file, returnsAlone.file]).stdout).toMatch(/calls +110 +110 +0% +leaf\n/);
 });
@@ -183,11 +197,8 @@ test("a trace of format 1 is reported", () => {
   expect([price_order.calls, price_order.hits, charge.calls]).toEqual([3, 6, 2]);
 });
 
-test("limits without a tree are refused", () => {
-  expect(tracepin(["report", whole.file, "--depth", 2])).toMatchObject({
-    status: 2,
-    stderr: expect.stringContaining("--tree"),
-  });
+test("limits without a tree are refused", async () => {
+  await expect(report(whole.file, undefined, { depth: 2 })).rejects.toMatchObject({ kind: "usage" });
 });
 
 test("percentiles are exact, among few durations or many", () => {

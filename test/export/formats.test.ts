@@ -99,7 +99,7 @@ describe("perfetto", () => {
 });
 
 test("chrome has a call whole where either of its ends is chosen", async () => {
-  const { stdout } = tracepin([
+  const { stdout, stderr } = tracepin([
     "export",
     calls.file,
     "--format",
@@ -109,6 +109,7 @@ test("chrome has a call whole where either of its ends is chosen", async () => {
     "--where",
     "$retval == 20 || levels == 1",
   ]);
+  expect(stderr).toBe("");
   const slices = JSON.parse(stdout).traceEvents.filter(({ ph }) => ph === "X");
   expect(slices.map(({ name, args }) => [name, args.$retval])).toEqual([
     ["leaf", 20],
@@ -228,11 +229,10 @@ describe("output", () => {
     expect([readFileSync(old, "utf8"), readdirSync(dirname(old))]).toEqual(["kept", ["old"]]);
   });
 
-  test("progress shows on a terminal only", () => {
+  test("progress shows on a terminal", () => {
     const path = join(scratchDirectory(), "out");
     const command = ["export", calls.file, "--format", "csv", "-o", path];
     expect(output("script", "-qec", [process.execPath, CLI, ...command].join(" "), "/dev/null")).toContain("#] 100%");
     expect(existsSync(path)).toBe(true);
-    expect(tracepin(command)).toEqual({ status: 0, stdout: "", stderr: "" });
   });
 });
