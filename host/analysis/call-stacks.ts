@@ -5,8 +5,6 @@ import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.j
 import { FATE, OPENING } from "./foresight.js";
 import { ByThread, laneOf } from "./threads.js";
 
-export { Call, type CallVisitor, type Hit, NO_FRAME };
-
 // These run for every snapshot. They hand on objects, and not times or words, since V8 would box each such number.
 
 type Place = Pick<Hit, "site" | "word">;
@@ -123,7 +121,9 @@ export class CallStacks<Tag> {
 
   /** Whether a walk that knew no fates, and ended here, might have paired or nested some calls wrongly. */
   get lackedForesight(): boolean {
-    return this.#threads.all.some(({ wasSurprised }) => wasSurprised) || this.open.some(({ wasReplaced }) => wasReplaced);
+    return (
+      this.#threads.all.some(({ wasSurprised }) => wasSurprised) || this.open.some(({ wasReplaced }) => wasReplaced)
+    );
   }
 
   /** A copy that goes on from here by itself. Its open calls keep their tags. */

@@ -150,7 +150,9 @@ export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[]
 export function labelsOf(reports: readonly FunctionReport[]): string[] {
   const counts = new Map<string, number>();
   for (const { function: name } of reports) counts.set(name, (counts.get(name) ?? 0) + 1);
-  return reports.map(({ function: name, module }) => (counts.get(name) === 1 ? name : module === "syscall" ? `syscall:${name}` : `${module}!${name}`));
+  return reports.map(({ function: name, module }) =>
+    counts.get(name) === 1 ? name : module === "syscall" ? `syscall:${name}` : `${module}!${name}`,
+  );
 }
 
 export interface Comparison {

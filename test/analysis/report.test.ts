@@ -159,7 +159,9 @@ test("a walk without foresight either sees what one with it does, or says that i
   const plain = recordCalls(bothEnds(["leaf", "often", "descend", "nap", "step", "finish"]).concat("after%return"));
   const outcomes = [plain, whole, returnsAlone, mixed].map(({ file }) =>
     withCalls(file, (calls) => {
-      const into = (seen: string[]) => ({ leave: (call) => seen.push([call.site.index, call.depth, call.self].join()) });
+      const into = (seen: string[]) => ({
+        leave: (call) => seen.push([call.site.index, call.depth, call.self].join()),
+      });
       const [quick, careful]: string[][] = [[], []];
       calls.visitAll(into(careful));
       return calls.tryVisitAll(into(quick)) ? quick.join(" ") === careful.join(" ") : "gave up";

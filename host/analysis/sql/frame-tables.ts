@@ -121,7 +121,9 @@ export function tracepointTable(
   const probes = sources.flatMap(({ file }) => file.probes.filter(({ tracepoint }) => tracepoint === number));
   // Under a glob, the `pid` of one function among many must not hide the pid of every row.
   const claimed = collected.map(({ name }) =>
-    probes.every(({ collection }) => collection.collected.some((item) => item.name === name)) ? names.take(name) : undefined,
+    probes.every(({ collection }) => collection.collected.some((item) => item.name === name))
+      ? names.take(name)
+      : undefined,
   );
   const common = (columns: readonly Column<FrameBatch>[]): Column<FrameBatch>[] =>
     columns

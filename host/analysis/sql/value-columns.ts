@@ -34,7 +34,8 @@ const SPELT_OUT: SqlType = { type: duck.VARCHAR, convert: plainText };
 /** A null `char *` is read as a pointer, and is no text. */
 const TEXT: SqlType = {
   type: duck.VARCHAR,
-  convert: (reading) => (reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n ? null : plainText(reading)),
+  convert: (reading) =>
+    reading.kind === "scalar" && reading.type.kind === "pointer" && reading.bits === 0n ? null : plainText(reading),
 };
 
 const STACK: SqlType = {
