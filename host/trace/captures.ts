@@ -34,7 +34,8 @@ export function placeOf(
   captures: readonly Capture[],
   positionsAt: Frame["positionsAt"],
 ): Pick<Frame, "pc" | "position"> {
-  const capture = captures[collection.landmarks?.pc ?? -1];
+  const index = collection.landmarks?.pc;
+  const capture = index === undefined ? undefined : captures[index];
   if (capture?.kind !== "word") return { pc: address, position };
   const pc = liveAddress(capture.value);
   return { pc, position: positionsAt(instructionAt({ kind }, pc))[0] ?? {} };

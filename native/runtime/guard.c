@@ -177,7 +177,7 @@ __sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *cont
         context->uc_mcontext.rip = next;
         return NULL;
     }
-    if (signal == SIGTRAP && is_needed_by_hits(signal) && (take_step(info, context) || take_watch(info, context)))
+    if (signal == SIGTRAP && is_needed_by_hits(signal) && (take_watch(info, context) || take_step(info, context)))
         return NULL;
     struct sigaction *action = &program_actions[signal];
     __sighandler_t handler = LOAD(action->sa_handler);

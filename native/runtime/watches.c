@@ -9,6 +9,7 @@ enum {
     LOCK_STEP = 20 * MICROSECOND,
     // A lock's holder may have been left behind by a longjmp. And another thread's store has its signal within this.
     PATIENCE = 50 * MILLISECOND,
+    STEP_PATIENCE = MILLISECOND,
 };
 
 static bool read_value(const struct watch *watch, uint64_t *value)
@@ -67,10 +68,10 @@ static bool was_argument(const struct watch *watch, const struct sigcontext *cal
 }
 
 // Another thread may have made the change, and be about to record it.
-static bool stays_unexplained(const struct watch *watch)
+static bool stays_unexplained(const struct watch *watch, int64_t patience)
 {
     uint64_t changes = LOAD(watch->changes);
-    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + PATIENCE;
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + patience;
     while (LOAD(watch->changes) == changes && has_changed(watch)) {
         if (clock_reading(MONOTONIC_CLOCK) > deadline)
             return true;
@@ -87,9 +88,12 @@ static void take_watches(const struct part *part, const siginfo_t *info, struct 
         if (info->si_code == PERF_TRAP) {
             if (offset + WIDEST_STORE < watch->length + 2 * WIDEST_STORE)
                 record_change(part->rover, watch, context, pc, offset >= watch->length);
+        } else if (info->si_code == TRAP_TRACE) {
+            if (stays_unexplained(watch, STEP_PATIENCE))
+                record_change(part->rover, watch, context, pc, true);
         } else if (was_argument(watch, &context->uc_mcontext)) {
             record_change(part->rover, watch, context, pc, true);
-        } else if (stays_unexplained(watch)) {
+        } else if (stays_unexplained(watch, PATIENCE)) {
             record_change(part->rover, watch, context, 0, true);
         }
     }
@@ -98,7 +102,9 @@ static void take_watches(const struct part *part, const siginfo_t *info, struct 
 bool take_watch(const siginfo_t *info, struct ucontext *context)
 {
     bool is_store = info->si_code == PERF_TRAP && info->si_perf_data == WATCH_SIGNATURE;
-    if (!is_store && !(info->si_code == SI_KERNEL && part_holding(context->uc_mcontext.rip)))
+    bool is_ours = is_store || (info->si_code == SI_KERNEL && part_holding(context->uc_mcontext.rip));
+    // A step's signal swallows that of the store that it made.
+    if (!is_ours && !(info->si_code == TRAP_TRACE && LOAD(gate.is_watched)))
         return false;
     const struct part *part = roving_part();
     uint64_t marks = thread_marks();
@@ -106,5 +112,5 @@ bool take_watch(const siginfo_t *info, struct ucontext *context)
     if (part)
         take_watches(part, info, context);
     change_marks(0, MARK_NEVER_FAULT & ~marks);
-    return true;
+    return is_ours;
 }

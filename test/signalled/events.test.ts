@@ -20,6 +20,8 @@ describe("a watch", () => {
     const run = record(
       ["watch:config.level", "watch:config.retries", "watch:counter if $new > 0"],
       [optimized(), "store"],
+      // One store is made while stepping.
+      ["-x", commandFile("trace set_both\nactions\nwhile-stepping 2\ncollect $rip\nend\nend\n")],
     );
     const changes = (number) => run.snapshots.filter(({ tracepoint }) => tracepoint === number);
     expect(run).toMatchObject({ status: 0, stdout: "done\n" });

@@ -158,8 +158,8 @@ describe("a trace of many chunks", () => {
   });
 });
 
-test("the sample of format 1 opens, whole", () => {
-  const sample = join(import.meta.dirname, "samples/format-1");
+test.each([1, 2])("the sample of format %i opens, whole", (format) => {
+  const sample = join(import.meta.dirname, `samples/format-${format}`);
   expect(tracepin(["dump", "--json", `${sample}.trace`])).toEqual({
     status: 0,
     stdout: readFileSync(`${sample}.jsonl`, "utf8"),
