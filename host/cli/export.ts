@@ -1,5 +1,6 @@
 import { fstatSync, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { Writable } from "node:stream";
 import { isatty } from "node:tty";
 import { Selection } from "../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../analysis/trace.js";
@@ -42,7 +43,13 @@ function check(path: string, { format, output, withSources }: Flags): void {
 }
 
 function write(output: string, pieces: Iterable<Piece>): Promise<void> {
-  return output === "-" ? pour(pieces, openStdout(), "standard output") : writeFile(output, pieces);
+  if (output !== "-") return writeFile(output, pieces);
+  // A pipeline closes its stream when a write fails, and standard output must stay open.
+  const stdout = openStdout();
+  const front = new Writable({
+    writev: (parts, done) => stdout.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done),
+  });
+  return pour(pieces, front, "standard output");
 }
 
 /** Gives the command that opens it. */

@@ -7,7 +7,7 @@ import { run } from "../../host/cli/export.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { bothEnds, FUNCTIONS, NOTES, recordCalls, recordValues } from "../analysis/support.js";
 import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
-import { CLI, readTrace, tracepin } from "../support/tracepin.js";
+import { CLI, readTrace, startTracepin, tracepin } from "../support/tracepin.js";
 
 let values, calls;
 beforeAll(() => {
@@ -227,6 +227,12 @@ describe("output", () => {
     await expect(exported(values.file, "ctf", {}, dirname(old))).rejects.toThrow("other files");
     await expect(exported(values.file, "csv", {}, join(old, "under"))).rejects.toThrow("cannot write");
     expect([readFileSync(old, "utf8"), readdirSync(dirname(old))]).toEqual(["kept", ["old"]]);
+  });
+
+  test("a reader that leaves early is no error", async () => {
+    const run = startTracepin(["export", calls.file, "--format", "csv", "-o", "-"]);
+    run.child.stdout.destroy();
+    expect(await run.ended).toMatchObject({ status: 0, stderr: "" });
   });
 
   test("progress shows on a terminal", () => {
