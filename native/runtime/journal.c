@@ -42,11 +42,15 @@ static void synchronize_threads(void)
         nap(MILLISECOND);
 }
 
-// The library may have been unloaded, so this reads through the kernel.
-static bool holds(const struct patch *patch, const uint8_t *expected)
+// The library may have been unloaded, so each page is first read through the kernel. `readable` is the last that was.
+static bool holds(const struct patch *patch, const uint8_t *expected, uint64_t *readable)
 {
-    uint8_t found[MAX_PATCH] = {0};
-    bool same = copy_by_kernel(found, patch->address, patch->length);
+    uint8_t copy[MAX_PATCH] = {0};
+    bool is_known = patch->address - *readable <= (uint64_t)PAGE_SIZE - patch->length;
+    bool same = is_known || copy_by_kernel(copy, patch->address, patch->length);
+    const volatile uint8_t *found = is_known ? (const uint8_t *)patch->address : copy;
+    if (same)
+        *readable = patch->address - patch->address % PAGE_SIZE;
     for (int index = 0; index < patch->length; index++)
         same &= found[index] == expected[index];
     return same;
@@ -142,9 +146,10 @@ static long place_patches(void)
     // A forked child inherits this, and opens its gate itself if it is fit to join the run.
     static bool has_begun;
     struct change all = {PLACE, PATCH_IN_PLACE, 0, true};
+    uint64_t readable = 0;
     FOR_EACH_PATCH(all)
     {
-        if (!holds(patch, patch->original))
+        if (!holds(patch, patch->original, &readable))
             return -ESTALE;
     }
     guard_install();
@@ -162,14 +167,15 @@ static long place_patches(void)
 static long lift_patches(uint8_t required_flags, bool needs_host)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
+    uint64_t readable = 0;
     for (struct part *part = settings.parts; part; part = part->next) {
         // Where the library has been unloaded, the memory is no longer a semaphore.
-        if (part->semaphores_raised && holds(part->journal, part->journal->replacement))
+        if (part->semaphores_raised && holds(part->journal, part->journal->replacement, &readable))
             set_semaphores(part, false);
     }
     FOR_EACH_PATCH(placed)
     {
-        if (!holds(patch, patch->replacement))
+        if (!holds(patch, patch->replacement, &readable))
             patch->flags &= ~PATCH_IN_PLACE;
     }
     return apply(placed);
