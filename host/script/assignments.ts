@@ -1,6 +1,7 @@
 // A script's own variables: reading them, assigning them, and having the program follow those that lead to memory.
 
 import type { Context, Guard } from "./context.js";
+import { matches, type Probe, type ProgramProbe } from "./descriptions.js";
 import { errors } from "./errors.js";
 import { stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
@@ -79,17 +80,17 @@ function keyRun({ variable, keys }: Element, at: Position): Run<Plain> {
   return (hit) => keyOf(parts.map((part) => part(hit)));
 }
 
-/** Names the calls whose entry or return this is. */
-function callsAt({ probe }: Context, name: "entry" | "return"): string | undefined {
-  return probe.family === "pid" && probe.name === name ? `${probe.module}:${probe.function}` : undefined;
-}
+const isAt = (probe: Probe, name: "entry" | "return"): probe is ProgramProbe =>
+  probe.family === "pid" && probe.name === name;
 
 /** A mirror holds the last value only, and so that of the innermost call. A return can ask for its own entry's. */
-function fromEntry(context: Context, variable: Variable): Remote | undefined {
-  const calls = callsAt(context, "return");
-  const [only, ...others] = [...variable.atEntry.values()].filter((it) => it.calls === calls);
-  return only && others.length === 0
-    ? joinRemotes([only.remote], (text) => `$entry(${text})`, { mayFail: true })
+function fromEntry({ probe }: Context, variable: Variable): Remote | undefined {
+  if (!isAt(probe, "return")) return undefined;
+  const [first, ...others] = [...variable.atEntry].flatMap(([entry, assigned]) =>
+    entry.function === probe.function || matches(entry.function, probe.function) ? [...assigned.values()] : [],
+  );
+  return first && others.every(({ text }) => text === first.text)
+    ? joinRemotes([first], (text) => `$entry(${text})`, { mayFail: true })
     : undefined;
 }
 
@@ -132,7 +133,7 @@ function assigned(
   at: Position,
 ): Typed {
   const { variable, keys } = element;
-  const { guard } = context;
+  const { guard, probe } = context;
   // The keys are worked out once, since they may have effects.
   let key: Plain;
   const old = guessed(context, variable, {
@@ -145,17 +146,16 @@ function assigned(
   const value = coerced(given, variable.type);
   if (value.remote && keys.length === 0 && !context.isInBranch) context.assigned.set(variable, value.remote);
   else context.assigned.delete(variable);
-  const calls = callsAt(context, "entry");
   const isBeyondMirror = keys.length > 0 || !guard.isWhole || variable.type.kind === "source";
   if (
-    calls !== undefined &&
+    isAt(probe, "entry") &&
     isBeyondMirror &&
     variable.scope !== "this" &&
     !variable.isShared &&
     isExact(value.remote) &&
     value.constant === undefined
   ) {
-    variable.atEntry.set(at, { calls, remote: value.remote });
+    variable.atEntry.set(probe, (variable.atEntry.get(probe) ?? new Map<Position, Remote>()).set(at, value.remote));
   }
 
   const make = (): Run => {

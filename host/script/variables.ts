@@ -1,3 +1,4 @@
+import type { ProgramProbe } from "./descriptions.js";
 import type { Hit } from "./hit.js";
 import type { Position, VariableScope } from "./syntax.js";
 import type { Remote } from "./typed.js";
@@ -17,8 +18,8 @@ export class Variable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
   keyTypes: readonly Type[] | undefined;
   hasDeclaredKeys = false;
-  /** What the entries of functions assign to it, by the place of the assignment. */
-  readonly atEntry = new Map<Position, { readonly calls: string; readonly remote: Remote }>();
+  /** What the entries of functions assign to it, by the probe and then by the place of the assignment. */
+  readonly atEntry = new Map<ProgramProbe, Map<Position, Remote>>();
   #type: Type | undefined;
   #cell: Cell | undefined;
 

@@ -32,7 +32,8 @@ describe("a launched program", () => {
 
       pid$target::fill:entry /self->calls++ % 2/ { self->buffer = arg0; }
       pid$target::fill:return /self->buffer/ { @filled[copyinstr(self->buffer)] = count(); self->buffer = 0; }
-      pid$target::descend:entry { self->buffers[self->depth++] = arg0; }
+      pid$target:a.out:desc*:entry, pid$target::greet:entry { self->buffers[self->depth++] = arg0; }
+      pid$target::greet:return { self->depth--; }
       pid$target::descend:return { @levels[copyinstr(self->buffers[--self->depth]), depth] = count(); }
 
       pid$target::charge:entry {
