@@ -121,9 +121,11 @@ test("empty clauses print the probes, and exit ends the run with its status", ()
 
 test("offsets, library calls and watchpoints are probes too", () => {
   const text = `pid$target::charge:0, plt$target::open:entry { @[probefunc, probename] = count(); }
+    pid$target:libc:*clos?:entry /probefunc == "close"/ { @public = count(); }
     watch$target:::takings { @takings[arg0, arg1] = count(); }`;
   const rows = jsonLines(script(text, "--json").stdout);
   expect(rowsOf(rows, "")).toEqual({ "charge 0": 2, "open entry": 2 });
+  expect(rowsOf(rows, "public")).toEqual({ "": 1 });
   expect(rowsOf(rows, "takings")).toEqual({ "0 -10": 1, "-10 -11": 1 });
 });
 

@@ -109,11 +109,21 @@ function withoutForwarders(module: Module, starts: readonly Start[]): readonly S
   return starts.filter((it) => !forwarders.has(it) && !it.copy?.isInlinedVariant);
 }
 
+/** A glob finds `malloc` under that name, as it does without the debug information that says `__libc_malloc`. */
+function underPublicName(start: Start, pattern: NamePattern): Start {
+  const name = start.copy?.source.position.function;
+  if (!pattern.isGlob || !name?.startsWith("_")) return start;
+  const symbols = start.module.symbols().startingAt(start.point.address);
+  const best = symbols.find((it) => !it.local && !isMangled(it.name) && pattern.matchesSymbol(it.name));
+  return best && best.name !== name ? { ...start, alias: best.name } : start;
+}
+
 export function findStarts(image: Image, module: Module, pattern: NamePattern): readonly Start[] {
   const described = describedFunctions(module, pattern).flatMap((it) => describedStarts(module, it));
   const outOfLine = new Map<number, Start>();
   const indirect = new Map<number, Start>();
-  for (const start of described) if (!start.copy?.caller) outOfLine.set(start.point.address, start);
+  for (const start of described)
+    if (!start.copy?.caller) outOfLine.set(start.point.address, underPublicName(start, pattern));
   for (const symbol of matchingSymbols(image, module, pattern, described.length > 0)) {
     const found = symbol.kind === "indirect" ? indirect : outOfLine;
     if (found.has(symbol.start)) continue;
