@@ -38,6 +38,8 @@ export interface RunFacts {
   nameOf(space: number): string | undefined;
 }
 
+/** The kernel knows it as `node`. */
+const OWN_NAME = "tracepin";
 const NANOSECONDS_A_MS = 1_000_000n;
 const MOST_REMEMBERED = 10_000;
 /** A build that is followed runs thousands, and each holds descriptors. */
@@ -100,7 +102,8 @@ export class Processes {
   }
 
   execnameOf(hit: Hit): string {
-    const name = hit.frame && this.run.nameOf(hit.frame.probe.space);
+    if (!hit.frame) return OWN_NAME;
+    const name = this.run.nameOf(hit.frame.probe.space);
     return name === undefined ? this.factsOf(hit).execname : bytesOf(name);
   }
 

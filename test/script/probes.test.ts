@@ -164,7 +164,7 @@ test("a #! script takes its process from an argument, ticks while it is idle, an
     shop$$1:::order-placed { @[copyinstr(arg1)] = count(); }
     pid$1::charge:entry { printf("charged %d\\n", order->id); }
     tick-20ms /ticks++ == 2/ { printf("idle\\n"); }
-    END { printf("done"); }`;
+    END { printf("%s done", execname); }`;
   writeFileSync(file, text);
   chmodSync(file, 0o755);
   symlinkSync(CLI, join(directory, "tracepin"));
@@ -177,7 +177,10 @@ test("a #! script takes its process from an argument, ticks while it is idle, an
   tracing.child.kill("SIGINT");
 
   const { status, stdout } = await tracing.ended;
-  expect([status, stdout.replace(/ +/g, " ")]).toEqual([0, "idle\ncharged 1\ncharged 2\ndone\n ann 1\n bob 1\n"]);
+  expect([status, stdout.replace(/ +/g, " ")]).toEqual([
+    0,
+    "idle\ncharged 1\ncharged 2\ntracepin done\n ann 1\n bob 1\n",
+  ]);
   program.send();
   expect((await program.ended).status).toBe(3);
 });
