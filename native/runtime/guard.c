@@ -144,8 +144,10 @@ static uint64_t resumption(int signal, const siginfo_t *info, uint64_t pc)
 }
 
 // The signal is blocked until the handler returns, so it kills with the program's own registers in the core dump.
-static void die_of(int signal, const siginfo_t *info)
+static void die_of(int signal, const siginfo_t *info, struct ucontext *context)
 {
+    // After sigsuspend, ppoll and the like, the mask that comes back is not the one that let the signal in.
+    context->uc_sigmask &= ~SIGNAL_BIT(signal);
     struct sigaction default_action = {.sa_handler = SIG_DFL};
     change_action(signal, &default_action, NULL);
     long pid = SYSTEM_CALL(__NR_getpid);
@@ -186,7 +188,7 @@ __sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *cont
     restore_fault_address(signal, info, context, is_fatal);
     if (is_fatal) {
         record_fatal_signal(signal, info, context);
-        die_of(signal, info);
+        die_of(signal, info, context);
     }
     if (!is_function(handler))
         return NULL;

@@ -63,6 +63,11 @@ describe("signal:fatal", () => {
     expect(functionsOf(snapshots[0]).slice(0, 2)).toEqual(["crash", "main"]);
   });
 
+  test("lets a signal kill that is open only while the program waits", () => {
+    const run = record("signal:fatal collect $signal", [optimized(), "suspend"], ["--no-agent"]);
+    expect(run).toMatchObject({ status: 128 + 15, stdout: "", snapshots: [{ values: { $signal: "SIGTERM" } }] });
+  });
+
   test("passes over signals that are ignored or handled", () => {
     const { status, snapshots } = record("signal:fatal collect $signal, $fault_address, config.retries", [
       optimized(),

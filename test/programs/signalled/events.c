@@ -79,6 +79,13 @@ int main(int argc, char **argv)
         sigaction(SIGABRT, &(struct sigaction){.sa_handler = raise_again, .sa_flags = SA_RESETHAND}, NULL);
         abort();
     }
+    if (!strcmp(argv[1], "suspend")) {
+        sigset_t all, before;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, &before);
+        raise(SIGTERM);
+        sigsuspend(&before);
+    }
     if (!strcmp(argv[1], "spin")) {
         pthread_t threads[2];
         for (int index = 0; index < 2; index++)
