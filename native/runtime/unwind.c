@@ -134,7 +134,8 @@ uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *regist
     for (uint64_t count = 0;; count++) {
         union packed_rule packed;
         look_up_rule(pc, &packed);
-        if (count == 0 && is_at_call && packed.rule.frame_kind == FRAME_NOT_UNDERSTOOD)
+        // Only a call through a bad pointer leads to where nothing is mapped.
+        if (count == 0 && packed.rule.frame_kind == FRAME_NOT_UNDERSTOOD && (is_at_call || !read_word(pc, 1).ok))
             packed.rule = RULE_AT_CALL;
         bool interrupted = packed.rule.frame_kind == FRAME_OF_SIGNAL;
         if (packed.rule.saved[FOLLOWED_RETURN_ADDRESS].how == UNDEFINED)

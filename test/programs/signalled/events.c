@@ -73,6 +73,8 @@ int main(int argc, char **argv)
         printf("%ld\n", walk(argc) + walk(argc + 1));
     if (!strcmp(argv[1], "fault"))
         crash((int *)(16L * argc));
+    if (!strcmp(argv[1], "call"))
+        ((void (*)(void))shared)();
     if (!strcmp(argv[1], "abort")) {
         signal(SIGPIPE, SIG_IGN);
         raise(SIGPIPE);
