@@ -32,6 +32,12 @@ const isWritten = (die: Die): boolean => !UNWRITTEN.test(die.name ?? "");
 const nameOf = (die: Die): string => (die.name ?? "").slice(isEscaped(die) ? ESCAPED.length : 0);
 const declaredLine = (die: Die): number => die.number(AT.declLine) ?? 0;
 
+/** Parameters and results, in order. A function that defers may list each result twice. */
+function signatureOf({ die }: FunctionCopy): Die[] {
+  const all = die.childrenTagged(TAG.formalParameter);
+  return all.filter((it, index) => !isResult(it) || all.findIndex(({ name }) => name === it.name) === index);
+}
+
 /** Generic code takes a dictionary of its types after any receiver. Optimised, it does not list it. */
 function dictionaryIndex(name: string, parameters: readonly Die[]): number | undefined {
   if (parameters.some((it) => it.name === ".dict")) return undefined;
@@ -77,8 +83,7 @@ export class GoVariables {
 
   /** Asked at the entry, where the frame's address is as at a `ret`. Several results make a struct. */
   get result(): Value {
-    const results = this.copy.die
-      .childrenTagged(TAG.formalParameter)
+    const results = signatureOf(this.copy)
       .filter(isResult)
       .map((die, index) => ({
         name: isWritten(die) ? nameOf(die) : `r${index}`,
@@ -111,7 +116,7 @@ export class GoVariables {
     const go = this.copy.caller ? undefined : this.module.goFunctions().at(this.address);
     if (!go) return new Map();
     // Only the concrete function lists those without a name, in their order.
-    const all = this.copy.die.childrenTagged(TAG.formalParameter);
+    const all = signatureOf(this.copy);
     const parameters: (Die | undefined)[] = all.filter((it) => !isResult(it));
     const dictionary = dictionaryIndex(go.name, all);
     if (dictionary !== undefined) parameters.splice(dictionary, 0, undefined);

@@ -15,6 +15,7 @@ func depth(n int) int {
 
 //go:noinline
 func split(text string, at int) (head string, rest int, share float64) {
+	defer func() { recover() }()
 	return text[:at], len(text) - at, float64(at) / 8
 }
 
