@@ -9,6 +9,7 @@ export const WHY = {
   frameGone: "the function's frame is not in place at this instruction",
   noResult: "the function returns nothing",
   resultRemoved: "the compiler may have removed the result, which no caller uses",
+  unknownResultPlace: "no calling convention says where a result of this type is; $retword is rax",
   unknownConvention: "not stored yet, and the function does not follow the standard calling convention",
   misdescribed: "the compiler's account of where it is contradicts the calling convention",
   unknownPart: "optimized out: one part of it is kept, and the compiler does not say which",

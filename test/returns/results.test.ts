@@ -106,6 +106,11 @@ test("Go's returns outlast a move of the stack, and have every result", () => {
   expect(split.values).toEqual({ $retval: { head: "trace", rest: 3, share: 0.625 }, $duration: expect.any(Number) });
 });
 
+test("Rust's large result is read where its caller asked for it", () => {
+  const run = record("results::powers%return", compile("returns/results.rs", "rustc -g -O"), ["--no-agent"]);
+  expect(valuesOf(run.snapshots, "$retval")).toEqual([[1, 3, 9, 27, 81, 243]]);
+});
+
 test("what only a return has is refused elsewhere", () => {
   const { status, stderr } = tracepin([
     "record",

@@ -88,7 +88,7 @@ export class GoVariables {
       .map((die, index) => ({
         name: isWritten(die) ? nameOf(die) : `r${index}`,
         type: this.#typeOf(die),
-        place: this.#passed().get(die) ?? absent(WHY.unknownConvention),
+        place: this.#passed().get(die) ?? absent(WHY.unknownResultPlace),
       }));
     if (results.length <= 1) return results[0] ?? { type: VOID, place: absent(WHY.noResult) };
     let size = 0;

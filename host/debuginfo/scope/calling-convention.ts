@@ -107,11 +107,10 @@ export function argumentPlaces(signature: Signature, frameAddress: Term, atEntry
   return places;
 }
 
-/** Where a result is at a `ret`. Undefined where that is not sure. */
-export function resultPlace(type: Type, language: SourceLanguage): Place | undefined {
+/** Where a result is at a `ret`. Undefined where that is not sure. `pointer` leads to one that is in memory. */
+export function resultPlace(type: Type, language: SourceLanguage, pointer: Term): Place | undefined {
   const hidden = hasHiddenPointer(type, language);
-  // The callee hands the pointer back.
-  if (hidden) return inMemory(registerWord(RESULT_REGISTERS[0]!));
+  if (hidden) return inMemory(pointer);
   const passing = language === "rust" ? classifyForRust(type) : classify(type);
   if (hidden === undefined || typeof passing === "string") return undefined;
   if (passing.includes("x87")) return inRegister(REGISTER.st0, type.size);

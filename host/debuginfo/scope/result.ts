@@ -1,3 +1,4 @@
+import { atEntry, register, type Term } from "../../model/term.js";
 import type { SourceLanguage, Value } from "../../model/value.js";
 import { AT, CC, REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -41,10 +42,18 @@ function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolea
   });
 }
 
-/** Of an out-of-line function, as it is at a `ret`. */
-export function resultOf(module: Module, copy: FunctionCopy, language: SourceLanguage): Value {
+/** The callee hands back the pointer that it was given, unless LLVM sees every caller and leaves that out. */
+function resultPointer(module: Module, copy: FunctionCopy, isEntry: boolean): Term {
+  const symbols = module.symbols().startingAt(copy.entry?.address ?? 0);
+  if (copy.unit.isByGcc() || symbols.some(({ local }) => !local)) return register("rax");
+  return atEntry(isEntry ? register("rdi") : atEntry(register("rdi")));
+}
+
+/** Of an out-of-line function, as it is at a `ret`. `isEntry` says that calls open at its first instruction. */
+export function resultOf(module: Module, copy: FunctionCopy, language: SourceLanguage, isEntry: boolean): Value {
   const type = module.types().typeOf(copy.die.type);
   if (type.kind === "void") return { type, place: absent(WHY.noResult) };
   if (mayBeDropped(module, copy, copy.entry?.address ?? 0)) return { type, place: absent(WHY.resultRemoved) };
-  return { type, place: resultPlace(type, language) ?? absent(WHY.unknownConvention) };
+  const place = resultPlace(type, language, resultPointer(module, copy, isEntry));
+  return { type, place: place ?? absent(WHY.unknownResultPlace) };
 }

@@ -96,9 +96,9 @@ export class SiteScope implements Scope {
 
   /** Of the out-of-line function whose start this is. Undefined without debug information, and for assembly. */
   result(): Value | undefined {
-    const { module, copy } = this.#at;
+    const { module, copy, point, entry } = this.#at;
     if (!copy || this.language === "other") return undefined;
-    return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language);
+    return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language, point.address === entry);
   }
 
   readonly #globals = once(() => new Globals(this.#at.image, this.#at.module, this.#at.copy));
