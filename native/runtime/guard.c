@@ -8,6 +8,7 @@
 
 enum {
     TRAP_SIZE = 1,
+    INIT_PID = 1,
     NO_SIGNAL = 0,
     NO_MASK_OPERATION = -1
 };
@@ -18,9 +19,13 @@ static const sigset_t NEVER_FATAL = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | 
                                     SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU) | SIGNAL_BIT(SIGKILL) |
                                     SIGNAL_BIT(SIGRTMIN) | SIGNAL_BIT(SIGRTMIN + 1);
 
+// Only these end a container's first process. The kernel drops others, which a handler would let cut its waits short.
+static const sigset_t CRASHES = FAULT_SIGNALS | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) |
+                                SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGABRT);
+
 static uint32_t level;
 // For `signal:fatal`. Once set it stays, since it says how the actions were recorded.
-static bool watches_fatal;
+static sigset_t fatal_signals;
 static struct sigaction program_actions[LAST_SIGNAL + 1];
 
 // It jumps to the program's handler and leaves no frame of its own, so unwinding through a handler still works.
@@ -75,7 +80,7 @@ static bool is_needed_by_hits(int signal)
 // Whether the guard stands in for the default action too, and so keeps the whole of the program's.
 static bool is_kept(int signal)
 {
-    return is_needed_by_hits(signal) || (watches_fatal && !(SIGNAL_BIT(signal) & NEVER_FATAL));
+    return is_needed_by_hits(signal) || (SIGNAL_BIT(signal) & fatal_signals);
 }
 
 bool guard_takes_traps(void)
@@ -303,10 +308,11 @@ struct outcome guarded_system_call(long first, long wanted, long previous, long 
 void guard_install(void)
 {
     const struct part *roving = roving_part();
-    bool starts_watching = roving && roving->watches_fatal && !watches_fatal;
+    bool starts_watching = roving && roving->watches_fatal && !fatal_signals;
     if (settings.guard_level == level && !starts_watching)
         return;
-    watches_fatal |= starts_watching;
+    if (starts_watching)
+        fatal_signals = SYSTEM_CALL(__NR_getpid) == INIT_PID ? CRASHES : ~NEVER_FATAL;
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
         struct sigaction action = {0};
         change_action(signal, NULL, &action);

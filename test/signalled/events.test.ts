@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
@@ -71,6 +71,15 @@ describe("signal:fatal", () => {
   test("lets a signal kill that is open only while the program waits", () => {
     const run = record("signal:fatal collect $signal", [optimized(), "suspend"], ["--no-agent"]);
     expect(run).toMatchObject({ status: 128 + 15, stdout: "", snapshots: [{ values: { $signal: "SIGTERM" } }] });
+  });
+
+  test("leaves a container's first process its immunity", async () => {
+    const program = await new Started(["unshare", "-pf", "--kill-child", optimized(), "spin"]).printed("ready");
+    const pid = Number(readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8"));
+    const run = await attachTo(pid, "signal:fatal", ["--no-agent"]);
+    process.kill(pid, "SIGTERM");
+    program.send();
+    expect(await run.ended).toMatchObject({ stderr: expect.stringContaining("recorded 0 snapshots") });
   });
 
   test("passes over signals that are ignored or handled", () => {
