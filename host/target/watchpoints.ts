@@ -80,13 +80,14 @@ export class Watchpoints {
 
   /** Takes them away. What it gives is called once the runtime has had each store's signal, and fills in `unseen`. */
   finish({ tracee: { memory } }: Runtime): () => void {
-    const found = this.#watches.map((watch) => ({ ...watch, value: memory.read(watch.address, watch.size) }));
+    const lastSeen = ({ record, size }: Watch): Buffer => memory.read(advance(record, WATCH.value), size);
+    const changed = this.#watches
+      .map((watch) => ({ ...watch, seen: lastSeen(watch), value: memory.read(watch.address, watch.size) }))
+      .filter(({ seen, value }) => !seen.equals(value));
     this.close();
     return () => {
-      for (const { tracepoint, record, value } of found) {
-        const seen = memory.read(advance(record, WATCH.value), value.length);
-        if (!seen.equals(value)) this.unseen.push({ tracepoint, seen, value });
-      }
+      // A late signal explains the change, though what it reads may be from a still later store.
+      this.unseen.push(...changed.filter((watch) => lastSeen(watch).equals(watch.seen)));
     };
   }
 
