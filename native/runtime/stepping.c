@@ -36,9 +36,20 @@ static void stop_at_limit(const struct counters *counters, uint64_t limit)
         request_stop(STOP_LIMIT);
 }
 
+// A signal's handler runs without the flag. It may never return to the steps that it interrupted, and its own are not
+// theirs.
+static void drop_interrupted_steppers(uint32_t tid)
+{
+    uint64_t flags;
+    __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; pop %0; lea 128(%%rsp), %%rsp" : "=r"(flags));
+    for (uint32_t index = 0; index < STEPPERS_A_THREAD && !(flags & TRAP_FLAG); index++)
+        SWAP_IF(candidate(tid, index)->tid, tid, 0);
+}
+
 void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counters *counters, uint64_t limit)
 {
     uint32_t tid = kernel_tid();
+    drop_interrupted_steppers(tid);
     for (uint32_t index = 0; index < STEPPERS_A_THREAD && guard_takes_traps(); index++) {
         struct stepper *stepper = candidate(tid, index);
         if (!SWAP_IF(stepper->tid, 0, tid | WRITER_BUSY))
