@@ -106,9 +106,18 @@ test("Go's returns outlast a move of the stack, and have every result", () => {
   expect(split.values).toEqual({ $retval: { head: "trace", rest: 3, share: 0.625 }, $duration: expect.any(Number) });
 });
 
-test("Rust's large result is read where its caller asked for it", () => {
-  const run = record("results::powers%return", compile("returns/results.rs", "rustc -g -O"), ["--no-agent"]);
-  expect(valuesOf(run.snapshots, "$retval")).toEqual([[1, 3, 9, 27, 81, 243]]);
+test.each(["-O", "-Copt-level=0"])("Rust's results are read, large and small, with %s", (level) => {
+  const program = compile("returns/results.rs", `rustc -g ${level}`);
+  const run = record(["results::powers%return", "results::small_*%return"], program, ["--no-agent"]);
+  expect(valuesOf(run.snapshots, "$retval")).toEqual([
+    [1, 3, 9, 27, 81, 243],
+    { x: 4, y: -4 },
+    [6, 2.5],
+    { Some: 5 },
+    "None",
+    { Err: -3 },
+    { Some: "pin" },
+  ]);
 });
 
 test("what only a return has is refused elsewhere", () => {

@@ -1,18 +1,16 @@
 import { contains } from "../../model/address.js";
 import type { Location, SourcePosition } from "../../model/location.js";
-import { AT, OP, TAG } from "../dwarf/constants.js";
+import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
-import type { Unit } from "../dwarf/unit.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect } from "../errors.js";
 import { goPositionOf } from "../go/function-search.js";
 import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/opening.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { Image } from "../process/image.js";
 import { implementationsOf } from "../process/linking.js";
 import { prologueEnd } from "../scope/frame.js";
-import { locationsOf } from "../scope/variable-reader.js";
+import { isOptimized } from "../scope/optimization.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
@@ -95,17 +93,6 @@ function search(image: Image, modules: readonly Module[], pattern: NamePattern, 
   if (starts.length > 0) return followIndirect(image, withoutWrappers(starts), pattern);
   const names = modules.map((it) => it.name);
   throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
-}
-
-const optimizedUnits = new WeakMap<Unit, boolean>();
-
-/** Unoptimised code keeps no parameter in a register. */
-function isOptimized(module: Module, unit: Unit): boolean {
-  const hasParameterInRegister = ({ die, entry }: FunctionCopy): boolean =>
-    die
-      .childrenTagged(TAG.formalParameter)
-      .some((it) => entry && locationsOf(it)?.at(entry)?.operations[0]?.code === OP.regx);
-  return cached(optimizedUnits, unit, () => module.debugInfo()?.functionsOf(unit).some(hasParameterInRegister) ?? true);
 }
 
 function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {

@@ -1,13 +1,17 @@
 import { atEntry, register, type Term } from "../../model/term.js";
-import type { SourceLanguage, Value } from "../../model/value.js";
+import type { Type } from "../../model/type.js";
+import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { AT, CC, REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
+import { isMangled } from "../names/demangle.js";
 import { RESULT_REGISTERS, resultPlace } from "./calling-convention.js";
 import { incomingRegisters } from "./incoming-registers.js";
+import { isOptimized } from "./optimization.js";
 import { absent } from "./places.js";
+import { scalarResult } from "./rust-results.js";
 
 const CALL = { opcode: 0xe8, size: 5, displacement: 1 };
 const MOST_CALLERS_ASKED = 16;
@@ -27,6 +31,15 @@ function findReturnAddresses(module: Module): Map<number, number[]> {
   return found;
 }
 
+/** For each of some callers, the registers that it is seen to read after the call. */
+function usesOfResult(module: Module, entry: number): Set<number>[] {
+  const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
+  return callers.slice(0, MOST_CALLERS_ASKED).flatMap((after) => {
+    const caller = module.debugInfo()?.functionAt(after);
+    return caller ? [incomingRegisters(module, caller, after)] : [];
+  });
+}
+
 /** An optimiser may drop a result that no caller uses, and still describe it. */
 function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolean {
   const isReshaped = module
@@ -34,12 +47,19 @@ function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolea
     .startingAt(entry)
     .some(({ name }) => /\.isra\b/.test(name));
   if (!isReshaped && copy.die.number(AT.callingConvention) !== CC.nocall) return false;
-  const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
-  return !callers.slice(0, MOST_CALLERS_ASKED).some((after) => {
-    const caller = module.debugInfo()?.functionAt(after);
-    const used = caller && incomingRegisters(module, caller, after);
-    return [...RESULT_REGISTERS, REGISTER.xmm0].some((register) => used?.has(register));
-  });
+  return !usesOfResult(module, entry).some((used) => [...RESULT_REGISTERS, REGISTER.xmm0].some((it) => used.has(it)));
+}
+
+/** Of a private function, the optimiser may drop one scalar and move the other, unless some caller uses both. */
+function rustResultPlace(module: Module, copy: FunctionCopy, type: Type): Place | undefined {
+  const entry = copy.entry?.address ?? 0;
+  const symbols = module.symbols().startingAt(entry);
+  // One that keeps its own name is meant to be called from C.
+  const found = symbols.every(({ name }) => isMangled(name)) ? scalarResult(type) : undefined;
+  if (!found || symbols.some(({ local }) => !local) || !isOptimized(module, copy.unit)) return found?.place;
+  return usesOfResult(module, entry).some((used) => found.registers.every((it) => used.has(it)))
+    ? found.place
+    : undefined;
 }
 
 /** The callee hands back the pointer that it was given, unless LLVM sees every caller and leaves that out. */
@@ -54,6 +74,8 @@ export function resultOf(module: Module, copy: FunctionCopy, language: SourceLan
   const type = module.types().typeOf(copy.die.type);
   if (type.kind === "void") return { type, place: absent(WHY.noResult) };
   if (mayBeDropped(module, copy, copy.entry?.address ?? 0)) return { type, place: absent(WHY.resultRemoved) };
-  const place = resultPlace(type, language, resultPointer(module, copy, isEntry));
+  const place =
+    resultPlace(type, language, resultPointer(module, copy, isEntry)) ??
+    (language === "rust" ? rustResultPlace(module, copy, type) : undefined);
   return { type, place: place ?? absent(WHY.unknownResultPlace) };
 }
