@@ -118,14 +118,7 @@ export class Run {
     const unfollowed = this.#buffer!.get("unfollowed");
     if (unfollowed > 0)
       this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
-    for (const { tracepoint, seen, value } of [...this.installer.watchpoints.values()].flatMap(
-      ({ unseen }) => unseen,
-    )) {
-      const change = `its bytes went from ${seen.toString("hex")} to ${value.toString("hex")}`;
-      this.#warn(
-        `watch ${tracepoint} ended with a change that it did not see, by the kernel or another process: ${change}`,
-      );
-    }
+    for (const { warnings } of this.installer.watchpoints.values()) warnings.forEach(this.#warn);
     for (const { number, enabled, sites } of tracepoints) {
       if (sites.length > 0 || !enabled || this.installer.tracepoints.specs[number - 1]!.isOptional) continue;
       this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);

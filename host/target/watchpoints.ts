@@ -61,8 +61,8 @@ function watchThread(tid: number, { address, size }: { address: LiveAddress; siz
 
 /** Those of one process. */
 export class Watchpoints {
-  /** Changes that no snapshot shows: the bytes as they were last seen, and as they were at the end. */
-  readonly unseen: { tracepoint: number; seen: Buffer; value: Buffer }[] = [];
+  /** Of changes that no snapshot shows. */
+  readonly warnings: string[] = [];
   #watches: readonly Watch[] = [];
   readonly #descriptors: number[] = [];
 
@@ -78,7 +78,7 @@ export class Watchpoints {
     }
   }
 
-  /** Takes them away. What it gives is called once the runtime has had each store's signal, and fills in `unseen`. */
+  /** Takes them away. What it gives is called once the runtime has had each store's signal, and fills in `warnings`. */
   finish({ tracee: { memory } }: Runtime): () => void {
     const lastSeen = ({ record, size }: Watch): Buffer => memory.read(advance(record, WATCH.value), size);
     const changed = this.#watches
@@ -87,7 +87,10 @@ export class Watchpoints {
     this.close();
     return () => {
       // A late signal explains the change, though what it reads may be from a still later store.
-      this.unseen.push(...changed.filter((watch) => lastSeen(watch).equals(watch.seen)));
+      for (const { tracepoint, seen, value } of changed.filter((watch) => lastSeen(watch).equals(watch.seen))) {
+        const change = `its bytes went from ${seen.toString("hex")} to ${value.toString("hex")}`;
+        this.warnings.push(`watch ${tracepoint} ended with a change by the kernel or another process: ${change}`);
+      }
     };
   }
 

@@ -1,6 +1,6 @@
 import { liveAddress, type LiveAddress } from "../model/address.js";
 import { encode, encodeBranch, type Form } from "./encode.js";
-import { fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
+import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
 
 /** A place in the code, which may be used before it is bound. */
 export class Label {
@@ -170,4 +170,11 @@ export function addressOf(target: Target, base: LiveAddress): LiveAddress {
   if (typeof target === "bigint") return target;
   if (target.offset === undefined) throw new Error("a label was used and never bound");
   return liveAddress(base + BigInt(target.offset));
+}
+
+/** Into rax, zero-extended. */
+export function loadInto(code: Assembler, from: Memory, size: number): void {
+  const source = { ...from, bits: (size * 8) as Bits };
+  if (size < 4) code.emit(size === 1 ? "Movzx_r32_rm8" : "Movzx_r32_rm16", eax, source);
+  else code.mov(size === 4 ? eax : rax, source);
 }

@@ -5,13 +5,10 @@ import type { Field } from "../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../model/term.js";
-import { Label } from "./assembler.js";
-import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
-import { accumulator, at, type Bits, eax, type Memory, r13, rax, rcx, rdx, rsp } from "./operands.js";
-import { loadInto, RECORD_REGISTER, type TermCode } from "./term-code.js";
-
-/** Where the next bytes of the record's tail go. */
-export const TAIL_REGISTER = r13;
+import { Label, loadInto } from "./assembler.js";
+import { type Emitter, type Failure, type HitFrame, RECORD_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
+import type { TermCode } from "./term-code.js";
 
 const COPY_SIZES = [8, 4, 2, 1];
 

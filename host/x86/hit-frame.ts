@@ -1,12 +1,13 @@
-// The registers and stack of a trampoline during a hit. Generated code works in rax, rcx and rdx, and keeps the writer
-// in rbx, the record in r12 and the end of its tail in r13. Every other register holds the program's own value.
+// The registers and stack of a trampoline during a hit. Generated code works in rax, rcx and rdx, and keeps its state in
+// the registers that are named here. Every other register holds the program's own value.
 
+import { WRITER } from "../generated/layout.js";
 import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import type { LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister, RED_ZONE } from "../model/registers.js";
 import type { Assembler, Condition, Label } from "./assembler.js";
-import { al, at, general, type Memory, rax, type Register, rsp } from "./operands.js";
+import { al, at, general, type Memory, r12, r13, r14, r15, rax, rbx, type Register, rsp } from "./operands.js";
 
 export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
 
@@ -29,6 +30,18 @@ export interface Failure {
 
 /** Leaves a value in rax. */
 export type Emitter = () => void;
+
+/** The record being written. */
+export const RECORD_REGISTER = r12;
+export const WRITER_REGISTER = rbx;
+/** At a return: the open call. */
+export const CALL_REGISTER = r14;
+/** Where a call begins or ends: the time. */
+export const TICKS_REGISTER = r15;
+export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
+
+/** Where the next bytes of the record's tail go. */
+export const TAIL_REGISTER = r13;
 
 /** Adding this to the result of `seto` overflows exactly when that was 1. */
 const RESTORES_OVERFLOW = 0x7f;

@@ -6,10 +6,18 @@ import type { ProbeProgram } from "../model/probe.js";
 import { hasTail, layOut, WORD } from "../model/record-layout.js";
 import type { Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
-import { FieldCode, TAIL_REGISTER } from "./field-code.js";
-import type { HitFrame, Surroundings } from "./hit-frame.js";
+import { FieldCode } from "./field-code.js";
+import {
+  type HitFrame,
+  OWNER,
+  RECORD_REGISTER,
+  type Surroundings,
+  TAIL_REGISTER,
+  TICKS_REGISTER,
+  WRITER_REGISTER,
+} from "./hit-frame.js";
 import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
-import { OWNER, RECORD_REGISTER, type SiteContext, TermCode, TICKS_REGISTER, WRITER_REGISTER } from "./term-code.js";
+import { type SiteContext, TermCode } from "./term-code.js";
 
 export interface ProbeAtSite extends SiteContext {
   /** What its records are marked with. */

@@ -6,10 +6,17 @@ import type { Field, OpeningProgram } from "../model/probe.js";
 import { hasTail, layOut, WORD } from "../model/record-layout.js";
 import { missing, plus, register, type Term } from "../model/term.js";
 import { Label } from "./assembler.js";
-import { FieldCode, TAIL_REGISTER } from "./field-code.js";
-import type { Emitter, HitFrame } from "./hit-frame.js";
+import { FieldCode } from "./field-code.js";
+import {
+  CALL_REGISTER,
+  type Emitter,
+  type HitFrame,
+  RECORD_REGISTER,
+  TAIL_REGISTER,
+  TICKS_REGISTER,
+} from "./hit-frame.js";
 import { al, at, eax, edx, rax, rcx, rdx, type Register } from "./operands.js";
-import { CALL_REGISTER, RECORD_REGISTER, type SiteContext, TermCode, TICKS_REGISTER } from "./term-code.js";
+import { type SiteContext, TermCode } from "./term-code.js";
 
 /** One kind of call: those of one function, for one tracepoint. */
 export interface CallKind extends OpeningProgram {

@@ -8,7 +8,7 @@ import { subterms, type Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
 import { emitChoices } from "./dispatch.js";
 import { termsIn } from "./frame-access.js";
-import { HitFrame, type Surroundings } from "./hit-frame.js";
+import { CALL_REGISTER, HitFrame, type Surroundings } from "./hit-frame.js";
 import { emitHit, type ProbeAtSite } from "./hit.js";
 import {
   type CallKind,
@@ -23,7 +23,7 @@ import {
   type OpeningAtSite,
 } from "./open-calls.js";
 import { at } from "./operands.js";
-import { CALL_REGISTER, TermCode } from "./term-code.js";
+import { TermCode } from "./term-code.js";
 
 export interface ReturnAtSite extends ProbeAtSite {
   readonly call: CallKind;

@@ -1,50 +1,18 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
-import { NATIVE, OPEN_CALL, SIGNAL_FRAME, WRITER, XSAVE } from "../generated/layout.js";
+import { NATIVE } from "../generated/layout.js";
 import { PAGE_SIZE } from "../model/address.js";
-import type { Field, OpeningProgram } from "../model/probe.js";
-import { layOut, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
-import { RED_ZONE, type WordRegister } from "../model/registers.js";
+import type { Field } from "../model/probe.js";
+import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import { RED_ZONE } from "../model/registers.js";
 import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from "../model/term.js";
-import { type Assembler, Label } from "./assembler.js";
+import { type Assembler, Label, loadInto } from "./assembler.js";
+import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
 import { frameAccess, LARGEST_FRAME } from "./frame-access.js";
-import type { Emitter, Failure, HitFrame } from "./hit-frame.js";
-import {
-  at,
-  type Bits,
-  eax,
-  edx,
-  type Memory,
-  r12,
-  r14,
-  r15,
-  rax,
-  rbx,
-  rcx,
-  rdi,
-  rdx,
-  rsi,
-  rsp,
-  xmm,
-  ymm,
-} from "./operands.js";
+import { type Emitter, type Failure, type HitFrame, OWNER, RECORD_REGISTER } from "./hit-frame.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, rsi } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
-
-/** The record being written. */
-export const RECORD_REGISTER = r12;
-export const WRITER_REGISTER = rbx;
-/** At a return: the open call. */
-export const CALL_REGISTER = r14;
-/** Where a call begins or ends: the time. */
-export const TICKS_REGISTER = r15;
-export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
-
-const XMM_WORDS = 2;
-const YMM_SIZE = 32;
-const LEGACY_VECTOR_REGISTERS = 16;
-const FXSAVE_ALIGNMENT = 16;
-const X87_REGISTER_SIZE = 16;
-const FRACTION_BITS = 32;
+import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 
 export interface SiteContext {
   readonly frameAddress: Term;
@@ -52,17 +20,9 @@ export interface SiteContext {
   /** The code is a rover's, with the registers in a signal's context at rdi, and the event at rsi. */
   readonly isRoving?: boolean;
   /** At a return. */
-  readonly call?: OpeningProgram & { readonly nanosecondsATick: number };
+  readonly call?: EndingCall;
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
-}
-
-const inContext = (name: keyof typeof SIGNAL_FRAME): Memory => at(rdi, SIGNAL_FRAME[name] - SIGNAL_FRAME.context);
-
-export function loadInto(code: Assembler, from: Memory, size: number): void {
-  const source = { ...from, bits: (size * 8) as Bits };
-  if (size < 4) code.emit(size === 1 ? "Movzx_r32_rm8" : "Movzx_r32_rm16", eax, source);
-  else code.mov(size === 4 ? eax : rax, source);
 }
 
 export class TermCode {
@@ -106,6 +66,7 @@ export class TermCode {
 
   emit(term: Term, failure: Failure): void {
     const code = this.#code;
+    const { call, isRoving = false } = this.site;
     const recorded = this.#recordedWords.get(this.#numbering.of(term));
     if (recorded && term.op !== "register") {
       if (recorded.canFail) this.#failIfFlagged(at(RECORD_REGISTER, recorded.offset + WORD, 32), failure);
@@ -115,11 +76,11 @@ export class TermCode {
       case "constant":
         return code.mov(rax, term.value);
       case "register":
-        return this.#register(term.register);
+        return emitRegister(this.#frame, isRoving, term.register);
       case "vector":
-        return this.#vector(term.index, term.word, failure);
+        return emitVector(this.#frame, isRoving, term, failure);
       case "x87":
-        return this.#x87(term.index, term.word);
+        return emitX87(this.#frame, isRoving, term);
       case "load":
         return this.#load(term.address, term.size, failure);
       case "unary":
@@ -142,11 +103,9 @@ export class TermCode {
       case "threadTime":
         return this.#frame.call("read_thread_time");
       case "call":
-        return this.#ofCall(term.part, failure);
+        return call ? emitCallPart(this.#frame, call, term.part, failure) : this.#frame.fail(failure);
       case "atEntry":
-        return this.site.call
-          ? this.#fromOpening(this.site.call, term.value, failure)
-          : this.#atEntry(term.value, failure);
+        return call ? this.#fromOpening(call, term.value, failure) : this.#atEntry(term.value, failure);
       case "state":
         return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
       case "compareText":
@@ -195,7 +154,7 @@ export class TermCode {
   #registerPlusOffset(term: Term, more: number): void {
     const { base, offset } = splitOffset(term);
     if (base?.op !== "register") throw new TypeError("a frame that is read directly has its address in a register");
-    this.#register(base.register);
+    emitRegister(this.#frame, false, base.register);
     this.#code.add(rax, Number(offset) + more);
   }
 
@@ -212,46 +171,6 @@ export class TermCode {
   #failUnlessOk(failure: Failure): void {
     this.#code.test(edx, edx);
     this.#frame.failIf("e", failure);
-  }
-
-  #register(name: WordRegister): void {
-    if (name === "fs_base") this.#code.emit("Rdfsbase_r64", rax);
-    else if (this.site.isRoving) this.#code.mov(rax, inContext(name));
-    else if (name === "rsp") this.#code.lea(rax, this.#frame.programStack());
-    else this.#code.mov(rax, this.#frame.original(name));
-  }
-
-  #vector(index: number, word: number, failure: Failure): void {
-    const code = this.#code;
-    const { cpuFlags } = this.#frame.surroundings;
-    const scratch = at(rsp, -YMM_SIZE);
-    const isLegacy = index < LEGACY_VECTOR_REGISTERS;
-    if (this.site.isRoving) {
-      if (!isLegacy || word >= XMM_WORDS) return this.#frame.fail(failure);
-      code.mov(rax, inContext("fpstate"));
-      return code.mov(rax, at(rax, XSAVE.xmm + (index * XMM_WORDS + word) * WORD));
-    }
-    if (word * WORD >= YMM_SIZE) return this.#frame.fail(failure);
-    if (isLegacy && word < XMM_WORDS) code.emit("Movdqu_xmmm128_xmm", scratch, xmm(index));
-    else if (isLegacy && cpuFlags.has("avx")) code.emit("VEX_Vmovdqu_ymmm256_ymm", scratch, ymm(index));
-    else if (cpuFlags.has("avx512vl")) code.emit("EVEX_Vmovdqu64_ymmm256_k1z_ymm", scratch, ymm(index));
-    else return this.#frame.fail(failure);
-    code.mov(rax, at(rsp, scratch.offset + word * WORD));
-  }
-
-  #x87(index: number, word: number): void {
-    const code = this.#code;
-    const size = XSAVE.legacy_size + FXSAVE_ALIGNMENT;
-    this.#frame.reserve(size);
-    if (this.site.isRoving) {
-      code.mov(rax, inContext("fpstate"));
-    } else {
-      code.lea(rax, at(rsp, FXSAVE_ALIGNMENT));
-      code.and(rax, -FXSAVE_ALIGNMENT);
-      code.emit("Fxsave64_m512byte", at(rax));
-    }
-    loadInto(code, at(rax, XSAVE.st + index * X87_REGISTER_SIZE + word * WORD), word === 0 ? WORD : 2);
-    this.#frame.reserve(-size);
   }
 
   #load(address: Term, size: number, failure: Failure): void {
@@ -305,38 +224,12 @@ export class TermCode {
     code.bind(done);
   }
 
-  #failUnlessBegun(failure: Failure): void {
-    this.#code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
-    this.#frame.failIf("e", failure);
-  }
-
-  #ofCall(part: Extract<Term, { op: "call" }>["part"], failure: Failure): void {
-    const code = this.#code;
-    const { call } = this.site;
-    if (!call) return this.#frame.fail(failure);
-    if (part === "hasReturned") return code.mov(eax, at(CALL_REGISTER, OPEN_CALL.has_returned, 32));
-    this.#failUnlessBegun(failure);
-    const wordsSize = layOut(call.words).fixedSize;
-    if (part === "kept") return code.lea(rax, at(CALL_REGISTER, OPEN_CALL.size + wordsSize));
-    if (part === "keptLength") {
-      code.mov(eax, at(CALL_REGISTER, OPEN_CALL.length, 32));
-      return code.sub(eax, wordsSize);
-    }
-    code.mov(rcx, TICKS_REGISTER);
-    code.sub(rcx, at(CALL_REGISTER, OPEN_CALL.began));
-    code.mov(rax, BigInt(Math.round(call.nanosecondsATick * 2 ** FRACTION_BITS)));
-    code.emit("Imul_rm64", rcx);
-    code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
-  }
-
-  #fromOpening({ words }: OpeningProgram, value: Term, failure: Failure): void {
+  #fromOpening(call: EndingCall, value: Term, failure: Failure): void {
     const number = this.#numbering.of(value);
-    const index = words.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
-    if (index < 0) return value.op === "constant" ? this.emit(value, failure) : this.#frame.fail(failure);
-    const offset = OPEN_CALL.size + layOut(words).offsets[index]!;
-    this.#failUnlessBegun(failure);
-    if (words[index]!.kind === "result") this.#failIfFlagged(at(CALL_REGISTER, offset + WORD, 32), failure);
-    this.#code.mov(rax, at(CALL_REGISTER, offset));
+    const index = call.words.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
+    if (index >= 0) emitKeptWord(this.#frame, call, index, failure);
+    else if (value.op === "constant") this.emit(value, failure);
+    else this.#frame.fail(failure);
   }
 
   #threadState({ name, update }: Extract<Term, { op: "state" }>, failure: Failure): void {
