@@ -1,4 +1,4 @@
-import { fstatSync, statSync } from "node:fs";
+import { existsSync, fstatSync, readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { Writable } from "node:stream";
 import { isatty } from "node:tty";
@@ -54,12 +54,16 @@ function write(output: string, pieces: Iterable<Piece>): Promise<void> {
 
 /** Gives the command that opens it. */
 async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
-  const { exportForGdb } = await import("../gdb/export.js");
+  const { exportForGdb, SCRIPT_HEADING } = await import("../gdb/export.js");
+  // The user never named this file, and people keep their own commands under such names.
+  const script = `${flags.output}.gdb`;
+  const isTaken = flags.output !== "-" && existsSync(script) && statSync(script).isFile();
+  if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
   const exported = exportForGdb(file, selection.isWhole ? undefined : () => selectFrames(file, flags));
   await write(flags.output, exported.pieces);
   if (flags.output === "-" || !statSync(flags.output).isFile()) return undefined;
-  await writeFile(`${flags.output}.gdb`, [exported.script(resolve(flags.output))]);
-  return `gdb -x ${flags.output}.gdb`;
+  await writeFile(script, [exported.script(resolve(flags.output))]);
+  return `gdb -x ${script}`;
 }
 
 async function convert(source: ExportSource, sources: Sources, path: string, flags: Flags): Promise<string | void> {

@@ -6,6 +6,10 @@ const ELSEWHERE = "choose another place with -o";
 export const errors = {
   unwritable: (path: string, cause: unknown) =>
     new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [ELSEWHERE]),
+  overScript: (path: string): TracepinError =>
+    new TracepinError("file", `the script for GDB would replace ${path}, which tracepin did not write`, [
+      "choose another name with -o",
+    ]),
   overInput: (path: string) => new TracepinError("usage", `${path} is the trace that is being read`, [ELSEWHERE]),
   needsDirectory: (format: string) =>
     new TracepinError("usage", `${format} is a directory of files, and cannot go to standard output`, [

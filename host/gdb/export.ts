@@ -34,10 +34,12 @@ function betterActions({ tracepoints }: Recording): string[] {
   return blocks.length > 0 ? ["", "# What tdump shows.", ...blocks] : [];
 }
 
+export const SCRIPT_HEADING = "# Opens a trace that tracepin exported: gdb -x THIS-FILE";
+
 function scriptOf(recording: Recording, path: string): string {
   const { images } = recording;
   return [
-    "# Opens a trace that tracepin exported: gdb -x THIS-FILE",
+    SCRIPT_HEADING,
     ...(images.length > 0 ? ["with confirm off -- file", ...images.flatMap(symbolLines)] : []),
     ...(isOneLine(path) ? [`target tfile ${path}`, ...betterActions(recording)] : []),
     "",

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
@@ -34,7 +34,13 @@ describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %
 
   test("is exported for stock GDB, and read back", async () => {
     const file = newPath();
-    expect(tracepin(["export", recording(), "--format", "gdb", "-o", file]).status).toBe(0);
+    const exported = () => tracepin(["export", recording(), "--format", "gdb", "-o", file]).status;
+    if (level === "-O0") {
+      writeFileSync(`${file}.gdb`, "trace charge\n");
+      expect([exported(), readFileSync(`${file}.gdb`, "utf8")]).toEqual([1, "trace charge\n"]);
+      rmSync(`${file}.gdb`);
+    }
+    expect(exported()).toBe(0);
     const { stdout } = await gdb(`${BROWSE}\ntfind 1\nprint total\nprint $xmm9.v2_int64[0]`, "-x", `${file}.gdb`);
     expectValues(stdout);
     expect([printed(stdout, "$1"), printed(stdout, "$2")]).toEqual([["<unavailable>"], ["<unavailable>"]]);
