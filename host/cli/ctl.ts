@@ -1,4 +1,5 @@
-import { resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { TracepinError } from "../model/error.js";
 import { isStopped, readStatus } from "../system/proc.js";
 import { type Reach, reachRunOf, receive, send, socketsFor } from "../target/control-socket.js";
@@ -15,6 +16,16 @@ interface Flags {
 
 function usage(message: string): TracepinError {
   return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
+}
+
+/** The run opens it, and there /dev/stdout or the /dev/fd/63 of `>(gzip)` would be one of the run's own descriptors. */
+function pathForRun(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    if (existsSync(path)) throw usage(`\`save\` writes a file, and ${path} is not one`);
+    return existsSync(dirname(path)) ? join(realpathSync.native(dirname(path)), basename(path)) : resolve(path);
+  }
 }
 
 function orderOf(verb: string, operands: readonly string[]): Order {
@@ -35,7 +46,7 @@ function orderOf(verb: string, operands: readonly string[]): Order {
       return { verb, number: Number(operands[0]) };
     case "save":
       if (operands[0] === "-") throw usage("`save` writes a file, and cannot write to stdout");
-      return { verb, path: resolve(operand("the name of a file")) };
+      return { verb, path: pathForRun(operand("the name of a file")) };
     default:
       throw usage(`\`${verb}\` is nothing that ctl does`);
   }

@@ -30,6 +30,7 @@ test("a run in the background is steered by its process's name, and holds none o
   await batch(2);
   expect(ctl("save", "trace.tpin")).toMatchObject({ status: 1, stderr: expect.stringContaining("own trace file") });
   expect(ctl("save", "/dev/null")).toMatchObject({ status: 1, stderr: expect.stringContaining("not a regular file") });
+  expect(ctl("save", "/dev/stdout")).toMatchObject({ status: 2, stderr: expect.stringContaining("is not one") });
   expect(ctl("save", "so far.tpin").status).toBe(0);
   expect(ctl("disable", "2").status).toBe(0);
   await batch(3);
