@@ -110,6 +110,8 @@ describe("what tsave writes", () => {
     expect(lines[0]).toMatchObject({ function: "tax", line: Number(TAXED.split(":")[1]) });
     if (server !== GDBSERVER) return;
 
+    expect(dump(file, orders("-O0 -no-pie")).snapshots.filter(({ values }) => "customer" in values)).toEqual([]);
+
     const cut = dump(fileWith(readFileSync(file).subarray(0, -20)), orders(flags));
     expect(cut.snapshots).toEqual(snapshots.slice(0, -1));
     expect(cut.stderr).toContain("ends before");

@@ -33,11 +33,12 @@ const sourcesOf = ({ sources }: SavedLocation, kind: string): string[] =>
 /** GDB puts a function's tracepoint after its prologue, so less than a page past our site and in the same function. */
 function biasesFrom(location: SavedLocation, program: Program): bigint[] {
   const [main] = program.modules;
-  const isCodeWith = (bias: bigint): boolean => main!.file.isCode(Number(location.address - bias));
+  const isFixed = main!.file.read(HEADER.type, 2).u16() === ET_EXEC;
+  const isCodeWith = (bias: bigint): boolean =>
+    (!isFixed || bias === 0n) && main!.file.isCode(Number(location.address - bias));
   const stated = sourcesOf(location, "cmd").flatMap((text) => /^# bias (0x[\da-f]+)$/.exec(text)?.[1] ?? []);
   const typed = orNothing(() => gdbLocation(sourcesOf(location, "at")[0] ?? "*0"));
   if (!typed || typed.kind === "address") {
-    const isFixed = main!.file.read(HEADER.type, 2).u16() === ET_EXEC;
     const isItsName = sourcesOf(location, "cmd").includes(`# module ${main!.name}`);
     return (isFixed ? [0n] : isItsName ? stated.map(BigInt) : main!.soname ? [] : [USUAL_BIAS]).filter(isCodeWith);
   }
