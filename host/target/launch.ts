@@ -70,6 +70,8 @@ export class LaunchedProgram {
   /** Held at the entry point. */
   readonly mainThread: Thread;
   #status: number | undefined;
+  /** The number of the signal that ended it, once `exitStatus` has settled. */
+  fatalSignal: number | undefined;
 
   constructor(command: readonly (string | Buffer)[], settings: Streams) {
     const name = String(command[0] ?? "");
@@ -113,6 +115,7 @@ export class LaunchedProgram {
 
   #reap(): number | undefined {
     const exit = this.#status === undefined ? takeExit(this.pid) : undefined;
+    if (exit?.signal) this.fatalSignal = exit.signal;
     if (exit) this.#status = exit.signal ? SIGNALLED_STATUS + exit.signal : exit.code;
     return this.#status;
   }

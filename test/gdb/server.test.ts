@@ -108,6 +108,11 @@ test("a trace outlives its program, and no thread's count is lost", async () => 
   expect(stdout).toContain("exited normally");
 });
 
+test("a launched program that a signal kills is not said to have exited", async () => {
+  const { stdout } = await gdb(`${connect("-- /bin/sh -c 'kill -USR1 $$'")}\ncontinue`);
+  expect(stdout).toContain("terminated with signal SIGUSR1");
+});
+
 test("bad packets get error replies, and the process is not touched", async () => {
   const program = await waitingOrders();
   const before = stateOf(program.pid);

@@ -14,6 +14,7 @@ import type { TraceInfo } from "../../trace/info.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
+import { gdbSignalOf } from "../format/signals.js";
 import type { LoadedFiles } from "../loaded-files.js";
 import { transferring } from "../server/server.js";
 import type { Frames, Handlers, Registers, Target } from "../server/target.js";
@@ -220,7 +221,9 @@ export class LiveTarget implements Target {
   }
 
   async #exitReply(): Promise<string> {
-    return `W${hexOf((await this.launched?.exitStatus()) ?? 0).padStart(2, "0")}`;
+    const status = (await this.launched?.exitStatus()) ?? 0;
+    const signal = this.launched?.fatalSignal;
+    return (signal ? "X" : "W") + hexOf(signal ? gdbSignalOf(signal) : status).padStart(2, "0");
   }
 
   #tidy(): Promise<void> {
