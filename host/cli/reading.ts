@@ -29,7 +29,7 @@ async function openFile(path: string, name: string, program: string | undefined)
   if (program === undefined) return TraceFile.open(path, name);
   return spooled(name, async (spool) => {
     const { convertTfile } = await import("../gdb/import/convert.js");
-    convertTfile(path, program, (bytes) => spool.append(bytes), name);
+    convertTfile(path, program, (bytes) => spool.append(bytes), name, warn);
     return TraceFile.open(spool.path, name);
   });
 }

@@ -16,6 +16,8 @@ export const errors = {
       "give --program the very file that was traced",
       "in a position-independent program, one tracepoint must be at a function or a line",
     ]),
+  mayBeRebuilt: (path: string, location: string): string =>
+    `${path} does not have ${location} where GDB traced it: if it was built again since, the values shown are wrong`,
   malformed: (packet: string, why: string): TracepinError =>
     new TracepinError("syntax", `cannot take the packet \`${packet}\`: ${why}`),
   readOnly: (): TracepinError => new TracepinError("refused", "a program's memory and registers can only be read"),

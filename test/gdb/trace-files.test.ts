@@ -98,7 +98,8 @@ describe("what tsave writes", () => {
     ["tracepin, of a fixed one", `${TRACEPIN} gdbserver --no-agent --`, "-O0 -no-pie"],
   ])("from %s, is read", async (_, server, flags) => {
     const file = await saved(server, orders(flags));
-    const { snapshots } = dump(file, orders(flags));
+    const { snapshots, stderr } = dump(file, orders(flags));
+    expect(stderr).toBe("");
     const [calls, lines] = ["customer", "part"].map((name) => snapshots.filter(({ values }) => name in values));
     expect(snapshots.map(({ tracepoint }) => tracepoint)).toEqual([3, 3, 2, 3, 3, 2, 3, 3]);
     expect(calls.map(({ values }) => [values.customer, values.discount, values["*order"], values.$n])).toEqual([

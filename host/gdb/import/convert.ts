@@ -134,13 +134,19 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
 }
 
 /** Emits a whole trace. `name` is what messages call the file at `path`. */
-export function convertTfile(path: string, programPath: string, emit: (bytes: Buffer) => void, name = path): void {
+export function convertTfile(
+  path: string,
+  programPath: string,
+  emit: (bytes: Buffer) => void,
+  name: string,
+  warn: (text: string) => void,
+): void {
   const file = new Tfile(path, name);
   let program: Program | undefined;
   try {
     if (file.locations.some(({ number }) => number < 1 || number > MAX_TRACEPOINT_NUMBER))
       throw errors.damagedTfile(name, "a tracepoint's number is out of range");
-    program = loadAsTraced(programPath, file.locations);
+    program = loadAsTraced(programPath, file.locations, warn);
     if (!program) throw errors.wrongProgram(name, programPath);
     writeTrace(file, program, programPath, emit);
   } finally {

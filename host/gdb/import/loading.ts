@@ -10,6 +10,7 @@ import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import { resolveSites } from "../../sites/resolve.js";
 import { gdbLocation } from "../commands/locations.js";
+import { errors } from "../errors.js";
 import type { SavedLocation } from "./tfile.js";
 
 const ET_EXEC = 2;
@@ -61,6 +62,15 @@ function biasOf(program: Program, locations: readonly SavedLocation[]): bigint |
   return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
 }
 
+/** Whether the file has another function at the address than the one typed, as it does after an edit and a new build. */
+function isAstray(location: SavedLocation, program: Program, bias: bigint): boolean {
+  const typed = orNothing(() => gdbLocation(sourcesOf(location, "at")[0] ?? "*0"));
+  // From a line with no code GDB moves on, perhaps into the next function.
+  if (!typed || typed.kind === "address" || typed.kind === "line") return false;
+  const biases = biasesFrom(location, program);
+  return !biases.includes(bias) && Boolean(orNothing(() => resolveSites(program, typed))?.length);
+}
+
 function librariesOf(path: string, program: Program): string[] {
   const { needed, searchPath } = program.modules[0]!.dynamic();
   const origin = dirname(realpathSync(path));
@@ -80,7 +90,11 @@ function librariesOf(path: string, program: Program): string[] {
 }
 
 /** The program and those of its libraries that hold tracepoints, where they were. Undefined if none holds any. */
-export function loadAsTraced(path: string, locations: readonly SavedLocation[]): Program | undefined {
+export function loadAsTraced(
+  path: string,
+  locations: readonly SavedLocation[],
+  warn: (text: string) => void,
+): Program | undefined {
   const files: { path: string; bias: bigint }[] = [];
   const candidates = [path];
   let unplaced = locations;
@@ -92,7 +106,10 @@ export function loadAsTraced(path: string, locations: readonly SavedLocation[]):
       const bias = biasOf(program, unplaced);
       if (bias === undefined) continue;
       files.push({ path: realpathSync(candidate), bias });
-      unplaced = unplaced.filter(({ address }) => !program.modules[0]!.file.isCode(Number(address - bias)));
+      const isHere = ({ address }: SavedLocation): boolean => program.modules[0]!.file.isCode(Number(address - bias));
+      const stray = unplaced.find((location) => isHere(location) && isAstray(location, program, bias));
+      if (stray) warn(errors.mayBeRebuilt(candidate, sourcesOf(stray, "at")[0]!));
+      unplaced = unplaced.filter((location) => !isHere(location));
     } finally {
       program.close();
     }
