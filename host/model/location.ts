@@ -2,7 +2,8 @@
 export type Location = { readonly module?: string } & (
   | { readonly kind: "function"; readonly file?: string; readonly name: string }
   | { readonly kind: "offset"; readonly file?: string; readonly name: string; readonly offset: bigint }
-  | { readonly kind: "line"; readonly file: string; readonly line: number }
+  /** One that `slides` means, as in GDB, the next line with code where it has none itself. */
+  | { readonly kind: "line"; readonly file: string; readonly line: number; readonly slides?: true }
   /** `FILE:*` */
   | { readonly kind: "everyLine"; readonly file: string }
   | { readonly kind: "address"; readonly address: bigint }

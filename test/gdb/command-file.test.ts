@@ -25,6 +25,7 @@ test("what `save tracepoints` writes runs as it is", async () => {
     ftrace *done+4
     disable $bpnum
     trace ${TAXED}
+    trace orders.c:30
     save tracepoints ${saved}`,
     orders(),
   );
@@ -37,7 +38,8 @@ test("what `save tracepoints` writes runs as it is", async () => {
   expect(hits[1].values).toMatchObject({ "{int}order": 2, "{char[2]}order->name": "bo" });
   expect(hits[0].values.$_ret).toMatch(/^0x/);
   expect(info.stop).toBe("limit");
-  expect(info.tracepoints.map(({ frames }) => frames)).toEqual([6, 0, 3]);
+  expect(info.tracepoints.map(({ frames }) => frames)).toEqual([6, 0, 3, 1]);
+  expect(snapshots[0]).toMatchObject({ function: "batch", line: 32 });
 });
 
 test("a name that the program lacks is told with its file and line", () => {
@@ -73,8 +75,8 @@ test("settings become options", () => {
 });
 
 test.each([
-  ["'my file.c':12", { kind: "line", file: "my file.c", line: 12 }],
-  ["-s a.c -li 7", { kind: "line", file: "a.c", line: 7 }],
+  ["'my file.c':12", { kind: "line", file: "my file.c", line: 12, slides: true }],
+  ["-s a.c -li 7", { kind: "line", file: "a.c", line: 7, slides: true }],
   ["-source a.c -function f", { kind: "function", file: "a.c", name: "f" }],
   ["-qualified ns::f(int, char)", { kind: "function", name: "ns::f(int, char)" }],
   ["*(&f + 0x10)", { kind: "offset", name: "f", offset: 16n }],

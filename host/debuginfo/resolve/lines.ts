@@ -166,6 +166,9 @@ export function resolveLines(
             some.flatMap((it) => statementsIn(it, file, undefined)),
             line,
           );
+    const next = nearest.at(-1) ?? 0;
+    if (location.kind === "line" && location.slides && next > location.line)
+      return resolveLines(image, modules, { ...location, line: next });
     if (line !== undefined && nearest.length > 0) throw lineWithoutCode(file, line, nearest);
   }
   throw unknownFile(

@@ -26,7 +26,7 @@ function optionsIn(text: string): Options {
 
 function atLine(file: string, line: string): TracepointLocation {
   if (/^[-+]/.test(line)) throw errors.unsupportedLocation("a line relative to GDB's current one");
-  return { kind: "line", file, line: countIn(line, "a line number", 1) };
+  return { kind: "line", file, line: countIn(line, "a line number", 1), slides: true };
 }
 
 function explicit(options: Options): TracepointLocation {
