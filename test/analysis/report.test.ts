@@ -61,6 +61,11 @@ describe("entries with their returns", () => {
   test("two callers of one leaf split it 91% to 9%", () => {
     const { stdout } = tracepin(["report", whole.file, "--callers"]);
     expect(stdout).toMatch(/leaf: 110 calls\n +100 +91% .* often\n +10 +9% .* seldom\n/);
+    const { total, callers } = reportOf(whole.file).descend;
+    expect(callers).toMatchObject([
+      { function: "descend", calls: 2, total: 0 },
+      { calls: 1, total },
+    ]);
   });
 
   test("the tree shows recursion, tail calls, longjmp, coroutines, and calls that never end", () => {
