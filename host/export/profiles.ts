@@ -27,6 +27,7 @@ interface Cost {
 }
 
 interface Profiled extends Cost {
+  readonly name: string;
   readonly path: CallPath;
   readonly callees: Map<Profiled, Cost & { calls: number }>;
 }
@@ -36,27 +37,51 @@ function add(sum: Cost, { time, hits }: Cost): void {
   sum.hits += hits;
 }
 
-/** By name, as paths are. */
+/** For each path, how many above it have its name. `all` has each path before its children. */
+function recursionLevels(all: readonly CallPath[]): Map<CallPath, number> {
+  const levels = new Map<CallPath, number>();
+  const above: CallPath[] = [];
+  const counts = new Map<string, number>();
+  for (const path of all) {
+    while (above.length > 0 && above.at(-1) !== path.parent) {
+      const left = above.pop()!;
+      counts.set(left.name, levels.get(left)!);
+    }
+    const level = counts.get(path.name) ?? 0;
+    levels.set(path, level);
+    counts.set(path.name, level + 1);
+    above.push(path);
+  }
+  return levels;
+}
+
+/**
+ * By name, as paths are. Readers add up the costs of a function's calls, which under recursion hold each other. So, as
+ * in callgrind's own files, the inner calls of `f` are those of `f'2`; and of these only the outermost have a cost.
+ */
 function sumByFunction(root: CallPath): Profiled[] {
   const all = [...root.descendants()];
+  const levels = recursionLevels(all);
+  const nameOf = (path: CallPath): string => (levels.get(path) ? `${path.name}'2` : path.name);
   const functions = new Map<string, Profiled>();
   for (const path of all) {
-    const known = functions.get(path.name);
+    const name = nameOf(path);
+    const known = functions.get(name);
     // A traced function has the place where it starts, and any other only a line from which it called.
     if (!known || (path.function && !known.path.function))
-      functions.set(path.name, { path, time: 0, hits: 0, callees: new Map() });
+      functions.set(name, { name, path, time: 0, hits: 0, callees: new Map() });
   }
   const inclusive = new Map(all.map((path) => [path, { time: path.self, hits: hitsOf(path) }]));
   for (const path of all.reverse()) {
-    const callee = functions.get(path.name)!;
+    const callee = functions.get(nameOf(path))!;
     add(callee, { time: path.self, hits: hitsOf(path) });
     const cost = inclusive.get(path)!;
     if (path.parent === root || cost.hits === 0) continue;
     add(inclusive.get(path.parent!)!, cost);
-    const { callees } = functions.get(path.parent!.name)!;
+    const { callees } = functions.get(nameOf(path.parent!))!;
     const edge = callees.get(callee) ?? { time: 0, hits: 0, calls: 0 };
     callees.set(callee, edge);
-    add(edge, cost);
+    if (levels.get(path)! <= 1) add(edge, cost);
     edge.calls += path.calls;
   }
   return [...functions.values()];
@@ -89,10 +114,10 @@ export function* exportCallgrind(source: ExportSource): Generator<Piece> {
   const fileOf = ({ path }: Profiled): string => fileName(path.position.file ?? "???");
   const lineOf = ({ path }: Profiled): number => path.position.line ?? 0;
   for (const caller of functions) {
-    yield `\nfl=${fileOf(caller)}\nfn=${functionName(caller.path.name)}\n${lineOf(caller)} ${costText(caller)}\n`;
+    yield `\nfl=${fileOf(caller)}\nfn=${functionName(caller.name)}\n${lineOf(caller)} ${costText(caller)}\n`;
     for (const [callee, edge] of caller.callees) {
       // A function that is seen only in stacks was called at least once.
-      yield `cfi=${fileOf(callee)}\ncfn=${functionName(callee.path.name)}\ncalls=${edge.calls || 1} ${lineOf(callee)}\n`;
+      yield `cfi=${fileOf(callee)}\ncfn=${functionName(callee.name)}\ncalls=${edge.calls || 1} ${lineOf(callee)}\n`;
       yield `${lineOf(caller)} ${costText(edge)}\n`;
     }
   }

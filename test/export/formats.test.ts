@@ -184,13 +184,15 @@ test("folded stacks have self times by traced callers or by $stack, and counts w
 test("callgrind_annotate finds the callers and the calls", async () => {
   const { stdout, stderr } = spawnSync(
     "callgrind_annotate",
-    ["--tree=caller", "--threshold=100", "--auto=no", await exported(calls.file, "callgrind")],
+    ["--tree=caller", "--inclusive=yes", "--threshold=100", "--auto=no", await exported(calls.file, "callgrind")],
     { encoding: "utf8" },
   );
   expect(stderr).toBe("");
   expect(stdout).toMatch(/< calls.c:often \(100x\)/);
   expect(stdout).toMatch(/< calls.c:seldom \(10x\)/);
   expect(stdout).toMatch(/ 110 \([ \d.]+%\) +\* +calls.c:leaf/);
+  // Three levels of recursion, and the one call that the innermost makes.
+  expect(stdout).toMatch(/ 4 \([ \d.]+%\) +\* +calls.c:descend\n/);
 });
 
 describe("tpin", () => {
