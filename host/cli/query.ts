@@ -20,6 +20,8 @@ interface Flags extends ReaderFlags {
 }
 
 const MOST_SQL_MB = 16;
+/** No statement is a single word like this. */
+const SQL_FILE = /^\S+\.sql$/i;
 
 async function readSql(path: string): Promise<string> {
   const most = MOST_SQL_MB << 20;
@@ -58,7 +60,8 @@ async function answer(database: Database, sources: readonly Source[], sql: strin
 
 export async function run(words: readonly string[], flags: Flags): Promise<void> {
   const paths = flags.file === undefined ? words.slice(0, -1) : words;
-  const sql = flags.file === undefined ? words.at(-1)! : await readSql(flags.file);
+  const sqlFile = flags.file ?? SQL_FILE.exec(words.at(-1)!)?.[0];
+  const sql = sqlFile === undefined ? words.at(-1)! : await readSql(sqlFile);
   if (paths.length === 0) throw errors.noSql();
   const sources: Source[] = [];
   try {

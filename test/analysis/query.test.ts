@@ -123,6 +123,8 @@ test("a metric in a file fails where it misses its threshold", () => {
   expect(stderr).toMatch(
     /^tracepin: the metric missed its threshold\n {2}`calls > 5` does not hold for slowest = \d+, calls = 5\n$/,
   );
+  for (const sql of [path, lines.join("\r\n").slice(1)])
+    expect(tracepin(["query", values.file, sql, "--json"])).toMatchObject({ status, stdout, stderr });
 });
 
 test("a metric that measures nothing misses, and quoted text is left alone", async () => {

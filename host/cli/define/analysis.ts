@@ -19,6 +19,13 @@ export function withTreeOptions(command: Command): Command {
     .option("--min-duration <time>", "in the tree, only calls that took this long, such as 1ms", parseNanoseconds);
 }
 
+/** SQL that opens with a comment starts as an option does, but has more lines. A space before it sets it apart. */
+function acceptingSql(command: Command): Command {
+  const parseOptions = command.parseOptions.bind(command);
+  command.parseOptions = (words) => parseOptions(words.map((word) => word.replace(/^--(?![\w-]+=)[^\n]*\n/, " $&")));
+  return command;
+}
+
 export function defineAnalysisCommands(tracepin: Command): void {
   withTreeOptions(reader(tracepin, "report"))
     .description("show calls, total and self time and percentiles by function; or compare two traces")
@@ -26,7 +33,7 @@ export function defineAnalysisCommands(tracepin: Command): void {
     .addOption(new Option("--callers", "show who called each function").conflicts("tree"))
     .option("--json", "print one JSON object a function, or a call")
     .action(lazily(() => import("../report.js")));
-  withReaderOptions(tracepin.command("query"))
+  withReaderOptions(acceptingSql(tracepin.command("query")))
     .description("run SQL over one trace or many: the tables are frames, calls, tp1, tp2..., tracepoints and traces")
     .usage("[options] <file...> (<sql> | -f <sql-file>)")
     .argument("<file...>", "trace files, then the SQL")
