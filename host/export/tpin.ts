@@ -46,7 +46,7 @@ function sourcesNote(positions: Iterable<SourcePosition>, sources: Sources, warn
   return { note: "sources", files };
 }
 
-/** Frames are numbered afresh. Those that are left out still count as hits. */
+/** Frames are numbered afresh. Those that are left out still count as hits, and those of a damaged chunk as lost. */
 export function* exportTpin(
   source: ExportSource,
   sources: Sources | undefined,
@@ -69,7 +69,13 @@ export function* exportTpin(
   });
   writer.addProbes(file.probes);
   for (const note of file.notes()) if (KEPT_NOTES.has(note.note)) writer.note(note);
+  /** By tracepoint, as in the end note. */
+  const hitsRead = new Float64Array(catalogue.run.tracepoints.length);
   for (const columns of source.chunks()) {
+    for (let row = 0; row < columns.count; row++) {
+      const { kind, tracepoint } = file.probes[columns.probe[row]!]!;
+      if (kind !== "step") hitsRead[tracepoint - 1]!++;
+    }
     for (const run of runsOf(columns, selection.rowsOf(columns))) writer.add(asRecords(run));
     yield Buffer.concat(written.splice(0));
   }
@@ -79,7 +85,8 @@ export function* exportTpin(
     const end = writer.endNote(catalogue.end);
     const misses = catalogue.end.misses.map((each, at) => ({
       ...each,
-      skipped: each.skipped + hitsIn(catalogue.end!, at) - hitsIn(end, at),
+      lost: each.lost + hitsIn(catalogue.end!, at) - hitsRead[at]!,
+      skipped: each.skipped + hitsRead[at]! - hitsIn(end, at),
     }));
     written.push(frameChunk({ kind: "NOTE", payload: encodeNote({ ...end, misses }) }));
   }

@@ -200,6 +200,18 @@ describe("tpin", () => {
     expect(readTrace(await exported(calls.file, "tpin"))).toEqual({ info: calls.info, snapshots: calls.snapshots });
   });
 
+  test("a copy of a damaged trace counts what it lacks as lost", async () => {
+    const file = TraceFile.open(calls.file);
+    const bytes = readFileSync(calls.file);
+    bytes[file.chunks[0]!.offset + 100]! ^= 1;
+    file.close();
+    const damaged = join(scratchDirectory(), "damaged.tpin");
+    writeFileSync(damaged, bytes);
+    const { info } = readTrace(await exported(damaged, "tpin"));
+    expect(info.lost).toBeGreaterThan(0);
+    expect(info.frames + info.lost).toBe(calls.info.frames);
+  });
+
   test("a cut copy keeps its stacks and its counts of hits, and can hold its sources", async () => {
     const copy = await exported(values.file, "tpin", {
       where: "$tracepoint == 1",
