@@ -40,7 +40,7 @@ function histogramElement(histogram: Histogram, noun: string): HTMLElement {
       "figcaption",
       { title: `${name}\n${origin}` },
       element("span", {}, swatch(inkOf(name)), element("b", {}, name), element("span", "quiet", ` ${origin}`)),
-      element("span", "quiet", `${counted(count, noun)}, ${durationText(total)}`),
+      element("span", "quiet", `${counted(count, noun)}, mean ${durationText(total / count)}`),
     ),
     element("div", { className: "bars", onmouseleave: hideTooltip }, ...barElements(histogram, noun)),
     element("div", "scale quiet", ...scale),

@@ -22,6 +22,9 @@ const NOT_FOLLOWED = "it ended by jumping to a function whose return could not b
 const RAX = computed(LONG, register("rax"));
 const FRAME_AT_EXIT = plus(register("rsp"), WORD);
 
+/** The function is there, and has no exit. */
+export class NoReturn extends TracepinError {}
+
 /** The parts of the scope that all of a function's exits share. */
 function scopeAtExits(opening: Site): Omit<Scope, "pc"> {
   const entry = opening.scope();
@@ -89,11 +92,11 @@ export function resolveReturns(
   const tailCalls = new TailCalls(program.image, among ?? program.modules);
   const sites = calls.flatMap((opening) => sitesOf(opening, tailCalls));
   if (calls.length === 0) {
-    throw new TracepinError("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
+    throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
       "trace the line of its `return` statement, or a line after its call",
     ]);
   }
-  if (sites.length === 0) throw new TracepinError("location", `\`${name}\` never returns`);
+  if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
   if (calls.length < starts.length)
     warn(`\`${name}%return\` leaves out ${count(starts.length - calls.length, "inlined call")}, where nothing returns`);
   return sites;

@@ -14,6 +14,7 @@ import type { Scope } from "../model/value.js";
 import type { Site as ScopedSite } from "../probe/collect.js";
 import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
+import { NoReturn } from "../sites/returns.js";
 import { stepSites } from "../sites/steps.js";
 import { termsIn } from "../x86/frame-access.js";
 import { callSizeOf } from "../x86/open-calls.js";
@@ -59,7 +60,7 @@ function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintReq
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
     if (isLate || settings.pending || isOptional) return [];
-    throw location.kind === "function" ? errors.orPending(error) : error;
+    throw location.kind === "function" && !(error instanceof NoReturn) ? errors.orPending(error) : error;
   }
 }
 

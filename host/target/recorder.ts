@@ -60,7 +60,8 @@ export class Recorder {
       emit: (chunk) => this.#emit(chunk),
     });
     tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
-    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize);
+    const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
+    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf);
     const innerPids = pids.map(innerIdOf);
     const outerPid = (found: number, root: number): number => (found === innerPids[root] ? pids[root]! : found);
     this.#drain = new Drain(buffer, this.#clock, this.#filter ?? this.#writer, outerPid);
@@ -96,6 +97,7 @@ export class Recorder {
     const { buffer, store } = this.#recording;
     if (store.failure) throw store.failure;
     if (this.#writer.full) return "max-size";
+    if (this.#filter?.isAtLimit) return "limit";
     const request = buffer.get("stop_request");
     return request === NATIVE.STOP_LIMIT ? "limit" : request === NATIVE.STOP_FULL ? "buffer-full" : undefined;
   }
@@ -153,7 +155,7 @@ export class Recorder {
     let end: EndNote;
     try {
       this.#filter?.abandonCalls();
-      end = this.#endNote(stop, stoppedAt);
+      end = this.#endNote(this.#filter?.isAtLimit ? "limit" : stop, stoppedAt);
       this.#final = writer.catalogue.infoAt(end);
       this.#live?.reach(end.time);
     } finally {

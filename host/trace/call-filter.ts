@@ -35,6 +35,10 @@ export class CallFilter {
   /** Frames of matching calls, for which there was no room to wait. */
   readonly lost: Tally;
 
+  /** A tracepoint has had all the snapshots that it may, so nothing later is kept. */
+  isAtLimit = false;
+
+  readonly #kept: Tally;
   readonly #encoder = new SnapshotEncoder(CHUNK_SIZE);
   readonly #calls: OpenCalls;
   readonly #waiting = new Set<WaitingChunk>();
@@ -46,10 +50,12 @@ export class CallFilter {
     readonly writer: TraceWriter,
     rules: CallRules,
     mostBytes: number,
+    readonly limitOf: (tracepoint: number) => number | undefined,
   ) {
     this.#calls = new OpenCalls(rules);
     this.outside = new Tally(writer.catalogue.probes);
     this.lost = new Tally(writer.catalogue.probes);
+    this.#kept = new Tally(writer.catalogue.probes);
     this.#room = mostBytes;
   }
 
@@ -133,13 +139,20 @@ export class CallFilter {
     const current = new Map<number, Span & { fate: Fate }>();
     for (const decoder = new SnapshotDecoder(chunk.payload, this.writer.catalogue.layouts); decoder.next();) {
       const span = starting.get(decoder.frame) ?? current.get(threadKey(decoder));
-      if (!span || decoder.frame > span.last) continue;
+      if (!span || decoder.frame > span.last || this.isAtLimit) continue;
       current.set(span.thread, span);
       this.outside.add(decoder.probe, -1);
-      if (span.fate === "kept") kept.push(unpack(decoder));
+      if (span.fate === "kept") kept.push(this.#keep(decoder));
       else this.#countOverflow(span.call, decoder.probe);
     }
     this.writer.add(asRecords(kept));
+  }
+
+  #keep(decoder: SnapshotDecoder): UnpackedRecord {
+    const { tracepoint } = this.#kept.probes[decoder.probe]!;
+    this.#kept.add(decoder.probe);
+    this.isAtLimit = this.#kept.hitsOf(tracepoint) === this.limitOf(tracepoint);
+    return unpack(decoder);
   }
 
   #countOverflow(call: OpenCall, probe: number): void {

@@ -48,6 +48,14 @@ test("calls inside a match are kept, a match inside another call is, and one tha
   );
 });
 
+test("a limit counts only the snapshots that are kept", () => {
+  const { info, snapshots } = within("handle if id == 11", ["work limit 1"], [20]);
+  expect(snapshots.filter(({ tracepoint }) => tracepoint === 1).map(({ values }) => values)).toEqual([
+    { id: 11, piece: 0 },
+  ]);
+  expect(info.stop).toBe("limit");
+});
+
 test("what a long call has no room for is counted as lost", () => {
   const pieces = 30_000;
   const flags = ["--buffer-size", "16K", "--on-full", "wait"];
