@@ -79,7 +79,7 @@ export class Tracepoints {
     const everyExit = { ...exit, condition: undefined };
     const match = { ...exit, collect: [], isDisabled: !within.hasCondition };
     // Only the host knows which snapshots are kept, so it counts them.
-    const unlimited = specs.map((spec) => ({ ...spec, limit: undefined }));
+    const unlimited = specs.map((spec): TracepointSpec => ({ ...spec, limit: undefined }));
     const blueprint = makeBlueprint({ ...request, specs: [...unlimited.with(within.exit - 1, match), everyExit] });
     const numbers = new Map<TracepointSpec, number>().set(match, MATCH_TRACEPOINT).set(everyExit, within.exit);
     const probes = blueprint.probes.map((it) => ({ ...it, tracepoint: numbers.get(it.spec) ?? it.tracepoint }));
