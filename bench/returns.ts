@@ -7,6 +7,8 @@ import { measurePeer, UFTRACE } from "./peers.js";
 
 const UFTRACE_SHARE = 1 / 4;
 const CALLS = UFTRACE.hits;
+/** Many times what the buffer holds, so that the host sets the pace. */
+const SUSTAINED_CALLS = 10e6;
 
 /** Each has the two arguments, the start and the end of every call, as uftrace does. */
 const WAYS: Record<string, readonly string[]> = {
@@ -14,14 +16,14 @@ const WAYS: Record<string, readonly string[]> = {
   "two snapshots a call": ["work collect id, amount", "work%return collect $duration"],
 };
 
-function measure(program: string, tracepoints: readonly string[]): number {
+function measure(program: string, tracepoints: readonly string[], calls = CALLS): number {
   const file = join(SCRATCH, "returns.tpin");
   const flags = ["--on-full", "wait", ...tracepoints.flatMap((tracepoint) => ["-e", tracepoint])];
-  const { stderr } = tracepin("record", "-o", file, ...flags, "--", program, String(CALLS));
+  const { stderr } = tracepin("record", "-o", file, ...flags, "--", program, String(calls));
   const trace = openTrace(file);
   const { frames } = trace.info();
   trace.close();
-  if (frames !== CALLS * tracepoints.length) throw new Error(`${frames} snapshots of ${CALLS} calls`);
+  if (frames !== calls * tracepoints.length) throw new Error(`${frames} snapshots of ${calls} calls`);
   return nanosecondsIn(stderr);
 }
 
@@ -38,5 +40,6 @@ export function benchmarkReturns(): void {
     const ours = median(rounds.map((round) => round.ours[index]!));
     const measured = `${ours.toFixed(1)} ns against ${uftrace.toFixed(1)}: ${(ours / uftrace).toFixed(3)}`;
     judge(`entry with return, ${name}, at most ${UFTRACE_SHARE} of uftrace`, measured, ours / uftrace <= UFTRACE_SHARE);
+    console.log(`        over ${SUSTAINED_CALLS} calls, once: ${measure(program, WAYS[name]!, SUSTAINED_CALLS)} ns`);
   });
 }

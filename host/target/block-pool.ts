@@ -79,7 +79,8 @@ export class BlockPool {
   #seeUntil(taken: number): void {
     for (; this.#seen !== taken; this.#seen = (this.#seen + 1) | 0) {
       if (this.#seen === this.#given) throw errors.bufferOverwritten();
-      this.#taken.push({ ...this.#ring[this.#slotOf(this.#seen)]!, turn: this.#seen });
+      const { index, units } = this.#ring[this.#slotOf(this.#seen)]!;
+      this.#taken.push({ index, units, turn: this.#seen });
     }
   }
 

@@ -62,16 +62,24 @@ export class Drain {
     const waiting = (): number => cursors.reduce((sum, { position, end }) => sum + end - position, 0);
     const before = waiting();
     const source = Buffer.from(this.#cells.buffer);
-    if (before > 0 && !this.#writer.add({ source, cursors, from: this.#previous, to: now }))
+    // A pass through a full buffer is long, and threads may be waiting for the blocks that it has finished with.
+    const closed = cursors.flatMap((block, index) => (block.closed ? index : []));
+    let finished = 0;
+    const onProgress = (positionOf: (cursor: number) => number): void => {
+      for (let index; (index = closed[finished]) !== undefined && positionOf(index) === cursors[index]!.end; finished++)
+        this.#release(cursors[index]!);
+    };
+    if (before > 0 && !this.#writer.add({ source, cursors, from: this.#previous, to: now, onProgress }))
       throw errors.bufferOverwritten();
-    for (const block of this.#open) {
-      if (!block.closed || block.position < block.end) continue;
-      this.#open.delete(block);
-      this.pool.release(block);
-    }
+    for (const block of this.#open) if (block.closed && block.position === block.end) this.#release(block);
     this.#recallBlocks(now.nanoseconds);
     this.#previous = now;
     return before - waiting();
+  }
+
+  #release(block: OpenBlock): void {
+    this.#open.delete(block);
+    this.pool.release(block);
   }
 
   #adoptTakenBlocks(): void {

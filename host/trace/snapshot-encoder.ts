@@ -20,6 +20,8 @@ export interface Records {
   /** Readings of both clocks, between which times are interpolated. Records stamped after `to` are left. */
   readonly from: { readonly ticks: bigint; readonly nanoseconds: number };
   readonly to: Records["from"];
+  /** Told now and then during a long pass, with a way to ask how far a cursor has come. */
+  onProgress?(positionOf: (cursor: number) => number): void;
 }
 
 export interface PackingEvents {
@@ -82,15 +84,17 @@ export class SnapshotEncoder {
     const { source, cursors } = records;
     const table = this.#describe(records);
     const heap = Buffer.allocUnsafeSlow(cursors.length * QUEUE_ENTRY_SIZE);
+    const positionOf = (cursor: number): number => table.readUInt32LE(cursor * CURSOR.size + CURSOR.position);
     queueCursors(this.#packer, source, table, heap);
     for (;;) {
       const result = packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
-      if (result === NATIVE.CHUNK_FULL) events.onFull();
-      else if (result === NATIVE.NEW_STACK) this.#showLastRecord(source, events);
-      else {
-        cursors.forEach(
-          (cursor, index) => (cursor.position = table.readUInt32LE(index * CURSOR.size + CURSOR.position)),
-        );
+      if (result === NATIVE.CHUNK_FULL) {
+        records.onProgress?.(positionOf);
+        events.onFull();
+      } else if (result === NATIVE.NEW_STACK) {
+        this.#showLastRecord(source, events);
+      } else {
+        cursors.forEach((cursor, index) => (cursor.position = positionOf(index)));
         return result === NATIVE.PACKED_ALL;
       }
     }
