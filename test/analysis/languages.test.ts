@@ -7,7 +7,7 @@ import { jsonLines, record, tracepin } from "../support/tracepin.js";
 
 test("Rust's containers, tuples and enums have columns in SQL, and fields in CTF", async () => {
   const tracepoints = ["enums::holds collect slice, names, *order, *pair", "enums::obey collect *command"];
-  const { file, snapshots } = record(tracepoints, compile("values/enums.rs", "rustc -g"), ["--no-agent"]);
+  const { file, snapshots } = record(tracepoints, compile("values/enums.rs", "rustc -g"));
   const sql = `SELECT slice, names, "*order", "*pair"."1" AS second, (SELECT first("*command") FROM tp2) AS command FROM tp1`;
   expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([
     {

@@ -12,11 +12,11 @@ export const bothEnds = (names: string[]) => names.flatMap((name) => [name, `${n
 
 export const NOTES = ["=cmd|' /C calc'!A0", "'); DROP TABLE tp1; --", '\x1b[2J"q",\nü', "-2+3"];
 
-export const recordCalls = (tracepoints: string[]) => record(tracepoints, compile("analysis/calls.c"), ["--no-agent"]);
+export const recordCalls = (tracepoints: string[]) => record(tracepoints, compile("analysis/calls.c"));
 
 export function recordValues() {
   const tracepoints = ["place collect *order, big, least, rush, file, $stack", "place%return", "sized_*", "huge"];
-  return record(tracepoints, compile("analysis/values.c"), ["--no-agent"]);
+  return record(tracepoints, compile("analysis/values.c"));
 }
 
 export function withCalls<T>(path: string, use: (calls: Calls) => T) {

@@ -19,7 +19,7 @@ test.each([
   ["mold's table", "gcc -fuse-ld=mold"],
 ])("calls through %s have their arguments and results", (_, compiler) => {
   const own = "plt:{weigh,spread,refuse}";
-  const run = record([own, `${own}%return`, "plt:spread collect $arg6, $stack"], build(compiler), ["--no-agent"]);
+  const run = record([own, `${own}%return`, "plt:spread collect $arg6, $stack"], build(compiler));
   const at = (tracepoint: number) => run.snapshots.filter((it) => it.tracepoint === tracepoint);
 
   expect(run).toMatchObject({ stdout: "999\n", stderr: expect.not.stringContaining("warning") });

@@ -30,7 +30,7 @@ test("what `save tracepoints` writes runs as it is", async () => {
     orders(),
   );
   expect(readFileSync(saved, "utf8")).toContain("condition $bpnum");
-  const { snapshots, info } = record([], [orders(), "9"], ["--no-agent", "-x", saved]);
+  const { snapshots, info } = record([], [orders(), "9"], ["-x", saved]);
   const hits = snapshots.filter(({ values }) => "due" in values);
   expect(valuesOf(hits, "due")).toEqual([12, 24]);
   expect(valuesOf(hits, "$sum")).toEqual([1012, 1036]);

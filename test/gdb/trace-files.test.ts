@@ -19,7 +19,7 @@ describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %
     `${CHARGED} collect $locals, ++$n, $n`,
   ];
   let recorded: string | undefined;
-  const recording = () => (recorded ??= record(TRACEPOINTS, [orders(level), "3"], ["--no-agent"]).file);
+  const recording = () => (recorded ??= record(TRACEPOINTS, [orders(level), "3"]).file);
 
   const BROWSE = inEachFrame(`tdump\nif $tracepoint == 1\nprintf "price = %g\\n", order->price\nend`);
   function expectValues(output: string) {

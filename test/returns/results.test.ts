@@ -108,7 +108,7 @@ test("Go's returns outlast a move of the stack, and have every result", () => {
 
 test.each(["-O", "-Copt-level=0"])("Rust's results are read, large and small, with %s", (level) => {
   const program = compile("returns/results.rs", `rustc -g ${level}`);
-  const run = record(["results::powers%return", "results::small_*%return"], program, ["--no-agent"]);
+  const run = record(["results::powers%return", "results::small_*%return"], program);
   expect(valuesOf(run.snapshots, "$retval")).toEqual([
     [1, 3, 9, 27, 81, 243],
     { x: 4, y: -4 },

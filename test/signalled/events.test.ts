@@ -64,12 +64,12 @@ describe("signal:fatal", () => {
   });
 
   test("shows who called through a null pointer", () => {
-    const { snapshots } = record("signal:fatal collect $stack", [optimized(), "call"], ["--no-agent"]);
+    const { snapshots } = record("signal:fatal collect $stack", [optimized(), "call"]);
     expect(functionsOf(snapshots[0]).slice(0, 2)).toEqual([null, "main"]);
   });
 
   test("lets a signal kill that is open only while the program waits", () => {
-    const run = record("signal:fatal collect $signal", [optimized(), "suspend"], ["--no-agent"]);
+    const run = record("signal:fatal collect $signal", [optimized(), "suspend"]);
     expect(run).toMatchObject({ status: 128 + 15, stdout: "", snapshots: [{ values: { $signal: "SIGTERM" } }] });
   });
 

@@ -5,7 +5,7 @@ import { record, tracepin } from "../support/tracepin.js";
 
 function within(call: string, tracepoints: string[], parameters: number[], flags: string[] = []) {
   const command = [compile("steering/requests.c", "gcc -O1 -g -pthread"), ...parameters.map(String)];
-  const run = record(tracepoints, command, ["--no-agent", "--within", call, ...flags]);
+  const run = record(tracepoints, command, ["--within", call, ...flags]);
   const threads = new Map<number, string[]>();
   for (const { tid, function: name, values } of run.snapshots) {
     const event = "$retval" in values ? `returns ${values.$retval}` : `${name} ${Object.values(values).join(" ")}`;

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
 import { stateOf } from "../support/process.js";
-import { attachTo, record, Started, valuesOf } from "../support/tracepin.js";
+import { attachTo, recordWithAgent, Started, valuesOf } from "../support/tracepin.js";
 
 const program = () => compile("target/hazards.cpp", "g++ -O2 -g -pthread -fnon-call-exceptions");
 
@@ -18,7 +18,7 @@ test.each([
 ])("%s goes as it does untraced", (_, hazard, stop) => {
   const { status, stdout } = spawnSync(program(), [hazard], { encoding: "utf8" });
 
-  const run = record(
+  const run = recordWithAgent(
     ["work if n > 0", "first_word"],
     [program(), hazard],
     hazard === "seccomp_in_child" ? ["--method=trap"] : [],

@@ -4,19 +4,22 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { changedCode, startProgram, stateOf } from "../support/process.js";
-import { attachTo, readTrace, record, Started, valuesOf } from "../support/tracepin.js";
+import { attachTo, readTrace, recordWithAgent, Started, valuesOf } from "../support/tracepin.js";
 
 describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static"])(
   "a program built by %s",
   (compiler) => {
     test.each(["auto", "trap"])("keeps its own handlers when launched, by %s", (method) => {
-      const run = record("tally collect round, *cell", compile("cases/own_handlers.c", compiler), ["--method", method]);
+      const run = recordWithAgent("tally collect round, *cell", compile("cases/own_handlers.c", compiler), [
+        "--method",
+        method,
+      ]);
       expect(run).toMatchObject({ status: 0, stdout: "ok 35371576\n" });
       expect(valuesOf(run.snapshots, "*cell")).toEqual([11, 22, 33, null]);
     });
 
     test("keeps its fault handler when it starts other programs", () => {
-      const run = record("run", compile("target/spawns.c", `${compiler} -pthread`));
+      const run = recordWithAgent("run", compile("target/spawns.c", `${compiler} -pthread`));
       expect(run).toMatchObject({ status: 0, info: { frames: 3 } });
     });
 
@@ -79,7 +82,7 @@ describe("a Go program", () => {
   }
 
   test.each(["auto", "trap"])("is launched by %s, and still recovers from a nil dereference", (method) => {
-    const run = record(tracepoints, program, ["--method", method]);
+    const run = recordWithAgent(tracepoints, program, ["--method", method]);
     expect(stdout).toContain("nil pointer dereference");
     expect(run).toMatchObject({ status: 0, stdout });
     expectEveryCall(run);

@@ -15,8 +15,13 @@ function directoryForNobody() {
   return directory;
 }
 
+/** Arming every function takes a minute, so that is left to `npm run soak`. */
+const CPYTHON = process.env.TRACEPIN_SOAK_ROUNDS
+  ? { functions: "*", leastSites: 10_000, leastHits: 10_000_000 }
+  : { functions: "Py[A-Z]*", leastSites: 2000, leastHits: 1_000_000 };
+
 test(
-  "CPython's own tests give the same results with a tracepoint on every function",
+  `CPython's own tests give the same results with a tracepoint on each of ${CPYTHON.functions}`,
   { timeout: 400_000 },
   async () => {
     const modules = ["bool", "dict", "exceptions", "generators", "struct", "math", "class", "contextlib", "thread"];
@@ -30,7 +35,7 @@ test(
       "-o",
       file,
       "-e",
-      "python3.11!* collect $rdi every 1000",
+      `python3.11!${CPYTHON.functions} collect $rdi every 1000`,
       "--",
       ...command,
     ]).ended;
@@ -39,8 +44,8 @@ test(
     expect(verdict(traced.stderr)).toEqual(verdict(untraced.stderr));
     expect(traced.status).toBe(untraced.status);
     const [{ sites, hits }] = infoOf(file).tracepoints;
-    expect(sites.length).toBeGreaterThan(10_000);
-    expect(hits).toBeGreaterThan(10_000_000);
+    expect(sites.length).toBeGreaterThan(CPYTHON.leastSites);
+    expect(hits).toBeGreaterThan(CPYTHON.leastHits);
   },
 );
 

@@ -96,7 +96,7 @@ describe("a recorded text", () => {
     const [text, json] = [dump("--from", "12", "--count", "1"), dump("--from", "12", "--count", "1", "--json")];
     const replayed = tracepin(["replay", run.file, "--batch", "--ex", "tfind 12", "--ex", "tdump", "--ex", "p text"]);
     expect(text.stdout).toContain(String.raw`text = "\u001b[2J\u0007\r\n\u007f\u009b\u202e\u2028\"\\"`);
-    expect(text.stdout + json.stdout + replayed.stdout).toMatch(/^[ -~\n]*$/);
+    expect(text.stdout + json.stdout + replayed.stdout).toMatch(/^[ -~\t\n]*$/);
     expect(JSON.parse(json.stdout).values.text).toBe(HOSTILE);
   });
 

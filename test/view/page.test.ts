@@ -67,7 +67,7 @@ describe("on a service's trace", () => {
       "look_up%return",
       "read_disk%return",
     ];
-    run = record(tracepoints, [compile("view/service.c"), String(REQUESTS)], ["--no-agent"]);
+    run = record(tracepoints, [compile("view/service.c"), String(REQUESTS)]);
     await page.goto((await serving(run.file)).url);
   });
 

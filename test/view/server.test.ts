@@ -107,7 +107,7 @@ describe("the command", () => {
     execFileSync("gcc", ["-O2", "-g", `-fdebug-prefix-map=${moved}=${built}`, "service.c", "-o", "service"], {
       cwd: moved,
     });
-    const { file } = record("handle", [join(moved, "service"), "1"], ["--no-agent"]);
+    const { file } = record("handle", [join(moved, "service"), "1"]);
     const [browser, opened] = [join(moved, "browser"), join(moved, "opened")];
     writeFileSync(browser, `#!/bin/sh\necho "$1" > ${opened}.part && mv ${opened}.part ${opened}\n`, { mode: 0o755 });
 

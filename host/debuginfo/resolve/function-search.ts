@@ -114,7 +114,9 @@ function underPublicName(start: Start, pattern: NamePattern): Start {
   const name = start.copy?.source.position.function;
   if (!pattern.isGlob || !name?.startsWith("_")) return start;
   const symbols = start.module.symbols().startingAt(start.point.address);
-  const best = symbols.find((it) => !it.local && !isMangled(it.name) && pattern.matchesSymbol(it.name));
+  const best = symbols.find(
+    (it) => !it.local && it.kind !== "indirect" && !isMangled(it.name) && pattern.matchesSymbol(it.name),
+  );
   return best && best.name !== name ? { ...start, alias: best.name } : start;
 }
 
