@@ -18,6 +18,7 @@ const validity = new Uint8Array(BATCH_ROWS / 8);
 export class ColumnWriter {
   /** For a column's values of up to 16 bytes, before `copyBytes`. */
   readonly bytes = new Uint8Array(words.buffer);
+  readonly halves = words;
   readonly #vector: duckdb.Vector;
   #hasNulls = false;
 

@@ -128,6 +128,26 @@ function copyNumber(source: DataView, from: number, target: DataView, to: number
   if (size === WORD) target.setInt32(to + HALF_SIZE, source.getInt32(from + HALF_SIZE, true), true);
 }
 
+/** The usual batch: one probe's, with a number that is aligned and as wide as its column. False for any other. */
+function copyAligned(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
+  const { probe, start, halves } = columns;
+  const only = probe[rows[0]!]!;
+  const plain = places[only];
+  if (!plain || plain.size !== width || width % HALF_SIZE !== 0 || plain.offset % HALF_SIZE !== 0) return false;
+  const { status, wholeStatus } = plain;
+  const target = output.halves;
+  const [within, isWide, count] = [plain.offset / HALF_SIZE, width === WORD, rows.length];
+  for (let at = 0, to = 0; at < count; at++) {
+    const row = rows[at]!;
+    const body = HALVES * start[row]!;
+    if (probe[row] !== only || (status >= 0 && halves[body + HALVES * status] !== wholeStatus)) return false;
+    target[to++] = halves[body + within]!;
+    if (isWide) target[to++] = halves[body + within + 1]!;
+  }
+  output.copyBytes(width);
+  return true;
+}
+
 /** False where a row needs the evaluator. */
 function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
   const source = new DataView(columns.halves.buffer);
@@ -175,7 +195,8 @@ export function valueColumns(
       name,
       type: sqlType.type,
       write(output, batch) {
-        if (width > 0 && copyNumbers(output, batch, places(batch.source.file), width)) return;
+        const found = width > 0 && places(batch.source.file);
+        if (found && (copyAligned(output, batch, found, width) || copyNumbers(output, batch, found, width))) return;
         output.values((at) => valueOf(sqlType, batch.readings(at).find(([key]) => key === name)?.[1]));
       },
     };
