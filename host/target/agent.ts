@@ -123,7 +123,8 @@ export class Agent implements Resident {
   async leave(): Promise<void> {
     const tracee = this.#tracee;
     if (!tracee.isAlive) return;
-    await this.#inTime(this.engine.request({ verb: "detach" })).catch(() => undefined);
+    await this.#inTime(this.engine.request({ verb: "unload" })).catch(() => undefined);
+    this.engine.close();
     const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
     const isIn = (): boolean => holdsFrida(tracee.pid) || listThreads(tracee.pid).some(descendsFromDoor);
     while (performance.now() < deadline && tracee.isAlive && isIn()) await sleep(UNLOAD_POLL_MS);

@@ -1,8 +1,12 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { Engine } from "../../dist/target/engine/engine.js";
 import { installedEngines } from "../../dist/target/engine/install.js";
+import { holdsFrida } from "../../dist/target/refusals.js";
 import { scratchDirectory } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
 import { until } from "../support/tracepin.js";
@@ -16,7 +20,7 @@ test("an engine is installed", () => {
 });
 
 describe.each(installedEngines())("the engine over the $kind", (program) => {
-  test("attaches, loads a script, carries messages both ways, and detaches", async () => {
+  test("attaches, loads a script, carries messages both ways, and leaves", async () => {
     const target = await startProgram("target/stepper.c");
     const engine = new Engine(program);
 
@@ -25,9 +29,45 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     await engine.request({ verb: "attach", pid: target.pid, hook });
     await engine.request({ verb: "load", source: ECHO });
     expect(await engine.ask({ text: "größe\n" })).toEqual({ echo: { text: "größe\n" }, pid: target.pid });
-    await engine.request({ verb: "detach" });
+    await engine.request({ verb: "unload" });
     await expect(engine.ask({})).rejects.toThrow(/the Frida engine failed/);
     engine.close();
+    await until(() => !holdsFrida(target.pid));
+  });
+
+  test("borrows no thread once it is in", async () => {
+    const target = await startProgram("target/stepper.c");
+    const log = join(scratchDirectory(), "calls");
+    const strace = ["strace", "--follow-forks", "--trace=ptrace,exit_group", "--output", log];
+    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+    const calls = () => readFileSync(log, "utf8");
+    const seizures = () => calls().match(/PTRACE_SEIZE/g)!.length;
+
+    await engine.request({ verb: "attach", pid: target.pid, hook });
+    await engine.request({ verb: "load", source: ECHO });
+    const before = seizures();
+    await engine.request({ verb: "unload" });
+    // Time enough for an agent to go, had that made it.
+    await sleep(500);
+    expect(holdsFrida(target.pid)).toBe(true);
+    engine.close();
+
+    await until(() => calls().includes("exit_group") && !holdsFrida(target.pid));
+    expect(seizures()).toBe(before);
+  });
+
+  test("after a failed attach, outlasts the thread that it was given", async () => {
+    const target = await startProgram("target/stepper.c");
+    const holder = spawn("strace", ["--output", "/dev/null", "--attach", String(target.pid)]);
+    await once(holder.stderr, "data");
+    const engine = new Engine(program);
+    await expect(engine.request({ verb: "attach", pid: target.pid, hook })).rejects.toThrow();
+
+    engine.close();
+    await sleep(500);
+    expect(engine.lost).toBeUndefined();
+    target.child.kill("SIGKILL");
+    await until(() => engine.lost !== undefined);
   });
 
   test("connects to nothing but its own port, and starts no daemon", async () => {

@@ -1,9 +1,11 @@
 // The Frida engine over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
 
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { devNull } from "node:os";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Script, Session } from "frida";
 import { type EngineEvent, type EngineRequest, FRIDA_VERSION } from "./protocol.js";
 
@@ -17,6 +19,9 @@ const frida = await import("frida");
 // If the host has gone, what was begun in the process must still be finished.
 process.stdout.on("error", () => undefined);
 
+const DOOR_POLL_MS = 10;
+
+let failedDoor: number | undefined;
 let session: Session | undefined;
 let script: Script | undefined;
 
@@ -33,7 +38,9 @@ async function obey(request: EngineRequest): Promise<void> {
         threadSuspendMonitor: false,
         linkerNotifierOffsets: [request.hook],
       };
+      failedDoor = request.pid;
       session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
+      failedDoor = undefined;
       return session.detached.connect((reason) => emit({ event: "detached", reason }));
     }
     case "load":
@@ -42,9 +49,9 @@ async function obey(request: EngineRequest): Promise<void> {
       return script.load();
     case "post":
       return script!.post(request.message);
-    case "detach":
-      await session?.detach();
-      session = undefined;
+    case "unload":
+      await script?.unload();
+      script = undefined;
   }
 }
 
@@ -57,5 +64,5 @@ for await (const line of createInterface({ input: process.stdin })) {
     emit({ event: "failed", message: (error as Error).message });
   }
 }
-await obey({ verb: "detach" });
+while (failedDoor && existsSync(`/proc/${failedDoor}`)) await sleep(DOOR_POLL_MS);
 process.exit();

@@ -80,7 +80,7 @@ export class Engine {
     return (await Promise.all([reply, this.request({ verb: "post", message })]))[0];
   }
 
-  /** The engine detaches, if it has not yet, and exits in its own time. */
+  /** The engine exits in its own time, which makes the agent leave. */
   close(): void {
     const child = this.#child;
     child.stdin.end();

@@ -3,13 +3,19 @@
 
 export const FRIDA_VERSION = "17.26.2";
 
-/** Each is answered by `done` or `failed`, in order. At the end of its input the engine detaches and exits. */
+/**
+ * Each is answered by `done` or `failed`, in order. At the end of its input the engine exits, and the agent then leaves.
+ *
+ * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory: by then that id may be a
+ * stranger's, and an exit in mid-call kills the thread's process. A failed attach ends in the same call, so after one
+ * the engine waits until `pid` has gone.
+ */
 export type EngineRequest =
   /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */
   | { readonly verb: "attach"; readonly pid: number; readonly hook: number }
   | { readonly verb: "load"; readonly source: string }
   | { readonly verb: "post"; readonly message: unknown }
-  | { readonly verb: "detach" };
+  | { readonly verb: "unload" };
 
 export type EngineEvent =
   | { readonly event: "ready"; readonly version: string }

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from types import SimpleNamespace
 from typing import Any
 
@@ -24,6 +25,8 @@ sys.modules["frida.aio"] = SimpleNamespace(_ScriptExports=None)
 # It reads the environment as it loads, so it comes last.
 import frida
 
+DOOR_POLL_SECONDS = 0.01
+
 output_lock = threading.Lock()
 
 
@@ -38,8 +41,10 @@ def emit(event: str, **fields: Any) -> None:
 class Engine:
     session: Any = None
     script: Any = None
+    failed_door: int = 0
 
     def attach(self, pid: int, hook: int) -> None:
+        self.failed_door = pid
         self.session = frida.attach(
             pid,
             exceptor="off",
@@ -48,6 +53,7 @@ class Engine:
             thread_suspend_monitor=False,
             linker_notifier_offsets=[hook],
         )
+        self.failed_door = 0
         self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
 
     def load(self, source: str) -> None:
@@ -58,10 +64,10 @@ class Engine:
     def post(self, message: Any) -> None:
         self.script.post(message)
 
-    def detach(self) -> None:
-        session, self.session = self.session, None
-        if session is not None:
-            session.detach()
+    def unload(self) -> None:
+        script, self.script = self.script, None
+        if script is not None:
+            script.unload()
 
 
 def main() -> None:
@@ -74,7 +80,10 @@ def main() -> None:
             emit("done")
         except Exception as error:  # noqa: BLE001 - every failure is the host's to report
             emit("failed", message=str(error))
-    engine.detach()
+    while engine.failed_door and os.path.exists(f"/proc/{engine.failed_door}"):
+        time.sleep(DOOR_POLL_SECONDS)
+    # Python's own exit could close the session first.
+    os._exit(0)
 
 
 if __name__ == "__main__":
