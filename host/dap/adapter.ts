@@ -13,6 +13,7 @@ import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
 import { Interrupted } from "../replay/interruption.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
 import { forTerminal } from "../values/terminal.js";
+import { checkArguments } from "./arguments.js";
 import type { Wish } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
 import { type Launch, launchOf, type Opener } from "./launch.js";
@@ -180,6 +181,7 @@ export class Adapter extends DebugSession {
     this.#sequel = undefined;
     try {
       if (!Object.hasOwn(this.#handlers, request.command)) throw errors.unsupported(request.command);
+      checkArguments(request.command, parameters);
       this.sendResponse({ ...response, body: await this.#handlers[request.command]!(parameters as never) });
     } catch (error) {
       const showUser = ["launch", "attach"].includes(request.command);
