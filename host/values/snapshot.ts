@@ -85,7 +85,7 @@ export function snapshotJson(frame: Frame): string {
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
 export function snapshotText(frame: Frame): string {
-  const { number, time, tid } = frame;
+  const { number, time, tid, probe } = frame;
   const values: string[] = [];
   const stack: string[] = [];
   for (const [name, reading] of readingsOf(frame)) {
@@ -93,6 +93,8 @@ export function snapshotText(frame: Frame): string {
     else values.push(`${forTerminal(name)} = ${readingText(reading)}`);
   }
   const seconds = (time / NANOSECONDS_A_SECOND).toFixed(NANOSECOND_DIGITS);
-  const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}`;
+  // The place of a store does not tell which watch it was.
+  const watch = probe.kind === "watch" ? ` (tracepoint ${probe.tracepoint})` : "";
+  const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}${watch}`;
   return [values.length > 0 ? `${heading}: ${values.join(", ")}` : heading, ...stack].join("\n    ");
 }

@@ -42,6 +42,13 @@ describe("a watch", () => {
     ]);
   });
 
+  test("is told from another in text", () => {
+    const flags = ["--no-agent", "-e", "watch:config.retries", "-e", "watch:config.level"];
+    const { stdout } = tracepin(["trace", ...flags, "--", optimized(), "store"]);
+    expect(stdout).toContain("(tracepoint 1): $old = 5, $new = 10");
+    expect(stdout).toContain("(tracepoint 2): $old = 1, $new = 2");
+  });
+
   test.each([
     [["watch:name"], /has 40 bytes, and the processor watches 32 at most/],
     [["watch:*(char (*)[32])&name", "watch:counter"], /need 5 debug registers/],
