@@ -61,6 +61,8 @@ export class Agent implements Resident {
       await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
       return agent;
     } catch (error) {
+      // After a failed attach the engine waits for the door to go.
+      door.dismiss();
       await agent.leave();
       if (door.dismiss() && !holdsFrida(tracee.pid)) tracee.borrowThread((caller) => door.runtime.unload(caller));
       throw error;
@@ -119,7 +121,7 @@ export class Agent implements Resident {
     await this.leave();
   }
 
-  /** Whatever the agent has not been told to release, it undoes by itself. Returns once Frida is out of the process. */
+  /** Whatever the agent has not been told to release, it undoes by itself. Waits a while for Frida to be out. */
   async leave(): Promise<void> {
     const tracee = this.#tracee;
     if (!tracee.isAlive) return;
