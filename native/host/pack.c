@@ -133,10 +133,11 @@ static enum pack_result pack_run(struct packer *packer, const uint8_t *source, s
             packer->first_time = last_time = time;
         }
         struct stream *stream = find_stream(packer, probe, &cursor);
-        uint8_t *body = put_number(out, 2 * (time - last_time) + (stream != current));
+        bool is_switch = !current || stream != current;
+        uint8_t *body = put_number(out, 2 * (time - last_time) + is_switch);
         if (stream->chunk != packer->chunk)
             body = put_new_stream(packer, body, stream, probe, shape.max_size / WORD, &cursor);
-        else if (stream != current)
+        else if (is_switch)
             body = put_number(body, stream->index);
         if (!body) {
             result = CHUNK_FULL;
