@@ -10,6 +10,8 @@ import { benchmarkReplay } from "./replay.js";
 import { benchmarkReturns } from "./returns.js";
 import { benchmarkScript } from "./script.js";
 import { benchmarkSystemCalls } from "./system-calls.js";
+import { benchmarkHeap } from "./heap.js";
+import { benchmarkProfile } from "./profile.js";
 import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
@@ -23,6 +25,8 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   replay: benchmarkReplay,
   analysis: benchmarkAnalysis,
   view: benchmarkView,
+  profile: benchmarkProfile,
+  heap: benchmarkHeap,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

@@ -13,6 +13,10 @@ import { defineGdbCommands } from "./define/gdb.js";
 import { defineScriptCommand } from "./define/script.js";
 import { defineAnalysisCommands } from "./define/analysis.js";
 import { defineViewCommand } from "./define/view.js";
+import { defineStatCommand } from "./define/stat.js";
+import { defineProfileCommand } from "./define/profile.js";
+import { defineHeapCommand } from "./define/heap.js";
+import { defineCoverCommand } from "./define/cover.js";
 import { say } from "./streams.js";
 
 export function defineCommands(): Command {
@@ -28,6 +32,10 @@ export function defineCommands(): Command {
       },
     });
   defineRunCommands(tracepin);
+  defineStatCommand(tracepin);
+  defineProfileCommand(tracepin);
+  defineHeapCommand(tracepin);
+  defineCoverCommand(tracepin);
   defineProgramCommands(tracepin);
   defineReaders(tracepin);
   defineReplayCommands(tracepin);

@@ -1,0 +1,5 @@
+import type { Command } from "commander";
+
+export function defineStatCommand(tracepin: Command): void {
+  void tracepin;
+}
