@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
@@ -9,7 +9,7 @@ import { installedEngines } from "../../dist/target/engine/install.js";
 import { holdsFrida } from "../../dist/target/refusals.js";
 import { scratchDirectory } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
-import { until } from "../support/tracepin.js";
+import { Started, until } from "../support/tracepin.js";
 
 const ECHO = "recv((message) => send({ echo: message, pid: Process.id }));";
 const ELF_ENTRY_FIELD = 24;
@@ -54,6 +54,24 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
 
     await until(() => calls().includes("exit_group") && !holdsFrida(target.pid));
     expect(seizures()).toBe(before);
+  });
+
+  test("is refused the thread by which it came in, when the program has ended", async () => {
+    const target = await new Started(["sh", "-c", "echo ready; read line; exec cat"]).printed("ready");
+    const log = join(scratchDirectory(), "calls");
+    const strace = ["strace", "--follow-forks", "--trace=ptrace,seccomp", "--output", log];
+    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+    await engine.request({ verb: "attach", pid: target.pid, hook });
+    const engineId = parseInt(readFileSync(log, "utf8").match(/^.*seccomp\(.*$/m)![0]);
+
+    for (const thread of readdirSync(`/proc/${engineId}/task`))
+      expect(readFileSync(`/proc/${engineId}/task/${thread}/status`, "utf8")).toMatch(/^Seccomp:\s+2$/m);
+    // After an exec the id is still there to be seized, as a stranger's would be.
+    target.child.stdin.write("\n");
+    const afterwards = () => readFileSync(log, "utf8").split("seccomp(")[1]!;
+    await until(() => /PTRACE_SEIZE.*\n/.test(afterwards()));
+    expect(afterwards()).toMatch(/PTRACE_SEIZE.*ESRCH/);
+    engine.close();
   });
 
   test("after a failed attach, outlasts the thread that it was given", async () => {

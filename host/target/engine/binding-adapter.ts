@@ -7,6 +7,7 @@ import { devNull } from "node:os";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Script, Session } from "frida";
+import { hostLibrary } from "../../system/host-library.js";
 import { type EngineEvent, type EngineRequest, FRIDA_VERSION } from "./protocol.js";
 
 // Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
@@ -20,6 +21,7 @@ const frida = await import("frida");
 process.stdout.on("error", () => undefined);
 
 const DOOR_POLL_MS = 10;
+const forbidPtrace = hostLibrary.func("int forbid_ptrace()");
 
 let failedDoor: number | undefined;
 let session: Session | undefined;
@@ -41,6 +43,7 @@ async function obey(request: EngineRequest): Promise<void> {
       failedDoor = request.pid;
       session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
       failedDoor = undefined;
+      if (forbidPtrace() !== 0) throw new Error("it could not give up ptrace");
       return session.detached.connect((reason) => emit({ event: "detached", reason }));
     }
     case "load":

@@ -8,7 +8,8 @@ export const FRIDA_VERSION = "17.26.2";
  *
  * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory: by then that id may be a
  * stranger's, and an exit in mid-call kills the thread's process. A failed attach ends in the same call, so after one
- * the engine waits until `pid` has gone. Frida still tries that id when the program exits or execs.
+ * the engine waits until `pid` has gone. After one that succeeds it gives up ptrace, since Frida tries the same when the
+ * program exits or execs.
  */
 export type EngineRequest =
   /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */

@@ -1,5 +1,6 @@
 """The Frida engine over the PyPI wheel. protocol.ts describes its messages."""
 
+import ctypes
 import json
 import os
 import socket
@@ -26,6 +27,7 @@ sys.modules["frida.aio"] = SimpleNamespace(_ScriptExports=None)
 import frida
 
 DOOR_POLL_SECONDS = 0.01
+HOST_LIBRARY = os.path.join(os.path.dirname(__file__), "../../native/host.so")
 
 output_lock = threading.Lock()
 
@@ -54,6 +56,8 @@ class Engine:
             linker_notifier_offsets=[hook],
         )
         self.failed_door = 0
+        if ctypes.CDLL(HOST_LIBRARY).forbid_ptrace() != 0:
+            raise OSError("it could not give up ptrace")
         self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
 
     def load(self, source: str) -> None:
