@@ -2,22 +2,20 @@
 // the kernel takes the watchpoints away if it dies. New threads inherit them.
 
 import { closeSync } from "node:fs";
-import { GATE, NATIVE, PERF, PERF_ATTRIBUTES, SYSCALL, WATCH } from "../generated/layout.js";
+import { GATE, NATIVE, WATCH } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
-import { libc, SystemError } from "../system/libc.js";
+import { BREAKPOINT, BREAKPOINT_ON } from "../perf/events.js";
+import { type Attributes, inheritance, openEvent } from "../perf/open.js";
+import { SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import type { HeldThreads } from "./ptrace/hold.js";
 import type { Runtime } from "./runtime.js";
-import { packStruct, packWord } from "./struct.js";
+import { packWord } from "./struct.js";
 import { isAgents } from "./thread-marks.js";
 
 export const DEBUG_REGISTERS = 4;
-const ANY_PROCESSOR = -1;
-const NO_GROUP = -1;
-
-const openEvent = libc.func("long syscall(long number, void *attributes, int tid, int cpu, int group, long flags)");
 
 export interface WatchedMemory {
   readonly tracepoint: number;
@@ -43,20 +41,15 @@ export function registersFor(watched: readonly WatchedMemory[]): { address: Live
 }
 
 function watchThread(tid: number, { address, size }: { address: LiveAddress; size: number }): number {
-  const attributes = packStruct(PERF_ATTRIBUTES, {
-    type: PERF.PERF_TYPE_BREAKPOINT,
-    own_size: PERF_ATTRIBUTES.size,
-    sample_period: 1n,
-    flags: BigInt(PERF.WATCH_FLAGS),
-    bp_type: PERF.HW_BREAKPOINT_W,
+  const attributes: Attributes = {
+    flags: [...inheritance(false), "remove_on_exec", "sigtrap"],
+    sample_period: 1,
+    bp_type: BREAKPOINT_ON.store,
     bp_addr: address,
-    bp_len: BigInt(size),
-    sig_data: BigInt(NATIVE.WATCH_SIGNATURE),
-  });
-  const { perf_event_open: number } = SYSCALL;
-  const descriptor = Number(openEvent(number, attributes, tid, ANY_PROCESSOR, NO_GROUP, PERF.PERF_FLAG_FD_CLOEXEC));
-  if (descriptor < 0) throw new SystemError("perf_event_open");
-  return descriptor;
+    bp_len: size,
+    sig_data: NATIVE.WATCH_SIGNATURE,
+  };
+  return openEvent(BREAKPOINT, attributes, { tid });
 }
 
 /** Those of one process. */
