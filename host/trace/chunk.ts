@@ -2,7 +2,7 @@
 
 import { crc32 } from "node:zlib";
 
-export const FORMAT_VERSION = 2;
+export const FORMAT_VERSION = 3;
 
 const MAGIC = Buffer.from("TRACEPIN");
 export const PREAMBLE_SIZE = MAGIC.length + 4;
