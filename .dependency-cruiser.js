@@ -18,6 +18,7 @@ const MAY_IMPORT = {
   view: ["system", "language", "expression", "trace", "values", "analysis"],
   target: ["system", "language", "expression", "debuginfo", "sites", "probe", "x86", "trace", "values", "perf"],
   gdb: ["system", "language", "expression", "debuginfo", "sites", "probe", "trace", "values", "target"],
+  stat: ["system", "language", "trace", "values", "perf", "target"],
   script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
 };
 

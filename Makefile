@@ -1,34 +1,41 @@
-# Builds dist/. `npm run build` comes here.
+# Builds dist/. `make` builds all that runs, and `make package` adds the library's types. Neither checks types, which
+# takes longer than the rest together and is left to scripts/lint.
 
 export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 
-.PHONY: all
+.PHONY: all package
 .DELETE_ON_ERROR:
 
 GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
 vpath %.peggy $(wildcard host/*/)
 
+# Folders are among these, so that removing a file counts as a change.
+HOST := $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json package-lock.json
+FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --outdir=dist \
+	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
+
 # Node takes longer to find and link the command's hundreds of modules than to run them, so it gets a bundle. The
 # library keeps them apart. Chunks lie as deep in dist/ as system/built-files.js, which finds the package from there.
 INLINED := commander/index.js msgpackr/index.js picomatch/index.js which/lib/index.js
-BUNDLING := --bundle --splitting --format=esm --platform=node --target=node20 --packages=external --log-level=warning \
-	$(foreach entry,$(INLINED),--alias:$(firstword $(subst /, ,$(entry)))=./node_modules/$(entry)) \
-	--outdir=dist --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
-	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
+BUNDLING := --bundle --splitting --packages=external --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
+	$(foreach entry,$(INLINED),--alias:$(firstword $(subst /, ,$(entry)))=./node_modules/$(entry))
 
 all: native page dist/cli/main.js dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
+package: all dist/index.d.ts
 
 include native/Makefile page/Makefile
 
-# The compiler keeps its own record of what has changed, which is stale once its output has gone.
-dist/cli/main.js: $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json \
-		package-lock.json | native
-	test -e dist/index.js || rm -f build/host.tsbuildinfo
-	tsc
-	rm -rf dist/bundle
-	esbuild $(BUNDLING) host/cli/main.ts
+# What earlier builds made goes first, or a module that has since been removed would be packed.
+dist/cli/main.js: $(HOST) | native
+	find dist -mindepth 2 -name '*.js' -not -path 'dist/page/*' -not -path 'dist/generated/*' -delete
+	esbuild $(FOR_NODE) --outbase=host --log-override:unsupported-require-call=silent \
+		$$(find host -name '*.ts' -not -name '*.d.ts')
+	esbuild $(FOR_NODE) $(BUNDLING) host/cli/main.ts
 	chmod +x $@
-	touch $@
+
+dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js
+	find dist -name '*.d.ts' -delete
+	tsc --project tsconfig.library.json
 
 host/generated/%.js: %.peggy | host/generated
 	peggy --format es --dts --allowed-start-rules '*' -o $@ $<
