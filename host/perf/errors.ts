@@ -42,6 +42,10 @@ export const errors = {
     new TracepinError("refused", "the events on all the threads need more file descriptors than tracepin may open", [
       "raise the limit with `ulimit -n`, or ask for fewer events",
     ]),
+  noLockedMemory: () =>
+    new TracepinError("refused", "the buffers of the perf events need more memory than this user may lock", [
+      "end another profile, or raise `ulimit -l` or kernel.perf_event_mlock_kb",
+    ]),
   refusedEvent: (errno: number) =>
     new TracepinError("refused", `the kernel refused a perf event: ${describeErrno(errno)}`),
 };

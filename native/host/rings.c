@@ -1,0 +1,162 @@
+// Empties perf rings into a queue, on a thread of its own. A ring holds a few milliseconds of samples, and JavaScript
+// may be busy for a second with the debug information of a large program.
+#include <linux/perf_event.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    WORD = 8,
+    PACE_MS = 10,
+    NS_IN_MS = 1000000,
+    MS_IN_SECOND = 1000,
+};
+
+struct ring {
+    struct perf_event_mmap_page *page;
+    uint64_t position;
+    uint32_t kind;
+    // Where a sample has the size of its stack, or zero.
+    uint32_t stack_at;
+    // Its room is given back only once in PACE_MS, which bounds what the kernel writes to it.
+    bool is_paced;
+};
+
+// Before each record in the queue. host/perf/rings.ts reads it.
+struct entry {
+    uint32_t kind;
+    uint32_t size;
+};
+
+struct ring_reader {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    bool is_started;
+    bool is_stopping;
+    uint64_t paced_at;
+    uint8_t *queue;
+    uint32_t queued;
+    uint32_t capacity;
+    uint32_t count;
+    struct pollfd *polled;
+    struct ring *rings;
+};
+
+// Records are whole words, so a word never wraps.
+static const void *word_at(const struct ring *ring, uint64_t position)
+{
+    return (const uint8_t *)ring->page + ring->page->data_offset + position % ring->page->data_size;
+}
+
+static void copy_out(uint8_t *to, const struct ring *ring, uint32_t size)
+{
+    uint64_t until_wrap = ring->page->data_size - ring->position % ring->page->data_size;
+    uint32_t first = size < until_wrap ? size : until_wrap;
+    memcpy(to, word_at(ring, ring->position), first);
+    memcpy(to + first, word_at(ring, 0), size - first);
+}
+
+// A sample has room for a whole stack, and its last word says how much of that is filled.
+static uint32_t filled_size(const struct ring *ring, const struct perf_event_header *header)
+{
+    if (header->type != PERF_RECORD_SAMPLE || ring->stack_at == 0 || header->size <= ring->stack_at + WORD)
+        return header->size;
+    uint64_t filled = *(const uint64_t *)word_at(ring, ring->position + header->size - WORD);
+    return ring->stack_at + WORD + filled / WORD * WORD;
+}
+
+// What the queue has no room for stays in the ring, and the kernel counts what that has no room for.
+static void empty_ring(struct ring_reader *reader, struct ring *ring)
+{
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    // Stacks are large, and leave room for the records without which no stack can be read.
+    uint32_t room = ring->is_paced   ? reader->capacity / 2
+                    : ring->stack_at ? reader->capacity / 8 * 7
+                                     : reader->capacity;
+    while (ring->position < head) {
+        const struct perf_event_header *header = word_at(ring, ring->position);
+        struct entry entry = {ring->kind, filled_size(ring, header)};
+        if (reader->queued + sizeof entry + entry.size > room)
+            return;
+        memcpy(reader->queue + reader->queued, &entry, sizeof entry);
+        copy_out(reader->queue + reader->queued + sizeof entry, ring, entry.size);
+        reader->queued += sizeof entry + entry.size;
+        ring->position += header->size;
+    }
+}
+
+static void empty_rings(struct ring_reader *reader)
+{
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    uint64_t now = clock.tv_sec * MS_IN_SECOND + clock.tv_nsec / NS_IN_MS;
+    bool is_due = now - reader->paced_at >= PACE_MS;
+    if (is_due)
+        reader->paced_at = now;
+    for (struct ring *ring = reader->rings; ring < reader->rings + reader->count; ring++) {
+        empty_ring(reader, ring);
+        if (is_due || !ring->is_paced)
+            __atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
+    }
+}
+
+static void *keep_emptying(void *argument)
+{
+    struct ring_reader *reader = argument;
+    while (!__atomic_load_n(&reader->is_stopping, __ATOMIC_RELAXED)) {
+        poll(reader->polled, reader->count, PACE_MS);
+        pthread_mutex_lock(&reader->lock);
+        empty_rings(reader);
+        pthread_mutex_unlock(&reader->lock);
+    }
+    return NULL;
+}
+
+// Null where there is no memory.
+struct ring_reader *new_ring_reader(uint32_t most_rings, uint8_t *queue, uint32_t capacity)
+{
+    struct ring_reader *reader = malloc(sizeof *reader + most_rings * (sizeof(struct ring) + sizeof(struct pollfd)));
+    if (!reader)
+        return NULL;
+    *reader = (struct ring_reader){.lock = PTHREAD_MUTEX_INITIALIZER, .capacity = capacity};
+    reader->queue = queue;
+    reader->rings = (struct ring *)(reader + 1);
+    reader->polled = (struct pollfd *)(reader->rings + most_rings);
+    return reader;
+}
+
+void add_ring(struct ring_reader *reader, int descriptor, void *page, uint32_t kind, uint32_t stack_at, bool is_paced)
+{
+    reader->polled[reader->count] = (struct pollfd){.fd = is_paced ? -1 : descriptor, .events = POLLIN};
+    reader->rings[reader->count++] = (struct ring){page, 0, kind, stack_at, is_paced};
+}
+
+// Without the thread, rings are still emptied at each `swap_queue`.
+void start_ring_reader(struct ring_reader *reader)
+{
+    reader->is_started = pthread_create(&reader->thread, NULL, keep_emptying, reader) == 0;
+}
+
+// Gives how much of the old queue is filled.
+uint32_t swap_queue(struct ring_reader *reader, uint8_t *queue)
+{
+    pthread_mutex_lock(&reader->lock);
+    empty_rings(reader);
+    uint32_t queued = reader->queued;
+    reader->queue = queue;
+    reader->queued = 0;
+    pthread_mutex_unlock(&reader->lock);
+    return queued;
+}
+
+void free_ring_reader(struct ring_reader *reader)
+{
+    __atomic_store_n(&reader->is_stopping, true, __ATOMIC_RELAXED);
+    if (reader->is_started)
+        pthread_join(reader->thread, NULL);
+    free(reader);
+}
