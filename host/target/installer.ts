@@ -140,6 +140,13 @@ export class Installer {
     else if (hasBuffer) await resident.release();
   }
 
+  /** Announces probes that no process holds, in a space of their own. Gives the number of the first. Not during `install` or a change. */
+  addOwnProbes(name: string, describe: (space: number) => ProbeDescription[]): number {
+    const probes = describe(this.#spaces.push({ name, programs: [], namesAddresses: false }) - 1);
+    this.collector.addProbes(probes);
+    return (this.#probeCount += probes.length) - probes.length;
+  }
+
   positionsAt(space: number, address: LiveAddress): SourcePosition[] {
     const program = this.#spaces[space]?.programs.find((candidate) => candidate.moduleAt(address));
     return program?.positionsAt(address) ?? [];
