@@ -4,10 +4,14 @@
 
 enum {
     CACHE_BITS = 12,
+    STEP_CACHE_BITS = 14,
     RULE_WORDS = sizeof(struct unwind_rule) / WORD
 };
 
 static const uint64_t CALLER_INTERRUPTED = 1UL << 63;
+
+// For a pc, it says that the return address is on top of the stack, and that the other registers are the caller's.
+static const uint64_t NO_CODE = 0;
 
 union packed_rule {
     struct unwind_rule rule;
@@ -20,10 +24,15 @@ static struct cached_rule {
     uint64_t words[RULE_WORDS];
 } cache[1 << CACHE_BITS];
 
+// A rule for transient code holds only while the same instructions are there.
+static uint64_t hash_of_code(uint64_t pc)
+{
+    return read_word(pc - (WORD - 1), WORD).value * GOLDEN_RATIO;
+}
+
 static uint64_t check_for(uint64_t pc, const union packed_rule *packed)
 {
-    // A rule for transient code holds only while the same instructions are there.
-    uint64_t check = packed->rule.transient ? read_word(pc - (WORD - 1), WORD).value * GOLDEN_RATIO : 0;
+    uint64_t check = packed->rule.transient ? hash_of_code(pc) : 0;
     for (int index = 0; index < RULE_WORDS; index++)
         check = (check ^ check >> 32 ^ packed->words[index]) * GOLDEN_RATIO;
     return check ^ pc;
@@ -52,13 +61,18 @@ struct walk {
     bool failed;
 };
 
+static uint64_t page_of(uint64_t address)
+{
+    return address - address % PAGE_SIZE;
+}
+
 static uint64_t read_stack(struct walk *walk, uint64_t address)
 {
     if (address - walk->readable_page <= PAGE_SIZE - WORD)
         return *(const any_word *)address;
     struct outcome word = read_word(address, WORD);
     if (word.ok)
-        walk->readable_page = address - address % PAGE_SIZE;
+        walk->readable_page = page_of(address);
     walk->failed |= !word.ok;
     return word.value;
 }
@@ -122,14 +136,14 @@ static const struct unwind_rule RULE_AT_CALL = {
     .saved[FOLLOWED_RETURN_ADDRESS] = {.how = AT_FRAME_OFFSET, .offset = -WORD},
 };
 
-// `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
-// `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
-uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
+// Works for any frame that has a rule. It is kept out of line, so that the quick walk does not pay for its stack.
+static __attribute__((noinline)) uint64_t walk_fully(uint64_t *callers, uint64_t limit, const uint64_t *registers,
+                                                     uint64_t pc, bool is_at_call)
 {
     struct walk walk = {.known = (1U << GENERAL_REGISTERS) - 1};
     for (int number = 0; number < GENERAL_REGISTERS; number++)
         walk.registers[number] = registers[number];
-    walk.readable_page = (uint64_t)&walk - (uint64_t)&walk % PAGE_SIZE;
+    walk.readable_page = page_of((uint64_t)&walk);
 
     for (uint64_t count = 0;; count++) {
         union packed_rule packed;
@@ -153,6 +167,113 @@ uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *regist
         // A call may be its function's last instruction, so the rule is that of the byte before its return address.
         pc -= !interrupted;
     }
+}
+
+// Nearly every frame is found from rsp or rbp, and has its return address on top. Then no other register matters, and
+// the rule fits in a word.
+enum step_kind {
+    STEP_UNUSUAL,
+    STEP_OUTERMOST,
+    STEP_FROM_RSP,
+    STEP_FROM_RBP
+};
+
+union step {
+    struct {
+        uint8_t kind;
+        bool transient;
+        // From the frame address. Zero where rbp is unchanged.
+        int16_t rbp_offset;
+        int32_t frame_offset;
+    };
+    uint64_t word;
+};
+
+// Shared as the cache of rules is.
+static struct cached_step {
+    uint64_t check;
+    uint64_t word;
+} steps[1 << STEP_CACHE_BITS];
+
+static union step step_for(const struct unwind_rule *rule)
+{
+    const struct saved_register *rbp = &rule->saved[FOLLOWED_RBP];
+    const struct saved_register *return_address = &rule->saved[FOLLOWED_RETURN_ADDRESS];
+    union step step = {.kind = STEP_UNUSUAL, .transient = rule->transient, .frame_offset = rule->frame_offset};
+    bool is_usual = rule->frame_kind == FRAME_AT_REGISTER && return_address->how == AT_FRAME_OFFSET &&
+                    return_address->offset == -WORD &&
+                    (rbp->how == UNCHANGED || (rbp->how == AT_FRAME_OFFSET && rbp->offset != 0));
+    if (return_address->how == UNDEFINED)
+        step.kind = STEP_OUTERMOST;
+    else if (is_usual && (rule->frame_register == RSP || rule->frame_register == RBP))
+        step.kind = rule->frame_register == RSP ? STEP_FROM_RSP : STEP_FROM_RBP;
+    step.rbp_offset = rbp->how == AT_FRAME_OFFSET ? rbp->offset : 0;
+    return step;
+}
+
+static inline uint64_t check_for_step(uint64_t pc, union step step)
+{
+    uint64_t check = step.word * GOLDEN_RATIO ^ pc;
+    return __builtin_expect(step.transient, false) ? check ^ hash_of_code(pc) : check;
+}
+
+static __attribute__((noinline)) union step learn_step(uint64_t pc, struct cached_step *cached)
+{
+    union packed_rule packed;
+    look_up_rule(pc, &packed);
+    union step step = step_for(&packed.rule);
+    STORE(cached->word, step.word);
+    STORE(cached->check, check_for_step(pc, step));
+    return step;
+}
+
+static inline union step look_up_step(uint64_t pc)
+{
+    // Each frame waits for this, so it does without a multiplication.
+    struct cached_step *cached = &steps[(pc ^ pc >> STEP_CACHE_BITS) % (1 << STEP_CACHE_BITS)];
+    union step step = {.word = LOAD(cached->word)};
+    return __builtin_expect(LOAD(cached->check) == check_for_step(pc, step), true) ? step : learn_step(pc, cached);
+}
+
+// `page` is one of this thread's stack that has been read already.
+static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
+{
+    if (__builtin_expect(address - *page <= PAGE_SIZE - WORD, true)) {
+        *word = *(const any_word *)address;
+        return true;
+    }
+    struct outcome read = read_word(address, WORD);
+    *word = read.value;
+    *page = page_of(address);
+    return read.ok;
+}
+
+// Gives a status, or fails at anything unusual.
+static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, uint64_t rsp, uint64_t rbp, uint64_t pc)
+{
+    uint64_t page = page_of((uint64_t)__builtin_frame_address(0));
+    union step step = pc == NO_CODE ? step_for(&RULE_AT_CALL) : look_up_step(pc);
+    for (uint64_t count = 0;; count++) {
+        if (step.kind < STEP_FROM_RSP)
+            return (struct outcome){count * WORD, step.kind == STEP_OUTERMOST};
+        if (count == limit)
+            return (struct outcome){count * WORD | STATUS_SHORT, true};
+        rsp = (step.kind == STEP_FROM_RSP ? rsp : rbp) + step.frame_offset;
+        if ((step.rbp_offset && !read_saved(&rbp, rsp + step.rbp_offset, &page)) || !read_saved(&pc, rsp - WORD, &page))
+            return (struct outcome){0, false};
+        if (pc == 0)
+            return (struct outcome){count * WORD, true};
+        callers[count] = pc;
+        step = look_up_step(pc - 1);
+    }
+}
+
+// `registers` are the general ones at `pc`, in DWARF's order. Gives a status.
+// `is_at_call` says that the return address is on top of the stack, as in a stub that has no unwind data.
+uint64_t capture_stack(uint64_t *callers, uint64_t limit, const uint64_t *registers, uint64_t pc, bool is_at_call)
+{
+    struct outcome quick = walk_quickly(callers, limit, registers[RSP], registers[RBP], pc);
+    return quick.ok ? quick.value : walk_fully(callers, limit, registers, pc, is_at_call);
 }
 
 // Go keeps a chain of frame pointers and no .eh_frame, and a goroutine's stack has no room for the walk above.

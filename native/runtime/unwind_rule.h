@@ -19,6 +19,7 @@ enum {
 // The registers that a call keeps, and the return address.
 enum {
     FOLLOWED_COUNT = 7,
+    FOLLOWED_RBP = 1,
     FOLLOWED_RETURN_ADDRESS = FOLLOWED_COUNT - 1
 };
 static const uint8_t FOLLOWED[FOLLOWED_COUNT] = {RBX, RBP, R12, R13, R14, R15, RETURN_ADDRESS};
