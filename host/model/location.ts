@@ -17,7 +17,9 @@ export type EventLocation =
   | { readonly kind: "plt"; readonly module?: string; readonly name: string }
   /** `target` is an expression, or an address with a size. */
   | { readonly kind: "watch"; readonly target: string | { readonly address: bigint; readonly size: number } }
-  | { readonly kind: "signal" };
+  | { readonly kind: "signal" }
+  /** The global functions that have exactly these names in a symbol table. No text stands for it. */
+  | { readonly kind: "symbols"; readonly names: readonly string[] };
 
 /** With `returns`, a function, system call or library call is traced where it ends. */
 export type TracepointLocation = (Location | EventLocation) & { readonly returns?: true };

@@ -5,6 +5,7 @@ import type { TracepointLocation } from "../model/location.js";
 import { fatalSignalSite } from "./fatal-signal.js";
 import { libraryCallSites } from "./library-calls.js";
 import { resolveReturns } from "./returns.js";
+import { symbolSites } from "./symbols.js";
 import { systemCallSites } from "./system-calls.js";
 import { usdtSites } from "./usdt.js";
 import { watchSite } from "./watch.js";
@@ -27,6 +28,8 @@ export function resolveSites(
       return [watchSite(program, location.target)];
     case "signal":
       return [fatalSignalSite(program)];
+    case "symbols":
+      return symbolSites(program, among ?? program.modules, location);
     case "function":
       return location.returns ? resolveReturns(program, location, among, warn) : program.resolve(location, among);
     default:

@@ -80,6 +80,12 @@ function sitesOf(opening: Site, tailCalls: TailCalls): Site[] {
   });
 }
 
+/** Tail calls are followed within `modules`. */
+export function returnsOf({ image }: Program, modules: readonly Module[], calls: readonly Site[]): Site[] {
+  const tailCalls = new TailCalls(image, modules);
+  return calls.flatMap((opening) => sitesOf(opening, tailCalls));
+}
+
 export function resolveReturns(
   program: Program,
   location: Extract<Location, { name: string }>,
@@ -89,8 +95,7 @@ export function resolveReturns(
   const { name } = location;
   const starts = program.resolve(location, among);
   const calls = starts.filter(({ kind }) => kind === "call");
-  const tailCalls = new TailCalls(program.image, among ?? program.modules);
-  const sites = calls.flatMap((opening) => sitesOf(opening, tailCalls));
+  const sites = returnsOf(program, among ?? program.modules, calls);
   if (calls.length === 0) {
     throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
       "trace the line of its `return` statement, or a line after its call",
