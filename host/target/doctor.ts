@@ -6,10 +6,11 @@ import { release } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import koffi from "koffi";
+import type { TracepinError } from "../model/error.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../system/built-files.js";
 import { readCpuFlags, readPtraceScope, readSetting } from "../system/proc.js";
 import { Engine } from "./engine/engine.js";
-import { installedEngines } from "./engine/install.js";
+import { type EngineProgram, installedEngines, installWheel } from "./engine/install.js";
 
 export interface Finding {
   /** With a `note`, tracing works but something is limited. */
@@ -19,7 +20,7 @@ export interface Finding {
 }
 
 const OLDEST_KERNEL = "5.9";
-const SETUP = "run `npm run setup` in tracepin's directory";
+const SETUP = "install tracepin again; or in a clone, run `npm run setup`";
 const TRIAL_TIMEOUT_MS = 30_000;
 
 const ok = (finding: string): Finding => ({ verdict: "ok", finding });
@@ -69,13 +70,18 @@ function libdw(): Finding {
 }
 
 async function engine(): Promise<Finding> {
-  const program = installedEngines()[0];
-  if (!program) return missing("the Frida engine", `${SETUP}; it needs python3-venv`);
+  let program: EngineProgram;
+  try {
+    program = installedEngines()[0] ?? (await installWheel());
+  } catch (error) {
+    const { message, hints } = error as TracepinError;
+    return missing(message, hints[0]!);
+  }
   const running = new Engine(program);
   try {
     return ok(`Frida ${await running.ready}, through the ${program.kind === "wheel" ? "PyPI wheel" : "npm binding"}`);
   } catch (error) {
-    return missing((error as Error).message, `remove tracepin's .engine directory, and ${SETUP}`);
+    return missing((error as Error).message, `remove ${program.directory}, and try again`);
   } finally {
     running.close();
   }

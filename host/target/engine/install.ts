@@ -1,10 +1,20 @@
 // Finds the engines that this machine has, and makes the wheel's private virtual environment where it has none.
 
 import { execFile } from "node:child_process";
-import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, chmodSync, renameSync, rmSync } from "node:fs";
+import {
+  accessSync,
+  chmodSync,
+  constants,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
 import { createRequire } from "node:module";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
+import { tmpdir } from "node:os";
+import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import which from "which";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
@@ -14,26 +24,47 @@ import { FRIDA_VERSION } from "./protocol.js";
 export interface EngineProgram {
   readonly kind: "binding" | "wheel";
   readonly command: readonly string[];
+  /** Where it is installed. */
+  readonly directory: string;
 }
 
 const ENVIRONMENT_NAME = `frida-${FRIDA_VERSION}`;
-const IN_PACKAGE = join(PACKAGE_ROOT, ".engine", ENVIRONMENT_NAME);
-const IN_CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "tracepin", ENVIRONMENT_NAME);
+const PIP_FLAGS = ["--quiet", "--only-binary=:all:", "--no-cache-dir", "--disable-pip-version-check"];
 const READABLE_BY_ALL = 0o755;
+const PRIVATE = 0o700;
+const OTHERS_MAY_WRITE = 0o022;
 
 const pythonOf = (environment: string): string => join(environment, "bin/python");
 const run = promisify(execFile);
 
+const temporaryHome = (): string => join(tmpdir(), `tracepin-${process.geteuid!()}`);
+
+/** Where the environment may be, best first. The last is for a user with no home, such as a service's. */
+function homes(): string[] {
+  const { XDG_CACHE_HOME = "", HOME = "" } = process.env;
+  const caches = [XDG_CACHE_HOME, HOME && join(HOME, ".cache")].filter((path) => isAbsolute(path));
+  return [join(PACKAGE_ROOT, ".engine"), ...caches.map((cache) => join(cache, "tracepin")), temporaryHome()];
+}
+
+/** Anybody could have made the temporary one, and put code in it. */
+function isTrusted(home: string): boolean {
+  if (home !== temporaryHome()) return true;
+  const status = lstatSync(home);
+  return status.isDirectory() && status.uid === process.geteuid!() && (status.mode & OTHERS_MAY_WRITE) === 0;
+}
+
 function bindingEngine(): EngineProgram[] {
-  const directories = createRequire(import.meta.url).resolve.paths("frida") ?? [];
-  const isBuilt = directories.some((directory) => existsSync(join(directory, "frida/build/frida_binding.node")));
-  return isBuilt ? [{ kind: "binding", command: [process.execPath, BUILT_FILES.bindingAdapter] }] : [];
+  const directory = (createRequire(import.meta.url).resolve.paths("frida") ?? [])
+    .map((modules) => join(modules, "frida"))
+    .find((frida) => existsSync(join(frida, "build/frida_binding.node")));
+  return directory ? [{ kind: "binding", command: [process.execPath, BUILT_FILES.bindingAdapter], directory }] : [];
 }
 
 export function wheelEngine(): EngineProgram[] {
-  const python = [IN_PACKAGE, IN_CACHE].map(pythonOf).find((path) => existsSync(path));
+  const pythonIn = (home: string): string => pythonOf(join(home, ENVIRONMENT_NAME));
+  const home = homes().find((home) => existsSync(pythonIn(home)) && isTrusted(home));
   // -I keeps the user's PYTHONPATH and working directory out of it.
-  return python ? [{ kind: "wheel", command: [python, "-I", BUILT_FILES.wheelAdapter] }] : [];
+  return home ? [{ kind: "wheel", command: [pythonIn(home), "-I", BUILT_FILES.wheelAdapter], directory: home }] : [];
 }
 
 /** The preferred one first. */
@@ -41,10 +72,11 @@ export function installedEngines(): EngineProgram[] {
   return [...bindingEngine(), ...wheelEngine()];
 }
 
-function isWritable(directory: string): boolean {
+function canBeMade(home: string): boolean {
   try {
-    accessSync(directory, constants.W_OK);
-    return true;
+    mkdirSync(home, { recursive: true, mode: home === temporaryHome() ? PRIVATE : READABLE_BY_ALL });
+    accessSync(home, constants.W_OK);
+    return isTrusted(home);
   } catch {
     return false;
   }
@@ -55,17 +87,18 @@ export async function installWheel(): Promise<EngineProgram> {
   // The system's own outlives a version manager's, and other users can run it.
   const python = which.sync("python3", { path: `/usr/bin:${process.env.PATH}`, nothrow: true });
   if (!python) throw errors.engineMissing("there is no python3");
-  const home = isWritable(PACKAGE_ROOT) ? IN_PACKAGE : IN_CACHE;
+  const home = homes().find(canBeMade);
+  if (!home) throw errors.engineMissing(`none of these can be written: ${homes().join(", ")}`);
+  const environment = join(home, ENVIRONMENT_NAME);
   let draft: string | undefined;
   try {
-    mkdirSync(dirname(home), { recursive: true });
-    draft = mkdtempSync(`${home}-`);
+    draft = mkdtempSync(`${environment}-`);
     chmodSync(draft, READABLE_BY_ALL);
-    await run(python, ["-m", "venv", draft]);
-    await run(pythonOf(draft), ["-m", "pip", "install", "--quiet", "--only-binary=:all:", `frida==${FRIDA_VERSION}`]);
+    await run(python, ["-I", "-m", "venv", draft]);
+    await run(pythonOf(draft), ["-I", "-m", "pip", "install", ...PIP_FLAGS, `frida==${FRIDA_VERSION}`]);
     if (wheelEngine().length === 0) {
-      rmSync(home, { recursive: true, force: true });
-      renameSync(draft, home);
+      rmSync(environment, { recursive: true, force: true });
+      renameSync(draft, environment);
     }
   } catch (error) {
     const { stderr, stdout, message } = error as Error & { stderr?: string; stdout?: string };
