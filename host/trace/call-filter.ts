@@ -62,7 +62,7 @@ export class CallFilter {
   /** After the writer has them. */
   addProbes(probes: readonly ProbeDescription[]): void {
     const { layouts } = this.writer.catalogue;
-    this.#encoder.addProbes(layouts.slice(layouts.length - probes.length).map((it) => ({ ...it, hasStack: false })));
+    this.#encoder.addProbes(layouts.slice(layouts.length - probes.length));
     this.#calls.addProbes(probes);
   }
 

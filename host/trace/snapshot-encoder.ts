@@ -24,10 +24,15 @@ export interface Records {
   onProgress?(positionOf: (cursor: number) => number): void;
 }
 
+export interface ProbeShape extends RecordLayout {
+  /** The offset in its body from which there may be addresses in code, which need names. */
+  readonly placesFrom?: number | undefined;
+}
+
 export interface PackingEvents {
   /** It must take the chunk. */
   onFull(): void;
-  /** Needed where a probe has a stack. */
+  /** Needed where a probe has `placesFrom`. */
   onNewStack?(probe: number, body: Buffer): void;
 }
 
@@ -67,13 +72,16 @@ export class SnapshotEncoder {
     return Number(this.#packer.readBigUInt64LE(PACKER.last_time));
   }
 
-  addProbes(probes: readonly (RecordLayout & { readonly hasStack: boolean })[]): void {
+  addProbes(probes: readonly ProbeShape[]): void {
     const added = Buffer.alloc(probes.length * PROBE_SHAPE.size);
-    probes.forEach(({ fixedSize, maxSize, hasStack }, index) => {
+    probes.forEach(({ fixedSize, maxSize, placesFrom }, index) => {
       const at = index * PROBE_SHAPE.size;
       added.writeUInt32LE(fixedSize, at + PROBE_SHAPE.fixed_size);
       added.writeUInt32LE(maxSize, at + PROBE_SHAPE.max_size);
-      added.writeUInt32LE(Number(hasStack), at + PROBE_SHAPE.has_stack);
+      added.writeUInt32LE(
+        placesFrom === undefined ? NATIVE.NO_PLACES : placesFrom / WORD,
+        at + PROBE_SHAPE.places_from,
+      );
     });
     this.#shapes = Buffer.concat([this.#shapes, added]);
     this.#packer.writeUInt32LE(this.#shapes.length / PROBE_SHAPE.size, PACKER.probe_count);

@@ -126,7 +126,7 @@ function cutToFit(chunk: Chunk, room: TailSize, least: number, { catalogue }: Tr
     const chunks: WrittenChunk[] = [];
     const encoder = new SnapshotEncoder(CHUNK_SIZE);
     const take = (): void => void (encoder.isEmpty || chunks.push({ kind: "SNAP", ...encoder.take(0) }));
-    encoder.addProbes(catalogue.layouts.map((layout) => ({ ...layout, hasStack: false })));
+    encoder.addProbes(catalogue.layouts);
     encoder.add(asRecords(records.slice(records.length - Math.max(count, least))), { onFull: take });
     take();
     if (count <= least || chunks.reduce((sum, it) => sum + sizeOf(it).fileBytes, 0) <= room.fileBytes) return chunks;

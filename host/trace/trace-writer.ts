@@ -8,7 +8,13 @@ import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import { encodeNote, type EndNote, type Note, type RunNote } from "./notes.js";
-import { CHUNK_SIZE, type PackedSnapshots, type Records, SnapshotEncoder } from "./snapshot-encoder.js";
+import {
+  CHUNK_SIZE,
+  type PackedSnapshots,
+  type ProbeShape,
+  type Records,
+  SnapshotEncoder,
+} from "./snapshot-encoder.js";
 import { Tally } from "./tally.js";
 
 const MIN_CHUNK_SIZE = 256;
@@ -32,6 +38,13 @@ export interface TraceWriterOptions {
   /** The names of the state variables so far. */
   readonly variables: () => Iterable<string>;
   readonly emit: (chunk: WrittenChunk) => void;
+}
+
+function shapeOf({ collection }: ProbeDescription): ProbeShape {
+  const layout = layOut(collection.fields);
+  if (!holdsCodeAddresses(collection)) return layout;
+  const pc = collection.landmarks?.pc;
+  return { ...layout, placesFrom: pc === undefined ? layout.fixedSize : layout.offsets[pc] };
 }
 
 /** Turns records into the chunks of a trace, all but its last note. */
@@ -60,9 +73,7 @@ export class TraceWriter {
 
   addProbes(probes: readonly ProbeDescription[]): void {
     const note = { note: "probes", first: this.catalogue.probes.length, probes } as const;
-    this.#encoder.addProbes(
-      probes.map(({ collection }) => ({ ...layOut(collection.fields), hasStack: holdsCodeAddresses(collection) })),
-    );
+    this.#encoder.addProbes(probes.map(shapeOf));
     if (probes.length > 0) this.note(note);
   }
 

@@ -19,25 +19,61 @@ enum {
     FRACTION_BITS = 32,
     // Records come from another processor's cache, or from memory.
     PREFETCH_DISTANCE = 1024,
+    WORD_BITS = 64,
 };
+
+// Odd, with its bits well mixed.
+static const uint64_t MIXER = 0x9e3779b97f4a7c15;
+
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+// Leaves the caller's loop its registers.
+#define OUT_OF_LINE __attribute__((noinline))
 
 struct queued {
     uint64_t ticks;
     struct cursor *cursor;
 };
 
+// What stays the same while one cursor's records are packed.
+struct run {
+    struct packer *packer;
+    struct probe_shape *shapes;
+    uint8_t *chunk;
+    const uint8_t *full;
+    const uint8_t *end;
+    uint64_t until;
+    uint64_t from_ticks;
+    int64_t from_time;
+    // Nanoseconds a tick, with FRACTION_BITS after the point.
+    int64_t rate;
+    uint32_t pid;
+    uint32_t tid;
+};
+
+// What moves on with each record. It is kept in locals, since the compiler must take any byte that is stored to change
+// the packer.
+struct progress {
+    const uint8_t *in;
+    uint8_t *out;
+    uint64_t time;
+};
+
 static inline uint8_t *put_number(uint8_t *out, uint64_t value)
 {
-    for (; value >= VARINT_MORE; value >>= VARINT_BITS)
+    for (; RARELY(value >= VARINT_MORE); value >>= VARINT_BITS)
         *out++ = value | VARINT_MORE;
     *out++ = value;
     return out;
 }
 
-static uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous)
+static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous)
 {
     int64_t difference = (int64_t)(word - previous);
     uint64_t zigzag = (uint64_t)difference << 1 ^ (uint64_t)(difference >> 63);
+    if (!RARELY(zigzag >= VARINT_MORE / 2)) {
+        *out = zigzag << 1;
+        return out + 1;
+    }
     if (zigzag >> PACKED_BITS == 0)
         return put_number(out, zigzag << 1);
     *out++ = WHOLE_WORD;
@@ -45,123 +81,166 @@ static uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous)
     return out + WORD;
 }
 
-static bool is_stream_of(const struct stream *stream, uint32_t probe, const struct cursor *cursor)
+static inline uint8_t *put_body(uint8_t *out, const uint8_t *record, uint64_t count, uint64_t *previous)
 {
-    return stream->probe == probe && stream->tid == cursor->tid && stream->pid == cursor->pid;
-}
-
-// The stream's slot, or the free one where it belongs.
-static struct stream *find_stream(struct packer *packer, uint32_t probe, const struct cursor *cursor)
-{
-    for (uint32_t slot = (probe * HASH_FACTOR + cursor->tid) * HASH_FACTOR;; slot++) {
-        struct stream *stream = &packer->streams[slot % STREAM_SLOTS];
-        if (stream->chunk != packer->chunk || is_stream_of(stream, probe, cursor))
-            return stream;
-    }
-}
-
-// Enters the record's stream in a free slot, and writes what names it. Gives null where the chunk has no room for it.
-static uint8_t *put_new_stream(struct packer *packer, uint8_t *out, struct stream *stream, uint32_t probe,
-                               uint32_t words, const struct cursor *cursor)
-{
-    if (packer->stream_count == STREAM_SLOTS / 2 || packer->history_used + words > HISTORY_WORDS)
-        return NULL;
-    *stream =
-        (struct stream){packer->chunk, packer->stream_count++, probe, cursor->pid, cursor->tid, packer->history_used};
-    memset(&packer->history[stream->history], 0, words * WORD);
-    packer->history_used += words;
-    return put_number(put_number(put_number(put_number(out, stream->index), probe), cursor->pid), cursor->tid);
-}
-
-// A record that was still being written at the last pass has a stamp earlier than some that have gone out. It is given
-// their time: its hit was still under way then, so that time is as true as its own.
-static uint64_t time_of(struct interval interval, int64_t rate, uint64_t ticks, uint64_t last_time)
-{
-    int64_t since = (int64_t)(ticks - interval.from_ticks);
-    int64_t time = (int64_t)interval.from_time + (int64_t)((__int128)since * rate >> FRACTION_BITS);
-    return time > (int64_t)last_time ? (uint64_t)time : last_time;
-}
-
-// Gives the end of what it wrote, and in `changes` whether any word differs from the stream's last.
-static uint8_t *put_body(uint8_t *out, const volatile uint64_t *words, uint32_t count, uint64_t *previous,
-                         uint64_t *changes)
-{
-    for (uint32_t index = 0; index < count; index++) {
+    const volatile uint64_t *words = (const uint64_t *)(record + sizeof(struct record));
+    for (uint64_t index = 0; index < count; index++) {
         uint64_t word = words[index];
-        uint64_t before = previous[index];
-        previous[index] = word;
-        *changes |= word ^ before;
-        out = put_word(out, word, before);
+        if (word == previous[index]) {
+            *out++ = 0;
+        } else {
+            out = put_word(out, word, previous[index]);
+            previous[index] = word;
+        }
     }
     return out;
 }
 
-// Packs one cursor's records that are stamped no later than `until`, and at least one. Its state is in locals, since
-// the compiler must take any byte that is stored to change the packer.
-static enum pack_result pack_run(struct packer *packer, const uint8_t *source, struct cursor *shared_cursor,
-                                 struct probe_shape *shapes, uint8_t *chunk, int64_t rate, uint64_t until)
+// A record that was still being written at the last pass has a stamp earlier than some that have gone out. It is given
+// their time: its hit was still under way then, so that time is as true as its own.
+static inline uint64_t time_of(const struct run *run, uint64_t ticks, uint64_t last_time)
 {
-    struct cursor cursor = *shared_cursor;
-    const struct interval interval = packer->interval;
-    const uint32_t probe_count = packer->probe_count;
-    uint8_t *const full = chunk + packer->chunk_size;
-    uint8_t *out = chunk + packer->chunk_bytes;
-    uint64_t last_time = packer->last_time;
-    struct stream *current = out == chunk ? NULL : &packer->streams[packer->current_slot];
-    enum pack_result result = PACKED_ALL;
-    uint32_t length = 0;
+    int64_t since = (int64_t)(ticks - run->from_ticks);
+    int64_t time = run->from_time + (int64_t)((__int128)since * run->rate >> FRACTION_BITS);
+    return time > (int64_t)last_time ? (uint64_t)time : last_time;
+}
 
-    while (result == PACKED_ALL && out < full && cursor.position + sizeof(struct record) <= cursor.end) {
-        const volatile struct record *record = (const struct record *)(source + cursor.position);
-        __builtin_prefetch(source + cursor.position + PREFETCH_DISTANCE);
-        uint64_t ticks = record->ticks;
-        if (ticks > until && length > 0)
-            break;
-        uint32_t probe = record->probe;
-        length = record->length;
-        uint32_t size = length - sizeof *record;
-        if (probe >= probe_count || length > cursor.end - cursor.position || size % WORD != 0)
-            return RECORD_UNSOUND;
-        const struct probe_shape shape = shapes[probe];
-        if (size < shape.fixed_size || size > shape.max_size)
-            return RECORD_UNSOUND;
-
-        uint64_t time = time_of(interval, rate, ticks, last_time);
-        if (!current) {
-            packer->chunk++;
-            packer->stream_count = packer->history_used = packer->record_bytes = 0;
-            packer->first_time = last_time = time;
-        }
-        struct stream *stream = find_stream(packer, probe, &cursor);
-        bool is_switch = !current || stream != current;
-        uint8_t *body = put_number(out, 2 * (time - last_time) + is_switch);
-        if (stream->chunk != packer->chunk)
-            body = put_new_stream(packer, body, stream, probe, shape.max_size / WORD, &cursor);
-        else if (is_switch)
-            body = put_number(body, stream->index);
-        if (!body) {
-            result = CHUNK_FULL;
-            break;
-        }
-        if (shape.max_size > shape.fixed_size)
-            body = put_number(body, size / WORD);
-        uint64_t changes = 0;
-        out = put_body(body, (const volatile uint64_t *)(record + 1), size / WORD, &packer->history[stream->history],
-                       &changes);
-        shapes[probe].count = shape.count + 1;
-        current = stream;
-        last_time = time;
-        cursor.position += length;
-        if (shape.has_stack && (changes || shape.count == 0))
-            result = NEW_STACK;
+// The stream's slot, or the free one where it belongs.
+static inline struct stream *find_stream(const struct run *run, uint32_t probe)
+{
+    for (uint32_t slot = probe * HASH_FACTOR + run->tid;; slot += HASH_FACTOR) {
+        struct stream *stream = &run->packer->streams[slot % STREAM_SLOTS];
+        bool is_other = stream->probe != probe || stream->tid != run->tid || stream->pid != run->pid;
+        if (!RARELY(is_other) || stream->chunk != run->packer->chunk)
+            return stream;
     }
+}
 
-    packer->chunk_bytes = out - chunk;
-    packer->record_bytes += cursor.position - shared_cursor->position;
-    packer->last_time = last_time;
-    packer->last_record = cursor.position - length;
-    packer->current_slot = current ? current - packer->streams : 0;
-    shared_cursor->position = cursor.position;
+// Enters the stream in a free slot, and writes what names it. Gives null where the chunk has no room for it.
+static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, struct stream *stream, uint32_t probe)
+{
+    struct packer *packer = run->packer;
+    uint32_t words = run->shapes[probe].max_size / WORD;
+    if (packer->stream_count == STREAM_SLOTS / 2 || packer->history_used + words > HISTORY_WORDS)
+        return NULL;
+    *stream = (struct stream){packer->chunk, probe, run->pid, run->tid, packer->stream_count++, packer->history_used};
+    memset(&packer->history[stream->history], 0, words * WORD);
+    packer->history_used += words;
+    return put_number(put_number(put_number(put_number(out, stream->index), probe), run->pid), run->tid);
+}
+
+static OUT_OF_LINE bool is_new_stack(struct packer *packer, uint32_t probe, const uint64_t *words, const uint64_t *end)
+{
+    uint64_t digest = probe + 1;
+    for (uint64_t key = MIXER; words < end; words++, key += MIXER) {
+        unsigned __int128 product = (unsigned __int128)(*words ^ key) * MIXER;
+        digest += (uint64_t)product ^ (uint64_t)(product >> WORD_BITS);
+    }
+    uint64_t *known = &packer->known_stacks[digest * MIXER >> (WORD_BITS - KNOWN_STACK_BITS)];
+    bool is_new = *known != digest;
+    *known = digest;
+    return is_new;
+}
+
+static inline bool is_due(const struct run *run, struct progress at)
+{
+    return at.out < run->full && at.in + sizeof(struct record) <= run->end &&
+           ((const struct record *)at.in)->ticks <= run->until;
+}
+
+// Packs the records that are of the same probe and size as the last. A hot tracepoint's are, and need no other check.
+static OUT_OF_LINE struct progress *pack_repeats(const struct run *run, struct progress *progress, uint32_t probe,
+                                                 uint64_t length, uint64_t *previous)
+{
+    struct progress at = *progress;
+    const uint64_t words = (length - sizeof(struct record)) / WORD;
+    const bool states_size = run->shapes[probe].max_size > run->shapes[probe].fixed_size;
+    for (const uint8_t *last = run->end - length; at.in <= last && at.out < run->full; at.in += length) {
+        const volatile struct record *record = (const struct record *)at.in;
+        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
+        uint64_t ticks = record->ticks;
+        if (record->probe != probe || record->length != length || ticks > run->until)
+            break;
+        uint64_t time = time_of(run, ticks, at.time);
+        at.out = put_number(at.out, 2 * (time - at.time));
+        at.time = time;
+        if (states_size)
+            at.out = put_number(at.out, words);
+        at.out = put_body(at.out, at.in, words, previous);
+    }
+    run->shapes[probe].count += (at.in - progress->in) / length;
+    *progress = at;
+    return progress;
+}
+
+static void begin_chunk(struct packer *packer, uint64_t time)
+{
+    packer->chunk++;
+    packer->stream_count = packer->history_used = packer->record_bytes = 0;
+    packer->first_time = packer->last_time = time;
+}
+
+// Packs one cursor's records that are stamped no later than `until`, and at least one.
+static inline enum pack_result pack_run(const struct run *run, const uint8_t *source, struct cursor *cursor)
+{
+    struct packer *packer = run->packer;
+    struct progress at = {source + cursor->position, run->chunk + packer->chunk_bytes, packer->last_time};
+    const struct stream *current = &packer->streams[packer->current_slot];
+    enum pack_result result = PACKED_ALL;
+    do {
+        const volatile struct record *record = (const struct record *)at.in;
+        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
+        uint32_t probe = record->probe;
+        uint64_t length = record->length;
+        uint64_t size = length - sizeof *record;
+        if (RARELY(probe >= packer->probe_count || at.in + length > run->end || size % WORD != 0))
+            return RECORD_UNSOUND;
+        struct probe_shape *shape = &run->shapes[probe];
+        if (RARELY(size < shape->fixed_size || size > shape->max_size))
+            return RECORD_UNSOUND;
+
+        uint64_t time = time_of(run, record->ticks, at.time);
+        if (RARELY(at.out == run->chunk)) {
+            begin_chunk(packer, at.time = time);
+            current = NULL;
+        }
+        struct stream *stream = find_stream(run, probe);
+        bool is_repeat = stream == current;
+        uint8_t *out = put_number(at.out, 2 * (time - at.time) + !is_repeat);
+        if (RARELY(stream->chunk != packer->chunk)) {
+            out = put_new_stream(run, out, stream, probe);
+            if (!out) {
+                result = CHUNK_FULL;
+                break;
+            }
+        } else if (!is_repeat) {
+            out = put_number(out, stream->index);
+        }
+        if (shape->max_size > shape->fixed_size)
+            out = put_number(out, size / WORD);
+        uint64_t *previous = &packer->history[stream->history];
+        at = (struct progress){at.in + length, put_body(out, at.in, size / WORD, previous), time};
+        shape->count++;
+        current = stream;
+
+        if (shape->places_from != NO_PLACES) {
+            if (!is_new_stack(packer, probe, previous + shape->places_from, previous + size / WORD))
+                continue;
+            packer->last_record = at.in - length - source;
+            result = NEW_STACK;
+            break;
+        }
+        if (is_repeat) {
+            struct progress copy = at;
+            at = *pack_repeats(run, &copy, probe, length, previous);
+        }
+    } while (is_due(run, at));
+
+    packer->chunk_bytes = at.out - run->chunk;
+    packer->record_bytes += at.in - source - cursor->position;
+    packer->last_time = at.time;
+    packer->current_slot = current - packer->streams;
+    cursor->position = at.in - source;
     return result;
 }
 
@@ -199,17 +278,28 @@ enum pack_result pack_records(struct packer *packer, const uint8_t *source, stru
 {
     const struct interval *interval = &packer->interval;
     uint64_t ticks = interval->to_ticks - interval->from_ticks;
-    int64_t rate =
-        ticks ? (int64_t)(((__int128)(interval->to_time - interval->from_time) << FRACTION_BITS) / ticks) : 0;
+    struct run run = {
+        .packer = packer,
+        .shapes = shapes,
+        .chunk = chunk,
+        .full = chunk + packer->chunk_size,
+        .from_ticks = interval->from_ticks,
+        .from_time = (int64_t)interval->from_time,
+        .rate = ticks ? (int64_t)(((__int128)(interval->to_time - interval->from_time) << FRACTION_BITS) / ticks) : 0,
+    };
     enum pack_result result = PACKED_ALL;
     while (result == PACKED_ALL && packer->cursor_count > 0 && heap->ticks <= interval->to_ticks) {
         if (packer->chunk_bytes >= packer->chunk_size)
             return CHUNK_FULL;
-        uint64_t until = interval->to_ticks;
+        struct cursor *cursor = heap->cursor;
+        run.until = interval->to_ticks;
         for (uint32_t child = 1; child <= 2 && child < packer->cursor_count; child++)
-            until = heap[child].ticks < until ? heap[child].ticks : until;
-        result = pack_run(packer, source, heap->cursor, shapes, chunk, rate, until);
-        heap->ticks = ticks_at(source, heap->cursor);
+            run.until = heap[child].ticks < run.until ? heap[child].ticks : run.until;
+        run.end = source + cursor->end;
+        run.pid = cursor->pid;
+        run.tid = cursor->tid;
+        result = pack_run(&run, source, cursor);
+        heap->ticks = ticks_at(source, cursor);
         sift_down(heap, packer->cursor_count, 0);
     }
     return result;

@@ -11,10 +11,15 @@ struct cursor {
     uint32_t tid;
 };
 
+enum {
+    NO_PLACES = INT32_MAX
+};
+
 struct probe_shape {
     uint32_t fixed_size;
     uint32_t max_size;
-    uint32_t has_stack;
+    // The first word of the body that may be an address in code, which the host must name. NO_PLACES for none.
+    uint32_t places_from;
     // Its records in the current chunk.
     uint32_t count;
 };
@@ -22,7 +27,7 @@ struct probe_shape {
 enum pack_result {
     PACKED_ALL,
     CHUNK_FULL,
-    // The last record packed has a stack, and differs from the one before it in its stream.
+    // The last record packed has addresses in code that may not have been seen before.
     NEW_STACK,
     RECORD_UNSOUND,
 };
@@ -38,16 +43,17 @@ struct interval {
 enum {
     STREAM_SLOTS = 1 << 15,
     HISTORY_WORDS = 1 << 20,
+    KNOWN_STACK_BITS = 17,
 };
 
 // The records of one probe on one thread, within one chunk. Each is stored as its difference from the last.
 struct stream {
     // One more than the chunk that it belongs to, so that a new chunk needs no clearing.
     uint32_t chunk;
-    uint32_t index;
     uint32_t probe;
     uint32_t pid;
     uint32_t tid;
+    uint32_t index;
     uint32_t history;
 };
 
@@ -72,4 +78,6 @@ struct packer {
     uint32_t current_slot;
     struct stream streams[STREAM_SLOTS];
     uint64_t history[HISTORY_WORDS];
+    // Digests of the stacks that the host has been shown. One may displace another, which is then shown again.
+    uint64_t known_stacks[1 << KNOWN_STACK_BITS];
 };

@@ -3,9 +3,6 @@
 #include "../runtime/layout.h"
 #include "../runtime/signals.h"
 
-#include <linux/hw_breakpoint.h>
-#include <linux/perf_event.h>
-
 // The kernel's headers clash with libc's.
 int printf(const char *format, ...);
 
@@ -86,7 +83,7 @@ static void describe_packer(void)
     STRUCT(CURSOR), FIELD(position), FIELD(end), FIELD(pid), FIELD(tid);
 #undef CURRENT
 #define CURRENT probe_shape
-    STRUCT(PROBE_SHAPE), FIELD(fixed_size), FIELD(max_size), FIELD(has_stack), FIELD(count);
+    STRUCT(PROBE_SHAPE), FIELD(fixed_size), FIELD(max_size), FIELD(places_from), FIELD(count);
 #undef CURRENT
 #define CURRENT interval
     STRUCT(INTERVAL), FIELD(from_ticks), FIELD(from_time), FIELD(to_ticks), FIELD(to_time);
@@ -111,17 +108,6 @@ static void describe_kernel(void)
 #define CURRENT _fpx_sw_bytes
     STRUCT(XSAVE_DESCRIPTION), FIELD(magic1), FIELD(extended_size), FIELD(xfeatures), FIELD(xstate_size);
 #undef CURRENT
-#define CURRENT perf_event_attr
-    STRUCT(PERF_ATTRIBUTES), FIELD(type), FIELD(sample_period), FIELD(bp_type), FIELD(bp_addr), FIELD(bp_len);
-    FIELD(sig_data), ENTRY("own_size", offsetof(struct CURRENT, size));
-    // The flags are bit fields, in the word after this one.
-    size_t flags = offsetof(struct CURRENT, read_format) + sizeof(uint64_t);
-    ENTRY("flags", flags);
-    struct CURRENT watching = {
-        .inherit = 1, .inherit_thread = 1, .exclude_kernel = 1, .exclude_hv = 1, .remove_on_exec = 1, .sigtrap = 1};
-#undef CURRENT
-    GROUP(PERF), VALUE(PERF_TYPE_BREAKPOINT), VALUE(HW_BREAKPOINT_W), VALUE(PERF_FLAG_FD_CLOEXEC);
-    ENTRY("WATCH_FLAGS", *(any_word *)((char *)&watching + flags));
 
     GROUP(XSAVE);
     ENTRY("xmm", offsetof(struct _fpstate_64, xmm_space));
@@ -152,7 +138,7 @@ int main(void)
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
     VALUE(REQUEST_UNIT), VALUE(LEASE_BLOCK_BITS), VALUE(RESUMABLE_BIT);
     VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
-    VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK);
+    VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
     VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
     VALUE(COMMAND_UNGUARD_PARTLY), VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE), VALUE(TRAP_FLAG);

@@ -56,7 +56,7 @@ test("any records come back from a chunk as they went in", () => {
     fc.property(fc.array(records, { minLength: 1, maxLength: 40 }), (input) => {
       // Each record is in a block of its own, and a tick is a nanosecond.
       const encoder = new SnapshotEncoder(1 << 16);
-      encoder.addProbes(layouts.map((layout) => ({ ...layout, hasStack: false })));
+      encoder.addProbes(layouts);
       let [time, position] = [0, 0];
       const written = input.map(({ gap, probe, pid, tid, words }, index) => {
         const body = Buffer.from(BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8)).buffer);
