@@ -14,23 +14,17 @@ HOST := $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefil
 FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --outdir=dist \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
-# Node takes longer to find and link the command's hundreds of modules than to run them, so it gets a bundle. The
-# library keeps them apart. Chunks lie as deep in dist/ as system/built-files.js, which finds the package from there.
-INLINED := commander/index.js msgpackr/index.js picomatch/index.js which/lib/index.js
-BUNDLING := --bundle --splitting --packages=external --entry-names=cli/main --chunk-names=bundle/[name]-[hash] \
-	$(foreach entry,$(INLINED),--alias:$(firstword $(subst /, ,$(entry)))=./node_modules/$(entry))
-
-all: native page dist/cli/main.js dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
+all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
 package: all dist/index.d.ts
 
-include native/Makefile page/Makefile
+include native/Makefile page/Makefile host/bundle/Makefile
 
 # What earlier builds made goes first, or a module that has since been removed would be packed.
 dist/cli/main.js: $(HOST) | native
 	find dist -mindepth 2 -name '*.js' -not -path 'dist/page/*' -not -path 'dist/generated/*' -delete
 	esbuild $(FOR_NODE) --outbase=host --log-override:unsupported-require-call=silent \
 		$$(find host -name '*.ts' -not -name '*.d.ts')
-	esbuild $(FOR_NODE) $(BUNDLING) host/cli/main.ts
+	esbuild --bundle --format=esm --platform=node --log-level=warning --outfile=$@ host/cli/main.ts
 	chmod +x $@
 
 dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js

@@ -1,17 +1,12 @@
-import { createRequire } from "node:module";
-import type * as Iced from "iced-x86";
+import iced = require("iced-x86");
 import type { ElfFile } from "./elf/elf-file.js";
-import { once } from "./memo.js";
 import type { Span } from "./span.js";
 
 const LONGEST_INSTRUCTION = 15;
 
-/** Loaded only where the debug information leaves a question to the code. */
-export const iced = once(() => createRequire(import.meta.url)("iced-x86") as typeof Iced);
-
 /** What `look` makes of the instruction at an address. The instruction does not outlive the call. */
-export function withInstruction<T>(file: ElfFile, address: number, look: (instruction: Iced.Instruction) => T): T {
-  const { Decoder, DecoderOptions } = iced();
+export function withInstruction<T>(file: ElfFile, address: number, look: (instruction: iced.Instruction) => T): T {
+  const { Decoder, DecoderOptions } = iced;
   const decoder = new Decoder(64, file.readAt(address, LONGEST_INSTRUCTION).bytes, DecoderOptions.None);
   decoder.ip = BigInt(address);
   const instruction = decoder.decode();
@@ -24,8 +19,8 @@ export function withInstruction<T>(file: ElfFile, address: number, look: (instru
 }
 
 /** In the order of their addresses. Each is good until the next is asked for. */
-export function* instructionsIn(file: ElfFile, { start, end }: Span): Generator<Iced.Instruction> {
-  const { Decoder, DecoderOptions, Instruction } = iced();
+export function* instructionsIn(file: ElfFile, { start, end }: Span): Generator<iced.Instruction> {
+  const { Decoder, DecoderOptions, Instruction } = iced;
   const decoder = new Decoder(64, file.readAt(start, end - start).bytes, DecoderOptions.None);
   const instruction = new Instruction();
   decoder.ip = BigInt(start);

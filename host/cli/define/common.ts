@@ -1,11 +1,16 @@
 import type { Command } from "commander";
 import { repeated } from "../quantities.js";
+import { tuneV8 } from "../v8-flags.js";
 
 /** Commander hands over the arguments, then the flags. */
 type Action = (...parameters: never[]) => Promise<void>;
 
 export function lazily(load: () => Promise<{ run: Action }>): (...parameters: unknown[]) => Promise<void> {
-  return async (...parameters) => (await load()).run(...(parameters as never[]));
+  return async (...parameters) => {
+    const { run } = await load();
+    tuneV8();
+    await run(...(parameters as never[]));
+  };
 }
 
 export function withDebugDirectories(command: Command): Command {

@@ -1,8 +1,9 @@
 // A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
 
+import iced = require("iced-x86");
 import { OP } from "../dwarf/constants.js";
 import type { Locations } from "../dwarf/locations.js";
-import { iced, instructionsIn } from "../instructions.js";
+import { instructionsIn } from "../instructions.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import { accessesOf } from "../scope/incoming-registers.js";
@@ -27,7 +28,7 @@ export class LostRegisters {
   }
 
   readonly #lastCall = once((): { start: number; setSince: Set<number> } | undefined => {
-    const { FlowControl } = iced();
+    const { FlowControl } = iced;
     const { file } = this.module;
     const functions = this.module.goFunctions();
     const end = this.address;

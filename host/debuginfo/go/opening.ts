@@ -1,11 +1,11 @@
 // Most Go functions open by comparing rsp with the goroutine's limit. Where the stack must grow, or the goroutine is
 // asked to yield, the function then starts again. So only the instruction after that check runs once for each call.
 
-import type { Instruction } from "iced-x86";
+import iced = require("iced-x86");
 import { binary } from "../../model/arithmetic.js";
 import { load, plus, register } from "../../model/term.js";
 import type { Point } from "../dwarf/line-table.js";
-import { iced, withInstruction } from "../instructions.js";
+import { withInstruction } from "../instructions.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { lowBits, shifted } from "../scope/places.js";
@@ -35,8 +35,8 @@ export interface Opening {
 type Step = "loadsGoroutine" | "prepares" | "compares" | "branches" | "other";
 
 /** cmd/internal/obj/x86 writes the check from these, with r12 as its only scratch register. */
-function stepOf({ mnemonic, op0Register, memoryBase, memoryDisplacement, segmentPrefix }: Instruction): Step {
-  const { Mnemonic, Register } = iced();
+function stepOf({ mnemonic, op0Register, memoryBase, memoryDisplacement, segmentPrefix }: iced.Instruction): Step {
+  const { Mnemonic, Register } = iced;
   if (mnemonic === Mnemonic.Jbe) return "branches";
   if (mnemonic === Mnemonic.Cmp) {
     return memoryBase === Register.R14 && STACK_GUARDS.includes(memoryDisplacement) ? "compares" : "other";

@@ -1,11 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import * as bindings from "gecko-profiler-demangle/index_bg.js";
 import { once } from "../memo.js";
-
-interface Bindings {
-  __wbg_set_wasm(exports: object): void;
-  demangle_any(name: string): string;
-}
 
 declare const WebAssembly: {
   Module: new (bytes: Uint8Array) => object;
@@ -13,10 +9,7 @@ declare const WebAssembly: {
 };
 
 // The package's own entry imports its wasm as only a bundler can, so the two halves are joined here.
-const BINDINGS = "gecko-profiler-demangle/index_bg.js";
-const bindings = (await import(BINDINGS)) as Bindings;
-
-const demangler = once((): Bindings => {
+const demangler = once((): typeof bindings => {
   const bytes = readFileSync(createRequire(import.meta.url).resolve("gecko-profiler-demangle/index_bg.wasm"));
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(bytes), { "./index_bg.js": bindings });
   bindings.__wbg_set_wasm(exports);

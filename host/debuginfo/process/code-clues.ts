@@ -1,12 +1,13 @@
 // What only a C library's machine code tells about it.
 
+import iced = require("iced-x86");
 import type { ElfSymbol } from "../elf/symbols.js";
-import { iced, instructionsIn } from "../instructions.js";
+import { instructionsIn } from "../instructions.js";
 import type { Module } from "../module.js";
 
 /** The functions whose addresses an IFUNC's resolver mentions. It returns one of them. */
 export function candidatesOf(module: Module, resolver: ElfSymbol): number[] {
-  const { Mnemonic, OpKind } = iced();
+  const { Mnemonic, OpKind } = iced;
   const mentioned = new Set<number>();
   for (const it of instructionsIn(module.file, resolver)) {
     if (it.mnemonic === Mnemonic.Lea && it.isIpRelMemoryOperand) mentioned.add(Number(it.memoryDisplacement));
@@ -24,7 +25,7 @@ export function candidatesOf(module: Module, resolver: ElfSymbol): number[] {
 
 /** musl keeps errno in its record of a thread, and `__errno_location` adds a constant to the thread pointer. */
 export function errnoOffset(module: Module): bigint | undefined {
-  const { Mnemonic, OpKind, Register } = iced();
+  const { Mnemonic, OpKind, Register } = iced;
   const locator = module.symbols().code.find((it) => it.name === "__errno_location");
   let offset: bigint | undefined;
   for (const it of locator ? instructionsIn(module.file, locator) : []) {

@@ -2,9 +2,10 @@
 // statements of one macro look just the same in the line table, and one site must do for them all. Only the flow of
 // control tells the two apart.
 
+import iced = require("iced-x86");
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import { iced, withInstruction } from "../instructions.js";
+import { withInstruction } from "../instructions.js";
 import type { Module } from "../module.js";
 
 /** Beyond this many instructions, an execution is taken to go anywhere. */
@@ -12,7 +13,7 @@ const LONGEST_WALK = 2000;
 
 /** Where control goes after an instruction, within its function. Undefined for a computed jump. */
 function successors(module: Module, address: number): number[] | undefined {
-  const { FlowControl } = iced();
+  const { FlowControl } = iced;
   const { flow, next, target } = withInstruction(module.file, address, (it) => ({
     flow: it.flowControl,
     next: Number(it.nextIP),

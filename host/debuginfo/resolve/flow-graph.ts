@@ -1,5 +1,6 @@
+import iced = require("iced-x86");
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { iced, instructionsIn } from "../instructions.js";
+import { instructionsIn } from "../instructions.js";
 import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { fileAddress } from "../../model/address.js";
@@ -14,7 +15,7 @@ interface Code {
 
 /** A call may throw to any landing pad. Computed jumps are listed apart, and have no edges. */
 function readEdges(module: Module, outer: FunctionCopy): Code {
-  const { FlowControl, Mnemonic } = iced();
+  const { FlowControl, Mnemonic } = iced;
   const pads = outer.ranges
     .flatMap(({ start, end }) => module.code().landingPads({ start: fileAddress(start), end: fileAddress(end) }))
     .map(Number);

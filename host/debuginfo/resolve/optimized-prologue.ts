@@ -1,12 +1,13 @@
 // The end of an optimised Rust function's prologue may show arguments that its first instruction cannot. But it may
 // also be in a loop, on one branch only, or ahead of a store that the scheduler has moved.
 
+import iced = require("iced-x86");
 import { splitOffset, type Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import { REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
-import { iced, instructionsIn } from "../instructions.js";
+import { instructionsIn } from "../instructions.js";
 import type { Module } from "../module.js";
 import { hasGap } from "../scope/optimized-arguments.js";
 import { registerWord } from "../scope/places.js";
@@ -26,7 +27,7 @@ export function isWaiting({ place }: Value): boolean {
 
 /** The moves into the frame before the function's first branch or call, and where that is. */
 function readOpening(module: Module, code: Span): { stores: Store[]; end: number } {
-  const { FlowControl, MemorySizeExt, Mnemonic, OpKind, Register } = iced();
+  const { FlowControl, MemorySizeExt, Mnemonic, OpKind, Register } = iced;
   const bases = new Map([
     [Register.RSP, registerWord(REGISTER.rsp)],
     [Register.RBP, registerWord(REGISTER.rbp)],

@@ -1,10 +1,10 @@
 // A function that uses what a register held when it was entered can rely on every caller to have set it.
 
-import type { Instruction, InstructionInfoFactory, UsedRegister } from "iced-x86";
+import iced = require("iced-x86");
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { iced, withInstruction } from "../instructions.js";
+import { withInstruction } from "../instructions.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
 
@@ -15,23 +15,23 @@ const CARELESS = /^(Push|Sbb|Nop)$/;
 /** Other vector instructions may merge their result into a register that holds nothing. */
 const USES_EVERY_VECTOR = /^V?(add|sub|mul|div|min|max|u?comi)[sp][sd]$/i;
 
-const factory = once((): InstructionInfoFactory => new (iced().InstructionInfoFactory)());
+const factory = once(() => new iced.InstructionInfoFactory());
 
 /** DWARF's number for the whole of one of iced's registers. */
 function numberOf(register: number): number {
-  const { Register, RegisterExt } = iced();
+  const { Register, RegisterExt } = iced;
   const whole = RegisterExt.fullRegister(register) as number;
   if (RegisterExt.isVectorRegister(register)) return REGISTER.xmm0 + RegisterExt.number(register);
   return GENERAL_REGISTERS.findIndex((it) => it.toUpperCase() === Register[whole]);
 }
 
-export function accessesOf(instruction: Instruction): { used: number[]; written: number[] } {
-  const { Mnemonic, OpAccess, RegisterExt } = iced();
+export function accessesOf(instruction: iced.Instruction): { used: number[]; written: number[] } {
+  const { Mnemonic, OpAccess, RegisterExt } = iced;
   const mnemonic = Mnemonic[instruction.mnemonic];
   const source = instruction.opCount > 0 ? instruction.opRegister(instruction.opCount - 1) : undefined;
   const info = factory().info(instruction);
   const [used, written]: [number[], number[]] = [[], []];
-  for (const entry of info.usedRegisters() as UsedRegister[]) {
+  for (const entry of info.usedRegisters() as iced.UsedRegister[]) {
     const { register, access } = entry;
     entry.free();
     const matters = RegisterExt.isVectorRegister(register)
@@ -47,7 +47,7 @@ export function accessesOf(instruction: Instruction): { used: number[]; written:
 
 /** Some of the registers that a function reads before it writes them, by their DWARF numbers. */
 export function incomingRegisters(module: Module, copy: FunctionCopy, entry: number): Set<number> {
-  const { FlowControl } = iced();
+  const { FlowControl } = iced;
   const [incoming, overwritten] = [new Set<number>(), new Set<number>()];
   let address: number | undefined = entry;
   for (let steps = 0; steps < LONGEST_WALK && address !== undefined && copy.covers(address); steps++) {

@@ -1,0 +1,32 @@
+// What the bundle offers.
+
+import { defineCommands } from "../cli/commands.js";
+import { report } from "../cli/failure.js";
+
+export async function main(): Promise<void> {
+  // If the host goes, the agent undoes the patches by itself.
+  process.on("uncaughtException", (error) => process.exit(report(error)));
+  try {
+    await defineCommands().parseAsync();
+  } catch (error) {
+    process.exitCode = report(error);
+  }
+}
+
+/** Does what most commands begin with, as far as that touches no process. `sample` is a program with DWARF. */
+export async function rehearse(sample: string): Promise<void> {
+  defineCommands();
+  await Promise.all([
+    import("../cli/record.js"),
+    import("../cli/trace.js"),
+    import("../cli/dump.js"),
+    import("../cli/info.js"),
+  ]);
+  const { Program } = await import("../debuginfo/program.js");
+  const { settle } = await import("../target/options.js");
+  const { Tracepoints } = await import("../target/tracepoints.js");
+  const settings = settle({ tracepoints: ["*", "main%return", "main if $arg0 > 1 collect *(char **)$arg1"] });
+  const program = Program.ofFile(sample);
+  Tracepoints.of(settings).plan({ program, settings, isStarting: true, isLate: false });
+  program.close();
+}
