@@ -11,6 +11,8 @@ import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from
 import type { TermCode } from "./term-code.js";
 
 const COPY_SIZES = [8, 4, 2, 1];
+/** As a pc, it has the unwinder take the return address from the top of the stack. */
+const NO_CODE = 0;
 
 export class FieldCode {
   constructor(
@@ -92,7 +94,7 @@ export class FieldCode {
 
   #stack(callers: Emitter, limit: number, failure: Failure): void {
     const { frame } = this;
-    const { isGo, isRoving, frameAddress } = this.terms.site;
+    const { isGo, isRoving, isDeferred, frameAddress } = this.terms.site;
     if (isGo) {
       // A rover does not know its frame, and takes the function to have saved its frame pointer.
       const frameTop = frameAddress.op === "missing" && isRoving ? plus(register("rbp"), 2 * WORD) : frameAddress;
@@ -107,7 +109,8 @@ export class FieldCode {
     const registers = (): void => frame.code.mov(rax, rdx);
     const { base, offset } = splitOffset(frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
-    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(this.pc);
+    // Unwind data may still look for registers where they were popped from, and a callee has written there since.
+    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(isDeferred ? NO_CODE : this.pc);
     frame.call("capture_stack", callers, frame.constant(limit), registers, pc, frame.constant(Number(isAtCall)));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }

@@ -21,6 +21,8 @@ export interface SiteContext {
   readonly isRoving?: boolean;
   /** At a return. */
   readonly call?: EndingCall;
+  /** At a return that is a jump: the hit is when the callee returns. */
+  readonly isDeferred?: boolean;
   /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
   entrySlot(value: Term): number | undefined;
 }
