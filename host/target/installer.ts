@@ -152,6 +152,12 @@ export class Installer {
     return program?.positionsAt(address) ?? [];
   }
 
+  /** All that the run has mapped in the processes of that space. */
+  memoryIn(space: number): Range<LiveAddress>[] {
+    const installations = [...this.#installations.values()].filter((installation) => installation.space === space);
+    return [...new Set(installations.flatMap(({ areas, buffer }) => [...areas, buffer]))];
+  }
+
   nameOf(space: number): string | undefined {
     return this.#spaces[space]?.name;
   }

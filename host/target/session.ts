@@ -1,4 +1,5 @@
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
+import type { LiveAddress, Range } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
@@ -44,6 +45,8 @@ export interface Session {
   status(): TraceInfo;
   /** @internal The name that the process of a probe's space had when it was armed. */
   nameOf(space: number): string | undefined;
+  /** @internal The memory that the run has mapped in the processes of a probe's space. */
+  memoryIn(space: number): readonly Range<LiveAddress>[];
   /** @internal Whether it is one of `pids`, or a descendant that is followed. */
   traces(pid: number): boolean;
   /** @internal Gives its number, once it is armed. If this or one of the next three rejects, the run is as it was. */
@@ -93,6 +96,7 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     state,
     status: () => recorder.status(),
     nameOf: (space) => installer.nameOf(space),
+    memoryIn: (space) => installer.memoryIn(space),
     traces: (pid) => run.traces(pid),
     add: async (given) => (await addAll([typeof given === "string" ? parseTracepoint(given) : given]))[0]!,
     addAll,

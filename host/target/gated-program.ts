@@ -1,0 +1,147 @@
+// Starts a process that waits at a gate, and then becomes the program. It keeps our terminal and streams.
+// It is spawned behind libuv's back, which would take its ptrace stops for exits and lose some exit statuses.
+
+import { closeSync, realpathSync, writeSync } from "node:fs";
+import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import koffi from "koffi";
+import which from "which";
+import { BUILT_FILES } from "../system/built-files.js";
+import { libc, pollFor, SystemError } from "../system/libc.js";
+import { readLink } from "../system/proc.js";
+import { errors } from "./errors.js";
+import type { Settings } from "./options.js";
+import { wouldLosePrivileges } from "./privileges.js";
+import { takeExit } from "./ptrace/calls.js";
+import { STOP_TIMEOUT_MS } from "./ptrace/thread.js";
+
+export type Streams = Pick<Settings, "stdout" | "descriptors" | "streams">;
+
+const O_CLOEXEC = 0x80000;
+const POSIX_SPAWN_SETSIGDEF = 4;
+/** More than glibc's spawn structures and signal sets take. */
+const OPAQUE_SIZE = 512;
+const STREAM = { stdin: 0, stdout: 1, stderr: 2 } as const;
+const SIGNALLED_STATUS = 128;
+const EXIT_POLL_MS = 10;
+const GRACE_BEFORE_SIGKILL_MS = 2000;
+
+const pipe2 = libc.func("int pipe2(void *descriptors, int flags)");
+const initActions = libc.func("int posix_spawn_file_actions_init(void *actions)");
+const addDup2 = libc.func("int posix_spawn_file_actions_adddup2(void *actions, int from, int to)");
+const destroyActions = libc.func("int posix_spawn_file_actions_destroy(void *actions)");
+const initAttributes = libc.func("int posix_spawnattr_init(void *attributes)");
+const setFlags = libc.func("int posix_spawnattr_setflags(void *attributes, short flags)");
+const setDefaultSignals = libc.func("int posix_spawnattr_setsigdefault(void *attributes, const void *signals)");
+const posixSpawn = libc.func(
+  "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void *environment)",
+);
+
+function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, given: Streams): number {
+  const { stdout, descriptors, streams } = given;
+  const actions = Buffer.alloc(OPAQUE_SIZE);
+  const attributes = Buffer.alloc(OPAQUE_SIZE);
+  const pid = new Int32Array(1);
+  initActions(actions);
+  // Node has marked its own streams close-on-exec. Duplicating a descriptor onto itself clears that.
+  addDup2(actions, streams[STREAM.stdin], STREAM.stdin);
+  addDup2(actions, streams[STREAM[stdout]], STREAM.stdout);
+  addDup2(actions, streams[STREAM.stderr], STREAM.stderr);
+  for (const descriptor of [...descriptors, gate]) addDup2(actions, descriptor, descriptor);
+  // Node ignores SIGPIPE, and the program must not inherit that.
+  initAttributes(attributes);
+  setDefaultSignals(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
+  setFlags(attributes, POSIX_SPAWN_SETSIGDEF);
+  // The live one is Node's own copy of the variable, and not the one in libc.
+  const environment = koffi.decode(koffi.load(null).symbol("environ"), "void *") as bigint;
+  const words = [BUILT_FILES.launcher, String(gate), ...argv].map((word) =>
+    Buffer.concat([Buffer.from(word), Buffer.of(0)]),
+  );
+  const launcherArgv = [...words, null];
+  const errno = posixSpawn(pid, BUILT_FILES.launcher, actions, attributes, launcherArgv, environment) as number;
+  destroyActions(actions);
+  if (errno !== 0) throw errors.cannotLaunch(BUILT_FILES.launcher, errno);
+  return pid[0]!;
+}
+
+export class GatedProgram {
+  readonly pid: number;
+  /** As it was typed. */
+  readonly name: string;
+  /** The end of the pipe that opens it. */
+  #gate: number | undefined;
+  #status: number | undefined;
+  /** The number of the signal that ended it, once `exitStatus` has settled. */
+  fatalSignal: number | undefined;
+
+  constructor(command: readonly (string | Buffer)[], settings: Streams) {
+    const name = (this.name = String(command[0] ?? ""));
+    const path = name.includes("/") ? command[0] : which.sync(name, { nothrow: true });
+    if (!path) throw errors.cannotLaunch(name, constants.errno.ENOENT);
+    if (wouldLosePrivileges(String(path))) throw errors.privileged(name);
+    const gate = new Int32Array(2);
+    if (pipe2(gate, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
+    const [readEnd, writeEnd] = [gate[0]!, gate[1]!];
+    this.#gate = writeEnd;
+    try {
+      this.pid = spawnLauncher([path, ...command], readEnd, settings);
+    } catch (error) {
+      this.#closeGate();
+      throw error;
+    } finally {
+      closeSync(readEnd);
+    }
+  }
+
+  /** It has not become the program yet. */
+  get isLauncher(): boolean {
+    return readLink(this.pid, "exe") === realpathSync(BUILT_FILES.launcher);
+  }
+
+  openGate(): void {
+    writeSync(this.#gate!, "\n");
+    this.#closeGate();
+  }
+
+  /** For one that has ended without becoming the program. The launcher exits with the error of its exec. */
+  launchFailure(): Error {
+    this.discard();
+    return errors.cannotLaunch(this.name, this.#status ?? 0);
+  }
+
+  /** For a program that has not been released, and so has done nothing yet. */
+  discard(): void {
+    this.signal("SIGKILL");
+    pollFor(STOP_TIMEOUT_MS, () => this.#reap());
+    this.#closeGate();
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    if (this.#status === undefined) process.kill(this.pid, signal);
+  }
+
+  async end(): Promise<void> {
+    this.signal("SIGTERM");
+    const timer = setTimeout(() => this.signal("SIGKILL"), GRACE_BEFORE_SIGKILL_MS);
+    await this.exitStatus();
+    clearTimeout(timer);
+  }
+
+  /** As a shell gives it. */
+  async exitStatus(): Promise<number> {
+    while (this.#reap() === undefined) await sleep(EXIT_POLL_MS);
+    return this.#status!;
+  }
+
+  #reap(): number | undefined {
+    const exit = this.#status === undefined ? takeExit(this.pid) : undefined;
+    if (exit?.signal) this.fatalSignal = exit.signal;
+    if (exit) this.#status = exit.signal ? SIGNALLED_STATUS + exit.signal : exit.code;
+    return this.#status;
+  }
+
+  #closeGate(): void {
+    if (this.#gate !== undefined) closeSync(this.#gate);
+    this.#gate = undefined;
+  }
+}
