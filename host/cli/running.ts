@@ -36,6 +36,8 @@ export interface RunRequest {
   readonly options?: Partial<TraceOptions>;
   /** Runs for as long as the session gives snapshots. */
   readonly consume?: (session: Session) => Promise<void>;
+  /** In place of the tracepoints and their sites, in the line that says that the run is armed. */
+  readonly subject?: () => string;
   /** In place of the usual account of the run. */
   readonly summarize?: (info: TraceInfo) => void;
 }
@@ -73,10 +75,10 @@ async function start(request: RunRequest, background: Background | undefined): P
   return attach(targets, await optionsOf(request));
 }
 
-function announce({ pids, sites, warnings }: Session): void {
+function announce({ pids, sites, warnings }: Session, subject: string | undefined): void {
   warnings.forEach(warn);
   const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
-  say(`tracing ${processes}: ${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`);
+  say(`tracing ${processes}: ${subject ?? `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`}`);
 }
 
 /** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
@@ -117,7 +119,7 @@ export async function runSession(request: RunRequest): Promise<void> {
   try {
     // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
     await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
-    announce(session);
+    announce(session, request.subject?.());
     background?.detach();
     const announced = session.warnings.length;
     await consume?.(session);

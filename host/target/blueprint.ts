@@ -14,6 +14,7 @@ import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 import { choosePatching, type GuardLevel } from "./patching.js";
 import { type ModulePlan, type Placed, SitePlanner } from "./site-planner.js";
+import type { Tripwires } from "./tripwires.js";
 import { DEBUG_REGISTERS, registersFor, type WatchedMemory } from "./watchpoints.js";
 
 export type { GuardLevel };
@@ -29,6 +30,7 @@ export interface Blueprint {
   readonly program: Program;
   readonly probes: readonly PlannedProbe[];
   readonly modules: readonly ModulePlan[];
+  readonly tripwires: readonly Tripwires[];
   readonly guard: GuardLevel;
   readonly warnings: readonly string[];
 }
@@ -102,7 +104,8 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   });
   const { length: registers } = registersFor(watchedBy(drafts));
   if (registers > DEBUG_REGISTERS) throw errors.tooManyWatches(registers, DEBUG_REGISTERS);
-  const { plan, guard, unguarded, warning } = choosePatching(request, planner, drafts);
+  const patching = choosePatching(request, planner, drafts);
+  const { plan, guard, unguarded, warning } = patching;
   if (warning) warnings.push(warning);
   if (unguarded && settings.method === "trap" && drafts[0])
     throw errors.unguardedTrap(nameOf(drafts[0].site), unguarded);
@@ -125,5 +128,6 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
     warnings.push(`${refusal.message}; that site is left out`);
     return [];
   });
-  return { program, probes, modules: plan.modules, guard, warnings };
+  const tripwires = settings.wiring?.plan(request, patching) ?? [];
+  return { program, probes, modules: plan.modules, tripwires, guard, warnings };
 }

@@ -24,13 +24,16 @@ import type { Runtime } from "./runtime.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
+import { loadTripwires } from "./tripwires.js";
 import { Watchpoints } from "./watchpoints.js";
 
 const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
 
 const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
 const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
-  parts.flatMap(({ code, tables, callTables }) => [code, tables, ...callTables]);
+  parts
+    .flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])
+    .filter(({ start, end }) => end > start);
 
 /** Whoever takes the records. */
 export interface Collector {
@@ -185,6 +188,8 @@ export class Installer {
       if (blueprint.probes.some(({ spec, site }) => spec.stepping ?? (site.module === plan.module && site.relays)))
         this.#revisited.add(parts.at(-1)!);
     }
+    const tripped = advance(buffer.start, this.buffer.layout.tripped);
+    for (const wires of blueprint.tripwires) parts.push(await loadTripwires(resident, wires, tripped));
     return parts;
   }
 

@@ -3,6 +3,7 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { TailSize } from "../trace/tail.js";
 import { errors } from "./errors.js";
+import type { Wiring } from "./tripwires.js";
 
 export const METHODS = ["auto", "jump", "trap"] as const;
 export const ON_FULL_CHOICES = ["drop", "wait", "stop"] as const;
@@ -40,6 +41,8 @@ export interface TraceOptions {
   readonly specs?: readonly TracepointSpec[] | undefined;
   /** @internal Traces the return of each call whose entry `tracepoints` name, and the other way round. */
   readonly bothEnds?: boolean | undefined;
+  /** @internal Traps that go off once. */
+  readonly wiring?: Wiring | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
 }
@@ -55,10 +58,10 @@ export interface LaunchOptions extends TraceOptions {
   readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
 }
 
-type Defaulted = Exclude<keyof LaunchOptions, "output" | "within">;
+type Defaulted = Exclude<keyof LaunchOptions, "output" | "within" | "wiring">;
 export type Settings = { readonly [Name in Defaulted]-?: NonNullable<LaunchOptions[Name]> } & Pick<
   TraceOptions,
-  "output" | "within"
+  "output" | "within" | "wiring"
 > & { readonly tail?: TailSize };
 
 const KB = 1024;
@@ -101,7 +104,7 @@ export function settle(options: LaunchOptions): Settings {
   const isBetween = (value: number, least: number, most: number): boolean =>
     Number.isInteger(value) && value >= least && value <= most;
 
-  if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined)
+  if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined && !settings.wiring)
     throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(settings.maxSize > 0, "--max-size", "more than zero");

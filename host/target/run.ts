@@ -144,6 +144,7 @@ export class Run {
       largestBody: largestBodyOf(blueprints),
       tracepoints: tracepoints.specs.length + MOST_ADDED_TRACEPOINTS,
       roots: roots.length,
+      tripwireBytes: settings.wiring?.bytes,
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of blueprints) warnings.forEach(this.#warn);
@@ -223,6 +224,7 @@ export class Run {
 
   async #leave(): Promise<void> {
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
+    if (this.#buffer) this.settings.wiring?.take(this.#buffer.tripped);
     this.#buffer?.close();
     for (const root of this.#roots) {
       // A launched program that never started is killed, not let go.

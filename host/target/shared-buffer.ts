@@ -44,6 +44,8 @@ export interface BufferLayout {
   readonly stateVariables: number;
   readonly ring: number;
   readonly ringLength: number;
+  /** A bit for each tripwire, up to the blocks. */
+  readonly tripped: number;
   readonly blocks: number;
   /** These two are of the smallest blocks. Larger ones are made by joining them. */
   readonly blockSize: number;
@@ -58,6 +60,7 @@ export interface BufferNeeds {
   readonly tracepoints: number;
   /** The processes that the run was given. They may be in different pid namespaces, where thread ids repeat. */
   readonly roots: number;
+  readonly tripwireBytes?: number | undefined;
 }
 
 export function smallestBlockFor(body: number): number {
@@ -71,7 +74,7 @@ export function blockSizeFor(body: number, bytes: number): number {
   return Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
 }
 
-export function layOutBuffer({ bytes, largestBody, tracepoints, roots }: BufferNeeds): BufferLayout {
+export function layOutBuffer({ bytes, largestBody, tracepoints, roots, tripwireBytes = 0 }: BufferNeeds): BufferLayout {
   const blockSize = blockSizeFor(largestBody, bytes);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
@@ -82,9 +85,10 @@ export function layOutBuffer({ bytes, largestBody, tracepoints, roots }: BufferN
   const stateVariables = counters + (1 + tracepoints) * COUNTERS.size;
   const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
   const ring = requests + roots * CELL;
-  const blocks = roundUp(ring + ringLength * CELL, PAGE_SIZE);
+  const tripped = ring + ringLength * CELL;
+  const blocks = roundUp(tripped + tripwireBytes, PAGE_SIZE);
   const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  const places = { writers, counters, stateVariables, requests, ring, blocks };
+  const places = { writers, counters, stateVariables, requests, ring, tripped, blocks };
   return { ...places, writerCount, ringLength, blockSize, blockCount, size };
 }
 
@@ -147,6 +151,10 @@ export class SharedBuffer {
 
   counter(tracepoint: number, name: Exclude<keyof typeof COUNTERS, "size">): number {
     return Number(this.words[(this.countersOf(tracepoint) + COUNTERS[name]) / WORD]);
+  }
+
+  get tripped(): Uint8Array {
+    return new Uint8Array(this.cells.buffer).subarray(this.layout.tripped, this.layout.blocks);
   }
 
   close(): void {

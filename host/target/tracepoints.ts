@@ -38,7 +38,7 @@ export class Tracepoints {
     const own = [...typed, ...parsed, ...(bothEnds ? otherEndsOf(typed) : [])];
     const specs = within === undefined ? own : [...own, ...parseWithin(within)];
     checkStateVariables(specs, stateVariables.keys());
-    const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)!.condition !== undefined };
+    const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)?.condition !== undefined };
     return new Tracepoints(specs, within === undefined ? undefined : rules);
   }
 

@@ -5,6 +5,7 @@
 // Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
 // avoided in that way, so while traps are placed it is never really blocked.
 #include "events.h"
+#include "tripwires.h"
 
 enum {
     TRAP_SIZE = 1,
@@ -142,6 +143,8 @@ static uint64_t resumption(int signal, const siginfo_t *info, uint64_t pc)
 {
     if (!is_needed_by_hits(signal) || !SI_FROMKERNEL(info))
         return 0;
+    if (signal == SIGTRAP && info->si_code == SI_KERNEL && take_tripwire(pc - TRAP_SIZE))
+        return pc - TRAP_SIZE;
     if (signal == SIGTRAP)
         return info->si_code == SI_KERNEL ? trampoline_for(pc - TRAP_SIZE) : 0;
     bool copying = pc >= (uint64_t)faulting_copy_start && pc < (uint64_t)faulting_copy_failed;

@@ -1,6 +1,6 @@
 // Placing and undoing patches, on the agent's thread or on a borrowed one. It calls nothing that could be patched.
-#include "runtime.h"
 #include "signals.h"
+#include "tripwires.h"
 
 #include <linux/membarrier.h>
 #include <linux/mman.h>
@@ -161,12 +161,15 @@ static long place_patches(void)
     long error = apply(all);
     for (struct part *part = settings.parts; part && !error; part = part->next)
         set_semaphores(part, !part->is_retired);
-    return error;
+    return error ? error : lay_tripwires();
 }
 
 static long lift_patches(uint8_t required_flags, bool needs_host)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
+    long error = lift_tripwires();
+    if (error)
+        return error;
     uint64_t readable = 0;
     for (struct part *part = settings.parts; part; part = part->next) {
         // Where the library has been unloaded, the memory is no longer a semaphore.
@@ -231,6 +234,9 @@ void serve_host(void)
 void abandon_run(void)
 {
     go_inert();
+    // A thread that is putting a tripwire's byte back would shut a page that a patch is being written to.
+    if (has_tripwires() && lift_tripwires() == 0)
+        wait_for_stragglers();
     if (undo_patches(PATCH_LEANS, false) != 0)
         return;
     wait_for_stragglers();

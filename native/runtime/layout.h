@@ -206,6 +206,23 @@ struct watch {
     uint64_t value[WATCHED_WORDS];
 };
 
+// The traps that go off once, in one mapping of code.
+struct tripwires {
+    uint64_t mapping_start;
+    uint64_t mapping_size;
+    uint32_t protection;
+    uint32_t is_laid;
+    // Each is at one of these from `base`. They are sorted.
+    uint64_t base;
+    const uint32_t *offsets;
+    // The program's bytes. Where one is itself a trap, there is no tripwire.
+    const uint8_t *originals;
+    uint64_t count;
+    // A bit for each, in the shared buffer.
+    uint8_t *tripped;
+    uint64_t first_bit;
+};
+
 // What has been done to one module.
 struct part {
     struct part *next;
@@ -226,6 +243,8 @@ struct part {
     // From where each displaced instruction's code begins, and from each island, to the program's address. Sorted.
     const struct route *origins;
     uint64_t origin_count;
+    struct tripwires *tripwires;
+    uint64_t tripwire_tables;
     // One part has these for the whole process.
     rover_code rover;
     struct watch *watches;

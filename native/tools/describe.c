@@ -51,6 +51,11 @@ static void describe_private_memory(void)
     STRUCT(PART), FIELD(next), FIELD(journal), FIELD(journal_length), FIELD(traps), FIELD(trap_count), FIELD(faults);
     FIELD(is_retired), FIELD(fault_count), FIELD(semaphores), FIELD(semaphore_count), FIELD(code_start), FIELD(code_end);
     FIELD(origins), FIELD(origin_count), FIELD(rover), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
+    FIELD(tripwires), FIELD(tripwire_tables);
+#undef CURRENT
+#define CURRENT tripwires
+    STRUCT(TRIPWIRES), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(base), FIELD(offsets);
+    FIELD(originals), FIELD(count), FIELD(tripped), FIELD(first_bit);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);

@@ -1,5 +1,22 @@
 import type { Command } from "commander";
+import { parseDuration, repeated } from "../quantities.js";
+import { lazily, withDebugDirectories } from "./common.js";
 
 export function defineCoverCommand(tracepin: Command): void {
-  void tracepin;
+  withDebugDirectories(tracepin.command("cover"))
+    .description("write which lines and functions ran, as an lcov file")
+    .usage("[-o FILE] [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
+    .option("-o, --output <file>", "the lcov file, or - for stdout", "coverage.info")
+    .option("--module <name>", "cover only these programs and libraries; a glob, repeatable", repeated)
+    .option("--include <path>", "cover only these source files or directories; a glob, repeatable", repeated)
+    .option("--exclude <path>", "leave out these source files or directories; a glob, repeatable", repeated)
+    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .option("--follow-forks", "cover descendants too: present and future, across exec")
+    .option("--pending", "start even if only a library that is loaded later has lines to cover")
+    .option("--no-agent", "work through ptrace alone, without Frida")
+    .option("--kill", "end a launched program with the run")
+    .option("--force", "cover a process that has a seccomp filter")
+    .action(lazily(() => import("../cover.js")));
 }

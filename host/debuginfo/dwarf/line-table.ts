@@ -63,6 +63,18 @@ export class LineTable {
     return sequence && this.#row(sequence, firstRowAfter(sequence, address) - 1);
   }
 
+  /** Goes through the rows that have a line, and makes no object for any. `file` is an index into `files`. */
+  visitRows(visit: (address: number, file: number, line: number, isStatement: boolean) => void): void {
+    for (const sequence of this.#sequences()) {
+      for (let row = 0; row < rowCount(sequence); row++) {
+        const [address, line] = [sequence.start + cell(sequence, row, CELL.address), cell(sequence, row, CELL.line)];
+        if (line === 0 || address >= sequence.end) continue;
+        const isStatement = (cell(sequence, row, CELL.flags) & FLAG.statement) !== 0;
+        visit(address, cell(sequence, row, CELL.file), line, isStatement);
+      }
+    }
+  }
+
   /** The rows that begin a statement in one of `files`, on `line` or on any. */
   statements(files: ReadonlySet<SourceFile | undefined>, line?: number): Row[] {
     const wanted = this.files.map((it) => files.has(it));

@@ -1,0 +1,82 @@
+// The coverage of one run: it gives tripwires to each module as that is met, and tallies them at the end.
+
+import { cached } from "../debuginfo/memo.js";
+import type { Module } from "../debuginfo/module.js";
+import type { Span } from "../debuginfo/span.js";
+import type { TracepinError } from "../model/error.js";
+import type { BlueprintRequest } from "../target/blueprint.js";
+import type { Patching } from "../target/patching.js";
+import type { Tripwires, Wiring } from "../target/tripwires.js";
+import { JUMP_SIZE, type Region, sizeOf, startOf } from "../x86/regions.js";
+import type { Choice } from "./choice.js";
+import { CoveredModule } from "./covered-module.js";
+import { errors } from "./errors.js";
+import { readSourceCode } from "./source-code.js";
+import { Tally } from "./tally.js";
+
+const BYTE_BITS = 8;
+const MOST_TRIPWIRES = 2 ** 24;
+
+function codeTakenBy(region: Region): Span[] {
+  const { way } = region;
+  const moved = { start: startOf(region), end: startOf(region) + sizeOf(region) };
+  return way.kind === "short" ? [moved, { start: way.island, end: way.island + JUMP_SIZE }] : [moved];
+}
+
+export class Coverage implements Wiring {
+  readonly bytes = MOST_TRIPWIRES / BYTE_BITS;
+  /** Filled in when the run is over. */
+  readonly tally = new Tally();
+  /** By file. Undefined for one that has nothing to cover. */
+  readonly #modules = new Map<string, CoveredModule | undefined>();
+  readonly #names = new Set<string>();
+  #usedBits = 0;
+  /** For the first chosen module that has no debug information. */
+  #advice: string | undefined;
+  #hasSeenLines = false;
+
+  /** `mayStartEmpty` says that what is to be covered may all come later. */
+  constructor(
+    readonly choice: Choice,
+    readonly mayStartEmpty: boolean,
+  ) {}
+
+  /** Of the modules that have been covered so far. */
+  get moduleNames(): string[] {
+    return [...this.#names];
+  }
+
+  plan({ program, libraries, isLate }: BlueprintRequest, { plan, guard, unguarded }: Patching): Tripwires[] {
+    const chosen = (libraries ?? program).modules.filter((module) => this.choice.takesModule(module, program));
+    const tripwires = chosen.flatMap((module) => {
+      const covered = cached(this.#modules, `${module.path} ${module.buildId}`, () => this.#cover(module));
+      if (!covered) return [];
+      if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
+      this.#names.add(module.name);
+      const regions = plan.modules.find((planned) => planned.module === module)?.plan.regions ?? [];
+      return [covered.tripwiresFor(module, regions.flatMap(codeTakenBy))];
+    });
+    if (tripwires.length === 0 && !isLate && !this.mayStartEmpty) throw this.whyEmpty("start");
+    return tripwires;
+  }
+
+  take(tripped: Uint8Array): void {
+    for (const covered of this.#modules.values()) covered?.addTo(this.tally, tripped);
+  }
+
+  whyEmpty(when: "start" | "end"): TracepinError {
+    if (this.#hasSeenLines) return errors.noFiles();
+    return errors.noLines(this.#advice, when === "start");
+  }
+
+  #cover(module: Module): CoveredModule | undefined {
+    const debugInfo = module.debugInfo();
+    if (!debugInfo) return void (this.#advice ??= module.debugInfoAdvice()[0]);
+    this.#hasSeenLines = true;
+    const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
+    const covered = new CoveredModule(module, source, this.#usedBits);
+    if (this.#usedBits + covered.size > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
+    this.#usedBits += covered.size;
+    return covered.size > 0 ? covered : undefined;
+  }
+}

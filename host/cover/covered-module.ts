@@ -1,0 +1,86 @@
+// One file of machine code, with a tripwire at each of its lines and functions. It outlives the modules that are loaded
+// from that file, which all share its bits.
+
+import type { Module } from "../debuginfo/module.js";
+import type { Span } from "../debuginfo/span.js";
+import { firstIndexWhere } from "../model/search.js";
+import type { Tripwires } from "../target/tripwires.js";
+import { encode } from "../x86/encode.js";
+import { findStarts } from "./instruction-starts.js";
+import type { SourceCode } from "./source-code.js";
+import type { Tally } from "./tally.js";
+
+const BYTE_BITS = 8;
+const NO_TRIPWIRE = encode("Int3", [])[0]!;
+
+function addressesIn(source: SourceCode): Float64Array {
+  const addresses = [...source.values()].flatMap((file) =>
+    file.addresses.concat(file.functions.flatMap(({ spans }) => spans.map(({ start }) => start))),
+  );
+  return Float64Array.from(addresses).sort();
+}
+
+export class CoveredModule {
+  readonly #source: SourceCode;
+  /** The file address that offsets count from. */
+  readonly #base: number;
+  readonly #offsets: Uint32Array;
+  readonly #originals: Uint8Array;
+  /** 1 for each that some process has had. Of the others nothing is known. */
+  readonly #wasLaid: Uint8Array;
+
+  constructor(
+    module: Module,
+    source: SourceCode,
+    readonly firstBit: number,
+  ) {
+    const { addresses, firstBytes } = findStarts(module, addressesIn(source));
+    this.#source = source;
+    this.#base = Number(module.range.start - module.bias);
+    this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
+    this.#originals = Uint8Array.from(firstBytes);
+    this.#wasLaid = new Uint8Array(addresses.length);
+  }
+
+  get size(): number {
+    return this.#offsets.length;
+  }
+
+  /** For one load of the file, in which other patches have `taken` some of the code. */
+  tripwiresFor(module: Module, taken: readonly Span[]): Tripwires {
+    const originals = this.#originals.slice();
+    for (const { start, end } of taken) originals.fill(NO_TRIPWIRE, this.#firstFrom(start), this.#firstFrom(end));
+    originals.forEach((byte, index) => (this.#wasLaid[index]! |= Number(byte !== NO_TRIPWIRE)));
+    return { module, offsets: this.#offsets, originals, firstBit: this.firstBit };
+  }
+
+  addTo(tally: Tally, tripped: Uint8Array): void {
+    for (const [path, { lines, addresses, functions }] of this.#source) {
+      addresses.forEach((start, row) => {
+        const hasRun = this.#hasRun([{ start, end: start + 1 }], tripped);
+        if (hasRun !== undefined) tally.addLine(path, lines[row]!, hasRun);
+      });
+      for (const { name, line, spans } of functions) {
+        const hasRun = this.#hasRun(spans, tripped);
+        if (hasRun !== undefined) tally.addFunction(path, { name, line, hasRun });
+      }
+    }
+  }
+
+  /** Undefined where there was no tripwire to tell. */
+  #hasRun(spans: readonly Span[], tripped: Uint8Array): boolean | undefined {
+    let isKnown = false;
+    for (const { start, end } of spans) {
+      for (let index = this.#firstFrom(start); this.#base + this.#offsets[index]! < end; index++) {
+        const bit = this.firstBit + index;
+        if ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) return true;
+        isKnown ||= this.#wasLaid[index] === 1;
+      }
+    }
+    return isKnown ? false : undefined;
+  }
+
+  #firstFrom(address: number): number {
+    return firstIndexWhere(this.#offsets, (offset) => this.#base + offset >= address);
+  }
+}

@@ -1,0 +1,25 @@
+import { TracepinError } from "../model/error.js";
+
+const ELSEWHERE = "choose another place with -o";
+
+export const errors = {
+  noLines: (advice: string | undefined, mayWait: boolean): TracepinError =>
+    new TracepinError("debug-info", "nothing to cover: no chosen module has a line table", [
+      ...(advice === undefined ? [] : [advice]),
+      "--module chooses modules, a system library too",
+      ...(mayWait ? ["to wait for a library that is loaded later, add --pending; for a child, --follow-forks"] : []),
+    ]),
+  noFiles: (): TracepinError =>
+    new TracepinError("location", "nothing to cover: none of the source files that have code is chosen", [
+      "--include and --exclude match the ends of paths, and of their directories; --include '*' takes every file",
+    ]),
+  unguarded: (module: string, why = "its signals cannot be watched"): TracepinError =>
+    new TracepinError("refused", `covering ${module} needs traps, and a trap could kill this process: ${why}`),
+  tooMany: (module: string, most: number): TracepinError =>
+    new TracepinError("refused", `with ${module} there are over ${most} places to watch`, [
+      "choose fewer with --module, --include or --exclude",
+    ]),
+  notCoverage: (path: string): TracepinError =>
+    new TracepinError("file", `${path} is a program or a library, and would be replaced`, [ELSEWHERE]),
+  isDirectory: (path: string): TracepinError => new TracepinError("file", `${path} is a directory`, [ELSEWHERE]),
+};

@@ -1,0 +1,46 @@
+// A line table is not trusted to point at instructions: assembly gives a prefix and its instruction a line each.
+
+import type { Module } from "../debuginfo/module.js";
+import { covers, type Span } from "../debuginfo/span.js";
+import { codeOf } from "../sites/module-code.js";
+import { summarize, visitInstructions } from "../x86/decode.js";
+import { isSigreturn } from "../x86/sigreturn.js";
+
+export interface Starts {
+  readonly addresses: number[];
+  readonly firstBytes: number[];
+}
+
+/** `syscall`, `int` and `int3` start with these, and few other instructions do. */
+const MAY_ENTER_KERNEL = new Set([0x0f, 0xcc, 0xcd]);
+
+function functionAround(module: Module, address: number): Span | undefined {
+  const range = codeOf(module).rangeAt(address);
+  if (range) return { start: Number(range.start), end: Number(range.end) };
+  const ranges = module.debugInfo()?.functionAt(address)?.ranges;
+  return ranges?.find((it) => covers(it, address));
+}
+
+/**
+ * Those of `wanted`, which are sorted and may repeat, at which an instruction starts that can take a trap. A system call
+ * cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
+ */
+export function findStarts(module: Module, wanted: Float64Array): Starts {
+  const starts: Starts = { addresses: [], firstBytes: [] };
+  for (let next = 0; next < wanted.length;) {
+    const { start, end } = functionAround(module, wanted[next]!) ?? { start: 0, end: 0 };
+    const bytes = codeOf(module).bytes(start, end);
+    const first = next;
+    visitInstructions(isSigreturn(bytes) ? new Uint8Array() : bytes, start, (instruction, address) => {
+      while (wanted[next]! < address) next++;
+      const byte = bytes[address - start]!;
+      if (wanted[next] !== address) return wanted[next]! < end;
+      if (MAY_ENTER_KERNEL.has(byte) && summarize(instruction, address).flow === "system-call") return true;
+      starts.addresses.push(address);
+      starts.firstBytes.push(byte);
+      return true;
+    });
+    while (next === first || wanted[next]! < end) next++;
+  }
+  return starts;
+}

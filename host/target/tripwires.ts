@@ -1,0 +1,85 @@
+// A tripwire is a trap that goes off once, and says only that its instruction was reached. It needs no trampoline and no
+// probe, so a module can have one on every line. native/runtime/tripwires.c has the other end.
+
+import type { Module } from "../debuginfo/module.js";
+import { PART, TRIPWIRES } from "../generated/layout.js";
+import { advance, type LiveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
+import { firstIndexWhere } from "../model/search.js";
+import { PROT } from "../system/libc.js";
+import type { Mapping } from "../system/maps.js";
+import type { BlueprintRequest } from "./blueprint.js";
+import { errors } from "./errors.js";
+import type { Part } from "./installation.js";
+import { keyOf } from "./libraries.js";
+import type { Patching } from "./patching.js";
+import type { Resident } from "./resident.js";
+import { packStruct } from "./struct.js";
+
+/** Those of one module. */
+export interface Tripwires {
+  readonly module: Module;
+  /** From the start of the module's range, in rising order. */
+  readonly offsets: Uint32Array;
+  /** The program's byte at each. Where that is given as `int3`, none is laid. */
+  readonly originals: Uint8Array;
+  /** Each has a bit in the shared buffer, and theirs follow this one. */
+  readonly firstBit: number;
+}
+
+/** Whoever wants tripwires in a run. They need the signal guard, as `pending` brings it. */
+export interface Wiring {
+  /** The room for their bits. */
+  readonly bytes: number;
+  /** For the modules that the request is about, clear of the patches that are planned for them. */
+  plan(request: BlueprintRequest, patching: Patching): readonly Tripwires[];
+  /** When the run is over. The bits are valid only during the call. */
+  take(tripped: Uint8Array): void;
+}
+
+/** The tripwires `first` up to `end`. */
+interface Share {
+  readonly mapping: Mapping;
+  readonly first: number;
+  readonly end: number;
+}
+
+function shareOut({ module, offsets }: Tripwires, mappings: readonly Mapping[]): Share[] {
+  const firstFrom = (address: LiveAddress): number =>
+    firstIndexWhere(offsets, (offset) => offset >= address - module.range.start);
+  const shares = mappings
+    .map((mapping) => ({ mapping, first: firstFrom(mapping.start), end: firstFrom(mapping.end) }))
+    .filter(({ mapping, first, end }) => mapping.executable && end > first);
+  if (shares.reduce((sum, { first, end }) => sum + end - first, 0) < offsets.length) throw errors.codeChanged();
+  return shares;
+}
+
+/** Writes their tables. `tripped` is where the process has the bits. */
+export async function loadTripwires(resident: Resident, wires: Tripwires, tripped: LiveAddress): Promise<Part> {
+  const { module, offsets, originals, firstBit } = wires;
+  const { tracee } = resident.runtime;
+  const shares = shareOut(wires, tracee.mappings());
+  const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
+  const originalsAt = offsetsAt + offsets.byteLength;
+  const size = roundUp(originalsAt + originals.length, PAGE_SIZE);
+  const start = await resident.map("data", size);
+
+  const part = packStruct(PART, { tripwires: advance(start, PART.size), tripwire_tables: BigInt(shares.length) });
+  const tables = shares.map(({ mapping, first, end }) =>
+    packStruct(TRIPWIRES, {
+      mapping_start: mapping.start,
+      mapping_size: mapping.end - mapping.start,
+      protection: PROT.EXEC | PROT.READ | (mapping.writable ? PROT.WRITE : 0),
+      base: module.range.start,
+      offsets: advance(start, offsetsAt + first * offsets.BYTES_PER_ELEMENT),
+      originals: advance(start, originalsAt + first),
+      count: BigInt(end - first),
+      tripped,
+      first_bit: BigInt(firstBit + first),
+    }),
+  );
+  const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
+  tracee.memory.write(start, Buffer.concat([part, ...tables, offsetBytes, originals]));
+  const routes = { traps: new Map(), movesIn: new Map(), movesOut: new Map(), exits: [] };
+  const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
+  return { moduleKey: keyOf(module), ...areas, ...routes, watches: [] };
+}

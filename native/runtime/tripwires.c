@@ -1,0 +1,215 @@
+// Any number of threads may be putting bytes back at once, each making a page writable for a moment. So code is written
+// only through the kernel, where a page that another has just shut gives an error and no fault.
+#include "tripwires.h"
+
+#include <linux/mman.h>
+
+enum {
+    TRAP = 0xcc,
+    BYTE_BITS = 8,
+    MOST_ATTEMPTS = 1000
+};
+
+#define FOR_EACH_TABLE(table)                                                                                          \
+    for (struct part *part = settings.parts; part; part = part->next)                                                  \
+        for (struct tripwires * (table) = part->tripwires; (table) < part->tripwires + part->tripwire_tables; (table)++)
+
+// A copy of one page of code, for the one thread that lays or lifts.
+static uint8_t page_copy[PAGE_SIZE];
+
+static long protect(const struct tripwires *table, uint64_t start, uint64_t size, int extra_protection)
+{
+    return SYSTEM_CALL(__NR_mprotect, start, size, table->protection | extra_protection);
+}
+
+// Within one page. A page that is writable already is the program's doing, or another thread's, and is left so.
+static long write_code(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
+{
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        if (copy_by_kernel((void *)address, (uint64_t)bytes, length))
+            return 0;
+        uint64_t start = address - address % PAGE_SIZE;
+        uint64_t size = PAGE_SIZE;
+        long error = protect(table, start, size, PROT_WRITE);
+        // A mapping of huge pages cannot be split, nor can any once the process has all that it may.
+        if (error)
+            error = protect(table, start = table->mapping_start, size = table->mapping_size, PROT_WRITE);
+        if (error)
+            return error;
+        bool is_written = copy_by_kernel((void *)address, (uint64_t)bytes, length);
+        protect(table, start, size, 0);
+        if (is_written)
+            return 0;
+    }
+    return -EFAULT;
+}
+
+static uint64_t address_of(const struct tripwires *table, uint64_t index)
+{
+    return table->base + table->offsets[index];
+}
+
+// The number of the first one that is at this address or after it.
+static uint64_t first_from(const struct tripwires *table, uint64_t address)
+{
+    uint64_t low = 0;
+    for (uint64_t high = table->count; low < high;) {
+        uint64_t middle = (low + high) / 2;
+        if (address_of(table, middle) < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// The tripwires `first` up to `end`, which are those of one page. `page_copy` holds it, unless it has been unmapped.
+struct page {
+    uint64_t start;
+    uint64_t first;
+    uint64_t end;
+    bool is_mapped;
+};
+
+static bool next_page(const struct tripwires *table, struct page *page)
+{
+    if (page->end == table->count)
+        return false;
+    page->first = page->end;
+    page->start = address_of(table, page->first) / PAGE_SIZE * PAGE_SIZE;
+    page->end = first_from(table, page->start + PAGE_SIZE);
+    page->is_mapped = copy_by_kernel(page_copy, page->start, PAGE_SIZE);
+    return true;
+}
+
+static uint8_t *copied_byte(const struct tripwires *table, uint64_t index)
+{
+    return &page_copy[address_of(table, index) % PAGE_SIZE];
+}
+
+// How many are on something other than the program's byte, and than `allowed`.
+static uint64_t count_strangers(const struct tripwires *table, int allowed)
+{
+    uint64_t strangers = 0;
+    for (struct page page = {0}; next_page(table, &page);) {
+        for (uint64_t index = page.first; index < page.end; index++) {
+            uint8_t found = *copied_byte(table, index);
+            bool is_known = table->originals[index] == TRAP || found == table->originals[index] || found == allowed;
+            strangers += !page.is_mapped || !is_known;
+        }
+    }
+    return strangers;
+}
+
+static bool has_tripped(const struct tripwires *table, uint64_t index)
+{
+    uint64_t bit = table->first_bit + index;
+    return LOAD(table->tripped[bit / BYTE_BITS]) >> bit % BYTE_BITS & 1;
+}
+
+// One that has gone off in another process, or in an earlier load of its library, has nothing more to tell.
+static uint8_t when_laid(const struct tripwires *table, uint64_t index, uint8_t found)
+{
+    return table->originals[index] == TRAP || has_tripped(table, index) ? found : TRAP;
+}
+
+static uint8_t when_lifted(const struct tripwires *table, uint64_t index, uint8_t found)
+{
+    return found == TRAP ? table->originals[index] : found;
+}
+
+static long rewrite(const struct tripwires *table, bool is_laying)
+{
+    long error = 0;
+    for (struct page page = {0}; !error && next_page(table, &page);) {
+        bool has_changed = false;
+        for (uint64_t index = page.first; page.is_mapped && index < page.end; index++) {
+            uint8_t *byte = copied_byte(table, index);
+            uint8_t wanted = is_laying ? when_laid(table, index, *byte) : when_lifted(table, index, *byte);
+            has_changed |= wanted != *byte;
+            *byte = wanted;
+        }
+        if (has_changed)
+            error = write_code(table, page.start, page_copy, PAGE_SIZE);
+    }
+    return error;
+}
+
+// The whole mapping is made writable once, or the kernel would keep the pages that never were as mappings of their own.
+static long lay_table(struct tripwires *table)
+{
+    enum {
+        NO_BYTE = -1
+    };
+    if (count_strangers(table, NO_BYTE) > 0)
+        return -ESTALE;
+    long error = protect(table, table->mapping_start, table->mapping_size, PROT_WRITE);
+    if (error)
+        return error;
+    table->is_laid = true;
+    error = rewrite(table, true);
+    protect(table, table->mapping_start, table->mapping_size, 0);
+    return error;
+}
+
+// Its library may have made way for another, which is left alone. A program that has patched itself still has most.
+static long lift_table(struct tripwires *table)
+{
+    bool is_there = 2 * count_strangers(table, TRAP) <= table->count;
+    long error = is_there ? rewrite(table, false) : 0;
+    table->is_laid = error != 0;
+    return error;
+}
+
+long lay_tripwires(void)
+{
+    long error = 0;
+    FOR_EACH_TABLE(table)
+    {
+        if (!error && !table->is_laid && !part->is_retired)
+            error = lay_table(table);
+    }
+    return error;
+}
+
+long lift_tripwires(void)
+{
+    long error = 0;
+    FOR_EACH_TABLE(table)
+    {
+        if (!error && table->is_laid)
+            error = lift_table(table);
+    }
+    return error;
+}
+
+bool has_tripwires(void)
+{
+    FOR_EACH_TABLE(table)
+    {
+        if (table->is_laid)
+            return true;
+    }
+    return false;
+}
+
+// If the byte cannot be put back, the thread traps and tries again.
+bool take_tripwire(uint64_t address)
+{
+    FOR_EACH_TABLE(table)
+    {
+        if (address - table->mapping_start >= table->mapping_size)
+            continue;
+        uint64_t index = first_from(table, address);
+        if (index == table->count || address_of(table, index) != address || table->originals[index] == TRAP)
+            continue;
+        uint64_t bit = table->first_bit + index;
+        // A child that is not followed does not have the buffer.
+        if (settings.follows_forks ? join_run() : LOAD(gate.writers))
+            __atomic_fetch_or(&table->tripped[bit / BYTE_BITS], 1 << bit % BYTE_BITS, __ATOMIC_RELAXED);
+        if (*(volatile uint8_t *)address == TRAP)
+            write_code(table, address, &table->originals[index], 1);
+        return true;
+    }
+    return false;
+}
