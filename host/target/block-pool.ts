@@ -1,54 +1,74 @@
-// Keeps the ring of free blocks filled. A block is one unit of the buffer at first; when larger records are to come,
-// neighbouring units are joined as they fall free.
+// The host's handle on native/host/pool.c and drain.c, which keep the books on the buffer's blocks.
 
-import { BLOCK } from "../generated/layout.js";
+import { BUFFER_LAYOUT, CURSOR } from "../generated/layout.js";
+import { hostLibrary } from "../system/host-library.js";
 import { errors } from "./errors.js";
-import { blockSizeFor, CELL, FEWEST_BLOCKS, type SharedBuffer, smallestBlockFor } from "./shared-buffer.js";
+import { blockSizeFor, FEWEST_BLOCKS, type SharedBuffer, smallestBlockFor } from "./shared-buffer.js";
+import { packStruct } from "./struct.js";
 
-export interface Block {
-  /** Of its first unit. */
-  readonly index: number;
-  readonly units: number;
-}
+const sizeOfPool = hostLibrary.func("size_t size_of_pool(void *layout)");
+const beginPool = hostLibrary.func("void begin_pool(void *pool, void *buffer, void *layout, void *cursors)");
+const enlargeBlocks = hostLibrary.func("bool enlarge_blocks(void *pool, uint32_t units)");
+const beginPass = hostLibrary.func("int begin_pass(void *pool, void *roots)");
+const bytesToPack = hostLibrary.func("uint32_t bytes_to_pack(void *pool)");
+const releaseOldest = hostLibrary.func("void release_oldest(void *pool)");
+const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
+const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
+const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
 
-/** `turn` is how many blocks were taken before it. */
-export type TakenBlock = Block & { readonly turn: number };
+/** The ids by which a process that the run was given knows itself, and by which it is recorded. */
+export type RootIds = readonly [inner: number, outer: number];
 
 export class BlockPool {
   readonly #buffer: SharedBuffer;
-  /** Our own copy of the ring, which the program cannot write to. */
-  readonly #ring: Block[] = [];
-  /** Of each block from now on. A power of two, so that a smaller block lies within one larger. */
+  readonly #pool: Buffer;
+  readonly #cursors: Buffer;
+  readonly #roots: Uint32Array;
+  /** Of each block from now on. */
   #units = 1;
-  /** By the index of a block that is being joined: how many of its units are free. */
-  #joining = new Map<number, number>();
-  #taken: TakenBlock[] = [];
-  #given = 0;
-  #seen = 0;
 
-  constructor(buffer: SharedBuffer) {
+  constructor(buffer: SharedBuffer, roots: readonly RootIds[]) {
+    const { writers, writerCount, ring, ringLength, blocks, blockSize, blockCount } = buffer.layout;
+    const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, blocks };
+    const layout = packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
     this.#buffer = buffer;
-    for (let index = 0; index < buffer.layout.blockCount; index++) this.release({ index, units: 1 });
+    this.#roots = Uint32Array.from(roots.flat());
+    this.#pool = Buffer.from(new ArrayBuffer(sizeOfPool(layout) as number));
+    this.#cursors = Buffer.from(new ArrayBuffer(blockCount * CURSOR.size));
+    beginPool(this.#pool, buffer.cells, layout, this.#cursors);
   }
 
   get count(): number {
     return Math.floor(this.#buffer.layout.blockCount / this.#units);
   }
 
-  /** Those that threads have taken since the last call. */
-  takenBlocks(): TakenBlock[] {
-    this.#seeUntil(this.#buffer.get("taken"));
-    const taken = this.#taken;
-    this.#taken = [];
-    return taken;
+  get bytesToPack(): number {
+    return bytesToPack(this.#pool) as number;
   }
 
-  release({ index, units }: Block): void {
-    const first = index - (index % this.#units);
-    const free = (this.#joining.get(first) ?? 0) + units;
-    if (free < this.#units) return void this.#joining.set(first, free);
-    this.#joining.delete(first);
-    this.#give({ index: first, units: free });
+  /** Gives a table of cursors, one for each block that threads have taken. */
+  beginPass(): Buffer {
+    const count = beginPass(this.#pool, this.#roots) as number;
+    if (count < 0) throw errors.bufferOverwritten();
+    return this.#cursors.subarray(0, count * CURSOR.size);
+  }
+
+  /** During a pass, gives back the first blocks whose cursors have come to their ends. */
+  releaseOldest(): void {
+    releaseOldest(this.#pool);
+  }
+
+  /** Gives back all that are finished, and says how many are not. */
+  endPass(): number {
+    return endPass(this.#pool) as number;
+  }
+
+  recall(): void {
+    recallBlocks(this.#pool);
+  }
+
+  closeRecalled(): void {
+    closeRecalledBlocks(this.#pool);
   }
 
   /** From now on, every block that a thread takes holds a record with such a body. */
@@ -63,40 +83,7 @@ export class BlockPool {
       unitsFor(blockSizeFor(body, blockCount * blockSize), Math.floor),
     );
     if (blockCount < FEWEST_BLOCKS * units) throw errors.snapshotTooLargeNow();
-
-    const [parts, firstLarge] = [this.#joining, this.#given];
-    [this.#units, this.#joining] = [units, new Map()];
-    for (const [index, free] of parts) this.release({ index, units: free });
-    // One at a time, so that threads find blocks in the ring all the while.
-    for (let turn; ((turn = this.#buffer.get("taken")) - firstLarge) << 0 < 0;) {
-      this.#seeUntil(turn);
-      if (!this.#buffer.swapIf("taken", turn, turn + 1)) continue;
-      this.#seeUntil((turn + 1) | 0);
-      this.release(this.#taken.pop()!);
-    }
-  }
-
-  #seeUntil(taken: number): void {
-    for (; this.#seen !== taken; this.#seen = (this.#seen + 1) | 0) {
-      if (this.#seen === this.#given) throw errors.bufferOverwritten();
-      const { index, units } = this.#ring[this.#slotOf(this.#seen)]!;
-      this.#taken.push({ index, units, turn: this.#seen });
-    }
-  }
-
-  #slotOf(turn: number): number {
-    return turn & (this.#buffer.layout.ringLength - 1);
-  }
-
-  #give(block: Block): void {
-    const { cells, layout } = this.#buffer;
-    const header = (layout.blocks + block.index * layout.blockSize) / CELL;
-    const slot = this.#slotOf(this.#given);
-    cells.fill(0, header, header + BLOCK.size / CELL);
-    cells[header + BLOCK.capacity / CELL] = block.units * layout.blockSize;
-    cells[layout.ring / CELL + slot] = block.index;
-    this.#ring[slot] = block;
-    this.#given = (this.#given + 1) | 0;
-    this.#buffer.set("given", this.#given);
+    this.#units = units;
+    if (!enlargeBlocks(this.#pool, units)) throw errors.bufferOverwritten();
   }
 }

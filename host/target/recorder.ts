@@ -62,9 +62,8 @@ export class Recorder {
     tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
     const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
     this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf);
-    const innerPids = pids.map(innerIdOf);
-    const outerPid = (found: number, root: number): number => (found === innerPids[root] ? pids[root]! : found);
-    this.#drain = new Drain(buffer, this.#clock, this.#filter ?? this.#writer, outerPid);
+    const roots = pids.map((pid) => [innerIdOf(pid), pid] as const);
+    this.#drain = new Drain(buffer, this.#clock, this.#filter ?? this.#writer, roots);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {

@@ -2,7 +2,7 @@
 
 import { RECORD } from "../generated/layout.js";
 import type { SnapshotDecoder } from "./snapshot-decoder.js";
-import type { Records } from "./snapshot-encoder.js";
+import { cursorTable, type Records } from "./snapshot-encoder.js";
 
 export interface UnpackedRecord {
   readonly probe: number;
@@ -51,5 +51,5 @@ export function asRecords(records: readonly UnpackedRecord[]): Records {
     source.set(record.body, block.end + RECORD.size);
     block.end += recordSize(record);
   }
-  return { source, cursors: [...blocks.values()], from: FROM, to: TO };
+  return { source, cursors: cursorTable([...blocks.values()]), from: FROM, to: TO };
 }

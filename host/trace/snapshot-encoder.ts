@@ -6,9 +6,9 @@ import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE, writeSummary } from "./snapshot-chunk.js";
 import type { ProbeCounts } from "./tally.js";
 
-/** The records of one thread from `position` to `end`, in bytes. Packing moves `position` on. */
-export interface Cursor {
-  position: number;
+/** The records of one thread from `position` to `end`, in bytes. */
+interface Cursor {
+  readonly position: number;
   readonly end: number;
   readonly pid: number;
   readonly tid: number;
@@ -16,12 +16,13 @@ export interface Cursor {
 
 export interface Records {
   readonly source: Buffer;
-  readonly cursors: readonly Cursor[];
+  /** As `cursorTable` makes it. Packing moves their positions on. */
+  readonly cursors: Buffer;
   /** Readings of both clocks, between which times are interpolated. Records stamped after `to` are left. */
   readonly from: { readonly ticks: bigint; readonly nanoseconds: number };
   readonly to: Records["from"];
-  /** Told now and then during a long pass, with a way to ask how far a cursor has come. */
-  onProgress?(positionOf: (cursor: number) => number): void;
+  /** Told now and then during a long pass. */
+  onProgress?(): void;
 }
 
 export interface ProbeShape extends RecordLayout {
@@ -52,6 +53,17 @@ const queueCursors = hostLibrary.func("void queue_cursors(void *packer, void *so
 const packRecords = hostLibrary.func(
   "int pack_records(void *packer, void *source, void *heap, void *shapes, void *chunk)",
 );
+
+/** In memory that does not move. */
+export function cursorTable(cursors: readonly Cursor[]): Buffer {
+  const table = Buffer.from(new ArrayBuffer(cursors.length * CURSOR.size));
+  cursors.forEach((cursor, index) => {
+    for (const name of ["position", "end", "pid", "tid"] as const) {
+      table.writeUInt32LE(cursor[name] >>> 0, index * CURSOR.size + CURSOR[name]);
+    }
+  });
+  return table;
+}
 
 export class SnapshotEncoder {
   readonly #packer = Buffer.alloc(PACKER.size);
@@ -90,19 +102,19 @@ export class SnapshotEncoder {
   /** False where it came to a record that makes no sense. */
   add(records: Records, events: PackingEvents): boolean {
     const { source, cursors } = records;
-    const table = this.#describe(records);
-    const heap = Buffer.allocUnsafeSlow(cursors.length * QUEUE_ENTRY_SIZE);
-    const positionOf = (cursor: number): number => table.readUInt32LE(cursor * CURSOR.size + CURSOR.position);
-    queueCursors(this.#packer, source, table, heap);
+    const count = cursors.length / CURSOR.size;
+    const heap = Buffer.allocUnsafeSlow(count * QUEUE_ENTRY_SIZE);
+    this.#setInterval(records);
+    this.#packer.writeUInt32LE(count, PACKER.cursor_count);
+    queueCursors(this.#packer, source, cursors, heap);
     for (;;) {
       const result = packRecords(this.#packer, source, heap, this.#shapes, this.#chunk) as number;
       if (result === NATIVE.CHUNK_FULL) {
-        records.onProgress?.(positionOf);
+        records.onProgress?.();
         events.onFull();
       } else if (result === NATIVE.NEW_STACK) {
         this.#showLastRecord(source, events);
       } else {
-        cursors.forEach((cursor, index) => (cursor.position = positionOf(index)));
         return result === NATIVE.PACKED_ALL;
       }
     }
@@ -126,22 +138,12 @@ export class SnapshotEncoder {
     return { payload, counts, recordBytes: this.#packer.readUInt32LE(PACKER.record_bytes) };
   }
 
-  /** Gives the table of cursors, in memory that does not move. */
-  #describe({ cursors, from, to }: Records): Buffer {
+  #setInterval({ from, to }: Records): void {
     const interval = this.#packer.subarray(PACKER.interval);
     interval.writeBigUInt64LE(from.ticks, INTERVAL.from_ticks);
     interval.writeBigUInt64LE(BigInt(from.nanoseconds), INTERVAL.from_time);
     interval.writeBigUInt64LE(to.ticks, INTERVAL.to_ticks);
     interval.writeBigUInt64LE(BigInt(to.nanoseconds), INTERVAL.to_time);
-    this.#packer.writeUInt32LE(cursors.length, PACKER.cursor_count);
-
-    const table = Buffer.from(new ArrayBuffer(cursors.length * CURSOR.size));
-    cursors.forEach((cursor, index) => {
-      for (const name of ["position", "end", "pid", "tid"] as const) {
-        table.writeUInt32LE(cursor[name] >>> 0, index * CURSOR.size + CURSOR[name]);
-      }
-    });
-    return table;
   }
 
   #showLastRecord(source: Buffer, events: PackingEvents): void {

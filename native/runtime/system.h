@@ -1,6 +1,8 @@
 // The kernel, without libc: the program's own copy may be traced, locked or absent, and it would change errno.
 #pragma once
 
+#include "atomic.h"
+
 #include <asm/unistd.h>
 #include <linux/errno.h>
 #include <linux/time_types.h>
@@ -59,8 +61,3 @@ static inline uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
-
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
-#define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-#define SWAP_IF(place, expected, value) __sync_bool_compare_and_swap(&(place), expected, value)
-#define INCREMENT(place) __atomic_fetch_add(&(place), 1, __ATOMIC_RELAXED)

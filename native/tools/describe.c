@@ -1,5 +1,5 @@
 // Prints, as TypeScript, the layouts and numbers that the host shares with the runtime and the kernel.
-#include "../host/pack.h"
+#include "../host/pool.h"
 #include "../runtime/layout.h"
 #include "../runtime/signals.h"
 
@@ -22,13 +22,13 @@ static void describe_shared_buffer(void)
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer
-    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(lease), FIELD(stack), FIELD(pid);
+    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(stack), FIELD(pid);
 #undef CURRENT
 #define CURRENT counters
     STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided);
 #undef CURRENT
 #define CURRENT block
-    STRUCT(BLOCK), FIELD(tid), FIELD(writer), FIELD(used), FIELD(pid), FIELD(capacity);
+    STRUCT(BLOCK);
 #undef CURRENT
 #define CURRENT record
     STRUCT(RECORD), FIELD(probe), FIELD(length), FIELD(ticks);
@@ -84,6 +84,10 @@ static void describe_private_memory(void)
 
 static void describe_packer(void)
 {
+#define CURRENT buffer_layout
+    STRUCT(BUFFER_LAYOUT), FIELD(writers), FIELD(writer_count), FIELD(ring), FIELD(ring_length), FIELD(blocks);
+    FIELD(block_size), FIELD(block_count);
+#undef CURRENT
 #define CURRENT cursor
     STRUCT(CURSOR), FIELD(position), FIELD(end), FIELD(pid), FIELD(tid);
 #undef CURRENT
@@ -141,7 +145,7 @@ int main(void)
     VALUE(GUARD_NONE), VALUE(GUARD_FAULTS), VALUE(GUARD_TRAPS), VALUE(PATCH_LEANS);
     VALUE(DOOR_SHUT), VALUE(DOOR_OPEN), VALUE(DOOR_DISMISSED), VALUE(TEXT_TERMINATED), VALUE(TEXT_LITERAL);
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
-    VALUE(REQUEST_UNIT), VALUE(LEASE_BLOCK_BITS), VALUE(RESUMABLE_BIT);
+    VALUE(REQUEST_UNIT), VALUE(RESUMABLE_BIT);
     VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);

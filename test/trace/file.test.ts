@@ -7,7 +7,7 @@ import type { Frame } from "../../host/model/frame.js";
 import { layOut } from "../../host/model/record-layout.js";
 import { BACKWARDS, FORWARDS, Timeline } from "../../host/replay/timeline.js";
 import { SnapshotDecoder } from "../../host/trace/snapshot-decoder.js";
-import { SnapshotEncoder } from "../../host/trace/snapshot-encoder.js";
+import { cursorTable, SnapshotEncoder } from "../../host/trace/snapshot-encoder.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { frameFilter, snapshotOf } from "../../host/values/snapshot.js";
 import { compile } from "../support/compile.js";
@@ -74,7 +74,9 @@ test("any records come back from a chunk as they went in", () => {
       }));
       const [from, to] = [0, time].map((nanoseconds) => ({ ticks: BigInt(nanoseconds), nanoseconds }));
       const events = { onFull: expect.unreachable, onNewStack: expect.unreachable };
-      expect(encoder.add({ source: Buffer.concat(blocks), cursors: cursors.reverse(), from, to }, events)).toBe(true);
+      expect(
+        encoder.add({ source: Buffer.concat(blocks), cursors: cursorTable(cursors.reverse()), from, to }, events),
+      ).toBe(true);
 
       const found = [];
       for (const decoder = new SnapshotDecoder(encoder.take(7).payload, layouts); decoder.next();) {

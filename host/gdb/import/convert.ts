@@ -6,6 +6,7 @@ import type { Action } from "../../language/tracepoint.js";
 import { MAX_SNAPSHOT_BYTES, WORD } from "../../model/record-layout.js";
 import { frameChunk, preamble } from "../../trace/chunk.js";
 import type { StopReason } from "../../trace/notes.js";
+import { cursorTable } from "../../trace/snapshot-encoder.js";
 import { TraceWriter } from "../../trace/trace-writer.js";
 import { collectedBy } from "../commands/actions.js";
 import { lineOf, splitAtCommas, unabbreviated } from "../commands/lines.js";
@@ -113,7 +114,7 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
   const clock = file.variables.find(({ name }) => name === TIMESTAMP)?.number ?? -1;
   let [end, time] = [0, 0];
   const flush = (): void => {
-    if (end > 0) writer.add({ source, cursors: [{ position: 0, end, pid: 0, tid: 0 }], ...CLOCKS });
+    if (end > 0) writer.add({ source, cursors: cursorTable([{ position: 0, end, pid: 0, tid: 0 }]), ...CLOCKS });
     source.fill(0, 0, end);
     end = 0;
   };

@@ -1,0 +1,69 @@
+// The host's books on the blocks of the shared buffer. tools/describe.c hands `struct buffer_layout` to TypeScript.
+#pragma once
+
+#include "../runtime/atomic.h"
+#include "../runtime/layout.h"
+#include "pack.h"
+
+#include <stdbool.h>
+
+// Offsets and sizes in bytes, as host/target/shared-buffer.ts explains them.
+struct buffer_layout {
+    uint32_t writers;
+    uint32_t writer_count;
+    uint32_t ring;
+    uint32_t ring_length;
+    uint32_t blocks;
+    uint32_t block_size;
+    uint32_t block_count;
+};
+
+// A block is one unit of the buffer at first. When larger records are to come, neighbouring units are joined.
+struct span {
+    uint32_t index;
+    uint32_t units;
+};
+
+struct taken_block {
+    // It has no units once it has been given back.
+    struct span span;
+    // How many blocks were taken before it.
+    uint32_t turn;
+    uint32_t writer;
+    bool is_closed;
+    bool is_recalled;
+};
+
+struct pool {
+    uint8_t *buffer;
+    struct buffer_layout layout;
+    // Of each block from now on. A power of two, so that a smaller block lies within one larger.
+    uint32_t units;
+    uint32_t given;
+    uint32_t seen;
+    // Our own copy of the ring, which the program cannot write to.
+    struct span *ring;
+    // By the index of a block that is being joined: how many of its units are free.
+    uint32_t *joining;
+    // Oldest first. Each has the cursor of the same index.
+    struct taken_block *taken;
+    struct cursor *cursors;
+    uint32_t taken_count;
+    // In this pass, the closed blocks before this one have been given back.
+    uint32_t finished;
+};
+
+static inline uint32_t start_of(const struct pool *pool, struct span span)
+{
+    return pool->layout.blocks + span.index * pool->layout.block_size;
+}
+
+static inline struct block *header_of(const struct pool *pool, struct span span)
+{
+    return (struct block *)(pool->buffer + start_of(pool, span));
+}
+
+#pragma GCC visibility push(hidden)
+void release_span(struct pool *pool, struct span span);
+bool adopt_taken_blocks(struct pool *pool);
+#pragma GCC visibility pop
