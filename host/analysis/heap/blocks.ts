@@ -1,0 +1,101 @@
+// The live blocks of one process, by address. A Map would box every address, and holds no more than 16 million.
+
+import { HALF_RANGE } from "../columns.js";
+
+export interface Block {
+  address: number;
+  size: number;
+  /** When it was allocated. */
+  time: number;
+  /** The index of the path that allocated it. */
+  path: number;
+}
+
+const [ADDRESS, SIZE, TIME, PATH, ENTRY_LENGTH] = [0, 1, 2, 3, 4];
+const FIRST_BITS = 6;
+const HASH_BITS = 32;
+const GOLDEN_RATIO = 0x9e3779b1;
+
+/** No block has address zero. */
+export function noBlock(): Block {
+  return { address: 0, size: 0, time: 0, path: 0 };
+}
+
+/** Open addressing with linear probing, at most half full. Blocks are copied in and out. */
+export class Blocks {
+  #bits = FIRST_BITS;
+  #entries = new Float64Array(ENTRY_LENGTH << FIRST_BITS);
+  #count = 0;
+
+  /** There must be none at its address. */
+  add({ address, size, time, path }: Block): void {
+    if (2 * ++this.#count * ENTRY_LENGTH > this.#entries.length) this.#grow();
+    const entries = this.#entries;
+    const at = this.#find(address);
+    entries[at + ADDRESS] = address;
+    entries[at + SIZE] = size;
+    entries[at + TIME] = time;
+    entries[at + PATH] = path;
+  }
+
+  /** Moves the block at `address` into `block`, and says whether there was one. */
+  take(address: number, block: Block): boolean {
+    const at = this.#find(address);
+    if (this.#entries[at] === 0) return false;
+    this.#read(at, block);
+    this.#vacate(at);
+    this.#count--;
+    return true;
+  }
+
+  /** Each comes in the same object. */
+  forEach(visit: (block: Block) => void): void {
+    const block = noBlock();
+    for (let at = 0; at < this.#entries.length; at += ENTRY_LENGTH)
+      if (this.#entries[at] !== 0) visit(this.#read(at, block));
+  }
+
+  #read(at: number, block: Block): Block {
+    const entries = this.#entries;
+    block.address = entries[at + ADDRESS]!;
+    block.size = entries[at + SIZE]!;
+    block.time = entries[at + TIME]!;
+    block.path = entries[at + PATH]!;
+    return block;
+  }
+
+  #homeOf(address: number): number {
+    const mixed = Math.imul(address ^ Math.imul(address / HALF_RANGE, GOLDEN_RATIO), GOLDEN_RATIO);
+    return (Math.imul(mixed ^ (mixed >>> (HASH_BITS / 2)), GOLDEN_RATIO) >>> (HASH_BITS - this.#bits)) * ENTRY_LENGTH;
+  }
+
+  /** Its entry, or the vacant one where it belongs. */
+  #find(address: number): number {
+    const entries = this.#entries;
+    let at = this.#homeOf(address);
+    while (entries[at] !== address && entries[at] !== 0) at = (at + ENTRY_LENGTH) & (entries.length - 1);
+    return at;
+  }
+
+  /** Later entries move up, so that no search ends early at the gap. */
+  #vacate(gap: number): void {
+    const entries = this.#entries;
+    const mask = entries.length - 1;
+    for (let at = (gap + ENTRY_LENGTH) & mask; entries[at] !== 0; at = (at + ENTRY_LENGTH) & mask) {
+      if (((at - this.#homeOf(entries[at]!)) & mask) < ((at - gap) & mask)) continue;
+      for (let part = 0; part < ENTRY_LENGTH; part++) entries[gap + part] = entries[at + part]!;
+      gap = at;
+    }
+    entries[gap] = 0;
+  }
+
+  #grow(): void {
+    const old = this.#entries;
+    const entries = (this.#entries = new Float64Array(ENTRY_LENGTH << ++this.#bits));
+    for (let from = 0; from < old.length; from += ENTRY_LENGTH) {
+      if (old[from] === 0) continue;
+      const to = this.#find(old[from]!);
+      for (let part = 0; part < ENTRY_LENGTH; part++) entries[to + part] = old[from + part]!;
+    }
+  }
+}

@@ -1,0 +1,114 @@
+// The distinct stacks that allocate. Those whose source lines are the same are one path, whatever their addresses.
+
+import { hex } from "../../model/address.js";
+import type { Frame } from "../../model/frame.js";
+import { type Level, levelsOf } from "../../values/stack.js";
+import { type Columns, HALVES } from "../columns.js";
+
+export interface HeapFrame {
+  /** Its address, where it has no name. */
+  readonly function: string;
+  readonly file: string | null;
+  readonly line: number | null;
+}
+
+export class Path {
+  allocations = 0;
+  bytes = 0;
+  failures = 0;
+  releases = 0;
+  /** Of the blocks that were released, in all. */
+  lifetime = 0;
+  /** At the end of the run, or of the process. */
+  liveAllocations = 0;
+  liveBytes = 0;
+  /** Never seen to be released, but older than a loss of records. */
+  uncertainAllocations = 0;
+  uncertainBytes = 0;
+  bytesInUse = 0;
+  /** What `bytesInUse` was at the peak that has this number. */
+  peakBytes = 0;
+  peakNumber = 0;
+
+  constructor(
+    readonly index: number,
+    /** From the allocator's caller outwards. */
+    readonly frames: readonly HeapFrame[],
+    /** The stack went deeper. */
+    readonly isCut: boolean,
+  ) {}
+}
+
+interface KnownStack {
+  readonly space: number;
+  readonly halves: Uint32Array;
+  readonly path: Path;
+  /** With the same hash. */
+  readonly next: KnownStack | undefined;
+}
+
+const FNV_PRIME = 0x01000193;
+/** V8 does not box a number this small. */
+const HASH_MASK = 2 ** 30 - 1;
+const OPERATOR_NEW = /^operator new ?(\[\])?$/;
+
+/** Without the allocator, and without the start-up code around `main`. */
+function programLevels(levels: readonly Level[], { pc }: Frame): Level[] {
+  const start = levels.findIndex((level) => level.pc !== pc && !OPERATOR_NEW.test(level.position.function ?? ""));
+  const main = levels.findLastIndex(({ position }) => position.function === "main");
+  return start < 0 ? [] : levels.slice(start, main < 0 ? undefined : main + 1);
+}
+
+function isAlike(known: Uint32Array, halves: Uint32Array, start: number, end: number): boolean {
+  if (known.length !== end - start) return false;
+  for (let at = 0; at < known.length; at++) if (known[at] !== halves[start + at]) return false;
+  return true;
+}
+
+export class Paths {
+  readonly all: Path[] = [];
+  readonly #byHash = new Map<number, KnownStack>();
+  readonly #byFrames = new Map<string, Path>();
+  readonly #frames = new Map<string, HeapFrame>();
+  readonly #frameNumbers = new Map<HeapFrame, number>();
+
+  /** The row's return addresses are all of its body from the word `tail` on. */
+  of(columns: Columns, row: number, space: number, tail: number): Path {
+    const { halves } = columns;
+    const start = HALVES * (columns.start[row]! + tail);
+    const end = HALVES * columns.start[row + 1]!;
+    let hash = space;
+    for (let at = start; at < end; at += HALVES) hash = Math.imul(hash ^ halves[at]!, FNV_PRIME);
+    hash &= HASH_MASK;
+    const first = this.#byHash.get(hash);
+    for (let known = first; known; known = known.next)
+      if (known.space === space && isAlike(known.halves, halves, start, end)) return known.path;
+    const path = this.#pathOf(columns.frame(row));
+    this.#byHash.set(hash, { space, halves: halves.slice(start, end), path, next: first });
+    return path;
+  }
+
+  #pathOf(frame: Frame): Path {
+    const { levels, cut } = levelsOf(frame);
+    const frames = programLevels(levels, frame).map((level) => this.#frameOf(level));
+    const key = frames.map((each) => this.#frameNumbers.get(each)).join();
+    let path = this.#byFrames.get(key);
+    if (!path) {
+      path = new Path(this.all.length, frames, cut && frames.at(-1)?.function !== "main");
+      this.#byFrames.set(key, path);
+      this.all.push(path);
+    }
+    return path;
+  }
+
+  #frameOf({ position, pc }: Level): HeapFrame {
+    const { function: name = hex(pc), file = null, line = null } = position;
+    const key = `${name}\0${file}\0${line}`;
+    let frame = this.#frames.get(key);
+    if (!frame) {
+      this.#frames.set(key, (frame = { function: name, file, line }));
+      this.#frameNumbers.set(frame, this.#frameNumbers.size);
+    }
+    return frame;
+  }
+}

@@ -1,0 +1,121 @@
+// Follows the blocks of one process. The allocator's functions call one another, so one request may have several
+// records, the innermost first. The outermost is the program's, and the one that counts.
+
+import { type Block, Blocks, noBlock } from "./blocks.js";
+import { HeldMemory } from "./held-memory.js";
+import type { Ledger } from "./ledger.js";
+import type { Path } from "./paths.js";
+
+export class HeapThread {
+  /** Its last block, for as long as it may turn out to be an inner call's. */
+  readonly newest = noBlock();
+  /** Out of the table while it is being reallocated, since another thread may be given its address. */
+  readonly moving = noBlock();
+  lastReleased = 0;
+  lastFailure: { readonly time: number; readonly path: Path } | undefined;
+  asksNothing = false;
+}
+
+export class ProcessHeap {
+  readonly memory = new HeldMemory();
+  readonly #blocks = new Blocks();
+  readonly #threads = new Map<number, HeapThread>();
+  readonly #taken = noBlock();
+
+  constructor(
+    readonly ledger: Ledger,
+    readonly space: number,
+  ) {}
+
+  thread(tid: number): HeapThread {
+    let thread = this.#threads.get(tid);
+    if (!thread) this.#threads.set(tid, (thread = new HeapThread()));
+    return thread;
+  }
+
+  allocate(thread: HeapThread, block: Block): void {
+    const { ledger } = this;
+    const { newest } = thread;
+    const taken = this.#taken;
+    // Only a call that had the thread's last block from an inner one can give out memory within it.
+    const offset = block.address - newest.address;
+    if (offset >= 0 && (offset === 0 || offset < newest.size) && this.#blocks.take(newest.address, taken)) {
+      if (taken.time === newest.time) ledger.retract(taken);
+      else this.#blocks.add(taken);
+    }
+    // Its release was not seen.
+    if (this.#blocks.take(block.address, taken)) this.#release(taken);
+    if (thread.asksNothing && block.size === 1) block.size = 0;
+    thread.asksNothing = false;
+    newest.address = block.address;
+    newest.size = block.size;
+    newest.time = block.time;
+    this.#add(block);
+    ledger.allocate(block);
+  }
+
+  /** The call began at `start`. */
+  fail(thread: HeapThread, path: Path, start: number): void {
+    if (thread.lastFailure && thread.lastFailure.time >= start) thread.lastFailure.path.failures--;
+    path.failures++;
+    thread.lastFailure = { time: this.ledger.time, path };
+  }
+
+  release(thread: HeapThread, address: number): void {
+    if (this.#take(thread, address, this.#taken)) this.#release(this.#taken);
+  }
+
+  beginMove(thread: HeapThread, address: number): void {
+    if (address === thread.moving.address) return;
+    this.endMove(thread);
+    if (this.#take(thread, address, thread.moving)) this.ledger.disuse(thread.moving);
+  }
+
+  endMove({ moving }: HeapThread): void {
+    if (moving.address !== 0) this.ledger.release(moving);
+    moving.address = 0;
+  }
+
+  /** A reallocation that fails leaves the block as it was. */
+  cancelMove(thread: HeapThread): void {
+    const { moving } = thread;
+    if (moving.address === 0) return;
+    if (this.#blocks.take(moving.address, this.#taken)) {
+      this.#blocks.add(this.#taken);
+      return this.endMove(thread);
+    }
+    this.#add(moving);
+    this.ledger.use(moving);
+    moving.address = 0;
+  }
+
+  end(): void {
+    const { ledger } = this;
+    for (const thread of this.#threads.values()) this.cancelMove(thread);
+    this.#blocks.forEach((block) => ledger.leaveLive(block));
+    ledger.heldAtEnd += this.memory.bytes;
+    ledger.held -= this.memory.bytes;
+  }
+
+  #add(block: Block): void {
+    const { memory } = this;
+    const before = memory.bytes;
+    this.#blocks.add(block);
+    memory.noteBlock(block.address, block.address + block.size);
+    this.ledger.held += memory.bytes - before;
+  }
+
+  #take(thread: HeapThread, address: number, block: Block): boolean {
+    const isLive = this.#blocks.take(address, block);
+    if (address === thread.newest.address) thread.newest.address = thread.newest.size = 0;
+    // An inner call releases the same block again.
+    if (!isLive && address !== thread.lastReleased) this.ledger.unmatchedReleases++;
+    thread.lastReleased = address;
+    return isLive;
+  }
+
+  #release(block: Block): void {
+    this.ledger.disuse(block);
+    this.ledger.release(block);
+  }
+}

@@ -1,0 +1,87 @@
+// The tracepoints of a heap trace. `heap` places them, and readers know them by their names.
+
+/** What a hit means. Blocks and memory are gained at a return and given up at an entry, so threads agree on the order. */
+// prettier-ignore
+export type HeapRole =
+  | "allocate" | "release"
+  /** The two ends of a call that may move a block. */
+  | "beginMove" | "endMove"
+  /** The thread's next block is for a request of no bytes, which the C++ library turns into one for a byte. */
+  | "askNothing"
+  | "map" | "remap" | "protect" | "moveBreak" | "unmap" | "discard" | "exit";
+
+export interface HeapEvent {
+  readonly role: HeapRole;
+  readonly symbols: readonly string[];
+  /** The numbers of the arguments whose product is the size of a block. */
+  readonly size?: readonly number[];
+  /** What follows the location. */
+  readonly clauses: string;
+}
+
+export const HEAP_PREFIX = "heap:";
+
+/** jemalloc is built into Redis, and into Rust programs, with these before its names. */
+const withPrefixes = (...names: string[]): string[] => names.flatMap((name) => [name, `je_${name}`, `_rjem_${name}`]);
+
+const combine = (...parts: string[][]): string[] =>
+  parts.reduce((starts, ends) => starts.flatMap((start) => ends.map((end) => start + end)));
+
+// Mangled as the Itanium C++ ABI has it.
+const [ALIGNED, NOTHROW, SIZED] = ["St11align_val_t", "RKSt9nothrow_t", "m"];
+const NEW = ["_Znwm", "_Znam"];
+const DELETE = combine(["_ZdlPv", "_ZdaPv"], [...combine(["", ALIGNED], ["", NOTHROW]), SIZED, SIZED + ALIGNED]);
+
+const REALLOC = withPrefixes("realloc", "rallocx");
+
+function allocation(role: HeapRole, symbols: string[], size: number[]): HeapEvent {
+  const numbers = role === "endMove" ? [0, ...size] : size;
+  const clauses = `collect (void *)$retword, ${numbers.map((number) => `$arg${number}`).join(", ")}, $stack`;
+  return { role, symbols, size, clauses };
+}
+
+const OF_BLOCK = "if $arg0 collect (void *)$arg0";
+const OF_RANGE = "collect (void *)$arg0, $arg1";
+const [MADV_DONTNEED, MADV_FREE] = [4, 8];
+
+export const HEAP_EVENTS = {
+  "malloc%return": allocation("allocate", [...withPrefixes("malloc", "mallocx", "valloc"), "pvalloc"], [0]),
+  "calloc%return": allocation("allocate", withPrefixes("calloc"), [0, 1]),
+  "memalign%return": allocation("allocate", withPrefixes("aligned_alloc", "memalign"), [1]),
+  "posix_memalign%return": {
+    role: "allocate",
+    symbols: withPrefixes("posix_memalign"),
+    size: [2],
+    clauses: "collect (int)$retword, *(void **)$arg0, $arg2, $stack",
+  },
+  "new%return": allocation("allocate", combine(NEW, ["", NOTHROW]), [0]),
+  "aligned_new%return": allocation("allocate", combine(NEW, [ALIGNED], ["", NOTHROW]), [0]),
+  empty_new: { role: "askNothing", symbols: NEW.slice(0, 1), clauses: "if $arg0 == 0 collect $arg0" },
+  realloc: { role: "beginMove", symbols: [...REALLOC, "reallocarray"], clauses: OF_BLOCK },
+  "realloc%return": allocation("endMove", REALLOC, [1]),
+  "reallocarray%return": allocation("endMove", ["reallocarray"], [1, 2]),
+  free: {
+    role: "release",
+    symbols: [...withPrefixes("free", "dallocx", "sdallocx"), "cfree", "free_sized", "free_aligned_sized"],
+    clauses: OF_BLOCK,
+  },
+  delete: { role: "release", symbols: DELETE, clauses: OF_BLOCK },
+  "mmap%return": { role: "map", symbols: ["mmap", "mmap64"], clauses: "collect (void *)$retword, $arg1, $arg2" },
+  "mremap%return": { role: "remap", symbols: ["mremap"], clauses: "collect (void *)$retword, $arg2" },
+  "mprotect%return": { role: "protect", symbols: ["mprotect"], clauses: `${OF_RANGE}, $arg2, (int)$retword` },
+  "sbrk%return": { role: "moveBreak", symbols: ["sbrk"], clauses: "collect (void *)$retword, $arg0" },
+  munmap: { role: "unmap", symbols: ["munmap", "mremap"], clauses: OF_RANGE },
+  madvise: {
+    role: "discard",
+    symbols: ["madvise"],
+    clauses: `if (int)$arg2 == ${MADV_DONTNEED} || (int)$arg2 == ${MADV_FREE} ${OF_RANGE}`,
+  },
+  exit: { role: "exit", symbols: ["_exit", "_Exit"], clauses: "collect (int)$arg0" },
+} satisfies Record<string, HeapEvent>;
+
+export type HeapEventName = keyof typeof HEAP_EVENTS;
+
+/** Undefined for the text of any other tracepoint. */
+export function heapEventOf(text: string): HeapEvent | undefined {
+  return Object.entries(HEAP_EVENTS).find(([name]) => text.startsWith(`${HEAP_PREFIX}${name} `))?.[1];
+}
