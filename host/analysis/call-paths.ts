@@ -7,7 +7,6 @@ import type { TracedFunction } from "./call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import type { Selection } from "./selection.js";
-import { ByThread } from "./threads.js";
 
 export class CallPath {
   readonly children = new Map<string, CallPath>();
@@ -46,8 +45,6 @@ export class CallPath {
 export class CallPaths implements CallVisitor<CallPath> {
   readonly root = new CallPath();
   readonly #byStack = new Map<string, CallPath>();
-  /** By function. */
-  readonly #open: ByThread<{ calls: number }>[] = [];
 
   /** A call counts where the selection has its entry or its return. */
   constructor(
@@ -58,17 +55,15 @@ export class CallPaths implements CallVisitor<CallPath> {
   enter(call: Call<CallPath>, hit: Hit | undefined): void {
     call.tag = hit?.site.hasStack ? this.#ofStack(hit, call.parent) : this.#within(call.parent, call.site.function);
     call.isSelected = this.#isSelected(hit);
-    if (!call.isCrossing) this.#openLike(call).calls++;
   }
 
   leave(call: Call<CallPath>, hit: Hit | undefined): void {
-    const isOutermost = call.isCrossing || --this.#openLike(call).calls === 0;
     if (!call.isSelected && !this.#isSelected(hit)) return;
     const entryHadStack = call.entryFrame !== NO_FRAME && call.site.hasStack;
     const path = hit?.site.hasStack && !entryHadStack ? this.#ofStack(hit, call.parent) : call.tag!;
     path.function = call.site.function;
     path.calls++;
-    if (isOutermost) path.total += call.elapsed;
+    if (call.isOutermost) path.total += call.elapsed;
     path.self += call.self;
   }
 
@@ -80,10 +75,6 @@ export class CallPaths implements CallVisitor<CallPath> {
     const path = hit.site.hasStack ? this.#ofStack(hit, caller) : this.#within(caller, traced);
     path.function = traced;
     path.points++;
-  }
-
-  #openLike({ site, thread }: Call<CallPath>): { calls: number } {
-    return (this.#open[site.function.index] ??= new ByThread(() => ({ calls: 0 }))).get(thread.pid, thread.lane);
   }
 
   #isSelected(hit: Hit | undefined): boolean {

@@ -4,7 +4,7 @@ import { hex } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Catalogue } from "../trace/catalogue.js";
-import { slotOf, type WordSlot } from "./columns.js";
+import type { Columns } from "./columns.js";
 
 export interface TracedFunction {
   /** From 0, in `CallSites.functions`. */
@@ -31,9 +31,9 @@ export interface CallSite {
   role: "entry" | "return" | "point";
   /** It is a point only because another tracepoint at its site stands for the call. */
   isEcho: boolean;
-  readonly call: WordSlot | undefined;
-  readonly duration: WordSlot | undefined;
   readonly hasStack: boolean;
+  /** It has no one address, as a watch, a step or a signal has not. */
+  readonly isRoving: boolean;
   readonly isGo: boolean;
 }
 
@@ -79,9 +79,8 @@ export class CallSites {
         function: this.#functionOf(probe, probe.position.function ?? hex(probe.address), PROVIDER.exec(spec)?.[1]),
         role: roleOf(probe, spec),
         isEcho: false,
-        call: slotOf(this, index, landmarks?.call),
-        duration: slotOf(this, index, landmarks?.duration),
         hasStack: fields.some(({ kind }) => kind === "stack"),
+        isRoving: landmarks?.pc !== undefined,
         isGo: scope.language === "go",
       };
       this.sites.push(site);
@@ -89,11 +88,15 @@ export class CallSites {
     }
   }
 
-  /** That of its site, but for a watch, a step or a signal, which may be anywhere. */
+  /** That of its site, unless that roves. */
   functionAt(hit: { readonly site: CallSite; snapshot(): Frame }): TracedFunction {
-    if (hit.site.probe.collection.landmarks?.pc === undefined) return hit.site.function;
+    if (!hit.site.isRoving) return hit.site.function;
     const { probe, position, pc } = hit.snapshot();
     return this.#functionOf(probe, position.function ?? hex(pc), undefined);
+  }
+
+  functionOfRow(columns: Columns, row: number): TracedFunction {
+    return this.functionAt({ site: this.sites[columns.probe[row]!]!, snapshot: () => columns.frame(row) });
   }
 
   #functionOf(probe: ProbeDescription, name: string, provider: string | undefined): TracedFunction {

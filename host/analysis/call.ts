@@ -2,7 +2,6 @@
 
 import type { Frame } from "../model/frame.js";
 import type { CallSite } from "./call-sites.js";
-import { type Fate, FATE, OPENING } from "./foresight.js";
 
 /** The snapshot that a walk has come to. One object serves for them all. */
 export interface Hit {
@@ -10,11 +9,8 @@ export interface Hit {
   readonly time: number;
   readonly pid: number;
   readonly tid: number;
+  readonly lane: number;
   readonly site: CallSite;
-  /** The `call` and `duration` landmarks, or NaN. */
-  readonly word: number;
-  readonly duration: number;
-  readonly fate: Fate;
   snapshot(): Frame;
 }
 
@@ -34,6 +30,8 @@ export class Call<Tag> {
   entryFrame = NaN;
   /** It outlives its parent, as among coroutines. Nothing is counted as within it. */
   isCrossing = false;
+  /** It is within no other call of its function. */
+  isOutermost = true;
   /** These two are the visitor's own. */
   tag: Tag | undefined = undefined;
   isSelected = false;
@@ -48,11 +46,6 @@ export class Call<Tag> {
   elapsed = NaN;
   /** `elapsed`, less that of the traced calls that it made. */
   self = NaN;
-
-  /** It made a call in its own place on the stack: a tail call, if it returns. */
-  wasReplaced = false;
-  word = NaN;
-  fate: Fate = FATE.alone;
 
   constructor(
     site: CallSite,
@@ -75,39 +68,12 @@ export class CallThread<Tag> {
   readonly crossing: Call<Tag>[] = [];
   /** Calls that have ended, linked through `parent`. */
   spare: Call<Tag> | undefined = undefined;
-  lastTime = NaN;
-  /** A call was left without a return, or one with no entry turned out to hold earlier snapshots. */
-  wasSurprised = false;
   /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
   tid = 0;
-  /** How many numbers of `openings` are still to come. */
-  unopened = 0;
-  /** The frame before which the next of them begins. */
-  nextOpening = NaN;
 
   constructor(
     readonly pid: number,
+    /** What calls run on: a thread, by its id, or a goroutine, which moves between threads, by its address. */
     readonly lane: number,
-    readonly openings: readonly number[],
-  ) {
-    this.awaitOpenings(openings.length);
-  }
-
-  awaitOpenings(unopened: number): void {
-    this.unopened = unopened;
-    this.nextOpening = unopened > 0 ? this.openings[unopened - OPENING.size + OPENING.frame]! : NaN;
-  }
-
-  newCall(site: CallSite, fate: Fate): Call<Tag> {
-    const call = this.spare ?? new Call(site, this);
-    this.spare = call.parent;
-    call.site = site;
-    call.tid = this.tid;
-    call.fate = fate;
-    call.isCrossing = fate === FATE.crossing;
-    call.tag = undefined;
-    call.wasReplaced = false;
-    call.self = 0;
-    return call;
-  }
+  ) {}
 }

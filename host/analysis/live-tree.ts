@@ -1,9 +1,12 @@
 import type { Frame } from "../model/frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
-import { type CallSite, CallSites } from "./call-sites.js";
+import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
-import { FATE } from "./foresight.js";
+import { Pairer, siteTable } from "./pairing.js";
+import { Rows } from "./rows.js";
 import { type Branch, JsonTree, TextTree, type ThreadId, TREE_HEADING, type TreeOptions } from "./tree.js";
+
+const LONGEST_RUN = 1024;
 
 function wordIn({ captures }: Frame, field = -1): number {
   const capture = captures[field];
@@ -13,7 +16,9 @@ function wordIn({ captures }: Frame, field = -1): number {
 /** The function graph of a run that is going on. A call whose entry is not traced shows only as it returns. */
 export class LiveTree {
   readonly #sites: CallSites;
-  readonly #sitesByProbe = new Map<Frame["probe"], CallSite>();
+  readonly #probeNumbers = new Map<Frame["probe"], number>();
+  readonly #pairer = new Pairer(siteTable([]));
+  readonly #rows = new Rows();
   readonly #tree: TextTree | JsonTree;
   readonly #stacks: CallStacks<Branch>;
   readonly #showsOpenCalls: boolean;
@@ -24,31 +29,19 @@ export class LiveTree {
     this.#lines = options.json ? [] : [TREE_HEADING];
     this.#sites = new CallSites(catalogue);
     this.#tree = options.json ? new JsonTree(options, emit) : new TextTree(options, emit);
-    this.#stacks = new CallStacks(this.#tree, this.#sites.sites);
+    this.#stacks = new CallStacks(this.#tree, this.#sites.sites, this.#pairer);
     this.#showsOpenCalls = !options.minDuration;
   }
 
   /** The lines that these frames bring, which are safe for a terminal. */
   add(frames: Iterable<Frame>): string[] {
-    this.#sites.update();
-    for (const site of this.#sites.sites.slice(this.#sitesByProbe.size)) this.#sitesByProbe.set(site.probe, site);
+    this.#takeNewProbes();
+    const run: Frame[] = [];
     for (const frame of frames) {
-      const { number, time, pid, tid, probe } = frame;
-      const { landmarks } = probe.collection;
-      const [word, duration] = [wordIn(frame, landmarks?.call), wordIn(frame, landmarks?.duration)];
-      const site = this.#sitesByProbe.get(probe)!;
-      this.#stacks.take({
-        frame: number,
-        time,
-        pid,
-        tid,
-        site,
-        word,
-        duration,
-        fate: FATE.unknown,
-        snapshot: () => frame,
-      });
+      if (run.length === LONGEST_RUN || frame.number !== (run.at(-1)?.number ?? NaN) + 1) this.#take(run.splice(0));
+      run.push(frame);
     }
+    this.#take(run);
     // A call that blocks should be seen while it does.
     if (this.#showsOpenCalls && this.#tree instanceof TextTree)
       for (const call of this.#stacks.open) this.#tree.open(call);
@@ -59,5 +52,30 @@ export class LiveTree {
   end(): string[] {
     this.#stacks.finish();
     return this.#lines.splice(0);
+  }
+
+  #takeNewProbes(): void {
+    const { sites } = this.#sites;
+    this.#sites.update();
+    if (sites.length === this.#probeNumbers.size) return;
+    for (const { probe, index } of sites.slice(this.#probeNumbers.size)) this.#probeNumbers.set(probe, index);
+    this.#pairer.sites = siteTable(sites);
+  }
+
+  /** Their numbers have no gaps. */
+  #take(frames: readonly Frame[]): void {
+    const rows = this.#rows;
+    rows.resize(frames.length, 0);
+    rows.firstFrame = frames[0]?.number ?? 0;
+    frames.forEach((frame, row) => {
+      const { landmarks } = frame.probe.collection;
+      rows.time[row] = frame.time;
+      rows.probe[row] = this.#probeNumbers.get(frame.probe)!;
+      rows.pid[row] = frame.pid;
+      rows.tid[row] = frame.tid;
+      rows.call[row] = wordIn(frame, landmarks?.call);
+      rows.duration[row] = wordIn(frame, landmarks?.duration);
+    });
+    this.#stacks.take(rows, (row) => frames[row]!);
   }
 }

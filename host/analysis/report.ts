@@ -1,12 +1,11 @@
 // Counts and times by function.
 
 import type { CallPath } from "./call-paths.js";
-import type { TracedFunction } from "./call-sites.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
+import type { CallSites, TracedFunction } from "./call-sites.js";
 import type { Calls } from "./calls.js";
-import { eachChunk } from "./columns.js";
+import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
-import { ByThread } from "./threads.js";
+import { CallEvents } from "./pairing.js";
 
 export const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
 
@@ -39,43 +38,50 @@ class Tally {
   total = 0;
   self = 0;
   readonly durations = new Distribution();
-  readonly open = new ByThread(() => ({ calls: 0 }));
 }
 
-class Tallies implements CallVisitor<{ calls: number }> {
+class Tallies {
   /** By function. */
   readonly all: (Tally | undefined)[] = [];
+  readonly #bySite: Tally[] = [];
+  readonly #hitsBySite: Float64Array;
+  readonly #hasFixedPlaces: boolean;
 
-  constructor(private readonly calls: Calls) {}
-
-  enter(call: Call<{ calls: number }>): void {
-    if (call.isCrossing) return;
-    call.tag = this.#of(call.site.function).open.get(call.thread.pid, call.thread.lane);
-    call.tag.calls++;
+  constructor(private readonly sites: CallSites) {
+    this.#hitsBySite = new Float64Array(sites.sites.length);
+    this.#hasFixedPlaces = sites.sites.every(({ isRoving }) => !isRoving);
   }
 
-  leave(call: Call<{ calls: number }>): void {
-    const tally = this.#of(call.site.function);
-    tally.calls++;
-    tally.hits += Number(call.entryFrame !== NO_FRAME) + Number(call.returnFrame !== NO_FRAME);
-    tally.self += call.self;
-    if (!call.tag || --call.tag.calls === 0) tally.total += call.elapsed;
-    if (!Number.isNaN(call.duration)) tally.durations.add(call.duration);
-  }
-
-  point(hit: Hit): void {
-    this.#of(this.calls.sites.functionAt(hit)).hits++;
-  }
-
-  /** In place of a visit, where there is nothing to pair and each probe has one function. */
-  countHits(): void {
-    const { file, sites } = this.calls;
-    const counts = new Float64Array(file.probes.length);
-    for (const { count, probe } of eachChunk(file)) for (let row = 0; row < count; row++) counts[probe[row]!]!++;
-    for (const site of sites.sites.filter(({ index }) => counts[index]! > 0)) {
-      this.#of(site.function).hits += counts[site.index]!;
-      if (site.role === "entry") this.#of(site.function).calls += counts[site.index]!;
+  addCalls({ count, site, start, end, duration, self, isOutermost }: CallEvents): void {
+    for (let at = 0; at < count; at++) {
+      const tally = (this.#bySite[site[at]!] ??= this.#of(this.sites.sites[site[at]!]!.function));
+      const isTimed = !Number.isNaN(duration[at]);
+      tally.calls++;
+      tally.self += self[at]!;
+      if (isOutermost[at]) tally.total += isTimed ? duration[at]! : end[at]! - start[at]!;
+      if (isTimed) tally.durations.add(duration[at]!);
     }
+  }
+
+  addHits(columns: Columns): void {
+    const { count, probe } = columns;
+    const hits = this.#hitsBySite;
+    for (let row = 0; row < count; row++) hits[probe[row]!]!++;
+    for (let row = 0; !this.#hasFixedPlaces && row < count; row++) {
+      if (this.sites.sites[probe[row]!]!.isRoving) this.#of(this.sites.functionOfRow(columns, row)).hits++;
+    }
+  }
+
+  /** Where no return is traced, nothing was paired, and each entry is a call. */
+  finish(): this {
+    const { sites, hasReturns } = this.sites;
+    for (const site of sites) {
+      const hits = this.#hitsBySite[site.index]!;
+      if (hits === 0 || site.isRoving) continue;
+      this.#of(site.function).hits += hits;
+      if (!hasReturns && site.role === "entry") this.#of(site.function).calls += hits;
+    }
+    return this;
   }
 
   #of({ index }: TracedFunction): Tally {
@@ -83,17 +89,16 @@ class Tallies implements CallVisitor<{ calls: number }> {
   }
 }
 
-/** In the quickest way that the trace allows. */
 function talliesOf(calls: Calls): Tallies {
-  const quick = new Tallies(calls);
-  const hasFixedPlaces = calls.file.probes.every(({ collection }) => collection.landmarks?.pc === undefined);
-  if (!calls.sites.hasReturns && hasFixedPlaces) quick.countHits();
-  else if (!calls.tryVisitAll(quick)) {
-    const careful = new Tallies(calls);
-    calls.visitAll(careful);
-    return careful;
+  const tallies = new Tallies(calls.sites);
+  const pairer = calls.sites.hasReturns ? calls.newPairer() : undefined;
+  const endings = new CallEvents({ hasEndingsOnly: true });
+  for (const columns of eachChunk(calls.file)) {
+    tallies.addHits(columns);
+    for (const ended of pairer?.take(columns, endings) ?? []) tallies.addCalls(ended);
   }
-  return quick;
+  for (const ended of pairer?.finish(endings) ?? []) tallies.addCalls(ended);
+  return tallies.finish();
 }
 
 function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {

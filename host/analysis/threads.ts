@@ -1,14 +1,3 @@
-import type { CallSite } from "./call-sites.js";
-
-/** A call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is aligned. */
-const GOROUTINE = { scale: 2 ** 15, alignment: 32 };
-
-/** What a call runs on: a thread, by its id, or a goroutine, which moves between threads, by its address. */
-export function laneOf(site: CallSite, word: number, tid: number): number {
-  if (!site.isGo || Number.isNaN(word)) return tid;
-  return Math.ceil(word / (GOROUTINE.scale * GOROUTINE.alignment)) * GOROUTINE.alignment;
-}
-
 /** What a pass keeps for each thread, or each lane. */
 export class ByThread<State> {
   readonly all: State[] = [];

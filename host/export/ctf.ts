@@ -4,7 +4,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Columns } from "../analysis/columns.js";
 import { NANOSECONDS_IN } from "../analysis/durations.js";
-import { placeIn, type PlainScalar, plainScalarOf } from "../analysis/plain-scalars.js";
+import { placeIn, type PlainScalar, plainScalarOf } from "../analysis/plain-values.js";
 import { valueTypeOf } from "../analysis/value-types.js";
 import { BYTE_BITS } from "../expression/types.js";
 import { hex } from "../model/address.js";
@@ -44,14 +44,14 @@ class Events {
 
   constructor(private readonly source: ExportSource) {}
 
-  add(columns: Columns, row: number, bytes: Uint8Array): void {
+  add(columns: Columns, row: number): void {
     const index = columns.probe[row]!;
     const events = (this.#probes[index] ??= this.#prepare(index));
     const { plain, wholeId } = events;
     if (wholeId === undefined || !plain?.every((scalar) => placeIn(columns, row, scalar) >= 0))
       return this.#addSlowly(columns, row, events);
     this.#head(wholeId, columns, row);
-    for (const scalar of plain) this.out.bytes(bytes, placeIn(columns, row, scalar), scalar.size);
+    for (const scalar of plain) this.out.bytes(columns.bytes, placeIn(columns, row, scalar), scalar.size);
   }
 
   #prepare(index: number): ProbeEvents {
@@ -136,8 +136,7 @@ function* packets(source: ExportSource, events: Events): Generator<Piece> {
   let time = 0;
   for (const columns of source.chunks()) {
     if (columns.count === 0) continue;
-    const bytes = new Uint8Array(columns.halves.buffer);
-    for (const row of source.selection.rowsOf(columns)) events.add(columns, row, bytes);
+    for (const row of source.selection.rowsOf(columns)) events.add(columns, row);
     time = columns.time[columns.count - 1]!;
     const lostSoFar = catalogue.losses.reduce((sum, loss) => sum + (loss.to <= time ? loss.lost : 0), 0);
     yield packetOpening(columns.time[0]!, time, events.out.length, lostSoFar);

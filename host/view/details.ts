@@ -1,6 +1,6 @@
 // All that the page shows of one snapshot.
 
-import { laneOf } from "../analysis/threads.js";
+import { laneOf } from "../analysis/pairing.js";
 import { REGISTER_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";

@@ -98,11 +98,8 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
     const probe = columns.probe[row]!;
     const times = timesByProbe[probe];
     if (!times) return;
-    const { duration } = sites[probe]!;
-    const time = ofCalls
-      ? duration && columns.number(row, duration)
-      : times.sinceLast(columns.tid[row]!, columns.time[row]!);
-    if (time !== undefined && !Number.isNaN(time)) times.add(time, columns.firstFrame + row);
+    const time = ofCalls ? columns.duration[row]! : times.sinceLast(columns.tid[row]!, columns.time[row]!);
+    if (!Number.isNaN(time)) times.add(time, columns.firstFrame + row);
   }
 
   yield* trace.scan(asked, visit, latencies);

@@ -1,5 +1,5 @@
 import type { Columns } from "../analysis/columns.js";
-import { placeIn, plainScalarOf } from "../analysis/plain-scalars.js";
+import { placeIn, plainScalarOf } from "../analysis/plain-values.js";
 import { isSigned } from "../expression/types.js";
 import { attempt, SourceError } from "../language/errors.js";
 import { parseExpression } from "../language/tracepoint.js";
@@ -37,8 +37,6 @@ function bytesReader(type: Type): (bytes: Buffer, at: number) => number {
 /** By probe. It is an error where the expression is a number at none. */
 function gaugesOf(catalogue: Catalogue, expression: string): (Gauge | undefined)[] {
   let mistake: Error | undefined;
-  let viewed: Uint32Array | undefined;
-  let bytes: Buffer;
   const gauges = catalogue.probes.map(({ collection }, probe): Gauge | undefined => {
     // Something such as `$n++` cannot be worked out again, so what was collected under a name comes first.
     const item = collection.collected.find(({ name }) => name === expression);
@@ -49,9 +47,8 @@ function gaugesOf(catalogue: Catalogue, expression: string): (Gauge | undefined)
     const plain = plainScalarOf(catalogue, probe, { kind: "value", name: expression, value });
     const readBytes = bytesReader(value.type);
     const quick = (columns: Columns, row: number): number | undefined => {
-      if (columns.halves !== viewed) bytes = Buffer.from((viewed = columns.halves).buffer);
       const at = placeIn(columns, row, plain!);
-      return at < 0 ? undefined : readBytes(bytes, at);
+      return at < 0 ? undefined : readBytes(columns.bytes, at);
     };
     return { read: readerOf(value, collection.limits), quick: plain && quick };
   });

@@ -1,9 +1,8 @@
 // The two ways to fill a sketch: quickly with every snapshot as a mark, or with calls, which have to be paired.
 
-import type { CallSites, TracedFunction } from "../analysis/call-sites.js";
+import type { CallSites } from "../analysis/call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import type { Columns } from "../analysis/columns.js";
-import { laneOf } from "../analysis/threads.js";
 import type { Matching } from "./matching.js";
 import type { Sketch } from "./sketch.js";
 
@@ -14,11 +13,8 @@ export function markRow(sketch: Sketch, sites: CallSites, columns: Columns, row:
   const track = sketch.threads.get(columns.pid[row]!, columns.tid[row]!);
   track.frames++;
   if (!sketch.needsMark(track, columns.time[row]!)) return;
-  sketch.addMark(track, columns.time[row]!, functionOfRow(sites, columns, row), columns.firstFrame + row);
+  sketch.addMark(track, columns.time[row]!, sites.functionOfRow(columns, row), columns.firstFrame + row);
 }
-
-const functionOfRow = (sites: CallSites, columns: Columns, row: number): TracedFunction =>
-  sites.functionAt({ site: sites.sites[columns.probe[row]!]!, snapshot: () => columns.frame(row) });
 
 export class CallSketcher implements CallVisitor<unknown> {
   /** With a filter, what passes it is marked, whether or not it begins or ends a call. */
@@ -34,7 +30,7 @@ export class CallSketcher implements CallVisitor<unknown> {
 
   point(hit: Hit): void {
     const { sketch } = this;
-    const track = sketch.threads.get(hit.pid, laneOf(hit.site, hit.word, hit.tid));
+    const track = sketch.threads.get(hit.pid, hit.lane);
     if (this.filter?.has(hit.frame) === false || !sketch.needsMark(track, hit.time)) return;
     sketch.addMark(track, hit.time, this.sites.functionAt(hit), hit.frame);
   }

@@ -1,7 +1,11 @@
 // Unpacks a chunk of snapshots into columns; docs/trace-format.md describes the packing. The file may hold anything, so
 // every number is checked before it is used.
+#include "../runtime/layout.h"
+#include "rows.h"
+
+#include <math.h>
+#include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,10 +23,34 @@ struct input {
     bool is_unsound;
 };
 
+// Where a field is in a body, in words. Each is -1 where there is none.
+struct slot {
+    int32_t value;
+    int32_t status;
+};
+
 // Of one probe's records, in words.
-struct body_size {
+struct body_shape {
     uint32_t least;
     uint32_t most;
+    struct slot call;
+    struct slot duration;
+};
+
+struct unpacking {
+    const uint8_t *packed;
+    uint32_t size;
+    uint64_t first_time;
+    const struct body_shape *shapes;
+    uint32_t probe_count;
+    // The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed byte.
+    struct rows rows;
+};
+
+struct background {
+    struct unpacking unpacking;
+    pthread_t thread;
+    bool is_sound;
 };
 
 struct history {
@@ -104,44 +132,79 @@ static bool lengthen(struct history *stream, uint32_t length)
     return true;
 }
 
-// The columns have room for `count` rows, and `starts` for one more. `words` has room for a word for each packed byte.
-// False where the chunk makes no sense.
-bool unpack_records(const uint8_t *packed, uint32_t size, uint32_t count, uint64_t time, const struct body_size *sizes,
-                    uint32_t probe_count, double *times, uint32_t *probes, uint32_t *pids, uint32_t *tids,
-                    uint32_t *starts, uint64_t *words)
+static inline double number_in(const uint64_t *body, struct slot slot)
 {
-    struct input input = {packed, packed + size, false};
+    return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
+}
+
+// False where the chunk makes no sense.
+bool unpack_records(const struct unpacking *unpacking)
+{
+    const struct rows rows = unpacking->rows;
+    struct input input = {unpacking->packed, unpacking->packed + unpacking->size, false};
     struct streams streams = {0};
     struct history *stream = NULL;
+    uint64_t time = unpacking->first_time;
     uint32_t used = 0;
     uint32_t row = 0;
-    for (; row < count && !input.is_unsound; row++) {
+    for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
         if (head & 1)
-            stream = take_stream(&input, &streams, probe_count);
+            stream = take_stream(&input, &streams, unpacking->probe_count);
         if (!stream)
             break;
-        struct body_size bounds = sizes[stream->probe];
-        uint64_t length = bounds.most > bounds.least ? take_number(&input) : bounds.least;
-        if (length < bounds.least || length > bounds.most || length > (uint64_t)(input.end - input.next))
+        const struct body_shape *shape = &unpacking->shapes[stream->probe];
+        uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
+        if (length < shape->least || length > shape->most || length > (uint64_t)(input.end - input.next))
             break;
         if (length > stream->length && !lengthen(stream, length))
             break;
 
-        times[row] = (double)(int64_t)time;
-        probes[row] = stream->probe;
-        pids[row] = stream->pid;
-        tids[row] = stream->tid;
-        starts[row] = used;
         uint64_t *last = stream->words;
+        uint64_t *body = rows.words + used;
         for (size_t index = 0; index < length; index++)
-            words[used + index] = last[index] = take_word(&input, last[index]);
+            body[index] = last[index] = take_word(&input, last[index]);
+        rows.time[row] = (double)(int64_t)time;
+        rows.probe[row] = stream->probe;
+        rows.pid[row] = stream->pid;
+        rows.tid[row] = stream->tid;
+        rows.call[row] = number_in(body, shape->call);
+        rows.duration[row] = number_in(body, shape->duration);
+        rows.start[row] = used;
         used += length;
     }
-    starts[row] = used;
+    rows.start[row] = used;
     for (size_t index = 0; index < streams.count; index++)
         free(streams.all[index].words);
     free(streams.all);
-    return row == count && !input.is_unsound;
+    return row == rows.count && !input.is_unsound;
+}
+
+static void *unpack_in_background(void *argument)
+{
+    struct background *background = argument;
+    background->is_sound = unpack_records(&background->unpacking);
+    return NULL;
+}
+
+// On a thread of its own, or null where none can be had. The memory that it names must last until `finish_unpacking`.
+struct background *begin_unpacking(const struct unpacking *unpacking)
+{
+    struct background *background = malloc(sizeof *background);
+    if (!background)
+        return NULL;
+    background->unpacking = *unpacking;
+    if (pthread_create(&background->thread, NULL, unpack_in_background, background) == 0)
+        return background;
+    free(background);
+    return NULL;
+}
+
+bool finish_unpacking(struct background *background)
+{
+    pthread_join(background->thread, NULL);
+    bool is_sound = background->is_sound;
+    free(background);
+    return is_sound;
 }

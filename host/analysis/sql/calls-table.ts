@@ -1,89 +1,66 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { onceEach } from "../../values/once.js";
-import type { TracedFunction } from "../call-sites.js";
-import { type Call, type CallVisitor, NO_FRAME } from "../call.js";
+import type { CallSite } from "../call-sites.js";
 import { Calls } from "../calls.js";
-import { BATCH_ROWS, IN_ORDER } from "./column-writer.js";
+import { eachChunk } from "../columns.js";
+import { CallEvents } from "../pairing.js";
+import { IN_ORDER } from "./column-writer.js";
 import { type Source, SOURCE_COLUMNS, type SourceBatch, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
 
-/** NaN stands for null. */
-class CallColumns {
-  length = 0;
-  readonly function = new Uint32Array(BATCH_ROWS);
-  readonly pid = new Uint32Array(BATCH_ROWS);
-  readonly tid = new Uint32Array(BATCH_ROWS);
-  readonly depth = new Uint32Array(BATCH_ROWS);
-  /** The start. */
-  readonly time = new Float64Array(BATCH_ROWS);
-  readonly duration = new Float64Array(BATCH_ROWS);
-  readonly self = new Float64Array(BATCH_ROWS);
-  readonly entry = new Float64Array(BATCH_ROWS);
-  readonly return = new Float64Array(BATCH_ROWS);
-}
+class CallBatch implements SourceBatch {
+  readonly rows = IN_ORDER;
+  readonly length: number;
 
-interface CallBatch extends SourceBatch {
-  readonly columns: CallColumns;
-  readonly functions: readonly TracedFunction[];
-}
-
-class Collector implements CallVisitor<never> {
-  readonly #all = [new CallColumns()];
-  #filling = 0;
-
-  leave(call: Call<never>): void {
-    let columns = this.#all[this.#filling]!;
-    if (columns.length === BATCH_ROWS) columns = this.#all[++this.#filling] ??= new CallColumns();
-    const row = columns.length++;
-    const isTimed = !Number.isNaN(call.duration);
-    columns.function[row] = call.site.function.index;
-    columns.pid[row] = call.thread.pid;
-    columns.tid[row] = call.tid;
-    columns.depth[row] = call.depth;
-    columns.time[row] = isTimed || call.entryFrame !== NO_FRAME ? call.start : NaN;
-    columns.duration[row] = call.duration;
-    columns.self[row] = isTimed ? call.self : NaN;
-    columns.entry[row] = call.entryFrame === NO_FRAME ? NaN : call.entryFrame;
-    columns.return[row] = call.returnFrame === NO_FRAME ? NaN : call.returnFrame;
+  constructor(
+    readonly source: Source,
+    readonly sites: readonly CallSite[],
+    readonly columns: CallEvents,
+  ) {
+    this.length = columns.count;
   }
 
-  /** Each is emptied, to be used again, when the next is asked for. */
-  *drain(): Generator<CallColumns> {
-    for (const columns of this.#all) {
-      if (columns.length > 0) yield columns;
-      columns.length = 0;
+  /** A call that began before the run has no start. */
+  get time(): Float64Array {
+    const { start, duration, entryFrame } = this.columns;
+    for (let at = 0; at < this.length; at++) {
+      if (Number.isNaN(duration[at]) && Number.isNaN(entryFrame[at])) start[at] = NaN;
     }
-    this.#filling = 0;
+    return start;
+  }
+
+  get self(): Float64Array {
+    const { self, duration } = this.columns;
+    for (let at = 0; at < this.length; at++) if (Number.isNaN(duration[at])) self[at] = NaN;
+    return self;
   }
 }
 
 const callsOf = onceEach((file: TraceFile) => new Calls(file));
 
 function* callBatches(sources: readonly Source[]): Generator<CallBatch> {
-  const collector = new Collector();
+  const endings = new CallEvents({ hasEndingsOnly: true });
   for (const source of sources) {
     const calls = callsOf(source.file);
-    const walk = calls.walk(collector);
-    for (let hasMore = true; hasMore;) {
-      hasMore = walk.step();
-      for (const columns of collector.drain()) {
-        yield { source, columns, length: columns.length, rows: IN_ORDER, functions: calls.sites.functions };
-      }
+    const pairer = calls.newPairer();
+    for (const columns of eachChunk(source.file)) {
+      for (const ended of pairer.take(columns, endings)) yield new CallBatch(source, calls.sites.sites, ended);
     }
+    for (const ended of pairer.finish(endings)) yield new CallBatch(source, calls.sites.sites, ended);
   }
 }
 
-function bigColumn(name: string, key: "time" | "duration" | "self" | "entry" | "return"): Column<CallBatch> {
-  return { name, type: BIGINT, write: (output, { columns, rows }) => output.bigIntegers(columns[key], rows) };
+function bigColumn(name: string, valuesOf: (batch: CallBatch) => Float64Array): Column<CallBatch> {
+  return { name, type: BIGINT, write: (output, batch) => output.bigIntegers(valuesOf(batch), batch.rows) };
 }
 
 function functionColumn(name: string, key: "name" | "module"): Column<CallBatch> {
   return {
     name,
     type: VARCHAR,
-    write: (output, { columns, rows, functions }) =>
-      output.repeatedTexts(columns.function, rows, (index) => functions[index]![key]),
+    write: (output, { columns, rows, sites }) =>
+      output.repeatedTexts(columns.site, rows, (site) => sites[site]!.function[key]),
   };
 }
 
@@ -94,12 +71,12 @@ export function callsTable(sources: readonly Source[]): Table<CallBatch> {
     columns: [
       functionColumn("function", "name"),
       ...THREAD_COLUMNS,
-      bigColumn("start", "time"),
-      bigColumn("duration", "duration"),
+      bigColumn("start", ({ time }) => time),
+      bigColumn("duration", ({ columns }) => columns.duration),
       { name: "depth", type: INTEGER, write: (output, { columns, rows }) => output.integers(columns.depth, rows) },
-      bigColumn("entry_frame", "entry"),
-      bigColumn("return_frame", "return"),
-      bigColumn("self", "self"),
+      bigColumn("entry_frame", ({ columns }) => columns.entryFrame),
+      bigColumn("return_frame", ({ columns }) => columns.returnFrame),
+      bigColumn("self", ({ self }) => self),
       functionColumn("module", "module"),
       ...SOURCE_COLUMNS,
     ],

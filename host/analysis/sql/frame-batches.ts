@@ -1,4 +1,5 @@
 import type { Frame } from "../../model/frame.js";
+import { hostLibrary } from "../../system/host-library.js";
 import { readingsOf } from "../../values/collected.js";
 import type { NamedReading } from "../call-values.js";
 import { type Columns, eachChunk } from "../columns.js";
@@ -19,6 +20,10 @@ export class FrameBatch implements SourceBatch {
     this.length = rows.length;
   }
 
+  get time(): Float64Array {
+    return this.columns.time;
+  }
+
   frame(at: number): Frame {
     return (this.#frames[at] ??= this.columns.frame(this.rows[at]!));
   }
@@ -28,27 +33,28 @@ export class FrameBatch implements SourceBatch {
   }
 }
 
-function chooseRows(columns: Columns, isWanted: Uint8Array, { selection }: Source, rows: Uint32Array): number {
-  const { count, probe, firstFrame } = columns;
-  let chosen = 0;
-  for (let row = 0; row < count; row++) {
-    if ((!selection || selection.has(columns, firstFrame + row)) && isWanted[probe[row]!]) rows[chosen++] = row;
-  }
-  return chosen;
+const pickRows = hostLibrary.func("uint32_t pick_rows(void *probes, uint32_t count, void *is_wanted, void *picks)");
+
+function chooseRows(columns: Columns, isWanted: Uint8Array, { selection }: Source, room: Uint32Array): Uint32Array {
+  const rows = room.subarray(0, pickRows(columns.probe, columns.count, isWanted, room) as number);
+  if (!selection || selection.isWhole) return rows;
+  // A selection must see every chunk, whether or not any of it is wanted.
+  selection.has(columns, columns.firstFrame);
+  return rows.filter((row) => selection.has(columns, columns.firstFrame + row));
 }
 
 /** The snapshots of one tracepoint, or of all. */
 export function* frameBatches(sources: readonly Source[], tracepoint?: number): Generator<FrameBatch> {
-  let rows = new Uint32Array(0);
+  let room = new Uint32Array(0);
   for (const source of sources) {
     const isWanted = Uint8Array.from(source.file.probes, (probe) =>
       Number((tracepoint ?? probe.tracepoint) === probe.tracepoint),
     );
     for (const columns of isWanted.includes(1) ? eachChunk(source.file) : []) {
-      if (rows.length < columns.count) rows = new Uint32Array(columns.probe.length);
-      const count = chooseRows(columns, isWanted, source, rows);
-      for (let first = 0; first < count; first += BATCH_ROWS) {
-        yield new FrameBatch(source, columns, rows.subarray(first, Math.min(count, first + BATCH_ROWS)));
+      if (room.length < columns.count) room = new Uint32Array(columns.probe.length);
+      const rows = chooseRows(columns, isWanted, source, room);
+      for (let first = 0; first < rows.length; first += BATCH_ROWS) {
+        yield new FrameBatch(source, columns, rows.subarray(first, first + BATCH_ROWS));
       }
       source.onProgress?.(columns.chunk + 1);
     }

@@ -7,7 +7,6 @@ import { AS_TEXT, JsonConversion } from "../../values/json.js";
 import { onceEach } from "../../values/once.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { DistinctNames } from "../value-types.js";
-import { BATCH_ROWS, IN_ORDER } from "./column-writer.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";
 import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
@@ -15,12 +14,10 @@ import { valueColumns, type ValueOptions } from "./value-columns.js";
 
 type Place = Pick<Frame, "pc" | "position">;
 
-const scratch = new Float64Array(BATCH_ROWS);
-
 const hasFixedPlaces = onceEach((file: TraceFile) =>
   file.probes.every(({ collection }) => collection.landmarks?.pc === undefined),
 );
-const tracepointsOf = onceEach((file: TraceFile) => Uint32Array.from(file.probes, ({ tracepoint }) => tracepoint));
+const tracepointsOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ tracepoint }) => tracepoint));
 const linesOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ position }) => position.line ?? NaN));
 
 function placeColumn(name: string, textOf: (place: Place) => string | undefined): Column<FrameBatch> {
@@ -38,24 +35,16 @@ function placeColumn(name: string, textOf: (place: Place) => string | undefined)
   };
 }
 
-function byProbe(table: ArrayLike<number>, { columns, rows }: FrameBatch): Float64Array {
-  for (let at = 0; at < rows.length; at++) scratch[at] = table[columns.probe[rows[at]!]!]!;
-  return scratch;
-}
-
 const FRAME: Column<FrameBatch> = {
   name: "frame",
   type: BIGINT,
-  write(output, { columns, rows }) {
-    scratch.set(rows);
-    output.bigIntegers(scratch, IN_ORDER, BigInt(columns.firstFrame));
-  },
+  write: (output, { columns, rows }) => output.bigIntegers(null, rows, BigInt(columns.firstFrame)),
 };
 
 const TRACEPOINT: Column<FrameBatch> = {
   name: "tracepoint",
   type: INTEGER,
-  write: (output, batch) => output.integers(byProbe(tracepointsOf(batch.source.file), batch), IN_ORDER),
+  write: (output, { source, columns, rows }) => output.integers(columns.probe, rows, tracepointsOf(source.file)),
 };
 
 const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
@@ -69,9 +58,7 @@ const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
     write(output, batch) {
       const { file } = batch.source;
       if (!hasFixedPlaces(file)) return output.values((at) => batch.frame(at).position.line ?? null);
-      const lines = byProbe(linesOf(file), batch);
-      for (let at = 0; at < batch.length; at++) if (Number.isNaN(lines[at])) output.setNull(at);
-      output.integers(lines, IN_ORDER);
+      output.integers(batch.columns.probe, batch.rows, linesOf(file));
     },
   },
   placeColumn("pc", ({ pc }) => hex(pc)),

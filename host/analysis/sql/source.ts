@@ -2,7 +2,6 @@ import { INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { NANOSECONDS_IN } from "../durations.js";
 import type { Selection } from "../selection.js";
-import { BATCH_ROWS } from "./column-writer.js";
 import type { Batch, Column } from "./table.js";
 
 /** One of the traces of a query. */
@@ -19,10 +18,9 @@ export interface Source {
 export interface SourceBatch extends Batch {
   readonly source: Source;
   readonly rows: Uint32Array;
-  readonly columns: { readonly time: Float64Array; readonly pid: Uint32Array; readonly tid: Uint32Array };
+  readonly time: Float64Array;
+  readonly columns: { readonly pid: Uint32Array; readonly tid: Uint32Array };
 }
-
-const ZEROS = new Uint32Array(BATCH_ROWS);
 
 export function startOf({ file }: Source): bigint {
   const { started } = file.catalogue.run;
@@ -34,7 +32,7 @@ function constantColumn(name: string, textOf: (source: Source) => string): Colum
   return {
     name,
     type: VARCHAR,
-    write: (output, { source }) => output.repeatedTexts(ZEROS, ZEROS, () => textOf(source)),
+    write: (output, { source }) => output.constantText(textOf(source)),
   };
 }
 
@@ -50,6 +48,6 @@ export const SOURCE_COLUMNS: readonly Column<SourceBatch>[] = [
   {
     name: "wall_time",
     type: TIMESTAMP_NS,
-    write: (output, { source, columns, rows }) => output.bigIntegers(columns.time, rows, startOf(source)),
+    write: (output, { source, time, rows }) => output.bigIntegers(time, rows, startOf(source)),
   },
 ];

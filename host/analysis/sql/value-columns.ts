@@ -6,11 +6,9 @@ import type { TraceFile } from "../../trace/trace-file.js";
 import { onceEach } from "../../values/once.js";
 import type { Reading } from "../../values/reading.js";
 import { integerOf } from "../../values/scalars.js";
-import { HALVES } from "../columns.js";
-import { placeIn, type PlainScalar, plainScalarOf } from "../plain-scalars.js";
 import { ABSENT, commonType, DistinctNames, floatOf, plainText, type ValueType, valueTypeOf } from "../value-types.js";
-import type { ColumnWriter } from "./column-writer.js";
 import type { FrameBatch } from "./frame-batches.js";
+import { plainWriterOf } from "./plain-columns.js";
 import type { Source } from "./source.js";
 import type { Column } from "./table.js";
 
@@ -25,7 +23,6 @@ interface SqlType {
   convert(reading: Reading): duck.DuckDBValue;
 }
 
-const HALF_SIZE = WORD / HALVES;
 const SIGNED = [duck.TINYINT, duck.SMALLINT, duck.INTEGER, duck.BIGINT, duck.HUGEINT];
 const UNSIGNED = [duck.UTINYINT, duck.USMALLINT, duck.UINTEGER, duck.UBIGINT, duck.UHUGEINT];
 
@@ -108,70 +105,8 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
   }
 }
 
-/** By probe: where the number lies, null where the probe does not collect it, and undefined where it takes work. */
-type Places = readonly (PlainScalar | null | undefined)[];
-
-function placesOf(file: TraceFile, tracepoint: number, name: string, type: ValueType): Places {
-  return file.probes.map((probe, index) => {
-    const item = probe.tracepoint === tracepoint && probe.collection.collected.find((each) => each.name === name);
-    if (!item || valueTypeOf(item, probe.collection.limits).kind === "absent") return null;
-    const plain = plainScalarOf(file.catalogue, index, item);
-    // An integer is widened as it is copied, but a float is not.
-    return type.kind === "float" && plain?.size !== type.size ? undefined : plain;
-  });
-}
-
-function copyNumber(source: DataView, from: number, target: DataView, to: number, size: number): void {
-  if (size < HALF_SIZE)
-    for (let byte = 0; byte < size; byte++) target.setUint8(to + byte, source.getUint8(from + byte));
-  else target.setInt32(to, source.getInt32(from, true), true);
-  if (size === WORD) target.setInt32(to + HALF_SIZE, source.getInt32(from + HALF_SIZE, true), true);
-}
-
-/** The usual batch: one probe's, with a number that is aligned and as wide as its column. False for any other. */
-function copyAligned(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
-  const { probe, start, halves } = columns;
-  const only = probe[rows[0]!]!;
-  const plain = places[only];
-  if (!plain || plain.size !== width || width % HALF_SIZE !== 0 || plain.offset % HALF_SIZE !== 0) return false;
-  const { status, wholeStatus } = plain;
-  const target = output.halves;
-  const [within, isWide, count] = [plain.offset / HALF_SIZE, width === WORD, rows.length];
-  for (let at = 0, to = 0; at < count; at++) {
-    const row = rows[at]!;
-    const body = HALVES * start[row]!;
-    if (probe[row] !== only || (status >= 0 && halves[body + HALVES * status] !== wholeStatus)) return false;
-    target[to++] = halves[body + within]!;
-    if (isWide) target[to++] = halves[body + within + 1]!;
-  }
-  output.copyBytes(width);
-  return true;
-}
-
-/** False where a row needs the evaluator. */
-function copyNumbers(output: ColumnWriter, { columns, rows }: FrameBatch, places: Places, width: number): boolean {
-  const source = new DataView(columns.halves.buffer);
-  const target = new DataView(output.bytes.buffer);
-  const { probe } = columns;
-  const absent: number[] = [];
-  for (let at = 0; at < rows.length; at++) {
-    const row = rows[at]!;
-    const plain = places[probe[row]!];
-    if (plain === undefined) return false;
-    if (plain === null) {
-      absent.push(at);
-      continue;
-    }
-    const from = placeIn(columns, row, plain);
-    if (from < 0) return false;
-    const { size } = plain;
-    if (size < width)
-      output.bytes.fill(plain.isSigned && source.getInt8(from + size - 1) < 0 ? -1 : 0, at * width, (at + 1) * width);
-    copyNumber(source, from, target, at * width, size);
-  }
-  for (const at of absent) output.setNull(at);
-  output.copyBytes(width);
-  return true;
+function holdsWideInteger(type: ValueType): boolean {
+  return type.kind === "record" ? [...type.members.values()].some(holdsWideInteger) : "size" in type && type.size > WORD;
 }
 
 export function valueColumns(
@@ -189,14 +124,13 @@ export function valueColumns(
   }
   return Array.from(types, ([name, type]) => {
     const sqlType = sqlTypeOf(type, options);
-    const width = "size" in type && sqlType.type !== duck.VARCHAR ? type.size : 0;
-    const places = onceEach((file: TraceFile) => placesOf(file, tracepoint, name, type));
+    const writerOf = onceEach((file: TraceFile) => plainWriterOf(file, tracepoint, name, type));
+    const mayBePlain = !(options.hasWideIntegersAsText && holdsWideInteger(type));
     return {
       name,
       type: sqlType.type,
       write(output, batch) {
-        const found = width > 0 && places(batch.source.file);
-        if (found && (copyAligned(output, batch, found, width) || copyNumbers(output, batch, found, width))) return;
+        if (mayBePlain && writerOf(batch.source.file)(output, batch)) return;
         output.values((at) => valueOf(sqlType, batch.readings(at).find(([key]) => key === name)?.[1]));
       },
     };

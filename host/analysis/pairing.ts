@@ -1,0 +1,150 @@
+// Pairs entries with returns, through native/host/foresight.c and pair.c.
+
+import koffi from "koffi";
+import { hostLibrary } from "../system/host-library.js";
+import type { CallSite, TracedFunction } from "./call-sites.js";
+import { NativeRows, type Rows } from "./rows.js";
+
+/** As many as DuckDB takes at a time. */
+const EVENT_ROOM = 2048;
+
+/**
+ * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
+ * takes a later time, so there is much room, except where an entry could be that of an earlier call.
+ */
+const SLACK = { whole: 50e6, lossy: 100e3, selective: 20 };
+
+/** Calls as they begin and end, and the snapshots that do neither. `Call` says what most of the columns mean. */
+export class CallEvents {
+  count = 0;
+  readonly room = EVENT_ROOM;
+  readonly hasEndingsOnly: boolean;
+  /** 1 where a call begins, -1 where one ends, and 0 for a snapshot, which has only a row, a pid and a lane. */
+  readonly step = new Int8Array(EVENT_ROOM);
+  /** The one that brought the event, or -1 at the end of the trace. */
+  readonly row = new Int32Array(EVENT_ROOM);
+  readonly site = new Uint32Array(EVENT_ROOM);
+  readonly pid = new Uint32Array(EVENT_ROOM);
+  readonly tid = new Uint32Array(EVENT_ROOM);
+  readonly depth = new Uint32Array(EVENT_ROOM);
+  readonly isCrossing = new Uint8Array(EVENT_ROOM);
+  readonly isOutermost = new Uint8Array(EVENT_ROOM);
+  readonly lane = new Float64Array(EVENT_ROOM);
+  readonly start = new Float64Array(EVENT_ROOM);
+  readonly end = new Float64Array(EVENT_ROOM);
+  readonly duration = new Float64Array(EVENT_ROOM);
+  readonly self = new Float64Array(EVENT_ROOM);
+  /** These two are NaN where there is none. */
+  readonly entryFrame = new Float64Array(EVENT_ROOM);
+  readonly returnFrame = new Float64Array(EVENT_ROOM);
+
+  constructor({ hasEndingsOnly }: { hasEndingsOnly: boolean }) {
+    this.hasEndingsOnly = hasEndingsOnly;
+  }
+}
+
+const RowsPointer = koffi.pointer(NativeRows);
+const EventsPointer = koffi.pointer(
+  koffi.struct({
+    ...{ room: "uint32_t", hasEndingsOnly: "bool", step: "void *", row: "void *", site: "void *", pid: "void *" },
+    ...{ tid: "void *", depth: "void *", isCrossing: "void *", isOutermost: "void *", lane: "void *" },
+    ...{ start: "void *", end: "void *", duration: "void *", self: "void *" },
+    ...{ entryFrame: "void *", returnFrame: "void *" },
+  }),
+);
+const NativeSite = koffi.struct({
+  ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool", isGo: "bool" },
+  ...{ hasReturns: "bool", hasAllEntries: "bool" },
+});
+
+const native = {
+  goroutineOf: hostLibrary.func("uint64_t goroutine_of(double word)"),
+  newForesight: hostLibrary.func("void *new_foresight(uint64_t row_count)"),
+  foreseeRows: hostLibrary.func("foresee_rows", "void", ["void *", "void *", RowsPointer]),
+  finishForesight: hostLibrary.func("void finish_foresight(void *foresight)"),
+  freeForesight: hostLibrary.func("void free_foresight(void *foresight)"),
+  newPairer: hostLibrary.func("void *new_pairer(void *foresight)"),
+  forkPairer: hostLibrary.func("void *fork_pairer(void *pairer, void *sites)"),
+  pairRows: hostLibrary.func("pair_rows", "uint32_t", ["void *", "void *", RowsPointer, "void *", EventsPointer]),
+  endOpenCalls: hostLibrary.func("end_open_calls", "uint32_t", ["void *", "void *", EventsPointer]),
+  freePairer: hostLibrary.func("void free_pairer(void *pairer)"),
+};
+
+const foresights = new FinalizationRegistry(native.freeForesight);
+const pairers = new FinalizationRegistry(native.freePairer);
+
+/** As `CallThread.lane`, of a snapshot with that `call` landmark. */
+export function laneOf({ isGo }: CallSite, word: number, tid: number): number {
+  return isGo && !Number.isNaN(word) ? (native.goroutineOf(word) as number) : tid;
+}
+
+function slackFor({ entries, returns }: TracedFunction, isLossy: boolean): number {
+  if (entries === "none") return 0;
+  return entries === "some" && returns === "some" ? SLACK.selective : isLossy ? SLACK.lossy : SLACK.whole;
+}
+
+/** A `struct call_site` for each. */
+export function siteTable(sites: readonly CallSite[], isLossy = false): Buffer {
+  const size = koffi.sizeof(NativeSite);
+  const table = Buffer.alloc(sites.length * size);
+  for (const { index, function: traced, probe, role, isGo } of sites) {
+    koffi.encode(table, index * size, NativeSite, {
+      ...{ function: traced.index, space: probe.space, slack: slackFor(traced, isLossy), isGo },
+      ...{ isEntry: role === "entry", isReturn: role === "return" },
+      ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all" },
+    });
+  }
+  return table;
+}
+
+/** Which entries will return, and where the calls begin that have no entry. */
+export class Foresight {
+  readonly pointer: unknown;
+
+  constructor(
+    private readonly sites: Buffer,
+    rowCount: number,
+  ) {
+    this.pointer = native.newForesight(rowCount);
+    foresights.register(this, this.pointer);
+  }
+
+  /** From the last chunk to the first. */
+  take(rows: Rows): void {
+    native.foreseeRows(this.pointer, this.sites, rows);
+  }
+
+  finish(): void {
+    native.finishForesight(this.pointer);
+  }
+}
+
+export class Pairer {
+  /** A live run has no foresight, and its sites grow. */
+  constructor(
+    public sites: Buffer,
+    private readonly foresight?: Foresight,
+    private readonly pointer: unknown = native.newPairer(foresight?.pointer ?? null),
+  ) {
+    pairers.register(this, pointer);
+  }
+
+  /** A copy that goes on from here by itself. */
+  fork(): Pairer {
+    return new Pairer(this.sites, this.foresight, native.forkPairer(this.pointer, this.sites));
+  }
+
+  /** Gives `events` each time that it has been filled. */
+  *take(rows: Rows, events: CallEvents): Generator<CallEvents> {
+    for (const next = Uint32Array.of(0); next[0]! < rows.count;) {
+      events.count = native.pairRows(this.pointer, this.sites, rows, next, events) as number;
+      if (events.count > 0) yield events;
+    }
+  }
+
+  /** Ends the calls that are still open. */
+  *finish(events: CallEvents): Generator<CallEvents> {
+    const next = Uint32Array.of(0);
+    while ((events.count = native.endOpenCalls(this.pointer, next, events) as number) > 0) yield events;
+  }
+}

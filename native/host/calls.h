@@ -1,0 +1,73 @@
+// What the two passes that pair entries with returns share. Times, frames and `call` words are doubles, as they are in
+// JavaScript, and NAN where they are unknown.
+#pragma once
+
+#include "growing.h"
+#include "rows.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+// What the hits of one probe say about calls; see host/analysis/call-sites.ts.
+struct call_site {
+    uint32_t function;
+    uint32_t space;
+    // How much earlier than `time - duration` its function's entry may be stamped. Zero where none is traced.
+    double slack;
+    bool is_entry;
+    bool is_return;
+    bool is_go;
+    // These two are of its function.
+    bool has_returns;
+    bool has_all_entries;
+};
+
+// Of an entry or a return.
+enum fate {
+    // An entry that never returns, or a return with no entry and no snapshot within its call.
+    ALONE,
+    // The call has another end: the snapshot that pairs with this one, or an opening.
+    PAIRED,
+    // Paired, and it outlives the call that it began in, as among coroutines.
+    CROSSING,
+    // In a live run.
+    UNFORESEEN,
+};
+
+// The beginning of a call that has a return and no entry.
+struct opening {
+    // That of the first snapshot within it.
+    double frame;
+    double start;
+    double word;
+    uint32_t site;
+};
+
+struct hit {
+    const struct call_site *site;
+    double frame;
+    double time;
+    double word;
+    double duration;
+};
+
+static inline struct hit hit_at(const struct rows *rows, const struct call_site *sites, uint32_t row)
+{
+    return (struct hit){&sites[rows->probe[row]], rows->first_frame + row, rows->time[row], rows->call[row],
+                        rows->duration[row]};
+}
+
+uint64_t goroutine_of(double word);
+
+// What a call runs on: a thread, by its id, or a goroutine, which moves between threads, by its address.
+static inline uint64_t lane_of(const struct hit *hit, uint32_t tid)
+{
+    return hit->site->is_go && !isnan(hit->word) ? goroutine_of(hit->word) : tid;
+}
+
+struct foresight;
+
+uint8_t *fates_of(const struct foresight *foresight, const struct rows *rows);
+
+// Latest first.
+const struct opening *openings_of(struct foresight *foresight, uint32_t pid, uint64_t lane, size_t *count);

@@ -1,0 +1,334 @@
+// Follows the open calls of each lane through rows in time order, and lists each as it begins and ends.
+//
+// One row may end any number of calls. Where the list fills part way, the same row is taken again, so each step here
+// must be one that can be repeated.
+#include "calls.h"
+
+// See host/analysis/pairing.ts.
+struct events {
+    uint32_t room;
+    bool has_endings_only;
+    int8_t *step;
+    int32_t *row;
+    uint32_t *site;
+    uint32_t *pid;
+    uint32_t *tid;
+    uint32_t *depth;
+    uint8_t *is_crossing;
+    uint8_t *is_outermost;
+    double *lane;
+    double *start;
+    double *end;
+    double *duration;
+    double *self;
+    double *entry_frame;
+    double *return_frame;
+};
+
+enum step { LEAVE = -1, POINT, ENTER };
+
+struct call {
+    double start;
+    double word;
+    double entry_frame;
+    // Of the traced calls that it has made.
+    double time_in_callees;
+    uint32_t site;
+    uint32_t tid;
+    uint32_t depth;
+    // Indexes `is_open`.
+    uint32_t function_in_lane;
+    enum fate fate;
+    bool is_outermost;
+};
+
+struct lane {
+    // Outermost first.
+    LIST(struct call) nested;
+    LIST(struct call) crossing;
+    // The last of these is the next.
+    const struct opening *openings;
+    size_t opening_count;
+    double last_time;
+    uint64_t id;
+    uint32_t pid;
+};
+
+struct pairer {
+    // Null in a live run.
+    struct foresight *foresight;
+    struct numbering lane_numbering;
+    LIST(struct lane) lanes;
+    struct numbering functions_in_lanes;
+    LIST(bool) is_open;
+};
+
+// What one call from JavaScript works with.
+struct turn {
+    struct pairer *pairer;
+    const struct call_site *sites;
+    struct events events;
+    uint32_t count;
+    int32_t row;
+    uint32_t tid;
+    struct lane *lane;
+};
+
+// A call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is aligned.
+uint64_t goroutine_of(double word)
+{
+    enum { SCALE = 1 << 15, ALIGNMENT = 32 };
+    double units = word / (SCALE * ALIGNMENT);
+    int64_t whole = (int64_t)units;
+    return (uint64_t)(whole + ((double)whole < units)) * ALIGNMENT;
+}
+
+// For a call to begin and end.
+static inline bool has_room(const struct turn *turn)
+{
+    return turn->count + 2 <= turn->events.room;
+}
+
+static inline uint32_t add_event(struct turn *turn, enum step step)
+{
+    uint32_t at = turn->count++;
+    turn->events.step[at] = (int8_t)step;
+    turn->events.row[at] = turn->row;
+    turn->events.pid[at] = turn->lane->pid;
+    turn->events.lane[at] = (double)(int64_t)turn->lane->id;
+    return at;
+}
+
+static inline uint32_t add_call_event(struct turn *turn, enum step step, const struct call *call)
+{
+    uint32_t at = add_event(turn, step);
+    turn->events.site[at] = call->site;
+    turn->events.tid[at] = call->tid;
+    turn->events.depth[at] = call->depth;
+    turn->events.is_crossing[at] = call->fate == CROSSING;
+    turn->events.is_outermost[at] = call->is_outermost;
+    turn->events.start[at] = call->start;
+    turn->events.entry_frame[at] = call->entry_frame;
+    return at;
+}
+
+// False where another call of the function is open in the lane.
+static inline bool claim_function(struct pairer *pairer, const struct lane *lane, struct call *call, uint32_t function)
+{
+    call->function_in_lane = number_of(&pairer->functions_in_lanes, function, lane - pairer->lanes.items);
+    if (call->function_in_lane == pairer->is_open.count)
+        *APPEND(pairer->is_open) = false;
+    bool was_open = pairer->is_open.items[call->function_in_lane];
+    pairer->is_open.items[call->function_in_lane] = true;
+    return !was_open;
+}
+
+static inline struct call *begin(struct turn *turn, struct opening from, double entry_frame, enum fate fate)
+{
+    struct lane *lane = turn->lane;
+    uint32_t depth = lane->nested.count;
+    struct call *call = fate == CROSSING ? APPEND(lane->crossing) : APPEND(lane->nested);
+    *call = (struct call){from.start, from.word, entry_frame, 0, from.site, turn->tid, depth, 0, fate, true};
+    if (fate != CROSSING)
+        call->is_outermost = claim_function(turn->pairer, lane, call, turn->sites[from.site].function);
+    if (!turn->events.has_endings_only)
+        add_call_event(turn, ENTER, call);
+    return call;
+}
+
+// The call is the innermost, or a crossing one. `hit` is its return, or null.
+static inline void end(struct turn *turn, struct call *call, const struct hit *hit)
+{
+    struct lane *lane = turn->lane;
+    double time = hit ? hit->time : lane->last_time;
+    double duration = !hit ? NAN : isnan(hit->duration) && !isnan(call->entry_frame) ? time - call->start : hit->duration;
+    double elapsed = isnan(duration) ? time - call->start : duration;
+    uint32_t at = add_call_event(turn, LEAVE, call);
+    turn->events.end[at] = time;
+    turn->events.duration[at] = duration;
+    turn->events.self[at] = elapsed > call->time_in_callees ? elapsed - call->time_in_callees : 0;
+    turn->events.return_frame[at] = hit ? hit->frame : NAN;
+    if (call->fate == CROSSING) {
+        REMOVE(lane->crossing, call);
+        return;
+    }
+    if (call->is_outermost)
+        turn->pairer->is_open.items[call->function_in_lane] = false;
+    if (--lane->nested.count > 0)
+        LAST(lane->nested)->time_in_callees += elapsed;
+}
+
+// Whether a hit at that site and word shows that an open call is over, though no return was recorded.
+static inline bool is_left_behind(const struct turn *turn, const struct call *call, const struct call_site *site,
+                                  double word)
+{
+    if (call->fate == PAIRED)
+        return false;
+    const struct call_site *own = &turn->sites[call->site];
+    if (call->word < word || own->space != site->space)
+        return true;
+    // A tail call takes its caller's place on the stack, and both return.
+    return call->word == word && (site->is_entry || site->is_return) &&
+           (call->fate == ALONE || own->function == site->function);
+}
+
+// This and those below give false where they need more room.
+static inline bool drop_left_behind(struct turn *turn, const struct call_site *site, double word)
+{
+    struct lane *lane = turn->lane;
+    while (has_room(turn) && lane->nested.count > 0 && is_left_behind(turn, LAST(lane->nested), site, word))
+        end(turn, LAST(lane->nested), NULL);
+    return has_room(turn);
+}
+
+static inline bool take_openings(struct turn *turn, const struct hit *hit)
+{
+    for (struct lane *lane = turn->lane; lane->opening_count > 0; lane->opening_count--) {
+        struct opening opening = lane->openings[lane->opening_count - 1];
+        if (opening.frame != hit->frame)
+            break;
+        if (!drop_left_behind(turn, &turn->sites[opening.site], opening.word))
+            return false;
+        if (isnan(opening.start))
+            opening.start = hit->time;
+        begin(turn, opening, NAN, PAIRED);
+    }
+    return has_room(turn);
+}
+
+static inline struct call *call_ended_by(const struct turn *turn, const struct hit *hit, enum fate fate)
+{
+    if (fate == ALONE)
+        return NULL;
+    const struct lane *lane = turn->lane;
+    struct call *calls = fate == CROSSING ? lane->crossing.items : lane->nested.items;
+    for (size_t left = fate == CROSSING ? lane->crossing.count : lane->nested.count; left > 0; left--) {
+        struct call *call = &calls[left - 1];
+        bool is_same_place = call->word == hit->word || isnan(hit->word);
+        if (is_same_place && turn->sites[call->site].function == hit->site->function && call->fate == fate)
+            return call;
+        if (fate == UNFORESEEN && call->word > hit->word)
+            break;
+    }
+    return NULL;
+}
+
+static inline bool take_return(struct turn *turn, const struct hit *hit, enum fate fate)
+{
+    struct call *call = call_ended_by(turn, hit, fate);
+    if (!call) {
+        if (!drop_left_behind(turn, hit->site, hit->word))
+            return false;
+        double start = hit->duration > 0 ? hit->time - hit->duration : hit->time;
+        call = begin(turn, (struct opening){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
+    }
+    while (call->fate != CROSSING && LAST(turn->lane->nested) != call) {
+        end(turn, LAST(turn->lane->nested), NULL);
+        if (!has_room(turn))
+            return false;
+    }
+    end(turn, call, hit);
+    return true;
+}
+
+static inline bool take(struct turn *turn, const struct hit *hit, enum fate fate)
+{
+    const struct call_site *site = hit->site;
+    if (!take_openings(turn, hit))
+        return false;
+    if (!(site->is_return ? take_return(turn, hit, fate) : drop_left_behind(turn, site, hit->word)))
+        return false;
+    turn->lane->last_time = hit->time;
+    if (site->is_entry) {
+        struct opening entry = {hit->frame, hit->time, hit->word, site - turn->sites};
+        struct call *call = begin(turn, entry, hit->frame, fate);
+        if (!site->has_returns || isnan(hit->word))
+            end(turn, call, NULL);
+    } else if (!site->is_return && !turn->events.has_endings_only) {
+        add_event(turn, POINT);
+    }
+    return true;
+}
+
+static inline struct lane *find_lane(struct pairer *pairer, uint32_t pid, uint64_t id)
+{
+    uint32_t number = number_of(&pairer->lane_numbering, id, pid);
+    if (number == pairer->lanes.count) {
+        struct lane *lane = APPEND(pairer->lanes);
+        *lane = (struct lane){.last_time = NAN, .id = id, .pid = pid};
+        if (pairer->foresight)
+            lane->openings = openings_of(pairer->foresight, pid, id, &lane->opening_count);
+    }
+    return &pairer->lanes.items[number];
+}
+
+struct pairer *new_pairer(struct foresight *foresight)
+{
+    struct pairer *pairer = or_abort(calloc(1, sizeof *pairer));
+    pairer->foresight = foresight;
+    return pairer;
+}
+
+// Takes rows from `*next` on, moves that past them, and gives the number of events.
+__attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct call_site *sites,
+                                            const struct rows *rows, uint32_t *next,
+                                            const struct events *events)
+{
+    const struct rows own = *rows;
+    const uint8_t *fates = pairer->foresight ? fates_of(pairer->foresight, rows) : NULL;
+    struct turn turn = {.pairer = pairer, .sites = sites, .events = *events};
+    uint32_t row = *next;
+    for (; row < own.count; row++) {
+        struct hit hit = hit_at(&own, sites, row);
+        turn.row = (int32_t)row;
+        turn.tid = own.tid[row];
+        turn.lane = find_lane(pairer, own.pid[row], lane_of(&hit, turn.tid));
+        if (!take(&turn, &hit, fates ? fates[row] : UNFORESEEN))
+            break;
+    }
+    *next = row;
+    return turn.count;
+}
+
+// The same for the end of the trace, which ends the calls that are still open. `*next` counts the lanes that are done.
+uint32_t end_open_calls(struct pairer *pairer, uint32_t *next, const struct events *events)
+{
+    struct turn turn = {.pairer = pairer, .events = *events, .row = -1};
+    while (*next < pairer->lanes.count && has_room(&turn)) {
+        struct lane *lane = turn.lane = LAST(pairer->lanes) - *next;
+        if (lane->crossing.count + lane->nested.count == 0)
+            ++*next;
+        else
+            end(&turn, lane->crossing.count > 0 ? LAST(lane->crossing) : LAST(lane->nested), NULL);
+    }
+    return turn.count;
+}
+
+// Its size is that of the lanes and the open calls, however many functions have come and gone.
+struct pairer *fork_pairer(const struct pairer *original, const struct call_site *sites)
+{
+    struct pairer *pairer = new_pairer(original->foresight);
+    for (size_t number = 0; number < original->lanes.count; number++) {
+        const struct lane *model = &original->lanes.items[number];
+        struct lane *lane = find_lane(pairer, model->pid, model->id);
+        *lane = *model;
+        UNSHARE(lane->nested);
+        UNSHARE(lane->crossing);
+        for (size_t depth = 0; depth < lane->nested.count; depth++)
+            claim_function(pairer, lane, &lane->nested.items[depth], sites[lane->nested.items[depth].site].function);
+    }
+    return pairer;
+}
+
+void free_pairer(struct pairer *pairer)
+{
+    for (size_t number = 0; number < pairer->lanes.count; number++) {
+        free(pairer->lanes.items[number].nested.items);
+        free(pairer->lanes.items[number].crossing.items);
+    }
+    free(pairer->lanes.items);
+    free(pairer->lane_numbering.slots);
+    free(pairer->functions_in_lanes.slots);
+    free(pairer->is_open.items);
+    free(pairer);
+}
