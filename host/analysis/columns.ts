@@ -7,6 +7,8 @@ import type { TraceFile } from "../trace/trace-file.js";
 import { Rows } from "./rows.js";
 import { Unpacker } from "./unpacker.js";
 
+export { HALF_RANGE, HALVES, slotOf, type WordSlot } from "./rows.js";
+
 /** Holds one chunk at a time. Its arrays are used again for later ones. */
 export class Columns extends Rows {
   /** The index of the chunk in `file.chunks`. */

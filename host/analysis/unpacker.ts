@@ -6,7 +6,7 @@ import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { onceEach } from "../values/once.js";
-import { NativeRows, Rows } from "./rows.js";
+import { NativeRows, Rows, slotOf } from "./rows.js";
 
 const NativeUnpacking = koffi.pointer(
   koffi.struct({
@@ -21,14 +21,11 @@ const finishUnpacking = hostLibrary.func("bool finish_unpacking(void *background
 const NONE = -1;
 
 /** A `struct body_shape` for each probe. */
-const shapesOf = onceEach(({ catalogue: { probes, layouts } }: TraceFile) => {
-  const shapes = probes.flatMap(({ collection: { fields, landmarks } }, probe) => {
-    const { fixedSize, maxSize, offsets } = layouts[probe]!;
-    const slotOf = (field = NONE): number[] => {
-      const [kind, value] = [fields[field]?.kind, offsets[field]! / WORD];
-      return kind === "result" ? [value, value + 1] : [kind === "word" ? value : NONE, NONE];
-    };
-    return [fixedSize / WORD, maxSize / WORD, ...slotOf(landmarks?.call), ...slotOf(landmarks?.duration)];
+const shapesOf = onceEach((file: TraceFile) => {
+  const shapes = file.probes.flatMap(({ collection: { landmarks } }, probe) => {
+    const { fixedSize, maxSize } = file.catalogue.layouts[probe]!;
+    const slots = [landmarks?.call, landmarks?.duration].map((field) => slotOf(file, probe, field));
+    return [fixedSize / WORD, maxSize / WORD, ...slots.flatMap((slot) => [slot?.value ?? NONE, slot?.status ?? NONE])];
   });
   return Uint32Array.from(shapes);
 });

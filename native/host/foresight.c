@@ -3,7 +3,9 @@
 #include "calls.h"
 
 // How far out a call is sought that is not the innermost.
-enum { MOST_CROSSED = 256 };
+enum {
+    MOST_CROSSED = 256
+};
 
 static const double SLACK_OF_DURATION = 1e-3;
 

@@ -179,7 +179,8 @@ int64_t gather_texts(const struct rows *rows, const struct place *places, char *
             set_null(validity, at);
         else if (place->is_address && is_whole(place, body))
             length = put_address(address, number_at(place, body)) - address;
-        else if (place->is_address || !(text = find_text(place, body, rows->words + rows->start[picks[at] + 1], &length)))
+        else if (place->is_address ||
+                 !(text = find_text(place, body, rows->words + rows->start[picks[at] + 1], &length)))
             return -1;
         if (place->is_terminated)
             length = strnlen(text, length);

@@ -63,7 +63,9 @@ struct numbering {
 static inline struct numbered *slot_for(const struct numbering *numbering, uint64_t wide, uint32_t narrow)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    enum { HALF_BITS = 32 };
+    enum {
+        HALF_BITS = 32
+    };
     for (size_t at = (wide * golden_ratio + narrow) * golden_ratio >> HALF_BITS;; at++) {
         struct numbered *slot = &numbering->slots[at & (numbering->size - 1)];
         if (slot->ordinal == 0 || (slot->wide == wide && slot->narrow == narrow))

@@ -25,7 +25,11 @@ struct events {
     double *return_frame;
 };
 
-enum step { LEAVE = -1, POINT, ENTER };
+enum step {
+    LEAVE = -1,
+    POINT,
+    ENTER
+};
 
 struct call {
     double start;
@@ -77,7 +81,10 @@ struct turn {
 // A call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is aligned.
 uint64_t goroutine_of(double word)
 {
-    enum { SCALE = 1 << 15, ALIGNMENT = 32 };
+    enum {
+        SCALE = 1 << 15,
+        ALIGNMENT = 32
+    };
     double units = word / (SCALE * ALIGNMENT);
     int64_t whole = (int64_t)units;
     return (uint64_t)(whole + ((double)whole < units)) * ALIGNMENT;
@@ -141,7 +148,9 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
 {
     struct lane *lane = turn->lane;
     double time = hit ? hit->time : lane->last_time;
-    double duration = !hit ? NAN : isnan(hit->duration) && !isnan(call->entry_frame) ? time - call->start : hit->duration;
+    double duration = !hit                                                ? NAN
+                      : isnan(hit->duration) && !isnan(call->entry_frame) ? time - call->start
+                                                                          : hit->duration;
     double elapsed = isnan(duration) ? time - call->start : duration;
     uint32_t at = add_call_event(turn, LEAVE, call);
     turn->events.end[at] = time;
@@ -271,8 +280,7 @@ struct pairer *new_pairer(struct foresight *foresight)
 
 // Takes rows from `*next` on, moves that past them, and gives the number of events.
 __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct call_site *sites,
-                                            const struct rows *rows, uint32_t *next,
-                                            const struct events *events)
+                                            const struct rows *rows, uint32_t *next, const struct events *events)
 {
     const struct rows own = *rows;
     const uint8_t *fates = pairer->foresight ? fates_of(pairer->foresight, rows) : NULL;

@@ -43,7 +43,8 @@ struct unpacking {
     uint64_t first_time;
     const struct body_shape *shapes;
     uint32_t probe_count;
-    // The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed byte.
+    // The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed
+    // byte.
     struct rows rows;
 };
 

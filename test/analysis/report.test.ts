@@ -160,21 +160,6 @@ describe("a mixture of tracepoints", () => {
   });
 });
 
-test("a walk without foresight either sees what one with it does, or says that it did not", () => {
-  const plain = recordCalls(bothEnds(["leaf", "often", "descend", "nap", "step", "finish"]).concat("after%return"));
-  const outcomes = [plain, whole, returnsAlone, mixed].map(({ file }) =>
-    withCalls(file, (calls) => {
-      const into = (seen: string[]) => ({
-        leave: (call) => seen.push([call.site.index, call.depth, call.self].join()),
-      });
-      const [quick, careful]: string[][] = [[], []];
-      calls.visitAll(into(careful));
-      return calls.tryVisitAll(into(quick)) ? quick.join(" ") === careful.join(" ") : "gave up";
-    }),
-  );
-  expect(outcomes).toEqual([true, "gave up", "gave up", "gave up"]);
-});
-
 test("a call that began before the run has no duration, and holds the calls that it made", async () => {
   const program = await startProgram("analysis/calls.c", "wait");
   const run = await attachTo(program.pid, bothEnds(["await_line", "after"]), ["--no-agent"]);

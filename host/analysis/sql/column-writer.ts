@@ -88,7 +88,12 @@ export class ColumnWriter {
   }
 
   /** VARCHAR, of numbers that stand for texts. */
-  namedNumbers(rows: Rows, picks: Uint32Array, places: Buffer, nameOf: (probe: number, bits: bigint) => string | null): boolean {
+  namedNumbers(
+    rows: Rows,
+    picks: Uint32Array,
+    places: Buffer,
+    nameOf: (probe: number, bits: bigint) => string | null,
+  ): boolean {
     if (!native.numbers(rows, places, WORD, ...this.#batchOf(picks))) return false;
     this.#spread(rows.probe, values, picks, (at) => nameOf(rows.probe[picks[at]!]!, values[at]!));
     return true;
@@ -105,7 +110,12 @@ export class ColumnWriter {
   }
 
   /** Each text is handed over once. */
-  #spread(keys: Uint32Array, parts: BigUint64Array | null, picks: Uint32Array, textAt: (at: number) => string | null): void {
+  #spread(
+    keys: Uint32Array,
+    parts: BigUint64Array | null,
+    picks: Uint32Array,
+    textAt: (at: number) => string | null,
+  ): void {
     const count = native.numberDistinct(keys, parts, picks, this.length, numbers, firsts) as number;
     const texts = Array.from(firsts.subarray(0, count), textAt);
     const isColumn = !Number.isNaN(this.index);

@@ -19,7 +19,7 @@ const MOST_EARLIER_TAILS = 8;
 /** `struct place` of native/host/gather.c. */
 const NativePlace = koffi.struct({
   ...{ isAbsent: "bool", isPlain: "bool", isSigned: "bool", isAddress: "bool", isBoolean: "bool" },
-  ...{ isTerminated: "bool", isInTail: "bool", mayBeNull: "bool", offset: "uint32_t", size: "uint32_t", },
+  ...{ isTerminated: "bool", isInTail: "bool", mayBeNull: "bool", offset: "uint32_t", size: "uint32_t" },
   ...{ status: "int32_t", wholeStatus: "uint32_t", earlierCount: "uint32_t" },
   earlierStatuses: koffi.array("uint32_t", MOST_EARLIER_TAILS),
 });
@@ -33,7 +33,13 @@ function placeTable(places: ByProbe<PlainScalar | PlainText>, isBoolean = false)
     const earlier = place && "earlierStatuses" in place ? place.earlierStatuses : undefined;
     if (place === undefined || (earlier?.length ?? 0) > MOST_EARLIER_TAILS) return;
     const inTail = { isInTail: earlier !== undefined, earlierCount: earlier?.length ?? 0 };
-    const found = place && { ...place, ...inTail, isPlain: true, isBoolean, isAddress: "type" in place && isAddress(place) };
+    const found = place && {
+      ...place,
+      ...inTail,
+      isPlain: true,
+      isBoolean,
+      isAddress: "type" in place && isAddress(place),
+    };
     koffi.encode(table, probe * size, NativePlace, found ?? { isAbsent: true });
   });
   return table;

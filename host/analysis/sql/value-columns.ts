@@ -106,7 +106,9 @@ function sqlTypeOf(type: ValueType, options: ValueOptions): SqlType {
 }
 
 function holdsWideInteger(type: ValueType): boolean {
-  return type.kind === "record" ? [...type.members.values()].some(holdsWideInteger) : "size" in type && type.size > WORD;
+  return type.kind === "record"
+    ? [...type.members.values()].some(holdsWideInteger)
+    : "size" in type && type.size > WORD;
 }
 
 export function valueColumns(
