@@ -19,7 +19,7 @@ export type EventLocation =
   | { readonly kind: "watch"; readonly target: string | { readonly address: bigint; readonly size: number } }
   | { readonly kind: "signal" }
   /** The global functions that have exactly these names in a symbol table. No text stands for it. */
-  | { readonly kind: "symbols"; readonly names: readonly string[] };
+  | { readonly kind: "symbols"; readonly names: readonly string[]; readonly whenAbsent?: Error | undefined };
 
 /** With `returns`, a function, system call or library call is traced where it ends. */
 export type TracepointLocation = (Location | EventLocation) & { readonly returns?: true };
