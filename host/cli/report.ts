@@ -1,17 +1,25 @@
 import { CallPaths } from "../analysis/call-paths.js";
 import { Calls } from "../analysis/calls.js";
 import { errors } from "../analysis/errors.js";
+import type { Share } from "../analysis/profile/shares.js";
 import { compareReports, type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { Selection } from "../analysis/selection.js";
 import { treeByThread } from "../analysis/tree-by-thread.js";
 import type { TreeOptions } from "../analysis/tree.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { warnOfLosses } from "./losses.js";
+import {
+  compareProfiles,
+  type ProfileFlags,
+  readsAsProfile,
+  reportProfile,
+  sharesToCompare,
+} from "./profile-report.js";
 import { type ReaderFlags, withTrace } from "./reading.js";
 import { callerLines, comparisonLines, functionLines } from "./report-text.js";
 import { print, printJson, printLines, say } from "./streams.js";
 
-interface Flags extends ReaderFlags, TreeOptions {
+interface Flags extends ReaderFlags, TreeOptions, ProfileFlags {
   readonly json?: boolean;
   readonly tree?: boolean;
   readonly callers?: boolean;
@@ -33,6 +41,7 @@ function adviseOn(reports: readonly FunctionReport[]): void {
 }
 
 async function reportOne(file: TraceFile, flags: Flags): Promise<void> {
+  if (readsAsProfile(file, flags)) return reportProfile(file, flags);
   if (flags.tree) return void (await print(treeByThread(new Calls(file), flags), (lines) => lines));
   const reports = reportsOf(file, flags);
   await (flags.json ? printJson(reports) : printLines(flags.callers ? callerLines(reports) : functionLines(reports)));
@@ -43,15 +52,18 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
   if (!flags.tree && (flags.depth ?? flags.minDuration) !== undefined) throw errors.limitWithoutTree();
   if (newPath !== undefined && (flags.tree || flags.callers)) throw errors.comparesTablesOnly();
   const reports: FunctionReport[][] = [];
+  const profiles: Share[][] = [];
   for (const each of newPath === undefined ? [path] : [path, newPath]) {
     const read = async (file: TraceFile): Promise<void> => {
       if (newPath === undefined) await reportOne(file, flags);
+      else if (readsAsProfile(file, flags)) profiles.push(sharesToCompare(file, flags));
       else reports.push(reportsOf(file, flags));
       warnOfLosses(each, file);
     };
     await withTrace(each, read, flags);
   }
   if (newPath === undefined) return;
+  if (profiles.length > 0) return compareProfiles(profiles, flags);
   const comparisons = compareReports(reports[0]!, reports[1]!);
   await (flags.json ? printJson(comparisons) : printLines(comparisonLines(comparisons)));
 }

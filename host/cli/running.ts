@@ -37,7 +37,7 @@ export interface RunRequest {
   /** Runs for as long as the session gives snapshots. */
   readonly consume?: (session: Session) => Promise<void>;
   /** In place of the tracepoints and their sites, in the line that says that the run is armed. */
-  readonly subject?: () => string;
+  readonly subject?: (usual: string) => string;
   /** In place of the usual account of the run. */
   readonly summarize?: (info: TraceInfo) => void;
 }
@@ -75,10 +75,11 @@ async function start(request: RunRequest, background: Background | undefined): P
   return attach(targets, await optionsOf(request));
 }
 
-function announce({ pids, sites, warnings }: Session, subject: string | undefined): void {
+function announce({ pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {
   warnings.forEach(warn);
   const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
-  say(`tracing ${processes}: ${subject ?? `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`}`);
+  const usual = `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`;
+  say(`tracing ${processes}: ${subject?.(usual) ?? usual}`);
 }
 
 /** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
@@ -119,7 +120,7 @@ export async function runSession(request: RunRequest): Promise<void> {
   try {
     // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
     await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
-    announce(session, request.subject?.());
+    announce(session, request.subject);
     background?.detach();
     const announced = session.warnings.length;
     await consume?.(session);

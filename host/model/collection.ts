@@ -40,8 +40,12 @@ export interface Landmarks {
   readonly pc?: number;
   /** The same at the start and the end of a call, and for no other call that its thread has open. */
   readonly call?: number;
-  /** At a return: nanoseconds since the start of the call. It fails where that was before the run. */
+  /** At a return: nanoseconds since the start of the call. It fails where that was before the run. For a wait, its length. */
   readonly duration?: number;
+  /** How much of its event a sample stands for: nanoseconds, for a clock. */
+  readonly period?: number;
+  /** 1 for a wait of a thread that could have run on. */
+  readonly preempted?: number;
 }
 
 /** What one tracepoint collects at one site, and all that is needed to make values of it. */

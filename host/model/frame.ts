@@ -24,6 +24,11 @@ export interface ProbeDescription {
   readonly collection: Collection;
 }
 
+/** Whether its frames come from the kernel's perf events, and so are no hits of the program. */
+export function isSampled({ kind }: Pick<ProbeDescription, "kind">): boolean {
+  return kind === "sample" || kind === "wait";
+}
+
 /** An address within the instruction that a hit is about. The processor reports a store once it is past it. */
 export function instructionAt({ kind }: Pick<ProbeDescription, "kind">, pc: LiveAddress): LiveAddress {
   return kind === "watch" && pc !== 0n ? advance(pc, -1) : pc;

@@ -27,10 +27,12 @@ export type TracepointLocation = (Location | EventLocation) & { readonly returns
 /**
  * `call` is the first instruction of a function, and `inlined` the start of an inlined copy of one. `syscall` and `plt`
  * begin calls too, and a `return` ends any of them. `step` is an instruction after a hit, under `while-stepping`.
+ * A profile has a `sample` where a thread was running, and a `wait` when it is back on a processor.
  */
 // prettier-ignore
 export type SiteKind =
-  | "call" | "inlined" | "line" | "address" | "return" | "usdt" | "syscall" | "plt" | "watch" | "signal" | "step";
+  | "call" | "inlined" | "line" | "address" | "return" | "usdt" | "syscall" | "plt" | "watch" | "signal" | "step"
+  | "sample" | "wait";
 
 /** A place in the source, as far as it is known. */
 export interface SourcePosition {
@@ -41,4 +43,6 @@ export interface SourcePosition {
   /** The compiler's working directory, against which a relative `file` is found. */
   readonly directory?: string;
   readonly line?: number;
+  /** The file name of the program or library. Only a profile says. */
+  readonly module?: string;
 }

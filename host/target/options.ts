@@ -3,6 +3,7 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { TailSize } from "../trace/tail.js";
 import { errors } from "./errors.js";
+import type { Sampling } from "./sampling.js";
 import type { Wiring } from "./tripwires.js";
 
 export const METHODS = ["auto", "jump", "trap"] as const;
@@ -45,6 +46,8 @@ export interface TraceOptions {
   readonly wiring?: Wiring | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
+  /** @internal Makes it a profile. One without tracepoints puts nothing into the processes. */
+  readonly sampling?: Sampling | undefined;
 }
 
 export interface LaunchOptions extends TraceOptions {
@@ -58,10 +61,10 @@ export interface LaunchOptions extends TraceOptions {
   readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
 }
 
-type Defaulted = Exclude<keyof LaunchOptions, "output" | "within" | "wiring">;
+type Defaulted = Exclude<keyof LaunchOptions, "sampling" | "output" | "within" | "wiring">;
 export type Settings = { readonly [Name in Defaulted]-?: NonNullable<LaunchOptions[Name]> } & Pick<
   TraceOptions,
-  "output" | "within" | "wiring"
+  "sampling" | "output" | "within" | "wiring"
 > & { readonly tail?: TailSize };
 
 const KB = 1024;
@@ -105,7 +108,7 @@ export function settle(options: LaunchOptions): Settings {
     Number.isInteger(value) && value >= least && value <= most;
 
   if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined && !settings.wiring)
-    throw errors.noTracepoints();
+    if (!settings.sampling) throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(settings.maxSize > 0, "--max-size", "more than zero");
   require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");

@@ -8,13 +8,14 @@ import { CallFilter } from "../trace/call-filter.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { TraceInfo } from "../trace/info.js";
 import { LiveFrames } from "../trace/live-frames.js";
-import { type EndNote, FLUSH_NS, type Misses, type RunNote, type StopReason } from "../trace/notes.js";
+import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../trace/store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../trace/trace-writer.js";
 import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
+import { SampleMerger, type Sampler } from "./sampling.js";
 import type { SharedBuffer } from "./shared-buffer.js";
 import { MATCH_TRACEPOINT, type Tracepoints } from "./tracepoints.js";
 
@@ -29,16 +30,19 @@ export interface Recording {
 
 function runNote({ pids, tracepoints, settings }: Recording, started: number): RunNote {
   const [first, ...others] = pids.map((pid) => ({ pid, command: readCommand(pid) }));
-  const [texts, variables] = [tracepoints.specs.map((spec) => spec.text), settings.stateVariables];
+  const texts = [...tracepoints.specs.map((spec) => spec.text), ...(settings.sampling?.texts ?? [])];
+  const variables = settings.stateVariables;
   return { note: "run", ...first!, others, host: hostname(), started, tracepoints: texts, variables };
 }
 
 /** Time 0 of the run is when this is made. */
 export class Recorder {
+  sampler: Sampler | undefined;
   readonly #recording: Recording;
   readonly #clock = new RunClock();
   readonly #writer: TraceWriter;
   readonly #filter: CallFilter | undefined;
+  readonly #merger: SampleMerger;
   readonly #drain: Drain;
   #tracepoints: Tracepoints;
   #live: LiveFrames | undefined;
@@ -63,12 +67,17 @@ export class Recorder {
     const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
     this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf);
     const roots = pids.map((pid) => [innerIdOf(pid), pid] as const);
-    this.#drain = new Drain(buffer, this.#clock, this.#filter ?? this.#writer, roots);
+    this.#merger = new SampleMerger(this.#filter ?? this.#writer);
+    this.#drain = new Drain(buffer, this.#clock, this.#merger, roots);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {
     this.#writer.addProbes(probes);
     this.#filter?.addProbes(probes);
+  }
+
+  note(note: Note): void {
+    this.#writer.note(note);
   }
 
   /** Before the first records of a larger size can be written. */
@@ -125,17 +134,20 @@ export class Recorder {
     return this.#clock.now().nanoseconds;
   }
 
-  /** Says how many bytes it took from the buffer. It takes none while a reader of the trace is behind. */
-  step(): number {
+  /**
+   * Says how many bytes it took from the buffer. It takes none while a reader of the trace is behind.
+   * Taking samples may number new probes, so `sampler` is given only while no others are being placed.
+   */
+  step(sampler?: Sampler): number {
     if (this.#recording.store.isCongested || this.#live?.isCongested) return 0;
-    const taken = this.#pass();
+    const taken = this.#pass(sampler);
     if (this.#drain.time - this.#flushedAt >= FLUSH_NS) this.#flush();
     return taken;
   }
 
   /** When hits have ceased. Past the bound on the trace's size, hits are no longer the run's. */
   takeRest(): void {
-    if (!this.#writer.full) this.#pass();
+    if (!this.#writer.full) this.#pass(this.sampler);
   }
 
   /** What the trace would say if it ended now. */
@@ -177,9 +189,9 @@ export class Recorder {
     return this.#writer.endNote({ time, stop, misses: this.#allMisses(), variables });
   }
 
-  #pass(): number {
+  #pass(sampler: Sampler | undefined): number {
     this.#misses = this.#readMisses();
-    return this.#drain.pass();
+    return this.#merger.during(sampler, this.#drain);
   }
 
   #flush(): void {
@@ -200,6 +212,15 @@ export class Recorder {
   }
 
   #allMisses(): Misses[] {
+    const { specs } = this.#tracepoints;
+    const ofSamples = (this.#recording.settings.sampling?.texts ?? []).map((_, index): Misses => {
+      const filtered = (name: "lost" | "outside"): number => this.#filter?.[name].hitsOf(specs.length + index + 1) ?? 0;
+      return { lost: (this.sampler?.lost[index] ?? 0) + filtered("lost"), skipped: filtered("outside"), undecided: 0 };
+    });
+    return [...this.#missesOfSpecs(), ...ofSamples];
+  }
+
+  #missesOfSpecs(): Misses[] {
     return this.#tracepoints.specs.map((_, index) => {
       const { lost = 0, skipped = 0, undecided = 0 } = this.#misses[index] ?? {};
       const [overflow = 0, outside = 0] = [this.#filter?.lost, this.#filter?.outside].map((it) =>

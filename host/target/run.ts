@@ -9,9 +9,12 @@ import { changeTracepoints } from "./change.js";
 import { errors } from "./errors.js";
 import { Installer } from "./installer.js";
 import type { Settings } from "./options.js";
+import { whileHolding } from "./ptrace/hold.js";
 import { Recorder } from "./recorder.js";
 import { Root, type Target } from "./root.js";
-import { layOutBuffer, SharedBuffer } from "./shared-buffer.js";
+import type { Sampler, Sampling } from "./sampling.js";
+import { createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
+import { isAgents } from "./thread-marks.js";
 import { largestBodyOf, MOST_ADDED_TRACEPOINTS, type Tracepoints } from "./tracepoints.js";
 
 /** Under this much a pass, the host sleeps between passes. */
@@ -19,6 +22,8 @@ const BUSY_BYTES = 256 * 1024;
 /** An idle host looks again before hits at this rate could fill a quarter of the buffer. */
 const FASTEST_BYTES_A_MS = 2e6;
 const LONGEST_SLEEP_MS = 10;
+/** For a profile without tracepoints, where no process writes to it. */
+const UNUSED_BUFFER_BYTES = 4096;
 
 /** Gives the tracepoints to go on with. */
 export type Change = (present: Tracepoints) => Tracepoints;
@@ -35,6 +40,7 @@ export class Run {
   readonly #saves = new Set<Promise<unknown>>();
   #store: TraceStore | undefined;
   #buffer: SharedBuffer | undefined;
+  #sampler: Sampler | undefined;
   #phase: "arming" | "recording" | "over" = "arming";
   #interrupted = false;
 
@@ -64,8 +70,9 @@ export class Run {
   }
 
   traces(pid: number): boolean {
-    const isFollowed = this.settings.followForks && this.#phase !== "over" && this.#roots[0]!.members.isInRun(pid);
-    return isFollowed || this.#roots.some((root) => root.pid === pid);
+    const follows = this.settings.followForks && this.#phase !== "over";
+    const isFollowed = follows && (this.#sampler?.has(pid) ?? this.#roots[0]!.members.isInRun(pid));
+    return isFollowed || this.targets.some((target) => target.pid === pid);
   }
 
   /** Gives the numbers of the tracepoints that differ, once the change is in place. If this rejects, the run is as it was. */
@@ -90,6 +97,7 @@ export class Run {
     const fail = (error: unknown): StopReason => ((failure ??= error), "failed");
     try {
       let stop = await this.#pump().catch(fail);
+      this.#sampler?.stop();
       const stoppedAt = recorder.now;
       this.#phase = "over";
       await this.#makeChanges();
@@ -119,14 +127,17 @@ export class Run {
     if (unfollowed > 0)
       this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
     for (const { warnings } of this.installer.watchpoints.values()) warnings.forEach(this.#warn);
-    for (const { number, enabled, sites } of tracepoints) {
-      if (sites.length > 0 || !enabled || this.installer.tracepoints.specs[number - 1]!.isOptional) continue;
+    this.#sampler?.warnings.forEach(this.#warn);
+    const { specs } = this.installer.tracepoints;
+    for (const { number, enabled, sites } of tracepoints.slice(0, specs.length)) {
+      if (sites.length > 0 || !enabled || specs[number - 1]!.isOptional) continue;
       this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);
     }
   }
 
   async #plan(): Promise<Blueprint[]> {
     const tracepoints = this.#tracepoints;
+    if (this.settings.sampling && tracepoints.specs.length === 0) return [];
     for (const target of this.targets) this.#roots.push(new Root(target, this.#roots.length, this.settings));
     const requests = [];
     for (const root of this.#roots) requests.push(await root.examine());
@@ -140,7 +151,7 @@ export class Run {
     const [roots, tracepoints] = [this.#roots, this.#tracepoints];
     const blueprints = await this.#plan();
     const layout = layOutBuffer({
-      bytes: settings.bufferSize,
+      bytes: roots.length > 0 ? settings.bufferSize : UNUSED_BUFFER_BYTES,
       largestBody: largestBodyOf(blueprints),
       tracepoints: tracepoints.specs.length + MOST_ADDED_TRACEPOINTS,
       roots: roots.length,
@@ -149,11 +160,12 @@ export class Run {
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of blueprints) warnings.forEach(this.#warn);
 
-    await roots[0]!.enter();
-    const buffer = (this.#buffer = new SharedBuffer(await roots[0]!.createBufferFile(layout.size), layout));
+    await roots[0]?.enter();
+    const file = (await roots[0]?.createBufferFile(layout.size)) ?? createBufferFile(layout.size);
+    const buffer = (this.#buffer = new SharedBuffer(file, layout));
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
-    const pids = roots.map(({ pid }) => pid);
-    const positionsAt: Installer["positionsAt"] = (space, address) => this.installer.positionsAt(space, address);
+    const pids = this.targets.map(({ pid }) => pid);
+    const positionsAt: Installer["positionsAt"] = (space, address) => this.#sampler?.positionsAt(space, address) ?? this.installer.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder =>
       (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
@@ -169,7 +181,28 @@ export class Run {
       await root.install(this.installer, blueprints[root.index]!, this.#warn);
     }
     for (const root of settings.followForks ? roots : []) await root.enterDescendants(blueprints[root.index]!);
+    if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     store.begin();
+  }
+
+  #startSampling(sampling: Sampling, recorder: Recorder): void {
+    const { targets, settings, installer } = this;
+    const { pid, held } = targets[0]!;
+    const foreignThreads =
+      settings.agent && this.#roots.length > 0
+        ? whileHolding(pid, { held }, (threads) => [...threads].filter(isAgents).map(({ tid }) => tid))
+        : [];
+    recorder.sampler = this.#sampler = sampling.start({
+      pids: targets.map((target) => target.pid),
+      foreignThreads,
+      settings,
+      firstTracepoint: installer.tracepoints.specs.length + 1,
+      epoch: recorder.epoch,
+      now: () => recorder.now,
+      note: (note) => recorder.note(note),
+      addProbes: (describe) => installer.addOwnProbes("", describe),
+    });
+    if (recorder.isOverfull) throw errors.maxSizeTooSmall();
   }
 
   async #pump(): Promise<StopReason> {
@@ -179,14 +212,15 @@ export class Run {
     await nextTurn();
     this.#phase = "recording";
     for (const root of this.#roots) root.letGo();
+    if (this.#roots.length === 0) this.targets[0]!.held?.detach();
     const deadline = performance.now() + settings.duration;
     for (;;) {
-      const taken = recorder.step();
+      const taken = recorder.step(this.#sampler);
       await this.#serve();
       const endings = await Promise.all(this.#roots.map((root) => root.ending()));
       const stop = recorder.stopWanted;
       if (stop) return stop;
-      if (!endings.includes(undefined)) return endings[0]!;
+      if (endings.length > 0 ? !endings.includes(undefined) : this.#sampler!.hasEnded()) return endings[0] ?? "exited";
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
       await this.#makeChanges();
@@ -223,6 +257,7 @@ export class Run {
   }
 
   async #leave(): Promise<void> {
+    this.#sampler?.close();
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
     if (this.#buffer) this.settings.wiring?.take(this.#buffer.tripped);
     this.#buffer?.close();

@@ -83,7 +83,10 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
   return {
     pid: pids[0]!,
     pids,
-    sites: recorder.catalogue.info([], 0).tracepoints.map((tracepoint) => tracepoint.sites),
+    sites: recorder.catalogue
+      .info([], 0)
+      .tracepoints.slice(0, installer.tracepoints.specs.length)
+      .map((tracepoint) => tracepoint.sites),
     warnings,
     finished,
     snapshots: () => snapshotsIn(recorder.batches()),

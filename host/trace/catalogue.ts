@@ -1,10 +1,10 @@
 import { hex, type LiveAddress } from "../model/address.js";
-import type { Frame, ProbeDescription } from "../model/frame.js";
+import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
-import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote } from "./notes.js";
+import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
@@ -28,10 +28,12 @@ export class Catalogue {
   readonly layouts: RecordLayout[] = [];
   readonly #positions = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
   readonly losses: Loss[] = [];
+  readonly threadNames = new Map<number, string>();
   readonly sources = new Map<string, string>();
   /** With the tracepoints that were added later. */
   readonly run: RunNote;
   end: EndNote | undefined;
+  processorTime: ProcessorTime | undefined;
   readonly #tracepoints: string[];
   readonly #disabled = new Set<number>();
   #misses: readonly Misses[] = [];
@@ -53,6 +55,12 @@ export class Catalogue {
         if (note.number === this.#tracepoints.length + 1) this.#tracepoints.push(note.text);
         if (note.isEnabled) this.#disabled.delete(note.number);
         else this.#disabled.add(note.number);
+        return;
+      case "processorTime":
+        this.processorTime = note;
+        return;
+      case "threads":
+        for (const [tid, name] of note.names) this.threadNames.set(tid, name);
         return;
       case "sources":
         for (const [path, text] of note.files) this.sources.set(path, text);
@@ -158,7 +166,7 @@ export class Catalogue {
     // A library that is loaded again, or into several processes, mostly has the same sites.
     const distinct = new Map(
       this.probes
-        .filter(({ kind }) => kind !== "step")
+        .filter((probe) => probe.kind !== "step" && !isSampled(probe))
         .map((probe) => [`${probe.tracepoint} ${probe.address} ${probe.module}`, probe]),
     );
     for (const probe of distinct.values()) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));

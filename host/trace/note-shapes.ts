@@ -145,12 +145,12 @@ const collection = object({
   fields,
   scope,
   limits: object({ stringSize: natural, elements: natural, stackDepth: natural }),
-  landmarks: optional(object({ pc: index, call: index, duration: index })),
+  landmarks: optional(object({ pc: index, call: index, duration: index, period: index, preempted: index })),
   entry: optional(object({ index: natural, fields })),
 });
 
 const name = optional(string);
-const position = object({ function: name, file: name, directory: name, line: optional(integer) });
+const position = object({ function: name, file: name, directory: name, line: optional(integer), module: name });
 const probe = object({
   tracepoint: between(1, 2 ** 31),
   space: natural,
@@ -184,6 +184,8 @@ const note = tagged(
     probes: { first: natural, probes: listOf(probe) },
     positions: { space: natural, positions: mapOf(bigint, listOf(position)) },
     misses: { since: optional(time), time, misses },
+    processorTime: { total: time, unsampled: time },
+    threads: { names: mapOf(natural, string) },
     sources: { files: mapOf(string, string) },
     end: {
       time,

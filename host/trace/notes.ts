@@ -56,6 +56,11 @@ export interface EndNote {
   readonly variables?: ReadonlyMap<string, bigint> | undefined;
 }
 
+export interface ProcessorTime {
+  readonly total: number;
+  readonly unsampled: number;
+}
+
 export type Note =
   | RunNote
   /** A tracepoint is added, with the next number, or is enabled or disabled. */
@@ -77,6 +82,10 @@ export type Note =
   | { readonly note: "misses"; readonly since?: number; readonly time: number; readonly misses: readonly Misses[] }
   /** The text of source files, by their recorded paths. */
   | { readonly note: "sources"; readonly files: ReadonlyMap<string, string> }
+  /** By thread id. Only a profile has them. */
+  | { readonly note: "threads"; readonly names: ReadonlyMap<number, string> }
+  /** Of a profile by time in user mode: the nanoseconds on a processor, and how many of them no sample stands for. */
+  | ({ readonly note: "processorTime" } & ProcessorTime)
   | EndNote;
 
 /** How long a snapshot, or word of a loss, may wait in the host before it is written. */

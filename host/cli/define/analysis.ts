@@ -3,6 +3,7 @@ import { DURATION, nanosecondsOf } from "../../analysis/durations.js";
 import { FORMATS } from "../../export/formats.js";
 import { parseCount, repeated } from "../quantities.js";
 import { lazily, reader, withReaderOptions } from "./common.js";
+import { withProfileReportOptions } from "./profile-report.js";
 
 function parseNanoseconds(text: string): number {
   const [, number, unit] = new RegExp(`^${DURATION.source}$`).exec(text.replace(/\s/g, "").replace(/^0$/, "0s")) ?? [];
@@ -27,7 +28,7 @@ function acceptingSql(command: Command): Command {
 }
 
 export function defineAnalysisCommands(tracepin: Command): void {
-  withTreeOptions(reader(tracepin, "report"))
+  withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
     .description("show calls, total and self time and percentiles by function; or compare two traces")
     .argument("[new]", "a second trace, to compare with the first")
     .addOption(new Option("--callers", "show who called each function").conflicts("tree"))

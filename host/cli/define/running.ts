@@ -6,8 +6,7 @@ import { lazily, withDebugDirectories } from "./common.js";
 
 const TRACEPOINT_HELP = `
 A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
-A location is:    parse   Py*_New   libc.so.6!malloc   orders.c:42   parse+12   *0x401136
-`;
+A location is:    parse   Py*_New   libc.so.6!malloc   orders.c:42   parse+12   *0x401136`;
 
 /** The flags of every command that runs against a process. */
 export function withTarget(command: Command): Command {
@@ -27,7 +26,7 @@ export function withTarget(command: Command): Command {
     .option("--force", "trace a process that has a seccomp filter");
 }
 
-function withTracepoints(command: Command, example: string): Command {
+export function withTracepoints(command: Command): Command {
   command
     .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
     .argument("[program...]", "a program to start, and its arguments")
@@ -36,15 +35,15 @@ function withTracepoints(command: Command, example: string): Command {
     .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
-  return withTarget(command).addHelpText("after", `${TRACEPOINT_HELP}\nExample:\n  ${example}`);
+  return withTarget(command).addHelpText("after", TRACEPOINT_HELP);
 }
 
 export function defineRunCommands(tracepin: Command): void {
-  withTracepoints(tracepin.command("record"), "tracepin record -p 812 --duration 2s -e 'parse collect order->id'")
+  withTracepoints(tracepin.command("record"))
     .description("collect snapshots into a trace file")
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
     .action(lazily(() => import("../record.js")));
-  withTreeOptions(withTracepoints(tracepin.command("trace"), "tracepin trace -e 'libc.so.6!write collect fd' -- ls"))
+  withTreeOptions(withTracepoints(tracepin.command("trace")))
     .description("print each snapshot as it arrives")
     .option("-o, --output <file>", "write a trace file too")
     .option("--json", "print one JSON object a line")
@@ -57,6 +56,5 @@ export function defineRunCommands(tracepin: Command): void {
     .argument("[operand...]", "a tracepoint, its number, or a file")
     .requiredOption("-p, --process <pid|name>", "a process that is being traced")
     .option("--json", "print the outcome as one JSON object")
-    .addHelpText("after", "\nExample:\n  tracepin ctl -p 812 add 'parse collect order->id'")
     .action(lazily(() => import("../ctl.js")));
 }

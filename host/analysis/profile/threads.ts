@@ -1,0 +1,89 @@
+// How each thread of a profile spent its time, and where it waited.
+
+import { percentOf, totalWeight } from "./shares.js";
+import type { StackSum, StackSums } from "./stacks.js";
+
+interface Thread {
+  readonly pid: number;
+  readonly tid: number;
+  readonly name: string | null;
+}
+
+/** Times are in nanoseconds. */
+export interface ThreadReport extends Thread {
+  readonly samples: number;
+  readonly percent: number;
+  readonly blocked: number;
+  readonly preempted: number;
+  readonly waits: number;
+}
+
+/** The waits of one thread at one stack. */
+export interface WaitReport extends Thread {
+  readonly state: "blocked" | "preempted";
+  readonly waits: number;
+  readonly total: number;
+  /** Innermost first. */
+  readonly stack: readonly { function: string; file: string | null; line: number | null }[];
+}
+
+type Names = ReadonlyMap<number, string>;
+
+function grouped<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] {
+  const groups = new Map<unknown, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return [...groups.values()];
+}
+
+const totalCount = (sums: readonly StackSum[]): number => sums.reduce((sum, { count }) => sum + count, 0);
+const threadOf = ({ pid, tid }: StackSum, names: Names): Thread => ({ pid, tid, name: names.get(tid) ?? null });
+
+/** The busiest first. */
+export function threadReports({ samples, waits }: StackSums, names: Names): ThreadReport[] {
+  const [whole, isWait] = [totalWeight(samples), new Set(waits)];
+  return grouped([...samples, ...waits], ({ tid }) => tid)
+    .map((sums) => {
+      const [own, ownWaits] = [sums.filter((sum) => !isWait.has(sum)), sums.filter((sum) => isWait.has(sum))];
+      return {
+        ...threadOf(sums[0]!, names),
+        samples: totalCount(own),
+        percent: percentOf(totalWeight(own), whole),
+        blocked: totalWeight(ownWaits.filter(({ isPreempted }) => !isPreempted)),
+        preempted: totalWeight(ownWaits.filter(({ isPreempted }) => isPreempted)),
+        waits: totalCount(ownWaits),
+      };
+    })
+    .sort((a, b) => b.percent - a.percent || a.tid - b.tid);
+}
+
+/** The longest first. Where a thread is preempted says nothing of why, so those waits have one entry and no stack. */
+export function waitReports(waits: readonly StackSum[], names: Names): WaitReport[] {
+  const stackOf = ({ levels, isPreempted }: StackSum): WaitReport["stack"] =>
+    isPreempted ? [] : levels.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
+  return grouped(waits, (sum) => JSON.stringify([sum.tid, stackOf(sum)]))
+    .map((sums): WaitReport => {
+      const first = sums[0]!;
+      const state = first.isPreempted ? "preempted" : "blocked";
+      return { ...threadOf(first, names), state, waits: totalCount(sums), total: totalWeight(sums), stack: stackOf(first) };
+    })
+    .sort((a, b) => b.total - a.total);
+}
+
+/** Those that are alike but for their threads, together. The longest first. */
+export function acrossThreads(reports: readonly WaitReport[]): (WaitReport & { threads: number })[] {
+  return grouped(reports, ({ stack }) => JSON.stringify(stack))
+    .map((alike) => ({
+      ...alike[0]!,
+      waits: alike.reduce((sum, { waits }) => sum + waits, 0),
+      total: alike.reduce((sum, { total }) => sum + total, 0),
+      threads: alike.length,
+    }))
+    .sort((a, b) => b.total - a.total);
+}
+
+export function byThread(reports: readonly WaitReport[]): WaitReport[][] {
+  return grouped(reports, ({ tid }) => tid).sort((a, b) => a[0]!.tid - b[0]!.tid);
+}

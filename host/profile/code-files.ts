@@ -1,0 +1,135 @@
+// The programs and libraries that sampled processes have mapped. Each is opened once, as soon as it is heard of, since
+// a short process may be gone by the time that its samples are named.
+
+import { fstatSync, writeSync } from "node:fs";
+import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
+import { cached } from "../debuginfo/memo.js";
+import { Module } from "../debuginfo/module.js";
+import { LiveMemory } from "../debuginfo/process/live-memory.js";
+import { openMappedFiles } from "../debuginfo/process/mapped-files.js";
+import { positionsIn } from "../debuginfo/resolve/addresses.js";
+import { type Span, spanAt } from "../debuginfo/span.js";
+import { hex } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
+import type { SourcePosition } from "../model/location.js";
+import { readMappings } from "../system/maps.js";
+import { readLink } from "../system/proc.js";
+import { createBufferFile } from "../target/shared-buffer.js";
+import { UnwindRules } from "./unwind-rules.js";
+
+/** Executable memory of a process. */
+export interface CodeMapping extends Span {
+  readonly offset: number;
+  /** Zero where it is no file's. */
+  readonly inode: bigint;
+  readonly path: string;
+}
+
+const VDSO = "[vdso]";
+
+export class CodeFile {
+  readonly rules: UnwindRules;
+  readonly #positions = new Map<number, SourcePosition[]>();
+
+  /** The module has no bias. */
+  constructor(readonly module: Module) {
+    this.rules = new UnwindRules(module);
+  }
+
+  /** What to take from an address in that mapping, for the file's own. Undefined where it holds none of the code. */
+  biasOf({ start, end, offset }: CodeMapping): number | undefined {
+    const isMapped = (load: Span & { offset: number }): boolean =>
+      load.offset < offset + end - start && offset < load.offset + load.end - load.start;
+    const load = this.module.file.loads.find((it) => it.executable && isMapped(it));
+    return load && start - offset - (load.start - load.offset);
+  }
+
+  /** Code without a name is called by where its function starts, so that the function's samples stay together. */
+  positionsAt(address: number): SourcePosition[] {
+    return cached(this.#positions, address, () => {
+      const { module } = this;
+      const found = unlessDamaged(() => positionsIn(module, address)) ?? [];
+      return (found.length > 0 ? found : [{}]).map((position: SourcePosition) => ({
+        ...position,
+        function: position.function ?? this.#nameOfNameless(address),
+        module: module.name,
+      }));
+    });
+  }
+
+  close(): void {
+    this.rules.close();
+    this.module.close();
+  }
+
+  #nameOfNameless(address: number): string {
+    const { name, file, unwound } = this.module;
+    if (unlessDamaged(() => file.isStub(address))) return `${name}@plt`;
+    return `${name}+${hex(unlessDamaged(() => spanAt(unwound(), address))?.start ?? address)}`;
+  }
+}
+
+/** One damaged library must not end a profile. */
+function unlessDamaged<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
+    throw error;
+  }
+}
+
+/** Every 64-bit process has the same, so the host's own serves. */
+function copyVdso(): ElfFile | undefined {
+  const own = readMappings(process.pid).find(({ path }) => path === VDSO);
+  if (!own) return undefined;
+  const memory = new LiveMemory(process.pid);
+  const bytes = memory.read(own.start, Number(own.end - own.start));
+  memory.close();
+  const descriptor = createBufferFile(bytes.length);
+  writeSync(descriptor, bytes);
+  return tryOpen(() => new ElfFile(VDSO, descriptor));
+}
+
+function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefined {
+  for (const candidate of [`/proc/${pid}/root${path}`, path]) {
+    const file = tryOpen(() => ElfFile.open(path, candidate));
+    if (file && fstatSync(file.descriptor, { bigint: true }).ino === inode) return file;
+    file?.close();
+  }
+  return undefined;
+}
+
+/** For a file that has been deleted or replaced. */
+function openThroughProcess(pid: number, { path }: CodeMapping): ElfFile | undefined {
+  const memory = new LiveMemory(pid);
+  const files = unlessDamaged(() => openMappedFiles(pid, memory))?.map(({ file }) => file) ?? [];
+  memory.close();
+  const wanted = files.find((file) => file.path === path);
+  for (const file of files) if (file !== wanted) file.close();
+  return wanted;
+}
+
+export class CodeFiles {
+  readonly #files = new Map<string, CodeFile | undefined>();
+
+  constructor(private readonly debugDirectories: readonly string[]) {}
+
+  /** Undefined for anonymous memory, and for a file that cannot be had. */
+  of(pid: number, mapping: CodeMapping): CodeFile | undefined {
+    const { path, inode } = mapping;
+    if (inode === 0n && path !== VDSO) return undefined;
+    // An open file keeps its inode, so no later one can be taken for it.
+    return cached(this.#files, `${inode} ${path}`, () => {
+      const file = path === VDSO ? copyVdso() : (openByName(pid, mapping) ?? openThroughProcess(pid, mapping));
+      // The process may not last until its debug files are looked for, and its root is seldom another than ours.
+      const root = readLink(pid, "ns/mnt") === readLink(process.pid, "ns/mnt") ? undefined : `/proc/${pid}/root`;
+      return file && new CodeFile(new Module(file, 0n, { directories: this.debugDirectories, root }));
+    });
+  }
+
+  close(): void {
+    for (const file of this.#files.values()) file?.close();
+    this.#files.clear();
+  }
+}

@@ -1,0 +1,50 @@
+// /proc gives the stack pointer of a waiting thread, and no frame pointer. A function that needs one, as all do at -O0,
+// mostly has a frame of one size, which its prologue tells.
+
+import iced = require("iced-x86");
+import { instructionsIn, withInstruction } from "../debuginfo/instructions.js";
+import type { Module } from "../debuginfo/module.js";
+import { spanAt } from "../debuginfo/span.js";
+import { WORD } from "../model/record-layout.js";
+import type { Layout } from "./layout.js";
+import { REGISTER, type Walk } from "./unwind-rules.js";
+
+const { FlowControl, Mnemonic, OpKind, Register } = iced;
+const LONGEST_PROLOGUE = 256;
+const CALL_LENGTHS = [5, 2, 3, 4, 6, 7];
+
+/** How far the prologue moves the stack pointer under the frame pointer. NaN where that varies. */
+function frameSizeAt({ file, unwound }: Module, address: number): number {
+  const start = spanAt(unwound(), address)?.start ?? address;
+  let size = NaN;
+  for (const instruction of instructionsIn(file, { start, end: Math.min(address, start + LONGEST_PROLOGUE) })) {
+    const { mnemonic, op0Register, op1Register, op1Kind } = instruction;
+    if (Number.isNaN(size)) {
+      if (mnemonic === Mnemonic.Mov && op0Register === Register.RBP && op1Register === Register.RSP) size = 0;
+    } else if (instruction.flowControl !== FlowControl.Next) {
+      break;
+    } else if (mnemonic === Mnemonic.Push) {
+      size += WORD;
+    } else if (op0Register === Register.RSP) {
+      if (op1Kind === OpKind.Register || (mnemonic !== Mnemonic.Sub && mnemonic !== Mnemonic.Add)) return NaN;
+      size += Math.abs(Number(BigInt.asIntN(64, instruction.immediate(1))));
+    }
+  }
+  return size;
+}
+
+function followsCall(address: number, layout: Layout): boolean {
+  const code = layout.at(address - 1);
+  const file = code?.file?.module.file;
+  return CALL_LENGTHS.some((length) => {
+    const start = address - length - (code?.bias ?? 0);
+    const isCall = (it: iced.Instruction): boolean => it.mnemonic === Mnemonic.Call && it.length === length;
+    return file?.isCode(start) && withInstruction(file, start, isCall);
+  });
+}
+
+/** NaN where it cannot be told, as after `alloca`. */
+export function findFramePointer(module: Module, address: number, walk: Walk, layout: Layout): number {
+  const pointer = walk.registers[REGISTER.rsp]! + frameSizeAt(module, address);
+  return followsCall(walk.read(pointer + WORD), layout) ? pointer : NaN;
+}

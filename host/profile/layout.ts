@@ -1,0 +1,57 @@
+import { basename } from "node:path";
+import { byStart, type Span, spanAt } from "../debuginfo/span.js";
+import type { SourcePosition } from "../model/location.js";
+import type { CodeFile } from "./code-files.js";
+
+export interface Code extends Span {
+  /** Empty for anonymous memory. */
+  readonly path: string;
+  readonly file?: CodeFile | undefined;
+  /** An address less this is the file's own. */
+  readonly bias: number;
+}
+
+export const UNKNOWN = "[unknown]";
+const ANONYMOUS = "[anonymous code]";
+
+/**
+ * Where a process has its code. Forks share one. An address never changes its meaning in it, since a trace names each
+ * only once: other code in the same place makes another layout.
+ */
+export class Layout {
+  constructor(private code: readonly Code[] = []) {}
+
+  at(address: number): Code | undefined {
+    return spanAt(this.code, address);
+  }
+
+  /** This one, or else another. */
+  with(added: Code): Layout {
+    const overlaps = ({ start, end }: Code): boolean => start < added.end && added.start < end;
+    const isSame = ({ path, file, bias }: Code): boolean =>
+      path === added.path && file === added.file && bias === added.bias;
+    // A just-in-time compiler changes protections all the time, so neighbours are joined.
+    const touches = (code: Code): boolean => code.start <= added.end && added.start <= code.end && isSame(code);
+    const joined = [added, ...this.code.filter(touches)];
+    const replaced = this.code.filter((code) => overlaps(code) && !isSame(code));
+    const remnants = replaced.flatMap((code) => [
+      { ...code, end: added.start },
+      { ...code, start: added.end },
+    ]);
+    const code = [
+      ...this.code.filter((it) => !overlaps(it) && !touches(it)),
+      ...remnants.filter(({ start, end }) => start < end),
+      { ...added, start: Math.min(...joined.map((it) => it.start)), end: Math.max(...joined.map((it) => it.end)) },
+    ].sort(byStart);
+    if (replaced.length > 0) return new Layout(code);
+    this.code = code;
+    return this;
+  }
+
+  positionsAt(address: number): SourcePosition[] {
+    const code = this.at(address);
+    if (code?.file) return code.file.positionsAt(address - code.bias);
+    if (!code?.path) return [{ function: code ? ANONYMOUS : UNKNOWN }];
+    return [{ function: `[${basename(code.path)}]`, module: basename(code.path) }];
+  }
+}

@@ -1,0 +1,81 @@
+// Samples and waits as the trace has them: snapshots of probes that have no one address.
+
+import { computed } from "../expression/places.js";
+import { BOOL, LONG, VOID_POINTER } from "../expression/types.js";
+import { liveAddress } from "../model/address.js";
+import { DEFAULT_LIMITS, type Landmarks } from "../model/collection.js";
+import type { ProbeDescription } from "../model/frame.js";
+import type { Field } from "../model/probe.js";
+import { CALLER_INTERRUPTED, STATUS_SHORT, WORD } from "../model/record-layout.js";
+import { missing, type Term } from "../model/term.js";
+import type { Type } from "../model/type.js";
+import { MOST_CALLERS, type Stack } from "./unwind.js";
+
+/** The words of each kind's record, between its pc and its stack. */
+const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof Landmarks, Type])[]> = {
+  sample: [["period", LONG]],
+  wait: [
+    ["duration", LONG],
+    ["preempted", BOOL],
+  ],
+};
+
+const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WORD });
+
+export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, space: number): ProbeDescription {
+  const words = [["pc", VOID_POINTER] as const, ...WORDS[kind]];
+  const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
+  const fields = words.map((_, index): Field => ({ kind: "word", term: wordOfRecord(index) }));
+  return {
+    tracepoint,
+    space,
+    address: liveAddress(0),
+    kind,
+    module: "",
+    position: {},
+    method: "trap",
+    reason: "a perf event",
+    collection: {
+      collected: [
+        ...values.slice(1).map(([name, value]) => ({ name: `$${name}`, kind: "value" as const, value })),
+        { name: "$stack", kind: "stack" },
+      ],
+      fields: [...fields, { kind: "stack", limit: MOST_CALLERS + 1 }],
+      scope: {
+        pc: liveAddress(0),
+        language: "c",
+        atCall: false,
+        frameAddress: missing("a sample has only its stack"),
+        parameters: [],
+        locals: [],
+        given: new Map([["rip", values[0]![1]], ...values]),
+        globals: new Map(),
+        types: new Map(),
+      },
+      limits: { ...DEFAULT_LIMITS, stackDepth: MOST_CALLERS + 1 },
+      landmarks: Object.fromEntries(words.map(([name], index) => [name, index])),
+    },
+  };
+}
+
+const HALF = WORD / 2;
+const HALF_RANGE = 2 ** 32;
+const INTERRUPTED_HALF = Number(CALLER_INTERRUPTED / BigInt(HALF_RANGE));
+
+/** `words` are as the kind of probe has them. In the kernel, the place in the program is the first caller. */
+export function bodyOf(stack: Stack, words: readonly number[], kernelPc?: bigint): Buffer {
+  const { pc, complete } = stack;
+  const callers = kernelPc === undefined || pc === 0 ? stack.callers : [{ pc, interrupted: true }, ...stack.callers];
+  const body = Buffer.allocUnsafe(WORD * (2 + words.length + callers.length));
+  let at = 0;
+  const put = (word: number, highBits = 0): void => {
+    body.writeUInt32LE(word >>> 0, at);
+    at = body.writeUInt32LE(((word / HALF_RANGE) | highBits) >>> 0, at + HALF);
+  };
+  if (kernelPc === undefined) put(pc);
+  else at = body.writeBigUInt64LE(kernelPc);
+  for (const word of words) put(word);
+  put(callers.length * WORD + (complete ? 0 : STATUS_SHORT));
+  for (const caller of callers) put(caller.pc, caller.interrupted ? INTERRUPTED_HALF : 0);
+  return body;
+}

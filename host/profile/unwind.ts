@@ -1,0 +1,87 @@
+// Walks a copy of a thread's stack.
+
+import { WORD } from "../model/record-layout.js";
+import { readWord } from "../perf/records.js";
+import { findFramePointer } from "./frame-pointer.js";
+import type { Layout } from "./layout.js";
+import { OUTERMOST, REGISTER, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
+
+export interface ThreadState {
+  /** In DWARF's order. One that is not known is NaN. */
+  readonly registers: readonly number[];
+  /** From the stack pointer up. */
+  readonly stack: Buffer;
+}
+
+export interface Stack {
+  readonly pc: number;
+  /** `interrupted` says that `pc` is the instruction itself, and not the one after a call. */
+  readonly callers: readonly { readonly pc: number; readonly interrupted: boolean }[];
+  /** The outermost frame was reached. */
+  readonly complete: boolean;
+}
+
+export const NO_STACK: Stack = { pc: 0, callers: [], complete: false };
+export const MOST_CALLERS = 1024;
+
+/** For code that has no unwind data. Just-in-time compilers keep this chain. */
+const BY_FRAME_POINTER = ruleOfDepth(REGISTER.rbp, WORD);
+
+class StackWalk implements Walk {
+  readonly registers: number[];
+  frame = NaN;
+  readonly #stack: Buffer;
+  readonly #base: number;
+  readonly #values: number[] = [];
+
+  constructor({ registers, stack }: ThreadState) {
+    this.registers = [...registers];
+    this.#stack = stack;
+    this.#base = registers[REGISTER.rsp]!;
+  }
+
+  read(address: number): number {
+    const at = address - this.#base;
+    return at >= 0 && at <= this.#stack.length - WORD ? readWord(this.#stack, at) : NaN;
+  }
+
+  /** False where the rule leads to no frame further out. */
+  leave({ frame, saved, isSignal }: UnwindRule): boolean {
+    const { registers } = this;
+    this.frame = frame(this);
+    if (!(isSignal || this.frame >= registers[REGISTER.rsp]!)) return false;
+    // Every value comes from this frame's registers, so none is replaced until all are worked out.
+    saved.forEach(({ register, isInMemory, formula }, index) => {
+      const place = formula(this);
+      // An epilogue's rules still name the slots that it has popped.
+      const isPopped = place < this.#base && register !== REGISTER.pc;
+      this.#values[index] = !isInMemory ? place : isPopped ? registers[register]! : this.read(place);
+    });
+    registers[REGISTER.rsp] = this.frame;
+    saved.forEach(({ register }, index) => (registers[register] = this.#values[index]!));
+    return true;
+  }
+}
+
+export function unwind(state: ThreadState, layout: Layout): Stack {
+  const walk = new StackWalk(state);
+  const { registers } = walk;
+  const callers: Stack["callers"][number][] = [];
+  const ending = (complete: boolean): Stack => ({ pc: state.registers[REGISTER.pc]!, callers, complete });
+  let instruction = registers[REGISTER.pc]!;
+  let code = layout.at(instruction);
+  while (code && callers.length < MOST_CALLERS) {
+    const rule = code.file?.rules.at(instruction - code.bias) ?? BY_FRAME_POINTER;
+    if (rule === OUTERMOST) return ending(true);
+    if (code.file && Number.isNaN(registers[REGISTER.rbp]) && Number.isNaN(rule.frame(walk)))
+      registers[REGISTER.rbp] = findFramePointer(code.file.module, instruction - code.bias, walk, layout);
+    if (!walk.leave(rule)) break;
+    const [pc, interrupted] = [registers[REGISTER.pc]!, rule.isSignal === true];
+    if (pc === 0) return ending(rule !== BY_FRAME_POINTER);
+    // A call may be its function's last instruction, so the rule is that of the byte before its return address.
+    instruction = interrupted ? pc : pc - 1;
+    code = layout.at(instruction);
+    if (code) callers.push({ pc, interrupted });
+  }
+  return ending(false);
+}
