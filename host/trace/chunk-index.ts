@@ -14,8 +14,7 @@ export interface ChunkEntry {
 
 const SEARCH_WINDOW = 1 << 16;
 
-export function readAt(descriptor: number, offset: number, size: number): Buffer {
-  const bytes = Buffer.allocUnsafe(size);
+export function readAt(descriptor: number, offset: number, size: number, bytes: Buffer = Buffer.allocUnsafe(size)): Buffer {
   return bytes.subarray(0, readSync(descriptor, bytes, 0, size, offset));
 }
 

@@ -116,10 +116,13 @@ export class TraceFile {
     return payload ? this.#contents.decodedItems(chunk.offset, this.catalogue.framesIn(payload, from)) : [];
   }
 
-  /** Undefined where the chunk is damaged: its checksum is wrong, or `decode` throws a RangeError. */
-  readChunk<T>(index: number, decode: (payload: Buffer) => T): T | undefined {
+  /**
+   * Undefined where the chunk is damaged: its checksum is wrong, or `decode` throws a RangeError. The payload is put
+   * in `room` if that is given, which spares a long pass the collecting of a buffer for each chunk.
+   */
+  readChunk<T>(index: number, decode: (payload: Buffer) => T, room?: (size: number) => Buffer): T | undefined {
     const chunk = this.#chunks[index]!;
-    const payload = this.#payloadOf(chunk);
+    const payload = this.#payloadOf(chunk, room?.(chunk.header.length));
     return payload && this.#contents.decoded(chunk.offset, () => decode(payload));
   }
 
@@ -163,8 +166,8 @@ export class TraceFile {
     return tally;
   }
 
-  #payloadOf({ header, offset }: ChunkEntry): Buffer | undefined {
-    const payload = readAt(this.#descriptor, offset, header.length);
+  #payloadOf({ header, offset }: ChunkEntry, room?: Buffer): Buffer | undefined {
+    const payload = readAt(this.#descriptor, offset, header.length, room);
     if (isIntact(header, payload)) return payload;
     this.#contents.markDamaged(offset);
     return undefined;
