@@ -15,6 +15,7 @@ import type { SourcePosition } from "../model/location.js";
 import { readMappings } from "../system/maps.js";
 import { readLink } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
+import { SIGNAL_FRAME } from "../values/stack.js";
 import { UnwindRules } from "./unwind-rules.js";
 
 /** Executable memory of a process. */
@@ -64,6 +65,7 @@ export class CodeFile {
 
   #nameOfNameless(address: number): string {
     const { name, file, unwound } = this.module;
+    if (this.rules.at(address)?.isSignal) return SIGNAL_FRAME.function!;
     if (unlessDamaged(() => file.isStub(address))) return `${name}@plt`;
     return `${name}+${hex(unlessDamaged(() => spanAt(unwound(), address))?.start ?? address)}`;
   }

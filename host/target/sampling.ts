@@ -1,6 +1,6 @@
 // What a run knows of profiling: records that the host makes, and that go into the trace among the program's own.
 
-import { RECORD } from "../generated/layout.js";
+import { CURSOR, RECORD } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
@@ -52,8 +52,9 @@ type Sink = Pick<TraceWriter, "add">;
 /** The stamp of the first that is still to be packed, in nanoseconds. */
 function nextTimeIn({ source, cursors, from, to }: Records): number {
   let first = Infinity;
-  for (const { position, end } of cursors) {
-    if (position + RECORD.size > end) continue;
+  for (let at = 0; at < cursors.length; at += CURSOR.size) {
+    const position = cursors.readUInt32LE(at + CURSOR.position);
+    if (position + RECORD.size > cursors.readUInt32LE(at + CURSOR.end)) continue;
     first = Math.min(first, Number(source.readBigUInt64LE(position + RECORD.ticks) - from.ticks));
   }
   return from.nanoseconds + (first * (to.nanoseconds - from.nanoseconds)) / Number(to.ticks - from.ticks);
@@ -62,7 +63,10 @@ function nextTimeIn({ source, cursors, from, to }: Records): number {
 function cutAt(records: Records, nanoseconds: number): Records {
   const { from, to } = records;
   const share = (nanoseconds - from.nanoseconds) / (to.nanoseconds - from.nanoseconds);
-  return { ...records, to: { ticks: from.ticks + BigInt(Math.round(share * Number(to.ticks - from.ticks))), nanoseconds } };
+  return {
+    ...records,
+    to: { ticks: from.ticks + BigInt(Math.round(share * Number(to.ticks - from.ticks))), nanoseconds },
+  };
 }
 
 /** Puts samples among the hits, by time. */

@@ -12,7 +12,7 @@ export interface StackEntry {
 }
 
 /** The kernel made this frame, and no call: its address is where the handler returns to. */
-const SIGNAL_FRAME: SourcePosition = { function: "<signal handler called>" };
+export const SIGNAL_FRAME: SourcePosition = { function: "<signal handler called>" };
 
 export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntry {
   return { function: position.function ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
