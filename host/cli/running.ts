@@ -2,18 +2,18 @@
 
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
-import { TracepinError } from "../model/error.js";
 import { count } from "../model/words.js";
-import { errors } from "../target/errors.js";
 import type { TraceOptions } from "../target/options.js";
 import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";
+import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { inheritedDescriptors, rawArguments } from "./inheritance.js";
 import { describeSites, summarize } from "./run-words.js";
 import { acceptOrders } from "./steering.js";
 import { say, warn } from "./streams.js";
+import { namedProcesses } from "./target-flags.js";
 
 export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
   readonly tracepoint?: readonly string[];
@@ -42,12 +42,6 @@ export interface RunRequest {
   readonly summarize?: (info: TraceInfo) => void;
 }
 
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
-
-function usage(message: string, ...hints: string[]): TracepinError {
-  return new TracepinError("usage", message, hints);
-}
-
 /** A flag wins over a setting in a command file. */
 async function optionsOf({ flags, output, options: added }: RunRequest): Promise<TraceOptions> {
   const { tracepoint = [], command: paths, debugDir } = flags;
@@ -61,17 +55,12 @@ async function optionsOf({ flags, output, options: added }: RunRequest): Promise
 
 async function start(request: RunRequest, background: Background | undefined): Promise<Session | LaunchedSession> {
   const { command, flags, ownsStdout } = request;
-  const { process: targets = [] } = flags;
+  const targets = namedProcesses(command, flags);
   if (targets.length === 0) {
-    if (command.length === 0) throw errors.noTarget();
     const { streams, descriptors = inheritedDescriptors() } = background ?? {};
     const inherited = { stdout: ownsStdout ? "stderr" : "stdout", streams, descriptors } as const;
     return launch(rawArguments(command), { ...(await optionsOf(request)), ...inherited });
   }
-  if (command.length > 0) {
-    throw usage(`both -p and a program (\`${command[0]}\`) were given`, "a tracepoint with spaces in it needs quotes");
-  }
-  if (flags.kill) throw usage("--kill ends only a program that tracepin has started, and -p names a running one");
   return attach(targets, await optionsOf(request));
 }
 
@@ -80,29 +69,6 @@ function announce({ pids, sites, warnings }: Session, subject: RunRequest["subje
   const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
   const usual = `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`;
   say(`tracing ${processes}: ${subject?.(usual) ?? usual}`);
-}
-
-/** The first signal ends the run. What a later one does depends on whether there is a program to wait for. */
-function handleSignals(starting: Promise<Session | LaunchedSession>): void {
-  let isEnding = false;
-  const onSignal = async (signal: NodeJS.Signals): Promise<void> => {
-    const wasEnding = isEnding;
-    isEnding = true;
-    const session = await starting;
-    await session.stop();
-    if (!wasEnding) return;
-    // Ctrl-C reaches a launched program from the terminal.
-    if ("exitStatus" in session) return void (signal !== "SIGINT" && process.kill(session.pid, signal));
-    // Exiting would wait for a write that a stalled reader is holding up.
-    process.removeAllListeners(signal).kill(process.pid, signal);
-  };
-  for (const signal of ENDING_SIGNALS) process.on(signal, () => void onSignal(signal).catch(() => undefined));
-  void starting
-    .then((session) => session.finished)
-    .then(
-      () => (isEnding = true),
-      () => (isEnding = true),
-    );
 }
 
 export async function runSession(request: RunRequest): Promise<void> {
