@@ -11,7 +11,7 @@ export interface PerfEvent {
   readonly type: number;
   readonly config: bigint;
   /** Absent where it counts in both. */
-  readonly mode?: "user" | "kernel";
+  readonly mode?: "user" | "kernel" | undefined;
 }
 
 export interface NamedEvent extends PerfEvent {

@@ -1,0 +1,73 @@
+// Counts threads only while they are in a region. Tracepoints mark its edges, so this changes the program as a trace does.
+
+import { count } from "../model/words.js";
+import { inheritance } from "../perf/open.js";
+import { LaunchedProgram } from "../target/launch.js";
+import { type LaunchOptions, settle } from "../target/options.js";
+import { attach, type LaunchedSession, type Session, traceLaunched } from "../target/session.js";
+import { Activity } from "./activity.js";
+import type { Counting, CountRequest, Outcome } from "./counting.js";
+import { onProcesses, type Opener } from "./openers.js";
+import { RegionLedger, sampledEventsOf } from "./region-ledger.js";
+import type { Region } from "./region.js";
+
+const TOO_FAST =
+  "the hits came faster than tracepin could take them; --on-full wait counts all, and its waits count as wakeups";
+
+async function follow(ledger: RegionLedger, warnings: string[]): Promise<Outcome> {
+  const { session } = ledger;
+  const known = session.warnings.length;
+  for await (const hits of session.batches()) ledger.add(hits, session.time);
+  const { stop, lost, duration, tracepoints } = await session.finished;
+  ledger.add([], duration);
+  if (lost > 0 || stop === "buffer-full") ledger.dropOpenPasses();
+  if (stop === "buffer-full") warnings.push(TOO_FAST);
+  else if (lost > 0)
+    warnings.push(`${count(lost, "hit")} at the region's edges were lost, so the counts are not exact`);
+  for (const { spec, undecided } of tracepoints.filter(({ undecided }) => undecided > 0))
+    warnings.push(`the condition of \`${spec}\` could not be evaluated ${count(undecided, "time")}`);
+  warnings.push(...session.warnings.slice(known), ...ledger.warnings);
+  return { stop, reading: ledger.read() };
+}
+
+/** The events come first, so that no hit is without them, and so that a refusal leaves the process untouched. */
+async function start(
+  region: Region,
+  request: CountRequest,
+  openOnThreads: Opener,
+  arm: () => Promise<Session | LaunchedSession>,
+): Promise<Counting> {
+  const flags = inheritance(request.options.followForks ?? false);
+  const activity = new Activity(
+    { wantsSwitches: true, sampled: sampledEventsOf(request.measures), flags },
+    openOnThreads,
+  );
+  const session = await arm().catch((error: unknown) => {
+    activity.close();
+    throw error;
+  });
+  const warnings = [...session.warnings];
+  const finished = follow(new RegionLedger(session, activity, region, request), warnings).finally(async () => {
+    await session.stop().catch(() => undefined);
+    activity.close();
+  });
+  const stop = (): Promise<Outcome> => session.stop().then(() => finished);
+  const exitStatus = "exitStatus" in session ? (): Promise<number> => session.exitStatus() : undefined;
+  return { pid: session.pid, pids: session.pids, warnings, finished, stop, exitStatus };
+}
+
+export async function countInRegion(region: Region, request: CountRequest): Promise<Counting> {
+  const { target } = request;
+  const options: LaunchOptions = { ...request.options, tracepoints: [], specs: region.edges.map(([, spec]) => spec) };
+  const settings = settle(options);
+  if ("pids" in target)
+    return start(region, request, onProcesses(target.pids, settings.followForks), () => attach(target.pids, options));
+  const program = new LaunchedProgram(target.command, settings);
+  // The agent's start would take the first faults of malloc and libc for the program.
+  const arm = (): Promise<LaunchedSession> => traceLaunched(program, { ...options, agent: false });
+  // A library's constructor may have started threads.
+  return start(region, request, onProcesses([program.pid], false), arm).catch((error: unknown) => {
+    program.discard();
+    throw error;
+  });
+}

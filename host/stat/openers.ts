@@ -1,0 +1,34 @@
+// The threads that a run's events are opened on.
+
+import { explainRefusal } from "../perf/open.js";
+import { openOnEach, openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
+import { readStatus } from "../system/proc.js";
+import { errors } from "../target/errors.js";
+import { threadsOf } from "../target/process-threads.js";
+
+/** Calls `open` for each. After a failure nothing is open. */
+export type Opener = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
+
+/** A refusal names the process of the thread that it was for. */
+function explaining(opener: Opener): Opener {
+  return (open) => {
+    let latest = 0;
+    try {
+      return opener((thread) => ((latest = thread.tid), open(thread)));
+    } catch (error) {
+      throw explainRefusal(error, Number(readStatus(latest)?.get("Tgid") ?? latest));
+    }
+  };
+}
+
+export function onProcesses(pids: readonly number[], followsForks: boolean): Opener {
+  return explaining((open) => {
+    const threads = openOnEveryThread(threadsOf(pids, followsForks), open);
+    if (threads.length === 0) throw errors.ended(pids[0]!);
+    return threads;
+  });
+}
+
+export function onHeldProgram(pid: number): Opener {
+  return explaining((open) => openOnEach([pid], open));
+}

@@ -1,0 +1,174 @@
+// Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
+// clock, so it does not matter how far behind the host is.
+
+import { cached } from "../debuginfo/memo.js";
+import { contains, type LiveAddress, type Range } from "../model/address.js";
+import type { Frame } from "../model/frame.js";
+import { count } from "../model/words.js";
+import { isEvent, type PerfEvent } from "../perf/events.js";
+import { findThread, readLink } from "../system/proc.js";
+import type { Session } from "../target/session.js";
+import { snapshotOf } from "../values/snapshot.js";
+import { type Activity, isSampledWhole } from "./activity.js";
+import type { CountRequest } from "./counting.js";
+import type { Count, Reading } from "./counts.js";
+import type { Happening } from "./happenings.js";
+import type { Measure } from "./measures.js";
+import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
+import type { Region } from "./region.js";
+
+/** The events that records of scheduling cannot stand for. */
+export function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
+  return measures.flatMap(({ event, figure }) => (event && !figure && !isEvent(event, "task-clock") ? [event] : []));
+}
+
+function frameOfCall({ captures, probe }: Frame): bigint {
+  const capture = captures[probe.collection.landmarks!.call!]!;
+  return capture.kind === "word" ? capture.value : 0n;
+}
+
+/** Undefined where it could not be read. */
+function stackPointerAfter(unwinding: Frame): bigint | undefined {
+  const [value] = Object.values(snapshotOf(unwinding).values);
+  return typeof value === "number" || typeof value === "bigint" ? BigInt(value) : undefined;
+}
+
+/** Its times are the activity's. */
+export class RegionLedger {
+  readonly #sampled: readonly PerfEvent[];
+  readonly #total: Amounts;
+  readonly #threads = new Map<number, ThreadPasses>();
+  /** By thread: the space of its latest hit. */
+  readonly #spaces = new Map<number, number>();
+  /** By space. */
+  readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
+  /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
+  readonly #outerIds: Map<string, number | undefined> | undefined;
+  /** When the session's time was 0. */
+  readonly #start: number;
+  #time: number;
+  #due: number;
+  #unseenEnds = 0;
+
+  constructor(
+    readonly session: Session,
+    readonly activity: Activity,
+    readonly region: Region,
+    readonly request: CountRequest,
+  ) {
+    this.#sampled = sampledEventsOf(request.measures);
+    this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
+    this.#time = this.#start = Number(session.epoch - activity.origin);
+    this.#due = this.#start + (request.interval?.length ?? Infinity);
+    const sharesOurIds = session.pids.every((pid) => readLink(pid, "ns/pid") === readLink(process.pid, "ns/pid"));
+    this.#outerIds = sharesOurIds ? undefined : new Map();
+  }
+
+  /** `reached` is the session's time until which there are no hits to come. */
+  add(hits: Iterable<Frame>, reached: number): void {
+    this.activity.gather();
+    this.#ownMemory.clear();
+    for (const hit of hits) {
+      this.#advance(this.#start + hit.time);
+      this.#noteHit(hit);
+    }
+    this.#advance(this.#start + reached);
+  }
+
+  dropOpenPasses(): void {
+    for (const thread of this.#threads.values()) thread.dropOpenPasses();
+  }
+
+  read(): Reading {
+    const amounts = this.#total.slice();
+    for (const thread of this.#threads.values()) thread.addOpenPasses(amounts, this.#time);
+    return {
+      elapsed: this.#time - this.#start,
+      counts: this.request.measures.map((measure) => this.#countOf(measure, amounts)),
+      region: { passes: amounts[SLOT.passes]!, time: amounts[SLOT.time]! },
+    };
+  }
+
+  get warnings(): string[] {
+    const unseen = [...this.#threads.values()].reduce((sum, { unseenEnds }) => sum + unseenEnds, this.#unseenEnds);
+    const unknown = [...(this.#outerIds?.values() ?? [])].filter((tid) => tid === undefined).length;
+    return [
+      unseen > 0 && `the counts leave out ${count(unseen, "call")} whose end was not seen, as among coroutines`,
+      unknown > 0 && `the counts leave out ${count(unknown, "thread")} that ended too soon to be identified`,
+    ].filter((warning) => warning !== false);
+  }
+
+  #countOf({ event, figure }: Measure, amounts: Amounts): Count | undefined {
+    if (!event && !figure) return undefined;
+    const source = figure ? -1 : this.#sampled.indexOf(event!);
+    if (source < 0) return { ...this.activity.schedulingCoverage(), raw: amounts[SLOT[figure ?? "running"]]! };
+    const [raw, samples] = amounts.slice(weightSlot(source));
+    return {
+      ...this.activity.sampleCoverage(source),
+      raw: raw!,
+      samples: isSampledWhole(event!) ? undefined : samples,
+    };
+  }
+
+  #advance(time: number): void {
+    const { interval } = this.request;
+    for (; this.#due < time; this.#due += interval!.length) {
+      this.#noteHappeningsUntil(this.#due);
+      interval!.show(this.read());
+    }
+    this.#noteHappeningsUntil(time);
+  }
+
+  #noteHappeningsUntil(time: number): void {
+    for (let happening; (happening = this.activity.next(time));) this.#noteHappening(happening);
+    this.#time = Math.max(this.#time, time);
+  }
+
+  #noteHappening(happening: Happening): void {
+    const { kind, tid, time } = happening;
+    if (kind === "sample" && this.#isOwnMemory(tid, happening.address)) return;
+    const thread = this.#threadOf(tid);
+    thread.note(happening);
+    if (kind === "executed" || kind === "ended") thread.unwind(time);
+    if (kind !== "ended") return;
+    this.#unseenEnds += thread.unseenEnds;
+    this.#threads.delete(tid);
+    this.#spaces.delete(tid);
+  }
+
+  #noteHit(hit: Frame): void {
+    const tid = this.#outerIdOf(hit);
+    if (tid === undefined) return;
+    const [thread, time] = [this.#threadOf(tid), this.#time];
+    this.#spaces.set(tid, hit.probe.space);
+    switch (this.region.edges[hit.probe.tracepoint - 1]![0]) {
+      case "entry":
+        return thread.enter(time, frameOfCall(hit));
+      case "match":
+        return thread.match(frameOfCall(hit));
+      case "exit":
+        return thread.exit(time, frameOfCall(hit));
+      case "unwinding":
+        return thread.isInside ? thread.unwind(time, stackPointerAfter(hit) ?? 0n) : undefined;
+      case "from":
+        return thread.isInside ? undefined : thread.enter(time);
+      case "to":
+        return thread.exit(time);
+    }
+  }
+
+  /** A hit may be the first to touch a page of the buffer, or of the table of open calls. */
+  #isOwnMemory(tid: number, address: LiveAddress): boolean {
+    const space = this.#spaces.get(tid);
+    if (space === undefined) return false;
+    return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
+  }
+
+  #outerIdOf({ pid, tid }: Frame): number | undefined {
+    return this.#outerIds ? cached(this.#outerIds, `${pid} ${tid}`, () => findThread(pid, tid)) : tid;
+  }
+
+  #threadOf(tid: number): ThreadPasses {
+    return cached(this.#threads, tid, () => new ThreadPasses(this.#total, this.region.hasCondition));
+  }
+}
