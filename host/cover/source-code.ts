@@ -1,8 +1,9 @@
 // Where the code of each source line and function is in a module, by its debug information.
 
 import type { DebugInfo } from "../debuginfo/dwarf/debug-info.js";
-import type { FunctionCopy, SourceFunction } from "../debuginfo/dwarf/functions.js";
+import type { FunctionCopy, SourceFunction, SourceLine } from "../debuginfo/dwarf/functions.js";
 import type { SourceFile } from "../debuginfo/dwarf/line-header.js";
+import type { LineTable } from "../debuginfo/dwarf/line-table.js";
 import type { Unit } from "../debuginfo/dwarf/unit.js";
 import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
@@ -28,16 +29,39 @@ export interface FileCode {
 export type SourceCode = ReadonlyMap<string, FileCode>;
 
 /**
- * Where the compiler marks each statement, the other rows are instructions that it has moved, perhaps to where the
- * statement does not run. Elsewhere they are further blocks of the line before.
+ * Whether the rows of a line that begin no statement are to be used. Where the compiler marks each statement, they are
+ * instructions that it has moved, perhaps to where the statement does not run. Elsewhere they are the line's other blocks.
  */
-const marksStatements = (unit: Unit): boolean => unit.marksStatements() || unit.language() === "go";
+function usesOtherRows(unit: Unit, table: LineTable): (file: number, line: number) => boolean {
+  if (!unit.marksStatements()) {
+    const isGo = unit.language() === "go";
+    return () => !isGo;
+  }
+  if (unit.language() !== "c++") return () => false;
+  // gcc marks no statement in a template.
+  const marked = table.files.map(() => new Set<number>());
+  table.visitRows((_, file, line, isStatement) => isStatement && marked[file]?.add(line));
+  return (file, line) => !marked[file]?.has(line);
+}
 
 /** An inlined call's other instructions may have been moved out of the condition that it is under. */
 function spansOf(copy: FunctionCopy): readonly Span[] {
   const { entry, caller, unit } = copy;
-  if (!entry) return [];
-  return caller && unit.marksStatements() ? [{ start: entry.address, end: entry.address + 1 }] : copy.ranges;
+  return entry && caller && unit.marksStatements() ? [{ start: entry.address, end: entry.address + 1 }] : copy.ranges;
+}
+
+/** As the line table of its code has it. Go's inlined functions declare no file, and gcc's lambdas no line either. */
+function definitionOf(copy: FunctionCopy): SourceLine {
+  const { file, line } = copy.source.definedAt;
+  const table = copy.unit.lines();
+  const files = table?.files ?? [];
+  // Optimising at link time, gcc may spell the directory in one way for declarations, and in another for code.
+  if (file && line && !files.some((it) => it?.path === file.path))
+    return { file: files.find((it) => it?.file === file.file) ?? file, line };
+  if (file && line) return { file, line };
+  const own = copy.ranges.find(({ start }) => copy.innermostAt(start) === copy) ?? copy.ranges[0];
+  const row = own && table?.rowAt(own.start);
+  return { file: row?.file, line: line ?? row?.line };
 }
 
 class SourceCodeReader {
@@ -55,14 +79,14 @@ class SourceCodeReader {
     const table = unit.lines();
     const files = table?.files.map((file) => this.#codeIn(file)) ?? [];
     if (!table || !files.some(Boolean)) return;
-    const wantsEveryRow = !marksStatements(unit);
+    const isUsed = usesOtherRows(unit, table);
     table.visitRows((address, file, line, isStatement) => {
-      if (!isStatement && !wantsEveryRow) return;
+      if (!isStatement && !isUsed(file, line)) return;
       files[file]?.lines.push(line);
       files[file]?.addresses.push(address);
     });
     for (const copy of this.debugInfo.functionsOf(unit).flatMap((outer) => outer.family())) {
-      cached(this.#functions, copy.source, () => this.#addFunction(copy.source))?.spans.push(...spansOf(copy));
+      if (copy.entry) cached(this.#functions, copy.source, () => this.#addFunction(copy))?.spans.push(...spansOf(copy));
     }
   }
 
@@ -71,11 +95,11 @@ class SourceCodeReader {
     return cached(this.files, file.path, () => ({ lines: [], addresses: [], functions: [] }));
   }
 
-  #addFunction(source: SourceFunction): FunctionCode | undefined {
-    const { file, line } = source.definedAt;
+  #addFunction(copy: FunctionCopy): FunctionCode | undefined {
+    const { file, line } = definitionOf(copy);
     const code = this.#codeIn(file);
     if (!code || !line) return undefined;
-    const added = { name: this.#nameOf(source), line, spans: [] };
+    const added = { name: this.#nameOf(copy.source), line, spans: [] };
     code.functions.push(added);
     return added;
   }

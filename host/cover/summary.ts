@@ -3,11 +3,13 @@ import { type Share, sharesOf, type Tally } from "./tally.js";
 
 /** With more, only the totals are given. */
 const MOST_FILES_LISTED = 20;
-const TENTHS_OF_PERCENT = 1000;
+const LEAST_PERCENT = 0.1;
 
-/** Rounded down, so that 100% means all. */
+/** As genhtml rounds it: only none is 0%, and only all is 100%. */
 function percent({ ran, all }: Share): string {
-  return all === 0 ? "-" : `${(Math.floor((TENTHS_OF_PERCENT * ran) / all) / 10).toFixed(1)}%`;
+  if (all === 0) return "-";
+  const [least, most] = [ran > 0 ? LEAST_PERCENT : 0, ran < all ? 100 - LEAST_PERCENT : 100];
+  return `${Math.min(most, Math.max(least, (100 * ran) / all)).toFixed(1)}%`;
 }
 
 /** With a heading. The last column is the file, and the others are numbers. */

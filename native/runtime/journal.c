@@ -173,7 +173,7 @@ static long lift_patches(uint8_t required_flags, bool needs_host)
     uint64_t readable = 0;
     for (struct part *part = settings.parts; part; part = part->next) {
         // Where the library has been unloaded, the memory is no longer a semaphore.
-        if (part->semaphores_raised && holds(part->journal, part->journal->replacement, &readable))
+        if (part->semaphores_raised && part->journal && holds(part->journal, part->journal->replacement, &readable))
             set_semaphores(part, false);
     }
     FOR_EACH_PATCH(placed)

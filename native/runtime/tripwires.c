@@ -2,6 +2,7 @@
 // only through the kernel, where a page that another has just shut gives an error and no fault.
 #include "tripwires.h"
 
+#include <linux/fcntl.h>
 #include <linux/mman.h>
 
 enum {
@@ -22,8 +23,8 @@ static long protect(const struct tripwires *table, uint64_t start, uint64_t size
     return SYSTEM_CALL(__NR_mprotect, start, size, table->protection | extra_protection);
 }
 
-// Within one page. A page that is writable already is the program's doing, or another thread's, and is left so.
-static long write_code(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
+// A page that is writable already is the program's doing, or another thread's, and is left so.
+static long write_unprotected(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
 {
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         if (copy_by_kernel((void *)address, (uint64_t)bytes, length))
@@ -42,6 +43,24 @@ static long write_code(const struct tripwires *table, uint64_t address, const ui
             return 0;
     }
     return -EFAULT;
+}
+
+// The kernel lets a debugger write to code that cannot be made writable.
+static bool write_as_debugger(uint64_t address, const uint8_t *bytes, uint64_t length)
+{
+    long memory = SYSTEM_CALL(__NR_openat, AT_FDCWD, "/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
+    if (memory < 0)
+        return false;
+    bool is_written = SYSTEM_CALL(__NR_pwrite64, memory, bytes, length, address) == (long)length;
+    SYSTEM_CALL(__NR_close, memory);
+    return is_written;
+}
+
+// Within one page. A program may forbid itself writable code after the run has begun.
+static long write_code(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
+{
+    long error = write_unprotected(table, address, bytes, length);
+    return error && !write_as_debugger(address, bytes, length) ? error : 0;
 }
 
 static uint64_t address_of(const struct tripwires *table, uint64_t index)
@@ -193,7 +212,6 @@ bool has_tripwires(void)
     return false;
 }
 
-// If the byte cannot be put back, the thread traps and tries again.
 bool take_tripwire(uint64_t address)
 {
     FOR_EACH_TABLE(table)
@@ -207,8 +225,9 @@ bool take_tripwire(uint64_t address)
         // A child that is not followed does not have the buffer.
         if (settings.follows_forks ? join_run() : LOAD(gate.writers))
             __atomic_fetch_or(&table->tripped[bit / BYTE_BITS], 1 << bit % BYTE_BITS, __ATOMIC_RELAXED);
-        if (*(volatile uint8_t *)address == TRAP)
-            write_code(table, address, &table->originals[index], 1);
+        // Another thread may have been first. If nothing can write the byte, this one traps again, and so waits.
+        if (*(volatile uint8_t *)address == TRAP && write_code(table, address, &table->originals[index], 1) != 0)
+            nap(MILLISECOND);
         return true;
     }
     return false;
