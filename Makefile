@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 .DELETE_ON_ERROR:
 
 GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
+SHELLS := bash zsh fish
 vpath %.peggy $(wildcard host/*/)
 
 # Folders are among these, so that removing a file counts as a change.
@@ -14,7 +15,8 @@ HOST := $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefil
 FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --outdir=dist \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
-all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py
+all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) \
+	$(SHELLS:%=dist/completion/tracepin.%) dist/target/engine/wheel_adapter.py
 package: all dist/index.d.ts
 
 include native/Makefile page/Makefile host/bundle/Makefile
@@ -38,4 +40,7 @@ dist/agent.js: $(wildcard agent/*)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
 
 $(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py: dist/%: host/%
+	install -D -m 644 $< $@
+
+dist/completion/%: host/cli/completion/%
 	install -D -m 644 $< $@

@@ -4,7 +4,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";
 import { PACKAGE_ROOT } from "../system/built-files.js";
-import { lazily } from "./define/common.js";
+import { addExamples } from "./define/examples.js";
+import { defineInstallationCommands } from "./define/installation.js";
 import { defineProgramCommands } from "./define/programs.js";
 import { defineReaders } from "./define/readers.js";
 import { defineReplayCommands } from "./define/replay.js";
@@ -25,6 +26,7 @@ export function defineCommands(): Command {
     .description("Tracepoints for running programs: any line, real variables, nanoseconds a hit.")
     .version(version)
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({
       outputError: (text) => {
         const [message, ...rest] = text.trim().split("\n");
@@ -43,9 +45,7 @@ export function defineCommands(): Command {
   defineScriptCommand(tracepin);
   defineAnalysisCommands(tracepin);
   defineViewCommand(tracepin);
-  tracepin
-    .command("doctor")
-    .description("check this machine, and say how to mend what is missing")
-    .action(lazily(() => import("./doctor.js")));
+  defineInstallationCommands(tracepin);
+  addExamples(tracepin);
   return tracepin;
 }

@@ -12,4 +12,5 @@ export const BUILT_FILES = {
   agent: built("agent.js"),
   bindingAdapter: built("target/engine/binding-adapter.js"),
   wheelAdapter: built("target/engine/wheel_adapter.py"),
+  completions: built("completion"),
 } as const;

@@ -9,6 +9,5 @@ export function defineGdbCommands(tracepin: Command): void {
     .argument("[program...]", "a program to start, and its arguments")
     .option("--trace <file>", "a recording to browse")
     .option("--program <file>", "with --trace: where the traced program is now")
-    .addHelpText("after", "\nExample, in GDB:\n  target remote | tracepin gdbserver -p 812")
     .action(lazily(() => import("../gdbserver.js")));
 }

@@ -8,10 +8,7 @@ export type ScriptPart = { readonly text: string } | { readonly path: string };
 
 const SCRIPT_HELP = `
 A clause is:  PROBE, ... /PREDICATE/ { ACTION; ... }
-A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   BEGIN   END
-
-Example:
-  tracepin script -n 'syscall:::entry { @[probefunc] = count(); }' -c 'ls /'`;
+A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   BEGIN   END`;
 
 export function defineScriptCommand(tracepin: Command): void {
   const parts: ScriptPart[] = [];

@@ -1,0 +1,33 @@
+// Functions come from symbols alone. Debug information would add the inlined ones, but takes too long for a key press.
+
+import type { Module } from "../../debuginfo/module.js";
+import { sourceNameOf } from "../../debuginfo/resolve/addresses.js";
+import { systemCalls } from "../../sites/system-calls.js";
+import { openProgram } from "../../target/survey.js";
+import { splitOperands } from "../subject.js";
+
+/** What the compiler adds to the name of a function's clone or piece. */
+const CLONE_SUFFIX = /(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|abi0)\b.*)$/;
+
+function functionsOf(module: Module, start: string): string[] {
+  // Demangling is slow, and a mangled name holds each part of the plain one.
+  const stem = /^\w*/.exec(start)![0];
+  const symbols = module.symbols().code.filter(({ name }) => name.includes(stem));
+  return symbols.map(({ name }) => sourceNameOf(name.replace(CLONE_SUFFIX, "")));
+}
+
+export function locationsFor(typed: string, { process: target, file }: { process?: string; file?: string }): string[] {
+  if (typed.startsWith("syscall:")) return Array.from(systemCalls().values(), ({ name }) => `syscall:${name}`);
+  if (/\s/.test(typed) || (target ?? file) === undefined) return [];
+  delete process.env.DEBUGINFOD_URLS;
+  const { subject } = splitOperands(target === undefined ? [file!] : [], { process: target });
+  const program = openProgram(subject, []);
+  try {
+    const [, module, start = typed] = /^([^!]+)!(.*)$/.exec(typed) ?? [];
+    const modules = typed === "" ? program.modules.slice(0, 1) : program.modulesMatching(module);
+    const names = modules.flatMap((it) => functionsOf(it, start));
+    return module === undefined ? names : names.map((name) => `${module}!${name}`);
+  } finally {
+    program.close();
+  }
+}

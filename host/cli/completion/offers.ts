@@ -1,0 +1,98 @@
+// What may stand at the cursor. It follows from the commands' definitions: their flags, their choices, and what their
+// values are called, so that `<file>` is a file in any command.
+
+import type { Argument, Command, Option } from "commander";
+import { optionIn, read, type Reading, wordsOf } from "./line.js";
+import { processesFor } from "./processes.js";
+
+export interface Candidate {
+  readonly word: string;
+  readonly description?: string;
+}
+
+/** Files and programs are left to the shell, which does those best. */
+export type Offer =
+  { readonly kind: "files" | "directories" | "programs" } | { readonly kind: "words"; words: Candidate[] };
+
+type Slot = Pick<Argument, "argChoices"> & { readonly name: string };
+
+const CTL_ACTIONS = ["status", "add", "enable", "disable", "save", "stop"];
+const CTL_OPERANDS: Partial<Record<string, string>> = { add: "tracepoint", save: "file" };
+
+const words = (candidates: Candidate[]): Offer => ({ kind: "words", words: candidates });
+const slotOf = ({ flags, argChoices }: Option): Slot => ({ name: /<(.*)>/.exec(flags)![1]!, argChoices });
+const processIn = ({ values }: Reading): string | undefined =>
+  values.find(({ option }) => option.long === "--process")?.value;
+const takesProgramFirst = (command: Command): boolean => ["list", "scope"].includes(command.name());
+
+function operandSlot(command: Command, before: Reading, whole: Reading): Slot | undefined {
+  const { operands, launched } = before;
+  if (launched) return { name: launched.length === 0 ? "program" : "file" };
+  if (takesProgramFirst(command)) {
+    const name = ["program", "location"][operands.length + Number(processIn(whole) !== undefined)];
+    return name === undefined ? undefined : { name };
+  }
+  if (command.name() === "ctl") {
+    if (operands.length === 0) return { name: "action", argChoices: CTL_ACTIONS };
+    return { name: (operands.length === 1 && CTL_OPERANDS[operands[0]!]) || "" };
+  }
+  const all = command.registeredArguments;
+  const argument = all[operands.length] ?? all.find(({ variadic }) => variadic);
+  // A program is offered after `--`, where its own flags are safe.
+  return argument && argument.name() !== "program"
+    ? { name: argument.name(), argChoices: argument.argChoices }
+    : undefined;
+}
+
+async function fill({ name, argChoices }: Slot, typed: string, command: Command, whole: Reading): Promise<Offer> {
+  if (argChoices) return words(argChoices.map((word) => ({ word })));
+  if (/file|path|^new$/.test(name)) return { kind: "files" };
+  if (name === "dir") return { kind: "directories" };
+  if (name === "program") return { kind: "programs" };
+  if (name === "pid|name") return words(processesFor(typed));
+  if (!["tracepoint", "call", "location"].includes(name)) return words([]);
+  const file = takesProgramFirst(command) ? whole.operands[0] : whole.launched?.[0];
+  const { locationsFor } = await import("./locations.js");
+  return words(locationsFor(typed, { process: processIn(whole), file }).map((word) => ({ word })));
+}
+
+function flagsOf(command: Command): Candidate[] {
+  return command
+    .createHelp()
+    .visibleOptions(command)
+    .flatMap(({ short, long, description }) => [short, long].flatMap((word) => (word ? [{ word, description }] : [])));
+}
+
+function commandsOf(tracepin: Command): Candidate[] {
+  const commands = tracepin.createHelp().visibleCommands(tracepin);
+  return commands.map((command) => ({ word: command.name(), description: command.description() }));
+}
+
+async function offerIn(command: Command, earlier: string[], typed: string, later: string[]): Promise<Offer> {
+  const before = read(command, earlier);
+  // The process or the program often comes after the tracepoint that is being typed.
+  const whole = read(command, [...earlier, typed, ...later]);
+  if (before.awaiting) return fill(slotOf(before.awaiting), typed, command, whole);
+  if (before.launched || !typed.startsWith("-")) {
+    const slot = operandSlot(command, before, whole);
+    return slot ? fill(slot, typed, command, whole) : words(flagsOf(command));
+  }
+  const { option, value } = optionIn(command, typed) ?? {};
+  if (!option || value === undefined) return words(flagsOf(command));
+  const flag = typed.slice(0, typed.length - value.length);
+  const offer = await fill(slotOf(option), value, command, whole);
+  return offer.kind === "words" ? words(offer.words.map((it) => ({ ...it, word: flag + it.word }))) : offer;
+}
+
+/** `before` and `after` are the line on each side of the cursor. `typed` is the word so far, without its quoting. */
+export async function offerAt(tracepin: Command, before: string, after: string): Promise<Offer & { typed: string }> {
+  // The mark makes a last word of what is typed, even of nothing.
+  const [, ...earlier] = wordsOf(`${before}.`);
+  const typed = earlier.pop()?.slice(0, -1) ?? "";
+  const later = wordsOf(`${before}.${after}`).slice(earlier.length + 2);
+  const [name, ...rest] = earlier;
+  const command = tracepin.commands.find((it) => it.name() === name);
+  if (command) return { typed, ...(await offerIn(command, rest, typed, later)) };
+  if (name !== undefined && earlier.join() !== "help") return { typed, ...words([]) };
+  return { typed, ...words(typed.startsWith("-") ? flagsOf(tracepin) : commandsOf(tracepin)) };
+}

@@ -1,0 +1,43 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Command } from "commander";
+import { expect, test } from "vitest";
+import { defineCommands } from "../../dist/cli/commands.js";
+import { wordsOf } from "../../dist/cli/completion/line.js";
+import { ROOT } from "../support/compile.js";
+
+const tracepin = defineCommands();
+const commands = tracepin
+  .createHelp()
+  .visibleCommands(tracepin)
+  .filter((command) => command.name() !== "help")
+  .map((command) => [command.name(), command] as const);
+
+function helpOf(command: Command) {
+  let text = "";
+  command.configureOutput({ writeOut: (part) => (text += part) }).outputHelp();
+  return text;
+}
+
+/** Throws where the command would not take these words. */
+function parseOnly(words: string[]) {
+  const fresh = defineCommands();
+  for (const command of fresh.commands) command.action(() => undefined);
+  fresh.parse(words, { from: "user" });
+}
+
+test.each(commands)("`%s --help` ends with examples that it accepts", (name, command) => {
+  const [, examples] = helpOf(command).split("\nExamples:\n");
+  expect(examples).toContain(`tracepin ${name}`);
+  for (const [, line] of examples.matchAll(/^ {2}[^#\n]*?tracepin (.*?)(\)| \| source)?$/gm)) parseOnly(wordsOf(line));
+});
+
+test.each(commands)("the manual has `%s` and each of its flags", (name, command) => {
+  const docs = join(ROOT, "docs");
+  const pages = readdirSync(docs).filter((page) => page.endsWith(".md"));
+  const manual = pages.map((page) => readFileSync(join(docs, page), "utf8")).join("");
+  const isThere = (flag?: string) => flag !== undefined && new RegExp(`[\`\\[( ]${flag}\\b`).test(manual);
+
+  expect(readFileSync(join(docs, "commands.md"), "utf8")).toMatch(new RegExp(`^\\| \`${name}\\b`, "m"));
+  expect(command.options.filter(({ short, long }) => !isThere(short) && !isThere(long)).map(({ flags }) => flags)).toEqual([]);
+});
