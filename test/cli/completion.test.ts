@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { defineCommands } from "../../dist/cli/commands.js";
@@ -43,6 +43,7 @@ test.each([
   ["tracepin trace -e pri| -- SHOP", ["price_order"]],
   ["tracepin trace -e 'cha|' --kill -- SHOP", ["charge"]],
   ["tracepin trace -e 'charge collect cha|' -- SHOP", []],
+  ["tracepin trace -e 'cha| -- SHOP", ["charge"]],
   ["tracepin scope SHOP cha", ["charge"]],
 ])("%s", async (line, expected) => {
   expect(await offered(line.replace("SHOP", shop))).toEqual(expected);
@@ -62,7 +63,8 @@ function startShopAs(name: string) {
 }
 
 test("a process is offered by name and by id, with the functions of its libraries", async () => {
-  const { pid } = await startShopAs(`till${process.pid}`).printed("pays");
+  const { pid } = startShopAs(`till${process.pid}`);
+  await until(() => readFileSync(`/proc/${pid}/maps`, "utf8").includes("libc.so"));
   expect(await offered(`tracepin record -p till${process.pid}`)).toEqual([`till${process.pid}`]);
   expect(await offered(`tracepin record -p ${pid}`)).toContain(String(pid));
   expect(await offered(`tracepin ctl -p${pid} add 'libc.so!usle`)).toEqual(["libc.so!usleep"]);
@@ -104,7 +106,7 @@ describe.each(Object.entries(SHELLS))("in %s", (_, [shell, loading]) => {
       "record,--on-full=wait,-e,syscall:futex_requeue,--output=my trace.tpin",
     );
     expect(await type("tracepin trace -- sha256s\t")).toBe("trace,--,sha256sum");
-    const target = ` -- ${shop}`;
+    const target = `' -- ${shop}`;
     expect(await type(`tracepin trace -e 'shop!pri${target}${LEFT.repeat(target.length)}\t`)).toBe(
       `trace,-e,shop!price_order,--,${shop}`,
     );

@@ -89,7 +89,9 @@ export async function offerAt(tracepin: Command, before: string, after: string):
   // The mark makes a last word of what is typed, even of nothing.
   const [, ...earlier] = wordsOf(`${before}.`);
   const typed = earlier.pop()?.slice(0, -1) ?? "";
-  const later = wordsOf(`${before}.${after}`).slice(earlier.length + 2);
+  const beyond = wordsOf(`${before}.${after}`).slice(earlier.length + 2);
+  // A quote that is not closed yet takes in all that follows.
+  const later = beyond.length > 0 ? beyond : wordsOf(after.replace(/^\S*/, ""));
   const [name, ...rest] = earlier;
   const command = tracepin.commands.find((it) => it.name() === name);
   if (command) return { typed, ...(await offerIn(command, rest, typed, later)) };
