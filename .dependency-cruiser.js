@@ -19,6 +19,9 @@ const MAY_IMPORT = {
   target: ["system", "language", "expression", "debuginfo", "sites", "probe", "x86", "trace", "values", "perf"],
   gdb: ["system", "language", "expression", "debuginfo", "sites", "probe", "trace", "values", "target"],
   stat: ["system", "language", "trace", "values", "perf", "target"],
+  profile: ["system", "expression", "debuginfo", "trace", "values", "perf", "target"],
+  heap: ["language"],
+  cover: ["debuginfo", "sites", "x86", "target"],
   script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
 };
 

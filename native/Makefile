@@ -34,5 +34,6 @@ host/generated/layout.ts: build/native/describe | host/generated
 dist/native/launcher: native/tools/launcher.c $(HEADERS) | dist/native
 	gcc $(FREESTANDING) $< -o $@
 
+# It is not linked with libc, which Node has loaded anyway. That would tie it to the versions of this machine's.
 dist/native/host.so: $(wildcard native/host/*.c) $(HEADERS) | dist/native
-	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC $(filter %.c,$^) -o $@
+	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC -nodefaultlibs $(filter %.c,$^) -lgcc -o $@

@@ -83,7 +83,7 @@ const SHELLS = {
 };
 const LEFT = "\x02";
 
-describe.each(Object.entries(SHELLS))("in %s", (_, [shell, loading]) => {
+describe.each(Object.entries(SHELLS))("in %s", (name, [shell, loading]) => {
   test("Tab completes words, files and programs", async () => {
     const cwd = scratchDirectory();
     // This stands in for the command, and shows the words that a line has come to.
@@ -106,11 +106,15 @@ describe.each(Object.entries(SHELLS))("in %s", (_, [shell, loading]) => {
       "record,--on-full=wait,-e,syscall:futex_requeue,--output=my trace.tpin",
     );
     expect(await type("tracepin trace -- sha256s\t")).toBe("trace,--,sha256sum");
-    const target = `' -- ${shop}`;
-    expect(await type(`tracepin trace -e 'shop!pri${target}${LEFT.repeat(target.length)}\t`)).toBe(
-      `trace,-e,shop!price_order,--,${shop}`,
-    );
+    expect(await type(`tracepin scope ${shop} 'shop!pri\t`)).toBe(`scope,${shop},shop!price_order`);
+    // Fish does not show what follows the cursor.
+    if (name !== "fish") {
+      const rest = `' -- ${shop}`;
+      expect(await type(`tracepin trace -e 'pri${rest}${LEFT.repeat(rest.length)}\t`)).toBe(
+        `trace,-e,price_order,--,${shop}`,
+      );
+    }
     terminal.send("exit\n");
     await terminal.ended;
-  }, 20000);
+  });
 });

@@ -38,6 +38,8 @@ test.each(commands)("the manual has `%s` and each of its flags", (name, command)
   const manual = pages.map((page) => readFileSync(join(docs, page), "utf8")).join("");
   const isThere = (flag?: string) => flag !== undefined && new RegExp(`[\`\\[( ]${flag}\\b`).test(manual);
 
-  expect(readFileSync(join(docs, "commands.md"), "utf8")).toMatch(new RegExp(`^\\| \`${name}\\b`, "m"));
-  expect(command.options.filter(({ short, long }) => !isThere(short) && !isThere(long)).map(({ flags }) => flags)).toEqual([]);
+  expect(readFileSync(join(docs, "commands.md"), "utf8").match(/(?<=^\| `)[a-z]+/gm)).toContain(name);
+  expect(
+    command.options.filter(({ short, long }) => !isThere(short) && !isThere(long)).map(({ flags }) => flags),
+  ).toEqual([]);
 });

@@ -56,11 +56,10 @@ async function run([file, ...args]: string[], cwd: string, env = {}, uid?: numbe
 const install = (flags: string[], cwd: string, env = {}) =>
   run(["npm", "install", "--prefer-offline", "--no-audit", "--no-fund", ...flags], cwd, env);
 
-/** The names of a bundle's parts depend on where it was built. */
 function filesOf(root: string) {
   const entries = fs.readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = entries.map((entry) => relative(root, join(entry.parentPath, entry.name)));
-  return paths.filter((path) => !/^(node_modules|\.engine|dist\/bundle)\//.test(path)).sort();
+  return paths.filter((path) => !/^(node_modules|\.engine)\//.test(path)).sort();
 }
 
 const shop = join(place, "shop");
@@ -121,7 +120,7 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
   test("it has every module and package that the library and the command may load", async () => {
     const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync(join(packed, "package.json"), "utf8"));
     const { metafile } = await build({
-      entryPoints: ["index.js", "cli/main.js", "target/engine/binding-adapter.js", "bundle/*js"],
+      entryPoints: ["index.js", "cli/main.js", "target/engine/binding-adapter.js", "bundle/command.js"],
       absWorkingDir: join(packed, "dist"),
       bundle: true,
       packages: "external",
@@ -139,10 +138,16 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
   });
 
   test("its native library loads wherever Node does", async () => {
-    const { stdout } = await run(["objdump", "--private-headers", "dist/native/host.so"], packed);
-    const minors = Array.from(stdout.matchAll(/GLIBC_2\.(\d+)/g), ([, minor]) => Number(minor));
-    expect(Math.max(...minors)).toBeLessThanOrEqual(OLDEST_GLIBC);
-    expect(stdout.match(/NEEDED.*/g)).toEqual([expect.stringContaining("libc.so.6")]);
+    const symbolsOf = async (...args: string[]) => {
+      return (await run(["nm", "--dynamic", "--just-symbols", ...args], packed)).stdout.trim().split("\n");
+    };
+    const old = (await symbolsOf("--defined-only", "/lib/x86_64-linux-gnu/libc.so.6")).flatMap((symbol) => {
+      const [, name, minor] = /^(\w+)@+GLIBC_2\.(\d+)/.exec(symbol) ?? [];
+      return Number(minor) <= OLDEST_GLIBC ? [name] : [];
+    });
+    const needed = await symbolsOf("--undefined-only", "--no-weak", "dist/native/host.so");
+    expect(needed).toContain("free");
+    expect(needed.filter((name) => !old.includes(name))).toEqual([]);
   });
 
   test("a strict TypeScript program compiles against its types, and runs", async () => {

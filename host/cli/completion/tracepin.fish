@@ -1,11 +1,11 @@
 # Completion of tracepin for fish. In ~/.config/fish/config.fish: tracepin completion fish | source
 
 function __tracepin_complete
+    # Fish shows a completion nothing of what follows the cursor.
     set -l before (commandline --current-process --cut-at-cursor | string collect)
-    set -l after (commandline --current-process | string collect | string replace -- $before '' | string collect)
     set -l token (commandline --current-token --cut-at-cursor)
     set -l tracepin (commandline --current-process --tokenize)[1]
-    set -l lines ($tracepin complete -- "$before" "$after" 2>/dev/null)
+    set -l lines ($tracepin complete -- "$before" 2>/dev/null)
 
     # A command that fish knows nothing of gets its files.
     set -l for_files "__tracepin_nothing $token"

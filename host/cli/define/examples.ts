@@ -32,7 +32,8 @@ const EXAMPLES: Partial<Record<string, readonly Example[]>> = {
   ],
   profile: [
     ["Sample a running process", "tracepin profile -p 812 --duration 10s -o cpu.tpin"],
-    ["See where its time went", "tracepin report cpu.tpin"],
+    ["See where its time went", "tracepin report cpu.tpin --lines"],
+    ["Watch a server's busiest functions", "tracepin profile --top -p nginx --follow-forks"],
   ],
   heap: [
     ["Record a program's allocations", "tracepin heap -o heap.tpin -- ./shop"],
