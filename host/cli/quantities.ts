@@ -17,6 +17,13 @@ export function parseSize(text: string): number {
   return Math.floor(Number(number) * 1024 ** SIZE_PREFIXES.indexOf(prefix));
 }
 
+/** As a fraction. */
+export function parsePercentage(text: string): number {
+  const [, number] = /^\s*(\d+\.?\d*|\.\d+)\s*%\s*$/.exec(text) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a percentage such as 5% or 0.5%.");
+  return Number(number) / 100;
+}
+
 export function parseCount(text: string): number {
   if (!/^\s*\d+\s*$/.test(text)) throw new InvalidArgumentError("Write a whole number, 0 or more.");
   return Number(text);

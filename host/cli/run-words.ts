@@ -1,13 +1,22 @@
 // A run, in words.
 
 import { count } from "../model/words.js";
-import type { SiteInfo, TraceInfo } from "../trace/info.js";
+import type { SiteInfo, TraceInfo, TracepointInfo } from "../trace/info.js";
 import { describeSite } from "./sites.js";
 import { STOP_WORDS } from "./stop-words.js";
 import { say, warn } from "./streams.js";
 
 function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
   return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
+}
+
+/** What --max-overhead did to a tracepoint, if anything. */
+function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo): string[] {
+  const ratio = frames > 0 && hits > unsampled ? `, to keep 1 hit in ${(hits / frames).toFixed(1)}` : "";
+  return [
+    ...(unsampled > 0 ? [`sampled down by --max-overhead${ratio}: ${unsampled} went by unexamined`] : []),
+    ...(withdrawn > 0 ? [`${count(withdrawn, "site")} taken out, too hot for --max-overhead even to count`] : []),
+  ];
 }
 
 export function describeSites(sites: readonly SiteInfo[]): string {
@@ -25,6 +34,7 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
     yield "";
     yield `tracepoint ${number}${enabled ? "" : " (disabled)"}: ${spec}`;
     yield `  ${count(hits, "hit")}, ${count(frames, "snapshot")}, ${countMissing(tracepoint)}${doubt}`;
+    for (const line of describeSampling(tracepoint)) yield `  ${line}`;
     for (const site of sites) yield `  ${describeSite(site)}`;
   }
   if (info.variables.length > 0) yield "";
@@ -38,6 +48,8 @@ export function summarize(info: TraceInfo, { output, onFull }: { output?: string
     `recorded ${count(info.frames, "snapshot")}${where}, ${countMissing(info)}: ${STOP_WORDS[info.stop]}`,
     info.lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : [],
   );
+  for (const tracepoint of info.tracepoints)
+    for (const line of describeSampling(tracepoint)) warn(`tracepoint ${tracepoint.number}: ${line}`);
   for (const { number, undecided } of info.tracepoints.filter((tracepoint) => tracepoint.undecided > 0)) {
     warn(`the condition of tracepoint ${number} could not be evaluated ${count(undecided, "time")}`);
   }

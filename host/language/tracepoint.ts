@@ -1,3 +1,4 @@
+import type { FileAddress } from "../model/address.js";
 import type { TracepinError } from "../model/error.js";
 import type { SiteKind, SourcePosition, TracepointLocation } from "../model/location.js";
 import type { ProbeProgram } from "../model/probe.js";
@@ -21,7 +22,8 @@ export interface Stepping {
 interface NamedSite {
   readonly kind: SiteKind;
   readonly position: SourcePosition;
-  readonly module: { readonly name: string };
+  readonly address: FileAddress;
+  readonly module: { readonly name: string; readonly bias: bigint };
 }
 
 /** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
@@ -39,6 +41,8 @@ export interface TracepointSpec {
   readonly origin?: string;
   /** Narrows what the location resolved to, which may be nothing. */
   chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
+  /** How many sites that leaves out for --max-overhead. */
+  readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */
   explain?(error: TracepinError): TracepinError;
   /** A condition and fields that are compiled already, with an empty `collect`. */

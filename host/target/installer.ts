@@ -18,6 +18,7 @@ import { findLoaderState, keyOf } from "./libraries.js";
 import { EntrySlots } from "./entry-slots.js";
 import { loadPart } from "./load-code.js";
 import type { Settings } from "./options.js";
+import { paceOf } from "./overhead.js";
 import { GUARD, Patcher } from "./patcher.js";
 import type { Resident } from "./resident.js";
 import type { Runtime } from "./runtime.js";
@@ -215,6 +216,7 @@ export class Installer {
   }
 
   #surroundingsOf(runtime: Runtime, bufferAddress: LiveAddress): Surroundings {
+    const share = this.settings.maxOverhead;
     return {
       addressOf: (symbol) => runtime.addressOf(symbol),
       tidOffset: runtime.tidOffset,
@@ -222,6 +224,7 @@ export class Installer {
       countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
       stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
       cpuFlags: this.#cpuFlags,
+      paceOf: share ? (probe) => paceOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
     };
   }
 

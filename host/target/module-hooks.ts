@@ -118,7 +118,11 @@ class ModuleHooks {
 
   #addProbe(planned: PlannedProbe, placed: Placed, number: number): void {
     const { site, collection } = planned;
-    const probe = { ...this.#probeAt(planned, number), stepping: this.#steppingOf(planned) };
+    const probe = {
+      ...this.#probeAt(planned, number),
+      isTrap: placed.region.way.kind === "trap",
+      stepping: this.#steppingOf(planned),
+    };
     const station = this.#stationAt(placed, site.kind === "call");
     const { opening, isShared = false } = site;
     if (!opening) return void station.hits.push(probe);

@@ -26,6 +26,8 @@ export interface TraceOptions {
   readonly circular?: boolean | undefined;
   /** `FUNCTION if CONDITION`: keeps only what threads record inside the calls that match. */
   readonly within?: string | undefined;
+  /** The share of a thread's time that its hits may take, such as 0.05. Tracepoints are sampled down to keep to it. */
+  readonly maxOverhead?: number | undefined;
   readonly stringSize?: number | undefined;
   readonly debugDirectories?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
@@ -61,13 +63,13 @@ export interface LaunchOptions extends TraceOptions {
   readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
 }
 
-type Defaulted = Exclude<keyof LaunchOptions, "sampling" | "output" | "within" | "wiring">;
-export type Settings = { readonly [Name in Defaulted]-?: NonNullable<LaunchOptions[Name]> } & Pick<
-  TraceOptions,
-  "sampling" | "output" | "within" | "wiring"
-> & { readonly tail?: TailSize };
+type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead";
+export type Settings = {
+  readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;
+} & Pick<TraceOptions, Undefaulted> & { readonly tail?: TailSize };
 
 const KB = 1024;
+const LEAST_OVERHEAD = 0.001;
 const DEFAULTS: Omit<Settings, "tracepoints"> = {
   duration: Infinity,
   method: "auto",
@@ -113,6 +115,8 @@ export function settle(options: LaunchOptions): Settings {
   require(settings.maxSize > 0, "--max-size", "more than zero");
   require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");
   require(isBetween(settings.stringSize, 1, 64 * KB), "--string-size", "between 1 and 64K");
+  const { maxOverhead = 1 } = settings;
+  require(maxOverhead >= LEAST_OVERHEAD && maxOverhead <= 1, "--max-overhead", "between 0.1% and 100%");
   require(METHODS.includes(settings.method), "--method", `one of ${METHODS.join(", ")}`);
   require(ON_FULL_CHOICES.includes(settings.onFull), "--on-full", `one of ${ON_FULL_CHOICES.join(", ")}`);
   return settings.circular ? withTail(settings) : settings;

@@ -15,6 +15,7 @@ import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
+import { unsampledHits } from "./overhead.js";
 import { SampleMerger, type Sampler } from "./sampling.js";
 import type { SharedBuffer } from "./shared-buffer.js";
 import { MATCH_TRACEPOINT, type Tracepoints } from "./tracepoints.js";
@@ -221,14 +222,17 @@ export class Recorder {
   }
 
   #missesOfSpecs(): Misses[] {
-    return this.#tracepoints.specs.map((_, index) => {
+    return this.#tracepoints.specs.map(({ condition, program, withdrawn }, index) => {
       const { lost = 0, skipped = 0, undecided = 0 } = this.#misses[index] ?? {};
       const [overflow = 0, outside = 0] = [this.#filter?.lost, this.#filter?.outside].map((it) =>
         it?.hitsOf(index + 1),
       );
       // Most of its records are of calls that fail its condition, and so are no hits.
       const isExit = index + 1 === this.#tracepoints.within?.exit;
-      return { lost: lost + overflow, skipped: skipped + (isExit ? 0 : outside), undecided };
+      const unsampled = unsampledHits(this.#recording.buffer, index + 1);
+      const passedOver = skipped + (isExit ? 0 : outside) + ((condition ?? program?.condition) ? 0 : unsampled);
+      const sampling = { ...(unsampled > 0 && { unsampled }), ...(withdrawn && { withdrawn }) };
+      return { lost: lost + overflow, skipped: passedOver, undecided, ...sampling };
     });
   }
 

@@ -1,6 +1,7 @@
 // One run: it arms its processes, records until something ends it, and leaves them. Meanwhile it can be steered.
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { TracepinError } from "../model/error.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/store.js";
@@ -9,13 +10,14 @@ import { changeTracepoints } from "./change.js";
 import { errors } from "./errors.js";
 import { Installer } from "./installer.js";
 import type { Settings } from "./options.js";
+import { Complaints } from "./overhead.js";
 import { whileHolding } from "./ptrace/hold.js";
 import { Recorder } from "./recorder.js";
 import { Root, type Target } from "./root.js";
 import type { Sampler, Sampling } from "./sampling.js";
 import { createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
 import { isAgents } from "./thread-marks.js";
-import { largestBodyOf, MOST_ADDED_TRACEPOINTS, type Tracepoints } from "./tracepoints.js";
+import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
 
 /** Under this much a pass, the host sleeps between passes. */
 const BUSY_BYTES = 256 * 1024;
@@ -153,7 +155,8 @@ export class Run {
     const layout = layOutBuffer({
       bytes: roots.length > 0 ? settings.bufferSize : UNUSED_BUFFER_BYTES,
       largestBody: largestBodyOf(blueprints),
-      tracepoints: tracepoints.specs.length + MOST_ADDED_TRACEPOINTS,
+      tracepoints: tracepoints.most,
+      lastPaced: settings.maxOverhead && tracepoints.most,
       roots: roots.length,
       tripwireBytes: settings.wiring?.bytes,
     });
@@ -165,7 +168,8 @@ export class Run {
     const buffer = (this.#buffer = new SharedBuffer(file, layout));
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.targets.map(({ pid }) => pid);
-    const positionsAt: Installer["positionsAt"] = (space, address) => this.#sampler?.positionsAt(space, address) ?? this.installer.positionsAt(space, address);
+    const positionsAt: Installer["positionsAt"] = (space, address) =>
+      this.#sampler?.positionsAt(space, address) ?? this.installer.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder =>
       (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
@@ -213,6 +217,7 @@ export class Run {
     this.#phase = "recording";
     for (const root of this.#roots) root.letGo();
     if (this.#roots.length === 0) this.targets[0]!.held?.detach();
+    const complaints = settings.maxOverhead ? new Complaints(this.#buffer!, recorder.catalogue.probes) : undefined;
     const deadline = performance.now() + settings.duration;
     for (;;) {
       const taken = recorder.step(this.#sampler);
@@ -223,6 +228,7 @@ export class Run {
       if (endings.length > 0 ? !endings.includes(undefined) : this.#sampler!.hasEnded()) return endings[0] ?? "exited";
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
+      await complaints?.answer((change) => this.#withdraw(change));
       await this.#makeChanges();
       await (taken >= BUSY_BYTES ? nextTurn() : sleep(taken > 0 ? 0 : idleSleep));
     }
@@ -235,6 +241,13 @@ export class Run {
   /** One only while the run goes on, so that a stream of them cannot keep it from ending. */
   async #makeChanges(): Promise<void> {
     for (const change of this.#changes.splice(0, this.#phase === "over" ? Infinity : 1)) await change();
+  }
+
+  async #withdraw(change: Change): Promise<void> {
+    await this.#make(change).catch((error: unknown) => {
+      if (!(error instanceof TracepinError)) throw error;
+      this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
+    });
   }
 
   async #make(change: Change): Promise<number[]> {

@@ -2,7 +2,7 @@
 
 import { closeSync, ftruncateSync } from "node:fs";
 import koffi from "koffi";
-import { BLOCK, CONTROL, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
+import { BLOCK, COMPLAINTS, CONTROL, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { libc, MAP, PROT, SystemError } from "../system/libc.js";
@@ -17,6 +17,7 @@ const LARGE_RECORDS_A_BLOCK = 4;
 const CACHE_LINE = 64;
 export const BUFFER_PATH = "/memfd:tracepin";
 export const CELL = Int32Array.BYTES_PER_ELEMENT;
+export const COUNTDOWNS_A_WRITER = WRITER.size / CELL;
 
 const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
 const F_ADD_SEALS = 1033;
@@ -39,6 +40,9 @@ const unlockMutex = libc.func("int pthread_mutex_unlock(void *mutex)");
 export interface BufferLayout {
   readonly writers: number;
   readonly writerCount: number;
+  /** These two are empty without --max-overhead. */
+  readonly countdowns: number;
+  readonly complaints: number;
   readonly counters: number;
   readonly requests: number;
   readonly stateVariables: number;
@@ -60,6 +64,8 @@ export interface BufferNeeds {
   readonly tracepoints: number;
   /** The processes that the run was given. They may be in different pid namespaces, where thread ids repeat. */
   readonly roots: number;
+  /** The highest number of a tracepoint that --max-overhead may sample down. */
+  readonly lastPaced?: number | undefined;
   readonly tripwireBytes?: number | undefined;
 }
 
@@ -74,21 +80,25 @@ export function blockSizeFor(body: number, bytes: number): number {
   return Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
 }
 
-export function layOutBuffer({ bytes, largestBody, tracepoints, roots, tripwireBytes = 0 }: BufferNeeds): BufferLayout {
+export function layOutBuffer(needs: BufferNeeds): BufferLayout {
+  const { bytes, largestBody, tracepoints, roots, lastPaced, tripwireBytes = 0 } = needs;
   const blockSize = blockSizeFor(largestBody, bytes);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
 
   const ringLength = 2 ** Math.ceil(Math.log2(blockCount));
   const [writers, writerCount] = [CONTROL.size, roots * NATIVE.WRITER_COUNT];
-  const counters = writers + writerCount * WRITER.size;
+  const countdowns = writers + writerCount * WRITER.size;
+  const countdownTables = lastPaced ? Math.floor(lastPaced / COUNTDOWNS_A_WRITER) + 1 : 0;
+  const complaints = countdowns + countdownTables * writerCount * WRITER.size;
+  const counters = complaints + (lastPaced ? roundUp(COMPLAINTS.size, CACHE_LINE) : 0);
   const stateVariables = counters + (1 + tracepoints) * COUNTERS.size;
   const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
   const ring = requests + roots * CELL;
   const tripped = ring + ringLength * CELL;
   const blocks = roundUp(tripped + tripwireBytes, PAGE_SIZE);
   const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  const places = { writers, counters, stateVariables, requests, ring, tripped, blocks };
+  const places = { writers, countdowns, complaints, counters, stateVariables, requests, ring, tripped, blocks };
   return { ...places, writerCount, ringLength, blockSize, blockCount, size };
 }
 

@@ -11,7 +11,9 @@ import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
 
 /** The buffer has counters for this many more than the run began with. */
-export const MOST_ADDED_TRACEPOINTS = 8192;
+const MOST_ADDED = 8192;
+/** Under --max-overhead, each takes 64 KB of it. */
+const MOST_ADDED_PACED = 64;
 
 /** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
 export const MATCH_TRACEPOINT = 0;
@@ -29,37 +31,42 @@ export class Tracepoints {
   private constructor(
     readonly specs: readonly TracepointSpec[],
     readonly within: CallRules | undefined,
-    /** How many the run began with. */
-    readonly firstCount = specs.length,
+    /** How many the run may come to have. */
+    readonly most: number,
+    readonly mostAdded: number,
   ) {}
 
-  static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables }: Settings): Tracepoints {
+  static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables, maxOverhead }: Settings): Tracepoints {
     const typed = tracepoints.map(parseTracepoint);
     const own = [...typed, ...parsed, ...(bothEnds ? otherEndsOf(typed) : [])];
     const specs = within === undefined ? own : [...own, ...parseWithin(within)];
     checkStateVariables(specs, stateVariables.keys());
     const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)?.condition !== undefined };
-    return new Tracepoints(specs, within === undefined ? undefined : rules);
+    const mostAdded = maxOverhead === undefined ? MOST_ADDED : MOST_ADDED_PACED;
+    return new Tracepoints(specs, within === undefined ? undefined : rules, specs.length + mostAdded, mostAdded);
   }
 
   adding(added: readonly TracepointSpec[], stateVariables: Iterable<string>): Tracepoints {
-    if (this.specs.length + added.length > this.firstCount + MOST_ADDED_TRACEPOINTS)
-      throw errors.tooManyAdded(MOST_ADDED_TRACEPOINTS);
+    if (this.specs.length + added.length > this.most) throw errors.tooManyAdded(this.mostAdded);
     const specs = [...this.specs, ...added];
     checkStateVariables(specs, stateVariables);
-    return new Tracepoints(specs, this.within, this.firstCount);
+    return this.#with(specs);
   }
 
   enabling(number: number, isEnabled: boolean): Tracepoints {
     const spec = this.specs[number - 1];
     if (!spec) throw errors.noSuchTracepoint(number, this.specs.length);
     if (isEnabled === !spec.isDisabled) return this;
-    if (number === this.within?.entry || number === this.within?.exit) throw errors.partOfWithin(number);
-    return new Tracepoints(
-      this.specs.with(number - 1, { ...spec, isDisabled: !isEnabled }),
-      this.within,
-      this.firstCount,
-    );
+    if (this.isPartOfWithin(number)) throw errors.partOfWithin(number);
+    return this.#with(this.specs.with(number - 1, { ...spec, isDisabled: !isEnabled }));
+  }
+
+  revising(revise: (spec: TracepointSpec, number: number) => TracepointSpec): Tracepoints {
+    return this.#with(this.specs.map((spec, index) => revise(spec, index + 1)));
+  }
+
+  isPartOfWithin(number: number): boolean {
+    return number === MATCH_TRACEPOINT || number === this.within?.entry || number === this.within?.exit;
   }
 
   /** The numbers of those that are new, or not as they were. */
@@ -97,6 +104,10 @@ export class Tracepoints {
     const failure = failures.find(({ kind }) => kind !== "location" && kind !== "debug-info") ?? failures[0];
     if (failure) throw failure;
     return blueprints;
+  }
+
+  #with(specs: readonly TracepointSpec[]): Tracepoints {
+    return new Tracepoints(specs, this.within, this.most, this.mostAdded);
   }
 
   /** Undefined where it is no mistake that the tracepoint has no site. */

@@ -157,11 +157,19 @@ export class Catalogue {
 
   #describeTracepoints(end: EndNote): TracepointInfo[] {
     const tracepoints = this.#tracepoints.map((spec, index) => {
-      const { lost, skipped, undecided, overwritten = 0 } = end.misses[index] ?? NO_MISSES;
+      const {
+        lost,
+        skipped,
+        undecided,
+        overwritten = 0,
+        unsampled = 0,
+        withdrawn = 0,
+      } = end.misses[index] ?? NO_MISSES;
       const [number, frames] = [index + 1, end.frames[index] ?? 0];
       const hits = Math.max(0, frames - (end.steps?.[index] ?? 0)) + lost + skipped + overwritten;
       const sites: SiteInfo[] = [];
-      return { number, spec, enabled: !this.#disabled.has(number), hits, frames, lost, overwritten, undecided, sites };
+      const counts = { hits, frames, lost, overwritten, undecided, unsampled, withdrawn };
+      return { number, spec, enabled: !this.#disabled.has(number), ...counts, sites };
     });
     // A library that is loaded again, or into several processes, mostly has the same sites.
     const distinct = new Map(

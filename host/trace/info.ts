@@ -27,6 +27,10 @@ export interface TracepointInfo {
   readonly overwritten: number;
   /** Times that the condition could not be evaluated, as through a bad pointer. They are not hits. */
   readonly undecided: number;
+  /** Times that `--max-overhead` let a thread by unexamined. They are among `hits` if there is no condition. */
+  readonly unsampled: number;
+  /** Sites that `--max-overhead` took out, since even that cost too much. A function's returns count as one. */
+  readonly withdrawn: number;
   readonly sites: readonly SiteInfo[];
 }
 

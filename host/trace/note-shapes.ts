@@ -167,7 +167,16 @@ const probe = object({
 const time = where(Number.isFinite);
 const process = { pid: integer, command: listOf(string) };
 const stateValues = optional(mapOf(string, bigint));
-const misses = listOf(object({ lost: natural, skipped: natural, undecided: natural, overwritten: optional(natural) }));
+const misses = listOf(
+  object({
+    lost: natural,
+    skipped: natural,
+    undecided: natural,
+    overwritten: optional(natural),
+    unsampled: optional(natural),
+    withdrawn: optional(natural),
+  }),
+);
 
 const note = tagged(
   "note",

@@ -23,6 +23,10 @@ export interface Misses {
   readonly undecided: number;
   /** Newer ones took their place, under `--circular`. */
   readonly overwritten?: number;
+  /** Let by unexamined, for `--max-overhead`. Where there is no condition, `skipped` counts them too. */
+  readonly unsampled?: number;
+  /** Sites that `--max-overhead` took out. Their later hits are not counted. */
+  readonly withdrawn?: number;
 }
 
 export interface TracedProcess {

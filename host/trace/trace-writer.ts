@@ -21,7 +21,7 @@ const MIN_CHUNK_SIZE = 256;
 /** Under a bound on the trace's size, chunks shrink so that the trace comes this close to it. */
 const CHUNKS_IN_A_BOUNDED_TRACE = 64;
 /** Upper bounds on the last note, for which room is kept. */
-const END_NOTE_BYTES = { fixed: 224, tracepoint: 64, variable: 16 };
+const END_NOTE_BYTES = { fixed: 224, tracepoint: 80, variable: 16 };
 
 export type WrittenChunk =
   | { readonly kind: "NOTE"; readonly payload: Buffer; readonly note: Note }

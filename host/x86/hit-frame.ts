@@ -7,7 +7,24 @@ import type { LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister, RED_ZONE } from "../model/registers.js";
 import type { Assembler, Condition, Label } from "./assembler.js";
-import { al, at, general, type Memory, r12, r13, r14, r15, rax, rbx, type Register, rsp } from "./operands.js";
+import type { ProbeAtSite } from "./hit.js";
+import type { Pace } from "./pacing.js";
+import {
+  al,
+  at,
+  eax,
+  edx,
+  general,
+  type Memory,
+  r12,
+  r13,
+  r14,
+  r15,
+  rax,
+  rbx,
+  type Register,
+  rsp,
+} from "./operands.js";
 
 export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
 
@@ -20,6 +37,8 @@ export interface Surroundings {
   countersOf(tracepoint: number): LiveAddress;
   stateVariable(name: string): LiveAddress;
   readonly cpuFlags: ReadonlySet<string>;
+  /** Under --max-overhead. */
+  readonly paceOf?: ((probe: ProbeAtSite) => Pace | undefined) | undefined;
 }
 
 /** Where to go when a term fails, and how much was pushed at that place. */
@@ -157,6 +176,13 @@ export class HitFrame {
     this.code.mov(rax, this.surroundings.addressOf(symbol));
     this.code.emit("Call_rm64", rax);
     for (const name of CALL_CLOBBERS.toReversed()) this.pop(general[name]);
+  }
+
+  /** Stores the time. rax and rdx are lost. */
+  stamp(to: Memory): void {
+    this.code.emit("Rdtsc");
+    this.code.mov({ ...to, bits: 32 }, eax);
+    this.code.mov({ ...to, offset: to.offset + WORD / 2, bits: 32 }, edx);
   }
 
   constant(value: number | bigint): Emitter {

@@ -3,7 +3,7 @@
 import { COUNTERS, GATE, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
 import type { ProbeProgram } from "../model/probe.js";
-import { hasTail, layOut, WORD } from "../model/record-layout.js";
+import { hasTail, layOut } from "../model/record-layout.js";
 import type { Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
 import { FieldCode } from "./field-code.js";
@@ -17,6 +17,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { emitPacing, emitPassing } from "./pacing.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
 export interface ProbeAtSite extends SiteContext {
@@ -25,6 +26,7 @@ export interface ProbeAtSite extends SiteContext {
   readonly tracepoint: number;
   readonly pc: LiveAddress;
   readonly program: ProbeProgram;
+  readonly isTrap?: boolean;
   readonly every: number | undefined;
   readonly limit: number | undefined;
   /** `emitRover` writes the code that records each step. */
@@ -32,7 +34,6 @@ export interface ProbeAtSite extends SiteContext {
 }
 
 const STACK = at(WRITER_REGISTER, WRITER.stack);
-const HALF_WORD = WORD / 2;
 
 class Hit {
   readonly code: Assembler;
@@ -60,9 +61,12 @@ class Hit {
     const { offsets, fixedSize, maxSize } = layOut(program.fields);
     const isFixed = !hasTail(program.fields);
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
+    const pace = this.surroundings.paceOf?.(this.probe);
+    const passed = new Label();
 
     this.#passGate();
     this.#takeWriter();
+    if (pace) emitPassing(this.#frame, pace, passed);
     if (program.condition) this.#checkCondition(program.condition);
     if (every > 1) this.#keepOneIn(every);
     this.#findRoom(RECORD.size + maxSize);
@@ -75,6 +79,8 @@ class Hit {
       this.#frame.call("hold_thread", this.#frame.constant(this.surroundings.stateVariable(program.holdsWhile)));
     if (stepping) this.#beginStepping(stepping);
     this.code.bind(this.#releaseWriter);
+    if (pace) emitPacing(this.#frame, pace, this.probe.number);
+    this.code.bind(passed);
     this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
     this.code.bind(this.#done);
   }
@@ -208,13 +214,9 @@ class Hit {
 
   #stamp(): void {
     const { code } = this;
-    if (this.isStamped) {
-      code.mov(at(RECORD_REGISTER, RECORD.ticks), TICKS_REGISTER);
-    } else {
-      code.emit("Rdtsc");
-      code.mov(at(RECORD_REGISTER, RECORD.ticks, 32), eax);
-      code.mov(at(RECORD_REGISTER, RECORD.ticks + HALF_WORD, 32), edx);
-    }
+    const ticks = at(RECORD_REGISTER, RECORD.ticks);
+    if (this.isStamped) code.mov(ticks, TICKS_REGISTER);
+    else this.#frame.stamp(ticks);
     code.mov(at(RECORD_REGISTER, RECORD.probe, 32), this.probe.number);
   }
 

@@ -23,6 +23,7 @@ import {
   type OpeningAtSite,
 } from "./open-calls.js";
 import { at } from "./operands.js";
+import { canScreen, emitScreened } from "./screen.js";
 import { TermCode } from "./term-code.js";
 
 export interface ReturnAtSite extends ProbeAtSite {
@@ -131,7 +132,7 @@ function emitRelay(frame: HitFrame, { role }: Relay): void {
   else emitDeferredReturns(frame, role === "return");
 }
 
-export function emitStation(code: Assembler, surroundings: Surroundings, station: Station): void {
+function emitWhole(code: Assembler, surroundings: Surroundings, station: Station): void {
   const { resumptions, hits, openings, exits, relays } = station;
   const frame = new HitFrame(code, surroundings);
   const relayed = (some: readonly Relay[]): void =>
@@ -153,4 +154,14 @@ export function emitStation(code: Assembler, surroundings: Surroundings, station
   emitEachKind(frame, exits);
   relayed(relays.filter(({ role }) => role !== "arrive"));
   frame.leave();
+}
+
+export function emitStation(code: Assembler, surroundings: Surroundings, station: Station): void {
+  const { resumptions, hits, openings, exits, relays } = station;
+  const isLoneHit = hits.length === 1 && resumptions.length + openings.length + exits.length + relays.length === 0;
+  // Under --max-overhead every hit must be counted, since even a screen has its cost.
+  const condition = isLoneHit && !surroundings.paceOf ? hits[0]!.program.condition : undefined;
+  const whole = (): void => emitWhole(code, surroundings, station);
+  if (condition && canScreen(condition)) emitScreened(code, surroundings, condition, whole);
+  else whole();
 }

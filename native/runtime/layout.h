@@ -78,6 +78,8 @@ struct writer {
     uint64_t lease;
     // The stack pointer of the hit that made it busy.
     uint64_t stack;
+    // In ticks. Kept only for --max-overhead.
+    uint64_t hit_began;
 } OWN_CACHE_LINE;
 
 struct counters {
@@ -87,7 +89,37 @@ struct counters {
     uint64_t begun;
     uint64_t lost;
     uint64_t undecided;
+    // Hits that --max-overhead has let by, and those that writers' countdowns have yet to.
+    uint64_t unsampled;
 } OWN_CACHE_LINE;
+
+enum {
+    KEPT_COMPLAINTS = 1 << 14,
+    STRETCH_BITS = 8,
+};
+
+// A sample of the hits at sites that pass --max-overhead however few of their hits are examined.
+struct complaints {
+    uint32_t count;
+    // One more than each one's number.
+    uint32_t probes[KEPT_COMPLAINTS];
+};
+
+// What --max-overhead needs to know of a probe. It lies beside the probe's code.
+struct __attribute__((packed)) pace {
+    struct counters *counters;
+    struct complaints *complaints;
+    uint64_t ticks_a_ms;
+    // What every hit costs, and what one that is examined costs besides that which it can time.
+    uint64_t passing_ticks;
+    uint64_t untimed_ticks;
+    // The time that pays for a tick of hits, with STRETCH_BITS after the point.
+    uint32_t stretch;
+    // From a writer to its count of the hits to let by.
+    uint32_t countdown;
+    uint32_t tracepoint;
+    uint32_t tracepoint_count;
+};
 
 // The host resets this before it gives a block out. Records follow it.
 struct block {

@@ -22,10 +22,17 @@ static void describe_shared_buffer(void)
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer
-    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(stack), FIELD(pid);
+    STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(stack), FIELD(pid), FIELD(hit_began);
 #undef CURRENT
 #define CURRENT counters
-    STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided);
+    STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided), FIELD(unsampled);
+#undef CURRENT
+#define CURRENT complaints
+    STRUCT(COMPLAINTS), FIELD(count), FIELD(probes);
+#undef CURRENT
+#define CURRENT pace
+    STRUCT(PACE), FIELD(counters), FIELD(complaints), FIELD(ticks_a_ms), FIELD(passing_ticks), FIELD(untimed_ticks);
+    FIELD(stretch), FIELD(countdown), FIELD(tracepoint), FIELD(tracepoint_count);
 #undef CURRENT
 #define CURRENT block
     STRUCT(BLOCK);
@@ -148,6 +155,7 @@ int main(void)
     VALUE(REQUEST_UNIT), VALUE(RESUMABLE_BIT);
     VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
+    VALUE(KEPT_COMPLAINTS), VALUE(STRETCH_BITS);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
     VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
     VALUE(COMMAND_UNGUARD_PARTLY), VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE), VALUE(TRAP_FLAG);

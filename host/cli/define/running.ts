@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { METHODS, ON_FULL_CHOICES } from "../../target/options.js";
-import { parseDuration, parseSize, repeated } from "../quantities.js";
+import { parseDuration, parsePercentage, parseSize, repeated } from "../quantities.js";
 import { withTreeOptions } from "./analysis.js";
 import { lazily, withDebugDirectories } from "./common.js";
 
@@ -33,6 +33,11 @@ export function withTracepoints(command: Command): Command {
     .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
     .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
     .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
+    .option(
+      "--max-overhead <percent>",
+      "sample hits down so that they slow no thread by more, such as 5%",
+      parsePercentage,
+    )
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
   return withTarget(command).addHelpText("after", TRACEPOINT_HELP);

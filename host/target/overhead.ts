@@ -1,0 +1,125 @@
+// The host's part of --max-overhead. Threads sample their own hits down. A site that costs too much even when its hits
+// only go by is complained of, and the host takes it out.
+
+import { COMPLAINTS, NATIVE, PACE, WRITER } from "../generated/layout.js";
+import type { TracepointSpec } from "../language/tracepoint.js";
+import { advance, type LiveAddress, toLive } from "../model/address.js";
+import type { ProbeDescription } from "../model/frame.js";
+import type { ProbeAtSite } from "../x86/hit.js";
+import type { Pace } from "../x86/pacing.js";
+import { nanosecondsATick } from "./clock.js";
+import { CELL, COUNTDOWNS_A_WRITER, type SharedBuffer } from "./shared-buffer.js";
+import { packStruct } from "./struct.js";
+import type { Tracepoints } from "./tracepoints.js";
+
+/** What a hit cannot time of itself, in nanoseconds, from `npm run bench`. */
+const COST_NS = { jump: 4, trap: 5000, openCall: 30, timing: 30, step: 5000 };
+/** The rest is for what the program loses in its caches. */
+const SHARE_SPENT = 0.8;
+const NANOSECONDS_A_MS = 1e6;
+
+/** Long enough for complaints to name nearly all the hot sites of a tracepoint that has thousands. */
+const HEARING_MS = 250;
+const FEW_SITES = 16;
+/** After a change, threads are in debt for a while yet. */
+const RESPITE_MS = 500;
+
+/** Writers' countdowns lie in tables that have the writers' own stride, so that each is at a fixed distance. */
+function countdownOffset({ layout }: SharedBuffer, tracepoint: number): number {
+  const table = layout.countdowns + Math.floor(tracepoint / COUNTDOWNS_A_WRITER) * layout.writerCount * WRITER.size;
+  return table - layout.writers + (tracepoint % COUNTDOWNS_A_WRITER) * CELL;
+}
+
+/** Undefined for a probe whose every hit is needed. `start` is where the process has the buffer. */
+export function paceOf(
+  probe: ProbeAtSite,
+  share: number,
+  tracepoints: Tracepoints,
+  buffer: SharedBuffer,
+  start: LiveAddress,
+): Pace | undefined {
+  const { tracepoint, isRoving, isTrap, call, stepping } = probe;
+  if (isRoving || tracepoints.isPartOfWithin(tracepoint)) return undefined;
+  const ticks = (nanoseconds: number): bigint => BigInt(Math.ceil(nanoseconds / nanosecondsATick()));
+  const countdown = countdownOffset(buffer, tracepoint);
+  const bytes = packStruct(PACE, {
+    counters: advance(start, buffer.countersOf(tracepoint)),
+    complaints: advance(start, buffer.layout.complaints),
+    ticks_a_ms: ticks(NANOSECONDS_A_MS),
+    passing_ticks: ticks((isTrap ? COST_NS.trap : COST_NS.jump) + (call ? COST_NS.openCall : 0)),
+    untimed_ticks: ticks(COST_NS.timing + (stepping?.count ?? 0) * COST_NS.step),
+    stretch: Math.ceil(2 ** NATIVE.STRETCH_BITS / (share * SHARE_SPENT)),
+    countdown,
+    tracepoint,
+    tracepoint_count: tracepoints.specs.length,
+  });
+  return { countdown, bytes };
+}
+
+/** Threads count the hits that they will let by in advance, so those still to come are taken off. */
+export function unsampledHits(buffer: SharedBuffer, tracepoint: number): number {
+  let hits = buffer.counter(tracepoint, "unsampled");
+  if (hits === 0) return 0;
+  const { writers, writerCount } = buffer.layout;
+  const first = writers + countdownOffset(buffer, tracepoint);
+  for (let writer = 0; writer < writerCount; writer++)
+    hits -= Math.max(0, buffer.cells[(first + writer * WRITER.size) / CELL]!);
+  return Math.max(0, hits);
+}
+
+/** A function's returns go together, since what costs most is the opening of the call that they share. */
+function siteKey(spec: TracepointSpec, module: string, name: string | undefined, address: LiveAddress): string {
+  return `${module} ${name} ${spec.location.returns ? "" : address}`;
+}
+
+function without(spec: TracepointSpec, probes: readonly ProbeDescription[]): TracepointSpec {
+  const keys = new Set(
+    probes.map(({ module, position, address }) => siteKey(spec, module, position.function, address)),
+  );
+  return {
+    ...spec,
+    withdrawn: (spec.withdrawn ?? 0) + keys.size,
+    chooseSites: (sites, programName) =>
+      (spec.chooseSites?.(sites, programName) ?? sites).filter(
+        ({ module, position, address }) =>
+          !keys.has(siteKey(spec, module.name, position.function, toLive(address, module.bias))),
+      ),
+  };
+}
+
+/** Hears threads' complaints, and says when to act on them. */
+export class Complaints {
+  readonly #cells: Int32Array;
+  #hearingSince: number | undefined;
+  #deafUntil = 0;
+
+  /** `probes` grows with the run. */
+  constructor(
+    { cells, layout }: SharedBuffer,
+    readonly probes: readonly ProbeDescription[],
+  ) {
+    this.#cells = cells.subarray(layout.complaints / CELL, (layout.complaints + COMPLAINTS.size) / CELL);
+  }
+
+  /** Has `change` take out the sites that are complained of, once enough has been heard. */
+  async answer(change: (make: (present: Tracepoints) => Tracepoints) => Promise<void>): Promise<void> {
+    const now = performance.now();
+    const count = Math.min(Atomics.load(this.#cells, COMPLAINTS.count / CELL) >>> 0, NATIVE.KEPT_COMPLAINTS);
+    if (now < this.#deafUntil) return void Atomics.store(this.#cells, COMPLAINTS.count / CELL, 0);
+    if (count === 0) return;
+    this.#hearingSince ??= now;
+    if (this.probes.length > FEW_SITES && now - this.#hearingSince < HEARING_MS) return;
+
+    const numbers = new Set(this.#cells.subarray(COMPLAINTS.probes / CELL).subarray(0, count));
+    const named = [...numbers].flatMap((number) => this.probes[number - 1] ?? []);
+    await change((present) =>
+      present.revising((spec, number) => {
+        const own = named.filter(({ tracepoint }) => tracepoint === number);
+        return own.length > 0 ? without(spec, own) : spec;
+      }),
+    );
+    this.#cells.fill(0);
+    this.#hearingSince = undefined;
+    this.#deafUntil = performance.now() + RESPITE_MS;
+  }
+}

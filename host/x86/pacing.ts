@@ -1,0 +1,26 @@
+// For --max-overhead: the code by which a hit goes by unexamined, or is timed. native/runtime/pacing.c decides which.
+
+import { WRITER } from "../generated/layout.js";
+import type { Label } from "./assembler.js";
+import { type HitFrame, WRITER_REGISTER } from "./hit-frame.js";
+import { at, rax } from "./operands.js";
+
+export interface Pace {
+  /** Where the writer's count of hits to let by is, from the writer. */
+  readonly countdown: number;
+  /** A `struct pace`. */
+  readonly bytes: Uint8Array;
+}
+
+export function emitPassing(frame: HitFrame, { countdown }: Pace, passed: Label): void {
+  frame.code.sub(at(WRITER_REGISTER, countdown, 32), 1);
+  frame.code.jumpIf("ns", passed);
+  frame.stamp(at(WRITER_REGISTER, WRITER.hit_began));
+}
+
+export function emitPacing(frame: HitFrame, { bytes }: Pace, probe: number): void {
+  const { code } = frame;
+  const pace = code.defer(() => code.data(bytes));
+  const writer = (): void => code.mov(rax, WRITER_REGISTER);
+  frame.call("pace_hits", writer, () => code.addressInRax(pace), frame.constant(probe));
+}

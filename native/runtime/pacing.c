@@ -1,0 +1,71 @@
+// For --max-overhead. What a thread's hits cost is a debt, which time pays off at the share that is allowed. The larger
+// the debt, the more hits a trampoline lets go by before it examines the next.
+#include "runtime.h"
+
+#include <x86gprintrin.h>
+
+// In milliseconds of debt.
+enum {
+    FREE_DEBT = 10,
+    DEBT_A_DOUBLING = 4,
+    // By now the hits that go by cost too much by themselves, and only taking their sites out can help.
+    HOPELESS_DEBT = 200,
+    MOST_DEBT = 250,
+};
+
+enum {
+    MOST_DOUBLINGS = 12,
+    // A hit that took longer than this part of a millisecond was preempted.
+    LONGEST_HIT_DIVISOR = 10,
+    // Threads or tracepoints that share an account are only sampled down further than they need be.
+    THREAD_ACCOUNTS = 1024,
+    TRACEPOINT_ACCOUNTS = 31,
+    JITTER_SHIFT = 32,
+};
+
+// Each is the time, in ticks, at which a debt will have been paid.
+static struct accounts {
+    uint64_t thread;
+    uint64_t tracepoints[TRACEPOINT_ACCOUNTS];
+} accounts[THREAD_ACCOUNTS] OWN_CACHE_LINE;
+
+static uint64_t debt_at(uint64_t paid_at, uint64_t now)
+{
+    return paid_at > now ? paid_at - now : 0;
+}
+
+static void charge(uint64_t *paid_at, uint64_t now, uint64_t time, const struct pace *pace)
+{
+    *paid_at = now + min(debt_at(*paid_at, now) + (time >> STRETCH_BITS), MOST_DEBT * pace->ticks_a_ms);
+}
+
+// The number is random about its mean, so that it cannot fall into step with a loop.
+static uint32_t hits_to_pass(uint64_t debt, uint64_t now, const struct pace *pace)
+{
+    if (debt <= FREE_DEBT * pace->ticks_a_ms)
+        return 0;
+    uint64_t doublings = (debt - FREE_DEBT * pace->ticks_a_ms) / (DEBT_A_DOUBLING * pace->ticks_a_ms);
+    uint64_t mean = 1UL << min(doublings, MOST_DOUBLINGS);
+    return (now * GOLDEN_RATIO >> JITTER_SHIFT) % (2 * mean);
+}
+
+// At the end of a hit that was examined, while its writer is still busy.
+void pace_hits(struct writer *writer, const struct pace *pace, uint32_t probe)
+{
+    uint64_t now = __rdtsc();
+    struct accounts *own = &accounts[(uint64_t)writer / sizeof *writer % THREAD_ACCOUNTS];
+    uint64_t *tracepoint = &own->tracepoints[pace->tracepoint % TRACEPOINT_ACCOUNTS];
+    // A tracepoint may use what others leave, and is always left its own part.
+    uint64_t debt = min(debt_at(own->thread, now), debt_at(*tracepoint, now));
+    uint32_t passing = hits_to_pass(debt, now, pace);
+    uint64_t cost = min(now - writer->hit_began, pace->ticks_a_ms / LONGEST_HIT_DIVISOR) + pace->untimed_ticks +
+                    (passing + 1) * pace->passing_ticks;
+    charge(&own->thread, now, cost * pace->stretch, pace);
+    charge(tracepoint, now, cost * pace->stretch * pace->tracepoint_count, pace);
+
+    if (passing > 0)
+        __atomic_fetch_add(&pace->counters->unsampled, passing, __ATOMIC_RELAXED);
+    *(uint32_t *)((uint8_t *)writer + pace->countdown) = passing;
+    if (debt > HOPELESS_DEBT * pace->ticks_a_ms)
+        STORE(pace->complaints->probes[INCREMENT(pace->complaints->count) % KEPT_COMPLAINTS], probe + 1);
+}
