@@ -4,7 +4,7 @@
 #include <time.h>
 
 enum {
-    ROUNDS = 50000000
+    ROUNDS = 300000000
 };
 
 static void *walk(void *seed)

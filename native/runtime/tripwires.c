@@ -8,15 +8,17 @@
 enum {
     TRAP = 0xcc,
     BYTE_BITS = 8,
-    MOST_ATTEMPTS = 1000
+    MOST_ATTEMPTS = 1000,
+    // Code is copied in stretches of up to this size, since a borrowed thread stops at each of its system calls.
+    LONGEST_STRETCH = 64 * PAGE_SIZE
 };
 
 #define FOR_EACH_TABLE(table)                                                                                          \
     for (struct part *part = settings.parts; part; part = part->next)                                                  \
         for (struct tripwires * (table) = part->tripwires; (table) < part->tripwires + part->tripwire_tables; (table)++)
 
-// A copy of one page of code, for the one thread that lays or lifts.
-static uint8_t page_copy[PAGE_SIZE];
+// For the one thread that lays or lifts.
+static uint8_t stretch_copy[LONGEST_STRETCH];
 
 static long protect(const struct tripwires *table, uint64_t start, uint64_t size, int extra_protection)
 {
@@ -30,7 +32,7 @@ static long write_unprotected(const struct tripwires *table, uint64_t address, c
         if (copy_by_kernel((void *)address, (uint64_t)bytes, length))
             return 0;
         uint64_t start = address - address % PAGE_SIZE;
-        uint64_t size = PAGE_SIZE;
+        uint64_t size = address + length - start;
         long error = protect(table, start, size, PROT_WRITE);
         // A mapping of huge pages cannot be split, nor can any once the process has all that it may.
         if (error)
@@ -56,7 +58,7 @@ static bool write_as_debugger(uint64_t address, const uint8_t *bytes, uint64_t l
     return is_written;
 }
 
-// Within one page. A program may forbid itself writable code after the run has begun.
+// A program may forbid itself writable code after the run has begun.
 static long write_code(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
 {
     long error = write_unprotected(table, address, bytes, length);
@@ -82,39 +84,36 @@ static uint64_t first_from(const struct tripwires *table, uint64_t address)
     return low;
 }
 
-// The tripwires `first` up to `end`, which are those of one page. `page_copy` holds it, unless it has been unmapped.
-struct page {
+// The code that holds the tripwires `first` up to `end`. It is in `stretch_copy`, unless it has been unmapped.
+struct stretch {
     uint64_t start;
+    uint64_t length;
     uint64_t first;
     uint64_t end;
     bool is_mapped;
 };
 
-static bool next_page(const struct tripwires *table, struct page *page)
+static bool next_stretch(const struct tripwires *table, struct stretch *stretch)
 {
-    if (page->end == table->count)
+    if (stretch->end == table->count)
         return false;
-    page->first = page->end;
-    page->start = address_of(table, page->first) / PAGE_SIZE * PAGE_SIZE;
-    page->end = first_from(table, page->start + PAGE_SIZE);
-    page->is_mapped = copy_by_kernel(page_copy, page->start, PAGE_SIZE);
+    stretch->first = stretch->end;
+    stretch->start = address_of(table, stretch->first);
+    stretch->end = first_from(table, stretch->start + LONGEST_STRETCH);
+    stretch->length = address_of(table, stretch->end - 1) + 1 - stretch->start;
+    stretch->is_mapped = copy_by_kernel(stretch_copy, stretch->start, stretch->length);
     return true;
-}
-
-static uint8_t *copied_byte(const struct tripwires *table, uint64_t index)
-{
-    return &page_copy[address_of(table, index) % PAGE_SIZE];
 }
 
 // How many are on something other than the program's byte, and than `allowed`.
 static uint64_t count_strangers(const struct tripwires *table, int allowed)
 {
     uint64_t strangers = 0;
-    for (struct page page = {0}; next_page(table, &page);) {
-        for (uint64_t index = page.first; index < page.end; index++) {
-            uint8_t found = *copied_byte(table, index);
+    for (struct stretch stretch = {0}; next_stretch(table, &stretch);) {
+        for (uint64_t index = stretch.first; index < stretch.end; index++) {
+            uint8_t found = stretch_copy[address_of(table, index) - stretch.start];
             bool is_known = table->originals[index] == TRAP || found == table->originals[index] || found == allowed;
-            strangers += !page.is_mapped || !is_known;
+            strangers += !stretch.is_mapped || !is_known;
         }
     }
     return strangers;
@@ -140,16 +139,16 @@ static uint8_t when_lifted(const struct tripwires *table, uint64_t index, uint8_
 static long rewrite(const struct tripwires *table, bool is_laying)
 {
     long error = 0;
-    for (struct page page = {0}; !error && next_page(table, &page);) {
+    for (struct stretch stretch = {0}; !error && next_stretch(table, &stretch);) {
         bool has_changed = false;
-        for (uint64_t index = page.first; page.is_mapped && index < page.end; index++) {
-            uint8_t *byte = copied_byte(table, index);
+        for (uint64_t index = stretch.first; stretch.is_mapped && index < stretch.end; index++) {
+            uint8_t *byte = &stretch_copy[address_of(table, index) - stretch.start];
             uint8_t wanted = is_laying ? when_laid(table, index, *byte) : when_lifted(table, index, *byte);
             has_changed |= wanted != *byte;
             *byte = wanted;
         }
         if (has_changed)
-            error = write_code(table, page.start, page_copy, PAGE_SIZE);
+            error = write_code(table, stretch.start, stretch_copy, stretch.length);
     }
     return error;
 }
