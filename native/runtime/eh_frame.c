@@ -102,32 +102,35 @@ static uint64_t unwind_index_for(uint64_t pc)
 // The last entry that starts at or before `pc`, or zero.
 static uint64_t find_entry(uint64_t index, uint64_t pc)
 {
-    struct index_row {
-        int32_t start;
-        int32_t entry;
-    } row;
     struct reader reader = {index, false};
     uint8_t version = fixed(&reader, 1);
     uint8_t section_encoding = fixed(&reader, 1);
     uint8_t count_encoding = fixed(&reader, 1);
     uint8_t row_encoding = fixed(&reader, 1);
-    if (version != INDEX_VERSION || row_encoding != (PE_DATAREL | PE_SDATA4))
+    // Linkers write the first kind, and the host writes the second for a module that has no index.
+    bool is_relative = row_encoding == (PE_DATAREL | PE_SDATA4);
+    if (version != INDEX_VERSION || (!is_relative && row_encoding != PE_UDATA8))
         return 0;
+    uint64_t base = is_relative ? index : 0;
+    uint64_t row_size = 2 * (is_relative ? sizeof(int32_t) : WORD);
     pointer(&reader, section_encoding);
 
     uint64_t found = 0;
     for (uint64_t low = 0, high = pointer(&reader, count_encoding); low < high;) {
         uint64_t middle = (low + high) / 2;
-        if (read_bytes(&row, reader.at + middle * sizeof row, sizeof row) != sizeof row)
+        struct reader row = {reader.at + middle * row_size, false};
+        uint64_t start = base + pointer(&row, row_encoding);
+        if (row.failed)
             return 0;
-        if (index + row.start <= pc) {
-            found = index + row.entry;
+        if (start <= pc) {
+            found = row.at;
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return found;
+    reader.at = found;
+    return found ? base + pointer(&reader, row_encoding) : 0;
 }
 
 // What a common information entry says.
