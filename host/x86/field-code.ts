@@ -6,7 +6,7 @@ import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.
 import { GENERAL_REGISTERS } from "../model/registers.js";
 import { EVENT_PC, plus, register, splitOffset } from "../model/term.js";
 import { Label, loadInto } from "./assembler.js";
-import { type Emitter, type Failure, type HitFrame, RECORD_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { type Failure, type HitFrame, RECORD_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
 import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
 import type { TermCode } from "./term-code.js";
 
@@ -50,8 +50,6 @@ export class FieldCode {
   #capture(field: Exclude<Field, { kind: "word" }>, first: Memory, failure: Failure): void {
     const { frame } = this;
     const { code } = frame;
-    const address = (): void => code.mov(rax, first);
-    const tail = (): void => code.mov(rax, TAIL_REGISTER);
     switch (field.kind) {
       case "result":
         return code.mov(eax, 0);
@@ -61,20 +59,20 @@ export class FieldCode {
           field.address,
           field.size,
           () => this.#copy(data, field.size),
-          () => frame.call("capture_bytes", () => code.lea(rax, data), address, frame.constant(field.size)),
+          () => frame.call("capture_bytes", () => code.lea(rax, data), first, field.size),
         );
       }
       case "span":
-        return frame.call("capture_bytes", tail, address, () => {
+        return frame.call("capture_bytes", TAIL_REGISTER, first, () => {
           this.terms.emit(field.length, failure);
           code.mov(rcx, field.limit);
           code.cmp(rax, rcx);
           code.emit("Cmova_r64_rm64", rax, rcx);
         });
       case "text":
-        return frame.call("capture_text", tail, address, frame.constant(field.limit));
+        return frame.call("capture_text", TAIL_REGISTER, first, field.limit);
       case "stack":
-        return this.#stack(tail, field.limit, failure);
+        return this.#stack(field.limit, failure);
     }
   }
 
@@ -92,14 +90,14 @@ export class FieldCode {
     code.mov(eax, size);
   }
 
-  #stack(callers: Emitter, limit: number, failure: Failure): void {
+  #stack(limit: number, failure: Failure): void {
     const { frame } = this;
     const { isGo, isRoving, isDeferred, frameAddress } = this.terms.site;
     if (isGo) {
       // A rover does not know its frame, and takes the function to have saved its frame pointer.
       const frameTop = frameAddress.op === "missing" && isRoving ? plus(register("rbp"), 2 * WORD) : frameAddress;
       const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
-      return frame.call("capture_frame_chain", callers, frame.constant(limit), top!, framePointer!);
+      return frame.call("capture_frame_chain", TAIL_REGISTER, limit, top!, framePointer!);
     }
     for (const name of GENERAL_REGISTERS.toReversed()) {
       this.terms.emit(register(name), failure);
@@ -110,8 +108,8 @@ export class FieldCode {
     const { base, offset } = splitOffset(frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
     // Unwind data may still look for registers where they were popped from, and a callee has written there since.
-    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : frame.constant(isDeferred ? NO_CODE : this.pc);
-    frame.call("capture_stack", callers, frame.constant(limit), registers, pc, frame.constant(Number(isAtCall)));
+    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NO_CODE : this.pc;
+    frame.call("capture_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }
 

@@ -16,6 +16,7 @@ import {
   edx,
   general,
   type Memory,
+  type Operand,
   r12,
   r13,
   r14,
@@ -49,6 +50,9 @@ export interface Failure {
 
 /** Leaves a value in rax. */
 export type Emitter = () => void;
+
+/** A register or memory must be reached through one of the registers below, which a call keeps. */
+export type Argument = Emitter | Operand;
 
 /** The record being written. */
 export const RECORD_REGISTER = r12;
@@ -166,13 +170,20 @@ export class HitFrame {
   }
 
   /** The result is in rax, and rdx too for an outcome. rcx is lost. */
-  call(symbol: RuntimeSymbol, ...parameters: Emitter[]): void {
+  call(symbol: RuntimeSymbol, ...parameters: Argument[]): void {
+    const registers = ARGUMENT_REGISTERS.map((name) => general[name]);
     for (const name of CALL_CLOBBERS) this.push(general[name]);
-    for (const emit of parameters) {
+    // An emitter may read the program's registers, so none is overwritten until the last has run.
+    const emitted = parameters.flatMap((emit, index) => (typeof emit === "function" ? [{ emit, index }] : []));
+    const last = emitted.pop();
+    for (const { emit } of emitted) {
       emit();
       this.push(rax);
     }
-    for (const name of ARGUMENT_REGISTERS.slice(0, parameters.length).reverse()) this.pop(general[name]);
+    last?.emit();
+    if (last) this.code.mov(registers[last.index]!, rax);
+    for (const { index } of emitted.reverse()) this.pop(registers[index]!);
+    parameters.forEach((operand, index) => typeof operand !== "function" && this.code.mov(registers[index]!, operand));
     this.code.mov(rax, this.surroundings.addressOf(symbol));
     this.code.emit("Call_rm64", rax);
     for (const name of CALL_CLOBBERS.toReversed()) this.pop(general[name]);
@@ -183,9 +194,5 @@ export class HitFrame {
     this.code.emit("Rdtsc");
     this.code.mov({ ...to, bits: 32 }, eax);
     this.code.mov({ ...to, offset: to.offset + WORD / 2, bits: 32 }, edx);
-  }
-
-  constant(value: number | bigint): Emitter {
-    return () => this.code.mov(rax, value);
   }
 }

@@ -75,8 +75,7 @@ class Hit {
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
     program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
-    if (program.holdsWhile)
-      this.#frame.call("hold_thread", this.#frame.constant(this.surroundings.stateVariable(program.holdsWhile)));
+    if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
     this.code.bind(this.#releaseWriter);
     if (pace) emitPacing(this.#frame, pace, this.probe.number);
@@ -104,7 +103,7 @@ class Hit {
     const { code } = this;
     const taken = new Label();
     const claim = (): void => {
-      this.#frame.call("claim_writer", this.#frame.constant(this.#counters), () => code.mov(rax, rsp));
+      this.#frame.call("claim_writer", this.#counters, () => code.mov(rax, rsp));
       code.mov(WRITER_REGISTER, rax);
       code.test(rax, rax);
       code.jumpIf("e", this.#done);
@@ -176,7 +175,7 @@ class Hit {
     const { code } = this;
     const found = new Label();
     const changeBlock = this.#frame.aside(() => {
-      this.#frame.call("change_block", () => code.mov(rax, WRITER_REGISTER), this.#frame.constant(this.#counters));
+      this.#frame.call("change_block", WRITER_REGISTER, this.#counters);
       code.mov(RECORD_REGISTER, rax);
       this.#goOnUnlessNull(found, this.#releaseWriter);
     });
@@ -192,7 +191,7 @@ class Hit {
     const { code } = this;
     const goOn = new Label();
     const last = this.#frame.aside(() => {
-      this.#frame.call("request_stop", this.#frame.constant(NATIVE.STOP_LIMIT));
+      this.#frame.call("request_stop", NATIVE.STOP_LIMIT);
       code.jmp(goOn);
     });
     this.#count(COUNTERS.begun);
@@ -208,8 +207,7 @@ class Hit {
     const { code } = this;
     const { pc, limit = 0 } = this.probe;
     const rover = code.defer(() => stepping.emitRover(code));
-    const rest = [stepping.count, pc, this.#counters, limit].map((value) => this.#frame.constant(value));
-    this.#frame.call("begin_stepping", () => code.addressInRax(rover), ...rest);
+    this.#frame.call("begin_stepping", () => code.addressInRax(rover), stepping.count, pc, this.#counters, limit);
   }
 
   #stamp(): void {

@@ -16,7 +16,7 @@ export function emitEntryValues(code: Assembler, surroundings: Surroundings, slo
     const next = new Label();
     const failure = frame.failure(() => code.jmp(next));
     const frameAddress = terms.emitter(FRAME_AT_EDGE, failure);
-    frame.call("remember_entry_value", frameAddress, frame.constant(slot), terms.emitter(value, failure));
+    frame.call("remember_entry_value", frameAddress, slot, terms.emitter(value, failure));
     code.bind(next);
   }
   frame.leave();

@@ -68,7 +68,7 @@ function emitFirstSlot(frame: HitFrame, { opener, size, table }: CallKind, slot:
 }
 
 function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", { size, opener }: CallKind): void {
-  frame.call(routine, frame.constant(size), () => frame.code.mov(rax, rcx), frame.constant(opener));
+  frame.call(routine, size, () => frame.code.mov(rax, rcx), opener);
 }
 
 function emitFields(fields: FieldCode, list: readonly Field[], start: number): void {
@@ -153,8 +153,7 @@ export function emitDeferral(frame: HitFrame, { size }: CallKind, closer: Label)
     code.call(closer);
     code.jmp(done);
   });
-  const call = (): void => code.mov(rax, CALL_REGISTER);
-  frame.call("defer_call", frame.constant(size), frameAtEdge(frame), call, () => code.addressInRax(closer));
+  frame.call("defer_call", size, frameAtEdge(frame), CALL_REGISTER, () => code.addressInRax(closer));
   code.test(al, al);
   code.jumpIf("e", now);
   emitClosing(frame);
@@ -171,7 +170,7 @@ export function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void
     code.emit("Call_rm64", at(CALL_REGISTER, OPEN_CALL.closer));
     code.jmp(next);
   });
-  frame.call("take_deferred_call", frameAtEdge(frame), frame.constant(Number(hasReturned)));
+  frame.call("take_deferred_call", frameAtEdge(frame), Number(hasReturned));
   code.test(rax, rax);
   code.jumpIf("ne", close);
 }

@@ -3,7 +3,7 @@
 import { WRITER } from "../generated/layout.js";
 import type { Label } from "./assembler.js";
 import { type HitFrame, WRITER_REGISTER } from "./hit-frame.js";
-import { at, rax } from "./operands.js";
+import { at } from "./operands.js";
 
 export interface Pace {
   /** Where the writer's count of hits to let by is, from the writer. */
@@ -21,6 +21,5 @@ export function emitPassing(frame: HitFrame, { countdown }: Pace, passed: Label)
 export function emitPacing(frame: HitFrame, { bytes }: Pace, probe: number): void {
   const { code } = frame;
   const pace = code.defer(() => code.data(bytes));
-  const writer = (): void => code.mov(rax, WRITER_REGISTER);
-  frame.call("pace_hits", writer, () => code.addressInRax(pace), frame.constant(probe));
+  frame.call("pace_hits", WRITER_REGISTER, () => code.addressInRax(pace), probe);
 }

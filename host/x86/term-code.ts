@@ -9,7 +9,7 @@ import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from ".
 import { type Assembler, Label, loadInto } from "./assembler.js";
 import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
 import { frameAccess, LARGEST_FRAME } from "./frame-access.js";
-import { type Emitter, type Failure, type HitFrame, OWNER, RECORD_REGISTER } from "./hit-frame.js";
+import { type Argument, type Emitter, type Failure, type HitFrame, OWNER, RECORD_REGISTER } from "./hit-frame.js";
 import { at, eax, edx, type Memory, rax, rcx, rdx, rsi } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
@@ -196,7 +196,7 @@ export class TermCode {
       size,
       () => loadInto(code, at(rax), size),
       (from) => {
-        this.#frame.call("read_word", from, this.#frame.constant(size));
+        this.#frame.call("read_word", from, size);
         this.#failUnlessOk(failure);
       },
     );
@@ -239,9 +239,9 @@ export class TermCode {
     frame.call(
       "update_thread_variable",
       this.emitter({ op: "threadId" }, failure),
-      frame.constant(frame.surroundings.stateVariable(name)),
-      update ? this.emitter(update.operand, failure) : frame.constant(0),
-      frame.constant(Number(update?.kind !== "set")),
+      frame.surroundings.stateVariable(name),
+      update ? this.emitter(update.operand, failure) : 0,
+      Number(update?.kind !== "set"),
     );
     this.#failUnlessOk(failure);
   }
@@ -249,7 +249,7 @@ export class TermCode {
   #atEntry(value: Term, failure: Failure): void {
     const slot = this.site.entrySlot(value);
     if (slot === undefined) return this.#frame.fail(failure);
-    this.#frame.call("recall_entry_value", this.emitter(this.site.frameAddress, failure), this.#frame.constant(slot));
+    this.#frame.call("recall_entry_value", this.emitter(this.site.frameAddress, failure), slot);
     this.#failUnlessOk(failure);
   }
 
@@ -265,14 +265,13 @@ export class TermCode {
   }
 
   /** An address, a length and flags, as `compare_text` takes them. */
-  #text(text: Text, failure: Failure): Emitter[] {
-    const frame = this.#frame;
+  #text(text: Text, failure: Failure): Argument[] {
     if (text.kind === "memory") {
       const flags = text.terminated ? NATIVE.TEXT_TERMINATED : 0;
-      return [this.emitter(text.address, failure), this.emitter(text.length, failure), frame.constant(flags)];
+      return [this.emitter(text.address, failure), this.emitter(text.length, failure), flags];
     }
     const literal = this.#code.defer(() => this.#code.data(text.bytes));
     const address = (): void => this.#code.addressInRax(literal);
-    return [address, frame.constant(text.bytes.length), frame.constant(NATIVE.TEXT_LITERAL)];
+    return [address, text.bytes.length, NATIVE.TEXT_LITERAL];
   }
 }

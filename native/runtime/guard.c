@@ -89,19 +89,22 @@ bool guard_takes_traps(void)
     return LOAD(level) == GUARD_TRAPS;
 }
 
-bool guard_may_fault(void)
+static OUT_OF_LINE bool learn_whether_may_fault(void)
 {
-    if (LOAD(level) == GUARD_NONE)
-        return false;
-    uint64_t marks = thread_marks();
-    if (marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT))
-        return !(marks & MARK_NEVER_FAULT);
     sigset_t blocked = FAULT_SIGNALS;
     change_mask(SIG_BLOCK, NULL, &blocked);
     if (blocked & FAULT_SIGNALS)
         return false;
     change_marks(MARK_MAY_FAULT, 0);
     return true;
+}
+
+bool guard_may_fault(void)
+{
+    if (LOAD(level) == GUARD_NONE)
+        return false;
+    uint64_t marks = thread_marks();
+    return marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT) ? !(marks & MARK_NEVER_FAULT) : learn_whether_may_fault();
 }
 
 // ---- When a signal arrives.

@@ -10,11 +10,15 @@ enum {
     COMPARED_AT_ONCE = 32,
 };
 
-// Gives false if it faulted. It keeps nothing on the stack, so the guard can resume it at another label.
+// These give zeros if they fault. They keep nothing on the stack, so the guard can resume them at another label.
 bool faulting_copy(void *to, uint64_t from, uint64_t size);
+// The size is 1, 2, 4 or 8.
+struct outcome faulting_load(uint64_t from, uint64_t size);
+// Copies whole words up to a zero byte, and pads the last. Gives the length with that byte, or zero if it saw none.
+uint64_t faulting_copy_text(void *to, uint64_t from, uint64_t words);
 __asm__(".intel_syntax noprefix\n"
         ".text\n"
-        ".globl faulting_copy, faulting_copy_start, faulting_copy_failed\n"
+        ".globl faulting_copy, faulting_load, faulting_copy_text, faulting_copy_start, faulting_copy_failed\n"
         "faulting_copy:\n"
         "faulting_copy_start:\n"
         "    cmp rdx, 8\n"
@@ -40,8 +44,51 @@ __asm__(".intel_syntax noprefix\n"
         "    mov [rdi], al\n"
         "5:  mov eax, 1\n"
         "    ret\n"
+
+        "faulting_load:\n"
+        "    mov edx, 1\n"
+        "    cmp esi, 4\n"
+        "    ja 8f\n"
+        "    je 4f\n"
+        "    cmp esi, 2\n"
+        "    je 2f\n"
+        "    movzx eax, byte ptr [rdi]\n"
+        "    ret\n"
+        "2:  movzx eax, word ptr [rdi]\n"
+        "    ret\n"
+        "4:  mov eax, [rdi]\n"
+        "    ret\n"
+        "8:  mov rax, [rdi]\n"
+        "    ret\n"
+
+        "faulting_copy_text:\n"
+        "    xor eax, eax\n"
+        "    mov r8, -0x0101010101010101\n"
+        "    mov r9, 0x8080808080808080\n"
+        "1:  sub rdx, 1\n"
+        "    jb faulting_copy_failed\n"
+        "    mov r10, [rsi + rax]\n"
+        "    mov [rdi + rax], r10\n"
+        "    add rax, 8\n"
+        // The lowest bit that this leaves in rcx is the top one of the first zero byte.
+        "    lea rcx, [r10 + r8]\n"
+        "    not r10\n"
+        "    and rcx, r10\n"
+        "    and rcx, r9\n"
+        "    jz 1b\n"
+        "    lea rdx, [rcx - 1]\n"
+        "    xor rdx, rcx\n"
+        "    not r10\n"
+        "    and r10, rdx\n"
+        "    mov [rdi + rax - 8], r10\n"
+        "    rep bsf rcx, rcx\n"
+        "    shr ecx, 3\n"
+        "    lea rax, [rax + rcx - 7]\n"
+        "    ret\n"
+
         "faulting_copy_failed:\n"
         "    xor eax, eax\n"
+        "    xor edx, edx\n"
         "    ret\n"
         ".att_syntax\n");
 
@@ -52,12 +99,15 @@ bool copy_by_kernel(void *to, uint64_t from, uint64_t size)
     return SYSTEM_CALL(__NR_process_vm_readv, kernel_tid(), &local, 1, &remote, 1) == (long)size;
 }
 
+// Most bad pointers are null or garbage, and need no fault to be told.
+static bool is_plausible(uint64_t address)
+{
+    return address >= PAGE_SIZE && address >> ADDRESS_BITS == 0;
+}
+
 static bool copy_within_page(void *to, uint64_t from, uint64_t size, bool may_fault)
 {
-    // Most bad pointers are null or garbage, and need no fault to be told.
-    if (from < PAGE_SIZE || from >> ADDRESS_BITS)
-        return false;
-    return may_fault ? faulting_copy(to, from, size) : copy_by_kernel(to, from, size);
+    return is_plausible(from) && (may_fault ? faulting_copy(to, from, size) : copy_by_kernel(to, from, size));
 }
 
 static uint64_t rest_of_page(uint64_t address)
@@ -77,11 +127,19 @@ uint64_t read_bytes(void *to, uint64_t from, uint64_t size)
     return size;
 }
 
-struct outcome read_word(uint64_t from, uint64_t size)
+static OUT_OF_LINE struct outcome read_word_by_kernel(uint64_t from, uint64_t size)
 {
     uint64_t value = 0;
-    bool ok = read_bytes(&value, from, size) == size;
-    return (struct outcome){value, ok};
+    bool ok = copy_by_kernel(&value, from, size);
+    return (struct outcome){ok ? value : 0, ok};
+}
+
+// The size is 1, 2, 4 or 8.
+struct outcome read_word(uint64_t from, uint64_t size)
+{
+    if (!is_plausible(from))
+        return (struct outcome){0, false};
+    return guard_may_fault() ? faulting_load(from, size) : read_word_by_kernel(from, size);
 }
 
 // Stale bytes in the padding would make equal records differ, and carry memory that nobody asked for.
@@ -94,7 +152,11 @@ static uint64_t pad_to_word(uint8_t *bytes, uint64_t status)
 
 uint64_t capture_bytes(uint8_t *to, uint64_t from, uint64_t size)
 {
-    return pad_to_word(to, read_bytes(to, from, size));
+    if (size > rest_of_page(from))
+        return pad_to_word(to, read_bytes(to, from, size));
+    if (size % WORD)
+        *(uint64_t *)(to + size - size % WORD) = 0;
+    return size == 0 || copy_within_page(to, from, size, guard_may_fault()) ? size : STATUS_SHORT;
 }
 
 // Gives `size` where there is no zero byte.
@@ -114,9 +176,8 @@ static uint64_t find_zero(const uint8_t *bytes, uint64_t size)
     return at;
 }
 
-uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
+static OUT_OF_LINE uint64_t copy_text_by_steps(uint8_t *to, uint64_t from, uint64_t limit, bool may_fault)
 {
-    bool may_fault = guard_may_fault();
     for (uint64_t done = 0, step; done < limit; done += step) {
         step = min(min(limit - done, rest_of_page(from + done)), may_fault ? TEXT_STEP : PAGE_SIZE);
         if (!copy_within_page(to + done, from + done, step, may_fault))
@@ -126,6 +187,14 @@ uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
             return pad_to_word(to, done + zero + 1);
     }
     return pad_to_word(to, limit);
+}
+
+uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit)
+{
+    bool may_fault = guard_may_fault();
+    uint64_t words = min(limit, rest_of_page(from)) / WORD;
+    uint64_t length = may_fault && is_plausible(from) ? faulting_copy_text(to, from, words) : 0;
+    return length ? length : copy_text_by_steps(to, from, limit, may_fault);
 }
 
 struct text {

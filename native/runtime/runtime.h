@@ -7,6 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
+// Keeps a slow way from making the quick one save registers.
+#define OUT_OF_LINE __attribute__((noinline))
+
 // Comes back in rax and rdx.
 struct outcome {
     uint64_t value;
