@@ -4,7 +4,7 @@ import { Choice, type ChoiceFlags } from "../cover/choice.js";
 import { Coverage } from "../cover/coverage.js";
 import { errors } from "../cover/errors.js";
 import { lcovOf } from "../cover/lcov.js";
-import { describeTotals, fileRows } from "../cover/summary.js";
+import { describeModules, describeTotals, fileRows } from "../cover/summary.js";
 import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
 import { errors as exportErrors } from "../export/errors.js";
 import { pour, writeFile } from "../export/output.js";
@@ -60,7 +60,7 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     output: undefined,
     ownsStdout: output === "-",
     options: { wiring: coverage, pending: true, bufferSize: BUFFER_SIZE, agent },
-    subject: () => `the lines of ${coverage.moduleNames.join(", ") || "what it loads later"}`,
+    subject: () => describeModules(coverage.moduleNames),
     // What ran until a run failed is still true.
     consume: async ({ finished }: Session) => void (await finished.finally(() => save(coverage, output))),
     summarize: () => summarize(coverage, output),

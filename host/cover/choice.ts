@@ -1,6 +1,7 @@
 // Which modules and source files are covered: by default the program's own, and not those of its toolchain or system.
 
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, isAbsolute } from "node:path";
 import type { DebugInfo } from "../debuginfo/dwarf/debug-info.js";
 import type { Module } from "../debuginfo/module.js";
 import { filePattern, matchesModule } from "../debuginfo/names/patterns.js";
@@ -63,6 +64,13 @@ function goStandardLibraryIn(debugInfo: DebugInfo): PathTest {
   return (path) => GO_STANDARD_PACKAGES.has(path.split("/")[0]!) || GO_DEPENDENCY.test(path);
 }
 
+/** In a program that was built on this machine, files that are not on it came with a package, as musl's start-up code. */
+function packagedFilesIn(debugInfo: DebugInfo): PathTest {
+  const main = debugInfo.functionsNamed("main")[0]?.definedAt.file?.path;
+  const wasBuiltHere = main !== undefined && isAbsolute(main) && existsSync(main);
+  return (path) => wasBuiltHere && !path.startsWith(`${dirname(main)}/`) && !existsSync(path);
+}
+
 export class Choice {
   readonly #isExcluded: PathTest;
   readonly #unmatched: Set<string>;
@@ -89,7 +97,7 @@ export class Choice {
   }
 
   #ownFilesIn(module: Module, debugInfo: DebugInfo): PathTest {
-    const isGoStandard = module.isGo ? goStandardLibraryIn(debugInfo) : () => false;
-    return (path) => !FOREIGN_SOURCES.some((foreign) => foreign.test(path)) && !isGoStandard(path);
+    const isLinkedIn = module.isGo ? goStandardLibraryIn(debugInfo) : packagedFilesIn(debugInfo);
+    return (path) => !FOREIGN_SOURCES.some((foreign) => foreign.test(path)) && !isLinkedIn(path);
   }
 }

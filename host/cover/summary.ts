@@ -12,6 +12,11 @@ function percent({ ran, all }: Share): string {
   return `${Math.min(most, Math.max(least, (100 * ran) / all)).toFixed(1)}%`;
 }
 
+export function describeModules([first, ...others]: readonly string[]): string {
+  if (first === undefined) return "the lines of what it loads later";
+  return `the lines of ${first}${others.length > 0 ? ` and ${count(others.length, "more module")}` : ""}`;
+}
+
 /** With a heading. The last column is the file, and the others are numbers. */
 export function fileRows({ files }: Tally): string[][] {
   if (files.length > MOST_FILES_LISTED) return [];
