@@ -1,31 +1,30 @@
 // The results of `stat`, for people.
 
+import { NS_A_MS, NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { Region } from "../stat/region.js";
 import type { Result } from "../stat/results.js";
 import { TextTable } from "./table.js";
 
-const NS_IN_MS = 1e6;
-const NS_IN_SECOND = 1e9;
 const MODIFIERS = { user: ":u", kernel: ":k" } as const;
 
 const decimal = (value: number, digits = 0): string =>
   value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
 const rate = (value: number): string => decimal(value, value < 100 ? 2 : 0);
 const percent = (share: number): string => `${decimal(100 * share, 2)}%`;
-export const seconds = (nanoseconds: number): string => `${decimal(nanoseconds / NS_IN_SECOND, 3)} s`;
+export const seconds = (nanoseconds: number): string => `${decimal(nanoseconds / NS_A_SECOND, 3)} s`;
 
 const passWord = ({ kind }: Region): string => (kind === "calls" ? "call" : "pass");
 
 function describeValue({ value, missing, unit }: Result): string {
   if (value === null) return missing!;
-  return unit === "ns" ? `${decimal(value / NS_IN_MS, 3)} ms` : decimal(value);
+  return unit === "ns" ? `${decimal(value / NS_A_MS, 3)} ms` : decimal(value);
 }
 
 function describeRate({ value, unit, perSecond, passes }: Result, region: Region | undefined): string | undefined {
   if (value === null || perSecond === undefined || passes === 0) return undefined;
   if (region) return `${rate(value / passes!)}${unit ? ` ${unit}` : ""} a ${passWord(region)}`;
-  return unit === "ns" ? `${decimal(perSecond / NS_IN_SECOND, 3)} CPUs` : `${rate(perSecond)} a second`;
+  return unit === "ns" ? `${decimal(perSecond / NS_A_SECOND, 3)} CPUs` : `${rate(perSecond)} a second`;
 }
 
 function rowOf(result: Result, region: Region | undefined): string[] {

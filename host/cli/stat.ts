@@ -1,3 +1,4 @@
+import { NS_A_MS } from "../model/time.js";
 import type { Counting, CountRequest } from "../stat/counting.js";
 import { between, type Reading } from "../stat/counts.js";
 import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "../stat/measures.js";
@@ -26,7 +27,6 @@ interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "wi
 }
 
 const SHORTEST_INTERVAL_MS = 10;
-const NS_IN_MS = 1e6;
 
 async function listEvents({ json }: StatFlags): Promise<void> {
   const events = EVERY_EVENT.map(({ name, aliases }) => ({
@@ -114,7 +114,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
       stdout: json ? "stderr" : "stdout",
       descriptors,
     },
-    interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_IN_MS, show },
+    interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
   });
   handleSignals(starting);
   const counting = await starting;

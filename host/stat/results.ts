@@ -1,5 +1,6 @@
 // A reading as results: scaled, with rates and ratios. They are what `--json` prints.
 
+import { NS_A_SECOND } from "../model/time.js";
 import { isClock } from "../perf/events.js";
 import { type Count, type Reading, scaled } from "./counts.js";
 import type { Measure } from "./measures.js";
@@ -22,8 +23,6 @@ export interface Result {
   readonly passes?: number | undefined;
   readonly inside?: number | undefined;
 }
-
-const NS_IN_SECOND = 1e9;
 
 /** By event: the one that it is divided by, and what that gives. */
 const RATIOS = new Map<string, readonly [divisor: string, name: string]>([
@@ -48,7 +47,7 @@ function resultOf({ name, event }: Measure, count: Count | undefined, { elapsed,
     unit: isTime ? "ns" : undefined,
     // A clock's counter runs in both modes whatever is asked, and only its samples keep to one.
     mode: isTime && samples === undefined ? undefined : event?.mode,
-    perSecond: elapsed > 0 ? (value * NS_IN_SECOND) / elapsed : undefined,
+    perSecond: elapsed > 0 ? (value * NS_A_SECOND) / elapsed : undefined,
     counted: running < enabled ? running / enabled : undefined,
     samples,
     lost: lost === 0 ? undefined : lost,

@@ -1,6 +1,7 @@
 // Counts whole processes. Nothing is put into them, and a launched program is counted from its exec.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { NS_A_MS } from "../model/time.js";
 import { count } from "../model/words.js";
 import { type Flag, inheritance } from "../perf/open.js";
 import { pollFor } from "../system/libc.js";
@@ -13,17 +14,16 @@ import { between, type Reading } from "./counts.js";
 import { Meters } from "./meters.js";
 import { onHeldProgram, onProcesses } from "./openers.js";
 
-const NS_IN_MS = 1e6;
 const POLL_MS = 10;
 
 function run(meters: Meters, start: Reading, pids: readonly number[], { options, interval }: CountRequest): Counting {
   const warnings: string[] = [];
-  const deadline = start.elapsed + (options.duration ?? Infinity) * NS_IN_MS;
+  const deadline = start.elapsed + (options.duration ?? Infinity) * NS_A_MS;
   let isInterrupted = false;
 
   async function countUntilEnd(): Promise<StopReason> {
     for (let due = start.elapsed + (interval?.length ?? Infinity); ;) {
-      await sleep(Math.min(POLL_MS, Math.max(0, Math.min(due, deadline) - meters.activity.now) / NS_IN_MS));
+      await sleep(Math.min(POLL_MS, Math.max(0, Math.min(due, deadline) - meters.activity.now) / NS_A_MS));
       const now = meters.catchUp();
       if (meters.activity.isOver) return "exited";
       if (isInterrupted) return "interrupted";
