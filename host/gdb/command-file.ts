@@ -1,14 +1,15 @@
 // Runs the commands of GDB that define a trace experiment, as `-x` does.
 
-import { dirname, resolve } from "node:path";
 import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { RESERVED_NAMES } from "../expression/builtins.js";
+import { locating } from "../language/errors.js";
 import type { Action, TracepointSpec } from "../language/tracepoint.js";
 import type { TraceOptions } from "../target/options.js";
 import { ACTIONS, collectedBy, gdbExpression, readActions } from "./commands/actions.js";
 import { Definitions } from "./commands/definitions.js";
-import { errors, locating } from "./commands/errors.js";
-import { countIn, integerIn, type Line, lineOf, readLines, unabbreviated } from "./commands/lines.js";
+import { errors } from "./commands/errors.js";
+import { countIn, fullName, integerIn, type Line, lineOf, readLines, unabbreviated } from "./commands/lines.js";
 import { gdbLocation, placeAndCondition } from "./commands/locations.js";
 import { TIMESTAMP } from "./format/experiment.js";
 
@@ -54,7 +55,8 @@ function firstWord(text: string): [word: string, rest: string] {
   return [word, text.slice(word.length).trim()];
 }
 
-class Experiment {
+/** What the commands so far have defined. */
+class CommandReader {
   readonly #definitions = new Definitions();
   readonly #stateVariables = new Map<string, bigint>();
   readonly #options: Record<string, boolean | number> = {};
@@ -78,57 +80,53 @@ class Experiment {
     const definitions = this.#definitions;
     const command = unabbreviated(word, COMMANDS);
     switch (command) {
-      case "tr|ace":
+      case "trace":
       case "tp":
-      case "ft|race": {
+      case "ftrace": {
         const [place, test] = placeAndCondition(rest);
         const location = gdbLocation(place);
         const condition = test === undefined ? undefined : gdbExpression(test, origin);
         const unset = { actions: { collect: [] }, passCount: 0, isDisabled: false };
         return definitions.add({ origin, place, location, condition, ...unset });
       }
-      case "ac|tions":
-      case "comm|ands": {
+      case "actions":
+      case "commands": {
         const chosen = definitions.select(rest, "last");
         const actions = readActions(line, following);
         return chosen.forEach((definition) => (definition.actions = actions));
       }
-      case "cond|ition": {
+      case "condition": {
         const [which, test] = firstWord(rest.replace(/^-force\s+/, ""));
         if (!which) throw errors.expected("a tracepoint's number", "");
         const condition = test ? gdbExpression(test, origin) : undefined;
         return definitions.select(which, "last").forEach((definition) => (definition.condition = condition));
       }
-      case "pas|scount": {
+      case "passcount": {
         const [count, which] = firstWord(rest);
         const passCount = definitions.number(count);
         return definitions.select(which, "last").forEach((definition) => (definition.passCount = passCount));
       }
-      case "en|able":
-      case "dis|able":
+      case "enable":
+      case "disable":
         if (/^\S+\.\d+$/.test(rest))
           return void this.#warnings.push(`${origin}: GDB numbers a tracepoint's sites its own way, so all are traced`);
-        return definitions.select(numberList(rest), "all").forEach((it) => (it.isDisabled = command === "dis|able"));
-      case "d|elete":
+        return definitions.select(numberList(rest), "all").forEach((it) => (it.isDisabled = command === "disable"));
+      case "delete":
         return this.#delete(line);
-      case "tv|ariable":
+      case "tvariable":
         return this.#declare(rest);
       case "set":
         return this.#set(lineOf(rest, origin));
-      case "so|urce":
+      case "source":
         if (++this.#sourced > MAX_SOURCED_FILES) throw errors.tooManySources(MAX_SOURCED_FILES);
         return this.load(existsSync(rest) ? rest : resolve(dirname(path), rest));
-      case "ig|nore":
+      case "ignore":
         return void this.#warnings.push(`${origin}: an ignore count has no effect on a tracepoint, as in GDB`);
-      case "tstar|t":
+      case "tstart":
         return;
-      case undefined: {
+      case undefined:
         if (unabbreviated(word, ACTIONS)) throw errors.outsideActions(word);
-        throw errors.unknownCommand(
-          word,
-          COMMANDS.map((name) => name.replace("|", "")),
-        );
-      }
+        throw errors.unknownCommand(word, COMMANDS.map(fullName));
     }
   }
 
@@ -152,25 +150,25 @@ class Experiment {
     const [, name, value] = /^(?:var(?:iable)?\s+)?(\$\w+)\s*=\s*(.*)$/.exec(`${word} ${rest}`.trim()) ?? [];
     if (name) return this.#definitions.remember(name, value!);
     switch (unabbreviated(word, SETTINGS)) {
-      case "default-c|ollect":
+      case "default-collect":
         return void (this.#defaultCollect = rest ? collectedBy(rest, origin) : []);
-      case "trace-b|uffer-size":
+      case "trace-buffer-size":
         if (rest === "-1" || unabbreviated(rest, ["u|nlimited"])) delete this.#options.bufferSize;
         else this.#options.bufferSize = Math.max(LEAST_BUFFER_SIZE, countIn(rest, "a size in bytes, or `unlimited`"));
         return;
-      case "ci|rcular-trace-buffer":
+      case "circular-trace-buffer":
         return void (this.#options.circular = isOn(rest));
-      case "br|eakpoint": {
+      case "breakpoint": {
         const [setting, state] = firstWord(rest);
         if (setting !== "pending") throw errors.unknownCommand(`set breakpoint ${setting}`, []);
         return void (this.#options.pending = isOn(state));
       }
-      case "disc|onnected-tracing":
+      case "disconnected-tracing":
         if (isOn(rest)) this.#warnings.push(`${origin}: to leave a run going, add --background`);
         return;
-      case "trace-u|ser":
-      case "trace-n|otes":
-      case "trace-s|top-notes":
+      case "trace-user":
+      case "trace-notes":
+      case "trace-stop-notes":
         return void this.#warnings.push(`${origin}: a trace does not keep \`${word}\``);
       case undefined:
         if (!unabbreviated(word, TERMINAL_SETTINGS)) throw errors.unknownCommand(`set ${word}`, []);
@@ -180,7 +178,7 @@ class Experiment {
 
 /** Reads the files in order, as one session of GDB would. A mistake names its file and line. */
 export function loadCommandFiles(paths: readonly string[]): CommandFiles {
-  const experiment = new Experiment();
-  for (const path of paths) experiment.load(path);
-  return experiment.finish();
+  const reader = new CommandReader();
+  for (const path of paths) reader.load(path);
+  return reader.finish();
 }

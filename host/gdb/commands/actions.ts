@@ -1,12 +1,14 @@
 // What stands between `actions` and `end`.
 
+import { locating } from "../../language/errors.js";
 import { nodesOf, type Syntax } from "../../language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../language/tracepoint.js";
 import { TIMESTAMP } from "../format/experiment.js";
-import { errors, locating } from "./errors.js";
+import { errors } from "./errors.js";
 import { countIn, type Line, splitAtCommas, unabbreviated } from "./lines.js";
 
-export const ACTIONS = ["col|lect", "tev|al", "while-|stepping", "stepp|ing", "ws", "end"] as const;
+export const STEPPING = ["while-|stepping", "stepp|ing", "ws"] as const;
+export const ACTIONS = ["col|lect", "tev|al", ...STEPPING, "end"] as const;
 
 export interface Actions {
   readonly collect: readonly Action[];
@@ -71,11 +73,11 @@ export function readActions(opening: Line, lines: Iterator<Line>): Actions {
       if (action === "end") return collect;
       locating(line.origin, () => {
         if (action === undefined) throw errors.unknownAction(line.word);
-        if (action === "col|lect") {
+        if (action === "collect") {
           const [modifier = "", bound] = /^\/s(\d*)/.exec(line.rest) ?? [];
           if (modifier) bounds.push(Number(bound) || Infinity);
           collect.push(...collectedBy(line.rest.slice(modifier.length), line.origin));
-        } else if (action === "tev|al") {
+        } else if (action === "teval") {
           const silent = (text: string): Action => ({ ...gdbExpression(text, line.origin), isSilent: true });
           collect.push(...splitAtCommas(line.rest).map(silent));
         } else {

@@ -2,11 +2,13 @@
 
 import type { Action, Expression, TracepointSpec } from "../../language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
+import { tracepointText } from "../tracepoint-text.js";
 import type { Actions } from "./actions.js";
 import { errors } from "./errors.js";
 import { countIn } from "./lines.js";
 
-export interface Definition {
+/** A tracepoint, which later commands may change. */
+interface Defined {
   readonly origin: string;
   readonly place: string;
   readonly location: TracepointLocation;
@@ -18,12 +20,12 @@ export interface Definition {
 }
 
 export class Definitions {
-  readonly #byNumber = new Map<number, Definition>();
+  readonly #byNumber = new Map<number, Defined>();
   /** Convenience variables, by their names with `$`. */
   readonly #numbers = new Map<string, number>();
   #last = 0;
 
-  add(definition: Definition): void {
+  add(definition: Defined): void {
     this.#byNumber.set(++this.#last, definition);
     for (const name of ["$bpnum", "$tpnum"]) this.#numbers.set(name, this.#last);
   }
@@ -38,7 +40,7 @@ export class Definitions {
   }
 
   /** Those of a list such as `1 3-5 $bpnum`. An empty list means `byDefault`. */
-  select(list: string, byDefault: "last" | "all"): Definition[] {
+  select(list: string, byDefault: "last" | "all"): Defined[] {
     return this.#numbersIn(list || (byDefault === "last" ? "$bpnum" : "all")).map((it) => this.#byNumber.get(it)!);
   }
 
@@ -69,19 +71,23 @@ export class Definitions {
   }
 }
 
-function specOf(definition: Definition, defaultCollect: readonly Action[]): TracepointSpec {
+function specOf(definition: Defined, defaultCollect: readonly Action[]): TracepointSpec {
   const { origin, place, location, condition, actions, passCount, isDisabled } = definition;
   const collect = [...defaultCollect, ...actions.collect];
-  const shown = collect.filter(({ isSilent }) => !isSilent).map(({ text }) => text);
-  const clauses = [
-    condition && `if ${condition.text}`,
-    shown.length > 0 && `collect ${shown.join(", ")}`,
-    passCount > 0 && `limit ${passCount}`,
-    actions.stepping && `while-stepping ${actions.stepping.count}`,
-  ];
+  const shown = collect.filter(({ isSilent }) => !isSilent);
   return {
-    ...{ ...actions, origin, location, collect, isDisabled },
-    text: [place, ...clauses.filter(Boolean)].join(" "),
+    ...actions,
+    origin,
+    location,
+    collect,
+    isDisabled,
+    text: tracepointText({
+      place,
+      condition: condition?.text,
+      shown,
+      passCount,
+      stepCount: actions.stepping?.count ?? 0,
+    }),
     ...(condition && { condition }),
     ...(passCount > 0 && { limit: passCount }),
   };

@@ -43,18 +43,3 @@ export const errors = {
   timestamp: (): TracepinError =>
     syntax("`$trace_timestamp` can be collected, and not computed with", "every snapshot has its time"),
 };
-
-/** Runs `work`, and puts `origin` before the message of a mistake that has none yet. */
-export function locating<T>(origin: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof TracepinError && !(error instanceof LocatedError) ? new LocatedError(origin, error) : error;
-  }
-}
-
-class LocatedError extends TracepinError {
-  constructor(origin: string, { kind, message, hints }: TracepinError) {
-    super(kind, `${origin}: ${message}`, hints);
-  }
-}

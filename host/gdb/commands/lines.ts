@@ -75,9 +75,21 @@ export function readLines(path: string): Line[] {
   return lines;
 }
 
+/** `tr|ace` gives `trace`. */
+export type FullName<Marked extends string> = Marked extends `${infer Least}|${infer Rest}`
+  ? `${Least}${Rest}`
+  : Marked;
+
+export const fullName = <Marked extends string>(marked: Marked): FullName<Marked> =>
+  marked.replace("|", "") as FullName<Marked>;
+
 /** The name that `word` abbreviates. In each of `names`, a `|` follows the least that GDB takes. */
-export function unabbreviated<Name extends string>(word: string, names: readonly Name[]): Name | undefined {
-  return names.find((name) => word.startsWith(name.split("|")[0]!) && name.replace("|", "").startsWith(word));
+export function unabbreviated<Marked extends string>(
+  word: string,
+  names: readonly Marked[],
+): FullName<Marked> | undefined {
+  const found = names.find((name) => word.startsWith(name.split("|")[0]!) && fullName(name).startsWith(word));
+  return found === undefined ? undefined : fullName(found);
 }
 
 /** An integer as C writes it. */

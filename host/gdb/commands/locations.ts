@@ -3,10 +3,10 @@
 import { parseLocation } from "../../language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
 import { errors } from "./errors.js";
-import { countIn, cutAt, integerIn, outline, unabbreviated } from "./lines.js";
+import { countIn, cutAt, type FullName, integerIn, outline, unabbreviated } from "./lines.js";
 
 const OPTIONS = ["-s|ource", "-f|unction", "-li|ne", "-la|bel", "-q|ualified", "-p|robe-stap"] as const;
-type Options = Map<(typeof OPTIONS)[number], string>;
+type Options = Map<FullName<(typeof OPTIONS)[number]>, string>;
 
 /** Stands for the source file of `main`, where GDB looks for a line that is given alone. */
 const MAIN_FILE = "";
@@ -30,16 +30,16 @@ function atLine(file: string, line: string): TracepointLocation {
 }
 
 function explicit(options: Options): TracepointLocation {
-  const [source, name, line] = (["-s|ource", "-f|unction", "-li|ne"] as const).map((option) => options.get(option));
-  const probe = options.get("-p|robe-stap");
+  const [source, name, line] = (["-source", "-function", "-line"] as const).map((option) => options.get(option));
+  const probe = options.get("-probe-stap");
   if (probe !== undefined) return parseLocation(`usdt:${probe.replace(/^([^:]+):(?=[^:]+:)/, "$1!")}`);
-  if (options.has("-la|bel")) throw errors.unsupportedLocation("a label");
+  if (options.has("-label")) throw errors.unsupportedLocation("a label");
   if (line !== undefined && name !== undefined && source === undefined)
     throw errors.unsupportedLocation("`-function` with `-line` and no `-source`");
   if (line !== undefined) return atLine(unquoted(source ?? MAIN_FILE), line);
   if (name !== undefined) return parseLocation(source === undefined ? name : `'${unquoted(source)}':${name}`);
   if (source !== undefined) throw errors.expected("`-function` or `-line`", "");
-  return gdbLocation(options.get("-q|ualified")!);
+  return gdbLocation(options.get("-qualified")!);
 }
 
 /** `0x401136`, `parse`, `&parse`, `parse+12` or `(parse + 0xc)`. */

@@ -5,7 +5,7 @@ import { encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a file with a longer one. */
-export const LONGEST_LINE = 998;
+const LONGEST_LINE = 998;
 const PIECE_BYTES = 1 << 18;
 
 /**

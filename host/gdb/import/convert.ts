@@ -2,20 +2,20 @@
 
 import type { Program } from "../../debuginfo/program.js";
 import { RECORD } from "../../generated/layout.js";
-import type { Action } from "../../language/tracepoint.js";
-import { MAX_SNAPSHOT_BYTES, WORD } from "../../model/record-layout.js";
+import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { NS_A_US, US_A_MS } from "../../model/time.js";
 import { frameChunk, preamble } from "../../trace/chunk.js";
 import type { StopReason } from "../../trace/notes.js";
 import { cursorTable } from "../../trace/snapshot-encoder.js";
 import { TraceWriter } from "../../trace/trace-writer.js";
-import { collectedBy } from "../commands/actions.js";
-import { lineOf, splitAtCommas, unabbreviated } from "../commands/lines.js";
 import { errors } from "../errors.js";
 import { TIMESTAMP } from "../format/experiment.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
-import { loadAsTraced, orNothing } from "./loading.js";
-import { SavedProbe, type Survey } from "./saved-probe.js";
-import { type SavedFrame, type SavedLocation, Tfile } from "./tfile.js";
+import { loadAsTraced } from "./loading.js";
+import { SavedProbe } from "./saved-probe.js";
+import { actionsOf, textOf } from "./sources.js";
+import { type Survey, surveyed } from "./survey.js";
+import { Tfile } from "./tfile.js";
 
 const BATCH_BYTES = 1 << 20;
 /** Records are stamped in nanoseconds, so the two clocks agree. */
@@ -23,66 +23,9 @@ const LAST_TIME = 2 ** 52;
 const CLOCKS = { from: { ticks: 0n, nanoseconds: 0 }, to: { ticks: BigInt(LAST_TIME), nanoseconds: LAST_TIME } };
 const STOP_REASONS: Record<string, StopReason> = { tfull: "buffer-full", tpasscount: "limit", terror: "failed" };
 
-/** What is collected at a hit, and at a step. An expression that only GDB can parse is left out. */
-function actionsOf({ sources }: SavedLocation): { hit: Action[]; step: Action[] } {
-  const actions = { hit: new Array<Action>(), step: new Array<Action>() };
-  const commands = sources.filter(({ kind }) => kind === "cmd").map(({ text }) => text.trim());
-  const isOurs = commands.some((text) => text.startsWith("# "));
-  let block: keyof typeof actions = "hit";
-  for (const text of commands) {
-    const { word, rest } = lineOf(isOurs && block === "hit" ? text.replace(/^# |^collect .*/, "") : text, "");
-    if (unabbreviated(word, ["while-|stepping", "stepp|ing", "ws"])) block = "step";
-    else if (word === "end") block = "hit";
-    else if (unabbreviated(word, ["col|lect"])) {
-      for (const item of splitAtCommas(rest.replace(/^\/s\d*/, "")))
-        actions[block].push(...(orNothing(() => collectedBy(item)) ?? []));
-    }
-  }
-  return actions;
-}
-
-function specOf(location: SavedLocation): string {
-  const source = (kind: string): string | undefined => location.sources.find((it) => it.kind === kind)?.text;
-  const { hit } = actionsOf(location);
-  return [
-    source("at") ?? `*0x${location.address.toString(16)}`,
-    source("cond") && `if ${source("cond")}`,
-    hit.length > 0 && `collect ${hit.map(({ text }) => text).join(", ")}`,
-    location.passCount > 0 && `limit ${location.passCount}`,
-    location.stepCount > 0 && `while-stepping ${location.stepCount}`,
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
-
-/** Gives each frame with its instruction's survey, which it keeps up to date. */
-function* surveyed(file: Tfile, surveys: Map<string, Survey>): Generator<[SavedFrame, Survey]> {
-  const byNumber = new Map<number, SavedLocation[]>();
-  for (const it of file.locations) byNumber.set(it.number, [...(byNumber.get(it.number) ?? []), it]);
-  const pcOffset = file.offsets.get("rip") ?? Infinity;
-  const stepsLeft = new Map<number, number>();
-  for (const frame of file.frames()) {
-    const { tracepoint, registers, memory } = frame;
-    const locations = byNumber.get(tracepoint);
-    if (!locations) continue;
-    const pc = registers && pcOffset + WORD <= registers.length ? registers.readBigUInt64LE(pcOffset) : undefined;
-    const own = locations.find(({ address }) => address === pc);
-    const location = own ?? locations[0]!;
-    // Without its pc, a step is known only by following a hit.
-    const isStep = location.stepCount > 0 && (pc === undefined ? (stepsLeft.get(tracepoint) ?? 0) > 0 : !own);
-    stepsLeft.set(tracepoint, isStep ? (stepsLeft.get(tracepoint) ?? 0) - 1 : location.stepCount);
-    const found = { location, pc: pc ?? location.address, isStep, registerBytes: registers?.length ?? 0 };
-    const key = [tracepoint, found.pc, isStep, found.registerBytes].join();
-    if (!surveys.has(key)) surveys.set(key, { ...found, blockSizes: [] });
-    const survey = surveys.get(key)!;
-    memory.forEach(({ bytes }, at) => (survey.blockSizes[at] = Math.max(survey.blockSizes[at] ?? 0, bytes.length)));
-    yield [frame, survey];
-  }
-}
-
 /** In milliseconds. Some gdbservers count from the machine's start, and then the file's own time is the nearest known. */
 function startOf(file: Tfile, microseconds: number): number {
-  const time = microseconds / 1e3;
+  const time = microseconds / US_A_MS;
   return time > Date.UTC(2000) && time < LAST_TIME ? time : file.modified;
 }
 
@@ -97,11 +40,15 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
   );
   const microseconds = (name: string): number => parseInt(file.status.get(name) ?? "", 16) || 0;
   const started = microseconds("starttime");
-  const sinceStart = (time: number): number => Math.min(LAST_TIME - 1, Math.max(0, (time - started) * 1e3));
+  const sinceStart = (time: number): number => Math.min(LAST_TIME - 1, Math.max(0, (time - started) * NS_A_US));
   const tracepoints: string[] = [];
-  for (const location of file.locations) tracepoints[location.number - 1] ??= specOf(location);
+  for (const location of file.locations) tracepoints[location.number - 1] ??= textOf(location);
   const run = {
-    ...{ note: "run" as const, pid: 0, command: [command], host: "", started: startOf(file, started) },
+    note: "run" as const,
+    pid: 0,
+    command: [command],
+    host: "",
+    started: startOf(file, started),
     tracepoints: Array.from(tracepoints, (spec) => spec ?? "(no tracepoint had this number)"),
     variables: new Map(file.variables.flatMap(({ name, initial, isBuiltIn }) => (isBuiltIn ? [] : [[name, initial]]))),
   };

@@ -8,10 +8,11 @@ import { Program } from "../../debuginfo/program.js";
 import type { Site } from "../../debuginfo/site.js";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
+import type { TracepointLocation } from "../../model/location.js";
 import { resolveSites } from "../../sites/resolve.js";
 import { gdbLocation } from "../commands/locations.js";
 import { errors } from "../errors.js";
-import type { SavedLocation } from "./tfile.js";
+import { type SavedLocation, sourcesOf } from "./tfile.js";
 
 const ET_EXEC = 2;
 const PAGE = BigInt(PAGE_SIZE);
@@ -28,8 +29,11 @@ export function orNothing<T>(work: () => T): T | undefined {
   }
 }
 
-const sourcesOf = ({ sources }: SavedLocation, kind: string): string[] =>
-  sources.filter((source) => source.kind === kind).map(({ text }) => text);
+/** Undefined where the file does not say, or only GDB can parse it. */
+function typedAs(location: SavedLocation): TracepointLocation | undefined {
+  const [text] = sourcesOf(location, "at");
+  return text === undefined ? undefined : orNothing(() => gdbLocation(text));
+}
 
 /** GDB puts a function's tracepoint after its prologue, so less than a page past our site and in the same function. */
 function biasesFrom(location: SavedLocation, program: Program): bigint[] {
@@ -38,10 +42,11 @@ function biasesFrom(location: SavedLocation, program: Program): bigint[] {
   const isCodeWith = (bias: bigint): boolean =>
     (!isFixed || bias === 0n) && main!.file.isCode(Number(location.address - bias));
   const stated = sourcesOf(location, "cmd").flatMap((text) => /^# bias (0x[\da-f]+)$/.exec(text)?.[1] ?? []);
-  const typed = orNothing(() => gdbLocation(sourcesOf(location, "at")[0] ?? "*0"));
+  const typed = typedAs(location);
   if (!typed || typed.kind === "address") {
-    const isItsName = sourcesOf(location, "cmd").includes(`# module ${main!.name}`);
-    return (isFixed ? [0n] : isItsName ? stated.map(BigInt) : main!.soname ? [] : [USUAL_BIAS]).filter(isCodeWith);
+    if (isFixed) return [0n].filter(isCodeWith);
+    if (sourcesOf(location, "cmd").includes(`# module ${main!.name}`)) return stated.map(BigInt).filter(isCodeWith);
+    return main!.soname ? [] : [USUAL_BIAS].filter(isCodeWith);
   }
   const fits = (site: Site, bias: bigint): boolean =>
     isCodeWith(bias) &&
@@ -64,7 +69,7 @@ function biasOf(program: Program, locations: readonly SavedLocation[]): bigint |
 
 /** Whether the file has another function at the address than the one typed, as it does after an edit and a new build. */
 function isAstray(location: SavedLocation, program: Program, bias: bigint): boolean {
-  const typed = orNothing(() => gdbLocation(sourcesOf(location, "at")[0] ?? "*0"));
+  const typed = typedAs(location);
   // From a line with no code GDB moves on, perhaps into the next function.
   if (!typed || typed.kind === "address" || typed.kind === "line") return false;
   const biases = biasesFrom(location, program);
@@ -77,7 +82,8 @@ function librariesOf(path: string, program: Program): string[] {
   const directories = [
     ...searchPath.map((directory) => directory.replace(/\$ORIGIN|\$\{ORIGIN\}/g, () => origin)),
     ...(process.env.LD_LIBRARY_PATH?.split(":") ?? []),
-    ...[origin, ...SYSTEM_DIRECTORIES],
+    origin,
+    ...SYSTEM_DIRECTORIES,
   ];
   const isLoadable = (candidate: string): boolean => {
     const file = existsSync(candidate) ? tryOpen(() => ElfFile.openLoadable(candidate)) : undefined;

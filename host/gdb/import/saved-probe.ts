@@ -15,18 +15,8 @@ import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
 import { collectionAt } from "./collection.js";
-import type { SavedFrame, SavedLocation, Tfile } from "./tfile.js";
-
-/** What a first reading of the file finds of the frames at one instruction. */
-export interface Survey {
-  readonly location: SavedLocation;
-  readonly pc: bigint;
-  readonly isStep: boolean;
-  /** Zero where they have none. */
-  readonly registerBytes: number;
-  /** The most bytes in the first block of memory, in the second, and so on. */
-  readonly blockSizes: number[];
-}
+import type { Survey } from "./survey.js";
+import type { SavedFrame, Tfile } from "./tfile.js";
 
 /** One more than is shown tells a text that just fits from one that is cut. */
 const TEXT_BYTES = DEFAULT_LIMITS.stringSize + 1;
@@ -77,7 +67,10 @@ export class SavedProbe {
     const address = liveAddress(pc);
     const module = program.moduleAt(address);
     this.description = {
-      ...{ tracepoint: location.number, space: 0, address, kind: isStep ? "step" : "address" },
+      tracepoint: location.number,
+      space: 0,
+      address,
+      kind: isStep ? "step" : "address",
       module: module?.name ?? "",
       ...(module && { image: { path: module.path, bias: module.bias, buildId: module.buildId } }),
       position: program.positionsAt(address)[0] ?? {},

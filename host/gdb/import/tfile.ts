@@ -24,6 +24,11 @@ export interface SavedLocation {
   readonly globals: bigint[];
 }
 
+/** The lines of that kind, as they were typed. */
+export function sourcesOf({ sources }: SavedLocation, kind: Source["kind"]): string[] {
+  return sources.filter((source) => source.kind === kind).map(({ text }) => text);
+}
+
 export interface SavedFrame extends Blocks {
   readonly tracepoint: number;
 }
@@ -35,11 +40,12 @@ function offsetsIn(description: string): Map<string, number> {
   const registers = Array.from(description.matchAll(/<reg\s[^<>]*>/g), ([tag]) => {
     const attribute = (name: string): string | undefined => new RegExp(`\\s${name}="([^"]*)"`).exec(tag)?.[1];
     const number = Number(attribute("regnum") ?? next);
+    const size = Math.max(0, Math.floor(Number(attribute("bitsize")) / 8) || 0);
     next = number + 1;
-    return { name: attribute("name") ?? "", size: Math.floor(Number(attribute("bitsize")) / 8) || 0, number };
+    return { name: attribute("name") ?? "", size, number };
   }).sort((a, b) => a.number - b.number);
   let end = 0;
-  return new Map(registers.map(({ name, size }) => [name, (end += Math.max(0, size)) - Math.max(0, size)]));
+  return new Map(registers.map(({ name, size }) => [name, (end += size) - size]));
 }
 
 export class Tfile {

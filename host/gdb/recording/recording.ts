@@ -6,6 +6,7 @@
 import { hex } from "../../model/address.js";
 import type { Frame, ProbeDescription } from "../../model/frame.js";
 import type { Field } from "../../model/probe.js";
+import { NS_A_US, US_A_MS } from "../../model/time.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { errors } from "../errors.js";
@@ -13,12 +14,12 @@ import type { Definition, Experiment, Source, StopReason } from "../format/exper
 import { frameConverter, registersIn } from "../format/from-snapshot.js";
 import type { GdbRegister } from "../format/registers.js";
 import { MAX_TRACEPOINT_NUMBER, type TraceFrame } from "../format/trace-frame.js";
+import { stepCountIn } from "../tracepoint-text.js";
 import { type Daring, gdbNamesOf, isVariableName } from "./actions.js";
 import { homesOf } from "./homes.js";
 
 /** GDB is slow to make many tracepoints. Past this, it pays to read the trace once more and see which were hit. */
 const FEW_PROBES = 64;
-const MICROSECONDS_A_MILLISECOND = 1000;
 
 export type Image = NonNullable<ProbeDescription["image"]>;
 
@@ -81,8 +82,8 @@ export class Recording {
   experiment(frames: number, daringAt: (image: Image | undefined) => Daring): Experiment {
     const { started, duration, variables } = this.#info;
     const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
-    const startTime = Date.parse(started) * MICROSECONDS_A_MILLISECOND;
-    const stopTime = startTime + Math.round(duration / 1e3);
+    const startTime = Date.parse(started) * US_A_MS;
+    const stopTime = startTime + Math.round(duration / NS_A_US);
     return {
       status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
       variables: this.#variables.map((name, index) => ({
@@ -102,7 +103,7 @@ export class Recording {
     let last = tracepoints.length;
     tracepoints.forEach(({ number: first, spec }, index) => {
       const step = own[index]!.find(roams);
-      const stepCount = step ? Number(/ while-stepping (\d+)$/.exec(spec)?.[1] ?? 1) : 0;
+      const stepCount = step ? (stepCountIn(spec) ?? 1) : 0;
       const byAddress = new Map<bigint, number>();
       for (const site of own[index]!) {
         if (!roams(site) && !byAddress.has(site.address)) {
