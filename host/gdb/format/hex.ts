@@ -10,6 +10,9 @@ export function wordIn(digits: string | undefined): bigint {
   return BigInt(`0x${digits}`);
 }
 
+/** GDB writes it with a sign, or in as many bits as the variable that held it. */
+export const isMinusOne = (digits: string): boolean => /^(-1|f{8}|f{16})$/i.test(digits);
+
 export function numberIn(digits: string | undefined, most = Number.MAX_SAFE_INTEGER): number {
   const word = wordIn(digits);
   if (word > most) throw new Malformed(`expected a number up to ${most}`);

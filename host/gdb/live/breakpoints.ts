@@ -2,12 +2,11 @@
 // stopped by ptrace, and the wait ends by itself if the host dies.
 
 import { ONE } from "../../expression/words.js";
-import { hex } from "../../model/address.js";
 import type { Field } from "../../model/probe.js";
 import { frameConverter } from "../format/from-snapshot.js";
 import type { Registers } from "../server/target.js";
 import { registerFields, stateTerm } from "./compile.js";
-import type { Probe, Probes } from "./probes.js";
+import { type Probe, type Probes, specAt } from "./probes.js";
 
 const WAITING = "waiting";
 
@@ -65,10 +64,7 @@ export class Breakpoints {
     const fields: Field[] = [...registerFields(() => true), { kind: "word", term: stateTerm(WAITING, "set", ONE) }];
     const convert = frameConverter({ tracepoint: 0, fields, variables: new Map(), needsPc: true });
     return {
-      spec: {
-        ...{ text: `*${hex(address)}`, location: { kind: "address", address }, collect: [] },
-        program: { condition: stateTerm(gate), fields, holdsWhile: WAITING },
-      },
+      spec: specAt(address, { condition: stateTerm(gate), fields, holdsWhile: WAITING }),
       take: (frame) => void this.#hits.push(convert(frame)),
     };
   }

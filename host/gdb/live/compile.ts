@@ -6,14 +6,13 @@ import type { Field } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant, missing, operands, plus, subterms, type Term } from "../../model/term.js";
 import { Malformed } from "../errors.js";
-import { bytesIn, numberIn, wordIn } from "../format/hex.js";
+import { bytesIn, isMinusOne, numberIn, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
 import { type Effects, translate } from "./translate.js";
 
 /** For a range or a text whose length is worked out at the hit. */
 const COMPUTED_LENGTH_LIMIT = 4096;
 const NOT_WANTED = "not wanted at this hit";
-const ABSOLUTE = /^(-1|f{8}|f{16})$/i;
 const ACTION = /R[\da-f]+|M-?[\da-f]+,[\da-f]+,[\da-f]+|X[\da-f]+,[\da-f]*/giy;
 
 export interface Context {
@@ -163,7 +162,7 @@ export function splitActions(text: string): string[] {
 
 function recordRange(effects: ActionEffects, action: string): void {
   const [base = "", offset, size] = action.slice(1).split(",");
-  const register = ABSOLUTE.test(base) ? undefined : REGISTERS[numberIn(base, REGISTERS.length - 1)]!;
+  const register = isMinusOne(base) ? undefined : REGISTERS[numberIn(base, REGISTERS.length - 1)]!;
   const start = !register ? ZERO : register === PC ? effects.pc : register.terms[0];
   if (!start || start.op === "missing") throw new Malformed("no address can be found from that register");
   effects.recordMemory("bytes", plus(start, wordIn(offset)), constant(wordIn(size)), ONE);

@@ -16,8 +16,8 @@ import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { gdbSignalOf } from "../format/signals.js";
 import type { LoadedFiles } from "../loaded-files.js";
-import { transferring } from "../server/server.js";
 import type { Frames, Handlers, Registers, Target } from "../server/target.js";
+import { transferring } from "../server/transfer.js";
 import { Breakpoints } from "./breakpoints.js";
 import { DEFAULT_BUFFER_SIZE } from "./frame-buffer.js";
 import { Probes, type RunOptions } from "./probes.js";
@@ -90,7 +90,8 @@ export class LiveTarget implements Target {
       z: (rest) => this.#setBreakpoint(rest, false),
       c: (rest) => this.#resume(rest, []),
       s: (rest) => this.#stepOver(rest),
-      ...{ C: refuseSignal, S: refuseSignal },
+      C: refuseSignal,
+      S: refuseSignal,
     };
   }
 

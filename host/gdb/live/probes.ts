@@ -3,7 +3,9 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { TracepointSpec } from "../../language/tracepoint.js";
+import { hex } from "../../model/address.js";
 import type { Frame } from "../../model/frame.js";
+import type { ProbeProgram } from "../../model/probe.js";
 import type { LaunchedProgram } from "../../target/launch.js";
 import type { TraceOptions } from "../../target/options.js";
 import { attach, type Session, traceLaunched } from "../../target/session.js";
@@ -17,6 +19,10 @@ export interface Probe {
   readonly spec: TracepointSpec;
   /** Called with each of its snapshots. */
   readonly take: (frame: Frame) => void;
+}
+
+export function specAt(address: bigint, program: ProbeProgram): TracepointSpec {
+  return { text: `*${hex(address)}`, location: { kind: "address", address }, collect: [], program };
 }
 
 export interface ProbeEvents {

@@ -1,11 +1,11 @@
 // GDB's trace experiment, from `tstart` to its stop.
 
 import { both, ZERO } from "../../expression/words.js";
-import { hex } from "../../model/address.js";
 import { binary, select } from "../../model/arithmetic.js";
 import type { Frame } from "../../model/frame.js";
 import type { Field } from "../../model/probe.js";
 import { constant, type Term } from "../../model/term.js";
+import { NS_A_MS, NS_A_US } from "../../model/time.js";
 import { Malformed } from "../errors.js";
 import { type Definition, type Experiment, type StopReason, TIMESTAMP } from "../format/experiment.js";
 import { frameConverter } from "../format/from-snapshot.js";
@@ -15,9 +15,10 @@ import type { Handlers } from "../server/target.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";
 import { DEFAULT_BUFFER_SIZE, FrameBuffer, MAX_BUFFER_SIZE } from "./frame-buffer.js";
-import type { Probe, Probes } from "./probes.js";
+import { type Probe, type Probes, specAt } from "./probes.js";
 
 const MAX_NOTE_CHARACTERS = 200;
+const STOPPED_BY_GDB: StopReason = { kind: "tstop", text: "" };
 
 /** The state variables behind an experiment. */
 const NAMES = {
@@ -28,10 +29,10 @@ const NAMES = {
   running: (serial: number) => `running ${serial}`,
 };
 
-const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * 1_000_000n;
+const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A_MS);
 
 /** Since 1970, given a reading of the monotonic clock. */
-const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / 1000n);
+const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
 
 export interface TracingEvents {
   checkAddress(address: bigint): void;
@@ -64,7 +65,7 @@ export class Tracing {
     QTDisable: (rest) => this.#doing(() => this.#enable(rest, false)),
     QTBuffer: (rest) => this.#doing(() => this.#setBuffer(rest)),
     QTNotes: (rest) => this.#doing(() => this.#takeNotes(rest)),
-    QTStop: () => this.#doing(() => this.stop({ kind: "tstop", text: "" })),
+    QTStop: () => this.#doing(() => this.stop(STOPPED_BY_GDB)),
     QTro: () => "OK",
     // A jump fits any instruction, or a trap does.
     qTMinFTPILen: () => "1",
@@ -106,7 +107,7 @@ export class Tracing {
   }
 
   async start(): Promise<void> {
-    await this.stop({ kind: "tstop", text: "" });
+    await this.stop(STOPPED_BY_GDB);
     const { definitions, variables } = this.#download;
     this.#serial++;
     this.frames.clear();
@@ -138,7 +139,7 @@ export class Tracing {
   }
 
   async #clear(): Promise<void> {
-    await this.stop({ kind: "tstop", text: "" });
+    await this.stop(STOPPED_BY_GDB);
     this.#download.clear();
     this.frames.clear();
   }
@@ -216,15 +217,12 @@ export class Tracing {
     this.probes.set(NAMES.hits(number), 0);
     this.probes.set(NAMES.enabled(definition), Number(definition.isEnabled));
 
+    const condition = tests.reduce((all, test) => both(all, test));
     const serial = this.#serial;
     const [ofHit, ofStep] = [this.#converter(number, hit), this.#converter(number, step)];
     return {
       spec: {
-        ...{ text: `*${hex(address)}`, location: { kind: "address", address }, collect: [] },
-        program: {
-          condition: tests.reduce((all, test) => both(all, test)),
-          fields: [...hit.fields, ...counting.fields],
-        },
+        ...specAt(address, { condition, fields: [...hit.fields, ...counting.fields] }),
         ...(stepCount > 0 && { stepping: { count: stepCount, collect: [], program: { fields: step.fields } } }),
       },
       take: (frame) => {

@@ -3,15 +3,16 @@
 import { hex } from "../../model/address.js";
 import { Malformed } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
-import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
+import { hexOf, isMinusOne, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
 import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
 import { PACKET_SIZE } from "./packets.js";
 import type { Handlers, Registers, Target } from "./target.js";
 
-const NO_FRAME = /^(-1|f{8}|f{16})$/;
 const MOST_BYTES_A_REPLY = PACKET_SIZE / 2;
 const END_OF_LIST = "l";
+const NO_SUCH_FRAME = "F-1";
+const UNREADABLE = "E14";
 
 function registerText({ pc, registers, known }: Registers, register: GdbRegister): string {
   if (register === PC) return Buffer.from(BigUint64Array.of(pc).buffer).toString("hex");
@@ -89,12 +90,12 @@ export class Browser {
   }
 
   #find(text: string): string {
-    if (NO_FRAME.test(text)) return (this.deselect(), "OK");
+    if (isMinusOne(text)) return (this.deselect(), "OK");
     const { frames } = this.target;
     const next = (this.#selected?.number ?? -1) + 1;
     const number = text.includes(":") ? frames.find(next, searchFor(text.split(":"))) : numberIn(text);
     const frame = number === undefined ? undefined : frames.at(number);
-    if (number === undefined || !frame) return "F-1";
+    if (number === undefined || !frame) return NO_SUCH_FRAME;
     this.#selected = { number, frame };
     return `F${hexOf(number)}T${hexOf(frame.tracepoint)}`;
   }
@@ -110,7 +111,7 @@ export class Browser {
       block?.bytes.subarray(Number(address - block.address)).subarray(0, size) ??
       target.files.constantsAt(address, size) ??
       (this.#selected ? undefined : target.read(address, size));
-    return bytes?.length ? Buffer.from(bytes).toString("hex") : "E14";
+    return bytes?.length ? Buffer.from(bytes).toString("hex") : UNREADABLE;
   }
 
   #raw(text: string): string {

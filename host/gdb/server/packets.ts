@@ -1,10 +1,7 @@
 // The framing of GDB's remote protocol: `$payload#checksum`, acknowledgements, and the byte for Ctrl-C.
 
-import { Malformed } from "../errors.js";
-
 export const PACKET_SIZE = 0x8000;
 const INTERRUPT = "\x03";
-const ESCAPE_BIT = 0x20;
 
 export type Incoming =
   | { readonly kind: "packet"; readonly payload: string }
@@ -21,20 +18,6 @@ function checksumOf(payload: string): string {
 /** Each character of a payload stands for one byte. */
 export function framed(payload: string): Buffer {
   return Buffer.from(`$${payload}#${checksumOf(payload)}`, "latin1");
-}
-
-/** The reply to a `qXfer` for part of an object. */
-export function transferred(object: Buffer, offset: number, length: number): string {
-  if (length === 0) throw new Malformed("expected a length");
-  const end = offset + Math.min(length, PACKET_SIZE / 2 - 1);
-  const escape = (special: string): string => `}${String.fromCharCode(special.charCodeAt(0) ^ ESCAPE_BIT)}`;
-  return (
-    (end < object.length ? "m" : "l") +
-    object
-      .subarray(offset, end)
-      .toString("latin1")
-      .replace(/[#$}*]/g, escape)
-  );
 }
 
 export class PacketReader {

@@ -3,11 +3,12 @@
 import type { Readable, Writable } from "node:stream";
 import { TracepinError } from "../../model/error.js";
 import { errors, Malformed } from "../errors.js";
-import { hexOf, numberIn, partsOf } from "../format/hex.js";
+import { hexOf } from "../format/hex.js";
 import { targetDescription } from "../format/registers.js";
 import { Browser } from "./browser.js";
-import { framed, type Incoming, PACKET_SIZE, PacketReader, transferred } from "./packets.js";
+import { framed, type Incoming, PACKET_SIZE, PacketReader } from "./packets.js";
 import type { Handler, Handlers, Target } from "./target.js";
+import { transferring } from "./transfer.js";
 
 const FAILURE = "E01";
 const OBJECTS = ["features", "libraries-svr4", "exec-file", "traceframe-info"];
@@ -22,17 +23,7 @@ export interface Connection {
   complain(error: TracepinError): void;
 }
 
-/** The handler for `qXfer:OBJECT`, which takes `read:ANNEX:OFFSET,LENGTH`. */
-export function transferring(contents: () => string | Buffer): Handler {
-  return (rest) => {
-    const [verb, , range] = partsOf(rest, ":", 3);
-    if (verb !== "read") throw errors.readOnly();
-    const [offset, length] = partsOf(range!, ",", 2).map((part) => numberIn(part));
-    return transferred(Buffer.from(contents()), offset!, length!);
-  };
-}
-
-export function refuseWrite(): never {
+function refuseWrite(): never {
   throw errors.readOnly();
 }
 
@@ -125,8 +116,13 @@ export class Server {
       qC: () => `QC${thread}`,
       qfThreadInfo: () => `m${thread}`,
       qsThreadInfo: () => "l",
-      ...{ H: ok, T: ok, qSymbol: ok },
-      ...{ M: refuseWrite, X: refuseWrite, G: refuseWrite, P: refuseWrite },
+      H: ok,
+      T: ok,
+      qSymbol: ok,
+      M: refuseWrite,
+      X: refuseWrite,
+      G: refuseWrite,
+      P: refuseWrite,
       D: () => ((this.#ending = "detach"), "OK"),
       k: () => ((this.#ending = "kill"), ""),
     };
