@@ -7,7 +7,6 @@ type Request = import("./protocol.js").Request;
 type Verbs = import("./protocol.js").Verbs;
 
 let run: Run | undefined;
-let bufferFile = { descriptor: -1, size: 0 };
 
 function started(): Run {
   if (!run) throw new Error("the run has not been started");
@@ -15,13 +14,12 @@ function started(): Run {
 }
 
 const verbs: Verbs = {
-  start({ runtime, bufferSize }) {
+  start({ runtime }) {
     run = new Run(runtime);
-    bufferFile = { descriptor: run.memory.createBufferFile(bufferSize), size: bufferSize };
-    return { tid: Process.getCurrentThreadId(), descriptor: bufferFile.descriptor };
+    return { tid: Process.getCurrentThreadId() };
   },
-  mapBuffer({ inherited }) {
-    return { start: started().memory.mapBuffer(bufferFile.descriptor, bufferFile.size, inherited).toString() };
+  mapBuffer({ descriptor, size, inherited }) {
+    return { start: started().memory.mapBuffer(descriptor, size, inherited).toString() };
   },
   map({ size, places, use }) {
     const candidates = places.map((place) => ptr(place));

@@ -1,7 +1,7 @@
 // System calls, through libc's `syscall`. The host says where that is: looking it up here would have Frida hook the
 // dynamic loader.
 
-const CALLS = { close: 3, mmap: 9, munmap: 11, madvise: 28, fcntl: 72, ftruncate: 77, memfd_create: 319 } as const;
+const CALLS = { close: 3, mmap: 9, munmap: 11, madvise: 28 } as const;
 const ARGUMENT_COUNT = 6;
 const FAILED = -1;
 
@@ -14,9 +14,6 @@ export const MAP = {
   FIXED_NOREPLACE: 0x100000,
 } as const;
 export const MADV = { DONTFORK: 10, DONTDUMP: 16 } as const;
-export const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 } as const;
-export const F_ADD_SEALS = 1033;
-export const F_SEAL_SHRINK = 2;
 export const NO_DESCRIPTOR = -1;
 
 export type Kernel = (call: keyof typeof CALLS, ...parameters: (number | NativePointer)[]) => NativePointer;

@@ -1,7 +1,7 @@
 // The memory that a run adds to the program. It is mapped by hand, since Frida frees its own when the host goes, while
 // threads may still be running in ours.
 
-import { F_ADD_SEALS, F_SEAL_SHRINK, type Kernel, MADV, MAP, MFD, NO_DESCRIPTOR, PROT } from "./kernel.js";
+import { type Kernel, MADV, MAP, NO_DESCRIPTOR, PROT } from "./kernel.js";
 
 interface Mapped {
   readonly start: NativePointer;
@@ -18,15 +18,6 @@ export class RunMemory {
   constructor(kernel: Kernel, runtime: Mapped) {
     this.#areas = [runtime];
     this.#kernel = kernel;
-  }
-
-  createBufferFile(size: number): number {
-    const name = Memory.allocUtf8String("tracepin");
-    const descriptor = this.#kernel("memfd_create", name, MFD.CLOEXEC | MFD.ALLOW_SEALING).toInt32();
-    this.#kernel("ftruncate", descriptor, size);
-    // Touching a page that was cut off would kill whichever side did it.
-    this.#kernel("fcntl", descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
-    return descriptor;
   }
 
   mapBuffer(descriptor: number, size: number, inherited: boolean): NativePointer {

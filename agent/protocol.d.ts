@@ -16,10 +16,9 @@ export interface RuntimeAddresses {
 }
 
 export interface Verbs {
-  /** Makes the shared buffer's file, for the host to open as /proc/TID/fd/DESCRIPTOR. */
-  start(request: { runtime: RuntimeAddresses; bufferSize: number }): { tid: number; descriptor: number };
+  start(request: { runtime: RuntimeAddresses }): { tid: number };
   /** After the host has touched the pages, so that they count against the host's memory and not the program's. */
-  mapBuffer(request: { inherited: boolean }): { start: string };
+  mapBuffer(request: { descriptor: number; size: number; inherited: boolean }): { start: string };
   /** Maps memory at the first of `places` that is free, or anywhere if there are none. */
   map(request: { size: number; places: readonly string[]; use: "code" | "data" }): { start: string };
   /** Obeys commands from the shared buffer, and answers when it is told to leave. */

@@ -1,7 +1,7 @@
 // The host's handle on the agent: agent/ has the other end.
 
-import { openSync, readFileSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
+import { readFileSync } from "node:fs";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Area, Reply, Verb, Verbs } from "../../agent/protocol.js";
 import type { Program } from "../debuginfo/program.js";
 import { NATIVE } from "../generated/layout.js";
@@ -30,49 +30,68 @@ const UNLOAD_POLL_MS = 2;
 
 const areaOf = ({ start, end }: Range<LiveAddress>): Area => ({ start: hex(start), size: Number(end - start) });
 
+export interface Frida {
+  readonly glibc: Glibc;
+  readonly engine: Engine;
+}
+
 export class Agent implements Resident {
+  readonly runtime: Runtime;
   readonly #tracee: Tracee;
+  readonly #door: Door;
   /** Our id for the thread that runs the agent's script. */
   #tid = 0;
   #buffer: SharedBuffer | undefined;
 
   private constructor(
     readonly engine: Engine,
-    readonly runtime: Runtime,
+    door: Door,
     readonly glibc: Glibc,
   ) {
-    this.#tracee = runtime.tracee;
+    this.#door = door;
+    this.runtime = door.runtime;
+    this.#tracee = door.runtime.tracee;
   }
 
   /**
    * This is the first change to the process, and on failure it is undone. Undefined, with nothing changed, where no
-   * thread came to a point at which it could start the door.
+   * thread came to a point at which it could start the door. `meanwhile` runs while Frida comes in.
    */
-  static async inject(tracee: Tracee, program: Program, glibc: Glibc, engine: Engine): Promise<Agent | undefined> {
+  static async inject(
+    tracee: Tracee,
+    program: Program,
+    { glibc, engine }: Frida,
+    meanwhile: (door: Door) => void,
+  ): Promise<Agent | undefined> {
     await engine.ready;
     const thread = tracee.held ?? stopAtSafePoint(tracee, program);
     if (!thread) return undefined;
     const door = tracee.borrowThread((caller) => new Door(Runtime.load(tracee, caller), glibc, caller), thread);
-    const agent = new Agent(engine, door.runtime, glibc);
+    const agent = new Agent(engine, door, glibc);
     try {
       const hook = spentCodeIn(glibc.loader, tracee.memory);
-      await agent.#inTime(engine.request({ verb: "attach", pid: door.awaitOpen(), hook }));
+      const attached = agent.#inTime(engine.request({ verb: "attach", pid: door.awaitOpen(), hook }));
+      // Whatever fails here, the door must outlast the injection.
+      const done = nextTurn().then(() => meanwhile(door));
+      await Promise.allSettled([attached, done]);
+      await Promise.all([attached, done]);
       if (!door.dismiss()) throw errors.agentSilent(tracee.pid);
       await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
       return agent;
     } catch (error) {
       // After a failed attach the engine waits for the door to go.
-      door.dismiss();
+      const isDoorGone = door.dismiss();
       await agent.leave();
-      if (door.dismiss() && !holdsFrida(tracee.pid)) tracee.borrowThread((caller) => door.runtime.unload(caller));
+      if (isDoorGone && tracee.isAlive && !holdsFrida(tracee.pid))
+        tracee.borrowThread((caller) => door.runtime.unload(caller));
       throw error;
     }
   }
 
-  /** Hands the runtime over to the agent. Gives a descriptor of the shared buffer's file. */
-  async start(bufferSize: number): Promise<number> {
+  /** Hands the runtime over to the agent. */
+  async start(): Promise<void> {
     const { runtime } = this;
-    const { tid, descriptor } = await this.#ask("start", {
+    const { tid } = await this.#ask("start", {
       runtime: {
         area: areaOf(runtime.range),
         systemCall: hex(this.glibc.syscall),
@@ -80,17 +99,16 @@ export class Agent implements Resident {
         goInert: hex(runtime.addressOf("go_inert")),
         abandonRun: hex(runtime.addressOf("abandon_run")),
       },
-      bufferSize,
     });
     const found = findThread(this.#tracee.pid, tid);
     if (found === undefined) throw errors.ended(this.#tracee.pid);
     this.#tid = found;
-    return openSync(`/proc/${found}/fd/${descriptor}`, "r+");
   }
 
   async mapBuffer(buffer: SharedBuffer, inherited: boolean): Promise<LiveAddress> {
     this.#buffer = buffer;
-    return liveAddress(BigInt((await this.#ask("mapBuffer", { inherited })).start));
+    const request = { descriptor: this.#door.bufferFile, size: buffer.layout.size, inherited };
+    return liveAddress(BigInt((await this.#ask("mapBuffer", request)).start));
   }
 
   async map(use: "code" | "data", size: number, places: readonly LiveAddress[] = []): Promise<LiveAddress> {

@@ -6,15 +6,16 @@ import type { Program } from "../debuginfo/program.js";
 import { NATIVE } from "../generated/layout.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { Agent } from "./agent.js";
+import { Agent, type Frida } from "./agent.js";
 import type { Blueprint } from "./blueprint.js";
 import { BorrowedResident } from "./borrowed-resident.js";
+import type { Door } from "./door.js";
 import { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
 import { Follower } from "./follower.js";
 import type { Installer } from "./installer.js";
 import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
-import { findGlibc, type Glibc } from "./libraries.js";
+import { findGlibc } from "./libraries.js";
 import { Members } from "./members.js";
 import type { Settings } from "./options.js";
 import { Programs } from "./programs.js";
@@ -40,7 +41,7 @@ export class Root {
   readonly programs: Programs;
   readonly #tracee: Tracee;
   #program: Program | undefined;
-  #frida: { readonly glibc: Glibc; readonly engine: Engine } | undefined;
+  #frida: Frida | undefined;
   #resident: Resident | undefined;
   #follower: Follower | undefined;
   /** It installed a seccomp filter. */
@@ -89,15 +90,21 @@ export class Root {
 
   /** The first change to the process. */
   async enter(): Promise<void> {
-    const [tracee, program, frida] = [this.#tracee, this.#program!, this.#frida];
-    await clearLeftovers(tracee);
-    const agent = frida && (await Agent.inject(tracee, program, frida.glibc, frida.engine));
-    this.#resident = agent ?? BorrowedResident.enter(tracee, program);
+    await clearLeftovers(this.#tracee);
+    this.#resident = BorrowedResident.enter(this.#tracee, this.#program!);
   }
 
-  /** Gives a descriptor. */
-  async createBufferFile(size: number): Promise<number> {
-    return this.#agent ? this.#agent.start(size) : createBufferFile(size);
+  /** The same for the first root, with the agent if it can have one. `useFile` gets the shared buffer's descriptor. */
+  async enterFirst(bufferSize: number, useFile: (descriptor: number) => void): Promise<void> {
+    const [tracee, frida] = [this.#tracee, this.#frida];
+    if (frida) {
+      await clearLeftovers(tracee);
+      const meanwhile = (door: Door): void => useFile(door.openBufferFile(bufferSize));
+      this.#resident = await Agent.inject(tracee, this.#program!, frida, meanwhile);
+    }
+    if (this.#agent) return this.#agent.start();
+    await this.enter();
+    useFile(createBufferFile(bufferSize));
   }
 
   async install(installer: Installer, blueprint: Blueprint, warn: (warning: string) => void): Promise<void> {

@@ -163,9 +163,10 @@ export class Run {
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of blueprints) warnings.forEach(this.#warn);
 
-    await roots[0]?.enter();
-    const file = (await roots[0]?.createBufferFile(layout.size)) ?? createBufferFile(layout.size);
-    const buffer = (this.#buffer = new SharedBuffer(file, layout));
+    const share = (file: number): void => void (this.#buffer = new SharedBuffer(file, layout));
+    if (roots[0]) await roots[0].enterFirst(layout.size, share);
+    else share(createBufferFile(layout.size));
+    const buffer = this.#buffer!;
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.targets.map(({ pid }) => pid);
     const positionsAt: Installer["positionsAt"] = (space, address) =>

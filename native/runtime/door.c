@@ -6,6 +6,7 @@
 #include <linux/close_range.h>
 #include <linux/fcntl.h>
 #include <linux/membarrier.h>
+#include <linux/memfd.h>
 #include <linux/sched.h>
 
 enum {
@@ -31,6 +32,17 @@ static long part_from_program(void)
     return 0;
 }
 
+// The host sizes it and touches its pages while Frida comes in, and the agent then maps it.
+static long make_buffer_file(void)
+{
+    long descriptor = SYSTEM_CALL(__NR_memfd_create, "tracepin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor < 0)
+        return descriptor;
+    door.buffer_file = (int32_t)descriptor;
+    // Touching a page that was cut off would kill whichever side did it.
+    return SYSTEM_CALL(__NR_fcntl, descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
+}
+
 static void wait_while_open(int milliseconds)
 {
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + (int64_t)milliseconds * MILLISECOND;
@@ -50,13 +62,13 @@ static void *stand_open(void *unused)
     struct sigaction on_fault = {0};
     __asm__ volatile("wrgsbase %0" : : "r"((uint64_t)MARK_AGENT));
     door.tid = (int32_t)kernel_tid();
-    SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
-    long error = part_from_program();
-    door.error = (int32_t) - (error ? error : prepare_runtime(true));
+    door.error = (int32_t) - (part_from_program() ?: make_buffer_file() ?: prepare_runtime(true));
     door.register_atfork(before_fork, NULL, NULL, &door);
     SYSTEM_CALL(__NR_rt_sigaction, SIGSEGV, NULL, &on_fault, MASK_SIZE);
 
     STORE(door.state, door.error ? DOOR_FAILED : DOOR_OPEN);
+    // This waits for every processor, and Frida has work of its own to do first.
+    SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
     wait_while_open(LIFETIME_MILLISECONDS);
 
     // Frida's calls end in a fault, at which the kernel stops ignoring SIGSEGV.

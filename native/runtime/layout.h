@@ -364,6 +364,7 @@ struct door {
     uint32_t state;
     int32_t error;
     int32_t tid;
+    int32_t buffer_file;
 };
 
 // A thread's marks live in its gs base, which Linux programs leave at zero. Like a signal mask, it belongs to one

@@ -85,6 +85,7 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT door
     STRUCT(DOOR), FIELD(pthread_create), FIELD(pthread_detach), FIELD(errno_location), FIELD(state), FIELD(error);
+    FIELD(buffer_file);
     FIELD(register_atfork), FIELD(finalize), FIELD(tid);
 #undef CURRENT
 }

@@ -76,6 +76,8 @@ class Engine:
 
 def main() -> None:
     engine = Engine()
+    # The host is still planning, so this costs it nothing now.
+    frida.get_local_device()
     emit("ready", version=frida.__version__)
     for line in sys.stdin:
         try:
