@@ -51,7 +51,10 @@ export class ByteReader {
   }
 
   u32(): number {
-    return this.bytes.readUInt32LE(this.skip(4));
+    const { bytes } = this;
+    const at = this.skip(4);
+    // Buffer's own method checks its argument again, at twice the cost.
+    return (bytes[at]! | (bytes[at + 1]! << 8) | (bytes[at + 2]! << 16) | (bytes[at + 3]! << 24)) >>> 0;
   }
 
   /** Exact up to 2^53, which holds every offset and address of a sound file. */
@@ -111,11 +114,20 @@ export class ByteReader {
     return this.bytes.toString("utf8", start, this.skip(1));
   }
 
+  /** Steps over DWARF's length field, and gives the position at which that says its record ends. */
+  recordEnd(): number {
+    const short = this.u32();
+    const length = short === LENGTH_IS_64_BIT ? this.u64() : short;
+    this.position = this.skip(length);
+    return this.position + length;
+  }
+
   /** Steps over a record that opens with DWARF's length field. `body` keeps this reader's positions. */
   record(): { body: ByteReader; offsetSize: number } {
-    const short = this.u32();
-    const wide = short === LENGTH_IS_64_BIT;
-    const start = this.skip(wide ? this.u64() : short);
-    return { body: this.slice(start, this.position), offsetSize: wide ? 8 : 4 };
+    const field = this.position;
+    const end = this.recordEnd();
+    const body = this.slice(this.position, end);
+    this.position = end;
+    return { body, offsetSize: body.position - field > 4 ? 8 : 4 };
   }
 }

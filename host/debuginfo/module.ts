@@ -12,7 +12,7 @@ import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { borrowContents } from "./elf/sections.js";
-import { readStaticSymbols, SymbolTable } from "./elf/symbols.js";
+import { codeIn, type ElfSymbol, isData, selectSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
 import { GoFunctions } from "./go/function-table.js";
 import { holdsGo } from "./go/recognition.js";
@@ -85,15 +85,20 @@ export class Module {
   readonly dynamic = once(() => new DynamicSection(this.file, this.file.sections().length > 0 ? 0 : Number(this.bias)));
   readonly unwound = once(() => readUnwoundFunctions(this.file));
   readonly goFunctions = once(() => new GoFunctions(this.file));
-  readonly #ownSymbols = once(() => [...this.dynamic().symbols(), ...readStaticSymbols(this.file)]);
+  readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
   readonly code = once((): CodeImage =>
-    codeImageOf(this.file, this.#ownSymbols, this.unwound, () => this.goFunctions().all),
+    codeImageOf(this.file, this.#ownCodeSymbols, this.unwound, () => this.goFunctions().all),
   );
   /** Those of a separate debug file too. */
   readonly symbols = once((): SymbolTable => {
-    const debugFile = this.#debugFile();
-    const more = debugFile && debugFile !== this.file ? readStaticSymbols(debugFile) : [];
-    return new SymbolTable([...this.#ownSymbols(), ...more], this.file);
+    const { file } = this;
+    const separate = [this.#debugFile() ?? file].filter((it) => it !== file);
+    const code = this.#ownCodeSymbols().concat(...separate.map((it) => selectSymbols(it, [], codeIn(file))));
+    const data = (): ElfSymbol[] =>
+      selectSymbols(file, this.dynamic().symbols(), isData).concat(
+        ...separate.map((it) => selectSymbols(it, [], isData)),
+      );
+    return new SymbolTable(code, data);
   });
 
   readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.search)));
@@ -142,7 +147,11 @@ export class Module {
 
   #debugSections(name: string): Buffer[] {
     this.file.assertOpen();
-    return [this.#debugFile(), this.#supplement()].flatMap((it) => (it ? [borrowContents(it.section(name))] : []));
+    return [this.#debugFile(), this.#supplement()].flatMap((file) => {
+      const section = file?.section(name);
+      if (section) file!.inflate([section]);
+      return file ? [borrowContents(section)] : [];
+    });
   }
 
   #own<T extends { close(): void } | undefined>(resource: T): T {

@@ -65,7 +65,10 @@ function planWithGuardIfNeeded(
   };
 
   const has = (kind: SiteKind): boolean => drafts.some(({ site }) => site.kind === kind);
-  const sitesAlone = planner.plan(method);
+  const sitesNeedIt = (): boolean => {
+    const sitesAlone = planner.plan(method);
+    return sitesAlone.hasTraps || displacesFault(sitesAlone);
+  };
   const readsPointers = drafts.some(followsPointers);
   const isNeeded = libraries
     ? libraries.guard !== "none"
@@ -73,8 +76,7 @@ function planWithGuardIfNeeded(
       drafts.some(({ site }) => isSignalled(site)) ||
       pending ||
       readsPointers ||
-      sitesAlone.hasTraps ||
-      displacesFault(sitesAlone);
+      sitesNeedIt();
   if (!isNeeded && !libraries) return { plan: unguardedPlan(), guard: "none" };
   if (!isNeeded || kernelReads) {
     const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";

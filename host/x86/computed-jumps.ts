@@ -17,6 +17,11 @@ function* entriesAt(image: CodeImage, table: number): Generator<number> {
 
 /** Where the function's labels and their tables may lead; undefined where that could be anywhere in it. */
 export function labelTargets(image: CodeImage, instructions: readonly Instruction[]): number[] | undefined {
+  const first = instructions[0]?.address ?? 0;
+  const last = instructions.at(-1)?.address ?? 0;
+  // Most functions take no address within themselves.
+  if (!instructions.some(({ constant = -1 }) => constant >= first && constant <= last)) return [];
+
   const starts = new Set(instructions.map(({ address }) => address));
   const constants = [...new Set(instructions.flatMap(({ constant }) => constant ?? []))];
   const labels = constants.filter((constant) => starts.has(constant));

@@ -16,19 +16,64 @@ export type Flow =
   | "signal"
   | "invalid";
 
-export interface Instruction {
-  readonly address: number;
+/** What many instructions have in common. */
+interface Traits {
   readonly length: number;
   readonly flow: Flow;
-  /** Of a direct branch, jump or call. */
-  readonly target: number | undefined;
-  /** A number that it loads or adds, and that may be the address of a label. */
-  readonly constant: number | undefined;
+  readonly role: Role;
+  /** What the instruction's one number is. */
+  readonly number: "target" | "address" | "immediate" | undefined;
   readonly jumpsToRegister: boolean;
-  /** It reaches memory other than the stack and its own module, or divides. */
   readonly mayFault: boolean;
-  /** `filler` is what compilers align code with. */
-  readonly role: "plain" | "filler" | "branch-mark";
+  readonly isRelative: boolean;
+}
+
+/** `filler` is what compilers align code with. */
+type Role = "plain" | "filler" | "branch-mark";
+
+/** It is kept small, since a large program has a million. */
+export class Instruction {
+  constructor(
+    readonly address: number,
+    private readonly traits: Traits,
+    private readonly number: number | undefined,
+  ) {}
+
+  get length(): number {
+    return this.traits.length;
+  }
+
+  get flow(): Flow {
+    return this.traits.flow;
+  }
+
+  get role(): Role {
+    return this.traits.role;
+  }
+
+  /** Of a direct branch, jump or call. */
+  get target(): number | undefined {
+    return this.traits.number === "target" ? this.number : undefined;
+  }
+
+  /** A number that it loads or adds, and that may be the address of a label. */
+  get constant(): number | undefined {
+    return this.traits.number === "target" ? undefined : this.number;
+  }
+
+  get jumpsToRegister(): boolean {
+    return this.traits.jumpsToRegister;
+  }
+
+  /** It reaches memory other than the stack and its own module, or divides. */
+  get mayFault(): boolean {
+    return this.traits.mayFault;
+  }
+
+  /** Its bytes do the same at any address. */
+  get isPortable(): boolean {
+    return this.traits.flow === "next" && !this.traits.isRelative;
+  }
 }
 
 /** Calls `visit` for each instruction until it gives false. The object is valid only during the call. */
@@ -81,35 +126,50 @@ export function isImmediate(kind: iced.OpKind): boolean {
   return kind === OpKind.Immediate32 || kind === OpKind.Immediate32to64 || kind === OpKind.Immediate64;
 }
 
-function constantOf(instruction: iced.Instruction, mnemonic: iced.Mnemonic): number | undefined {
-  if (mnemonic === Mnemonic.Lea) return Number(instruction.memoryDisplacement);
+function numberIn(instruction: iced.Instruction, mnemonic: iced.Mnemonic, flow: Flow): Traits["number"] {
+  if (flow !== "next") return instruction.op0Kind === OpKind.NearBranch64 ? "target" : undefined;
+  if (mnemonic === Mnemonic.Lea) return "address";
   if (mnemonic !== Mnemonic.Mov && mnemonic !== Mnemonic.Add && mnemonic !== Mnemonic.Push) return undefined;
-  const last = instruction.opCount - 1;
-  return isImmediate(instruction.opKind(last)) ? Number(instruction.immediate(last)) : undefined;
+  return isImmediate(instruction.opKind(instruction.opCount - 1)) ? "immediate" : undefined;
 }
 
-function mayFault(instruction: iced.Instruction, mnemonic: iced.Mnemonic): boolean {
-  if (mnemonic === Mnemonic.Div || mnemonic === Mnemonic.Idiv) return true;
-  const base = instruction.memoryBase;
-  return mnemonic !== Mnemonic.Lea && base !== Register.None && base !== Register.RIP && base !== Register.RSP;
-}
-
-export function summarize(instruction: iced.Instruction, address: number): Instruction {
-  const { mnemonic, length } = instruction;
+function traitsOf(instruction: iced.Instruction): Traits {
+  const { mnemonic, length, memoryBase: base } = instruction;
   const flow = flowOf(instruction, mnemonic);
-  const isDirect = flow !== "next" && instruction.op0Kind === OpKind.NearBranch64;
   const isFiller = mnemonic === Mnemonic.Nop || mnemonic === Mnemonic.Int3;
-  const isMark = mnemonic === Mnemonic.Endbr64;
+  const isFar = base !== Register.None && base !== Register.RIP && base !== Register.RSP;
+  const divides = mnemonic === Mnemonic.Div || mnemonic === Mnemonic.Idiv;
   return {
-    address,
     length,
     flow,
-    target: isDirect ? Number(instruction.nearBranchTarget) : undefined,
-    constant: constantOf(instruction, mnemonic),
+    role: isFiller ? "filler" : mnemonic === Mnemonic.Endbr64 ? "branch-mark" : "plain",
+    number: numberIn(instruction, mnemonic, flow),
     jumpsToRegister: flow === "indirect-jump" && instruction.op0Kind === OpKind.Register,
-    mayFault: !isFiller && mayFault(instruction, mnemonic),
-    role: isFiller ? "filler" : isMark ? "branch-mark" : "plain",
+    mayFault: divides || (isFar && !isFiller && mnemonic !== Mnemonic.Lea),
+    isRelative: base === Register.RIP || base === Register.EIP,
   };
+}
+
+/** Each question to the decoder is a call into WebAssembly, and three answers settle an instruction's traits. */
+const knownTraits = new Map<number, Traits>();
+const LENGTHS = 16;
+const REGISTERS = 256;
+
+export function summarize(instruction: iced.Instruction, address: number): Instruction {
+  const key = (instruction.code * LENGTHS + instruction.length) * REGISTERS + instruction.memoryBase;
+  let traits = knownTraits.get(key);
+  // An indirect jump through memory may have no base register either.
+  if (!traits || traits.flow === "indirect-jump") knownTraits.set(key, (traits = traitsOf(instruction)));
+  switch (traits.number) {
+    case undefined:
+      return new Instruction(address, traits, undefined);
+    case "target":
+      return new Instruction(address, traits, Number(instruction.nearBranchTarget));
+    case "address":
+      return new Instruction(address, traits, Number(instruction.memoryDisplacement));
+    case "immediate":
+      return new Instruction(address, traits, Number(instruction.immediate(instruction.opCount - 1)));
+  }
 }
 
 export function endOf(instruction: Instruction): number {

@@ -1,6 +1,7 @@
 // Mends the list of a module's functions where its unwind data and symbols leave out code that makes system calls.
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
+import { firstIndexWhere } from "../model/search.js";
 import { endOf, leaves, summarize, visitInstructions } from "./decode.js";
 import { encode } from "./encode.js";
 import type { ModuleCode } from "./module-code.js";
@@ -63,16 +64,24 @@ function makesSystemCalls(module: ModuleCode, gap: Buffer, start: number): boole
   return false;
 }
 
+/** `current`, with what must be added from the gap after it. */
+function mended(module: ModuleCode, current: Range<FileAddress>, nextStart: number): Range<FileAddress>[] {
+  const end = Number(current.end);
+  const { buffer, byteOffset, length } = module.bytes(end, nextStart);
+  const gap = Buffer.from(buffer, byteOffset, length);
+  // The unwind data of glibc's `clone` ends just before its `syscall`.
+  if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte))
+    return [range(Number(current.start), endOfRun(gap, end))];
+  return module.isAllCode || makesSystemCalls(module, gap, end) ? [current, ...guessFunctions(gap, end)] : [current];
+}
+
 export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
-  return known.flatMap((current, index) => {
-    const end = Number(current.end);
-    const nextStart = Number(known[index + 1]?.start ?? Infinity);
-    if (nextStart === end) return current;
-    const { buffer, byteOffset, length } = module.bytes(end, nextStart);
-    const gap = Buffer.from(buffer, byteOffset, length);
-    // The unwind data of glibc's `clone` ends just before its `syscall`.
-    if (SYSCALL_BYTES.every((byte, offset) => gap[offset] === byte))
-      return range(Number(current.start), endOfRun(gap, end));
-    return module.isAllCode || makesSystemCalls(module, gap, end) ? [current, ...guessFunctions(gap, end)] : current;
-  });
+  const beforeSuspects = new Set(
+    module.systemCallBytes.map((address) => firstIndexWhere(known, ({ end }) => end > address) - 1),
+  );
+  return known.flatMap((current, index) =>
+    module.isAllCode || beforeSuspects.has(index)
+      ? mended(module, current, Number(known[index + 1]?.start ?? Infinity))
+      : current,
+  );
 }

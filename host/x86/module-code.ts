@@ -1,9 +1,9 @@
-import { fileAddress, type FileAddress, type Range } from "../model/address.js";
+import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
 import { labelTargets } from "./computed-jumps.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
-import { functionRanges } from "./function-ranges.js";
+import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
 import { Landings } from "./landings.js";
 import { isSigreturn } from "./sigreturn.js";
 
@@ -22,13 +22,22 @@ export interface FunctionCode {
   readonly opaque: boolean;
 }
 
+/** An executable segment. */
+interface Text {
+  readonly start: number;
+  readonly bytes: Uint8Array;
+}
+
 /** A module's code, decoded a function at a time. */
 export class ModuleCode {
   readonly #decoded = new Map<Range<FileAddress>, FunctionCode>();
-  readonly #targetsNear = new Map<FunctionCode, Set<number>>();
+  readonly #neighbours = new Map<FunctionCode, FunctionCode[]>();
   #landings: Landings | undefined;
-
   #ranges: readonly Range<FileAddress>[] | undefined;
+  /** Where each of those ends. */
+  #ends: Float64Array | undefined;
+  #texts: readonly Text[] | undefined;
+  #systemCallBytes: readonly number[] | undefined;
 
   /** `isAllCode` says that what lies between known functions is compiled code too, and not data. */
   constructor(
@@ -40,13 +49,30 @@ export class ModuleCode {
     return (this.#ranges ??= functionRanges(this, this.image.functions));
   }
 
+  get texts(): readonly Text[] {
+    return (this.#texts ??= this.image.segments
+      .filter(({ executable }) => executable)
+      .map(({ address, bytes }) => ({ start: Number(address), bytes })));
+  }
+
   /** Shorter than asked where the code ends. */
   bytes(start: number, end: number): Uint8Array {
-    for (const { address, bytes, executable } of this.image.segments) {
-      const offset = start - Number(address);
-      if (executable && offset >= 0 && offset < bytes.length) return bytes.subarray(offset, offset + end - start);
+    for (const text of this.texts) {
+      const offset = start - text.start;
+      const size = Math.max(0, Math.min(end - start, text.bytes.length - offset));
+      if (offset >= 0 && size > 0) return new Uint8Array(text.bytes.buffer, text.bytes.byteOffset + offset, size);
     }
     return new Uint8Array(0);
+  }
+
+  /** The addresses at which the bytes of a `syscall` are, in order. Most are parts of other instructions. */
+  get systemCallBytes(): readonly number[] {
+    return (this.#systemCallBytes ??= this.texts.flatMap(({ start, bytes }) => {
+      const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+      const found: number[] = [];
+      for (let at = 0; (at = text.indexOf(SYSCALL_BYTES, at)) >= 0; at++) found.push(start + at);
+      return found;
+    }));
   }
 
   rangeAt(address: number): Range<FileAddress> | undefined {
@@ -78,7 +104,8 @@ export class ModuleCode {
     if (instruction.address < code.end && code.opaque) return true;
     if (instruction.role !== "filler" && this.isDead(code, index - 1, leaves)) return true;
     this.#landings ??= new Landings(this.image);
-    return this.#landings.has(instruction.address) || this.#targetsOf(code).has(instruction.address);
+    const { address } = instruction;
+    return this.#landings.has(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
   }
 
   /** Whether this is filler that never runs, or an instruction for which `orElse` holds. */
@@ -97,20 +124,18 @@ export class ModuleCode {
   }
 
   #firstEndingAfter(address: number): number {
-    const wanted = fileAddress(address);
-    return firstIndexWhere(this.#functions, (range) => range.end > wanted);
+    this.#ends ??= Float64Array.from(this.#functions.map(({ end }) => Number(end)));
+    return firstIndexWhere(this.#ends, (end) => end > address);
   }
 
-  /** With the targets of its neighbours, whose short branches no scan of bytes could tell from chance. */
-  #targetsOf(code: FunctionCode): ReadonlySet<number> {
-    let targets = this.#targetsNear.get(code);
-    if (!targets) {
-      const near = this.functionsWithin(Math.max(0, code.start - SHORT_REACH), code.end + SHORT_REACH);
-      const end = code.end + LONGEST_PADDING;
-      targets = new Set(near.flatMap((other) => [...other.targets].filter((at) => at >= code.start && at < end)));
-      this.#targetsNear.set(code, targets);
+  /** With itself. No scan of bytes could tell their short branches from chance. */
+  #neighboursOf(code: FunctionCode): readonly FunctionCode[] {
+    let near = this.#neighbours.get(code);
+    if (!near) {
+      near = this.functionsWithin(Math.max(0, code.start - SHORT_REACH), code.end + SHORT_REACH);
+      this.#neighbours.set(code, near);
     }
-    return targets;
+    return near;
   }
 
   #decode(range: Range<FileAddress>, nextStart: FileAddress | undefined): FunctionCode {
@@ -131,7 +156,8 @@ export class ModuleCode {
     const labels = labelTargets(this.image, instructions);
     const targets = new Set([...(labels ?? []), ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
-    return { start, end, instructions, targets, opaque: undecodable || !labels };
+    // A copy has no spare capacity.
+    return { start, end, instructions: instructions.slice(), targets, opaque: undecodable || !labels };
   }
 }
 

@@ -81,6 +81,7 @@ class Planner {
     const needs = [{ code, index, method, go }];
     if (!callsOnly) return needs;
     const hooked = code.instructions[index]!;
+    if (!code.targets.has(address) && !code.targets.has(hooked.address)) return needs;
     for (const [branchIndex, branch] of code.instructions.entries()) {
       if (branch.flow === "call" || (branch.target !== address && branch.target !== hooked.address)) continue;
       this.loops.set(branch, hooked);

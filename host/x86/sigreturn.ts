@@ -10,5 +10,5 @@ export const SIGRETURN_CODE = Buffer.concat([
 
 /** Its unwind data starts a byte early, which may be in the middle of another instruction. */
 export function isSigreturn(functionBytes: Uint8Array): boolean {
-  return [0, 1].some((skip) => SIGRETURN_CODE.equals(functionBytes.subarray(skip, skip + SIGRETURN_CODE.length)));
+  return [0, 1].some((skip) => SIGRETURN_CODE.every((byte, index) => functionBytes[skip + index] === byte));
 }

@@ -5,7 +5,6 @@ import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, missing, register, type Term } from "../model/term.js";
 import { endOf } from "./decode.js";
-import { SYSCALL_BYTES } from "./function-ranges.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { conditionOf, registersAfter } from "./step-terms.js";
@@ -86,17 +85,9 @@ function describe(flow: FunctionFlow, index: number): SystemCallInstruction | un
   return { ...found, next: { address: after, isShared: after >= code.end || module.isLanding(code, index + 1) } };
 }
 
-/** The addresses in a module's code at which these bytes are. */
-function* occurrences(module: ModuleCode, bytes: Uint8Array): Generator<number> {
-  for (const segment of module.image.segments.filter(({ executable }) => executable)) {
-    const text = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
-    for (let offset = 0; (offset = text.indexOf(bytes, offset)) >= 0; offset++) yield Number(segment.address) + offset;
-  }
-}
-
 export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {
   let flow: FunctionFlow | undefined;
-  return [...occurrences(module, SYSCALL_BYTES)].flatMap((address) => {
+  return module.systemCallBytes.flatMap((address) => {
     // Most are parts of other instructions, which is much cheaper to find out than all that is known of a function.
     const range = module.rangeAt(address);
     const start = Number(range?.start);

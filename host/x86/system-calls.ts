@@ -4,9 +4,10 @@
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
 import { isImmediate, visitInstructions } from "./decode.js";
-import { SYSCALL_BYTES } from "./function-ranges.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
 import { isSigreturn } from "./sigreturn.js";
+
+const { Mnemonic, OpKind, Register, RegisterExt } = iced;
 
 export const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask];
 export const PROCESS_CALLS: readonly number[] = [
@@ -33,15 +34,18 @@ const NEARBY = 48;
 /** Where rax was last loaded from, in the order of the text. */
 type Source = { number: number } | { register: iced.Register } | undefined;
 
-function sourceOfMove(instruction: iced.Instruction): Source {
-  const { mnemonic, op1Kind } = instruction;
-  const fromRegister = op1Kind === iced.OpKind.Register;
-  if (mnemonic === iced.Mnemonic.Xor && fromRegister && instruction.op0Register === instruction.op1Register) {
-    return { number: 0 };
-  }
-  if (mnemonic !== iced.Mnemonic.Mov) return undefined;
+const wholeRegisters: iced.Register[] = [];
+const wholeOf = (part: iced.Register): iced.Register =>
+  (wholeRegisters[part] ??= RegisterExt.fullRegister(part) as iced.Register);
+
+function sourceOfMove(instruction: iced.Instruction, mnemonic: iced.Mnemonic): Source {
+  if (mnemonic !== Mnemonic.Mov && mnemonic !== Mnemonic.Xor) return undefined;
+  const { op1Kind } = instruction;
+  const fromRegister = op1Kind === OpKind.Register;
+  if (mnemonic === Mnemonic.Xor)
+    return fromRegister && instruction.op0Register === instruction.op1Register ? { number: 0 } : undefined;
   if (isImmediate(op1Kind)) return { number: Number(instruction.immediate(1)) };
-  return fromRegister ? { register: iced.RegisterExt.fullRegister(instruction.op1Register) } : undefined;
+  return fromRegister ? { register: wholeOf(instruction.op1Register) } : undefined;
 }
 
 /** Compilers keep a call's number in any register, and load it far from the call; so where in doubt, it counts. */
@@ -54,18 +58,19 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
   let adjacent = false;
 
   visitInstructions(bytes, start, (instruction, address) => {
-    if (instruction.mnemonic === iced.Mnemonic.Syscall) calls.push({ address, source, adjacent });
+    const { mnemonic, op0Kind } = instruction;
+    if (mnemonic === Mnemonic.Syscall) calls.push({ address, source, adjacent });
     adjacent = false;
-    const kind = instruction.opCount > 0 ? instruction.op0Kind : undefined;
-    if (kind === iced.OpKind.NearBranch64) targets.add(Number(instruction.nearBranchTarget));
-    if (kind !== iced.OpKind.Register) return true;
-    const destination = iced.RegisterExt.fullRegister(instruction.op0Register);
-    const moved = sourceOfMove(instruction);
+    if (op0Kind === OpKind.NearBranch64) targets.add(Number(instruction.nearBranchTarget));
+    const destination = op0Kind === OpKind.Register ? wholeOf(instruction.op0Register) : Register.None;
+    if (destination === Register.None) return true;
+    const moved = sourceOfMove(instruction, mnemonic);
     if (moved && "number" in moved) {
       loadedWithNumbers.add(destination);
       numbersLoaded.add(moved.number);
     }
-    if (destination === iced.Register.RAX) [source, adjacent] = [moved, true];
+    adjacent = destination === Register.RAX;
+    if (adjacent) source = moved;
     return true;
   });
 
@@ -98,23 +103,22 @@ export function startsInstruction(bytes: Uint8Array, start: number, address: num
 export function findWatchedCalls(module: ModuleCode): WatchedCall[] {
   const numbers = SIGNAL_CALLS.map((number) => Buffer.from(Uint32Array.of(number).buffer));
   const found: WatchedCall[] = [];
-  for (const segment of module.image.segments.filter(({ executable }) => executable)) {
-    const base = Number(segment.address);
-    const text = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
-    for (let offset = 0; (offset = text.indexOf(SYSCALL_BYTES, offset)) >= 0; offset++) {
-      const range = module.rangeAt(base + offset);
-      if (!range) {
-        const before = text.subarray(Math.max(0, offset - NEARBY), offset);
-        if (numbers.some((number) => before.includes(number)))
-          found.push({ address: base + offset, changesSignals: true, changesProcess: false });
-        continue;
-      }
-      const start = Number(range.start);
-      const bytes = module.bytes(start, Number(range.end));
-      if (isSigreturn(bytes) || !startsInstruction(bytes, start, base + offset)) continue;
-      found.push(...suspectsIn(bytes, start, (address) => reachedFromStart(module.functionAt(start)!).has(address)));
-      offset = Number(range.end) - base - 1;
+  let searched = 0;
+  for (const address of module.systemCallBytes) {
+    if (address < searched) continue;
+    const range = module.rangeAt(address);
+    if (!range) {
+      const text = module.texts.findLast(({ start }) => start <= address)!;
+      const before = Buffer.from(module.bytes(Math.max(text.start, address - NEARBY), address));
+      if (numbers.some((number) => before.includes(number)))
+        found.push({ address, changesSignals: true, changesProcess: false });
+      continue;
     }
+    const start = Number(range.start);
+    const bytes = module.bytes(start, Number(range.end));
+    if (isSigreturn(bytes) || !startsInstruction(bytes, start, address)) continue;
+    found.push(...suspectsIn(bytes, start, (call) => reachedFromStart(module.functionAt(start)!).has(call)));
+    searched = Number(range.end);
   }
   return found;
 }

@@ -46,11 +46,14 @@ export interface LinkedTrampolines {
 
 const TRAMPOLINE_ALIGNMENT = 16;
 
-function jumpAt(address: LiveAddress, target: LiveAddress, reach: "short" | "near"): Uint8Array {
-  const code = new Assembler();
-  if (reach === "short") code.relative(encodeBranch("Jmp_rel8_64"), target, 1);
-  else code.jmp(target);
-  return Uint8Array.from(code.link(address));
+/** `size` is that of the displacement. */
+const JUMPS = { short: { form: "Jmp_rel8_64", size: 1 }, near: { form: "Jmp_rel32_64", size: 4 } } as const;
+
+function jumpAt(address: LiveAddress, target: LiveAddress, reach: keyof typeof JUMPS): Uint8Array {
+  const { form, size } = JUMPS[reach];
+  const jump = Buffer.from(encodeBranch(form));
+  jump.writeIntLE(Number(target - address) - jump.length, jump.length - size, size);
+  return jump;
 }
 
 export class Trampolines {
@@ -154,7 +157,8 @@ export class Trampolines {
         this.#faults.push({ label: code.bind(), address: instruction.address, isFirst: index === 0 });
       }
       const loopStart = this.plan.loops.get(instruction);
-      relocate(code, bytes, this.#live(instruction.address), loopStart && this.#afterCallHooks.get(loopStart));
+      if (instruction.isPortable) code.data(bytes);
+      else relocate(code, bytes, this.#live(instruction.address), loopStart && this.#afterCallHooks.get(loopStart));
       if (leaves(instruction) || instruction.flow === "call") return code.emitDeferred();
     }
 

@@ -9,7 +9,8 @@
 // DWARF's numbers, under the names that dwarf.h gives them after its DW_ prefix.
 // clang-format off
 enum {
-    AT_low_pc = 0x11, AT_abstract_origin = 0x31, AT_declaration = 0x3c, AT_entry_pc = 0x52, AT_ranges = 0x55,
+    AT_name = 0x03, AT_low_pc = 0x11, AT_abstract_origin = 0x31, AT_declaration = 0x3c, AT_entry_pc = 0x52,
+    AT_ranges = 0x55,
 };
 enum {
     FORM_addr = 0x01, FORM_block2 = 0x03, FORM_block4, FORM_data2, FORM_data4, FORM_data8, FORM_string, FORM_block,
@@ -27,7 +28,9 @@ enum {
     LEB_BITS = 7,
     WORD_BITS = 64,
     ADDRESS_SIZE = 8,
+    LONGEST_FIXED_FORM = 16,
     NO_ROW = -1,
+    RECENT_ORIGINS = 251,
     // Compilers number abbreviations from 1, and need a few thousand at most.
     HIGHEST_CODE = 1 << 20,
 };
@@ -51,6 +54,7 @@ struct row {
     double tag;
     double has_code;
     double is_declaration;
+    double has_own_name;
 };
 
 // Once `damage` is set, it is at its end and gives zeros.
@@ -65,10 +69,21 @@ struct encoding {
     int offset_size;
 };
 
+struct abbreviation {
+    uint64_t tag;
+    bool has_children;
+    // NULL where the code has not been seen.
+    const uint8_t *attributes;
+    // An entry is skipped by stepping over this many bytes, and then the values of the attributes from `rest` on.
+    uint64_t fixed_size;
+    const uint8_t *rest;
+};
+
 // Read only as far as the unit needs, since dwz gives thousands of units one table.
 struct abbreviations {
     struct reader unread;
-    const uint8_t **by_code;
+    struct encoding encoding;
+    struct abbreviation *by_code;
     size_t capacity;
 };
 
@@ -99,6 +114,8 @@ static inline uint64_t read_fixed(struct reader *reader, size_t size)
 
 static inline uint64_t read_leb(struct reader *reader)
 {
+    if (reader->next < reader->end && !(*reader->next & LEB_MORE))
+        return *reader->next++;
     uint64_t value = 0;
     for (uint64_t shift = 0; reader->next < reader->end; shift += LEB_BITS) {
         uint8_t byte = *reader->next++;
@@ -174,31 +191,51 @@ static bool make_room(struct abbreviations *table, uint64_t code)
 {
     if (code < table->capacity)
         return true;
-    const uint8_t **grown = code <= HIGHEST_CODE ? reallocarray(table->by_code, 2 * code, sizeof *grown) : NULL;
+    struct abbreviation *grown = code <= HIGHEST_CODE ? reallocarray(table->by_code, 2 * code, sizeof *grown) : NULL;
     if (!grown)
         return false;
     while (table->capacity < 2 * code)
-        grown[table->capacity++] = NULL;
+        grown[table->capacity++].attributes = NULL;
     table->by_code = grown;
     return true;
 }
 
-// Where the abbreviation's tag is, or NULL.
-static const uint8_t *find_abbreviation(struct abbreviations *table, uint64_t wanted)
+// Negative where it depends on the value: all ones make a number or a string endless, and a block too long.
+static long size_of_form(uint64_t form, struct encoding encoding)
 {
-    while (wanted >= table->capacity || !table->by_code[wanted]) {
+    static const uint8_t ones[LONGEST_FIXED_FORM] = {[0 ... LONGEST_FIXED_FORM - 1] = UINT8_MAX};
+    struct reader reader = {ones, ones + sizeof ones, SOUND};
+    read_value(&reader, form, encoding);
+    return reader.damage ? -1 : reader.next - ones;
+}
+
+static struct abbreviation read_abbreviation(struct reader *table, struct encoding encoding)
+{
+    struct abbreviation found = {.tag = read_leb(table)};
+    found.has_children = read_fixed(table, 1);
+    found.attributes = table->next;
+    const uint8_t *attribute = table->next;
+    for (uint64_t form; read_attribute(table, &form) != 0; attribute = table->next) {
+        long size = found.rest ? 0 : size_of_form(form, encoding);
+        if (size < 0)
+            found.rest = attribute;
+        else
+            found.fixed_size += size;
+    }
+    return found;
+}
+
+static const struct abbreviation *find_abbreviation(struct abbreviations *table, uint64_t wanted)
+{
+    while (wanted >= table->capacity || !table->by_code[wanted].attributes) {
         uint64_t code = read_leb(&table->unread);
         if (code == 0 || !make_room(table, code))
             return NULL;
-        table->by_code[code] = table->unread.next;
-        read_leb(&table->unread);
-        skip(&table->unread, 1);
-        for (uint64_t form; read_attribute(&table->unread, &form) != 0;)
-            continue;
+        table->by_code[code] = read_abbreviation(&table->unread, table->encoding);
         if (table->unread.damage)
             return NULL;
     }
-    return table->by_code[wanted];
+    return &table->by_code[wanted];
 }
 
 static double origin_of(uint64_t form, uint64_t value, size_t unit_offset)
@@ -208,15 +245,18 @@ static double origin_of(uint64_t form, uint64_t value, size_t unit_offset)
     return (double)(form == FORM_ref_addr ? value : unit_offset + value);
 }
 
-static void read_attributes(struct reader *entries, struct reader *shape, struct encoding encoding, size_t unit_offset,
-                            struct row *row)
+static inline void read_attributes(struct reader *entries, const struct abbreviations *table, const uint8_t *first,
+                                   size_t unit_offset, struct row *row)
 {
-    for (uint64_t attribute, form; (attribute = read_attribute(shape, &form)) != 0;) {
-        uint64_t value = read_value(entries, form, encoding);
+    struct reader shape = {first, table->unread.end, SOUND};
+    for (uint64_t attribute, form; (attribute = read_attribute(&shape, &form)) != 0;) {
+        uint64_t value = read_value(entries, form, table->encoding);
         if (!row)
             continue;
         if (attribute == AT_low_pc || attribute == AT_ranges || attribute == AT_entry_pc)
             row->has_code = true;
+        else if (attribute == AT_name)
+            row->has_own_name = true;
         else if (attribute == AT_declaration)
             row->is_declaration = true;
         else if (attribute == AT_abstract_origin && form != FORM_indirect)
@@ -233,7 +273,8 @@ long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t 
     if (start > end || abbreviations_start > abbreviations_end)
         return -CUT_SHORT;
     struct reader entries = {section + start, section + end, SOUND};
-    struct abbreviations table = {.unread = {abbreviations + abbreviations_start, abbreviations + abbreviations_end}};
+    struct abbreviations table = {.unread = {abbreviations + abbreviations_start, abbreviations + abbreviations_end},
+                                  .encoding = {version, offset_size}};
     long count = 0;
     long parent = NO_ROW;
     for (long depth = 0; entries.next < entries.end;) {
@@ -245,22 +286,23 @@ long scan_unit(const uint8_t *section, size_t unit_offset, size_t start, size_t 
                 parent = (long)rows[parent].parent;
             continue;
         }
-        struct reader shape = {find_abbreviation(&table, code), table.unread.end, SOUND};
-        if (!shape.next) {
+        const struct abbreviation *shape = find_abbreviation(&table, code);
+        if (!shape) {
             fail(&entries, UNKNOWN_ABBREVIATION);
             break;
         }
-        uint64_t tag = read_leb(&shape);
-        bool has_children = read_fixed(&shape, 1);
-        struct row *row = NULL;
-        if (tag < tag_count && is_wanted[tag] && count++ < capacity) {
-            row = &rows[count - 1];
-            *row = (struct row){offset, offset, (double)parent, (double)depth, (double)tag, false, false};
-            if (has_children)
+        if (shape->tag < tag_count && is_wanted[shape->tag] && count++ < capacity) {
+            struct row *row = &rows[count - 1];
+            *row = (struct row){offset, offset, (double)parent, (double)depth, (double)shape->tag, false, false, false};
+            if (shape->has_children)
                 parent = count - 1;
+            read_attributes(&entries, &table, shape->attributes, unit_offset, row);
+        } else {
+            skip(&entries, shape->fixed_size);
+            if (shape->rest)
+                read_attributes(&entries, &table, shape->rest, unit_offset, NULL);
         }
-        read_attributes(&entries, &shape, (struct encoding){version, offset_size}, unit_offset, row);
-        depth += has_children;
+        depth += shape->has_children;
     }
     free(table.by_code);
     return entries.damage ? -(long)entries.damage : count;
@@ -295,15 +337,21 @@ struct die {
     long padding;
 };
 
-// Hashes the name of each row that has code, and gives their number.
+// Hashes the names of the rows that have code, and gives the number of hashes. Most repeats are left out.
 long hash_names(const char *(*dwarf_diename)(struct die *), void *unit, const uint8_t *section, const struct row *rows,
                 long count, uint32_t *hashes)
 {
+    // Most rows are inlined copies of a few functions. No origin is zero, where a unit has its header.
+    double recent_origins[RECENT_ORIGINS] = {0};
     long hashed = 0;
     for (const struct row *row = rows; row < rows + count; row++) {
+        double *recent = &recent_origins[(uint64_t)(int64_t)row->origin % RECENT_ORIGINS];
+        if (!row->has_code || (!row->has_own_name && *recent == row->origin))
+            continue;
+        if (!row->has_own_name)
+            *recent = row->origin;
         struct die die = {.address = section + (size_t)row->offset, .unit = unit};
-        if (row->has_code)
-            hashes[hashed++] = hash_name(dwarf_diename(&die) ?: "");
+        hashes[hashed++] = hash_name(dwarf_diename(&die) ?: "");
     }
     return hashed;
 }

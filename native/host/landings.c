@@ -1,5 +1,6 @@
 // Finds, without decoding a whole module, every place where control may arrive from afar. It reads each byte as if an
 // instruction or a table began there, so it finds too many and never too few; one too many only costs a lower rung.
+#include <emmintrin.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,6 +18,7 @@ enum {
     MODRM_REGISTER_MASK = 0x38,
     DISPLACEMENT = sizeof(int32_t),
     POINTER = sizeof(uint64_t),
+    VECTOR = sizeof(__m128i),
 };
 
 // host/x86/landings.ts declares this too.
@@ -88,22 +90,44 @@ static bool keep_if_table(struct search *search, uint64_t address)
     return true;
 }
 
+// `field` is where a displacement may begin.
+static bool scan_field(struct search *search, const struct segment *segment, uint64_t field)
+{
+    uint8_t last = segment->bytes[field - 1];
+    uint8_t before_last = segment->bytes[field - 2];
+    bool branches = last == CALL_REL32 || last == JMP_REL32 ||
+                    (before_last == TWO_BYTE_OPCODE && (last & ~CONDITION_MASK) == JCC_REL32);
+    bool takes_address = before_last == LEA && (last & ~MODRM_REGISTER_MASK) == MODRM_RIP_RELATIVE;
+    if (!branches && !takes_address)
+        return true;
+    int32_t displacement = displacement_at(segment->bytes + field);
+    uint64_t target = segment->start + field + DISPLACEMENT + displacement;
+    // Zero is common in other instructions' operands. A true branch to the next one is seen when it is decoded.
+    if (displacement != 0)
+        mark(search, target);
+    return !takes_address || keep_if_table(search, target);
+}
+
+// A bit for each of a vector's worth of bytes that has this value.
+static unsigned matches(const uint8_t *bytes, uint8_t value)
+{
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((const __m128i *)bytes), _mm_set1_epi8((char)value)));
+}
+
 static bool scan_code(struct search *search, const struct segment *segment)
 {
-    for (uint64_t field = 2; field + DISPLACEMENT <= segment->size; field++) {
-        uint8_t last = segment->bytes[field - 1];
-        uint8_t before_last = segment->bytes[field - 2];
-        bool branches = last == CALL_REL32 || last == JMP_REL32 ||
-                        (before_last == TWO_BYTE_OPCODE && (last & ~CONDITION_MASK) == JCC_REL32);
-        bool takes_address = before_last == LEA && (last & ~MODRM_REGISTER_MASK) == MODRM_RIP_RELATIVE;
-        if (!branches && !takes_address)
-            continue;
-        int32_t displacement = displacement_at(segment->bytes + field);
-        uint64_t target = segment->start + field + DISPLACEMENT + displacement;
-        // Zero is common in other instructions' operands. A true branch to the next one is seen when it is decoded.
-        if (displacement != 0)
-            mark(search, target);
-        if (takes_address && !keep_if_table(search, target))
+    uint64_t field = 2;
+    for (; field + VECTOR + DISPLACEMENT <= segment->size; field += VECTOR) {
+        const uint8_t *last = segment->bytes + field - 1;
+        unsigned likely = matches(last, CALL_REL32) | matches(last, JMP_REL32) | matches(last - 1, TWO_BYTE_OPCODE) |
+                          matches(last - 1, LEA);
+        for (; likely; likely &= likely - 1) {
+            if (!scan_field(search, segment, field + __builtin_ctz(likely)))
+                return false;
+        }
+    }
+    for (; field + DISPLACEMENT <= segment->size; field++) {
+        if (!scan_field(search, segment, field))
             return false;
     }
     return true;

@@ -16,7 +16,7 @@ export interface ScannedEntry {
 }
 
 /** `struct row`, in doubles. */
-const ROW = { offset: 0, origin: 1, parent: 2, tag: 4, hasCode: 5, isDeclaration: 6, size: 7 } as const;
+const ROW = { offset: 0, origin: 1, parent: 2, tag: 4, hasCode: 5, isDeclaration: 6, size: 8 } as const;
 /** By `enum damage`. */
 const DAMAGE = [
   "",

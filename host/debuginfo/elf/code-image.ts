@@ -5,39 +5,37 @@ import { once } from "../memo.js";
 import { byStart, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
 import { readLandingPads, type UnwoundFunction } from "./exception-tables.js";
-import { type ElfSymbol, isCodeSymbol } from "./symbols.js";
+import type { ElfSymbol } from "./symbols.js";
 
 /** Spans that overlap become one, since control may flow from one into the other. */
-function mergeOverlaps(spans: readonly Span[]): Span[] {
-  const merged: { start: number; end: number }[] = [];
-  for (const { start, end } of spans.toSorted(byStart)) {
-    const last = merged.at(-1);
-    if (last && start < last.end) last.end = Math.max(last.end, end);
-    else merged.push({ start, end });
+function mergeOverlaps(spans: Span[]): Range<FileAddress>[] {
+  const merged: Range<FileAddress>[] = [];
+  spans.sort(byStart);
+  for (let index = 0; index < spans.length;) {
+    const { start } = spans[index]!;
+    let { end } = spans[index++]!;
+    while (index < spans.length && spans[index]!.start < end) end = Math.max(end, spans[index++]!.end);
+    merged.push({ start: fileAddress(start), end: fileAddress(end) });
   }
   return merged;
 }
 
 export function codeImageOf(
   file: ElfFile,
-  symbols: () => readonly ElfSymbol[],
+  codeSymbols: () => readonly ElfSymbol[],
   unwound: () => readonly UnwoundFunction[],
   goFunctions: () => readonly Span[],
 ): CodeImage {
-  const codeSymbols = once(() => symbols().filter((it) => isCodeSymbol(it, file)));
   // lld and mold give them no unwind data.
   const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
-  const functions = once(() =>
-    mergeOverlaps([...unwound(), ...stubs(), ...goFunctions(), ...codeSymbols().filter((it) => it.end > it.start)]).map(
-      ({ start, end }) => ({
-        start: fileAddress(start),
-        end: fileAddress(end),
-      }),
-    ),
-  );
-  const entryPoints = once(() =>
-    [...new Set([...codeSymbols(), ...goFunctions()].map((it) => it.start))].sort((a, b) => a - b).map(fileAddress),
-  );
+  const functions = once(() => {
+    const sized = codeSymbols().filter((it) => it.end > it.start);
+    return mergeOverlaps(([] as Span[]).concat(unwound(), stubs(), goFunctions(), sized));
+  });
+  const entryPoints = once(() => {
+    const starts = new Set(([] as Span[]).concat(codeSymbols(), goFunctions()).map((it) => it.start));
+    return Array.from(Float64Array.from(starts).sort(), (it) => fileAddress(it));
+  });
   return {
     segments: file.loads.map((load): Segment => {
       const bytes = once(() => file.contents(load).bytes);
@@ -56,12 +54,11 @@ export function codeImageOf(
       return entryPoints();
     },
     landingPads({ start, end }): FileAddress[] {
-      const from = firstIndexWhere(unwound(), (it) => it.start >= start);
-      const to = firstIndexWhere(unwound(), (it) => it.start >= end);
-      const pads = unwound()
-        .slice(from, to)
-        .flatMap((it) => readLandingPads(file, it));
-      return [...new Set(pads)].sort((a, b) => a - b).map(fileAddress);
+      const [all, first, last] = [unwound(), Number(start), Number(end)];
+      const pads = new Set<number>();
+      for (let index = firstIndexWhere(all, (it) => it.start >= first); all[index] && all[index]!.start < last; index++)
+        for (const pad of readLandingPads(file, all[index]!)) pads.add(pad);
+      return [...pads].sort((a, b) => a - b).map(fileAddress);
     },
   };
 }

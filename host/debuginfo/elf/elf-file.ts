@@ -4,7 +4,8 @@ import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, notElf } from "../errors.js";
 import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
-import { covers } from "../span.js";
+import { covers, type Span } from "../span.js";
+import { inflateInPlace } from "./inflate.js";
 import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
 import { readNotes } from "./notes.js";
 import { readSections, type Section, SHT } from "./sections.js";
@@ -36,6 +37,7 @@ export class ElfFile {
   readonly loads: readonly FileSegment[];
   readonly size: number;
   #handle: Pointer;
+  readonly #afterClosing: (() => void)[] = [];
 
   /** `path` is what messages call the file, and `openAs` where it is to be found. */
   static open(path: string, openAs = path): ElfFile {
@@ -90,6 +92,11 @@ export class ElfFile {
     return this.sections().find((it) => it.name === name && it.type !== SHT.nobits);
   }
 
+  /** A quicker way to what libelf would do when the sections are first read. */
+  inflate(sections: readonly Section[]): void {
+    this.#afterClosing.push(...sections.flatMap((it) => inflateInPlace(it) ?? []));
+  }
+
   segment(type: number): FileSegment | undefined {
     return this.segments.find((it) => it.type === type);
   }
@@ -111,14 +118,16 @@ export class ElfFile {
     return this.read(load.offset + address - load.start, Math.min(size, load.end - address));
   }
 
-  /** Sections are the better witness: an executable segment may hold headers and constants too. */
+  /** Sections are the better witness: an executable segment may hold headers and constants too. Largest first. */
   readonly #code = once(() => {
     const sections = this.sections().filter((it) => it.executable);
-    return sections.length > 0 ? sections : this.loads.filter((it) => it.executable);
+    const spans: readonly Span[] = sections.length > 0 ? sections : this.loads.filter((it) => it.executable);
+    return spans.toSorted((a, b) => b.end - b.start - (a.end - a.start));
   });
 
   isCode(address: number): boolean {
-    return this.#code().some((it) => covers(it, address));
+    for (const { start, end } of this.#code()) if (start <= address && address < end) return true;
+    return false;
   }
 
   /** Whether the address is in a procedure linkage table. */
@@ -136,6 +145,7 @@ export class ElfFile {
     if (this.#handle === NULL) return;
     libelf().end(this.#handle);
     this.#handle = NULL;
+    for (const free of this.#afterClosing) free();
     closeSync(this.descriptor);
   }
 

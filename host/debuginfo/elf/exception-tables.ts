@@ -2,7 +2,6 @@
 
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
-import { cached } from "../memo.js";
 import { byStart, type Span } from "../span.js";
 import { type ElfFile, PT } from "./elf-file.js";
 
@@ -90,16 +89,20 @@ export function readUnwoundFunctions(file: ElfFile): UnwoundFunction[] {
   const { frames, base } = located;
   const common = new Map<number, Encodings>();
   const functions: UnwoundFunction[] = [];
-  while (!frames.atEnd) {
-    const { body } = frames.record();
-    if (body.atEnd) break;
-    const [here, distance] = [body.position, body.u32()];
+  for (let next = 0; !frames.atEnd; frames.position = next) {
+    next = frames.recordEnd();
+    const here = frames.position;
+    if (here === next) break;
+    const distance = frames.u32();
     if (distance === CIE_ID) continue;
-    const encodings = cached(common, here - distance, () => readEncodings(frames.at(here - distance)));
-    const start = readPointer(body, encodings.address, base);
-    const end = start + readNumber(body, encodings.address);
-    const hasTable = encodings.exceptionTable !== DW_EH_PE.omit && body.uleb() > 0;
-    const exceptionTable = hasTable ? readPointer(body, encodings.exceptionTable, base) : 0;
+    const shared = here - distance;
+    if (!common.has(shared)) common.set(shared, readEncodings(frames.at(shared)));
+    const encodings = common.get(shared)!;
+    const start = readPointer(frames, encodings.address, base);
+    const end = start + readNumber(frames, encodings.address);
+    const hasTable = encodings.exceptionTable !== DW_EH_PE.omit && frames.uleb() > 0;
+    const exceptionTable = hasTable ? readPointer(frames, encodings.exceptionTable, base) : 0;
+    if (frames.position > next) throw damaged(file.path, "an entry of its unwind data is cut short");
     if (end > start && file.isCode(start)) functions.push({ start, end, exceptionTable });
   }
   return functions.sort(byStart);

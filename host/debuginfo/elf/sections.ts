@@ -1,8 +1,8 @@
 import { NULL, type Pointer, viewOf } from "../native.js";
-import { libelf, type SectionHeader } from "./libelf.js";
+import { libelf, type SectionHeader, SHF_COMPRESSED } from "./libelf.js";
 
 export const SHT = { symtab: 2, note: 7, nobits: 8, dynsym: 11 } as const;
-const SHF = { execinstr: 0x4n, compressed: 0x800n } as const;
+const SHF_EXECINSTR = 0x4n;
 const DECOMPRESS = 0;
 const GNU_COMPRESSED = /^\.zdebug/;
 
@@ -40,8 +40,8 @@ export function readSections(elf: Pointer): Section[] {
       offset: Number(header.offset),
       size: Number(header.size),
       link: header.link,
-      executable: (flags & SHF.execinstr) !== 0n,
-      compression: flags & SHF.compressed ? "elf" : GNU_COMPRESSED.test(name) ? "gnu" : "none",
+      executable: (flags & SHF_EXECINSTR) !== 0n,
+      compression: flags & SHF_COMPRESSED ? "elf" : GNU_COMPRESSED.test(name) ? "gnu" : "none",
     });
   }
   return sections;

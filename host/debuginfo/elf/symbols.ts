@@ -12,6 +12,7 @@ const SHN_UNDEF = 0;
 const STB_LOCAL = 0;
 const STB_WEAK = 2;
 const TYPE_BITS = 4;
+const HALF_WORD = 4;
 
 /** `indirect` is an IFUNC: its address is that of a resolver, which returns the real one. */
 export type SymbolKind = "label" | "object" | "function" | "threadLocal" | "indirect" | "other";
@@ -22,7 +23,12 @@ const KINDS: Partial<Record<number, SymbolKind>> = {
 };
 
 function wordAt(table: DataView, at: number): number {
-  return Number(table.getBigUint64(at, true));
+  const high = table.getUint32(at + HALF_WORD, true);
+  return high === 0 ? table.getUint32(at, true) : Number(table.getBigUint64(at, true));
+}
+
+function kindAt(table: DataView, at: number): SymbolKind {
+  return KINDS[table.getUint8(at + SYMBOL.info) % (1 << TYPE_BITS)] ?? "other";
 }
 
 /** Nearly every table is ASCII, and one of those is decoded in one piece, which is much quicker than name by name. */
@@ -59,7 +65,7 @@ export class ElfSymbol implements Span {
     this.#strings = strings;
     this.#name = table.getUint32(at + SYMBOL.name, true);
     const info = table.getUint8(at + SYMBOL.info);
-    this.kind = KINDS[info % (1 << TYPE_BITS)] ?? "other";
+    this.kind = kindAt(table, at);
     this.local = info >> TYPE_BITS === STB_LOCAL;
     this.weak = info >> TYPE_BITS === STB_WEAK;
     this.defined = table.getUint16(at + SYMBOL.section, true) !== SHN_UNDEF;
@@ -73,26 +79,37 @@ export class ElfSymbol implements Span {
   }
 }
 
-export function readSymbols({ bytes }: ByteReader, strings: ByteReader): ElfSymbol[] {
+/** A large program has tens of thousands, so those that nobody wants are never made. */
+type Selection = (kind: SymbolKind, start: number) => boolean;
+
+export function readSymbols({ bytes }: ByteReader, strings: ByteReader, isWanted?: Selection): ElfSymbol[] {
   const table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const names = new StringTable(strings);
   const symbols: ElfSymbol[] = [];
-  for (let at = 0; at + SYMBOL_SIZE <= bytes.length; at += SYMBOL_SIZE) symbols.push(new ElfSymbol(table, at, names));
+  for (let at = 0; at + SYMBOL_SIZE <= bytes.length; at += SYMBOL_SIZE) {
+    if (!isWanted || isWanted(kindAt(table, at), wordAt(table, at + SYMBOL.value)))
+      symbols.push(new ElfSymbol(table, at, names));
+  }
   return symbols;
 }
 
 /** Those of `.symtab`, which stripping removes. */
-export function readStaticSymbols(file: ElfFile): ElfSymbol[] {
+export function readStaticSymbols(file: ElfFile, isWanted?: Selection): ElfSymbol[] {
   const table = file.sections().find((it) => it.type === SHT.symtab);
   const strings = table && file.sections()[table.link - 1];
-  return table && strings ? readSymbols(file.contents(table), file.contents(strings)) : [];
+  return table && strings ? readSymbols(file.contents(table), file.contents(strings), isWanted) : [];
 }
 
-export function isCodeSymbol(symbol: ElfSymbol, file: ElfFile): boolean {
-  const { kind } = symbol;
-  return (
-    symbol.defined && (kind === "function" || kind === "indirect" || kind === "label") && file.isCode(symbol.start)
-  );
+export function codeIn(file: ElfFile): Selection {
+  return (kind, start) => (kind === "function" || kind === "indirect" || kind === "label") && file.isCode(start);
+}
+
+export const isData: Selection = (kind) => kind === "object" || kind === "threadLocal";
+
+/** Those of a file that are defined: the `dynamic` ones, and then the static ones. */
+export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], isWanted: Selection): ElfSymbol[] {
+  const all = dynamic.filter((it) => isWanted(it.kind, it.start)).concat(readStaticSymbols(file, isWanted));
+  return all.filter((it) => it.defined);
 }
 
 /** Of the names for one address, the public one comes first: `access` before `__access`. */
@@ -105,18 +122,13 @@ function byFitness(a: ElfSymbol, b: ElfSymbol): number {
 export class SymbolTable {
   /** Sorted by address. */
   readonly code: readonly ElfSymbol[];
-  readonly #all: readonly ElfSymbol[];
+  readonly #data: () => Map<string, ElfSymbol[]>;
 
-  constructor(symbols: readonly ElfSymbol[], file: ElfFile) {
-    this.#all = symbols;
+  constructor(code: readonly ElfSymbol[], data: () => readonly ElfSymbol[]) {
     // A static `name@VERSION` repeats a dynamic symbol.
-    this.code = symbols.filter((it) => isCodeSymbol(it, file) && !it.name.includes("@")).sort(byStart);
+    this.code = code.filter((it) => !it.name.includes("@")).sort(byStart);
+    this.#data = once(() => groupBy(data(), (it) => it.name));
   }
-
-  readonly #data = once(() => {
-    const data = this.#all.filter((it) => it.defined && (it.kind === "object" || it.kind === "threadLocal"));
-    return groupBy(data, (it) => it.name);
-  });
 
   data(name: string): readonly ElfSymbol[] {
     return this.#data().get(name) ?? [];
@@ -125,8 +137,10 @@ export class SymbolTable {
   /** The best name first. */
   startingAt(address: number): ElfSymbol[] {
     const from = firstIndexWhere(this.code, (it) => it.start >= address);
-    const to = firstIndexWhere(this.code, (it) => it.start > address);
-    return this.code.slice(from, to).sort(byFitness);
+    let to = from;
+    while (this.code[to]?.start === address) to++;
+    const found = this.code.slice(from, to);
+    return found.length > 1 ? found.sort(byFitness) : found;
   }
 
   readonly #sized = once(() => this.code.filter((it) => it.end > it.start));
