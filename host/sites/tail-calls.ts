@@ -18,7 +18,7 @@ interface Callee {
 }
 
 /** The slot that a stub of the procedure linkage table jumps through. */
-function slotOfStub(module: Module, stub: number): number | undefined {
+export function slotOfStub(module: Module, stub: number): number | undefined {
   const code = codeOf(module).functionAt(stub);
   const jump = code?.instructions
     .slice(Math.max(0, indexOfInstruction(code, stub)))

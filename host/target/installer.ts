@@ -3,7 +3,7 @@
 import { randomBytes } from "node:crypto";
 import { cached } from "../debuginfo/memo.js";
 import type { Program } from "../debuginfo/program.js";
-import { MODULE, NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
+import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
@@ -17,6 +17,7 @@ import type { Installation, Part } from "./installation.js";
 import { findLoaderState, keyOf } from "./libraries.js";
 import { EntrySlots } from "./entry-slots.js";
 import { loadPart } from "./load-code.js";
+import { ModuleTable } from "./module-table.js";
 import type { Settings } from "./options.js";
 import { paceOf } from "./overhead.js";
 import { GUARD, Patcher } from "./patcher.js";
@@ -236,12 +237,10 @@ export class Installer {
     root: number,
   ): Promise<Range<LiveAddress>> {
     const { layout } = this.buffer;
-    const table = program.modules.map(({ range, unwindIndex = 0n }) =>
-      packStruct(MODULE, { ...range, unwind_index: unwindIndex }),
-    );
-    const size = roundUp(table.length * MODULE.size, PAGE_SIZE);
+    const table = new ModuleTable(program.modules);
+    const size = roundUp(table.size, PAGE_SIZE);
     const start = await resident.map("data", size);
-    resident.runtime.tracee.memory.write(start, Buffer.concat(table));
+    resident.runtime.tracee.memory.write(start, table.bytesAt(start));
     const settings = packStruct(SETTINGS, {
       control: buffer,
       writers: advance(buffer, layout.writers + root * NATIVE.WRITER_COUNT * WRITER.size),
@@ -259,7 +258,7 @@ export class Installer {
       trusts_seccomp: Number(this.settings.force),
       loader_state: findLoaderState(program) ?? 0n,
       modules: start,
-      module_count: BigInt(table.length),
+      module_count: BigInt(program.modules.length),
     });
     resident.runtime.write("settings", settings);
     return { start, end: advance(start, size) };

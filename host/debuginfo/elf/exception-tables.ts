@@ -17,6 +17,8 @@ const CIE_ID = 0;
 export interface UnwoundFunction extends Span {
   /** The address of its language-specific data, or zero. */
   readonly exceptionTable: number;
+  /** The address of its frame description entry. */
+  readonly description: number;
 }
 
 /** What a common information entry says about the entries that refer to it. */
@@ -90,6 +92,7 @@ export function readUnwoundFunctions(file: ElfFile): UnwoundFunction[] {
   const common = new Map<number, Encodings>();
   const functions: UnwoundFunction[] = [];
   for (let next = 0; !frames.atEnd; frames.position = next) {
+    const description = base + frames.position;
     next = frames.recordEnd();
     const here = frames.position;
     if (here === next) break;
@@ -103,7 +106,7 @@ export function readUnwoundFunctions(file: ElfFile): UnwoundFunction[] {
     const hasTable = encodings.exceptionTable !== DW_EH_PE.omit && frames.uleb() > 0;
     const exceptionTable = hasTable ? readPointer(frames, encodings.exceptionTable, base) : 0;
     if (frames.position > next) throw damaged(file.path, "an entry of its unwind data is cut short");
-    if (end > start && file.isCode(start)) functions.push({ start, end, exceptionTable });
+    if (end > start && file.isCode(start)) functions.push({ start, end, exceptionTable, description });
   }
   return functions.sort(byStart);
 }
