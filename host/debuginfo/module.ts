@@ -121,6 +121,11 @@ export class Module {
     return new DebugInfo(this.#own(session));
   });
 
+  /** For one who is about to ask for `debugInfo`, and has other work to do first. */
+  prepareDebugInfo(): void {
+    for (const file of [this.#debugFile(), this.#supplement()]) file?.inflations.begin(file.debugSections);
+  }
+
   readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));
 
   /** False where the debug information surely lacks a name. This is much cheaper than loading it. */
@@ -149,7 +154,7 @@ export class Module {
     this.file.assertOpen();
     return [this.#debugFile(), this.#supplement()].flatMap((file) => {
       const section = file?.section(name);
-      if (section) file!.inflate([section]);
+      if (section) file!.inflations.finish([section]);
       return file ? [borrowContents(section)] : [];
     });
   }

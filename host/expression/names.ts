@@ -60,7 +60,7 @@ export function valueNamed(scope: PartialScope, name: string, expected?: Type): 
   if (value) return value;
   const enumerators = expected?.kind === "enum" ? expected.enumerators : [];
   const known = [...visibleVariables(scope), ...membersOfThis(scope), ...enumerators].map((named) => named.name);
-  throw misuse.unknownVariable(name, known, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
+  throw misuse.unknownVariable(name, known, scope.debugInfoAdvice?.()).advising(scope.unknownNameAdvice);
 }
 
 /** Go's `main.counter`, unless a variable hides the package. */
@@ -83,7 +83,7 @@ const behindPointers = (target: Type, pointers: number): Type =>
 
 export function typeNamed(scope: PartialScope, { name, pointers, array }: TypeName): Type {
   const base = findType(scope, name);
-  if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice).advising(scope.unknownNameAdvice);
+  if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice?.()).advising(scope.unknownNameAdvice);
   const element = behindPointers(base, pointers);
   if (!array) return element;
   if (element.kind === "void" || isIncomplete(element)) throw misuse.incomplete(element);

@@ -47,8 +47,8 @@ export interface Scope {
   readonly given?: ReadonlyMap<string, Value> | undefined;
   /** At a return: the scope at which the call began. */
   readonly entry?: Scope | undefined;
-  /** Set where no debug information covers the site: lines that say what would bring it. */
-  readonly debugInfoAdvice?: readonly string[] | undefined;
+  /** Set where no debug information covers the site. Gives lines that say what would bring it, which takes a while. */
+  readonly debugInfoAdvice?: (() => readonly string[]) | undefined;
   /** A global, static, thread-local, enumerator or function, by its plain or `::`-qualified name. */
   global(name: string): Value | undefined;
   /** `struct order`, `enum state`, `size_t`, `ledger::Account`. */

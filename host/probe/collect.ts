@@ -143,7 +143,7 @@ export class ProbeSite implements Site {
     if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
     if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect(register));
     const { parameters, locals, debugInfoAdvice } = this.scope;
-    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice);
+    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
     const isArgs = group === "args";
     for (const { name, ...value } of visibleVariables(
       isArgs ? { parameters, locals: [] } : { parameters: [], locals },

@@ -59,7 +59,7 @@ export function* surveySites(program: Program, location: TracepointLocation): Ge
       method: outcome.kind === "placed" ? outcome.method : null,
       reason: outcome.reason,
       variables: describeScope(scope),
-      advice: scope.debugInfoAdvice,
+      advice: scope.debugInfoAdvice?.(),
     };
   }
 }

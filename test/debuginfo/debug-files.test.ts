@@ -49,7 +49,7 @@ test.each(["-gdwarf-4", "-gdwarf-5"])(
     execFileSync("clang", [object, "-o", path]);
     expectDescribed(path);
     rmSync(join(dirname(object), "arguments.dwo"));
-    expect(open(path).resolve(named("wide"))[0].scope().debugInfoAdvice?.[0]).toMatch(/is in .*arguments\.dwo/);
+    expect(open(path).resolve(named("wide"))[0].scope().debugInfoAdvice?.()[0]).toMatch(/is in .*arguments\.dwo/);
   },
 );
 
@@ -114,7 +114,7 @@ test("without debug information symbols still work, and the way to get it is nam
   const program = open(separated().path);
   const [site] = program.resolve(named("wide"));
   expect(site).toMatchObject({ kind: "call", position: { function: "wide" } });
-  expect(site.scope().debugInfoAdvice?.join()).toMatch(
+  expect(site.scope().debugInfoAdvice?.().join()).toMatch(
     /program has no debug information: build it with -g.*--debug-dir/,
   );
   expect(refusal(() => program.resolve(lineWith(SOURCE, "// shadowed")))).toMatch(/build it with -g.*\n.*still work/);

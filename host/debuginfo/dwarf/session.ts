@@ -47,7 +47,7 @@ export class DwarfSession {
   ) {
     const api = libdw();
     this.path = file.path;
-    for (const it of [file, supplement]) it?.inflate(it.sections().filter(({ name }) => name.startsWith(".debug_")));
+    for (const it of [file, supplement]) it?.inflations.finish(it.debugSections);
     this.handle = api.dwarf_begin_elf(file.handle, DWARF_C_READ, NULL);
     if (this.handle === NULL) throw damaged(file.path, `its debug information cannot be read (${lastError()})`);
     this.#supplement = supplement ? api.dwarf_begin_elf(supplement.handle, DWARF_C_READ, NULL) : NULL;

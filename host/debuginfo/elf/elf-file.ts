@@ -5,7 +5,7 @@ import { cannotOpen, damaged, notElf } from "../errors.js";
 import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
-import { inflateInPlace } from "./inflate.js";
+import { Inflations } from "./inflate.js";
 import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
 import { readNotes } from "./notes.js";
 import { readSections, type Section, SHT } from "./sections.js";
@@ -36,8 +36,8 @@ export class ElfFile {
   readonly segments: readonly FileSegment[];
   readonly loads: readonly FileSegment[];
   readonly size: number;
+  readonly inflations = new Inflations();
   #handle: Pointer;
-  readonly #afterClosing: (() => void)[] = [];
 
   /** `path` is what messages call the file, and `openAs` where it is to be found. */
   static open(path: string, openAs = path): ElfFile {
@@ -92,9 +92,9 @@ export class ElfFile {
     return this.sections().find((it) => it.name === name && it.type !== SHT.nobits);
   }
 
-  /** A quicker way to what libelf would do when the sections are first read. */
-  inflate(sections: readonly Section[]): void {
-    this.#afterClosing.push(...sections.flatMap((it) => inflateInPlace(it) ?? []));
+  get debugSections(): Section[] {
+    this.assertOpen();
+    return this.sections().filter((it) => it.name.startsWith(".debug_"));
   }
 
   segment(type: number): FileSegment | undefined {
@@ -143,9 +143,9 @@ export class ElfFile {
 
   close(): void {
     if (this.#handle === NULL) return;
+    this.inflations.close();
     libelf().end(this.#handle);
     this.#handle = NULL;
-    for (const free of this.#afterClosing) free();
     closeSync(this.descriptor);
   }
 

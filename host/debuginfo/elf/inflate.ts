@@ -1,9 +1,8 @@
-// libdw has libelf inflate every debug section when it opens a file. libdeflate does that in a third of the time, so where
-// it is installed it goes first, and libelf is given the result.
+// libdw has libelf inflate every debug section when it opens a file. Where libdeflate is installed, that is done sooner
+// by native/host/inflate.c, and libelf is given the result. Whatever is small, unusual or damaged is left to libelf.
 
 import koffi from "koffi";
-import { PAGE_SIZE, roundUp } from "../../model/address.js";
-import { libc, MAP, PROT } from "../../system/libc.js";
+import { hostLibrary } from "../../system/host-library.js";
 import { once } from "../memo.js";
 import { NULL, type Pointer, viewOf } from "../native.js";
 import { libelf } from "./libelf.js";
@@ -14,48 +13,76 @@ const HEADER = { size: 24, type: 0, inflatedSize: 8 } as const;
 const ELFCOMPRESS_ZLIB = 1;
 /** No stream inflates by more. */
 const GREATEST_RATIO = 1032;
-const SMALLEST_WORTH_IT = 16 * PAGE_SIZE;
-const MADV_HUGEPAGE = 14;
-const MAP_FAILED = -1;
+const SMALLEST_WORTH_A_THREAD = 64 * 1024;
 
-const memory = once(() => ({
-  map: libc.func("intptr_t mmap(uintptr_t, size_t, int, int, int, long)"),
-  advise: libc.func("int madvise(uintptr_t, size_t, int)"),
-  unmap: libc.func("int munmap(uintptr_t, size_t)"),
-}));
+const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *" });
+const native = {
+  begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), "uintptr_t", "size_t", "size_t"]),
+  await: hostLibrary.func("uintptr_t await_inflation(uintptr_t)"),
+  free: hostLibrary.func("void free_inflation(uintptr_t)"),
+};
 
-type Inflater = (from: Pointer, size: number, to: Pointer, inflatedSize: number) => boolean;
-
-const inflater = once((): Inflater | undefined => {
+const libdeflate = once(() => {
   try {
     const library = koffi.load("libdeflate.so.0");
-    const state = library.func("uintptr_t libdeflate_alloc_decompressor()")() as Pointer;
-    const inflate = library.func("libdeflate_zlib_decompress", "int", Array<string>(6).fill("uintptr_t"));
-    return (...stream) => state !== NULL && inflate(state, ...stream, NULL) === 0;
+    const find = (name: string): unknown => library.symbol(`libdeflate_${name}`);
+    const inflater = {
+      make: find("alloc_decompressor"),
+      inflate: find("zlib_decompress"),
+      free: find("free_decompressor"),
+    };
+    // koffi unloads a library that nothing refers to.
+    return { library, inflater };
   } catch {
     return undefined;
   }
 });
 
-/** Gives what frees the memory, once the file is closed. Whatever is unusual or damaged is left to libelf. */
-export function inflateInPlace(section: Section): (() => void) | undefined {
-  const stream = section.compression === "elf" ? libelf().compressedData(section.handle) : undefined;
-  if (!stream || stream.size < SMALLEST_WORTH_IT) return undefined;
+interface Inflation {
+  readonly job: Pointer;
+  readonly size: number;
+}
+
+function begin(section: Section): Inflation | undefined {
+  const isWorthIt = section.compression === "elf" && section.size >= SMALLEST_WORTH_A_THREAD;
+  const stream = isWorthIt && libdeflate() && libelf().compressedData(section.handle);
+  if (!stream) return undefined;
   const header = viewOf(stream.bytes, HEADER.size);
   const size = Number(header.readBigUInt64LE(HEADER.inflatedSize));
-  const isUsual = header.readUInt32LE(HEADER.type) === ELFCOMPRESS_ZLIB && size <= GREATEST_RATIO * stream.size;
-  const inflate = isUsual && inflater();
-  if (!inflate) return undefined;
+  if (header.readUInt32LE(HEADER.type) !== ELFCOMPRESS_ZLIB || size > GREATEST_RATIO * stream.size) return undefined;
+  const job = native.begin(
+    libdeflate()!.inflater,
+    stream.bytes + HEADER.size,
+    stream.size - HEADER.size,
+    size,
+  ) as Pointer;
+  return job === NULL ? undefined : { job, size };
+}
 
-  const { map, advise, unmap } = memory();
-  const room = roundUp(size, PAGE_SIZE);
-  const bytes = map(NULL, room, PROT.READ | PROT.WRITE, MAP.PRIVATE | MAP.ANONYMOUS, -1, 0) as Pointer;
-  if (bytes === MAP_FAILED) return undefined;
-  // A fault for each small page would take half as long again.
-  advise(bytes, room, MADV_HUGEPAGE);
-  const free = (): void => void unmap(bytes, room);
-  const isInflated = inflate(stream.bytes + HEADER.size, stream.size - HEADER.size, bytes, size);
-  if (isInflated && libelf().replaceData(section.handle, { bytes, size })) return free;
-  free();
-  return undefined;
+/** Those of one file. */
+export class Inflations {
+  readonly #begun = new Map<Section, Inflation | undefined>();
+  readonly #finished = new Set<Section>();
+
+  begin(sections: readonly Section[]): void {
+    for (const section of sections) if (!this.#begun.has(section)) this.#begun.set(section, begin(section));
+  }
+
+  /** Before libelf is asked for their contents. */
+  finish(sections: readonly Section[]): void {
+    this.begin(sections);
+    for (const section of sections) {
+      const inflation = this.#begun.get(section);
+      if (!inflation || this.#finished.has(section)) continue;
+      this.#finished.add(section);
+      const bytes = native.await(inflation.job) as Pointer;
+      if (bytes !== NULL) libelf().replaceData(section.handle, { bytes, size: inflation.size });
+    }
+  }
+
+  /** Before the file is closed, since the threads read its mapping. */
+  close(): void {
+    for (const inflation of this.#begun.values()) if (inflation) native.free(inflation.job);
+    this.#begun.clear();
+  }
 }

@@ -52,7 +52,7 @@ interface Libelf {
   /** Undefined where the section is not compressed, or no longer. */
   compressedData(section: Pointer): Data | undefined;
   /** Makes a compressed section a plain one with these contents, which stay the caller's to free. */
-  replaceData(section: Pointer, data: Data): boolean;
+  replaceData(section: Pointer, data: Data): void;
 }
 
 export const libelf = once((): Libelf => {
@@ -98,9 +98,8 @@ export const libelf = once((): Libelf => {
       const views: unknown[] = [getRawData(section, 0), getData(section, 0)];
       const header = headerOf(section);
       const plain = { ...header, flags: BigInt(header.flags) & ~SHF_COMPRESSED, size };
-      if (!views.every(Boolean) || updateHeader(section, plain) === 0) return false;
+      if (!views.every(Boolean) || updateHeader(section, plain) === 0) return;
       for (const view of views) koffi.encode(view, dataStart, { bytes, size, type: ELF_T_BYTE, version: EV_CURRENT });
-      return true;
     },
   };
 });

@@ -39,7 +39,11 @@ function parameterSpellings(module: Module, { die }: SourceFunction): (string | 
 function describedFunctions(module: Module, pattern: NamePattern): SourceFunction[] {
   const mangled = isMangled(pattern.text) && !pattern.isGlob;
   const base = mangled ? pattern.demangled().base : pattern.base;
-  const debugInfo = base === undefined || module.mayName(base) ? module.debugInfo() : undefined;
+  if (base !== undefined && !module.mayName(base)) return [];
+  // These are needed for whatever is found, and can be read while the debug sections are being inflated.
+  module.prepareDebugInfo();
+  module.symbols();
+  const debugInfo = module.debugInfo();
   const named = (base === undefined ? debugInfo?.functions() : debugInfo?.functionsNamed(base)) ?? [];
   const candidates = named.filter((it) => !it.copies[0]?.isGo || module.goFunctions().all.length === 0);
   if (mangled) return candidates.filter((it) => it.die.linkageName === pattern.text);

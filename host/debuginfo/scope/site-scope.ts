@@ -73,13 +73,13 @@ export class SiteScope implements Scope {
     return this.#locals();
   }
 
-  get debugInfoAdvice(): readonly string[] | undefined {
+  get debugInfoAdvice(): Scope["debugInfoAdvice"] {
     const { module, copy, point } = this.#at;
     if (copy) return undefined;
     const debugInfo = module.debugInfo();
-    if (!debugInfo) return module.debugInfoAdvice();
+    if (!debugInfo) return module.debugInfoAdvice;
     const splitFile = debugInfo.unitAt(point.address)?.splitFile;
-    return splitFile === undefined ? uncoveredAdvice(module.name) : splitFileAdvice(module.name, splitFile);
+    return () => (splitFile === undefined ? uncoveredAdvice(module.name) : splitFileAdvice(module.name, splitFile));
   }
 
   global(name: string): Value | undefined {
