@@ -18,10 +18,10 @@ const MAY_IMPORT = {
   view: ["system", "language", "expression", "trace", "values", "analysis"],
   target: ["system", "language", "expression", "debuginfo", "sites", "probe", "x86", "trace", "values", "perf"],
   gdb: ["system", "language", "expression", "debuginfo", "sites", "probe", "trace", "values", "target"],
-  stat: ["system", "language", "trace", "values", "perf", "target"],
+  stat: ["system", "language", "debuginfo", "trace", "values", "perf", "target"],
   profile: ["system", "expression", "debuginfo", "trace", "values", "perf", "target"],
   heap: ["language"],
-  cover: ["debuginfo", "sites", "x86", "target"],
+  cover: ["system", "debuginfo", "sites", "x86", "target"],
   script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
 };
 

@@ -2,16 +2,17 @@
 
 import { cpus } from "node:os";
 import { benchmarkAnalysis } from "./analysis.js";
+import { benchmarkCover } from "./cover.js";
+import { benchmarkHeap } from "./heap.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
 import { benchmarkPause } from "./pause.js";
+import { benchmarkProfile } from "./profile.js";
 import { benchmarkPython } from "./python.js";
 import { benchmarkReplay } from "./replay.js";
 import { benchmarkReturns } from "./returns.js";
 import { benchmarkScript } from "./script.js";
 import { benchmarkSystemCalls } from "./system-calls.js";
-import { benchmarkHeap } from "./heap.js";
-import { benchmarkProfile } from "./profile.js";
 import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
@@ -26,6 +27,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   analysis: benchmarkAnalysis,
   view: benchmarkView,
   profile: benchmarkProfile,
+  cover: benchmarkCover,
   heap: benchmarkHeap,
 };
 

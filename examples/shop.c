@@ -1,5 +1,5 @@
-// A small server to try tracepin on. It handles 100 made-up orders a second until it is stopped.
-#include <stdio.h>
+// A small server to try tracepin on. It handles 100 made-up orders a second: as many as its argument says, or for ever.
+#include <stdlib.h>
 #include <unistd.h>
 
 enum delivery {
@@ -16,7 +16,8 @@ struct order {
     enum delivery delivery;
 };
 
-static double takings;
+double takings;
+const char *last_customer;
 
 // In a real program these would be in other files. `noipa` keeps the compiler from merging them into main.
 __attribute__((noipa)) double price_order(const struct order *order)
@@ -29,13 +30,13 @@ __attribute__((noipa)) double price_order(const struct order *order)
 __attribute__((noipa)) void charge(const char *customer, double amount)
 {
     takings += amount;
-    printf("%s pays %.2f\n", customer, amount);
+    last_customer = customer;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static const char *const customers[] = {"north-depot", "harbour-cafe", "school-board"};
-    for (long id = 1;; id++) {
+    for (long id = 1; argc < 2 || id <= atol(argv[1]); id++) {
         struct order order = {id, customers[id % 3], 1 + (int)(id % 7), 19.25, (enum delivery)(id / 2 % 3)};
         charge(order.customer, price_order(&order));
         usleep(10000);

@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { defineCommands } from "../../dist/cli/commands.js";
 import { wordsOf } from "../../dist/cli/completion/line.js";
 import { ROOT } from "../support/compile.js";
+import { parseOnly } from "./parsing.js";
 
 const tracepin = defineCommands();
 const commands = tracepin
@@ -17,13 +18,6 @@ function helpOf(command: Command) {
   let text = "";
   command.configureOutput({ writeOut: (part) => (text += part) }).outputHelp();
   return text;
-}
-
-/** Throws where the command would not take these words. */
-function parseOnly(words: string[]) {
-  const fresh = defineCommands();
-  for (const command of fresh.commands) command.action(() => undefined);
-  fresh.parse(words, { from: "user" });
 }
 
 test.each(commands)("`%s --help` ends with examples that it accepts", (name, command) => {

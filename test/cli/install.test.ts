@@ -65,12 +65,9 @@ function filesOf(root: string) {
 const shop = join(place, "shop");
 fs.copyFileSync(compile("../../examples/shop.c"), shop);
 
-/** Gives the ids of the first orders. */
+/** Gives the ids of three orders. */
 async function recordShop(tracepin: string, cwd: string, env: object, uid?: number) {
-  const tracepoint = "price_order collect order->id limit 3";
-  await run([tracepin, "record", "--kill", "-e", tracepoint, "--", shop], cwd, env, uid).catch((error) => {
-    if (error.code !== 128 + 15) throw error;
-  });
+  await run([tracepin, "record", "-e", "price_order collect order->id", "--", shop, "3"], cwd, env, uid);
   const { stdout } = await run([tracepin, "dump", "--json", "trace.tpin"], cwd, env, uid);
   return jsonLines(stdout).map(({ values }) => values["order->id"]);
 }

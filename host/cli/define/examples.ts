@@ -29,6 +29,7 @@ const EXAMPLES: Partial<Record<string, readonly Example[]>> = {
   stat: [
     ["Count a program's events", "tracepin stat -- sort /etc/passwd"],
     ["Five seconds of a running process", "tracepin stat -p 812 --duration 5s --json"],
+    ["Only what one function costs", "tracepin stat -p 812 -e page-faults,instructions --within parse"],
   ],
   profile: [
     ["Sample a running process", "tracepin profile -p 812 --duration 10s -o cpu.tpin"],
