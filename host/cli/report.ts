@@ -2,6 +2,7 @@ import { CallPaths } from "../analysis/call-paths.js";
 import { Calls } from "../analysis/calls.js";
 import { errors } from "../analysis/errors.js";
 import type { Share } from "../analysis/profile/shares.js";
+import { isHeapTrace } from "../analysis/heap/records.js";
 import { compareReports, type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { Selection } from "../analysis/selection.js";
 import { treeByThread } from "../analysis/tree-by-thread.js";
@@ -43,6 +44,7 @@ function adviseOn(reports: readonly FunctionReport[]): void {
 async function reportOne(file: TraceFile, flags: Flags): Promise<void> {
   if (readsAsProfile(file, flags)) return reportProfile(file, flags);
   if (flags.tree) return void (await print(treeByThread(new Calls(file), flags), (lines) => lines));
+  if (isHeapTrace(file) && !flags.callers) return (await import("./heap-report.js")).reportHeap(file, flags);
   const reports = reportsOf(file, flags);
   await (flags.json ? printJson(reports) : printLines(flags.callers ? callerLines(reports) : functionLines(reports)));
   adviseOn(reports);

@@ -40,6 +40,7 @@ export class Blocks {
 
   /** Moves the block at `address` into `block`, and says whether there was one. */
   take(address: number, block: Block): boolean {
+    if (this.#count === 0) return false;
     const at = this.#find(address);
     if (this.#entries[at] === 0) return false;
     this.#read(at, block);

@@ -2,6 +2,7 @@
 
 import { hex } from "../../model/address.js";
 import type { Frame } from "../../model/frame.js";
+import type { SourcePosition } from "../../model/location.js";
 import { type Level, levelsOf } from "../../values/stack.js";
 import { type Columns, HALVES } from "../columns.js";
 
@@ -50,11 +51,12 @@ interface KnownStack {
 const FNV_PRIME = 0x01000193;
 /** V8 does not box a number this small. */
 const HASH_MASK = 2 ** 30 - 1;
-const OPERATOR_NEW = /^operator new ?(\[\])?$/;
+/** C++'s `new`, and the layers of Rust's global allocator. */
+const ALLOCATOR = /^(operator new ?(\[\])?$|<?alloc::alloc::|(__rustc::)?__(rust|rdl)_(re)?alloc|std::sys::alloc::)/;
 
 /** Without the allocator, and without the start-up code around `main`. */
 function programLevels(levels: readonly Level[], { pc }: Frame): Level[] {
-  const start = levels.findIndex((level) => level.pc !== pc && !OPERATOR_NEW.test(level.position.function ?? ""));
+  const start = levels.findIndex((level) => level.pc !== pc && !ALLOCATOR.test(level.position.function ?? ""));
   const main = levels.findLastIndex(({ position }) => position.function === "main");
   return start < 0 ? [] : levels.slice(start, main < 0 ? undefined : main + 1);
 }
@@ -69,8 +71,9 @@ export class Paths {
   readonly all: Path[] = [];
   readonly #byHash = new Map<number, KnownStack>();
   readonly #byFrames = new Map<string, Path>();
-  readonly #frames = new Map<string, HeapFrame>();
-  readonly #frameNumbers = new Map<HeapFrame, number>();
+  readonly #frames: HeapFrame[] = [];
+  /** Of frames: by their text, and more quickly by the positions that have been met. */
+  readonly #numbers = new Map<string | SourcePosition, number>();
 
   /** The row's return addresses are all of its body from the word `tail` on. */
   of(columns: Columns, row: number, space: number, tail: number): Path {
@@ -90,10 +93,11 @@ export class Paths {
 
   #pathOf(frame: Frame): Path {
     const { levels, cut } = levelsOf(frame);
-    const frames = programLevels(levels, frame).map((level) => this.#frameOf(level));
-    const key = frames.map((each) => this.#frameNumbers.get(each)).join();
+    const numbers = programLevels(levels, frame).map((level) => this.#numberOf(level));
+    const key = numbers.join();
     let path = this.#byFrames.get(key);
     if (!path) {
+      const frames = numbers.map((number) => this.#frames[number]!);
       path = new Path(this.all.length, frames, cut && frames.at(-1)?.function !== "main");
       this.#byFrames.set(key, path);
       this.all.push(path);
@@ -101,14 +105,14 @@ export class Paths {
     return path;
   }
 
-  #frameOf({ position, pc }: Level): HeapFrame {
+  #numberOf({ position, pc }: Level): number {
+    const known = this.#numbers.get(position);
+    if (known !== undefined) return known;
     const { function: name = hex(pc), file = null, line = null } = position;
-    const key = `${name}\0${file}\0${line}`;
-    let frame = this.#frames.get(key);
-    if (!frame) {
-      this.#frames.set(key, (frame = { function: name, file, line }));
-      this.#frameNumbers.set(frame, this.#frameNumbers.size);
-    }
-    return frame;
+    const text = `${name}\0${file}\0${line}`;
+    const number = this.#numbers.get(text) ?? this.#frames.push({ function: name, file, line }) - 1;
+    this.#numbers.set(text, number);
+    if (position.function !== undefined) this.#numbers.set(position, number);
+    return number;
   }
 }

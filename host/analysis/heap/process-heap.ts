@@ -19,6 +19,8 @@ export class HeapThread {
 export class ProcessHeap {
   readonly memory = new HeldMemory();
   readonly #blocks = new Blocks();
+  /** Inner calls' blocks, each with the offset of the outer one for its size. An inlined `delete` releases only those. */
+  readonly #wrappings = new Blocks();
   readonly #threads = new Map<number, HeapThread>();
   readonly #taken = noBlock();
 
@@ -33,14 +35,16 @@ export class ProcessHeap {
     return thread;
   }
 
-  allocate(thread: HeapThread, block: Block): void {
+  /** The call began at `start`. */
+  allocate(thread: HeapThread, block: Block, start: number): void {
     const { ledger } = this;
     const { newest } = thread;
     const taken = this.#taken;
     // Only a call that had the thread's last block from an inner one can give out memory within it.
     const offset = block.address - newest.address;
-    if (offset >= 0 && (offset === 0 || offset < newest.size) && this.#blocks.take(newest.address, taken)) {
-      if (taken.time === newest.time) ledger.retract(taken);
+    const isAtEnd = offset === newest.size && block.size === 0 && newest.time > start;
+    if ((offset === 0 || (offset > 0 && offset < newest.size) || isAtEnd) && this.#blocks.take(newest.address, taken)) {
+      if (taken.time === newest.time) this.#retract(taken, offset);
       else this.#blocks.add(taken);
     }
     // Its release was not seen.
@@ -54,7 +58,6 @@ export class ProcessHeap {
     ledger.allocate(block);
   }
 
-  /** The call began at `start`. */
   fail(thread: HeapThread, path: Path, start: number): void {
     if (thread.lastFailure && thread.lastFailure.time >= start) thread.lastFailure.path.failures--;
     path.failures++;
@@ -105,7 +108,15 @@ export class ProcessHeap {
     this.ledger.held += memory.bytes - before;
   }
 
-  #take(thread: HeapThread, address: number, block: Block): boolean {
+  #retract(inner: Block, offset: number): void {
+    this.ledger.retract(inner);
+    if (offset === 0) return;
+    this.#wrappings.take(inner.address, noBlock());
+    this.#wrappings.add({ ...inner, size: offset });
+  }
+
+  #take(thread: HeapThread, given: number, block: Block): boolean {
+    const address = given + (this.#wrappings.take(given, block) ? block.size : 0);
     const isLive = this.#blocks.take(address, block);
     if (address === thread.newest.address) thread.newest.address = thread.newest.size = 0;
     // An inner call releases the same block again.

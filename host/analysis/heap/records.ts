@@ -39,12 +39,13 @@ function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEven
       probe,
       indexWhere((field) => "term" in field && matches(field.term)),
     );
+  const isReturn = kind === "return";
   const given = ARGUMENT_REGISTERS.map((name) =>
-    slotWhere((term) => isRegister(term.op === "atEntry" ? term.value : term, name)),
+    slotWhere((term) => (isReturn ? term.op === "atEntry" && isRegister(term.value, name) : isRegister(term, name))),
   );
-  const result = slotWhere((term) => isRegister(term, "rax"));
+  const result = slotWhere((term) => isReturn && (isRegister(term, "rax") || isRegister(term, "rdi")));
   // A jump through a pointer has no result. If its callee allocates, that has a record of its own.
-  if (kind === "return" && !result) return undefined;
+  if (isReturn && !result) return undefined;
   const block = offsets[indexWhere((field) => field.kind === "block")];
   return {
     role,

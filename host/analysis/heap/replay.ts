@@ -87,14 +87,15 @@ export class HeapReplay {
     // A request for nothing may rightly get nothing, and then realloc has released the block.
     if (block.address === 0 && block.size === 0) return isMove ? heap.endMove(thread) : undefined;
     const path = ledger.paths.of(columns, row, probe.space, probe.tail);
+    const start = ledger.time - columns.number(row, probe.duration);
     if (block.address === 0) {
       if (isMove) heap.cancelMove(thread);
-      return heap.fail(thread, path, ledger.time - columns.number(row, probe.duration));
+      return heap.fail(thread, path, start);
     }
     if (isMove) heap.endMove(thread);
     block.time = ledger.time;
     block.path = path.index;
-    heap.allocate(thread, block);
+    heap.allocate(thread, block, start);
   }
 
   #placeOf(pid: number, tid: number, space: number): Place {

@@ -1,5 +1,16 @@
 import type { Command } from "commander";
+import { lazily } from "./common.js";
+import { withTarget } from "./running.js";
 
 export function defineHeapCommand(tracepin: Command): void {
-  void tracepin;
+  const heap = withTarget(tracepin.command("heap"))
+    .description("record every allocation and release, for `report` to show leaks, the peak and fragmentation")
+    .usage("[options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
+    .option("--background", "return once the allocator is watched, and leave the run to `ctl`")
+    .action(lazily(() => import("../heap.js")));
+  // A release that was dropped would look like a leak.
+  heap.options.find(({ long }) => long === "--on-full")!.default("wait");
+  heap.setOptionValueWithSource("onFull", "wait", "default");
 }
