@@ -6,6 +6,11 @@ import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { Started, tracepin } from "../support/tracepin.js";
 import { attachCover, byComment, cover, parseLcov, readLcov, sourceOf } from "./support.js";
 
+interface GcovFile {
+  lines: { line_number: number; count: number }[];
+  functions: { name: string; start_line: number; execution_count: number }[];
+}
+
 const shop = () => compile("cover/shop.c", "gcc -O0 -g -pthread");
 const plugin = () => compile("cover/plugin.c", "gcc -O0 -g -shared -fPIC", "plugin.so");
 
@@ -28,14 +33,14 @@ describe("a program with threads and a plugin, beside gcov", () => {
 
   test.each(["shop.c", "plugin.c"] as const)("has the same lines and functions in %s", (name) => {
     const json = execFileSync("sh", ["-c", "gcov --json-format --stdout *.gcda"], { cwd: dirname(built[name]()) });
-    const [gcov] = JSON.parse(json.toString()).files;
+    const gcov: GcovFile = JSON.parse(json.toString()).files[0];
     const { lines, functions } = run.files[name];
-    const theirs = new Map<number, boolean>(gcov.lines.map((it: any) => [it.line_number, it.count > 0]));
-    expect(functions).toEqual(new Map(gcov.functions.map((it: any) => [it.name, it.execution_count > 0])));
+    const theirs = new Map<number, boolean>(gcov.lines.map((it) => [it.line_number, it.count > 0]));
+    expect(functions).toEqual(new Map(gcov.functions.map((it) => [it.name, it.execution_count > 0])));
 
     // As the manual has it: gcov lists a function's heading and each label, and the line table lists its braces.
     const textOf = (line: number) => sourceOf(name)[line - 1];
-    const headings = gcov.functions.map((it: any) => it.start_line);
+    const headings = gcov.functions.map((it) => it.start_line);
     const isListedByOne = (line: number) => headings.includes(line) || /^[{}]$|^\s*(case|default)\b/.test(textOf(line));
     const shared = (all: Map<number, boolean>) => new Map([...all].filter(([line]) => !isListedByOne(line)));
     expect(shared(lines)).toEqual(shared(theirs));
