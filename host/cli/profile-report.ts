@@ -50,7 +50,7 @@ function sumsOf(file: TraceFile, { tid }: ProfileFlags): StackSums {
 function heading(file: TraceFile, { samples }: StackSums): string {
   const event = sampledEventOf(file.catalogue)!;
   const weight = totalWeight(samples);
-  const amount = /^\w+-clock/.test(event) ? `${durationText(weight)} on a CPU` : count(weight, "event");
+  const amount = /^\w+-clock/.test(event) ? `${durationText(weight).trimEnd()} on a CPU` : count(weight, "event");
   return `${count(
     samples.reduce((sum, each) => sum + each.count, 0),
     "sample",
@@ -67,7 +67,7 @@ function tellOfGaps({ catalogue: { processorTime } }: TraceFile, { samples }: St
   const { unsampled = 0, total = 0 } = processorTime ?? {};
   const hidden = percentOf(unsampled, total);
   if (hidden >= NOTABLE_PERCENT) {
-    say(`a further ${durationText(unsampled)}, ${Math.round(hidden)}% of all time on a CPU, has no samples`, [
+    say(`a further ${durationText(unsampled).trimEnd()}, ${Math.round(hidden)}% of all time on a CPU, has no samples`, [
       "only user mode was sampled, so that is mostly time in system calls and page faults",
     ]);
   }

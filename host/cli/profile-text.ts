@@ -61,7 +61,11 @@ export function changeLines(changes: readonly ShareChange[]): string[] {
     return [percentText(before), percentText(after), `${after < before ? "" : "+"}${(after - before).toFixed(2)}`];
   };
   const heading = ["OLD SELF", "NEW", "CHANGE", "OLD CHILDREN", "NEW", "CHANGE"];
-  const rows = changes.map((change) => [...figures(change, "selfPercent"), ...figures(change, "percent"), change.function]);
+  const rows = changes.map((change) => [
+    ...figures(change, "selfPercent"),
+    ...figures(change, "percent"),
+    change.function,
+  ]);
   return tableOf(heading.length, [[...heading, "FUNCTION"], ...rows]);
 }
 
@@ -74,7 +78,8 @@ export function threadLines(threads: readonly ThreadReport[]): string[] {
   return tableOf(heading.length, [[...heading, "NAME"], ...rows]);
 }
 
-const PREEMPTED = "(preempted: ready to run, but without a processor)";
+const withoutStack = ({ state }: WaitReport): string =>
+  state === "preempted" ? "(preempted: ready to run, but without a processor)" : "(blocked; the stack was not seen)";
 const threadText = ({ tid, name }: WaitReport): string => (name === null ? String(tid) : `${tid} ${name}`);
 
 export function longestWaitLines(reports: readonly WaitReport[]): string[] {
@@ -83,7 +88,7 @@ export function longestWaitLines(reports: readonly WaitReport[]): string[] {
     const names = report.stack.map((level) => level.function);
     const shown = [...names.slice(0, LEVELS_IN_A_LINE), ...(names.length > LEVELS_IN_A_LINE ? ["..."] : [])];
     const threads = report.threads > 1 ? count(report.threads, "thread") : threadText(report);
-    return [durationText(report.total), String(report.waits), threads, shown.join(" < ") || PREEMPTED];
+    return [durationText(report.total), String(report.waits), threads, shown.join(" < ") || withoutStack(report)];
   });
   const more = merged.length > LONGEST_WAITS ? [`and ${merged.length - LONGEST_WAITS} more; --waits shows all`] : [];
   return [...tableOf(2, [["OFF CPU", "WAITS", "THREAD", "WHERE"], ...rows]), ...more];
@@ -92,10 +97,12 @@ export function longestWaitLines(reports: readonly WaitReport[]): string[] {
 export function waitLines(reports: readonly WaitReport[]): string[] {
   return byThread(reports).flatMap((own, index) => [
     ...(index > 0 ? [""] : []),
-    `thread ${threadText(own[0]!)}: ${durationText(own.reduce((sum, { total }) => sum + total, 0))} off the CPU`,
-    ...own.flatMap(({ total, waits, stack, state }) => [
-      `  ${durationText(total)} in ${count(waits, "wait")}${state === "preempted" ? ` ${PREEMPTED}` : ""}`,
-      ...stack.map((level) => `    ${level.function}${level.file === null ? "" : ` at ${level.file}:${level.line}`}`),
+    `thread ${threadText(own[0]!)}: ${durationText(own.reduce((sum, { total }) => sum + total, 0)).trimEnd()} off the CPU`,
+    ...own.flatMap((report) => [
+      `  ${durationText(report.total).trimEnd()} in ${count(report.waits, "wait")}${report.stack.length === 0 ? ` ${withoutStack(report)}` : ""}`,
+      ...report.stack.map(
+        (level) => `    ${level.function}${level.file === null ? "" : ` at ${level.file}:${level.line}`}`,
+      ),
     ]),
   ]);
 }

@@ -54,7 +54,7 @@ export async function run(command: readonly string[], given: Flags): Promise<voi
   if (top && given.output === "-") throw errors.topOwnsStdout();
   if (top && given.background) throw errors.topInBackground();
   const flags = { ...given, output: given.output ?? (top ? undefined : "trace.tpin") };
-  const plan = planSampling(flags);
+  const plan = planSampling({ ...flags, waits: flags.waits && flags.output !== undefined });
   const showTop = top ? (await import("./profile-top.js")).showTop : undefined;
   const hasTracepoints = (flags.tracepoint ?? flags.command ?? flags.within) !== undefined;
   await runSession({

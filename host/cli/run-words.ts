@@ -6,6 +6,11 @@ import { describeSite } from "./sites.js";
 import { STOP_WORDS } from "./stop-words.js";
 import { say, warn } from "./streams.js";
 
+const PROFILE_NOUNS = [
+  [/^profile:waits$/, "wait"],
+  [/^profile:[\w-]+(:[uk])?$/, "sample"],
+] as const;
+
 function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
   return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
 }
@@ -33,7 +38,9 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
     const doubt = undecided > 0 ? `; the condition could not be evaluated ${count(undecided, "time")}` : "";
     yield "";
     yield `tracepoint ${number}${enabled ? "" : " (disabled)"}: ${spec}`;
-    yield `  ${count(hits, "hit")}, ${count(frames, "snapshot")}, ${countMissing(tracepoint)}${doubt}`;
+    const kept = PROFILE_NOUNS.find(([pattern]) => pattern.test(spec))?.[1];
+    const amounts = kept ? count(frames, kept) : `${count(hits, "hit")}, ${count(frames, "snapshot")}`;
+    yield `  ${amounts}, ${countMissing(tracepoint)}${doubt}`;
     for (const line of describeSampling(tracepoint)) yield `  ${line}`;
     for (const site of sites) yield `  ${describeSite(site)}`;
   }

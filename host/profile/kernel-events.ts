@@ -33,8 +33,7 @@ interface Source extends RingKind {
 
 /** Each has rings of its own, so that a flood of one costs nothing of the others, and losses can be told apart. */
 const SOURCE = { samples: 0, changes: 1, switchStacks: 2 } as const;
-const STACK_RING_BYTES = 2 << 20;
-const CHANGE_RING_BYTES = 512 << 10;
+const RING_BYTES = { samples: 8 << 20, changes: 1 << 20, switchStacks: 2 << 20 } as const;
 
 /** ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
 const SAMPLED_REGISTERS = 0xff01ff;
@@ -57,7 +56,7 @@ function sourcesOf(plan: SamplingPlan, followsForks: boolean): Source[] {
   // Asked for its period, a software event would take a sample every time.
   const withStacks = (sampled: PerfEvent, period: number, isFrequency: boolean): Source => ({
     event: sampled,
-    bytes: STACK_RING_BYTES,
+    bytes: RING_BYTES.samples,
     stackAt: SAMPLE_AT.rest + (isFrequency ? WORD : 0) + REGISTERS_SIZE,
     attributes: {
       ...common(
@@ -73,9 +72,9 @@ function sourcesOf(plan: SamplingPlan, followsForks: boolean): Source[] {
   if (recordsWaits) changes.push("context_switch");
   return [
     "period" in pace ? withStacks(event, pace.period, false) : withStacks(event, pace.frequency, true),
-    { event: DUMMY_EVENT, bytes: CHANGE_RING_BYTES, attributes: common(changes, 0) },
+    { event: DUMMY_EVENT, bytes: RING_BYTES.changes, attributes: common(changes, 0) },
     // A stack at every switch would slow a program that switches often by half.
-    ...(switches ? [{ ...withStacks(switches, 1, false), isPaced: true }] : []),
+    ...(switches ? [{ ...withStacks(switches, 1, false), bytes: RING_BYTES.switchStacks, isPaced: true }] : []),
   ];
 }
 

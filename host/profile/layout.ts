@@ -2,6 +2,7 @@ import { basename } from "node:path";
 import { byStart, type Span, spanAt } from "../debuginfo/span.js";
 import type { SourcePosition } from "../model/location.js";
 import type { CodeFile } from "./code-files.js";
+import type { JitSymbols } from "./jit-symbols.js";
 
 export interface Code extends Span {
   /** Empty for anonymous memory. */
@@ -11,7 +12,9 @@ export interface Code extends Span {
   readonly bias: number;
 }
 
-export const UNKNOWN = "[unknown]";
+const UNKNOWN = "[unknown]";
+/** Stands for the path of the trampolines and the runtime, in a run that has tracepoints. */
+export const OWN_CODE = "tracepin";
 const ANONYMOUS = "[anonymous code]";
 
 /**
@@ -19,7 +22,7 @@ const ANONYMOUS = "[anonymous code]";
  * only once: other code in the same place makes another layout.
  */
 export class Layout {
-  constructor(private code: readonly Code[] = []) {}
+  constructor(public code: readonly Code[] = []) {}
 
   at(address: number): Code | undefined {
     return spanAt(this.code, address);
@@ -48,10 +51,11 @@ export class Layout {
     return this;
   }
 
-  positionsAt(address: number): SourcePosition[] {
+  positionsAt(address: number, jit: JitSymbols): SourcePosition[] {
     const code = this.at(address);
     if (code?.file) return code.file.positionsAt(address - code.bias);
-    if (!code?.path) return [{ function: code ? ANONYMOUS : UNKNOWN }];
-    return [{ function: `[${basename(code.path)}]`, module: basename(code.path) }];
+    if (!code) return [{ function: UNKNOWN }];
+    const module = basename(code.path) || undefined;
+    return [{ function: jit.nameAt(address) ?? (module ? `[${module}]` : ANONYMOUS), module }];
   }
 }

@@ -11,7 +11,7 @@ import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 
-/** The words of each kind's record, between its pc and its stack. */
+/** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */
 const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof Landmarks, Type])[]> = {
   sample: [["period", LONG]],
   wait: [
@@ -23,7 +23,7 @@ const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof Landmarks
 const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WORD });
 
 export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, space: number): ProbeDescription {
-  const words = [["pc", VOID_POINTER] as const, ...WORDS[kind]];
+  const words = [...WORDS[kind], ["pc", VOID_POINTER] as const];
   const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
   const fields = words.map((_, index): Field => ({ kind: "word", term: wordOfRecord(index) }));
   return {
@@ -37,7 +37,7 @@ export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: numbe
     reason: "a perf event",
     collection: {
       collected: [
-        ...values.slice(1).map(([name, value]) => ({ name: `$${name}`, kind: "value" as const, value })),
+        ...values.slice(0, -1).map(([name, value]) => ({ name: `$${name}`, kind: "value" as const, value })),
         { name: "$stack", kind: "stack" },
       ],
       fields: [...fields, { kind: "stack", limit: MOST_CALLERS + 1 }],
@@ -48,7 +48,7 @@ export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: numbe
         frameAddress: missing("a sample has only its stack"),
         parameters: [],
         locals: [],
-        given: new Map([["rip", values[0]![1]], ...values]),
+        given: new Map([["rip", values.at(-1)![1]], ...values]),
         globals: new Map(),
         types: new Map(),
       },
@@ -72,9 +72,9 @@ export function bodyOf(stack: Stack, words: readonly number[], kernelPc?: bigint
     body.writeUInt32LE(word >>> 0, at);
     at = body.writeUInt32LE(((word / HALF_RANGE) | highBits) >>> 0, at + HALF);
   };
-  if (kernelPc === undefined) put(pc);
-  else at = body.writeBigUInt64LE(kernelPc);
   for (const word of words) put(word);
+  if (kernelPc === undefined) put(pc);
+  else at = body.writeBigUInt64LE(kernelPc, at);
   put(callers.length * WORD + (complete ? 0 : STATUS_SHORT));
   for (const caller of callers) put(caller.pc, caller.interrupted ? INTERRUPTED_HALF : 0);
   return body;

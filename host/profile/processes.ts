@@ -3,7 +3,7 @@
 import { type Mapping, readMappings } from "../system/maps.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../system/proc.js";
 import type { CodeFiles, CodeMapping } from "./code-files.js";
-import { Layout } from "./layout.js";
+import { Layout, OWN_CODE } from "./layout.js";
 
 interface Process {
   layout: Layout;
@@ -26,7 +26,10 @@ function codeMappingsOf(pid: number): Mapping[] {
 export class Processes {
   readonly #known = new Map<number, Process>();
 
-  constructor(private readonly files: CodeFiles) {}
+  constructor(
+    private readonly files: CodeFiles,
+    private readonly isOwnCode: (address: number) => boolean,
+  ) {}
 
   get pids(): number[] {
     return [...this.#known.keys()];
@@ -38,7 +41,7 @@ export class Processes {
 
   /** For what it had before the kernel began to tell of changes, or where word of some was lost. */
   survey(pid: number): void {
-    if (!this.#known.has(pid)) this.#known.set(pid, { layout: new Layout(), threads: new Set(listThreads(pid)) });
+    this.#known.set(pid, { layout: this.#known.get(pid)?.layout ?? new Layout(), threads: new Set(listThreads(pid)) });
     for (const { start, end, offset, inode, path } of codeMappingsOf(pid))
       this.map(pid, { start: Number(start), end: Number(end), offset: Number(offset), inode, path });
   }
@@ -48,7 +51,7 @@ export class Processes {
     const { start, end, inode } = mapping;
     const file = this.files.of(pid, mapping);
     const bias = file?.biasOf(mapping);
-    const path = inode === 0n ? "" : mapping.path;
+    const path = !file && this.isOwnCode(start) ? OWN_CODE : inode === 0n ? "" : mapping.path;
     process.layout = process.layout.with({ start, end, path, ...(bias === undefined ? { bias: 0 } : { file, bias }) });
   }
 

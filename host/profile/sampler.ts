@@ -1,16 +1,17 @@
 // Turns what the kernel tells into the records of a trace.
 
-import type { LiveAddress } from "../model/address.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import { isClock } from "../perf/events.js";
 import { explainRefusal } from "../perf/open.js";
-import { readStatus } from "../system/proc.js";
+import { readLink, readStatus } from "../system/proc.js";
 import { errors } from "../target/errors.js";
 import { threadsOf } from "../target/process-threads.js";
 import type { Sampler, SamplerHost, Sampling } from "../target/sampling.js";
 import type { UnpackedRecord } from "../trace/repack.js";
 import { CodeFiles } from "./code-files.js";
+import { JitSymbols } from "./jit-symbols.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import { isKernelAddress, kernelPositionAt } from "./kernel-symbols.js";
 import type { Layout } from "./layout.js";
@@ -23,10 +24,22 @@ import { type Wait, Waits } from "./waits.js";
 
 /** In the order of their tracepoints, and of each space's probes. */
 const KINDS = ["sample", "wait"] as const;
+const C_LIBRARY = /\/libc[.-][^/]*$/;
 
 export function samplingBy(plan: SamplingPlan): Sampling {
   const texts = [`profile:${plan.event.name}`, ...(plan.recordsWaits ? ["profile:waits"] : [])];
   return { texts, start: (host) => new PerfSampler(plan, host) };
+}
+
+function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads }: SamplerHost): KernelEvents {
+  const { followForks: followsForks, bufferSize } = settings;
+  const threads = threadsOf(pids, followsForks);
+  const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
+  // There are two queues.
+  const events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: bufferSize / 2 });
+  if (events.threads.length > 0) return events;
+  events.close();
+  throw errors.ended(pids[0]!);
 }
 
 class PerfSampler implements Sampler {
@@ -39,7 +52,7 @@ class PerfSampler implements Sampler {
   readonly #names = new ThreadNames();
   readonly #firstProbes = new Map<Layout, number>();
   /** By space. */
-  readonly #layouts = new Map<number, Layout>();
+  readonly #layouts = new Map<number, { layout: Layout; jit: JitSymbols }>();
   #records: UnpackedRecord[] = [];
   #stoppedAt = Infinity;
   #unfollowed = 0;
@@ -48,35 +61,19 @@ class PerfSampler implements Sampler {
   #samples = 0;
 
   constructor(plan: SamplingPlan, host: SamplerHost) {
-    const { pids, settings, epoch, foreignThreads } = host;
-    const { followForks: followsForks } = settings;
-    const threads = threadsOf(pids, followsForks);
-    const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
-    try {
-      // There are two queues.
-      this.#events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: settings.bufferSize / 2 });
-    } catch (error) {
-      throw explainRefusal(error, pids[0]!);
-    }
-    if (this.#events.threads.length === 0) {
-      this.#events.close();
-      throw errors.ended(pids[0]!);
-    }
     this.#plan = plan;
     this.#host = host;
-    this.#files = new CodeFiles(settings.debugDirectories);
-    this.#processes = new Processes(this.#files);
+    this.#files = new CodeFiles(host.settings.debugDirectories);
+    this.#processes = new Processes(this.#files, (address) => host.isOwn(liveAddress(address)));
     this.#waits = new Waits(plan.stackSize, () => host.now());
-    const since = host.now();
-    for (const { tid } of this.#events.threads) {
-      const status = readStatus(tid);
-      if (!status) continue;
-      const pid = Number(status.get("Tgid"));
-      const layout = this.#processes.layoutOf(pid);
-      this.#names.set(tid, status.get("Name") ?? "");
-      // A launched program is stopped for the host, which is none of its own waiting.
-      if (plan.recordsWaits && /^[SDT]/.test(status.get("State") ?? "")) this.#waits.begin(pid, tid, since, false, layout);
+    try {
+      if (plan.recordsWaits && !plan.switches) this.#readNamesAhead();
+      this.#events = openEvents(plan, host);
+    } catch (error) {
+      this.#files.close();
+      throw explainRefusal(error, host.pids[0]!);
     }
+    this.#meetThreads();
   }
 
   get lost(): number[] {
@@ -121,13 +118,42 @@ class PerfSampler implements Sampler {
   }
 
   positionsAt(space: number, address: LiveAddress): SourcePosition[] | undefined {
-    const layout = this.#layouts.get(space);
-    return layout && (isKernelAddress(address) ? [kernelPositionAt(address)] : layout.positionsAt(Number(address)));
+    const known = this.#layouts.get(space);
+    if (!known) return undefined;
+    return isKernelAddress(address)
+      ? [kernelPositionAt(address)]
+      : known.layout.positionsAt(Number(address), known.jit);
   }
 
   close(): void {
     this.#events.close();
     this.#files.close();
+  }
+
+  /** The first name from a file takes long, and no wait can be looked at meanwhile. Every stack has these two. */
+  #readNamesAhead(): void {
+    for (const pid of this.#host.pids) {
+      const program = readLink(pid, "exe");
+      for (const { path, file, start, end, bias } of this.#processes.layoutOf(pid).code)
+        if (path === program || C_LIBRARY.test(path)) file?.positionsAt((start + end) / 2 - bias);
+    }
+  }
+
+  #meetThreads(): void {
+    const since = this.#host.now();
+    const pids = new Set<number>();
+    for (const { tid } of this.#events.threads) {
+      const status = readStatus(tid);
+      if (!status) continue;
+      const pid = Number(status.get("Tgid"));
+      if (!pids.has(pid)) this.#processes.survey(pid);
+      pids.add(pid);
+      this.#names.set(tid, status.get("Name") ?? "");
+      // A launched program is stopped for the host (`t`), which is no wait of its own.
+      const isWaiting = /^[SDT]/.test(status.get("State") ?? "");
+      if (this.#plan.recordsWaits && isWaiting)
+        this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
+    }
   }
 
   #finish(): void {
@@ -148,7 +174,13 @@ class PerfSampler implements Sampler {
       case "sample": {
         this.#samples++;
         const body = bodyOf(this.#stackOf(pid, event.state), [event.period], event.kernelPc);
-        return void this.#records.push({ probe: this.#probeOf("sample", processes.layoutOf(pid)), pid, tid, time, body });
+        return void this.#records.push({
+          probe: this.#probeOf("sample", pid, processes.layoutOf(pid)),
+          pid,
+          tid,
+          time,
+          body,
+        });
       }
       case "switchStack":
         return this.#waits.expect(tid, this.#stackOf(pid, event.state));
@@ -185,15 +217,15 @@ class PerfSampler implements Sampler {
   #recordWait({ pid, tid, since, isPreempted, layout, stack }: Wait, time: number): void {
     if (time <= since) return;
     const body = bodyOf(stack, [time - since, Number(isPreempted)]);
-    this.#records.push({ probe: this.#probeOf("wait", layout), pid, tid, time, body });
+    this.#records.push({ probe: this.#probeOf("wait", pid, layout), pid, tid, time, body });
   }
 
-  #probeOf(kind: (typeof KINDS)[number], layout: Layout): number {
+  #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
     let first = this.#firstProbes.get(layout);
     if (first === undefined) {
       const kinds = this.#plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
       first = this.#host.addProbes((space) => {
-        this.#layouts.set(space, layout);
+        this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
         return kinds.map((each, index) => describeSampledProbe(each, this.#host.firstTracepoint + index, space));
       });
       this.#firstProbes.set(layout, first);

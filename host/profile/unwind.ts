@@ -3,7 +3,7 @@
 import { WORD } from "../model/record-layout.js";
 import { readWord } from "../perf/records.js";
 import { findFramePointer } from "./frame-pointer.js";
-import type { Layout } from "./layout.js";
+import { type Layout, OWN_CODE } from "./layout.js";
 import { OUTERMOST, REGISTER, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
 
 export interface ThreadState {
@@ -70,7 +70,7 @@ export function unwind(state: ThreadState, layout: Layout): Stack {
   const ending = (complete: boolean): Stack => ({ pc: state.registers[REGISTER.pc]!, callers, complete });
   let instruction = registers[REGISTER.pc]!;
   let code = layout.at(instruction);
-  while (code && callers.length < MOST_CALLERS) {
+  while (code && code.path !== OWN_CODE && callers.length < MOST_CALLERS) {
     const rule = code.file?.rules.at(instruction - code.bias) ?? BY_FRAME_POINTER;
     if (rule === OUTERMOST) return ending(true);
     if (code.file && Number.isNaN(registers[REGISTER.rbp]) && Number.isNaN(rule.frame(walk)))

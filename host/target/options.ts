@@ -18,9 +18,13 @@ export interface TraceOptions {
   readonly output?: string | Writable | undefined;
   /** In milliseconds. */
   readonly duration?: number | undefined;
+  /** How each site is patched. `auto` takes a jump where one fits, and a trap elsewhere. */
   readonly method?: (typeof METHODS)[number] | undefined;
+  /** The memory that is shared with the process: 64M unless told. */
   readonly bufferSize?: number | undefined;
+  /** What a hit does when that is full: it is dropped and counted, waits, or ends the run. */
   readonly onFull?: OnFull | undefined;
+  /** The run ends when the trace reaches this size. */
   readonly maxSize?: number | undefined;
   /** Keeps only the newest snapshots, `maxSize` or else `bufferSize` of them, and writes them when the run ends. */
   readonly circular?: boolean | undefined;
@@ -28,7 +32,9 @@ export interface TraceOptions {
   readonly within?: string | undefined;
   /** The share of a thread's time that its hits may take, such as 0.05. Tracepoints are sampled down to keep to it. */
   readonly maxOverhead?: number | undefined;
+  /** The most bytes of one string: 256 unless told. */
   readonly stringSize?: number | undefined;
+  /** Where else to look for debug files. */
   readonly debugDirectories?: readonly string[] | undefined;
   /** Traces the process's descendants too: those that it has and those to come, across exec. */
   readonly followForks?: boolean | undefined;
@@ -64,6 +70,7 @@ export interface LaunchOptions extends TraceOptions {
 }
 
 type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead";
+/** @internal */
 export type Settings = {
   readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;
 } & Pick<TraceOptions, Undefaulted> & { readonly tail?: TailSize };
@@ -100,6 +107,7 @@ function withTail(settings: Settings): Settings {
   return { ...settings, bufferSize: DEFAULTS.bufferSize, tail: { recordBytes: bufferSize, fileBytes: Infinity } };
 }
 
+/** @internal */
 export function settle(options: LaunchOptions): Settings {
   const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
   const settings = { ...DEFAULTS, tracepoints: [], ...given } as Settings;

@@ -2,6 +2,8 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { TracepinError } from "../model/error.js";
+import { contains } from "../model/address.js";
+import { isSampled } from "../model/frame.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/store.js";
@@ -197,6 +199,9 @@ export class Run {
       settings.agent && this.#roots.length > 0
         ? whileHolding(pid, { held }, (threads) => [...threads].filter(isAgents).map(({ tid }) => tid))
         : [];
+    const spaces = (): number[] => [
+      ...new Set(recorder.catalogue.probes.filter((it) => !isSampled(it)).map((it) => it.space)),
+    ];
     recorder.sampler = this.#sampler = sampling.start({
       pids: targets.map((target) => target.pid),
       foreignThreads,
@@ -205,6 +210,7 @@ export class Run {
       epoch: recorder.epoch,
       now: () => recorder.now,
       note: (note) => recorder.note(note),
+      isOwn: (address) => spaces().some((space) => installer.memoryIn(space).some((area) => contains(area, address))),
       addProbes: (describe) => installer.addOwnProbes("", describe),
     });
     if (recorder.isOverfull) throw errors.maxSizeTooSmall();

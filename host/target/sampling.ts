@@ -27,6 +27,8 @@ export interface SamplerHost {
   readonly epoch: bigint;
   now(): number;
   note(note: Note): void;
+  /** Whether the run has mapped it in any process. */
+  isOwn(address: LiveAddress): boolean;
   /** Only within `take`. Gives the number of the first. */
   addProbes(describe: (space: number) => ProbeDescription[]): number;
 }

@@ -21,6 +21,8 @@ export interface StackSum {
   readonly tid: number;
   /** Innermost first, and never empty. */
   readonly levels: readonly StackLevel[];
+  /** False for a wait that was over before its stack could be read. Its one level is `[unknown]`. */
+  readonly hasStack: boolean;
   /** Its outermost callers are missing. */
   readonly isCut: boolean;
   /** Of waits: the thread could have run on. */
@@ -72,6 +74,7 @@ export function sumOf(frame: Frame): StackSum {
     pid: frame.pid,
     tid: frame.tid,
     levels: [frame.pc, ...(stack?.callers ?? []).map(instructionOf)].flatMap(levelsAt),
+    hasStack: frame.pc !== 0n,
     isCut: !stack?.complete,
     isPreempted: landmark(frame, "preempted") !== 0,
     count: 1,

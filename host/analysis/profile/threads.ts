@@ -23,7 +23,7 @@ export interface WaitReport extends Thread {
   readonly state: "blocked" | "preempted";
   readonly waits: number;
   readonly total: number;
-  /** Innermost first. */
+  /** Innermost first. Empty where it was not seen. */
   readonly stack: readonly { function: string; file: string | null; line: number | null }[];
 }
 
@@ -61,20 +61,28 @@ export function threadReports({ samples, waits }: StackSums, names: Names): Thre
 
 /** The longest first. Where a thread is preempted says nothing of why, so those waits have one entry and no stack. */
 export function waitReports(waits: readonly StackSum[], names: Names): WaitReport[] {
-  const stackOf = ({ levels, isPreempted }: StackSum): WaitReport["stack"] =>
-    isPreempted ? [] : levels.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
-  return grouped(waits, (sum) => JSON.stringify([sum.tid, stackOf(sum)]))
+  const stackOf = ({ levels, isPreempted, hasStack }: StackSum): WaitReport["stack"] =>
+    isPreempted || !hasStack
+      ? []
+      : levels.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
+  return grouped(waits, (sum) => JSON.stringify([sum.tid, sum.isPreempted, stackOf(sum)]))
     .map((sums): WaitReport => {
       const first = sums[0]!;
       const state = first.isPreempted ? "preempted" : "blocked";
-      return { ...threadOf(first, names), state, waits: totalCount(sums), total: totalWeight(sums), stack: stackOf(first) };
+      return {
+        ...threadOf(first, names),
+        state,
+        waits: totalCount(sums),
+        total: totalWeight(sums),
+        stack: stackOf(first),
+      };
     })
     .sort((a, b) => b.total - a.total);
 }
 
 /** Those that are alike but for their threads, together. The longest first. */
 export function acrossThreads(reports: readonly WaitReport[]): (WaitReport & { threads: number })[] {
-  return grouped(reports, ({ stack }) => JSON.stringify(stack))
+  return grouped(reports, ({ state, stack }) => JSON.stringify([state, stack]))
     .map((alike) => ({
       ...alike[0]!,
       waits: alike.reduce((sum, { waits }) => sum + waits, 0),
