@@ -48,6 +48,9 @@ const addRing = hostLibrary.func(
   "void add_ring(void *reader, int descriptor, intptr_t page, uint32_t kind, uint32_t stack_at, bool is_paced)",
 );
 const startReader = hostLibrary.func("void start_ring_reader(void *reader)");
+const watchSleepers = hostLibrary.func(
+  "void watch_sleepers(void *reader, uint32_t kind, uint32_t stack_size, void *blocked, uint32_t count)",
+);
 const swapQueue = hostLibrary.func("uint32_t swap_queue(void *reader, void *queue)");
 const freeReader = hostLibrary.func("void free_ring_reader(void *reader)");
 
@@ -97,6 +100,11 @@ export class Rings {
   connect(descriptor: number, kind: number, cpu: number): void {
     const ring = this.#rings[kind * this.processors.length + this.processors.indexOf(cpu)]!;
     controlEvent(descriptor, "setOutput", ring.descriptor);
+  }
+
+  /** From now on, threads that are found blocked give records of this kind: `struct look`, in native/host/sleepers.h. */
+  watchSleepers(kind: number, stackSize: number, blocked: readonly number[]): void {
+    watchSleepers(this.#reader, kind, stackSize, Uint32Array.from(blocked), blocked.length);
   }
 
   /** All that has been written since the last call. Only the records of one ring are in order. */

@@ -12,17 +12,20 @@ import { RING_CLOCK, type RingKind, Rings } from "../perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
 import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
+import { REGISTER } from "./unwind-rules.js";
 import type { ThreadState } from "./unwind.js";
 
 export type KernelEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
   | { readonly kind: "sample"; readonly kernelPc: bigint | undefined; readonly period: number; state?: ThreadState }
   /** It comes just before the thread leaves its processor. */
   | { readonly kind: "switchStack"; state?: ThreadState }
+  /** It was read through /proc, from `began` until `time`. It has no `pid`. */
+  | { readonly kind: "look"; readonly began: number; state: ThreadState }
   | { readonly kind: "switchOut"; readonly isPreempted: boolean }
   | { readonly kind: "mapped"; readonly mapping: CodeMapping }
   | { readonly kind: "started"; readonly parent: number; readonly parentTid: number }
   | { readonly kind: "named"; readonly name: string; readonly isExec: boolean }
-  /** After `gap`, events of any kind but the first two may be missing. */
+  /** After `gap`, events of any kind but those with stacks may be missing. */
   | { readonly kind: "switchIn" | "ended" | "gap" }
 );
 
@@ -32,7 +35,9 @@ interface Source extends RingKind {
 }
 
 /** Each has rings of its own, so that a flood of one costs nothing of the others, and losses can be told apart. */
-const SOURCE = { samples: 0, changes: 1, switchStacks: 2 } as const;
+const SOURCE = { samples: 0, changes: 1, switchStacks: 2, looks: 3 } as const;
+/** `struct look` */
+const LOOK_AT = { tid: 0, began: 8, ended: 16, stackPointer: 24, pc: 32, stack: 40 } as const;
 const RING_BYTES = { samples: 8 << 20, changes: 1 << 20, switchStacks: 2 << 20 } as const;
 
 /** ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
@@ -123,6 +128,7 @@ export class KernelEvents {
   takeUntil(time: number): KernelEvent[] {
     const events = this.#early;
     this.#rings.read((source, bytes, start, end) => {
+      if (source === SOURCE.looks) return void events.push(this.#look(bytes.subarray(start, end)));
       const isSample = bytes.readUInt32LE(start + HEADER_AT.type) === RECORD_TYPE.sample;
       const event = isSample ? this.#sample(source, bytes, start, end) : this.#change(source, bytes, start, end);
       if (event) events.push(event);
@@ -132,6 +138,11 @@ export class KernelEvents {
     for (const event of this.#early)
       if ("state" in event && event.state) event.state = { ...event.state, stack: Buffer.from(event.state.stack) };
     return events;
+  }
+
+  /** `blocked` are the threads that are so already. */
+  watchSleepers(blocked: readonly number[]): void {
+    this.#rings.watchSleepers(SOURCE.looks, this.#plan.stackSize, blocked);
   }
 
   disable(): void {
@@ -184,6 +195,15 @@ export class KernelEvents {
     const isInKernel = (bytes.readUInt16LE(start + HEADER_AT.misc) & MISC.modeMask) === MISC.kernelMode;
     const kernelPc = isInKernel ? bytes.readBigUInt64LE(start + SAMPLE_AT.ip) : undefined;
     return { kind: "sample", time, pid, tid, kernelPc, period, state };
+  }
+
+  #look(look: Buffer): KernelEvent {
+    const registers = REGISTER_PLACES.map(() => NaN);
+    registers[REGISTER.rsp] = readWord(look, LOOK_AT.stackPointer);
+    registers[REGISTER.pc] = readWord(look, LOOK_AT.pc);
+    const [began, time] = [this.#readTime(look, LOOK_AT.began), this.#readTime(look, LOOK_AT.ended)];
+    const state = { registers, stack: look.subarray(LOOK_AT.stack) };
+    return { kind: "look", time, began, pid: 0, tid: readWord(look, LOOK_AT.tid), state };
   }
 
   #change(source: number, bytes: Buffer, start: number, end: number): KernelEvent | undefined {

@@ -22,7 +22,7 @@ const ANONYMOUS = "[anonymous code]";
  * only once: other code in the same place makes another layout.
  */
 export class Layout {
-  constructor(public code: readonly Code[] = []) {}
+  constructor(private code: readonly Code[] = []) {}
 
   at(address: number): Code | undefined {
     return spanAt(this.code, address);

@@ -5,7 +5,7 @@ import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import { isClock } from "../perf/events.js";
 import { explainRefusal } from "../perf/open.js";
-import { readLink, readStatus } from "../system/proc.js";
+import { readStatus } from "../system/proc.js";
 import { errors } from "../target/errors.js";
 import { threadsOf } from "../target/process-threads.js";
 import type { Sampler, SamplerHost, Sampling } from "../target/sampling.js";
@@ -24,7 +24,6 @@ import { type Wait, Waits } from "./waits.js";
 
 /** In the order of their tracepoints, and of each space's probes. */
 const KINDS = ["sample", "wait"] as const;
-const C_LIBRARY = /\/libc[.-][^/]*$/;
 
 export function samplingBy(plan: SamplingPlan): Sampling {
   const texts = [`profile:${plan.event.name}`, ...(plan.recordsWaits ? ["profile:waits"] : [])];
@@ -48,7 +47,7 @@ class PerfSampler implements Sampler {
   readonly #events: KernelEvents;
   readonly #files: CodeFiles;
   readonly #processes: Processes;
-  readonly #waits: Waits;
+  readonly #waits = new Waits();
   readonly #names = new ThreadNames();
   readonly #firstProbes = new Map<Layout, number>();
   /** By space. */
@@ -65,12 +64,9 @@ class PerfSampler implements Sampler {
     this.#host = host;
     this.#files = new CodeFiles(host.settings.debugDirectories);
     this.#processes = new Processes(this.#files, (address) => host.isOwn(liveAddress(address)));
-    this.#waits = new Waits(plan.stackSize, () => host.now());
     try {
-      if (plan.recordsWaits && !plan.switches) this.#readNamesAhead();
       this.#events = openEvents(plan, host);
     } catch (error) {
-      this.#files.close();
       throw explainRefusal(error, host.pids[0]!);
     }
     this.#meetThreads();
@@ -101,18 +97,13 @@ class PerfSampler implements Sampler {
   take(until: number): UnpackedRecord[] {
     this.#records = [];
     for (const event of this.#events.takeUntil(Math.min(until, this.#stoppedAt))) this.#absorb(event);
-    if (until < this.#stoppedAt) {
-      this.#waits.lookAtStacks();
-    } else if (!this.#isFinished) {
-      this.#finish();
-    }
+    if (until >= this.#stoppedAt && !this.#isFinished) this.#finish();
     const names = this.#names.takeNews(this.#records);
     if (names.size > 0) this.#host.note({ note: "threads", names });
     return this.#records;
   }
 
   stop(): void {
-    this.#waits.lookAtStacks(Infinity);
     this.#stoppedAt = this.#host.now();
     this.#events.disable();
   }
@@ -130,18 +121,10 @@ class PerfSampler implements Sampler {
     this.#files.close();
   }
 
-  /** The first name from a file takes long, and no wait can be looked at meanwhile. Every stack has these two. */
-  #readNamesAhead(): void {
-    for (const pid of this.#host.pids) {
-      const program = readLink(pid, "exe");
-      for (const { path, file, start, end, bias } of this.#processes.layoutOf(pid).code)
-        if (path === program || C_LIBRARY.test(path)) file?.positionsAt((start + end) / 2 - bias);
-    }
-  }
-
   #meetThreads(): void {
     const since = this.#host.now();
     const pids = new Set<number>();
+    const blocked: number[] = [];
     for (const { tid } of this.#events.threads) {
       const status = readStatus(tid);
       if (!status) continue;
@@ -151,9 +134,11 @@ class PerfSampler implements Sampler {
       this.#names.set(tid, status.get("Name") ?? "");
       // A launched program is stopped for the host (`t`), which is no wait of its own.
       const isWaiting = /^[SDT]/.test(status.get("State") ?? "");
-      if (this.#plan.recordsWaits && isWaiting)
-        this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
+      if (!this.#plan.recordsWaits || !isWaiting) continue;
+      this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
+      blocked.push(tid);
     }
+    if (this.#plan.recordsWaits) this.#events.watchSleepers(blocked);
   }
 
   #finish(): void {
@@ -184,10 +169,12 @@ class PerfSampler implements Sampler {
       }
       case "switchStack":
         return this.#waits.expect(tid, this.#stackOf(pid, event.state));
+      case "look":
+        return this.#waits.see(tid, event.began, event.state);
       case "switchOut":
         return this.#waits.begin(pid, tid, time, event.isPreempted, processes.layoutOf(pid));
       case "switchIn": {
-        const wait = this.#waits.end(tid, time);
+        const wait = this.#waits.end(tid);
         return wait && this.#recordWait(wait, time);
       }
       case "mapped":
@@ -200,7 +187,7 @@ class PerfSampler implements Sampler {
         this.#names.inherit(tid, event.parentTid);
         return processes.start(pid, tid, event.parent);
       case "ended":
-        this.#waits.end(tid, time);
+        this.#waits.end(tid);
         this.#names.end(tid);
         return processes.end(pid, tid);
       case "gap":

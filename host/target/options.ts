@@ -69,6 +69,7 @@ export interface LaunchOptions extends TraceOptions {
   readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
 }
 
+/** @internal */
 type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead";
 /** @internal */
 export type Settings = {

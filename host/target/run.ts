@@ -218,7 +218,8 @@ export class Run {
 
   async #pump(): Promise<StopReason> {
     const { recorder, settings } = this;
-    const idleSleep = Math.min(LONGEST_SLEEP_MS, settings.bufferSize / 4 / FASTEST_BYTES_A_MS);
+    const fillTime = this.#tracepoints.specs.length > 0 ? settings.bufferSize / 4 / FASTEST_BYTES_A_MS : Infinity;
+    const idleSleep = Math.min(LONGEST_SLEEP_MS, fillTime);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
     this.#phase = "recording";

@@ -1,19 +1,19 @@
 // Empties perf rings into a queue, on a thread of its own. A ring holds a few milliseconds of samples, and JavaScript
 // may be busy for a second with the debug information of a large program.
-#include <linux/perf_event.h>
+#include "sleepers.h"
+
 #include <poll.h>
 #include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     WORD = 8,
+    RESERVED_PART = 8,
     PACE_MS = 10,
     NS_IN_MS = 1000000,
-    MS_IN_SECOND = 1000,
+    // In each PACE_MS.
+    LOOKING_MS = 3,
 };
 
 struct ring {
@@ -44,6 +44,11 @@ struct ring_reader {
     uint32_t count;
     struct pollfd *polled;
     struct ring *rings;
+    // Zero unless it looks at blocked threads.
+    uint32_t stack_size;
+    uint32_t look_kind;
+    struct sleepers sleepers;
+    struct look look;
 };
 
 // Records are whole words, so a word never wraps.
@@ -69,31 +74,46 @@ static uint32_t filled_size(const struct ring *ring, const struct perf_event_hea
     return ring->stack_at + WORD + filled / WORD * WORD;
 }
 
-// What the queue has no room for stays in the ring, and the kernel counts what that has no room for.
+// Gives the place for its record.
+static void *append(struct ring_reader *reader, struct entry entry)
+{
+    uint8_t *start = reader->queue + reader->queued;
+    memcpy(start, &entry, sizeof entry);
+    reader->queued += sizeof entry + entry.size;
+    return start + sizeof entry;
+}
+
+// Stacks are large. They leave room for what matters more, and most for the records without which none can be read.
+static uint32_t room_for(const struct ring_reader *reader, const struct ring *ring)
+{
+    if (ring->is_paced)
+        return reader->capacity / 4;
+    return ring->stack_at ? reader->capacity - reader->capacity / RESERVED_PART : reader->capacity;
+}
+
+// What the queue has no room for stays in the ring, and the kernel counts what that has no room for. From a paced ring
+// it is dropped, since a stack that came late would be taken for that of a later switch.
 static void empty_ring(struct ring_reader *reader, struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-    // Stacks are large, and leave room for the records without which no stack can be read.
-    uint32_t room = ring->is_paced   ? reader->capacity / 2
-                    : ring->stack_at ? reader->capacity / 8 * 7
-                                     : reader->capacity;
     while (ring->position < head) {
         const struct perf_event_header *header = word_at(ring, ring->position);
         struct entry entry = {ring->kind, filled_size(ring, header)};
-        if (reader->queued + sizeof entry + entry.size > room)
+        if (reader->queued + sizeof entry + entry.size > room_for(reader, ring)) {
+            ring->position = ring->is_paced ? head : ring->position;
             return;
-        memcpy(reader->queue + reader->queued, &entry, sizeof entry);
-        copy_out(reader->queue + reader->queued + sizeof entry, ring, entry.size);
-        reader->queued += sizeof entry + entry.size;
+        }
+        void *copy = append(reader, entry);
+        copy_out(copy, ring, entry.size);
+        if (header->type == PERF_RECORD_SWITCH || (header->type == PERF_RECORD_SAMPLE && ring->is_paced))
+            note_record(&reader->sleepers, copy);
         ring->position += header->size;
     }
 }
 
 static void empty_rings(struct ring_reader *reader)
 {
-    struct timespec clock;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    uint64_t now = clock.tv_sec * MS_IN_SECOND + clock.tv_nsec / NS_IN_MS;
+    uint64_t now = monotonic_time() / NS_IN_MS;
     bool is_due = now - reader->paced_at >= PACE_MS;
     if (is_due)
         reader->paced_at = now;
@@ -104,13 +124,34 @@ static void empty_rings(struct ring_reader *reader)
     }
 }
 
+// It has the lock, but not while it is in /proc. Half of the queue is free before each look, so the result fits.
+static void look_at_sleepers(struct ring_reader *reader)
+{
+    uint64_t deadline = monotonic_time() + (uint64_t)LOOKING_MS * NS_IN_MS;
+    while (reader->queued < reader->capacity / 2 && monotonic_time() < deadline) {
+        uint32_t tid = take_unseen(&reader->sleepers);
+        if (tid == 0)
+            return;
+        pthread_mutex_unlock(&reader->lock);
+        struct entry entry = {reader->look_kind, look_at(tid, reader->stack_size, &reader->look)};
+        pthread_mutex_lock(&reader->lock);
+        if (entry.size > 0)
+            memcpy(append(reader, entry), &reader->look, entry.size);
+    }
+}
+
 static void *keep_emptying(void *argument)
 {
     struct ring_reader *reader = argument;
+    uint64_t looked_at = 0;
     while (!__atomic_load_n(&reader->is_stopping, __ATOMIC_RELAXED)) {
         poll(reader->polled, reader->count, PACE_MS);
         pthread_mutex_lock(&reader->lock);
         empty_rings(reader);
+        if (reader->stack_size > 0 && looked_at != reader->paced_at) {
+            looked_at = reader->paced_at;
+            look_at_sleepers(reader);
+        }
         pthread_mutex_unlock(&reader->lock);
     }
     return NULL;
@@ -119,10 +160,11 @@ static void *keep_emptying(void *argument)
 // Null where there is no memory.
 struct ring_reader *new_ring_reader(uint32_t most_rings, uint8_t *queue, uint32_t capacity)
 {
-    struct ring_reader *reader = malloc(sizeof *reader + most_rings * (sizeof(struct ring) + sizeof(struct pollfd)));
+    struct ring_reader *reader = calloc(1, sizeof *reader + most_rings * (sizeof(struct ring) + sizeof(struct pollfd)));
     if (!reader)
         return NULL;
-    *reader = (struct ring_reader){.lock = PTHREAD_MUTEX_INITIALIZER, .capacity = capacity};
+    pthread_mutex_init(&reader->lock, NULL);
+    reader->capacity = capacity;
     reader->queue = queue;
     reader->rings = (struct ring *)(reader + 1);
     reader->polled = (struct pollfd *)(reader->rings + most_rings);
@@ -139,6 +181,18 @@ void add_ring(struct ring_reader *reader, int descriptor, void *page, uint32_t k
 void start_ring_reader(struct ring_reader *reader)
 {
     reader->is_started = pthread_create(&reader->thread, NULL, keep_emptying, reader) == 0;
+}
+
+// `blocked` are the threads that are so already. The samples of a paced ring are taken for stacks at switches.
+void watch_sleepers(struct ring_reader *reader, uint32_t kind, uint32_t stack_size, const uint32_t *blocked,
+                    uint32_t count)
+{
+    pthread_mutex_lock(&reader->lock);
+    reader->look_kind = kind;
+    reader->stack_size = stack_size;
+    for (uint32_t index = 0; index < count; index++)
+        note_blocked(&reader->sleepers, blocked[index], 1);
+    pthread_mutex_unlock(&reader->lock);
 }
 
 // Gives how much of the old queue is filled.

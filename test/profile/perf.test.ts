@@ -17,12 +17,10 @@ function sharesByPerf(data: string) {
 
 test.each([
   ["shares.c", "-O0", "fp", 6000, ["main", "often", "seldom", "leaf"]],
-  ["sorter.c", "-O2 -fomit-frame-pointer", "dwarf,2048", 7000, ["main", "sort", "compare", "mix", "descend"]],
+  ["sorter.c", "-O2 -fomit-frame-pointer", "dwarf,4096", 15000, ["main", "sort", "compare", "mix", "descend"]],
 ])("the shares of %s at %s agree with perf's", async (source, flags, callGraph, rounds, names) => {
-  const gated = `echo ready; read line; exec "$0" ${rounds}`;
-  const program = await new Started(["sh", "-c", gated, compile(`profile/${source}`, `gcc ${flags} -g`)]).printed(
-    "ready",
-  );
+  const built = compile(`profile/${source}`, `gcc ${flags} -g`);
+  const program = await new Started([built, "attach", String(rounds)]).printed("ready");
   const [path, data] = [newTracePath(), join(scratchDirectory(), "perf.data")];
   const ours = await startTracepin(["profile", "-o", path, "-F", 6007, "-p", program.pid]).printed("tracing ");
   const sampling = ["-e", "cpu-clock", "-F", "4999", "--call-graph", callGraph, "-m", "8M", "-p", String(program.pid)];

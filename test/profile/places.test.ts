@@ -129,13 +129,14 @@ test("a user who may not see the kernel is told, and still has stacks, waits and
   const run = new Started([process.execPath, CLI, "profile", "-p", String(program.pid)], nobody);
   if (paranoia > 2) return expect((await run.ended).stderr).toMatch(/perf_event_paranoid is \d[^]*still work/);
   await run.printed("tracing ");
-  // Once it answers, it has made a pass, and looked at the thread that was waiting.
+  // By the time that it answers, it has looked at the thread that was waiting.
   await new Started([process.execPath, CLI, "ctl", "-p", String(program.pid), "status"], nobody).ended;
   program.send();
   await run.ended;
   const { samplesIn, waits, processorTime } = readProfile(join(directory, "trace.tpin"));
   expect(samplesIn(/spin < worker < start_thread/)).toBeGreaterThan(MOST_OF_A_SPELL);
   expect(waits.map((wait) => wait.text)).toContainEqual(expect.stringMatching(/read < await_line < main < .*_start$/));
+  expect(waits.map((wait) => wait.text)).toContainEqual(expect.stringMatching(/usleep < nap < worker < start_thread/));
   expect(run.stderr.includes("kernel.perf_event_paranoid is 2")).toBe(paranoia === 2);
   if (paranoia === 2) expect(processorTime!.unsampled).toBeGreaterThan(MOST_OF_A_SPELL * 1e6);
 });

@@ -45,7 +45,7 @@ test("samples fall between the hits that they came between, and the agent's thre
 });
 
 test("samples that come while tracepin is stopped are counted as lost", async () => {
-  const program = await new Started(["sh", "-c", 'echo ready; read line; exec "$0" 3000', shares()]).printed("ready");
+  const program = await new Started([shares(), "attach", "3000"]).printed("ready");
   const path = newTracePath();
   const run = await startTracepin(["profile", "-o", path, "-F", 10000, "-p", program.pid]).printed("tracing ");
   run.child.kill("SIGSTOP");

@@ -1,4 +1,6 @@
 // Two functions call one leaf, 100 times and 10 times.
+// usage: [attach] ROUNDS. With `attach` it starts on a line of input.
+#include <stdio.h>
 #include <stdlib.h>
 
 #define KEPT __attribute__((noipa))
@@ -25,6 +27,10 @@ KEPT void seldom(void)
 
 int main(int count, char **words)
 {
+    if (count > 2) {
+        fputs("ready\n", stderr);
+        getchar();
+    }
     for (int round = atoi(words[count - 1]); round > 0; round--) {
         often();
         seldom();

@@ -1,4 +1,6 @@
 // Work through the C library and back, and through a recursion, for a build without frame pointers.
+// usage: [attach] ROUNDS. With `attach` it starts on a line of input.
+#include <stdio.h>
 #include <stdlib.h>
 
 #define KEPT __attribute__((noipa))
@@ -37,6 +39,10 @@ KEPT void descend(int levels)
 
 int main(int count, char **words)
 {
+    if (count > 2) {
+        fputs("ready\n", stderr);
+        getchar();
+    }
     for (int round = atoi(words[count - 1]); round > 0; round--) {
         sort();
         descend(10);

@@ -1,0 +1,110 @@
+// Any user is told when a thread leaves its processor, and only root gets its stack then. Reading it through /proc does
+// not disturb the thread, and also serves for one that was blocked before the run, or whose stack the kernel dropped.
+#define _GNU_SOURCE
+#include "sleepers.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    WORD = 8,
+    HEXADECIMAL = 16,
+    NS_IN_SECOND = 1000000000,
+    LONGEST_LINE = 256,
+};
+
+// With PERF_SAMPLE_TID and PERF_SAMPLE_TIME. In a sample they follow the address.
+struct identity {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t time;
+};
+
+uint64_t monotonic_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (uint64_t)time.tv_sec * NS_IN_SECOND + time.tv_nsec;
+}
+
+static struct sleeper *slot_of(struct sleepers *sleepers, uint32_t tid)
+{
+    struct sleeper *sleeper = &sleepers->slots[tid % SLEEPER_SLOTS];
+    if (sleeper->tid != tid)
+        *sleeper = (struct sleeper){.tid = tid};
+    return sleeper;
+}
+
+static void advance(uint64_t *latest, uint64_t time)
+{
+    if (time > *latest)
+        *latest = time;
+}
+
+void note_blocked(struct sleepers *sleepers, uint32_t tid, uint64_t time)
+{
+    advance(&slot_of(sleepers, tid)->blocked_at, time);
+}
+
+void note_record(struct sleepers *sleepers, const struct perf_event_header *record)
+{
+    const uint64_t *words = (const uint64_t *)(record + 1);
+    const struct identity *of = (const struct identity *)(words + (record->type == PERF_RECORD_SAMPLE));
+    if (record->type == PERF_RECORD_SAMPLE)
+        advance(&slot_of(sleepers, of->tid)->seen_at, of->time);
+    else if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        advance(&slot_of(sleepers, of->tid)->woke_at, of->time);
+    else if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+        note_blocked(sleepers, of->tid, of->time);
+}
+
+uint32_t take_unseen(struct sleepers *sleepers)
+{
+    for (int left = SLEEPER_SLOTS; left > 0; left--) {
+        struct sleeper *sleeper = &sleepers->slots[sleepers->next++ % SLEEPER_SLOTS];
+        if (sleeper->blocked_at > sleeper->woke_at && sleeper->seen_at <= sleeper->woke_at) {
+            sleeper->seen_at = sleeper->blocked_at;
+            return sleeper->tid;
+        }
+    }
+    return 0;
+}
+
+// The file says "running", or else ends with the two.
+static bool read_pointers(uint32_t tid, struct look *look)
+{
+    char line[LONGEST_LINE];
+    (void)snprintf(line, sizeof line, "/proc/%u/syscall", tid);
+    int descriptor = open(line, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    ssize_t length = read(descriptor, line, sizeof line - 1);
+    close(descriptor);
+    line[length > 0 ? length : 0] = '\0';
+    char *pc = strrchr(line, ' ');
+    char *stack_pointer = pc ? memrchr(line, ' ', pc - line) : NULL;
+    if (!stack_pointer)
+        return false;
+    look->stack_pointer = strtoull(stack_pointer, NULL, HEXADECIMAL);
+    look->pc = strtoull(pc, NULL, HEXADECIMAL);
+    return true;
+}
+
+uint32_t look_at(uint32_t tid, uint32_t stack_size, struct look *look)
+{
+    look->tid = tid;
+    look->began = monotonic_time();
+    if (!read_pointers(tid, look))
+        return 0;
+    struct iovec to = {look->stack, stack_size};
+    struct iovec from = {(void *)look->stack_pointer, stack_size};
+    ssize_t size = process_vm_readv((pid_t)tid, &to, 1, &from, 1, 0);
+    look->ended = monotonic_time();
+    return offsetof(struct look, stack) + (size > 0 ? size / WORD * WORD : 0);
+}
