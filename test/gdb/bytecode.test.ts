@@ -35,6 +35,7 @@ test.each([
   ["2201 20000a 2205 21000c 2206 27", 6n],
   ["2200 20000a 2205 21000c 2206 27", 5n],
   ["260010 27", 0x1000n],
+  [`${"2201".repeat(100)} ${"02".repeat(99)} 27`, 100n],
 ])("%s gives %d", (code, value) => {
   expect(new Machine(undefined).evaluate(compiled(code))).toBe(BigInt.asUintN(64, value));
 });
@@ -43,7 +44,7 @@ test.each([
   ["a loop", "2201 210000 27", /forwards/],
   ["a jump into an instruction", "210004 2201 27", /forwards/],
   ["an empty stack", "2201 02 27", /takes more/],
-  ["a deep stack", `${"2201".repeat(200)} 27`, /stack may hold/],
+  ["a deep stack", `${"2201".repeat(101)} 27`, /stack may hold/],
   ["a term that doubles", `260000 ${"2804".repeat(40)} 27`, /too complex/],
   ["a cut operand", "25 0000", /within an instruction/],
   ["no end", "2201", /lacks/],

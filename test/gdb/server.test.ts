@@ -113,6 +113,12 @@ test("a launched program that a signal kills is not said to have exited", async 
   expect(stdout).toContain("terminated with signal SIGUSR1");
 });
 
+test("a program whose name starts like the loader's has breakpoints", async () => {
+  const program = compile("gdb/workers.c", "gcc -g -pthread", "ld-workers");
+  const { stdout } = await gdb(`${connect(`-- ${program}`)}\nbreak done\ncontinue`);
+  expect(stdout).toContain("Breakpoint 1, done ()");
+});
+
 test("bad packets get error replies, and the process is not touched", async () => {
   const program = await waitingOrders();
   const before = stateOf(program.pid);

@@ -72,7 +72,7 @@ class Translator {
         stack = taken.map((term, at) => (term === other[at] ? term : checked(select(condition, term, other[at]!))));
       } else {
         stack.push(...this.#resultsOf(instruction, stack, guard).map(checked));
-        if (stack.length > MAX_STACK) throw new Malformed(`the bytecode's stack may hold ${MAX_STACK} words`);
+        if (stack.length - 1 > MAX_STACK) throw new Malformed(`the bytecode's stack may hold ${MAX_STACK} words`);
       }
       index = join;
     }
