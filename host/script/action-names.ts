@@ -8,17 +8,9 @@ export const ACTION_NAMES = [
 
 export type ActionName = (typeof ACTION_NAMES)[number];
 
+// prettier-ignore
 const DESTRUCTIVE = [
-  "system",
-  "stop",
-  "raise",
-  "copyout",
-  "copyoutstr",
-  "breakpoint",
-  "panic",
-  "chill",
-  "freopen",
-  "pidresume",
+  "system", "stop", "raise", "copyout", "copyoutstr", "breakpoint", "panic", "chill", "freopen", "pidresume",
 ];
 const SPECULATIVE = ["speculation", "speculate", "commit", "discard"];
 /** Each has a twin for the process, with `u` in front. */

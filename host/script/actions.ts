@@ -3,16 +3,16 @@
 import { Histogram } from "./accumulators.js";
 import type { ActionName } from "./action-names.js";
 import type { Aggregation, JoinedRow } from "./aggregations.js";
-import { plainRun } from "./assignments.js";
 import type { Context } from "./context.js";
-import { errors, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { faults } from "./faults.js";
 import { type Conversion, converterOf, fieldOf, parseFormat } from "./formats.js";
 import { histogramText, memoryText, tracedText } from "./layout.js";
 import { bytesAt } from "./memory.js";
 import { parseOption } from "./options.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
 import type { Node, NodeOf } from "./syntax.js";
-import { constantString, integerRun, requireOperands, type Run, type Typed } from "./typed.js";
+import { constantString, integerRun, plainRun, requireOperands, type Run, type Typed } from "./typed.js";
 import { CHAR, isText, LONG } from "./types.js";
 
 type Call = NodeOf<"call">;

@@ -66,9 +66,8 @@ export class Aggregation {
   /** Keeps that many of the highest rows, or of the lowest if it is negative. */
   truncate(kept: number): void {
     const rising = sortedRows([this], BY_VALUE);
-    for (const { keys, values } of kept < 0
-      ? rising.slice(-kept)
-      : rising.slice(0, Math.max(0, rising.length - kept))) {
+    const dropped = kept < 0 ? rising.slice(-kept) : rising.slice(0, Math.max(0, rising.length - kept));
+    for (const { keys, values } of dropped) {
       const key = keyOf(keys);
       this.rows.delete(key);
       this.allowance.release(ROW_BYTES + entryBytes(key, key) + BUCKET_BYTES * bucketsIn(values[0]!));

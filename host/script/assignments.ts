@@ -1,120 +1,16 @@
-// A script's own variables: reading them, assigning them, and having the program follow those that lead to memory.
+// Assigning a script's own variables, and having the program follow those that lead to memory.
 
+import { cached } from "../debuginfo/memo.js";
 import type { Context, Guard } from "./context.js";
-import { matches, type Probe, type ProgramProbe } from "./descriptions.js";
+import { type Element, elementOf, guessed, isAt, keyRun } from "./elements.js";
 import { errors } from "./errors.js";
 import { stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
 import { untilZero } from "./strings.js";
-import type { Arithmetic, Node, NodeOf, Position } from "./syntax.js";
-import {
-  castText,
-  constantOf,
-  integerRun,
-  isExact,
-  joinRemotes,
-  type Remote,
-  remoteOf,
-  type Run,
-  stringRun,
-  type Typed,
-} from "./typed.js";
-import { CHAR, INT, isText, LONG, type Type } from "./types.js";
-import { asPlain, keyOf, type Plain, type Value } from "./values.js";
-import type { Variable } from "./variables.js";
-
-/** A scalar, or an element of an array. */
-export interface Element {
-  readonly variable: Variable;
-  readonly keys: readonly Typed[];
-}
-
-/** Keys must agree with the first that were given: in number, and in which are strings. */
-export function agreeingKeys(keys: readonly Typed[], known: readonly Type[], name: string, at: Position): Typed[] {
-  if (keys.length !== known.length) throw errors.keyCount(at, name, known.length);
-  return keys.map((key, index) => {
-    const type = known[index]!;
-    if (type.kind === "source") return key;
-    return coerced(key, isText(type) ? type : LONG);
-  });
-}
-
-export function plainRun(typed: Typed): Run<Plain> {
-  const run = typed.make();
-  return typed.type.kind === "source" ? (hit) => asPlain(run(hit)) : (run as Run<Plain>);
-}
-
-/** Each member of a struct is a variable by itself. */
-function memberOf({ shared }: Context, { variable, keys }: Element, { name, at }: NodeOf<"member">): Element {
-  const { type, scope } = variable;
-  const member = type.kind === "struct" ? type.members.get(name) : undefined;
-  if (!member) throw errors.noMember(at, type.name, name);
-  const part = shared.variables.add(scope, `${variable.name}.${name}`, member.type);
-  part.keyTypes = variable.keyTypes;
-  return { variable: part, keys };
-}
-
-/** Undefined where the node is something else. */
-export function elementOf(node: Node, context: Context): Element | undefined {
-  const { variables } = context.shared;
-  if (node.kind === "member" && node.operator === ".") {
-    const whole = elementOf(node.operand, context);
-    return whole?.variable.type.kind === "struct" ? memberOf(context, whole, node) : undefined;
-  }
-  const name = node.kind === "index" ? node.operand : node;
-  const variable = name.kind === "name" ? variables.find(name.scope, name.name) : undefined;
-  // A scalar with an index is a pointer or a string.
-  if (!variable || (node.kind === "index" && variable.keyTypes?.length === 0)) return undefined;
-  const keys = (node.kind === "index" ? node.keys : []).map((key, index) => {
-    const declared = variable.hasDeclaredKeys ? variable.keyTypes![index] : undefined;
-    return declared ? coerced(context.check(key), declared) : context.check(key);
-  });
-  variable.keyTypes ??= keys.map((key) => key.type);
-  return { variable, keys };
-}
-
-function keyRun({ variable, keys }: Element, at: Position): Run<Plain> {
-  const parts = agreeingKeys(keys, variable.keyTypes!, variable.name, at).map(plainRun);
-  if (variable.scope !== "global" && (variable.scope === "self" || parts.length > 0)) parts.unshift((hit) => hit.tid);
-  if (parts.length <= 1) return parts[0] ?? (() => 0);
-  return (hit) => keyOf(parts.map((part) => part(hit)));
-}
-
-const isAt = (probe: Probe, name: "entry" | "return"): probe is ProgramProbe =>
-  probe.family === "pid" && probe.name === name;
-
-/** A mirror holds the last value only, and so that of the innermost call. A return can ask for its own entry's. */
-function fromEntry({ probe }: Context, variable: Variable): Remote | undefined {
-  if (!isAt(probe, "return")) return undefined;
-  const [first, ...others] = [...variable.atEntry].flatMap(([entry, assigned]) =>
-    entry.function === probe.function || matches(entry.function, probe.function) ? [...assigned.values()] : [],
-  );
-  return first && others.every(({ text }) => text === first.text)
-    ? joinRemotes([first], (text) => `$entry(${text})`, { mayFail: true })
-    : undefined;
-}
-
-function guessed(context: Context, variable: Variable, typed: Typed): Typed {
-  const { type, mirror } = variable;
-  if (isText(type)) return typed;
-  const foreseen =
-    context.assigned.get(variable) ??
-    fromEntry(context, variable) ??
-    remoteOf(castText(type, mirror), { mirrors: [variable] });
-  const remote: Remote = { ...foreseen, guesses: [{ ...typed, remote: foreseen }] };
-  return { ...typed, remote };
-}
-
-export function valueOfElement(context: Context, element: Element, at: Position): Typed {
-  const { variable } = element;
-  const make = (): Run => {
-    if (variable.type.kind === "struct") throw errors.wrongType(at, "a member", variable.type.name);
-    const key = keyRun(element, at);
-    const { cell, zero } = variable;
-    return (hit) => cell.get(hit, key(hit)) ?? zero;
-  };
-  return guessed(context, variable, { at, type: variable.type, make });
-}
+import type { Arithmetic, NodeOf, Position } from "./syntax.js";
+import { constantOf, integerRun, isExact, joinRemotes, type Remote, type Run, stringRun, type Typed } from "./typed.js";
+import { CHAR, INT } from "./types.js";
+import type { Plain, Value } from "./values.js";
 
 /** A zero that the host may not store must not spoil the mirror. Nothing is read through zero in any case. */
 function follow({ collector }: Context, { variable, keys }: Element, value: Typed, guard: Guard): void {
@@ -122,6 +18,15 @@ function follow({ collector }: Context, { variable, keys }: Element, value: Type
   const assignment = joinRemotes([value.remote], (text) => `(${variable.mirror} = (long)${text})`);
   const guarded = guard.close ? joinRemotes([guard.close, assignment], (test, it) => `${test} && ${it}`) : assignment;
   if (guarded) collector?.update(variable, guarded, value.at);
+}
+
+/** Where the mirror may not hold what a function's entry assigns, its return asks for that by `$entry()`. */
+function keepForReturn({ probe, guard }: Context, { variable, keys }: Element, value: Typed, at: Position): void {
+  const isBeyondMirror = keys.length > 0 || !guard.isWhole || variable.type.kind === "source";
+  const lastsUntilReturn = variable.scope !== "this" && !variable.isShared;
+  if (!isAt(probe, "entry") || !isBeyondMirror || !lastsUntilReturn) return;
+  if (isExact(value.remote) && value.constant === undefined)
+    cached(variable.atEntry, probe, () => new Map<Position, Remote>()).set(at, value.remote);
 }
 
 /** `change` gives the new value, from the old one if it needs that. */
@@ -133,7 +38,7 @@ function assigned(
   at: Position,
 ): Typed {
   const { variable, keys } = element;
-  const { guard, probe } = context;
+  const { guard } = context;
   // The keys are worked out once, since they may have effects.
   let key: Plain;
   const old = guessed(context, variable, {
@@ -146,17 +51,7 @@ function assigned(
   const value = coerced(given, variable.type);
   if (value.remote && keys.length === 0 && !context.isInBranch) context.assigned.set(variable, value.remote);
   else context.assigned.delete(variable);
-  const isBeyondMirror = keys.length > 0 || !guard.isWhole || variable.type.kind === "source";
-  if (
-    isAt(probe, "entry") &&
-    isBeyondMirror &&
-    variable.scope !== "this" &&
-    !variable.isShared &&
-    isExact(value.remote) &&
-    value.constant === undefined
-  ) {
-    variable.atEntry.set(probe, (variable.atEntry.get(probe) ?? new Map<Position, Remote>()).set(at, value.remote));
-  }
+  keepForReturn(context, element, value, at);
 
   const make = (): Run => {
     const [keyAt, run] = [keyRun(element, at), value.make()];

@@ -1,9 +1,9 @@
 // The built-in variables.
 
-import { constants } from "node:os";
+import { NS_A_US } from "../model/time.js";
 import type { Context } from "./context.js";
 import { inProgram, type ProgramProbe } from "./descriptions.js";
-import { errors, FAULT_CODES } from "./errors.js";
+import { errors } from "./errors.js";
 import type { ProbeName } from "./hit.js";
 import { fixedNames } from "./names.js";
 import { converted } from "./operators.js";
@@ -16,7 +16,6 @@ import { INT, LONG, STRING, type Type, UNSIGNED, UNSIGNED_LONG } from "./types.j
 type Builtin = (context: Context, at: Position) => Typed;
 
 const ARGUMENT_COUNT = 12;
-const NANOSECONDS_A_MICROSECOND = 1000;
 
 /** With what to use in their place. */
 const KERNEL_VARIABLES = new Map<string, string[]>([
@@ -49,14 +48,8 @@ function collected(
 /** The offset of a return in its function, which the host knows. */
 function returnOffset({ shared }: Context, at: Position): Typed {
   shared.namesCode = true;
-  return {
-    at,
-    type: LONG,
-    make:
-      () =>
-      ({ processes, frame }) =>
-        processes.codeAt(frame, frame!.pc).offset ?? 0n,
-  };
+  const offset: Run = ({ processes, frame }) => processes.code.at(frame, frame!.pc).offset ?? 0n;
+  return { at, type: LONG, make: () => offset };
 }
 
 function argumentText({ family, name }: ProgramProbe, index: number): string | undefined {
@@ -86,7 +79,7 @@ function probeField(field: keyof ProbeName): Builtin {
 
 function ownProcessorTime(): bigint {
   const { user, system } = process.cpuUsage();
-  return BigInt((user + system) * NANOSECONDS_A_MICROSECOND);
+  return BigInt((user + system) * NS_A_US);
 }
 
 export const processor: Builtin = (context, at) =>
@@ -133,17 +126,6 @@ export const BUILTINS = new Map<string, Builtin>([
   ["ucaller", (context, at) => converted(collected(context, at, "ucaller", "((long)$caller)"), UNSIGNED_LONG)],
   ["ustackdepth", stackDepth],
 ]);
-
-// prettier-ignore
-const OPEN_FLAGS = {
-  O_RDONLY: 0, O_WRONLY: 1, O_RDWR: 2, O_ACCMODE: 3, O_CREAT: 0o100, O_EXCL: 0o200, O_TRUNC: 0o1000, O_APPEND: 0o2000,
-  O_NONBLOCK: 0o4000, O_DIRECTORY: 0o200000, O_CLOEXEC: 0o2000000, AT_FDCWD: -100,
-};
-
-/** Those that DTrace's library declares. */
-export const CONSTANTS = new Map<string, number>(
-  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...FAULT_CODES }),
-);
 
 export function refuseKernelVariable(name: string, at: Position): void {
   const hints = KERNEL_VARIABLES.get(name);

@@ -9,7 +9,7 @@ import { Absence } from "../values/memory.js";
 import { readerOf, type Reading } from "../values/reading.js";
 import { integerOf, meaningOf } from "../values/scalars.js";
 import { readingText } from "../values/text.js";
-import { faults } from "./errors.js";
+import { faults } from "./faults.js";
 import { bytesOf, stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Run } from "./typed.js";

@@ -39,7 +39,7 @@ type Fields = Pick<ProgramProbe, "provider" | "module" | "function" | "name" | "
 export const MAIN_MODULE = "a.out";
 
 const FIELD_COUNT = 4;
-const DTRACE_PROBES = ["BEGIN", "END", "ERROR"];
+export const DTRACE_PROBES = ["BEGIN", "END", "ERROR"];
 // prettier-ignore
 const KERNEL_PROVIDERS = [
   "cpc", "fbt", "fpuinfo", "fsinfo", "io", "ip", "kprobe", "kretprobe", "lockstat", "mach_trap", "mib", "proc", "rawtp",

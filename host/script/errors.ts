@@ -1,12 +1,10 @@
-import { hex } from "../model/address.js";
+import { didYouMean } from "../expression/errors.js";
 import { type ErrorKind, TracepinError } from "../model/error.js";
-import { typingDistance } from "../model/spelling.js";
 import { count } from "../model/words.js";
 import type { Position } from "./syntax.js";
 
 /** How many characters are shown on each side of a mistake. */
 const CONTEXT = 60;
-const MOST_SLIPS = 2;
 
 function lineAround({ source, offset }: Position): { number: number; before: string[]; after: string[] } {
   const visible = (text: string): string[] => [...text.replaceAll("\uFEFF", "").replace(/\s/g, " ")];
@@ -28,12 +26,6 @@ export class ScriptError extends TracepinError {
     const excerpt = [[...shown, ...after].join("").trimEnd(), `${" ".repeat(shown.length)}^`];
     super(kind, `${placeText(at)}: ${reason}`, [...excerpt, ...hints]);
   }
-}
-
-export function suggestion(typed: string, known: Iterable<string>): string[] {
-  const ranked = [...known].map((name) => ({ name, slips: typingDistance(typed, name) }));
-  const [best] = ranked.sort((a, b) => a.slips - b.slips);
-  return best && best.slips <= Math.min(MOST_SLIPS, typed.length / 3) ? [`did you mean \`${best.name}\`?`] : [];
 }
 
 const maker =
@@ -102,10 +94,10 @@ export const errors = {
   noMatch: (at: Position, text: string, details: readonly string[]) =>
     location(at, `\`${text}\` does not match any probes`, ...details, "-l lists probes, and -Z lets this pass"),
 
-  unknownFunction: (at: Position, name: string, known: Iterable<string>) =>
-    wrong(at, `there is no function \`${name}\``, ...suggestion(name, known)),
-  unknownName: (at: Position, name: string, known: Iterable<string>) =>
-    wrong(at, `\`${name}\` is neither declared nor assigned in the script`, ...suggestion(name, known)),
+  unknownFunction: (at: Position, name: string, known: readonly string[]) =>
+    wrong(at, `there is no function \`${name}\``, ...didYouMean(name, known)),
+  unknownName: (at: Position, name: string, known: readonly string[]) =>
+    wrong(at, `\`${name}\` is neither declared nor assigned in the script`, ...didYouMean(name, known)),
   unknownMacro: (at: Position, name: string) =>
     wrong(at, `\`$${name}\` is neither a macro nor a name that tracepoints have`),
   unknownType: (at: Position, name: string) => wrong(at, `the size of \`${name}\` is not known`, "declare it first"),
@@ -145,54 +137,4 @@ export const errors = {
       "the program cannot work out this address when the probe fires",
       "build it from arguments, source variables, constants, and variables that are assigned from those",
     ),
-};
-
-/** Stops one clause at one hit. The run goes on. */
-export class Fault extends Error {
-  /** The statement that it stopped. */
-  at: Position | undefined;
-
-  constructor(
-    message: string,
-    /** DTrace's number for the kind of fault, which ERROR has as `arg4`. */
-    readonly code = FAULT_CODES.DTRACEFLT_UNKNOWN,
-    readonly address = 0n,
-  ) {
-    super(message);
-  }
-}
-
-export const FAULT_CODES = { DTRACEFLT_UNKNOWN: 0, DTRACEFLT_BADADDR: 1, DTRACEFLT_DIVZERO: 4, DTRACEFLT_NOSCRATCH: 5 };
-
-export const faults = {
-  divideByZero: () => new Fault("division by zero", FAULT_CODES.DTRACEFLT_DIVZERO),
-  badAddress: (address: bigint) =>
-    new Fault(`invalid address (${hex(address)})`, FAULT_CODES.DTRACEFLT_BADADDR, address),
-  notRead: (address: bigint) =>
-    new Fault(
-      `the memory at ${hex(address)} was not read when the probe fired`,
-      FAULT_CODES.DTRACEFLT_BADADDR,
-      address,
-    ),
-  outsideProgram: (address: bigint) =>
-    new Fault(
-      `invalid address (${hex(address)}): this probe does not fire in the program`,
-      FAULT_CODES.DTRACEFLT_BADADDR,
-      address,
-    ),
-  notScratch: (address: bigint) =>
-    new Fault(`invalid address (${hex(address)}): only a copy can be written`, FAULT_CODES.DTRACEFLT_BADADDR, address),
-  noScratch: (limit: number) => new Fault(`out of scratch space (${limit} bytes)`, FAULT_CODES.DTRACEFLT_NOSCRATCH),
-  badSize: (size: number) => new Fault(`invalid size (${size})`),
-  badBase: (base: bigint) => new Fault(`invalid base (${base})`),
-  tooWide: (limit: number) => new Fault(`a width may be ${limit} at most`),
-  gone: (pid: number) => new Fault(`process ${pid} ended before it could be asked about`),
-  otherValue: () => new Fault("the program had another value for a variable of the script"),
-  missing: (name: string, why: string) => {
-    const address = /^unreadable at (0x\w+)/.exec(why)?.[1];
-    if (address === undefined) return new Fault(`\`${name}\` is missing: ${why}`);
-    return new Fault(`invalid address (${address}) in \`${name}\``, FAULT_CODES.DTRACEFLT_BADADDR, BigInt(address));
-  },
-  notAnInteger: (found: string) => new Fault(`an integer is needed, and this is ${found}`),
-  notAString: () => new Fault("a string is needed, and this is a number"),
 };

@@ -3,9 +3,11 @@
 import { RESERVED_NAMES } from "../expression/builtins.js";
 import { ACTION_NAMES, refuseUnsupportedAction } from "./action-names.js";
 import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
-import { assignment, elementOf, valueOfElement } from "./assignments.js";
-import { argument, BUILTINS, CONSTANTS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
+import { assignment } from "./assignments.js";
+import { argument, BUILTINS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
+import { CONSTANTS } from "./constants.js";
 import type { Context } from "./context.js";
+import { elementOf, valueOfElement } from "./elements.js";
 import { errors } from "./errors.js";
 import { loaded } from "./memory.js";
 import { arithmetic, chosen, coerced, compared, converted, isComparison, logical, prefixed } from "./operators.js";

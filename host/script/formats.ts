@@ -1,7 +1,9 @@
 // The formats of `printf` and `printa`.
 
+import { NS_A_MS } from "../model/time.js";
 import { type Conversion as Field, floatField, integerField, textField } from "../values/conversions.js";
-import { errors, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { faults } from "./faults.js";
 import { stackText } from "./layout.js";
 import { escaped, harmless } from "./strings.js";
 import type { Position } from "./syntax.js";
@@ -24,7 +26,6 @@ const LETTERS = "diuoxXpcCsSYTAkeEfgG";
 const MAX_WIDTH = 1 << 16;
 /** `%?x` has room for any pointer. */
 const POINTER_WIDTH = 16;
-const NANOSECONDS_A_MS = 1_000_000n;
 
 export function parseFormat(format: string, at: Position): (string | Conversion)[] {
   const parts: (string | Conversion)[] = [];
@@ -75,7 +76,7 @@ function integerText(size: number, value: bigint, field: Field): string {
 
 /** In local time: `2026 Mar  4 09:05:00` for `%Y`, and as in mail for `%T`. */
 function timeText(letter: string, nanoseconds: bigint): string {
-  const date = new Date(Number(nanoseconds / NANOSECONDS_A_MS));
+  const date = new Date(Number(nanoseconds / BigInt(NS_A_MS)));
   const [weekday, month, day, year, time, zone] = date.toString().split(" ");
   return letter === "Y"
     ? `${year} ${month} ${day!.replace(/^0/, " ")} ${time}`
@@ -103,7 +104,6 @@ export function converterOf(
     return (value, { flags, width }) => stackText(asString(value), flags.includes("-") ? width : 0);
   if (wantsText) {
     const spell = letter === "S" ? escaped : clean;
-
     return (value, field) => textField(spell(asString(value).slice(0, field.precision)), field);
   }
   if ("cC".includes(letter)) {

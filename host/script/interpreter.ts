@@ -5,7 +5,8 @@ import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import type { Script } from "./compile.js";
 import { type HostProbe, inProgram } from "./descriptions.js";
-import { Fault, placeText } from "./errors.js";
+import { placeText } from "./errors.js";
+import { Fault } from "./faults.js";
 import { fullName, Hit, type HitSite, Locals, type ProbeName } from "./hit.js";
 import { fixedNames, nameOfSite, usdtNamesIn } from "./names.js";
 import type { Processes } from "./processes.js";
@@ -13,7 +14,7 @@ import type { CompiledClause } from "./statements.js";
 import { textOf } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Plan, Tracepoint } from "./tracepoints.js";
-import { asInteger } from "./values.js";
+import { type Allowance, asInteger } from "./values.js";
 
 /** After so many at one statement, its faults are only counted. */
 const FAULTS_SHOWN = 10;
@@ -38,6 +39,12 @@ export interface State {
 }
 
 const dueTime = ({ period, fired }: Timer): number => Math.round(period * (fired + 1));
+
+/** In DTrace `arg2` and `arg3` are the action's index and an offset in its bytecode, and there are none here. */
+function errorArguments(probeId: bigint, { code, address }: Fault): bigint[] {
+  const [unused, action, offset] = [0n, 0n, -1n];
+  return [unused, probeId, action, offset, BigInt(code), BigInt.asIntN(64, address)];
+}
 
 export class Interpreter {
   /** When the next tick is due, in nanoseconds since the run began. */
@@ -96,9 +103,7 @@ export class Interpreter {
   hit(frame: Frame): void {
     const { probe, time, pid } = frame;
     if (time >= this.nextTick) this.advance(time);
-    const tracepoint = this.plan.tracepoints[probe.tracepoint - 1];
-    // One that `ctl add` has brought is not the script's.
-    if (!tracepoint) return;
+    const tracepoint = this.plan.tracepoints[probe.tracepoint - 1]!;
     const wanted = tracepoint.probe.pid;
     if (wanted !== undefined && wanted !== pid && this.script.pids.includes(pid)) return;
     const site = this.#sites.get(probe) ?? this.#addSite(tracepoint, probe);
@@ -113,15 +118,13 @@ export class Interpreter {
     for (const [at, times] of this.#faults) {
       if (times > FAULTS_SHOWN) this.warn(`${count(times, "error")} in all${at ? ` at ${placeText(at)}` : ""}`);
     }
-    for (const [{ drops, limit }, what, option] of [
-      [variables.allowance, "dynamic variable", "dynvarsize"],
-      [aggregationAllowance, "aggregation", "aggsize"],
-    ] as const) {
-      if (drops > 0)
-        this.warn(
-          `${count(drops, `${what} drop`)}: the memory limit of ${limit} bytes was reached; -x ${option}=SIZE raises it`,
-        );
-    }
+    this.#warnOfDrops(variables.allowance, "dynamic variable drop", "dynvarsize");
+    this.#warnOfDrops(aggregationAllowance, "aggregation drop", "aggsize");
+  }
+
+  #warnOfDrops({ drops, limit }: Allowance, noun: string, option: string): void {
+    if (drops === 0) return;
+    this.warn(`${count(drops, noun)}: the memory limit of ${limit} bytes was reached; -x ${option}=SIZE raises it`);
   }
 
   #schedule(): void {
@@ -187,14 +190,14 @@ export class Interpreter {
     }
   }
 
-  #report({ message, at, code, address }: Fault, hit: Hit): void {
+  #report(fault: Fault, hit: Hit): void {
+    const { message, at } = fault;
     const times = (this.#faults.get(at) ?? 0) + 1;
     this.#faults.set(at, times);
     const probe = hit.site.nameAt(hit);
     if (times <= FAULTS_SHOWN)
       this.warn(`error on probe ${textOf(fullName(probe))}: ${message}${at ? `, at ${placeText(at)}` : ""}`);
     const id = BigInt(this.script.shared.output.idOf(probe));
-    if (hit.frame || probe.name !== "ERROR")
-      this.#fireOnHost("ERROR", hit.time, [0n, id, 0n, -1n, BigInt(code), BigInt.asIntN(64, address)]);
+    if (hit.frame || probe.name !== "ERROR") this.#fireOnHost("ERROR", hit.time, errorArguments(id, fault));
   }
 }

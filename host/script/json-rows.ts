@@ -9,14 +9,11 @@ const quoted = (text: string): string => JSON.stringify(text).replace(UNSAFE_CHA
 
 function plainJson(value: Plain): string {
   if (typeof value === "string") return quoted(textOf(value));
-  return typeof value === "number" && !Number.isFinite(value)
-    ? quoted(
-        String(value)
-          .slice(0, value < 0 ? 4 : 3)
-          .toLowerCase(),
-      )
-    : String(value);
+  if (typeof value === "bigint" || Number.isFinite(value)) return String(value);
+  return quoted(Number.isNaN(value) ? "nan" : value < 0 ? "-inf" : "inf");
 }
+
+const stackJson = (stack: string): string => `[${framesOfStack(stack).map(plainJson).join()}]`;
 
 function valueJson(value: Accumulator, normal: bigint): string {
   if (!(value instanceof Histogram)) return String(value.result(normal));
@@ -30,12 +27,7 @@ function valueJson(value: Accumulator, normal: bigint): string {
 
 /** One line, with every digit of every number. */
 export function rowJson({ name, signature, normal }: Aggregation, keys: readonly Plain[], value: Accumulator): string {
-  const parts = keys.map((key, index) =>
-    signature!.keyTypes[index]!.kind === "stack"
-      ? `[${framesOfStack(key as string)
-          .map(plainJson)
-          .join()}]`
-      : plainJson(key),
-  );
+  const isStack = (index: number): boolean => signature!.keyTypes[index]!.kind === "stack";
+  const parts = keys.map((key, index) => (isStack(index) ? stackJson(key as string) : plainJson(key)));
   return `{"aggregation":${quoted(name)},"keys":[${parts.join()}],"value":${valueJson(value, normal)}}\n`;
 }

@@ -3,7 +3,8 @@
 
 import { Absence, littleEndian, NOT_COLLECTED } from "../values/memory.js";
 import type { Context } from "./context.js";
-import { errors, type Fault, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { type Fault, faults } from "./faults.js";
 import type { Hit } from "./hit.js";
 import { converted } from "./operators.js";
 import { isScratch } from "./scratch.js";

@@ -1,6 +1,7 @@
 // C's operators and conversions.
 
-import { errors, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { faults } from "./faults.js";
 import { escaped } from "./strings.js";
 import type { Arithmetic, Comparison, Logical, Position } from "./syntax.js";
 import {
@@ -22,6 +23,7 @@ import {
   INT,
   isText,
   LONG,
+  pointerTo,
   promoted,
   sizeOf,
   SOURCE,
@@ -128,8 +130,7 @@ function pointerArithmetic(operator: "+" | "-", left: Typed, right: Typed, at: P
   const address = converted(pointer, LONG);
   if (pointee(other)) return arithmetic("/", arithmetic(operator, address, converted(other, LONG), at), stride, at);
   const distance = stride.constant === 1n ? other : arithmetic("*", other, stride, at);
-  const type: Type =
-    pointer.type.kind === "pointer" ? pointer.type : { kind: "pointer", name: `${target.name} *`, target };
+  const type = pointer.type.kind === "pointer" ? pointer.type : pointerTo(target);
   return converted(arithmetic(operator, address, distance, at), type, at);
 }
 

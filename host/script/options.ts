@@ -1,6 +1,7 @@
 // `#pragma D option` and -x.
 
-import { errors, suggestion } from "./errors.js";
+import { didYouMean } from "../expression/errors.js";
+import { errors } from "./errors.js";
 import type { Position } from "./syntax.js";
 
 const MB = 1 << 20;
@@ -42,7 +43,7 @@ export function parseOption(text: string, at?: Position): Partial<ScriptOptions>
   if (SWITCHES.some((it) => it === name)) return { [name]: !/^(no|false|off|disable|unset|0)/i.test(value ?? "") };
   if (!Object.hasOwn(NUMBERS, name)) {
     const known = [...SWITCHES, ...Object.keys(NUMBERS), ...IGNORED];
-    throw errors.badOption(`the option \`${name}\` is not supported`, at, suggestion(name, known));
+    throw errors.badOption(`the option \`${name}\` is not supported`, at, didYouMean(name, known));
   }
   const { least, most } = NUMBERS[name as keyof typeof NUMBERS];
   const [, digits, prefix = ""] = /^(\d+)([kmg]?)b?$/.exec(value?.toLowerCase() ?? "") ?? [];

@@ -1,6 +1,7 @@
 // What a script prints. Each clause that prints makes one record, which a fault in the clause takes back.
 
 import { type Aggregation, type JoinedRow, sortedRows } from "./aggregations.js";
+import { DTRACE_PROBES } from "./descriptions.js";
 import { fullName, type ProbeName } from "./hit.js";
 import { rowJson } from "./json-rows.js";
 import { flowColumns, recordColumns, rowText } from "./layout.js";
@@ -8,9 +9,17 @@ import type { ScriptOptions } from "./options.js";
 import { textOf } from "./strings.js";
 
 const FLOW_STEP = 2;
+const FLOW_HEADING = flowColumns("CPU", "FUNCTION");
+const RECORD_HEADING = recordColumns("CPU", "ID", "FUNCTION:NAME");
+
+interface Origin {
+  readonly cpu: bigint;
+  readonly tid: number;
+  readonly probe: ProbeName;
+}
 
 export class Output {
-  readonly #ids = new Map(["BEGIN", "END", "ERROR"].map((name, index) => [`dtrace:::${name}`, index + 1]));
+  readonly #ids = new Map(DTRACE_PROBES.map((name, index) => [`dtrace:::${name}`, index + 1]));
   #text = "";
   #json = "";
   #lastTaken = "\n";
@@ -54,17 +63,10 @@ export class Output {
   }
 
   /** `origin` is needed where `showsProbes`. */
-  endRecord(origin?: { cpu: bigint; tid: number; probe: ProbeName }): void {
-    const { quiet, flowindent } = this.options;
+  endRecord(origin?: Origin): void {
     const isNamed = origin && this.showsProbes;
-    if (isNamed) {
-      const { cpu, tid, probe } = origin;
-      if (!this.#hasHeading)
-        this.#text += `${flowindent ? flowColumns("CPU", "FUNCTION") : recordColumns("CPU", "ID", "FUNCTION:NAME")}\n`;
-      this.#hasHeading = true;
-      this.#text += `${flowindent ? flowColumns(cpu, this.#flow(tid, probe)) : recordColumns(cpu, this.idOf(probe), `${probe.function}:${probe.name}`)} `;
-    }
-    this.#text += this.#record! + (isNamed && !quiet ? "\n" : "");
+    if (isNamed) this.#beginRecord(origin);
+    this.#text += this.#record! + (isNamed && !this.options.quiet ? "\n" : "");
     this.#record = undefined;
   }
 
@@ -101,6 +103,16 @@ export class Output {
     this.#lastTaken = this.#text.at(-1) ?? this.#lastTaken;
     this.#text = this.#json = "";
     return this.isJson ? { data: json, aside: text } : { data: text, aside: "" };
+  }
+
+  #beginRecord({ cpu, tid, probe }: Origin): void {
+    const { flowindent } = this.options;
+    if (!this.#hasHeading) this.#text += `${flowindent ? FLOW_HEADING : RECORD_HEADING}\n`;
+    this.#hasHeading = true;
+    const columns = flowindent
+      ? flowColumns(cpu, this.#flow(tid, probe))
+      : recordColumns(cpu, this.idOf(probe), `${probe.function}:${probe.name}`);
+    this.#text += `${columns} `;
   }
 
   #flow(tid: number, probe: ProbeName): string {

@@ -1,13 +1,13 @@
 // Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
 
 import { setTimeout as sleep } from "node:timers/promises";
+import { NS_A_MS } from "../model/time.js";
 import type { Session } from "../target/session.js";
 import type { Script } from "./compile.js";
 import { Interpreter } from "./interpreter.js";
 import { Processes } from "./processes.js";
 import type { Plan } from "./tracepoints.js";
 
-const NANOSECONDS_A_MS = 1e6;
 const LONGEST_SLEEP_MS = 3_600_000;
 /** One batch can print without bound, as where each hit calls `printa`. */
 const MOST_UNWRITTEN = 1 << 20;
@@ -49,7 +49,7 @@ export class ScriptRun {
       this.#interpreter.end(endTime);
       await this.#flush();
     } finally {
-      this.#processes.close();
+      this.#processes.code.close();
     }
   }
 
@@ -85,7 +85,7 @@ export class ScriptRun {
     const end = (): void => ending.abort();
     this.session.finished.then(end, end);
     while ((await this.#flush()) && !signal.aborted) {
-      const wait = Math.min(LONGEST_SLEEP_MS, (this.#interpreter.nextTick - this.#now) / NANOSECONDS_A_MS);
+      const wait = Math.min(LONGEST_SLEEP_MS, (this.#interpreter.nextTick - this.#now) / NS_A_MS);
       await sleep(Math.max(0, wait), undefined, { signal }).catch(() => undefined);
       if (!signal.aborted) this.#interpreter.advance(this.#now);
     }

@@ -1,6 +1,6 @@
 // The memory that `copyin` and `alloca` give out, for the length of one firing.
 
-import { faults } from "./errors.js";
+import { faults } from "./faults.js";
 
 const MAX_SCRATCH_BYTES = 1 << 20;
 /** No read or write moves more. */

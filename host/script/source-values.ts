@@ -1,7 +1,8 @@
 // Expressions over the program's own variables and types. Only a site knows those, so they are collected whole.
 
 import type { Context } from "./context.js";
-import { errors, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { faults } from "./faults.js";
 import type { Position } from "./syntax.js";
 import { isExact, joinRemotes, type Remote, remoteOf, type Run, type Typed } from "./typed.js";
 import { SOURCE, type Type } from "./types.js";

@@ -1,7 +1,7 @@
 import type { Frame } from "../model/frame.js";
 import { type Caller, instructionOf } from "../model/probe.js";
+import { codeText } from "./code-names.js";
 import type { Hit } from "./hit.js";
-import { codeText } from "./processes.js";
 
 const MOST_REMEMBERED = 100_000;
 
@@ -41,7 +41,7 @@ export class StackTexts {
     let path = from.callers.get(caller.pc);
     if (path) return path;
     const instruction = instructionOf(caller);
-    const name = processes.codeAt(frame, instruction);
+    const name = processes.code.at(frame, instruction);
     const offset = name.offset === undefined ? undefined : name.offset + (caller.pc - instruction);
     path = { text: `${from.text}${codeText({ ...name, offset }, caller.pc)}\n`, callers: new Map() };
     from.callers.set(caller.pc, path);

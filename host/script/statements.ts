@@ -4,10 +4,11 @@ import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
 import { ACTION_NAMES } from "./action-names.js";
 import { ACTIONS, traced } from "./actions.js";
 import type { Aggregation } from "./aggregations.js";
-import { agreeingKeys, plainRun } from "./assignments.js";
 import { processor } from "./builtins.js";
 import { type Context, type Guard, narrowed } from "./context.js";
-import { errors, Fault } from "./errors.js";
+import { agreeingKeys } from "./elements.js";
+import { errors } from "./errors.js";
+import { Fault } from "./faults.js";
 import { converted, prefixed } from "./operators.js";
 import {
   type Clause,
@@ -18,7 +19,7 @@ import {
   type Position,
   type Statement,
 } from "./syntax.js";
-import { constantInteger, integerRun, requireOperands, type Run, truthRun, type Typed } from "./typed.js";
+import { constantInteger, integerRun, plainRun, requireOperands, type Run, truthRun, type Typed } from "./typed.js";
 import { LONG } from "./types.js";
 import { asPlain, type Plain } from "./values.js";
 
@@ -63,6 +64,8 @@ function located<T>(at: Position, run: Run<T>): Run<T> {
 
 class ClauseCompiler {
   readonly tallies: Tally[] = [];
+  /** Of the predicate so far. */
+  #hasEffects = false;
 
   constructor(
     private readonly context: Context,
@@ -92,8 +95,6 @@ class ClauseCompiler {
       return run;
     });
   }
-
-  #hasEffects = false;
 
   #attempt(at: Position, compile: () => Run<unknown>): Run<unknown> {
     try {

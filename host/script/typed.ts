@@ -2,11 +2,12 @@
 // and a text by which the program can foresee that value, in order to copy the memory that it points to.
 
 import { hex } from "../model/address.js";
-import { errors, Fault } from "./errors.js";
+import { errors } from "./errors.js";
+import { Fault } from "./faults.js";
 import type { Hit } from "./hit.js";
 import type { Position } from "./syntax.js";
 import { INT, isText, type Type, wordType } from "./types.js";
-import { asInteger, asString, isTrue, type Value } from "./values.js";
+import { asInteger, asPlain, asString, isTrue, type Plain, type Value } from "./values.js";
 import type { Variable } from "./variables.js";
 
 export type Run<T = Value> = (hit: Hit) => T;
@@ -112,6 +113,11 @@ function requireString(typed: Typed): Typed {
 export function stringRun(typed: Typed): Run<string> {
   const run = requireString(typed).make();
   return typed.type.kind === "source" ? (hit) => asString(run(hit)) : (run as Run<string>);
+}
+
+export function plainRun(typed: Typed): Run<Plain> {
+  const run = typed.make();
+  return typed.type.kind === "source" ? (hit) => asPlain(run(hit)) : (run as Run<Plain>);
 }
 
 export function truthRun(typed: Typed): Run<boolean> {
