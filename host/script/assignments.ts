@@ -4,13 +4,21 @@ import { cached } from "../debuginfo/memo.js";
 import type { Context, Guard } from "./context.js";
 import { type Element, elementOf, guessed, isAt, keyRun } from "./elements.js";
 import { errors } from "./errors.js";
-import { stored } from "./memory.js";
+import { loaded, stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
 import { untilZero } from "./strings.js";
 import type { Arithmetic, NodeOf, Position } from "./syntax.js";
 import { constantOf, integerRun, isExact, joinRemotes, type Remote, type Run, stringRun, type Typed } from "./typed.js";
-import { CHAR, INT } from "./types.js";
+import { CHAR, INT, type Type } from "./types.js";
 import type { Plain, Value } from "./values.js";
+
+interface Update {
+  /** Gives the new value, from the old one if it needs that. */
+  readonly change: (old: Typed) => Typed;
+  /** As `x++` does. */
+  readonly givesOld: boolean;
+  readonly at: Position;
+}
 
 /** A zero that the host may not store must not spoil the mirror. Nothing is read through zero in any case. */
 function follow({ collector }: Context, { variable, keys }: Element, value: Typed, guard: Guard): void {
@@ -29,14 +37,7 @@ function keepForReturn({ probe, guard }: Context, { variable, keys }: Element, v
     cached(variable.atEntry, probe, () => new Map<Position, Remote>()).set(at, value.remote);
 }
 
-/** `change` gives the new value, from the old one if it needs that. */
-function assigned(
-  context: Context,
-  element: Element,
-  change: (old: Typed) => Typed,
-  givesOld: boolean,
-  at: Position,
-): Typed {
+function assigned(context: Context, element: Element, { change, givesOld, at }: Update): Typed {
   const { variable, keys } = element;
   const { guard } = context;
   // The keys are worked out once, since they may have effects.
@@ -68,17 +69,36 @@ function assigned(
   return { at, type: variable.type, make };
 }
 
-/** A zero ends the string there. */
-function withCharacter(string: Typed, index: Typed, character: Typed): Typed {
+/** A zero ends the string there, and a character in place of its zero makes it longer. */
+function withCharacter({ shared }: Context, string: Typed, index: Typed, character: Typed): Typed {
   const make = (): Run => {
     const [old, where, code] = [stringRun(string), integerRun(index), integerRun(character)];
     return (hit) => {
-      const bytes = Buffer.from(old(hit), "latin1");
+      const text = old(hit);
+      const bytes = Buffer.from(text.length < shared.options.strsize ? `${text}\0` : text, "latin1");
       bytes[Number(where(hit))] = Number(code(hit));
       return untilZero(bytes);
     };
   };
   return { at: string.at, type: string.type, make };
+}
+
+/** Its address is worked out once, since that may have effects. */
+function changedInMemory(context: Context, address: Typed, type: Type, { change, givesOld, at }: Update): Typed {
+  let where: bigint;
+  const found: Typed = { ...address, constant: undefined, make: () => () => where };
+  const old = loaded(context, found, type, at);
+  const value = coerced(change(old), type);
+  const make = (): Run => {
+    const [find, read, store] = [integerRun(address), givesOld ? old.make() : undefined, stored(found, value)];
+    return (hit) => {
+      where = find(hit);
+      const before = read?.(hit);
+      const after = store(hit);
+      return before ?? after;
+    };
+  };
+  return { at, type, make };
 }
 
 export function assignment(node: NodeOf<"assign" | "step">, context: Context): Typed {
@@ -88,22 +108,15 @@ export function assignment(node: NodeOf<"assign" | "step">, context: Context): T
     const operand = context.check(node.operand);
     return node.operator === "=" ? operand : arithmetic(node.operator.slice(0, -1) as Arithmetic, old, operand, at);
   };
-  const givesOld = node.kind === "step" && node.isPostfix;
+  const update = { change, givesOld: node.kind === "step" && node.isPostfix, at };
   const element = elementOf(target, context);
-  if (element) return assigned(context, element, change, givesOld, at);
+  if (element) return assigned(context, element, update);
   const text = target.kind === "index" ? elementOf(target.operand, context) : undefined;
-  if (
-    target.kind === "index" &&
-    text?.variable.type.kind === "string" &&
-    node.kind === "assign" &&
-    node.operator === "="
-  ) {
+  if (target.kind === "index" && text?.variable.type.kind === "string" && node.operator === "=") {
     const [index, character] = [context.check(target.keys[0]!), coerced(context.check(node.operand), CHAR)];
-    return assigned(context, text, (old) => withCharacter(old, index, character), false, at);
+    return assigned(context, text, { ...update, change: (old) => withCharacter(context, old, index, character) });
   }
-  const old = context.check(target);
-  const { address, type } = old;
-  if (!address || givesOld) throw errors.notAssignable(target.at);
-  const value = coerced(change(old), type);
-  return { at, type, make: () => stored(address, value) };
+  const { address, type } = context.check(target);
+  if (!address) throw errors.notAssignable(target.at);
+  return changedInMemory(context, address, type, update);
 }

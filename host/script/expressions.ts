@@ -190,7 +190,7 @@ export function meaningOf(node: Node, context: Context): Typed {
     case "float":
       return constantOf(at, SOURCE, node.value);
     case "string":
-      return constantOf(at, STRING, node.value);
+      return constantOf(at, STRING, node.value.split("\0")[0]!);
     case "macro":
       return macro(node, context);
     case "name":

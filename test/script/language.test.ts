@@ -8,7 +8,10 @@ import { prepare, printed, runAlone } from "./support.js";
 
 function printedByC(statements: string) {
   const directory = scratchDirectory();
-  writeFileSync(join(directory, "a.c"), `#include <stdio.h>\nint main() { ${statements} }`);
+  writeFileSync(
+    join(directory, "a.c"),
+    `#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\nint main() { ${statements} }`,
+  );
   execFileSync("gcc", ["-w", "-fwrapv", "a.c"], { cwd: directory });
   return execFileSync(join(directory, "a.out"), { encoding: "utf8" });
 }
@@ -37,6 +40,15 @@ describe("beside gcc", () => {
       .map((it) => `printf("%ld %d\\n", (long)(${it}), (int)sizeof((${it}) + 0));`);
     const all = `a = 200; b = -1; c = -2; d = -5000000000; ${statements.join("\n")}`;
     expect(await printed(all, declarations)).toBe(printedByC(declarations + all));
+  });
+
+  test("assignments to memory and into strings work as in C", async () => {
+    const declarations = "int *p; int i; char s[8];";
+    const statements = String.raw`
+      p = (int *)alloca(8); p[0] = 1; p[1] = 10; i = 0; p[i++] += 5;
+      printf("%d ", p[1]++); printf("%d %d %d\n", i, p[0], p[1]);
+      s[0] = 'a'; s[1] = 'b'; s[2] = 0; printf("%s %d\n", s, (int)strlen("a\0b"));`;
+    expect(await printed(statements, declarations)).toBe(printedByC(declarations + statements));
   });
 
   test("printf has C's conversions", async () => {
