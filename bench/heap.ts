@@ -1,1 +1,48 @@
-export function benchmarkHeap(): void {}
+// How much `heap` slows a program that does little but allocate, beside heaptrack. Rounds are interleaved.
+
+import { execFileSync } from "node:child_process";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { type Finished, judge, median, nanosecondsIn, ROOT, run, SCRATCH, tracepin } from "./measure.js";
+
+const ROUNDS = 3;
+const ALLOCATIONS = 6e6;
+const WORKS = [
+  { name: "malloc and free", language: "c", threads: 1 },
+  { name: "new and delete, two threads", language: "c++", threads: 2 },
+];
+const TOOLS = ["untraced", "tracepin", "heaptrack"] as const;
+
+function countedIn(report: string): number {
+  const stacks = report
+    .split("\n")
+    .flatMap((line) => (line ? [JSON.parse(line) as { stack: string[]; allocations: number }] : []));
+  return stacks.reduce((sum, { stack, allocations }) => sum + (stack[0] === "make" ? allocations : 0), 0);
+}
+
+export function benchmarkHeap(): void {
+  const [program, file] = [join(SCRATCH, "allocate"), join(SCRATCH, "heap.tpin")];
+  execFileSync("g++", ["-O2", "-g", "-pthread", join(ROOT, "bench/allocate.cc"), "-o", program]);
+  for (const { name, language, threads } of WORKS) {
+    const command = [program, language, String(threads), String(ALLOCATIONS / threads)];
+    const rounds = Array.from({ length: ROUNDS }, () => ({
+      untraced: run(command),
+      tracepin: tracepin("heap", "-o", file, "--", ...command),
+      heaptrack: run(["heaptrack", "-o", join(SCRATCH, "heaptrack"), ...command]),
+    }));
+    const report = tracepin("report", "--json", file);
+    if (countedIn(report.stdout) !== ALLOCATIONS) throw new Error(`${name}: ${countedIn(report.stdout)} allocations`);
+
+    console.log(`${name}: ${ALLOCATIONS} allocations, medians of ${ROUNDS}`);
+    const measures = {
+      "ns an allocation": ({ stderr }: Finished) => nanosecondsIn(stderr),
+      "seconds for the whole command": ({ seconds }: Finished) => seconds,
+    };
+    for (const [unit, measure] of Object.entries(measures)) {
+      const [untraced, ours, theirs] = TOOLS.map((tool) => median(rounds.map((round) => measure(round[tool]))));
+      judge(`${unit}, under heaptrack's`, `${ours} against ${theirs}; ${untraced} untraced`, ours! < theirs!);
+    }
+    const bytes = (statSync(file).size / ALLOCATIONS).toFixed(0);
+    console.log(`        ${bytes} bytes an allocation; report: ${report.seconds} s, ${report.megabytes.toFixed(0)} MB`);
+  }
+}
