@@ -3,6 +3,7 @@
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
 import { count } from "../model/words.js";
+import { makeHelpersPatient } from "../system/scheduling.js";
 import type { TraceOptions } from "../target/options.js";
 import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
@@ -86,6 +87,7 @@ export async function runSession(request: RunRequest): Promise<void> {
   try {
     // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
     await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
+    makeHelpersPatient();
     announce(session, request.subject);
     background?.detach();
     const announced = session.warnings.length;

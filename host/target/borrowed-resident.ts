@@ -42,10 +42,12 @@ export class BorrowedResident implements Resident {
 
   mapBuffer({ descriptor, layout: { size } }: SharedBuffer, inherited: boolean): Promise<LiveAddress> {
     const purpose = "take the shared buffer";
+    // Touching the pages now saves hits a fault each, but would add 10 ms to the pause of a running program.
+    const flags = MAP.SHARED | (this.#tracee.held && !inherited ? MAP.POPULATE : 0);
     return this.#withHeld((_, caller) => {
       const channel = caller.call(purpose, this.runtime.addressOf("open_channel"));
       sendDescriptor(descriptor, this.#tracee.pid, Number(channel));
-      const start = liveAddress(caller.call(purpose, this.runtime.addressOf("map_from_channel"), [size]));
+      const start = liveAddress(caller.call(purpose, this.runtime.addressOf("map_from_channel"), [size, flags]));
       caller.systemCall("madvise", start, size, MADV_DONTDUMP);
       if (!inherited) caller.systemCall("madvise", start, size, MADV_DONTFORK);
       return start;

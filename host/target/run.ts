@@ -1,6 +1,6 @@
 // One run: it arms its processes, records until something ends it, and leaves them. Meanwhile it can be steered.
 
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { TracepinError } from "../model/error.js";
 import { contains } from "../model/address.js";
 import { isSampled } from "../model/frame.js";
@@ -15,17 +15,13 @@ import type { Settings } from "./options.js";
 import { Complaints } from "./overhead.js";
 import { whileHolding } from "./ptrace/hold.js";
 import { Recorder } from "./recorder.js";
+import { Rhythm } from "./rhythm.js";
 import { Root, type Target } from "./root.js";
 import type { Sampler, Sampling } from "./sampling.js";
 import { createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
 import { isAgents } from "./thread-marks.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
 
-/** Under this much a pass, the host sleeps between passes. */
-const BUSY_BYTES = 256 * 1024;
-/** An idle host looks again before hits at this rate could fill a quarter of the buffer. */
-const FASTEST_BYTES_A_MS = 2e6;
-const LONGEST_SLEEP_MS = 10;
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
 
@@ -218,8 +214,7 @@ export class Run {
 
   async #pump(): Promise<StopReason> {
     const { recorder, settings } = this;
-    const fillTime = this.#tracepoints.specs.length > 0 ? settings.bufferSize / 4 / FASTEST_BYTES_A_MS : Infinity;
-    const idleSleep = Math.min(LONGEST_SLEEP_MS, fillTime);
+    const rhythm = new Rhythm(this.#buffer!, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
     this.#phase = "recording";
@@ -238,7 +233,7 @@ export class Run {
       if (performance.now() >= deadline) return "duration";
       await complaints?.answer((change) => this.#withdraw(change));
       await this.#makeChanges();
-      await (taken >= BUSY_BYTES ? nextTurn() : sleep(taken > 0 ? 0 : idleSleep));
+      await rhythm.awaitNextPass(taken);
     }
   }
 

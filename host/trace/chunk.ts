@@ -38,13 +38,17 @@ export function versionOf(bytes: Buffer): number | undefined {
   return isTrace ? bytes.readUInt32LE(MAGIC.length) : undefined;
 }
 
-export function frameChunk({ kind, payload }: Chunk): Buffer {
+export function chunkHeader({ kind, payload }: Chunk): Buffer {
   const header = Buffer.alloc(CHUNK_HEADER_SIZE);
   header.write(kind, AT.kind, "latin1");
   header.writeUInt32LE(payload.length, AT.length);
   header.writeUInt32LE(crc32(payload), AT.payloadChecksum);
   header.writeUInt32LE(crc32(header.subarray(0, AT.headerChecksum)), AT.headerChecksum);
-  return Buffer.concat([header, payload]);
+  return header;
+}
+
+export function frameChunk(chunk: Chunk): Buffer {
+  return Buffer.concat([chunkHeader(chunk), chunk.payload]);
 }
 
 /** Undefined where the header is cut or damaged. */

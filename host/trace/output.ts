@@ -3,7 +3,7 @@ import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, wr
 import { realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import type { TracepinError } from "../model/error.js";
-import { type Chunk, frameChunk, preamble, PREAMBLE_SIZE } from "./chunk.js";
+import { type Chunk, chunkHeader, preamble, PREAMBLE_SIZE } from "./chunk.js";
 import { unwritableFile } from "./errors.js";
 
 /** A trace holds a program's memory. */
@@ -69,7 +69,10 @@ export class TraceOutput {
   }
 
   write(chunk: Chunk): void {
-    this.#put(frameChunk(chunk));
+    this.#stream.cork();
+    this.#put(chunkHeader(chunk));
+    this.#put(chunk.payload);
+    this.#stream.uncork();
   }
 
   /** Writes as fast as they are taken. */

@@ -34,6 +34,8 @@ export interface ProbeAtSite extends SiteContext {
 }
 
 const STACK = at(WRITER_REGISTER, WRITER.stack);
+/** The host was the last to read these bytes ahead, and the next reading of the clock would wait for them. */
+const PREFETCHED = 512;
 
 class Hit {
   readonly code: Assembler;
@@ -185,6 +187,7 @@ class Hit {
     code.jumpIf("a", changeBlock);
     code.add(RECORD_REGISTER, WRITER_REGISTER);
     code.bind(found);
+    if (this.surroundings.cpuFlags.has("3dnowprefetch")) code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED));
   }
 
   #stopAfter(limit: number): void {
@@ -224,11 +227,9 @@ class Hit {
     if (length === undefined) {
       code.mov(rax, TAIL_REGISTER);
       code.sub(rax, RECORD_REGISTER);
-    } else {
-      code.mov(eax, length);
     }
-    code.mov(at(RECORD_REGISTER, RECORD.length, 32), eax);
-    code.add(at(WRITER_REGISTER, WRITER.cursor), rax);
+    code.mov(at(RECORD_REGISTER, RECORD.length, 32), length ?? eax);
+    code.add(at(WRITER_REGISTER, WRITER.cursor), length ?? rax);
   }
 }
 

@@ -15,7 +15,7 @@ long open_channel(void)
 }
 
 // Gives the buffer's address, and closes the channel whether or not a file came.
-long map_from_channel(uint64_t size)
+long map_from_channel(uint64_t size, int flags)
 {
     union {
         struct cmsghdr header;
@@ -27,7 +27,7 @@ long map_from_channel(uint64_t size)
         result = -EMFILE;
     } else if (result >= 0) {
         int descriptor = *(const int *)CMSG_DATA(&rights.header);
-        result = SYSTEM_CALL(__NR_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor);
+        result = SYSTEM_CALL(__NR_mmap, NULL, size, PROT_READ | PROT_WRITE, flags, descriptor);
         SYSTEM_CALL(__NR_close, descriptor);
     }
     SYSTEM_CALL(__NR_close, ends[0]);
