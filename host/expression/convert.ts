@@ -3,7 +3,7 @@ import type { Value } from "../model/value.js";
 import { misuse } from "./errors.js";
 import { computed } from "./places.js";
 import { f64Of, f64ToWord, fromF64, integerOf, isFullyUnsigned, pairOf, truthOf, wordToF64 } from "./scalars.js";
-import { DOUBLE, isScalar, isSigned, isWide, WORD_BYTES } from "./types.js";
+import { DOUBLE, isScalar, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
 import { f64ToX87, x87Of, x87ToF64, x87ToWord } from "./x87.js";
 
 /** Whether a double holds every value that an integer can have. */
@@ -11,7 +11,7 @@ function fitsDouble(value: Value): boolean {
   if (value.type.size < WORD_BYTES) return true;
   const word = integerOf(value);
   if (word.op !== "constant") return false;
-  const number = isSigned(value.type) ? BigInt.asIntN(64, word.value) : word.value;
+  const number = isSigned(value.type) ? BigInt.asIntN(WORD_BITS, word.value) : word.value;
   return BigInt(Number(number)) === number;
 }
 

@@ -7,7 +7,19 @@ import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import { chosenWords, computed, inMemory, nowhere, pointee, sizeOfPlace, slice, wordAt } from "./places.js";
 import { BYTE_BITS, INT, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
-import { both, extended, isNegative, isZero, offsetBy, ONE, scaled, shiftedLeft, shiftedRight, ZERO } from "./words.js";
+import {
+  both,
+  extended,
+  isNegative,
+  isZero,
+  offsetBy,
+  ONE,
+  scaled,
+  shiftedLeft,
+  shiftedRight,
+  signWord,
+  ZERO,
+} from "./words.js";
 
 /** The elements of an array or a container. */
 export interface Sequence {
@@ -42,7 +54,7 @@ function bitField(place: Place, type: Type, start: number, size: number): Member
   const low = bitsAt(place, start, Math.min(size, WORD_BITS), signed);
   if (!isWide(type)) return { ...computed(type, low), ...(size < INT.size * BYTE_BITS && { fitsInt: true }) };
   if (size > WORD_BITS) return computed(type, low, bitsAt(place, start + WORD_BITS, size - WORD_BITS, signed));
-  return computed(type, low, signed ? binary("shiftRightSigned", low, constant(WORD_BITS - 1)) : ZERO);
+  return computed(type, low, signed ? signWord(low) : ZERO);
 }
 
 function virtualBase(place: Place, slot: number): Place {

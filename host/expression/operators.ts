@@ -143,9 +143,9 @@ export function chosen(condition: Term, then: Value, otherwise: Value): Value {
   const type = typeOfChoice(a.type, b.type);
   if (type) return { type, place: chosenWords(condition, cast(a, type).place, cast(b, type).place, type.size) };
   if (a.type.name !== b.type.name) throw misuse.badOperands("?:", then.type, otherwise.type);
-  if (a.place.kind !== "memory" || b.place.kind !== "memory") {
-    if (a.type.size <= LARGEST_IN_REGISTERS)
-      return { type: a.type, place: chosenWords(condition, a.place, b.place, a.type.size) };
+  const areInMemory = a.place.kind === "memory" && b.place.kind === "memory";
+  if (!areInMemory && a.type.size <= LARGEST_IN_REGISTERS) {
+    return { type: a.type, place: chosenWords(condition, a.place, b.place, a.type.size) };
   }
   return { type: a.type, place: inMemory(select(condition, addressIn(a), addressIn(b))) };
 }

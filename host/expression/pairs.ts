@@ -4,7 +4,7 @@ import { binary, select } from "../model/arithmetic.js";
 import { constant, type Term } from "../model/term.js";
 import type { Pair } from "./scalars.js";
 import { WORD_BITS } from "./types.js";
-import { both, extended, isNonZero, negated, shiftedLeft, shiftedRight, ZERO } from "./words.js";
+import { both, extended, isNonZero, negated, shiftedLeft, shiftedRight, signWord, ZERO } from "./words.js";
 
 const HALF_BITS = WORD_BITS / 2;
 
@@ -69,7 +69,7 @@ function leftShifted({ low, high }: Pair, { low: count }: Pair): Pair {
 function rightShifted({ low, high }: Pair, { low: count }: Pair, signed: boolean): Pair {
   const moved = binary(signed ? "shiftRightSigned" : "shiftRightUnsigned", high, count);
   const crossing = binary("shiftLeft", shiftedLeft(high, 1), restOfWord(count));
-  const filling = signed ? binary("shiftRightSigned", high, constant(WORD_BITS - 1)) : ZERO;
+  const filling = signed ? signWord(high) : ZERO;
   return {
     low: select(passesWord(count), moved, binary("or", binary("shiftRightUnsigned", low, count), crossing)),
     high: select(passesWord(count), filling, moved),

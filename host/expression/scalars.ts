@@ -7,7 +7,7 @@ import type { Value } from "../model/value.js";
 import { misuse } from "./errors.js";
 import { computed, slice, wordAt } from "./places.js";
 import { BYTE_BITS, isIntegral, isScalar, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
-import { extended, isNegative, isNonZero, isZero, ONE, shiftedRight, SIGN_BIT, ZERO } from "./words.js";
+import { extended, isNegative, isNonZero, isZero, ONE, shiftedRight, SIGN_BIT, signWord, ZERO } from "./words.js";
 
 /** A number of 128 bits. */
 export interface Pair {
@@ -27,7 +27,7 @@ export function integerOf({ type, place }: Value): Term {
 export function pairOf(value: Value): Pair {
   const low = integerOf(value);
   if (isWide(value.type)) return { low, high: wordAt(slice(value.place, WORD_BYTES, WORD_BYTES), WORD_BYTES) };
-  return { low, high: isSigned(value.type) ? binary("shiftRightSigned", low, constant(WORD_BITS - 1)) : ZERO };
+  return { low, high: isSigned(value.type) ? signWord(low) : ZERO };
 }
 
 /** A float or a double, as a double. */

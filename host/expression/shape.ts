@@ -5,7 +5,16 @@ import type { Term } from "../model/term.js";
 import type { PointerType, StructType, Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
-import { checkedLength, holdsVariant, membersOf, onwards, type Sequence, sequenceOf, targetOf } from "./layout.js";
+import {
+  checkedLength,
+  holdsVariant,
+  membersOf,
+  type NamedMember,
+  onwards,
+  type Sequence,
+  sequenceOf,
+  targetOf,
+} from "./layout.js";
 import { computed, slice, wordAt, wordsAt } from "./places.js";
 import { isChar, isIncomplete, VOID_POINTER, WORD_BYTES } from "./types.js";
 import { X87 } from "./x87.js";
@@ -92,11 +101,11 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits): S
 /** A member that another hides is named with its class, as C++ would name it. */
 function record(type: StructType, place: Place): Shape {
   const members = membersOf(type, place);
-  const owners = new Map<string, (typeof members)[number]>();
+  const owners = new Map<string, NamedMember>();
   for (const member of members) {
     if (member.distance < (owners.get(member.name)?.distance ?? Infinity)) owners.set(member.name, member);
   }
-  const nameOf = (member: (typeof members)[number]): string =>
+  const nameOf = (member: NamedMember): string =>
     owners.get(member.name) === member ? member.name : `${member.owner}::${member.name}`;
   return { kind: "record", members: members.map((member) => ({ name: nameOf(member), value: member.value })) };
 }

@@ -20,6 +20,8 @@ export const offsetBy = (term: Term, bytes: number | bigint): Term => binary("ad
 export const isZero = (term: Term): Term => binary("equal", term, ZERO);
 export const isNegative = (term: Term): Term => binary("lessSigned", term, ZERO);
 export const negated = (term: Term): Term => binary("subtract", ZERO, term);
+/** A word of copies of its highest bit. */
+export const signWord = (term: Term): Term => binary("shiftRightSigned", term, constant(WORD_BITS - 1));
 /** Evaluates `second` only where `first` holds. */
 export const both = (first: Term, second: Term): Term => select(first, second, ZERO);
 

@@ -1,8 +1,8 @@
 import { parse, SyntaxError as GrammarError } from "../generated/grammar.js";
 import { errors } from "./errors.js";
 
-export const MAX_SOURCE_LENGTH = 4096;
-export const MAX_EXPRESSION_DEPTH = 100;
+const MAX_SOURCE_LENGTH = 4096;
+const MAX_EXPRESSION_DEPTH = 100;
 
 type StartRule = "Tracepoint" | "Location" | "Expression";
 
