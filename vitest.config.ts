@@ -7,7 +7,11 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 delete process.env.NODE_EXTRA_CA_CERTS;
 
 /** These start first, in this order, so that no core is left to finish a long file alone. */
-const LONG_FILES = ["cli/install", "target/real-programs", "target/attach", "differential/", "target/"];
+// prettier-ignore
+const LONG_FILES = [
+  "cli/install", "target/real-programs", "target/attach", "differential/", "target/", "view/page", "x86/", "returns/",
+  "cli/", "steering/", "script/", "values/", "probe/", "cover/", "heap/", "profile/", "stat/", "events/", "debuginfo/",
+];
 
 class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {

@@ -102,7 +102,8 @@ export async function installWheel(): Promise<EngineProgram> {
     }
   } catch (error) {
     const { stderr, stdout, message } = error as Error & { stderr?: string; stdout?: string };
-    throw errors.engineMissing((stderr || stdout || message).trim().split("\n")[0]!);
+    const lines = (stderr || stdout || message).trim().split("\n");
+    throw errors.engineMissing(lines.find((line) => !line.startsWith("WARNING")) ?? lines[0]!);
   } finally {
     if (draft) rmSync(draft, { recursive: true, force: true });
   }
