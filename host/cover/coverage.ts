@@ -6,7 +6,7 @@ import type { Span } from "../debuginfo/span.js";
 import type { TracepinError } from "../model/error.js";
 import type { BlueprintRequest } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";
-import type { Tripwires, Wiring } from "../target/tripwires.js";
+import { bytesFor, type Tripwires, type Wiring } from "../target/tripwires.js";
 import { JUMP_SIZE, type Region, sizeOf, startOf } from "../x86/regions.js";
 import type { Choice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
@@ -14,7 +14,6 @@ import { errors } from "./errors.js";
 import { readSourceCode } from "./source-code.js";
 import { Tally } from "./tally.js";
 
-const BYTE_BITS = 8;
 const MOST_TRIPWIRES = 2 ** 24;
 
 function codeTakenBy(region: Region): Span[] {
@@ -24,7 +23,7 @@ function codeTakenBy(region: Region): Span[] {
 }
 
 export class Coverage implements Wiring {
-  readonly bytes = MOST_TRIPWIRES / BYTE_BITS;
+  readonly bytes = bytesFor(MOST_TRIPWIRES);
   /** Filled in when the run is over. */
   readonly tally = new Tally();
   /** By file. Undefined for one that has nothing to cover. */

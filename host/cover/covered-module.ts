@@ -4,13 +4,12 @@
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import { firstIndexWhere } from "../model/search.js";
-import type { Tripwires } from "../target/tripwires.js";
+import { hasTripped, type Tripwires } from "../target/tripwires.js";
 import { encode } from "../x86/encode.js";
 import { findStarts } from "./instruction-starts.js";
 import type { SourceCode } from "./source-code.js";
 import type { Tally } from "./tally.js";
 
-const BYTE_BITS = 8;
 const NO_TRIPWIRE = encode("Int3", [])[0]!;
 
 function addressesIn(source: SourceCode): Float64Array {
@@ -72,8 +71,7 @@ export class CoveredModule {
     let isKnown = false;
     for (const { start, end } of spans) {
       for (let index = this.#firstFrom(start); this.#base + this.#offsets[index]! < end; index++) {
-        const bit = this.firstBit + index;
-        if ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) return true;
+        if (hasTripped(tripped, this.firstBit + index)) return true;
         isKnown ||= this.#wasLaid[index] === 1;
       }
     }

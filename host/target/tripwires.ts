@@ -2,6 +2,7 @@
 // probe, so a module can have one on every line. native/runtime/tripwires.c has the other end.
 
 import type { Module } from "../debuginfo/module.js";
+import { BYTE_BITS } from "../expression/types.js";
 import { PART, TRIPWIRES } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
@@ -34,6 +35,12 @@ export interface Wiring {
   plan(request: BlueprintRequest, patching: Patching): readonly Tripwires[];
   /** When the run is over. The bits are valid only during the call. */
   take(tripped: Uint8Array): void;
+}
+
+export const bytesFor = (tripwires: number): number => Math.ceil(tripwires / BYTE_BITS);
+
+export function hasTripped(tripped: Uint8Array, bit: number): boolean {
+  return ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) === 1;
 }
 
 /** The tripwires `first` up to `end`. */
