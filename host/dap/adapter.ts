@@ -14,11 +14,11 @@ import { Interrupted } from "../replay/interruption.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
 import { forTerminal } from "../values/terminal.js";
 import { checkArguments } from "./arguments.js";
-import type { Wish } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
 import { type Launch, launchOf, type Opener } from "./launch.js";
 import { type Move, run, runFromStart, step, stepIn, stepOut, type Stop } from "./moves.js";
 import { Playback, threadIdOf } from "./playback.js";
+import { type Wish, Wishes } from "./wishes.js";
 
 const CAPABILITIES: Dap.Capabilities = {
   supportsConfigurationDoneRequest: true,
@@ -35,7 +35,6 @@ const CAPABILITIES: Dap.Capabilities = {
 
 /** In the debug console, what follows this is a command of `replay`. */
 const COMMAND_PREFIX = "`";
-const FUNCTIONS = Symbol("the group of function breakpoints");
 const FAILURE_ID = 1;
 
 /** Gives the body of the response. */
@@ -49,9 +48,7 @@ export class Adapter extends DebugSession {
   #launch: Launch | undefined;
   #isConfigured = false;
   #isMoving = false;
-  /** By file. The editor may send them before it names the trace. */
-  readonly #wishes = new Map<unknown, Wish[]>();
-  #wishesMade = 0;
+  readonly #wishes = new Wishes();
   /** Requests are answered in order, though some take a while. */
   #queue = Promise.resolve();
   /** What must follow the response to the request in hand. */
@@ -104,19 +101,12 @@ export class Adapter extends DebugSession {
     setExceptionBreakpoints: () => undefined,
     setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
       const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
-      const wishes = asked.map(({ line, condition }) => ({
-        id: ++this.#wishesMade,
-        source,
-        line: this.convertClientLineToDebugger(line),
-        condition,
-      }));
-      return this.#replaceWishes(source.sourceReference || source.path, wishes);
+      const fromOne = asked.map((each) => ({ ...each, line: this.convertClientLineToDebugger(each.line) }));
+      return { breakpoints: this.#wishes.setInFile(source, fromOne).map((wish) => this.#describe(wish)) };
     },
-    setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) =>
-      this.#replaceWishes(
-        FUNCTIONS,
-        breakpoints.map(({ name, condition }) => ({ id: ++this.#wishesMade, name, condition })),
-      ),
+    setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => ({
+      breakpoints: this.#wishes.setAtFunctions(breakpoints).map((wish) => this.#describe(wish)),
+    }),
     breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
       const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
       return { breakpoints: lines.filter((line) => first <= line && line <= last).map((line) => ({ line })) };
@@ -128,10 +118,10 @@ export class Adapter extends DebugSession {
     stepIn: () => this.#move(stepIn(FORWARDS)),
     stepOut: () => this.#move(stepOut),
     continue: () => {
-      this.#move(run(FORWARDS, this.#allWishes));
+      this.#move(run(FORWARDS, this.#wishes.all));
       return { allThreadsContinued: true };
     },
-    reverseContinue: () => this.#move(run(BACKWARDS, this.#allWishes)),
+    reverseContinue: () => this.#move(run(BACKWARDS, this.#wishes.all)),
 
     threads: () => ({ threads: this.#open?.threads() ?? [] }),
     stackTrace: async ({ threadId, startFrame = 0, levels }: Dap.StackTraceArguments) => {
@@ -162,10 +152,6 @@ export class Adapter extends DebugSession {
   get #playback(): Playback {
     if (!this.#open) throw errors.notLaunched();
     return this.#open;
-  }
-
-  get #allWishes(): Wish[] {
-    return [...this.#wishes.values()].flat();
   }
 
   #interrupt(): void {
@@ -208,18 +194,12 @@ export class Adapter extends DebugSession {
     playback.moveTo(first);
     [this.#open, this.#launch] = [playback, launch];
     for (const damage of file.damage) this.#say(`warning: ${launch.trace}: ${damage}`);
-    for (const wish of this.#allWishes) this.sendEvent(new BreakpointEvent("changed", this.#describe(wish)));
+    for (const wish of this.#wishes.all) this.sendEvent(new BreakpointEvent("changed", this.#describe(wish)));
     if (this.#isConfigured) this.#start();
   }
 
   #start(): void {
-    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#allWishes));
-  }
-
-  #replaceWishes(group: unknown, wishes: Wish[]): { breakpoints: Dap.Breakpoint[] } {
-    const breakpoints = wishes.map((wish) => this.#describe(wish));
-    this.#wishes.set(group, wishes);
-    return { breakpoints };
+    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#wishes.all));
   }
 
   #describe(wish: Wish): Dap.Breakpoint {
@@ -251,7 +231,8 @@ export class Adapter extends DebugSession {
     try {
       return await work();
     } finally {
-      this.#isMoving = interruption.isRequested = false;
+      this.#isMoving = false;
+      interruption.isRequested = false;
     }
   }
 

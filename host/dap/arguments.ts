@@ -1,17 +1,38 @@
-// The arguments that a request cannot do without.
+// The arguments that a request must have in good shape.
 
 import { errors } from "./errors.js";
 
+type Test = (value: unknown) => boolean;
+
+const isNumber: Test = (value) => typeof value === "number";
+const isString: Test = (value) => typeof value === "string";
+const isObject = (value: unknown): value is Partial<Record<string, unknown>> =>
+  typeof value === "object" && value !== null;
+const optional =
+  (test: Test): Test =>
+  (value) =>
+    value === undefined || value === null || test(value);
+const listOf =
+  (test: Test): Test =>
+  (value) =>
+    Array.isArray(value) && value.every(test);
+const breakpointWith =
+  (key: string, test: Test): Test =>
+  (value) =>
+    isObject(value) && test(value[key]) && optional(isString)(value.condition);
+
 const SHAPES = {
-  "a number": (value: unknown): boolean => typeof value === "number",
-  "a string": (value: unknown): boolean => typeof value === "string",
-  "an object": (value: unknown): boolean => typeof value === "object" && value !== null,
-  "a list": Array.isArray,
+  "a number": isNumber,
+  "a string": isString,
+  "an object": isObject,
+  "a list of numbers": optional(listOf(isNumber)),
+  "a list of breakpoints with lines": optional(listOf(breakpointWith("line", isNumber))),
+  "a list of breakpoints with names": listOf(breakpointWith("name", isString)),
 };
 
-const REQUIRED: Partial<Record<string, Record<string, keyof typeof SHAPES>>> = {
-  setBreakpoints: { source: "an object" },
-  setFunctionBreakpoints: { breakpoints: "a list" },
+const EXPECTED: Partial<Record<string, Record<string, keyof typeof SHAPES>>> = {
+  setBreakpoints: { source: "an object", breakpoints: "a list of breakpoints with lines", lines: "a list of numbers" },
+  setFunctionBreakpoints: { breakpoints: "a list of breakpoints with names" },
   breakpointLocations: { source: "an object", line: "a number" },
   stackTrace: { threadId: "a number" },
   scopes: { frameId: "a number" },
@@ -21,7 +42,7 @@ const REQUIRED: Partial<Record<string, Record<string, keyof typeof SHAPES>>> = {
 };
 
 export function checkArguments(command: string, parameters: Partial<Record<string, unknown>>): void {
-  for (const [name, shape] of Object.entries(REQUIRED[command] ?? {})) {
+  for (const [name, shape] of Object.entries(EXPECTED[command] ?? {})) {
     if (!SHAPES[shape](parameters[name])) throw errors.badArgument(name, shape);
   }
 }

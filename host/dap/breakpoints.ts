@@ -19,13 +19,9 @@ import { type Filter, filterOf } from "../values/filter.js";
 import { onceEach } from "../values/once.js";
 import { errors, wordsOf } from "./errors.js";
 import type { Files } from "./files.js";
+import type { Wish } from "./wishes.js";
 
 const MOST_LINES_NAMED = 20;
-
-/** As the editor asked for it. Lines count from 1. */
-export type Wish = { readonly id: number; readonly condition?: string | undefined } & (
-  { readonly source: DebugProtocol.Source; readonly line: number } | { readonly name: string }
-);
 
 export class Breakpoints {
   /** The filter for a wish, or else why it has none. */

@@ -3,8 +3,8 @@
 import type { Frame } from "../model/frame.js";
 import { placeQuery } from "../replay/places.js";
 import { type Direction, FORWARDS } from "../replay/timeline.js";
-import type { Wish } from "./breakpoints.js";
 import type { Playback } from "./playback.js";
+import type { Wish } from "./wishes.js";
 
 export interface Stop {
   readonly frame: Frame;

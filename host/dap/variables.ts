@@ -14,6 +14,7 @@ import type { Evaluator } from "../replay/evaluator.js";
 import { readingsOf } from "../values/collected.js";
 import { partsOf, pathTo } from "../values/parts.js";
 import type { Reading } from "../values/reading.js";
+import { shortened } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
 import { errors } from "./errors.js";
 
@@ -77,13 +78,13 @@ export class VariableTree {
     if (evaluator.level > 0) return [];
     const named = (values: readonly (Value & { name: string })[]): Item[] =>
       values.map((each) => itemOf(each.name, each, evaluator));
-    const ofText = (names: readonly string[]): Item[] =>
+    const builtIn = (names: readonly string[]): Item[] =>
       names.map((name) => itemOf(`$${name}`, evaluator.bind(parseExpression(`$${name}`)), evaluator));
     const scopes: [name: string, hint: string | undefined, items: Item[]][] = [
       ["Locals", "locals", named(visibleVariables(evaluator.scope))],
       ["Collected", undefined, collectedItems(evaluator)],
-      ["Registers", "registers", ofText(REGISTER_NAMES).filter(isCollected)],
-      ["Snapshot", undefined, ofText(["trace_frame", "tracepoint", "trace_time", "tid"])],
+      ["Registers", "registers", builtIn(REGISTER_NAMES).filter(isCollected)],
+      ["Snapshot", undefined, builtIn(["trace_frame", "tracepoint", "trace_time", "tid"])],
     ];
     return scopes
       .filter(([, , items]) => items.length > 0)
@@ -114,7 +115,7 @@ export class VariableTree {
     const text = readingText(reading, format?.hex && reading.kind !== "text" ? "x" : undefined);
     return {
       name,
-      value: opens && text.length > SUMMARY_LENGTH ? `${text.slice(0, SUMMARY_LENGTH)}…` : text,
+      value: opens ? shortened(text, SUMMARY_LENGTH) : text,
       ...(type && { type: type.name }),
       evaluateName: path,
       presentationHint: { attributes: ["readOnly"] },

@@ -2,7 +2,8 @@
 
 const OPENERS = "([{";
 const CLOSERS = ")]}";
-const TOKEN = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^]/g;
+export const QUOTED = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/;
+const TOKEN = new RegExp(`${QUOTED.source}|[^]`, "g");
 
 /** Splits at the commas that are outside brackets and quotes. */
 export function splitAtCommas(text: string): string[] {

@@ -2,7 +2,9 @@
 
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import { readingsOf } from "../values/collected.js";
-import { type Change, changesIn } from "../values/parts.js";
+import { partsOf, pathTo } from "../values/parts.js";
+import type { Reading } from "../values/reading.js";
+import { shortened } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { BACKWARDS, type Timeline } from "./timeline.js";
@@ -19,6 +21,28 @@ function previousOf(timeline: Timeline, { number, tid, probe: own }: Frame, to?:
   return timeline.find(number - 1, BACKWARDS, { probe, tid: isStep ? tid : undefined }, to);
 }
 
+interface Change {
+  readonly path: string;
+  readonly was: string;
+  readonly now: string;
+}
+
+/** The smallest parts that differ. Where the shapes differ, that is the whole. */
+function changesIn(path: string, was: Reading, now: Reading): Change[] {
+  const [before, after] = [partsOf(was), partsOf(now)];
+  const variantOf = (reading: Reading): string => (reading.kind === "variant" ? reading.name : "");
+  const isSameShape =
+    after.length > 0 &&
+    variantOf(was) === variantOf(now) &&
+    before.length === after.length &&
+    after.every(({ name }, index) => name === before[index]!.name);
+  if (isSameShape) {
+    return after.flatMap(({ name, reading }, index) => changesIn(pathTo(path, name), before[index]!.reading, reading));
+  }
+  const change = { path, was: readingText(was), now: readingText(now) };
+  return change.was === change.now ? [] : [change];
+}
+
 function changesBetween(previous: Frame, frame: Frame): Change[] {
   const before = new Map(readingsOf(previous));
   return readingsOf(frame).flatMap(([name, now]) => {
@@ -32,7 +56,7 @@ function describe(previous: Frame, frame: Frame, most: typeof BRIEF): string[] {
   const changes = changesBetween(previous, frame);
   if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
   const hidden = changes.length - most.changes;
-  const short = (text: string): string => (text.length > most.characters ? `${text.slice(0, most.characters)}…` : text);
+  const short = (text: string): string => shortened(text, most.characters);
   return [
     `Changed since frame ${previous.number}:`,
     ...changes.slice(0, most.changes).map(({ path, was, now }) => `  ${path} = ${short(now)} (was ${short(was)})`),

@@ -19,6 +19,9 @@ export interface Command {
   run(session: Session, argument: string): string[] | Promise<string[]>;
 }
 
+/** For `again`. */
+export const never = (): undefined => undefined;
+
 export interface Invocation {
   readonly command: Command;
   /** Its name, after those of the commands that it is under. */

@@ -1,5 +1,5 @@
 import { infoChanges } from "./changes.js";
-import { type Command, helpLine, helpLines, invocationOf } from "./command.js";
+import { type Command, helpLine, helpLines, invocationOf, never } from "./command.js";
 import { errors } from "./errors.js";
 import { examine } from "./examine.js";
 import { infoArgs, infoFrame, infoLocals, infoRegisters, tdump } from "./inspect.js";
@@ -9,7 +9,7 @@ import { display, infoDisplay, output, print, undisplay } from "./print.js";
 import { echo, printf } from "./printf.js";
 import { ptype, whatis } from "./ptype.js";
 import { set } from "./settings.js";
-import { backtrace, down, frame, up } from "./stack.js";
+import { backtrace, down, selectLevel, up } from "./stack.js";
 import { infoTracepoints, infoTvariables, tstatus } from "./status.js";
 import { reverseStep, step, tfind } from "./tfind.js";
 
@@ -49,7 +49,7 @@ const source: Command = {
   name: "source",
   parameters: "FILE",
   summary: "Run the commands in a file",
-  again: () => undefined,
+  again: never,
   async run(session, argument) {
     if (argument === "") throw errors.needs("file name of commands to execute");
     await new Interpreter(COMMANDS, session).runFile(argument);
@@ -72,5 +72,5 @@ const quit: Command = {
 // prettier-ignore
 export const COMMANDS: readonly Command[] = [
   tfind, step, reverseStep, tdump, print, output, printf, echo, examine, display, undisplay, ptype, whatis,
-  backtrace, frame, up, down, list, info, tstatus, set, source, help, quit,
+  backtrace, selectLevel, up, down, list, info, tstatus, set, source, help, quit,
 ];

@@ -1,5 +1,6 @@
 // In GDB's words, where it has them.
 
+import { Misuse } from "../expression/errors.js";
 import { TracepinError } from "../model/error.js";
 import { describeSystemError } from "../system/errno.js";
 import { Interrupted } from "./interruption.js";
@@ -10,6 +11,8 @@ class LocatedError extends TracepinError {}
 
 /** Puts a file and a line before a mistake, unless it has those of an inner statement. */
 export function located(error: unknown, origin: string | undefined): unknown {
+  // A command that converts a value by itself, as printf does, meets these outside any expression.
+  if (error instanceof Misuse) return located(new TracepinError("expression", error.message, error.hints), origin);
   const isBare = error instanceof TracepinError && !(error instanceof LocatedError || error instanceof Interrupted);
   return isBare && origin !== undefined
     ? new LocatedError(error.kind, `${origin}: ${error.message}`, error.hints)

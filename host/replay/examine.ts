@@ -1,7 +1,7 @@
 // `x`: memory, whatever its type.
 
 import { computed } from "../expression/places.js";
-import { integerType, pointerTo, BYTE_BITS, WORD_BITS, WORD_BYTES } from "../expression/types.js";
+import { BYTE_BITS, FLOAT, integerType, pointerTo, WORD_BITS, WORD_BYTES } from "../expression/types.js";
 import { MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { constant } from "../model/term.js";
 import { Absence } from "../values/memory.js";
@@ -14,6 +14,7 @@ import type { Examination } from "./session.js";
 
 /** As many characters as GDB shows of one string. */
 const STRING_SIZE = 200;
+/** By their size. */
 const UNITS_A_LINE = new Map([
   [1, 8],
   [2, 8],
@@ -29,7 +30,7 @@ interface Unit {
 function sizeFor(format: OutputFormat, asked: number | undefined, last: number): number {
   if (format === "a") return WORD_BYTES;
   if (asked !== undefined) return asked;
-  if (format === "f") return last >= 4 ? last : WORD_BYTES;
+  if (format === "f") return last >= FLOAT.size ? last : WORD_BYTES;
   return format === "c" || format === "s" ? 1 : last;
 }
 

@@ -6,7 +6,7 @@ import type { Type } from "../model/type.js";
 import { partsOf } from "../values/parts.js";
 import type { Reading } from "../values/reading.js";
 import { forTerminal } from "../values/terminal.js";
-import { FORMATS, readingText, type ScalarText, scalarText } from "../values/text.js";
+import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../values/text.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
 
@@ -78,7 +78,8 @@ function withoutText(type: Type): Type {
 function prettyText(reading: Reading, show: ScalarText | undefined, indent = ""): string {
   const parts = partsOf(reading);
   if (reading.kind === "array" && parts.some((part) => part.reading.kind === "record")) {
-    return `{${parts.map((part) => prettyText(part.reading, show, indent + INDENT)).join(", ")}${reading.cut ? "..." : ""}}`;
+    const items = parts.map((part) => prettyText(part.reading, show, indent + INDENT));
+    return listText(items, reading.cut);
   }
   if (reading.kind !== "record" || parts.length === 0) return readingText(reading, show);
   const inner = indent + INDENT;

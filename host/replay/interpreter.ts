@@ -2,6 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { linesOf } from "../values/sources.js";
 import { type Block, BlockReader, type Line, type Statement } from "./blocks.js";
 import { type Command, invocationOf } from "./command.js";
 import { errors, located } from "./errors.js";
@@ -12,8 +13,6 @@ const MAX_FILE_BYTES = 16 << 20;
 
 /** How a statement left the loop that it is in. */
 type Outcome = "loop_break" | "loop_continue" | undefined;
-
-export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
 
 async function readCommandFile(path: string): Promise<Line[]> {
   let bytes: Buffer;
@@ -42,13 +41,11 @@ export class Interpreter {
     const { session } = this;
     if (session.fileDepth === MAX_FILE_DEPTH) throw errors.tooDeep("Command files", MAX_FILE_DEPTH);
     const reader = new BlockReader();
-    const statements = [...(await readCommandFile(path)).map((line) => reader.feed(line)), reader.finish()];
+    const completed = [...(await readCommandFile(path)).map((line) => reader.feed(line)), reader.finish()];
+    const statements = completed.filter((statement) => statement !== undefined);
     session.fileDepth++;
     try {
-      await this.#runAll(
-        statements.filter((statement) => statement !== undefined),
-        false,
-      );
+      await this.#runAll(statements, false);
     } finally {
       session.fileDepth--;
     }

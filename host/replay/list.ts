@@ -1,5 +1,5 @@
-import { recordedPath } from "../values/sources.js";
 import type { SourcePosition } from "../model/location.js";
+import { recordedPath } from "../values/sources.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
 import { hasLine, knownLines, type LinePosition, linesNamed } from "./places.js";

@@ -1,7 +1,7 @@
 // The commands that show the value of an expression.
 
 import { TracepinError } from "../model/error.js";
-import type { Command } from "./command.js";
+import { type Command, never } from "./command.js";
 import { errors } from "./errors.js";
 import type { Held } from "./evaluator.js";
 import { type OutputFormat, splitValueFormat, valueText } from "./formats.js";
@@ -58,7 +58,7 @@ export const display: Command = {
   parameters: "[/FORMAT] [EXPRESSION]",
   summary: "Show an expression at each frame from now on",
   completes: "expression",
-  again: () => undefined,
+  again: never,
   run(session, argument) {
     const { format, text } = splitValueFormat(argument, "display");
     if (text === "") return displayLines(session);
@@ -73,7 +73,7 @@ export const undisplay: Command = {
   name: "undisplay",
   parameters: "[N…]",
   summary: "Stop showing these, or all",
-  again: () => undefined,
+  again: never,
   run({ displays }, argument) {
     if (argument === "") displays.clear();
     for (const word of argument.match(/[^\s,]+/g) ?? [])

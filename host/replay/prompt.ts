@@ -3,11 +3,11 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
+import { linesOf } from "../values/sources.js";
 import { BlockReader } from "./blocks.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { addToHistory, HISTORY_SIZE, loadHistory } from "./history.js";
-import { linesOf } from "./interpreter.js";
+import { addToHistory, HISTORY_SIZE, loadHistory } from "./typed-lines.js";
 import { CommandReader } from "./reader.js";
 import type { Session } from "./session.js";
 

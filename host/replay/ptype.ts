@@ -10,7 +10,6 @@ import type { Scope } from "../model/value.js";
 import { recordedScope } from "../values/recorded-scope.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
-
 import type { Session } from "./session.js";
 
 const INDENT = "    ";

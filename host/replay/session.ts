@@ -3,19 +3,16 @@ import { computed } from "../expression/places.js";
 import { truthOf } from "../expression/scalars.js";
 import { INT, isIntegral, isScalar, VOID_POINTER, WORD_BITS } from "../expression/types.js";
 import type { Frame } from "../model/frame.js";
-import { subterms } from "../model/term.js";
-import { termsOf } from "../model/probe.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { onceEach } from "../values/once.js";
-import { positionNames } from "../values/position-names.js";
 import { integerOf } from "../values/scalars.js";
 import type { Sources } from "../values/sources.js";
-import { forTerminal } from "../values/terminal.js";
+import { forTerminalWithTabs } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
 import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
 import type { OutputFormat } from "./formats.js";
 import type { LinePosition } from "./places.js";
+import { isRecordedName } from "./recorded-names.js";
 import { Timeline } from "./timeline.js";
 import { Variables } from "./variables.js";
 
@@ -48,17 +45,6 @@ export interface Display {
   readonly text: string;
 }
 
-/** The state variables that any snapshot holds. */
-export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
-  const terms = subterms(probes.flatMap(({ collection }) => collection.fields.flatMap(termsOf)));
-  return new Set([...terms].flatMap((term) => (term.op === "state" ? [term.name] : [])));
-});
-
-function isRecordedName(trace: TraceFile, name: string): boolean {
-  const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
-  return isGiven || positionNames({}).has(name) || stateNames(trace).has(name);
-}
-
 /** What commands share: a trace, the frame of it that is selected, and all that GDB remembers between commands. */
 export class Session {
   readonly timeline: Timeline;
@@ -68,7 +54,7 @@ export class Session {
   evaluator = new Evaluator();
   displaysMade = 0;
   listing: Listing | undefined;
-  examination: Examination = { count: 1, format: "x", size: 4 };
+  examination: Examination = { count: 1, format: "x", size: INT.size };
   /** The command comes from a file or a block, where a `tfind` that finds nothing is no error. */
   isScripted = false;
   /** How many command files are being read, one within another. */
@@ -98,7 +84,7 @@ export class Session {
 
   /** Tabs are the only control characters that get through. */
   print(lines: readonly string[]): void {
-    if (lines.length > 0) this.output.data(lines.map((line) => `${line.replace(/[^\t]+/g, forTerminal)}\n`).join(""));
+    if (lines.length > 0) this.output.data(lines.map((line) => `${forTerminalWithTabs(line)}\n`).join(""));
   }
 
   evaluate(text: string): Held {

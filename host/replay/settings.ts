@@ -1,8 +1,8 @@
 // `set`: convenience variables, and GDB's settings.
 
-import type { Command } from "./command.js";
-import { errors } from "./errors.js";
 import { splitAtCommas } from "./arguments.js";
+import { type Command, never } from "./command.js";
+import { errors } from "./errors.js";
 import type { Session } from "./session.js";
 
 /** Scripts for GDB commonly start by turning these off. Here there is nothing to turn off. */
@@ -14,8 +14,6 @@ const ignored = (name: string): Command => ({
   summary: "Accepted for GDB's scripts, and ignored",
   run: () => [],
 });
-
-const once = (): undefined => undefined;
 
 function assign(session: Session, argument: string): string[] {
   if (!/^[(+-]*\$/.test(argument)) throw argument === "" ? errors.needsExpression() : errors.badSetting(argument);
@@ -34,7 +32,7 @@ const pretty: Command = {
   },
 };
 
-const assignment = { parameters: "$NAME = EXPRESSION", completes: "expression", again: once, run: assign } as const;
+const assignment = { parameters: "$NAME = EXPRESSION", completes: "expression", again: never, run: assign } as const;
 
 export const set: Command = {
   name: "set",

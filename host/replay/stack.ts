@@ -1,14 +1,16 @@
 // The commands that show the stack, and move within it.
 
-import { FORMATS, readingText } from "../values/text.js";
 import { VOID_POINTER } from "../expression/types.js";
 import type { Frame } from "../model/frame.js";
 import { type Level, levelsOf } from "../values/stack.js";
+import { FORMATS, levelLabel, readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
 import { Evaluator } from "./evaluator.js";
 import { hasLine, roams } from "./places.js";
 import type { Session } from "./session.js";
+
+const LOCAL_INDENT = " ".repeat(8);
 
 /** As in GDB, only scalars and strings are spelt out. */
 function argumentsText(frame: Frame): string {
@@ -27,7 +29,7 @@ function levelLine(frame: Frame, { position, pc }: Level, level: number): string
   const isDescribed = level === 0 && (!roams(probe) || probe.collection.scope.parameters.length > 0);
   const library = level === 0 && !roams(probe) ? ` from ${probe.module}` : "";
   const place = hasLine(position) ? ` at ${position.file}:${position.line}` : library;
-  return `#${String(level).padEnd(2)} ${address}${position.function ?? "??"} (${isDescribed ? argumentsText(frame) : "..."})${place}`;
+  return `${levelLabel(level)} ${address}${position.function ?? "??"} (${isDescribed ? argumentsText(frame) : "..."})${place}`;
 }
 
 export const selectedLevel = (session: Session): Level => levelsOf(session.frame).levels[session.evaluator.level]!;
@@ -60,7 +62,7 @@ export const backtrace: Command = {
     const countText = argument.replace(/(^|\s)-?full\b/, "").trim();
     const site = new Evaluator(frame);
     const locals = countText === argument ? [] : site.scope.locals;
-    const details = locals.map((local) => `        ${local.name} = ${readingText(site.read(local))}`);
+    const details = locals.map((local) => `${LOCAL_INDENT}${local.name} = ${readingText(site.read(local))}`);
     const groups = levels.map((level, index) => [levelLine(frame, level, index), ...(index === 0 ? details : [])]);
     const count = countText === "" ? groups.length : session.integer(countText);
     if (count >= 0 && count < groups.length) return [...groups.slice(0, count).flat(), "(More stack frames follow...)"];
@@ -70,7 +72,7 @@ export const backtrace: Command = {
   },
 };
 
-export const frame: Command = {
+export const selectLevel: Command = {
   name: "frame",
   aliases: ["f"],
   parameters: "[LEVEL]",

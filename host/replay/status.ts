@@ -1,14 +1,15 @@
 // The commands that describe the run.
 
 import { attempt, SourceError } from "../language/errors.js";
+import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { TracepointInfo } from "../trace/info.js";
 import { placeText, readingText } from "../values/text.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";
-import { type Session, stateNames } from "./session.js";
+import { stateNames } from "./recorded-names.js";
+import type { Session } from "./session.js";
 
-const NANOSECONDS_A_SECOND = 1e9;
 const NUMBER_WIDTH = 8;
 const VARIABLE_COLUMNS = { name: 15, initial: 11 };
 
@@ -26,7 +27,7 @@ export const tstatus: Command = {
         ? [`Buffer contains ${frames} trace frames (of ${frames + overwritten} created total).`]
         : []),
       ...processes.map(({ pid, command }) => `Traced process ${pid}: ${command.join(" ")}`),
-      `Trace started at ${started}, stopped ${(duration / NANOSECONDS_A_SECOND).toFixed(3)} secs later.`,
+      `Trace started at ${started}, stopped ${(duration / NS_A_SECOND).toFixed(3)} secs later.`,
       selected
         ? `Looking at trace frame ${selected.number}, tracepoint ${selected.probe.tracepoint}.`
         : "Not looking at any trace frame.",

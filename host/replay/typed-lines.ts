@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 
 export const HISTORY_SIZE = 1000;
+const PRIVATE = { file: 0o600, directory: 0o700 };
 
 function historyPath(): string {
   const { XDG_STATE_HOME: state = "" } = process.env;
@@ -28,8 +29,8 @@ export function loadHistory(): string[] {
 /** A line at a time, so that sessions side by side lose nothing of each other's. */
 export function addToHistory(line: string): void {
   try {
-    mkdirSync(dirname(historyPath()), { recursive: true, mode: 0o700 });
-    appendFileSync(historyPath(), `${line}\n`, { mode: 0o600 });
+    mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
+    appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
   } catch {
     // Replay works as well without a home to write to.
   }

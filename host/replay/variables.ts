@@ -1,51 +1,20 @@
 // The value history and convenience variables: values that outlive the frame that they came from.
 
-import { RESERVED_NAMES } from "../expression/builtins.js";
 import { isTypeName } from "../expression/names.js";
-import { nowhere, slice, wordAt } from "../expression/places.js";
-import { arrayOf, BYTE_BITS } from "../expression/types.js";
 import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../language/syntax.js";
 import { parseExpression, treeOf } from "../language/tracepoint.js";
-import { MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
-import type { Place, Value } from "../model/value.js";
-import { reasons } from "../values/errors.js";
-import { FRAME_VARIABLES, type Machine } from "../values/machine.js";
-import { Absence } from "../values/memory.js";
+import type { Value } from "../model/value.js";
 import { onceEach } from "../values/once.js";
+import { QUOTED } from "./arguments.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
+import { frozen } from "./frozen.js";
 
 /** `$7` and `$$2`, less their first `$`. */
 const HISTORY_NAME = /^(?:(\d+)|\$(\d*))$/;
 /** A quoted text, or else a `$` that stands alone. */
-const LONE_DOLLAR = /("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])/g;
+const LONE_DOLLAR = new RegExp(String.raw`(${QUOTED.source})|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])`, "g");
 const ONE = { kind: "integer", value: 1n, decimal: true, unsigned: false, long: false } as const;
-
-/** A copy of the bytes, which keeps the reason for each one that is not known. */
-function copyOf(place: Place, size: number, machine: Machine): Place {
-  const runs: { why: string | undefined; bytes: number[] }[] = [];
-  for (let offset = 0; offset < Math.min(size, MAX_SNAPSHOT_BYTES); offset++) {
-    const word = machine.evaluate(wordAt(slice(place, offset, 1), 1));
-    const why = word instanceof Absence ? word.why : undefined;
-    if (runs.length === 0 || runs.at(-1)!.why !== why) runs.push({ why, bytes: [] });
-    runs.at(-1)!.bytes.push(word instanceof Absence ? 0 : Number(BigInt.asUintN(BYTE_BITS, word)));
-  }
-  const pieces = runs.map(({ why, bytes }): { size: number; place: Place } => ({
-    size: bytes.length,
-    place: why === undefined ? { kind: "bytes", bytes: Uint8Array.from(bytes) } : nowhere(why),
-  }));
-  if (size > MAX_SNAPSHOT_BYTES) pieces.push({ size: size - MAX_SNAPSHOT_BYTES, place: nowhere(reasons.notCollected) });
-  return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
-}
-
-/** The same in any frame. As in GDB, a pointer in it leads into the frame that is selected when it is followed. */
-const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
-  const length = value.length && machine.evaluate(value.length);
-  if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
-  const type =
-    value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
-  return { type, place: copyOf(value.place, type.size, machine) };
-});
 
 const dollarsIn = onceEach((tree: Syntax) =>
   nodesOf(tree).flatMap((node) => (node.kind === "dollar" ? [node.name] : [])),
@@ -140,8 +109,7 @@ export class Variables {
   #isSettable(target: Syntax): target is SyntaxOf<"dollar"> {
     if (target.kind !== "dollar") return false;
     const { name } = target;
-    const isTaken = HISTORY_NAME.test(name) || RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name);
-    if (isTaken || this.isRecorded(name)) throw errors.readOnlyVariable(name);
+    if (HISTORY_NAME.test(name) || this.isRecorded(name)) throw errors.readOnlyVariable(name);
     return true;
   }
 

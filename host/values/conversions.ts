@@ -14,6 +14,8 @@ const RADIXES: Record<string, number> = { o: 8, x: 16, X: 16 };
 const DEFAULT_PRECISION = 6;
 /** Below this power of ten, `%g` writes an exponent. */
 const LEAST_PLAIN_POWER = -4;
+/** So many that no double is rounded up to the next power of ten. */
+const EXACT_DIGITS = 40;
 const F64 = { fractionBits: 52n, exponentMask: 0x7ffn, bias: 1075 };
 
 export function textField(text: string, { flags, width }: Conversion): string {
@@ -62,7 +64,6 @@ function withPoint(digits: string, places: number): string {
 
 /** The power of ten of the first digit, once `places` more are kept. */
 function powerOf(magnitude: number, places: number): number {
-  const EXACT_DIGITS = 40;
   const power = Number(magnitude.toExponential(EXACT_DIGITS).split("e")[1]);
   return scaledDigits(magnitude, places - power).length > places + 1 ? power + 1 : power;
 }

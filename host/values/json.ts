@@ -1,5 +1,6 @@
 // The JSON form of readings, made either as text or as JavaScript values.
 
+import { tupleFields } from "./parts.js";
 import type { Reading } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
@@ -43,13 +44,6 @@ export const AS_VALUES: JsonBuilder<SnapshotValue> = {
   array: (items) => items,
   object: Object.fromEntries,
 };
-
-/** The fields of a Rust tuple, or of a struct or variant that is written like one. */
-export function tupleFields(reading: Reading): Reading[] | undefined {
-  if (reading.kind !== "record" || reading.members.length === 0 || reading.cut) return undefined;
-  const isTuple = reading.members.every(([name], index) => name === String(index));
-  return isTuple ? reading.members.map(([, field]) => field) : undefined;
-}
 
 /** Converts the readings of one snapshot, and notes by its path each part that JSON cannot show as it is. */
 export class JsonConversion<T> {

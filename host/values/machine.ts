@@ -1,12 +1,13 @@
 // A snapshot is a partial machine: some registers and some memory. This is the one evaluator of terms against it.
 
+import { WORD_BITS } from "../expression/types.js";
 import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../model/arithmetic.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
 import { type Term, TermNumbering, type Text } from "../model/term.js";
 import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
-import { Absence, CapturedMemory, NOT_COLLECTED, type Run } from "./memory.js";
+import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
 import { onceEach } from "./once.js";
 
 /** GDB's variables that describe the snapshot itself. They are -1 where none is selected. */
@@ -18,7 +19,10 @@ export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefi
   ["trace_time", (frame) => frame.time],
 ]);
 
-const word = (value: number): bigint => BigInt.asUintN(64, BigInt(value));
+const word = (value: number): bigint => BigInt.asUintN(WORD_BITS, BigInt(value));
+
+/** A state variable in a branch is held with the condition of that branch around it. */
+export const withoutBranch = (held: Term): Term => (held.op === "select" ? held.then : held);
 
 /** Gives the index of the field that holds a term. */
 const fieldFinderOf = onceEach(({ fields }: Collection) => {
@@ -26,8 +30,7 @@ const fieldFinderOf = onceEach(({ fields }: Collection) => {
   const indexes = new Map<number, number>();
   fields.forEach((field, index) => {
     if (field.kind !== "word" && field.kind !== "result") return;
-    // A state variable in a branch is held with the condition of that branch around it.
-    indexes.set(numbering.of(field.term.op === "select" ? field.term.then : field.term), index);
+    indexes.set(numbering.of(withoutBranch(field.term)), index);
   });
   return (term: Term) => indexes.get(numbering.of(term));
 });
@@ -92,7 +95,7 @@ export class Machine {
     return variable ? word((frame && variable(frame)) ?? -1) : NOT_COLLECTED;
   }
 
-  #known(text: Text): Run {
+  #known(text: Text): KnownBytes {
     if (text.kind === "literal") return text;
     const address = this.evaluate(text.address);
     const length = this.evaluate(text.length);

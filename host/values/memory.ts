@@ -1,3 +1,4 @@
+import { BYTE_BITS, WORD_BITS } from "../expression/types.js";
 import type { Capture, Field } from "../model/probe.js";
 import { reasons } from "./errors.js";
 
@@ -9,17 +10,22 @@ export class Absence {
 export const NOT_COLLECTED = new Absence(reasons.notCollected);
 
 /** The bytes that are known, and why those after them are not, if they were wanted. */
-export interface Run {
+export interface KnownBytes {
   readonly bytes: Uint8Array;
   readonly rest?: Absence;
 }
 
+/** Up to this many bytes fit a number, and bigints are slow. */
+const NUMBER_BYTES = 4;
+
 export function littleEndian(bytes: Uint8Array, start: number, size: number): bigint {
-  const HALF = 4;
-  if (size > HALF) return littleEndian(bytes, start, HALF) | (littleEndian(bytes, start + HALF, size - HALF) << 32n);
+  if (size > NUMBER_BYTES) {
+    const high = littleEndian(bytes, start + NUMBER_BYTES, size - NUMBER_BYTES);
+    return littleEndian(bytes, start, NUMBER_BYTES) | (high << BigInt(NUMBER_BYTES * BYTE_BITS));
+  }
   let value = 0;
-  for (let index = start + size - 1; index >= start; index--) value = value * 256 + (bytes[index] ?? 0);
-  return BigInt(value);
+  for (let index = start + size - 1; index >= start; index--) value = (value << BYTE_BITS) | (bytes[index] ?? 0);
+  return BigInt(value >>> 0);
 }
 
 /** The memory of one snapshot. Where captures overlap the first counts, as it does for the probe itself. */
@@ -40,7 +46,7 @@ export class CapturedMemory {
   }
 
   /** Up to `size` bytes. Where `terminated`, a zero byte ends them, and is left out. */
-  text(address: bigint, size: number, terminated: boolean): Run {
+  text(address: bigint, size: number, terminated: boolean): KnownBytes {
     const parts: Uint8Array[] = [];
     const joined = (): Uint8Array => (parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts));
     for (let done = 0; done < size;) {
@@ -71,7 +77,7 @@ export class CapturedMemory {
       if (capture.kind !== "memory" || !capture.faulted) continue;
       const field = this.fields[index];
       const wanted = field?.kind === "block" ? field.size : field?.kind === "span" ? field.limit : 0;
-      const offset = Number(BigInt.asUintN(64, address - capture.address));
+      const offset = Number(BigInt.asUintN(WORD_BITS, address - capture.address));
       const { length } = capture.bytes;
       if (offset === length || (offset > length && offset < wanted)) {
         return new Absence(reasons.unreadable(capture.address + BigInt(length)));

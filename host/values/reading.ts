@@ -11,7 +11,7 @@ import type { Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import type { Machine } from "./machine.js";
-import { Absence, NOT_COLLECTED, type Run } from "./memory.js";
+import { Absence, NOT_COLLECTED, type KnownBytes } from "./memory.js";
 import type { StackEntry } from "./stack.js";
 
 /** A value at one hit. `cut` says that there was more of it. */
@@ -64,7 +64,7 @@ function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): Part
   };
 }
 
-function textAt(machine: Machine, place: Place, size: number, terminated: boolean): Run {
+function textAt(machine: Machine, place: Place, size: number, terminated: boolean): KnownBytes {
   if (place.kind === "memory" && size > 0) {
     const address = machine.evaluate(place.address);
     if (address instanceof Absence) return { bytes: new Uint8Array(), rest: address };

@@ -12,7 +12,7 @@ import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
-import { FRAME_VARIABLES } from "./machine.js";
+import { FRAME_VARIABLES, withoutBranch } from "./machine.js";
 import { onceEach } from "./once.js";
 
 /** For expressions that are asked while no snapshot is selected. */
@@ -75,7 +75,7 @@ function recordedState({ fields }: Collection): MentionState {
   return (state) => {
     if (state.update) throw misuse.stateIsPast();
     const isMention = (term: Term): boolean => term.op === "state" && term.name === state.name;
-    const last = held.findLast((term) => isMention(term.op === "select" ? term.then : term));
+    const last = held.findLast((term) => isMention(withoutBranch(term)));
     if (last) return isMention(last) ? last : missing(reasons.notCollected);
     if (FRAME_VARIABLES.has(state.name)) return state;
     throw unknownDollar(state.name);

@@ -1,6 +1,7 @@
 import type { LiveAddress } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { NS_A_SECOND } from "../model/time.js";
 import { readingsOf } from "./collected.js";
 import { AS_TEXT, AS_VALUES, type JsonBuilder, JsonConversion, type SnapshotValue } from "./json.js";
 import { onceEach } from "./once.js";
@@ -47,7 +48,6 @@ export interface Snapshot {
   readonly bytes?: { readonly [path: string]: string };
 }
 
-const NANOSECONDS_A_SECOND = 1e9;
 const NANOSECOND_DIGITS = 9;
 
 function describeSite(position: SourcePosition, pc: LiveAddress): { entry: StackEntry; json: string; text: string } {
@@ -92,7 +92,7 @@ export function snapshotText(frame: Frame): string {
     if (reading.kind === "stack") stack.push(...stackLines(reading.entries), ...(reading.cut ? ["..."] : []));
     else values.push(`${forTerminal(name)} = ${readingText(reading)}`);
   }
-  const seconds = (time / NANOSECONDS_A_SECOND).toFixed(NANOSECOND_DIGITS);
+  const seconds = (time / NS_A_SECOND).toFixed(NANOSECOND_DIGITS);
   // The place of a store does not tell which watch it was.
   const watch = probe.kind === "watch" ? ` (tracepoint ${probe.tracepoint})` : "";
   const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}${watch}`;

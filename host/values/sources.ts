@@ -3,7 +3,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { isAbsolute, join, normalize, resolve, sep } from "node:path";
 import type { SourcePosition } from "../model/location.js";
-import { forTerminal } from "./terminal.js";
+import { forTerminalWithTabs } from "./terminal.js";
 
 const MAX_SOURCE_BYTES = 64 << 20;
 
@@ -46,10 +46,12 @@ function readText(path: string): string | undefined {
   }
 }
 
+export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
+
 function sourceOf(path: string | undefined, text: string): Source {
-  const lines = text.split(/\r\n?|\n/);
+  const lines = linesOf(text);
   if (lines.at(-1) === "") lines.pop();
-  return { path, text, lines: lines.map((line) => line.split("\t").map(forTerminal).join("\t")) };
+  return { path, text, lines: lines.map(forTerminalWithTabs) };
 }
 
 export class Sources {

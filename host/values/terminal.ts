@@ -15,3 +15,13 @@ export function unicodeEscape(character: string): string {
 export function forTerminal(text: string): string {
   return text.replace(UNSAFE_CHARACTERS, (character) => SHORT_ESCAPES.get(character) ?? unicodeEscape(character));
 }
+
+/** The same, for source lines and tables. */
+export function forTerminalWithTabs(text: string): string {
+  return text.replace(/[^\t]+/g, forTerminal);
+}
+
+/** At most `length` characters and an ellipsis. A surrogate pair is not split. */
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).replace(/\p{Cs}$/u, "")}…` : text;
+}

@@ -4,7 +4,7 @@ import { isUtf8 } from "node:buffer";
 import { BYTE_BITS, CHAR, isChar } from "../expression/types.js";
 import { hex } from "../model/address.js";
 import type { Type } from "../model/type.js";
-import { tupleFields } from "./json.js";
+import { tupleFields } from "./parts.js";
 import type { Reading } from "./reading.js";
 import { decoded, integerOf, meaningOf } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
@@ -80,25 +80,26 @@ export function placeText({ function: name, file, line }: Omit<StackEntry, "pc">
   return forTerminal(`${name ?? "??"}${source}`);
 }
 
+export const listText = (items: readonly string[], cut: boolean): string => `{${items.join(", ")}${cut ? CUT : ""}}`;
+
+function bytesText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }, format: ScalarText): string {
+  const items = Array.from(bytes, (byte) => format(BigInt(byte), CHAR));
+  return listText(items, cut);
+}
+
 function unescapedText(reading: Reading, format: ScalarText | undefined): string {
   const inner = (part: Reading): string => unescapedText(part, format);
-  const list = (items: readonly string[], cut: boolean): string => `{${items.join(", ")}${cut ? CUT : ""}}`;
   switch (reading.kind) {
     case "scalar":
       return (format ?? scalarText)(reading.bits, reading.type);
     case "text":
-      if (format)
-        return list(
-          [...reading.bytes].map((byte) => format(BigInt(byte), CHAR)),
-          reading.cut,
-        );
-      return `"${stringText(reading)}"${reading.cut ? CUT : ""}`;
+      return format ? bytesText(reading, format) : `"${stringText(reading)}"${reading.cut ? CUT : ""}`;
     case "array":
-      return list(reading.items.map(inner), reading.cut);
+      return listText(reading.items.map(inner), reading.cut);
     case "record": {
       const fields = tupleFields(reading);
       if (fields) return `(${fields.map(inner).join(", ")})`;
-      return list(
+      return listText(
         reading.members.map(([name, member]) => `${name} = ${inner(member)}`),
         reading.cut,
       );
@@ -109,7 +110,7 @@ function unescapedText(reading: Reading, format: ScalarText | undefined): string
       return `${name}${tupleFields(fields) ? "" : " "}${inner(fields)}`;
     }
     case "stack":
-      return list(
+      return listText(
         reading.entries.map((entry) => (entry.function === null ? entry.pc : placeText(entry))),
         reading.cut,
       );
@@ -123,7 +124,9 @@ export function readingText(reading: Reading, format?: Format | ScalarText): str
   return forTerminal(unescapedText(reading, typeof format === "string" ? FORMATS[format] : format));
 }
 
+export const levelLabel = (level: number): string => `#${String(level).padEnd(2)}`;
+
 /** A line a frame, as in GDB's `backtrace`. */
 export function stackLines(entries: readonly StackEntry[]): string[] {
-  return entries.map((entry, level) => `#${String(level).padEnd(2)} ${entry.pc} in ${placeText(entry)}`);
+  return entries.map((entry, level) => `${levelLabel(level)} ${entry.pc} in ${placeText(entry)}`);
 }

@@ -149,6 +149,8 @@ describe("an editor", () => {
     await expect(editor.send("setVariable", {})).rejects.toThrow("has no use for the request `setVariable`");
     await expect(editor.send("evaluate", {})).rejects.toThrow('"expression" must be a string');
     await expect(editor.send("setBreakpoints", { lines: [1] })).rejects.toThrow('"source" must be an object');
+    const nameless = editor.send("setFunctionBreakpoints", { breakpoints: [{ line: 1 }] });
+    await expect(nameless).rejects.toThrow('"breakpoints" must be a list of breakpoints with names');
     await expect(editor.children({ variablesReference: 1 })).rejects.toThrow("not one of the current snapshot");
     const [, ending] = await Promise.all([editor.disconnectRequest(), once(editor.adapter, "exit")]);
     expect(ending).toEqual([0, null]);

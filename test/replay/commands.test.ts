@@ -162,6 +162,7 @@ test.each([
   [["tfind", "while u"], "This `while` has no `end`."],
   [["tfind", "x/99999999x 0"], "x shows at most"],
   [['printf "%n", 1'], "Unrecognized format specifier 'n'"],
+  [['printf "%g", 99999999999999999999'], "cannot convert `__int128` to `double`"],
   [["tfind", "p other"], "no variable `other` here"],
 ])("%j fails with a message", async (lines, message) => expect(await output(...lines)).toContain(message));
 

@@ -1,0 +1,21 @@
+// The `$names` that belong to a trace, as against those that its reader makes.
+
+import { RESERVED_NAMES } from "../expression/builtins.js";
+import { termsOf } from "../model/probe.js";
+import { subterms } from "../model/term.js";
+import type { TraceFile } from "../trace/trace-file.js";
+import { FRAME_VARIABLES } from "../values/machine.js";
+import { onceEach } from "../values/once.js";
+import { positionNames } from "../values/position-names.js";
+
+/** The state variables that any snapshot holds. */
+export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
+  const terms = subterms(probes.flatMap(({ collection }) => collection.fields.flatMap(termsOf)));
+  return new Set([...terms].flatMap((term) => (term.op === "state" ? [term.name] : [])));
+});
+
+export function isRecordedName(trace: TraceFile, name: string): boolean {
+  const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
+  const isBuiltIn = RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name) || positionNames({}).has(name);
+  return isBuiltIn || isGiven || stateNames(trace).has(name);
+}
