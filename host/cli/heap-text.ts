@@ -3,7 +3,7 @@
 import { durationText } from "../analysis/durations.js";
 import { type Ledger, lifetimeBound, sizeBound } from "../analysis/heap/ledger.js";
 import type { Path } from "../analysis/heap/paths.js";
-import { figuresOf, lineOf, pathsOf } from "../analysis/heap/report.js";
+import { figuresOf, lineOf, pathsOf, type StackComparison } from "../analysis/heap/report.js";
 import { count } from "../model/words.js";
 import { TextTable } from "./table.js";
 
@@ -122,4 +122,17 @@ export function heapLines(ledger: Ledger): string[] {
     ...section("SIZES", sizes),
     ...section("LIFETIMES", lifetimes),
   ];
+}
+
+const COMPARED = { liveBytes: "LIVE BYTES", peakBytes: "AT THE PEAK", allocations: "ALLOCATIONS" } as const;
+
+/** Leaves out the stacks that have not changed. */
+export function heapComparisonLines(comparisons: readonly StackComparison[]): string[] {
+  const names = Object.keys(COMPARED) as (keyof typeof COMPARED)[];
+  const rows = comparisons.flatMap(({ stack, old, new: now }) => {
+    const changes = names.map((name) => (now?.[name] ?? 0) - (old?.[name] ?? 0));
+    const cells = changes.map((change) => `${change > 0 ? "+" : ""}${change}`);
+    return changes.some((change) => change !== 0) ? [[...cells, stack.slice(0, MOST_FRAMES).join(" < ")]] : [];
+  });
+  return new TextTable((column) => column < names.length).lines([[...Object.values(COMPARED), "STACK"], ...rows]);
 }

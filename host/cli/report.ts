@@ -2,12 +2,14 @@ import { CallPaths } from "../analysis/call-paths.js";
 import { Calls } from "../analysis/calls.js";
 import { errors } from "../analysis/errors.js";
 import type { Share } from "../analysis/profile/shares.js";
+import type { Ledger } from "../analysis/heap/ledger.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
 import { compareReports, type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { Selection } from "../analysis/selection.js";
 import { treeByThread } from "../analysis/tree-by-thread.js";
 import type { TreeOptions } from "../analysis/tree.js";
 import type { TraceFile } from "../trace/trace-file.js";
+import { compareHeaps, ledgerOf, reportHeap } from "./heap-report.js";
 import { warnOfLosses } from "./losses.js";
 import {
   compareProfiles,
@@ -44,7 +46,7 @@ function adviseOn(reports: readonly FunctionReport[]): void {
 async function reportOne(file: TraceFile, flags: Flags): Promise<void> {
   if (readsAsProfile(file, flags)) return reportProfile(file, flags);
   if (flags.tree) return void (await print(treeByThread(new Calls(file), flags), (lines) => lines));
-  if (isHeapTrace(file) && !flags.callers) return (await import("./heap-report.js")).reportHeap(file, flags);
+  if (isHeapTrace(file) && !flags.callers) return reportHeap(file, flags);
   const reports = reportsOf(file, flags);
   await (flags.json ? printJson(reports) : printLines(flags.callers ? callerLines(reports) : functionLines(reports)));
   adviseOn(reports);
@@ -55,16 +57,19 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
   if (newPath !== undefined && (flags.tree || flags.callers)) throw errors.comparesTablesOnly();
   const reports: FunctionReport[][] = [];
   const profiles: Share[][] = [];
+  const heaps: Ledger[] = [];
   for (const each of newPath === undefined ? [path] : [path, newPath]) {
     const read = async (file: TraceFile): Promise<void> => {
       if (newPath === undefined) await reportOne(file, flags);
       else if (readsAsProfile(file, flags)) profiles.push(sharesToCompare(file, flags));
+      else if (isHeapTrace(file)) heaps.push(ledgerOf(file));
       else reports.push(reportsOf(file, flags));
       warnOfLosses(each, file);
     };
     await withTrace(each, read, flags);
   }
   if (newPath === undefined) return;
+  if (heaps.length > 0) return compareHeaps(heaps, flags);
   if (profiles.length > 0) return compareProfiles(profiles, flags);
   const comparisons = compareReports(reports[0]!, reports[1]!);
   await (flags.json ? printJson(comparisons) : printLines(comparisonLines(comparisons)));

@@ -6,4 +6,6 @@ export const errors = {
       "a static program needs its symbols: build it without -s, or give its debug file with --debug-dir",
       "Go's own heap is not seen; use its pprof",
     ]),
+  comparedWithOther: (): TracepinError =>
+    new TracepinError("usage", "only one of the two traces was made by `heap`, so they cannot be compared"),
 };

@@ -42,10 +42,16 @@ test("the curve has the peak, and a window gives what was in use at its end", ()
 test("the text gives leaks by line, fragmentation, sizes and lifetimes", () => {
   const { stdout } = tracepin(["report", shapes.file]);
   expect(stdout).toMatch(/^live at the end +400000 bytes .* in 400 blocks\n +held .*fragmentation 90\.\d%/m);
-  expect(stdout).toMatch(/LIVE AT THE END\n.*400 blocks, of 4000 allocated\n +fill at \S*shapes\.c:16\n +main at /);
+  expect(stdout).toMatch(/LIVE AT THE END\n.*400 blocks, of 4000 allocated\n +fill at \S*shapes\.c:19\n +main at /);
   expect(stdout).toMatch(/SIZES\n.*\n +1 KB +4001 .*\n +8 MB +1 /);
   expect(stdout).toMatch(/LIFETIMES\n[^]* \d+ s +3601 /);
   expect(shapes.stacks.find(({ stack }) => stack[0] === "spike").meanLifetime).toBeGreaterThan(110e6);
+});
+
+test("two traces are compared by stack", () => {
+  const other = recordHeap([compile("heap/shapes.c", "gcc -O2 -g -DKEEP_ONE_IN=8")]);
+  const { stdout } = tracepin(["report", shapes.file, other.file]);
+  expect(stdout.split(/\n */).slice(1)).toEqual([expect.stringMatching(/^\+100000 +0 +0 +fill < main$/), ""]);
 });
 
 test("an attached run follows a plugin, a fork and an exec, and passes over older blocks", async () => {

@@ -1,5 +1,6 @@
 // What `report --json` says of a heap trace.
 
+import { createHash } from "node:crypto";
 import type { Ledger } from "./ledger.js";
 import type { HeapFrame, Path } from "./paths.js";
 
@@ -55,16 +56,20 @@ const namesOf = ({ frames }: Path): string[] => frames.map((frame) => frame.func
 
 const byWeight = (a: HeapFigures, b: HeapFigures): number => b.liveBytes - a.liveBytes || b.bytes - a.bytes;
 
+/** Each key is a digest, since the names of a C++ stack can take many kilobytes. */
+function pathsByNames(ledger: Ledger): Map<string, Path[]> {
+  const groups = new Map<string, Path[]>();
+  for (const path of pathsOf(ledger)) {
+    const key = createHash("sha256").update(namesOf(path).join("\0")).digest("base64");
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)!.push(path);
+  }
+  return groups;
+}
+
 /** Those that leak most come first. */
 export function* reportStacks(ledger: Ledger): Generator<StackReport> {
-  const byNames = new Map<string, Path[]>();
-  const numbers = new Map<string, number>();
-  const numberOf = (name: string): number => numbers.get(name) ?? numbers.set(name, numbers.size).size - 1;
-  for (const path of pathsOf(ledger)) {
-    const key = namesOf(path).map(numberOf).join();
-    if (!byNames.get(key)?.push(path)) byNames.set(key, [path]);
-  }
-  const stacks = Array.from(byNames.values(), (paths) => ({ paths, figures: figuresOf(paths) }));
+  const stacks = Array.from(pathsByNames(ledger).values(), (paths) => ({ paths, figures: figuresOf(paths) }));
   for (const { paths, figures } of stacks.sort((a, b) => byWeight(a.figures, b.figures))) {
     yield {
       stack: namesOf(paths[0]!),
@@ -73,4 +78,24 @@ export function* reportStacks(ledger: Ledger): Generator<StackReport> {
       paths: paths.map((path) => ({ lines: path.frames.map(lineOf), ...figuresOf([path]) })).sort(byWeight),
     };
   }
+}
+
+export interface StackComparison {
+  readonly stack: readonly string[];
+  readonly old: HeapFigures | null;
+  readonly new: HeapFigures | null;
+}
+
+/** Stacks are matched by their functions, since lines move. Those whose live bytes grew most come first. */
+export function compareStacks(before: Ledger, after: Ledger): StackComparison[] {
+  const [old, now] = [before, after].map((ledger) => pathsByNames(ledger));
+  const comparisons = Array.from(new Map([...old!, ...now!]), ([key, [path]]) => {
+    const [from, to] = [old!.get(key), now!.get(key)];
+    return { stack: namesOf(path!), old: from ? figuresOf(from) : null, new: to ? figuresOf(to) : null };
+  });
+  const growth = (it: StackComparison, name: "liveBytes" | "bytes"): number =>
+    (it.new?.[name] ?? 0) - (it.old?.[name] ?? 0);
+  return comparisons.sort(
+    (a, b) => growth(b, "liveBytes") - growth(a, "liveBytes") || growth(b, "bytes") - growth(a, "bytes"),
+  );
 }

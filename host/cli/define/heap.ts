@@ -2,6 +2,8 @@ import type { Command } from "commander";
 import { lazily } from "./common.js";
 import { withTarget } from "./running.js";
 
+const WITHOUT_EFFECT = ["--string-size", "--pending", "--no-agent"];
+
 export function defineHeapCommand(tracepin: Command): void {
   const heap = withTarget(tracepin.command("heap"))
     .description("record every allocation and release, for `report` to show leaks, the peak and fragmentation")
@@ -10,6 +12,7 @@ export function defineHeapCommand(tracepin: Command): void {
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
     .option("--background", "return once the allocator is watched, and leave the run to `ctl`")
     .action(lazily(() => import("../heap.js")));
+  for (const option of heap.options) option.hideHelp(WITHOUT_EFFECT.includes(option.long!));
   // A release that was dropped would look like a leak.
   heap.options.find(({ long }) => long === "--on-full")!.default("wait");
   heap.setOptionValueWithSource("onFull", "wait", "default");

@@ -3,9 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifndef KEEP_ONE_IN
+#define KEEP_ONE_IN 10
+#endif
 #define APART static __attribute__((noipa))
 
-enum { BLOCKS = 4000, SIZE = 1000, KEEP_ONE_IN = 10, LARGE = 8 << 20, NAP_US = 110000 };
+enum { BLOCKS = 4000, SIZE = 1000, LARGE = 8 << 20, NAP_US = 110000 };
 
 static void *volatile blocks[BLOCKS];
 static void *volatile large;
