@@ -38,6 +38,7 @@ const FOR_CALLS = ["minDuration"] as const;
 const MIN_PERCENT = 0.5;
 /** Less than this of something missing is not worth a word. */
 const NOTABLE_PERCENT = 2;
+const NOTABLE_NS = 20e6;
 
 function sumsOf(file: TraceFile, { tid }: ProfileFlags): StackSums {
   const all = sumStacks(file);
@@ -57,18 +58,21 @@ function heading(file: TraceFile, { samples }: StackSums): string {
   )} of ${event}: ${amount}`;
 }
 
-function tellOfGaps({ catalogue: { processorTime } }: TraceFile, { samples }: StackSums): void {
-  const cut = percentOf(totalWeight(samples.filter(({ isCut }) => isCut)), totalWeight(samples));
+function tellOfGaps({ catalogue }: TraceFile, { samples }: StackSums): void {
+  const cut = percentOf(totalWeight(samples.filter(({ isCut, hasStack }) => isCut && hasStack)), totalWeight(samples));
   if (cut >= NOTABLE_PERCENT) {
     say(`${Math.round(cut)}% of the stacks lack their outermost callers, whose CHILDREN are too low`, [
       "they are deeper than `profile --stack-size`, or pass through code that has no unwind data",
     ]);
   }
-  const { unsampled = 0, total = 0 } = processorTime ?? {};
+  const { unsampled = 0, total = 0 } = catalogue.processorTime ?? {};
   const hidden = percentOf(unsampled, total);
-  if (hidden >= NOTABLE_PERCENT) {
+  if (hidden >= NOTABLE_PERCENT && unsampled >= NOTABLE_NS) {
     say(`a further ${durationText(unsampled).trimEnd()}, ${Math.round(hidden)}% of all time on a CPU, has no samples`, [
-      "only user mode was sampled, so that is mostly time in system calls and page faults",
+      ...(sampledEventOf(catalogue)!.endsWith(":u")
+        ? ["only user mode was sampled, and no system call or page fault"]
+        : []),
+      "a thread that runs for less than the time between two samples has none; --frequency shortens that",
     ]);
   }
 }

@@ -51,6 +51,7 @@ function summarizeProfile(info: TraceInfo, { recordsWaits }: SamplingPlan, { out
 export async function run(command: readonly string[], given: Flags): Promise<void> {
   const { top = false, json, interval } = given;
   if (!top && (json ?? interval) !== undefined) throw errors.needsTop(json ? "--json" : "--interval");
+  if (interval === 0) throw errors.badInterval();
   if (top && given.output === "-") throw errors.topOwnsStdout();
   if (top && given.background) throw errors.topInBackground();
   const flags = { ...given, output: given.output ?? (top ? undefined : "trace.tpin") };

@@ -10,12 +10,12 @@ import { openMappedFiles } from "../debuginfo/process/mapped-files.js";
 import { positionsIn } from "../debuginfo/resolve/addresses.js";
 import { type Span, spanAt } from "../debuginfo/span.js";
 import { hex } from "../model/address.js";
-import { TracepinError } from "../model/error.js";
 import type { SourcePosition } from "../model/location.js";
 import { readMappings } from "../system/maps.js";
-import { readLink } from "../system/proc.js";
+import { liveThreadOf, readLink } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
 import { SIGNAL_FRAME } from "../values/stack.js";
+import { unlessDamaged } from "./errors.js";
 import { UnwindRules } from "./unwind-rules.js";
 
 /** Executable memory of a process. */
@@ -71,16 +71,6 @@ export class CodeFile {
   }
 }
 
-/** One damaged library must not end a profile. */
-function unlessDamaged<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
-    throw error;
-  }
-}
-
 /** Every 64-bit process has the same, so the host's own serves. */
 function copyVdso(): ElfFile | undefined {
   const own = readMappings(process.pid).find(({ path }) => path === VDSO);
@@ -112,8 +102,12 @@ function openThroughProcess(pid: number, { path }: CodeMapping): ElfFile | undef
   return wanted;
 }
 
+const changeTimeOf = ({ descriptor }: ElfFile): number => fstatSync(descriptor).mtimeMs;
+
 export class CodeFiles {
-  readonly #files = new Map<string, CodeFile | undefined>();
+  readonly #open: CodeFile[] = [];
+  /** By inode and path. An open file keeps its inode, so no other can be taken for it. */
+  readonly #latest = new Map<string, { readonly file: CodeFile; readonly changed: number } | undefined>();
 
   constructor(private readonly debugDirectories: readonly string[]) {}
 
@@ -121,17 +115,26 @@ export class CodeFiles {
   of(pid: number, mapping: CodeMapping): CodeFile | undefined {
     const { path, inode } = mapping;
     if (inode === 0n && path !== VDSO) return undefined;
-    // An open file keeps its inode, so no later one can be taken for it.
-    return cached(this.#files, `${inode} ${path}`, () => {
-      const file = path === VDSO ? copyVdso() : (openByName(pid, mapping) ?? openThroughProcess(pid, mapping));
-      // The process may not last until its debug files are looked for, and its root is seldom another than ours.
-      const root = readLink(pid, "ns/mnt") === readLink(process.pid, "ns/mnt") ? undefined : `/proc/${pid}/root`;
-      return file && new CodeFile(new Module(file, 0n, { directories: this.debugDirectories, root }));
-    });
+    const key = `${inode} ${path}`;
+    const known = this.#latest.get(key);
+    // `cp` puts a new library into the old one's inode.
+    if (known && known.changed !== changeTimeOf(known.file.module.file)) this.#latest.delete(key);
+    return cached(this.#latest, key, () => {
+      const file = this.#openIn(liveThreadOf(pid), mapping);
+      return file && { file, changed: changeTimeOf(file.module.file) };
+    })?.file;
   }
 
   close(): void {
-    for (const file of this.#files.values()) file?.close();
-    this.#files.clear();
+    for (const file of this.#open.splice(0)) file.close();
+  }
+
+  #openIn(tid: number, mapping: CodeMapping): CodeFile | undefined {
+    const file = mapping.path === VDSO ? copyVdso() : (openByName(tid, mapping) ?? openThroughProcess(tid, mapping));
+    if (!file) return undefined;
+    // The process may not last until its debug files are looked for, and its root is seldom another than ours.
+    const root = readLink(tid, "ns/mnt") === readLink(process.pid, "ns/mnt") ? undefined : `/proc/${tid}/root`;
+    this.#open.push(new CodeFile(new Module(file, 0n, { directories: this.debugDirectories, root })));
+    return this.#open.at(-1);
   }
 }

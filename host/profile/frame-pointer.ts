@@ -6,6 +6,7 @@ import { instructionsIn, withInstruction } from "../debuginfo/instructions.js";
 import type { Module } from "../debuginfo/module.js";
 import { spanAt } from "../debuginfo/span.js";
 import { WORD } from "../model/record-layout.js";
+import { unlessDamaged } from "./errors.js";
 import type { Layout } from "./layout.js";
 import { REGISTER, type Walk } from "./unwind-rules.js";
 
@@ -45,6 +46,6 @@ function followsCall(address: number, layout: Layout): boolean {
 
 /** NaN where it cannot be told, as after `alloca`. */
 export function findFramePointer(module: Module, address: number, walk: Walk, layout: Layout): number {
-  const pointer = walk.registers[REGISTER.rsp]! + frameSizeAt(module, address);
-  return followsCall(walk.read(pointer + WORD), layout) ? pointer : NaN;
+  const pointer = walk.registers[REGISTER.rsp]! + (unlessDamaged(() => frameSizeAt(module, address)) ?? NaN);
+  return unlessDamaged(() => followsCall(walk.read(pointer + WORD), layout)) ? pointer : NaN;
 }

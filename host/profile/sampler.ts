@@ -5,7 +5,7 @@ import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import { isClock } from "../perf/events.js";
 import { explainRefusal } from "../perf/open.js";
-import { readStatus } from "../system/proc.js";
+import { liveThreadOf, readStatus } from "../system/proc.js";
 import { errors } from "../target/errors.js";
 import { threadsOf } from "../target/process-threads.js";
 import type { Sampler, SamplerHost, Sampling } from "../target/sampling.js";
@@ -32,6 +32,8 @@ export function samplingBy(plan: SamplingPlan): Sampling {
 
 function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads }: SamplerHost): KernelEvents {
   const { followForks: followsForks, bufferSize } = settings;
+  const kernels = pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
+  if (kernels !== undefined) throw errors.kernelThread(kernels);
   const threads = threadsOf(pids, followsForks);
   const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
   // There are two queues.
@@ -146,8 +148,8 @@ class PerfSampler implements Sampler {
     for (const wait of this.#waits.takeAll()) this.#recordWait(wait, this.#stoppedAt);
     const total = this.#events.readTotals();
     const { event, pace } = this.#plan;
-    // A clock counts in the kernel too, though it takes no sample there.
-    if (!isClock(event) || event.mode !== "user" || !("period" in pace)) return;
+    // A clock counts in the kernel even where it takes no sample there, and in threads that end before their first.
+    if (!isClock(event) || event.mode === "kernel" || !("period" in pace)) return;
     const unsampled = Math.max(0, total - (this.#samples + this.#events.lost.samples) * pace.period);
     this.#host.note({ note: "processorTime", total, unsampled });
   }

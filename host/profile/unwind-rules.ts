@@ -6,6 +6,7 @@ import { once } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import { free, loadLibrary, NULL, type Pointer, viewOf } from "../debuginfo/native.js";
 import { WORD } from "../model/record-layout.js";
+import { unlessDamaged } from "./errors.js";
 
 /** DWARF's numbers. */
 export const REGISTER = { rbx: 3, rbp: 6, rsp: 7, r12: 12, r13: 13, r14: 14, r15: 15, pc: 16 } as const;
@@ -133,7 +134,7 @@ export class UnwindRules {
 
   at(address: number): UnwindRule | null {
     let rule = this.#known.get(address);
-    if (rule === undefined) this.#known.set(address, (rule = this.#find(address) ?? null));
+    if (rule === undefined) this.#known.set(address, (rule = unlessDamaged(() => this.#find(address)) ?? null));
     return rule;
   }
 

@@ -27,6 +27,9 @@ export const MOST_CALLERS = 1024;
 /** For code that has no unwind data. Just-in-time compilers keep this chain. */
 const BY_FRAME_POINTER = ruleOfDepth(REGISTER.rbp, WORD);
 
+/** Its first instructions have no unwind data. */
+const LOADER = /\/ld-[^/]*$/;
+
 class StackWalk implements Walk {
   readonly registers: number[];
   frame = NaN;
@@ -72,7 +75,8 @@ export function unwind(state: ThreadState, layout: Layout): Stack {
   let code = layout.at(instruction);
   while (code && code.path !== OWN_CODE && callers.length < MOST_CALLERS) {
     const rule = code.file?.rules.at(instruction - code.bias) ?? BY_FRAME_POINTER;
-    if (rule === OUTERMOST) return ending(true);
+    const isLoadersEntry = rule === BY_FRAME_POINTER && registers[REGISTER.rbp] === 0 && LOADER.test(code.path);
+    if (rule === OUTERMOST || isLoadersEntry) return ending(true);
     if (code.file && Number.isNaN(registers[REGISTER.rbp]) && Number.isNaN(rule.frame(walk)))
       registers[REGISTER.rbp] = findFramePointer(code.file.module, instruction - code.bias, walk, layout);
     if (!walk.leave(rule)) break;

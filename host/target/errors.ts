@@ -139,7 +139,9 @@ export const errors = {
     ]),
   tracerStopped: (tracer: number) =>
     refused(`the run's tracepin (process ${tracer}) is stopped`, `continue it first: kill -CONT ${tracer}`),
-  fixedTracepoints: () => refused("the tracepoints of this run come from its script, and none can be added"),
+  fixedTracepoints: () =>
+    refused("the tracepoints of this run are fixed by its command or script, and none can be added"),
+  samplesGoOn: () => refused("a profile's samples and waits cannot be disabled or enabled"),
   runOver: () => refused("the run has ended"),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>

@@ -77,6 +77,7 @@ export type Settings = {
 } & Pick<TraceOptions, Undefaulted> & { readonly tail?: TailSize };
 
 const KB = 1024;
+const SMALLEST_PROFILE = 4 * KB;
 const LEAST_OVERHEAD = 0.001;
 const DEFAULTS: Omit<Settings, "tracepoints"> = {
   duration: Infinity,
@@ -121,6 +122,7 @@ export function settle(options: LaunchOptions): Settings {
   if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined && !settings.wiring)
     if (!settings.sampling) throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
+  require(!settings.sampling || settings.maxSize >= SMALLEST_PROFILE, "--max-size", "4K or more for a profile");
   require(settings.maxSize > 0, "--max-size", "more than zero");
   require(isBetween(settings.bufferSize, KB, 2 * KB ** 3), "--buffer-size", "between 1K and 2G");
   require(isBetween(settings.stringSize, 1, 64 * KB), "--string-size", "between 1 and 64K");

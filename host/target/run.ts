@@ -209,7 +209,6 @@ export class Run {
       isOwn: (address) => spaces().some((space) => installer.memoryIn(space).some((area) => contains(area, address))),
       addProbes: (describe) => installer.addOwnProbes("", describe),
     });
-    if (recorder.isOverfull) throw errors.maxSizeTooSmall();
   }
 
   async #pump(): Promise<StopReason> {

@@ -76,8 +76,10 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     for await (const batch of batches) for (const frame of batch) yield snapshotOf(frame);
     await finished;
   }
-  const setEnabled = async (number: number, isEnabled: boolean): Promise<void> =>
-    void (await run.change((present) => present.enabling(number, isEnabled)));
+  const setEnabled = async (number: number, isEnabled: boolean): Promise<void> => {
+    if (run.settings.sampling && number > installer.tracepoints.specs.length) throw errors.samplesGoOn();
+    await run.change((present) => present.enabling(number, isEnabled));
+  };
   const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>
     run.change((present) => present.adding(specs, state.names));
   return {

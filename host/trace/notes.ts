@@ -88,7 +88,7 @@ export type Note =
   | { readonly note: "sources"; readonly files: ReadonlyMap<string, string> }
   /** By thread id. Only a profile has them. */
   | { readonly note: "threads"; readonly names: ReadonlyMap<number, string> }
-  /** Of a profile by time in user mode: the nanoseconds on a processor, and how many of them no sample stands for. */
+  /** Of a profile by time: the nanoseconds on a processor, and how many of them no sample stands for. */
   | ({ readonly note: "processorTime" } & ProcessorTime)
   | EndNote;
 
