@@ -28,6 +28,8 @@ export interface Records {
 export interface ProbeShape extends RecordLayout {
   /** The offset in its body from which there may be addresses in code, which need names. */
   readonly placesFrom?: number | undefined;
+  /** Every word from there on is a return address. */
+  readonly areAllCallers?: boolean;
 }
 
 export interface PackingEvents {
@@ -86,7 +88,7 @@ export class SnapshotEncoder {
 
   addProbes(probes: readonly ProbeShape[]): void {
     const added = Buffer.alloc(probes.length * PROBE_SHAPE.size);
-    probes.forEach(({ fixedSize, maxSize, placesFrom }, index) => {
+    probes.forEach(({ fixedSize, maxSize, placesFrom, areAllCallers = false }, index) => {
       const at = index * PROBE_SHAPE.size;
       added.writeUInt32LE(fixedSize, at + PROBE_SHAPE.fixed_size);
       added.writeUInt32LE(maxSize, at + PROBE_SHAPE.max_size);
@@ -94,6 +96,7 @@ export class SnapshotEncoder {
         placesFrom === undefined ? NATIVE.NO_PLACES : placesFrom / WORD,
         at + PROBE_SHAPE.places_from,
       );
+      added.writeUInt32LE(Number(areAllCallers), at + PROBE_SHAPE.are_all_callers);
     });
     this.#shapes = Buffer.concat([this.#shapes, added]);
     this.#packer.writeUInt32LE(this.#shapes.length / PROBE_SHAPE.size, PACKER.probe_count);

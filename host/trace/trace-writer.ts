@@ -44,7 +44,9 @@ function shapeOf({ collection }: ProbeDescription): ProbeShape {
   const layout = layOut(collection.fields);
   if (!holdsCodeAddresses(collection)) return layout;
   const pc = collection.landmarks?.pc;
-  return { ...layout, placesFrom: pc === undefined ? layout.fixedSize : layout.offsets[pc] };
+  if (pc !== undefined) return { ...layout, placesFrom: layout.offsets[pc] };
+  const areAllCallers = !collection.fields.some(({ kind }) => kind === "span" || kind === "text");
+  return { ...layout, placesFrom: layout.fixedSize, areAllCallers };
 }
 
 /** Turns records into the chunks of a trace, all but its last note. */

@@ -129,6 +129,27 @@ static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, 
     return put_number(put_number(put_number(put_number(out, stream->index), probe), run->pid), run->tid);
 }
 
+static inline bool is_new_digest(struct packer *packer, uint64_t digest)
+{
+    uint64_t *pair = packer->known[digest * MIXER >> (WORD_BITS - KNOWN_BITS)];
+    if (!RARELY(pair[0] != digest) || pair[1] == digest)
+        return false;
+    pair[1] = pair[0];
+    pair[0] = digest;
+    return true;
+}
+
+// A program has far fewer return addresses than stacks.
+static OUT_OF_LINE bool has_new_caller(struct packer *packer, uint32_t probe, const uint64_t *words,
+                                       const uint64_t *end)
+{
+    // The probe's own address needs a name too.
+    bool is_new = is_new_digest(packer, probe + 1);
+    for (; words < end; words++)
+        is_new |= is_new_digest(packer, *words ^ (probe + 1) * MIXER);
+    return is_new;
+}
+
 static OUT_OF_LINE bool is_new_stack(struct packer *packer, uint32_t probe, const uint64_t *words, const uint64_t *end)
 {
     uint64_t digest = probe + 1;
@@ -136,10 +157,7 @@ static OUT_OF_LINE bool is_new_stack(struct packer *packer, uint32_t probe, cons
         unsigned __int128 product = (unsigned __int128)(*words ^ key) * MIXER;
         digest += (uint64_t)product ^ (uint64_t)(product >> WORD_BITS);
     }
-    uint64_t *known = &packer->known_stacks[digest * MIXER >> (WORD_BITS - KNOWN_STACK_BITS)];
-    bool is_new = *known != digest;
-    *known = digest;
-    return is_new;
+    return is_new_digest(packer, digest);
 }
 
 static inline bool is_due(const struct run *run, struct progress at)
@@ -224,7 +242,9 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         current = stream;
 
         if (shape->places_from != NO_PLACES) {
-            if (!is_new_stack(packer, probe, previous + shape->places_from, previous + size / WORD))
+            const uint64_t *places = previous + shape->places_from;
+            if (!(shape->are_all_callers ? has_new_caller : is_new_stack)(packer, probe, places,
+                                                                          previous + size / WORD))
                 continue;
             packer->last_record = at.in - length - source;
             result = NEW_STACK;

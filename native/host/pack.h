@@ -20,6 +20,8 @@ struct probe_shape {
     uint32_t max_size;
     // The first word of the body that may be an address in code, which the host must name. NO_PLACES for none.
     uint32_t places_from;
+    // Every word from there on is a return address.
+    uint32_t are_all_callers;
     // Its records in the current chunk.
     uint32_t count;
 };
@@ -43,7 +45,7 @@ struct interval {
 enum {
     STREAM_SLOTS = 1 << 15,
     HISTORY_WORDS = 1 << 20,
-    KNOWN_STACK_BITS = 17,
+    KNOWN_BITS = 17,
 };
 
 // The records of one probe on one thread, within one chunk. Each is stored as its difference from the last.
@@ -78,6 +80,7 @@ struct packer {
     uint32_t current_slot;
     struct stream streams[STREAM_SLOTS];
     uint64_t history[HISTORY_WORDS];
-    // Digests of the stacks that the host has been shown. One may displace another, which is then shown again.
-    uint64_t known_stacks[1 << KNOWN_STACK_BITS];
+    // Digests of the stacks and callers that the host has been shown. One may displace another, which is then shown
+    // again.
+    uint64_t known[1 << KNOWN_BITS][2];
 };

@@ -100,7 +100,7 @@ static void describe_packer(void)
     STRUCT(CURSOR), FIELD(position), FIELD(end), FIELD(pid), FIELD(tid);
 #undef CURRENT
 #define CURRENT probe_shape
-    STRUCT(PROBE_SHAPE), FIELD(fixed_size), FIELD(max_size), FIELD(places_from), FIELD(count);
+    STRUCT(PROBE_SHAPE), FIELD(fixed_size), FIELD(max_size), FIELD(places_from), FIELD(are_all_callers), FIELD(count);
 #undef CURRENT
 #define CURRENT interval
     STRUCT(INTERVAL), FIELD(from_ticks), FIELD(from_time), FIELD(to_ticks), FIELD(to_time);
