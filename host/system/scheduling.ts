@@ -1,7 +1,5 @@
 // Keeps the host out of the traced program's way, where there are too few processors for both.
 
-import { readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { libc } from "./libc.js";
 import { listThreads } from "./proc.js";
 
@@ -15,10 +13,4 @@ export function makeHelpersPatient(): void {
   for (const tid of listThreads(process.pid)) {
     if (tid !== process.pid && getScheduler(tid) === SCHED_OTHER) setScheduler(tid, SCHED_BATCH, [0]);
   }
-}
-
-/** Whether some thread is waiting for a processor while this one runs. */
-export function isMachineCrowded(): boolean {
-  const [, runnable] = / (\d+)\//.exec(readFileSync("/proc/loadavg", "latin1"))!;
-  return Number(runnable) > availableParallelism();
 }

@@ -9,8 +9,9 @@ import { packStruct } from "./struct.js";
 const sizeOfPool = hostLibrary.func("size_t size_of_pool(void *layout)");
 const beginPool = hostLibrary.func("void begin_pool(void *pool, void *buffer, void *layout, void *cursors)");
 const enlargeBlocks = hostLibrary.func("bool enlarge_blocks(void *pool, uint32_t units)");
-const beginPass = hostLibrary.func("int begin_pass(void *pool, void *roots)");
+const refreshCursors = hostLibrary.func("int refresh_cursors(void *pool, void *roots)");
 const bytesToPack = hostLibrary.func("uint32_t bytes_to_pack(void *pool)");
+const countBusyThreads = hostLibrary.func("uint32_t count_busy_threads(void *pool)");
 const releaseOldest = hostLibrary.func("void release_oldest(void *pool)");
 const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
 const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
@@ -46,9 +47,18 @@ export class BlockPool {
     return bytesToPack(this.#pool) as number;
   }
 
+  /** As of the last refresh. */
+  get busyThreads(): number {
+    return countBusyThreads(this.#pool) as number;
+  }
+
+  get freeCount(): number {
+    return (this.#buffer.get("given") - this.#buffer.get("taken")) | 0;
+  }
+
   /** Gives a table of cursors, one for each block that threads have taken. */
-  beginPass(): Buffer {
-    const count = beginPass(this.#pool, this.#roots) as number;
+  refresh(): Buffer {
+    const count = refreshCursors(this.#pool, this.#roots) as number;
     if (count < 0) throw errors.bufferOverwritten();
     return this.#cursors.subarray(0, count * CURSOR.size);
   }

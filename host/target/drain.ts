@@ -35,7 +35,7 @@ export class Drain {
   pass(): number {
     const { pool } = this;
     const now = this.#clock.now();
-    const cursors = pool.beginPass();
+    const cursors = pool.refresh();
     const before = pool.bytesToPack;
     const onProgress = (): void => pool.releaseOldest();
     if (before > 0 && !this.#writer.add({ source: this.#source, cursors, from: this.#previous, to: now, onProgress }))

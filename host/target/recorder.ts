@@ -11,6 +11,7 @@ import { LiveFrames } from "../trace/live-frames.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../trace/store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../trace/trace-writer.js";
+import type { BlockPool } from "./block-pool.js";
 import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
 import { errors } from "./errors.js";
@@ -81,9 +82,8 @@ export class Recorder {
     this.#writer.note(note);
   }
 
-  /** Before the first records of a larger size can be written. */
-  makeRoomFor(body: number): void {
-    this.#drain.pool.makeRoomFor(body);
+  get pool(): BlockPool {
+    return this.#drain.pool;
   }
 
   /** These are the run's tracepoints from now on, and those of these `numbers` are new or have changed. */

@@ -1,8 +1,8 @@
 // When the host looks at the buffer.
 
+import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import { isMachineCrowded } from "../system/scheduling.js";
-import type { SharedBuffer } from "./shared-buffer.js";
+import type { BlockPool } from "./block-pool.js";
 
 /** Under this much a pass, the host sleeps between passes. */
 const BUSY_BYTES = 256 * 1024;
@@ -14,36 +14,30 @@ const BURST_POLL_MS = 2;
 
 export class Rhythm {
   readonly #idleSleep: number;
-  #busyAt = -Infinity;
+  readonly #processors = availableParallelism();
 
   constructor(
-    readonly buffer: SharedBuffer,
+    readonly pool: BlockPool,
     bufferSize: number,
   ) {
     this.#idleSleep = Math.min(LONGEST_SLEEP_MS, bufferSize / 4 / FASTEST_BYTES_A_MS);
   }
 
-  /** After a pass that took so many bytes. */
-  async awaitNextPass(taken: number): Promise<void> {
-    if (taken >= BUSY_BYTES) {
-      this.#busyAt = performance.now();
-      return nextTurn();
-    }
-    const before = this.#freeBlocks();
-    await sleep(taken > 0 ? 0 : this.#idleSleep);
-    if (performance.now() - this.#busyAt > LONGEST_BURST_MS) await this.#sitOutBurst(before);
-  }
-
   /** Where packing would take a processor from the program, a burst that fits half of the buffer is left to end. */
-  async #sitOutBurst(freeBefore: number): Promise<void> {
-    const { blockCount, blockSize } = this.buffer.layout;
+  async beforePass(): Promise<void> {
     const deadline = performance.now() + LONGEST_BURST_MS;
-    if ((freeBefore - this.#freeBlocks()) * blockSize < BUSY_BYTES) return;
-    while (2 * this.#freeBlocks() > blockCount && performance.now() < deadline && isMachineCrowded())
-      await sleep(BURST_POLL_MS);
+    while (this.#isInBurst() && performance.now() < deadline) await sleep(BURST_POLL_MS);
   }
 
-  #freeBlocks(): number {
-    return (this.buffer.get("given") - this.buffer.get("taken")) | 0;
+  /** It took so many bytes. */
+  async afterPass(taken: number): Promise<void> {
+    await (taken >= BUSY_BYTES ? nextTurn() : sleep(taken > 0 ? 0 : this.#idleSleep));
+  }
+
+  #isInBurst(): boolean {
+    const { pool } = this;
+    if (2 * pool.freeCount <= pool.count) return false;
+    pool.refresh();
+    return pool.busyThreads >= this.#processors && pool.bytesToPack >= BUSY_BYTES;
   }
 }

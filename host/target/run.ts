@@ -177,7 +177,7 @@ export class Run {
         recorder().addProbes(probes);
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
-      makeRoomFor: (body) => recorder().makeRoomFor(body),
+      makeRoomFor: (body) => recorder().pool.makeRoomFor(body),
     });
     for (const root of roots) {
       if (root.index > 0) await root.enter();
@@ -213,7 +213,7 @@ export class Run {
 
   async #pump(): Promise<StopReason> {
     const { recorder, settings } = this;
-    const rhythm = new Rhythm(this.#buffer!, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
+    const rhythm = new Rhythm(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
     this.#phase = "recording";
@@ -222,6 +222,7 @@ export class Run {
     const complaints = settings.maxOverhead ? new Complaints(this.#buffer!, recorder.catalogue.probes) : undefined;
     const deadline = performance.now() + settings.duration;
     for (;;) {
+      await rhythm.beforePass();
       const taken = recorder.step(this.#sampler);
       await this.#serve();
       const endings = await Promise.all(this.#roots.map((root) => root.ending()));
@@ -232,7 +233,7 @@ export class Run {
       if (performance.now() >= deadline) return "duration";
       await complaints?.answer((change) => this.#withdraw(change));
       await this.#makeChanges();
-      await rhythm.awaitNextPass(taken);
+      await rhythm.afterPass(taken);
     }
   }
 

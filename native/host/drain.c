@@ -52,7 +52,7 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
 }
 
 // Brings the cursors up to date. Gives their number, or -1 where the buffer makes no sense.
-int begin_pass(struct pool *pool, const struct root_ids *roots)
+int refresh_cursors(struct pool *pool, const struct root_ids *roots)
 {
     if (!adopt_taken_blocks(pool))
         return -1;
@@ -72,6 +72,15 @@ uint32_t bytes_to_pack(const struct pool *pool)
     for (uint32_t index = 0; index < pool->taken_count; index++)
         bytes += pool->cursors[index].end - pool->cursors[index].position;
     return bytes;
+}
+
+// Those that have begun a block since the last pass, and are still filling it.
+uint32_t count_busy_threads(const struct pool *pool)
+{
+    uint32_t count = 0;
+    for (uint32_t index = pool->old_count; index < pool->taken_count; index++)
+        count += !pool->taken[index].is_closed;
+    return count;
 }
 
 // Says whether it has been given back.
@@ -103,7 +112,7 @@ uint32_t end_pass(struct pool *pool)
         pool->taken[kept] = pool->taken[index];
         pool->cursors[kept++] = pool->cursors[index];
     }
-    return pool->taken_count = kept;
+    return pool->taken_count = pool->old_count = kept;
 }
 
 // Sets each writer's limit to zero, so that its next hit changes its block.
