@@ -43,6 +43,8 @@ export interface SourcePosition {
   /** The compiler's working directory, against which a relative `file` is found. */
   readonly directory?: string;
   readonly line?: number;
-  /** The file name of the program or library. Only a profile says. */
+  /** The file name of the program or library. Only a profile says, and a stack where nothing else is known. */
   readonly module?: string;
+  /** In such a stack: the address within the module, as `nm` has it. */
+  readonly offset?: number;
 }

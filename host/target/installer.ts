@@ -154,7 +154,10 @@ export class Installer {
 
   positionsAt(space: number, address: LiveAddress): SourcePosition[] {
     const program = this.#spaces[space]?.programs.find((candidate) => candidate.moduleAt(address));
-    return program?.positionsAt(address) ?? [];
+    const [module, positions = []] = [program?.moduleAt(address), program?.positionsAt(address)];
+    return module && positions.length === 0
+      ? [{ module: module.name, offset: Number(address - module.bias) }]
+      : positions;
   }
 
   /** All that the run has mapped in the processes of that space. */

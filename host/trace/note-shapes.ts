@@ -150,7 +150,14 @@ const collection = object({
 });
 
 const name = optional(string);
-const position = object({ function: name, file: name, directory: name, line: optional(integer), module: name });
+const position = object({
+  function: name,
+  file: name,
+  directory: name,
+  line: optional(integer),
+  module: name,
+  offset: optional(natural),
+});
 const probe = object({
   tracepoint: between(1, 2 ** 31),
   space: natural,

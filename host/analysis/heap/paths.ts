@@ -7,7 +7,7 @@ import { type Level, levelsOf } from "../../values/stack.js";
 import { type Columns, HALVES } from "../columns.js";
 
 export interface HeapFrame {
-  /** Its address, where it has no name. */
+  /** Where it has no name, its module and its address there: `sort+0x5b4c`. */
   readonly function: string;
   readonly file: string | null;
   readonly line: number | null;
@@ -108,11 +108,12 @@ export class Paths {
   #numberOf({ position, pc }: Level): number {
     const known = this.#numbers.get(position);
     if (known !== undefined) return known;
-    const { function: name = hex(pc), file = null, line = null } = position;
+    const { module, offset, file = null, line = null } = position;
+    const name = position.function ?? (offset === undefined ? hex(pc) : `${module}+${hex(offset)}`);
     const text = `${name}\0${file}\0${line}`;
     const number = this.#numbers.get(text) ?? this.#frames.push({ function: name, file, line }) - 1;
     this.#numbers.set(text, number);
-    if (position.function !== undefined) this.#numbers.set(position, number);
+    if ((position.function ?? offset) !== undefined) this.#numbers.set(position, number);
     return number;
   }
 }
