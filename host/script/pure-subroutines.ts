@@ -1,7 +1,6 @@
 // The functions of strings and numbers, whose values depend on their arguments alone.
 
 import { posix } from "node:path";
-import { hex } from "../model/address.js";
 import { faults } from "./faults.js";
 import { converted } from "./operators.js";
 import type { Subroutine } from "./subroutines.js";
