@@ -38,7 +38,9 @@ function run(meters: Meters, start: Reading, pids: readonly number[], { options,
     const { forks, lastEnd = last.elapsed } = meters.schedules;
     if (forks > 0 && !options.followForks)
       warnings.push(`the children of ${count(forks, "fork")} were not counted; add --follow-forks to count them`);
-    return { stop, reading: between(start, stop === "exited" ? { ...last, elapsed: lastEnd } : last) };
+    // An end is noticed only at the next poll, and its record says when it was.
+    const elapsed = stop === "exited" && lastEnd > start.elapsed ? lastEnd : last.elapsed;
+    return { stop, reading: between(start, { ...last, elapsed }) };
   }
 
   const finished = countUntilEnd()
