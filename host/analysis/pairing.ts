@@ -64,7 +64,7 @@ const native = {
   finishForesight: hostLibrary.func("void finish_foresight(void *foresight)"),
   freeForesight: hostLibrary.func("void free_foresight(void *foresight)"),
   newPairer: hostLibrary.func("void *new_pairer(void *foresight)"),
-  forkPairer: hostLibrary.func("void *fork_pairer(void *pairer, void *sites)"),
+  forkPairer: hostLibrary.func("void *fork_pairer(void *pairer)"),
   pairRows: hostLibrary.func("pair_rows", "uint32_t", ["void *", "void *", RowsPointer, "void *", EventsPointer]),
   endOpenCalls: hostLibrary.func("end_open_calls", "uint32_t", ["void *", "void *", EventsPointer]),
   freePairer: hostLibrary.func("void free_pairer(void *pairer)"),
@@ -131,7 +131,7 @@ export class Pairer {
 
   /** A copy that goes on from here by itself. */
   fork(): Pairer {
-    return new Pairer(this.sites, this.foresight, native.forkPairer(this.pointer, this.sites));
+    return new Pairer(this.sites, this.foresight, native.forkPairer(this.pointer));
   }
 
   /** Gives `events` each time that it has been filled. */

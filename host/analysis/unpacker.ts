@@ -45,6 +45,9 @@ export class Unpacker {
   readonly #rows = new Rows();
   /** The chunk that the rows hold, or will. */
   #chunk = NONE;
+  #payload = Buffer.alloc(0);
+  readonly #roomFor = (size: number): Buffer =>
+    size <= this.#payload.length ? this.#payload : (this.#payload = Buffer.alloc(2 * size));
   #background: { readonly thread: unknown; readonly unpacking: object } | undefined;
 
   constructor(private readonly file: TraceFile) {}
@@ -53,11 +56,11 @@ export class Unpacker {
   rowsOf(chunk: number): Rows {
     this.settle();
     if (chunk === this.#chunk) return this.#rows;
-    const isSound = this.file.readChunk(chunk, (payload) => {
+    const unpack = (payload: Buffer): boolean => {
       if (!unpackRecords(this.#prepare(chunk, payload))) throw new RangeError("a chunk makes no sense");
       return true;
-    });
-    if (!isSound) this.#rows.count = 0;
+    };
+    if (!this.file.readChunk(chunk, unpack, this.#roomFor)) this.#rows.count = 0;
     this.#chunk = chunk;
     return this.#rows;
   }
@@ -67,14 +70,15 @@ export class Unpacker {
     this.settle();
     if (busy.size === MOST_BUSY) [...busy][0]!.settle();
     this.#chunk = NONE;
-    this.file.readChunk(chunk, (payload) => {
+    const begin = (payload: Buffer): void => {
       const unpacking = this.#prepare(chunk, payload);
       const thread: unknown = beginUnpacking(unpacking);
       if (!thread) return;
       this.#background = { thread, unpacking };
       this.#chunk = chunk;
       busy.add(this);
-    });
+    };
+    this.file.readChunk(chunk, begin, this.#roomFor);
   }
 
   settle(): void {

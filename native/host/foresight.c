@@ -26,6 +26,8 @@ struct lane {
     LIST(struct opening) openings;
     // The frame that the pass met last, which is the next in time.
     double next_frame;
+    uint64_t id;
+    uint32_t pid;
 };
 
 struct foresight {
@@ -38,7 +40,7 @@ static inline struct lane *find_lane(struct foresight *foresight, uint32_t pid, 
 {
     uint32_t number = number_of(&foresight->numbering, id, pid);
     if (number == foresight->lanes.count)
-        *APPEND(foresight->lanes) = (struct lane){.next_frame = NAN};
+        *APPEND(foresight->lanes) = (struct lane){.next_frame = NAN, .id = id, .pid = pid};
     return &foresight->lanes.items[number];
 }
 
@@ -116,10 +118,13 @@ void foresee_rows(struct foresight *foresight, const struct call_site *sites, co
 {
     uint8_t *fates = fates_of(foresight, rows);
     const struct rows own = *rows;
+    struct lane *lane = NULL;
     for (uint32_t row = own.count; row-- > 0;) {
         struct hit hit = hit_at(&own, sites, row);
         const struct call_site *site = hit.site;
-        struct lane *lane = find_lane(foresight, own.pid[row], lane_of(&hit, own.tid[row]));
+        uint64_t id = lane_of(&hit, own.tid[row]);
+        if (!lane || lane->id != id || lane->pid != own.pid[row])
+            lane = find_lane(foresight, own.pid[row], id);
         if (site->is_entry)
             fates[row] = meet_entry(lane, sites, &hit);
         else

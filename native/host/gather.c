@@ -218,6 +218,10 @@ uint32_t number_distinct(const uint32_t *keys, const uint64_t *values, const uin
 {
     struct numbering numbering = {0};
     for (uint32_t at = 0; at < count; at++) {
+        if (at > 0 && keys[picks[at]] == keys[picks[at - 1]] && !values) {
+            numbers[at] = numbers[at - 1];
+            continue;
+        }
         uint32_t known = numbering.count;
         numbers[at] = number_of(&numbering, values ? values[at] : 0, keys[picks[at]]);
         if (numbers[at] == known)

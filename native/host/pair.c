@@ -25,6 +25,11 @@ struct events {
     double *return_frame;
 };
 
+// So many of the outermost calls are searched, which is quicker than to look one up.
+enum {
+    SHALLOW = 8
+};
+
 enum step {
     LEAVE = -1,
     POINT,
@@ -38,9 +43,10 @@ struct call {
     // Of the traced calls that it has made.
     double time_in_callees;
     uint32_t site;
+    uint32_t function;
     uint32_t tid;
     uint32_t depth;
-    // Indexes `is_open`.
+    // Indexes `is_open`, where it is not among the shallow.
     uint32_t function_in_lane;
     enum fate fate;
     bool is_outermost;
@@ -75,7 +81,9 @@ struct turn {
     uint32_t count;
     int32_t row;
     uint32_t tid;
-    struct lane *lane;
+    // A copy of the lane at hand, which the compiler can keep in registers, and where it goes back to.
+    struct lane lane;
+    uint32_t lane_number;
 };
 
 // A call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is aligned.
@@ -101,8 +109,8 @@ static inline uint32_t add_event(struct turn *turn, enum step step)
     uint32_t at = turn->count++;
     turn->events.step[at] = (int8_t)step;
     turn->events.row[at] = turn->row;
-    turn->events.pid[at] = turn->lane->pid;
-    turn->events.lane[at] = (double)(int64_t)turn->lane->id;
+    turn->events.pid[at] = turn->lane.pid;
+    turn->events.lane[at] = (double)(int64_t)turn->lane.id;
     return at;
 }
 
@@ -119,10 +127,16 @@ static inline uint32_t add_call_event(struct turn *turn, enum step step, const s
     return at;
 }
 
-// False where another call of the function is open in the lane.
-static inline bool claim_function(struct pairer *pairer, const struct lane *lane, struct call *call, uint32_t function)
+// For a nested call. False where another of its function is open in the lane.
+static inline bool claim_function(struct pairer *pairer, uint32_t lane_number, const struct call *outer,
+                                  struct call *call)
 {
-    call->function_in_lane = number_of(&pairer->functions_in_lanes, function, lane - pairer->lanes.items);
+    for (uint32_t depth = 0; depth < call->depth && depth < SHALLOW; depth++)
+        if (outer[depth].function == call->function)
+            return false;
+    if (call->depth < SHALLOW)
+        return true;
+    call->function_in_lane = number_of(&pairer->functions_in_lanes, call->function, lane_number);
     if (call->function_in_lane == pairer->is_open.count)
         *APPEND(pairer->is_open) = false;
     bool was_open = pairer->is_open.items[call->function_in_lane];
@@ -132,12 +146,18 @@ static inline bool claim_function(struct pairer *pairer, const struct lane *lane
 
 static inline struct call *begin(struct turn *turn, struct opening from, double entry_frame, enum fate fate)
 {
-    struct lane *lane = turn->lane;
+    struct lane *lane = &turn->lane;
     uint32_t depth = lane->nested.count;
     struct call *call = fate == CROSSING ? APPEND(lane->crossing) : APPEND(lane->nested);
-    *call = (struct call){from.start, from.word, entry_frame, 0, from.site, turn->tid, depth, 0, fate, true};
-    if (fate != CROSSING)
-        call->is_outermost = claim_function(turn->pairer, lane, call, turn->sites[from.site].function);
+    *call = (struct call){.start = from.start,
+                          .word = from.word,
+                          .entry_frame = entry_frame,
+                          .site = from.site,
+                          .function = turn->sites[from.site].function,
+                          .tid = turn->tid,
+                          .depth = depth,
+                          .fate = fate};
+    call->is_outermost = fate == CROSSING || claim_function(turn->pairer, turn->lane_number, lane->nested.items, call);
     if (!turn->events.has_endings_only)
         add_call_event(turn, ENTER, call);
     return call;
@@ -146,7 +166,7 @@ static inline struct call *begin(struct turn *turn, struct opening from, double 
 // The call is the innermost, or a crossing one. `hit` is its return, or null.
 static inline void end(struct turn *turn, struct call *call, const struct hit *hit)
 {
-    struct lane *lane = turn->lane;
+    struct lane *lane = &turn->lane;
     double time = hit ? hit->time : lane->last_time;
     double duration = !hit                                                ? NAN
                       : isnan(hit->duration) && !isnan(call->entry_frame) ? time - call->start
@@ -161,7 +181,7 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
         REMOVE(lane->crossing, call);
         return;
     }
-    if (call->is_outermost)
+    if (call->is_outermost && call->depth >= SHALLOW)
         turn->pairer->is_open.items[call->function_in_lane] = false;
     if (--lane->nested.count > 0)
         LAST(lane->nested)->time_in_callees += elapsed;
@@ -184,7 +204,7 @@ static inline bool is_left_behind(const struct turn *turn, const struct call *ca
 // This and those below give false where they need more room.
 static inline bool drop_left_behind(struct turn *turn, const struct call_site *site, double word)
 {
-    struct lane *lane = turn->lane;
+    struct lane *lane = &turn->lane;
     while (has_room(turn) && lane->nested.count > 0 && is_left_behind(turn, LAST(lane->nested), site, word))
         end(turn, LAST(lane->nested), NULL);
     return has_room(turn);
@@ -192,7 +212,7 @@ static inline bool drop_left_behind(struct turn *turn, const struct call_site *s
 
 static inline bool take_openings(struct turn *turn, const struct hit *hit)
 {
-    for (struct lane *lane = turn->lane; lane->opening_count > 0; lane->opening_count--) {
+    for (struct lane *lane = &turn->lane; lane->opening_count > 0; lane->opening_count--) {
         struct opening opening = lane->openings[lane->opening_count - 1];
         if (opening.frame != hit->frame)
             break;
@@ -209,12 +229,12 @@ static inline struct call *call_ended_by(const struct turn *turn, const struct h
 {
     if (fate == ALONE)
         return NULL;
-    const struct lane *lane = turn->lane;
+    const struct lane *lane = &turn->lane;
     struct call *calls = fate == CROSSING ? lane->crossing.items : lane->nested.items;
     for (size_t left = fate == CROSSING ? lane->crossing.count : lane->nested.count; left > 0; left--) {
         struct call *call = &calls[left - 1];
         bool is_same_place = call->word == hit->word || isnan(hit->word);
-        if (is_same_place && turn->sites[call->site].function == hit->site->function && call->fate == fate)
+        if (is_same_place && call->function == hit->site->function && call->fate == fate)
             return call;
         if (fate == UNFORESEEN && call->word > hit->word)
             break;
@@ -231,8 +251,8 @@ static inline bool take_return(struct turn *turn, const struct hit *hit, enum fa
         double start = hit->duration > 0 ? hit->time - hit->duration : hit->time;
         call = begin(turn, (struct opening){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
     }
-    while (call->fate != CROSSING && LAST(turn->lane->nested) != call) {
-        end(turn, LAST(turn->lane->nested), NULL);
+    while (call->fate != CROSSING && LAST(turn->lane.nested) != call) {
+        end(turn, LAST(turn->lane.nested), NULL);
         if (!has_room(turn))
             return false;
     }
@@ -247,7 +267,7 @@ static inline bool take(struct turn *turn, const struct hit *hit, enum fate fate
         return false;
     if (!(site->is_return ? take_return(turn, hit, fate) : drop_left_behind(turn, site, hit->word)))
         return false;
-    turn->lane->last_time = hit->time;
+    turn->lane.last_time = hit->time;
     if (site->is_entry) {
         struct opening entry = {hit->frame, hit->time, hit->word, site - turn->sites};
         struct call *call = begin(turn, entry, hit->frame, fate);
@@ -259,7 +279,7 @@ static inline bool take(struct turn *turn, const struct hit *hit, enum fate fate
     return true;
 }
 
-static inline struct lane *find_lane(struct pairer *pairer, uint32_t pid, uint64_t id)
+static uint32_t find_lane(struct pairer *pairer, uint32_t pid, uint64_t id)
 {
     uint32_t number = number_of(&pairer->lane_numbering, id, pid);
     if (number == pairer->lanes.count) {
@@ -268,7 +288,18 @@ static inline struct lane *find_lane(struct pairer *pairer, uint32_t pid, uint64
         if (pairer->foresight)
             lane->openings = openings_of(pairer->foresight, pid, id, &lane->opening_count);
     }
-    return &pairer->lanes.items[number];
+    return number;
+}
+
+static inline void take_up(struct turn *turn, uint32_t lane_number)
+{
+    turn->lane_number = lane_number;
+    turn->lane = turn->pairer->lanes.items[lane_number];
+}
+
+static inline void put_back(struct turn *turn)
+{
+    turn->pairer->lanes.items[turn->lane_number] = turn->lane;
 }
 
 struct pairer *new_pairer(struct foresight *foresight)
@@ -278,7 +309,7 @@ struct pairer *new_pairer(struct foresight *foresight)
     return pairer;
 }
 
-// Takes rows from `*next` on, moves that past them, and gives the number of events.
+// Takes rows from `*next` on, of which there must be one, moves that past them, and gives the number of events.
 __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct call_site *sites,
                                             const struct rows *rows, uint32_t *next, const struct events *events)
 {
@@ -286,14 +317,21 @@ __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct 
     const uint8_t *fates = pairer->foresight ? fates_of(pairer->foresight, rows) : NULL;
     struct turn turn = {.pairer = pairer, .sites = sites, .events = *events};
     uint32_t row = *next;
+    struct hit hit = hit_at(&own, sites, row);
+    take_up(&turn, find_lane(pairer, own.pid[row], lane_of(&hit, own.tid[row])));
     for (; row < own.count; row++) {
-        struct hit hit = hit_at(&own, sites, row);
+        hit = hit_at(&own, sites, row);
         turn.row = (int32_t)row;
         turn.tid = own.tid[row];
-        turn.lane = find_lane(pairer, own.pid[row], lane_of(&hit, turn.tid));
+        uint64_t id = lane_of(&hit, turn.tid);
+        if (id != turn.lane.id || own.pid[row] != turn.lane.pid) {
+            put_back(&turn);
+            take_up(&turn, find_lane(pairer, own.pid[row], id));
+        }
         if (!take(&turn, &hit, fates ? fates[row] : UNFORESEEN))
             break;
     }
+    put_back(&turn);
     *next = row;
     return turn.count;
 }
@@ -303,27 +341,30 @@ uint32_t end_open_calls(struct pairer *pairer, uint32_t *next, const struct even
 {
     struct turn turn = {.pairer = pairer, .events = *events, .row = -1};
     while (*next < pairer->lanes.count && has_room(&turn)) {
-        struct lane *lane = turn.lane = LAST(pairer->lanes) - *next;
+        take_up(&turn, pairer->lanes.count - 1 - *next);
+        struct lane *lane = &turn.lane;
         if (lane->crossing.count + lane->nested.count == 0)
             ++*next;
         else
             end(&turn, lane->crossing.count > 0 ? LAST(lane->crossing) : LAST(lane->nested), NULL);
+        put_back(&turn);
     }
     return turn.count;
 }
 
 // Its size is that of the lanes and the open calls, however many functions have come and gone.
-struct pairer *fork_pairer(const struct pairer *original, const struct call_site *sites)
+struct pairer *fork_pairer(const struct pairer *original)
 {
     struct pairer *pairer = new_pairer(original->foresight);
     for (size_t number = 0; number < original->lanes.count; number++) {
         const struct lane *model = &original->lanes.items[number];
-        struct lane *lane = find_lane(pairer, model->pid, model->id);
+        find_lane(pairer, model->pid, model->id);
+        struct lane *lane = LAST(pairer->lanes);
         *lane = *model;
         UNSHARE(lane->nested);
         UNSHARE(lane->crossing);
         for (size_t depth = 0; depth < lane->nested.count; depth++)
-            claim_function(pairer, lane, &lane->nested.items[depth], sites[lane->nested.items[depth].site].function);
+            claim_function(pairer, number, lane->nested.items, &lane->nested.items[depth]);
     }
     return pairer;
 }
