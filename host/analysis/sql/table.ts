@@ -29,13 +29,41 @@ export interface Table<B extends Batch> {
 export const quotedName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 export const quotedText = (text: string): string => `'${text.replaceAll("'", "''")}'`;
 
+/** Makes the next batch ready while DuckDB, on its own thread, works through the last. */
+class Lookahead<B> {
+  #ready: (() => IteratorResult<B>) | undefined;
+  #turn: NodeJS.Immediate | undefined;
+
+  constructor(private readonly batches: Iterator<B>) {}
+
+  /** A batch lasts until this thread is next idle. */
+  next(): IteratorResult<B> {
+    clearImmediate(this.#turn);
+    const next = this.#ready?.() ?? this.batches.next();
+    this.#ready = undefined;
+    this.#turn = setImmediate(() => this.#prepare());
+    return next;
+  }
+
+  #prepare(): void {
+    try {
+      const next = this.batches.next();
+      this.#ready = () => next;
+    } catch (error) {
+      this.#ready = () => {
+        throw error;
+      };
+    }
+  }
+}
+
 /** `onFailure` is told of an error in reading, which DuckDB passes on only as text. */
 export function scannerOf<B extends Batch>(
   table: Table<B>,
   onFailure: (error: unknown) => void,
 ): { scanner: DuckDBTableFunction; view: string } {
   interface Scan {
-    readonly batches: Iterator<B>;
+    readonly batches: Lookahead<B>;
     readonly chosen: readonly number[];
   }
   const { columns } = table;
@@ -48,7 +76,7 @@ export function scannerOf<B extends Batch>(
       info.setCardinality(table.size, false);
     },
     initFunction: (info) =>
-      info.setInitData({ batches: table.batches(), chosen: info.getColumnIndexes() } satisfies Scan),
+      info.setInitData({ batches: new Lookahead(table.batches()), chosen: info.getColumnIndexes() } satisfies Scan),
     mainFunction(info, chunk) {
       const { batches, chosen } = info.initData as Scan;
       try {
