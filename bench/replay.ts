@@ -1,10 +1,11 @@
 // How long `tfind N` takes to answer in a long trace, from sending the line to reading its result.
 
 import { spawn } from "node:child_process";
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { CLI, compile, judge, median, MEMORY_TARGET_MB, PEERS, SCRATCH, tracepin } from "./measure.js";
+import { peakMegabytesOf } from "./memory.js";
 
 const SNAPSHOTS = 20e6;
 const JUMPS = 40;
@@ -22,7 +23,7 @@ class Replay {
   }
 
   get peakMegabytes(): number {
-    return Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${this.#process.pid}/status`, "utf8"))![1]) / 1024;
+    return peakMegabytesOf(this.#process.pid!);
   }
 
   /** In milliseconds. `expression` must then be `expected`. */

@@ -2,21 +2,16 @@
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { type Browser, chromium } from "playwright-core";
+import type { Browser } from "playwright-core";
+import { launchChromium } from "./chromium.js";
 import { CLI, compile, judge, PEERS, SCRATCH, tracepin } from "./measure.js";
+import { peakMegabytesOf } from "./memory.js";
 
 const SNAPSHOTS = Number(process.env.TRACEPIN_BENCH_SNAPSHOTS ?? 20e6);
 const THREADS = 2;
 const TARGET = { seconds: 3, kilobytesFetched: 300, megabytes: 1024 };
-const OFFLINE = [
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--no-proxy-server",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-];
 
 /** Each holds once that much of the page is drawn. */
 const DRAWN = "body:has(#rows .row):has(#variables .variable) #timeline[aria-busy=false]";
@@ -48,7 +43,7 @@ async function measure(browser: Browser, trace: string, label: string): Promise<
     for (let step = 0; step < ZOOM_STEPS; step++) await page.keyboard.press("w");
     const zoomed = await secondsUntil(ZOOMED, zoomStart);
     const kilobytes = sizes.reduce((sum, size) => sum + size) / 1024;
-    const megabytes = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, "utf8"))![1]) / 1024;
+    const megabytes = peakMegabytesOf(server.pid!);
 
     console.log(
       `${label}: all is drawn after ${paired.toFixed(2)} s, and a tenth of the run ${zoomed.toFixed(2)} s later`,
@@ -73,7 +68,7 @@ async function measure(browser: Browser, trace: string, label: string): Promise<
 export async function benchmarkView(): Promise<void> {
   const program = compile(join(PEERS, "hot.c"), "hot");
   const trace = join(SCRATCH, "view.tpin");
-  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: OFFLINE });
+  const browser = await launchChromium();
   try {
     for (const tracepoints of [["work"], ["work", "work%return"]]) {
       const calls = Math.ceil(SNAPSHOTS / THREADS / tracepoints.length);

@@ -1,7 +1,7 @@
 // What the hits of each probe say about calls.
 
 import { hex } from "../model/address.js";
-import type { Frame, ProbeDescription } from "../model/frame.js";
+import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { Columns } from "./columns.js";
@@ -27,8 +27,8 @@ export interface CallSite {
   readonly index: number;
   readonly probe: ProbeDescription;
   readonly function: TracedFunction;
-  /** A `point` neither begins nor ends a call, as at a line. */
-  role: "entry" | "return" | "point";
+  /** A `point` neither begins nor ends a call, as at a line. A profile's samples are set `aside`: no walk meets them. */
+  role: "entry" | "return" | "point" | "aside";
   /** It is a point only because another tracepoint at its site stands for the call. */
   isEcho: boolean;
   readonly hasStack: boolean;
@@ -77,14 +77,14 @@ export class CallSites {
         index,
         probe,
         function: this.#functionOf(probe, probe.position.function ?? hex(probe.address), PROVIDER.exec(spec)?.[1]),
-        role: roleOf(probe, spec),
+        role: isSampled(probe) ? "aside" : roleOf(probe, spec),
         isEcho: false,
         hasStack: fields.some(({ kind }) => kind === "stack"),
         isRoving: landmarks?.pc !== undefined,
         isGo: scope.language === "go",
       };
       this.sites.push(site);
-      if (site.role !== "point") this.#cover(site, SELECTIVE_CLAUSE.test(spec));
+      if (site.role === "entry" || site.role === "return") this.#cover(site, SELECTIVE_CLAUSE.test(spec));
     }
   }
 

@@ -4,9 +4,21 @@ import type { TraceFile } from "../trace/trace-file.js";
 import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
 import type { Call, CallVisitor } from "./call.js";
-import { Columns } from "./columns.js";
-import { Foresight, Pairer, siteTable } from "./pairing.js";
-import { firstRowsOf } from "./unpacker.js";
+import { Columns, eachChunk, firstRowsOf } from "./columns.js";
+import { CallEvents, Foresight, Pairer, siteTable } from "./pairing.js";
+
+/** Leave to pair calls without foresight, which saves a pass over the trace, and is right where they nest plainly. */
+export class Haste {
+  /** The hasty passes that went wrong, or have not ended. */
+  doubts = 0;
+
+  constructor(public isAllowed: boolean) {}
+
+  /** Otherwise all that was gathered is of no use. */
+  get isBorneOut(): boolean {
+    return this.doubts === 0;
+  }
+}
 
 export class Calls {
   readonly sites: CallSites;
@@ -32,20 +44,44 @@ export class Calls {
   prepareSome(): number | undefined {
     if (this.#unforeseen === 0) return undefined;
     const chunk = --this.#unforeseen;
-    this.#foresight.take(this.columns.load(chunk, chunk - 1));
+    this.#foresight.take(this.columns.load(chunk));
     if (chunk === 0) this.#foresight.finish();
     return 1 - chunk / this.file.chunks.length;
   }
 
-  /** For a pass from the start that wants calls as columns, which is several times as fast as a walk. */
-  newPairer(): Pairer {
+  /**
+   * The calls as columns, in the order that they end, which is several times as fast as a walk. In haste it stops at the
+   * first sign that foresight would have told otherwise. `onChunk` sees each chunk.
+   */
+  *endings(haste: Haste, onChunk?: (columns: Columns) => void): Generator<CallEvents> {
+    const isHasty = haste.isAllowed && this.#mayHurry();
+    const pairer = isHasty ? new Pairer(this.#siteTable) : this.#newPairer();
+    const wentWrong = (): boolean => isHasty && (pairer.lackedForesight || this.file.damage.length > 0);
+    const events = new CallEvents({ hasEndingsOnly: true });
+    haste.doubts += Number(isHasty);
+    for (const columns of eachChunk(this.file)) {
+      onChunk?.(columns);
+      yield* pairer.take(columns, events);
+      if (wentWrong()) return;
+    }
+    yield* pairer.finish(events);
+    if (!wentWrong()) haste.doubts -= Number(isHasty);
+  }
+
+  /** Whether a pass without foresight would save anything, and could tell when it went wrong. */
+  #mayHurry(): boolean {
+    const isSelective = this.sites.functions.some(({ entries, returns }) => entries === "some" && returns === "some");
+    return this.#unforeseen > 0 && !isSelective && this.file.lost === 0 && this.file.damage.length === 0;
+  }
+
+  #newPairer(): Pairer {
     while (this.prepareSome() !== undefined);
     return new Pairer(this.#siteTable, this.#foresight);
   }
 
   /** A walk from the start, to be taken a chunk at a time. */
   walk<Tag>(visitor: CallVisitor<Tag>): CallWalk<Tag> {
-    return new CallWalk(this.columns, new CallStacks(visitor, this.sites.sites, this.newPairer()), 0);
+    return new CallWalk(this.columns, new CallStacks(visitor, this.sites.sites, this.#newPairer()), 0);
   }
 
   visitAll<Tag>(visitor: CallVisitor<Tag>): void {
@@ -77,7 +113,7 @@ export class CallWalk<Tag> {
       stacks.finish();
       return false;
     }
-    stacks.take(columns.load(this.chunk, ++this.chunk), (row) => columns.frame(row));
+    stacks.take(columns.load(this.chunk++), (row) => columns.frame(row));
     return true;
   }
 }

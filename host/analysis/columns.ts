@@ -1,36 +1,77 @@
 // The snapshots of a trace as columns, a chunk at a time, for passes over millions of them.
 
+import koffi from "koffi";
 import { roundUp } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import { hostLibrary } from "../system/host-library.js";
+import { SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { Rows } from "./rows.js";
-import { Unpacker } from "./unpacker.js";
+import { onceEach } from "../values/once.js";
+import { NativeRows, Rows } from "./rows.js";
 
-export { HALF_RANGE, HALVES, slotOf, type WordSlot } from "./rows.js";
+const unpackRecords = hostLibrary.func("unpack_records", "bool", [
+  ...["void *", "uint32_t", "uint64_t", "void *", "uint32_t"],
+  koffi.pointer(NativeRows),
+]);
 
-/** Holds one chunk at a time. Its arrays are used again for later ones. */
+export const HALVES = 2;
+export const HALF_RANGE = 2 ** 32;
+const NONE = -1;
+
+/** Where a `word` or `result` field is in the bodies of one probe, in words. */
+export interface WordSlot {
+  readonly value: number;
+  /** -1 for a field that cannot fail. */
+  readonly status: number;
+}
+
+/** A `struct body_shape` of native/host/unpack.c for each probe. */
+const shapesOf = onceEach((file: TraceFile) => {
+  const shapes = file.probes.flatMap(({ collection: { landmarks } }, probe) => {
+    const { fixedSize, maxSize } = file.catalogue.layouts[probe]!;
+    const slots = [landmarks?.call, landmarks?.duration].map((field) => slotOf(file, probe, field));
+    return [fixedSize / WORD, maxSize / WORD, ...slots.flatMap((slot) => [slot?.value ?? NONE, slot?.status ?? NONE])];
+  });
+  return Uint32Array.from(shapes);
+});
+
+/** By chunk, how many rows come before it; and last, how many there are in all. */
+export const firstRowsOf = onceEach(({ chunks }: TraceFile) => {
+  let sum = 0;
+  return [0, ...chunks.map(({ count }) => (sum += count))];
+});
+
+/** Holds one chunk at a time. Its arrays are used again for the next. */
 export class Columns extends Rows {
   /** The index of the chunk in `file.chunks`. */
-  chunk = -1;
-  #current: Unpacker;
-  #spare: Unpacker;
+  chunk = NONE;
+  /** The memory of `bytes`: each word as its low half and then its high half. */
+  halves = new Uint32Array(0);
+  #payload = Buffer.alloc(0);
 
   constructor(readonly file: TraceFile) {
     super();
-    this.#current = new Unpacker(file);
-    this.#spare = new Unpacker(file);
   }
 
-  /**
-   * A damaged chunk has no rows, and the file's `damage` tells of it. The `next` chunk, if there is one, is unpacked on
-   * another thread meanwhile.
-   */
-  load(chunk: number, next = -1): this {
+  /** A damaged chunk has no rows, and the file's `damage` tells of it. */
+  load(chunk: number): this {
     if (chunk === this.chunk) return this;
-    [this.#current, this.#spare] = [this.#spare, this.#current];
-    if (next in this.file.chunks) this.#spare.begin(next);
-    return Object.assign(this, this.#current.rowsOf(chunk), { chunk });
+    this.chunk = chunk;
+    const roomFor = (size: number): Buffer =>
+      size <= this.#payload.length ? this.#payload : (this.#payload = Buffer.alloc(2 * size));
+    this.count = this.file.readChunk(chunk, (payload) => this.#unpack(payload), roomFor) ?? 0;
+    return this;
+  }
+
+  /** A word of a row's body as a number, which is exact below 2^53. NaN where it has none. */
+  number(row: number, slot: WordSlot | undefined): number {
+    if (slot === undefined) return NaN;
+    const { value, status } = slot;
+    const { halves } = this;
+    const start = this.start[row]!;
+    if (status >= 0 && halves[HALVES * (start + status)]! & STATUS_FAILED) return NaN;
+    return halves[HALVES * (start + value)]! + halves[HALVES * (start + value) + 1]! * HALF_RANGE;
   }
 
   /** A view, which lasts until the next `load`. */
@@ -65,10 +106,35 @@ export class Columns extends Rows {
     };
     return this.file.catalogue.frameOf(head, Buffer.from(this.body(row)));
   }
+
+  #unpack(payload: Buffer): number {
+    const { file, chunk } = this;
+    const { firstFrame, count, firstTime } = file.chunks[chunk]!;
+    const packed = payload.subarray(SUMMARY_SIZE);
+    this.firstFrame = firstFrame;
+    this.firstRow = firstRowsOf(file)[chunk]!;
+    this.resize(count);
+    // Each word takes at least a byte of the chunk, and a reader of words may look one past the last.
+    if (packed.length * WORD >= this.bytes.length) {
+      this.halves = new Uint32Array((2 * packed.length + 1) * HALVES);
+      this.bytes = Buffer.from(this.halves.buffer);
+    }
+    const isSound = unpackRecords(packed, packed.length, firstTime, shapesOf(file), file.probes.length, this);
+    if (!isSound) throw new RangeError("a chunk makes no sense");
+    return count;
+  }
 }
 
 /** Each chunk in turn, in the same `Columns`. */
 export function* eachChunk(file: TraceFile): Generator<Columns> {
   const columns = new Columns(file);
-  for (let chunk = 0; chunk < file.chunks.length; chunk++) yield columns.load(chunk, chunk + 1);
+  for (let chunk = 0; chunk < file.chunks.length; chunk++) yield columns.load(chunk);
+}
+
+/** Undefined unless that field of that probe gives a word. */
+export function slotOf({ catalogue }: Pick<TraceFile, "catalogue">, probe: number, field = -1): WordSlot | undefined {
+  const kind = catalogue.probes[probe]?.collection.fields[field]?.kind;
+  if (kind !== "word" && kind !== "result") return undefined;
+  const value = catalogue.layouts[probe]!.offsets[field]! / WORD;
+  return { value, status: kind === "result" ? value + 1 : -1 };
 }

@@ -65,7 +65,7 @@ export class LiveTree {
   /** Their numbers have no gaps. */
   #take(frames: readonly Frame[]): void {
     const rows = this.#rows;
-    rows.resize(frames.length, 0);
+    rows.resize(frames.length);
     rows.firstFrame = frames[0]?.number ?? 0;
     frames.forEach((frame, row) => {
       const { landmarks } = frame.probe.collection;

@@ -54,7 +54,7 @@ const EventsPointer = koffi.pointer(
 );
 const NativeSite = koffi.struct({
   ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool", isGo: "bool" },
-  ...{ hasReturns: "bool", hasAllEntries: "bool" },
+  ...{ isAside: "bool", hasReturns: "bool", hasAllEntries: "bool" },
 });
 
 const native = {
@@ -67,6 +67,7 @@ const native = {
   forkPairer: hostLibrary.func("void *fork_pairer(void *pairer)"),
   pairRows: hostLibrary.func("pair_rows", "uint32_t", ["void *", "void *", RowsPointer, "void *", EventsPointer]),
   endOpenCalls: hostLibrary.func("end_open_calls", "uint32_t", ["void *", "void *", EventsPointer]),
+  lackedForesight: hostLibrary.func("bool lacked_foresight(void *pairer)"),
   freePairer: hostLibrary.func("void free_pairer(void *pairer)"),
 };
 
@@ -90,7 +91,7 @@ export function siteTable(sites: readonly CallSite[], isLossy = false): Buffer {
   for (const { index, function: traced, probe, role, isGo } of sites) {
     koffi.encode(table, index * size, NativeSite, {
       ...{ function: traced.index, space: probe.space, slack: slackFor(traced, isLossy), isGo },
-      ...{ isEntry: role === "entry", isReturn: role === "return" },
+      ...{ isEntry: role === "entry", isReturn: role === "return", isAside: role === "aside" },
       ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all" },
     });
   }
@@ -127,6 +128,11 @@ export class Pairer {
     private readonly pointer: unknown = native.newPairer(foresight?.pointer ?? null),
   ) {
     pairers.register(this, pointer);
+  }
+
+  /** Whether, having none, it may have paired or nested some calls wrongly. */
+  get lackedForesight(): boolean {
+    return native.lackedForesight(this.pointer) as boolean;
   }
 
   /** A copy that goes on from here by itself. */

@@ -2,10 +2,10 @@
 
 import type { CallPath } from "./call-paths.js";
 import type { CallSites, TracedFunction } from "./call-sites.js";
-import type { Calls } from "./calls.js";
+import { type Calls, Haste } from "./calls.js";
 import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
-import { CallEvents } from "./pairing.js";
+import type { CallEvents } from "./pairing.js";
 
 export const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
 
@@ -49,7 +49,7 @@ class Tallies {
 
   constructor(private readonly sites: CallSites) {
     this.#hitsBySite = new Float64Array(sites.sites.length);
-    this.#hasFixedPlaces = sites.sites.every(({ isRoving }) => !isRoving);
+    this.#hasFixedPlaces = sites.sites.every(({ isRoving, role }) => !isRoving || role === "aside");
   }
 
   addCalls({ count, site, start, end, duration, self, isOutermost }: CallEvents): void {
@@ -68,7 +68,8 @@ class Tallies {
     const hits = this.#hitsBySite;
     for (let row = 0; row < count; row++) hits[probe[row]!]!++;
     for (let row = 0; !this.#hasFixedPlaces && row < count; row++) {
-      if (this.sites.sites[probe[row]!]!.isRoving) this.#of(this.sites.functionOfRow(columns, row)).hits++;
+      const { isRoving, role } = this.sites.sites[probe[row]!]!;
+      if (isRoving && role !== "aside") this.#of(this.sites.functionOfRow(columns, row)).hits++;
     }
   }
 
@@ -77,7 +78,7 @@ class Tallies {
     const { sites, hasReturns } = this.sites;
     for (const site of sites) {
       const hits = this.#hitsBySite[site.index]!;
-      if (hits === 0 || site.isRoving) continue;
+      if (hits === 0 || site.isRoving || site.role === "aside") continue;
       this.#of(site.function).hits += hits;
       if (!hasReturns && site.role === "entry") this.#of(site.function).calls += hits;
     }
@@ -89,16 +90,13 @@ class Tallies {
   }
 }
 
-function talliesOf(calls: Calls): Tallies {
+/** In the quickest way that the trace allows. */
+function talliesOf(calls: Calls, haste = new Haste(true)): Tallies {
   const tallies = new Tallies(calls.sites);
-  const pairer = calls.sites.hasReturns ? calls.newPairer() : undefined;
-  const endings = new CallEvents({ hasEndingsOnly: true });
-  for (const columns of eachChunk(calls.file)) {
-    tallies.addHits(columns);
-    for (const ended of pairer?.take(columns, endings) ?? []) tallies.addCalls(ended);
-  }
-  for (const ended of pairer?.finish(endings) ?? []) tallies.addCalls(ended);
-  return tallies.finish();
+  const addHits = (columns: Columns): void => tallies.addHits(columns);
+  if (calls.sites.hasReturns) for (const ended of calls.endings(haste, addHits)) tallies.addCalls(ended);
+  else for (const columns of eachChunk(calls.file)) addHits(columns);
+  return haste.isBorneOut ? tallies.finish() : talliesOf(calls, new Haste(false));
 }
 
 function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {

@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { type DuckDBResult, ResultReturnType } from "@duckdb/node-api";
+import { ResultReturnType } from "@duckdb/node-api";
 import { errors } from "../analysis/errors.js";
-import { Database } from "../analysis/sql/database.js";
+import { type Answer, Database } from "../analysis/sql/database.js";
 import { expectationsIn, keep, missOf } from "../analysis/sql/metric.js";
 import { isNumeric, jsonOf, textOf } from "../analysis/sql/results.js";
 import type { Source } from "../analysis/sql/source.js";
@@ -34,12 +34,13 @@ async function readSql(path: string): Promise<string> {
   return new TextDecoder().decode(bytes);
 }
 
-async function printResult(result: DuckDBResult, { json }: Flags): Promise<void> {
+async function printResult({ result, chunks }: Answer, { json }: Flags): Promise<void> {
   if (result.returnType !== ResultReturnType.QUERY_RESULT) return;
   const [names, types] = [result.deduplicatedColumnNames(), result.columnTypes()];
   const table = new TextTable((column) => isNumeric(types[column]!));
   const heading = json ? [] : [names];
-  for await (const rows of result.yieldRows()) {
+  for await (const chunk of chunks) {
+    const rows = chunk.getRows();
     const lines = json
       ? rows.map((row) => AS_TEXT.object(row.map((value, at) => [names[at]!, jsonOf(value, types[at]!)])))
       : table.lines([...heading.splice(0), ...rows.map((row) => row.map((value, at) => textOf(value, types[at]!)))]);
@@ -51,7 +52,7 @@ async function printResult(result: DuckDBResult, { json }: Flags): Promise<void>
 async function answer(database: Database, sources: readonly Source[], sql: string, flags: Flags): Promise<string[]> {
   const conditions = [...expectationsIn(sql), ...(flags.expect ?? [])];
   await addTables(database, sources, [sql, ...conditions].join("\n"));
-  const result = await database.run(sql, { isStreamed: true });
+  const result = await database.stream(sql);
   await printResult(conditions.length > 0 ? await keep(database, result) : result, flags);
   const misses: (string | undefined)[] = [];
   for (const condition of conditions) misses.push(await missOf(database, condition));

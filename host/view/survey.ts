@@ -56,7 +56,7 @@ export function* censusOf(trace: ViewedTrace): Scan<Census> {
   const columns = new Columns(trace.file);
   for (const chunk of chunks.keys()) {
     yield { fraction: chunk / chunks.length };
-    markChunk(sketch, trace, columns.load(chunk, chunk + 1));
+    markChunk(sketch, trace, columns.load(chunk));
   }
   return { tracks: sketch.sortedTracks(), sketch };
 }

@@ -17,6 +17,8 @@ struct call_site {
     bool is_entry;
     bool is_return;
     bool is_go;
+    // Its rows are passed over.
+    bool is_aside;
     // These two are of its function.
     bool has_returns;
     bool has_all_entries;
@@ -30,7 +32,7 @@ enum fate {
     PAIRED,
     // Paired, and it outlives the call that it began in, as among coroutines.
     CROSSING,
-    // In a live run.
+    // In a live run, or a hasty pass.
     UNFORESEEN,
 };
 

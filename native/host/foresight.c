@@ -122,6 +122,8 @@ void foresee_rows(struct foresight *foresight, const struct call_site *sites, co
     for (uint32_t row = own.count; row-- > 0;) {
         struct hit hit = hit_at(&own, sites, row);
         const struct call_site *site = hit.site;
+        if (site->is_aside)
+            continue;
         uint64_t id = lane_of(&hit, own.tid[row]);
         if (!lane || lane->id != id || lane->pid != own.pid[row])
             lane = find_lane(foresight, own.pid[row], id);

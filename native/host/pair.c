@@ -50,6 +50,8 @@ struct call {
     uint32_t function_in_lane;
     enum fate fate;
     bool is_outermost;
+    // It made a call in its own place on the stack: a tail call, if it returns.
+    bool was_replaced;
 };
 
 struct lane {
@@ -65,8 +67,10 @@ struct lane {
 };
 
 struct pairer {
-    // Null in a live run.
+    // It may be null.
     struct foresight *foresight;
+    // A call was left without a return, or one with no entry turned out to hold earlier snapshots.
+    bool was_surprised;
     struct numbering lane_numbering;
     LIST(struct lane) lanes;
     struct numbering functions_in_lanes;
@@ -187,6 +191,12 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
         LAST(lane->nested)->time_in_callees += elapsed;
 }
 
+static inline void abandon_innermost(struct turn *turn)
+{
+    turn->pairer->was_surprised = true;
+    end(turn, LAST(turn->lane.nested), NULL);
+}
+
 // Whether a hit at that site and word shows that an open call is over, though no return was recorded.
 static inline bool is_left_behind(const struct turn *turn, const struct call *call, const struct call_site *site,
                                   double word)
@@ -206,7 +216,9 @@ static inline bool drop_left_behind(struct turn *turn, const struct call_site *s
 {
     struct lane *lane = &turn->lane;
     while (has_room(turn) && lane->nested.count > 0 && is_left_behind(turn, LAST(lane->nested), site, word))
-        end(turn, LAST(lane->nested), NULL);
+        abandon_innermost(turn);
+    if (lane->nested.count > 0 && LAST(lane->nested)->word == word)
+        LAST(lane->nested)->was_replaced = true;
     return has_room(turn);
 }
 
@@ -248,11 +260,13 @@ static inline bool take_return(struct turn *turn, const struct hit *hit, enum fa
     if (!call) {
         if (!drop_left_behind(turn, hit->site, hit->word))
             return false;
+        if (!isnan(turn->lane.last_time) && !(hit->time - hit->duration > turn->lane.last_time))
+            turn->pairer->was_surprised = true;
         double start = hit->duration > 0 ? hit->time - hit->duration : hit->time;
         call = begin(turn, (struct opening){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
     }
     while (call->fate != CROSSING && LAST(turn->lane.nested) != call) {
-        end(turn, LAST(turn->lane.nested), NULL);
+        abandon_innermost(turn);
         if (!has_room(turn))
             return false;
     }
@@ -309,7 +323,7 @@ struct pairer *new_pairer(struct foresight *foresight)
     return pairer;
 }
 
-// Takes rows from `*next` on, of which there must be one, moves that past them, and gives the number of events.
+// Takes rows from `*next` on, moves that past them, and gives the number of events.
 __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct call_site *sites,
                                             const struct rows *rows, uint32_t *next, const struct events *events)
 {
@@ -317,10 +331,12 @@ __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct 
     const uint8_t *fates = pairer->foresight ? fates_of(pairer->foresight, rows) : NULL;
     struct turn turn = {.pairer = pairer, .sites = sites, .events = *events};
     uint32_t row = *next;
-    struct hit hit = hit_at(&own, sites, row);
-    take_up(&turn, find_lane(pairer, own.pid[row], lane_of(&hit, own.tid[row])));
+    // A lane of no process, so that there is always one at hand.
+    take_up(&turn, find_lane(pairer, 0, 0));
     for (; row < own.count; row++) {
-        hit = hit_at(&own, sites, row);
+        struct hit hit = hit_at(&own, sites, row);
+        if (hit.site->is_aside)
+            continue;
         turn.row = (int32_t)row;
         turn.tid = own.tid[row];
         uint64_t id = lane_of(&hit, turn.tid);
@@ -343,13 +359,22 @@ uint32_t end_open_calls(struct pairer *pairer, uint32_t *next, const struct even
     while (*next < pairer->lanes.count && has_room(&turn)) {
         take_up(&turn, pairer->lanes.count - 1 - *next);
         struct lane *lane = &turn.lane;
-        if (lane->crossing.count + lane->nested.count == 0)
+        if (lane->crossing.count > 0) {
+            end(&turn, LAST(lane->crossing), NULL);
+        } else if (lane->nested.count > 0) {
+            pairer->was_surprised |= LAST(lane->nested)->was_replaced;
+            end(&turn, LAST(lane->nested), NULL);
+        } else {
             ++*next;
-        else
-            end(&turn, lane->crossing.count > 0 ? LAST(lane->crossing) : LAST(lane->nested), NULL);
+        }
         put_back(&turn);
     }
     return turn.count;
+}
+
+bool lacked_foresight(const struct pairer *pairer)
+{
+    return pairer->was_surprised;
 }
 
 // Its size is that of the lanes and the open calls, however many functions have come and gone.

@@ -4,7 +4,6 @@
 #include "rows.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,23 +34,6 @@ struct body_shape {
     uint32_t most;
     struct slot call;
     struct slot duration;
-};
-
-struct unpacking {
-    const uint8_t *packed;
-    uint32_t size;
-    uint64_t first_time;
-    const struct body_shape *shapes;
-    uint32_t probe_count;
-    // The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed
-    // byte.
-    struct rows rows;
-};
-
-struct background {
-    struct unpacking unpacking;
-    pthread_t thread;
-    bool is_sound;
 };
 
 struct history {
@@ -138,24 +120,25 @@ static inline double number_in(const uint64_t *body, struct slot slot)
     return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
 }
 
+// The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed byte.
 // False where the chunk makes no sense.
-bool unpack_records(const struct unpacking *unpacking)
+bool unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
+                    uint32_t probe_count, const struct rows *columns)
 {
-    const struct rows rows = unpacking->rows;
-    struct input input = {unpacking->packed, unpacking->packed + unpacking->size, false};
+    const struct rows rows = *columns;
+    struct input input = {packed, packed + size, false};
     struct streams streams = {0};
     struct history *stream = NULL;
-    uint64_t time = unpacking->first_time;
     uint32_t used = 0;
     uint32_t row = 0;
     for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
         if (head & 1)
-            stream = take_stream(&input, &streams, unpacking->probe_count);
+            stream = take_stream(&input, &streams, probe_count);
         if (!stream)
             break;
-        const struct body_shape *shape = &unpacking->shapes[stream->probe];
+        const struct body_shape *shape = &shapes[stream->probe];
         uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
         if (length < shape->least || length > shape->most || length > (uint64_t)(input.end - input.next))
             break;
@@ -180,32 +163,4 @@ bool unpack_records(const struct unpacking *unpacking)
         free(streams.all[index].words);
     free(streams.all);
     return row == rows.count && !input.is_unsound;
-}
-
-static void *unpack_in_background(void *argument)
-{
-    struct background *background = argument;
-    background->is_sound = unpack_records(&background->unpacking);
-    return NULL;
-}
-
-// On a thread of its own, or null where none can be had. The memory that it names must last until `finish_unpacking`.
-struct background *begin_unpacking(const struct unpacking *unpacking)
-{
-    struct background *background = malloc(sizeof *background);
-    if (!background)
-        return NULL;
-    background->unpacking = *unpacking;
-    if (pthread_create(&background->thread, NULL, unpack_in_background, background) == 0)
-        return background;
-    free(background);
-    return NULL;
-}
-
-bool finish_unpacking(struct background *background)
-{
-    pthread_join(background->thread, NULL);
-    bool is_sound = background->is_sound;
-    free(background);
-    return is_sound;
 }

@@ -3,13 +3,13 @@ import { copyFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { Database } from "../../host/analysis/sql/database.js";
 import { expectationsIn, keep, missOf } from "../../host/analysis/sql/metric.js";
 import { addTables } from "../../host/analysis/sql/tables.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { compile, ROOT, scratchDirectory } from "../support/compile.js";
-import { jsonLines, newTracePath, tracepin } from "../support/tracepin.js";
+import { jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
 import { NOTES, recordValues } from "./support.js";
 
 let values;
@@ -110,6 +110,37 @@ test("sums over many chunks are those of the program", async () => {
   expect(await rowsOf(sql, [file])).toEqual([[count, (count / 2n) * (count / 2n - 1n), 2n, 0n]]);
 });
 
+describe("on more rows than a batch holds", () => {
+  let run: ReturnType<typeof record>;
+  beforeAll(() => {
+    const tracepoints = ["show collect *item, first, second", "dive", "dive%return", "surface", "surface%return"];
+    run = record(tracepoints, compile("analysis/plain.c"), ["--no-agent"]);
+  });
+  const printed = (sql: string) => jsonLines(tracepin(["query", run.file, sql, "--json"]).stdout);
+
+  test("strings, enums, pointers and structs are those that dump shows", () => {
+    const shown = run.snapshots.filter(({ tracepoint }) => tracepoint === 1).map(({ values }) => values);
+    const textOrNull = (key: string, value) => (key !== "link" && value === "0x0" ? null : value);
+    const unnamedAsText = (key: string, value) => (key === "color" ? String(value) : textOrNull(key, value));
+    const rows = printed(`SELECT "*item", first, second FROM tp1`);
+    expect(rows[2]).toEqual({
+      "*item": { name: "abc", note: "thirteen bytes", link: "0x1", inner: { number: -2, color: "2" }, is_odd: false },
+      first: "thirteen bytes",
+      second: "",
+    });
+    expect(rows).toEqual(JSON.parse(JSON.stringify(shown), unnamedAsText));
+  });
+
+  test("calls that never return nest, and end together, though the first pass at a query is hasty", () => {
+    const sql = "SELECT function, count(*) AS n, max(depth) AS depth FROM calls GROUP BY 1 ORDER BY 1";
+    expect(printed(sql).map(Object.values)).toEqual([
+      ["dive", 3000, 2999],
+      ["show", 2100, 0],
+      ["surface", 1, 0],
+    ]);
+  });
+});
+
 test("a metric in a file fails where it misses its threshold", () => {
   const path = join(scratchDirectory(), "metric.sql");
   const lines = [
@@ -130,7 +161,7 @@ test("a metric in a file fails where it misses its threshold", () => {
 test("a metric that measures nothing misses, and quoted text is left alone", async () => {
   expect(expectationsIn("SELECT '-- expect: a' /* -- expect: b */ -- Expect: c")).toEqual(["c"]);
   const miss = (sql: string, condition: string) =>
-    Database.use(async (database) => (await keep(database, await database.run(sql)), missOf(database, condition)));
+    Database.use(async (database) => (await keep(database, await database.stream(sql)), missOf(database, condition)));
   expect(await miss("SELECT 1500 AS t, '2ms' AS s", "t = 1.5us AND s = '2ms'")).toBeUndefined();
   expect(await miss("SELECT NULL::INT AS t", "t < 1")).toContain("t = NULL");
   expect(await miss("SELECT 1 AS t WHERE false", "t < 2")).toContain("no row");

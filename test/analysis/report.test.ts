@@ -2,6 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CallPaths } from "../../host/analysis/call-paths.js";
+import { Haste } from "../../host/analysis/calls.js";
 import { Distribution } from "../../host/analysis/distribution.js";
 import { LiveTree } from "../../host/analysis/live-tree.js";
 import { compareReports, reportFunctions } from "../../host/analysis/report.js";
@@ -158,6 +159,22 @@ describe("a mixture of tracepoints", () => {
   test("a line shows within its call", () => {
     expect(withoutTimes(treeOf(mixed.file))).toMatch(/\n {6}\/\* nap at calls.c:30: milliseconds = 20 \*\//);
   });
+});
+
+test("a hasty pass either sees what one with foresight does, or says that it did not", () => {
+  const plain = recordCalls(bothEnds(["leaf", "often", "descend", "nap", "step", "finish"]).concat("after%return"));
+  const outcomes = [plain, whole, returnsAlone].map(({ file }) =>
+    withCalls(file, (calls) => {
+      const hastes = [new Haste(true), new Haste(false)];
+      const [quick, careful] = hastes.map((haste) =>
+        Array.from(calls.endings(haste), ({ count, site, depth, self }) =>
+          [site, depth, self].map((column) => column.subarray(0, count).join()),
+        ).join(" "),
+      );
+      return hastes[0].isBorneOut ? quick === careful : "gave up";
+    }),
+  );
+  expect(outcomes).toEqual([true, "gave up", "gave up"]);
 });
 
 test("a call that began before the run has no duration, and holds the calls that it made", async () => {

@@ -1,18 +1,13 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { type Browser, chromium, type Page } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { launchChromium } from "../../bench/chromium.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 import { MARKUP_NAME, recordBurst, serving } from "./viewing.js";
 
 const REQUESTS = 20;
 const PATIENCE = { timeout: 60_000 };
-const OFFLINE = [
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--no-proxy-server",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-];
 
 let browser: Browser;
 let page: Page;
@@ -20,10 +15,7 @@ let page: Page;
 const mishaps: string[] = [];
 
 beforeAll(async () => {
-  browser = await chromium.launch({
-    executablePath: "/usr/bin/chromium",
-    args: [...OFFLINE, "--disable-gpu", "--disable-software-rasterizer"],
-  });
+  browser = await launchChromium("--disable-gpu", "--disable-software-rasterizer");
   page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
   page.setDefaultTimeout(PATIENCE.timeout);
   page.on("pageerror", (error) => mishaps.push(error.message));

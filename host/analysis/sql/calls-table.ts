@@ -2,9 +2,8 @@ import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { onceEach } from "../../values/once.js";
 import type { CallSite } from "../call-sites.js";
-import { Calls } from "../calls.js";
-import { eachChunk } from "../columns.js";
-import { CallEvents } from "../pairing.js";
+import { Calls, type Haste } from "../calls.js";
+import type { CallEvents } from "../pairing.js";
 import { IN_ORDER } from "./column-writer.js";
 import { type Source, SOURCE_COLUMNS, type SourceBatch, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
@@ -39,15 +38,10 @@ class CallBatch implements SourceBatch {
 
 const callsOf = onceEach((file: TraceFile) => new Calls(file));
 
-function* callBatches(sources: readonly Source[]): Generator<CallBatch> {
-  const endings = new CallEvents({ hasEndingsOnly: true });
+function* callBatches(sources: readonly Source[], haste: Haste): Generator<CallBatch> {
   for (const source of sources) {
     const calls = callsOf(source.file);
-    const pairer = calls.newPairer();
-    for (const columns of eachChunk(source.file)) {
-      for (const ended of pairer.take(columns, endings)) yield new CallBatch(source, calls.sites.sites, ended);
-    }
-    for (const ended of pairer.finish(endings)) yield new CallBatch(source, calls.sites.sites, ended);
+    for (const ended of calls.endings(haste)) yield new CallBatch(source, calls.sites.sites, ended);
   }
 }
 
@@ -65,7 +59,7 @@ function functionColumn(name: string, key: "name" | "module"): Column<CallBatch>
 }
 
 /** In the order that they end. */
-export function callsTable(sources: readonly Source[]): Table<CallBatch> {
+export function callsTable(sources: readonly Source[], haste: Haste): Table<CallBatch> {
   return {
     name: "calls",
     columns: [
@@ -81,6 +75,6 @@ export function callsTable(sources: readonly Source[]): Table<CallBatch> {
       ...SOURCE_COLUMNS,
     ],
     size: sources.reduce((sum, { file }) => sum + file.frameCount, 0),
-    batches: () => callBatches(sources),
+    batches: () => callBatches(sources, haste),
   };
 }

@@ -1,8 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type DuckDBConnection, DuckDBInstance, type DuckDBResult, StatementType } from "@duckdb/node-api";
+import {
+  type DuckDBConnection,
+  type DuckDBDataChunk,
+  DuckDBInstance,
+  type DuckDBPreparedStatement,
+  type DuckDBResult,
+  StatementType,
+} from "@duckdb/node-api";
 import { TracepinError } from "../../model/error.js";
+import { Haste } from "../calls.js";
 import { errors } from "../errors.js";
 import { type Batch, scannerOf, type Table } from "./table.js";
 
@@ -24,8 +32,22 @@ const SETTINGS = {
 const NO_STATEMENT = /--.*|\/\*[^]*?\*\/|[\s;]+/g;
 const EXTENSION_STATEMENTS = [StatementType.LOAD, StatementType.UPDATE_EXTENSIONS];
 
+export interface Answer {
+  /** For its columns. Its rows are in `chunks`. */
+  readonly result: DuckDBResult;
+  readonly chunks: AsyncIterable<DuckDBDataChunk>;
+}
+
+async function* chunksFrom(first: DuckDBDataChunk | null, rest: DuckDBResult): AsyncGenerator<DuckDBDataChunk> {
+  if (!first?.rowCount) return;
+  yield first;
+  yield* rest;
+}
+
 /** A DuckDB in memory. */
 export class Database {
+  /** It is allowed only while a statement can still be run again with nobody the wiser. */
+  readonly haste = new Haste(false);
   /** Collecting a statement as garbage takes a lock that a running scan holds, so none is let go. */
   readonly #held: object[] = [];
   #failure: unknown;
@@ -53,23 +75,48 @@ export class Database {
 
   async add<B extends Batch>(table: Table<B>): Promise<void> {
     const { scanner, view } = scannerOf(table, (error) => (this.#failure ??= error));
-    this.#held.push(scanner);
-    this.connection.registerTableFunction(scanner);
+    this.connection.registerTableFunction(this.#hold(scanner));
     await this.run(view);
   }
 
-  /** Runs each statement, and gives the result of the last: whole, or else as it comes. */
-  async run(sql: string, { isStreamed = false } = {}): Promise<DuckDBResult> {
+  /** Runs each statement, and gives the whole result of the last. */
+  async run(sql: string): Promise<DuckDBResult> {
+    return this.#hold(await (await this.#lastOf(sql)).run());
+  }
+
+  /**
+   * The same, with rows as they come. A query that sums or sorts has read all that it will by the time that the first are
+   * ready, so one that was hasty can be known to be right by then, or be run again.
+   */
+  async stream(sql: string): Promise<Answer> {
+    const statement = await this.#lastOf(sql);
+    const begin = async (): Promise<Answer> => {
+      const result = this.#hold(await statement.stream());
+      return { result, chunks: chunksFrom(await result.fetchChunk(), result) };
+    };
+    Object.assign(this.haste, { isAllowed: statement.statementType === StatementType.SELECT, doubts: 0 });
+    const attempt = begin();
+    const answer = await attempt.catch(() => undefined);
+    this.haste.isAllowed = false;
+    if (this.haste.isBorneOut) return attempt;
+    answer?.result.closeSync();
+    return begin();
+  }
+
+  /** Runs the others. */
+  async #lastOf(sql: string): Promise<DuckDBPreparedStatement> {
     if (sql.replace(NO_STATEMENT, "") === "") throw errors.noSql();
-    const statements = await this.connection.extractStatements(sql);
+    const statements = this.#hold(await this.connection.extractStatements(sql));
     for (let index = 0; ; index++) {
-      const statement = await statements.prepare(index);
-      this.#held.push(statements, statement);
+      const statement = this.#hold(await statements.prepare(index));
       if (EXTENSION_STATEMENTS.includes(statement.statementType)) throw errors.extension();
-      const isLast = index === statements.count - 1;
-      const result = await (isLast && isStreamed ? statement.stream() : statement.run());
-      this.#held.push(result);
-      if (isLast) return result;
+      if (index === statements.count - 1) return statement;
+      this.#hold(await statement.run());
     }
+  }
+
+  #hold<T extends object>(thing: T): T {
+    this.#held.push(thing);
+    return thing;
   }
 }

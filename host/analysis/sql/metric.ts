@@ -1,9 +1,9 @@
 // A query with conditions that each row of its result must meet.
 
-import type { DuckDBResult } from "@duckdb/node-api";
+import type { DuckDBDataChunk } from "@duckdb/node-api";
 import { count } from "../../model/words.js";
 import { DURATION, nanosecondsOf } from "../durations.js";
-import type { Database } from "./database.js";
+import type { Answer, Database } from "./database.js";
 import { textOf } from "./results.js";
 import { quotedName } from "./table.js";
 
@@ -19,16 +19,17 @@ export function expectationsIn(sql: string): string[] {
 }
 
 /** Keeps a result in a table, for `missOf`, and gives it again. */
-export async function keep(database: Database, result: DuckDBResult): Promise<DuckDBResult> {
+export async function keep(database: Database, { result, chunks }: Answer): Promise<Answer> {
   const columns = result
     .deduplicatedColumnNames()
     .map((name, at) => `${quotedName(name)} ${String(result.columnType(at))}`);
-  const chunks = await result.fetchAllChunks();
+  const all: DuckDBDataChunk[] = [];
+  for await (const chunk of chunks) all.push(chunk);
   await database.run(`CREATE TABLE ${KEPT} (${columns.join()})`);
   const appender = await database.connection.createAppender(KEPT);
-  for (const chunk of chunks) appender.appendDataChunk(chunk);
+  for (const chunk of all) appender.appendDataChunk(chunk);
   appender.closeSync();
-  return database.run(`FROM ${KEPT}`);
+  return database.stream(`FROM ${KEPT}`);
 }
 
 /** In words, where the kept result misses the condition. With no row, or a null, nothing was measured, so it misses. */
