@@ -18,7 +18,7 @@ import { defineStatCommand } from "./define/stat.js";
 import { defineProfileCommand } from "./define/profile.js";
 import { defineHeapCommand } from "./define/heap.js";
 import { defineCoverCommand } from "./define/cover.js";
-import { say } from "./streams.js";
+import { say, write } from "./streams.js";
 
 export function defineCommands(): Command {
   const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as { version: string };
@@ -28,6 +28,7 @@ export function defineCommands(): Command {
     .exitOverride()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({
+      writeOut: (text) => void write(text),
       outputError: (text) => {
         const [message, ...rest] = text.trim().split("\n");
         say(message!.replace(/^error:/, "tracepin:"), [...rest, "add --help to see the usage"]);

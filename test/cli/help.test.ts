@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
@@ -5,6 +6,7 @@ import { expect, test } from "vitest";
 import { defineCommands } from "../../dist/cli/commands.js";
 import { wordsOf } from "../../dist/cli/completion/line.js";
 import { ROOT } from "../support/compile.js";
+import { CLI } from "../support/tracepin.js";
 import { parseOnly } from "./parsing.js";
 
 const tracepin = defineCommands();
@@ -36,4 +38,16 @@ test.each(commands)("the manual has `%s` and each of its flags", (name, command)
   expect(
     command.options.filter(({ short, long }) => !isThere(short) && !isThere(long)).map(({ flags }) => flags),
   ).toEqual([]);
+});
+
+test("help is no failure where its reader has gone", () => {
+  const { status, stderr } = spawnSync("bash", [
+    "-o",
+    "pipefail",
+    "-c",
+    `"$0" "$1" --help | true`,
+    process.execPath,
+    CLI,
+  ]);
+  expect([status, String(stderr)]).toEqual([0, ""]);
 });

@@ -27,3 +27,9 @@ export function withReaderOptions(command: Command): Command {
 export function reader(tracepin: Command, name: string): Command {
   return withReaderOptions(tracepin.command(name).argument("<file>", "a trace file, or - for standard input"));
 }
+
+/** For a command whose results are wrong without all of its events. */
+export function waitingWhenFull(command: Command): Command {
+  command.options.find(({ long }) => long === "--on-full")!.default("wait");
+  return command.setOptionValueWithSource("onFull", "wait", "default");
+}

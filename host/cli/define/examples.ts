@@ -14,6 +14,7 @@ const EXAMPLES: Partial<Record<string, readonly Example[]>> = {
   record: [
     ["Two seconds of a running process", "tracepin record -p 812 --duration 2s -e 'parse collect order->id'"],
     ["A line's variables, in a program that it starts", "tracepin record -e 'orders.c:42 if price > 100' -- ./shop"],
+    ["Every function, at a cost that is bounded", "tracepin record -p 812 -e '*' --max-overhead 5%"],
     ["The moments before a crash", "tracepin record --circular --background -p shop -e 'db_*' -e signal:fatal"],
   ],
   trace: [

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { repeated } from "../quantities.js";
-import { lazily } from "./common.js";
+import { lazily, waitingWhenFull } from "./common.js";
 import { withTarget } from "./running.js";
 
 /** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
@@ -26,10 +26,7 @@ export function defineScriptCommand(tracepin: Command): void {
     .option("-Z, --zdefs", "let a probe match nothing, and look in libraries that are loaded later")
     .option("-x, --option <name[=value]>", "as #pragma D option; repeatable", repeated)
     .option("--json", "print one JSON object for each row of an aggregation");
-  withTarget(command).addHelpText("after", SCRIPT_HELP);
-  // A script's results are wrong without all of its events.
-  command.options.find((option) => option.long === "--on-full")!.default("wait");
-  command.setOptionValueWithSource("onFull", "wait", "default");
+  waitingWhenFull(withTarget(command)).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("../script.js"));
   command.action((operands: string[], flags: object) => run(parts, operands, flags));
 }
