@@ -64,6 +64,7 @@ export class Coverage implements Wiring {
   }
 
   whyEmpty(when: "start" | "end"): TracepinError {
+    if (this.#names.size > 0) return errors.neverArmed(this.moduleNames);
     if (this.#hasSeenLines) return errors.noFiles();
     return errors.noLines(this.#advice, when === "start");
   }
@@ -74,8 +75,8 @@ export class Coverage implements Wiring {
     this.#hasSeenLines = true;
     const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
     const covered = new CoveredModule(module, source, this.#usedBits);
-    if (this.#usedBits + covered.size > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
-    this.#usedBits += covered.size;
+    if (covered.laidBit >= MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
+    this.#usedBits = covered.laidBit + 1;
     return covered.size > 0 ? covered : undefined;
   }
 }

@@ -4,7 +4,7 @@
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import { firstIndexWhere } from "../model/search.js";
-import { hasTripped, type Tripwires } from "../target/tripwires.js";
+import { isSet, type Tripwires } from "../target/tripwires.js";
 import { encode } from "../x86/encode.js";
 import { findStarts } from "./instruction-starts.js";
 import type { SourceCode } from "./source-code.js";
@@ -25,8 +25,8 @@ export class CoveredModule {
   readonly #base: number;
   readonly #offsets: Uint32Array;
   readonly #originals: Uint8Array;
-  /** 1 for each that some process has had. Of the others nothing is known. */
-  readonly #wasLaid: Uint8Array;
+  /** 1 for each that no other patch was in the way of. Of the others nothing is known. */
+  readonly #hadRoom: Uint8Array;
 
   constructor(
     module: Module,
@@ -38,22 +38,28 @@ export class CoveredModule {
     this.#base = Number(module.range.start - module.bias);
     this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
     this.#originals = Uint8Array.from(firstBytes);
-    this.#wasLaid = new Uint8Array(addresses.length);
+    this.#hadRoom = new Uint8Array(addresses.length);
   }
 
   get size(): number {
     return this.#offsets.length;
   }
 
+  /** The last of its bits. */
+  get laidBit(): number {
+    return this.firstBit + this.size;
+  }
+
   /** For one load of the file, in which other patches have `taken` some of the code. */
   tripwiresFor(module: Module, taken: readonly Span[]): Tripwires {
     const originals = this.#originals.slice();
     for (const { start, end } of taken) originals.fill(NO_TRIPWIRE, this.#firstFrom(start), this.#firstFrom(end));
-    originals.forEach((byte, index) => (this.#wasLaid[index]! |= Number(byte !== NO_TRIPWIRE)));
-    return { module, offsets: this.#offsets, originals, firstBit: this.firstBit };
+    originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== NO_TRIPWIRE)));
+    return { module, offsets: this.#offsets, originals, firstBit: this.firstBit, laidBit: this.laidBit };
   }
 
   addTo(tally: Tally, tripped: Uint8Array): void {
+    if (!isSet(tripped, this.laidBit)) return;
     for (const [path, { lines, addresses, functions }] of this.#source) {
       addresses.forEach((start, row) => {
         const hasRun = this.#hasRun([{ start, end: start + 1 }], tripped);
@@ -71,8 +77,8 @@ export class CoveredModule {
     let isKnown = false;
     for (const { start, end } of spans) {
       for (let index = this.#firstFrom(start); this.#base + this.#offsets[index]! < end; index++) {
-        if (hasTripped(tripped, this.firstBit + index)) return true;
-        isKnown ||= this.#wasLaid[index] === 1;
+        if (isSet(tripped, this.firstBit + index)) return true;
+        isKnown ||= this.#hadRoom[index] === 1;
       }
     }
     return isKnown ? false : undefined;

@@ -13,6 +13,8 @@ export const errors = {
     new TracepinError("location", "nothing to cover: none of the source files that have code is chosen", [
       "--include and --exclude match the ends of paths, and of their directories; --include '*' takes every file",
     ]),
+  neverArmed: (modules: readonly string[]): TracepinError =>
+    new TracepinError("refused", `nothing was covered: the code of ${modules.join(", ")} could not be changed`),
   unguarded: (module: string, why = "its signals cannot be watched"): TracepinError =>
     new TracepinError("refused", `covering ${module} needs traps, and a trap could kill this process: ${why}`),
   tooMany: (module: string, most: number): TracepinError =>

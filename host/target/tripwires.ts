@@ -23,8 +23,10 @@ export interface Tripwires {
   readonly offsets: Uint32Array;
   /** The program's byte at each. Where that is given as `int3`, none is laid. */
   readonly originals: Uint8Array;
-  /** Each has a bit in the shared buffer, and theirs follow this one. */
+  /** Each has a bit in the shared buffer, and theirs start with this one. */
   readonly firstBit: number;
+  /** It is set once they have been laid in any process. Until then a bit that is clear says nothing. */
+  readonly laidBit: number;
 }
 
 /** Whoever wants tripwires in a run. They need the signal guard, as `pending` brings it. */
@@ -39,7 +41,7 @@ export interface Wiring {
 
 export const bytesFor = (tripwires: number): number => Math.ceil(tripwires / BYTE_BITS);
 
-export function hasTripped(tripped: Uint8Array, bit: number): boolean {
+export function isSet(tripped: Uint8Array, bit: number): boolean {
   return ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) === 1;
 }
 
@@ -62,7 +64,7 @@ function shareOut({ module, offsets }: Tripwires, mappings: readonly Mapping[]):
 
 /** Writes their tables. `tripped` is where the process has the bits. */
 export async function loadTripwires(resident: Resident, wires: Tripwires, tripped: LiveAddress): Promise<Part> {
-  const { module, offsets, originals, firstBit } = wires;
+  const { module, offsets, originals, firstBit, laidBit } = wires;
   const { tracee } = resident.runtime;
   const shares = shareOut(wires, tracee.mappings());
   const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
@@ -82,6 +84,7 @@ export async function loadTripwires(resident: Resident, wires: Tripwires, trippe
       count: BigInt(end - first),
       tripped,
       first_bit: BigInt(firstBit + first),
+      laid_bit: BigInt(laidBit),
     }),
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);

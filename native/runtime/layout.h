@@ -253,6 +253,8 @@ struct tripwires {
     // A bit for each, in the shared buffer.
     uint8_t *tripped;
     uint64_t first_bit;
+    // One more, which is set once they have been laid.
+    uint64_t laid_bit;
 };
 
 // What has been done to one module.

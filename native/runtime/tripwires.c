@@ -119,6 +119,11 @@ static uint64_t count_strangers(const struct tripwires *table, int allowed)
     return strangers;
 }
 
+static void set_bit(const struct tripwires *table, uint64_t bit)
+{
+    __atomic_fetch_or(&table->tripped[bit / BYTE_BITS], 1 << bit % BYTE_BITS, __ATOMIC_RELAXED);
+}
+
 static bool has_tripped(const struct tripwires *table, uint64_t index)
 {
     uint64_t bit = table->first_bit + index;
@@ -167,6 +172,8 @@ static long lay_table(struct tripwires *table)
     table->is_laid = true;
     error = rewrite(table, true);
     protect(table, table->mapping_start, table->mapping_size, 0);
+    if (!error)
+        set_bit(table, table->laid_bit);
     return error;
 }
 
@@ -220,10 +227,9 @@ bool take_tripwire(uint64_t address)
         uint64_t index = first_from(table, address);
         if (index == table->count || address_of(table, index) != address || table->originals[index] == TRAP)
             continue;
-        uint64_t bit = table->first_bit + index;
         // A child that is not followed does not have the buffer.
         if (settings.follows_forks ? join_run() : LOAD(gate.writers))
-            __atomic_fetch_or(&table->tripped[bit / BYTE_BITS], 1 << bit % BYTE_BITS, __ATOMIC_RELAXED);
+            set_bit(table, table->first_bit + index);
         // Another thread may have been first. If nothing can write the byte, this one traps again, and so waits.
         if (*(volatile uint8_t *)address == TRAP && write_code(table, address, &table->originals[index], 1) != 0)
             nap(MILLISECOND);

@@ -62,7 +62,7 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT tripwires
     STRUCT(TRIPWIRES), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(base), FIELD(offsets);
-    FIELD(originals), FIELD(count), FIELD(tripped), FIELD(first_bit);
+    FIELD(originals), FIELD(count), FIELD(tripped), FIELD(first_bit), FIELD(laid_bit);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);
