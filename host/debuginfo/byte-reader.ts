@@ -22,9 +22,7 @@ export class ByteReader {
   /** Gives the position before the step. */
   skip(size: number): number {
     const start = this.position;
-    if (!(start >= 0 && size >= 0 && start + size <= this.bytes.length)) {
-      throw damaged(this.path, "a record runs past the end of its section");
-    }
+    if (!(start >= 0 && size >= 0 && start + size <= this.bytes.length)) throw this.#pastEnd();
     this.position = start + size;
     return start;
   }
@@ -43,7 +41,10 @@ export class ByteReader {
   }
 
   u8(): number {
-    return this.bytes[this.skip(1)] as number;
+    const byte = this.bytes[this.position];
+    if (byte === undefined) throw this.#pastEnd();
+    this.position++;
+    return byte;
   }
 
   u16(): number {
@@ -129,5 +130,9 @@ export class ByteReader {
     const body = this.slice(this.position, end);
     this.position = end;
     return { body, offsetSize: body.position - field > 4 ? 8 : 4 };
+  }
+
+  #pastEnd(): Error {
+    return damaged(this.path, "a record runs past the end of its section");
   }
 }

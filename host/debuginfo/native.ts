@@ -19,4 +19,13 @@ export function viewOf(pointer: Pointer, size: number): Buffer {
   return pointer === NULL || size === 0 ? Buffer.alloc(0) : Buffer.from(koffi.view(BigInt(pointer), size));
 }
 
+const memcpy = once(() => koffi.load(null).func("void memcpy(void *, uintptr_t, size_t)"));
+
+/** For a few bytes, this is much cheaper than a view. */
+export function copyOf(pointer: Pointer, size: number): Buffer {
+  const bytes = Buffer.allocUnsafe(size);
+  memcpy()(bytes, pointer, size);
+  return bytes;
+}
+
 export const free = once(() => koffi.load(null).func("void free(uintptr_t)") as (pointer: Pointer) => void);

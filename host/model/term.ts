@@ -164,12 +164,20 @@ export class TermNumbering {
   of(term: Term): number {
     let number = this.#byObject.get(term);
     if (number === undefined) {
-      const shape = this.#shape(term);
+      const shape = this.#usualShape(term) ?? this.#shape(term);
       number = this.#byShape.get(shape) ?? this.#byShape.size;
       this.#byShape.set(shape, number);
       this.#byObject.set(term, number);
     }
     return number;
+  }
+
+  /** A quicker way, for nearly all terms. */
+  #usualShape(term: Term): string | undefined {
+    if (term.op === "register") return term.register;
+    if (term.op === "constant") return String(term.value);
+    if (term.op === "load") return `load ${this.of(term.address)} ${term.size}`;
+    return term.op === "binary" ? `${term.operator} ${this.of(term.left)} ${this.of(term.right)}` : undefined;
   }
 
   #shape(part: object): string {

@@ -61,6 +61,22 @@ function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T
   return found;
 }
 
+const NONE = new Map<string, never>();
+const orNone = <T>(map: ReadonlyMap<string, T>): ReadonlyMap<string, T> => (map.size > 0 ? map : NONE);
+
+type Mentioned = Pick<KeptScope, "globals" | "types" | "errno" | "entry">;
+
+export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, types: NONE }): KeptScope {
+  const { pc, language, atCall, frameAddress, parameters, locals, given } = scope;
+  const { globals, types, errno, entry } = mentioned;
+  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, errno };
+}
+
+/** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
+export function defaultsToArguments(site: Site): boolean {
+  return defaultCollect(site) === ARGUMENTS;
+}
+
 /** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
 export class ProbeSite implements Site {
   readonly kind: SiteKind;
@@ -77,8 +93,9 @@ export class ProbeSite implements Site {
   ) {
     const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
     this.kind = kind;
+    // prettier-ignore
     this.scope = {
-      ...{ pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice },
+      pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice,
       entry: opened?.site.scope,
       global: (name) => noting(this.#globals, name, scope.global(name)),
       type: (name) => noting(this.#types, name, scope.type(name)),
@@ -91,10 +108,8 @@ export class ProbeSite implements Site {
   }
 
   keptScope(): KeptScope {
-    const { pc, language, atCall, frameAddress, parameters, locals, given } = this.scope;
-    const mentioned = { globals: this.#globals, types: this.#types, ...(this.#errno && { errno: this.#errno }) };
-    const particular = { ...(given && { given }), ...(this.opened && { entry: this.opened.site.keptScope() }) };
-    return { pc, language, atCall, frameAddress, parameters, locals, ...particular, ...mentioned };
+    const [globals, types] = [orNone(this.#globals), orNone(this.#types)];
+    return keptOf(this.scope, { globals, types, errno: this.#errno, entry: this.opened?.site.keptScope() });
   }
 
   collect(expression: Expression): void {
@@ -145,9 +160,10 @@ export class ProbeSite implements Site {
     const { parameters, locals, debugInfoAdvice } = this.scope;
     if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
     const isArgs = group === "args";
-    for (const { name, ...value } of visibleVariables(
+    for (const { name, type, place, length, home } of visibleVariables(
       isArgs ? { parameters, locals: [] } : { parameters: [], locals },
     )) {
+      const value = length || home ? { type, place, length, home } : { type, place };
       // A key that is already there is this parameter, or a local that hides it.
       if (!isArgs || !this.#collected.has(name)) this.#add(name, referent(value));
     }

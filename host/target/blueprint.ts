@@ -1,5 +1,6 @@
 // Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
 
+import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
@@ -61,11 +62,18 @@ export function watchedBy(drafts: readonly Draft[]): WatchedMemory[] {
   );
 }
 
-export function describeProbe({ tracepoint, site, collection, placed }: PlannedProbe, space: number): ProbeDescription {
+const images = new WeakMap<Module, ProbeDescription["image"]>();
+
+/** `tracepoint` is its number in the trace. */
+export function describeProbe(
+  { site, collection, placed }: PlannedProbe,
+  tracepoint: number,
+  space: number,
+): ProbeDescription {
   const { module, position } = site;
   const { method, reason } = placed ?? { method: "trap", reason: SIGNALLED_BY[site.kind]! };
   const address = toLive(site.address, module.bias);
-  const image = { path: module.path, bias: module.bias, buildId: module.buildId };
+  const image = cached(images, module, () => ({ path: module.path, bias: module.bias, buildId: module.buildId }));
   return {
     tracepoint,
     space,
@@ -113,16 +121,20 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   if (plan.unrelayed[0])
     warnings.push(`returns by way of a tail call are missed at ${plan.unrelayed[0]}, which cannot be patched`);
 
+  const ifRefused = (site?: Site): Site | undefined =>
+    site && !isSignalled(site) && plan.outcomeOf(site).kind !== "placed" ? site : undefined;
   const unplaced = ({ site, after }: Draft): Site | undefined =>
-    [site, site.opening, after].find((it) => it && !isSignalled(it) && plan.outcomeOf(it).kind !== "placed");
-  const isPlaced = (draft: Draft): boolean => !unplaced(draft);
-  const served = new Set(drafts.filter(isPlaced).map((draft) => draft.tracepoint));
-  const probes = drafts.flatMap((draft): PlannedProbe[] => {
-    const { site } = draft;
+    ifRefused(site) ?? ifRefused(site.opening) ?? ifRefused(after);
+  const served = new Set(drafts.filter((draft) => !unplaced(draft)).map((draft) => draft.tracepoint));
+  const probes = drafts.flatMap((draft): PlannedProbe | [] => {
+    const { spec, tracepoint, site, after, program, collection, opening } = draft;
     const refused = unplaced(draft);
-    if (isSignalled(site)) return refused ? [] : [draft];
-    const placedAt = (at: Site): Placed => plan.outcomeOf(at) as Placed;
-    if (!refused) return [{ ...draft, placed: placedAt(site), openingPlaced: site.opening && placedAt(site.opening) }];
+    if (isSignalled(site)) return refused ? [] : draft;
+    if (!refused) {
+      const placed = plan.outcomeOf(site) as Placed;
+      const openingPlaced = site.opening && (plan.outcomeOf(site.opening) as Placed);
+      return { spec, tracepoint, site, after, program, collection, opening, placed, openingPlaced };
+    }
     const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);
     if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
     warnings.push(`${refusal.message}; that site is left out`);

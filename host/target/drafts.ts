@@ -64,19 +64,24 @@ function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintReq
   }
 }
 
-function withScopes(sites: readonly Site[], pairsCalls: boolean): ScopedSite[] {
+function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
   const openings = new Map<Site, ScopedSite>();
   const withScope = (site: Site): ScopedSite => {
-    const { opening } = site;
+    const { kind, defaults, when, isRoving, opening } = site;
     const scope = site.scope();
     const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
-    return { ...site, scope, callKey, opening: opening && cached(openings, opening, () => withScope(opening)) };
+    const opened = opening && cached(openings, opening, () => withScope(opening));
+    return { kind, defaults, when, isRoving, scope, callKey, opening: opened };
   };
-  return sites.map(withScope);
+  for (const site of sites) yield withScope(site);
 }
 
+const entryValues = new WeakMap<ProbeProgram, Term[]>();
+
 function entryValuesIn(program: ProbeProgram): Term[] {
-  return [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : []));
+  return cached(entryValues, program, () =>
+    [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
+  );
 }
 
 function compileAt(
@@ -119,16 +124,17 @@ export function draftProbes(
   const draft = (): Draft[] => {
     const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
     const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
-    return (sites.length === 0 ? [] : compileAt(sites, spec, planner, request))
-      .map((compiled, index) => {
-        const site = sites[index]!;
-        const { program, opening } = compiled;
-        if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
-        if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
-        const hit = { spec, tracepoint, site, ...compiled };
-        return [hit, ...draftSteps(hit, planner, request)];
-      })
-      .flat();
+    const drafts: Draft[] = [];
+    for (const [index, compiled] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {
+      const site = sites[index]!;
+      const { program, collection, opening } = compiled;
+      if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
+      if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
+      const hit = { spec, tracepoint, site, program, collection, opening };
+      drafts.push(hit);
+      for (const step of draftSteps(hit, planner, request)) drafts.push(step);
+    }
+    return drafts;
   };
   try {
     return spec.isDisabled ? [] : locating(spec.origin, draft);

@@ -207,11 +207,8 @@ export class Installer {
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
     if (known.namesAddresses && known.programs[0] !== program) known.programs.unshift(program);
-    const numbered = probes.map((probe) => ({
-      ...probe,
-      tracepoint: this.tracepoints.numberInTrace(probe.tracepoint),
-    }));
-    this.collector.addProbes(numbered.map((probe) => describeProbe(probe, space)));
+    const { tracepoints, collector } = this;
+    collector.addProbes(probes.map((it) => describeProbe(it, tracepoints.numberInTrace(it.tracepoint), space)));
   }
 
   #remember(installation: Installation): Installation {

@@ -10,7 +10,8 @@ import type { ProbeAtSite } from "../x86/hit.js";
 import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js";
 import { type CallKind, callSizeOf } from "../x86/open-calls.js";
 import { emitRover, type RovingProbe } from "../x86/rovers.js";
-import { emitStation, emptyStation, type Station } from "../x86/station.js";
+import { StationCopies } from "../x86/station-copies.js";
+import { emptyStation, type Station } from "../x86/station.js";
 import { emitSystemCallHook } from "../x86/system-call-hook.js";
 import type { SiteContext } from "../x86/term-code.js";
 import type { Hook } from "../x86/trampolines.js";
@@ -26,6 +27,7 @@ const entryValues = new TermNumbering();
 
 class ModuleHooks {
   readonly #stations = { call: new Map<Instruction, Station>(), instruction: new Map<Instruction, Station>() };
+  readonly #copies: StationCopies;
   readonly #stationHooks: Hook[] = [];
   /** By the opening. */
   readonly #calls = new Map<Site, CallKind>();
@@ -34,7 +36,9 @@ class ModuleHooks {
   constructor(
     readonly plan: ModulePlan,
     readonly loading: Loading,
-  ) {}
+  ) {
+    this.#copies = new StationCopies(loading.surroundings);
+  }
 
   all(): Hook[] {
     const { plan } = this;
@@ -73,9 +77,10 @@ class ModuleHooks {
     return cached(this.#stations[stage], placed.instruction, () => {
       const station = emptyStation();
       this.#stationHooks.push({
-        ...placed,
+        region: placed.region,
+        instruction: placed.instruction,
         stage,
-        emit: (code) => emitStation(code, this.loading.surroundings, station),
+        emit: (code) => this.#copies.emit(code, station),
       });
       return station;
     });
@@ -89,11 +94,12 @@ class ModuleHooks {
     return { pc: toLive(site.address, site.module.bias), frameAddress, isGo: site.module.isGo, entrySlot };
   }
 
-  #probeAt(
-    { spec: { every, limit }, tracepoint, site, program, collection }: PlannedProbe,
-    number: number,
-  ): ProbeAtSite {
-    return { ...this.#contextOf(site, collection.scope.frameAddress), number, tracepoint, program, every, limit };
+  #probeAt(planned: PlannedProbe, number: number): ProbeAtSite {
+    const { spec, tracepoint, site, program, collection, placed } = planned;
+    const { pc, frameAddress, isGo, entrySlot } = this.#contextOf(site, collection.scope.frameAddress);
+    const { every, limit } = spec;
+    const [isTrap, stepping] = [placed?.region.way.kind === "trap", placed && this.#steppingOf(planned)];
+    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping };
   }
 
   /** `keyOf` says which events each is for. */
@@ -118,11 +124,7 @@ class ModuleHooks {
 
   #addProbe(planned: PlannedProbe, placed: Placed, number: number): void {
     const { site, collection } = planned;
-    const probe = {
-      ...this.#probeAt(planned, number),
-      isTrap: placed.region.way.kind === "trap",
-      stepping: this.#steppingOf(planned),
-    };
+    const probe = this.#probeAt(planned, number);
     const station = this.#stationAt(placed, site.kind === "call");
     const { opening, isShared = false } = site;
     if (!opening) return void station.hits.push(probe);

@@ -132,7 +132,10 @@ export class SitePlanner {
     const go = module.isGo ? (this.isStarting ? "starting" : "running") : undefined;
     const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
     const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void =>
-      void wishes.push({ wish: { address: Number(address), go, ...wish }, take });
+      void wishes.push({
+        wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go: wish.go ?? go },
+        take,
+      });
 
     const kept = new Map<number, { placed: Placed; values: Term[] }>();
     const notices: { placed: Placed; routine: RuntimeSymbol }[] = [];

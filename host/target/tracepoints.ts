@@ -21,9 +21,8 @@ export const MATCH_TRACEPOINT = 0;
 export type PlanRequest = Omit<BlueprintRequest, "specs">;
 
 export function largestBodyOf(blueprints: readonly Blueprint[]): number {
-  return blueprints
-    .flatMap(({ probes }) => probes)
-    .reduce((most, { program }) => Math.max(most, layOut(program.fields).maxSize), 0);
+  const programs = new Set(blueprints.flatMap(({ probes }) => probes.map(({ program }) => program)));
+  return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
 }
 
 /** It never changes: a change makes another. Tracepoints are numbered from 1. */

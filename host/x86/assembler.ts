@@ -1,4 +1,5 @@
 import { liveAddress, type LiveAddress } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
 import { encode, encodeBranch, type Form } from "./encode.js";
 import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
 
@@ -11,6 +12,23 @@ export type Target = Label | LiveAddress;
 export type Condition = "o" | "no" | "b" | "ae" | "e" | "ne" | "be" | "a" | "s" | "ns" | "p" | "np" | Signed;
 type Signed = "l" | "ge" | "le" | "g";
 type Arithmetic = "Add" | "Sub" | "And" | "Or" | "Xor" | "Cmp";
+type Operation = Arithmetic | "Mov" | "Test";
+
+/** By the operands' bits. To join a form's name at each instruction would cost more than the rest. */
+function formsOf(operation: Operation): Partial<Record<number, Record<"load" | "store" | "immediate", Form>>> {
+  const at = (bits: number): Record<"load" | "store" | "immediate", Form> => ({
+    load: `${operation}_r${bits}_rm${bits}` as Form,
+    store: `${operation}_rm${bits}_r${bits}` as Form,
+    immediate: `${operation}_rm${bits}_imm${Math.min(bits, 32)}` as Form,
+  });
+  return { 8: at(8), 16: at(16), 32: at(32), 64: at(64) };
+}
+
+const OPERATIONS = ["Add", "Sub", "And", "Or", "Xor", "Cmp", "Mov", "Test"] as const;
+const FORMS = Object.fromEntries(OPERATIONS.map((it) => [it, formsOf(it)])) as Record<
+  Operation,
+  ReturnType<typeof formsOf>
+>;
 
 /** A displacement of `size` bytes at `field`, counted from `from`. */
 interface Reference {
@@ -20,7 +38,18 @@ interface Reference {
   readonly target: Target;
 }
 
-const INT3 = encode("Int3", [])[0]!;
+/** Code that is assembled once and copied to many places: its main part, a spare byte, and what that deferred. */
+export interface Fragment {
+  readonly bytes: Buffer;
+  readonly mainSize: number;
+  /** Those that do not hold as they are. */
+  readonly references: readonly Reference[];
+}
+
+const INT3 = encode("Int3", []);
+const FIRST_CAPACITY = 1024;
+/** Up to this, a loop copies sooner than a call does. */
+const LONGEST_INSTRUCTION = 15;
 
 /** Builds code that does not know its own address until it is linked. */
 export class Assembler {
@@ -35,9 +64,14 @@ export class Assembler {
 
   data(bytes: Uint8Array): void {
     if (this.#size + bytes.length > this.#bytes.length) {
-      this.#bytes = Buffer.concat([this.#bytes], 2 * (this.#size + bytes.length));
+      const grown = Buffer.allocUnsafe(Math.max(FIRST_CAPACITY, 2 * (this.#size + bytes.length)));
+      this.#bytes.copy(grown, 0, 0, this.#size);
+      this.#bytes = grown;
     }
-    this.#bytes.set(bytes, this.#size);
+    const to = this.#bytes;
+    const start = this.#size;
+    if (bytes.length > LONGEST_INSTRUCTION) to.set(bytes, start);
+    else for (let index = 0; index < bytes.length; index++) to[start + index] = bytes[index]!;
     this.#size += bytes.length;
   }
 
@@ -48,7 +82,7 @@ export class Assembler {
   }
 
   align(unit: number): void {
-    this.data(new Uint8Array((unit - (this.#size % unit)) % unit).fill(INT3));
+    while (this.#size % unit !== 0) this.data(INT3);
   }
 
   bind(label = new Label()): Label {
@@ -70,6 +104,43 @@ export class Assembler {
     for (let emit; (emit = this.#deferred.shift());) emit();
   }
 
+  /** `emit` must use no label of anyone else's, and align nothing. */
+  static fragment(emit: (code: Assembler) => void): Fragment {
+    const code = new Assembler();
+    emit(code);
+    const mainSize = code.size;
+    // A label at the end of the main part must not be taken for the start of the rest.
+    code.data(INT3);
+    code.emitDeferred();
+    const references = code.#references.filter((reference) => {
+      const { field, target } = reference;
+      const isNear = target instanceof Label && field < mainSize === offsetOf(target) <= mainSize;
+      if (isNear) code.#resolve(reference, offsetOf(target));
+      return !isNear;
+    });
+    return { bytes: Buffer.from(code.#bytes.subarray(0, code.size)), mainSize, references };
+  }
+
+  /** `finish` may change operands. It is given the code, and where in it each offset of the fragment has come to be. */
+  copy(
+    { bytes, mainSize, references }: Fragment,
+    finish: (code: Buffer, at: (offset: number) => number) => void,
+  ): void {
+    const mainStart = this.#size;
+    this.data(bytes.subarray(0, mainSize));
+    this.#deferred.push(() => {
+      const shift = this.#size - mainSize - 1;
+      const at = (offset: number): number => offset + (offset <= mainSize ? mainStart : shift);
+      this.data(bytes.subarray(mainSize + 1));
+      for (const { field, size, from, target } of references) {
+        const moved = { field: at(field), size, from: at(field) + from - field, target };
+        if (target instanceof Label) this.#resolve(moved, at(offsetOf(target)));
+        else this.#references.push(moved);
+      }
+      finish(this.#bytes, at);
+    });
+  }
+
   emit(form: Form, ...operands: Operand[]): void {
     this.data(encode(form, operands));
   }
@@ -80,9 +151,13 @@ export class Assembler {
 
   mov(to: Register | Memory, from: Operand): void {
     if (typeof from === "object") this.#twoOperands("Mov", to, from);
+    else if (typeof from === "number" && (from | 0) === from) this.#immediate("Mov", to, from);
     else if (to.bits < 64 || fitsInt32(BigInt(from)))
       this.#immediate("Mov", to, Number(BigInt.asIntN(32, BigInt(from))));
-    else this.emit("Mov_r64_imm64", to, BigInt(from));
+    else {
+      this.emit("Mov_r64_imm64", to, 0);
+      this.#bytes.writeBigUInt64LE(BigInt.asUintN(64, BigInt(from)), this.#size - WORD);
+    }
   }
 
   arithmetic(operation: Arithmetic, to: Register | Memory, from: Register | Memory | number): void {
@@ -112,11 +187,11 @@ export class Assembler {
 
   test(left: Register | Memory, right: Register | number): void {
     if (typeof right === "number") this.#immediate("Test", left, right);
-    else this.emit(`Test_rm${right.bits}_r${right.bits}` as Form, left, right);
+    else this.emit(FORMS.Test[right.bits]!.store, left, right);
   }
 
   lea(to: Register, address: Memory): void {
-    this.emit(`Lea_r${to.bits}_m` as Form, to, address);
+    this.emit(to.bits === 64 ? "Lea_r64_m" : "Lea_r32_m", to, address);
   }
 
   push(register: Register): void {
@@ -149,27 +224,38 @@ export class Assembler {
   }
 
   link(base: LiveAddress): Buffer {
-    const bytes = this.#bytes.subarray(0, this.#size);
-    for (const { field, size, from, target } of this.#references) {
-      bytes.writeIntLE(Number(addressOf(target, base) - base) - from, field, size);
+    for (const reference of this.#references) {
+      const { target } = reference;
+      this.#resolve(reference, target instanceof Label ? offsetOf(target) : Number(target - base));
     }
-    return bytes;
+    return this.#bytes.subarray(0, this.#size);
   }
 
-  #twoOperands(operation: string, to: Register | Memory, from: Register | Memory): void {
-    const form = to.kind === "register" ? `r${to.bits}_rm${to.bits}` : `rm${from.bits}_r${from.bits}`;
-    this.emit(`${operation}_${form}` as Form, to, from);
+  #resolve({ field, size, from }: Reference, offset: number): void {
+    this.#bytes.writeIntLE(offset - from, field, size);
   }
 
-  #immediate(operation: string, to: Register | Memory, value: number): void {
-    this.emit(`${operation}_rm${to.bits}_imm${Math.min(to.bits, 32)}` as Form, to, value);
+  #twoOperands(operation: Operation, to: Register | Memory, from: Register | Memory): void {
+    const forms = FORMS[operation];
+    this.emit(to.kind === "register" ? forms[to.bits]!.load : forms[from.bits]!.store, to, from);
+  }
+
+  #immediate(operation: Operation, to: Register | Memory, value: number): void {
+    const form = FORMS[operation][to.bits]!.immediate;
+    if (to.bits < 32 || (value | 0) !== value) return this.emit(form, to, value);
+    // Each probe has numbers of its own, which the encoder would keep.
+    this.emit(form, to, 0);
+    this.#bytes.writeInt32LE(value, this.#size - Int32Array.BYTES_PER_ELEMENT);
   }
 }
 
+function offsetOf({ offset }: Label): number {
+  if (offset === undefined) throw new Error("a label was used and never bound");
+  return offset;
+}
+
 export function addressOf(target: Target, base: LiveAddress): LiveAddress {
-  if (typeof target === "bigint") return target;
-  if (target.offset === undefined) throw new Error("a label was used and never bound");
-  return liveAddress(base + BigInt(target.offset));
+  return typeof target === "bigint" ? target : liveAddress(base + BigInt(offsetOf(target)));
 }
 
 /** Into rax, zero-extended. */

@@ -9,9 +9,10 @@ export type Form = keyof typeof iced.Code;
 /** A tree with a level for each part of an instruction. To join the parts into one key would cost more than the rest. */
 class Encodings {
   bytes: Uint8Array | undefined;
-  readonly #further = new Map<unknown, Encodings>();
+  #further: Map<unknown, Encodings> | undefined;
 
   at(part: unknown): Encodings {
+    this.#further ??= new Map();
     let next = this.#further.get(part);
     if (!next) this.#further.set(part, (next = new Encodings()));
     return next;
@@ -19,8 +20,11 @@ class Encodings {
 }
 
 const SMALLEST_DISPLACEMENT = 1;
+const REGISTER_COUNT = 256;
 const encoder = new iced.Encoder(64);
 const encoded = new Encodings();
+const encodedLocked = new Encodings();
+const branches = new Encodings();
 
 function memoryOperand({ base, offset, segment }: Memory): iced.MemoryOperand {
   const displacementSize = base === iced.Register.None ? 8 : offset === 0 ? 0 : SMALLEST_DISPLACEMENT;
@@ -47,9 +51,10 @@ function create(code: iced.Code, [first, second, third]: readonly Operand[]): ic
 }
 
 function withOperand(known: Encodings, operand: Operand): Encodings {
+  // A form says which of its operands are immediates, so only registers and memory must be told apart.
   if (typeof operand !== "object") return known.at(operand);
-  if (operand.kind === "register") return known.at(operand.kind).at(operand.id);
-  return known.at(operand.segment).at(operand.base).at(operand.offset);
+  if (operand.kind === "register") return known.at(operand.id);
+  return known.at(-1 - operand.segment * REGISTER_COUNT - operand.base).at(operand.offset);
 }
 
 /** Takes ownership of the instruction. */
@@ -61,9 +66,9 @@ export function encodeInstruction(instruction: iced.Instruction, address = 0n): 
 
 /** For instructions that mean the same at any address. */
 export function encode(form: Form, operands: readonly Operand[], locked = false): Uint8Array {
+  let known = (locked ? encodedLocked : encoded).at(form);
   // Addresses differ from run to run, and would pile up.
-  const isKept = !operands.some((operand) => typeof operand === "bigint");
-  const known = isKept ? operands.reduce(withOperand, encoded.at(form).at(locked)) : new Encodings();
+  for (const operand of operands) known = typeof operand === "bigint" ? new Encodings() : withOperand(known, operand);
   if (!known.bytes) {
     const instruction = create(iced.Code[form], operands);
     instruction.hasLockPrefix = locked;
@@ -74,5 +79,5 @@ export function encode(form: Form, operands: readonly Operand[], locked = false)
 
 /** A branch, with a displacement in its last bytes for the caller to fill in. */
 export function encodeBranch(form: Form): Uint8Array {
-  return (encoded.at(form).bytes ??= encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n)));
+  return (branches.at(form).bytes ??= encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n)));
 }

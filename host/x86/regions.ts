@@ -69,7 +69,8 @@ export class Regions {
   }
 
   add(span: Span, way: Way): Region {
-    const region = { ...span, way, islands: this.holding(span.code.instructions[span.first]!)?.islands ?? 0 };
+    const { code, first, last } = span;
+    const region = { code, first, last, way, islands: this.holding(code.instructions[first]!)?.islands ?? 0 };
     for (const instruction of instructionsOf(span)) this.#owners.set(instruction, region);
     return region;
   }

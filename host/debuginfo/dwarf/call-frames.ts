@@ -1,5 +1,5 @@
 import type { ElfFile } from "../elf/elf-file.js";
-import { free, NULL, type Pointer, viewOf } from "../native.js";
+import { copyOf, free, NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
 import { OP } from "./constants.js";
 import { libdw, OPERATION } from "./libdw.js";
@@ -18,8 +18,15 @@ function readOperation(bytes: Buffer, index: number): Operation {
   const first = bytes.readBigInt64LE(at + OPERATION.first);
   const value = code === OP.bregx ? bytes.readBigInt64LE(at + OPERATION.second) : first;
   const isConstant = code >= OP.const1u && code <= OP.consts;
-  const operation = { code: isConstant ? OP.constu : code, start: index, end: index + 1, number: Number(first), value };
-  return { ...operation, ...foldShortForm(code, () => first) };
+  const short = foldShortForm(code, () => first);
+  return {
+    code: short?.code ?? (isConstant ? OP.constu : code),
+    start: index,
+    end: index + 1,
+    number: short?.number ?? Number(first),
+    value: short?.value ?? value,
+    bytes: undefined,
+  };
 }
 
 function ruleIn(table: Pointer, address: number): FrameRule | undefined {
@@ -30,7 +37,7 @@ function ruleIn(table: Pointer, address: number): FrameRule | undefined {
   try {
     api.dwarf_frame_info(frame, start.pointer, end.pointer, NULL);
     if (api.dwarf_frame_cfa(frame, operations.pointer, count.pointer) !== 0 || count.word() === 0) return undefined;
-    const bytes = viewOf(operations.word(), count.word() * OPERATION.size);
+    const bytes = copyOf(operations.word(), count.word() * OPERATION.size);
     const expression = { operations: Array.from({ length: count.word() }, (_, index) => readOperation(bytes, index)) };
     // After DW_CFA_restore_state, libdw gives the start of the remembered row.
     return { start: address, end: end.word(), expression };

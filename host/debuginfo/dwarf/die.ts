@@ -1,4 +1,4 @@
-import { NULL, type Pointer } from "../native.js";
+import { copyOf, NULL, type Pointer } from "../native.js";
 import type { Span } from "../span.js";
 import { AT, FORM, TAG } from "./constants.js";
 import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
@@ -29,6 +29,7 @@ export class Die {
   #children: Die[] | undefined;
   #ranges: Span[] | undefined;
   #abstract: Die | undefined;
+  #type: Die | null | undefined;
 
   constructor(
     readonly unit: Unit,
@@ -49,7 +50,8 @@ export class Die {
   }
 
   get type(): Die | undefined {
-    return this.reference(AT.type);
+    if (this.#type === undefined) this.#type = this.reference(AT.type) ?? null;
+    return this.#type ?? undefined;
   }
 
   get isDeclaration(): boolean {
@@ -58,7 +60,7 @@ export class Die {
 
   /** The entry of which this is a concrete copy, or itself. */
   get abstract(): Die {
-    return (this.#abstract ??= follow(this, (it) => it.reference(AT.abstractOrigin, "own")));
+    return (this.#abstract ??= follow(this, (it) => it.#origin()));
   }
 
   /** Where the source first declares it, which is inside its class or namespace. */
@@ -120,7 +122,7 @@ export class Die {
   children(): readonly Die[] {
     if (this.#children) return this.#children;
     const { results, dwarf_child, dwarf_siblingof, dwarf_tag } = libdw();
-    const [child] = results;
+    const child = results[0];
     const children: Die[] = [];
     let status = dwarf_child(this.load(), child.pointer);
     for (let last = this.pointer; status === 0 && child.word(DIE.address) > last;) {
@@ -154,17 +156,25 @@ export class Die {
     return (this.#ranges = ranges.slice());
   }
 
+  /** Goes straight to the end of a chain that has been followed before. */
+  #origin(): Die | undefined {
+    if (this.#abstract) return this.#abstract === this ? undefined : this.#abstract;
+    const origin = this.reference(AT.abstractOrigin, "own");
+    if (!origin) this.#abstract = this;
+    return origin;
+  }
+
   #foundReference(): Die | undefined {
     const { attribute, results, dwarf_formref_die } = libdw();
     return dwarf_formref_die(attribute.pointer, results[0].pointer) === NULL
       ? undefined
-      : this.unit.session.dieIn(results[0]);
+      : this.unit.session.dieIn(results[0], this.unit);
   }
 
   #decodeFound(): Attribute | undefined {
     const api = libdw();
     const { pointer } = api.attribute;
-    const [result] = api.results;
+    const result = api.results[0];
     const form = api.attribute.half(ATTRIBUTE.formHalf);
     if (SIGNED_FORMS.has(form)) {
       if (api.dwarf_formsdata(pointer, result.pointer) !== 0) return undefined;
@@ -177,7 +187,7 @@ export class Die {
     }
     if (BLOCK_FORMS.has(form)) {
       if (api.dwarf_formblock(pointer, result.pointer) !== 0) return undefined;
-      const bytes = this.unit.copyOf(result.word(BLOCK.data), result.word(BLOCK.length));
+      const bytes = copyOf(result.word(BLOCK.data), result.word(BLOCK.length));
       return { kind: "block", bytes, unit: this.unit.session.unit(api.attribute.word(ATTRIBUTE.unit)) };
     }
     const text = api.dwarf_formstring(pointer);

@@ -22,7 +22,9 @@ export class Scratch {
   }
 
   word(index = 0): number {
-    return this.half(2 * index) + this.half(2 * index + 1) * HALF;
+    const high = this.half(2 * index + 1);
+    // V8 boxes a small integer too, where it comes from float arithmetic.
+    return high === 0 ? this.half(2 * index) : this.half(2 * index) + high * HALF;
   }
 
   big(): bigint {
@@ -36,7 +38,7 @@ export class Scratch {
   }
 
   setWord(index: number, value: number): void {
-    this.#halves[2 * index] = value % HALF;
+    this.#halves[2 * index] = value >>> 0;
     this.#halves[2 * index + 1] = value / HALF;
   }
 }

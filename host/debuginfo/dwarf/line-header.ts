@@ -1,6 +1,7 @@
-import { isAbsolute, join, normalize } from "node:path";
+import { isAbsolute, join } from "node:path";
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
+import { cached, RecentCache } from "../memo.js";
 import { FORM, LNCT } from "./constants.js";
 import { skipValue } from "./scan.js";
 import type { DwarfSections } from "./session.js";
@@ -68,11 +69,17 @@ function readTable(body: ByteReader, offsetSize: number, sections: DwarfSections
   });
 }
 
+/** Every unit lists much the same headers. */
+const sourceFiles = new RecentCache<string, SourceFile>(5000);
+
 function sourceFile(entry: PathEntry, directories: readonly PathEntry[], directory: string | undefined): SourceFile {
   // Directory 0 is the compiler's own.
   const inPlace = entry.directory === 0 || isAbsolute(entry.name);
-  const file = normalize(inPlace ? entry.name : join(directories[entry.directory]?.name ?? "", entry.name));
-  return { file, directory, path: isAbsolute(file) ? file : join(directory ?? "", file) };
+  const folder = inPlace ? "" : (directories[entry.directory]?.name ?? "");
+  return cached(sourceFiles, JSON.stringify([directory, folder, entry.name]), () => {
+    const file = join(folder, entry.name);
+    return { file, directory, path: isAbsolute(file) ? file : join(directory ?? "", file) };
+  });
 }
 
 export function readLineHeader(sections: DwarfSections, offset: number, directory: string | undefined): LineHeader {

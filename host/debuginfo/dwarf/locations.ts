@@ -3,7 +3,6 @@
 
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
-import { cached } from "../memo.js";
 import type { Span } from "../span.js";
 import { AT, LLE } from "./constants.js";
 import type { Die } from "./die.js";
@@ -17,6 +16,7 @@ interface ListEntry extends Span {
   /** Of its expression, in the section. */
   readonly offset: number;
   readonly size: number;
+  decoded: Expression | undefined;
 }
 
 /** What a list says of one stretch of code, or the base for later ones, or nothing more. */
@@ -82,7 +82,8 @@ function readList(unit: Unit, offset: number): ListEntry[] {
     if ("base" in bounds) base = bounds.base;
     else {
       const size = unit.version < 5 ? reader.u16() : reader.uleb();
-      entries.push({ start: bounds[0], end: bounds[1], startView: 0, endView: 0, offset: reader.skip(size), size });
+      const offset = reader.skip(size);
+      entries.push({ start: bounds[0], end: bounds[1], startView: 0, endView: 0, offset, size, decoded: undefined });
     }
   }
 }
@@ -92,13 +93,15 @@ function addViews(unit: Unit, entries: ListEntry[], viewsOffset: number, listOff
   for (const start of unit.isSplit && unit.version >= 5
     ? [viewsOffset + headerSize(unit), viewsOffset]
     : [viewsOffset]) {
-    const reader = listSection(unit, start).slice(start, listOffset);
+    const reader = listSection(unit, start);
+    const end = Math.min(listOffset, reader.bytes.length);
     const views: number[] = [];
-    while (!reader.atEnd) views.push(reader.uleb());
+    while (reader.position < end) views.push(reader.uleb());
     if (views.length !== 2 * entries.length) continue;
-    entries.forEach(
-      (entry, index) => ([entry.startView = 0, entry.endView = 0] = views.slice(2 * index, 2 * index + 2)),
-    );
+    entries.forEach((entry, index) => {
+      entry.startView = views[2 * index]!;
+      entry.endView = views[2 * index + 1]!;
+    });
     return;
   }
 }
@@ -110,8 +113,6 @@ function holdsAt(entry: ListEntry, { address, view }: Point): boolean {
 
 /** The value of a location attribute: one expression for its whole scope, or a list of them by address. */
 export class Locations {
-  readonly #decoded = new Map<ListEntry, Expression>();
-
   private constructor(
     private readonly unit: Unit,
     readonly single: Expression | undefined,
@@ -154,8 +155,6 @@ export class Locations {
   }
 
   #expressionOf(entry: ListEntry): Expression {
-    return cached(this.#decoded, entry, () =>
-      decodeExpression(Buffer.from(listSection(this.unit, entry.offset).take(entry.size)), this.unit),
-    );
+    return (entry.decoded ??= decodeExpression(listSection(this.unit, entry.offset).take(entry.size), this.unit));
   }
 }

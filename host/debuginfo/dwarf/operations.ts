@@ -15,7 +15,7 @@ export interface Operation {
   readonly number: number;
   /** A constant, an address or an offset. */
   readonly value: bigint;
-  readonly bytes?: Buffer;
+  readonly bytes?: Buffer | undefined;
 }
 
 export interface Expression {
@@ -102,12 +102,16 @@ function readOperands(code: number, reader: ByteReader, unit: Unit): Decoded {
   }
 }
 
-/** An unknown operation is taken to have no operands. What follows it is never used, since evaluation stops there. */
+/**
+ * It keeps none of `bytes`. An unknown operation is taken to have no operands: what follows it is never used, since
+ * evaluation stops there.
+ */
 export function decodeExpression(bytes: Buffer, unit: Unit): Expression {
   const reader = new ByteReader(bytes, unit.session.path);
   const operations: Operation[] = [];
   while (!reader.atEnd) {
-    const [start, written] = [reader.position, reader.u8()];
+    const start = reader.position;
+    const written = reader.u8();
     const code = STANDARD_CODES[written] ?? written;
     const operands = readOperands(code, reader, unit);
     operations.push({
@@ -116,7 +120,7 @@ export function decodeExpression(bytes: Buffer, unit: Unit): Expression {
       end: reader.position,
       number: operands.number ?? 0,
       value: operands.value ?? 0n,
-      bytes: operands.bytes,
+      bytes: operands.bytes && Buffer.from(operands.bytes),
     });
   }
   return { operations, unit };

@@ -54,6 +54,9 @@ export function skipValue(reader: ByteReader, form: number, encoding: Pick<Unit,
   reader.position = unlessDamaged(native.skipValue(bytes, position, bytes.length, form, version, offsetSize), path);
 }
 
+/** V8 stores a small integer in place, but boxes the same number where it comes from a float. */
+const unboxed = (number: number): number => ((number | 0) === number ? number | 0 : number);
+
 /** Those of the latest scan. */
 let rows = new Float64Array(1024 * ROW.size);
 
@@ -86,9 +89,9 @@ export function scanUnit<T>(
   for (let row = 0; row < count * ROW.size; row += ROW.size) {
     const parent = rows[row + ROW.parent]!;
     const entry = {
-      tag: rows[row + ROW.tag]!,
-      offset: rows[row + ROW.offset]!,
-      origin: rows[row + ROW.origin]!,
+      tag: rows[row + ROW.tag]! | 0,
+      offset: unboxed(rows[row + ROW.offset]!),
+      origin: unboxed(rows[row + ROW.origin]!),
       hasCode: rows[row + ROW.hasCode] !== 0,
       isDeclaration: rows[row + ROW.isDeclaration] !== 0,
     };

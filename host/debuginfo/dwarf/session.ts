@@ -23,9 +23,11 @@ export class DwarfSections {
   /** Reads libdw's own memory, so what is kept must be copied. An absent section is empty. */
   reader(name: string, position = 0): ByteReader {
     this.session.assertOpen();
-    const bytes = cached(this.#contents, name, () =>
-      borrowContents(this.#sections.find((it) => it.name === name || it.name === `${name}.dwo`)),
-    );
+    let bytes = this.#contents.get(name);
+    if (!bytes) {
+      bytes = borrowContents(this.#sections.find((it) => it.name === name || it.name === `${name}.dwo`));
+      this.#contents.set(name, bytes);
+    }
     return new ByteReader(bytes, this.session.path, position);
   }
 }
@@ -72,9 +74,10 @@ export class DwarfSession {
     return cached(this.#sections, dwarf, () => new DwarfSections(this, dwarf));
   }
 
-  dieIn(scratch: Scratch): Die {
-    const pointer = scratch.word(DIE.address);
-    return this.unit(scratch.word(DIE.unit)).die(pointer);
+  /** `likely` is the unit that it is most often in. */
+  dieIn(scratch: Scratch, likely: Unit): Die {
+    const handle = scratch.word(DIE.unit);
+    return (handle === likely.handle ? likely : this.unit(handle)).die(scratch.word(DIE.address));
   }
 
   assertOpen(): void {

@@ -2,7 +2,7 @@ import type { SourceLanguage } from "../../model/value.js";
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
 import { once } from "../memo.js";
-import { NULL, type Pointer, viewOf } from "../native.js";
+import { NULL, type Pointer } from "../native.js";
 import { ADDRESS_SIZE, AT, LANGUAGES, UT } from "./constants.js";
 import { Die } from "./die.js";
 import { DIE, libdw } from "./libdw.js";
@@ -144,16 +144,7 @@ export class Unit {
     if (offset >= this.sections().reader(".debug_info").bytes.length) return undefined;
     const { results, dwarf_offdie } = libdw();
     const found = dwarf_offdie(this.sections().handle, offset, results[0].pointer) !== NULL;
-    return found ? this.session.dieIn(results[0]) : undefined;
-  }
-
-  readonly #bytes = once(() => this.entries().bytes);
-
-  /** Copies a block that libdw has found. Most lie in this unit, whose bytes are in view already. */
-  copyOf(pointer: Pointer, size: number): Buffer {
-    const offset = pointer - this.root.pointer + this.rootOffset;
-    const near = offset >= 0 && offset + size <= this.#bytes().length;
-    return Buffer.from(near ? this.#bytes().subarray(offset, offset + size) : viewOf(pointer, size));
+    return found ? this.session.dieIn(results[0], this) : undefined;
   }
 
   readonly #addressBase = once(

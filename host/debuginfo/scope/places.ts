@@ -13,7 +13,8 @@ const WORDS_IN_YMM = 4;
 /** The size of a long double. The two formats of float that are smaller would need converting. */
 const X87_SIZE = 16;
 
-const registerTerms = new Map<string, Term>();
+const registerTerms = new Map<number, Term>();
+const registerPlaces = new Map<number, Place>();
 const offsetTerms = new WeakMap<Term, Map<bigint, Term>>();
 const absences = new Map<string, Place>();
 
@@ -58,7 +59,7 @@ export function offsetBy(term: Term, bytes: bigint | number): Term {
 
 /** One word of a register, by its DWARF number. */
 export function registerWord(number: number, word = 0): Term {
-  return cached(registerTerms, `${number}.${word}`, (): Term => {
+  return cached(registerTerms, number * WORD + word, (): Term => {
     if (number >= REGISTER.xmm0 && number <= REGISTER.xmm15 && word < WORDS_IN_YMM) {
       return { op: "vector", index: number - REGISTER.xmm0, word };
     }
@@ -72,11 +73,12 @@ export function registerWord(number: number, word = 0): Term {
 }
 
 /** `when` turns the term of a register into that of its value at some other time. */
-export function inRegister(number: number, size: number, when = (term: Term): Term => term): Place {
+export function inRegister(number: number, size: number, when?: (term: Term) => Term): Place {
   if (registerWord(number).op === "x87" && size <= WORD) return absent(WHY.narrowInX87);
+  if (size <= WORD && !when) return cached(registerPlaces, number, () => inWord(registerWord(number)));
   return inWords(Math.min(size, (WORDS_IN_YMM + 1) * WORD), (word) => {
     const term = registerWord(number, word);
-    return term.op === "missing" ? term : when(term);
+    return term.op === "missing" || !when ? term : when(term);
   });
 }
 

@@ -34,10 +34,13 @@ export interface Vantage {
 }
 
 function named(declared: readonly Declared[], values: readonly Value[]): Variable[] {
-  return values.flatMap((value, index) => {
+  const variables: Variable[] = [];
+  values.forEach(({ type, place, length, home }: Omit<Variable, "name">, index) => {
     const name = declared[index]?.name;
-    return name === undefined ? [] : [{ name, ...value }];
+    if (name !== undefined)
+      variables.push(length || home ? { name, type, place, length, home } : { name, type, place });
   });
+  return variables;
 }
 
 /** Works out each part when it is first asked for. */
@@ -128,10 +131,10 @@ export class SiteScope implements Scope {
     if (!copy || copy.caller || !entry) return named(declared, values);
     const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
     const passed = asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values);
-    const withHome = (value: Value, index: number): Value => {
+    const withHome = (value: Value, index: number): Omit<Variable, "name"> => {
       const { place } = values[index]!;
       const home = place.kind === "missing" && place.why === WHY.notYetLive && reader.homeOf(declared[index]!.die);
-      return { ...value, ...(home && { home }) };
+      return home ? { ...value, home } : value;
     };
     return named(declared, passed.map(withHome));
   });

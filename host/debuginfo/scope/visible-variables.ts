@@ -38,9 +38,10 @@ function variablesIn(container: Die): Die[] {
 function withAbstractOnes(container: Die): Die[] {
   const own = variablesIn(container);
   if (container.abstract === container) return own;
+  const written = cached(abstractVariables, container.abstract, () => variablesIn(container.abstract));
+  if (own.length === written.length && own.every((it, index) => it.abstract === written[index])) return own;
   const copies = new Map(own.map((it) => [it.abstract, it]));
   // Each copy of a constructor takes only some of the hidden parameters.
-  const written = cached(abstractVariables, container.abstract, () => variablesIn(container.abstract));
   const all = written.filter((it) => copies.has(it) || !isHidden(it));
   const inherited = all.map((it) => copies.get(it) ?? it);
   const names = new Set(inherited.map((it) => it.name));
@@ -66,7 +67,9 @@ function declaredIn(container: Die): Visible {
 function blocksAt(container: Die, address: number, depth = 0): Die[] {
   if (depth > LONGEST_CHAIN) return [container];
   const isUnbounded = (block: Die): boolean => !block.has(AT.lowPc, "own") && !block.has(AT.ranges, "own");
-  const inner = container.childrenTagged(TAG.lexicalBlock).flatMap((block) => {
+  const blocks = container.childrenTagged(TAG.lexicalBlock);
+  if (blocks.length === 0) return [container];
+  const inner = blocks.flatMap((block) => {
     if (block.ranges().some((it) => covers(it, address))) return blocksAt(block, address, depth + 1);
     return block.ranges().length === 0 && isUnbounded(block) ? blocksAt(block, address, depth + 1).slice(0, -1) : [];
   });
