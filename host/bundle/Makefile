@@ -2,7 +2,7 @@
 
 # The script is one function, whose parameters stand for what Node gives a module. Packages with native code stay out.
 BUNDLING := --bundle --format=iife --global-name=entry --platform=node --target=node20 --supported:dynamic-import=false --log-level=warning \
-	--external:koffi --external:@duckdb/* --alias:msgpackr=./node_modules/msgpackr/index.js \
+	--external:koffi --external:@duckdb/node-bindings --alias:msgpackr=./node_modules/msgpackr/index.js \
 	--minify-whitespace --line-limit=120 --define:import.meta=importMeta \
 	--banner:js='(function (require, __dirname, importMeta) { "use strict";' --footer:js='return entry; })'
 

@@ -5,7 +5,7 @@ import { ModuleCode } from "../x86/module-code.js";
 const codes = new WeakMap<Module, ModuleCode>();
 
 /** It has no unwind data, so most of its functions are known from nothing but their code. */
-export function isMusl(module: Module): boolean {
+function isMusl(module: Module): boolean {
   return module.exported("__dls3") !== undefined;
 }
 

@@ -23,7 +23,6 @@ export function isLoader(module: Module): boolean {
   return module.soname === "ld-linux-x86-64.so.2";
 }
 
-/** It has no unwind data, so most of its functions are known from nothing but their code. */
 /** A static program holds its own. */
 export function isCLibrary(module: Module, program: Program): boolean {
   return program.modules.length === 1 || module.exported("posix_spawn") !== undefined;
@@ -42,7 +41,7 @@ export function findGlibc(program: Program): Glibc | undefined {
   return { ...Object.fromEntries(found), loader } as Glibc;
 }
 
-export function findExport(modules: readonly Module[], name: string): LiveAddress | undefined {
+function findExport(modules: readonly Module[], name: string): LiveAddress | undefined {
   return modules.map((module) => module.exported(name)).find((address) => address !== undefined);
 }
 

@@ -30,7 +30,10 @@ export function flatten(root: object): GraphNode[] {
       return node;
     }
     const object: Record<string, Slot> = {};
-    for (const [key, member] of Object.entries(value)) if (member !== undefined) object[key] = slotOf(member);
+    for (const key in value) {
+      const member: unknown = value[key as keyof object];
+      if (member !== undefined) object[key] = slotOf(member);
+    }
     return { object };
   };
 

@@ -15,7 +15,7 @@ export interface DebugSearch {
   readonly root?: string;
 }
 
-export function hasDwarf(file: ElfFile): boolean {
+function hasDwarf(file: ElfFile): boolean {
   return file.section(".debug_info") !== undefined;
 }
 
