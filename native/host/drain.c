@@ -5,6 +5,8 @@
 enum {
     WORD = 8,
     HEADERS_PREFETCHED = 8,
+    // More than one thread writes while another waits for its turn on a processor.
+    RECENT_BYTES = 16 << 20,
 };
 
 // The ids by which a process that the run was given knows itself, and by which it is recorded.
@@ -74,12 +76,13 @@ uint32_t bytes_to_pack(const struct pool *pool)
     return bytes;
 }
 
-// Those that have begun a block since the last pass, and are still filling it.
+// Those that are filling a block that they took lately.
 uint32_t count_busy_threads(const struct pool *pool)
 {
     uint32_t count = 0;
-    for (uint32_t index = pool->old_count; index < pool->taken_count; index++)
-        count += !pool->taken[index].is_closed;
+    uint32_t recent_turns = RECENT_BYTES / pool->layout.block_size;
+    for (uint32_t index = 0; index < pool->taken_count; index++)
+        count += !pool->taken[index].is_closed && pool->seen - pool->taken[index].turn <= recent_turns;
     return count;
 }
 
@@ -112,7 +115,7 @@ uint32_t end_pass(struct pool *pool)
         pool->taken[kept] = pool->taken[index];
         pool->cursors[kept++] = pool->cursors[index];
     }
-    return pool->taken_count = pool->old_count = kept;
+    return pool->taken_count = kept;
 }
 
 // Sets each writer's limit to zero, so that its next hit changes its block.

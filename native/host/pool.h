@@ -49,8 +49,6 @@ struct pool {
     struct taken_block *taken;
     struct cursor *cursors;
     uint32_t taken_count;
-    // So many of the first were there when the last pass ended.
-    uint32_t old_count;
     // In this pass, the closed blocks before this one have been given back.
     uint32_t finished;
 };
