@@ -22,7 +22,7 @@ import type { Place, Value } from "../model/value.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */
-export const MAX_READS_A_VALUE = 128;
+const MAX_READS_A_VALUE = 128;
 
 /** A larger struct is read a member at a time, so that its long arrays are cut and the rest is not. */
 const MAX_WHOLE_STRUCT = 16 * 1024;

@@ -141,10 +141,6 @@ export class SharedBuffer {
     Atomics.store(this.cells, CONTROL[field] / CELL, value);
   }
 
-  swapIf(field: Exclude<keyof typeof CONTROL, "size">, expected: number, value: number): boolean {
-    return Atomics.compareExchange(this.cells, CONTROL[field] / CELL, expected, value) === expected;
-  }
-
   /** Zero where none of that root's threads is waiting for the host. */
   requestOf(root: number): number {
     return Atomics.load(this.cells, this.layout.requests / CELL + root);

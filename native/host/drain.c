@@ -76,13 +76,19 @@ uint32_t bytes_to_pack(const struct pool *pool)
     return bytes;
 }
 
-// Those that are filling a block that they took lately.
+// Those that have taken a block lately, and have not had it packed.
 uint32_t count_busy_threads(const struct pool *pool)
 {
+    bool is_counted[WRITER_COUNT] = {0};
     uint32_t count = 0;
     uint32_t recent_turns = RECENT_BYTES / pool->layout.block_size;
-    for (uint32_t index = 0; index < pool->taken_count; index++)
-        count += !pool->taken[index].is_closed && pool->seen - pool->taken[index].turn <= recent_turns;
+    for (uint32_t index = 0; index < pool->taken_count; index++) {
+        const struct taken_block *block = &pool->taken[index];
+        if (pool->cursors[index].tid == 0 || pool->seen - block->turn > recent_turns)
+            continue;
+        count += !is_counted[block->writer % WRITER_COUNT];
+        is_counted[block->writer % WRITER_COUNT] = true;
+    }
     return count;
 }
 

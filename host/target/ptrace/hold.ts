@@ -7,7 +7,7 @@ import { withoutStopNotices } from "./calls.js";
 import { Thread, unlessEnded } from "./thread.js";
 
 /** Undefined where the thread has ended. */
-export function seizeThread(pid: number, tid: number, options = 0): Thread | undefined {
+function seizeThread(pid: number, tid: number, options = 0): Thread | undefined {
   try {
     return Thread.seize(tid, options);
   } catch (error) {

@@ -19,7 +19,7 @@ export type Registers = Readonly<Record<(typeof REGISTER_NAMES)[number], bigint>
 const NO_REGISTERS = Object.fromEntries(REGISTER_NAMES.map((name) => [name, 0n])) as Record<keyof Registers, bigint>;
 const registerWords = new BigInt64Array(REGISTER_NAMES.length);
 
-export const SYSCALL_SIZE = 2n;
+const SYSCALL_SIZE = 2n;
 /** In `orig_rax`: the thread is in no system call. */
 export const NO_SYSTEM_CALL = -1n;
 
