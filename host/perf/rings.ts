@@ -133,7 +133,7 @@ export class Rings {
       const total = this.processors.length * sizes.reduce((sum, size) => sum + size);
       if ((total <= MOST_LOCKED_BYTES || largest <= SMALLEST_RING) && this.#tryToMap(sizes)) return;
       if (largest <= SMALLEST_RING) throw errors.noLockedMemory();
-      sizes = sizes.map((size) => Math.min(size, largest / 2));
+      sizes = sizes.map((size) => (size > SMALLEST_RING ? size / 2 : size));
     }
   }
 

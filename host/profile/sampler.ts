@@ -60,6 +60,7 @@ class PerfSampler implements Sampler {
   #wasAlive = true;
   #isFinished = false;
   #samples = 0;
+  #abandonedWaits = 0;
 
   constructor(plan: SamplingPlan, host: SamplerHost) {
     this.#plan = plan;
@@ -77,7 +78,7 @@ class PerfSampler implements Sampler {
   get lost(): number[] {
     const { samples, changes } = this.#events.lost;
     // Nearly all changes are switches, and a wait is two of them.
-    return [samples, Math.ceil(changes / 2)];
+    return [samples, Math.ceil(changes / 2) + this.#abandonedWaits];
   }
 
   get warnings(): string[] {
@@ -194,7 +195,7 @@ class PerfSampler implements Sampler {
         return processes.end(pid, tid);
       case "gap":
         // Any of them may have ended, and another begun.
-        this.#waits.takeAll();
+        this.#abandonedWaits += this.#waits.takeAll().length;
         return processes.survey(pid);
     }
   }

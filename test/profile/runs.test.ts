@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Layout } from "../../dist/profile/layout.js";
 import { planSampling } from "../../dist/profile/plan.js";
-import { compile, scratchDirectory } from "../support/compile.js";
+import { compile, ROOT, scratchDirectory } from "../support/compile.js";
 import { stateOf, statusOf } from "../support/process.js";
 import { jsonLines, newTracePath, readTrace, Started, startTracepin, tracepin } from "../support/tracepin.js";
 import { placesCommand, profile, readProfile } from "./support.js";
@@ -103,4 +103,10 @@ test("an address keeps its meaning in a layout", () => {
   const pathsIn = (layout: Layout) => [15, 25, 35, 45, 52, 65].map((address) => layout.at(address)?.path);
   expect(pathsIn(first)).toEqual(["a", "a", "a", undefined, "", ""]);
   expect(pathsIn(second)).toEqual(["a", "b", "a", undefined, "", ""]);
+});
+
+test("the sample of format 3 is reported on without its program", () => {
+  const { waits, threads } = readProfile(join(ROOT, "test/trace/samples/format-3.trace"));
+  expect(waits.find((wait) => wait.text.includes("usleep < rest < main"))!.total).toBeGreaterThan(300e6);
+  expect(threads.map((thread) => thread.name)).toEqual(["switcher", "switcher"]);
 });

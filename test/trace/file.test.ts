@@ -160,7 +160,7 @@ describe("a trace of many chunks", () => {
   });
 });
 
-test.each([1, 2])("the sample of format %i opens, whole", (format) => {
+test.each([1, 2, 3])("the sample of format %i opens, whole", (format) => {
   const sample = join(import.meta.dirname, `samples/format-${format}`);
   expect(tracepin(["dump", "--json", `${sample}.trace`])).toEqual({
     status: 0,
