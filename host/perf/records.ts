@@ -16,7 +16,7 @@ export const SAMPLE_AT = { ip: 8, pid: 16, tid: 20, time: 24, rest: 32 } as cons
 /** From the end of any other record, with `tid`, `time` and the flag `sample_id_all`. */
 export const TRAILER_AT = { pid: -16, tid: -12, time: -8 } as const;
 
-const HALF_RANGE = 2 ** 32;
+export const HALF_RANGE = 2 ** 32;
 
 /** Exact for any address in user space. */
 export function readWord(bytes: Buffer, at: number): number {

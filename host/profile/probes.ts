@@ -9,6 +9,7 @@ import type { Field } from "../model/probe.js";
 import { CALLER_INTERRUPTED, STATUS_SHORT, WORD } from "../model/record-layout.js";
 import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
+import { HALF_RANGE } from "../perf/records.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 
 /** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */
@@ -59,7 +60,6 @@ export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: numbe
 }
 
 const HALF = WORD / 2;
-const HALF_RANGE = 2 ** 32;
 const INTERRUPTED_HALF = Number(CALLER_INTERRUPTED / BigInt(HALF_RANGE));
 
 /** `words` are as the kind of probe has them. In the kernel, the place in the program is the first caller. */

@@ -10,7 +10,7 @@ import { unlessDamaged } from "./errors.js";
 
 /** DWARF's numbers. */
 export const REGISTER = { rbx: 3, rbp: 6, rsp: 7, r12: 12, r13: 13, r14: 14, r15: 15, pc: 16 } as const;
-export const REGISTER_COUNT = REGISTER.pc + 1;
+const REGISTER_COUNT = REGISTER.pc + 1;
 const KEPT_BY_CALLS = Object.values(REGISTER).filter((number) => number !== REGISTER.rsp);
 const ALL_REGISTERS = Array.from({ length: REGISTER_COUNT }, (_, number) => number);
 

@@ -1,6 +1,6 @@
 // Any user is told when a thread leaves its processor, and only root gets its stack then. Reading it through /proc does
 // not disturb the thread, and also serves for one that was blocked before the run, or whose stack the kernel dropped.
-#define _GNU_SOURCE
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include "sleepers.h"
 
 #include <fcntl.h>

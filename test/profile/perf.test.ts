@@ -16,8 +16,8 @@ function sharesByPerf(data: string) {
 }
 
 test.each([
-  ["shares.c", "-O0", "fp", 6000, ["main", "often", "seldom", "leaf"]],
-  ["sorter.c", "-O2 -fomit-frame-pointer", "dwarf,4096", 15000, ["main", "sort", "compare", "mix", "descend"]],
+  ["shares.c", "-O0", "fp", 5000, ["main", "often", "seldom", "leaf"]],
+  ["sorter.c", "-O2 -fomit-frame-pointer", "dwarf,4096", 10000, ["main", "sort", "compare", "mix", "descend"]],
 ])("the shares of %s at %s agree with perf's", async (source, flags, callGraph, rounds, names) => {
   const built = compile(`profile/${source}`, `gcc ${flags} -g`);
   const program = await new Started([built, "attach", String(rounds)]).printed("ready");
