@@ -1,12 +1,12 @@
 // How much `heap` slows a program that does little but allocate, beside heaptrack. Rounds are interleaved.
 
 import { execFileSync } from "node:child_process";
-import { statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type Finished, judge, median, nanosecondsIn, ROOT, run, SCRATCH, tracepin } from "./measure.js";
 
 const ROUNDS = 3;
-const ALLOCATIONS = 6e6;
+const ALLOCATIONS = 10e6;
 const WORKS = [
   { name: "malloc and free", language: "c", threads: 1 },
   { name: "new and delete, two threads", language: "c++", threads: 2 },
@@ -20,6 +20,11 @@ function countedIn(report: string): number {
   return stacks.reduce((sum, { stack, allocations }) => sum + (stack[0] === "make" ? allocations : 0), 0);
 }
 
+function record(file: string, command: readonly string[]): Finished {
+  rmSync(file, { force: true });
+  return tracepin("heap", "-o", file, "--", ...command);
+}
+
 export function benchmarkHeap(): void {
   const [program, file] = [join(SCRATCH, "allocate"), join(SCRATCH, "heap.tpin")];
   execFileSync("g++", ["-O2", "-g", "-pthread", join(ROOT, "bench/allocate.cc"), "-o", program]);
@@ -27,7 +32,7 @@ export function benchmarkHeap(): void {
     const command = [program, language, String(threads), String(ALLOCATIONS / threads)];
     const rounds = Array.from({ length: ROUNDS }, () => ({
       untraced: run(command),
-      tracepin: tracepin("heap", "-o", file, "--", ...command),
+      tracepin: record(file, command),
       heaptrack: run(["heaptrack", "-o", join(SCRATCH, "heaptrack"), ...command]),
     }));
     const report = tracepin("report", "--json", file);

@@ -1,6 +1,9 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { Blocks, noBlock } from "../../dist/analysis/heap/blocks.js";
+import { Ledger } from "../../dist/analysis/heap/ledger.js";
+import { Path } from "../../dist/analysis/heap/paths.js";
+import { ProcessHeap } from "../../dist/analysis/heap/process-heap.js";
 import { compile } from "../support/compile.js";
 import { changedCode } from "../support/process.js";
 import { newTracePath, Started, startTracepin, tracepin } from "../support/tracepin.js";
@@ -85,6 +88,28 @@ test("a program whose allocator cannot be found is refused", () => {
   const { status, stderr } = tracepin(["heap", "--", compile("heap/shapes.c", "gcc -static -s")]);
   expect(status).toBe(1);
   expect(stderr).toContain("no `malloc`");
+});
+
+test.each([
+  ["its own address", [1016]],
+  ["the inner call's", [1000]],
+  ["both", [1016, 1016, 1000]],
+])("a block with a header is released by %s, and its addresses can be used again", (_, addresses) => {
+  const ledger = new Ledger();
+  const path = new Path(0, [], false);
+  ledger.paths.all.push(path);
+  const heap = new ProcessHeap(ledger, 0);
+  const thread = heap.thread(1);
+  const allocate = (address: number, size: number) => heap.allocate(thread, { address, size, time: 1, path: 0 }, 0);
+  allocate(1000, 116);
+  allocate(1016, 100);
+  for (const address of addresses) heap.release(thread, address);
+  allocate(1000, 8);
+  allocate(1016, 5);
+  heap.release(thread, 1000);
+  heap.end();
+  expect(path).toMatchObject({ allocations: 3, bytes: 113, liveAllocations: 1, liveBytes: 5 });
+  expect([ledger.unmatchedReleases, ledger.peak.inUse]).toEqual([0, 100]);
 });
 
 test("the table of blocks agrees with a Map", () => {

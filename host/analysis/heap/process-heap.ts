@@ -5,6 +5,7 @@ import { type Block, Blocks, noBlock } from "./blocks.js";
 import { HeldMemory } from "./held-memory.js";
 import type { Ledger } from "./ledger.js";
 import type { Path } from "./paths.js";
+import { Wrappings } from "./wrappings.js";
 
 export class HeapThread {
   /** Its last block, for as long as it may turn out to be an inner call's. */
@@ -12,6 +13,8 @@ export class HeapThread {
   /** Out of the table while it is being reallocated, since another thread may be given its address. */
   readonly moving = noBlock();
   lastReleased = 0;
+  /** The inner call's block that held that one. */
+  lastWrapper = 0;
   lastFailure: { readonly time: number; readonly path: Path } | undefined;
   asksNothing = false;
 }
@@ -19,8 +22,7 @@ export class HeapThread {
 export class ProcessHeap {
   readonly memory = new HeldMemory();
   readonly #blocks = new Blocks();
-  /** Inner calls' blocks, each with the offset of the outer one for its size. An inlined `delete` releases only those. */
-  readonly #wrappings = new Blocks();
+  readonly #wrappings = new Wrappings();
   readonly #threads = new Map<number, HeapThread>();
   readonly #taken = noBlock();
 
@@ -44,11 +46,12 @@ export class ProcessHeap {
     const offset = block.address - newest.address;
     const isAtEnd = offset === newest.size && block.size === 0 && newest.time > start;
     if ((offset === 0 || (offset > 0 && offset < newest.size) || isAtEnd) && this.#blocks.take(newest.address, taken)) {
-      if (taken.time === newest.time) this.#retract(taken, offset);
+      if (taken.time === newest.time) this.#retract(taken, block.address);
       else this.#blocks.add(taken);
     }
-    // Its release was not seen.
+    // Whatever is still at its address was released unseen.
     if (this.#blocks.take(block.address, taken)) this.#release(taken);
+    this.#wrappings.removeByInner(block.address);
     if (thread.asksNothing && block.size === 1) block.size = 0;
     thread.asksNothing = false;
     newest.address = block.address;
@@ -108,20 +111,22 @@ export class ProcessHeap {
     this.ledger.held += memory.bytes - before;
   }
 
-  #retract(inner: Block, offset: number): void {
+  #retract(inner: Block, outer: number): void {
     this.ledger.retract(inner);
-    if (offset === 0) return;
-    this.#wrappings.take(inner.address, noBlock());
-    this.#wrappings.add({ ...inner, size: offset });
+    if (outer === inner.address) return;
+    this.#wrappings.removeByOuter(inner.address);
+    this.#wrappings.add(inner.address, outer);
   }
 
   #take(thread: HeapThread, given: number, block: Block): boolean {
-    const address = given + (this.#wrappings.take(given, block) ? block.size : 0);
-    const isLive = this.#blocks.take(address, block);
+    const address = this.#wrappings.removeByInner(given);
     if (address === thread.newest.address) thread.newest.address = thread.newest.size = 0;
-    // An inner call releases the same block again.
-    if (!isLive && address !== thread.lastReleased) this.ledger.unmatchedReleases++;
+    const isLive = this.#blocks.take(address, block);
+    // Inner calls release the same block again.
+    if (!isLive && (address === thread.lastReleased || address === thread.lastWrapper)) return false;
+    if (!isLive) this.ledger.unmatchedReleases++;
     thread.lastReleased = address;
+    thread.lastWrapper = this.#wrappings.removeByOuter(address);
     return isLive;
   }
 
