@@ -73,12 +73,17 @@ test("records that were dropped make no leak, and the report says so", async () 
   expect(tracepin(["report", file]).stderr).toContain("count as uncertain");
 });
 
-test("a damaged chunk makes no leak", () => {
+test.each([
+  ["in the middle", (bytes: Buffer) => bytes.lastIndexOf("SNAP", bytes.length >> 1)],
+  ["at the end", (bytes: Buffer) => bytes.lastIndexOf("SNAP")],
+])("a damaged chunk makes no leak: %s", (_, findChunk) => {
   const file = newTracePath();
   const bytes = readFileSync(recorded.file);
-  bytes[bytes.indexOf("SNAP", bytes.length / 2) + 100] ^= 1;
+  const FIRST_RECORD = 48;
+  bytes[findChunk(bytes) + FIRST_RECORD] ^= 1;
   writeFileSync(file, bytes);
-  const traded = readHeap(file).stacks.filter(({ stack }) => stack.includes("trade"));
+  const { stacks } = readHeap(file);
+  const traded = stacks.filter(({ stack }) => stack.includes("trade"));
   expect(traded.map(({ liveBytes }) => liveBytes)).toEqual([0, 0]);
-  expect(traded.some(({ uncertainBytes }) => uncertainBytes > 0)).toBe(true);
+  expect(stacks.some(({ uncertainBytes }) => uncertainBytes > 0)).toBe(true);
 });

@@ -35,9 +35,13 @@ function endOf({ catalogue: { end }, chunks }: TraceFile): number {
 }
 
 /** A run that stops at its first loss is whole as far as it goes. */
-function lastLoss({ catalogue: { end, losses } }: TraceFile, to: number): number {
+function lastLoss({ catalogue: { end, losses } }: TraceFile, to = Infinity): number {
   const earlier = end?.stop === "buffer-full" ? [] : losses.filter(({ from }) => from <= to);
   return earlier.reduce((last, loss) => Math.max(last, loss.to), -Infinity);
+}
+
+function frameCountOf({ catalogue: { end } }: TraceFile): number {
+  return end?.frames.reduce((sum, frames) => sum + frames, 0) ?? 0;
 }
 
 /** It yields after each chunk. */
@@ -54,7 +58,7 @@ export function* surveyHeapInTurns(file: TraceFile, window: HeapWindow = {}): Ge
     reached = point;
   };
 
-  ledger.uncertainUntil = lastLoss(file, to);
+  ledger.uncertainUntil = lastLoss(file, window.to);
   let nextFrame = 0;
   for (const columns of eachChunk(file)) {
     const { count, time, firstFrame } = columns;
@@ -73,6 +77,8 @@ export function* surveyHeapInTurns(file: TraceFile, window: HeapWindow = {}): Ge
     }
     yield;
   }
+  // A file that is cut is whole as far as it goes, but one that has its end lacks these.
+  if (window.to === undefined && nextFrame < frameCountOf(file)) ledger.uncertainUntil = Infinity;
   carryTo(points - 1);
   replay.finish();
   return { ledger, curve: { from, to, inUse, held } };

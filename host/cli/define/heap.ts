@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { lazily } from "./common.js";
+import { lazily, waitingWhenFull } from "./common.js";
 import { withTarget } from "./running.js";
 
 const WITHOUT_EFFECT = ["--string-size", "--pending", "--no-agent"];
@@ -14,6 +14,5 @@ export function defineHeapCommand(tracepin: Command): void {
     .action(lazily(() => import("../heap.js")));
   for (const option of heap.options) option.hideHelp(WITHOUT_EFFECT.includes(option.long!));
   // A release that was dropped would look like a leak.
-  heap.options.find(({ long }) => long === "--on-full")!.default("wait");
-  heap.setOptionValueWithSource("onFull", "wait", "default");
+  waitingWhenFull(heap);
 }
