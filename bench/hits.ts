@@ -24,7 +24,8 @@ interface Work {
   readonly tracepoint: string;
   readonly hits: number;
   readonly flags?: readonly string[];
-  /** Where it is not `hits`. */
+  readonly threads?: number;
+  /** Where it is not `hits` for each thread. */
   readonly frames?: number;
 }
 
@@ -37,33 +38,58 @@ interface Recorded {
 
 const WAIT = ["--on-full", "wait"];
 const BOTH = "work collect id, amount";
+const ROOM_FOR_BURST = ["--buffer-size", "512M"];
 const DEFAULTS: Work = {
-  name: "two arguments, 2 million, default options",
+  name: "two arguments, 20 million, default options",
   program: "hot",
   tracepoint: BOTH,
-  hits: 2e6,
+  hits: 20e6,
 };
-const LONG: Work = { ...DEFAULTS, name: "two arguments, 20 million, --on-full wait", hits: 20e6, flags: WAIT };
-const WORKS: readonly Work[] = [
-  DEFAULTS,
-  LONG,
-  { name: "a false condition", program: "hot", tracepoint: "work if amount < 0", hits: 20e6, frames: 0 },
-  { name: "a 32-byte string", program: "deep", tracepoint: "leaf collect text", hits: 500e3, flags: WAIT },
-  { name: "$stack, 10 frames", program: "deep", tracepoint: "leaf collect $stack", hits: 300e3, flags: WAIT },
-  { name: "a trap", program: "hot", tracepoint: BOTH, hits: 100e3, flags: ["--method", "trap"] },
-];
-const LTTNG_SHARE = 1 / 4;
+const LONG: Work = { ...DEFAULTS, name: "two arguments, 20 million, --on-full wait", flags: WAIT };
+const BURST: Work = { ...DEFAULTS, name: "one thread, a burst of 3 million", hits: 3e6, flags: ROOM_FOR_BURST };
+const TWO_THREADS: Work = { ...BURST, name: "two threads, 3 million each", threads: 2 };
+const FALSE: Work = { ...DEFAULTS, name: "a false condition", tracepoint: "work if amount < 0", frames: 0 };
+const STRING: Work = {
+  name: "a 32-byte string",
+  program: "deep",
+  tracepoint: "leaf collect text",
+  hits: 5e6,
+  flags: WAIT,
+};
+const STACK: Work = { ...STRING, name: "$stack, 10 frames", tracepoint: "leaf collect $stack", hits: 2e6 };
+const TRAP: Work = { ...DEFAULTS, name: "a trap", hits: 100e3, flags: ["--method", "trap"] };
+const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, TRAP];
+const TEN_TIMES: Work = { ...LONG, hits: 10 * LONG.hits };
+/** Peaks differ by this much from one run to the next. */
+const SAME_MEMORY = 1.1;
 
-function record(program: string, { name, tracepoint, hits, flags = [], frames = hits }: Work): Recorded {
+function record(program: string, work: Work): Recorded {
+  const { name, tracepoint, hits, flags = [], threads = 1, frames = hits * threads } = work;
   const file = join(SCRATCH, "trace.tpin");
-  const { stderr, megabytes } = tracepin("record", "-o", file, "-e", tracepoint, ...flags, "--", program, String(hits));
+  const { stderr, megabytes } = tracepin(
+    "record",
+    "-o",
+    file,
+    "-e",
+    tracepoint,
+    ...flags,
+    "--",
+    program,
+    String(hits),
+    String(threads),
+  );
   const trace = openTrace(file);
   const info = trace.info();
   const [last] = trace.snapshots({ from: frames - 1 });
   trace.close();
   if (info.frames + info.lost !== frames) throw new Error(`${name}: ${info.frames} + ${info.lost} hits, not ${frames}`);
   if (tracepoint === BOTH && info.lost === 0 && last?.values.id !== hits - 1) throw new Error(`${name}: wrong values`);
-  return { nanoseconds: nanosecondsIn(stderr), lost: info.lost, megabytes, bytesAHit: statSync(file).size / hits };
+  return {
+    nanoseconds: nanosecondsIn(stderr),
+    lost: info.lost,
+    megabytes,
+    bytesAHit: statSync(file).size / hits / threads,
+  };
 }
 
 function printRow(name: string, cost: number | string, floor: number, remark = ""): void {
@@ -79,36 +105,57 @@ function medianOf(results: readonly (number | string)[]): number | string {
   return figures.length > 0 ? median(figures) : results[0]!;
 }
 
+function judgeRatio(what: string, ratio: number, most: number): void {
+  judge(`${what}, at most ${Number(most.toFixed(3))}`, ratio.toFixed(3), ratio <= most);
+}
+
 export function benchmarkHits(): void {
   const programs = { hot: compile(join(PEERS, "hot.c"), "hot"), deep: compile(join(ROOT, "bench/deep.c"), "deep") };
+  const trap = compile(join(ROOT, "bench/trap.c"), "trap");
   const rounds = Array.from({ length: ROUNDS }, () => ({
     untraced: nanosecondsIn(run([programs.hot, String(LONG.hits)]).stderr),
     floor: measurePeer(FLOOR),
+    twoFloors: measurePeer({ ...FLOOR, hits: BURST.hits }, 2),
+    emptyTrap: nanosecondsIn(run([trap, String(TRAP.hits)]).stderr),
     lttng: measurePeer(LTTNG),
     works: new Map(WORKS.map((work) => [work, record(programs[work.program], work)])),
   }));
   const floor = Number(medianOf(rounds.map((round) => round.floor)));
   const lttng = medianOf(rounds.map((round) => round.lttng));
+  const untraced = median(rounds.map((round) => round.untraced));
+  const emptyTrap = median(rounds.map((round) => round.emptyTrap));
   const figures = (work: Work, name: keyof Recorded): number[] => rounds.map((round) => round.works.get(work)![name]);
+  const cost = (work: Work): number => median(figures(work, "nanoseconds"));
 
   console.log(`${`medians of ${ROUNDS}`.padEnd(52)}  ns/call  of floor`);
-  printRow("untraced", median(rounds.map((round) => round.untraced)), floor);
+  printRow("untraced", untraced, floor);
   printRow(FLOOR.name, floor, floor);
+  printRow("the floor, two threads", medianOf(rounds.map((round) => round.twoFloors)), floor);
+  printRow("int3 and an empty handler", emptyTrap, floor);
   for (const work of WORKS) {
     const remark = `${median(figures(work, "bytesAHit")).toFixed(1)} bytes a hit`;
-    printRow(`tracepin: ${work.name}`, median(figures(work, "nanoseconds")), floor, remark);
+    printRow(`tracepin: ${work.name}`, cost(work), floor, remark);
   }
   printRow(LTTNG.name, lttng, floor);
   for (const peer of OTHER_PEERS) printRow(`${peer.name} (one run)`, measurePeer(peer), floor);
   console.log();
 
-  for (const work of [DEFAULTS, LONG]) {
-    const lost = Math.max(...figures(work, "lost"));
-    judge(`${work.name}, loses none`, `${lost} in the worst round`, lost === 0);
-    if (typeof lttng === "string") continue;
-    const share = median(figures(work, "nanoseconds")) / lttng;
-    judge(`${work.name}, at most ${LTTNG_SHARE} of LTTng-UST`, share.toFixed(3), share <= LTTNG_SHARE);
-  }
+  const lost = Math.max(...figures(DEFAULTS, "lost"));
+  judge(`${DEFAULTS.name}, loses none`, `${lost} in the worst round`, lost === 0);
+  judgeRatio(`${LONG.name}, times the floor`, cost(LONG) / floor, 1.5);
+  if (typeof lttng === "number") judgeRatio("the same, of LTTng-UST", cost(LONG) / lttng, 1 / 8);
+  judgeRatio("the same, bytes a hit", median(figures(LONG, "bytesAHit")), 6);
+  judgeRatio("two threads, times one thread's cost", cost(TWO_THREADS) / cost(BURST), 1.25);
+  judgeRatio("what a false condition adds, of the floor", (cost(FALSE) - untraced) / floor, 1 / 3);
+  judgeRatio(`${STRING.name}, times the floor`, cost(STRING) / floor, 3);
+  judgeRatio(`${STACK.name}, times the floor`, cost(STACK) / floor, 30);
+  judgeRatio("a trap, times an empty handler", cost(TRAP) / emptyTrap, 1.3);
+
   const megabytes = Math.max(...figures(LONG, "megabytes"));
-  judge(`${LONG.name}, host under ${MEMORY_TARGET_MB} MB`, `${megabytes.toFixed(0)} MB`, megabytes < MEMORY_TARGET_MB);
+  const longer = record(programs.hot, TEN_TIMES).megabytes;
+  judge(
+    `the host under ${MEMORY_TARGET_MB} MB, and the same at ten times the hits`,
+    `${megabytes.toFixed(0)} and ${longer.toFixed(0)} MB`,
+    Math.max(megabytes, longer) < MEMORY_TARGET_MB && longer <= megabytes * SAME_MEMORY,
+  );
 }

@@ -6,6 +6,7 @@ import { benchmarkCover } from "./cover.js";
 import { benchmarkHeap } from "./heap.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
+import { benchmarkOverhead } from "./overhead.js";
 import { benchmarkPause } from "./pause.js";
 import { benchmarkProfile } from "./profile.js";
 import { benchmarkPython } from "./python.js";
@@ -17,6 +18,7 @@ import { benchmarkView } from "./view.js";
 
 const PARTS: Record<string, () => void | Promise<void>> = {
   hits: benchmarkHits,
+  overhead: benchmarkOverhead,
   python: benchmarkPython,
   pause: benchmarkPause,
   jumps: benchmarkJumps,

@@ -32,10 +32,10 @@ export const OTHER_PEERS: readonly Peer[] = [
 const ENVIRONMENT = { ...process.env, CHAN: "--subbuf-size 4M --num-subbuf 8" };
 
 /** Nanoseconds a call, or why there is no figure. */
-export function measurePeer({ script, command, hits, needsRoot }: Peer): number | string {
+export function measurePeer({ script, command, hits, needsRoot }: Peer, threads = 1): number | string {
   if (!which.sync(command, { nothrow: true })) return `${command} is not installed`;
   if (needsRoot && process.geteuid?.() !== 0) return "needs root";
-  const { status, stdout, stderr } = spawnSync(join(PEERS, script), [String(hits)], {
+  const { status, stdout, stderr } = spawnSync(join(PEERS, script), [String(hits), String(threads)], {
     encoding: "utf8",
     env: ENVIRONMENT,
   });

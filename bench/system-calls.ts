@@ -3,12 +3,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openTrace } from "tracepin";
-import { compile, type Finished, judge, median, ROOT, ROUNDS, run, SCRATCH, tracepin } from "./measure.js";
+import { compile, judge, median, nanosecondsIn, ROOT, ROUNDS, run, SCRATCH, tracepin } from "./measure.js";
 
 const WAYS = { direct: "by its own function", numbered: "by syscall(2)" };
 const STRACE_SHARE = 1 / 50;
-
-const nanosecondsIn = ({ stderr }: Finished): number => Number(/^ns\/call (\S+)$/m.exec(stderr)![1]);
 
 function underTracepin(command: readonly string[], calls: number): number {
   const file = join(SCRATCH, "system-calls.tpin");
@@ -17,7 +15,7 @@ function underTracepin(command: readonly string[], calls: number): number {
   const { frames } = trace.info();
   trace.close();
   if (frames < calls) throw new Error(`tracepin recorded ${frames} of ${calls} calls`);
-  return nanosecondsIn(finished);
+  return nanosecondsIn(finished.stderr);
 }
 
 function underStrace(command: readonly string[], calls: number): number {
@@ -25,7 +23,7 @@ function underStrace(command: readonly string[], calls: number): number {
   const finished = run(["strace", "-o", file, ...command]);
   const seen = readFileSync(file, "utf8").match(/^lseek\(-1/gm)?.length;
   if (seen !== calls) throw new Error(`strace recorded ${seen} of ${calls} calls`);
-  return nanosecondsIn(finished);
+  return nanosecondsIn(finished.stderr);
 }
 
 export function benchmarkSystemCalls({ calls = 1e6, callsUnderStrace = 50e3, rounds = ROUNDS } = {}): void {
@@ -33,7 +31,7 @@ export function benchmarkSystemCalls({ calls = 1e6, callsUnderStrace = 50e3, rou
   for (const [way, description] of Object.entries(WAYS)) {
     const command = (count: number): string[] => [program, String(count), way];
     const times = Array.from({ length: rounds }, () => ({
-      alone: nanosecondsIn(run(command(calls))),
+      alone: nanosecondsIn(run(command(calls)).stderr),
       ours: underTracepin(command(calls), calls),
       theirs: underStrace(command(callsUnderStrace), callsUnderStrace),
     }));

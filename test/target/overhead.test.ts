@@ -1,0 +1,48 @@
+import { expect, test } from "vitest";
+import { attach } from "../../dist/index.js";
+import { compile } from "../support/compile.js";
+import { changedCode, startProgram } from "../support/process.js";
+import { newTracePath, record, tracepin, until } from "../support/tracepin.js";
+
+const [THREADS, CALLS, STEPS] = [2, 50_000, 3000];
+
+test("a hot tracepoint is sampled down and still counted, and a rare one is kept whole", () => {
+  const tracepoints = ["crunch collect call, twice, page", "milestone", "crunch if twice != 2 * call"];
+  const command = [compile("target/paced.c"), THREADS, CALLS, STEPS].map(String);
+  const { status, info, snapshots, file } = record(tracepoints, command, ["--max-overhead", "1%"]);
+  const [hot, rare, never] = info.tracepoints;
+
+  expect(status).toBe(0);
+  expect(hot).toMatchObject({ hits: THREADS * CALLS, unsampled: THREADS * CALLS - hot.frames, withdrawn: 0 });
+  expect(hot.frames).toBeGreaterThan(0);
+  expect(hot.unsampled).toBeGreaterThan(0);
+  expect(rare).toMatchObject({ hits: THREADS * 10, frames: THREADS * 10, unsampled: 0 });
+  expect(never).toMatchObject({ hits: 0, frames: 0 });
+  expect(snapshots.filter(({ tracepoint, values }) => tracepoint === 1 && values.twice !== 2 * values.call)).toEqual(
+    [],
+  );
+  expect(tracepin(["info", file]).stdout).toContain(`to keep 1 hit in ${(hot.hits / hot.frames).toFixed(1)}`);
+});
+
+test.each(["crunch", "crunch%return"])("%s is taken out where even counting it costs too much", async (location) => {
+  const target = await startProgram("target/paced.c", 1, 0, 1);
+  const session = await attach(target.pid, { tracepoints: [location], output: newTracePath(), maxOverhead: 0.001 });
+  await until(() => session.status().tracepoints[0].withdrawn > 0);
+
+  expect(changedCode(target.pid)).toEqual([]);
+  const { tracepoints } = await session.stop();
+  expect(tracepoints[0]).toMatchObject({ withdrawn: 1, enabled: true });
+  expect(tracepoints[0].frames).toBeGreaterThan(0);
+  target.child.stdin.end();
+  expect((await target.ended).status).toBe(0);
+});
+
+test.each([
+  ["5", "Write a percentage such as 5%"],
+  ["0%", "between 0.1% and 100%"],
+  ["101%", "between 0.1% and 100%"],
+])("--max-overhead %s is refused", (given, message) => {
+  const { status, stderr } = tracepin(["record", "--max-overhead", given, "-e", "main", "--", "true"]);
+  expect(stderr).toContain(message);
+  expect(status).toBe(2);
+});
