@@ -4,6 +4,7 @@ import { NS_A_MS, NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { Region } from "../stat/region.js";
 import type { Result } from "../stat/results.js";
+import { forTerminal } from "../values/terminal.js";
 import { TextTable } from "./table.js";
 
 const MODIFIERS = { user: ":u", kernel: ":k" } as const;
@@ -15,6 +16,10 @@ const percent = (share: number): string => `${decimal(100 * share, 2)}%`;
 export const seconds = (nanoseconds: number): string => `${decimal(nanoseconds / NS_A_SECOND, 3)} s`;
 
 const passWord = ({ kind }: Region): string => (kind === "calls" ? "call" : "pass");
+
+function describePasses(passes: number, region: Region): string {
+  return `${decimal(passes)} ${passes === 1 ? passWord(region) : region.kind === "calls" ? "calls" : "passes"}`;
+}
 
 function describeValue({ value, missing, unit }: Result): string {
   if (value === null) return missing!;
@@ -49,8 +54,9 @@ export class ResultTable {
   lines(heading: string, results: readonly Result[]): string[] {
     const { region } = this;
     const [{ passes = 0, inside = 0 } = {}] = results;
-    const noun = region?.kind === "calls" ? count(passes, "call") : `${passes} ${passes === 1 ? "pass" : "passes"}`;
-    const title = region ? `${heading}; ${region.words}: ${noun}, for ${seconds(inside)}` : heading;
+    const title = region
+      ? `${heading}; ${forTerminal(region.words)}: ${describePasses(passes, region)}, for ${seconds(inside)}`
+      : heading;
     return [title, ...this.#table.lines(results.map((result) => rowOf(result, region))).map((line) => `  ${line}`)];
   }
 }

@@ -17,10 +17,9 @@ const TOO_FAST =
 async function follow(ledger: RegionLedger, warnings: string[]): Promise<Outcome> {
   const { session } = ledger;
   const known = session.warnings.length;
-  for await (const hits of session.batches()) ledger.add(hits, session.time);
-  const { stop, lost, duration, tracepoints } = await session.finished;
-  ledger.add([], duration);
-  if (lost > 0 || stop === "buffer-full") ledger.dropOpenPasses();
+  for await (const hits of session.batches()) ledger.add(hits);
+  const { stop, lost, tracepoints } = await session.finished;
+  if (lost > 0) ledger.dropOpenPasses();
   if (stop === "buffer-full") warnings.push(TOO_FAST);
   else if (lost > 0)
     warnings.push(`${count(lost, "hit")} at the region's edges were lost, so the counts are not exact`);

@@ -64,15 +64,17 @@ export class RegionLedger {
     this.#outerIds = sharesOurIds ? undefined : new Map();
   }
 
-  /** `reached` is the session's time until which there are no hits to come. */
-  add(hits: Iterable<Frame>, reached: number): void {
+  /** Takes each of the session's batches. */
+  add(hits: Iterable<Frame>): void {
     this.activity.gather();
     this.#ownMemory.clear();
     for (const hit of hits) {
       this.#advance(this.#start + hit.time);
       this.#noteHit(hit);
     }
-    this.#advance(this.#start + reached);
+    // After a loss, a thread that seems to stay inside may have left, so only further hits move the time on.
+    const reached = this.#start + this.session.time;
+    if (reached > this.#time && this.session.status().lost === 0) this.#advance(reached);
   }
 
   dropOpenPasses(): void {

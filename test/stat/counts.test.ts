@@ -124,6 +124,15 @@ describe("a region", () => {
     expect([results["page-faults"].passes, status]).toEqual([1, 3]);
   });
 
+  // Of two neighbouring sizes, one fills between the two ends of a pass.
+  test.each(["4096", "5120"])("that fills a buffer of %s counts nothing of what comes after", (size) => {
+    const flags = ["-e", "faults", "--buffer-size", size, "--from", "opened", "--to", "closed"];
+    const { results, stderr } = stat(flags, [events(), "burst"]);
+    expect(stderr).toContain("the buffer filled");
+    expect(results["page-faults"].passes).toBeGreaterThan(0);
+    expect(results["page-faults"].value).toBeLessThan(10);
+  });
+
   test("leaves the process as it was at Ctrl-C", async () => {
     const program = await new Started([events(), "rest", "wait"]).printed("ready");
     const before = stateOf(program.pid);

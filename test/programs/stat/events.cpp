@@ -181,6 +181,10 @@ int main(int count, char **words)
         wait(nullptr);
     } else if (mode == "calls") {
         in_threads(3, call_work);
+    } else if (mode == "burst") {
+        for (int pass = 0; pass < 1000000; pass++)
+            opened(), closed();
+        touch(1000);
     } else if (mode == "rest") {
         move_to(0);
         nap(5);
