@@ -1,17 +1,16 @@
 // lcov's tracefile, as geninfo(1) describes it. Every count is 0 or 1.
+// It has no escapes of its own, and may go to a terminal, so names are spelt as they are for one.
 
 import { groupBy } from "../debuginfo/memo.js";
+import { forTerminal } from "../values/terminal.js";
 import { type FileTally, sharesOf, type TalliedFunction, type Tally } from "./tally.js";
-
-/** The format has no escapes. */
-const onOneLine = (text: string): string => text.replaceAll(/[\r\n]/g, " ");
 
 /** Readers end a name at a comma, and take two functions of one name for one. */
 function withFitNames(functions: readonly TalliedFunction[]): TalliedFunction[] {
   const namesakes = groupBy(functions, ({ name }) => name);
   return functions.map(({ name, line, hasRun }) => {
     const unique = name !== "" && namesakes.get(name)!.length === 1 ? name : `${name}:${line}`;
-    return { name: onOneLine(unique).replaceAll(",", ";"), line, hasRun };
+    return { name: forTerminal(unique).replaceAll(",", ";"), line, hasRun };
   });
 }
 
@@ -21,7 +20,7 @@ function recordOf(path: string, file: FileTally): string[] {
   const shares = sharesOf([file]);
   return [
     "TN:",
-    `SF:${onOneLine(path)}`,
+    `SF:${forTerminal(path)}`,
     ...functions.map(({ name, line }) => `FN:${line},${name}`),
     ...functions.map(({ name, hasRun }) => `FNDA:${Number(hasRun)},${name}`),
     `FNF:${shares.functions.all}`,
