@@ -36,8 +36,8 @@ function checkOutput(path: string): void {
 }
 
 async function save(coverage: Coverage, output: string): Promise<void> {
-  const { tally, choice } = coverage;
-  for (const pattern of choice.unmatched) warn(`--module ${pattern} matched nothing that was loaded`);
+  const { tally, warnings } = coverage;
+  warnings.forEach(warn);
   if (tally.files.length === 0) throw coverage.whyEmpty("end");
   await (output === "-" ? pour(lcovOf(tally), openStdout(), "standard output") : writeFile(output, lcovOf(tally)));
 }
@@ -52,8 +52,8 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
   const { output, module, pending = false, followForks = false } = flags;
   if (output !== "-") checkOutput(output);
   const coverage = new Coverage(new Choice(flags), pending || followForks || module !== undefined);
-  // Frida's threads run the system's libraries too, and would pass for the program.
-  const agent = flags.agent !== false && module === undefined;
+  // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
+  const agent = flags.agent !== false && module === undefined && command.length === 0;
   await runSession({
     command,
     flags,

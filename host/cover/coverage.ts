@@ -24,8 +24,9 @@ function codeTakenBy(region: Region): Span[] {
 
 export class Coverage implements Wiring {
   readonly bytes = bytesFor(MOST_TRIPWIRES);
-  /** Filled in when the run is over. */
+  /** These two are filled in when the run is over. */
   readonly tally = new Tally();
+  readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
   readonly #modules = new Map<string, CoveredModule | undefined>();
   readonly #names = new Set<string>();
@@ -60,7 +61,13 @@ export class Coverage implements Wiring {
   }
 
   take(tripped: Uint8Array): void {
-    for (const covered of this.#modules.values()) covered?.addTo(this.tally, tripped);
+    for (const covered of this.#modules.values()) {
+      covered?.addTo(this.tally, tripped);
+      const shortfall = covered?.shortfall(tripped);
+      if (shortfall) this.warnings.push(shortfall);
+    }
+    for (const pattern of this.choice.unmatched)
+      this.warnings.push(`--module ${pattern} matched nothing that was loaded`);
   }
 
   whyEmpty(when: "start" | "end"): TracepinError {
@@ -75,8 +82,8 @@ export class Coverage implements Wiring {
     this.#hasSeenLines = true;
     const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
     const covered = new CoveredModule(module, source, this.#usedBits);
-    if (covered.laidBit >= MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
-    this.#usedBits = covered.laidBit + 1;
+    if (covered.endBit > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
+    this.#usedBits = covered.endBit;
     return covered.size > 0 ? covered : undefined;
   }
 }

@@ -20,6 +20,7 @@ function addressesIn(source: SourceCode): Float64Array {
 }
 
 export class CoveredModule {
+  readonly #name: string;
   readonly #source: SourceCode;
   /** The file address that offsets count from. */
   readonly #base: number;
@@ -34,6 +35,7 @@ export class CoveredModule {
     readonly firstBit: number,
   ) {
     const { addresses, firstBytes } = findStarts(module, addressesIn(source));
+    this.#name = module.name;
     this.#source = source;
     this.#base = Number(module.range.start - module.bias);
     this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
@@ -45,9 +47,17 @@ export class CoveredModule {
     return this.#offsets.length;
   }
 
-  /** The last of its bits. */
-  get laidBit(): number {
+  /** The first bit that is not its own. */
+  get endBit(): number {
+    return this.#droppedBit + 1;
+  }
+
+  get #laidBit(): number {
     return this.firstBit + this.size;
+  }
+
+  get #droppedBit(): number {
+    return this.#laidBit + 1;
   }
 
   /** For one load of the file, in which other patches have `taken` some of the code. */
@@ -55,11 +65,19 @@ export class CoveredModule {
     const originals = this.#originals.slice();
     for (const { start, end } of taken) originals.fill(NO_TRIPWIRE, this.#firstFrom(start), this.#firstFrom(end));
     originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== NO_TRIPWIRE)));
-    return { module, offsets: this.#offsets, originals, firstBit: this.firstBit, laidBit: this.laidBit };
+    const bits = { firstBit: this.firstBit, laidBit: this.#laidBit, droppedBit: this.#droppedBit };
+    return { module, offsets: this.#offsets, originals, ...bits };
+  }
+
+  /** A warning, if its bits do not tell all. */
+  shortfall(tripped: Uint8Array): string | undefined {
+    if (!isSet(tripped, this.#laidBit)) return `${this.#name} is left out, since its code could not be changed`;
+    if (!isSet(tripped, this.#droppedBit)) return undefined;
+    return `the program forbade changes to the code of ${this.#name}; what first ran after that shows as not run`;
   }
 
   addTo(tally: Tally, tripped: Uint8Array): void {
-    if (!isSet(tripped, this.laidBit)) return;
+    if (!isSet(tripped, this.#laidBit)) return;
     for (const [path, { lines, addresses, functions }] of this.#source) {
       addresses.forEach((start, row) => {
         const hasRun = this.#hasRun([{ start, end: start + 1 }], tripped);

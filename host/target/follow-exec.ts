@@ -6,7 +6,7 @@ import { liveAddress } from "../model/address.js";
 import { errors } from "./errors.js";
 import { wouldLosePrivileges } from "./privileges.js";
 import { OPTION } from "./ptrace/calls.js";
-import { runToEntry } from "./ptrace/entry-point.js";
+import { runToEntry, type Start } from "./ptrace/entry-point.js";
 import { stopThread } from "./ptrace/hold.js";
 import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
 import type { Tracee } from "./tracee.js";
@@ -46,8 +46,8 @@ function runThroughExec(tracee: Tracee, thread: Thread): boolean {
   }
 }
 
-/** `answer` lets the waiting thread go on. Gives the main thread, held at the new program's entry point, if there is one. */
-export function followExec(tracee: Tracee, tid: number, answer: () => void): Thread | undefined {
+/** `answer` lets the waiting thread go on. Gives the main thread, held at the new program's `start`, if there is one. */
+export function followExec(tracee: Tracee, tid: number, start: Start, answer: () => void): Thread | undefined {
   let thread = stopThread(tracee.pid, tid, OPTION.TRACEEXEC);
   answer();
   if (!thread) return undefined;
@@ -61,7 +61,7 @@ export function followExec(tracee: Tracee, tid: number, answer: () => void): Thr
       thread.nextStop(STOP_TIMEOUT_MS);
     }
     // The whole run waits meanwhile, and a constructor may be waiting for another process of it.
-    runToEntry(thread, performance.now() + STOP_TIMEOUT_MS);
+    runToEntry(thread, start, performance.now() + STOP_TIMEOUT_MS);
     return thread;
   } catch (error) {
     thread.detach();

@@ -11,6 +11,7 @@ import type { Installer } from "./installer.js";
 import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
 import { keyOf } from "./libraries.js";
 import { borrowsMemory, inRounds, type Members } from "./members.js";
+import { startOf } from "./options.js";
 import { layoutOf, type Programs } from "./programs.js";
 import { stopThread } from "./ptrace/hold.js";
 import type { Thread } from "./ptrace/thread.js";
@@ -46,13 +47,14 @@ export class Follower {
 
   /** A thread is waiting. `answer` lets it go on. */
   async serve(kind: number, innerTid: number, answer: () => void): Promise<void> {
+    const outcome = kind === NATIVE.REQUEST_LIBRARIES ? "has a library that could not be armed" : NOT_FOLLOWED;
     for (const { pid, tid } of this.members.family.threadsKnownAs(innerTid)) {
       for (const runtime of this.members.all([pid])) {
-        await this.members.orWarn(pid, NOT_FOLLOWED, async () => {
+        await this.members.orWarn(pid, outcome, async () => {
           if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, tid);
           if (kind === NATIVE.REQUEST_SECCOMP) return this.#leaveBeforeSeccomp(runtime, tid, answer);
           if (kind !== NATIVE.REQUEST_EXEC) return;
-          const held = followExec(runtime.tracee, tid, answer);
+          const held = followExec(runtime.tracee, tid, startOf(this.#installer.settings), answer);
           if (held) await this.#enter(pid, new Map(), held).finally(() => held.detach());
         });
       }

@@ -4,14 +4,14 @@ import { SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
 import { GatedProgram, type Streams } from "./gated-program.js";
 import { OPTION } from "./ptrace/calls.js";
-import { runToEntry, runUntilExec } from "./ptrace/entry-point.js";
+import { runToEntry, runUntilExec, type Start } from "./ptrace/entry-point.js";
 import { Thread, ThreadEnded } from "./ptrace/thread.js";
 
 export class LaunchedProgram extends GatedProgram {
-  /** Held at the entry point. */
+  /** Held where `start` says. */
   readonly mainThread: Thread;
 
-  constructor(command: readonly (string | Buffer)[], settings: Streams) {
+  constructor(command: readonly (string | Buffer)[], settings: Streams, start: Start = "entry") {
     super(command, settings);
     let hasExecuted = false;
     try {
@@ -20,7 +20,7 @@ export class LaunchedProgram extends GatedProgram {
       // The spawn returns before the launcher's own exec is over, so that may be the first to be reported.
       while (runUntilExec(thread) && this.isLauncher) thread.resume("signal");
       hasExecuted = true;
-      runToEntry(thread);
+      runToEntry(thread, start);
       this.mainThread = thread;
     } catch (error) {
       this.discard();

@@ -3,6 +3,7 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { TailSize } from "../trace/tail.js";
 import { errors } from "./errors.js";
+import type { Start } from "./ptrace/entry-point.js";
 import type { Sampling } from "./sampling.js";
 import type { Wiring } from "./tripwires.js";
 
@@ -108,6 +109,9 @@ function withTail(settings: Settings): Settings {
   if (maxSize < Infinity) return { ...settings, tail: { recordBytes: Infinity, fileBytes: maxSize } };
   return { ...settings, bufferSize: DEFAULTS.bufferSize, tail: { recordBytes: bufferSize, fileBytes: Infinity } };
 }
+
+/** @internal The agent needs a C library that has started. */
+export const startOf = ({ wiring, agent }: Settings): Start => (wiring && !agent ? "constructors" : "entry");
 
 /** @internal */
 export function settle(options: LaunchOptions): Settings {

@@ -7,7 +7,7 @@ import { type Snapshot, snapshotOf } from "../values/snapshot.js";
 import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
 import { LaunchedProgram } from "./launch.js";
-import { type LaunchOptions, settle, type TraceOptions } from "./options.js";
+import { type LaunchOptions, settle, startOf, type TraceOptions } from "./options.js";
 import { Run } from "./run.js";
 import type { StateVariables } from "./state-variables.js";
 import { Tracepoints } from "./tracepoints.js";
@@ -130,7 +130,7 @@ export async function attach(
 export async function launch(command: readonly (string | Buffer)[], options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
   Tracepoints.of(settings);
-  const program = new LaunchedProgram(command, settings);
+  const program = new LaunchedProgram(command, settings, startOf(settings));
   return traceLaunched(program, options).catch((error: unknown) => {
     program.discard();
     throw error;

@@ -4,10 +4,12 @@
 import type { Module } from "../debuginfo/module.js";
 import { BYTE_BITS } from "../expression/types.js";
 import { PART, TRIPWIRES } from "../generated/layout.js";
-import { advance, type LiveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
+import { advance, fileAddress, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
+import { codeOf } from "../sites/module-code.js";
 import { PROT } from "../system/libc.js";
 import type { Mapping } from "../system/maps.js";
+import type { ProcessMemory } from "../system/process-memory.js";
 import type { BlueprintRequest } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
@@ -27,6 +29,8 @@ export interface Tripwires {
   readonly firstBit: number;
   /** It is set once they have been laid in any process. Until then a bit that is clear says nothing. */
   readonly laidBit: number;
+  /** It is set if a process has forbidden changes to the code, and so has had to drop them all. */
+  readonly droppedBit: number;
 }
 
 /** Whoever wants tripwires in a run. They need the signal guard, as `pending` brings it. */
@@ -62,9 +66,17 @@ function shareOut({ module, offsets }: Tripwires, mappings: readonly Mapping[]):
   return shares;
 }
 
+/** Not so where the loader or the program has changed the code, or moved it to memory of its own. */
+function isAsInFile(module: Module, mapping: Mapping, memory: ProcessMemory): boolean {
+  if (mapping.inode === 0n || mapping.writable) return false;
+  return codeOf(module).texts.every(({ start, bytes }) =>
+    memory.read(toLive(fileAddress(start), module.bias), bytes.length).equals(bytes),
+  );
+}
+
 /** Writes their tables. `tripped` is where the process has the bits. */
 export async function loadTripwires(resident: Resident, wires: Tripwires, tripped: LiveAddress): Promise<Part> {
-  const { module, offsets, originals, firstBit, laidBit } = wires;
+  const { module, offsets, originals, firstBit, laidBit, droppedBit } = wires;
   const { tracee } = resident.runtime;
   const shares = shareOut(wires, tracee.mappings());
   const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
@@ -85,6 +97,8 @@ export async function loadTripwires(resident: Resident, wires: Tripwires, trippe
       tripped,
       first_bit: BigInt(firstBit + first),
       laid_bit: BigInt(laidBit),
+      dropped_bit: BigInt(droppedBit),
+      is_as_in_file: Number(isAsInFile(module, mapping, tracee.memory)),
     }),
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);

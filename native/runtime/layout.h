@@ -244,6 +244,8 @@ struct tripwires {
     uint64_t mapping_size;
     uint32_t protection;
     uint32_t is_laid;
+    // Before the run the mapping held just what its file does.
+    uint32_t is_as_in_file;
     // Each is at one of these from `base`. They are sorted.
     uint64_t base;
     const uint32_t *offsets;
@@ -253,8 +255,9 @@ struct tripwires {
     // A bit for each, in the shared buffer.
     uint8_t *tripped;
     uint64_t first_bit;
-    // One more, which is set once they have been laid.
+    // Two more, which are set once they have been laid, and if they have had to be dropped.
     uint64_t laid_bit;
+    uint64_t dropped_bit;
 };
 
 // What has been done to one module.

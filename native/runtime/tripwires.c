@@ -65,6 +65,14 @@ static long write_code(const struct tripwires *table, uint64_t address, const ui
     return error && !write_as_debugger(address, bytes, length) ? error : 0;
 }
 
+// The last resort needs no right to write: the kernel forgets the process's own copy of the code, with all our changes
+// to it, and reads the file again. The first advice is for locked memory too, and is new in Linux 5.18.
+static void revert_to_file(const struct tripwires *table)
+{
+    if (SYSTEM_CALL(__NR_madvise, table->mapping_start, table->mapping_size, MADV_DONTNEED_LOCKED) != 0)
+        SYSTEM_CALL(__NR_madvise, table->mapping_start, table->mapping_size, MADV_DONTNEED);
+}
+
 static uint64_t address_of(const struct tripwires *table, uint64_t index)
 {
     return table->base + table->offsets[index];
@@ -180,6 +188,9 @@ static long lay_table(struct tripwires *table)
 // Its library may have made way for another, which is left alone. A program that has patched itself still has most.
 static long lift_table(struct tripwires *table)
 {
+    // Under a filter that forbids the copy, all code would look unmapped.
+    if (!copy_by_kernel(stretch_copy, (uint64_t)table, 1))
+        return -EPERM;
     bool is_there = 2 * count_strangers(table, TRAP) <= table->count;
     long error = is_there ? rewrite(table, false) : 0;
     table->is_laid = error != 0;
@@ -188,24 +199,24 @@ static long lift_table(struct tripwires *table)
 
 long lay_tripwires(void)
 {
-    long error = 0;
+    long first_error = 0;
     FOR_EACH_TABLE(table)
     {
-        if (!error && !table->is_laid && !part->is_retired)
-            error = lay_table(table);
+        long error = table->is_laid || part->is_retired ? 0 : lay_table(table);
+        first_error = first_error ? first_error : error;
     }
-    return error;
+    return first_error;
 }
 
 long lift_tripwires(void)
 {
-    long error = 0;
+    long first_error = 0;
     FOR_EACH_TABLE(table)
     {
-        if (!error && table->is_laid)
-            error = lift_table(table);
+        long error = table->is_laid ? lift_table(table) : 0;
+        first_error = first_error ? first_error : error;
     }
-    return error;
+    return first_error;
 }
 
 bool has_tripwires(void)
@@ -218,6 +229,25 @@ bool has_tripwires(void)
     return false;
 }
 
+static void go_off(const struct tripwires *table, uint64_t index)
+{
+    // A child that is not followed does not have the buffer.
+    bool has_buffer = settings.follows_forks ? join_run() : LOAD(gate.writers);
+    if (has_buffer)
+        set_bit(table, table->first_bit + index);
+    const volatile uint8_t *code = (const uint8_t *)address_of(table, index);
+    // Another thread may have been first.
+    if (*code != TRAP || write_code(table, (uint64_t)code, &table->originals[index], 1) == 0)
+        return;
+    if (has_buffer)
+        set_bit(table, table->dropped_bit);
+    if (table->is_as_in_file)
+        revert_to_file(table);
+    // Then the thread traps again, and so waits.
+    if (*code == TRAP)
+        nap(MILLISECOND);
+}
+
 bool take_tripwire(uint64_t address)
 {
     FOR_EACH_TABLE(table)
@@ -227,12 +257,7 @@ bool take_tripwire(uint64_t address)
         uint64_t index = first_from(table, address);
         if (index == table->count || address_of(table, index) != address || table->originals[index] == TRAP)
             continue;
-        // A child that is not followed does not have the buffer.
-        if (settings.follows_forks ? join_run() : LOAD(gate.writers))
-            set_bit(table, table->first_bit + index);
-        // Another thread may have been first. If nothing can write the byte, this one traps again, and so waits.
-        if (*(volatile uint8_t *)address == TRAP && write_code(table, address, &table->originals[index], 1) != 0)
-            nap(MILLISECOND);
+        go_off(table, index);
         return true;
     }
     return false;

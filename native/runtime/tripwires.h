@@ -4,7 +4,7 @@
 
 #include "runtime.h"
 
-// These two give a negated error number, or zero. After a failure some may be in place.
+// These two give a negated error number, or zero. A table that fails does not keep the others from their turn.
 long lay_tripwires(void);
 long lift_tripwires(void);
 bool has_tripwires(void);

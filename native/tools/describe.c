@@ -63,6 +63,7 @@ static void describe_private_memory(void)
 #define CURRENT tripwires
     STRUCT(TRIPWIRES), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(base), FIELD(offsets);
     FIELD(originals), FIELD(count), FIELD(tripped), FIELD(first_bit), FIELD(laid_bit);
+    FIELD(dropped_bit), FIELD(is_as_in_file);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);

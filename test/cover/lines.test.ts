@@ -55,11 +55,21 @@ describe("a program with threads and a plugin, beside gcov", () => {
   });
 });
 
+test.each([
+  ["launched", []],
+  ["started by a child", ["--follow-forks", "--", "sh", "-c", '"$0"; exit $?']],
+])("the constructors of a program's libraries are covered when it is %s", (_, before) => {
+  const library = compile("cover/early.c", "gcc -O0 -g -shared -fPIC", "libearly.so");
+  const program = compile("cover/shop.c", `gcc -pthread -Wl,--no-as-needed ${library}`);
+  const { status, files } = cover([...before, program]);
+  expect([status, byComment(files, "early.c")]).toEqual([1, { ran: "true", never: "false" }]);
+});
+
 describe("optimised code and other languages", () => {
   const ONLY_WHAT_RAN = { ran: "true", never: "false" };
 
   test("C++ at -O2 has its inlined functions, overloads and handlers, and no system header", () => {
-    const { files, stdout } = cover(["--no-agent", "--", compile("cover/shapes.cpp", "g++ -O2 -g")]);
+    const { files, stdout } = cover(["--", compile("cover/shapes.cpp", "g++ -O2 -g")]);
     expect(stdout).toBe("small 2\nsmall 8\na dozen\n");
     expect(Object.keys(files)).toEqual(["shapes.cpp"]);
     expect(byComment(files, "shapes.cpp")).toEqual(ONLY_WHAT_RAN);
@@ -72,7 +82,7 @@ describe("optimised code and other languages", () => {
   });
 
   test("Rust has its own file only", () => {
-    const { files } = cover(["--no-agent", "--", compile("cover/orders.rs", "rustc -O -g")]);
+    const { files } = cover(["--", compile("cover/orders.rs", "rustc -O -g")]);
     expect(Object.keys(files)).toEqual(["orders.rs"]);
     expect(byComment(files, "orders.rs")).toEqual(ONLY_WHAT_RAN);
   });
@@ -102,18 +112,19 @@ describe("choosing, and bad input", () => {
     expect(stderr).toContain("--module absent matched nothing");
   });
 
+  test("a file's name cannot add a record, or steer a terminal", () => {
+    const directory = scratchDirectory();
+    writeFileSync(join(directory, "odd.c"), '#line 1 "/a\\nDA:9,1\\033[2J.c"\nint main(void) { return 0; }\n');
+    execFileSync("gcc", ["-g", "odd.c", "-o", "odd"], { cwd: directory });
+    const { stdout, stderr } = tracepin(["cover", "-o", "-", "--", join(directory, "odd")]);
+    expect(stdout).toContain("SF:/a\\nDA:9,1\\u001b[2J.c\n");
+    expect(stderr).toContain("/a\\nDA:9,1\\u001b[2J.c\n");
+  });
+
   test("a program without line tables is not run, and the file that was there survives", () => {
     const output = join(scratchDirectory(), "kept.info");
     writeFileSync(output, "kept");
-    const run = tracepin([
-      "cover",
-      "--no-agent",
-      "-o",
-      output,
-      "--",
-      compile("cover/shop.c", "gcc -pthread"),
-      plugin(),
-    ]);
+    const run = tracepin(["cover", "-o", output, "--", compile("cover/shop.c", "gcc -pthread"), plugin()]);
     expect([run.status, run.stdout, readFileSync(output, "utf8")]).toEqual([1, "", "kept"]);
     expect(run.stderr).toMatch(/nothing to cover.*\n.*build it with -g/);
   });

@@ -33,7 +33,7 @@ test("racing threads, the program's own trap and a child leave an attached progr
 });
 
 test("--follow-forks adds what a child runs before and after its exec, and a crash keeps it all", () => {
-  const { status, stdout, files } = cover(["--follow-forks", "--no-agent", "--", obedient()], "fc");
+  const { status, stdout, files } = cover(["--follow-forks", "--", obedient()], "fc");
   expect([status, stdout]).toEqual([KILLED_BY_SIGSEGV, "ready\nchild\nstarted again\nstatus 0\n"]);
   const outcomes = { early: "true", forked: "true", execed: "true", crashing: "true", beyond: "false", last: "false" };
   expect(byComment(files, "obedient.c")).toMatchObject(outcomes);
@@ -51,6 +51,34 @@ test("a static program that forbids mprotect runs on, and gives its coverage whe
     handler: "true",
     last: "false",
   });
+});
+
+test.each(["", " -static"])("a program%s that leaves no way to write its code runs on, with a warning", (flags) => {
+  const { status, stdout, stderr, files } = cover(["--force", "--", obedient(flags)], "nst");
+  expect([status, stdout]).toEqual([0, "ready\nconfined 0\nown trap 5\n"]);
+  expect(stderr).toContain("forbade changes to the code of obedient");
+  expect(byComment(files, "obedient.c")).toMatchObject({ early: "true" });
+});
+
+test("a program that hides its code from the end of the run outlives that", async () => {
+  const program = await new Started([obedient()]).printed("ready");
+  const run = await attachCover(program.pid, "--force", "--no-agent");
+  program.send("v");
+  await program.printed("confined 0");
+  run.child.kill("SIGINT");
+  await run.ended;
+  program.child.stdin.end("t");
+  expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nconfined 0\nown trap 5\n" });
+});
+
+test("a library that cannot be armed is named and left out, and the rest goes on", () => {
+  const plugin = compile("cover/plugin.c", "gcc -O0 -g -shared -fPIC -Wl,-z,norelro", "plugin.so");
+  const { stdout, stderr, files } = cover(["--force", "--", obedient(` -DPLUGIN="${plugin}"`)], "sl");
+  expect(stdout).toBe("ready\nconfined 0\nloaded 1\n");
+  expect(stderr).toContain("plugin.so is left out");
+  expect(stderr).not.toContain("is not followed");
+  expect(Object.keys(files)).not.toContain("plugin.c");
+  expect(byComment(files, "obedient.c")).toMatchObject({ last: "true" });
 });
 
 test("when tracepin is killed, its agent takes the tripwires out", async () => {

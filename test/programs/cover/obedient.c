@@ -1,5 +1,6 @@
 // Does what each letter of its input says. Tests find a line by the word in its comment.
 #define _GNU_SOURCE
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,11 +66,11 @@ static void run_child(char *self)
     printf("status %d\n", status); // parent
 }
 
-static void forbid_mprotect(void)
+static void forbid(int system_call)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, system_call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -97,7 +99,15 @@ int main(int count, char **arguments)
         if (order == 'f')
             run_child(arguments[0]);
         if (order == 's')
-            forbid_mprotect();
+            forbid(SYS_mprotect);
+        if (order == 'v')
+            forbid(SYS_process_vm_readv);
+        if (order == 'n')
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+#ifdef PLUGIN
+        if (order == 'l')
+            printf("loaded %d\n", dlopen(PLUGIN, RTLD_NOW) != NULL);
+#endif
         if (order == 'c')
             write_to_code();
     }
