@@ -8,16 +8,15 @@ import { constants, devNull } from "node:os";
 import { isatty } from "node:tty";
 import { TracepinError } from "../model/error.js";
 import { libc } from "../system/libc.js";
+import { statusAfterSignal } from "../system/signals.js";
 import type { LaunchOptions } from "../target/options.js";
 import { inheritedDescriptors } from "./inheritance.js";
-import { STDOUT, warn } from "./streams.js";
+import { STDERR, STDIN, STDOUT, warn } from "./streams.js";
 
-const [STDIN, STDERR] = [0, 2];
 /** Holds the first of three descriptors, which are the standard streams of a program that is launched. */
 const HANDOVER = "TRACEPIN_BACKGROUND";
 /** The last byte of the run's messages, where it has been armed. */
 const ARMED = 0;
-const SIGNALLED_STATUS = 128;
 const dup2 = libc.func("int dup2(int from, int to)");
 
 /** The run's side. */
@@ -98,5 +97,5 @@ export async function startInBackground(printsData: boolean, launches: boolean):
     return 0;
   }
   const [status, signal] = await exited;
-  return interruption || status === null ? SIGNALLED_STATUS + constants.signals[interruption ?? signal] : status;
+  return interruption || status === null ? statusAfterSignal(constants.signals[interruption ?? signal]) : status;
 }

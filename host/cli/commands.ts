@@ -4,20 +4,20 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command } from "commander";
 import { PACKAGE_ROOT } from "../system/built-files.js";
+import { defineAnalysisCommands } from "./define/analysis.js";
+import { defineCoverCommand } from "./define/cover.js";
 import { addExamples } from "./define/examples.js";
+import { defineGdbCommands } from "./define/gdb.js";
+import { defineHeapCommand } from "./define/heap.js";
 import { defineInstallationCommands } from "./define/installation.js";
+import { defineProfileCommand } from "./define/profile.js";
 import { defineProgramCommands } from "./define/programs.js";
 import { defineReaders } from "./define/readers.js";
 import { defineReplayCommands } from "./define/replay.js";
 import { defineRunCommands } from "./define/running.js";
-import { defineGdbCommands } from "./define/gdb.js";
 import { defineScriptCommand } from "./define/script.js";
-import { defineAnalysisCommands } from "./define/analysis.js";
-import { defineViewCommand } from "./define/view.js";
 import { defineStatCommand } from "./define/stat.js";
-import { defineProfileCommand } from "./define/profile.js";
-import { defineHeapCommand } from "./define/heap.js";
-import { defineCoverCommand } from "./define/cover.js";
+import { defineViewCommand } from "./define/view.js";
 import { say, write } from "./streams.js";
 
 export function defineCommands(): Command {

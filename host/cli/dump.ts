@@ -4,17 +4,14 @@ import { versionOf } from "../trace/chunk.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { TraceStream } from "../trace/trace-stream.js";
 import { frameFilter, snapshotJson, snapshotText } from "../values/snapshot.js";
+import { warnOfLosses } from "./losses.js";
 import { openInput, type Pipe } from "./trace-input.js";
 import { type ReaderFlags, warnOfDamage, withTrace } from "./reading.js";
-import { print, warn } from "./streams.js";
+import { print } from "./streams.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
 
 const formatOf = ({ json }: DumpFlags): ((frame: Frame) => string) => (json ? snapshotJson : snapshotText);
-
-function warnOfLosses(name: string, lost: number): void {
-  if (lost > 0) warn(`${name}: the run lost ${lost} of its snapshots; \`tracepin info\` says whose`);
-}
 
 /** Until then, a name in `--where` may belong to a site that is still to come. */
 function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
@@ -44,7 +41,7 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
     if (!(await print(selected(frames), formatOf(flags))) || left === 0) return;
   }
   checkNames();
-  warnOfLosses(name, contents.catalogue.lost);
+  warnOfLosses(name, contents);
   warnOfDamage(name, contents.damage);
 }
 
@@ -54,7 +51,7 @@ export async function run(path: string, flags: DumpFlags): Promise<void> {
   if (pipe && versionOf(input.opening)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(
     input,
-    async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file.lost),
+    async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file),
     flags,
   );
 }

@@ -1,4 +1,4 @@
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+import { ENDING_SIGNALS } from "../system/signals.js";
 
 interface Stoppable {
   readonly pid: number;

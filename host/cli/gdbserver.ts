@@ -7,16 +7,15 @@ import { recordedTarget } from "../gdb/server/recorded-target.js";
 import { Server } from "../gdb/server/server.js";
 import type { Target } from "../gdb/server/target.js";
 import { libc } from "../system/libc.js";
+import { ENDING_SIGNALS } from "../system/signals.js";
 import { findProcess } from "../target/find-process.js";
 import { LaunchedProgram } from "../target/launch.js";
 import { report } from "./failure.js";
 import { inheritedDescriptors, rawArguments } from "./inheritance.js";
 import { withTrace } from "./reading.js";
 import type { RunFlags } from "./running.js";
-import { say, warn } from "./streams.js";
+import { say, STDERR, STDIN, warn } from "./streams.js";
 
-const [STDIN, STDERR] = [0, 2];
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
 
 const personality = libc.func("int personality(unsigned long persona)");

@@ -1,6 +1,10 @@
-import type { TraceFile } from "../trace/trace-file.js";
+import type { Catalogue } from "../trace/catalogue.js";
 import { warn } from "./streams.js";
 
-export function warnOfLosses(path: string, { lost }: TraceFile): void {
-  if (lost > 0) warn(`${path}: the run lost ${lost} of its snapshots; \`tracepin info\` says whose`);
+/** Says what the run itself left out of a trace, since counts and totals that are made from it fall short by that. */
+export function warnOfLosses(name: string, { catalogue }: { readonly catalogue: Catalogue }): void {
+  const { lost, tracepoints } = catalogue.info([], 0);
+  if (lost > 0) warn(`${name}: the run lost ${lost} of its snapshots; \`tracepin info\` says whose`);
+  if (tracepoints.some(({ unsampled, withdrawn }) => unsampled + withdrawn > 0))
+    warn(`${name}: --max-overhead kept only a sample, so counts and totals fall short; \`tracepin info\` says how far`);
 }

@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { isatty } from "node:tty";
+import { STDERR } from "./streams.js";
 
-const STDERR = 2;
 const WIDTH = 30;
 const CLEAR_LINE = "\r\x1b[K";
 

@@ -1,13 +1,13 @@
 import { InvalidArgumentError } from "commander";
+import { NS_A_MS, NS_IN } from "../model/time.js";
 
-const MILLISECONDS: Record<string, number> = { us: 1e-3, ms: 1, "": 1e3, s: 1e3, m: 60e3, min: 60e3, h: 3600e3 };
 const SIZE_PREFIXES = ["", "k", "m", "g", "t"];
 
 /** In milliseconds. A bare number is seconds. */
 export function parseDuration(text: string): number {
-  const [, number, unit = ""] = /^\s*(\d+\.?\d*|\.\d+)\s*(us|ms|s|min|m|h|)\s*$/.exec(text) ?? [];
+  const [, number, unit = "s"] = /^\s*(\d+\.?\d*|\.\d+)\s*(us|ms|s|min|m|h)?\s*$/.exec(text) ?? [];
   if (number === undefined) throw new InvalidArgumentError("Write a time such as 500ms, 5s, 2m or 1h.");
-  return Number(number) * MILLISECONDS[unit]!;
+  return Number(number) * (NS_IN[unit as keyof typeof NS_IN] / NS_A_MS);
 }
 
 /** In bytes. K, M, G and T are powers of 1024. */

@@ -1,5 +1,6 @@
 // A run, in words.
 
+import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { SiteInfo, TraceInfo, TracepointInfo } from "../trace/info.js";
 import { describeSite } from "./sites.js";
@@ -31,7 +32,7 @@ export function describeSites(sites: readonly SiteInfo[]): string {
 
 export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): Generator<string> {
   for (const { pid, command } of info.processes) yield `process ${pid} on ${info.host}: ${command.join(" ")}`;
-  yield `began ${info.started}, and lasted ${(info.duration / 1e9).toFixed(3)} s: ${outcome}`;
+  yield `began ${info.started}, and lasted ${(info.duration / NS_A_SECOND).toFixed(3)} s: ${outcome}`;
   yield `${count(info.frames, "snapshot")}, ${countMissing(info)}`;
   for (const tracepoint of info.tracepoints) {
     const { number, spec, enabled, hits, frames, undecided, sites } = tracepoint;

@@ -19,7 +19,7 @@ import type { TraceInfo } from "../trace/info.js";
 import type { ScriptPart } from "./define/script.js";
 import { type RunFlags, runSession } from "./running.js";
 import { STOP_WORDS } from "./stop-words.js";
-import { printJson, printLines, say, warn, write } from "./streams.js";
+import { printJson, printLines, say, STDERR, STDIN, STDOUT, warn, write } from "./streams.js";
 
 interface ScriptFlags extends RunFlags {
   readonly start?: string;
@@ -79,7 +79,7 @@ function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
 async function list(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
   const launched =
     command.length > 0
-      ? new LaunchedProgram(command, { stdout: "stderr", descriptors: [], streams: [0, 1, 2] })
+      ? new LaunchedProgram(command, { stdout: "stderr", descriptors: [], streams: [STDIN, STDOUT, STDERR] })
       : undefined;
   const programs: Program[] = [];
   try {

@@ -7,8 +7,9 @@ import { TracepinError } from "../model/error.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
 import { forTerminal, unicodeEscape, UNSAFE_CHARACTERS } from "../values/terminal.js";
 
+export const STDIN = 0;
 export const STDOUT = 1;
-const STDERR = 2;
+export const STDERR = 2;
 const BATCH_CHARACTERS = 1 << 16;
 
 /** A message for people, on stderr. Hints are indented under it. */

@@ -10,8 +10,8 @@ import { hasCode } from "../system/errno.js";
 import { readAt } from "../trace/chunk-index.js";
 import { PREAMBLE_SIZE } from "../trace/chunk.js";
 import { notAFile, terminalInput, unreadableFile } from "../trace/errors.js";
+import { STDIN } from "./streams.js";
 
-const STDIN = 0;
 const STDIN_PATH = "/dev/stdin";
 /** Ctrl-C reaches both ends of a pipeline. The recorder has this long to finish the trace. */
 const GRACE_MS = 5000;

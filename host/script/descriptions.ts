@@ -2,6 +2,7 @@
 
 import { globToRegExp, isGlob } from "../debuginfo/names/patterns.js";
 import type { TracepointLocation } from "../model/location.js";
+import { NS_A_SECOND, NS_A_US, NS_IN } from "../model/time.js";
 import { errors } from "./errors.js";
 import type { Macros } from "./macros.js";
 import type { Description } from "./syntax.js";
@@ -45,13 +46,8 @@ const KERNEL_PROVIDERS = [
   "cpc", "fbt", "fpuinfo", "fsinfo", "io", "ip", "kprobe", "kretprobe", "lockstat", "mach_trap", "mib", "proc", "rawtp",
   "sched", "sdt", "sysinfo", "tcp", "tracepoint", "udp", "vfs", "vminfo", "vtrace",
 ];
-const SECOND = 1e9;
-const SHORTEST_PERIOD = 200e3;
-// prettier-ignore
-const UNITS = new Map(Object.entries({
-  ns: 1, nsec: 1, us: 1e3, usec: 1e3, ms: 1e6, msec: 1e6, s: SECOND, sec: SECOND, m: 60 * SECOND, min: 60 * SECOND,
-  h: 3600 * SECOND, hour: 3600 * SECOND, d: 86400 * SECOND, day: 86400 * SECOND,
-}));
+const SHORTEST_PERIOD = 200 * NS_A_US;
+const UNITS = new Map(Object.entries(NS_IN));
 const MACRO = /\$(\$?)(?:\{(\w+)\}|(\d+|[a-z]+))/g;
 /** Marks where a macro began, so that `python3$1` is told from a provider `python` with a longer pid. */
 const SEAM = "\0";
@@ -99,7 +95,8 @@ function hostProbes({ provider, name }: Fields, { at }: Description): HostProbe[
   if (provider !== "profile" && !(provider === "*" && /^(tick|profile)-/.test(name))) return [];
   if (!name.startsWith("tick-")) throw errors.profileProbe(at, name === "*" ? provider : name);
   const [, digits, unit = ""] = /^tick-(\d+)([a-z]*)$/.exec(name.toLowerCase()) ?? [];
-  const period = unit === "" || unit === "hz" ? SECOND / Number(digits) : Number(digits) * (UNITS.get(unit) ?? NaN);
+  const period =
+    unit === "" || unit === "hz" ? NS_A_SECOND / Number(digits) : Number(digits) * (UNITS.get(unit) ?? NaN);
   if (!(period >= SHORTEST_PERIOD && period < Infinity)) throw errors.badInterval(at, name);
   return [{ family: "tick", name, period }];
 }

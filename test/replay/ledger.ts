@@ -11,7 +11,7 @@ import { compile, PROGRAMS } from "../support/compile.js";
 import { newTracePath, tracepin } from "../support/tracepin.js";
 
 export const LEDGER = join(PROGRAMS, "replay/ledger.c");
-export const LEDGER_LINES = readFileSync(LEDGER, "utf8").split("\n");
+const LEDGER_LINES = readFileSync(LEDGER, "utf8").split("\n");
 
 export const lineOf = (comment: string) => LEDGER_LINES.findIndex((line) => line.endsWith(`// ${comment}`)) + 1;
 
