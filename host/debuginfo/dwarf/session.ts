@@ -76,8 +76,10 @@ export class DwarfSession {
 
   /** `likely` is the unit that it is most often in. */
   dieIn(scratch: Scratch, likely: Unit): Die {
+    // Opening a unit uses the scratch.
+    const pointer = scratch.word(DIE.address);
     const handle = scratch.word(DIE.unit);
-    return (handle === likely.handle ? likely : this.unit(handle)).die(scratch.word(DIE.address));
+    return (handle === likely.handle ? likely : this.unit(handle)).die(pointer);
   }
 
   assertOpen(): void {
