@@ -29,7 +29,9 @@ export async function keep(database: Database, { result, chunks }: Answer): Prom
   const appender = await database.connection.createAppender(KEPT);
   for (const chunk of all) appender.appendDataChunk(chunk);
   appender.closeSync();
-  return database.stream(`FROM ${KEPT}`);
+  // A stream would have to be read to its end before the conditions could be tested.
+  const kept = await database.run(`FROM ${KEPT}`);
+  return { result: kept, chunks: kept };
 }
 
 /** In words, where the kept result misses the condition. With no row, or a null, nothing was measured, so it misses. */
