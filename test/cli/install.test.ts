@@ -135,14 +135,12 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
   });
 
   test("its native library loads wherever Node does", async () => {
-    const symbolsOf = async (...args: string[]) => {
-      return (await run(["nm", "--dynamic", "--just-symbols", ...args], packed)).stdout.trim().split("\n");
-    };
-    const old = (await symbolsOf("--defined-only", "/lib/x86_64-linux-gnu/libc.so.6")).flatMap((symbol) => {
-      const [, name, minor] = /^(\w+)@+GLIBC_2\.(\d+)/.exec(symbol) ?? [];
-      return Number(minor) <= OLDEST_GLIBC ? [name] : [];
-    });
-    const needed = await symbolsOf("--undefined-only", "--no-weak", "dist/native/host.so");
+    const symbolsOf = async (file: string, pattern: RegExp) => [
+      ...(await run(["nm", "--dynamic", file], packed)).stdout.matchAll(pattern),
+    ];
+    const defined = await symbolsOf("/lib/x86_64-linux-gnu/libc.so.6", / [^U] (\w+)@+GLIBC_2\.(\d+)/g);
+    const old = defined.filter(([, , minor]) => Number(minor) <= OLDEST_GLIBC).map(([, name]) => name);
+    const needed = (await symbolsOf("dist/native/host.so", / U (\S+)/g)).map(([, name]) => name);
     expect(needed).toContain("free");
     expect(needed.filter((name) => !old.includes(name))).toEqual([]);
   });
