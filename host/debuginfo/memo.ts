@@ -30,13 +30,22 @@ export function groupBy<Key, T>(items: Iterable<T>, keyOf: (item: T) => Key): Ma
 }
 
 /** Forgets everything when it is full. For what neighbouring sites share, and a glob over a program would pile up. */
-export class RecentCache<Key, T> extends Map<Key, T> {
-  constructor(private readonly capacity: number) {
-    super();
+export class RecentCache<Key, T> implements Cache<Key, T> {
+  #entries = new Map<Key, T>();
+
+  constructor(private readonly capacity: number) {}
+
+  has(key: Key): boolean {
+    return this.#entries.has(key);
   }
 
-  override set(key: Key, value: T): this {
-    if (this.size >= this.capacity) this.clear();
-    return super.set(key, value);
+  get(key: Key): T | undefined {
+    return this.#entries.get(key);
+  }
+
+  set(key: Key, value: T): void {
+    // In V8 a cleared map's old table leads to its new one, so all that it ever held would last until a full collection.
+    if (this.#entries.size >= this.capacity) this.#entries = new Map();
+    this.#entries.set(key, value);
   }
 }

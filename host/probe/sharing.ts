@@ -5,7 +5,7 @@
 const HASH_PRIME = 0x01000193;
 /** V8 boxes larger numbers. */
 const HASH_BITS = 2 ** 30 - 1;
-const MOST_RECENT = 2000;
+const MOST_RECENT = 500;
 const NO_KEYS: readonly string[] = [];
 
 interface Known {
@@ -28,11 +28,11 @@ export class Sharing {
   readonly #numbers = new Map<unknown, number>();
   readonly #byHash = new Map<number, Known>();
   /** A term may hold one part many times over, and most terms are met again at the next site. */
-  readonly #recent = new Map<object, object>();
+  #recent = new Map<object, object>();
 
   /** Gives the one object that stands for all that are built like this one. */
   of<T>(value: T): T {
-    if (this.#recent.size > MOST_RECENT) this.#recent.clear();
+    if (this.#recent.size > MOST_RECENT) this.#recent = new Map();
     return this.#shared(value) as T;
   }
 

@@ -8,7 +8,6 @@ import { hex } from "../model/address.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
-import type { ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import type { Site as ScopedSite } from "../probe/collect.js";
@@ -16,7 +15,7 @@ import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
 import { NoReturn } from "../sites/returns.js";
 import { stepSites } from "../sites/steps.js";
-import { termsIn } from "../x86/frame-access.js";
+import { entryValuesIn } from "../x86/frame-access.js";
 import { callSizeOf } from "../x86/open-calls.js";
 import type { BlueprintRequest } from "./blueprint.js";
 import { errors } from "./errors.js";
@@ -74,14 +73,6 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
     return { kind, defaults, when, isRoving, scope, callKey, opening: opened };
   };
   for (const site of sites) yield withScope(site);
-}
-
-const entryValues = new WeakMap<ProbeProgram, Term[]>();
-
-function entryValuesIn(program: ProbeProgram): Term[] {
-  return cached(entryValues, program, () =>
-    [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
-  );
 }
 
 function compileAt(

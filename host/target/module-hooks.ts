@@ -10,8 +10,8 @@ import type { ProbeAtSite } from "../x86/hit.js";
 import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js";
 import { type CallKind, callSizeOf } from "../x86/open-calls.js";
 import { emitRover, type RovingProbe } from "../x86/rovers.js";
-import { StationCopies } from "../x86/station-copies.js";
-import { emptyStation, type Station } from "../x86/station.js";
+import { SharedHits } from "../x86/shared-hits.js";
+import { emitStation, emptyStation, type Station } from "../x86/station.js";
 import { emitSystemCallHook } from "../x86/system-call-hook.js";
 import type { SiteContext } from "../x86/term-code.js";
 import type { Hook } from "../x86/trampolines.js";
@@ -23,11 +23,13 @@ import type { Loading } from "./load-code.js";
 import type { ModulePlan, Placed } from "./site-planner.js";
 
 const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
+/** Up to this many probes, each has code of its own, which is the quickest. */
+const MOST_UNSHARED = 500;
 const entryValues = new TermNumbering();
 
 class ModuleHooks {
   readonly #stations = { call: new Map<Instruction, Station>(), instruction: new Map<Instruction, Station>() };
-  readonly #copies: StationCopies;
+  readonly #shared: SharedHits | undefined;
   readonly #stationHooks: Hook[] = [];
   /** By the opening. */
   readonly #calls = new Map<Site, CallKind>();
@@ -37,7 +39,10 @@ class ModuleHooks {
     readonly plan: ModulePlan,
     readonly loading: Loading,
   ) {
-    this.#copies = new StationCopies(loading.surroundings);
+    const { probes } = loading.blueprint;
+    // A hit that comes as a signal may have interrupted a trampoline, whose address must then tell of its site.
+    const shares = probes.length > MOST_UNSHARED && probes.every(({ placed }) => placed);
+    this.#shared = shares ? new SharedHits(loading.surroundings) : undefined;
   }
 
   all(): Hook[] {
@@ -80,7 +85,8 @@ class ModuleHooks {
         region: placed.region,
         instruction: placed.instruction,
         stage,
-        emit: (code) => this.#copies.emit(code, station),
+        emit: (code) =>
+          this.#shared ? this.#shared.emit(code, station) : emitStation(code, this.loading.surroundings, station),
       });
       return station;
     });

@@ -38,14 +38,6 @@ interface Reference {
   readonly target: Target;
 }
 
-/** Code that is assembled once and copied to many places: its main part, a spare byte, and what that deferred. */
-export interface Fragment {
-  readonly bytes: Buffer;
-  readonly mainSize: number;
-  /** Those that do not hold as they are. */
-  readonly references: readonly Reference[];
-}
-
 const INT3 = encode("Int3", []);
 const FIRST_CAPACITY = 1024;
 /** Up to this, a loop copies sooner than a call does. */
@@ -102,43 +94,6 @@ export class Assembler {
 
   emitDeferred(): void {
     for (let emit; (emit = this.#deferred.shift());) emit();
-  }
-
-  /** `emit` must use no label of anyone else's, and align nothing. */
-  static fragment(emit: (code: Assembler) => void): Fragment {
-    const code = new Assembler();
-    emit(code);
-    const mainSize = code.size;
-    // A label at the end of the main part must not be taken for the start of the rest.
-    code.data(INT3);
-    code.emitDeferred();
-    const references = code.#references.filter((reference) => {
-      const { field, target } = reference;
-      const isNear = target instanceof Label && field < mainSize === offsetOf(target) <= mainSize;
-      if (isNear) code.#resolve(reference, offsetOf(target));
-      return !isNear;
-    });
-    return { bytes: Buffer.from(code.#bytes.subarray(0, code.size)), mainSize, references };
-  }
-
-  /** `finish` may change operands. It is given the code, and where in it each offset of the fragment has come to be. */
-  copy(
-    { bytes, mainSize, references }: Fragment,
-    finish: (code: Buffer, at: (offset: number) => number) => void,
-  ): void {
-    const mainStart = this.#size;
-    this.data(bytes.subarray(0, mainSize));
-    this.#deferred.push(() => {
-      const shift = this.#size - mainSize - 1;
-      const at = (offset: number): number => offset + (offset <= mainSize ? mainStart : shift);
-      this.data(bytes.subarray(mainSize + 1));
-      for (const { field, size, from, target } of references) {
-        const moved = { field: at(field), size, from: at(field) + from - field, target };
-        if (target instanceof Label) this.#resolve(moved, at(offsetOf(target)));
-        else this.#references.push(moved);
-      }
-      finish(this.#bytes, at);
-    });
   }
 
   emit(form: Form, ...operands: Operand[]): void {
@@ -198,6 +153,10 @@ export class Assembler {
     this.emit("Push_r64", register);
   }
 
+  pushNumber(value: number): void {
+    this.#withImmediate(value, "Pushq_imm32");
+  }
+
   pop(register: Register): void {
     this.emit("Pop_r64", register);
   }
@@ -224,15 +183,11 @@ export class Assembler {
   }
 
   link(base: LiveAddress): Buffer {
-    for (const reference of this.#references) {
-      const { target } = reference;
-      this.#resolve(reference, target instanceof Label ? offsetOf(target) : Number(target - base));
+    for (const { field, size, from, target } of this.#references) {
+      const offset = target instanceof Label ? offsetOf(target) : Number(target - base);
+      this.#bytes.writeIntLE(offset - from, field, size);
     }
     return this.#bytes.subarray(0, this.#size);
-  }
-
-  #resolve({ field, size, from }: Reference, offset: number): void {
-    this.#bytes.writeIntLE(offset - from, field, size);
   }
 
   #twoOperands(operation: Operation, to: Register | Memory, from: Register | Memory): void {
@@ -243,8 +198,12 @@ export class Assembler {
   #immediate(operation: Operation, to: Register | Memory, value: number): void {
     const form = FORMS[operation][to.bits]!.immediate;
     if (to.bits < 32 || (value | 0) !== value) return this.emit(form, to, value);
-    // Each probe has numbers of its own, which the encoder would keep.
-    this.emit(form, to, 0);
+    this.#withImmediate(value, form, to);
+  }
+
+  /** Of 32 bits. Each probe has numbers of its own, which the encoder would keep. */
+  #withImmediate(value: number, form: Form, ...operands: Operand[]): void {
+    this.emit(form, ...operands, 0);
     this.#bytes.writeInt32LE(value, this.#size - Int32Array.BYTES_PER_ELEMENT);
   }
 }

@@ -2,29 +2,19 @@
 
 import iced = require("iced-x86");
 import type { Memory, Operand } from "./operands.js";
+import { Trie } from "./trie.js";
 
 /** The name of an encoding, such as `Mov_r64_rm64`. */
 export type Form = keyof typeof iced.Code;
 
-/** A tree with a level for each part of an instruction. To join the parts into one key would cost more than the rest. */
-class Encodings {
-  bytes: Uint8Array | undefined;
-  #further: Map<unknown, Encodings> | undefined;
-
-  at(part: unknown): Encodings {
-    this.#further ??= new Map();
-    let next = this.#further.get(part);
-    if (!next) this.#further.set(part, (next = new Encodings()));
-    return next;
-  }
-}
+type Encodings = Trie<Uint8Array>;
 
 const SMALLEST_DISPLACEMENT = 1;
 const REGISTER_COUNT = 256;
 const encoder = new iced.Encoder(64);
-const encoded = new Encodings();
-const encodedLocked = new Encodings();
-const branches = new Encodings();
+const encoded = new Trie<Uint8Array>();
+const encodedLocked = new Trie<Uint8Array>();
+const branches = new Trie<Uint8Array>();
 
 function memoryOperand({ base, offset, segment }: Memory): iced.MemoryOperand {
   const displacementSize = base === iced.Register.None ? 8 : offset === 0 ? 0 : SMALLEST_DISPLACEMENT;
@@ -68,16 +58,17 @@ export function encodeInstruction(instruction: iced.Instruction, address = 0n): 
 export function encode(form: Form, operands: readonly Operand[], locked = false): Uint8Array {
   let known = (locked ? encodedLocked : encoded).at(form);
   // Addresses differ from run to run, and would pile up.
-  for (const operand of operands) known = typeof operand === "bigint" ? new Encodings() : withOperand(known, operand);
-  if (!known.bytes) {
+  for (const operand of operands)
+    known = typeof operand === "bigint" ? new Trie<Uint8Array>() : withOperand(known, operand);
+  if (!known.value) {
     const instruction = create(iced.Code[form], operands);
     instruction.hasLockPrefix = locked;
-    known.bytes = encodeInstruction(instruction);
+    known.value = encodeInstruction(instruction);
   }
-  return known.bytes;
+  return known.value;
 }
 
 /** A branch, with a displacement in its last bytes for the caller to fill in. */
 export function encodeBranch(form: Form): Uint8Array {
-  return (branches.at(form).bytes ??= encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n)));
+  return (branches.at(form).value ??= encodeInstruction(iced.Instruction.createBranch(iced.Code[form], 0n)));
 }

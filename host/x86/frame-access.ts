@@ -34,6 +34,17 @@ export function termsIn(program: ProbeProgram): Set<Term> {
   return subterms(rootsOf(program));
 }
 
+const entryValues = new WeakMap<ProbeProgram, Term[]>();
+
+/** The terms whose values at the function's entry it asks for. */
+export function entryValuesIn(program: ProbeProgram): readonly Term[] {
+  let values = entryValues.get(program);
+  if (values) return values;
+  values = [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : []));
+  entryValues.set(program, values);
+  return values;
+}
+
 /** Whether hits will commonly read memory that may not be there. */
 export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {
   const isBeyond = (address: Term, size: number): boolean => frameAccess(address, size, frameAddress) === "no";

@@ -70,21 +70,40 @@ export const TAIL_REGISTER = r13;
 const RESTORES_OVERFLOW = 0x7f;
 const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
 
+/** What `emitRoutineCall` pushes. */
+const ROUTINE_WORDS = ["probe", "return address"] as const;
+
+type Saved = GeneralRegister | "eflags" | "arithmetic flags" | (typeof ROUTINE_WORDS)[number];
+
+/** A leaf function may keep live data in the 128 bytes under rsp. */
+function skipRedZone(code: Assembler): void {
+  code.lea(rsp, at(rsp, -RED_ZONE));
+}
+
+/** The routine leaves every register and flag as it was before this. */
+export function emitRoutineCall(code: Assembler, routine: Label, probe: number): void {
+  skipRedZone(code);
+  code.pushNumber(probe);
+  code.call(routine);
+}
+
 export class HitFrame {
   /** In the order of their pushes. */
-  readonly #saved: (GeneralRegister | "eflags" | "arithmetic flags")[] = [];
+  readonly #saved: Saved[] = [];
   #pushed = 0;
 
+  /** `isRoutine` says that many sites share the code, and come to it by `emitRoutineCall`. */
   constructor(
     readonly code: Assembler,
     readonly surroundings: Surroundings,
+    readonly isRoutine = false,
   ) {}
 
   /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
   enter(registers: readonly GeneralRegister[], wholeFlags: boolean): void {
     const { code } = this;
-    // A leaf function may keep live data in the 128 bytes under rsp.
-    code.lea(rsp, at(rsp, -RED_ZONE));
+    if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
+    else skipRedZone(code);
     if (wholeFlags) code.emit("Pushfq");
     code.push(rax);
     code.emit("Lahf");
@@ -97,20 +116,28 @@ export class HitFrame {
   leave(): void {
     const { code } = this;
     for (const name of this.#saved.toReversed()) {
-      if (name === "eflags") continue;
+      if (name === "eflags" || name === "probe" || name === "return address") continue;
       code.pop(name === "arithmetic flags" ? rax : general[name]);
       if (name !== "arithmetic flags") continue;
       code.add(al, RESTORES_OVERFLOW);
       code.emit("Sahf");
     }
-    code.lea(rsp, at(rsp, RED_ZONE + (this.#saved.includes("eflags") ? WORD : 0)));
+    const flagsSize = this.#saved.includes("eflags") ? WORD : 0;
+    if (!this.isRoutine) return code.lea(rsp, at(rsp, flagsSize + RED_ZONE));
+    if (flagsSize > 0) code.lea(rsp, at(rsp, flagsSize));
+    code.emit("Retnq_imm16", WORD + RED_ZONE);
   }
 
   /** What a register held at the site: in itself, or where it was saved. */
   original(name: Exclude<GeneralRegister, "rsp"> | "eflags"): Register | Memory {
-    const index = this.#saved.indexOf(name);
-    if (index < 0) return general[name as GeneralRegister];
-    return at(rsp, this.#pushed + (this.#saved.length - 1 - index) * WORD);
+    return this.#saved.includes(name) ? this.#placeOf(name) : general[name as GeneralRegister];
+  }
+
+  /** In a routine: leaves the number of the probe that called it in rax. */
+  readonly loadProbe: Emitter = () => this.code.mov(rax, this.#placeOf("probe"));
+
+  #placeOf(name: Saved): Memory {
+    return at(rsp, this.#pushed + (this.#saved.length - 1 - this.#saved.indexOf(name)) * WORD);
   }
 
   /** The memory at `offset` from what rsp was at the site. */

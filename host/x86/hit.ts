@@ -80,7 +80,7 @@ class Hit {
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
     this.code.bind(this.#releaseWriter);
-    if (pace) emitPacing(this.#frame, pace, this.probe.number);
+    if (pace) emitPacing(this.#frame, pace, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
     this.code.bind(passed);
     this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
     this.code.bind(this.#done);
@@ -218,7 +218,9 @@ class Hit {
     const ticks = at(RECORD_REGISTER, RECORD.ticks);
     if (this.isStamped) code.mov(ticks, TICKS_REGISTER);
     else this.#frame.stamp(ticks);
-    code.mov(at(RECORD_REGISTER, RECORD.probe, 32), this.probe.number);
+    const { isRoutine, loadProbe } = this.#frame;
+    if (isRoutine) loadProbe();
+    code.mov(at(RECORD_REGISTER, RECORD.probe, 32), isRoutine ? eax : this.probe.number);
   }
 
   /** The host reads no further than the cursor, so it moves last. Without a `length`, the tail gives it. */

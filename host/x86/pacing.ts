@@ -2,7 +2,7 @@
 
 import { WRITER } from "../generated/layout.js";
 import type { Label } from "./assembler.js";
-import { type HitFrame, WRITER_REGISTER } from "./hit-frame.js";
+import { type Argument, type HitFrame, WRITER_REGISTER } from "./hit-frame.js";
 import { at } from "./operands.js";
 
 export interface Pace {
@@ -18,7 +18,7 @@ export function emitPassing(frame: HitFrame, { countdown }: Pace, passed: Label)
   frame.stamp(at(WRITER_REGISTER, WRITER.hit_began));
 }
 
-export function emitPacing(frame: HitFrame, { bytes }: Pace, probe: number): void {
+export function emitPacing(frame: HitFrame, { bytes }: Pace, probe: Argument): void {
   const { code } = frame;
   const pace = code.defer(() => code.data(bytes));
   frame.call("pace_hits", WRITER_REGISTER, () => code.addressInRax(pace), probe);

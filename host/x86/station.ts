@@ -59,6 +59,10 @@ export function emptyStation(): Station {
   return { resumptions: [], hits: [], openings: [], exits: [], relays: [] };
 }
 
+export function hasOnlyHits({ resumptions, openings, exits, relays }: Station): boolean {
+  return resumptions.length + openings.length + exits.length + relays.length === 0;
+}
+
 function enter(frame: HitFrame, { resumptions, hits, openings, exits, relays }: Station): void {
   if (exits.some((exit) => exit.isDeferred) || relays.some(({ role }) => role === "return" || role === "leave"))
     return frame.enter(EVERYTHING, true);
@@ -132,9 +136,8 @@ function emitRelay(frame: HitFrame, { role }: Relay): void {
   else emitDeferredReturns(frame, role === "return");
 }
 
-function emitWhole(code: Assembler, surroundings: Surroundings, station: Station): void {
+function emitWhole(frame: HitFrame, station: Station): void {
   const { resumptions, hits, openings, exits, relays } = station;
-  const frame = new HitFrame(code, surroundings);
   const relayed = (some: readonly Relay[]): void =>
     emitChoices(
       frame,
@@ -156,12 +159,21 @@ function emitWhole(code: Assembler, surroundings: Surroundings, station: Station
   frame.leave();
 }
 
-export function emitStation(code: Assembler, surroundings: Surroundings, station: Station): void {
-  const { resumptions, hits, openings, exits, relays } = station;
-  const isLoneHit = hits.length === 1 && resumptions.length + openings.length + exits.length + relays.length === 0;
+/** For `emitRoutineCall`. The hit's own number is not used. */
+export function emitRoutine(code: Assembler, surroundings: Surroundings, hit: ProbeAtSite): void {
+  emitWhole(new HitFrame(code, surroundings, true), { ...emptyStation(), hits: [hit] });
+}
+
+/** `whole` writes all of it but its screen. */
+export function emitStation(
+  code: Assembler,
+  surroundings: Surroundings,
+  station: Station,
+  whole = (): void => emitWhole(new HitFrame(code, surroundings), station),
+): void {
+  const isLoneHit = station.hits.length === 1 && hasOnlyHits(station);
   // Under --max-overhead every hit must be counted, since even a screen has its cost.
-  const condition = isLoneHit && !surroundings.paceOf ? hits[0]!.program.condition : undefined;
-  const whole = (): void => emitWhole(code, surroundings, station);
+  const condition = isLoneHit && !surroundings.paceOf ? station.hits[0]!.program.condition : undefined;
   if (condition && canScreen(condition)) emitScreened(code, surroundings, condition, whole);
   else whole();
 }

@@ -19,7 +19,7 @@ import { describedPlace } from "./location-description.js";
 import { absent, bytesOf, inBytes, inWord, offsetBy, WORD } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
-const locationsByDie = new RecentCache<Die, Locations | undefined>(2000);
+const locationsByDie = new RecentCache<Die, Locations | undefined>(300);
 const staticPlaces = new WeakMap<Die, Place>();
 
 export function locationsOf(die: Die): Locations | undefined {

@@ -16,7 +16,7 @@ export interface Visible {
 }
 
 const abstractVariables = new WeakMap<Die, Die[]>();
-const declarations = new RecentCache<Die, Visible>(500);
+const declarations = new RecentCache<Die, Visible>(100);
 
 function isHidden(die: Die): boolean {
   return die.tag === TAG.formalParameter && die.flag(AT.artificial) && die.name !== "this";
