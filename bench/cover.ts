@@ -2,7 +2,18 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compile, judge, median, MEMORY_TARGET_MB, nanosecondsIn, ROOT, ROUNDS, run, SCRATCH, tracepin } from "./measure.js";
+import {
+  compile,
+  judge,
+  median,
+  MEMORY_TARGET_MB,
+  nanosecondsIn,
+  ROOT,
+  ROUNDS,
+  run,
+  SCRATCH,
+  tracepin,
+} from "./measure.js";
 
 const MOST_SLOWDOWN = 1.05;
 const COLD_LINES = 20_000;
@@ -24,14 +35,12 @@ function benchmarkFirstHits(): void {
   const source = join(SCRATCH, "cold.c");
   writeFileSync(
     source,
-    `#include <stdio.h>
-    #include <time.h>
+    `#include "${join(ROOT, "bench/timing.h")}"
     static volatile int sink;
-    static double now(void) { struct timespec at; clock_gettime(CLOCK_MONOTONIC, &at); return 1e9 * at.tv_sec + at.tv_nsec; }
     int main(void) {
-      double start = now();
+      double start = nanoseconds();
       ${"sink = 1;\n".repeat(COLD_LINES)}
-      fprintf(stderr, "ns/call %f\\n", (now() - start) / ${COLD_LINES});
+      print_cost(start, ${COLD_LINES});
     }`,
   );
   const program = compile(source, "cold");

@@ -1,8 +1,8 @@
 // usage: deep N
 // Calls leaf() N times with a 32-byte string, ten frames deep, and prints nanoseconds a call.
-#include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "timing.h"
 
 // With leaf, main and the three frames of start-up.
 enum {
@@ -22,18 +22,11 @@ __attribute__((noipa)) long descend(int frames, long calls)
     return sum;
 }
 
-static double nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1e9 + now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
     long calls = argc > 1 ? atol(argv[1]) : 1;
     double start = nanoseconds();
     descend(MIDDLE_FRAMES, calls);
-    fprintf(stderr, "ns/call %.2f\n", (nanoseconds() - start) / calls);
+    print_cost(start, calls);
     return 0;
 }

@@ -3,6 +3,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { openTrace } from "tracepin";
+import { measureInterceptor } from "./interceptor.js";
 import {
   compile,
   judge,
@@ -109,7 +110,7 @@ function judgeRatio(what: string, ratio: number, most: number): void {
   judge(`${what}, at most ${Number(most.toFixed(3))}`, ratio.toFixed(3), ratio <= most);
 }
 
-export function benchmarkHits(): void {
+export async function benchmarkHits(): Promise<void> {
   const programs = { hot: compile(join(PEERS, "hot.c"), "hot"), deep: compile(join(ROOT, "bench/deep.c"), "deep") };
   const trap = compile(join(ROOT, "bench/trap.c"), "trap");
   const rounds = Array.from({ length: ROUNDS }, () => ({
@@ -137,6 +138,7 @@ export function benchmarkHits(): void {
     printRow(`tracepin: ${work.name}`, cost(work), floor, remark);
   }
   printRow(LTTNG.name, lttng, floor);
+  printRow("Frida's Interceptor, a C callback (one run)", await measureInterceptor(programs.hot), floor);
   for (const peer of OTHER_PEERS) printRow(`${peer.name} (one run)`, measurePeer(peer), floor);
   console.log();
 

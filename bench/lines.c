@@ -1,7 +1,7 @@
 // A hot loop of many short lines, on two threads. It prints the time of a round, with its first hits counted in.
 #include <pthread.h>
-#include <stdio.h>
-#include <time.h>
+
+#include "timing.h"
 
 enum {
     ROUNDS = 300000000
@@ -26,15 +26,12 @@ static void *walk(void *seed)
 
 int main(void)
 {
-    struct timespec start, end;
     pthread_t other;
     void *result;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = nanoseconds();
     pthread_create(&other, NULL, walk, (void *)27);
     void *own = walk((void *)97);
     pthread_join(other, &result);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    double nanoseconds = 1e9 * (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec);
-    fprintf(stderr, "ns/call %.4f\n", nanoseconds / ROUNDS);
+    print_cost(start, ROUNDS);
     return own == result;
 }

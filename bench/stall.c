@@ -5,8 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "timing.h"
 
 static volatile sig_atomic_t stop;
 
@@ -24,9 +25,7 @@ __attribute__((noipa)) void *idle(void *unused)
 
 static double milliseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+    return nanoseconds() / 1e6;
 }
 
 static double longest_gap(useconds_t nap)

@@ -1,17 +1,10 @@
 // usage: system-calls COUNT direct|numbered. Times a cheap system call, made by its own function or by syscall(2).
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-static double nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
+#include "timing.h"
 
 int main(int argc, char **argv)
 {
@@ -26,6 +19,6 @@ int main(int argc, char **argv)
         else
             lseek(-1, call, SEEK_SET);
     }
-    fprintf(stderr, "ns/call %.1f\n", (nanoseconds() - start) / (double)count);
+    print_cost(start, count);
     return 0;
 }

@@ -13,5 +13,5 @@ static inline double nanoseconds(void)
 
 static inline void print_cost(double start, long calls)
 {
-    fprintf(stderr, "ns/call %.2f\n", (nanoseconds() - start) / calls);
+    fprintf(stderr, "ns/call %.4f\n", (nanoseconds() - start) / calls);
 }

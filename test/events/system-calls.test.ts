@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, test, vi } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Program } from "../../host/debuginfo/program.js";
 import { parseLocation } from "../../host/language/tracepoint.js";
 import { CONSTANT_TYPES } from "../../host/sites/kernel/constants.js";
