@@ -24,7 +24,12 @@ const OTHER_LINES = 4;
 const CLEAR_SCREEN = "\x1b[H\x1b[J";
 
 /** False where the reader has gone. */
-async function draw(session: Session, samples: readonly StackSum[], span: number, { json }: TopFlags): Promise<boolean> {
+async function draw(
+  session: Session,
+  samples: readonly StackSum[],
+  span: number,
+  { json }: TopFlags,
+): Promise<boolean> {
   const { time, catalogue } = session;
   const shares = functionShares(samples, "self");
   if (json) return printJson(shares.map((share) => ({ time, ...share }))).then(() => write(""));

@@ -14,7 +14,12 @@ export interface ChunkEntry {
 
 const SEARCH_WINDOW = 1 << 16;
 
-export function readAt(descriptor: number, offset: number, size: number, bytes: Buffer = Buffer.allocUnsafe(size)): Buffer {
+export function readAt(
+  descriptor: number,
+  offset: number,
+  size: number,
+  bytes: Buffer = Buffer.allocUnsafe(size),
+): Buffer {
   return bytes.subarray(0, readSync(descriptor, bytes, 0, size, offset));
 }
 

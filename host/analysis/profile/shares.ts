@@ -100,7 +100,9 @@ function placesOf(
   const places = new Map<string, Place>();
   for (const sum of sums) {
     const self = selfOf(sum.levels);
-    sum.levels.forEach((level, at) => entryIn(places, keyOf(level), () => new Place(level)).add(sum, level, at === self));
+    sum.levels.forEach((level, at) =>
+      entryIn(places, keyOf(level), () => new Place(level)).add(sum, level, at === self),
+    );
   }
   return places.values();
 }
@@ -187,7 +189,13 @@ export function compareShares(before: readonly Share[], after: readonly Share[])
   for (const share of before) entryIn(unmatched, share.function, () => []).push(share);
   const changes = after.map((now): ShareChange => {
     const namesakes = unmatched.get(now.function) ?? [];
-    const [old = null] = namesakes.splice(Math.max(0, namesakes.findIndex(({ module }) => module === now.module)), 1);
+    const [old = null] = namesakes.splice(
+      Math.max(
+        0,
+        namesakes.findIndex(({ module }) => module === now.module),
+      ),
+      1,
+    );
     return { function: now.function, module: now.module, old, new: now };
   });
   for (const old of [...unmatched.values()].flat())
