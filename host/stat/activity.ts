@@ -9,6 +9,7 @@ import { libc } from "../system/libc.js";
 import { type Count, NEVER_SHARED, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
 import { type Happening, HappeningDecoder, lossIn, SAMPLE_FIELDS, SCHEDULING_FIELDS } from "./happenings.js";
 import type { Opener } from "./openers.js";
+import { TimeQueue } from "./time-queue.js";
 
 export interface ActivityRequest {
   readonly wantsSwitches: boolean;
@@ -57,8 +58,7 @@ export class Activity {
   readonly #sources: Source[];
   /** One descriptor for each thread that was there at the start, until it and its heirs have ended. */
   readonly #lines: number[] = [];
-  /** Latest first. */
-  #waiting: Happening[] = [];
+  readonly #waiting = new TimeQueue<Happening>();
 
   constructor({ wantsSwitches, sampled, flags }: ActivityRequest, openOnThreads: Opener) {
     // Before Linux 6.0, a loss shows only once another record follows it.
@@ -119,16 +119,12 @@ export class Activity {
           : this.#decoder.sample(bytes, start, kind - FIRST_SAMPLED);
       if (happening) fresh.push(happening);
     });
-    if (fresh.length > 0)
-      this.#waiting = fresh
-        .reverse()
-        .concat(this.#waiting)
-        .sort((a, b) => b.time - a.time);
+    this.#waiting.add(fresh);
   }
 
   /** Takes the earliest, unless that is after `time`. */
   next(time: number): Happening | undefined {
-    return this.#waiting.length > 0 && this.#waiting.at(-1)!.time <= time ? this.#waiting.pop() : undefined;
+    return this.#waiting.takeUntil(time);
   }
 
   /** How complete the records of scheduling are. */

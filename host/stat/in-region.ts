@@ -6,6 +6,7 @@ import { LaunchedProgram } from "../target/launch.js";
 import { type LaunchOptions, settle } from "../target/options.js";
 import { attach, type LaunchedSession, type Session, traceLaunched } from "../target/session.js";
 import { Activity } from "./activity.js";
+import { Backlog } from "./backlog.js";
 import type { Counting, CountRequest, Outcome } from "./counting.js";
 import { onProcesses, type Opener } from "./openers.js";
 import { RegionLedger, sampledEventsOf } from "./region-ledger.js";
@@ -17,7 +18,7 @@ const TOO_FAST =
 async function follow(ledger: RegionLedger, warnings: string[]): Promise<Outcome> {
   const { session } = ledger;
   const known = session.warnings.length;
-  for await (const hits of session.batches()) ledger.add(hits);
+  await new Backlog(session).feed(ledger);
   const { stop, lost, tracepoints } = await session.finished;
   if (lost > 0) ledger.dropOpenPasses();
   if (stop === "buffer-full") warnings.push(TOO_FAST);

@@ -10,6 +10,7 @@ import { findThread, readLink } from "../system/proc.js";
 import type { Session } from "../target/session.js";
 import { snapshotOf } from "../values/snapshot.js";
 import { type Activity, isSampledWhole } from "./activity.js";
+import type { HitReader } from "./backlog.js";
 import type { CountRequest } from "./counting.js";
 import type { Count, Reading } from "./counts.js";
 import type { Happening } from "./happenings.js";
@@ -34,7 +35,7 @@ function stackPointerAfter(unwinding: Frame): bigint | undefined {
 }
 
 /** Its times are the activity's. */
-export class RegionLedger {
+export class RegionLedger implements HitReader {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
@@ -64,17 +65,23 @@ export class RegionLedger {
     this.#outerIds = sharesOurIds ? undefined : new Map();
   }
 
-  /** Takes each of the session's batches. */
-  add(hits: Iterable<Frame>): void {
+  beginBatch(): void {
     this.activity.gather();
     this.#ownMemory.clear();
-    for (const hit of hits) {
-      this.#advance(this.#start + hit.time);
-      this.#noteHit(hit);
+  }
+
+  add(hit: Frame): void {
+    this.reach(hit.time);
+    this.#noteHit(hit);
+  }
+
+  reach(timeOfRun: number): void {
+    const [time, { interval }] = [this.#start + timeOfRun, this.request];
+    for (; this.#due < time; this.#due += interval!.length) {
+      this.#noteHappeningsUntil(this.#due);
+      interval!.show(this.read());
     }
-    // After a loss, a thread that seems to stay inside may have left, so only further hits move the time on.
-    const reached = this.#start + this.session.time;
-    if (reached > this.#time && this.session.status().lost === 0) this.#advance(reached);
+    this.#noteHappeningsUntil(time);
   }
 
   dropOpenPasses(): void {
@@ -110,15 +117,6 @@ export class RegionLedger {
       raw: raw!,
       samples: isSampledWhole(event!) ? undefined : samples,
     };
-  }
-
-  #advance(time: number): void {
-    const { interval } = this.request;
-    for (; this.#due < time; this.#due += interval!.length) {
-      this.#noteHappeningsUntil(this.#due);
-      interval!.show(this.read());
-    }
-    this.#noteHappeningsUntil(time);
   }
 
   #noteHappeningsUntil(time: number): void {

@@ -1,0 +1,68 @@
+// Hits can come faster than they are counted, and a thread that waited for that would have other counts. So they leave
+// the shared buffer at once, and wait here, where they are packed into a few bytes each.
+
+import { Readable } from "node:stream";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import type { Frame } from "../model/frame.js";
+import type { Session } from "../target/session.js";
+
+/** Each has up to 256 KB. Past this many, the shared buffer is left to fill. */
+const MOST_BATCHES = 1024;
+/** The shared buffer is emptied between turns, which take a millisecond or so. */
+const HITS_A_TURN = 1024;
+/** While batches come closer together than this, emptying the buffer takes all the time that there is. */
+const LULL_MS = 3;
+
+interface Batch {
+  readonly hits: Iterable<Frame>;
+  /** After a loss there is none, since a thread that seems to stay inside may have left. */
+  readonly reached: number | undefined;
+}
+
+export interface HitReader {
+  /** All that is given until its next call has happened by now. */
+  beginBatch(): void;
+  add(hit: Frame): void;
+  /** No hit before this time of the run is missing, or still to come. */
+  reach(time: number): void;
+}
+
+export class Backlog {
+  #hasGrown = false;
+
+  constructor(readonly session: Session) {}
+
+  /** Until the run has ended, and all its hits have been read. */
+  async feed(reader: HitReader): Promise<void> {
+    const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
+    let read = 0;
+    for await (const { hits, reached } of batches) {
+      await this.#giveWay();
+      reader.beginBatch();
+      for (const hit of hits) {
+        reader.add(hit);
+        if (++read % HITS_A_TURN === 0) await this.#giveWay();
+      }
+      if (reached !== undefined) reader.reach(reached);
+    }
+  }
+
+  async *#arrivals(): AsyncGenerator<Batch> {
+    const { session } = this;
+    let known = 0;
+    for await (const hits of session.batches()) {
+      const { time } = session;
+      this.#hasGrown = true;
+      yield { hits, reached: time > known && session.status().lost === 0 ? time : undefined };
+      known = time;
+    }
+  }
+
+  async #giveWay(): Promise<void> {
+    await nextTurn();
+    while (this.#hasGrown) {
+      this.#hasGrown = false;
+      await sleep(LULL_MS);
+    }
+  }
+}
