@@ -49,7 +49,8 @@ function axisText(value: number): string {
   return text.length > AXIS_DIGITS + 1 ? value.toExponential(4) : text;
 }
 
-function optionsFor(series: Series, width: number, height: number): uPlot.Options {
+/** Its axes are that of time and that of values. */
+export function optionsFor(series: Series, width: number, height: number): uPlot.Options {
   const window = shownWindow();
   const ticks = ticksIn(window, width - GUTTER);
   const rule = { stroke: themed("rule"), width: 1 };

@@ -25,8 +25,8 @@ function showSource(source: Source): void {
   box.scrollTo(0, current.offsetTop - (box.clientHeight - current.offsetHeight) / 2);
 }
 
-function showFacts({ frame, name, isReturn, time, duration, pid, tid, tracepoint }: Details): void {
-  Object.assign(byId("snapshot-name"), { textContent: `#${frame} ${name}${isReturn ? " return" : ""}`, title: name });
+function showFacts({ frame, name, kind, time, duration, pid, tid, tracepoint }: Details): void {
+  Object.assign(byId("snapshot-name"), { textContent: `#${frame} ${name} ${kind}`.trim(), title: name });
   byId("snapshot-facts").textContent = [
     `${secondsText(time)} s`,
     ...(duration === null ? [] : [`took ${durationText(duration)}`]),
@@ -83,7 +83,7 @@ export function startDetails(): void {
       byId("details").classList.remove("empty");
       showFacts(details);
       showRegisters(details);
-      showStack(details, 0);
+      showStack(details, details.level);
       const isFirst = !state.details;
       update({ details });
       if (!isFirst) bringIntoSight({ from: details.time - (details.duration ?? 0), to: details.time });

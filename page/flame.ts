@@ -3,19 +3,44 @@ import { select } from "d3-selection";
 import type { Flame, FlameKind, FlameNode, Overview } from "../host/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { fillOf, themed } from "./colors.js";
-import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
-import { counted, durationText, percentText } from "./format.js";
+import { byId, element, hideTooltip, onResize, showTooltip } from "./dom.js";
+import { bytesText, counted, durationText, percentText, secondsText } from "./format.js";
 import { onChange, state, update } from "./state.js";
 import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 
 const CELL_HEIGHT = 18;
 const ROOT_NAME = "all";
-const NO_FLAME: Flame = { total: 0, focus: { name: "", value: 0, frame: null, children: [] }, isCut: false };
+const LACKING = "This trace has no returns and no stacks. Trace FUNCTION%return, or collect $stack.";
+const HEAP_KINDS: readonly FlameKind[] = ["peak", "live", "allocated"];
 
-const KINDS: Record<FlameKind, { amount: (value: number) => string; lacking: string }> = {
-  calls: { amount: durationText, lacking: "This trace has no returns. Trace FUNCTION%return, or collect $stack." },
-  stacks: { amount: (value) => counted(value, "snapshot"), lacking: "This trace has no stacks. Collect $stack." },
-};
+type Kinds = Record<FlameKind, { label: string; amount: (value: number) => string }>;
+
+function kindsOf({ profile }: Overview): Kinds {
+  return {
+    calls: { label: "Time in calls", amount: durationText },
+    stacks: { label: "Snapshots by stack", amount: (value) => counted(value, "snapshot") },
+    samples: profile?.isByTime
+      ? { label: "Time on a CPU", amount: durationText }
+      : { label: `Samples of ${profile?.event}`, amount: (value) => counted(value, "event") },
+    waits: { label: "Time off the CPU", amount: durationText },
+    peak: { label: "Bytes at the peak", amount: bytesText },
+    live: { label: "Bytes live at the end", amount: bytesText },
+    allocated: { label: "Bytes allocated", amount: bytesText },
+  };
+}
+
+function noteOf({ total, time, uncertain, isCut }: Flame, of: FlameKind, amount: string): string {
+  return [
+    total > 0 && `${amount} in all${time === undefined ? "" : `, at ${secondsText(time)} s`}.`,
+    uncertain && `Records are missing, so ${bytesText(uncertain)} more may be live.`,
+    state.where !== "" && HEAP_KINDS.includes(of) && "The filter does not apply.",
+    isCut
+      ? "Paths that are too many or too deep count only towards their callers."
+      : total > 0 && "Click to go in or out.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
 
 interface Box extends Omit<FlameNode, "children"> {
   readonly path: readonly string[];
@@ -33,7 +58,8 @@ function withCallers(box: Box): Box {
   return withCallers({ ...box, name: path.at(-1) ?? ROOT_NAME, path, children: [box] });
 }
 
-export function startFlame({ hasCalls, hasStacks }: Overview): void {
+export function startFlame(overview: Overview): void {
+  const kinds = kindsOf(overview);
   const container = byId("flame-chart");
   const kind = byId<HTMLSelectElement>("flame-kind");
   const loader = new Loader(byId("flame"));
@@ -45,7 +71,7 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
     const tooltip = Object.assign(() => undefined, {
       hide: hideTooltip,
       show(event: MouseEvent, { data }: Cell<Box>): void {
-        const share = `${KINDS[of].amount(data.value)}, ${percentText(data.value, flame.total)}`;
+        const share = `${kinds[of].amount(data.value)}, ${percentText(data.value, flame.total)}`;
         showTooltip(event, isCaller(data) ? data.name : `${data.name}\n${share}`);
       },
     });
@@ -63,21 +89,16 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
       });
     container.replaceChildren();
     if (flame.total > 0) chart(select(container).datum(withCallers(boxOf(flame.focus, focus))));
-    const advice = flame.isCut
-      ? "Paths that are too many or too deep count only towards their callers."
-      : "Click to go in or out.";
-    byId("flame-note").textContent = flame.total > 0 ? `${KINDS[of].amount(flame.total)} in all. ${advice}` : "";
+    const note = noteOf(flame, of, kinds[of].amount(flame.total));
+    Object.assign(byId("flame-note"), { textContent: note, title: note });
     loader.say("");
   }
 
   function refresh(): void {
     if (state.tab !== "flame") return loader.cancel();
-    const of = kind.value as FlameKind;
-    if (!(of === "calls" ? hasCalls : hasStacks)) {
-      loader.cancel();
-      draw(NO_FLAME, of);
-      return loader.say(KINDS[of].lacking);
-    }
+    const of = overview.flames.find((each) => each === state.flame) ?? overview.flames[0];
+    if (!of) return loader.say(LACKING);
+    kind.value = of;
     loader.load(async (ask) => {
       const asks = { ...shownWindow(), where: state.where, width: Math.max(1, container.clientWidth), of };
       let flame = await ask("flame", { ...asks, focus: focus.join("\n") }, (soFar) => draw(soFar, of));
@@ -90,8 +111,9 @@ export function startFlame({ hasCalls, hasStacks }: Overview): void {
     }, GESTURE_MS);
   }
 
-  kind.value = hasStacks && !hasCalls ? "stacks" : "calls";
-  kind.onchange = refresh;
-  onChange([...ZOOM_KEYS, "where", "tab", "theme"], refresh);
+  kind.append(...overview.flames.map((value) => element("option", { value }, kinds[value].label)));
+  kind.hidden = overview.flames.length === 0;
+  kind.onchange = () => update({ flame: kind.value });
+  onChange([...ZOOM_KEYS, "where", "tab", "flame", "theme"], refresh);
   onResize(container, refresh);
 }

@@ -8,8 +8,9 @@ import { startFlame } from "./flame.js";
 import { startKeys } from "./keys.js";
 import { startLatency } from "./latency.js";
 import { startLayout } from "./layout.js";
+import { startMemory } from "./memory.js";
 import { startPlot } from "./plot.js";
-import { savedFilter, update } from "./state.js";
+import { savedFilter, savedTab, update } from "./state.js";
 import { Stepper } from "./stepping.js";
 import { startSummary } from "./summary.js";
 import { Table } from "./table.js";
@@ -22,6 +23,7 @@ import "./styles/panels.css";
 async function start(): Promise<void> {
   const overview = await ask("overview", {});
   update({ wholeRun: withMargin(overview.span) });
+  if (!savedTab && (overview.isHeap || overview.profile)) update({ tab: "flame" });
   if (savedFilter !== "") await applyFilter(savedFilter);
   const stepper = new Stepper(overview);
   startSummary(overview);
@@ -29,6 +31,7 @@ async function start(): Promise<void> {
   startDetails();
   new Table(overview).start();
   new TimelinePanel().start(overview);
+  if (overview.isHeap) startMemory();
   startPlot(overview);
   startLatency(overview);
   startFlame(overview);

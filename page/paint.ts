@@ -1,4 +1,4 @@
-import type { Slice } from "../host/view/protocol.js";
+import type { Slice, Wait } from "../host/view/protocol.js";
 import { fillOf, inkOf, themed } from "./colors.js";
 import { clamp, grouped, ticksIn } from "./format.js";
 import { state } from "./state.js";
@@ -10,6 +10,7 @@ import {
   namesOf,
   PADDING,
   type Scene,
+  stripHeight,
   type Track,
   trackOf,
 } from "./tracks.js";
@@ -27,6 +28,7 @@ const LEAST_MARK_SHARE = 0.45;
 export class Painter {
   readonly #pen: CanvasRenderingContext2D;
   readonly #colors = { text: themed("text"), quiet: themed("quiet"), rule: themed("rule"), paper: themed("paper") };
+  readonly #stripColors = { sampled: themed("sampled"), blocked: themed("blocked"), preempted: themed("preempted") };
   readonly #letterWidth: number;
 
   constructor(
@@ -96,7 +98,10 @@ export class Painter {
     this.#box(this.#colors.rule, 0, top + track.height - 1, scene.size.width, 1);
     levels.forEach((level, depth) => level.forEach((slice) => this.#slice(slice, scene.levelTop(track, depth))));
 
-    const room = thread.levels > 0 ? MARKS_HEIGHT - 1 : track.height - 2 * PADDING;
+    const strip = stripHeight(thread);
+    this.#strip(track, top + PADDING, strip - 1);
+
+    const room = thread.levels > 0 ? MARKS_HEIGHT - 1 : track.height - strip - 2 * PADDING;
     for (const [time, name, , count] of marks) {
       const span = this.#span(time, time);
       // A mark grows with the number of snapshots that it stands for.
@@ -105,7 +110,7 @@ export class Painter {
         this.#box(
           inkOf(scene.picture!.names[name]!),
           span.x,
-          top + PADDING + room - height,
+          top + PADDING + strip + room - height,
           count > 1 ? CROWD_WIDTH : MARK_WIDTH,
           height,
         );
@@ -115,7 +120,43 @@ export class Painter {
     const line = clamp(AXIS_HEIGHT, top, lowest) + PADDING + LINE_HEIGHT / 2;
     const [name, aside] = namesOf(thread);
     this.#text(this.#colors.text, name, 2 * PADDING, line);
-    this.#text(this.#colors.quiet, aside, 2 * PADDING, line + LINE_HEIGHT);
+    this.#text(this.#colors.quiet, aside, 2 * PADDING, line + LINE_HEIGHT, GUTTER - 2 * PADDING - 1);
+  }
+
+  /** Samples go first, so that they hide no wait. */
+  #strip(track: Track, top: number, height: number): void {
+    const { samples, waits } = this.scene.contentsOf(track);
+    for (const [time, , , count] of samples) {
+      const span = this.#span(time, time);
+      const width = count > 1 ? CROWD_WIDTH : MARK_WIDTH;
+      if (span) this.#box(this.#stripColors.sampled, span.x, top, width, height);
+    }
+    for (const wait of waits) this.#wait(wait, top, height);
+  }
+
+  /** Short waits fill as much of the height as they do of their time: blocked from below, and preempted from above. */
+  #wait([start, end, place, frame, waited, , matches, isPreempted]: Wait, top: number, room: number): void {
+    const { scene } = this;
+    const span = this.#span(start, end);
+    if (!span) return;
+    const width = Math.max(MARK_WIDTH, span.width);
+    const pixels = scene.xOf(start + waited) - scene.xOf(start);
+    const height = Math.max(1, room * Math.min(1, pixels / Math.max(MARK_WIDTH, scene.xOf(end) - scene.xOf(start))));
+    const color = isPreempted ? this.#stripColors.preempted : this.#stripColors.blocked;
+    const isWide = width > CROWD_WIDTH;
+    const y = isPreempted ? top : top + room - height;
+    this.#box(color, span.x, y, isWide ? width - 1 : width, height, matches ? 1 : OPACITY.unmatched);
+    const label = isPreempted ? "preempted" : place === null ? "" : scene.picture!.names[place]!;
+    this.#text(
+      matches ? this.#colors.text : this.#colors.quiet,
+      label,
+      span.x + PADDING,
+      top + room / 2,
+      width - 2 * PADDING,
+    );
+    if (frame !== state.frame || !isWide) return;
+    this.#pen.strokeStyle = this.#colors.text;
+    this.#pen.strokeRect(span.x + 0.5, top + 0.5, width - 2, room - 1);
   }
 
   #slice([start, end, nameIndex, frame, , calls, matches]: Slice, top: number): void {

@@ -13,6 +13,8 @@ export interface State {
   /** Undefined for the whole run. */
   readonly zoom: Window | undefined;
   readonly frame: number | undefined;
+  /** Undefined until one is chosen. */
+  readonly flame: string | undefined;
   readonly plots: readonly string[];
   /** Those of `frame`, once they have come. */
   readonly details: Details | undefined;
@@ -26,15 +28,17 @@ const ADDRESS_DELAY_MS = 300;
 /** The address keeps the place, so that it survives a reload. */
 const saved = new URLSearchParams(location.hash.slice(1));
 export const savedFilter = saved.get("where") ?? "";
+export const savedTab = TABS.find((tab) => tab === saved.get("tab"));
 const savedNumber = (name: string): number => Number(saved.get(name) ?? NaN);
 const [from, to] = [savedNumber("from"), savedNumber("to")];
 
 export const state: State = {
   theme: matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light",
-  tab: TABS.find((tab) => tab === saved.get("tab")) ?? "snapshots",
+  tab: savedTab ?? "snapshots",
   where: "",
   zoom: from < to && Number.isFinite(to - from) ? { from, to } : undefined,
   frame: Number.isSafeInteger(savedNumber("frame")) ? savedNumber("frame") : undefined,
+  flame: saved.get("flame") ?? undefined,
   plots: saved.getAll("plot"),
   details: undefined,
   outline: undefined,
@@ -45,8 +49,11 @@ const watchers: { keys: readonly (keyof State)[]; react: () => void }[] = [];
 let addressTimer: number | undefined;
 
 function saveInAddress(): void {
-  const { tab, where, frame, zoom, plots } = state;
-  const entries = [...Object.entries({ tab, where, frame, ...zoom }), ...plots.map((plot) => ["plot", plot] as const)];
+  const { tab, where, frame, flame, zoom, plots } = state;
+  const entries = [
+    ...Object.entries({ tab, where, frame, flame, ...zoom }),
+    ...plots.map((plot) => ["plot", plot] as const),
+  ];
   const given = entries.filter(([, value]) => value !== undefined && value !== "");
   history.replaceState(null, "", `#${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`);
 }

@@ -11,7 +11,7 @@ import { onChange, state, update } from "./state.js";
 const ROW_HEIGHT = 22;
 const MAX_HEIGHT = 4_000_000;
 
-function rowElement({ frame, time, tid, tracepoint, name, isReturn, values }: Row): HTMLElement {
+function rowElement({ frame, time, tid, tracepoint, name, kind, values }: Row): HTMLElement {
   const ariaSelected = String(frame === state.frame);
   return element(
     "div",
@@ -22,7 +22,7 @@ function rowElement({ frame, time, tid, tracepoint, name, isReturn, values }: Ro
       { title: `${name}\ntracepoint ${tracepoint}` },
       swatch(inkOf(name)),
       name,
-      element("span", "quiet", isReturn ? " return" : ""),
+      element("span", "quiet", kind && ` ${kind}`),
     ),
     element("span", {}, values),
   );

@@ -5,11 +5,10 @@ import { counted, durationText, secondsText } from "./format.js";
 import { Painter } from "./paint.js";
 import { onChange, state, update } from "./state.js";
 import { AXIS_HEIGHT, GUTTER, isGoroutine, layOutTracks, type Picture, Scene, type Track, trackOf } from "./tracks.js";
-import { panBy, shownWindow, withMargin, ZOOM_KEYS, zoomBy, zoomTo, zoomToCall, zoomToChosen } from "./zoom.js";
+import { followWheel, panBy, shownWindow, withMargin, ZOOM_KEYS, zoomTo, zoomToCall, zoomToChosen } from "./zoom.js";
 
 /** A pointer that moves less than this has clicked. */
 const CLICK_PIXELS = 4;
-const ZOOM_A_WHEEL_PIXEL = 1.003;
 
 interface Drag {
   kind: "click" | "pan" | "choose";
@@ -38,7 +37,8 @@ export class TimelinePanel {
   #drag: Drag | undefined;
   #paintRequest = 0;
 
-  start({ hasCalls }: Overview): void {
+  start({ hasCalls, flames }: Overview): void {
+    byId("waits-legend").hidden = !flames.includes("waits");
     this.#loader.say("Reading the trace…");
     new Loader(byId("left")).load(async (ask) => {
       await this.#outline(ask, "snapshots", hasCalls);
@@ -118,11 +118,9 @@ export class TimelinePanel {
 
   /** Over the threads' names, the wheel is left to scroll. */
   #followWheel(event: WheelEvent): void {
-    const { offsetX, deltaX, deltaY } = event;
+    const { offsetX } = event;
     if (offsetX < GUTTER) return;
-    event.preventDefault();
-    if (Math.abs(deltaX) > Math.abs(deltaY)) panBy(deltaX / this.#scene.plotWidth);
-    else zoomBy(ZOOM_A_WHEEL_PIXEL ** deltaY, this.#scene.timeAt(offsetX));
+    followWheel(event, this.#scene.plotWidth, this.#scene.timeAt(offsetX));
   }
 
   #hover(event: PointerEvent): void {

@@ -1,6 +1,15 @@
 // Where things are on the timeline's canvas, and what is under a point.
 
-import type { Details, Mark, Slice, ThreadSummary, Timeline, Window } from "../host/view/protocol.js";
+import type {
+  Details,
+  Mark,
+  Slice,
+  ThreadPicture,
+  ThreadSummary,
+  Timeline,
+  Wait,
+  Window,
+} from "../host/view/protocol.js";
 import { counted, durationText, secondsText } from "./format.js";
 
 export const GUTTER = 96;
@@ -8,6 +17,7 @@ export const AXIS_HEIGHT = 22;
 export const LEVEL_HEIGHT = 17;
 export const MARKS_HEIGHT = 12;
 export const PADDING = 4;
+const STRIP_HEIGHT = 18;
 const LEAST_HEIGHT = 34;
 /** How near a pointer must come to something thin. */
 const REACH = 4;
@@ -23,10 +33,16 @@ export interface Track {
 /** `first` is the index of its first thread. */
 export type Picture = Timeline & { readonly first: number };
 
+/** That of the strip which has a thread's samples and waits, above all else. */
+export const stripHeight = ({ isSampled }: ThreadSummary): number => (isSampled ? STRIP_HEIGHT : 0);
+
 export function layOutTracks(threads: readonly ThreadSummary[]): Track[] {
   let bottom = 0;
   return threads.map((thread, index) => {
-    const height = Math.max(LEAST_HEIGHT, MARKS_HEIGHT + thread.levels * LEVEL_HEIGHT + 2 * PADDING);
+    const height = Math.max(
+      LEAST_HEIGHT,
+      stripHeight(thread) + MARKS_HEIGHT + thread.levels * LEVEL_HEIGHT + 2 * PADDING,
+    );
     bottom += height;
     return { thread, index, top: bottom - height, height };
   });
@@ -36,8 +52,9 @@ export const isGoroutine = ({ frames }: ThreadSummary): boolean => frames === 0;
 
 /** Two short lines. */
 export function namesOf(thread: ThreadSummary): [string, string] {
-  const { pid, lane } = thread;
-  return isGoroutine(thread) ? ["goroutine", lane.toString(16)] : [String(lane), pid === lane ? "main" : `of ${pid}`];
+  const { pid, lane, name } = thread;
+  if (isGoroutine(thread)) return ["goroutine", lane.toString(16)];
+  return [String(lane), name || (pid === lane ? "main" : `of ${pid}`)];
 }
 
 export function trackOf(tracks: readonly Track[], snapshot: Details): Track | undefined {
@@ -63,13 +80,19 @@ function sliceHit([from, to, name, frame, duration, calls]: Slice, names: readon
 }
 
 function threadHit(thread: ThreadSummary): Hit {
-  const { pid, lane, frames } = thread;
+  const { pid, lane, name, frames } = thread;
   if (isGoroutine(thread)) return { text: `goroutine ${lane.toString(16)} of process ${pid}` };
-  return { text: `thread ${lane} of process ${pid}\n${counted(frames, "snapshot")}` };
+  return { text: `${name ? `${name}\n` : ""}thread ${lane} of process ${pid}\n${counted(frames, "snapshot")}` };
 }
 
-function markHit([time, name, frame, count]: Mark, names: readonly string[]): Hit {
-  const lead = count > 1 ? `${counted(count, "snapshot")}, from\n` : "";
+function waitHit([from, to, place, frame, waited, waits, , isPreempted]: Wait, names: readonly string[]): Hit {
+  const what = `${isPreempted ? "preempted" : "blocked"}${waits > 1 ? ` ${counted(waits, "time")},` : ""}`;
+  const where = place === null ? "" : `\n${names[place]}`;
+  return { text: `${what} for ${durationText(waited)}${where}`, frame, call: { from, to } };
+}
+
+function markHit([time, name, frame, count]: Mark, names: readonly string[], noun: string): Hit {
+  const lead = count > 1 ? `${counted(count, noun)}, from\n` : "";
   return { text: `${lead}#${frame} ${names[name]}\n${secondsText(time)} s`, frame };
 }
 
@@ -106,11 +129,11 @@ export class Scene {
 
   /** A track's marks are above its first level. */
   levelTop(track: Track, level: number): number {
-    return this.topOf(track) + PADDING + MARKS_HEIGHT + level * LEVEL_HEIGHT;
+    return this.topOf(track) + PADDING + stripHeight(track.thread) + MARKS_HEIGHT + level * LEVEL_HEIGHT;
   }
 
-  contentsOf(track: Track): Timeline["threads"][number] {
-    return this.picture?.threads[track.index - this.picture.first] ?? { levels: [], marks: [] };
+  contentsOf(track: Track): ThreadPicture {
+    return this.picture?.threads[track.index - this.picture.first] ?? { levels: [], marks: [], samples: [], waits: [] };
   }
 
   hitAt(x: number, y: number): Hit | undefined {
@@ -124,12 +147,19 @@ export class Scene {
   }
 
   #hitInTrack(track: Track, x: number, y: number): Hit | undefined {
-    const { levels, marks } = this.contentsOf(track);
+    const { levels, marks, samples, waits } = this.contentsOf(track);
     const names = this.picture?.names ?? [];
+    if (track.thread.isSampled && y < this.topOf(track) + PADDING + STRIP_HEIGHT) {
+      const toWait = ([start, end]: Wait): number => this.#distance(x, start, end);
+      const toSample = ([time]: Mark): number => this.#distance(x, time, time);
+      const [wait, sample] = [nearest(waits, toWait), nearest(samples, toSample)];
+      if (sample && (!wait || toSample(sample) < toWait(wait))) return markHit(sample, names, "sample");
+      return wait && waitHit(wait, names);
+    }
     const level = Math.floor((y - this.levelTop(track, 0)) / LEVEL_HEIGHT);
     if (level < 0 || track.thread.levels === 0) {
       const mark = nearest(marks, ([time]) => this.#distance(x, time, time));
-      return mark && markHit(mark, names);
+      return mark && markHit(mark, names, "snapshot");
     }
     const slice = nearest(levels[level] ?? [], ([start, end]) => this.#distance(x, start, end));
     return slice && sliceHit(slice, names);

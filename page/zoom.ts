@@ -9,6 +9,7 @@ const MARGIN = 0.01;
 const CALL_MARGIN = 0.1;
 /** How much of the window is left after zooming to a snapshot that is no call. */
 const POINT_ZOOM = 0.1;
+const ZOOM_A_WHEEL_PIXEL = 1.003;
 
 export const ZOOM_KEYS = ["zoom", "wholeRun"] as const;
 
@@ -39,6 +40,13 @@ export function panBy(fraction: number): void {
   const { from, to } = shownWindow();
   const shift = (to - from) * fraction;
   zoomTo({ from: from + shift, to: to + shift });
+}
+
+/** `width` is the window's in pixels, and `time` is what the pointer is over. */
+export function followWheel(event: WheelEvent, width: number, time: number): void {
+  event.preventDefault();
+  if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) panBy(event.deltaX / width);
+  else zoomBy(ZOOM_A_WHEEL_PIXEL ** event.deltaY, time);
 }
 
 /** Moves to the end of a stretch, unless some of it is in sight already. */

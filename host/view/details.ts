@@ -1,12 +1,13 @@
 // All that the page shows of one snapshot.
 
+import { isHeapTrace } from "../analysis/heap/records.js";
 import { laneOf } from "../analysis/pairing.js";
 import { REGISTER_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { parseExpression } from "../language/tracepoint.js";
 import { hex } from "../model/address.js";
-import type { Frame } from "../model/frame.js";
+import { type Frame, isSampled } from "../model/frame.js";
 import type { Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { readingsOf } from "../values/collected.js";
@@ -25,6 +26,7 @@ import type { ViewedTrace } from "./viewed-trace.js";
 /** More than a line of the page has room for. */
 const MAX_LINE_CHARACTERS = 400;
 const SOURCE_LINES_AROUND = 60;
+const NAMED_KINDS = ["return", "sample", "wait"] as const;
 const REGISTERS = new Set(REGISTER_NAMES.map((name) => `$${name}`));
 
 interface Named {
@@ -39,8 +41,9 @@ export function shortened(text: string): string {
 }
 
 export function headingOf({ number, time, tid, probe, position, pc }: Frame): Omit<Row, "values"> {
-  const name = forTerminal(position.function ?? hex(pc));
-  return { frame: number, time, tid, tracepoint: probe.tracepoint, name, isReturn: probe.kind === "return" };
+  const name = forTerminal(position.function ?? (pc === 0n ? "??" : hex(pc)));
+  const kind = NAMED_KINDS.find((each) => each === probe.kind) ?? "";
+  return { frame: number, time, tid, tracepoint: probe.tracepoint, name, kind };
 }
 
 function read(frame: Frame, value: Value): Reading {
@@ -92,7 +95,7 @@ function registersOf(frame: Frame): Details["registers"] {
   });
 }
 
-export function detailsOf({ file, sites }: ViewedTrace, frame: Frame): Details {
+export function detailsOf({ file, sites, sources }: ViewedTrace, frame: Frame): Details {
   const { levels, cut } = levelsOf(frame);
   const stack = levels.map(({ position, pc }) => {
     const entry = stackEntry(position, pc);
@@ -100,6 +103,8 @@ export function detailsOf({ file, sites }: ViewedTrace, frame: Frame): Details {
     return { name: forTerminal(entry.function ?? "??"), place: forTerminal(place), pc: entry.pc };
   });
   const hasStack = frame.captures.some(({ kind }) => kind === "stack");
+  // Samples and allocations are mostly in a library, and it is the program's line that the user is after.
+  const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
   const { landmarks = {} } = frame.probe.collection;
   const [word, duration] = [landmarks.call, landmarks.duration].map((field) => {
     const capture = frame.captures[field ?? -1];
@@ -115,6 +120,12 @@ export function detailsOf({ file, sites }: ViewedTrace, frame: Frame): Details {
       .map(nodeOf),
     registers: registersOf(frame),
     stack,
+    level: isChosenPlace
+      ? 0
+      : Math.max(
+          0,
+          levels.findIndex(({ position }) => sources.find(position)),
+        ),
     stackIs: hasStack ? (cut ? "cut" : "whole") : "not collected",
   };
 }

@@ -1,8 +1,9 @@
 import { basename } from "node:path";
+import { isHeapTrace } from "../analysis/heap/records.js";
 import type { Collected } from "../model/collection.js";
 import { forTerminal } from "../values/terminal.js";
 import { isNumeric } from "./numbers.js";
-import type { Outline, Overview, TimelineKind } from "./protocol.js";
+import type { FlameKind, Outline, Overview, TimelineKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -17,8 +18,22 @@ function numbersIn(item: Collected): string[] {
   return type.members.filter((member) => member.name && isNumeric(member.type)).map(({ name }) => `${prefix}${name}`);
 }
 
+function flamesOf({ file, sites, sampled }: ViewedTrace): FlameKind[] {
+  const isHeap = isHeapTrace(file);
+  const offered: Record<FlameKind, boolean> = {
+    peak: isHeap,
+    live: isHeap,
+    allocated: isHeap,
+    samples: sampled.event !== undefined,
+    waits: sampled.hasWaits,
+    calls: sites.hasReturns,
+    stacks: sites.sites.some(({ hasStack, role }) => hasStack && role !== "aside"),
+  };
+  return (Object.keys(offered) as FlameKind[]).filter((kind) => offered[kind]);
+}
+
 export function overviewOf(trace: ViewedTrace): Overview {
-  const { file, info, labels } = trace;
+  const { file, info, labels, sampled } = trace;
   const collected = file.probes.flatMap(({ collection }) => collection.collected);
   return {
     file: forTerminal(basename(labels.path)),
@@ -33,7 +48,9 @@ export function overviewOf(trace: ViewedTrace): Overview {
     frameLimit: file.frameCount,
     span: trace.span,
     hasCalls: trace.sites.hasReturns,
-    hasStacks: collected.some(({ kind }) => kind === "stack"),
+    flames: flamesOf(trace),
+    isHeap: isHeapTrace(file),
+    profile: sampled.event === undefined ? null : { event: forTerminal(sampled.event), isByTime: sampled.isByTime },
     numbers: [...new Set(collected.flatMap(numbersIn))].slice(0, MAX_SUGGESTIONS).map(forTerminal),
     tracepoints: info.tracepoints.map(({ number, spec, hits, frames, lost, sites }) => {
       return { number, spec: forTerminal(spec), hits, frames, lost, sites: sites.length };
@@ -44,13 +61,21 @@ export function overviewOf(trace: ViewedTrace): Overview {
 export function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
   const census = yield* trace.census.result();
   const { tracks, sketch } = of === "calls" ? yield* trace.survey.result() : census;
-  const { losses } = trace.file.catalogue;
+  const { losses, threadNames } = trace.file.catalogue;
   return {
     threads: tracks.map(({ pid, lane, depth }) => {
-      return { pid, lane, frames: census.sketch.threads.get(pid, lane).frames, levels: depth };
+      const name = threadNames.get(lane);
+      return {
+        pid,
+        lane,
+        name: name === undefined ? null : forTerminal(name),
+        isSampled: census.processor.threads.get(pid, lane).frames > 0,
+        frames: census.sketch.threads.get(pid, lane).frames,
+        levels: depth,
+      };
     }),
     span: {
-      from: Math.min(trace.span.from, sketch.earliest, losses[0]?.to ?? Infinity),
+      from: Math.min(trace.span.from, sketch.earliest, census.processor.earliest, losses[0]?.to ?? Infinity),
       to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),
     },
     damage: trace.file.damage,

@@ -30,8 +30,12 @@ export class Parameters {
     throw errors.badParameter("to", "a time after `from`");
   }
 
+  width(): number {
+    return this.integer("width", 1, MAX_WIDTH);
+  }
+
   picture(): Picture {
-    return { ...this.window(), where: this.text("where"), width: this.integer("width", 1, MAX_WIDTH) };
+    return { ...this.window(), where: this.text("where"), width: this.width() };
   }
 
   #number(name: string): number {

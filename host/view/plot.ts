@@ -9,6 +9,7 @@ import { Machine } from "../values/machine.js";
 import { type Reader, readerOf } from "../values/reading.js";
 import { recordedValue } from "../values/recorded-scope.js";
 import { errors } from "./errors.js";
+import { Extremes } from "./extremes.js";
 import { isNumeric, numberIn } from "./numbers.js";
 import type { Asks, PlotPoint } from "./protocol.js";
 import type { Scan } from "./scan.js";
@@ -56,33 +57,20 @@ function gaugesOf(catalogue: Catalogue, expression: string): (Gauge | undefined)
   return gauges;
 }
 
-/** The lowest and the highest point of each column of pixels, so that no spike is lost and every point is a real one. */
 export function* plotOf(trace: ViewedTrace, asked: Asks<"plot">): Scan<PlotPoint[]> {
-  const { from, to, width } = asked;
   const gauges = gaugesOf(trace.file.catalogue, asked.expression);
-  const extremes: { low: PlotPoint; high: PlotPoint }[] = [];
-  const points = (): PlotPoint[] =>
-    extremes.flatMap(({ low, high }) => [...new Set([low, high])].sort(([, , a], [, , b]) => a - b));
-
-  function add(time: number, value: number, frame: number): void {
-    const index = Math.min(width - 1, Math.floor(((time - from) / (to - from)) * width));
-    const known = extremes[index];
-    if (!known) {
-      const point: PlotPoint = [time, value, frame];
-      extremes[index] = { low: point, high: point };
-    } else if (value < known.low[1]) known.low = [time, value, frame];
-    else if (value > known.high[1]) known.high = [time, value, frame];
-  }
+  const extremes = new Extremes(asked);
 
   function visit(columns: Columns, row: number): boolean {
     const gauge = gauges[columns.probe[row]!];
     if (!gauge) return false;
     const quick = gauge.quick?.(columns, row);
     const value = quick ?? numberIn(gauge.read(new Machine(columns.frame(row))));
-    if (value !== undefined && Number.isFinite(value)) add(columns.time[row]!, value, columns.firstFrame + row);
+    if (value !== undefined && Number.isFinite(value))
+      extremes.add(columns.time[row]!, value, columns.firstFrame + row);
     return quick === undefined;
   }
 
-  yield* trace.scan(asked, visit, points);
-  return points();
+  yield* trace.scan(asked, visit, () => extremes.points);
+  return extremes.points;
 }

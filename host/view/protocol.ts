@@ -20,6 +20,7 @@ export interface Questions {
   /** `first` and `count` choose among the outline's threads. */
   timeline: { asks: Picture & { of: TimelineKind; first: number; count: number }; answer: Timeline };
   plot: { asks: Picture & { expression: string }; answer: PlotPoint[] };
+  memory: { asks: Window & { width: number }; answer: Memory };
   latency: { asks: Filter & Window & { of: LatencyKind; count: number }; answer: Latencies };
   /** `focus` is the names from the root to the node that fills the width, one a line. */
   flame: { asks: Picture & { of: FlameKind; focus: string }; answer: Flame };
@@ -52,7 +53,9 @@ export type StepScope = "trace" | "thread" | "tracepoint";
 /** `snapshots` has each as a mark, and comes much sooner. */
 export type TimelineKind = "snapshots" | "calls";
 export type LatencyKind = "calls" | "intervals";
-export type FlameKind = "calls" | "stacks";
+/** At the window's end, at its peak, and within it. */
+export type HeapKind = "live" | "peak" | "allocated";
+export type FlameKind = "calls" | "stacks" | "samples" | "waits" | HeapKind;
 
 export interface Overview {
   readonly file: string;
@@ -69,7 +72,11 @@ export interface Overview {
   /** From the first snapshot to the last. */
   readonly span: Window;
   readonly hasCalls: boolean;
-  readonly hasStacks: boolean;
+  /** Those that the trace can give, the most telling first. */
+  readonly flames: readonly FlameKind[];
+  readonly isHeap: boolean;
+  /** `isByTime` says that a sample weighs nanoseconds, and not events. */
+  readonly profile: { readonly event: string; readonly isByTime: boolean } | null;
   /** Expressions for collected numbers. */
   readonly numbers: readonly string[];
   readonly tracepoints: readonly TracepointSummary[];
@@ -96,6 +103,10 @@ export interface ThreadSummary {
   readonly pid: number;
   /** A thread's id. Calls in Go go by goroutine instead, and then it comes from that one's address. */
   readonly lane: number;
+  /** Only a profile has names. */
+  readonly name: string | null;
+  /** It has samples or waits. */
+  readonly isSampled: boolean;
   /** 0 for a goroutine. */
   readonly frames: number;
   /** How many levels of its calls a timeline has. */
@@ -108,7 +119,8 @@ export interface Row {
   readonly tid: number;
   readonly tracepoint: number;
   readonly name: string;
-  readonly isReturn: boolean;
+  /** Empty for any other hit. */
+  readonly kind: "return" | "sample" | "wait" | "";
   readonly values: string;
 }
 
@@ -122,6 +134,8 @@ export interface Details extends Omit<Row, "values"> {
   readonly variables: readonly ValueNode[];
   readonly registers: readonly (readonly [name: string, hex: string])[];
   readonly stack: readonly { readonly name: string; readonly place: string; readonly pc: string }[];
+  /** The level of the stack whose source is shown first. */
+  readonly level: number;
   readonly stackIs: "whole" | "cut" | "not collected";
 }
 
@@ -154,14 +168,39 @@ export type Slice = [
 /** The snapshots of one cell of time, and the first of them. */
 export type Mark = [time: number, name: number, frame: number, snapshots: number];
 
+/** The waits of one cell of time are one, as calls are. `place` is null where it has no room to be shown. */
+export type Wait = [
+  start: number,
+  end: number,
+  place: number | null,
+  frame: number,
+  waited: number,
+  waits: number,
+  matches: boolean,
+  isPreempted: boolean,
+];
+
+export interface ThreadPicture {
+  readonly levels: readonly Slice[][];
+  readonly marks: readonly Mark[];
+  readonly samples: readonly Mark[];
+  readonly waits: readonly Wait[];
+}
+
 export interface Timeline {
-  /** Slices and marks give an index into this. */
+  /** Slices, marks and waits give an index into this. */
   readonly names: readonly string[];
-  readonly threads: readonly { readonly levels: readonly Slice[][]; readonly marks: readonly Mark[] }[];
+  readonly threads: readonly ThreadPicture[];
   readonly losses: readonly (Window & { readonly lost: number })[];
 }
 
 export type PlotPoint = [time: number, value: number, frame: number];
+
+/** Each point's bytes last until the next. Its frame is the snapshot that made them so. */
+export interface Memory {
+  readonly inUse: readonly PlotPoint[];
+  readonly held: readonly PlotPoint[];
+}
 
 export interface Latencies {
   /** The greatest total first. */
@@ -185,7 +224,7 @@ export interface Histogram {
 
 export interface FlameNode {
   readonly name: string;
-  /** Nanoseconds or snapshots, with those of its children. */
+  /** Nanoseconds, snapshots, events or bytes, with those of its children. */
   readonly value: number;
   /** A snapshot that counts towards it. */
   readonly frame: number | null;
@@ -197,4 +236,7 @@ export interface Flame {
   readonly focus: FlameNode;
   /** There were more paths than are kept, so some count only towards their callers. */
   readonly isCut: boolean;
+  /** Of the heap: the time at which the bytes were in use, and those left out because records are missing. */
+  readonly time?: number;
+  readonly uncertain?: number;
 }

@@ -1,6 +1,7 @@
 import { detailsOf, sourceOf, valueOf } from "./details.js";
 import { flameOf } from "./flame.js";
 import { latenciesOf } from "./latency.js";
+import { memoryOf } from "./memory.js";
 import { outlineOf, overviewOf } from "./overview.js";
 import { Parameters } from "./parameters.js";
 import { plotOf } from "./plot.js";
@@ -13,6 +14,7 @@ import type { ViewedTrace } from "./viewed-trace.js";
 /** More rows, threads or histograms than any screen shows. */
 const MAX_COUNT = 500;
 const TIMELINE_KINDS = ["snapshots", "calls"] as const;
+const FLAME_KINDS = ["calls", "stacks", "samples", "waits", "live", "peak", "allocated"] as const;
 
 function* atOnce<T>(answer: T): Scan<T> {
   yield;
@@ -49,6 +51,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
       count: asked.integer("count", 0, MAX_COUNT),
     }),
   plot: (trace, asked) => plotOf(trace, { ...asked.picture(), expression: asked.text("expression") }),
+  memory: (trace, asked) => memoryOf(trace, { ...asked.window(), width: asked.width() }),
   latency: (trace, asked) =>
     latenciesOf(trace, {
       ...asked.window(),
@@ -57,7 +60,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
       count: asked.integer("count", 1, MAX_COUNT),
     }),
   flame: (trace, asked) =>
-    flameOf(trace, { ...asked.picture(), of: asked.choice("of", ["calls", "stacks"]), focus: asked.text("focus") }),
+    flameOf(trace, { ...asked.picture(), of: asked.choice("of", FLAME_KINDS), focus: asked.text("focus") }),
 };
 
 export function isQuestion(name: string): name is Question {

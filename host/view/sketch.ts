@@ -18,8 +18,12 @@ export interface Example {
   readonly matches: boolean;
 }
 
-/** One call or snapshot, or several that are drawn as one. */
+type Stretch = Pick<Run, "start" | "end" | "count" | "filled" | "example">;
+
+/** One call, wait or snapshot, or several that are drawn as one. */
 export class Run {
+  /** Of waits: their lengths, in all. */
+  filled = 0;
   /** What is short and starts before this joins it. */
   readonly cellEnd: number;
 
@@ -71,7 +75,7 @@ export class Track {
 type Thread = Pick<Track, "pid" | "lane">;
 
 export class Sketch {
-  /** The start of the first call. */
+  /** The start of the first call or wait. */
   earliest = Infinity;
   /** Whether it draws every thread. */
   isWhole: boolean;
@@ -117,15 +121,19 @@ export class Sketch {
     for (const track of this.threads.all) Object.assign(track, { isDrawn: false, levels: [], marks: [] });
   }
 
+  /** Adds it to the last run, if that absorbs it. */
+  join(runs: Run[], { start, end, count, filled, example }: Stretch): void {
+    const last = runs.at(-1);
+    if (!last?.absorbs(start, end, example.length, count)) this.add(runs, start, end, count, example);
+    else if (last.prefers(example.length, example.matches)) last.example = example;
+    runs.at(-1)!.filled += filled;
+  }
+
   /** Takes in a track of a finer sketch. */
   coarsen(fine: Track): void {
     const track = this.threads.get(fine.pid, fine.lane);
     const copy = (from: readonly Run[], to: Run[]): void => {
-      for (const { start, end, count, example } of from.filter(({ start, end }) => this.shows(track, start, end))) {
-        const last = to.at(-1);
-        if (!last?.absorbs(start, end, example.length, count)) this.add(to, start, end, count, example);
-        else if (last.prefers(example.length, example.matches)) last.example = example;
-      }
+      for (const run of from) if (this.shows(track, run.start, run.end)) this.join(to, run);
     };
     fine.levels.forEach((level, depth) => copy(level, (track.levels[depth] = [])));
     copy(fine.marks, track.marks);

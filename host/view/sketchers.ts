@@ -9,10 +9,11 @@ import type { Sketch } from "./sketch.js";
 /** How many levels of calls a timeline shows for a thread. */
 const MAX_LEVELS = 32;
 
+/** A profile's samples and waits are only counted, since they have a sketch of their own. */
 export function markRow(sketch: Sketch, sites: CallSites, columns: Columns, row: number): void {
   const track = sketch.threads.get(columns.pid[row]!, columns.tid[row]!);
   track.frames++;
-  if (!sketch.needsMark(track, columns.time[row]!)) return;
+  if (sites.sites[columns.probe[row]!]!.role === "aside" || !sketch.needsMark(track, columns.time[row]!)) return;
   sketch.addMark(track, columns.time[row]!, sites.functionOfRow(columns, row), columns.firstFrame + row);
 }
 

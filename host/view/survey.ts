@@ -6,6 +6,7 @@ import { Calls, type CallWalk } from "../analysis/calls.js";
 import { Columns } from "../analysis/columns.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Matching } from "./matching.js";
+import { sketchChunk } from "./processor.js";
 import type { Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
 import { Sketch, type Track } from "./sketch.js";
@@ -32,13 +33,20 @@ interface Checkpoint {
   readonly latecomers: Remembered[];
 }
 
-export interface Census {
+interface Drawing {
   /** In the order of their ids. */
   readonly tracks: readonly Track[];
   readonly sketch: Sketch;
 }
 
-export interface Survey extends Census {
+export interface Census extends Drawing {
+  /** A profile's samples and waits. */
+  readonly processor: Sketch;
+  /** By chunk of a profile: when the first of its waits began. */
+  readonly waitStarts: readonly number[];
+}
+
+export interface Survey extends Drawing {
   readonly checkpoints: readonly Checkpoint[];
 }
 
@@ -52,13 +60,15 @@ function markChunk(sketch: Sketch, { sites }: ViewedTrace, columns: Columns): vo
 
 export function* censusOf(trace: ViewedTrace): Scan<Census> {
   const { chunks } = trace.file;
-  const sketch = wholeSketch(trace);
+  const [sketch, processor] = [wholeSketch(trace), wholeSketch(trace)];
+  const waitStarts: number[] = [];
   const columns = new Columns(trace.file);
   for (const chunk of chunks.keys()) {
     yield { fraction: chunk / chunks.length };
     markChunk(sketch, trace, columns.load(chunk));
+    if (trace.sampled.event !== undefined) waitStarts.push(sketchChunk(processor, trace, columns));
   }
-  return { tracks: sketch.sortedTracks(), sketch };
+  return { tracks: sketch.sortedTracks(), sketch, processor, waitStarts };
 }
 
 function copyOf<Tag>(call: Call<unknown>, parent: Call<Tag> | undefined): Call<Tag> {
@@ -106,6 +116,8 @@ export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
     walk.step();
     framesSince += calls.columns.count;
   }
+  // No walk meets a thread that has only samples and waits.
+  for (const { pid, lane } of (yield* trace.census.result()).processor.threads.all) sketch.threads.get(pid, lane);
   return { tracks: sketch.sortedTracks(), sketch, checkpoints };
 }
 

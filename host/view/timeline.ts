@@ -1,9 +1,10 @@
-import type { TracedFunction } from "../analysis/call-sites.js";
+import { hasTracepoints } from "../analysis/profile/stacks.js";
 import type { Loss } from "../trace/catalogue.js";
 import { forTerminal } from "../values/terminal.js";
+import { scanSampled, sketchChunk, waitsOf } from "./processor.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
-import { type Example, type Run, Sketch, type Track } from "./sketch.js";
+import { type Run, Sketch, type Track } from "./sketch.js";
 import { CallSketcher, markRow } from "./sketchers.js";
 import { walkWindow } from "./survey.js";
 import type { ViewedTrace } from "./viewed-trace.js";
@@ -24,41 +25,66 @@ function lossesIn(losses: readonly Loss[], window: Window, cell: number): Timeli
   return joined;
 }
 
-function described(tracks: readonly Track[]): Omit<Timeline, "losses"> {
-  const indexes = new Map<TracedFunction, number>();
-  const nameOf = (example: Example): number => {
-    if (!indexes.has(example.function)) indexes.set(example.function, indexes.size);
-    return indexes.get(example.function)!;
+/** `processor` is the sketch of a profile's samples and waits. */
+function described(
+  trace: ViewedTrace,
+  shown: readonly Track[],
+  sketch: Sketch,
+  processor: Sketch,
+): Omit<Timeline, "losses"> {
+  const indexes = new Map<string, number>();
+  const nameOf = (name: string): number => {
+    if (!indexes.has(name)) indexes.set(name, indexes.size);
+    return indexes.get(name)!;
   };
   const sliceOf = ({ start, end, count, example }: Run): Slice => {
     const { frame, duration, matches } = example;
-    return [start, end, nameOf(example), frame, Number.isNaN(duration) ? null : duration, count, matches];
+    return [start, end, nameOf(example.function.name), frame, Number.isNaN(duration) ? null : duration, count, matches];
   };
-  const threads = tracks.map(({ levels, marks }) => ({
-    levels: Array.from(levels, (level = []) => level.map(sliceOf)),
-    marks: marks.map(({ start, count, example }): Mark => [start, nameOf(example), example.frame, count]),
-  }));
-  return { threads, names: Array.from(indexes.keys(), ({ name }) => forTerminal(name)) };
+  const markOf = ({ start, count, example }: Run): Mark => [start, nameOf(example.function.name), example.frame, count];
+  const threads = shown.map(({ pid, lane }) => {
+    const [{ levels, marks }, sampled] = [sketch.threads.get(pid, lane), processor.threads.get(pid, lane)];
+    return {
+      levels: Array.from(levels, (level = []) => level.map(sliceOf)),
+      marks: marks.map(markOf),
+      samples: sampled.marks.map(markOf),
+      waits: waitsOf(trace, sampled, processor.cell, nameOf),
+    };
+  });
+  return { threads, names: Array.from(indexes.keys(), forTerminal) };
 }
 
 export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<Timeline> {
   const matching = trace.matching(asked.where);
   const filter = matching.isFiltered ? matching : undefined;
-  const { tracks, sketch: whole } = yield* (asked.of === "calls" ? trace.survey : trace.census).result();
+  const census = yield* trace.census.result();
+  const { tracks, sketch: whole } = asked.of === "calls" ? yield* trace.survey.result() : census;
   const shown = tracks.slice(asked.first, asked.first + asked.count);
   const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
-  const sketch = new Sketch({ from: asked.from, to: asked.to }, cell, shown);
+  const window = { from: asked.from, to: asked.to };
+  const [sketch, processor] = [new Sketch(window, cell, shown), new Sketch(window, cell, shown)];
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({
-    ...described(shown.map(({ pid, lane }) => sketch.threads.get(pid, lane))),
-    losses,
-  });
+  const picture = (): Timeline => ({ ...described(trace, shown, sketch, processor), losses });
+  const serves = (fine: Sketch): boolean => !filter && fine.isWhole && cell >= LEAST_FINENESS * fine.cell;
+  function* coarsen(fine: Sketch, coarse: Sketch): Scan<void> {
+    for (const { pid, lane } of shown) yield void coarse.coarsen(fine.threads.get(pid, lane));
+  }
 
-  if (!filter && whole.isWhole && cell >= LEAST_FINENESS * whole.cell) {
-    for (const { pid, lane } of shown) yield void sketch.coarsen(whole.threads.get(pid, lane));
+  if (serves(census.processor)) yield* coarsen(census.processor, processor);
+  else
+    yield* scanSampled(
+      trace,
+      window,
+      matching,
+      (columns) => void sketchChunk(processor, trace, columns, filter),
+      picture,
+    );
+
+  if (serves(whole)) {
+    yield* coarsen(whole, sketch);
   } else if (asked.of === "calls") {
     yield* walkWindow(trace, asked, matching, new CallSketcher(sketch, trace.sites, filter), picture);
-  } else {
+  } else if (hasTracepoints(trace.file.catalogue)) {
     yield* trace.scan(asked, (columns, row) => markRow(sketch, trace.sites, columns, row), picture);
   }
   return picture();

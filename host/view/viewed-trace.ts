@@ -1,5 +1,6 @@
 import { CallSites } from "../analysis/call-sites.js";
 import { Columns } from "../analysis/columns.js";
+import { SampledRows } from "../analysis/sampled-rows.js";
 import type { Frame } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { TraceInfo } from "../trace/info.js";
@@ -23,6 +24,7 @@ export interface Labels {
 export class ViewedTrace {
   readonly info: TraceInfo;
   readonly sites: CallSites;
+  readonly sampled: SampledRows;
   readonly census: SharedScan<Census>;
   readonly survey: SharedScan<Survey>;
   readonly #matchings = new Recent<Matching>(FILTERS_KEPT);
@@ -35,6 +37,7 @@ export class ViewedTrace {
   ) {
     this.info = file.info();
     this.sites = new CallSites(file.catalogue);
+    this.sampled = new SampledRows(file);
     this.census = new SharedScan(censusOf(this));
     this.survey = new SharedScan(surveyOf(this));
     this.#columns = new Columns(file);
@@ -46,11 +49,17 @@ export class ViewedTrace {
     return { from: chunks[0]?.firstTime ?? 0, to: chunks.at(-1)?.lastTime ?? this.info.duration };
   }
 
-  frame(number: number): Frame {
+  /** The columns last until the next call. */
+  row(number: number): [columns: Columns, row: number] {
     const chunk = this.file.chunkAt(number);
     const row = number - (this.file.chunks[chunk]?.firstFrame ?? Infinity);
     if (row < 0 || row >= this.#columns.load(chunk).count) throw errors.noFrame(number);
-    return this.#columns.frame(row);
+    return [this.#columns, row];
+  }
+
+  frame(number: number): Frame {
+    const [columns, row] = this.row(number);
+    return columns.frame(row);
   }
 
   matching(where: string): Matching {

@@ -31,10 +31,8 @@ test("held memory has the allocator's holes, and neither what it gave back nor t
   expect(peak.held - heldAtEnd).toBe(SPIKE + 4096);
 });
 
-test("the curve has the peak, and a window gives what was in use at its end", () => {
-  const { curve, ledger, file } = shapes;
-  expect([curve.inUse[0], Math.max(...curve.inUse)]).toEqual([0, FILLED + SPIKE]);
-  expect(curve.held.every((held, point) => held >= curve.inUse[point])).toBe(true);
+test("a window gives what was in use at its end", () => {
+  const { ledger, file } = shapes;
   const during = readHeap(file, { to: ledger.peak.time + 50e6 });
   expect(figuresByStack(during.stacks)).toEqual({
     "fill main": [4000, FILLED, 4000, FILLED],
