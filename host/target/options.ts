@@ -51,6 +51,8 @@ export interface TraceOptions {
   readonly specs?: readonly TracepointSpec[] | undefined;
   /** @internal Traces the return of each call whose entry `tracepoints` name, and the other way round. */
   readonly bothEnds?: boolean | undefined;
+  /** @internal A new program is armed before its libraries' constructors run, unless it is to have the agent. */
+  readonly early?: boolean | undefined;
   /** @internal Traps that go off once. */
   readonly wiring?: Wiring | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
@@ -96,6 +98,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   force: false,
   specs: [],
   bothEnds: false,
+  early: false,
   stateVariables: new Map(),
   kill: false,
   stdout: "stdout",
@@ -111,7 +114,8 @@ function withTail(settings: Settings): Settings {
 }
 
 /** @internal The agent needs a C library that has started. */
-export const startOf = ({ wiring, agent }: Settings): Start => (wiring && !agent ? "constructors" : "entry");
+export const startOf = ({ early, wiring, agent }: Settings): Start =>
+  (early || wiring) && !agent ? "constructors" : "entry";
 
 /** @internal */
 export function settle(options: LaunchOptions): Settings {

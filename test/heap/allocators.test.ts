@@ -44,7 +44,7 @@ test.each([
   const { stacks } = recordHeap([compile("heap/operators.cc", compiler)], [], options);
   const isOfProgram = ({ stack, allocations, liveAllocations }) =>
     stack[0] === "__cxa_allocate_exception" ? liveAllocations > 0 : allocations > 0;
-  expect(figuresByStack(stacks.filter(isOfProgram))).toEqual({
+  expect(figuresByStack(stacks.filter(isOfProgram), /main$/)).toEqual({
     "by_new main": [4, 3101, 1, 101],
     "by_array_new main": [4, 3102, 1, 102],
     "by_aligned_new main": [4, 3103, 1, 103],
@@ -52,4 +52,13 @@ test.each([
     "by_empty_new main": [2, 1, 2, 1],
     "by_failing main": [1, 105, 1, 105],
   });
+});
+
+test("what a library's constructor allocates is seen, with a whole stack", () => {
+  const library = compile("heap/plugin.cc", "g++ -O2 -g -shared -fPIC");
+  const env = { ...process.env, LD_PRELOAD: library };
+  const { stacks } = recordHeap([compile("heap/family.c", `gcc ${C}`)], [], { env });
+  const early = stacks.filter(({ stack }) => stack[0] === "at_load");
+  expect(early).toMatchObject([{ liveAllocations: 1, liveBytes: 77 }]);
+  expect(early[0].truncated).toBeUndefined();
 });

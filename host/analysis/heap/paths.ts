@@ -51,8 +51,10 @@ interface KnownStack {
 const FNV_PRIME = 0x01000193;
 /** V8 does not box a number this small. */
 const HASH_MASK = 2 ** 30 - 1;
-/** C++'s `new`, and the layers of Rust's global allocator. */
-const ALLOCATOR = /^(operator new ?(\[\])?$|<?alloc::alloc::|(__rustc::)?__(rust|rdl)_(re)?alloc|std::sys::alloc::)/;
+/** C++'s `new`, the layers of Rust's global allocator, and the buffer under its collections. */
+const ALLOCATOR = /^(operator new ?(\[\])?$|<?alloc::(alloc|raw_vec)::|(__rustc::)?__(rust|rdl)_(re)?alloc|std::sys::alloc::)/;
+/** The loader's entry point, which runs the constructors of libraries, has no name and no unwind data. */
+const OUTERMOST = /^(main$|ld-linux-x86-64\.so\.2\+)/;
 
 /** Without the allocator, and without the start-up code around `main`. */
 function programLevels(levels: readonly Level[], { pc }: Frame): Level[] {
@@ -98,7 +100,7 @@ export class Paths {
     let path = this.#byFrames.get(key);
     if (!path) {
       const frames = numbers.map((number) => this.#frames[number]!);
-      path = new Path(this.all.length, frames, cut && frames.at(-1)?.function !== "main");
+      path = new Path(this.all.length, frames, cut && !OUTERMOST.test(frames.at(-1)?.function ?? ""));
       this.#byFrames.set(key, path);
       this.all.push(path);
     }
