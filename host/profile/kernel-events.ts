@@ -12,6 +12,7 @@ import { RING_CLOCK, type RingKind, Rings } from "../perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
 import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
+import { StackRests } from "./stack-rests.js";
 import { REGISTER } from "./unwind-rules.js";
 import type { ThreadState } from "./unwind.js";
 
@@ -102,6 +103,7 @@ export class KernelEvents {
   readonly #readTime: (bytes: Buffer, at: number) => number;
   /** Those that were read before their turn. */
   #early: KernelEvent[] = [];
+  #rests: StackRests | undefined;
 
   constructor(plan: SamplingPlan, subjects: Subjects) {
     this.#plan = plan;
@@ -117,7 +119,8 @@ export class KernelEvents {
           for (const cpu of this.#rings.processors) thread.open(event, attributes, { cpu });
       });
       for (const { descriptor, source, cpu } of this.#opened()) this.#rings.connect(descriptor, source, cpu);
-      for (const { descriptor } of this.#opened()) controlEvent(descriptor, "enable");
+      this.#control("enable");
+      if (plan.switches) this.#rests = new StackRests((request) => this.#control(request, SOURCE.switchStacks));
     } catch (error) {
       this.close();
       throw error;
@@ -133,6 +136,8 @@ export class KernelEvents {
       const event = isSample ? this.#sample(source, bytes, start, end) : this.#change(source, bytes, start, end);
       if (event) events.push(event);
     });
+    const countOf = (wanted: KernelEvent["kind"]): number => events.filter(({ kind }) => kind === wanted).length;
+    this.#rests?.review(time, countOf("switchOut") - countOf("switchStack"));
     events.sort((a, b) => a.time - b.time);
     this.#early = events.splice(events.findLastIndex((event) => event.time <= time) + 1);
     for (const event of this.#early)
@@ -146,7 +151,8 @@ export class KernelEvents {
   }
 
   disable(): void {
-    for (const { descriptor } of this.#opened()) controlEvent(descriptor, "disable");
+    this.#rests = undefined;
+    this.#control("disable");
   }
 
   /** Gives the count of the sampled event, and completes `lost`: a ring tells of a loss only before its next record. */
@@ -167,6 +173,10 @@ export class KernelEvents {
   close(): void {
     for (const thread of this.threads) thread.close();
     this.#rings.close();
+  }
+
+  #control(request: "enable" | "disable", only?: number): void {
+    for (const { descriptor, source } of this.#opened()) if (source === (only ?? source)) controlEvent(descriptor, request);
   }
 
   *#opened(): Generator<{ descriptor: number; source: number; cpu: number }> {
