@@ -20,6 +20,15 @@ import { defineStatCommand } from "./define/stat.js";
 import { defineViewCommand } from "./define/view.js";
 import { say, write } from "./streams.js";
 
+/** By the heading that `tracepin --help` lists them under. */
+const GROUPS: Record<string, readonly ((tracepin: Command) => void)[]> = {
+  "Trace a program:": [defineRunCommands, defineScriptCommand, defineGdbCommands],
+  "Measure a program:": [defineStatCommand, defineProfileCommand, defineHeapCommand, defineCoverCommand],
+  "See what can be traced:": [defineProgramCommands],
+  "Read a trace:": [defineReaders, defineReplayCommands, defineAnalysisCommands, defineViewCommand],
+  "Get started:": [defineInstallationCommands],
+};
+
 export function defineCommands(): Command {
   const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as { version: string };
   const tracepin = new Command("tracepin")
@@ -34,19 +43,11 @@ export function defineCommands(): Command {
         say(message!.replace(/^error:/, "tracepin:"), [...rest, "add --help to see the usage"]);
       },
     });
-  defineRunCommands(tracepin);
-  defineStatCommand(tracepin);
-  defineProfileCommand(tracepin);
-  defineHeapCommand(tracepin);
-  defineCoverCommand(tracepin);
-  defineProgramCommands(tracepin);
-  defineReaders(tracepin);
-  defineReplayCommands(tracepin);
-  defineGdbCommands(tracepin);
-  defineScriptCommand(tracepin);
-  defineAnalysisCommands(tracepin);
-  defineViewCommand(tracepin);
-  defineInstallationCommands(tracepin);
+  for (const [heading, definers] of Object.entries(GROUPS)) {
+    tracepin.commandsGroup(heading);
+    for (const define of definers) define(tracepin);
+  }
+  tracepin.helpCommand(true);
   addExamples(tracepin);
   return tracepin;
 }

@@ -19,9 +19,10 @@ function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritt
 /** What --max-overhead did to a tracepoint, if anything. */
 function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo): string[] {
   const ratio = frames > 0 && hits > unsampled ? `, to keep 1 hit in ${(hits / frames).toFixed(1)}` : "";
+  const removal = `${count(withdrawn, "site")} taken out, too hot for --max-overhead even to count`;
   return [
     ...(unsampled > 0 ? [`sampled down by --max-overhead${ratio}: ${unsampled} went by unexamined`] : []),
-    ...(withdrawn > 0 ? [`${count(withdrawn, "site")} taken out, too hot for --max-overhead even to count`] : []),
+    ...(withdrawn > 0 ? [`${removal}: later hits there are in none of these figures`] : []),
   ];
 }
 

@@ -17,7 +17,9 @@ function functionsOf(module: Module, start: string): string[] {
 }
 
 export function locationsFor(typed: string, { process: target, file }: { process?: string; file?: string }): string[] {
+  if (/^\S+%\w*$/.test(typed)) return [typed.replace(/\w*$/, "return")];
   if (typed.startsWith("syscall:")) return Array.from(systemCalls().values(), ({ name }) => `syscall:${name}`);
+  if (typed.startsWith("signal:")) return ["signal:fatal"];
   if (/\s/.test(typed) || (target ?? file) === undefined) return [];
   delete process.env.DEBUGINFOD_URLS;
   const { subject } = splitOperands(target === undefined ? [file!] : [], { process: target });

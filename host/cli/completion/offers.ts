@@ -18,6 +18,7 @@ type Slot = Pick<Argument, "argChoices"> & { readonly name: string };
 
 const CTL_ACTIONS = ["status", "add", "enable", "disable", "save", "stop"];
 const CTL_OPERANDS: Partial<Record<string, string>> = { add: "tracepoint", save: "file" };
+const EVENT_SLOTS = ["stat events", "profile name"];
 
 const words = (candidates: Candidate[]): Offer => ({ kind: "words", words: candidates });
 const slotOf = ({ flags, argChoices }: Option): Slot => ({ name: /<(.*)>/.exec(flags)![1]!, argChoices });
@@ -50,6 +51,10 @@ async function fill({ name, argChoices }: Slot, typed: string, command: Command,
   if (name === "dir") return { kind: "directories" };
   if (name === "program") return { kind: "programs" };
   if (name === "pid|name") return words(processesFor(typed));
+  if (EVENT_SLOTS.includes(`${command.name()} ${name}`)) {
+    const { eventsFor } = await import("./events.js");
+    return words(eventsFor(typed, name === "events").map((word) => ({ word })));
+  }
   if (!["tracepoint", "call", "location"].includes(name)) return words([]);
   const file = takesProgramFirst(command) ? whole.operands[0] : whole.launched?.[0];
   const { locationsFor } = await import("./locations.js");

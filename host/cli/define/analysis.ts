@@ -29,7 +29,7 @@ function acceptingSql(command: Command): Command {
 
 export function defineAnalysisCommands(tracepin: Command): void {
   withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
-    .description("show calls, total and self time and percentiles by function; or compare two traces")
+    .description("show calls and times by function, or what `profile` or `heap` found; or compare two traces")
     .argument("[new]", "a second trace, to compare with the first")
     .addOption(new Option("--callers", "show who called each function").conflicts("tree"))
     .option("--json", "print one JSON object a function, or a call")

@@ -6,7 +6,9 @@ import { lazily, withDebugDirectories } from "./common.js";
 
 const TRACEPOINT_HELP = `
 A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
-A location is:    parse   Py*_New   libc.so.6!malloc   orders.c:42   parse+12   *0x401136`;
+A location is:    parse   parse%return   Py*_New   libc.so.6!malloc
+                  orders.c:42   parse+12   *0x401136   watch:config.level
+                  syscall:openat   plt:str*   usdt:python:gc__start   signal:fatal`;
 
 /** The flags of every command that runs against a process. */
 export function withTarget(command: Command): Command {
