@@ -5,22 +5,23 @@ import { isatty } from "node:tty";
 import { Selection } from "../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../analysis/trace.js";
 import { errors } from "../export/errors.js";
-import type { Format } from "../export/formats.js";
+import type { Format, Weight } from "../export/formats.js";
 import { pour, writeFile } from "../export/output.js";
 import { ExportSource, type Piece } from "../export/source.js";
 import type { Sources } from "../values/sources.js";
 import { warnOfLosses } from "./losses.js";
 import { ProgressBar } from "./progress.js";
 import { type ReaderFlags, withTrace } from "./reading.js";
-import { openStdout, say, STDOUT, warn } from "./streams.js";
+import { openStdout, say, STDIN, STDOUT, warn } from "./streams.js";
 
 interface Flags extends ReaderFlags, SnapshotSelection {
   readonly format: Format;
   readonly output: string;
+  readonly weight?: Weight;
   readonly withSources?: boolean;
 }
 
-const STDIN = 0;
+const SUMS: readonly Format[] = ["folded", "callgrind"];
 const DIRECTORIES: readonly Format[] = ["ctf", "parquet"];
 const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
 
@@ -34,7 +35,8 @@ function identityOf(path: string, stream: number): string | undefined {
   }
 }
 
-function check(path: string, { format, output, withSources }: Flags): void {
+function check(path: string, { format, output, weight, withSources }: Flags): void {
+  if (weight && !SUMS.includes(format)) throw errors.weightNeedsSums();
   if (withSources && format !== "tpin") throw errors.sourcesNeedTpin();
   if (output === "-" && DIRECTORIES.includes(format)) throw errors.needsDirectory(format);
   if (output === "-" && BINARY.includes(format) && isatty(STDOUT)) throw errors.binaryToTerminal(format);
@@ -76,9 +78,9 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
     case "csv":
       return write(output, (await import("../export/csv.js")).exportCsv(source));
     case "folded":
-      return write(output, (await import("../export/profiles.js")).exportFolded(source));
+      return write(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
     case "callgrind":
-      return write(output, (await import("../export/profiles.js")).exportCallgrind(source));
+      return write(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
     case "tpin":
       return write(
         output,

@@ -1,15 +1,23 @@
 // Chrome's Trace Event Format, in its JSON object form.
 
-import { NANOSECONDS_IN } from "../analysis/durations.js";
+import { NS_IN } from "../model/time.js";
 import { AS_TEXT, JsonConversion } from "../values/json.js";
 import type { ExportSource, Piece } from "./source.js";
-import { lossesOf, processName, Timeline, type TimelineEvent, type TimelineWriter, type Track } from "./timeline.js";
+import {
+  lossesOf,
+  processName,
+  threadName,
+  type TimelineEvent,
+  type TimelineWriter,
+  type Track,
+  writeTimeline,
+} from "./timeline.js";
 
 /** More than any real thread's id. The format has no other tracks than threads. */
 const FIRST_MADE_UP_TID = 1 << 24;
 
 const text = AS_TEXT.plain;
-const microseconds = (nanoseconds: number): number => nanoseconds / NANOSECONDS_IN.us;
+const microseconds = (nanoseconds: number): number => nanoseconds / NS_IN.us;
 const idsOf = ({ pid, tid, name, index }: Track): string =>
   `"pid":${pid},"tid":${name ? FIRST_MADE_UP_TID + index : tid}`;
 
@@ -35,7 +43,8 @@ class ChromeWriter implements TimelineWriter {
       void this.#events.push(`{"ph":"M","name":"${kind}",${idsOf(track)},"args":{"name":${text(name)}}}`);
     if (!this.#pids.has(track.pid)) name("process_name", processName(this.source, track.pid));
     this.#pids.add(track.pid);
-    if (track.name) name("thread_name", track.name);
+    const own = track.name ?? threadName(this.source, track.tid);
+    if (own) name("thread_name", own);
   }
 
   /** A slice is one event, at its end. */
@@ -56,6 +65,12 @@ class ChromeWriter implements TimelineWriter {
     this.#add(`"ph":"i","s":"t"`, event);
   }
 
+  counter(pid: number, name: string, time: number, value: number): void {
+    this.#events.push(
+      `{"ph":"C","name":${text(name)},"pid":${pid},"ts":${microseconds(time)},"args":{"value":${value}}}`,
+    );
+  }
+
   take(): Piece {
     if (this.#events.length === 0) return "";
     const piece = `${this.#separator}\n${this.#events.splice(0).join(",\n")}`;
@@ -73,6 +88,6 @@ class ChromeWriter implements TimelineWriter {
 export function* exportChrome(source: ExportSource): Generator<Piece> {
   const writer = new ChromeWriter(source);
   yield `{"displayTimeUnit":"ns","traceEvents":[`;
-  yield* source.visit(new Timeline(source, writer), () => writer.take());
+  yield* writeTimeline(source, writer);
   yield "\n]}\n";
 }

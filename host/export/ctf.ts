@@ -3,12 +3,12 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Columns } from "../analysis/columns.js";
-import { NANOSECONDS_IN } from "../analysis/durations.js";
 import { placeIn, type PlainScalar, plainScalarOf } from "../analysis/plain-values.js";
 import { valueTypeOf } from "../analysis/value-types.js";
 import { BYTE_BITS } from "../expression/types.js";
 import { hex } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
+import { NS_IN } from "../model/time.js";
 import { readingsOf } from "../values/collected.js";
 import { ByteWriter } from "./byte-writer.js";
 import { type CtfField, ctfFieldOf, integerType, stringLiteral, structBody, TEXT_FIELD } from "./ctf-fields.js";
@@ -104,12 +104,12 @@ class Events {
 
 function metadataOf({ file }: ExportSource, { classes }: Events): string {
   const { host, started, command } = file.catalogue.run;
-  const seconds = Math.floor((started * NANOSECONDS_IN.ms) / NANOSECONDS_IN.s);
-  const rest = Math.round((started - (seconds * NANOSECONDS_IN.s) / NANOSECONDS_IN.ms) * NANOSECONDS_IN.ms);
+  const seconds = Math.floor((started * NS_IN.ms) / NS_IN.s);
+  const rest = Math.round((started - (seconds * NS_IN.s) / NS_IN.ms) * NS_IN.ms);
   return `/* CTF 1.8 */
 trace { major = 1; minor = 8; byte_order = le; packet.header := struct { ${U32} magic; }; };
 env { hostname = ${stringLiteral(host)}; tracer_name = "tracepin"; command = ${stringLiteral(command.join(" "))}; };
-clock { name = monotonic; freq = ${NANOSECONDS_IN.s}; offset_s = ${seconds}; offset = ${rest}; absolute = true; };
+clock { name = monotonic; freq = ${NS_IN.s}; offset_s = ${seconds}; offset = ${rest}; absolute = true; };
 stream {
   packet.context := struct {
     ${TIME} timestamp_begin; ${TIME} timestamp_end;

@@ -23,6 +23,18 @@ export const errors = {
     new TracepinError("file", `${path} holds other files, which readers of CTF would take for part of the trace`, [
       "name a new or empty directory with -o",
     ]),
+  weightNeedsSums: () =>
+    new TracepinError("usage", "only folded stacks and callgrind's format have weights", [
+      "use --format folded or --format callgrind, or leave out --weight",
+    ]),
+  noSuchWeight: (weight: string, offered: readonly string[]) =>
+    new TracepinError("usage", `this trace cannot be weighed by \`${weight}\``, [
+      `for it, --weight takes: ${offered.join(", ")}`,
+    ]),
+  partOfHeap: () =>
+    new TracepinError("usage", "a heap's bytes can be worked out only from all of its snapshots", [
+      "leave out --where, --from and --count, or use --weight calls",
+    ]),
   sourcesNeedTpin: () =>
     new TracepinError("usage", "only a trace can hold its sources", ["use --format tpin, or leave out --with-sources"]),
 };

@@ -6,12 +6,12 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import { hasCode } from "../system/errno.js";
+import { ENDING_SIGNALS } from "../system/signals.js";
 import { errors } from "./errors.js";
 import type { Piece } from "./source.js";
 
 /** A trace holds a program's memory. */
 export const PRIVATE = { file: 0o600, directory: 0o700 };
-const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 function explained(path: string, error: unknown): unknown {
   return error instanceof Error && "syscall" in error ? errors.unwritable(path, error) : error;

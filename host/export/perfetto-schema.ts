@@ -8,7 +8,7 @@ export const PACKET = {
 export const SEQUENCE_FLAGS = { stateCleared: 1, needsState: 2 };
 export const TRACK = { uuid: 1, name: 2, process: 3, thread: 4, parentUuid: 5, counter: 8 };
 export const PROCESS = { pid: 1, name: 6 };
-export const THREAD = { pid: 1, tid: 2 };
+export const THREAD = { pid: 1, tid: 2, name: 5 };
 // prettier-ignore
 export const EVENT = {
   annotations: 4, type: 9, nameIid: 10, trackUuid: 11, counterValue: 30, sourceLocationIid: 34, doubleCounterValue: 44,

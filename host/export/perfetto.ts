@@ -1,14 +1,24 @@
 // Perfetto's protobuf: one sequence of TrackEvent packets.
 
 import { PbfWriter } from "pbf";
+import { isHeapTrace } from "../analysis/heap/records.js";
 import { floatOf } from "../analysis/value-types.js";
+import { isSampled } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Reading } from "../values/reading.js";
 import { integerOf } from "../values/scalars.js";
 import * as schema from "./perfetto-schema.js";
 import { fitsInt64, writeAnnotations, writeMessage, writeWord } from "./perfetto-values.js";
 import type { ExportSource, Piece } from "./source.js";
-import { lossesOf, processName, Timeline, type TimelineEvent, type TimelineWriter, type Track } from "./timeline.js";
+import {
+  lossesOf,
+  processName,
+  threadName,
+  type TimelineEvent,
+  type TimelineWriter,
+  type Track,
+  writeTimeline,
+} from "./timeline.js";
 
 const { ENTRY, EVENT, EVENT_TYPE, INTERNED, PACKET, SEQUENCE_FLAGS, TRACK } = schema;
 const SEQUENCE_ID = 1;
@@ -36,8 +46,11 @@ class PerfettoWriter implements TimelineWriter {
   readonly #interned = new Map(Object.values(INTERNED).map((field) => [field, new Map<string, number>()]));
   /** Each writes an entry that the packet at hand is the first to use. */
   readonly #newEntries: (() => void)[] = [];
+  /** The arguments of an allocator are not worth plotting. */
+  readonly #isHeap: boolean;
 
   constructor(private readonly source: ExportSource) {
+    this.#isHeap = isHeapTrace(source.file);
     const losses = lossesOf(source);
     const uuid = losses.length > 0 ? this.#describe(() => this.#out.writeStringField(TRACK.name, "losses")) : 0;
     for (const { time, name } of losses) this.#event(EVENT_TYPE.instant, uuid, time, () => this.#name(name));
@@ -45,21 +58,14 @@ class PerfettoWriter implements TimelineWriter {
 
   track({ index, pid, tid, name }: Track): void {
     const out = this.#out;
-    if (!this.#processes.has(pid)) {
-      const describe = (): void => {
-        out.writeVarintField(schema.PROCESS.pid, pid);
-        out.writeStringField(schema.PROCESS.name, processName(this.source, pid));
-      };
-      this.#processes.set(
-        pid,
-        this.#describe(() => writeMessage(out, TRACK.process, describe)),
-      );
-    }
+    this.#meetProcess(pid);
     this.#lanes[index] = this.#describe(() => {
       if (name) return this.#under(pid, name);
       writeMessage(out, TRACK.thread, () => {
         out.writeVarintField(schema.THREAD.pid, pid);
         out.writeVarintField(schema.THREAD.tid, tid);
+        const own = threadName(this.source, tid);
+        if (own) out.writeStringField(schema.THREAD.name, own);
       });
     });
   }
@@ -74,6 +80,11 @@ class PerfettoWriter implements TimelineWriter {
 
   instant(event: TimelineEvent): void {
     this.#add(EVENT_TYPE.instant, event);
+  }
+
+  counter(pid: number, name: string, time: number, value: number): void {
+    this.#meetProcess(pid);
+    this.#count(pid, name, time, BigInt(value));
   }
 
   take(): Piece {
@@ -91,16 +102,33 @@ class PerfettoWriter implements TimelineWriter {
         out.writeVarintField(EVENT.sourceLocationIid, this.#place(frame.position));
       writeAnnotations(out, EVENT.annotations, values, (key) => this.#internName(INTERNED.annotationNames, key));
     });
+    if (!frame || isSampled(frame.probe) || this.#isHeap) return;
     for (const [key, reading] of values) {
       const value = counterValue(reading);
-      const uuid = value === undefined ? undefined : this.#counter(track.pid, `${name}: ${key}`);
-      if (uuid === undefined) continue;
-      this.#event(EVENT_TYPE.counter, uuid, time, () =>
-        typeof value === "bigint"
-          ? writeWord(out, EVENT.counterValue, value)
-          : out.writeDoubleField(EVENT.doubleCounterValue, value!),
-      );
+      if (value !== undefined) this.#count(track.pid, `${name}: ${key}`, time, value);
     }
+  }
+
+  #count(pid: number, name: string, time: number, value: bigint | number): void {
+    const uuid = this.#counter(pid, name);
+    if (uuid === undefined) return;
+    this.#event(EVENT_TYPE.counter, uuid, time, () =>
+      typeof value === "bigint"
+        ? writeWord(this.#out, EVENT.counterValue, value)
+        : this.#out.writeDoubleField(EVENT.doubleCounterValue, value),
+    );
+  }
+
+  #meetProcess(pid: number): void {
+    if (this.#processes.has(pid)) return;
+    const describe = (): void => {
+      this.#out.writeVarintField(schema.PROCESS.pid, pid);
+      this.#out.writeStringField(schema.PROCESS.name, processName(this.source, pid));
+    };
+    this.#processes.set(
+      pid,
+      this.#describe(() => writeMessage(this.#out, TRACK.process, describe)),
+    );
   }
 
   #counter(pid: number, name: string): number | undefined {
@@ -184,5 +212,5 @@ class PerfettoWriter implements TimelineWriter {
 
 export function exportPerfetto(source: ExportSource): Iterable<Piece> {
   const writer = new PerfettoWriter(source);
-  return source.visit(new Timeline(source, writer), () => writer.take());
+  return writeTimeline(source, writer);
 }

@@ -1,28 +1,28 @@
-// The formats that sum calls by path: folded stacks, and callgrind's.
+// The formats that sum by path: folded stacks, and callgrind's.
 
-import { type CallPath, CallPaths } from "../analysis/call-paths.js";
+import type { CallPath } from "../analysis/call-paths.js";
 import { forTerminal } from "../values/terminal.js";
+import type { Weight } from "./formats.js";
 import type { ExportSource, Piece } from "./source.js";
+import { weigh } from "./weights.js";
 
 const hitsOf = ({ calls, points }: CallPath): number => calls + points;
 
-/** A line for each path, with its self time in nanoseconds, or its hits where the trace has no returns. */
-export function* exportFolded(source: ExportSource): Generator<Piece> {
-  const paths = new CallPaths(source.calls, source.selection);
-  yield* source.visit(paths);
-  const isTimed = source.calls.sites.hasReturns;
+/** A line for each path, with its own weight, or its hits where it has none. */
+export function* exportFolded(source: ExportSource, chosen?: Weight): Generator<Piece> {
+  const { root, weightName } = yield* weigh(source, chosen);
   const texts = new Map<CallPath | undefined, string>();
-  for (const path of paths.root.descendants()) {
+  for (const path of root.descendants()) {
     const name = forTerminal(path.name).replaceAll(";", ":");
-    const text = path.parent === paths.root ? name : `${texts.get(path.parent)};${name}`;
+    const text = path.parent === root ? name : `${texts.get(path.parent)};${name}`;
     texts.set(path, text);
-    const weight = isTimed ? path.self : hitsOf(path);
+    const weight = weightName ? path.self : hitsOf(path);
     if (weight > 0) yield `${text} ${weight}\n`;
   }
 }
 
 interface Cost {
-  time: number;
+  weight: number;
   hits: number;
 }
 
@@ -32,8 +32,8 @@ interface Profiled extends Cost {
   readonly callees: Map<Profiled, Cost & { calls: number }>;
 }
 
-function add(sum: Cost, { time, hits }: Cost): void {
-  sum.time += time;
+function add(sum: Cost, { weight, hits }: Cost): void {
+  sum.weight += weight;
   sum.hits += hits;
 }
 
@@ -69,17 +69,17 @@ function sumByFunction(root: CallPath): Profiled[] {
     const known = functions.get(name);
     // A traced function has the place where it starts, and any other only a line from which it called.
     if (!known || (path.function && !known.path.function))
-      functions.set(name, { name, path, time: 0, hits: 0, callees: new Map() });
+      functions.set(name, { name, path, weight: 0, hits: 0, callees: new Map() });
   }
-  const inclusive = new Map(all.map((path) => [path, { time: path.self, hits: hitsOf(path) }]));
+  const inclusive = new Map(all.map((path) => [path, { weight: path.self, hits: hitsOf(path) }]));
   for (const path of all.reverse()) {
     const callee = functions.get(nameOf(path))!;
-    add(callee, { time: path.self, hits: hitsOf(path) });
+    add(callee, { weight: path.self, hits: hitsOf(path) });
     const cost = inclusive.get(path)!;
-    if (path.parent === root || cost.hits === 0) continue;
+    if (path.parent === root || cost.hits + cost.weight === 0) continue;
     add(inclusive.get(path.parent!)!, cost);
     const { callees } = functions.get(nameOf(path.parent!))!;
-    const edge = callees.get(callee) ?? { time: 0, hits: 0, calls: 0 };
+    const edge = callees.get(callee) ?? { weight: 0, hits: 0, calls: 0 };
     callees.set(callee, edge);
     if (levels.get(path)! <= 1) add(edge, cost);
     edge.calls += path.calls;
@@ -97,18 +97,17 @@ function nameCompressor(): (name: string) => string {
   };
 }
 
-export function* exportCallgrind(source: ExportSource): Generator<Piece> {
-  const paths = new CallPaths(source.calls, source.selection);
-  yield* source.visit(paths);
-  const functions = sumByFunction(paths.root);
-  const isTimed = source.calls.sites.hasReturns;
-  const costText = ({ time, hits }: Cost): string => (isTimed ? `${time} ${hits}` : String(hits));
-  const total = { time: 0, hits: 0 };
+export function* exportCallgrind(source: ExportSource, chosen?: Weight): Generator<Piece> {
+  const { root, weightName, countName } = yield* weigh(source, chosen);
+  const functions = sumByFunction(root);
+  const names = [weightName, countName];
+  const costText = ({ weight, hits }: Cost): string => [weight, hits].filter((_, at) => names[at]).join(" ");
+  const total = { weight: 0, hits: 0 };
   for (const each of functions) add(total, each);
   const { pid, command } = source.file.catalogue.run;
   yield "# callgrind format\nversion: 1\ncreator: tracepin\n";
   yield `pid: ${pid}\ncmd: ${forTerminal(command.join(" "))}\npositions: line\n`;
-  yield `events: ${isTimed ? "Nanoseconds Hits" : "Hits"}\nsummary: ${costText(total)}\n`;
+  yield `events: ${names.filter(Boolean).join(" ")}\nsummary: ${costText(total)}\n`;
 
   const [fileName, functionName] = [nameCompressor(), nameCompressor()];
   const fileOf = ({ path }: Profiled): string => fileName(path.position.file ?? "???");

@@ -29,12 +29,12 @@ export class ExportSource {
     }
   }
 
-  /** Visits the calls, and after each chunk gives what `take` has made of them. */
-  *visit<Tag>(visitor: CallVisitor<Tag>, take: () => Piece = () => ""): Generator<Piece> {
+  /** Visits the calls, and after each chunk gives what `take` has made of them. The last call has no chunk. */
+  *visit<Tag>(visitor: CallVisitor<Tag>, take: (columns: Columns | undefined) => Piece = () => ""): Generator<Piece> {
     const walk = this.calls.walk(visitor);
     for (let hasMore = true; hasMore;) {
       hasMore = walk.step();
-      yield take();
+      yield take(hasMore ? this.calls.columns : undefined);
       this.onProgress(walk.chunk / this.file.chunks.length);
     }
   }

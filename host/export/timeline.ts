@@ -1,20 +1,24 @@
-// What the formats for timelines share: calls as slices, other snapshots as instants, and numbers as counters.
+// What the formats for timelines share: calls and waits as slices, other snapshots as instants, and numbers as counters.
 
 import { basename } from "node:path";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import { type NamedReading, valuesAt } from "../analysis/call-values.js";
+import type { Columns } from "../analysis/columns.js";
+import { isHeapTrace } from "../analysis/heap/records.js";
+import { surveyHeapInTurns } from "../analysis/heap/survey.js";
+import { SampledRows } from "../analysis/sampled-rows.js";
 import { ByThread } from "../analysis/threads.js";
 import { hex } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import { count } from "../model/words.js";
-import type { ExportSource } from "./source.js";
+import type { ExportSource, Piece } from "./source.js";
 
 export interface Track {
   /** From 0. */
   readonly index: number;
   readonly pid: number;
   readonly tid: number;
-  /** Set where it is not a thread's own: that of a goroutine, or of calls that overlap others. */
+  /** Set where it is not a thread's own: that of a goroutine, of calls that overlap others, or of waits. */
   readonly name?: string;
 }
 
@@ -32,6 +36,9 @@ export interface TimelineWriter {
   begin(event: TimelineEvent): void;
   end(event: TimelineEvent, begin: TimelineEvent): void;
   instant(event: TimelineEvent): void;
+  counter(pid: number, name: string, time: number, value: number): void;
+  /** What has been written since the last call. */
+  take(): Piece;
 }
 
 interface Lane {
@@ -39,6 +46,7 @@ interface Lane {
   /** Of its last event. A start that is worked out from a duration may be a little before that. */
   time: number;
   readonly overlaps: Lane[];
+  waits?: Lane;
 }
 
 interface Slice {
@@ -47,7 +55,7 @@ interface Slice {
   begin?: TimelineEvent;
 }
 
-const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal"]);
+const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
 const NAMED_BY_LINE = new Set(["line", "address", "step"]);
 
 export function processName({ file }: ExportSource, pid: number): string {
@@ -65,6 +73,11 @@ export function eventName({ file }: ExportSource, { probe, position, pc }: Frame
     : name;
 }
 
+/** Only a profile's threads have names. */
+export function threadName({ file }: ExportSource, tid: number): string | undefined {
+  return file.catalogue.threadNames.get(tid);
+}
+
 export function lossesOf({ file }: ExportSource): { time: number; name: string }[] {
   return file.catalogue.losses.map(({ to, lost, tracepoint }) => ({
     time: to,
@@ -72,7 +85,7 @@ export function lossesOf({ file }: ExportSource): { time: number; name: string }
   }));
 }
 
-export class Timeline implements CallVisitor<Slice> {
+class Timeline implements CallVisitor<Slice> {
   readonly #lanes = new ByThread((pid, lane) =>
     lane === this.#tid
       ? this.#newLane({ pid, tid: lane })
@@ -118,6 +131,23 @@ export class Timeline implements CallVisitor<Slice> {
     this.writer.instant({ ...event, name: eventName(this.source, event.frame!) });
   }
 
+  /** Waits have a track of their own where calls have the thread's, since the two need not nest. */
+  sampled(sampled: SampledRows, columns: Columns, row: number): void {
+    const frame = columns.frame(row);
+    const { pid, tid, time, position } = frame;
+    const own = this.#laneOf(pid, tid, tid);
+    const event = { track: own.track, time, name: position.function ?? "[unknown]", frame, values: valuesAt(frame) };
+    if (sampled.kindOf(columns, row) === "sample") return this.writer.instant(event);
+    const { track } = this.source.calls.sites.hasReturns
+      ? (own.waits ??= this.#newLane({ pid, tid, name: `thread ${tid} off the CPU` }))
+      : own;
+    const blocked = position.function === undefined ? "blocked" : `blocked in ${position.function}`;
+    const name = sampled.isPreempted(columns, row) ? "preempted" : blocked;
+    const begin = { ...event, track, name, time: time - sampled.weightOf(columns, row) };
+    this.writer.begin(begin);
+    this.writer.end({ track, time, name, frame: undefined, values: [] }, begin);
+  }
+
   #begin(call: Call<Slice>, slice: Slice, hit: Hit | undefined): void {
     slice.begin = this.#event(slice.lane, slice.start, call.site.function.name, hit);
     this.writer.begin(slice.begin);
@@ -139,4 +169,31 @@ export class Timeline implements CallVisitor<Slice> {
     this.writer.track(track);
     return { track, time: 0, overlaps: [] };
   }
+}
+
+/** Each step writes the changes of a chunk. The bytes are those of all the processes. */
+function heapCounters({ file, selection }: ExportSource, writer: TimelineWriter): Iterator<unknown> {
+  const { pid } = file.catalogue.run;
+  let [lastInUse, lastHeld] = [NaN, NaN];
+  return surveyHeapInTurns(file, {
+    onLevels(columns, row, inUse, held) {
+      if (!selection.has(columns, columns.firstFrame + row)) return;
+      if (inUse !== lastInUse) writer.counter(pid, "heap: bytes in use", columns.time[row]!, (lastInUse = inUse));
+      if (held !== lastHeld) writer.counter(pid, "heap: bytes held", columns.time[row]!, (lastHeld = held));
+    },
+  });
+}
+
+export function writeTimeline(source: ExportSource, writer: TimelineWriter): Generator<Piece> {
+  const timeline = new Timeline(source, writer);
+  const sampled = new SampledRows(source.file);
+  const heap = isHeapTrace(source.file) ? heapCounters(source, writer) : undefined;
+  return source.visit(timeline, (columns) => {
+    if (columns) heap?.next();
+    if (columns && sampled.event !== undefined) {
+      for (const row of source.selection.rowsOf(columns))
+        if (sampled.kindOf(columns, row)) timeline.sampled(sampled, columns, row);
+    }
+    return writer.take();
+  });
 }

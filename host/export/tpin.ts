@@ -1,6 +1,7 @@
 // A copy of a trace, with only the chosen snapshots, and perhaps with its sources.
 
 import type { Columns } from "../analysis/columns.js";
+import { isHeapTrace } from "../analysis/heap/records.js";
 import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import { frameChunk, preamble } from "../trace/chunk.js";
@@ -10,8 +11,8 @@ import { TraceWriter } from "../trace/trace-writer.js";
 import { recordedPath, type Sources } from "../values/sources.js";
 import type { ExportSource, Piece } from "./source.js";
 
-/** The writer makes the others itself. */
-const KEPT_NOTES = new Set<Note["note"]>(["tracepoint", "misses", "sources"]);
+/** The writer makes these itself. All others are copied. */
+const REMADE_NOTES = new Set<Note["note"]>(["run", "probes", "positions", "end"]);
 
 const hitsIn = ({ frames, steps }: EndNote, tracepoint: number): number =>
   (frames[tracepoint] ?? 0) - (steps?.[tracepoint] ?? 0);
@@ -54,6 +55,7 @@ export function* exportTpin(
 ): Generator<Piece> {
   const { file, selection } = source;
   const { catalogue } = file;
+  if (!selection.isWhole && isHeapTrace(file)) warn("in the copy, a block whose release is left out looks like a leak");
   const written: Buffer[] = [preamble()];
   const named = file.probes.map(({ position }) => position);
   const writer = new TraceWriter({
@@ -68,7 +70,7 @@ export function* exportTpin(
     emit: (chunk) => written.push(frameChunk(chunk)),
   });
   writer.addProbes(file.probes);
-  for (const note of file.notes()) if (KEPT_NOTES.has(note.note)) writer.note(note);
+  for (const note of file.notes()) if (!REMADE_NOTES.has(note.note)) writer.note(note);
   /** By tracepoint, as in the end note. */
   const hitsRead = new Float64Array(catalogue.run.tracepoints.length);
   for (const columns of source.chunks()) {

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DURATION, nanosecondsOf } from "../../analysis/durations.js";
-import { FORMATS } from "../../export/formats.js";
+import { FORMATS, WEIGHTS } from "../../export/formats.js";
 import { parseCount, repeated } from "../quantities.js";
 import { lazily, reader, withReaderOptions } from "./common.js";
 import { withProfileReportOptions } from "./profile-report.js";
@@ -49,6 +49,7 @@ export function defineAnalysisCommands(tracepin: Command): void {
     .option("--where <expression>", "only the snapshots for which this holds")
     .option("--from <frame>", "start at this frame", parseCount)
     .option("--count <n>", "take no more than this many snapshots", parseCount)
+    .addOption(new Option("--weight <what>", "for folded and callgrind: what a stack weighs").choices(WEIGHTS))
     .option("--with-sources", "for tpin: put the source files into the copy")
     .action(lazily(() => import("../export.js")));
 }

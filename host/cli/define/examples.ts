@@ -91,6 +91,7 @@ const EXAMPLES: Partial<Record<string, readonly Example[]>> = {
   ],
   export: [
     ["For Perfetto's timeline", "tracepin export trace.tpin --format perfetto -o trace.pftrace"],
+    ["Where a profile waited, for a flame graph", "tracepin export trace.tpin --format folded --weight waits -o -"],
     [
       "A small copy, with its sources",
       "tracepin export trace.tpin --format tpin --where 'id == 7' --with-sources -o bug.tpin",
