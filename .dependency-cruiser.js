@@ -21,7 +21,7 @@ const MAY_IMPORT = {
   stat: ["system", "language", "debuginfo", "trace", "values", "perf", "target"],
   profile: ["system", "expression", "debuginfo", "trace", "values", "perf", "target"],
   heap: ["language"],
-  cover: ["system", "debuginfo", "sites", "x86", "target"],
+  cover: ["system", "debuginfo", "sites", "x86", "values", "target"],
   script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
 };
 

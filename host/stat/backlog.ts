@@ -3,18 +3,18 @@
 
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
-import type { Frame } from "../model/frame.js";
 import type { Session } from "../target/session.js";
+import { SnapshotDecoder } from "../trace/snapshot-decoder.js";
 
 /** Each has up to 256 KB. Past this many, the shared buffer is left to fill. */
 const MOST_BATCHES = 1024;
 /** The shared buffer is emptied between turns, which take a millisecond or so. */
-const HITS_A_TURN = 1024;
+const HITS_A_TURN = 4096;
 /** While batches come closer together than this, emptying the buffer takes all the time that there is. */
 const LULL_MS = 3;
 
 interface Batch {
-  readonly hits: Iterable<Frame>;
+  readonly payload: Buffer | undefined;
   /** After a loss there is none, since a thread that seems to stay inside may have left. */
   readonly reached: number | undefined;
 }
@@ -22,7 +22,7 @@ interface Batch {
 export interface HitReader {
   /** All that is given until its next call has happened by now. */
   beginBatch(): void;
-  add(hit: Frame): void;
+  add(hit: SnapshotDecoder): void;
   /** No hit before this time of the run is missing, or still to come. */
   reach(time: number): void;
 }
@@ -36,10 +36,11 @@ export class Backlog {
   async feed(reader: HitReader): Promise<void> {
     const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
     let read = 0;
-    for await (const { hits, reached } of batches) {
+    for await (const { payload, reached } of batches) {
       await this.#giveWay();
       reader.beginBatch();
-      for (const hit of hits) {
+      const hit = payload && new SnapshotDecoder(payload, this.session.catalogue.layouts);
+      while (hit?.next()) {
         reader.add(hit);
         if (++read % HITS_A_TURN === 0) await this.#giveWay();
       }
@@ -50,10 +51,10 @@ export class Backlog {
   async *#arrivals(): AsyncGenerator<Batch> {
     const { session } = this;
     let known = 0;
-    for await (const hits of session.batches()) {
+    for await (const { payload } of session.batches()) {
       const { time } = session;
       this.#hasGrown = true;
-      yield { hits, reached: time > known && session.status().lost === 0 ? time : undefined };
+      yield { payload, reached: time > known && session.status().lost === 0 ? time : undefined };
       known = time;
     }
   }

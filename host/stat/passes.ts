@@ -17,7 +17,7 @@ export function addTo(sum: Amounts, amounts: Amounts): void {
 
 interface OpenPass {
   /** Of a call: the stack pointer before it. */
-  readonly frame: bigint;
+  readonly frame: number;
   readonly start: Amounts;
   counts: boolean;
   /** Of the passes that have ended inside it, and that count even if it does not. */
@@ -27,6 +27,8 @@ interface OpenPass {
 export class ThreadPasses {
   /** Calls that were left in a way that no tracepoint saw, so that nobody knows when. They are not counted. */
   unseenEnds = 0;
+  /** That of its latest hit. */
+  space: number | undefined;
   readonly #schedule = new Schedule();
   readonly #sampled: Amounts;
   /** Outermost first. */
@@ -52,22 +54,22 @@ export class ThreadPasses {
   }
 
   /** A tail call has the frame of the call that made it, and each of the two has its exit. */
-  enter(time: number, frame = 0n): void {
+  enter(time: number, frame = 0): void {
     this.#dropBelow(frame);
     this.#open.push({ frame, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
   }
 
-  match(frame: bigint): void {
+  match(frame: number): void {
     const pass = this.#dropBelow(frame);
     if (pass?.frame === frame) pass.counts = true;
   }
 
-  exit(time: number, frame = 0n): void {
+  exit(time: number, frame = 0): void {
     if (this.#dropBelow(frame)?.frame === frame) this.#close(time);
   }
 
   /** The thread goes on with that stack pointer, or with none. */
-  unwind(time: number, stackPointer?: bigint): void {
+  unwind(time: number, stackPointer?: number): void {
     while (this.isInside && (stackPointer === undefined || this.#open.at(-1)!.frame <= stackPointer)) this.#close(time);
   }
 
@@ -85,7 +87,7 @@ export class ThreadPasses {
   }
 
   /** Gives the innermost that stays open. */
-  #dropBelow(frame: bigint): OpenPass | undefined {
+  #dropBelow(frame: number): OpenPass | undefined {
     for (; this.isInside && this.#open.at(-1)!.frame < frame; this.unseenEnds++) this.#close(undefined);
     return this.#open.at(-1);
   }

@@ -3,16 +3,16 @@
 
 import { cached } from "../debuginfo/memo.js";
 import { contains, type LiveAddress, type Range } from "../model/address.js";
-import type { Frame } from "../model/frame.js";
 import { count } from "../model/words.js";
 import { isEvent, type PerfEvent } from "../perf/events.js";
 import { findThread, readLink } from "../system/proc.js";
 import type { Session } from "../target/session.js";
-import { snapshotOf } from "../values/snapshot.js";
+import type { SnapshotDecoder } from "../trace/snapshot-decoder.js";
 import { type Activity, isSampledWhole } from "./activity.js";
 import type { HitReader } from "./backlog.js";
 import type { CountRequest } from "./counting.js";
 import type { Count, Reading } from "./counts.js";
+import { HitStacks } from "./hit-stacks.js";
 import type { Happening } from "./happenings.js";
 import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
@@ -23,24 +23,12 @@ export function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
   return measures.flatMap(({ event, figure }) => (event && !figure && !isEvent(event, "task-clock") ? [event] : []));
 }
 
-function frameOfCall({ captures, probe }: Frame): bigint {
-  const capture = captures[probe.collection.landmarks!.call!]!;
-  return capture.kind === "word" ? capture.value : 0n;
-}
-
-/** Undefined where it could not be read. */
-function stackPointerAfter(unwinding: Frame): bigint | undefined {
-  const [value] = Object.values(snapshotOf(unwinding).values);
-  return typeof value === "number" || typeof value === "bigint" ? BigInt(value) : undefined;
-}
-
 /** Its times are the activity's. */
 export class RegionLedger implements HitReader {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
-  /** By thread: the space of its latest hit. */
-  readonly #spaces = new Map<number, number>();
+  readonly #stacks: HitStacks;
   /** By space. */
   readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
   /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
@@ -57,6 +45,7 @@ export class RegionLedger implements HitReader {
     readonly region: Region,
     readonly request: CountRequest,
   ) {
+    this.#stacks = new HitStacks(session.catalogue);
     this.#sampled = sampledEventsOf(request.measures);
     this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
     this.#time = this.#start = Number(session.epoch - activity.origin);
@@ -70,13 +59,14 @@ export class RegionLedger implements HitReader {
     this.#ownMemory.clear();
   }
 
-  add(hit: Frame): void {
+  add(hit: SnapshotDecoder): void {
     this.reach(hit.time);
     this.#noteHit(hit);
   }
 
   reach(timeOfRun: number): void {
-    const [time, { interval }] = [this.#start + timeOfRun, this.request];
+    const time = this.#start + timeOfRun;
+    const { interval } = this.request;
     for (; this.#due < time; this.#due += interval!.length) {
       this.#noteHappeningsUntil(this.#due);
       interval!.show(this.read());
@@ -126,30 +116,31 @@ export class RegionLedger implements HitReader {
 
   #noteHappening(happening: Happening): void {
     const { kind, tid, time } = happening;
-    if (kind === "sample" && this.#isOwnMemory(tid, happening.address)) return;
     const thread = this.#threadOf(tid);
+    if (kind === "sample" && this.#isOwnMemory(thread, happening.address)) return;
     thread.note(happening);
     if (kind === "executed" || kind === "ended") thread.unwind(time);
     if (kind !== "ended") return;
     this.#unseenEnds += thread.unseenEnds;
     this.#threads.delete(tid);
-    this.#spaces.delete(tid);
   }
 
-  #noteHit(hit: Frame): void {
-    const tid = this.#outerIdOf(hit);
+  #noteHit(hit: SnapshotDecoder): void {
+    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hit) : hit.tid;
     if (tid === undefined) return;
-    const [thread, time] = [this.#threadOf(tid), this.#time];
-    this.#spaces.set(tid, hit.probe.space);
-    switch (this.region.edges[hit.probe.tracepoint - 1]![0]) {
+    const thread = this.#threadOf(tid);
+    const time = this.#time;
+    const { space, tracepoint } = this.session.catalogue.probes[hit.probe]!;
+    thread.space = space;
+    switch (this.region.edges[tracepoint - 1]![0]) {
       case "entry":
-        return thread.enter(time, frameOfCall(hit));
+        return thread.enter(time, this.#stacks.frameOfCall(hit));
       case "match":
-        return thread.match(frameOfCall(hit));
+        return thread.match(this.#stacks.frameOfCall(hit));
       case "exit":
-        return thread.exit(time, frameOfCall(hit));
+        return thread.exit(time, this.#stacks.frameOfCall(hit));
       case "unwinding":
-        return thread.isInside ? thread.unwind(time, stackPointerAfter(hit) ?? 0n) : undefined;
+        return thread.isInside ? thread.unwind(time, this.#stacks.afterUnwinding(hit)) : undefined;
       case "from":
         return thread.isInside ? undefined : thread.enter(time);
       case "to":
@@ -158,17 +149,18 @@ export class RegionLedger implements HitReader {
   }
 
   /** A hit may be the first to touch a page of the buffer, or of the table of open calls. */
-  #isOwnMemory(tid: number, address: LiveAddress): boolean {
-    const space = this.#spaces.get(tid);
+  #isOwnMemory({ space }: ThreadPasses, address: LiveAddress): boolean {
     if (space === undefined) return false;
     return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
   }
 
-  #outerIdOf({ pid, tid }: Frame): number | undefined {
-    return this.#outerIds ? cached(this.#outerIds, `${pid} ${tid}`, () => findThread(pid, tid)) : tid;
+  #outerIdOf(ids: Map<string, number | undefined>, { pid, tid }: SnapshotDecoder): number | undefined {
+    return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
   }
 
   #threadOf(tid: number): ThreadPasses {
-    return cached(this.#threads, tid, () => new ThreadPasses(this.#total, this.region.hasCondition));
+    let thread = this.#threads.get(tid);
+    if (!thread) this.#threads.set(tid, (thread = new ThreadPasses(this.#total, this.region.hasCondition)));
+    return thread;
   }
 }

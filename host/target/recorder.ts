@@ -2,12 +2,12 @@
 
 import { hostname } from "node:os";
 import { NATIVE } from "../generated/layout.js";
-import type { Frame, ProbeDescription } from "../model/frame.js";
+import type { ProbeDescription } from "../model/frame.js";
 import { innerIdOf, readCommand } from "../system/proc.js";
 import { CallFilter } from "../trace/call-filter.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { TraceInfo } from "../trace/info.js";
-import { LiveFrames } from "../trace/live-frames.js";
+import { type Batch, LiveFrames } from "../trace/live-frames.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../trace/store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../trace/trace-writer.js";
@@ -115,7 +115,7 @@ export class Recorder {
     return this.#writer.catalogue;
   }
 
-  batches(): AsyncIterable<Iterable<Frame>> {
+  batches(): AsyncIterable<Batch> {
     this.#live ??= new LiveFrames();
     if (this.#final) this.#live.end();
     return this.#live.batches(this.#writer.catalogue);

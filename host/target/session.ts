@@ -3,6 +3,7 @@ import type { LiveAddress, Range } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
+import type { Batch } from "../trace/live-frames.js";
 import { type Snapshot, snapshotOf } from "../values/snapshot.js";
 import { errors } from "./errors.js";
 import { findProcess } from "./find-process.js";
@@ -32,7 +33,7 @@ export interface Session {
   /** Ends the run, if it has not ended. */
   stop(): Promise<TraceInfo>;
   /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
-  batches(): AsyncIterable<Iterable<Frame>>;
+  batches(): AsyncIterable<Batch>;
   /** @internal It describes the probes of those frames, and grows with the run. */
   readonly catalogue: Catalogue;
   /** @internal Every snapshot until this time of the run has been given by `batches`. */

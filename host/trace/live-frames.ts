@@ -4,6 +4,9 @@ import type { Catalogue } from "./catalogue.js";
 /** While this much waits for the reader, the shared buffer is left to fill instead. */
 const MOST_UNREAD = 1 << 20;
 
+/** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
+export type Batch = Iterable<Frame> & { readonly payload?: Buffer };
+
 /** Hands the chunks of a trace that is being written to one reader, still packed until it comes to them. */
 export class LiveFrames {
   /** Every snapshot until this time has been handed over. */
@@ -39,7 +42,7 @@ export class LiveFrames {
   }
 
   /** A chunk at a time, since a promise for each frame would cost more than the frame. */
-  async *batches(catalogue: Catalogue): AsyncGenerator<Iterable<Frame>> {
+  async *batches(catalogue: Catalogue): AsyncGenerator<Batch> {
     try {
       while (this.#queue.length > 0 || this.#state === "open") {
         const next = this.#queue.shift();
@@ -49,7 +52,7 @@ export class LiveFrames {
           this.time = next;
           yield [];
         } else {
-          yield catalogue.framesIn(next);
+          yield Object.assign(catalogue.framesIn(next), { payload: next });
           this.#unread -= next.length;
         }
       }

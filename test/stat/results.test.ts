@@ -4,6 +4,7 @@ import { parseEvent } from "../../dist/perf/events.js";
 import { between } from "../../dist/stat/counts.js";
 import { chooseMeasures } from "../../dist/stat/measures.js";
 import { SLOT, ThreadPasses } from "../../dist/stat/passes.js";
+import { TimeQueue } from "../../dist/stat/time-queue.js";
 import { regionOf } from "../../dist/stat/region.js";
 import { resultsOf } from "../../dist/stat/results.js";
 
@@ -50,11 +51,11 @@ test("a count that lacks records says so", () => {
 test("a call whose end was not seen is left out, and the calls inside it are kept", () => {
   const total = Array(SLOT.samples).fill(0);
   const thread = new ThreadPasses(total, false);
-  thread.enter(0, 900n);
-  thread.enter(10, 800n);
-  thread.exit(15, 800n);
-  thread.enter(100, 1000n);
-  thread.exit(102, 1000n);
+  thread.enter(0, 900);
+  thread.enter(10, 800);
+  thread.exit(15, 800);
+  thread.enter(100, 1000);
+  thread.exit(102, 1000);
   expect([total[SLOT.passes], total[SLOT.time], thread.unseenEnds]).toEqual([2, 7, 1]);
 });
 
@@ -79,4 +80,16 @@ test.each([
   [() => regionOf({ from: "f limit 2" }), "--from takes a location"],
 ])("wrong usage is refused: %#", (attempt, message) => {
   expect(attempt).toThrow(expect.objectContaining({ kind: "usage", message: expect.stringContaining(message) }));
+});
+
+test("records that arrive late are merged among those that wait", () => {
+  const queue = new TimeQueue<{ time: number }>();
+  const add = (...times: number[]): void => queue.add(times.map((time) => ({ time })));
+  const take = (until: number, most: number): unknown[] =>
+    Array.from({ length: most }, () => queue.takeUntil(until)?.time);
+  add(5, 1, 9, 2, 3);
+  expect(take(4, 4)).toEqual([1, 2, 3, undefined]);
+  add(12, 7);
+  add();
+  expect(take(12, 5)).toEqual([5, 7, 9, 12, undefined]);
 });
