@@ -12,7 +12,7 @@ import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { borrowContents } from "./elf/sections.js";
-import { codeIn, type ElfSymbol, isData, selectSymbols, SymbolTable } from "./elf/symbols.js";
+import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
 import { GoFunctions } from "./go/function-table.js";
 import { holdsGo } from "./go/recognition.js";
@@ -95,9 +95,7 @@ export class Module {
     const separate = [this.#debugFile() ?? file].filter((it) => it !== file);
     const code = this.#ownCodeSymbols().concat(...separate.map((it) => selectSymbols(it, [], codeIn(file))));
     const data = (): ElfSymbol[] =>
-      selectSymbols(file, this.dynamic().symbols(), isData).concat(
-        ...separate.map((it) => selectSymbols(it, [], isData)),
-      );
+      selectSymbols(file, this.dynamic().symbols(), DATA).concat(...separate.map((it) => selectSymbols(it, [], DATA)));
     return new SymbolTable(code, data);
   });
 
@@ -137,7 +135,13 @@ export class Module {
     return tables.some((table) => texts.some((it) => table.includes(it)));
   }
 
-  /** The same for the name of a source file, without its directory. */
+  /** False where no symbol has this text in its name. This is much cheaper than reading them. */
+  mayHaveSymbol(fragment: string): boolean {
+    const files = new Set([this.file, this.#debugFile() ?? this.file]);
+    return this.dynamic().mayHaveSymbol(fragment) || [...files].some((it) => mayHaveStaticSymbol(it, fragment));
+  }
+
+  /** As `mayName`, for the name of a source file, without its directory. */
   mayNameFile(name: string): boolean {
     const holds = (section: string): boolean => this.#debugSections(section).some((it) => it.includes(`${name}\0`));
     return [".debug_line_str", ".debug_str", ".debug_line"].some(holds);

@@ -169,7 +169,7 @@ class Compiler {
 
   #shared(scope: KeptScope): KeptScope {
     const sharing = this.#sharing;
-    const [parameters, locals] = [sharing.of(scope.parameters), sharing.of(scope.locals)];
+    const [parameters, locals] = [sharing.variables(scope.parameters), sharing.variables(scope.locals)];
     const entry = scope.entry && this.#shared(scope.entry);
     // A variable that hides its like must stay another than that one.
     const areDistinct = new Set(parameters.concat(locals)).size === parameters.length + locals.length;

@@ -1,12 +1,15 @@
 // A glob has tens of thousands of sites, and most of them have the same few variables in the same few registers. With one
 // object for all that are alike, they take less memory, a smaller description in the trace, and machine code made once.
 
+import type { Variable } from "../model/value.js";
+
 /** FNV-1a's. */
 const HASH_PRIME = 0x01000193;
 /** V8 boxes larger numbers. */
 const HASH_BITS = 2 ** 30 - 1;
 const MOST_RECENT = 500;
 const NO_KEYS: readonly string[] = [];
+const VARIABLE_KEYS: readonly (keyof Variable)[] = ["name", "type", "place"];
 
 interface Known {
   readonly value: object;
@@ -20,6 +23,14 @@ function areSame(some: readonly unknown[], others: readonly unknown[]): boolean 
   if (some.length !== others.length) return false;
   for (let index = 0; index < some.length; index++) if (some[index] !== others[index]) return false;
   return true;
+}
+
+/** The object itself where it has them already, since its maker may hand it out again. */
+function withParts(model: object, keys: readonly string[], parts: readonly unknown[]): object {
+  if (areSame(Object.values(model), parts)) return model;
+  const copy: Record<string, unknown> = { ...model };
+  keys.forEach((key, index) => (copy[key] = parts[index]));
+  return copy;
 }
 
 /** For lists and plain objects that never change. A `type` is the same only as itself, since types run in circles. */
@@ -36,6 +47,15 @@ export class Sharing {
     return this.#shared(value) as T;
   }
 
+  /** The same, and quicker for the usual variable. */
+  variables(list: readonly Variable[]): readonly Variable[] {
+    const shared = list.map((variable) => {
+      const { name, type, place, length, home } = variable;
+      return (length ?? home) ? this.of(variable) : this.#madeOf(VARIABLE_KEYS, [name, type, this.of(place)], variable);
+    });
+    return this.#madeOf(NO_KEYS, shared) as Variable[];
+  }
+
   #shared(value: unknown): unknown {
     if (typeof value !== "object" || value === null || value instanceof Uint8Array) return value;
     if (Array.isArray(value))
@@ -43,6 +63,7 @@ export class Sharing {
         NO_KEYS,
         value.map((item) => this.#shared(item)),
       );
+    if (this.#numbers.has(value)) return value;
     let shared = this.#recent.get(value);
     if (!shared) {
       const keys = Object.keys(value);
@@ -64,8 +85,7 @@ export class Sharing {
       if (areSame(known.parts, parts) && areSame(known.keys, keys) && Array.isArray(known.value) === !model)
         return known.value;
     }
-    const value: object = model ? { ...model } : parts;
-    keys.forEach((key, index) => ((value as Record<string, unknown>)[key] = parts[index]));
+    const value = model ? withParts(model, keys, parts) : parts;
     this.#byHash.set(hash, { value, keys, parts, next: first });
     return value;
   }

@@ -5,6 +5,7 @@ import type { Site } from "../debuginfo/site.js";
 import { NATIVE } from "../generated/layout.js";
 import { fileAddress, type LiveAddress, toLive } from "../model/address.js";
 import { type Term, TermNumbering } from "../model/term.js";
+import type { Assembler } from "../x86/assembler.js";
 import { endOf, type Instruction } from "../x86/decode.js";
 import type { ProbeAtSite } from "../x86/hit.js";
 import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js";
@@ -27,8 +28,16 @@ const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
 const MOST_UNSHARED = 500;
 const entryValues = new TermNumbering();
 
+/** A glob has so many plain hits that each is spelled out only while its code is written. */
+interface Stop {
+  /** Indexes of the blueprint's probes. */
+  hits: readonly number[];
+  /** All else that happens there. */
+  station: Station | undefined;
+}
+
 class ModuleHooks {
-  readonly #stations = { call: new Map<Instruction, Station>(), instruction: new Map<Instruction, Station>() };
+  readonly #stops = { call: new Map<Instruction, Stop>(), instruction: new Map<Instruction, Stop>() };
   readonly #shared: SharedHits | undefined;
   readonly #stationHooks: Hook[] = [];
   /** By the opening. */
@@ -47,13 +56,13 @@ class ModuleHooks {
 
   all(): Hook[] {
     const { plan } = this;
-    const { blueprint, firstProbe, surroundings } = this.loading;
+    const { blueprint, surroundings } = this.loading;
     const entries = Array.from(plan.entries, ([entry, { placed, values }]): Hook => {
       const kept = new Map(values.map((value) => [this.#slotOf(entry, value), value]));
       return { ...placed, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
     });
     blueprint.probes.forEach((probe, index) => {
-      if (probe.placed && probe.site.module === plan.module) this.#addProbe(probe, probe.placed, firstProbe + index);
+      if (probe.placed && probe.site.module === plan.module) this.#addProbe(probe, probe.placed, index);
     });
     const looks = plan.looks.map((placed): Hook => {
       return { ...placed, stage: "instruction", emit: (code) => emitLookAtWatches(code, surroundings) };
@@ -77,19 +86,24 @@ class ModuleHooks {
     return this.loading.slots.of(`${this.#live(entry)} ${entryValues.of(value)}`);
   }
 
-  #stationAt(placed: Placed, callsOnly: boolean): Station {
+  #stopAt({ region, instruction }: Placed, callsOnly: boolean): Stop {
     const stage = callsOnly ? "call" : "instruction";
-    return cached(this.#stations[stage], placed.instruction, () => {
-      const station = emptyStation();
-      this.#stationHooks.push({
-        region: placed.region,
-        instruction: placed.instruction,
-        stage,
-        emit: (code) =>
-          this.#shared ? this.#shared.emit(code, station) : emitStation(code, this.loading.surroundings, station),
-      });
-      return station;
-    });
+    let stop = this.#stops[stage].get(instruction);
+    if (stop) return stop;
+    this.#stops[stage].set(instruction, (stop = { hits: [], station: undefined }));
+    this.#stationHooks.push({ region, instruction, stage, emit: (code) => this.#emitStop(code, stop) });
+    return stop;
+  }
+
+  #stationAt(placed: Placed, callsOnly: boolean): Station {
+    return (this.#stopAt(placed, callsOnly).station ??= emptyStation());
+  }
+
+  #emitStop(code: Assembler, { hits, station = emptyStation() }: Stop): void {
+    const { blueprint, firstProbe, surroundings } = this.loading;
+    for (const index of hits) station.hits.push(this.#probeAt(blueprint.probes[index]!, firstProbe + index));
+    if (this.#shared) this.#shared.emit(code, station);
+    else emitStation(code, surroundings, station);
   }
 
   #contextOf(site: Site, frameAddress: Term): SiteContext & { pc: LiveAddress } {
@@ -128,12 +142,17 @@ class ModuleHooks {
     return { count: spec.stepping.count, emitRover: (code) => emitRover(code, this.loading.surroundings, "pc", steps) };
   }
 
-  #addProbe(planned: PlannedProbe, placed: Placed, number: number): void {
+  #addProbe(planned: PlannedProbe, placed: Placed, index: number): void {
     const { site, collection } = planned;
-    const probe = this.#probeAt(planned, number);
-    const station = this.#stationAt(placed, site.kind === "call");
     const { opening, isShared = false } = site;
-    if (!opening) return void station.hits.push(probe);
+    if (!opening) {
+      const stop = this.#stopAt(placed, site.kind === "call");
+      // A push would make room for many more.
+      stop.hits = stop.hits.concat(index);
+      return;
+    }
+    const probe = this.#probeAt(planned, this.loading.firstProbe + index);
+    const station = this.#stationAt(placed, site.kind === "call");
     const call = cached(this.#calls, opening, () => this.#open(opening, planned));
     const ending = { ...probe, call, key: callKeyOf(site, collection.scope), isShared, isDeferred: !!site.relays };
     // A library call that is a jump begins and ends at one instruction.

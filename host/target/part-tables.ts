@@ -9,7 +9,7 @@ import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import { mappingAt } from "./ptrace/signal-frames.js";
 import type { Resident } from "./resident.js";
-import { packStruct, packWord } from "./struct.js";
+import { packArray, packStruct, packWord } from "./struct.js";
 import type { WatchedMemory } from "./watchpoints.js";
 
 export interface PartContents {
@@ -26,24 +26,30 @@ export interface PartContents {
 
 const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
 
-function journalEntry({ address, original, replacement, leans }: Patch, mappings: readonly Mapping[]): Buffer {
-  const first = mappingAt(mappings, address);
-  const last = mappingAt(mappings, advance(address, replacement.length - 1));
-  if (!first?.executable || !last?.executable) throw errors.codeChanged();
-  return packStruct(PATCH, {
-    address,
-    mapping_start: first.start,
-    mapping_size: last.end - first.start,
-    protection: Uint8Array.of(PROT.EXEC | (first.readable ? PROT.READ : 0) | (first.writable ? PROT.WRITE : 0)),
-    flags: Uint8Array.of(leans ? NATIVE.PATCH_LEANS : 0),
-    length: Uint8Array.of(replacement.length),
-    original,
-    replacement,
+const ascending = (a: bigint, b: bigint): number => (a < b ? -1 : Number(a > b));
+
+function journalOf(patches: readonly Patch[], mappings: readonly Mapping[]): Buffer {
+  const sorted = patches.toSorted((a, b) => ascending(a.address, b.address));
+  return packArray(PATCH, sorted, ({ address, original, replacement, leans }) => {
+    const first = mappingAt(mappings, address);
+    const last = mappingAt(mappings, advance(address, replacement.length - 1));
+    if (!first?.executable || !last?.executable) throw errors.codeChanged();
+    return {
+      address,
+      mapping_start: first.start,
+      mapping_size: last.end - first.start,
+      protection: Uint8Array.of(PROT.EXEC | (first.readable ? PROT.READ : 0) | (first.writable ? PROT.WRITE : 0)),
+      flags: Uint8Array.of(leans ? NATIVE.PATCH_LEANS : 0),
+      length: Uint8Array.of(replacement.length),
+      original,
+      replacement,
+    };
   });
 }
 
-function routeTable(routes: { from: bigint; to: bigint }[]): Buffer[] {
-  return routes.sort((a, b) => Number(a.from - b.from)).map((route) => packStruct(ROUTE, route));
+function routeTable(routes: { from: bigint; to: bigint }[]): Buffer {
+  routes.sort((a, b) => ascending(a.from, b.from));
+  return packArray(ROUTE, routes, (route) => route);
 }
 
 export async function loadTables(
@@ -55,34 +61,34 @@ export async function loadTables(
   const mappings = tracee.mappings();
   const watched = events?.watched ?? [];
   const tables = {
-    journal: linked.patches.toSorted((a, b) => Number(a.address - b.address)).map((it) => journalEntry(it, mappings)),
+    journal: journalOf(linked.patches, mappings),
     traps: routeTable(Array.from(linked.traps, ([from, to]) => ({ from, to }))),
     // Go answers a fault with a panic, and never comes back to the instruction.
     faults: routeTable(
       linked.faults.map(({ from, to, isFirst }) => ({ from, to: isFirst || isGo ? to | RESUMABLE : to })),
     ),
     origins: routeTable(needsOrigins ? linked.origins() : []),
-    semaphores: semaphores.map(packWord),
-    watches: watched.map(({ tracepoint, address, size }) =>
-      packStruct(WATCH, { cause: BigInt(tracepoint), address, length: BigInt(size) }),
-    ),
+    semaphores: Buffer.concat(semaphores.map(packWord)),
+    watches: packArray(WATCH, watched, ({ tracepoint, address, size }) => {
+      return { cause: BigInt(tracepoint), address, length: BigInt(size) };
+    }),
   };
 
-  const bytes = Buffer.concat(Object.values(tables).flat());
+  const bytes = Buffer.concat(Object.values(tables));
   const size = roundUp(PART.size + bytes.length, PAGE_SIZE);
   const start = await resident.map("data", size);
   const places = {} as Record<keyof typeof tables, LiveAddress>;
   let next = advance(start, PART.size);
-  for (const [name, entries] of Object.entries(tables)) {
+  for (const [name, table] of Object.entries(tables)) {
     places[name as keyof typeof tables] = next;
-    next = advance(next, entries.length * (entries[0]?.length ?? 0));
+    next = advance(next, table.length);
   }
   const part = packStruct(PART, {
     ...places,
-    journal_length: BigInt(tables.journal.length),
-    trap_count: BigInt(tables.traps.length),
-    fault_count: BigInt(tables.faults.length),
-    origin_count: BigInt(tables.origins.length),
+    journal_length: BigInt(linked.patches.length),
+    trap_count: BigInt(tables.traps.length / ROUTE.size),
+    fault_count: BigInt(tables.faults.length / ROUTE.size),
+    origin_count: BigInt(tables.origins.length / ROUTE.size),
     semaphore_count: BigInt(semaphores.length),
     watch_count: BigInt(watched.length),
     code_start: code.start,

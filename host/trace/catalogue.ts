@@ -1,6 +1,7 @@
 import { hex, type LiveAddress } from "../model/address.js";
 import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import type { Field } from "../model/probe.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
@@ -8,6 +9,14 @@ import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, typ
 import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
+
+const layouts = new WeakMap<readonly Field[], RecordLayout>();
+
+/** Many probes of a glob have the same fields. */
+function layoutOf(fields: readonly Field[]): RecordLayout {
+  if (!layouts.has(fields)) layouts.set(fields, layOut(fields));
+  return layouts.get(fields)!;
+}
 
 function siteInfo({ address, position, module, method, reason }: ProbeDescription): SiteInfo {
   const { function: name = null, file = null, line = null } = position;
@@ -68,7 +77,7 @@ export class Catalogue {
       case "probes":
         // After a damaged note the numbers would be wrong, and snapshots would be read as those of other probes.
         for (const probe of note.first === this.probes.length ? note.probes : []) {
-          this.layouts.push(layOut(probe.collection.fields));
+          this.layouts.push(layoutOf(probe.collection.fields));
           this.probes.push(probe);
         }
         return;

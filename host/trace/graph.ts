@@ -10,9 +10,12 @@ export type GraphNode = { object: Record<string, Slot> } | { list: Slot[] } | { 
 
 const NOT_KEPT: Type = { kind: "opaque", name: "<type not in the trace>", size: 0 };
 
-/** `root` is the last node. A lazy type is kept only if something has asked for it. */
-export function flatten(root: object): GraphNode[] {
-  const nodes: GraphNode[] = [];
+/**
+ * Gives each node to `emit`, that of `root` last. A lazy type is kept only if something has asked for it, and its node
+ * is not finished until this returns.
+ */
+export function flatten(root: object, emit: (node: GraphNode) => void): void {
+  let count = 0;
   const indexes = new Map<object, number>();
   const unlinked: { node: { lazy: number | null }; target: object }[] = [];
 
@@ -40,16 +43,15 @@ export function flatten(root: object): GraphNode[] {
   const indexOf = (value: object): number => {
     let index = indexes.get(value);
     if (index === undefined) {
-      index = nodes.push(nodeOf(value)) - 1;
-      indexes.set(value, index);
+      emit(nodeOf(value));
+      indexes.set(value, (index = count++));
     }
     return index;
   };
 
   const rootNode = nodeOf(root);
   for (const { node, target } of unlinked) node.lazy = indexOf(target);
-  nodes.push(rootNode);
-  return nodes;
+  emit(rootNode);
 }
 
 export function rebuild(nodes: readonly GraphNode[]): unknown {

@@ -98,8 +98,34 @@ export const FLUSH_NS = 50e6;
 const MAX_NOTE_BYTES = 1 << 30;
 const packr = new Packr({ useRecords: false, mapsAsObjects: true, variableMapSize: true, useBigIntExtension: true });
 
+/** MessagePack's marks for an array whose length takes 16 bits, and 32. A shorter one has its length in its mark. */
+const ARRAY = { medium: 0xdc, long: 0xdd } as const;
+const LONG_HEADER_SIZE = 1 + Uint32Array.BYTES_PER_ELEMENT;
+const MEDIUM_HEADER_SIZE = 1 + Uint16Array.BYTES_PER_ELEMENT;
+const NODES_A_RUN = 200;
+
+/** Without the header of their array. */
+function packItems(nodes: readonly GraphNode[]): Buffer {
+  const packed = packr.pack(nodes);
+  return packed.subarray(
+    packed[0] === ARRAY.long ? LONG_HEADER_SIZE : packed[0] === ARRAY.medium ? MEDIUM_HEADER_SIZE : 1,
+  );
+}
+
+/** One array of nodes. A glob's probes make so many that they are packed as they come, in runs. */
 export function encodeNote(note: Note): Buffer {
-  return deflateSync(packr.pack(flatten(note)), { level: 1 });
+  const runs: (Buffer | GraphNode)[] = [];
+  const pending: GraphNode[] = [];
+  let count = 0;
+  flatten(note, (node) => {
+    count++;
+    if ("lazy" in node) runs.push(packItems(pending.splice(0)), node);
+    else if (pending.push(node) === NODES_A_RUN) runs.push(packItems(pending.splice(0)));
+  });
+  const header = Buffer.alloc(LONG_HEADER_SIZE, ARRAY.long);
+  header.writeUInt32BE(count, 1);
+  const packed = runs.map((run) => (Buffer.isBuffer(run) ? run : packr.pack(run)));
+  return deflateSync(Buffer.concat([header, ...packed, packItems(pending)]), { level: 1 });
 }
 
 export function decodeNote(payload: Buffer): Note {

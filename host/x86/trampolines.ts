@@ -73,7 +73,8 @@ export class Trampolines {
     readonly plan: Plan,
     hooks: readonly Hook[],
   ) {
-    for (const hook of hooks) this.#hooks.set(hook.instruction, [...(this.#hooks.get(hook.instruction) ?? []), hook]);
+    for (const hook of hooks)
+      this.#hooks.set(hook.instruction, this.#hooks.get(hook.instruction)?.concat(hook) ?? [hook]);
     for (const [instruction, here] of this.#hooks) {
       if (here.some(({ stage }) => stage === "call")) this.#afterCallHooks.set(instruction, new Label());
     }
@@ -177,15 +178,17 @@ export class Trampolines {
   }
 
   #emitHooks(instruction: Instruction): void {
-    const hooks = this.#hooks.get(instruction) ?? [];
+    const hooks = this.#hooks.get(instruction);
+    if (!hooks) return;
     for (const stage of STAGES) {
-      for (const hook of hooks.filter((hook) => hook.stage === stage)) {
+      for (const hook of hooks) {
+        if (hook.stage !== stage) continue;
         // A thread that stands at the `syscall` itself has passed the patch, and would go unguarded.
         if (stage === "system-call") this.#resumptions.set(instruction, this.#code.bind());
         hook.emit(this.#code);
       }
-      const afterCallHooks = this.#afterCallHooks.get(instruction);
-      if (stage === "call" && afterCallHooks) this.#code.bind(afterCallHooks);
+      const afterCallHooks = stage === "call" && this.#afterCallHooks.get(instruction);
+      if (afterCallHooks) this.#code.bind(afterCallHooks);
     }
   }
 }

@@ -1,5 +1,7 @@
+import { cached, RecentCache } from "../memo.js";
 import { copyOf, NULL, type Pointer } from "../native.js";
 import type { Span } from "../span.js";
+import type { Abbreviation } from "./abbreviation.js";
 import { AT, FORM, TAG } from "./constants.js";
 import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
 import type { Unit } from "./unit.js";
@@ -19,16 +21,23 @@ const SIGNED_FORMS = new Set<number>([FORM.sdata, FORM.implicitConst]);
 /** Longer chains of references than this are circles in a damaged file. */
 export const LONGEST_CHAIN = 64;
 
+/** Calls, real and inlined, are many, and `scanUnit` finds those that matter. */
+const CALL_TAGS: readonly number[] = [TAG.callSite, TAG.gnuCallSite, TAG.inlinedSubroutine];
+
+const looseChildren = new RecentCache<Die, readonly Die[]>(200);
+
 /**
- * A debugging information entry. There is one object for each. Attributes are inherited through DW_AT_abstract_origin
- * and DW_AT_specification, unless `own` is asked for.
+ * A debugging information entry. There is one object for each, except in inlined calls: those hold most of a program's
+ * entries, and are let go. Attributes are inherited through DW_AT_abstract_origin and DW_AT_specification, unless `own`
+ * is asked for.
  */
 export class Die {
-  #tag: number | undefined;
+  #abbreviation: Abbreviation | undefined;
+  #isLoose = false;
   #name: string | null | undefined;
-  #children: Die[] | undefined;
+  #children: readonly Die[] | undefined;
   #ranges: Span[] | undefined;
-  #abstract: Die | undefined;
+  #knownOrigin: Die | null | undefined;
   #type: Die | null | undefined;
 
   constructor(
@@ -37,7 +46,13 @@ export class Die {
   ) {}
 
   get tag(): number {
-    return (this.#tag ??= libdw().dwarf_tag(this.load()));
+    return this.#form.tag;
+  }
+
+  get #form(): Abbreviation {
+    if (this.#abbreviation) return this.#abbreviation;
+    this.load();
+    return (this.#abbreviation = this.unit.abbreviationOf(libdw().die));
   }
 
   get name(): string | undefined {
@@ -50,7 +65,11 @@ export class Die {
   }
 
   get type(): Die | undefined {
-    if (this.#type === undefined) this.#type = this.reference(AT.type) ?? null;
+    if (this.#type === undefined) {
+      // Many copies have one origin, which remembers the answer.
+      const source = follow(this, (it) => (it.#holds(AT.type) ? undefined : it.#origin));
+      this.#type = (source !== this && source.#holds(AT.type) ? source.type : this.reference(AT.type)) ?? null;
+    }
     return this.#type ?? undefined;
   }
 
@@ -60,7 +79,7 @@ export class Die {
 
   /** The entry of which this is a concrete copy, or itself. */
   get abstract(): Die {
-    return (this.#abstract ??= follow(this, (it) => it.#origin()));
+    return follow(this, (it) => it.#origin);
   }
 
   /** Where the source first declares it, which is inside its class or namespace. */
@@ -74,11 +93,13 @@ export class Die {
     const { die } = libdw();
     die.setWord(DIE.address, this.pointer);
     die.setWord(DIE.unit, this.unit.handle);
-    die.setWord(DIE.abbreviation, NULL);
+    die.setWord(DIE.abbreviation, this.#abbreviation?.pointer ?? NULL);
     return die.pointer;
   }
 
   has(code: number, own?: "own"): boolean {
+    // The root of a split unit inherits from its skeleton.
+    if (!this.#holds(code) && (own || !(this.#form.inherits || this === this.unit.root))) return false;
     const { attribute, dwarf_attr, dwarf_attr_integrate } = libdw();
     return (own ? dwarf_attr : dwarf_attr_integrate)(this.load(), code, attribute.pointer) !== NULL;
   }
@@ -118,25 +139,10 @@ export class Die {
     return this.has(code, own) ? this.#foundReference() : undefined;
   }
 
-  /** Without the records of calls, which are many and of no use here. */
+  /** Without calls. */
   children(): readonly Die[] {
-    if (this.#children) return this.#children;
-    const { results, dwarf_child, dwarf_siblingof, dwarf_tag } = libdw();
-    const child = results[0];
-    const children: Die[] = [];
-    let status = dwarf_child(this.load(), child.pointer);
-    for (let last = this.pointer; status === 0 && child.word(DIE.address) > last;) {
-      last = child.word(DIE.address);
-      const tag = dwarf_tag(child.pointer);
-      if (tag !== TAG.callSite && tag !== TAG.gnuCallSite) {
-        const die = this.unit.die(last);
-        die.#tag = tag;
-        children.push(die);
-      }
-      status = dwarf_siblingof(child.pointer, child.pointer);
-    }
-    // A copy has no spare capacity.
-    return (this.#children = children.slice());
+    if (this.tag !== TAG.inlinedSubroutine) return (this.#children ??= this.#readChildren(this.#isLoose));
+    return cached(looseChildren, this, () => this.#readChildren(true));
   }
 
   childrenTagged(tag: number): Die[] {
@@ -156,12 +162,34 @@ export class Die {
     return (this.#ranges = ranges.slice());
   }
 
-  /** Goes straight to the end of a chain that has been followed before. */
-  #origin(): Die | undefined {
-    if (this.#abstract) return this.#abstract === this ? undefined : this.#abstract;
-    const origin = this.reference(AT.abstractOrigin, "own");
-    if (!origin) this.#abstract = this;
-    return origin;
+  #holds(code: number): boolean {
+    this.unit.session.assertOpen();
+    return this.#form.has(code);
+  }
+
+  #readChildren(areLoose: boolean): Die[] {
+    const { results, dwarf_child, dwarf_siblingof } = libdw();
+    const child = results[0];
+    const children: Die[] = [];
+    let status = dwarf_child(this.load(), child.pointer);
+    for (let last = this.pointer; status === 0 && child.word(DIE.address) > last;) {
+      last = child.word(DIE.address);
+      const abbreviation = this.unit.abbreviationOf(child);
+      if (!CALL_TAGS.includes(abbreviation.tag)) {
+        const die = areLoose ? new Die(this.unit, last) : this.unit.die(last);
+        die.#abbreviation = abbreviation;
+        die.#isLoose = areLoose;
+        children.push(die);
+      }
+      status = dwarf_siblingof(child.pointer, child.pointer);
+    }
+    // A copy has no spare capacity.
+    return children.slice();
+  }
+
+  get #origin(): Die | undefined {
+    if (this.#knownOrigin === undefined) this.#knownOrigin = this.reference(AT.abstractOrigin, "own") ?? null;
+    return this.#knownOrigin ?? undefined;
   }
 
   #foundReference(): Die | undefined {

@@ -84,6 +84,7 @@ export class SourceFunction {
 /** Code for a function: out of line, or inlined into `caller`. */
 export class FunctionCopy {
   #inlinedCalls: FunctionCopy[] | undefined;
+  #die: Die | undefined;
   #entry: Point | null | undefined;
 
   constructor(
@@ -105,7 +106,7 @@ export class FunctionCopy {
   }
 
   get die(): Die {
-    return this.unit.dieAt(this.offset);
+    return (this.#die ??= this.caller ? this.unit.looseDieAt(this.offset) : this.unit.dieAt(this.offset));
   }
 
   /** The out-of-line function whose frame this code uses. */

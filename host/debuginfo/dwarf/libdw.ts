@@ -64,6 +64,7 @@ const FUNCTIONS = {
   dwarf_dieoffset: ["uintptr_t", 1],
   dwarf_cuoffset: ["uintptr_t", 1],
   dwarf_tag: ["int", 1],
+  dwarf_getabbrevattr: ["int", 5],
   dwarf_child: ["int", 2],
   dwarf_siblingof: ["int", 2],
   dwarf_ranges: ["intptr_t", 5],

@@ -3,13 +3,15 @@ import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
 import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
+import { Abbreviation } from "./abbreviation.js";
 import { ADDRESS_SIZE, AT, LANGUAGES, UT } from "./constants.js";
 import { Die } from "./die.js";
-import { DIE, libdw } from "./libdw.js";
+import { DIE, libdw, type Scratch } from "./libdw.js";
 import { LineTable } from "./line-table.js";
 import { Outline } from "./outline.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 
+const INVALID_TAG = 0;
 const FIRST_GCC_WITH_MARKS = 8;
 const VERSIONS = { oldest: 2, newest: 5 } as const;
 
@@ -24,6 +26,7 @@ export class Unit {
   readonly rootOffset: number;
   readonly #type: number;
   readonly #dies = new Map<number, Die>();
+  readonly #abbreviations = new Map<Pointer, Abbreviation>();
   #skeleton: Unit | undefined;
 
   constructor(
@@ -119,14 +122,29 @@ export class Unit {
     return die;
   }
 
+  /** Of an entry of this unit. */
+  abbreviationOf(die: Scratch): Abbreviation {
+    // libdw looks it up for this question, and leaves it in the entry.
+    const tag = libdw().dwarf_tag(die.pointer);
+    const pointer = tag === INVALID_TAG ? NULL : die.word(DIE.abbreviation);
+    let known = this.#abbreviations.get(pointer);
+    if (!known) this.#abbreviations.set(pointer, (known = new Abbreviation(pointer, tag)));
+    return known;
+  }
+
   /** `offset` is in the section, and must be that of an entry of this unit. */
   dieAt(offset: number): Die {
     return this.die(this.#pointerAt(offset));
   }
 
+  /** The same, as an object that the unit does not keep: for an entry that no other refers to, or to read its name. */
+  looseDieAt(offset: number): Die {
+    return new Die(this, this.#pointerAt(offset));
+  }
+
   /** For an index, most of whose entries are never looked at again. */
   nameAt(offset: number): string | undefined {
-    return new Die(this, this.#pointerAt(offset)).name;
+    return this.looseDieAt(offset).name;
   }
 
   #pointerAt(offset: number): Pointer {

@@ -76,9 +76,13 @@ export class DynamicSection {
 
   readonly #byName = once(() => groupBy(this.symbols(), (it) => it.name));
 
+  mayHaveSymbol(fragment: string): boolean {
+    return this.#strings()?.bytes.includes(fragment) ?? false;
+  }
+
   /** Definitions of every version, and imports. */
   named(name: string): readonly ElfSymbol[] {
-    return this.#strings()?.bytes.includes(`${name}\0`) ? (this.#byName().get(name) ?? []) : [];
+    return this.mayHaveSymbol(`${name}\0`) ? (this.#byName().get(name) ?? []) : [];
   }
 
   exported(name: string): ElfSymbol | undefined {

@@ -119,15 +119,14 @@ export class ElfFile {
   }
 
   /** Sections are the better witness: an executable segment may hold headers and constants too. Largest first. */
-  readonly #code = once(() => {
+  readonly codeSpans = once(() => {
     const sections = this.sections().filter((it) => it.executable);
     const spans: readonly Span[] = sections.length > 0 ? sections : this.loads.filter((it) => it.executable);
     return spans.toSorted((a, b) => b.end - b.start - (a.end - a.start));
   });
 
   isCode(address: number): boolean {
-    for (const { start, end } of this.#code()) if (start <= address && address < end) return true;
-    return false;
+    return this.codeSpans().some(({ start, end }) => start <= address && address < end);
   }
 
   /** Whether the address is in a procedure linkage table. */

@@ -2,9 +2,9 @@ import { constants, isAscii } from "node:buffer";
 import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
 import { groupBy, once } from "../memo.js";
-import { byStart, type Span } from "../span.js";
+import { byStart, covers, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
-import { SHT } from "./sections.js";
+import { type Section, SHT } from "./sections.js";
 
 export const SYMBOL_SIZE = 24;
 const SYMBOL = { name: 0, info: 4, section: 6, value: 8, size: 16 } as const;
@@ -25,10 +25,6 @@ const KINDS: Partial<Record<number, SymbolKind>> = {
 function wordAt(table: DataView, at: number): number {
   const high = table.getUint32(at + HALF_WORD, true);
   return high === 0 ? table.getUint32(at, true) : Number(table.getBigUint64(at, true));
-}
-
-function kindAt(table: DataView, at: number): SymbolKind {
-  return KINDS[table.getUint8(at + SYMBOL.info) % (1 << TYPE_BITS)] ?? "other";
 }
 
 /** Nearly every table is ASCII, and one of those is decoded in one piece, which is much quicker than name by name. */
@@ -65,7 +61,7 @@ export class ElfSymbol implements Span {
     this.#strings = strings;
     this.#name = table.getUint32(at + SYMBOL.name, true);
     const info = table.getUint8(at + SYMBOL.info);
-    this.kind = kindAt(table, at);
+    this.kind = KINDS[info % (1 << TYPE_BITS)] ?? "other";
     this.local = info >> TYPE_BITS === STB_LOCAL;
     this.weak = info >> TYPE_BITS === STB_WEAK;
     this.defined = table.getUint16(at + SYMBOL.section, true) !== SHN_UNDEF;
@@ -80,35 +76,62 @@ export class ElfSymbol implements Span {
 }
 
 /** A large program has tens of thousands, so those that nobody wants are never made. */
-type Selection = (kind: SymbolKind, start: number) => boolean;
+export interface Selection {
+  readonly kinds: readonly SymbolKind[];
+  /** They must start in one of these. */
+  readonly spans: readonly Span[];
+}
 
-export function readSymbols({ bytes }: ByteReader, strings: ByteReader, isWanted?: Selection): ElfSymbol[] {
+export const DATA: Selection = { kinds: ["object", "threadLocal"], spans: [{ start: 0, end: Infinity }] };
+
+export function codeIn(file: ElfFile): Selection {
+  return { kinds: ["function", "indirect", "label"], spans: file.codeSpans() };
+}
+
+function isSelected({ kinds, spans }: Selection, { kind, start }: ElfSymbol): boolean {
+  return kinds.includes(kind) && spans.some((span) => covers(span, start));
+}
+
+export function readSymbols({ bytes }: ByteReader, strings: ByteReader, selection?: Selection): ElfSymbol[] {
   const table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const names = new StringTable(strings);
   const symbols: ElfSymbol[] = [];
+  const { kinds = [], spans = [] } = selection ?? {};
+  const isWantedType = Array.from({ length: 1 << TYPE_BITS }, (_, type) => kinds.includes(KINDS[type] ?? "other"));
+  // This runs once, before V8 has compiled it, when each call would cost as much as the rest of a turn.
   for (let at = 0; at + SYMBOL_SIZE <= bytes.length; at += SYMBOL_SIZE) {
-    if (!isWanted || isWanted(kindAt(table, at), wordAt(table, at + SYMBOL.value)))
-      symbols.push(new ElfSymbol(table, at, names));
+    let isWanted = !selection;
+    if (isWantedType[bytes[at + SYMBOL.info]! % (1 << TYPE_BITS)]) {
+      const start = wordAt(table, at + SYMBOL.value);
+      for (let index = 0; index < spans.length && !isWanted; index++)
+        isWanted = spans[index]!.start <= start && start < spans[index]!.end;
+    }
+    if (isWanted) symbols.push(new ElfSymbol(table, at, names));
   }
   return symbols;
 }
 
-/** Those of `.symtab`, which stripping removes. */
-export function readStaticSymbols(file: ElfFile, isWanted?: Selection): ElfSymbol[] {
+function staticTables(file: ElfFile): { table: Section; strings: Section } | undefined {
   const table = file.sections().find((it) => it.type === SHT.symtab);
   const strings = table && file.sections()[table.link - 1];
-  return table && strings ? readSymbols(file.contents(table), file.contents(strings), isWanted) : [];
+  return strings && { table, strings };
 }
 
-export function codeIn(file: ElfFile): Selection {
-  return (kind, start) => (kind === "function" || kind === "indirect" || kind === "label") && file.isCode(start);
+/** Those of `.symtab`, which stripping removes. */
+export function readStaticSymbols(file: ElfFile, selection?: Selection): ElfSymbol[] {
+  const found = staticTables(file);
+  return found ? readSymbols(file.contents(found.table), file.contents(found.strings), selection) : [];
 }
 
-export const isData: Selection = (kind) => kind === "object" || kind === "threadLocal";
+/** False where none of those has this text in its name. */
+export function mayHaveStaticSymbol(file: ElfFile, fragment: string): boolean {
+  const found = staticTables(file);
+  return found !== undefined && file.contents(found.strings).bytes.includes(fragment);
+}
 
 /** Those of a file that are defined: the `dynamic` ones, and then the static ones. */
-export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], isWanted: Selection): ElfSymbol[] {
-  const all = dynamic.filter((it) => isWanted(it.kind, it.start)).concat(readStaticSymbols(file, isWanted));
+export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], selection: Selection): ElfSymbol[] {
+  const all = dynamic.filter((it) => isSelected(selection, it)).concat(readStaticSymbols(file, selection));
   return all.filter((it) => it.defined);
 }
 

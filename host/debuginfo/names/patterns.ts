@@ -45,7 +45,7 @@ export class NamePattern {
   readonly base: string | undefined;
   readonly isGlob: boolean;
   /** Text that every matching symbol holds, mangled or not. */
-  readonly #fragment: string;
+  readonly fragment: string;
   readonly #name: SourceName;
   readonly #path: readonly string[];
   readonly #anchored: boolean;
@@ -60,7 +60,7 @@ export class NamePattern {
     const last = withoutTemplateArguments(this.#path.at(-1) ?? "");
     this.base = this.isGlob ? undefined : last;
     const words = last.startsWith("operator") ? [] : last.replaceAll(/\[.*\]/g, "*").match(/\w+/g);
-    this.#fragment = words?.sort((a, b) => b.length - a.length)[0] ?? "";
+    this.fragment = words?.sort((a, b) => b.length - a.length)[0] ?? "";
   }
 
   demangled(): NamePattern {
@@ -88,7 +88,7 @@ export class NamePattern {
   }
 
   matchesSymbol(symbol: string): boolean {
-    if (!symbol.includes(this.#fragment)) return false;
+    if (!symbol.includes(this.fragment)) return false;
     if (symbol === this.text || withoutCopySuffix(symbol) === this.text) return true;
     if (isMangled(this.text)) return this.#glob?.test(symbol) ?? false;
     const { path, parameters } = parseName(demangle(symbol));

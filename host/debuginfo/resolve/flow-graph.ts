@@ -1,7 +1,7 @@
 import iced = require("iced-x86");
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { instructionsIn } from "../instructions.js";
-import { cached } from "../memo.js";
+import { cached, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { fileAddress } from "../../model/address.js";
 
@@ -140,7 +140,7 @@ export class FlowGraph {
   }
 }
 
-const guessedGraphs = new WeakMap<FunctionCopy, FlowGraph | undefined>();
+const guessedGraphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
 
 export function guessedGraph(module: Module, outer: FunctionCopy): FlowGraph | undefined {
   return cached(guessedGraphs, outer, () => FlowGraph.guessed(module, outer));

@@ -74,9 +74,8 @@ function isGoMarker(module: Module, { name }: ElfSymbol): boolean {
 }
 
 function matchingSymbols(image: Image, module: Module, pattern: NamePattern, described: boolean): ElfSymbol[] {
-  const matching = module
-    .symbols()
-    .code.filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
+  const matching = (module.mayHaveSymbol(pattern.fragment) ? module.symbols().code : [])
+    .filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
     .filter((it) => !module.goFunctions().at(it.start) && !isGoMarker(module, it))
     // A label in hand-written code may be anywhere in a function, so only its exact name selects it.
     .filter((it) => it.kind !== "label" || !pattern.isGlob);

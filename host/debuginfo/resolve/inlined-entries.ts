@@ -25,15 +25,18 @@ function isEnteredAt(copy: FunctionCopy, row: Row): boolean {
 function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
   const family = outer.family();
   const lines = new Set(family.slice(1).map((it) => it.source.definedAt.line));
-  const keyOf = (address: number | undefined, line: number | undefined): string => `${address} ${line}`;
-  const taken = new Set(family.map((it) => keyOf(it.entry?.address, it.source.definedAt.line)));
+  /** By address, the lines at which a copy is known to be entered. */
+  const taken = new Map<number | undefined, (number | undefined)[]>();
+  const take = (address: number | undefined, line: number | undefined): number =>
+    cached(taken, address, () => []).push(line);
+  for (const { entry, source } of family) take(entry?.address, source.definedAt.line);
   const found: { copy: FunctionCopy; row: Row }[] = [];
   for (const row of outer.ranges.flatMap((it) => outer.unit.lines()?.statementsIn(it, lines) ?? [])) {
     // One entry often has two rows.
-    if (taken.has(keyOf(row.address, row.line))) continue;
+    if (taken.get(row.address)?.includes(row.line)) continue;
     const copy = ownerOfRow(outer, row);
     if (!isEnteredAt(copy, row)) continue;
-    taken.add(keyOf(row.address, row.line));
+    take(row.address, row.line);
     found.push({ copy, row });
   }
   return new Map([...groupBy(found, (it) => it.copy)].map(([copy, some]) => [copy, some.map((it) => it.row)]));
