@@ -6,7 +6,9 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { run } from "../../host/cli/export.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { bothEnds, FUNCTIONS, NOTES, recordCalls, recordValues } from "../analysis/support.js";
-import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
+import { recordHeap } from "../heap/support.js";
+import { placesCommand, profile, readProfile } from "../profile/support.js";
+import { compile, PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
 import { CLI, readTrace, startTracepin, tracepin } from "../support/tracepin.js";
 
 let values, calls;
@@ -30,31 +32,31 @@ const readBack = (reader: string, subject: string) =>
     output(join(ROOT, "build/test-venv/bin/python"), join(import.meta.dirname, "read_back.py"), reader, subject),
   );
 
-describe("perfetto", () => {
-  async function read(trace: string) {
-    const packets = readBack("perfetto", await exported(trace, "perfetto"));
-    const interned = (kind: string) =>
-      new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
-    const tracks = new Map(
-      packets
-        .filter((packet) => packet.trackDescriptor)
-        .map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]),
-    );
-    const [names, keys] = [interned("eventNames"), interned("debugAnnotationNames")];
-    const byKey = (annotations = []) =>
-      Object.fromEntries(annotations.map(({ nameIid, ...value }) => [keys.get(nameIid), value]));
-    const events = packets
-      .filter((packet) => packet.trackEvent)
-      .map(({ timestamp, trackEvent: event }) => ({
-        ...event,
-        time: Number(timestamp),
-        name: names.get(event.nameIid),
-        track: tracks.get(event.trackUuid),
-        values: byKey(event.debugAnnotations),
-      }));
-    return { events, byKey };
-  }
+async function read(trace: string) {
+  const packets = readBack("perfetto", await exported(trace, "perfetto"));
+  const interned = (kind: string) =>
+    new Map(packets.flatMap((packet) => packet.internedData?.[kind] ?? []).map(({ iid, name }) => [iid, name]));
+  const tracks = new Map(
+    packets
+      .filter((packet) => packet.trackDescriptor)
+      .map(({ trackDescriptor }) => [trackDescriptor.uuid, trackDescriptor]),
+  );
+  const [names, keys] = [interned("eventNames"), interned("debugAnnotationNames")];
+  const byKey = (annotations = []) =>
+    Object.fromEntries(annotations.map(({ nameIid, ...value }) => [keys.get(nameIid), value]));
+  const events = packets
+    .filter((packet) => packet.trackEvent)
+    .map(({ timestamp, trackEvent: event }) => ({
+      ...event,
+      time: Number(timestamp),
+      name: names.get(event.nameIid),
+      track: tracks.get(event.trackUuid),
+      values: byKey(event.debugAnnotations),
+    }));
+  return { events, byKey };
+}
 
+describe("perfetto", () => {
   test("slices nest on the tracks of their threads", async () => {
     const { events } = await read(calls.file);
     const open = new Map();
@@ -229,6 +231,77 @@ describe("tpin", () => {
     const source = join(PROGRAMS, "analysis/values.c");
     expect(file.catalogue.sources.get(source)).toBe(readFileSync(source, "utf8"));
     file.close();
+  });
+});
+
+describe("of a heap trace", () => {
+  const [FILLED, SPIKE, KEPT] = [4000 * 1000, 8 << 20, 400 * 1000];
+  let heap: string;
+  beforeAll(() => void (heap = recordHeap([compile("heap/shapes.c", "gcc -O2 -g")]).file));
+
+  test.each([
+    [undefined, `main;fill ${FILLED}\nmain;spike ${SPIKE}\nmain;afterwards 1000\n`],
+    ["peak", `main;fill ${FILLED}\nmain;spike ${SPIKE}\n`],
+    ["live", `main;fill ${KEPT}\n`],
+  ])("folded stacks weigh bytes, with --weight %s", async (weight, text) => {
+    expect(readFileSync(await exported(heap, "folded", { weight }), "utf8")).toBe(text);
+  });
+
+  test("callgrind_annotate reads bytes", async () => {
+    const text = output("callgrind_annotate", "--inclusive=yes", await exported(heap, "callgrind", { weight: "live" }));
+    expect(text).toMatch(/recorded: +Bytes\n[^]*400,000 \(100.0%\) +\S*shapes.c:main/);
+  });
+
+  test("the bytes in use are a counter", async () => {
+    const { traceEvents } = JSON.parse(readFileSync(await exported(heap, "chrome"), "utf8"));
+    const levels = traceEvents.filter(({ name }) => name === "heap: bytes in use").map(({ args }) => args.value);
+    expect([Math.max(...levels), levels.at(-1)]).toEqual([FILLED + SPIKE, KEPT]);
+  });
+
+  test("a weight that cannot be had is refused", async () => {
+    await expect(exported(heap, "folded", { weight: "waits" })).rejects.toThrow("cannot be weighed by `waits`");
+    await expect(exported(heap, "folded", { count: 5 })).rejects.toThrow("all of its snapshots");
+    await expect(exported(heap, "csv", { weight: "live" })).rejects.toThrow("only folded stacks");
+  });
+});
+
+describe("of a profile", () => {
+  const NAP_NS = 0.99 * 150e6;
+  let places: ReturnType<typeof profile>;
+  beforeAll(() => void (places = profile(placesCommand())));
+
+  test("folded stacks weigh the time on a CPU, or the time off it", async () => {
+    const weightOf = async (stack: RegExp, flags: object) =>
+      readFileSync(await exported(places.path, "folded", flags), "utf8")
+        .split("\n")
+        .reduce((sum, line) => sum + (stack.test(line) ? Number(line.split(" ").at(-1)) : 0), 0);
+    expect(await weightOf(/worker;spin/, {})).toBe(
+      (places.samplesIn(/spin < worker/) * places.stacks[0].weight) / places.stacks[0].count,
+    );
+    expect(await weightOf(/worker;nap;usleep/, { weight: "waits" })).toBeGreaterThan(2 * NAP_NS);
+    expect(await weightOf(/worker/, { weight: "waits", where: `$tid == ${places.info.pid}` })).toBe(0);
+  });
+
+  test("in perfetto a wait is a slice on its named thread, and a sample is an instant", async () => {
+    const events = (await read(places.path)).events.filter(({ track }) => track.thread?.threadName === "worker");
+    const naps = events.flatMap(({ name, time }, at) =>
+      /^blocked in .*sleep/.test(name) ? [events[at + 1].time - time] : [],
+    );
+    expect(naps).toEqual(Array(2).fill(expect.toSatisfy((time) => time > NAP_NS)));
+    expect(events.filter(({ type, name }) => type === "TYPE_INSTANT" && name === "count_up")).toHaveLength(
+      places.samplesIn(/^count_up < spin < worker/),
+    );
+  });
+
+  test("ctf has an event for samples and one for waits", async () => {
+    const text = output("babeltrace2", await exported(places.path, "ctf"));
+    const counts = places.info.tracepoints.map(({ spec }) => text.split(` ${spec}: `).length - 1);
+    expect(counts).toEqual(places.info.tracepoints.map(({ frames }) => frames));
+  });
+
+  test("a copy keeps the names of threads and the time on a CPU", async () => {
+    const { stacks, threads, waits, processorTime, info } = readProfile(await exported(places.path, "tpin"));
+    expect(places).toEqual({ ...places, stacks, threads, waits, processorTime, info });
   });
 });
 

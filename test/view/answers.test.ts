@@ -3,9 +3,8 @@
 import fc from "fast-check";
 import { readFileSync, writeFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
-import { answer } from "../../host/view/questions.js";
 import { newTracePath } from "../support/tracepin.js";
-import { MARKUP_NAME, recordBurst, viewed } from "./viewing.js";
+import { answerTo, MARKUP_NAME, recordBurst, viewed } from "./viewing.js";
 
 const STEPS = 3000;
 const FRAMES = 4 * STEPS + 2;
@@ -16,10 +15,7 @@ let trace: ReturnType<typeof viewed>;
 let mainThread: number;
 let whole: { from: number; to: number };
 
-function ask(question: string, asks: object, of = trace) {
-  const scan = answer(of, question, new URLSearchParams(asks));
-  for (let step = scan.next(); ; step = scan.next()) if (step.done) return step.value;
-}
+const ask = (question: string, asks: object, of = trace) => answerTo(of, question, asks);
 
 beforeAll(() => {
   // A bound on the size makes chunks small.

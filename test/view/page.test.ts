@@ -2,6 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { launchChromium } from "../../bench/chromium.js";
+import { recordHeap } from "../heap/support.js";
+import { placesCommand, profile } from "../profile/support.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 import { MARKUP_NAME, recordBurst, serving } from "./viewing.js";
@@ -164,6 +166,40 @@ describe("on a service's trace", () => {
     await page.click("#theme");
     await paper().toBe("rgb(255, 255, 255)");
   });
+});
+
+test("a heap trace opens on its memory over time, and the stacks that held the peak", async () => {
+  const heap = recordHeap([compile("heap/shapes.c", "gcc -O2 -g")]);
+  await page.goto((await serving(heap.file)).url);
+  await shown("#flame-note").toContain("12,388,608 bytes");
+  await page.locator("#flame-chart g", { hasText: "spike" }).click();
+  await shown("#source .current").toContain("large = malloc(LARGE);");
+
+  await page.selectOption("#flame-kind", "live");
+  await shown("#flame-note").toContain("400,000 bytes");
+  await shown("#flame-chart g").toMatch(/^all.*\nmain.*\nfill[^\n]*$/);
+
+  const { x, y, width } = (await page.locator("#memory .u-over").boundingBox())!;
+  await page.mouse.move(x + width - 2, y + 10);
+  await shown("#tooltip").toMatch(/^400,000 bytes .* in use\n4,0\d\d,\d+ bytes .* held from the system/);
+});
+
+test("a profile has each thread's waits on the timeline, and flame graphs of samples and of waits", async () => {
+  const [FIRST_STRIP, TRACK_HEIGHT] = [34, 38];
+  const run = profile(placesCommand());
+  await page.goto((await serving(run.path)).url);
+  await shown("#flame-chart").toMatch(/worker.*spin.*count_up/s);
+  await pointAt(FIRST_STRIP + TRACK_HEIGHT, "worker\nthread");
+
+  const { clientX, clientY } = await pointAt(FIRST_STRIP + TRACK_HEIGHT, "usleep < nap < worker");
+  await page.mouse.click(clientX + 10, clientY);
+  await shown("#snapshot-name").toMatch(/sleep wait$/);
+  await shown("#source .current").toContain("usleep(1000 * milliseconds);");
+
+  await page.selectOption("#flame-kind", "waits");
+  await shown("#flame-chart").not.toContain("count_up");
+  await page.locator("#flame-chart g", { hasText: /^nap/ }).hover();
+  await shown("#tooltip").toMatch(/^nap\n((299|[3-9]\d\d) ms|[\d.]+ s), /);
 });
 
 describe("on a trace that lost snapshots", () => {

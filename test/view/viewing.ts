@@ -2,6 +2,7 @@ import { afterAll } from "vitest";
 import { STOP_WORDS } from "../../host/cli/stop-words.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { Sources } from "../../host/values/sources.js";
+import { answer } from "../../host/view/questions.js";
 import { serve } from "../../host/view/server.js";
 import { ViewedTrace } from "../../host/view/viewed-trace.js";
 import { compile } from "../support/compile.js";
@@ -11,6 +12,11 @@ export const MARKUP_NAME = "<img/src=x/onerror=alert(1)>burst";
 
 export function viewed(path: string) {
   return new ViewedTrace(TraceFile.open(path), new Sources(new Map()), { path, stopWords: STOP_WORDS });
+}
+
+export function answerTo(trace: ViewedTrace, question: string, asks: object) {
+  const scan = answer(trace, question, new URLSearchParams(asks));
+  for (let step = scan.next(); ; step = scan.next()) if (step.done) return step.value;
 }
 
 const servers: { close(): void }[] = [];
