@@ -1,16 +1,13 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { dirname } from "node:path";
 import { Choice, type ChoiceFlags } from "../cover/choice.js";
 import { Coverage } from "../cover/coverage.js";
 import { errors } from "../cover/errors.js";
-import { lcovOf } from "../cover/lcov.js";
 import { describeModules, describeTotals, fileRows } from "../cover/summary.js";
-import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
-import { errors as exportErrors } from "../export/errors.js";
-import { pour, writeFile } from "../export/output.js";
 import type { Session } from "../target/session.js";
+import type { Wiring } from "../target/tripwires.js";
+import type { TraceInfo } from "../trace/info.js";
+import { checkOutput, writeLcov } from "./cover-file.js";
 import { type RunFlags, runSession } from "./running.js";
-import { openStdout, say, warn } from "./streams.js";
+import { say, warn } from "./streams.js";
 import { TextTable } from "./table.js";
 
 interface CoverFlags extends RunFlags, ChoiceFlags {
@@ -20,29 +17,17 @@ interface CoverFlags extends RunFlags, ChoiceFlags {
 /** No snapshot is taken, but the buffer must have some blocks. */
 const BUFFER_SIZE = 64 * 1024;
 
-/** The file is written when the run ends, which is too late to learn that it cannot be. */
-function checkOutput(path: string): void {
-  let existing;
-  try {
-    existing = statSync(path, { throwIfNoEntry: false });
-    accessSync(existing && !existing.isFile() ? path : `${dirname(path)}/`, constants.W_OK);
-  } catch (error) {
-    throw exportErrors.unwritable(path, error);
-  }
-  if (existing?.isDirectory()) throw errors.isDirectory(path);
-  const program = existing?.isFile() ? tryOpen(() => ElfFile.open(path)) : undefined;
-  program?.close();
-  if (program) throw errors.notCoverage(path);
-}
+const EXECUTED = "the process became another program by exec, and what that ran is not counted; add --follow-forks";
 
-async function save(coverage: Coverage, output: string): Promise<void> {
+async function writeResult(coverage: Coverage, output: string): Promise<void> {
   const { tally, warnings } = coverage;
   warnings.forEach(warn);
   if (tally.files.length === 0) throw coverage.whyEmpty("end");
-  await (output === "-" ? pour(lcovOf(tally), openStdout(), "standard output") : writeFile(output, lcovOf(tally)));
+  await writeLcov(tally, output);
 }
 
-function summarize({ tally }: Coverage, output: string): void {
+function summarize({ tally }: Coverage, output: string, { stop }: TraceInfo): void {
+  if (stop === "exec") warn(EXECUTED);
   const rows = fileRows(tally);
   for (const line of new TextTable((column) => column < rows[0]!.length - 1).lines(rows)) say(line);
   say(`${describeTotals(tally)}${output === "-" ? "" : `; written to ${output}`}`);
@@ -50,8 +35,21 @@ function summarize({ tally }: Coverage, output: string): void {
 
 export async function run(command: readonly string[], flags: CoverFlags): Promise<void> {
   const { output, module, pending = false, followForks = false } = flags;
-  if (output !== "-") checkOutput(output);
+  const kind = checkOutput(output);
   const coverage = new Coverage(new Choice(flags), pending || followForks || module !== undefined);
+  // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
+  const writeIf = async (wanted: typeof kind): Promise<void> =>
+    kind === wanted ? writeResult(coverage, output) : undefined;
+  const wiring: Wiring = {
+    bytes: coverage.bytes,
+    plan: (request, patching) => coverage.plan(request, patching),
+    take: (tripped) => coverage.take(tripped),
+    finish: () => writeIf("file"),
+    async save(tripped, path) {
+      if (checkOutput(path) !== "file") throw errors.notAFile(path);
+      await writeLcov(coverage.tallyOf(tripped), path);
+    },
+  };
   // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
   const agent = flags.agent !== false && module === undefined && command.length === 0;
   await runSession({
@@ -59,10 +57,10 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     flags,
     output: undefined,
     ownsStdout: output === "-",
-    options: { wiring: coverage, pending: true, bufferSize: BUFFER_SIZE, agent },
+    options: { wiring, pending: true, bufferSize: BUFFER_SIZE, agent, early: true },
     subject: () => describeModules(coverage.moduleNames),
     // What ran until a run failed is still true.
-    consume: async ({ finished }: Session) => void (await finished.finally(() => save(coverage, output))),
-    summarize: () => summarize(coverage, output),
+    consume: async ({ finished }: Session) => void (await finished.finally(() => writeIf("stream"))),
+    summarize: (info) => summarize(coverage, output, info),
   });
 }

@@ -17,7 +17,8 @@ export interface ChoiceFlags {
 }
 
 const SYSTEM_LIBRARY_DIRECTORY = /^(\/usr)?\/lib(64)?($|\/(x86_64-|gcc|llvm))/;
-const LANGUAGE_RUNTIME = /^(ld-|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|[a-z]+san|std-\w+)\.so)/;
+const LOADER = /^ld-(linux|musl|\d).*\.so/;
+const LANGUAGE_RUNTIME = /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|(a|hwa|l|t|ub)san|std-\w+)\.so/;
 
 const FOREIGN_SOURCES = [
   /^\/usr\/(local\/)?include\//,
@@ -88,7 +89,9 @@ export class Choice {
   takesModule(module: Module, { modules: [program] }: Program): boolean {
     const matching = this.flags.module?.filter((pattern) => matchesModule(pattern, module.path, module.soname));
     for (const pattern of matching ?? []) this.#unmatched.delete(pattern);
-    return matching ? matching.length > 0 : module === program || isOwnLibrary(module, program!);
+    if (matching) return matching.length > 0;
+    // The loader is the program where it is run by name.
+    return !LOADER.test(module.name) && (module === program || isOwnLibrary(module, program!));
   }
 
   filesIn(module: Module, debugInfo: DebugInfo): PathTest {

@@ -6,7 +6,7 @@ import type { Span } from "../debuginfo/span.js";
 import type { TracepinError } from "../model/error.js";
 import type { BlueprintRequest } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";
-import { bytesFor, type Tripwires, type Wiring } from "../target/tripwires.js";
+import { bytesFor, type Tripwires } from "../target/tripwires.js";
 import { JUMP_SIZE, type Region, sizeOf, startOf } from "../x86/regions.js";
 import type { Choice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
@@ -22,10 +22,10 @@ function codeTakenBy(region: Region): Span[] {
   return way.kind === "short" ? [moved, { start: way.island, end: way.island + JUMP_SIZE }] : [moved];
 }
 
-export class Coverage implements Wiring {
+export class Coverage {
   readonly bytes = bytesFor(MOST_TRIPWIRES);
   /** These two are filled in when the run is over. */
-  readonly tally = new Tally();
+  tally = new Tally();
   readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
   readonly #modules = new Map<string, CoveredModule | undefined>();
@@ -60,9 +60,15 @@ export class Coverage implements Wiring {
     return tripwires;
   }
 
+  tallyOf(tripped: Uint8Array): Tally {
+    const tally = new Tally();
+    for (const covered of this.#modules.values()) covered?.addTo(tally, tripped);
+    return tally;
+  }
+
   take(tripped: Uint8Array): void {
+    this.tally = this.tallyOf(tripped);
     for (const covered of this.#modules.values()) {
-      covered?.addTo(this.tally, tripped);
       const shortfall = covered?.shortfall(tripped);
       if (shortfall) this.warnings.push(shortfall);
     }

@@ -23,5 +23,6 @@ export const errors = {
     ]),
   notCoverage: (path: string): TracepinError =>
     new TracepinError("file", `${path} is a program or a library, and would be replaced`, [ELSEWHERE]),
+  notAFile: (path: string): TracepinError => new TracepinError("file", `${path} is not a regular file`),
   isDirectory: (path: string): TracepinError => new TracepinError("file", `${path} is a directory`, [ELSEWHERE]),
 };

@@ -7,7 +7,7 @@ import type { LineTable } from "../debuginfo/dwarf/line-table.js";
 import type { Unit } from "../debuginfo/dwarf/unit.js";
 import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
-import { isMangled, withoutCopySuffix } from "../debuginfo/names/demangle.js";
+import { isColdPiece, isMangled, withoutCopySuffix } from "../debuginfo/names/demangle.js";
 import type { Span } from "../debuginfo/span.js";
 import type { PathTest } from "./choice.js";
 
@@ -24,6 +24,9 @@ export interface FileCode {
   readonly addresses: number[];
   readonly functions: FunctionCode[];
 }
+
+/** It adjusts `this`, or reaches a thread's variable, and is no function of the source. */
+const THUNK = /^_ZT/;
 
 /** By the file's path. */
 export type SourceCode = ReadonlyMap<string, FileCode>;
@@ -59,8 +62,9 @@ function definitionOf(copy: FunctionCopy): SourceLine {
   if (file && line && !files.some((it) => it?.path === file.path))
     return { file: files.find((it) => it?.file === file.file) ?? file, line };
   if (file && line) return { file, line };
-  const own = copy.ranges.find(({ start }) => copy.innermostAt(start) === copy) ?? copy.ranges[0];
-  const row = own && table?.rowAt(own.start);
+  const own = copy.ranges.find(({ start }) => copy.innermostAt(start) === copy);
+  // Its code may all start in calls that were inlined into it, whose rows are of other files.
+  const row = own ? table?.rowAt(own.start) : copy.inlinedCalls[0]?.calledAt;
   return { file: row?.file, line: line ?? row?.line };
 }
 
@@ -87,6 +91,20 @@ class SourceCodeReader {
     });
     for (const copy of this.debugInfo.functionsOf(unit).flatMap((outer) => outer.family())) {
       if (copy.entry) cached(this.#functions, copy.source, () => this.#addFunction(copy))?.spans.push(...spansOf(copy));
+    }
+  }
+
+  /** With line tables only, clang describes a function just where it has inlined something. */
+  readUndescribedFunctions(): void {
+    const { module, debugInfo } = this;
+    let done = 0;
+    for (const { kind, name, start, end } of module.symbols().code) {
+      if (kind !== "function" || start < done || end === start || isColdPiece(name) || THUNK.test(name)) continue;
+      done = end;
+      const row = debugInfo.rowAt(start);
+      const code = this.#codeIn(row?.file);
+      if (code && row?.line && !debugInfo.functionAt(start))
+        code.functions.push({ name: withoutCopySuffix(name), line: row.line, spans: [{ start, end }] });
     }
   }
 
@@ -118,5 +136,6 @@ class SourceCodeReader {
 export function readSourceCode(module: Module, debugInfo: DebugInfo, choose: PathTest): SourceCode {
   const reader = new SourceCodeReader(module, debugInfo, choose);
   for (const unit of debugInfo.unitsWithCode()) reader.readUnit(unit);
+  reader.readUndescribedFunctions();
   return reader.files;
 }

@@ -114,8 +114,7 @@ function withTail(settings: Settings): Settings {
 }
 
 /** @internal The agent needs a C library that has started. */
-export const startOf = ({ early, wiring, agent }: Settings): Start =>
-  (early || wiring) && !agent ? "constructors" : "entry";
+export const startOf = ({ early, agent }: Settings): Start => (early && !agent ? "constructors" : "entry");
 
 /** @internal */
 export function settle(options: LaunchOptions): Settings {

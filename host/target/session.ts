@@ -67,7 +67,9 @@ export interface LaunchedSession extends Session {
   exitStatus(): Promise<number>;
 }
 
-function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
+function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
+  const { wiring } = run.settings;
+  const finished = wiring ? recorded.finally(() => wiring.finish()) : recorded;
   const { warnings, recorder, installer } = run;
   const { state } = installer.buffer;
   const pids = run.targets.map(({ pid }) => pid);
@@ -80,6 +82,12 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
   const setEnabled = async (number: number, isEnabled: boolean): Promise<void> => {
     if (run.settings.sampling && number > installer.tracepoints.specs.length) throw errors.samplesGoOn();
     await run.change((present) => present.enabling(number, isEnabled));
+  };
+  const save = async (path: string): Promise<TraceInfo> => {
+    if (!wiring) return run.save(path);
+    if (recorder.status().stop !== "running") throw errors.runOver();
+    await wiring.save(installer.buffer.tripped, path);
+    return recorder.status();
   };
   const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>
     run.change((present) => present.adding(specs, state.names));
@@ -108,7 +116,7 @@ function sessionOf(run: Run, finished: Promise<TraceInfo>): Session {
     addAll,
     enable: (number) => setEnabled(number, true),
     disable: (number) => setEnabled(number, false),
-    save: (path) => run.save(path),
+    save,
     stop: () => (run.interrupt(), finished),
   };
 }

@@ -41,6 +41,10 @@ export interface Wiring {
   plan(request: BlueprintRequest, patching: Patching): readonly Tripwires[];
   /** When the run is over. The bits are valid only during the call. */
   take(tripped: Uint8Array): void;
+  /** After that, unless the run never began. The session has not finished until this has. */
+  finish(): Promise<void>;
+  /** While the run goes on. The bits are valid only until it first waits. */
+  save(tripped: Uint8Array, path: string): Promise<void>;
 }
 
 export const bytesFor = (tripwires: number): number => Math.ceil(tripwires / BYTE_BITS);

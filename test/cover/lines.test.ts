@@ -81,6 +81,12 @@ describe("optimised code and other languages", () => {
     });
   });
 
+  test("with line tables only, functions are known by their symbols", () => {
+    const functionsWith = (flag: string) =>
+      cover(["--", compile("cover/shop.c", `clang -pthread ${flag}`), plugin()]).files["shop.c"].functions;
+    expect(functionsWith("-gline-tables-only")).toEqual(functionsWith("-g"));
+  });
+
   test("Rust has its own file only", () => {
     const { files } = cover(["--", compile("cover/orders.rs", "rustc -O -g")]);
     expect(Object.keys(files)).toEqual(["orders.rs"]);

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
 import { changedCode, stateOf } from "../support/process.js";
-import { Started, until } from "../support/tracepin.js";
+import { Started, tracepin, until } from "../support/tracepin.js";
 import { attachCover, byComment, cover, readLcov } from "./support.js";
 
 const obedient = (flags = "") => compile("cover/obedient.c", `gcc -O0 -g -pthread climb.s${flags}`);
@@ -20,12 +20,14 @@ test("racing threads, the program's own trap and a child leave an attached progr
   expect(changedCode(program.pid)).toContain(obedient());
   program.send("rtf");
   await program.printed("status 0");
-  run.child.kill("SIGINT");
+  expect(tracepin(["ctl", "-p", program.pid, "save", `${run.file}.part`]).status).toBe(0);
+  expect(byComment(readLcov(`${run.file}.part`), "obedient.c")).toMatchObject({ handler: "true", last: "false" });
+  tracepin(["ctl", "-p", program.pid, "stop"]);
+  const files = readLcov(run.file);
   expect((await run.ended).status).toBe(0);
   expect([stateOf(program.pid), mappingsOfProgram(program.pid)]).toEqual(before);
   expect(program.stdout).toBe(`ready\nown trap 5\n${CLIMBED}own trap 5\nchild\nstarted again\nstatus 0\n`);
 
-  const files = readLcov(run.file);
   const outcomes = { early: "false", handler: "true", parent: "true", forked: "false", execed: "false" };
   expect(byComment(files, "obedient.c")).toMatchObject(outcomes);
   const { lines } = files["climb.s"];
@@ -37,6 +39,11 @@ test("--follow-forks adds what a child runs before and after its exec, and a cra
   expect([status, stdout]).toEqual([KILLED_BY_SIGSEGV, "ready\nchild\nstarted again\nstatus 0\n"]);
   const outcomes = { early: "true", forked: "true", execed: "true", crashing: "true", beyond: "false", last: "false" };
   expect(byComment(files, "obedient.c")).toMatchObject(outcomes);
+});
+
+test("an exec that is not followed is told of", () => {
+  const { stderr } = cover(["--", obedient()], "e");
+  expect(stderr).toMatch(/warning: .* by exec.*--follow-forks/);
 });
 
 test("a static program that forbids mprotect runs on, and gives its coverage when it is killed", async () => {

@@ -98,6 +98,8 @@ int main(int count, char **arguments)
             trap_itself();
         if (order == 'f')
             run_child(arguments[0]);
+        if (order == 'e')
+            execlp("true", "true", NULL);
         if (order == 's')
             forbid(SYS_mprotect);
         if (order == 'v')
