@@ -383,10 +383,15 @@ static struct unwind_rule rule_in(uint64_t index, uint64_t pc)
     return reader->failed ? none : machine.rule;
 }
 
-struct unwind_rule find_unwind_rule(uint64_t pc)
+struct unwind_rule find_unwind_rule(uint64_t pc, bool have_libraries_changed)
 {
     uint64_t index = unwind_index_for(pc);
-    struct unwind_rule rule = rule_in(index ? index : late_unwind_index(pc), pc);
+    struct unwind_rule rule = {.frame_kind = FRAME_NOT_UNDERSTOOD};
+    // A module of the host's table may have given its place to another.
+    if (!index || have_libraries_changed)
+        rule = rule_in(late_unwind_index(pc), pc);
+    if (index && rule.frame_kind == FRAME_NOT_UNDERSTOOD)
+        rule = rule_in(index, pc);
     rule.transient = !index;
     return rule;
 }

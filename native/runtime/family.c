@@ -1,6 +1,7 @@
 // Children, new programs and new libraries. Where the host must act first, a thread waits here until it has.
 #include "runtime.h"
 #include "signals.h"
+#include "unwind_rule.h"
 
 #include <linux/prctl.h>
 #include <linux/sched.h>
@@ -97,6 +98,7 @@ void before_system_call(uint64_t first, uint64_t second, uint64_t third, int num
 // Runs where the dynamic loader tells debuggers of a change, which is before any new constructor.
 void notice_libraries(void)
 {
+    forget_unwind_rules();
     if (is_traced() && (!settings.loader_state || *settings.loader_state == LOADER_CONSISTENT))
         ask_host(REQUEST_LIBRARIES);
 }

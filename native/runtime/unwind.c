@@ -24,6 +24,14 @@ static struct cached_rule {
     uint64_t words[RULE_WORDS];
 } cache[1 << CACHE_BITS];
 
+// It changes with the set of libraries, and so fails every check that was made before.
+static uint64_t generation;
+
+void forget_unwind_rules(void)
+{
+    __atomic_fetch_add(&generation, GOLDEN_RATIO, __ATOMIC_RELAXED);
+}
+
 // A rule for transient code holds only while the same instructions are there.
 static uint64_t hash_of_code(uint64_t pc)
 {
@@ -35,7 +43,7 @@ static uint64_t check_for(uint64_t pc, const union packed_rule *packed)
     uint64_t check = packed->rule.transient ? hash_of_code(pc) : 0;
     for (int index = 0; index < RULE_WORDS; index++)
         check = (check ^ check >> 32 ^ packed->words[index]) * GOLDEN_RATIO;
-    return check ^ pc;
+    return check ^ pc ^ LOAD(generation);
 }
 
 static void look_up_rule(uint64_t pc, union packed_rule *packed)
@@ -45,7 +53,7 @@ static void look_up_rule(uint64_t pc, union packed_rule *packed)
         packed->words[index] = LOAD(cached->words[index]);
     if (LOAD(cached->check) == check_for(pc, packed))
         return;
-    packed->rule = find_unwind_rule(pc);
+    packed->rule = find_unwind_rule(pc, LOAD(generation) != 0);
     for (int index = 0; index < RULE_WORDS; index++)
         STORE(cached->words[index], packed->words[index]);
     STORE(cached->check, check_for(pc, packed));
@@ -213,7 +221,7 @@ static union step step_for(const struct unwind_rule *rule)
 
 static inline uint64_t check_for_step(uint64_t pc, union step step)
 {
-    uint64_t check = step.word * GOLDEN_RATIO ^ pc;
+    uint64_t check = step.word * GOLDEN_RATIO ^ pc ^ LOAD(generation);
     return __builtin_expect(step.transient, false) ? check ^ hash_of_code(pc) : check;
 }
 

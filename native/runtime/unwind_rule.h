@@ -60,4 +60,7 @@ struct unwind_rule {
 uint64_t late_unwind_index(uint64_t pc);
 
 // Reads the loaded module's .eh_frame. Where it has nothing for `pc`, the rule's frame is not understood.
-struct unwind_rule find_unwind_rule(uint64_t pc);
+struct unwind_rule find_unwind_rule(uint64_t pc, bool have_libraries_changed);
+
+// For when a library has come or gone.
+void forget_unwind_rules(void);

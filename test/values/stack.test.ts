@@ -1,6 +1,9 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import type { StackEntry } from "../../host/values/stack.js";
+import { attach, openTrace } from "../../host/index.js";
 import { compile } from "../support/compile.js";
+import { startProgram } from "../support/process.js";
+import { newTracePath } from "../support/tracepin.js";
 import { C_BUILDS, lineMarked, traced } from "./tracing.js";
 
 const line = (comment: string) => lineMarked("stacks.c", comment);
@@ -95,4 +98,20 @@ test("the first frame is the site's own position, under the name that was asked 
     if (name === "inlines") expect(second.function).toBe("main");
   }
   expect(new Set(snapshots.map((it) => it.tracepoint)).size).toBe(5);
+});
+
+test("a library that takes another's address is not unwound by the other's rules", async () => {
+  const libraries = [200, 400].map((size) =>
+    compile("values/replaced.c", `gcc -O2 -shared -fPIC -DFRAME_SIZE=${size}`),
+  );
+  const target = await startProgram("values/replaced.c", ...libraries);
+  const output = newTracePath();
+  const session = await attach(target.pid, { tracepoints: ["probe collect $stack"], output });
+  target.child.stdin.end("\n");
+  expect((await target.ended).status).toBe(0);
+  await session.stop();
+
+  const stacks = [...openTrace(output).snapshots()].map(({ values }) => values.$stack as StackEntry[]);
+  const chain = ["probe", "call_back", "use", "main"];
+  expect(stacks.map((stack) => stack.slice(0, chain.length).map((entry) => entry.function))).toEqual([chain, chain]);
 });
