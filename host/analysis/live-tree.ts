@@ -13,6 +13,11 @@ function wordIn({ captures }: Frame, field = -1): number {
   return capture?.kind === "word" ? Number(capture.value) : NaN;
 }
 
+interface LiveOptions extends TreeOptions {
+  readonly json?: boolean | undefined;
+  readonly maxOverhead?: number | undefined;
+}
+
 /** The function graph of a run that is going on. A call whose entry is not traced shows only as it returns. */
 export class LiveTree {
   readonly #sites: CallSites;
@@ -24,10 +29,10 @@ export class LiveTree {
   readonly #showsOpenCalls: boolean;
   #lines: string[];
 
-  constructor(catalogue: Catalogue, options: TreeOptions & { readonly json?: boolean | undefined }) {
+  constructor(catalogue: Catalogue, options: LiveOptions) {
     const emit = (_: ThreadId, line: string): void => void this.#lines.push(line);
     this.#lines = options.json ? [] : [TREE_HEADING];
-    this.#sites = new CallSites(catalogue);
+    this.#sites = new CallSites(catalogue, options.maxOverhead !== undefined);
     this.#tree = options.json ? new JsonTree(options, emit) : new TextTree(options, emit);
     this.#stacks = new CallStacks(this.#tree, this.#sites.sites, this.#pairer);
     this.#showsOpenCalls = !options.minDuration;
@@ -59,7 +64,8 @@ export class LiveTree {
     this.#sites.update();
     if (sites.length === this.#probeNumbers.size) return;
     for (const { probe, index } of sites.slice(this.#probeNumbers.size)) this.#probeNumbers.set(probe, index);
-    this.#pairer.sites = siteTable(sites);
+    // A loss is told of only after the snapshots that follow it.
+    this.#pairer.sites = siteTable(sites, true);
   }
 
   /** Their numbers have no gaps. */

@@ -53,6 +53,13 @@ struct hit {
     double duration;
 };
 
+// For a return. The longer the call, the further its duration may drift from the clock.
+static inline double slack_of(const struct hit *hit)
+{
+    const double drift = 1e-3;
+    return hit->site->slack > 0 ? hit->site->slack + hit->duration * drift : 0;
+}
+
 static inline struct hit hit_at(const struct rows *rows, const struct call_site *sites, uint32_t row)
 {
     return (struct hit){&sites[rows->probe[row]], rows->first_frame + row, rows->time[row], rows->call[row],

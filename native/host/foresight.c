@@ -7,8 +7,6 @@ enum {
     MOST_CROSSED = 256
 };
 
-static const double SLACK_OF_DURATION = 1e-3;
-
 // A return whose beginning the pass has not reached.
 struct pending {
     double start;
@@ -135,7 +133,7 @@ void foresee_rows(struct foresight *foresight, const struct call_site *sites, co
         if (site->is_return)
             *APPEND(lane->pending) = (struct pending){
                 .start = hit.time - hit.duration,
-                .slack = site->slack > 0 ? site->slack + hit.duration * SLACK_OF_DURATION : 0,
+                .slack = slack_of(&hit),
                 .word = hit.word,
                 .frame = hit.frame,
                 .fate = &fates[row],

@@ -237,6 +237,12 @@ static inline bool take_openings(struct turn *turn, const struct hit *hit)
     return has_room(turn);
 }
 
+// Its own return was not recorded, and nor was the entry of the call that `hit` ends.
+static inline bool is_earlier_call(const struct call *call, const struct hit *hit)
+{
+    return call->start < hit->time - hit->duration - slack_of(hit);
+}
+
 static inline struct call *call_ended_by(const struct turn *turn, const struct hit *hit, enum fate fate)
 {
     if (fate == ALONE)
@@ -247,7 +253,7 @@ static inline struct call *call_ended_by(const struct turn *turn, const struct h
         struct call *call = &calls[left - 1];
         bool is_same_place = call->word == hit->word || isnan(hit->word);
         if (is_same_place && call->function == hit->site->function && call->fate == fate)
-            return call;
+            return fate == UNFORESEEN && is_earlier_call(call, hit) ? NULL : call;
         if (fate == UNFORESEEN && call->word > hit->word)
             break;
     }
