@@ -1,10 +1,11 @@
 // The host's part of --max-overhead. Threads sample their own hits down. A site that costs too much even when its hits
 // only go by is complained of, and the host takes it out.
 
-import { COMPLAINTS, NATIVE, PACE, WRITER } from "../generated/layout.js";
+import { COMPLAINTS, COUNTDOWN, NATIVE, PACE, WRITER } from "../generated/layout.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { advance, type LiveAddress, toLive } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
+import { NS_A_MS } from "../model/time.js";
 import type { ProbeAtSite } from "../x86/hit.js";
 import type { Pace } from "../x86/pacing.js";
 import { nanosecondsATick } from "./clock.js";
@@ -16,7 +17,7 @@ import type { Tracepoints } from "./tracepoints.js";
 const COST_NS = { jump: 4, trap: 5000, openCall: 30, timing: 30, step: 5000 };
 /** The rest is for what the program loses in its caches. */
 const SHARE_SPENT = 0.8;
-const NANOSECONDS_A_MS = 1e6;
+const COUNTDOWN_LIFE_MS = 50;
 
 /** Long enough for complaints to name nearly all the hot sites of a tracepoint that has thousands. */
 const HEARING_MS = 250;
@@ -27,7 +28,7 @@ const RESPITE_MS = 500;
 /** Writers' countdowns lie in tables that have the writers' own stride, so that each is at a fixed distance. */
 function countdownOffset({ layout }: SharedBuffer, tracepoint: number): number {
   const table = layout.countdowns + Math.floor(tracepoint / COUNTDOWNS_A_WRITER) * layout.writerCount * WRITER.size;
-  return table - layout.writers + (tracepoint % COUNTDOWNS_A_WRITER) * CELL;
+  return table - layout.writers + (tracepoint % COUNTDOWNS_A_WRITER) * COUNTDOWN.size;
 }
 
 /** Undefined for a probe whose every hit is needed. `start` is where the process has the buffer. */
@@ -45,7 +46,7 @@ export function paceOf(
   const bytes = packStruct(PACE, {
     counters: advance(start, buffer.countersOf(tracepoint)),
     complaints: advance(start, buffer.layout.complaints),
-    ticks_a_ms: ticks(NANOSECONDS_A_MS),
+    ticks_a_ms: ticks(NS_A_MS),
     passing_ticks: ticks((isTrap ? COST_NS.trap : COST_NS.jump) + (call ? COST_NS.openCall : 0)),
     untimed_ticks: ticks(COST_NS.timing + (stepping?.count ?? 0) * COST_NS.step),
     stretch: Math.ceil(2 ** NATIVE.STRETCH_BITS / (share * SHARE_SPENT)),
@@ -56,15 +57,37 @@ export function paceOf(
   return { countdown, bytes };
 }
 
+/** Visits each countdown that has hits left, with its offset in the buffer. */
+function forRunning(buffer: SharedBuffer, tracepoint: number, visit: (left: number, offset: number) => void): void {
+  if (buffer.counter(tracepoint, "unsampled") === 0) return;
+  const { writers, writerCount } = buffer.layout;
+  const first = writers + countdownOffset(buffer, tracepoint);
+  for (let offset = first; offset < first + writerCount * WRITER.size; offset += WRITER.size) {
+    const left = buffer.cells[(offset + COUNTDOWN.left) / CELL]!;
+    if (left > 0) visit(left, offset);
+  }
+}
+
 /** Threads count the hits that they will let by in advance, so those still to come are taken off. */
 export function unsampledHits(buffer: SharedBuffer, tracepoint: number): number {
   let hits = buffer.counter(tracepoint, "unsampled");
-  if (hits === 0) return 0;
-  const { writers, writerCount } = buffer.layout;
-  const first = writers + countdownOffset(buffer, tracepoint);
-  for (let writer = 0; writer < writerCount; writer++)
-    hits -= Math.max(0, buffer.cells[(first + writer * WRITER.size) / CELL]!);
+  forRunning(buffer, tracepoint, (left) => (hits -= left));
   return Math.max(0, hits);
+}
+
+/** Ends countdowns now and then, so that the slow hits after a burst are not let by. */
+export class CountdownExpiry {
+  #dueAt = 0;
+
+  constructor(readonly buffer: SharedBuffer) {}
+
+  tend(tracepointCount: number): void {
+    if (performance.now() < this.#dueAt) return;
+    const { buffer } = this;
+    for (let tracepoint = 1; tracepoint <= tracepointCount; tracepoint++)
+      forRunning(buffer, tracepoint, (_, offset) => (buffer.cells[(offset + COUNTDOWN.is_stale) / CELL] = 1));
+    this.#dueAt = performance.now() + COUNTDOWN_LIFE_MS;
+  }
 }
 
 /** A function's returns go together, since what costs most is the opening of the call that they share. */

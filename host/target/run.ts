@@ -12,7 +12,7 @@ import { changeTracepoints } from "./change.js";
 import { errors } from "./errors.js";
 import { Installer } from "./installer.js";
 import type { Settings } from "./options.js";
-import { Complaints } from "./overhead.js";
+import { Complaints, CountdownExpiry } from "./overhead.js";
 import { whileHolding } from "./ptrace/hold.js";
 import { Recorder } from "./recorder.js";
 import { Rhythm } from "./rhythm.js";
@@ -220,6 +220,7 @@ export class Run {
     for (const root of this.#roots) root.letGo();
     if (this.#roots.length === 0) this.targets[0]!.held?.detach();
     const complaints = settings.maxOverhead ? new Complaints(this.#buffer!, recorder.catalogue.probes) : undefined;
+    const expiry = settings.maxOverhead ? new CountdownExpiry(this.#buffer!) : undefined;
     const deadline = performance.now() + settings.duration;
     for (;;) {
       await rhythm.beforePass();
@@ -231,6 +232,7 @@ export class Run {
       if (endings.length > 0 ? !endings.includes(undefined) : this.#sampler!.hasEnded()) return endings[0] ?? "exited";
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
+      expiry?.tend(this.installer.tracepoints.specs.length);
       await complaints?.answer((change) => this.#withdraw(change));
       await this.#makeChanges();
       await rhythm.afterPass(taken);
@@ -249,6 +251,8 @@ export class Run {
   async #withdraw(change: Change): Promise<void> {
     await this.#make(change).catch((error: unknown) => {
       if (!(error instanceof TracepinError)) throw error;
+      // A program that has ended meanwhile needs no help.
+      if (error.message === errors.runOver().message) return;
       this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
     });
   }

@@ -2,7 +2,7 @@
 
 import { closeSync, ftruncateSync } from "node:fs";
 import koffi from "koffi";
-import { BLOCK, COMPLAINTS, CONTROL, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
+import { BLOCK, COMPLAINTS, CONTROL, COUNTDOWN, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { libc, MAP, PROT, SystemError } from "../system/libc.js";
@@ -17,7 +17,7 @@ const LARGE_RECORDS_A_BLOCK = 4;
 const CACHE_LINE = 64;
 export const BUFFER_PATH = "/memfd:tracepin";
 export const CELL = Int32Array.BYTES_PER_ELEMENT;
-export const COUNTDOWNS_A_WRITER = WRITER.size / CELL;
+export const COUNTDOWNS_A_WRITER = WRITER.size / COUNTDOWN.size;
 
 const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
 const F_ADD_SEALS = 1033;

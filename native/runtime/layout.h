@@ -63,6 +63,7 @@ enum {
     WRITER_BUSY = 1 << 30,
     // Added before a vfork, whose child would pass for the same thread, so that the next hit asks the kernel who it is.
     WRITER_DOUBTED = 1 << 29,
+    TID_MASK = WRITER_DOUBTED - 1,
     LEASE_BLOCK_BITS = 32,
 };
 
@@ -105,6 +106,13 @@ struct complaints {
     uint32_t probes[KEPT_COMPLAINTS];
 };
 
+// The hits of one tracepoint that one writer will let by.
+struct countdown {
+    int32_t left;
+    // Set by the host, which cannot safely change `left`. A burst's countdown would take hours of slow hits to run out.
+    uint32_t is_stale;
+};
+
 // What --max-overhead needs to know of a probe. It lies beside the probe's code.
 struct __attribute__((packed)) pace {
     struct counters *counters;
@@ -115,7 +123,7 @@ struct __attribute__((packed)) pace {
     uint64_t untimed_ticks;
     // The time that pays for a tick of hits, with STRETCH_BITS after the point.
     uint32_t stretch;
-    // From a writer to its count of the hits to let by.
+    // From a writer to its countdown.
     uint32_t countdown;
     uint32_t tracepoint;
     uint32_t tracepoint_count;

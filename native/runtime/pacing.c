@@ -19,15 +19,35 @@ enum {
     LONGEST_HIT_DIVISOR = 10,
     // Threads or tracepoints that share an account are only sampled down further than they need be.
     THREAD_ACCOUNTS = 1024,
-    TRACEPOINT_ACCOUNTS = 31,
+    TRACEPOINT_ACCOUNTS = 30,
     JITTER_SHIFT = 32,
 };
 
-// Each is the time, in ticks, at which a debt will have been paid.
 static struct accounts {
+    uint32_t tid;
+    // Each is the time, in ticks, at which a debt will have been paid.
     uint64_t thread;
     uint64_t tracepoints[TRACEPOINT_ACCOUNTS];
 } accounts[THREAD_ACCOUNTS] OWN_CACHE_LINE;
+
+static uint32_t newest_accounts;
+
+// A new thread takes on the debts of the one before it, or a program with a thread a request would never have any.
+static struct accounts *accounts_of(const struct writer *writer)
+{
+    uint32_t index = (uint64_t)writer / sizeof *writer % THREAD_ACCOUNTS;
+    uint32_t tid = LOAD(writer->owner) & TID_MASK;
+    struct accounts *own = &accounts[index];
+    if (own->tid == tid)
+        return own;
+    const struct accounts *newest = &accounts[LOAD(newest_accounts)];
+    own->tid = tid;
+    own->thread = max(own->thread, newest->thread);
+    for (int number = 0; number < TRACEPOINT_ACCOUNTS; number++)
+        own->tracepoints[number] = max(own->tracepoints[number], newest->tracepoints[number]);
+    STORE(newest_accounts, index);
+    return own;
+}
 
 static uint64_t debt_at(uint64_t paid_at, uint64_t now)
 {
@@ -53,7 +73,7 @@ static uint32_t hits_to_pass(uint64_t debt, uint64_t now, const struct pace *pac
 void pace_hits(struct writer *writer, const struct pace *pace, uint32_t probe)
 {
     uint64_t now = __rdtsc();
-    struct accounts *own = &accounts[(uint64_t)writer / sizeof *writer % THREAD_ACCOUNTS];
+    struct accounts *own = accounts_of(writer);
     uint64_t *tracepoint = &own->tracepoints[pace->tracepoint % TRACEPOINT_ACCOUNTS];
     // A tracepoint may use what others leave, and is always left its own part.
     uint64_t debt = min(debt_at(own->thread, now), debt_at(*tracepoint, now));
@@ -63,9 +83,12 @@ void pace_hits(struct writer *writer, const struct pace *pace, uint32_t probe)
     charge(&own->thread, now, cost * pace->stretch, pace);
     charge(tracepoint, now, cost * pace->stretch * pace->tracepoint_count, pace);
 
-    if (passing > 0)
-        __atomic_fetch_add(&pace->counters->unsampled, passing, __ATOMIC_RELAXED);
-    *(uint32_t *)((uint8_t *)writer + pace->countdown) = passing;
+    struct countdown *countdown = (struct countdown *)((uint8_t *)writer + pace->countdown);
+    // This hit has taken one from it. A stale countdown has others left.
+    int64_t more = (int64_t)passing - (countdown->left + 1);
+    if (more != 0)
+        __atomic_fetch_add(&pace->counters->unsampled, more, __ATOMIC_RELAXED);
+    *countdown = (struct countdown){.left = (int32_t)passing};
     if (debt > HOPELESS_DEBT * pace->ticks_a_ms)
         STORE(pace->complaints->probes[INCREMENT(pace->complaints->count) % KEPT_COMPLAINTS], probe + 1);
 }

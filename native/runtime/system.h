@@ -57,6 +57,11 @@ static inline int64_t clock_reading(int clock)
     return SYSTEM_CALL(__NR_clock_gettime, clock, &now) < 0 ? -1 : now.tv_sec * SECOND + now.tv_nsec;
 }
 
+static inline uint64_t max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 static inline uint64_t min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

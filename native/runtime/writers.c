@@ -10,7 +10,6 @@ enum {
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
     WRITERS_TRIED = 32,
-    TID_MASK = WRITER_DOUBTED - 1,
     SAME_DEPTH = 256,
     WAIT_STEP = 50 * MICROSECOND,
 };

@@ -30,6 +30,9 @@ static void describe_shared_buffer(void)
 #define CURRENT complaints
     STRUCT(COMPLAINTS), FIELD(count), FIELD(probes);
 #undef CURRENT
+#define CURRENT countdown
+    STRUCT(COUNTDOWN), FIELD(left), FIELD(is_stale);
+#undef CURRENT
 #define CURRENT pace
     STRUCT(PACE), FIELD(counters), FIELD(complaints), FIELD(ticks_a_ms), FIELD(passing_ticks), FIELD(untimed_ticks);
     FIELD(stretch), FIELD(countdown), FIELD(tracepoint), FIELD(tracepoint_count);

@@ -24,6 +24,31 @@ test("a hot tracepoint is sampled down and still counted, and a rare one is kept
   expect(tracepin(["info", file]).stdout).toContain(`to keep 1 hit in ${(hot.hits / hot.frames).toFixed(1)}`);
 });
 
+test("threads that each end before they could run up a debt are sampled down too", () => {
+  const [threads, calls] = [100, 1000];
+  const command = [compile("target/bursts.c"), threads, calls, 0].map(String);
+  const [hot] = record(["crunch"], command, ["--max-overhead", "1%"]).info.tracepoints;
+  expect(hot.unsampled).toBeGreaterThan(0);
+});
+
+test("the slow hits after a burst are kept", () => {
+  const [calls, slow] = [50_000, 3];
+  const command = [compile("target/bursts.c"), 1, calls, slow].map(String);
+  const { info, snapshots } = record(["crunch collect call"], command, ["--max-overhead", "1%"]);
+  expect(info.tracepoints[0].hits).toBe(calls + slow);
+  expect(info.tracepoints[0].unsampled).toBeGreaterThan(0);
+  expect(snapshots.slice(-slow).map(({ values }) => values.call)).toEqual([-1, -2, -3]);
+});
+
+test("a live tree gives no call the result of another", () => {
+  const command = [compile("target/bursts.c"), 1, 100_000, 0].map(String);
+  const { stdout } = tracepin(["trace", "--tree", "--max-overhead", "20%", "-e", "crunch", "--", ...command]);
+  const calls = [...stdout.matchAll(/crunch\(call = (\d+)\) = (\d+);/g)];
+  expect(calls.length).toBeGreaterThan(0);
+  expect(calls.length).toBeLessThan(100_000);
+  expect(calls.filter(([, call, result]) => call !== result)).toEqual([]);
+});
+
 test.each(["crunch", "crunch%return"])("%s is taken out where even counting it costs too much", async (location) => {
   const target = await startProgram("target/paced.c", 1, 0, 1);
   const session = await attach(target.pid, { tracepoints: [location], output: newTracePath(), maxOverhead: 0.001 });
