@@ -9,11 +9,11 @@ const BUSY_BYTES = 256 * 1024;
 /** An idle host looks again before hits at this rate could fill a quarter of the buffer. */
 const FASTEST_BYTES_A_MS = 2e6;
 const LONGEST_SLEEP_MS = 10;
-const LONGEST_BURST_MS = 50;
-const BURST_POLL_MS = 2;
+const LONGEST_BURST_MS = 100;
 
 export class Rhythm {
   readonly #idleSleep: number;
+  readonly #burstSleep: number;
   readonly #processors = availableParallelism();
 
   constructor(
@@ -21,12 +21,14 @@ export class Rhythm {
     bufferSize: number,
   ) {
     this.#idleSleep = Math.min(LONGEST_SLEEP_MS, bufferSize / 4 / FASTEST_BYTES_A_MS);
+    // In a burst every processor is writing, and there is half of the room.
+    this.#burstSleep = Math.min(LONGEST_SLEEP_MS, bufferSize / 8 / this.#processors / FASTEST_BYTES_A_MS);
   }
 
   /** Where packing would take a processor from the program, a burst that fits half of the buffer is left to end. */
   async beforePass(): Promise<void> {
     const deadline = performance.now() + LONGEST_BURST_MS;
-    while (this.#isInBurst() && performance.now() < deadline) await sleep(BURST_POLL_MS);
+    while (this.#isInBurst() && performance.now() < deadline) await sleep(this.#burstSleep);
   }
 
   /** It took so many bytes. */

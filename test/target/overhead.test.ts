@@ -22,6 +22,7 @@ test("a hot tracepoint is sampled down and still counted, and a rare one is kept
     [],
   );
   expect(tracepin(["info", file]).stdout).toContain(`to keep 1 hit in ${(hot.hits / hot.frames).toFixed(1)}`);
+  expect(tracepin(["report", file]).stderr).toContain("--max-overhead kept only a sample");
 });
 
 test("threads that each end before they could run up a debt are sampled down too", () => {
