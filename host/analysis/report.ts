@@ -7,7 +7,7 @@ import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
 import type { CallEvents } from "./pairing.js";
 
-export const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
+const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
 
 /** What `report --json` prints. Times are in nanoseconds, and null where none is known. */
 export interface FunctionReport extends Record<keyof typeof PERCENTILES, number | null> {

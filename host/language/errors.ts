@@ -1,7 +1,5 @@
 import { type ErrorKind, TracepinError } from "../model/error.js";
-
-/** How many characters are shown on each side of a mistake. */
-const CONTEXT = 60;
+import { describeUnexpected, excerpt, firstToken, visibleCharacters } from "./mistakes.js";
 
 /** A mistake at one place in what the user typed. The first two hints are that text and a caret under the place. */
 export class SourceError extends TracepinError {
@@ -13,24 +11,18 @@ export class SourceError extends TracepinError {
     at: number,
     hints: readonly string[] = [],
   ) {
-    const visible = (text: string): string[] => [...text.replaceAll("\uFEFF", "").replace(/\s/g, " ")];
-    const before = visible(source.slice(0, at));
-    const shown = before.slice(-CONTEXT);
-    const line = [...shown, ...visible(source.slice(at)).slice(0, CONTEXT)].join("").trimEnd();
-    super(kind, `${reason} (column ${before.length + 1})`, [line, `${" ".repeat(shown.length)}^`, ...hints]);
+    const before = source.slice(0, at);
+    const column = visibleCharacters(before).length + 1;
+    super(kind, `${reason} (column ${column})`, [...excerpt(before, source.slice(at)), ...hints]);
   }
 }
 
 const located = new WeakSet<TracepinError>();
 
-function oneOf(choices: readonly string[]): string {
-  return choices.length > 1 ? `${choices.slice(0, -1).join(", ")} or ${choices.at(-1)}` : choices.join();
-}
-
 export const errors = {
   unexpected: (source: string, at: number, expected: readonly string[]): SourceError => {
-    const found = /^[\p{L}\p{N}_$]{1,30}|^./su.exec(source.slice(at))?.[0];
-    const reason = `syntax error: expected ${oneOf(expected)}, found ${found ? `\`${found}\`` : "the end"}`;
+    const found = firstToken(source.slice(at));
+    const reason = describeUnexpected(source.slice(at), expected);
     const isBareAddress = source.slice(0, at).trim() === "" && found?.startsWith("0x");
     return new SourceError("syntax", reason, source, at, isBareAddress ? [`an address is written *${found}`] : []);
   },

@@ -1,19 +1,11 @@
 import { parse, SyntaxError as GrammarError } from "../generated/grammar.js";
 import { errors } from "./errors.js";
+import { namesOfExpected } from "./mistakes.js";
 
 const MAX_SOURCE_LENGTH = 4096;
 const MAX_EXPRESSION_DEPTH = 100;
 
 type StartRule = "Tracepoint" | "Location" | "Expression";
-
-function expectedBy(error: GrammarError): string[] {
-  const choices = (error.expected ?? []).flatMap((expectation) => {
-    if (expectation.type === "literal") return [`\`${expectation.text}\``];
-    if (expectation.type === "end") return ["the end"];
-    return expectation.type === "other" && expectation.description !== "space" ? [expectation.description] : [];
-  });
-  return [...new Set(choices)].sort();
-}
 
 /** Runs the grammar, and turns its failures into errors that point at a column. */
 export function runGrammar(startRule: StartRule, source: string, isType: (name: string) => boolean): unknown {
@@ -33,7 +25,7 @@ export function runGrammar(startRule: StartRule, source: string, isType: (name: 
   try {
     return parse(source, { startRule, refuse, isType, maxDepth: MAX_EXPRESSION_DEPTH });
   } catch (error) {
-    if (error instanceof GrammarError) throw errors.unexpected(source, error.location.start.offset, expectedBy(error));
-    throw error;
+    if (!(error instanceof GrammarError)) throw error;
+    throw errors.unexpected(source, error.location.start.offset, namesOfExpected(error.expected ?? []));
   }
 }

@@ -1,22 +1,6 @@
 // Takes the arguments of commands apart.
 
-const OPENERS = "([{";
-const CLOSERS = ")]}";
 export const QUOTED = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/;
-const TOKEN = new RegExp(`${QUOTED.source}|[^]`, "g");
-
-/** Splits at the commas that are outside brackets and quotes. */
-export function splitAtCommas(text: string): string[] {
-  const parts = [""];
-  let depth = 0;
-  for (const [token] of text.matchAll(TOKEN)) {
-    if (OPENERS.includes(token)) depth++;
-    if (CLOSERS.includes(token)) depth--;
-    if (token === "," && depth === 0) parts.push("");
-    else parts[parts.length - 1] += token;
-  }
-  return parts.map((part) => part.trim());
-}
 
 const ESCAPES = new Map(Object.entries({ a: "\x07", b: "\b", e: "\x1b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }));
 

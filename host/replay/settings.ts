@@ -1,6 +1,6 @@
 // `set`: convenience variables, and GDB's settings.
 
-import { splitAtCommas } from "./arguments.js";
+import { splitAtCommas } from "../language/outline.js";
 import { type Command, never } from "./command.js";
 import { errors } from "./errors.js";
 import type { Session } from "./session.js";

@@ -2,7 +2,7 @@
 
 import type { Frame } from "../model/frame.js";
 import { filterOf } from "../values/filter.js";
-import { splitAtCommas } from "./arguments.js";
+import { splitAtCommas } from "../language/outline.js";
 import { changeLines } from "./changes.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";

@@ -1,30 +1,25 @@
 import { didYouMean } from "../expression/errors.js";
+import { CONTEXT, describeUnexpected, excerpt, visibleCharacters } from "../language/mistakes.js";
 import { type ErrorKind, TracepinError } from "../model/error.js";
 import { count } from "../model/words.js";
 import type { Position } from "./syntax.js";
 
-/** How many characters are shown on each side of a mistake. */
-const CONTEXT = 60;
-
-function lineAround({ source, offset }: Position): { number: number; before: string[]; after: string[] } {
-  const visible = (text: string): string[] => [...text.replaceAll("\uFEFF", "").replace(/\s/g, " ")];
+function lineAround({ source, offset }: Position): { number: number; before: string; after: string } {
   const lines = source.text.slice(0, offset).split(/\r\n?|\n/);
-  const rest = /^[^\r\n]*/.exec(source.text.slice(offset, offset + CONTEXT))![0];
-  return { number: lines.length, before: visible(lines.at(-1)!), after: visible(rest) };
+  const after = /^[^\r\n]*/.exec(source.text.slice(offset, offset + CONTEXT))![0];
+  return { number: lines.length, before: lines.at(-1)!, after };
 }
 
 export function placeText(at: Position): string {
   const { number, before } = lineAround(at);
-  return `${at.source.name}: line ${number}, column ${before.length + 1}`;
+  return `${at.source.name}: line ${number}, column ${visibleCharacters(before).length + 1}`;
 }
 
 /** A mistake at one place in a script. The first two hints are its line and a caret under the place. */
 export class ScriptError extends TracepinError {
   constructor(kind: ErrorKind, at: Position, reason: string, hints: readonly string[] = []) {
     const { before, after } = lineAround(at);
-    const shown = before.slice(-CONTEXT);
-    const excerpt = [[...shown, ...after].join("").trimEnd(), `${" ".repeat(shown.length)}^`];
-    super(kind, `${placeText(at)}: ${reason}`, [...excerpt, ...hints]);
+    super(kind, `${placeText(at)}: ${reason}`, [...excerpt(before, after), ...hints]);
   }
 }
 
@@ -60,11 +55,8 @@ export const errors = {
   badOption: (reason: string, at: Position | undefined, hints: string[] = []) =>
     at ? usage(at, reason, ...hints) : new TracepinError("usage", reason, hints),
 
-  unexpected: (at: Position, expected: readonly string[]) => {
-    const found = /^[\p{L}\p{N}_$]{1,30}|^./su.exec(at.source.text.slice(at.offset))?.[0];
-    const choices = [expected.slice(0, -1).join(", "), expected.at(-1)].filter(Boolean).join(" or ");
-    return syntax(at, `syntax error: expected ${choices}, found ${found ? `\`${found}\`` : "the end"}`);
-  },
+  unexpected: (at: Position, expected: readonly string[]) =>
+    syntax(at, describeUnexpected(at.source.text.slice(at.offset), expected)),
   openString: (at: Position) => syntax(at, "syntax error: this string has no closing quote"),
   openComment: (at: Position) => syntax(at, "syntax error: this comment has no end"),
   tooDeep: (at: Position, limit: number) => wrong(at, `a script may be nested at most ${limit} deep`),

@@ -14,6 +14,9 @@ const VALUE_WIDTH = 16;
 const INTEGER_WIDTHS: Record<number, number> = { 1: 3, 2: 5, 4: 8, 8: VALUE_WIDTH };
 const KEY_WIDTH = 50;
 const TRACED_STRING_WIDTH = 33;
+const MEMORY_WIDTHS = { offset: 10, byte: 3 };
+const RECORD_WIDTHS = { cpu: 3, id: 6, name: 32, flow: 41 };
+const LISTING_WIDTHS = { id: 5, provider: 10, module: 17, function: 33 };
 const BAR_WIDTH = 40;
 const COUNT_WIDTH = 9;
 const HISTOGRAM_HEADING = `\n${"value".padStart(VALUE_WIDTH)}  ------------- Distribution ------------- ${"count".padEnd(COUNT_WIDTH)}\n`;
@@ -82,29 +85,29 @@ export function rowText(
 }
 
 export function memoryText(bytes: Uint8Array): string {
+  const { offset, byte } = MEMORY_WIDTHS;
   const digits = Array.from({ length: BYTES_A_LINE }, (_, index) => index.toString(16));
-  let text = `\n${" ".repeat(11)}${digits.map((it) => right(it, 3)).join("")}  ${digits.join("")}\n`;
+  let text = `\n${" ".repeat(offset + ":".length)}${digits.map((it) => right(it, byte)).join("")}  ${digits.join("")}\n`;
   for (let start = 0; start < bytes.length; start += BYTES_A_LINE) {
     const line = Buffer.from(bytes.subarray(start, start + BYTES_A_LINE));
     const pairs = line
       .toString("hex")
       .replace(/../g, " $&")
-      .padEnd(3 * BYTES_A_LINE);
-    text += `${right(start.toString(16), 10)}:${pairs}  ${line.toString("latin1").replace(/[^ -~]/g, ".")}\n`;
+      .padEnd(byte * BYTES_A_LINE);
+    text += `${right(start.toString(16), offset)}:${pairs}  ${line.toString("latin1").replace(/[^ -~]/g, ".")}\n`;
   }
   return text;
 }
 
 export function recordColumns(cpu: Plain, id: Plain, name: string): string {
-  return `${right(cpu, 3)} ${right(id, 6)} ${right(harmless(name), 32)}`;
+  return `${right(cpu, RECORD_WIDTHS.cpu)} ${right(id, RECORD_WIDTHS.id)} ${right(harmless(name), RECORD_WIDTHS.name)}`;
 }
 
 export function flowColumns(cpu: Plain, name: string): string {
-  return `${right(cpu, 3)} ${harmless(name).padEnd(41)}`;
+  return `${right(cpu, RECORD_WIDTHS.cpu)} ${harmless(name).padEnd(RECORD_WIDTHS.flow)}`;
 }
 
 export function listingColumns(id: Plain, it: ProbeName): string {
-  return harmless(
-    `${right(id, 5)} ${right(it.provider, 10)} ${right(it.module, 17)} ${right(it.function, 33)} ${it.name}`,
-  );
+  const fields = (["provider", "module", "function"] as const).map((key) => right(it[key], LISTING_WIDTHS[key]));
+  return harmless([right(id, LISTING_WIDTHS.id), ...fields, it.name].join(" "));
 }

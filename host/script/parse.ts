@@ -1,18 +1,11 @@
 import { parse, SyntaxError as GrammarError } from "../generated/d.js";
+import { namesOfExpected } from "../language/mistakes.js";
 import { errors } from "./errors.js";
 import { bytesOf } from "./strings.js";
 import type { Item, Position, Source } from "./syntax.js";
 import { STANDARD_TYPE_NAMES } from "./types.js";
 
 const MAX_DEPTH = 200;
-
-function expectedBy({ expected }: GrammarError): string[] {
-  const choices = (expected ?? []).flatMap((expectation) => {
-    if (expectation.type === "literal") return [`\`${expectation.text}\``];
-    return expectation.type === "other" && expectation.description !== "space" ? [expectation.description] : [];
-  });
-  return [...new Set(choices)].sort();
-}
 
 const thrower =
   (make: (at: Position, word: string) => Error) =>
@@ -37,7 +30,8 @@ export function parseScript(sources: readonly Source[]): Item[] {
       return parse(source.text, { source, refuse, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
-      throw errors.unexpected({ source, offset: error.location.start.offset }, expectedBy(error));
+      const expected = (error.expected ?? []).filter(({ type }) => type !== "end");
+      throw errors.unexpected({ source, offset: error.location.start.offset }, namesOfExpected(expected));
     }
   });
 }

@@ -2,14 +2,13 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { hasOpenQuote, shellWords } from "../language/shell-words.js";
 import { describeSystemError } from "../system/errno.js";
 import { errors } from "./errors.js";
 import type { Source } from "./syntax.js";
 
 const MAX_SCRIPT_BYTES = 1 << 20;
 const STDIN = 0;
-const WORD = /(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+/gs;
-const QUOTING = /\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*)"/gs;
 
 /** `-` is standard input. */
 export async function readSource(path: string): Promise<Source> {
@@ -24,11 +23,7 @@ export async function readSource(path: string): Promise<Source> {
   return { name: path, text: new TextDecoder().decode(bytes) };
 }
 
-/** Quotes and backslashes work as in a shell. Nothing is expanded. */
 export function wordsOf(command: string): string[] {
-  const words = command.match(WORD);
-  if (!words || command.replace(WORD, "").trim() !== "") throw errors.badCommand(command);
-  const unquoted = (_: string, escaped?: string, single?: string, double?: string): string =>
-    escaped ?? single ?? double!.replace(/\\(["\\$`])/g, "$1");
-  return words.map((word) => word.replace(QUOTING, unquoted));
+  if (command.trim() === "" || hasOpenQuote(command)) throw errors.badCommand(command);
+  return shellWords(command);
 }

@@ -1,3 +1,4 @@
+import { BYTE_BITS } from "../expression/types.js";
 import { roundUp } from "../model/address.js";
 import { errors } from "./errors.js";
 import type { Declarator, IntegerLiteral, Node, Position, TypeName } from "./syntax.js";
@@ -27,7 +28,6 @@ export type Type =
   /** A type of the program. It is known only at each site, so its values are told apart as they come. */
   | { readonly kind: "source"; readonly name: string };
 
-const BYTE_BITS = 8;
 const SIZES = { char: 1, short: 2, int: 4, long: 8 };
 
 function integerType(word: keyof typeof SIZES, isSigned: boolean): IntegerType {

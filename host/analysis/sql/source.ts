@@ -1,6 +1,6 @@
 import { INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { NANOSECONDS_IN } from "../durations.js";
+import { NS_A_MS } from "../../model/time.js";
 import type { Selection } from "../selection.js";
 import type { Batch, Column } from "./table.js";
 
@@ -25,7 +25,7 @@ export interface SourceBatch extends Batch {
 export function startOf({ file }: Source): bigint {
   const { started } = file.catalogue.run;
   const whole = Math.floor(started);
-  return BigInt(whole) * BigInt(NANOSECONDS_IN.ms) + BigInt(Math.round((started - whole) * NANOSECONDS_IN.ms));
+  return BigInt(whole) * BigInt(NS_A_MS) + BigInt(Math.round((started - whole) * NS_A_MS));
 }
 
 function constantColumn(name: string, textOf: (source: Source) => string): Column<SourceBatch> {

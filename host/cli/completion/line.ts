@@ -1,15 +1,10 @@
 // Reads a command line that is still being typed. Nothing in it is expanded or run.
 
 import type { Command, Option } from "commander";
-
-/** The last quote may be open. */
-const QUOTING = /\\([^]?)|'([^']*)'?|"((?:\\[^]|[^"])*)"?/g;
-const WORD = new RegExp(`(?:${QUOTING.source}|\\S)+`, "g");
+import { shellWords } from "../../language/shell-words.js";
 
 export function wordsOf(line: string): string[] {
-  const unquoted = (_: string, escaped?: string, single?: string, double?: string): string =>
-    escaped ?? single ?? double!.replace(/\\(["\\$`])/g, "$1");
-  return (line.replaceAll("\\\n", "").match(WORD) ?? []).map((word) => word.replace(QUOTING, unquoted));
+  return shellWords(line.replaceAll("\\\n", ""));
 }
 
 /** What the words after a command's name have said so far. */

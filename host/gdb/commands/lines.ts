@@ -1,6 +1,7 @@
 // The text of a command file, cut into commands and their parts.
 
 import { closeSync, openSync, readSync } from "node:fs";
+import { cutAt } from "../../language/outline.js";
 import { errors } from "./errors.js";
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
@@ -30,30 +31,6 @@ function readText(path: string): string {
   const text = new TextDecoder().decode(bytes.subarray(0, size));
   if (text.includes("\0")) throw errors.notText(path);
   return text;
-}
-
-/** `text` with whatever is quoted or in brackets blotted out, to search for what stands outside them. */
-export function outline(text: string): string {
-  let depth = 0;
-  return text.replace(/"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|[^]/g, (part) => {
-    if ("([{".includes(part)) depth++;
-    const shown = depth === 0 && part.length === 1 ? part : "_".repeat(part.length);
-    if (")]}".includes(part) && depth > 0) depth--;
-    return shown;
-  });
-}
-
-/** What is before and after the first match of `pattern` outside quotes and brackets. */
-export function cutAt(text: string, pattern: RegExp): [before: string, after?: string] {
-  const match = pattern.exec(outline(text));
-  return match ? [text.slice(0, match.index).trim(), text.slice(match.index + match[0].length).trim()] : [text];
-}
-
-export function splitAtCommas(text: string): string[] {
-  let start = 0;
-  return outline(text)
-    .split(",")
-    .map(({ length }) => text.slice(start, (start += length + 1) - 1).trim());
 }
 
 export function lineOf(text: string, origin: string): Line {

@@ -3,7 +3,8 @@
 import { parseLocation } from "../../language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
 import { errors } from "./errors.js";
-import { countIn, cutAt, type FullName, integerIn, outline, unabbreviated } from "./lines.js";
+import { cutAt, outline } from "../../language/outline.js";
+import { countIn, type FullName, integerIn, unabbreviated } from "./lines.js";
 
 const OPTIONS = ["-s|ource", "-f|unction", "-li|ne", "-la|bel", "-q|ualified", "-p|robe-stap"] as const;
 type Options = Map<FullName<(typeof OPTIONS)[number]>, string>;

@@ -3,7 +3,8 @@
 import type { Action } from "../../language/tracepoint.js";
 import { hex } from "../../model/address.js";
 import { collectedBy, STEPPING } from "../commands/actions.js";
-import { lineOf, splitAtCommas, unabbreviated } from "../commands/lines.js";
+import { splitAtCommas } from "../../language/outline.js";
+import { lineOf, unabbreviated } from "../commands/lines.js";
 import { tracepointText } from "../tracepoint-text.js";
 import { orNothing } from "./loading.js";
 import { type SavedLocation, sourcesOf } from "./tfile.js";
