@@ -6,7 +6,13 @@ import { durationText } from "../analysis/durations.js";
 import {
   compareShares, functionShares, lineShares, percentOf, type Share, type SortKey, totalWeight, treeShares,
 } from "../analysis/profile/shares.js";
-import { hasTracepoints, sampledEventOf, type StackSums, sumStacks } from "../analysis/profile/stacks.js";
+import {
+  hasTracepoints,
+  sampledEventOf,
+  type StackSum,
+  type StackSums,
+  sumStacks,
+} from "../analysis/profile/stacks.js";
 import { threadReports, waitReports } from "../analysis/profile/threads.js";
 import { type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { TracepinError } from "../model/error.js";
@@ -58,8 +64,12 @@ function heading(file: TraceFile, { samples }: StackSums): string {
   )} of ${event}: ${amount}`;
 }
 
+/** Nobody misses the code that calls `main`. */
+const lacksCallers = ({ isCut, hasStack, levels }: StackSum): boolean =>
+  isCut && hasStack && !levels.some((level) => level.function === "main");
+
 function tellOfGaps({ catalogue }: TraceFile, { samples }: StackSums): void {
-  const cut = percentOf(totalWeight(samples.filter(({ isCut, hasStack }) => isCut && hasStack)), totalWeight(samples));
+  const cut = percentOf(totalWeight(samples.filter(lacksCallers)), totalWeight(samples));
   if (cut >= NOTABLE_PERCENT) {
     say(`${Math.round(cut)}% of the stacks lack their outermost callers, whose CHILDREN are too low`, [
       "they are deeper than `profile --stack-size`, or pass through code that has no unwind data",

@@ -3,6 +3,7 @@
 import { isatty } from "node:tty";
 import { functionShares, totalWeight } from "../analysis/profile/shares.js";
 import { sampledEventOf, type StackSum, sumOf } from "../analysis/profile/stacks.js";
+import { NS_A_MS, NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { terminalSize } from "../system/terminal-size.js";
 import type { Session } from "../target/session.js";
@@ -16,7 +17,6 @@ export interface TopFlags {
   readonly json?: boolean;
 }
 
-const NS_A_MS = 1e6;
 const INTERVAL_MS = 1000;
 const ROWS_IN_A_PIPE = 20;
 /** The heading, a blank line, the names of the columns, and the line that the cursor is left on. */
@@ -36,7 +36,7 @@ async function draw(
   const event = sampledEventOf(catalogue)!;
   const load = event.includes("-clock") ? `, ${(totalWeight(samples) / span).toFixed(2)} CPUs` : "";
   const lost = catalogue.lost > 0 ? `, ${catalogue.lost} lost so far` : "";
-  const heading = `${(time / NS_A_MS / 1e3).toFixed(1)}s: ${count(samples.length, "sample")} of ${event}${load}${lost}`;
+  const heading = `${(time / NS_A_SECOND).toFixed(1)}s: ${count(samples.length, "sample")} of ${event}${load}${lost}`;
   const size = isatty(STDOUT) ? terminalSize(STDOUT) : undefined;
   const rows = shares.slice(0, size ? Math.max(1, size.rows - OTHER_LINES) : ROWS_IN_A_PIPE);
   const lines = [heading, "", ...shareLines(rows)].map((line) => `${forTerminal(line).slice(0, size?.columns)}\n`);

@@ -1,3 +1,4 @@
+import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { whyNoKernelMode } from "../perf/errors.js";
 import { isClock } from "../perf/events.js";
@@ -19,7 +20,7 @@ function describePlan({ event, pace, recordsWaits }: SamplingPlan): string {
   const rate =
     "period" in pace && !isClock(event)
       ? `every ${pace.period}`
-      : `at ${"period" in pace ? Number((1e9 / pace.period).toPrecision(4)) : pace.frequency} Hz`;
+      : `at ${"period" in pace ? Number((NS_A_SECOND / pace.period).toPrecision(4)) : pace.frequency} Hz`;
   return `samples of ${event.name} ${rate}${recordsWaits ? ", and waits" : ""}`;
 }
 

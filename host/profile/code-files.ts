@@ -2,7 +2,9 @@
 // a short process may be gone by the time that its samples are named.
 
 import { fstatSync, writeSync } from "node:fs";
+import iced = require("iced-x86");
 import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
+import { withInstruction } from "../debuginfo/instructions.js";
 import { cached } from "../debuginfo/memo.js";
 import { Module } from "../debuginfo/module.js";
 import { LiveMemory } from "../debuginfo/process/live-memory.js";
@@ -16,7 +18,8 @@ import { liveThreadOf, readLink } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
 import { SIGNAL_FRAME } from "../values/stack.js";
 import { unlessDamaged } from "./errors.js";
-import { UnwindRules } from "./unwind-rules.js";
+import { ruleFromCode } from "./rule-from-code.js";
+import { type UnwindRule, UnwindRules } from "./unwind-rules.js";
 
 /** Executable memory of a process. */
 export interface CodeMapping extends Span {
@@ -27,10 +30,14 @@ export interface CodeMapping extends Span {
 }
 
 const VDSO = "[vdso]";
+/** The commonest first. */
+const CALL_LENGTHS = [5, 2, 3, 4, 6, 7, 8];
 
 export class CodeFile {
   readonly rules: UnwindRules;
   readonly #positions = new Map<number, SourcePosition[]>();
+  readonly #rulesFromCode = new Map<number, UnwindRule | undefined>();
+  readonly #followsCall = new Map<number, boolean>();
 
   /** The module has no bias. */
   constructor(readonly module: Module) {
@@ -43,6 +50,21 @@ export class CodeFile {
       load.offset < offset + end - start && offset < load.offset + load.end - load.start;
     const load = this.module.file.loads.find((it) => it.executable && isMapped(it));
     return load && start - offset - (load.start - load.offset);
+  }
+
+  /** For where `rules` has none. */
+  ruleFromCode(address: number, isAfterCall: boolean): UnwindRule | undefined {
+    return cached(this.#rulesFromCode, address, () =>
+      unlessDamaged(() => ruleFromCode(this.module.file, address, isAfterCall)),
+    );
+  }
+
+  followsCall(address: number): boolean {
+    const { file } = this.module;
+    const isCallOf = (length: number): boolean =>
+      file.isCode(address - length) &&
+      withInstruction(file, address - length, (it) => it.mnemonic === iced.Mnemonic.Call && it.length === length);
+    return cached(this.#followsCall, address, () => unlessDamaged(() => CALL_LENGTHS.some(isCallOf)) ?? false);
   }
 
   /** Code without a name is called by where its function starts, so that the function's samples stay together. */

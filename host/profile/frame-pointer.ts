@@ -2,7 +2,7 @@
 // mostly has a frame of one size, which its prologue tells.
 
 import iced = require("iced-x86");
-import { instructionsIn, withInstruction } from "../debuginfo/instructions.js";
+import { instructionsIn } from "../debuginfo/instructions.js";
 import type { Module } from "../debuginfo/module.js";
 import { spanAt } from "../debuginfo/span.js";
 import { WORD } from "../model/record-layout.js";
@@ -12,7 +12,6 @@ import { REGISTER, type Walk } from "./unwind-rules.js";
 
 const { FlowControl, Mnemonic, OpKind, Register } = iced;
 const LONGEST_PROLOGUE = 256;
-const CALL_LENGTHS = [5, 2, 3, 4, 6, 7];
 
 /** How far the prologue moves the stack pointer under the frame pointer. NaN where that varies. */
 function frameSizeAt({ file, unwound }: Module, address: number): number {
@@ -34,18 +33,8 @@ function frameSizeAt({ file, unwound }: Module, address: number): number {
   return size;
 }
 
-function followsCall(address: number, layout: Layout): boolean {
-  const code = layout.at(address - 1);
-  const file = code?.file?.module.file;
-  return CALL_LENGTHS.some((length) => {
-    const start = address - length - (code?.bias ?? 0);
-    const isCall = (it: iced.Instruction): boolean => it.mnemonic === Mnemonic.Call && it.length === length;
-    return file?.isCode(start) && withInstruction(file, start, isCall);
-  });
-}
-
 /** NaN where it cannot be told, as after `alloca`. */
 export function findFramePointer(module: Module, address: number, walk: Walk, layout: Layout): number {
   const pointer = walk.registers[REGISTER.rsp]! + (unlessDamaged(() => frameSizeAt(module, address)) ?? NaN);
-  return unlessDamaged(() => followsCall(walk.read(pointer + WORD), layout)) ? pointer : NaN;
+  return layout.followsCall(walk.read(pointer + WORD)) ? pointer : NaN;
 }

@@ -28,6 +28,12 @@ export class Layout {
     return spanAt(this.code, address);
   }
 
+  /** Whether it could be a return address. Generated code cannot be read, and so has none. */
+  followsCall(address: number): boolean {
+    const code = this.at(address - 1);
+    return code?.file?.followsCall(address - code.bias) ?? false;
+  }
+
   /** This one, or else another. */
   with(added: Code): Layout {
     const overlaps = ({ start, end }: Code): boolean => start < added.end && added.start < end;

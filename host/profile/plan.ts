@@ -1,6 +1,7 @@
 // What a profile asks of the kernel, as far as this user and this machine allow it.
 
 import { WORD } from "../model/record-layout.js";
+import { NS_A_SECOND } from "../model/time.js";
 import { errors as perfErrors } from "../perf/errors.js";
 import { isClock, isKernelOnly, parseEvent, type PerfEvent } from "../perf/events.js";
 import { permittedForm } from "../perf/open.js";
@@ -35,7 +36,6 @@ const FREQUENCY = 999;
 const STACK_SIZE = 32 << 10;
 /** A record's size has 16 bits. */
 const STACK_SIZE_LIMIT = 64 << 10;
-const NS_A_SECOND = 1e9;
 /** The kernel fires a clock no more often, whatever it is asked. */
 const SHORTEST_CLOCK_PERIOD = 10_000;
 

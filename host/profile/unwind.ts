@@ -3,7 +3,7 @@
 import { WORD } from "../model/record-layout.js";
 import { readWord } from "../perf/records.js";
 import { findFramePointer } from "./frame-pointer.js";
-import { type Layout, OWN_CODE } from "./layout.js";
+import { type Code, type Layout, OWN_CODE } from "./layout.js";
 import { OUTERMOST, REGISTER, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
 
 export interface ThreadState {
@@ -24,7 +24,7 @@ export interface Stack {
 export const NO_STACK: Stack = { pc: 0, callers: [], complete: false };
 export const MOST_CALLERS = 1024;
 
-/** For code that has no unwind data. Just-in-time compilers keep this chain. */
+/** The last resort. Just-in-time compilers keep this chain. */
 const BY_FRAME_POINTER = ruleOfDepth(REGISTER.rbp, WORD);
 
 /** Its first instructions have no unwind data. */
@@ -66,6 +66,12 @@ class StackWalk implements Walk {
   }
 }
 
+/** For code that has no unwind data. It is believed only if it leads to a return address. */
+function ruleFromCode({ file, bias }: Code, isAfterCall: boolean, walk: Walk, layout: Layout): UnwindRule | undefined {
+  const rule = file?.ruleFromCode(walk.registers[REGISTER.pc]! - bias, isAfterCall);
+  return rule && layout.followsCall(walk.read(rule.frame(walk) - WORD)) ? rule : undefined;
+}
+
 export function unwind(state: ThreadState, layout: Layout): Stack {
   const walk = new StackWalk(state);
   const { registers } = walk;
@@ -74,7 +80,10 @@ export function unwind(state: ThreadState, layout: Layout): Stack {
   let instruction = registers[REGISTER.pc]!;
   let code = layout.at(instruction);
   while (code && code.path !== OWN_CODE && callers.length < MOST_CALLERS) {
-    const rule = code.file?.rules.at(instruction - code.bias) ?? BY_FRAME_POINTER;
+    const rule =
+      code.file?.rules.at(instruction - code.bias) ??
+      ruleFromCode(code, instruction !== registers[REGISTER.pc], walk, layout) ??
+      BY_FRAME_POINTER;
     const isLoadersEntry = rule === BY_FRAME_POINTER && registers[REGISTER.rbp] === 0 && LOADER.test(code.path);
     if (rule === OUTERMOST || isLoadersEntry) return ending(true);
     if (code.file && Number.isNaN(registers[REGISTER.rbp]) && Number.isNaN(rule.frame(walk)))

@@ -91,6 +91,13 @@ describe("a launched program, with its children", () => {
   });
 });
 
+test.each(["-O2", "-O0 -static"])("musl has no unwind data, and is walked through by its code: %s", (flags) => {
+  const { path, samplesIn } = profile([compile("profile/sorter.c", `musl-gcc -g ${flags}`), 1000]);
+  expect(samplesIn(/^mix </)).toBeGreaterThan(MOST_OF_A_SPELL);
+  expect(samplesIn(/^mix < compare < .*qsort\w* < sort < main/)).toBe(samplesIn(/^mix </));
+  expect(tracepin(["report", path]).stderr).not.toContain("outermost");
+});
+
 test("Go is unwound to the goroutine's start, though stripped", () => {
   const program = join(scratchDirectory(), "busy");
   const built = new Started(["go", "build", "-ldflags=-s -w", "-o", program, join(PROGRAMS, "profile/busy.go")]);
