@@ -31,7 +31,9 @@ export class Waits {
   /** For a stack that took from `began` until now to read. It counts only if one wait lasted all that time. */
   see(tid: number, began: number, state: ThreadState): void {
     const wait = this.#open.get(tid);
-    if (wait?.stack === NO_STACK && wait.since <= began) wait.stack = unwind(state, wait.layout);
+    if (!wait || wait.stack.complete || wait.since > began) return;
+    const stack = unwind(state, wait.layout);
+    if (stack.callers.length >= wait.stack.callers.length) wait.stack = stack;
   }
 
   /** Undefined where its start was not seen. */

@@ -17,6 +17,7 @@ enum {
     HEXADECIMAL = 16,
     NS_IN_SECOND = 1000000000,
     LONGEST_LINE = 256,
+    LONG_WAIT_NS = 20000000,
 };
 
 // With PERF_SAMPLE_TID and PERF_SAMPLE_TIME. In a sample they follow the address.
@@ -57,18 +58,28 @@ void note_record(struct sleepers *sleepers, const struct perf_event_header *reco
     const uint64_t *words = (const uint64_t *)(record + 1);
     const struct identity *of = (const struct identity *)(words + (record->type == PERF_RECORD_SAMPLE));
     if (record->type == PERF_RECORD_SAMPLE)
-        advance(&slot_of(sleepers, of->tid)->seen_at, of->time);
+        advance(&slot_of(sleepers, of->tid)->sampled_at, of->time);
     else if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
         advance(&slot_of(sleepers, of->tid)->woke_at, of->time);
     else if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
         note_blocked(sleepers, of->tid, of->time);
 }
 
+// The kernel's copy of a stack ends at the first page that was never touched, so a long wait gets a look even after
+// one.
+static bool needs_look(const struct sleeper *sleeper, uint64_t now)
+{
+    if (sleeper->blocked_at <= sleeper->woke_at || sleeper->seen_at > sleeper->woke_at)
+        return false;
+    return sleeper->sampled_at <= sleeper->woke_at || now > sleeper->blocked_at + LONG_WAIT_NS;
+}
+
 uint32_t take_unseen(struct sleepers *sleepers)
 {
+    uint64_t now = monotonic_time();
     for (int left = SLEEPER_SLOTS; left > 0; left--) {
         struct sleeper *sleeper = &sleepers->slots[sleepers->next++ % SLEEPER_SLOTS];
-        if (sleeper->blocked_at > sleeper->woke_at && sleeper->seen_at <= sleeper->woke_at) {
+        if (needs_look(sleeper, now)) {
             sleeper->seen_at = sleeper->blocked_at;
             return sleeper->tid;
         }

@@ -16,6 +16,7 @@ struct sleeper {
     uint32_t tid;
     uint64_t woke_at;
     uint64_t blocked_at;
+    uint64_t sampled_at;
     uint64_t seen_at;
 };
 

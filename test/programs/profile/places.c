@@ -87,8 +87,10 @@ KEPT void touch(void)
 
 KEPT void nap(int milliseconds)
 {
+    // The kernel's copy of the stack ends at the pages of this that were never touched.
+    char unused[20 << 10];
     usleep(1000 * milliseconds);
-    STAY();
+    __asm__ volatile("" : : "r"(unused));
 }
 
 KEPT void *worker(void *unused)
