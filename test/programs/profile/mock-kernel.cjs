@@ -1,0 +1,27 @@
+// Preloaded into tracepin, it stands in for a kernel that the tests cannot have.
+// MOCK_FILES gives the text of files by their paths. MOCK_NO_PERF refuses every perf event.
+const fs = require("node:fs");
+const { syncBuiltinESMExports } = require("node:module");
+const { constants } = require("node:os");
+const koffi = require("koffi");
+
+const PERF_EVENT_OPEN = 298;
+
+const files = new Map(Object.entries(JSON.parse(process.env.MOCK_FILES)));
+const { readFileSync } = fs;
+fs.readFileSync = (path, ...rest) => files.get(path) ?? readFileSync(path, ...rest);
+syncBuiltinESMExports();
+
+function refusing(call) {
+  return (number, ...rest) =>
+    number === PERF_EVENT_OPEN ? (koffi.errno(constants.errno.EACCES), -1) : call(number, ...rest);
+}
+
+if (process.env.MOCK_NO_PERF) {
+  const { load } = koffi;
+  koffi.load = (...names) => {
+    const library = load(...names);
+    const func = (...words) => (words[0] === "syscall" ? refusing(library.func(...words)) : library.func(...words));
+    return Object.create(library, { func: { value: func } });
+  };
+}
