@@ -45,19 +45,23 @@ class History {
   readonly whole: SharedScan<HeapSurvey>;
   readonly windows = new Recent<SharedScan<HeapSurvey>>(1);
 
-  constructor({ file }: ViewedTrace) {
+  constructor(trace: ViewedTrace) {
+    this.whole = new SharedScan(this.#replay(trace));
+  }
+
+  *#replay({ file, census }: ViewedTrace): Scan<HeapSurvey> {
+    // The timeline waits for this, which is much the quicker.
+    for (const turn of census.result()) yield turn && { fraction: 0 };
     const longest = file.chunks.reduce((most, { count }) => Math.max(most, count), 0);
     const [inUse, held] = [new Float64Array(longest), new Float64Array(longest)];
-    this.whole = new SharedScan(
-      surveyHeapInTurns(file, {
-        onLevels: (columns, row, bytesInUse, bytesHeld) => {
-          inUse[row] = bytesInUse;
-          held[row] = bytesHeld;
-          if (row < columns.count - 1) return;
-          this.chunks[columns.chunk] = { inUse: new Levels(columns, inUse), held: new Levels(columns, held) };
-        },
-      }),
-    );
+    return yield* surveyHeapInTurns(file, {
+      onLevels: (columns, row, bytesInUse, bytesHeld) => {
+        inUse[row] = bytesInUse;
+        held[row] = bytesHeld;
+        if (row < columns.count - 1) return;
+        this.chunks[columns.chunk] = { inUse: new Levels(columns, inUse), held: new Levels(columns, held) };
+      },
+    });
   }
 }
 

@@ -12,7 +12,8 @@ export interface Progress {
 export type Scan<T> = Generator<Progress | undefined, T, void>;
 
 const TURN_MS = 10;
-const REPORT_MS = 250;
+/** Each report carries the answer so far, so they grow rarer. */
+const REPORT_MS = { first: 250, growth: 1.25, most: 1000 };
 
 /** How many snapshots may be evaluated between yields. */
 export const FRAMES_A_STEP = 256;
@@ -25,6 +26,7 @@ export async function drive<T>(
 ): Promise<{ value: T } | undefined> {
   let progress: Progress = { fraction: 0 };
   let reportedAt = performance.now();
+  let interval = REPORT_MS.first;
   while (isWanted()) {
     const turnEnd = performance.now() + TURN_MS;
     do {
@@ -32,9 +34,10 @@ export async function drive<T>(
       if (step.done) return step;
       progress = step.value ?? progress;
     } while (performance.now() < turnEnd);
-    if (performance.now() - reportedAt >= REPORT_MS) {
+    if (performance.now() - reportedAt >= interval) {
       report?.(progress);
       reportedAt = performance.now();
+      interval = Math.min(REPORT_MS.most, interval * REPORT_MS.growth);
     }
     await setImmediate();
   }

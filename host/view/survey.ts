@@ -4,8 +4,10 @@
 import { Call, type CallVisitor } from "../analysis/call.js";
 import { Calls, type CallWalk } from "../analysis/calls.js";
 import { Columns } from "../analysis/columns.js";
+import { isHeapTrace } from "../analysis/heap/records.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Matching } from "./matching.js";
+import { heapWithin } from "./memory.js";
 import { sketchChunk } from "./processor.js";
 import type { Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
@@ -85,6 +87,8 @@ function copyEnding({ end, returnFrame, duration }: Call<unknown>, to: object): 
 
 export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
   const { file } = trace;
+  // A heap's bytes matter more than its allocator's calls.
+  if (isHeapTrace(file)) for (const turn of heapWithin(trace, trace.span)) yield turn && { fraction: 0 };
   const calls = new Calls(file);
   for (let done; (done = calls.prepareSome()) !== undefined;) yield { fraction: done * PREPARING_SHARE };
   const sketch = wholeSketch(trace);
