@@ -1,9 +1,11 @@
 // The coverage of one run: it gives tripwires to each module as that is met, and tallies them at the end.
 
+import { crc32 } from "node:zlib";
 import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import type { TracepinError } from "../model/error.js";
+import { codeOf } from "../sites/module-code.js";
 import type { BlueprintRequest } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";
 import { bytesFor, type Tripwires } from "../target/tripwires.js";
@@ -20,6 +22,11 @@ function codeTakenBy(region: Region): Span[] {
   const { way } = region;
   const moved = { start: startOf(region), end: startOf(region) + sizeOf(region) };
   return way.kind === "short" ? [moved, { start: way.island, end: way.island + JUMP_SIZE }] : [moved];
+}
+
+/** A library may be built again at one path, and not every linker gives it an id. */
+function versionOf(module: Module): string {
+  return `${module.path} ${module.buildId ?? codeOf(module).texts.reduce((sum, { bytes }) => crc32(bytes, sum), 0)}`;
 }
 
 export class Coverage {
@@ -49,7 +56,7 @@ export class Coverage {
   plan({ program, libraries, isLate }: BlueprintRequest, { plan, guard, unguarded }: Patching): Tripwires[] {
     const chosen = (libraries ?? program).modules.filter((module) => this.choice.takesModule(module, program));
     const tripwires = chosen.flatMap((module) => {
-      const covered = cached(this.#modules, `${module.path} ${module.buildId}`, () => this.#cover(module));
+      const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
       if (!covered) return [];
       if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
       this.#names.add(module.name);

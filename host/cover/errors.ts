@@ -7,7 +7,8 @@ export const errors = {
     new TracepinError("debug-info", "nothing to cover: no chosen module has a line table", [
       ...(advice === undefined ? [] : [advice]),
       "--module chooses modules, a system library too",
-      ...(mayWait ? ["to wait for a library that is loaded later, add --pending; for a child, --follow-forks"] : []),
+      ...(mayWait ? ["to wait for a library that is loaded later, add --pending"] : []),
+      "a program that this one starts, or becomes by exec, is covered only with --follow-forks",
     ]),
   noFiles: (): TracepinError =>
     new TracepinError("location", "nothing to cover: none of the source files that have code is chosen", [

@@ -6,6 +6,7 @@ import { type Attributes, type Flag, permittedForm } from "../perf/open.js";
 import { RING_CLOCK, Rings } from "../perf/rings.js";
 import type { ThreadEvents } from "../perf/threads.js";
 import { libc } from "../system/libc.js";
+import { readSetting } from "../system/proc.js";
 import { type Count, NEVER_SHARED, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
 import { type Happening, HappeningDecoder, lossIn, SAMPLE_FIELDS, SCHEDULING_FIELDS } from "./happenings.js";
 import type { Opener } from "./openers.js";
@@ -27,6 +28,11 @@ const SAMPLES_A_SECOND = 10_000;
 const POLLHUP = 0x10;
 
 const poll = libc.func("int poll(void *descriptors, unsigned long count, int timeout)");
+
+/** The kernel lowers its limit by itself where interrupts are slow, as in virtual machines, and refuses an event above it. */
+function samplesASecond(): number {
+  return Math.min(SAMPLES_A_SECOND, Number(readSetting("/proc/sys/kernel/perf_event_max_sample_rate")) || Infinity);
+}
 
 /** The kernel counts these one by one, and can record each. */
 export function isSampledWhole(event: PerfEvent): boolean {
@@ -75,7 +81,7 @@ export class Activity {
       }),
       ...sampled.map((event) =>
         source(event, isSampledWhole(event) ? [] : ["freq"], {
-          sample_period: isSampledWhole(event) ? 1 : SAMPLES_A_SECOND,
+          sample_period: isSampledWhole(event) ? 1 : samplesASecond(),
           sample_type: SAMPLE_FIELDS,
         }),
       ),

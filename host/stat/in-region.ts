@@ -3,7 +3,7 @@
 import { count } from "../model/words.js";
 import { inheritance } from "../perf/open.js";
 import { LaunchedProgram } from "../target/launch.js";
-import { type LaunchOptions, settle } from "../target/options.js";
+import { type LaunchOptions, settle, startOf } from "../target/options.js";
 import { attach, type LaunchedSession, type Session, traceLaunched } from "../target/session.js";
 import { Activity } from "./activity.js";
 import { Backlog } from "./backlog.js";
@@ -62,10 +62,11 @@ export async function countInRegion(region: Region, request: CountRequest): Prom
   const settings = settle(options);
   if ("pids" in target)
     return start(region, request, onProcesses(target.pids, settings.followForks), () => attach(target.pids, options));
-  const program = new LaunchedProgram(target.command, settings);
   // The agent's start would take the first faults of malloc and libc for the program.
-  const arm = (): Promise<LaunchedSession> => traceLaunched(program, { ...options, agent: false });
-  // A library's constructor may have started threads.
+  const launching = { ...options, agent: false, early: true };
+  const program = new LaunchedProgram(target.command, settings, startOf(settle(launching)));
+  const arm = (): Promise<LaunchedSession> => traceLaunched(program, launching);
+  // An audit library may have started threads.
   return start(region, request, onProcesses([program.pid], false), arm).catch((error: unknown) => {
     program.discard();
     throw error;

@@ -65,6 +65,16 @@ test.each([
   expect([status, byComment(files, "early.c")]).toEqual([1, { ran: "true", never: "false" }]);
 });
 
+test("a library without a build id that is replaced at its path is covered in both versions", () => {
+  const versions = ["early.c", "plugin.c"].map((name) =>
+    compile(`cover/${name}`, "gcc -g -shared -fPIC -Wl,--build-id=none", "version.so"),
+  );
+  const place = join(scratchDirectory(), "current.so");
+  const { files, stderr } = cover(["--", compile("cover/reload.c", "gcc -g"), place, ...versions]);
+  expect(stderr).not.toContain("warning");
+  expect(Object.keys(files)).toEqual(["early.c", "plugin.c", "reload.c"]);
+});
+
 describe("optimised code and other languages", () => {
   const ONLY_WHAT_RAN = { ran: "true", never: "false" };
 
