@@ -7,7 +7,8 @@ import { errors } from "../target/errors.js";
 import { chooseOne, processesNamed } from "../target/find-process.js";
 import { describeRun, describeSites, summarize } from "./run-words.js";
 import type { Order, Outcome, Reply } from "./steering.js";
-import { printJson, printLines, warn } from "./streams.js";
+import { STOP_WORDS } from "./stop-words.js";
+import { printJson, printLines, say, warn } from "./streams.js";
 
 interface Flags {
   readonly process: string;
@@ -104,5 +105,8 @@ export async function run(verb: string, operands: readonly string[], flags: Flag
   }
   if (order.verb === "status")
     return printLines(describeRun(info, `tracepin (process ${tracer}) is recording${output ? ` to ${output}` : ""}`));
+  // A run of `cover` has no tracepoints, and so no snapshots to count.
+  if (info.tracepoints.length === 0)
+    return say(order.verb === "save" ? `saved to ${order.path}` : STOP_WORDS[info.stop]);
   summarize(info, { output: order.verb === "save" ? order.path : output });
 }

@@ -1,4 +1,4 @@
-// What `record` and `trace` share: starting a session from the flags, announcing it, and seeing it out.
+// What the commands that trace a process share: starting a session from the flags, announcing it, and seeing it out.
 
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
