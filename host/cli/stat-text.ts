@@ -1,5 +1,6 @@
 // The results of `stat`, for people.
 
+import { durationText } from "../analysis/durations.js";
 import { NS_A_MS, NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { Region } from "../stat/region.js";
@@ -55,7 +56,7 @@ export class ResultTable {
     const { region } = this;
     const [{ passes = 0, inside = 0 } = {}] = results;
     const title = region
-      ? `${heading}; ${forTerminal(region.words)}: ${describePasses(passes, region)}, for ${seconds(inside)}`
+      ? `${heading}; ${forTerminal(region.words)}: ${describePasses(passes, region)}, for ${durationText(Math.round(inside)).trim()}`
       : heading;
     return [title, ...this.#table.lines(results.map((result) => rowOf(result, region))).map((line) => `  ${line}`)];
   }

@@ -18,7 +18,7 @@ export interface Measure {
 const WAKEUPS: Measure = { name: "wakeups", figure: "wakeups" };
 
 // prettier-ignore
-export const USUAL_EVENTS = [
+const USUAL_EVENTS = [
   "task-clock", "context-switches", "cpu-migrations", "page-faults", "wakeups",
   "cycles", "instructions", "branches", "branch-misses", "cache-references", "cache-misses",
 ];
