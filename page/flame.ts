@@ -89,6 +89,9 @@ export function startFlame(overview: Overview): void {
       });
     container.replaceChildren();
     if (flame.total > 0) chart(select(container).datum(withCallers(boxOf(flame.focus, focus))));
+    // The library would let each box grow from nothing, at every redrawing.
+    for (const cell of container.querySelectorAll("g[width]"))
+      cell.querySelector("rect")?.setAttribute("width", cell.getAttribute("width")!);
     const note = noteOf(flame, of, kinds[of].amount(flame.total));
     Object.assign(byId("flame-note"), { textContent: note, title: note });
     loader.say("");

@@ -2,6 +2,8 @@
 
 export const UNKNOWN_CALLERS = { function: "(callers not recorded)" };
 const UNSEEN = { function: "(stack not seen)" };
+/** By a pass that keeps what it made of each, so as not to read it again. */
+export const MAX_STACKS_REMEMBERED = 50_000;
 
 export interface NamedLevel {
   readonly function: string;

@@ -4,14 +4,13 @@ import { isSampled } from "../model/frame.js";
 import { WORD } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { type Columns, slotOf, type WordSlot } from "./columns.js";
-import { callersFirst, type NamedLevel } from "./named-stacks.js";
+import { callersFirst, MAX_STACKS_REMEMBERED, type NamedLevel } from "./named-stacks.js";
 import { sampledEventOf, sumOf } from "./profile/stacks.js";
 
 export type SampledKind = "sample" | "wait";
 
 /** Where a thread is preempted says nothing of why, so those waits are not told apart. */
 const PREEMPTED = [{ function: "(preempted)" }];
-const MAX_STACKS_REMEMBERED = 50_000;
 
 interface SampledProbe {
   readonly kind: SampledKind;

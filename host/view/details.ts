@@ -16,7 +16,7 @@ import { partsOf, pathTo } from "../values/parts.js";
 import { readerOf, type Reading } from "../values/reading.js";
 import { recordedValue } from "../values/recorded-scope.js";
 import { levelsOf, stackEntry } from "../values/stack.js";
-import { forTerminal } from "../values/terminal.js";
+import { forTerminal, shortened } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
 import { errors } from "./errors.js";
 import { numberIn } from "./numbers.js";
@@ -36,9 +36,7 @@ interface Named {
   readonly type?: Type;
 }
 
-export function shortened(text: string): string {
-  return text.length > MAX_LINE_CHARACTERS ? `${text.slice(0, MAX_LINE_CHARACTERS)}…` : text;
-}
+export const asLine = (text: string): string => shortened(text, MAX_LINE_CHARACTERS);
 
 export function headingOf({ number, time, tid, probe, position, pc }: Frame): Omit<Row, "values"> {
   const name = forTerminal(position.function ?? (pc === 0n ? "??" : hex(pc)));
@@ -83,7 +81,7 @@ function nodeOf({ name, expression, reading, type }: Named): ValueNode {
     name: forTerminal(name),
     expression: forTerminal(expression),
     type: forTerminal((reading.kind === "scalar" ? (type ?? reading.type) : type)?.name ?? ""),
-    text: reading.kind === "text" ? readingText(reading) : shortened(readingText(reading)),
+    text: reading.kind === "text" ? readingText(reading) : asLine(readingText(reading)),
     kind: kindOf(reading),
   };
 }
@@ -151,5 +149,5 @@ export function sourceOf({ sources }: ViewedTrace, frame: Frame, level: number):
   if (!lines) return absent(`${file} was not found. The flag --source-dir DIR says where to look.`);
   if (line > lines.length) return absent(`${file} has no line ${line}, so it is not the file that was compiled.`);
   const first = Math.max(1, line - SOURCE_LINES_AROUND);
-  return { kind: "lines", first, line, lines: lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(shortened) };
+  return { kind: "lines", first, line, lines: lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(asLine) };
 }

@@ -1,7 +1,7 @@
 // The ways to fill a flame graph's tree.
 
 import type { Columns } from "../analysis/columns.js";
-import { callersFirst, UNKNOWN_CALLERS } from "../analysis/named-stacks.js";
+import { callersFirst, MAX_STACKS_REMEMBERED, UNKNOWN_CALLERS } from "../analysis/named-stacks.js";
 import type { SampledKind } from "../analysis/sampled-rows.js";
 import { stackOf } from "../values/stack.js";
 import type { Node, Tree } from "./flame-tree.js";
@@ -11,8 +11,6 @@ import type { FlameKind, HeapKind, Picture } from "./protocol.js";
 import { FRAMES_A_STEP, type Scan } from "./scan.js";
 import { walkWindow } from "./survey.js";
 import type { ViewedTrace } from "./viewed-trace.js";
-
-const MAX_STACKS_REMEMBERED = 50_000;
 
 /** A call counts where its entry or its return passes the filter, and only for its time within the window. */
 function* growFromCalls(tree: Tree, trace: ViewedTrace, asked: Picture): Scan<void> {

@@ -1,4 +1,4 @@
-import type { Columns } from "../analysis/columns.js";
+import { type Columns, HALF_RANGE } from "../analysis/columns.js";
 import { placeIn, plainScalarOf } from "../analysis/plain-values.js";
 import { isSigned } from "../expression/types.js";
 import { attempt, SourceError } from "../language/errors.js";
@@ -22,7 +22,6 @@ interface Gauge {
 }
 
 const HALF_BYTES = 4;
-const HALF_RANGE = 2 ** 32;
 
 function bytesReader(type: Type): (bytes: Buffer, at: number) => number {
   const { size } = type;

@@ -5,14 +5,14 @@ import type { Frame } from "../model/frame.js";
 import { readingsOf } from "../values/collected.js";
 import { forTerminal } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
-import { headingOf, shortened } from "./details.js";
+import { asLine, headingOf } from "./details.js";
 import type { Asks, Row } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 function rowOf(frame: Frame): Row {
   const values = readingsOf(frame).map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`);
-  return { ...headingOf(frame), values: shortened(values.join(", ")) };
+  return { ...headingOf(frame), values: asLine(values.join(", ")) };
 }
 
 export function* rankOf(trace: ViewedTrace, where: string, frame: number): Scan<number> {
