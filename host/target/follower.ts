@@ -87,7 +87,7 @@ export class Follower {
       await this.#installer.update(new BorrowedResident(runtime, tid === undefined), before, blueprint);
     } finally {
       if (tid !== undefined) tracee.letGo();
-      this.programs.closeUnless(this.#installer.needs(program), program);
+      this.programs.release(program, this.#installer.names);
     }
   }
 
@@ -113,7 +113,8 @@ export class Follower {
       this.members.add(resident.runtime);
       await this.#installer.install(resident, blueprint, this.members.root);
       if (!held && this.#installer.settings.pending) await this.updateLibraries(resident.runtime);
-      this.programs.closeUnless(this.#installer.needs(program) || (!held && blueprint.program === program), program);
+      // The blueprint of a process that was there already may serve for others.
+      if (held || blueprint.program !== program) this.programs.release(program, this.#installer.names);
     } finally {
       tracee.close();
     }

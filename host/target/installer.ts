@@ -2,16 +2,15 @@
 
 import { randomBytes } from "node:crypto";
 import { cached } from "../debuginfo/memo.js";
-import type { Program } from "../debuginfo/program.js";
 import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
-import type { SourcePosition } from "../model/location.js";
 import { WORD } from "../model/record-layout.js";
 import { readCpuFlags, readStatus } from "../system/proc.js";
 import type { Surroundings } from "../x86/hit-frame.js";
 import { type Blueprint, describeProbe } from "./blueprint.js";
+import { CodeNames } from "./code-names.js";
 import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
 import { findLoaderState, keyOf } from "./libraries.js";
@@ -42,14 +41,13 @@ export interface Collector {
   /** Before it next looks at the buffer, once these can be hit. */
   addProbes(probes: readonly ProbeDescription[]): void;
   makeRoomFor(body: number): void;
+  warn(warning: string): void;
 }
 
 /** One layout of memory. Forks share it, and each exec brings another. */
 interface Space {
   /** The process's own, when it was armed. */
   readonly name: string;
-  /** Newest first: those that can name its addresses. */
-  readonly programs: Program[];
   namesAddresses: boolean;
 }
 
@@ -60,6 +58,7 @@ export class Installer {
   readonly #spaces: Space[] = [];
   /** By process. */
   readonly watchpoints = new Map<number, Watchpoints>();
+  readonly names = new CodeNames();
   readonly slots = new EntrySlots();
   /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
   readonly #revisited = new WeakSet<Part>();
@@ -85,8 +84,7 @@ export class Installer {
     const buffer = { start, end: advance(start, this.buffer.layout.size) };
     const areas = [runtime.range, await this.#writeSettings(resident, blueprint, start, root)];
     const name = readStatus(runtime.tracee.pid)?.get("Name") ?? "";
-    const space =
-      this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, programs: [], namesAddresses: false }) - 1;
+    const space = this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
     const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
     const { tracepoints } = this;
     await this.update(
@@ -147,17 +145,9 @@ export class Installer {
 
   /** Announces probes that no process holds, in a space of their own. Gives the number of the first. Not during `install` or a change. */
   addOwnProbes(name: string, describe: (space: number) => ProbeDescription[]): number {
-    const probes = describe(this.#spaces.push({ name, programs: [], namesAddresses: false }) - 1);
+    const probes = describe(this.#spaces.push({ name, namesAddresses: false }) - 1);
     this.collector.addProbes(probes);
     return (this.#probeCount += probes.length) - probes.length;
-  }
-
-  positionsAt(space: number, address: LiveAddress): SourcePosition[] {
-    const program = this.#spaces[space]?.programs.find((candidate) => candidate.moduleAt(address));
-    const [module, positions = []] = [program?.moduleAt(address), program?.positionsAt(address)];
-    return module && positions.length === 0
-      ? [{ module: module.name, offset: Number(address - module.bias) }]
-      : positions;
   }
 
   /** All that the run has mapped in the processes of that space. */
@@ -168,11 +158,6 @@ export class Installer {
 
   nameOf(space: number): string | undefined {
     return this.#spaces[space]?.name;
-  }
-
-  /** Whether `positionsAt` may ask it. */
-  needs(program: Program): boolean {
-    return this.#spaces.some(({ programs }) => programs.includes(program));
   }
 
   makeRoomFor(blueprints: readonly Blueprint[]): void {
@@ -206,8 +191,8 @@ export class Installer {
     this.#numbered.set(blueprint, { firstProbe: this.#probeCount, space });
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
-    if (known.namesAddresses && known.programs[0] !== program) known.programs.unshift(program);
     const { tracepoints, collector } = this;
+    if (known.namesAddresses) for (const warning of this.names.add(space, program.modules)) collector.warn(warning);
     collector.addProbes(probes.map((it) => describeProbe(it, tracepoints.numberInTrace(it.tracepoint), space)));
   }
 

@@ -1,8 +1,10 @@
 // The programs that a run has open.
 
+import type { Module } from "../debuginfo/module.js";
 import { Program } from "../debuginfo/program.js";
 import { liveAddress, type LiveAddress } from "../model/address.js";
 import { liveThreadOf } from "../system/proc.js";
+import type { CodeNames } from "./code-names.js";
 import { keyOf } from "./libraries.js";
 import type { Tracee } from "./tracee.js";
 
@@ -13,6 +15,8 @@ export class Programs {
   readonly #open = new Set<Program>();
   /** Those that stay open until the run ends, by layout. */
   readonly #lasting = new Map<string, Program>();
+  /** What is left of those that were released. */
+  readonly #naming: Module[] = [];
 
   constructor(readonly debugDirectories: readonly string[]) {}
 
@@ -37,13 +41,16 @@ export class Programs {
   }
 
   /** Once its probes are placed, a program serves only to name code addresses, and a build may start thousands. */
-  closeUnless(isNeeded: boolean, program: Program): void {
-    if (isNeeded) return;
+  release(program: Program, names: CodeNames): void {
     this.#open.delete(program);
-    program.close();
+    program.image.memory.close();
+    for (const module of program.modules) {
+      if (names.needs(module)) this.#naming.push(module);
+      else module.close();
+    }
   }
 
   close(): void {
-    for (const program of [...this.#open, ...this.#lasting.values()]) program.close();
+    for (const each of [...this.#open, ...this.#lasting.values(), ...this.#naming]) each.close();
   }
 }

@@ -14,7 +14,7 @@ import { Installer } from "./installer.js";
 import type { Settings } from "./options.js";
 import { Complaints, CountdownExpiry } from "./overhead.js";
 import { whileHolding } from "./ptrace/hold.js";
-import { Recorder } from "./recorder.js";
+import { Recorder, type Recording } from "./recorder.js";
 import { Rhythm } from "./rhythm.js";
 import { Root, type Target } from "./root.js";
 import type { Sampler, Sampling } from "./sampling.js";
@@ -167,8 +167,8 @@ export class Run {
     const buffer = this.#buffer!;
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.targets.map(({ pid }) => pid);
-    const positionsAt: Installer["positionsAt"] = (space, address) =>
-      this.#sampler?.positionsAt(space, address) ?? this.installer.positionsAt(space, address);
+    const positionsAt: Recording["positionsAt"] = (space, address) =>
+      this.#sampler?.positionsAt(space, address) ?? this.installer.names.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder =>
       (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
@@ -178,6 +178,7 @@ export class Run {
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
       makeRoomFor: (body) => recorder().pool.makeRoomFor(body),
+      warn: this.#warn,
     });
     for (const root of roots) {
       if (root.index > 0) await root.enter();

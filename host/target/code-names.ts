@@ -1,0 +1,62 @@
+// Names the code addresses in a run's stacks. That is done after the hit, when the process may be gone, so the files stay
+// open. Each is kept only once, however many processes load it and wherever they do.
+
+import { fstatSync } from "node:fs";
+import { cached } from "../debuginfo/memo.js";
+import type { Module } from "../debuginfo/module.js";
+import { positionsIn } from "../debuginfo/resolve/addresses.js";
+import { contains, type LiveAddress, type Range } from "../model/address.js";
+import type { SourcePosition } from "../model/location.js";
+
+interface Placement {
+  readonly range: Range<LiveAddress>;
+  readonly bias: bigint;
+  /** Of the same file. It may have been loaded elsewhere. */
+  readonly module: Module;
+}
+
+/** An open file keeps its inode, but `cp` puts a new library into the old one's. */
+function identityOf({ path, file, buildId }: Module): string {
+  if (buildId !== undefined) return `${path} ${buildId}`;
+  const { dev, ino, mtimeNs } = fstatSync(file.descriptor, { bigint: true });
+  return `${path} ${dev} ${ino} ${mtimeNs}`;
+}
+
+const overlap = (a: Range<LiveAddress>, b: Range<LiveAddress>): boolean => a.start < b.end && b.start < a.end;
+
+export class CodeNames {
+  readonly #byIdentity = new Map<string, Module>();
+  readonly #needed = new Set<Module>();
+  /** By space, newest first. */
+  readonly #placements = new Map<number, Placement[]>();
+
+  /** Gives a warning for each module that lies where another has lain, since a trace names an address only once. */
+  add(space: number, modules: readonly Module[]): string[] {
+    const placements = cached(this.#placements, space, (): Placement[] => []);
+    return modules.flatMap((given) => {
+      const { range, bias, name } = given;
+      const module = cached(this.#byIdentity, identityOf(given), () => given);
+      this.#needed.add(module);
+      const isSame = (it: Placement): boolean => it.module === module && it.bias === bias;
+      const known = placements.findIndex(isSame);
+      if (known >= 0) placements.splice(known, 1);
+      const other = known < 0 && placements.find((it) => overlap(it.range, range));
+      placements.unshift({ range, bias, module });
+      return other ? `${name} was loaded where ${other.module.name} has been, so stacks may confuse the two` : [];
+    });
+  }
+
+  /** Whether `positionsAt` may ask it. */
+  needs(module: Module): boolean {
+    return this.#needed.has(module);
+  }
+
+  positionsAt(space: number, address: LiveAddress): SourcePosition[] {
+    const placement = this.#placements.get(space)?.find(({ range }) => contains(range, address));
+    if (!placement) return [];
+    const { module, bias } = placement;
+    const offset = Number(address - bias);
+    const positions = positionsIn(module, offset);
+    return positions.length > 0 ? positions : [{ module: module.name, offset }];
+  }
+}
