@@ -58,11 +58,7 @@ export class CallSites {
   readonly #labels = new Set<string>();
   readonly #sitesByPlace = new Map<string, { site: CallSite; isSelective: boolean }[]>();
 
-  /** `isPaced` is for a run that is going on, which has yet to say whether it passed over any hits. */
-  constructor(
-    readonly catalogue: Catalogue,
-    readonly isPaced = false,
-  ) {
+  constructor(readonly catalogue: Catalogue) {
     this.update();
   }
 
@@ -130,7 +126,7 @@ export class CallSites {
   /** Where several tracepoints share a site, one that takes every hit stands for the call, so that it counts once. */
   #cover(site: CallSite, isSelective: boolean): void {
     const side = site.role === "entry" ? "entries" : "returns";
-    const isCut = this.isPaced || (this.catalogue.end?.misses[site.probe.tracepoint - 1]?.skipped ?? 0) > 0;
+    const isCut = (this.catalogue.end?.misses[site.probe.tracepoint - 1]?.skipped ?? 0) > 0;
     if (side === "entries" && site.function.entries === "none") site.function.position = site.probe.position;
     if (site.function[side] !== "all") site.function[side] = isSelective || isCut ? "some" : "all";
 

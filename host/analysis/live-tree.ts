@@ -13,11 +13,6 @@ function wordIn({ captures }: Frame, field = -1): number {
   return capture?.kind === "word" ? Number(capture.value) : NaN;
 }
 
-interface LiveOptions extends TreeOptions {
-  readonly json?: boolean | undefined;
-  readonly maxOverhead?: number | undefined;
-}
-
 /** The function graph of a run that is going on. A call whose entry is not traced shows only as it returns. */
 export class LiveTree {
   readonly #sites: CallSites;
@@ -29,10 +24,10 @@ export class LiveTree {
   readonly #showsOpenCalls: boolean;
   #lines: string[];
 
-  constructor(catalogue: Catalogue, options: LiveOptions) {
+  constructor(catalogue: Catalogue, options: TreeOptions & { readonly json?: boolean | undefined }) {
     const emit = (_: ThreadId, line: string): void => void this.#lines.push(line);
     this.#lines = options.json ? [] : [TREE_HEADING];
-    this.#sites = new CallSites(catalogue, options.maxOverhead !== undefined);
+    this.#sites = new CallSites(catalogue);
     this.#tree = options.json ? new JsonTree(options, emit) : new TextTree(options, emit);
     this.#stacks = new CallStacks(this.#tree, this.#sites.sites, this.#pairer);
     this.#showsOpenCalls = !options.minDuration;
@@ -64,7 +59,7 @@ export class LiveTree {
     this.#sites.update();
     if (sites.length === this.#probeNumbers.size) return;
     for (const { probe, index } of sites.slice(this.#probeNumbers.size)) this.#probeNumbers.set(probe, index);
-    // A loss is told of only after the snapshots that follow it.
+    // Hits that were lost or passed over are told of only later.
     this.#pairer.sites = siteTable(sites, true);
   }
 

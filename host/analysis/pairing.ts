@@ -12,7 +12,7 @@ const EVENT_ROOM = 2048;
  * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
  * takes a later time, so there is much room, except where an entry could be that of an earlier call.
  */
-const SLACK = { whole: 50e6, lossy: 100e3, selective: 20 };
+const SLACK = { whole: 50e6, selective: 20 };
 
 /** Calls as they begin and end, and the snapshots that do neither. `Call` says what most of the columns mean. */
 export class CallEvents {
@@ -81,7 +81,7 @@ export function laneOf({ isGo }: CallSite, word: number, tid: number): number {
 
 function slackFor({ entries, returns }: TracedFunction, isLossy: boolean): number {
   if (entries === "none") return 0;
-  return entries === "some" && returns === "some" ? SLACK.selective : isLossy ? SLACK.lossy : SLACK.whole;
+  return isLossy || (entries === "some" && returns === "some") ? SLACK.selective : SLACK.whole;
 }
 
 /** A `struct call_site` for each. */
