@@ -125,18 +125,37 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: read
   installer.slots.forgetUnused();
 }
 
+async function whileChanging(run: RunUnderWay, change: () => Promise<void>): Promise<void> {
+  const { buffer, settings } = run.installer;
+  buffer.set("changing", 1);
+  try {
+    if (settings.followForks) await awaitVforks(run);
+    await change();
+  } finally {
+    buffer.set("changing", 0);
+  }
+}
+
 /** `numbers` are those in which `tracepoints` differ from the run's. */
 export async function changeTracepoints(
   run: RunUnderWay,
   tracepoints: Tracepoints,
   numbers: readonly number[],
 ): Promise<void> {
-  const { buffer, settings } = run.installer;
-  buffer.set("changing", 1);
-  try {
-    if (settings.followForks) await awaitVforks(run);
-    await swapAll(run, tracepoints, numbers);
-  } finally {
-    buffer.set("changing", 0);
-  }
+  await whileChanging(run, () => swapAll(run, tracepoints, numbers));
+}
+
+/** Takes out those of these probes that need no new plan. Gives their numbers, and those of any that shared their patches. */
+export async function liftProbes(run: RunUnderWay, numbers: ReadonlySet<number>): Promise<Set<number>> {
+  const lifted = new Set<number>();
+  const lift = async (resident: Resident): Promise<void> => {
+    if (borrowsMemory(resident.runtime)) return;
+    refuseIfUnstoppable(resident.runtime.tracee.pid);
+    for (const number of await run.installer.lift(resident, numbers)) lifted.add(number);
+  };
+  await whileChanging(run, async () => {
+    for (const { root, resident } of processesOf(run))
+      await root.members.orWarn(resident.runtime.tracee.pid, KEEPS_OLD, () => lift(resident));
+  });
+  return lifted;
 }

@@ -4,6 +4,7 @@
 import type { LiveAddress, Range } from "../model/address.js";
 import type { LinkedTrampolines } from "../x86/trampolines.js";
 import type { GuardLevel } from "./blueprint.js";
+import type { Liftable } from "./liftable.js";
 import type { Watch } from "./watchpoints.js";
 import type { Tracepoints } from "./tracepoints.js";
 
@@ -14,6 +15,8 @@ export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "mov
   /** It starts with the runtime's `struct part`. */
   readonly tables: Range<LiveAddress>;
   readonly watches: readonly Watch[];
+  /** Only under --max-overhead. */
+  readonly liftable?: Liftable | undefined;
   /** Tables of open calls that were mapped for it. Later parts use them too. */
   readonly callTables: readonly Range<LiveAddress>[];
 }

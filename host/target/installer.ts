@@ -133,6 +133,15 @@ export class Installer {
     if (freed.size > 0) runtime.tracee.unmap(freed);
   }
 
+  /** Undoes the patches of those of these probes that are liftable, and gives the numbers of all the probes in them. */
+  async lift(resident: Resident, numbers: ReadonlySet<number>): Promise<number[]> {
+    const installation = this.installedIn(resident.runtime)!;
+    const liftable = installation.parts.flatMap((part) => [...(part.liftable ?? [])]);
+    const patches = new Set(liftable.flatMap(([number, patch]) => (numbers.has(number) ? [patch] : [])));
+    if (patches.size > 0) await this.#patcher(resident, installation).withdraw(patches);
+    return liftable.flatMap(([number, patch]) => (patches.has(patch) ? [number] : []));
+  }
+
   /** `hasBuffer` is false for a child that was not followed, where something else may be at the buffer's address. */
   async remove(resident: Resident, hasBuffer: boolean): Promise<void> {
     const installation = this.installedIn(resident.runtime);

@@ -12,6 +12,7 @@ import type { EntrySlots } from "./entry-slots.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import { keyOf } from "./libraries.js";
+import { findLiftable } from "./liftable.js";
 import { eventProbesOf, hooksOf } from "./module-hooks.js";
 import { loadTables } from "./part-tables.js";
 import type { Resident } from "./resident.js";
@@ -38,7 +39,9 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
   const { resident, blueprint, surroundings } = loading;
   const { tracee } = resident.runtime;
   const callTables = await mapCallTables(resident, blueprint);
-  const trampolines = new Trampolines(plan.code, module.bias, plan.plan, hooksOf(plan, loading));
+  const hooks = hooksOf(plan, loading);
+  const liftable = surroundings.paceOf && findLiftable(plan, hooks);
+  const trampolines = new Trampolines(plan.code, module.bias, plan.plan, hooks);
   const eventProbes = plan === blueprint.modules[0] ? eventProbesOf(plan, loading) : [];
   const rover = eventProbes[0] && trampolines.append((code) => emitRover(code, surroundings, "cause", eventProbes));
 
@@ -61,5 +64,5 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
     events: rover && { rover: addressOf(rover, start), watched: watchedBy(probes), watchesFatal },
   });
   const { traps, movesIn, movesOut, exits } = linked;
-  return { moduleKey: keyOf(module), code, ...tables, callTables, traps, movesIn, movesOut, exits };
+  return { moduleKey: keyOf(module), code, ...tables, callTables, traps, movesIn, movesOut, exits, liftable };
 }

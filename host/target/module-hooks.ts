@@ -20,6 +20,7 @@ import type { PlannedProbe } from "./blueprint.js";
 import { callTableIn } from "./call-tables.js";
 import { nanosecondsATick } from "./clock.js";
 import { callKeyOf } from "./drafts.js";
+import type { ProbeHook } from "./liftable.js";
 import type { Loading } from "./load-code.js";
 import type { ModulePlan, Placed } from "./site-planner.js";
 
@@ -29,7 +30,7 @@ const MOST_UNSHARED = 500;
 const entryValues = new TermNumbering();
 
 /** A glob has so many plain hits that each is spelled out only while its code is written. */
-interface Stop {
+interface Stop extends Omit<Hook, "emit"> {
   /** Indexes of the blueprint's probes. */
   hits: readonly number[];
   /** All else that happens there. */
@@ -39,7 +40,7 @@ interface Stop {
 class ModuleHooks {
   readonly #stops = { call: new Map<Instruction, Stop>(), instruction: new Map<Instruction, Stop>() };
   readonly #shared: SharedHits | undefined;
-  readonly #stationHooks: Hook[] = [];
+  readonly #allStops: Stop[] = [];
   /** By the opening. */
   readonly #calls = new Map<Site, CallKind>();
   readonly #tables = new Map<number, LiveAddress>();
@@ -54,7 +55,7 @@ class ModuleHooks {
     this.#shared = shares ? new SharedHits(loading.surroundings) : undefined;
   }
 
-  all(): Hook[] {
+  all(): ProbeHook[] {
     const { plan } = this;
     const { blueprint, surroundings } = this.loading;
     const entries = Array.from(plan.entries, ([entry, { placed, values }]): Hook => {
@@ -75,7 +76,7 @@ class ModuleHooks {
       const after = blueprint.guard === "none" ? undefined : this.#live(endOf(placed.instruction));
       return { ...placed, stage: "system-call", emit: (code) => emitSystemCallHook(code, surroundings, after) };
     });
-    return [...entries, ...looks, ...this.#stationHooks, ...notices, ...systemCalls];
+    return [...entries, ...looks, ...this.#allStops.map((stop) => this.#hookAt(stop)), ...notices, ...systemCalls];
   }
 
   #live(address: number | bigint): LiveAddress {
@@ -90,13 +91,20 @@ class ModuleHooks {
     const stage = callsOnly ? "call" : "instruction";
     let stop = this.#stops[stage].get(instruction);
     if (stop) return stop;
-    this.#stops[stage].set(instruction, (stop = { hits: [], station: undefined }));
-    this.#stationHooks.push({ region, instruction, stage, emit: (code) => this.#emitStop(code, stop) });
+    this.#stops[stage].set(instruction, (stop = { region, instruction, stage, hits: [], station: undefined }));
+    this.#allStops.push(stop);
     return stop;
   }
 
   #stationAt(placed: Placed, callsOnly: boolean): Station {
     return (this.#stopAt(placed, callsOnly).station ??= emptyStation());
+  }
+
+  #hookAt(stop: Stop): ProbeHook {
+    const { region, instruction, stage, hits, station } = stop;
+    const { firstProbe, surroundings } = this.loading;
+    const plainHits = station || !surroundings.paceOf ? undefined : hits.map((index) => firstProbe + index);
+    return { region, instruction, stage, plainHits, emit: (code) => this.#emitStop(code, stop) };
   }
 
   #emitStop(code: Assembler, { hits, station = emptyStation() }: Stop): void {
@@ -178,7 +186,7 @@ class ModuleHooks {
   }
 }
 
-export function hooksOf(plan: ModulePlan, loading: Loading): Hook[] {
+export function hooksOf(plan: ModulePlan, loading: Loading): ProbeHook[] {
   return new ModuleHooks(plan, loading).all();
 }
 

@@ -1,10 +1,7 @@
-// The host's part of --max-overhead. Threads sample their own hits down. A site that costs too much even when its hits
-// only go by is complained of, and the host takes it out.
+// The host's part of --max-overhead, under which threads sample their own hits down.
 
-import { COMPLAINTS, COUNTDOWN, NATIVE, PACE, WRITER } from "../generated/layout.js";
-import type { TracepointSpec } from "../language/tracepoint.js";
-import { advance, type LiveAddress, toLive } from "../model/address.js";
-import type { ProbeDescription } from "../model/frame.js";
+import { COUNTDOWN, NATIVE, PACE, WRITER } from "../generated/layout.js";
+import { advance, type LiveAddress } from "../model/address.js";
 import { NS_A_MS } from "../model/time.js";
 import type { ProbeAtSite } from "../x86/hit.js";
 import type { Pace } from "../x86/pacing.js";
@@ -18,12 +15,6 @@ const COST_NS = { jump: 4, trap: 5000, openCall: 30, timing: 30, step: 5000 };
 /** The rest is for what the program loses in its caches. */
 const SHARE_SPENT = 0.8;
 const COUNTDOWN_LIFE_MS = 50;
-
-/** Long enough for complaints to name nearly all the hot sites of a tracepoint that has thousands. */
-const HEARING_MS = 250;
-const FEW_SITES = 16;
-/** After a change, threads are in debt for a while yet. */
-const RESPITE_MS = 500;
 
 /** Writers' countdowns lie in tables that have the writers' own stride, so that each is at a fixed distance. */
 function countdownOffset({ layout }: SharedBuffer, tracepoint: number): number {
@@ -87,62 +78,5 @@ export class CountdownExpiry {
     for (let tracepoint = 1; tracepoint <= tracepointCount; tracepoint++)
       forRunning(buffer, tracepoint, (_, offset) => (buffer.cells[(offset + COUNTDOWN.is_stale) / CELL] = 1));
     this.#dueAt = performance.now() + COUNTDOWN_LIFE_MS;
-  }
-}
-
-/** A function's returns go together, since what costs most is the opening of the call that they share. */
-function siteKey(spec: TracepointSpec, module: string, name: string | undefined, address: LiveAddress): string {
-  return `${module} ${name} ${spec.location.returns ? "" : address}`;
-}
-
-function without(spec: TracepointSpec, probes: readonly ProbeDescription[]): TracepointSpec {
-  const keys = new Set(
-    probes.map(({ module, position, address }) => siteKey(spec, module, position.function, address)),
-  );
-  return {
-    ...spec,
-    withdrawn: (spec.withdrawn ?? 0) + keys.size,
-    chooseSites: (sites, programName) =>
-      (spec.chooseSites?.(sites, programName) ?? sites).filter(
-        ({ module, position, address }) =>
-          !keys.has(siteKey(spec, module.name, position.function, toLive(address, module.bias))),
-      ),
-  };
-}
-
-/** Hears threads' complaints, and says when to act on them. */
-export class Complaints {
-  readonly #cells: Int32Array;
-  #hearingSince: number | undefined;
-  #deafUntil = 0;
-
-  /** `probes` grows with the run. */
-  constructor(
-    { cells, layout }: SharedBuffer,
-    readonly probes: readonly ProbeDescription[],
-  ) {
-    this.#cells = cells.subarray(layout.complaints / CELL, (layout.complaints + COMPLAINTS.size) / CELL);
-  }
-
-  /** Has `change` take out the sites that are complained of, once enough has been heard. */
-  async answer(change: (make: (present: Tracepoints) => Tracepoints) => Promise<void>): Promise<void> {
-    const now = performance.now();
-    const count = Math.min(Atomics.load(this.#cells, COMPLAINTS.count / CELL) >>> 0, NATIVE.KEPT_COMPLAINTS);
-    if (now < this.#deafUntil) return void Atomics.store(this.#cells, COMPLAINTS.count / CELL, 0);
-    if (count === 0) return;
-    this.#hearingSince ??= now;
-    if (this.probes.length > FEW_SITES && now - this.#hearingSince < HEARING_MS) return;
-
-    const numbers = new Set(this.#cells.subarray(COMPLAINTS.probes / CELL).subarray(0, count));
-    const named = [...numbers].flatMap((number) => this.probes[number - 1] ?? []);
-    await change((present) =>
-      present.revising((spec, number) => {
-        const own = named.filter(({ tracepoint }) => tracepoint === number);
-        return own.length > 0 ? without(spec, own) : spec;
-      }),
-    );
-    this.#cells.fill(0);
-    this.#hearingSince = undefined;
-    this.#deafUntil = performance.now() + RESPITE_MS;
   }
 }

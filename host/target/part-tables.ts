@@ -1,9 +1,10 @@
 // Writes the runtime's `struct part`, and the tables that it leads to.
 
 import { NATIVE, PART, PATCH, ROUTE, WATCH } from "../generated/layout.js";
-import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
+import { advance, liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { PROT } from "../system/libc.js";
 import type { Mapping } from "../system/maps.js";
+import type { ProcessMemory } from "../system/process-memory.js";
 import type { LinkedTrampolines, Patch } from "../x86/trampolines.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
@@ -45,6 +46,16 @@ function journalOf(patches: readonly Patch[], mappings: readonly Mapping[]): Buf
       replacement,
     };
   });
+}
+
+export function markWithdrawn(memory: ProcessMemory, { tables }: Part, patches: ReadonlySet<LiveAddress>): void {
+  const part = memory.read(tables.start, PART.size);
+  const start = liveAddress(part.readBigUInt64LE(PART.journal));
+  const journal = memory.read(start, Number(part.readBigUInt64LE(PART.journal_length)) * PATCH.size);
+  for (let at = 0; at < journal.length; at += PATCH.size) {
+    if (!patches.has(liveAddress(journal.readBigUInt64LE(at + PATCH.address)))) continue;
+    memory.write(advance(start, at + PATCH.flags), Uint8Array.of(journal[at + PATCH.flags]! | NATIVE.PATCH_WITHDRAWN));
+  }
 }
 
 function routeTable(routes: { from: bigint; to: bigint }[]): Buffer {

@@ -2,11 +2,12 @@
 // that stands where the code changes.
 
 import { NATIVE, PART, SETTINGS } from "../generated/layout.js";
-import { advance, contains, liveAddress } from "../model/address.js";
+import { advance, contains, liveAddress, type LiveAddress } from "../model/address.js";
 import type { Mapping } from "../system/maps.js";
 import { TRAP_SIZE } from "../x86/regions.js";
 import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
+import { markWithdrawn } from "./part-tables.js";
 import type { HeldThreads } from "./ptrace/hold.js";
 import { changeFrame, findSignalFrames, mappingAt, type SignalFrame } from "./ptrace/signal-frames.js";
 import { type Registers, signalBit, type Thread, unlessEnded } from "./ptrace/thread.js";
@@ -89,6 +90,12 @@ export class Patcher {
       this.#listParts({ ...after, retired });
       return vacant;
     });
+  }
+
+  /** Undoes the patches at these addresses for good. Their trampolines stay, so no thread has to move. */
+  async withdraw(patches: ReadonlySet<LiveAddress>): Promise<void> {
+    for (const part of this.installation.parts) markWithdrawn(this.#tracee.memory, part, patches);
+    await this.resident.withThreadsHeld((_, command) => command(NATIVE.COMMAND_WITHDRAW));
   }
 
   /** Says whether every thread is out of our code, so that it can be unmapped. */

@@ -8,11 +8,11 @@ import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/store.js";
 import type { Blueprint } from "./blueprint.js";
-import { changeTracepoints } from "./change.js";
+import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors } from "./errors.js";
 import { Installer } from "./installer.js";
 import type { Settings } from "./options.js";
-import { Complaints, CountdownExpiry } from "./overhead.js";
+import { CountdownExpiry } from "./overhead.js";
 import { whileHolding } from "./ptrace/hold.js";
 import { Recorder, type Recording } from "./recorder.js";
 import { Rhythm } from "./rhythm.js";
@@ -21,6 +21,7 @@ import type { Sampler, Sampling } from "./sampling.js";
 import { createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
 import { isAgents } from "./thread-marks.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
+import { Withdrawal } from "./withdrawal.js";
 
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
@@ -220,7 +221,7 @@ export class Run {
     this.#phase = "recording";
     for (const root of this.#roots) root.letGo();
     if (this.#roots.length === 0) this.targets[0]!.held?.detach();
-    const complaints = settings.maxOverhead ? new Complaints(this.#buffer!, recorder.catalogue.probes) : undefined;
+    const withdrawal = settings.maxOverhead ? new Withdrawal(this.#underWay()) : undefined;
     const expiry = settings.maxOverhead ? new CountdownExpiry(this.#buffer!) : undefined;
     const deadline = performance.now() + settings.duration;
     for (;;) {
@@ -234,7 +235,7 @@ export class Run {
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
       expiry?.tend(this.installer.tracepoints.specs.length);
-      await complaints?.answer((change) => this.#withdraw(change));
+      await withdrawal?.answerComplaints().catch((error: unknown) => this.#warnOfHotSites(error));
       await this.#makeChanges();
       await rhythm.afterPass(taken);
     }
@@ -249,23 +250,25 @@ export class Run {
     for (const change of this.#changes.splice(0, this.#phase === "over" ? Infinity : 1)) await change();
   }
 
-  async #withdraw(change: Change): Promise<void> {
-    await this.#make(change).catch((error: unknown) => {
-      if (!(error instanceof TracepinError)) throw error;
-      // A program that has ended meanwhile needs no help.
-      if (error.message === errors.runOver().message) return;
-      this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
-    });
+  #warnOfHotSites(error: unknown): void {
+    if (!(error instanceof TracepinError)) throw error;
+    // A program that has ended meanwhile needs no help.
+    if (error.message === errors.runOver().message) return;
+    this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
+  }
+
+  #underWay(): RunUnderWay {
+    const { installer, recorder } = this;
+    return { roots: this.#roots, installer, recorder, serve: () => this.#serve(), warn: this.#warn };
   }
 
   async #make(change: Change): Promise<number[]> {
     if (this.#phase === "over") throw errors.runOver();
-    const { installer, recorder } = this;
+    const { installer } = this;
     const tracepoints = change(installer.tracepoints);
     const numbers = tracepoints.changedSince(installer.tracepoints);
     if (numbers.length === 0) return numbers;
-    const serve = (): Promise<void> => this.#serve();
-    await changeTracepoints({ roots: this.#roots, installer, recorder, serve, warn: this.#warn }, tracepoints, numbers);
+    await changeTracepoints(this.#underWay(), tracepoints, numbers);
     return numbers;
   }
 

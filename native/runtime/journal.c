@@ -145,7 +145,7 @@ static long place_patches(void)
 {
     // A forked child inherits this, and opens its gate itself if it is fit to join the run.
     static bool has_begun;
-    struct change all = {PLACE, PATCH_IN_PLACE, 0, true};
+    struct change all = {PLACE, PATCH_IN_PLACE | PATCH_WITHDRAWN, 0, true};
     uint64_t readable = 0;
     FOR_EACH_PATCH(all)
     {
@@ -164,24 +164,39 @@ static long place_patches(void)
     return error ? error : lay_tripwires();
 }
 
-static long lift_patches(uint8_t required_flags, bool needs_host)
+static long restore_code(uint8_t required_flags, bool needs_host)
 {
     struct change placed = {UNDO, required_flags | PATCH_IN_PLACE, required_flags | PATCH_IN_PLACE, needs_host};
-    long error = lift_tripwires();
-    if (error)
-        return error;
     uint64_t readable = 0;
-    for (struct part *part = settings.parts; part; part = part->next) {
-        // Where the library has been unloaded, the memory is no longer a semaphore.
-        if (part->semaphores_raised && part->journal && holds(part->journal, part->journal->replacement, &readable))
-            set_semaphores(part, false);
-    }
     FOR_EACH_PATCH(placed)
     {
         if (!holds(patch, patch->replacement, &readable))
             patch->flags &= ~PATCH_IN_PLACE;
     }
     return apply(placed);
+}
+
+static bool is_still_loaded(const struct part *part)
+{
+    const struct patch *first = part->journal;
+    uint64_t readable = 0;
+    if (!first)
+        return false;
+    bool was_withdrawn = (first->flags & (PATCH_WITHDRAWN | PATCH_IN_PLACE)) == PATCH_WITHDRAWN;
+    return holds(first, was_withdrawn ? first->original : first->replacement, &readable);
+}
+
+static long lift_patches(uint8_t required_flags, bool needs_host)
+{
+    long error = lift_tripwires();
+    if (error)
+        return error;
+    for (struct part *part = settings.parts; part; part = part->next) {
+        // Where the library has been unloaded, the memory is no longer a semaphore.
+        if (part->semaphores_raised && is_still_loaded(part))
+            set_semaphores(part, false);
+    }
+    return restore_code(required_flags, needs_host);
 }
 
 static long undo_patches(uint8_t required_flags, bool needs_host)
@@ -198,6 +213,8 @@ long obey(uint32_t command)
         return -place_patches();
     if (command == COMMAND_LIFT)
         return -lift_patches(0, true);
+    if (command == COMMAND_WITHDRAW)
+        return -restore_code(PATCH_WITHDRAWN, false);
     if (command == COMMAND_UNPATCH_LEANING)
         return -undo_patches(PATCH_LEANS, false);
     if (command == COMMAND_UNPATCH)

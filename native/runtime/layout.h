@@ -19,6 +19,8 @@ enum command {
     COMMAND_PATCH,
     // Undoes the patches, and leaves the gate open for others.
     COMMAND_LIFT,
+    // Undoes only those marked PATCH_WITHDRAWN.
+    COMMAND_WITHDRAW,
     COMMAND_UNPATCH_LEANING,
     COMMAND_UNPATCH,
     COMMAND_UNGUARD,
@@ -188,6 +190,8 @@ enum patch_flags {
     // A trap or a short jump: it leans on the signal guard or on another patch, and so is undone first.
     PATCH_LEANS = 1,
     PATCH_IN_PLACE = 2,
+    // Set by the host. It is never placed again.
+    PATCH_WITHDRAWN = 4,
 };
 
 struct patch {

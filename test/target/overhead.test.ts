@@ -56,7 +56,11 @@ test.each(["crunch", "crunch%return"])("%s is taken out where even counting it c
   await until(() => session.status().tracepoints[0].withdrawn > 0);
 
   expect(changedCode(target.pid)).not.toContain(compile("target/paced.c"));
+  // A later change does not bring it back.
+  await session.add("libc.so.6!getppid");
+  expect(changedCode(target.pid)).not.toContain(compile("target/paced.c"));
   const { tracepoints } = await session.stop();
+  expect(changedCode(target.pid)).toEqual([]);
   expect(tracepoints[0]).toMatchObject({ withdrawn: 1, enabled: true });
   expect(tracepoints[0].frames).toBeGreaterThan(0);
   target.child.stdin.end();
