@@ -15,6 +15,14 @@ import type { Region } from "./region.js";
 const TOO_FAST =
   "the hits came faster than tracepin could take them; --on-full wait counts all, and its waits count as wakeups";
 
+/** A warning, where the edges themselves would weigh on the times. */
+function trapsAmong({ sites }: Session, { edges }: Region): string[] {
+  const own = sites.filter((_, index) => edges[index]![0] !== "unwinding").flat();
+  const traps = new Set(own.filter(({ method }) => method === "trap").map(({ address }) => address));
+  if (traps.size === 0) return [];
+  return [`the region's edges have ${count(traps.size, "trap")}; a hit of one adds microseconds to the times`];
+}
+
 async function follow(ledger: RegionLedger, warnings: string[]): Promise<Outcome> {
   const { session } = ledger;
   const known = session.warnings.length;
@@ -46,7 +54,7 @@ async function start(
     activity.close();
     throw error;
   });
-  const warnings = [...session.warnings];
+  const warnings = [...session.warnings, ...trapsAmong(session, region)];
   const finished = follow(new RegionLedger(session, activity, region, request), warnings).finally(async () => {
     await session.stop().catch(() => undefined);
     activity.close();

@@ -124,6 +124,11 @@ describe("a region", () => {
     expect([results["page-faults"].passes, status]).toEqual([1, 3]);
   });
 
+  test("whose edges are traps says so", () => {
+    const { stderr } = stat(["-e", "faults", "--method", "trap", "--from", "opened"], [events(), "rest"]);
+    expect(stderr).toContain("the region's edges have 1 trap");
+  });
+
   // Of two neighbouring sizes, one fills between the two ends of a pass.
   test.each(["4096", "5120"])("that fills a buffer of %s counts nothing of what comes after", (size) => {
     const flags = ["-e", "faults", "--buffer-size", size, "--from", "opened", "--to", "closed"];
