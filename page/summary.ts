@@ -8,12 +8,15 @@ import { state, update, watch } from "./state.js";
 
 const DAMAGES_NAMED = 3;
 
-function warningsOf({ lost, overwritten }: Overview, damage: readonly string[]): string {
+function warningsOf({ lost, overwritten, isHeap }: Overview, damage: readonly string[]): string {
   const more = damage.length > DAMAGES_NAMED ? `; and ${counted(damage.length - DAMAGES_NAMED, "more fault")}` : "";
   return [
     lost > 0 && `The run lost ${counted(lost, "snapshot")}; the timeline shows when, in red.`,
     overwritten > 0 && `It kept only its newest snapshots, and overwrote ${grouped(overwritten)}.`,
     damage.length > 0 && `This trace is not whole: ${damage.slice(0, DAMAGES_NAMED).join("; ")}${more}.`,
+    isHeap &&
+      lost + overwritten + damage.length > 0 &&
+      "Where records are missing, the heap's bytes may be too high or too low.",
   ]
     .filter(Boolean)
     .join(" ");
