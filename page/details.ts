@@ -36,12 +36,12 @@ function showFacts({ frame, name, kind, time, duration, pid, tid, tracepoint }: 
   byId("snapshot-facts").title = `process ${pid}`;
 }
 
-function showRegisters({ registers }: Details): void {
+function showRegisters({ registers, kind }: Details): void {
   const cells = registers.map(([name, hex]) => element("div", "register", element("span", "quiet", name), hex));
-  const hasAll = registers.some(([name]) => name === "eflags");
+  const couldHaveMore = kind !== "sample" && kind !== "wait" && !registers.some(([name]) => name === "eflags");
   byId("registers").replaceChildren(
     ...cells,
-    element("p", "quiet note", hasAll ? "" : "Collect $regs to see them all."),
+    element("p", "quiet note", couldHaveMore ? "Collect $regs to see them all." : ""),
   );
 }
 

@@ -9,7 +9,7 @@ import { shownWindow, ZOOM_KEYS } from "./zoom.js";
 const AT_A_TIME = 12;
 const MOST = 480;
 
-const NOUNS: Record<LatencyKind, string> = { calls: "call", intervals: "interval" };
+const NOUNS: Record<LatencyKind, string> = { calls: "call", waits: "wait", intervals: "interval" };
 
 function barElements({ name, count, bars }: Histogram, noun: string): HTMLElement[] {
   const tallest = Math.max(...bars.map((bar) => bar.count));
@@ -48,7 +48,7 @@ function histogramElement(histogram: Histogram, noun: string): HTMLElement {
   );
 }
 
-export function startLatency({ hasCalls }: Overview): void {
+export function startLatency({ hasCalls, flames }: Overview): void {
   const kind = byId<HTMLSelectElement>("latency-kind");
   const loader = new Loader(byId("latency"));
   let count = AT_A_TIME;
@@ -81,7 +81,9 @@ export function startLatency({ hasCalls }: Overview): void {
     }, GESTURE_MS);
   }
 
-  kind.value = hasCalls ? "calls" : "intervals";
+  const hasWaits = flames.includes("waits");
+  if (!hasWaits) byId("latency-waits").remove();
+  kind.value = hasCalls ? "calls" : hasWaits ? "waits" : "intervals";
   kind.onchange = refresh;
   watch([...ZOOM_KEYS, "where", "tab", "theme"], refresh);
 }

@@ -1,7 +1,7 @@
 import type { Columns } from "../analysis/columns.js";
 import { Distribution } from "../analysis/distribution.js";
 import { forTerminal } from "../values/terminal.js";
-import type { Asks, Histogram, Latencies } from "./protocol.js";
+import type { Asks, Histogram, Latencies, LatencyKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -73,18 +73,43 @@ class Times {
   }
 }
 
-/** How long the calls of each function took, or how long a thread went between its snapshots at each tracepoint. */
-export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<Latencies> {
-  const { sites } = trace.sites;
-  const ofCalls = asked.of === "calls";
-  const all = new Map<string, Times>();
-  const timesByProbe = sites.map(({ role, function: { index, name, module }, probe: { tracepoint } }) => {
-    if (ofCalls && role !== "return") return undefined;
-    const origin = ofCalls ? module : `tracepoint ${tracepoint}`;
-    const key = `${index} ${origin}`;
+/** The histogram that a row belongs in, if any, and the time that it adds there. */
+interface Timing {
+  timesOf(columns: Columns, row: number): Times | undefined;
+  timeOf(columns: Columns, row: number, times: Times): number;
+}
+
+function timingOf({ sites: { sites }, sampled, file }: ViewedTrace, of: LatencyKind, all: Map<string, Times>): Timing {
+  const timesNamed = (key: string, name: string, origin: string): Times => {
     if (!all.has(key)) all.set(key, new Times(name, origin));
-    return all.get(key);
+    return all.get(key)!;
+  };
+  if (of === "waits") {
+    const [blocked, preempted] = ["blocked", "preempted"].map((name) => timesNamed(name, name, ""));
+    return {
+      timesOf: (columns, row) =>
+        sampled.kindOf(columns, row) !== "wait" ? undefined : sampled.isPreempted(columns, row) ? preempted : blocked,
+      timeOf: (columns, row) => sampled.weightOf(columns, row),
+    };
+  }
+  const byProbe = sites.map(({ role, isRoving, function: { index, name, module }, probe: { tracepoint } }) => {
+    if (of === "calls") return role === "return" ? timesNamed(`${index}`, name, module) : undefined;
+    const origin = `tracepoint ${tracepoint}`;
+    if (!isRoving) return timesNamed(`${index} ${origin}`, name, origin);
+    // It is in no one function, so it goes by its location as typed.
+    return timesNamed(origin, file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? name, origin);
   });
+  return {
+    timesOf: (columns, row) => byProbe[columns.probe[row]!],
+    timeOf: (columns, row, times) =>
+      of === "calls" ? columns.duration[row]! : times.sinceLast(columns.tid[row]!, columns.time[row]!),
+  };
+}
+
+/** How long each function's calls or a profile's waits took, or how long a thread went between its snapshots. */
+export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<Latencies> {
+  const all = new Map<string, Times>();
+  const timing = timingOf(trace, asked.of, all);
 
   function latencies(): Latencies {
     const sorted = [...all.values()]
@@ -95,10 +120,9 @@ export function* latenciesOf(trace: ViewedTrace, asked: Asks<"latency">): Scan<L
   }
 
   function visit(columns: Columns, row: number): void {
-    const probe = columns.probe[row]!;
-    const times = timesByProbe[probe];
+    const times = timing.timesOf(columns, row);
     if (!times) return;
-    const time = ofCalls ? columns.duration[row]! : times.sinceLast(columns.tid[row]!, columns.time[row]!);
+    const time = timing.timeOf(columns, row, times);
     if (!Number.isNaN(time)) times.add(time, columns.firstFrame + row);
   }
 

@@ -52,7 +52,7 @@ export type Picture = Filter & Window & { readonly width: number };
 export type StepScope = "trace" | "thread" | "tracepoint";
 /** `snapshots` has each as a mark, and comes much sooner. */
 export type TimelineKind = "snapshots" | "calls";
-export type LatencyKind = "calls" | "intervals";
+export type LatencyKind = "calls" | "waits" | "intervals";
 /** At the window's end, at its peak, and within it. */
 export type HeapKind = "live" | "peak" | "allocated";
 export type FlameKind = "calls" | "stacks" | "samples" | "waits" | HeapKind;

@@ -56,7 +56,7 @@ const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Sca
     latenciesOf(trace, {
       ...asked.window(),
       where: asked.text("where"),
-      of: asked.choice("of", ["calls", "intervals"]),
+      of: asked.choice("of", ["calls", "waits", "intervals"]),
       count: asked.integer("count", 1, MAX_COUNT),
     }),
   flame: (trace, asked) =>

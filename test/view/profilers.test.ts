@@ -112,6 +112,12 @@ describe("a profile with tracepoints", () => {
     );
   });
 
+  test("every wait is in a histogram", () => {
+    const { histograms } = ask("latency", { of: "waits", count: 5 });
+    expect(histograms.map(({ name }) => name)).toContain("blocked");
+    expect(sum(histograms.map(({ total }) => total))).toBe(sum(waits.map(({ start, end }) => end - start)));
+  });
+
   test("samples weigh their periods, and count as no tracepoint's stacks", () => {
     expect(ask("overview", {}).flames).toEqual(["samples", "waits", "calls"]);
     expect(ask("flame", { of: "samples" }).total).toBe(sum(samples.map(({ values }) => values.$period)));
