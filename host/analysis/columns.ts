@@ -79,6 +79,11 @@ export class Columns extends Rows {
     return this.bytes.subarray(this.start[row]! * WORD, this.start[row + 1]! * WORD);
   }
 
+  /** Within one era, the same addresses have the same names. */
+  era(row: number): number {
+    return this.file.catalogue.renamings.eraAt(this.time[row]!);
+  }
+
   /** The return addresses of a row's stack, as a key that tells one stack from another. */
   stackBytes(row: number): string {
     const { probes, layouts } = this.file.catalogue;
@@ -89,7 +94,7 @@ export class Columns extends Rows {
       if (kind !== "span" && kind !== "text" && kind !== "stack") continue;
       const status = body.readUInt32LE(offsets[index]! + (kind === "stack" ? 0 : WORD));
       const length = status & STATUS_FAILED ? 0 : status & STATUS_LENGTH_MASK;
-      if (kind === "stack") return body.toString("latin1", tail, tail + length);
+      if (kind === "stack") return `${this.era(row)} ${body.toString("latin1", tail, tail + length)}`;
       tail += roundUp(length, WORD);
     }
     return "";

@@ -30,19 +30,20 @@ export class CodeNames {
   /** By space, newest first. */
   readonly #placements = new Map<number, Placement[]>();
 
-  /** Gives a warning for each module that lies where another has lain, since a trace names an address only once. */
-  add(space: number, modules: readonly Module[]): string[] {
+  /** Gives those that lie where another module has lain. */
+  add(space: number, modules: readonly Module[]): Module[] {
     const placements = cached(this.#placements, space, (): Placement[] => []);
-    return modules.flatMap((given) => {
-      const { range, bias, name } = given;
+    return modules.filter((given) => {
+      const { range, bias } = given;
       const module = cached(this.#byIdentity, identityOf(given), () => given);
-      this.#needed.add(module);
       const isSame = (it: Placement): boolean => it.module === module && it.bias === bias;
-      const known = placements.findIndex(isSame);
-      if (known >= 0) placements.splice(known, 1);
-      const other = known < 0 && placements.find((it) => overlap(it.range, range));
+      const latest = placements.find((it) => overlap(it.range, range));
+      if (latest && isSame(latest)) return false;
+      const earlier = placements.findIndex(isSame);
+      if (earlier >= 0) placements.splice(earlier, 1);
       placements.unshift({ range, bias, module });
-      return other ? `${name} was loaded where ${other.module.name} has been, so stacks may confuse the two` : [];
+      this.#needed.add(module);
+      return latest !== undefined;
     });
   }
 

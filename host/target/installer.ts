@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import { cached } from "../debuginfo/memo.js";
+import type { Module } from "../debuginfo/module.js";
 import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
@@ -41,7 +42,8 @@ export interface Collector {
   /** Before it next looks at the buffer, once these can be hit. */
   addProbes(probes: readonly ProbeDescription[]): void;
   makeRoomFor(body: number): void;
-  warn(warning: string): void;
+  /** It has just been loaded where another module was. */
+  rename(space: number, module: Module): void;
 }
 
 /** One layout of memory. Forks share it, and each exec brings another. */
@@ -201,7 +203,8 @@ export class Installer {
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
     const { tracepoints, collector } = this;
-    if (known.namesAddresses) for (const warning of this.names.add(space, program.modules)) collector.warn(warning);
+    if (known.namesAddresses)
+      for (const module of this.names.add(space, program.modules)) collector.rename(space, module);
     collector.addProbes(probes.map((it) => describeProbe(it, tracepoints.numberInTrace(it.tracepoint), space)));
   }
 

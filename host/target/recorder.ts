@@ -2,6 +2,7 @@
 
 import { hostname } from "node:os";
 import { NATIVE } from "../generated/layout.js";
+import type { LiveAddress, Range } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { innerIdOf, readCommand } from "../system/proc.js";
 import { CallFilter } from "../trace/call-filter.js";
@@ -80,6 +81,11 @@ export class Recorder {
 
   note(note: Note): void {
     this.#writer.note(note);
+  }
+
+  /** Those addresses hold other code from now on. */
+  rename(space: number, range: Range<LiveAddress>): void {
+    this.#writer.rename(space, range, this.now);
   }
 
   get pool(): BlockPool {

@@ -179,7 +179,12 @@ export class Run {
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
       makeRoomFor: (body) => recorder().pool.makeRoomFor(body),
-      warn: this.#warn,
+      rename: (space, { name, range }) => {
+        recorder().rename(space, range);
+        // Forks share their space, though each goes on to load libraries of its own.
+        if (settings.followForks)
+          this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
+      },
     });
     for (const root of roots) {
       if (root.index > 0) await root.enter();

@@ -6,6 +6,7 @@ import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
+import { Renamings } from "./renamings.js";
 import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
@@ -36,6 +37,7 @@ export class Catalogue {
   readonly probes: ProbeDescription[] = [];
   readonly layouts: RecordLayout[] = [];
   readonly #positions = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
+  readonly renamings = new Renamings();
   readonly losses: Loss[] = [];
   readonly threadNames = new Map<number, string>();
   readonly sources = new Map<string, string>();
@@ -84,6 +86,8 @@ export class Catalogue {
       case "positions":
         for (const [address, positions] of note.positions) this.positionsIn(note.space).set(address, positions);
         return;
+      case "renamed":
+        return this.renamings.add(note);
       case "misses":
         return this.#absorbMisses(note);
       case "end":
@@ -110,7 +114,8 @@ export class Catalogue {
     const probe = this.probes[head.probe]!;
     const captures = capturesOf(probe.collection.fields, this.layouts[head.probe]!, body);
     const { frame: number, time, pid, tid } = head;
-    const positionsAt: Frame["positionsAt"] = (address) => this.positionsIn(probe.space).get(address) ?? [];
+    const positionsAt: Frame["positionsAt"] = (address) =>
+      this.renamings.positionsAt(probe.space, address, time) ?? this.positionsIn(probe.space).get(address) ?? [];
     const { pc, position } = placeOf(probe, captures, positionsAt);
     const entryCaptures = entryCapturesOf(probe.collection, captures);
     return {

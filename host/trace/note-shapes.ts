@@ -199,6 +199,7 @@ const note = tagged(
     tracepoint: { time, number: natural, text: string },
     probes: { first: natural, probes: listOf(probe) },
     positions: { space: natural, positions: mapOf(bigint, listOf(position)) },
+    renamed: { space: natural, since: time, positions: mapOf(bigint, listOf(position)) },
     misses: { since: optional(time), time, misses },
     processorTime: { total: time, unsampled: time },
     threads: { names: mapOf(natural, string) },

@@ -82,6 +82,13 @@ export type Note =
       readonly space: number;
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
+  /** What those addresses mean in snapshots from then on, since another library has taken their place. */
+  | {
+      readonly note: "renamed";
+      readonly space: number;
+      readonly since: number;
+      readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
+    }
   /** Totals until `time`, by tracepoint. One follows each loss, which came after `since`. */
   | { readonly note: "misses"; readonly since?: number; readonly time: number; readonly misses: readonly Misses[] }
   /** The text of source files, by their recorded paths. */

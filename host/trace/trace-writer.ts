@@ -1,4 +1,4 @@
-import type { LiveAddress } from "../model/address.js";
+import { contains, type LiveAddress, type Range } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import { instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
@@ -84,6 +84,13 @@ export class TraceWriter {
     const payload = encodeNote(note);
     if (this.#hasRoomFor(payload)) this.#note(note, payload);
     else this.catalogue.absorb(note);
+  }
+
+  /** Names afresh the addresses there that have names already. */
+  rename(space: number, range: Range<LiveAddress>, since: number): void {
+    const addresses = [...this.catalogue.positionsIn(space).keys()].filter((address) => contains(range, address));
+    const positions = new Map(addresses.map((address) => [address, this.#options.positionsAt(space, address)]));
+    if (positions.size > 0) this.note({ note: "renamed", space, since, positions });
   }
 
   /** False where it came to a record that makes no sense. */

@@ -82,6 +82,18 @@ test("an attached run follows a plugin, a fork and an exec, and passes over olde
   expect(ledger.peak.inUse).toBeLessThan(2 * MB);
 });
 
+test("plugins that take turns at one address are each named for their own blocks, in a copy too", () => {
+  const twin = (name: string, size: number) =>
+    compile("heap/twin.c", `gcc -O2 -g -shared -fPIC -DNAME=${name} -DSIZE=${size}`, `${name}.so`);
+  const [a, b] = [twin("in_a", 1), twin("in_b", 100)];
+  const { file, stacks } = recordHeap([compile("heap/plugins.c"), a, b, a, a, b]);
+  const expected = { "in_a plugin_work main": [3, 3, 3, 3], "in_b plugin_work main": [2, 200, 2, 200] };
+  expect(figuresByStack(stacks, /^in_/)).toEqual(expected);
+  const copy = newTracePath();
+  tracepin(["export", file, "--format", "tpin", "-o", copy]);
+  expect(figuresByStack(readHeap(copy).stacks, /^in_/)).toEqual(expected);
+});
+
 test("a program whose allocator cannot be found is refused", () => {
   const { status, stderr } = tracepin(["heap", "--", compile("heap/shapes.c", "gcc -static -s")]);
   expect(status).toBe(1);

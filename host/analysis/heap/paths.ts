@@ -52,7 +52,8 @@ const FNV_PRIME = 0x01000193;
 /** V8 does not box a number this small. */
 const HASH_MASK = 2 ** 30 - 1;
 /** C++'s `new`, the layers of Rust's global allocator, and the buffer under its collections. */
-const ALLOCATOR = /^(operator new ?(\[\])?$|<?alloc::(alloc|raw_vec)::|(__rustc::)?__(rust|rdl)_(re)?alloc|std::sys::alloc::)/;
+const ALLOCATOR =
+  /^(operator new ?(\[\])?$|<?alloc::(alloc|raw_vec)::|(__rustc::)?__(rust|rdl)_(re)?alloc|std::sys::alloc::)/;
 /** The loader's entry point, which runs the constructors of libraries, has no name and no unwind data. */
 const OUTERMOST = /^(main$|ld-linux-x86-64\.so\.2\+)/;
 
@@ -76,12 +77,16 @@ export class Paths {
   readonly #frames: HeapFrame[] = [];
   /** Of frames: by their text, and more quickly by the positions that have been met. */
   readonly #numbers = new Map<string | SourcePosition, number>();
+  #era = 0;
 
   /** The row's return addresses are all of its body from the word `tail` on. */
   of(columns: Columns, row: number, space: number, tail: number): Path {
     const { halves } = columns;
     const start = HALVES * (columns.start[row]! + tail);
     const end = HALVES * columns.start[row + 1]!;
+    const era = columns.era(row);
+    if (era !== this.#era) this.#byHash.clear();
+    this.#era = era;
     let hash = space;
     for (let at = start; at < end; at += HALVES) hash = Math.imul(hash ^ halves[at]!, FNV_PRIME);
     hash &= HASH_MASK;
