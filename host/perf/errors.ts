@@ -17,7 +17,6 @@ export const errors = {
   unknownEvent: (name: string) => new TracepinError("usage", `no event is named \`${name}\``, [LIST]),
   unknownModifier: (text: string) =>
     new TracepinError("usage", `\`${text}\` has an unknown modifier`, [":u counts in user mode, and :k in the kernel"]),
-  unsupportedEvent: (name: string) => new TracepinError("refused", `this machine cannot count ${name}`, [LIST]),
   noKernelMode: (name: string) =>
     new TracepinError("permission", `no permission to count ${name}: ${whyNoKernelMode()}`, [
       "run tracepin as root, or allow it with `sysctl kernel.perf_event_paranoid=1`",

@@ -103,6 +103,9 @@ export class KernelEvents {
   readonly #readTime: (bytes: Buffer, at: number) => number;
   /** Those that were read before their turn. */
   #early: KernelEvent[] = [];
+  /** By source: the time of the last record that was read. */
+  readonly #lastTimes = Object.values(SOURCE).map(() => 0);
+  #lostSince = Infinity;
   #rests: StackRests | undefined;
 
   constructor(plan: SamplingPlan, subjects: Subjects) {
@@ -134,7 +137,9 @@ export class KernelEvents {
       if (source === SOURCE.looks) return void events.push(this.#look(bytes.subarray(start, end)));
       const isSample = bytes.readUInt32LE(start + HEADER_AT.type) === RECORD_TYPE.sample;
       const event = isSample ? this.#sample(source, bytes, start, end) : this.#change(source, bytes, start, end);
-      if (event) events.push(event);
+      if (!event) return;
+      events.push(event);
+      this.#lastTimes[source] = event.time;
     });
     const countOf = (wanted: KernelEvent["kind"]): number => events.filter(({ kind }) => kind === wanted).length;
     this.#rests?.review(time, countOf("switchOut") - countOf("switchStack"));
@@ -143,6 +148,13 @@ export class KernelEvents {
     for (const event of this.#early)
       if ("state" in event && event.state) event.state = { ...event.state, stack: Buffer.from(event.state.stack) };
     return events;
+  }
+
+  /** When the losses began that have come to light since the last call. The kernel tells of one only as it ends. */
+  takeLostSince(): number {
+    const since = this.#lostSince;
+    this.#lostSince = Infinity;
+    return since;
   }
 
   /** `blocked` are the threads that are so already. */
@@ -176,7 +188,8 @@ export class KernelEvents {
   }
 
   #control(request: "enable" | "disable", only?: number): void {
-    for (const { descriptor, source } of this.#opened()) if (source === (only ?? source)) controlEvent(descriptor, request);
+    for (const { descriptor, source } of this.#opened())
+      if (source === (only ?? source)) controlEvent(descriptor, request);
   }
 
   *#opened(): Generator<{ descriptor: number; source: number; cpu: number }> {
@@ -239,10 +252,10 @@ export class KernelEvents {
         return { kind: "started", ...task, parent: id("parent"), parentTid: id("parentTid") };
       }
       case RECORD_TYPE.lost:
-        if (source === SOURCE.samples) this.lost.samples += readWord(bytes, start + LOST_AT.count);
-        if (source !== SOURCE.changes) return undefined;
-        this.lost.changes += readWord(bytes, start + LOST_AT.count);
-        return { kind: "gap", time, pid, tid };
+        if (source === SOURCE.switchStacks) return undefined;
+        this.#lostSince = Math.min(this.#lostSince, this.#lastTimes[source]!);
+        this.lost[source === SOURCE.samples ? "samples" : "changes"] += readWord(bytes, start + LOST_AT.count);
+        return source === SOURCE.changes ? { kind: "gap", time, pid, tid } : undefined;
       default:
         return undefined;
     }

@@ -86,6 +86,10 @@ class PerfSampler implements Sampler {
     return [`the program forked ${count(this.#unfollowed, "time")}; --follow-forks samples its children too`];
   }
 
+  takeLostSince(): number {
+    return Math.max(0, this.#events.takeLostSince());
+  }
+
   hasEnded(): boolean {
     const wasAlive = this.#wasAlive;
     this.#wasAlive = this.#host.pids.some(isRunning) || this.#processes.pids.some(isRunning);

@@ -207,8 +207,9 @@ export class Recorder {
     // Nobody is waiting for a tail, and it holds more in whole chunks.
     if (this.#live || !this.#recording.settings.circular) this.#writer.flush();
     const misses = this.#allMisses();
+    const since = Math.min(this.#flushedAt, this.sampler?.takeLostSince() ?? Infinity);
     if (misses.reduce((sum, { lost }) => sum + lost, 0) > this.#writer.catalogue.lost)
-      this.#writer.note({ note: "misses", since: this.#flushedAt, time, misses });
+      this.#writer.note({ note: "misses", since, time, misses });
     this.#live?.reach(Math.min(time, this.#filter?.heldSince ?? time));
     this.#flushedAt = time;
   }

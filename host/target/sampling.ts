@@ -39,6 +39,8 @@ export interface Sampler {
   readonly warnings: readonly string[];
   /** Those that it has not given yet, in the order of time. */
   take(until: number): UnpackedRecord[];
+  /** When the losses began that `lost` has gained since the last call, or Infinity. */
+  takeLostSince(): number;
   /** Undefined for a space that is not its own. */
   positionsAt(space: number, address: LiveAddress): SourcePosition[] | undefined;
   has(pid: number): boolean;
