@@ -36,6 +36,7 @@ export class Module {
     readonly file: ElfFile,
     readonly bias: bigint,
     private readonly search: DebugSearch,
+    private readonly whileInflating?: (module: Module) => void,
   ) {
     this.#own(file);
     this.frames = this.#own(new CallFrames(file, () => this.debugInfo()?.session));
@@ -119,10 +120,13 @@ export class Module {
     return new DebugInfo(this.#own(session));
   });
 
-  /** For one who is about to ask for `debugInfo`, and has other work to do first. */
-  prepareDebugInfo(): void {
-    for (const file of [this.#debugFile(), this.#supplement()]) file?.inflations.begin(file.debugSections);
-  }
+  /** For one who is about to ask for `debugInfo`, and for the symbols of what it finds. */
+  readonly prepareDebugInfo = once((): void => {
+    const files = [this.#debugFile(), this.#supplement()];
+    for (const file of files) file?.inflations.begin(file.debugSections);
+    this.symbols();
+    if (files.some((file) => file?.inflations.isLong)) this.whileInflating?.(this);
+  });
 
   readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));
 

@@ -18,6 +18,8 @@ export interface ProgramOptions {
   readonly debugDirectories?: readonly string[];
   /** Runs an IFUNC resolver in the process. Used only where no relocated slot gives the answer. */
   readonly callResolver?: (resolver: LiveAddress) => LiveAddress;
+  /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
+  readonly whileInflating?: (module: Module) => void;
 }
 
 export interface ListedFunction {
@@ -40,7 +42,7 @@ export class Program {
       directories: options.debugDirectories ?? [],
       root: pid === undefined ? undefined : `/proc/${pid}/root`,
     };
-    this.modules = files.map(({ file, bias }) => new Module(file, bias, search));
+    this.modules = files.map(({ file, bias }) => new Module(file, bias, search, options.whileInflating));
     const threadLocals = new ThreadLocals(this.modules, memory, pid !== undefined);
     this.image = { modules: this.modules, memory, threadLocals, callResolver: options.callResolver };
   }

@@ -44,14 +44,26 @@ export interface Site {
   result?(): Value | undefined;
 }
 
-export function siteAt(at: Vantage, kind: SiteKind, position: SourcePosition): Site {
-  return {
-    module: at.module,
-    address: fileAddress(at.point.address),
-    kind,
-    position,
-    scope: () => new SiteScope(at),
-    result: () => new SiteScope(at).result(),
-    functionEntry: () => (at.entry === undefined ? undefined : fileAddress(at.entry)),
-  };
+interface SiteAtVantage extends Site {
+  readonly vantage: Vantage;
+}
+
+/** These are shared, since closures for each of a glob's sites would take tens of megabytes. */
+function scope(this: SiteAtVantage): SiteScope {
+  return new SiteScope(this.vantage);
+}
+
+function result(this: SiteAtVantage): Value | undefined {
+  return new SiteScope(this.vantage).result();
+}
+
+function functionEntry(this: SiteAtVantage): FileAddress | undefined {
+  const { entry } = this.vantage;
+  return entry === undefined ? undefined : fileAddress(entry);
+}
+
+export function siteAt(vantage: Vantage, kind: SiteKind, position: SourcePosition): Site {
+  const [module, address] = [vantage.module, fileAddress(vantage.point.address)];
+  const site: SiteAtVantage = { module, address, kind, position, vantage, scope, result, functionEntry };
+  return site;
 }

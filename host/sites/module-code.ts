@@ -13,3 +13,7 @@ function isMusl(module: Module): boolean {
 export function codeOf(module: Module): ModuleCode {
   return cached(codes, module, () => new ModuleCode(module.code(), isMusl(module)));
 }
+
+export function prepareCode(module: Module): void {
+  codeOf(module).prepare();
+}

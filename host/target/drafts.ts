@@ -15,6 +15,7 @@ import { type CompiledProbe, compileTracepoint } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
 import { NoReturn } from "../sites/returns.js";
 import { stepSites } from "../sites/steps.js";
+import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { entryValuesIn } from "../x86/frame-access.js";
 import { callSizeOf } from "../x86/open-calls.js";
 import type { BlueprintRequest } from "./blueprint.js";
@@ -31,6 +32,8 @@ export interface Draft extends CompiledProbe {
 
 type Warn = (warning: string) => void;
 
+/** To plan this many takes about a second. */
+const MANY_SITES = 5000;
 const EDGES_OF_CALLS: readonly SiteKind[] = ["call", "syscall", "plt", "return"];
 
 export function nameOf(site: Site): string {
@@ -115,6 +118,7 @@ export function draftProbes(
   const draft = (): Draft[] => {
     const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
     const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
+    if (sites.length >= MANY_SITES) tuneV8ForLongWork();
     const drafts: Draft[] = [];
     for (const [index, compiled] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {
       const site = sites[index]!;

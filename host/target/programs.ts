@@ -3,6 +3,7 @@
 import type { Module } from "../debuginfo/module.js";
 import { Program } from "../debuginfo/program.js";
 import { liveAddress, type LiveAddress } from "../model/address.js";
+import { prepareCode } from "../sites/module-code.js";
 import { liveThreadOf } from "../system/proc.js";
 import type { CodeNames } from "./code-names.js";
 import { keyOf } from "./libraries.js";
@@ -33,7 +34,8 @@ export class Programs {
       borrow((tracee) =>
         tracee.borrowThread((caller) => liveAddress(caller.call("choose a function's implementation", resolver))),
       );
-    const program = Program.ofProcess(liveThreadOf(pid), { debugDirectories: this.debugDirectories, callResolver });
+    const options = { debugDirectories: this.debugDirectories, callResolver, whileInflating: prepareCode };
+    const program = Program.ofProcess(liveThreadOf(pid), options);
     const known = this.#lasting.get(layoutOf(program));
     if (known) program.close();
     else this.#lasting.set(layoutOf(program), program);

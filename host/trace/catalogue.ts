@@ -14,7 +14,7 @@ const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
 const layouts = new WeakMap<readonly Field[], RecordLayout>();
 
 /** Many probes of a glob have the same fields. */
-function layoutOf(fields: readonly Field[]): RecordLayout {
+export function layoutOf(fields: readonly Field[]): RecordLayout {
   if (!layouts.has(fields)) layouts.set(fields, layOut(fields));
   return layouts.get(fields)!;
 }

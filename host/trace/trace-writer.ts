@@ -3,9 +3,8 @@ import { holdsCodeAddresses } from "../model/collection.js";
 import { instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { instructionOf } from "../model/probe.js";
-import { layOut } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
-import { Catalogue } from "./catalogue.js";
+import { Catalogue, layoutOf } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import { encodeNote, type EndNote, type Note, type RunNote } from "./notes.js";
 import {
@@ -41,7 +40,7 @@ export interface TraceWriterOptions {
 }
 
 function shapeOf({ collection }: ProbeDescription): ProbeShape {
-  const layout = layOut(collection.fields);
+  const layout = layoutOf(collection.fields);
   if (!holdsCodeAddresses(collection)) return layout;
   const pc = collection.landmarks?.pc;
   if (pc !== undefined) return { ...layout, placesFrom: layout.offsets[pc] };

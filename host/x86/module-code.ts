@@ -45,6 +45,12 @@ export class ModuleCode {
     readonly isAllCode = false,
   ) {}
 
+  /** Does now what the first patch will need, wherever that is. */
+  prepare(): void {
+    this.#firstEndingAfter(0);
+    this.#landings ??= new Landings(this.image);
+  }
+
   get #functions(): readonly Range<FileAddress>[] {
     return (this.#ranges ??= functionRanges(this, this.image.functions));
   }

@@ -27,9 +27,9 @@ const CALL_TAGS: readonly number[] = [TAG.callSite, TAG.gnuCallSite, TAG.inlined
 const looseChildren = new RecentCache<Die, readonly Die[]>(200);
 
 /**
- * A debugging information entry. There is one object for each, except in inlined calls: those hold most of a program's
- * entries, and are let go. Attributes are inherited through DW_AT_abstract_origin and DW_AT_specification, unless `own`
- * is asked for.
+ * A debugging information entry. There is one object for each, except within the copies of a function: those hold
+ * most of a program's entries, and are let go. Attributes are inherited through DW_AT_abstract_origin and
+ * DW_AT_specification, unless `own` is asked for.
  */
 export class Die {
   #abbreviation: Abbreviation | undefined;
@@ -141,7 +141,7 @@ export class Die {
 
   /** Without calls. */
   children(): readonly Die[] {
-    if (this.tag !== TAG.inlinedSubroutine) return (this.#children ??= this.#readChildren(this.#isLoose));
+    if (this.#isLoose || !this.#holds(AT.abstractOrigin)) return (this.#children ??= this.#readChildren(this.#isLoose));
     return cached(looseChildren, this, () => this.#readChildren(true));
   }
 

@@ -6,13 +6,7 @@ import { type Die, LONGEST_CHAIN } from "./die.js";
 import { scanUnit, tagSet } from "./scan.js";
 import type { Unit } from "./unit.js";
 
-interface Entry {
-  readonly offset: number;
-  readonly tag: number;
-  readonly isDeclaration: boolean;
-  readonly parent: Entry | undefined;
-  readonly inFunction: boolean;
-}
+const NO_PARENT = -1;
 
 // prettier-ignore
 const NAMED_TAGS = new Set<number>([
@@ -24,44 +18,56 @@ const SCANNED_TAGS = tagSet([...NAMED_TAGS, TAG.variable, TAG.member]);
 /** The named things of a unit, and what encloses each: libdw has no way from an entry to its parent. */
 export class Outline {
   readonly #unit: Unit;
-  readonly #entries: Entry[] = [];
-  readonly #byTag = new Map<number, Map<string | undefined, Entry[]>>();
+  /** Three columns, since a large program has hundreds of thousands of entries. A parent is an index in them. */
+  readonly #offsets: Float64Array;
+  readonly #tags: Uint16Array;
+  readonly #parents: Int32Array;
+  /** Offsets, by tag and name. */
+  readonly #byTag = new Map<number, Map<string | undefined, number[]>>();
 
   constructor(unit: Unit) {
     this.#unit = unit;
-    scanUnit<Entry>(unit, SCANNED_TAGS, ({ tag, isDeclaration, offset }, parent) => {
-      const inFunction = parent !== undefined && (parent.inFunction || parent.tag === TAG.subprogram);
+    const [offsets, tags, parents]: [number[], number[], number[]] = [[], [], []];
+    const holdsLocals: boolean[] = [];
+    scanUnit<number>(unit, SCANNED_TAGS, ({ tag, isDeclaration, offset }, parent) => {
+      const inFunction = parent !== undefined && holdsLocals[parent]!;
       // Before DWARF 5, a static member is declared as a member.
       const isGlobal = (tag === TAG.variable && !inFunction) || (tag === TAG.member && isDeclaration);
       if (!isGlobal && !NAMED_TAGS.has(tag)) return parent;
-      const entry = { offset, tag, isDeclaration, parent, inFunction };
-      this.#entries.push(entry);
-      return entry;
+      holdsLocals.push(inFunction || tag === TAG.subprogram);
+      tags.push(tag);
+      parents.push(parent ?? NO_PARENT);
+      return offsets.push(offset) - 1;
     });
+    this.#offsets = new Float64Array(offsets);
+    this.#tags = new Uint16Array(tags);
+    this.#parents = new Int32Array(parents);
   }
 
   /** Declarations too. */
   named(tag: number, name: string): Die[] {
     const byName = cached(this.#byTag, tag, () => {
-      const entries = this.#entries.filter((it) => it.tag === tag);
-      return groupBy(entries, (it) => this.#unit.nameAt(it.offset));
+      const offsets = this.#offsets.filter((_, index) => this.#tags[index] === tag);
+      return groupBy(offsets, (it) => this.#unit.nameAt(it));
     });
-    return byName.get(name)?.map((it) => this.#unit.dieAt(it.offset)) ?? [];
+    return byName.get(name)?.map((it) => this.#unit.dieAt(it)) ?? [];
   }
 
   parentOf(die: Die): Die | undefined {
-    const parent = this.#entryOf(die)?.parent;
-    return parent && this.#unit.dieAt(parent.offset);
+    const parent = this.#parentIndexOf(die);
+    return parent === NO_PARENT ? undefined : this.#unit.dieAt(this.#offsets[parent]!);
   }
 
   isInFunction(die: Die): boolean {
-    return this.#entryOf(die)?.inFunction ?? false;
+    for (let outer = this.#parentIndexOf(die); outer !== NO_PARENT; outer = this.#parents[outer]!)
+      if (this.#tags[outer] === TAG.subprogram) return true;
+    return false;
   }
 
-  #entryOf(die: Die): Entry | undefined {
+  #parentIndexOf(die: Die): number {
     const offset = this.#unit.offsetOf(die);
-    const entry = this.#entries[firstIndexWhere(this.#entries, (it) => it.offset >= offset)];
-    return entry?.offset === offset ? entry : undefined;
+    const index = firstIndexWhere(this.#offsets, (it) => it >= offset);
+    return this.#offsets[index] === offset ? this.#parents[index]! : NO_PARENT;
   }
 }
 

@@ -15,6 +15,9 @@ const ELFCOMPRESS_ZLIB = 1;
 const GREATEST_RATIO = 1032;
 const SMALLEST_WORTH_A_THREAD = 64 * 1024;
 
+/** This takes some milliseconds. */
+const LONG_INFLATION = 4 * 1024 * 1024;
+
 const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *" });
 const native = {
   begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), "uintptr_t", "size_t", "size_t"]),
@@ -66,6 +69,11 @@ export class Inflations {
 
   begin(sections: readonly Section[]): void {
     for (const section of sections) if (!this.#begun.has(section)) this.#begun.set(section, begin(section));
+  }
+
+  /** Whether `finish` would leave time for other work. */
+  get isLong(): boolean {
+    return [...this.#begun].some(([section, it]) => it && it.size >= LONG_INFLATION && !this.#finished.has(section));
   }
 
   /** Before libelf is asked for their contents. */

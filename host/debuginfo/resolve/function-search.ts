@@ -40,9 +40,7 @@ function describedFunctions(module: Module, pattern: NamePattern): SourceFunctio
   const mangled = isMangled(pattern.text) && !pattern.isGlob;
   const base = mangled ? pattern.demangled().base : pattern.base;
   if (base !== undefined && !module.mayName(base)) return [];
-  // These are needed for whatever is found, and can be read while the debug sections are being inflated.
   module.prepareDebugInfo();
-  module.symbols();
   const debugInfo = module.debugInfo();
   const named = (base === undefined ? debugInfo?.functions() : debugInfo?.functionsNamed(base)) ?? [];
   const candidates = named.filter((it) => !it.copies[0]?.isGo || module.goFunctions().all.length === 0);

@@ -8,7 +8,6 @@ import type { Point } from "../dwarf/line-table.js";
 import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
 import { openingOf } from "../go/opening.js";
 import { GoVariables } from "../go/variables.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import type { Image } from "../process/image.js";
 import { Frame } from "./frame.js";
@@ -49,6 +48,13 @@ export class SiteScope implements Scope {
   readonly atCall: boolean;
   readonly #at: Vantage;
   readonly #frame: Frame;
+  readonly #known: {
+    globals?: Globals;
+    visible?: Visible;
+    go?: GoVariables;
+    parameters?: Variable[];
+    locals?: Variable[];
+  } = {};
 
   constructor(at: Vantage) {
     this.#at = at;
@@ -69,11 +75,11 @@ export class SiteScope implements Scope {
   }
 
   get parameters(): readonly Variable[] {
-    return this.#parameters();
+    return (this.#known.parameters ??= this.#readParameters());
   }
 
   get locals(): readonly Variable[] {
-    return this.#locals();
+    return (this.#known.locals ??= this.#readLocals());
   }
 
   get debugInfoAdvice(): Scope["debugInfoAdvice"] {
@@ -104,21 +110,24 @@ export class SiteScope implements Scope {
     return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language, point.address === entry);
   }
 
-  readonly #globals = once(() => new Globals(this.#at.image, this.#at.module, this.#at.copy));
+  #globals(): Globals {
+    const { image, module, copy } = this.#at;
+    return (this.#known.globals ??= new Globals(image, module, copy));
+  }
 
-  readonly #visible = once((): Visible => {
+  #visible(): Visible {
     const { copy, point } = this.#at;
-    return copy ? visibleVariables(copy, point.address) : { parameters: [], locals: [] };
-  });
+    return (this.#known.visible ??= copy ? visibleVariables(copy, point.address) : { parameters: [], locals: [] });
+  }
 
-  readonly #go = once((): GoVariables | undefined => {
+  #go(): GoVariables | undefined {
     const { module, copy, point } = this.#at;
-    return copy?.isGo
-      ? new GoVariables(module, copy, point.address, this.#frame, this.#reader(this.#frame, point))
-      : undefined;
-  });
+    if (!copy?.isGo) return undefined;
+    const frame = this.#frame;
+    return (this.#known.go ??= new GoVariables(module, copy, point.address, frame, this.#reader(frame, point)));
+  }
 
-  readonly #parameters = once((): Variable[] => {
+  #readParameters(): Variable[] {
     const go = this.#go();
     if (go) return go.parameters;
     const { module, copy, point, isInlinedEntry = false } = this.#at;
@@ -137,18 +146,19 @@ export class SiteScope implements Scope {
       return home ? { ...value, home } : value;
     };
     return named(declared, passed.map(withHome));
-  });
+  }
 
-  readonly #locals = once((): Variable[] => {
+  #readLocals(): Variable[] {
     const go = this.#go();
     if (go) return go.locals;
     const declared = this.#visible().locals;
+    if (declared.length === 0) return [];
     const reader = this.#reader(this.#frame, this.#at.point);
     return named(
       declared,
       declared.map(({ die }) => this.#unlessStale(die, reader.readLocal(die))),
     );
-  });
+  }
 
   #unlessStale(die: Die, value: Value): Value {
     const { module, copy, point } = this.#at;

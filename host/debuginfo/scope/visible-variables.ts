@@ -44,8 +44,9 @@ function withAbstractOnes(container: Die): Die[] {
   // Each copy of a constructor takes only some of the hidden parameters.
   const all = written.filter((it) => copies.has(it) || !isHidden(it));
   const inherited = all.map((it) => copies.get(it) ?? it);
-  const names = new Set(inherited.map((it) => it.name));
   const extra = own.filter((it) => !inherited.includes(it));
+  if (extra.length === 0) return inherited;
+  const names = new Set(inherited.map((it) => it.name));
   // An entry that does not say of which it is a copy still replaces the one of its name.
   const replaced = inherited.map(
     (it) => extra.find((other) => other.name !== undefined && other.name === it.name) ?? it,

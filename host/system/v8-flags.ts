@@ -1,0 +1,20 @@
+// Settings for Node 20's V8. Later versions have others. A program that uses tracepin as a library keeps its own.
+
+import { setFlagsFromString } from "node:v8";
+
+let isTuned = false;
+
+/** Once a command's modules are loaded: a change of flags voids the bytecode that Node has for its own. */
+export function tuneV8(): void {
+  isTuned = process.versions.v8.startsWith("11.");
+  // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it has finished with.
+  if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
+}
+
+/** For seconds of work that fills hundreds of megabytes. */
+export function tuneV8ForLongWork(): void {
+  if (!isTuned) return;
+  setFlagsFromString("--interrupt-budget=60000 --wasm-tiering-budget=1800000");
+  // It would let the heap grow to four times what is live, and put passing objects among the lasting ones.
+  setFlagsFromString("--heap-growing-percent=50 --no-allocation-site-pretenuring");
+}
