@@ -13,6 +13,8 @@ const RESOLVE_TARGET_SECONDS = 1;
 const TARGET_MEMORY_MB = 20;
 /** Long enough to look at both processes while they are armed. */
 const DURATION = "200ms";
+/** With this variable set, Node spends 30 ms or more on certificates before it runs anything. */
+const ENVIRONMENT = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 
 const WORK = [
   { name: "one function", flags: ["-e", FUNCTION], rounds: ROUNDS, timesGdb: 0.5 },
@@ -50,7 +52,7 @@ async function arm(pid: string, flags: readonly string[]): Promise<Arming> {
   const record = [CLI, "record", "-p", pid, "-o", join(SCRATCH, "python.tpin"), "--duration", DURATION, ...flags];
   const before = megabytesOf(pid);
   const start = performance.now();
-  const host = spawn("/usr/bin/time", ["--format=%M", process.execPath, ...record]);
+  const host = spawn("/usr/bin/time", ["--format=%M", process.execPath, ...record], { env: ENVIRONMENT });
   const lines: string[] = [];
   let armed: Pick<Arming, "seconds" | "addedMegabytes"> | undefined;
   for await (const line of createInterface(host.stderr)) {

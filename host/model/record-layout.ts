@@ -14,6 +14,7 @@ import { roundUp } from "./address.js";
 import type { Field } from "./probe.js";
 
 export const WORD = 8;
+export const HALF_WORD = WORD / 2;
 
 /** Fewer bytes than were wanted: memory was unreadable, or a stack did not reach its outermost frame. */
 export const STATUS_SHORT = NATIVE.STATUS_SHORT;

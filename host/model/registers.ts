@@ -20,3 +20,5 @@ export const GO_ARGUMENT_REGISTERS: readonly GeneralRegister[] = [
 
 /** A leaf function may keep live data in this many bytes under rsp. */
 export const RED_ZONE = 128;
+
+export const XMM_WORDS = 2;

@@ -11,3 +11,5 @@ export function typingDistance(typed: string, known: string): number {
   }
   return least;
 }
+
+export const MOST_SUGGESTIONS = 3;

@@ -18,7 +18,7 @@ export { describeScope, type VariableDescription } from "./describe.js";
 export { checkStateVariables } from "./state-variables.js";
 
 /** The most operations in all the terms of one probe program. */
-export const MAX_PROGRAM_SIZE = 250_000;
+const MAX_PROGRAM_SIZE = 250_000;
 
 /** Left out of the bytes that values share, for the few words by which each may overrun its part. */
 const OVERRUN_RESERVE = 4096;

@@ -1,9 +1,9 @@
 import { ONE, provided } from "../expression/words.js";
 import { type Field, termsOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
+import { XMM_WORDS } from "../model/registers.js";
 import { isPerThread, operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
 
-const XMM_WORDS = 2;
 const NOT_WANTED = "not wanted at this hit";
 
 /** Bytes that a field holds, as offsets from the term numbered `base`. */

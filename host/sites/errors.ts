@@ -1,10 +1,8 @@
 // Everything that this folder tells a user about system calls, USDT probes and library calls.
 
 import { TracepinError } from "../model/error.js";
-import { typingDistance } from "../model/spelling.js";
+import { MOST_SUGGESTIONS, typingDistance } from "../model/spelling.js";
 import { count } from "../model/words.js";
-
-const MOST_SUGGESTIONS = 3;
 
 /** Why a value cannot be had. */
 export const WHY = {

@@ -41,7 +41,7 @@ interface Reference {
 const INT3 = encode("Int3", []);
 const FIRST_CAPACITY = 1024;
 /** Up to this, a loop copies sooner than a call does. */
-const LONGEST_INSTRUCTION = 15;
+const LONGEST_LOOPED_COPY = 15;
 
 /** Builds code that does not know its own address until it is linked. */
 export class Assembler {
@@ -62,7 +62,7 @@ export class Assembler {
     }
     const to = this.#bytes;
     const start = this.#size;
-    if (bytes.length > LONGEST_INSTRUCTION) to.set(bytes, start);
+    if (bytes.length > LONGEST_LOOPED_COPY) to.set(bytes, start);
     else for (let index = 0; index < bytes.length; index++) to[start + index] = bytes[index]!;
     this.#size += bytes.length;
   }

@@ -5,20 +5,9 @@ import { liveAddress, type LiveAddress } from "../model/address.js";
 import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, load, register, type Term } from "../model/term.js";
+import { withFirstInstruction } from "./decode.js";
 
 const FLAG_BITS = { carry: 0, parity: 2, zero: 6, sign: 7, overflow: 11 };
-
-function decoded<T>(bytes: Uint8Array, address: bigint, look: (instruction: iced.Instruction) => T): T {
-  const decoder = new iced.Decoder(64, bytes, iced.DecoderOptions.None);
-  decoder.ip = address;
-  const instruction = decoder.decode();
-  try {
-    return look(instruction);
-  } finally {
-    instruction.free();
-    decoder.free();
-  }
-}
 
 function flag(name: keyof typeof FLAG_BITS): Term {
   return binary("and", binary("shiftRightUnsigned", register("eflags"), constant(FLAG_BITS[name])), constant(1));
@@ -38,7 +27,7 @@ export function branchCondition(bytes: Uint8Array): Term | undefined {
     less,
     binary("or", less, flag("zero")),
   ].flatMap((term) => [term, binary("xor", term, constant(1))]);
-  return decoded(bytes, 0n, (it) =>
+  return withFirstInstruction(bytes, 0, (it) =>
     it.isJccShortOrNear ? conditions[it.conditionCode - iced.ConditionCode.o] : undefined,
   );
 }
@@ -49,7 +38,7 @@ function valueOf(id: iced.Register): Term {
 
 /** Where an indirect jump goes. `slot` is where it reads that from, if the place is fixed. */
 export function jumpTarget(bytes: Uint8Array, address: LiveAddress): { term: Term; slot?: LiveAddress } {
-  return decoded(bytes, address, (jump) => {
+  return withFirstInstruction(bytes, Number(address), (jump) => {
     if (jump.op0Kind === iced.OpKind.Register) return { term: valueOf(jump.op0Register) };
     if (jump.isIpRelMemoryOperand) {
       return { term: load(constant(jump.ipRelMemoryAddress)), slot: liveAddress(jump.ipRelMemoryAddress) };

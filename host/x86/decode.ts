@@ -4,6 +4,8 @@ import iced = require("iced-x86");
 
 const { FlowControl, Mnemonic, OpKind, Register } = iced;
 
+export const SHORT_JUMP_SIZE = 2;
+
 export type Flow =
   | "next"
   | "branch"
@@ -94,6 +96,20 @@ export function visitInstructions(
     instruction.free();
     decoder.free();
   }
+}
+
+/** What `look` makes of the first instruction, which does not outlive the call. */
+export function withFirstInstruction<T>(
+  bytes: Uint8Array,
+  address: number,
+  look: (instruction: iced.Instruction) => T,
+): T {
+  let result!: T;
+  visitInstructions(bytes, address, (instruction) => {
+    result = look(instruction);
+    return false;
+  });
+  return result;
 }
 
 function flowOf(instruction: iced.Instruction, mnemonic: iced.Mnemonic): Flow {

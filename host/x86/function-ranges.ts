@@ -2,13 +2,12 @@
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
-import { endOf, leaves, summarize, visitInstructions } from "./decode.js";
+import { endOf, leaves, SHORT_JUMP_SIZE, summarize, visitInstructions } from "./decode.js";
 import { encode } from "./encode.js";
 import type { ModuleCode } from "./module-code.js";
 
 export const SYSCALL_BYTES = Buffer.from(encode("Syscall", []));
 const FUNCTION_ALIGNMENT = 16;
-const SHORT_JUMP_SIZE = 2;
 const LOAD_EAX = { opcode: 0xb8, size: 5 };
 const SYSTEM_CALL_NUMBERS = 512;
 const LONGEST_UNSIZED_ASSEMBLY = 256;

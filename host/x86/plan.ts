@@ -3,18 +3,9 @@
 import { hex } from "../model/address.js";
 import type { PatchMethod } from "../model/frame.js";
 import { count } from "../model/words.js";
-import { endOf, type Instruction, leaves } from "./decode.js";
+import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";
-import {
-  instructionsOf,
-  JUMP_SIZE,
-  type Region,
-  Regions,
-  SHORT_JUMP_SIZE,
-  sizeOf,
-  type Span,
-  startOf,
-} from "./regions.js";
+import { instructionsOf, JUMP_SIZE, type Region, Regions, sizeOf, type Span, startOf } from "./regions.js";
 
 export type Method = "auto" | PatchMethod;
 

@@ -1,7 +1,7 @@
 // Works out what a register may hold at an instruction, by following the function's flow backwards.
 
 import iced = require("iced-x86");
-import { endOf, type Instruction, isImmediate, leaves, visitInstructions } from "./decode.js";
+import { endOf, type Instruction, isImmediate, leaves, withFirstInstruction } from "./decode.js";
 import type { FunctionCode, ModuleCode } from "./module-code.js";
 
 const { Mnemonic, OpAccess, OpKind, Register, RegisterExt } = iced;
@@ -118,10 +118,5 @@ export function withDecoded<T>(
   instruction: Instruction,
   look: (decoded: iced.Instruction) => T,
 ): T {
-  let result!: T;
-  visitInstructions(module.bytes(instruction.address, endOf(instruction)), instruction.address, (decoded) => {
-    result = look(decoded);
-    return false;
-  });
-  return result;
+  return withFirstInstruction(module.bytes(instruction.address, endOf(instruction)), instruction.address, look);
 }

@@ -2,7 +2,7 @@
 
 import { SIGNAL_FRAME, XSAVE } from "../generated/layout.js";
 import { WORD } from "../model/record-layout.js";
-import type { WordRegister } from "../model/registers.js";
+import { type WordRegister, XMM_WORDS } from "../model/registers.js";
 import { loadInto } from "./assembler.js";
 import type { Failure, HitFrame } from "./hit-frame.js";
 import { at, type Memory, rax, rdi, rsp, xmm, ymm } from "./operands.js";
@@ -12,7 +12,6 @@ interface RegisterWord {
   readonly word: number;
 }
 
-const XMM_WORDS = 2;
 const YMM_SIZE = 32;
 const LEGACY_VECTOR_REGISTERS = 16;
 const FXSAVE_ALIGNMENT = 16;

@@ -2,12 +2,10 @@
 
 import iced = require("iced-x86");
 import { advance, liveAddress, type LiveAddress } from "../model/address.js";
-import { WORD } from "../model/record-layout.js";
+import { HALF_WORD, WORD } from "../model/record-layout.js";
 import { type Assembler, Label, type Target } from "./assembler.js";
 import { encodeInstruction } from "./encode.js";
 import { at, rsp } from "./operands.js";
-
-const HALF_WORD = WORD / 2;
 
 function decodeAt(bytes: Uint8Array, address: LiveAddress): { decoded: iced.Instruction; displacementAt: number } {
   const decoder = new iced.Decoder(64, bytes, iced.DecoderOptions.None);

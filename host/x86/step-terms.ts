@@ -2,6 +2,7 @@
 
 import iced = require("iced-x86");
 import { binary } from "../model/arithmetic.js";
+import { HALF_WORD } from "../model/record-layout.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, register, type Term } from "../model/term.js";
 import { branchCondition } from "./branch-terms.js";
@@ -11,7 +12,6 @@ import { withDecoded } from "./register-origins.js";
 
 const { Mnemonic, OpKind, Register, RegisterExt } = iced;
 
-const HALF_WORD = 4;
 export const lowHalf = (word: Term): Term => binary("and", word, constant(0xffffffff));
 
 /** Whether it is taken. Undefined for any instruction but a branch on the flags. */

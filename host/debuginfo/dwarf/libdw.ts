@@ -2,13 +2,13 @@
 // both sides can see, which spares koffi a conversion at each of millions of calls.
 
 import koffi from "koffi";
+import { WORD } from "../../model/record-layout.js";
 import { once } from "../memo.js";
 import { loadLibrary, type Pointer, viewOf } from "../native.js";
 
 export const DWARF_C_READ = 0;
 
 const SLOT_SIZE = 32;
-const WORD = 8;
 const HALF = 2 ** 32;
 
 /** Room for a Dwarf_Die, a Dwarf_Attribute, a Dwarf_Block or a number. */

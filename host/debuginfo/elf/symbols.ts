@@ -1,4 +1,5 @@
 import { constants, isAscii } from "node:buffer";
+import { HALF_WORD } from "../../model/record-layout.js";
 import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
 import { groupBy, once } from "../memo.js";
@@ -12,7 +13,6 @@ const SHN_UNDEF = 0;
 const STB_LOCAL = 0;
 const STB_WEAK = 2;
 const TYPE_BITS = 4;
-const HALF_WORD = 4;
 
 /** `indirect` is an IFUNC: its address is that of a resolver, which returns the real one. */
 export type SymbolKind = "label" | "object" | "function" | "threadLocal" | "indirect" | "other";

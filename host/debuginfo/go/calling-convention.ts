@@ -1,13 +1,14 @@
 // Go's register convention, ABIInternal, as cmd/compile/abi-internal.md defines it.
 
 import { roundUp } from "../../model/address.js";
+import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place } from "../../model/value.js";
 import { REGISTER } from "../dwarf/constants.js";
 import { alignmentOf } from "../scope/argument-classes.js";
-import { inMemory, inWord, offsetBy, registerWord, WORD } from "../scope/places.js";
+import { inMemory, inWord, offsetBy, registerWord } from "../scope/places.js";
 import { assembled, type Leaf, leavesOf } from "./leaves.js";
 
 const INTEGER_REGISTERS = GO_ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));

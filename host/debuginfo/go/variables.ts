@@ -2,6 +2,7 @@
 // block's variables in scope from its start, and shows one that moved to the heap as a pointer named `&x`.
 
 import { isDeepStrictEqual } from "node:util";
+import { WORD } from "../../model/record-layout.js";
 import { Lazy, type Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
@@ -12,7 +13,7 @@ import { WHY } from "../errors.js";
 import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import type { Frame } from "../scope/frame.js";
-import { absent, bytesOf, inMemory, inPieces, WORD } from "../scope/places.js";
+import { absent, bytesOf, inMemory, inPieces } from "../scope/places.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/base-types.js";

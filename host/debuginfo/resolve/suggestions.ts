@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { typingDistance } from "../../model/spelling.js";
+import { MOST_SUGGESTIONS, typingDistance } from "../../model/spelling.js";
 import { type NearName, splitFileAdvice } from "../errors.js";
 import { withoutTypeArguments } from "../go/names.js";
 import type { Module } from "../module.js";
@@ -8,8 +8,6 @@ import { parseName, withoutTemplateArguments } from "../names/source-name.js";
 import type { Image } from "../process/image.js";
 import { sourceNameOf } from "./addresses.js";
 import { findStarts } from "./function-search.js";
-
-const MOST_SUGGESTIONS = 3;
 
 /** The closest of `names`, if no more than a third of the letters are wrong. */
 function nearest(wanted: string, names: Iterable<string>): string[] {

@@ -1,11 +1,11 @@
 // The classes into which the System V ABI for x86-64 sorts what is passed and returned, with C++'s addition to it.
 
+import { WORD } from "../../model/record-layout.js";
 import type { Type } from "../../model/type.js";
 import { AT, CC, DEFAULTED_IN_CLASS, TAG } from "../dwarf/constants.js";
 import { type Die, follow } from "../dwarf/die.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { entryOf } from "../types/type-reader.js";
-import { WORD } from "./places.js";
 
 /** `upper` is the second word of the vector register before it. */
 export type WordClass = "none" | "integer" | "vector" | "upper" | "x87";

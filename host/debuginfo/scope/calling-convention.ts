@@ -1,4 +1,5 @@
 import { roundUp } from "../../model/address.js";
+import { WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS, GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
@@ -6,7 +7,7 @@ import type { Place, SourceLanguage } from "../../model/value.js";
 import { REGISTER, TAG } from "../dwarf/constants.js";
 import { entryOf } from "../types/type-reader.js";
 import { alignmentOf, classify, classifyForRust, type Passing, type WordClass } from "./argument-classes.js";
-import { bytesOf, inMemory, inRegister, inWords, offsetBy, registerWord, WORD } from "./places.js";
+import { bytesOf, inMemory, inRegister, inWords, offsetBy, registerWord } from "./places.js";
 
 const INTEGER_REGISTERS = ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));
 export const RESULT_REGISTERS = (["rax", "rdx"] as const).map((it) => GENERAL_REGISTERS.indexOf(it));

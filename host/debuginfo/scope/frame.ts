@@ -1,3 +1,4 @@
+import { WORD } from "../../model/record-layout.js";
 import { missing, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT } from "../../model/value.js";
 import { AT, OP, REGISTER } from "../dwarf/constants.js";
@@ -11,7 +12,7 @@ import { cached, once } from "../memo.js";
 import type { Module } from "../module.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";
-import { absent, offsetBy, registerWord, WORD } from "./places.js";
+import { absent, offsetBy, registerWord } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
 const prologueEnds = new WeakMap<FunctionCopy, number>();

@@ -1,4 +1,5 @@
 import { binary } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
@@ -6,7 +7,7 @@ import { OP } from "../dwarf/constants.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { placedLeaves } from "../go/leaves.js";
-import { absent, bytesOf, inBytes, inMemory, inPieces, inRegister, inWord, lowBits, shifted, WORD } from "./places.js";
+import { absent, bytesOf, inBytes, inMemory, inPieces, inRegister, inWord, lowBits, shifted } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
 /** `size` bits of a value, from bit `start` on, which are found at bit `skip` of `place`. */

@@ -1,12 +1,13 @@
 // The values on a DWARF expression's stack, and their arithmetic, as terms.
 
 import { binary, select, unary } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
 import { type BinaryOperator, constant, missing, type Term } from "../../model/term.js";
 import type { Place } from "../../model/value.js";
 import { AT, ATE, OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { WHY } from "../errors.js";
-import { lowBits, shifted, WORD } from "./places.js";
+import { lowBits, shifted } from "./places.js";
 
 /** `generic` is DWARF's untyped word, which divides and compares as signed. */
 export interface NumberType {

@@ -2,6 +2,7 @@
 // still where the caller left it.
 
 import { unary } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
@@ -14,7 +15,7 @@ import { hasOwnConvention } from "../names/demangle.js";
 import { argumentPlaces } from "./calling-convention.js";
 import type { Frame } from "./frame.js";
 import { Callers, hasGap, isSwapped, registerOf, registersOf } from "./optimized-arguments.js";
-import { absent, bytesOf, inWord, registerWord, WORD } from "./places.js";
+import { absent, bytesOf, inWord, registerWord } from "./places.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
 import type { Declared } from "./visible-variables.js";

@@ -1,11 +1,12 @@
 // Rust promises no convention. But rustc has always treated a type that is made of one or two scalars as just those, and
 // returned each in a register of its own.
 
+import { WORD } from "../../model/record-layout.js";
 import type { Type, VariantsType } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../dwarf/constants.js";
 import { RESULT_REGISTERS } from "./calling-convention.js";
-import { absent, inPieces, inWord, lowBits, registerWord, WORD } from "./places.js";
+import { absent, inPieces, inWord, lowBits, registerWord } from "./places.js";
 
 interface Scalar {
   readonly offset: number;

@@ -1,6 +1,7 @@
 // Runs a DWARF expression on terms in place of numbers. A branch that depends on the hit becomes a `select`.
 
 import { select } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { OP, REGISTER } from "../dwarf/constants.js";
@@ -18,7 +19,7 @@ import {
   reinterpret,
   typed,
 } from "./operands.js";
-import { bytesOf, inBytes, inMemory, inRegister, loadBytes, offsetBy, registerWord, WORD } from "./places.js";
+import { bytesOf, inBytes, inMemory, inRegister, loadBytes, offsetBy, registerWord } from "./places.js";
 
 /** What an expression may ask about its site. */
 export interface Surroundings {

@@ -1,5 +1,6 @@
 import { binary } from "../../model/arithmetic.js";
 import { TracepinError } from "../../model/error.js";
+import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
@@ -16,7 +17,7 @@ import { opaque } from "../types/base-types.js";
 import { entryOf } from "../types/type-reader.js";
 import type { Frame } from "./frame.js";
 import { describedPlace } from "./location-description.js";
-import { absent, bytesOf, inBytes, inWord, offsetBy, WORD } from "./places.js";
+import { absent, bytesOf, inBytes, inWord, offsetBy } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
 const locationsByDie = new RecentCache<Die, Locations | undefined>(300);
