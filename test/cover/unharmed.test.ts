@@ -41,8 +41,12 @@ test("--follow-forks adds what a child runs before and after its exec, and a cra
   expect(byComment(files, "obedient.c")).toMatchObject(outcomes);
 });
 
-test("an exec that is not followed is told of", () => {
-  const { stderr } = cover(["--", obedient()], "e");
+test("an exec that is not followed is told of", async () => {
+  const program = await new Started([obedient()]).printed("ready");
+  const run = await attachCover(program.pid, "--no-agent");
+  program.send("e");
+  const { stderr } = await run.ended;
+  program.child.stdin.end();
   expect(stderr).toMatch(/warning: .* by exec.*--follow-forks/);
 });
 

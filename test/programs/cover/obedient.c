@@ -99,7 +99,7 @@ int main(int count, char **arguments)
         if (order == 'f')
             run_child(arguments[0]);
         if (order == 'e')
-            execlp("true", "true", NULL);
+            execlp("cat", "cat", NULL);
         if (order == 's')
             forbid(SYS_mprotect);
         if (order == 'v')
