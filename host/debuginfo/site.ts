@@ -11,6 +11,8 @@ export interface RelaySite {
   readonly address: FileAddress;
   readonly role: "arrive" | "pass" | "return" | "leave";
   readonly when?: Term | undefined;
+  /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
+  readonly onward?: (() => readonly RelaySite[]) | undefined;
 }
 
 /** One instruction that a location stands for. */

@@ -23,7 +23,7 @@ import { errors, WHY } from "./errors.js";
 import { bareScope, eventScope, numbered } from "./event-scope.js";
 import { callersNamed, type ImportCall, importCalls, importsOf } from "./imports.js";
 import { codeOf } from "./module-code.js";
-import { TailCalls } from "./tail-calls.js";
+import type { TailCalls } from "./tail-calls.js";
 
 /** The callee's frame address. Made odd, it differs from that of the callee's own tracepoints. */
 const KEY_IN_CALLER = plus(register("rsp"), 1);
@@ -141,9 +141,9 @@ export function libraryCallSites(
   program: Program,
   among: readonly Module[],
   { module: pattern, name, returns }: Extract<TracepointLocation, { kind: "plt" }>,
+  tailCalls: TailCalls,
 ): Site[] {
   const callers = callersNamed(program, pattern, among);
-  const tailCalls = new TailCalls(program.image, among);
   const calls = callers.map((module) => {
     const callees = new Map<number, () => Callee>();
     return { module, all: importCalls(module, name).map((call) => new CallSites(program, module, call, callees)) };

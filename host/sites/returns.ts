@@ -16,7 +16,7 @@ import { plus, register } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
 import { count } from "../model/words.js";
 import { type Exit, exitsOf } from "./exits.js";
-import { TailCalls } from "./tail-calls.js";
+import type { TailCalls } from "./tail-calls.js";
 
 const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
 const RAX = computed(LONG, register("rax"));
@@ -53,7 +53,7 @@ function positionAt({ module, position }: Site, { address, isShared }: Exit): So
   return found?.line === undefined ? position : { ...found, function: position.function };
 }
 
-function sitesOf(opening: Site, tailCalls: TailCalls): Site[] {
+export function returnsOf(opening: Site, tailCalls: TailCalls): Site[] {
   const { module } = opening;
   const entry = opening.functionEntry() ?? opening.address;
   const shared = scopeAtExits(opening);
@@ -80,22 +80,17 @@ function sitesOf(opening: Site, tailCalls: TailCalls): Site[] {
   });
 }
 
-/** Tail calls are followed within `modules`. */
-export function returnsOf({ image }: Program, modules: readonly Module[], calls: readonly Site[]): Site[] {
-  const tailCalls = new TailCalls(image, modules);
-  return calls.flatMap((opening) => sitesOf(opening, tailCalls));
-}
-
 export function resolveReturns(
   program: Program,
   location: Extract<Location, { name: string }>,
   among: readonly Module[] | undefined,
+  tailCalls: TailCalls,
   warn: (warning: string) => void,
 ): Site[] {
   const { name } = location;
   const starts = program.resolve(location, among);
   const calls = starts.filter(({ kind }) => kind === "call");
-  const sites = returnsOf(program, among ?? program.modules, calls);
+  const sites = calls.flatMap((opening) => returnsOf(opening, tailCalls));
   if (calls.length === 0) {
     throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
       "trace the line of its `return` statement, or a line after its call",

@@ -13,6 +13,7 @@ import { NUMBERED_ARGUMENTS } from "./callee.js";
 import { bareScope, eventScope } from "./event-scope.js";
 import { type Exit, exitsOf } from "./exits.js";
 import { returnsOf } from "./returns.js";
+import { TailCalls } from "./tail-calls.js";
 import { slotOfStub } from "./tail-calls.js";
 
 type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
@@ -55,7 +56,7 @@ function jumpsToMemset(module: Module, { to }: Exit): boolean {
 function exitSites(program: Program, modules: readonly Module[], entry: Site): Site[] {
   const { module } = entry;
   const clearing = exitsOf(module, Number(entry.address))?.filter((exit) => jumpsToMemset(module, exit)) ?? [];
-  return returnsOf(program, modules, [entry]).map((site) => {
+  return returnsOf(entry, new TailCalls(program.image, modules)).map((site) => {
     if (!clearing.some(({ address }) => address === Number(site.address))) return site;
     const given = new Map(["retval", "retword"].map((name) => [name, NUMBERED_ARGUMENTS[0]!]));
     return { ...site, relays: undefined, scope: () => ({ ...site.scope(), given }) };

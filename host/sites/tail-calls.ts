@@ -1,6 +1,7 @@
 // A call that ends in a jump returns when its callee does. This finds the callees, and theirs in turn, and says what
 // their entries and exits must do for it.
 
+import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Image } from "../debuginfo/process/image.js";
 import { targetOfSlot } from "../debuginfo/process/linking.js";
@@ -29,7 +30,8 @@ export function slotOfStub(module: Module, stub: number): number | undefined {
 }
 
 export class TailCalls {
-  readonly #watched = new Set<bigint>();
+  /** By the address of the callee. */
+  readonly #relays = new Map<bigint, RelaySite[]>();
 
   /** Only the functions of `modules` can be patched. */
   constructor(
@@ -37,24 +39,23 @@ export class TailCalls {
     readonly modules: readonly Module[],
   ) {}
 
-  /** Undefined where the exit is not a jump that can be followed. Leaves out what an earlier answer has held. */
-  follow(module: Module, exit: Exit): RelaySite[] | undefined {
-    const first = this.#calleeOf(module, exit);
-    if (!first) return undefined;
-    const callees = [first];
-    const relays: RelaySite[] = [];
-    for (const { module, entry } of callees) {
-      if (this.#watched.has(module.live(entry))) continue;
-      this.#watched.add(module.live(entry));
-      relays.push({ module, address: fileAddress(entry), role: "arrive" });
-      for (const exit of exitsOf(module, entry) ?? []) {
-        const next = this.#calleeOf(module, exit);
-        const role = next ? "pass" : exit.to === "caller" ? "return" : "leave";
-        relays.push({ module, address: fileAddress(exit.address), role, when: exit.when });
-        if (next) callees.push(next);
-      }
-    }
-    return relays;
+  /** Those of its callee. Undefined where the exit is not a jump that can be followed. */
+  follow(module: Module, exit: Exit): readonly RelaySite[] | undefined {
+    const callee = this.#calleeOf(module, exit);
+    return callee && this.#relaysOf(callee);
+  }
+
+  #relaysOf({ module, entry }: Callee): RelaySite[] {
+    const atExit = (exit: Exit): RelaySite => {
+      const next = this.#calleeOf(module, exit);
+      const role = next ? "pass" : exit.to === "caller" ? "return" : "leave";
+      const onward = next && ((): RelaySite[] => this.#relaysOf(next));
+      return { module, address: fileAddress(exit.address), role, when: exit.when, onward };
+    };
+    return cached(this.#relays, module.live(entry), () => [
+      { module, address: fileAddress(entry), role: "arrive" },
+      ...(exitsOf(module, entry) ?? []).map(atExit),
+    ]);
   }
 
   #calleeOf(module: Module, { to }: Exit): Callee | undefined {

@@ -58,7 +58,8 @@ function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintReq
   // An address means nothing in another program, or in a library that it does not name.
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
-    return resolveSites(program, location, libraries?.modules, warn);
+    // To follow a tail call costs every caller of its callee, and that cannot be sampled down.
+    return resolveSites(program, location, libraries?.modules, warn, settings.maxOverhead === undefined);
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
     if (isLate || settings.pending || isOptional) return [];

@@ -83,8 +83,7 @@ export class SitePlanner {
   addSite(site: Site, entryValues: readonly Term[] = []): void {
     const { sites, entries } = this.#wantedIn(site.module);
     sites.add(site);
-    for (const relay of site.relays ?? [])
-      this.#wantedIn(relay.module).relays.set(`${relay.address} ${relay.role}`, relay);
+    if (site.relays) this.#addRelays(site.relays);
     const entry = entryValues.length > 0 ? site.functionEntry() : undefined;
     if (entry === undefined) return;
     const values = entries.get(Number(entry)) ?? new Map<number, Term>();
@@ -102,6 +101,17 @@ export class SitePlanner {
       .filter(({ plan }) => plan.regions.length > 0);
     const hasTraps = modules.some(({ plan }) => plan.regions.some(({ way }) => way.kind === "trap"));
     return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
+  }
+
+  #addRelays(first: readonly RelaySite[]): void {
+    const reached = [...first];
+    for (const relay of reached) {
+      const { relays } = this.#wantedIn(relay.module);
+      const key = `${relay.address} ${relay.role}`;
+      if (relays.has(key)) continue;
+      relays.set(key, relay);
+      reached.push(...(relay.onward?.() ?? []));
+    }
   }
 
   #wantedIn(module: Module): Wanted {
