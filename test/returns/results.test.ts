@@ -1,7 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { openTrace } from "../../host/index.js";
+import { parseTracepoint } from "../../host/language/tracepoint.js";
+import { launch } from "../../host/target/session.js";
 import { buildGo } from "../debuginfo/support/go.js";
 import { compile } from "../support/compile.js";
-import { record, tracepin, valuesOf } from "../support/tracepin.js";
+import { newTracePath, record, tracepin, valuesOf } from "../support/tracepin.js";
 
 const TRACEPOINTS = [
   "as_*%return collect $retval, $args",
@@ -130,3 +133,16 @@ test("what only a return has is refused elsewhere", () => {
   ]);
   expect([status, stderr]).toEqual([1, expect.stringContaining("`$retval` is known only at a `%return`")]);
 });
+
+test.each(["tail_first", "tail_middle"])(
+  "%s is followed to its callee when the rest of a glob is left out",
+  async (name) => {
+    const chooseSites = (sites) => sites.filter(({ position }) => position.function === name);
+    const specs = [{ ...parseTracepoint("tail_[fm]*%return collect $retval"), chooseSites }];
+    const output = newTracePath();
+    const command = [compile("returns/results.c", "gcc -O2 -g")];
+    const session = await launch(command, { tracepoints: [], specs, output });
+    await session.finished;
+    expect(Array.from(openTrace(output).snapshots(), ({ values }) => values)).toEqual([{ $retval: 9 }]);
+  },
+);
