@@ -41,7 +41,9 @@ function markChosen(chart: uPlot): void {
 
 function zoomToSelection(chart: uPlot): void {
   const { left, width } = chart.select;
-  if (width > 0) zoomTo({ from: chart.posToVal(left, "x"), to: chart.posToVal(left + width, "x") });
+  // A chart that is destroyed during a drag goes on telling of its selection, at every later click on the page.
+  if (width > 0 && chart.root.isConnected)
+    zoomTo({ from: chart.posToVal(left, "x"), to: chart.posToVal(left + width, "x") });
 }
 
 function axisText(value: number): string {

@@ -182,6 +182,14 @@ test("a heap trace opens on its memory over time, and the stacks that held the p
   const { x, y, width } = (await page.locator("#memory .u-over").boundingBox())!;
   await page.mouse.move(x + width - 2, y + 10);
   await shown("#tooltip").toMatch(/^400,000 bytes .* in use\n4,0\d\d,\d+ bytes .* held from the system/);
+
+  await page.mouse.down();
+  await page.mouse.move(x + width / 2, y + 10, { steps: 2 });
+  await page.mouse.up();
+  await shown("#window").toContain(" from ");
+  await page.keyboard.press("0");
+  await page.click("#tracepoints-tab");
+  expect(await page.textContent("#window")).toBe("1 thread");
 });
 
 test("a profile has each thread's waits on the timeline, and flame graphs of samples and of waits", async () => {
