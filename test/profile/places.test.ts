@@ -74,10 +74,9 @@ describe("a launched program, with its children", () => {
     );
     expect(naps).toBeGreaterThanOrEqual(2);
     const { snapshots } = readTrace(run.path);
-    expect(snapshots.find((it) => it.function === "count_up")).toMatchObject({
-      tracepoint: 1,
-      values: { $period: 1001001 },
-    });
+    // A thread may be preempted there too, which is a wait.
+    const sample = snapshots.find((it) => it.function === "count_up" && it.tracepoint === 1);
+    expect(sample).toMatchObject({ values: { $period: 1001001 } });
   });
 
   test("it is compared with a profile by page faults, which are where the pages are touched", () => {

@@ -8,7 +8,7 @@ import { CLI, newTracePath, Started } from "../support/tracepin.js";
 
 async function refusalOf(target: string[], files: Record<string, string>, env = {}) {
   const path = newTracePath();
-  const node = [process.execPath, "--require", join(PROGRAMS, "profile/mock-kernel.cjs")];
+  const node = [process.execPath, "--import", join(PROGRAMS, "profile/mock-kernel.mjs")];
   const { status, stderr } = await new Started([...node, CLI, "profile", "-o", path, "--duration", "1s", ...target], {
     env: { ...process.env, MOCK_FILES: JSON.stringify(files), ...env },
   }).ended;

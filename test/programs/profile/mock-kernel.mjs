@@ -1,9 +1,11 @@
 // Preloaded into tracepin, it stands in for a kernel that the tests cannot have.
 // MOCK_FILES gives the text of files by their paths. MOCK_NO_PERF refuses every perf event.
-const fs = require("node:fs");
-const { syncBuiltinESMExports } = require("node:module");
-const { constants } = require("node:os");
-const koffi = require("koffi");
+import fs from "node:fs";
+import { createRequire, syncBuiltinESMExports } from "node:module";
+import { constants } from "node:os";
+import process from "node:process";
+
+const koffi = createRequire(import.meta.url)("koffi");
 
 const PERF_EVENT_OPEN = 298;
 
