@@ -12,6 +12,8 @@ const PROFILE_NOUNS = [
   [/^profile:[\w-]+(:[uk])?$/, "sample"],
 ] as const;
 
+const inSeconds = (nanoseconds: number): string => `${(nanoseconds / NS_A_SECOND).toFixed(3)} s`;
+
 function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
   return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
 }
@@ -33,7 +35,7 @@ export function describeSites(sites: readonly SiteInfo[]): string {
 
 export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): Generator<string> {
   for (const { pid, command } of info.processes) yield `process ${pid} on ${info.host}: ${command.join(" ")}`;
-  yield `began ${info.started}, and lasted ${(info.duration / NS_A_SECOND).toFixed(3)} s: ${outcome}`;
+  yield `began ${info.started}, and lasted ${inSeconds(info.duration)}: ${outcome}`;
   yield `${count(info.frames, "snapshot")}, ${countMissing(info)}`;
   for (const tracepoint of info.tracepoints) {
     const { number, spec, enabled, hits, frames, undecided, sites } = tracepoint;
@@ -44,7 +46,10 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
     const amounts = kept ? count(frames, kept) : `${count(hits, "hit")}, ${count(frames, "snapshot")}`;
     yield `  ${amounts}, ${countMissing(tracepoint)}${doubt}`;
     for (const line of describeSampling(tracepoint)) yield `  ${line}`;
-    for (const site of sites) yield `  ${describeSite(site)}`;
+    for (const site of sites) {
+      const removal = site.withdrawnAt === undefined ? "" : `; taken out after ${inSeconds(site.withdrawnAt)}`;
+      yield `  ${describeSite(site)}${removal}`;
+    }
   }
   if (info.variables.length > 0) yield "";
   for (const { name, initial, value } of info.variables) yield `$${name} = ${value ?? "<unknown>"}, from ${initial}`;

@@ -76,11 +76,24 @@ export class Withdrawal {
     const { installer, recorder } = this.run;
     const lifted = await liftProbes(this.run, new Set(named));
     recorder.noteChange((installer.tracepoints = this.#tracepointsWithout(lifted)), []);
+    this.#note(lifted);
 
     const left = named.filter((number) => !lifted.has(number));
     if (left.length <= (1 - WORTH_LIFTING) * named.length) return;
     const tracepoints = this.#tracepointsWithout(new Set(left));
     await changeTracepoints(this.run, tracepoints, tracepoints.changedSince(installer.tracepoints));
+    this.#note(new Set(left));
+  }
+
+  #note(numbers: ReadonlySet<number>): void {
+    const { installer, recorder } = this.run;
+    const keys = recorder.catalogue.probes.map(({ tracepoint, module, position, address }) => {
+      const spec = installer.tracepoints.specs[tracepoint - 1];
+      return spec && `${tracepoint} ${siteKey(spec, module, position.function, address)}`;
+    });
+    const gone = new Set(Array.from(numbers, (number) => keys[number]));
+    const probes = keys.flatMap((key, number) => (gone.has(key) ? [number] : []));
+    if (probes.length > 0) recorder.note({ note: "withdrawn", time: recorder.now, probes });
   }
 
   #tracepointsWithout(numbers: ReadonlySet<number>): Tracepoints {

@@ -19,9 +19,12 @@ export function layoutOf(fields: readonly Field[]): RecordLayout {
   return layouts.get(fields)!;
 }
 
-function siteInfo({ address, position, module, method, reason }: ProbeDescription): SiteInfo {
+const siteKeyOf = ({ tracepoint, address, module }: ProbeDescription): string => `${tracepoint} ${address} ${module}`;
+
+function siteInfo({ address, position, module, method, reason }: ProbeDescription, withdrawnAt?: number): SiteInfo {
   const { function: name = null, file = null, line = null } = position;
-  return { address: hex(address), function: name, file, line, module, method, reason };
+  const site = { address: hex(address), function: name, file, line, module, method, reason };
+  return withdrawnAt === undefined ? site : { ...site, withdrawnAt };
 }
 
 /** Snapshots of one tracepoint that were lost at some time from `from` to `to`. */
@@ -47,6 +50,8 @@ export class Catalogue {
   processorTime: ProcessorTime | undefined;
   readonly #tracepoints: string[];
   readonly #disabled = new Set<number>();
+  /** The time, by `siteKeyOf`. */
+  readonly #withdrawn = new Map<string, number>();
   #misses: readonly Misses[] = [];
 
   constructor(run: RunNote) {
@@ -66,6 +71,10 @@ export class Catalogue {
         if (note.number === this.#tracepoints.length + 1) this.#tracepoints.push(note.text);
         if (note.isEnabled) this.#disabled.delete(note.number);
         else this.#disabled.add(note.number);
+        return;
+      case "withdrawn":
+        for (const probe of note.probes.flatMap((number) => this.probes[number] ?? []))
+          this.#withdrawn.set(siteKeyOf(probe), note.time);
         return;
       case "processorTime":
         this.processorTime = note;
@@ -189,9 +198,10 @@ export class Catalogue {
     const distinct = new Map(
       this.probes
         .filter((probe) => probe.kind !== "step" && !isSampled(probe))
-        .map((probe) => [`${probe.tracepoint} ${probe.address} ${probe.module}`, probe]),
+        .map((probe) => [siteKeyOf(probe), probe]),
     );
-    for (const probe of distinct.values()) tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe));
+    for (const [key, probe] of distinct)
+      tracepoints[probe.tracepoint - 1]?.sites.push(siteInfo(probe, this.#withdrawn.get(key)));
     return tracepoints;
   }
 

@@ -11,6 +11,8 @@ export interface SiteInfo {
   readonly method: PatchMethod;
   /** Why this method, in words. */
   readonly reason: string;
+  /** Where `--max-overhead` took it out: when, in nanoseconds from the start of the run. */
+  readonly withdrawnAt?: number;
 }
 
 export interface TracepointInfo {

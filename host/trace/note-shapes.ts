@@ -201,6 +201,7 @@ const note = tagged(
     positions: { space: natural, positions: mapOf(bigint, listOf(position)) },
     renamed: { space: natural, since: time, positions: mapOf(bigint, listOf(position)) },
     misses: { since: optional(time), time, misses },
+    withdrawn: { time, probes: listOf(natural) },
     processorTime: { total: time, unsampled: time },
     threads: { names: mapOf(natural, string) },
     sources: { files: mapOf(string, string) },

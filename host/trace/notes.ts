@@ -91,6 +91,8 @@ export type Note =
     }
   /** Totals until `time`, by tracepoint. One follows each loss, which came after `since`. */
   | { readonly note: "misses"; readonly since?: number; readonly time: number; readonly misses: readonly Misses[] }
+  /** The numbers of probes whose sites `--max-overhead` has just taken out. */
+  | { readonly note: "withdrawn"; readonly time: number; readonly probes: readonly number[] }
   /** The text of source files, by their recorded paths. */
   | { readonly note: "sources"; readonly files: ReadonlyMap<string, string> }
   /** By thread id. Only a profile has them. */

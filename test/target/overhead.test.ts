@@ -63,6 +63,7 @@ test.each(["crunch", "crunch%return"])("%s is taken out where even counting it c
   expect(changedCode(target.pid)).toEqual([]);
   expect(tracepoints[0]).toMatchObject({ withdrawn: 1, enabled: true });
   expect(tracepoints[0].frames).toBeGreaterThan(0);
+  expect(tracepoints.map(({ sites }) => sites.every((site) => "withdrawnAt" in site))).toEqual([true, false]);
   target.child.stdin.end();
   expect((await target.ended).status).toBe(0);
 });
