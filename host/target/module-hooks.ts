@@ -1,6 +1,6 @@
 // Sorts all that is to run in one module by the instruction at which it runs.
 
-import { cached } from "../debuginfo/memo.js";
+import { cached, groupBy } from "../debuginfo/memo.js";
 import type { Site } from "../debuginfo/site.js";
 import { NATIVE } from "../generated/layout.js";
 import { fileAddress, type LiveAddress, toLive } from "../model/address.js";
@@ -12,7 +12,7 @@ import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js"
 import { type CallKind, callSizeOf } from "../x86/open-calls.js";
 import { emitRover, type RovingProbe } from "../x86/rovers.js";
 import { SharedHits } from "../x86/shared-hits.js";
-import { emitStation, emptyStation, type Station } from "../x86/station.js";
+import { emptyStation, type Station } from "../x86/station.js";
 import { emitSystemCallHook } from "../x86/system-call-hook.js";
 import type { SiteContext } from "../x86/term-code.js";
 import type { Hook } from "../x86/trampolines.js";
@@ -25,7 +25,7 @@ import type { Loading } from "./load-code.js";
 import type { ModulePlan, Placed } from "./site-planner.js";
 
 const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
-/** Up to this many probes, each has code of its own, which is the quickest. */
+/** Where a tracepoint has up to this many probes, each has code of its own, which is the quickest. */
 const MOST_UNSHARED = 500;
 const entryValues = new TermNumbering();
 
@@ -39,7 +39,7 @@ interface Stop extends Omit<Hook, "emit"> {
 
 class ModuleHooks {
   readonly #stops = { call: new Map<Instruction, Stop>(), instruction: new Map<Instruction, Stop>() };
-  readonly #shared: SharedHits | undefined;
+  readonly #shared: SharedHits;
   readonly #allStops: Stop[] = [];
   /** By the opening. */
   readonly #calls = new Map<Site, CallKind>();
@@ -51,8 +51,9 @@ class ModuleHooks {
   ) {
     const { probes } = loading.blueprint;
     // A hit that comes as a signal may have interrupted a trampoline, whose address must then tell of its site.
-    const shares = probes.length > MOST_UNSHARED && probes.every(({ placed }) => placed);
-    this.#shared = shares ? new SharedHits(loading.surroundings) : undefined;
+    const byTracepoint = probes.every(({ placed }) => placed) ? groupBy(probes, (it) => it.tracepoint) : [];
+    const large = [...byTracepoint].flatMap(([tracepoint, { length }]) => (length > MOST_UNSHARED ? tracepoint : []));
+    this.#shared = new SharedHits(loading.surroundings, new Set(large));
   }
 
   all(): ProbeHook[] {
@@ -108,10 +109,9 @@ class ModuleHooks {
   }
 
   #emitStop(code: Assembler, { hits, station = emptyStation() }: Stop): void {
-    const { blueprint, firstProbe, surroundings } = this.loading;
+    const { blueprint, firstProbe } = this.loading;
     for (const index of hits) station.hits.push(this.#probeAt(blueprint.probes[index]!, firstProbe + index));
-    if (this.#shared) this.#shared.emit(code, station);
-    else emitStation(code, surroundings, station);
+    this.#shared.emit(code, station);
   }
 
   #contextOf(site: Site, frameAddress: Term): SiteContext & { pc: LiveAddress } {

@@ -22,10 +22,15 @@ function isShareable({ program: { when, fields }, stepping }: ProbeAtSite): bool
 export class SharedHits {
   readonly #routines = new Trie<Label>();
 
-  constructor(readonly surroundings: Surroundings) {}
+  /** Only the probes of these `tracepoints` share code. */
+  constructor(
+    readonly surroundings: Surroundings,
+    readonly tracepoints: ReadonlySet<number>,
+  ) {}
 
   emit(code: Assembler, station: Station): void {
-    const isServed = hasOnlyHits(station) && station.hits.every(isShareable);
+    const isServed =
+      hasOnlyHits(station) && station.hits.every((hit) => this.tracepoints.has(hit.tracepoint) && isShareable(hit));
     emitStation(code, this.surroundings, station, isServed ? (): void => this.#emitCalls(code, station) : undefined);
   }
 
