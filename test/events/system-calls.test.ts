@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { Program } from "../../host/debuginfo/program.js";
 import { parseLocation } from "../../host/language/tracepoint.js";
 import { CONSTANT_TYPES } from "../../host/sites/kernel/constants.js";
@@ -126,9 +126,6 @@ describe("counts equal strace's", () => {
 
   test.each(["gcc -O2 -static", "musl-gcc -O2 -static -s"])("for the threads of a program built by %s", (compiler) => {
     const program = compile("events/threaded_reader.c", `${compiler} -pthread`);
-    // A new arena takes one munmap or two, as its address falls.
-    vi.stubEnv("MALLOC_ARENA_MAX", "1");
-    onTestFinished(() => void vi.unstubAllEnvs());
     // Whether a thread has to wait for another is chance.
     const steady = (names: string[]) => tally(names.filter((name) => name !== "futex"));
     const [launch, ...expected] = namesByStrace(["-f"], [program]);

@@ -30,7 +30,9 @@ test.each(["jump", "trap"])(
 
 test("every function of libc can be traced under such a program, and each that it calls by a trap", () => {
   const byJumps = recordWithAgent("libc.so.6!* collect $rdi", program());
-  const calledIn = ({ snapshots }: typeof byJumps) => new Set(snapshots.map((snapshot) => snapshot.function));
+  // Whether a thread has to wait for a lock is chance.
+  const calledIn = ({ snapshots }: typeof byJumps) =>
+    new Set(snapshots.map((snapshot) => snapshot.function).filter((name) => !/lll_lock_w|^futex_w/.test(name)));
   const tracepoints = Array.from(calledIn(byJumps), (name) => `libc.so.6!${name} collect $rdi`);
   const byTraps = recordWithAgent(tracepoints, program(), ["--method", "trap"]);
 

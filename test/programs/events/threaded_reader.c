@@ -1,4 +1,5 @@
 // Threads that each make the same system calls on every run.
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,6 +18,10 @@ static void *read_zeros(void *unused)
 
 int main(void)
 {
+#ifdef M_ARENA_MAX
+    // A new arena takes one munmap or two, as its address falls.
+    mallopt(M_ARENA_MAX, 1);
+#endif
     for (int count = 0; count < 3; count++) {
         pthread_t thread;
         pthread_create(&thread, NULL, read_zeros, NULL);
