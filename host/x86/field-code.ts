@@ -1,5 +1,6 @@
 // Fills the fields of a record, in the layout of model/record-layout.ts.
 
+import { NATIVE } from "../generated/layout.js";
 import { type LiveAddress, roundUp } from "../model/address.js";
 import type { Field } from "../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
@@ -11,8 +12,6 @@ import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from
 import type { TermCode } from "./term-code.js";
 
 const COPY_SIZES = [8, 4, 2, 1];
-/** As a pc, it has the unwinder take the return address from the top of the stack. */
-const NO_CODE = 0;
 
 export class FieldCode {
   constructor(
@@ -108,7 +107,7 @@ export class FieldCode {
     const { base, offset } = splitOffset(frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
     // Unwind data may still look for registers where they were popped from, and a callee has written there since.
-    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NO_CODE : this.pc;
+    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
     frame.call("capture_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }

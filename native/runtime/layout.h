@@ -212,6 +212,11 @@ struct route {
     uint64_t to;
 };
 
+// As the pc of a stack, it says that the return address is on top, and that the other registers are the caller's.
+enum {
+    NO_CODE = 0
+};
+
 // On a fault's route: a handler that returns may carry on from there.
 enum {
     RESUMABLE_BIT = 63

@@ -10,9 +10,6 @@ enum {
 
 static const uint64_t CALLER_INTERRUPTED = 1UL << 63;
 
-// For a pc, it says that the return address is on top of the stack, and that the other registers are the caller's.
-static const uint64_t NO_CODE = 0;
-
 union packed_rule {
     struct unwind_rule rule;
     uint64_t words[RULE_WORDS];
