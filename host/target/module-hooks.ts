@@ -103,8 +103,11 @@ class ModuleHooks {
 
   #hookAt(stop: Stop): ProbeHook {
     const { region, instruction, stage, hits, station } = stop;
-    const { firstProbe, surroundings } = this.loading;
-    const plainHits = station || !surroundings.paceOf ? undefined : hits.map((index) => firstProbe + index);
+    const { blueprint, firstProbe, surroundings } = this.loading;
+    // Only a new plan lowers a semaphore, and until then the patch is what shows that its library is still there.
+    const hasSemaphore = (index: number): boolean => blueprint.probes[index]!.site.semaphore !== undefined;
+    const isPlain = surroundings.paceOf && !station && !hits.some(hasSemaphore);
+    const plainHits = isPlain ? hits.map((index) => firstProbe + index) : undefined;
     return { region, instruction, stage, plainHits, emit: (code) => this.#emitStop(code, stop) };
   }
 

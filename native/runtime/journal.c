@@ -176,14 +176,15 @@ static long restore_code(uint8_t required_flags, bool needs_host)
     return apply(placed);
 }
 
+// A withdrawn patch tells nothing: a library that was loaded again has the same bytes.
 static bool is_still_loaded(const struct part *part)
 {
-    const struct patch *first = part->journal;
     uint64_t readable = 0;
-    if (!first)
-        return false;
-    bool was_withdrawn = (first->flags & (PATCH_WITHDRAWN | PATCH_IN_PLACE)) == PATCH_WITHDRAWN;
-    return holds(first, was_withdrawn ? first->original : first->replacement, &readable);
+    for (const struct patch *patch = part->journal; patch < part->journal + part->journal_length; patch++) {
+        if (!(patch->flags & PATCH_WITHDRAWN))
+            return holds(patch, patch->replacement, &readable);
+    }
+    return false;
 }
 
 static long lift_patches(uint8_t required_flags, bool needs_host)

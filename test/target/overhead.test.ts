@@ -68,6 +68,17 @@ test.each(["crunch", "crunch%return"])("%s is taken out where even counting it c
   expect((await target.ended).status).toBe(0);
 });
 
+test("a USDT probe that is taken out has its semaphore lowered", async () => {
+  const target = await startProgram("target/hot_probe.c");
+  const options = { tracepoints: ["usdt:hot:tick"], output: newTracePath(), maxOverhead: 0.001 };
+  const session = await attach(target.pid, options);
+  await until(() => session.status().tracepoints[0].withdrawn > 0);
+  await until(() => !changedCode(target.pid).includes(compile("target/hot_probe.c")));
+  target.child.stdin.end();
+  expect((await target.ended).status).toBe(0);
+  await session.stop();
+});
+
 test.each([
   ["5", "Write a percentage such as 5%"],
   ["0%", "between 0.1% and 100%"],
