@@ -62,6 +62,17 @@ describe.each(["-O0", "-O2"])("a recording of a PIE program and its library at %
   });
 });
 
+test("tracepoints at one address keep their own numbers and actions", async () => {
+  const [program, file] = [orders("-O0"), newPath()];
+  const tracepoints = ["charge collect discount", "charge collect *order", `${TAXED} collect part`];
+  tracepin(["export", record(tracepoints, [program, "1"]).file, "--format", "gdb", "-o", file]);
+  const { stdout } = await gdb(inEachFrame("tdump"), "-x", `${file}.gdb`);
+  expect(stdout.match(/(?<=collected at tracepoint )\d+/g)).toEqual(["1", "2", "3"]);
+  expect(printed(stdout, "discount")).toEqual(["0.25"]);
+  expect(printed(stdout, "*order")).toHaveLength(1);
+  expect(tracepin(["info", file, "--program", program]).stdout).not.toMatch(/limit \d/);
+});
+
 describe("what tsave writes", () => {
   async function saved(server: string, program: string) {
     const file = newPath();

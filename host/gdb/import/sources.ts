@@ -5,6 +5,7 @@ import { hex } from "../../model/address.js";
 import { collectedBy, STEPPING } from "../commands/actions.js";
 import { splitAtCommas } from "../../language/outline.js";
 import { lineOf, unabbreviated } from "../commands/lines.js";
+import { meantPassCount } from "../recording/twins.js";
 import { tracepointText } from "../tracepoint-text.js";
 import { orNothing } from "./loading.js";
 import { type SavedLocation, sourcesOf } from "./tfile.js";
@@ -29,7 +30,8 @@ export function actionsOf(location: SavedLocation): { hit: Action[]; step: Actio
 }
 
 export function textOf(location: SavedLocation): string {
-  const { address, passCount, stepCount } = location;
+  const { address, stepCount } = location;
+  const passCount = meantPassCount(location.passCount);
   const [[place = `*${hex(address)}`], [condition]] = [sourcesOf(location, "at"), sourcesOf(location, "cond")];
   return tracepointText({ place, condition, shown: actionsOf(location).hit, passCount, stepCount });
 }

@@ -17,6 +17,7 @@ import { MAX_TRACEPOINT_NUMBER, type TraceFrame } from "../format/trace-frame.js
 import { stepCountIn } from "../tracepoint-text.js";
 import { type Daring, gdbNamesOf, isVariableName } from "./actions.js";
 import { homesOf } from "./homes.js";
+import { toldApart } from "./twins.js";
 
 /** GDB is slow to make many tracepoints. Past this, it pays to read the trace once more and see which were hit. */
 const FEW_PROBES = 64;
@@ -92,7 +93,7 @@ export class Recording {
         initial: initialOf(name),
         isBuiltIn: false,
       })),
-      definitions: this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image))),
+      definitions: toldApart(this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image)))),
     };
   }
 
