@@ -14,7 +14,11 @@ export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
   return new Set([...terms].flatMap((term) => (term.op === "state" ? [term.name] : [])));
 });
 
+/** GDB leaves this name to scripts, so one that sets it has its own. */
+const FREE_IN_GDB = "pid";
+
 export function isRecordedName(trace: TraceFile, name: string): boolean {
+  if (name === FREE_IN_GDB) return stateNames(trace).has(name);
   const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
   const isBuiltIn = RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name) || positionNames({}).has(name);
   return isBuiltIn || isGiven || stateNames(trace).has(name);

@@ -10,13 +10,14 @@ import { reasons } from "./errors.js";
 import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
 import { onceEach } from "./once.js";
 
-/** GDB's variables that describe the snapshot itself. They are -1 where none is selected. */
+/** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
 export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefined>([
   ["trace_frame", (frame) => frame.number],
   ["tracepoint", (frame) => frame.probe.tracepoint],
   ["tpnum", (frame) => frame.probe.tracepoint],
   ["trace_line", (frame) => frame.position.line],
   ["trace_time", (frame) => frame.time],
+  ["pid", (frame) => frame.pid],
 ]);
 
 const word = (value: number): bigint => BigInt.asUintN(WORD_BITS, BigInt(value));

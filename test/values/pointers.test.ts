@@ -113,6 +113,7 @@ describe("a recorded text", () => {
     ["!(text[0] && $said < 7 || $tracepoint == 2)", [13]],
     ["text > \"a\" && text[1] == 'a' && $said > 1", [8]],
     [`text != "${"a".repeat(30)}" && $said < 4`, [9]],
+    ['text == "" && $pid == $tid', [13]],
     ["$r15 == 0 || $r15 != 0", []],
   ])("is chosen by --where %s, where what was collected decides it", (where, frames) => {
     expect(jsonLines(dump("--json", "--where", where).stdout).map(({ frame }) => frame)).toEqual(frames);
