@@ -131,8 +131,9 @@ export class Run {
     this.#sampler?.warnings.forEach(this.#warn);
     const { specs } = this.installer.tracepoints;
     for (const { number, enabled, sites } of tracepoints.slice(0, specs.length)) {
-      if (sites.length > 0 || !enabled || specs[number - 1]!.isOptional) continue;
-      this.#warn(`tracepoint ${number} matched nothing in any library that was loaded`);
+      const { text, isOptional } = specs[number - 1]!;
+      if (sites.length > 0 || !enabled || isOptional) continue;
+      this.#warn(`\`${text}\` matched nothing in any library that was loaded`);
     }
   }
 

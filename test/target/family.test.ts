@@ -93,6 +93,6 @@ describe("a library that is loaded later", () => {
   });
 
   test("that never comes is reported at the end", () => {
-    expect(recordWithAgent("absent_work", command(), ["--pending"]).stderr).toContain("tracepoint 1 matched nothing");
+    expect(recordWithAgent("absent_work", command(), ["--pending"]).stderr).toContain("`absent_work` matched nothing");
   });
 });
