@@ -1,3 +1,4 @@
+import { roundSizeAfter } from "../host/model/sizes.js";
 import type { Window } from "../host/view/protocol.js";
 
 const UNITS = [
@@ -19,21 +20,7 @@ export function durationText(time: number): string {
   return `${size === 1 ? Math.round(time) : Number((time / size).toPrecision(3))} ${unit}`;
 }
 
-const KB = 1024;
-const SIZE_UNITS = ["B", "KB", "MB", "GB", "TB", "PB"];
-
-/** To three or four digits. */
-export function sizeText(bytes: number): string {
-  const power = Math.max(
-    0,
-    SIZE_UNITS.findLastIndex((_, index) => bytes >= KB ** index),
-  );
-  return `${Number((bytes / KB ** power).toPrecision(4))} ${SIZE_UNITS[power]}`;
-}
-
-/** With every digit, so that it can be compared with a `sizeof`. */
-export const bytesText = (bytes: number): string =>
-  counted(bytes, "byte") + (bytes < 10 * KB ? "" : ` (${sizeText(bytes)})`);
+export const bytesText = (bytes: number): string => counted(bytes, "byte") + roundSizeAfter(bytes);
 
 /** Every digit, as `dump` prints it. */
 export const secondsText = (time: number): string => (time / 1e9).toFixed(9);

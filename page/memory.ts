@@ -1,12 +1,13 @@
 // A heap's bytes over time, above the threads and on their axis.
 
 import uPlot from "uplot";
+import { sizeText } from "../host/model/sizes.js";
 import type { Memory, PlotPoint } from "../host/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { optionsFor } from "./chart.js";
 import { themed } from "./colors.js";
 import { byId, element, hideTooltip, onResize, showTooltip, swatch } from "./dom.js";
-import { bytesText, secondsText, sizeText } from "./format.js";
+import { bytesText, secondsText } from "./format.js";
 import { onChange, update, watch } from "./state.js";
 import { GUTTER } from "./tracks.js";
 import { followWheel, shownWindow, ZOOM_KEYS } from "./zoom.js";
@@ -21,6 +22,7 @@ const FILL_OPACITY = "33";
 /** Axes of bytes step by powers of two. */
 const STEPS = Array.from({ length: 53 }, (_, power) => 2 ** power);
 const TICK_PIXELS = 22;
+const TICK_DECIMALS = 3;
 const HEADROOM = 1.05;
 
 const levelAt = (points: readonly PlotPoint[], time: number): PlotPoint | undefined =>
@@ -47,7 +49,12 @@ function optionsOf(box: HTMLElement): uPlot.Options {
     scales: { ...options.scales, y: { range: (_, __, most) => [0, Math.max(1, most * HEADROOM)] } },
     axes: [
       { ...times, size: 0, values: () => [], ticks: { show: false } },
-      { ...values, incrs: STEPS, space: TICK_PIXELS, values: (_, ticks) => ticks.map(sizeText) },
+      {
+        ...values,
+        incrs: STEPS,
+        space: TICK_PIXELS,
+        values: (_, ticks) => ticks.map((tick) => sizeText(tick, TICK_DECIMALS)),
+      },
     ],
     series: [
       {},

@@ -4,27 +4,15 @@ import { durationText } from "../analysis/durations.js";
 import { type Ledger, lifetimeBound, sizeBound } from "../analysis/heap/ledger.js";
 import type { Path } from "../analysis/heap/paths.js";
 import { figuresOf, lineOf, pathsOf, type StackComparison } from "../analysis/heap/report.js";
+import { roundSizeAfter, sizeText } from "../model/sizes.js";
 import { count } from "../model/words.js";
 import { TextTable } from "./table.js";
 
 const MOST_STACKS = 10;
 const MOST_FRAMES = 16;
 const BAR_WIDTH = 40;
-const KB = 1024;
-const UNITS = ["B", "KB", "MB", "GB", "TB", "PB"];
 
-function sizeText(bytes: number): string {
-  const power = Math.max(
-    0,
-    UNITS.findLastIndex((_, index) => bytes >= KB ** index),
-  );
-  return `${Number((bytes / KB ** power).toFixed(1))} ${UNITS[power]}`;
-}
-
-/** With every digit, so that it can be compared with a `sizeof`. */
-function bytesText(bytes: number): string {
-  return count(bytes, "byte") + (bytes >= 10 * KB ? ` (${sizeText(bytes)})` : "");
-}
+const bytesText = (bytes: number): string => count(bytes, "byte") + roundSizeAfter(bytes);
 
 const blocksText = (bytes: number, blocks: number): string => `${bytesText(bytes)} in ${count(blocks, "block")}`;
 
