@@ -19,6 +19,8 @@ struct chain {
     uint32_t length;
     // Between a jump and its callee's entry. Any other entry at this frame shows that the chain was abandoned.
     bool is_jumping;
+    // How many have joined at this jump: one for each tracepoint on the function's return.
+    uint16_t just_joined;
 };
 
 uint8_t *call_tables[CALL_SIZES];
@@ -85,6 +87,7 @@ static struct chain *start_chain(uint64_t key)
     if (chain) {
         chain->newest = NULL;
         chain->length = 0;
+        chain->just_joined = 0;
     }
     return chain;
 }
@@ -95,6 +98,18 @@ void pass_chain_on(uint64_t key)
     struct chain *chain = chain_at(key);
     if (chain)
         chain->is_jumping = true;
+}
+
+// Ahead of the outer calls, and behind those of this jump: a function's tracepoints keep their order.
+static void join(struct chain *chain, struct open_call *call)
+{
+    struct open_call **place = &chain->newest;
+    for (int passed = 0; passed < chain->just_joined && *place; passed++)
+        place = &(*place)->next;
+    call->next = *place;
+    *place = call;
+    chain->just_joined++;
+    chain->length++;
 }
 
 // At such a jump, from a function whose return is traced. `closer` is the code that records the return.
@@ -112,9 +127,7 @@ bool defer_call(uint32_t size, uint64_t key, const struct open_call *call, const
         for (uint64_t at = WORD; at < sizeof *call + call->length; at += WORD)
             *(any_word *)((uint8_t *)copy + at) = *(const any_word *)((const uint8_t *)call + at);
         copy->closer = closer;
-        copy->next = chain->newest;
-        chain->newest = copy;
-        chain->length++;
+        join(chain, copy);
         return true;
     }
     return false;
@@ -138,9 +151,11 @@ struct open_call *take_deferred_call(uint64_t key, bool has_returned)
 void check_chain(uint64_t key)
 {
     struct chain *chain = chain_at(key);
-    if (chain && chain->is_jumping)
+    if (chain && chain->is_jumping) {
         chain->is_jumping = false;
-    else if (chain)
+        chain->just_joined = 0;
+    } else if (chain) {
         for (struct open_call *call; (call = take_deferred_call(key, false));)
             STORE(call->tag, 0);
+    }
 }
