@@ -11,6 +11,7 @@ export const errors = {
       "leave out --tree and --callers, or name one trace",
     ]),
   noSql: () => new TracepinError("usage", "`query` needs a trace and some SQL", [QUERY_USAGE]),
+  noStatement: () => new TracepinError("usage", "the SQL has no statement", [QUERY_USAGE]),
   unreadableSql: (path: string, cause: unknown) =>
     new TracepinError("file", `cannot read ${path}: ${describeSystemError(cause)}`),
   sqlTooLong: (path: string, most: string) =>

@@ -105,7 +105,7 @@ export class Database {
 
   /** Runs the others. */
   async #lastOf(sql: string): Promise<DuckDBPreparedStatement> {
-    if (sql.replace(NO_STATEMENT, "") === "") throw errors.noSql();
+    if (sql.replace(NO_STATEMENT, "") === "") throw errors.noStatement();
     const statements = this.#hold(await this.connection.extractStatements(sql));
     for (let index = 0; ; index++) {
       const statement = this.#hold(await statements.prepare(index));
