@@ -1,7 +1,8 @@
+import { TracepinError } from "../model/error.js";
 import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { whyNoKernelMode } from "../perf/errors.js";
-import { isClock } from "../perf/events.js";
+import { isClock, NAMED_EVENTS } from "../perf/events.js";
 import { errors } from "../profile/errors.js";
 import { planSampling, type ProfileOptions, type SamplingPlan } from "../profile/plan.js";
 import { samplingBy } from "../profile/sampler.js";
@@ -49,6 +50,13 @@ function summarizeProfile(info: TraceInfo, { recordsWaits }: SamplingPlan, { out
   );
 }
 
+/** perf takes its counter with -e. */
+function withEventHint(error: unknown, { tracepoint = [] }: Flags): unknown {
+  if (!(error instanceof TracepinError) || error.kind !== "location") return error;
+  const event = NAMED_EVENTS.find(({ name }) => tracepoint.includes(name) && error.message.includes(name));
+  return event ? errors.eventAsTracepoint(error, event.name) : error;
+}
+
 export async function run(command: readonly string[], given: Flags): Promise<void> {
   const { top = false, json, interval } = given;
   if (!top && (json ?? interval) !== undefined) throw errors.needsTop(json ? "--json" : "--interval");
@@ -71,5 +79,7 @@ export async function run(command: readonly string[], given: Flags): Promise<voi
       return describePlan(plan) + (hasTracepoints ? `; ${usual}` : "");
     },
     summarize: (info) => summarizeProfile(info, plan, flags),
+  }).catch((error: unknown) => {
+    throw withEventHint(error, flags);
   });
 }

@@ -10,6 +10,8 @@ export const errors = {
       "kernel.perf_event_max_sample_rate sets the most",
     ]),
   periodTooShort: (least: number) => new TracepinError("usage", `--period must be ${least} or more for this event`),
+  eventAsTracepoint: ({ kind, message }: TracepinError, name: string) =>
+    new TracepinError(kind, message, [`-e takes a tracepoint; to sample by that counter, write --event ${name}`]),
   badStackSize: () => new TracepinError("usage", "--stack-size must be between 8 and 64K"),
   badInterval: () => new TracepinError("usage", "--interval must be more than zero"),
   topOwnsStdout: () =>

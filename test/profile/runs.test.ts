@@ -70,6 +70,10 @@ test("--top shows the busiest function as the program runs, and writes no file",
   expect(existsSync(join(cwd, "trace.tpin"))).toBe(false);
 });
 
+test("a counter that is given with -e, as perf takes it, leads to --event", () => {
+  expect(tracepin(["profile", "-e", "page-faults", "--", shares(), "1"]).stderr).toContain("write --event page-faults");
+});
+
 test("a stack that is deeper than its copy is told of", () => {
   const { path } = profile([compile("profile/sorter.c"), 500], ["--stack-size", 128]);
   expect(tracepin(["report", path]).stderr).toMatch(
