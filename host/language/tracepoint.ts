@@ -41,6 +41,8 @@ export interface TracepointSpec {
   readonly origin?: string;
   /** Narrows what the location resolved to, which may be nothing. */
   chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
+  /** --max-overhead must leave it whole. */
+  readonly isUnpaced?: boolean;
   /** How many sites that leaves out for --max-overhead. */
   readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */

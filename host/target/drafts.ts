@@ -22,6 +22,8 @@ import type { BlueprintRequest } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { SitePlanner } from "./site-planner.js";
 
+const MOST_PACED_TAIL_CALLERS = 4;
+
 export interface Draft extends CompiledProbe {
   readonly spec: TracepointSpec;
   readonly tracepoint: number;
@@ -51,15 +53,23 @@ export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term 
   return site.callKey ?? scope.frameAddress;
 }
 
-function sitesOf({ location, isOptional }: TracepointSpec, request: BlueprintRequest, warn: Warn): Site[] {
+/** To follow a tail call costs every call of its callee, which cannot be sampled down. A wide glob reaches hot ones. */
+function hasCostlyTailCalls(sites: readonly Site[]): boolean {
+  return new Set(sites.flatMap(({ relays, opening }) => (relays ? [opening] : []))).size > MOST_PACED_TAIL_CALLERS;
+}
+
+function sitesOf(spec: TracepointSpec, request: BlueprintRequest, warn: Warn): Site[] {
+  const { location, isOptional } = spec;
   const { program, settings, isStarting, isLate, libraries } = request;
   if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
   if (libraries && (location.kind === "watch" || location.kind === "signal")) return [];
   // An address means nothing in another program, or in a library that it does not name.
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
-    // To follow a tail call costs every caller of its callee, and that cannot be sampled down.
-    return resolveSites(program, location, libraries?.modules, warn, settings.maxOverhead === undefined);
+    const sites = resolveSites(program, location, libraries?.modules, warn);
+    if (settings.maxOverhead === undefined || spec.isUnpaced || !hasCostlyTailCalls(sites)) return sites;
+    warn(`under --max-overhead, \`${spec.text}\` follows no tail calls: there, $duration leaves out the callee`);
+    return resolveSites(program, location, libraries?.modules, undefined, false);
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
     if (isLate || settings.pending || isOptional) return [];

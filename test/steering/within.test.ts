@@ -48,15 +48,18 @@ test("calls inside a match are kept, a match inside another call is, and one tha
   );
 });
 
-test("a call that ends in a tail call is matched at its callee's return", () => {
-  const flags = ["--within", "handle if $retval == -2"];
-  const { snapshots } = record(["work"], [compile("steering/handed_on.c", "gcc -O2 -g")], flags);
-  expect(snapshots.map(({ function: name, values }) => `${name} ${values.id ?? values.$retval}`)).toEqual([
-    "handle 2",
-    "work 2",
-    "handle -2",
-  ]);
-});
+test.each([[[]], [["--max-overhead", "5%"]]])(
+  "a call that ends in a tail call is matched at its callee's return, with %j",
+  (more) => {
+    const flags = ["--within", "handle if $retval == -2", ...more];
+    const { snapshots } = record(["work"], [compile("steering/handed_on.c", "gcc -O2 -g")], flags);
+    expect(snapshots.map(({ function: name, values }) => `${name} ${values.id ?? values.$retval}`)).toEqual([
+      "handle 2",
+      "work 2",
+      "handle -2",
+    ]);
+  },
+);
 
 test("a limit counts only the snapshots that are kept", () => {
   const { info, snapshots } = within("handle if id == 11", ["work limit 1"], [20]);

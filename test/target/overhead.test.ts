@@ -79,6 +79,16 @@ test("a USDT probe that is taken out has its semaphore lowered", async () => {
   await session.stop();
 });
 
+test("a few tail calls are followed, and a warning says where many are not", () => {
+  const command = [compile("returns/results.c", "gcc -O2 -g")];
+  const resultOfFirst = (glob: string) => {
+    const { snapshots, stderr } = record([`${glob}%return collect $retval`], command, ["--max-overhead", "5%"]);
+    return [snapshots.find((it) => it.function === "tail_first").values.$retval, stderr.includes("no tail calls")];
+  };
+  expect(resultOfFirst("tail_first")).toEqual([9, false]);
+  expect(resultOfFirst("results![tij]*_*")).toEqual([null, true]);
+});
+
 test.each([
   ["5", "Write a percentage such as 5%"],
   ["0%", "between 0.1% and 100%"],
