@@ -14,6 +14,7 @@ export const errors = {
   noStatement: () => new TracepinError("usage", "the SQL has no statement", [QUERY_USAGE]),
   unreadableSql: (path: string, cause: unknown) =>
     new TracepinError("file", `cannot read ${path}: ${describeSystemError(cause)}`),
+  sqlNotText: (path: string) => new TracepinError("file", `${path} holds NUL bytes, so it is not SQL in UTF-8`),
   sqlTooLong: (path: string, most: string) =>
     new TracepinError("file", `${path} is longer than the ${most} that SQL may be`, [QUERY_USAGE]),
   /** DuckDB's message shows the place on lines of its own. */

@@ -31,6 +31,7 @@ async function readSql(path: string): Promise<string> {
     },
   );
   if (bytes.length > most) throw errors.sqlTooLong(path, `${MOST_SQL_MB} MB`);
+  if (bytes.includes(0)) throw errors.sqlNotText(path);
   return new TextDecoder().decode(bytes);
 }
 

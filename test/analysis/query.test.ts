@@ -156,6 +156,8 @@ test("a metric in a file fails where it misses its threshold", () => {
   );
   for (const sql of [path, lines.join("\r\n").slice(1)])
     expect(tracepin(["query", values.file, sql, "--json"])).toMatchObject({ status, stdout, stderr });
+  writeFileSync(path, lines.join("\r\n"), "utf16le");
+  expect(tracepin(["query", values.file, path]).stderr).toContain("not SQL in UTF-8");
 });
 
 test("a metric that measures nothing misses, and quoted text is left alone", async () => {
