@@ -15,7 +15,7 @@ struct entry {
     uint64_t check;
 };
 
-static struct entry entries[1 << ENTRY_BITS];
+static struct entry entries[1 << ENTRY_BITS] LARGE_TABLE;
 
 static uint64_t scramble(uint64_t word)
 {

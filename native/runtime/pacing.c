@@ -28,7 +28,7 @@ static struct accounts {
     // Each is the time, in ticks, at which a debt will have been paid.
     uint64_t thread;
     uint64_t tracepoints[TRACEPOINT_ACCOUNTS];
-} accounts[THREAD_ACCOUNTS] OWN_CACHE_LINE;
+} accounts[THREAD_ACCOUNTS] OWN_CACHE_LINE LARGE_TABLE;
 
 static uint32_t newest_accounts;
 

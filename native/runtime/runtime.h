@@ -10,6 +10,9 @@
 // Keeps a slow way from making the quick one save registers.
 #define OUT_OF_LINE __attribute__((noinline))
 
+// Keeps it from between the small variables, so that those take one page of the program's memory.
+#define LARGE_TABLE __attribute__((section(".bss.large")))
+
 // Comes back in rax and rdx.
 struct outcome {
     uint64_t value;

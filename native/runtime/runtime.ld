@@ -8,7 +8,8 @@ SECTIONS
     .bss : {
         *(.bss.gate)
         . = ALIGN(4096);
-        *(.bss .bss.*)
+        *(.bss)
+        *(.bss.*)
         /* The borrowed thread starts the door on this stack. */
         . = ALIGN(4096) + 128K;
         borrowed_stack_top = .;

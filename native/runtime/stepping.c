@@ -18,7 +18,7 @@ static struct stepper {
     // Of the last step: the program's address, and whether the processor has been anywhere else since.
     uint64_t pc;
     bool is_still_there;
-} steppers[STEPPER_COUNT];
+} steppers[STEPPER_COUNT] LARGE_TABLE;
 
 static bool has_stepped;
 

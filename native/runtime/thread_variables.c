@@ -10,7 +10,7 @@ enum {
 static struct variable {
     uint64_t owner;
     uint64_t value;
-} variables[1 << VARIABLE_BITS];
+} variables[1 << VARIABLE_BITS] LARGE_TABLE;
 
 static struct variable *candidate(uint64_t owner, uint32_t way)
 {

@@ -18,7 +18,7 @@ enum {
         for (struct tripwires * (table) = part->tripwires; (table) < part->tripwires + part->tripwire_tables; (table)++)
 
 // For the one thread that lays or lifts.
-static uint8_t stretch_copy[LONGEST_STRETCH];
+static uint8_t stretch_copy[LONGEST_STRETCH] LARGE_TABLE;
 
 static long protect(const struct tripwires *table, uint64_t start, uint64_t size, int extra_protection)
 {

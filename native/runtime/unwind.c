@@ -19,7 +19,7 @@ union packed_rule {
 static struct cached_rule {
     uint64_t check;
     uint64_t words[RULE_WORDS];
-} cache[1 << CACHE_BITS];
+} cache[1 << CACHE_BITS] LARGE_TABLE;
 
 // It changes with the set of libraries, and so fails every check that was made before.
 static uint64_t generation;
@@ -198,7 +198,7 @@ union step {
 static struct cached_step {
     uint64_t check;
     uint64_t word;
-} steps[1 << STEP_CACHE_BITS];
+} steps[1 << STEP_CACHE_BITS] LARGE_TABLE;
 
 static union step step_for(const struct unwind_rule *rule)
 {
