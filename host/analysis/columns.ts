@@ -3,11 +3,11 @@
 import koffi from "koffi";
 import { roundUp } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
+import { onceEach } from "../model/memo.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { onceEach } from "../values/once.js";
 import { NativeRows, Rows } from "./rows.js";
 
 const unpackRecords = hostLibrary.func("unpack_records", "bool", [

@@ -1,10 +1,10 @@
 // The coverage of one run: it gives tripwires to each module as that is met, and tallies them at the end.
 
 import { crc32 } from "node:zlib";
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import type { TracepinError } from "../model/error.js";
+import { cached } from "../model/memo.js";
 import { codeOf } from "../sites/module-code.js";
 import type { BlueprintRequest } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";

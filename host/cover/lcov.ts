@@ -1,7 +1,7 @@
 // lcov's tracefile, as geninfo(1) describes it. Every count is 0 or 1.
 // It has no escapes of its own, and may go to a terminal, so names are spelt as they are for one.
 
-import { groupBy } from "../debuginfo/memo.js";
+import { groupBy } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
 import { type FileTally, sharesOf, type TalliedFunction, type Tally } from "./tally.js";
 

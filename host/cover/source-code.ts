@@ -5,10 +5,10 @@ import type { FunctionCopy, SourceFunction, SourceLine } from "../debuginfo/dwar
 import type { SourceFile } from "../debuginfo/dwarf/line-header.js";
 import type { LineTable } from "../debuginfo/dwarf/line-table.js";
 import type { Unit } from "../debuginfo/dwarf/unit.js";
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import { isColdPiece, isMangled, withoutCopySuffix } from "../debuginfo/names/demangle.js";
 import type { Span } from "../debuginfo/span.js";
+import { cached } from "../model/memo.js";
 import type { PathTest } from "./choice.js";
 
 export interface FunctionCode {

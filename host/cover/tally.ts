@@ -1,6 +1,6 @@
 // What ran, by source file. A line or a function that is in several places has run if it has in any.
 
-import { cached } from "../debuginfo/memo.js";
+import { cached } from "../model/memo.js";
 
 export interface TalliedFunction {
   readonly name: string;

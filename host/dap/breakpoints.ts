@@ -5,6 +5,7 @@ import { parseExpression } from "../language/tracepoint.js";
 import { TracepinError } from "../model/error.js";
 import type { Frame } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { onceEach } from "../model/memo.js";
 import {
   hasLine,
   isInFunction,
@@ -16,7 +17,6 @@ import {
 import type { Query } from "../replay/timeline.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { type Filter, filterOf } from "../values/filter.js";
-import { onceEach } from "../values/once.js";
 import { errors, wordsOf } from "./errors.js";
 import type { Files } from "./files.js";
 import type { Wish } from "./wishes.js";

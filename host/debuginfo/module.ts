@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
+import { once } from "../model/memo.js";
 import { debugPackageOf } from "./debug-package.js";
 import { CallFrames } from "./dwarf/call-frames.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
@@ -16,7 +17,6 @@ import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, Symbo
 import { debugInfoAdvice } from "./errors.js";
 import { GoFunctions } from "./go/function-table.js";
 import { holdsGo } from "./go/recognition.js";
-import { once } from "./memo.js";
 import { TypeReader } from "./types/type-reader.js";
 
 /** gcc writes a name in place where it is no longer than an offset to it, with its zero byte. */

@@ -1,6 +1,6 @@
 import koffi, { type LibraryHandle } from "koffi";
+import { once } from "../model/memo.js";
 import { missingLibrary } from "./errors.js";
-import { once } from "./memo.js";
 
 /** A C pointer. Declared to koffi as `uintptr_t`, it arrives as a number, which is cheaper than a bigint. */
 export type Pointer = number;

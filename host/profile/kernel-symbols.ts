@@ -1,5 +1,5 @@
-import { once } from "../debuginfo/memo.js";
 import type { SourcePosition } from "../model/location.js";
+import { once } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
 import { readSetting } from "../system/proc.js";
 

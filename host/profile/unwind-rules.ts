@@ -2,9 +2,9 @@
 
 import { OP } from "../debuginfo/dwarf/constants.js";
 import { libdw, OPERATION } from "../debuginfo/dwarf/libdw.js";
-import { once } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import { free, loadLibrary, NULL, type Pointer, viewOf } from "../debuginfo/native.js";
+import { once } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { unlessDamaged } from "./errors.js";
 

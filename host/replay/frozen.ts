@@ -2,12 +2,12 @@
 
 import { nowhere, slice, wordAt } from "../expression/places.js";
 import { arrayOf, BYTE_BITS } from "../expression/types.js";
+import { onceEach } from "../model/memo.js";
 import { MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "../values/errors.js";
 import type { Machine } from "../values/machine.js";
 import { Absence } from "../values/memory.js";
-import { onceEach } from "../values/once.js";
 import type { Held } from "./evaluator.js";
 
 /** A copy of the bytes, which keeps the reason for each one that is not known. */

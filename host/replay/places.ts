@@ -2,8 +2,8 @@
 
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { onceEach } from "../model/memo.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { onceEach } from "../values/once.js";
 import { recordedPath } from "../values/sources.js";
 import { errors } from "./errors.js";
 import type { Query } from "./timeline.js";

@@ -1,11 +1,11 @@
 // The `$names` that belong to a trace, as against those that its reader makes.
 
 import { RESERVED_NAMES } from "../expression/builtins.js";
+import { onceEach } from "../model/memo.js";
 import { termsOf } from "../model/probe.js";
 import { subterms } from "../model/term.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { FRAME_VARIABLES } from "../values/machine.js";
-import { onceEach } from "../values/once.js";
 import { positionNames } from "../values/position-names.js";
 
 /** The state variables that any snapshot holds. */

@@ -3,8 +3,8 @@
 import { isTypeName } from "../expression/names.js";
 import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../language/syntax.js";
 import { parseExpression, treeOf } from "../language/tracepoint.js";
+import { onceEach } from "../model/memo.js";
 import type { Value } from "../model/value.js";
-import { onceEach } from "../values/once.js";
 import { QUOTED } from "./arguments.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";

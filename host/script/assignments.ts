@@ -1,6 +1,6 @@
 // Assigning a script's own variables, and having the program follow those that lead to memory.
 
-import { cached } from "../debuginfo/memo.js";
+import { cached } from "../model/memo.js";
 import type { Context, Guard } from "./context.js";
 import { type Element, elementOf, guessed, isAt, keyRun } from "./elements.js";
 import { errors } from "./errors.js";

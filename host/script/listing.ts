@@ -1,8 +1,8 @@
 // `-l`: the probes that a script's descriptions match.
 
-import { groupBy } from "../debuginfo/memo.js";
 import type { Program } from "../debuginfo/program.js";
 import { TracepinError } from "../model/error.js";
+import { groupBy } from "../model/memo.js";
 import { resolveSites } from "../sites/resolve.js";
 import { systemCalls } from "../sites/system-calls.js";
 import type { Script } from "./compile.js";

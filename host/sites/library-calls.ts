@@ -1,7 +1,6 @@
 // `plt:NAME`: a site at each instruction that goes where a slot of the global offset table points. For the return, a site
 // after each call that leads there.
 
-import { cached, groupBy, once } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
@@ -12,6 +11,7 @@ import { both, isNonZero } from "../expression/words.js";
 import { fileAddress } from "../model/address.js";
 import { binary } from "../model/arithmetic.js";
 import type { TracepointLocation } from "../model/location.js";
+import { cached, groupBy, once } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { constant, load, plus, register, type Term } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";

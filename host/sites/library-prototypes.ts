@@ -1,6 +1,6 @@
 // The C library's string functions are written in assembly, so no debug information names their parameters.
 
-import { once } from "../debuginfo/memo.js";
+import { once } from "../model/memo.js";
 import { readSignatures, type Signature } from "./kernel/parameters.js";
 
 const PROTOTYPES = `

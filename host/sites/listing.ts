@@ -1,11 +1,11 @@
 // What `list` shows: functions and USDT probes, or for a pattern that names a provider, that provider's events.
 
-import { groupBy } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import { positionsIn } from "../debuginfo/resolve/addresses.js";
 import { parseLocation } from "../language/tracepoint.js";
 import { hex } from "../model/address.js";
+import { groupBy } from "../model/memo.js";
 import { callersNamed, importCalls } from "./imports.js";
 import { systemCallsMade } from "./system-calls.js";
 import { argumentTypes } from "./usdt-operands.js";

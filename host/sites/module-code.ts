@@ -1,5 +1,5 @@
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
+import { cached } from "../model/memo.js";
 import { ModuleCode } from "../x86/module-code.js";
 
 const codes = new WeakMap<Module, ModuleCode>();

@@ -1,12 +1,12 @@
 // `syscall:NAME`: a site before each `syscall` instruction that may make the call, or for its return, one after it.
 
-import { cached, groupBy, once } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
 import { both, isZero, isNonZero } from "../expression/words.js";
 import { fileAddress } from "../model/address.js";
 import { binary } from "../model/arithmetic.js";
+import { cached, groupBy, once } from "../model/memo.js";
 import { constant, plus, register, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { lowHalf } from "../x86/step-terms.js";

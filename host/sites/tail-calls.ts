@@ -1,12 +1,12 @@
 // A call that ends in a jump returns when its callee does. This finds the callees, and theirs in turn, and says what
 // their entries and exits must do for it.
 
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Image } from "../debuginfo/process/image.js";
 import { targetOfSlot } from "../debuginfo/process/linking.js";
 import type { RelaySite } from "../debuginfo/site.js";
 import { fileAddress } from "../model/address.js";
+import { cached } from "../model/memo.js";
 import { jumpTarget } from "../x86/branch-terms.js";
 import { endOf } from "../x86/decode.js";
 import { indexOfInstruction } from "../x86/module-code.js";

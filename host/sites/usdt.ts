@@ -1,7 +1,6 @@
 // `usdt:PROVIDER:NAME`: a site at the `nop` of each probe that a module's notes describe.
 
 import { readUsdtNotes, type UsdtNote } from "../debuginfo/elf/usdt-notes.js";
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import { addressSite } from "../debuginfo/resolve/addresses.js";
@@ -11,6 +10,7 @@ import { LONG } from "../expression/types.js";
 import { fileAddress } from "../model/address.js";
 import { binary } from "../model/arithmetic.js";
 import type { EventLocation } from "../model/location.js";
+import { cached } from "../model/memo.js";
 import { constant, missing, register, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import { errors, WHY } from "./errors.js";

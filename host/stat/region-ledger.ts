@@ -1,8 +1,8 @@
 // Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
 // clock, so it does not matter how far behind the host is.
 
-import { cached } from "../debuginfo/memo.js";
 import { contains, type LiveAddress, type Range } from "../model/address.js";
+import { cached } from "../model/memo.js";
 import { count } from "../model/words.js";
 import { isEvent, type PerfEvent } from "../perf/events.js";
 import { findThread, readLink } from "../system/proc.js";

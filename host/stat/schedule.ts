@@ -1,6 +1,6 @@
 // Context switches, migrations, wakeups and time on a processor, from the records that every user may have.
 
-import { cached } from "../debuginfo/memo.js";
+import { cached } from "../model/memo.js";
 import type { Happening } from "./happenings.js";
 
 export interface SwitchCounts {

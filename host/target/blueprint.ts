@@ -1,6 +1,5 @@
 // Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
 
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
@@ -9,6 +8,7 @@ import { toLive } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SiteKind } from "../model/location.js";
+import { cached } from "../model/memo.js";
 import type { Method, Outcome } from "../x86/plan.js";
 import { type Draft, draftProbes, isSignalled, nameOf } from "./drafts.js";
 import { errors } from "./errors.js";

@@ -2,11 +2,11 @@
 // open. Each is kept only once, however many processes load it and wherever they do.
 
 import { fstatSync } from "node:fs";
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import { positionsIn } from "../debuginfo/resolve/addresses.js";
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
+import { cached } from "../model/memo.js";
 
 interface Placement {
   readonly range: Range<LiveAddress>;

@@ -1,6 +1,5 @@
 // A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
 
-import { cached } from "../debuginfo/memo.js";
 import type { Site } from "../debuginfo/site.js";
 import { locating } from "../language/errors.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
@@ -8,6 +7,7 @@ import { hex } from "../model/address.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
+import { cached } from "../model/memo.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import type { Site as ScopedSite } from "../probe/collect.js";

@@ -1,12 +1,12 @@
 // Puts a run into processes and takes it out again, and remembers what each has.
 
 import { randomBytes } from "node:crypto";
-import { cached } from "../debuginfo/memo.js";
 import type { Module } from "../debuginfo/module.js";
 import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
+import { cached } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { readCpuFlags, readStatus } from "../system/proc.js";
 import type { Surroundings } from "../x86/hit-frame.js";

@@ -1,9 +1,9 @@
 // Sorts all that is to run in one module by the instruction at which it runs.
 
-import { cached, groupBy } from "../debuginfo/memo.js";
 import type { Site } from "../debuginfo/site.js";
 import { NATIVE } from "../generated/layout.js";
 import { fileAddress, type LiveAddress, toLive } from "../model/address.js";
+import { cached, groupBy } from "../model/memo.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import type { Assembler } from "../x86/assembler.js";
 import { endOf, type Instruction } from "../x86/decode.js";

@@ -1,7 +1,7 @@
 import { hex, type LiveAddress } from "../model/address.js";
 import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
-import type { Field } from "../model/probe.js";
+import { onceEach } from "../model/memo.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
@@ -11,13 +11,8 @@ import { SnapshotDecoder } from "./snapshot-decoder.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
 
-const layouts = new WeakMap<readonly Field[], RecordLayout>();
-
 /** Many probes of a glob have the same fields. */
-export function layoutOf(fields: readonly Field[]): RecordLayout {
-  if (!layouts.has(fields)) layouts.set(fields, layOut(fields));
-  return layouts.get(fields)!;
-}
+export const layoutOf = onceEach(layOut);
 
 const siteKeyOf = ({ tracepoint, address, module }: ProbeDescription): string => `${tracepoint} ${address} ${module}`;
 

@@ -2,6 +2,7 @@
 
 import type { LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
+import { cached } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Note } from "./notes.js";
 
@@ -19,10 +20,8 @@ export class Renamings {
 
   add({ space, since, positions: renamed }: Extract<Note, { note: "renamed" }>): void {
     this.#times.push(since);
-    for (const [address, positions] of renamed) {
-      const key = keyOf(space, address);
-      if (!this.#meanings.get(key)?.push({ since, positions })) this.#meanings.set(key, [{ since, positions }]);
-    }
+    for (const [address, positions] of renamed)
+      cached(this.#meanings, keyOf(space, address), () => []).push({ since, positions });
   }
 
   /** How many there had been by then. */

@@ -1,9 +1,9 @@
 import type { Collected, Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
+import { onceEach } from "../model/memo.js";
 import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Machine } from "./machine.js";
-import { onceEach } from "./once.js";
 import { readerOf, type Reading } from "./reading.js";
 import { stackOf } from "./stack.js";
 

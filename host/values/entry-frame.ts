@@ -1,6 +1,6 @@
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
-import { onceEach } from "./once.js";
+import { onceEach } from "../model/memo.js";
 
 const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
   collected: [],

@@ -4,11 +4,11 @@ import { type Expression, parseExpression } from "../language/tracepoint.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { onceEach } from "../model/memo.js";
 import type { Term } from "../model/term.js";
 import type { Value } from "../model/value.js";
 import { Machine } from "./machine.js";
 import { Absence } from "./memory.js";
-import { onceEach } from "./once.js";
 import { positionNames, withNames } from "./position-names.js";
 import { recordedLogic, recordedScope } from "./recorded-scope.js";
 

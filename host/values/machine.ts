@@ -4,11 +4,11 @@ import { WORD_BITS } from "../expression/types.js";
 import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../model/arithmetic.js";
 import type { Collection } from "../model/collection.js";
 import type { Frame } from "../model/frame.js";
+import { onceEach } from "../model/memo.js";
 import { type Term, TermNumbering, type Text } from "../model/term.js";
 import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
-import { onceEach } from "./once.js";
 
 /** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
 export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefined>([

@@ -2,9 +2,9 @@ import { stringLiteral } from "../expression/literals.js";
 import { nowhere } from "../expression/places.js";
 import { CHAR, pointerTo } from "../expression/types.js";
 import type { SourcePosition } from "../model/location.js";
+import { onceEach } from "../model/memo.js";
 import type { Scope, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
-import { onceEach } from "./once.js";
 
 function textValue(text: string | undefined): Value {
   return text === undefined

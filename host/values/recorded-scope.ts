@@ -8,12 +8,12 @@ import { INT } from "../expression/types.js";
 import type { Expression } from "../language/tracepoint.js";
 import { liveAddress } from "../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../model/collection.js";
+import { onceEach } from "../model/memo.js";
 import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
 import { FRAME_VARIABLES, withoutBranch } from "./machine.js";
-import { onceEach } from "./once.js";
 
 /** For expressions that are asked while no snapshot is selected. */
 export const NO_COLLECTION: Collection = {

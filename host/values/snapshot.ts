@@ -1,10 +1,10 @@
 import type { LiveAddress } from "../model/address.js";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { onceEach } from "../model/memo.js";
 import { NS_A_SECOND } from "../model/time.js";
 import { readingsOf } from "./collected.js";
 import { AS_TEXT, AS_VALUES, type JsonBuilder, JsonConversion, type SnapshotValue } from "./json.js";
-import { onceEach } from "./once.js";
 import { type StackEntry, stackEntry } from "./stack.js";
 import { forTerminal } from "./terminal.js";
 import { placeText, readingText, stackLines } from "./text.js";

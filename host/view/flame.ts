@@ -1,4 +1,4 @@
-import { onceEach } from "../values/once.js";
+import { onceEach } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
 import { grow } from "./flame-growth.js";
 import { Node, Tree } from "./flame-tree.js";

@@ -1,5 +1,6 @@
 import type { Columns } from "../analysis/columns.js";
 import { Distribution } from "../analysis/distribution.js";
+import { cached } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
 import type { Asks, Histogram, Latencies, LatencyKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
@@ -80,10 +81,8 @@ interface Timing {
 }
 
 function timingOf({ sites: { sites }, sampled, file }: ViewedTrace, of: LatencyKind, all: Map<string, Times>): Timing {
-  const timesNamed = (key: string, name: string, origin: string): Times => {
-    if (!all.has(key)) all.set(key, new Times(name, origin));
-    return all.get(key)!;
-  };
+  const timesNamed = (key: string, name: string, origin: string): Times =>
+    cached(all, key, () => new Times(name, origin));
   if (of === "waits") {
     const [blocked, preempted] = ["blocked", "preempted"].map((name) => timesNamed(name, name, ""));
     return {

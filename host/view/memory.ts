@@ -2,7 +2,7 @@
 
 import { Columns, HALF_RANGE } from "../analysis/columns.js";
 import { type HeapSurvey, surveyHeapInTurns } from "../analysis/heap/survey.js";
-import { onceEach } from "../values/once.js";
+import { onceEach } from "../model/memo.js";
 import { Extremes } from "./extremes.js";
 import type { Asks, Memory, PlotPoint, Window } from "./protocol.js";
 import { Recent, type Scan, SharedScan } from "./scan.js";

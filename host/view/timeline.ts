@@ -1,4 +1,5 @@
 import { hasTracepoints } from "../analysis/profile/stacks.js";
+import { cached } from "../model/memo.js";
 import type { Loss } from "../trace/catalogue.js";
 import { forTerminal } from "../values/terminal.js";
 import { scanSampled, sketchChunk, waitsOf } from "./processor.js";
@@ -33,10 +34,7 @@ function described(
   processor: Sketch,
 ): Omit<Timeline, "losses"> {
   const indexes = new Map<string, number>();
-  const nameOf = (name: string): number => {
-    if (!indexes.has(name)) indexes.set(name, indexes.size);
-    return indexes.get(name)!;
-  };
+  const nameOf = (name: string): number => cached(indexes, name, () => indexes.size);
   const sliceOf = ({ start, end, count, example }: Run): Slice => {
     const { frame, duration, matches } = example;
     return [start, end, nameOf(example.function.name), frame, Number.isNaN(duration) ? null : duration, count, matches];

@@ -1,5 +1,6 @@
 // The site's own stack frame is certain to be mapped, so it is read directly. All other memory goes through the runtime.
 
+import { onceEach } from "../model/memo.js";
 import { type ProbeProgram, rootsOf } from "../model/probe.js";
 import { RED_ZONE } from "../model/registers.js";
 import { splitOffset, subterms, type Term } from "../model/term.js";
@@ -34,16 +35,10 @@ export function termsIn(program: ProbeProgram): Set<Term> {
   return subterms(rootsOf(program));
 }
 
-const entryValues = new WeakMap<ProbeProgram, Term[]>();
-
 /** The terms whose values at the function's entry it asks for. */
-export function entryValuesIn(program: ProbeProgram): readonly Term[] {
-  let values = entryValues.get(program);
-  if (values) return values;
-  values = [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : []));
-  entryValues.set(program, values);
-  return values;
-}
+export const entryValuesIn = onceEach((program: ProbeProgram): readonly Term[] =>
+  [...termsIn(program)].flatMap((term) => (term.op === "atEntry" ? [term.value] : [])),
+);
 
 /** Whether hits will commonly read memory that may not be there. */
 export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {

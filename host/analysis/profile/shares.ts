@@ -1,6 +1,6 @@
 // What share of a profile's samples each function, line or path of calls has.
 
-import { onceEach } from "../../values/once.js";
+import { cached, onceEach } from "../../model/memo.js";
 import type { StackLevel, StackSum } from "./stacks.js";
 
 /** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
@@ -82,11 +82,6 @@ class Place {
   }
 }
 
-function entryIn<T>(map: Map<string, T>, key: string, make: () => T): T {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key)!;
-}
-
 function sorted<T extends Place>(places: Iterable<T>, key: SortKey): T[] {
   const [first, second] = key === "self" ? (["self", "all"] as const) : (["all", "self"] as const);
   return [...places].sort((a, b) => b[first].weight - a[first].weight || b[second].weight - a[second].weight);
@@ -101,7 +96,7 @@ function placesOf(
   for (const sum of sums) {
     const self = selfOf(sum.levels);
     sum.levels.forEach((level, at) =>
-      entryIn(places, keyOf(level), () => new Place(level)).add(sum, level, at === self),
+      cached(places, keyOf(level), () => new Place(level)).add(sum, level, at === self),
     );
   }
   return places.values();
@@ -112,8 +107,8 @@ function callersIn(sums: readonly StackSum[]): Map<string, Map<string, Tally>> {
   const callers = new Map<string, Map<string, Tally>>();
   for (const sum of sums) {
     sum.levels.forEach((level, at) => {
-      const own = entryIn(callers, functionKey(level), () => new Map<string, Tally>());
-      entryIn(own, sum.levels[at + 1]?.function ?? "", () => new Tally()).add(sum);
+      const own = cached(callers, functionKey(level), () => new Map<string, Tally>());
+      cached(own, sum.levels[at + 1]?.function ?? "", () => new Tally()).add(sum);
     });
   }
   return callers;
@@ -159,7 +154,7 @@ export function* treeShares(sums: readonly StackSum[]): Generator<Share & { dept
   const roots = new Map<string, Path>();
   for (const sum of sums) {
     sum.levels.reduceRight((siblings, level, at) => {
-      const path = entryIn(siblings, functionKey(level), () => new Path(level));
+      const path = cached(siblings, functionKey(level), () => new Path(level));
       path.add(sum, level, at === 0);
       return path.children;
     }, roots);
@@ -186,7 +181,7 @@ export interface ShareChange {
 /** The greatest change of a function's own share comes first. Two builds may differ in name, so modules only break ties. */
 export function compareShares(before: readonly Share[], after: readonly Share[]): ShareChange[] {
   const unmatched = new Map<string, Share[]>();
-  for (const share of before) entryIn(unmatched, share.function, () => []).push(share);
+  for (const share of before) cached(unmatched, share.function, () => []).push(share);
   const changes = after.map((now): ShareChange => {
     const namesakes = unmatched.get(now.function) ?? [];
     const [old = null] = namesakes.splice(

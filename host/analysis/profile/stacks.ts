@@ -3,11 +3,11 @@
 import type { LiveAddress } from "../../model/address.js";
 import { type Frame, isSampled } from "../../model/frame.js";
 import type { SourcePosition } from "../../model/location.js";
+import { onceEach } from "../../model/memo.js";
 import { instructionOf } from "../../model/probe.js";
 import { WORD } from "../../model/record-layout.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { onceEach } from "../../values/once.js";
 import { eachChunk, slotOf } from "../columns.js";
 
 export interface StackLevel extends SourcePosition {

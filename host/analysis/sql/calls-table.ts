@@ -1,6 +1,6 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
+import { onceEach } from "../../model/memo.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { onceEach } from "../../values/once.js";
 import type { CallSite } from "../call-sites.js";
 import { Calls, type Haste } from "../calls.js";
 import type { CallEvents } from "../pairing.js";

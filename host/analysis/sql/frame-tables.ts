@@ -3,8 +3,8 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { hex } from "../../model/address.js";
 import type { Frame } from "../../model/frame.js";
+import { onceEach } from "../../model/memo.js";
 import { AS_TEXT, JsonConversion } from "../../values/json.js";
-import { onceEach } from "../../values/once.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { DistinctNames } from "../value-types.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";

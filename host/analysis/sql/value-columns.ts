@@ -1,9 +1,9 @@
 // One typed column for each collected expression.
 
 import * as duck from "@duckdb/node-api";
+import { onceEach } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { onceEach } from "../../values/once.js";
 import type { Reading } from "../../values/reading.js";
 import { integerOf } from "../../values/scalars.js";
 import { ABSENT, commonType, DistinctNames, floatOf, plainText, type ValueType, valueTypeOf } from "../value-types.js";

@@ -1,4 +1,4 @@
-import { cached, groupBy, once } from "../memo.js";
+import { cached, groupBy, once } from "../../model/memo.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { byStart, type Span, spanAt } from "../span.js";
 import { type FunctionCopy, hashFunctionNames, readFunctions, type SourceFunction } from "./functions.js";

@@ -1,4 +1,4 @@
-import { cached, RecentCache } from "../memo.js";
+import { cached, RecentCache } from "../../model/memo.js";
 import { copyOf, NULL, type Pointer } from "../native.js";
 import type { Span } from "../span.js";
 import type { Abbreviation } from "./abbreviation.js";

@@ -1,5 +1,5 @@
 import type { SourcePosition } from "../../model/location.js";
-import { cached } from "../memo.js";
+import { cached } from "../../model/memo.js";
 import { demangle } from "../names/demangle.js";
 import { parseName } from "../names/source-name.js";
 import { covers, type Span } from "../span.js";

@@ -2,8 +2,8 @@
 // both sides can see, which spares koffi a conversion at each of millions of calls.
 
 import koffi from "koffi";
+import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { once } from "../memo.js";
 import { loadLibrary, type Pointer, viewOf } from "../native.js";
 
 export const DWARF_C_READ = 0;

@@ -1,7 +1,7 @@
 import { isAbsolute, join } from "node:path";
+import { cached, RecentCache } from "../../model/memo.js";
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
-import { cached, RecentCache } from "../memo.js";
 import { FORM, LNCT } from "./constants.js";
 import { skipValue } from "./scan.js";
 import type { DwarfSections } from "./session.js";

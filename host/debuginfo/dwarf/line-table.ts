@@ -1,4 +1,4 @@
-import { once } from "../memo.js";
+import { once } from "../../model/memo.js";
 import { byStart, type Span, spanAt } from "../span.js";
 import { readLineHeader, type SourceFile } from "./line-header.js";
 import { CELL, FLAG, runLineProgram, type Sequence } from "./line-program.js";

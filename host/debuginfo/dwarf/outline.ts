@@ -1,5 +1,5 @@
+import { cached, groupBy } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
-import { cached, groupBy } from "../memo.js";
 import { ANONYMOUS_NAMESPACE } from "../names/source-name.js";
 import { AT, TAG } from "./constants.js";
 import { type Die, LONGEST_CHAIN } from "./die.js";

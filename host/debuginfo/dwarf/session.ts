@@ -1,8 +1,8 @@
+import { cached, once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { borrowContents, readSections, type Section } from "../elf/sections.js";
 import { damaged } from "../errors.js";
-import { cached, once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
 import type { Die } from "./die.js";
 import { DIE, DWARF_C_READ, lastError, libdw, type Scratch } from "./libdw.js";

@@ -1,7 +1,7 @@
+import { once } from "../../model/memo.js";
 import type { SourceLanguage } from "../../model/value.js";
 import type { ByteReader } from "../byte-reader.js";
 import { damaged } from "../errors.js";
-import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
 import { Abbreviation } from "./abbreviation.js";
 import { ADDRESS_SIZE, AT, LANGUAGES, UT } from "./constants.js";

@@ -1,7 +1,7 @@
 import { fileAddress, type FileAddress, type Range } from "../../model/address.js";
 import type { CodeImage, Segment } from "../../model/code-image.js";
+import { once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
-import { once } from "../memo.js";
 import { byStart, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
 import { readLandingPads, type UnwoundFunction } from "./exception-tables.js";

@@ -1,7 +1,7 @@
 // Asks the servers in DEBUGINFOD_URLS through libdebuginfod, as libdw does, so its cache and settings apply.
 
 import { closeSync, readlinkSync } from "node:fs";
-import { once } from "../memo.js";
+import { once } from "../../model/memo.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
 
 /** Says that the build id is given as hexadecimal text. */

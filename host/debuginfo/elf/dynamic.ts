@@ -1,5 +1,5 @@
+import { groupBy, once } from "../../model/memo.js";
 import type { ByteReader } from "../byte-reader.js";
-import { groupBy, once } from "../memo.js";
 import { type ElfFile, PT } from "./elf-file.js";
 import { SHT } from "./sections.js";
 import { type ElfSymbol, readSymbols, SYMBOL_SIZE } from "./symbols.js";

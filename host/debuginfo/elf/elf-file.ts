@@ -1,8 +1,8 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import { TracepinError } from "../../model/error.js";
+import { once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, notElf } from "../errors.js";
-import { once } from "../memo.js";
 import { NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
 import { Inflations } from "./inflate.js";

@@ -2,8 +2,8 @@
 // by native/host/inflate.c, and libelf is given the result. Whatever is small, unusual or damaged is left to libelf.
 
 import koffi from "koffi";
+import { once } from "../../model/memo.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { once } from "../memo.js";
 import { NULL, type Pointer, viewOf } from "../native.js";
 import { libelf } from "./libelf.js";
 import type { Section } from "./sections.js";

@@ -1,7 +1,7 @@
 // The part of libelf.h and gelf.h that tracepin calls.
 
 import koffi from "koffi";
-import { once } from "../memo.js";
+import { once } from "../../model/memo.js";
 import { loadLibrary, type Pointer } from "../native.js";
 
 export const ELF_C_READ_MMAP = 8;

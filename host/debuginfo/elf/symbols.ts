@@ -1,8 +1,8 @@
 import { constants, isAscii } from "node:buffer";
+import { groupBy, once } from "../../model/memo.js";
 import { HALF_WORD } from "../../model/record-layout.js";
 import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
-import { groupBy, once } from "../memo.js";
 import { byStart, covers, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
 import { type Section, SHT } from "./sections.js";

@@ -1,10 +1,10 @@
 // A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
 
 import iced = require("iced-x86");
+import { once } from "../../model/memo.js";
 import { OP } from "../dwarf/constants.js";
 import type { Locations } from "../dwarf/locations.js";
 import { instructionsIn } from "../instructions.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import { accessesOf } from "../scope/incoming-registers.js";
 

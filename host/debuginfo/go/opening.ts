@@ -3,10 +3,10 @@
 
 import iced = require("iced-x86");
 import { binary } from "../../model/arithmetic.js";
+import { cached } from "../../model/memo.js";
 import { load, plus, register } from "../../model/term.js";
 import type { Point } from "../dwarf/line-table.js";
 import { withInstruction } from "../instructions.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { lowBits, shifted } from "../scope/places.js";
 import type { GoFunction } from "./function-table.js";

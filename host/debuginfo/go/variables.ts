@@ -2,6 +2,7 @@
 // block's variables in scope from its start, and shows one that moved to the heap as a pointer named `&x`.
 
 import { isDeepStrictEqual } from "node:util";
+import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { Lazy, type Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
@@ -10,7 +11,6 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import type { Frame } from "../scope/frame.js";
 import { absent, bytesOf, inMemory, inPieces } from "../scope/places.js";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import * as bindings from "gecko-profiler-demangle/index_bg.js";
-import { once } from "../memo.js";
+import { once } from "../../model/memo.js";
 
 declare const WebAssembly: {
   Module: new (bytes: Uint8Array) => object;

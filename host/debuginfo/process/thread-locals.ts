@@ -3,10 +3,10 @@
 
 import { roundUp } from "../../model/address.js";
 import { binary, select } from "../../model/arithmetic.js";
+import { cached } from "../../model/memo.js";
 import { constant, load, missing, plus, register, type Term } from "../../model/term.js";
 import { PT } from "../elf/elf-file.js";
 import { WHY } from "../errors.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import type { LiveMemory } from "./live-memory.js";
 

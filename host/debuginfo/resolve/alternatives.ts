@@ -2,9 +2,9 @@
 // or two. Only where control cannot pass from one to the other are they sure to be two: after a jump was threaded, or
 // a loop was given versions or a remainder. The copies within an unrolled loop cannot be told apart.
 
+import { cached, RecentCache } from "../../model/memo.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
-import { cached, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { FlowGraph } from "./flow-graph.js";
 

@@ -1,7 +1,7 @@
 import iced = require("iced-x86");
+import { cached, RecentCache } from "../../model/memo.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { instructionsIn } from "../instructions.js";
-import { cached, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { fileAddress } from "../../model/address.js";
 

@@ -1,10 +1,10 @@
 // DWARF gives an inlined call one entry, even where gcc has duplicated it. The other entries show only in the line
 // table, as statements at the place where the inlined function is declared.
 
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import { cached, groupBy, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import { locationsOf } from "../scope/variable-reader.js";
 import { inFlowOrder, withAlternatives } from "./alternatives.js";

@@ -1,12 +1,12 @@
 import { basename } from "node:path";
 import type { Location } from "../../model/location.js";
+import { groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { SourceFile } from "../dwarf/line-header.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
 import { afterStackCheck } from "../go/opening.js";
-import { groupBy } from "../memo.js";
 import type { Module } from "../module.js";
 import { isSplitPart } from "../names/demangle.js";
 import { filePattern, isGlob } from "../names/patterns.js";

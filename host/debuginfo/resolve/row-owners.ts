@@ -1,9 +1,9 @@
 // A row of the line table does not say to which function it belongs. With gcc its address cannot tell: a statement
 // without code of its own shares the address of whatever comes next, which may be of another inlined function.
 
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Row } from "../dwarf/line-table.js";
-import { cached, groupBy, RecentCache } from "../memo.js";
 
 const copiesByFile = new RecentCache<FunctionCopy, Map<string | undefined, FunctionCopy[]>>(100);
 

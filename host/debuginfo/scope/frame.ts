@@ -1,3 +1,4 @@
+import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { missing, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT } from "../../model/value.js";
@@ -8,7 +9,6 @@ import { Locations } from "../dwarf/locations.js";
 import type { Expression, Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { openingOf } from "../go/opening.js";
-import { cached, once } from "../memo.js";
 import type { Module } from "../module.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";

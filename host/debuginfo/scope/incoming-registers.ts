@@ -1,11 +1,11 @@
 // A function that uses what a register held when it was entered can rely on every caller to have set it.
 
 import iced = require("iced-x86");
+import { once } from "../../model/memo.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { withInstruction } from "../instructions.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 
 /** Arguments are used or saved early. */

@@ -1,9 +1,9 @@
+import { once } from "../../model/memo.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { enclosingPath } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import { parseName, plainPath, withoutTemplateArguments } from "../names/source-name.js";
 

@@ -1,7 +1,7 @@
+import { cached } from "../../model/memo.js";
 import { OP, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Unit } from "../dwarf/unit.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { locationsOf } from "./variable-reader.js";
 

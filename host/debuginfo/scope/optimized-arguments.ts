@@ -1,12 +1,12 @@
 // An optimiser's account of the arguments at a function's first instruction has gaps, and gcc may swap the halves of
 // one. The ABI knows better, as far as every caller is sure to keep to it.
 
+import { once } from "../../model/memo.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Place } from "../../model/value.js";
 import { REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { once } from "../memo.js";
 import type { Module } from "../module.js";
 import { withoutCopySuffix } from "../names/demangle.js";
 import { incomingRegisters } from "./incoming-registers.js";

@@ -1,13 +1,13 @@
 // Constructors of places. They pass a missing part on, and share what does not depend on a site.
 
 import { binary } from "../../model/arithmetic.js";
+import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, load, missing, plus, register, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../dwarf/constants.js";
 import { WHY } from "../errors.js";
-import { cached } from "../memo.js";
 
 const WORDS_IN_YMM = 4;
 /** The size of a long double. The two formats of float that are smaller would need converting. */

@@ -1,10 +1,10 @@
+import { cached } from "../../model/memo.js";
 import { atEntry, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { AT, CC, REGISTER } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { isMangled } from "../names/demangle.js";
 import { RESULT_REGISTERS, resultPlace } from "./calling-convention.js";

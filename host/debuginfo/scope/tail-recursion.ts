@@ -1,11 +1,11 @@
 // gcc turns tail recursion into a loop, and goes on describing each parameter as it was on the first turn. Only the
 // line table tells such a loop from one in the source: it holds the function's very first statement.
 
+import { cached } from "../../model/memo.js";
 import { OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import { cached } from "../memo.js";
 import type { Module } from "../module.js";
 import { guessedGraph } from "../resolve/flow-graph.js";
 import { covers } from "../span.js";

@@ -1,5 +1,6 @@
 import { binary } from "../../model/arithmetic.js";
 import { TracepinError } from "../../model/error.js";
+import { cached, RecentCache } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
@@ -10,7 +11,6 @@ import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
 import { decodeExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { cached, RecentCache } from "../memo.js";
 import type { Module } from "../module.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
 import { opaque } from "../types/base-types.js";

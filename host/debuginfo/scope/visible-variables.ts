@@ -1,7 +1,7 @@
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import { cached, groupBy, RecentCache } from "../memo.js";
 import { covers } from "../span.js";
 
 export interface Declared {

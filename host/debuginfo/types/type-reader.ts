@@ -1,9 +1,9 @@
+import { cached, once } from "../../model/memo.js";
 import { Lazy, type Type } from "../../model/type.js";
 import { ADDRESS_SIZE, AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { behindSignature, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
-import { cached, once } from "../memo.js";
 import { baseType, enumType, opaque, VOID } from "./base-types.js";
 import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
 import { readMembers, readVariants } from "./members.js";

@@ -1,4 +1,4 @@
-import { cached, groupBy } from "../../debuginfo/memo.js";
+import { cached, groupBy } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import type { SavedFrame, SavedLocation, Tfile } from "./tfile.js";
 

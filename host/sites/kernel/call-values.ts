@@ -1,10 +1,10 @@
 // What names mean at the entry and the return of a system call.
 
-import { cached, once } from "../../debuginfo/memo.js";
 import { computed } from "../../expression/places.js";
 import { INT, LONG } from "../../expression/types.js";
 import { negated, ZERO } from "../../expression/words.js";
 import { binary, select } from "../../model/arithmetic.js";
+import { cached, once } from "../../model/memo.js";
 import type { GeneralRegister } from "../../model/registers.js";
 import { constant, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";

@@ -4,6 +4,16 @@ export function once<T>(compute: () => T): () => T {
   return () => (known ??= { value: compute() }).value;
 }
 
+/** Remembers what `prepare` gives for each key, for as long as the key lives. */
+export function onceEach<Key extends object, T>(prepare: (key: Key) => T): (key: Key) => T {
+  const prepared = new WeakMap<Key, T>();
+  return (key) => {
+    let value = prepared.get(key);
+    if (value === undefined) prepared.set(key, (value = prepare(key)));
+    return value;
+  };
+}
+
 interface Cache<Key, T> {
   has(key: Key): boolean;
   get(key: Key): T | undefined;
