@@ -4,7 +4,7 @@ import koffi from "koffi";
 import { roundUp } from "../model/address.js";
 import type { Frame } from "../model/frame.js";
 import { onceEach } from "../model/memo.js";
-import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import { SUMMARY_SIZE } from "../trace/snapshot-chunk.js";
 import type { TraceFile } from "../trace/trace-file.js";
@@ -15,8 +15,6 @@ const unpackRecords = hostLibrary.func("unpack_records", "bool", [
   koffi.pointer(NativeRows),
 ]);
 
-export const HALVES = 2;
-export const HALF_RANGE = 2 ** 32;
 const NONE = -1;
 
 /** Where a `word` or `result` field is in the bodies of one probe, in words. */

@@ -14,7 +14,10 @@ import { roundUp } from "./address.js";
 import type { Field } from "./probe.js";
 
 export const WORD = 8;
-export const HALF_WORD = WORD / 2;
+/** Words are often handled as pairs of 32-bit halves, low half first, since a bigint costs an allocation. */
+export const HALVES = 2;
+export const HALF_WORD = WORD / HALVES;
+export const HALF_RANGE = 2 ** 32;
 
 /** Fewer bytes than were wanted: memory was unreadable, or a stack did not reach its outermost frame. */
 export const STATUS_SHORT = NATIVE.STATUS_SHORT;

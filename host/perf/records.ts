@@ -1,6 +1,6 @@
 // The records in a ring, as <linux/perf_event.h> lays them out.
 
-import { WORD } from "../model/record-layout.js";
+import { HALF_RANGE, WORD } from "../model/record-layout.js";
 
 export const RECORD_TYPE = { lost: 2, comm: 3, exit: 4, fork: 7, sample: 9, mmap2: 10, switch: 14 } as const;
 export const MISC = { modeMask: 7, kernelMode: 1, exec: 1 << 13, switchOut: 1 << 13, preempted: 1 << 14 } as const;
@@ -15,8 +15,6 @@ export const MMAP_AT = { address: 16, length: 24, offset: 32, inode: 48, path: 7
 export const SAMPLE_AT = { ip: 8, pid: 16, tid: 20, time: 24, rest: 32 } as const;
 /** From the end of any other record, with `tid`, `time` and the flag `sample_id_all`. */
 export const TRAILER_AT = { pid: -16, tid: -12, time: -8 } as const;
-
-export const HALF_RANGE = 2 ** 32;
 
 /** Exact for any address in user space. */
 export function readWord(bytes: Buffer, at: number): number {

@@ -6,10 +6,9 @@ import { liveAddress } from "../model/address.js";
 import { DEFAULT_LIMITS, type Landmarks } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { Field } from "../model/probe.js";
-import { CALLER_INTERRUPTED, STATUS_SHORT, WORD } from "../model/record-layout.js";
+import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../model/record-layout.js";
 import { missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
-import { HALF_RANGE } from "../perf/records.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 
 /** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */

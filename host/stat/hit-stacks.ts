@@ -1,11 +1,9 @@
 // Where on its thread's stack a hit was. Addresses of user memory are exact as numbers.
 
-import { WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, WORD } from "../model/record-layout.js";
 import type { Catalogue } from "../trace/catalogue.js";
-import { HALVES, type SnapshotDecoder } from "../trace/snapshot-decoder.js";
+import type { SnapshotDecoder } from "../trace/snapshot-decoder.js";
 import { snapshotOf } from "../values/snapshot.js";
-
-const HALF_RANGE = 2 ** 32;
 
 export class HitStacks {
   #halves = new Int32Array(0);

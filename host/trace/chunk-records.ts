@@ -1,6 +1,7 @@
 import type { RecordLayout } from "../model/record-layout.js";
+import { HALVES } from "../model/record-layout.js";
 import { readSummary } from "./snapshot-chunk.js";
-import { bytesOfHalves, HALVES, SnapshotDecoder } from "./snapshot-decoder.js";
+import { bytesOfHalves, SnapshotDecoder } from "./snapshot-decoder.js";
 
 /** The records of one chunk, unpacked, so that they can be taken in any order. Each is packed against the one before. */
 export class ChunkRecords {

@@ -1,4 +1,4 @@
-import { type RecordLayout, WORD } from "../model/record-layout.js";
+import { HALVES, type RecordLayout, WORD } from "../model/record-layout.js";
 import { readSummary, SUMMARY_SIZE, VARINT_MORE, WHOLE_WORD } from "./snapshot-chunk.js";
 
 /** One probe on one thread. */
@@ -13,8 +13,6 @@ interface Stream extends StreamName {
   halves: Int32Array;
 }
 
-/** Words are handled as pairs of 32-bit halves, low half first, since a bigint costs an allocation. */
-export const HALVES = 2;
 const HALF_SIZE = WORD / HALVES;
 
 /** Returns `halves`, or a copy of it with zeros added, that holds at least `length`. */

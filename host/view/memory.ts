@@ -1,8 +1,9 @@
 // A heap's bytes over time. One replay notes them after every record, so any window is drawn without another.
 
-import { Columns, HALF_RANGE } from "../analysis/columns.js";
+import { Columns } from "../analysis/columns.js";
 import { type HeapSurvey, surveyHeapInTurns } from "../analysis/heap/survey.js";
 import { onceEach } from "../model/memo.js";
+import { HALF_RANGE } from "../model/record-layout.js";
 import { Extremes } from "./extremes.js";
 import type { Asks, Memory, PlotPoint, Window } from "./protocol.js";
 import { Recent, type Scan, SharedScan } from "./scan.js";

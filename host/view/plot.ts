@@ -1,8 +1,9 @@
-import { type Columns, HALF_RANGE } from "../analysis/columns.js";
+import type { Columns } from "../analysis/columns.js";
 import { placeIn, plainScalarOf } from "../analysis/plain-values.js";
 import { isSigned } from "../expression/types.js";
 import { attempt, SourceError } from "../language/errors.js";
 import { parseExpression } from "../language/tracepoint.js";
+import { HALF_RANGE } from "../model/record-layout.js";
 import type { Type } from "../model/type.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { Machine } from "../values/machine.js";

@@ -1,6 +1,6 @@
 // The live blocks of one process, by address. A Map would box every address, and holds no more than 16 million.
 
-import { HALF_RANGE } from "../columns.js";
+import { HALF_RANGE } from "../../model/record-layout.js";
 
 export interface Block {
   address: number;

@@ -1,6 +1,6 @@
 // The accounts of all the processes of a trace: what each path has allocated and holds, the peak, sizes and lifetimes.
 
-import { HALF_RANGE } from "../columns.js";
+import { HALF_RANGE } from "../../model/record-layout.js";
 import type { Block } from "./blocks.js";
 import { Paths } from "./paths.js";
 

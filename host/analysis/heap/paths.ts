@@ -3,8 +3,9 @@
 import { hex } from "../../model/address.js";
 import type { Frame } from "../../model/frame.js";
 import type { SourcePosition } from "../../model/location.js";
+import { HALVES } from "../../model/record-layout.js";
 import { type Level, levelsOf } from "../../values/stack.js";
-import { type Columns, HALVES } from "../columns.js";
+import type { Columns } from "../columns.js";
 
 export interface HeapFrame {
   /** Where it has no name, its module and its address there: `sort+0x5b4c`. */

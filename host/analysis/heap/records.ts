@@ -2,11 +2,11 @@
 
 import { type HeapEvent, heapEventOf, type HeapRole } from "../../model/heap-events.js";
 import type { Field } from "../../model/probe.js";
-import { WORD } from "../../model/record-layout.js";
+import { HALF_RANGE, HALVES, WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Columns, HALF_RANGE, HALVES, slotOf, type WordSlot } from "../columns.js";
+import { type Columns, slotOf, type WordSlot } from "../columns.js";
 
 export interface HeapProbe {
   readonly role: HeapRole;
