@@ -58,6 +58,11 @@ export class Catalogue {
     return this.#misses.reduce((sum, misses) => sum + misses.lost, 0);
   }
 
+  /** Whether `--max-overhead` has let hits by, or taken sites out. */
+  get isSampledDown(): boolean {
+    return this.#misses.some(({ unsampled = 0, withdrawn = 0 }) => unsampled + withdrawn > 0);
+  }
+
   absorb(note: Note): void {
     switch (note.note) {
       case "run":
