@@ -25,7 +25,12 @@ export interface PartContents {
     | undefined;
 }
 
-const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
+export const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
+/** Where a part has the number of each one's entries, and the size of an entry. */
+const READ_BACK = {
+  journal: { count: PART.journal_length, size: PATCH.size },
+  faults: { count: PART.fault_count, size: ROUTE.size },
+};
 
 const ascending = (a: bigint, b: bigint): number => (a < b ? -1 : Number(a > b));
 
@@ -48,10 +53,20 @@ function journalOf(patches: readonly Patch[], mappings: readonly Mapping[]): Buf
   });
 }
 
-export function markWithdrawn(memory: ProcessMemory, { tables }: Part, patches: ReadonlySet<LiveAddress>): void {
+/** One of a part's tables, as the process has it now. */
+export function readTable(
+  memory: ProcessMemory,
+  { tables }: Part,
+  name: keyof typeof READ_BACK,
+): [start: LiveAddress, entries: Buffer] {
+  const { count, size } = READ_BACK[name];
   const part = memory.read(tables.start, PART.size);
-  const start = liveAddress(part.readBigUInt64LE(PART.journal));
-  const journal = memory.read(start, Number(part.readBigUInt64LE(PART.journal_length)) * PATCH.size);
+  const start = liveAddress(part.readBigUInt64LE(PART[name]));
+  return [start, memory.read(start, Number(part.readBigUInt64LE(count)) * size)];
+}
+
+export function markWithdrawn(memory: ProcessMemory, part: Part, patches: ReadonlySet<LiveAddress>): void {
+  const [start, journal] = readTable(memory, part, "journal");
   for (let at = 0; at < journal.length; at += PATCH.size) {
     if (!patches.has(liveAddress(journal.readBigUInt64LE(at + PATCH.address)))) continue;
     memory.write(advance(start, at + PATCH.flags), Uint8Array.of(journal[at + PATCH.flags]! | NATIVE.PATCH_WITHDRAWN));

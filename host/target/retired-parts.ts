@@ -1,19 +1,19 @@
 // A thread may be in a trampoline when its patch is replaced. It finishes there, so that its hits are neither lost nor
 // doubled; but where it would come out, another patch may lie by then.
 
-import { NATIVE, PART, ROUTE } from "../generated/layout.js";
+import { PART, ROUTE } from "../generated/layout.js";
 import { advance, liveAddress, type LiveAddress } from "../model/address.js";
 import type { ProcessMemory } from "../system/process-memory.js";
 import { encode } from "../x86/encode.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
+import { readTable, RESUMABLE } from "./part-tables.js";
 import { packWord } from "./struct.js";
 
 export type Moves = ReadonlyMap<LiveAddress, LiveAddress>;
 
 const SYSCALL_INSTRUCTION = encode("Syscall", []);
 const DISPLACEMENT_SIZE = 4;
-const RESUMABLE = 1n << BigInt(NATIVE.RESUMABLE_BIT);
 
 /**
  * Points each exit at its own target, or at where `moves` says that this has gone. No patch may be in place. A `syscall`
@@ -31,10 +31,8 @@ export function aimExits(memory: ProcessMemory, { code, exits }: Part, moves: Mo
 }
 
 /** The handler of a fault there must not return to an address that has come to lie inside a patch. */
-export function pinFaults(memory: ProcessMemory, { tables }: Part, moves: Moves): void {
-  const part = memory.read(tables.start, PART.size);
-  const start = liveAddress(part.readBigUInt64LE(PART.faults));
-  const routes = memory.read(start, Number(part.readBigUInt64LE(PART.fault_count)) * ROUTE.size);
+export function pinFaults(memory: ProcessMemory, part: Part, moves: Moves): void {
+  const [start, routes] = readTable(memory, part, "faults");
   for (let at: number = ROUTE.to; at < routes.length; at += ROUTE.size) {
     const to = liveAddress(routes.readBigUInt64LE(at) & ~RESUMABLE);
     if (moves.has(to)) memory.write(advance(start, at), packWord(to));

@@ -62,9 +62,12 @@ export class Withdrawal {
   /** The number of a probe for each complaint. */
   #heard(): number[] {
     const now = performance.now();
-    if (now < this.#deafUntil) Atomics.store(this.#complaints, COMPLAINTS.count / CELL, 0);
+    if (now < this.#deafUntil) {
+      Atomics.store(this.#complaints, COMPLAINTS.count / CELL, 0);
+      return [];
+    }
     const count = Math.min(Atomics.load(this.#complaints, COMPLAINTS.count / CELL) >>> 0, NATIVE.KEPT_COMPLAINTS);
-    if (count === 0 || now < this.#deafUntil) return [];
+    if (count === 0) return [];
     this.#hearingSince ??= now;
     const { probes } = this.run.recorder.catalogue;
     if (probes.length > FEW_SITES && now - this.#hearingSince < HEARING_MS) return [];
@@ -86,6 +89,7 @@ export class Withdrawal {
   }
 
   #note(numbers: ReadonlySet<number>): void {
+    if (numbers.size === 0) return;
     const { installer, recorder } = this.run;
     const keys = recorder.catalogue.probes.map(({ tracepoint, module, position, address }) => {
       const spec = installer.tracepoints.specs[tracepoint - 1];
@@ -93,7 +97,7 @@ export class Withdrawal {
     });
     const gone = new Set(Array.from(numbers, (number) => keys[number]));
     const probes = keys.flatMap((key, number) => (gone.has(key) ? [number] : []));
-    if (probes.length > 0) recorder.note({ note: "withdrawn", time: recorder.now, probes });
+    recorder.note({ note: "withdrawn", time: recorder.now, probes });
   }
 
   #tracepointsWithout(numbers: ReadonlySet<number>): Tracepoints {
