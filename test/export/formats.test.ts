@@ -26,7 +26,8 @@ async function exported(trace: string, format: string, flags = {}, output = join
   return output;
 }
 
-const output = (command: string, ...args: string[]) => execFileSync(command, args, { encoding: "utf8" });
+const output = (command: string, ...args: string[]) =>
+  execFileSync(command, args, { encoding: "utf8", maxBuffer: Infinity });
 const readBack = (reader: string, subject: string) =>
   JSON.parse(
     output(join(ROOT, "build/test-venv/bin/python"), join(import.meta.dirname, "read_back.py"), reader, subject),
