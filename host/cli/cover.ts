@@ -51,7 +51,7 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     },
   };
   // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
-  const agent = flags.agent !== false && module === undefined && command.length === 0;
+  const agent = flags.agent === true && module === undefined && command.length === 0;
   await runSession({
     command,
     flags,

@@ -41,7 +41,7 @@ export interface TraceOptions {
   readonly followForks?: boolean | undefined;
   /** Also places the tracepoints in libraries that are loaded later. One that matches nothing yet is no error. */
   readonly pending?: boolean | undefined;
-  /** False does without Frida, as for a program that cannot host it. */
+  /** Loads the TypeScript agent with Frida, and has it place the tracepoints. */
   readonly agent?: boolean | undefined;
   /** Reads pointers by a system call, and leaves the program's signal handling alone. No trap can be placed. */
   readonly kernelReads?: boolean | undefined;
@@ -93,7 +93,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   debugDirectories: [],
   followForks: false,
   pending: false,
-  agent: true,
+  agent: false,
   kernelReads: false,
   force: false,
   specs: [],

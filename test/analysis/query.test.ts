@@ -93,7 +93,6 @@ test("sums over many chunks are those of the program", async () => {
     "record",
     "-o",
     file,
-    "--no-agent",
     "--on-full",
     "wait",
     "-e",
@@ -114,7 +113,7 @@ describe("on more rows than a batch holds", () => {
   let run: ReturnType<typeof record>;
   beforeAll(() => {
     const tracepoints = ["show collect *item, first, second", "dive", "dive%return", "surface", "surface%return"];
-    run = record(tracepoints, compile("analysis/plain.c"), ["--no-agent"]);
+    run = record(tracepoints, compile("analysis/plain.c"));
   });
   const printed = (sql: string) => jsonLines(tracepin(["query", run.file, sql, "--json"]).stdout);
 

@@ -179,7 +179,7 @@ test("a hasty pass either sees what one with foresight does, or says that it did
 
 test("a call that began before the run has no duration, and holds the calls that it made", async () => {
   const program = await startProgram("analysis/calls.c", "wait");
-  const run = await attachTo(program.pid, bothEnds(["await_line", "after"]), ["--no-agent"]);
+  const run = await attachTo(program.pid, bothEnds(["await_line", "after"]));
   program.send();
   await run.ended;
   expect(withoutTimes(treeOf(run.file))).toBe(

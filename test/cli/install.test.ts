@@ -96,10 +96,10 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
 
   test("a user who may write neither there nor in a home gets an engine, and records with the agent", async () => {
     expect(await recordShop(packedCommand, nobodys, AS_NOBODY, NOBODY)).toEqual([1, 2, 3]);
-    expect(fs.readdirSync(nobodysEngines)).toEqual([expect.stringMatching(/^frida-[\d.]+$/)]);
 
-    const showMaps = [packedCommand, "record", "-e", "libc.so.6!exit", "--", "/bin/cat", "/proc/self/maps"];
+    const showMaps = [packedCommand, "record", "--agent", "-e", "libc.so.6!exit", "--", "/bin/cat", "/proc/self/maps"];
     expect((await run(showMaps, nobodys, AS_NOBODY, NOBODY)).stdout).toContain("frida-agent");
+    expect(fs.readdirSync(nobodysEngines)).toEqual([expect.stringMatching(/^frida-[\d.]+$/)]);
   });
 
   test("an engine that others could have changed is not run", async () => {

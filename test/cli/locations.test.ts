@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
-import { jsonLines, recordWithAgent, tracepin } from "../support/tracepin.js";
+import { jsonLines, record, tracepin } from "../support/tracepin.js";
 
 function build(flags: string) {
   const plugin = compile("target/plugin.c", `gcc ${flags} -shared -fPIC`, "libplugin.so");
@@ -16,7 +16,7 @@ const addressOf = (file: string, name: string) =>
   `0x${BigInt(`0x${new RegExp(`^(\\w+) [tT] ${name}$`, "m").exec(execFileSync("nm", [file], { encoding: "utf8" }))![1]}`).toString(16)}`;
 
 /** The values of each tracepoint's snapshots. */
-function valuesByTracepoint({ info, snapshots }: ReturnType<typeof recordWithAgent>) {
+function valuesByTracepoint({ info, snapshots }: ReturnType<typeof record>) {
   return info.tracepoints.map(({ number }) =>
     snapshots.filter((it) => it.tracepoint === number).map((it) => it.values),
   );
@@ -42,11 +42,11 @@ test.each(["-O0 -g", "-O2 -g", "-O2 -g -no-pie"])("every form of location gives 
     [`libplugin.so!*${addressOf(plugin, "plugin_scale")} collect $edi`]: [{ $edi: 2 }, { $edi: 4 }],
   };
 
-  expect(valuesByTracepoint(recordWithAgent(Object.keys(expected), program))).toEqual(Object.values(expected));
+  expect(valuesByTracepoint(record(Object.keys(expected), program))).toEqual(Object.values(expected));
 });
 
 test("symbols alone give functions and the ABI's arguments", () => {
-  const run = recordWithAgent(["local_step", "plugin_scale collect (char *)$arg1"], build("-O2").program);
+  const run = record(["local_step", "plugin_scale collect (char *)$arg1"], build("-O2").program);
   const [steps, scales] = valuesByTracepoint(run);
   expect(steps.map((values) => values.$arg0)).toEqual([1, 2]);
   expect(scales).toEqual([{ "(char *)$arg1": "größe" }, { "(char *)$arg1": "größe" }]);
@@ -58,13 +58,13 @@ test("a stripped program is traced with the debug file beside it, under a name w
   copyFileSync(build("-O2 -g").program, program);
   execFileSync("objcopy", ["--only-keep-debug", program, `${program}.debug`]);
   execFileSync("objcopy", ["--strip-all", `--add-gnu-debuglink=${program}.debug`, program]);
-  expect(valuesByTracepoint(recordWithAgent("local_step", program))).toEqual([[{ step: 1 }, { step: 2 }]]);
+  expect(valuesByTracepoint(record("local_step", program))).toEqual([[{ step: 1 }, { step: 2 }]]);
 });
 
 test("an address collects the registers by default", () => {
   const { program } = build("-O2 -g -no-pie");
   const address = addressOf(program, "local_step");
-  const { snapshots } = recordWithAgent(`*${address}`, program);
+  const { snapshots } = record(`*${address}`, program);
   expect(snapshots[1]).toMatchObject({ pc: address, values: { $rdi: 2, $rip: address } });
   expect(Object.keys(snapshots[1].values)).toEqual(expect.arrayContaining(["$rax", "$r15", "$rsp", "$eflags"]));
 });

@@ -43,7 +43,7 @@ test("--follow-forks adds what a child runs before and after its exec, and a cra
 
 test("an exec that is not followed is told of", async () => {
   const program = await new Started([obedient()]).printed("ready");
-  const run = await attachCover(program.pid, "--no-agent");
+  const run = await attachCover(program.pid);
   program.send("e");
   const { stderr } = await run.ended;
   program.child.stdin.end();
@@ -73,7 +73,7 @@ test.each(["", " -static"])("a program%s that leaves no way to write its code ru
 
 test("a program that hides its code from the end of the run outlives that", async () => {
   const program = await new Started([obedient()]).printed("ready");
-  const run = await attachCover(program.pid, "--force", "--no-agent");
+  const run = await attachCover(program.pid, "--force");
   program.send("v");
   await program.printed("confined 0");
   run.child.kill("SIGINT");
@@ -104,12 +104,12 @@ test("when tracepin is killed, its agent takes the tripwires out", async () => {
 
 test("without an agent the program runs on through them, and the next run takes them out", async () => {
   const program = await new Started([obedient()]).printed("ready");
-  const first = await attachCover(program.pid, "--no-agent");
+  const first = await attachCover(program.pid);
   first.child.kill("SIGKILL");
   await first.ended;
   program.send("r");
   await program.printed(CLIMBED);
-  const second = await attachCover(program.pid, "--no-agent", "--duration", "1ms");
+  const second = await attachCover(program.pid, "--duration", "1ms");
   expect((await second.ended).status).toBe(0);
   expect(changedCode(program.pid)).toEqual([]);
 });

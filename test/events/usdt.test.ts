@@ -3,29 +3,20 @@ import { chmodSync, chownSync, copyFileSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
-import {
-  attachTo,
-  jsonLines,
-  readTrace,
-  recordWithAgent,
-  Started,
-  tracepin,
-  until,
-  valuesOf,
-} from "../support/tracepin.js";
+import { attachTo, jsonLines, readTrace, record, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
 import { tally } from "./support.js";
 
 const SOURCE = "events/probes.c";
 const NOBODY = 65534;
 
 describe("a program with probes", () => {
-  let run: ReturnType<typeof recordWithAgent>;
+  let run: ReturnType<typeof record>;
   const at = (tracepoint: number) => run.snapshots.filter((it) => it.tracepoint === tracepoint);
   const operands = (name: string) => Object.values(at(1).find(({ values }) => values.$probe === name).values).slice(1);
 
   beforeAll(() => {
     const chosen = "usdt:order-placed if $arg1 < 0 collect (char *)$arg0, item, quantity, $arg4";
-    run = recordWithAgent(["usdt:forms:*", "usdt:shop:order__placed", chosen, "usdt:i?le"], compile(SOURCE));
+    run = record(["usdt:forms:*", "usdt:shop:order__placed", chosen, "usdt:i?le"], compile(SOURCE));
   });
 
   test("raises the semaphores of the traced probes, and of no others", () => {
@@ -90,7 +81,7 @@ describe("counts equal bpftrace's", () => {
     };
 
     const first = await start();
-    const tracing = await attachTo(first.pid, `usdt:{${names}} collect $probe`, ["--no-agent"]);
+    const tracing = await attachTo(first.pid, `usdt:{${names}} collect $probe`);
     await finish(first, tracing);
     const ours = tally(valuesOf(readTrace(tracing.file).snapshots, "$probe"));
 

@@ -44,7 +44,7 @@ test("what `save tracepoints` writes runs as it is", async () => {
 
 test("a name that the program lacks is told with its file and line", () => {
   const file = fileWith("trace charge\nactions\n  collect order\n  collect ordre\nend\n");
-  const { status, stderr } = tracepin(["record", "--no-agent", "-x", file, "--", orders(), "1"]);
+  const { status, stderr } = tracepin(["record", "-x", file, "--", orders(), "1"]);
   expect(stderr).toContain(`${file}:4: no variable \`ordre\``);
   expect(status).toBe(1);
 });

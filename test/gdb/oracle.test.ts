@@ -15,7 +15,7 @@ async function under(server: string, program: string, count: number, script: str
     .replace(/^(Trace started at|Trace buffer has|\[Inferior|\ttrace buffer usage|\$trace_timestamp).*\n/gm, "");
 }
 
-const underBoth = (program: string, count: number, script: string, flags = "--no-agent") =>
+const underBoth = (program: string, count: number, script: string, flags = "") =>
   Promise.all([`${TRACEPIN} gdbserver ${flags} --`, GDBSERVER].map((it) => under(it, program, count, script)));
 
 async function agreed(...parameters: Parameters<typeof underBoth>) {
@@ -89,7 +89,7 @@ test("optimised code, with the agent", async () => {
     tstop
     ${ECHO}
     ${inEachFrame()}`,
-    "",
+    "--agent",
   );
   expect(printed(output, "order->price")).toEqual(["0.5", "2.5"]);
   expect(printed(output, "discount")).toEqual(["0.25", "0.25"]);

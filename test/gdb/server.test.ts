@@ -6,7 +6,7 @@ import { stateOf, statusOf } from "../support/process.js";
 import { Started, startTracepin, tracepin, until } from "../support/tracepin.js";
 import { CHARGED, gdb, inEachFrame, orders, printed, startGdb, TRACEPIN } from "./support.js";
 
-const connect = (target: string) => `target remote | ${TRACEPIN} gdbserver --no-agent ${target}`;
+const connect = (target: string) => `target remote | ${TRACEPIN} gdbserver ${target}`;
 const waitingOrders = () => new Started([orders(), "3", "wait"]).printed("ready");
 const COLLECT_DUE = `trace ${CHARGED}\nactions\ncollect due\nend`;
 

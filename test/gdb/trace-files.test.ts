@@ -106,7 +106,7 @@ describe("what tsave writes", () => {
 
   test.each([
     ["gdbserver, of a PIE program", GDBSERVER, "-O0"],
-    ["tracepin, of a fixed one", `${TRACEPIN} gdbserver --no-agent --`, "-O0 -no-pie"],
+    ["tracepin, of a fixed one", `${TRACEPIN} gdbserver --`, "-O0 -no-pie"],
   ])("from %s, is read", async (_, server, flags) => {
     const file = await saved(server, orders(flags));
     const { snapshots, stderr } = dump(file, orders(flags));

@@ -28,7 +28,7 @@ test("a sleeping process is not so much as woken, and its wait is seen", async (
 });
 
 test("samples fall between the hits that they came between, and the agent's threads have none", () => {
-  const { path, threads } = profile([shares(), 1000], ["-e", "often", "-e", "often%return"]);
+  const { path, threads } = profile([shares(), 1000], ["--agent", "-e", "often", "-e", "often%return"]);
   const { snapshots } = readTrace(path);
   let isInside = false;
   const agreements = snapshots.flatMap(({ tracepoint, values }) => {

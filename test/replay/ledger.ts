@@ -25,7 +25,7 @@ export function recordLedger(...parameters: string[]) {
     `ledger.c:${lineOf("check")} collect cents`,
     `ledger.c:${lineOf("audit")} collect auditor, round`,
   ].flatMap((tracepoint) => ["-e", tracepoint]);
-  const run = tracepin(["record", "--no-agent", "-o", path, ...tracepoints, "--", ledgerProgram(), ...parameters]);
+  const run = tracepin(["record", "-o", path, ...tracepoints, "--", ledgerProgram(), ...parameters]);
   expect(run.status, run.stderr).toBe(0);
   return path;
 }

@@ -198,7 +198,7 @@ test("the instructions after a hit are walked backwards, and a return remembers 
     "steps.gdb",
     `trace ledger.c:${lineOf("check")}\nactions\nwhile-stepping 3\ncollect $regs\nend\nend\n`,
   );
-  const { file } = record("post%return collect $entry(*entry)", ledgerProgram(), ["--no-agent", "-x", stepping]);
+  const { file } = record("post%return collect $entry(*entry)", ledgerProgram(), ["-x", stepping]);
   const steps = TraceFile.open(file);
   const { type } = replayOf(steps);
   // A return and the hit come first. The hit is at a cmpl, and the steps follow that, a setg and a movzbl.

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
-import { recordWithAgent, valuesOf } from "../support/tracepin.js";
+import { record, valuesOf } from "../support/tracepin.js";
 
 const directory = join(PROGRAMS, "cases");
 const cases = JSON.parse(readFileSync(join(directory, "cases.json"), "utf8")).filter(({ returns }) => returns);
@@ -14,7 +14,7 @@ test.each(cases)(
     const program = join(scratchDirectory(), name);
     execSync(build, { cwd: directory, env: { ...process.env, OUT: program } });
     for (const method of ["auto", "trap"]) {
-      const run = recordWithAgent([location, `${location}%return`], program, ["--method", method]);
+      const run = record([location, `${location}%return`], program, ["--method", method]);
       const returns = run.snapshots.filter(({ tracepoint }) => tracepoint === 2);
       expect(run).toMatchObject({ status: 0, stdout: known.stdout });
       expect(run.info.tracepoints.map(({ hits }) => hits)).toEqual([known.hits, known.returns.hits]);

@@ -73,7 +73,7 @@ test("a file with a BOM, CRLF and a #! line runs, and its errors have their plac
   const text =
     '\uFEFF#!/usr/sbin/dtrace -s\n#pragma D option quiet\n\nBEGIN\n{\n\tprintf("é%s\\n", $$1);\n\texit(1 / 1);\n}\n';
   writeFileSync(file, text.replaceAll("\n", "\r\n"));
-  expect(tracepin(["script", "--no-agent", "-s", file, "x", "--", "true"])).toMatchObject({
+  expect(tracepin(["script", "-s", file, "x", "--", "true"])).toMatchObject({
     status: 1,
     stdout: "éx\n",
   });
@@ -108,6 +108,6 @@ test.each([
   ["shop*:::no-such {}", /line 1, column 1: .* does not match any probes/],
   ["pid$target::charge:entry {\n trace(order->prize); }", /line 2, column 13: `struct order` has no member `prize`/],
 ])("%j is refused before the program runs", (text, message) => {
-  const run = tracepin(["script", "--no-agent", "-n", text, "--", compile("script/shop.c"), "wait"]);
+  const run = tracepin(["script", "-n", text, "--", compile("script/shop.c"), "wait"]);
   expect(run).toEqual({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
 });

@@ -12,7 +12,7 @@ const NOBODY = 65534;
 
 const glib = execFileSync("pkg-config", ["--cflags", "--libs", "glib-2.0"], { encoding: "utf8" }).trim();
 const habits = compile("script/habits.c", `gcc -O2 -g -w ${glib}`);
-const example = (name: string) => ["script", "--no-agent", "-s", join(ROOT, `examples/${name}.d`)];
+const example = (name: string) => ["script", "-s", join(ROOT, `examples/${name}.d`)];
 
 function runExample(name: string, ...args: string[]) {
   const { status, stdout, stderr } = tracepin([...example(name), "--json", ...args, "--", habits]);

@@ -6,8 +6,7 @@ import { CLI, jsonLines, Started, startTracepin, tracepin } from "../support/tra
 import { rowsOf } from "./support.js";
 
 const shop = compile("script/shop.c");
-const script = (text: string, ...flags: string[]) =>
-  tracepin(["script", "--no-agent", "-n", text, ...flags, "--", shop]);
+const script = (text: string, ...flags: string[]) => tracepin(["script", "-n", text, ...flags, "--", shop]);
 const waitingShop = () => new Started([shop, "wait"]).printed("ready");
 
 describe("a launched program", () => {
@@ -140,16 +139,7 @@ test("a small buffer loses nothing by default, and says what it loses otherwise"
   const hot = compile("../../bench/peers/hot.c");
   const count = (...flags: string[]) => {
     const text = "pid$target::work:entry { @ = sum(arg0 >= 0); }";
-    const { stdout, stderr } = tracepin([
-      "script",
-      "--no-agent",
-      "--buffer-size=64K",
-      ...flags,
-      "-n",
-      text,
-      "-c",
-      `${hot} 100000`,
-    ]);
+    const { stdout, stderr } = tracepin(["script", "--buffer-size=64K", ...flags, "-n", text, "-c", `${hot} 100000`]);
     return [Number(stdout), Number(/(\d+) events dropped/.exec(stderr)?.[1] ?? 0)];
   };
   expect(count()).toEqual([100000, 0]);
@@ -188,7 +178,7 @@ test("a #! script takes its process from an argument, ticks while it is idle, an
 test("a probe that names one of two processes fires in that one alone", async () => {
   const [first, second] = [await waitingShop(), await waitingShop()];
   const text = `pid${first.pid}::work:entry, pid${second.pid}::charge:entry { @[pid, probefunc] = count(); }`;
-  const tracing = await startTracepin(["script", "--no-agent", "--json", "-n", text]).printed("tracing ");
+  const tracing = await startTracepin(["script", "--json", "-n", text]).printed("tracing ");
   first.send();
   second.send();
   expect(rowsOf(jsonLines((await tracing.ended).stdout), "")).toEqual({

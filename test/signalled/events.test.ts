@@ -43,7 +43,7 @@ describe("a watch", () => {
   });
 
   test("is told from another in text", () => {
-    const flags = ["--no-agent", "-e", "watch:config.retries", "-e", "watch:config.level"];
+    const flags = ["-e", "watch:config.retries", "-e", "watch:config.level"];
     const { stdout } = tracepin(["trace", ...flags, "--", optimized(), "store"]);
     expect(stdout).toContain("(tracepoint 1): $old = 5, $new = 10");
     expect(stdout).toContain("(tracepoint 2): $old = 1, $new = 2");
@@ -55,7 +55,7 @@ describe("a watch", () => {
     [["watch:*shared"], /no memory is mapped there/],
   ])("%s is refused", (tracepoints, message) => {
     const flags = tracepoints.flatMap((it) => ["-e", it]);
-    const run = tracepin(["record", "--no-agent", ...flags, "--", optimized(), "store"]);
+    const run = tracepin(["record", ...flags, "--", optimized(), "store"]);
     expect(run).toMatchObject({ status: 1, stdout: "", stderr: expect.stringMatching(message) });
   });
 });
@@ -83,7 +83,7 @@ describe("signal:fatal", () => {
   test("leaves a container's first process its immunity", async () => {
     const program = await new Started(["unshare", "-pf", "--kill-child", optimized(), "spin"]).printed("ready");
     const pid = Number(readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8"));
-    const run = await attachTo(pid, "signal:fatal", ["--no-agent"]);
+    const run = await attachTo(pid, "signal:fatal");
     process.kill(pid, "SIGTERM");
     program.send();
     expect(await run.ended).toMatchObject({ stderr: expect.stringContaining("recorded 0 snapshots") });

@@ -94,7 +94,7 @@ test("a user who may not count in the kernel has true switches, migrations and w
 describe("a region", () => {
   test("of a running process has exactly its own faults, through recursion, threads, exceptions and longjmp", async () => {
     const program = await new Started([events(), "calls", "wait"]).printed("ready");
-    const flags = ["--json", "--no-agent", "--within", "work", "-p", program.pid];
+    const flags = ["--json", "--within", "work", "-p", program.pid];
     const run = await startTracepin(["stat", ...flags]).printed("tracing ");
     program.send();
     const { stdout, stderr } = await run.ended;
@@ -141,7 +141,7 @@ describe("a region", () => {
   test("leaves the process as it was at Ctrl-C", async () => {
     const program = await new Started([events(), "rest", "wait"]).printed("ready");
     const before = stateOf(program.pid);
-    const run = await startTracepin(["stat", "--no-agent", "--within", "rest", "-p", program.pid]).printed("tracing ");
+    const run = await startTracepin(["stat", "--within", "rest", "-p", program.pid]).printed("tracing ");
     run.child.kill("SIGINT");
     expect(await run.ended).toMatchObject({ status: 0, stdout: expect.stringContaining("within rest: 0 calls") });
     expect(stateOf(program.pid)).toEqual(before);

@@ -28,7 +28,7 @@ test("a small buffer keeps the snapshots just before a crash, and the last value
 });
 
 test("--max-size bounds the file, and does not end the run", () => {
-  const flags = ["--circular", "--max-size", "16K", "--no-agent"];
+  const flags = ["--circular", "--max-size", "16K"];
   const run = record("counts!count", [compile("steering/counts.c"), String(CALLS)], flags);
   expectTail(run, CALLS);
   expect(run.info.stop).toBe("exited");

@@ -51,7 +51,7 @@ test("a run in the background is steered by its process's name, and holds none o
 
 test("a run that cannot start in the background says so, with its status", () => {
   const start = (tracepoint: string) =>
-    tracepin(["record", "--background", "--no-agent", "-e", tracepoint, "--", compile("steering/counts.c"), 1]);
+    tracepin(["record", "--background", "-e", tracepoint, "--", compile("steering/counts.c"), 1]);
   expect(start("count if")).toMatchObject({ status: 2 });
   expect(start("no_such")).toMatchObject({ status: 1, stderr: expect.stringContaining("no function `no_such`") });
 });
@@ -59,7 +59,7 @@ test("a run that cannot start in the background says so, with its status", () =>
 test("a program that is launched in the background keeps the files that it was given", async () => {
   const cwd = scratchDirectory();
   writeFileSync(join(cwd, "in"), "3\n");
-  const script = '"$0" "$1" record --background --no-agent -e batch_done -- "$2" <in >out 2>err';
+  const script = '"$0" "$1" record --background -e batch_done -- "$2" <in >out 2>err';
   expect(spawnSync("sh", ["-c", script, process.execPath, CLI, compile("target/stepper.c")], { cwd }).status).toBe(0);
   await until(() => readFileSync(join(cwd, "err"), "utf8").includes("recorded 1 snapshot"));
   expect(readFileSync(join(cwd, "out"), "utf8")).toMatch(/^ready\ndid 3/);
@@ -67,7 +67,7 @@ test("a program that is launched in the background keeps the files that it was g
 
 test("another user can neither steer a run nor pass for one, and a killed run leaves nothing in the way", async () => {
   const program = await startProgram("target/stepper.c");
-  const run = await attachTo(program.pid, "batch_done", ["--no-agent"]);
+  const run = await attachTo(program.pid, "batch_done");
   const [name] = socketsFor(program.pid);
   const order = JSON.stringify({ verb: "stop", pid: program.pid });
   const client = `require("net").connect("\\0${name}").on("connect", function () { console.log("in"); this.write('${order}\\n') })
@@ -85,7 +85,7 @@ test("another user can neither steer a run nor pass for one, and a killed run le
     status: 1,
     stderr: expect.stringContaining("another user"),
   });
-  await attachTo(program.pid, "batch_done", ["--no-agent"]);
+  await attachTo(program.pid, "batch_done");
   expect(tracepin(["ctl", "-p", program.pid, "stop"]).status).toBe(0);
   expect(impostor.stdout).toBe("listening\n");
 });

@@ -4,9 +4,9 @@ import { attach } from "../../dist/index.js";
 const sessions: { stop(): Promise<unknown> }[] = [];
 afterEach(() => Promise.allSettled(sessions.splice(0).map((session) => session.stop())));
 
-/** In the test's own process, and without the agent unless it is asked for. The run ends with the test. */
+/** In the test's own process. The run ends with the test. */
 export async function attachHere(...[target, options]: Parameters<typeof attach>) {
-  const session = await attach(target, { agent: false, ...options });
+  const session = await attach(target, options);
   sessions.push(session);
   return session;
 }

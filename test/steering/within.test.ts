@@ -90,7 +90,7 @@ test("in Go it follows the goroutine, whichever threads run it", () => {
 
 test("`trace --tree` shows the calls as they come, and finds their returns by itself", () => {
   const command = [compile("steering/requests.c", "gcc -O1 -g -pthread"), 9];
-  const flags = ["--tree", "--depth", "2", "--no-agent", "-e", "requests!work", "--within", "handle if id == 8"];
+  const flags = ["--tree", "--depth", "2", "-e", "requests!work", "--within", "handle if id == 8"];
   const { stdout } = tracepin(["trace", ...flags, "--", ...command]);
   expect(stdout).toMatch(/\| {3}work\(id = 8, piece = 1\) = 8000025;/);
   expect(stdout).toMatch(/\| {3}handle\(id = 1008\)/);

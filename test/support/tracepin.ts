@@ -106,20 +106,11 @@ export function newTracePath() {
 const withE = (tracepoints: string | string[]) => [tracepoints].flat().flatMap((tracepoint) => ["-e", tracepoint]);
 
 /** Launches a program under `tracepin record`, and reads the trace back. */
-export function recordWithAgent(
-  tracepoints: string | string[],
-  command: string | string[],
-  flags: (string | number)[] = [],
-) {
+export function record(tracepoints: string | string[], command: string | string[], flags: (string | number)[] = []) {
   const file = newTracePath();
   const run = tracepin(["record", "-o", file, ...withE(tracepoints), ...flags, "--", ...[command].flat()]);
   expect(run.stderr).toMatch(/^tracing /m);
   return { ...run, file, ...readTrace(file) };
-}
-
-/** A run records the same without the agent, and costs a third less. */
-export function record(tracepoints: string | string[], command: string | string[], flags: (string | number)[] = []) {
-  return recordWithAgent(tracepoints, command, ["--no-agent", ...flags]);
 }
 
 /** Attaches `tracepin record`, and returns once its tracepoints are armed. */

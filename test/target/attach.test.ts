@@ -118,7 +118,7 @@ describe("an attached process", () => {
   test("gives none of the hits of Frida's own threads", async () => {
     const program = await startProgram("target/stepper.c");
     const tracepoints = ["poll", "read", "write", "malloc", "syscall"].map((name) => `libc.so.6!${name} collect $arg0`);
-    const run = await attachTo(program.pid, tracepoints, ["--duration", "500ms"]);
+    const run = await attachTo(program.pid, tracepoints, ["--agent", "--duration", "500ms"]);
     program.send("1\n");
 
     await run.ended;
@@ -153,7 +153,7 @@ describe("threads that run through the patches", () => {
     "libc.so.6!malloc collect $arg0 every 100",
   ];
 
-  test.each(["--method=auto", "--method=trap", "--no-agent"])(
+  test.each(["--method=auto", "--method=trap", "--agent"])(
     "are unharmed as they are placed and undone, with %s",
     async (flag) => {
       const program = await startProgram("target/busy.c", 2);
@@ -189,7 +189,7 @@ describe("threads that run through the patches", () => {
   test("are unharmed when the engine is killed, and tracepin says so", async () => {
     const program = await startProgram("target/busy.c", 2);
     const before = stateOf(program.pid);
-    const run = await attachTo(program.pid, "hot_* every 1000");
+    const run = await attachTo(program.pid, "hot_* every 1000", ["--agent"]);
 
     process.kill(Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, "utf8")), "SIGKILL");
 

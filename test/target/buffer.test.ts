@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { openTrace } from "../../dist/index.js";
 import { compile } from "../support/compile.js";
 import { startProgram, statusOf } from "../support/process.js";
-import { attachTo, newTracePath, recordWithAgent, tracepin, until } from "../support/tracepin.js";
+import { attachTo, newTracePath, record, tracepin, until } from "../support/tracepin.js";
 
 /** Through the library, since there are too many for JSON to be quick. */
 function visits(mode: string, threads: number, calls: number, flags: string[] = []) {
@@ -98,18 +98,13 @@ describe("a full buffer", () => {
 });
 
 test("`limit` keeps exactly that many across threads, and ends the run", () => {
-  const { info, status } = recordWithAgent("visit limit 1000", [
-    compile("target/threads.c"),
-    "together",
-    "8",
-    "100000",
-  ]);
+  const { info, status } = record("visit limit 1000", [compile("target/threads.c"), "together", "8", "100000"]);
   expect(status).toBe(0);
   expect(info).toMatchObject({ stop: "limit", frames: 1000, lost: 0, tracepoints: [{ hits: 1000 }] });
 });
 
 test("--max-size ends the run just under the size", () => {
-  const { info, snapshots, file } = recordWithAgent(
+  const { info, snapshots, file } = record(
     "visit",
     [compile("target/threads.c"), "together", "1", "1000000"],
     ["--max-size", "64K"],

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
-import { attachTo, readTrace, recordWithAgent, Started, valuesOf } from "../support/tracepin.js";
+import { attachTo, readTrace, record, Started, valuesOf } from "../support/tracepin.js";
 
 const directory = join(PROGRAMS, "cases");
 const cases = JSON.parse(readFileSync(join(directory, "cases.json"), "utf8"));
@@ -20,7 +20,7 @@ describe.each(cases)("$name", ({ name, build, location, collect, stdout, with_ch
   }
 
   test.each(["auto", "trap"])("is unharmed and gives its values, launched, by %s", (method) => {
-    const run = recordWithAgent(tracepoint, program, ["--method", method]);
+    const run = record(tracepoint, program, ["--method", method]);
     expect(run).toMatchObject({ status: 0, stdout });
     expectValues(run, method);
   });
@@ -39,7 +39,7 @@ describe.each(cases)("$name", ({ name, build, location, collect, stdout, with_ch
   test.each(with_children ? ["auto", "trap"] : [])(
     "gives its child's values too with --follow-forks, by %s",
     (method) => {
-      const run = recordWithAgent(tracepoint, program, ["--method", method, "--follow-forks"]);
+      const run = record(tracepoint, program, ["--method", method, "--follow-forks"]);
       expect(run).toMatchObject({ status: 0, stdout });
       expectValues(run, method, with_children);
       expect(new Set(run.snapshots.map(({ pid }) => pid)).size).toBe(2);

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { compile } from "../support/compile.js";
 import { changedCode, stateOf } from "../support/process.js";
-import { attachTo, readTrace, recordWithAgent, Started, tracepin, valuesOf } from "../support/tracepin.js";
+import { attachTo, readTrace, record, Started, tracepin, valuesOf } from "../support/tracepin.js";
 
 describe("fork, vfork, posix_spawn, a daemon and exec", () => {
   const program = () => compile("target/family.c");
@@ -12,13 +12,13 @@ describe("fork, vfork, posix_spawn, a daemon and exec", () => {
   };
 
   test.each(["auto", "trap"])("run untraced and unharmed, by %s", (method) => {
-    const run = recordWithAgent("mark", program(), ["--method", method]);
+    const run = record("mark", program(), ["--method", method]);
     expect(run).toMatchObject(untraced());
     expect(valuesOf(run.snapshots, "n")).toEqual([1, 6]);
   });
 
-  test.each(["--method=auto", "--method=trap", "--no-agent"])("are all traced with --follow-forks and %s", (flag) => {
-    const run = recordWithAgent("mark", program(), ["--follow-forks", flag]);
+  test.each(["--method=auto", "--method=trap", "--agent"])("are all traced with --follow-forks and %s", (flag) => {
+    const run = record("mark", program(), ["--follow-forks", flag]);
     expect(run).toMatchObject(untraced());
     expect(valuesOf(run.snapshots, "n")).toEqual([1, 2, 3, 4, 5, 6, 7, 8]);
     const pids = run.snapshots.map(({ pid }) => pid);
@@ -65,10 +65,10 @@ describe("a library that is loaded later", () => {
     compile("target/late_plugin.c", "gcc -O2 -g -shared -fPIC", "late.so"),
   ];
 
-  test.each(["--method=auto", "--method=trap", "--no-agent"])(
+  test.each(["--method=auto", "--method=trap", "--agent"])(
     "is armed before its constructor, at each load, with %s",
     (flag) => {
-      const run = recordWithAgent("late_work", command(), ["--pending", flag]);
+      const run = record("late_work", command(), ["--pending", flag]);
       expect(run).toMatchObject({ status: 0, stdout: `${6 * 1000003 + 3 * 109}\n` });
       expect(run.snapshots.map(({ values }) => `${values.round} ${values.from}`)).toEqual(
         [1, 2, 3].flatMap((round) => ["0 constructor", `${round} main`]),
@@ -77,11 +77,7 @@ describe("a library that is loaded later", () => {
   );
 
   test("is armed while another thread is starting programs", () => {
-    const run = recordWithAgent(
-      "late_work",
-      [compile("target/spawns.c"), command()[1]],
-      ["--pending", "--follow-forks"],
-    );
+    const run = record("late_work", [compile("target/spawns.c"), command()[1]], ["--pending", "--follow-forks"]);
     expect(run).toMatchObject({ status: 0, stderr: expect.not.stringContaining("warning"), info: { frames: 3 } });
   });
 
@@ -93,6 +89,6 @@ describe("a library that is loaded later", () => {
   });
 
   test("that never comes is reported at the end", () => {
-    expect(recordWithAgent("absent_work", command(), ["--pending"]).stderr).toContain("`absent_work` matched nothing");
+    expect(record("absent_work", command(), ["--pending"]).stderr).toContain("`absent_work` matched nothing");
   });
 });

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
 import { stateOf } from "../support/process.js";
-import { attachTo, recordWithAgent, Started, valuesOf } from "../support/tracepin.js";
+import { attachTo, record, Started, valuesOf } from "../support/tracepin.js";
 
 const program = () => compile("target/hazards.cpp", "g++ -O2 -g -pthread -fnon-call-exceptions");
 
@@ -18,7 +18,7 @@ test.each([
 ])("%s goes as it does untraced", (_, hazard, stop) => {
   const { status, stdout } = spawnSync(program(), [hazard], { encoding: "utf8" });
 
-  const run = recordWithAgent(
+  const run = record(
     ["work if n > 0", "first_word"],
     [program(), hazard],
     hazard === "seccomp_in_child" ? ["--method=trap"] : [],
@@ -32,7 +32,10 @@ test.each([
 test("children forked while Frida comes and goes can load libraries, and an ignored SIGSEGV stays ignored", async () => {
   const forking = await new Started([program(), "fork_and_load"]).printed("ready");
   const before = stateOf(forking.pid);
-  for (let round = 0; round < 3; round++) await (await attachTo(forking.pid, "work", ["--duration", "10ms"])).ended;
+  for (let round = 0; round < 3; round++)
+    await (
+      await attachTo(forking.pid, "work", ["--agent", "--duration", "10ms"])
+    ).ended;
   expect(stateOf(forking.pid)).toEqual(before);
   forking.child.stdin.end();
   expect(await forking.ended).toMatchObject({ status: 0, stdout: "ready\n" });

@@ -8,7 +8,7 @@ import {
   jsonLines,
   newTracePath,
   readTrace,
-  recordWithAgent,
+  record,
   Started,
   startTracepin,
   tracepin,
@@ -47,7 +47,7 @@ test.each([
   [-9, 137],
   [-40, 168],
 ])("a program that ends by %i gives status %i, and its last snapshot", (how, status) => {
-  const run = recordWithAgent("finish", [surroundings(), String(how)]);
+  const run = record("finish", [surroundings(), String(how)]);
   expect(run.status).toBe(status);
   expect(valuesOf(run.snapshots, "how")).toEqual([how]);
 });
@@ -109,8 +109,8 @@ test("`trace` shows a snapshot while the program runs, and ends when its reader 
 test("a script is traced as its interpreter, found on the PATH", () => {
   const script = join(scratchDirectory(), "script");
   writeFileSync(script, "#!/bin/bash\nexit 6\n", { mode: 0o755 });
-  expect(valuesOf(recordWithAgent("libc.so.6!exit collect $edi", script).snapshots, "$edi")).toEqual([6]);
-  expect(recordWithAgent("libc.so.6!exit", "false").status).toBe(1);
+  expect(valuesOf(record("libc.so.6!exit collect $edi", script).snapshots, "$edi")).toEqual([6]);
+  expect(record("libc.so.6!exit", "false").status).toBe(1);
 });
 
 test("a launched program runs on if tracepin is killed while its libraries are starting", async () => {

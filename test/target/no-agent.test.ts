@@ -4,22 +4,19 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { changedCode, startProgram, stateOf } from "../support/process.js";
-import { attachTo, readTrace, recordWithAgent, Started, valuesOf } from "../support/tracepin.js";
+import { attachTo, readTrace, record, Started, valuesOf } from "../support/tracepin.js";
 
 describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static"])(
   "a program built by %s",
   (compiler) => {
     test.each(["auto", "trap"])("keeps its own handlers when launched, by %s", (method) => {
-      const run = recordWithAgent("tally collect round, *cell", compile("cases/own_handlers.c", compiler), [
-        "--method",
-        method,
-      ]);
+      const run = record("tally collect round, *cell", compile("cases/own_handlers.c", compiler), ["--method", method]);
       expect(run).toMatchObject({ status: 0, stdout: "ok 35371576\n" });
       expect(valuesOf(run.snapshots, "*cell")).toEqual([11, 22, 33, null]);
     });
 
     test("keeps its fault handler when it starts other programs", () => {
-      const run = recordWithAgent("run", compile("target/spawns.c", `${compiler} -pthread`));
+      const run = record("run", compile("target/spawns.c", `${compiler} -pthread`));
       expect(run).toMatchObject({ status: 0, info: { frames: 3 } });
     });
 
@@ -40,7 +37,7 @@ describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static
 test("when tracepin is killed the patches go inert, a wait ends, and the next run clears them", async () => {
   const program = await startProgram("target/stepper.c");
   const before = stateOf(program.pid);
-  const killed = await attachTo(program.pid, "step", ["--no-agent", "--on-full", "wait", "--buffer-size", "64K"]);
+  const killed = await attachTo(program.pid, "step", ["--on-full", "wait", "--buffer-size", "64K"]);
   killed.child.kill("SIGKILL");
   await killed.ended;
   program.send("100000\n");
@@ -82,7 +79,7 @@ describe("a Go program", () => {
   }
 
   test.each(["auto", "trap"])("is launched by %s, and still recovers from a nil dereference", (method) => {
-    const run = recordWithAgent(tracepoints, program, ["--method", method]);
+    const run = record(tracepoints, program, ["--method", method]);
     expect(stdout).toContain("nil pointer dereference");
     expect(run).toMatchObject({ status: 0, stdout });
     expectEveryCall(run);

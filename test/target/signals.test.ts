@@ -1,17 +1,17 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
-import { recordWithAgent, tracepin, valuesOf } from "../support/tracepin.js";
+import { record, tracepin, valuesOf } from "../support/tracepin.js";
 
 const [SIGUSR1, SIGSEGV] = [10, 11];
 const STAGES = [1, SIGUSR1, 2, 3, SIGUSR1, SIGUSR1, 4, 5, SIGSEGV, 6];
 const program = () => compile("target/signals.c");
 const untraced = () => spawnSync(program(), { encoding: "utf8" }).stdout;
 
-test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"], ["--no-agent"]])(
+test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"], ["--agent"]])(
   "a program sees its own handlers and masks, and bad pointers harm nothing, with %s",
   (flag) => {
-    const run = recordWithAgent("note collect stage, *cell", program(), [flag]);
+    const run = record("note collect stage, *cell", program(), [flag]);
 
     expect(run).toMatchObject({ status: 0, stdout: untraced() });
     expect(valuesOf(run.snapshots, "stage")).toEqual(STAGES);
@@ -22,19 +22,19 @@ test.each([["--method=jump"], ["--method=trap"], ["--kernel-reads"], ["--no-agen
 test.each(["jump", "trap"])(
   "a program's own fault still kills it, by %s, and the snapshots until then are kept",
   (method) => {
-    const run = recordWithAgent("note collect stage, *cell", [program(), "fault"], ["--method", method]);
+    const run = record("note collect stage, *cell", [program(), "fault"], ["--method", method]);
     expect(run).toMatchObject({ status: 128 + SIGSEGV, stdout: untraced() });
     expect(valuesOf(run.snapshots, "stage")).toEqual(STAGES);
   },
 );
 
 test("every function of libc can be traced under such a program, and each that it calls by a trap", () => {
-  const byJumps = recordWithAgent("libc.so.6!* collect $rdi", program());
+  const byJumps = record("libc.so.6!* collect $rdi", program());
   // Whether a thread has to wait for a lock is chance.
   const calledIn = ({ snapshots }: typeof byJumps) =>
     new Set(snapshots.map((snapshot) => snapshot.function).filter((name) => !/lll_lock_w|^futex_w/.test(name)));
   const tracepoints = Array.from(calledIn(byJumps), (name) => `libc.so.6!${name} collect $rdi`);
-  const byTraps = recordWithAgent(tracepoints, program(), ["--method", "trap"]);
+  const byTraps = record(tracepoints, program(), ["--method", "trap"]);
 
   for (const run of [byJumps, byTraps]) {
     expect(run).toMatchObject({ status: 0, stdout: untraced() });

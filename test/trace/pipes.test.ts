@@ -19,17 +19,7 @@ function fed(parameters: string[], bytes: Buffer) {
 
 test("dump prints a run's snapshots while it goes on, and outlasts the Ctrl-C that ends it", async () => {
   const shop = compile("../../examples/shop.c");
-  const recorder = startTracepin([
-    "record",
-    "--no-agent",
-    "--kill",
-    "-o",
-    "-",
-    "-e",
-    "price_order collect order->id",
-    "--",
-    shop,
-  ]);
+  const recorder = startTracepin(["record", "--kill", "-o", "-", "-e", "price_order collect order->id", "--", shop]);
   const reader = startTracepin(["dump", "-", "--json", "--where", "order->id % 2 == 0"]);
   recorder.child.stdout.setEncoding("latin1").on("data", (text) => reader.child.stdin.write(text, "latin1"));
   await reader.printed('"order->id":6}');

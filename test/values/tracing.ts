@@ -36,7 +36,7 @@ export function readExactly(file: string) {
 export function traced(tracepoints: readonly string[], command: string | string[], flags: string[] = []) {
   const file = newTracePath();
   const options = [...tracepoints.flatMap((tracepoint) => ["-e", tracepoint]), ...flags];
-  const run = tracepin(["record", "--no-agent", "-o", file, ...options, "--", ...[command].flat()]);
+  const run = tracepin(["record", "-o", file, ...options, "--", ...[command].flat()]);
   expect(run.status, run.stderr).toBe(0);
   return { ...run, ...readExactly(file) };
 }

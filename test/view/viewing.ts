@@ -30,5 +30,5 @@ export async function serving(path: string) {
 }
 
 export function recordBurst(tracepoints: string[], count: number, flags: string[]) {
-  return record(tracepoints, [compile("view/burst.c", "gcc -O2"), String(count)], ["--no-agent", ...flags]);
+  return record(tracepoints, [compile("view/burst.c", "gcc -O2"), String(count)], [...flags]);
 }

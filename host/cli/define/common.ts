@@ -33,3 +33,6 @@ export function waitingWhenFull(command: Command): Command {
   command.options.find(({ long }) => long === "--on-full")!.default("wait");
   return command.setOptionValueWithSource("onFull", "wait", "default");
 }
+
+export const AGENT_HELP = "load the TypeScript agent with Frida, and have it place the tracepoints";
+export const NO_AGENT_HELP = "work through ptrace alone (the default)";

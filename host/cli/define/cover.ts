@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { parseDuration, repeated } from "../quantities.js";
-import { lazily, withDebugDirectories } from "./common.js";
+import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "./common.js";
 
 export function defineCoverCommand(tracepin: Command): void {
   withDebugDirectories(tracepin.command("cover"))
@@ -15,7 +15,8 @@ export function defineCoverCommand(tracepin: Command): void {
     .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
     .option("--follow-forks", "cover descendants too: present and future, across exec")
     .option("--pending", "start even if only a library that is loaded later has lines to cover")
-    .option("--no-agent", "work through ptrace alone, without Frida")
+    .option("--agent", AGENT_HELP)
+    .option("--no-agent", NO_AGENT_HELP)
     .option("--kill", "end a launched program with the run")
     .option("--force", "cover a process that has a seccomp filter")
     .action(lazily(() => import("../cover.js")));

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { lazily, waitingWhenFull } from "./common.js";
 import { withTarget } from "./running.js";
 
-const WITHOUT_EFFECT = ["--string-size", "--pending", "--no-agent"];
+const WITHOUT_EFFECT = ["--string-size", "--pending", "--agent", "--no-agent"];
 
 export function defineHeapCommand(tracepin: Command): void {
   const heap = withTarget(tracepin.command("heap"))

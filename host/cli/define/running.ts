@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { METHODS, ON_FULL_CHOICES } from "../../target/options.js";
 import { parseDuration, parsePercentage, parseSize, repeated } from "../quantities.js";
 import { withTreeOptions } from "./analysis.js";
-import { lazily, withDebugDirectories } from "./common.js";
+import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "./common.js";
 
 const TRACEPOINT_HELP = `
 A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
@@ -22,7 +22,8 @@ export function withTarget(command: Command): Command {
     .option("--string-size <size>", "the most bytes of one string (default: 256)", parseSize)
     .option("--follow-forks", "trace descendants too: present and future, across exec")
     .option("--pending", "also trace libraries that are loaded later")
-    .option("--no-agent", "work through ptrace alone, without Frida")
+    .option("--agent", AGENT_HELP)
+    .option("--no-agent", NO_AGENT_HELP)
     .option("--kill", "end a launched program with the run")
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
     .option("--force", "trace a process that has a seccomp filter");

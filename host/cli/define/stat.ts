@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { METHODS } from "../../target/options.js";
 import { parseDuration, parseSize, repeated } from "../quantities.js";
-import { lazily, withDebugDirectories } from "./common.js";
+import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "./common.js";
 
 export function defineStatCommand(tracepin: Command): void {
   const stat = tracepin
@@ -25,7 +25,8 @@ export function defineStatCommand(tracepin: Command): void {
     .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
     .addOption(new Option("--on-full <action>", "when the buffer is full").choices(["stop", "wait"]).default("stop"))
     .option("--pending", "also look in libraries that are loaded later")
-    .option("--no-agent", "work through ptrace alone, without Frida")
+    .option("--agent", AGENT_HELP)
+    .option("--no-agent", NO_AGENT_HELP)
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
     .option("--force", "trace a process that has a seccomp filter");
   withDebugDirectories(stat).action(lazily(() => import("../stat.js")));
