@@ -1,12 +1,17 @@
 // What the bundle offers.
 
+import { fitAddressSpace } from "../cli/address-space.js";
 import { defineCommands } from "../cli/commands.js";
 import { report } from "../cli/failure.js";
+import { isHangupIgnored } from "../cli/inheritance.js";
+import { ignoreHangups } from "../system/signals.js";
 
 export async function main(): Promise<void> {
-  // If the host goes, the agent undoes the patches by itself.
+  // The patches are undone without the host, so it can simply go.
   process.on("uncaughtException", (error) => process.exit(report(error)));
   try {
+    if (isHangupIgnored()) ignoreHangups();
+    await fitAddressSpace();
     await defineCommands().parseAsync();
   } catch (error) {
     process.exitCode = report(error);

@@ -10,10 +10,11 @@ import { TracepinError } from "../model/error.js";
 import { libc } from "../system/libc.js";
 import { statusAfterSignal } from "../system/signals.js";
 import type { LaunchOptions } from "../target/options.js";
-import { inheritedDescriptors } from "./inheritance.js";
+import { inheritedDescriptors, RECORD_VARIABLE } from "./inheritance.js";
+import { openRecord, setCloseOnExec } from "./restart.js";
 import { STDERR, STDIN, STDOUT, warn } from "./streams.js";
 
-/** Holds the first of three descriptors, which are the standard streams of a program that is launched. */
+/** Holds the first of five descriptors: the standard streams of a program that is launched, and the run's stdin and stdout. */
 const HANDOVER = "TRACEPIN_BACKGROUND";
 /** The last byte of the run's messages, where it has been armed. */
 const ARMED = 0;
@@ -21,6 +22,8 @@ const dup2 = libc.func("int dup2(int from, int to)");
 
 /** The run's side. */
 export interface Background extends Pick<LaunchOptions, "streams" | "descriptors"> {
+  /** The process that was given the command line. It waits until the run is armed. */
+  readonly caller: number;
   /** Lets the caller go. */
   detach(): void;
 }
@@ -36,7 +39,13 @@ export function enterBackground(): Background | undefined {
   if (!first) return undefined;
   delete process.env.TRACEPIN_BACKGROUND;
   const streams = [first, first + 1, first + 2] as const;
-  const inherited = inheritedDescriptors().filter((descriptor) => descriptor < first);
+  for (const stream of [STDIN, STDOUT]) {
+    dup2(first + streams.length + stream, stream);
+    closeSync(first + streams.length + stream);
+  }
+  const inherited = inheritedDescriptors();
+  // Node marks only the low ones.
+  for (const descriptor of [...inherited, ...streams]) setCloseOnExec(descriptor, true);
   const detach = (): void => {
     const nowhere = openSync(devNull, "r+");
     writeSync(STDERR, Buffer.of(ARMED));
@@ -44,27 +53,30 @@ export function enterBackground(): Background | undefined {
     dup2(fstatSync(streams[STDERR]!).isFile() ? streams[STDERR]! : nowhere, STDERR);
     for (const descriptor of [...inherited, ...streams, nowhere]) closeSync(descriptor);
   };
-  return { streams, descriptors: inherited.filter((descriptor) => !isPipe(descriptor)), detach };
+  return { streams, descriptors: inherited.filter((descriptor) => !isPipe(descriptor)), caller: process.ppid, detach };
 }
 
 /**
- * The run itself never has a terminal as a standard stream: Node would put its settings back at exit, under whatever is
- * using it by then. The caller's other descriptors keep their numbers, for paths such as /dev/fd/63.
+ * The run takes its own stdin and stdout once it has started, since `spawn` would clear their O_NONBLOCK. It keeps no
+ * terminal. The caller's other descriptors keep their numbers, for paths such as /dev/fd/63.
  */
-function descriptorsForRun(nowhere: number): { stdio: StdioOptions; first: number } {
-  const inherited = inheritedDescriptors().filter((descriptor) => descriptor !== nowhere);
+function descriptorsForRun(nowhere: number): { stdio: StdioOptions; first: number; record: number } {
+  const inherited = inheritedDescriptors();
   const first = Math.max(STDERR, ...inherited) + 1;
   const unless = (isUnfit: boolean, descriptor: number): number => (isUnfit ? nowhere : descriptor);
   const stdio: StdioOptions = [
-    unless(isatty(STDIN), STDIN),
-    unless(isatty(STDOUT) || isPipe(STDOUT), STDOUT),
+    "ignore",
+    "ignore",
     "pipe",
     ...Array.from({ length: first - STDERR - 1 }, (_, index) => inherited.find((it) => it === STDERR + 1 + index)),
     unless(isatty(STDIN) || isPipe(STDIN), STDIN),
     unless(isPipe(STDOUT), STDOUT),
     unless(isPipe(STDERR), STDERR),
+    unless(isatty(STDIN), STDIN),
+    unless(isatty(STDOUT) || isPipe(STDOUT), STDOUT),
+    openRecord(),
   ];
-  return { stdio, first };
+  return { stdio, first, record: stdio.length - 1 };
 }
 
 /** Gives the exit status. `printsData` says that the run itself writes to stdout. */
@@ -74,8 +86,8 @@ export async function startInBackground(printsData: boolean, launches: boolean):
       "redirect stdout to a file, or use `tracepin record -o FILE`",
     ]);
   }
-  const { stdio, first } = descriptorsForRun(openSync(devNull, "r+"));
-  const env = { ...process.env, [HANDOVER]: String(first) };
+  const { stdio, first, record } = descriptorsForRun(openSync(devNull, "r+"));
+  const env = { ...process.env, [HANDOVER]: String(first), [RECORD_VARIABLE]: String(record) };
   const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
     stdio,
     env,

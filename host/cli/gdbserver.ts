@@ -11,7 +11,7 @@ import { ENDING_SIGNALS } from "../system/signals.js";
 import { findProcess } from "../target/find-process.js";
 import { LaunchedProgram } from "../target/launch.js";
 import { report } from "./failure.js";
-import { inheritedDescriptors, rawArguments } from "./inheritance.js";
+import { handedOn, rawArguments } from "./inheritance.js";
 import { withTrace } from "./reading.js";
 import type { RunFlags } from "./running.js";
 import { say, STDERR, STDIN, warn } from "./streams.js";
@@ -25,13 +25,11 @@ const personality = libc.func("int personality(unsigned long persona)");
  * are the same in every run.
  */
 function launchAside(command: readonly string[]): LaunchedProgram {
-  const descriptors = inheritedDescriptors();
   const nothing = openSync(devNull, "r");
   const persona = personality(PERSONALITY.query) as number;
   try {
     personality(persona | PERSONALITY.fixedAddresses);
-    const streams = [nothing, STDERR, STDERR] as const;
-    return new LaunchedProgram(rawArguments(command), { stdout: "stderr", streams, descriptors });
+    return new LaunchedProgram(rawArguments(command), { ...handedOn([nothing, STDERR, STDERR]), stdout: "stderr" });
   } finally {
     personality(persona);
     closeSync(nothing);

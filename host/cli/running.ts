@@ -10,7 +10,7 @@ import type { TraceInfo } from "../trace/info.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";
 import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
-import { inheritedDescriptors, rawArguments } from "./inheritance.js";
+import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
 import { describeSites, summarize } from "./run-words.js";
 import { acceptOrders } from "./steering.js";
 import { say, warn } from "./streams.js";
@@ -58,9 +58,9 @@ async function start(request: RunRequest, background: Background | undefined): P
   const { command, flags, ownsStdout } = request;
   const targets = namedProcesses(command, flags);
   if (targets.length === 0) {
-    const { streams, descriptors = inheritedDescriptors() } = background ?? {};
-    const inherited = { stdout: ownsStdout ? "stderr" : "stdout", streams, descriptors } as const;
-    return launch(rawArguments(command), { ...(await optionsOf(request)), ...inherited });
+    const inherited = handedOn(background?.streams, background?.descriptors);
+    const words = rawArguments(command, background?.caller);
+    return launch(words, { ...(await optionsOf(request)), ...inherited, stdout: ownsStdout ? "stderr" : "stdout" });
   }
   return attach(targets, await optionsOf(request));
 }
@@ -74,6 +74,7 @@ function announce({ pids, sites, warnings }: Session, subject: RunRequest["subje
 
 export async function runSession(request: RunRequest): Promise<void> {
   const { command, flags, ownsStdout, consume } = request;
+  if (command.length > 0) leaveStreamsToProgram();
   const background = flags.background ? enterBackground() : undefined;
   if (flags.background && !background) {
     process.exitCode = await startInBackground(ownsStdout || consume !== undefined, command.length > 0);

@@ -17,9 +17,10 @@ import { LaunchedProgram } from "../target/launch.js";
 import type { Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { ScriptPart } from "./define/script.js";
+import { handedOn } from "./inheritance.js";
 import { type RunFlags, runSession } from "./running.js";
 import { STOP_WORDS } from "./stop-words.js";
-import { printJson, printLines, say, STDERR, STDIN, STDOUT, warn, write } from "./streams.js";
+import { printJson, printLines, say, warn, write } from "./streams.js";
 
 interface ScriptFlags extends RunFlags {
   readonly start?: string;
@@ -77,10 +78,7 @@ function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
 
 /** A program to start is held before its first instruction, so that its libraries are there, and never runs. */
 async function list(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
-  const launched =
-    command.length > 0
-      ? new LaunchedProgram(command, { stdout: "stderr", descriptors: [], streams: [STDIN, STDOUT, STDERR] })
-      : undefined;
+  const launched = command.length > 0 ? new LaunchedProgram(command, { ...handedOn(), stdout: "stderr" }) : undefined;
   const programs: Program[] = [];
   try {
     const pids = launched ? [launched.pid] : script.pids.map(findProcess);

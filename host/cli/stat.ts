@@ -9,7 +9,7 @@ import { findProcess } from "../target/find-process.js";
 import type { LaunchOptions } from "../target/options.js";
 import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
-import { inheritedDescriptors, rawArguments } from "./inheritance.js";
+import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
 import { ResultTable, seconds } from "./stat-text.js";
 import { STOP_WORDS } from "./stop-words.js";
 import { print, printJson, printLines, say, warn } from "./streams.js";
@@ -88,7 +88,7 @@ async function start(region: Region | undefined, request: CountRequest): Promise
 
 export async function run(command: readonly string[], flags: StatFlags): Promise<void> {
   if (flags.list) return listEvents(flags);
-  const descriptors = inheritedDescriptors();
+  if (command.length > 0) leaveStreamsToProgram();
   const { interval: milliseconds, json = false } = flags;
   const named = namedProcesses(command, flags);
   if (flags.duration === 0) throw errors.badOption("--duration", "more than zero");
@@ -112,7 +112,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
       within: undefined,
       debugDirectories: flags.debugDir,
       stdout: json ? "stderr" : "stdout",
-      descriptors,
+      ...handedOn(),
     },
     interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
   });

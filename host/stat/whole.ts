@@ -70,8 +70,8 @@ function startProgram(program: GatedProgram, { measures, options }: CountRequest
 }
 
 function countLaunched(command: readonly (string | Buffer)[], request: CountRequest): Counting {
-  const { stdout = "stdout", descriptors = [], streams = [0, 1, 2], kill } = request.options;
-  const program = new GatedProgram(command, { stdout, descriptors, streams });
+  const { stdout = "stdout", descriptors = [], streams = [0, 1, 2], inheritance, kill } = request.options;
+  const program = new GatedProgram(command, { stdout, descriptors, streams, inheritance });
   try {
     const counting = run(...startProgram(program, request), [program.pid], request);
     const ended = counting.finished.catch(() => undefined).then(() => (kill ? program.end() : undefined));

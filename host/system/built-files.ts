@@ -7,6 +7,7 @@ const built = (path: string): string => join(PACKAGE_ROOT, "dist", path);
 /** What the build makes besides the host's own modules. */
 export const BUILT_FILES = {
   runtime: built("native/runtime.bin"),
+  front: built("native/tracepin"),
   launcher: built("native/launcher"),
   hostLibrary: built("native/host.so"),
   agent: built("agent.js"),

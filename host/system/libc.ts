@@ -14,6 +14,11 @@ export class SystemError extends Error {
   }
 }
 
+/** A list that ends in NULL, as `execve` takes. */
+export function cStrings(words: readonly (string | Buffer)[]): (Buffer | null)[] {
+  return [...words.map((word) => Buffer.concat([Buffer.from(word), Buffer.of(0)])), null];
+}
+
 export const PROT = { READ: 1, WRITE: 2, EXEC: 4 } as const;
 export const MAP = { SHARED: 1, PRIVATE: 2, ANONYMOUS: 0x20, POPULATE: 0x8000, FIXED_NOREPLACE: 0x100000 } as const;
 

@@ -45,6 +45,18 @@ export function readLink(
   }
 }
 
+/** In bytes or as a count, and Infinity where there is no limit. */
+interface Limit {
+  readonly soft: number;
+  readonly hard: number;
+}
+
+export function readLimit(pid: number | "self", name: "address space" | "open files"): Limit | undefined {
+  const found = new RegExp(`^Max ${name} +(\\w+) +(\\w+)`, "m").exec(readSetting(`/proc/${pid}/limits`) ?? "");
+  const parse = (text: string): number => (text === "unlimited" ? Infinity : Number(text));
+  return found ? { soft: parse(found[1]!), hard: parse(found[2]!) } : undefined;
+}
+
 export function listProcesses(): number[] {
   return readdirSync("/proc").map(Number).filter(Number.isInteger);
 }

@@ -4,21 +4,20 @@
 import { closeSync, realpathSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
-import koffi from "koffi";
 import which from "which";
 import { BUILT_FILES } from "../system/built-files.js";
-import { libc, pollFor, SystemError } from "../system/libc.js";
+import { cStrings, libc, pollFor, SystemError } from "../system/libc.js";
 import { readLink } from "../system/proc.js";
 import { errors } from "./errors.js";
-import type { Settings } from "./options.js";
+import { CLOSED, type Inheritance, type Settings } from "./options.js";
 import { wouldLosePrivileges } from "./privileges.js";
 import { takeExit } from "./ptrace/calls.js";
 import { STOP_TIMEOUT_MS } from "./ptrace/thread.js";
 
-export type Streams = Pick<Settings, "stdout" | "descriptors" | "streams">;
+export type Streams = Pick<Settings, "stdout" | "descriptors" | "streams" | "inheritance">;
 
 const O_CLOEXEC = 0x80000;
-const POSIX_SPAWN_SETSIGDEF = 4;
+const POSIX_SPAWN_SETSIGMASK = 8;
 /** More than glibc's spawn structures and signal sets take. */
 const OPAQUE_SIZE = 512;
 const STREAM = { stdin: 0, stdout: 1, stderr: 2 } as const;
@@ -29,36 +28,48 @@ const GRACE_BEFORE_SIGKILL_MS = 2000;
 const pipe2 = libc.func("int pipe2(void *descriptors, int flags)");
 const initActions = libc.func("int posix_spawn_file_actions_init(void *actions)");
 const addDup2 = libc.func("int posix_spawn_file_actions_adddup2(void *actions, int from, int to)");
+const addClose = libc.func("int posix_spawn_file_actions_addclose(void *actions, int descriptor)");
 const destroyActions = libc.func("int posix_spawn_file_actions_destroy(void *actions)");
 const initAttributes = libc.func("int posix_spawnattr_init(void *attributes)");
 const setFlags = libc.func("int posix_spawnattr_setflags(void *attributes, short flags)");
-const setDefaultSignals = libc.func("int posix_spawnattr_setsigdefault(void *attributes, const void *signals)");
+const setMask = libc.func("int posix_spawnattr_setsigmask(void *attributes, const void *signals)");
 const posixSpawn = libc.func(
-  "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void *environment)",
+  "int posix_spawn(void *pid, str path, void *actions, void *attributes, void **argv, void **environment)",
 );
 
-function spawnLauncher(argv: readonly (string | Buffer)[], gate: number, given: Streams): number {
-  const { stdout, descriptors, streams } = given;
+/** For the library, which starts a program as Node's own `spawn` would. */
+function plainInheritance(): Inheritance {
+  const environment = Object.entries(process.env).map(([name, value]) => Buffer.from(`${name}=${value}`));
+  return { ignored: 0n, blocked: 0n, openFiles: undefined, environment };
+}
+
+function spawnLauncher(
+  path: string | Buffer,
+  command: readonly (string | Buffer)[],
+  gate: number,
+  given: Streams,
+): number {
+  const { stdout, descriptors, streams, inheritance = plainInheritance() } = given;
+  const { ignored, blocked, openFiles = "", commandEntry } = inheritance;
   const actions = Buffer.alloc(OPAQUE_SIZE);
   const attributes = Buffer.alloc(OPAQUE_SIZE);
   const pid = new Int32Array(1);
   initActions(actions);
   // Node has marked its own streams close-on-exec. Duplicating a descriptor onto itself clears that.
-  addDup2(actions, streams[STREAM.stdin], STREAM.stdin);
-  addDup2(actions, streams[STREAM[stdout]], STREAM.stdout);
-  addDup2(actions, streams[STREAM.stderr], STREAM.stderr);
+  for (const [stream, source] of [streams[STREAM.stdin], streams[STREAM[stdout]], streams[STREAM.stderr]].entries()) {
+    if (source === CLOSED) addClose(actions, stream);
+    else addDup2(actions, source, stream);
+  }
   for (const descriptor of [...descriptors, gate]) addDup2(actions, descriptor, descriptor);
-  // Node ignores SIGPIPE, and the program must not inherit that.
+  // Signals wait until the launcher has set the program's actions.
   initAttributes(attributes);
-  setDefaultSignals(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
-  setFlags(attributes, POSIX_SPAWN_SETSIGDEF);
-  // The live one is Node's own copy of the variable, and not the one in libc.
-  const environment = koffi.decode(koffi.load(null).symbol("environ"), "void *") as bigint;
-  const words = [BUILT_FILES.launcher, String(gate), ...argv].map((word) =>
-    Buffer.concat([Buffer.from(word), Buffer.of(0)]),
+  setMask(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
+  setFlags(attributes, POSIX_SPAWN_SETSIGMASK);
+  const argv = cStrings([BUILT_FILES.launcher, ...[gate, ignored, blocked, openFiles].map(String), path, ...command]);
+  const environment = inheritance.environment.map((entry, index) =>
+    index === commandEntry ? Buffer.concat([Buffer.from("_="), Buffer.from(path)]) : entry,
   );
-  const launcherArgv = [...words, null];
-  const errno = posixSpawn(pid, BUILT_FILES.launcher, actions, attributes, launcherArgv, environment) as number;
+  const errno = posixSpawn(pid, BUILT_FILES.launcher, actions, attributes, argv, cStrings(environment)) as number;
   destroyActions(actions);
   if (errno !== 0) throw errors.cannotLaunch(BUILT_FILES.launcher, errno);
   return pid[0]!;
@@ -84,7 +95,7 @@ export class GatedProgram {
     const [readEnd, writeEnd] = [gate[0]!, gate[1]!];
     this.#gate = writeEnd;
     try {
-      this.pid = spawnLauncher([path, ...command], readEnd, settings);
+      this.pid = spawnLauncher(path, command, readEnd, settings);
     } catch (error) {
       this.#closeGate();
       throw error;

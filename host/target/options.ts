@@ -61,6 +61,21 @@ export interface TraceOptions {
   readonly sampling?: Sampling | undefined;
 }
 
+/** @internal Stands for a standard stream that is closed. */
+export const CLOSED = -1;
+
+/** @internal What a launched program starts with, in place of what Node has made of this process. */
+export interface Inheritance {
+  /** Sets of signals, as the kernel has them. */
+  readonly ignored: bigint;
+  readonly blocked: bigint;
+  /** The soft limit, where it is known. */
+  readonly openFiles: number | undefined;
+  readonly environment: readonly Buffer[];
+  /** The index of the entry `_`, where that is to name the program. */
+  readonly commandEntry?: number;
+}
+
 export interface LaunchOptions extends TraceOptions {
   /** Ends the program when the run ends. */
   readonly kill?: boolean | undefined;
@@ -70,14 +85,16 @@ export interface LaunchOptions extends TraceOptions {
   readonly descriptors?: readonly number[] | undefined;
   /** @internal The descriptors that stand for this process's standard streams. */
   readonly streams?: readonly [stdin: number, stdout: number, stderr: number] | undefined;
+  /** @internal */
+  readonly inheritance?: Inheritance | undefined;
 }
 
 /** @internal */
-type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead";
+type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead" | "inheritance";
 /** @internal */
 export type Settings = {
   readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;
-} & Pick<TraceOptions, Undefaulted> & { readonly tail?: TailSize };
+} & Pick<LaunchOptions, Undefaulted> & { readonly tail?: TailSize };
 
 const KB = 1024;
 const SMALLEST_PROFILE = 4 * KB;

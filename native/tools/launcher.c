@@ -1,44 +1,50 @@
-// launcher DESCRIPTOR PATH ARGV0 ARGUMENT...
+// launcher GATE IGNORED BLOCKED OPEN_FILES PATH ARGV0 ARGUMENT...
 //
-// Waits for a byte on DESCRIPTOR, so that the host can seize this process, then becomes the program. It has no libc, so
-// LD_PRELOAD and the rest of the environment reach the program alone. If the exec fails, it exits with the error.
-#include "../runtime/system.h"
+// Takes on the program's ignored signals, signal mask and soft limit on open files; an empty OPEN_FILES keeps the
+// limit. Then it waits for a byte on the descriptor GATE, so that the host can seize this process, and becomes the
+// program. It has no libc, so LD_PRELOAD and the rest of the environment reach the program alone. If the exec fails, it
+// exits with the error.
+#include "start.h"
 
 #include <linux/prctl.h>
 
 enum argument {
-    DESCRIPTOR = 1,
+    GATE = 1,
+    IGNORED,
+    BLOCKED,
+    OPEN_FILES,
     PATH,
     PROGRAM_ARGUMENTS
 };
 
-__asm__(".globl _start\n"
-        "_start: mov %rsp, %rdi\n"
-        "        call launch\n");
-
-struct start_of_stack {
-    long argument_count;
-    char *strings[];
-};
-
-static long parse_decimal(const char *digits)
+// The host has blocked every signal, so none arrives before its action is the program's.
+static void restore_signals(uint64_t ignored, uint64_t blocked)
 {
-    long value = 0;
-    for (; *digits; digits++)
-        value = value * 10 + (*digits - '0');
-    return value;
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        set_ignored(signal, ignored & signal_bit(signal));
+    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof blocked);
 }
 
-void launch(struct start_of_stack *stack)
+static void restore_open_files(uint64_t soft_limit)
+{
+    struct rlimit limit = limit_on(RLIMIT_NOFILE);
+    limit.rlim_cur = soft_limit;
+    SYSTEM_CALL(__NR_setrlimit, RLIMIT_NOFILE, &limit);
+}
+
+void start(struct start_of_stack *stack)
 {
     char **arguments = stack->strings;
-    char **environment = arguments + stack->argument_count + 1;
-    long descriptor = parse_decimal(arguments[DESCRIPTOR]);
+    uint64_t gate = parse_decimal(arguments[GATE]);
     char go;
 
+    restore_signals(parse_decimal(arguments[IGNORED]), parse_decimal(arguments[BLOCKED]));
+    if (*arguments[OPEN_FILES])
+        restore_open_files(parse_decimal(arguments[OPEN_FILES]));
     // Under Yama, this lets the engine attach: it is the host's child too.
     SYSTEM_CALL(__NR_prctl, PR_SET_PTRACER, SYSTEM_CALL(__NR_getppid));
-    SYSTEM_CALL(__NR_read, descriptor, &go, sizeof go);
-    SYSTEM_CALL(__NR_close, descriptor);
-    SYSTEM_CALL(__NR_exit, -SYSTEM_CALL(__NR_execve, arguments[PATH], arguments + PROGRAM_ARGUMENTS, environment));
+    SYSTEM_CALL(__NR_read, gate, &go, sizeof go);
+    SYSTEM_CALL(__NR_close, gate);
+    long error = -SYSTEM_CALL(__NR_execve, arguments[PATH], arguments + PROGRAM_ARGUMENTS, environment_of(stack));
+    SYSTEM_CALL(__NR_exit, error);
 }

@@ -10,7 +10,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { wordsOf } from "../../dist/cli/completion/line.js";
 import { ROOT, scratchDirectory } from "../support/compile.js";
-import { CLI, Started } from "../support/tracepin.js";
+import { FRONT, Started } from "../support/tracepin.js";
 import { parseOnly } from "./parsing.js";
 
 const pages = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)]
@@ -54,7 +54,7 @@ function openShell(blocks: { body: string }[]) {
   const cwd = scratchDirectory();
   mkdirSync(join(cwd, "node_modules/.bin"), { recursive: true });
   symlinkSync(ROOT, join(cwd, "node_modules/tracepin"));
-  symlinkSync(CLI, join(cwd, "node_modules/.bin/tracepin"));
+  symlinkSync(FRONT, join(cwd, "node_modules/.bin/tracepin"));
   symlinkSync(join(ROOT, "examples"), join(cwd, "examples"));
   copyFileSync(shop, join(cwd, "shop"));
   for (const { body } of blocks) {

@@ -7,6 +7,8 @@ import { snapshotJson } from "../../dist/values/snapshot.js";
 import { ROOT, scratchDirectory } from "./compile.js";
 
 export const CLI = join(ROOT, "dist/cli/main.js");
+/** The command as it is installed. */
+export const FRONT = join(ROOT, "dist/native/tracepin");
 
 const ENVIRONMENT = { ...process.env, DEBUGINFOD_URLS: "" };
 const PATIENCE_MS = 100_000;

@@ -1,0 +1,43 @@
+// Running under a limit on tracepin's own address space, as `ulimit -v` sets.
+
+import { setFlagsFromString } from "node:v8";
+import { TracepinError } from "../model/error.js";
+import { readLimit } from "../system/proc.js";
+
+const KB = 1024;
+const RESERVED_BY_NODE_KB = 700_000;
+/** native/tools/front.c has the same number and the same words. */
+const LEAST_KB = 1_000_000;
+/** Without this flag, V8 reserves 10 GB around the memory of each WebAssembly instance. */
+const NO_GUARD_REGIONS = "--disable-wasm-trap-handler";
+/** Without this variable, glibc reserves 64 MB for each thread that allocates. */
+const ONE_ARENA = { MALLOC_ARENA_MAX: "1" };
+const WASM_PAGE_KB = 64;
+const MOST_WASM_PAGES = 65_536;
+/** Of what Node leaves. V8 reserves all that an instance may ever use, or else as much of it as fits. */
+const SHARE_OF_A_WASM_INSTANCE = 1 / 8;
+const OUT_OF_MEMORY = /out of memory|not enough memory|allocation failed|cannot allocate|failed to map/i;
+
+const limitInKb = (): number => Math.floor((readLimit("self", "address space")?.soft ?? Infinity) / KB);
+
+function tooLittle(mend: string): TracepinError {
+  return new TracepinError("refused", `its address space is limited to ${limitInKb()} KB, which is too little`, [mend]);
+}
+
+/** Does nothing where there is no limit. */
+export async function fitAddressSpace(): Promise<void> {
+  const limit = limitInKb();
+  if (limit === Infinity) return;
+  if (limit < LEAST_KB) throw tooLittle(`raise the limit to \`ulimit -v ${LEAST_KB}\` or more`);
+  // These two settings count only at Node's start.
+  if (!process.execArgv.includes(NO_GUARD_REGIONS)) (await import("./restart.js")).restart(NO_GUARD_REGIONS, ONE_ARENA);
+  const pages = Math.floor(((limit - RESERVED_BY_NODE_KB) * SHARE_OF_A_WASM_INSTANCE) / WASM_PAGE_KB);
+  setFlagsFromString(`--wasm-max-mem-pages=${Math.min(pages, MOST_WASM_PAGES)}`);
+}
+
+/** Gives the error itself unless it is a failure to allocate, under a limit. */
+export function blameAddressSpace(error: unknown): unknown {
+  if (!(error instanceof Error) || error instanceof TracepinError) return error;
+  const isCause = OUT_OF_MEMORY.test(error.message) && limitInKb() < Infinity;
+  return isCause ? tooLittle("raise the limit with `ulimit -v`; a run with a smaller --buffer-size needs less") : error;
+}
