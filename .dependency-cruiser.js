@@ -40,7 +40,8 @@ export default {
       from: {},
       to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
     },
-    { name: "no-unresolved", severity: "error", from: {}, to: { couldNotResolve: true } },
+    // Frida is used where the user has installed it.
+    { name: "no-unresolved", severity: "error", from: {}, to: { couldNotResolve: true, pathNot: "^frida$" } },
   ],
   options: {
     doNotFollow: { path: "node_modules" },

@@ -1,4 +1,4 @@
-// Run by scripts/setup, so that the first trace does not have to wait for this.
+// Run by scripts/setup for the tests and the benchmarks, so that their first run with --agent does not wait for this.
 
 import { installedEngines, installWheel } from "../target/engine/install.js";
 import { report } from "./failure.js";

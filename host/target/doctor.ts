@@ -6,11 +6,10 @@ import { release } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import koffi from "koffi";
-import type { TracepinError } from "../model/error.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../system/built-files.js";
 import { readCpuFlags, readPtraceScope, readSetting } from "../system/proc.js";
 import { Engine } from "./engine/engine.js";
-import { type EngineProgram, installedEngines, installWheel } from "./engine/install.js";
+import { installedEngines } from "./engine/install.js";
 
 export interface Finding {
   /** With a `note`, tracing works but something is limited. */
@@ -69,19 +68,15 @@ function libdw(): Finding {
   }
 }
 
+/** Only `--agent` needs one, so none is fetched here. */
 async function engine(): Promise<Finding> {
-  let program: EngineProgram;
-  try {
-    program = installedEngines()[0] ?? (await installWheel());
-  } catch (error) {
-    const { message, hints } = error as TracepinError;
-    return missing(message, hints[0]!);
-  }
+  const [program] = installedEngines();
+  if (!program) return ok("Frida is not installed; only --agent needs it, and fetches it");
   const running = new Engine(program);
   try {
     return ok(`Frida ${await running.ready}, through the ${program.kind === "wheel" ? "PyPI wheel" : "npm binding"}`);
   } catch (error) {
-    return missing((error as Error).message, `remove ${program.directory}, and try again`);
+    return note((error as Error).message, `only --agent needs it: remove ${program.directory}, and try that again`);
   } finally {
     running.close();
   }

@@ -167,7 +167,7 @@ export const errors = {
   engineMissing: (why: string) =>
     new TracepinError("engine", `the Frida engine could not be installed: ${why}`, [
       "it needs python3 with venv (Debian: python3-venv), and the package `frida` from PyPI",
-      "--no-agent needs no engine",
+      "a run without --agent needs no engine",
       DOCTOR,
     ]),
   engineFailed: (why: string) => new TracepinError("engine", `the Frida engine failed: ${why}`, [DOCTOR]),

@@ -1,17 +1,13 @@
 // Installs the package as users do, outside the checkout. Nothing here changes the checkout's dist/.
 
 import { execFile, execFileSync } from "node:child_process";
-import { once } from "node:events";
 import * as fs from "node:fs";
-import { createServer } from "node:http";
 import { isBuiltin } from "node:module";
-import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { installWheel, wheelEngine } from "../../dist/target/engine/install.js";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { compile, ROOT } from "../support/compile.js";
 import { jsonLines } from "../support/tracepin.js";
 
@@ -29,16 +25,10 @@ function directory(name: string) {
   return join(place, name);
 }
 
-// Frida's script asks this for its binding, and fails. `PYTHON` fails its second try, from source.
-let downloads = 0;
-const noBinding = createServer((_, response) => response.writeHead(404).end(String(++downloads)));
-await once(noBinding.listen(0, "127.0.0.1").unref(), "listening");
 const ENVIRONMENT = {
   ...Object.fromEntries(
     Object.entries(process.env).filter(([name]) => !/^npm_(config_(local_)?prefix|[^c])/.test(name)),
   ),
-  npm_config_frida_binary_host: `http://127.0.0.1:${(noBinding.address() as AddressInfo).port}`,
-  PYTHON: "false",
   DEBUGINFOD_URLS: "",
 };
 
@@ -89,14 +79,39 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
     await install([join(place, stdout.trim().split("\n").at(-1)!)], project, { PATH: WITHOUT_COMPILER });
   }, PATIENCE_MS);
 
-  test("it installs with no compiler, and without Frida's binding", () => {
-    expect(downloads).toBeGreaterThan(0);
-    expect(fs.existsSync(join(project, "node_modules/frida"))).toBe(false);
-  });
-
-  test("a user who may write neither there nor in a home gets an engine, and records with the agent", async () => {
+  test("it installs with no compiler, and neither that nor `doctor` nor a default run fetches Frida", async () => {
+    const { stdout } = await run(
+      [packedCommand, "doctor"],
+      nobodys,
+      { ...AS_NOBODY, PATH: `${WITHOUT_COMPILER}:/bin` },
+      NOBODY,
+    );
+    expect(stdout).toContain("ok      Frida is not installed");
     expect(await recordShop(packedCommand, nobodys, AS_NOBODY, NOBODY)).toEqual([1, 2, 3]);
 
+    expect(fs.readdirSync(join(project, "node_modules"))).not.toContain("frida");
+    expect(fs.existsSync(nobodysEngines)).toBe(false);
+  });
+
+  test.each([
+    ["17.26.2", true],
+    ["17.18.0", false],
+  ])("the user's own `frida` %s is tried: %s", async (version, isTried) => {
+    const frida = directory("project/node_modules/frida");
+    onTestFinished(() => fs.rmSync(frida, { recursive: true }));
+    fs.writeFileSync(join(directory("project/node_modules/frida/build"), "frida_binding.node"), "");
+    fs.writeFileSync(join(frida, "package.json"), JSON.stringify({ version }));
+    fs.writeFileSync(join(frida, "index.js"), "");
+    const { stdout } = await run(
+      [packedCommand, "doctor"],
+      nobodys,
+      { ...AS_NOBODY, PATH: `${WITHOUT_COMPILER}:/bin` },
+      NOBODY,
+    );
+    expect(stdout).toContain(isTried ? "through the npm binding" : "Frida is not installed");
+  });
+
+  test("a user who may write neither there nor in a home gets an engine for --agent", async () => {
     const showMaps = [packedCommand, "record", "--agent", "-e", "libc.so.6!exit", "--", "/bin/cat", "/proc/self/maps"];
     expect((await run(showMaps, nobodys, AS_NOBODY, NOBODY)).stdout).toContain("frida-agent");
     expect(fs.readdirSync(nobodysEngines)).toEqual([expect.stringMatching(/^frida-[\d.]+$/)]);
@@ -104,8 +119,9 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
 
   test("an engine that others could have changed is not run", async () => {
     fs.chmodSync(nobodysEngines, 0o777);
-    const failure = await run([packedCommand, "doctor"], nobodys, AS_NOBODY, NOBODY).catch((error) => error);
-    expect(failure).toMatchObject({ code: 1, stdout: expect.stringContaining(nobodysEngines) });
+    const withAgent = [packedCommand, "record", "--agent", "-e", "main", "--", shop, "1"];
+    const failure = await run(withAgent, nobodys, AS_NOBODY, NOBODY).catch((error) => error);
+    expect(failure).toMatchObject({ code: 1, stderr: expect.stringContaining(nobodysEngines) });
   });
 
   test("it has the manual, the examples and the page, and no sources or tests", () => {
@@ -115,7 +131,7 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
   });
 
   test("it has every module and package that the library and the command may load", async () => {
-    const { dependencies, optionalDependencies } = JSON.parse(fs.readFileSync(join(packed, "package.json"), "utf8"));
+    const { dependencies } = JSON.parse(fs.readFileSync(join(packed, "package.json"), "utf8"));
     const { metafile } = await build({
       entryPoints: ["index.js", "cli/main.js", "target/engine/binding-adapter.js", "bundle/command.js"],
       absWorkingDir: join(packed, "dist"),
@@ -130,8 +146,7 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
     });
     const wanted = Object.values(metafile.inputs).flatMap(({ imports }) => imports.filter(({ external }) => external));
     const packages = new Set(wanted.map(({ path }) => /^(@[^/]+\/)?[^/]+/.exec(path)![0]));
-    const declared = { ...dependencies, ...optionalDependencies };
-    expect([...packages].filter((name) => !isBuiltin(name) && !(name in declared))).toEqual([]);
+    expect([...packages].filter((name) => !isBuiltin(name) && !(name in dependencies))).toEqual(["frida"]);
   });
 
   test("its native library loads wherever Node does", async () => {
@@ -169,10 +184,5 @@ test("from a git URL, with --global, it builds the same package, which records",
   await install(["--global", "--prefix", prefix, `git+file://${repository}`], place);
   expect(filesOf(join(prefix, "lib/node_modules/tracepin"))).toEqual(filesOf(packed));
 
-  // The checkout's engine serves, since making one takes a while.
-  const cache = directory("cache");
-  fs.symlinkSync((wheelEngine()[0] ?? (await installWheel())).directory, join(cache, "tracepin"));
-  expect(await recordShop(join(prefix, "bin/tracepin"), directory("work"), { XDG_CACHE_HOME: cache })).toEqual([
-    1, 2, 3,
-  ]);
+  expect(await recordShop(join(prefix, "bin/tracepin"), directory("work"), {})).toEqual([1, 2, 3]);
 });

@@ -9,6 +9,7 @@ import {
   lstatSync,
   mkdirSync,
   mkdtempSync,
+  readFileSync,
   renameSync,
   rmSync,
 } from "node:fs";
@@ -53,11 +54,21 @@ function isTrusted(home: string): boolean {
   return status.isDirectory() && status.uid === process.geteuid!() && (status.mode & OTHERS_MAY_WRITE) === 0;
 }
 
+/** Other releases have harmed programs. */
+function isUsableBinding(directory: string): boolean {
+  if (!existsSync(join(directory, "build/frida_binding.node"))) return false;
+  const { version } = JSON.parse(readFileSync(join(directory, "package.json"), "utf8")) as { version?: string };
+  return version === FRIDA_VERSION;
+}
+
+/** The adapter's import finds the nearest `frida`, so no other can serve. */
 function bindingEngine(): EngineProgram[] {
   const directory = (createRequire(import.meta.url).resolve.paths("frida") ?? [])
     .map((modules) => join(modules, "frida"))
-    .find((frida) => existsSync(join(frida, "build/frida_binding.node")));
-  return directory ? [{ kind: "binding", command: [process.execPath, BUILT_FILES.bindingAdapter], directory }] : [];
+    .find((frida) => existsSync(frida));
+  return directory && isUsableBinding(directory)
+    ? [{ kind: "binding", command: [process.execPath, BUILT_FILES.bindingAdapter], directory }]
+    : [];
 }
 
 export function wheelEngine(): EngineProgram[] {
