@@ -31,7 +31,7 @@ function versionOf(module: Module): string {
 
 export class Coverage {
   readonly bytes = bytesFor(MOST_TRIPWIRES);
-  /** These two are filled in when the run is over. */
+  /** These two are complete when the run is over. */
   tally = new Tally();
   readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
@@ -97,6 +97,7 @@ export class Coverage {
     const covered = new CoveredModule(module, source, this.#usedBits);
     if (covered.endBit > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
     this.#usedBits = covered.endBit;
+    if (covered.omission) this.warnings.push(covered.omission);
     return covered.size > 0 ? covered : undefined;
   }
 }

@@ -4,6 +4,7 @@
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import { firstIndexWhere } from "../model/search.js";
+import { count } from "../model/words.js";
 import { isSet, type Tripwires } from "../target/tripwires.js";
 import { encode } from "../x86/encode.js";
 import { findStarts } from "./instruction-starts.js";
@@ -28,15 +29,20 @@ export class CoveredModule {
   readonly #originals: Uint8Array;
   /** 1 for each that no other patch was in the way of. Of the others nothing is known. */
   readonly #hadRoom: Uint8Array;
+  /** A warning, if restartable sequences keep tripwires out of some of its code. */
+  readonly omission: string | undefined;
 
   constructor(
     module: Module,
     source: SourceCode,
     readonly firstBit: number,
   ) {
-    const { addresses, firstBytes } = findStarts(module, addressesIn(source));
+    const { addresses, firstBytes, restartable } = findStarts(module, addressesIn(source));
     this.#name = module.name;
     this.#source = source;
+    const places = count(restartable.length, "place");
+    if (restartable.length > 0)
+      this.omission = `code in restartable sequences (rseq) is left out, at ${places} in ${module.name}`;
     this.#base = Number(module.range.start - module.bias);
     this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
     this.#originals = Uint8Array.from(firstBytes);

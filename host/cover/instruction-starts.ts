@@ -3,12 +3,14 @@
 import type { Module } from "../debuginfo/module.js";
 import { covers, type Span } from "../debuginfo/span.js";
 import { codeOf } from "../sites/module-code.js";
-import { summarize, visitInstructions } from "../x86/decode.js";
+import { summarize } from "../x86/decode.js";
 import { isSigreturn } from "../x86/sigreturn.js";
 
 export interface Starts {
   readonly addresses: number[];
   readonly firstBytes: number[];
+  /** Those that are left out since they are in restartable sequences. */
+  readonly restartable: number[];
 }
 
 /** `syscall`, `int` and `int3` start with these, and few other instructions do. */
@@ -26,16 +28,21 @@ function functionAround(module: Module, address: number): Span | undefined {
  * cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
  */
 export function findStarts(module: Module, wanted: Float64Array): Starts {
-  const starts: Starts = { addresses: [], firstBytes: [] };
+  const starts: Starts = { addresses: [], firstBytes: [], restartable: [] };
+  const code = codeOf(module);
   for (let next = 0; next < wanted.length;) {
     const { start, end } = functionAround(module, wanted[next]!) ?? { start: 0, end: 0 };
-    const bytes = codeOf(module).bytes(start, end);
+    const bytes = code.bytes(start, end);
     const first = next;
-    visitInstructions(isSigreturn(bytes) ? new Uint8Array() : bytes, start, (instruction, address) => {
+    code.visit(start, isSigreturn(bytes) ? start : end, (instruction, address) => {
       while (wanted[next]! < address) next++;
       const byte = bytes[address - start]!;
       if (wanted[next] !== address) return wanted[next]! < end;
       if (MAY_ENTER_KERNEL.has(byte) && summarize(instruction, address).flow === "system-call") return true;
+      if (code.isRestartable({ address, length: 1 })) {
+        starts.restartable.push(address);
+        return true;
+      }
       starts.addresses.push(address);
       starts.firstBytes.push(byte);
       return true;

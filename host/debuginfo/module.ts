@@ -88,7 +88,7 @@ export class Module {
   readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
   readonly code = once((): CodeImage =>
-    codeImageOf(this.file, this.#ownCodeSymbols, this.unwound, () => this.goFunctions().all),
+    codeImageOf(this.file, this.dynamic, this.#ownCodeSymbols, this.unwound, () => this.goFunctions().all),
   );
   /** Those of a separate debug file too. */
   readonly symbols = once((): SymbolTable => {

@@ -7,6 +7,17 @@ export interface Segment {
   readonly executable: boolean;
 }
 
+/** That of a restartable sequence. All four are file addresses. */
+export interface CriticalSection {
+  /** Its `struct rseq_cs`. */
+  readonly descriptor: number;
+  readonly start: number;
+  /** Just after the instruction that commits. */
+  readonly end: number;
+  /** Where the kernel sends a thread that it has interrupted in the section. */
+  readonly abort: number;
+}
+
 /** What patching needs to know of an ELF file. None of it depends on DWARF. */
 export interface CodeImage {
   readonly segments: readonly Segment[];
@@ -14,6 +25,7 @@ export interface CodeImage {
   readonly functions: readonly Range<FileAddress>[];
   /** Where code symbols point, since other modules may enter there. */
   readonly entryPoints: readonly FileAddress[];
+  readonly criticalSections: readonly CriticalSection[];
   /** Where exceptions land within one of `functions`. */
   landingPads(within: Range<FileAddress>): readonly FileAddress[];
 }

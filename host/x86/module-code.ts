@@ -5,6 +5,7 @@ import { labelTargets } from "./computed-jumps.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
 import { Landings } from "./landings.js";
+import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
 import { isSigreturn } from "./sigreturn.js";
 
 /** A short branch reaches this far from its end, either way. */
@@ -16,7 +17,7 @@ export interface FunctionCode {
   readonly start: number;
   readonly end: number;
   readonly instructions: readonly Instruction[];
-  /** Where its own branches, labels and exceptions lead. */
+  /** Where its own branches, labels, exceptions and aborted restartable sequences lead. */
   readonly targets: ReadonlySet<number>;
   /** It jumps to addresses that it computes, or holds bytes that are not code: control may arrive anywhere. */
   readonly opaque: boolean;
@@ -33,6 +34,7 @@ export class ModuleCode {
   readonly #decoded = new Map<Range<FileAddress>, FunctionCode>();
   readonly #neighbours = new Map<FunctionCode, FunctionCode[]>();
   #landings: Landings | undefined;
+  #restartable: RestartableCode | undefined;
   #ranges: readonly Range<FileAddress>[] | undefined;
   /** Where each of those ends. */
   #ends: Float64Array | undefined;
@@ -48,11 +50,16 @@ export class ModuleCode {
   /** Does now what the first patch will need, wherever that is. */
   prepare(): void {
     this.#firstEndingAfter(0);
+    this.#restartable ??= new RestartableCode(this);
     this.#landings ??= new Landings(this.image);
   }
 
   get #functions(): readonly Range<FileAddress>[] {
     return (this.#ranges ??= functionRanges(this, this.image.functions));
+  }
+
+  get #sequences(): RestartableCode {
+    return (this.#restartable ??= new RestartableCode(this));
   }
 
   get texts(): readonly Text[] {
@@ -121,6 +128,29 @@ export class ModuleCode {
     return !this.isLanding(code, index) && this.isDead(code, index - 1, leaves);
   }
 
+  /** Whether a restartable sequence needs the instruction to stay as it is, and where it is. */
+  isRestartable({ address, length }: Pick<Instruction, "address" | "length">): boolean {
+    return this.#sequences.includes(address, length);
+  }
+
+  /**
+   * Like `visitInstructions`, but it starts afresh at each abort handler. The signature before one may be bare data,
+   * which would swallow the handler's first bytes.
+   */
+  visit(start: number, end: number, visit: Parameters<typeof visitInstructions>[2]): void {
+    const handlers = this.#sequences.abortHandlersIn({ start: start + 1, end });
+    let goesOn = true;
+    for (const [index, from] of [start, ...handlers].entries()) {
+      const handler = handlers[index];
+      const signature = (handler ?? Infinity) - SIGNATURE_SIZE;
+      visitInstructions(this.bytes(from, handler ?? end), from, (decoded, address) => {
+        if (handler !== undefined && decoded.isInvalid && address + decoded.length > signature) return false;
+        return (goesOn = visit(decoded, address));
+      });
+      if (!goesOn) return;
+    }
+  }
+
   /** Hand-written code jumps over a `lock` prefix, into the middle of an instruction. */
   isEnteredMidway(code: FunctionCode, instruction: Instruction): boolean {
     for (let address = instruction.address + 1; address < endOf(instruction); address++) {
@@ -151,7 +181,7 @@ export class ModuleCode {
     const instructions: Instruction[] = [];
     if (isSigreturn(this.bytes(start, end))) return { start, end, instructions, targets: new Set(), opaque: true };
     let undecodable = false;
-    visitInstructions(this.bytes(start, limit), start, (decoded, address) => {
+    this.visit(start, limit, (decoded, address) => {
       const instruction = summarize(decoded, address);
       undecodable = address < end && instruction.flow === "invalid";
       if (undecodable || (address >= end && instruction.role !== "filler")) return false;
@@ -160,7 +190,8 @@ export class ModuleCode {
     });
 
     const labels = labelTargets(this.image, instructions);
-    const targets = new Set([...(labels ?? []), ...this.image.landingPads(range).map(Number)]);
+    const aborts = this.#sequences.landingsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
+    const targets = new Set([...(labels ?? []), ...aborts, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
     // A copy has no spare capacity.
     return { start, end, instructions: instructions.slice(), targets, opaque: undecodable || !labels };

@@ -32,6 +32,8 @@ export type Outcome =
       readonly reason: string;
     }
   | { readonly kind: "refused"; readonly reason: string }
+  /** No method would do, so the choice of one is not to blame. */
+  | { readonly kind: "forbidden"; readonly reason: string }
   | { readonly kind: "no-instruction"; readonly reason: string };
 
 export interface Plan {
@@ -44,6 +46,8 @@ export interface Plan {
 
 /** Starting earlier moves instructions that nobody asked to trace, so it goes back no further than this. */
 const MOST_INSTRUCTIONS_EARLIER = 8;
+
+const IN_SEQUENCE = "in a restartable sequence (rseq), which a patch would take out of the kernel's protection";
 
 /** An instruction that some region has to hold, or to fall through into. */
 interface Need {
@@ -69,12 +73,18 @@ class Planner {
     const found = indexOfInstruction(code, address);
     const keepsMark = code.instructions[found]!.role === "branch-mark" && found + 1 < code.instructions.length;
     const index = keepsMark && (callsOnly || !code.targets.has(endOf(code.instructions[found]!))) ? found + 1 : found;
+    if (this.module.isRestartable(code.instructions[index]!))
+      return { kind: "forbidden", reason: `it is ${IN_SEQUENCE}` };
     const needs = [{ code, index, method, go }];
     if (!callsOnly) return needs;
     const hooked = code.instructions[index]!;
     if (!code.targets.has(address) && !code.targets.has(hooked.address)) return needs;
-    for (const [branchIndex, branch] of code.instructions.entries()) {
-      if (branch.flow === "call" || (branch.target !== address && branch.target !== hooked.address)) continue;
+    const loops = [...code.instructions.entries()].filter(
+      ([, { flow, target }]) => flow !== "call" && (target === address || target === hooked.address),
+    );
+    if (loops.some(([, branch]) => this.module.isRestartable(branch)))
+      return { kind: "forbidden", reason: `a loop leads back to it, by a branch ${IN_SEQUENCE}` };
+    for (const [branchIndex, branch] of loops) {
       this.loops.set(branch, hooked);
       needs.push({ code, index: branchIndex, method: method === "trap" ? "auto" : method, go });
     }
@@ -108,7 +118,8 @@ class Planner {
 
   tryTrap({ code, index }: Need): void {
     const first = this.#staysInPlace(code, index) ? index - 1 : index;
-    if (code.instructions[first]!.flow !== "system-call")
+    const instruction = code.instructions[first]!;
+    if (instruction.flow !== "system-call" && !this.module.isRestartable(instruction))
       this.regions.add({ code, first, last: first }, { kind: "trap" });
   }
 
@@ -148,10 +159,17 @@ class Planner {
     if (instruction.flow === "signal") return "it raises a signal, and there is no room before it";
     if (go === "running")
       return `${count(instruction.length, "byte")}, and only one instruction can move in running Go code`;
+    const isRestartable = (at: number): boolean =>
+      at < code.instructions.length && this.module.isRestartable(code.instructions[at]!);
     let last = index;
-    while (last + 1 < code.instructions.length && !this.module.isLanding(code, last + 1)) last++;
+    while (last + 1 < code.instructions.length && !this.module.isLanding(code, last + 1) && !isRestartable(last + 1))
+      last++;
     const size = sizeOf({ code, first: index, last });
-    const cause = code.opaque ? " in a function with computed jumps" : "";
+    const cause = code.opaque
+      ? " in a function with computed jumps"
+      : isRestartable(last + 1)
+        ? " before a restartable sequence"
+        : "";
     return `${count(Math.min(size, JUMP_SIZE - 1), "byte")}${cause}, and no room for a jump in reach`;
   }
 }

@@ -80,7 +80,9 @@ export class Regions {
       let free = 0;
       for (const [index, instruction] of code.instructions.entries()) {
         const inSpan = code === span.code && index >= span.first && index <= span.last;
-        if (instruction.role !== "filler" || inSpan || this.holding(instruction) || !this.#module.isDead(code, index)) {
+        const isSpare = instruction.role === "filler" && !inSpan && !this.holding(instruction);
+        // The signature before an abort handler is often the operand of a `nop` that never runs.
+        if (!isSpare || !this.#module.isDead(code, index) || this.#module.isRestartable(instruction)) {
           free = 0;
           continue;
         }
@@ -123,6 +125,7 @@ export class Regions {
     const instruction = code.instructions[last]!;
     const owner = this.holding(instruction);
     if (owner && (owner.way.kind !== "jump" || (owner.islands > 0 && owner.first !== first))) return false;
+    if (this.#module.isRestartable(instruction)) return false;
     if (last > first) {
       if (this.#module.isLanding(code, last)) return false;
       if (this.#module.isDead(code, last - 1, leaves)) return !this.#holdsIsland(instruction);

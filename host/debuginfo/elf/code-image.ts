@@ -1,10 +1,12 @@
 import { fileAddress, type FileAddress, type Range } from "../../model/address.js";
-import type { CodeImage, Segment } from "../../model/code-image.js";
+import type { CodeImage, CriticalSection, Segment } from "../../model/code-image.js";
 import { once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { byStart, type Span } from "../span.js";
+import type { DynamicSection } from "./dynamic.js";
 import type { ElfFile } from "./elf-file.js";
 import { readLandingPads, type UnwoundFunction } from "./exception-tables.js";
+import { readCriticalSections } from "./rseq.js";
 import type { ElfSymbol } from "./symbols.js";
 
 /** Spans that overlap become one, since control may flow from one into the other. */
@@ -22,6 +24,7 @@ function mergeOverlaps(spans: Span[]): Range<FileAddress>[] {
 
 export function codeImageOf(
   file: ElfFile,
+  dynamic: () => DynamicSection,
   codeSymbols: () => readonly ElfSymbol[],
   unwound: () => readonly UnwoundFunction[],
   goFunctions: () => readonly Span[],
@@ -36,17 +39,22 @@ export function codeImageOf(
     const starts = new Set(([] as Span[]).concat(codeSymbols(), goFunctions()).map((it) => it.start));
     return Array.from(Float64Array.from(starts).sort(), (it) => fileAddress(it));
   });
+  const segments = file.loads.map((load): Segment => {
+    const bytes = once(() => file.contents(load).bytes);
+    return {
+      address: fileAddress(load.start),
+      executable: load.executable,
+      get bytes(): Uint8Array {
+        return bytes();
+      },
+    };
+  });
+  const criticalSections = once(() => readCriticalSections(file, segments, dynamic));
   return {
-    segments: file.loads.map((load): Segment => {
-      const bytes = once(() => file.contents(load).bytes);
-      return {
-        address: fileAddress(load.start),
-        executable: load.executable,
-        get bytes(): Uint8Array {
-          return bytes();
-        },
-      };
-    }),
+    segments,
+    get criticalSections(): readonly CriticalSection[] {
+      return criticalSections();
+    },
     get functions(): readonly Range<FileAddress>[] {
       return functions();
     },

@@ -12,6 +12,8 @@ const DT = {
 
 export const R_X86_64 = { copy: 5, globDat: 6, jumpSlot: 7, irelative: 37 } as const;
 const SLOT_RELOCATIONS = new Set<number>(Object.values(R_X86_64));
+/** The relocations of a pointer in data: to a symbol, and to a place in the file itself. */
+const POINTER_RELOCATION = { symbol: 1, relative: 8 } as const;
 const VERSION_HIDDEN = 0x8000;
 
 /** A word that the loader fills with an address, or a variable that it copies from a library. */
@@ -107,12 +109,37 @@ export class DynamicSection {
     return slots;
   });
 
+  /**
+   * The file addresses that relocations put at any of `places`. lld leaves zeros in the file there. A packed relocation
+   * (RELR) is not among them, since its value is in the place itself.
+   */
+  pointersAt(places: ReadonlySet<number>): Map<number, number> {
+    const pointers = new Map<number, number>();
+    const table = this.#table(DT.rela, this.#tags.get(DT.relasz) ?? 0);
+    while (table && !table.atEnd) {
+      const address = table.u64();
+      const type = table.u32();
+      const index = table.u32();
+      const addend = table.u64();
+      if (!places.has(address)) continue;
+      if (type === POINTER_RELOCATION.relative) pointers.set(address, addend);
+      const symbol = type === POINTER_RELOCATION.symbol ? this.symbols()[index] : undefined;
+      if (symbol?.defined) pointers.set(address, symbol.start + addend);
+    }
+    return pointers;
+  }
+
+  /** The file address for a pointer that the loader may have relocated. */
+  unbiased(address: number): number {
+    return address >= this.#bias ? address - this.#bias : address;
+  }
+
   readonly #strings = once(() => this.#table(DT.strtab, this.#tags.get(DT.strsz) ?? 0));
 
   #table(tag: number, size?: number): ByteReader | undefined {
     const address = this.#tags.get(tag);
     if (address === undefined || size === 0) return undefined;
-    return this.#file.readAt(address >= this.#bias ? address - this.#bias : address, size);
+    return this.#file.readAt(this.unbiased(address), size);
   }
 
   #symbolCount(): number {
