@@ -65,6 +65,13 @@ export class Module {
     return this.#isGo();
   }
 
+  /** Whether the code at a file address is Go's, and not the C of cgo. Without Go's table, any of it may be. */
+  isGoAt(address: number | bigint): boolean {
+    if (!this.isGo) return false;
+    const functions = this.goFunctions();
+    return functions.all.length === 0 || functions.at(Number(address)) !== undefined;
+  }
+
   readonly #isGo = once(() => holdsGo(this.file));
 
   /** Where `.eh_frame_hdr` is loaded. */

@@ -58,15 +58,16 @@ export class TailCalls {
     ]);
   }
 
-  #calleeOf(module: Module, { to }: Exit): Callee | undefined {
-    if (to === "caller" || module.isGo) return undefined;
+  #calleeOf(module: Module, { address, to }: Exit): Callee | undefined {
+    if (to === "caller" || module.isGoAt(address)) return undefined;
     const isStub = to.target !== undefined && module.file.isStub(to.target);
     const slot = isStub ? slotOfStub(module, to.target) : to.slot;
     const direct = isStub || to.target === undefined ? undefined : module.live(to.target);
     const target = slot === undefined ? direct : targetOfSlot(this.image, module, slot);
     const owner = target && this.modules.find(({ range }) => range.start <= target && target < range.end);
-    if (!owner || owner.isGo) return undefined;
+    if (!owner) return undefined;
     const entry = Number(target - owner.bias);
+    if (owner.isGoAt(entry)) return undefined;
     const code = codeOf(owner).functionAt(entry);
     return code?.start === entry && code.instructions.length > 0 ? { module: owner, entry } : undefined;
   }

@@ -122,7 +122,12 @@ class ModuleHooks {
       const entry = site.functionEntry();
       return entry !== undefined && this.plan.entries.has(Number(entry)) ? this.#slotOf(entry, value) : undefined;
     };
-    return { pc: toLive(site.address, site.module.bias), frameAddress, isGo: site.module.isGo, entrySlot };
+    return {
+      pc: toLive(site.address, site.module.bias),
+      frameAddress,
+      isGo: site.module.isGoAt(site.address),
+      entrySlot,
+    };
   }
 
   #probeAt(planned: PlannedProbe, number: number): ProbeAtSite {

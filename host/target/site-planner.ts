@@ -139,13 +139,13 @@ export class SitePlanner {
     { unwatched, unrelayed }: Gaps,
   ): ModulePlan {
     const { code, sites, entries } = this.#wantedIn(module);
-    const go = module.isGo ? (this.isStarting ? "starting" : "running") : undefined;
+    const goState = this.isStarting ? "starting" : "running";
     const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
-    const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void =>
-      void wishes.push({
-        wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go: wish.go ?? go },
-        take,
-      });
+    const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void => {
+      // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
+      const go = module.isGoAt(address) ? (wish.go ?? goState) : undefined;
+      wishes.push({ wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go }, take });
+    };
 
     const kept = new Map<number, { placed: Placed; values: Term[] }>();
     const notices: { placed: Placed; routine: RuntimeSymbol }[] = [];
@@ -154,7 +154,7 @@ export class SitePlanner {
       const wish = {
         callsOnly: site.kind === "call",
         method,
-        go: go && isAtSystemCall(site) ? "starting" : go,
+        go: isAtSystemCall(site) ? "starting" : undefined,
       } as const;
       want(site.address, wish, (outcome) => outcomes.set(site, outcome));
     }
@@ -176,7 +176,7 @@ export class SitePlanner {
       });
     }
     for (const { address, changesSignals } of this.#callsIn(module, watching)) {
-      want(address, { callsOnly: false, method: "jump", go: go && "starting" }, (placed) => {
+      want(address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
       });
@@ -185,7 +185,7 @@ export class SitePlanner {
     const looks: Placed[] = [];
     for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
       if (!next) continue;
-      want(next.address, { callsOnly: false, method: "jump", go: go && "starting" }, (placed) => {
+      want(next.address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
         if (placed.kind === "placed") looks.push(placed);
       });
     }
