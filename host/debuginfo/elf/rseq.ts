@@ -14,6 +14,9 @@ const SECTION_NAMES = ["__rseq_cs", "__rseq_table"];
 /** The word that glibc, librseq and tcmalloc register, and that the kernel then demands before each abort handler. */
 const USUAL_SIGNATURE = Buffer.from(Uint32Array.of(0x53053053).buffer);
 
+/** `mov r10d, imm32`, by which glibc passes the signature to the kernel. No abort handler follows that. */
+const LOAD_R10 = Buffer.of(0x41, 0xba);
+
 const bufferOf = ({ buffer, byteOffset, length }: Uint8Array): Buffer => Buffer.from(buffer, byteOffset, length);
 
 /** The addresses that follow the usual signature. Few modules have any, and the rest need no search of their data. */
@@ -21,8 +24,10 @@ function signedAddresses(segments: readonly Segment[]): Set<number> {
   const signed = new Set<number>();
   for (const { address, bytes } of segments.filter(({ executable }) => executable)) {
     const text = bufferOf(bytes);
-    for (let at = 0; (at = text.indexOf(USUAL_SIGNATURE, at)) >= 0; at++)
-      signed.add(Number(address) + at + USUAL_SIGNATURE.length);
+    for (let at = 0; (at = text.indexOf(USUAL_SIGNATURE, at)) >= 0; at++) {
+      const isArgument = LOAD_R10.equals(text.subarray(at - LOAD_R10.length, at));
+      if (!isArgument) signed.add(Number(address) + at + USUAL_SIGNATURE.length);
+    }
   }
   return signed;
 }
