@@ -1,4 +1,4 @@
-import { closeSync, openSync, readFileSync, readSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { compile } from "./compile.js";
 import { Started } from "./tracepin.js";
 
@@ -46,4 +46,47 @@ export function stateBesidesTraps(pid: number) {
   const SIGTRAP_BIT = 1 << 4;
   const state = stateOf(pid);
   return { ...state, caught: parseInt(state.caught, 16) & ~SIGTRAP_BIT };
+}
+
+/** How much a process holds of each thing that a run could leak. */
+export function holdingsOf(pid: number) {
+  const kilobytes = (key: string) => parseInt(statusOf(pid, key));
+  return {
+    residentKb: kilobytes("RssAnon") + kilobytes("RssShmem"),
+    addressSpaceKb: kilobytes("VmSize"),
+    mappings: readFileSync(`/proc/${pid}/maps`, "utf8").trimEnd().split("\n").length,
+    descriptors: readdirSync(`/proc/${pid}/fd`).length,
+  };
+}
+
+/** Gives undefined where the process or thread has ended meanwhile. */
+export function unlessGone<T>(action: () => T) {
+  try {
+    return action();
+  } catch (error) {
+    if (!["ENOENT", "ESRCH"].includes((error as NodeJS.ErrnoException).code!)) throw error;
+  }
+}
+
+export function childrenOf(pid: number) {
+  const threads = unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  return threads
+    .flatMap((tid) => unlessGone(() => readFileSync(`/proc/${pid}/task/${tid}/children`, "utf8").match(/\d+/g)) ?? [])
+    .map(Number);
+}
+
+export function descendantsOf(pid: number): number[] {
+  return childrenOf(pid).flatMap((child) => [child, ...descendantsOf(child)]);
+}
+
+/** Stops them all first, so that none sees another die. */
+export function killDescendants(pid: number) {
+  const stopped = new Set<number>();
+  for (let fresh; (fresh = descendantsOf(pid).filter((each) => !stopped.has(each))).length > 0;) {
+    for (const each of fresh) {
+      unlessGone(() => process.kill(each, "SIGSTOP"));
+      stopped.add(each);
+    }
+  }
+  for (const each of [...stopped].reverse()) unlessGone(() => process.kill(each, "SIGKILL"));
 }

@@ -1,19 +1,9 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, chownSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { get } from "node:http";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
-import { attachTo, infoOf, newTracePath, readTrace, Started, startTracepin, until } from "../support/tracepin.js";
-
-const NOBODY = 65534;
-
-function directoryForNobody() {
-  const directory = scratchDirectory();
-  chmodSync(dirname(directory), 0o755);
-  chownSync(directory, NOBODY, NOBODY);
-  return directory;
-}
+import { attachTo, infoOf, newTracePath, readTrace, startTracepin } from "../support/tracepin.js";
+import { fetchFrom, startNginx, startPostgres } from "./servers.js";
 
 /** Arming every function takes a minute, so that is left to `npm run soak`. */
 const CPYTHON = process.env.TRACEPIN_SOAK_ROUNDS
@@ -62,18 +52,11 @@ test("Lua gives the same result with a tracepoint on every line of its interpret
 });
 
 test("PostgreSQL serves pgbench while its backends are followed", async () => {
-  const directory = directoryForNobody();
-  const asNobody = { uid: NOBODY, gid: NOBODY, cwd: directory, env: { PGHOST: directory, PGDATABASE: "postgres" } };
-  const bin = (name: string) => `/usr/lib/postgresql/15/bin/${name}`;
-  const run = (name: string, ...args: string[]) =>
-    execFileSync(bin(name), args, { ...asNobody, encoding: "utf8", stdio: "pipe" });
-  run("initdb", "--no-sync", "data");
-  const options = ["-D", "data", "-k", directory, "-c", "listen_addresses=", "-c", "fsync=off"];
-  const server = await new Started([bin("postgres"), ...options], asNobody).printed("ready to accept connections");
-  run("pgbench", "--initialize");
+  const { server, run } = await startPostgres();
+  await run("pgbench", "--initialize");
 
   const tracing = await attachTo(server.pid, ["pg_parse_query collect (char *)$arg0", "WaitLatch"], ["--follow-forks"]);
-  const report = run("pgbench", "--client=4", "--transactions=100");
+  const report = await run("pgbench", "--client=4", "--transactions=100");
   tracing.child.kill("SIGINT");
 
   expect(await tracing.ended).toMatchObject({ status: 0, stderr: expect.not.stringContaining("warning") });
@@ -83,7 +66,7 @@ test("PostgreSQL serves pgbench while its backends are followed", async () => {
   );
   expect(inserts).toHaveLength(400);
   expect(new Set(inserts.map(({ pid }) => pid)).size).toBe(4);
-  expect(run("pgbench", "--transactions=10")).toContain("10/10");
+  expect(await run("pgbench", "--transactions=10")).toContain("10/10");
   server.child.kill("SIGINT");
   expect(await server.ended).toMatchObject({
     status: 0,
@@ -92,38 +75,16 @@ test("PostgreSQL serves pgbench while its backends are followed", async () => {
 });
 
 test("nginx serves every request, through a reload, while its workers are followed", async () => {
-  const directory = directoryForNobody();
-  const socketPath = join(directory, "socket");
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    .map((name) => `${name}_temp_path tmp;`)
-    .join("");
-  const configure = (answer: string) => {
-    const http = `http { access_log off; ${temporary} server { listen unix:${socketPath}; return 200 ${answer}; } }`;
-    writeFileSync(join(directory, "nginx.conf"), `daemon off; pid pid; worker_processes 2; events {} ${http}`);
-  };
+  const { server, socket, configure } = await startNginx("return 200 before;");
   let requests = 0;
-  const request = () =>
-    new Promise((resolve, reject) => {
-      requests++;
-      get({ socketPath, agent: false }, (response) => response.setEncoding("utf8").on("data", resolve)).on(
-        "error",
-        reject,
-      );
-    });
-  configure("before");
-  const server = new Started(["/usr/sbin/nginx", "-p", directory, "-c", "nginx.conf", "-e", "stderr"], {
-    uid: NOBODY,
-    gid: NOBODY,
-  });
-  await until(
-    () =>
-      existsSync(socketPath) &&
-      readFileSync(`/proc/${server.pid}/task/${server.pid}/children`, "utf8").split(" ").length > 2,
-  );
+  const request = () => {
+    requests++;
+    return fetchFrom(socket);
+  };
 
   const tracing = await attachTo(server.pid, "ngx_http_process_request", ["--follow-forks"]);
   for (let count = 0; count < 50; count++) expect(await request()).toBe("before");
-  configure("after");
+  configure("return 200 after;");
   server.child.kill("SIGHUP");
   while ((await request()) !== "after" && requests < 20_000);
   for (let count = 0; count < 50; count++) await request();
