@@ -1,40 +1,16 @@
-// Runs inside the traced program, on a thread of Frida's.
-
-import { Run } from "./run.js";
+// Runs inside the traced program, on a thread of Frida's. No JavaScript runs at a hit.
 
 type Reply = import("./protocol.js").Reply;
 type Request = import("./protocol.js").Request;
 type Verbs = import("./protocol.js").Verbs;
 
-let run: Run | undefined;
-
-function started(): Run {
-  if (!run) throw new Error("the run has not been started");
-  return run;
-}
+/** Left to itself, Frida would install signal handlers around each call. */
+const PLAIN_CALL: NativeFunctionOptions = { exceptions: "propagate" };
 
 const verbs: Verbs = {
-  start({ runtime }) {
-    run = new Run(runtime);
-    return { tid: Process.getCurrentThreadId() };
-  },
-  mapBuffer({ descriptor, size, inherited }) {
-    return { start: started().memory.mapBuffer(descriptor, size, inherited).toString() };
-  },
-  map({ size, places, use }) {
-    const candidates = places.map((place) => ptr(place));
-    return { start: started().memory.map(size, candidates, use).toString() };
-  },
-  serve() {
-    started().serve();
-    return {};
-  },
-  handOver() {
-    run = undefined;
-    return {};
-  },
-  release({ unmap }) {
-    started().release(unmap);
+  start: () => ({ tid: Process.getCurrentThreadId() }),
+  serve({ routine }) {
+    new NativeFunction(ptr(routine), "void", [], PLAIN_CALL)();
     return {};
   },
 };
@@ -55,6 +31,3 @@ function listen(): void {
 }
 
 listen();
-
-// Frida calls this however the script ends, the death of the host or of the engine included.
-rpc.exports = { dispose: () => run?.abandon() };

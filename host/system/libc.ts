@@ -42,3 +42,13 @@ export function pollFor<T>(timeoutMs: number, attempt: () => T | undefined | fal
     pause(wait);
   }
 }
+
+const O_CLOEXEC = 0x80000;
+const pipe2 = libc.func("int pipe2(void *descriptors, int flags)");
+
+/** Both ends block, and are closed by an exec. */
+export function openPipe(): [readEnd: number, writeEnd: number] {
+  const ends = new Int32Array(2);
+  if (pipe2(ends, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
+  return [ends[0]!, ends[1]!];
+}

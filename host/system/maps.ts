@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { contains, liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { firstIndexWhere } from "../model/search.js";
 
 /** A line of /proc/PID/maps. */
 export interface Mapping extends Range<LiveAddress> {
@@ -33,4 +34,9 @@ export function readMappings(pid: number): Mapping[] {
       deleted: deleted !== undefined,
     };
   });
+}
+
+export function mappingAt(mappings: readonly Mapping[], address: LiveAddress): Mapping | undefined {
+  const mapping = mappings[firstIndexWhere(mappings, ({ end }) => end > address)];
+  return mapping && contains(mapping, address) ? mapping : undefined;
 }

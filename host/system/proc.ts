@@ -51,7 +51,7 @@ interface Limit {
   readonly hard: number;
 }
 
-export function readLimit(pid: number | "self", name: "address space" | "open files"): Limit | undefined {
+export function readLimit(pid: number | "self", name: "address space" | "data size" | "open files"): Limit | undefined {
   const found = new RegExp(`^Max ${name} +(\\w+) +(\\w+)`, "m").exec(readSetting(`/proc/${pid}/limits`) ?? "");
   const parse = (text: string): number => (text === "unlimited" ? Infinity : Number(text));
   return found ? { soft: parse(found[1]!), hard: parse(found[2]!) } : undefined;

@@ -1,11 +1,10 @@
 // Maps the tables of open calls that a blueprint needs. Their pages cost nothing until calls touch them.
 
 import { NATIVE } from "../generated/layout.js";
-import { advance, liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { callSizeOf } from "../x86/open-calls.js";
 import type { Blueprint } from "./blueprint.js";
-import type { Resident } from "./resident.js";
 import type { Runtime } from "./runtime.js";
 import { packWord } from "./struct.js";
 
@@ -17,14 +16,14 @@ export function callTableIn(runtime: Runtime, size: number): LiveAddress {
 }
 
 /** Gives those that the process did not have yet. */
-export async function mapCallTables(resident: Resident, { probes }: Blueprint): Promise<Range<LiveAddress>[]> {
+export function mapCallTables(runtime: Runtime, { probes }: Blueprint): Range<LiveAddress>[] {
   const sizes = new Set(probes.flatMap(({ opening }) => (opening ? [SMALLEST, callSizeOf(opening)!] : [])));
   const mapped: Range<LiveAddress>[] = [];
   for (const size of sizes) {
-    if (callTableIn(resident.runtime, size) !== 0n) continue;
-    const start = await resident.map("data", NATIVE.CALL_TABLE_SIZE);
-    resident.runtime.write("call_tables", packWord(start), size * WORD);
-    mapped.push({ start, end: advance(start, NATIVE.CALL_TABLE_SIZE) });
+    if (callTableIn(runtime, size) !== 0n) continue;
+    const table = runtime.map("data", NATIVE.CALL_TABLE_SIZE);
+    runtime.write("call_tables", packWord(table.start), size * WORD);
+    mapped.push(table);
   }
   return mapped;
 }

@@ -2,17 +2,15 @@
 // its patches are swapped. Everything is planned before anything is touched.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { Agent } from "./agent.js";
 import type { Blueprint } from "./blueprint.js";
-import { BorrowedResident } from "./borrowed-resident.js";
 import { errors } from "./errors.js";
 import type { Installer } from "./installer.js";
-import { borrowsMemory } from "./members.js";
+import { borrowsMemory } from "./family.js";
 import { layoutOf } from "./programs.js";
 import type { Recorder } from "./recorder.js";
 import { refuseIfUnstoppable } from "./refusals.js";
-import type { Resident } from "./resident.js";
 import type { Root } from "./root.js";
+import type { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
 import type { PlanRequest, Tracepoints } from "./tracepoints.js";
 
@@ -30,27 +28,27 @@ export interface RunUnderWay {
 
 interface Process {
   readonly root: Root;
-  readonly resident: Resident;
+  readonly runtime: Runtime;
 }
 
 /** The given ones first. Each of the others is open only until the next is asked for. */
 function* processesOf({ roots, installer }: RunUnderWay): Generator<Process> {
   for (const root of roots) {
-    const { resident } = root;
-    if (resident) yield { root, resident };
+    const { runtime } = root;
+    if (runtime) yield { root, runtime };
   }
   for (const root of installer.settings.followForks ? roots : []) {
     for (const runtime of root.members.all()) {
-      if (runtime.tracee.pid !== root.resident?.runtime.tracee.pid)
-        yield { root, resident: new BorrowedResident(runtime) };
+      // One that was forked before the patches went in has only the runtime.
+      if (runtime.tracee.pid !== root.runtime?.tracee.pid && installer.installedIn(runtime)) yield { root, runtime };
     }
   }
 }
 
 /** Processes with the same `key` can share a blueprint. */
-function requestFor({ root, resident }: Process, installer: Installer): Omit<PlanRequest, "isLate"> & { key: string } {
-  const { pid } = resident.runtime.tracee;
-  const { space, guard } = installer.installedIn(resident.runtime)!;
+function requestFor({ root, runtime }: Process, installer: Installer): Omit<PlanRequest, "isLate"> & { key: string } {
+  const { pid } = runtime.tracee;
+  const { space, guard } = installer.installedIn(runtime)!;
   const program = root.programs.lasting(pid, (use) => {
     const tracee = new Tracee(pid);
     try {
@@ -59,7 +57,7 @@ function requestFor({ root, resident }: Process, installer: Installer): Omit<Pla
       tracee.close();
     }
   });
-  const settings = { ...installer.settings, agent: resident instanceof Agent };
+  const settings = { ...installer.settings, agent: runtime.agent !== undefined };
   return {
     key: `${space} ${guard} ${layoutOf(program)}`,
     program,
@@ -85,7 +83,7 @@ async function planAll(
 ): Promise<Map<string, Blueprint>> {
   const requests = new Map<string, Omit<PlanRequest, "isLate">>();
   for (const process of processesOf(run)) {
-    await process.root.members.orWarn(process.resident.runtime.tracee.pid, KEEPS_OLD, () => {
+    await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => {
       const { key, ...request } = requestFor(process, run.installer);
       if (!requests.has(key)) requests.set(key, request);
     });
@@ -106,19 +104,18 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: read
     isDecided = true;
   };
   const swap = async (process: Process): Promise<void> => {
-    const { runtime } = process.resident;
-    if (installer.installedIn(runtime)?.tracepoints === tracepoints || borrowsMemory(runtime)) return;
+    const { runtime } = process;
+    if ((installer.installedIn(runtime)?.tracepoints ?? tracepoints) === tracepoints || borrowsMemory(runtime)) return;
     refuseIfUnstoppable(runtime.tracee.pid);
     const { key, ...request } = requestFor(process, installer);
     const blueprint = blueprints.get(key) ?? tracepoints.plan({ ...request, isLate: true });
     installer.makeRoomFor([blueprint]);
     recorder.step();
-    await installer.replace(process.resident, blueprint, tracepoints, decide);
+    await installer.replace(process.runtime, blueprint, tracepoints, decide);
     blueprint.warnings.forEach((warning) => run.warn(warning));
   };
   for (const process of processesOf(run)) {
-    if (isDecided)
-      await process.root.members.orWarn(process.resident.runtime.tracee.pid, KEEPS_OLD, () => swap(process));
+    if (isDecided) await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => swap(process));
     else await swap(process);
   }
   if (!isDecided) throw errors.runOver();
@@ -148,14 +145,14 @@ export async function changeTracepoints(
 /** Takes out those of these probes that need no new plan. Gives their numbers, and those of any that shared their patches. */
 export async function liftProbes(run: RunUnderWay, numbers: ReadonlySet<number>): Promise<Set<number>> {
   const lifted = new Set<number>();
-  const lift = async (resident: Resident): Promise<void> => {
-    if (borrowsMemory(resident.runtime)) return;
-    refuseIfUnstoppable(resident.runtime.tracee.pid);
-    for (const number of await run.installer.lift(resident, numbers)) lifted.add(number);
+  const lift = async (runtime: Runtime): Promise<void> => {
+    if (borrowsMemory(runtime)) return;
+    refuseIfUnstoppable(runtime.tracee.pid);
+    for (const number of await run.installer.lift(runtime, numbers)) lifted.add(number);
   };
   await whileChanging(run, async () => {
-    for (const { root, resident } of processesOf(run))
-      await root.members.orWarn(resident.runtime.tracee.pid, KEEPS_OLD, () => lift(resident));
+    for (const { root, runtime } of processesOf(run))
+      await root.members.orWarn(runtime.tracee.pid, KEEPS_OLD, () => lift(runtime));
   });
   return lifted;
 }

@@ -1,6 +1,5 @@
 // The door is the thread through which Frida comes in. native/runtime/door.c is its code.
 
-import { closeSync, ftruncateSync, openSync } from "node:fs";
 import { DOOR, NATIVE } from "../generated/layout.js";
 import { describeErrno } from "../system/errno.js";
 import { pollFor } from "../system/libc.js";
@@ -8,9 +7,7 @@ import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import { errors } from "./errors.js";
 import type { Glibc } from "./libraries.js";
 import type { Runtime } from "./runtime.js";
-import { BUFFER_PATH } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
-import type { Caller } from "./tracee.js";
 
 const TIMEOUT_MS = 5000;
 const PURPOSE = "start a thread for the agent";
@@ -23,11 +20,10 @@ export function descendsFromDoor(tid: number): boolean {
 export class Door {
   #tid: number | undefined;
 
-  /** The caller's thread must be at a safe point. */
+  /** The tracee's held thread must be at a safe point. */
   constructor(
     readonly runtime: Runtime,
     glibc: Glibc,
-    caller: Caller,
   ) {
     const { pthread_create, pthread_detach } = glibc;
     const { __errno_location: errno_location, __register_atfork: register_atfork, __cxa_finalize: finalize } = glibc;
@@ -35,7 +31,7 @@ export class Door {
       "door",
       packStruct(DOOR, { pthread_create, pthread_detach, errno_location, register_atfork, finalize }),
     );
-    caller.call(PURPOSE, runtime.addressOf("open_door"), [], runtime.addressOf("borrowed_stack_top"));
+    runtime.call(PURPOSE, "open_door");
   }
 
   /** Gives its thread id. */
@@ -52,23 +48,6 @@ export class Door {
     }
     if (this.#tid === undefined) throw errors.ended(pid);
     return this.#tid;
-  }
-
-  /** Its descriptor of the shared buffer's file, which Frida's threads inherit. */
-  get bufferFile(): number {
-    return this.runtime.read("door", DOOR.size).readInt32LE(DOOR.buffer_file);
-  }
-
-  /** Gives a descriptor of our own. */
-  openBufferFile(size: number): number {
-    const descriptor = openSync(`/proc/${this.#tid}/fd/${this.bufferFile}`, "r+");
-    // The program can write to the door's memory, and so could name any file that it may only read.
-    if (readLink(process.pid, `fd/${descriptor}`) !== `${BUFFER_PATH} (deleted)`) {
-      closeSync(descriptor);
-      throw errors.callFailed(PURPOSE, "it has no file for the buffer");
-    }
-    ftruncateSync(descriptor, size);
-    return descriptor;
   }
 
   /** Says whether it has gone. Until then it runs the runtime's code. */

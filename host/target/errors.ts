@@ -60,11 +60,39 @@ export const errors = {
     refused(`Go code is traced only with its signal handling watched, and ${why}`, UNTOUCHED),
   noLibraryNotice: () =>
     refused("--pending needs the dynamic loader's notice to debuggers, and no patch fits there", UNTOUCHED),
-  seccomp: (pid: number) =>
+  seccompForbids: (pid: number, call: string) =>
+    refused(`the seccomp filter of process ${pid} forbids ${call}, without which it cannot be traced`, UNTOUCHED),
+  seccompUnreadable: (pid: number) =>
     refused(
       `process ${pid} has a seccomp filter, which may kill it for the system calls that tracing needs`,
-      "if you know that the filter allows them, add --force",
+      "run tracepin as root, outside any container, and it reads the filter",
+      "or if you know that the filter allows them, add --force",
     ),
+  atLimit: (pid: number, limit: string) =>
+    refused(
+      `process ${pid} is too near its limit on ${limit} to be traced without harm`,
+      "run tracepin as root, and it raises the limit for the run; or lower --buffer-size",
+    ),
+  sharedThreadBlock: (tid: number) =>
+    refused(
+      `thread ${tid} shares its thread-local storage with another, as after a raw clone, and hits keep registers there`,
+      "--kernel-reads keeps them on the program's stack instead",
+    ),
+  mustLeave: (pid: number, reason: string) => refused(`the run was ended, since process ${pid} ${reason}`),
+  noBuffer: (why: string) =>
+    refused(
+      `the process could not take the shared buffer: ${why}`,
+      "it needs two free descriptors, and socketpair or else a way to tracepin's /proc",
+    ),
+  fileSizeLimit: (size: number) =>
+    refused(
+      `tracepin's limit on file size is under the ${size} bytes of the shared buffer, which is a file in memory`,
+      "raise the limit with `ulimit -f`, or lower --buffer-size",
+    ),
+  noGuardian: () => refused("the guardian process could not be started", DOCTOR),
+  guardianKilled: () => refused("the guardian process was killed"),
+  wasLetGo: (tid: number) => refused(`thread ${tid} was let go, since tracepin had held it for too long`),
+  tablesOverwritten: (pid: number) => refused(`process ${pid} has written over tracepin's tables`),
   shadowStack: (pid: number) =>
     refused(
       `process ${pid} uses a shadow stack, which would take tracepin's calls for an attack`,
@@ -82,10 +110,6 @@ export const errors = {
       "the code in memory differs from the file's where a patch would go, so nothing was placed",
       "another tool, such as a uprobe, may have patched it, or a library may have been unloaded",
     ),
-  commandFailed: (errno: number): TracepinError =>
-    errno === constants.errno.ESTALE
-      ? errors.codeChanged()
-      : errors.callFailed("have its code changed", describeErrno(errno)),
   noRoomNear: (module: string) => refused(`there is no free address space within 2 GB of ${module}`),
 
   tooManyStateVariables: (limit: number): TracepinError =>
@@ -128,7 +152,8 @@ export const errors = {
     ]),
   guardLost: (pid: number) =>
     refused(`the signal handling of process ${pid} could no longer be watched after this change`, UNTOUCHED),
-  busyInTrap: (tid: number) => refused(`thread ${tid} is in the middle of a trap, where a patch would go`, "try again"),
+  busyInTrap: (tid: number) =>
+    refused(`thread ${tid} is in the middle of a trap, and its patch cannot be changed`, "try again"),
   noRun: (target: string) =>
     new TracepinError("no-process", `no run of tracepin is tracing process ${target}`, [
       `start one with: tracepin record --background -p ${target} -e TRACEPOINT`,
@@ -164,6 +189,12 @@ export const errors = {
       "choose a location nearby; `tracepin scope` shows which take a jump",
     ]),
 
+  noAgent: (pid: number, why: string) =>
+    refused(
+      `Frida cannot enter process ${pid}: ${why}`,
+      UNTOUCHED,
+      "leave out --agent; the default way in needs no Frida",
+    ),
   engineMissing: (why: string) =>
     new TracepinError("engine", `the Frida engine could not be installed: ${why}`, [
       "it needs python3 with venv (Debian: python3-venv), and the package `frida` from PyPI",
@@ -171,14 +202,9 @@ export const errors = {
       DOCTOR,
     ]),
   engineFailed: (why: string) => new TracepinError("engine", `the Frida engine failed: ${why}`, [DOCTOR]),
-  agentFailed: (why: string) =>
-    new TracepinError("engine", `the agent in the process failed: ${why}`, [
-      "if the process is short of memory, lower --buffer-size",
-    ]),
+  agentFailed: (why: string) => new TracepinError("engine", `the agent in the process failed: ${why}`),
   agentSilent: (pid: number) =>
-    new TracepinError("engine", `the agent in process ${pid} does not answer; the process may be stopped`, [
-      "the agent undoes the patches by itself when the process runs again",
-    ]),
+    new TracepinError("engine", `the agent in process ${pid} does not answer; the process may be stopped`),
   bufferOverwritten: () =>
     new TracepinError("trace", "the program wrote over tracepin's buffer, so the run was ended", [
       "the snapshots before that are in the trace",

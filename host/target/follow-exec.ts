@@ -5,10 +5,9 @@ import { SYSCALL } from "../generated/layout.js";
 import { liveAddress } from "../model/address.js";
 import { errors } from "./errors.js";
 import { wouldLosePrivileges } from "./privileges.js";
-import { OPTION } from "./ptrace/calls.js";
 import { runToEntry, type Start } from "./ptrace/entry-point.js";
-import { stopThread } from "./ptrace/hold.js";
-import { STOP_TIMEOUT_MS, Thread, ThreadEnded } from "./ptrace/thread.js";
+import { hasGone, STOP_TIMEOUT_MS, Thread } from "./ptrace/thread.js";
+import type { Request } from "./shared-buffer.js";
 import type { Tracee } from "./tracee.js";
 
 const PATH_MAX = 4096;
@@ -25,47 +24,31 @@ function programOf(tracee: Tracee, thread: Thread): string {
   return [`/proc/${thread.tid}/${base}`, path].filter(Boolean).join("/");
 }
 
-/** Says whether the exec came about. Otherwise the thread is left settled. */
+/** Says whether the exec came about. */
 function runThroughExec(tracee: Tracee, thread: Thread): boolean {
   const deadline = performance.now() + STOP_TIMEOUT_MS;
-  for (let signal = 0; ;) {
-    thread.resume("system-call", signal);
-    const stop = thread.nextStop(deadline - performance.now());
-    if (stop?.kind === "exec") return true;
-    const isAtExec = stop?.kind === "system-call" && EXEC_CALLS.includes(thread.registers.orig_rax);
-    if (isAtExec && thread.isEnteringCall && wouldLosePrivileges(programOf(tracee, thread))) {
-      thread.settle(stop);
-      throw errors.privileged("the program that it starts");
-    }
-    if (!stop || (isAtExec && !thread.isEnteringCall)) {
-      if (!stop) thread.interrupt();
-      thread.settle(stop);
-      return false;
-    }
-    signal = stop.kind === "signal" ? stop.signal : 0;
+  for (;;) {
+    const stop = thread.run("any call", deadline - performance.now());
+    if (stop === "exec" || stop === "timed out") return stop === "exec";
+    if (!EXEC_CALLS.includes(thread.registers.orig_rax)) continue;
+    if (stop === "call exit") return false;
+    if (wouldLosePrivileges(programOf(tracee, thread))) throw errors.privileged("the program that it starts");
   }
 }
 
-/** `answer` lets the waiting thread go on. Gives the main thread, held at the new program's `start`, if there is one. */
-export function followExec(tracee: Tracee, tid: number, start: Start, answer: () => void): Thread | undefined {
-  let thread = stopThread(tracee.pid, tid, OPTION.TRACEEXEC);
-  answer();
+/** Answers the waiting thread. Gives the main thread, held at the new program's `start`, if there is one. */
+export function followExec(tracee: Tracee, tid: number, start: Start, request: Request): Thread | undefined {
+  const thread = Thread.hold(tracee.pid, tid, { followsExec: true });
+  const isWaiting = request.answer();
   if (!thread) return undefined;
   try {
-    try {
-      if (!runThroughExec(tracee, thread)) return void thread.detach();
-    } catch (error) {
-      // A thread that execs takes over the main thread's id.
-      if (!(error instanceof ThreadEnded) || tid === tracee.pid) throw error;
-      thread = new Thread(tracee.pid);
-      thread.nextStop(STOP_TIMEOUT_MS);
-    }
+    if (!isWaiting || !runThroughExec(tracee, thread)) return void thread.release();
     // The whole run waits meanwhile, and a constructor may be waiting for another process of it.
     runToEntry(thread, start, performance.now() + STOP_TIMEOUT_MS);
     return thread;
   } catch (error) {
-    thread.detach();
-    if (error instanceof ThreadEnded) return undefined;
+    thread.release();
+    if (hasGone(error)) return undefined;
     throw error;
   }
 }

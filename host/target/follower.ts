@@ -1,26 +1,29 @@
 // Follows a run into what a process brings about: libraries, new programs, and children. None has an agent.
 
 import { NATIVE } from "../generated/layout.js";
-import { isStopped, readStatus } from "../system/proc.js";
 import type { Blueprint } from "./blueprint.js";
-import { BorrowedResident } from "./borrowed-resident.js";
-import { errors } from "./errors.js";
-import { descendantsOf } from "./family.js";
+import { borrowsMemory, descendantsOf, inRounds } from "./family.js";
 import { followExec } from "./follow-exec.js";
 import type { Installer } from "./installer.js";
-import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
+import { claim, clearLeftovers } from "./leftovers.js";
 import { keyOf } from "./libraries.js";
-import { borrowsMemory, inRounds, type Members } from "./members.js";
+import type { Members } from "./members.js";
 import { startOf } from "./options.js";
 import { layoutOf, type Programs } from "./programs.js";
-import { stopThread } from "./ptrace/hold.js";
-import type { Thread } from "./ptrace/thread.js";
-import { hasOwnFilter, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
+import { Thread } from "./ptrace/thread.js";
+import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import type { Runtime } from "./runtime.js";
+import type { Request } from "./shared-buffer.js";
 import { Tracee } from "./tracee.js";
 import type { PlanRequest } from "./tracepoints.js";
 
 const NOT_FOLLOWED = "is not followed";
+
+/** The requests of a thread that is about to do what a traced process must not. */
+export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
+  [NATIVE.REQUEST_SECCOMP]: "installed a seccomp filter that forbids a call which tracing needs",
+  [NATIVE.REQUEST_RAW_CLONE]: "started a thread that shares its thread-local storage; --kernel-reads traces on",
+};
 
 export class Follower {
   readonly #installer: Installer;
@@ -45,48 +48,58 @@ export class Follower {
     }
   }
 
-  /** A thread is waiting. `answer` lets it go on. */
-  async serve(kind: number, innerTid: number, answer: () => void): Promise<void> {
+  async serve(request: Request): Promise<void> {
+    const { kind, innerTid } = request;
     const outcome = kind === NATIVE.REQUEST_LIBRARIES ? "has a library that could not be armed" : NOT_FOLLOWED;
     for (const { pid, tid } of this.members.family.threadsKnownAs(innerTid)) {
       for (const runtime of this.members.all([pid])) {
         await this.members.orWarn(pid, outcome, async () => {
-          if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, tid);
-          if (kind === NATIVE.REQUEST_SECCOMP) return this.#leaveBeforeSeccomp(runtime, tid, answer);
+          if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, { tid, request });
+          if (kind in REASONS_TO_LEAVE) return this.#leaveBefore(runtime, tid, request);
           if (kind !== NATIVE.REQUEST_EXEC) return;
-          const held = followExec(runtime.tracee, tid, startOf(this.#installer.settings), answer);
-          if (held) await this.#enter(pid, new Map(), held).finally(() => held.detach());
+          const held = followExec(runtime.tracee, tid, startOf(this.#installer.settings), request);
+          if (held) await this.#enter(pid, new Map(), held).finally(() => held.release());
         });
       }
     }
-    answer();
+    request.answer();
   }
 
-  /** Followed or not, a forked child has its parent's patches. */
-  async leaveAllBut(pid: number | undefined): Promise<void> {
+  /** For libraries that were loaded while the host had stalled. */
+  async catchUp(): Promise<void> {
     for (const runtime of this.members.all()) {
-      if (runtime.tracee.pid === pid) continue;
-      await this.members.orWarn(runtime.tracee.pid, "keeps inert patches", () => this.#leave(runtime));
+      if (!this.#installer.installedIn(runtime) || !(runtime.hasBuffer || this.#installer.settings.followForks))
+        continue;
+      await this.members.orWarn(runtime.tracee.pid, "has a library that could not be armed", () =>
+        this.updateLibraries(runtime),
+      );
     }
   }
 
-  /** `tid` is the thread that has just loaded them. Without one, they may be running already. */
-  async updateLibraries(runtime: Runtime, tid?: number): Promise<void> {
+  /** Followed or not, a forked child has its parent's patches. With `unloads`, the run's memory goes too. */
+  async leaveAllBut(pid: number | undefined, unloads: boolean): Promise<void> {
+    for (const runtime of this.members.all()) {
+      if (runtime.tracee.pid === pid) continue;
+      await this.members.orWarn(runtime.tracee.pid, "keeps inert patches", () => this.#leave(runtime, unloads));
+    }
+  }
+
+  /** `loader` is the thread that has just loaded them. Without one, they may be running already. */
+  async updateLibraries(runtime: Runtime, loader?: { tid: number; request: Request }): Promise<void> {
     const { tracee } = runtime;
     const before = this.#installer.installedIn(runtime)!;
     const program = this.programs.open(tracee.pid);
     try {
       const modules = program.modules.filter((module) => !before.moduleKeys.has(keyOf(module)));
       if (modules.length === 0 && program.modules.length === before.moduleKeys.size) return;
-      const blueprint = this.#plan({
-        program,
-        isStarting: tid !== undefined,
-        libraries: { modules, guard: before.guard },
-      });
-      if (tid !== undefined) tracee.held = stopThread(tracee.pid, tid);
-      await this.#installer.update(new BorrowedResident(runtime, tid === undefined), before, blueprint);
+      const blueprint = this.#plan({ program, isStarting: !!loader, libraries: { modules, guard: before.guard } });
+      if (loader && blueprint.modules.length + blueprint.tripwires.length > 0) {
+        tracee.held = Thread.hold(tracee.pid, loader.tid);
+        if (!tracee.held || !loader.request.isWaiting()) return;
+      }
+      await this.#installer.update(runtime, before, blueprint, !!loader);
     } finally {
-      if (tid !== undefined) tracee.letGo();
+      if (loader) tracee.letGo();
       this.programs.release(program, this.#installer.names);
     }
   }
@@ -103,16 +116,18 @@ export class Follower {
     refuseOtherMachines(pid);
     const tracee = new Tracee(pid, held);
     try {
-      refuseByRisk(pid, this.#installer.settings.force);
-      refuseIfFollowed(tracee);
+      refuseByRisk(pid);
+      claim(tracee, false);
+      // A filter that came with an exec was judged when the process was entered, or as it was installed.
+      const deniedCalls = judgeFilters(tracee, this.#installer.settings.force || !!held);
       const program = this.programs.open(pid);
       const blueprint = blueprints.get(layoutOf(program)) ?? this.#plan({ program, isStarting: !!held });
       blueprints.set(layoutOf(program), blueprint);
-      await clearLeftovers(tracee);
-      const resident = BorrowedResident.enter(tracee, program);
-      this.members.add(resident.runtime);
-      await this.#installer.install(resident, blueprint, this.members.root);
-      if (!held && this.#installer.settings.pending) await this.updateLibraries(resident.runtime);
+      clearLeftovers(tracee);
+      const runtime = this.#installer.enter(tracee, program, deniedCalls);
+      this.members.add(runtime);
+      await this.#installer.install(runtime, blueprint, this.members.root);
+      if (!held) await this.updateLibraries(runtime);
       // The blueprint of a process that was there already may serve for others.
       if (held || blueprint.program !== program) this.programs.release(program, this.#installer.names);
     } finally {
@@ -120,20 +135,22 @@ export class Follower {
     }
   }
 
-  async #leaveBeforeSeccomp(runtime: Runtime, tid: number, answer: () => void): Promise<void> {
+  #leaveBefore(runtime: Runtime, tid: number, request: Request): void {
     const { tracee } = runtime;
-    tracee.held = stopThread(tracee.pid, tid);
-    answer();
-    await this.#leave(runtime, true).finally(() => tracee.letGo());
-    this.members.warn(`process ${tracee.pid} was left when it installed a seccomp filter; --force traces on under it`);
+    tracee.held = Thread.hold(tracee.pid, tid);
+    try {
+      if (request.answer()) this.#leave(runtime, true);
+    } finally {
+      tracee.letGo();
+    }
+    this.members.warn(`process ${tracee.pid} was left when it ${REASONS_TO_LEAVE[request.kind]}`);
   }
 
-  async #leave(runtime: Runtime, hasBuffer = this.#installer.settings.followForks): Promise<void> {
-    const { pid } = runtime.tracee;
+  #leave(runtime: Runtime, unloads: boolean): void {
     if (borrowsMemory(runtime)) return;
-    const status = readStatus(pid);
-    if (isStopped(status)) throw errors.stopped(pid);
-    if (status && !this.#installer.settings.force && hasOwnFilter(status)) throw errors.seccomp(pid);
-    await this.#installer.remove(new BorrowedResident(runtime), hasBuffer);
+    // It may have confined itself since its patches were undone.
+    judgeFilters(runtime.tracee, true);
+    const removal = this.#installer.disarm(runtime);
+    if (unloads) runtime.unload(removal);
   }
 }

@@ -1,22 +1,22 @@
 // Starts a process that waits at a gate, and then becomes the program. It keeps our terminal and streams.
 // It is spawned behind libuv's back, which would take its ptrace stops for exits and lose some exit statuses.
 
-import { closeSync, realpathSync, writeSync } from "node:fs";
+import { closeSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import which from "which";
 import { BUILT_FILES } from "../system/built-files.js";
-import { cStrings, libc, pollFor, SystemError } from "../system/libc.js";
-import { readLink } from "../system/proc.js";
+import { cStrings, libc, openPipe, pollFor, SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
 import { CLOSED, type Inheritance, type Settings } from "./options.js";
 import { wouldLosePrivileges } from "./privileges.js";
-import { takeExit } from "./ptrace/calls.js";
 import { STOP_TIMEOUT_MS } from "./ptrace/thread.js";
 
 export type Streams = Pick<Settings, "stdout" | "descriptors" | "streams" | "inheritance">;
 
-const O_CLOEXEC = 0x80000;
+const WNOHANG = 1;
+/** Of a wait status: the signal that ended the process, and where its exit code is. */
+const STATUS = { signalMask: 0x7f, codeShift: 8 };
 const POSIX_SPAWN_SETSIGMASK = 8;
 /** More than glibc's spawn structures and signal sets take. */
 const OPAQUE_SIZE = 512;
@@ -25,7 +25,7 @@ const SIGNALLED_STATUS = 128;
 const EXIT_POLL_MS = 10;
 const GRACE_BEFORE_SIGKILL_MS = 2000;
 
-const pipe2 = libc.func("int pipe2(void *descriptors, int flags)");
+const waitpid = libc.func("int waitpid(int pid, void *status, int options)");
 const initActions = libc.func("int posix_spawn_file_actions_init(void *actions)");
 const addDup2 = libc.func("int posix_spawn_file_actions_adddup2(void *actions, int from, int to)");
 const addClose = libc.func("int posix_spawn_file_actions_addclose(void *actions, int descriptor)");
@@ -46,7 +46,7 @@ function plainInheritance(): Inheritance {
 function spawnLauncher(
   path: string | Buffer,
   command: readonly (string | Buffer)[],
-  gate: number,
+  [gate, tracer]: readonly [gate: number, tracer: number],
   given: Streams,
 ): number {
   const { stdout, descriptors, streams, inheritance = plainInheritance() } = given;
@@ -65,7 +65,12 @@ function spawnLauncher(
   initAttributes(attributes);
   setMask(attributes, Buffer.alloc(OPAQUE_SIZE, 0xff));
   setFlags(attributes, POSIX_SPAWN_SETSIGMASK);
-  const argv = cStrings([BUILT_FILES.launcher, ...[gate, ignored, blocked, openFiles].map(String), path, ...command]);
+  const argv = cStrings([
+    BUILT_FILES.launcher,
+    ...[gate, tracer, ignored, blocked, openFiles].map(String),
+    path,
+    ...command,
+  ]);
   const environment = inheritance.environment.map((entry, index) =>
     index === commandEntry ? Buffer.concat([Buffer.from("_="), Buffer.from(path)]) : entry,
   );
@@ -85,28 +90,22 @@ export class GatedProgram {
   /** The number of the signal that ended it, once `exitStatus` has settled. */
   fatalSignal: number | undefined;
 
-  constructor(command: readonly (string | Buffer)[], settings: Streams) {
+  /** Under Yama, `tracer` and its descendants may trace it. */
+  constructor(command: readonly (string | Buffer)[], settings: Streams, tracer = process.pid) {
     const name = (this.name = String(command[0] ?? ""));
     const path = name.includes("/") ? command[0] : which.sync(name, { nothrow: true });
     if (!path) throw errors.cannotLaunch(name, constants.errno.ENOENT);
     if (wouldLosePrivileges(String(path))) throw errors.privileged(name);
-    const gate = new Int32Array(2);
-    if (pipe2(gate, O_CLOEXEC) !== 0) throw new SystemError("pipe2");
-    const [readEnd, writeEnd] = [gate[0]!, gate[1]!];
+    const [readEnd, writeEnd] = openPipe();
     this.#gate = writeEnd;
     try {
-      this.pid = spawnLauncher(path, command, readEnd, settings);
+      this.pid = spawnLauncher(path, command, [readEnd, tracer], settings);
     } catch (error) {
       this.#closeGate();
       throw error;
     } finally {
       closeSync(readEnd);
     }
-  }
-
-  /** It has not become the program yet. */
-  get isLauncher(): boolean {
-    return readLink(this.pid, "exe") === realpathSync(BUILT_FILES.launcher);
   }
 
   openGate(): void {
@@ -145,9 +144,15 @@ export class GatedProgram {
   }
 
   #reap(): number | undefined {
-    const exit = this.#status === undefined ? takeExit(this.pid) : undefined;
-    if (exit?.signal) this.fatalSignal = exit.signal;
-    if (exit) this.#status = exit.signal ? SIGNALLED_STATUS + exit.signal : exit.code;
+    if (this.#status !== undefined) return this.#status;
+    const status = new Int32Array(1);
+    const reaped = waitpid(this.pid, status, WNOHANG) as number;
+    if (reaped < 0) throw new SystemError("waitpid");
+    const signal = status[0]! & STATUS.signalMask;
+    // Where the host itself traces it, a stop is reported too.
+    if (reaped === 0 || signal === STATUS.signalMask) return undefined;
+    if (signal) this.fatalSignal = signal;
+    this.#status = signal ? SIGNALLED_STATUS + signal : status[0]! >> STATUS.codeShift;
     return this.#status;
   }
 

@@ -2,6 +2,7 @@
 // token. So the token in a forked child's memory says just what that child has.
 
 import type { LiveAddress, Range } from "../model/address.js";
+import type { ThreadScratch } from "../x86/hit-stack.js";
 import type { LinkedTrampolines } from "../x86/trampolines.js";
 import type { GuardLevel } from "./blueprint.js";
 import type { Liftable } from "./liftable.js";
@@ -9,7 +10,9 @@ import type { Watch } from "./watchpoints.js";
 import type { Tracepoints } from "./tracepoints.js";
 
 /** The trampolines and tables of one module. */
-export interface Part extends Pick<LinkedTrampolines, "traps" | "movesIn" | "movesOut" | "exits"> {
+export interface Part extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
+  /** The ends of the exits that may have been aimed into a later part, since this one was retired. */
+  readonly aimedExits: Set<LiveAddress>;
   readonly moduleKey: string;
   readonly code: Range<LiveAddress>;
   /** It starts with the runtime's `struct part`. */
@@ -28,6 +31,8 @@ export interface Installation {
   readonly space: number;
   readonly tracepoints: Tracepoints;
   readonly guard: GuardLevel;
+  /** Undefined where hits run on the program's stack. */
+  readonly scratch: ThreadScratch | undefined;
   readonly buffer: Range<LiveAddress>;
   readonly parts: readonly Part[];
   /** Those that have been replaced, and that a thread may still be in. */

@@ -2,6 +2,7 @@
 
 import { randomBytes } from "node:crypto";
 import type { Module } from "../debuginfo/module.js";
+import type { Program } from "../debuginfo/program.js";
 import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
@@ -10,26 +11,32 @@ import { cached } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { readCpuFlags, readStatus } from "../system/proc.js";
 import type { Surroundings } from "../x86/hit-frame.js";
+import { PRESENT_STACK, ThreadStack } from "../x86/hit-stack.js";
 import { type Blueprint, describeProbe } from "./blueprint.js";
 import { CodeNames } from "./code-names.js";
 import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
 import { findLoaderState, keyOf } from "./libraries.js";
 import { EntrySlots } from "./entry-slots.js";
+import { ensureCleanUp } from "./leftovers.js";
 import { loadPart } from "./load-code.js";
 import { ModuleTable } from "./module-table.js";
 import type { Settings } from "./options.js";
 import { paceOf } from "./overhead.js";
 import { GUARD, Patcher } from "./patcher.js";
-import type { Resident } from "./resident.js";
-import type { Runtime } from "./runtime.js";
+import { type Removal, Runtime } from "./runtime.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
+import { type ThreadBlocks, threadBlocksOf } from "./thread-blocks.js";
+import type { Tracee } from "./tracee.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
 import { loadTripwires } from "./tripwires.js";
 import { Watchpoints } from "./watchpoints.js";
 
 const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
+
+/** The kernel maps the pages around one that is read, this many bytes of them. */
+const FAULT_AROUND = 64 * 1024;
 
 const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
 const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
@@ -54,6 +61,8 @@ interface Space {
 }
 
 export class Installer {
+  /** Tells this run's runtimes from those of others. */
+  readonly run = newToken();
   readonly #installations = new Map<bigint, Installation>();
   /** Processes that share a blueprint share its probes. */
   readonly #numbered = new WeakMap<Blueprint, { firstProbe: number; space: number }>();
@@ -79,79 +88,95 @@ export class Installer {
     return this.#installations.get(runtime.token);
   }
 
-  /** Into a process that has just been given the runtime. After a failure, `remove` takes out whatever went in. */
-  async install(resident: Resident, blueprint: Blueprint, root: number): Promise<void> {
-    const { runtime } = resident;
-    const start = await resident.mapBuffer(this.buffer, this.settings.followForks);
-    const buffer = { start, end: advance(start, this.buffer.layout.size) };
-    const areas = [runtime.range, await this.#writeSettings(resident, blueprint, start, root)];
-    const name = readStatus(runtime.tracee.pid)?.get("Name") ?? "";
-    const space = this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
-    const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
-    const { tracepoints } = this;
-    await this.update(
-      resident,
-      { ...empty, root, space, tracepoints, guard: blueprint.guard, buffer, areas },
-      blueprint,
-    );
+  /** This is the first change to a process. `deniedCalls` is what `judgeFilters` has said of it. */
+  enter(tracee: Tracee, program: Program, deniedCalls: Buffer): Runtime {
+    ensureCleanUp(this.run, tracee.pid);
+    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !threadBlocksOf(program).isGo });
   }
 
-  /** Adds the blueprint's modules, and forgets those that its program no longer has. */
-  async update(resident: Resident, before: Installation, blueprint: Blueprint): Promise<void> {
-    const added = await this.#load(resident, before, blueprint);
-    const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
-    const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
-    const areas = [...before.areas, ...areasOf(added)];
-    const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
-    this.#announce(blueprint, before.space);
-    await this.#patcher(resident, after).arm(added, before.token === 0n);
+  /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */
+  async install(runtime: Runtime, blueprint: Blueprint, root: number): Promise<void> {
+    const { tracee } = runtime;
+    const { size } = this.buffer.layout;
+    const start = runtime.reserveBuffer(size);
+    const buffer = { start, end: advance(start, size) };
+    const blocks = threadBlocksOf(blueprint.program);
+    const scratch = blueprint.guard === "none" ? undefined : blocks.scratch;
+    const areas = [runtime.range, this.#writeSettings(runtime, blueprint, start, root, { ...blocks, scratch })];
+    const name = readStatus(tracee.pid)?.get("Name") ?? "";
+    const space = this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
+    const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
+    const before = {
+      ...empty,
+      root,
+      space,
+      tracepoints: this.tracepoints,
+      guard: blueprint.guard,
+      scratch,
+      buffer,
+      areas,
+    };
+    const [after] = this.#extend(runtime, before, blueprint);
+    await this.#patcher(runtime, after).arm(this.buffer.descriptor);
+    // This saves the hits a page fault each. It would not be worth it for every program of a build.
+    for (let offset = 0; offset < size && !this.settings.followForks; offset += FAULT_AROUND)
+      tracee.memory.read(advance(start, offset), 1);
+  }
+
+  /**
+   * Adds the blueprint's modules, and forgets those that its program no longer has. With `isUnreached`, only the tracee's
+   * held thread stands still. That is enough for code which none can have reached yet; and another may be in a vfork,
+   * whose child is waiting for us.
+   */
+  async update(runtime: Runtime, before: Installation, blueprint: Blueprint, isUnreached: boolean): Promise<void> {
+    const [after, added] = this.#extend(runtime, before, blueprint);
+    await this.#patcher(runtime, after).add(added, isUnreached);
   }
 
   /** Puts the blueprint in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
-  async replace(
-    resident: Resident,
-    blueprint: Blueprint,
-    tracepoints: Tracepoints,
-    onPlaced: () => void,
-  ): Promise<void> {
-    const { runtime } = resident;
+  async replace(runtime: Runtime, blueprint: Blueprint, tracepoints: Tracepoints, onPlaced: () => void): Promise<void> {
     const { guard } = blueprint;
     const installed = this.installedIn(runtime)!;
     if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
-    const parts = await this.#load(resident, installed, blueprint);
+    const parts = this.#load(runtime, installed, blueprint);
     const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
     const areas = [...installed.areas, ...areasOf(parts)];
-    const loaded = installed.parts.filter((part) => moduleKeys.has(part.moduleKey));
-    const before = this.#remember({ ...installed, token: newToken(), parts: loaded, areas });
+    const before = { ...installed, parts: installed.parts.filter((part) => moduleKeys.has(part.moduleKey)) };
     const retired = [...installed.parts, ...installed.retired];
-    const after = this.#remember({ ...before, token: newToken(), tracepoints, guard, moduleKeys, parts, retired });
-
-    const vacant = await this.#patcher(resident, after).swap(before, (part) => this.#revisited.has(part));
+    const after = this.#remember({
+      ...installed,
+      token: newToken(),
+      tracepoints,
+      guard,
+      moduleKeys,
+      parts,
+      retired,
+      areas,
+    });
+    const vacant = await this.#patcher(runtime, after).swap(before, (part) => this.#revisited.has(part));
     onPlaced();
     this.#announce(blueprint, after.space);
     const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
     const occupied = retired.filter((part) => !vacant.includes(part));
     this.#remember({ ...after, retired: occupied, areas: areas.filter((area) => !freed.has(area)) });
-    if (freed.size > 0) runtime.tracee.unmap(freed);
+    for (const area of freed) runtime.unmap(area);
   }
 
   /** Undoes the patches of those of these probes that are liftable, and gives the numbers of all the probes in them. */
-  async lift(resident: Resident, numbers: ReadonlySet<number>): Promise<number[]> {
-    const installation = this.installedIn(resident.runtime)!;
+  async lift(runtime: Runtime, numbers: ReadonlySet<number>): Promise<number[]> {
+    const installation = this.installedIn(runtime)!;
     const liftable = installation.parts.flatMap((part) => [...(part.liftable ?? [])]);
     const patches = new Set(liftable.flatMap(([number, patch]) => (numbers.has(number) ? [patch] : [])));
-    if (patches.size > 0) await this.#patcher(resident, installation).withdraw(patches);
+    if (patches.size > 0) await this.#patcher(runtime, installation).withdraw(patches);
     return liftable.flatMap(([number, patch]) => (patches.has(patch) ? [number] : []));
   }
 
-  /** `hasBuffer` is false for a child that was not followed, where something else may be at the buffer's address. */
-  async remove(resident: Resident, hasBuffer: boolean): Promise<void> {
-    const installation = this.installedIn(resident.runtime);
-    if (!installation) return;
-    resident.runtime.closeGate();
-    const isClear = await this.#patcher(resident, installation).disarm();
-    if (isClear) await resident.release([...installation.areas, ...(hasBuffer ? [installation.buffer] : [])]);
-    else if (hasBuffer) await resident.release();
+  /** Gives the process its own code and signal handling back. The result is for the runtime's `unload`. */
+  disarm(runtime: Runtime): Removal {
+    const compareWatched = this.watchpoints.get(runtime.tracee.pid)?.finish(runtime);
+    const removal = runtime.disarm();
+    compareWatched?.();
+    return removal;
   }
 
   /** Announces probes that no process holds, in a space of their own. Gives the number of the first. Not during `install` or a change. */
@@ -175,22 +200,36 @@ export class Installer {
     this.collector.makeRoomFor(largestBodyOf(blueprints));
   }
 
-  #patcher(resident: Resident, installation: Installation): Patcher {
-    const watchpoints = cached(this.watchpoints, resident.runtime.tracee.pid, () => new Watchpoints());
-    return new Patcher(resident, installation, watchpoints);
+  #patcher(runtime: Runtime, installation: Installation): Patcher {
+    return new Patcher(
+      runtime,
+      installation,
+      cached(this.watchpoints, runtime.tracee.pid, () => new Watchpoints()),
+    );
   }
 
-  async #load(resident: Resident, { buffer }: Installation, blueprint: Blueprint): Promise<Part[]> {
-    const surroundings = this.#surroundingsOf(resident.runtime, buffer.start);
+  #extend(runtime: Runtime, before: Installation, blueprint: Blueprint): [after: Installation, added: Part[]] {
+    const added = this.#load(runtime, before, blueprint);
+    const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
+    const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
+    const areas = [...before.areas, ...areasOf(added)];
+    const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
+    this.#announce(blueprint, before.space);
+    return [after, added];
+  }
+
+  #load(runtime: Runtime, installation: Installation, blueprint: Blueprint): Part[] {
+    const { buffer } = installation;
+    const surroundings = this.#surroundingsOf(runtime, installation);
     const firstProbe = this.#numbered.get(blueprint)?.firstProbe ?? this.#probeCount;
     const parts: Part[] = [];
     for (const plan of blueprint.modules) {
-      parts.push(await loadPart(plan, { resident, blueprint, firstProbe, surroundings, slots: this.slots }));
+      parts.push(loadPart(plan, { runtime, blueprint, firstProbe, surroundings, slots: this.slots }));
       if (blueprint.probes.some(({ spec, site }) => spec.stepping ?? (site.module === plan.module && site.relays)))
         this.#revisited.add(parts.at(-1)!);
     }
     const tripped = advance(buffer.start, this.buffer.layout.tripped);
-    for (const wires of blueprint.tripwires) parts.push(await loadTripwires(resident, wires, tripped));
+    for (const wires of blueprint.tripwires) parts.push(loadTripwires(runtime, wires, tripped));
     return parts;
   }
 
@@ -213,11 +252,14 @@ export class Installer {
     return installation;
   }
 
-  #surroundingsOf(runtime: Runtime, bufferAddress: LiveAddress): Surroundings {
+  #surroundingsOf(runtime: Runtime, { buffer: { start: bufferAddress }, scratch }: Installation): Surroundings {
     const share = this.settings.maxOverhead;
     return {
       addressOf: (symbol) => runtime.addressOf(symbol),
       tidOffset: runtime.tidOffset,
+      hitStack: scratch
+        ? new ThreadStack(scratch, runtime.addressOf("stack_cache"), runtime.addressOf("find_hit_stack"))
+        : PRESENT_STACK,
       followsForks: this.settings.followForks,
       countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
       stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
@@ -227,17 +269,18 @@ export class Installer {
   }
 
   /** Gives the area that it mapped for the table of modules. */
-  async #writeSettings(
-    resident: Resident,
+  #writeSettings(
+    runtime: Runtime,
     { program, guard }: Blueprint,
     buffer: LiveAddress,
     root: number,
-  ): Promise<Range<LiveAddress>> {
+    blocks: ThreadBlocks,
+  ): Range<LiveAddress> {
     const { layout } = this.buffer;
     const table = new ModuleTable(program.modules);
     const size = roundUp(table.size, PAGE_SIZE);
-    const start = await resident.map("data", size);
-    resident.runtime.tracee.memory.write(start, table.bytesAt(start));
+    const { start } = runtime.map("data", size);
+    runtime.tracee.memory.write(start, table.bytesAt(start));
     const settings = packStruct(SETTINGS, {
       control: buffer,
       writers: advance(buffer, layout.writers + root * NATIVE.WRITER_COUNT * WRITER.size),
@@ -252,12 +295,14 @@ export class Installer {
       on_full: ON_FULL[this.settings.onFull],
       guard_level: GUARD[guard],
       follows_forks: Number(this.settings.followForks),
-      trusts_seccomp: Number(this.settings.force),
+      has_thread_stacks: Number(blocks.scratch !== undefined),
+      has_go_threads: Number(blocks.isGo),
+      run: this.run,
       loader_state: findLoaderState(program) ?? 0n,
       modules: start,
       module_count: BigInt(program.modules.length),
     });
-    resident.runtime.write("settings", settings);
+    runtime.write("settings", settings);
     return { start, end: advance(start, size) };
   }
 }

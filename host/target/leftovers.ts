@@ -1,54 +1,79 @@
-// Patches that an earlier run could not take out: it was killed where it had no agent, or they came by a fork.
+// Taking out a run whose host has died. The guardian has it done at once, by clean-up.ts. If that was killed too, the next
+// run on the process does it.
 
-import { setTimeout as sleep } from "node:timers/promises";
-import { CONTROL, NATIVE, SETTINGS } from "../generated/layout.js";
-import { advance, liveAddress } from "../model/address.js";
-import { WORD } from "../model/record-layout.js";
-import { BorrowedResident } from "./borrowed-resident.js";
+import { GUARDIAN } from "../generated/layout.js";
+import { BUILT_FILES } from "../system/built-files.js";
 import { errors } from "./errors.js";
-import { Patcher } from "./patcher.js";
-import { mappingAt } from "./ptrace/signal-frames.js";
+import { borrowsMemory, inRounds, processesRunning, programOf } from "./family.js";
+import { setCleanUpCommand } from "./ptrace/guardian.js";
+import { judgeFilters } from "./refusals.js";
 import { Runtime } from "./runtime.js";
-import { BUFFER_PATH } from "./shared-buffer.js";
-import type { Tracee } from "./tracee.js";
-import { Watchpoints } from "./watchpoints.js";
+import { Tracee } from "./tracee.js";
 
-const MUTEX_OWNER_MASK = 0x3fffffff;
-const GRACE_MS = 100;
+/** For each run by its number, the files of the programs that it has been put into. */
+const underWay = new Map<bigint, Set<string>>();
 
-function bufferOf(runtime: Runtime): { hasLiveHost: boolean } | undefined {
-  const { tracee } = runtime;
-  const control = liveAddress(runtime.read("settings", WORD, SETTINGS.control).readBigUInt64LE());
-  if (mappingAt(tracee.mappings(), control)?.path !== BUFFER_PATH) return undefined;
-  const owner = tracee.memory.read(advance(control, CONTROL.host_mutex), WORD).readUInt32LE();
-  return { hasLiveHost: (owner & MUTEX_OWNER_MASK) !== 0 };
+function tellGuardian(): void {
+  const words = [...underWay].flatMap(([run, programs]) => [...programs].flatMap((path) => [String(run), path]));
+  setCleanUpCommand(words.length > 0 ? [process.execPath, BUILT_FILES.cleanUp, ...words] : []);
 }
 
-/** Another run may be following this process, without holding its lock. */
-export function refuseIfFollowed(tracee: Tracee): void {
-  if (Runtime.findActive(tracee).some((it) => bufferOf(it)?.hasLiveHost)) throw errors.alreadyTraced(tracee.pid);
+/** Before a run first changes a process. */
+export function ensureCleanUp(run: bigint, pid: number): void {
+  const [programs, path] = [underWay.get(run) ?? new Set<string>(), programOf(pid)];
+  if (path === undefined || programs.has(path)) return;
+  underWay.set(run, programs.add(path));
+  tellGuardian();
 }
 
-/** Where that run's trampolines are is not known here, so they stay mapped. */
-export async function clearLeftovers(tracee: Tracee): Promise<void> {
-  for (const runtime of Runtime.findActive(tracee)) {
-    const resident = new BorrowedResident(runtime);
-    const level = runtime.read("settings", WORD, SETTINGS.guard_level).readUInt32LE();
-    const guard = level === NATIVE.GUARD_NONE ? "none" : "traps";
-    // Traps and short jumps go first, and threads get time to leave them.
-    await resident.withThreadsHeld((_, command) => command(NATIVE.COMMAND_UNPATCH_LEANING));
-    await sleep(GRACE_MS);
-    await new Patcher(
-      resident,
-      {
-        token: runtime.token,
-        guard,
-        parts: [],
-        retired: [],
-        areas: [runtime.range],
-      },
-      new Watchpoints(),
-    ).disarm();
-    if (bufferOf(runtime)) await resident.release();
+/** Once a run has left all its processes. */
+export function cancelCleanUp(run: bigint): void {
+  if (underWay.delete(run)) tellGuardian();
+}
+
+const isTraced = (tracee: Tracee): boolean => Runtime.findIn(tracee).some(({ hasLiveHost }) => hasLiveHost);
+
+/** Keeps other runs out of the process. Another may be following it, without holding its lock. */
+export function claim(tracee: Tracee, locks: boolean): void {
+  if (isTraced(tracee) || (locks && !tracee.lock(() => isTraced(tracee)))) throw errors.alreadyTraced(tracee.pid);
+}
+
+/** Says whether all of it is out. */
+function takeOut(runtime: Runtime): boolean {
+  if (borrowsMemory(runtime)) return false;
+  // The process may have confined itself since the patches were undone.
+  judgeFilters(runtime.tracee, true);
+  const removal = runtime.disarm();
+  runtime.unload(removal);
+  return removal !== GUARDIAN.REMOVAL_OCCUPIED;
+}
+
+function takeOutOf(pid: number, run: bigint): boolean {
+  let tracee: Tracee | undefined;
+  try {
+    const opened = (tracee = new Tracee(pid));
+    const found = (): Runtime[] => Runtime.findIn(opened).filter((runtime) => runtime.run === run);
+    return found().length === 0 || (opened.lock(() => found().length === 0) && found().every(takeOut));
+  } catch {
+    // It has ended or is not ours to look at, or a debugger holds it.
+    return tracee === undefined || !tracee.isAlive;
+  } finally {
+    tracee?.close();
+  }
+}
+
+/** From every process of those programs, forks included. Says whether that is done. */
+export function takeOutEverywhere(run: bigint, programs: ReadonlySet<string>, except?: number): boolean {
+  const pids = inRounds(() => processesRunning(programs).filter((pid) => pid !== except));
+  return Array.from(pids, (pid) => takeOutOf(pid, run)).every(Boolean);
+}
+
+/** From a process that has been claimed. */
+export function clearLeftovers(tracee: Tracee): void {
+  for (const runtime of Runtime.findIn(tracee)) {
+    // Without the buffer it is a fork that was not followed, and its run may still be going on in the others.
+    const { run, hasBuffer } = runtime;
+    takeOut(runtime);
+    if (hasBuffer) takeOutEverywhere(run, new Set([programOf(tracee.pid) ?? []].flat()), tracee.pid);
   }
 }

@@ -12,7 +12,7 @@ const LOADER_STATE_FIELD = 24;
 
 // prettier-ignore
 const NEEDED_BY_AGENT = [
-  "syscall", "pthread_create", "pthread_detach", "__errno_location", "__register_atfork", "__cxa_finalize",
+  "pthread_create", "pthread_detach", "__errno_location", "__register_atfork", "__cxa_finalize",
 ] as const;
 
 export type Glibc = Readonly<Record<(typeof NEEDED_BY_AGENT)[number], LiveAddress>> & { readonly loader: Module };
@@ -48,11 +48,6 @@ function findExport(modules: readonly Module[], name: string): LiveAddress | und
 export function findLoaderState(program: Program): LiveAddress | undefined {
   const list = findExport(program.modules.filter(isLoader), "_r_debug");
   return list && advance(list, LOADER_STATE_FIELD);
-}
-
-/** Go starts threads of its own, unless it is linked with a C library. */
-export function hasThreadBlocks({ modules }: Program): boolean {
-  return modules.length > 1 || !modules[0]!.isGo;
 }
 
 /**

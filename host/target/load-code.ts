@@ -1,6 +1,6 @@
 // Turns one module's plan into trampolines and tables in the process's memory. Nothing leads to them yet.
 
-import { advance, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
+import { type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
 import { addressOf } from "../x86/assembler.js";
 import type { Surroundings } from "../x86/hit-frame.js";
 import { emitRover } from "../x86/rovers.js";
@@ -15,11 +15,11 @@ import { keyOf } from "./libraries.js";
 import { findLiftable } from "./liftable.js";
 import { eventProbesOf, hooksOf } from "./module-hooks.js";
 import { loadTables } from "./part-tables.js";
-import type { Resident } from "./resident.js";
+import type { Runtime } from "./runtime.js";
 import type { ModulePlan } from "./site-planner.js";
 
 export interface Loading {
-  readonly resident: Resident;
+  readonly runtime: Runtime;
   readonly blueprint: Blueprint;
   /** The number of the blueprint's first probe. */
   readonly firstProbe: number;
@@ -34,11 +34,11 @@ function semaphoresOf({ module }: ModulePlan, { blueprint }: Loading): LiveAddre
   return Array.from(new Set(addresses), (address) => toLive(address, module.bias));
 }
 
-export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part> {
+export function loadPart(plan: ModulePlan, loading: Loading): Part {
   const { module } = plan;
-  const { resident, blueprint, surroundings } = loading;
-  const { tracee } = resident.runtime;
-  const callTables = await mapCallTables(resident, blueprint);
+  const { runtime, blueprint, surroundings } = loading;
+  const { tracee } = runtime;
+  const callTables = mapCallTables(runtime, blueprint);
   const hooks = hooksOf(plan, loading);
   const liftable = surroundings.paceOf && findLiftable(plan, hooks);
   const trampolines = new Trampolines(plan.code, module.bias, plan.plan, hooks);
@@ -48,21 +48,20 @@ export async function loadPart(plan: ModulePlan, loading: Loading): Promise<Part
   const size = roundUp(trampolines.size, PAGE_SIZE);
   const places = placesNear(tracee.mappings(), module.range, size);
   if (places.length === 0) throw errors.noRoomNear(module.name);
-  const start = await resident.map("code", size, places);
-  const code = { start, end: advance(start, size) };
+  const code = runtime.map("code", size, places);
+  const { start } = code;
   const linked = trampolines.link(start);
   tracee.memory.write(start, linked.code);
 
   const { probes } = blueprint;
   const watchesFatal = probes.some(({ site }) => site.kind === "signal");
-  const tables = await loadTables(resident, {
+  const tables = loadTables(runtime, {
     code,
     linked,
-    isGo: module.isGo,
+    bias: module.bias,
     semaphores: semaphoresOf(plan, loading),
-    needsOrigins: probes.some(({ placed }) => !placed),
     events: rover && { rover: addressOf(rover, start), watched: watchedBy(probes), watchesFatal },
   });
-  const { traps, movesIn, movesOut, exits } = linked;
-  return { moduleKey: keyOf(module), code, ...tables, callTables, traps, movesIn, movesOut, exits, liftable };
+  const { movesIn, exits } = linked;
+  return { moduleKey: keyOf(module), code, ...tables, callTables, movesIn, exits, aimedExits: new Set(), liftable };
 }

@@ -1,34 +1,15 @@
 // The processes that have a run in them by way of one that it was given: that one, and its descendants.
 
-import { GATE, SYSCALL } from "../generated/layout.js";
+import { SYSCALL } from "../generated/layout.js";
 import type { TracepinError } from "../model/error.js";
-import { hasEnded, innerIdOf, listThreads, liveThreadOf, readSetting, readStatus } from "../system/proc.js";
-import { Family } from "./family.js";
+import { hasEnded, listThreads, liveThreadOf, readSetting, readStatus } from "../system/proc.js";
+import { Family, inRounds } from "./family.js";
 import type { Installer } from "./installer.js";
 import { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
 
-/** Children may fork while others are being dealt with. */
-const MOST_ROUNDS = 10;
 const LOOKS_FOR_SURVIVORS = 3;
 const FORKING_CALLS = new Set<number>([SYSCALL.vfork, SYSCALL.clone, SYSCALL.clone3]);
-
-/** Gives each process once, and looks again until the list has no new one. */
-export function* inRounds(list: () => readonly number[]): Generator<number> {
-  const seen = new Set<number>();
-  for (let round = 0; round < MOST_ROUNDS; round++) {
-    const fresh = list().filter((pid) => !seen.has(pid));
-    if (fresh.length === 0) return;
-    for (const pid of fresh) seen.add(pid);
-    yield* fresh;
-  }
-}
-
-/** A vfork child has its parent's memory, and is about to exec. */
-export function borrowsMemory(runtime: Runtime): boolean {
-  const owner = runtime.read("gate", GATE.size).readInt32LE(GATE.pid);
-  return owner !== 0 && owner !== innerIdOf(runtime.tracee.pid);
-}
 
 export class Members {
   readonly family: Family;
@@ -71,10 +52,11 @@ export class Members {
     let found: Runtime | undefined;
     try {
       tracee = new Tracee(pid);
-      found = Runtime.findActive(tracee).find((runtime) => {
-        const installation = this.installer.installedIn(runtime);
-        return installation && (root === "any" || installation.root === root);
-      });
+      found = Runtime.findIn(tracee).find(
+        (runtime) =>
+          runtime.run === this.installer.run &&
+          (root === "any" || (this.installer.installedIn(runtime)?.root ?? root) === root),
+      );
     } catch {
       // It has ended, or is not ours to look at.
     }

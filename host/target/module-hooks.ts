@@ -13,7 +13,7 @@ import { type CallKind, callSizeOf } from "../x86/open-calls.js";
 import { emitRover, type RovingProbe } from "../x86/rovers.js";
 import { SharedHits } from "../x86/shared-hits.js";
 import { emptyStation, type Station } from "../x86/station.js";
-import { emitSystemCallHook } from "../x86/system-call-hook.js";
+import { emitGuardHook, emitProcessHook } from "../x86/system-call-hook.js";
 import type { SiteContext } from "../x86/term-code.js";
 import type { Hook } from "../x86/trampolines.js";
 import type { PlannedProbe } from "./blueprint.js";
@@ -73,9 +73,13 @@ class ModuleHooks {
     const notices = plan.notices.map(({ placed, routine }): Hook => {
       return { ...placed, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
     });
-    const systemCalls = plan.systemCalls.map((placed): Hook => {
-      const after = blueprint.guard === "none" ? undefined : this.#live(endOf(placed.instruction));
-      return { ...placed, stage: "system-call", emit: (code) => emitSystemCallHook(code, surroundings, after) };
+    const systemCalls = plan.systemCalls.flatMap((placed): Hook[] => {
+      const after = this.#live(endOf(placed.instruction));
+      const hooks: Hook[] = [
+        { ...placed, stage: "system-call", emit: (code) => emitProcessHook(code, surroundings) },
+        { ...placed, stage: "guard", emit: (code) => emitGuardHook(code, surroundings, after) },
+      ];
+      return blueprint.guard === "none" ? hooks.slice(0, 1) : hooks;
     });
     return [...entries, ...looks, ...this.#allStops.map((stop) => this.#hookAt(stop)), ...notices, ...systemCalls];
   }
@@ -177,7 +181,7 @@ class ModuleHooks {
   }
 
   #open(site: Site, { tracepoint, opening, openingPlaced, collection }: PlannedProbe): CallKind {
-    const { slots, resident } = this.loading;
+    const { slots, runtime } = this.loading;
     const scope = collection.scope.entry!;
     const context = this.#contextOf(site, scope.frameAddress);
     const size = callSizeOf(opening!)!;
@@ -185,7 +189,7 @@ class ModuleHooks {
       ...opening!,
       opener: NATIVE.FIRST_OPENER + (slots.of(`${context.pc} ${site.position.function} for ${tracepoint}`) % OPENERS),
       size,
-      table: cached(this.#tables, size, () => callTableIn(resident.runtime, size)),
+      table: cached(this.#tables, size, () => callTableIn(runtime, size)),
       nanosecondsATick: nanosecondsATick(),
     };
     const { openings } = this.#stationAt(openingPlaced!, site.kind === "call");

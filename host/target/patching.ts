@@ -30,10 +30,10 @@ function noticesFor({ program, settings, libraries }: BlueprintRequest, drafts: 
       const address = module.exported(name);
       return address === undefined ? [] : [{ module, address: toFile(address, module.bias), routine }];
     });
-  // A stack may lead through a library that is loaded later, and its names must be read while it is there.
+  // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
   const hasStacks = drafts.some(({ collection }) => holdsCodeAddresses(collection));
   return [
-    ...(settings.pending || hasStacks ? at("_dl_debug_state", "notice_libraries") : []),
+    ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),
     ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
   ];
 }
@@ -49,8 +49,8 @@ function displacesFault({ modules }: RunPlan): boolean {
   return modules.some(({ plan }) => plan.regions.some((region) => instructionsOf(region).some((it) => it.mayFault)));
 }
 
-/** The guard goes in only where something needs it. Without it there can be no trap. */
-function planWithGuardIfNeeded(
+/** Without the guard there can be no trap, and hits run on the program's stack. */
+function planWithGuard(
   request: BlueprintRequest,
   planner: SitePlanner,
   drafts: readonly Draft[],
@@ -65,20 +65,7 @@ function planWithGuardIfNeeded(
   };
 
   const has = (kind: SiteKind): boolean => drafts.some(({ site }) => site.kind === kind);
-  const sitesNeedIt = (): boolean => {
-    const sitesAlone = planner.plan(method);
-    return sitesAlone.hasTraps || displacesFault(sitesAlone);
-  };
-  const readsPointers = drafts.some(followsPointers);
-  const isNeeded = libraries
-    ? libraries.guard !== "none"
-    : leastGuard !== "none" ||
-      drafts.some(({ site }) => isSignalled(site)) ||
-      pending ||
-      readsPointers ||
-      sitesNeedIt();
-  if (!isNeeded && !libraries) return { plan: unguardedPlan(), guard: "none" };
-  if (!isNeeded || kernelReads) {
+  if (kernelReads || libraries?.guard === "none") {
     const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
     return { plan: unguardedPlan(), guard: "none", unguarded };
   }
@@ -100,13 +87,13 @@ function planWithGuardIfNeeded(
           ? "traps"
           : "faults",
     };
-  const warning = readsPointers ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
+  const warning = drafts.some(followsPointers) ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
   return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
 }
 
 export function choosePatching(request: BlueprintRequest, planner: SitePlanner, drafts: readonly Draft[]): Patching {
   const notices = noticesFor(request, drafts);
-  const patching = planWithGuardIfNeeded(request, planner, drafts, notices);
+  const patching = planWithGuard(request, planner, drafts, notices);
   // Go turns a nil dereference into a panic only where it knows the instruction.
   const hasGo = drafts.some(({ site }) => site.module.isGo);
   if (patching.unguarded && hasGo && displacesFault(patching.plan)) throw errors.unguardedGo(patching.unguarded);

@@ -2,7 +2,7 @@
 
 import type { Module } from "../debuginfo/module.js";
 import { Program } from "../debuginfo/program.js";
-import { liveAddress, type LiveAddress } from "../model/address.js";
+import { type LiveAddress } from "../model/address.js";
 import { prepareCode } from "../sites/module-code.js";
 import { liveThreadOf } from "../system/proc.js";
 import type { CodeNames } from "./code-names.js";
@@ -31,9 +31,7 @@ export class Programs {
   /** For a process that may be planned for again and again. `borrow` lends its tracee. */
   lasting(pid: number, borrow: <T>(use: (tracee: Tracee) => T) => T): Program {
     const callResolver = (resolver: LiveAddress): LiveAddress =>
-      borrow((tracee) =>
-        tracee.borrowThread((caller) => liveAddress(caller.call("choose a function's implementation", resolver))),
-      );
+      borrow((tracee) => tracee.call({ purpose: "choose a function's implementation", target: resolver }));
     const options = { debugDirectories: this.debugDirectories, callResolver, whileInflating: prepareCode };
     const program = Program.ofProcess(liveThreadOf(pid), options);
     const known = this.#lasting.get(layoutOf(program));

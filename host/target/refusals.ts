@@ -1,21 +1,16 @@
-// The processes that tracepin will not touch, told apart by reading /proc alone.
+// The processes that tracepin will not touch, told apart without changing them.
 
 import { closeSync, openSync, readSync } from "node:fs";
+import { GUARDIAN, SYSCALL } from "../generated/layout.js";
+import { BUILT_FILES } from "../system/built-files.js";
+import { pollFor } from "../system/libc.js";
 import { readMappings } from "../system/maps.js";
-import {
-  hasEnded,
-  isStopped,
-  liveThreadOf,
-  readCpuFlags,
-  readLink,
-  readSetting,
-  readStatus,
-  type Status,
-} from "../system/proc.js";
+import { hasEnded, isStopped, liveThreadOf, readCpuFlags, readLink, readSetting, readStatus } from "../system/proc.js";
 import { errors } from "./errors.js";
-import { openMemory } from "./tracee.js";
+import { openMemory, type Tracee } from "./tracee.js";
 
 const ELF = { classAt: 4, class64: 2, machineAt: 18, x64: 62, headerSize: 20 };
+const GUARDIAN_PATIENCE_MS = 2000;
 const SECCOMP_STRICT = "1";
 
 export function refuseByState(pid: number): void {
@@ -30,7 +25,11 @@ export function refuseByState(pid: number): void {
 
 export function refuseIfUnstoppable(pid: number, status = readStatus(pid)): void {
   if (isStopped(status)) throw errors.stopped(pid);
-  const tracer = status?.get("TracerPid") ?? "0";
+  const tracerNow = (): string => readStatus(pid)?.get("TracerPid") ?? "0";
+  // The guardian of a run that has just been killed finishes what it has begun.
+  const isGuardian = (tracer: string): boolean => readLink(Number(tracer), "exe") === BUILT_FILES.guardian;
+  pollFor(GUARDIAN_PATIENCE_MS, () => !isGuardian(tracerNow()));
+  const tracer = tracerNow();
   if (tracer !== "0") throw errors.debugged(pid, tracer);
 }
 
@@ -45,25 +44,30 @@ export function refuseOtherMachines(pid: number): void {
   }
 }
 
-/** A filter that we share, as a container's, is one under which tracing is known to work. */
-export function hasOwnFilter(status: Status): boolean {
-  const filters = (of: Status | undefined): number => Number(of?.get("Seccomp_filters") ?? 0);
-  return status.get("Seccomp") === SECCOMP_STRICT || filters(status) > filters(readStatus(process.pid));
+/**
+ * Gives the runtime's `struct denied_calls`: those of its system calls that the process's seccomp filters forbid.
+ * `force` accepts a filter that cannot be read.
+ */
+export function judgeFilters(tracee: Tracee, force: boolean): Buffer {
+  const { pid } = tracee;
+  if (readStatus(pid)?.get("Seccomp") === SECCOMP_STRICT) throw errors.seccompForbids(pid, "mmap");
+  const { result, payload } = tracee.ask("JUDGE_FILTERS");
+  const missing = Object.entries(SYSCALL).find(([, number]) => number === Number(result));
+  if (missing) throw errors.seccompForbids(pid, missing[0]);
+  if (Number(result) === GUARDIAN.UNREADABLE_FILTER && !force) throw errors.seccompUnreadable(pid);
+  return payload;
 }
 
 export function holdsFrida(pid: number): boolean {
   return readMappings(liveThreadOf(pid)).some(({ path }) => /frida-(agent|gadget)[^/]*$/.test(path));
 }
 
-export function refuseByRisk(pid: number, force: boolean): void {
+export function refuseByRisk(pid: number): void {
   // The kernel lists this flag only where it lets programs use it.
   if (!readCpuFlags().has("fsgsbase")) throw errors.oldMachine();
   const status = readStatus(pid);
   if (!status) throw errors.ended(pid);
-  // A child that was forked under an agent has its memory, but none of its threads.
-  if (holdsFrida(pid) && status.get("Threads") !== "1") throw errors.hasFrida(pid);
   if (status.get("x86_Thread_features")?.includes("shstk")) throw errors.shadowStack(pid);
-  if (!force && hasOwnFilter(status)) throw errors.seccomp(pid);
 }
 
 /** Frida hangs where it runs into one of these limits, and does not load twice. */

@@ -6,24 +6,18 @@ import type { Program } from "../debuginfo/program.js";
 import { NATIVE } from "../generated/layout.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { Agent, type Frida } from "./agent.js";
+import { Agent, type Frida, prepareFrida } from "./agent.js";
 import type { Blueprint } from "./blueprint.js";
-import { BorrowedResident } from "./borrowed-resident.js";
-import type { Door } from "./door.js";
-import { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
-import { Follower } from "./follower.js";
+import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import type { Installer } from "./installer.js";
-import { clearLeftovers, refuseIfFollowed } from "./leftovers.js";
-import { findGlibc } from "./libraries.js";
+import { claim, clearLeftovers } from "./leftovers.js";
 import { Members } from "./members.js";
 import type { Settings } from "./options.js";
 import { Programs } from "./programs.js";
-import { stopThread } from "./ptrace/hold.js";
-import type { Thread } from "./ptrace/thread.js";
-import { hasRoomForFrida, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
-import type { Resident } from "./resident.js";
-import { createBufferFile } from "./shared-buffer.js";
+import { Thread } from "./ptrace/thread.js";
+import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
+import type { Removal, Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
 import type { PlanRequest } from "./tracepoints.js";
 
@@ -42,9 +36,12 @@ export class Root {
   readonly #tracee: Tracee;
   #program: Program | undefined;
   #frida: Frida | undefined;
-  #resident: Resident | undefined;
+  #deniedCalls: Buffer | undefined;
+  #runtime: Runtime | undefined;
+  /** Once its patches are undone. */
+  #removal: Removal | undefined;
   #follower: Follower | undefined;
-  /** It installed a seccomp filter. */
+  /** It was about to do what a traced process must not. */
   #wasLeft = false;
   #ending: StopReason | undefined;
 
@@ -66,53 +63,38 @@ export class Root {
   }
 
   /** Undefined once the process itself no longer has the run in it. */
-  get resident(): Resident | undefined {
-    return !this.#wasLeft && this.#tracee.isAlive ? this.#resident : undefined;
+  get runtime(): Runtime | undefined {
+    return !this.#wasLeft && this.#tracee.isAlive ? this.#runtime : undefined;
   }
 
-  get #agent(): Agent | undefined {
-    return this.#resident instanceof Agent ? this.#resident : undefined;
-  }
-
-  /** Refuses a process that is not fit to trace, and changes nothing. The agent makes the buffer, so one may have it. */
+  /** Refuses a process that is not fit to trace, and changes nothing. Only the first root can have the agent. */
   async examine(): Promise<Omit<PlanRequest, "isLate">> {
     const { pid, settings } = this;
     const tracee = this.#tracee;
-    tracee.lock();
-    refuseIfFollowed(tracee);
-    refuseByRisk(pid, settings.force);
+    claim(tracee, true);
+    refuseByRisk(pid);
+    this.#deniedCalls = judgeFilters(tracee, settings.force);
     const program = (this.#program = this.programs.lasting(pid, (use) => use(tracee)));
-    const glibc = settings.agent && this.index === 0 && hasRoomForFrida(pid) ? findGlibc(program) : undefined;
+    const agent = settings.agent && this.index === 0;
     // The engine loads while the debug information is read.
-    this.#frida = glibc && { glibc, engine: await Engine.start(pid) };
-    return { program, settings: { ...settings, agent: glibc !== undefined }, isStarting: tracee.held !== undefined };
+    this.#frida = agent ? await prepareFrida(tracee, program) : undefined;
+    return { program, settings: { ...settings, agent }, isStarting: tracee.held !== undefined };
   }
 
   /** The first change to the process. */
-  async enter(): Promise<void> {
-    await clearLeftovers(this.#tracee);
-    this.#resident = BorrowedResident.enter(this.#tracee, this.#program!);
-  }
-
-  /** The same for the first root, with the agent if it can have one. `useFile` gets the shared buffer's descriptor. */
-  async enterFirst(bufferSize: number, useFile: (descriptor: number) => void): Promise<void> {
-    const [tracee, frida] = [this.#tracee, this.#frida];
-    if (frida) {
-      await clearLeftovers(tracee);
-      const meanwhile = (door: Door): void => useFile(door.openBufferFile(bufferSize));
-      this.#resident = await Agent.inject(tracee, this.#program!, frida, meanwhile);
-    }
-    if (this.#agent) return this.#agent.start();
-    await this.enter();
-    useFile(createBufferFile(bufferSize));
-  }
-
   async install(installer: Installer, blueprint: Blueprint, warn: (warning: string) => void): Promise<void> {
-    const resident = this.#resident!;
-    this.#follower = new Follower(new Members(installer, this.index, resident.runtime, warn), this.programs);
-    await installer.install(resident, blueprint, this.index);
+    const [tracee, program] = [this.#tracee, this.#program!];
+    clearLeftovers(tracee);
+    const runtime = (this.#runtime = installer.enter(tracee, program, this.#deniedCalls!));
+    this.#follower = new Follower(new Members(installer, this.index, runtime, warn), this.programs);
+    if (this.#frida) runtime.agent = await Agent.inject(runtime, program, this.#frida);
+    await installer.install(runtime, blueprint, this.index);
     // A library may have come since the blueprint was made.
-    if (this.settings.pending && !this.#tracee.held) await this.#follower.updateLibraries(resident.runtime);
+    if (!tracee.held) await this.#follower.updateLibraries(runtime);
+  }
+
+  async catchUp(): Promise<void> {
+    await this.#follower!.catchUp();
   }
 
   async enterDescendants(blueprint: Blueprint): Promise<void> {
@@ -125,36 +107,27 @@ export class Root {
 
   /** Serves a thread that is waiting for the host, if there is one. `isAlone` says that the run has no other root. */
   async serve(isAlone: boolean): Promise<void> {
-    const { buffer } = this.members.installer;
-    const request = buffer.requestOf(this.index);
-    if (request === 0) return;
-    let isAnswered = false;
-    const answer = (): void => {
-      if (!isAnswered) buffer.answer(this.index);
-      isAnswered = true;
-    };
-    const [kind, innerTid] = [Math.floor(request / NATIVE.REQUEST_UNIT), request % NATIVE.REQUEST_UNIT];
-    const isAboutAgent = kind === NATIVE.REQUEST_NO_AGENT || kind === NATIVE.REQUEST_SECCOMP;
-    const ownTid = isAboutAgent && this.#tracee.isAlive ? findThread(this.pid, innerTid) : undefined;
-    const agent = this.#agent;
-    if (agent && ownTid !== undefined) {
-      await agent.handOver();
-      this.#resident = new BorrowedResident(agent.runtime);
-    }
-    if (kind === NATIVE.REQUEST_SECCOMP && isAlone && !this.settings.followForks) {
+    const request = this.members.installer.buffer.requestOf(this.index);
+    if (!request) return;
+    const reason = REASONS_TO_LEAVE[request.kind];
+    const isAboutAgent = request.kind === NATIVE.REQUEST_NO_AGENT || reason !== undefined;
+    const ownTid = isAboutAgent && this.#tracee.isAlive ? findThread(this.pid, request.innerTid) : undefined;
+    if (ownTid !== undefined) await this.#dismissAgent();
+    if (reason && isAlone && !this.settings.followForks) {
       // The end of the run lets the thread go on, so it is held until everything is out.
-      this.#tracee.held = ownTid === undefined ? undefined : stopThread(this.pid, ownTid);
+      this.#tracee.held = ownTid === undefined ? undefined : Thread.hold(this.pid, ownTid);
+      if (request.kind !== NATIVE.REQUEST_SECCOMP) throw errors.mustLeave(this.pid, reason);
       this.#ending = "seccomp";
       return;
     }
-    await this.#follower!.serve(kind, innerTid, answer);
-    this.#wasLeft ||= kind === NATIVE.REQUEST_SECCOMP && ownTid !== undefined;
+    await this.#follower!.serve(request);
+    this.#wasLeft ||= reason !== undefined && ownTid !== undefined;
   }
 
   /** Why nothing is left to trace here, if that is so. */
   async ending(): Promise<StopReason | undefined> {
     if (this.#ending) return this.#ending;
-    const lost = this.#agent?.engine.lost;
+    const lost = this.#runtime?.agent?.engine.lost;
     const isOver = this.#wasLeft || (lost === undefined ? !this.#tracee.isAlive : await this.isEnding());
     if (!isOver && lost !== undefined) throw errors.engineFailed(lost);
     if (!isOver || (this.settings.followForks && this.members.areAlive)) return undefined;
@@ -162,29 +135,44 @@ export class Root {
   }
 
   async isEnding(): Promise<boolean> {
-    const deadline = performance.now() + (this.#resident ? ENDING_MS : 0);
+    const deadline = performance.now() + (this.#runtime ? ENDING_MS : 0);
     while (this.#tracee.isAlive && performance.now() < deadline) await sleep(1);
     return !this.#tracee.isAlive;
   }
 
+  /** From now on, none of its processes writes to the buffer. */
   async unpatch(): Promise<void> {
     if (!this.#follower) return;
-    const { resident } = this;
+    const { runtime } = this;
     try {
-      if (resident) await this.members.installer.remove(resident, true);
+      if (runtime) this.#removal = this.members.installer.disarm(runtime);
     } catch (error) {
       if (!(await this.isEnding())) throw error;
     } finally {
-      await this.#follower.leaveAllBut(this.resident && this.pid);
+      if (this.settings.followForks) await this.#follower.leaveAllBut(this.runtime && this.pid, false);
     }
   }
 
+  /** Takes out the run's memory. It follows the closing of the buffer, which frees that one's pages. */
   async leave(): Promise<void> {
-    await this.#agent?.leave();
+    const hadAgent = this.#runtime?.agent !== undefined;
+    await this.#dismissAgent();
     this.#frida?.engine.close();
-    this.#follower?.members.close();
+    const [follower, runtime, removal] = [this.#follower, this.runtime, this.#removal];
+    if (follower && runtime && removal !== undefined) {
+      const unload = (): void => runtime.unload(hadAgent ? runtime.disarm() : removal);
+      await follower.members.orWarn(this.pid, "keeps the run's memory", unload);
+    }
+    await follower?.leaveAllBut(this.runtime && this.pid, true);
+    follower?.members.close();
     this.programs.close();
     this.#tracee.close();
+  }
+
+  async #dismissAgent(): Promise<void> {
+    const runtime = this.#runtime;
+    await runtime?.agent?.leave();
+    if (runtime) runtime.agent = undefined;
   }
 
   /** An exit takes the process's link to its program with its memory. An exec leaves a new one. */

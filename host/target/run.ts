@@ -11,20 +11,24 @@ import type { Blueprint } from "./blueprint.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors } from "./errors.js";
 import { Installer } from "./installer.js";
+import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
 import { CountdownExpiry } from "./overhead.js";
-import { whileHolding } from "./ptrace/hold.js";
+import { whileHolding } from "./ptrace/thread.js";
 import { Recorder, type Recording } from "./recorder.js";
+import { roomIn } from "./resource-limits.js";
 import { Rhythm } from "./rhythm.js";
 import { Root, type Target } from "./root.js";
 import type { Sampler, Sampling } from "./sampling.js";
-import { createBufferFile, layOutBuffer, SharedBuffer } from "./shared-buffer.js";
-import { isAgents } from "./thread-marks.js";
+import { layOutBuffer, SharedBuffer } from "./shared-buffer.js";
 import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
 import { Withdrawal } from "./withdrawal.js";
 
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
+
+const BUFFER_SHARE_OF_ROOM = 1 / 2;
+const SMALLEST_SHRUNK_BUFFER = 64 * 1024;
 
 /** Gives the tracepoints to go on with. */
 export type Change = (present: Tracepoints) => Tracepoints;
@@ -44,6 +48,8 @@ export class Run {
   #sampler: Sampler | undefined;
   #phase: "arming" | "recording" | "over" = "arming";
   #interrupted = false;
+  /** The requests that threads have given up. */
+  #unserved = 0;
 
   constructor(
     readonly targets: readonly Target[],
@@ -127,6 +133,8 @@ export class Run {
     const unfollowed = this.#buffer!.get("unfollowed");
     if (unfollowed > 0)
       this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
+    const stackless = this.#buffer!.get("stackless");
+    if (stackless > 0) this.#warn(`hits were missed on threads for which no stack could be mapped: ${stackless}`);
     for (const { warnings } of this.installer.watchpoints.values()) warnings.forEach(this.#warn);
     this.#sampler?.warnings.forEach(this.#warn);
     const { specs } = this.installer.tracepoints;
@@ -148,12 +156,22 @@ export class Run {
     return tracepoints.planAcross(requests, numbers);
   }
 
+  /** A process that is near a limit on its memory gets a smaller one. */
+  #bufferSize(): number {
+    const { bufferSize } = this.settings;
+    const room = Math.min(...this.#roots.map(({ pid }) => roomIn(pid)));
+    if (bufferSize <= room * BUFFER_SHARE_OF_ROOM) return bufferSize;
+    const size = Math.max(SMALLEST_SHRUNK_BUFFER, 2 ** Math.floor(Math.log2(room * BUFFER_SHARE_OF_ROOM)));
+    this.#warn(`the buffer has only ${size} bytes, since the process is near a limit on its memory`);
+    return Math.min(size, bufferSize);
+  }
+
   async #arm(): Promise<void> {
     const { settings } = this;
     const [roots, tracepoints] = [this.#roots, this.#tracepoints];
     const blueprints = await this.#plan();
     const layout = layOutBuffer({
-      bytes: roots.length > 0 ? settings.bufferSize : UNUSED_BUFFER_BYTES,
+      bytes: roots.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
       largestBody: largestBodyOf(blueprints),
       tracepoints: tracepoints.most,
       lastPaced: settings.maxOverhead && tracepoints.most,
@@ -163,10 +181,7 @@ export class Run {
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of blueprints) warnings.forEach(this.#warn);
 
-    const share = (file: number): void => void (this.#buffer = new SharedBuffer(file, layout));
-    if (roots[0]) await roots[0].enterFirst(layout.size, share);
-    else share(createBufferFile(layout.size));
-    const buffer = this.#buffer!;
+    const buffer = (this.#buffer = new SharedBuffer(layout));
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.targets.map(({ pid }) => pid);
     const positionsAt: Recording["positionsAt"] = (space, address) =>
@@ -187,10 +202,7 @@ export class Run {
           this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
       },
     });
-    for (const root of roots) {
-      if (root.index > 0) await root.enter();
-      await root.install(this.installer, blueprints[root.index]!, this.#warn);
-    }
+    for (const root of roots) await root.install(this.installer, blueprints[root.index]!, this.#warn);
     for (const root of settings.followForks ? roots : []) await root.enterDescendants(blueprints[root.index]!);
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     store.begin();
@@ -198,10 +210,10 @@ export class Run {
 
   #startSampling(sampling: Sampling, recorder: Recorder): void {
     const { targets, settings, installer } = this;
-    const { pid, held } = targets[0]!;
+    const { pid } = targets[0]!;
     const foreignThreads =
       settings.agent && this.#roots.length > 0
-        ? whileHolding(pid, { held }, (threads) => [...threads].filter(isAgents).map(({ tid }) => tid))
+        ? whileHolding(pid, (threads) => threads.filter(({ isAgents }) => isAgents).map(({ tid }) => tid))
         : [];
     const spaces = (): number[] => [
       ...new Set(recorder.catalogue.probes.filter((it) => !isSampled(it)).map((it) => it.space)),
@@ -226,7 +238,7 @@ export class Run {
     await nextTurn();
     this.#phase = "recording";
     for (const root of this.#roots) root.letGo();
-    if (this.#roots.length === 0) this.targets[0]!.held?.detach();
+    if (this.#roots.length === 0) this.targets[0]!.held?.release();
     const withdrawal = settings.maxOverhead ? new Withdrawal(this.#underWay()) : undefined;
     const expiry = settings.maxOverhead ? new CountdownExpiry(this.#buffer!) : undefined;
     const deadline = performance.now() + settings.duration;
@@ -248,7 +260,16 @@ export class Run {
   }
 
   async #serve(): Promise<void> {
+    const buffer = this.#buffer!;
+    buffer.beginTurn();
     for (const root of this.#roots) await root.serve(this.#roots.length === 1);
+    const unserved = buffer.get("unserved");
+    if (unserved === this.#unserved) return;
+    this.#unserved = unserved;
+    this.#warn(
+      "while tracepin had stalled, the program went on: a library may have been armed late, or an exec not followed",
+    );
+    for (const root of this.#roots) await root.catchUp();
   }
 
   /** One only while the run goes on, so that a stream of them cannot keep it from ending. */
@@ -292,9 +313,10 @@ export class Run {
     if (this.#buffer) this.settings.wiring?.take(this.#buffer.tripped);
     this.#buffer?.close();
     for (const root of this.#roots) {
+      await root.leave();
       // A launched program that never started is killed, not let go.
       if (this.#phase !== "arming") root.letGo();
-      await root.leave();
     }
+    if (this.installer) cancelCleanUp(this.installer.run);
   }
 }

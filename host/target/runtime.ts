@@ -1,47 +1,82 @@
 // The native runtime, as it is mapped in one process.
 
 import { readFileSync } from "node:fs";
-import { GATE, SETTINGS } from "../generated/layout.js";
+import { constants } from "node:os";
+import { CONTROL, DOOR, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "../generated/layout.js";
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
-import { advance, type LiveAddress, type Range } from "../model/address.js";
+import { advance, liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { once } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
-import { MAP, PROT } from "../system/libc.js";
+import { describeErrno } from "../system/errno.js";
+import { PROT } from "../system/libc.js";
+import { mappingAt } from "../system/maps.js";
+import { findThread, listThreads } from "../system/proc.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
+import type { Agent } from "./agent.js";
 import { errors } from "./errors.js";
-import { packWord } from "./struct.js";
-import type { Caller, Tracee } from "./tracee.js";
+import type { Order, Reply } from "./ptrace/guardian.js";
+import { RaisedLimits } from "./resource-limits.js";
+import { BUFFER_PATH } from "./shared-buffer.js";
+import { packStruct } from "./struct.js";
+import type { Tracee } from "./tracee.js";
 
-let cachedImage: Buffer | undefined;
-const image = (): Buffer => (cachedImage ??= readFileSync(BUILT_FILES.runtime));
+const image = once(() => readFileSync(BUILT_FILES.runtime));
+
+const MUTEX_OWNER_MASK = 0x3fffffff;
+const MAPPING = "map memory for tracing";
+/** Threads map their own stacks, so a limit is raised by those of this many more than there are. */
+const THREADS_TO_COME = 64;
+
+/** One of the guardian's `REMOVAL_` values. */
+export type Removal = number;
+
+export interface Loading {
+  /** The number that tells the run from others. */
+  readonly run: bigint;
+  /** A `struct denied_calls`. */
+  readonly deniedCalls: Buffer;
+  /** Every thread's fs base is a C library's description of it. */
+  readonly hasThreadBlocks: boolean;
+}
 
 export class Runtime {
   readonly range: Range<LiveAddress>;
+  /** While it is in, it places the patches. */
+  agent: Agent | undefined;
+  readonly #addresses: Buffer;
 
   constructor(
     readonly tracee: Tracee,
     start: LiveAddress,
   ) {
     this.range = { start, end: advance(start, RUNTIME_SYMBOLS.runtime_end) };
+    const names = Object.keys(RUNTIME_ADDRESSES).filter((name) => name !== "size") as RuntimeSymbol[];
+    this.#addresses = packStruct(RUNTIME_ADDRESSES, Object.fromEntries(names.map((it) => [it, this.addressOf(it)])));
   }
 
-  /** On failure, nothing is left in the process. */
-  static load(tracee: Tracee, caller: Caller): Runtime {
-    const { runtime_end: size, runtime_data: codeSize } = RUNTIME_SYMBOLS;
-    const start = caller.systemCall("mmap", 0, size, PROT.READ | PROT.WRITE, MAP.PRIVATE | MAP.ANONYMOUS, -1, 0);
-    const runtime = new Runtime(tracee, start);
+  /** This is the first change to the process. On failure, nothing is left in it. */
+  static load(tracee: Tracee, { run, deniedCalls, hasThreadBlocks }: Loading): Runtime {
+    const { runtime_end: size, runtime_data: codeSize, settings } = RUNTIME_SYMBOLS;
+    const limits = new RaisedLimits(tracee.pid);
+    let runtime: Runtime | undefined;
     try {
-      tracee.memory.write(start, image());
-      caller.systemCall("mprotect", start, codeSize, PROT.READ | PROT.EXEC);
+      limits.raiseBy(size + (listThreads(tracee.pid).length + THREADS_TO_COME) * NATIVE.THREAD_MEMORY_SIZE);
+      const order = { purpose: MAPPING, arguments: [codeSize, size, settings + SETTINGS.run, run], payload: image() };
+      runtime = new Runtime(tracee, liveAddress(tracee.ask("LOAD_RUNTIME", order).result));
+      runtime.write("raised_limits", limits.bytes);
+      runtime.write("denied_calls", deniedCalls);
+      runtime.call("prepare for tracing", "prepare_runtime", Number(hasThreadBlocks));
+      return runtime;
     } catch (error) {
-      runtime.unload(caller);
+      if (tracee.isAlive) runtime?.unload(GUARDIAN.REMOVAL_WHOLE);
+      if (tracee.isAlive) limits.restore();
       throw error;
     }
-    return runtime;
   }
 
-  /** Those that have patches in place. A child has its parent's, and a run that was killed may have left one. */
-  static findActive(tracee: Tracee): Runtime[] {
+  /** A child has its parent's, and a run that was killed may have left one. */
+  static findIn(tracee: Tracee): Runtime[] {
     const { runtime_data: codeSize } = RUNTIME_SYMBOLS;
     // Trampolines may lie just below, in what has become the same mapping.
     return tracee
@@ -49,14 +84,33 @@ export class Runtime {
       .filter(
         ({ executable, writable, inode, start, end }) => executable && !writable && !inode && end - start >= codeSize,
       )
-      .map(({ end }) => new Runtime(tracee, advance(end, -codeSize)))
-      .filter((runtime) => tracee.memory.read(runtime.range.start, image().length).equals(image()))
-      .filter((runtime) => runtime.token !== 0n);
+      .map(({ end }) => advance(end, -codeSize))
+      .filter((start) => tracee.memory.read(start, image().length).equals(image()))
+      .map((start) => new Runtime(tracee, start))
+      .filter((runtime) => runtime.run !== 0n);
   }
 
-  /** Names what is installed. Zero before the patches are placed, and after they are undone. */
+  /** Zero where there is nothing to take out. */
+  get run(): bigint {
+    return this.#setting("run");
+  }
+
+  /** Names what is installed. Zero before the patches are placed. */
   get token(): bigint {
-    return this.read("settings", WORD, SETTINGS.token).readBigUInt64LE();
+    return this.#setting("token");
+  }
+
+  /** Whether the shared buffer was mapped into this very process, and not one that it was forked from. */
+  get hasBuffer(): boolean {
+    return this.read("gate", GATE.size).readUInt32LE(GATE.has_own_buffer) !== 0;
+  }
+
+  /** Whether it has a shared buffer, and the host at the other end of that is alive. */
+  get hasLiveHost(): boolean {
+    const control = liveAddress(this.#setting("control"));
+    if (mappingAt(this.tracee.mappings(), control)?.path !== BUFFER_PATH) return false;
+    const owner = this.tracee.memory.read(advance(control, CONTROL.host_mutex), WORD);
+    return owner.length === WORD && (owner.readUInt32LE() & MUTEX_OWNER_MASK) !== 0;
   }
 
   get tidOffset(): number {
@@ -77,12 +131,62 @@ export class Runtime {
     this.tracee.memory.write(advance(this.addressOf(symbol), offset), bytes);
   }
 
-  /** From now on, hits record nothing. */
-  closeGate(): void {
-    this.write("gate", packWord(0n), GATE.writers);
+  ask(operation: Parameters<Tracee["ask"]>[0], order: Order = {}): Reply {
+    return this.tracee.ask(operation, { runtime: this.#addresses, ...order });
   }
 
-  unload(caller: Caller): void {
-    caller.systemCall("munmap", this.range.start, RUNTIME_SYMBOLS.runtime_end);
+  call(purpose: string, routine: RuntimeSymbol, ...parameters: (bigint | number)[]): LiveAddress {
+    return this.tracee.call({ purpose, target: this.addressOf(routine), parameters, runtime: this.#addresses });
+  }
+
+  /** At the first of `places` that is free, or anywhere if there are none. */
+  map(use: "code" | "data", size: number, places: readonly bigint[] = [0n]): Range<LiveAddress> {
+    const protection = PROT.READ | (use === "code" ? PROT.EXEC : PROT.WRITE);
+    let result = 0n;
+    this.#makeRoomFor(size);
+    for (const place of places) {
+      const parameters = [this.addressOf("map_area"), place, size, protection];
+      ({ result } = this.ask("CALL_FUNCTION", { purpose: MAPPING, arguments: parameters }));
+      if (result !== -BigInt(constants.errno.EEXIST)) break;
+    }
+    if (result < 0n) throw errors.callFailed(MAPPING, describeErrno(Number(result)));
+    return { start: liveAddress(result), end: advance(liveAddress(result), size) };
+  }
+
+  unmap({ start }: Range<LiveAddress>): void {
+    this.call("unmap memory", "unmap_area", start);
+  }
+
+  /** Gives the address at which the shared buffer will be mapped, as the first patches are placed. */
+  reserveBuffer(size: number): LiveAddress {
+    this.#makeRoomFor(size);
+    return this.call(MAPPING, "reserve_buffer", size);
+  }
+
+  /** Undoes every patch, and takes the signal guard out. The run's memory is still mapped afterwards. */
+  disarm(): Removal {
+    if (this.run === 0n) return GUARDIAN.REMOVAL_OCCUPIED;
+    const removal = Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result);
+    // The door has handlers of the runtime's registered with the C library.
+    const door = this.read("door", DOOR.size).readInt32LE(DOOR.tid);
+    return door !== 0 && findThread(this.tracee.pid, door) !== undefined ? GUARDIAN.REMOVAL_OCCUPIED : removal;
+  }
+
+  /** After `disarm`, which gives the `removal`. Where a thread is still in the run's code, only the buffer's pages go. */
+  unload(removal: Removal): void {
+    if (this.run === 0n) return;
+    const limits = new RaisedLimits(this.tracee.pid, this.read("raised_limits", RaisedLimits.SIZE));
+    this.ask("UNLOAD_RUNTIME", { purpose: "unmap memory", arguments: [removal] });
+    if (removal !== GUARDIAN.REMOVAL_OCCUPIED) limits.restore();
+  }
+
+  #setting(name: "run" | "token" | "control"): bigint {
+    return this.read("settings", WORD, SETTINGS[name]).readBigUInt64LE();
+  }
+
+  #makeRoomFor(size: number): void {
+    const limits = new RaisedLimits(this.tracee.pid, this.read("raised_limits", RaisedLimits.SIZE));
+    limits.raiseBy(size);
+    this.write("raised_limits", limits.bytes);
   }
 }

@@ -150,9 +150,7 @@ export async function launch(command: readonly (string | Buffer)[], options: Lau
 export async function traceLaunched(program: LaunchedProgram, options: LaunchOptions): Promise<LaunchedSession> {
   const settings = settle(options);
   const tracepoints = Tracepoints.of(settings);
-  // The agent's start would make the first calls of malloc and pthread_create, and their system calls, for the program.
-  const agent = settings.agent && !tracepoints.specs.some(({ location }) => location.kind === "syscall");
-  const run = new Run([{ pid: program.pid, held: program.mainThread }], tracepoints, { ...settings, agent });
+  const run = new Run([{ pid: program.pid, held: program.mainThread }], tracepoints, settings);
   await run.arm();
   const finished = run.record().finally(() => (settings.kill ? program.end() : undefined));
   const exitStatus = (): Promise<number> => finished.catch(() => undefined).then(() => program.exitStatus());

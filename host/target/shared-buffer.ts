@@ -5,8 +5,10 @@ import koffi from "koffi";
 import { BLOCK, COMPLAINTS, CONTROL, COUNTDOWN, COUNTERS, NATIVE, RECORD, WRITER } from "../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
+import { hasCode } from "../system/errno.js";
 import { libc, MAP, PROT, SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
+import { forgetBuffer, watchBuffer } from "./ptrace/guardian.js";
 import { MAX_STATE_VARIABLES, StateVariables } from "./state-variables.js";
 
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
@@ -18,6 +20,9 @@ const CACHE_LINE = 64;
 export const BUFFER_PATH = "/memfd:tracepin";
 export const CELL = Int32Array.BYTES_PER_ELEMENT;
 export const COUNTDOWNS_A_WRITER = WRITER.size / COUNTDOWN.size;
+
+/** So many reads in each period check that the guard still handles faults. That costs three system calls. */
+const GUARD_CHECKS = { count: 32, periodMs: 10 };
 
 const MFD = { CLOEXEC: 1, ALLOW_SEALING: 2 };
 const F_ADD_SEALS = 1033;
@@ -102,27 +107,42 @@ export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   return { ...places, writerCount, ringLength, blockSize, blockCount, size };
 }
 
-/** For where no agent has made the buffer's file. */
 export function createBufferFile(size: number): number {
   const descriptor = memfdCreate("tracepin", MFD.CLOEXEC | MFD.ALLOW_SEALING) as number;
   if (descriptor < 0) throw new SystemError("memfd_create");
-  ftruncateSync(descriptor, size);
+  try {
+    ftruncateSync(descriptor, size);
+  } catch (error) {
+    closeSync(descriptor);
+    throw hasCode(error, "EFBIG") ? errors.fileSizeLimit(size) : error;
+  }
   fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
   return descriptor;
 }
 
+/** A thread that waits for the host. */
+export interface Request {
+  /** One of the runtime's `REQUEST_` values. */
+  readonly kind: number;
+  /** The thread's id in its own pid namespace. */
+  readonly innerTid: number;
+  /** False once it has been answered, or has given up because the host stalled. */
+  isWaiting(): boolean;
+  /** Lets it go on, and says whether it was still waiting. */
+  answer(): boolean;
+}
+
 export class SharedBuffer {
+  readonly descriptor: number;
   /** The whole buffer. It must not be touched after `close`. */
   readonly cells: Int32Array;
   readonly words: BigUint64Array;
   readonly state: StateVariables;
   readonly #address: bigint;
+  #refilledAt = -Infinity;
 
-  /** Takes over the descriptor. */
-  constructor(
-    readonly descriptor: number,
-    readonly layout: BufferLayout,
-  ) {
+  constructor(readonly layout: BufferLayout) {
+    const descriptor = (this.descriptor = createBufferFile(layout.size));
     const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.POPULATE, descriptor, 0) as number;
     if (mapped === -1) throw new SystemError("mmap");
     this.#address = BigInt(mapped);
@@ -131,6 +151,8 @@ export class SharedBuffer {
     this.words = new BigUint64Array(memory);
     this.state = new StateVariables(memory, layout.stateVariables);
     this.#holdHostMutex();
+    this.beginTurn();
+    watchBuffer(descriptor);
   }
 
   get(field: Exclude<keyof typeof CONTROL, "size">): number {
@@ -141,13 +163,28 @@ export class SharedBuffer {
     Atomics.store(this.cells, CONTROL[field] / CELL, value);
   }
 
-  /** Zero where none of that root's threads is waiting for the host. */
-  requestOf(root: number): number {
-    return Atomics.load(this.cells, this.layout.requests / CELL + root);
+  /** Shows the guardian that the host is not stuck. */
+  beginTurn(): void {
+    this.set("host_turns", this.get("host_turns") + 1);
+    if (performance.now() - this.#refilledAt < GUARD_CHECKS.periodMs) return;
+    this.set("guard_checks", GUARD_CHECKS.count);
+    this.#refilledAt = performance.now();
   }
 
-  answer(root: number): void {
-    Atomics.store(this.cells, this.layout.requests / CELL + root, 0);
+  /** Undefined where none of that root's threads is waiting for the host. */
+  requestOf(root: number): Request | undefined {
+    const index = this.layout.requests / CELL + root;
+    const word = Atomics.load(this.cells, index);
+    if (word === 0) return undefined;
+    let isAnswered = false;
+    const isWaiting = (): boolean => !isAnswered && Atomics.load(this.cells, index) === word;
+    const answer = (): boolean => {
+      // The thread may be asking again by now.
+      const wasWaiting = !isAnswered && Atomics.compareExchange(this.cells, index, word, 0) === word;
+      isAnswered = true;
+      return wasWaiting;
+    };
+    return { kind: Math.floor(word / NATIVE.REQUEST_UNIT), innerTid: word % NATIVE.REQUEST_UNIT, isWaiting, answer };
   }
 
   /** The offset of a tracepoint's counters. There are some for the number 0 too. */
@@ -165,8 +202,9 @@ export class SharedBuffer {
 
   close(): void {
     this.state.detach();
+    forgetBuffer(this.descriptor);
     unlockMutex(this.#hostMutex);
-    // A child that could not be reached may still have it mapped.
+    // Otherwise a thread of the program's would have to free the pages, as it unmaps them.
     madvise(this.#address, this.layout.size, MADV_REMOVE);
     munmap(this.#address, this.layout.size);
     closeSync(this.descriptor);

@@ -1,30 +1,21 @@
-import { SYSCALL } from "../generated/layout.js";
-import { contains, liveAddress, type LiveAddress, type Range } from "../model/address.js";
-import { ARGUMENT_REGISTERS } from "../model/registers.js";
+import { readFileSync } from "node:fs";
+import { WORD } from "../model/record-layout.js";
+import { packWord } from "./struct.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
 import { describeErrno, hasCode } from "../system/errno.js";
-import { libc } from "../system/libc.js";
+import { libc, pollFor } from "../system/libc.js";
 import { type Mapping, readMappings } from "../system/maps.js";
-import { listThreads, liveThreadOf } from "../system/proc.js";
+import { liveThreadOf } from "../system/proc.js";
 import { ProcessMemory } from "../system/process-memory.js";
 import { errors } from "./errors.js";
-import { callOn } from "./ptrace/borrow.js";
-import { isMidTransfer, stopThread } from "./ptrace/hold.js";
-import { mappingAt } from "./ptrace/signal-frames.js";
-import { type Registers, type Thread, ThreadEnded } from "./ptrace/thread.js";
-import { VdsoRoom } from "./ptrace/vdso.js";
+import { askGuardian, type Order, type Reply } from "./ptrace/guardian.js";
+import type { Thread } from "./ptrace/thread.js";
 
+const AT_RANDOM = 25n;
 const LOCK = { EXCLUSIVE: 2, NO_WAIT: 4 };
 const flock = libc.func("int flock(int descriptor, int operation)");
-
-/** A call on a thread's own stack needs room for a signal frame. */
-const STACK_NEEDED = 16n << 10n;
-const SYSTEM_CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9"] as const;
-
-/** Makes calls in a process, on one of its threads. A negative result is thrown as an error. */
-export interface Caller {
-  call(purpose: string, target: LiveAddress, parameters?: readonly (bigint | number)[], stackTop?: LiveAddress): bigint;
-  systemCall(name: "mmap" | "mprotect" | "munmap" | "madvise", ...parameters: (bigint | number)[]): LiveAddress;
-}
+/** The clean-up after a run that was killed has the lock for much less than this. */
+const LOCK_PATIENCE_MS = 3000;
 
 /** The kernel asks the same of whoever opens this as of whoever attaches. */
 export function openMemory(pid: number, access: "r" | "r+"): ProcessMemory {
@@ -35,28 +26,32 @@ export function openMemory(pid: number, access: "r" | "r+"): ProcessMemory {
   }
 }
 
-/** Not a coroutine's stack, whose size is unknown. */
-export function hasOwnStack(mappings: readonly Mapping[], { rsp, fs_base }: Registers): boolean {
-  const stack = mappingAt(mappings, liveAddress(rsp));
-  if (stack?.path === "[stack]") return true;
-  // A thread's description lies at the top of its stack. Go keeps both in its heap.
-  const isDescribed =
-    stack !== undefined && contains(stack, liveAddress(fs_base)) && stack.end - fs_base < STACK_NEEDED;
-  return isDescribed && rsp - stack.start >= STACK_NEEDED;
+function identityOf(pid: number, memory: ProcessMemory): Buffer {
+  const vector = readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
+  for (let at = 0; at < vector.length; at += 2 * WORD) {
+    if (vector.readBigUInt64LE(at) !== AT_RANDOM) continue;
+    const address = liveAddress(vector.readBigUInt64LE(at + WORD));
+    return Buffer.concat([packWord(address), memory.read(address, WORD)]);
+  }
+  throw errors.ended(pid);
 }
 
-/** The main stack grows to take what is written just under it, and nothing there is in use. */
-function belowMainStack(mappings: readonly Mapping[]): LiveAddress | undefined {
-  return mappings.find(({ path }) => path === "[stack]")?.start;
+export interface RemoteCall {
+  /** For messages: "map memory". */
+  readonly purpose: string;
+  readonly target: LiveAddress;
+  readonly parameters?: readonly (bigint | number)[];
+  /** The runtime's addresses, where the call is to run on its stack. */
+  readonly runtime?: Buffer;
 }
 
 /** A process, for as long as it runs one program. Making one changes nothing in it. */
 export class Tracee {
   readonly memory: ProcessMemory;
-  readonly #room: VdsoRoom;
-  #lastMappings: readonly Mapping[] = [];
-  /** The top of a stack in the runtime, while that is mapped. */
-  spareStack: LiveAddress | undefined;
+  /** Mapped for as long as the program runs. */
+  readonly #vdso: LiveAddress;
+  /** The random bytes that the kernel gives each new program, after their address. */
+  readonly #identity: Buffer;
 
   /** `held` is a thread that has been stopped for us, until `letGo`. */
   constructor(
@@ -65,7 +60,10 @@ export class Tracee {
   ) {
     this.memory = openMemory(pid, "r+");
     try {
-      this.#room = new VdsoRoom(pid, this.mappings(), this.memory);
+      const vdso = this.mappings().find(({ path }) => path === "[vdso]");
+      if (!vdso) throw errors.noVdso(pid);
+      this.#vdso = vdso.start;
+      this.#identity = identityOf(pid, this.memory);
     } catch (error) {
       this.memory.close();
       throw error;
@@ -74,85 +72,45 @@ export class Tracee {
 
   /** False once it has ended, or has become another program. */
   get isAlive(): boolean {
-    return this.memory.read(this.#room.systemCall, 1).length > 0;
+    return this.memory.read(this.#vdso, 1).length > 0;
   }
 
-  /** Keeps other runs out, until `close`. */
-  lock(): void {
-    if (flock(this.memory.descriptor, LOCK.EXCLUSIVE | LOCK.NO_WAIT) !== 0) throw errors.alreadyTraced(this.pid);
+  /** Keeps other runs out, until `close`. It waits a while for one that is leaving, unless `isHopeless` comes to hold. */
+  lock(isHopeless: () => boolean): boolean {
+    const attempt = (): "locked" | "hopeless" | false =>
+      flock(this.memory.descriptor, LOCK.EXCLUSIVE | LOCK.NO_WAIT) === 0 ? "locked" : isHopeless() && "hopeless";
+    return pollFor(LOCK_PATIENCE_MS, attempt) === "locked";
   }
 
   mappings(): Mapping[] {
     const mappings = readMappings(liveThreadOf(this.pid));
     if (mappings.length === 0) throw errors.ended(this.pid);
-    this.#lastMappings = mappings;
     return mappings;
   }
 
-  /** Lends any thread, so the calls must be ones that take no lock. */
-  borrowThread<T>(action: (caller: Caller) => T, thread = this.held ?? this.#stopAnyThread()): T {
+  /** The guardian knows a process by its id alone, and its addresses mean nothing in the next program. */
+  ask(operation: Parameters<typeof askGuardian>[0], order: Order = {}): Reply {
     try {
-      return action(this.callerOn(thread));
-    } finally {
-      if (thread !== this.held) thread.detach();
+      if (!this.isAlive) throw errors.ended(this.pid);
+      return askGuardian(operation, { pid: this.pid, tid: this.held?.tid, identity: this.#identity, ...order });
+    } catch (error) {
+      throw this.isAlive ? error : errors.ended(this.pid);
     }
   }
 
-  unmap(areas: Iterable<Range<LiveAddress>>): void {
-    this.borrowThread((caller) => {
-      for (const { start, end } of areas) caller.systemCall("munmap", start, end - start);
-    });
-  }
-
-  callerOn(thread: Thread): Caller {
-    // To read them takes milliseconds where there are many threads, and this one is standing still.
-    const mappings = hasOwnStack(this.#lastMappings, thread.registers) ? this.#lastMappings : this.mappings();
-    const { returnAddress } = this.#room;
-    const run = (purpose: string, registers: Partial<Registers>, stackTop?: LiveAddress): bigint => {
-      try {
-        stackTop ??= hasOwnStack(mappings, thread.registers)
-          ? undefined
-          : (this.spareStack ?? belowMainStack(mappings));
-        this.#room.writeCallStub();
-        const result = callOn(thread, this.memory, { purpose, registers, returnAddress, stackTop });
-        if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
-        return result;
-      } catch (error) {
-        throw error instanceof ThreadEnded || !this.isAlive ? errors.ended(this.pid) : error;
-      }
-    };
-    const inOrder = (names: readonly string[], values: readonly (bigint | number)[]): Partial<Registers> =>
-      Object.fromEntries(values.map((value, index) => [names[index]!, BigInt(value)]));
-    return {
-      call: (purpose, rip, parameters = [], stackTop) =>
-        run(purpose, { ...inOrder(ARGUMENT_REGISTERS, parameters), rip }, stackTop),
-      systemCall: (name, ...parameters) => {
-        const registers = {
-          ...inOrder(SYSTEM_CALL_REGISTERS, parameters),
-          rax: BigInt(SYSCALL[name]),
-          rip: this.#room.systemCall,
-        };
-        return liveAddress(run("map memory for tracing", registers));
-      },
-    };
+  /** On the held thread, or else on any, so the function must take no lock. A negative result is thrown as an error. */
+  call({ purpose, target, parameters = [], runtime }: RemoteCall): LiveAddress {
+    const { result } = this.ask("CALL_FUNCTION", { purpose, runtime, arguments: [target, ...parameters] });
+    if (result < 0n) throw errors.callFailed(purpose, describeErrno(Number(result)));
+    return liveAddress(result);
   }
 
   letGo(): void {
-    this.held?.detach();
+    this.held?.release();
     this.held = undefined;
   }
 
   close(): void {
     this.memory.close();
-  }
-
-  #stopAnyThread(): Thread {
-    const threads = listThreads(this.pid);
-    const idlest = threads.find((tid) => !isMidTransfer(tid));
-    for (const tid of idlest === undefined ? threads : [idlest, ...threads]) {
-      const thread = stopThread(this.pid, tid);
-      if (thread) return thread;
-    }
-    throw errors.ended(this.pid);
   }
 }

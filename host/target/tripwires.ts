@@ -7,15 +7,15 @@ import { PART, TRIPWIRES } from "../generated/layout.js";
 import { advance, fileAddress, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
 import { codeOf } from "../sites/module-code.js";
-import { PROT } from "../system/libc.js";
 import type { Mapping } from "../system/maps.js";
 import type { ProcessMemory } from "../system/process-memory.js";
 import type { BlueprintRequest } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import { keyOf } from "./libraries.js";
+import { packMapping } from "./part-tables.js";
 import type { Patching } from "./patching.js";
-import type { Resident } from "./resident.js";
+import type { Runtime } from "./runtime.js";
 import { packStruct } from "./struct.js";
 
 /** Those of one module. */
@@ -79,21 +79,19 @@ function isAsInFile(module: Module, mapping: Mapping, memory: ProcessMemory): bo
 }
 
 /** Writes their tables. `tripped` is where the process has the bits. */
-export async function loadTripwires(resident: Resident, wires: Tripwires, tripped: LiveAddress): Promise<Part> {
+export function loadTripwires(runtime: Runtime, wires: Tripwires, tripped: LiveAddress): Part {
   const { module, offsets, originals, firstBit, laidBit, droppedBit } = wires;
-  const { tracee } = resident.runtime;
+  const { tracee } = runtime;
   const shares = shareOut(wires, tracee.mappings());
   const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
   const originalsAt = offsetsAt + offsets.byteLength;
   const size = roundUp(originalsAt + originals.length, PAGE_SIZE);
-  const start = await resident.map("data", size);
+  const { start } = runtime.map("data", size);
 
   const part = packStruct(PART, { tripwires: advance(start, PART.size), tripwire_tables: BigInt(shares.length) });
   const tables = shares.map(({ mapping, first, end }) =>
     packStruct(TRIPWIRES, {
-      mapping_start: mapping.start,
-      mapping_size: mapping.end - mapping.start,
-      protection: PROT.EXEC | PROT.READ | (mapping.writable ? PROT.WRITE : 0),
+      mapping: packMapping(mapping),
       base: module.range.start,
       offsets: advance(start, offsetsAt + first * offsets.BYTES_PER_ELEMENT),
       originals: advance(start, originalsAt + first),
@@ -107,7 +105,7 @@ export async function loadTripwires(resident: Resident, wires: Tripwires, trippe
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
   tracee.memory.write(start, Buffer.concat([part, ...tables, offsetBytes, originals]));
-  const routes = { traps: new Map(), movesIn: new Map(), movesOut: new Map(), exits: [] };
+  const routes = { movesIn: new Map(), exits: [], aimedExits: new Set<LiveAddress>() };
   const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
   return { moduleKey: keyOf(module), ...areas, ...routes, watches: [] };
 }

@@ -10,10 +10,9 @@ import { type Attributes, inheritance, openEvent } from "../perf/open.js";
 import { SystemError } from "../system/libc.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
-import type { HeldThreads } from "./ptrace/hold.js";
+import type { HeldThread } from "./ptrace/thread.js";
 import type { Runtime } from "./runtime.js";
 import { packWord } from "./struct.js";
-import { isAgents } from "./thread-marks.js";
 
 export const DEBUG_REGISTERS = 4;
 
@@ -59,12 +58,20 @@ export class Watchpoints {
   #watches: readonly Watch[] = [];
   readonly #descriptors: number[] = [];
 
-  /** While its threads are held. After a failure it has those that it had. */
-  set(runtime: Runtime, threads: HeldThreads, parts: readonly Part[]): void {
+  areAffectedBy(parts: readonly Part[]): boolean {
+    return this.#watches.length > 0 || parts.some(({ watches }) => watches.length > 0);
+  }
+
+  /** While its threads are held, and before `place` places those parts. After a failure it has those that it had. */
+  set<T>(runtime: Runtime, threads: readonly HeldThread[], parts: readonly Part[], place: () => T): T {
     const before = this.#watches;
-    const watches = parts.flatMap((part) => part.watches);
     try {
-      if (before.length + watches.length > 0) this.#open(runtime, threads, watches);
+      this.#open(
+        runtime,
+        threads,
+        parts.flatMap((part) => part.watches),
+      );
+      return place();
     } catch (error) {
       this.#open(runtime, threads, before);
       throw error instanceof SystemError ? errors.noWatchpoint(error.errno) : error;
@@ -92,13 +99,13 @@ export class Watchpoints {
     this.#watches = [];
   }
 
-  #open(runtime: Runtime, threads: HeldThreads, watches: readonly Watch[]): void {
+  #open(runtime: Runtime, threads: readonly HeldThread[], watches: readonly Watch[]): void {
     const { memory } = runtime.tracee;
     this.close();
     const pieces = registersFor(watches);
     for (const thread of threads) {
       // Frida's threads have SIGTRAP blocked.
-      if (isAgents(thread)) continue;
+      if (thread.isAgents) continue;
       for (const piece of pieces) this.#descriptors.push(watchThread(thread.tid, piece));
     }
     for (const { address, size, record } of watches)

@@ -5,12 +5,12 @@ import { WRITER } from "../generated/layout.js";
 import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import type { LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
-import { ARGUMENT_REGISTERS, type GeneralRegister, RED_ZONE } from "../model/registers.js";
-import type { Assembler, Condition, Label } from "./assembler.js";
+import { ARGUMENT_REGISTERS, type GeneralRegister } from "../model/registers.js";
+import { type Assembler, type Condition, Label } from "./assembler.js";
+import { type HitStack, restoreFlags } from "./hit-stack.js";
 import type { ProbeAtSite } from "./hit.js";
 import type { Pace } from "./pacing.js";
 import {
-  al,
   at,
   eax,
   edx,
@@ -34,6 +34,7 @@ export interface Surroundings {
   addressOf(symbol: RuntimeSymbol): LiveAddress;
   /** Where libc keeps a thread's id, from its fs base. Zero where that is not known. */
   readonly tidOffset: number;
+  readonly hitStack: HitStack;
   readonly followsForks: boolean;
   countersOf(tracepoint: number): LiveAddress;
   stateVariable(name: string): LiveAddress;
@@ -66,30 +67,26 @@ export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 /** Where the next bytes of the record's tail go. */
 export const TAIL_REGISTER = r13;
 
-/** Adding this to the result of `seto` overflows exactly when that was 1. */
-const RESTORES_OVERFLOW = 0x7f;
 const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
 
 /** What `emitRoutineCall` pushes. */
 const ROUTINE_WORDS = ["probe", "return address"] as const;
 
-type Saved = GeneralRegister | "eflags" | "arithmetic flags" | (typeof ROUTINE_WORDS)[number];
-
-/** A leaf function may keep live data in the 128 bytes under rsp. */
-function skipRedZone(code: Assembler): void {
-  code.lea(rsp, at(rsp, -RED_ZONE));
-}
+type Saved = GeneralRegister | "eflags" | (typeof ROUTINE_WORDS)[number];
 
 /** The routine leaves every register and flag as it was before this. */
-export function emitRoutineCall(code: Assembler, routine: Label, probe: number): void {
-  skipRedZone(code);
+export function emitRoutineCall(code: Assembler, { hitStack }: Surroundings, routine: Label, probe: number): void {
+  const skipped = new Label();
+  hitStack.enter(code, skipped);
   code.pushNumber(probe);
   code.call(routine);
+  hitStack.leave(code, skipped);
 }
 
 export class HitFrame {
   /** In the order of their pushes. */
   readonly #saved: Saved[] = [];
+  readonly #skipped = new Label();
   #pushed = 0;
 
   /** `isRoutine` says that many sites share the code, and come to it by `emitRoutineCall`. */
@@ -102,47 +99,48 @@ export class HitFrame {
   /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
   enter(registers: readonly GeneralRegister[], wholeFlags: boolean): void {
     const { code } = this;
+    const { hitStack } = this.surroundings;
     if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
-    else skipRedZone(code);
-    if (wholeFlags) code.emit("Pushfq");
-    code.push(rax);
-    code.emit("Lahf");
-    code.emit("Seto_rm8", al);
-    code.push(rax);
+    else hitStack.enter(code, this.#skipped);
     for (const name of registers) code.push(general[name]);
-    this.#saved.push(...(wholeFlags ? (["eflags"] as const) : []), "rax", "arithmetic flags", ...registers);
+    this.#saved.push(...registers);
+    if (!wholeFlags) return;
+    restoreFlags(code, hitStack.savedFlags(this.#depth));
+    code.emit("Pushfq");
+    this.#saved.push("eflags");
   }
 
-  leave(): void {
+  /** Where there are several ways out, `isUsual` marks the one that leaves things as if the frame had not run. */
+  leave(isUsual = true): void {
     const { code } = this;
     for (const name of this.#saved.toReversed()) {
-      if (name === "eflags" || name === "probe" || name === "return address") continue;
-      code.pop(name === "arithmetic flags" ? rax : general[name]);
-      if (name !== "arithmetic flags") continue;
-      code.add(al, RESTORES_OVERFLOW);
-      code.emit("Sahf");
+      if (name === "eflags") code.lea(rsp, at(rsp, WORD));
+      else if (name !== "probe" && name !== "return address") code.pop(general[name]);
     }
-    const flagsSize = this.#saved.includes("eflags") ? WORD : 0;
-    if (!this.isRoutine) return code.lea(rsp, at(rsp, flagsSize + RED_ZONE));
-    if (flagsSize > 0) code.lea(rsp, at(rsp, flagsSize));
-    code.emit("Retnq_imm16", WORD + RED_ZONE);
+    if (this.isRoutine) code.emit("Retnq_imm16", WORD);
+    else this.surroundings.hitStack.leave(code, isUsual ? this.#skipped : undefined);
   }
 
   /** What a register held at the site: in itself, or where it was saved. */
   original(name: Exclude<GeneralRegister, "rsp"> | "eflags"): Register | Memory {
+    if (name === "rax") return this.surroundings.hitStack.savedRax(this.#depth);
     return this.#saved.includes(name) ? this.#placeOf(name) : general[name as GeneralRegister];
   }
 
   /** In a routine: leaves the number of the probe that called it in rax. */
   readonly loadProbe: Emitter = () => this.code.mov(rax, this.#placeOf("probe"));
 
-  #placeOf(name: Saved): Memory {
-    return at(rsp, this.#pushed + (this.#saved.length - 1 - this.#saved.indexOf(name)) * WORD);
+  get #depth(): number {
+    return this.#pushed + this.#saved.length * WORD;
   }
 
-  /** The memory at `offset` from what rsp was at the site. */
-  programStack(offset = 0): Memory {
-    return at(rsp, this.#pushed + this.#saved.length * WORD + RED_ZONE + offset);
+  #placeOf(name: Saved): Memory {
+    return at(rsp, this.#depth - (1 + this.#saved.indexOf(name)) * WORD);
+  }
+
+  /** Sets the register to what rsp was at the site, plus `offset`. */
+  loadProgramStack(to: Register, offset = 0): void {
+    this.surroundings.hitStack.loadProgramStack(this.code, to, this.#depth, offset);
   }
 
   push(register: Register): void {

@@ -38,7 +38,7 @@ export function emitLookAtWatches(code: Assembler, surroundings: Surroundings): 
   frame.call("watches_have_changed");
   code.test(al, al);
   code.jumpIf("e", unchanged);
-  frame.leave();
+  frame.leave(false);
   code.emit("Int3");
   code.jmp(done);
   code.bind(unchanged);

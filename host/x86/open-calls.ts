@@ -141,7 +141,7 @@ export function emitClosing({ code }: HitFrame): void {
 }
 
 function frameAtEdge(frame: HitFrame): Emitter {
-  return () => frame.code.lea(rax, frame.programStack(WORD));
+  return () => frame.loadProgramStack(rax, WORD);
 }
 
 /** Has `closer` called when the callee returns; or now, if the call cannot wait. */

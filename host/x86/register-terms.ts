@@ -22,7 +22,7 @@ const inContext = (name: keyof typeof SIGNAL_FRAME): Memory => at(rdi, SIGNAL_FR
 export function emitRegister(frame: HitFrame, isRoving: boolean, name: WordRegister): void {
   if (name === "fs_base") frame.code.emit("Rdfsbase_r64", rax);
   else if (isRoving) frame.code.mov(rax, inContext(name));
-  else if (name === "rsp") frame.code.lea(rax, frame.programStack());
+  else if (name === "rsp") frame.loadProgramStack(rax);
   else frame.code.mov(rax, frame.original(name));
 }
 

@@ -20,9 +20,10 @@ function decodeAt(bytes: Uint8Array, address: LiveAddress): { decoded: iced.Inst
 
 /** The callee, and any unwinder, sees the return address that the call in its own place would have pushed. */
 function pushReturnAddress(code: Assembler, address: LiveAddress): void {
+  // If the stack is full, the first store faults with the registers as they were.
+  code.mov(at(rsp, -WORD, 32), BigInt.asUintN(32, address));
+  code.mov(at(rsp, -HALF_WORD, 32), address >> 32n);
   code.lea(rsp, at(rsp, -WORD));
-  code.mov(at(rsp, 0, 32), BigInt.asUintN(32, address));
-  code.mov(at(rsp, HALF_WORD, 32), address >> 32n);
 }
 
 function callAsJump(call: iced.Instruction, address: LiveAddress): Uint8Array {
@@ -46,12 +47,18 @@ function branchByWayOfJump(code: Assembler, bytes: Uint8Array, target: Target): 
   code.bind(notTaken);
 }
 
-/** `redirect` replaces the target of a direct branch. */
-export function relocate(code: Assembler, bytes: Uint8Array, address: LiveAddress, redirect?: Target): void {
+/** `redirect` replaces the target of a direct branch. For an indirect call, gives the place of its jump, which may fault. */
+export function relocate(
+  code: Assembler,
+  bytes: Uint8Array,
+  address: LiveAddress,
+  redirect?: Target,
+): Label | undefined {
   const { decoded, displacementAt } = decodeAt(bytes, address);
   if (decoded.isCallNear || decoded.isCallNearIndirect) pushReturnAddress(code, advance(address, bytes.length));
 
-  if (decoded.isCallNearIndirect) {
+  const jump = decoded.isCallNearIndirect ? code.bind() : undefined;
+  if (jump) {
     relocate(code, callAsJump(decoded, address), address);
   } else if (decoded.op0Kind === iced.OpKind.NearBranch64) {
     const target = redirect ?? liveAddress(decoded.nearBranchTarget);
@@ -70,4 +77,5 @@ export function relocate(code: Assembler, bytes: Uint8Array, address: LiveAddres
     code.data(bytes);
   }
   decoded.free();
+  return jump;
 }

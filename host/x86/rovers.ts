@@ -7,6 +7,7 @@ import { constant, type Term } from "../model/term.js";
 import type { Assembler } from "./assembler.js";
 import { type Choice, emitChoices } from "./dispatch.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
+import { PRESENT_STACK } from "./hit-stack.js";
 import { emitHit, type ProbeAtSite } from "./hit.js";
 import { NO_SITE } from "./open-calls.js";
 import { TermCode } from "./term-code.js";
@@ -22,7 +23,7 @@ export function emitRover(
   keyed: "cause" | "pc",
   probes: readonly RovingProbe[],
 ): void {
-  const frame = new HitFrame(code, surroundings);
+  const frame = new HitFrame(code, { ...surroundings, hitStack: PRESENT_STACK });
   const subject: Term = { op: "event", offset: EVENT[keyed] };
   const hit = (probe: RovingProbe): void => emitHit(frame, { ...probe, isRoving: true }, false);
   const choices = probes.flatMap((probe): Choice[] =>

@@ -25,7 +25,7 @@ export function emitScreened(code: Assembler, surroundings: Surroundings, condit
   const frame = new HitFrame(code, surroundings);
   const after = new Label();
   const holds = code.defer(() => {
-    frame.leave();
+    frame.leave(false);
     station();
     code.jmp(after);
   });

@@ -38,7 +38,7 @@ export class SharedHits {
     for (const hit of hits) {
       const likeness = this.#likenessOf(hit);
       likeness.value ??= code.defer(() => emitRoutine(code, this.surroundings, hit));
-      emitRoutineCall(code, likeness.value, hit.number);
+      emitRoutineCall(code, this.surroundings, likeness.value, hit.number);
     }
   }
 

@@ -1,13 +1,14 @@
 // The code that runs just before a watched `syscall`, which loses rcx and r11 anyway.
 
 import type { LiveAddress } from "../model/address.js";
-import { type GeneralRegister, RED_ZONE } from "../model/registers.js";
+import { WORD } from "../model/record-layout.js";
 import { type Assembler, Label } from "./assembler.js";
-import type { RuntimeSymbol, Surroundings } from "./hit-frame.js";
-import { at, ecx, edx, general, r10, r8, rax, rcx, rsp } from "./operands.js";
-import { PROCESS_CALLS, SIGNAL_CALLS } from "./system-calls.js";
+import { HitFrame, type RuntimeSymbol, type Surroundings } from "./hit-frame.js";
+import { at, ecx, edx, rax, rcx, rsp } from "./operands.js";
+import { GUARDED_CALLS, PROCESS_CALLS } from "./system-calls.js";
 
-const PARAMETERS: readonly GeneralRegister[] = ["rdi", "rsi", "rdx", "r8", "r9", "r10"];
+/** In the order of `struct system_call`. */
+const CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9", "rax"] as const;
 
 /** Runs `emit` only where eax is one of `numbers`, and keeps the flags. */
 function onSystemCalls(code: Assembler, numbers: readonly number[], emit: () => void): void {
@@ -23,45 +24,36 @@ function onSystemCalls(code: Assembler, numbers: readonly number[], emit: () => 
   code.bind(other);
 }
 
-function save(code: Assembler): void {
-  code.lea(rsp, at(rsp, -RED_ZONE));
-  code.emit("Pushfq");
-  for (const name of PARAMETERS) code.push(general[name]);
-  code.push(rax);
+/** Gives a frame that has been entered, with the routine's result in rax and rdx. */
+function emitCall(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): HitFrame {
+  const frame = new HitFrame(code, surroundings);
+  frame.enter(["rdx"], false);
+  for (const name of CALL_REGISTERS.toReversed()) {
+    code.mov(rax, frame.original(name));
+    frame.push(rax);
+  }
+  code.mov(rcx, rsp);
+  frame.call(routine, () => code.mov(rax, rcx));
+  frame.reserve(-CALL_REGISTERS.length * WORD);
+  return frame;
 }
 
-/** The call's number goes to `numberTo`: rcx drops it, and leaves a result in rax. */
-function restore(code: Assembler, numberTo = rax): void {
-  code.pop(numberTo);
-  for (const name of PARAMETERS.toReversed()) code.pop(general[name]);
-  code.emit("Popfq");
-  code.lea(rsp, at(rsp, RED_ZONE));
+/** Tells the runtime of a call that starts a thread, a process or a program, or that confines this one. */
+export function emitProcessHook(code: Assembler, surroundings: Surroundings): void {
+  onSystemCalls(code, PROCESS_CALLS, () => emitCall(code, surroundings, "before_system_call").leave());
 }
 
-/** `afterCall` is given where the signal guard is in, and may make a call in the program's place. */
-export function emitSystemCallHook(code: Assembler, surroundings: Surroundings, afterCall?: LiveAddress): void {
-  const call = (symbol: RuntimeSymbol): void => {
-    code.mov(rax, surroundings.addressOf(symbol));
-    code.emit("Call_rm64", rax);
-  };
-  onSystemCalls(code, PROCESS_CALLS, () => {
-    save(code);
-    code.mov(rcx, rax);
-    call("before_system_call");
-    restore(code);
-  });
-  if (afterCall === undefined) return;
-  onSystemCalls(code, SIGNAL_CALLS, () => {
+/** The signal guard may make the call in the program's place. The thread then goes on at `afterCall`. */
+export function emitGuardHook(code: Assembler, surroundings: Surroundings, afterCall: LiveAddress): void {
+  onSystemCalls(code, GUARDED_CALLS, () => {
     const notMade = new Label();
-    save(code);
-    code.mov(rcx, r10);
-    code.mov(r8, rax);
-    call("guarded_system_call");
+    const frame = emitCall(code, surroundings, "guarded_system_call");
     code.test(edx, edx);
     code.jumpIf("e", notMade);
-    restore(code, rcx);
+    code.mov(frame.original("rax"), rax);
+    frame.leave(false);
     code.jmp(afterCall);
     code.bind(notMade);
-    restore(code);
+    frame.leave();
   });
 }

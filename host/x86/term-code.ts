@@ -136,7 +136,7 @@ export class TermCode {
       viaRuntime();
       code.jmp(done);
     });
-    code.lea(rcx, this.#frame.programStack(-RED_ZONE));
+    this.#frame.loadProgramStack(rcx, -RED_ZONE);
     code.mov(rdx, rax);
     code.sub(rdx, rcx);
     code.cmp(rdx, LARGEST_FRAME);

@@ -1,6 +1,7 @@
 // Builds the trampolines of one module's plan, and the patches that lead to them.
 
-import { liveAddress, type LiveAddress } from "../model/address.js";
+import { NATIVE } from "../generated/layout.js";
+import { advance, liveAddress, type LiveAddress } from "../model/address.js";
 import { addressOf, Assembler, Label } from "./assembler.js";
 import { endOf, type Instruction, leaves } from "./decode.js";
 import { encode, encodeBranch } from "./encode.js";
@@ -10,7 +11,7 @@ import { instructionsOf, type Region, startOf } from "./regions.js";
 import { relocate } from "./relocate.js";
 
 /** At one instruction, hooks run in this order. `call` is skipped by the function's own loops. */
-const STAGES = ["call", "instruction", "system-call"] as const;
+const STAGES = ["call", "instruction", "system-call", "guard"] as const;
 
 export interface Hook {
   readonly region: Region;
@@ -24,22 +25,29 @@ export interface Patch {
   readonly original: Uint8Array;
   readonly replacement: Uint8Array;
   /** A trap or a short jump, which needs something else to be in place. */
-  readonly leans: boolean;
+  readonly depends: boolean;
+  /** For an island: the short jump that leads to it. */
+  readonly shortJump?: LiveAddress;
+}
+
+/** A place in a trampoline that stands for one of the program's instructions. layout.h explains the kinds. */
+export interface Point {
+  /** From the start of the code. */
+  readonly offset: number;
+  /** In the module's file. */
+  readonly address: number;
+  readonly kind: number;
+  /** A thread that is to go on at that instruction, in this state, is put here. */
+  readonly isEntrance: boolean;
 }
 
 export interface LinkedTrampolines {
   readonly code: Uint8Array;
   readonly patches: readonly Patch[];
-  /** From each trap to its trampoline. */
-  readonly traps: ReadonlyMap<LiveAddress, LiveAddress>;
-  /** From each displaced instruction that may fault to its own place. `isFirst` says that a patch starts there. */
-  readonly faults: readonly { readonly from: LiveAddress; readonly to: LiveAddress; readonly isFirst: boolean }[];
-  /** Where a thread goes on that stands at one of these addresses when the patches are placed. */
+  /** In the order of the code. */
+  readonly points: readonly Point[];
+  /** Where a thread goes on that would have come to one of these addresses, which the patches cover. */
   readonly movesIn: ReadonlyMap<LiveAddress, LiveAddress>;
-  /** The same, for when they are undone. */
-  readonly movesOut: ReadonlyMap<LiveAddress, LiveAddress>;
-  /** From where each displaced instruction's code begins, and from each island, to the program's address. */
-  origins(): { readonly from: LiveAddress; readonly to: LiveAddress }[];
   /** The jumps by which trampolines go back: where each ends, and where it leads. */
   readonly exits: readonly { readonly end: LiveAddress; readonly to: LiveAddress }[];
 }
@@ -61,11 +69,8 @@ export class Trampolines {
   readonly #hooks = new Map<Instruction, Hook[]>();
   readonly #starts = new Map<Region, Label>();
   readonly #afterCallHooks = new Map<Instruction, Label>();
-  readonly #faults: { label: Label; address: number; isFirst: boolean }[] = [];
+  readonly #points: Point[] = [];
   readonly #exits: { label: Label; to: LiveAddress }[] = [];
-  /** Where the code that follows the last displaced instruction begins, and the address of that instruction's end. */
-  readonly #ends: { label: Label; address: number }[] = [];
-  readonly #resumptions = new Map<Instruction, Label>();
 
   constructor(
     readonly module: ModuleCode,
@@ -95,13 +100,10 @@ export class Trampolines {
 
   link(base: LiveAddress): LinkedTrampolines {
     const patches: Patch[] = [];
-    const traps = new Map<LiveAddress, LiveAddress>();
-    const movesOut = new Map<LiveAddress, LiveAddress>();
-    const patch = (address: number, replacement: Uint8Array, leans: boolean): void => {
+    const patch = (address: number, replacement: Uint8Array, depends: boolean, shortJump?: LiveAddress): void => {
       const original = this.module.bytes(address, address + replacement.length);
-      patches.push({ address: this.#live(address), original, replacement, leans });
+      patches.push({ address: this.#live(address), original, replacement, depends, shortJump });
     };
-
     for (const [region, label] of this.#starts) {
       const { way } = region;
       const start = this.#live(startOf(region));
@@ -110,36 +112,17 @@ export class Trampolines {
         patch(startOf(region), jumpAt(start, trampoline, "near"), false);
       } else if (way.kind === "trap") {
         patch(startOf(region), encode("Int3", []), true);
-        traps.set(start, trampoline);
       } else {
         const island = this.#live(way.island);
         patch(startOf(region), jumpAt(start, island, "short"), true);
-        patch(way.island, jumpAt(island, trampoline, "near"), false);
-        movesOut.set(island, start);
+        patch(way.island, jumpAt(island, trampoline, "near"), false, start);
       }
     }
-    const movesIn = new Map(
-      Array.from(this.#resumptions, ([{ address }, label]) => [this.#live(address), addressOf(label, base)]),
-    );
-    const faults = this.#faults.map(({ label, address, isFirst }) => ({
-      from: addressOf(label, base),
-      to: this.#live(address),
-      isFirst,
-    }));
+    const points = this.#points;
+    const inside = points.filter(({ kind }) => kind === NATIVE.POINT_INSIDE);
+    const movesIn = new Map(inside.map(({ address, offset }) => [this.#live(address), advance(base, offset)]));
     const exits = this.#exits.map(({ label, to }) => ({ end: addressOf(label, base), to }));
-    const origins = (): ReturnType<LinkedTrampolines["origins"]> => [
-      ...Array.from(movesOut, ([from, to]) => ({ from, to })),
-      ...this.#beginnings().map(({ label, address }) => ({ from: addressOf(label, base), to: this.#live(address) })),
-    ];
-    return { code: this.#code.link(base), patches, traps, faults, movesIn, movesOut, exits, origins };
-  }
-
-  #beginnings(): { label: Label; address: number }[] {
-    return [
-      ...Array.from(this.#starts, ([region, label]) => ({ label, address: startOf(region) })),
-      ...Array.from([...this.#resumptions, ...this.#afterCallHooks], ([{ address }, label]) => ({ label, address })),
-      ...this.#ends,
-    ];
+    return { code: this.#code.link(base), patches, points, movesIn, exits };
   }
 
   #live(address: number): LiveAddress {
@@ -151,41 +134,46 @@ export class Trampolines {
     code.align(TRAMPOLINE_ALIGNMENT);
     this.#starts.set(region, code.bind());
     for (const [index, instruction] of instructionsOf(region).entries()) {
-      if (index > 0) this.#resumptions.set(instruction, code.bind());
+      const { address } = instruction;
+      this.#addPoint(address, index === 0 ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
       this.#emitHooks(instruction);
-      const bytes = this.module.bytes(instruction.address, endOf(instruction));
-      if (instruction.mayFault && instruction.flow !== "call") {
-        this.#faults.push({ label: code.bind(), address: instruction.address, isFirst: index === 0 });
-      }
+      const bytes = this.module.bytes(address, endOf(instruction));
       const loopStart = this.plan.loops.get(instruction);
-      if (instruction.isPortable) code.data(bytes);
-      else relocate(code, bytes, this.#live(instruction.address), loopStart && this.#afterCallHooks.get(loopStart));
+      const redirect = loopStart && this.#afterCallHooks.get(loopStart);
+      const jump = instruction.isPortable
+        ? void code.data(bytes)
+        : relocate(code, bytes, this.#live(address), redirect);
+      if (jump) this.#addPoint(address, NATIVE.POINT_CALLING, false, jump.offset);
       if (leaves(instruction) || instruction.flow === "call") return code.emitDeferred();
     }
-
-    const last = region.code.instructions[region.last]!;
+    const end = endOf(region.code.instructions[region.last]!);
     const next = region.code.instructions[region.last + 1];
-    this.#ends.push({ label: code.bind(), address: endOf(last) });
-    if (next && this.#isHookedFrom(region, next)) this.#emitHooks(next);
-    const to = this.#live(endOf(last));
+    const isHooked = next !== undefined && this.#hooks.get(next)?.[0]?.region === region;
+    this.#addPoint(end, isHooked ? NATIVE.POINT_FOLLOWING : NATIVE.POINT_EXIT, isHooked);
+    if (isHooked) this.#emitHooks(next);
+    const to = this.#live(end);
     code.jmp(to);
     this.#exits.push({ label: code.bind(), to });
     code.emitDeferred();
   }
 
-  #isHookedFrom(region: Region, instruction: Instruction): boolean {
-    return this.#hooks.get(instruction)?.[0]?.region === region;
+  #addPoint(address: number, kind: number, isEntrance: boolean, offset = this.#code.size): void {
+    this.#points.push({ offset, address, kind, isEntrance });
   }
 
   #emitHooks(instruction: Instruction): void {
     const hooks = this.#hooks.get(instruction);
     if (!hooks) return;
+    const { address } = instruction;
     for (const stage of STAGES) {
+      // The guard's hook may run again, as it does where a signal comes before the call.
+      if (stage === "guard") this.#addPoint(address, NATIVE.POINT_HOOKED, true);
       for (const hook of hooks) {
         if (hook.stage !== stage) continue;
         // A thread that stands at the `syscall` itself has passed the patch, and would go unguarded.
-        if (stage === "system-call") this.#resumptions.set(instruction, this.#code.bind());
+        if (stage === "system-call") this.#addPoint(address, NATIVE.POINT_SYSTEM_CALL, true);
         hook.emit(this.#code);
+        if (stage === "guard") this.#addPoint(address, NATIVE.POINT_HOOKED, false);
       }
       const afterCallHooks = stage === "call" && this.#afterCallHooks.get(instruction);
       if (afterCallHooks) this.#code.bind(afterCallHooks);

@@ -1,5 +1,5 @@
 // Lays out one column of a batch as DuckDB keeps it. `picks` are the `count` rows of a source that make up the batch.
-#include "../runtime/layout.h"
+#include "../common/layout.h"
 #include "growing.h"
 #include "rows.h"
 

@@ -3,7 +3,7 @@
 //
 // The traced program can write to the source at any moment, so each header is read once, and checked.
 #include "pack.h"
-#include "../runtime/layout.h"
+#include "../common/layout.h"
 
 #include <stdbool.h>
 #include <string.h>

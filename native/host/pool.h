@@ -1,8 +1,8 @@
 // The host's books on the blocks of the shared buffer. tools/describe.c hands `struct buffer_layout` to TypeScript.
 #pragma once
 
-#include "../runtime/atomic.h"
-#include "../runtime/layout.h"
+#include "../common/atomic.h"
+#include "../common/layout.h"
 #include "pack.h"
 
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 // Unpacks a chunk of snapshots into columns; docs/trace-format.md describes the packing. The file may hold anything, so
 // every number is checked before it is used.
-#include "../runtime/layout.h"
+#include "../common/layout.h"
 #include "rows.h"
 
 #include <math.h>

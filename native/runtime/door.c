@@ -1,12 +1,9 @@
 // The door is a thread that exists for Frida to borrow, so that it borrows none of the program's.
 // Frida's threads descend from it, and inherit its signal mask, its descriptor table and its marks.
-#include "runtime.h"
-#include "signals.h"
+#include "guard.h"
 
 #include <linux/close_range.h>
 #include <linux/fcntl.h>
-#include <linux/membarrier.h>
-#include <linux/memfd.h>
 #include <linux/sched.h>
 
 enum {
@@ -32,17 +29,6 @@ static long part_from_program(void)
     return 0;
 }
 
-// The host sizes it and touches its pages while Frida comes in, and the agent then maps it.
-static long make_buffer_file(void)
-{
-    long descriptor = SYSTEM_CALL(__NR_memfd_create, "tracepin", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (descriptor < 0)
-        return descriptor;
-    door.buffer_file = (int32_t)descriptor;
-    // Touching a page that was cut off would kill whichever side did it.
-    return SYSTEM_CALL(__NR_fcntl, descriptor, F_ADD_SEALS, F_SEAL_SHRINK);
-}
-
 static void wait_while_open(int milliseconds)
 {
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + (int64_t)milliseconds * MILLISECOND;
@@ -61,14 +47,15 @@ static void *stand_open(void *unused)
 {
     struct sigaction on_fault = {0};
     __asm__ volatile("wrgsbase %0" : : "r"((uint64_t)MARK_AGENT));
+    // Frida's calls end in a fault. And glibc's set-id calls wait for every thread to take their signal.
+    sigset_t taken = FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGRTMIN + 1);
+    change_mask(SIG_UNBLOCK, &taken, NULL);
     door.tid = (int32_t)kernel_tid();
-    door.error = (int32_t) - (part_from_program() ?: make_buffer_file() ?: prepare_runtime(true));
+    door.error = (int32_t)-part_from_program();
     door.register_atfork(before_fork, NULL, NULL, &door);
     SYSTEM_CALL(__NR_rt_sigaction, SIGSEGV, NULL, &on_fault, MASK_SIZE);
 
     STORE(door.state, door.error ? DOOR_FAILED : DOOR_OPEN);
-    // This waits for every processor, and Frida has work of its own to do first.
-    SYSTEM_CALL(__NR_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
     wait_while_open(LIFETIME_MILLISECONDS);
 
     // Frida's calls end in a fault, at which the kernel stops ignoring SIGSEGV.
@@ -76,6 +63,12 @@ static void *stand_open(void *unused)
         SYSTEM_CALL(__NR_rt_sigaction, SIGSEGV, &on_fault, NULL, MASK_SIZE);
     door.finalize(&door);
     return unused;
+}
+
+bool take_door_fault(struct ucontext *context)
+{
+    (void)context;
+    return false;
 }
 
 // Runs on a thread that the host has borrowed.

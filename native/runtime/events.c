@@ -1,4 +1,5 @@
 #include "events.h"
+#include "points.h"
 
 void record_event(rover_code rover, struct ucontext *context, struct event *event)
 {
@@ -15,34 +16,6 @@ struct part *roving_part(void)
     while (part && (part->is_retired || !part->rover))
         part = part->next;
     return part;
-}
-
-const struct route *route_before(const struct route *routes, uint64_t count, uint64_t from)
-{
-    uint64_t low = 0;
-    for (uint64_t high = count; low < high;) {
-        uint64_t middle = (low + high) / 2;
-        if (routes[middle].from <= from)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low > 0 ? &routes[low - 1] : NULL;
-}
-
-const struct part *part_holding(uint64_t pc)
-{
-    const struct part *part = settings.parts;
-    while (part && (pc < part->code_start || pc >= part->code_end))
-        part = part->next;
-    return part;
-}
-
-uint64_t program_address(uint64_t pc)
-{
-    const struct part *part = part_holding(pc);
-    const struct route *origin = part ? route_before(part->origins, part->origin_count, pc) : NULL;
-    return origin ? origin->to : pc;
 }
 
 void record_fatal_signal(int signal, const siginfo_t *info, struct ucontext *context)

@@ -1,8 +1,8 @@
 // Hits that arrive as signals, and so have no one address: steps, stores to watched memory, and the program's death.
 #pragma once
 
+#include "../common/signals.h"
 #include "runtime.h"
-#include "signals.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -10,12 +10,6 @@
 void record_event(rover_code rover, struct ucontext *context, struct event *event);
 // The part that has the run's watches and its rover, if any has.
 struct part *roving_part(void);
-// The last route that starts at or before `from`.
-const struct route *route_before(const struct route *routes, uint64_t count, uint64_t from);
-// Null where `pc` is not in a trampoline.
-const struct part *part_holding(uint64_t pc);
-// Where the program is, when the processor is at `pc`.
-uint64_t program_address(uint64_t pc);
 void record_fatal_signal(int signal, const siginfo_t *info, struct ucontext *context);
 
 // These say whether the SIGTRAP was theirs.

@@ -1,6 +1,6 @@
 // Children, new programs and new libraries. Where the host must act first, a thread waits here until it has.
+#include "../common/seccomp.h"
 #include "runtime.h"
-#include "signals.h"
 #include "unwind_rule.h"
 
 #include <linux/prctl.h>
@@ -35,49 +35,77 @@ static bool is_traced(void)
     return !(thread_marks() & MARK_AGENT) && (settings.follows_forks ? join_run() : LOAD(gate.writers));
 }
 
-static void ask_host(enum request kind)
+// Says whether the host has dealt with it, or the run is over.
+static bool ask_host(enum request kind)
 {
     uint32_t request = kind * REQUEST_UNIT + kernel_tid();
-    while (run_goes_on() && !SWAP_IF(*settings.request, 0, request))
+    bool is_posted = false;
+    while (host_will_answer() && !(is_posted = SWAP_IF(*settings.request, 0, request)))
         nap(WAIT_STEP);
-    while (run_goes_on() && LOAD(*settings.request) == request)
+    while (host_will_answer() && LOAD(*settings.request) == request)
         nap(WAIT_STEP);
+    if (!run_goes_on() || (is_posted && !SWAP_IF(*settings.request, request, 0)))
+        return true;
+    INCREMENT(settings.control->unserved);
+    return false;
 }
 
-static bool is_vfork(int number, uint64_t first)
+// The flags with which it starts a thread or a process.
+static uint64_t clone_flags_of(const struct system_call *call)
 {
-    if (number == __NR_clone3)
-        return first >= PAGE_SIZE && (((const struct clone_args *)first)->flags & CLONE_VFORK);
-    return number == __NR_vfork || (number == __NR_clone && (first & CLONE_VFORK));
+    uint64_t flags = 0;
+    if ((int)call->number == __NR_clone3 && !copy_by_kernel(&flags, call->arguments[0], sizeof flags))
+        return is_denied(&denied_calls, __NR_process_vm_readv) && call->arguments[0] >= PAGE_SIZE
+                   ? ((const struct clone_args *)call->arguments[0])->flags
+                   : 0;
+    if ((int)call->number == __NR_vfork)
+        return CLONE_VM | CLONE_VFORK;
+    return (int)call->number == __NR_clone ? call->arguments[0] : flags;
 }
 
-// Libraries ask what the kernel supports by making these calls with no filter.
-static bool installs_seccomp(int number, uint64_t first, uint64_t second, uint64_t filter)
+// LeakSanitizer's clone, which is the untraced one, runs only while every other thread stands still.
+static bool shares_thread_block(uint64_t flags)
 {
-    if (number == __NR_prctl)
-        return (int)first == PR_SET_SECCOMP && (second == SECCOMP_MODE_STRICT || filter);
-    return number == __NR_seccomp &&
-           (first == SECCOMP_SET_MODE_STRICT ? !second : first == SECCOMP_SET_MODE_FILTER && filter);
+    bool is_beside = (flags & CLONE_VM) && !(flags & (CLONE_VFORK | CLONE_SETTLS | CLONE_UNTRACED));
+    return is_beside && settings.has_thread_stacks && !settings.has_go_threads;
 }
 
-// A child that is not followed has no host to ask. Its filter may forbid even the return from a trap.
-static void shed_patches(void)
+// If the call installs a seccomp filter, the runtime stops making the calls that it forbids. Says whether it can.
+static bool can_trace_after(const struct system_call *call)
 {
-    sigset_t all = ~0UL;
-    sigset_t before = 0;
-    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_SETMASK, &all, &before, MASK_SIZE);
-    if (obey(COMMAND_UNPATCH) == 0)
-        obey(COMMAND_UNGUARD);
-    before |= thread_marks() & MARK_TRAP_BLOCKED ? SIGNAL_BIT(SIGTRAP) : 0;
-    SYSTEM_CALL(__NR_rt_sigprocmask, SIG_SETMASK, &before, NULL, MASK_SIZE);
+    const uint64_t *given = call->arguments;
+    bool is_prctl = (int)call->number == __NR_prctl && (int)given[0] == PR_SET_SECCOMP;
+    bool is_seccomp = (int)call->number == __NR_seccomp;
+    if (is_prctl ? given[1] == SECCOMP_MODE_STRICT : is_seccomp && given[0] == SECCOMP_SET_MODE_STRICT && !given[1])
+        return false;
+    // Libraries ask what the kernel supports by making these calls with no filter.
+    if (!(is_prctl ? given[1] == SECCOMP_MODE_FILTER : is_seccomp && given[0] == SECCOMP_SET_MODE_FILTER) || !given[2])
+        return true;
+    const struct sock_fprog *filter = (const struct sock_fprog *)given[2];
+    struct denied_calls denied = denied_calls;
+    judge_filter(filter->filter, filter->len, &denied);
+    if (first_missing_call(&denied) != NO_CALL)
+        return false;
+    denied_calls = denied;
+    return true;
 }
 
-// Runs before each system call that starts a process or a program, or that confines this one.
-void before_system_call(uint64_t first, uint64_t second, uint64_t third, int number)
+// The host takes the run out while the thread waits. A child that is not followed has no host to ask.
+static void leave_before(enum request reason)
 {
-    if (is_vfork(number, first)) {
+    bool is_ours_to_do = is_traced() ? !ask_host(reason) || !host_is_alive() : !(thread_marks() & MARK_AGENT);
+    if (is_ours_to_do && owning_process() == SYSTEM_CALL(__NR_getpid))
+        leave_by_itself();
+}
+
+// Runs before each system call that starts a thread, a process or a program, or that confines this one.
+void before_system_call(const struct system_call *call)
+{
+    int number = (int)call->number;
+    uint64_t flags = clone_flags_of(call);
+    if (flags & CLONE_VFORK) {
         owning_process();
-        while (settings.follows_forks && is_traced() && run_goes_on() && LOAD(settings.control->changing))
+        while (settings.follows_forks && is_traced() && host_will_answer() && LOAD(settings.control->changing))
             nap(WAIT_STEP);
         doubt_writer();
     } else if (number == __NR_execve || number == __NR_execveat) {
@@ -85,13 +113,12 @@ void before_system_call(uint64_t first, uint64_t second, uint64_t third, int num
             ask_host(REQUEST_EXEC);
     } else if (number == __NR_unshare || number == __NR_setns) {
         // Only a process with one thread may change its user namespace.
-        if (is_traced())
+        if (door.tid && is_traced())
             ask_host(REQUEST_NO_AGENT);
-    } else if (installs_seccomp(number, first, second, third) && !settings.trusts_seccomp) {
-        if (is_traced())
-            ask_host(REQUEST_SECCOMP);
-        else if (!gate.was_opened)
-            shed_patches();
+    } else if (shares_thread_block(flags)) {
+        leave_before(REQUEST_RAW_CLONE);
+    } else if (!can_trace_after(call)) {
+        leave_before(REQUEST_SECCOMP);
     }
 }
 

@@ -1,18 +1,17 @@
-// The signal guard lets hits survive faults and traps, while the program sees the handlers and masks that it set.
-//
-// Trampolines before the program's `syscall` instructions send rt_sigaction and rt_sigprocmask here. The kernel is
-// given `signal_entry` in place of every handler, and for SIGSEGV, SIGBUS and SIGTRAP in place of the default too.
-// Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
+// Trampolines before the program's `syscall` instructions send rt_sigaction, rt_sigprocmask and sigaltstack here. The
+// kernel is given `signal_entry` in place of every handler, and for SIGSEGV, SIGBUS and SIGTRAP in place of the
+// default. Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
 // avoided in that way, so while traps are placed it is never really blocked.
+#include "guard.h"
 #include "events.h"
-#include "tripwires.h"
 
 enum {
-    TRAP_SIZE = 1,
     INIT_PID = 1,
     NO_SIGNAL = 0,
     NO_MASK_OPERATION = -1
 };
+
+static const sigset_t NEEDED_BY_HITS = FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP);
 
 // These do not end a process, or cannot be caught, or are the C library's own.
 static const sigset_t NEVER_FATAL = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
@@ -27,66 +26,38 @@ static const sigset_t CRASHES = FAULT_SIGNALS | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(
 static uint32_t level;
 // For `signal:fatal`. Once set it stays, since it says how the actions were recorded.
 static sigset_t fatal_signals;
+static sigset_t guarded;
 static struct sigaction program_actions[LAST_SIGNAL + 1];
-
-// It jumps to the program's handler and leaves no frame of its own, so unwinding through a handler still works.
-void signal_entry(int signal);
-void signal_return(void);
-#define AS_TEXT(macro) QUOTED(macro)
-#define QUOTED(text) #text
-// clang-format off
-__asm__(".intel_syntax noprefix\n"
-        ".text\n"
-        ".globl signal_entry, signal_return\n"
-        "signal_entry:\n"
-        "    push rdi\n"
-        "    push rsi\n"
-        "    push rdx\n"
-        "    call choose_handler\n"
-        "    pop rdx\n"
-        "    pop rsi\n"
-        "    pop rdi\n"
-        "    test rax, rax\n"
-        "    jz 1f\n"
-        "    mov r11, rax\n"
-        "    xor eax, eax\n"
-        "    jmp r11\n"
-        "1:  ret\n"
-        "signal_return:\n"
-        "    mov eax, " AS_TEXT(__NR_rt_sigreturn) "\n"
-        "    syscall\n"
-        ".att_syntax\n");
-// clang-format on
-
-static long change_action(int signal, const struct sigaction *wanted, struct sigaction *previous)
-{
-    return SYSTEM_CALL(__NR_rt_sigaction, signal, wanted, previous, MASK_SIZE);
-}
-
-static long change_mask(long how, const sigset_t *wanted, sigset_t *previous)
-{
-    return SYSTEM_CALL(__NR_rt_sigprocmask, how, wanted, previous, MASK_SIZE);
-}
-
-static bool is_function(__sighandler_t handler)
-{
-    return handler != SIG_DFL && handler != SIG_IGN;
-}
-
-static bool is_needed_by_hits(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || (signal == SIGTRAP && settings.guard_level == GUARD_TRAPS);
-}
+// Code that has no hooks, such as a JIT's, has put a handler for faults in the guard's place.
+static bool is_displaced;
+static siginfo_t blocked_trap;
 
 // Whether the guard stands in for the default action too, and so keeps the whole of the program's.
 static bool is_kept(int signal)
 {
-    return is_needed_by_hits(signal) || (SIGNAL_BIT(signal) & fatal_signals);
+    return SIGNAL_BIT(signal) & (NEEDED_BY_HITS | fatal_signals);
+}
+
+bool guard_is_in(void)
+{
+    return LOAD(level) != GUARD_NONE;
 }
 
 bool guard_takes_traps(void)
 {
     return LOAD(level) == GUARD_TRAPS;
+}
+
+sigset_t guarded_signals(void)
+{
+    return LOAD(guarded);
+}
+
+bool guard_handles(int signal)
+{
+    struct sigaction real = {0};
+    change_action(signal, NULL, &real);
+    return real.sa_handler == signal_entry;
 }
 
 static OUT_OF_LINE bool learn_whether_may_fault(void)
@@ -99,131 +70,64 @@ static OUT_OF_LINE bool learn_whether_may_fault(void)
     return true;
 }
 
+static OUT_OF_LINE void check_guard(void)
+{
+    __atomic_fetch_sub(&settings.control->guard_checks, 1, __ATOMIC_RELAXED);
+    STORE(is_displaced, !guard_handles(SIGSEGV) || !guard_handles(SIGBUS));
+    change_marks(0, MARK_MAY_FAULT);
+}
+
 bool guard_may_fault(void)
 {
-    if (LOAD(level) == GUARD_NONE)
+    if (!guard_is_in())
+        return false;
+    if (LOAD(settings.control->guard_checks) > 0)
+        check_guard();
+    if (LOAD(is_displaced))
         return false;
     uint64_t marks = thread_marks();
     return marks & (MARK_MAY_FAULT | MARK_NEVER_FAULT) ? !(marks & MARK_NEVER_FAULT) : learn_whether_may_fault();
 }
 
-// ---- When a signal arrives.
-
-static uint64_t follow_route(const struct route *routes, uint64_t count, uint64_t from)
+void raise_signal(int signal, const siginfo_t *info)
 {
-    const struct route *route = route_before(routes, count, from);
-    return route && route->from == from ? route->to : 0;
+    uint32_t tid = kernel_tid();
+    if (SYSTEM_CALL(__NR_rt_tgsigqueueinfo, SYSTEM_CALL(__NR_getpid), tid, signal, info) != 0)
+        SYSTEM_CALL(__NR_tkill, tid, signal);
 }
 
-static uint64_t trampoline_for(uint64_t trap)
+void keep_blocked_trap(const siginfo_t *info)
 {
-    uint64_t found = 0;
-    for (const struct part *part = settings.parts; part && !found; part = part->next)
-        found = follow_route(part->traps, part->trap_count, trap);
-    return found;
+    blocked_trap = *info;
 }
 
-// Shows a fault in a displaced instruction at the instruction's own address, unless a handler might return into the
-// middle of a patch.
-static void restore_fault_address(int signal, siginfo_t *info, struct ucontext *context, bool is_fatal)
+// ---- Actions.
+
+static void mark_guarded(int signal, bool is_guarded)
 {
-    uint64_t pc = context->uc_mcontext.rip;
-    uint64_t found = 0;
-    // Without SA_SIGINFO, `info` holds nothing. The address alone tells: a signal that was sent is as well off there.
-    if (!(SIGNAL_BIT(signal) & (FAULT_SIGNALS | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))))
-        return;
-    for (const struct part *part = settings.parts; part && !found; part = part->next)
-        found = follow_route(part->faults, part->fault_count, pc);
-    if (!found || !(is_fatal || (found & ROUTE_RESUMABLE)))
-        return;
-    context->uc_mcontext.rip = found & ~ROUTE_RESUMABLE;
-    if ((uint64_t)info->si_addr == pc)
-        info->si_addr = (void *)context->uc_mcontext.rip;
+    if (is_guarded)
+        __atomic_fetch_or(&guarded, SIGNAL_BIT(signal), __ATOMIC_RELAXED);
+    else
+        __atomic_fetch_and(&guarded, ~SIGNAL_BIT(signal), __ATOMIC_RELAXED);
 }
 
-// Where a thread goes on after a signal that a hit caused. Zero for the program's own signals.
-static uint64_t resumption(int signal, const siginfo_t *info, uint64_t pc)
-{
-    if (!is_needed_by_hits(signal) || !SI_FROMKERNEL(info))
-        return 0;
-    if (signal == SIGTRAP && info->si_code == SI_KERNEL && take_tripwire(pc - TRAP_SIZE))
-        return pc - TRAP_SIZE;
-    if (signal == SIGTRAP)
-        return info->si_code == SI_KERNEL ? trampoline_for(pc - TRAP_SIZE) : 0;
-    bool copying = pc >= (uint64_t)faulting_copy_start && pc < (uint64_t)faulting_copy_failed;
-    return copying ? (uint64_t)faulting_copy_failed : 0;
-}
-
-// The signal is blocked until the handler returns, so it kills with the program's own registers in the core dump.
-static void die_of(int signal, const siginfo_t *info, struct ucontext *context)
-{
-    // After sigsuspend, ppoll and the like, the mask that comes back is not the one that let the signal in.
-    context->uc_sigmask &= ~SIGNAL_BIT(signal);
-    struct sigaction default_action = {.sa_handler = SIG_DFL};
-    change_action(signal, &default_action, NULL);
-    long pid = SYSTEM_CALL(__NR_getpid);
-    long tid = SYSTEM_CALL(__NR_gettid);
-    if (SYSTEM_CALL(__NR_rt_tgsigqueueinfo, pid, tid, signal, info) != 0)
-        SYSTEM_CALL(__NR_tgkill, pid, tid, signal);
-}
-
-static void unblock_traps(void)
-{
-    sigset_t trap = SIGNAL_BIT(SIGTRAP);
-    if (level == GUARD_TRAPS)
-        change_mask(SIG_UNBLOCK, &trap, NULL);
-}
-
-static void prepare_for_program_handler(const struct ucontext *interrupted)
-{
-    if (LOAD(level) == GUARD_NONE)
-        return;
-    change_marks(interrupted->uc_sigmask & FAULT_SIGNALS ? MARK_NEVER_FAULT : 0, MARK_MAY_FAULT);
-    unblock_traps();
-}
-
-// Gives null where the signal has been dealt with.
-__sighandler_t choose_handler(int signal, siginfo_t *info, struct ucontext *context)
-{
-    uint64_t next = resumption(signal, info, context->uc_mcontext.rip);
-    if (next) {
-        context->uc_mcontext.rip = next;
-        return NULL;
-    }
-    if (signal == SIGTRAP && is_needed_by_hits(signal) && (take_watch(info, context) || take_step(info, context)))
-        return NULL;
-    struct sigaction *action = &program_actions[signal];
-    __sighandler_t handler = LOAD(action->sa_handler);
-    // The kernel does not let a fault be ignored.
-    bool is_fatal = handler == SIG_DFL || (handler == SIG_IGN && SI_FROMKERNEL(info));
-    restore_fault_address(signal, info, context, is_fatal);
-    if (is_fatal) {
-        record_fatal_signal(signal, info, context);
-        die_of(signal, info, context);
-    }
-    if (!is_function(handler))
-        return NULL;
-    if (is_kept(signal) && (action->sa_flags & SA_RESETHAND))
-        STORE(action->sa_handler, SIG_DFL);
-    prepare_for_program_handler(context);
-    return handler;
-}
-
-// ---- When the program changes an action or a mask.
-
-// Records what the program wants, and gives what the kernel is told. The kernel builds the same frame for both.
+// Records what the program wants, and gives what the kernel is told.
 static struct sigaction stand_in_for(int signal, struct sigaction wanted)
 {
-    bool needed = is_kept(signal);
-    bool is_left_alone = wanted.sa_handler == SIG_IGN ? !is_needed_by_hits(signal) : !needed;
-    if (is_left_alone && !is_function(wanted.sa_handler))
+    bool is_needed = wanted.sa_handler == SIG_IGN ? SIGNAL_BIT(signal) & NEEDED_BY_HITS : is_kept(signal);
+    bool is_guarded = is_needed || is_function(wanted.sa_handler);
+    mark_guarded(signal, is_guarded && signal != SIGKILL && signal != SIGSTOP);
+    if (!is_guarded)
         return wanted;
     program_actions[signal] = wanted;
     if (!is_function(wanted.sa_handler))
-        wanted = (struct sigaction){
-            .sa_flags = SA_RESTART | SA_RESTORER | SA_ONSTACK, .sa_restorer = signal_return, .sa_mask = ~0UL};
-    if (needed)
-        wanted.sa_flags = (wanted.sa_flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
+        wanted =
+            (struct sigaction){.sa_flags = SA_RESTART | SA_RESTORER, .sa_restorer = signal_return, .sa_mask = ~0UL};
+    if (is_kept(signal))
+        wanted.sa_flags &= ~(unsigned long)SA_RESETHAND;
+    if ((SIGNAL_BIT(signal) & NEEDED_BY_HITS) || !is_function(program_actions[signal].sa_handler))
+        wanted.sa_flags |= SA_ONSTACK;
+    wanted.sa_flags |= SA_SIGINFO;
     wanted.sa_handler = signal_entry;
     return wanted;
 }
@@ -232,10 +136,40 @@ static void show_program_action(int signal, struct sigaction *real, const struct
 {
     if (real->sa_handler != signal_entry)
         return;
-    if (is_kept(signal))
+    if (is_kept(signal)) {
         *real = *recorded;
-    else
+    } else {
         real->sa_handler = recorded->sa_handler;
+        real->sa_flags &= recorded->sa_flags | ~(unsigned long)SA_SIGINFO;
+    }
+}
+
+struct sigaction program_action(int signal)
+{
+    return program_actions[signal];
+}
+
+struct sigaction take_program_action(int signal)
+{
+    struct sigaction action = program_actions[signal];
+    if (!(action.sa_flags & SA_RESETHAND) || !is_function(action.sa_handler))
+        return action;
+    struct sigaction reset = action;
+    reset.sa_handler = SIG_DFL;
+    if (is_kept(signal)) {
+        STORE(program_actions[signal].sa_handler, SIG_DFL);
+    } else {
+        // The kernel has reset the handler, and left the guard's flags.
+        mark_guarded(signal, false);
+        change_action(signal, &reset, NULL);
+    }
+    return action;
+}
+
+// A vfork child has actions and an alternate stack of its own, but the records of them are its parent's.
+static bool is_vfork_child(void)
+{
+    return owning_process() != SYSTEM_CALL(__NR_getpid);
 }
 
 static long guarded_sigaction(int signal, const struct sigaction *wanted, struct sigaction *previous)
@@ -245,13 +179,13 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
         return -EFAULT;
     struct sigaction recorded = program_actions[signal];
     struct sigaction real;
-    if (wanted && owning_process() == SYSTEM_CALL(__NR_getpid)) {
+    if (wanted && !is_vfork_child()) {
         real = stand_in_for(signal, *wanted);
         wanted = &real;
     } else if (wanted) {
-        // A vfork child has actions of its own, but the record is its parent's. Until its exec it may meet traps.
+        // Until its exec it may meet traps.
         change_marks(MARK_NEVER_FAULT, 0);
-        if (signal == SIGTRAP && level == GUARD_TRAPS)
+        if (signal == SIGTRAP && (guard_takes_traps() || wanted->sa_handler == SIG_DFL))
             wanted = NULL;
     }
     long result = change_action(signal, wanted, previous);
@@ -260,53 +194,160 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
     return result;
 }
 
+// ---- Alternate stacks.
+
+// The kernel judges the call, with the program's own stack in place. It cannot see where the program's rsp is.
+static long guarded_sigaltstack(const struct thread *thread, const stack_t *wanted, stack_t *previous)
+{
+    release_thread();
+    stack_t present = {0};
+    SYSTEM_CALL(__NR_sigaltstack, NULL, &present);
+    bool is_in_use = is_on_stack(present, thread->stack.program_stack) && !disarms_itself(present);
+    long result = wanted && is_in_use ? -EPERM : SYSTEM_CALL(__NR_sigaltstack, wanted, previous);
+    if (result == 0 && previous && is_in_use)
+        previous->ss_flags |= SS_ONSTACK;
+    if (!is_vfork_child())
+        adopt_thread();
+    return result;
+}
+
+// ---- Masks.
+
+static sigset_t hidden_signals(void)
+{
+    return guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
+}
+
 static void mark_trap_blocking(long how, bool named)
 {
     if (how == SIG_SETMASK || (how == SIG_UNBLOCK && named))
         change_marks(0, MARK_TRAP_BLOCKED);
     if ((how == SIG_SETMASK || how == SIG_BLOCK) && named)
         change_marks(MARK_TRAP_BLOCKED, 0);
+    if (!(thread_marks() & MARK_TRAP_BLOCKED) && SWAP_IF(blocked_trap.si_signo, SIGTRAP, 0))
+        raise_signal(SIGTRAP, &blocked_trap);
 }
 
-static const struct outcome LEFT_TO_PROGRAM = {0, false};
-
-// A call that unblocks a signal runs its handler at once, and the handler may unwind. So the program makes every call
-// itself that it can: all but those that block a signal which hits need, and those that ask after a blocked SIGTRAP.
-static struct outcome guarded_sigprocmask(long how, const sigset_t *wanted, sigset_t *previous)
+// The program makes every call itself that it can: all but those that block a signal which hits need, and those that
+// ask after a blocked SIGTRAP.
+static bool needs_guard_for_mask(long how, const sigset_t *wanted, const sigset_t *previous)
 {
     // The kernel reads the mask before it looks at the operation.
     if (wanted && change_mask(NO_MASK_OPERATION, wanted, NULL) == -EFAULT)
-        return LEFT_TO_PROGRAM;
-    sigset_t hidden = level == GUARD_TRAPS ? SIGNAL_BIT(SIGTRAP) : 0;
+        return false;
     bool shows_hidden = previous && (thread_marks() & MARK_TRAP_BLOCKED);
-    bool blocks_needed = wanted && how != SIG_UNBLOCK && (*wanted & (FAULT_SIGNALS | hidden));
-    if (wanted && hidden)
-        mark_trap_blocking(how, *wanted & hidden);
-    if (!blocks_needed && !shows_hidden)
-        return LEFT_TO_PROGRAM;
-
-    sigset_t real = wanted ? *wanted & ~hidden : 0;
-    long result = change_mask(how, wanted ? &real : NULL, previous);
-    change_marks(0, MARK_MAY_FAULT);
-    if (result == 0 && shows_hidden)
-        *previous |= hidden;
-    return (struct outcome){result, true};
+    bool blocks_needed =
+        wanted && (how == SIG_BLOCK || how == SIG_SETMASK) && (*wanted & (FAULT_SIGNALS | hidden_signals()));
+    if (wanted && hidden_signals() && !shows_hidden && !blocks_needed)
+        mark_trap_blocking(how, *wanted & hidden_signals());
+    return shows_hidden || blocks_needed;
 }
 
-// Makes rt_sigaction or rt_sigprocmask for the program, unless the outcome says that it has not.
-struct outcome guarded_system_call(long first, long wanted, long previous, long mask_size, int number)
+// `mask` is the thread's, and is changed to what it is to be.
+static long guarded_sigprocmask(long how, const sigset_t *wanted, sigset_t *previous, sigset_t *mask)
 {
-    int choice = (int)first;
-    if (LOAD(level) == GUARD_NONE || mask_size != MASK_SIZE)
+    sigset_t before = *mask | (thread_marks() & MARK_TRAP_BLOCKED ? SIGNAL_BIT(SIGTRAP) : 0);
+    if (wanted && how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
+        return -EINVAL;
+    if (wanted) {
+        *mask = (how == SIG_BLOCK     ? *mask | *wanted
+                 : how == SIG_UNBLOCK ? *mask & ~*wanted
+                                      : *wanted) &
+                ~hidden_signals();
+        change_marks(0, MARK_MAY_FAULT);
+    }
+    if (wanted && hidden_signals())
+        mark_trap_blocking(how, *wanted & hidden_signals());
+    long result = previous ? change_mask(SIG_BLOCK, NULL, previous) : 0;
+    if (previous && result == 0)
+        *previous = before;
+    return result;
+}
+
+// ---- The hook.
+
+static const struct outcome LEFT_TO_PROGRAM = {0, false};
+
+// A new program inherits the signals that are ignored or blocked. Of those that hits need, the kernel has not been
+// told.
+static struct outcome guarded_exec(const struct system_call *call, const struct thread *thread)
+{
+    sigset_t blocked = thread_marks() & MARK_TRAP_BLOCKED ? SIGNAL_BIT(SIGTRAP) : 0;
+    sigset_t ignored = 0;
+    for (int signal = 1; signal <= SIGSEGV; signal++)
+        if ((SIGNAL_BIT(signal) & NEEDED_BY_HITS) && program_actions[signal].sa_handler == SIG_IGN &&
+            guard_handles(signal))
+            ignored |= SIGNAL_BIT(signal);
+    if (!(blocked | ignored) || (thread && thread->stack.deferred_count > 0))
+        return LEFT_TO_PROGRAM;
+    struct sigaction stand_ins[SIGSEGV + 1];
+    for (int signal = 1; signal <= SIGSEGV; signal++)
+        if (SIGNAL_BIT(signal) & ignored)
+            change_action(signal, &program_actions[signal], &stand_ins[signal]);
+    uint64_t marks = thread_marks();
+    change_marks(MARK_NEVER_FAULT, 0);
+    change_mask(SIG_BLOCK, &blocked, NULL);
+    const uint64_t *given = call->arguments;
+    long error = SYSTEM_CALL((int)call->number, given[0], given[1], given[2], given[3], given[4]);
+    change_mask(SIG_UNBLOCK, &blocked, NULL);
+    for (int signal = 1; signal <= SIGSEGV; signal++)
+        if (SIGNAL_BIT(signal) & ignored)
+            change_action(signal, &stand_ins[signal], NULL);
+    change_marks(0, MARK_NEVER_FAULT & ~marks);
+    return (struct outcome){error, true};
+}
+
+static bool needs_guard(const struct system_call *call, const struct thread *thread)
+{
+    const uint64_t *given = call->arguments;
+    int first = (int)given[0];
+    if ((int)call->number == __NR_sigaltstack)
+        return thread != NULL;
+    if (given[3] != MASK_SIZE)
+        return false;
+    if ((int)call->number == __NR_rt_sigaction)
+        return first > NO_SIGNAL && first <= LAST_SIGNAL;
+    return needs_guard_for_mask(first, (const sigset_t *)given[1], (const sigset_t *)given[2]);
+}
+
+static long make_guarded_call(const struct system_call *call, const struct thread *thread, sigset_t *mask)
+{
+    const uint64_t *given = call->arguments;
+    if ((int)call->number == __NR_sigaltstack)
+        return guarded_sigaltstack(thread, (const stack_t *)given[0], (stack_t *)given[1]);
+    if ((int)call->number == __NR_rt_sigaction)
+        return guarded_sigaction((int)given[0], (const struct sigaction *)given[1], (struct sigaction *)given[2]);
+    return guarded_sigprocmask((int)given[0], (const sigset_t *)given[1], (sigset_t *)given[2], mask);
+}
+
+// Makes the call for the program, unless the outcome says that it has not.
+struct outcome guarded_system_call(const struct system_call *call)
+{
+    if (!guard_is_in())
         return LEFT_TO_PROGRAM;
     // A forked child must claim its memory before any vfork child of its own can. posix_spawn comes here first.
     owning_process();
-    if (number == __NR_rt_sigprocmask)
-        return guarded_sigprocmask(choice, (const sigset_t *)wanted, (sigset_t *)previous);
-    if (choice <= NO_SIGNAL || choice > LAST_SIGNAL)
+    struct thread *thread = this_thread();
+    // A new thread comes here before it runs the program's code, to set its mask.
+    if (thread && thread->adopted_tid != calling_tid() && !is_vfork_child())
+        adopt_thread();
+    if ((int)call->number == __NR_execve || (int)call->number == __NR_execveat)
+        return guarded_exec(call, thread);
+    if (!needs_guard(call, thread))
         return LEFT_TO_PROGRAM;
-    return (struct outcome){guarded_sigaction(choice, (const struct sigaction *)wanted, (struct sigaction *)previous),
-                            true};
+    // A signal that has been deferred came before the call. Its handler runs first, and returns to this hook.
+    sigset_t others = ~NEEDED_BY_HITS;
+    sigset_t mask = 0;
+    change_mask(SIG_BLOCK, &others, &mask);
+    struct outcome outcome = LEFT_TO_PROGRAM;
+    if (!thread || thread->stack.deferred_count == 0)
+        outcome = (struct outcome){make_guarded_call(call, thread, &mask), true};
+    // One that could not be blocked may have been deferred meanwhile. Then the mask is set when that is delivered.
+    if (outcome.ok && thread && thread->is_deferring)
+        thread->program_mask = mask;
+    else
+        change_mask(SIG_SETMASK, &mask, NULL);
+    return outcome;
 }
 
 // ---- At the start and the end of a run.
@@ -315,33 +356,40 @@ void guard_install(void)
 {
     const struct part *roving = roving_part();
     bool starts_watching = roving && roving->watches_fatal && !fatal_signals;
-    if (settings.guard_level == level && !starts_watching)
-        return;
+    bool is_first = level == GUARD_NONE && settings.guard_level != GUARD_NONE;
+    sigset_t added = 0;
     if (starts_watching)
-        fatal_signals = SYSTEM_CALL(__NR_getpid) == INIT_PID ? CRASHES : ~NEVER_FATAL;
-    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-        struct sigaction action = {0};
-        change_action(signal, NULL, &action);
-        show_program_action(signal, &action, &program_actions[signal]);
-        action = stand_in_for(signal, action);
+        added = SYSTEM_CALL(__NR_getpid) == INIT_PID ? CRASHES : ~NEVER_FATAL;
+    struct sigaction actions[LAST_SIGNAL + 1] = {0};
+    for (int signal = 1; (is_first || starts_watching) && signal <= LAST_SIGNAL; signal++) {
+        change_action(signal, NULL, &actions[signal]);
+        show_program_action(signal, &actions[signal], &program_actions[signal]);
+    }
+    fatal_signals |= added;
+    for (int signal = 1; (is_first || starts_watching) && signal <= LAST_SIGNAL; signal++) {
+        struct sigaction action = stand_in_for(signal, actions[signal]);
         if (action.sa_handler == signal_entry)
             change_action(signal, &action, NULL);
     }
     STORE(level, settings.guard_level);
-    // The host sees to every thread but this one.
-    unblock_traps();
 }
 
-// Signals are kept where a thread may yet raise one for a hit, or may not have had it, which could take any time.
-void guard_remove(uint64_t kept_signals)
+long guard_remove(bool keeps_hits_safe)
 {
+    // Whoever took the guard's place was told of the guard as the handler before it, and may pass signals on.
+    static bool may_be_called;
     STORE(level, GUARD_NONE);
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        if (!(SIGNAL_BIT(signal) & guarded) || (keeps_hits_safe && (SIGNAL_BIT(signal) & NEEDED_BY_HITS)))
+            continue;
         struct sigaction action = {0};
         change_action(signal, NULL, &action);
-        if (action.sa_handler != signal_entry || ((kept_signals & SIGNAL_BIT(signal)) && is_needed_by_hits(signal)))
+        mark_guarded(signal, false);
+        may_be_called |= action.sa_handler != signal_entry && is_function(action.sa_handler);
+        if (action.sa_handler != signal_entry)
             continue;
         show_program_action(signal, &action, &program_actions[signal]);
         change_action(signal, &action, NULL);
     }
+    return may_be_called;
 }

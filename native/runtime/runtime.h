@@ -1,9 +1,9 @@
 // The runtime is mapped into the traced program. Most of it runs on the program's own threads, at any instruction, so
-// it takes no lock, uses little stack, and touches no vector register.
+// it takes no lock and touches no vector register.
 #pragma once
 
-#include "layout.h"
-#include "system.h"
+#include "../common/layout.h"
+#include "../common/system.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -25,6 +25,8 @@ static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
 extern struct gate gate;
 extern struct settings settings;
 extern struct door door;
+extern struct denied_calls denied_calls;
+extern const char runtime_start[], runtime_data[];
 
 // Where libc keeps each thread's id, from its fs base. Zero where that is not known, and each hit asks the kernel.
 extern uint32_t tid_offset;
@@ -40,6 +42,12 @@ static inline uint32_t cached_tid(void)
     uint32_t tid;
     __asm__ volatile("mov %%fs:(%1), %0" : "=r"(tid) : "r"((uint64_t)tid_offset));
     return tid;
+}
+
+// The same where that costs no system call.
+static inline uint32_t calling_tid(void)
+{
+    return tid_offset ? cached_tid() : kernel_tid();
 }
 
 static inline uint64_t gs_base(void)
@@ -63,22 +71,24 @@ static inline void change_marks(uint64_t added, uint64_t removed)
         __asm__ volatile("wrgsbase %0" : : "r"((base & ~removed) | added));
 }
 
-long prepare_runtime(bool has_thread_block);
 bool host_is_alive(void);
 bool run_goes_on(void);
+// Whether a thread should go on waiting for the host, where the user has not asked for that.
+bool host_will_answer(void);
 int32_t owning_process(void);
 void doubt_writer(void);
 long go_inert(void);
-long obey(uint32_t command);
-void wait_for_stragglers(void);
+void leave_by_itself(void);
 void set_semaphores(struct part *part, bool is_raised);
-
 void request_stop(uint32_t reason);
+struct writer *join_run(void);
 
 bool guard_takes_traps(void);
 bool guard_may_fault(void);
-void guard_install(void);
-void guard_remove(uint64_t kept_signals);
+
+// Through the kernel, making the mapping writable for a moment if need be. Gives a negated error number, or zero.
+long write_code(const struct code_mapping *mapping, uint64_t address, const uint8_t *bytes, uint64_t length);
+long protect_code(const struct code_mapping *mapping, int extra_protection);
 
 bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
 uint64_t read_bytes(void *to, uint64_t from, uint64_t size);

@@ -1,4 +1,4 @@
-#include "runtime.h"
+#include "threads.h"
 
 #include <linux/futex.h>
 #include <linux/mman.h>
@@ -16,6 +16,9 @@ enum {
 __attribute__((section(".bss.gate"))) struct gate gate;
 struct settings settings;
 uint32_t tid_offset;
+struct denied_calls denied_calls;
+// Of address space, and of data.
+struct raised_limit raised_limits[2];
 
 static bool holds_own_tid(uint64_t address)
 {
@@ -47,6 +50,7 @@ long prepare_runtime(bool has_thread_block)
 {
     if (has_thread_block)
         tid_offset = find_tid_offset();
+    prepare_threads();
     owning_process();
     return SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);
 }
@@ -66,6 +70,11 @@ bool host_is_alive(void)
 bool run_goes_on(void)
 {
     return host_is_alive() && !LOAD(settings.control->ended);
+}
+
+bool host_will_answer(void)
+{
+    return run_goes_on() && !LOAD(settings.control->is_host_stalled);
 }
 
 uint64_t read_thread_time(void)

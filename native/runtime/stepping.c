@@ -1,11 +1,11 @@
 // `while-stepping`: a hit sets the trap flag, and the processor then raises SIGTRAP after each instruction.
 #include "events.h"
+#include "points.h"
 
 enum {
     STEPPER_COUNT = 4096,
     // A thread may come to a tracepoint again before its steps from the last hit are done.
     STEPPERS_A_THREAD = 16,
-    SYSCALL_OPCODE = 0x050f,
     PUSHF_OPCODE = 0x9c,
 };
 
@@ -21,8 +21,6 @@ static struct stepper {
 } steppers[STEPPER_COUNT] LARGE_TABLE;
 
 static bool has_stepped;
-
-extern const char runtime_start[], runtime_data[];
 
 static struct stepper *candidate(uint32_t tid, uint32_t index)
 {
@@ -70,12 +68,11 @@ void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counte
 // The program's instruction that is about to run. Zero within tracepin's own code.
 static uint64_t instruction_at(uint64_t pc)
 {
-    for (const struct part *part = settings.parts; part; part = part->next) {
-        const struct route *origin = route_before(part->origins, part->origin_count, pc);
-        if (origin && origin->from == pc)
-            return origin->to;
-    }
-    return part_holding(pc) || (pc >= (uint64_t)runtime_start && pc < (uint64_t)runtime_data) ? 0 : pc;
+    const struct part *part = part_holding(pc);
+    if (!part)
+        return is_in_runtime(pc) ? 0 : short_jump_to(pc) ?: pc;
+    const struct point *point = point_at(part, pc);
+    return point && kind_of(point) != POINT_CALLING ? part->code_start + point->program : 0;
 }
 
 // A child would inherit the flag, and the program would keep what it pushed.

@@ -1,15 +1,11 @@
-// Any number of threads may be putting bytes back at once, each making a page writable for a moment. So code is written
-// only through the kernel, where a page that another has just shut gives an error and no fault.
 #include "tripwires.h"
 
-#include <linux/fcntl.h>
 #include <linux/mman.h>
 
 enum {
     TRAP = 0xcc,
     BYTE_BITS = 8,
-    MOST_ATTEMPTS = 1000,
-    // Code is copied in stretches of up to this size, since a borrowed thread stops at each of its system calls.
+    // Code is copied in stretches of up to this size.
     LONGEST_STRETCH = 64 * PAGE_SIZE
 };
 
@@ -20,57 +16,12 @@ enum {
 // For the one thread that lays or lifts.
 static uint8_t stretch_copy[LONGEST_STRETCH] LARGE_TABLE;
 
-static long protect(const struct tripwires *table, uint64_t start, uint64_t size, int extra_protection)
-{
-    return SYSTEM_CALL(__NR_mprotect, start, size, table->protection | extra_protection);
-}
-
-// A page that is writable already is the program's doing, or another thread's, and is left so.
-static long write_unprotected(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
-{
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        if (copy_by_kernel((void *)address, (uint64_t)bytes, length))
-            return 0;
-        uint64_t start = address - address % PAGE_SIZE;
-        uint64_t size = address + length - start;
-        long error = protect(table, start, size, PROT_WRITE);
-        // A mapping of huge pages cannot be split, nor can any once the process has all that it may.
-        if (error)
-            error = protect(table, start = table->mapping_start, size = table->mapping_size, PROT_WRITE);
-        if (error)
-            return error;
-        bool is_written = copy_by_kernel((void *)address, (uint64_t)bytes, length);
-        protect(table, start, size, 0);
-        if (is_written)
-            return 0;
-    }
-    return -EFAULT;
-}
-
-// The kernel lets a debugger write to code that cannot be made writable.
-static bool write_as_debugger(uint64_t address, const uint8_t *bytes, uint64_t length)
-{
-    long memory = SYSTEM_CALL(__NR_openat, AT_FDCWD, "/proc/thread-self/mem", O_WRONLY | O_CLOEXEC);
-    if (memory < 0)
-        return false;
-    bool is_written = SYSTEM_CALL(__NR_pwrite64, memory, bytes, length, address) == (long)length;
-    SYSTEM_CALL(__NR_close, memory);
-    return is_written;
-}
-
-// A program may forbid itself writable code after the run has begun.
-static long write_code(const struct tripwires *table, uint64_t address, const uint8_t *bytes, uint64_t length)
-{
-    long error = write_unprotected(table, address, bytes, length);
-    return error && !write_as_debugger(address, bytes, length) ? error : 0;
-}
-
 // The last resort needs no right to write: the kernel forgets the process's own copy of the code, with all our changes
 // to it, and reads the file again. The first advice is for locked memory too, and is new in Linux 5.18.
 static void revert_to_file(const struct tripwires *table)
 {
-    if (SYSTEM_CALL(__NR_madvise, table->mapping_start, table->mapping_size, MADV_DONTNEED_LOCKED) != 0)
-        SYSTEM_CALL(__NR_madvise, table->mapping_start, table->mapping_size, MADV_DONTNEED);
+    if (SYSTEM_CALL(__NR_madvise, table->mapping.start, table->mapping.size, MADV_DONTNEED_LOCKED) != 0)
+        SYSTEM_CALL(__NR_madvise, table->mapping.start, table->mapping.size, MADV_DONTNEED);
 }
 
 static uint64_t address_of(const struct tripwires *table, uint64_t index)
@@ -161,7 +112,7 @@ static long rewrite(const struct tripwires *table, bool is_laying)
             *byte = wanted;
         }
         if (has_changed)
-            error = write_code(table, stretch.start, stretch_copy, stretch.length);
+            error = write_code(&table->mapping, stretch.start, stretch_copy, stretch.length);
     }
     return error;
 }
@@ -174,12 +125,11 @@ static long lay_table(struct tripwires *table)
     };
     if (count_strangers(table, NO_BYTE) > 0)
         return -ESTALE;
-    long error = protect(table, table->mapping_start, table->mapping_size, PROT_WRITE);
-    if (error)
-        return error;
+    bool is_writable = protect_code(&table->mapping, PROT_WRITE) == 0;
     table->is_laid = true;
-    error = rewrite(table, true);
-    protect(table, table->mapping_start, table->mapping_size, 0);
+    long error = rewrite(table, true);
+    if (is_writable)
+        protect_code(&table->mapping, 0);
     if (!error)
         set_bit(table, table->laid_bit);
     return error;
@@ -219,16 +169,6 @@ long lift_tripwires(void)
     return first_error;
 }
 
-bool has_tripwires(void)
-{
-    FOR_EACH_TABLE(table)
-    {
-        if (table->is_laid)
-            return true;
-    }
-    return false;
-}
-
 static void go_off(const struct tripwires *table, uint64_t index)
 {
     // A child that is not followed does not have the buffer.
@@ -237,7 +177,7 @@ static void go_off(const struct tripwires *table, uint64_t index)
         set_bit(table, table->first_bit + index);
     const volatile uint8_t *code = (const uint8_t *)address_of(table, index);
     // Another thread may have been first.
-    if (*code != TRAP || write_code(table, (uint64_t)code, &table->originals[index], 1) == 0)
+    if (*code != TRAP || write_code(&table->mapping, (uint64_t)code, &table->originals[index], 1) == 0)
         return;
     if (has_buffer)
         set_bit(table, table->dropped_bit);
@@ -252,7 +192,7 @@ bool take_tripwire(uint64_t address)
 {
     FOR_EACH_TABLE(table)
     {
-        if (address - table->mapping_start >= table->mapping_size)
+        if (address - table->mapping.start >= table->mapping.size)
             continue;
         uint64_t index = first_from(table, address);
         if (index == table->count || address_of(table, index) != address || table->originals[index] == TRAP)

@@ -7,9 +7,6 @@
 // These two give a negated error number, or zero. A table that fails does not keep the others from their turn.
 long lay_tripwires(void);
 long lift_tripwires(void);
-bool has_tripwires(void);
 
 // Says whether the trap at this address is a tripwire. If so, the thread is to go on from that same address.
 bool take_tripwire(uint64_t address);
-
-struct writer *join_run(void);

@@ -1,5 +1,5 @@
 // Walks a thread's stack by the modules' unwind data, so that it needs no frame pointers.
-#include "signals.h"
+#include "../common/signals.h"
 #include "unwind_rule.h"
 
 enum {
@@ -148,7 +148,7 @@ static __attribute__((noinline)) uint64_t walk_fully(uint64_t *callers, uint64_t
     struct walk walk = {.known = (1U << GENERAL_REGISTERS) - 1};
     for (int number = 0; number < GENERAL_REGISTERS; number++)
         walk.registers[number] = registers[number];
-    walk.readable_page = page_of((uint64_t)&walk);
+    walk.readable_page = page_of(registers[RSP]);
 
     for (uint64_t count = 0;; count++) {
         union packed_rule packed;
@@ -256,7 +256,7 @@ static inline bool read_saved(uint64_t *word, uint64_t address, uint64_t *page)
 // Gives a status, or fails at anything unusual.
 static inline struct outcome walk_quickly(uint64_t *callers, uint64_t limit, uint64_t rsp, uint64_t rbp, uint64_t pc)
 {
-    uint64_t page = page_of((uint64_t)__builtin_frame_address(0));
+    uint64_t page = page_of(rsp);
     union step step = pc == NO_CODE ? step_for(&RULE_AT_CALL) : look_up_step(pc);
     for (uint64_t count = 0;; count++) {
         if (step.kind < STEP_FROM_RSP)

@@ -1,6 +1,7 @@
 // Watched memory. The processor raises SIGTRAP after a store, so the old value is a copy from the store before.
 // It does not see the kernel's stores; those are looked for after each system call.
 #include "events.h"
+#include "points.h"
 
 enum {
     PERF_TRAP = 6,

@@ -4,8 +4,6 @@
 // that thread, a thread that inherits the writer, or the host.
 #include "runtime.h"
 
-#include <linux/mman.h>
-
 enum {
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
@@ -148,14 +146,6 @@ void request_stop(uint32_t reason)
 {
     STORE(gate.writers, NULL);
     SWAP_IF(settings.control->stop_request, STOP_NONE, reason);
-}
-
-// Gives back the buffer's pages, and leaves something harmless for a thread that is still writing a record.
-long go_inert(void)
-{
-    STORE(gate.writers, NULL);
-    return SYSTEM_CALL(__NR_mmap, settings.control, settings.buffer_size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
 }
 
 // Gives room for a record in a new block, or null if this hit is not to be recorded.

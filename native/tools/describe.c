@@ -1,7 +1,9 @@
 // Prints, as TypeScript, the layouts and numbers that the host shares with the runtime and the kernel.
+#include "../common/layout.h"
+#include "../common/seccomp.h"
+#include "../common/signals.h"
+#include "../guardian/protocol.h"
 #include "../host/pool.h"
-#include "../runtime/layout.h"
-#include "../runtime/signals.h"
 
 // The kernel's headers clash with libc's.
 int printf(const char *format, ...);
@@ -18,7 +20,8 @@ int printf(const char *format, ...);
 static void describe_shared_buffer(void)
 {
 #define CURRENT control
-    STRUCT(CONTROL), FIELD(host_mutex), FIELD(stop_request), FIELD(server), FIELD(command), FIELD(result);
+    STRUCT(CONTROL), FIELD(host_mutex), FIELD(stop_request), FIELD(host_turns), FIELD(unserved), FIELD(stackless);
+    FIELD(guard_checks);
     FIELD(changing), FIELD(ended), FIELD(unfollowed), FIELD(taken), FIELD(given);
 #undef CURRENT
 #define CURRENT writer
@@ -48,25 +51,35 @@ static void describe_shared_buffer(void)
 static void describe_private_memory(void)
 {
 #define CURRENT gate
-    STRUCT(GATE), FIELD(is_watched), FIELD(writers), FIELD(pid);
+    STRUCT(GATE), FIELD(has_own_buffer), FIELD(is_watched), FIELD(writers), FIELD(pid);
 #undef CURRENT
 #define CURRENT patch
-    STRUCT(PATCH), FIELD(address), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(flags);
-    FIELD(length), FIELD(original), FIELD(replacement);
+    STRUCT(PATCH), FIELD(address), FIELD(to_short_jump), FIELD(flags), FIELD(length), FIELD(original), FIELD(replacement);
 #undef CURRENT
-#define CURRENT route
-    STRUCT(ROUTE), FIELD(from), FIELD(to);
+#define CURRENT code_mapping
+    STRUCT(CODE_MAPPING), FIELD(start), ENTRY("length", offsetof(struct code_mapping, size)), FIELD(protection);
+#undef CURRENT
+#define CURRENT point
+    STRUCT(POINT), FIELD(code), FIELD(program);
 #undef CURRENT
 #define CURRENT part
-    STRUCT(PART), FIELD(next), FIELD(journal), FIELD(journal_length), FIELD(traps), FIELD(trap_count), FIELD(faults);
-    FIELD(is_retired), FIELD(fault_count), FIELD(semaphores), FIELD(semaphore_count), FIELD(code_start), FIELD(code_end);
-    FIELD(origins), FIELD(origin_count), FIELD(rover), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
+    STRUCT(PART), FIELD(next), FIELD(is_retired), FIELD(patches), FIELD(patch_count), FIELD(mappings), FIELD(mapping_count);
+    FIELD(points), FIELD(point_count), FIELD(entrances), FIELD(entrance_count), FIELD(semaphores), FIELD(semaphore_count);
+    FIELD(code_start), FIELD(code_end), FIELD(rover), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
     FIELD(tripwires), FIELD(tripwire_tables);
 #undef CURRENT
 #define CURRENT tripwires
-    STRUCT(TRIPWIRES), FIELD(mapping_start), FIELD(mapping_size), FIELD(protection), FIELD(base), FIELD(offsets);
-    FIELD(originals), FIELD(count), FIELD(tripped), FIELD(first_bit), FIELD(laid_bit);
-    FIELD(dropped_bit), FIELD(is_as_in_file);
+    STRUCT(TRIPWIRES), FIELD(mapping), FIELD(base), FIELD(offsets), FIELD(originals), FIELD(count), FIELD(tripped);
+    FIELD(first_bit), FIELD(laid_bit), FIELD(dropped_bit), FIELD(is_as_in_file);
+#undef CURRENT
+#define CURRENT hit_stack
+    STRUCT(HIT_STACK), FIELD(program_stack), FIELD(must_trap);
+#undef CURRENT
+#define CURRENT agent_call
+    STRUCT(AGENT_CALL), FIELD(is_serving);
+#undef CURRENT
+#define CURRENT raised_limit
+    STRUCT(RAISED_LIMIT), FIELD(soft), FIELD(hard), FIELD(raised_soft);
 #undef CURRENT
 #define CURRENT module
     STRUCT(MODULE), FIELD(start), FIELD(end), FIELD(unwind_index);
@@ -74,7 +87,7 @@ static void describe_private_memory(void)
 #define CURRENT settings
     STRUCT(SETTINGS), FIELD(control), FIELD(writers), FIELD(ring), FIELD(blocks), FIELD(ring_mask), FIELD(block_size);
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
-    FIELD(trusts_seccomp), FIELD(request), FIELD(first_writer);
+    FIELD(has_thread_stacks), FIELD(has_go_threads), FIELD(run), FIELD(request), FIELD(first_writer);
     FIELD(loader_state), FIELD(token), FIELD(parts), FIELD(modules), FIELD(module_count);
 #undef CURRENT
 #define CURRENT event
@@ -89,8 +102,53 @@ static void describe_private_memory(void)
 #undef CURRENT
 #define CURRENT door
     STRUCT(DOOR), FIELD(pthread_create), FIELD(pthread_detach), FIELD(errno_location), FIELD(state), FIELD(error);
-    FIELD(buffer_file);
     FIELD(register_atfork), FIELD(finalize), FIELD(tid);
+#undef CURRENT
+}
+
+static void describe_guardian(void)
+{
+    GROUP(OPERATION);
+    VALUE(HOLD_THREAD), VALUE(HOLD_PROCESS), VALUE(RELEASE_THREAD), VALUE(RELEASE_PROCESS), VALUE(RUN_THREAD);
+    VALUE(SETTLE_THREAD), VALUE(SET_REGISTERS), VALUE(WRITE_DETOUR), VALUE(JUDGE_FILTERS), VALUE(LOAD_RUNTIME);
+    VALUE(CALL_FUNCTION), VALUE(CHANGE_CODE), VALUE(REMOVE_RUN), VALUE(UNLOAD_RUNTIME), VALUE(WATCH_BUFFER);
+    VALUE(FORGET_BUFFER), VALUE(SET_CLEAN_UP);
+    GROUP(GUARDIAN);
+    VALUE(UNTIL_EXEC), VALUE(UNTIL_ANY_CALL), VALUE(UNTIL_DETOUR), VALUE(STOP_TIMED_OUT), VALUE(STOP_CALL_ENTRY);
+    VALUE(STOP_CALL_EXIT), VALUE(STOP_EXEC), VALUE(REMOVAL_WHOLE), VALUE(REMOVAL_OCCUPIED), VALUE(NO_CALL);
+    VALUE(UNREADABLE_FILTER), VALUE(FAILURE_ENDED), VALUE(FAILURE_NO_PERMISSION), VALUE(FAILURE_WOULD_NOT_STOP);
+    VALUE(FAILURE_NOT_HELD), VALUE(FAILURE_NO_VDSO), VALUE(FAILURE_CALL_FAULTED), VALUE(FAILURE_CALL_TIMED_OUT);
+    VALUE(FAILURE_MAPPING), VALUE(FAILURE_BUFFER), VALUE(FAILURE_CODE), VALUE(FAILURE_BUSY);
+    VALUE(FAILURE_SHARED_THREAD_BLOCK);
+#define CURRENT order
+    STRUCT(ORDER), FIELD(operation), FIELD(pid), FIELD(tid), FIELD(follows_exec), FIELD(is_patient), FIELD(payload_size);
+    FIELD(arguments), FIELD(identity), FIELD(registers), FIELD(runtime);
+#undef CURRENT
+#define CURRENT reply
+    STRUCT(REPLY), FIELD(failure), FIELD(tid), FIELD(result), FIELD(payload_size), FIELD(registers);
+#undef CURRENT
+#define CURRENT registers
+    STRUCT(THREAD_REGISTERS), FIELD(r15), FIELD(r14), FIELD(r13), FIELD(r12), FIELD(rbp), FIELD(rbx), FIELD(r11);
+    FIELD(r10), FIELD(r9), FIELD(r8), FIELD(rax), FIELD(rcx), FIELD(rdx), FIELD(rsi), FIELD(rdi), FIELD(orig_rax);
+    FIELD(rip), FIELD(cs), FIELD(eflags), FIELD(rsp), FIELD(ss), FIELD(fs_base), FIELD(gs_base), FIELD(ds), FIELD(es);
+    FIELD(fs), FIELD(gs);
+#undef CURRENT
+#define CURRENT runtime
+    STRUCT(RUNTIME_ADDRESSES), FIELD(runtime_start), FIELD(runtime_data), FIELD(runtime_end), FIELD(borrowed_stack_top);
+    FIELD(gate), FIELD(settings), FIELD(thread_slots), FIELD(first_thread_block), FIELD(agent_call), FIELD(begin_tracing);
+    FIELD(end_tracing), FIELD(place_part), FIELD(guard_remove), FIELD(adopt_thread), FIELD(release_thread);
+    FIELD(open_channel), FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);
+    FIELD(unmap_everything);
+#undef CURRENT
+#define CURRENT held_thread
+    STRUCT(HELD_THREAD), FIELD(tid), FIELD(is_agents);
+#undef CURRENT
+#define CURRENT poke
+    STRUCT(POKE), FIELD(address), FIELD(value), ENTRY("length", offsetof(struct poke, size));
+#undef CURRENT
+#define CURRENT code_change
+    STRUCT(CODE_CHANGE), FIELD(undone_count), FIELD(placed_count), FIELD(poke_count), FIELD(only_withdrawn);
+    FIELD(guard_before), FIELD(guard_after), FIELD(holds_all), FIELD(agent_tid), FIELD(buffer);
 #undef CURRENT
 }
 
@@ -118,52 +176,40 @@ static void describe_packer(void)
 static void describe_kernel(void)
 {
 #define CURRENT signal_frame
-    STRUCT(SIGNAL_FRAME), FIELD(return_address), FIELD(context);
-    ENTRY("flags", offsetof(struct signal_frame, context.uc_flags));
-    ENTRY("stack_flags", offsetof(struct signal_frame, context.uc_stack.ss_flags));
-    ENTRY("mask", offsetof(struct signal_frame, context.uc_sigmask));
+    STRUCT(SIGNAL_FRAME), FIELD(context);
     SAVED(r8), SAVED(r9), SAVED(r10), SAVED(r11), SAVED(r12), SAVED(r13), SAVED(r14), SAVED(r15), SAVED(rdi);
     SAVED(rsi), SAVED(rbp), SAVED(rbx), SAVED(rdx), SAVED(rax), SAVED(rcx), SAVED(rsp), SAVED(rip), SAVED(eflags);
-    SAVED(cs), SAVED(oldmask), SAVED(fpstate);
+    SAVED(fpstate);
 #undef CURRENT
-#define CURRENT _fpx_sw_bytes
-    STRUCT(XSAVE_DESCRIPTION), FIELD(magic1), FIELD(extended_size), FIELD(xfeatures), FIELD(xstate_size);
-#undef CURRENT
-
     GROUP(XSAVE);
     ENTRY("xmm", offsetof(struct _fpstate_64, xmm_space));
-    ENTRY("description", offsetof(struct _fpstate_64, sw_reserved));
     ENTRY("st", offsetof(struct _fpstate_64, st_space));
     ENTRY("legacy_size", sizeof(struct _fpstate_64));
-    ENTRY("features_in_use", offsetof(struct _xstate, xstate_hdr.xfeatures));
-    VALUE(FP_XSTATE_MAGIC1), VALUE(FP_XSTATE_MAGIC2), VALUE(UC_FP_XSTATE);
-
     GROUP(SYSCALL);
-    CALL(read), CALL(write), CALL(readv), CALL(writev), CALL(mmap), CALL(mprotect), CALL(munmap);
-    CALL(brk), CALL(mremap), CALL(madvise), CALL(futex), CALL(clone), CALL(clone3), CALL(fork), CALL(vfork);
-    CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn), CALL(rt_sigtimedwait);
-    CALL(epoll_wait), CALL(epoll_pwait), CALL(epoll_pwait2), CALL(semop), CALL(semtimedop), CALL(io_getevents);
-    CALL(io_uring_enter), CALL(accept), CALL(accept4), CALL(connect), CALL(recvfrom), CALL(recvmsg), CALL(recvmmsg);
-    CALL(sendto), CALL(sendmsg), CALL(sendmmsg), CALL(execve), CALL(execveat), CALL(pidfd_open), CALL(pidfd_getfd);
-    CALL(perf_event_open), CALL(getpid), CALL(unshare), CALL(setns), CALL(prctl), CALL(seccomp);
+    CALL(mmap), CALL(mprotect), CALL(munmap), CALL(brk), CALL(mremap), CALL(madvise), CALL(futex), CALL(clone);
+    CALL(clone3), CALL(fork), CALL(vfork), CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn);
+    CALL(sigaltstack), CALL(execve), CALL(execveat), CALL(perf_event_open), CALL(unshare), CALL(setns), CALL(prctl);
+    CALL(seccomp), CALL(close), CALL(getpid), CALL(gettid), CALL(set_tid_address);
 }
 
 int main(void)
 {
     printf("// Generated by native/tools/describe.c.\nexport const NATIVE = {\n");
     VALUE(STOP_LIMIT), VALUE(STOP_FULL), VALUE(WRITER_COUNT), VALUE(WRITER_BUSY);
-    VALUE(COMMAND_NONE), VALUE(COMMAND_PATCH), VALUE(COMMAND_UNPATCH), VALUE(COMMAND_UNGUARD), VALUE(COMMAND_LEAVE);
-    VALUE(COMMAND_LIFT), VALUE(COMMAND_UNPATCH_LEANING), VALUE(ON_FULL_DROP), VALUE(ON_FULL_WAIT), VALUE(ON_FULL_STOP);
-    VALUE(GUARD_NONE), VALUE(GUARD_FAULTS), VALUE(GUARD_TRAPS), VALUE(PATCH_LEANS), VALUE(PATCH_WITHDRAWN), VALUE(COMMAND_WITHDRAW);
+    VALUE(ON_FULL_DROP), VALUE(ON_FULL_WAIT), VALUE(ON_FULL_STOP);
+    VALUE(GUARD_NONE), VALUE(GUARD_FAULTS), VALUE(GUARD_TRAPS), VALUE(PATCH_DEPENDS), VALUE(PATCH_WITHDRAWN);
     VALUE(DOOR_SHUT), VALUE(DOOR_OPEN), VALUE(DOOR_DISMISSED), VALUE(TEXT_TERMINATED), VALUE(TEXT_LITERAL);
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
-    VALUE(REQUEST_UNIT), VALUE(RESUMABLE_BIT), VALUE(NO_CODE);
-    VALUE(MARK_AGENT), VALUE(MARK_TRAP_BLOCKED), VALUE(MARK_NEVER_FAULT), VALUE(ALL_MARKS);
+    VALUE(REQUEST_UNIT), VALUE(REQUEST_RAW_CLONE), VALUE(NO_CODE);
+    VALUE(POINT_FIRST), VALUE(POINT_INSIDE), VALUE(POINT_FOLLOWING), VALUE(POINT_SYSTEM_CALL), VALUE(POINT_HOOKED);
+    VALUE(POINT_EXIT), VALUE(POINT_CALLING), VALUE(POINT_KIND_BITS), VALUE(THREAD_MEMORY_SIZE), VALUE(STACK_CACHE_BITS);
+    VALUE(STACK_KEY_OFFSET), VALUE(STACK_KEY_SPREAD), VALUE(STACK_ALIGNMENT_BITS), VALUE(STACK_TOP_OFFSET);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
     VALUE(KEPT_COMPLAINTS), VALUE(STRETCH_BITS);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
     VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
-    VALUE(COMMAND_UNGUARD_PARTLY), VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE), VALUE(TRAP_FLAG);
+    VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE);
+    describe_guardian();
     describe_packer();
     describe_shared_buffer();
     describe_private_memory();

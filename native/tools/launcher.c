@@ -1,7 +1,7 @@
-// launcher GATE IGNORED BLOCKED OPEN_FILES PATH ARGV0 ARGUMENT...
+// launcher GATE TRACER IGNORED BLOCKED OPEN_FILES PATH ARGV0 ARGUMENT...
 //
 // Takes on the program's ignored signals, signal mask and soft limit on open files; an empty OPEN_FILES keeps the
-// limit. Then it waits for a byte on the descriptor GATE, so that the host can seize this process, and becomes the
+// limit. Then it waits for a byte on the descriptor GATE, so that the guardian can seize this process, and becomes the
 // program. It has no libc, so LD_PRELOAD and the rest of the environment reach the program alone. If the exec fails, it
 // exits with the error.
 #include "start.h"
@@ -10,6 +10,7 @@
 
 enum argument {
     GATE = 1,
+    TRACER,
     IGNORED,
     BLOCKED,
     OPEN_FILES,
@@ -41,8 +42,8 @@ void start(struct start_of_stack *stack)
     restore_signals(parse_decimal(arguments[IGNORED]), parse_decimal(arguments[BLOCKED]));
     if (*arguments[OPEN_FILES])
         restore_open_files(parse_decimal(arguments[OPEN_FILES]));
-    // Under Yama, this lets the engine attach: it is the host's child too.
-    SYSTEM_CALL(__NR_prctl, PR_SET_PTRACER, SYSTEM_CALL(__NR_getppid));
+    // Under Yama, only its ancestors could attach otherwise.
+    SYSTEM_CALL(__NR_prctl, PR_SET_PTRACER, parse_decimal(arguments[TRACER]));
     SYSTEM_CALL(__NR_read, gate, &go, sizeof go);
     SYSTEM_CALL(__NR_close, gate);
     long error = -SYSTEM_CALL(__NR_execve, arguments[PATH], arguments + PROGRAM_ARGUMENTS, environment_of(stack));

@@ -1,7 +1,7 @@
 // What the two programs without libc share: their start, and the process state that one records and the other restores.
 #pragma once
 
-#include "../runtime/system.h"
+#include "../common/system.h"
 
 #include <asm/signal.h>
 #include <linux/resource.h>

@@ -12,6 +12,7 @@ import { readSections, type Section, SHT } from "./sections.js";
 
 export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
 const PF_X = 1;
+const NT_GNU_ABI_TAG = 1;
 const NT_GNU_BUILD_ID = 3;
 
 /** Elf64_Ehdr: its size, and the offsets of its fields. */
@@ -139,6 +140,12 @@ export class ElfFile {
     const notes = sections.length > 0 ? sections : this.segments.filter((it) => it.type === PT.note);
     return notes.map((it) => findBuildId(this.contents(it))).find((id) => id !== undefined);
   });
+
+  /** glibc's start-up files leave this note in a program. */
+  get hasAbiTag(): boolean {
+    const notes = this.segments.filter((it) => it.type === PT.note).flatMap((it) => [...readNotes(this.contents(it))]);
+    return notes.some(({ owner, type }) => type === NT_GNU_ABI_TAG && owner === "GNU");
+  }
 
   close(): void {
     if (this.#handle === NULL) return;

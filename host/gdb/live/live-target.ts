@@ -117,7 +117,7 @@ export class LiveTarget implements Target {
   async close(how: "detach" | "kill"): Promise<void> {
     const { launched } = this;
     if (how === "kill") launched?.signal("SIGKILL");
-    else if (this.#probes.isHeld) launched?.mainThread.detach();
+    else if (this.#probes.isHeld) launched?.mainThread.release();
     await this.#probes.end();
     if (how === "kill") launched?.discard();
     this.files.close();

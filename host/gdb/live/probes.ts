@@ -101,7 +101,7 @@ export class Probes {
       if (!held) return;
       this.#probes = [];
       if (probes.length > 0) await this.#begin(probes, (options) => traceLaunched(held, options));
-      else held.mainThread.detach();
+      else held.mainThread.release();
       this.#held = undefined;
     });
   }

@@ -5,8 +5,7 @@ import { LiveMemory } from "../../debuginfo/process/live-memory.js";
 import { openMappedFiles } from "../../debuginfo/process/mapped-files.js";
 import { WORD } from "../../model/record-layout.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
-import { isMidTransfer, stopThread } from "../../target/ptrace/hold.js";
-import { type Thread, unlessEnded } from "../../target/ptrace/thread.js";
+import { Thread } from "../../target/ptrace/thread.js";
 import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
 import { LoadedFiles } from "../loaded-files.js";
 import type { Registers } from "../server/target.js";
@@ -40,17 +39,9 @@ export function registersOf(thread: Thread): Registers {
   return { pc: registers.readBigUInt64LE(PC.offset), registers, known };
 }
 
-/** Those of the main thread, which is stopped for just as long as it takes, unless that would cut a write short. */
+/** Those of the main thread, which is stopped for just as long as it takes. */
 export function sampleRegisters(pid: number): Registers | undefined {
-  const tid = liveThreadOf(pid);
-  if (isMidTransfer(tid)) {
-    const pc = / (0x[\da-f]+)\s*$/.exec(readFileSync(`/proc/${tid}/syscall`, "latin1"))?.[1];
-    if (pc) return { pc: BigInt(pc), registers: undefined, known: new Set() };
-  }
-  const thread = stopThread(pid, tid);
-  try {
-    return thread && unlessEnded(() => registersOf(thread));
-  } finally {
-    thread?.detach();
-  }
+  const thread = Thread.hold(pid, liveThreadOf(pid));
+  thread?.release();
+  return thread && registersOf(thread);
 }

@@ -1,22 +1,16 @@
 // Takes a thread through an exec to the new program's entry point, where its libraries are loaded.
 //
-// A breakpoint there would kill the program if the host died first. So the loader is told of another entry point: a
-// harmless system call, at which the host stops the thread, and then a jump to the true one. To stop it before the
+// A breakpoint there would kill the program if tracepin died first. So the loader is told of another entry point: a
+// harmless system call, at which the guardian stops the thread, and then a jump to the true one. To stop it before the
 // libraries' constructors, the same detour goes in place of the return address of the loader's first call.
 
-import { SYSCALL } from "../../generated/layout.js";
 import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
-import { readMappings } from "../../system/maps.js";
 import { ProcessMemory } from "../../system/process-memory.js";
-import { encode } from "../../x86/encode.js";
-import { eax, rax, rsi } from "../../x86/operands.js";
 import { errors } from "../errors.js";
 import { refuseOtherMachines } from "../refusals.js";
 import { packWord } from "../struct.js";
-import type { Stop } from "./calls.js";
-import type { Thread } from "./thread.js";
-import { VdsoRoom } from "./vdso.js";
+import type { Stop, Thread } from "./thread.js";
 
 /** Where a new program is held: at its entry point, or before the constructors of its libraries too. */
 export type Start = "entry" | "constructors";
@@ -24,35 +18,12 @@ export type Start = "entry" | "constructors";
 const AT_ENTRY = 9n;
 /** The loader's first call ends within this many bytes of its entry point. */
 const LOADER_OPENING = 16n;
-/** It keeps rax, which may be the loader's result, in a register that is dead at both places. */
-const HARMLESS_CALL = Buffer.concat([
-  encode("Mov_r64_rm64", [rsi, rax]),
-  encode("Mov_r32_imm32", [eax, SYSCALL.getpid]),
-  encode("Syscall", []),
-]);
-
 const readWord = (memory: ProcessMemory, address: LiveAddress): bigint => memory.read(address, WORD).readBigUInt64LE();
 
-const detourTo = (target: bigint): Buffer =>
-  Buffer.concat([
-    HARMLESS_CALL,
-    encode("Mov_r64_rm64", [rax, rsi]),
-    encode("Mov_r64_imm64", [rsi, target]),
-    encode("Jmp_rm64", [rsi]),
-  ]);
-
-/** Passes signals on, until an exec or until `hasArrived` holds at a system call. */
-export function runUntilExec(thread: Thread, hasArrived?: () => boolean, deadline = Infinity): Stop {
-  for (;;) {
-    const stop = thread.nextStop(deadline - performance.now());
-    if (!stop) {
-      thread.interrupt();
-      thread.settle();
-      throw errors.slowToStart();
-    }
-    if (stop.kind === "exec" || (stop.kind === "system-call" && hasArrived?.())) return stop;
-    thread.resume(hasArrived ? "system-call" : "signal", stop.kind === "signal" ? stop.signal : 0);
-  }
+function runInTime(thread: Thread, until: "any call" | "detour", deadline: number): Stop {
+  const stop = thread.run(until, deadline - performance.now());
+  if (stop === "timed out") throw errors.slowToStart();
+  return stop;
 }
 
 /** A new stack holds a count, the arguments, the environment and the auxiliary vector. Each list ends in zero. */
@@ -70,8 +41,7 @@ function findEntryWord(memory: ProcessMemory, stack: LiveAddress): LiveAddress {
  */
 function findLoaderReturn(thread: Thread, memory: ProcessMemory, deadline: number): LiveAddress | undefined {
   const { rip, rsp } = thread.registers;
-  thread.resume("system-call");
-  runUntilExec(thread, () => thread.isEnteringCall, deadline);
+  while (runInTime(thread, "any call", deadline) === "call exit");
   const word = liveAddress(rsp - BigInt(WORD));
   const distance = readWord(memory, word) - rip;
   return distance > 0n && distance <= LOADER_OPENING ? word : undefined;
@@ -85,23 +55,16 @@ export function runToEntry(thread: Thread, start: Start, deadline = Infinity): v
   try {
     const { rip, rsp } = thread.registers;
     const entryWord = findEntryWord(memory, liveAddress(rsp));
-    if (rip === readWord(memory, entryWord)) return void thread.settle({ kind: "exec" });
+    if (rip === readWord(memory, entryWord)) return thread.settle();
 
     const word = (start === "constructors" && findLoaderReturn(thread, memory, deadline)) || entryWord;
     const target = readWord(memory, word);
-    const room = new VdsoRoom(pid, readMappings(pid), memory);
-    room.writeCallStub();
-    memory.write(room.spare, detourTo(target));
-    memory.write(word, packWord(room.spare));
-    thread.resume("system-call");
-    const stop = runUntilExec(
-      thread,
-      () => thread.registers.rip === advance(room.spare, HARMLESS_CALL.length),
-      deadline,
-    );
-    if (stop.kind === "exec") return runToEntry(thread, start, deadline);
+    memory.write(word, packWord(thread.writeDetour(target)));
+    if (runInTime(thread, "detour", deadline) === "exec") return runToEntry(thread, start, deadline);
     memory.write(word, packWord(target));
-    const registers = thread.settle({ kind: "system-call" });
+    thread.settle();
+    // The detour keeps rax in rsi.
+    const { registers } = thread;
     thread.registers = { ...registers, rax: registers.rsi, rip: target };
   } finally {
     memory.close();

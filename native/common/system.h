@@ -12,6 +12,10 @@
 
 enum {
     PAGE_SIZE = 4096,
+    // A function may keep live data in so many bytes under rsp.
+    RED_ZONE = 128,
+    SYSCALL_SIZE = 2,
+    SYSCALL_OPCODE = 0x050f,
     WORD = 8,
     MICROSECOND = 1000,
     MILLISECOND = 1000 * MICROSECOND,
@@ -26,8 +30,37 @@ enum {
 
 typedef uint64_t __attribute__((may_alias, aligned(1))) any_word;
 
+enum {
+    SYSTEM_CALL_NUMBERS = 512
+};
+
+// A bit for each system call that a seccomp filter forbids.
+struct denied_calls {
+    uint64_t words[SYSTEM_CALL_NUMBERS / 64];
+};
+
+static inline bool is_denied(const struct denied_calls *denied, long number)
+{
+    return denied->words[number / 64] >> number % 64 & 1;
+}
+
+static inline void add_denied(struct denied_calls *denied, const struct denied_calls *more)
+{
+    for (size_t index = 0; index < sizeof denied->words / WORD; index++)
+        denied->words[index] |= more->words[index];
+}
+
+#ifdef IN_PROGRAM
+extern struct denied_calls denied_calls __attribute__((visibility("hidden")));
+#endif
+
 static inline long system_call6(long number, long a, long b, long c, long d, long e, long f)
 {
+#ifdef IN_PROGRAM
+    // The filter might kill the program for trying.
+    if (is_denied(&denied_calls, number))
+        return -EPERM;
+#endif
     register long r10 __asm__("r10") = d;
     register long r8 __asm__("r8") = e;
     register long r9 __asm__("r9") = f;
@@ -56,6 +89,27 @@ static inline int64_t clock_reading(int clock)
     struct __kernel_timespec now = {0};
     return SYSTEM_CALL(__NR_clock_gettime, clock, &now) < 0 ? -1 : now.tv_sec * SECOND + now.tv_nsec;
 }
+
+static inline void copy_bytes(void *to, const void *from, uint64_t size)
+{
+    uint64_t at = 0;
+    for (; at + WORD <= size; at += WORD)
+        *(any_word *)((uint8_t *)to + at) = *(const any_word *)((const uint8_t *)from + at);
+    for (; at < size; at++)
+        ((uint8_t *)to)[at] = ((const uint8_t *)from)[at];
+}
+
+static inline bool same_bytes(const void *left, const void *right, uint64_t size)
+{
+    uint64_t at = 0;
+    while (at < size && ((const uint8_t *)left)[at] == ((const uint8_t *)right)[at])
+        at++;
+    return at == size;
+}
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define AS_TEXT(macro) QUOTED(macro)
+#define QUOTED(text) #text
 
 static inline uint64_t max(uint64_t a, uint64_t b)
 {

@@ -1,4 +1,4 @@
-// Everything that the host and the runtime both read. tools/describe.c hands these layouts to TypeScript.
+// What the host, the guardian and the runtime share. tools/describe.c hands these layouts to TypeScript.
 #pragma once
 
 #include <stdint.h>
@@ -14,28 +14,15 @@ enum stop_request {
     STOP_FULL
 };
 
-enum command {
-    COMMAND_NONE,
-    COMMAND_PATCH,
-    // Undoes the patches, and leaves the gate open for others.
-    COMMAND_LIFT,
-    // Undoes only those marked PATCH_WITHDRAWN.
-    COMMAND_WITHDRAW,
-    COMMAND_UNPATCH_LEANING,
-    COMMAND_UNPATCH,
-    COMMAND_UNGUARD,
-    // Leaves the handlers that a hit under way may need.
-    COMMAND_UNGUARD_PARTLY,
-    COMMAND_LEAVE
-};
-
 enum request {
     REQUEST_LIBRARIES = 1,
     REQUEST_EXEC,
-
     // Frida's threads are in the way.
     REQUEST_NO_AGENT,
+    // The thread is about to install a seccomp filter that forbids a call which tracing needs.
     REQUEST_SECCOMP,
+    // It is about to start a thread that shares its thread control block, where hits keep registers.
+    REQUEST_RAW_CLONE,
     REQUEST_UNIT = 1 << 24
 };
 
@@ -43,17 +30,21 @@ struct control {
     // A robust pthread mutex that the host holds. The kernel clears the owner from its first word if the host dies.
     uint32_t host_mutex[16];
     uint32_t stop_request;
-    // The agent's thread, while it waits for commands.
-    uint32_t server;
-    // The host sets this, and the agent clears it when `result` is ready.
-    uint32_t command;
-    int32_t result;
+    // The host counts the turns of its loop here. The guardian says when it has stopped, or is stuck.
+    uint32_t host_turns;
+    uint32_t is_host_stalled;
+    // Requests that threads gave up, since the host had stalled.
+    uint32_t unserved;
+    // Hits of threads for which no stack could be mapped.
+    uint32_t stackless;
     // The host is about to hold every thread, so none should start a followed vfork.
     uint32_t changing;
     // The run is ending, so no thread waits and no child joins in.
     uint32_t ended;
     // Children that should have joined in, and could not.
     uint32_t unfollowed;
+    // So many more reads through pointers first check that the guard still handles faults. The host refills it.
+    int32_t guard_checks OWN_CACHE_LINE;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
     uint32_t taken OWN_CACHE_LINE;
     uint32_t given OWN_CACHE_LINE;
@@ -168,6 +159,10 @@ struct gate {
     uint32_t was_opened;
     // The process has hardware watchpoints, which its children do not inherit.
     uint64_t is_watched;
+    // A bit for each spare stack that is in use.
+    uint32_t spare_stack_locks;
+    // The buffer was mapped by this process, and not by one that it was forked from.
+    uint32_t has_own_buffer;
 };
 
 enum on_full {
@@ -187,41 +182,75 @@ enum {
 };
 
 enum patch_flags {
-    // A trap or a short jump: it leans on the signal guard or on another patch, and so is undone first.
-    PATCH_LEANS = 1,
-    PATCH_IN_PLACE = 2,
-    // Set by the host. It is never placed again.
-    PATCH_WITHDRAWN = 4,
+    // A trap or a short jump: it depends on the signal guard or on another patch, and so is placed last and undone
+    // first.
+    PATCH_DEPENDS = 1,
+    // Set by the host, for a patch that is to be undone by itself.
+    PATCH_WITHDRAWN = 2,
+};
+
+struct code_mapping {
+    uint64_t start;
+    uint64_t size;
+    uint32_t protection;
 };
 
 struct patch {
     uint64_t address;
-    // The mapping that holds it. Patches of one mapping are adjacent in the journal.
-    uint64_t mapping_start;
-    uint64_t mapping_size;
-    uint8_t protection;
+    // For an island: the distance to the short jump that leads to it. Otherwise zero.
+    int32_t to_short_jump;
     uint8_t flags;
     uint8_t length;
     uint8_t original[MAX_PATCH];
     uint8_t replacement[MAX_PATCH];
 };
 
-// From an address to another.
-struct route {
-    uint64_t from;
-    uint64_t to;
+// The places in a trampoline at which the registers are those that the program has at one of its own instructions.
+enum point_kind {
+    // Before the hooks of a patch's first instruction; of a later one; and of a `syscall` that follows the patch.
+    POINT_FIRST,
+    POINT_INSIDE,
+    POINT_FOLLOWING,
+    // After the hits at a `syscall`, and before the hooks on the call itself.
+    POINT_SYSTEM_CALL,
+    // After the hooks that must run only once.
+    POINT_HOOKED,
+    // At the jump back to an instruction that has no hooks here.
+    POINT_EXIT,
+    // At the jump of a displaced indirect call. The registers differ: the return address has been pushed.
+    POINT_CALLING,
+    POINT_KIND_BITS = 3,
 };
+
+struct point {
+    // From the start of the part's code. The kind is in the low bits.
+    uint32_t code;
+    // The program's instruction, from the same start.
+    int32_t program;
+};
+
+// A handler is shown the program's own address, which may lie inside a patch. So its frame is given a stack selector
+// that is not valid: the return faults before any instruction runs, and the guard leads the thread to the trampoline.
+enum selector {
+    USER_CODE_SELECTOR = 0x33,
+    USER_STACK_SELECTOR = 0x2b,
+    DIVERTED_SELECTOR = 0x8003,
+    // SIGSEGV has been unblocked, so that the fault can be handled.
+    DIVERTED_UNBLOCKED = 0x4000,
+    // The kind of point, and the low bits of the address that was shown.
+    DIVERTED_KIND_SHIFT = 11,
+    DIVERTED_ADDRESS_SHIFT = 3,
+};
+
+static inline int is_diverted(uint64_t stack_selector)
+{
+    return (stack_selector & DIVERTED_SELECTOR) == DIVERTED_SELECTOR;
+}
 
 // As the pc of a stack, it says that the return address is on top, and that the other registers are the caller's.
 enum {
     NO_CODE = 0
 };
-
-// On a fault's route: a handler that returns may carry on from there.
-enum {
-    RESUMABLE_BIT = 63
-};
-#define ROUTE_RESUMABLE (1UL << RESUMABLE_BIT)
 
 enum {
     WATCHED_WORDS = 4,
@@ -257,9 +286,7 @@ struct watch {
 
 // The traps that go off once, in one mapping of code.
 struct tripwires {
-    uint64_t mapping_start;
-    uint64_t mapping_size;
-    uint32_t protection;
+    struct code_mapping mapping;
     uint32_t is_laid;
     // Before the run the mapping held just what its file does.
     uint32_t is_as_in_file;
@@ -280,23 +307,25 @@ struct tripwires {
 // What has been done to one module.
 struct part {
     struct part *next;
-    // Its patches have been replaced by another part's. Its routes still serve the threads that are in it.
+    // Its patches have been undone. Its points still serve the threads that are in it.
     uint64_t is_retired;
-    struct patch *journal;
-    uint64_t journal_length;
-    // From each trap to its trampoline, and from each displaced instruction to its own place. Both are sorted.
-    const struct route *traps;
-    uint64_t trap_count;
-    const struct route *faults;
-    uint64_t fault_count;
+    // Sorted by address.
+    const struct patch *patches;
+    uint64_t patch_count;
+    // The executable mappings that hold them.
+    const struct code_mapping *mappings;
+    uint64_t mapping_count;
+    // In the order of the code.
+    const struct point *points;
+    uint64_t point_count;
+    // The indexes of the points at which a thread may be put, in the order of the program's addresses.
+    const uint32_t *entrances;
+    uint64_t entrance_count;
     uint16_t *const *semaphores;
     uint64_t semaphore_count;
     uint64_t semaphores_raised;
     uint64_t code_start;
     uint64_t code_end;
-    // From where each displaced instruction's code begins, and from each island, to the program's address. Sorted.
-    const struct route *origins;
-    uint64_t origin_count;
     struct tripwires *tripwires;
     uint64_t tripwire_tables;
     // One part has these for the whole process.
@@ -327,15 +356,75 @@ struct settings {
     uint32_t on_full;
     uint32_t guard_level;
     uint32_t follows_forks;
-    uint32_t trusts_seccomp;
+    // Not zero where hits run on stacks of our own.
+    uint32_t has_thread_stacks;
+    // Go leaves the first word of its thread control blocks at zero, where C libraries keep the block's address.
+    uint32_t has_go_threads;
     uint64_t buffer_size;
     // The dynamic loader's word for whether its list of libraries is changing, if it has one.
     const int *loader_state;
+    // Tells the runs of this process and its forks apart. Zero once only the runtime's code is left.
+    uint64_t run;
     // By this the host knows which parts a process has, whichever process it was forked from and when.
     uint64_t token;
     struct part *parts;
     const struct module *modules;
     uint64_t module_count;
+};
+
+// A resource limit that the host has raised by what the run maps.
+struct raised_limit {
+    uint64_t soft;
+    uint64_t hard;
+    uint64_t raised_soft;
+};
+
+// A call that the guardian asks of the agent's thread.
+struct agent_call {
+    // The agent clears this when `result` is ready.
+    uint64_t function;
+    uint64_t argument;
+    int64_t result;
+    uint32_t is_serving;
+};
+
+enum {
+    // Trampolines find a thread's hit stack in a cache, by 32 bits of the address of its thread control block.
+    STACK_CACHE_BITS = 16,
+    STACK_KEY_OFFSET = 1,
+    STACK_KEY_SPREAD = 0x61c88647,
+    // The other half of an entry is an address without its low bits. The stack's top lies a little above that address.
+    STACK_ALIGNMENT_BITS = 15,
+    STACK_TOP_OFFSET = 3584,
+    THREAD_SLOT_BITS = 16,
+    THREAD_MEMORY_SIZE = 176 << 10,
+};
+
+// It lies at the top of the stack on which a thread's hits run.
+struct hit_stack {
+    uint64_t program_stack;
+    // A signal has been deferred, so the hit is to trap as it leaves.
+    uint32_t must_trap;
+    uint32_t deferred_count;
+    // Its own address.
+    uint64_t signature;
+};
+
+// Probed in order, from `first_thread_slot`.
+struct thread_slot {
+    uint64_t fs_base;
+    struct thread *thread;
+};
+
+static inline uint32_t first_thread_slot(uint64_t fs_base)
+{
+    return (uint32_t)(fs_base >> __CHAR_BIT__ * STACK_KEY_OFFSET) * STACK_KEY_SPREAD >> (32 - THREAD_SLOT_BITS);
+}
+
+// What a hook gives the runtime of a `syscall` that is about to run.
+struct system_call {
+    uint64_t arguments[6];
+    uint64_t number;
 };
 
 // Open calls lie in tables, one for each size of slot, at places that their frames' addresses select.
@@ -386,7 +475,6 @@ struct door {
     uint32_t state;
     int32_t error;
     int32_t tid;
-    int32_t buffer_file;
 };
 
 // A thread's marks live in its gs base, which Linux programs leave at zero. Like a signal mask, it belongs to one

@@ -1,0 +1,287 @@
+// Placing patches, and swapping them for others. All that can be is done while the program runs; then its threads are
+// held, any that stands where the code changes is moved, and the bytes are written.
+#include "../common/patches.h"
+#include "guardian.h"
+
+#include <asm/stat.h>
+
+enum {
+    AGENT_POLL_STEP = 10 * MICROSECOND,
+};
+
+static const int64_t AGENT_PATIENCE = 5L * SECOND;
+static const int64_t STRAGGLER_PATIENCE = SECOND;
+
+static const struct code_change *change;
+static struct loaded_part *undone;
+static struct loaded_part *placed;
+// All that the runtime listed before the change.
+static struct loaded_part *listed;
+
+// ---- The shared buffer.
+
+static void send_descriptor(long descriptor, long their_socket)
+{
+    uint64_t size = offsetof(struct passed_descriptor, descriptor) + sizeof(int32_t);
+    struct passed_descriptor rights = {size, SOL_SOCKET, SCM_RIGHTS, (int32_t)descriptor};
+    struct message_header message = {.control = (uint64_t)&rights, .control_size = sizeof rights};
+    long handle = SYSTEM_CALL(__NR_pidfd_open, process.pid, 0);
+    long socket = SYSTEM_CALL(__NR_pidfd_getfd, handle, their_socket, 0);
+    SYSTEM_CALL(__NR_sendmsg, socket, &message, 0);
+    SYSTEM_CALL(__NR_close, socket);
+    SYSTEM_CALL(__NR_close, handle);
+}
+
+// The process may have another /proc, or none.
+static bool sees_same_file(const struct held *thread, const char *own_path, long descriptor)
+{
+    char path[2 * PATH_SIZE];
+    char *end = (char *)format_path(path, "/proc/%/root", thread->tid, 0);
+    while (*end)
+        end++;
+    format_path(end, own_path, 0, 0);
+    struct stat ours = {0};
+    struct stat theirs = {0};
+    return SYSTEM_CALL(__NR_fstat, descriptor, &ours) == 0 && SYSTEM_CALL(__NR_stat, path, &theirs) == 0 &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
+// Over a socket, since the process may have no right to open the file by name. Containers often forbid pidfd_getfd,
+// and there it mostly has.
+static bool share_buffer(struct held *thread, long descriptor)
+{
+    const struct runtime *runtime = &process.runtime;
+    long result = descriptor;
+    if (descriptor >= 0 && call_runtime(thread, runtime->open_channel, 0, &result) && result >= 0) {
+        send_descriptor(descriptor, result);
+        call_runtime(thread, runtime->map_buffer_from_channel, 0, &result);
+    }
+    char path[PATH_SIZE] = {0};
+    format_path(path, "/proc/%/fd/%", SYSTEM_CALL(__NR_getpid), descriptor);
+    if (result < 0 && descriptor >= 0 && sees_same_file(thread, path, descriptor) && WRITE(call_scratch(), path))
+        call_runtime(thread, runtime->map_buffer_by_path, call_scratch(), &result);
+    return result == 0 ? !reply.failure : fail(FAILURE_BUFFER, thread->tid, result);
+}
+
+// ---- Threads.
+
+// A hit keeps two registers in its thread's control block, so no two threads may have the same.
+static bool have_own_thread_blocks(void)
+{
+    uint64_t *seen = allocate(sizeof *seen << THREAD_SLOT_BITS);
+    FOR_EACH_IN_USE(thread)
+    {
+        // A static program makes its first only after it has started.
+        if (thread->registers.fs_base == 0) {
+            thread->registers.fs_base = process.runtime.first_thread_block;
+            set_registers(thread);
+        }
+        uint32_t slot = first_thread_slot(thread->registers.fs_base);
+        if (seen && seen[slot] == thread->registers.fs_base)
+            return fail(FAILURE_SHARED_THREAD_BLOCK, thread->tid, 0);
+        if (seen)
+            seen[slot] = thread->registers.fs_base;
+    }
+    return true;
+}
+
+// The part of the signal guard that only ptrace can do: the masks and marks of threads that are running already.
+static void admit_guard(struct held *thread, struct found_frame *frames)
+{
+    const sigset_t trap = SIGNAL_BIT(SIGTRAP);
+    bool takes_traps = change->guard_after == GUARD_TRAPS;
+    sigset_t mask = takes_traps ? signal_mask_of(thread) : 0;
+    // What a handler blocks ends with it, so the outermost frame says what the program has chosen.
+    sigset_t outermost = mask;
+    uint64_t marks = thread->registers.gs_base & MARK_AGENT;
+    for (; frames; frames = frames->next) {
+        struct ucontext *context = &frames->frame.context;
+        outermost = context->uc_sigmask;
+        marks |= context->uc_sigmask & FAULT_SIGNALS ? MARK_NEVER_FAULT : 0;
+        context->uc_sigmask &= takes_traps ? ~trap : ~0UL;
+        // Its return would take our alternate stack away again.
+        context->uc_stack.ss_flags |= context->uc_stack.ss_flags & SS_AUTODISARM ? 0 : INVALID_STACK_FLAG;
+        store_frame(frames);
+    }
+    marks |= outermost & mask & trap ? MARK_TRAP_BLOCKED : 0;
+    if (thread->registers.gs_base <= ALL_MARKS && thread->registers.gs_base != marks) {
+        thread->registers.gs_base = marks;
+        set_registers(thread);
+    }
+    // Frida needed these to come in. Left open, they would take one that is sent to the program and blocked by it.
+    if (marks & MARK_AGENT)
+        set_signal_mask(thread, (signal_mask_of(thread) | FAULT_SIGNALS | trap) & (takes_traps ? ~trap : ~0UL));
+    else if (mask & trap)
+        set_signal_mask(thread, mask & ~trap);
+}
+
+static uint64_t out_of_undone(uint64_t pc)
+{
+    return change->only_withdrawn ? 0 : off_island(undone, pc);
+}
+
+static uint64_t into_placed(uint64_t pc)
+{
+    uint64_t found = 0;
+    for (const struct loaded_part *loaded = placed; loaded && !found; loaded = loaded->next)
+        found = entrance_for(&loaded->part, pc, 1U << POINT_INSIDE | 1U << POINT_SYSTEM_CALL);
+    return found;
+}
+
+// The guard's handler may be about to send a thread to where the old patches had it go. And a hook may be about to let
+// it block a signal that the guard did not need when it looked. A thread that waits in the runtime does neither.
+static bool is_in_the_way(const struct held *thread)
+{
+    uint64_t pc = thread->registers.rip;
+    bool is_guard_rising = change->guard_after != change->guard_before;
+    bool is_waiting =
+        thread->registers.orig_rax == __NR_clock_nanosleep || thread->registers.orig_rax == __NR_restart_syscall;
+    return !is_waiting && (is_in_runtime(pc) || (is_guard_rising && is_in_parts(listed, pc)));
+}
+
+static void prepare_thread(struct held *thread)
+{
+    bool is_swap = change->undone_count > 0 && !change->only_withdrawn;
+    if (is_swap && run_while(thread, is_in_the_way, clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE))
+        fail(FAILURE_BUSY, thread->tid, 0);
+    thread->frames = change->only_withdrawn ? NULL : find_frames(thread);
+}
+
+// ---- The change.
+
+// On the agent's thread if there is one, and otherwise on any.
+static long call_routine(struct held *any, uint64_t routine, uint64_t argument)
+{
+    long result = -ESRCH;
+    if (!change->agent_tid)
+        return call_runtime(any, routine, argument, &result), result;
+    uint64_t address = process.runtime.agent_call;
+    struct agent_call call = {.function = routine};
+    WRITE(address + offsetof(struct agent_call, argument), argument);
+    WRITE(address + offsetof(struct agent_call, function), routine);
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + AGENT_PATIENCE;
+    while (READ(call, address) && call.function && clock_reading(MONOTONIC_CLOCK) < deadline)
+        nap(AGENT_POLL_STEP);
+    return !call.function && READ(call, address) ? call.result : -ETIMEDOUT;
+}
+
+static long change_each(struct held *any, const struct loaded_part *parts, enum patching patching)
+{
+    long error = 0;
+    bool is_for_agent = change->agent_tid && patching == PLACE_PATCHES;
+    for (; parts && !error; parts = parts->next)
+        error =
+            is_for_agent ? call_routine(any, process.runtime.place_part, parts->address) : change_part(parts, patching);
+    return error;
+}
+
+// After a failure the old patches are in place again.
+static long undo_old_patches(struct held *any)
+{
+    const struct runtime *runtime = &process.runtime;
+    if (change->only_withdrawn)
+        return change_each(any, undone, UNDO_WITHDRAWN_PATCHES);
+    FOR_EACH_IN_USE(thread)
+    {
+        move_thread(thread, thread->frames, out_of_undone);
+    }
+    long error = call_routine(any, runtime->end_tracing, 0) ?: change_each(any, undone, UNDO_PATCHES) ?: change_each(any, placed, CHECK_PATCHES);
+    if (error) {
+        call_routine(any, runtime->begin_tracing, 0);
+        change_each(any, undone, PLACE_PATCHES);
+    }
+    return error;
+}
+
+static void swap_code(struct held *any, const struct poke *pokes)
+{
+    long error = undone ? undo_old_patches(any) : 0;
+    if (error || change->only_withdrawn)
+        return (void)(error && fail(FAILURE_CODE, any->tid, error));
+    for (const struct poke *poke = pokes; poke < pokes + change->poke_count; poke++)
+        write_memory(poke->address, &poke->value, min(poke->size, WORD));
+    bool is_guard_rising = change->guard_after != change->guard_before;
+    // Before the patches, so that no thread can be caught out if we die between the two.
+    FOR_EACH_IN_USE(thread)
+    {
+        if (is_guard_rising)
+            admit_guard(thread, thread->frames);
+        move_thread(thread, thread->frames, into_placed);
+    }
+    error = call_routine(any, process.runtime.begin_tracing, 0);
+    // A thread's first trap must find our alternate stack. For a jump, the thread sees to that itself.
+    FOR_EACH_IN_USE(thread)
+    {
+        if (!error && is_guard_rising && change->guard_after == GUARD_TRAPS)
+            call_runtime(thread, process.runtime.adopt_thread, 0, NULL);
+    }
+    if (error || (error = change_each(any, placed, PLACE_PATCHES)))
+        fail(FAILURE_CODE, any->tid, error);
+}
+
+// The host unmaps the retired parts that no thread is in.
+static void report_program_counters(void)
+{
+    uint64_t count = 0;
+    FOR_EACH_IN_USE(thread)
+    {
+        count++;
+        for (const struct found_frame *found = thread->frames; found; found = found->next)
+            count++;
+    }
+    uint64_t *pcs = reply_payload = allocate(count * sizeof *pcs);
+    reply.payload_size = pcs ? count * sizeof *pcs : 0;
+    FOR_EACH_IN_USE(thread)
+    {
+        if (!pcs)
+            return;
+        *pcs++ = thread->registers.rip;
+        for (const struct found_frame *found = thread->frames; found; found = found->next)
+            *pcs++ = found->frame.context.uc_mcontext.rip;
+    }
+}
+
+static bool load_parts(struct loaded_part **first, const uint64_t *addresses, uint32_t count, bool with_points)
+{
+    for (*first = NULL; count > 0; count--, first = &(*first)->next)
+        if (!(*first = load_part(*addresses++, with_points)))
+            return false;
+    return true;
+}
+
+static bool prepare_code(const uint64_t *addresses)
+{
+    if (!load_parts(&undone, addresses, change->undone_count, false) || !load_listed_parts(&listed) ||
+        !load_parts(&placed, addresses + change->undone_count, change->placed_count, true))
+        return false;
+    long error = undone ? 0 : change_each(NULL, placed, CHECK_PATCHES);
+    for (const struct loaded_part *loaded = placed; loaded && !undone && !error; loaded = loaded->next)
+        touch_pages(loaded);
+    return error ? fail(FAILURE_CODE, process.pid, error) : true;
+}
+
+void change_code(const struct order *order, const uint8_t *payload)
+{
+    change = (const struct code_change *)payload;
+    const uint64_t *addresses = (const uint64_t *)(change + 1);
+    struct settings settings;
+    if (!READ(settings, process.runtime.settings))
+        return (void)fail(FAILURE_ENDED, process.pid, 0);
+    if (!prepare_code(addresses))
+        return;
+    long buffer = change->buffer ? open_host_descriptor(change->buffer) : 0;
+    struct held *only = change->holds_all ? NULL : hold_thread(order->tid, false);
+    if (only)
+        prepare_thread(only);
+    else if (change->holds_all)
+        hold_all_threads(change->agent_tid, prepare_thread);
+    struct held *any = reply.failure ? NULL : thread_to_borrow();
+    bool is_first = change->buffer != 0;
+    if (any && (!is_first || ((!settings.has_thread_stacks || have_own_thread_blocks()) && share_buffer(any, buffer))))
+        swap_code(any, (const struct poke *)(addresses + change->undone_count + change->placed_count));
+    if (!is_first && !reply.failure)
+        report_program_counters();
+    release_all(process.pid, HELD_BRIEFLY);
+    if (buffer > 0)
+        SYSTEM_CALL(__NR_close, buffer);
+}

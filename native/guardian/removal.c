@@ -1,0 +1,157 @@
+// Takes a run out of a process. It needs nothing but the process's own memory, so it serves at the end of a run, after
+// the host has died, and for what an earlier run has left. It may be repeated.
+#include "../common/patches.h"
+#include "guardian.h"
+
+// A hit takes far less. A thread that is still in our code after this long is left there, and the code stays mapped.
+static const int64_t STRAGGLER_PATIENCE = SECOND;
+
+static struct loaded_part *parts;
+static struct settings settings;
+static bool is_occupied;
+
+static bool is_ours(uint64_t pc)
+{
+    return is_in_runtime(pc) || is_in_parts(parts, pc);
+}
+
+// Where the runtime keeps its record of the thread. Zero where it has none.
+static uint64_t record_of(const struct held *thread)
+{
+    uint64_t base = thread->registers.fs_base;
+    struct thread_slot slot = {0};
+    for (uint32_t index = first_thread_slot(base); settings.has_thread_stacks; index++)
+        if (!READ(slot, process.runtime.thread_slots + index % (1 << THREAD_SLOT_BITS) * sizeof slot) ||
+            slot.fs_base == base || slot.fs_base == 0)
+            break;
+    return (uint64_t)slot.thread;
+}
+
+// One that is being stepped towards a deferred signal may be outside, on the first instruction of another handler.
+static bool is_inside(const struct held *thread)
+{
+    struct hit_stack stack = {0};
+    uint64_t record = thread->registers.eflags & TRAP_FLAG ? record_of(thread) : 0;
+    return is_ours(thread->registers.rip) || (record && READ(stack, record) && stack.deferred_count > 0);
+}
+
+static uint64_t out_of_parts(uint64_t pc)
+{
+    return off_island(parts, pc);
+}
+
+// The guard moves a thread off an island before a handler runs, so only without it can a frame be on one.
+static void prepare_thread(struct held *thread)
+{
+    move_thread(thread, settings.guard_level == GUARD_NONE ? find_frames(thread) : NULL, out_of_parts);
+}
+
+static void restore_frames(const struct held *thread)
+{
+    for (struct found_frame *found = find_frames(thread); found; found = found->next) {
+        struct ucontext *context = &found->frame.context;
+        struct sigcontext *saved = &context->uc_mcontext;
+        is_occupied |= is_ours(saved->rip);
+        bool is_stepped = settings.guard_level == GUARD_TRAPS && (saved->eflags & TRAP_FLAG);
+        if (!is_diverted(saved->ss) && !is_stepped)
+            continue;
+        context->uc_sigmask |= is_diverted(saved->ss) && (saved->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0;
+        saved->ss = USER_STACK_SELECTOR;
+        saved->eflags &= is_stepped ? ~(uint64_t)TRAP_FLAG : ~0UL;
+        store_frame(found);
+    }
+}
+
+// Gives the thread back its own mask, alternate stack and registers.
+static void restore_thread(struct held *thread)
+{
+    struct registers *registers = &thread->registers;
+    restore_frames(thread);
+    if (is_inside(thread)) {
+        is_occupied = true;
+        return;
+    }
+    if (record_of(thread))
+        call_runtime(thread, process.runtime.release_thread, 0, NULL);
+    struct registers before = *registers;
+    bool has_marks = registers->gs_base <= ALL_MARKS;
+    sigset_t blocked = (has_marks && (registers->gs_base & MARK_TRAP_BLOCKED) ? SIGNAL_BIT(SIGTRAP) : 0) |
+                       (is_diverted(registers->ss) && (registers->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0);
+    if (blocked)
+        set_signal_mask(thread, signal_mask_of(thread) | blocked);
+    registers->gs_base &= has_marks ? MARK_AGENT : ~0UL;
+    registers->ss = is_diverted(registers->ss) ? USER_STACK_SELECTOR : registers->ss;
+    registers->eflags &= settings.guard_level == GUARD_TRAPS ? ~(uint64_t)TRAP_FLAG : ~0UL;
+    registers->fs_base = registers->fs_base == process.runtime.first_thread_block ? 0 : registers->fs_base;
+    if (!same_bytes(&before, registers, sizeof before))
+        set_registers(thread);
+}
+
+static bool undo_patches(struct held *any)
+{
+    long error = 0;
+    if (!call_runtime(any, process.runtime.end_tracing, 0, &error))
+        return false;
+    for (const struct loaded_part *loaded = parts; loaded && !error; loaded = loaded->next) {
+        uint64_t is_retired = true;
+        error = loaded->part.is_retired ? 0 : change_part(loaded, UNDO_PATCHES);
+        if (!error)
+            WRITE(loaded->address + offsetof(struct part, is_retired), is_retired);
+    }
+    return error ? fail(FAILURE_CODE, any->tid, error) : true;
+}
+
+void remove_run(void)
+{
+    const struct runtime *runtime = &process.runtime;
+    struct gate closed = {.was_opened = true};
+    uint32_t is_serving = false;
+    is_occupied = false;
+    if (!READ(settings, runtime->settings))
+        return (void)fail(FAILURE_ENDED, process.pid, 0);
+    WRITE(runtime->gate + offsetof(struct gate, was_opened), closed.was_opened);
+    WRITE(runtime->agent_call + offsetof(struct agent_call, is_serving), is_serving);
+    write_memory(runtime->gate + offsetof(struct gate, writers), &closed.writers, WORD);
+    struct held *any = load_listed_parts(&parts) && hold_all_threads(0, prepare_thread) ? thread_to_borrow() : NULL;
+    if (!any || !undo_patches(any))
+        return;
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE;
+    bool has_straggler = false;
+    FOR_EACH_IN_USE(thread)
+    {
+        has_straggler |= run_while(thread, is_inside, deadline);
+    }
+    // One that is still inside may yet fault or trap, whenever it next gets a processor.
+    long is_still_called = 0;
+    if (!(any = thread_to_borrow()) || !call_runtime(any, runtime->guard_remove, has_straggler, &is_still_called))
+        return;
+    // The program's code is its own again, so each thread goes on as soon as it has been seen to.
+    for (enum activity activity = ACTIVITIES; activity-- > 0;) {
+        FOR_EACH_IN_USE(thread)
+        {
+            if (thread->activity != activity || thread->stop != STOP_INTERRUPTED)
+                continue;
+            restore_thread(thread);
+            if (thread->hold == HELD_BRIEFLY)
+                release(thread);
+        }
+    }
+    reply.result = is_occupied || has_straggler ? REMOVAL_OCCUPIED
+                   : is_still_called            ? REMOVAL_RUNTIME_NEEDED
+                                                : REMOVAL_WHOLE;
+}
+
+void unload_runtime(const struct order *order)
+{
+    struct runtime runtime = process.runtime;
+    enum removal removal = order->arguments[0];
+    struct held *thread = order->tid ? hold_thread(order->tid, false) : hold_first_thread();
+    uint64_t routine = removal == REMOVAL_OCCUPIED ? runtime.go_inert : runtime.unmap_everything;
+    if (!thread || !call_runtime(thread, routine, 0, NULL) || removal != REMOVAL_WHOLE)
+        return;
+    // The call that unmaps the runtime cannot run on its stack.
+    process.runtime = (struct runtime){0};
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS] = {runtime.runtime_start, runtime.runtime_end - runtime.runtime_start};
+    if ((thread = hold_first_thread()))
+        call_kernel(thread, __NR_munmap, arguments, &reply.result);
+}

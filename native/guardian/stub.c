@@ -1,0 +1,112 @@
+// The few instructions that the guardian needs in a process before it can map anything, or after it has unmapped all.
+// They live in the unused end of the vDSO, which every process has, and which is no part of any file.
+#include "guardian.h"
+
+#include <linux/elf.h>
+
+extern const char stub_start[], stub_end[];
+
+#define CALL_RESULT 304
+#define CALL_IS_DONE 312
+_Static_assert(CALL_RESULT + WORD == offsetof(struct signal_frame, info), "sigreturn does not read the frame's info");
+
+// clang-format off
+__asm__(".intel_syntax noprefix\n"
+        ".section .rodata\n"
+        ".globl stub_start, stub_system_call, stub_call_return, stub_detour, stub_detour_stop, stub_detour_target\n"
+        ".globl stub_continued_call, stub_end\n"
+        ".hidden stub_start, stub_end\n"
+        "stub_start:\n"
+        "stub_system_call:\n"
+        "    syscall\n"
+        "    ret\n"
+
+        // A remote call returns here, under a signal frame that holds the thread's whole state. The thread says so and
+        // waits to be stopped, making the harmless call in ebx. If 2^31 ticks pass first, it restores itself.
+        "stub_call_return:\n"
+        "    mov [rsp + " AS_TEXT(CALL_RESULT) "], rax\n"
+        "    inc dword ptr [rsp + " AS_TEXT(CALL_IS_DONE) "]\n"
+        "    rdtsc\n"
+        "    mov ebp, eax\n"
+        "1:  mov eax, ebx\n"
+        "    syscall\n"
+        "    rdtsc\n"
+        "    sub eax, ebp\n"
+        "    jns 1b\n"
+        "    mov eax, " AS_TEXT(__NR_rt_sigreturn) "\n"
+        "    syscall\n"
+
+        // A breakpoint would kill a new program if nobody were there. So it stops at a harmless system call instead.
+        // rax may be the loader's result, and rsi is dead.
+        "stub_detour:\n"
+        "    mov rsi, rax\n"
+        "    mov eax, " AS_TEXT(__NR_getpid) "\n"
+        "    syscall\n"
+        "stub_detour_stop:\n"
+        "    mov rax, rsi\n"
+        "    jmp [rip + stub_detour_target]\n"
+
+        // Runs the steps of a `struct continuation`, whose `total` is at rbx: see restart.c.
+        "1:\n"
+        ".irp loaded, rax, rdi, rsi, rdx, r10, r8, r9\n"
+        "    pop \\loaded\n"
+        ".endr\n"
+        "    syscall\n"
+        "stub_continued_call:\n"
+        "    pop rcx\n"
+        "    test rax, rax\n"
+        "    cmovz rax, rcx\n"
+        "    jle 2f\n"
+        "    pop rcx\n"
+        "    and rcx, rax\n"
+        "    add [rbx], rcx\n"
+        "    pop rcx\n"
+        "    cmp rax, rcx\n"
+        "    je 1b\n"
+        "2:  mov rsp, rbx\n"
+        "    pop rcx\n"
+        "    test rcx, rcx\n"
+        "    cmovnz rax, rcx\n"
+        ".irp saved, rdi, rsi, rdx, r10, r8, r9, rbx\n"
+        "    pop \\saved\n"
+        ".endr\n"
+        "    popfq\n"
+        "    ret 128\n"
+
+        "stub_detour_target:\n"
+        "    .quad 0\n"
+        "stub_end:\n"
+        ".text\n"
+        ".att_syntax\n");
+// clang-format on
+
+enum {
+    LARGEST_STUB = 256
+};
+
+// Where the vDSO nearly fills its pages, its section headers make way. Only debuggers read those.
+static bool make_room(uint64_t start, uint64_t size)
+{
+    Elf64_Ehdr header;
+    if (!READ(header, process.vdso.start))
+        return false;
+    uint64_t offset = start - process.vdso.start;
+    if (offset >= header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize)
+        return true;
+    header.e_shnum = header.e_shstrndx = 0;
+    return offset >= header.e_shoff && size <= LARGEST_STUB && WRITE(process.vdso.start, header);
+}
+
+uint64_t stub_address(const char *label)
+{
+    uint64_t size = stub_end - stub_start;
+    uint64_t code_size = stub_detour_target - stub_start;
+    uint8_t found[LARGEST_STUB];
+    if (!process.vdso.end)
+        read_mappings();
+    uint64_t start = process.vdso.end - size;
+    if (!process.has_stub && process.vdso.end && read_memory(found, start, code_size))
+        process.has_stub = same_bytes(found, stub_start, code_size) ||
+                           (make_room(start, size) && write_memory(start, stub_start, code_size));
+    return process.has_stub ? start + (label - stub_start) : 0;
+}

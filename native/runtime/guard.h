@@ -1,0 +1,47 @@
+// The signal guard lets hits survive faults, traps and signals, while the program sees the handlers, masks, stacks and
+// addresses that it would have seen. guard.c keeps what the program has set, and delivery.c runs its handlers.
+#pragma once
+
+#include "threads.h"
+
+#pragma GCC visibility push(hidden)
+
+// What the kernel is given in place of the program's handlers.
+void signal_entry(int signal);
+void signal_return(void);
+
+bool guard_is_in(void);
+void guard_install(void);
+// With `keeps_hits_safe`, the handlers that a hit under way may need are left.
+// Says whether a handler that the guard does not know may still call it.
+long guard_remove(bool keeps_hits_safe);
+// Whether the kernel has the guard's handler for this signal.
+bool guard_handles(int signal);
+// All the signals for which it should have.
+sigset_t guarded_signals(void);
+struct sigaction program_action(int signal);
+// The same, for a signal that has arrived. A handler for one signal only is reset.
+struct sigaction take_program_action(int signal);
+// Keeps a SIGTRAP that was sent while the program has it blocked, until it is unblocked.
+void keep_blocked_trap(const siginfo_t *info);
+// Says whether the fault was the door's, at the end of a call of Frida's whose engine has died.
+bool take_door_fault(struct ucontext *context);
+// To this thread.
+void raise_signal(int signal, const siginfo_t *info);
+
+static inline long change_mask(long how, const sigset_t *wanted, sigset_t *previous)
+{
+    return SYSTEM_CALL(__NR_rt_sigprocmask, how, wanted, previous, MASK_SIZE);
+}
+
+static inline long change_action(int signal, const struct sigaction *wanted, struct sigaction *previous)
+{
+    return SYSTEM_CALL(__NR_rt_sigaction, signal, wanted, previous, MASK_SIZE);
+}
+
+static inline bool is_function(__sighandler_t handler)
+{
+    return handler != SIG_DFL && handler != SIG_IGN;
+}
+
+#pragma GCC visibility pop
