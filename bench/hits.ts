@@ -144,7 +144,7 @@ export async function benchmarkHits(): Promise<void> {
 
   const lost = Math.max(...figures(DEFAULTS, "lost"));
   judge(`${DEFAULTS.name}, loses none`, `${lost} in the worst round`, lost === 0);
-  judgeRatio(`${LONG.name}, times the floor`, cost(LONG) / floor, 1.5);
+  judgeRatio(`${LONG.name}, times the floor`, cost(LONG) / floor, 1.2);
   if (typeof lttng === "number") judgeRatio("the same, of LTTng-UST", cost(LONG) / lttng, 1 / 8);
   judgeRatio("the same, bytes a hit", median(figures(LONG, "bytesAHit")), 6);
   judgeRatio("two threads, times one thread's cost", cost(TWO_THREADS) / cost(BURST), 1.25);

@@ -5,36 +5,42 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { compile, judge, median, ROOT, ROUNDS, SCRATCH, tracepin } from "./measure.js";
 
-const MANY_THREADS = 5000;
-const TARGET_MICROSECONDS_A_THREAD = 50;
+const TARGET_MS = 2;
+const TARGET_MS_A_RUNNING_THREAD = 0.02;
 
-const WATCHERS = ["a running thread", "a thread that sleeps and wakes"];
+interface Crowd {
+  readonly running: number;
+  readonly idle: number;
+}
 
-/** For each of the watchers. */
-async function longestPausesMs(program: string, threads: number): Promise<number[]> {
-  const running = spawn(program, [String(threads)]);
+const CROWDS: readonly Crowd[] = [
+  { running: 1, idle: 0 },
+  { running: 1, idle: 5000 },
+  { running: 8, idle: 0 },
+  { running: 32, idle: 0 },
+];
+
+/** A gap is the stop and the wait for a processor, which tracepin itself competes for. */
+async function longestPauseMs(program: string, crowd: Crowd): Promise<{ gap: number; stop: number }> {
+  const running = spawn(program, [String(crowd.running), String(crowd.idle)]);
   await once(running.stdout, "data");
   tracepin("record", "-p", String(running.pid), "-o", join(SCRATCH, "pause.tpin"), "--duration", "1ms", "-e", "idle");
   running.kill("SIGUSR1");
-  return String(await once(running.stdout, "data"))
-    .split(" ")
-    .map(Number);
+  const [gap, stop] = String(await once(running.stdout, "data")).split(" ");
+  return { gap: Number(gap), stop: Number(stop) };
 }
 
 export async function benchmarkPause(): Promise<void> {
   const program = compile(join(ROOT, "bench/stall.c"), "stall");
-  const rounds: { alone: number[]; crowded: number[] }[] = [];
-  for (let round = 0; round < ROUNDS; round++)
-    rounds.push({ alone: await longestPausesMs(program, 0), crowded: await longestPausesMs(program, MANY_THREADS) });
-  WATCHERS.forEach((watcher, index) => {
-    const alone = median(rounds.map((round) => round.alone[index]!));
-    const crowded = median(rounds.map((round) => round.crowded[index]!));
-    const each = ((crowded - alone) * 1000) / MANY_THREADS;
-    console.log(`the longest pause of ${watcher} is ${alone} ms, and ${crowded} ms beside ${MANY_THREADS} idle ones`);
+  for (const crowd of CROWDS) {
+    const rounds = [];
+    for (let round = 0; round < ROUNDS; round++) rounds.push(await longestPauseMs(program, crowd));
+    const [stop, gap] = [median(rounds.map((it) => it.stop)), median(rounds.map((it) => it.gap))];
+    const target = TARGET_MS + crowd.running * TARGET_MS_A_RUNNING_THREAD;
     judge(
-      `a thread adds ${TARGET_MICROSECONDS_A_THREAD} µs to it`,
-      `${each.toFixed(0)} µs`,
-      each <= TARGET_MICROSECONDS_A_THREAD,
+      `${crowd.running} running and ${crowd.idle} idle threads, the longest stop under ${target.toFixed(2)} ms`,
+      `${stop} ms, and ${gap} ms with the wait for a processor`,
+      stop < target,
     );
-  });
+  }
 }

@@ -18,7 +18,7 @@ const ENVIRONMENT = { ...process.env, NODE_EXTRA_CA_CERTS: undefined };
 
 const WORK = [
   { name: "one function", flags: ["-e", FUNCTION], rounds: ROUNDS, timesGdb: 0.5 },
-  { name: "one function, no agent", flags: ["-e", FUNCTION, "--no-agent"], rounds: ROUNDS, timesGdb: 0.5 },
+  { name: "one function, with --agent", flags: ["-e", FUNCTION, "--agent"], rounds: ROUNDS, timesGdb: 0.5 },
   { name: "every function of python3.11", flags: ["-e", "python3.11!*"], rounds: 1, timesGdb: 3 },
   { name: "every function, with the libraries", flags: ["-e", "*"], rounds: 1, timesGdb: 3 },
 ] as const;

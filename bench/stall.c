@@ -1,6 +1,7 @@
-// usage: stall THREADS
-// Starts that many idle threads and prints "ready". Until SIGUSR1 one thread spins, and another wakes every
-// millisecond. Then prints, for each of those two, the longest time in milliseconds for which it did not run.
+// usage: stall RUNNING IDLE
+// Starts that many threads of each kind, and prints "ready". After SIGUSR1 it prints two times in milliseconds: the
+// longest for which a running thread did not run, and the longest for which it was not even waiting for a processor.
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,55 +10,85 @@
 
 #include "timing.h"
 
-static volatile sig_atomic_t stop;
+enum {
+    MOST_RUNNING = 1024,
+};
+
+struct longest {
+    double gap;
+    double stop;
+};
+
+static volatile sig_atomic_t is_over;
+static struct longest longest[MOST_RUNNING];
+static pthread_barrier_t started;
 
 static void on_signal(int signal)
 {
-    stop = signal;
+    is_over = signal;
 }
 
 __attribute__((noipa)) void *idle(void *unused)
 {
-    while (!stop)
+    while (!is_over)
         pause();
     return unused;
 }
 
-static double milliseconds(void)
+static double time_in_run_queue(int statistics)
 {
-    return nanoseconds() / 1e6;
+    char text[128] = {0};
+    char *second_field = text;
+    if (pread(statistics, text, sizeof text - 1, 0) <= 0 || !strtoull(text, &second_field, 10))
+        return 0;
+    return strtod(second_field, NULL);
 }
 
-static double longest_gap(useconds_t nap)
+static double larger(double left, double right)
 {
-    double longest = 0;
-    for (double last = milliseconds(), now; !stop; last = now) {
-        if (nap)
-            usleep(nap);
-        now = milliseconds();
-        longest = now - last > longest ? now - last : longest;
+    return left > right ? left : right;
+}
+
+static void *spin(void *result)
+{
+    struct longest *own = result;
+    int statistics = open("/proc/thread-self/schedstat", O_RDONLY);
+    pthread_barrier_wait(&started);
+    for (double last = 0, last_queued = 0; !is_over;) {
+        double queued = time_in_run_queue(statistics);
+        double now = nanoseconds();
+        // The two readings must belong together.
+        if (queued != time_in_run_queue(statistics))
+            continue;
+        if (last > 0)
+            *own = (struct longest){larger(own->gap, now - last), larger(own->stop, now - last - queued + last_queued)};
+        last = now;
+        last_queued = queued;
     }
-    return longest;
-}
-
-static void *doze(void *longest)
-{
-    *(double *)longest = longest_gap(1000);
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
-    pthread_t dozer, thread;
-    double dozing;
+    static pthread_t spinners[MOST_RUNNING];
+    pthread_t thread;
+    long running = argc == 3 ? atol(argv[1]) : 0;
+    if (running < 1 || running > MOST_RUNNING)
+        return 2;
     signal(SIGUSR1, on_signal);
-    for (long count = argc > 1 ? atol(argv[1]) : 0; count > 0; count--)
+    for (long count = atol(argv[2]); count > 0; count--)
         pthread_create(&thread, NULL, idle, NULL);
-    pthread_create(&dozer, NULL, doze, &dozing);
+    pthread_barrier_init(&started, NULL, running + 1);
+    for (long index = 0; index < running; index++)
+        pthread_create(&spinners[index], NULL, spin, &longest[index]);
+    pthread_barrier_wait(&started);
     puts("ready");
     fflush(stdout);
-    double spinning = longest_gap(0);
-    pthread_join(dozer, NULL);
-    printf("%.1f %.1f\n", spinning, dozing);
+    struct longest all = {0};
+    for (long index = 0; index < running; index++) {
+        pthread_join(spinners[index], NULL);
+        all = (struct longest){larger(all.gap, longest[index].gap), larger(all.stop, longest[index].stop)};
+    }
+    printf("%.2f %.2f\n", all.gap / 1e6, all.stop / 1e6);
     return 0;
 }

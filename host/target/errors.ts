@@ -71,7 +71,7 @@ export const errors = {
   atLimit: (pid: number, limit: string) =>
     refused(
       `process ${pid} is too near its limit on ${limit} to be traced without harm`,
-      "run tracepin as root, and it raises the limit for the run; or lower --buffer-size",
+      "raise the hard limit, or give tracepin CAP_SYS_RESOURCE and it raises the limit for the run",
     ),
   sharedThreadBlock: (tid: number) =>
     refused(

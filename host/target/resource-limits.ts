@@ -18,6 +18,7 @@ type Resource = (typeof RESOURCES)[number];
 
 /** Where a limit cannot be raised, a run takes at most this share of what the program has left. */
 const LARGEST_SHARE = 1 / 2;
+const CAP_SYS_RESOURCE = 24n;
 const UNLIMITED = BigInt.asUintN(64, -1n);
 
 const prlimit = libc.func("int prlimit(int pid, int resource, void *wanted, void *previous)");
@@ -44,9 +45,12 @@ function limitOf(pid: number, { name }: Resource): Limit {
 const freeUnder = (pid: number, resource: Resource): number =>
   limitOf(pid, resource).soft - KB * parseInt(readStatus(pid)?.get(resource.usage) ?? "0");
 
+const mayRaiseHardLimits = (): boolean =>
+  ((BigInt(`0x${readStatus(process.pid)!.get("CapEff")}`) >> CAP_SYS_RESOURCE) & 1n) === 1n;
+
 /** How much a run may map in the process, as far as can be told without trying. */
 export function roomIn(pid: number): number {
-  if (process.geteuid?.() === 0) return Infinity;
+  if (mayRaiseHardLimits()) return Infinity;
   const rooms = RESOURCES.map((resource) => {
     const { soft, hard } = limitOf(pid, resource);
     return hard === Infinity ? Infinity : Math.max(hard - soft, LARGEST_SHARE * freeUnder(pid, resource));
@@ -78,12 +82,13 @@ export class RaisedLimits {
     return packArray(RAISED_LIMIT, this.#rows, (row) => row);
   }
 
-  raiseBy(size: number): void {
+  /** `reserve` is for what the run may map later, and can do without. */
+  raiseBy(size: number, reserve = 0): void {
     const { pid } = this;
     RESOURCES.forEach((resource, index) => {
       const { soft, hard } = limitOf(pid, resource);
       if (soft === Infinity) return;
-      const [row, raised] = [this.#rows[index]!, soft + size];
+      const [row, raised] = [this.#rows[index]!, soft + size + reserve];
       if (setLimit(pid, resource, toWord(raised), toWord(Math.max(hard, raised)))) {
         // The program may have set a limit of its own since the last time.
         if (row.raised_soft !== toWord(soft)) Object.assign(row, { soft: toWord(soft), hard: toWord(hard) });

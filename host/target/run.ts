@@ -27,7 +27,7 @@ import { Withdrawal } from "./withdrawal.js";
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
 
-const BUFFER_SHARE_OF_ROOM = 1 / 2;
+const BUFFER_SHARE_OF_ROOM = 1 / 8;
 const SMALLEST_SHRUNK_BUFFER = 64 * 1024;
 
 /** Gives the tracepoints to go on with. */

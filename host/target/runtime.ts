@@ -26,7 +26,7 @@ const image = once(() => readFileSync(BUILT_FILES.runtime));
 const MUTEX_OWNER_MASK = 0x3fffffff;
 const MAPPING = "map memory for tracing";
 /** Threads map their own stacks, so a limit is raised by those of this many more than there are. */
-const THREADS_TO_COME = 64;
+const FOR_THREADS_TO_COME = 64 * NATIVE.THREAD_MEMORY_SIZE;
 
 /** One of the guardian's `REMOVAL_` values. */
 export type Removal = number;
@@ -61,7 +61,7 @@ export class Runtime {
     const limits = new RaisedLimits(tracee.pid);
     let runtime: Runtime | undefined;
     try {
-      limits.raiseBy(size + (listThreads(tracee.pid).length + THREADS_TO_COME) * NATIVE.THREAD_MEMORY_SIZE);
+      limits.raiseBy(size + listThreads(tracee.pid).length * NATIVE.THREAD_MEMORY_SIZE, FOR_THREADS_TO_COME);
       const order = { purpose: MAPPING, arguments: [codeSize, size, settings + SETTINGS.run, run], payload: image() };
       runtime = new Runtime(tracee, liveAddress(tracee.ask("LOAD_RUNTIME", order).result));
       runtime.write("raised_limits", limits.bytes);

@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, writeSync } from "node:fs";
-import { realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { constants, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Writable } from "node:stream";
 import type { TracepinError } from "../model/error.js";
+import { libc, SystemError } from "../system/libc.js";
 import { type Chunk, chunkHeader, preamble, PREAMBLE_SIZE } from "./chunk.js";
 import { unwritableFile } from "./errors.js";
 
@@ -12,8 +14,14 @@ const PRIVATE = 0o600;
 const MOST_UNWRITTEN = 16 << 20;
 const MOST_READ_AT_ONCE = 1 << 20;
 
+const O_TMPFILE = 0o20000000 | constants.O_DIRECTORY;
+const AT = { FDCWD: -100, SYMLINK_FOLLOW: 0x400 };
+
+const linkat = libc.func("int linkat(int fromDirectory, str from, int toDirectory, str to, int flags)");
+
 interface NewFile {
-  readonly draft: string;
+  /** Its name until `commit`. It has none where the file system allows that, so a killed run leaves nothing. */
+  readonly draft: string | undefined;
   readonly path: string;
   readonly replaces: boolean;
   readonly descriptor: number;
@@ -59,10 +67,11 @@ export class TraceOutput {
   commit(): void {
     if (!this.#ownsStream) this.#put(preamble());
     if (!this.#file) return;
-    const { draft, path, replaces } = this.#file;
+    const { draft, path, replaces, descriptor } = this.#file;
     try {
       if (replaces) renameSync(path, `${path}.old`);
-      renameSync(draft, path);
+      if (draft) renameSync(draft, path);
+      else nameFile(descriptor, path);
     } catch (error) {
       throw unwritableFile(this.#name, error);
     }
@@ -97,7 +106,7 @@ export class TraceOutput {
   async close(): Promise<void> {
     await this.#written;
     if (this.#ownsStream) this.#stream.destroy();
-    if (this.#file) rmSync(this.#file.draft, { force: true });
+    if (this.#file?.draft) rmSync(this.#file.draft, { force: true });
   }
 
   #put(bytes: Buffer): void {
@@ -113,21 +122,37 @@ export class TraceOutput {
   }
 }
 
+function nameFile(descriptor: number, path: string): void {
+  // A link replaces nothing, and there may be a dangling symbolic link, or the file of a run that has just started.
+  rmSync(path, { force: true });
+  if (linkat(AT.FDCWD, `/proc/self/fd/${descriptor}`, AT.FDCWD, path, AT.SYMLINK_FOLLOW) !== 0)
+    throw new SystemError("linkat");
+}
+
+function createDraft(path: string): Pick<NewFile, "draft" | "descriptor"> {
+  try {
+    return { draft: undefined, descriptor: openSync(dirname(path), O_TMPFILE | constants.O_WRONLY, PRIVATE) };
+  } catch {
+    const draft = `${path}.${randomBytes(4).toString("hex")}.new`;
+    return { draft, descriptor: openSync(draft, "wx", PRIVATE) };
+  }
+}
+
 function openFile(name: string): { stream: Writable; file: NewFile | undefined } {
-  let file: Omit<NewFile, "descriptor"> | undefined;
+  let file: NewFile | undefined;
   let descriptor: number | undefined;
   try {
     const existing = statSync(name, { throwIfNoEntry: false });
     if (!existing || existing.isFile()) {
       const path = existing ? realpathSync(name) : name;
-      file = { path, draft: `${path}.${randomBytes(4).toString("hex")}.new`, replaces: existing !== undefined };
+      file = { path, replaces: existing !== undefined, ...createDraft(path) };
     }
-    descriptor = file ? openSync(file.draft, "wx", PRIVATE) : openSync(name, "w");
+    descriptor = file?.descriptor ?? openSync(name, "w");
     writeSync(descriptor, preamble());
-    return { stream: createWriteStream(name, { fd: descriptor }), file: file && { ...file, descriptor } };
+    return { stream: createWriteStream(name, { fd: descriptor }), file };
   } catch (error) {
     if (descriptor !== undefined) closeSync(descriptor);
-    if (descriptor !== undefined && file) rmSync(file.draft);
+    if (file?.draft) rmSync(file.draft);
     throw unwritableFile(name, error);
   }
 }

@@ -17,18 +17,28 @@ const range = (start: number, end: number): Range<FileAddress> => ({
   end: fileAddress(end),
 });
 
-/** A new one starts at each aligned place that no conditional branch of the last has passed. */
+/**
+ * A new one starts at each aligned place that no conditional branch of the last has passed. Assembly is not aligned, so
+ * after code that makes a system call, one starts at any place that the last cannot reach.
+ */
 function guessFunctions(bytes: Uint8Array, start: number): Range<FileAddress>[] {
   const found: Range<FileAddress>[] = [];
   let open: { start: number; end: number } | undefined;
   let hasLeft = true;
   let furthestBranch = 0;
+  let [hasSystemCall, furthestReach] = [false, 0];
   visitInstructions(bytes, start, (decoded, address) => {
     const instruction = summarize(decoded, address);
     if (instruction.flow === "invalid") return false;
     if (instruction.role === "filler" && hasLeft) return true;
-    if (open && hasLeft && address > furthestBranch && address % FUNCTION_ALIGNMENT === 0)
+    const mayStart = address % FUNCTION_ALIGNMENT === 0 || (hasSystemCall && address > furthestReach);
+    if (open && hasLeft && address > furthestBranch && mayStart) {
       open = void found.push(range(open.start, open.end));
+      [hasSystemCall, furthestReach] = [false, 0];
+    }
+    hasSystemCall ||= SYSCALL_BYTES.equals(bytes.subarray(address - start, endOf(instruction) - start));
+    if (instruction.flow === "jump" || instruction.flow === "indirect-jump")
+      furthestReach = Math.max(furthestReach, instruction.target ?? Infinity);
     open = { start: open?.start ?? address, end: endOf(instruction) };
     hasLeft = leaves(instruction);
     // A function may open with a short jump into the middle of a loop, where no other function starts.

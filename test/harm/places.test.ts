@@ -45,7 +45,8 @@ const PLACES: Record<string, Place> = {
   "under AddressSanitizer": { command: () => [program("-fsanitize=address"), "threads"], cause: /sanitizer/i },
   "in an empty chroot": { command: () => [program(), "chroot"], cause: /chroot|root directory/ },
   "that may start no thread": { command: () => [...AS_NOBODY, program(), "thread_limit"], cause: /limit|NPROC/ },
-  "with under 1 MB of address space to spare": { command: () => [program(), "address_limit"], cause: /address.space/ },
+  "with under 1 MB of address space to spare": { command: () => [program(), "at_soft_limit"], cause: /address.space/ },
+  "20 MB under its hard limit": { command: () => [program(), "near_hard_limit"], cause: /address.space/ },
   "with an io_uring polling thread": { command: () => [program(), "io_uring"], cause: /io_uring/ },
   "under PR_SET_MDWE": { command: () => [program(), "mdwe"], cause: WRITE_EXECUTE },
   "under systemd's filter against writable code": { command: () => [program(), "systemd"], cause: WRITE_EXECUTE },
@@ -142,6 +143,13 @@ test.each(["", "-static"])("a program is launched under Docker's filter, built w
 
   expect(await finish(run), run.stderr).toMatchObject({ status: 0, stdout: UNHARMED.stdout });
   expect(valuesOf(readTrace(file).snapshots, "*number")).toEqual([11, 12]);
+});
+
+test("a process at a hard limit that tracepin may not raise is refused", PATIENCE, async () => {
+  const command = () => [program(), "at_hard_limit"];
+  const wrapper = () => ["setpriv", "--bounding-set=-sys_resource"];
+
+  expectRefused(await visit({ command, wrapper }, RECORD), /address space[^]*CAP_SYS_RESOURCE/);
 });
 
 describe("a process whose filter kills on mmap", () => {

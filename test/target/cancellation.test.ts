@@ -18,6 +18,7 @@ describe.each([
   // With -fexceptions the unwinder runs the cleanup handlers, so it has to get through every frame.
   { libc: "a new glibc", compiler: `gcc -O2 -g -pthread -fexceptions ${ON_NEW_GLIBC}` },
   { libc: "musl", compiler: "musl-gcc -O2 -g -pthread" },
+  { libc: "static musl", compiler: "musl-gcc -O2 -g -pthread -static" },
 ])("on $libc", ({ compiler }) => {
   test.for([
     { mode: "read", location: "syscall:read", method: "auto" },

@@ -193,14 +193,30 @@ static void fail_to_start_thread(void)
     REQUIRE(pthread_create(&thread, NULL, touch_thread_locals, NULL) == EAGAIN);
 }
 
-static rlim_t address_space;
+static struct rlimit address_space;
 
-static void limit_address_space(void)
+static void limit_address_space(rlim_t spare, bool is_hard)
 {
     FILE *sizes = fopen("/proc/self/statm", "r");
-    REQUIRE(fscanf(sizes, "%lu", &address_space) == 1);
-    address_space = address_space * PAGE + SPARE;
-    REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){address_space, address_space}) == 0);
+    rlim_t pages;
+    REQUIRE(fscanf(sizes, "%lu", &pages) == 1);
+    address_space = (struct rlimit){pages * PAGE + spare, is_hard ? pages * PAGE + spare : RLIM_INFINITY};
+    REQUIRE(setrlimit(RLIMIT_AS, &address_space) == 0);
+}
+
+static void meet_soft_limit(void)
+{
+    limit_address_space(SPARE, false);
+}
+
+static void meet_hard_limit(void)
+{
+    limit_address_space(SPARE, true);
+}
+
+static void near_hard_limit(void)
+{
+    limit_address_space(20 * MB, true);
 }
 
 static void allocate(void)
@@ -242,7 +258,9 @@ static const struct {
     {"dlmopen", load_in_new_namespace, load_another_namespace},
     {"chroot", enter_chroot},
     {"thread_limit", forbid_threads, fail_to_start_thread},
-    {"address_limit", limit_address_space, allocate},
+    {"at_soft_limit", meet_soft_limit, allocate},
+    {"at_hard_limit", meet_hard_limit, allocate},
+    {"near_hard_limit", near_hard_limit, allocate},
     {"io_uring", start_polling_thread},
     {"mdwe", deny_write_execute},
     {"systemd", filter_like_systemd},
@@ -271,6 +289,6 @@ int main(int count, char **arguments)
         printf("%ld\nend of round\n", work(&number));
     }
     struct rlimit limit;
-    REQUIRE(!address_space ||
-            (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur == address_space && limit.rlim_max == address_space));
+    REQUIRE(!address_space.rlim_cur ||
+            (getrlimit(RLIMIT_AS, &limit) == 0 && memcmp(&limit, &address_space, sizeof limit) == 0));
 }
