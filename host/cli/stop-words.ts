@@ -8,7 +8,7 @@ export const STOP_WORDS: Record<StopReason, string> = {
   interrupted: "the run was stopped",
   "max-size": "the trace reached --max-size",
   "buffer-full": "the buffer filled",
-  seccomp: "the program was about to install a seccomp filter (--force traces on under it)",
+  seccomp: "the program was about to install a seccomp filter that forbids a call which tracing needs",
   failed: "tracepin failed",
   cut: "the trace is cut short",
   running: "the run was still going",

@@ -18,6 +18,6 @@ export function defineCoverCommand(tracepin: Command): void {
     .option("--agent", AGENT_HELP)
     .option("--no-agent", NO_AGENT_HELP)
     .option("--kill", "end a launched program with the run")
-    .option("--force", "cover a process that has a seccomp filter")
+    .option("--force", "cover a process whose seccomp filter cannot be read")
     .action(lazily(() => import("../cover.js")));
 }

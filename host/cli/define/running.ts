@@ -26,7 +26,7 @@ export function withTarget(command: Command): Command {
     .option("--no-agent", NO_AGENT_HELP)
     .option("--kill", "end a launched program with the run")
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
-    .option("--force", "trace a process that has a seccomp filter");
+    .option("--force", "trace a process whose seccomp filter cannot be read");
 }
 
 export function withTracepoints(command: Command): Command {

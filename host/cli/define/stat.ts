@@ -28,6 +28,6 @@ export function defineStatCommand(tracepin: Command): void {
     .option("--agent", AGENT_HELP)
     .option("--no-agent", NO_AGENT_HELP)
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
-    .option("--force", "trace a process that has a seccomp filter");
+    .option("--force", "trace a process whose seccomp filter cannot be read");
   withDebugDirectories(stat).action(lazily(() => import("../stat.js")));
 }
