@@ -162,8 +162,9 @@ export class Run {
     const room = Math.min(...this.#roots.map(({ pid }) => roomIn(pid)));
     if (bufferSize <= room * BUFFER_SHARE_OF_ROOM) return bufferSize;
     const size = Math.max(SMALLEST_SHRUNK_BUFFER, 2 ** Math.floor(Math.log2(room * BUFFER_SHARE_OF_ROOM)));
+    if (size >= bufferSize) return bufferSize;
     this.#warn(`the buffer has only ${size} bytes, since the process is near a limit on its memory`);
-    return Math.min(size, bufferSize);
+    return size;
   }
 
   async #arm(): Promise<void> {

@@ -136,7 +136,7 @@ export class Trampolines {
     for (const [index, instruction] of instructionsOf(region).entries()) {
       const { address } = instruction;
       this.#addPoint(address, index === 0 ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
-      this.#emitHooks(instruction);
+      this.#emitHooks(instruction, NATIVE.POINT_HOOKED);
       const bytes = this.module.bytes(address, endOf(instruction));
       const loopStart = this.plan.loops.get(instruction);
       const redirect = loopStart && this.#afterCallHooks.get(loopStart);
@@ -150,7 +150,7 @@ export class Trampolines {
     const next = region.code.instructions[region.last + 1];
     const isHooked = next !== undefined && this.#hooks.get(next)?.[0]?.region === region;
     this.#addPoint(end, isHooked ? NATIVE.POINT_FOLLOWING : NATIVE.POINT_EXIT, isHooked);
-    if (isHooked) this.#emitHooks(next);
+    if (isHooked) this.#emitHooks(next, NATIVE.POINT_FOLLOWING_HOOKED);
     const to = this.#live(end);
     code.jmp(to);
     this.#exits.push({ label: code.bind(), to });
@@ -161,19 +161,19 @@ export class Trampolines {
     this.#points.push({ offset, address, kind, isEntrance });
   }
 
-  #emitHooks(instruction: Instruction): void {
+  #emitHooks(instruction: Instruction, hookedKind: number): void {
     const hooks = this.#hooks.get(instruction);
     if (!hooks) return;
     const { address } = instruction;
     for (const stage of STAGES) {
       // The guard's hook may run again, as it does where a signal comes before the call.
-      if (stage === "guard") this.#addPoint(address, NATIVE.POINT_HOOKED, true);
+      if (stage === "guard") this.#addPoint(address, hookedKind, true);
       for (const hook of hooks) {
         if (hook.stage !== stage) continue;
         // A thread that stands at the `syscall` itself has passed the patch, and would go unguarded.
         if (stage === "system-call") this.#addPoint(address, NATIVE.POINT_SYSTEM_CALL, true);
         hook.emit(this.#code);
-        if (stage === "guard") this.#addPoint(address, NATIVE.POINT_HOOKED, false);
+        if (stage === "guard") this.#addPoint(address, hookedKind, false);
       }
       const afterCallHooks = stage === "call" && this.#afterCallHooks.get(instruction);
       if (afterCallHooks) this.#code.bind(afterCallHooks);

@@ -213,8 +213,9 @@ enum point_kind {
     POINT_FOLLOWING,
     // After the hits at a `syscall`, and before the hooks on the call itself.
     POINT_SYSTEM_CALL,
-    // After the hooks that must run only once.
+    // After the hooks that must run only once: of a displaced instruction, and of a `syscall` that follows the patch.
     POINT_HOOKED,
+    POINT_FOLLOWING_HOOKED,
     // At the jump back to an instruction that has no hooks here.
     POINT_EXIT,
     // At the jump of a displaced indirect call. The registers differ: the return address has been pushed.

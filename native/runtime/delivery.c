@@ -2,7 +2,7 @@
 // handlers as the kernel would have: on the stack that it chose, at an address of its own, with its own registers.
 //
 // A thread in tracepin's code has none of those, so there a signal is deferred. The thread finishes its hit, is stepped
-// to the next point at which the registers are the program's, and runs the handler from there.
+// to a point at which the registers are the program's, and runs the handler from there.
 #include "events.h"
 #include "guard.h"
 #include "points.h"
@@ -10,6 +10,8 @@
 
 enum {
     TRAP_SIZE = 1,
+    // A thread that has passed so many points without leaving its patch is in a loop there, or in a long `rep`.
+    MOST_POINTS_PASSED = 32,
     DIVERTED_ADDRESS_MASK = (1 << (DIVERTED_KIND_SHIFT - DIVERTED_ADDRESS_SHIFT)) - 1,
 };
 
@@ -161,7 +163,17 @@ static bool end_deferring(struct thread *thread, struct ucontext *context, sigse
     return thread->has_our_trap_flag;
 }
 
-static bool has_program_registers(const struct thread *thread, struct sigcontext *registers)
+// A handler may keep the address that it is shown, and jump there later, as Go's does to preempt a goroutine. From
+// within a patch that would repeat a hit, or land in the middle of the jump.
+static bool can_resume_at(const struct part *part, enum point_kind kind)
+{
+    // A retired patch may lie under a newer one. A `syscall` lies in none, and a step past it might block.
+    if (kind == POINT_FIRST || kind == POINT_EXIT)
+        return !part->is_retired;
+    return kind != POINT_INSIDE && kind != POINT_HOOKED;
+}
+
+static bool may_run_handler(struct thread *thread, struct sigcontext *registers)
 {
     registers->rip = short_jump_to(registers->rip) ?: registers->rip;
     const struct part *part = part_holding(registers->rip);
@@ -169,7 +181,10 @@ static bool has_program_registers(const struct thread *thread, struct sigcontext
     if (!part)
         return !is_in_runtime(registers->rip) || ((thread_marks() & MARK_AGENT) && !is_in_hit(thread, registers->rsp));
     const struct point *point = point_at(part, registers->rip);
-    return point && kind_of(point) != POINT_CALLING;
+    if (!point || kind_of(point) == POINT_CALLING)
+        return false;
+    return can_resume_at(part, kind_of(point)) ||
+           (kind_of(point) != POINT_EXIT && thread && ++thread->points_passed > MOST_POINTS_PASSED);
 }
 
 // Signals that arrive together are stacked, so that the second finds the first at the start of `signal_entry`.
@@ -210,7 +225,8 @@ static void show_program_address(struct ucontext *context, siginfo_t *info, bool
         registers->rsp += WORD;
         kind = POINT_HOOKED;
     }
-    if (is_final || kind == POINT_EXIT)
+    // From the start of its patch, or from after it, the thread finds its own way.
+    if (is_final || kind == POINT_EXIT || (kind == POINT_FIRST && !part->is_retired))
         return;
     bool is_blocked = context->uc_sigmask & SIGNAL_BIT(SIGSEGV);
     context->uc_sigmask &= ~SIGNAL_BIT(SIGSEGV);
@@ -355,15 +371,17 @@ __attribute__((noreturn)) void take_signal(struct signal_frame *frame, int signa
     bool is_due = !is_ours;
     if (!is_ours) {
         arrival = (struct arrival){frame->info, take_program_action(signal), handler_mask, signal};
-        is_due = is_fault(signal, &frame->info) || has_program_registers(thread, &context->uc_mcontext) ||
+        is_due = is_fault(signal, &frame->info) || may_run_handler(thread, &context->uc_mcontext) ||
                  !can_defer(thread);
         if (!is_due)
             thread->deferred[thread->stack.deferred_count++] = arrival;
-    } else if (thread && thread->stack.deferred_count > 0 && has_program_registers(thread, &context->uc_mcontext)) {
+    } else if (thread && thread->stack.deferred_count > 0 && may_run_handler(thread, &context->uc_mcontext)) {
         arrival = thread->deferred[--thread->stack.deferred_count];
         is_due = true;
     }
 
+    if (is_due && thread)
+        thread->points_passed = 0;
     struct ucontext entry;
     struct ucontext *next = is_due ? deliver(frame, &arrival, &entry) : context;
     if (thread && thread->stack.deferred_count > 0)

@@ -32,6 +32,7 @@ struct thread {
     // While signals are deferred the thread's mask is not the program's, and the trap flag may be ours.
     bool is_deferring;
     bool has_our_trap_flag;
+    uint32_t points_passed;
     sigset_t program_mask;
     struct arrival deferred[MOST_DEFERRED];
 };
