@@ -141,6 +141,8 @@ static void become_clean_up(char **environment)
     for (uint32_t at = 0; at < clean_up_size && count < MOST_WORDS; at++)
         if (at == 0 || clean_up[at - 1] == 0)
             words[count++] = &clean_up[at];
+    // A reply to a dead host has left this pending, and Node unblocks it before ignoring it. This discards it.
+    SYSTEM_CALL(__NR_rt_sigaction, SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL, MASK_SIZE);
     if (count > 0)
         SYSTEM_CALL(__NR_execve, words[0], words, environment);
 }
