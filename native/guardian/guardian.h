@@ -222,6 +222,8 @@ bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], 
 uint64_t call_scratch(void);
 // Leaves the main stack as it was, where calls have run on it.
 void clear_unused_stack(void);
+// A guardian that was killed may have left a thread in a call, whose frame the next call would overwrite.
+bool finish_orphaned_call(void);
 // A routine of the runtime's. `result` may be null.
 bool call_runtime(struct held *thread, uint64_t routine, uint64_t argument, long *result);
 

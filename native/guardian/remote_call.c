@@ -60,6 +60,35 @@ void clear_unused_stack(void)
         WRITE(process.unused_stack_top - FIRST_STACK_SIZE, ZEROS);
 }
 
+// Where the runtime's stack names the thread that is using it. Zero without a runtime.
+static uint64_t borrower_address(void)
+{
+    return process.runtime.borrowed_stack_top ? process.runtime.borrowed_stack_top - sizeof(int32_t) : 0;
+}
+
+static void set_borrower(int32_t tid)
+{
+    if (borrower_address())
+        WRITE(borrower_address(), tid);
+}
+
+static bool is_on_borrowed_stack(const struct held *thread)
+{
+    return thread->registers.rsp >= process.runtime.runtime_data && thread->registers.rsp < process.runtime.runtime_end;
+}
+
+bool finish_orphaned_call(void)
+{
+    int32_t tid = 0;
+    if (!borrower_address() || !READ(tid, borrower_address()) || !tid)
+        return true;
+    struct held *thread = hold_thread(tid, false);
+    if (thread && run_while(thread, is_on_borrowed_stack, clock_reading(MONOTONIC_CLOCK) + PATIENCE))
+        return fail(FAILURE_BUSY, tid, 0);
+    set_borrower(0);
+    return !reply.failure;
+}
+
 // The kernel would find the thread outside its restartable sequence, and forget that it has to abort it.
 static void abort_restartable_sequence(struct held *thread)
 {
@@ -148,6 +177,7 @@ static bool run_call(struct held *thread, struct registers call, uint64_t top, l
     if (!frame)
         return fail(process.has_stub ? FAILURE_CALL_FAULTED : FAILURE_NO_VDSO, thread->tid, 0);
 
+    set_borrower(thread->tid);
     call.rsp = frame;
     call.rbx = may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
     call.orig_rax = NO_SYSTEM_CALL;
@@ -176,6 +206,7 @@ static bool run_call(struct held *thread, struct registers call, uint64_t top, l
     set_signal_mask(thread, mask);
     *thread = before;
     set_registers(thread);
+    set_borrower(0);
     return has_returned;
 }
 

@@ -174,6 +174,8 @@ static void serve_on_process(const struct order *order, const uint8_t *payload)
     // With thousands of threads this takes milliseconds, so it comes before any is stopped.
     if (needs_mappings(order->operation) && (!is_same_program() || !read_mappings()))
         return (void)fail(FAILURE_ENDED, process.pid, 0);
+    if (!finish_orphaned_call())
+        return;
     switch (order->operation) {
     case HOLD_THREAD:
         return hold_one(order);
