@@ -167,8 +167,8 @@ static bool is_in_the_way(const struct held *thread)
 {
     uint64_t pc = thread->registers.rip;
     bool is_guard_rising = change->guard_after != change->guard_before;
-    bool is_waiting =
-        thread->registers.orig_rax == __NR_clock_nanosleep || thread->registers.orig_rax == __NR_restart_syscall;
+    uint64_t call = system_call_of(thread);
+    bool is_waiting = call == __NR_clock_nanosleep || call == __NR_restart_syscall || call == __NR_ppoll;
     return !is_waiting && (is_in_runtime(pc) || (is_guard_rising && is_in_parts(listed, pc)));
 }
 

@@ -265,6 +265,8 @@ void move_thread(struct held *thread, struct found_frame *frames, uint64_t (*des
 uint64_t off_island(const struct loaded_part *parts, uint64_t pc);
 // Lets it run a little at a time while `must_run` holds, up to a deadline. Says whether it still does.
 bool run_while(struct held *thread, bool (*must_run)(const struct held *thread), int64_t deadline);
+// The call that the thread is in or is about to make. One that `run_while` stops at a call's entry is put before it.
+uint64_t system_call_of(const struct held *thread);
 
 // ---- change.c, removal.c
 

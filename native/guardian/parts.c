@@ -113,6 +113,14 @@ uint64_t off_island(const struct loaded_part *parts, uint64_t pc)
     return 0;
 }
 
+uint64_t system_call_of(const struct held *thread)
+{
+    uint16_t opcode = 0;
+    const struct registers *registers = &thread->registers;
+    bool is_before_call = (int64_t)registers->orig_rax < 0 && READ(opcode, registers->rip) && opcode == SYSCALL_OPCODE;
+    return is_before_call ? registers->rax : registers->orig_rax;
+}
+
 // It stops at any system call, so it cannot reach the kernel from the program's code while the guard is half out.
 bool run_while(struct held *thread, bool (*must_run)(const struct held *thread), int64_t deadline)
 {

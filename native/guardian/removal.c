@@ -28,11 +28,14 @@ static uint64_t record_of(const struct held *thread)
 }
 
 // One that is being stepped towards a deferred signal may be outside, on the first instruction of another handler.
+// Only the door's code waits in ppoll. Such a thread is in no hit, and the host keeps the runtime mapped for it.
 static bool is_inside(const struct held *thread)
 {
     struct hit_stack stack = {0};
     uint64_t record = thread->registers.eflags & TRAP_FLAG ? record_of(thread) : 0;
-    return is_ours(thread->registers.rip) || (record && READ(stack, record) && stack.deferred_count > 0);
+    bool waits_at_door = is_in_runtime(thread->registers.rip) && system_call_of(thread) == __NR_ppoll;
+    return (is_ours(thread->registers.rip) && !waits_at_door) ||
+           (record && READ(stack, record) && stack.deferred_count > 0);
 }
 
 static uint64_t out_of_parts(uint64_t pc)
