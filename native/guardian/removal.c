@@ -123,22 +123,14 @@ void remove_run(void)
     FOR_EACH_IN_USE(thread)
     {
         has_straggler |= run_while(thread, is_inside, deadline);
+        // Before the guard goes, in case the guardian is killed: our alternate stacks and diverted contexts need it.
+        if (thread->stop == STOP_INTERRUPTED)
+            restore_thread(thread);
     }
     // One that is still inside may yet fault or trap, whenever it next gets a processor.
     long is_still_called = 0;
     if (!(any = thread_to_borrow()) || !call_runtime(any, runtime->guard_remove, has_straggler, &is_still_called))
         return;
-    // The program's code is its own again, so each thread goes on as soon as it has been seen to.
-    for (enum activity activity = ACTIVITIES; activity-- > 0;) {
-        FOR_EACH_IN_USE(thread)
-        {
-            if (thread->activity != activity || thread->stop != STOP_INTERRUPTED)
-                continue;
-            restore_thread(thread);
-            if (thread->hold == HELD_BRIEFLY)
-                release(thread);
-        }
-    }
     reply.result = is_occupied || has_straggler ? REMOVAL_OCCUPIED
                    : is_still_called            ? REMOVAL_RUNTIME_NEEDED
                                                 : REMOVAL_WHOLE;
