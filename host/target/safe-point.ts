@@ -1,14 +1,16 @@
 // Starting a thread takes the locks of malloc, the loader and the C library. This finds a thread that holds none.
 
+import { constants } from "node:os";
 import type { Program } from "../debuginfo/program.js";
 import { SYSCALL } from "../generated/layout.js";
 import { liveAddress } from "../model/address.js";
 import { pause } from "../system/libc.js";
 import { type Mapping, mappingAt } from "../system/maps.js";
 import { listThreads } from "../system/proc.js";
+import { SYSCALL_BYTES } from "../x86/function-ranges.js";
 import { errors } from "./errors.js";
 import { isLoader, mayHoldLocks } from "./libraries.js";
-import { type Registers, Thread } from "./ptrace/thread.js";
+import { type Registers, Thread, unlessEnded } from "./ptrace/thread.js";
 import type { Tracee } from "./tracee.js";
 
 const PATIENCE_MS = 2000;
@@ -23,10 +25,14 @@ const MADE_UNDER_LOCKS = new Set([
 /** What the kernel leaves in rax when it means to run a system call again. */
 const RESTART_CODES = { least: -516n, most: -512n };
 
-const isWaiting = ({ orig_rax, rax }: Registers): boolean =>
+const NO_SYSTEM_CALL = -1n;
+
+type Place = Pick<Registers, "rip" | "rax" | "orig_rax">;
+
+const isWaiting = ({ orig_rax, rax }: Place): boolean =>
   orig_rax >= 0n && rax >= RESTART_CODES.least && rax <= RESTART_CODES.most;
 
-function holdsNoLock(program: Program, mappings: readonly Mapping[], registers: Registers): boolean {
+function holdsNoLock(program: Program, mappings: readonly Mapping[], registers: Place): boolean {
   const pc = liveAddress(registers.rip);
   const module = program.moduleAt(pc);
   if (module && isLoader(module)) return false;
@@ -37,6 +43,16 @@ function holdsNoLock(program: Program, mappings: readonly Mapping[], registers: 
   return registers.orig_rax >= 0n && !MADE_UNDER_LOCKS.has(registers.orig_rax);
 }
 
+/** A signal frame does not say which system call was being made, so only a wait that was cut short can be told. */
+function interruptsNoLock(program: Program, mappings: readonly Mapping[], thread: Thread): boolean {
+  return thread.interruptions().every(({ rip, rax }) => {
+    const isAtCall = program.image.memory.read(liveAddress(rip), SYSCALL_BYTES.length).equals(SYSCALL_BYTES);
+    // A call that is to be restarted has its number in rax again.
+    const orig_rax = isAtCall ? rax : NO_SYSTEM_CALL;
+    return rax === -BigInt(constants.errno.EINTR) || holdsNoLock(program, mappings, { rip, rax, orig_rax });
+  });
+}
+
 /** Gives a settled thread, which the caller releases; or undefined where none came to such a point in time. */
 export function stopAtSafePoint(tracee: Tracee, program: Program): Thread | undefined {
   const mappings = tracee.mappings();
@@ -45,7 +61,8 @@ export function stopAtSafePoint(tracee: Tracee, program: Program): Thread | unde
     if (!tracee.isAlive) throw errors.ended(tracee.pid);
     for (const tid of listThreads(tracee.pid)) {
       const thread = Thread.hold(tracee.pid, tid);
-      if (thread && holdsNoLock(program, mappings, thread.registers)) return thread;
+      const isOutside = thread && holdsNoLock(program, mappings, thread.registers);
+      if (isOutside && unlessEnded(() => interruptsNoLock(program, mappings, thread))) return thread;
       thread?.release();
     }
     // At random, so that a loop is not always caught at the same place.

@@ -6,7 +6,7 @@
 
 enum operation {
     // ---- Threads. One that the host asks for stays held until it is released, or the host stalls or dies.
-    // Replies with its registers.
+    // Replies with its registers. Given an argument, also with a `struct interruption` for each signal frame it has.
     HOLD_THREAD = 1,
     // The argument is a thread to leave running. Replies with a `struct held_thread` for each.
     HOLD_PROCESS,
@@ -140,6 +140,11 @@ struct reply {
     int64_t result;
     uint32_t payload_size;
     struct registers registers;
+};
+
+struct interruption {
+    uint64_t rip;
+    int64_t rax;
 };
 
 struct held_thread {

@@ -9,6 +9,7 @@ enum {
     SHARED_MEMORY_SIZE = 1 << 20,
     LARGEST_SHARED = 1 << 14,
     ALLOCATION_ALIGNMENT = 16,
+    MOST_INTERRUPTIONS = 64,
 };
 
 struct reply reply;
@@ -76,6 +77,15 @@ static void hold_one(const struct order *order)
     if (thread)
         thread->hold = order->is_patient ? HELD_PATIENTLY : HELD_BY_ITSELF;
     describe(thread);
+    if (!order->arguments[0] || reply.failure)
+        return;
+    struct interruption *list = reply_payload = allocate(MOST_INTERRUPTIONS * sizeof *list);
+    const struct found_frame *found = list ? find_frames(thread) : NULL;
+    for (int count = 0; found && count < MOST_INTERRUPTIONS; count++, found = found->next) {
+        const struct sigcontext *saved = &found->frame.context.uc_mcontext;
+        list[count] = (struct interruption){saved->rip, (int64_t)saved->rax};
+        reply.payload_size += sizeof *list;
+    }
 }
 
 static void hold_process(int32_t except)

@@ -140,6 +140,9 @@ static void describe_guardian(void)
     FIELD(open_channel), FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);
     FIELD(unmap_everything);
 #undef CURRENT
+#define CURRENT interruption
+    STRUCT(INTERRUPTION), FIELD(rip), FIELD(rax);
+#undef CURRENT
 #define CURRENT held_thread
     STRUCT(HELD_THREAD), FIELD(tid), FIELD(is_agents);
 #undef CURRENT

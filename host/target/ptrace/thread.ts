@@ -1,6 +1,6 @@
 // Threads that the guardian holds for the host.
 
-import { GUARDIAN, HELD_THREAD, THREAD_REGISTERS } from "../../generated/layout.js";
+import { GUARDIAN, HELD_THREAD, INTERRUPTION, THREAD_REGISTERS } from "../../generated/layout.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import { askGuardian, type Order, type Reply } from "./guardian.js";
@@ -61,6 +61,15 @@ export class Thread {
   set registers(registers: Registers) {
     for (const name of REGISTER_NAMES) this.#registers.writeBigInt64LE(registers[name], THREAD_REGISTERS[name]);
     askGuardian("SET_REGISTERS", { pid: this.pid, tid: this.tid, registers: this.#registers });
+  }
+
+  /** Where it stood when each signal came whose handler it is in. A handler that has ended may have left one. */
+  interruptions(): Pick<Registers, "rip" | "rax">[] {
+    const { payload } = askGuardian("HOLD_THREAD", { pid: this.pid, tid: this.tid, arguments: [1] });
+    return Array.from({ length: payload.length / INTERRUPTION.size }, (_, index) => ({
+      rip: payload.readBigInt64LE(index * INTERRUPTION.size + INTERRUPTION.rip),
+      rax: payload.readBigInt64LE(index * INTERRUPTION.size + INTERRUPTION.rax),
+    }));
   }
 
   /** Its signals are passed on meanwhile. Before it is borrowed or kept, it must be settled. */
