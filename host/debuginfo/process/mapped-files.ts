@@ -14,6 +14,9 @@ export interface MappedFile {
   readonly bias: bigint;
 }
 
+/** No part of the program, and unloaded without notice. */
+const FRIDA_AGENT = "/memfd:frida-agent";
+
 /** The program first. */
 export function openMappedFiles(pid: number, memory: LiveMemory): MappedFile[] {
   let mappings: Mapping[];
@@ -27,7 +30,7 @@ export function openMappedFiles(pid: number, memory: LiveMemory): MappedFile[] {
   const found: MappedFile[] = [];
   for (const mapping of mappings) {
     const mayBeModule = mapping.inode !== 0n && (mapping.executable || mapping.path === programPath);
-    if (!mayBeModule || found.some((it) => holds(it, mapping))) continue;
+    if (!mayBeModule || mapping.path.startsWith(FRIDA_AGENT) || found.some((it) => holds(it, mapping))) continue;
     const parts = mappings.filter((it) => it.inode === mapping.inode && it.device === mapping.device);
     const file = openOnDisk(pid, mapping, parts, memory) ?? copyFromMemory(mapping, parts, memory);
     const bias = file && biasOf(file, mapping, parts);
