@@ -19,6 +19,8 @@ const BUFFER_SIZE = 64 * 1024;
 
 const EXECUTED = "the process became another program by exec, and what that ran is not counted; add --follow-forks";
 
+const AGENT_UNUSED = "--agent is not used with --module or on a new program: what it runs would count as covered";
+
 async function writeResult(coverage: Coverage, output: string): Promise<void> {
   const { tally, warnings } = coverage;
   warnings.forEach(warn);
@@ -52,6 +54,7 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
   };
   // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
   const agent = flags.agent === true && module === undefined && command.length === 0;
+  if (flags.agent && !agent) warn(AGENT_UNUSED);
   await runSession({
     command,
     flags,

@@ -12,6 +12,7 @@ import { onProcesses, type Opener } from "./openers.js";
 import { RegionLedger, sampledEventsOf } from "./region-ledger.js";
 import type { Region } from "./region.js";
 
+const AGENT_UNUSED = "--agent is not used on a new program: it would take the first page faults of malloc and libc";
 const TOO_FAST =
   "the hits came faster than tracepin could take them; --on-full wait counts all, and its waits count as wakeups";
 
@@ -55,6 +56,7 @@ async function start(
     throw error;
   });
   const warnings = [...session.warnings, ...trapsAmong(session, region)];
+  if (request.options.agent && "command" in request.target) warnings.push(AGENT_UNUSED);
   const finished = follow(new RegionLedger(session, activity, region, request), warnings).finally(async () => {
     await session.stop().catch(() => undefined);
     activity.close();
@@ -70,7 +72,6 @@ export async function countInRegion(region: Region, request: CountRequest): Prom
   const settings = settle(options);
   if ("pids" in target)
     return start(region, request, onProcesses(target.pids, settings.followForks), () => attach(target.pids, options));
-  // The agent's start would take the first faults of malloc and libc for the program.
   const launching = { ...options, agent: false, early: true };
   const program = new LaunchedProgram(target.command, settings, startOf(settle(launching)));
   const arm = (): Promise<LaunchedSession> => traceLaunched(program, launching);
