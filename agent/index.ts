@@ -7,8 +7,16 @@ type Verbs = import("./protocol.js").Verbs;
 /** Left to itself, Frida would install signal handlers around each call. */
 const PLAIN_CALL: NativeFunctionOptions = { exceptions: "propagate" };
 
+const REPORT = { arrived: 0, leaving: 1 };
+
 const verbs: Verbs = {
-  start: () => ({ tid: Process.getCurrentThreadId() }),
+  start({ routine }) {
+    const reportToDoor = new NativeFunction(ptr(routine), "void", ["int"], PLAIN_CALL);
+    // Frida calls this before it unloads, also where its engine has been killed.
+    rpc.exports = { dispose: () => reportToDoor(REPORT.leaving) };
+    reportToDoor(REPORT.arrived);
+    return { tid: Process.getCurrentThreadId() };
+  },
   serve({ routine }) {
     new NativeFunction(ptr(routine), "void", [], PLAIN_CALL)();
     return {};

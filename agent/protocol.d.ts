@@ -2,8 +2,11 @@
 // The agent names these types with `import()`, since frida-compile would look for code behind an import statement.
 
 export interface Verbs {
-  /** Gives the id of the agent's thread, in the process's own pid namespace. */
-  start(request: object): { tid: number };
+  /**
+   * Calls the runtime's `report_to_door`, now and as the script is unloaded. Gives the id of the agent's thread, in the
+   * process's own pid namespace.
+   */
+  start(request: { routine: string }): { tid: number };
   /** Calls the runtime's `serve_guardian`, which places patches until the host ends it. */
   serve(request: { routine: string }): object;
 }

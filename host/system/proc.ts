@@ -51,7 +51,9 @@ interface Limit {
   readonly hard: number;
 }
 
-export function readLimit(pid: number | "self", name: "address space" | "data size" | "open files"): Limit | undefined {
+type LimitName = "address space" | "data size" | "file size" | "open files" | "processes" | "stack size";
+
+export function readLimit(pid: number | "self", name: LimitName): Limit | undefined {
   const found = new RegExp(`^Max ${name} +(\\w+) +(\\w+)`, "m").exec(readSetting(`/proc/${pid}/limits`) ?? "");
   const parse = (text: string): number => (text === "unlimited" ? Infinity : Number(text));
   return found ? { soft: parse(found[1]!), hard: parse(found[2]!) } : undefined;

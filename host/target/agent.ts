@@ -7,18 +7,19 @@ import type { Program } from "../debuginfo/program.js";
 import { AGENT_CALL } from "../generated/layout.js";
 import { hex } from "../model/address.js";
 import { BUILT_FILES } from "../system/built-files.js";
-import { findThread, listThreads } from "../system/proc.js";
-import { descendsFromDoor, Door } from "./door.js";
+import { findThread } from "../system/proc.js";
+import { refuseForAgent } from "./agent-refusals.js";
+import { awaitDoor, hasDoorThreads, startDoor } from "./door.js";
 import { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
-import { findGlibc, type Glibc, spentCodeIn } from "./libraries.js";
-import { hasRoomForFrida, holdsFrida } from "./refusals.js";
+import { type Glibc, spentCodeIn } from "./libraries.js";
+import { holdsFrida } from "./refusals.js";
 import type { Runtime } from "./runtime.js";
 import { stopAtSafePoint } from "./safe-point.js";
 import type { Tracee } from "./tracee.js";
 
 const ANSWER_TIMEOUT_MS = 15_000;
-const UNLOAD_TIMEOUT_MS = 2000;
+const UNLOAD_TIMEOUT_MS = 10_000;
 const UNLOAD_POLL_MS = 2;
 const FLAG_SIZE = Uint32Array.BYTES_PER_ELEMENT;
 
@@ -28,12 +29,17 @@ export interface Frida {
 }
 
 /** Refuses a process that Frida cannot enter, and otherwise starts the engine. It changes nothing. */
-export async function prepareFrida({ pid }: Tracee, program: Program): Promise<Frida> {
-  const glibc = findGlibc(program);
-  if (!glibc) throw errors.noAgent(pid, "it is static, or its C library is not glibc");
-  if (holdsFrida(pid)) throw errors.hasFrida(pid);
-  if (!hasRoomForFrida(pid)) throw errors.noAgent(pid, "it has a limit on its address space, data or file size");
-  return { glibc, engine: await Engine.start(pid) };
+export async function prepareFrida(tracee: Tracee, program: Program): Promise<Frida> {
+  return { glibc: refuseForAgent(tracee, program), engine: await Engine.start(tracee.pid) };
+}
+
+/** For a Frida whose engine has gone or is going. Says whether there was one to wait for. */
+export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
+  const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
+  const isIn = (): boolean => tracee.isAlive && hasDoorThreads(tracee.pid);
+  if (!isIn()) return false;
+  while (performance.now() < deadline && isIn()) await sleep(UNLOAD_POLL_MS);
+  return true;
 }
 
 export class Agent {
@@ -52,29 +58,31 @@ export class Agent {
   static async inject(runtime: Runtime, program: Program, { glibc, engine }: Frida): Promise<Agent> {
     const { tracee } = runtime;
     await engine.ready;
+    if (holdsFrida(tracee.pid)) throw errors.hasFrida(tracee.pid);
+    // Only the process itself can tell this.
+    if (runtime.ask("CALL_FUNCTION", { arguments: [runtime.addressOf("try_writable_code")] }).result < 0n)
+      throw errors.noAgent(tracee.pid, "it may have no writable code (MDWE, or a security policy)");
     const { held } = tracee;
     tracee.held ??= stopAtSafePoint(tracee, program);
     if (!tracee.held)
       throw errors.noAgent(tracee.pid, "its threads stay inside the C library, where they may hold its locks");
-    let door: Door;
     try {
-      door = new Door(runtime, glibc);
+      startDoor(runtime, glibc);
     } finally {
       if (!held) tracee.letGo();
     }
     const agent = new Agent(engine, runtime);
     try {
       const hook = spentCodeIn(glibc.loader, tracee.memory);
-      await agent.#inTime(engine.request({ verb: "attach", pid: door.awaitOpen(), hook }));
-      if (!door.dismiss()) throw errors.agentSilent(tracee.pid);
+      await agent.#inTime(engine.request({ verb: "hold", lifeline: awaitDoor(runtime, "DOOR_WAITING").lifeline }));
+      await agent.#inTime(engine.request({ verb: "attach", pid: awaitDoor(runtime, "DOOR_OPEN").tid, hook }));
       await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
-      const tid = findThread(tracee.pid, (await agent.#ask("start", {})).tid);
+      const started = await agent.#ask("start", { routine: hex(runtime.addressOf("report_to_door")) });
+      const tid = findThread(tracee.pid, started.tid);
       if (tid === undefined) throw errors.ended(tracee.pid);
       agent.#tid = tid;
       return agent;
     } catch (error) {
-      // After a failed attach the engine waits for the door to go.
-      door.dismiss();
       await agent.leave();
       throw error;
     }
@@ -97,13 +105,8 @@ export class Agent {
 
   /** Takes Frida out, and leaves the patches in. Waits a while for it to be out. */
   async leave(): Promise<void> {
-    const tracee = this.#tracee;
-    if (!tracee.isAlive) return;
-    await this.#inTime(this.engine.request({ verb: "unload" })).catch(() => undefined);
     this.engine.close();
-    const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
-    const isIn = (): boolean => holdsFrida(tracee.pid) || listThreads(tracee.pid).some(descendsFromDoor);
-    while (performance.now() < deadline && tracee.isAlive && isIn()) await sleep(UNLOAD_POLL_MS);
+    await awaitFridaOut(this.#tracee);
   }
 
   async #ask<V extends Verb>(verb: V, argument: Parameters<Verbs[V]>[0]): Promise<ReturnType<Verbs[V]>> {

@@ -5,7 +5,7 @@ import { GUARDIAN, SYSCALL } from "../generated/layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { pollFor } from "../system/libc.js";
 import { readMappings } from "../system/maps.js";
-import { hasEnded, isStopped, liveThreadOf, readCpuFlags, readLink, readSetting, readStatus } from "../system/proc.js";
+import { hasEnded, isStopped, liveThreadOf, readCpuFlags, readLink, readStatus } from "../system/proc.js";
 import { errors } from "./errors.js";
 import { openMemory, type Tracee } from "./tracee.js";
 
@@ -68,10 +68,4 @@ export function refuseByRisk(pid: number): void {
   const status = readStatus(pid);
   if (!status) throw errors.ended(pid);
   if (status.get("x86_Thread_features")?.includes("shstk")) throw errors.shadowStack(pid);
-}
-
-/** Frida hangs where it runs into one of these limits, and does not load twice. */
-export function hasRoomForFrida(pid: number): boolean {
-  const limits = readSetting(`/proc/${pid}/limits`) ?? "";
-  return !/^Max (address space|data size|file size) +\d/m.test(limits) && !holdsFrida(pid);
 }

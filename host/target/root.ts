@@ -6,7 +6,7 @@ import type { Program } from "../debuginfo/program.js";
 import { NATIVE } from "../generated/layout.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { Agent, type Frida, prepareFrida } from "./agent.js";
+import { Agent, awaitFridaOut, type Frida, prepareFrida } from "./agent.js";
 import type { Blueprint } from "./blueprint.js";
 import { errors } from "./errors.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
@@ -17,12 +17,15 @@ import type { Settings } from "./options.js";
 import { Programs } from "./programs.js";
 import { Thread } from "./ptrace/thread.js";
 import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
-import type { Removal, Runtime } from "./runtime.js";
+import { type Removal, Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
 import type { PlanRequest } from "./tracepoints.js";
 
 /** Frida can notice that a process is ending before /proc shows it. */
 const ENDING_MS = 200;
+
+const CALLS_TAKEN =
+  "the agent has set up malloc and threads before the program, which will not make the system calls that do so";
 
 /** `held` is the main thread of a program that has just been launched. */
 export interface Target {
@@ -85,12 +88,15 @@ export class Root {
   async install(installer: Installer, blueprint: Blueprint, warn: (warning: string) => void): Promise<void> {
     const [tracee, program] = [this.#tracee, this.#program!];
     clearLeftovers(tracee);
+    // A killed run's door keeps that run's memory in use until it has seen Frida out.
+    if (Runtime.findIn(tracee).length > 0 && (await awaitFridaOut(tracee))) clearLeftovers(tracee);
     const runtime = (this.#runtime = installer.enter(tracee, program, this.#deniedCalls!));
     this.#follower = new Follower(new Members(installer, this.index, runtime, warn), this.programs);
     if (this.#frida) runtime.agent = await Agent.inject(runtime, program, this.#frida);
     await installer.install(runtime, blueprint, this.index);
-    // A library may have come since the blueprint was made.
-    if (!tracee.held) await this.#follower.updateLibraries(runtime);
+    if (this.#frida && tracee.held && blueprint.probes.some(({ site }) => site.kind === "syscall")) warn(CALLS_TAKEN);
+    // A library may have come since the blueprint was made, as Frida's own have.
+    if (!tracee.held || this.#frida) await this.#follower.updateLibraries(runtime);
   }
 
   async catchUp(): Promise<void> {
@@ -112,7 +118,11 @@ export class Root {
     const reason = REASONS_TO_LEAVE[request.kind];
     const isAboutAgent = request.kind === NATIVE.REQUEST_NO_AGENT || reason !== undefined;
     const ownTid = isAboutAgent && this.#tracee.isAlive ? findThread(this.pid, request.innerTid) : undefined;
-    if (ownTid !== undefined) await this.#dismissAgent();
+    if (ownTid !== undefined && this.#runtime?.agent) {
+      await this.#dismissAgent();
+      // Frida's libraries have gone with it, unannounced.
+      if (reason === undefined) await this.catchUp();
+    }
     if (reason && isAlone && !this.settings.followForks) {
       // The end of the run lets the thread go on, so it is held until everything is out.
       this.#tracee.held = ownTid === undefined ? undefined : Thread.hold(this.pid, ownTid);

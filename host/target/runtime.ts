@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { constants } from "node:os";
-import { CONTROL, DOOR, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "../generated/layout.js";
+import { CONTROL, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "../generated/layout.js";
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import { advance, liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { once } from "../model/memo.js";
@@ -11,9 +11,10 @@ import { BUILT_FILES } from "../system/built-files.js";
 import { describeErrno } from "../system/errno.js";
 import { PROT } from "../system/libc.js";
 import { mappingAt } from "../system/maps.js";
-import { findThread, listThreads } from "../system/proc.js";
+import { listThreads } from "../system/proc.js";
 import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import type { Agent } from "./agent.js";
+import { removalBesideDoor, unmapFridaLoader } from "./door.js";
 import { errors } from "./errors.js";
 import type { Order, Reply } from "./ptrace/guardian.js";
 import { RaisedLimits } from "./resource-limits.js";
@@ -166,16 +167,14 @@ export class Runtime {
   /** Undoes every patch, and takes the signal guard out. The run's memory is still mapped afterwards. */
   disarm(): Removal {
     if (this.run === 0n) return GUARDIAN.REMOVAL_OCCUPIED;
-    const removal = Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result);
-    // The door has handlers of the runtime's registered with the C library.
-    const door = this.read("door", DOOR.size).readInt32LE(DOOR.tid);
-    return door !== 0 && findThread(this.tracee.pid, door) !== undefined ? GUARDIAN.REMOVAL_OCCUPIED : removal;
+    return removalBesideDoor(this, Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result));
   }
 
   /** After `disarm`, which gives the `removal`. Where a thread is still in the run's code, only the buffer's pages go. */
   unload(removal: Removal): void {
     if (this.run === 0n) return;
     const limits = new RaisedLimits(this.tracee.pid, this.read("raised_limits", RaisedLimits.SIZE));
+    if (removal !== GUARDIAN.REMOVAL_OCCUPIED) unmapFridaLoader(this);
     this.ask("UNLOAD_RUNTIME", { purpose: "unmap memory", arguments: [removal] });
     if (removal !== GUARDIAN.REMOVAL_OCCUPIED) limits.restore();
   }

@@ -462,9 +462,12 @@ struct open_call {
 
 enum door_state {
     DOOR_SHUT,
+    DOOR_STARTING,
+    // For the engine to take the lifeline.
+    DOOR_WAITING,
     DOOR_OPEN,
-    DOOR_FAILED,
-    DOOR_DISMISSED
+    DOOR_SHUT_AGAIN,
+    DOOR_FAILED
 };
 
 struct door {
@@ -476,6 +479,11 @@ struct door {
     uint32_t state;
     int32_t error;
     int32_t tid;
+    // A descriptor of the door's.
+    int32_t lifeline;
+    uint32_t holds_forks;
+    // The program installed a handler for faults while the door's was in, and may pass them on to that.
+    uint32_t may_be_called;
 };
 
 // A thread's marks live in its gs base, which Linux programs leave at zero. Like a signal mask, it belongs to one

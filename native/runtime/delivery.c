@@ -115,7 +115,7 @@ static bool take_own_signal(const struct thread *thread, int signal, const sigin
     else if (registers->rip >= (uint64_t)faulting_copy_start && registers->rip < (uint64_t)faulting_copy_failed)
         registers->rip = (uint64_t)faulting_copy_failed;
     else
-        return take_door_fault(context);
+        return false;
     return true;
 }
 

@@ -24,8 +24,6 @@ struct sigaction program_action(int signal);
 struct sigaction take_program_action(int signal);
 // Keeps a SIGTRAP that was sent while the program has it blocked, until it is unblocked.
 void keep_blocked_trap(const siginfo_t *info);
-// Says whether the fault was the door's, at the end of a call of Frida's whose engine has died.
-bool take_door_fault(struct ucontext *context);
 // To this thread.
 void raise_signal(int signal, const siginfo_t *info);
 

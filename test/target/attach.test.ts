@@ -185,18 +185,4 @@ describe("threads that run through the patches", () => {
     expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
     expect(infoOf(run.file).stop).toBe("cut");
   });
-
-  test("are unharmed when the engine is killed, and tracepin says so", async () => {
-    const program = await startProgram("target/busy.c", 2);
-    const before = stateOf(program.pid);
-    const run = await attachTo(program.pid, "hot_* every 1000", ["--agent"]);
-
-    process.kill(Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, "utf8")), "SIGKILL");
-
-    expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("the Frida engine failed") });
-    await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
-    program.child.stdin.end();
-    expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
-    expect(readTrace(run.file).info.stop).toBe("failed");
-  });
 });

@@ -1,8 +1,6 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { closeSync, constants, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { Engine } from "../../dist/target/engine/engine.js";
 import { installedEngines } from "../../dist/target/engine/install.js";
@@ -29,8 +27,6 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     await engine.request({ verb: "attach", pid: target.pid, hook });
     await engine.request({ verb: "load", source: ECHO });
     expect(await engine.ask({ text: "größe\n" })).toEqual({ echo: { text: "größe\n" }, pid: target.pid });
-    await engine.request({ verb: "unload" });
-    await expect(engine.ask({})).rejects.toThrow(/the Frida engine failed/);
     engine.close();
     await until(() => !holdsFrida(target.pid));
   });
@@ -46,9 +42,6 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     await engine.request({ verb: "attach", pid: target.pid, hook });
     await engine.request({ verb: "load", source: ECHO });
     const before = seizures();
-    await engine.request({ verb: "unload" });
-    // Time enough for an agent to go, had that made it.
-    await sleep(500);
     expect(holdsFrida(target.pid)).toBe(true);
     engine.close();
 
@@ -74,18 +67,29 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     engine.close();
   });
 
-  test("after a failed attach, outlasts the thread that it was given", async () => {
-    const target = await startProgram("target/stepper.c");
-    const holder = spawn("strace", ["--output", "/dev/null", "--attach", String(target.pid)]);
-    await once(holder.stderr, "data");
+  test("holds the door's lifeline after a failed attach, until it exits", async () => {
+    const lifeline = join(scratchDirectory(), "lifeline");
+    execFileSync("mkfifo", [lifeline]);
+    const door = openSync(lifeline, constants.O_RDONLY | constants.O_NONBLOCK);
+    const read = () => readSync(door, Buffer.alloc(2));
     const engine = new Engine(program);
-    await expect(engine.request({ verb: "attach", pid: target.pid, hook })).rejects.toThrow();
+    await engine.request({ verb: "hold", lifeline });
+    await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow();
 
+    expect(read()).toBe(1);
+    expect(read).toThrow(expect.objectContaining({ code: "EAGAIN" }));
     engine.close();
-    await sleep(500);
-    expect(engine.lost).toBeUndefined();
-    target.child.kill("SIGKILL");
     await until(() => engine.lost !== undefined);
+    expect(read()).toBe(0);
+    closeSync(door);
+  });
+
+  test("ends itself when a request is stuck", async () => {
+    const target = await startProgram("target/stepper.c");
+    const engine = new Engine(program);
+    await engine.request({ verb: "attach", pid: target.pid, hook });
+
+    await expect(engine.request({ verb: "load", source: "for (;;) Thread.sleep(1);" })).rejects.toThrow(/was stuck/);
   });
 
   test("connects to nothing but its own port, and starts no daemon", async () => {

@@ -1,14 +1,14 @@
 // The Frida engine over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
 
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { closeSync, constants, openSync, writeSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { devNull } from "node:os";
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Script, Session } from "frida";
 import { hostLibrary } from "../../system/host-library.js";
-import { type EngineEvent, type EngineRequest, FRIDA_VERSION } from "./protocol.js";
+import { libc } from "../../system/libc.js";
+import { type EngineEvent, type EngineRequest, FRIDA_VERSION, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
 
 // Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
 const decoy = createServer((connection) => connection.destroy()).listen(0, "127.0.0.1");
@@ -20,10 +20,10 @@ const frida = await import("frida");
 // If the host has gone, what was begun in the process must still be finished.
 process.stdout.on("error", () => undefined);
 
-const DOOR_POLL_MS = 10;
+const alarm = libc.func("unsigned alarm(unsigned seconds)");
 const forbidPtrace = hostLibrary.func("int forbid_ptrace()");
 
-let failedDoor: number | undefined;
+let lifeline: number | undefined;
 let session: Session | undefined;
 let script: Script | undefined;
 
@@ -33,6 +33,9 @@ function emit(event: EngineEvent): void {
 
 async function obey(request: EngineRequest): Promise<void> {
   switch (request.verb) {
+    case "hold":
+      lifeline = openSync(request.lifeline, constants.O_WRONLY | constants.O_NONBLOCK);
+      return void writeSync(lifeline, "\0");
     case "attach": {
       const quiet = {
         exitMonitor: false,
@@ -40,10 +43,9 @@ async function obey(request: EngineRequest): Promise<void> {
         threadSuspendMonitor: false,
         linkerNotifierOffsets: [request.hook],
       };
-      failedDoor = request.pid;
       session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
-      failedDoor = undefined;
       if (forbidPtrace() !== 0) throw new Error("it could not give up ptrace");
+      if (lifeline !== undefined) closeSync(lifeline);
       return session.detached.connect((reason) => emit({ event: "detached", reason }));
     }
     case "load":
@@ -52,20 +54,18 @@ async function obey(request: EngineRequest): Promise<void> {
       return script.load();
     case "post":
       return script!.post(request.message);
-    case "unload":
-      await script?.unload();
-      script = undefined;
   }
 }
 
 emit({ event: "ready", version: FRIDA_VERSION });
 for await (const line of createInterface({ input: process.stdin })) {
+  alarm(REQUEST_TIMEOUT_SECONDS);
   try {
     await obey(JSON.parse(line) as EngineRequest);
     emit({ event: "done" });
   } catch (error) {
     emit({ event: "failed", message: (error as Error).message });
   }
+  alarm(0);
 }
-while (failedDoor && existsSync(`/proc/${failedDoor}`)) await sleep(DOOR_POLL_MS);
 process.exit();

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { readLink } from "../../system/proc.js";
 import { errors } from "../errors.js";
 import { type EngineProgram, installedEngines, installWheel, wheelEngine } from "./install.js";
-import type { EngineEvent, EngineRequest } from "./protocol.js";
+import { type EngineEvent, type EngineRequest, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
 
 interface Waiter<T> {
   readonly resolve: (value: T) => void;
@@ -41,6 +41,7 @@ export class Engine {
     this.#child = spawn(file!, parameters, { detached: true, cwd: "/" });
     this.#child.on("error", (error) => this.#onExit(error.message));
     this.#child.on("close", (code, signal) => {
+      if (signal === "SIGALRM") return this.#onExit(`it was stuck for ${REQUEST_TIMEOUT_SECONDS} seconds`);
       this.#onExit(signal ? `it was killed by ${signal}` : this.#stderr.trim().split("\n").at(-1) || `status ${code}`);
     });
     this.#child.stdin.on("error", () => undefined);

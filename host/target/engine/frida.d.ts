@@ -7,7 +7,6 @@ declare module "frida" {
   export interface Script {
     readonly message: Signal<{ type: string; payload?: unknown; description?: string }>;
     load(): Promise<void>;
-    unload(): Promise<void>;
     post(message: unknown): void;
   }
 

@@ -3,20 +3,23 @@
 
 export const FRIDA_VERSION = "17.26.2";
 
+/** An engine that takes longer than this over a request is stuck, and may be holding a thread. It ends itself. */
+export const REQUEST_TIMEOUT_SECONDS = 12;
+
 /**
  * Each is answered by `done` or `failed`, in order. At the end of its input the engine exits, and the agent then leaves.
  *
- * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory: by then that id may be a
- * stranger's, and an exit in mid-call kills the thread's process. A failed attach ends in the same call, so after one
- * the engine waits until `pid` has gone. After one that succeeds it gives up ptrace, since Frida tries the same when the
- * program exits or execs.
+ * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory, and by then that id may be a
+ * stranger's. After an attach that succeeds it gives up ptrace, since Frida tries the same when the program exits or
+ * execs.
  */
 export type EngineRequest =
+  /** Opens the door's pipe and writes a byte. The engine closes the pipe once it can no longer borrow the door. */
+  | { readonly verb: "hold"; readonly lifeline: string }
   /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */
   | { readonly verb: "attach"; readonly pid: number; readonly hook: number }
   | { readonly verb: "load"; readonly source: string }
-  | { readonly verb: "post"; readonly message: unknown }
-  | { readonly verb: "unload" };
+  | { readonly verb: "post"; readonly message: unknown };
 
 export type EngineEvent =
   | { readonly event: "ready"; readonly version: string }

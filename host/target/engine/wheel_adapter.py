@@ -3,10 +3,10 @@
 import ctypes
 import json
 import os
+import signal
 import socket
 import sys
 import threading
-import time
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,7 +26,7 @@ sys.modules["frida.aio"] = SimpleNamespace(_ScriptExports=None)
 # It reads the environment as it loads, so it comes last.
 import frida
 
-DOOR_POLL_SECONDS = 0.01
+REQUEST_TIMEOUT_SECONDS = 12
 HOST_LIBRARY = os.path.join(os.path.dirname(__file__), "../../native/host.so")
 
 output_lock = threading.Lock()
@@ -43,10 +43,13 @@ def emit(event: str, **fields: Any) -> None:
 class Engine:
     session: Any = None
     script: Any = None
-    failed_door: int = 0
+    lifeline: "int | None" = None
+
+    def hold(self, lifeline: str) -> None:
+        self.lifeline = os.open(lifeline, os.O_WRONLY | os.O_NONBLOCK)
+        os.write(self.lifeline, b"\0")
 
     def attach(self, pid: int, hook: int) -> None:
-        self.failed_door = pid
         self.session = frida.attach(
             pid,
             exceptor="off",
@@ -55,9 +58,10 @@ class Engine:
             thread_suspend_monitor=False,
             linker_notifier_offsets=[hook],
         )
-        self.failed_door = 0
         if ctypes.CDLL(HOST_LIBRARY).forbid_ptrace() != 0:
             raise OSError("it could not give up ptrace")
+        if self.lifeline is not None:
+            os.close(self.lifeline)
         self.session.on("detached", lambda reason, _crash: emit("detached", reason=reason))
 
     def load(self, source: str) -> None:
@@ -68,26 +72,23 @@ class Engine:
     def post(self, message: Any) -> None:
         self.script.post(message)
 
-    def unload(self) -> None:
-        script, self.script = self.script, None
-        if script is not None:
-            script.unload()
-
 
 def main() -> None:
     engine = Engine()
     # The host is still planning, so this costs it nothing now.
     frida.get_local_device()
     emit("ready", version=frida.__version__)
+    # The signal's default action needs neither the interpreter nor Frida, either of which may be what is stuck.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     for line in sys.stdin:
+        signal.alarm(REQUEST_TIMEOUT_SECONDS)
         try:
             request = json.loads(line)
             getattr(engine, request.pop("verb"))(**request)
             emit("done")
         except Exception as error:  # noqa: BLE001 - every failure is the host's to report
             emit("failed", message=str(error))
-    while engine.failed_door and os.path.exists(f"/proc/{engine.failed_door}"):
-        time.sleep(DOOR_POLL_SECONDS)
+        signal.alarm(0)
     # Python's own exit could close the session first.
     os._exit(0)
 
