@@ -6,7 +6,7 @@ import { attachTo, record, Started, valuesOf } from "../support/tracepin.js";
 
 const program = () => compile("target/hazards.cpp", "g++ -O2 -g -pthread -fnon-call-exceptions");
 
-test.each([
+const HAZARDS = [
   ["a main thread that ends before the others", "main_thread_exit", "exited"],
   ["a new user namespace", "user_namespace", "exited"],
   ["a seccomp filter that allows next to nothing", "seccomp", "seccomp"],
@@ -15,13 +15,19 @@ test.each([
   ["unwinding from a handler that runs as its signal is unblocked", "throw_on_unblocking", "exited"],
   ["a SIGBUS that is sent, blocked and waited for", "wait_for_sent_fault", "exited"],
   ["a handler that leaves hits by longjmp", "longjmp_out_of_hits", "exited"],
-])("%s goes as it does untraced", (_, hazard, stop) => {
+];
+
+const cases = HAZARDS.flatMap(([name, hazard, stop]) =>
+  ["--no-agent", "--agent"].map((route) => [name, route, hazard, stop]),
+);
+
+test.each(cases)("%s goes as it does untraced, with %s", (_, route, hazard, stop) => {
   const { status, stdout } = spawnSync(program(), [hazard], { encoding: "utf8" });
 
   const run = record(
     ["work if n > 0", "first_word"],
     [program(), hazard],
-    hazard === "seccomp_in_child" ? ["--method=trap"] : [],
+    hazard === "seccomp_in_child" ? [route, "--method=trap"] : [route],
   );
 
   expect(status).toBe(0);
