@@ -135,22 +135,22 @@ export class Follower {
     }
   }
 
-  #leaveBefore(runtime: Runtime, tid: number, request: Request): void {
+  async #leaveBefore(runtime: Runtime, tid: number, request: Request): Promise<void> {
     const { tracee } = runtime;
     tracee.held = Thread.hold(tracee.pid, tid);
     try {
-      if (request.answer()) this.#leave(runtime, true);
+      if (request.answer()) await this.#leave(runtime, true);
     } finally {
       tracee.letGo();
     }
     this.members.warn(`process ${tracee.pid} was left when it ${REASONS_TO_LEAVE[request.kind]}`);
   }
 
-  #leave(runtime: Runtime, unloads: boolean): void {
+  async #leave(runtime: Runtime, unloads: boolean): Promise<void> {
     if (borrowsMemory(runtime)) return;
     // It may have confined itself since its patches were undone.
     judgeFilters(runtime.tracee, true);
     const removal = this.#installer.disarm(runtime);
-    if (unloads) runtime.unload(removal);
+    if (unloads) await runtime.unloadWhenVacant(removal);
   }
 }

@@ -170,7 +170,7 @@ export class Root {
     this.#frida?.engine.close();
     const [follower, runtime, removal] = [this.#follower, this.runtime, this.#removal];
     if (follower && runtime && removal !== undefined) {
-      const unload = (): void => runtime.unload(hadAgent ? runtime.disarm() : removal);
+      const unload = (): Promise<void> => runtime.unloadWhenVacant(hadAgent ? runtime.disarm() : removal);
       await follower.members.orWarn(this.pid, "keeps the run's memory", unload);
     }
     await follower?.leaveAllBut(this.runtime && this.pid, true);

@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { constants } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
 import { CONTROL, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "../generated/layout.js";
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import { advance, liveAddress, type LiveAddress, type Range } from "../model/address.js";
@@ -27,6 +28,8 @@ const image = once(() => readFileSync(BUILT_FILES.runtime));
 const MUTEX_OWNER_MASK = 0x3fffffff;
 const MAPPING = "map memory for tracing";
 /** Threads map their own stacks, so a limit is raised by those of this many more than there are. */
+/** A thread on a starved machine may take this long to finish its hit. */
+const VACATING_MS = 3000;
 const FOR_THREADS_TO_COME = 64 * NATIVE.THREAD_MEMORY_SIZE;
 
 /** One of the guardian's `REMOVAL_` values. */
@@ -168,6 +171,20 @@ export class Runtime {
   disarm(): Removal {
     if (this.run === 0n) return GUARDIAN.REMOVAL_OCCUPIED;
     return removalBesideDoor(this, Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result));
+  }
+
+  /** After `disarm`, which gives the `removal`. Waits a while for threads that were still in the run's code. */
+  async unloadWhenVacant(removal: Removal): Promise<void> {
+    const deadline = performance.now() + VACATING_MS;
+    for (
+      let wait = 1;
+      removal === GUARDIAN.REMOVAL_OCCUPIED && this.run !== 0n && performance.now() < deadline;
+      wait *= 2
+    ) {
+      await sleep(wait);
+      removal = this.disarm();
+    }
+    this.unload(removal);
   }
 
   /** After `disarm`, which gives the `removal`. Where a thread is still in the run's code, only the buffer's pages go. */

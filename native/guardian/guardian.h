@@ -151,6 +151,7 @@ struct held {
     struct registers registers;
     // For the request under way, where it has looked.
     struct found_frame *frames;
+    bool has_own_alternate_stack;
     // For a call whose timeout has been shortened: when that ends, and where it is written.
     int64_t deadline;
     struct timeout_place timeout;
@@ -217,7 +218,16 @@ bool has_filter(int32_t tid);
 
 // These give false after a failure of the call itself. The result is the function's own.
 bool call_function(struct held *thread, uint64_t function, const uint64_t arguments[3], long *result);
-bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], long *result);
+// Memory that nobody could tell for ours yet. If the guardian dies during the call, the thread unmaps it.
+struct provisional {
+    // Zero for what the call returns.
+    uint64_t start;
+    uint64_t size;
+    // Runs before the thread is restored, with the call's result. It may be null.
+    void (*complete)(long result);
+};
+bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], const struct provisional *provisional,
+                 long *result);
 // Room for a few words that a call may be given. Zero where there is none.
 uint64_t call_scratch(void);
 // Leaves the main stack as it was, where calls have run on it.

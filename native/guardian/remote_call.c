@@ -163,7 +163,7 @@ static bool await_return(struct held *thread, uint64_t frame, struct call_outcom
 }
 
 // `call` has the function and its parameters.
-static bool run_call(struct held *thread, struct registers call, uint64_t top, long *result)
+static bool run_call(struct held *thread, struct registers call, const struct provisional *provisional, long *result)
 {
     static uint8_t state[LARGEST_XSAVE_AREA] __attribute__((aligned(XSAVE_ALIGNMENT)));
     struct io_vector extended = {state, sizeof state};
@@ -173,12 +173,15 @@ static bool run_call(struct held *thread, struct registers call, uint64_t top, l
     sigset_t mask = signal_mask_of(thread);
     if (thread->stop != STOP_INTERRUPTED || trace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, &extended) != 0)
         return fail(FAILURE_ENDED, thread->tid, 0);
+    uint64_t top = call_scratch();
     uint64_t frame = top ? write_frame(&self_sufficient, mask, extended, top) : 0;
     if (!frame)
         return fail(process.has_stub ? FAILURE_CALL_FAULTED : FAILURE_NO_VDSO, thread->tid, 0);
 
     set_borrower(thread->tid);
     call.rsp = frame;
+    call.r12 = provisional ? provisional->start : 0;
+    call.r13 = provisional ? provisional->size : 0;
     call.rbx = may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
     call.orig_rax = NO_SYSTEM_CALL;
     call.ss = USER_STACK_SELECTOR;
@@ -201,7 +204,9 @@ static bool run_call(struct held *thread, struct registers call, uint64_t top, l
     *result = outcome.result;
     // A call that is still running cannot be taken back, and one that waited too long for us has restored the thread.
     if (thread->registers.rsp != frame + WORD)
-        return has_returned;
+        return provisional && has_returned ? fail(FAILURE_CALL_TIMED_OUT, thread->tid, 0) : has_returned;
+    if (has_returned && provisional && provisional->complete)
+        provisional->complete(*result);
     trace(PTRACE_SETREGSET, thread, NT_X86_XSTATE, &extended);
     set_signal_mask(thread, mask);
     *thread = before;
@@ -217,7 +222,7 @@ bool call_function(struct held *thread, uint64_t function, const uint64_t argume
     call.rdi = arguments[0];
     call.rsi = arguments[1];
     call.rdx = arguments[2];
-    return run_call(thread, call, call_scratch(), result);
+    return run_call(thread, call, NULL, result);
 }
 
 bool call_runtime(struct held *thread, uint64_t routine, uint64_t argument, long *result)
@@ -226,12 +231,13 @@ bool call_runtime(struct held *thread, uint64_t routine, uint64_t argument, long
     return call_function(thread, routine, (uint64_t[3]){argument}, result ?: &ignored);
 }
 
-bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], long *result)
+bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], const struct provisional *provisional,
+                 long *result)
 {
     struct registers call = thread->registers;
     call.rip = stub_address(stub_system_call);
     call.rax = number;
     for (int index = 0; index < SYSTEM_CALL_ARGUMENTS; index++)
         *argument_in(&call, index) = arguments[index];
-    return run_call(thread, call, call_scratch(), result);
+    return run_call(thread, call, provisional, result);
 }

@@ -3,8 +3,8 @@
 #include "../common/patches.h"
 #include "guardian.h"
 
-// A hit takes far less. A thread that is still in our code after this long is left there, and the code stays mapped.
-static const int64_t STRAGGLER_PATIENCE = SECOND;
+// A hit takes far less. A thread that is still in our code after this long is left there, so that the others go on.
+static const int64_t STRAGGLER_PATIENCE = 100 * MILLISECOND;
 
 static struct loaded_part *parts;
 static struct settings settings;
@@ -43,15 +43,26 @@ static uint64_t out_of_parts(uint64_t pc)
     return off_island(parts, pc);
 }
 
-// The guard moves a thread off an island before a handler runs, so only without it can a frame be on one.
-static void prepare_thread(struct held *thread)
+static void give_back_alternate_stack(struct held *thread)
 {
-    move_thread(thread, settings.guard_level == GUARD_NONE ? find_frames(thread) : NULL, out_of_parts);
+    if (!thread->has_own_alternate_stack && record_of(thread))
+        call_runtime(thread, process.runtime.release_thread, 0, NULL);
+    thread->has_own_alternate_stack = true;
 }
 
-static void restore_frames(const struct held *thread)
+// Idle threads are held first, so what is done for them here keeps no running thread waiting.
+static void prepare_thread(struct held *thread)
 {
-    for (struct found_frame *found = find_frames(thread); found; found = found->next) {
+    thread->frames = find_frames(thread);
+    thread->has_own_alternate_stack = false;
+    move_thread(thread, thread->frames, out_of_parts);
+    if (thread->activity == IDLE && !is_inside(thread))
+        give_back_alternate_stack(thread);
+}
+
+static void restore_frames(struct found_frame *found)
+{
+    for (; found; found = found->next) {
         struct ucontext *context = &found->frame.context;
         struct sigcontext *saved = &context->uc_mcontext;
         is_occupied |= is_ours(saved->rip);
@@ -65,26 +76,39 @@ static void restore_frames(const struct held *thread)
     }
 }
 
-// Gives the thread back its own mask, alternate stack and registers.
+// Gets a thread out of our code, and ends all in it that needs the guard. Says whether that was done in time.
+static bool detach_from_guard(struct held *thread, int64_t deadline)
+{
+    if (is_inside(thread)) {
+        if (run_while(thread, is_inside, deadline))
+            return false;
+        thread->frames = thread->stop == STOP_INTERRUPTED ? find_frames(thread) : NULL;
+    }
+    if (thread->stop != STOP_INTERRUPTED)
+        return true;
+    restore_frames(thread->frames);
+    struct registers *registers = &thread->registers;
+    bool is_stepped = settings.guard_level == GUARD_TRAPS && (registers->eflags & TRAP_FLAG);
+    if (is_diverted(registers->ss) || is_stepped) {
+        sigset_t blocked = is_diverted(registers->ss) && (registers->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0;
+        registers->ss = USER_STACK_SELECTOR;
+        registers->eflags &= is_stepped ? ~(uint64_t)TRAP_FLAG : ~0UL;
+        set_registers(thread);
+        set_signal_mask(thread, signal_mask_of(thread) | blocked);
+    }
+    give_back_alternate_stack(thread);
+    return true;
+}
+
+// Gives the thread back its own mask and segment bases.
 static void restore_thread(struct held *thread)
 {
     struct registers *registers = &thread->registers;
-    restore_frames(thread);
-    if (is_inside(thread)) {
-        is_occupied = true;
-        return;
-    }
-    if (record_of(thread))
-        call_runtime(thread, process.runtime.release_thread, 0, NULL);
     struct registers before = *registers;
     bool has_marks = registers->gs_base <= ALL_MARKS;
-    sigset_t blocked = (has_marks && (registers->gs_base & MARK_TRAP_BLOCKED) ? SIGNAL_BIT(SIGTRAP) : 0) |
-                       (is_diverted(registers->ss) && (registers->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0);
-    if (blocked)
-        set_signal_mask(thread, signal_mask_of(thread) | blocked);
+    if (has_marks && (registers->gs_base & MARK_TRAP_BLOCKED))
+        set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
     registers->gs_base &= has_marks ? MARK_AGENT : ~0UL;
-    registers->ss = is_diverted(registers->ss) ? USER_STACK_SELECTOR : registers->ss;
-    registers->eflags &= settings.guard_level == GUARD_TRAPS ? ~(uint64_t)TRAP_FLAG : ~0UL;
     registers->fs_base = registers->fs_base == process.runtime.first_thread_block ? 0 : registers->fs_base;
     if (!same_bytes(&before, registers, sizeof before))
         set_registers(thread);
@@ -119,21 +143,26 @@ void remove_run(void)
     if (!any || !undo_patches(any))
         return;
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE;
-    bool has_straggler = false;
     FOR_EACH_IN_USE(thread)
     {
-        has_straggler |= run_while(thread, is_inside, deadline);
-        // Before the guard goes, in case the guardian is killed: our alternate stacks and diverted contexts need it.
-        if (thread->stop == STOP_INTERRUPTED)
-            restore_thread(thread);
+        is_occupied |= !detach_from_guard(thread, deadline);
     }
-    // One that is still inside may yet fault or trap, whenever it next gets a processor.
+    // A thread that is still in our code may yet fault or trap, or have a signal delivered. The host tries again.
     long is_still_called = 0;
-    if (!(any = thread_to_borrow()) || !call_runtime(any, runtime->guard_remove, has_straggler, &is_still_called))
+    if (!(any = thread_to_borrow()) || !call_runtime(any, runtime->guard_remove, is_occupied, &is_still_called))
         return;
-    reply.result = is_occupied || has_straggler ? REMOVAL_OCCUPIED
-                   : is_still_called            ? REMOVAL_RUNTIME_NEEDED
-                                                : REMOVAL_WHOLE;
+    // Each thread goes on as soon as it has been seen to, and running ones first.
+    for (enum activity activity = ACTIVITIES; activity-- > 0;) {
+        FOR_EACH_IN_USE(thread)
+        {
+            if (thread->activity != activity || thread->stop != STOP_INTERRUPTED || is_inside(thread))
+                continue;
+            restore_thread(thread);
+            if (thread->hold == HELD_BRIEFLY)
+                release(thread);
+        }
+    }
+    reply.result = is_occupied ? REMOVAL_OCCUPIED : is_still_called ? REMOVAL_RUNTIME_NEEDED : REMOVAL_WHOLE;
 }
 
 void unload_runtime(const struct order *order)
@@ -142,11 +171,11 @@ void unload_runtime(const struct order *order)
     enum removal removal = order->arguments[0];
     struct held *thread = order->tid ? hold_thread(order->tid, false) : hold_first_thread();
     uint64_t routine = removal == REMOVAL_OCCUPIED ? runtime.go_inert : runtime.unmap_everything;
-    if (!thread || !call_runtime(thread, routine, 0, NULL) || removal != REMOVAL_WHOLE)
+    if (!thread || !call_runtime(thread, routine, removal != REMOVAL_WHOLE, NULL) || removal != REMOVAL_WHOLE)
         return;
     // The call that unmaps the runtime cannot run on its stack.
     process.runtime = (struct runtime){0};
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS] = {runtime.runtime_start, runtime.runtime_end - runtime.runtime_start};
     if ((thread = hold_first_thread()))
-        call_kernel(thread, __NR_munmap, arguments, &reply.result);
+        call_kernel(thread, __NR_munmap, arguments, NULL, &reply.result);
 }

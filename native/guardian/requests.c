@@ -135,24 +135,42 @@ static void judge_filters(void)
     reply.result = first_missing_call(denied) == NO_CALL && !are_known ? UNREADABLE_FILTER : first_missing_call(denied);
 }
 
+static struct {
+    const struct order *order;
+    const uint8_t *image;
+    bool is_written;
+} loading;
+
+// From now on a later run can find the runtime.
+static void write_runtime(long start)
+{
+    const uint64_t *given = loading.order->arguments;
+    loading.is_written = start > 0 && WRITE(start + given[2], given[3]) &&
+                         write_memory(start, loading.image, loading.order->payload_size);
+}
+
 // Its code is mapped executable from the first, and written from outside, as PR_SET_MDWE demands.
 static void load_runtime(struct held *thread, const struct order *order, const uint8_t *image)
 {
-    const uint64_t *given = order->arguments;
+    uint64_t code_size = order->arguments[0];
+    uint64_t size = order->arguments[1];
     uint64_t flags = MAP_PRIVATE | MAP_ANONYMOUS;
     long start = 0;
     long code = -EACCES;
-    if (!call_kernel(thread, __NR_mmap, (uint64_t[]){0, given[1], PROT_READ | PROT_WRITE, flags, -1, 0}, &start))
+    if (!call_kernel(thread, __NR_mmap, (uint64_t[]){0, size, PROT_READ | PROT_WRITE, flags, -1, 0},
+                     &(struct provisional){.size = size}, &start))
         return;
     if (start < 0)
         return (void)fail(FAILURE_MAPPING, thread->tid, start);
-    call_kernel(thread, __NR_mmap, (uint64_t[]){start, given[0], PROT_READ | PROT_EXEC, flags | MAP_FIXED, -1, 0},
-                &code);
+    loading = (typeof(loading)){order, image, false};
+    bool has_returned =
+        call_kernel(thread, __NR_mmap, (uint64_t[]){start, code_size, PROT_READ | PROT_EXEC, flags | MAP_FIXED, -1, 0},
+                    &(struct provisional){start, size, write_runtime}, &code);
     reply.result = start;
-    if (code == start && WRITE(start + given[2], given[3]) && write_memory(start, image, order->payload_size))
+    if (loading.is_written || !has_returned)
         return;
     fail(FAILURE_MAPPING, thread->tid, code < 0 ? code : -EACCES);
-    call_kernel(thread, __NR_munmap, (uint64_t[]){start, given[1], 0, 0, 0, 0}, &code);
+    call_kernel(thread, __NR_munmap, (uint64_t[]){start, size, 0, 0, 0, 0}, NULL, &code);
 }
 
 static void serve_on_thread(const struct order *order, const uint8_t *payload)

@@ -340,8 +340,8 @@ static bool read_socket_option(struct call *call, int option, void *value, uint3
     uint64_t scratch = may_call(call->thread, __NR_getsockopt) ? call_scratch() : 0;
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS] = {argument(call, 0), SOL_SOCKET, option, scratch + WORD, scratch};
     long error = 0;
-    return scratch && WRITE(scratch, size) && call_kernel(call->thread, __NR_getsockopt, arguments, &error) && !error &&
-           read_memory(value, scratch + WORD, size);
+    return scratch && WRITE(scratch, size) && call_kernel(call->thread, __NR_getsockopt, arguments, NULL, &error) &&
+           !error && read_memory(value, scratch + WORD, size);
 }
 
 // Adds a step for the rest of one buffer, of which `skipped` bytes have been moved.

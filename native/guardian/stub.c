@@ -22,7 +22,8 @@ __asm__(".intel_syntax noprefix\n"
         "    ret\n"
 
         // A remote call returns here, under a signal frame that holds the thread's whole state. The thread says so and
-        // waits to be stopped, making the harmless call in ebx. If 2^31 ticks pass first, it restores itself.
+        // waits to be stopped, making the harmless call in ebx. If 2^31 ticks pass first, it restores itself. Then
+        // it also unmaps r13 bytes, at r12 or else at the call's result.
         "stub_call_return:\n"
         "    mov [rsp + " AS_TEXT(CALL_RESULT) "], rax\n"
         "    inc dword ptr [rsp + " AS_TEXT(CALL_IS_DONE) "]\n"
@@ -33,6 +34,12 @@ __asm__(".intel_syntax noprefix\n"
         "    rdtsc\n"
         "    sub eax, ebp\n"
         "    jns 1b\n"
+        "    mov rdi, r12\n"
+        "    test rdi, rdi\n"
+        "    cmovz rdi, [rsp + " AS_TEXT(CALL_RESULT) "]\n"
+        "    mov rsi, r13\n"
+        "    mov eax, " AS_TEXT(__NR_munmap) "\n"
+        "    syscall\n"
         "    mov eax, " AS_TEXT(__NR_rt_sigreturn) "\n"
         "    syscall\n"
 

@@ -371,8 +371,7 @@ __attribute__((noreturn)) void take_signal(struct signal_frame *frame, int signa
     bool is_due = !is_ours;
     if (!is_ours) {
         arrival = (struct arrival){frame->info, take_program_action(signal), handler_mask, signal};
-        is_due = is_fault(signal, &frame->info) || may_run_handler(thread, &context->uc_mcontext) ||
-                 !can_defer(thread);
+        is_due = is_fault(signal, &frame->info) || may_run_handler(thread, &context->uc_mcontext) || !can_defer(thread);
         if (!is_due)
             thread->deferred[thread->stack.deferred_count++] = arrival;
     } else if (thread && thread->stack.deferred_count > 0 && may_run_handler(thread, &context->uc_mcontext)) {

@@ -379,8 +379,8 @@ long guard_remove(bool keeps_hits_safe)
     // Whoever took the guard's place was told of the guard as the handler before it, and may pass signals on.
     static bool may_be_called;
     STORE(level, GUARD_NONE);
-    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-        if (!(SIGNAL_BIT(signal) & guarded) || (keeps_hits_safe && (SIGNAL_BIT(signal) & NEEDED_BY_HITS)))
+    for (int signal = 1; !keeps_hits_safe && signal <= LAST_SIGNAL; signal++) {
+        if (!(SIGNAL_BIT(signal) & guarded))
             continue;
         struct sigaction action = {0};
         change_action(signal, NULL, &action);

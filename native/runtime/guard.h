@@ -12,7 +12,7 @@ void signal_return(void);
 
 bool guard_is_in(void);
 void guard_install(void);
-// With `keeps_hits_safe`, the handlers that a hit under way may need are left.
+// With `keeps_hits_safe`, the handlers are left, since a hit under way needs them.
 // Says whether a handler that the guard does not know may still call it.
 long guard_remove(bool keeps_hits_safe);
 // Whether the kernel has the guard's handler for this signal.

@@ -120,8 +120,8 @@ long go_inert(void)
     return SYSTEM_CALL(__NR_mmap, settings.control, settings.buffer_size, PROT_READ | PROT_WRITE, flags, -1);
 }
 
-// All but the runtime itself, once no thread is in the run's code.
-long unmap_everything(void)
+// All but the runtime itself, once no thread is in the run's code. A runtime that `stays` is of no run any more.
+long unmap_everything(bool stays)
 {
     settings.parts = NULL;
     unmap_threads();
@@ -130,6 +130,6 @@ long unmap_everything(void)
     buffer_state = BUFFER_ABSENT;
     while (area_count > 0)
         unmap_area(areas[0].start);
-    settings.run = 0;
+    settings.run = stays ? 0 : settings.run;
     return 0;
 }

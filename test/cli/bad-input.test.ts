@@ -76,10 +76,14 @@ describe("a process is refused before it is touched", () => {
     expectOneMessage(tracepin(["record", "-p", program.pid, "-e", "main"]), 1, /another tracepin/);
   });
 
-  test("if it has a seccomp filter, unless --force is given", async () => {
+  test("if it has a seccomp filter that cannot be read, unless --force is given", async () => {
     const program = await startProgram("target/confined.c");
-    await expectRefusal(program, /seccomp[^]*--force/);
-    const run = await attachTo(program.pid, "tick", ["--force"]);
+    const before = mapsOf(program.pid);
+    const command = ["--bounding-set=-sys_admin", CLI, "record", "-p", String(program.pid), "-e", "tick"];
+    const cwd = scratchDirectory();
+    expectOneMessage(spawnSync("setpriv", command, { encoding: "utf8", cwd }), 1, /seccomp[^]*--force/);
+    expect(mapsOf(program.pid)).toBe(before);
+    const run = await new Started(["setpriv", ...command, "--force"], { cwd }).printed("tracing ");
     program.child.stdin.end();
     expect((await run.ended).stderr).toContain("recorded 1 snapshot");
   });

@@ -82,13 +82,12 @@ test("a program that hides its code from the end of the run outlives that", asyn
   expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nconfined 0\nown trap 5\n" });
 });
 
-test("a library that cannot be armed is named and left out, and the rest goes on", () => {
+test("a library that is loaded after mprotect was forbidden is covered too", () => {
   const plugin = compile("cover/plugin.c", "gcc -O0 -g -shared -fPIC -Wl,-z,norelro", "plugin.so");
-  const { stdout, stderr, files } = cover(["--force", "--", obedient(` -DPLUGIN="${plugin}"`)], "sl");
+  const { stdout, stderr, files } = cover(["--", obedient(` -DPLUGIN="${plugin}"`)], "sl");
   expect(stdout).toBe("ready\nconfined 0\nloaded 1\n");
-  expect(stderr).toContain("plugin.so is left out");
-  expect(stderr).not.toContain("is not followed");
-  expect(Object.keys(files)).not.toContain("plugin.c");
+  expect(stderr).not.toContain("warning");
+  expect([...files["plugin.c"].lines.values()]).toContain(true);
   expect(byComment(files, "obedient.c")).toMatchObject({ last: "true" });
 });
 

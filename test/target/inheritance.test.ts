@@ -144,10 +144,15 @@ describe.each(WAYS_TO_START)("under %s", (_, tracepin) => {
         "tracepin: its address space is limited to 999999 KB, which is too little\n" +
         "  raise the limit to `ulimit -v 1000000` or more\n",
     });
-    expect(recordUnder(1_500_000, newTracePath(), "--buffer-size 2G")).toMatchObject({
-      status: 1,
-      stderr: expect.stringContaining("address space is limited to 1500000 KB"),
+  });
+
+  test("a buffer that does not fit the limit is made smaller", () => {
+    const file = newTracePath();
+    expect(recordUnder(1_500_000, file, "--buffer-size 2G")).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(/the buffer has only \d+ bytes.* limit/),
     });
+    expect(valuesOf(readTrace(file).snapshots, "index")).toEqual([0, 1]);
   });
 });
 
