@@ -161,15 +161,25 @@ static uint64_t into_placed(uint64_t pc)
     return found;
 }
 
+// Its first act is to block every signal.
+static bool is_in_guards_handler(const struct held *thread)
+{
+    const sigset_t unblockable = SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP);
+    return is_in_runtime(thread->registers.rip) &&
+           ((signal_mask_of(thread) | unblockable) == ~0UL || is_frame_at(thread->registers.rsp));
+}
+
 // The guard's handler may be about to send a thread to where the old patches had it go. And a hook may be about to let
-// it block a signal that the guard did not need when it looked. A thread that waits in the runtime does neither.
+// it block a signal that the guard did not need when it looked. A thread that waits, or reads memory, does neither.
 static bool is_in_the_way(const struct held *thread)
 {
     uint64_t pc = thread->registers.rip;
-    bool is_guard_rising = change->guard_after != change->guard_before;
     uint64_t call = system_call_of(thread);
-    bool is_waiting = call == __NR_clock_nanosleep || call == __NR_restart_syscall || call == __NR_ppoll;
-    return !is_waiting && (is_in_runtime(pc) || (is_guard_rising && is_in_parts(listed, pc)));
+    if (call == __NR_clock_nanosleep || call == __NR_restart_syscall || call == __NR_ppoll ||
+        call == __NR_process_vm_readv)
+        return false;
+    bool is_guard_rising = change->guard_after != change->guard_before;
+    return is_guard_rising ? is_in_runtime(pc) || is_in_parts(listed, pc) : is_in_guards_handler(thread);
 }
 
 static void prepare_thread(struct held *thread)

@@ -20,6 +20,12 @@ static bool is_frame(const struct signal_frame *frame, uint64_t address)
            saved->oldmask == frame->context.uc_sigmask && frame_address_under((uint64_t)saved->fpstate) == address;
 }
 
+bool is_frame_at(uint64_t address)
+{
+    struct signal_frame frame;
+    return READ(frame, address) && is_frame(&frame, address);
+}
+
 // A thread that is in a hit has left its own stack.
 static uint64_t program_stack_from(uint64_t rsp)
 {

@@ -248,6 +248,7 @@ struct found_frame {
 
 // Innermost first. They may include the remains of a handler that has returned.
 struct found_frame *find_frames(const struct held *thread);
+bool is_frame_at(uint64_t address);
 void store_frame(struct found_frame *found);
 
 // ---- parts.c
