@@ -124,6 +124,8 @@ enum activity {
     IDLE,
     WAKEFUL,
     RUNNING,
+    // The main thread, and those that have children: see `takes_signals`.
+    SIGNALLED,
     ACTIVITIES
 };
 
@@ -230,7 +232,9 @@ bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], 
                  long *result);
 // Room for a few words that a call may be given. Zero where there is none.
 uint64_t call_scratch(void);
-// Leaves the main stack as it was, where calls have run on it.
+// Says whether calls on this thread have a stack that no running thread could reach.
+bool find_stack_for_calls(const struct held *thread);
+// Leaves the program's stack as it was, where calls have run on it.
 void clear_unused_stack(void);
 // A guardian that was killed may have left a thread in a call, whose frame the next call would overwrite.
 bool finish_orphaned_call(void);

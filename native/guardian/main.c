@@ -116,7 +116,7 @@ static bool serve_next(void)
         return false;
     uint64_t size = order.payload_size + 1;
     long payload = SYSTEM_CALL(__NR_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (payload < 0 || !transfer(REQUESTS, (void *)payload, order.payload_size))
+    if (payload <= 0 || !transfer(REQUESTS, (void *)payload, order.payload_size))
         return false;
     reply = (struct reply){0};
     if (order.operation == SET_CLEAN_UP) {

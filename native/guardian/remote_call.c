@@ -34,11 +34,27 @@ struct io_vector {
     uint64_t size;
 };
 
-// Before the runtime is there, calls run at the far end of the main stack, where it has never reached. A write just
-// under that stack makes it grow.
+static uint8_t found[FIRST_STACK_SIZE];
+
+// A C library puts a thread's control block at the top of the stack that it maps for it.
+bool find_stack_for_calls(const struct held *thread)
+{
+    if (process.runtime.borrowed_stack_top)
+        return true;
+    const struct registers *registers = &thread->registers;
+    const struct mapping *stack = process.main_stack.end || read_mappings() ? mapping_at(registers->rsp) : NULL;
+    bool is_own = stack && stack->end - registers->fs_base <= PAGE_SIZE;
+    if (!is_own || registers->rsp - stack->start < 2UL * FIRST_STACK_SIZE || !READ(found, stack->start) ||
+        !same_bytes(found, ZEROS, sizeof found))
+        return false;
+    process.unused_stack_top = stack->start + FIRST_STACK_SIZE;
+    return true;
+}
+
+// Before the runtime is there, calls run at the far end of their thread's stack, where it has never reached. A write
+// just under the main stack makes it grow.
 static uint64_t unused_stack_top(void)
 {
-    static uint8_t found[FIRST_STACK_SIZE];
     if (process.unused_stack_top || (!process.main_stack.end && !read_mappings()))
         return process.unused_stack_top;
     uint64_t start = process.main_stack.start;

@@ -13,6 +13,7 @@ enum {
     THREADS_A_BATCH = 16,
     BATCH_TIME = 20 * MICROSECOND,
     SIGNALS_A_PEEK = 8,
+    BYSTANDERS_TRIED = 8,
     SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     EVENT_SHIFT = 8,
     HELD_A_MAPPING = 256,
@@ -261,9 +262,33 @@ struct held *hold_thread(int32_t tid, bool follows_exec)
     return thread && settle_within(thread, FIRST_PATIENCE) ? thread : NULL;
 }
 
+// A signal that the program ignores is dropped, unless the thread that it is sent to is held. Then it wakes another
+// thread, whose call fails or comes back short. Such signals are sent to the main thread, and SIGCHLD to a parent.
+static bool takes_signals(int32_t tid)
+{
+    char path[PATH_SIZE];
+    char text[WORD];
+    return tid == process.pid ||
+           read_text(format_path(path, "/proc/%/task/%/children", process.pid, tid), text, sizeof text);
+}
+
+// One that no signal is sent to, and that can make a call.
+static struct held *hold_bystander(void)
+{
+    const int32_t *tids = find_held(process.pid) ? NULL : list_threads(process.pid);
+    for (int index = 0; tids && index < BYSTANDERS_TRIED && tids[index] && !reply.failure; index++) {
+        struct held *thread = takes_signals(tids[index]) ? NULL : hold_thread(tids[index], false);
+        if (thread && !is_agents(thread) && find_stack_for_calls(thread))
+            return thread;
+        if (thread && thread->hold == HELD_BRIEFLY)
+            release(thread);
+    }
+    return NULL;
+}
+
 struct held *hold_first_thread(void)
 {
-    struct held *thread = hold_thread(process.pid, false);
+    struct held *thread = hold_bystander() ?: hold_thread(process.pid, false);
     for (const int32_t *tid = thread ? NULL : list_threads(process.pid); !thread && !reply.failure && *tid; tid++)
         thread = hold_thread(*tid, false);
     if (!thread)
@@ -305,7 +330,7 @@ static void hold_candidates(const struct candidate *candidates, enum activity ac
     for (const struct candidate *candidate = candidates; candidate->tid && !reply.failure; candidate++) {
         if (candidate->activity == activity)
             batch += interrupt(candidate->tid, &candidate->status, false) != NULL;
-        if (batch == THREADS_A_BATCH && activity != RUNNING) {
+        if (batch == THREADS_A_BATCH && activity < RUNNING) {
             settle_newest(batch, activity, prepare);
             batch = 0;
         }
@@ -337,6 +362,7 @@ static uint32_t hold_listed(int32_t except, void (*prepare)(struct held *thread)
         }
         next->tid = *tids;
         next->activity = activity_of(&next->status, own.last_ran);
+        next->activity = next->activity != UNINTERRUPTIBLE && takes_signals(*tids) ? SIGNALLED : next->activity;
         next++;
     }
     for (enum activity activity = 0; candidates && activity < ACTIVITIES; activity++)

@@ -24,6 +24,8 @@ const TRACE = "trace.tpin";
 
 /** The same however many rounds there are, so a leak of any size shows in a long enough soak. */
 const MOST_GROWTH = { residentKb: 256, addressSpaceKb: 512, mappings: 4, descriptors: 0 };
+/** glibc keeps a stack and an arena for each thread that has run at once, and Frida's may meet one more of the server's. */
+const MOST_GROWTH_WITH_AGENT = { ...MOST_GROWTH, addressSpaceKb: (64 + 8 + 1) * 1024, mappings: 8 };
 /** Far less than a buffer or a table of open calls. */
 const MOST_KB_LEFT_MAPPED = 2048;
 
@@ -139,12 +141,12 @@ async function play({ method, tracepoints, kill, percent }: Round, server: Serve
 }
 
 /** Compares the least of the last third with the most of the first, so that what one run leaves to the next is no growth. */
-function expectNoGrowth(samples: Holdings[]) {
+function expectNoGrowth(samples: Holdings[], most: Holdings) {
   const third = Math.ceil(samples.length / 3);
-  for (const key of Object.keys(MOST_GROWTH) as (keyof Holdings)[]) {
+  for (const key of Object.keys(most) as (keyof Holdings)[]) {
     const values = samples.map((sample) => sample[key]);
     const [early, late] = [Math.max(...values.slice(0, third)), Math.min(...values.slice(-third))];
-    expect.soft(late - early, `${key} went from ${early} to ${late}`).toBeLessThanOrEqual(MOST_GROWTH[key]);
+    expect.soft(late - early, `${key} went from ${early} to ${late}`).toBeLessThanOrEqual(most[key]);
   }
 }
 
@@ -183,6 +185,6 @@ test.for([
 
     server.child.stdin.end();
     expect(await server.ended).toMatchObject({ status: 0, stdout: expect.stringMatching(/\nok\n$/), stderr: "" });
-    expectNoGrowth(samples);
+    expectNoGrowth(samples, flags.includes("--agent") ? MOST_GROWTH_WITH_AGENT : MOST_GROWTH);
   },
 );
