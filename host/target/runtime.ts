@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CONTROL, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "../generated/layout.js";
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
-import { advance, liveAddress, type LiveAddress, type Range } from "../model/address.js";
+import { advance, contains, liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { once } from "../model/memo.js";
 import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
@@ -20,7 +20,7 @@ import { errors } from "./errors.js";
 import type { Order, Reply } from "./ptrace/guardian.js";
 import { RaisedLimits } from "./resource-limits.js";
 import { BUFFER_PATH } from "./shared-buffer.js";
-import { packStruct } from "./struct.js";
+import { packStruct, packWord } from "./struct.js";
 import type { Tracee } from "./tracee.js";
 
 const image = once(() => readFileSync(BUILT_FILES.runtime));
@@ -145,6 +145,12 @@ export class Runtime {
 
   /** At the first of `places` that is free, or anywhere if there are none. */
   map(use: "code" | "data", size: number, places: readonly bigint[] = [0n]): Range<LiveAddress> {
+    const used = Number(this.read("table_room_used", WORD).readBigUInt64LE());
+    if (use === "data" && used + size <= NATIVE.TABLE_ROOM_SIZE) {
+      this.write("table_room_used", packWord(BigInt(used + size)));
+      const start = advance(this.addressOf("table_room"), used);
+      return { start, end: advance(start, size) };
+    }
     const protection = PROT.READ | (use === "code" ? PROT.EXEC : PROT.WRITE);
     let result = 0n;
     this.#makeRoomFor(size);
@@ -158,7 +164,7 @@ export class Runtime {
   }
 
   unmap({ start }: Range<LiveAddress>): void {
-    this.call("unmap memory", "unmap_area", start);
+    if (!contains(this.range, start)) this.call("unmap memory", "unmap_area", start);
   }
 
   /** Gives the address at which the shared buffer will be mapped, as the first patches are placed. */

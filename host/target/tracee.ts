@@ -50,7 +50,7 @@ export class Tracee {
   readonly memory: ProcessMemory;
   /** Mapped for as long as the program runs. */
   readonly #vdso: LiveAddress;
-  /** The random bytes that the kernel gives each new program, after their address. */
+  /** `struct identity`: the random bytes that the kernel gives each new program, their address, and its vDSO. */
   readonly #identity: Buffer;
 
   /** `held` is a thread that has been stopped for us, until `letGo`. */
@@ -63,7 +63,7 @@ export class Tracee {
       const vdso = this.mappings().find(({ path }) => path === "[vdso]");
       if (!vdso) throw errors.noVdso(pid);
       this.#vdso = vdso.start;
-      this.#identity = identityOf(pid, this.memory);
+      this.#identity = Buffer.concat([identityOf(pid, this.memory), packWord(vdso.start), packWord(vdso.end)]);
     } catch (error) {
       this.memory.close();
       throw error;

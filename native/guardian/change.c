@@ -20,6 +20,8 @@ static struct loaded_part *undone;
 static struct loaded_part *placed;
 // All that the runtime listed before the change.
 static struct loaded_part *listed;
+// Those that have been seen, by their hash. Null where they need no check.
+static uint64_t *thread_blocks;
 
 // ---- The shared buffer.
 
@@ -99,23 +101,17 @@ static bool share_buffer(struct held *thread, long descriptor)
 // ---- Threads.
 
 // A hit keeps two registers in its thread's control block, so no two threads may have the same.
-static bool have_own_thread_blocks(void)
+static void check_thread_block(struct held *thread)
 {
-    uint64_t *seen = allocate(sizeof *seen << THREAD_SLOT_BITS);
-    FOR_EACH_IN_USE(thread)
-    {
-        // A static program makes its first only after it has started.
-        if (thread->registers.fs_base == 0) {
-            thread->registers.fs_base = process.runtime.first_thread_block;
-            set_registers(thread);
-        }
-        uint32_t slot = first_thread_slot(thread->registers.fs_base);
-        if (seen && seen[slot] == thread->registers.fs_base)
-            return fail(FAILURE_SHARED_THREAD_BLOCK, thread->tid, 0);
-        if (seen)
-            seen[slot] = thread->registers.fs_base;
+    // A static program makes its first only after it has started.
+    if (thread->registers.fs_base == 0) {
+        thread->registers.fs_base = process.runtime.first_thread_block;
+        set_registers(thread);
     }
-    return true;
+    uint64_t *seen = &thread_blocks[first_thread_slot(thread->registers.fs_base)];
+    if (*seen == thread->registers.fs_base)
+        fail(FAILURE_SHARED_THREAD_BLOCK, thread->tid, 0);
+    *seen = thread->registers.fs_base;
 }
 
 // The part of the signal guard that only ptrace can do: the masks and marks of threads that are running already.
@@ -188,6 +184,8 @@ static void prepare_thread(struct held *thread)
     if (is_swap && run_while(thread, is_in_the_way, clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE))
         fail(FAILURE_BUSY, thread->tid, 0);
     thread->frames = change->only_withdrawn ? NULL : find_frames(thread);
+    if (thread_blocks)
+        check_thread_block(thread);
 }
 
 // ---- The change.
@@ -312,15 +310,16 @@ void change_code(const struct order *order, const uint8_t *payload)
         return (void)fail(FAILURE_ENDED, process.pid, 0);
     if (!prepare_code(addresses))
         return;
-    long buffer = change->buffer ? open_host_descriptor(change->buffer) : 0;
+    bool is_first = change->buffer != 0;
+    thread_blocks = is_first && settings.has_thread_stacks ? allocate(sizeof *thread_blocks << THREAD_SLOT_BITS) : NULL;
+    long buffer = is_first ? open_host_descriptor(change->buffer) : 0;
     struct held *only = change->holds_all ? NULL : hold_thread(order->tid, false);
     if (only)
         prepare_thread(only);
     else if (change->holds_all)
         hold_all_threads(change->agent_tid, prepare_thread);
     struct held *any = reply.failure ? NULL : thread_to_borrow();
-    bool is_first = change->buffer != 0;
-    if (any && (!is_first || ((!settings.has_thread_stacks || have_own_thread_blocks()) && share_buffer(any, buffer))))
+    if (any && (!is_first || share_buffer(any, buffer)))
         swap_code(any, (const struct poke *)(addresses + change->undone_count + change->placed_count));
     if (!is_first && !reply.failure)
         report_program_counters();

@@ -40,13 +40,11 @@ static uint64_t search_stack(uint64_t rsp, struct found_frame ***end)
 {
     static uint8_t chunk[CHUNK_SIZE + sizeof(struct signal_frame)] __attribute__((aligned(WORD)));
     const struct mapping *stack = mapping_at(rsp);
-    // The mappings were read before the threads stopped, and a stack may have been made or have grown since.
-    uint64_t limit = stack ? min(stack->end, rsp + DEEPEST_SEARCH) : rsp + DEEPEST_SEARCH;
+    uint64_t limit = stack ? min(stack->end, rsp + DEEPEST_SEARCH) : 0;
     // A handler that has just returned has popped the frame's first word.
-    for (uint64_t start = max(stack ? stack->start : 0, (rsp & -(uint64_t)WORD) - WORD); start < limit;
+    for (uint64_t start = stack ? max(stack->start, (rsp & -(uint64_t)WORD) - WORD) : 0; start < limit;
          start += CHUNK_SIZE) {
         uint64_t size = read_some(chunk, start, min(sizeof chunk, limit - start));
-        limit = size < CHUNK_SIZE ? 0 : limit;
         for (uint64_t at = 0; at < CHUNK_SIZE && at + sizeof(struct signal_frame) <= size; at += WORD) {
             const struct signal_frame *frame = (const struct signal_frame *)(chunk + at);
             struct found_frame *found = is_frame(frame, start + at) ? allocate(sizeof *found) : NULL;

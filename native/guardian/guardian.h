@@ -103,7 +103,8 @@ bool write_memory(uint64_t to, const void *from, uint64_t size);
 
 // ---- stub.c
 
-extern const char stub_system_call[], stub_call_return[], stub_detour[], stub_detour_stop[], stub_detour_target[];
+extern const char stub_system_call[], stub_call_return[], stub_signalling_detour[], stub_detour_signalled[],
+    stub_detour[], stub_detour_stop[], stub_detour_target[];
 extern const char stub_continued_call[];
 // Where that label of the stub is in the process. It writes the stub if need be, and gives zero where it cannot.
 uint64_t stub_address(const char *label);
@@ -146,6 +147,9 @@ struct held {
     enum stop stop;
     int signal;
     bool follows_exec;
+    bool has_signalling_detour;
+    // The system call that it makes while it waits after a remote call. Zero until its filters have been read.
+    long waiting_call;
     // It was stopped for the request under way, or is one of the process's that the request needs.
     bool is_in_use;
     struct task_status before;

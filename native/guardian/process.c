@@ -18,6 +18,7 @@ void begin_process(const struct order *order)
 {
     process =
         (struct process){.pid = order->pid, .memory = NOT_OPEN, .identity = order->identity, .runtime = order->runtime};
+    process.vdso = (struct mapping){.start = order->identity.vdso_start, .end = order->identity.vdso_end};
 }
 
 void end_process(void)
@@ -33,7 +34,7 @@ static long open_in_process(const char *pattern, int flags)
     char path[PATH_SIZE];
     struct task_status status;
     int32_t tid = process.pid;
-    if (!read_task_status(process.pid, tid, &status))
+    if (!find_held(tid) && !read_task_status(process.pid, tid, &status))
         for (const int32_t *other = list_threads(process.pid); *other && !read_task_status(process.pid, tid, &status);)
             tid = *other++;
     return SYSTEM_CALL(__NR_openat, AT_FDCWD, format_path(path, pattern, process.pid, tid), flags | O_CLOEXEC);

@@ -115,6 +115,8 @@ struct runtime {
 struct identity {
     uint64_t address;
     uint64_t word;
+    // Where that program has its vDSO.
+    uint64_t vdso_start, vdso_end;
 };
 
 struct order {

@@ -184,6 +184,7 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     static uint8_t state[LARGEST_XSAVE_AREA] __attribute__((aligned(XSAVE_ALIGNMENT)));
     struct io_vector extended = {state, sizeof state};
     abort_restartable_sequence(thread);
+    thread->waiting_call = thread->waiting_call ?: may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
     struct held before = *thread;
     struct registers self_sufficient = is_restarting(&before.registers) ? rewound(before.registers) : before.registers;
     sigset_t mask = signal_mask_of(thread);
@@ -198,7 +199,7 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     call.rsp = frame;
     call.r12 = provisional ? provisional->start : 0;
     call.r13 = provisional ? provisional->size : 0;
-    call.rbx = may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
+    call.rbx = thread->waiting_call;
     call.orig_rax = NO_SYSTEM_CALL;
     call.ss = USER_STACK_SELECTOR;
     call.eflags &= ~(uint64_t)(DIRECTION_FLAG | TRAP_FLAG);

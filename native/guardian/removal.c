@@ -56,7 +56,7 @@ static void prepare_thread(struct held *thread)
     thread->frames = find_frames(thread);
     thread->has_own_alternate_stack = false;
     move_thread(thread, thread->frames, out_of_parts);
-    if (thread->activity == IDLE && !is_inside(thread))
+    if (thread->activity < RUNNING && !is_inside(thread))
         give_back_alternate_stack(thread);
 }
 

@@ -107,16 +107,33 @@ static void run_thread(struct held *thread, enum until until, int64_t millisecon
 {
     uint64_t detour = until == UNTIL_DETOUR ? stub_address(stub_detour_stop) : 0;
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + milliseconds * MILLISECOND;
+    // The loader makes dozens of system calls, and a stop at each would take milliseconds.
+    bool awaits_signal = detour && thread->has_signalling_detour;
+    thread->waiting_call = 0;
     for (bool has_arrived = false; !has_arrived;) {
         if (thread->stop != STOP_TIMED_OUT)
-            resume(thread, until == UNTIL_EXEC ? PTRACE_CONT : PTRACE_SYSCALL);
+            resume(thread, until == UNTIL_EXEC || awaits_signal ? PTRACE_CONT : PTRACE_SYSCALL);
         enum stop stop = await_stop(thread, deadline - clock_reading(MONOTONIC_CLOCK));
+        if (awaits_signal && stop == STOP_SIGNAL && thread->signal == SIGURG &&
+            thread->registers.rip == stub_address(stub_detour_signalled)) {
+            thread->signal = 0;
+            awaits_signal = false;
+        }
         bool is_at_call = stop == STOP_CALL_ENTRY || stop == STOP_CALL_EXIT;
         has_arrived =
             is_at_call ? !detour || thread->registers.rip == detour : stop != STOP_SIGNAL && stop != STOP_INTERRUPTED;
     }
     reply.result = thread->stop;
     describe(thread);
+}
+
+// A pending SIGURG would be lost in the detour's own.
+static void write_detour(struct held *thread, uint64_t target)
+{
+    thread->has_signalling_detour = may_call(thread, __NR_tkill) && !(signal_mask_of(thread) & SIGNAL_BIT(SIGURG));
+    reply.result = (int64_t)stub_address(thread->has_signalling_detour ? stub_signalling_detour : stub_detour);
+    if (!reply.result || !WRITE(stub_address(stub_detour_target), target))
+        fail(FAILURE_NO_VDSO, 0, 0);
 }
 
 static void judge_filters(void)
@@ -200,7 +217,7 @@ static void serve_on_process(const struct order *order, const uint8_t *payload)
     if (order->tid && !thread && order->operation != HOLD_THREAD)
         return (void)fail(FAILURE_NOT_HELD, order->tid, 0);
     // With thousands of threads this takes milliseconds, so it comes before any is stopped.
-    if (needs_mappings(order->operation) && (!is_same_program() || !read_mappings()))
+    if (needs_mappings(order->operation) && (!is_same_program() || (!thread && !read_mappings())))
         return (void)fail(FAILURE_ENDED, process.pid, 0);
     if (!finish_orphaned_call())
         return;
@@ -216,9 +233,7 @@ static void serve_on_process(const struct order *order, const uint8_t *payload)
     case RELEASE_PROCESS:
         return release_all(process.pid, HELD_WITH_PROCESS);
     case WRITE_DETOUR:
-        reply.result = (int64_t)stub_address(stub_detour);
-        return (void)((reply.result && WRITE(stub_address(stub_detour_target), order->arguments[0])) ||
-                      fail(FAILURE_NO_VDSO, 0, 0));
+        return write_detour(thread, order->arguments[0]);
     case JUDGE_FILTERS:
         return judge_filters();
     case CHANGE_CODE:

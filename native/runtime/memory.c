@@ -15,6 +15,10 @@ static struct area {
 } areas[MOST_AREAS] LARGE_TABLE;
 static uint32_t area_count;
 
+// The host puts small tables here, and so spares a remote call for each. None is taken back.
+uint8_t table_room[TABLE_ROOM_SIZE] LARGE_TABLE __attribute__((aligned(WORD)));
+uint64_t table_room_used;
+
 // At `place` if that is not zero. The host fills it from outside, so code is never writable here.
 long map_area(uint64_t place, uint64_t size, int protection)
 {

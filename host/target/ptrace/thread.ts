@@ -87,7 +87,7 @@ export class Thread {
 
   /** Gives the address of code that makes a harmless system call, and then jumps to `target`. */
   writeDetour(target: bigint): LiveAddress {
-    return liveAddress(askGuardian("WRITE_DETOUR", { pid: this.pid, arguments: [target] }).result);
+    return liveAddress(askGuardian("WRITE_DETOUR", { pid: this.pid, tid: this.tid, arguments: [target] }).result);
   }
 
   /** It may have ended, or have been let go already. */
