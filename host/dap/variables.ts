@@ -8,7 +8,7 @@ import { inMemory } from "../expression/places.js";
 import { isIncomplete } from "../expression/types.js";
 import { parseExpression } from "../language/tracepoint.js";
 import { constant } from "../model/term.js";
-import type { Type } from "../model/type.js";
+import { linkedType, type Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import type { Evaluator } from "../replay/evaluator.js";
 import { readingsOf } from "../values/collected.js";
@@ -45,7 +45,7 @@ const isCollected = ({ reading }: Item): boolean => reading.kind !== "missing";
 /** What a pointer leads to, if any of that was collected. */
 function targetOf({ path, reading, isPast }: Item, evaluator: Evaluator): Item | undefined {
   if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
-  const type = reading.type.target.get();
+  const type = linkedType(reading.type.target);
   if (type.size === 0 || isIncomplete(type)) return undefined;
   const target = itemOf(`*${path}`, { type, place: inMemory(constant(reading.bits)) }, evaluator);
   return isCollected(target) ? target : undefined;

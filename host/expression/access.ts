@@ -2,7 +2,7 @@
 
 import { binary } from "../model/arithmetic.js";
 import { constant, type Term } from "../model/term.js";
-import type { Type, VariantsType } from "../model/type.js";
+import { linkedType, type Type, type VariantsType } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { atomicValue, heldPointer } from "./classes.js";
 import { misuse, reasons } from "./errors.js";
@@ -38,7 +38,7 @@ export function addressOf({ type, place }: Value): Value {
 export function dereferenced(value: Value): Value {
   const { type, place } = decayed(value);
   if (type.kind !== "pointer") throw misuse.notPointer(value.type);
-  const target = type.target.get();
+  const target = linkedType(type.target);
   if (target.kind === "void") throw misuse.voidPointer();
   return targetOf(target, place);
 }

@@ -5,7 +5,7 @@ import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
 import { select } from "../model/arithmetic.js";
 import { constant, operands, subterms, type Term } from "../model/term.js";
-import type { Type } from "../model/type.js";
+import { linkedType, type Type } from "../model/type.js";
 import type { Scope, Value } from "../model/value.js";
 import {
   addressOf,
@@ -169,7 +169,7 @@ class Binder {
 
   /** Rust compares through a reference too. */
   #enumBehind(value: Value): Value {
-    const isReference = value.type.kind === "pointer" && value.type.target.get().kind === "variants";
+    const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";
     return isReference ? dereferenced(value) : value;
   }
 

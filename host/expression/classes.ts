@@ -2,7 +2,7 @@
 
 import { binary } from "../model/arithmetic.js";
 import type { Term } from "../model/term.js";
-import type { Member, PointerType, StructType, Type } from "../model/type.js";
+import { linkedType, type Member, type PointerType, type StructType, type Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { misuse } from "./errors.js";
 import { memberAt, targetOf } from "./layout.js";
@@ -55,17 +55,18 @@ function unlessNull(pointer: Value, type: Type, moved: Term): Value {
 /** A pointer as one to a base of its class. Undefined where that would not move it. */
 export function upcast(pointer: Value, to: Type): Value | undefined {
   if (pointer.type.kind !== "pointer" || to.kind !== "pointer") return undefined;
-  const from = pointer.type.target.get();
-  const path = pathToBase(from, to.target.get());
+  const from = linkedType(pointer.type.target);
+  const path = pathToBase(from, linkedType(to.target));
   if (!path?.some((base) => base.offset !== 0 || base.virtualBaseSlot !== undefined)) return undefined;
   const place = along(path, targetOf(from, pointer.place).place);
   if (place.kind === "memory") return unlessNull(pointer, to, place.address);
-  return { type: to, place: pointerAt(to.target.get(), place).place };
+  return { type: to, place: pointerAt(linkedType(to.target), place).place };
 }
 
 /** A pointer as one to a class derived from its own. Undefined where that would not move it. */
 export function downcast(pointer: Value, to: PointerType): Value | undefined {
-  const path = pointer.type.kind === "pointer" ? pathToBase(to.target.get(), pointer.type.target.get()) : undefined;
+  const path =
+    pointer.type.kind === "pointer" ? pathToBase(linkedType(to.target), linkedType(pointer.type.target)) : undefined;
   const base = path && along(path, inMemory(ZERO));
   if (base?.kind !== "memory") return undefined;
   if (base.address.op !== "constant") throw misuse.virtualDowncast(pointer.type, to);
@@ -106,7 +107,7 @@ export function heldPointer(value: Value): Value | undefined {
   )?.value;
   if (pointer?.type.kind !== "pointer") return undefined;
   if (!kind.boxed) return pointer;
-  const box = targetOf(pointer.type.target.get(), pointer.place);
+  const box = targetOf(linkedType(pointer.type.target), pointer.place);
   const boxed = [...fieldsOf(box)].find(({ holder, name }) => holder === box.type && name === kind.boxed)?.value;
   return boxed && pointerAt(boxed.type, boxed.place);
 }

@@ -2,7 +2,7 @@
 
 import { binary, select } from "../model/arithmetic.js";
 import { constant, missing, type Term, type Text } from "../model/term.js";
-import type { Type } from "../model/type.js";
+import { linkedType, type Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { decayed, dereferenced } from "./access.js";
 import { heldPointer, upcast } from "./classes.js";
@@ -64,7 +64,7 @@ function textOf(value: Value): Text | HeldText | string {
   const { type } = value;
   const held = heldPointer(value);
   if (held) return textOf(held);
-  const target = type.kind === "pointer" ? type.target.get() : undefined;
+  const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
   if (target && !isByte(target) && target.kind !== "void") return textOf(dereferenced(value));
   const sequence = sequenceOf(value);
   if (!isByte(target ?? sequence?.element ?? UNSIGNED_LONG)) throw misuse.notText(type);

@@ -2,7 +2,14 @@
 
 import { binary, select } from "../model/arithmetic.js";
 import { constant, load, missing, type Term } from "../model/term.js";
-import type { Contents, Member, StructType, Type, VariantsType } from "../model/type.js";
+import {
+  type Contents,
+  linkedType,
+  type Member,
+  type StructType,
+  type Type,
+  type VariantsType,
+} from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import { chosenWords, computed, inMemory, nowhere, pointee, sizeOfPlace, slice, wordAt } from "./places.js";
@@ -105,11 +112,11 @@ export function targetOf(target: Type, pointer: Place): Value {
 
 /** Sees through a C++ reference. */
 export function referent(value: Value): Value {
-  return value.type.kind === "reference" ? targetOf(value.type.target.get(), value.place) : value;
+  return value.type.kind === "reference" ? targetOf(linkedType(value.type.target), value.place) : value;
 }
 
-function contentsOf(place: Place, { element: lazyElement, pointerOffset, extent }: Contents): Sequence {
-  const element = lazyElement.get();
+function contentsOf(place: Place, { element: link, pointerOffset, extent }: Contents): Sequence {
+  const element = linkedType(link);
   const pointer = slice(place, pointerOffset, WORD_BYTES);
   let length = wordAt(slice(place, extent.offset, WORD_BYTES), WORD_BYTES);
   if (extent.kind === "end") {

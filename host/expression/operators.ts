@@ -2,7 +2,7 @@
 
 import { binary, select } from "../model/arithmetic.js";
 import { type BinaryOperator, constant, missing, type Term } from "../model/term.js";
-import type { PointerType, Type } from "../model/type.js";
+import { linkedType, type PointerType, type Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { decayed, sizeOfType } from "./access.js";
 import { baseOf, downcast, upcast } from "./classes.js";
@@ -33,7 +33,7 @@ const OPERATORS: Record<Arithmetic, { signed: BinaryOperator; unsigned?: BinaryO
 /** A larger struct is chosen by its address alone. */
 const LARGEST_IN_REGISTERS = 32;
 
-const strideOf = (type: PointerType): number => sizeOfType(type.target.get());
+const strideOf = (type: PointerType): number => sizeOfType(linkedType(type.target));
 
 function pointerArithmetic(operator: Arithmetic, a: Value, b: Value): Value | undefined {
   if (operator !== "+" && operator !== "-") return undefined;
@@ -109,7 +109,7 @@ function addressIn({ place }: Value): Term {
 function typeOfChoice(a: Type, b: Type): Type | undefined {
   if (a.kind === "enum" && a.name === b.name) return a;
   if (isArithmetic(a) && isArithmetic(b)) return commonType(a, b);
-  if (a.kind === "pointer" && b.kind === "pointer") return a.target.get().kind === "void" ? b : a;
+  if (a.kind === "pointer" && b.kind === "pointer") return linkedType(a.target).kind === "void" ? b : a;
   if (a.kind === "pointer" && isIntegral(b)) return a;
   return b.kind === "pointer" && isIntegral(a) ? b : undefined;
 }

@@ -2,7 +2,7 @@
 
 import type { CollectionLimits } from "../model/collection.js";
 import type { Term } from "../model/term.js";
-import type { PointerType, StructType, Type } from "../model/type.js";
+import { linkedType, type PointerType, type StructType, type Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import { reasons } from "./errors.js";
 import {
@@ -112,7 +112,7 @@ function record(type: StructType, place: Place): Shape {
 
 /** `&String` and `&Vec<T>` are shown as `&str` and `&[T]` are. */
 export function isContainerReference(type: PointerType): boolean {
-  const target = type.name.startsWith("&") ? type.target.get() : undefined;
+  const target = type.name.startsWith("&") ? linkedType(type.target) : undefined;
   return target?.kind === "struct" && target.contents !== undefined;
 }
 
@@ -123,8 +123,8 @@ export function shapeOf(value: Value, limits: CollectionLimits): Shape {
   if (sequence) return elements(value, sequence, limits);
   switch (type.kind) {
     case "pointer":
-      if (isContainerReference(type)) return shapeOf(targetOf(type.target.get(), place), limits);
-      return isChar(type.target.get()) ? cString(place, limits.stringSize) : scalar(value);
+      if (isContainerReference(type)) return shapeOf(targetOf(linkedType(type.target), place), limits);
+      return isChar(linkedType(type.target)) ? cString(place, limits.stringSize) : scalar(value);
     case "struct":
     case "union":
       return record(type, place);

@@ -1,14 +1,6 @@
 // The types that C has without debug information, and those that expressions make.
 
-import {
-  type ArrayType,
-  type EmptyType,
-  type FloatType,
-  type IntegerType,
-  Lazy,
-  type PointerType,
-  type Type,
-} from "../model/type.js";
+import type { ArrayType, EmptyType, FloatType, IntegerType, PointerType, Type } from "../model/type.js";
 
 export const BYTE_BITS = 8;
 export const WORD_BYTES = 8;
@@ -22,7 +14,7 @@ export function pointerTo(target: Type): PointerType {
   const plain = target.name.endsWith("*") ? `${target.name}*` : `${target.name} *`;
   const name =
     target.kind === "array" && target.name.endsWith("]") ? target.name.replace(/(\[\d*\])+$/, "(*)$&") : plain;
-  return { kind: "pointer", name, size: WORD_BYTES, target: Lazy.of(target) };
+  return { kind: "pointer", name, size: WORD_BYTES, target: { type: target } };
 }
 
 export function arrayOf(element: Type, length: number | undefined): ArrayType {

@@ -34,7 +34,7 @@ export interface EnumType extends Named {
 export interface PointerType extends Named {
   /** A `reference` stands for what it refers to, as in C++. */
   readonly kind: "pointer" | "reference";
-  readonly target: Lazy<Type>;
+  readonly target: TypeLink;
 }
 
 export interface ArrayType extends Named {
@@ -58,7 +58,7 @@ export interface Member {
 
 /** Where a container keeps its elements. Offsets are within the container. */
 export interface Contents {
-  readonly element: Lazy<Type>;
+  readonly element: TypeLink;
   /** The elements are the bytes of a string. */
   readonly text: boolean;
   readonly pointerOffset: number;
@@ -89,30 +89,18 @@ export interface EmptyType extends Named {
 
 export type Type = IntegerType | FloatType | EnumType | PointerType | ArrayType | StructType | VariantsType | EmptyType;
 
-/** Pointers lead to most types of a program, and in circles, so a target is loaded only when it is asked for. */
-export class Lazy<T> {
-  #load: (() => T) | undefined;
-  #value: T | undefined;
+/** Pointers lead to most types of a program, and in circles, so a target is loaded only when its link is followed. */
+export interface TypeLink {
+  type?: Type;
+  load?: () => Type;
+}
 
-  constructor(load: () => T) {
-    this.#load = load;
-  }
+const NOT_KEPT: Type = { kind: "opaque", name: "<type not in the trace>", size: 0 };
 
-  static of<T>(value: T): Lazy<T> {
-    const lazy = new Lazy(() => value);
-    lazy.get();
-    return lazy;
+export function linkedType(link: TypeLink): Type {
+  if (link.load) {
+    link.type = link.load();
+    link.load = undefined;
   }
-
-  get loaded(): boolean {
-    return this.#load === undefined;
-  }
-
-  get(): T {
-    if (this.#load) {
-      this.#value = this.#load();
-      this.#load = undefined;
-    }
-    return this.#value as T;
-  }
+  return link.type ?? NOT_KEPT;
 }

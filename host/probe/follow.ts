@@ -17,7 +17,7 @@ import { both, expandedSize, ONE, scaled } from "../expression/words.js";
 import { binary } from "../model/arithmetic.js";
 import type { CollectionLimits } from "../model/collection.js";
 import { constant, type Term } from "../model/term.js";
-import type { Type } from "../model/type.js";
+import { linkedType, type Type } from "../model/type.js";
 import type { Place, Value } from "../model/value.js";
 import type { FieldList } from "./fields.js";
 
@@ -34,7 +34,7 @@ const LONGEST_REPEATED_TERM = 64;
 function leadsElsewhere(type: Type): boolean {
   switch (type.kind) {
     case "pointer":
-      return isChar(type.target.get()) || isContainerReference(type);
+      return isChar(linkedType(type.target)) || isContainerReference(type);
     case "array":
       return leadsElsewhere(type.element);
     case "struct":

@@ -5,7 +5,7 @@ import { isTypeName, typeNamed } from "../expression/names.js";
 import { promoted, SHORT, SIGNED_CHAR, UNSIGNED_CHAR, UNSIGNED_SHORT } from "../expression/types.js";
 import { attempt, SourceError } from "../language/errors.js";
 import { treeOf } from "../language/tracepoint.js";
-import type { EnumType, IntegerType, Member, StructType, Type } from "../model/type.js";
+import { type EnumType, type IntegerType, linkedType, type Member, type StructType, type Type } from "../model/type.js";
 import type { Scope } from "../model/value.js";
 import { recordedScope } from "../values/recorded-scope.js";
 import type { Command } from "./command.js";
@@ -91,7 +91,7 @@ function definition(type: Type, declarator = "", seen = new Set<Type>()): string
   switch (type.kind) {
     case "pointer":
     case "reference": {
-      const target = type.target.get();
+      const target = linkedType(type.target);
       if (["opaque", "function"].includes(target.kind) || seen.has(type)) return whole(type.name);
       return definition(target, `${type.kind === "pointer" ? "*" : "&"}${declarator}`, seen.add(type));
     }

@@ -1,14 +1,15 @@
 // Types and terms share parts, and types run in circles, so they are stored as a table of nodes that refer to each
 // other by index. Only a lazy node may refer forwards: whatever a file holds, nothing else can form a circle.
 
-import { Lazy, type Type } from "../model/type.js";
+import type { Type, TypeLink } from "../model/type.js";
 
 type Scalar = string | number | bigint | boolean | null | Uint8Array;
 type Slot = Scalar | [node: number];
 
 export type GraphNode = { object: Record<string, Slot> } | { list: Slot[] } | { map: Slot[] } | { lazy: number | null };
 
-const NOT_KEPT: Type = { kind: "opaque", name: "<type not in the trace>", size: 0 };
+const isLink = (value: object): value is TypeLink =>
+  Object.keys(value).every((key) => key === "type" || key === "load") && Object.keys(value).length > 0;
 
 /**
  * Gives each node to `emit`, that of `root` last. A lazy type is kept only if something has asked for it, and its node
@@ -27,9 +28,9 @@ export function flatten(root: object, emit: (node: GraphNode) => void): void {
   const nodeOf = (value: object): GraphNode => {
     if (Array.isArray(value)) return { list: value.map(slotOf) };
     if (value instanceof Map) return { map: [...value].flat().map(slotOf) };
-    if (value instanceof Lazy) {
+    if (isLink(value)) {
       const node = { lazy: null };
-      if (value.loaded) unlinked.push({ node, target: value.get() as object });
+      if (value.type) unlinked.push({ node, target: value.type });
       return node;
     }
     const object: Record<string, Slot> = {};
@@ -65,7 +66,7 @@ export function rebuild(nodes: readonly GraphNode[]): unknown {
 
   const build = (node: GraphNode): unknown => {
     if ("list" in node) return node.list.map(valueOf);
-    if ("lazy" in node) return new Lazy(() => (node.lazy === null ? NOT_KEPT : valueAt(node.lazy)));
+    if ("lazy" in node) return node.lazy === null ? { type: undefined } : { load: () => valueAt(node.lazy!) as Type };
     if ("object" in node) {
       return Object.fromEntries(Object.entries(node.object).map(([key, slot]) => [key, valueOf(slot)]));
     }

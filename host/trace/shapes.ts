@@ -1,7 +1,7 @@
 // Checks that objects from a file have the shape that their types promise. The objects share parts and run in circles,
 // so each is checked once, from a queue.
 
-import { Lazy } from "../model/type.js";
+import { linkedType } from "../model/type.js";
 
 /** Throws where `value` is wrong. Its parts are checked through `later`. */
 export type Shape = (value: unknown, later: (part: unknown, shape: Shape) => void) => void;
@@ -53,8 +53,8 @@ export const mapOf =
 export const lazy =
   (target: Shape): Shape =>
   (value, later) => {
-    demand(value instanceof Lazy);
-    later(value.get(), target);
+    demand(isObject(value));
+    later(linkedType(value), target);
   };
 
 /** Members that are not named may be anything, so that a later release can add some. */
@@ -97,7 +97,13 @@ export function bounded(most: Extent, uncounted?: string): Shape {
     let [size, depth] = [1, 1];
     for (const name in value) {
       const part = value[name];
-      if (!isObject(part) || part instanceof Uint8Array || name === uncounted) continue;
+      if (
+        !isObject(part) ||
+        part instanceof Uint8Array ||
+        name === uncounted ||
+        (name === "type" && !("name" in value))
+      )
+        continue;
       const inner = extentOf(part);
       size += inner.size;
       depth = Math.max(depth, inner.depth + 1);

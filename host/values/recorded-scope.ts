@@ -10,7 +10,7 @@ import { liveAddress } from "../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../model/collection.js";
 import { onceEach } from "../model/memo.js";
 import { missing, type Term } from "../model/term.js";
-import type { Type } from "../model/type.js";
+import { linkedType, type Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
 import { FRAME_VARIABLES, withoutBranch } from "./machine.js";
@@ -36,7 +36,7 @@ function typesWithin(type: Type): Type[] {
   switch (type.kind) {
     case "pointer":
     case "reference":
-      return [type.target.get()];
+      return [linkedType(type.target)];
     case "array":
       return [type.element];
     case "struct":

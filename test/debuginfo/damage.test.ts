@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Program } from "../../host/debuginfo/program.js";
 import { TracepinError } from "../../host/model/error.js";
+import { linkedType } from "../../host/model/type.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { named, open, refusal } from "./support/hits.js";
 
@@ -31,7 +32,7 @@ function exercise(path: string, source: string) {
       tolerating(() => {
         const scopes = program.resolve(location).map((it) => it.scope());
         const variables = scopes.flatMap((it) => [...it.parameters, ...it.locals]);
-        variables.forEach(({ type }) => type.kind === "pointer" && type.target.get());
+        variables.forEach(({ type }) => type.kind === "pointer" && linkedType(type.target));
         return [scopes[0].global("sink"), scopes[0].type("struct order"), scopes[0].errno()];
       });
     }

@@ -4,7 +4,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { Lazy, type Type } from "../../model/type.js";
+import { linkedType, type Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
@@ -25,7 +25,7 @@ import { openingOf } from "./opening.js";
 const ESCAPED = "&";
 /** The compiler's own: `~r0` and `~p0` for what has no name, `.dict`, `.autotmp_3`, `#yield1`. */
 const UNWRITTEN = /^&?([~.#]|_?$)/;
-const DICTIONARY: Type = { kind: "pointer", name: "dictionary", size: WORD, target: Lazy.of(VOID) };
+const DICTIONARY: Type = { kind: "pointer", name: "dictionary", size: WORD, target: { type: VOID } };
 
 const isResult = (die: Die): boolean => die.flag(AT.variableParameter);
 const isEscaped = (die: Die): boolean => die.name?.startsWith(ESCAPED) ?? false;
@@ -138,7 +138,7 @@ export class GoVariables {
 
   #typeOf(die: Die): Type {
     const type = this.reader.typeOf(die);
-    return isEscaped(die) && type.kind === "pointer" ? type.target.get() : type;
+    return isEscaped(die) && type.kind === "pointer" ? linkedType(type.target) : type;
   }
 
   /** A slot that is a variable's for the whole function is filled by its declaration, or by the opening line. */

@@ -1,6 +1,6 @@
 // Recognises the standard containers. Their fields are found by name, so the layout may change between releases.
 
-import { type Contents, Lazy, type Member, type StructType, type Type } from "../../model/type.js";
+import type { Contents, Member, StructType, Type, TypeLink } from "../../model/type.js";
 import { ADDRESS_SIZE, GO_KIND } from "../dwarf/constants.js";
 import { BYTE, CHAR } from "./base-types.js";
 
@@ -26,7 +26,7 @@ function findField(members: readonly Member[], wanted: (member: Member) => boole
 function describe(
   pointer: Field | undefined,
   extent: Field | undefined,
-  options: { text?: boolean; element?: Lazy<Type> } = {},
+  options: { text?: boolean; element?: TypeLink } = {},
 ): Contents | undefined {
   if (pointer?.type.kind !== "pointer" || extent?.type.size !== ADDRESS_SIZE) return undefined;
   return {
@@ -38,7 +38,7 @@ function describe(
 }
 
 /** `firstArgument` is the type's first template argument. */
-export function contentsOf(name: string, members: readonly Member[], firstArgument: Lazy<Type>): Contents | undefined {
+export function contentsOf(name: string, members: readonly Member[], firstArgument: TypeLink): Contents | undefined {
   const field = (wanted: string): Field | undefined => findField(members, (it) => it.name === wanted);
   const anyPointer = (): Field | undefined => findField(members, (it) => it.type.kind === "pointer");
   const text = /^[^<]*<char(8_t)?[,>]/.test(name);
@@ -48,7 +48,7 @@ export function contentsOf(name: string, members: readonly Member[], firstArgume
   if (RUST_STR.test(name)) return describe(field("data_ptr"), field("length"), { text: true });
   if (RUST_SLICE.test(name)) return describe(field("data_ptr"), field("length"));
   if (name === "alloc::string::String")
-    return describe(anyPointer(), field("len"), { text: true, element: Lazy.of(BYTE) });
+    return describe(anyPointer(), field("len"), { text: true, element: { type: BYTE } });
   if (name.startsWith("alloc::vec::Vec<")) return describe(anyPointer(), field("len"), { element: firstArgument });
   return undefined;
 }
@@ -65,11 +65,11 @@ const STRING_SIZE = 32;
 export function undefinedContainer(name: string): StructType | undefined {
   if (!/^std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> ?>$/.test(name))
     return undefined;
-  const pointer: Type = { kind: "pointer", name: "char *", size: ADDRESS_SIZE, target: Lazy.of(CHAR) };
+  const pointer: Type = { kind: "pointer", name: "char *", size: ADDRESS_SIZE, target: { type: CHAR } };
   const length: Type = { kind: "integer", name: "size_t", size: ADDRESS_SIZE, signed: false, role: "number" };
   const members = [
     { name: "_M_p", type: pointer, offset: 0 },
     { name: "_M_string_length", type: length, offset: ADDRESS_SIZE },
   ];
-  return { kind: "struct", name, size: STRING_SIZE, members, contents: contentsOf(name, members, Lazy.of(CHAR)) };
+  return { kind: "struct", name, size: STRING_SIZE, members, contents: contentsOf(name, members, { type: CHAR }) };
 }

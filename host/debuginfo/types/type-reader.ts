@@ -1,5 +1,5 @@
 import { cached, once } from "../../model/memo.js";
-import { Lazy, type Type } from "../../model/type.js";
+import type { Type } from "../../model/type.js";
 import { ADDRESS_SIZE, AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { behindSignature, qualifiedName } from "../dwarf/outline.js";
@@ -51,7 +51,7 @@ export class TypeReader {
       kind,
       name,
       size: ADDRESS_SIZE,
-      target: new Lazy(() => this.typeOf(die.type)),
+      target: { load: () => this.typeOf(die.type) },
     });
     switch (die.tag) {
       case TAG.baseType:
@@ -71,7 +71,7 @@ export class TypeReader {
       case TAG.subprogram:
         // A Go func is a pointer to a closure.
         if (die.tag === TAG.subroutineType && die.unit.language() === "go")
-          return { kind: "pointer", name, size: ADDRESS_SIZE, target: Lazy.of(VOID) };
+          return { kind: "pointer", name, size: ADDRESS_SIZE, target: { type: VOID } };
         return { kind: "function", name, size: 0 };
       case TAG.enumerationType:
       case TAG.structureType:
@@ -121,7 +121,7 @@ export class TypeReader {
     const [part] = die.childrenTagged(TAG.variantPart);
     if (part) return readVariants(part, name, size, this.typeOf);
     const members = readMembers(die, this.typeOf);
-    const firstArgument = new Lazy(() => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type));
+    const firstArgument = { load: () => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type) };
     const contents =
       goContentsOf(die.number(AT.goKind), members) ??
       contentsOf(name, members, firstArgument) ??

@@ -13,7 +13,7 @@ import {
   UNSIGNED_SHORT,
   VOID_POINTER,
 } from "../../expression/types.js";
-import { Lazy, type Member, type StructType, type Type, type VariantsType } from "../../model/type.js";
+import type { Member, StructType, Type, VariantsType } from "../../model/type.js";
 import { CONSTANT_TYPES } from "./constants.js";
 
 export const SIZE: Type = { ...UNSIGNED_LONG, name: "size_t" };
@@ -37,7 +37,7 @@ export const BUFFER: StructType = {
   ...iovec,
   name: "char []",
   contents: {
-    element: Lazy.of(CHAR),
+    element: { type: CHAR },
     text: true,
     pointerOffset: 0,
     extent: { kind: "count", offset: VOID_POINTER.size },

@@ -3,7 +3,7 @@
 import { liveAddress } from "../../../host/model/address.js";
 import { applyBinary, applyUnary } from "../../../host/model/arithmetic.js";
 import { constant, type Term } from "../../../host/model/term.js";
-import type { Member, StructType, Type } from "../../../host/model/type.js";
+import { linkedType, type Member, type StructType, type Type } from "../../../host/model/type.js";
 import type { Place, Value } from "../../../host/model/value.js";
 import type { ProcessMemory } from "../../../host/system/process-memory.js";
 import type { Registers } from "./gdb.js";
@@ -121,7 +121,7 @@ export class StoppedThread {
     if (type.contents) {
       const { pointerOffset, extent, text } = type.contents;
       const [element, start, limit] = [
-        type.contents.element.get(),
+        linkedType(type.contents.element),
         wordAt(place, offset + pointerOffset),
         wordAt(place, offset + extent.offset),
       ];
@@ -144,13 +144,13 @@ export class StoppedThread {
       return { [variant.name]: this.#struct(variant.type, place, offset) };
     }
     if (type.kind === "pointer" && place.kind === "implicitPointer") {
-      return this.#show(type.target.get(), place.target, place.offset);
+      return this.#show(linkedType(type.target), place.target, place.offset);
     }
     const value = this.#number(type, place, offset, bits);
     if (typeof value === "number") return value;
     if (type.kind === "enum") return type.enumerators.find((it) => it.value === value)?.name;
     if (type.kind !== "pointer" && type.kind !== "reference") return exact(value);
-    const target = type.target.get();
+    const target = linkedType(type.target);
     if (target.kind === "integer" && target.role === "char")
       return this.#bytes(at(value), 0, MOST_ELEMENTS).toString().split("\0")[0];
     return target.kind === "struct" || type.kind === "reference" ? this.#show(target, at(value), 0) : exact(value);
