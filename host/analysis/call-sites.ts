@@ -42,12 +42,8 @@ const SELECTIVE_CLAUSE = /\s(if|every)\b/;
 /** `syscall:read`, `plt:read` and `read` are three things, of which one may hold the next. */
 const PROVIDER = /^\s*(?:\S+!)?(syscall|plt):/;
 
-function roleOf({ kind, collection }: ProbeDescription, spec: string): CallSite["role"] {
-  if (kind === "return") return "return";
-  if (kind) return ENTRY_KINDS.has(kind) ? "entry" : "point";
-  // Format 1 has no kinds. Its other locations are lines, offsets and addresses.
-  const namesCode = /:\d+$|:\*$|\+\s*(0x)?[\da-f]+$|(^|!)\*(0x)?[\da-f]+$/i.test(spec.trim().split(/\s/)[0]!);
-  return collection.scope.atCall || !namesCode ? "entry" : "point";
+function roleOf({ kind }: ProbeDescription): CallSite["role"] {
+  return kind === "return" ? "return" : ENTRY_KINDS.has(kind) ? "entry" : "point";
 }
 
 export class CallSites {
@@ -72,15 +68,15 @@ export class CallSites {
     for (let index = this.sites.length; index < catalogue.probes.length; index++) {
       const probe = catalogue.probes[index]!;
       const spec = catalogue.run.tracepoints[probe.tracepoint - 1] ?? "";
-      const { landmarks, fields, scope } = probe.collection;
+      const { metadata, fields, scope } = probe.collection;
       const site: CallSite = {
         index,
         probe,
         function: this.#functionOf(probe, probe.position.function ?? hex(probe.address), PROVIDER.exec(spec)?.[1]),
-        role: isSampled(probe) ? "aside" : roleOf(probe, spec),
+        role: isSampled(probe) ? "aside" : roleOf(probe),
         isEcho: false,
         hasStack: fields.some(({ kind }) => kind === "stack"),
-        isRoving: landmarks?.pc !== undefined,
+        isRoving: metadata?.pc !== undefined,
         isGo: scope.language === "go",
       };
       this.sites.push(site);

@@ -1,10 +1,10 @@
 // Keeps the open calls of each thread as objects, and tells a visitor as each begins and ends.
 
 import type { Frame } from "../model/frame.js";
+import type { Rows } from "../trace/unpack.js";
 import type { CallSite } from "./call-sites.js";
 import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import { CallEvents, type Pairer } from "./pairing.js";
-import type { Rows } from "./rows.js";
 import { ByThread } from "./threads.js";
 
 /** One serves all walks, since each uses what it has put here before it gives way to another. */

@@ -1,9 +1,9 @@
 import type { Frame } from "../model/frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
+import { Rows } from "../trace/unpack.js";
 import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
 import { Pairer, siteTable } from "./pairing.js";
-import { Rows } from "./rows.js";
 import { type Branch, JsonTree, TextTree, type ThreadId, TREE_HEADING, type TreeOptions } from "./tree.js";
 
 const LONGEST_RUN = 1024;
@@ -69,13 +69,13 @@ export class LiveTree {
     rows.resize(frames.length);
     rows.firstFrame = frames[0]?.number ?? 0;
     frames.forEach((frame, row) => {
-      const { landmarks } = frame.probe.collection;
+      const { metadata } = frame.probe.collection;
       rows.time[row] = frame.time;
       rows.probe[row] = this.#probeNumbers.get(frame.probe)!;
       rows.pid[row] = frame.pid;
       rows.tid[row] = frame.tid;
-      rows.call[row] = wordIn(frame, landmarks?.call);
-      rows.duration[row] = wordIn(frame, landmarks?.duration);
+      rows.call[row] = wordIn(frame, metadata?.call);
+      rows.duration[row] = wordIn(frame, metadata?.duration);
     });
     this.#stacks.take(rows, (row) => frames[row]!);
   }

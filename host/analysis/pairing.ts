@@ -2,8 +2,8 @@
 
 import koffi from "koffi";
 import { hostLibrary } from "../system/host-library.js";
+import { NativeRows, type Rows } from "../trace/unpack.js";
 import type { CallSite, TracedFunction } from "./call-sites.js";
-import { NativeRows, type Rows } from "./rows.js";
 
 /** As many as DuckDB takes at a time. */
 const EVENT_ROOM = 2048;
@@ -74,7 +74,7 @@ const native = {
 const foresights = new FinalizationRegistry(native.freeForesight);
 const pairers = new FinalizationRegistry(native.freePairer);
 
-/** As `CallThread.lane`, of a snapshot with that `call` landmark. */
+/** As `CallThread.lane`, of a snapshot with that `call` metadata field. */
 export function laneOf({ isGo }: CallSite, word: number, tid: number): number {
   return isGo && !Number.isNaN(word) ? (native.goroutineOf(word) as number) : tid;
 }

@@ -3,7 +3,8 @@
 import { isSampled } from "../model/frame.js";
 import { WORD } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { type Columns, slotOf, type WordSlot } from "./columns.js";
+import { slotOf, type WordSlot } from "../trace/unpack.js";
+import type { Columns } from "./columns.js";
 import { callersFirst, MAX_STACKS_REMEMBERED, type NamedLevel } from "./named-stacks.js";
 import { sampledEventOf, sumOf } from "./profile/stacks.js";
 
@@ -28,7 +29,7 @@ export class SampledRows {
     this.event = sampledEventOf(file.catalogue);
     this.#probes = file.probes.map((probe, index) => {
       if (!isSampled(probe)) return undefined;
-      const { pc, period, duration, preempted } = probe.collection.landmarks ?? {};
+      const { pc, period, duration, preempted } = probe.collection.metadata ?? {};
       const slot = (field: number | undefined): WordSlot | undefined => slotOf(file, index, field);
       const kind = probe.kind as SampledKind;
       return { kind, pc: slot(pc), weight: slot(period ?? duration), preempted: slot(preempted) };

@@ -2,8 +2,8 @@
 // others' wait in a file.
 
 import { closeSync, openSync } from "node:fs";
-import { readAt } from "../trace/chunk-index.js";
 import { Spool } from "../trace/spool.js";
+import { readAt } from "../trace/trace-file.js";
 import type { Calls } from "./calls.js";
 import { ByThread } from "./threads.js";
 import { JsonTree, TextTree, type ThreadId, TREE_HEADING, type TreeOptions } from "./tree.js";

@@ -1,6 +1,6 @@
 import { versionOf } from "../trace/chunk.js";
-import { checkPreamble } from "../trace/contents.js";
 import { gdbTraceNeedsProgram } from "../trace/errors.js";
+import { checkPreamble } from "../trace/read-state.js";
 import { Spool } from "../trace/spool.js";
 import { TraceFile } from "../trace/trace-file.js";
 import { Sources } from "../values/sources.js";

@@ -7,9 +7,9 @@ import { isatty } from "node:tty";
 import { promisify } from "node:util";
 import { TracepinError } from "../model/error.js";
 import { hasCode } from "../system/errno.js";
-import { readAt } from "../trace/chunk-index.js";
 import { PREAMBLE_SIZE } from "../trace/chunk.js";
 import { notAFile, terminalInput, unreadableFile } from "../trace/errors.js";
+import { readAt } from "../trace/trace-file.js";
 import { STDIN } from "./streams.js";
 
 const STDIN_PATH = "/dev/stdin";

@@ -56,11 +56,11 @@ class Events {
 
   #prepare(index: number): ProbeEvents {
     const { catalogue } = this.source.file;
-    const { collected, limits, landmarks } = catalogue.probes[index]!.collection;
+    const { collected, limits, metadata } = catalogue.probes[index]!.collection;
     const fields = collected.map((item) => ctfFieldOf(valueTypeOf(item, limits)));
     const plain = collected.map((item) => plainScalarOf(catalogue, index, item)).filter((each) => each !== undefined);
     const isPlain =
-      landmarks?.pc === undefined &&
+      metadata?.pc === undefined &&
       fields.every((field, at) => field.plainSize !== undefined && field.plainSize === plain[at]?.size);
     return { fields, plain: isPlain ? plain : undefined, wholeId: undefined };
   }

@@ -4,12 +4,12 @@ import type { PbfWriter } from "pbf";
 import type { NamedReading } from "../analysis/call-values.js";
 import { floatOf, plainText } from "../analysis/value-types.js";
 import { WORD_BITS } from "../expression/types.js";
-import { VARINT_MORE } from "../trace/snapshot-chunk.js";
 import type { Reading } from "../values/reading.js";
 import { meaningOf } from "../values/scalars.js";
 import { placeText } from "../values/text.js";
 import { ANNOTATION } from "./perfetto-schema.js";
 
+const VARINT_MORE = 0x80;
 const VARINT = { wireType: 0, bits: 7n };
 
 export const fitsInt64 = (value: bigint): boolean => BigInt.asIntN(WORD_BITS, value) === value;

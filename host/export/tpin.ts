@@ -5,8 +5,9 @@ import { isHeapTrace } from "../analysis/heap/records.js";
 import type { SourcePosition } from "../model/location.js";
 import { count } from "../model/words.js";
 import { frameChunk, preamble } from "../trace/chunk.js";
-import { encodeNote, type EndNote, type Note } from "../trace/notes.js";
-import { asRecords, type UnpackedRecord } from "../trace/repack.js";
+import type { EndNote, Note } from "../trace/notes.js";
+import { asRecords, type UnpackedRecord } from "../trace/pack.js";
+import { encodeNote } from "../trace/schema.js";
 import { TraceWriter } from "../trace/trace-writer.js";
 import { recordedPath, type Sources } from "../values/sources.js";
 import type { ExportSource, Piece } from "./source.js";
@@ -15,14 +16,13 @@ import type { ExportSource, Piece } from "./source.js";
 const REMADE_NOTES = new Set<Note["note"]>(["run", "probes", "positions", "end"]);
 
 const hitsIn = ({ frames, steps }: EndNote, tracepoint: number): number =>
-  (frames[tracepoint] ?? 0) - (steps?.[tracepoint] ?? 0);
+  (frames[tracepoint] ?? 0) - (steps[tracepoint] ?? 0);
 
 /** Packing orders threads by time alone, so a run of records ends where two threads have the same time. */
 function* runsOf(columns: Columns, rows: Iterable<number>): Generator<UnpackedRecord[]> {
   let run: UnpackedRecord[] = [];
   for (const row of rows) {
-    const { probe, pid, tid, time } = columns;
-    const record = { probe: probe[row]!, pid: pid[row]!, tid: tid[row]!, time: time[row]!, body: columns.body(row) };
+    const record = columns.record(row);
     const last = run.at(-1);
     if (last?.time === record.time && last.tid !== record.tid) {
       yield run;

@@ -35,7 +35,7 @@ export interface CollectionLimits {
 export const DEFAULT_LIMITS: CollectionLimits = { stringSize: 256, elements: 200, stackDepth: 64 };
 
 /** The indexes of fields that are recorded for readers' own use, whatever is collected. Each gives a word. */
-export interface Landmarks {
+export interface MetadataFields {
   /** Where the hit was, for a probe that has no one address. */
   readonly pc?: number;
   /** The same at the start and the end of a call, and for no other call that its thread has open. */
@@ -54,12 +54,12 @@ export interface Collection {
   readonly fields: readonly Field[];
   readonly scope: KeptScope;
   readonly limits: CollectionLimits;
-  readonly landmarks?: Landmarks;
+  readonly metadata?: MetadataFields;
   /** The bytes of the field at `index` are the body of a record that has these `fields`. */
   readonly entry?: { readonly index: number; readonly fields: readonly Field[] };
 }
 
 /** Whether its snapshots lead to code other than the site's, whose names the trace must then hold. */
-export function holdsCodeAddresses({ fields, landmarks }: Collection): boolean {
-  return landmarks?.pc !== undefined || fields.some(({ kind }) => kind === "stack");
+export function holdsCodeAddresses({ fields, metadata }: Collection): boolean {
+  return metadata?.pc !== undefined || fields.some(({ kind }) => kind === "stack");
 }

@@ -12,11 +12,10 @@ export interface ProbeDescription {
   /** Which layout of memory its addresses belong to. Forks share one, and each exec brings another. */
   readonly space: number;
   readonly address: LiveAddress;
-  /** Traces of format 1 do not say. */
-  readonly kind?: SiteKind;
+  readonly kind: SiteKind;
   /** The file name of the program or library. */
   readonly module: string;
-  /** The path is as the process saw it. Traces of format 1 do not say. */
+  /** The path is as the process saw it. Absent for a profile's probes, and where GDB traced code in no known file. */
   readonly image?: { readonly path: string; readonly bias: bigint; readonly buildId?: string | undefined };
   readonly position: SourcePosition;
   readonly method: PatchMethod;
@@ -42,7 +41,7 @@ export interface Frame {
   readonly pid: number;
   readonly tid: number;
   readonly probe: ProbeDescription;
-  /** Those of the probe, unless it has a `pc` among its landmarks. */
+  /** Those of the probe, unless it has a `pc` among its metadata fields. */
   readonly pc: LiveAddress;
   readonly position: SourcePosition;
   /** One for each of the probe's fields. */

@@ -78,13 +78,13 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 }
 
 /** Adds the fields that readers need besides those of the values, and says where they are. */
-function bearingsOf({ list, opened }: ProbeSite, { callKey, isRoving }: Site): Pick<Collection, "landmarks" | "entry"> {
-  if (isRoving) return { landmarks: { pc: list.landmark(EVENT_PC) } };
-  const landmarks = { call: callKey && list.landmark(callKey), duration: opened && list.landmark(DURATION) };
+function bearingsOf({ list, opened }: ProbeSite, { callKey, isRoving }: Site): Pick<Collection, "metadata" | "entry"> {
+  if (isRoving) return { metadata: { pc: list.metadataField(EVENT_PC) } };
+  const metadata = { call: callKey && list.metadataField(callKey), duration: opened && list.metadataField(DURATION) };
   const kept = opened?.program.kept ?? [];
-  if (kept.length === 0) return callKey || opened ? { landmarks } : {};
+  if (kept.length === 0) return callKey || opened ? { metadata } : {};
   list.add({ kind: "span", ...KEPT_BYTES, limit: layOut(kept).maxSize });
-  return { landmarks, entry: { index: list.fields.length - 1, fields: kept } };
+  return { metadata, entry: { index: list.fields.length - 1, fields: kept } };
 }
 
 function checkSize(spec: TracepointSpec, fields: readonly Field[]): void {

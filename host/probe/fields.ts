@@ -66,7 +66,7 @@ export class FieldList {
   }
 
   /** Holds a term, and gives the index of its field. Undefined for one that needs none. */
-  landmark(term: Term): number | undefined {
+  metadataField(term: Term): number | undefined {
     this.hold(term);
     const number = this.#numbering.of(term);
     const index = this.fields.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);

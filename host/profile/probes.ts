@@ -3,7 +3,7 @@
 import { computed } from "../expression/places.js";
 import { BOOL, LONG, VOID_POINTER } from "../expression/types.js";
 import { liveAddress } from "../model/address.js";
-import { DEFAULT_LIMITS, type Landmarks } from "../model/collection.js";
+import { DEFAULT_LIMITS, type MetadataFields } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { Field } from "../model/probe.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../model/record-layout.js";
@@ -12,7 +12,7 @@ import type { Type } from "../model/type.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 
 /** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */
-const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof Landmarks, Type])[]> = {
+const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof MetadataFields, Type])[]> = {
   sample: [["period", LONG]],
   wait: [
     ["duration", LONG],
@@ -53,7 +53,7 @@ export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: numbe
         types: new Map(),
       },
       limits: { ...DEFAULT_LIMITS, stackDepth: MOST_CALLERS + 1 },
-      landmarks: Object.fromEntries(words.map(([name], index) => [name, index])),
+      metadata: Object.fromEntries(words.map(([name], index) => [name, index])),
     },
   };
 }

@@ -9,7 +9,7 @@ import { liveThreadOf, readStatus } from "../system/proc.js";
 import { errors } from "../target/errors.js";
 import { threadsOf } from "../target/process-threads.js";
 import type { Sampler, SamplerHost, Sampling } from "../target/sampling.js";
-import type { UnpackedRecord } from "../trace/repack.js";
+import type { UnpackedRecord } from "../trace/pack.js";
 import { CodeFiles } from "./code-files.js";
 import { JitSymbols } from "./jit-symbols.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";

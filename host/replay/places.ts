@@ -14,7 +14,7 @@ export const hasLine = (position: SourcePosition): position is LinePosition =>
   position.file !== undefined && position.line !== undefined;
 
 /** Its frames are not all at its own address, as those of steps and watches are not. */
-export const roams = ({ collection }: ProbeDescription): boolean => collection.landmarks?.pc !== undefined;
+export const roams = ({ collection }: ProbeDescription): boolean => collection.metadata?.pc !== undefined;
 
 function positionsNamedIn(trace: TraceFile, probes: readonly ProbeDescription[]): (readonly SourcePosition[])[] {
   const spaces = new Set(probes.map(({ space }) => space));

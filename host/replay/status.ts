@@ -72,7 +72,7 @@ export const infoTvariables: Command = {
   run(session) {
     const row = (name: string, initial: string, current: string): string =>
       `${name.padEnd(VARIABLE_COLUMNS.name)} ${initial.padEnd(VARIABLE_COLUMNS.initial)} ${current}`;
-    // Traces of format 1 list none, and theirs all started at zero.
+    // A trace that is cut lists only the variables that were given a first value. The others started at zero.
     const variables = new Map(
       Array.from(stateNames(session.trace), (name) => [name, { initial: "0", value: null as string | null }]),
     );

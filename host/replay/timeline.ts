@@ -1,41 +1,48 @@
-// Moves through a trace in either direction, with no more than two chunks unpacked.
+// Moves through a trace in either direction, with no more than two chunks kept unpacked.
 
 import type { Frame, ProbeDescription } from "../model/frame.js";
-import { ChunkRecords } from "../trace/chunk-records.js";
-import { SnapshotDecoder, type StreamName } from "../trace/snapshot-decoder.js";
+import { cached } from "../model/memo.js";
 import type { TraceFile } from "../trace/trace-file.js";
+import { ChunkRows } from "../trace/unpack.js";
 import { Interruption } from "./interruption.js";
 
 export const FORWARDS = 1;
 export const BACKWARDS = -1;
 export type Direction = typeof FORWARDS | typeof BACKWARDS;
 
-/** A frame must pass each part. Values are unpacked only in chunks where `probe` and `tid` let something through. */
+/** A frame must pass each part. A chunk that is known to have none that `probe` and `tid` let through is not read again. */
 export interface Query {
   readonly probe?: (probe: ProbeDescription) => boolean;
   readonly tid?: number | undefined;
   readonly frame?: (frame: Frame) => boolean;
 }
 
+/** One probe on one thread. */
+type Stream = Readonly<Record<"probe" | "pid" | "tid", number>>;
+
 /** A step over the edge of a chunk looks back over it, to see what changed. */
 const CHUNKS_KEPT = 2;
 const FRAMES_BETWEEN_CHECKS = 1024;
-/** How many frames can be skimmed for the first time in a few tens of milliseconds. */
+/** How many frames can be unpacked for the first time in a few tens of milliseconds. */
 const NEARBY_FRAMES = 250_000;
 
 export class Timeline {
   readonly interruption = new Interruption();
   /** By chunk, the least lately used first. */
-  readonly #unpacked = new Map<number, ChunkRecords | undefined>();
-  readonly #streams = new Map<number, readonly StreamName[]>();
+  readonly #unpacked = new Map<number, ChunkRows>();
+  readonly #streams = new Map<number, readonly Stream[]>();
+  /** For a chunk of which only the streams are wanted, so that it displaces neither of the two. */
+  readonly #skimmed: ChunkRows;
 
-  constructor(readonly file: TraceFile) {}
+  constructor(readonly file: TraceFile) {
+    this.#skimmed = new ChunkRows(file.catalogue);
+  }
 
   frame(number: number): Frame | undefined {
     const chunk = this.file.chunkAt(number);
     if (number < (this.file.chunks[chunk]?.firstFrame ?? Infinity)) return undefined;
-    const records = this.#recordsOf(chunk);
-    return records && this.#frameAt(records, number - records.firstFrame);
+    const rows = this.#rowsOf(chunk);
+    return rows.count > 0 ? rows.frame(number - rows.firstFrame) : undefined;
   }
 
   first(): Promise<Frame | undefined> {
@@ -61,14 +68,13 @@ export class Timeline {
       await this.interruption.check();
       const maySkip = isNarrow && !this.#unpacked.has(chunk);
       if (maySkip && !this.#streamsOf(chunk).some(({ probe, tid }) => isWanted(probe, tid))) continue;
-      const records = this.#recordsOf(chunk);
-      if (!records) continue;
-      const { probes, tids, firstFrame } = records;
+      const rows = this.#rowsOf(chunk);
+      const { probe: probes, tid: tids, firstFrame, count } = rows;
       const within = from - firstFrame;
-      let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, probes.length - 1);
-      for (let tried = 1; index >= 0 && index < probes.length; index += direction) {
+      let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
+      for (let tried = 1; index >= 0 && index < count; index += direction) {
         if (!isWanted(probes[index]!, tids[index]!)) continue;
-        const frame = this.#frameAt(records, index);
+        const frame = rows.frame(index);
         if (query.frame?.(frame) ?? true) return frame;
         if (tried++ % FRAMES_BETWEEN_CHECKS === 0) await this.interruption.check();
       }
@@ -98,28 +104,24 @@ export class Timeline {
     return threads;
   }
 
-  #frameAt(records: ChunkRecords, index: number): Frame {
-    return this.file.catalogue.frameOf(records.head(index), records.body(index));
-  }
-
-  #recordsOf(chunk: number): ChunkRecords | undefined {
-    const { file } = this;
-    const records = this.#unpacked.has(chunk)
-      ? this.#unpacked.get(chunk)
-      : file.readChunk(chunk, (payload) => new ChunkRecords(payload, file.catalogue.layouts));
+  /** A damaged chunk has no rows. */
+  #rowsOf(chunk: number): ChunkRows {
+    const rows = this.#unpacked.get(chunk) ?? this.#load(chunk, new ChunkRows(this.file.catalogue));
     this.#unpacked.delete(chunk);
-    this.#unpacked.set(chunk, records);
+    this.#unpacked.set(chunk, rows);
     if (this.#unpacked.size > CHUNKS_KEPT) this.#unpacked.delete(this.#unpacked.keys().next().value!);
-    return records;
+    return rows;
   }
 
-  #streamsOf(chunk: number): readonly StreamName[] {
-    const skim = (payload: Buffer): readonly StreamName[] => {
-      const decoder = new SnapshotDecoder(payload, this.file.catalogue.layouts);
-      while (decoder.skim());
-      return decoder.streams;
-    };
-    if (!this.#streams.has(chunk)) this.#streams.set(chunk, this.file.readChunk(chunk, skim) ?? []);
-    return this.#streams.get(chunk)!;
+  #streamsOf(chunk: number): readonly Stream[] {
+    return cached(this.#streams, chunk, () => {
+      const { count, streamRows, probe, pid, tid } = this.#load(chunk, this.#skimmed);
+      return Array.from(count > 0 ? streamRows : [], (row) => ({ probe: probe[row]!, pid: pid[row]!, tid: tid[row]! }));
+    });
+  }
+
+  #load(chunk: number, rows: ChunkRows): ChunkRows {
+    rows.count = this.file.readChunk(chunk, (payload) => rows.unpack(payload).count) ?? 0;
+    return rows;
   }
 }

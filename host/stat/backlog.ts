@@ -4,7 +4,7 @@
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import type { Session } from "../target/session.js";
-import { SnapshotDecoder } from "../trace/snapshot-decoder.js";
+import { ChunkRows } from "../trace/unpack.js";
 
 /** Each has up to 256 KB. Past this many, the shared buffer is left to fill. */
 const MOST_BATCHES = 1024;
@@ -22,7 +22,7 @@ interface Batch {
 export interface HitReader {
   /** All that is given until its next call has happened by now. */
   beginBatch(): void;
-  add(hit: SnapshotDecoder): void;
+  add(hits: ChunkRows, row: number): void;
   /** No hit before this time of the run is missing, or still to come. */
   reach(time: number): void;
 }
@@ -35,13 +35,14 @@ export class Backlog {
   /** Until the run has ended, and all its hits have been read. */
   async feed(reader: HitReader): Promise<void> {
     const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
+    const hits = new ChunkRows(this.session.catalogue);
     let read = 0;
     for await (const { payload, reached } of batches) {
       await this.#giveWay();
       reader.beginBatch();
-      const hit = payload && new SnapshotDecoder(payload, this.session.catalogue.layouts);
-      while (hit?.next()) {
-        reader.add(hit);
+      const count = payload ? hits.unpack(payload).count : 0;
+      for (let row = 0; row < count; row++) {
+        reader.add(hits, row);
         if (++read % HITS_A_TURN === 0) await this.#giveWay();
       }
       if (reached !== undefined) reader.reach(reached);

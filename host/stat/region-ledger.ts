@@ -7,12 +7,12 @@ import { count } from "../model/words.js";
 import { isEvent, type PerfEvent } from "../perf/events.js";
 import { findThread, readLink } from "../system/proc.js";
 import type { Session } from "../target/session.js";
-import type { SnapshotDecoder } from "../trace/snapshot-decoder.js";
+import type { ChunkRows } from "../trace/unpack.js";
+import { snapshotOf } from "../values/snapshot.js";
 import { type Activity, isSampledWhole } from "./activity.js";
 import type { HitReader } from "./backlog.js";
 import type { CountRequest } from "./counting.js";
 import type { Count, Reading } from "./counts.js";
-import { HitStacks } from "./hit-stacks.js";
 import type { Happening } from "./happenings.js";
 import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
@@ -23,12 +23,17 @@ export function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
   return measures.flatMap(({ event, figure }) => (event && !figure && !isEvent(event, "task-clock") ? [event] : []));
 }
 
+/** The stack pointer that the thread goes on with, or 0 where it could not be read. */
+function stackAfterUnwinding(hits: ChunkRows, row: number): number {
+  const [value] = Object.values(snapshotOf(hits.frame(row)).values);
+  return typeof value === "number" || typeof value === "bigint" ? Number(value) : 0;
+}
+
 /** Its times are the activity's. */
 export class RegionLedger implements HitReader {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
-  readonly #stacks: HitStacks;
   /** By space. */
   readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
   /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
@@ -45,7 +50,6 @@ export class RegionLedger implements HitReader {
     readonly region: Region,
     readonly request: CountRequest,
   ) {
-    this.#stacks = new HitStacks(session.catalogue);
     this.#sampled = sampledEventsOf(request.measures);
     this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
     this.#time = this.#start = Number(session.epoch - activity.origin);
@@ -59,9 +63,9 @@ export class RegionLedger implements HitReader {
     this.#ownMemory.clear();
   }
 
-  add(hit: SnapshotDecoder): void {
-    this.reach(hit.time);
-    this.#noteHit(hit);
+  add(hits: ChunkRows, row: number): void {
+    this.reach(hits.time[row]!);
+    this.#noteHit(hits, row);
   }
 
   reach(timeOfRun: number): void {
@@ -125,22 +129,22 @@ export class RegionLedger implements HitReader {
     this.#threads.delete(tid);
   }
 
-  #noteHit(hit: SnapshotDecoder): void {
-    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hit) : hit.tid;
+  #noteHit(hits: ChunkRows, row: number): void {
+    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hits.pid[row]!, hits.tid[row]!) : hits.tid[row];
     if (tid === undefined) return;
     const thread = this.#threadOf(tid);
     const time = this.#time;
-    const { space, tracepoint } = this.session.catalogue.probes[hit.probe]!;
+    const { space, tracepoint } = this.session.catalogue.probes[hits.probe[row]!]!;
     thread.space = space;
     switch (this.region.edges[tracepoint - 1]![0]) {
       case "entry":
-        return thread.enter(time, this.#stacks.frameOfCall(hit));
+        return thread.enter(time, hits.call[row]!);
       case "match":
-        return thread.match(this.#stacks.frameOfCall(hit));
+        return thread.match(hits.call[row]!);
       case "exit":
-        return thread.exit(time, this.#stacks.frameOfCall(hit));
+        return thread.exit(time, hits.call[row]!);
       case "unwinding":
-        return thread.isInside ? thread.unwind(time, this.#stacks.afterUnwinding(hit)) : undefined;
+        return thread.isInside ? thread.unwind(time, stackAfterUnwinding(hits, row)) : undefined;
       case "from":
         return thread.isInside ? undefined : thread.enter(time);
       case "to":
@@ -154,7 +158,7 @@ export class RegionLedger implements HitReader {
     return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
   }
 
-  #outerIdOf(ids: Map<string, number | undefined>, { pid, tid }: SnapshotDecoder): number | undefined {
+  #outerIdOf(ids: Map<string, number | undefined>, pid: number, tid: number): number | undefined {
     return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
   }
 

@@ -1,7 +1,7 @@
 import type { Writable } from "node:stream";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
-import type { TailSize } from "../trace/tail.js";
+import type { TailSize } from "../trace/circular-tail.js";
 import { errors } from "./errors.js";
 import type { Start } from "./ptrace/entry-point.js";
 import type { Sampling } from "./sampling.js";

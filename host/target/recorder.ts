@@ -5,13 +5,13 @@ import { NATIVE } from "../generated/layout.js";
 import type { LiveAddress, Range } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { innerIdOf, readCommand } from "../system/proc.js";
-import { CallFilter } from "../trace/call-filter.js";
+import { CircularTrace, type TraceStore } from "../trace/trace-store.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { TraceInfo } from "../trace/info.js";
 import { type Batch, LiveFrames } from "../trace/live-frames.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../trace/notes.js";
-import { CircularTrace, type TraceStore } from "../trace/store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../trace/trace-writer.js";
+import { CallFilter } from "../trace/within-filter.js";
 import type { BlockPool } from "./block-pool.js";
 import { RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
@@ -178,7 +178,7 @@ export class Recorder {
       this.#live?.reach(end.time);
     } finally {
       // The buffer is about to go, so nothing may look at it again.
-      this.#final ??= writer.catalogue.info([], stoppedAt);
+      this.#final ??= writer.catalogue.info({ frames: [], steps: [] }, stoppedAt);
       this.#live?.end();
     }
     return (this.#final = writer.catalogue.infoAt(await this.#recording.store.finish(writer, end)));

@@ -6,7 +6,7 @@ import { contains } from "../model/address.js";
 import { isSampled } from "../model/frame.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
-import { openStore, type TraceStore } from "../trace/store.js";
+import { openStore, type TraceStore } from "../trace/trace-store.js";
 import type { Blueprint } from "./blueprint.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors } from "./errors.js";

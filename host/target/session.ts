@@ -95,7 +95,7 @@ function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     pid: pids[0]!,
     pids,
     sites: recorder.catalogue
-      .info([], 0)
+      .info({ frames: [], steps: [] }, 0)
       .tracepoints.slice(0, installer.tracepoints.specs.length)
       .map((tracepoint) => tracepoint.sites),
     warnings,

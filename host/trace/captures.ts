@@ -34,7 +34,7 @@ export function placeOf(
   captures: readonly Capture[],
   positionsAt: Frame["positionsAt"],
 ): Pick<Frame, "pc" | "position"> {
-  const index = collection.landmarks?.pc;
+  const index = collection.metadata?.pc;
   const capture = index === undefined ? undefined : captures[index];
   if (capture?.kind !== "word") return { pc: address, position };
   const pc = liveAddress(capture.value);

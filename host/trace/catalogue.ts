@@ -1,13 +1,14 @@
 import { hex, type LiveAddress } from "../model/address.js";
 import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
-import { onceEach } from "../model/memo.js";
+import { cached, onceEach } from "../model/memo.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
+import { firstIndexWhere } from "../model/search.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
-import { Renamings } from "./renamings.js";
-import { SnapshotDecoder } from "./snapshot-decoder.js";
+import type { UnpackedRecord } from "./pack.js";
+import { ChunkRows } from "./unpack.js";
 
 const NO_MISSES: Misses = { lost: 0, skipped: 0, undecided: 0 };
 
@@ -30,6 +31,31 @@ export interface Loss {
   readonly lost: number;
 }
 
+/** The addresses in stacks whose source positions changed during a run, as one library was loaded where another had been. */
+class Renamings {
+  /** Of the `renamed` notes, which come in the order of time. */
+  readonly #times: number[] = [];
+  /** By space and address. */
+  readonly #changes = new Map<string, { since: number; positions: readonly SourcePosition[] }[]>();
+
+  add({ space, since, positions: renamed }: Extract<Note, { note: "renamed" }>): void {
+    this.#times.push(since);
+    for (const [address, positions] of renamed)
+      cached(this.#changes, `${space} ${address}`, () => []).push({ since, positions });
+  }
+
+  /** How many renamings there had been by `time`. */
+  eraAt(time: number): number {
+    return this.#times.length === 0 ? 0 : firstIndexWhere(this.#times, (since) => since > time);
+  }
+
+  /** Undefined where the address had not been renamed by `time`. */
+  positionsAt(space: number, address: LiveAddress, time: number): readonly SourcePosition[] | undefined {
+    const changes = this.#times.length === 0 ? undefined : this.#changes.get(`${space} ${address}`);
+    return changes?.[firstIndexWhere(changes, ({ since }) => since > time) - 1]?.positions;
+  }
+}
+
 /** What the notes of a trace have said so far. With it, chunks of snapshots become frames. */
 export class Catalogue {
   readonly probes: ProbeDescription[] = [];
@@ -39,15 +65,17 @@ export class Catalogue {
   readonly losses: Loss[] = [];
   readonly threadNames = new Map<number, string>();
   readonly sources = new Map<string, string>();
-  /** With the tracepoints that were added later. */
+  /** Its `tracepoints` include those that were added during the run. */
   readonly run: RunNote;
   end: EndNote | undefined;
   processorTime: ProcessorTime | undefined;
   readonly #tracepoints: string[];
   readonly #disabled = new Set<number>();
-  /** The time, by `siteKeyOf`. */
+  /** When each site was withdrawn, by `siteKeyOf`. */
   readonly #withdrawn = new Map<string, number>();
   #misses: readonly Misses[] = [];
+  /** Columns take megabytes, so `framesIn` uses them again. */
+  readonly #spareRows: ChunkRows[] = [];
 
   constructor(run: RunNote) {
     this.#tracepoints = [...run.tracepoints];
@@ -100,49 +128,39 @@ export class Catalogue {
       case "misses":
         return this.#absorbMisses(note);
       case "end":
-        this.#absorbMisses(note);
+        this.#absorbMisses({ ...note, since: Math.max(this.losses.at(-1)?.to ?? 0, note.time - FLUSH_NS) });
         this.end = note;
         return;
     }
   }
 
   positionsIn(space: number): Map<LiveAddress, readonly SourcePosition[]> {
-    if (!this.#positions.has(space)) this.#positions.set(space, new Map());
-    return this.#positions.get(space)!;
+    return cached(this.#positions, space, () => new Map());
   }
 
   /** The frames of one chunk, leaving out those numbered below `from`. */
   *framesIn(payload: Buffer, from = 0): Generator<Frame> {
-    const decoder = new SnapshotDecoder(payload, this.layouts);
-    while (decoder.next()) {
-      if (decoder.frame >= from) yield this.frameOf(decoder, decoder.body());
+    const rows = this.#spareRows.pop() ?? new ChunkRows(this);
+    try {
+      const { firstFrame, count } = rows.unpack(payload);
+      for (let row = Math.max(0, from - firstFrame); row < count; row++) yield rows.frame(row);
+    } finally {
+      this.#spareRows.push(rows);
     }
   }
 
-  frameOf(head: Pick<SnapshotDecoder, "frame" | "time" | "probe" | "pid" | "tid">, body: Buffer): Frame {
-    const probe = this.probes[head.probe]!;
-    const captures = capturesOf(probe.collection.fields, this.layouts[head.probe]!, body);
-    const { frame: number, time, pid, tid } = head;
+  frameOf(number: number, { probe: index, time, pid, tid, body }: UnpackedRecord): Frame {
+    const probe = this.probes[index]!;
+    const captures = capturesOf(probe.collection.fields, this.layouts[index]!, body);
     const positionsAt: Frame["positionsAt"] = (address) =>
       this.renamings.positionsAt(probe.space, address, time) ?? this.positionsIn(probe.space).get(address) ?? [];
     const { pc, position } = placeOf(probe, captures, positionsAt);
     const entryCaptures = entryCapturesOf(probe.collection, captures);
-    return {
-      number,
-      time,
-      pid,
-      tid,
-      probe,
-      pc,
-      position,
-      captures,
-      entryCaptures,
-      positionsAt,
-    };
+    return { number, time, pid, tid, probe, pc, position, captures, entryCaptures, positionsAt };
   }
 
-  /** `frames` is by tracepoint, and so is `steps`, which says how many of them are no hits. */
-  info(frames: readonly number[], duration: number, steps = this.end?.steps): TraceInfo {
+  /** For a trace that is cut or damaged, whose frames a reader has counted. */
+  info({ frames, steps }: Pick<EndNote, "frames" | "steps">, duration: number): TraceInfo {
     const { stop = "cut", variables } = this.end ?? {};
     return this.infoAt({ note: "end", time: duration, stop, misses: this.#misses, frames, steps, variables });
   }
@@ -169,8 +187,7 @@ export class Catalogue {
     };
   }
 
-  #absorbMisses({ since, time, misses }: { since?: number; time: number; misses: readonly Misses[] }): void {
-    const from = since ?? Math.max(this.losses.at(-1)?.to ?? 0, time - FLUSH_NS);
+  #absorbMisses({ since: from, time, misses }: { since: number; time: number; misses: readonly Misses[] }): void {
     misses.forEach((total, index) => {
       const lost = total.lost - (this.#misses[index]?.lost ?? 0);
       if (lost > 0) this.losses.push({ from, to: time, tracepoint: index + 1, lost });
@@ -189,7 +206,7 @@ export class Catalogue {
         withdrawn = 0,
       } = end.misses[index] ?? NO_MISSES;
       const [number, frames] = [index + 1, end.frames[index] ?? 0];
-      const hits = Math.max(0, frames - (end.steps?.[index] ?? 0)) + lost + skipped + overwritten;
+      const hits = Math.max(0, frames - (end.steps[index] ?? 0)) + lost + skipped + overwritten;
       const sites: SiteInfo[] = [];
       const counts = { hits, frames, lost, overwritten, undecided, unsampled, withdrawn };
       return { number, spec, enabled: !this.#disabled.has(number), ...counts, sites };

@@ -66,3 +66,40 @@ export function parseChunkHeader(bytes: Buffer): ChunkHeader | undefined {
 export function isIntact(header: ChunkHeader, payload: Buffer): boolean {
   return payload.length === header.length && crc32(payload) === header.checksum;
 }
+
+const KINDS = new RegExp(CHUNK_KINDS.join("|"), "g");
+
+/** Where the first sound header starts. */
+export function findHeaderIn(bytes: Buffer): number | undefined {
+  for (const { index } of bytes.toString("latin1").matchAll(KINDS)) {
+    if (parseChunkHeader(bytes.subarray(index))) return index;
+  }
+  return undefined;
+}
+
+/** What a chunk of snapshots starts with. */
+export interface ChunkSummary {
+  readonly firstFrame: number;
+  readonly count: number;
+  readonly firstTime: number;
+  readonly lastTime: number;
+}
+
+const SUMMARY_FIELDS = ["firstFrame", "count", "firstTime", "lastTime"] as const;
+const SUMMARY_FIELD_SIZE = 8;
+export const SUMMARY_SIZE = SUMMARY_FIELDS.length * SUMMARY_FIELD_SIZE;
+
+export function writeSummary(payload: Buffer, summary: ChunkSummary): void {
+  SUMMARY_FIELDS.forEach((name, index) => payload.writeBigUInt64LE(BigInt(summary[name]), index * SUMMARY_FIELD_SIZE));
+}
+
+export function readSummary(payload: Buffer): ChunkSummary {
+  const field = (name: keyof ChunkSummary): number =>
+    Number(payload.readBigUInt64LE(SUMMARY_FIELDS.indexOf(name) * SUMMARY_FIELD_SIZE));
+  return {
+    firstFrame: field("firstFrame"),
+    count: field("count"),
+    firstTime: field("firstTime"),
+    lastTime: field("lastTime"),
+  };
+}

@@ -53,6 +53,12 @@ export function newerFormat(path: string, version: number): TracepinError {
   );
 }
 
+export function unreleasedFormat(path: string, version: number): TracepinError {
+  return new TracepinError("trace", `${path} has trace format ${version}, which no release of tracepin reads`, [
+    "record it again",
+  ]);
+}
+
 export function noDescription(path: string): TracepinError {
   return new TracepinError("trace", `${path} is cut or damaged before its first snapshot, and cannot be read`);
 }

@@ -19,9 +19,9 @@ export interface TracepointInfo {
   readonly number: number;
   /** As typed. */
   readonly spec: string;
-  /** As it was at the end. */
+  /** At the end of the run. */
   readonly enabled: boolean;
-  /** Those that passed the condition, whether or not their snapshots are in the trace. A step is a frame, but no hit. */
+  /** The hits that passed the condition, whether or not their snapshots are in the trace. A step is a frame, but no hit. */
   readonly hits: number;
   readonly frames: number;
   readonly lost: number;
@@ -54,7 +54,7 @@ export interface TraceInfo {
   /** Of the first of `processes`. */
   readonly pid: number;
   readonly command: readonly string[];
-  /** Those that the run was given, without their descendants. */
+  /** The processes that the run was given, without their descendants. */
   readonly processes: readonly TracedProcess[];
   readonly host: string;
   /** The wall-clock time at which the run began, in ISO 8601. */

@@ -1,7 +1,7 @@
 import type { Frame } from "../model/frame.js";
 import type { Catalogue } from "./catalogue.js";
 
-/** While this much waits for the reader, the shared buffer is left to fill instead. */
+/** While this many bytes wait for the reader, the shared buffer is left to fill instead. */
 const MOST_UNREAD = 1 << 20;
 
 /** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
@@ -11,7 +11,7 @@ export type Batch = Iterable<Frame> & { readonly payload?: Buffer };
 export class LiveFrames {
   /** Every snapshot until this time has been handed over. */
   time = 0;
-  /** Chunks, and the times that they reach to. */
+  /** Packed chunks, and between them the times given to `reach`. */
   readonly #queue: (Buffer | number)[] = [];
   #unread = 0;
   #state: "open" | "ended" | "abandoned" = "open";

@@ -1,11 +1,8 @@
-// Everything in a trace that is not a snapshot is a note.
+// Everything in a trace that is not a snapshot is a note. schema.ts says how notes are stored.
 
-import { deflateSync, inflateSync } from "node:zlib";
-import { Packr } from "msgpackr";
 import type { LiveAddress } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
-import { flatten, type GraphNode, rebuild } from "./graph.js";
 
 /** Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on. */
 // prettier-ignore
@@ -23,7 +20,7 @@ export interface Misses {
   readonly undecided: number;
   /** Newer ones took their place, under `--circular`. */
   readonly overwritten?: number;
-  /** Let by unexamined, for `--max-overhead`. Where there is no condition, `skipped` counts them too. */
+  /** Let through without being examined, for `--max-overhead`. Where there is no condition, `skipped` counts them too. */
   readonly unsampled?: number;
   /** Sites that `--max-overhead` took out. Their later hits are not counted. */
   readonly withdrawn?: number;
@@ -36,7 +33,7 @@ export interface TracedProcess {
 
 export interface RunNote extends TracedProcess {
   readonly note: "run";
-  /** Those that were named besides the first. */
+  /** The processes that the run was given besides the first. */
   readonly others?: readonly TracedProcess[];
   readonly host: string;
   /** Milliseconds since 1970, at time 0. */
@@ -54,8 +51,8 @@ export interface EndNote {
   readonly misses: readonly Misses[];
   /** By tracepoint. */
   readonly frames: readonly number[];
-  /** How many of those are steps, and so no hits. */
-  readonly steps?: readonly number[] | undefined;
+  /** How many of the frames are steps of `while-stepping`, which are no hits. */
+  readonly steps: readonly number[];
   /** The last value of every state variable. */
   readonly variables?: ReadonlyMap<string, bigint> | undefined;
 }
@@ -82,7 +79,7 @@ export type Note =
       readonly space: number;
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
-  /** What those addresses mean in snapshots from then on, since another library has taken their place. */
+  /** New source positions for addresses, in snapshots from `since` on: another library has been loaded there. */
   | {
       readonly note: "renamed";
       readonly space: number;
@@ -90,7 +87,7 @@ export type Note =
       readonly positions: ReadonlyMap<LiveAddress, readonly SourcePosition[]>;
     }
   /** Totals until `time`, by tracepoint. One follows each loss, which came after `since`. */
-  | { readonly note: "misses"; readonly since?: number; readonly time: number; readonly misses: readonly Misses[] }
+  | { readonly note: "misses"; readonly since: number; readonly time: number; readonly misses: readonly Misses[] }
   /** The numbers of probes whose sites `--max-overhead` has just taken out. */
   | { readonly note: "withdrawn"; readonly time: number; readonly probes: readonly number[] }
   /** The text of source files, by their recorded paths. */
@@ -103,41 +100,3 @@ export type Note =
 
 /** How long a snapshot, or word of a loss, may wait in the host before it is written. */
 export const FLUSH_NS = 50e6;
-
-const MAX_NOTE_BYTES = 1 << 30;
-const packr = new Packr({ useRecords: false, mapsAsObjects: true, variableMapSize: true, useBigIntExtension: true });
-
-/** MessagePack's marks for an array whose length takes 16 bits, and 32. A shorter one has its length in its mark. */
-const ARRAY = { medium: 0xdc, long: 0xdd } as const;
-const LONG_HEADER_SIZE = 1 + Uint32Array.BYTES_PER_ELEMENT;
-const MEDIUM_HEADER_SIZE = 1 + Uint16Array.BYTES_PER_ELEMENT;
-const NODES_A_RUN = 200;
-
-/** Without the header of their array. */
-function packItems(nodes: readonly GraphNode[]): Buffer {
-  const packed = packr.pack(nodes);
-  return packed.subarray(
-    packed[0] === ARRAY.long ? LONG_HEADER_SIZE : packed[0] === ARRAY.medium ? MEDIUM_HEADER_SIZE : 1,
-  );
-}
-
-/** One array of nodes. A glob's probes make so many that they are packed as they come, in runs. */
-export function encodeNote(note: Note): Buffer {
-  const runs: (Buffer | GraphNode)[] = [];
-  const pending: GraphNode[] = [];
-  let count = 0;
-  flatten(note, (node) => {
-    count++;
-    if ("lazy" in node) runs.push(packItems(pending.splice(0)), node);
-    else if (pending.push(node) === NODES_A_RUN) runs.push(packItems(pending.splice(0)));
-  });
-  const header = Buffer.alloc(LONG_HEADER_SIZE, ARRAY.long);
-  header.writeUInt32BE(count, 1);
-  const packed = runs.map((run) => (Buffer.isBuffer(run) ? run : packr.pack(run)));
-  return deflateSync(Buffer.concat([header, ...packed, packItems(pending)]), { level: 1 });
-}
-
-export function decodeNote(payload: Buffer): Note {
-  const nodes = packr.unpack(inflateSync(payload, { maxOutputLength: MAX_NOTE_BYTES })) as GraphNode[];
-  return rebuild(nodes) as Note;
-}

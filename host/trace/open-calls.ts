@@ -1,8 +1,8 @@
 // Follows each thread into and out of the function that `--within` names.
 
 import type { ProbeDescription } from "../model/frame.js";
-import { layOut } from "../model/record-layout.js";
-import type { SnapshotDecoder } from "./snapshot-decoder.js";
+import { layOut, WORD } from "../model/record-layout.js";
+import type { Rows } from "./unpack.js";
 
 /**
  * The numbers of the tracepoints at the function's entry and return, which follow the user's own. The second has two
@@ -15,18 +15,18 @@ export interface CallRules {
 }
 
 export interface OpenCall {
-  /** Its `call` landmark. */
+  /** Its `call` metadata field. */
   readonly word: bigint;
   readonly caller: OpenCall | undefined;
   isOpen: boolean;
   isMatch: boolean;
-  /** The last that it has been seen in. */
+  /** The role of the call's latest record. */
   role: Role;
 }
 
 export type Fate = "kept" | "dropped" | "undecided";
 
-/** In the order in which they come. A tracepoint of the user's may be at the entry or the return too. */
+/** What a probe is to a call, in the order in which the probes fire. A tracepoint of the user's may be at the entry or the return too. */
 type Role = "user-entry" | "entry" | "user-exit" | "match" | "exit";
 
 export function fateOf(innermost: OpenCall): Fate {
@@ -38,7 +38,7 @@ export function fateOf(innermost: OpenCall): Fate {
   return fate;
 }
 
-/** Where in a probe's records its `call` landmark is, and what that tells. */
+/** Where in a probe's records its `call` metadata field is, and what that tells. */
 interface Marker {
   readonly offset: number;
   /** Undefined for a probe of some other function. */
@@ -46,17 +46,17 @@ interface Marker {
   readonly namesGoroutine: boolean;
 }
 
-/** That which makes calls one inside another: a thread, or a goroutine. */
+/** What has a call stack of its own: a thread, or a goroutine. */
 type Strand = number | string;
 
-/** In Go the landmark is the goroutine's address, shifted, less the depth. Its alignment leaves this many bits clear. */
+/** In Go the metadata field is the goroutine's address, shifted, less the depth. Its alignment leaves this many bits clear. */
 const GO_DEPTH_BITS = 19n;
 
 export class OpenCalls {
   /** By probe. */
   readonly #markers: (Marker | undefined)[] = [];
   readonly #innermost = new Map<Strand, OpenCall>();
-  /** By thread: the one that it was last seen to run. */
+  /** The goroutine that each thread was last seen to run. */
   readonly #goroutines = new Map<number, Strand>();
 
   constructor(readonly rules: CallRules) {}
@@ -70,8 +70,8 @@ export class OpenCalls {
       return tracepoint === entry ? "entry" : kind === "return" ? "user-exit" : "user-entry";
     };
     for (const probe of probes) {
-      const { fields, landmarks, scope } = probe.collection;
-      const offset = layOut(fields).offsets[landmarks?.call ?? -1];
+      const { fields, metadata, scope } = probe.collection;
+      const offset = layOut(fields).offsets[metadata?.call ?? -1];
       const [role, namesGoroutine] = [places.has(placeOf(probe)) ? roleOf(probe) : undefined, scope.language === "go"];
       this.#markers.push(
         offset !== undefined && (role || namesGoroutine) ? { offset, role, namesGoroutine } : undefined,
@@ -80,12 +80,12 @@ export class OpenCalls {
   }
 
   /** Takes a thread's next record, and gives the call that it is to be kept with, if any. */
-  place(thread: number, record: SnapshotDecoder): OpenCall | undefined {
-    const marker = this.#markers[record.probe];
+  place(thread: number, rows: Rows, row: number): OpenCall | undefined {
+    const marker = this.#markers[rows.probe[row]!];
     if (!marker) return this.#innermost.get(this.#goroutines.get(thread) ?? thread);
     const { offset, role, namesGoroutine } = marker;
-    const word = record.body().readBigUInt64LE(offset);
-    if (namesGoroutine) this.#goroutines.set(thread, `${record.pid} ${(word - 1n) >> GO_DEPTH_BITS}`);
+    const word = rows.bytes.readBigUInt64LE(rows.start[row]! * WORD + offset);
+    if (namesGoroutine) this.#goroutines.set(thread, `${rows.pid[row]!} ${(word - 1n) >> GO_DEPTH_BITS}`);
     const strand = namesGoroutine ? this.#goroutines.get(thread)! : thread;
     if (!role) return this.#innermost.get(strand);
     return role === "user-entry" || role === "entry"

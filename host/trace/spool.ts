@@ -7,7 +7,7 @@ import { cannotSpool } from "./errors.js";
 export class Spool {
   readonly #descriptor: number;
 
-  /** Errors say that it holds `name`. */
+  /** `name` is what errors call its contents. */
   constructor(private readonly name: string) {
     this.#descriptor = this.#attempt(() => {
       const directory = mkdtempSync(join(tmpdir(), "tracepin-"));
@@ -19,7 +19,7 @@ export class Spool {
     });
   }
 
-  /** What is opened through this outlives `close`. */
+  /** A descriptor that is opened by this path stays valid after `close`. */
   get path(): string {
     return `/proc/self/fd/${this.#descriptor}`;
   }

@@ -9,7 +9,7 @@ export class Tally {
   readonly #frames: number[] = [];
   readonly #steps: number[] = [];
 
-  /** The list may grow meanwhile. */
+  /** `probes` is the list of a catalogue, which grows during a run. */
   constructor(readonly probes: readonly ProbeDescription[]) {}
 
   add(probe: number, count = 1): void {
@@ -35,7 +35,7 @@ export class Tally {
     return this.framesOf(tracepoint) - this.stepsOf(tracepoint);
   }
 
-  /** As an end note has them. */
+  /** The counts as an end note lists them. */
   lists(tracepoints: number): { frames: number[]; steps: number[] } {
     const numbers = Array.from({ length: tracepoints }, (_, index) => index + 1);
     return { frames: numbers.map((it) => this.framesOf(it)), steps: numbers.map((it) => this.stepsOf(it)) };

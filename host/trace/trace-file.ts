@@ -1,16 +1,64 @@
-import { closeSync, constants, fstatSync, openSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
 import type { Frame, ProbeDescription } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Catalogue } from "./catalogue.js";
-import { type ChunkEntry, readAt, scanChunks } from "./chunk-index.js";
-import { isIntact, PREAMBLE_SIZE } from "./chunk.js";
-import { checkPreamble, Contents } from "./contents.js";
+// prettier-ignore
+import {
+  CHUNK_HEADER_SIZE, type ChunkHeader, type ChunkSummary, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE,
+  readSummary, SUMMARY_SIZE,
+} from "./chunk.js";
 import { notAFile, unreadableFile } from "./errors.js";
 import type { TraceInfo } from "./info.js";
-import { decodeNote, type Note } from "./notes.js";
-import { type ChunkSummary, readSummary, SUMMARY_SIZE } from "./snapshot-chunk.js";
-import { SnapshotDecoder } from "./snapshot-decoder.js";
+import type { Note } from "./notes.js";
+import { checkPreamble, ReadState } from "./read-state.js";
+import { decodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
+import { ChunkRows } from "./unpack.js";
+
+interface ChunkEntry {
+  readonly header: ChunkHeader;
+  /** Of the payload, in the file. */
+  readonly offset: number;
+  /** The first bytes of the payload: enough for the summary of a chunk of snapshots. */
+  readonly opening: Buffer;
+}
+
+const SEARCH_WINDOW = 1 << 16;
+
+export function readAt(
+  descriptor: number,
+  offset: number,
+  size: number,
+  bytes: Buffer = Buffer.allocUnsafe(size),
+): Buffer {
+  return bytes.subarray(0, readSync(descriptor, bytes, 0, size, offset));
+}
+
+/** The offset of the first sound header at or after `from`, or else `fileSize`. */
+function findHeader(descriptor: number, from: number, fileSize: number): number {
+  for (let start = from; start < fileSize; start += SEARCH_WINDOW) {
+    const found = findHeaderIn(readAt(descriptor, start, SEARCH_WINDOW + CHUNK_HEADER_SIZE));
+    if (found !== undefined) return start + found;
+  }
+  return fileSize;
+}
+
+/** Steps from header to header, which needs no index and survives a cut. `onDamage` is told of each stretch between chunks that is no chunk. */
+function* scanChunks(descriptor: number, fileSize: number, onDamage: (offset: number) => void): Generator<ChunkEntry> {
+  let position = PREAMBLE_SIZE;
+  while (position + CHUNK_HEADER_SIZE <= fileSize) {
+    const bytes = readAt(descriptor, position, CHUNK_HEADER_SIZE + SUMMARY_SIZE);
+    const header = parseChunkHeader(bytes);
+    if (!header) {
+      onDamage(position);
+      position = findHeader(descriptor, position + 1, fileSize);
+      continue;
+    }
+    const offset = position + CHUNK_HEADER_SIZE;
+    position = offset + header.length;
+    if (position <= fileSize) yield { header, offset, opening: bytes.subarray(CHUNK_HEADER_SIZE) };
+  }
+}
 
 type SnapshotChunk = ChunkEntry & ChunkSummary;
 
@@ -20,11 +68,11 @@ const frameAfter = ({ firstFrame, count }: ChunkSummary): number => firstFrame +
 export class TraceFile {
   readonly catalogue: Catalogue;
   readonly #descriptor: number;
-  readonly #contents: Contents;
+  readonly #contents: ReadState;
   readonly #chunks: SnapshotChunk[] = [];
   readonly #notes: ChunkEntry[] = [];
 
-  /** Errors call it `name`. */
+  /** `name` is what errors call the file. */
   static open(path: string, name = path): TraceFile {
     let descriptor: number;
     try {
@@ -46,7 +94,7 @@ export class TraceFile {
     const status = fstatSync(descriptor);
     if (!status.isFile()) throw notAFile(name);
     checkPreamble(name, readAt(descriptor, 0, PREAMBLE_SIZE));
-    this.#contents = new Contents(name);
+    this.#contents = new ReadState(name);
 
     const chunks: SnapshotChunk[] = [];
     for (const entry of scanChunks(descriptor, status.size, (offset) => this.#contents.markDamaged(offset))) {
@@ -90,7 +138,7 @@ export class TraceFile {
     return this.#contents.damage;
   }
 
-  /** As far as has been found. */
+  /** Whether reading the chunk has shown it to be damaged. */
   isDamaged(chunk: number): boolean {
     return this.#contents.isDamagedAt(this.#chunks[chunk]!.offset);
   }
@@ -106,14 +154,11 @@ export class TraceFile {
   }
 
   *frames(from = 0): Generator<Frame> {
-    for (let index = this.chunkAt(from); index < this.#chunks.length; index++) yield* this.framesOfChunk(index, from);
-  }
-
-  /** None where the chunk is damaged. */
-  framesOfChunk(index: number, from = 0): Iterable<Frame> {
-    const chunk = this.#chunks[index]!;
-    const payload = this.#payloadOf(chunk);
-    return payload ? this.#contents.decodedItems(chunk.offset, this.catalogue.framesIn(payload, from)) : [];
+    for (let index = this.chunkAt(from); index < this.#chunks.length; index++) {
+      const chunk = this.#chunks[index]!;
+      const payload = this.#payloadOf(chunk);
+      if (payload) yield* this.#contents.decodedItems(chunk.offset, this.catalogue.framesIn(payload, from));
+    }
   }
 
   /**
@@ -130,15 +175,16 @@ export class TraceFile {
   *notes(): Generator<Note> {
     for (const entry of this.#notes) {
       const payload = this.#payloadOf(entry);
-      if (payload) yield decodeNote(payload);
+      const note = payload && decodeNote(payload);
+      if (note) yield note;
     }
   }
 
   info(): TraceInfo {
     const { end } = this.catalogue;
-    if (end && !this.#contents.isDamaged) return this.catalogue.info(end.frames, end.time);
-    const { frames, steps } = this.#countFrames().lists(this.catalogue.run.tracepoints.length);
-    return this.catalogue.info(frames, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0, steps);
+    if (end && !this.#contents.isDamaged) return this.catalogue.infoAt(end);
+    const counts = this.#countFrames().lists(this.catalogue.run.tracepoints.length);
+    return this.catalogue.info(counts, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0);
   }
 
   close(): void {
@@ -156,12 +202,10 @@ export class TraceFile {
   }
 
   #countFrames(): Tally {
-    const { layouts, probes } = this.catalogue;
-    const tally = new Tally(probes);
+    const [tally, rows] = [new Tally(this.probes), new ChunkRows(this.catalogue)];
     for (const index of this.#chunks.keys()) {
-      this.readChunk(index, (payload) => {
-        for (const decoder = new SnapshotDecoder(payload, layouts); decoder.skim();) tally.add(decoder.probe);
-      });
+      const count = this.readChunk(index, (payload) => rows.unpack(payload).count) ?? 0;
+      for (let row = 0; row < count; row++) tally.add(rows.probe[row]!);
     }
     return tally;
   }

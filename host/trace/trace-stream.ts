@@ -1,7 +1,6 @@
 import type { Frame } from "../model/frame.js";
-import { findHeaderIn } from "./chunk-index.js";
-import { CHUNK_HEADER_SIZE, isIntact, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
-import { checkPreamble, Contents } from "./contents.js";
+import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
+import { checkPreamble, ReadState } from "./read-state.js";
 
 /** Takes bytes from a stream in amounts of the reader's choosing. */
 class Intake {
@@ -32,14 +31,14 @@ class Intake {
 
 /** A trace that is read once, as it arrives. Only one chunk is held at a time. */
 export class TraceStream {
-  readonly contents: Contents;
+  readonly contents: ReadState;
   readonly #intake: Intake;
 
   constructor(
     private readonly name: string,
     pieces: AsyncIterable<Buffer>,
   ) {
-    this.contents = new Contents(name);
+    this.contents = new ReadState(name);
     this.#intake = new Intake(pieces[Symbol.asyncIterator]());
   }
 

@@ -2,18 +2,14 @@ import { contains, type LiveAddress, type Range } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import { instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { cached } from "../model/memo.js";
 import { instructionOf } from "../model/probe.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
-import { encodeNote, type EndNote, type Note, type RunNote } from "./notes.js";
-import {
-  CHUNK_SIZE,
-  type PackedSnapshots,
-  type ProbeShape,
-  type Records,
-  SnapshotEncoder,
-} from "./snapshot-encoder.js";
+import type { EndNote, Note, RunNote } from "./notes.js";
+import { CHUNK_SIZE, type PackedSnapshots, type ProbeShape, type Records, SnapshotEncoder } from "./pack.js";
+import { encodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
 
 const MIN_CHUNK_SIZE = 256;
@@ -42,7 +38,7 @@ export interface TraceWriterOptions {
 function shapeOf({ collection }: ProbeDescription): ProbeShape {
   const layout = layoutOf(collection.fields);
   if (!holdsCodeAddresses(collection)) return layout;
-  const pc = collection.landmarks?.pc;
+  const pc = collection.metadata?.pc;
   if (pc !== undefined) return { ...layout, placesFrom: layout.offsets[pc] };
   const areAllCallers = !collection.fields.some(({ kind }) => kind === "span" || kind === "text");
   return { ...layout, placesFrom: layout.fixedSize, areAllCallers };
@@ -57,7 +53,7 @@ export class TraceWriter {
   readonly #options: TraceWriterOptions;
   readonly #encoder: SnapshotEncoder;
   readonly #tally: Tally;
-  /** By space: the addresses that the next chunk is the first to need. */
+  /** By space: the source positions that must be written before the next chunk, which is the first to need them. */
   readonly #named = new Map<number, Map<LiveAddress, readonly SourcePosition[]>>();
   #room: number;
 
@@ -78,21 +74,21 @@ export class TraceWriter {
     if (probes.length > 0) this.note(note);
   }
 
-  /** The catalogue takes it even if the trace has no room left, since records that need it may still come. */
+  /** The catalogue takes the note even if the trace has no room left, since records that need it may still come. */
   note(note: Note): void {
     const payload = encodeNote(note);
     if (this.#hasRoomFor(payload)) this.#note(note, payload);
     else this.catalogue.absorb(note);
   }
 
-  /** Names afresh the addresses there that have names already. */
+  /** Looks up again the addresses in `range` that stacks have held, since another library has been loaded there. */
   rename(space: number, range: Range<LiveAddress>, since: number): void {
     const addresses = [...this.catalogue.positionsIn(space).keys()].filter((address) => contains(range, address));
     const positions = new Map(addresses.map((address) => [address, this.#options.positionsAt(space, address)]));
     if (positions.size > 0) this.note({ note: "renamed", space, since, positions });
   }
 
-  /** False where it came to a record that makes no sense. */
+  /** False if packing stopped at a corrupt record. */
   add(records: Records): boolean {
     return this.#encoder.add(records, {
       onFull: () => this.flush(),
@@ -123,7 +119,7 @@ export class TraceWriter {
     };
   }
 
-  /** An upper bound on the size of that note's chunk. */
+  /** An upper bound on the size of the end note's chunk. */
   get endNoteSize(): number {
     const { fixed, tracepoint, variable } = END_NOTE_BYTES;
     const variables = Array.from(this.#options.variables(), (name) => variable + name.length);
@@ -143,8 +139,7 @@ export class TraceWriter {
     ]) {
       if (known.has(instruction)) continue;
       known.set(instruction, this.#options.positionsAt(space, instruction));
-      if (!this.#named.has(space)) this.#named.set(space, new Map());
-      this.#named.get(space)!.set(instruction, known.get(instruction)!);
+      cached(this.#named, space, () => new Map()).set(instruction, known.get(instruction)!);
     }
   }
 

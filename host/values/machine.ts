@@ -81,7 +81,7 @@ export class Machine {
     const capture = field === undefined ? undefined : this.frame?.captures[field];
     if (!capture) return undefined;
     if (capture.kind === "word") return capture.value;
-    const duration = this.frame?.captures[this.frame.probe.collection.landmarks?.duration ?? -1];
+    const duration = this.frame?.captures[this.frame.probe.collection.metadata?.duration ?? -1];
     const isOfEntry = (term.op === "atEntry" || term.op === "call") && duration?.kind !== "word";
     return new Absence(isOfEntry ? reasons.beforeRun : reasons.failedAtHit);
   }

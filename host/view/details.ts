@@ -103,8 +103,8 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: Frame): 
   const hasStack = frame.captures.some(({ kind }) => kind === "stack");
   // Samples and allocations are mostly in a library, and it is the program's line that the user is after.
   const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
-  const { landmarks = {} } = frame.probe.collection;
-  const [word, duration] = [landmarks.call, landmarks.duration].map((field) => {
+  const { metadata = {} } = frame.probe.collection;
+  const [word, duration] = [metadata.call, metadata.duration].map((field) => {
     const capture = frame.captures[field ?? -1];
     return capture?.kind === "word" ? Number(capture.value) : null;
   });

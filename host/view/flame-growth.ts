@@ -42,7 +42,7 @@ function* growFromStacks(tree: Tree, trace: ViewedTrace, asked: Picture): Scan<v
     const { entries, cut } = stackOf(columns.frame(row));
     const levels = entries.map((entry) => ({ function: entry.function ?? entry.pc })).reverse();
     node = tree.reach(cut ? [UNKNOWN_CALLERS, ...levels] : levels);
-    const hasOneAddress = collections[probe]!.landmarks?.pc === undefined;
+    const hasOneAddress = collections[probe]!.metadata?.pc === undefined;
     if (hasOneAddress && known.size < MAX_STACKS_REMEMBERED) known.set(key, node);
     return node;
   };

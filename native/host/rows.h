@@ -1,4 +1,4 @@
-// The snapshots of one chunk as columns. host/analysis/rows.ts owns the memory, and says what each column holds.
+// The snapshots of one chunk as columns. host/trace/unpack.ts owns the memory, and says what each column holds.
 #pragma once
 
 #include <stdint.h>

@@ -120,10 +120,11 @@ static inline double number_in(const uint64_t *body, struct slot slot)
     return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
 }
 
-// The columns have room for `count` rows, and `start` for one more. `words` has room for a word for each packed byte.
-// False where the chunk makes no sense.
-bool unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
-                    uint32_t probe_count, const struct rows *columns)
+// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for a word for
+// each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk makes
+// no sense.
+int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
+                       uint32_t probe_count, const struct rows *columns, uint32_t *stream_rows)
 {
     const struct rows rows = *columns;
     struct input input = {packed, packed + size, false};
@@ -134,8 +135,11 @@ bool unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const s
     for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
-        if (head & 1)
+        if (head & 1) {
+            // The row stays there only if it opens a stream.
+            stream_rows[streams.count] = row;
             stream = take_stream(&input, &streams, probe_count);
+        }
         if (!stream)
             break;
         const struct body_shape *shape = &shapes[stream->probe];
@@ -162,5 +166,5 @@ bool unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const s
     for (size_t index = 0; index < streams.count; index++)
         free(streams.all[index].words);
     free(streams.all);
-    return row == rows.count && !input.is_unsound;
+    return row == rows.count && !input.is_unsound ? (int32_t)streams.count : -1;
 }

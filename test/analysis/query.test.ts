@@ -53,12 +53,12 @@ test("columns have the program's types, widened where sites differ", async () =>
   expect(await rowsOf("SELECT host, n, N_2, _host FROM tp4")).toEqual([[-(2n ** 100n), 1, 2, hostname()]]);
 });
 
-test("frames has what dump prints, in format 1 too", async () => {
+test("frames has what dump prints, in a released sample too", async () => {
   const rows = await rowsOf(
     `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, function, file, line, pc FROM frames`,
   );
   expect(rows).toEqual(values.snapshots.map((snapshot) => Object.values(snapshot).slice(0, 9)));
-  const old = join(ROOT, "test/trace/samples/format-1.trace");
+  const old = join(ROOT, "test/trace/samples/format-3/shop.trace");
   expect(await rowsOf(`SELECT "values"->>'$."*order".customer', missing FROM frames LIMIT 1`, [old])).toEqual([
     ["harbour-cafe", '{"*(int *)8":"unreadable at 0x8"}'],
   ]);

@@ -201,8 +201,8 @@ test("two traces are compared by function", () => {
   expect(tracepin(["report", mixed.file, returnsAlone.file]).stdout).toMatch(/calls +110 +110 +0% +leaf\n/);
 });
 
-test("a trace of format 1 is reported", () => {
-  const { price_order, charge } = reportOf(join(ROOT, "test/trace/samples/format-1.trace"));
+test("a released sample is reported", () => {
+  const { price_order, charge } = reportOf(join(ROOT, "test/trace/samples/format-3/shop.trace"));
   expect([price_order.calls, price_order.hits, charge.calls]).toEqual([3, 6, 2]);
 });
 

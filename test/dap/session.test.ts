@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { DebugClient } from "@vscode/debugadapter-testsupport";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { frameChunk } from "../../host/trace/chunk.js";
-import { encodeNote } from "../../host/trace/notes.js";
+import { encodeNote } from "../../host/trace/schema.js";
 import { LEDGER, lineOf, recordLedger } from "../replay/ledger.js";
 import { scratchDirectory } from "../support/compile.js";
 import { CLI, tracepin } from "../support/tracepin.js";

@@ -181,7 +181,7 @@ test("folded stacks have self times by traced callers or by $stack, and counts w
   const nap = calls.snapshots.find((snapshot) => snapshot.function === "nap" && snapshot.values.$duration);
   expect(await folded(calls.file)).toContain(`\ndescend;descend;descend;nap ${nap.values.$duration}\n`);
   expect(await folded(values.file)).toMatch(/^_start;.*;main;place \d+\n$/);
-  expect(await folded(join(ROOT, "test/trace/samples/format-1.trace"))).toMatch(/;main;price_order 3\n/);
+  expect(await folded(join(ROOT, "test/trace/samples/format-3/shop.trace"))).toMatch(/;main;price_order 3\n/);
 });
 
 test("callgrind_annotate finds the callers and the calls", async () => {

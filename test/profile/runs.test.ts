@@ -110,7 +110,7 @@ test("an address keeps its meaning in a layout", () => {
 });
 
 test("the sample of format 3 is reported on without its program", () => {
-  const { waits, threads } = readProfile(join(ROOT, "test/trace/samples/format-3.trace"));
+  const { waits, threads } = readProfile(join(ROOT, "test/trace/samples/format-3/profile.trace"));
   expect(waits.find((wait) => wait.text.includes("usleep < rest < main"))!.total).toBeGreaterThan(300e6);
   expect(threads.map((thread) => thread.name)).toEqual(["switcher", "switcher"]);
 });

@@ -1,17 +1,16 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { openTrace, TracepinError } from "../../dist/index.js";
 import type { Frame } from "../../host/model/frame.js";
-import { layOut } from "../../host/model/record-layout.js";
 import { BACKWARDS, FORWARDS, Timeline } from "../../host/replay/timeline.js";
-import { SnapshotDecoder } from "../../host/trace/snapshot-decoder.js";
-import { cursorTable, SnapshotEncoder } from "../../host/trace/snapshot-encoder.js";
+import { cursorTable, SnapshotEncoder } from "../../host/trace/pack.js";
+import { Catalogue } from "../../host/trace/catalogue.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
+import { ChunkRows } from "../../host/trace/unpack.js";
 import { frameFilter, snapshotOf } from "../../host/values/snapshot.js";
 import { compile } from "../support/compile.js";
-import { newTracePath, record, tracepin } from "../support/tracepin.js";
+import { newTracePath, record } from "../support/tracepin.js";
 
 const SEEDED = { seed: 20261225, numRuns: 60 };
 const CALLS = 1500;
@@ -38,7 +37,11 @@ function readUnlessRefused(bytes: Buffer) {
 test("any records come back from a chunk as they went in", () => {
   const zero = { op: "constant", value: 0n } as const;
   const word = { kind: "word", term: zero } as const;
-  const layouts = [layOut([]), layOut([word, word]), layOut([{ kind: "text", address: zero, limit: 64 }])];
+  const fields = [[], [word, word], [{ kind: "text", address: zero, limit: 64 }]];
+  const catalogue = new Catalogue({ tracepoints: [] });
+  catalogue.absorb({ note: "probes", first: 0, probes: fields.map((fields) => ({ collection: { fields } })) });
+  const { layouts } = catalogue;
+  const rows = new ChunkRows(catalogue);
   const edges = fc.constantFrom(0n, 1n << 28n, 1n << 31n, 1n << 32n, 1n << 63n);
   const words = fc.oneof(
     fc.bigInt(0n, 2n ** 64n - 1n),
@@ -78,11 +81,10 @@ test("any records come back from a chunk as they went in", () => {
         encoder.add({ source: Buffer.concat(blocks), cursors: cursorTable(cursors.reverse()), from, to }, events),
       ).toBe(true);
 
-      const found = [];
-      for (const decoder = new SnapshotDecoder(encoder.take(7).payload, layouts); decoder.next();) {
-        const { frame, time, probe, pid, tid } = decoder;
-        found.push({ frame, time, probe, pid, tid, body: decoder.body() });
-      }
+      const { count, firstFrame, streamRows } = rows.unpack(encoder.take(7).payload);
+      const found = Array.from({ length: count }, (_, row) => ({ frame: firstFrame + row, ...rows.record(row) }));
+      const streams = written.map(({ probe, pid, tid }) => `${probe} ${pid} ${tid}`);
+      expect([...streamRows]).toEqual([...new Set(streams)].map((stream) => streams.indexOf(stream)));
       expect(found).toEqual(written);
     }),
     SEEDED,
@@ -153,18 +155,9 @@ describe("a trace of many chunks", () => {
     file.close();
   });
 
-  test("from a newer format is refused by its number", () => {
-    const newer = Buffer.from(whole);
-    newer.writeUInt32LE(77, "TRACEPIN".length);
-    expect(() => read(newer)).toThrow(/has trace format 77/);
-  });
-});
-
-test.each([1, 2, 3])("the sample of format %i opens, whole", (format) => {
-  const sample = join(import.meta.dirname, `samples/format-${format}`);
-  expect(tracepin(["dump", "--json", `${sample}.trace`])).toEqual({
-    status: 0,
-    stdout: readFileSync(`${sample}.jsonl`, "utf8"),
-    stderr: "",
+  test.each([1, 2, 77])("of format %i is refused by its number", (format) => {
+    const other = Buffer.from(whole);
+    other.writeUInt32LE(format, "TRACEPIN".length);
+    expect(() => read(other)).toThrow(`has trace format ${format}, `);
   });
 });

@@ -8,7 +8,7 @@ import { Packr } from "msgpackr";
 import { expect, test } from "vitest";
 import { TracepinError } from "../../host/model/error.js";
 import { type Chunk, CHUNK_HEADER_SIZE, frameChunk, parseChunkHeader, PREAMBLE_SIZE } from "../../host/trace/chunk.js";
-import { decodeNote, encodeNote } from "../../host/trace/notes.js";
+import { decodeNote, encodeNote } from "../../host/trace/schema.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { TraceStream } from "../../host/trace/trace-stream.js";
 import { snapshotJson, snapshotText } from "../../host/values/snapshot.js";
@@ -16,7 +16,7 @@ import { replayOf } from "../replay/ledger.js";
 import { newTracePath } from "../support/tracepin.js";
 
 const SEEDED = { seed: 20261225, numRuns: 90 };
-const SAMPLE = readFileSync(join(import.meta.dirname, "samples/format-1.trace"));
+const SAMPLE = readFileSync(join(import.meta.dirname, "samples/format-3/shop.trace"));
 const PATH = newTracePath();
 const COMMANDS = ["tdump", "bt", "info locals", "info args", "info registers", "list", "tstatus", "info tracepoints"];
 const packr = new Packr({ useRecords: false, mapsAsObjects: true, variableMapSize: true, useBigIntExtension: true });
@@ -187,4 +187,22 @@ test.each([
     return encodeNote(note);
   });
   expect(await readFile(hostile)).toMatch(/cut or damaged/);
+});
+
+test.each([
+  [1400, true],
+  [1600, false],
+])("a term that is %i deep is read: %s", (depth, isRead) => {
+  const note = CHUNKS.flatMap(({ kind, payload }) => (kind === "NOTE" ? decodeNote(payload) : [])).find(
+    ({ note }) => note === "probes",
+  );
+  note.probes[0].collection.scope.frameAddress = doubled<object>(depth, ONE, (value) => ({ op: "atEntry", value }));
+  const read = expect(() => decodeNote(encodeNote(note)));
+  if (isRead) read.not.toThrow();
+  else read.toThrow("does not fit the schema");
+});
+
+test("a note of an unknown kind is passed over", async () => {
+  const payload = deflateSync(packr.pack([{ object: { note: "weather" } }]));
+  expect(await readFile(fileOf([...CHUNKS, { kind: "NOTE", payload }]))).toEqual(await readFile(SAMPLE));
 });

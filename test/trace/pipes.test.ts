@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { jsonLines, startTracepin } from "../support/tracepin.js";
 
-const SAMPLE = join(import.meta.dirname, "samples/format-1");
+const SAMPLE = join(import.meta.dirname, "samples/format-3/shop");
 const BYTES = readFileSync(`${SAMPLE}.trace`);
 const SNAPSHOTS = jsonLines(readFileSync(`${SAMPLE}.jsonl`, "utf8"));
 

@@ -10,7 +10,7 @@ import { PROGRAMS, ROOT, scratchDirectory } from "../support/compile.js";
 import { jsonLines, record, startTracepin, tracepin, until } from "../support/tracepin.js";
 import { serving } from "./viewing.js";
 
-const SAMPLE = join(ROOT, "test/trace/samples/format-1.trace");
+const SAMPLE = join(ROOT, "test/trace/samples/format-3/shop.trace");
 
 async function request(url: URL, path: string, headers = {}) {
   const [response] = await once(get({ host: url.hostname, port: url.port, path, headers }), "response");

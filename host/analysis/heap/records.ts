@@ -6,7 +6,8 @@ import { HALF_RANGE, HALVES, WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Columns, slotOf, type WordSlot } from "../columns.js";
+import { slotOf, type WordSlot } from "../../trace/unpack.js";
+import type { Columns } from "../columns.js";
 
 export interface HeapProbe {
   readonly role: HeapRole;
@@ -55,7 +56,7 @@ function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEven
     result,
     stored: block === undefined ? undefined : { status: block / WORD + 1, value: block / WORD + 2 },
     hasReturned: slotWhere((term) => term.op === "call" && term.part === "hasReturned"),
-    duration: slotOf(file, probe, collection.landmarks?.duration),
+    duration: slotOf(file, probe, collection.metadata?.duration),
     tail: fixedSize / WORD,
   };
 }

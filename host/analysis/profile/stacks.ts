@@ -8,7 +8,8 @@ import { instructionOf } from "../../model/probe.js";
 import { WORD } from "../../model/record-layout.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { eachChunk, slotOf } from "../columns.js";
+import { slotOf } from "../../trace/unpack.js";
+import { eachChunk } from "../columns.js";
 
 export interface StackLevel extends SourcePosition {
   readonly function: string;
@@ -48,8 +49,8 @@ export function hasTracepoints({ run }: Catalogue): boolean {
   return run.tracepoints.some((text) => !text.startsWith(SAMPLED_PREFIX));
 }
 
-function landmark({ probe, captures }: Frame, name: "period" | "duration" | "preempted"): number {
-  const capture = captures[probe.collection.landmarks?.[name] ?? -1];
+function metadataField({ probe, captures }: Frame, name: "period" | "duration" | "preempted"): number {
+  const capture = captures[probe.collection.metadata?.[name] ?? -1];
   return capture?.kind === "word" ? Number(capture.value) : 0;
 }
 
@@ -76,9 +77,9 @@ export function sumOf(frame: Frame): StackSum {
     levels: [frame.pc, ...(stack?.callers ?? []).map(instructionOf)].flatMap(levelsAt),
     hasStack: frame.pc !== 0n,
     isCut: !stack?.complete,
-    isPreempted: landmark(frame, "preempted") !== 0,
+    isPreempted: metadataField(frame, "preempted") !== 0,
     count: 1,
-    weight: landmark(frame, frame.probe.kind === "wait" ? "duration" : "period"),
+    weight: metadataField(frame, frame.probe.kind === "wait" ? "duration" : "period"),
   };
 }
 
@@ -86,7 +87,7 @@ export function sumStacks(file: TraceFile): StackSums {
   const sums: StackSums = { samples: [], waits: [] };
   const known = new Map<string, StackSum>();
   const slots = file.probes.map((probe, index) => {
-    const { pc, period, duration, preempted } = probe.collection.landmarks ?? {};
+    const { pc, period, duration, preempted } = probe.collection.metadata ?? {};
     return isSampled(probe) && [pc, period ?? duration, preempted].map((field) => slotOf(file, index, field));
   });
   for (const columns of eachChunk(file)) {

@@ -7,7 +7,7 @@ import duckdb from "@duckdb/node-bindings";
 import koffi from "koffi";
 import { WORD } from "../../model/record-layout.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { NativeRows, type Rows } from "../rows.js";
+import { NativeRows, type Rows } from "../../trace/unpack.js";
 
 export const BATCH_ROWS = duckdb.vector_size();
 export const IN_ORDER = Uint32Array.from({ length: BATCH_ROWS }, (_, row) => row);

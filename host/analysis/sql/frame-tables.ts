@@ -15,7 +15,7 @@ import { valueColumns, type ValueOptions } from "./value-columns.js";
 type Place = Pick<Frame, "pc" | "position">;
 
 const hasFixedPlaces = onceEach((file: TraceFile) =>
-  file.probes.every(({ collection }) => collection.landmarks?.pc === undefined),
+  file.probes.every(({ collection }) => collection.metadata?.pc === undefined),
 );
 const tracepointsOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ tracepoint }) => tracepoint));
 const linesOf = onceEach((file: TraceFile) => Float64Array.from(file.probes, ({ position }) => position.line ?? NaN));

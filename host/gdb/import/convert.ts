@@ -6,7 +6,7 @@ import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { NS_A_US, US_A_MS } from "../../model/time.js";
 import { frameChunk, preamble } from "../../trace/chunk.js";
 import type { StopReason } from "../../trace/notes.js";
-import { cursorTable } from "../../trace/snapshot-encoder.js";
+import { cursorTable } from "../../trace/pack.js";
 import { TraceWriter } from "../../trace/trace-writer.js";
 import { errors } from "../errors.js";
 import { TIMESTAMP } from "../format/experiment.js";

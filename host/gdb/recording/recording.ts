@@ -34,7 +34,7 @@ export interface GdbTracepoint {
 
 /** Steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
 const roams = ({ kind, collection }: ProbeDescription): boolean =>
-  kind === "step" || collection.landmarks?.pc !== undefined;
+  kind === "step" || collection.metadata?.pc !== undefined;
 
 function stateIn(field: Field): string | undefined {
   const term = "term" in field ? field.term : undefined;

@@ -1,9 +1,9 @@
-// The host's handle on native/host/pack.c.
+// Packs records into chunks of snapshots, through native/host/pack.c.
 
 import { CURSOR, INTERVAL, NATIVE, PACKER, PROBE_SHAPE, RECORD } from "../generated/layout.js";
 import { MAX_SNAPSHOT_BYTES, type RecordLayout, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
-import { SUMMARY_SIZE, writeSummary } from "./snapshot-chunk.js";
+import { SUMMARY_SIZE, writeSummary } from "./chunk.js";
 import type { ProbeCounts } from "./tally.js";
 
 /** The records of one thread from `position` to `end`, in bytes. */
@@ -21,7 +21,7 @@ export interface Records {
   /** Readings of both clocks, between which times are interpolated. Records stamped after `to` are left. */
   readonly from: { readonly ticks: bigint; readonly nanoseconds: number };
   readonly to: Records["from"];
-  /** Told now and then during a long pass. */
+  /** Called after each full chunk, since packing them all may take long. */
   onProgress?(): void;
 }
 
@@ -33,7 +33,7 @@ export interface ProbeShape extends RecordLayout {
 }
 
 export interface PackingEvents {
-  /** It must take the chunk. */
+  /** Must call `take`, to make room. */
   onFull(): void;
   /** Needed where a probe has `placesFrom`. */
   onNewStack?(probe: number, body: Buffer): void;
@@ -41,7 +41,7 @@ export interface PackingEvents {
 
 export interface PackedSnapshots {
   readonly payload: Buffer;
-  /** For the probes that it holds. */
+  /** Only of the probes that have snapshots in the chunk. */
   readonly counts: ProbeCounts;
   /** What its records took in the shared buffer. */
   readonly recordBytes: number;
@@ -56,7 +56,7 @@ const packRecords = hostLibrary.func(
   "int pack_records(void *packer, void *source, void *heap, void *shapes, void *chunk)",
 );
 
-/** In memory that does not move. */
+/** The table has memory of its own, which does not move while pack.c points into it. */
 export function cursorTable(cursors: readonly Cursor[]): Buffer {
   const table = Buffer.from(new ArrayBuffer(cursors.length * CURSOR.size));
   cursors.forEach((cursor, index) => {
@@ -102,7 +102,7 @@ export class SnapshotEncoder {
     this.#packer.writeUInt32LE(this.#shapes.length / PROBE_SHAPE.size, PACKER.probe_count);
   }
 
-  /** False where it came to a record that makes no sense. */
+  /** False if packing stopped at a corrupt record. */
   add(records: Records, events: PackingEvents): boolean {
     const { source, cursors } = records;
     const count = cursors.length / CURSOR.size;
@@ -156,4 +156,49 @@ export class SnapshotEncoder {
       record.subarray(RECORD.size, record.readUInt32LE(RECORD.length)),
     );
   }
+}
+
+/** A snapshot on its way into a chunk from elsewhere than the shared buffer, as from another chunk. */
+export interface UnpackedRecord {
+  readonly probe: number;
+  readonly pid: number;
+  readonly tid: number;
+  readonly time: number;
+  readonly body: Buffer;
+}
+
+/** Between these clock readings, a tick is a nanosecond. */
+const FROM = { ticks: 0n, nanoseconds: 0 };
+const TO = { ticks: BigInt(Number.MAX_SAFE_INTEGER), nanoseconds: Number.MAX_SAFE_INTEGER };
+
+/** More than any thread's id. */
+const TID_LIMIT = 2 ** 24;
+
+export const threadKey = (pid: number, tid: number): number => pid * TID_LIMIT + tid;
+
+export function recordSize({ body }: UnpackedRecord): number {
+  return RECORD.size + body.length;
+}
+
+/** Lays the records out as the shared buffer does, a block for each thread. */
+export function asRecords(records: readonly UnpackedRecord[]): Records {
+  const blocks = new Map<number, { position: number; end: number; pid: number; tid: number }>();
+  for (const record of records) {
+    const key = threadKey(record.pid, record.tid);
+    if (!blocks.has(key)) blocks.set(key, { position: 0, end: 0, pid: record.pid, tid: record.tid });
+    blocks.get(key)!.end += recordSize(record);
+  }
+  let size = 0;
+  for (const block of blocks.values()) [block.position, block.end, size] = [size, size, size + block.end];
+
+  const source = Buffer.allocUnsafeSlow(size);
+  for (const record of records) {
+    const block = blocks.get(threadKey(record.pid, record.tid))!;
+    source.writeUInt32LE(record.probe, block.end + RECORD.probe);
+    source.writeUInt32LE(recordSize(record), block.end + RECORD.length);
+    source.writeBigUInt64LE(BigInt(record.time), block.end + RECORD.ticks);
+    source.set(record.body, block.end + RECORD.size);
+    block.end += recordSize(record);
+  }
+  return { source, cursors: cursorTable([...blocks.values()]), from: FROM, to: TO };
 }

@@ -1,14 +1,13 @@
 // The newest part of a trace, in memory. Chunks keep their usual size however small the tail is, since small ones could
 // not be packed as fast as hits come; the oldest is cut to fit only when the tail is read.
 
-import { CHUNK_HEADER_SIZE, type Chunk, PREAMBLE_SIZE } from "./chunk.js";
-import { encodeNote, type EndNote } from "./notes.js";
-import { asRecords, recordSize, unpack, type UnpackedRecord } from "./repack.js";
-import { readSummary, SUMMARY_SIZE, writeSummary } from "./snapshot-chunk.js";
-import { SnapshotDecoder } from "./snapshot-decoder.js";
-import { CHUNK_SIZE, SnapshotEncoder } from "./snapshot-encoder.js";
+import { CHUNK_HEADER_SIZE, type Chunk, PREAMBLE_SIZE, readSummary, SUMMARY_SIZE, writeSummary } from "./chunk.js";
+import type { EndNote } from "./notes.js";
+import { encodeNote } from "./schema.js";
+import { asRecords, CHUNK_SIZE, recordSize, SnapshotEncoder } from "./pack.js";
 import { Tally } from "./tally.js";
 import type { TraceWriter, WrittenChunk } from "./trace-writer.js";
+import { ChunkRows } from "./unpack.js";
 
 export interface TailSize {
   /** Of the snapshots, as the shared buffer would hold them. */
@@ -19,7 +18,7 @@ export interface TailSize {
 
 /** The least that a chunk counts for, so that a slow trickle of small ones is bounded in memory too. */
 const CHUNK_UPKEEP = 256;
-/** What is kept of a cut chunk at each further try, where it packed worse than the whole did. */
+/** The end of a chunk may pack worse than the whole did. Each further try keeps this share of the last try's records. */
 const RETRY_SHARE = 0.95;
 
 function sizeOf(chunk: WrittenChunk): TailSize {
@@ -34,7 +33,7 @@ function renumbered({ payload }: Chunk, firstFrame: number): Chunk {
 }
 
 export class Tail {
-  /** These describe the run, and any snapshot may need them. */
+  /** The notes that describe the run are never dropped, since any snapshot may need them. */
   readonly #notes: Chunk[] = [];
   /** Snapshots and losses, oldest first. */
   readonly #chunks = new Set<WrittenChunk>();
@@ -75,7 +74,7 @@ export class Tail {
     const tally = new Tally(writer.catalogue.probes);
     for (const chunk of kept) if (chunk.kind === "SNAP") tally.addAll(chunk.counts);
     const misses = end.misses.map((misses, index) => {
-      const hits = end.frames[index]! - end.steps![index]!;
+      const hits = end.frames[index]! - end.steps[index]!;
       return { ...misses, overwritten: hits - tally.hitsOf(index + 1) };
     });
     const last = { ...end, ...tally.lists(misses.length), misses };
@@ -115,9 +114,8 @@ export class Tail {
 
 /** Keeps the newest of its snapshots that fit, and the `least` newest even if they do not. */
 function cutToFit(chunk: Chunk, room: TailSize, least: number, { catalogue }: TraceWriter): WrittenChunk[] {
-  const records: UnpackedRecord[] = [];
-  for (const decoder = new SnapshotDecoder(chunk.payload, catalogue.layouts); decoder.next();)
-    records.push(unpack(decoder));
+  const rows = new ChunkRows(catalogue).unpack(chunk.payload);
+  const records = Array.from({ length: rows.count }, (_, row) => rows.record(row));
   let left = room.recordBytes;
   const byRecords = records.length - 1 - records.findLastIndex((record) => (left -= recordSize(record)) < 0);
   const byFile = Math.floor((records.length * room.fileBytes) / chunk.payload.length);

@@ -20,7 +20,7 @@ const AT = { FDCWD: -100, SYMLINK_FOLLOW: 0x400 };
 const linkat = libc.func("int linkat(int fromDirectory, str from, int toDirectory, str to, int flags)");
 
 interface NewFile {
-  /** Its name until `commit`. It has none where the file system allows that, so a killed run leaves nothing. */
+  /** The file's name until `commit`. Where the file system has O_TMPFILE there is none, so a killed run leaves nothing. */
   readonly draft: string | undefined;
   readonly path: string;
   readonly replaces: boolean;
@@ -54,7 +54,7 @@ export class TraceOutput {
     return !this.failure && this.#stream.writableLength > MOST_UNWRITTEN;
   }
 
-  /** It is a regular file, and so can be read back. */
+  /** Whether the destination is a regular file, which can be read back. */
   get isFile(): boolean {
     return this.#file !== undefined;
   }
@@ -84,7 +84,7 @@ export class TraceOutput {
     this.#stream.uncork();
   }
 
-  /** Writes as fast as they are taken. */
+  /** Waits whenever the destination falls behind. */
   async writeAll(pieces: Iterable<Buffer> | AsyncIterable<Buffer>): Promise<void> {
     for await (const bytes of pieces) {
       this.#put(bytes);

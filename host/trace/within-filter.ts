@@ -2,15 +2,14 @@
 // so chunks wait here, packed and in time order, until every call that has frames in them is decided.
 
 import type { ProbeDescription } from "../model/frame.js";
+import { readSummary } from "./chunk.js";
 import { type CallRules, type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
-import { asRecords, threadKey, unpack, type UnpackedRecord } from "./repack.js";
-import { readSummary } from "./snapshot-chunk.js";
-import { SnapshotDecoder } from "./snapshot-decoder.js";
-import { CHUNK_SIZE, type Records, SnapshotEncoder } from "./snapshot-encoder.js";
+import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";
 import { type ProbeCounts, Tally } from "./tally.js";
 import type { TraceWriter } from "./trace-writer.js";
+import { ChunkRows } from "./unpack.js";
 
-/** The frames of one thread, from `first` to `last`, were made directly in `call`. */
+/** One thread's snapshots in a chunk, from row `first` to row `last`, were made directly in `call`. */
 interface Span {
   readonly thread: number;
   readonly call: OpenCall;
@@ -40,6 +39,7 @@ export class CallFilter {
 
   readonly #kept: Tally;
   readonly #encoder = new SnapshotEncoder(CHUNK_SIZE);
+  readonly #rows: ChunkRows;
   readonly #calls: OpenCalls;
   readonly #waiting = new Set<WaitingChunk>();
   /** By call and probe: the frames that were let go before their call was decided. */
@@ -52,6 +52,7 @@ export class CallFilter {
     mostBytes: number,
     readonly limitOf: (tracepoint: number) => number | undefined,
   ) {
+    this.#rows = new ChunkRows(writer.catalogue);
     this.#calls = new OpenCalls(rules);
     this.outside = new Tally(writer.catalogue.probes);
     this.lost = new Tally(writer.catalogue.probes);
@@ -59,14 +60,14 @@ export class CallFilter {
     this.#room = mostBytes;
   }
 
-  /** After the writer has them. */
+  /** The writer must have been given these probes first. */
   addProbes(probes: readonly ProbeDescription[]): void {
     const { layouts } = this.writer.catalogue;
     this.#encoder.addProbes(layouts.slice(layouts.length - probes.length));
     this.#calls.addProbes(probes);
   }
 
-  /** False where it came to a record that makes no sense. */
+  /** False if packing stopped at a corrupt record. */
   add(records: Records): boolean {
     return this.#encoder.add(records, { onFull: () => this.flush() });
   }
@@ -79,7 +80,7 @@ export class CallFilter {
 
   flush(): void {
     if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
-    // Behind a long call there may be many in which nothing is wanted any more. They go before it does.
+    // When room runs out, chunks in which nothing is wanted go first, so that those of a long, undecided call can stay.
     for (const chunk of this.#room < 0 ? this.#waiting : []) {
       if (chunk.spans.every(({ call }) => fateOf(call) === "dropped")) this.#release(chunk);
     }
@@ -105,14 +106,15 @@ export class CallFilter {
   #admit({ payload, counts }: Omit<WaitingChunk, "spans">): void {
     const spans: Span[] = [];
     const latest = new Map<number, Span | undefined>();
-    for (const decoder = new SnapshotDecoder(payload, this.writer.catalogue.layouts); decoder.next();) {
-      const thread = threadKey(decoder);
-      const call = this.#calls.place(thread, decoder);
+    const rows = this.#rows.unpack(payload);
+    for (let row = 0; row < rows.count; row++) {
+      const thread = threadKey(rows.pid[row]!, rows.tid[row]!);
+      const call = this.#calls.place(thread, rows, row);
       const span = latest.get(thread);
       if (span && span.call === call) {
-        span.last = decoder.frame;
+        span.last = row;
       } else if (call) {
-        spans.push({ thread, call, first: decoder.frame, last: decoder.frame });
+        spans.push({ thread, call, first: row, last: row });
         latest.set(thread, spans.at(-1));
       } else if (span) {
         latest.set(thread, undefined);
@@ -137,22 +139,23 @@ export class CallFilter {
 
     const kept: UnpackedRecord[] = [];
     const current = new Map<number, Span & { fate: Fate }>();
-    for (const decoder = new SnapshotDecoder(chunk.payload, this.writer.catalogue.layouts); decoder.next();) {
-      const span = starting.get(decoder.frame) ?? current.get(threadKey(decoder));
-      if (!span || decoder.frame > span.last || this.isAtLimit) continue;
+    const rows = this.#rows.unpack(chunk.payload);
+    for (let row = 0; row < rows.count; row++) {
+      const span = starting.get(row) ?? current.get(threadKey(rows.pid[row]!, rows.tid[row]!));
+      if (!span || row > span.last || this.isAtLimit) continue;
       current.set(span.thread, span);
-      this.outside.add(decoder.probe, -1);
-      if (span.fate === "kept") kept.push(this.#keep(decoder));
-      else this.#countOverflow(span.call, decoder.probe);
+      this.outside.add(rows.probe[row]!, -1);
+      if (span.fate === "kept") kept.push(this.#keep(rows.record(row)));
+      else this.#countOverflow(span.call, rows.probe[row]!);
     }
     this.writer.add(asRecords(kept));
   }
 
-  #keep(decoder: SnapshotDecoder): UnpackedRecord {
-    const { tracepoint } = this.#kept.probes[decoder.probe]!;
-    this.#kept.add(decoder.probe);
+  #keep(record: UnpackedRecord): UnpackedRecord {
+    const { tracepoint } = this.#kept.probes[record.probe]!;
+    this.#kept.add(record.probe);
     this.isAtLimit = this.#kept.hitsOf(tracepoint) === this.limitOf(tracepoint);
-    return unpack(decoder);
+    return record;
   }
 
   #countOverflow(call: OpenCall, probe: number): void {

@@ -4,22 +4,23 @@ import { existsSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { TracepinError } from "../model/error.js";
 import { type Chunk, frameChunk } from "./chunk.js";
-import { encodeNote, type EndNote } from "./notes.js";
-import { TraceOutput } from "./output.js";
-import { Tail, type TailSize } from "./tail.js";
+import { Tail, type TailSize } from "./circular-tail.js";
+import type { EndNote } from "./notes.js";
+import { TraceOutput } from "./output-file.js";
+import { encodeNote } from "./schema.js";
 import type { TraceWriter, WrittenChunk } from "./trace-writer.js";
 
 export type Destination = string | Writable | undefined;
 
-/** Each `end` is the writer's note for the present moment. What comes back is that note as the trace has it. */
+/** `end` is the note that would end the whole trace now. A circular store returns it with the counts of its tail. */
 export interface TraceStore {
   readonly failure?: TracepinError | undefined;
   readonly isCongested: boolean;
-  /** The run is armed. Nothing shows before this. */
+  /** Called once the tracepoints are armed. Until then the destination is left as it was. */
   begin(): void;
   write(chunk: WrittenChunk): void;
   summarize(writer: TraceWriter, end: EndNote): EndNote;
-  /** Copies what it has to a file, and goes on. */
+  /** Copies the trace so far to a file. The run goes on. */
   save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote>;
   finish(writer: TraceWriter, end: EndNote): Promise<EndNote>;
   /** For a run that never began. */

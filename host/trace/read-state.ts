@@ -1,8 +1,8 @@
 import { Catalogue } from "./catalogue.js";
 import { FORMAT_VERSION, versionOf } from "./chunk.js";
-import { emptyFile, newerFormat, noDescription, notATrace } from "./errors.js";
-import { checkNote } from "./note-shapes.js";
-import { decodeNote, type Note } from "./notes.js";
+import { emptyFile, newerFormat, noDescription, notATrace, unreleasedFormat } from "./errors.js";
+import type { Note } from "./notes.js";
+import { decodeNote } from "./schema.js";
 
 const MOST_DAMAGE_LISTED = 10;
 
@@ -12,10 +12,11 @@ export function checkPreamble(name: string, bytes: Buffer): void {
   const version = versionOf(bytes);
   if (!version) throw notATrace(name);
   if (version > FORMAT_VERSION) throw newerFormat(name, version);
+  if (version < FORMAT_VERSION) throw unreleasedFormat(name, version);
 }
 
 /** What a reader has learnt of a trace so far, from a file or from a stream: its notes, and its damage. */
-export class Contents {
+export class ReadState {
   #catalogue: Catalogue | undefined;
   readonly #damagedOffsets = new Set<number>();
 
@@ -48,18 +49,17 @@ export class Contents {
     this.#damagedOffsets.add(offset);
   }
 
-  /** False where the note makes no sense. */
+  /** Takes in a note. False where it does not fit the schema. */
   absorb(payload: Buffer, offset: number): boolean {
-    let note: Note;
+    let note: Note | undefined;
     try {
       note = decodeNote(payload);
-      checkNote(note);
     } catch {
       this.markDamaged(offset);
       return false;
     }
-    if (note.note === "run") this.#catalogue ??= new Catalogue(note);
-    else this.#catalogue?.absorb(note);
+    if (note?.note === "run") this.#catalogue ??= new Catalogue(note);
+    else if (note) this.#catalogue?.absorb(note);
     return true;
   }
 
@@ -77,7 +77,7 @@ export class Contents {
     }
   }
 
-  /** The same, for a chunk that is decoded a piece at a time. */
+  /** As `decoded`, for a chunk that is decoded when its items are first asked for. */
   *decodedItems<T>(offset: number, items: Iterable<T>): Generator<T> {
     try {
       yield* items;

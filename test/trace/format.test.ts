@@ -1,0 +1,89 @@
+// The released format, whatever becomes of the names in the code.
+
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { deserialize, serialize } from "node:v8";
+import { inflateSync } from "node:zlib";
+import { unpack } from "msgpackr";
+import { expect, test } from "vitest";
+import { detachCollections } from "../../host/model/detach.js";
+import { linkedType } from "../../host/model/type.js";
+import { CHUNK_HEADER_SIZE, parseChunkHeader, PREAMBLE_SIZE } from "../../host/trace/chunk.js";
+import { decodeNote, encodeNote } from "../../host/trace/schema.js";
+import { compile } from "../support/compile.js";
+import { record, tracepin } from "../support/tracepin.js";
+
+const SAMPLES = join(import.meta.dirname, "samples/format-3");
+const NAMES = readdirSync(SAMPLES).flatMap((file) => /^(.*)\.trace$/.exec(file)?.[1] ?? []);
+
+function notesIn(path: string): Buffer[] {
+  const notes = [];
+  for (let rest = readFileSync(path).subarray(PREAMBLE_SIZE); rest.length > 0;) {
+    const { kind, length } = parseChunkHeader(rest)!;
+    if (kind === "NOTE") notes.push(rest.subarray(CHUNK_HEADER_SIZE, CHUNK_HEADER_SIZE + length));
+    rest = rest.subarray(CHUNK_HEADER_SIZE + length);
+  }
+  return notes;
+}
+
+const nodesOf = (note: Buffer) => unpack(inflateSync(note));
+
+/** A note by the file's own names, read without the schema. */
+function rawNote(note: Buffer) {
+  const nodes = nodesOf(note);
+  const values = nodes.map(() => ({}));
+  nodes.forEach(({ object, list, map, lazy }, index) => {
+    for (const [name, slot] of Object.entries(object ?? list ?? map ?? { lazy: lazy === null ? null : [lazy] })) {
+      if (!Array.isArray(slot)) values[index][name] = slot;
+      // Where a variable served as a value, the release wrote its name and home too. No reader uses them.
+      else values[index][name] = name === "value" ? withoutName(values[slot[0]]) : values[slot[0]];
+    }
+  });
+  return values.at(-1);
+}
+
+const withoutName = (value) => ("place" in value ? { ...value, name: undefined, home: undefined } : value);
+
+test.each(NAMES)("the sample %s is printed as its release printed it", (name) => {
+  const [trace, json, text] = ["trace", "jsonl", "txt"].map((ending) => join(SAMPLES, `${name}.${ending}`));
+  expect(tracepin(["dump", "--json", trace])).toEqual({ status: 0, stdout: readFileSync(json, "utf8"), stderr: "" });
+  expect(tracepin(["info", trace]).stdout + tracepin(["report", trace]).stdout).toBe(readFileSync(text, "utf8"));
+});
+
+test.each(NAMES)("the notes of the sample %s are written again as its release wrote them", (name) => {
+  for (const note of notesIn(join(SAMPLES, `${name}.trace`)))
+    expect(rawNote(encodeNote(decodeNote(note)))).toEqual(rawNote(note));
+});
+
+test("a fresh trace has the names of format 3", () => {
+  const tracepoint = "price_order%return collect $retval, $entry(*order), $stack, ++$calls, takings";
+  const { file } = record(tracepoint, [compile("../../examples/shop.c"), "1"]);
+  const names = notesIn(file).flatMap((note) => nodesOf(note).flatMap(({ object = {} }) => Object.keys(object)));
+  expect([...new Set(names)].sort()).toEqual(
+    `address atCall bias buildId call collected collection command directory duration elements entry enumerators
+    fields file first format frameAddress frames function given globals host image index kind landmarks language
+    left length limit limits line locals lost members method misses module name note occurrence offset op operand
+    operator others parameters part path pc pid place position positions probes reason register right role scope
+    signed size skipped space stackDepth started steps stop stringSize target term time tracepoint tracepoints type
+    types undecided update value variables why word`.split(/\s+/),
+  );
+});
+
+test("detached collections can be serialised, and keep the types that were followed", () => {
+  const node = { kind: "struct", name: "node", size: 16, members: [] };
+  const pointer = (name: string) => ({ kind: "pointer", name, size: 8, target: { load: () => node } });
+  node.members.push(...["next", "unused"].map((name) => ({ name, offset: 0, type: pointer("node *") })));
+  linkedType(node.members[0].type.target);
+  const value = { name: "head", type: node, place: { kind: "missing", why: "" } };
+  const scope = { parameters: [value], locals: [], globals: new Map([["head", value]]), types: new Map() };
+  const collection = { collected: [{ name: "head", kind: "value", value }], fields: [], scope };
+
+  const cache = new Map();
+  const copies = [collection, { ...collection }].flatMap((each) => detachCollections([each], cache));
+  const [first, second] = deserialize(serialize(copies));
+  const { type } = first.collected[0].value;
+  expect(second.scope.globals.get("head").type).toBe(type);
+  expect(linkedType(type.members[0].type.target)).toBe(type);
+  expect(linkedType(type.members[1].type.target).name).toBe("<type not in the trace>");
+  expect(linkedType(node.members[1].type.target)).toBe(node);
+});
