@@ -15,8 +15,11 @@ export function detachCollections(collections: readonly Collection[], cache: Det
   const unlinked: [copy: TypeLink, target: Type][] = [];
   const memoised =
     <T extends object>(copy: (original: T) => T) =>
-    <U extends T>(original: U): U =>
-      cached(cache, original, () => copy(original)) as U;
+    <U extends T>(original: U): U => {
+      let known = cache.get(original);
+      if (!known) cache.set(original, (known = copy(original)));
+      return known as U;
+    };
 
   const link = memoised<TypeLink>(({ type }) => {
     const copy = { type: undefined };

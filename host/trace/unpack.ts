@@ -23,6 +23,8 @@ const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
 const NONE = -1;
 /** In a `struct body_shape` of unpack.c. */
 const SHAPE_MEMBERS = 6;
+/** In bytes. For a body this short, calling `copy` costs more than the copying. */
+const MOST_COPIED_BY_LOOP = 64;
 
 /** Where a `word` or `result` field is in the bodies of one probe, in words. */
 export interface WordSlot {
@@ -150,6 +152,11 @@ export class ChunkRows extends Rows {
 
   /** It costs a hundred times what a row does, and outlasts the chunk. */
   frame(row: number): Frame {
-    return this.catalogue.frameOf(this.firstFrame + row, this.record(row, Buffer.from(this.body(row))));
+    const [start, end] = [this.start[row]! * WORD, this.start[row + 1]! * WORD];
+    const { bytes } = this;
+    const body = Buffer.allocUnsafe(end - start);
+    if (body.length > MOST_COPIED_BY_LOOP) bytes.copy(body, 0, start, end);
+    else for (let at = start; at < end; at++) body[at - start] = bytes[at]!;
+    return this.catalogue.frameOf(this.firstFrame + row, this.record(row, body));
   }
 }
