@@ -6,6 +6,7 @@ import type { DebugInfo } from "../debuginfo/dwarf/debug-info.js";
 import type { Module } from "../debuginfo/module.js";
 import { filePattern, matchesModule } from "../debuginfo/names/patterns.js";
 import type { Program } from "../debuginfo/program.js";
+import { isDynamicLoader } from "../model/dynamic-loader.js";
 
 export type PathTest = (path: string) => boolean;
 
@@ -17,7 +18,6 @@ export interface ChoiceFlags {
 }
 
 const SYSTEM_LIBRARY_DIRECTORY = /^(\/usr)?\/lib(64)?($|\/(x86_64-|gcc|llvm))/;
-const LOADER = /^ld-(linux|musl|\d).*\.so/;
 const LANGUAGE_RUNTIME = /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|(a|hwa|l|t|ub)san|std-\w+)\.so/;
 
 const FOREIGN_SOURCES = [
@@ -91,7 +91,7 @@ export class Choice {
     for (const pattern of matching ?? []) this.#unmatched.delete(pattern);
     if (matching) return matching.length > 0;
     // The loader is the program where it is run by name.
-    return !LOADER.test(module.name) && (module === program || isOwnLibrary(module, program!));
+    return !isDynamicLoader(module.name) && (module === program || isOwnLibrary(module, program!));
   }
 
   filesIn(module: Module, debugInfo: DebugInfo): PathTest {

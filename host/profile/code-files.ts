@@ -2,9 +2,7 @@
 // a short process may be gone by the time that its samples are named.
 
 import { fstatSync, writeSync } from "node:fs";
-import iced = require("iced-x86");
 import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
-import { withInstruction } from "../debuginfo/instructions.js";
 import { Module } from "../debuginfo/module.js";
 import { LiveMemory } from "../debuginfo/process/live-memory.js";
 import { openMappedFiles } from "../debuginfo/process/mapped-files.js";
@@ -17,9 +15,9 @@ import { readMappings } from "../system/maps.js";
 import { liveThreadOf, readLink } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
 import { SIGNAL_FRAME } from "../values/stack.js";
+import { followsCall, frameSize } from "../x86/stack-analysis.js";
 import { unlessDamaged } from "./errors.js";
-import { ruleFromCode } from "./rule-from-code.js";
-import { type UnwindRule, UnwindRules } from "./unwind-rules.js";
+import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind-rules.js";
 
 /** Executable memory of a process. */
 export interface CodeMapping extends Span {
@@ -30,21 +28,17 @@ export interface CodeMapping extends Span {
 }
 
 const VDSO = "[vdso]";
-/** The commonest first. */
-const CALL_LENGTHS = [5, 2, 3, 4, 6, 7, 8];
 
 export class CodeFile {
-  readonly rules: UnwindRules;
+  readonly #rules = new Map<number, UnwindRule | null>();
   readonly #positions = new Map<number, SourcePosition[]>();
   readonly #rulesFromCode = new Map<number, UnwindRule | undefined>();
   readonly #followsCall = new Map<number, boolean>();
 
   /** The module has no bias. */
-  constructor(readonly module: Module) {
-    this.rules = new UnwindRules(module);
-  }
+  constructor(readonly module: Module) {}
 
-  /** What to take from an address in that mapping, for the file's own. Undefined where it holds none of the code. */
+  /** The load bias of a mapping. Undefined where the mapping holds none of the file's code. */
   biasOf({ start, end, offset }: CodeMapping): number | undefined {
     const isMapped = (load: Span & { offset: number }): boolean =>
       load.offset < offset + end - start && offset < load.offset + load.end - load.start;
@@ -52,19 +46,32 @@ export class CodeFile {
     return load && start - offset - (load.start - load.offset);
   }
 
-  /** For where `rules` has none. */
+  ruleAt(address: number): UnwindRule | null {
+    let rule = this.#rules.get(address);
+    if (rule !== undefined) return rule;
+    this.#rules.set(address, (rule = unlessDamaged(() => ruleFromTables(this.module, address)) ?? null));
+    return rule;
+  }
+
+  /** For an address at which `ruleAt` has no rule. */
   ruleFromCode(address: number, isAfterCall: boolean): UnwindRule | undefined {
     return cached(this.#rulesFromCode, address, () =>
-      unlessDamaged(() => ruleFromCode(this.module.file, address, isAfterCall)),
+      unlessDamaged(() => ruleFromCode(this.module, address, isAfterCall)),
     );
   }
 
   followsCall(address: number): boolean {
-    const { file } = this.module;
-    const isCallOf = (length: number): boolean =>
-      file.isCode(address - length) &&
-      withInstruction(file, address - length, (it) => it.mnemonic === iced.Mnemonic.Call && it.length === length);
-    return cached(this.#followsCall, address, () => unlessDamaged(() => CALL_LENGTHS.some(isCallOf)) ?? false);
+    return cached(
+      this.#followsCall,
+      address,
+      () => unlessDamaged(() => followsCall(this.module.file, address)) ?? false,
+    );
+  }
+
+  /** How far the stack pointer is under the frame pointer. NaN where that cannot be told, as after `alloca`. */
+  frameSizeAt(end: number): number {
+    const { file, unwound } = this.module;
+    return unlessDamaged(() => frameSize(file, { start: spanAt(unwound(), end)?.start ?? end, end })) ?? NaN;
   }
 
   /** Code without a name is called by where its function starts, so that the function's samples stay together. */
@@ -80,20 +87,15 @@ export class CodeFile {
     });
   }
 
-  close(): void {
-    this.rules.close();
-    this.module.close();
-  }
-
   #nameOfNameless(address: number): string {
     const { name, file, unwound } = this.module;
-    if (this.rules.at(address)?.isSignal) return SIGNAL_FRAME.function!;
+    if (this.ruleAt(address)?.isSignal) return SIGNAL_FRAME.function!;
     if (unlessDamaged(() => file.isStub(address))) return `${name}@plt`;
     return `${name}+${hex(unlessDamaged(() => spanAt(unwound(), address))?.start ?? address)}`;
   }
 }
 
-/** Every 64-bit process has the same, so the host's own serves. */
+/** Every 64-bit process has the same vDSO, so the host's own serves. */
 function copyVdso(): ElfFile | undefined {
   const own = readMappings(process.pid).find(({ path }) => path === VDSO);
   if (!own) return undefined;
@@ -114,7 +116,7 @@ function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefi
   return undefined;
 }
 
-/** For a file that has been deleted or replaced. */
+/** Opens a file that has been deleted or replaced since the process mapped it. */
 function openThroughProcess(pid: number, { path }: CodeMapping): ElfFile | undefined {
   const memory = new LiveMemory(pid);
   const files = unlessDamaged(() => openMappedFiles(pid, memory))?.map(({ file }) => file) ?? [];
@@ -148,7 +150,7 @@ export class CodeFiles {
   }
 
   close(): void {
-    for (const file of this.#open.splice(0)) file.close();
+    for (const file of this.#open.splice(0)) file.module.close();
   }
 
   #openIn(tid: number, mapping: CodeMapping): CodeFile | undefined {

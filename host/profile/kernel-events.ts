@@ -10,10 +10,10 @@ import {
 } from "../perf/records.js";
 import { RING_CLOCK, type RingKind, Rings } from "../perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
+import { REGISTER } from "../x86/abi.js";
 import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
 import { StackRests } from "./stack-rests.js";
-import { REGISTER } from "./unwind-rules.js";
 import type { ThreadState } from "./unwind.js";
 
 export type KernelEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
@@ -223,7 +223,7 @@ export class KernelEvents {
   #look(look: Buffer): KernelEvent {
     const registers = REGISTER_PLACES.map(() => NaN);
     registers[REGISTER.rsp] = readWord(look, LOOK_AT.stackPointer);
-    registers[REGISTER.pc] = readWord(look, LOOK_AT.pc);
+    registers[REGISTER.rip] = readWord(look, LOOK_AT.pc);
     const [began, time] = [this.#readTime(look, LOOK_AT.began), this.#readTime(look, LOOK_AT.ended)];
     const state = { registers, stack: look.subarray(LOOK_AT.stack) };
     return { kind: "look", time, began, pid: 0, tid: readWord(look, LOOK_AT.tid), state };

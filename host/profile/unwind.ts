@@ -1,10 +1,12 @@
 // Walks a copy of a thread's stack.
 
+import { basename } from "node:path";
+import { isDynamicLoader } from "../model/dynamic-loader.js";
 import { WORD } from "../model/record-layout.js";
 import { readWord } from "../perf/records.js";
-import { findFramePointer } from "./frame-pointer.js";
+import { REGISTER } from "../x86/abi.js";
 import { type Code, type Layout, OWN_CODE } from "./layout.js";
-import { OUTERMOST, REGISTER, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
+import { OUTERMOST, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
 
 export interface ThreadState {
   /** In DWARF's order. One that is not known is NaN. */
@@ -26,9 +28,6 @@ export const MOST_CALLERS = 1024;
 
 /** The last resort. Just-in-time compilers keep this chain. */
 const BY_FRAME_POINTER = ruleOfDepth(REGISTER.rbp, WORD);
-
-/** Its first instructions have no unwind data. */
-const LOADER = /\/ld-[^/]*$/;
 
 class StackWalk implements Walk {
   readonly registers: number[];
@@ -57,7 +56,7 @@ class StackWalk implements Walk {
     saved.forEach(({ register, isInMemory, formula }, index) => {
       const place = formula(this);
       // An epilogue's rules still name the slots that it has popped.
-      const isPopped = place < this.#base && register !== REGISTER.pc;
+      const isPopped = place < this.#base && register !== REGISTER.rip;
       this.#values[index] = !isInMemory ? place : isPopped ? registers[register]! : this.read(place);
     });
     registers[REGISTER.rsp] = this.frame;
@@ -66,30 +65,38 @@ class StackWalk implements Walk {
   }
 }
 
-/** For code that has no unwind data. It is believed only if it leads to a return address. */
+/** A rule that is read from the code is believed only if it leads to a return address. */
 function ruleFromCode({ file, bias }: Code, isAfterCall: boolean, walk: Walk, layout: Layout): UnwindRule | undefined {
-  const rule = file?.ruleFromCode(walk.registers[REGISTER.pc]! - bias, isAfterCall);
+  const rule = file?.ruleFromCode(walk.registers[REGISTER.rip]! - bias, isAfterCall);
   return rule && layout.followsCall(walk.read(rule.frame(walk) - WORD)) ? rule : undefined;
+}
+
+/** /proc gives no frame pointer for a waiting thread. A function that needs one mostly has a frame of a fixed size. */
+function guessFramePointer(frameSize: number, walk: Walk, layout: Layout): number {
+  const pointer = walk.registers[REGISTER.rsp]! + frameSize;
+  return layout.followsCall(walk.read(pointer + WORD)) ? pointer : NaN;
 }
 
 export function unwind(state: ThreadState, layout: Layout): Stack {
   const walk = new StackWalk(state);
   const { registers } = walk;
   const callers: Stack["callers"][number][] = [];
-  const ending = (complete: boolean): Stack => ({ pc: state.registers[REGISTER.pc]!, callers, complete });
-  let instruction = registers[REGISTER.pc]!;
+  const ending = (complete: boolean): Stack => ({ pc: state.registers[REGISTER.rip]!, callers, complete });
+  let instruction = registers[REGISTER.rip]!;
   let code = layout.at(instruction);
   while (code && code.path !== OWN_CODE && callers.length < MOST_CALLERS) {
     const rule =
-      code.file?.rules.at(instruction - code.bias) ??
-      ruleFromCode(code, instruction !== registers[REGISTER.pc], walk, layout) ??
+      code.file?.ruleAt(instruction - code.bias) ??
+      ruleFromCode(code, instruction !== registers[REGISTER.rip], walk, layout) ??
       BY_FRAME_POINTER;
-    const isLoadersEntry = rule === BY_FRAME_POINTER && registers[REGISTER.rbp] === 0 && LOADER.test(code.path);
+    // The dynamic loader's first instructions have no unwind data.
+    const isLoadersEntry =
+      rule === BY_FRAME_POINTER && registers[REGISTER.rbp] === 0 && isDynamicLoader(basename(code.path));
     if (rule === OUTERMOST || isLoadersEntry) return ending(true);
     if (code.file && Number.isNaN(registers[REGISTER.rbp]) && Number.isNaN(rule.frame(walk)))
-      registers[REGISTER.rbp] = findFramePointer(code.file.module, instruction - code.bias, walk, layout);
+      registers[REGISTER.rbp] = guessFramePointer(code.file.frameSizeAt(instruction - code.bias), walk, layout);
     if (!walk.leave(rule)) break;
-    const [pc, interrupted] = [registers[REGISTER.pc]!, rule.isSignal === true];
+    const [pc, interrupted] = [registers[REGISTER.rip]!, rule.isSignal === true];
     if (pc === 0) return ending(rule !== BY_FRAME_POINTER);
     // A call may be its function's last instruction, so the rule is that of the byte before its return address.
     instruction = interrupted ? pc : pc - 1;

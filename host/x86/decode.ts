@@ -5,6 +5,18 @@ import iced = require("iced-x86");
 const { FlowControl, Mnemonic, OpKind, Register } = iced;
 
 export const SHORT_JUMP_SIZE = 2;
+const LONGEST_INSTRUCTION = 15;
+
+export interface CodeRange {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** An object file, for one who reads a little of its code. */
+export interface CodeSource {
+  isCode(address: number): boolean;
+  readAt(address: number, size: number): { readonly bytes: Uint8Array };
+}
 
 export type Flow =
   | "next"
@@ -33,7 +45,7 @@ interface Traits {
 /** `filler` is what compilers align code with. */
 type Role = "plain" | "filler" | "branch-mark";
 
-/** It is kept small, since a large program has a million. */
+/** A decoded instruction. It is kept small, since a large program has a million. */
 export class Instruction {
   constructor(
     readonly address: number,
@@ -53,12 +65,12 @@ export class Instruction {
     return this.traits.role;
   }
 
-  /** Of a direct branch, jump or call. */
+  /** Where a direct branch, jump or call goes. */
   get target(): number | undefined {
     return this.traits.number === "target" ? this.number : undefined;
   }
 
-  /** A number that it loads or adds, and that may be the address of a label. */
+  /** A number that the instruction loads or adds, and that may be the address of a label. */
   get constant(): number | undefined {
     return this.traits.number === "target" ? undefined : this.number;
   }
@@ -67,23 +79,21 @@ export class Instruction {
     return this.traits.jumpsToRegister;
   }
 
-  /** It reaches memory other than the stack and its own module, or divides. */
+  /** Whether the instruction reaches memory other than the stack and its own module, or divides. */
   get mayFault(): boolean {
     return this.traits.mayFault;
   }
 
-  /** Its bytes do the same at any address. */
+  /** Whether the instruction's bytes do the same at any address. */
   get isPortable(): boolean {
     return this.traits.flow === "next" && !this.traits.isRelative;
   }
 }
 
-/** Calls `visit` for each instruction until it gives false. The object is valid only during the call. */
-export function visitInstructions(
-  bytes: Uint8Array,
-  address: number,
-  visit: (instruction: iced.Instruction, address: number) => boolean,
-): void {
+/** Gives false to stop the decoder. `instruction` is valid only during the call. */
+type Visitor = (instruction: iced.Instruction, address: number) => boolean;
+
+export function visitInstructions(bytes: Uint8Array, address: number, visit: Visitor): void {
   const decoder = new iced.Decoder(64, bytes, iced.DecoderOptions.None);
   const instruction = new iced.Instruction();
   decoder.ip = BigInt(address);
@@ -186,6 +196,24 @@ export function summarize(instruction: iced.Instruction, address: number): Instr
     case "immediate":
       return new Instruction(address, traits, Number(instruction.immediate(instruction.opCount - 1)));
   }
+}
+
+export function visitCode(code: CodeSource, { start, end }: CodeRange, visit: Visitor): void {
+  visitInstructions(code.readAt(start, end - start).bytes, start, visit);
+}
+
+export function withInstructionAt<T>(code: CodeSource, address: number, look: (instruction: iced.Instruction) => T): T {
+  return withFirstInstruction(code.readAt(address, LONGEST_INSTRUCTION).bytes, address, look);
+}
+
+export function instructionAt(code: CodeSource, address: number): Instruction {
+  return withInstructionAt(code, address, (it) => summarize(it, address));
+}
+
+export function instructionsIn(code: CodeSource, range: CodeRange): Instruction[] {
+  const instructions: Instruction[] = [];
+  visitCode(code, range, (it, address) => instructions.push(summarize(it, address)) > 0);
+  return instructions;
 }
 
 export function endOf(instruction: Instruction): number {

@@ -1,10 +1,12 @@
 // Works out what a register may hold at an instruction, by following the function's flow backwards.
 
 import iced = require("iced-x86");
-import { endOf, type Instruction, isImmediate, leaves, withFirstInstruction } from "./decode.js";
+import { endOf, type Instruction, isImmediate, withFirstInstruction } from "./decode.js";
+import { FlowGraph } from "./flow-graph.js";
 import type { FunctionCode, ModuleCode } from "./module-code.js";
+import { writtenBy } from "./register-use.js";
 
-const { Mnemonic, OpAccess, OpKind, Register, RegisterExt } = iced;
+const { Mnemonic, OpKind, Register, RegisterExt } = iced;
 
 /** A number, or the word that was loaded from a fixed address. */
 export type Origin = { readonly constant: number } | { readonly loadedFrom: number };
@@ -15,24 +17,11 @@ type Effect = Origin | { readonly copyOf: iced.Register } | "kept" | "unknown";
 /** Code reads another register after a call only where the callee is known to keep it, or never to return. */
 const SET_BY_CALLS = [Register.RAX, Register.RDX];
 const LOST_IN_SYSTEM_CALLS = [Register.RAX, Register.RCX, Register.R11];
-const READING = [OpAccess.None, OpAccess.Read, OpAccess.CondRead, OpAccess.NoMemAccess];
 /** A narrower write leaves the rest of the register as it was. */
 const SMALLEST_WHOLE_WRITE = 4;
 
-let infoFactory: iced.InstructionInfoFactory | undefined;
-
-function writes(instruction: iced.Instruction, register: iced.Register): boolean {
-  const info = (infoFactory ??= new iced.InstructionInfoFactory()).info(instruction);
-  const used = info.usedRegisters() as iced.UsedRegister[];
-  const isWritten = used.some(
-    (it) => RegisterExt.fullRegister(it.register) === register && !READING.includes(it.access),
-  );
-  for (const it of [...used, info]) it.free();
-  return isWritten;
-}
-
 function effectOf(instruction: iced.Instruction, register: iced.Register): Effect {
-  if (!writes(instruction, register)) return "kept";
+  if (!writtenBy(instruction).some((it) => RegisterExt.fullRegister(it) === register)) return "kept";
   const { mnemonic, op0Register, op1Kind, op1Register } = instruction;
   if (instruction.op0Kind !== OpKind.Register || RegisterExt.size(op0Register) < SMALLEST_WHOLE_WRITE) return "unknown";
   if (mnemonic === Mnemonic.Xor && op1Kind === OpKind.Register && op0Register === op1Register) return { constant: 0 };
@@ -42,30 +31,12 @@ function effectOf(instruction: iced.Instruction, register: iced.Register): Effec
   return instruction.isIpRelMemoryOperand ? { loadedFrom: Number(instruction.ipRelMemoryAddress) } : "unknown";
 }
 
-export class FunctionFlow {
-  readonly #branches = new Map<number, number[]>();
-  readonly #indirectJumps: number[] = [];
-
+export class FunctionFlow extends FlowGraph {
   constructor(
     readonly module: ModuleCode,
     readonly code: FunctionCode,
   ) {
-    for (const [index, { flow, target }] of code.instructions.entries()) {
-      if (flow === "indirect-jump") this.#indirectJumps.push(index);
-      if (flow !== "call" && target !== undefined) this.#branches.set(target, [...this.branchesTo(target), index]);
-    }
-  }
-
-  /** The indexes of the function's own direct branches and jumps. */
-  branchesTo(address: number): readonly number[] {
-    return this.#branches.get(address) ?? [];
-  }
-
-  /** Whether the instruction before it runs, and runs on into it. */
-  isFallenInto(index: number): boolean {
-    const previous = this.code.instructions[index - 1];
-    if (!previous || leaves(previous)) return false;
-    return previous.role !== "filler" || this.branchesTo(previous.address).length > 0 || this.isFallenInto(index - 1);
+    super(code.instructions, code.start);
   }
 
   /** All that the low half of a register may hold before an instruction. Undefined where that could be anything. */
@@ -86,7 +57,7 @@ export class FunctionFlow {
     return origins;
   }
 
-  /** The same, where all of that is numbers. */
+  /** The numbers that a register may hold. Undefined where it may hold anything else. */
   constantsIn(register: iced.Register, index: number): number[] | undefined {
     const origins = this.originsOf(register, index);
     const constants = origins?.flatMap((origin) => ("constant" in origin ? [origin.constant] : []));
@@ -99,10 +70,10 @@ export class FunctionFlow {
     const { module, code } = this;
     const direct = this.branchesTo(code.instructions[index]!.address);
     const known = this.isFallenInto(index) ? [index - 1, ...direct] : direct;
-    if (this.#indirectJumps.length === 0 || direct.length > 0) return known;
+    if (this.computedJumps.length === 0 || direct.length > 0) return known;
     const mayBeCase =
       known.length === 0 || (code.instructions[index - 1]!.flow !== "call" && module.isLanding(code, index));
-    return mayBeCase ? [...known, ...this.#indirectJumps] : known;
+    return mayBeCase ? [...known, ...this.computedJumps] : known;
   }
 
   #effect(instruction: Instruction, register: iced.Register): Effect {

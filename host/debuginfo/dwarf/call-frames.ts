@@ -1,3 +1,4 @@
+import { ABI, REGISTER } from "../../x86/abi.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { copyOf, free, NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
@@ -6,10 +7,18 @@ import { libdw, OPERATION } from "./libdw.js";
 import { type Expression, foldShortForm, type Operation } from "./operations.js";
 import type { DwarfSession } from "./session.js";
 
-/** How to work out the canonical frame address, over a stretch of code. */
-export interface FrameRule extends Span {
-  readonly expression: Expression;
+/** One row of the unwind table: how to get from a frame to its caller's, over a stretch of code. */
+export interface UnwindRow extends Span {
+  /** Gives the canonical frame address. */
+  readonly cfa: Expression;
+  /** The kernel made the frame, and its "caller" is the code that a signal interrupted. */
+  readonly isSignal: boolean;
+  /** Where the caller's registers are, by their DWARF numbers. The outermost frame has no rule for `rip`. */
+  readonly registers?: ReadonlyMap<number, Expression>;
 }
+
+const SAVED_BY_CALLS = [...ABI.calleeSaved, REGISTER.rip];
+const SAVED_BY_SIGNALS = Array.from({ length: REGISTER.rip + 1 }, (_, number) => number);
 
 /** Reads libdw's Dwarf_Op. Unwind rules use only operations whose operands are plain numbers, and no branch. */
 function readOperation(bytes: Buffer, index: number): Operation {
@@ -29,18 +38,35 @@ function readOperation(bytes: Buffer, index: number): Operation {
   };
 }
 
-function ruleIn(table: Pointer, address: number): FrameRule | undefined {
+function readExpression(operations: Pointer, length: number): Expression {
+  const bytes = copyOf(operations, length * OPERATION.size);
+  return { operations: Array.from({ length }, (_, index) => readOperation(bytes, index)) };
+}
+
+/** A register that is undefined, or keeps its value, gets no rule. */
+function readRegisterRules(frame: Pointer, isSignal: boolean): Map<number, Expression> {
+  const { dwarf_frame_register, results } = libdw();
+  const [room, operations, count] = results;
+  const rules = new Map<number, Expression>();
+  for (const register of isSignal ? SAVED_BY_SIGNALS : SAVED_BY_CALLS) {
+    const isRead = dwarf_frame_register(frame, register, room.pointer, operations.pointer, count.pointer) === 0;
+    if (isRead && count.word() > 0) rules.set(register, readExpression(operations.word(), count.word()));
+  }
+  return rules;
+}
+
+function rowIn(table: Pointer, address: number, withRegisters: boolean): UnwindRow | undefined {
   const api = libdw();
-  const [found, start, end, operations, count] = api.results;
+  const [found, signal, end, operations, count] = api.results;
   if (table === NULL || api.dwarf_cfi_addrframe(table, address, found.pointer) !== 0) return undefined;
   const frame = found.word();
   try {
-    api.dwarf_frame_info(frame, start.pointer, end.pointer, NULL);
+    api.dwarf_frame_info(frame, NULL, end.pointer, signal.cleared());
     if (api.dwarf_frame_cfa(frame, operations.pointer, count.pointer) !== 0 || count.word() === 0) return undefined;
-    const bytes = copyOf(operations.word(), count.word() * OPERATION.size);
-    const expression = { operations: Array.from({ length: count.word() }, (_, index) => readOperation(bytes, index)) };
+    const [cfa, isSignal] = [readExpression(operations.word(), count.word()), signal.word() !== 0];
     // After DW_CFA_restore_state, libdw gives the start of the remembered row.
-    return { start: address, end: end.word(), expression };
+    const row = { start: address, end: end.word(), cfa, isSignal };
+    return withRegisters ? { ...row, registers: readRegisterRules(frame, isSignal) } : row;
   } finally {
     free()(frame);
   }
@@ -49,20 +75,22 @@ function ruleIn(table: Pointer, address: number): FrameRule | undefined {
 /** A module's call frame information: `.eh_frame`, and `.debug_frame` for code built without that. */
 export class CallFrames {
   #table: Pointer | undefined;
-  #latest: FrameRule | undefined;
+  #latest: UnwindRow | undefined;
 
   constructor(
     private readonly file: ElfFile,
     private readonly dwarf: () => DwarfSession | undefined,
   ) {}
 
-  /** The rule that holds from `address` on. */
-  ruleAt(address: number): FrameRule | undefined {
-    if (this.#latest && covers(this.#latest, address)) return this.#latest;
+  /** The row that holds from `address` on. Its registers take several times as long to read as its frame address. */
+  rowAt(address: number, withRegisters = false): UnwindRow | undefined {
+    const latest = this.#latest;
+    if (latest && covers(latest, address) && (latest.registers || !withRegisters)) return latest;
     const { handle } = this.file;
     this.#table ??= libdw().dwarf_getcfi_elf(handle);
-    this.#latest = ruleIn(this.#table, address) ?? ruleIn(libdw().dwarf_getcfi(this.dwarf()?.handle ?? NULL), address);
-    return this.#latest;
+    return (this.#latest =
+      rowIn(this.#table, address, withRegisters) ??
+      rowIn(libdw().dwarf_getcfi(this.dwarf()?.handle ?? NULL), address, withRegisters));
   }
 
   close(): void {

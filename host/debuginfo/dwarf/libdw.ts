@@ -8,10 +8,11 @@ import { loadLibrary, type Pointer, viewOf } from "../native.js";
 
 export const DWARF_C_READ = 0;
 
-const SLOT_SIZE = 32;
+/** The most that libdw writes: a register's unwind rule, of three Dwarf_Op. */
+const SLOT_SIZE = 96;
 const HALF = 2 ** 32;
 
-/** Room for a Dwarf_Die, a Dwarf_Attribute, a Dwarf_Block or a number. */
+/** Room for a Dwarf_Die, a Dwarf_Attribute, a Dwarf_Block, an unwind rule or a number. */
 export class Scratch {
   readonly pointer: Pointer = Number(koffi.alloc("uint8_t", SLOT_SIZE));
   readonly #bytes = viewOf(this.pointer, SLOT_SIZE).fill(0);
@@ -82,6 +83,7 @@ const FUNCTIONS = {
   dwarf_cfi_addrframe: ["int", 3],
   dwarf_frame_info: ["int", 4],
   dwarf_frame_cfa: ["int", 3],
+  dwarf_frame_register: ["int", 5],
 } as const;
 
 export type Libdw = Record<keyof typeof FUNCTIONS, (...words: number[]) => number> & {

@@ -2,22 +2,17 @@
 
 import { roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
-import { GENERAL_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place } from "../../model/value.js";
-import { REGISTER } from "../dwarf/constants.js";
+import { ABI } from "../../x86/abi.js";
 import { alignmentOf } from "../scope/argument-classes.js";
 import { inMemory, inWord, offsetBy, registerWord } from "../scope/places.js";
 import { assembled, type Leaf, leavesOf } from "./leaves.js";
 
-const INTEGER_REGISTERS = GO_ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));
-/** xmm15 always holds zero. */
-const FLOAT_REGISTERS = Array.from({ length: REGISTER.xmm15 - REGISTER.xmm0 }, (_, index) => REGISTER.xmm0 + index);
-
 class Registers {
-  readonly #integers = [...INTEGER_REGISTERS];
-  readonly #floats = [...FLOAT_REGISTERS];
+  readonly #integers = [...ABI.goArguments.integers];
+  readonly #floats = [...ABI.goArguments.vectors];
 
   /** A value gets a register for each of its parts, or none. */
   take(type: Type): Place | undefined {

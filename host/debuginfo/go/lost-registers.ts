@@ -1,12 +1,11 @@
 // A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
 
-import iced = require("iced-x86");
 import { once } from "../../model/memo.js";
+import { instructionsIn } from "../../x86/decode.js";
+import { registersWrittenIn } from "../../x86/register-use.js";
 import { OP } from "../dwarf/constants.js";
 import type { Locations } from "../dwarf/locations.js";
-import { instructionsIn } from "../instructions.js";
 import type { Module } from "../module.js";
-import { accessesOf } from "../scope/incoming-registers.js";
 
 /** These never return, or are written to keep the registers. */
 const HARMLESS_CALLEE = /^runtime\.(gcWriteBarrier|duff|morestack|(go)?[pP]anic|throw$|fatal$)/;
@@ -28,21 +27,13 @@ export class LostRegisters {
   }
 
   readonly #lastCall = once((): { start: number; setSince: Set<number> } | undefined => {
-    const { FlowControl } = iced;
     const { file } = this.module;
     const functions = this.module.goFunctions();
     const end = this.address;
-    let start: number | undefined;
-    for (const it of instructionsIn(file, { start: functions.at(end)?.start ?? end, end })) {
-      const flow = it.flowControl;
-      if (flow === FlowControl.Next || flow === FlowControl.ConditionalBranch) continue;
-      const callee = flow === FlowControl.Call ? functions.at(Number(it.nearBranchTarget))?.name : undefined;
-      const isCall = flow === FlowControl.Call || flow === FlowControl.IndirectCall;
-      start = isCall && !HARMLESS_CALLEE.test(callee ?? "") ? Number(it.ip) : undefined;
-    }
-    if (start === undefined) return undefined;
-    const setSince = new Set<number>();
-    for (const step of instructionsIn(file, { start, end })) accessesOf(step).written.forEach((it) => setSince.add(it));
-    return { start, setSince };
+    const before = instructionsIn(file, { start: functions.at(end)?.start ?? end, end });
+    const last = before.findLast(({ flow }) => flow !== "next" && flow !== "branch");
+    if (last?.flow !== "call" && last?.flow !== "system-call") return undefined;
+    if (last.target !== undefined && HARMLESS_CALLEE.test(functions.at(last.target)?.name ?? "")) return undefined;
+    return { start: last.address, setSince: registersWrittenIn(file, { start: last.address, end }) };
   });
 }

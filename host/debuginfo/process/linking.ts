@@ -1,11 +1,18 @@
 // What the loader has made of a symbol. Its decisions are read back from the tables that it filled.
 
 import { contains, liveAddress, type LiveAddress } from "../../model/address.js";
+import { instructionsIn } from "../../x86/decode.js";
 import { R_X86_64, type Slot } from "../elf/dynamic.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import type { Module } from "../module.js";
-import { candidatesOf } from "./code-clues.js";
 import type { Image } from "./image.js";
+
+/** The functions whose addresses an IFUNC's resolver mentions. It returns one of them. */
+function candidatesOf({ file, symbols }: Module, resolver: ElfSymbol): number[] {
+  const mentioned = new Set(instructionsIn(file, resolver).flatMap(({ constant }) => constant ?? []));
+  const isFunction = ({ kind }: ElfSymbol): boolean => kind === "function";
+  return [...mentioned].filter((address) => symbols().startingAt(address).some(isFunction));
+}
 
 function filled(image: Image, module: Module, wanted: (slot: Slot) => boolean): LiveAddress[] {
   const words = module

@@ -2,16 +2,16 @@
 // or two. Only where control cannot pass from one to the other are they sure to be two: after a jump was threaded, or
 // a loop was given versions or a remainder. The copies within an unrolled loop cannot be told apart.
 
-import { cached, RecentCache } from "../../model/memo.js";
+import type { FlowGraph } from "../../x86/flow-graph.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";
-import { FlowGraph } from "./flow-graph.js";
+import { flowGraphOf } from "./executions.js";
 
-const graphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
-
+/** Undefined where a computed jump hides some of the edges. */
 function graphFor(module: Module, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
-  return points.length > 1 ? cached(graphs, outer, () => FlowGraph.of(module, outer)) : undefined;
+  const graph = points.length > 1 ? flowGraphOf(module, outer) : undefined;
+  return graph?.computedJumps.length === 0 ? graph : undefined;
 }
 
 /** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
@@ -24,9 +24,10 @@ export function inFlowOrder(module: Module, outer: FunctionCopy, points: readonl
 /** A way from one to the other that comes back through their common dominator has gone round a loop that holds both. */
 function areApart(graph: FlowGraph, a: number, b: number, mayRepeat: boolean): boolean {
   const fork = graph.commonDominator(a, b);
-  const isInOwnLoop = (node: number, other: number): boolean => graph.reaches(node, node, [fork, other]);
+  const isInOwnLoop = (node: number, other: number): boolean =>
+    graph.reaches(node, node, (it) => it !== fork && it !== other);
   if (fork === a || fork === b) return false;
-  const [forwards, backwards] = [graph.reaches(a, b, [fork]), graph.reaches(b, a, [fork])];
+  const [forwards, backwards] = [graph.reaches(a, b, (it) => it !== fork), graph.reaches(b, a, (it) => it !== fork)];
   if (!forwards && !backwards) return true;
   return mayRepeat && forwards !== backwards && isInOwnLoop(a, b) && isInOwnLoop(b, a);
 }

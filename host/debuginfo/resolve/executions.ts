@@ -2,30 +2,29 @@
 // statements of one macro look just the same in the line table, and one site must do for them all. Only the flow of
 // control tells the two apart.
 
-import iced = require("iced-x86");
+import { fileAddress } from "../../model/address.js";
+import { cached, RecentCache } from "../../model/memo.js";
+import { instructionAt, instructionsIn } from "../../x86/decode.js";
+import { FlowGraph, successorsOf } from "../../x86/flow-graph.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import { withInstruction } from "../instructions.js";
 import type { Module } from "../module.js";
 
 /** Beyond this many instructions, an execution is taken to go anywhere. */
 const LONGEST_WALK = 2000;
 
-/** Where control goes after an instruction, within its function. Undefined for a computed jump. */
-function successors(module: Module, address: number): number[] | undefined {
-  const { FlowControl } = iced;
-  const { flow, next, target } = withInstruction(module.file, address, (it) => ({
-    flow: it.flowControl,
-    next: Number(it.nextIP),
-    target: Number(it.nearBranchTarget),
-  }));
-  if (flow === FlowControl.IndirectBranch) return undefined;
-  if (flow === FlowControl.Return || flow === FlowControl.Exception) return [];
-  if (flow === FlowControl.UnconditionalBranch) return [target];
-  return flow === FlowControl.ConditionalBranch ? [next, target] : [next];
+const graphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
+
+export function flowGraphOf({ file, code }: Module, outer: FunctionCopy): FlowGraph | undefined {
+  return cached(graphs, outer, () => {
+    const { entry, ranges } = outer;
+    const pads = ranges.flatMap((it) => code().landingPads({ start: fileAddress(it.start), end: fileAddress(it.end) }));
+    const instructions = ranges.flatMap((it) => instructionsIn(file, it));
+    return entry && new FlowGraph(instructions, entry.address, pads.map(Number));
+  });
 }
 
-/** Those of `others` that control may come to from `start`, before it comes to a row that `ends` the execution. */
+/** The points among `others` that control may come to from `start`, before it comes to a row that `ends` the execution. */
 function reachedFrom<T extends Point>(
   module: Module,
   outer: FunctionCopy,
@@ -42,9 +41,9 @@ function reachedFrom<T extends Point>(
     reached.push(
       ...others.filter((it) => it.address === address && it.view > after && it.view < (last?.view ?? Infinity)),
     );
-    const next = last ? [] : successors(module, address);
-    if (!next || addresses.size > LONGEST_WALK) return others;
-    for (const it of next) if (outer.covers(it)) addresses.add(it);
+    const instruction = last ? undefined : instructionAt(module.file, address);
+    if (instruction?.flow === "indirect-jump" || addresses.size > LONGEST_WALK) return others;
+    for (const it of instruction ? successorsOf(instruction) : []) if (outer.covers(it)) addresses.add(it);
   }
   return reached;
 }
@@ -61,18 +60,8 @@ export function onePerExecution<T extends Point>(
   keepFirst = false,
 ): T[] {
   if (points.length < 2) return [...points];
-  const reach = new Map(
-    points.map((it) => [
-      it,
-      reachedFrom(
-        module,
-        outer,
-        it,
-        points.filter((other) => other !== it),
-        ends,
-      ),
-    ]),
-  );
+  const otherThan = (point: T): T[] => points.filter((it) => it !== point);
+  const reach = new Map(points.map((it) => [it, reachedFrom(module, outer, it, otherThan(it), ends)]));
   const leadsTo = (from: T, to: T): boolean => reach.get(from)?.includes(to) ?? false;
   const heads = points.filter(
     (it, index) => (keepFirst && index === 0) || !points.some((other) => leadsTo(other, it) && !leadsTo(it, other)),

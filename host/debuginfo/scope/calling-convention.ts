@@ -1,23 +1,19 @@
 import { roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
-import { ARGUMENT_REGISTERS, GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, SourceLanguage } from "../../model/value.js";
-import { REGISTER, TAG } from "../dwarf/constants.js";
+import { ABI, REGISTER } from "../../x86/abi.js";
+import { TAG } from "../dwarf/constants.js";
 import { entryOf } from "../types/type-reader.js";
 import { alignmentOf, classify, classifyForRust, type Passing, type WordClass } from "./argument-classes.js";
 import { bytesOf, inMemory, inRegister, inWords, offsetBy, registerWord } from "./places.js";
-
-const INTEGER_REGISTERS = ARGUMENT_REGISTERS.map((it) => GENERAL_REGISTERS.indexOf(it));
-export const RESULT_REGISTERS = (["rax", "rdx"] as const).map((it) => GENERAL_REGISTERS.indexOf(it));
-const VECTOR_REGISTERS = Array.from({ length: 8 }, (_, index) => REGISTER.xmm0 + index);
 
 /** Above this size, no release of rustc returns a value in registers. */
 const LARGEST_RUST_RESULT = 4 * WORD;
 
 export function carriesArguments(register: number): boolean {
-  return INTEGER_REGISTERS.includes(register) || VECTOR_REGISTERS.includes(register);
+  return ABI.arguments.integers.includes(register) || ABI.arguments.vectors.includes(register);
 }
 
 /** Whether the caller passes a pointer for the result ahead of the arguments. Undefined where that is not sure. */
@@ -48,8 +44,8 @@ function inRegisters(
 
 /** Hands out registers and stack slots to the arguments of one call, in order. */
 class Assignment {
-  readonly integers = [...INTEGER_REGISTERS];
-  readonly #vectors = [...VECTOR_REGISTERS];
+  readonly integers = [...ABI.arguments.integers];
+  readonly #vectors = [...ABI.arguments.vectors];
   #stackOffset = 0;
 
   constructor(
@@ -115,5 +111,5 @@ export function resultPlace(type: Type, language: SourceLanguage, pointer: Term)
   const passing = language === "rust" ? classifyForRust(type) : classify(type);
   if (hidden === undefined || typeof passing === "string") return undefined;
   if (passing.includes("x87")) return inRegister(REGISTER.st0, type.size);
-  return inRegisters(type.size, passing, { integers: [...RESULT_REGISTERS], vectors: [...VECTOR_REGISTERS] });
+  return inRegisters(type.size, passing, { integers: [...ABI.results.integers], vectors: [...ABI.results.vectors] });
 }

@@ -2,7 +2,8 @@ import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { missing, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT } from "../../model/value.js";
-import { AT, OP, REGISTER } from "../dwarf/constants.js";
+import { REGISTER } from "../../x86/abi.js";
+import { AT, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
@@ -114,8 +115,8 @@ export class Frame {
   });
 
   #addressAt(address: number): Term | undefined {
-    const rule = this.module.frames.ruleAt(address);
-    if (rule) return compute(rule.expression, registersOnly(this.module.live(address))).term;
+    const row = this.module.frames.rowAt(address);
+    if (row) return compute(row.cfa, registersOnly(this.module.live(address))).term;
     const depth = this.module.goFunctions().at(address)?.depthAt(address);
     return depth === undefined ? undefined : offsetBy(registerWord(REGISTER.rsp), depth + WORD);
   }

@@ -1,6 +1,7 @@
 import { constant, register } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { threadPointerOffset } from "../../x86/idioms.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -11,7 +12,6 @@ import { findInPackages } from "../go/package-names.js";
 import type { Module } from "../module.js";
 import { isColdPiece } from "../names/demangle.js";
 import { NamePattern } from "../names/patterns.js";
-import { errnoOffset } from "../process/code-clues.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
 import { INT, opaque } from "../types/base-types.js";
@@ -94,9 +94,10 @@ export class Globals {
     const module = exporter ?? this.image.modules[0] ?? this.module;
     const symbol = exporter?.dynamic().exported("errno") ?? module.symbols().data("errno")[0];
     if (symbol?.kind === "threadLocal") return { type: INT, place: this.#placeOf(module, symbol) };
-    const offset = errnoOffset(
-      this.image.modules.find((it) => it.exported("__errno_location") !== undefined) ?? module,
-    );
+    // musl keeps errno in its record of a thread, and only the code of `__errno_location` says where.
+    const libc = this.image.modules.find((it) => it.exported("__errno_location") !== undefined) ?? module;
+    const locator = libc.symbols().code.find((it) => it.name === "__errno_location");
+    const offset = locator && threadPointerOffset(libc.file, locator);
     return {
       type: INT,
       place: offset === undefined ? absent(WHY.noErrno) : inMemory(offsetBy(register("fs_base"), offset)),

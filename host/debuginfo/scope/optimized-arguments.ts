@@ -5,11 +5,11 @@ import { once } from "../../model/memo.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Place } from "../../model/value.js";
-import { REGISTER } from "../dwarf/constants.js";
+import { REGISTER } from "../../x86/abi.js";
+import { liveRegisters } from "../../x86/register-use.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Module } from "../module.js";
 import { withoutCopySuffix } from "../names/demangle.js";
-import { incomingRegisters } from "./incoming-registers.js";
 import { inPieces } from "./places.js";
 
 type Piece = Extract<Place, { kind: "pieces" }>["pieces"][number];
@@ -84,7 +84,8 @@ export class Callers {
     return this.#isUnchanged;
   }
 
-  readonly #incoming = once(() => incomingRegisters(this.module, this.copy, this.entry));
+  /** A function that reads a register before writing it can rely on every caller to have set it. */
+  readonly #incoming = once(() => liveRegisters(this.module.file, this.copy, this.entry));
 
   /** Fills the gaps in `described`, a value of `size` bytes, from the registers of `passed` that are sure to be set. */
   completed(described: Place, passed: Place, size: number): Place {

@@ -2,13 +2,14 @@ import { cached } from "../../model/memo.js";
 import { atEntry, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
-import { AT, CC, REGISTER } from "../dwarf/constants.js";
+import { ABI, REGISTER } from "../../x86/abi.js";
+import { liveRegisters } from "../../x86/register-use.js";
+import { AT, CC } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
 import type { Module } from "../module.js";
 import { isMangled } from "../names/demangle.js";
-import { RESULT_REGISTERS, resultPlace } from "./calling-convention.js";
-import { incomingRegisters } from "./incoming-registers.js";
+import { resultPlace } from "./calling-convention.js";
 import { isOptimized } from "./optimization.js";
 import { absent } from "./places.js";
 import { scalarResult } from "./rust-results.js";
@@ -36,7 +37,7 @@ function usesOfResult(module: Module, entry: number): Set<number>[] {
   const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
   return callers.slice(0, MOST_CALLERS_ASKED).flatMap((after) => {
     const caller = module.debugInfo()?.functionAt(after);
-    return caller ? [incomingRegisters(module, caller, after)] : [];
+    return caller ? [liveRegisters(module.file, caller, after)] : [];
   });
 }
 
@@ -47,7 +48,9 @@ function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolea
     .startingAt(entry)
     .some(({ name }) => /\.isra\b/.test(name));
   if (!isReshaped && copy.die.number(AT.callingConvention) !== CC.nocall) return false;
-  return !usesOfResult(module, entry).some((used) => [...RESULT_REGISTERS, REGISTER.xmm0].some((it) => used.has(it)));
+  return !usesOfResult(module, entry).some((used) =>
+    [...ABI.results.integers, REGISTER.xmm0].some((it) => used.has(it)),
+  );
 }
 
 /** Of a private function, the optimiser may drop one scalar and move the other, unless some caller uses both. */

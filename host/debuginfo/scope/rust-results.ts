@@ -4,8 +4,7 @@
 import { WORD } from "../../model/record-layout.js";
 import type { Type, VariantsType } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
-import { REGISTER } from "../dwarf/constants.js";
-import { RESULT_REGISTERS } from "./calling-convention.js";
+import { ABI } from "../../x86/abi.js";
 import { absent, inPieces, inWord, lowBits, registerWord } from "./places.js";
 
 interface Scalar {
@@ -53,7 +52,7 @@ export function scalarResult(type: Type): { place: Place; registers: number[] } 
   const [first, second, third] = scalars ?? [];
   // A float in a wrapper comes back in either kind of register, by a `repr` that DWARF does not give.
   if (!scalars || !first || third || (!second && first.kind === "float") || type.size > 2 * WORD) return undefined;
-  const free = { integer: [...RESULT_REGISTERS], float: [REGISTER.xmm0, REGISTER.xmm0 + 1] };
+  const free = { integer: [...ABI.results.integers], float: [...ABI.results.vectors] };
   const registers = scalars.map(({ kind }) => free[kind === "float" ? kind : "integer"].shift()!);
   const pieces = scalars.flatMap(({ offset, size, kind }, index) => {
     const word = registerWord(registers[index]!);

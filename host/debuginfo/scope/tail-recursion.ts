@@ -7,7 +7,7 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";
-import { guessedGraph } from "../resolve/flow-graph.js";
+import { flowGraphOf } from "../resolve/executions.js";
 import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
 
@@ -44,7 +44,7 @@ function mayOpenLoop(copy: FunctionCopy, row: Row): boolean {
 
 function readRestart(module: Module, copy: FunctionCopy): Restart {
   const { entry, outermost, caller } = copy;
-  const graph = guessedGraph(module, outermost);
+  const graph = flowGraphOf(module, outermost);
   if (!entry || !graph) return "never";
   // A way round that leaves an inlined copy is a new call, from a loop of its caller.
   const ranges = caller && copy.ranges;
@@ -65,7 +65,7 @@ export function isOfFirstTurn(module: Module, copy: FunctionCopy, variable: Die,
   const { entry, outermost, caller } = copy;
   // At the first instruction the registers stand for the entry values, which they hold on the first turn only.
   const isFirst = point.address === outermost.entry?.address;
-  if (isEntryValue && isFirst && guessedGraph(module, outermost)?.loopsAt(point.address)) return true;
+  if (isEntryValue && isFirst && flowGraphOf(module, outermost)?.loopsAt(point.address)) return true;
   if (variable.tag !== TAG.formalParameter || !copy.unit.isByGcc()) return false;
   const restart = (): Restart => cached(restarts, copy, () => readRestart(module, copy));
   if (isEntryValue) return restart() !== "never";

@@ -4,6 +4,7 @@
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { liveAddress } from "../../model/address.js";
+import { isDynamicLoader } from "../../model/dynamic-loader.js";
 import { TracepinError } from "../../model/error.js";
 import { count } from "../../model/words.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
@@ -29,8 +30,6 @@ const POLL_MS = 10;
 const SIGNAL = { none: "00", interrupt: "02", trap: "05" };
 /** Software and hardware ones. The kinds after them are watchpoints. */
 const LAST_BREAKPOINT_KIND = 1;
-/** As `ld-linux-x86-64.so.2`, `ld-2.31.so` or `ld-musl-x86_64.so.1`. */
-const LOADER_NAME = /^ld-.*\.so(\.\d+)?$/;
 
 export interface Messages {
   say(message: string): void;
@@ -159,7 +158,7 @@ export class LiveTarget implements Target {
     const address = wordIn(place);
     if (numberIn(kind) > LAST_BREAKPOINT_KIND) return "";
     if (!isInserted) this.#breakpoints.inserted.delete(address);
-    else if (!LOADER_NAME.test(basename(this.#fileWithCodeAt(address)))) this.#breakpoints.inserted.add(address);
+    else if (!isDynamicLoader(basename(this.#fileWithCodeAt(address)))) this.#breakpoints.inserted.add(address);
     return "OK";
   }
 

@@ -1,0 +1,128 @@
+// How control passes between the instructions of one function.
+
+import { once } from "../model/memo.js";
+import { endOf, type Instruction, leaves } from "./decode.js";
+
+/** Where control goes next, leaving out callees and the targets of a computed jump. A trap is taken to be fatal. */
+export function successorsOf(instruction: Instruction): number[] {
+  const { flow, role, target } = instruction;
+  const stops = leaves(instruction) || flow === "invalid" || (flow === "signal" && role !== "filler");
+  return [...(stops ? [] : [endOf(instruction)]), ...(flow === "call" || target === undefined ? [] : [target])];
+}
+
+/** Each address comes before its successors, except round a loop. */
+function reversePostorder(edges: ReadonlyMap<number, readonly number[]>, entry: number): number[] {
+  const finished: number[] = [];
+  const seen = new Set([entry]);
+  const path = [entry];
+  for (let top = path.at(-1); top !== undefined; top = path.at(-1)) {
+    const next = edges.get(top)?.find((it) => edges.has(it) && !seen.has(it));
+    if (next === undefined) finished.push(path.pop() as number);
+    else path.push(next);
+    if (next !== undefined) seen.add(next);
+  }
+  return finished.reverse();
+}
+
+/** An index is a place in `instructions`. A node is a reachable instruction's place in reverse postorder. */
+export class FlowGraph {
+  /** Their indexes. Their targets are guessed, which is good enough to find loops but not dominators. */
+  readonly computedJumps: number[] = [];
+  readonly #branches = new Map<number, number[]>();
+  /** For each node, its immediate dominator. */
+  readonly #dominators: (number | undefined)[] = [];
+
+  constructor(
+    private readonly instructions: readonly Instruction[],
+    private readonly entry: number,
+    private readonly landingPads: readonly number[] = [],
+  ) {
+    for (const [index, { flow, target }] of instructions.entries()) {
+      if (flow === "indirect-jump") this.computedJumps.push(index);
+      if (flow !== "call" && target !== undefined) this.#branches.set(target, [...this.branchesTo(target), index]);
+    }
+  }
+
+  /** The indexes of the function's own direct branches and jumps. */
+  branchesTo(address: number): readonly number[] {
+    return this.#branches.get(address) ?? [];
+  }
+
+  /** Whether the previous instruction may run on into this one. A trap may, if its signal handler skips it. */
+  isFallenInto(index: number): boolean {
+    const previous = this.instructions[index - 1];
+    if (!previous || leaves(previous)) return false;
+    return previous.role !== "filler" || this.branchesTo(previous.address).length > 0 || this.isFallenInto(index - 1);
+  }
+
+  /** Undefined where control never comes. */
+  nodeAt(address: number): number | undefined {
+    return this.#nodes().byAddress.get(address);
+  }
+
+  /** The last node on every path to either node. It may be one of the two. */
+  commonDominator(first: number, second: number): number {
+    if (this.#dominators.length === 0) for (this.#dominators.push(0); this.#narrowDominators(););
+    let [a, b] = [first, second];
+    while (a !== b) {
+      if (a > b) a = this.#dominators[a] ?? 0;
+      else b = this.#dominators[b] ?? 0;
+    }
+    return a;
+  }
+
+  /** Whether a path of at least one edge joins two nodes, with only `allowed` nodes between them. */
+  reaches(from: number, to: number, allowed: (node: number) => boolean): boolean {
+    const { successors } = this.#nodes();
+    const reached = new Set(successors[from]);
+    for (const node of reached) {
+      if (node === to) return true;
+      if (allowed(node)) successors[node]?.forEach((it) => reached.add(it));
+    }
+    return false;
+  }
+
+  /** Whether control can come back to `address` through instructions that are all `allowed`. */
+  loopsAt(address: number, allowed: (address: number) => boolean = () => true): boolean {
+    const start = this.nodeAt(address);
+    return start !== undefined && this.reaches(start, start, (node) => allowed(this.#nodes().addresses[node]!));
+  }
+
+  /** A call may throw to any landing pad. A computed jump may go to any code that only padding leads to. */
+  #edges(): Map<number, readonly number[]> {
+    const edges = new Map<number, readonly number[]>();
+    const reached = new Set([this.entry]);
+    for (const it of this.instructions) {
+      const targets = successorsOf(it).concat(it.flow === "call" || it.flow === "system-call" ? this.landingPads : []);
+      edges.set(it.address, targets);
+      if (it.role !== "filler" || reached.has(it.address)) targets.forEach((target) => reached.add(target));
+    }
+    const cases = this.instructions.flatMap((it) =>
+      it.role === "filler" || reached.has(it.address) ? [] : it.address,
+    );
+    for (const index of this.computedJumps) edges.set(this.instructions[index]!.address, cases);
+    return edges;
+  }
+
+  readonly #nodes = once(() => {
+    const edges = this.#edges();
+    const addresses = reversePostorder(edges, this.entry);
+    const byAddress = new Map(addresses.map((address, node) => [address, node]));
+    const successors = addresses.map((address) => edges.get(address)?.flatMap((it) => byAddress.get(it) ?? []) ?? []);
+    return { addresses, byAddress, successors };
+  });
+
+  /** One round of Cooper, Harvey and Kennedy's iteration. True if it changed anything. */
+  #narrowDominators(): boolean {
+    let changed = false;
+    for (const [node, successors] of this.#nodes().successors.entries()) {
+      for (const next of successors) {
+        const known = this.#dominators[next];
+        const dominator = known === undefined ? node : this.commonDominator(known, node);
+        changed ||= dominator !== known;
+        this.#dominators[next] = dominator;
+      }
+    }
+    return changed;
+  }
+}

@@ -1,0 +1,55 @@
+// Recognises short, fixed sequences that compilers and C libraries write.
+
+import iced = require("iced-x86");
+import { type CodeRange, type CodeSource, visitCode } from "./decode.js";
+
+const { Mnemonic, OpKind, Register } = iced;
+
+/** The offsets of `stackguard0` and `stackguard1` in a goroutine, which r14 points to. */
+const STACK_GUARDS = [16n, 24n];
+const LONGEST_STACK_CHECK = 128;
+
+type CheckStep = "loadsGoroutine" | "prepares" | "compares" | "branches" | "other";
+
+/** cmd/internal/obj/x86 writes the stack check from these instructions, with r12 as its only scratch register. */
+function stepOf({ mnemonic, op0Register, memoryBase, memoryDisplacement, segmentPrefix }: iced.Instruction): CheckStep {
+  if (mnemonic === Mnemonic.Jbe) return "branches";
+  if (mnemonic === Mnemonic.Cmp) {
+    return memoryBase === Register.R14 && STACK_GUARDS.includes(memoryDisplacement) ? "compares" : "other";
+  }
+  if (mnemonic === Mnemonic.Nop || mnemonic === Mnemonic.Jb) return "prepares";
+  if (![Mnemonic.Mov, Mnemonic.Lea, Mnemonic.Sub].includes(mnemonic)) return "other";
+  if (op0Register === Register.R14) return segmentPrefix === Register.FS ? "loadsGoroutine" : "prepares";
+  return op0Register === Register.R12 ? "prepares" : "other";
+}
+
+/** A Go function's stack check, which may be empty. Only a function of ABI0 has to load its goroutine first. */
+export function goStackCheck(code: CodeSource, { start, end }: CodeRange): { end: number; loadsGoroutine: boolean } {
+  const steps = new Set<CheckStep>();
+  let next = start;
+  visitCode(code, { start, end: Math.min(end, start + LONGEST_STACK_CHECK) }, (it) => {
+    steps.add(stepOf(it));
+    next += it.length;
+    return !steps.has("branches") && !steps.has("other");
+  });
+  const isChecked = steps.has("compares") && steps.has("branches");
+  return { end: isChecked ? next : start, loadsGoroutine: steps.has("loadsGoroutine") };
+}
+
+/** For a function that only returns the thread pointer plus a constant, that constant. */
+export function threadPointerOffset(code: CodeSource, range: CodeRange): bigint | undefined {
+  let offset: bigint | undefined;
+  let returned: bigint | undefined;
+  visitCode(code, range, (it) => {
+    if (it.mnemonic === Mnemonic.Ret) returned = offset;
+    if (it.op0Register !== Register.RAX) return it.mnemonic === Mnemonic.Endbr64;
+    const isThreadPointer =
+      it.segmentPrefix === Register.FS && it.memoryBase === Register.None && it.memoryDisplacement === 0n;
+    const addsConstant = it.mnemonic === Mnemonic.Add && it.op1Kind === OpKind.Immediate8to64;
+    if (it.mnemonic === Mnemonic.Mov && isThreadPointer) offset = 0n;
+    else if (addsConstant && offset !== undefined) offset += it.immediate8to64;
+    else return false;
+    return true;
+  });
+  return returned;
+}
