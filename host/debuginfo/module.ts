@@ -12,7 +12,6 @@ import { hasDebugServers } from "./elf/debuginfod.js";
 import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
-import { borrowContents } from "./elf/sections.js";
 import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
 import { GoFunctions } from "./go/function-table.js";
@@ -167,11 +166,9 @@ export class Module {
 
   #debugSections(name: string): Buffer[] {
     this.file.assertOpen();
-    return [this.#debugFile(), this.#supplement()].flatMap((file) => {
-      const section = file?.section(name);
-      if (section) file!.inflations.finish([section]);
-      return file ? [borrowContents(section)] : [];
-    });
+    return [this.#debugFile(), this.#supplement()].flatMap((file) =>
+      file ? [file.inflations.contents(file.section(name))] : [],
+    );
   }
 
   #own<T extends { close(): void } | undefined>(resource: T): T {

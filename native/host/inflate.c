@@ -19,7 +19,6 @@ struct inflation {
     void *to;
     size_t inflated_size;
     pthread_t thread;
-    bool is_joined;
     bool is_sound;
 };
 
@@ -44,37 +43,39 @@ static bool start_thread(struct inflation *job)
     return error == 0;
 }
 
-// NULL where there is no room for it. `from` must last until `await_inflation` or `free_inflation`.
-struct inflation *begin_inflation(const struct inflater *inflater, const void *from, size_t size, size_t inflated_size)
+// A private mapping of a file, with zeroes after it up to `size`. NULL where there is no room for it.
+void *map_with_room(int descriptor, size_t file_size, size_t size)
 {
-    void *to = mmap(NULL, inflated_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (to == MAP_FAILED)
+    void *image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (image == MAP_FAILED)
         return NULL;
     // A fault for each small page would take half as long again.
-    madvise(to, inflated_size, MADV_HUGEPAGE);
+    madvise(image, size, MADV_HUGEPAGE);
+    if (mmap(image, file_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, descriptor, 0) == image)
+        return image;
+    munmap(image, size);
+    return NULL;
+}
+
+// NULL where no thread can be started. `from` and `to` must last until `end_inflation`.
+struct inflation *begin_inflation(const struct inflater *inflater, const void *from, size_t size, void *to,
+                                  size_t inflated_size)
+{
     struct inflation *job = malloc(sizeof *job);
     if (job) {
-        *job = (struct inflation){*inflater, from, size, to, inflated_size, 0, false, false};
+        *job = (struct inflation){*inflater, from, size, to, inflated_size, 0, false};
         if (start_thread(job))
             return job;
     }
-    munmap(to, inflated_size);
     free(job);
     return NULL;
 }
 
-// Gives the bytes, or NULL where the stream is damaged.
-void *await_inflation(struct inflation *job)
+// Waits for the thread, and frees the job. False where the stream is damaged.
+bool end_inflation(struct inflation *job)
 {
-    if (!job->is_joined)
-        pthread_join(job->thread, NULL);
-    job->is_joined = true;
-    return job->is_sound ? job->to : NULL;
-}
-
-void free_inflation(struct inflation *job)
-{
-    await_inflation(job);
-    munmap(job->to, job->inflated_size);
+    pthread_join(job->thread, NULL);
+    bool is_sound = job->is_sound;
     free(job);
+    return is_sound;
 }

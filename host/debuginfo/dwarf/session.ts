@@ -49,17 +49,17 @@ export class DwarfSession {
   ) {
     const api = libdw();
     this.path = file.path;
-    for (const it of [file, supplement]) it?.inflations.finish(it.debugSections);
-    this.handle = api.dwarf_begin_elf(file.handle, DWARF_C_READ, NULL);
+    for (const it of [file, supplement]) it?.inflations.begin(it.debugSections);
+    this.handle = api.dwarf_begin_elf(file.inflations.elf(), DWARF_C_READ, NULL);
     if (this.handle === NULL) throw damaged(file.path, `its debug information cannot be read (${lastError()})`);
-    this.#supplement = supplement ? api.dwarf_begin_elf(supplement.handle, DWARF_C_READ, NULL) : NULL;
+    this.#supplement = supplement ? api.dwarf_begin_elf(supplement.inflations.elf(), DWARF_C_READ, NULL) : NULL;
     if (this.#supplement !== NULL) api.dwarf_setalt(this.handle, this.#supplement);
   }
 
-  /** Those of the file itself. A skeleton is replaced by its split unit, where that can be found. */
+  /** The units of the file itself. A skeleton is replaced by its split unit, where that can be found. */
   readonly units = once((): Unit[] => this.#unitsOf(this.handle).map((it) => it.splitUnit() ?? it));
 
-  /** With those that hold no code, and are in other files: what dwz shares, and the type units of split DWARF. */
+  /** Adds the units that hold no code, and are in other files: what dwz shares, and the type units of split DWARF. */
   readonly allUnits = once((): Unit[] => {
     const splitFiles = this.units().flatMap((it) => (it.isSplit ? [it.sections().handle] : []));
     const others = [...splitFiles, this.#supplement].flatMap((it) => (it === NULL ? [] : this.#unitsOf(it)));
@@ -74,7 +74,7 @@ export class DwarfSession {
     return cached(this.#sections, dwarf, () => new DwarfSections(this, dwarf));
   }
 
-  /** `likely` is the unit that it is most often in. */
+  /** `likely` is the unit that the entry is most often in. */
   dieIn(scratch: Scratch, likely: Unit): Die {
     // Opening a unit uses the scratch.
     const pointer = scratch.word(DIE.address);

@@ -2,8 +2,8 @@
 
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
+import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
-import { crc32 } from "./crc32.js";
 import { fetchDebugFile } from "./debuginfod.js";
 import { ElfFile, tryOpen } from "./elf-file.js";
 

@@ -24,7 +24,7 @@ const EM_X86_64 = 62;
 export interface FileSegment {
   readonly type: number;
   readonly start: number;
-  /** Of the part that the file holds. */
+  /** The end of the segment's part that the file holds. */
   readonly end: number;
   readonly offset: number;
   readonly memorySize: number;
@@ -37,7 +37,7 @@ export class ElfFile {
   readonly segments: readonly FileSegment[];
   readonly loads: readonly FileSegment[];
   readonly size: number;
-  readonly inflations = new Inflations();
+  readonly inflations: Inflations = new Inflations(this);
   #handle: Pointer;
 
   /** `path` is what messages call the file, and `openAs` where it is to be found. */
@@ -91,6 +91,10 @@ export class ElfFile {
   /** Only a section whose contents are in this file. */
   section(name: string): Section | undefined {
     return this.sections().find((it) => it.name === name && it.type !== SHT.nobits);
+  }
+
+  get sectionTableOffset(): number {
+    return Number(this.#readBytes(0, HEADER.size).readBigUInt64LE(HEADER.sectionTable));
   }
 
   get debugSections(): Section[] {
@@ -167,7 +171,7 @@ export class ElfFile {
   }
 }
 
-/** For a file that is only a candidate: that it is unreadable, or no ELF file, is no error. */
+/** Opens a file that is only a candidate. Undefined where it is unreadable, or no ELF file. */
 export function tryOpen(open: () => ElfFile): ElfFile | undefined {
   try {
     return open();

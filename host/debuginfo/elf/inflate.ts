@@ -1,28 +1,40 @@
-// libdw has libelf inflate every debug section when it opens a file. Where libdeflate is installed, that is done sooner
-// by native/host/inflate.c, and libelf is given the result. Whatever is small, unusual or damaged is left to libelf.
+// libdw has libelf inflate every debug section when it opens a file, and neither takes sections that are inflated already.
+// Where libdeflate is installed, native/host/inflate.c does it sooner, into room behind a private mapping of the file.
+// The mapping's section headers are pointed at the results, and `elf_memory` opens it as a file that was never compressed.
+// Whatever is small, unusual or damaged is left to libelf.
 
 import koffi from "koffi";
+import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
 import { hostLibrary } from "../../system/host-library.js";
+import { libc } from "../../system/libc.js";
 import { NULL, type Pointer, viewOf } from "../native.js";
-import { libelf } from "./libelf.js";
-import type { Section } from "./sections.js";
+import type { ElfFile } from "./elf-file.js";
+import { libelf, SHF_COMPRESSED } from "./libelf.js";
+import { borrowContents, type Section } from "./sections.js";
 
-/** Elf64_Chdr: its size, and the offsets of its fields. */
-const HEADER = { size: 24, type: 0, inflatedSize: 8 } as const;
+/** Elf64_Chdr and Elf64_Shdr: their sizes, and the offsets of their fields. */
+const CHDR = { size: 24, type: 0, inflatedSize: 8 } as const;
+const SHDR = { size: 64, flags: 8, offset: 24, contentSize: 32 } as const;
 const ELFCOMPRESS_ZLIB = 1;
 /** No stream inflates by more. */
 const GREATEST_RATIO = 1032;
-const SMALLEST_WORTH_A_THREAD = 64 * 1024;
-
-/** This takes some milliseconds. */
+const SMALLEST_WORTH_THREADS = 64 * 1024;
+/** This many bytes take some milliseconds. */
 const LONG_INFLATION = 4 * 1024 * 1024;
 
 const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *" });
 const native = {
-  begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), "uintptr_t", "size_t", "size_t"]),
-  await: hostLibrary.func("uintptr_t await_inflation(uintptr_t)"),
-  free: hostLibrary.func("void free_inflation(uintptr_t)"),
+  map: hostLibrary.func("uintptr_t map_with_room(int, size_t, size_t)"),
+  unmap: libc.func("int munmap(uintptr_t, size_t)"),
+  begin: hostLibrary.func("begin_inflation", "uintptr_t", [
+    koffi.pointer(Inflater),
+    "uintptr_t",
+    "size_t",
+    "uintptr_t",
+    "size_t",
+  ]),
+  end: hostLibrary.func("bool end_inflation(uintptr_t)"),
 };
 
 const libdeflate = once(() => {
@@ -41,56 +53,95 @@ const libdeflate = once(() => {
   }
 });
 
-interface Inflation {
-  readonly job: Pointer;
+/** Where a section's inflated contents go in the image. */
+interface Slot {
+  readonly offset: number;
   readonly size: number;
 }
 
-function begin(section: Section): Inflation | undefined {
-  const isWorthIt = section.compression === "elf" && section.size >= SMALLEST_WORTH_A_THREAD;
-  const stream = isWorthIt && libdeflate() && libelf().compressedData(section.handle);
-  if (!stream) return undefined;
-  const header = viewOf(stream.bytes, HEADER.size);
-  const size = Number(header.readBigUInt64LE(HEADER.inflatedSize));
-  if (header.readUInt32LE(HEADER.type) !== ELFCOMPRESS_ZLIB || size > GREATEST_RATIO * stream.size) return undefined;
-  const job = native.begin(
-    libdeflate()!.inflater,
-    stream.bytes + HEADER.size,
-    stream.size - HEADER.size,
-    size,
-  ) as Pointer;
-  return job === NULL ? undefined : { job, size };
-}
-
-/** Those of one file. */
+/** The compressed debug sections of one file. */
 export class Inflations {
-  readonly #begun = new Map<Section, Inflation | undefined>();
-  readonly #finished = new Set<Section>();
+  readonly #slots = new Map<Section, Slot>();
+  readonly #jobs = new Map<Section, Pointer>();
+  readonly #inflated = new Set<Section>();
+  #imageSize = 0;
+  #image: Pointer | undefined;
+  #elf: Pointer = NULL;
+
+  constructor(private readonly file: ElfFile) {}
 
   begin(sections: readonly Section[]): void {
-    for (const section of sections) if (!this.#begun.has(section)) this.#begun.set(section, begin(section));
-  }
-
-  /** Whether `finish` would leave time for other work. */
-  get isLong(): boolean {
-    return [...this.#begun].some(([section, it]) => it && it.size >= LONG_INFLATION && !this.#finished.has(section));
-  }
-
-  /** Before libelf is asked for their contents. */
-  finish(sections: readonly Section[]): void {
-    this.begin(sections);
-    for (const section of sections) {
-      const inflation = this.#begun.get(section);
-      if (!inflation || this.#finished.has(section)) continue;
-      this.#finished.add(section);
-      const bytes = native.await(inflation.job) as Pointer;
-      if (bytes !== NULL) libelf().replaceData(section.handle, { bytes, size: inflation.size });
+    const image = (this.#image ??= this.#mapImage());
+    for (const section of image === NULL ? [] : sections) {
+      const slot = this.#slots.get(section);
+      if (!slot || this.#jobs.has(section) || this.#inflated.has(section)) continue;
+      const stream = [image + section.offset + CHDR.size, section.size - CHDR.size];
+      this.#jobs.set(
+        section,
+        native.begin(libdeflate()!.inflater, ...stream, image + slot.offset, slot.size) as Pointer,
+      );
     }
   }
 
-  /** Before the file is closed, since the threads read its mapping. */
+  /** Whether waiting for the threads would leave time for other work. */
+  get isLong(): boolean {
+    return [...this.#jobs.keys()].some((section) => this.#slots.get(section)!.size >= LONG_INFLATION);
+  }
+
+  /** The bytes last only until the file is closed. */
+  contents(section: Section | undefined): Buffer {
+    if (section) this.begin([section]);
+    const slot = section && this.#finish(section);
+    return slot ? viewOf(this.#image! + slot.offset, slot.size) : borrowContents(section);
+  }
+
+  /** The `Elf` for libdw to open. libdw finds a `.dwo` by the path of its `Elf`, and an image in memory has none. */
+  readonly elf = once((): Pointer => {
+    const { file } = this;
+    this.begin(file.debugSections);
+    if (this.#image === NULL) return file.handle;
+    if (file.section(".debug_addr") && this.contents(file.section(".debug_str")).includes(".dwo\0")) return file.handle;
+    for (const [index, section] of file.sections().entries()) {
+      const slot = this.#finish(section);
+      if (!slot) continue;
+      // The null section comes first.
+      const header = viewOf(this.#image! + file.sectionTableOffset + (index + 1) * SHDR.size, SHDR.size);
+      header.writeBigUInt64LE(header.readBigUInt64LE(SHDR.flags) & ~SHF_COMPRESSED, SHDR.flags);
+      header.writeBigUInt64LE(BigInt(slot.offset), SHDR.offset);
+      header.writeBigUInt64LE(BigInt(slot.size), SHDR.contentSize);
+    }
+    return (this.#elf = libelf().memory(this.#image!, this.#imageSize));
+  });
+
   close(): void {
-    for (const inflation of this.#begun.values()) if (inflation) native.free(inflation.job);
-    this.#begun.clear();
+    for (const section of this.#jobs.keys()) this.#finish(section);
+    libelf().end(this.#elf);
+    if (this.#image) native.unmap(this.#image, this.#imageSize);
+  }
+
+  /** Gives each section of zlib's format a slot. NULL where threads would not help, or there is no room. */
+  #mapImage(): Pointer {
+    const { file } = this;
+    const sections = file.debugSections.filter(
+      ({ compression, offset, size }) => compression === "elf" && size > CHDR.size && offset + size <= file.size,
+    );
+    if (!sections.some(({ size }) => size >= SMALLEST_WORTH_THREADS) || !libdeflate()) return NULL;
+    this.#imageSize = roundUp(file.size, PAGE_SIZE);
+    for (const section of sections) {
+      const header = file.read(section.offset, CHDR.size).bytes;
+      const size = Number(header.readBigUInt64LE(CHDR.inflatedSize));
+      if (header.readUInt32LE(CHDR.type) !== ELFCOMPRESS_ZLIB || size > GREATEST_RATIO * section.size) continue;
+      this.#slots.set(section, { offset: this.#imageSize, size });
+      this.#imageSize += roundUp(size, PAGE_SIZE);
+    }
+    return native.map(file.descriptor, file.size, this.#imageSize) as Pointer;
+  }
+
+  /** Waits for the section's thread. Undefined where the section is left to libelf. */
+  #finish(section: Section): Slot | undefined {
+    const job = this.#jobs.get(section);
+    this.#jobs.delete(section);
+    if (job && native.end(job)) this.#inflated.add(section);
+    return this.#inflated.has(section) ? this.#slots.get(section) : undefined;
   }
 }

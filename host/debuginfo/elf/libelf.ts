@@ -7,7 +7,6 @@ import { loadLibrary, type Pointer } from "../native.js";
 export const ELF_C_READ_MMAP = 8;
 export const SHF_COMPRESSED = 0x800n;
 const EV_CURRENT = 1;
-const ELF_T_BYTE = 0;
 
 /** koffi gives a bigint where a number would not be exact. */
 type Word = number | bigint;
@@ -39,6 +38,7 @@ interface Data {
 
 interface Libelf {
   begin(descriptor: number, command: number, parent: Pointer): Pointer;
+  memory(image: Pointer, size: number): Pointer;
   end(elf: Pointer): number;
   programHeaderCount(elf: Pointer, count: [Word]): number;
   programHeader(elf: Pointer, index: number, header: Partial<ProgramHeader>): Pointer;
@@ -49,10 +49,6 @@ interface Libelf {
   compress(section: Pointer, type: number, flags: number): number;
   compressGnu(section: Pointer, compress: number, flags: number): number;
   data(section: Pointer): Data | undefined;
-  /** Undefined where the section is not compressed, or no longer. */
-  compressedData(section: Pointer): Data | undefined;
-  /** Makes a compressed section a plain one with these contents, which stay the caller's to free. */
-  replaceData(section: Pointer, data: Data): void;
 }
 
 export const libelf = once((): Libelf => {
@@ -69,37 +65,22 @@ export const libelf = once((): Libelf => {
   });
   const dataStart = koffi.struct({ bytes: pointer, type: "int", version: u32, size: "size_t" });
   const getData = library.func("void *elf_getdata(uintptr_t, uintptr_t)");
-  const getRawData = library.func("void *elf_rawdata(uintptr_t, uintptr_t)");
-  const getHeader = library.func("gelf_getshdr", pointer, [pointer, koffi.out(koffi.pointer(sectionHeader))]);
-  const updateHeader = library.func("gelf_update_shdr", "int", [pointer, koffi.pointer(sectionHeader)]);
-  const decoded = (data: unknown): Data | undefined => (data ? (koffi.decode(data, dataStart) as Data) : undefined);
-  const headerOf = (section: Pointer): SectionHeader => {
-    const header = { flags: 0 } as SectionHeader;
-    getHeader(section, header);
-    return header;
-  };
   library.func("unsigned int elf_version(unsigned int)")(EV_CURRENT);
   return {
     begin: library.func("uintptr_t elf_begin(int, int, uintptr_t)"),
+    memory: library.func("uintptr_t elf_memory(uintptr_t, size_t)"),
     end: library.func("int elf_end(uintptr_t)"),
     programHeaderCount: library.func("int elf_getphdrnum(uintptr_t, _Out_ size_t *)"),
     programHeader: library.func("gelf_getphdr", pointer, [pointer, "int", koffi.out(koffi.pointer(programHeader))]),
     sectionNamesIndex: library.func("int elf_getshdrstrndx(uintptr_t, _Out_ size_t *)"),
     nextSection: library.func("uintptr_t elf_nextscn(uintptr_t, uintptr_t)"),
-    sectionHeader: getHeader,
+    sectionHeader: library.func("gelf_getshdr", pointer, [pointer, koffi.out(koffi.pointer(sectionHeader))]),
     string: library.func("const char *elf_strptr(uintptr_t, size_t, size_t)"),
     compress: library.func("int elf_compress(uintptr_t, int, unsigned int)"),
     compressGnu: library.func("int elf_compress_gnu(uintptr_t, int, unsigned int)"),
-    data: (section) => decoded(getData(section, 0)),
-    compressedData: (section) =>
-      BigInt(headerOf(section).flags) & SHF_COMPRESSED ? decoded(getRawData(section, 0)) : undefined,
-    replaceData: (section, { bytes, size }) => {
-      // Which of the two libdw reads depends on its version.
-      const views: unknown[] = [getRawData(section, 0), getData(section, 0)];
-      const header = headerOf(section);
-      const plain = { ...header, flags: BigInt(header.flags) & ~SHF_COMPRESSED, size };
-      if (!views.every(Boolean) || updateHeader(section, plain) === 0) return;
-      for (const view of views) koffi.encode(view, dataStart, { bytes, size, type: ELF_T_BYTE, version: EV_CURRENT });
+    data: (section): Data | undefined => {
+      const data: unknown = getData(section, 0);
+      return data ? (koffi.decode(data, dataStart) as Data) : undefined;
     },
   };
 });
