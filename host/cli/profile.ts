@@ -1,4 +1,4 @@
-import { TracepinError } from "../model/error.js";
+import { UnknownFunctionError } from "../debuginfo/errors.js";
 import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { whyNoKernelMode } from "../perf/errors.js";
@@ -52,8 +52,8 @@ function summarizeProfile(info: TraceInfo, { recordsWaits }: SamplingPlan, { out
 
 /** perf takes its counter with -e. */
 function withEventHint(error: unknown, { tracepoint = [] }: Flags): unknown {
-  if (!(error instanceof TracepinError) || error.kind !== "location") return error;
-  const event = NAMED_EVENTS.find(({ name }) => tracepoint.includes(name) && error.message.includes(name));
+  if (!(error instanceof UnknownFunctionError)) return error;
+  const event = NAMED_EVENTS.find(({ name }) => tracepoint.includes(name) && error.functionName === name);
   return event ? errors.eventAsTracepoint(error, event.name) : error;
 }
 

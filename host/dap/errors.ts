@@ -3,9 +3,6 @@ import { TracepinError } from "../model/error.js";
 
 const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
 
-/** The hints that point at a column, which mean nothing on one line. */
-const CARET_LINES = 2;
-
 export const errors = {
   noTrace: (): TracepinError =>
     usage("no trace is named", 'give the launch configuration a "trace", or start `tracepin dap FILE`'),
@@ -28,7 +25,7 @@ export const errors = {
 
 /** With its hints, on one line. */
 export function wordsOf(error: unknown): string {
-  if (error instanceof SourceError) return [error.reason, ...error.hints.slice(CARET_LINES)].join("; ");
+  if (error instanceof SourceError) return [error.reason, ...error.advice].join("; ");
   if (error instanceof TracepinError) return [error.message, ...error.hints].join("; ");
   return `internal error: ${(error as Error).message}`;
 }

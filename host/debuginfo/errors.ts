@@ -86,6 +86,16 @@ export function unknownModule(pattern: string, modules: readonly string[]): Trac
   ]);
 }
 
+export class UnknownFunctionError extends TracepinError {
+  constructor(
+    readonly functionName: string,
+    where: string,
+    hints: readonly string[],
+  ) {
+    super("location", `no function \`${functionName}\` in ${where}`, hints);
+  }
+}
+
 export function unknownFunction(
   name: string,
   file: string | undefined,
@@ -95,7 +105,7 @@ export function unknownFunction(
 ): TracepinError {
   const where = file === undefined ? searched(modules) : `${file} of ${searched(modules)}`;
   const suggestions = near.map((it) => `\`${it.name}\`${it.file === undefined ? "" : ` (${it.file}:${it.line})`}`);
-  return new TracepinError("location", `no function \`${name}\` in ${where}`, [
+  return new UnknownFunctionError(name, where, [
     ...(near.length > 0 ? [`did you mean ${suggestions.join(" or ")}?`] : []),
     ...advice,
   ]);

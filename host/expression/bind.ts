@@ -62,7 +62,7 @@ class Binder {
       return work();
     } catch (error) {
       throw error instanceof Misuse
-        ? new SourceError("expression", error.message, this.source, at, error.hints)
+        ? new SourceError("expression", error.message, this.source, at, error.hints, error.subject)
         : error;
     }
   }

@@ -8,12 +8,14 @@ export class Misuse extends Error {
   constructor(
     message: string,
     readonly hints: readonly string[] = [],
+    /** The name that is unknown or ambiguous, where that is the mistake. */
+    readonly subject?: string,
   ) {
     super(message);
   }
 
   advising(hint: string | undefined): Misuse {
-    return hint === undefined ? this : new Misuse(this.message, [...this.hints, hint]);
+    return hint === undefined ? this : new Misuse(this.message, [...this.hints, hint], this.subject);
   }
 }
 
@@ -38,15 +40,18 @@ export const misuse = {
       advice
         ? ["this code has no debug information", ...advice]
         : [...didYouMean(name, inScope), inScope.length > 0 ? `in scope: ${listed(inScope)}` : "no local is in scope"],
+      name,
     ),
-  unknownType: (name: string, advice: readonly string[] = []): Misuse => new Misuse(`no type \`${name}\` here`, advice),
+  unknownType: (name: string, advice: readonly string[] = []): Misuse =>
+    new Misuse(`no type \`${name}\` here`, advice, name),
   unknownMember: (type: Type, name: string, members: readonly string[]): Misuse =>
-    new Misuse(`\`${type.name}\` has no member \`${name}\``, [
-      ...didYouMean(name, members),
-      ...(members.length > 0 ? [`its members: ${listed(members)}`] : []),
-    ]),
+    new Misuse(
+      `\`${type.name}\` has no member \`${name}\``,
+      [...didYouMean(name, members), ...(members.length > 0 ? [`its members: ${listed(members)}`] : [])],
+      name,
+    ),
   ambiguousMember: (name: string, choices: readonly string[]): Misuse =>
-    new Misuse(`\`${name}\` is ambiguous`, [`write one of: ${listed(choices)}`]),
+    new Misuse(`\`${name}\` is ambiguous`, [`write one of: ${listed(choices)}`], name),
   incomplete: (type: Type): Misuse => new Misuse(`the layout of \`${type.name}\` is not known here`),
   notPointer: (type: Type): Misuse =>
     new Misuse(`\`${type.name}\` is not a pointer`, type.kind === "integer" ? ["cast it first, as in *(int *)x"] : []),

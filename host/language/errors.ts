@@ -7,13 +7,16 @@ export class SourceError extends TracepinError {
     kind: ErrorKind,
     /** The message without its column. */
     readonly reason: string,
-    source: string,
+    readonly source: string,
     at: number,
-    hints: readonly string[] = [],
+    /** The hints without the text and the caret. */
+    readonly advice: readonly string[] = [],
+    /** The name that is unknown or ambiguous, where that is the mistake. */
+    readonly subject?: string,
   ) {
     const before = source.slice(0, at);
     const column = visibleCharacters(before).length + 1;
-    super(kind, `${reason} (column ${column})`, [...excerpt(before, source.slice(at)), ...hints]);
+    super(kind, `${reason} (column ${column})`, [...excerpt(before, source.slice(at)), ...advice]);
   }
 }
 

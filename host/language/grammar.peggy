@@ -38,7 +38,7 @@
 
 // Tracepoints
 
-Tracepoint = _ location:Place clauses:(_ @Clause)* _ { return { location, clauses }; }
+Tracepoint = _ place:Place clauses:(_ @Clause)* _ { return { ...place, clauses }; }
 
 Clause
   = If _ value:Whole { return { name: "condition", word: "if", at: offset(), value }; }
@@ -62,13 +62,15 @@ Natural "a number" = digits:$("0x"i [0-9a-f]i+ / [0-9]+) !Letter { return BigInt
 
 // Locations
 
-Location = _ @Place _
+Location = _ place:Place _ { return place.location; }
 
-Place = Watch / Signal / place:(Usdt / SystemCall / LibraryCall / Code) returns:Return? {
-  if (returns === null) return place;
-  if (!["function", "syscall", "plt"].includes(place.kind)) refuse.noReturn(returns);
-  return { ...place, returns: true };
-}
+Place = location:(Watch / Signal) { return { location }; }
+  / place:(Usdt / SystemCall / LibraryCall / Code) end:Here returns:Return? {
+    const isCall = ["function", "syscall", "plt"].includes(place.kind);
+    if (returns !== null && !isCall) refuse.noReturn(returns);
+    const location = returns === null ? place : { ...place, returns: true };
+    return isCall ? { location, callee: input.slice(offset(), end) } : { location };
+  }
 
 Code = !Provider module:Module? place:(Address / InFile / Function) { return present({ module, ...place }); }
 

@@ -8,7 +8,7 @@ import type { Expression, Syntax } from "./syntax.js";
 
 export type { Expression };
 
-/** A silent one only changes state variables, as GDB's `teval` does. */
+/** A silent action only changes state variables, as GDB's `teval` does. */
 export type Action = Expression & { readonly isSilent?: boolean };
 
 /** What is recorded before each of the `count` instructions that follow the hit's own. */
@@ -30,26 +30,28 @@ interface NamedSite {
 export interface TracepointSpec {
   readonly text: string;
   readonly location: TracepointLocation;
+  /** The location as it was typed, without `%return`, where it is one that has a return. */
+  readonly callee?: string;
   readonly condition?: Expression;
   readonly collect?: readonly Action[];
   readonly limit?: number;
   readonly every?: number;
   readonly stepping?: Stepping;
-  /** In place of the run's. */
+  /** Overrides the run's limit on strings. */
   readonly stringSize?: number;
   /** `FILE:LINE`, where it was read from a file. */
   readonly origin?: string;
   /** Narrows what the location resolved to, which may be nothing. */
   chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
-  /** --max-overhead must leave it whole. */
+  /** --max-overhead must leave the tracepoint whole. */
   readonly isUnpaced?: boolean;
-  /** How many sites that leaves out for --max-overhead. */
+  /** How many sites `chooseSites` leaves out for --max-overhead. */
   readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */
   explain?(error: TracepinError): TracepinError;
   /** A condition and fields that are compiled already, with an empty `collect`. */
   readonly program?: ProbeProgram;
-  /** It has a number, and is not placed. */
+  /** The tracepoint has a number, and is not placed. */
   readonly isDisabled?: boolean;
   /** It is no error if its location matches nothing. */
   readonly isOptional?: boolean;
@@ -62,16 +64,15 @@ interface Clause {
   readonly value: unknown;
 }
 
+type ParsedTracepoint = Pick<TracepointSpec, "location" | "callee"> & { readonly clauses: Clause[] };
+
 const knowsNoType = (): boolean => false;
 
 export function parseTracepoint(text: string): TracepointSpec {
-  const { location, clauses } = runGrammar("Tracepoint", text, knowsNoType) as {
-    location: TracepointLocation;
-    clauses: Clause[];
-  };
+  const { clauses, ...place } = runGrammar("Tracepoint", text, knowsNoType) as ParsedTracepoint;
   const repeated = clauses.find((clause) => clauses.find(({ name }) => name === clause.name) !== clause);
   if (repeated) throw errors.repeatedClause(text, repeated.at, repeated.word);
-  return { text: text.trim(), location, ...Object.fromEntries(clauses.map(({ name, value }) => [name, value])) };
+  return { text: text.trim(), ...place, ...Object.fromEntries(clauses.map(({ name, value }) => [name, value])) };
 }
 
 export function parseLocation(text: string): TracepointLocation {

@@ -11,6 +11,7 @@ export const errors = {
       source,
       offset,
       advice,
+      text,
     ),
   undecidable: ({ source, offset }: Expression, why: string): SourceError =>
     new SourceError("expression", `the condition can never be decided here: ${why}`, source, offset, [

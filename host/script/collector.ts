@@ -45,7 +45,7 @@ function generalReader(label: string, value: SourceValue, { limits }: Collection
     if (address !== undefined && !(address instanceof Absence)) {
       return new Labelled(address, reading.kind === "text" ? stringOf(reading.bytes) : undefined);
     }
-    if (reading.kind === "missing") throw faults.missing(label, reading.why);
+    if (reading.kind === "missing") throw faults.missing(label, reading.why, reading.cause?.unreadableAt);
     return valueOf(reading);
   };
 }
@@ -109,9 +109,9 @@ export class Collector {
     });
   }
 
-  /** The place in the script of the expression that has this in its text. */
-  placeOf(excerpt: string): Position | undefined {
-    return this.#steps.find((step) => step.remote.text.includes(excerpt))?.at;
+  /** Where the script has the expression that the program collects as `source`. */
+  placeOf(source: string): Position | undefined {
+    return this.#steps.find((step) => step.remote.text.includes(source))?.at;
   }
 
   #needed(kept: ReadonlyMap<Variable, Position>): Step[] {

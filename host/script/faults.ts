@@ -36,11 +36,10 @@ export const faults = {
   tooWide: (limit: number) => new Fault(`a width may be ${limit} at most`),
   gone: (pid: number) => new Fault(`process ${pid} ended before it could be asked about`),
   otherValue: () => new Fault("the program had another value for a variable of the script"),
-  missing: (name: string, why: string) => {
-    const address = /^unreadable at (0x\w+)/.exec(why)?.[1];
-    if (address === undefined) return new Fault(`\`${name}\` is missing: ${why}`);
-    return atAddress(BigInt(address), `invalid address (${address}) in \`${name}\``);
-  },
+  missing: (name: string, why: string, unreadableAt?: bigint) =>
+    unreadableAt === undefined
+      ? new Fault(`\`${name}\` is missing: ${why}`)
+      : atAddress(unreadableAt, `invalid address (${hex(unreadableAt)}) in \`${name}\``),
   notAnInteger: (found: string) => new Fault(`an integer is needed, and this is ${found}`),
   notAString: () => new Fault("a string is needed, and this is a number"),
 };

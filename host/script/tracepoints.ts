@@ -89,10 +89,8 @@ function explained(error: TracepinError, { description, collector }: Placed): Tr
   if (error.kind === "location")
     return errors.noMatch(description.at, description.text, [error.message, ...error.hints]);
   if (!(error instanceof SourceError)) return new ScriptError(error.kind, description.at, error.message, error.hints);
-  const [excerpt = "", , ...hints] = error.hints;
-  const named = Array.from(error.reason.matchAll(/`(.+?)`/g), ([, name]) => collector.mentions.get(name!));
-  const at = named.find((it) => it) ?? collector.placeOf(excerpt) ?? description.at;
-  return new ScriptError(error.kind, at, error.reason, hints);
+  const at = collector.mentions.get(error.subject ?? "") ?? collector.placeOf(error.source) ?? description.at;
+  return new ScriptError(error.kind, at, error.reason, error.advice);
 }
 
 /** Refuses a description once each of its tracepoints has been found to match nothing. */

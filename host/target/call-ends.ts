@@ -4,15 +4,12 @@ import { isDeepStrictEqual } from "node:util";
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
 import { errors } from "./errors.js";
 
-const CALLS = ["function", "syscall", "plt"];
-
-/** The location as it was typed, without `%return`. */
-function calleeOf({ text }: TracepointSpec): string {
-  return text.replace(/(%return)?(\s+(if|collect|limit|every)\b.*)?$/s, "");
-}
-
-function endOf(spec: TracepointSpec, end: "entry" | "return"): TracepointSpec {
-  return parseTracepoint(end === "return" ? `${calleeOf(spec)}%return` : calleeOf(spec));
+function endOf({ callee, location }: TracepointSpec, end: "entry" | "return"): TracepointSpec {
+  const entry = { ...location };
+  delete entry.returns;
+  return end === "entry"
+    ? { text: callee!, location: entry }
+    : { text: `${callee}%return`, location: { ...entry, returns: true } };
 }
 
 /** The entry and the return of the function that `--within` names. */
@@ -24,11 +21,11 @@ export function parseWithin(text: string): [entry: TracepointSpec, exit: Tracepo
   return [endOf(spec, "entry"), condition ? { ...exit, text: `${exit.text} if ${condition.text}`, condition } : exit];
 }
 
-/** Those that are missing. Where only some calls are recorded, the other end could not tell which, and is left out. */
+/** The entries and returns that `specs` lack. Where only some calls are recorded, the other end could not tell which, and is left out. */
 export function otherEndsOf(specs: readonly TracepointSpec[]): TracepointSpec[] {
   const added: TracepointSpec[] = [];
   for (const spec of specs) {
-    if (!CALLS.includes(spec.location.kind) || spec.condition || spec.every) continue;
+    if (spec.callee === undefined || spec.condition || spec.every) continue;
     const other = endOf(spec, spec.location.returns ? "entry" : "return");
     if ([...specs, ...added].some(({ location }) => isDeepStrictEqual(location, other.location))) continue;
     added.push({ ...other, isOptional: true });

@@ -8,6 +8,8 @@ const DOCTOR = "`tracepin doctor` checks this machine";
 
 const refused = (message: string, ...hints: string[]): TracepinError => new TracepinError("refused", message, hints);
 
+export class RunOverError extends TracepinError {}
+
 function waysToPermission(): string[] {
   const scope = readPtraceScope();
   if (scope === 0) return ["run tracepin as the process's own user, or as root"];
@@ -167,7 +169,7 @@ export const errors = {
   fixedTracepoints: () =>
     refused("the tracepoints of this run are fixed by its command or script, and none can be added"),
   samplesGoOn: () => refused("a profile's samples and waits cannot be disabled or enabled"),
-  runOver: () => refused("the run has ended"),
+  runOver: () => new RunOverError("refused", "the run has ended"),
   badOption: (name: string, expected: string) => new TracepinError("usage", `${name} must be ${expected}`),
   bufferTooSmall: (needed: number) =>
     new TracepinError("usage", `the buffer is too small for these snapshots, and needs ${needed} bytes or more`, [

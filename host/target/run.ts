@@ -9,7 +9,7 @@ import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
 import type { Blueprint } from "./blueprint.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
-import { errors } from "./errors.js";
+import { errors, RunOverError } from "./errors.js";
 import { Installer } from "./installer.js";
 import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
@@ -281,7 +281,7 @@ export class Run {
   #warnOfHotSites(error: unknown): void {
     if (!(error instanceof TracepinError)) throw error;
     // A program that has ended meanwhile needs no help.
-    if (error.message === errors.runOver().message) return;
+    if (error instanceof RunOverError) return;
     this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
   }
 

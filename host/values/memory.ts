@@ -4,10 +4,14 @@ import { reasons } from "./errors.js";
 
 /** In place of something that a snapshot cannot give. */
 export class Absence {
-  constructor(readonly why: string) {}
+  constructor(
+    readonly why: string,
+    readonly unreadableAt?: bigint,
+  ) {}
 }
 
 export const NOT_COLLECTED = new Absence(reasons.notCollected);
+const unreadableAt = (address: bigint): Absence => new Absence(reasons.unreadable(address), address);
 
 /** The bytes that are known, and why those after them are not, if they were wanted. */
 export interface KnownBytes {
@@ -80,7 +84,7 @@ export class CapturedMemory {
       const offset = Number(BigInt.asUintN(WORD_BITS, address - capture.address));
       const { length } = capture.bytes;
       if (offset === length || (offset > length && offset < wanted)) {
-        return new Absence(reasons.unreadable(capture.address + BigInt(length)));
+        return unreadableAt(capture.address + BigInt(length));
       }
     }
     return NOT_COLLECTED;

@@ -23,7 +23,7 @@ export type Reading =
   | { readonly kind: "record"; readonly members: readonly (readonly [string, Reading])[]; readonly cut: boolean }
   | { readonly kind: "variant"; readonly name: string; readonly fields: Reading }
   | { readonly kind: "stack"; readonly entries: readonly StackEntry[]; readonly cut: boolean }
-  | { readonly kind: "missing"; readonly why: string };
+  | { readonly kind: "missing"; readonly why: string; readonly cause?: Absence };
 
 export type Reader = (machine: Machine) => Reading;
 
@@ -45,10 +45,10 @@ type PartReader = (pass: Pass) => Reading;
 
 function absent(absence: Absence, pass: Pass): Reading {
   if (absence === NOT_COLLECTED) pass.gaps++;
-  return { kind: "missing", why: absence.why };
+  return { kind: "missing", why: absence.why, cause: absence };
 }
 
-const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.why.endsWith(NOT_COLLECTED.why);
+const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.cause === NOT_COLLECTED;
 
 function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): PartReader {
   const width = type.size * BYTE_BITS;
@@ -93,7 +93,7 @@ function textReader({ place, length, terminated, limit, pointer }: TextShape): P
       const reading = absent(rest, pass);
       // As a value the address would pass for the text, so it goes in the reason.
       const isAddressOnly = rest === NOT_COLLECTED && typeof address === "bigint";
-      return isAddressOnly ? { kind: "missing", why: reasons.textNotCollected(address) } : reading;
+      return isAddressOnly ? { kind: "missing", why: reasons.textNotCollected(address), cause: rest } : reading;
     }
     return { kind: "text", bytes: bytes.subarray(0, limit), cut: rest !== undefined || bytes.length > limit };
   };
