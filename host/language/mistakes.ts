@@ -3,7 +3,7 @@
 /** How many characters are shown on each side of a mistake. */
 export const CONTEXT = 60;
 
-/** One for each column. */
+/** One character for each column. */
 export function visibleCharacters(text: string): string[] {
   return [...text.replaceAll("\uFEFF", "").replace(/\s/g, " ")];
 }

@@ -4,23 +4,34 @@ import { readSync } from "node:fs";
 import { WORD } from "../model/record-layout.js";
 import { DUMMY_EVENT, type PerfEvent } from "../perf/events.js";
 import { type Attributes, controlEvent, type Flag, inheritance, permittedForm } from "../perf/open.js";
-// prettier-ignore
 import {
-  COMM_AT, HEADER_AT, LOST_AT, MISC, MMAP_AT, readWord, RECORD_TYPE, SAMPLE, SAMPLE_AT, TASK_AT, timesSince, TRAILER_AT,
+  COMM_AT,
+  HEADER_AT,
+  LOST_AT,
+  MISC,
+  MMAP_AT,
+  readWord,
+  RECORD_TYPE,
+  SAMPLE,
+  SAMPLE_AT,
+  TASK_AT,
+  timesSince,
+  TRAILER_AT,
 } from "../perf/records.js";
 import { RING_CLOCK, type RingKind, Rings } from "../perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
 import { REGISTER } from "../x86/abi.js";
 import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
-import { StackRests } from "./stack-rests.js";
 import type { ThreadState } from "./unwind.js";
+import { SwitchStackThrottle } from "./waits.js";
+// prettier-ignore
 
 export type KernelEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
   | { readonly kind: "sample"; readonly kernelPc: bigint | undefined; readonly period: number; state?: ThreadState }
-  /** It comes just before the thread leaves its processor. */
+  /** The stack of a thread that is about to leave its processor. */
   | { readonly kind: "switchStack"; state?: ThreadState }
-  /** It was read through /proc, from `began` until `time`. It has no `pid`. */
+  /** A sleeping thread's stack, read through /proc from `began` until `time`. The event has no `pid`. */
   | { readonly kind: "look"; readonly began: number; state: ThreadState }
   | { readonly kind: "switchOut"; readonly isPreempted: boolean }
   | { readonly kind: "mapped"; readonly mapping: CodeMapping }
@@ -35,7 +46,7 @@ interface Source extends RingKind {
   readonly attributes: Attributes;
 }
 
-/** Each has rings of its own, so that a flood of one costs nothing of the others, and losses can be told apart. */
+/** Each source has rings of its own, so that a flood of one costs nothing of the others, and losses can be told apart. */
 const SOURCE = { samples: 0, changes: 1, switchStacks: 2, looks: 3 } as const;
 /** `struct look` */
 const LOOK_AT = { tid: 0, began: 8, ended: 16, stackPointer: 24, pc: 32, stack: 40 } as const;
@@ -43,7 +54,7 @@ const RING_BYTES = { samples: 8 << 20, changes: 1 << 20, switchStacks: 2 << 20 }
 
 /** ax, bx, cx, dx, si, di, bp, sp and ip, then r8 to r15. */
 const SAMPLED_REGISTERS = 0xff01ff;
-/** For each register in DWARF's order, where it is among those. */
+/** For each register in DWARF's order, its place among the sampled registers. */
 const REGISTER_PLACES = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8];
 const REGISTERS_SIZE = WORD * (1 + REGISTER_PLACES.length);
 const ABI = { none: 0, x64: 2 } as const;
@@ -95,18 +106,18 @@ export interface Subjects {
 export class KernelEvents {
   /** Records for which there was no room. */
   readonly lost = { samples: 0, changes: 0 };
-  /** Those that were there at the start. */
+  /** The threads that were there at the start. */
   readonly threads: readonly ThreadEvents[];
   readonly #plan: SamplingPlan;
   readonly #sources: readonly Source[];
   readonly #rings: Rings;
   readonly #readTime: (bytes: Buffer, at: number) => number;
-  /** Those that were read before their turn. */
+  /** The events that were read before their turn. */
   #early: KernelEvent[] = [];
   /** By source: the time of the last record that was read. */
   readonly #lastTimes = Object.values(SOURCE).map(() => 0);
   #lostSince = Infinity;
-  #rests: StackRests | undefined;
+  #throttle: SwitchStackThrottle | undefined;
 
   constructor(plan: SamplingPlan, subjects: Subjects) {
     this.#plan = plan;
@@ -123,7 +134,8 @@ export class KernelEvents {
       });
       for (const { descriptor, source, cpu } of this.#opened()) this.#rings.connect(descriptor, source, cpu);
       this.#control("enable");
-      if (plan.switches) this.#rests = new StackRests((request) => this.#control(request, SOURCE.switchStacks));
+      if (plan.switches)
+        this.#throttle = new SwitchStackThrottle((request) => this.#control(request, SOURCE.switchStacks));
     } catch (error) {
       this.close();
       throw error;
@@ -142,7 +154,7 @@ export class KernelEvents {
       this.#lastTimes[source] = event.time;
     });
     const countOf = (wanted: KernelEvent["kind"]): number => events.filter(({ kind }) => kind === wanted).length;
-    this.#rests?.review(time, countOf("switchOut") - countOf("switchStack"));
+    this.#throttle?.review(time, countOf("switchOut") - countOf("switchStack"));
     events.sort((a, b) => a.time - b.time);
     this.#early = events.splice(events.findLastIndex((event) => event.time <= time) + 1);
     for (const event of this.#early)
@@ -163,7 +175,7 @@ export class KernelEvents {
   }
 
   disable(): void {
-    this.#rests = undefined;
+    this.#throttle = undefined;
     this.#control("disable");
   }
 

@@ -8,7 +8,7 @@ export interface Code extends Span {
   /** Empty for anonymous memory. */
   readonly path: string;
   readonly file?: CodeFile | undefined;
-  /** An address less this is the file's own. */
+  /** The load bias: an address less the bias is a file address. */
   readonly bias: number;
 }
 
@@ -28,13 +28,13 @@ export class Layout {
     return spanAt(this.code, address);
   }
 
-  /** Whether it could be a return address. Generated code cannot be read, and so has none. */
+  /** Whether `address` could be a return address. Generated code cannot be read, and so has none. */
   followsCall(address: number): boolean {
     const code = this.at(address - 1);
     return code?.file?.followsCall(address - code.bias) ?? false;
   }
 
-  /** This one, or else another. */
+  /** Adds to this layout, or gives a new layout where `added` replaces other code. */
   with(added: Code): Layout {
     const overlaps = ({ start, end }: Code): boolean => start < added.end && added.start < end;
     const isSame = ({ path, file, bias }: Code): boolean =>

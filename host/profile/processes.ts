@@ -39,8 +39,8 @@ export class Processes {
     return this.#get(pid).layout;
   }
 
-  /** For what it had before the kernel began to tell of changes, or where word of some was lost. */
-  survey(pid: number): void {
+  /** Reads a process's mappings from /proc: those made before sampling began, or whose events were lost. */
+  rescan(pid: number): void {
     this.#known.set(pid, { layout: this.#known.get(pid)?.layout ?? new Layout(), threads: new Set(listThreads(pid)) });
     for (const { start, end, offset, inode, path } of codeMappingsOf(pid))
       this.map(pid, { start: Number(start), end: Number(end), offset: Number(offset), inode, path });
@@ -70,7 +70,7 @@ export class Processes {
   }
 
   #get(pid: number): Process {
-    if (!this.#known.has(pid)) this.survey(pid);
+    if (!this.#known.has(pid)) this.rescan(pid);
     return this.#known.get(pid)!;
   }
 }

@@ -136,7 +136,7 @@ class PerfSampler implements Sampler {
       const status = readStatus(tid);
       if (!status) continue;
       const pid = Number(status.get("Tgid"));
-      if (!pids.has(pid)) this.#processes.survey(pid);
+      if (!pids.has(pid)) this.#processes.rescan(pid);
       pids.add(pid);
       this.#names.set(tid, status.get("Name") ?? "");
       // A launched program is stopped for the host (`t`), which is no wait of its own.
@@ -200,7 +200,7 @@ class PerfSampler implements Sampler {
       case "gap":
         // Any of them may have ended, and another begun.
         this.#abandonedWaits += this.#waits.takeAll().length;
-        return processes.survey(pid);
+        return processes.rescan(pid);
     }
   }
 

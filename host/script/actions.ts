@@ -1,19 +1,40 @@
 // The statements that print, or that act on an aggregation or on the run.
 
 import { Histogram } from "./accumulators.js";
-import type { ActionName } from "./action-names.js";
 import type { Aggregation, JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
-import { errors } from "./errors.js";
-import { faults } from "./faults.js";
+import { errors, faults } from "./errors.js";
 import { type Conversion, converterOf, fieldOf, parseFormat } from "./formats.js";
 import { histogramText, memoryText, tracedText } from "./layout.js";
 import { bytesAt } from "./memory.js";
 import { parseOption } from "./options.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
-import type { Node, NodeOf } from "./syntax.js";
+import type { Node, NodeOf, Position } from "./syntax.js";
 import { constantString, integerRun, plainRun, requireOperands, type Run, type Typed } from "./typed.js";
 import { CHAR, isText, LONG } from "./types.js";
+
+// prettier-ignore
+export const ACTION_NAMES = [
+  "trace", "print", "tracemem", "printf", "printa", "trunc", "clear", "normalize", "denormalize", "setopt", "exit",
+] as const;
+
+export type ActionName = (typeof ACTION_NAMES)[number];
+
+// prettier-ignore
+const DESTRUCTIVE = [
+  "system", "stop", "raise", "copyout", "copyoutstr", "breakpoint", "panic", "chill", "freopen", "pidresume",
+];
+const SPECULATIVE = ["speculation", "speculate", "commit", "discard"];
+/** Each of these actions has a twin for the process, with `u` in front. */
+const KERNEL_TWINS = ["stack", "func", "sym", "mod"];
+const KERNEL = /^(mutex_|rw_|msg(d?)size$|progenyof$|getf$|getm(aj|in)or$|ddi_pathname$)/;
+
+export function refuseUnsupportedAction(name: string, at: Position): void {
+  if (DESTRUCTIVE.includes(name)) throw errors.destructive(at, name);
+  if (SPECULATIVE.includes(name)) throw errors.unsupported(at, name, "keep what may be wanted in self-> variables");
+  if (KERNEL_TWINS.includes(name)) throw errors.kernelData(at, name, `u${name} is that of the process`);
+  if (KERNEL.test(name)) throw errors.kernelData(at, name);
+}
 
 type Call = NodeOf<"call">;
 type Action = (call: Call, context: Context) => Run<void>;

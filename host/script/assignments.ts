@@ -83,7 +83,7 @@ function withCharacter({ shared }: Context, string: Typed, index: Typed, charact
   return { at: string.at, type: string.type, make };
 }
 
-/** Its address is worked out once, since that may have effects. */
+/** The target's address is worked out once, since that may have effects. */
 function changedInMemory(context: Context, address: Typed, type: Type, { change, givesOld, at }: Update): Typed {
   let where: bigint;
   const found: Typed = { ...address, constant: undefined, make: () => () => where };

@@ -1,11 +1,12 @@
 // The built-in variables.
 
+import { constants as fileConstants } from "node:fs";
+import { constants } from "node:os";
 import { NS_A_US } from "../model/time.js";
 import type { Context } from "./context.js";
-import { inProgram, type ProgramProbe } from "./descriptions.js";
-import { errors } from "./errors.js";
+import { fixedNames, inProgram, type ProgramProbe } from "./descriptions.js";
+import { errors, FAULT_CODES } from "./errors.js";
 import type { ProbeName } from "./hit.js";
-import { fixedNames } from "./names.js";
 import { converted } from "./operators.js";
 import { ownProcessor, type ProcessFacts } from "./processes.js";
 import { callersOf } from "./stacks.js";
@@ -17,7 +18,7 @@ type Builtin = (context: Context, at: Position) => Typed;
 
 const ARGUMENT_COUNT = 12;
 
-/** With what to use in their place. */
+/** DTrace's variables of the kernel, each with what to use in its place. */
 const KERNEL_VARIABLES = new Map<string, string[]>([
   ...["caller", "stackdepth"].map((name): [string, string[]] => [name, [`u${name} is that of the process`]]),
   ...["curthread", "curlwpsinfo"].map((name): [string, string[]] => [name, ["tid tells threads apart"]]),
@@ -131,3 +132,16 @@ export function refuseKernelVariable(name: string, at: Position): void {
   const hints = KERNEL_VARIABLES.get(name);
   if (hints) throw errors.kernelData(at, name, ...hints);
 }
+
+const { O_RDONLY, O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_NONBLOCK, O_DIRECTORY } = fileConstants;
+// prettier-ignore
+const OPEN_FLAGS = {
+  O_RDONLY, O_WRONLY, O_RDWR, O_CREAT, O_EXCL, O_TRUNC, O_APPEND, O_NONBLOCK, O_DIRECTORY,
+  // Node lacks these.
+  O_ACCMODE: 3, O_CLOEXEC: 0o2000000, AT_FDCWD: -100,
+};
+
+/** The constants that DTrace's library declares. */
+export const CONSTANTS = new Map<string, number>(
+  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...FAULT_CODES }),
+);

@@ -9,7 +9,7 @@ import { Absence } from "../values/memory.js";
 import { readerOf, type Reading } from "../values/reading.js";
 import { integerOf, meaningOf } from "../values/scalars.js";
 import { readingText } from "../values/text.js";
-import { faults } from "./faults.js";
+import { faults } from "./errors.js";
 import { bytesOf, stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Run } from "./typed.js";
@@ -19,7 +19,7 @@ import type { Variable } from "./variables.js";
 interface Step {
   readonly remote: Remote;
   readonly at: Position;
-  /** Set where the step keeps this variable's mirror, and so is needed only if that is read. */
+  /** The variable whose mirror the step updates. The step is needed only if that mirror is read. */
   readonly updates?: Variable;
 }
 
@@ -73,12 +73,12 @@ export class Collector {
   readonly #steps: Step[] = [];
   readonly #slots = new Map<string, number>();
 
-  /** The program copies what this leads to. The host finds the bytes by their address. */
+  /** Has the program copy the memory that `remote` points to. The host finds the bytes by their address. */
   fetch(remote: Remote, at: Position): void {
     this.#steps.push({ remote, at });
   }
 
-  /** `label` is what the script calls it. */
+  /** `label` is what the script calls the value. */
   read(remote: Remote, at: Position, label = remote.text): Run {
     const { text } = remote;
     this.fetch(remote, at);
@@ -91,7 +91,7 @@ export class Collector {
     this.#steps.push({ remote, at, updates: variable });
   }
 
-  /** The mirrors that it reads, and where, given those that have to be kept. */
+  /** The mirrors that the tracepoint reads, and where in the script, given the mirrors that have to be kept. */
   mirrorsRead(kept: ReadonlyMap<Variable, Position>): [Variable, Position][] {
     return this.#needed(kept).flatMap(({ remote, at }) => remote.mirrors.map((it): [Variable, Position] => [it, at]));
   }

@@ -1,20 +1,20 @@
 // From a script's text to closures, with what each probe must collect. No process is touched.
 
+import { isGlob } from "../debuginfo/names/patterns.js";
 import { TracepinError } from "../model/error.js";
 import { Collector } from "./collector.js";
 import { Context, type Shared } from "./context.js";
 import { declare, declareAssigned } from "./declarations.js";
 import { type GivenTargets, inProgram, type Probe, probesOf } from "./descriptions.js";
-import { enable, type Enabling, type Enablings } from "./enablings.js";
 import { errors } from "./errors.js";
 import { meaningOf } from "./expressions.js";
 import { Macros } from "./macros.js";
 import { defaultOptions, parseOption, type ScriptOptions } from "./options.js";
 import { Output } from "./output.js";
-import { parseScript } from "./parse.js";
+import { parseScript } from "./sources.js";
 import { StackTexts } from "./stacks.js";
 import { compileClause, type CompiledClause, type Forgive } from "./statements.js";
-import type { Item, Source } from "./syntax.js";
+import type { Clause, Description, Item, Source } from "./syntax.js";
 import { constantInteger } from "./typed.js";
 import { Types } from "./types.js";
 import { Allowance } from "./values.js";
@@ -29,7 +29,7 @@ export interface ScriptRequest {
   readonly sources: readonly Source[];
   /** `$1` and on. */
   readonly macroArguments: readonly string[];
-  /** These win over the script's pragmas. */
+  /** The command line's options, which win over the script's pragmas. */
   readonly options: Partial<ScriptOptions>;
   readonly targets: GivenTargets;
   readonly isJson: boolean;
@@ -116,4 +116,52 @@ export function compileScript({ sources, macroArguments, options: given, targets
   const enablings = sweep(shared, all, untyped);
   macros.refuseUnused(items);
   return { shared, enablings, byDescription, pids };
+}
+
+// Which clauses run at which probes. Clauses with one description share a tracepoint, where that keeps their order.
+
+export interface Enabling {
+  readonly probe: Probe;
+  /** The first description that named the probe. */
+  readonly description: Description;
+  readonly clauses: Clause[];
+}
+
+export interface Enablings {
+  readonly all: readonly Enabling[];
+  /** What each description stands for. A description must match something in one of its enablings. */
+  readonly byDescription: ReadonlyMap<Description, readonly Enabling[]>;
+}
+
+const identityOf = (probe: Probe): string =>
+  JSON.stringify(inProgram(probe) ? { ...probe, location: undefined } : { name: probe.name });
+
+const mayMeet = (a: string, b: string): boolean => a === b || isGlob(a) || isGlob(b);
+
+/** Tracepoints at one site fire in their order, so a clause cannot join one across another that may share a site. */
+function mayCoincide(a: Probe, b: Probe): boolean {
+  if (!inProgram(a) || !inProgram(b) || a.family !== b.family) return false;
+  return mayMeet(a.name, b.name) && mayMeet(a.function, b.function);
+}
+
+export function enable(clauses: readonly Clause[], probesOf: (description: Description) => Probe[]): Enablings {
+  const all: Enabling[] = [];
+  const latest = new Map<string, number>();
+  const byDescription = new Map<Description, Enabling[]>();
+  const join = (probe: Probe, description: Description): Enabling => {
+    const identity = identityOf(probe);
+    const index = latest.get(identity);
+    if (index !== undefined && !all.slice(index + 1).some((it) => mayCoincide(it.probe, probe))) return all[index]!;
+    latest.set(identity, all.length);
+    all.push({ probe, description, clauses: [] });
+    return all.at(-1)!;
+  };
+  for (const clause of clauses) {
+    for (const description of clause.probes) {
+      const enablings = probesOf(description).map((probe) => join(probe, description));
+      for (const enabling of enablings) enabling.clauses.push(clause);
+      byDescription.set(description, enablings);
+    }
+  }
+  return { all, byDescription };
 }

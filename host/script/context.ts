@@ -41,7 +41,7 @@ export interface Shared {
 export interface Guard {
   /** The parts that cannot fail. A failure must reach the host, to be reported. */
   readonly sure?: Remote | undefined;
-  /** Those that can fail too. */
+  /** The parts of `sure`, and also the parts that can fail. */
   readonly close?: Remote | undefined;
   /** The statement runs wherever `sure` holds. */
   readonly isWhole: boolean;
@@ -87,7 +87,7 @@ export class Context {
     }
   }
 
-  /** For what runs only where `test` holds. */
+  /** Compiles code that runs only where `test` holds. */
   branch<T>(test: Remote | undefined, compile: () => T): T {
     const outer = this.guard;
     this.guard = narrowed(outer, test);

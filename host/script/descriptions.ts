@@ -1,10 +1,13 @@
 // What `provider:module:function:name` stands for.
 
 import { globToRegExp, isGlob } from "../debuginfo/names/patterns.js";
-import type { TracepointLocation } from "../model/location.js";
+import type { SourcePosition, TracepointLocation } from "../model/location.js";
 import { NS_A_SECOND, NS_A_US, NS_IN } from "../model/time.js";
+import type { Scope } from "../model/value.js";
 import { errors } from "./errors.js";
+import type { ProbeName } from "./hit.js";
 import type { Macros } from "./macros.js";
+import { bytesOf, untilZero } from "./strings.js";
 import type { Description } from "./syntax.js";
 
 /** A probe that fires in tracepin itself. `period` is in nanoseconds. */
@@ -167,4 +170,47 @@ export function probesOf(description: Description, macros: Macros, targets: Give
   const probes = onHost.length > 0 ? onHost : programProbes(fields);
   if (probes.length === 0) throw errors.badDescription(at, text, `\`${fields.name}\` is neither entry nor return`);
   return probes;
+}
+
+// The four fields that name a probe.
+
+/** What a site adds to its description. A USDT probe has a `provider`, and its name as `event`. */
+export interface SiteNames {
+  readonly module: string;
+  readonly position: SourcePosition;
+  readonly provider?: string;
+  readonly event?: string;
+}
+
+const dashed = (name: string): string => name.replaceAll("__", "-");
+
+/** The fields that are the same at every site of a description. A function goes by the name that was asked for, not by an alias. */
+export function fixedNames(probe: Probe): Partial<ProbeName> {
+  if (!inProgram(probe)) {
+    return { provider: probe.family === "tick" ? "profile" : "dtrace", module: "", function: "", name: probe.name };
+  }
+  const exact = (field: string): string | undefined => (isGlob(field) ? undefined : bytesOf(field));
+  if (probe.family === "usdt") return { name: exact(dashed(probe.name)) };
+  if (probe.family === "watch") return { name: bytesOf(probe.name) };
+  const named = { function: exact(probe.function), name: probe.name };
+  return probe.family === "syscall" ? { provider: "syscall", module: "", ...named } : named;
+}
+
+export function usdtNamesIn({ given }: Pick<Scope, "given">): Pick<SiteNames, "provider" | "event"> {
+  const text = (name: string): string | undefined => {
+    const place = given?.get(name)?.place;
+    return place?.kind === "bytes" ? untilZero(place.bytes) : undefined;
+  };
+  return { provider: text("provider"), event: text("probe") };
+}
+
+export function nameOfSite(probe: ProgramProbe, site: SiteNames, pid: number): ProbeName {
+  const fixed = fixedNames(probe);
+  const { provider = probe.family, event = "", position } = site;
+  return {
+    provider: fixed.provider ?? `${provider}${pid}`,
+    module: fixed.module ?? bytesOf(site.module),
+    function: fixed.function ?? bytesOf(position.function ?? ""),
+    name: fixed.name ?? dashed(event),
+  };
 }

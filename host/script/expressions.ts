@@ -1,11 +1,10 @@
 // Gives an expression its meaning at one probe.
 
 import { RESERVED_NAMES } from "../expression/builtins.js";
-import { ACTION_NAMES, refuseUnsupportedAction } from "./action-names.js";
 import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
+import { ACTION_NAMES, refuseUnsupportedAction } from "./actions.js";
 import { assignment } from "./assignments.js";
-import { argument, BUILTINS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
-import { CONSTANTS } from "./constants.js";
+import { argument, BUILTINS, CONSTANTS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
 import type { Context } from "./context.js";
 import { elementOf, valueOfElement } from "./elements.js";
 import { errors } from "./errors.js";

@@ -2,8 +2,7 @@
 
 import { NS_A_MS } from "../model/time.js";
 import { type Conversion as Field, floatField, integerField, textField } from "../values/conversions.js";
-import { errors } from "./errors.js";
-import { faults } from "./faults.js";
+import { errors, faults } from "./errors.js";
 import { stackText } from "./layout.js";
 import { escaped, harmless } from "./strings.js";
 import type { Position } from "./syntax.js";
@@ -17,7 +16,7 @@ export interface Conversion {
   readonly width: number | "*";
   readonly precision: number | "*" | undefined;
   readonly letter: string;
-  /** It has `@`, and so takes the value of an aggregation. */
+  /** The conversion has `@`, and so takes the value of an aggregation. */
   readonly isResult: boolean;
 }
 

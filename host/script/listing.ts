@@ -6,10 +6,9 @@ import { groupBy } from "../model/memo.js";
 import { resolveSites } from "../sites/resolve.js";
 import { systemCalls } from "../sites/system-calls.js";
 import type { Script } from "./compile.js";
-import { inProgram, matches, type Probe } from "./descriptions.js";
+import { fixedNames, inProgram, matches, nameOfSite, type Probe, usdtNamesIn } from "./descriptions.js";
 import { errors } from "./errors.js";
 import { fullName, type ProbeName } from "./hit.js";
-import { fixedNames, nameOfSite, usdtNamesIn } from "./names.js";
 import { siteChooser } from "./tracepoints.js";
 
 export interface Subject {

@@ -3,11 +3,9 @@
 
 import { Absence, littleEndian, NOT_COLLECTED } from "../values/memory.js";
 import type { Context } from "./context.js";
-import { errors } from "./errors.js";
-import { type Fault, faults } from "./faults.js";
-import type { Hit } from "./hit.js";
+import { errors, type Fault, faults } from "./errors.js";
+import { type Hit, isScratch } from "./hit.js";
 import { converted } from "./operators.js";
-import { isScratch } from "./scratch.js";
 import { stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { integerRun, joinRemotes, type Remote, type Run, type Typed } from "./typed.js";

@@ -1,7 +1,6 @@
 // C's operators and conversions.
 
-import { errors } from "./errors.js";
-import { faults } from "./faults.js";
+import { errors, faults } from "./errors.js";
 import { escaped } from "./strings.js";
 import type { Arithmetic, Comparison, Logical, Position } from "./syntax.js";
 import {

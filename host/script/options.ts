@@ -8,7 +8,7 @@ const MB = 1 << 20;
 
 const SWITCHES = ["quiet", "flowindent", "defaultargs", "argref", "zdefs", "aggsortkey", "aggsortrev"] as const;
 
-/** The first value of each, and its bounds. */
+/** Each numeric option's default and bounds. */
 const NUMBERS = {
   strsize: { initial: 256, least: 1, most: 64 * 1024 },
   ustackframes: { initial: 64, least: 1, most: Infinity },
@@ -19,7 +19,7 @@ const NUMBERS = {
   aggsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
 };
 
-/** These tune parts of DTrace that have no counterpart here. `destructive` permits what is refused in any case. */
+/** These options tune parts of DTrace that have no counterpart here. `destructive` permits what is refused in any case. */
 // prettier-ignore
 const IGNORED = [
   "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { NS_A_MS } from "../model/time.js";
 import { readCommand, readStatus } from "../system/proc.js";
 import { CodeNames } from "./code-names.js";
-import { faults } from "./faults.js";
+import { faults } from "./errors.js";
 import type { Hit } from "./hit.js";
 import { bytesOf } from "./strings.js";
 

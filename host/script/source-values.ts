@@ -1,8 +1,7 @@
 // Expressions over the program's own variables and types. Only a site knows those, so they are collected whole.
 
 import type { Context } from "./context.js";
-import { errors } from "./errors.js";
-import { faults } from "./faults.js";
+import { errors, faults } from "./errors.js";
 import type { Position } from "./syntax.js";
 import { isExact, joinRemotes, type Remote, remoteOf, type Run, type Typed } from "./typed.js";
 import { SOURCE, type Type } from "./types.js";
@@ -12,7 +11,7 @@ export function isOfSource(type: Type): boolean {
   return type.kind === "source" || (type.kind === "pointer" && isOfSource(type.target));
 }
 
-/** Whether the program can apply an operator to these, with the types that it knows, and get what the host would. */
+/** Whether the program can apply an operator to `operands`, with the types that it knows, and get what the host would. */
 export function suitsProgram(operands: readonly Typed[]): boolean {
   return (
     operands.some(({ type, constant }) => isOfSource(type) && constant === undefined) &&

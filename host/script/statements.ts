@@ -1,14 +1,12 @@
 // A clause at one probe, as closures.
 
 import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
-import { ACTION_NAMES } from "./action-names.js";
-import { ACTIONS, traced } from "./actions.js";
+import { ACTION_NAMES, ACTIONS, traced } from "./actions.js";
 import type { Aggregation } from "./aggregations.js";
 import { processor } from "./builtins.js";
 import { type Context, type Guard, narrowed } from "./context.js";
 import { agreeingKeys } from "./elements.js";
-import { errors } from "./errors.js";
-import { Fault } from "./faults.js";
+import { errors, Fault } from "./errors.js";
 import { converted, prefixed } from "./operators.js";
 import {
   type Clause,
@@ -23,7 +21,7 @@ import { constantInteger, integerRun, plainRun, requireOperands, type Run, truth
 import { LONG } from "./types.js";
 import { asPlain, type Plain } from "./values.js";
 
-/** These print where they are a statement by themselves. */
+/** These subroutines print where they are a statement by themselves. */
 const PRINTING_SUBROUTINES = ["ustack", "jstack", "ufunc", "usym", "umod", "uaddr"];
 
 /** A row that a clause adds one to. */
@@ -64,7 +62,7 @@ function located<T>(at: Position, run: Run<T>): Run<T> {
 
 class ClauseCompiler {
   readonly tallies: Tally[] = [];
-  /** Of the predicate so far. */
+  /** Whether the predicate so far has side effects. */
   #hasEffects = false;
 
   constructor(

@@ -136,7 +136,7 @@ function childrenOf(node: Statement): readonly Statement[] {
   }
 }
 
-/** These and every node under them, in the order of the text. */
+/** `nodes` and every node under them, in the order of the text. */
 export function* nodesIn(nodes: readonly Statement[]): Generator<Statement> {
   for (const node of nodes) {
     yield node;

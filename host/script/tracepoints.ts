@@ -6,15 +6,14 @@ import { parseExpression, type TracepointSpec } from "../language/tracepoint.js"
 import type { TracepinError } from "../model/error.js";
 import { count } from "../model/words.js";
 import type { Collector } from "./collector.js";
-import type { CompiledEnabling, Script } from "./compile.js";
+import type { CompiledEnabling, Enabling, Script } from "./compile.js";
 import { inProgram, MAIN_MODULE, matches, type ProgramProbe } from "./descriptions.js";
-import type { Enabling } from "./enablings.js";
 import { errors, ScriptError } from "./errors.js";
 import { calls, type CompiledClause, type Tally } from "./statements.js";
 import type { Position } from "./syntax.js";
 import type { Variable } from "./variables.js";
 
-/** What depends on just when it happens, among the hits that are counted. */
+/** The actions whose result depends on how many hits have been counted so far. */
 const TIMED_ACTIONS = ["exit", "printa", "trunc", "clear"];
 /** A tracepoint's condition has a bound on its length and depth. */
 const LONGEST_CONDITION = 2000;
@@ -29,7 +28,7 @@ export interface Counter {
 export interface Tracepoint {
   readonly probe: ProgramProbe;
   readonly spec: TracepointSpec;
-  /** Those that the host runs. */
+  /** The clauses that the host runs. */
   readonly clauses: readonly CompiledClause[];
 }
 

@@ -2,8 +2,7 @@
 // and a text by which the program can foresee that value, in order to copy the memory that it points to.
 
 import { hex } from "../model/address.js";
-import { errors } from "./errors.js";
-import { Fault } from "./faults.js";
+import { errors, Fault } from "./errors.js";
 import type { Hit } from "./hit.js";
 import type { Position } from "./syntax.js";
 import { INT, isText, type Type, wordType } from "./types.js";
@@ -12,15 +11,15 @@ import type { Variable } from "./variables.js";
 
 export type Run<T = Value> = (hit: Hit) => T;
 
-/** A tracepoint's expression. A pointer is an unsigned long in it. */
+/** An expression that the traced program evaluates. A pointer is an unsigned long in it. */
 export interface Remote {
   readonly text: string;
-  /** The variables of the script that it guesses at. Without any, it gives just what the host does. */
+  /** The variables of the script whose values the program can only guess. Without any, program and host agree. */
   readonly guesses: readonly Typed[];
-  /** Those that the program must keep a copy of. */
+  /** The variables that the program must mirror: it keeps a copy of each in a state variable. */
   readonly mirrors: readonly Variable[];
   readonly mayFail: boolean;
-  /** On the host it points into a copy, and here into the original. */
+  /** The host's value points into a copy, and the program's into the original. */
   readonly isCopy: boolean;
 }
 
@@ -30,9 +29,9 @@ export interface Typed {
   readonly type: Type;
   readonly constant?: Value | undefined;
   readonly remote?: Remote | undefined;
-  /** Of a string in the program: a `char *` that it can compare with a literal. */
+  /** For a string in the program, a `char *` that the program can compare with a literal. */
   readonly asText?: Remote | undefined;
-  /** Of a value in memory. */
+  /** The address of a value that is in memory. */
   readonly address?: Typed;
   /** Has the program collect what the closure needs. So it is called in the order of evaluation, and only if needed. */
   make(): Run;

@@ -1,5 +1,5 @@
 import { hex } from "../model/address.js";
-import { faults } from "./faults.js";
+import { faults } from "./errors.js";
 
 /** A value of the program that is both a number and a text: a `char *`, or an enum. Unreadable text is undefined. */
 export class Labelled {

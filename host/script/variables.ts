@@ -5,7 +5,7 @@ import type { Remote } from "./typed.js";
 import { isText, LONG, type Type, wordType } from "./types.js";
 import { type Allowance, entryBytes, isTrue, type Plain, type Value } from "./values.js";
 
-/** Where two assignments disagree, the later of these is the variable's type. */
+/** Where two assignments disagree, the kind that is later in this list is the variable's type. */
 const RANKS: readonly Type["kind"][] = ["integer", "pointer", "source", "string", "symbol", "stack"];
 
 export interface Cell {
@@ -18,12 +18,12 @@ export class Variable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
   keyTypes: readonly Type[] | undefined;
   hasDeclaredKeys = false;
-  /** What the entries of functions assign to it, by the probe and then by the place of the assignment. */
+  /** What entry probes assign to the variable, by the probe and then by the place of the assignment. */
   readonly atEntry = new Map<ProgramProbe, Map<Position, Remote>>();
   #type: Type | undefined;
   #cell: Cell | undefined;
 
-  /** `number` tells it from the others of the script. */
+  /** `number` is unique among the script's variables. */
   constructor(
     readonly scope: VariableScope,
     readonly name: string,
@@ -40,7 +40,7 @@ export class Variable {
     return isText(this.type) ? "" : 0n;
   }
 
-  /** The state variable by which the program follows it. Of an array, that is what the thread stored last. */
+  /** The state variable in which the program keeps its copy. For an array, the copy is what the thread stored last. */
   get mirror(): string {
     return this.isShared ? `$d${this.number}` : `$self->d${this.number}`;
   }

@@ -16,7 +16,7 @@ const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its s
 /** A place that control passes just before a `syscall`. */
 export interface Approach {
   readonly address: number;
-  /** Control goes on to the `syscall` only where this is not zero. */
+  /** Control goes on to the `syscall` only where this term is not zero. */
   readonly when?: Term | undefined;
   /** What a register will hold at the `syscall`. */
   readonly registerAt: (name: GeneralRegister) => Term;
@@ -24,11 +24,11 @@ export interface Approach {
 
 export interface SystemCallInstruction {
   readonly address: number;
-  /** Undefined where it may make any call. */
+  /** Undefined where the instruction may make any call. */
   readonly numbers: readonly number[] | undefined;
-  /** The instruction before it takes the number from the start of a structure. */
+  /** The previous instruction takes the number from the start of a structure. */
   readonly isNumberPointedTo: boolean;
-  /** Each call passes exactly one. */
+  /** Each call passes exactly one approach. */
   readonly approaches: readonly Approach[];
   /** Absent where the code does not expect a return, or has no stack then. `isShared` says that branches lead there too. */
   readonly next?: { readonly address: number; readonly isShared: boolean };
@@ -39,7 +39,7 @@ function foreseen(flow: FunctionFlow, index: number, name: GeneralRegister): Ter
   return only !== undefined && other === undefined ? constant(only) : missing(NOT_YET_SET);
 }
 
-/** A `syscall` cannot move, so where branches land on it there is no room for a patch, and the ways to it are taken. */
+/** A `syscall` cannot move, so where branches land on it there is no room for a patch, and the paths to it are probed. */
 function approachesTo(flow: FunctionFlow, index: number): Approach[] {
   const { module, code } = flow;
   const { address } = code.instructions[index]!;

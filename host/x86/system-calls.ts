@@ -50,7 +50,7 @@ function sourceOfMove(instruction: iced.Instruction, mnemonic: iced.Mnemonic): S
   return fromRegister ? { register: wholeOf(instruction.op1Register) } : undefined;
 }
 
-/** Compilers keep a call's number in any register, and load it far from the call; so where in doubt, it counts. */
+/** Compilers keep a call's number in any register, and load it far from the call; so a doubtful call is watched. */
 function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: number) => boolean): WatchedCall[] {
   const calls: { address: number; source: Source; adjacent: boolean }[] = [];
   const loadedWithNumbers = new Set<iced.Register>();
@@ -101,7 +101,7 @@ export function startsInstruction(bytes: Uint8Array, start: number, address: num
   return reached === address;
 }
 
-/** An address outside every known function is among them where the bytes before it look like such a call. */
+/** A `syscall` outside every known function is watched where the bytes before it hold the number of a signal call. */
 export function findWatchedCalls(module: ModuleCode): WatchedCall[] {
   const numbers = SIGNAL_CALLS.map((number) => Buffer.from(Uint32Array.of(number).buffer));
   const found: WatchedCall[] = [];

@@ -31,7 +31,7 @@ export function lastWithStack(flow: FunctionFlow, index: number): number | undef
   return undefined;
 }
 
-/** Whether this is the `munmap` before such an `exit`. */
+/** Whether the instruction is the `munmap` before an `exit` that has no stack. */
 export function dropsStack(flow: FunctionFlow, index: number): boolean {
   const later = Array.from({ length: MOST_INSTRUCTIONS }, (_, distance) => index + 1 + distance);
   return later.some((at) => lastWithStack(flow, at) === index);

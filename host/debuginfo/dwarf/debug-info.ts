@@ -60,7 +60,7 @@ export class DebugInfo {
     return [...new Set(units.flatMap((it) => this.#functionsByName(it).get(name) ?? []))];
   }
 
-  /** Those that have a copy in the unit. */
+  /** The functions that have a copy in the unit. */
   #functionsByName(unit: Unit): Map<string, SourceFunction[]> {
     return cached(this.#byName, unit, () => {
       const sources = new Set(this.functionsOf(unit).flatMap((it) => it.family().map(({ source }) => source)));

@@ -47,7 +47,7 @@ export class SourceFunction {
     return unit.nameAt(offset);
   }
 
-  /** Its name, after those of the namespaces and classes around it. */
+  /** The names of the enclosing namespaces and classes, then the function's own. */
   get path(): readonly string[] {
     return (this.#path ??= this.#readPath());
   }
@@ -180,7 +180,7 @@ export class FunctionCopy {
 
 const FUNCTION_TAGS = tagSet([TAG.subprogram, TAG.inlinedSubroutine]);
 
-/** Of every function that has code in the unit. This is much cheaper than reading them. */
+/** Hashes the name of every function that has code in the unit. This is much cheaper than reading the functions. */
 export function hashFunctionNames(unit: Unit): Uint32Array {
   return hashNames(unit, FUNCTION_TAGS);
 }

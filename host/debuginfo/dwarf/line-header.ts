@@ -22,7 +22,7 @@ export interface LineHeader {
   readonly lineBase: number;
   readonly lineRange: number;
   readonly opcodeBase: number;
-  /** For each standard opcode, from 1. */
+  /** How many operands each standard opcode has, from opcode 1. */
   readonly operandCounts: readonly number[];
   /** Offsets in `.debug_line`. */
   readonly program: { readonly start: number; readonly end: number };

@@ -13,7 +13,7 @@ import type { Unit } from "./unit.js";
 interface ListEntry extends Span {
   startView: number;
   endView: number;
-  /** Of its expression, in the section. */
+  /** Where the entry's expression is in the section. */
   readonly offset: number;
   readonly size: number;
   decoded: Expression | undefined;

@@ -8,7 +8,7 @@ import type { Unit } from "./unit.js";
  */
 export interface Operation {
   readonly code: number;
-  /** Its offset in the expression, and that of the next. */
+  /** The operation's offset in the expression, and that of the next operation. */
   readonly start: number;
   readonly end: number;
   /** A register, a size, a distance or an entry's offset. */
@@ -49,7 +49,7 @@ export function foldShortForm(code: number, offset: () => bigint): Decoded | und
 
 function readOperands(code: number, reader: ByteReader, unit: Unit): Decoded {
   if (code >= OP.const1u && code <= OP.const8s) {
-    // These come in pairs of doubling size, the signed one second.
+    // The constants come in pairs of doubling size, the signed one second.
     const size = 1 << ((code - OP.const1u) >> 1);
     const bits = reader.big(size);
     return { code: OP.constu, value: (code - OP.const1u) & 1 ? BigInt.asIntN(8 * size, bits) : bits };
@@ -103,8 +103,8 @@ function readOperands(code: number, reader: ByteReader, unit: Unit): Decoded {
 }
 
 /**
- * It keeps none of `bytes`. An unknown operation is taken to have no operands: what follows it is never used, since
- * evaluation stops there.
+ * The result shares no memory with `bytes`. An unknown operation is taken to have no operands: what follows it is
+ * never used, since evaluation stops there.
  */
 export function decodeExpression(bytes: Buffer, unit: Unit): Expression {
   const reader = new ByteReader(bytes, unit.session.path);

@@ -57,7 +57,7 @@ export function skipValue(reader: ByteReader, form: number, encoding: Pick<Unit,
 /** V8 stores a small integer in place, but boxes the same number where it comes from a float. */
 const unboxed = (number: number): number => ((number | 0) === number ? number | 0 : number);
 
-/** Those of the latest scan. */
+/** The rows of the latest scan. */
 let rows = new Float64Array(1024 * ROW.size);
 
 /** Fills `rows`, and gives their number. */

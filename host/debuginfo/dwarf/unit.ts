@@ -122,7 +122,7 @@ export class Unit {
     return die;
   }
 
-  /** Of an entry of this unit. */
+  /** `die` must be an entry of this unit. */
   abbreviationOf(die: Scratch): Abbreviation {
     // libdw looks it up for this question, and leaves it in the entry.
     const tag = libdw().dwarf_tag(die.pointer);
@@ -137,12 +137,12 @@ export class Unit {
     return this.die(this.#pointerAt(offset));
   }
 
-  /** The same, as an object that the unit does not keep: for an entry that no other refers to, or to read its name. */
+  /** An entry that the unit does not cache: for an entry that no other refers to, or to read its name. */
   looseDieAt(offset: number): Die {
     return new Die(this, this.#pointerAt(offset));
   }
 
-  /** For an index, most of whose entries are never looked at again. */
+  /** An entry's name, without caching the entry: most entries of an index are never looked at again. */
   nameAt(offset: number): string | undefined {
     return this.looseDieAt(offset).name;
   }
@@ -155,7 +155,7 @@ export class Unit {
     return die.pointer - this.root.pointer + this.rootOffset;
   }
 
-  /** For an offset that has not been checked, and may be in any unit of the section. */
+  /** The entry at an offset that has not been checked, and may be in any unit of the section. */
   findDie(offset: number): Die | undefined {
     const bytes = this.entries().bytes;
     if (offset >= this.rootOffset && offset < bytes.length) return this.dieAt(offset);

@@ -50,7 +50,7 @@ export function readSections(elf: Pointer): Section[] {
 /** The decompressed contents, in libelf's memory: they last only until the file is closed. */
 export function borrowContents(section: Section | undefined): Buffer {
   const api = libelf();
-  // These fail harmlessly where libdw has decompressed the section already.
+  // These calls fail harmlessly where libdw has decompressed the section already.
   if (section?.compression === "elf") api.compress(section.handle, DECOMPRESS, 0);
   if (section?.compression === "gnu") api.compressGnu(section.handle, DECOMPRESS, 0);
   const data = section && api.data(section.handle);

@@ -78,7 +78,7 @@ export class ElfSymbol implements Span {
 /** A large program has tens of thousands, so those that nobody wants are never made. */
 export interface Selection {
   readonly kinds: readonly SymbolKind[];
-  /** They must start in one of these. */
+  /** A symbol must start in one of these spans. */
   readonly spans: readonly Span[];
 }
 
@@ -117,7 +117,7 @@ function staticTables(file: ElfFile): { table: Section; strings: Section } | und
   return strings && { table, strings };
 }
 
-/** Those of `.symtab`, which stripping removes. */
+/** The symbols of `.symtab`, which stripping removes. */
 export function readStaticSymbols(file: ElfFile, selection?: Selection): ElfSymbol[] {
   const found = staticTables(file);
   return found ? readSymbols(file.contents(found.table), file.contents(found.strings), selection) : [];
@@ -129,7 +129,7 @@ export function mayHaveStaticSymbol(file: ElfFile, fragment: string): boolean {
   return found !== undefined && file.contents(found.strings).bytes.includes(fragment);
 }
 
-/** Those of a file that are defined: the `dynamic` ones, and then the static ones. */
+/** The symbols that a file defines: the `dynamic` ones, and then the static ones. */
 export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], selection: Selection): ElfSymbol[] {
   const all = dynamic.filter((it) => isSelected(selection, it)).concat(readStaticSymbols(file, selection));
   return all.filter((it) => it.defined);
