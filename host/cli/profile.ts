@@ -1,4 +1,5 @@
 import { UnknownFunctionError } from "../debuginfo/errors.js";
+import { TracepinError } from "../model/error.js";
 import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { whyNoKernelMode } from "../perf/errors.js";
@@ -52,9 +53,10 @@ function summarizeProfile(info: TraceInfo, { recordsWaits }: SamplingPlan, { out
 
 /** perf takes its counter with -e. */
 function withEventHint(error: unknown, { tracepoint = [] }: Flags): unknown {
-  if (!(error instanceof UnknownFunctionError)) return error;
-  const event = NAMED_EVENTS.find(({ name }) => tracepoint.includes(name) && error.functionName === name);
-  return event ? errors.eventAsTracepoint(error, event.name) : error;
+  const cause = error instanceof TracepinError && (error.cause ?? error);
+  if (!(cause instanceof UnknownFunctionError)) return error;
+  const event = NAMED_EVENTS.find(({ name }) => tracepoint.includes(name) && cause.functionName === name);
+  return event ? errors.eventAsTracepoint(cause, event.name) : error;
 }
 
 export async function run(command: readonly string[], given: Flags): Promise<void> {

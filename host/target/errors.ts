@@ -181,8 +181,10 @@ export const errors = {
       "a snapshot there is too large for the buffer; collect less, or raise --buffer-size",
     ),
   maxSizeTooSmall: () => new TracepinError("usage", "--max-size leaves no room for the description of this run"),
-  orPending: ({ kind, message, hints }: TracepinError) =>
-    new TracepinError(kind, message, [...hints, "for a library that is loaded later, add --pending"]),
+  orPending: (cause: TracepinError): TracepinError => {
+    const hints = [...cause.hints, "for a library that is loaded later, add --pending"];
+    return Object.assign(new TracepinError(cause.kind, cause.message, hints), { cause });
+  },
   noInstruction: (site: string, why: string) => new TracepinError("location", `cannot trace ${site}: ${why}`),
   noJump: (site: string, why: string) =>
     new TracepinError("location", `no jump fits at ${site}: ${why}`, ["without --method jump, a trap is used there"]),

@@ -1,11 +1,12 @@
 import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { copyFileSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { ProgramOptions } from "../../host/debuginfo/program.js";
-import { compile, scratchDirectory } from "../support/compile.js";
+import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { lineWith, named, open, refusal } from "./support/hits.js";
 
 const SOURCE = "debuginfo/arguments.c";
@@ -50,6 +51,21 @@ test.each(["-gdwarf-4", "-gdwarf-5"])(
     expectDescribed(path);
     rmSync(join(dirname(object), "arguments.dwo"));
     expect(open(path).resolve(named("wide"))[0].scope().debugInfoAdvice?.()[0]).toMatch(/is in .*arguments\.dwo/);
+  },
+);
+
+test.each(["-g", "-gsplit-dwarf"])(
+  "a moved program whose sections are inflated in threads is read, with %s",
+  (flag) => {
+    const cwd = scratchDirectory();
+    const [built, shipped] = [join(cwd, "built"), join(cwd, "shipped")];
+    mkdirSync(built);
+    writeFileSync(join(built, "bulk"), randomBytes(128 * 1024).toString("hex"));
+    execFileSync("gcc", ["-O2", "-g", flag, join(PROGRAMS, SOURCE), "-o", "program"], { cwd: built });
+    execFileSync("objcopy", ["--add-section", ".debug_bulk=bulk", "program"], { cwd: built });
+    execFileSync("objcopy", ["--compress-debug-sections=zlib", "program"], { cwd: built });
+    renameSync(built, shipped);
+    expectDescribed(join(shipped, "program"));
   },
 );
 
