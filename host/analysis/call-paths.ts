@@ -1,50 +1,34 @@
 // Calls and snapshots summed by the path of functions that led to them: `$stack` where it was collected, and otherwise
 // the traced calls that were open.
 
-import type { SourcePosition } from "../model/location.js";
-import { stackOf } from "../values/stack.js";
 import type { TracedFunction } from "./call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import type { Selection } from "./selection.js";
+import { StackCache, type StackFrame, stackOf } from "./stack-frames.js";
+import { type CallPath, StackTable } from "./stack-table.js";
 
-export class CallPath {
-  readonly children = new Map<string, CallPath>();
-  /** Set where the path ends in a traced function. */
-  function: TracedFunction | undefined;
-  calls = 0;
-  /** Snapshots that neither begin nor end a call. */
-  points = 0;
+/** Of a path that ends in a traced function. The path's weight is self time, and its count takes in other snapshots. */
+export interface TracedCalls {
+  function: TracedFunction;
+  calls: number;
   /** A call within another of the same function adds nothing. */
-  total = 0;
-  self = 0;
-
-  /** The root has no name and no parent. */
-  constructor(
-    readonly name = "",
-    readonly position: SourcePosition = {},
-    readonly parent?: CallPath,
-  ) {}
-
-  child(name: string, position: SourcePosition): CallPath {
-    let child = this.children.get(name);
-    if (!child) this.children.set(name, (child = new CallPath(name, position, this)));
-    return child;
-  }
-
-  /** Those below it, each before its children. */
-  *descendants(): Generator<CallPath> {
-    for (const waiting = [...this.children.values()].reverse(); waiting.length > 0;) {
-      const path = waiting.pop()!;
-      yield path;
-      for (const child of [...path.children.values()].reverse()) waiting.push(child);
-    }
-  }
+  total: number;
 }
 
-export class CallPaths implements CallVisitor<CallPath> {
-  readonly root = new CallPath();
-  readonly #byStack = new Map<string, CallPath>();
+type Path = CallPath<TracedCalls>;
+
+function tracedCallsOf(path: Path, traced: TracedFunction): TracedCalls {
+  path.data ??= { function: traced, calls: 0, total: 0 };
+  path.data.function = traced;
+  return path.data;
+}
+
+export class CallPaths implements CallVisitor<Path> {
+  readonly table = new StackTable<TracedCalls>();
+  readonly #callers = new StackCache((snapshot) => this.table.pathOf(stackOf(snapshot).frames.slice(1)));
+  /** By function. */
+  readonly #frames: StackFrame[] = [];
 
   /** A call counts where the selection has its entry or its return. */
   constructor(
@@ -52,51 +36,39 @@ export class CallPaths implements CallVisitor<CallPath> {
     private readonly selection: Selection,
   ) {}
 
-  enter(call: Call<CallPath>, hit: Hit | undefined): void {
-    call.tag = hit?.site.hasStack ? this.#ofStack(hit, call.parent) : this.#within(call.parent, call.site.function);
+  enter(call: Call<Path>, hit: Hit | undefined): void {
+    call.tag = this.#pathOf(call.site.function, hit, call.parent);
     call.isSelected = this.#isSelected(hit);
   }
 
-  leave(call: Call<CallPath>, hit: Hit | undefined): void {
+  leave(call: Call<Path>, hit: Hit | undefined): void {
     if (!call.isSelected && !this.#isSelected(hit)) return;
     const entryHadStack = call.entryFrame !== NO_FRAME && call.site.hasStack;
-    const path = hit?.site.hasStack && !entryHadStack ? this.#ofStack(hit, call.parent) : call.tag!;
-    path.function = call.site.function;
-    path.calls++;
-    if (call.isOutermost) path.total += call.elapsed;
-    path.self += call.self;
+    const path = hit?.site.hasStack && !entryHadStack ? this.#pathOf(call.site.function, hit, call.parent) : call.tag!;
+    const sums = tracedCallsOf(path, call.site.function);
+    sums.calls++;
+    if (call.isOutermost) sums.total += call.elapsed;
+    path.add(call.self);
   }
 
-  point(hit: Hit, within: Call<CallPath> | undefined): void {
+  point(hit: Hit, within: Call<Path> | undefined): void {
     const traced = this.calls.sites.functionAt(hit);
     // A second tracepoint at an entry or a return tells of a call that is counted already.
     if (!this.#isSelected(hit) || hit.site.isEcho) return;
-    const caller = within?.site.function === traced ? within.parent : within;
-    const path = hit.site.hasStack ? this.#ofStack(hit, caller) : this.#within(caller, traced);
-    path.function = traced;
-    path.points++;
+    const path = this.#pathOf(traced, hit, within?.site.function === traced ? within.parent : within);
+    tracedCallsOf(path, traced);
+    path.add(0);
   }
 
   #isSelected(hit: Hit | undefined): boolean {
     return hit !== undefined && this.selection.has(this.calls.columns, hit.frame);
   }
 
-  #within(caller: Call<CallPath> | undefined, { label, position }: TracedFunction): CallPath {
-    return (caller?.tag ?? this.root).child(label, position);
-  }
-
-  #ofStack(hit: Hit, caller: Call<CallPath> | undefined): CallPath {
-    const { columns, sites } = this.calls;
-    const traced = sites.functionAt(hit);
-    const key = `${hit.site.index} ${traced.index} ${columns.stackBytes(hit.frame - columns.firstFrame)}`;
-    let path = this.#byStack.get(key);
-    if (!path) {
-      path = this.root;
-      for (const { function: name, file, line, pc } of stackOf(hit.snapshot()).entries.slice(1).reverse()) {
-        path = path.child(name ?? pc, { ...(file !== null && { file }), ...(line !== null && { line }) });
-      }
-      this.#byStack.set(key, path);
-    }
-    return path === this.root ? this.#within(caller, traced) : path.child(traced.label, traced.position);
+  #pathOf(traced: TracedFunction, hit: Hit | undefined, caller: Call<Path> | undefined): Path {
+    const { columns } = this.calls;
+    const { root } = this.table;
+    const recorded = hit?.site.hasStack ? this.#callers.get(columns, hit.frame - columns.firstFrame) : root;
+    const frame = (this.#frames[traced.index] ??= { ...traced.position, function: traced.label });
+    return this.table.child(recorded === root ? (caller?.tag ?? root) : recorded, frame, traced.label);
   }
 }

@@ -1,11 +1,13 @@
 // Counts and times by function.
 
-import type { CallPath } from "./call-paths.js";
+import { groupBy } from "../model/memo.js";
+import type { TracedCalls } from "./call-paths.js";
 import type { CallSites, TracedFunction } from "./call-sites.js";
 import { type Calls, Haste } from "./calls.js";
 import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
 import type { CallEvents } from "./pairing.js";
+import type { CallPath, StackTable } from "./stack-table.js";
 
 const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;
 
@@ -117,15 +119,15 @@ function reportOf(traced: TracedFunction, { calls, hits, total, self, durations 
 }
 
 /** The calls of a function by caller, or its other snapshots where it has no calls. */
-function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): CallerReport[] {
-  const hasCalls = paths.some(({ calls }) => calls > 0);
+function callersOf(paths: readonly CallPath<TracedCalls>[], { returns }: TracedFunction): CallerReport[] {
+  const hasCalls = paths.some(({ data }) => data!.calls > 0);
   const sums = new Map<string | null, { calls: number; total: number }>();
   let all = 0;
   for (const path of paths) {
-    const calls = hasCalls ? path.calls : path.points;
-    const name = path.parent?.name || null;
+    const calls = hasCalls ? path.data!.calls : path.count;
+    const name = path.parent!.frame.function || null;
     const sum = sums.get(name) ?? { calls: 0, total: 0 };
-    if (calls > 0) sums.set(name, { calls: sum.calls + calls, total: sum.total + path.total });
+    if (calls > 0) sums.set(name, { calls: sum.calls + calls, total: sum.total + path.data!.total });
     all += calls;
   }
   return Array.from(sums, ([name, { calls, total }]) => ({
@@ -136,15 +138,14 @@ function callersOf(paths: readonly CallPath[], { returns }: TracedFunction): Cal
   })).sort((a, b) => b.calls - a.calls);
 }
 
-/** The functions that were hit, the costliest first. Given the root of the paths, each has its `callers`. */
-export function reportFunctions(calls: Calls, root?: CallPath): FunctionReport[] {
+/** The functions that were hit, the costliest first. Given the table of `CallPaths`, each has its `callers`. */
+export function reportFunctions(calls: Calls, table?: StackTable<TracedCalls>): FunctionReport[] {
   const tallies = talliesOf(calls);
-  const paths = calls.sites.functions.map((): CallPath[] => []);
-  for (const path of root?.descendants() ?? []) if (path.function) paths[path.function.index]!.push(path);
+  const paths = groupBy(table?.walk() ?? [], ({ data }) => data?.function);
   const reports = calls.sites.functions.flatMap((traced) => {
     const tally = tallies.all[traced.index];
     if (!tally) return [];
-    return { ...reportOf(traced, tally), ...(root && { callers: callersOf(paths[traced.index]!, traced) }) };
+    return { ...reportOf(traced, tally), ...(table && { callers: callersOf(paths.get(traced) ?? [], traced) }) };
   });
   return reports.sort((a, b) => (b.total ?? -1) - (a.total ?? -1) || b.hits - a.hits);
 }

@@ -12,7 +12,7 @@ import {
   type StackSum,
   type StackSums,
   sumStacks,
-} from "../analysis/profile/stacks.js";
+} from "../analysis/profile/samples.js";
 import { threadReports, waitReports } from "../analysis/profile/threads.js";
 import { type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { TracepinError } from "../model/error.js";
@@ -65,8 +65,8 @@ function heading(file: TraceFile, { samples }: StackSums): string {
 }
 
 /** Nobody misses the code that calls `main`. */
-const lacksCallers = ({ isCut, hasStack, levels }: StackSum): boolean =>
-  isCut && hasStack && !levels.some((level) => level.function === "main");
+const lacksCallers = ({ isCut, hasStack, frames }: StackSum): boolean =>
+  isCut && hasStack && !frames.some((frame) => frame.function === "main");
 
 function tellOfGaps({ catalogue }: TraceFile, { samples }: StackSums): void {
   const cut = percentOf(totalWeight(samples.filter(lacksCallers)), totalWeight(samples));
@@ -108,7 +108,7 @@ async function showShares({ samples }: StackSums, flags: ProfileFlags): Promise<
   if (!tree)
     return show(functionShares(samples, sort, callers), size, callers ? text.callerLines : text.shareLines, flags);
   return show(
-    [...treeShares(samples)].filter((share) => share.depth < depth),
+    treeShares(samples).filter((share) => share.depth < depth),
     size,
     text.treeLines,
     flags,

@@ -33,7 +33,7 @@ function reportsOf(file: TraceFile, { callers }: Flags): FunctionReport[] {
   if (!callers) return reportFunctions(calls);
   const paths = new CallPaths(calls, new Selection(file));
   calls.visitAll(paths);
-  return reportFunctions(calls, paths.root);
+  return reportFunctions(calls, paths.table);
 }
 
 function adviseOn(reports: readonly FunctionReport[]): void {

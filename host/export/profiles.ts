@@ -1,88 +1,64 @@
 // The formats that sum by path: folded stacks, and callgrind's.
 
-import type { CallPath } from "../analysis/call-paths.js";
+import type { TracedCalls } from "../analysis/call-paths.js";
+import { type CallPath, type StackTable, Totals } from "../analysis/stack-table.js";
+import { cached } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
 import type { Weight } from "./formats.js";
 import type { ExportSource, Piece } from "./source.js";
 import { weigh } from "./weights.js";
 
-const hitsOf = ({ calls, points }: CallPath): number => calls + points;
+type Path = CallPath<TracedCalls>;
 
 /** A line for each path, with its own weight, or its hits where it has none. */
 export function* exportFolded(source: ExportSource, chosen?: Weight): Generator<Piece> {
-  const { root, weightName } = yield* weigh(source, chosen);
-  const texts = new Map<CallPath | undefined, string>();
-  for (const path of root.descendants()) {
-    const name = forTerminal(path.name).replaceAll(";", ":");
-    const text = path.parent === root ? name : `${texts.get(path.parent)};${name}`;
-    texts.set(path, text);
-    const weight = weightName ? path.self : hitsOf(path);
-    if (weight > 0) yield `${text} ${weight}\n`;
+  const { table, weightName } = yield* weigh(source, chosen);
+  const texts: string[] = [];
+  for (const { frame, depth, weight, count } of table.walk()) {
+    const name = forTerminal(frame.function).replaceAll(";", ":");
+    texts[depth] = depth === 1 ? name : `${texts[depth - 1]};${name}`;
+    const value = weightName ? weight : count;
+    if (value > 0) yield `${texts[depth]} ${value}\n`;
   }
 }
 
-interface Cost {
-  weight: number;
-  hits: number;
+class CallEdge extends Totals {
+  calls = 0;
 }
 
-interface Profiled extends Cost {
-  readonly name: string;
-  readonly path: CallPath;
-  readonly callees: Map<Profiled, Cost & { calls: number }>;
-}
+class Profiled extends Totals {
+  readonly callees = new Map<Profiled, CallEdge>();
 
-function add(sum: Cost, { weight, hits }: Cost): void {
-  sum.weight += weight;
-  sum.hits += hits;
-}
-
-/** For each path, how many above it have its name. `all` has each path before its children. */
-function recursionLevels(all: readonly CallPath[]): Map<CallPath, number> {
-  const levels = new Map<CallPath, number>();
-  const above: CallPath[] = [];
-  const counts = new Map<string, number>();
-  for (const path of all) {
-    while (above.length > 0 && above.at(-1) !== path.parent) {
-      const left = above.pop()!;
-      counts.set(left.name, levels.get(left)!);
-    }
-    const level = counts.get(path.name) ?? 0;
-    levels.set(path, level);
-    counts.set(path.name, level + 1);
-    above.push(path);
+  constructor(
+    readonly name: string,
+    readonly path: Path,
+  ) {
+    super();
   }
-  return levels;
 }
 
 /**
  * By name, as paths are. Readers add up the costs of a function's calls, which under recursion hold each other. So, as
  * in callgrind's own files, the inner calls of `f` are those of `f'2`; and of these only the outermost have a cost.
  */
-function sumByFunction(root: CallPath): Profiled[] {
-  const all = [...root.descendants()];
-  const levels = recursionLevels(all);
-  const nameOf = (path: CallPath): string => (levels.get(path) ? `${path.name}'2` : path.name);
+function sumByFunction(table: StackTable<TracedCalls>): Profiled[] {
+  const levels = table.sum().recursionLevels(({ frame }) => frame.function);
+  const nameOf = (path: Path): string => `${path.frame.function}${levels.get(path) ? "'2" : ""}`;
   const functions = new Map<string, Profiled>();
-  for (const path of all) {
+  for (const path of levels.keys()) {
     const name = nameOf(path);
     const known = functions.get(name);
     // A traced function has the place where it starts, and any other only a line from which it called.
-    if (!known || (path.function && !known.path.function))
-      functions.set(name, { name, path, weight: 0, hits: 0, callees: new Map() });
+    if (!known || (path.data && !known.path.data)) functions.set(name, new Profiled(name, path));
   }
-  const inclusive = new Map(all.map((path) => [path, { weight: path.self, hits: hitsOf(path) }]));
-  for (const path of all.reverse()) {
+  for (const [path, level] of [...levels].reverse()) {
     const callee = functions.get(nameOf(path))!;
-    add(callee, { weight: path.self, hits: hitsOf(path) });
-    const cost = inclusive.get(path)!;
-    if (path.parent === root || cost.hits + cost.weight === 0) continue;
-    add(inclusive.get(path.parent!)!, cost);
+    callee.add(path.weight, path.count);
+    if (path.depth === 1 || path.totalCount + path.totalWeight === 0) continue;
     const { callees } = functions.get(nameOf(path.parent!))!;
-    const edge = callees.get(callee) ?? { weight: 0, hits: 0, calls: 0 };
-    callees.set(callee, edge);
-    if (levels.get(path)! <= 1) add(edge, cost);
-    edge.calls += path.calls;
+    const edge = cached(callees, callee, () => new CallEdge());
+    if (level <= 1) edge.add(path.totalWeight, path.totalCount);
+    edge.calls += path.data?.calls ?? 0;
   }
   return [...functions.values()];
 }
@@ -98,20 +74,20 @@ function nameCompressor(): (name: string) => string {
 }
 
 export function* exportCallgrind(source: ExportSource, chosen?: Weight): Generator<Piece> {
-  const { root, weightName, countName } = yield* weigh(source, chosen);
-  const functions = sumByFunction(root);
+  const { table, weightName, countName } = yield* weigh(source, chosen);
+  const functions = sumByFunction(table);
   const names = [weightName, countName];
-  const costText = ({ weight, hits }: Cost): string => [weight, hits].filter((_, at) => names[at]).join(" ");
-  const total = { weight: 0, hits: 0 };
-  for (const each of functions) add(total, each);
+  const costText = ({ weight, count }: Totals): string => [weight, count].filter((_, at) => names[at]).join(" ");
+  const total = new Totals();
+  for (const { weight, count } of functions) total.add(weight, count);
   const { pid, command } = source.file.catalogue.run;
   yield "# callgrind format\nversion: 1\ncreator: tracepin\n";
   yield `pid: ${pid}\ncmd: ${forTerminal(command.join(" "))}\npositions: line\n`;
   yield `events: ${names.filter(Boolean).join(" ")}\nsummary: ${costText(total)}\n`;
 
   const [fileName, functionName] = [nameCompressor(), nameCompressor()];
-  const fileOf = ({ path }: Profiled): string => fileName(path.position.file ?? "???");
-  const lineOf = ({ path }: Profiled): number => path.position.line ?? 0;
+  const fileOf = ({ path }: Profiled): string => fileName(path.frame.file ?? "???");
+  const lineOf = ({ path }: Profiled): number => path.frame.line ?? 0;
   for (const caller of functions) {
     yield `\nfl=${fileOf(caller)}\nfn=${functionName(caller.name)}\n${lineOf(caller)} ${costText(caller)}\n`;
     for (const [callee, edge] of caller.callees) {

@@ -6,7 +6,7 @@ import { type NamedReading, valuesAt } from "../analysis/call-values.js";
 import type { Columns } from "../analysis/columns.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
 import { surveyHeapInTurns } from "../analysis/heap/survey.js";
-import { SampledRows } from "../analysis/sampled-rows.js";
+import { SampledRows } from "../analysis/profile/samples.js";
 import { ByThread } from "../analysis/threads.js";
 import { hex } from "../model/address.js";
 import type { Frame } from "../model/frame.js";

@@ -1,19 +1,19 @@
-// A trace as a tree of paths, each with a weight, for the formats that have no time.
+// A trace as a table of weighted stacks, for the formats that have no time.
 
-import { CallPath, CallPaths } from "../analysis/call-paths.js";
+import { CallPaths, type TracedCalls } from "../analysis/call-paths.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
 import { type HeapMeasure, surveyHeapInTurns } from "../analysis/heap/survey.js";
-import { callersFirst, type NamedLevel } from "../analysis/named-stacks.js";
-import { hasTracepoints } from "../analysis/profile/stacks.js";
-import { type SampledKind, SampledRows } from "../analysis/sampled-rows.js";
+import { hasTracepoints, type SampledKind, SampledRows } from "../analysis/profile/samples.js";
+import { flameFrames } from "../analysis/stack-frames.js";
+import { StackTable } from "../analysis/stack-table.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { errors } from "./errors.js";
 import { type Weight, WEIGHTS } from "./formats.js";
 import type { ExportSource, Piece } from "./source.js";
 
-/** A path's weight is its `self`, and its count is its calls and points. Each has a name where it means something. */
+/** The paths' weights and counts each have a name where they mean something. */
 export interface Weighed {
-  readonly root: CallPath;
+  readonly table: StackTable<TracedCalls>;
   readonly weightName: string | undefined;
   readonly countName: string | undefined;
 }
@@ -34,34 +34,29 @@ function weightsOf(file: TraceFile): Weight[] {
   return WEIGHTS.filter((weight) => offered[weight]);
 }
 
-function pathAlong(root: CallPath, stack: readonly NamedLevel[]): CallPath {
-  return stack.reduce(
-    (path, { function: name, file, line }) => path.child(name, { ...(file && { file }), ...(line && { line }) }),
-    root,
-  );
-}
-
 function* weighCalls(source: ExportSource): Weighing {
   const paths = new CallPaths(source.calls, source.selection);
   yield* source.visit(paths);
-  return { root: paths.root, weightName: source.calls.sites.hasReturns ? "Nanoseconds" : undefined, countName: "Hits" };
+  return {
+    table: paths.table,
+    weightName: source.calls.sites.hasReturns ? "Nanoseconds" : undefined,
+    countName: "Hits",
+  };
 }
 
 function* weighSampled(source: ExportSource, kind: SampledKind): Weighing {
-  const root = new CallPath();
+  const table = new StackTable<TracedCalls>();
   const sampled = new SampledRows(source.file);
-  const pathOf = sampled.byStack((stack) => pathAlong(root, stack));
+  const pathOf = sampled.byStack((frames) => table.pathOf(frames));
   for (const columns of source.chunks()) {
     for (const row of source.selection.rowsOf(columns)) {
       if (sampled.kindOf(columns, row) !== kind) continue;
-      const path = pathOf(columns, row);
-      path.self += sampled.weightOf(columns, row);
-      path.points++;
+      pathOf(columns, row).add(sampled.weightOf(columns, row));
     }
     yield "";
   }
-  if (kind === "wait") return { root, weightName: "Nanoseconds", countName: "Waits" };
-  return { root, weightName: sampled.isByTime ? "Nanoseconds" : "Events", countName: "Samples" };
+  if (kind === "wait") return { table, weightName: "Nanoseconds", countName: "Waits" };
+  return { table, weightName: sampled.isByTime ? "Nanoseconds" : "Events", countName: "Samples" };
 }
 
 function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
@@ -73,12 +68,12 @@ function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
     yield "";
   }
   const survey = turn.value;
-  const root = new CallPath();
+  const table = new StackTable<TracedCalls>();
   for (const path of survey.ledger.paths.all) {
     const bytes = survey.bytesOf(path, measure);
-    if (bytes > 0) pathAlong(root, callersFirst(path.frames, path.isCut)).self += bytes;
+    if (bytes > 0) table.pathOf(flameFrames(path)).add(bytes, 0);
   }
-  return { root, weightName: "Bytes", countName: undefined };
+  return { table, weightName: "Bytes", countName: undefined };
 }
 
 export function weigh(source: ExportSource, chosen: Weight | undefined): Weighing {

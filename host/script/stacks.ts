@@ -1,3 +1,4 @@
+import { type CallPath, StackTable } from "../analysis/stack-table.js";
 import type { Frame } from "../model/frame.js";
 import { type Caller, instructionOf } from "../model/probe.js";
 import { codeText } from "./code-names.js";
@@ -5,11 +6,8 @@ import type { Hit } from "./hit.js";
 
 const MOST_REMEMBERED = 100_000;
 
-/** A stack that has been seen, with those that go on from it. */
-interface Path {
-  readonly text: string;
-  readonly callers: Map<bigint, Path>;
-}
+/** The table has the innermost frames nearest its root, under one path for each address space. The data is the text. */
+type Path = CallPath<string>;
 
 export function callersOf(frame: Frame | undefined): readonly Caller[] {
   return frame?.captures.find((capture) => capture.kind === "stack")?.callers ?? [];
@@ -17,35 +15,27 @@ export function callersOf(frame: Frame | undefined): readonly Caller[] {
 
 /** Gives a stack as its frames, each with a newline after it. Equal stacks get one string, which is quick as a key. */
 export class StackTexts {
-  /** By space. */
-  readonly #roots = new Map<number, Path>();
-  #size = 0;
+  #table = new StackTable<string>();
 
   of(hit: Hit, depth: number): string {
     const { frame } = hit;
     if (!frame) return "";
-    if (this.#size > MOST_REMEMBERED) this.#forget();
-    const { space } = frame.probe;
-    if (!this.#roots.has(space)) this.#roots.set(space, { text: "", callers: new Map() });
-    let path = this.#step(this.#roots.get(space)!, { pc: frame.pc, interrupted: true }, hit);
+    if (this.#table.all.length > MOST_REMEMBERED) this.#table = new StackTable();
+    const { root } = this.#table;
+    const space = this.#table.child(root, root.frame, frame.probe.space);
+    let path = this.#step(space, { pc: frame.pc, interrupted: true }, hit);
     for (const caller of callersOf(frame).slice(0, depth - 1)) path = this.#step(path, caller, hit);
-    return path.text;
-  }
-
-  #forget(): void {
-    this.#roots.clear();
-    this.#size = 0;
+    return path.data!;
   }
 
   #step(from: Path, caller: Caller, { processes, frame }: Hit): Path {
-    let path = from.callers.get(caller.pc);
-    if (path) return path;
+    const known = from.children?.get(caller.pc);
+    if (known) return known;
     const instruction = instructionOf(caller);
     const name = processes.code.at(frame, instruction);
     const offset = name.offset === undefined ? undefined : name.offset + (caller.pc - instruction);
-    path = { text: `${from.text}${codeText({ ...name, offset }, caller.pc)}\n`, callers: new Map() };
-    from.callers.set(caller.pc, path);
-    this.#size++;
+    const path = this.#table.child(from, { function: codeText({ ...name, offset }, caller.pc) }, caller.pc);
+    path.data = `${from.data ?? ""}${path.frame.function}\n`;
     return path;
   }
 }

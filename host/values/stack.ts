@@ -29,23 +29,31 @@ function sitePositions(frame: Frame): SourcePosition[] {
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 
+function signalFrameIn([{ module } = {}]: readonly SourcePosition[]): SourcePosition {
+  return module === undefined ? SIGNAL_FRAME : { ...SIGNAL_FRAME, module };
+}
+
 export interface Level {
   readonly position: SourcePosition;
   readonly pc: LiveAddress;
+  /** Into the function of the next level. */
+  readonly isInlined: boolean;
 }
 
 /** Innermost first. Where no stack was collected, it has the site's own frames only. */
 export function levelsOf(frame: Frame): { levels: Level[]; cut: boolean } {
-  const levelsAt = (instruction: LiveAddress, pc: LiveAddress): Level[] => {
-    const positions = frame.positionsAt(instruction);
-    return (positions.length > 0 ? positions : [{}]).map((position) => ({ position, pc }));
-  };
-  const own = sitePositions(frame).map((position) => ({ position, pc: frame.pc }));
+  const levelsAt = (positions: readonly SourcePosition[], pc: LiveAddress): Level[] =>
+    (positions.length > 0 ? positions : [{}]).map((position, at) => ({
+      position,
+      pc,
+      isInlined: at < positions.length - 1,
+    }));
+  const own = levelsAt(sitePositions(frame), frame.pc);
   const stack = frame.captures.find((capture) => capture.kind === "stack");
   const callers = (stack?.callers ?? []).flatMap((caller, level, all) =>
     all[level + 1]?.interrupted
-      ? [{ position: SIGNAL_FRAME, pc: caller.pc }]
-      : levelsAt(instructionOf(caller), caller.pc),
+      ? levelsAt([signalFrameIn(frame.positionsAt(instructionOf(caller)))], caller.pc)
+      : levelsAt(frame.positionsAt(instructionOf(caller)), caller.pc),
   );
   return { levels: [...own, ...callers], cut: !stack?.complete };
 }

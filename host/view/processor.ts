@@ -1,6 +1,7 @@
 // What a profile tells of each thread over time. In these sketches the marks are samples, and the levels are waits.
 
 import { Columns } from "../analysis/columns.js";
+import { flameFramesOf } from "../analysis/profile/samples.js";
 import type { Matching } from "./matching.js";
 import type { Wait, Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
@@ -63,9 +64,8 @@ export function* scanSampled(
 
 /** Innermost first, as in the report. */
 function placeOf(trace: ViewedTrace, frame: number): string {
-  const stack = trace.sampled.stackOf(...trace.row(frame));
-  const names = stack.slice(-LABELLED_LEVELS).map((level) => level.function);
-  return names.reverse().join(" < ");
+  const frames = flameFramesOf(trace.frame(frame)).slice(0, LABELLED_LEVELS);
+  return frames.map((each) => each.function).join(" < ");
 }
 
 /** `nameOf` gives the index of a text among the timeline's names. */

@@ -1,4 +1,4 @@
-import { hasTracepoints } from "../analysis/profile/stacks.js";
+import { hasTracepoints } from "../analysis/profile/samples.js";
 import { cached } from "../model/memo.js";
 import type { Loss } from "../trace/catalogue.js";
 import { forTerminal } from "../values/terminal.js";

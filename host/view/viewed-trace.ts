@@ -1,6 +1,6 @@
 import { CallSites } from "../analysis/call-sites.js";
 import { Columns } from "../analysis/columns.js";
-import { SampledRows } from "../analysis/sampled-rows.js";
+import { SampledRows } from "../analysis/profile/samples.js";
 import type { Frame } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { TraceInfo } from "../trace/info.js";

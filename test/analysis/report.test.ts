@@ -20,7 +20,7 @@ const reportOf = (path: string) =>
   withCalls(path, (calls) => {
     const paths = new CallPaths(calls, new Selection(calls.file));
     calls.visitAll(paths);
-    return byName(reportFunctions(calls, paths.root));
+    return byName(reportFunctions(calls, paths.table));
   });
 const withoutTimes = (lines: string[]) => lines.map((line) => line.replace(/^.*?\| /, "")).join("\n");
 const treeOf = (path: string, options = {}) =>

@@ -1,5 +1,5 @@
 import { functionShares } from "../../dist/analysis/profile/shares.js";
-import { sumStacks } from "../../dist/analysis/profile/stacks.js";
+import { sumStacks } from "../../dist/analysis/profile/samples.js";
 import { threadReports, waitReports } from "../../dist/analysis/profile/threads.js";
 import { TraceFile } from "../../dist/trace/trace-file.js";
 import { compile } from "../support/compile.js";
@@ -15,7 +15,7 @@ export function readProfile(path: string) {
   try {
     const sums = sumStacks(file);
     const { threadNames, processorTime } = file.catalogue;
-    const stacks = sums.samples.map((sum) => ({ ...sum, text: sum.levels.map((level) => level.function).join(" < ") }));
+    const stacks = sums.samples.map((sum) => ({ ...sum, text: sum.frames.map((frame) => frame.function).join(" < ") }));
     return {
       path,
       stacks,

@@ -20,8 +20,6 @@ export interface HeapProbe {
   /** At a tail call: zero where the callee was not followed to its end. */
   readonly hasReturned: WordSlot | undefined;
   readonly duration: WordSlot | undefined;
-  /** The word at which its return addresses start. */
-  readonly tail: number;
 }
 
 export function isHeapTrace({ catalogue }: Pick<TraceFile, "catalogue">): boolean {
@@ -32,7 +30,7 @@ const isRegister = (term: Term, name: string): boolean => term.op === "register"
 
 function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEvent): HeapProbe | undefined {
   const { space, kind, collection } = file.probes[probe]!;
-  const { offsets, fixedSize } = file.catalogue.layouts[probe]!;
+  const { offsets } = file.catalogue.layouts[probe]!;
   const indexWhere = (matches: (field: Field) => boolean): number => collection.fields.findIndex(matches);
   const slotWhere = (matches: (term: Term) => boolean): WordSlot | undefined =>
     slotOf(
@@ -57,7 +55,6 @@ function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEven
     stored: block === undefined ? undefined : { status: block / WORD + 1, value: block / WORD + 2 },
     hasReturned: slotWhere((term) => term.op === "call" && term.part === "hasReturned"),
     duration: slotOf(file, probe, collection.metadata?.duration),
-    tail: fixedSize / WORD,
   };
 }
 

@@ -86,7 +86,7 @@ export class HeapReplay {
     const isMove = probe.role === "endMove";
     // A request for nothing may rightly get nothing, and then realloc has released the block.
     if (block.address === 0 && block.size === 0) return isMove ? heap.endMove(thread) : undefined;
-    const path = ledger.paths.of(columns, row, probe.space, probe.tail);
+    const path = ledger.paths.byStack.get(columns, row);
     const start = ledger.time - columns.number(row, probe.duration);
     if (block.address === 0) {
       if (isMove) heap.cancelMove(thread);

@@ -1,8 +1,10 @@
 // What `report --json` says of a heap trace.
 
-import { createHash } from "node:crypto";
+import { groupBy } from "../../model/memo.js";
+import type { StackFrame } from "../stack-frames.js";
+import { StackTable } from "../stack-table.js";
 import type { Ledger } from "./ledger.js";
-import type { HeapFrame, Path } from "./paths.js";
+import type { Path } from "./paths.js";
 
 export interface HeapFigures {
   readonly allocations: number;
@@ -48,23 +50,17 @@ export function pathsOf({ paths }: Ledger): Path[] {
   return paths.all.filter(({ allocations, failures, peakBytes }) => allocations + failures + peakBytes > 0);
 }
 
-export function lineOf({ file, line }: HeapFrame): string | null {
-  return file === null || line === null ? file : `${file}:${line}`;
+export function lineOf({ file, line }: StackFrame): string | null {
+  return file === undefined || line === undefined ? (file ?? null) : `${file}:${line}`;
 }
 
 const namesOf = ({ frames }: Path): string[] => frames.map((frame) => frame.function);
 
 const byWeight = (a: HeapFigures, b: HeapFigures): number => b.liveBytes - a.liveBytes || b.bytes - a.bytes;
 
-/** Each key is a digest, since the names of a C++ stack can take many kilobytes. */
-function pathsByNames(ledger: Ledger): Map<string, Path[]> {
-  const groups = new Map<string, Path[]>();
-  for (const path of pathsOf(ledger)) {
-    const key = createHash("sha256").update(namesOf(path).join("\0")).digest("base64");
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key)!.push(path);
-  }
-  return groups;
+/** Two traces that share a `table` have the same keys for the same stacks. */
+function pathsByNames(ledger: Ledger, table = new StackTable()): Map<unknown, Path[]> {
+  return groupBy(pathsOf(ledger), ({ frames }) => table.pathOf(frames));
 }
 
 /** Those that leak most come first. */
@@ -88,7 +84,8 @@ export interface StackComparison {
 
 /** Stacks are matched by their functions, since lines move. Those whose live bytes grew most come first. */
 export function compareStacks(before: Ledger, after: Ledger): StackComparison[] {
-  const [old, now] = [before, after].map((ledger) => pathsByNames(ledger));
+  const table = new StackTable();
+  const [old, now] = [before, after].map((ledger) => pathsByNames(ledger, table));
   const comparisons = Array.from(new Map([...old!, ...now!]), ([key, [path]]) => {
     const [from, to] = [old!.get(key), now!.get(key)];
     return { stack: namesOf(path!), old: from ? figuresOf(from) : null, new: to ? figuresOf(to) : null };

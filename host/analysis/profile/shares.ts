@@ -1,7 +1,9 @@
 // What share of a profile's samples each function, line or path of calls has.
 
-import { cached, onceEach } from "../../model/memo.js";
-import type { StackLevel, StackSum } from "./stacks.js";
+import { cached, groupBy, onceEach } from "../../model/memo.js";
+import type { StackFrame } from "../stack-frames.js";
+import { type CallPath, StackTable, type Totals } from "../stack-table.js";
+import type { StackSum } from "./samples.js";
 
 /** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
 export interface Share {
@@ -30,9 +32,10 @@ export interface CallerShare {
 
 export type SortKey = "children" | "self";
 
-const functionKey = onceEach((level: StackLevel) => `${level.module}\0${level.function}`);
-const lineKey = onceEach((level: StackLevel) =>
-  level.line === undefined ? functionKey(level) : `${functionKey(level)}\0${level.file}\0${level.line}`,
+const functionKey = onceEach((frame: StackFrame) => `${frame.module}\0${frame.function}`);
+const inliningKey = onceEach((frame: StackFrame) => `${functionKey(frame)}\0${frame.isInlined}`);
+const lineKey = onceEach((frame: StackFrame) =>
+  frame.line === undefined ? functionKey(frame) : `${functionKey(frame)}\0${frame.file}\0${frame.line}`,
 );
 
 export const totalWeight = (sums: readonly StackSum[]): number => sums.reduce((sum, { weight }) => sum + weight, 0);
@@ -41,134 +44,77 @@ export function percentOf(part: number, whole: number): number {
   return whole > 0 ? Math.round((1e4 * part) / whole) / 100 : 0;
 }
 
-class Tally {
-  count = 0;
-  weight = 0;
-  #last: StackSum | undefined;
+/** A path has its mark where some stack has the frame as a function of its own, and not inlined. */
+type Mark = "outOfLine";
 
-  /** A stack counts once, however often a recursion brings it here. */
-  add(sum: StackSum): void {
-    if (sum === this.#last) return;
-    this.#last = sum;
-    this.count += sum.count;
-    this.weight += sum.weight;
-  }
+function tableOf(sums: readonly StackSum[], keyOf: (frame: StackFrame) => string): StackTable<Mark> {
+  const table = new StackTable<Mark>(keyOf);
+  const descend = (parent: CallPath<Mark>, frame: StackFrame): CallPath<Mark> => {
+    const path = table.child(parent, frame);
+    if (!frame.isInlined) path.data = "outOfLine";
+    return path;
+  };
+  for (const { frames, weight, count } of sums) frames.reduceRight(descend, table.root).add(weight, count);
+  return table.sum();
 }
 
-class Place {
-  readonly all = new Tally();
-  readonly self = new Tally();
-  #isInlined = true;
-
-  constructor(readonly level: StackLevel) {}
-
-  add(sum: StackSum, level: StackLevel, isSelf: boolean): void {
-    this.#isInlined &&= level.isInlined;
-    this.all.add(sum);
-    if (isSelf) this.self.add(sum);
-  }
-
-  share(whole: number): Share {
-    const { level, all, self } = this;
-    return {
-      function: level.function,
-      samples: all.count,
-      selfSamples: self.count,
-      percent: percentOf(all.weight, whole),
-      selfPercent: percentOf(self.weight, whole),
-      module: level.module ?? null,
-      inlined: this.#isInlined,
-    };
-  }
+function shareOf(totals: Totals, paths: readonly CallPath<Mark>[], { root }: StackTable<Mark>): Share {
+  const { frame } = paths[0]!;
+  return {
+    function: frame.function,
+    samples: totals.totalCount,
+    selfSamples: totals.count,
+    percent: percentOf(totals.totalWeight, root.totalWeight),
+    selfPercent: percentOf(totals.weight, root.totalWeight),
+    module: frame.module ?? null,
+    inlined: paths.every(({ data }) => data !== "outOfLine"),
+  };
 }
 
-function sorted<T extends Place>(places: Iterable<T>, key: SortKey): T[] {
-  const [first, second] = key === "self" ? (["self", "all"] as const) : (["all", "self"] as const);
-  return [...places].sort((a, b) => b[first].weight - a[first].weight || b[second].weight - a[second].weight);
+function sorted<T extends Totals>(rows: T[], key: SortKey): T[] {
+  const [first, second] = key === "self" ? (["weight", "totalWeight"] as const) : (["totalWeight", "weight"] as const);
+  return rows.sort((a, b) => b[first] - a[first] || b[second] - a[second]);
 }
 
-function placesOf(
-  sums: readonly StackSum[],
-  keyOf: (level: StackLevel) => string,
-  selfOf: (levels: readonly StackLevel[]) => number,
-): Iterable<Place> {
-  const places = new Map<string, Place>();
-  for (const sum of sums) {
-    const self = selfOf(sum.levels);
-    sum.levels.forEach((level, at) =>
-      cached(places, keyOf(level), () => new Place(level)).add(sum, level, at === self),
-    );
-  }
-  return places.values();
-}
-
-/** By callee, and then by the caller's name. */
-function callersIn(sums: readonly StackSum[]): Map<string, Map<string, Tally>> {
-  const callers = new Map<string, Map<string, Tally>>();
-  for (const sum of sums) {
-    sum.levels.forEach((level, at) => {
-      const own = cached(callers, functionKey(level), () => new Map<string, Tally>());
-      cached(own, sum.levels[at + 1]?.function ?? "", () => new Tally()).add(sum);
-    });
-  }
-  return callers;
-}
-
-/** As in perf, a sample is the own of the function that holds the code, whatever was inlined there. */
+/** As in perf, a sample's self share goes to the function that holds the code, whatever was inlined there. */
 export function functionShares(
   sums: readonly StackSum[],
   key: SortKey,
   withCallers = false,
 ): (Share & { callers?: CallerShare[] })[] {
-  const whole = totalWeight(sums);
-  const callers = withCallers ? callersIn(sums) : undefined;
-  const places = placesOf(sums, functionKey, (levels) => levels.findIndex(({ isInlined }) => !isInlined));
-  return sorted(places, key).map((place) => ({
-    ...place.share(whole),
-    ...(callers && {
-      callers: [...callers.get(functionKey(place.level))!]
-        .sort(([, a], [, b]) => b.weight - a.weight)
-        .map(([name, { count, weight }]) => ({
-          function: name || null,
-          samples: count,
-          percent: percentOf(weight, place.all.weight),
-        })),
-    }),
-  }));
+  const table = tableOf(sums, inliningKey);
+  for (const path of table.all.filter(({ frame }) => frame.isInlined).reverse()) {
+    path.parent!.add(path.weight, path.count);
+    path.weight = path.count = 0;
+  }
+  const calleeOf = ({ frame }: CallPath<Mark>): string => functionKey(frame);
+  const callerOf = ({ parent }: CallPath<Mark>): string => parent!.frame.function;
+  const edges = withCallers ? table.groupBy((path) => `${calleeOf(path)}\0${callerOf(path)}`) : [];
+  const edgesTo = groupBy(sorted(edges, "children"), ({ paths }) => calleeOf(paths[0]!));
+  return sorted(table.groupBy(calleeOf), key).map((callee) => {
+    const callers = edgesTo.get(calleeOf(callee.paths[0]!))?.map(({ paths, totalCount, totalWeight }) => ({
+      function: callerOf(paths[0]!) || null,
+      samples: totalCount,
+      percent: percentOf(totalWeight, callee.totalWeight),
+    }));
+    return { ...shareOf(callee, callee.paths, table), ...(callers && { callers }) };
+  });
 }
 
 export function lineShares(sums: readonly StackSum[], key: SortKey): LineShare[] {
-  const whole = totalWeight(sums);
-  return sorted(
-    placesOf(sums, lineKey, () => 0),
-    key,
-  ).map((place) => ({ ...place.share(whole), file: place.level.file ?? null, line: place.level.line ?? null }));
-}
-
-class Path extends Place {
-  readonly children = new Map<string, Path>();
+  const table = tableOf(sums, lineKey);
+  const lines = table.groupBy(({ frame }) => lineKey(frame));
+  return sorted(lines, key).map((totals) => {
+    const { file = null, line = null } = totals.paths[0]!.frame;
+    return { ...shareOf(totals, totals.paths, table), file, line };
+  });
 }
 
 /** From the outermost callers down, each before what it called. */
-export function* treeShares(sums: readonly StackSum[]): Generator<Share & { depth: number }> {
-  const roots = new Map<string, Path>();
-  for (const sum of sums) {
-    sum.levels.reduceRight((siblings, level, at) => {
-      const path = cached(siblings, functionKey(level), () => new Path(level));
-      path.add(sum, level, at === 0);
-      return path.children;
-    }, roots);
-  }
-  const whole = totalWeight(sums);
-  const waiting: { path: Path; depth: number }[] = [];
-  const queue = (paths: Map<string, Path>, depth: number): void => {
-    for (const path of sorted(paths.values(), "children").reverse()) waiting.push({ path, depth });
-  };
-  for (queue(roots, 0); waiting.length > 0;) {
-    const { path, depth } = waiting.pop()!;
-    yield { ...path.share(whole), depth };
-    queue(path.children, depth + 1);
-  }
+export function treeShares(sums: readonly StackSum[]): (Share & { depth: number })[] {
+  const table = tableOf(sums, functionKey);
+  const paths = table.walk((children) => sorted(children, "children"));
+  return Array.from(paths, (path) => ({ ...shareOf(path, [path], table), depth: path.depth - 1 }));
 }
 
 export interface ShareChange {

@@ -1,7 +1,8 @@
 // How each thread of a profile spent its time, and where it waited.
 
+import { groupBy } from "../../model/memo.js";
 import { percentOf, totalWeight } from "./shares.js";
-import type { StackSum, StackSums } from "./stacks.js";
+import type { StackSum, StackSums } from "./samples.js";
 
 interface Thread {
   readonly pid: number;
@@ -29,15 +30,7 @@ export interface WaitReport extends Thread {
 
 type Names = ReadonlyMap<number, string>;
 
-function grouped<T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<unknown, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return [...groups.values()];
-}
-
+const grouped = <T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] => [...groupBy(items, keyOf).values()];
 const totalCount = (sums: readonly StackSum[]): number => sums.reduce((sum, { count }) => sum + count, 0);
 const threadOf = ({ pid, tid }: StackSum, names: Names): Thread => ({ pid, tid, name: names.get(tid) ?? null });
 
@@ -61,10 +54,10 @@ export function threadReports({ samples, waits }: StackSums, names: Names): Thre
 
 /** The longest first. Where a thread is preempted says nothing of why, so those waits have one entry and no stack. */
 export function waitReports(waits: readonly StackSum[], names: Names): WaitReport[] {
-  const stackOf = ({ levels, isPreempted, hasStack }: StackSum): WaitReport["stack"] =>
+  const stackOf = ({ frames, isPreempted, hasStack }: StackSum): WaitReport["stack"] =>
     isPreempted || !hasStack
       ? []
-      : levels.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
+      : frames.map(({ function: name, file = null, line = null }) => ({ function: name, file, line }));
   return grouped(waits, (sum) => JSON.stringify([sum.tid, sum.isPreempted, stackOf(sum)]))
     .map((sums): WaitReport => {
       const first = sums[0]!;
