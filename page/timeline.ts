@@ -12,14 +12,14 @@ const CLICK_PIXELS = 4;
 
 interface Drag {
   kind: "click" | "pan" | "choose";
-  readonly choosesStretch: boolean;
+  readonly choosesSpan: boolean;
   readonly startX: number;
   readonly startY: number;
   x: number;
   y: number;
 }
 
-function censusText(threads: readonly ThreadSummary[]): string {
+function threadCountText(threads: readonly ThreadSummary[]): string {
   const goroutines = threads.filter(isGoroutine).length;
   const text = counted(threads.length - goroutines, "thread");
   return goroutines === 0
@@ -80,7 +80,7 @@ export class TimelinePanel {
     this.#paint();
     if (!state.outline) return;
     const stretch = ` · ${durationText(window.to - window.from)} from ${secondsText(Math.max(0, window.from))} s`;
-    byId("window").textContent = `${censusText(state.outline.threads)}${state.zoom ? stretch : ""}`;
+    byId("window").textContent = `${threadCountText(state.outline.threads)}${state.zoom ? stretch : ""}`;
     const first = tracks[0]?.index ?? 0;
     const show = (timeline: Timeline): void => {
       this.#picture = { ...timeline, first };
@@ -103,7 +103,7 @@ export class TimelinePanel {
     canvas.onpointerdown = ({ button, pointerId, offsetX: x, offsetY: y, shiftKey }) => {
       if (button !== 0) return;
       canvas.setPointerCapture(pointerId);
-      this.#drag = { kind: "click", choosesStretch: shiftKey || y < AXIS_HEIGHT, startX: x, startY: y, x, y };
+      this.#drag = { kind: "click", choosesSpan: shiftKey || y < AXIS_HEIGHT, startX: x, startY: y, x, y };
     };
     canvas.onpointermove = (event) => (this.#drag ? this.#followDrag(this.#drag, event) : this.#hover(event));
     canvas.onpointerup = () => this.#drag && this.#endDrag(this.#drag);
@@ -131,7 +131,7 @@ export class TimelinePanel {
 
   #followDrag(drag: Drag, { offsetX: x, offsetY: y }: PointerEvent): void {
     if (drag.kind === "click" && Math.hypot(x - drag.startX, y - drag.startY) < CLICK_PIXELS) return;
-    drag.kind = drag.choosesStretch ? "choose" : "pan";
+    drag.kind = drag.choosesSpan ? "choose" : "pan";
     hideTooltip();
     if (drag.kind === "pan") {
       panBy((drag.x - x) / this.#scene.plotWidth);

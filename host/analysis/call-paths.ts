@@ -54,7 +54,7 @@ export class CallPaths implements CallVisitor<Path> {
   point(hit: Hit, within: Call<Path> | undefined): void {
     const traced = this.calls.sites.functionAt(hit);
     // A second tracepoint at an entry or a return tells of a call that is counted already.
-    if (!this.#isSelected(hit) || hit.site.isEcho) return;
+    if (!this.#isSelected(hit) || hit.site.isDuplicate) return;
     const path = this.#pathOf(traced, hit, within?.site.function === traced ? within.parent : within);
     tracedCallsOf(path, traced);
     path.add(0);

@@ -27,13 +27,13 @@ export interface CallSite {
   readonly index: number;
   readonly probe: ProbeDescription;
   readonly function: TracedFunction;
-  /** A `point` neither begins nor ends a call, as at a line. A profile's samples are set `aside`: no walk meets them. */
-  role: "entry" | "return" | "point" | "aside";
+  /** A `point` neither begins nor ends a call, as at a line. No walk meets a profile's `sampled` rows. */
+  role: "entry" | "return" | "point" | "sampled";
   /** It is a point only because another tracepoint at its site stands for the call. */
-  isEcho: boolean;
+  isDuplicate: boolean;
   readonly hasStack: boolean;
   /** It has no one address, as a watch, a step or a signal has not. */
-  readonly isRoving: boolean;
+  readonly hasVaryingPc: boolean;
   readonly isGo: boolean;
 }
 
@@ -73,10 +73,10 @@ export class CallSites {
         index,
         probe,
         function: this.#functionOf(probe, probe.position.function ?? hex(probe.address), PROVIDER.exec(spec)?.[1]),
-        role: isSampled(probe) ? "aside" : roleOf(probe),
-        isEcho: false,
+        role: isSampled(probe) ? "sampled" : roleOf(probe),
+        isDuplicate: false,
         hasStack: fields.some(({ kind }) => kind === "stack"),
-        isRoving: metadata?.pc !== undefined,
+        hasVaryingPc: metadata?.pc !== undefined,
         isGo: scope.language === "go",
       };
       this.sites.push(site);
@@ -84,9 +84,9 @@ export class CallSites {
     }
   }
 
-  /** That of its site, unless that roves. */
+  /** The site's function, or the function at the hit's pc where the site has no one address. */
   functionAt(hit: { readonly site: CallSite; snapshot(): Frame }): TracedFunction {
-    if (!hit.site.isRoving) return hit.site.function;
+    if (!hit.site.hasVaryingPc) return hit.site.function;
     const { probe, position, pc } = hit.snapshot();
     return this.#functionOf(probe, position.function ?? hex(pc), undefined);
   }
@@ -130,8 +130,8 @@ export class CallSites {
     const earlier = this.#sitesByPlace.get(place) ?? [];
     this.#sitesByPlace.set(place, [...earlier, { site, isSelective }]);
     const rivals = earlier.filter((other) => other.site.probe.tracepoint !== site.probe.tracepoint);
-    const isOutdone = rivals.some((other) => !other.isSelective && !other.site.isEcho);
-    const echoes = isOutdone ? [site] : isSelective ? [] : rivals.map((other) => other.site);
-    for (const echo of echoes) Object.assign(echo, { role: "point", isEcho: true });
+    const isOutdone = rivals.some((other) => !other.isSelective && !other.site.isDuplicate);
+    const duplicates = isOutdone ? [site] : isSelective ? [] : rivals.map((other) => other.site);
+    for (const duplicate of duplicates) Object.assign(duplicate, { role: "point", isDuplicate: true });
   }
 }

@@ -5,18 +5,18 @@ import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
 import type { Call, CallVisitor } from "./call.js";
 import { Columns, eachChunk, firstRowsOf } from "./columns.js";
-import { CallEvents, Foresight, Pairer, siteTable } from "./pairing.js";
+import { BackwardPass, CallEvents, Pairer, siteTable } from "./pairing.js";
 
-/** Leave to pair calls without foresight, which saves a pass over the trace, and is right where they nest plainly. */
-export class Haste {
-  /** The hasty passes that went wrong, or have not ended. */
-  doubts = 0;
+/** Pairing calls without the backward pass saves a read of the trace, and is right where calls nest plainly. */
+export class OptimisticPass {
+  /** The optimistic passes that went wrong, or have not ended. */
+  unconfirmed = 0;
 
   constructor(public isAllowed: boolean) {}
 
-  /** Otherwise all that was gathered is of no use. */
-  get isBorneOut(): boolean {
-    return this.doubts === 0;
+  /** If not, the results must be thrown away. */
+  get isValid(): boolean {
+    return this.unconfirmed === 0;
   }
 }
 
@@ -25,58 +25,58 @@ export class Calls {
   /** Every walk loads its chunks here, so during a visit they are those of the hit. */
   readonly columns: Columns;
   readonly #siteTable: Buffer;
-  readonly #foresight: Foresight;
-  /** How many chunks the foresight has still to take. */
-  #unforeseen: number;
+  readonly #backwardPass: BackwardPass;
+  /** How many chunks the backward pass has still to take. */
+  #chunksToScan: number;
 
   constructor(readonly file: TraceFile) {
     this.sites = new CallSites(file.catalogue);
     this.columns = new Columns(file);
     this.#siteTable = siteTable(this.sites.sites, file.lost > 0);
-    this.#foresight = new Foresight(this.#siteTable, firstRowsOf(file).at(-1)!);
-    this.#unforeseen = this.sites.hasReturns ? file.chunks.length : 0;
+    this.#backwardPass = new BackwardPass(this.#siteTable, firstRowsOf(file).at(-1)!);
+    this.#chunksToScan = this.sites.hasReturns ? file.chunks.length : 0;
   }
 
   /**
-   * A trace with returns is read once before the first walk. This does a chunk of that, and gives the share that is
-   * done, or undefined once all is.
+   * A trace with returns is read once before the first walk. This does a chunk of that backward pass, and gives
+   * the share that is done, or undefined once all is.
    */
   prepareSome(): number | undefined {
-    if (this.#unforeseen === 0) return undefined;
-    const chunk = --this.#unforeseen;
-    this.#foresight.take(this.columns.load(chunk));
-    if (chunk === 0) this.#foresight.finish();
+    if (this.#chunksToScan === 0) return undefined;
+    const chunk = --this.#chunksToScan;
+    this.#backwardPass.take(this.columns.load(chunk));
+    if (chunk === 0) this.#backwardPass.finish();
     return 1 - chunk / this.file.chunks.length;
   }
 
   /**
-   * The calls as columns, in the order that they end, which is several times as fast as a walk. In haste it stops at the
-   * first sign that foresight would have told otherwise. `onChunk` sees each chunk.
+   * The calls as columns, in the order that they end, which is several times as fast as a walk. An optimistic pass
+   * stops at the first sign that it needed the backward pass. `onChunk` sees each chunk.
    */
-  *endings(haste: Haste, onChunk?: (columns: Columns) => void): Generator<CallEvents> {
-    const isHasty = haste.isAllowed && this.#mayHurry();
-    const pairer = isHasty ? new Pairer(this.#siteTable) : this.#newPairer();
-    const wentWrong = (): boolean => isHasty && (pairer.lackedForesight || this.file.damage.length > 0);
+  *endings(optimistic: OptimisticPass, onChunk?: (columns: Columns) => void): Generator<CallEvents> {
+    const isOptimistic = optimistic.isAllowed && this.#mayBeOptimistic();
+    const pairer = isOptimistic ? new Pairer(this.#siteTable) : this.#newPairer();
+    const wentWrong = (): boolean => isOptimistic && (pairer.neededBackwardPass || this.file.damage.length > 0);
     const events = new CallEvents({ hasEndingsOnly: true });
-    haste.doubts += Number(isHasty);
+    optimistic.unconfirmed += Number(isOptimistic);
     for (const columns of eachChunk(this.file)) {
       onChunk?.(columns);
       yield* pairer.take(columns, events);
       if (wentWrong()) return;
     }
     yield* pairer.finish(events);
-    if (!wentWrong()) haste.doubts -= Number(isHasty);
+    if (!wentWrong()) optimistic.unconfirmed -= Number(isOptimistic);
   }
 
-  /** Whether a pass without foresight would save anything, and could tell when it went wrong. */
-  #mayHurry(): boolean {
+  /** Whether an optimistic pass would save anything, and could tell when it went wrong. */
+  #mayBeOptimistic(): boolean {
     const isSelective = this.sites.functions.some(({ entries, returns }) => entries === "some" && returns === "some");
-    return this.#unforeseen > 0 && !isSelective && this.file.lost === 0 && this.file.damage.length === 0;
+    return this.#chunksToScan > 0 && !isSelective && this.file.lost === 0 && this.file.damage.length === 0;
   }
 
   #newPairer(): Pairer {
     while (this.prepareSome() !== undefined);
-    return new Pairer(this.#siteTable, this.#foresight);
+    return new Pairer(this.#siteTable, this.#backwardPass);
   }
 
   /** A walk from the start, to be taken a chunk at a time. */

@@ -1,4 +1,4 @@
-// Pairs entries with returns, through native/host/foresight.c and pair.c.
+// Pairs entries with returns, through native/host/backward_pass.c and pair.c.
 
 import koffi from "koffi";
 import { hostLibrary } from "../system/host-library.js";
@@ -21,7 +21,7 @@ export class CallEvents {
   readonly hasEndingsOnly: boolean;
   /** 1 where a call begins, -1 where one ends, and 0 for a snapshot, which has only a row, a pid and a lane. */
   readonly step = new Int8Array(EVENT_ROOM);
-  /** The one that brought the event, or -1 at the end of the trace. */
+  /** The row that brought the event, or -1 at the end of the trace. */
   readonly row = new Int32Array(EVENT_ROOM);
   readonly site = new Uint32Array(EVENT_ROOM);
   readonly pid = new Uint32Array(EVENT_ROOM);
@@ -54,24 +54,24 @@ const EventsPointer = koffi.pointer(
 );
 const NativeSite = koffi.struct({
   ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool", isGo: "bool" },
-  ...{ isAside: "bool", hasReturns: "bool", hasAllEntries: "bool" },
+  ...{ isSampled: "bool", hasReturns: "bool", hasAllEntries: "bool" },
 });
 
 const native = {
   goroutineOf: hostLibrary.func("uint64_t goroutine_of(double word)"),
-  newForesight: hostLibrary.func("void *new_foresight(uint64_t row_count)"),
-  foreseeRows: hostLibrary.func("foresee_rows", "void", ["void *", "void *", RowsPointer]),
-  finishForesight: hostLibrary.func("void finish_foresight(void *foresight)"),
-  freeForesight: hostLibrary.func("void free_foresight(void *foresight)"),
-  newPairer: hostLibrary.func("void *new_pairer(void *foresight)"),
+  newBackwardPass: hostLibrary.func("void *new_backward_pass(uint64_t row_count)"),
+  scanRowsBackward: hostLibrary.func("scan_rows_backward", "void", ["void *", "void *", RowsPointer]),
+  finishBackwardPass: hostLibrary.func("void finish_backward_pass(void *pass)"),
+  freeBackwardPass: hostLibrary.func("void free_backward_pass(void *pass)"),
+  newPairer: hostLibrary.func("void *new_pairer(void *pass)"),
   forkPairer: hostLibrary.func("void *fork_pairer(void *pairer)"),
   pairRows: hostLibrary.func("pair_rows", "uint32_t", ["void *", "void *", RowsPointer, "void *", EventsPointer]),
   endOpenCalls: hostLibrary.func("end_open_calls", "uint32_t", ["void *", "void *", EventsPointer]),
-  lackedForesight: hostLibrary.func("bool lacked_foresight(void *pairer)"),
+  neededBackwardPass: hostLibrary.func("bool needed_backward_pass(void *pairer)"),
   freePairer: hostLibrary.func("void free_pairer(void *pairer)"),
 };
 
-const foresights = new FinalizationRegistry(native.freeForesight);
+const backwardPasses = new FinalizationRegistry(native.freeBackwardPass);
 const pairers = new FinalizationRegistry(native.freePairer);
 
 /** As `CallThread.lane`, of a snapshot with that `call` metadata field. */
@@ -84,60 +84,60 @@ function slackFor({ entries, returns }: TracedFunction, isLossy: boolean): numbe
   return isLossy || (entries === "some" && returns === "some") ? SLACK.selective : SLACK.whole;
 }
 
-/** A `struct call_site` for each. */
+/** A `struct call_site` for each site. */
 export function siteTable(sites: readonly CallSite[], isLossy = false): Buffer {
   const size = koffi.sizeof(NativeSite);
   const table = Buffer.alloc(sites.length * size);
   for (const { index, function: traced, probe, role, isGo } of sites) {
     koffi.encode(table, index * size, NativeSite, {
       ...{ function: traced.index, space: probe.space, slack: slackFor(traced, isLossy), isGo },
-      ...{ isEntry: role === "entry", isReturn: role === "return", isAside: role === "aside" },
+      ...{ isEntry: role === "entry", isReturn: role === "return", isSampled: role === "sampled" },
       ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all" },
     });
   }
   return table;
 }
 
-/** Which entries will return, and where the calls begin that have no entry. */
-export class Foresight {
+/** Finds which entries will return, and where the calls begin that have no entry. */
+export class BackwardPass {
   readonly pointer: unknown;
 
   constructor(
     private readonly sites: Buffer,
     rowCount: number,
   ) {
-    this.pointer = native.newForesight(rowCount);
-    foresights.register(this, this.pointer);
+    this.pointer = native.newBackwardPass(rowCount);
+    backwardPasses.register(this, this.pointer);
   }
 
   /** From the last chunk to the first. */
   take(rows: Rows): void {
-    native.foreseeRows(this.pointer, this.sites, rows);
+    native.scanRowsBackward(this.pointer, this.sites, rows);
   }
 
   finish(): void {
-    native.finishForesight(this.pointer);
+    native.finishBackwardPass(this.pointer);
   }
 }
 
 export class Pairer {
-  /** A live run has no foresight, and its sites grow. */
+  /** A live run has no backward pass, and its sites grow. */
   constructor(
     public sites: Buffer,
-    private readonly foresight?: Foresight,
-    private readonly pointer: unknown = native.newPairer(foresight?.pointer ?? null),
+    private readonly backwardPass?: BackwardPass,
+    private readonly pointer: unknown = native.newPairer(backwardPass?.pointer ?? null),
   ) {
     pairers.register(this, pointer);
   }
 
-  /** Whether, having none, it may have paired or nested some calls wrongly. */
-  get lackedForesight(): boolean {
-    return native.lackedForesight(this.pointer) as boolean;
+  /** Whether, having no backward pass, it may have paired or nested some calls wrongly. */
+  get neededBackwardPass(): boolean {
+    return native.neededBackwardPass(this.pointer) as boolean;
   }
 
   /** A copy that goes on from here by itself. */
   fork(): Pairer {
-    return new Pairer(this.sites, this.foresight, native.forkPairer(this.pointer));
+    return new Pairer(this.sites, this.backwardPass, native.forkPairer(this.pointer));
   }
 
   /** Gives `events` each time that it has been filled. */

@@ -3,7 +3,7 @@
 import { groupBy } from "../model/memo.js";
 import type { TracedCalls } from "./call-paths.js";
 import type { CallSites, TracedFunction } from "./call-sites.js";
-import { type Calls, Haste } from "./calls.js";
+import { type Calls, OptimisticPass } from "./calls.js";
 import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
 import type { CallEvents } from "./pairing.js";
@@ -51,7 +51,7 @@ class Tallies {
 
   constructor(private readonly sites: CallSites) {
     this.#hitsBySite = new Float64Array(sites.sites.length);
-    this.#hasFixedPlaces = sites.sites.every(({ isRoving, role }) => !isRoving || role === "aside");
+    this.#hasFixedPlaces = sites.sites.every(({ hasVaryingPc, role }) => !hasVaryingPc || role === "sampled");
   }
 
   addCalls({ count, site, start, end, duration, self, isOutermost }: CallEvents): void {
@@ -70,8 +70,8 @@ class Tallies {
     const hits = this.#hitsBySite;
     for (let row = 0; row < count; row++) hits[probe[row]!]!++;
     for (let row = 0; !this.#hasFixedPlaces && row < count; row++) {
-      const { isRoving, role } = this.sites.sites[probe[row]!]!;
-      if (isRoving && role !== "aside") this.#of(this.sites.functionOfRow(columns, row)).hits++;
+      const { hasVaryingPc, role } = this.sites.sites[probe[row]!]!;
+      if (hasVaryingPc && role !== "sampled") this.#of(this.sites.functionOfRow(columns, row)).hits++;
     }
   }
 
@@ -80,7 +80,7 @@ class Tallies {
     const { sites, hasReturns } = this.sites;
     for (const site of sites) {
       const hits = this.#hitsBySite[site.index]!;
-      if (hits === 0 || site.isRoving || site.role === "aside") continue;
+      if (hits === 0 || site.hasVaryingPc || site.role === "sampled") continue;
       this.#of(site.function).hits += hits;
       if (!hasReturns && site.role === "entry") this.#of(site.function).calls += hits;
     }
@@ -93,12 +93,12 @@ class Tallies {
 }
 
 /** In the quickest way that the trace allows. */
-function talliesOf(calls: Calls, haste = new Haste(true)): Tallies {
+function talliesOf(calls: Calls, optimistic = new OptimisticPass(true)): Tallies {
   const tallies = new Tallies(calls.sites);
   const addHits = (columns: Columns): void => tallies.addHits(columns);
-  if (calls.sites.hasReturns) for (const ended of calls.endings(haste, addHits)) tallies.addCalls(ended);
+  if (calls.sites.hasReturns) for (const ended of calls.endings(optimistic, addHits)) tallies.addCalls(ended);
   else for (const columns of eachChunk(calls.file)) addHits(columns);
-  return haste.isBorneOut ? tallies.finish() : talliesOf(calls, new Haste(false));
+  return optimistic.isValid ? tallies.finish() : talliesOf(calls, new OptimisticPass(false));
 }
 
 function reportOf(traced: TracedFunction, { calls, hits, total, self, durations }: Tally): FunctionReport {

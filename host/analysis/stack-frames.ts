@@ -94,7 +94,7 @@ function holdsAt(halves: Uint32Array, start: number, part: Uint32Array): boolean
   return true;
 }
 
-/** Keeps what `make` gave for each distinct stack. A row whose stack is known costs a hash of its addresses, and no object. */
+/** Keeps what `make` gave for each distinct stack. A known stack costs a hash of its addresses, and no object. */
 export class StackCache<T> {
   readonly #places: StackPlace[] = [];
   readonly #entries = new Map<number, Entry<T>>();

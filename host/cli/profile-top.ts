@@ -1,8 +1,8 @@
 // The busiest functions of each second, as a profile is taken.
 
 import { isatty } from "node:tty";
-import { functionShares, totalWeight } from "../analysis/profile/shares.js";
 import { sampledEventOf, type StackSum, sumOf } from "../analysis/profile/samples.js";
+import { functionShares, totalWeight } from "../analysis/profile/shares.js";
 import { NS_A_MS, NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import { terminalSize } from "../system/terminal-size.js";

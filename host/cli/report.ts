@@ -1,15 +1,15 @@
 import { CallPaths } from "../analysis/call-paths.js";
 import { Calls } from "../analysis/calls.js";
 import { errors } from "../analysis/errors.js";
-import type { Share } from "../analysis/profile/shares.js";
-import type { Ledger } from "../analysis/heap/ledger.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
+import type { HeapTotals } from "../analysis/heap/totals.js";
+import type { Share } from "../analysis/profile/shares.js";
 import { compareReports, type FunctionReport, reportFunctions } from "../analysis/report.js";
 import { Selection } from "../analysis/selection.js";
 import { treeByThread } from "../analysis/tree-by-thread.js";
 import type { TreeOptions } from "../analysis/tree.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { compareHeaps, ledgerOf, reportHeap } from "./heap-report.js";
+import { compareHeaps, heapTotalsOf, reportHeap } from "./heap-report.js";
 import { warnOfLosses } from "./losses.js";
 import {
   compareProfiles,
@@ -57,12 +57,12 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
   if (newPath !== undefined && (flags.tree || flags.callers)) throw errors.comparesTablesOnly();
   const reports: FunctionReport[][] = [];
   const profiles: Share[][] = [];
-  const heaps: Ledger[] = [];
+  const heaps: HeapTotals[] = [];
   for (const each of newPath === undefined ? [path] : [path, newPath]) {
     const read = async (file: TraceFile): Promise<void> => {
       if (newPath === undefined) await reportOne(file, flags);
       else if (readsAsProfile(file, flags)) profiles.push(sharesToCompare(file, flags));
-      else if (isHeapTrace(file)) heaps.push(ledgerOf(file));
+      else if (isHeapTrace(file)) heaps.push(heapTotalsOf(file));
       else reports.push(reportsOf(file, flags));
       warnOfLosses(each, file);
     };

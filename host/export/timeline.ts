@@ -1,11 +1,11 @@
 // What the formats for timelines share: calls and waits as slices, other snapshots as instants, and numbers as counters.
 
 import { basename } from "node:path";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import { type NamedReading, valuesAt } from "../analysis/call-values.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
 import type { Columns } from "../analysis/columns.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
-import { surveyHeapInTurns } from "../analysis/heap/survey.js";
+import { replayHeapByChunk } from "../analysis/heap/replay.js";
 import { SampledRows } from "../analysis/profile/samples.js";
 import { ByThread } from "../analysis/threads.js";
 import { hex } from "../model/address.js";
@@ -175,7 +175,7 @@ class Timeline implements CallVisitor<Slice> {
 function heapCounters({ file, selection }: ExportSource, writer: TimelineWriter): Iterator<unknown> {
   const { pid } = file.catalogue.run;
   let [lastInUse, lastHeld] = [NaN, NaN];
-  return surveyHeapInTurns(file, {
+  return replayHeapByChunk(file, {
     onLevels(columns, row, inUse, held) {
       if (!selection.has(columns, columns.firstFrame + row)) return;
       if (inUse !== lastInUse) writer.counter(pid, "heap: bytes in use", columns.time[row]!, (lastInUse = inUse));

@@ -2,7 +2,7 @@
 
 import { CallPaths, type TracedCalls } from "../analysis/call-paths.js";
 import { isHeapTrace } from "../analysis/heap/records.js";
-import { type HeapMeasure, surveyHeapInTurns } from "../analysis/heap/survey.js";
+import { type HeapMeasure, replayHeapByChunk } from "../analysis/heap/replay.js";
 import { hasTracepoints, type SampledKind, SampledRows } from "../analysis/profile/samples.js";
 import { flameFrames } from "../analysis/stack-frames.js";
 import { StackTable } from "../analysis/stack-table.js";
@@ -61,16 +61,16 @@ function* weighSampled(source: ExportSource, kind: SampledKind): Weighing {
 
 function* weighHeap(source: ExportSource, measure: HeapMeasure): Weighing {
   if (!source.selection.isWhole) throw errors.partOfHeap();
-  const turns = surveyHeapInTurns(source.file);
+  const turns = replayHeapByChunk(source.file);
   let turn;
   while (!(turn = turns.next()).done) {
     source.onProgress(turn.value.fraction);
     yield "";
   }
-  const survey = turn.value;
+  const profile = turn.value;
   const table = new StackTable<TracedCalls>();
-  for (const path of survey.ledger.paths.all) {
-    const bytes = survey.bytesOf(path, measure);
+  for (const path of profile.totals.paths.all) {
+    const bytes = profile.bytesOf(path, measure);
     if (bytes > 0) table.pathOf(flameFrames(path)).add(bytes, 0);
   }
   return { table, weightName: "Bytes", countName: undefined };

@@ -8,14 +8,14 @@ import type { ThreadEvents } from "../perf/threads.js";
 import { libc } from "../system/libc.js";
 import { readSetting } from "../system/proc.js";
 import { type Count, NEVER_SHARED, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
-import { type Happening, HappeningDecoder, lossIn, SAMPLE_FIELDS, SCHEDULING_FIELDS } from "./happenings.js";
-import type { Opener } from "./openers.js";
+import type { OpenOnThreads } from "./event-targets.js";
+import { lossIn, SAMPLE_FIELDS, SCHEDULING_FIELDS, type ThreadRecord, ThreadRecordDecoder } from "./thread-records.js";
 import { TimeQueue } from "./time-queue.js";
 
 export interface ActivityRequest {
   readonly wantsSwitches: boolean;
   readonly sampled: readonly PerfEvent[];
-  /** Those that say which threads the events go to, and when they start. */
+  /** The flags that say which threads the events go to, and when they start. */
   readonly flags: readonly Flag[];
 }
 
@@ -34,7 +34,7 @@ function samplesASecond(): number {
   return Math.min(SAMPLES_A_SECOND, Number(readSetting("/proc/sys/kernel/perf_event_max_sample_rate")) || Infinity);
 }
 
-/** The kernel counts these one by one, and can record each. */
+/** The kernel counts these events one by one, and can record each. */
 export function isSampledWhole(event: PerfEvent): boolean {
   return event.type === EVENT_TYPE.software && !isClock(event);
 }
@@ -58,15 +58,15 @@ export class Activity {
   /** The monotonic clock at time 0. */
   readonly origin = process.hrtime.bigint();
   readonly threads: readonly ThreadEvents[] = [];
-  readonly #decoder = new HappeningDecoder(this.origin);
+  readonly #decoder = new ThreadRecordDecoder(this.origin);
   readonly #rings: Rings;
   /** By kind of ring. */
   readonly #sources: Source[];
-  /** One descriptor for each thread that was there at the start, until it and its heirs have ended. */
-  readonly #lines: number[] = [];
-  readonly #waiting = new TimeQueue<Happening>();
+  /** One descriptor for each thread that was there at the start, until all that share its events have ended. */
+  readonly #liveDescriptors: number[] = [];
+  readonly #waiting = new TimeQueue<ThreadRecord>();
 
-  constructor({ wantsSwitches, sampled, flags }: ActivityRequest, openOnThreads: Opener) {
+  constructor({ wantsSwitches, sampled, flags }: ActivityRequest, openOnThreads: OpenOnThreads) {
     // Before Linux 6.0, a loss shows only once another record follows it.
     const countsLosses = permittedForm(DUMMY_EVENT, { read_format: READ_FORMAT.lost }) !== undefined;
     const source = (event: PerfEvent, own: readonly Flag[], attributes: Attributes): Source => {
@@ -110,26 +110,26 @@ export class Activity {
 
   /** Every thread that had the events has ended. */
   get isOver(): boolean {
-    while (this.#lines.length > 0 && hasHungUp(this.#lines.at(-1)!)) this.#lines.pop();
-    return this.#lines.length === 0;
+    while (this.#liveDescriptors.length > 0 && hasHungUp(this.#liveDescriptors.at(-1)!)) this.#liveDescriptors.pop();
+    return this.#liveDescriptors.length === 0;
   }
 
-  /** After it, `next` has all that a thread did before any moment at which it was running, and that is past. */
+  /** Afterwards `next` has all that a thread did before any moment at which it was running, and that is past. */
   gather(): void {
-    const fresh: Happening[] = [];
+    const fresh: ThreadRecord[] = [];
     this.#rings.read((kind, bytes, start, end) => {
       this.#sources[kind]!.lost += lossIn(bytes, start);
-      const happening =
+      const record =
         kind === SCHEDULING
           ? this.#decoder.scheduling(bytes, start, end)
           : this.#decoder.sample(bytes, start, kind - FIRST_SAMPLED);
-      if (happening) fresh.push(happening);
+      if (record) fresh.push(record);
     });
     this.#waiting.add(fresh);
   }
 
-  /** Takes the earliest, unless that is after `time`. */
-  next(time: number): Happening | undefined {
+  /** Takes the earliest record, unless that is after `time`. */
+  next(time: number): ThreadRecord | undefined {
     return this.#waiting.takeUntil(time);
   }
 
@@ -138,7 +138,7 @@ export class Activity {
     return { ...NEVER_SHARED, lost: this.#read(SCHEDULING).lost };
   }
 
-  /** How complete a sampled event's are. Unlike it, the event that carries scheduling never waits for a counter. */
+  /** How complete a sampled event's records are. The event that carries scheduling never waits for a counter. */
   sampleCoverage(source: number): Omit<Count, "raw"> {
     const kind = FIRST_SAMPLED + source;
     const { running, lost } = this.#read(kind);
@@ -159,7 +159,7 @@ export class Activity {
 
   #connect({ descriptors }: ThreadEvents): void {
     const { processors } = this.#rings;
-    this.#lines.push(descriptors[0]!);
+    this.#liveDescriptors.push(descriptors[0]!);
     this.#sources.forEach((source, kind) => {
       const own = descriptors.slice(kind * processors.length, (kind + 1) * processors.length);
       own.forEach((descriptor, index) => this.#rings.connect(descriptor, kind, processors[index]!));

@@ -6,7 +6,7 @@ import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promi
 import type { Session } from "../target/session.js";
 import { ChunkRows } from "../trace/unpack.js";
 
-/** Each has up to 256 KB. Past this many, the shared buffer is left to fill. */
+/** A batch has up to 256 KB. Past this many, the shared buffer is left to fill. */
 const MOST_BATCHES = 1024;
 /** The shared buffer is emptied between turns, which take a millisecond or so. */
 const HITS_A_TURN = 4096;
@@ -15,7 +15,7 @@ const LULL_MS = 3;
 
 interface Batch {
   readonly payload: Buffer | undefined;
-  /** After a loss there is none, since a thread that seems to stay inside may have left. */
+  /** As in `HitReader.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
   readonly reached: number | undefined;
 }
 

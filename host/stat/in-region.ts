@@ -8,8 +8,8 @@ import { attach, type LaunchedSession, type Session, traceLaunched } from "../ta
 import { Activity } from "./activity.js";
 import { Backlog } from "./backlog.js";
 import type { Counting, CountRequest, Outcome } from "./counting.js";
-import { onProcesses, type Opener } from "./openers.js";
-import { RegionLedger, sampledEventsOf } from "./region-ledger.js";
+import { onProcesses, type OpenOnThreads } from "./event-targets.js";
+import { RegionCounters, sampledEventsOf } from "./region-counters.js";
 import type { Region } from "./region.js";
 
 const AGENT_UNUSED = "--agent is not used on a new program: it would take the first page faults of malloc and libc";
@@ -24,26 +24,26 @@ function trapsAmong({ sites }: Session, { edges }: Region): string[] {
   return [`the region's edges have ${count(traps.size, "trap")}; a hit of one adds microseconds to the times`];
 }
 
-async function follow(ledger: RegionLedger, warnings: string[]): Promise<Outcome> {
-  const { session } = ledger;
+async function follow(counters: RegionCounters, warnings: string[]): Promise<Outcome> {
+  const { session } = counters;
   const known = session.warnings.length;
-  await new Backlog(session).feed(ledger);
+  await new Backlog(session).feed(counters);
   const { stop, lost, tracepoints } = await session.finished;
-  if (lost > 0) ledger.dropOpenPasses();
+  if (lost > 0) counters.dropOpenPasses();
   if (stop === "buffer-full") warnings.push(TOO_FAST);
   else if (lost > 0)
     warnings.push(`${count(lost, "hit")} at the region's edges were lost, so the counts are not exact`);
   for (const { spec, undecided } of tracepoints.filter(({ undecided }) => undecided > 0))
     warnings.push(`the condition of \`${spec}\` could not be evaluated ${count(undecided, "time")}`);
-  warnings.push(...session.warnings.slice(known), ...ledger.warnings);
-  return { stop, reading: ledger.read() };
+  warnings.push(...session.warnings.slice(known), ...counters.warnings);
+  return { stop, reading: counters.read() };
 }
 
 /** The events come first, so that no hit is without them, and so that a refusal leaves the process untouched. */
 async function start(
   region: Region,
   request: CountRequest,
-  openOnThreads: Opener,
+  openOnThreads: OpenOnThreads,
   arm: () => Promise<Session | LaunchedSession>,
 ): Promise<Counting> {
   const flags = inheritance(request.options.followForks ?? false);
@@ -57,7 +57,7 @@ async function start(
   });
   const warnings = [...session.warnings, ...trapsAmong(session, region)];
   if (request.options.agent && "command" in request.target) warnings.push(AGENT_UNUSED);
-  const finished = follow(new RegionLedger(session, activity, region, request), warnings).finally(async () => {
+  const finished = follow(new RegionCounters(session, activity, region, request), warnings).finally(async () => {
     await session.stop().catch(() => undefined);
     activity.close();
   });

@@ -1,8 +1,8 @@
 // One thread's passes through a region. It keeps running totals of all that the thread does, and a pass is worth the
 // difference between those at its two ends.
 
-import type { Happening } from "./happenings.js";
 import { Schedule } from "./schedule.js";
+import type { ThreadRecord } from "./thread-records.js";
 
 /** Amounts, in the places that `SLOT` names. */
 export type Amounts = number[];
@@ -27,7 +27,7 @@ interface OpenPass {
 export class ThreadPasses {
   /** Calls that were left in a way that no tracepoint saw, so that nobody knows when. They are not counted. */
   unseenEnds = 0;
-  /** That of its latest hit. */
+  /** The address space of the thread's latest hit. */
   space: number | undefined;
   readonly #schedule = new Schedule();
   readonly #sampled: Amounts;
@@ -46,10 +46,10 @@ export class ThreadPasses {
     return this.#open.length > 0;
   }
 
-  note(happening: Happening): void {
-    if (happening.kind !== "sample") return this.#schedule.note(happening);
-    const slot = weightSlot(happening.source);
-    this.#sampled[slot]! += happening.weight;
+  note(record: ThreadRecord): void {
+    if (record.kind !== "sample") return this.#schedule.note(record);
+    const slot = weightSlot(record.source);
+    this.#sampled[slot]! += record.weight;
     this.#sampled[slot + 1]!++;
   }
 
@@ -86,7 +86,7 @@ export class ThreadPasses {
     while (this.isInside) this.#close(undefined);
   }
 
-  /** Gives the innermost that stays open. */
+  /** Gives the innermost pass that stays open. */
   #dropBelow(frame: number): OpenPass | undefined {
     for (; this.isInside && this.#open.at(-1)!.frame < frame; this.unseenEnds++) this.#close(undefined);
     return this.#open.at(-1);

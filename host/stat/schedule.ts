@@ -1,7 +1,7 @@
 // Context switches, migrations, wakeups and time on a processor, from the records that every user may have.
 
 import { cached } from "../model/memo.js";
-import type { Happening } from "./happenings.js";
+import type { ThreadRecord } from "./thread-records.js";
 
 export interface SwitchCounts {
   switches: number;
@@ -15,23 +15,23 @@ function sum(a: SwitchCounts, b: SwitchCounts): SwitchCounts {
   return { switches: a.switches + b.switches, migrations: a.migrations + b.migrations, wakeups: a.wakeups + b.wakeups };
 }
 
-/** One thread's time on and off the processors, from its happenings in order. */
+/** One thread's time on and off the processors, from its records in order. */
 export class Schedule {
   readonly counts: SwitchCounts = { ...NOTHING };
   #timeOff = 0;
   #offSince: number | undefined;
   #cpu: number | undefined;
 
-  note(happening: Happening): void {
-    const { kind, time } = happening;
+  note(record: ThreadRecord): void {
+    const { kind, time } = record;
     if (kind === "blocked" || kind === "preempted") {
       this.counts.switches++;
       // Each sleep takes one wakeup to end it, and the kernel tells the two kinds of switch apart only as they begin.
       if (kind === "blocked") this.counts.wakeups++;
       this.#offSince = time;
-      this.#cpu = happening.cpu;
+      this.#cpu = record.cpu;
     } else if (kind === "resumed") {
-      if (happening.cpu !== (this.#cpu ?? happening.cpu)) this.counts.migrations++;
+      if (record.cpu !== (this.#cpu ?? record.cpu)) this.counts.migrations++;
       this.#timeOff += time - (this.#offSince ?? time);
       this.#offSince = undefined;
     }
@@ -43,7 +43,7 @@ export class Schedule {
   }
 }
 
-/** Those of all threads together, the ended ones too. */
+/** The counts of all threads together, the ended ones too. */
 export class ScheduleTotals {
   forks = 0;
   /** When a thread last ended. */
@@ -51,10 +51,10 @@ export class ScheduleTotals {
   readonly #threads = new Map<number, Schedule>();
   #ended = NOTHING;
 
-  note(happening: Happening): void {
-    const { kind, tid, time } = happening;
+  note(record: ThreadRecord): void {
+    const { kind, tid, time } = record;
     const schedule = cached(this.#threads, tid, () => new Schedule());
-    schedule.note(happening);
+    schedule.note(record);
     if (kind === "forked") this.forks++;
     if (kind !== "ended") return;
     this.lastEnd = time;

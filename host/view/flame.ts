@@ -5,11 +5,11 @@ import { flameFrames, StackCache, type StackFrame, stackOf } from "../analysis/s
 import { CallPath, StackTable } from "../analysis/stack-table.js";
 import { onceEach } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
+import { walkWindow } from "./indexes.js";
 import { heapWithin } from "./memory.js";
-import { scanSampled } from "./processor.js";
 import type { Asks, Flame, FlameKind, FlameNode, HeapKind, Picture } from "./protocol.js";
+import { scanSampled } from "./samples.js";
 import { FRAMES_A_STEP, Recent, type Scan, SharedScan } from "./scan.js";
-import { walkWindow } from "./survey.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const MAX_PATHS = 200_000;
@@ -64,7 +64,7 @@ function* addCalls(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<
 }
 
 function* addStacks(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
-  const hasStack = trace.sites.sites.map(({ hasStack, role }) => hasStack && role !== "aside");
+  const hasStack = trace.sites.sites.map(({ hasStack, role }) => hasStack && role !== "sampled");
   const paths = new StackCache((snapshot) => table.pathOf(flameFrames(stackOf(snapshot))), MAX_STACKS_CACHED);
   yield* trace.scan(asked, (columns, row) => {
     if (!hasStack[columns.probe[row]!]) return false;
@@ -99,7 +99,7 @@ function* addSampled(table: FlameTable, trace: ViewedTrace, asked: Picture, kind
 /** No filter applies: without some of its records, a heap's totals would be wrong. */
 function* addHeap(table: FlameTable, trace: ViewedTrace, asked: Picture, kind: HeapKind): Scan<void> {
   const profile = yield* heapWithin(trace, asked);
-  const { paths, peak } = profile.ledger;
+  const { paths, peak } = profile.totals;
   if (kind === "peak") table.heap = { time: Math.max(peak.time, asked.from) };
   if (kind === "live") table.heap = { uncertain: paths.all.reduce((sum, path) => sum + path.uncertainBytes, 0) };
   for (const allocating of paths.all) {

@@ -91,10 +91,10 @@ function timingOf({ sites: { sites }, sampled, file }: ViewedTrace, of: LatencyK
       timeOf: (columns, row) => sampled.weightOf(columns, row),
     };
   }
-  const byProbe = sites.map(({ role, isRoving, function: { index, name, module }, probe: { tracepoint } }) => {
+  const byProbe = sites.map(({ role, hasVaryingPc, function: { index, name, module }, probe: { tracepoint } }) => {
     if (of === "calls") return role === "return" ? timesNamed(`${index}`, name, module) : undefined;
     const origin = `tracepoint ${tracepoint}`;
-    if (!isRoving) return timesNamed(`${index} ${origin}`, name, origin);
+    if (!hasVaryingPc) return timesNamed(`${index} ${origin}`, name, origin);
     // It is in no one function, so it goes by its location as typed.
     return timesNamed(origin, file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? name, origin);
   });

@@ -1,7 +1,7 @@
 // A heap's bytes over time. One replay notes them after every record, so any window is drawn without another.
 
 import { Columns } from "../analysis/columns.js";
-import { type HeapSurvey, surveyHeapInTurns } from "../analysis/heap/survey.js";
+import { type HeapProfile, replayHeapByChunk } from "../analysis/heap/replay.js";
 import { onceEach } from "../model/memo.js";
 import { HALF_RANGE } from "../model/record-layout.js";
 import { Extremes } from "./extremes.js";
@@ -43,19 +43,19 @@ class Levels {
 class History {
   /** By chunk, as far as the replay has come. A damaged one has none. */
   readonly chunks: (Record<Measure, Levels> | undefined)[] = [];
-  readonly whole: SharedScan<HeapSurvey>;
-  readonly windows = new Recent<SharedScan<HeapSurvey>>(1);
+  readonly whole: SharedScan<HeapProfile>;
+  readonly windows = new Recent<SharedScan<HeapProfile>>(1);
 
   constructor(trace: ViewedTrace) {
     this.whole = new SharedScan(this.#replay(trace));
   }
 
-  *#replay({ file, census }: ViewedTrace): Scan<HeapSurvey> {
+  *#replay({ file, threadIndex }: ViewedTrace): Scan<HeapProfile> {
     // The timeline waits for this, which is much the quicker.
-    for (const turn of census.result()) yield turn && { fraction: 0 };
+    for (const turn of threadIndex.result()) yield turn && { fraction: 0 };
     const longest = file.chunks.reduce((most, { count }) => Math.max(most, count), 0);
     const [inUse, held] = [new Float64Array(longest), new Float64Array(longest)];
-    return yield* surveyHeapInTurns(file, {
+    return yield* replayHeapByChunk(file, {
       onLevels: (columns, row, bytesInUse, bytesHeld) => {
         inUse[row] = bytesInUse;
         held[row] = bytesHeld;
@@ -69,10 +69,10 @@ class History {
 const historyOf = onceEach((trace: ViewedTrace) => new History(trace));
 
 /** The heap as if the trace were only that window, with the blocks that it had by then. */
-export function heapWithin(trace: ViewedTrace, { from, to }: Window): Scan<HeapSurvey> {
+export function heapWithin(trace: ViewedTrace, { from, to }: Window): Scan<HeapProfile> {
   const { whole, windows } = historyOf(trace);
   if (from <= trace.span.from && to >= trace.span.to) return whole.result();
-  return windows.get(`${from} ${to}`, () => new SharedScan(surveyHeapInTurns(trace.file, { from, to }))).result();
+  return windows.get(`${from} ${to}`, () => new SharedScan(replayHeapByChunk(trace.file, { from, to }))).result();
 }
 
 /** The changes of one measure within a window, after the last one before it. */

@@ -27,7 +27,7 @@ function flamesOf({ file, sites, sampled }: ViewedTrace): FlameKind[] {
     samples: sampled.event !== undefined,
     waits: sampled.hasWaits,
     calls: sites.hasReturns,
-    stacks: sites.sites.some(({ hasStack, role }) => hasStack && role !== "aside"),
+    stacks: sites.sites.some(({ hasStack, role }) => hasStack && role !== "sampled"),
   };
   return (Object.keys(offered) as FlameKind[]).filter((kind) => offered[kind]);
 }
@@ -59,8 +59,8 @@ export function overviewOf(trace: ViewedTrace): Overview {
 }
 
 export function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
-  const census = yield* trace.census.result();
-  const { tracks, sketch } = of === "calls" ? yield* trace.survey.result() : census;
+  const threadIndex = yield* trace.threadIndex.result();
+  const { tracks, summary } = of === "calls" ? yield* trace.callIndex.result() : threadIndex;
   const { losses, threadNames } = trace.file.catalogue;
   return {
     threads: tracks.map(({ pid, lane, depth }) => {
@@ -69,13 +69,13 @@ export function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> 
         pid,
         lane,
         name: name === undefined ? null : forTerminal(name),
-        isSampled: census.processor.threads.get(pid, lane).frames > 0,
-        frames: census.sketch.threads.get(pid, lane).frames,
+        isSampled: threadIndex.samples.threads.get(pid, lane).frames > 0,
+        frames: threadIndex.summary.threads.get(pid, lane).frames,
         levels: depth,
       };
     }),
     span: {
-      from: Math.min(trace.span.from, sketch.earliest, census.processor.earliest, losses[0]?.to ?? Infinity),
+      from: Math.min(trace.span.from, summary.earliest, threadIndex.samples.earliest, losses[0]?.to ?? Infinity),
       to: Math.max(trace.span.to, losses.at(-1)?.to ?? 0),
     },
     damage: trace.file.damage,

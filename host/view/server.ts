@@ -131,8 +131,8 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
   await once(server.listen(port, LOOPBACK), "listening").catch((error: unknown) => {
     throw errors.cannotListen(port, error);
   });
-  // The browser takes a while to start. Whoever asks for the census is told if it failed.
-  drive(trace.census.result(), () => server.listening).catch(() => undefined);
+  // The browser takes a while to start. Whoever asks for the thread index is told if it failed.
+  drive(trace.threadIndex.result(), () => server.listening).catch(() => undefined);
   const origin = `http://${LOOPBACK}:${(server.address() as AddressInfo).port}`;
   return {
     url: `${origin}/?token=${token}`,

@@ -2,17 +2,16 @@ import { hasTracepoints } from "../analysis/profile/samples.js";
 import { cached } from "../model/memo.js";
 import type { Loss } from "../trace/catalogue.js";
 import { forTerminal } from "../values/terminal.js";
-import { scanSampled, sketchChunk, waitsOf } from "./processor.js";
+import { walkWindow } from "./indexes.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
+import { scanSampled, summariseSampled, waitsOf } from "./samples.js";
 import type { Scan } from "./scan.js";
-import { type Run, Sketch, type Track } from "./sketch.js";
-import { CallSketcher, markRow } from "./sketchers.js";
-import { walkWindow } from "./survey.js";
+import { CallSummariser, markRow, type Run, Summary, type Track } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Calls and snapshots that share a cell of this many pixels are drawn as one. */
 const CELL_PIXELS = 2;
-/** A sketch of the whole trace serves where at least this many of its cells fit in one of the picture's. */
+/** A summary of the whole trace serves where at least this many of its cells fit in one of the picture's. */
 const LEAST_FINENESS = 2;
 
 /** Those of the same moment are joined, and so are those that share a cell. */
@@ -26,12 +25,12 @@ function lossesIn(losses: readonly Loss[], window: Window, cell: number): Timeli
   return joined;
 }
 
-/** `processor` is the sketch of a profile's samples and waits. */
+/** `samples` is the summary of a profile's samples and waits. */
 function described(
   trace: ViewedTrace,
   shown: readonly Track[],
-  sketch: Sketch,
-  processor: Sketch,
+  summary: Summary,
+  samples: Summary,
 ): Omit<Timeline, "losses"> {
   const indexes = new Map<string, number>();
   const nameOf = (name: string): number => cached(indexes, name, () => indexes.size);
@@ -41,12 +40,12 @@ function described(
   };
   const markOf = ({ start, count, example }: Run): Mark => [start, nameOf(example.function.name), example.frame, count];
   const threads = shown.map(({ pid, lane }) => {
-    const [{ levels, marks }, sampled] = [sketch.threads.get(pid, lane), processor.threads.get(pid, lane)];
+    const [{ levels, marks }, sampled] = [summary.threads.get(pid, lane), samples.threads.get(pid, lane)];
     return {
       levels: Array.from(levels, (level = []) => level.map(sliceOf)),
       marks: marks.map(markOf),
       samples: sampled.marks.map(markOf),
-      waits: waitsOf(trace, sampled, processor.cell, nameOf),
+      waits: waitsOf(trace, sampled, samples.cell, nameOf),
     };
   });
   return { threads, names: Array.from(indexes.keys(), forTerminal) };
@@ -55,35 +54,35 @@ function described(
 export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<Timeline> {
   const matching = trace.matching(asked.where);
   const filter = matching.isFiltered ? matching : undefined;
-  const census = yield* trace.census.result();
-  const { tracks, sketch: whole } = asked.of === "calls" ? yield* trace.survey.result() : census;
+  const threadIndex = yield* trace.threadIndex.result();
+  const { tracks, summary: whole } = asked.of === "calls" ? yield* trace.callIndex.result() : threadIndex;
   const shown = tracks.slice(asked.first, asked.first + asked.count);
   const cell = ((asked.to - asked.from) / asked.width) * CELL_PIXELS;
   const window = { from: asked.from, to: asked.to };
-  const [sketch, processor] = [new Sketch(window, cell, shown), new Sketch(window, cell, shown)];
+  const [summary, samples] = [new Summary(window, cell, shown), new Summary(window, cell, shown)];
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({ ...described(trace, shown, sketch, processor), losses });
-  const serves = (fine: Sketch): boolean => !filter && fine.isWhole && cell >= LEAST_FINENESS * fine.cell;
-  function* coarsen(fine: Sketch, coarse: Sketch): Scan<void> {
+  const picture = (): Timeline => ({ ...described(trace, shown, summary, samples), losses });
+  const serves = (fine: Summary): boolean => !filter && fine.isWhole && cell >= LEAST_FINENESS * fine.cell;
+  function* coarsen(fine: Summary, coarse: Summary): Scan<void> {
     for (const { pid, lane } of shown) yield void coarse.coarsen(fine.threads.get(pid, lane));
   }
 
-  if (serves(census.processor)) yield* coarsen(census.processor, processor);
+  if (serves(threadIndex.samples)) yield* coarsen(threadIndex.samples, samples);
   else
     yield* scanSampled(
       trace,
       window,
       matching,
-      (columns) => void sketchChunk(processor, trace, columns, filter),
+      (columns) => void summariseSampled(samples, trace, columns, filter),
       picture,
     );
 
   if (serves(whole)) {
-    yield* coarsen(whole, sketch);
+    yield* coarsen(whole, summary);
   } else if (asked.of === "calls") {
-    yield* walkWindow(trace, asked, matching, new CallSketcher(sketch, trace.sites, filter), picture);
+    yield* walkWindow(trace, asked, matching, new CallSummariser(summary, trace.sites, filter), picture);
   } else if (hasTracepoints(trace.file.catalogue)) {
-    yield* trace.scan(asked, (columns, row) => markRow(sketch, trace.sites, columns, row), picture);
+    yield* trace.scan(asked, (columns, row) => markRow(summary, trace.sites, columns, row), picture);
   }
   return picture();
 }

@@ -8,10 +8,10 @@ import type { StopReason } from "../trace/notes.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import type { Sources } from "../values/sources.js";
 import { errors } from "./errors.js";
+import { type CallIndex, indexCalls, indexThreads, type ThreadIndex } from "./indexes.js";
 import { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
 import { type Progress, Recent, type Scan, SharedScan } from "./scan.js";
-import { type Census, censusOf, type Survey, surveyOf } from "./survey.js";
 
 const FILTERS_KEPT = 4;
 
@@ -25,8 +25,8 @@ export class ViewedTrace {
   readonly info: TraceInfo;
   readonly sites: CallSites;
   readonly sampled: SampledRows;
-  readonly census: SharedScan<Census>;
-  readonly survey: SharedScan<Survey>;
+  readonly threadIndex: SharedScan<ThreadIndex>;
+  readonly callIndex: SharedScan<CallIndex>;
   readonly #matchings = new Recent<Matching>(FILTERS_KEPT);
   readonly #columns: Columns;
 
@@ -38,8 +38,8 @@ export class ViewedTrace {
     this.info = file.info();
     this.sites = new CallSites(file.catalogue);
     this.sampled = new SampledRows(file);
-    this.census = new SharedScan(censusOf(this));
-    this.survey = new SharedScan(surveyOf(this));
+    this.threadIndex = new SharedScan(indexThreads(this));
+    this.callIndex = new SharedScan(indexCalls(this));
     this.#columns = new Columns(file);
   }
 

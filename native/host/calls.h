@@ -17,27 +17,27 @@ struct call_site {
     bool is_entry;
     bool is_return;
     bool is_go;
-    // Its rows are passed over.
-    bool is_aside;
-    // These two are of its function.
+    // A profile's samples and waits, which pairing skips.
+    bool is_sampled;
+    // These two describe the site's function.
     bool has_returns;
     bool has_all_entries;
 };
 
-// Of an entry or a return.
-enum fate {
+// How an entry or a return pairs.
+enum pairing {
     // An entry that never returns, or a return with no entry and no snapshot within its call.
     ALONE,
-    // The call has another end: the snapshot that pairs with this one, or an opening.
+    // The call has another end: the snapshot that pairs with this one, or an inferred entry.
     PAIRED,
     // Paired, and it outlives the call that it began in, as among coroutines.
     CROSSING,
-    // In a live run, or a hasty pass.
-    UNFORESEEN,
+    // There was no backward pass: in a live run, or an optimistic pass.
+    UNKNOWN,
 };
 
 // The beginning of a call that has a return and no entry.
-struct opening {
+struct inferred_entry {
     // That of the first snapshot within it.
     double frame;
     double start;
@@ -74,9 +74,10 @@ static inline uint64_t lane_of(const struct hit *hit, uint32_t tid)
     return hit->site->is_go && !isnan(hit->word) ? goroutine_of(hit->word) : tid;
 }
 
-struct foresight;
+struct backward_pass;
 
-uint8_t *fates_of(const struct foresight *foresight, const struct rows *rows);
+uint8_t *pairings_of(const struct backward_pass *pass, const struct rows *rows);
 
 // Latest first.
-const struct opening *openings_of(struct foresight *foresight, uint32_t pid, uint64_t lane, size_t *count);
+const struct inferred_entry *inferred_entries_of(struct backward_pass *pass, uint32_t pid, uint64_t lane,
+                                                 size_t *count);

@@ -48,7 +48,7 @@ struct call {
     uint32_t depth;
     // Indexes `is_open`, where it is not among the shallow.
     uint32_t function_in_lane;
-    enum fate fate;
+    enum pairing pairing;
     bool is_outermost;
     // It made a call in its own place on the stack: a tail call, if it returns.
     bool was_replaced;
@@ -58,19 +58,19 @@ struct lane {
     // Outermost first.
     LIST(struct call) nested;
     LIST(struct call) crossing;
-    // The last of these is the next.
-    const struct opening *openings;
-    size_t opening_count;
+    // Latest first, so the last is the next to be taken.
+    const struct inferred_entry *inferred_entries;
+    size_t inferred_count;
     double last_time;
     uint64_t id;
     uint32_t pid;
 };
 
 struct pairer {
-    // It may be null.
-    struct foresight *foresight;
+    // Null in a live run, and in an optimistic pass.
+    struct backward_pass *backward_pass;
     // A call was left without a return, or one with no entry turned out to hold earlier snapshots.
-    bool was_surprised;
+    bool needed_backward_pass;
     struct numbering lane_numbering;
     LIST(struct lane) lanes;
     struct numbering functions_in_lanes;
@@ -124,7 +124,7 @@ static inline uint32_t add_call_event(struct turn *turn, enum step step, const s
     turn->events.site[at] = call->site;
     turn->events.tid[at] = call->tid;
     turn->events.depth[at] = call->depth;
-    turn->events.is_crossing[at] = call->fate == CROSSING;
+    turn->events.is_crossing[at] = call->pairing == CROSSING;
     turn->events.is_outermost[at] = call->is_outermost;
     turn->events.start[at] = call->start;
     turn->events.entry_frame[at] = call->entry_frame;
@@ -148,11 +148,12 @@ static inline bool claim_function(struct pairer *pairer, uint32_t lane_number, c
     return !was_open;
 }
 
-static inline struct call *begin(struct turn *turn, struct opening from, double entry_frame, enum fate fate)
+static inline struct call *begin(struct turn *turn, struct inferred_entry from, double entry_frame,
+                                 enum pairing pairing)
 {
     struct lane *lane = &turn->lane;
     uint32_t depth = lane->nested.count;
-    struct call *call = fate == CROSSING ? APPEND(lane->crossing) : APPEND(lane->nested);
+    struct call *call = pairing == CROSSING ? APPEND(lane->crossing) : APPEND(lane->nested);
     *call = (struct call){.start = from.start,
                           .word = from.word,
                           .entry_frame = entry_frame,
@@ -160,8 +161,9 @@ static inline struct call *begin(struct turn *turn, struct opening from, double 
                           .function = turn->sites[from.site].function,
                           .tid = turn->tid,
                           .depth = depth,
-                          .fate = fate};
-    call->is_outermost = fate == CROSSING || claim_function(turn->pairer, turn->lane_number, lane->nested.items, call);
+                          .pairing = pairing};
+    call->is_outermost =
+        pairing == CROSSING || claim_function(turn->pairer, turn->lane_number, lane->nested.items, call);
     if (!turn->events.has_endings_only)
         add_call_event(turn, ENTER, call);
     return call;
@@ -181,7 +183,7 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
     turn->events.duration[at] = duration;
     turn->events.self[at] = elapsed > call->time_in_callees ? elapsed - call->time_in_callees : 0;
     turn->events.return_frame[at] = hit ? hit->frame : NAN;
-    if (call->fate == CROSSING) {
+    if (call->pairing == CROSSING) {
         REMOVE(lane->crossing, call);
         return;
     }
@@ -193,7 +195,7 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
 
 static inline void abandon_innermost(struct turn *turn)
 {
-    turn->pairer->was_surprised = true;
+    turn->pairer->needed_backward_pass = true;
     end(turn, LAST(turn->lane.nested), NULL);
 }
 
@@ -201,17 +203,17 @@ static inline void abandon_innermost(struct turn *turn)
 static inline bool is_left_behind(const struct turn *turn, const struct call *call, const struct call_site *site,
                                   double word)
 {
-    if (call->fate == PAIRED)
+    if (call->pairing == PAIRED)
         return false;
     const struct call_site *own = &turn->sites[call->site];
     if (call->word < word || own->space != site->space)
         return true;
     // A tail call takes its caller's place on the stack, and both return.
     return call->word == word && (site->is_entry || site->is_return) &&
-           (call->fate == ALONE || own->function == site->function);
+           (call->pairing == ALONE || own->function == site->function);
 }
 
-// This and those below give false where they need more room.
+// This function and the later ones give false where `events` needs more room.
 static inline bool drop_left_behind(struct turn *turn, const struct call_site *site, double word)
 {
     struct lane *lane = &turn->lane;
@@ -222,56 +224,56 @@ static inline bool drop_left_behind(struct turn *turn, const struct call_site *s
     return has_room(turn);
 }
 
-static inline bool take_openings(struct turn *turn, const struct hit *hit)
+static inline bool take_inferred_entries(struct turn *turn, const struct hit *hit)
 {
-    for (struct lane *lane = &turn->lane; lane->opening_count > 0; lane->opening_count--) {
-        struct opening opening = lane->openings[lane->opening_count - 1];
-        if (opening.frame != hit->frame)
+    for (struct lane *lane = &turn->lane; lane->inferred_count > 0; lane->inferred_count--) {
+        struct inferred_entry entry = lane->inferred_entries[lane->inferred_count - 1];
+        if (entry.frame != hit->frame)
             break;
-        if (!drop_left_behind(turn, &turn->sites[opening.site], opening.word))
+        if (!drop_left_behind(turn, &turn->sites[entry.site], entry.word))
             return false;
-        if (isnan(opening.start))
-            opening.start = hit->time;
-        begin(turn, opening, NAN, PAIRED);
+        if (isnan(entry.start))
+            entry.start = hit->time;
+        begin(turn, entry, NAN, PAIRED);
     }
     return has_room(turn);
 }
 
-// Its own return was not recorded, and nor was the entry of the call that `hit` ends.
+// The return of `call` was not recorded, and nor was the entry of the call that `hit` ends.
 static inline bool is_earlier_call(const struct call *call, const struct hit *hit)
 {
     return call->start < hit->time - hit->duration - slack_of(hit);
 }
 
-static inline struct call *call_ended_by(const struct turn *turn, const struct hit *hit, enum fate fate)
+static inline struct call *call_ended_by(const struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
-    if (fate == ALONE)
+    if (pairing == ALONE)
         return NULL;
     const struct lane *lane = &turn->lane;
-    struct call *calls = fate == CROSSING ? lane->crossing.items : lane->nested.items;
-    for (size_t left = fate == CROSSING ? lane->crossing.count : lane->nested.count; left > 0; left--) {
+    struct call *calls = pairing == CROSSING ? lane->crossing.items : lane->nested.items;
+    for (size_t left = pairing == CROSSING ? lane->crossing.count : lane->nested.count; left > 0; left--) {
         struct call *call = &calls[left - 1];
         bool is_same_place = call->word == hit->word || isnan(hit->word);
-        if (is_same_place && call->function == hit->site->function && call->fate == fate)
-            return fate == UNFORESEEN && is_earlier_call(call, hit) ? NULL : call;
-        if (fate == UNFORESEEN && call->word > hit->word)
+        if (is_same_place && call->function == hit->site->function && call->pairing == pairing)
+            return pairing == UNKNOWN && is_earlier_call(call, hit) ? NULL : call;
+        if (pairing == UNKNOWN && call->word > hit->word)
             break;
     }
     return NULL;
 }
 
-static inline bool take_return(struct turn *turn, const struct hit *hit, enum fate fate)
+static inline bool take_return(struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
-    struct call *call = call_ended_by(turn, hit, fate);
+    struct call *call = call_ended_by(turn, hit, pairing);
     if (!call) {
         if (!drop_left_behind(turn, hit->site, hit->word))
             return false;
         if (!isnan(turn->lane.last_time) && !(hit->time - hit->duration > turn->lane.last_time))
-            turn->pairer->was_surprised = true;
+            turn->pairer->needed_backward_pass = true;
         double start = hit->duration > 0 ? hit->time - hit->duration : hit->time;
-        call = begin(turn, (struct opening){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
+        call = begin(turn, (struct inferred_entry){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
     }
-    while (call->fate != CROSSING && LAST(turn->lane.nested) != call) {
+    while (call->pairing != CROSSING && LAST(turn->lane.nested) != call) {
         abandon_innermost(turn);
         if (!has_room(turn))
             return false;
@@ -280,17 +282,17 @@ static inline bool take_return(struct turn *turn, const struct hit *hit, enum fa
     return true;
 }
 
-static inline bool take(struct turn *turn, const struct hit *hit, enum fate fate)
+static inline bool take(struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
     const struct call_site *site = hit->site;
-    if (!take_openings(turn, hit))
+    if (!take_inferred_entries(turn, hit))
         return false;
-    if (!(site->is_return ? take_return(turn, hit, fate) : drop_left_behind(turn, site, hit->word)))
+    if (!(site->is_return ? take_return(turn, hit, pairing) : drop_left_behind(turn, site, hit->word)))
         return false;
     turn->lane.last_time = hit->time;
     if (site->is_entry) {
-        struct opening entry = {hit->frame, hit->time, hit->word, site - turn->sites};
-        struct call *call = begin(turn, entry, hit->frame, fate);
+        struct inferred_entry entry = {hit->frame, hit->time, hit->word, site - turn->sites};
+        struct call *call = begin(turn, entry, hit->frame, pairing);
         if (!site->has_returns || isnan(hit->word))
             end(turn, call, NULL);
     } else if (!site->is_return && !turn->events.has_endings_only) {
@@ -305,27 +307,27 @@ static uint32_t find_lane(struct pairer *pairer, uint32_t pid, uint64_t id)
     if (number == pairer->lanes.count) {
         struct lane *lane = APPEND(pairer->lanes);
         *lane = (struct lane){.last_time = NAN, .id = id, .pid = pid};
-        if (pairer->foresight)
-            lane->openings = openings_of(pairer->foresight, pid, id, &lane->opening_count);
+        if (pairer->backward_pass)
+            lane->inferred_entries = inferred_entries_of(pairer->backward_pass, pid, id, &lane->inferred_count);
     }
     return number;
 }
 
-static inline void take_up(struct turn *turn, uint32_t lane_number)
+static inline void load_lane(struct turn *turn, uint32_t lane_number)
 {
     turn->lane_number = lane_number;
     turn->lane = turn->pairer->lanes.items[lane_number];
 }
 
-static inline void put_back(struct turn *turn)
+static inline void store_lane(struct turn *turn)
 {
     turn->pairer->lanes.items[turn->lane_number] = turn->lane;
 }
 
-struct pairer *new_pairer(struct foresight *foresight)
+struct pairer *new_pairer(struct backward_pass *backward_pass)
 {
     struct pairer *pairer = or_abort(calloc(1, sizeof *pairer));
-    pairer->foresight = foresight;
+    pairer->backward_pass = backward_pass;
     return pairer;
 }
 
@@ -334,59 +336,60 @@ __attribute__((flatten)) uint32_t pair_rows(struct pairer *pairer, const struct 
                                             const struct rows *rows, uint32_t *next, const struct events *events)
 {
     const struct rows own = *rows;
-    const uint8_t *fates = pairer->foresight ? fates_of(pairer->foresight, rows) : NULL;
+    const uint8_t *pairings = pairer->backward_pass ? pairings_of(pairer->backward_pass, rows) : NULL;
     struct turn turn = {.pairer = pairer, .sites = sites, .events = *events};
     uint32_t row = *next;
     // A lane of no process, so that there is always one at hand.
-    take_up(&turn, find_lane(pairer, 0, 0));
+    load_lane(&turn, find_lane(pairer, 0, 0));
     for (; row < own.count; row++) {
         struct hit hit = hit_at(&own, sites, row);
-        if (hit.site->is_aside)
+        if (hit.site->is_sampled)
             continue;
         turn.row = (int32_t)row;
         turn.tid = own.tid[row];
         uint64_t id = lane_of(&hit, turn.tid);
         if (id != turn.lane.id || own.pid[row] != turn.lane.pid) {
-            put_back(&turn);
-            take_up(&turn, find_lane(pairer, own.pid[row], id));
+            store_lane(&turn);
+            load_lane(&turn, find_lane(pairer, own.pid[row], id));
         }
-        if (!take(&turn, &hit, fates ? fates[row] : UNFORESEEN))
+        if (!take(&turn, &hit, pairings ? pairings[row] : UNKNOWN))
             break;
     }
-    put_back(&turn);
+    store_lane(&turn);
     *next = row;
     return turn.count;
 }
 
-// The same for the end of the trace, which ends the calls that are still open. `*next` counts the lanes that are done.
+// Like `pair_rows`, for the end of the trace: ends the calls that are still open. `*next` counts the lanes that are
+// done.
 uint32_t end_open_calls(struct pairer *pairer, uint32_t *next, const struct events *events)
 {
     struct turn turn = {.pairer = pairer, .events = *events, .row = -1};
     while (*next < pairer->lanes.count && has_room(&turn)) {
-        take_up(&turn, pairer->lanes.count - 1 - *next);
+        load_lane(&turn, pairer->lanes.count - 1 - *next);
         struct lane *lane = &turn.lane;
         if (lane->crossing.count > 0) {
             end(&turn, LAST(lane->crossing), NULL);
         } else if (lane->nested.count > 0) {
-            pairer->was_surprised |= LAST(lane->nested)->was_replaced;
+            pairer->needed_backward_pass |= LAST(lane->nested)->was_replaced;
             end(&turn, LAST(lane->nested), NULL);
         } else {
             ++*next;
         }
-        put_back(&turn);
+        store_lane(&turn);
     }
     return turn.count;
 }
 
-bool lacked_foresight(const struct pairer *pairer)
+bool needed_backward_pass(const struct pairer *pairer)
 {
-    return pairer->was_surprised;
+    return pairer->needed_backward_pass;
 }
 
-// Its size is that of the lanes and the open calls, however many functions have come and gone.
+// The copy's size is that of the lanes and the open calls, however many functions have come and gone.
 struct pairer *fork_pairer(const struct pairer *original)
 {
-    struct pairer *pairer = new_pairer(original->foresight);
+    struct pairer *pairer = new_pairer(original->backward_pass);
     for (size_t number = 0; number < original->lanes.count; number++) {
         const struct lane *model = &original->lanes.items[number];
         find_lane(pairer, model->pid, model->id);

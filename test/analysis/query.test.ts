@@ -130,7 +130,7 @@ describe("on more rows than a batch holds", () => {
     expect(rows).toEqual(JSON.parse(JSON.stringify(shown), unnamedAsText));
   });
 
-  test("calls that never return nest, and end together, though the first pass at a query is hasty", () => {
+  test("calls that never return nest, and end together, though the first pass at a query is optimistic", () => {
     const sql = "SELECT function, count(*) AS n, max(depth) AS depth FROM calls GROUP BY 1 ORDER BY 1";
     expect(printed(sql).map(Object.values)).toEqual([
       ["dive", 3000, 2999],

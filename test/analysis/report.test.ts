@@ -2,7 +2,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { CallPaths } from "../../host/analysis/call-paths.js";
-import { Haste } from "../../host/analysis/calls.js";
+import { OptimisticPass } from "../../host/analysis/calls.js";
 import { Distribution } from "../../host/analysis/distribution.js";
 import { LiveTree } from "../../host/analysis/live-tree.js";
 import { compareReports, reportFunctions } from "../../host/analysis/report.js";
@@ -161,17 +161,17 @@ describe("a mixture of tracepoints", () => {
   });
 });
 
-test("a hasty pass either sees what one with foresight does, or says that it did not", () => {
+test("an optimistic pass either sees what one after a backward pass does, or says that it did not", () => {
   const plain = recordCalls(bothEnds(["leaf", "often", "descend", "nap", "step", "finish"]).concat("after%return"));
   const outcomes = [plain, whole, returnsAlone].map(({ file }) =>
     withCalls(file, (calls) => {
-      const hastes = [new Haste(true), new Haste(false)];
-      const [quick, careful] = hastes.map((haste) =>
-        Array.from(calls.endings(haste), ({ count, site, depth, self }) =>
+      const passes = [new OptimisticPass(true), new OptimisticPass(false)];
+      const [quick, careful] = passes.map((optimistic) =>
+        Array.from(calls.endings(optimistic), ({ count, site, depth, self }) =>
           [site, depth, self].map((column) => column.subarray(0, count).join()),
         ).join(" "),
       );
-      return hastes[0].isBorneOut ? quick === careful : "gave up";
+      return passes[0].isValid ? quick === careful : "gave up";
     }),
   );
   expect(outcomes).toEqual([true, "gave up", "gave up"]);

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { Blocks, noBlock } from "../../dist/analysis/heap/blocks.js";
-import { Ledger } from "../../dist/analysis/heap/ledger.js";
+import { HeapTotals } from "../../dist/analysis/heap/totals.js";
 import { Path } from "../../dist/analysis/heap/paths.js";
 import { ProcessHeap } from "../../dist/analysis/heap/process-heap.js";
 import { compile } from "../support/compile.js";
@@ -18,13 +18,13 @@ beforeAll(() => {
 });
 
 test("the peak is shared out among the stacks that held it", () => {
-  expect(shapes.ledger.peak.inUse).toBe(FILLED + SPIKE);
+  expect(shapes.totals.peak.inUse).toBe(FILLED + SPIKE);
   const shares = Object.fromEntries(shapes.stacks.map(({ stack, peakBytes }) => [stack[0], peakBytes]));
   expect(shares).toEqual({ fill: FILLED, spike: SPIKE, afterwards: 0 });
 });
 
 test("held memory has the allocator's holes, and neither what it gave back nor the program's own mappings", () => {
-  const { peak, heldAtEnd } = shapes.ledger;
+  const { peak, heldAtEnd } = shapes.totals;
   expect(heldAtEnd - FILLED).toBeGreaterThan(0);
   expect(heldAtEnd - FILLED).toBeLessThan(MB / 4);
   // The large block has a mapping to itself, with a page more for its header.
@@ -32,8 +32,8 @@ test("held memory has the allocator's holes, and neither what it gave back nor t
 });
 
 test("a window gives what was in use at its end", () => {
-  const { ledger, file } = shapes;
-  const during = readHeap(file, { to: ledger.peak.time + 50e6 });
+  const { totals, file } = shapes;
+  const during = readHeap(file, { to: totals.peak.time + 50e6 });
   expect(figuresByStack(during.stacks)).toEqual({
     "fill main": [4000, FILLED, 4000, FILLED],
     "spike main": [1, SPIKE, 1, SPIKE],
@@ -68,7 +68,7 @@ test("an attached run follows a plugin, a fork and an exec, and passes over olde
   server.send();
   expect((await server.ended).status).toBe(0);
 
-  const { stacks, ledger } = readHeap(file);
+  const { stacks, totals } = readHeap(file);
   expect(figuresByStack(stacks, /^(in_|after_|grow|main)/)).toEqual({
     "grow main": [1, 5000, 1, 5000],
     "in_plugin plugin_work main": [2, 333, 2, 333],
@@ -77,9 +77,9 @@ test("an attached run follows a plugin, a fork and an exec, and passes over olde
     "after_exec main": [1, MB + 1, 1, MB + 1],
   });
   // Two from before the run, and the child's copy of its parent's.
-  expect(ledger.unmatchedReleases).toBe(3);
+  expect(totals.unmatchedReleases).toBe(3);
   // The first child had ended before the second began.
-  expect(ledger.peak.inUse).toBeLessThan(2 * MB);
+  expect(totals.peak.inUse).toBeLessThan(2 * MB);
 });
 
 test("plugins that take turns at one address are each named for their own blocks, in a copy too", () => {
@@ -105,10 +105,10 @@ test.each([
   ["the inner call's", [1000]],
   ["both", [1016, 1016, 1000]],
 ])("a block with a header is released by %s, and its addresses can be used again", (_, addresses) => {
-  const ledger = new Ledger();
+  const totals = new HeapTotals();
   const path = new Path(0, [], false);
-  ledger.paths.all.push(path);
-  const heap = new ProcessHeap(ledger, 0);
+  totals.paths.all.push(path);
+  const heap = new ProcessHeap(totals, 0);
   const thread = heap.thread(1);
   const allocate = (address: number, size: number) => heap.allocate(thread, { address, size, time: 1, path: 0 }, 0);
   allocate(1000, 116);
@@ -119,7 +119,7 @@ test.each([
   heap.release(thread, 1000);
   heap.end();
   expect(path).toMatchObject({ allocations: 3, bytes: 113, liveAllocations: 1, liveBytes: 5 });
-  expect([ledger.unmatchedReleases, ledger.peak.inUse]).toEqual([0, 100]);
+  expect([totals.unmatchedReleases, totals.peak.inUse]).toEqual([0, 100]);
 });
 
 test("the table of blocks agrees with a Map", () => {

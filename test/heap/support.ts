@@ -1,14 +1,14 @@
 import { expect } from "vitest";
 import { reportStacks } from "../../dist/analysis/heap/report.js";
-import { surveyHeap } from "../../dist/analysis/heap/survey.js";
+import { replayHeap } from "../../dist/analysis/heap/replay.js";
 import { TraceFile } from "../../dist/trace/trace-file.js";
 import { newTracePath, tracepin } from "../support/tracepin.js";
 
 export function readHeap(path: string, window = {}) {
   const file = TraceFile.open(path);
   try {
-    const survey = surveyHeap(file, window);
-    return { ...survey, stacks: [...reportStacks(survey.ledger)], info: file.info() };
+    const profile = replayHeap(file, window);
+    return { ...profile, stacks: [...reportStacks(profile.totals)], info: file.info() };
   } finally {
     file.close();
   }

@@ -4,23 +4,23 @@
 import { PAGE_SIZE } from "../../model/address.js";
 import { firstIndexWhere } from "../../model/search.js";
 
-interface Stretch {
+interface MappedRange {
   readonly start: number;
   readonly end: number;
   readonly isHeld: boolean;
 }
 
-const NOWHERE: Stretch = { start: 0, end: 0, isHeld: true };
+const NOWHERE: MappedRange = { start: 0, end: 0, isHeld: true };
 
 export const pageAbove = (address: number): number => Math.ceil(address / PAGE_SIZE) * PAGE_SIZE;
 
 export class HeldMemory {
   bytes = 0;
-  /** In order, and apart. Those that are held are joined where they touch. */
-  readonly #stretches: Stretch[] = [];
+  /** In order, and disjoint. Ranges that are held are joined where they touch. */
+  readonly #ranges: MappedRange[] = [];
   #recent = NOWHERE;
 
-  /** It is usable now, and holds nothing. */
+  /** The range is usable now, and holds no block. */
   offer(start: number, end: number): void {
     this.#overwrite(start, end, [{ start, end, isHeld: false }]);
   }
@@ -30,46 +30,46 @@ export class HeldMemory {
   }
 
   holdsAnyOf(start: number, end: number): boolean {
-    return this.#stretches.slice(...this.#overlapping(start, end)).some(({ isHeld }) => isHeld);
+    return this.#ranges.slice(...this.#overlapping(start, end)).some(({ isHeld }) => isHeld);
   }
 
   noteBlock(start: number, end: number): void {
     if (start >= this.#recent.start && end <= this.#recent.end) return;
-    const found = this.#stretches[this.#firstPast(start)];
+    const found = this.#ranges[this.#firstPast(start)];
     if (found?.isHeld && start >= found.start && end <= found.end) this.#recent = found;
     else this.#hold(start - (start % PAGE_SIZE), pageAbove(end));
   }
 
   #hold(start: number, end: number): void {
-    const stretches = this.#stretches;
+    const ranges = this.#ranges;
     let [from, to] = this.#overlapping(start, end);
-    if (from < to) [start, end] = [Math.min(start, stretches[from]!.start), Math.max(end, stretches[to - 1]!.end)];
-    if (stretches[from - 1]?.isHeld && stretches[from - 1]!.end === start) start = stretches[--from]!.start;
-    if (stretches[to]?.isHeld && stretches[to]!.start === end) end = stretches[to++]!.end;
+    if (from < to) [start, end] = [Math.min(start, ranges[from]!.start), Math.max(end, ranges[to - 1]!.end)];
+    if (ranges[from - 1]?.isHeld && ranges[from - 1]!.end === start) start = ranges[--from]!.start;
+    if (ranges[to]?.isHeld && ranges[to]!.start === end) end = ranges[to++]!.end;
     this.#replace(from, to, [{ start, end, isHeld: true }]);
   }
 
-  #overwrite(start: number, end: number, added: readonly Stretch[]): void {
+  #overwrite(start: number, end: number, added: readonly MappedRange[]): void {
     if (!(start < end)) return;
     const [from, to] = this.#overlapping(start, end);
-    const [first, last] = [this.#stretches[from], this.#stretches[to - 1]];
+    const [first, last] = [this.#ranges[from], this.#ranges[to - 1]];
     const before = first && first.start < start ? [{ ...first, end: start }] : [];
     const after = last && last.end > end ? [{ ...last, start: end }] : [];
     this.#replace(from, to, [...before, ...added, ...after]);
   }
 
-  #replace(from: number, to: number, added: readonly Stretch[]): void {
-    const heldIn = (stretches: readonly Stretch[]): number =>
-      stretches.reduce((sum, { start, end, isHeld }) => sum + (isHeld ? end - start : 0), 0);
-    this.bytes += heldIn(added) - heldIn(this.#stretches.splice(from, to - from, ...added));
+  #replace(from: number, to: number, added: readonly MappedRange[]): void {
+    const heldIn = (ranges: readonly MappedRange[]): number =>
+      ranges.reduce((sum, { start, end, isHeld }) => sum + (isHeld ? end - start : 0), 0);
+    this.bytes += heldIn(added) - heldIn(this.#ranges.splice(from, to - from, ...added));
     this.#recent = NOWHERE;
   }
 
   #firstPast(address: number): number {
-    return firstIndexWhere(this.#stretches, ({ end }) => end > address);
+    return firstIndexWhere(this.#ranges, ({ end }) => end > address);
   }
 
   #overlapping(start: number, end: number): [from: number, to: number] {
-    return [this.#firstPast(start), firstIndexWhere(this.#stretches, (stretch) => stretch.start >= end)];
+    return [this.#firstPast(start), firstIndexWhere(this.#ranges, (range) => range.start >= end)];
   }
 }

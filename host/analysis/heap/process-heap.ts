@@ -1,20 +1,19 @@
 // Follows the blocks of one process. The allocator's functions call one another, so one request may have several
 // records, the innermost first. The outermost is the program's, and the one that counts.
 
-import { type Block, Blocks, noBlock } from "./blocks.js";
+import { type Block, Blocks, NestedBlocks, noBlock } from "./blocks.js";
 import { HeldMemory } from "./held-memory.js";
-import type { Ledger } from "./ledger.js";
 import type { Path } from "./paths.js";
-import { Wrappings } from "./wrappings.js";
+import type { HeapTotals } from "./totals.js";
 
 export class HeapThread {
-  /** Its last block, for as long as it may turn out to be an inner call's. */
+  /** The thread's last block, for as long as it may turn out to be an inner call's. */
   readonly newest = noBlock();
   /** Out of the table while it is being reallocated, since another thread may be given its address. */
   readonly moving = noBlock();
   lastReleased = 0;
-  /** The inner call's block that held that one. */
-  lastWrapper = 0;
+  /** The inner call's block that held `lastReleased`. */
+  lastEnclosing = 0;
   lastFailure: { readonly time: number; readonly path: Path } | undefined;
   asksNothing = false;
 }
@@ -22,12 +21,12 @@ export class HeapThread {
 export class ProcessHeap {
   readonly memory = new HeldMemory();
   readonly #blocks = new Blocks();
-  readonly #wrappings = new Wrappings();
+  readonly #nested = new NestedBlocks();
   readonly #threads = new Map<number, HeapThread>();
   readonly #taken = noBlock();
 
   constructor(
-    readonly ledger: Ledger,
+    readonly totals: HeapTotals,
     readonly space: number,
   ) {}
 
@@ -39,7 +38,7 @@ export class ProcessHeap {
 
   /** The call began at `start`. */
   allocate(thread: HeapThread, block: Block, start: number): void {
-    const { ledger } = this;
+    const { totals } = this;
     const { newest } = thread;
     const taken = this.#taken;
     // Only a call that had the thread's last block from an inner one can give out memory within it.
@@ -51,20 +50,20 @@ export class ProcessHeap {
     }
     // Whatever is still at its address was released unseen.
     if (this.#blocks.take(block.address, taken)) this.#release(taken);
-    this.#wrappings.removeByInner(block.address);
+    this.#nested.removeByInner(block.address);
     if (thread.asksNothing && block.size === 1) block.size = 0;
     thread.asksNothing = false;
     newest.address = block.address;
     newest.size = block.size;
     newest.time = block.time;
     this.#add(block);
-    ledger.allocate(block);
+    totals.allocate(block);
   }
 
   fail(thread: HeapThread, path: Path, start: number): void {
     if (thread.lastFailure && thread.lastFailure.time >= start) thread.lastFailure.path.failures--;
     path.failures++;
-    thread.lastFailure = { time: this.ledger.time, path };
+    thread.lastFailure = { time: this.totals.time, path };
   }
 
   release(thread: HeapThread, address: number): void {
@@ -74,11 +73,11 @@ export class ProcessHeap {
   beginMove(thread: HeapThread, address: number): void {
     if (address === thread.moving.address) return;
     this.endMove(thread);
-    if (this.#take(thread, address, thread.moving)) this.ledger.disuse(thread.moving);
+    if (this.#take(thread, address, thread.moving)) this.totals.disuse(thread.moving);
   }
 
   endMove({ moving }: HeapThread): void {
-    if (moving.address !== 0) this.ledger.release(moving);
+    if (moving.address !== 0) this.totals.release(moving);
     moving.address = 0;
   }
 
@@ -91,16 +90,16 @@ export class ProcessHeap {
       return this.endMove(thread);
     }
     this.#add(moving);
-    this.ledger.use(moving);
+    this.totals.use(moving);
     moving.address = 0;
   }
 
   end(): void {
-    const { ledger } = this;
+    const { totals } = this;
     for (const thread of this.#threads.values()) this.cancelMove(thread);
-    this.#blocks.forEach((block) => ledger.leaveLive(block));
-    ledger.heldAtEnd += this.memory.bytes;
-    ledger.held -= this.memory.bytes;
+    this.#blocks.forEach((block) => totals.leaveLive(block));
+    totals.heldAtEnd += this.memory.bytes;
+    totals.held -= this.memory.bytes;
   }
 
   #add(block: Block): void {
@@ -108,30 +107,30 @@ export class ProcessHeap {
     const before = memory.bytes;
     this.#blocks.add(block);
     memory.noteBlock(block.address, block.address + block.size);
-    this.ledger.held += memory.bytes - before;
+    this.totals.held += memory.bytes - before;
   }
 
   #retract(inner: Block, outer: number): void {
-    this.ledger.retract(inner);
+    this.totals.retract(inner);
     if (outer === inner.address) return;
-    this.#wrappings.removeByOuter(inner.address);
-    this.#wrappings.add(inner.address, outer);
+    this.#nested.removeByOuter(inner.address);
+    this.#nested.add(inner.address, outer);
   }
 
   #take(thread: HeapThread, given: number, block: Block): boolean {
-    const address = this.#wrappings.removeByInner(given);
+    const address = this.#nested.removeByInner(given);
     if (address === thread.newest.address) thread.newest.address = thread.newest.size = 0;
     const isLive = this.#blocks.take(address, block);
     // Inner calls release the same block again.
-    if (!isLive && (address === thread.lastReleased || address === thread.lastWrapper)) return false;
-    if (!isLive) this.ledger.unmatchedReleases++;
+    if (!isLive && (address === thread.lastReleased || address === thread.lastEnclosing)) return false;
+    if (!isLive) this.totals.unmatchedReleases++;
     thread.lastReleased = address;
-    thread.lastWrapper = this.#wrappings.removeByOuter(address);
+    thread.lastEnclosing = this.#nested.removeByOuter(address);
     return isLive;
   }
 
   #release(block: Block): void {
-    this.ledger.disuse(block);
-    this.ledger.release(block);
+    this.totals.disuse(block);
+    this.totals.release(block);
   }
 }

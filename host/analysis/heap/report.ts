@@ -3,8 +3,8 @@
 import { groupBy } from "../../model/memo.js";
 import type { StackFrame } from "../stack-frames.js";
 import { StackTable } from "../stack-table.js";
-import type { Ledger } from "./ledger.js";
 import type { Path } from "./paths.js";
+import type { HeapTotals } from "./totals.js";
 
 export interface HeapFigures {
   readonly allocations: number;
@@ -45,8 +45,8 @@ export function figuresOf(paths: readonly Path[]): HeapFigures {
   };
 }
 
-/** Leaves out those of inner calls, which were retracted. */
-export function pathsOf({ paths }: Ledger): Path[] {
+/** Leaves out the paths of inner calls, which were retracted. */
+export function pathsOf({ paths }: HeapTotals): Path[] {
   return paths.all.filter(({ allocations, failures, peakBytes }) => allocations + failures + peakBytes > 0);
 }
 
@@ -59,13 +59,13 @@ const namesOf = ({ frames }: Path): string[] => frames.map((frame) => frame.func
 const byWeight = (a: HeapFigures, b: HeapFigures): number => b.liveBytes - a.liveBytes || b.bytes - a.bytes;
 
 /** Two traces that share a `table` have the same keys for the same stacks. */
-function pathsByNames(ledger: Ledger, table = new StackTable()): Map<unknown, Path[]> {
-  return groupBy(pathsOf(ledger), ({ frames }) => table.pathOf(frames));
+function pathsByNames(totals: HeapTotals, table = new StackTable()): Map<unknown, Path[]> {
+  return groupBy(pathsOf(totals), ({ frames }) => table.pathOf(frames));
 }
 
-/** Those that leak most come first. */
-export function* reportStacks(ledger: Ledger): Generator<StackReport> {
-  const stacks = Array.from(pathsByNames(ledger).values(), (paths) => ({ paths, figures: figuresOf(paths) }));
+/** The stacks that leak most come first. */
+export function* reportStacks(totals: HeapTotals): Generator<StackReport> {
+  const stacks = Array.from(pathsByNames(totals).values(), (paths) => ({ paths, figures: figuresOf(paths) }));
   for (const { paths, figures } of stacks.sort((a, b) => byWeight(a.figures, b.figures))) {
     yield {
       stack: namesOf(paths[0]!),
@@ -82,10 +82,10 @@ export interface StackComparison {
   readonly new: HeapFigures | null;
 }
 
-/** Stacks are matched by their functions, since lines move. Those whose live bytes grew most come first. */
-export function compareStacks(before: Ledger, after: Ledger): StackComparison[] {
+/** Stacks are matched by their functions, since lines move. The stacks whose live bytes grew most come first. */
+export function compareStacks(before: HeapTotals, after: HeapTotals): StackComparison[] {
   const table = new StackTable();
-  const [old, now] = [before, after].map((ledger) => pathsByNames(ledger, table));
+  const [old, now] = [before, after].map((totals) => pathsByNames(totals, table));
   const comparisons = Array.from(new Map([...old!, ...now!]), ([key, [path]]) => {
     const [from, to] = [old!.get(key), now!.get(key)];
     return { stack: namesOf(path!), old: from ? figuresOf(from) : null, new: to ? figuresOf(to) : null };

@@ -4,7 +4,7 @@ import { type Frame, isSampled } from "../../model/frame.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
-import { type Columns, readColumns } from "../columns.js";
+import { type Columns, eachChunk } from "../columns.js";
 import { flameFrames, type Stack, StackCache, type StackFrame, stackOf } from "../stack-frames.js";
 
 export type SampledKind = "sample" | "wait";

@@ -44,7 +44,7 @@ export function percentOf(part: number, whole: number): number {
   return whole > 0 ? Math.round((1e4 * part) / whole) / 100 : 0;
 }
 
-/** A path has its mark where some stack has the frame as a function of its own, and not inlined. */
+/** Set on a path where some stack has the path's frame as a function of its own, and not inlined. */
 type Mark = "outOfLine";
 
 function tableOf(sums: readonly StackSum[], keyOf: (frame: StackFrame) => string): StackTable<Mark> {
@@ -124,7 +124,7 @@ export interface ShareChange {
   readonly new: Share | null;
 }
 
-/** The greatest change of a function's own share comes first. Two builds may differ in name, so modules only break ties. */
+/** The greatest change of a function's own share comes first. Builds may differ in name, so modules only break ties. */
 export function compareShares(before: readonly Share[], after: readonly Share[]): ShareChange[] {
   const unmatched = new Map<string, Share[]>();
   for (const share of before) cached(unmatched, share.function, () => []).push(share);

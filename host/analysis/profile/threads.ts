@@ -1,8 +1,8 @@
 // How each thread of a profile spent its time, and where it waited.
 
 import { groupBy } from "../../model/memo.js";
-import { percentOf, totalWeight } from "./shares.js";
 import type { StackSum, StackSums } from "./samples.js";
+import { percentOf, totalWeight } from "./shares.js";
 
 interface Thread {
   readonly pid: number;

@@ -2,7 +2,7 @@ import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { onceEach } from "../../model/memo.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { CallSite } from "../call-sites.js";
-import { Calls, type Haste } from "../calls.js";
+import { Calls, type OptimisticPass } from "../calls.js";
 import type { CallEvents } from "../pairing.js";
 import { IN_ORDER } from "./column-writer.js";
 import { type Source, SOURCE_COLUMNS, type SourceBatch, THREAD_COLUMNS } from "./source.js";
@@ -38,10 +38,10 @@ class CallBatch implements SourceBatch {
 
 const callsOf = onceEach((file: TraceFile) => new Calls(file));
 
-function* callBatches(sources: readonly Source[], haste: Haste): Generator<CallBatch> {
+function* callBatches(sources: readonly Source[], optimistic: OptimisticPass): Generator<CallBatch> {
   for (const source of sources) {
     const calls = callsOf(source.file);
-    for (const ended of calls.endings(haste)) yield new CallBatch(source, calls.sites.sites, ended);
+    for (const ended of calls.endings(optimistic)) yield new CallBatch(source, calls.sites.sites, ended);
   }
 }
 
@@ -59,7 +59,7 @@ function functionColumn(name: string, key: "name" | "module"): Column<CallBatch>
 }
 
 /** In the order that they end. */
-export function callsTable(sources: readonly Source[], haste: Haste): Table<CallBatch> {
+export function callsTable(sources: readonly Source[], optimistic: OptimisticPass): Table<CallBatch> {
   return {
     name: "calls",
     columns: [
@@ -75,6 +75,6 @@ export function callsTable(sources: readonly Source[], haste: Haste): Table<Call
       ...SOURCE_COLUMNS,
     ],
     size: sources.reduce((sum, { file }) => sum + file.frameCount, 0),
-    batches: () => callBatches(sources, haste),
+    batches: () => callBatches(sources, optimistic),
   };
 }

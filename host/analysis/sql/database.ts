@@ -10,7 +10,7 @@ import {
   StatementType,
 } from "@duckdb/node-api";
 import { TracepinError } from "../../model/error.js";
-import { Haste } from "../calls.js";
+import { OptimisticPass } from "../calls.js";
 import { errors } from "../errors.js";
 import { type Batch, scannerOf, type Table } from "./table.js";
 
@@ -46,8 +46,8 @@ async function* chunksFrom(first: DuckDBDataChunk | null, rest: DuckDBResult): A
 
 /** A DuckDB in memory. */
 export class Database {
-  /** It is allowed only while a statement can still be run again with nobody the wiser. */
-  readonly haste = new Haste(false);
+  /** Allowed only while a statement can still be run again before any of its rows is shown. */
+  readonly optimistic = new OptimisticPass(false);
   /** Collecting a statement as garbage takes a lock that a running scan holds, so none is let go. */
   readonly #held: object[] = [];
   #failure: unknown;
@@ -85,8 +85,8 @@ export class Database {
   }
 
   /**
-   * The same, with rows as they come. A query that sums or sorts has read all that it will by the time that the first are
-   * ready, so one that was hasty can be known to be right by then, or be run again.
+   * The same, with rows as they come. A query that sums or sorts has read all that it will by the time that the first
+   * are ready, so an optimistic pass can be known to be right by then, or the query be run again.
    */
   async stream(sql: string): Promise<Answer> {
     const statement = await this.#lastOf(sql);
@@ -94,11 +94,11 @@ export class Database {
       const result = this.#hold(await statement.stream());
       return { result, chunks: chunksFrom(await result.fetchChunk(), result) };
     };
-    Object.assign(this.haste, { isAllowed: statement.statementType === StatementType.SELECT, doubts: 0 });
+    Object.assign(this.optimistic, { isAllowed: statement.statementType === StatementType.SELECT, unconfirmed: 0 });
     const attempt = begin();
     const answer = await attempt.catch(() => undefined);
-    this.haste.isAllowed = false;
-    if (this.haste.isBorneOut) return attempt;
+    this.optimistic.isAllowed = false;
+    if (this.optimistic.isValid) return attempt;
     answer?.result.closeSync();
     return begin();
   }

@@ -7,7 +7,7 @@ import type { Source } from "./source.js";
 /** Working out the columns of a tracepoint takes time where it has many sites, so one that `sql` cannot mean is left out. */
 export async function addTables(database: Database, sources: readonly Source[], sql: string): Promise<void> {
   await database.add(framesTable(sources));
-  await database.add(callsTable(sources, database.haste));
+  await database.add(callsTable(sources, database.optimistic));
   await database.add(tracesTable(sources));
   await database.add(tracepointsTable(sources));
   const tracepoints = Math.max(...sources.map(({ file }) => file.catalogue.run.tracepoints.length));

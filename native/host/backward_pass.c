@@ -13,7 +13,7 @@ struct pending {
     double slack;
     double word;
     double frame;
-    uint8_t *fate;
+    uint8_t *pairing;
     uint32_t site;
     uint32_t function;
 };
@@ -21,35 +21,35 @@ struct pending {
 struct lane {
     // Outermost first.
     LIST(struct pending) pending;
-    LIST(struct opening) openings;
+    LIST(struct inferred_entry) inferred_entries;
     // The frame that the pass met last, which is the next in time.
     double next_frame;
     uint64_t id;
     uint32_t pid;
 };
 
-struct foresight {
-    uint8_t *fates;
+struct backward_pass {
+    uint8_t *pairings;
     struct numbering numbering;
     LIST(struct lane) lanes;
 };
 
-static inline struct lane *find_lane(struct foresight *foresight, uint32_t pid, uint64_t id)
+static inline struct lane *find_lane(struct backward_pass *pass, uint32_t pid, uint64_t id)
 {
-    uint32_t number = number_of(&foresight->numbering, id, pid);
-    if (number == foresight->lanes.count)
-        *APPEND(foresight->lanes) = (struct lane){.next_frame = NAN, .id = id, .pid = pid};
-    return &foresight->lanes.items[number];
+    uint32_t number = number_of(&pass->numbering, id, pid);
+    if (number == pass->lanes.count)
+        *APPEND(pass->lanes) = (struct lane){.next_frame = NAN, .id = id, .pid = pid};
+    return &pass->lanes.items[number];
 }
 
 // The innermost call began after the row that the pass has come to, and has no entry.
-static void open_innermost(struct lane *lane)
+static void infer_entry(struct lane *lane)
 {
     const struct pending *call = &lane->pending.items[--lane->pending.count];
     if (call->frame == lane->next_frame)
         return;
-    *call->fate = PAIRED;
-    *APPEND(lane->openings) = (struct opening){lane->next_frame, call->start, call->word, call->site};
+    *call->pairing = PAIRED;
+    *APPEND(lane->inferred_entries) = (struct inferred_entry){lane->next_frame, call->start, call->word, call->site};
 }
 
 static inline bool is_entry_of(const struct pending *call, const struct hit *hit)
@@ -73,7 +73,7 @@ static bool awaits_no_entry(const struct pending *inner, const struct call_site 
     return !sites[inner->site].has_all_entries && inner->word <= hit->word;
 }
 
-static enum fate meet_outer_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
+static enum pairing meet_outer_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
 {
     size_t depth = lane->pending.count;
     for (size_t out = 2; out <= depth && out <= MOST_CROSSED; out++) {
@@ -81,21 +81,21 @@ static enum fate meet_outer_entry(struct lane *lane, const struct call_site *sit
         if (!is_entry_of(call, hit))
             continue;
         while (LAST(lane->pending) != call && awaits_no_entry(LAST(lane->pending), sites, hit))
-            open_innermost(lane);
-        enum fate fate = *call->fate = LAST(lane->pending) == call ? PAIRED : CROSSING;
+            infer_entry(lane);
+        enum pairing pairing = *call->pairing = LAST(lane->pending) == call ? PAIRED : CROSSING;
         REMOVE(lane->pending, call);
-        return fate;
+        return pairing;
     }
     return ALONE;
 }
 
-static inline enum fate meet_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
+static inline enum pairing meet_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
 {
-    for (; lane->pending.count > 0; open_innermost(lane)) {
+    for (; lane->pending.count > 0; infer_entry(lane)) {
         const struct pending *call = LAST(lane->pending);
         if (is_entry_of(call, hit)) {
             lane->pending.count--;
-            return *call->fate = PAIRED;
+            return *call->pairing = PAIRED;
         }
         if (!is_before(call, hit))
             break;
@@ -103,40 +103,40 @@ static inline enum fate meet_entry(struct lane *lane, const struct call_site *si
     return hit->site->has_returns ? meet_outer_entry(lane, sites, hit) : ALONE;
 }
 
-// Until it has been shown the rows, it holds that every one is alone.
-struct foresight *new_foresight(uint64_t row_count)
+// Every row starts as ALONE.
+struct backward_pass *new_backward_pass(uint64_t row_count)
 {
-    struct foresight *foresight = or_abort(calloc(1, sizeof *foresight));
-    foresight->fates = or_abort(calloc(row_count + 1, sizeof *foresight->fates));
-    return foresight;
+    struct backward_pass *pass = or_abort(calloc(1, sizeof *pass));
+    pass->pairings = or_abort(calloc(row_count + 1, sizeof *pass->pairings));
+    return pass;
 }
 
 // Takes the chunks from the last to the first.
-void foresee_rows(struct foresight *foresight, const struct call_site *sites, const struct rows *rows)
+void scan_rows_backward(struct backward_pass *pass, const struct call_site *sites, const struct rows *rows)
 {
-    uint8_t *fates = fates_of(foresight, rows);
+    uint8_t *pairings = pairings_of(pass, rows);
     const struct rows own = *rows;
     struct lane *lane = NULL;
     for (uint32_t row = own.count; row-- > 0;) {
         struct hit hit = hit_at(&own, sites, row);
         const struct call_site *site = hit.site;
-        if (site->is_aside)
+        if (site->is_sampled)
             continue;
         uint64_t id = lane_of(&hit, own.tid[row]);
         if (!lane || lane->id != id || lane->pid != own.pid[row])
-            lane = find_lane(foresight, own.pid[row], id);
+            lane = find_lane(pass, own.pid[row], id);
         if (site->is_entry)
-            fates[row] = meet_entry(lane, sites, &hit);
+            pairings[row] = meet_entry(lane, sites, &hit);
         else
             while (lane->pending.count > 0 && is_before(LAST(lane->pending), &hit))
-                open_innermost(lane);
+                infer_entry(lane);
         if (site->is_return)
             *APPEND(lane->pending) = (struct pending){
                 .start = hit.time - hit.duration,
                 .slack = slack_of(&hit),
                 .word = hit.word,
                 .frame = hit.frame,
-                .fate = &fates[row],
+                .pairing = &pairings[row],
                 .site = own.probe[row],
                 .function = site->function,
             };
@@ -144,33 +144,33 @@ void foresee_rows(struct foresight *foresight, const struct call_site *sites, co
     }
 }
 
-void finish_foresight(struct foresight *foresight)
+void finish_backward_pass(struct backward_pass *pass)
 {
-    for (size_t number = 0; number < foresight->lanes.count; number++)
-        for (struct lane *lane = &foresight->lanes.items[number]; lane->pending.count > 0;)
-            open_innermost(lane);
+    for (size_t number = 0; number < pass->lanes.count; number++)
+        for (struct lane *lane = &pass->lanes.items[number]; lane->pending.count > 0;)
+            infer_entry(lane);
 }
 
-void free_foresight(struct foresight *foresight)
+void free_backward_pass(struct backward_pass *pass)
 {
-    for (size_t number = 0; number < foresight->lanes.count; number++) {
-        free(foresight->lanes.items[number].pending.items);
-        free(foresight->lanes.items[number].openings.items);
+    for (size_t number = 0; number < pass->lanes.count; number++) {
+        free(pass->lanes.items[number].pending.items);
+        free(pass->lanes.items[number].inferred_entries.items);
     }
-    free(foresight->lanes.items);
-    free(foresight->numbering.slots);
-    free(foresight->fates);
-    free(foresight);
+    free(pass->lanes.items);
+    free(pass->numbering.slots);
+    free(pass->pairings);
+    free(pass);
 }
 
-uint8_t *fates_of(const struct foresight *foresight, const struct rows *rows)
+uint8_t *pairings_of(const struct backward_pass *pass, const struct rows *rows)
 {
-    return foresight->fates + rows->first_row;
+    return pass->pairings + rows->first_row;
 }
 
-const struct opening *openings_of(struct foresight *foresight, uint32_t pid, uint64_t lane, size_t *count)
+const struct inferred_entry *inferred_entries_of(struct backward_pass *pass, uint32_t pid, uint64_t lane, size_t *count)
 {
-    const struct lane *found = find_lane(foresight, pid, lane);
-    *count = found->openings.count;
-    return found->openings.items;
+    const struct lane *found = find_lane(pass, pid, lane);
+    *count = found->inferred_entries.count;
+    return found->inferred_entries.items;
 }

@@ -1,5 +1,5 @@
-// The two passes over a whole trace. The census finds its threads, quickly. The survey pairs its calls, and leaves what
-// lets a later walk start part way. Each keeps a sketch, from which all but close views are drawn at once.
+// The two passes over a whole trace. The thread index finds its threads, quickly. The call index pairs its calls, and
+// has checkpoints from which a later walk can start. Each keeps a summary, from which all but close views are drawn.
 
 import { Call, type CallVisitor } from "../analysis/call.js";
 import { Calls, type CallWalk } from "../analysis/calls.js";
@@ -8,69 +8,68 @@ import { isHeapTrace } from "../analysis/heap/records.js";
 import { firstIndexWhere } from "../model/search.js";
 import type { Matching } from "./matching.js";
 import { heapWithin } from "./memory.js";
-import { sketchChunk } from "./processor.js";
 import type { Window } from "./protocol.js";
+import { summariseSampled } from "./samples.js";
 import type { Progress, Scan } from "./scan.js";
-import { Sketch, type Track } from "./sketch.js";
-import { CallSketcher, markRow } from "./sketchers.js";
+import { CallSummariser, markRow, Summary, type Track } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
-const SKETCH_CELLS = 8192;
+const SUMMARY_CELLS = 8192;
 /** Keeps the memory of checkpoints a small part of the trace's size, however many threads and open calls it has. */
 const FRAMES_A_CHECKPOINT_ITEM = 200;
-/** About how much of a survey comes before its walk. */
+/** About how much of the work on the call index comes before its walk. */
 const PREPARING_SHARE = 0.4;
 
-/** A lasting copy of a call, which gains its ending when the survey comes to that. Its parent is one too. */
+/** A lasting copy of a call, which gains its ending when indexing comes to that. Its parent is such a copy too. */
 type Remembered = Call<unknown>;
 
 interface Checkpoint {
   readonly walk: CallWalk<unknown>;
-  /** In the order of the walk's own. */
+  /** In the order of `walk.open`. */
   readonly open: readonly Remembered[];
   /**
-   * A call without an entry joins a walk at its first snapshot. These began before this checkpoint, and joined between
-   * it and the next.
+   * A call without an entry joins a walk at its first snapshot. These calls began before this checkpoint, and
+   * joined before the next one.
    */
-  readonly latecomers: Remembered[];
+  readonly entryless: Remembered[];
 }
 
 interface Drawing {
   /** In the order of their ids. */
   readonly tracks: readonly Track[];
-  readonly sketch: Sketch;
+  readonly summary: Summary;
 }
 
-export interface Census extends Drawing {
+export interface ThreadIndex extends Drawing {
   /** A profile's samples and waits. */
-  readonly processor: Sketch;
+  readonly samples: Summary;
   /** By chunk of a profile: when the first of its waits began. */
   readonly waitStarts: readonly number[];
 }
 
-export interface Survey extends Drawing {
+export interface CallIndex extends Drawing {
   readonly checkpoints: readonly Checkpoint[];
 }
 
-function wholeSketch({ span }: ViewedTrace): Sketch {
-  return new Sketch({ from: -Infinity, to: Infinity }, (span.to - span.from + 1) / SKETCH_CELLS);
+function wholeSummary({ span }: ViewedTrace): Summary {
+  return new Summary({ from: -Infinity, to: Infinity }, (span.to - span.from + 1) / SUMMARY_CELLS);
 }
 
-function markChunk(sketch: Sketch, { sites }: ViewedTrace, columns: Columns): void {
-  for (let row = 0; row < columns.count; row++) markRow(sketch, sites, columns, row);
+function markChunk(summary: Summary, { sites }: ViewedTrace, columns: Columns): void {
+  for (let row = 0; row < columns.count; row++) markRow(summary, sites, columns, row);
 }
 
-export function* censusOf(trace: ViewedTrace): Scan<Census> {
+export function* indexThreads(trace: ViewedTrace): Scan<ThreadIndex> {
   const { chunks } = trace.file;
-  const [sketch, processor] = [wholeSketch(trace), wholeSketch(trace)];
+  const [summary, samples] = [wholeSummary(trace), wholeSummary(trace)];
   const waitStarts: number[] = [];
   const columns = new Columns(trace.file);
   for (const chunk of chunks.keys()) {
     yield { fraction: chunk / chunks.length };
-    markChunk(sketch, trace, columns.load(chunk));
-    if (trace.sampled.event !== undefined) waitStarts.push(sketchChunk(processor, trace, columns));
+    markChunk(summary, trace, columns.load(chunk));
+    if (trace.sampled.event !== undefined) waitStarts.push(summariseSampled(samples, trace, columns));
   }
-  return { tracks: sketch.sortedTracks(), sketch, processor, waitStarts };
+  return { tracks: summary.sortedTracks(), summary, samples, waitStarts };
 }
 
 function copyOf<Tag>(call: Call<unknown>, parent: Call<Tag> | undefined): Call<Tag> {
@@ -85,24 +84,24 @@ function copyEnding({ end, returnFrame, duration }: Call<unknown>, to: object): 
   Object.assign(to, { end, returnFrame, duration });
 }
 
-export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
+export function* indexCalls(trace: ViewedTrace): Scan<CallIndex> {
   const { file } = trace;
   // A heap's bytes matter more than its allocator's calls.
   if (isHeapTrace(file)) for (const turn of heapWithin(trace, trace.span)) yield turn && { fraction: 0 };
   const calls = new Calls(file);
   for (let done; (done = calls.prepareSome()) !== undefined;) yield { fraction: done * PREPARING_SHARE };
-  const sketch = wholeSketch(trace);
-  const sketcher = new CallSketcher(sketch, calls.sites);
+  const summary = wholeSummary(trace);
+  const summariser = new CallSummariser(summary, calls.sites);
   const checkpoints: Checkpoint[] = [];
   let checkpointTime = -Infinity;
   const walk = calls.walk<unknown>({
     enter(call, hit) {
-      if (!hit && call.start < checkpointTime) checkpoints.at(-1)!.latecomers.push(remember(call));
+      if (!hit && call.start < checkpointTime) checkpoints.at(-1)!.entryless.push(remember(call));
     },
-    point: (hit) => sketcher.point(hit),
+    point: (hit) => summariser.point(hit),
     leave(call, hit) {
       if (call.tag) copyEnding(call, call.tag);
-      sketcher.leave(call, hit);
+      summariser.leave(call, hit);
     },
   });
   let framesSince = Infinity;
@@ -111,9 +110,9 @@ export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
     const { open } = walk;
     if (
       chunk === file.chunks.length ||
-      framesSince >= (open.length + sketch.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM
+      framesSince >= (open.length + summary.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM
     ) {
-      checkpoints.push({ open: open.map(remember), latecomers: [], walk: walk.fork({}) });
+      checkpoints.push({ open: open.map(remember), entryless: [], walk: walk.fork({}) });
       checkpointTime = file.chunks[chunk]?.firstTime ?? Infinity;
       framesSince = 0;
     }
@@ -121,8 +120,8 @@ export function* surveyOf(trace: ViewedTrace): Scan<Survey> {
     framesSince += calls.columns.count;
   }
   // No walk meets a thread that has only samples and waits.
-  for (const { pid, lane } of (yield* trace.census.result()).processor.threads.all) sketch.threads.get(pid, lane);
-  return { tracks: sketch.sortedTracks(), sketch, checkpoints };
+  for (const { pid, lane } of (yield* trace.threadIndex.result()).samples.threads.all) summary.threads.get(pid, lane);
+  return { tracks: summary.sortedTracks(), summary, checkpoints };
 }
 
 /** Shows a visitor every call and snapshot that is in a window, and some on each side. Each call comes whole. */
@@ -133,7 +132,7 @@ export function* walkWindow<Tag>(
   visitor: CallVisitor<Tag>,
   soFar?: Progress["soFar"],
 ): Scan<void> {
-  const { checkpoints } = yield* trace.survey.result();
+  const { checkpoints } = yield* trace.callIndex.result();
   const { first, end } = trace.chunksIn(window);
   const start = checkpoints[firstIndexWhere(checkpoints, ({ walk }) => walk.chunk > first) - 1]!.walk;
   const later = checkpoints.slice(
@@ -156,7 +155,7 @@ export function* walkWindow<Tag>(
   }
 
   const unfinished = new Map(walk.open.map((call, index) => [stop.open[index]!, call]));
-  for (const remembered of later.flatMap(({ latecomers }) => latecomers.filter(({ start }) => start <= window.to))) {
+  for (const remembered of later.flatMap(({ entryless }) => entryless.filter(({ start }) => start <= window.to))) {
     const call = copyOf(remembered, remembered.parent && unfinished.get(remembered.parent));
     unfinished.set(remembered, call);
     visitor.enter?.(call, undefined);

@@ -6,22 +6,22 @@ import { readStatus } from "../system/proc.js";
 import { errors } from "../target/errors.js";
 import { threadsOf } from "../target/process-threads.js";
 
-/** Calls `open` for each. After a failure nothing is open. */
-export type Opener = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
+/** Calls `open` for each thread. After a failure nothing is open. */
+export type OpenOnThreads = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
 
 /** A refusal names the process of the thread that it was for. */
-function explaining(opener: Opener): Opener {
+function explaining(openOnThreads: OpenOnThreads): OpenOnThreads {
   return (open) => {
     let latest = 0;
     try {
-      return opener((thread) => ((latest = thread.tid), open(thread)));
+      return openOnThreads((thread) => ((latest = thread.tid), open(thread)));
     } catch (error) {
       throw explainRefusal(error, Number(readStatus(latest)?.get("Tgid") ?? latest));
     }
   };
 }
 
-export function onProcesses(pids: readonly number[], followsForks: boolean): Opener {
+export function onProcesses(pids: readonly number[], followsForks: boolean): OpenOnThreads {
   return explaining((open) => {
     const threads = openOnEveryThread(threadsOf(pids, followsForks), open);
     if (threads.length === 0) throw errors.ended(pids[0]!);
@@ -29,6 +29,6 @@ export function onProcesses(pids: readonly number[], followsForks: boolean): Ope
   });
 }
 
-export function onHeldProgram(pid: number): Opener {
+export function onHeldProgram(pid: number): OpenOnThreads {
   return explaining((open) => openOnEach([pid], open));
 }

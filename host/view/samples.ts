@@ -1,11 +1,11 @@
-// What a profile tells of each thread over time. In these sketches the marks are samples, and the levels are waits.
+// What a profile tells of each thread over time. In these summaries the marks are samples, and the levels are waits.
 
 import { Columns } from "../analysis/columns.js";
 import { flameFramesOf } from "../analysis/profile/samples.js";
 import type { Matching } from "./matching.js";
 import type { Wait, Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
-import type { Run, Sketch, Track } from "./sketch.js";
+import type { Run, Summary, Track } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const LEVELS = { blocked: 0, preempted: 1 };
@@ -14,29 +14,30 @@ const LABELLED_CELLS = 16;
 const LABELLED_LEVELS = 8;
 
 /** Takes in a chunk's samples and waits. Gives the start of its first wait, or Infinity. */
-export function sketchChunk(sketch: Sketch, trace: ViewedTrace, columns: Columns, filter?: Matching): number {
+export function summariseSampled(summary: Summary, trace: ViewedTrace, columns: Columns, filter?: Matching): number {
   const { sampled, sites } = trace;
   let earliest = Infinity;
   for (let row = 0; row < columns.count; row++) {
     const kind = sampled.kindOf(columns, row);
     if (!kind) continue;
-    const track = sketch.threads.get(columns.pid[row]!, columns.tid[row]!);
+    const track = summary.threads.get(columns.pid[row]!, columns.tid[row]!);
     const [end, frame] = [columns.time[row]!, columns.firstFrame + row];
     const matches = filter?.has(frame) ?? true;
     track.frames++;
     if (kind === "sample") {
-      if (matches && sketch.needsMark(track, end)) sketch.addMark(track, end, sites.functionOfRow(columns, row), frame);
+      if (matches && summary.needsMark(track, end))
+        summary.addMark(track, end, sites.functionOfRow(columns, row), frame);
       continue;
     }
     const length = sampled.weightOf(columns, row);
     const start = end - length;
     earliest = Math.min(earliest, start);
-    if (!sketch.shows(track, start, end)) continue;
+    if (!summary.shows(track, start, end)) continue;
     const level = (track.levels[sampled.isPreempted(columns, row) ? LEVELS.preempted : LEVELS.blocked] ??= []);
     const example = { function: sites.sites[columns.probe[row]!]!.function, frame, duration: length, length, matches };
-    sketch.join(level, { start, end, count: 1, filled: length, example });
+    summary.join(level, { start, end, count: 1, filled: length, example });
   }
-  sketch.earliest = Math.min(sketch.earliest, earliest);
+  summary.earliest = Math.min(summary.earliest, earliest);
   return earliest;
 }
 
@@ -51,7 +52,7 @@ export function* scanSampled(
   visit: (columns: Columns) => Scan<void> | void,
   soFar?: Progress["soFar"],
 ): Scan<void> {
-  const { waitStarts } = yield* trace.census.result();
+  const { waitStarts } = yield* trace.threadIndex.result();
   const { first, end } = trace.chunksIn(window);
   const columns = new Columns(trace.file);
   for (let chunk = first; chunk < waitStarts.length; chunk++) {

@@ -13,10 +13,10 @@ import { type Activity, isSampledWhole } from "./activity.js";
 import type { HitReader } from "./backlog.js";
 import type { CountRequest } from "./counting.js";
 import type { Count, Reading } from "./counts.js";
-import type { Happening } from "./happenings.js";
 import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { Region } from "./region.js";
+import type { ThreadRecord } from "./thread-records.js";
 
 /** The events that records of scheduling cannot stand for. */
 export function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
@@ -30,7 +30,7 @@ function stackAfterUnwinding(hits: ChunkRows, row: number): number {
 }
 
 /** Its times are the activity's. */
-export class RegionLedger implements HitReader {
+export class RegionCounters implements HitReader {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
@@ -72,10 +72,10 @@ export class RegionLedger implements HitReader {
     const time = this.#start + timeOfRun;
     const { interval } = this.request;
     for (; this.#due < time; this.#due += interval!.length) {
-      this.#noteHappeningsUntil(this.#due);
+      this.#noteRecordsUntil(this.#due);
       interval!.show(this.read());
     }
-    this.#noteHappeningsUntil(time);
+    this.#noteRecordsUntil(time);
   }
 
   dropOpenPasses(): void {
@@ -113,16 +113,16 @@ export class RegionLedger implements HitReader {
     };
   }
 
-  #noteHappeningsUntil(time: number): void {
-    for (let happening; (happening = this.activity.next(time));) this.#noteHappening(happening);
+  #noteRecordsUntil(time: number): void {
+    for (let record; (record = this.activity.next(time));) this.#noteRecord(record);
     this.#time = Math.max(this.#time, time);
   }
 
-  #noteHappening(happening: Happening): void {
-    const { kind, tid, time } = happening;
+  #noteRecord(record: ThreadRecord): void {
+    const { kind, tid, time } = record;
     const thread = this.#threadOf(tid);
-    if (kind === "sample" && this.#isOwnMemory(thread, happening.address)) return;
-    thread.note(happening);
+    if (kind === "sample" && this.#isOwnMemory(thread, record.address)) return;
+    thread.note(record);
     if (kind === "executed" || kind === "ended") thread.unwind(time);
     if (kind !== "ended") return;
     this.#unseenEnds += thread.unseenEnds;

@@ -1,10 +1,14 @@
-// Calls and snapshots at a given grain: those that share a cell of time become one, so its size does not follow theirs.
+// Calls and snapshots at a given grain: those that share a cell of time become one, so a summary's size does not
+// follow the trace's. It is filled quickly with every snapshot as a mark, or else with calls, which have to be paired.
 
-import type { TracedFunction } from "../analysis/call-sites.js";
+import type { CallSites, TracedFunction } from "../analysis/call-sites.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../analysis/call.js";
+import type { Columns } from "../analysis/columns.js";
 import { ByThread } from "../analysis/threads.js";
+import type { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
 
-/** Past this many runs, as with thousands of busy threads, a sketch of a whole trace is not worth its memory. */
+/** Past this many runs, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
 const MAX_RUNS = 500_000;
 
 /** The call or snapshot that stands for a run. */
@@ -18,13 +22,13 @@ export interface Example {
   readonly matches: boolean;
 }
 
-type Stretch = Pick<Run, "start" | "end" | "count" | "filled" | "example">;
+type Span = Pick<Run, "start" | "end" | "count" | "filled" | "example">;
 
 /** One call, wait or snapshot, or several that are drawn as one. */
 export class Run {
   /** Of waits: their lengths, in all. */
   filled = 0;
-  /** What is short and starts before this joins it. */
+  /** A short call that starts before this time joins the run. */
   readonly cellEnd: number;
 
   constructor(
@@ -67,14 +71,14 @@ export class Track {
     readonly pid: number,
     /** A thread's id, or what stands for a goroutine. */
     readonly lane: number,
-    /** One that is not drawn only counts. */
+    /** A track that is not drawn only counts. */
     public isDrawn: boolean,
   ) {}
 }
 
 type Thread = Pick<Track, "pid" | "lane">;
 
-export class Sketch {
+export class Summary {
   /** The start of the first call or wait. */
   earliest = Infinity;
   /** Whether it draws every thread. */
@@ -121,15 +125,15 @@ export class Sketch {
     for (const track of this.threads.all) Object.assign(track, { isDrawn: false, levels: [], marks: [] });
   }
 
-  /** Adds it to the last run, if that absorbs it. */
-  join(runs: Run[], { start, end, count, filled, example }: Stretch): void {
+  /** Adds the span to the last run, if that run absorbs it. */
+  join(runs: Run[], { start, end, count, filled, example }: Span): void {
     const last = runs.at(-1);
     if (!last?.absorbs(start, end, example.length, count)) this.add(runs, start, end, count, example);
     else if (last.prefers(example.length, example.matches)) last.example = example;
     runs.at(-1)!.filled += filled;
   }
 
-  /** Takes in a track of a finer sketch. */
+  /** Takes in a track of a finer summary. */
   coarsen(fine: Track): void {
     const track = this.threads.get(fine.pid, fine.lane);
     const copy = (from: readonly Run[], to: Run[]): void => {
@@ -137,5 +141,63 @@ export class Sketch {
     };
     fine.levels.forEach((level, depth) => copy(level, (track.levels[depth] = [])));
     copy(fine.marks, track.marks);
+  }
+}
+
+/** How many levels of calls a timeline shows for a thread. */
+const MAX_LEVELS = 32;
+
+/** A profile's samples and waits are only counted, since they have a summary of their own. */
+export function markRow(summary: Summary, sites: CallSites, columns: Columns, row: number): void {
+  const track = summary.threads.get(columns.pid[row]!, columns.tid[row]!);
+  track.frames++;
+  if (sites.sites[columns.probe[row]!]!.role === "sampled" || !summary.needsMark(track, columns.time[row]!)) return;
+  summary.addMark(track, columns.time[row]!, sites.functionOfRow(columns, row), columns.firstFrame + row);
+}
+
+export class CallSummariser implements CallVisitor<unknown> {
+  /** With a filter, what passes it is marked, whether or not it begins or ends a call. */
+  constructor(
+    private readonly summary: Summary,
+    private readonly sites: CallSites,
+    private readonly filter?: Matching,
+  ) {}
+
+  enter(_: Call<unknown>, hit: Hit | undefined): void {
+    if (hit && this.filter) this.point(hit);
+  }
+
+  point(hit: Hit): void {
+    const { summary } = this;
+    const track = summary.threads.get(hit.pid, hit.lane);
+    if (this.filter?.has(hit.frame) === false || !summary.needsMark(track, hit.time)) return;
+    summary.addMark(track, hit.time, this.sites.functionAt(hit), hit.frame);
+  }
+
+  leave(call: Call<unknown>, hit: Hit | undefined): void {
+    const { summary, filter } = this;
+    if (hit && filter) this.point(hit);
+    const { start, end, depth, entryFrame, returnFrame, thread } = call;
+    const track = summary.threads.get(thread.pid, thread.lane);
+    if (returnFrame === NO_FRAME && start === end) {
+      // It is an entry, and no more is known.
+      if (!filter && summary.needsMark(track, start)) summary.addMark(track, start, call.site.function, entryFrame);
+      return;
+    }
+    if (depth >= MAX_LEVELS) return;
+    if (depth >= track.depth) track.depth = depth + 1;
+    if (start < summary.earliest) summary.earliest = start;
+    if (!summary.shows(track, start, end)) return;
+
+    const level = (track.levels[depth] ??= []);
+    const length = end - start;
+    const matches = !filter || filter.has(returnFrame) || filter.has(entryFrame);
+    const last = level[level.length - 1];
+    const isAbsorbed = last?.absorbs(start, end, length, 1);
+    if (isAbsorbed && !last!.prefers(length, matches)) return;
+    const frame = returnFrame === NO_FRAME ? entryFrame : returnFrame;
+    const example = { function: call.site.function, frame, duration: call.duration, length, matches };
+    if (isAbsorbed) last!.example = example;
+    else summary.add(level, start, end, 1, example);
   }
 }

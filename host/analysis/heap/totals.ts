@@ -1,4 +1,4 @@
-// The accounts of all the processes of a trace: what each path has allocated and holds, the peak, sizes and lifetimes.
+// The totals over all the processes of a trace: what each path has allocated and holds, the peak, sizes and lifetimes.
 
 import { HALF_RANGE } from "../../model/record-layout.js";
 import type { Block } from "./blocks.js";
@@ -24,13 +24,13 @@ function lifetimeClass(lifetime: number): number {
   return index;
 }
 
-export class Ledger {
+export class HeapTotals {
   readonly paths = new Paths();
-  /** Of the record that is being entered. */
+  /** The time of the current record. */
   time = 0;
   inUse = 0;
   held = 0;
-  /** By each process, as it ended. */
+  /** The sum of what each process held as it ended. */
   heldAtEnd = 0;
   unmatchedReleases = 0;
   readonly peak = { time: 0, inUse: 0, held: 0 };
@@ -48,7 +48,7 @@ export class Ledger {
     this.use(block);
   }
 
-  /** It was an inner call's view of a block, which the outer call is about to enter. */
+  /** Takes back an inner call's allocation, since the outer call is about to record the same block. */
   retract(block: Block): void {
     this.#count(block, -1);
     this.#change(block.path, -block.size);
@@ -70,7 +70,7 @@ export class Ledger {
     this.#change(path, -size);
   }
 
-  /** It is out of use already. */
+  /** `disuse` has been called for the block already. */
   release({ path: index, size, time }: Block): void {
     const path = this.paths.all[index]!;
     const lifetime = this.time - time;
@@ -81,7 +81,7 @@ export class Ledger {
     this.lifetimeBytes[lifetimeIndex]! += size;
   }
 
-  /** Its process has ended, or the trace has. */
+  /** The block's process has ended, or the trace has. */
   leaveLive(block: Block): void {
     const path = this.paths.all[block.path]!;
     this.disuse(block);

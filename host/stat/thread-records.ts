@@ -16,7 +16,7 @@ import {
 } from "../perf/records.js";
 
 /** `time` is nanoseconds since the decoder's `origin`. */
-export type Happening = { readonly tid: number; readonly time: number } & (
+export type ThreadRecord = { readonly tid: number; readonly time: number } & (
   | { readonly kind: "resumed" | "preempted" | "blocked"; readonly cpu: number }
   | { readonly kind: "forked" | "executed" | "ended" }
   /** `source` is the event's index among those that are sampled. `address` is that of a fault. */
@@ -39,14 +39,14 @@ export function lossIn(bytes: Buffer, start: number): number {
 }
 
 /** Each method gives undefined for a record that is of no interest. */
-export class HappeningDecoder {
+export class ThreadRecordDecoder {
   readonly #timeAt: ReturnType<typeof timesSince>;
 
   constructor(origin: bigint) {
     this.#timeAt = timesSince(origin);
   }
 
-  sample(bytes: Buffer, start: number, source: number): Happening | undefined {
+  sample(bytes: Buffer, start: number, source: number): ThreadRecord | undefined {
     if (typeOf(bytes, start) !== RECORD_TYPE.sample) return undefined;
     return {
       kind: "sample",
@@ -58,7 +58,7 @@ export class HappeningDecoder {
     };
   }
 
-  scheduling(bytes: Buffer, start: number, end: number): Happening | undefined {
+  scheduling(bytes: Buffer, start: number, end: number): ThreadRecord | undefined {
     const [misc, cpuAt] = [bytes.readUInt16LE(start + HEADER_AT.misc), end - WORD];
     const [tid, time] = [bytes.readUInt32LE(cpuAt + TRAILER_AT.tid), this.#timeAt(bytes, cpuAt + TRAILER_AT.time)];
     switch (typeOf(bytes, start)) {
