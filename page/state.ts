@@ -16,7 +16,7 @@ export interface State {
   /** Undefined until one is chosen. */
   readonly flame: string | undefined;
   readonly plots: readonly string[];
-  /** Those of `frame`, once they have come. */
+  /** The details of `frame`, once they have come. */
   readonly details: Details | undefined;
   readonly outline: Outline | undefined;
   readonly wholeRun: Window;

@@ -33,7 +33,7 @@ export interface Track {
 /** `first` is the index of its first thread. */
 export type Picture = Timeline & { readonly first: number };
 
-/** That of the strip which has a thread's samples and waits, above all else. */
+/** The height of the strip that has a thread's samples and waits, above all else. */
 export const stripHeight = ({ isSampled }: ThreadSummary): number => (isSampled ? STRIP_HEIGHT : 0);
 
 export function layOutTracks(threads: readonly ThreadSummary[]): Track[] {
@@ -98,7 +98,7 @@ function markHit([time, name, frame, count]: Mark, names: readonly string[], nou
 
 /** One moment's view of the tracks. Its picture may be of another window, until the right one has come. */
 export class Scene {
-  /** Those in sight. */
+  /** The tracks in sight. */
   readonly tracks: readonly Track[];
 
   constructor(

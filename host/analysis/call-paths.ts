@@ -5,7 +5,7 @@ import type { TracedFunction } from "./call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import type { Calls } from "./calls.js";
 import type { Selection } from "./selection.js";
-import { StackCache, type StackFrame, stackOf } from "./stack-frames.js";
+import { StackCache, type StackFrame, namedStackOf } from "./stack-frames.js";
 import { type CallPath, StackTable } from "./stack-table.js";
 
 /** Of a path that ends in a traced function. The path's weight is self time, and its count takes in other snapshots. */
@@ -26,7 +26,7 @@ function tracedCallsOf(path: Path, traced: TracedFunction): TracedCalls {
 
 export class CallPaths implements CallVisitor<Path> {
   readonly table = new StackTable<TracedCalls>();
-  readonly #callers = new StackCache((snapshot) => this.table.pathOf(stackOf(snapshot).frames.slice(1)));
+  readonly #callers = new StackCache((snapshot) => this.table.pathOf(namedStackOf(snapshot).frames.slice(1)));
   /** By function. */
   readonly #frames: StackFrame[] = [];
 

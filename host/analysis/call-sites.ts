@@ -13,7 +13,7 @@ export interface TracedFunction {
   readonly module: string;
   /** Its name, as `syscall:read` or `libc.so.6!read` where that is needed to tell it from another. */
   readonly label: string;
-  /** That of its entry, where that is traced. */
+  /** The position of the function's entry, if the entry is traced. */
   position: SourcePosition;
   /** Whether any tracepoint records its entries, and whether one records them all. */
   entries: Coverage;
@@ -29,10 +29,10 @@ export interface CallSite {
   readonly function: TracedFunction;
   /** A `point` neither begins nor ends a call, as at a line. No walk meets a profile's `sampled` rows. */
   role: "entry" | "return" | "point" | "sampled";
-  /** It is a point only because another tracepoint at its site stands for the call. */
+  /** The site is a point only because another tracepoint at its site stands for the call. */
   isDuplicate: boolean;
   readonly hasStack: boolean;
-  /** It has no one address, as a watch, a step or a signal has not. */
+  /** A watch, a step or a signal: each hit has its own address. */
   readonly hasVaryingPc: boolean;
   readonly isGo: boolean;
 }

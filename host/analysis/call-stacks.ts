@@ -7,7 +7,7 @@ import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.j
 import { CallEvents, type Pairer } from "./pairing.js";
 import { ByThread } from "./threads.js";
 
-/** One serves all walks, since each uses what it has put here before it gives way to another. */
+/** All walks share this buffer, since each has used its events before it gives way to another. */
 const events = new CallEvents({ hasEndingsOnly: false });
 
 class RowHit implements Hit {

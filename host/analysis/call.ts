@@ -18,7 +18,7 @@ export const NO_FRAME = -1;
 
 /** The object is used again once `leave` has returned, so copy what must last. */
 export class Call<Tag> {
-  /** That of the entry, or else of the return. */
+  /** The site of the entry, or else of the return. */
   site: CallSite;
   /** From 0, among the traced calls of its thread. */
   depth = 0;
@@ -28,15 +28,15 @@ export class Call<Tag> {
   /** The entry's time, or `end - duration`, or else the time of the first snapshot within it. */
   start = NaN;
   entryFrame = NaN;
-  /** It outlives its parent, as among coroutines. Nothing is counted as within it. */
+  /** The call outlives its parent, as among coroutines. Nothing is counted as within it. */
   isCrossing = false;
-  /** It is within no other call of its function. */
+  /** The call is within no other call of its function. */
   isOutermost = true;
-  /** These two are the visitor's own. */
+  /** `tag` and `isSelected` are the visitor's own. */
   tag: Tag | undefined = undefined;
   isSelected = false;
 
-  // These are known at `leave`.
+  // The remaining fields are known at `leave`.
   /** The return's time, or else that of the last snapshot within it. */
   end = NaN;
   returnFrame = NaN;
@@ -68,7 +68,7 @@ export class CallThread<Tag> {
   readonly crossing: Call<Tag>[] = [];
   /** Calls that have ended, linked through `parent`. */
   spare: Call<Tag> | undefined = undefined;
-  /** It is the lane, but for a goroutine: then it is the thread of the latest snapshot. */
+  /** The same as `lane`, except that a goroutine has the thread of its latest snapshot. */
   tid = 0;
 
   constructor(

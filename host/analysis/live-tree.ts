@@ -63,7 +63,7 @@ export class LiveTree {
     this.#pairer.sites = siteTable(sites, true);
   }
 
-  /** Their numbers have no gaps. */
+  /** The snapshots' numbers have no gaps. */
   #take(frames: readonly Frame[]): void {
     const rows = this.#rows;
     rows.resize(frames.length);

@@ -34,7 +34,7 @@ export class CallEvents {
   readonly end = new Float64Array(EVENT_ROOM);
   readonly duration = new Float64Array(EVENT_ROOM);
   readonly self = new Float64Array(EVENT_ROOM);
-  /** These two are NaN where there is none. */
+  /** Either is NaN where that end of the call has no snapshot. */
   readonly entryFrame = new Float64Array(EVENT_ROOM);
   readonly returnFrame = new Float64Array(EVENT_ROOM);
 

@@ -33,7 +33,7 @@ export function frameOf({ position, pc, isInlined }: Level): StackFrame {
   return (shared[Number(isInlined)] ??= { ...position, function: name ?? `${module}+${hex(offset!)}`, isInlined });
 }
 
-export function stackOf(snapshot: Frame): Stack {
+export function namedStackOf(snapshot: Frame): Stack {
   const { levels, cut } = levelsOf(snapshot);
   return { frames: levels.map(frameOf), isCut: cut };
 }
@@ -85,6 +85,8 @@ interface Entry<T> {
   readonly next: Entry<T> | undefined;
 }
 
+/** A capacity for readers that keep nothing else for each stack. */
+export const MAX_STACKS_CACHED = 50_000;
 const FNV_PRIME = 0x01000193;
 /** V8 does not box a number this small. */
 const HASH_MASK = 2 ** 30 - 1;

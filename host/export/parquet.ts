@@ -5,7 +5,7 @@ import { quotedText } from "../analysis/sql/table.js";
 import { makeDirectory, PRIVATE, replaceFile } from "./output.js";
 import type { ExportSource } from "./source.js";
 
-/** They are in the names of the directories, and readers refuse a file that has them too. */
+/** These columns are in the names of the directories, and readers refuse a file that has them too. */
 const PARTITION_KEYS = ["host", "tracepoint"];
 const ALL_PERMISSIONS = 0o777;
 

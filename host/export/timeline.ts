@@ -92,7 +92,7 @@ class Timeline implements CallVisitor<Slice> {
       : this.#newLane({ pid, tid: this.#tid, name: `goroutine at ${hex(lane)}` }),
   );
   #tracks = 0;
-  /** That of the event at hand. */
+  /** The thread of the current event. */
   #tid = 0;
 
   constructor(

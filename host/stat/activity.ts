@@ -151,7 +151,7 @@ export class Activity {
     this.#rings.close();
   }
 
-  /** These are the thread's first descriptors. */
+  /** `#connect` takes these events to be the thread's first descriptors. */
   #openOn(thread: ThreadEvents): void {
     for (const { event, attributes } of this.#sources)
       for (const cpu of this.#rings.processors) thread.open(event, attributes, { cpu });

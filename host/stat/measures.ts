@@ -11,7 +11,7 @@ export interface Measure {
   readonly name: string;
   /** Absent where the machine or the user has none. Its mode may be narrower than was asked. */
   readonly event?: PerfEvent | undefined;
-  /** It can be had from the records of scheduling, too. */
+  /** The measure can be had from the records of scheduling, too. */
   readonly figure?: keyof SwitchCounts;
 }
 

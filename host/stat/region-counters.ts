@@ -29,7 +29,7 @@ function stackAfterUnwinding(hits: ChunkRows, row: number): number {
   return typeof value === "number" || typeof value === "bigint" ? Number(value) : 0;
 }
 
-/** Its times are the activity's. */
+/** Times are nanoseconds since `activity.origin`. */
 export class RegionCounters implements HitReader {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;

@@ -1,7 +1,7 @@
 // Flame graphs: a window's calls, stacks, samples, waits or heap, summed in a table of stacks.
 
 import type { SampledKind } from "../analysis/profile/samples.js";
-import { flameFrames, StackCache, type StackFrame, stackOf } from "../analysis/stack-frames.js";
+import { flameFrames, MAX_STACKS_CACHED, StackCache, type StackFrame, namedStackOf } from "../analysis/stack-frames.js";
 import { CallPath, StackTable } from "../analysis/stack-table.js";
 import { onceEach } from "../model/memo.js";
 import { forTerminal } from "../values/terminal.js";
@@ -14,7 +14,6 @@ import type { ViewedTrace } from "./viewed-trace.js";
 
 const MAX_PATHS = 200_000;
 const MAX_DEPTH = 256;
-const MAX_STACKS_CACHED = 50_000;
 const LEAST_PIXELS = 2;
 
 /** Its data is the number of the snapshot that a click on its box shows. */
@@ -65,7 +64,7 @@ function* addCalls(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<
 
 function* addStacks(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
   const hasStack = trace.sites.sites.map(({ hasStack, role }) => hasStack && role !== "sampled");
-  const paths = new StackCache((snapshot) => table.pathOf(flameFrames(stackOf(snapshot))), MAX_STACKS_CACHED);
+  const paths = new StackCache((snapshot) => table.pathOf(flameFrames(namedStackOf(snapshot))), MAX_STACKS_CACHED);
   yield* trace.scan(asked, (columns, row) => {
     if (!hasStack[columns.probe[row]!]) return false;
     const path = paths.get(columns, row);

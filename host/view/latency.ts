@@ -95,7 +95,7 @@ function timingOf({ sites: { sites }, sampled, file }: ViewedTrace, of: LatencyK
     if (of === "calls") return role === "return" ? timesNamed(`${index}`, name, module) : undefined;
     const origin = `tracepoint ${tracepoint}`;
     if (!hasVaryingPc) return timesNamed(`${index} ${origin}`, name, origin);
-    // It is in no one function, so it goes by its location as typed.
+    // The tracepoint is in no one function, so it goes by its location as typed.
     return timesNamed(origin, file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? name, origin);
   });
   return {

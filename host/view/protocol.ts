@@ -72,7 +72,7 @@ export interface Overview {
   /** From the first snapshot to the last. */
   readonly span: Window;
   readonly hasCalls: boolean;
-  /** Those that the trace can give, the most telling first. */
+  /** The flame graphs that the trace can give, the most telling first. */
   readonly flames: readonly FlameKind[];
   readonly isHeap: boolean;
   /** `isByTime` says that a sample weighs nanoseconds, and not events. */
@@ -105,7 +105,7 @@ export interface ThreadSummary {
   readonly lane: number;
   /** Only a profile has names. */
   readonly name: string | null;
-  /** It has samples or waits. */
+  /** The thread has samples or waits. */
   readonly isSampled: boolean;
   /** 0 for a goroutine. */
   readonly frames: number;

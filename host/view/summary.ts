@@ -180,7 +180,7 @@ export class CallSummariser implements CallVisitor<unknown> {
     const { start, end, depth, entryFrame, returnFrame, thread } = call;
     const track = summary.threads.get(thread.pid, thread.lane);
     if (returnFrame === NO_FRAME && start === end) {
-      // It is an entry, and no more is known.
+      // Only the call's entry is known.
       if (!filter && summary.needsMark(track, start)) summary.addMark(track, start, call.site.function, entryFrame);
       return;
     }

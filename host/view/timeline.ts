@@ -14,7 +14,7 @@ const CELL_PIXELS = 2;
 /** A summary of the whole trace serves where at least this many of its cells fit in one of the picture's. */
 const LEAST_FINENESS = 2;
 
-/** Those of the same moment are joined, and so are those that share a cell. */
+/** Joins losses of the same moment, and losses that share a cell. */
 function lossesIn(losses: readonly Loss[], window: Window, cell: number): Timeline["losses"] {
   const joined: { from: number; to: number; lost: number }[] = [];
   for (const { from, to, lost } of losses.filter(({ from, to }) => from <= window.to && to >= window.from)) {

@@ -45,5 +45,5 @@ test("a caller with no symbol has one name in the heap's report, in callers, in 
 test("hits at two addresses with the same return addresses keep their own inlined callers", () => {
   const program = compile("analysis/inlined-stores.c", "gcc -O2 -g");
   const { file } = record(["watch:counter collect $stack"], [program]);
-  expect(folded(file).match(/main;.*/g)).toEqual(["main;first;store 1", "main;second;store 1"]);
+  expect(folded(file).match(/\bmain;.*/g)).toEqual(["main;first;store 1", "main;second;store 1"]);
 });

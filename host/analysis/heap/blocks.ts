@@ -49,7 +49,7 @@ export class Blocks {
     return true;
   }
 
-  /** Each comes in the same object. */
+  /** Every block comes in the same object. */
   forEach(visit: (block: Block) => void): void {
     const block = noBlock();
     for (let at = 0; at < this.#entries.length; at += ENTRY_LENGTH)
@@ -70,7 +70,7 @@ export class Blocks {
     return (Math.imul(mixed ^ (mixed >>> (HASH_BITS / 2)), GOLDEN_RATIO) >>> (HASH_BITS - this.#bits)) * ENTRY_LENGTH;
   }
 
-  /** Its entry, or the vacant one where it belongs. */
+  /** The address's entry, or the vacant entry where the address belongs. */
   #find(address: number): number {
     const entries = this.#entries;
     let at = this.#homeOf(address);

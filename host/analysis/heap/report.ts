@@ -11,7 +11,7 @@ export interface HeapFigures {
   readonly bytes: number;
   readonly liveAllocations: number;
   readonly liveBytes: number;
-  /** Its share of the peak of the whole heap. */
+  /** The stack's share of the peak of the whole heap. */
   readonly peakBytes: number;
   readonly failures: number;
   /** In nanoseconds, of the blocks that were released. */
@@ -25,7 +25,7 @@ export interface StackReport extends HeapFigures {
   /** The names of functions, innermost first. */
   readonly stack: readonly string[];
   readonly truncated?: true;
-  /** The same, apart for each way through the source lines of those functions. */
+  /** The figures again, for each distinct path through those functions' source lines. */
   readonly paths: readonly (HeapFigures & { readonly lines: readonly (string | null)[] })[];
 }
 

@@ -5,7 +5,14 @@ import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
 import { type Columns, eachChunk } from "../columns.js";
-import { flameFrames, type Stack, StackCache, type StackFrame, stackOf } from "../stack-frames.js";
+import {
+  flameFrames,
+  MAX_STACKS_CACHED,
+  type Stack,
+  StackCache,
+  type StackFrame,
+  namedStackOf,
+} from "../stack-frames.js";
 
 export type SampledKind = "sample" | "wait";
 
@@ -33,7 +40,6 @@ const SAMPLED_PREFIX = "profile:";
 const UNKNOWN: readonly StackFrame[] = [{ function: "[unknown]" }];
 /** Where a thread is preempted says nothing of why, so flame graphs do not tell such waits apart. */
 const PREEMPTED: readonly StackFrame[] = [{ function: "(preempted)" }];
-const MAX_STACKS_CACHED = 50_000;
 
 /** The name of the event that was sampled. Undefined for a trace that is no profile. */
 export function sampledEventOf({ run }: Catalogue): string | undefined {
@@ -45,14 +51,14 @@ export function hasTracepoints({ run }: Catalogue): boolean {
 }
 
 function sampledStackOf(snapshot: Frame): SampledStack {
-  const { frames, isCut } = stackOf(snapshot);
+  const { frames, isCut } = namedStackOf(snapshot);
   const hasStack = snapshot.pc !== 0n;
   return { frames: hasStack ? frames : UNKNOWN, isCut, hasStack };
 }
 
 /** Of a sample, or of a wait in which the thread was blocked. */
 export function flameFramesOf(snapshot: Frame): readonly StackFrame[] {
-  return flameFrames(snapshot.pc === 0n ? { frames: [], isCut: false } : stackOf(snapshot));
+  return flameFrames(snapshot.pc === 0n ? { frames: [], isCut: false } : namedStackOf(snapshot));
 }
 
 /** One sample of a run that is going on. */

@@ -13,7 +13,7 @@ export interface Share {
   readonly percent: number;
   readonly selfPercent: number;
   readonly module: string | null;
-  /** It was met only as part of other functions, which have its own samples as theirs. */
+  /** The function was only ever inlined, so its self samples go to the functions that hold its code. */
   readonly inlined: boolean;
 }
 

@@ -73,7 +73,7 @@ export function waitReports(waits: readonly StackSum[], names: Names): WaitRepor
     .sort((a, b) => b.total - a.total);
 }
 
-/** Those that are alike but for their threads, together. The longest first. */
+/** Joins the waits that differ only in their threads. The longest first. */
 export function acrossThreads(reports: readonly WaitReport[]): (WaitReport & { threads: number })[] {
   return grouped(reports, ({ state, stack }) => JSON.stringify([state, stack]))
     .map((alike) => ({

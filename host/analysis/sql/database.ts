@@ -85,8 +85,8 @@ export class Database {
   }
 
   /**
-   * The same, with rows as they come. A query that sums or sorts has read all that it will by the time that the first
-   * are ready, so an optimistic pass can be known to be right by then, or the query be run again.
+   * Like `run`, with rows as they come. A query that sums or sorts has read all its input by the time that its first
+   * rows are ready, so an optimistic pass can be known to be right by then, or the query be run again.
    */
   async stream(sql: string): Promise<Answer> {
     const statement = await this.#lastOf(sql);

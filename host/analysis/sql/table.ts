@@ -11,7 +11,7 @@ export interface Batch {
 export interface Column<B extends Batch> {
   readonly name: string;
   readonly type: DuckDBType;
-  /** It is text, which SQL sees as JSON. */
+  /** The column is text, which SQL sees as JSON. */
   readonly isJson?: boolean;
   write(output: ColumnWriter, batch: B): void;
 }
