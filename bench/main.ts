@@ -3,6 +3,7 @@
 import { cpus } from "node:os";
 import { benchmarkAnalysis } from "./analysis.js";
 import { benchmarkCover } from "./cover.js";
+import { benchmarkExec } from "./exec.js";
 import { benchmarkHeap } from "./heap.js";
 import { benchmarkHits } from "./hits.js";
 import { benchmarkJumps } from "./jumps.js";
@@ -21,6 +22,7 @@ const PARTS: Record<string, () => void | Promise<void>> = {
   overhead: benchmarkOverhead,
   python: benchmarkPython,
   pause: benchmarkPause,
+  exec: benchmarkExec,
   jumps: benchmarkJumps,
   returns: benchmarkReturns,
   "system-calls": benchmarkSystemCalls,

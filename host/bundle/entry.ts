@@ -28,10 +28,12 @@ export async function rehearse(sample: string): Promise<void> {
     import("../cli/info.js"),
   ]);
   const { Program } = await import("../debuginfo/program.js");
+  const { makePlan } = await import("../target/blueprint.js");
   const { settle } = await import("../target/options.js");
   const { Tracepoints } = await import("../target/tracepoints.js");
   const settings = settle({ tracepoints: ["*", "main%return", "main if $arg0 > 1 collect *(char **)$arg1"] });
   const program = Program.ofFile(sample);
-  Tracepoints.of(settings).plan({ program, settings, isStarting: true, isLate: false });
+  const specs = Tracepoints.of(settings).inProcess();
+  makePlan({ program, specs, settings, isStarting: true, isLate: false, leastGuard: "none" });
   program.close();
 }

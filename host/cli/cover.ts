@@ -44,7 +44,6 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     kind === wanted ? writeResult(coverage, output) : undefined;
   const wiring: Wiring = {
     bytes: coverage.bytes,
-    plan: (request, patching) => coverage.plan(request, patching),
     take: (tripped) => coverage.take(tripped),
     finish: () => writeIf("file"),
     async save(tripped, path) {
@@ -60,7 +59,14 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     flags,
     output: undefined,
     ownsStdout: output === "-",
-    options: { wiring, pending: true, bufferSize: BUFFER_SIZE, agent, early: true },
+    options: {
+      wiring,
+      chooseBreakpoints: (...given) => coverage.plan(...given),
+      pending: true,
+      bufferSize: BUFFER_SIZE,
+      agent,
+      early: true,
+    },
     subject: () => describeModules(coverage.moduleNames),
     // What ran until a run failed is still true.
     consume: async ({ finished }: Session) => void (await finished.finally(() => writeIf("stream"))),

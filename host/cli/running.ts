@@ -5,7 +5,8 @@ import type { Writable } from "node:stream";
 import { count } from "../model/words.js";
 import { makeHelpersPatient } from "../system/scheduling.js";
 import type { TraceOptions } from "../target/options.js";
-import { attach, launch, type LaunchedSession, type Session } from "../target/session.js";
+import { attach, launch, type StartOptions } from "../start.js";
+import type { LaunchedSession, Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";
 import { handleSignals } from "./ending-signals.js";
@@ -34,7 +35,7 @@ export interface RunRequest {
   /** Stdout carries JSON or a trace, so a launched program's goes to stderr. */
   readonly ownsStdout: boolean;
   /** What a command adds to the flags. */
-  readonly options?: Partial<TraceOptions>;
+  readonly options?: Partial<StartOptions>;
   /** Runs for as long as the session gives snapshots. */
   readonly consume?: (session: Session) => Promise<void>;
   /** In place of the tracepoints and their sites, in the line that says that the run is armed. */
@@ -44,7 +45,7 @@ export interface RunRequest {
 }
 
 /** A flag wins over a setting in a command file. */
-async function optionsOf({ flags, output, options: added }: RunRequest): Promise<TraceOptions> {
+async function optionsOf({ flags, output, options: added }: RunRequest): Promise<StartOptions> {
   const { tracepoint = [], command: paths, debugDir } = flags;
   const options = { ...flags, tracepoints: tracepoint, debugDirectories: debugDir, output, ...added };
   if (!paths) return options;

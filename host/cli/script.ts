@@ -1,3 +1,4 @@
+import { newSymboliser } from "../target/planner.js";
 import { Program } from "../debuginfo/program.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { count } from "../model/words.js";
@@ -131,16 +132,17 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
   const plan = planTracepoints(script, pending || pids.length > 1);
   const specs = plan.tracepoints.length > 0 ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
   const stateVariables = new Map(plan.sharedMirrors.map(({ mirror }) => [mirror.slice("$".length), 0n]));
+  const symboliser = shared.namesCode ? newSymboliser(flags.debugDir) : undefined;
   await runSession({
     command,
     flags: { ...flags, process: pids.map(String) },
     output: undefined,
     ownsStdout: flags.json ?? false,
-    options: { specs, stateVariables, pending, stringSize: shared.options.strsize },
+    options: { specs, stateVariables, pending, symboliser, stringSize: shared.options.strsize },
     consume: (session) => {
       plan.warnings.forEach(warn);
       if (!pending && pids.length > 1) refuseUnmatched(script, plan, session);
-      return new ScriptRun(script, plan, SINK, session, flags.debugDir).run();
+      return new ScriptRun(script, plan, SINK, session, symboliser).run();
     },
     summarize: (info) => summarize(info, flags),
   });

@@ -2,14 +2,14 @@
 
 import { crc32 } from "node:zlib";
 import type { Module } from "../debuginfo/module.js";
-import type { Span } from "../debuginfo/span.js";
+import type { OneShotBreakpoints } from "../model/plan.js";
 import type { TracepinError } from "../model/error.js";
 import { cached } from "../model/memo.js";
 import { codeOf } from "../sites/module-code.js";
-import type { BlueprintRequest } from "../target/blueprint.js";
+import type { Compilation } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";
-import { bytesFor, type Tripwires } from "../target/tripwires.js";
-import { JUMP_SIZE, type Region, sizeOf, startOf } from "../x86/regions.js";
+import { bytesFor } from "../target/tripwires.js";
+import { spansOf } from "../x86/plan.js";
 import type { Choice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";
@@ -17,12 +17,6 @@ import { readSourceCode } from "./source-code.js";
 import { Tally } from "./tally.js";
 
 const MOST_TRIPWIRES = 2 ** 24;
-
-function codeTakenBy(region: Region): Span[] {
-  const { way } = region;
-  const moved = { start: startOf(region), end: startOf(region) + sizeOf(region) };
-  return way.kind === "short" ? [moved, { start: way.island, end: way.island + JUMP_SIZE }] : [moved];
-}
 
 /** A library may be built again at one path, and not every linker gives it an id. */
 function versionOf(module: Module): string {
@@ -53,15 +47,15 @@ export class Coverage {
     return [...this.#names];
   }
 
-  plan({ program, libraries, isLate }: BlueprintRequest, { plan, guard, unguarded }: Patching): Tripwires[] {
-    const chosen = (libraries ?? program).modules.filter((module) => this.choice.takesModule(module, program));
+  plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
+    const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
     const tripwires = chosen.flatMap((module) => {
       const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
       if (!covered) return [];
       if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
       this.#names.add(module.name);
-      const regions = plan.modules.find((planned) => planned.module === module)?.plan.regions ?? [];
-      return [covered.tripwiresFor(module, regions.flatMap(codeTakenBy))];
+      const patches = plan.modules.find((planned) => planned.module === module.key)?.patches ?? [];
+      return [covered.tripwiresFor(module, patches.flatMap(spansOf))];
     });
     if (tripwires.length === 0 && !isLate && !this.mayStartEmpty) throw this.whyEmpty("start");
     return tripwires;

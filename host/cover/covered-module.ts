@@ -1,11 +1,14 @@
 // One file of machine code, with a tripwire at each of its lines and functions. It outlives the modules that are loaded
 // from that file, which all share its bits.
 
+import { crc32 } from "node:zlib";
+import type { OneShotBreakpoints } from "../model/plan.js";
+import { codeOf } from "../sites/module-code.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
 import { firstIndexWhere } from "../model/search.js";
 import { count } from "../model/words.js";
-import { isSet, type Tripwires } from "../target/tripwires.js";
+import { isSet } from "../target/tripwires.js";
 import { encode } from "../x86/encode.js";
 import { findStarts } from "./instruction-starts.js";
 import type { SourceCode } from "./source-code.js";
@@ -27,6 +30,7 @@ export class CoveredModule {
   readonly #base: number;
   readonly #offsets: Uint32Array;
   readonly #originals: Uint8Array;
+  readonly #texts: OneShotBreakpoints["texts"];
   /** 1 for each that no other patch was in the way of. Of the others nothing is known. */
   readonly #hadRoom: Uint8Array;
   /** A warning, if restartable sequences keep tripwires out of some of its code. */
@@ -43,7 +47,12 @@ export class CoveredModule {
     const places = count(restartable.length, "place");
     if (restartable.length > 0)
       this.omission = `code in restartable sequences (rseq) is left out, at ${places} in ${module.name}`;
-    this.#base = Number(module.range.start - module.bias);
+    this.#base = module.span.start;
+    this.#texts = codeOf(module).texts.map(({ start, bytes }) => ({
+      address: start,
+      size: bytes.length,
+      crc32: crc32(bytes),
+    }));
     this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
     this.#originals = Uint8Array.from(firstBytes);
     this.#hadRoom = new Uint8Array(addresses.length);
@@ -67,12 +76,12 @@ export class CoveredModule {
   }
 
   /** For one load of the file, in which other patches have `taken` some of the code. */
-  tripwiresFor(module: Module, taken: readonly Span[]): Tripwires {
+  tripwiresFor(module: Module, taken: readonly Span[]): OneShotBreakpoints {
     const originals = this.#originals.slice();
     for (const { start, end } of taken) originals.fill(NO_TRIPWIRE, this.#firstFrom(start), this.#firstFrom(end));
     originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== NO_TRIPWIRE)));
     const bits = { firstBit: this.firstBit, laidBit: this.#laidBit, droppedBit: this.#droppedBit };
-    return { module, offsets: this.#offsets, originals, ...bits };
+    return { module: module.key, offsets: this.#offsets, originals, texts: this.#texts, ...bits };
   }
 
   /** A warning, if its bits do not tell all. */

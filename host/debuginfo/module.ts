@@ -1,7 +1,10 @@
+import { fstatSync } from "node:fs";
 import { basename } from "node:path";
-import { liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
+import { liveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { once } from "../model/memo.js";
+import type { LoadedModule } from "../model/plan.js";
+import { constant, plus, type Term } from "../model/term.js";
 import { debugPackageOf } from "./debug-package.js";
 import { CallFrames } from "./dwarf/call-frames.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
@@ -16,26 +19,39 @@ import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, Symbo
 import { debugInfoAdvice } from "./errors.js";
 import { GoFunctions } from "./go/function-table.js";
 import { holdsGo } from "./go/recognition.js";
+import type { Span } from "./span.js";
 import { TypeReader } from "./types/type-reader.js";
 
 /** gcc writes a name in place where it is no longer than an offset to it, with its zero byte. */
 const LONGEST_INLINE_NAME = 3;
 
-/** A program or a library, at the place where it is loaded. */
+export interface Opening {
+  readonly search: DebugSearch;
+  /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
+  readonly whileInflating?: ((module: Module) => void) | undefined;
+  /** A process may load one file more than once, by dlmopen. This counts the earlier times. */
+  readonly copy?: number;
+  /** Of a file that was copied from memory, where the loader has added this to some of its addresses. */
+  readonly copiedWithBias?: bigint | undefined;
+}
+
+/** A program or a library as its files describe it. It has no load address, so it serves every process that loads it. */
 export class Module {
+  readonly key: string;
   readonly name: string;
   /** As the process sees it. */
   readonly path: string;
-  readonly range: Range<LiveAddress>;
+  /** The pages that it takes. */
+  readonly span: Span;
   readonly frames: CallFrames;
+  readonly loadBias: Term;
+  readonly #modified: bigint;
   /** In the order in which they were opened. */
   readonly #resources: { close(): void }[] = [];
 
   constructor(
     readonly file: ElfFile,
-    readonly bias: bigint,
-    private readonly search: DebugSearch,
-    private readonly whileInflating?: (module: Module) => void,
+    private readonly opening: Opening,
   ) {
     this.#own(file);
     this.frames = this.#own(new CallFrames(file, () => this.debugInfo()?.session));
@@ -43,7 +59,28 @@ export class Module {
     this.name = basename(file.path);
     const start = Math.min(...file.loads.map((it) => it.start));
     const end = Math.max(...file.loads.map((it) => it.start + it.memorySize));
-    this.range = { start: this.live(start - (start % PAGE_SIZE)), end: this.live(roundUp(end, PAGE_SIZE)) };
+    this.span = { start: start - (start % PAGE_SIZE), end: roundUp(end, PAGE_SIZE) };
+    // A build id can be copied, and stays the same when a file is stripped.
+    const { ino, size, mtimeNs } = fstatSync(file.descriptor, { bigint: true });
+    this.#modified = mtimeNs;
+    this.key = [file.path, this.buildId ?? ino, size, mtimeNs, opening.copy ?? 0].join(" ");
+    this.loadBias = file.isFixed ? constant(0) : { op: "loadBias", module: this.key };
+  }
+
+  /** `cp` puts a new library into the old one's inode. */
+  get isOverwritten(): boolean {
+    return fstatSync(this.file.descriptor, { bigint: true }).mtimeNs !== this.#modified;
+  }
+
+  loadedWith(bias: bigint): LoadedModule {
+    const { key, name, path, buildId, span } = this;
+    const range = { start: liveAddress(BigInt(span.start) + bias), end: liveAddress(BigInt(span.end) + bias) };
+    return { key, name, path, buildId, bias, range };
+  }
+
+  /** Where this address of the file is in a process. */
+  addressTerm(address: number | bigint): Term {
+    return plus(this.loadBias, address);
   }
 
   get buildId(): string | undefined {
@@ -73,23 +110,13 @@ export class Module {
 
   readonly #isGo = once(() => holdsGo(this.file));
 
-  /** Where `.eh_frame_hdr` is loaded. */
-  get unwindIndex(): LiveAddress | undefined {
-    const segment = this.file.segment(PT.ehFrame);
-    return segment && this.live(segment.start);
-  }
-
   /** A dynamic symbol that this module defines, in its default version. For an IFUNC, that is its resolver. */
-  exported(name: string): LiveAddress | undefined {
+  exported(name: string): number | undefined {
     const symbol = this.dynamic().exported(name);
-    return symbol && symbol.kind !== "threadLocal" ? this.live(symbol.start) : undefined;
+    return symbol && symbol.kind !== "threadLocal" ? symbol.start : undefined;
   }
 
-  live(address: number): LiveAddress {
-    return liveAddress(BigInt(address) + this.bias);
-  }
-
-  readonly dynamic = once(() => new DynamicSection(this.file, this.file.sections().length > 0 ? 0 : Number(this.bias)));
+  readonly dynamic = once(() => new DynamicSection(this.file, Number(this.opening.copiedWithBias ?? 0)));
   readonly unwound = once(() => readUnwoundFunctions(this.file));
   readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
@@ -106,12 +133,12 @@ export class Module {
     return new SymbolTable(code, data);
   });
 
-  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.search)));
+  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.opening.search)));
   readonly #debugFile = once(() => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId)));
 
   readonly #supplement = once(() => {
     const debugFile = this.#debugFile();
-    return debugFile && this.#own(findSupplement(debugFile, this.search));
+    return debugFile && this.#own(findSupplement(debugFile, this.opening.search));
   });
 
   /** Asking for `symbols` or `debugInfo` would ask a debuginfod server. */
@@ -131,7 +158,7 @@ export class Module {
     const files = [this.#debugFile(), this.#supplement()];
     for (const file of files) file?.inflations.begin(file.debugSections);
     this.symbols();
-    if (files.some((file) => file?.inflations.isLong)) this.whileInflating?.(this);
+    if (files.some((file) => file?.inflations.isLong)) this.opening.whileInflating?.(this);
   });
 
   readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));

@@ -1,13 +1,12 @@
-import { contains, type LiveAddress } from "../model/address.js";
+import type { LiveAddress } from "../model/address.js";
 import type { Location, SourcePosition } from "../model/location.js";
 import { ElfFile } from "./elf/elf-file.js";
 import { unknownModule } from "./errors.js";
 import { Module } from "./module.js";
 import { matchesModule, NamePattern } from "./names/patterns.js";
-import type { Image } from "./process/image.js";
+import { Image } from "./process/image.js";
 import { LiveMemory } from "./process/live-memory.js";
-import { type MappedFile, openMappedFiles } from "./process/mapped-files.js";
-import { ThreadLocals } from "./process/thread-locals.js";
+import { ObjectFiles } from "./process/mapped-files.js";
 import { positionsIn, resolveAddress } from "./resolve/addresses.js";
 import { findStarts } from "./resolve/function-search.js";
 import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/functions.js";
@@ -16,10 +15,6 @@ import type { Site } from "./site.js";
 
 export interface ProgramOptions {
   readonly debugDirectories?: readonly string[];
-  /** Runs an IFUNC resolver in the process. Used only where no relocated slot gives the answer. */
-  readonly callResolver?: (resolver: LiveAddress) => LiveAddress;
-  /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
-  readonly whileInflating?: (module: Module) => void;
 }
 
 export interface ListedFunction {
@@ -35,40 +30,43 @@ export interface ListedFunction {
 export class Program {
   /** The program first. */
   readonly modules: readonly Module[];
-  readonly image: Image;
 
-  private constructor(files: readonly MappedFile[], memory: LiveMemory, options: ProgramOptions, pid?: number) {
-    const search = {
-      directories: options.debugDirectories ?? [],
-      root: pid === undefined ? undefined : `/proc/${pid}/root`,
-    };
-    this.modules = files.map(({ file, bias }) => new Module(file, bias, search, options.whileInflating));
-    const threadLocals = new ThreadLocals(this.modules, memory, pid !== undefined);
-    this.image = { modules: this.modules, memory, threadLocals, callResolver: options.callResolver };
+  /** `files` are closed with it. */
+  constructor(
+    readonly image: Image,
+    private readonly files: readonly { close(): void }[] = [],
+  ) {
+    this.modules = image.modules;
   }
 
-  static ofProcess(pid: number, options: ProgramOptions = {}): Program {
-    const memory = new LiveMemory(pid);
+  static ofProcess(pid: number, { debugDirectories }: ProgramOptions = {}): Program {
+    const [files, memory] = [new ObjectFiles(debugDirectories), new LiveMemory(pid)];
     try {
-      return new Program(openMappedFiles(pid, memory), memory, options, pid);
+      return new Program(new Image(files.loadedIn(pid, memory), memory), [files]);
     } catch (error) {
+      files.close();
       memory.close();
       throw error;
     }
   }
 
   static ofFile(path: string, options: ProgramOptions = {}): Program {
-    return new Program([{ file: ElfFile.openLoadable(path), bias: 0n }], new LiveMemory(undefined), options);
+    return Program.ofFiles([{ path, bias: 0n }], options);
   }
 
   /** As a process had them loaded, the program first. */
-  static ofFiles(files: readonly { readonly path: string; readonly bias: bigint }[]): Program {
-    const opened = files.map(({ path, bias }) => ({ file: ElfFile.openLoadable(path), bias }));
-    return new Program(opened, new LiveMemory(undefined), {});
+  static ofFiles(files: readonly { path: string; bias: bigint }[], options: ProgramOptions = {}): Program {
+    const search = { directories: options.debugDirectories ?? [] };
+    const mapped = files.map(({ path, bias }) => ({
+      module: new Module(ElfFile.openLoadable(path), { search }),
+      bias,
+    }));
+    const image = new Image(mapped, new LiveMemory(undefined));
+    return new Program(image, image.modules);
   }
 
   moduleAt(address: LiveAddress): Module | undefined {
-    return this.modules.find((it) => contains(it.range, address));
+    return this.image.locate(address)?.module;
   }
 
   /** Never empty: a location that matches nothing is an error. */
@@ -105,7 +103,7 @@ export class Program {
     return listed.map(({ start, position: { function: name = "", file, line } }) => ({
       name,
       module: start.module.name,
-      address: start.module.live(start.point.address),
+      address: this.image.live(start.module, start.point.address),
       size: sizeOfStart(start),
       ...(file !== undefined && { file, line }),
     }));
@@ -113,12 +111,12 @@ export class Program {
 
   /** Inlined functions first, each outer one at the line of its call. Empty where nothing is known. */
   positionsAt(address: LiveAddress): SourcePosition[] {
-    const module = this.moduleAt(address);
-    return module ? positionsIn(module, Number(address - module.bias)) : [];
+    const found = this.image.locate(address);
+    return found ? positionsIn(found.module, found.address) : [];
   }
 
   close(): void {
-    for (const module of this.modules) module.close();
+    for (const file of this.files) file.close();
     this.image.memory.close();
   }
 

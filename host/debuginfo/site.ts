@@ -1,3 +1,4 @@
+import type { Relay } from "../model/plan.js";
 import { fileAddress, type FileAddress } from "../model/address.js";
 import type { SiteKind, SourcePosition } from "../model/location.js";
 import type { Term } from "../model/term.js";
@@ -5,12 +6,10 @@ import type { Scope, Value } from "../model/value.js";
 import type { Module } from "./module.js";
 import { SiteScope, type Vantage } from "./scope/site-scope.js";
 
-/** An edge of a function that is jumped to. `pass` is a jump that is followed, and `leave` one that is not. */
-export interface RelaySite {
+/** An edge of a function that is jumped to. */
+export interface RelaySite extends Relay {
   readonly module: Module;
   readonly address: FileAddress;
-  readonly role: "arrive" | "pass" | "return" | "leave";
-  readonly when?: Term | undefined;
   /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
   readonly onward?: (() => readonly RelaySite[]) | undefined;
 }

@@ -119,7 +119,7 @@ function fixed(name: string, type: Type, term: Term): [string, Builtin] {
   return [name, () => computed(type, term)];
 }
 
-const programCounter: Builtin = (scope) => computed(VOID_POINTER, constant(scope.pc));
+const programCounter: Builtin = (scope) => computed(VOID_POINTER, scope.pc);
 
 /** A later entry replaces an earlier one of the same name. */
 const BUILTINS = new Map<string, Builtin>([

@@ -13,6 +13,7 @@ export class LoadedFiles {
   constructor(
     readonly program: LoadedFile | undefined,
     readonly libraries: readonly LoadedFile[],
+    private readonly owner?: { close(): void },
   ) {}
 
   /** GDB tells libraries apart by `lm`, the address of the loader's entry. Any address of their own does as well. */
@@ -41,7 +42,8 @@ export class LoadedFiles {
   }
 
   close(): void {
-    for (const { file } of this.#all) file.close();
+    if (this.owner) this.owner.close();
+    else for (const { file } of this.#all) file.close();
   }
 
   get #all(): readonly LoadedFile[] {

@@ -23,7 +23,7 @@ interface NamedSite {
   readonly kind: SiteKind;
   readonly position: SourcePosition;
   readonly address: FileAddress;
-  readonly module: { readonly name: string; readonly bias: bigint };
+  readonly module: { readonly name: string };
 }
 
 /** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */

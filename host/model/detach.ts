@@ -4,14 +4,12 @@ import type { Collection, KeptScope } from "./collection.js";
 import { cached } from "./memo.js";
 import type { Type, TypeLink } from "./type.js";
 
-/** From each object to its copy. A link that is first followed after it was copied stays empty in that copy. */
-export type DetachCache = Map<object, object>;
-
 /**
  * Copies of `collections` that are plain data: a link keeps its type if it has been followed, and is otherwise empty.
  * What the originals share, the copies share. Terms, places, fields and scalar types are not copied.
  */
-export function detachCollections(collections: readonly Collection[], cache: DetachCache): Collection[] {
+export function detachCollections(collections: readonly Collection[]): Collection[] {
+  const cache = new Map<object, object>();
   const unlinked: [copy: TypeLink, target: Type][] = [];
   const memoised =
     <T extends object>(copy: (original: T) => T) =>

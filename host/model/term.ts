@@ -33,6 +33,8 @@ export type BinaryOperator =
 export type Term =
   /** `value` is unsigned. */
   | { readonly op: "constant"; readonly value: bigint }
+  /** What the loader has added to the addresses of the module with this key. Relocation makes it a constant. */
+  | { readonly op: "loadBias"; readonly module: string }
   | { readonly op: "register"; readonly register: WordRegister }
   /** Word `word` of a vector register: 0 and 1 are xmm, 2 and 3 the upper half of ymm. */
   | { readonly op: "vector"; readonly index: number; readonly word: number }
@@ -100,7 +102,7 @@ export function missing(why: string): Term {
 }
 
 export function atEntry(value: Term): Term {
-  return value.op === "constant" || value.op === "missing" ? value : { op: "atEntry", value };
+  return isStatic(value) || value.op === "missing" ? value : { op: "atEntry", value };
 }
 
 export function isPerThread(stateVariable: string): boolean {
@@ -114,6 +116,11 @@ export function splitOffset(term: Term): { base: Term | undefined; offset: bigin
     return { base: term.left, offset: BigInt.asIntN(64, term.right.value) };
   }
   return { base: term, offset: 0n };
+}
+
+/** Whether its value is known before any hit: it is a constant, or an address in a module. */
+export function isStatic(term: Term): boolean {
+  return term.op === "constant" || splitOffset(term).base?.op === "loadBias";
 }
 
 /** Adds a constant, keeping the form that `splitOffset` takes apart. */

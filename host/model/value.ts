@@ -1,4 +1,3 @@
-import type { LiveAddress } from "./address.js";
 import type { Term } from "./term.js";
 import type { Type } from "./type.js";
 
@@ -34,7 +33,8 @@ export type SourceLanguage = "c" | "c++" | "rust" | "go" | "other";
 
 /** What names mean at one site. */
 export interface Scope {
-  readonly pc: LiveAddress;
+  /** The site's address. */
+  readonly pc: Term;
   readonly language: SourceLanguage;
   /** Whether `pc` is the first instruction of a called function, so that the ABI says where its arguments are. */
   readonly atCall: boolean;

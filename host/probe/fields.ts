@@ -2,7 +2,7 @@ import { ONE, provided } from "../expression/words.js";
 import { type Field, termsOf } from "../model/probe.js";
 import { layOut } from "../model/record-layout.js";
 import { XMM_WORDS } from "../model/registers.js";
-import { isPerThread, operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
+import { isPerThread, isStatic, operands, splitOffset, type Term, TermNumbering } from "../model/term.js";
 
 const NOT_WANTED = "not wanted at this hit";
 
@@ -20,6 +20,7 @@ export type MemoryField = Extract<Field, { address: Term }>;
 function cannotFail(term: Term): boolean {
   switch (term.op) {
     case "constant":
+    case "loadBias":
     case "register":
     case "threadId":
     case "event":
@@ -60,7 +61,7 @@ export class FieldList {
 
   /** Records the result of a term, in place of what it is worked out from. */
   hold(term: Term): void {
-    if (term.op === "constant" || term.op === "missing") return;
+    if (isStatic(term) || term.op === "missing") return;
     this.#heldTerms.add(this.#numbering.of(term));
     this.add({ kind: cannotFail(term) ? "word" : "result", term });
   }

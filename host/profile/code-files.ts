@@ -3,16 +3,16 @@
 
 import { fstatSync, writeSync } from "node:fs";
 import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
-import { Module } from "../debuginfo/module.js";
+import type { Module } from "../debuginfo/module.js";
 import { LiveMemory } from "../debuginfo/process/live-memory.js";
-import { openMappedFiles } from "../debuginfo/process/mapped-files.js";
+import { foreignRootOf, ObjectFiles } from "../debuginfo/process/mapped-files.js";
 import { positionsIn } from "../debuginfo/resolve/addresses.js";
 import { type Span, spanAt } from "../debuginfo/span.js";
 import { hex } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { readMappings } from "../system/maps.js";
-import { liveThreadOf, readLink } from "../system/proc.js";
+import { liveThreadOf } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
 import { SIGNAL_FRAME } from "../values/stack.js";
 import { followsCall, frameSize } from "../x86/stack-analysis.js";
@@ -35,7 +35,6 @@ export class CodeFile {
   readonly #rulesFromCode = new Map<number, UnwindRule | undefined>();
   readonly #followsCall = new Map<number, boolean>();
 
-  /** The module has no bias. */
   constructor(readonly module: Module) {}
 
   /** The load bias of a mapping. Undefined where the mapping holds none of the file's code. */
@@ -116,49 +115,36 @@ function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefi
   return undefined;
 }
 
-/** Opens a file that has been deleted or replaced since the process mapped it. */
-function openThroughProcess(pid: number, { path }: CodeMapping): ElfFile | undefined {
-  const memory = new LiveMemory(pid);
-  const files = unlessDamaged(() => openMappedFiles(pid, memory))?.map(({ file }) => file) ?? [];
-  memory.close();
-  const wanted = files.find((file) => file.path === path);
-  for (const file of files) if (file !== wanted) file.close();
-  return wanted;
-}
-
-const changeTimeOf = ({ descriptor }: ElfFile): number => fstatSync(descriptor).mtimeMs;
-
 export class CodeFiles {
-  readonly #open: CodeFile[] = [];
-  /** By inode and path. An open file keeps its inode, so no other can be taken for it. */
-  readonly #latest = new Map<string, { readonly file: CodeFile; readonly changed: number } | undefined>();
+  readonly #files: ObjectFiles;
+  readonly #byModule = new Map<Module, CodeFile>();
 
-  constructor(private readonly debugDirectories: readonly string[]) {}
+  constructor(debugDirectories: readonly string[]) {
+    this.#files = new ObjectFiles(debugDirectories);
+  }
 
   /** Undefined for anonymous memory, and for a file that cannot be had. */
   of(pid: number, mapping: CodeMapping): CodeFile | undefined {
     const { path, inode } = mapping;
     if (inode === 0n && path !== VDSO) return undefined;
-    const key = `${inode} ${path}`;
-    const known = this.#latest.get(key);
-    // `cp` puts a new library into the old one's inode.
-    if (known && known.changed !== changeTimeOf(known.file.module.file)) this.#latest.delete(key);
-    return cached(this.#latest, key, () => {
-      const file = this.#openIn(liveThreadOf(pid), mapping);
-      return file && { file, changed: changeTimeOf(file.module.file) };
-    })?.file;
+    const tid = liveThreadOf(pid);
+    const open = (): { file: ElfFile } | undefined => {
+      const file = path === VDSO ? copyVdso() : openByName(tid, mapping);
+      return file && { file };
+    };
+    const module = this.#files.get(`${inode} ${path}`, foreignRootOf(tid), open) ?? this.#throughProcess(tid, path);
+    return module && cached(this.#byModule, module, () => new CodeFile(this.#files.keep(module.key)));
   }
 
   close(): void {
-    for (const file of this.#open.splice(0)) file.module.close();
+    this.#files.close();
   }
 
-  #openIn(tid: number, mapping: CodeMapping): CodeFile | undefined {
-    const file = mapping.path === VDSO ? copyVdso() : (openByName(tid, mapping) ?? openThroughProcess(tid, mapping));
-    if (!file) return undefined;
-    // The process may not last until its debug files are looked for, and its root is seldom another than ours.
-    const root = readLink(tid, "ns/mnt") === readLink(process.pid, "ns/mnt") ? undefined : `/proc/${tid}/root`;
-    this.#open.push(new CodeFile(new Module(file, 0n, { directories: this.debugDirectories, root })));
-    return this.#open.at(-1);
+  /** For a file that has been deleted or replaced. */
+  #throughProcess(pid: number, path: string): Module | undefined {
+    const memory = new LiveMemory(pid);
+    const loaded = unlessDamaged(() => this.#files.loadedIn(pid, memory));
+    memory.close();
+    return loaded?.find(({ module }) => module.path === path)?.module;
   }
 }

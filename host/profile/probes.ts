@@ -7,7 +7,7 @@ import { DEFAULT_LIMITS, type MetadataFields } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { Field } from "../model/probe.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../model/record-layout.js";
-import { missing, type Term } from "../model/term.js";
+import { constant, missing, type Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 
@@ -42,7 +42,7 @@ export function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: numbe
       ],
       fields: [...fields, { kind: "stack", limit: MOST_CALLERS + 1 }],
       scope: {
-        pc: liveAddress(0),
+        pc: constant(0),
         language: "c",
         atCall: false,
         frameAddress: missing("a sample has only its stack"),

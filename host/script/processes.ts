@@ -1,5 +1,6 @@
 // What a script may ask about the traced processes. They may be gone by the time that their hits are read.
 
+import type { Symboliser } from "../debuginfo/symboliser.js";
 import { readFileSync } from "node:fs";
 import { NS_A_MS } from "../model/time.js";
 import { readCommand, readStatus } from "../system/proc.js";
@@ -22,7 +23,8 @@ export interface RunFacts {
   readonly pids: readonly number[];
   /** The monotonic clock at the run's time 0, in nanoseconds. */
   readonly epoch: bigint;
-  readonly debugDirectories?: readonly string[] | undefined;
+  /** Only where the script names code. */
+  readonly symboliser?: Symboliser | undefined;
   /** The name that a layout of memory had when it was armed. */
   nameOf(space: number): string | undefined;
 }
@@ -51,12 +53,9 @@ export class Processes {
   readonly #facts = new Map<number, { space: number | undefined; facts: ProcessFacts }>();
   readonly code: CodeNames;
 
-  constructor(
-    readonly run: RunFacts,
-    namesCode: boolean,
-  ) {
+  constructor(readonly run: RunFacts) {
     this.wallEpoch = BigInt(Date.now()) * BigInt(NS_A_MS) - (process.hrtime.bigint() - run.epoch);
-    this.code = new CodeNames(namesCode ? run.pids : [], run.debugDirectories);
+    this.code = new CodeNames(run.symboliser);
     for (const pid of run.pids) {
       const facts = readFacts(pid);
       if (facts) this.#facts.set(pid, { space: undefined, facts });

@@ -1,5 +1,6 @@
 // Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
 
+import type { Symboliser } from "../debuginfo/symboliser.js";
 import { setTimeout as sleep } from "node:timers/promises";
 import { NS_A_MS } from "../model/time.js";
 import type { Session } from "../target/session.js";
@@ -28,11 +29,11 @@ export class ScriptRun {
     private readonly plan: Plan,
     private readonly sink: Sink,
     private readonly session: Session,
-    debugDirectories?: readonly string[],
+    symboliser?: Symboliser,
   ) {
     const { pids, epoch } = session;
     const nameOf = (space: number): string | undefined => session.nameOf(space);
-    this.#processes = new Processes({ pids, epoch, debugDirectories, nameOf }, script.shared.namesCode);
+    this.#processes = new Processes({ pids, epoch, symboliser, nameOf });
     this.#interpreter = new Interpreter(script, plan, this.#processes, (it) => sink.warn(it), session.state);
   }
 
@@ -49,7 +50,7 @@ export class ScriptRun {
       this.#interpreter.end(endTime);
       await this.#flush();
     } finally {
-      this.#processes.code.close();
+      this.#processes.run.symboliser?.files.close();
     }
   }
 

@@ -39,8 +39,7 @@ export interface Callee {
 
 function entryOf(program: Program, module: Module, slot: number): Site | undefined {
   const target = targetOfSlot(program.image, module, slot);
-  const library = target && program.moduleAt(target);
-  return library ? addressSite(program.image, library, Number(target - library.bias)) : undefined;
+  return target && addressSite(program.image, target.module, target.address);
 }
 
 export function calleeOf(program: Program, module: Module, { symbol, slot }: Import): Callee {

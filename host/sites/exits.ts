@@ -118,16 +118,14 @@ class Body {
       const when = branchCondition(bytes);
       return when && { to: { target }, when };
     }
-    const { term, slot } = jumpTarget(bytes, this.module.live(address));
-    return slot === undefined
-      ? { to: {}, when: this.#isOutside(term) }
-      : { to: { slot: Number(slot - this.module.bias) } };
+    const { term, slot } = jumpTarget(bytes, address);
+    return term ? { to: {}, when: this.#isOutside(term) } : { to: { slot } };
   }
 
   /** A `switch` in a function without a frame looks just like a tail call, until it jumps. */
   #isOutside(target: Term): Term {
     return [...this.#pieces].reduce<Term>((isOutside, { start, end }) => {
-      const offset = binary("subtract", target, constant(this.module.live(start)));
+      const offset = binary("subtract", target, this.module.addressTerm(start));
       return select(binary("lessUnsigned", offset, constant(end - start)), constant(0), isOutside);
     }, constant(1));
   }

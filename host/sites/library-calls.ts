@@ -48,7 +48,7 @@ class CallSites {
 
   readonly entry = once((): Site => {
     const { instruction, chosenIn, slot } = this.call;
-    const when = chosenIn && binary("equal", register(chosenIn), load(constant(this.module.live(slot))));
+    const when = chosenIn && binary("equal", register(chosenIn), load(this.module.addressTerm(slot)));
     return this.#entryAt(instruction, when);
   });
 
@@ -56,7 +56,7 @@ class CallSites {
   returnAfter(call: Instruction): Site {
     const opening = this.entry();
     const address = endOf(call);
-    const hasReturned = binary("equal", load(plus(register("rsp"), -WORD)), constant(this.module.live(address)));
+    const hasReturned = binary("equal", load(plus(register("rsp"), -WORD)), this.module.addressTerm(address));
     // The child of vfork passes here first, in its parent's memory.
     const when = this.call.name === "vfork" ? both(hasReturned, isNonZero(lowHalf(register("rax")))) : hasReturned;
     return {
@@ -88,7 +88,7 @@ class CallSites {
     const here = <T extends Value>(value: T): T => (isCall ? beforeCall(value) : value);
     const scope = (): Scope => {
       const given = new Map(numbered(NUMBERED_ARGUMENTS.map(here)));
-      if (isCall) given.set("caller", computed(VOID_POINTER, constant(this.module.live(endOf(instruction)))));
+      if (isCall) given.set("caller", computed(VOID_POINTER, this.module.addressTerm(endOf(instruction))));
       const frame = isCall ? {} : { atCall: true, frameAddress: plus(register("rsp"), WORD) };
       return this.#scope(instruction.address, { ...frame, parameters: this.#callee().parameters.map(here), given });
     };

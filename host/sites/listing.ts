@@ -47,15 +47,15 @@ function functions(program: Program, pattern: string): Listed[] {
   });
 }
 
-function probes(modules: readonly Module[], pattern: UsdtPattern): Listed[] {
+function probes({ image }: Program, modules: readonly Module[], pattern: UsdtPattern): Listed[] {
   return usdtProbes(modules, pattern).map(({ module, provider, name, address, operands }) => {
     const { function: within = null, file = null, line = null } = positionsIn(module, address)[0] ?? {};
-    const place = { function: within, module: module.name, address: hex(module.live(address)), file, line };
+    const place = { function: within, module: module.name, address: hex(image.live(module, address)), file, line };
     return { kind: "usdt", provider, name, arguments: argumentTypes(operands), ...place };
   });
 }
 
-function imports(modules: readonly Module[], glob: string): Listed[] {
+function imports({ image }: Program, modules: readonly Module[], glob: string): Listed[] {
   return modules.flatMap((module) =>
     Array.from(
       groupBy(importCalls(module, glob), ({ name }) => name),
@@ -64,7 +64,7 @@ function imports(modules: readonly Module[], glob: string): Listed[] {
           kind: "plt",
           function: name,
           module: module.name,
-          address: hex(module.live(first!.instruction.address)),
+          address: hex(image.live(module, first!.instruction.address)),
         };
       },
     ),
@@ -75,9 +75,9 @@ export function listMatching(program: Program, pattern: string): Listed[] {
   const location = NAMES_PROVIDER.test(pattern) ? parseLocation(pattern) : undefined;
   switch (location?.kind) {
     case "usdt":
-      return probes(program.modulesMatching(location.module), location);
+      return probes(program, program.modulesMatching(location.module), location);
     case "plt":
-      return imports(callersNamed(program, location.module), location.name);
+      return imports(program, callersNamed(program, location.module), location.name);
     case "syscall":
       return systemCallsMade(program.modules, location.name).map(({ number, signature, sites }) => {
         const parameters = signature.parameters?.map(({ name }) => name) ?? [];
@@ -87,7 +87,7 @@ export function listMatching(program: Program, pattern: string): Listed[] {
       const [, module, name = pattern] = /^([^!]+)(?<!operator|\[)!(.*)$/.exec(pattern) ?? [];
       return [
         ...functions(program, pattern),
-        ...probes(program.modulesMatching(module), { provider: "*", name: name || "*" }),
+        ...probes(program, program.modulesMatching(module), { provider: "*", name: name || "*" }),
       ];
     }
   }

@@ -68,7 +68,7 @@ export function returnsOf(opening: Site, tailCalls: TailCalls): Site[] {
       address: fileAddress(exit.address),
       kind: "return",
       position: positionAt(opening, exit),
-      scope: () => ({ ...shared, pc: module.live(exit.address), given }),
+      scope: () => ({ ...shared, pc: module.addressTerm(exit.address), given }),
       functionEntry: () => entry,
       defaults: result.type.kind === "void" ? ["$duration"] : ["$retval", "$duration"],
       when: exit.when,

@@ -6,8 +6,8 @@ import { SiteScope } from "../debuginfo/scope/site-scope.js";
 import type { Site } from "../debuginfo/site.js";
 import { computed } from "../expression/places.js";
 import { VOID_POINTER } from "../expression/types.js";
-import { fileAddress, liveAddress } from "../model/address.js";
-import { EVENT_PC, missing } from "../model/term.js";
+import { fileAddress } from "../model/address.js";
+import { constant, EVENT_PC, missing } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
 
 const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
@@ -16,7 +16,7 @@ const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
 export function globalScope({ image }: Program, module: Module, given: readonly [string, Value][] = []): Scope {
   const globals = new SiteScope({ image, module, point: { address: 0, view: 0 }, copy: undefined, entry: undefined });
   return {
-    pc: liveAddress(0),
+    pc: constant(0),
     language: module.isGo ? "go" : "c",
     atCall: false,
     frameAddress: missing("the frame is not known here; $stack has the callers"),
@@ -30,6 +30,6 @@ export function globalScope({ image }: Program, module: Module, given: readonly 
 }
 
 export function rovingSite(module: Module, kind: Site["kind"], scope: Scope): Site {
-  const address = fileAddress(-module.bias);
+  const address = fileAddress(0);
   return { module, address, kind, isRoving: true, position: {}, scope: () => scope, functionEntry: () => undefined };
 }

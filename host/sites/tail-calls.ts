@@ -25,13 +25,12 @@ export function slotOfStub(module: Module, stub: number): number | undefined {
     .slice(Math.max(0, indexOfInstruction(code, stub)))
     .find(({ flow }) => flow !== "next");
   if (jump?.flow !== "indirect-jump") return undefined;
-  const { slot } = jumpTarget(codeOf(module).bytes(jump.address, endOf(jump)), module.live(jump.address));
-  return slot && Number(slot - module.bias);
+  return jumpTarget(codeOf(module).bytes(jump.address, endOf(jump)), jump.address).slot;
 }
 
 export class TailCalls {
-  /** By the address of the callee. */
-  readonly #relays = new Map<bigint, RelaySite[]>();
+  /** By the callee's module and address. */
+  readonly #relays = new Map<string, RelaySite[]>();
 
   /** Only the functions of `modules` can be patched. */
   constructor(
@@ -52,7 +51,7 @@ export class TailCalls {
       const onward = next && ((): RelaySite[] => this.#relaysOf(next));
       return { module, address: fileAddress(exit.address), role, when: exit.when, onward };
     };
-    return cached(this.#relays, module.live(entry), () => [
+    return cached(this.#relays, `${module.key} ${entry}`, () => [
       { module, address: fileAddress(entry), role: "arrive" },
       ...(exitsOf(module, entry) ?? []).map(atExit),
     ]);
@@ -62,11 +61,10 @@ export class TailCalls {
     if (to === "caller" || module.isGoAt(address)) return undefined;
     const isStub = to.target !== undefined && module.file.isStub(to.target);
     const slot = isStub ? slotOfStub(module, to.target) : to.slot;
-    const direct = isStub || to.target === undefined ? undefined : module.live(to.target);
+    const direct = isStub || to.target === undefined ? undefined : { module, address: to.target };
     const target = slot === undefined ? direct : targetOfSlot(this.image, module, slot);
-    const owner = target && this.modules.find(({ range }) => range.start <= target && target < range.end);
-    if (!owner) return undefined;
-    const entry = Number(target - owner.bias);
+    if (!target || !this.modules.includes(target.module)) return undefined;
+    const { module: owner, address: entry } = target;
     if (owner.isGoAt(entry)) return undefined;
     const code = codeOf(owner).functionAt(entry);
     return code?.start === entry && code.instructions.length > 0 ? { module: owner, entry } : undefined;

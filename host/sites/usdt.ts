@@ -44,7 +44,7 @@ function symbolAddress(module: Module, scope: Scope, name: string, isThreadLocal
   const symbols = module.symbols();
   const named = isThreadLocal ? [] : [...symbols.data(name), ...symbols.code.filter((it) => it.name === name)];
   const [only, other] = new Set(named.map(({ start }) => start));
-  if (only !== undefined && other === undefined) return constant(module.live(only));
+  if (only !== undefined && other === undefined) return module.addressTerm(only);
   const { place } = scope.global(name) ?? {};
   if (place?.kind !== "memory") return missing(WHY.unknownSymbol(name));
   return isThreadLocal ? binary("subtract", place.address, register("fs_base")) : place.address;

@@ -11,7 +11,8 @@ import { applyBinary, applyUnary } from "../model/arithmetic.js";
 import { TracepinError } from "../model/error.js";
 import type { EventLocation } from "../model/location.js";
 import { WORD } from "../model/record-layout.js";
-import { type Term } from "../model/term.js";
+import { relocate } from "../model/relocation.js";
+import type { Term } from "../model/term.js";
 import type { Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { globalScope, rovingSite } from "./roving.js";
@@ -52,7 +53,7 @@ function byExpression(program: Program, text: string): Watched {
   if (place.kind === "missing") throw unwatchable(text, place.why);
   if (place.kind !== "memory")
     throw unwatchable(text, "it has no address", "for a bit field, watch the struct around it");
-  const address = valueNow(program, place.address);
+  const address = valueNow(program, relocate(place.address, program.image.loaded));
   if (address === undefined) throw unwatchable(text, "each thread has its own, or it lies behind a bad pointer");
   if (type.size === 0) throw unwatchable(text, "its size is not known", `give one, as in watch:*${hex(address)}@8`);
   return { address: liveAddress(address), type };
@@ -62,7 +63,7 @@ function byExpression(program: Program, text: string): Watched {
 function byRange({ image, modules }: Program, { address, size }: Exclude<Target, string>): Watched {
   const type = [UNSIGNED_CHAR, SHORT, INT, LONG].find((it) => it.size === size) ?? arrayOf(UNSIGNED_CHAR, size);
   const isMapped = image.memory.read(address, 1).length > 0;
-  return { address: liveAddress(isMapped ? address : address + modules[0]!.bias), type };
+  return { address: liveAddress(isMapped ? address : address + image.biasOf(modules[0]!)), type };
 }
 
 function valueIn(part: "old_value" | "new_value", type: Type): Value {
@@ -83,6 +84,7 @@ export function watchSite(program: Program, target: Target): Site {
   const isMapped = program.image.memory.read(address, type.size).length === type.size;
   if (program.image.memory.isLive && !isMapped) throw unwatchable(name, "no memory is mapped there");
   const module = program.modules[0]!;
+  program.image.isProcessSpecific = true;
   const scope = globalScope(program, module, [
     ["old", valueIn("old_value", type)],
     ["new", valueIn("new_value", type)],
@@ -90,7 +92,7 @@ export function watchSite(program: Program, target: Target): Site {
   const site = rovingSite(module, "watch", scope);
   return {
     ...site,
-    address: toFile(address, module.bias),
+    address: toFile(address, program.image.biasOf(module)),
     watchedSize: type.size,
     defaults: ["$old", "$new", "$stack"],
   };

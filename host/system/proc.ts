@@ -36,7 +36,7 @@ export function readCommand(pid: number): string[] {
 /** Undefined too where it is not ours to see. */
 export function readLink(
   pid: number,
-  name: "exe" | `fd/${number}` | "ns/mnt" | "ns/net" | "ns/pid",
+  name: "exe" | "root" | `fd/${number}` | "ns/mnt" | "ns/net" | "ns/pid",
 ): string | undefined {
   try {
     return readlinkSync(`/proc/${pid}/${name}`);

@@ -58,8 +58,8 @@ const sanitizer: Check = ({ program }) => {
   return found && `it runs under ${found[1]}, which fails on threads that it has not seen start`;
 };
 
-const namespaces: Check = ({ tracee, glibc }) => {
-  const list = glibc.loader.exported("_r_debug");
+const namespaces: Check = ({ tracee, program, glibc }) => {
+  const list = program.image.exported("_r_debug", [glibc.loader]);
   const version = list && tracee.memory.read(list, Int32Array.BYTES_PER_ELEMENT).readInt32LE();
   return Number(version) >= DEBUG_VERSION_WITH_NAMESPACES && "it has a second link namespace, from dlmopen or LD_AUDIT";
 };

@@ -3,19 +3,14 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, Verb, Verbs } from "../../agent/protocol.js";
-import type { Program } from "../debuginfo/program.js";
 import { AGENT_CALL } from "../generated/layout.js";
 import { hex } from "../model/address.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { findThread } from "../system/proc.js";
-import { refuseForAgent } from "./agent-refusals.js";
-import { awaitDoor, hasDoorThreads, startDoor } from "./door.js";
-import { Engine } from "./engine/engine.js";
+import { awaitDoor, hasDoorThreads } from "./door.js";
+import type { Engine } from "./engine/engine.js";
 import { errors } from "./errors.js";
-import { type Glibc, spentCodeIn } from "./libraries.js";
-import { holdsFrida } from "./refusals.js";
 import type { Runtime } from "./runtime.js";
-import { stopAtSafePoint } from "./safe-point.js";
 import type { Tracee } from "./tracee.js";
 
 const ANSWER_TIMEOUT_MS = 15_000;
@@ -23,14 +18,11 @@ const UNLOAD_TIMEOUT_MS = 10_000;
 const UNLOAD_POLL_MS = 2;
 const FLAG_SIZE = Uint32Array.BYTES_PER_ELEMENT;
 
+/** A Frida that is ready to enter one process. */
 export interface Frida {
-  readonly glibc: Glibc;
-  readonly engine: Engine;
-}
-
-/** Refuses a process that Frida cannot enter, and otherwise starts the engine. It changes nothing. */
-export async function prepareFrida(tracee: Tracee, program: Program): Promise<Frida> {
-  return { glibc: refuseForAgent(tracee, program), engine: await Engine.start(tracee.pid) };
+  /** On failure, Frida has left again. */
+  inject(runtime: Runtime): Promise<Agent>;
+  close(): void;
 }
 
 /** For a Frida whose engine has gone or is going. Says whether there was one to wait for. */
@@ -54,26 +46,11 @@ export class Agent {
     this.#tracee = runtime.tracee;
   }
 
-  /** On failure, Frida has left again. */
-  static async inject(runtime: Runtime, program: Program, { glibc, engine }: Frida): Promise<Agent> {
+  /** The door has been started. `hook` is where Frida may hook the loader. On failure, Frida has left again. */
+  static async load(runtime: Runtime, engine: Engine, hook: number): Promise<Agent> {
     const { tracee } = runtime;
-    await engine.ready;
-    if (holdsFrida(tracee.pid)) throw errors.hasFrida(tracee.pid);
-    // Only the process itself can tell this.
-    if (runtime.ask("CALL_FUNCTION", { arguments: [runtime.addressOf("try_writable_code")] }).result < 0n)
-      throw errors.noAgent(tracee.pid, "it may have no writable code (MDWE, or a security policy)");
-    const { held } = tracee;
-    tracee.held ??= stopAtSafePoint(tracee, program);
-    if (!tracee.held)
-      throw errors.noAgent(tracee.pid, "its threads stay inside the C library, where they may hold its locks");
-    try {
-      startDoor(runtime, glibc);
-    } finally {
-      if (!held) tracee.letGo();
-    }
     const agent = new Agent(engine, runtime);
     try {
-      const hook = spentCodeIn(glibc.loader, tracee.memory);
       await agent.#inTime(engine.request({ verb: "hold", lifeline: awaitDoor(runtime, "DOOR_WAITING").lifeline }));
       await agent.#inTime(engine.request({ verb: "attach", pid: awaitDoor(runtime, "DOOR_OPEN").tid, hook }));
       await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));

@@ -4,50 +4,37 @@ import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import type { Site } from "../debuginfo/site.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
-import { toLive } from "../model/address.js";
+import { detachCollections } from "../model/detach.js";
 import { TracepinError } from "../model/error.js";
-import type { ProbeDescription } from "../model/frame.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
+import type { GuardLevel, OneShotBreakpoints, Plan, PlannedOpening, PlannedProbe, ProbeExtras } from "../model/plan.js";
+import type { ProbeProgram } from "../model/probe.js";
+import { DEBUG_REGISTERS, debugRegistersFor } from "../x86/debug-registers.js";
+import { entryValuesIn } from "../x86/frame-access.js";
 import type { Method, Outcome } from "../x86/plan.js";
-import { type Draft, draftProbes, isSignalled, nameOf } from "./drafts.js";
+import { callKeyOf, type Draft, draftProbes, isSignalled, keptAtOpening, nameOf } from "./drafts.js";
 import { errors } from "./errors.js";
-import type { Settings } from "./options.js";
-import { choosePatching, type GuardLevel } from "./patching.js";
-import { type ModulePlan, type Placed, SitePlanner } from "./site-planner.js";
-import type { Tripwires } from "./tripwires.js";
-import { DEBUG_REGISTERS, registersFor, type WatchedMemory } from "./watchpoints.js";
+import { choosePatching, type Patching } from "./patching.js";
+import type { PlanSettings } from "./plan-request.js";
+import { factsOf } from "./program-facts.js";
+import { type Placed, type RunPlan, SitePlanner } from "./site-planner.js";
 
-export type { GuardLevel };
+/** For the modules that are being planned for, clear of their patches. They need the signal guard, as `pending` brings it. */
+export type BreakpointChooser = (compilation: Compilation, patching: Patching) => readonly OneShotBreakpoints[];
 
-export interface PlannedProbe extends Draft {
-  /** Absent where its hits come as signals. */
-  readonly placed?: Placed;
-  /** Of a return. */
-  readonly openingPlaced?: Placed | undefined;
-}
-
-export interface Blueprint {
+/** A `PlanRequest`, with its files open. */
+export interface Compilation {
   readonly program: Program;
-  readonly probes: readonly PlannedProbe[];
-  readonly modules: readonly ModulePlan[];
-  readonly tripwires: readonly Tripwires[];
-  readonly guard: GuardLevel;
-  readonly warnings: readonly string[];
-}
-
-export interface BlueprintRequest {
-  readonly program: Program;
-  readonly specs: readonly TracepointSpec[];
-  readonly settings: Settings;
-  /** None of the code has run yet. */
+  /** By their numbers. */
+  readonly specs: ReadonlyMap<number, TracepointSpec>;
+  readonly settings: PlanSettings;
   readonly isStarting: boolean;
-  /** The run is under way, so a tracepoint that does not fit is a warning, and one that matches nothing is not even that. */
+  /** The run is under way, so a tracepoint that does not fit is only a warning. */
   readonly isLate: boolean;
-  /** The guard that the process has already. */
-  readonly leastGuard?: GuardLevel;
-  /** Only these, which a process that has its guard already has just loaded. */
-  readonly libraries?: { readonly modules: readonly Module[]; readonly guard: GuardLevel };
+  readonly leastGuard: GuardLevel;
+  readonly libraries?: readonly Module[] | undefined;
+  readonly chooseBreakpoints?: BreakpointChooser | undefined;
 }
 
 const SIGNALLED_BY: Partial<Record<SiteKind, string>> = {
@@ -56,63 +43,101 @@ const SIGNALLED_BY: Partial<Record<SiteKind, string>> = {
   step: "the processor's trap flag",
 };
 
-export function watchedBy(drafts: readonly Draft[]): WatchedMemory[] {
-  return drafts.flatMap(({ tracepoint, site: { address, module, watchedSize: size } }) =>
-    size ? [{ tracepoint, address: toLive(address, module.bias), size }] : [],
-  );
-}
-
-const images = new WeakMap<Module, ProbeDescription["image"]>();
-
-/** `tracepoint` is its number in the trace. */
-export function describeProbe(
-  { site, collection, placed }: PlannedProbe,
-  tracepoint: number,
-  space: number,
-): ProbeDescription {
-  const { module, position } = site;
-  const { method, reason } = placed ?? { method: "trap", reason: SIGNALLED_BY[site.kind]! };
-  const address = toLive(site.address, module.bias);
-  const image = cached(images, module, () => ({ path: module.path, bias: module.bias, buildId: module.buildId }));
-  return {
-    tracepoint,
-    space,
-    address,
-    kind: site.kind,
-    module: module.name,
-    image,
-    position,
-    method,
-    reason,
-    collection,
-  };
-}
-
 function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: string | undefined): TracepinError {
   if (outcome.kind === "refused" && method === "jump") return errors.noJump(nameOf(site), outcome.reason);
   if (outcome.kind === "refused" && unguarded) return errors.unguardedTrap(nameOf(site), unguarded);
   return errors.noInstruction(nameOf(site), outcome.reason);
 }
 
+function refuseTooManyWatches(drafts: readonly Draft[]): void {
+  const watched = drafts.flatMap(({ site: { address, watchedSize: size } }) => (size ? [{ address, size }] : []));
+  const { length } = debugRegistersFor(watched);
+  if (length > DEBUG_REGISTERS) throw errors.tooManyWatches(length, DEBUG_REGISTERS);
+}
+
+const entryKeeping = (site: Site, program: ProbeProgram): number | undefined => {
+  const entry = entryValuesIn(program).length > 0 ? site.functionEntry() : undefined;
+  return entry === undefined ? undefined : Number(entry);
+};
+
+/** Turns compiled probes that have been placed into plain data. */
+function plainProbes(drafts: readonly Draft[], plan: RunPlan): PlannedProbe[] {
+  const openings = new Map<Site, PlannedOpening>();
+  const stepped = new Map<Site, PlannedProbe>();
+  const collections = detachCollections(drafts.map(({ collection }) => collection));
+
+  const openingOf = (site: Site, { opening, collection }: Draft): PlannedOpening => {
+    const { module, address, kind, position, when } = site;
+    const { frameAddress } = collection.scope.entry!;
+    return {
+      ...{ module: module.key, address: Number(address), kind, position, isGo: module.isGoAt(address) },
+      ...{ frameAddress, program: opening!, when, callKey: callKeyOf(site, { frameAddress }) },
+      hookedAt: (plan.outcomeOf(site) as Placed).address,
+      functionEntry: entryKeeping(site, keptAtOpening(opening!)),
+    };
+  };
+
+  const extrasOf = (draft: Draft): ProbeExtras | undefined => {
+    const { spec, site, after, collection } = draft;
+    const { opening, semaphore, watchedSize, isRoving, isShared = false, relays } = site;
+    if (!(opening ?? semaphore ?? isRoving ?? spec.stepping ?? after)) return undefined;
+    const ending = opening && {
+      opening: cached(openings, opening, () => openingOf(opening, draft)),
+      callKey: callKeyOf(site, collection.scope),
+      isShared,
+      isTailCall: relays !== undefined,
+    };
+    const steps = { stepCount: spec.stepping?.count, after: after && stepped.get(after) };
+    return { ending, semaphore: semaphore && Number(semaphore), watchedSize, isRoving, ...steps };
+  };
+
+  return drafts.map((draft, index) => {
+    const { spec, tracepoint, site, program, collection } = draft;
+    const { module, address, kind, position } = site;
+    const placed = isSignalled(site) ? undefined : (plan.outcomeOf(site) as Placed);
+    const probe = {
+      tracepoint,
+      module: module.key,
+      address: Number(address),
+      kind,
+      position,
+      hookedAt: placed?.address,
+      method: placed?.method ?? "trap",
+      reason: placed?.reason ?? SIGNALLED_BY[kind]!,
+      isGo: module.isGoAt(address),
+      frameAddress: collection.scope.frameAddress,
+      functionEntry: entryKeeping(site, program),
+      program,
+      collection: collections[index]!,
+      every: spec.every,
+      limit: spec.limit,
+      extras: extrasOf(draft),
+    };
+    if (spec.stepping) stepped.set(site, probe);
+    return probe;
+  });
+}
+
 /** A site that cannot be patched is left out with a warning, unless it is its tracepoint's only one. */
-export function makeBlueprint(request: BlueprintRequest): Blueprint {
-  const { program, specs, settings, isLate } = request;
-  const planner = new SitePlanner(request.isStarting);
+export function makePlan(compilation: Compilation): Plan {
+  const { program, specs, settings, isLate, libraries } = compilation;
+  const planner = new SitePlanner(compilation.isStarting);
   const warnings: string[] = [];
-  const drafts = specs.flatMap((spec, index) => {
+  const drafts = [...specs].flatMap(([number, spec]) => {
     try {
-      return draftProbes(spec, index + 1, planner, request, (warning) => warnings.push(warning));
+      return draftProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
-      warnings.push(
-        `tracepoint ${index + 1} is left out of ${(request.libraries ?? program).modules[0]!.name}: ${error.message}`,
-      );
+      // The match of --within has no number of its own, and fails where its return does.
+      if (number > 0)
+        warnings.push(
+          `tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`,
+        );
       return [];
     }
   });
-  const { length: registers } = registersFor(watchedBy(drafts));
-  if (registers > DEBUG_REGISTERS) throw errors.tooManyWatches(registers, DEBUG_REGISTERS);
-  const patching = choosePatching(request, planner, drafts);
+  refuseTooManyWatches(drafts);
+  const patching = choosePatching(compilation, planner, drafts);
   const { plan, guard, unguarded, warning } = patching;
   if (warning) warnings.push(warning);
   if (unguarded && settings.method === "trap" && drafts[0])
@@ -126,20 +151,21 @@ export function makeBlueprint(request: BlueprintRequest): Blueprint {
   const unplaced = ({ site, after }: Draft): Site | undefined =>
     ifRefused(site) ?? ifRefused(site.opening) ?? ifRefused(after);
   const served = new Set(drafts.filter((draft) => !unplaced(draft)).map((draft) => draft.tracepoint));
-  const probes = drafts.flatMap((draft): PlannedProbe | [] => {
-    const { spec, tracepoint, site, after, program, collection, opening } = draft;
+  const placed = drafts.filter((draft) => {
     const refused = unplaced(draft);
-    if (isSignalled(site)) return refused ? [] : draft;
-    if (!refused) {
-      const placed = plan.outcomeOf(site) as Placed;
-      const openingPlaced = site.opening && (plan.outcomeOf(site.opening) as Placed);
-      return { spec, tracepoint, site, after, program, collection, opening, placed, openingPlaced };
-    }
+    if (!refused || isSignalled(draft.site)) return !refused;
     const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);
     if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
     warnings.push(`${refusal.message}; that site is left out`);
-    return [];
+    return false;
   });
-  const tripwires = settings.wiring?.plan(request, patching) ?? [];
-  return { program, probes, modules: plan.modules, tripwires, guard, warnings };
+  return {
+    probes: plainProbes(placed, plan),
+    modules: plan.modules,
+    breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
+    guard,
+    program: libraries ? undefined : factsOf(program),
+    bindings: [...program.image.bindings.values()],
+    warnings,
+  };
 }

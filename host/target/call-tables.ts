@@ -1,10 +1,10 @@
-// Maps the tables of open calls that a blueprint needs. Their pages cost nothing until calls touch them.
+// Maps the tables of open calls that a plan needs. Their pages cost nothing until calls touch them.
 
 import { NATIVE } from "../generated/layout.js";
 import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { callSizeOf } from "../x86/open-calls.js";
-import type { Blueprint } from "./blueprint.js";
+import type { Plan } from "../model/plan.js";
 import type { Runtime } from "./runtime.js";
 import { packWord } from "./struct.js";
 
@@ -16,8 +16,10 @@ export function callTableIn(runtime: Runtime, size: number): LiveAddress {
 }
 
 /** Gives those that the process did not have yet. */
-export function mapCallTables(runtime: Runtime, { probes }: Blueprint): Range<LiveAddress>[] {
-  const sizes = new Set(probes.flatMap(({ opening }) => (opening ? [SMALLEST, callSizeOf(opening)!] : [])));
+export function mapCallTables(runtime: Runtime, { probes }: Plan): Range<LiveAddress>[] {
+  const sizes = new Set(
+    probes.flatMap(({ extras }) => (extras?.ending ? [SMALLEST, callSizeOf(extras.ending.opening.program)!] : [])),
+  );
   const mapped: Range<LiveAddress>[] = [];
   for (const size of sizes) {
     if (callTableIn(runtime, size) !== 0n) continue;

@@ -2,17 +2,17 @@
 // its patches are swapped. Everything is planned before anything is touched.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Blueprint } from "./blueprint.js";
+import { layoutOf, type LoadedPlan } from "../model/relocation.js";
 import { errors } from "./errors.js";
 import type { Installer } from "./installer.js";
 import { borrowsMemory } from "./family.js";
-import { layoutOf } from "./programs.js";
 import type { Recorder } from "./recorder.js";
 import { refuseIfUnstoppable } from "./refusals.js";
 import type { Root } from "./root.js";
 import type { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
-import type { PlanRequest, Tracepoints } from "./tracepoints.js";
+import type { PlanRequest } from "./plan-request.js";
+import type { Tracepoints } from "./tracepoints.js";
 
 const VFORK_PATIENCE_MS = 2000;
 const KEEPS_OLD = "keeps the tracepoints that it had";
@@ -45,26 +45,26 @@ function* processesOf({ roots, installer }: RunUnderWay): Generator<Process> {
   }
 }
 
-/** Processes with the same `key` can share a blueprint. */
-function requestFor({ root, runtime }: Process, installer: Installer): Omit<PlanRequest, "isLate"> & { key: string } {
+/** Processes with the same `key` can share a plan. */
+function requestFor(
+  { runtime }: Process,
+  installer: Installer,
+  tracepoints: Tracepoints,
+): PlanRequest & { key: string } {
   const { pid } = runtime.tracee;
   const { space, guard } = installer.installedIn(runtime)!;
-  const program = root.programs.lasting(pid, (use) => {
+  const modules = installer.planner.modulesOf(pid);
+  const callResolver: PlanRequest["callResolver"] = (resolver) => {
     const tracee = new Tracee(pid);
     try {
-      return use(tracee);
+      return tracee.callResolver(resolver);
     } finally {
       tracee.close();
     }
-  });
-  const settings = { ...installer.settings, agent: runtime.agent !== undefined };
-  return {
-    key: `${space} ${guard} ${layoutOf(program)}`,
-    program,
-    settings,
-    isStarting: false,
-    leastGuard: guard,
   };
+  const settings = { ...installer.settings, agent: runtime.agent !== undefined };
+  const key = `${space} ${guard} ${layoutOf(modules)}`;
+  return { key, pid, modules, tracepoints, settings, isStarting: false, leastGuard: guard, callResolver };
 }
 
 /** A followed vfork child waits for the host to exec, and until then its parent cannot be stopped. */
@@ -80,22 +80,22 @@ async function planAll(
   run: RunUnderWay,
   tracepoints: Tracepoints,
   numbers: readonly number[],
-): Promise<Map<string, Blueprint>> {
-  const requests = new Map<string, Omit<PlanRequest, "isLate">>();
+): Promise<Map<string, LoadedPlan>> {
+  const requests = new Map<string, PlanRequest>();
   for (const process of processesOf(run)) {
     await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => {
-      const { key, ...request } = requestFor(process, run.installer);
+      const { key, ...request } = requestFor(process, run.installer, tracepoints);
       if (!requests.has(key)) requests.set(key, request);
     });
   }
-  const blueprints = tracepoints.planAcross([...requests.values()], numbers);
-  run.installer.makeRoomFor(blueprints);
-  return new Map(Array.from(requests.keys(), (key, index) => [key, blueprints[index]!]));
+  const plans = run.installer.planner.plan([...requests.values()], numbers);
+  run.installer.makeRoomFor(plans);
+  return new Map(Array.from(requests.keys(), (key, index) => [key, plans[index]!]));
 }
 
 async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: readonly number[]): Promise<void> {
   const { installer, recorder } = run;
-  const blueprints = await planAll(run, tracepoints, numbers);
+  const plans = await planAll(run, tracepoints, numbers);
   installer.slots.beginPlan();
   // The first process decides: if it cannot be changed, none is.
   let isDecided = false;
@@ -107,12 +107,12 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: read
     const { runtime } = process;
     if ((installer.installedIn(runtime)?.tracepoints ?? tracepoints) === tracepoints || borrowsMemory(runtime)) return;
     refuseIfUnstoppable(runtime.tracee.pid);
-    const { key, ...request } = requestFor(process, installer);
-    const blueprint = blueprints.get(key) ?? tracepoints.plan({ ...request, isLate: true });
-    installer.makeRoomFor([blueprint]);
+    const { key, ...request } = requestFor(process, installer, tracepoints);
+    const plan = plans.get(key) ?? installer.planner.planLate(request);
+    installer.makeRoomFor([plan]);
     recorder.step();
-    await installer.replace(process.runtime, blueprint, tracepoints, decide);
-    blueprint.warnings.forEach((warning) => run.warn(warning));
+    await installer.replace(process.runtime, plan, tracepoints, decide);
+    plan.warnings.forEach((warning) => run.warn(warning));
   };
   for (const process of processesOf(run)) {
     if (isDecided) await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => swap(process));

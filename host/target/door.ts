@@ -6,7 +6,6 @@ import { describeErrno } from "../system/errno.js";
 import { pollFor } from "../system/libc.js";
 import { findThread, listThreads, readLink } from "../system/proc.js";
 import { errors } from "./errors.js";
-import type { Glibc } from "./libraries.js";
 import { holdsFrida } from "./refusals.js";
 import type { Removal, Runtime } from "./runtime.js";
 import { packStruct } from "./struct.js";
@@ -33,8 +32,14 @@ function readDoor(runtime: Runtime): Record<"state" | "error" | "tid" | "lifelin
   };
 }
 
+// prettier-ignore
+export const NEEDED_OF_GLIBC = [
+  "pthread_create", "pthread_detach", "__errno_location", "__register_atfork", "__cxa_finalize",
+] as const;
+export type GlibcFunctions = Readonly<Record<(typeof NEEDED_OF_GLIBC)[number], LiveAddress>>;
+
 /** The tracee's held thread must be at a safe point. */
-export function startDoor(runtime: Runtime, glibc: Glibc): void {
+export function startDoor(runtime: Runtime, glibc: GlibcFunctions): void {
   const { pthread_create, pthread_detach } = glibc;
   const { __errno_location: errno_location, __register_atfork: register_atfork, __cxa_finalize: finalize } = glibc;
   runtime.write(

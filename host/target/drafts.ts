@@ -1,5 +1,6 @@
 // A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
 
+import type { OpeningProgram, ProbeProgram } from "../model/probe.js";
 import type { Site } from "../debuginfo/site.js";
 import { locating } from "../language/errors.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
@@ -18,7 +19,7 @@ import { stepSites } from "../sites/steps.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { entryValuesIn } from "../x86/frame-access.js";
 import { callSizeOf } from "../x86/open-calls.js";
-import type { BlueprintRequest } from "./blueprint.js";
+import type { Compilation } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { SitePlanner } from "./site-planner.js";
 
@@ -53,23 +54,26 @@ export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term 
   return site.callKey ?? scope.frameAddress;
 }
 
+/** All that the start of a call records. */
+export const keptAtOpening = ({ words, kept }: OpeningProgram): ProbeProgram => ({ fields: [...words, ...kept] });
+
 /** To follow a tail call costs every call of its callee, which cannot be sampled down. A wide glob reaches hot ones. */
 function hasCostlyTailCalls(sites: readonly Site[]): boolean {
   return new Set(sites.flatMap(({ relays, opening }) => (relays ? [opening] : []))).size > MOST_PACED_TAIL_CALLERS;
 }
 
-function sitesOf(spec: TracepointSpec, request: BlueprintRequest, warn: Warn): Site[] {
+function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[] {
   const { location, isOptional } = spec;
   const { program, settings, isStarting, isLate, libraries } = request;
-  if (libraries && (!settings.pending || libraries.modules.length === 0)) return [];
+  if (libraries && (!settings.pending || libraries.length === 0)) return [];
   if (libraries && (location.kind === "watch" || location.kind === "signal")) return [];
   // An address means nothing in another program, or in a library that it does not name.
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
-    const sites = resolveSites(program, location, libraries?.modules, warn);
+    const sites = resolveSites(program, location, libraries, warn);
     if (settings.maxOverhead === undefined || spec.isUnpaced || !hasCostlyTailCalls(sites)) return sites;
     warn(`under --max-overhead, \`${spec.text}\` follows no tail calls: there, $duration leaves out the callee`);
-    return resolveSites(program, location, libraries?.modules, undefined, false);
+    return resolveSites(program, location, libraries, undefined, false);
   } catch (error) {
     if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
     if (isLate || settings.pending || isOptional) return [];
@@ -93,20 +97,20 @@ function compileAt(
   sites: readonly Site[],
   spec: TracepointSpec,
   planner: SitePlanner,
-  request: BlueprintRequest,
+  request: Compilation,
 ): CompiledProbe[] {
   // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
   const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
   const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
-  const pairsCalls = request.specs.some(({ location }) => location.returns);
+  const pairsCalls = [...request.specs.values()].some(({ location }) => location.returns);
   const compiled = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
   if (compiled.some(({ opening }) => opening && callSizeOf(opening) === undefined))
     throw errors.keepsTooMuch(spec.text);
   return compiled;
 }
 
-function draftSteps(hit: Draft, planner: SitePlanner, request: BlueprintRequest): Draft[] {
+function draftSteps(hit: Draft, planner: SitePlanner, request: Compilation): Draft[] {
   const { spec, tracepoint, site: after } = hit;
   if (!spec.stepping) return [];
   if (isSignalled(after) || request.program.modules.some(({ isGo }) => isGo)) throw errors.noStepping(spec.text);
@@ -123,7 +127,7 @@ export function draftProbes(
   spec: TracepointSpec,
   tracepoint: number,
   planner: SitePlanner,
-  request: BlueprintRequest,
+  request: Compilation,
   warn: Warn,
 ): Draft[] {
   const draft = (): Draft[] => {
@@ -135,7 +139,7 @@ export function draftProbes(
       const site = sites[index]!;
       const { program, collection, opening } = compiled;
       if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
-      if (opening) planner.addSite(site.opening!, entryValuesIn({ fields: [...opening.words, ...opening.kept] }));
+      if (opening) planner.addSite(site.opening!, entryValuesIn(keptAtOpening(opening)));
       const hit = { spec, tracepoint, site, program, collection, opening };
       drafts.push(hit);
       for (const step of draftSteps(hit, planner, request)) drafts.push(step);

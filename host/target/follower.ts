@@ -1,21 +1,19 @@
 // Follows a run into what a process brings about: libraries, new programs, and children. None has an agent.
 
 import { NATIVE } from "../generated/layout.js";
-import type { Blueprint } from "./blueprint.js";
+import type { PlanRequest } from "./plan-request.js";
+import { layoutOf, type LoadedPlan, placementOf } from "../model/relocation.js";
 import { borrowsMemory, descendantsOf, inRounds } from "./family.js";
 import { followExec } from "./follow-exec.js";
 import type { Installer } from "./installer.js";
 import { claim, clearLeftovers } from "./leftovers.js";
-import { keyOf } from "./libraries.js";
 import type { Members } from "./members.js";
 import { startOf } from "./options.js";
-import { layoutOf, type Programs } from "./programs.js";
 import { Thread } from "./ptrace/thread.js";
 import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import type { Runtime } from "./runtime.js";
 import type { Request } from "./shared-buffer.js";
 import { Tracee } from "./tracee.js";
-import type { PlanRequest } from "./tracepoints.js";
 
 const NOT_FOLLOWED = "is not followed";
 
@@ -28,22 +26,19 @@ export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
 export class Follower {
   readonly #installer: Installer;
 
-  constructor(
-    readonly members: Members,
-    readonly programs: Programs,
-  ) {
+  constructor(readonly members: Members) {
     this.#installer = members.installer;
   }
 
   /** Those that were there before the run. Any forked since have it already. */
-  async enterDescendants(pid: number, blueprint: Blueprint): Promise<void> {
-    // A server's workers are laid out alike, so one blueprint serves them all.
-    const blueprints = new Map([[layoutOf(blueprint.program), blueprint]]);
+  async enterDescendants(pid: number, plan: LoadedPlan): Promise<void> {
+    // A server's workers are laid out alike, so one plan serves them all.
+    const plans = new Map([[layoutOf([...plan.loaded.values()]), plan]]);
     for (const descendant of inRounds(() => descendantsOf(pid))) {
       if (this.members.isInRun(descendant)) continue;
       await this.members.orWarn(descendant, NOT_FOLLOWED, () => {
         refuseByState(descendant);
-        return this.#enter(descendant, blueprints);
+        return this.#enter(descendant, plans);
       });
     }
   }
@@ -63,6 +58,7 @@ export class Follower {
       }
     }
     request.answer();
+    this.#installer.planner.trim();
   }
 
   /** For libraries that were loaded while the host had stalled. */
@@ -88,31 +84,30 @@ export class Follower {
   async updateLibraries(runtime: Runtime, loader?: { tid: number; request: Request }): Promise<void> {
     const { tracee } = runtime;
     const before = this.#installer.installedIn(runtime)!;
-    const program = this.programs.open(tracee.pid);
+    const modules = this.#installer.planner.modulesOf(tracee.pid);
+    const libraries = modules.filter((module) => !before.moduleKeys.has(placementOf(module)));
+    if (libraries.length === 0 && modules.length === before.moduleKeys.size) return;
+    const plan = this.#plan({ pid: tracee.pid, modules, isStarting: !!loader, libraries, leastGuard: before.guard });
     try {
-      const modules = program.modules.filter((module) => !before.moduleKeys.has(keyOf(module)));
-      if (modules.length === 0 && program.modules.length === before.moduleKeys.size) return;
-      const blueprint = this.#plan({ program, isStarting: !!loader, libraries: { modules, guard: before.guard } });
-      if (loader && blueprint.modules.length + blueprint.tripwires.length > 0) {
+      if (loader && plan.modules.length + plan.breakpoints.length > 0) {
         tracee.held = Thread.hold(tracee.pid, loader.tid);
         if (!tracee.held || !loader.request.isWaiting()) return;
       }
-      await this.#installer.update(runtime, before, blueprint, !!loader);
+      await this.#installer.update(runtime, before, plan, !!loader);
     } finally {
       if (loader) tracee.letGo();
-      this.programs.release(program, this.#installer.names);
     }
   }
 
-  #plan(request: Omit<PlanRequest, "settings" | "isLate">): Blueprint {
-    const { settings, tracepoints } = this.#installer;
-    const blueprint = tracepoints.plan({ ...request, settings, isLate: true });
-    blueprint.warnings.forEach(this.members.warn);
-    this.#installer.makeRoomFor([blueprint]);
-    return blueprint;
+  #plan(request: Omit<PlanRequest, "settings" | "tracepoints">): LoadedPlan {
+    const { settings, tracepoints, planner } = this.#installer;
+    const plan = planner.planLate({ ...request, settings, tracepoints });
+    plan.warnings.forEach(this.members.warn);
+    this.#installer.makeRoomFor([plan]);
+    return plan;
   }
 
-  async #enter(pid: number, blueprints: Map<string, Blueprint>, held?: Thread): Promise<void> {
+  async #enter(pid: number, plans: Map<string, LoadedPlan>, held?: Thread): Promise<void> {
     refuseOtherMachines(pid);
     const tracee = new Tracee(pid, held);
     try {
@@ -120,16 +115,14 @@ export class Follower {
       claim(tracee, false);
       // A filter that came with an exec was judged when the process was entered, or as it was installed.
       const deniedCalls = judgeFilters(tracee, this.#installer.settings.force || !!held);
-      const program = this.programs.open(pid);
-      const blueprint = blueprints.get(layoutOf(program)) ?? this.#plan({ program, isStarting: !!held });
-      blueprints.set(layoutOf(program), blueprint);
+      const modules = this.#installer.planner.modulesOf(pid);
+      const plan = plans.get(layoutOf(modules)) ?? this.#plan({ pid, modules, isStarting: !!held });
+      plans.set(layoutOf(modules), plan);
       clearLeftovers(tracee);
-      const runtime = this.#installer.enter(tracee, program, deniedCalls);
+      const runtime = this.#installer.enter(tracee, plan, deniedCalls);
       this.members.add(runtime);
-      await this.#installer.install(runtime, blueprint, this.members.root);
+      await this.#installer.install(runtime, plan, this.members.root);
       if (!held) await this.updateLibraries(runtime);
-      // The blueprint of a process that was there already may serve for others.
-      if (held || blueprint.program !== program) this.programs.release(program, this.#installer.names);
     } finally {
       tracee.close();
     }

@@ -1,11 +1,9 @@
 // What a run has put into a process's memory. An installation never changes: a new library makes a new one, with a new
 // token. So the token in a forked child's memory says just what that child has.
 
+import type { GuardLevel, ThreadScratch } from "../model/plan.js";
 import type { LiveAddress, Range } from "../model/address.js";
-import type { ThreadScratch } from "../x86/hit-stack.js";
 import type { LinkedTrampolines } from "../x86/trampolines.js";
-import type { GuardLevel } from "./blueprint.js";
-import type { Liftable } from "./liftable.js";
 import type { Watch } from "./watchpoints.js";
 import type { Tracepoints } from "./tracepoints.js";
 
@@ -18,8 +16,8 @@ export interface Part extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
   /** It starts with the runtime's `struct part`. */
   readonly tables: Range<LiveAddress>;
   readonly watches: readonly Watch[];
-  /** Only under --max-overhead. */
-  readonly liftable?: Liftable | undefined;
+  /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
+  readonly liftable?: ReadonlyMap<number, LiveAddress> | undefined;
   /** Tables of open calls that were mapped for it. Later parts use them too. */
   readonly callTables: readonly Range<LiveAddress>[];
 }

@@ -1,22 +1,19 @@
 // Puts a run into processes and takes it out again, and remembers what each has.
 
 import { randomBytes } from "node:crypto";
-import type { Module } from "../debuginfo/module.js";
-import type { Program } from "../debuginfo/program.js";
 import { NATIVE, SETTINGS, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { cached } from "../model/memo.js";
-import { WORD } from "../model/record-layout.js";
+import type { LoadedModule, Plan } from "../model/plan.js";
+import { liveAddressIn, type LoadedPlan, placementOf } from "../model/relocation.js";
+import { layOut, WORD } from "../model/record-layout.js";
 import { readCpuFlags, readStatus } from "../system/proc.js";
 import type { Surroundings } from "../x86/hit-frame.js";
 import { PRESENT_STACK, ThreadStack } from "../x86/hit-stack.js";
-import { type Blueprint, describeProbe } from "./blueprint.js";
-import { CodeNames } from "./code-names.js";
 import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
-import { findLoaderState, keyOf } from "./libraries.js";
 import { EntrySlots } from "./entry-slots.js";
 import { ensureCleanUp } from "./leftovers.js";
 import { loadPart } from "./load-code.js";
@@ -27,9 +24,10 @@ import { GUARD, Patcher } from "./patcher.js";
 import { type Removal, Runtime } from "./runtime.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
-import { type ThreadBlocks, threadBlocksOf } from "./thread-blocks.js";
 import type { Tracee } from "./tracee.js";
-import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
+import { addressOfProbe } from "./module-hooks.js";
+import type { Planner } from "./plan-request.js";
+import type { Tracepoints } from "./tracepoints.js";
 import { loadTripwires } from "./tripwires.js";
 import { Watchpoints } from "./watchpoints.js";
 
@@ -44,13 +42,30 @@ const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
     .flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])
     .filter(({ start, end }) => end > start);
 
+const placementsIn = ({ loaded }: LoadedPlan): Set<string> => new Set(Array.from(loaded.values(), placementOf));
+
+export function largestBodyOf(plans: readonly Plan[]): number {
+  const programs = new Set(plans.flatMap(({ probes }) => probes.map(({ program }) => program)));
+  return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
+}
+
+function describeProbes(plan: LoadedPlan, space: number, tracepoints: Tracepoints): ProbeDescription[] {
+  const images = new Map(Array.from(plan.loaded, ([key, { path, bias, buildId }]) => [key, { path, bias, buildId }]));
+  return plan.probes.map((probe) => {
+    const { kind, position, method, reason, collection } = probe;
+    const [tracepoint, address] = [tracepoints.numberInTrace(probe.tracepoint), addressOfProbe(plan, probe)];
+    const [module, image] = [plan.loaded.get(probe.module)!.name, images.get(probe.module)!];
+    return { tracepoint, space, address, kind, module, image, position, method, reason, collection };
+  });
+}
+
 /** Whoever takes the records. */
 export interface Collector {
   /** Before it next looks at the buffer, once these can be hit. */
   addProbes(probes: readonly ProbeDescription[]): void;
   makeRoomFor(body: number): void;
   /** It has just been loaded where another module was. */
-  rename(space: number, module: Module): void;
+  rename(space: number, module: LoadedModule): void;
 }
 
 /** One layout of memory. Forks share it, and each exec brings another. */
@@ -64,12 +79,11 @@ export class Installer {
   /** Tells this run's runtimes from those of others. */
   readonly run = newToken();
   readonly #installations = new Map<bigint, Installation>();
-  /** Processes that share a blueprint share its probes. */
-  readonly #numbered = new WeakMap<Blueprint, { firstProbe: number; space: number }>();
+  /** Processes that share a plan share its probes. */
+  readonly #numbered = new WeakMap<LoadedPlan, { firstProbe: number; space: number }>();
   readonly #spaces: Space[] = [];
   /** By process. */
   readonly watchpoints = new Map<number, Watchpoints>();
-  readonly names = new CodeNames();
   readonly slots = new EntrySlots();
   /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
   readonly #revisited = new WeakSet<Part>();
@@ -81,6 +95,7 @@ export class Installer {
     readonly buffer: SharedBuffer,
     readonly settings: Settings,
     public tracepoints: Tracepoints,
+    readonly planner: Planner,
     readonly collector: Collector,
   ) {}
 
@@ -89,34 +104,33 @@ export class Installer {
   }
 
   /** This is the first change to a process. `deniedCalls` is what `judgeFilters` has said of it. */
-  enter(tracee: Tracee, program: Program, deniedCalls: Buffer): Runtime {
+  enter(tracee: Tracee, plan: Plan, deniedCalls: Buffer): Runtime {
     ensureCleanUp(this.run, tracee.pid);
-    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !threadBlocksOf(program).isGo });
+    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !plan.program!.hasGoThreads });
   }
 
   /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */
-  async install(runtime: Runtime, blueprint: Blueprint, root: number): Promise<void> {
+  async install(runtime: Runtime, plan: LoadedPlan, root: number): Promise<void> {
     const { tracee } = runtime;
     const { size } = this.buffer.layout;
     const start = runtime.reserveBuffer(size);
     const buffer = { start, end: advance(start, size) };
-    const blocks = threadBlocksOf(blueprint.program);
-    const scratch = blueprint.guard === "none" ? undefined : blocks.scratch;
-    const areas = [runtime.range, this.#writeSettings(runtime, blueprint, start, root, { ...blocks, scratch })];
+    const scratch = plan.guard === "none" ? undefined : plan.program!.scratch;
+    const areas = [runtime.range, this.#writeSettings(runtime, plan, start, root, scratch !== undefined)];
     const name = readStatus(tracee.pid)?.get("Name") ?? "";
-    const space = this.#numbered.get(blueprint)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
+    const space = this.#numbered.get(plan)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
     const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
     const before = {
       ...empty,
       root,
       space,
       tracepoints: this.tracepoints,
-      guard: blueprint.guard,
+      guard: plan.guard,
       scratch,
       buffer,
       areas,
     };
-    const [after] = this.#extend(runtime, before, blueprint);
+    const [after] = this.#extend(runtime, before, plan);
     await this.#patcher(runtime, after).arm(this.buffer.descriptor);
     // This saves the hits a page fault each. It would not be worth it for every program of a build.
     for (let offset = 0; offset < size && !this.settings.followForks; offset += FAULT_AROUND)
@@ -124,22 +138,22 @@ export class Installer {
   }
 
   /**
-   * Adds the blueprint's modules, and forgets those that its program no longer has. With `isUnreached`, only the tracee's
+   * Adds the plan's modules, and forgets those that its program no longer has. With `isUnreached`, only the tracee's
    * held thread stands still. That is enough for code which none can have reached yet; and another may be in a vfork,
    * whose child is waiting for us.
    */
-  async update(runtime: Runtime, before: Installation, blueprint: Blueprint, isUnreached: boolean): Promise<void> {
-    const [after, added] = this.#extend(runtime, before, blueprint);
+  async update(runtime: Runtime, before: Installation, plan: LoadedPlan, isUnreached: boolean): Promise<void> {
+    const [after, added] = this.#extend(runtime, before, plan);
     await this.#patcher(runtime, after).add(added, isUnreached);
   }
 
-  /** Puts the blueprint in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
-  async replace(runtime: Runtime, blueprint: Blueprint, tracepoints: Tracepoints, onPlaced: () => void): Promise<void> {
-    const { guard } = blueprint;
+  /** Puts the plan in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
+  async replace(runtime: Runtime, plan: LoadedPlan, tracepoints: Tracepoints, onPlaced: () => void): Promise<void> {
+    const { guard } = plan;
     const installed = this.installedIn(runtime)!;
     if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
-    const parts = this.#load(runtime, installed, blueprint);
-    const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
+    const parts = this.#load(runtime, installed, plan);
+    const moduleKeys = placementsIn(plan);
     const areas = [...installed.areas, ...areasOf(parts)];
     const before = { ...installed, parts: installed.parts.filter((part) => moduleKeys.has(part.moduleKey)) };
     const retired = [...installed.parts, ...installed.retired];
@@ -155,7 +169,7 @@ export class Installer {
     });
     const vacant = await this.#patcher(runtime, after).swap(before, (part) => this.#revisited.has(part));
     onPlaced();
-    this.#announce(blueprint, after.space);
+    this.#announce(plan, after.space);
     const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
     const occupied = retired.filter((part) => !vacant.includes(part));
     this.#remember({ ...after, retired: occupied, areas: areas.filter((area) => !freed.has(area)) });
@@ -196,8 +210,8 @@ export class Installer {
     return this.#spaces[space]?.name;
   }
 
-  makeRoomFor(blueprints: readonly Blueprint[]): void {
-    this.collector.makeRoomFor(largestBodyOf(blueprints));
+  makeRoomFor(plans: readonly LoadedPlan[]): void {
+    this.collector.makeRoomFor(largestBodyOf(plans));
   }
 
   #patcher(runtime: Runtime, installation: Installation): Patcher {
@@ -208,43 +222,48 @@ export class Installer {
     );
   }
 
-  #extend(runtime: Runtime, before: Installation, blueprint: Blueprint): [after: Installation, added: Part[]] {
-    const added = this.#load(runtime, before, blueprint);
-    const moduleKeys = new Set(blueprint.program.modules.map(keyOf));
+  #extend(runtime: Runtime, before: Installation, plan: LoadedPlan): [after: Installation, added: Part[]] {
+    const added = this.#load(runtime, before, plan);
+    const moduleKeys = placementsIn(plan);
     const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
     const areas = [...before.areas, ...areasOf(added)];
     const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
-    this.#announce(blueprint, before.space);
+    this.#announce(plan, before.space);
     return [after, added];
   }
 
-  #load(runtime: Runtime, installation: Installation, blueprint: Blueprint): Part[] {
+  #load(runtime: Runtime, installation: Installation, plan: LoadedPlan): Part[] {
     const { buffer } = installation;
     const surroundings = this.#surroundingsOf(runtime, installation);
-    const firstProbe = this.#numbered.get(blueprint)?.firstProbe ?? this.#probeCount;
+    const firstProbe = this.#numbered.get(plan)?.firstProbe ?? this.#probeCount;
     const parts: Part[] = [];
-    for (const plan of blueprint.modules) {
-      parts.push(loadPart(plan, { runtime, blueprint, firstProbe, surroundings, slots: this.slots }));
-      if (blueprint.probes.some(({ spec, site }) => spec.stepping ?? (site.module === plan.module && site.relays)))
+    for (const planned of plan.modules) {
+      parts.push(loadPart(planned, { runtime, plan, firstProbe, surroundings, slots: this.slots }));
+      if (
+        plan.probes.some(
+          ({ module, extras }) => extras?.stepCount ?? (module === planned.module && extras?.ending?.isTailCall),
+        )
+      )
         this.#revisited.add(parts.at(-1)!);
     }
     const tripped = advance(buffer.start, this.buffer.layout.tripped);
-    for (const wires of blueprint.tripwires) parts.push(loadTripwires(runtime, wires, tripped));
+    for (const wires of plan.breakpoints)
+      parts.push(loadTripwires(runtime, plan.loaded.get(wires.module)!, wires, tripped));
     return parts;
   }
 
   /** Gives its probes the numbers that `#load` has used. */
-  #announce(blueprint: Blueprint, space: number): void {
-    if (this.#numbered.has(blueprint)) return;
-    const { program, probes } = blueprint;
+  #announce(plan: LoadedPlan, space: number): void {
+    if (this.#numbered.has(plan)) return;
+    const { loaded, probes } = plan;
     const known = this.#spaces[space]!;
-    this.#numbered.set(blueprint, { firstProbe: this.#probeCount, space });
+    this.#numbered.set(plan, { firstProbe: this.#probeCount, space });
     this.#probeCount += probes.length;
     known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
     const { tracepoints, collector } = this;
-    if (known.namesAddresses)
-      for (const module of this.names.add(space, program.modules)) collector.rename(space, module);
-    collector.addProbes(probes.map((it) => describeProbe(it, tracepoints.numberInTrace(it.tracepoint), space)));
+    if (known.namesAddresses || this.settings.namesAllCode)
+      for (const module of this.planner.symboliser.load(space, loaded.values())) collector.rename(space, module);
+    collector.addProbes(describeProbes(plan, space, tracepoints));
   }
 
   #remember(installation: Installation): Installation {
@@ -271,13 +290,14 @@ export class Installer {
   /** Gives the area that it mapped for the table of modules. */
   #writeSettings(
     runtime: Runtime,
-    { program, guard }: Blueprint,
+    plan: LoadedPlan,
     buffer: LiveAddress,
     root: number,
-    blocks: ThreadBlocks,
+    hasThreadStacks: boolean,
   ): Range<LiveAddress> {
     const { layout } = this.buffer;
-    const table = new ModuleTable(program.modules);
+    const { loaderState, hasGoThreads } = plan.program!;
+    const table = new ModuleTable([...plan.loaded.values()], plan.program!);
     const size = roundUp(table.size, PAGE_SIZE);
     const { start } = runtime.map("data", size);
     runtime.tracee.memory.write(start, table.bytesAt(start));
@@ -293,14 +313,14 @@ export class Installer {
       block_count: layout.blockCount,
       buffer_size: BigInt(layout.size),
       on_full: ON_FULL[this.settings.onFull],
-      guard_level: GUARD[guard],
+      guard_level: GUARD[plan.guard],
       follows_forks: Number(this.settings.followForks),
-      has_thread_stacks: Number(blocks.scratch !== undefined),
-      has_go_threads: Number(blocks.isGo),
+      has_thread_stacks: Number(hasThreadStacks),
+      has_go_threads: Number(hasGoThreads),
       run: this.run,
-      loader_state: findLoaderState(program) ?? 0n,
+      loader_state: loaderState ? liveAddressIn(plan, loaderState) : 0n,
       modules: start,
-      module_count: BigInt(program.modules.length),
+      module_count: BigInt(plan.loaded.size),
     });
     runtime.write("settings", settings);
     return { start, end: advance(start, size) };

@@ -45,7 +45,7 @@ export interface TraceOptions {
   readonly agent?: boolean | undefined;
   /** Reads pointers by a system call, and leaves the program's signal handling alone. No trap can be placed. */
   readonly kernelReads?: boolean | undefined;
-  /** Traces a process that has a seccomp filter of its own. */
+  /** Traces a process whose seccomp filter cannot be read. */
   readonly force?: boolean | undefined;
   /** @internal Tracepoints that are parsed already. They are numbered after `tracepoints`. */
   readonly specs?: readonly TracepointSpec[] | undefined;
@@ -53,6 +53,8 @@ export interface TraceOptions {
   readonly bothEnds?: boolean | undefined;
   /** @internal A new program is armed before its libraries' constructors run, unless it is to have the agent. */
   readonly early?: boolean | undefined;
+  /** @internal The symboliser is told of every module, even where no snapshot has a stack. */
+  readonly namesAllCode?: boolean | undefined;
   /** @internal Traps that go off once. */
   readonly wiring?: Wiring | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
@@ -116,6 +118,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   specs: [],
   bothEnds: false,
   early: false,
+  namesAllCode: false,
   stateVariables: new Map(),
   kill: false,
   stdout: "stdout",

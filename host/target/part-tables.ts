@@ -16,6 +16,8 @@ import type { WatchedMemory } from "./watchpoints.js";
 export interface PartContents {
   readonly code: Range<LiveAddress>;
   readonly linked: LinkedTrampolines;
+  /** The process's. */
+  readonly mappings: readonly Mapping[];
   /** The module's. */
   readonly bias: bigint;
   readonly semaphores: readonly LiveAddress[];
@@ -87,7 +89,7 @@ export function loadTables(runtime: Runtime, contents: PartContents): Pick<Part,
   const { code, linked, bias, semaphores, events } = contents;
   const { tracee } = runtime;
   const watched = events?.watched ?? [];
-  const mappings = mappingsHolding(linked.patches, tracee.mappings());
+  const mappings = mappingsHolding(linked.patches, contents.mappings);
   // Those whose rows are not whole words come last.
   const tables = {
     patches: patchTable(linked.patches),

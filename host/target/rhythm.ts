@@ -10,11 +10,14 @@ const BUSY_BYTES = 256 * 1024;
 const FASTEST_BYTES_A_MS = 2e6;
 const LONGEST_SLEEP_MS = 10;
 const LONGEST_BURST_MS = 100;
+/** A thread that execs or loads a library waits for the next pass, and others mostly follow it. */
+const ALERT_MS = 500;
 
 export class Rhythm {
   readonly #idleSleep: number;
   readonly #burstSleep: number;
   readonly #processors = availableParallelism();
+  #alertUntil = 0;
 
   constructor(
     readonly pool: BlockPool,
@@ -31,9 +34,11 @@ export class Rhythm {
     while (this.#isInBurst() && performance.now() < deadline) await sleep(this.#burstSleep);
   }
 
-  /** It took so many bytes. */
-  async afterPass(taken: number): Promise<void> {
-    await (taken >= BUSY_BYTES ? nextTurn() : sleep(taken > 0 ? 0 : this.#idleSleep));
+  /** The pass took so many bytes. `hasServed` says that a thread was waiting for the host. */
+  async afterPass(taken: number, hasServed: boolean): Promise<void> {
+    if (hasServed) this.#alertUntil = performance.now() + ALERT_MS;
+    const isIdle = taken === 0 && performance.now() > this.#alertUntil;
+    await (taken >= BUSY_BYTES || hasServed ? nextTurn() : sleep(isIdle ? this.#idleSleep : 0));
   }
 
   #isInBurst(): boolean {

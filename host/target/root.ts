@@ -2,24 +2,22 @@
 // something has a matching step at the end, which is taken however the run ends.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Program } from "../debuginfo/program.js";
 import { NATIVE } from "../generated/layout.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { Agent, awaitFridaOut, type Frida, prepareFrida } from "./agent.js";
-import type { Blueprint } from "./blueprint.js";
+import { awaitFridaOut, type Frida } from "./agent.js";
+import type { LoadedPlan } from "../model/relocation.js";
 import { errors } from "./errors.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import type { Installer } from "./installer.js";
 import { claim, clearLeftovers } from "./leftovers.js";
 import { Members } from "./members.js";
 import type { Settings } from "./options.js";
-import { Programs } from "./programs.js";
 import { Thread } from "./ptrace/thread.js";
 import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import { type Removal, Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
-import type { PlanRequest } from "./tracepoints.js";
+import type { Planner, PlanRequest } from "./plan-request.js";
 
 /** Frida can notice that a process is ending before /proc shows it. */
 const ENDING_MS = 200;
@@ -33,11 +31,16 @@ export interface Target {
   readonly held?: Thread;
 }
 
+/** What reads the processes' files for a run. */
+export interface Toolchain {
+  readonly planner: Planner;
+  /** Refuses a process that Frida cannot enter. It changes nothing. */
+  prepareFrida(tracee: Tracee): Promise<Frida>;
+}
+
 export class Root {
   readonly pid: number;
-  readonly programs: Programs;
   readonly #tracee: Tracee;
-  #program: Program | undefined;
   #frida: Frida | undefined;
   #deniedCalls: Buffer | undefined;
   #runtime: Runtime | undefined;
@@ -58,7 +61,6 @@ export class Root {
     refuseOtherMachines(pid);
     this.pid = pid;
     this.#tracee = new Tracee(pid, held);
-    this.programs = new Programs(settings.debugDirectories);
   }
 
   get members(): Members {
@@ -71,31 +73,32 @@ export class Root {
   }
 
   /** Refuses a process that is not fit to trace, and changes nothing. Only the first root can have the agent. */
-  async examine(): Promise<Omit<PlanRequest, "isLate">> {
+  async examine(toolchain: Toolchain): Promise<Omit<PlanRequest, "tracepoints">> {
     const { pid, settings } = this;
     const tracee = this.#tracee;
     claim(tracee, true);
     refuseByRisk(pid);
     this.#deniedCalls = judgeFilters(tracee, settings.force);
-    const program = (this.#program = this.programs.lasting(pid, (use) => use(tracee)));
+    const modules = toolchain.planner.modulesOf(pid);
     const agent = settings.agent && this.index === 0;
     // The engine loads while the debug information is read.
-    this.#frida = agent ? await prepareFrida(tracee, program) : undefined;
-    return { program, settings: { ...settings, agent }, isStarting: tracee.held !== undefined };
+    this.#frida = agent ? await toolchain.prepareFrida(tracee) : undefined;
+    const { held, callResolver } = tracee;
+    return { pid, modules, settings: { ...settings, agent }, isStarting: held !== undefined, callResolver };
   }
 
   /** The first change to the process. */
-  async install(installer: Installer, blueprint: Blueprint, warn: (warning: string) => void): Promise<void> {
-    const [tracee, program] = [this.#tracee, this.#program!];
+  async install(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<void> {
+    const tracee = this.#tracee;
     clearLeftovers(tracee);
     // A killed run's door keeps that run's memory in use until it has seen Frida out.
     if (Runtime.findIn(tracee).length > 0 && (await awaitFridaOut(tracee))) clearLeftovers(tracee);
-    const runtime = (this.#runtime = installer.enter(tracee, program, this.#deniedCalls!));
-    this.#follower = new Follower(new Members(installer, this.index, runtime, warn), this.programs);
-    if (this.#frida) runtime.agent = await Agent.inject(runtime, program, this.#frida);
-    await installer.install(runtime, blueprint, this.index);
-    if (this.#frida && tracee.held && blueprint.probes.some(({ site }) => site.kind === "syscall")) warn(CALLS_TAKEN);
-    // A library may have come since the blueprint was made, as Frida's own have.
+    const runtime = (this.#runtime = installer.enter(tracee, plan, this.#deniedCalls!));
+    this.#follower = new Follower(new Members(installer, this.index, runtime, warn));
+    if (this.#frida) runtime.agent = await this.#frida.inject(runtime);
+    await installer.install(runtime, plan, this.index);
+    if (this.#frida && tracee.held && plan.probes.some(({ kind }) => kind === "syscall")) warn(CALLS_TAKEN);
+    // A library may have come since the plan was made, as Frida's own have.
     if (!tracee.held || this.#frida) await this.#follower.updateLibraries(runtime);
   }
 
@@ -103,8 +106,8 @@ export class Root {
     await this.#follower!.catchUp();
   }
 
-  async enterDescendants(blueprint: Blueprint): Promise<void> {
-    await this.#follower!.enterDescendants(this.pid, blueprint);
+  async enterDescendants(plan: LoadedPlan): Promise<void> {
+    await this.#follower!.enterDescendants(this.pid, plan);
   }
 
   letGo(): void {
@@ -167,7 +170,7 @@ export class Root {
   async leave(): Promise<void> {
     const hadAgent = this.#runtime?.agent !== undefined;
     await this.#dismissAgent();
-    this.#frida?.engine.close();
+    this.#frida?.close();
     const [follower, runtime, removal] = [this.#follower, this.runtime, this.#removal];
     if (follower && runtime && removal !== undefined) {
       const unload = (): Promise<void> => runtime.unloadWhenVacant(hadAgent ? runtime.disarm() : removal);
@@ -175,7 +178,6 @@ export class Root {
     }
     await follower?.leaveAllBut(this.runtime && this.pid, true);
     follower?.members.close();
-    this.programs.close();
     this.#tracee.close();
   }
 

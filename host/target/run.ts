@@ -7,10 +7,10 @@ import { isSampled } from "../model/frame.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
-import type { Blueprint } from "./blueprint.js";
+import type { LoadedPlan } from "../model/relocation.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors, RunOverError } from "./errors.js";
-import { Installer } from "./installer.js";
+import { Installer, largestBodyOf } from "./installer.js";
 import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
 import { CountdownExpiry } from "./overhead.js";
@@ -18,10 +18,10 @@ import { whileHolding } from "./ptrace/thread.js";
 import { Recorder, type Recording } from "./recorder.js";
 import { roomIn } from "./resource-limits.js";
 import { Rhythm } from "./rhythm.js";
-import { Root, type Target } from "./root.js";
+import { Root, type Target, type Toolchain } from "./root.js";
 import type { Sampler, Sampling } from "./sampling.js";
 import { layOutBuffer, SharedBuffer } from "./shared-buffer.js";
-import { largestBodyOf, type Tracepoints } from "./tracepoints.js";
+import type { Tracepoints } from "./tracepoints.js";
 import { Withdrawal } from "./withdrawal.js";
 
 /** For a profile without tracepoints, where no process writes to it. */
@@ -55,6 +55,7 @@ export class Run {
     readonly targets: readonly Target[],
     tracepoints: Tracepoints,
     readonly settings: Settings,
+    private readonly toolchain: Toolchain,
   ) {
     this.#tracepoints = tracepoints;
   }
@@ -145,15 +146,14 @@ export class Run {
     }
   }
 
-  async #plan(): Promise<Blueprint[]> {
+  async #plan(): Promise<LoadedPlan[]> {
     const tracepoints = this.#tracepoints;
     if (this.settings.sampling && tracepoints.specs.length === 0) return [];
     for (const target of this.targets) this.#roots.push(new Root(target, this.#roots.length, this.settings));
     const requests = [];
-    for (const root of this.#roots) requests.push(await root.examine());
-    if (requests.length === 1) return [tracepoints.plan({ ...requests[0]!, isLate: false })];
+    for (const root of this.#roots) requests.push({ ...(await root.examine(this.toolchain)), tracepoints });
     const numbers = tracepoints.specs.map((_, index) => index + 1);
-    return tracepoints.planAcross(requests, numbers);
+    return this.toolchain.planner.plan(requests, numbers);
   }
 
   /** A process that is near a limit on its memory gets a smaller one. */
@@ -169,28 +169,29 @@ export class Run {
 
   async #arm(): Promise<void> {
     const { settings } = this;
+    const { planner } = this.toolchain;
     const [roots, tracepoints] = [this.#roots, this.#tracepoints];
-    const blueprints = await this.#plan();
+    const plans = await this.#plan();
     const layout = layOutBuffer({
       bytes: roots.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
-      largestBody: largestBodyOf(blueprints),
+      largestBody: largestBodyOf(plans),
       tracepoints: tracepoints.most,
       lastPaced: settings.maxOverhead && tracepoints.most,
       roots: roots.length,
       tripwireBytes: settings.wiring?.bytes,
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
-    for (const { warnings } of blueprints) warnings.forEach(this.#warn);
+    for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.targets.map(({ pid }) => pid);
     const positionsAt: Recording["positionsAt"] = (space, address) =>
-      this.#sampler?.positionsAt(space, address) ?? this.installer.names.positionsAt(space, address);
+      this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
     const recorder = (): Recorder =>
       (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
-    this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, {
+    this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, planner, {
       addProbes: (probes) => {
         recorder().addProbes(probes);
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
@@ -203,8 +204,8 @@ export class Run {
           this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
       },
     });
-    for (const root of roots) await root.install(this.installer, blueprints[root.index]!, this.#warn);
-    for (const root of settings.followForks ? roots : []) await root.enterDescendants(blueprints[root.index]!);
+    for (const root of roots) await root.install(this.installer, plans[root.index]!, this.#warn);
+    for (const root of settings.followForks ? roots : []) await root.enterDescendants(plans[root.index]!);
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     store.begin();
   }
@@ -246,6 +247,7 @@ export class Run {
     for (;;) {
       await rhythm.beforePass();
       const taken = recorder.step(this.#sampler);
+      const hasServed = this.#roots.some(({ index }) => this.#buffer!.requestOf(index));
       await this.#serve();
       const endings = await Promise.all(this.#roots.map((root) => root.ending()));
       const stop = recorder.stopWanted;
@@ -256,7 +258,7 @@ export class Run {
       expiry?.tend(this.installer.tracepoints.specs.length);
       await withdrawal?.answerComplaints().catch((error: unknown) => this.#warnOfHotSites(error));
       await this.#makeChanges();
-      await rhythm.afterPass(taken);
+      await rhythm.afterPass(taken, hasServed);
     }
   }
 
@@ -318,6 +320,7 @@ export class Run {
       // A launched program that never started is killed, not let go.
       if (this.#phase !== "arming") root.letGo();
     }
+    this.toolchain.planner.close();
     if (this.installer) cancelCleanUp(this.installer.run);
   }
 }

@@ -44,9 +44,9 @@ function holdsNoLock(program: Program, mappings: readonly Mapping[], registers: 
 }
 
 /** A signal frame does not say which system call was being made, so only a wait that was cut short can be told. */
-function interruptsNoLock(program: Program, mappings: readonly Mapping[], thread: Thread): boolean {
+function interruptsNoLock({ memory }: Tracee, program: Program, mappings: readonly Mapping[], thread: Thread): boolean {
   return thread.interruptions().every(({ rip, rax }) => {
-    const isAtCall = program.image.memory.read(liveAddress(rip), SYSCALL_BYTES.length).equals(SYSCALL_BYTES);
+    const isAtCall = memory.read(liveAddress(rip), SYSCALL_BYTES.length).equals(SYSCALL_BYTES);
     // A call that is to be restarted has its number in rax again.
     const orig_rax = isAtCall ? rax : NO_SYSTEM_CALL;
     return rax === -BigInt(constants.errno.EINTR) || holdsNoLock(program, mappings, { rip, rax, orig_rax });
@@ -62,7 +62,7 @@ export function stopAtSafePoint(tracee: Tracee, program: Program): Thread | unde
     for (const tid of listThreads(tracee.pid)) {
       const thread = Thread.hold(tracee.pid, tid);
       const isOutside = thread && holdsNoLock(program, mappings, thread.registers);
-      if (isOutside && unlessEnded(() => interruptsNoLock(program, mappings, thread))) return thread;
+      if (isOutside && unlessEnded(() => interruptsNoLock(tracee, program, mappings, thread))) return thread;
       thread?.release();
     }
     // At random, so that a loop is not always caught at the same place.

@@ -6,12 +6,8 @@ import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import type { Batch } from "../trace/live-frames.js";
 import { type Snapshot, snapshotOf } from "../values/snapshot.js";
 import { errors } from "./errors.js";
-import { findProcess } from "./find-process.js";
-import { LaunchedProgram } from "./launch.js";
-import { type LaunchOptions, settle, startOf, type TraceOptions } from "./options.js";
-import { Run } from "./run.js";
+import type { Run } from "./run.js";
 import type { StateVariables } from "./state-variables.js";
-import { Tracepoints } from "./tracepoints.js";
 
 /** A run whose tracepoints are armed. */
 export interface Session {
@@ -67,7 +63,8 @@ export interface LaunchedSession extends Session {
   exitStatus(): Promise<number>;
 }
 
-function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
+/** @internal */
+export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
   const { wiring } = run.settings;
   const finished = wiring ? recorded.finally(() => wiring.finish()) : recorded;
   const { warnings, recorder, installer } = run;
@@ -119,40 +116,4 @@ function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     save,
     stop: () => (run.interrupt(), finished),
   };
-}
-
-/** Traces running processes, one or several, each given by its id or its name. If this rejects, they are as they were. */
-export async function attach(
-  target: number | string | readonly (number | string)[],
-  options: TraceOptions,
-): Promise<Session> {
-  const settings = settle(options);
-  const tracepoints = Tracepoints.of(settings);
-  const targets = Array.from(new Set([target].flat().map(findProcess)), (pid) => ({ pid }));
-  if (targets.length === 0) throw errors.noTarget();
-  const run = new Run(targets, tracepoints, settings);
-  await run.arm();
-  return sessionOf(run, run.record());
-}
-
-/** Starts a program on this process's streams, and traces it from its entry point. If this rejects, it never got there. */
-export async function launch(command: readonly (string | Buffer)[], options: LaunchOptions): Promise<LaunchedSession> {
-  const settings = settle(options);
-  Tracepoints.of(settings);
-  const program = new LaunchedProgram(command, settings, startOf(settings));
-  return traceLaunched(program, options).catch((error: unknown) => {
-    program.discard();
-    throw error;
-  });
-}
-
-/** @internal For a program that is still held at its entry point, as it is again if this rejects. */
-export async function traceLaunched(program: LaunchedProgram, options: LaunchOptions): Promise<LaunchedSession> {
-  const settings = settle(options);
-  const tracepoints = Tracepoints.of(settings);
-  const run = new Run([{ pid: program.pid, held: program.mainThread }], tracepoints, settings);
-  await run.arm();
-  const finished = run.record().finally(() => (settings.kill ? program.end() : undefined));
-  const exitStatus = (): Promise<number> => finished.catch(() => undefined).then(() => program.exitStatus());
-  return Object.assign(sessionOf(run, finished), { exitStatus });
 }

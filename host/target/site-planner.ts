@@ -3,12 +3,12 @@
 
 import type { Module } from "../debuginfo/module.js";
 import type { RelaySite, Site } from "../debuginfo/site.js";
-import { type FileAddress, hex } from "../model/address.js";
+import { hex } from "../model/address.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import { codeOf } from "../sites/module-code.js";
-import type { RuntimeSymbol } from "../x86/hit-frame.js";
+import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import type { ModuleCode } from "../x86/module-code.js";
-import { type Method, type Outcome, type Plan, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
+import { type Method, type Outcome, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
 import { findSystemCalls } from "../x86/system-call-sites.js";
 import { findWatchedCalls, type WatchedCall } from "../x86/system-calls.js";
 
@@ -17,26 +17,15 @@ export type Placed = Extract<Outcome, { kind: "placed" }>;
 /** A function at whose entry the runtime is to be told. */
 export interface Notice {
   readonly module: Module;
-  readonly address: FileAddress;
+  readonly address: number;
   readonly routine: RuntimeSymbol;
-}
-
-export interface ModulePlan {
-  readonly module: Module;
-  readonly code: ModuleCode;
-  readonly plan: Plan;
-  /** By the function's address: the registers that its entry keeps. */
-  readonly entries: ReadonlyMap<number, { readonly placed: Placed; readonly values: readonly Term[] }>;
-  readonly notices: readonly { readonly placed: Placed; readonly routine: RuntimeSymbol }[];
-  readonly systemCalls: readonly Placed[];
-  /** Just after system calls, which may have changed watched memory. */
-  readonly looks: readonly Placed[];
-  readonly relays: readonly (RelaySite & { readonly placed: Placed })[];
 }
 
 export interface RunPlan {
   readonly modules: readonly ModulePlan[];
   readonly hasTraps: boolean;
+  /** An instruction that may fault is moved to a trampoline. */
+  readonly displacesFault: boolean;
   /** The system calls that may change signal handling, and could not be watched. */
   readonly unwatched: readonly string[];
   /** The edges of tail calls' callees that could not be patched. */
@@ -64,7 +53,7 @@ interface Wanted {
   calls?: readonly WatchedCall[];
 }
 
-type Gaps = Record<"unwatched" | "unrelayed", string[]>;
+type Gaps = Record<"unwatched" | "unrelayed", string[]> & { displacesFault: boolean };
 
 /** Go makes its system calls from assembly, in which no goroutine is ever parked. */
 const isAtSystemCall = (site: Site): boolean => (site.opening ?? site).kind === "syscall";
@@ -95,11 +84,11 @@ export class SitePlanner {
     for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
       this.#wantedIn(module);
     const outcomes = new Map<Site, Outcome>();
-    const gaps: Gaps = { unwatched: [], unrelayed: [] };
+    const gaps: Gaps = { unwatched: [], unrelayed: [], displacesFault: false };
     const modules = [...this.#wanted.keys()]
       .map((module) => this.#planModule(module, method, watching, outcomes, gaps))
-      .filter(({ plan }) => plan.regions.length > 0);
-    const hasTraps = modules.some(({ plan }) => plan.regions.some(({ way }) => way.kind === "trap"));
+      .filter(({ patches }) => patches.length > 0);
+    const hasTraps = modules.some(({ patches }) => patches.some((patch) => patch.method === "trap"));
     return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
   }
 
@@ -136,8 +125,9 @@ export class SitePlanner {
     method: Method,
     watching: Watching,
     outcomes: Map<Site, Outcome>,
-    { unwatched, unrelayed }: Gaps,
+    gaps: Gaps,
   ): ModulePlan {
+    const { unwatched, unrelayed } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
     const goState = this.isStarting ? "starting" : "running";
     const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
@@ -147,9 +137,9 @@ export class SitePlanner {
       wishes.push({ wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go }, take });
     };
 
-    const kept = new Map<number, { placed: Placed; values: Term[] }>();
-    const notices: { placed: Placed; routine: RuntimeSymbol }[] = [];
-    const systemCalls: Placed[] = [];
+    const kept = new Map<number, { hookedAt: number; values: Term[] }>();
+    const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
+    const systemCalls: number[] = [];
     for (const site of sites) {
       const wish = {
         callsOnly: site.kind === "call",
@@ -161,40 +151,45 @@ export class SitePlanner {
     const relays: ModulePlan["relays"][number][] = [];
     for (const relay of this.#wantedIn(module).relays.values()) {
       want(relay.address, { callsOnly: relay.role === "arrive", method }, (placed) => {
-        if (placed.kind === "placed") relays.push({ ...relay, placed });
+        if (placed.kind === "placed") relays.push({ role: relay.role, when: relay.when, hookedAt: placed.address });
         else unrelayed.push(`${module.name}!*${hex(relay.address)}`);
       });
     }
     for (const [address, values] of entries) {
       want(address, { callsOnly: true, method: method === "trap" ? "trap" : "jump" }, (placed) => {
-        if (placed.kind === "placed") kept.set(address, { placed, values: [...values.values()] });
+        if (placed.kind === "placed") kept.set(address, { hookedAt: placed.address, values: [...values.values()] });
       });
     }
     for (const { address, routine } of watching.notices.filter((notice) => notice.module === module)) {
       want(address, { callsOnly: true, method: "jump" }, (placed) => {
-        if (placed.kind === "placed") notices.push({ placed, routine });
+        if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine });
       });
     }
     for (const { address, changesSignals } of this.#callsIn(module, watching)) {
       want(address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
-        if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed);
+        if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
       });
     }
 
-    const looks: Placed[] = [];
+    const watchChecks: number[] = [];
     for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
       if (!next) continue;
       want(next.address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
-        if (placed.kind === "placed") looks.push(placed);
+        if (placed.kind === "placed") watchChecks.push(placed.address);
       });
     }
 
-    const plan = planPatches(
+    const {
+      outcomes: decided,
+      displacesFault,
+      ...patches
+    } = planPatches(
       code,
       wishes.map(({ wish }) => wish),
     );
-    wishes.forEach(({ take }, index) => take(plan.outcomes[index]!));
-    return { module, code, plan, entries: kept, notices, systemCalls, looks, relays };
+    wishes.forEach(({ take }, index) => take(decided[index]!));
+    gaps.displacesFault ||= displacesFault;
+    return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, relays };
   }
 }

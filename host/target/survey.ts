@@ -1,7 +1,7 @@
 // Questions about a program or a process that change nothing in it.
 
 import { Program } from "../debuginfo/program.js";
-import { hex, toLive } from "../model/address.js";
+import { hex } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { PatchMethod } from "../model/frame.js";
 import type { TracepointLocation } from "../model/location.js";
@@ -51,7 +51,7 @@ export function* surveySites(program: Program, location: TracepointLocation): Ge
     const { function: name = null, file = null, line = null } = site.position;
     const scope = site.scope();
     yield {
-      address: hex(toLive(site.address, site.module.bias)),
+      address: hex(program.image.live(site.module, site.address)),
       function: name,
       file,
       line,

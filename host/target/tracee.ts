@@ -105,6 +105,10 @@ export class Tracee {
     return liveAddress(result);
   }
 
+  /** Runs the resolver of an IFUNC. */
+  readonly callResolver = (target: LiveAddress): LiveAddress =>
+    this.call({ purpose: "choose a function's implementation", target });
+
   letGo(): void {
     this.held?.release();
     this.held = undefined;

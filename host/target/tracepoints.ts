@@ -1,11 +1,8 @@
-// The tracepoints of a run at one moment, and how they are planned for its processes.
+// The tracepoints of a run at one moment.
 
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
-import { TracepinError } from "../model/error.js";
-import { layOut } from "../model/record-layout.js";
 import { checkStateVariables } from "../probe/compile.js";
 import type { CallRules } from "../trace/open-calls.js";
-import { type Blueprint, type BlueprintRequest, makeBlueprint } from "./blueprint.js";
 import { otherEndsOf, parseWithin } from "./call-ends.js";
 import { errors } from "./errors.js";
 import type { Settings } from "./options.js";
@@ -18,12 +15,7 @@ const MOST_ADDED_PACED = 64;
 /** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
 export const MATCH_TRACEPOINT = 0;
 
-export type PlanRequest = Omit<BlueprintRequest, "specs">;
-
-export function largestBodyOf(blueprints: readonly Blueprint[]): number {
-  const programs = new Set(blueprints.flatMap(({ probes }) => probes.map(({ program }) => program)));
-  return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
-}
+let lastRevision = 0;
 
 /** It never changes: a change makes another. Tracepoints are numbered from 1. */
 export class Tracepoints {
@@ -33,6 +25,7 @@ export class Tracepoints {
     /** How many the run may come to have. */
     readonly most: number,
     readonly mostAdded: number,
+    private readonly revision = 0,
   ) {}
 
   static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables, maxOverhead }: Settings): Tracepoints {
@@ -77,47 +70,28 @@ export class Tracepoints {
     return number === MATCH_TRACEPOINT ? this.within!.exit : number;
   }
 
-  plan(request: PlanRequest): Blueprint {
+  /** What runs in a process, by the number that its hits are counted under. */
+  inProcess(): Map<number, TracepointSpec> {
     const { specs, within } = this;
-    if (!within) return makeBlueprint({ ...request, specs });
+    if (!within) return new Map(specs.map((spec, index) => [index + 1, spec]));
+    // Only the host knows which snapshots are kept, so it counts them.
+    const unlimited = new Map(
+      specs.map((spec, index): [number, TracepointSpec] => [index + 1, { ...spec, limit: undefined }]),
+    );
     // Every call must be seen to end, and after it has been seen whether it matches.
     const exit = specs[within.exit - 1]!;
-    const everyExit = { ...exit, condition: undefined };
-    const match = { ...exit, collect: [], isDisabled: !within.hasCondition };
-    // Only the host knows which snapshots are kept, so it counts them.
-    const unlimited = specs.map((spec): TracepointSpec => ({ ...spec, limit: undefined }));
-    const blueprint = makeBlueprint({ ...request, specs: [...unlimited.with(within.exit - 1, match), everyExit] });
-    const numbers = new Map<TracepointSpec, number>().set(match, MATCH_TRACEPOINT).set(everyExit, within.exit);
-    const probes = blueprint.probes.map((it) => ({ ...it, tracepoint: numbers.get(it.spec) ?? it.tracepoint }));
-    return { ...blueprint, probes };
+    unlimited.delete(within.exit);
+    return unlimited
+      .set(MATCH_TRACEPOINT, { ...exit, collect: [], isDisabled: !within.hasCondition })
+      .set(within.exit, { ...exit, condition: undefined });
   }
 
-  /** A blueprint for each of several programs. The tracepoints of these `numbers` must fit one of them at least. */
-  planAcross(requests: readonly Omit<PlanRequest, "isLate">[], numbers: readonly number[]): Blueprint[] {
-    const blueprints = requests.map((request) => this.plan({ ...request, isLate: true }));
-    const placed = new Set(blueprints.flatMap(({ probes }) => probes.map(({ tracepoint }) => tracepoint)));
-    const failures = numbers
-      .filter((number) => !placed.has(number))
-      .flatMap((number) => requests.flatMap((request) => this.#whyNotPlaced(number, request) ?? []));
-    // Where the location matched, the mistake is in the rest.
-    const failure = failures.find(({ kind }) => kind !== "location" && kind !== "debug-info") ?? failures[0];
-    if (failure) throw failure;
-    return blueprints;
+  /** Differs between any two sets of tracepoints of one run. */
+  get identity(): string[] {
+    return [String(this.revision), ...this.specs.map(({ text }) => text)];
   }
 
   #with(specs: readonly TracepointSpec[]): Tracepoints {
-    return new Tracepoints(specs, this.within, this.most, this.mostAdded);
-  }
-
-  /** Undefined where it is no mistake that the tracepoint has no site. */
-  #whyNotPlaced(number: number, request: Omit<PlanRequest, "isLate">): TracepinError | undefined {
-    const specs = this.specs.map((spec, index) => (index + 1 === number ? spec : { ...spec, isDisabled: true }));
-    try {
-      const { probes } = makeBlueprint({ ...request, specs, isLate: false });
-      return probes.length > 0 ? errors.noRoomBesideOthers(number) : undefined;
-    } catch (error) {
-      if (error instanceof TracepinError) return error;
-      throw error;
-    }
+    return new Tracepoints(specs, this.within, this.most, this.mostAdded, ++lastRevision);
   }
 }

@@ -1,44 +1,26 @@
 // A tripwire is a trap that goes off once, and says only that its instruction was reached. It needs no trampoline and no
 // probe, so a module can have one on every line. native/runtime/tripwires.c has the other end.
 
-import type { Module } from "../debuginfo/module.js";
-import { BYTE_BITS } from "../expression/types.js";
+import { crc32 } from "node:zlib";
 import { PART, TRIPWIRES } from "../generated/layout.js";
-import { advance, fileAddress, type LiveAddress, PAGE_SIZE, roundUp, toLive } from "../model/address.js";
+import { advance, liveAddress, type LiveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
+import type { LoadedModule, OneShotBreakpoints } from "../model/plan.js";
+import { placementOf } from "../model/relocation.js";
 import { firstIndexWhere } from "../model/search.js";
-import { codeOf } from "../sites/module-code.js";
 import type { Mapping } from "../system/maps.js";
 import type { ProcessMemory } from "../system/process-memory.js";
-import type { BlueprintRequest } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
-import { keyOf } from "./libraries.js";
 import { packMapping } from "./part-tables.js";
-import type { Patching } from "./patching.js";
 import type { Runtime } from "./runtime.js";
 import { packStruct } from "./struct.js";
 
-/** Those of one module. */
-export interface Tripwires {
-  readonly module: Module;
-  /** From the start of the module's range, in rising order. */
-  readonly offsets: Uint32Array;
-  /** The program's byte at each. Where that is given as `int3`, none is laid. */
-  readonly originals: Uint8Array;
-  /** Each has a bit in the shared buffer, and theirs start with this one. */
-  readonly firstBit: number;
-  /** It is set once they have been laid in any process. Until then a bit that is clear says nothing. */
-  readonly laidBit: number;
-  /** It is set if a process has forbidden changes to the code, and so has had to drop them all. */
-  readonly droppedBit: number;
-}
+const BYTE_BITS = 8;
 
-/** Whoever wants tripwires in a run. They need the signal guard, as `pending` brings it. */
+/** Whoever wants tripwires in a run. */
 export interface Wiring {
   /** The room for their bits. */
   readonly bytes: number;
-  /** For the modules that the request is about, clear of the patches that are planned for them. */
-  plan(request: BlueprintRequest, patching: Patching): readonly Tripwires[];
   /** When the run is over. The bits are valid only during the call. */
   take(tripped: Uint8Array): void;
   /** After that, unless the run never began. The session has not finished until this has. */
@@ -60,7 +42,7 @@ interface Share {
   readonly end: number;
 }
 
-function shareOut({ module, offsets }: Tripwires, mappings: readonly Mapping[]): Share[] {
+function shareOut(module: LoadedModule, offsets: Uint32Array, mappings: readonly Mapping[]): Share[] {
   const firstFrom = (address: LiveAddress): number =>
     firstIndexWhere(offsets, (offset) => offset >= address - module.range.start);
   const shares = mappings
@@ -71,18 +53,21 @@ function shareOut({ module, offsets }: Tripwires, mappings: readonly Mapping[]):
 }
 
 /** Not so where the loader or the program has changed the code, or moved it to memory of its own. */
-function isAsInFile(module: Module, mapping: Mapping, memory: ProcessMemory): boolean {
+function isAsInFile({ texts }: OneShotBreakpoints, bias: bigint, mapping: Mapping, memory: ProcessMemory): boolean {
   if (mapping.inode === 0n || mapping.writable) return false;
-  return codeOf(module).texts.every(({ start, bytes }) =>
-    memory.read(toLive(fileAddress(start), module.bias), bytes.length).equals(bytes),
-  );
+  return texts.every((text) => crc32(memory.read(liveAddress(BigInt(text.address) + bias), text.size)) === text.crc32);
 }
 
 /** Writes their tables. `tripped` is where the process has the bits. */
-export function loadTripwires(runtime: Runtime, wires: Tripwires, tripped: LiveAddress): Part {
-  const { module, offsets, originals, firstBit, laidBit, droppedBit } = wires;
+export function loadTripwires(
+  runtime: Runtime,
+  module: LoadedModule,
+  wires: OneShotBreakpoints,
+  tripped: LiveAddress,
+): Part {
+  const { offsets, originals, firstBit, laidBit, droppedBit } = wires;
   const { tracee } = runtime;
-  const shares = shareOut(wires, tracee.mappings());
+  const shares = shareOut(module, offsets, tracee.mappings());
   const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
   const originalsAt = offsetsAt + offsets.byteLength;
   const size = roundUp(originalsAt + originals.length, PAGE_SIZE);
@@ -100,12 +85,12 @@ export function loadTripwires(runtime: Runtime, wires: Tripwires, tripped: LiveA
       first_bit: BigInt(firstBit + first),
       laid_bit: BigInt(laidBit),
       dropped_bit: BigInt(droppedBit),
-      is_as_in_file: Number(isAsInFile(module, mapping, tracee.memory)),
+      is_as_in_file: Number(isAsInFile(wires, module.bias, mapping, tracee.memory)),
     }),
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
   tracee.memory.write(start, Buffer.concat([part, ...tables, offsetBytes, originals]));
   const routes = { movesIn: new Map(), exits: [], aimedExits: new Set<LiveAddress>() };
   const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
-  return { moduleKey: keyOf(module), ...areas, ...routes, watches: [] };
+  return { moduleKey: placementOf(module), ...areas, ...routes, watches: [] };
 }

@@ -1,6 +1,7 @@
 // Hardware watchpoints, as perf events that raise SIGTRAP in the thread that stores. The descriptors are the host's, so
 // the kernel takes the watchpoints away if it dies. New threads inherit them.
 
+import { debugRegistersFor, type WatchedBytes } from "../x86/debug-registers.js";
 import { closeSync } from "node:fs";
 import { GATE, NATIVE, WATCH } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
@@ -14,8 +15,6 @@ import type { HeldThread } from "./ptrace/thread.js";
 import type { Runtime } from "./runtime.js";
 import { packWord } from "./struct.js";
 
-export const DEBUG_REGISTERS = 4;
-
 export interface WatchedMemory {
   readonly tracepoint: number;
   readonly address: LiveAddress;
@@ -25,21 +24,7 @@ export interface WatchedMemory {
 /** `record` is its `struct watch`. */
 export type Watch = WatchedMemory & { readonly record: LiveAddress };
 
-/** A debug register takes 1, 2, 4 or 8 bytes, aligned. Tracepoints on the same memory share registers. */
-export function registersFor(watched: readonly WatchedMemory[]): { address: LiveAddress; size: number }[] {
-  const pieces = new Map<string, { address: LiveAddress; size: number }>();
-  for (const { address: start, size: whole } of watched) {
-    for (let done = 0, size; done < whole; done += size) {
-      const address = advance(start, done);
-      size = WORD;
-      while (size > whole - done || address % BigInt(size) !== 0n) size /= 2;
-      pieces.set(`${address} ${size}`, { address, size });
-    }
-  }
-  return [...pieces.values()];
-}
-
-function watchThread(tid: number, { address, size }: { address: LiveAddress; size: number }): number {
+function watchThread(tid: number, { address, size }: WatchedBytes): number {
   const attributes: Attributes = {
     flags: [...inheritance(false), "remove_on_exec", "sigtrap"],
     sample_period: 1,
@@ -102,7 +87,7 @@ export class Watchpoints {
   #open(runtime: Runtime, threads: readonly HeldThread[], watches: readonly Watch[]): void {
     const { memory } = runtime.tracee;
     this.close();
-    const pieces = registersFor(watches);
+    const pieces = debugRegistersFor(watches);
     for (const thread of threads) {
       // Frida's threads have SIGTRAP blocked.
       if (thread.isAgents) continue;

@@ -2,7 +2,6 @@
 
 import { COMPLAINTS, NATIVE } from "../generated/layout.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
-import { type LiveAddress, toLive } from "../model/address.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { changeTracepoints, liftProbes, type RunUnderWay } from "./change.js";
 import { CELL } from "./shared-buffer.js";
@@ -17,21 +16,21 @@ const RESPITE_MS = 250;
 const WORTH_LIFTING = 0.5;
 
 /** A function's returns go together, since what costs most is the opening of the call that they share. */
-function siteKey(spec: TracepointSpec, module: string, name: string | undefined, address: LiveAddress): string {
+function siteKey(spec: TracepointSpec, module: string, name: string | undefined, address: bigint): string {
   return `${module} ${name} ${spec.location.returns ? "" : address}`;
 }
 
+const keyOfProbe = (spec: TracepointSpec, { module, position, address, image }: ProbeDescription): string =>
+  siteKey(spec, module, position.function, address - (image?.bias ?? 0n));
+
 function without(spec: TracepointSpec, probes: readonly ProbeDescription[]): TracepointSpec {
-  const keys = new Set(
-    probes.map(({ module, position, address }) => siteKey(spec, module, position.function, address)),
-  );
+  const keys = new Set(probes.map((probe) => keyOfProbe(spec, probe)));
   return {
     ...spec,
     withdrawn: (spec.withdrawn ?? 0) + keys.size,
     chooseSites: (sites, programName) =>
       (spec.chooseSites?.(sites, programName) ?? sites).filter(
-        ({ module, position, address }) =>
-          !keys.has(siteKey(spec, module.name, position.function, toLive(address, module.bias))),
+        ({ module, position, address }) => !keys.has(siteKey(spec, module.name, position.function, address)),
       ),
   };
 }
@@ -91,9 +90,9 @@ export class Withdrawal {
   #note(numbers: ReadonlySet<number>): void {
     if (numbers.size === 0) return;
     const { installer, recorder } = this.run;
-    const keys = recorder.catalogue.probes.map(({ tracepoint, module, position, address }) => {
-      const spec = installer.tracepoints.specs[tracepoint - 1];
-      return spec && `${tracepoint} ${siteKey(spec, module, position.function, address)}`;
+    const keys = recorder.catalogue.probes.map((probe) => {
+      const spec = installer.tracepoints.specs[probe.tracepoint - 1];
+      return spec && `${probe.tracepoint} ${keyOfProbe(spec, probe)}`;
     });
     const gone = new Set(Array.from(numbers, (number) => keys[number]));
     const probes = keys.flatMap((key, number) => (gone.has(key) ? [number] : []));

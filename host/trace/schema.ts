@@ -5,13 +5,13 @@
 
 import { deflateSync, inflateSync } from "node:zlib";
 import { Packr } from "msgpackr";
-import type { LiveAddress } from "../model/address.js";
+import { liveAddress, type LiveAddress } from "../model/address.js";
 import type { Collected, Collection, KeptScope } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Field } from "../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
-import type { Term, Text } from "../model/term.js";
+import { constant, splitOffset, type Term, type Text } from "../model/term.js";
 import type { Contents, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
 // prettier-ignore
@@ -44,7 +44,16 @@ const bigint = scalar<bigint>((slot) => typeof slot === "bigint");
 const word = scalar<bigint>((slot) => typeof slot === "bigint" && slot === BigInt.asUintN(64, slot));
 const address = bigint as unknown as Codec<LiveAddress>;
 
-const term: Codec<Term> = recursive(() => terms);
+/** A probe is described once it has been relocated. */
+type StoredTerm = Exclude<Term, { op: "loadBias" }>;
+
+/** A constant term, as its value. */
+const constantTerm: Codec<Term> = {
+  write: (it, writer) => address.write(liveAddress(splitOffset(it).offset), writer),
+  read: (...given) => constant(address.read(...given)),
+};
+
+const term: Codec<Term> = recursive(() => terms as Codec<Term>);
 const type: Codec<Type> = recursive(() => types);
 const place: Codec<Place> = recursive(() => places);
 
@@ -54,7 +63,7 @@ const text = union<Text, "kind">("kind", {
 });
 
 // prettier-ignore
-const terms = union<Term, "op">("op", {
+const terms = union<StoredTerm, "op">("op", {
   constant: { value: word },
   register: {
     register: oneOf(
@@ -153,7 +162,7 @@ const values = mapOf(string, value);
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
 
 const scope: Codec<KeptScope> = object<KeptScope>({
-  pc: address,
+  pc: constantTerm,
   language: oneOf("c", "c++", "rust", "go", "other"),
   atCall: boolean,
   frameAddress: term,

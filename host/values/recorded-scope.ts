@@ -9,7 +9,7 @@ import type { Expression } from "../language/tracepoint.js";
 import { liveAddress } from "../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../model/collection.js";
 import { onceEach } from "../model/memo.js";
-import { missing, type Term } from "../model/term.js";
+import { constant, missing, type Term } from "../model/term.js";
 import { linkedType, type Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
@@ -21,7 +21,7 @@ export const NO_COLLECTION: Collection = {
   fields: [],
   limits: DEFAULT_LIMITS,
   scope: {
-    pc: liveAddress(0),
+    pc: constant(0),
     language: "c",
     atCall: false,
     frameAddress: missing(reasons.notCollected),

@@ -1,7 +1,6 @@
 // What a branch is about to do, as terms.
 
 import iced = require("iced-x86");
-import { liveAddress, type LiveAddress } from "../model/address.js";
 import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, load, register, type Term } from "../model/term.js";
@@ -36,13 +35,11 @@ function valueOf(id: iced.Register): Term {
   return id === iced.Register.None ? constant(0) : register(iced.Register[id].toLowerCase() as GeneralRegister);
 }
 
-/** Where an indirect jump goes. `slot` is where it reads that from, if the place is fixed. */
-export function jumpTarget(bytes: Uint8Array, address: LiveAddress): { term: Term; slot?: LiveAddress } {
-  return withFirstInstruction(bytes, Number(address), (jump) => {
+/** Where an indirect jump goes: by a `term`, or by the word at a `slot` where that is a fixed place in its module. */
+export function jumpTarget(bytes: Uint8Array, address: number): { term?: Term; slot?: number } {
+  return withFirstInstruction(bytes, address, (jump) => {
     if (jump.op0Kind === iced.OpKind.Register) return { term: valueOf(jump.op0Register) };
-    if (jump.isIpRelMemoryOperand) {
-      return { term: load(constant(jump.ipRelMemoryAddress)), slot: liveAddress(jump.ipRelMemoryAddress) };
-    }
+    if (jump.isIpRelMemoryOperand) return { slot: Number(jump.ipRelMemoryAddress) };
     const index = binary("multiply", valueOf(jump.memoryIndex), constant(jump.memoryIndexScale));
     const segment = jump.segmentPrefix === iced.Register.FS ? register("fs_base") : constant(0);
     const parts = [valueOf(jump.memoryBase), index, segment, constant(jump.memoryDisplacement)];

@@ -2,7 +2,7 @@
 // the registers that are named here. Every other register holds the program's own value.
 
 import { WRITER } from "../generated/layout.js";
-import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
+import type { RuntimeSymbol } from "../model/plan.js";
 import type { LiveAddress } from "../model/address.js";
 import { WORD } from "../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister } from "../model/registers.js";
@@ -27,7 +27,7 @@ import {
   rsp,
 } from "./operands.js";
 
-export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
+export type { RuntimeSymbol };
 
 /** Where the things that generated code refers to are, in the process. */
 export interface Surroundings {

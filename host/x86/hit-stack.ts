@@ -1,6 +1,7 @@
 // The stack on which a hit runs. A trampoline comes to it with no register to spare, so it first puts rax and the flags
 // aside. native/runtime/threads.c has the other end.
 
+import type { ThreadScratch } from "../model/plan.js";
 import { HIT_STACK, NATIVE } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
 import { cached } from "../model/memo.js";
@@ -59,12 +60,6 @@ export const PRESENT_STACK: HitStack = {
   savedFlags: (depth) => at(rsp, depth, 16),
   loadProgramStack: (code, to, depth, offset) => code.lea(to, at(rsp, depth + SAVED_SIZE + RED_ZONE + offset)),
 };
-
-/** Bytes of every thread's control block that nothing uses, from its fs base: eight, and two. */
-export interface ThreadScratch {
-  readonly rax: number;
-  readonly flags: number;
-}
 
 /** Each thread has a stack for its hits. The guard defers signals meanwhile, so one hit never interrupts another. */
 export class ThreadStack implements HitStack {

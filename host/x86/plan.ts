@@ -1,5 +1,6 @@
 // Decides how each site of one module is patched, by the first rung of the ladder in docs/architecture.md that fits.
 
+import type { ModulePlan, PlannedPatch } from "../model/plan.js";
 import { hex } from "../model/address.js";
 import type { PatchMethod } from "../model/frame.js";
 import { count } from "../model/words.js";
@@ -23,25 +24,20 @@ export interface Wish {
 }
 
 export type Outcome =
-  /** The code runs in `region`'s trampoline, before `instruction`, which is in the region or just after it. */
-  | {
-      readonly kind: "placed";
-      readonly region: Region;
-      readonly instruction: Instruction;
-      readonly method: PatchMethod;
-      readonly reason: string;
-    }
+  /** The code runs before the instruction at `address`, which a patch displaces, or which follows a patch. */
+  | { readonly kind: "placed"; readonly address: number; readonly method: PatchMethod; readonly reason: string }
   | { readonly kind: "refused"; readonly reason: string }
   /** No method would do, so the choice of one is not to blame. */
   | { readonly kind: "forbidden"; readonly reason: string }
   | { readonly kind: "no-instruction"; readonly reason: string };
 
-export interface Plan {
-  readonly regions: readonly Region[];
+/** The patches of one module. */
+export type Patches = Pick<ModulePlan, "patches" | "originalCode">;
+
+export interface PatchPlan extends Patches {
   /** One for each wish. */
   readonly outcomes: readonly Outcome[];
-  /** Branches back to a function's start, and the instruction whose code for calls each is to skip. */
-  readonly loops: ReadonlyMap<Instruction, Instruction>;
+  readonly displacesFault: boolean;
 }
 
 /** Starting earlier moves instructions that nobody asked to trace, so it goes back no further than this. */
@@ -59,6 +55,7 @@ interface Need {
 
 class Planner {
   readonly regions: Regions;
+  /** Branches back to a function's start, and the instruction whose code for calls each is to skip. */
   readonly loops = new Map<Instruction, Instruction>();
 
   constructor(readonly module: ModuleCode) {
@@ -131,10 +128,10 @@ class Planner {
       return { kind: "refused", reason: "a loop leads back to it, by a branch with no room for a jump" };
     }
     if (region.way.kind !== "trap") {
-      return { kind: "placed", region, instruction, method: "jump", reason: howJumped(region, instruction) };
+      return { kind: "placed", address: instruction.address, method: "jump", reason: howJumped(region, instruction) };
     }
     const reason = need!.method === "trap" ? "asked for" : this.#whyNoJump(need!);
-    return { kind: "placed", region, instruction, method: "trap", reason };
+    return { kind: "placed", address: instruction.address, method: "trap", reason };
   }
 
   /** It cannot move, but it is reached only from the instruction before, so a region that ends there serves. */
@@ -198,7 +195,37 @@ function howJumped(region: Region, instruction: Instruction): string {
   return `${instructions.length} instructions that no branch lands in`;
 }
 
-export function planPatches(module: ModuleCode, wishes: readonly Wish[]): Plan {
+function plainPatches({ module, loops }: Planner, regions: readonly Region[]): Patches {
+  const pieces: Uint8Array[] = [];
+  let size = 0;
+  const keep = (start: number, length: number): void => {
+    pieces.push(module.bytes(start, start + length));
+    size += length;
+  };
+  const patches = regions.map((region): PlannedPatch => {
+    const { way } = region;
+    const [codeOffset, island] = [size, way.kind === "short" ? way.island : undefined];
+    keep(startOf(region), sizeOf(region));
+    if (island !== undefined) keep(island, JUMP_SIZE);
+    const instructions = instructionsOf(region).map((it) => {
+      const { address, length, isPortable } = it;
+      return { address, length, isPortable, leaves: leaves(it) || it.flow === "call", loopsTo: loops.get(it)?.address };
+    });
+    // A loop that was let go would be counted as a call.
+    const isShared = region.islands > 0 || instructions.some(({ loopsTo }) => loopsTo !== undefined);
+    return { instructions, codeOffset, method: way.kind === "trap" ? "trap" : "jump", island, isShared };
+  });
+  return { patches, originalCode: Buffer.concat(pieces) };
+}
+
+/** The code that a patch takes: its instructions, and its island. */
+export function spansOf({ instructions, island }: PlannedPatch): { start: number; end: number }[] {
+  const last = instructions.at(-1)!;
+  const moved = { start: instructions[0]!.address, end: last.address + last.length };
+  return island === undefined ? [moved] : [moved, { start: island, end: island + JUMP_SIZE }];
+}
+
+export function planPatches(module: ModuleCode, wishes: readonly Wish[]): PatchPlan {
   const planner = new Planner(module);
   const needsByWish = wishes.map((wish) => planner.needsOf(wish));
   const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;
@@ -213,5 +240,7 @@ export function planPatches(module: ModuleCode, wishes: readonly Wish[]): Plan {
   attempt("jump", (need) => planner.tryTrap(need));
 
   const outcomes = needsByWish.map((found) => (Array.isArray(found) ? planner.outcomeOf(found) : found));
-  return { regions: planner.regions.all, outcomes, loops: planner.loops };
+  const regions = planner.regions.all;
+  const displacesFault = regions.some((region) => instructionsOf(region).some((it) => it.mayFault));
+  return { ...plainPatches(planner, regions), outcomes, displacesFault };
 }

@@ -1,5 +1,6 @@
 // All that tracepoints do at one instruction, within one saving of the registers.
 
+import type { Relay } from "../model/plan.js";
 import { OPEN_CALL } from "../generated/layout.js";
 import { termsOf } from "../model/probe.js";
 import { hasTail } from "../model/record-layout.js";
@@ -33,12 +34,6 @@ export interface ReturnAtSite extends ProbeAtSite {
   readonly isShared: boolean;
   /** It is a jump, and the hit is when the callee returns. */
   readonly isDeferred: boolean;
-}
-
-/** What a function's edge does for the calls that jumped to it. `leave` is a jump that is not followed. */
-export interface Relay {
-  readonly role: "arrive" | "pass" | "return" | "leave";
-  readonly when?: Term | undefined;
 }
 
 /** In the order in which they happen. */

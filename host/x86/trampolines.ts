@@ -1,21 +1,19 @@
 // Builds the trampolines of one module's plan, and the patches that lead to them.
 
+import type { PlannedPatch } from "../model/plan.js";
 import { NATIVE } from "../generated/layout.js";
 import { advance, liveAddress, type LiveAddress } from "../model/address.js";
 import { addressOf, Assembler, Label } from "./assembler.js";
-import { endOf, type Instruction, leaves } from "./decode.js";
 import { encode, encodeBranch } from "./encode.js";
-import type { ModuleCode } from "./module-code.js";
-import type { Plan } from "./plan.js";
-import { instructionsOf, type Region, startOf } from "./regions.js";
+import type { Patches } from "./plan.js";
 import { relocate } from "./relocate.js";
 
 /** At one instruction, hooks run in this order. `call` is skipped by the function's own loops. */
 const STAGES = ["call", "instruction", "system-call", "guard"] as const;
 
 export interface Hook {
-  readonly region: Region;
-  readonly instruction: Instruction;
+  /** Of the instruction before which it runs. */
+  readonly address: number;
   readonly stage: (typeof STAGES)[number];
   emit(code: Assembler): void;
 }
@@ -66,24 +64,24 @@ function jumpAt(address: LiveAddress, target: LiveAddress, reach: keyof typeof J
 
 export class Trampolines {
   readonly #code = new Assembler();
-  readonly #hooks = new Map<Instruction, Hook[]>();
-  readonly #starts = new Map<Region, Label>();
-  readonly #afterCallHooks = new Map<Instruction, Label>();
+  /** These two are by the instruction's address. */
+  readonly #hooks = new Map<number, Hook[]>();
+  readonly #afterCallHooks = new Map<number, Label>();
+  /** One for each patch. */
+  readonly #starts: Label[];
   readonly #points: Point[] = [];
   readonly #exits: { label: Label; to: LiveAddress }[] = [];
 
   constructor(
-    readonly module: ModuleCode,
+    readonly plan: Patches,
     readonly bias: bigint,
-    readonly plan: Plan,
     hooks: readonly Hook[],
   ) {
-    for (const hook of hooks)
-      this.#hooks.set(hook.instruction, this.#hooks.get(hook.instruction)?.concat(hook) ?? [hook]);
-    for (const [instruction, here] of this.#hooks) {
-      if (here.some(({ stage }) => stage === "call")) this.#afterCallHooks.set(instruction, new Label());
+    for (const hook of hooks) {
+      this.#hooks.set(hook.address, this.#hooks.get(hook.address)?.concat(hook) ?? [hook]);
+      if (hook.stage === "call") this.#afterCallHooks.set(hook.address, new Label());
     }
-    for (const region of plan.regions) this.#emitTrampoline(region);
+    this.#starts = plan.patches.map((patch, index) => this.#emitTrampoline(patch, plan.patches[index + 1]));
   }
 
   /** Adds code that no patch leads to. */
@@ -100,24 +98,25 @@ export class Trampolines {
 
   link(base: LiveAddress): LinkedTrampolines {
     const patches: Patch[] = [];
-    const patch = (address: number, replacement: Uint8Array, depends: boolean, shortJump?: LiveAddress): void => {
-      const original = this.module.bytes(address, address + replacement.length);
-      patches.push({ address: this.#live(address), original, replacement, depends, shortJump });
-    };
-    for (const [region, label] of this.#starts) {
-      const { way } = region;
-      const start = this.#live(startOf(region));
-      const trampoline = addressOf(label, base);
-      if (way.kind === "jump") {
-        patch(startOf(region), jumpAt(start, trampoline, "near"), false);
-      } else if (way.kind === "trap") {
-        patch(startOf(region), encode("Int3", []), true);
-      } else {
-        const island = this.#live(way.island);
-        patch(startOf(region), jumpAt(start, island, "short"), true);
-        patch(way.island, jumpAt(island, trampoline, "near"), false, start);
-      }
-    }
+    this.plan.patches.forEach(({ instructions, codeOffset, method, island }, index) => {
+      const add = (
+        address: LiveAddress,
+        offset: number,
+        replacement: Uint8Array,
+        depends: boolean,
+        shortJump?: LiveAddress,
+      ): void => {
+        const original = this.plan.originalCode.subarray(offset, offset + replacement.length);
+        patches.push({ address, original, replacement, depends, shortJump });
+      };
+      const start = this.#live(instructions[0]!.address);
+      const trampoline = addressOf(this.#starts[index]!, base);
+      if (method === "trap") return add(start, codeOffset, encode("Int3", []), true);
+      if (island === undefined) return add(start, codeOffset, jumpAt(start, trampoline, "near"), false);
+      const islandOffset = instructions.reduce((offset, { length }) => offset + length, codeOffset);
+      add(start, codeOffset, jumpAt(start, this.#live(island), "short"), true);
+      add(this.#live(island), islandOffset, jumpAt(this.#live(island), trampoline, "near"), false, start);
+    });
     const points = this.#points;
     const inside = points.filter(({ kind }) => kind === NATIVE.POINT_INSIDE);
     const movesIn = new Map(inside.map(({ address, offset }) => [this.#live(address), advance(base, offset)]));
@@ -129,42 +128,39 @@ export class Trampolines {
     return liveAddress(BigInt(address) + this.bias);
   }
 
-  #emitTrampoline(region: Region): void {
+  #emitTrampoline({ instructions, codeOffset }: PlannedPatch, next: PlannedPatch | undefined): Label {
     const code = this.#code;
     code.align(TRAMPOLINE_ALIGNMENT);
-    this.#starts.set(region, code.bind());
-    for (const [index, instruction] of instructionsOf(region).entries()) {
-      const { address } = instruction;
-      this.#addPoint(address, index === 0 ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
-      this.#emitHooks(instruction, NATIVE.POINT_HOOKED);
-      const bytes = this.module.bytes(address, endOf(instruction));
-      const loopStart = this.plan.loops.get(instruction);
-      const redirect = loopStart && this.#afterCallHooks.get(loopStart);
-      const jump = instruction.isPortable
-        ? void code.data(bytes)
-        : relocate(code, bytes, this.#live(address), redirect);
+    const start = code.bind();
+    let [offset, end] = [codeOffset, 0];
+    for (const { address, length, isPortable, leaves, loopsTo } of instructions) {
+      this.#addPoint(address, offset === codeOffset ? NATIVE.POINT_FIRST : NATIVE.POINT_INSIDE, true);
+      this.#emitHooks(address, NATIVE.POINT_HOOKED);
+      const bytes = this.plan.originalCode.subarray(offset, (offset += length));
+      const redirect = loopsTo === undefined ? undefined : this.#afterCallHooks.get(loopsTo);
+      const jump = isPortable ? void code.data(bytes) : relocate(code, bytes, this.#live(address), redirect);
       if (jump) this.#addPoint(address, NATIVE.POINT_CALLING, false, jump.offset);
-      if (leaves(instruction) || instruction.flow === "call") return code.emitDeferred();
+      if (leaves) return (code.emitDeferred(), start);
+      end = address + length;
     }
-    const end = endOf(region.code.instructions[region.last]!);
-    const next = region.code.instructions[region.last + 1];
-    const isHooked = next !== undefined && this.#hooks.get(next)?.[0]?.region === region;
+    // An instruction that cannot move, such as `syscall`, has its hooks in the patch before it.
+    const isHooked = this.#hooks.has(end) && next?.instructions[0]!.address !== end;
     this.#addPoint(end, isHooked ? NATIVE.POINT_FOLLOWING : NATIVE.POINT_EXIT, isHooked);
-    if (isHooked) this.#emitHooks(next, NATIVE.POINT_FOLLOWING_HOOKED);
+    if (isHooked) this.#emitHooks(end, NATIVE.POINT_FOLLOWING_HOOKED);
     const to = this.#live(end);
     code.jmp(to);
     this.#exits.push({ label: code.bind(), to });
     code.emitDeferred();
+    return start;
   }
 
   #addPoint(address: number, kind: number, isEntrance: boolean, offset = this.#code.size): void {
     this.#points.push({ offset, address, kind, isEntrance });
   }
 
-  #emitHooks(instruction: Instruction, hookedKind: number): void {
-    const hooks = this.#hooks.get(instruction);
+  #emitHooks(address: number, hookedKind: number): void {
+    const hooks = this.#hooks.get(address);
     if (!hooks) return;
-    const { address } = instruction;
     for (const stage of STAGES) {
       // The guard's hook may run again, as it does where a signal comes before the call.
       if (stage === "guard") this.#addPoint(address, hookedKind, true);
@@ -175,7 +171,7 @@ export class Trampolines {
         hook.emit(this.#code);
         if (stage === "guard") this.#addPoint(address, hookedKind, false);
       }
-      const afterCallHooks = stage === "call" && this.#afterCallHooks.get(instruction);
+      const afterCallHooks = stage === "call" && this.#afterCallHooks.get(address);
       if (afterCallHooks) this.#code.bind(afterCallHooks);
     }
   }

@@ -24,7 +24,7 @@ function exercise(path: string, source: string) {
   tolerating(() => {
     const program = Program.ofFile(path);
     const [module] = program.modules;
-    tolerating(() => [module.buildId, module.soname, module.interpreter, module.unwindIndex, module.exported("main")]);
+    tolerating(() => [module.buildId, module.soname, module.interpreter, module.key, module.exported("main")]);
     tolerating(() => module.code().functions.map((it) => module.code().landingPads(it)));
     tolerating(() => [module.code().entryPoints, module.code().segments.map((it) => it.bytes)]);
     tolerating(() => program.functions().map((it) => program.positionsAt(it.address)));

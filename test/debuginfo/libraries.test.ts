@@ -3,6 +3,8 @@ import { dirname, join } from "node:path";
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { liveAddress } from "../../host/model/address.js";
 import type { Scope } from "../../host/model/value.js";
+import { Image } from "../../host/debuginfo/process/image.js";
+import { Program } from "../../host/debuginfo/program.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { Gdb } from "./support/gdb.js";
 import { hitsOf, named, open, refusal } from "./support/hits.js";
@@ -64,8 +66,11 @@ test.each(["-O2 -g", "-O2 -no-pie -fno-pie"])("thread-locals and copied variable
 test("an IFUNC's resolver is run only where no slot holds its choice", () => {
   const { pid, addressOf } = stoppedWhenReady(userOf(dirname(library)));
   const callResolver = vi.fn(() => addressOf("fast_sum"));
-  const program = open(pid, { callResolver });
-  const sites = (name: string) => program.resolve(named(name, "libdemo")).map((it) => it.address + it.module.bias);
+  const { image } = open(pid);
+  const mapped = image.modules.map((module) => ({ module, bias: image.biasOf(module) }));
+  const program = new Program(new Image(mapped, image.memory, callResolver));
+  const sites = (name: string) =>
+    program.resolve(named(name, "libdemo")).map((it) => program.image.live(it.module, it.address));
   expect(sites("sum")).toEqual([addressOf("fast_sum")]);
   expect(callResolver).not.toHaveBeenCalled();
   expect(sites("unused_sum")).toEqual([addressOf("fast_sum")]);
@@ -82,7 +87,7 @@ test("a module is named by its file, its soname or a glob, and only its default 
   }
   const module = program.moduleAt(addressOf("convert_new"));
   expect(module?.soname).toBe("libdemo.so.1");
-  expect(module?.exported("convert")).toBe(addressOf("convert_new"));
+  expect(program.image.exported("convert", [module])).toBe(addressOf("convert_new"));
   expect(module?.exported("fast_sum")).toBeUndefined();
   expect(refusal(() => program.resolve(named("touch", "libdem")))).toMatch(
     /no program or library `libdem`.*\n.*libdemo/,
@@ -104,7 +109,7 @@ test("a program and a library that were replaced on disk are read as they are ma
   }
   const program = open(pid);
   const sites = [named("convert", "libdemo.so"), named("ready", "user")].flatMap((it) => program.resolve(it));
-  expect(sites.map((it) => it.address + it.module.bias)).toEqual(expected);
+  expect(sites.map((it) => program.image.live(it.module, it.address))).toEqual(expected);
 });
 
 test("a process that does not exist is named", () => {

@@ -126,7 +126,7 @@ test("functions, lines, globals and types are found in Debian's running python3.
   const [line] = program.resolve({ kind: "line", file: "bltinmodule.c.h", line: 356 });
   expect(line.position).toMatchObject({ function: "builtin_divmod", line: 356 });
   const scope = line.scope();
-  const addressOf = (name: string) => ({ kind: "memory", address: { value: program.modules[0].exported(name) } });
+  const addressOf = (name: string) => ({ kind: "memory", address: { value: program.image.exported(name) } });
   expect(scope.global("_Py_NoneStruct")).toMatchObject({
     type: { name: "PyObject", size: 16 },
     place: addressOf("_Py_NoneStruct"),
@@ -135,7 +135,7 @@ test("functions, lines, globals and types are found in Debian's running python3.
   expect(scope.global("builtin_methods")).toMatchObject({ type: { kind: "array" }, place: { kind: "memory" } });
   expect(scope.type("PyDictKeysObject")?.kind).toBe("struct");
   const [strlen] = program.resolve(named("strlen", "libc.so.6"));
-  expect(program.positionsAt(liveAddress(strlen.address + strlen.module.bias))[0].function).toMatch(
+  expect(program.positionsAt(program.image.live(strlen.module, strlen.address))[0].function).toMatch(
     /^__strlen_(sse2|avx2|evex)/,
   );
 });

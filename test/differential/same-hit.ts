@@ -7,7 +7,7 @@ import fc from "fast-check";
 import { expect } from "vitest";
 import { Program } from "../../host/debuginfo/program.js";
 import { openTrace, type Snapshot } from "../../host/index.js";
-import { hex, liveAddress, type LiveAddress, toLive } from "../../host/model/address.js";
+import { hex, liveAddress, type LiveAddress } from "../../host/model/address.js";
 import { ProcessMemory } from "../../host/system/process-memory.js";
 import { surveySites } from "../../host/target/survey.js";
 import { Gdb } from "../debuginfo/support/gdb.js";
@@ -39,7 +39,7 @@ function chooseSites(program: Program, { files, module }: Subject, count: number
   const shuffle = fc.shuffledSubarray(sites, { minLength: sites.length });
   const chosen: LiveAddress[] = [];
   for (const site of fc.sample(shuffle, { seed: SEED, numRuns: 1 })[0]) {
-    const address = toLive(site.address, site.module.bias);
+    const address = program.image.live(site.module, site.address);
     if (site.address === site.functionEntry() || chosen.some((it) => it - SPACING < address && address < it + SPACING))
       continue;
     const [survey] = surveySites(program, { kind: "address", address });
@@ -107,7 +107,7 @@ export async function sameHits(subject: Subject, count: number): Promise<Hit[]> 
   );
   const memory = new ProcessMemory(target.pid, "r");
   const watched = addresses.filter((it) => beginsPatch(program, memory, it));
-  const exit = program.modules.flatMap((it) => it.exported("exit") ?? [])[0];
+  const exit = program.image.exported("exit");
   const misread = new Map(watched.map((it) => [hex(it), misreadByGdb(program, it)]));
   memory.close();
   program.close();

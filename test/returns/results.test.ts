@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { openTrace } from "../../host/index.js";
 import { parseTracepoint } from "../../host/language/tracepoint.js";
-import { launch } from "../../host/target/session.js";
+import { launch } from "../../host/start.js";
 import { buildGo } from "../debuginfo/support/go.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record, tracepin, valuesOf } from "../support/tracepin.js";

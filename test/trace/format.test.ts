@@ -78,8 +78,7 @@ test("detached collections can be serialised, and keep the types that were follo
   const scope = { parameters: [value], locals: [], globals: new Map([["head", value]]), types: new Map() };
   const collection = { collected: [{ name: "head", kind: "value", value }], fields: [], scope };
 
-  const cache = new Map();
-  const copies = [collection, { ...collection }].flatMap((each) => detachCollections([each], cache));
+  const copies = detachCollections([collection, { ...collection }]);
   const [first, second] = deserialize(serialize(copies));
   const { type } = first.collected[0].value;
   expect(second.scope.globals.get("head").type).toBe(type);

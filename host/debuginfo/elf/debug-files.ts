@@ -11,8 +11,8 @@ const SYSTEM_DIRECTORY = "/usr/lib/debug";
 
 export interface DebugSearch {
   readonly directories: readonly string[];
-  /** The root directory as the process sees it, where there is a process. */
-  readonly root?: string;
+  /** The root directory as the process sees it, where that is not ours. */
+  root?: string | undefined;
 }
 
 function hasDwarf(file: ElfFile): boolean {

@@ -10,6 +10,7 @@ import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
 import { readNotes } from "./notes.js";
 import { readSections, type Section, SHT } from "./sections.js";
 
+const ET_EXEC = 2;
 export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;
 const PF_X = 1;
 const NT_GNU_ABI_TAG = 1;
@@ -100,6 +101,11 @@ export class ElfFile {
   get debugSections(): Section[] {
     this.assertOpen();
     return this.sections().filter((it) => it.name.startsWith(".debug_"));
+  }
+
+  /** It is no PIE or library, and is loaded at the addresses that it states. */
+  get isFixed(): boolean {
+    return this.read(HEADER.type, 2).u16() === ET_EXEC;
   }
 
   segment(type: number): FileSegment | undefined {

@@ -7,7 +7,10 @@ const WORD_SIZE = 8;
 export class LiveMemory {
   #memory: ProcessMemory | undefined;
 
+  readonly hasProcess: boolean;
+
   constructor(pid: number | undefined) {
+    this.hasProcess = pid !== undefined;
     try {
       this.#memory = pid === undefined ? undefined : new ProcessMemory(pid, "r");
     } catch {

@@ -5,46 +5,123 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
+import { readLink } from "../../system/proc.js";
+import type { DebugSearch } from "../elf/debug-files.js";
 import { ElfFile, HEADER, tryOpen } from "../elf/elf-file.js";
 import { cannotInspect, noProgram } from "../errors.js";
+import { Module, type Opening } from "../module.js";
 import type { LiveMemory } from "./live-memory.js";
 
-export interface MappedFile {
-  readonly file: ElfFile;
+export interface MappedModule {
+  readonly module: Module;
   readonly bias: bigint;
 }
 
 /** No part of the program, and unloaded without notice. */
 const FRIDA_AGENT = "/memfd:frida-agent";
 
-/** The program first. */
-export function openMappedFiles(pid: number, memory: LiveMemory): MappedFile[] {
-  let mappings: Mapping[];
-  let programPath: string;
-  try {
-    mappings = readMappings(pid);
-    programPath = mappings.length === 0 ? "" : readlinkSync(`/proc/${pid}/exe`).replace(/ \(deleted\)$/, "");
-  } catch (error) {
-    throw cannotInspect(pid, error);
+/** A build runs thousands of programs, and each open one holds descriptors and debug information. */
+const MOST_UNUSED = 128;
+
+/** The files that processes have loaded. Each is opened once, however many processes load it and wherever they do. */
+export class ObjectFiles {
+  /** By device, inode and path, those that were used last at the end. An open file keeps its inode. */
+  readonly #open = new Map<string, { readonly module: Module; readonly search: DebugSearch }>();
+  readonly #kept = new Set<Module>();
+
+  constructor(
+    private readonly debugDirectories: readonly string[] = [],
+    private readonly whileInflating?: Opening["whileInflating"],
+  ) {}
+
+  /** The program first. */
+  loadedIn(pid: number, memory: LiveMemory): MappedModule[] {
+    let mappings: Mapping[];
+    let programPath: string;
+    try {
+      mappings = readMappings(pid);
+      programPath = mappings.length === 0 ? "" : readlinkSync(`/proc/${pid}/exe`).replace(/ \(deleted\)$/, "");
+    } catch (error) {
+      throw cannotInspect(pid, error);
+    }
+    const found: MappedModule[] = [];
+    const root = foreignRootOf(pid);
+    for (const mapping of mappings) {
+      const { device, inode, path } = mapping;
+      const mayBeModule = inode !== 0n && (mapping.executable || path === programPath);
+      if (!mayBeModule || path.startsWith(FRIDA_AGENT) || found.some((it) => holds(it, mapping))) continue;
+      const parts = mappings.filter((it) => it.inode === inode && it.device === device);
+      const copy = found.filter(({ module }) => module.path === path).length;
+      const module = this.get(`${device} ${inode} ${path} ${copy}`, root, () => {
+        const onDisk = openOnDisk(pid, mapping, parts, memory);
+        const file = onDisk ?? copyFromMemory(mapping, parts, memory);
+        return file && { file, copy, copiedWithBias: onDisk ? 0n : biasOf(file, mapping, parts) };
+      });
+      const bias = module && biasOf(module.file, mapping, parts);
+      if (module && bias !== undefined) found.push({ module, bias });
+    }
+    const program = found.find((it) => it.module.path === programPath);
+    if (!program) throw noProgram(pid);
+    return [program, ...found.filter((it) => it !== program)];
   }
-  const found: MappedFile[] = [];
-  for (const mapping of mappings) {
-    const mayBeModule = mapping.inode !== 0n && (mapping.executable || mapping.path === programPath);
-    if (!mayBeModule || mapping.path.startsWith(FRIDA_AGENT) || found.some((it) => holds(it, mapping))) continue;
-    const parts = mappings.filter((it) => it.inode === mapping.inode && it.device === mapping.device);
-    const file = openOnDisk(pid, mapping, parts, memory) ?? copyFromMemory(mapping, parts, memory);
-    const bias = file && biasOf(file, mapping, parts);
-    if (file && bias !== undefined) found.push({ file, bias });
-    else file?.close();
+
+  /** `root` is where a process that has the file, and is alive, has its root directory. */
+  get(
+    identity: string,
+    root: string | undefined,
+    open: () => (Omit<Opening, "search"> & { file: ElfFile }) | undefined,
+  ): Module | undefined {
+    if (this.#open.get(identity)?.module.isOverwritten) this.#forget(identity);
+    let known = this.#open.get(identity);
+    const opened = known ? undefined : open();
+    if (opened) {
+      const search = { directories: this.debugDirectories };
+      known = { module: new Module(opened.file, { ...opened, search, whileInflating: this.whileInflating }), search };
+    }
+    if (!known) return undefined;
+    known.search.root = root;
+    this.#open.delete(identity);
+    this.#open.set(identity, known);
+    return known.module;
   }
-  const program = found.find((it) => it.file.path === programPath);
-  if (program) return [program, ...found.filter((it) => it !== program)];
-  for (const { file } of found) file.close();
-  throw noProgram(pid);
+
+  /** One that `loadedIn` has given since the last `trim`. */
+  withKey(key: string): Module {
+    return [...this.#open.values()].findLast(({ module }) => module.key === key)!.module;
+  }
+
+  /** As `withKey`, and it stays open until `close`. */
+  keep(key: string): Module {
+    const module = this.withKey(key);
+    this.#kept.add(module);
+    return module;
+  }
+
+  /** Closes those that were used longest ago, and none of the last `inUse`. */
+  trim(inUse: number): void {
+    for (const identity of [...this.#open.keys()].slice(0, -(inUse + MOST_UNUSED))) this.#forget(identity);
+  }
+
+  close(): void {
+    for (const identity of this.#open.keys()) this.#forget(identity);
+    for (const module of this.#kept) module.close();
+  }
+
+  #forget(identity: string): void {
+    const { module } = this.#open.get(identity)!;
+    this.#open.delete(identity);
+    if (!this.#kept.has(module)) module.close();
+  }
 }
 
-function holds({ file, bias }: MappedFile, mapping: Mapping): boolean {
-  return file.loads.some((it) => it.start < mapping.end - bias && mapping.start - bias < it.end);
+/** Undefined where it is ours. That is the usual case, and then debug files can be found after the process has gone. */
+export function foreignRootOf(pid: number): string | undefined {
+  const isOurs = (["ns/mnt", "root"] as const).every((link) => readLink(pid, link) === readLink(process.pid, link));
+  return isOurs ? undefined : `/proc/${pid}/root`;
+}
+
+function holds({ module, bias }: MappedModule, mapping: Mapping): boolean {
+  return module.file.loads.some((it) => it.start < mapping.end - bias && mapping.start - bias < it.end);
 }
 
 /** Undefined where no loader made the mapping: V8, for one, maps a piece of its own code a second time. */

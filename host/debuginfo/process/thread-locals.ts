@@ -8,7 +8,7 @@ import { constant, load, missing, plus, register, type Term } from "../../model/
 import { PT } from "../elf/elf-file.js";
 import { WHY } from "../errors.js";
 import type { Module } from "../module.js";
-import type { LiveMemory } from "./live-memory.js";
+import type { Image } from "./image.js";
 
 const THREAD_POINTER = register("fs_base");
 /** The public fields of `struct r_debug` and `struct link_map`, from link.h. */
@@ -22,19 +22,19 @@ const UNALLOCATED = constant(-1);
 class UnknownLayout extends Error {}
 
 export class ThreadLocals {
+  /** Whether a block was found by the loader's records. Those of a library that `dlopen` loaded differ between processes. */
+  hasAskedLoader = false;
   readonly #blocks = new Map<Module, Term>();
 
-  constructor(
-    private readonly modules: readonly Module[],
-    private readonly memory: LiveMemory,
-    private readonly isRunning: boolean,
-  ) {}
+  constructor(private readonly image: Image) {}
 
   /** The address of the calling thread's copy of a module's TLS segment. */
   blockOf(module: Module): Term {
     return cached(this.#blocks, module, () => {
-      if (module === this.modules[0] && (this.isRunning || module.soname === undefined)) return programBlock(module);
-      if (!this.isRunning) return missing(WHY.needsProcess);
+      const { modules, memory } = this.image;
+      if (module === modules[0] && (memory.hasProcess || module.soname === undefined)) return programBlock(module);
+      if (!memory.hasProcess) return missing(WHY.needsProcess);
+      this.hasAskedLoader = true;
       try {
         return this.#libraryBlock(module);
       } catch (error) {
@@ -76,7 +76,7 @@ export class ThreadLocals {
   }
 
   #linkMap(module: Module): bigint {
-    const dynamic = module.live(module.file.segment(PT.dynamic)?.start ?? 0);
+    const dynamic = this.image.live(module, module.file.segment(PT.dynamic)?.start ?? 0);
     let map = this.#word(this.#exported("_r_debug") + R_DEBUG_MAP);
     for (let count = 0; count < MOST_MODULES; count++, map = this.#word(map + LINK_MAP.next)) {
       if (this.#word(map + LINK_MAP.dynamic) === dynamic) return map;
@@ -89,7 +89,7 @@ export class ThreadLocals {
   }
 
   #descriptor(name: string): { size: bigint; offset: bigint } {
-    const bytes = this.memory.read(this.#exported(`_thread_db_${name}`), DESCRIPTOR_SIZE);
+    const bytes = this.image.memory.read(this.#exported(`_thread_db_${name}`), DESCRIPTOR_SIZE);
     if (bytes.length < DESCRIPTOR_SIZE) throw new UnknownLayout();
     const [bits = 0, , offset = 0] = new Uint32Array(new Uint8Array(bytes).buffer);
     return { size: BigInt(bits / 8), offset: BigInt(offset) };
@@ -97,16 +97,16 @@ export class ThreadLocals {
 
   /** Before glibc 2.34 the descriptors were static symbols of libpthread. */
   #exported(name: string): bigint {
-    for (const module of this.modules.toReversed()) {
+    for (const module of this.image.modules.toReversed()) {
       const [own] = module.soname?.startsWith("libpthread.") ? module.symbols().data(name) : [];
-      const address = module.exported(name) ?? (own && module.live(own.start));
-      if (address !== undefined) return address;
+      const address = module.exported(name) ?? own?.start;
+      if (address !== undefined) return this.image.live(module, address);
     }
     throw new UnknownLayout();
   }
 
   #word(address: bigint): bigint {
-    const word = this.memory.word(address);
+    const word = this.image.memory.word(address);
     if (word === undefined) throw new UnknownLayout();
     return word;
   }

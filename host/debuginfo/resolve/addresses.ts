@@ -59,8 +59,11 @@ export function addressSite(image: Image, module: Module, address: number): Site
 
 /** An address that is not mapped as code is taken as a file address of the first of `modules`. */
 export function resolveAddress(image: Image, modules: readonly Module[], address: bigint): Site {
-  const mapped = modules.find((it) => it.file.isCode(Number(address - it.bias)));
-  if (mapped) return addressSite(image, mapped, Number(address - mapped.bias));
+  const mapped = image.locate(address);
+  if (mapped && modules.includes(mapped.module) && mapped.module.file.isCode(mapped.address)) {
+    image.isProcessSpecific ||= !mapped.module.file.isFixed;
+    return addressSite(image, mapped.module, mapped.address);
+  }
   const [first] = modules;
   if (first?.file.isCode(Number(address))) return addressSite(image, first, Number(address));
   throw notCode(

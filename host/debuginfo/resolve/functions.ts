@@ -1,4 +1,3 @@
-import { contains } from "../../model/address.js";
 import type { Location, SourcePosition } from "../../model/location.js";
 import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
@@ -55,11 +54,11 @@ function followIndirect(image: Image, starts: readonly Start[], pattern: NamePat
     const implementations = implementationsOf(image, module, indirect);
     if (implementations.length === 0) refusal = unresolvedIndirect(indirect.name, module.name);
     for (const chosen of implementations) {
-      const owner = image.modules.find((it) => contains(it.range, chosen));
-      if (!owner) refusal = runsInKernelPage(indirect.name);
-      else if (!direct.some((it) => !it.copy?.caller && it.module.live(it.point.address) === chosen)) {
-        direct.push(startAt(owner, Number(chosen - owner.bias), alias));
-      }
+      const found = image.locate(chosen);
+      const isIt = (it: Start): boolean => it.module === found?.module && it.point.address === found.address;
+      if (!found) refusal = runsInKernelPage(indirect.name);
+      else if (!direct.some((it) => !it.copy?.caller && isIt(it)))
+        direct.push(startAt(found.module, found.address, alias));
     }
   }
   if (refusal && (!pattern.isGlob || direct.length === 0)) throw refusal;

@@ -1,6 +1,6 @@
 import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { missing, splitOffset, type Term } from "../../model/term.js";
+import { constant, missing, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT } from "../../model/value.js";
 import { REGISTER } from "../../x86/abi.js";
 import { AT, OP } from "../dwarf/constants.js";
@@ -27,12 +27,12 @@ export function prologueEnd(copy: FunctionCopy): number {
 }
 
 /** Unwind rules and frame bases speak of registers only. */
-function registersOnly(pc: bigint, frameAddress = (): Term => missing(WHY.noUnwindData)): Surroundings {
+function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwindData)): Surroundings {
   const nothing = (): Term => missing(OPTIMIZED_OUT);
   const placeOf: Surroundings["placeOf"] = () => absent(OPTIMIZED_OUT);
   return {
     pc,
-    bias: 0n,
+    bias: constant(0),
     isEntry: false,
     frameAddress,
     frameBase: nothing,
@@ -75,7 +75,7 @@ export class Frame {
     const expression = this.#baseExpression();
     if (this.#baseRegister !== undefined) return registerWord(this.#baseRegister);
     if (!expression) return missing(OPTIMIZED_OUT);
-    return compute(expression, registersOnly(this.module.live(this.point.address), this.address)).term;
+    return compute(expression, registersOnly(this.module.addressTerm(this.point.address), this.address)).term;
   });
 
   readonly inPrologue = once((): boolean => {
@@ -116,7 +116,7 @@ export class Frame {
 
   #addressAt(address: number): Term | undefined {
     const row = this.module.frames.rowAt(address);
-    if (row) return compute(row.cfa, registersOnly(this.module.live(address))).term;
+    if (row) return compute(row.cfa, registersOnly(this.module.addressTerm(address))).term;
     const depth = this.module.goFunctions().at(address)?.depthAt(address);
     return depth === undefined ? undefined : offsetBy(registerWord(REGISTER.rsp), depth + WORD);
   }

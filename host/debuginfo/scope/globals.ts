@@ -1,4 +1,4 @@
-import { constant, register } from "../../model/term.js";
+import { isStatic, register, splitOffset } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { threadPointerOffset } from "../../x86/idioms.js";
@@ -130,14 +130,18 @@ export class Globals {
     const frame = new Frame(module, NO_CODE, undefined, undefined);
     const value = new VariableReader(module, this.image.threadLocals, frame, NO_CODE).read(die);
     const { place } = value;
-    if (place.kind !== "memory" || place.address.op !== "constant" || !die.flag(AT.external)) return value;
-    const bound = boundAddress(this.image, module, Number(place.address.value - module.bias));
-    return bound === place.address.value ? value : { ...value, place: inMemory(constant(bound)) };
+    if (place.kind !== "memory" || !isStatic(place.address) || !die.flag(AT.external)) return value;
+    return { ...value, place: this.#boundPlace(module, Number(splitOffset(place.address).offset)) };
+  }
+
+  #boundPlace(module: Module, address: number): Place {
+    const bound = boundAddress(this.image, module, address);
+    return inMemory(bound.module.addressTerm(bound.address));
   }
 
   #placeOf(module: Module, symbol: ElfSymbol): Place {
     if (symbol.kind === "threadLocal") return inMemory(offsetBy(this.image.threadLocals.blockOf(module), symbol.start));
-    return inMemory(constant(boundAddress(this.image, module, symbol.start)));
+    return this.#boundPlace(module, symbol.start);
   }
 
   #linkedPlace(module: Module, symbolName: string): Place | undefined {
@@ -169,7 +173,7 @@ export class Globals {
     if (!code) return undefined;
     const described = module.debugInfo()?.functionAt(code.start)?.source.die;
     const type: Type = described ? module.types().typeOf(described) : { kind: "function", name: "void ()", size: 0 };
-    return { type, place: inMemory(constant(module.live(code.start))) };
+    return { type, place: inMemory(module.addressTerm(code.start)) };
   }
 
   /** A program's copy of a library's variable has the type that the library gives it. */

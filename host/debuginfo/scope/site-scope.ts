@@ -44,7 +44,7 @@ function named(declared: readonly Declared[], values: readonly Value[]): Variabl
 
 /** Works out each part when it is first asked for. */
 export class SiteScope implements Scope {
-  readonly pc: LiveAddress;
+  readonly pc: Term;
   readonly atCall: boolean;
   readonly #at: Vantage;
   readonly #frame: Frame;
@@ -59,7 +59,7 @@ export class SiteScope implements Scope {
   constructor(at: Vantage) {
     this.#at = at;
     this.#frame = new Frame(at.module, at.point, at.copy?.outermost, at.entry);
-    this.pc = at.module.live(at.point.address);
+    this.pc = at.module.addressTerm(at.point.address);
     const go = at.module.goFunctions().at(at.point.address);
     this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || openingOf(at.module, go).usesRegisters);
   }

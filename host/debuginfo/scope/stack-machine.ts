@@ -24,8 +24,8 @@ import { bytesOf, inBytes, inMemory, inRegister, loadBytes, offsetBy, registerWo
 
 /** What an expression may ask about its site. */
 export interface Surroundings {
-  readonly pc: bigint;
-  readonly bias: bigint;
+  readonly pc: Term;
+  readonly bias: Term;
   /** The site is the first instruction of its function. */
   readonly isEntry: boolean;
   frameAddress(): Term;
@@ -119,9 +119,9 @@ class StackMachine {
       case OP.addr:
         if (next?.code === OP.formTlsAddress) return generic(constant(value));
         // A linker leaves zero for a variable that it has discarded.
-        return value === 0n ? failed(OPTIMIZED_OUT) : generic(constant(value + site.bias));
+        return value === 0n ? failed(OPTIMIZED_OUT) : generic(offsetBy(site.bias, value));
       case OP.bregx:
-        return generic(offsetBy(number === REGISTER.rip ? constant(site.pc) : registerWord(number), value));
+        return generic(offsetBy(number === REGISTER.rip ? site.pc : registerWord(number), value));
       case OP.fbreg:
         return generic(offsetBy(site.frameBase(), value));
       case OP.callFrameCfa:

@@ -50,8 +50,8 @@ export function constantPlace(die: Die, type: Type): Place | undefined {
 
 /** Works out where the variables of one module are, at one site. */
 export class VariableReader implements Surroundings {
-  readonly pc: bigint;
-  readonly bias: bigint;
+  readonly pc: Term;
+  readonly bias: Term;
   readonly isEntry: boolean;
   /** Variables may refer to each other. */
   readonly #reading = new Set<Die>();
@@ -64,8 +64,8 @@ export class VariableReader implements Surroundings {
     private readonly point: Point,
     private readonly concrete: (die: Die) => Die = (die) => die,
   ) {
-    this.pc = module.live(point.address);
-    this.bias = module.bias;
+    this.pc = module.addressTerm(point.address);
+    this.bias = module.loadBias;
     this.isEntry = frame.isEntry;
   }
 

@@ -1,5 +1,7 @@
 // What GDB's actions stand for at one instruction of the program.
 
+import { relocate } from "../../model/relocation.js";
+import { constant } from "../../model/term.js";
 import { readStaticSymbols } from "../../debuginfo/elf/symbols.js";
 import type { Program } from "../../debuginfo/program.js";
 import { sourceNameOf } from "../../debuginfo/resolve/addresses.js";
@@ -23,13 +25,13 @@ function scopeAt(program: Program, pc: bigint): Scope {
   const [site] = (isKnown ? orNothing(() => program.resolve({ kind: "address", address: pc })) : undefined) ?? [];
   const nothing = (): undefined => undefined;
   const names = { global: nothing, type: nothing, errno: () => ({ type: INT, place: nowhere("not collected") }) };
-  return site?.scope() ?? { ...NO_COLLECTION.scope, ...names, pc: liveAddress(pc), entry: undefined };
+  return site?.scope() ?? { ...NO_COLLECTION.scope, ...names, pc: constant(pc), entry: undefined };
 }
 
 function globalAt(program: Program, address: bigint): string[] {
   const module = program.moduleAt(liveAddress(address));
   const symbols = module ? readStaticSymbols(module.file) : [];
-  const symbol = symbols.find(({ kind, start }) => kind === "object" && module!.live(start) === address);
+  const symbol = symbols.find(({ kind, start }) => kind === "object" && program.image.live(module!, start) === address);
   return symbol ? [sourceNameOf(symbol.name)] : [];
 }
 
@@ -55,5 +57,9 @@ export function collectionAt(
   for (const item of site.collected) {
     if ("value" in item) follow(site.list, item.value, DEFAULT_LIMITS, MAX_SNAPSHOT_BYTES);
   }
-  return { collected: site.collected, fields: site.list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS };
+  const { collected, list } = site;
+  return relocate(
+    { collected, fields: list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS },
+    program.image.loaded,
+  );
 }

@@ -14,7 +14,6 @@ import { gdbLocation } from "../commands/locations.js";
 import { errors } from "../errors.js";
 import { type SavedLocation, sourcesOf } from "./tfile.js";
 
-const ET_EXEC = 2;
 const PAGE = BigInt(PAGE_SIZE);
 /** Where Linux loads a position-independent program once gdbserver has turned randomisation off. */
 const USUAL_BIAS = 0x555555554000n;
@@ -38,7 +37,7 @@ function typedAs(location: SavedLocation): TracepointLocation | undefined {
 /** GDB puts a function's tracepoint after its prologue, so less than a page past our site and in the same function. */
 function biasesFrom(location: SavedLocation, program: Program): bigint[] {
   const [main] = program.modules;
-  const isFixed = main!.file.read(HEADER.type, 2).u16() === ET_EXEC;
+  const { isFixed } = main!.file;
   const isCodeWith = (bias: bigint): boolean =>
     (!isFixed || bias === 0n) && main!.file.isCode(Number(location.address - bias));
   const stated = sourcesOf(location, "cmd").flatMap((text) => /^# bias (0x[\da-f]+)$/.exec(text)?.[1] ?? []);

@@ -62,7 +62,10 @@ export class SavedProbe {
       fields.push({ kind: "span", address: constant(0), length: constant(limit), limit });
     }
     this.#layout = layOut(fields);
-    this.#files = new LoadedFiles(undefined, program.modules);
+    this.#files = new LoadedFiles(
+      undefined,
+      program.modules.map((it) => ({ file: it.file, bias: program.image.biasOf(it) })),
+    );
 
     const address = liveAddress(pc);
     const module = program.moduleAt(address);
@@ -72,7 +75,7 @@ export class SavedProbe {
       address,
       kind: isStep ? "step" : "address",
       module: module?.name ?? "",
-      ...(module && { image: { path: module.path, bias: module.bias, buildId: module.buildId } }),
+      ...(module && { image: { path: module.path, bias: program.image.biasOf(module), buildId: module.buildId } }),
       position: program.positionsAt(address)[0] ?? {},
       method: location.isFast ? "jump" : "trap",
       reason: "placed by GDB",

@@ -8,7 +8,8 @@ import type { Frame } from "../../model/frame.js";
 import type { ProbeProgram } from "../../model/probe.js";
 import type { LaunchedProgram } from "../../target/launch.js";
 import type { TraceOptions } from "../../target/options.js";
-import { attach, type Session, traceLaunched } from "../../target/session.js";
+import { attach, traceLaunched } from "../../start.js";
+import type { Session } from "../../target/session.js";
 import type { TraceInfo } from "../../trace/info.js";
 
 const GATHERING_MS = 30;

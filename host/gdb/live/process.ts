@@ -1,8 +1,7 @@
 // What can be learnt of a process without tracing it.
 
 import { readFileSync } from "node:fs";
-import { LiveMemory } from "../../debuginfo/process/live-memory.js";
-import { openMappedFiles } from "../../debuginfo/process/mapped-files.js";
+import { Program } from "../../debuginfo/program.js";
 import { WORD } from "../../model/record-layout.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
 import { Thread } from "../../target/ptrace/thread.js";
@@ -15,19 +14,11 @@ export const isGone = (pid: number): boolean => listThreads(pid).every((tid) => 
 export const auxiliaryVectorOf = (pid: number): Buffer => readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
 
 export function filesOf(pid: number): LoadedFiles {
-  const memory = new LiveMemory(pid);
-  try {
-    const [program, ...libraries] = openMappedFiles(pid, memory);
-    // The agent is loaded from memory, and GDB could not open it.
-    const isOurs = ({ file }: (typeof libraries)[number]): boolean => file.path.startsWith("/memfd:");
-    for (const { file } of libraries.filter(isOurs)) file.close();
-    return new LoadedFiles(
-      program,
-      libraries.filter((library) => !isOurs(library)),
-    );
-  } finally {
-    memory.close();
-  }
+  const opened = Program.ofProcess(pid);
+  const [program, ...libraries] = opened.modules.map((it) => ({ file: it.file, bias: opened.image.biasOf(it) }));
+  // GDB could not open a library that was loaded from memory.
+  const onDisk = libraries.filter(({ file }) => !file.path.startsWith("/memfd:"));
+  return new LoadedFiles(program, onDisk, opened);
 }
 
 export function registersOf(thread: Thread): Registers {

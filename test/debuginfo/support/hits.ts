@@ -7,6 +7,7 @@ import type { Site } from "../../../host/debuginfo/site.js";
 import { hex } from "../../../host/model/address.js";
 import { TracepinError } from "../../../host/model/error.js";
 import type { Location } from "../../../host/model/location.js";
+import { relocate } from "../../../host/model/relocation.js";
 import type { Scope, Value } from "../../../host/model/value.js";
 import { ProcessMemory } from "../../../host/system/process-memory.js";
 import { PROGRAMS } from "../../support/compile.js";
@@ -77,9 +78,9 @@ export function hitsOf<Key extends string>(
       hits[key] = [];
       return program
         .resolve(typeof at === "function" ? at(program) : at)
-        .map((site) => ({ key, site, values: read(site.scope()) }));
+        .map((site) => ({ key, site, values: relocate(read(site.scope()), program.image.loaded) }));
     });
-    const live = (site: Site, address = site.address) => address + site.module.bias;
+    const live = (site: Site, address = site.address) => address + program.image.biasOf(site.module);
     const addresses = stops.flatMap(({ site }) => [live(site), live(site, site.functionEntry())]);
     for (const address of new Set(addresses)) gdb.execute(`break *${hex(address)}`);
     const latest = new Map<bigint, Registers>();

@@ -1,20 +1,20 @@
+// What the runtime must know of a program's C library, loader and unwind data.
+//
 // Each thread's fs base points to its thread control block, whose layout is the C library's or Go's. A hit needs ten
 // bytes there that nothing uses.
 
+import { PT } from "../debuginfo/elf/elf-file.js";
+import type { ProgramFacts, ThreadScratch } from "../model/plan.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
 import { SYSCALL } from "../generated/layout.js";
 import { codeOf } from "../sites/module-code.js";
 import { encode } from "../x86/encode.js";
 import { SYSCALL_BYTES } from "../x86/function-ranges.js";
-import type { ThreadScratch } from "../x86/hit-stack.js";
 import { eax } from "../x86/operands.js";
 
-export interface ThreadBlocks {
-  readonly isGo: boolean;
-  /** Undefined where the layout is not known. */
-  readonly scratch: ThreadScratch | undefined;
-}
+/** Of `r_state` in `struct r_debug`. */
+const LOADER_STATE_FIELD = 24;
 
 /** `unused_vgetcpu_cache` in `tcbhead_t`, which glibc keeps for the sake of the offsets after it. */
 const GLIBC: ThreadScratch = { rax: 0x38, flags: 0x40 };
@@ -51,7 +51,7 @@ function findMuslTidOffset(text: Buffer): number | undefined {
 }
 
 /** Sanitizers define most of the C library's functions too, but not these. */
-const isCLibrary = (module: Module): boolean =>
+export const isCLibrary = (module: Module): boolean =>
   module.soname === "libc.so.6" || module.exported("__dls3") !== undefined;
 
 function scratchOfLibrary(module: Module): ThreadScratch | undefined {
@@ -62,11 +62,26 @@ function scratchOfLibrary(module: Module): ThreadScratch | undefined {
   return tid === undefined ? undefined : { rax: MUSL.sysinfo, flags: tid + MUSL.fromTidToPadding };
 }
 
-export function threadBlocksOf({ modules }: Program): ThreadBlocks {
+function threadBlocksOf({ modules }: Program): Pick<ProgramFacts, "scratch" | "hasGoThreads"> {
   const main = modules[0]!;
   const isDynamic = main.dynamic().needed.length > 0;
   const library = isDynamic || !main.isGo ? modules.find(isCLibrary) : undefined;
   const scratch = scratchOfLibrary(library ?? main);
   // Go makes the blocks itself, unless it is linked with a C library.
-  return main.isGo && !isDynamic && !scratch ? { isGo: true, scratch: GO } : { isGo: false, scratch };
+  return main.isGo && !isDynamic && !scratch ? { hasGoThreads: true, scratch: GO } : { hasGoThreads: false, scratch };
+}
+
+/** gcc links a static program without an `.eh_frame_hdr`, and musl-gcc any program. */
+function unwindIndexOf({ file, unwound }: Module): number | number[] {
+  return file.segment(PT.ehFrame)?.start ?? unwound().flatMap(({ start, description }) => [start, description]);
+}
+
+export function factsOf(program: Program): ProgramFacts {
+  const loader = program.modules.find(({ soname }) => soname === "ld-linux-x86-64.so.2");
+  const list = loader?.exported("_r_debug");
+  return {
+    ...threadBlocksOf(program),
+    loaderState: list === undefined ? undefined : { module: loader!.key, address: list + LOADER_STATE_FIELD },
+    unwindIndexes: new Map(program.modules.map((module) => [module.key, unwindIndexOf(module)])),
+  };
 }
