@@ -6,8 +6,8 @@ import type { SourcePosition } from "../model/location.js";
 import { onceEach } from "../model/memo.js";
 import { HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { type Level, levelsOf } from "../values/stack.js";
 import { slotOf } from "../trace/unpack.js";
+import { type Level, levelsOf } from "../values/stack.js";
 import type { Columns } from "./columns.js";
 
 export interface StackFrame extends SourcePosition {

@@ -5,8 +5,8 @@ import { AS_TEXT, JsonConversion } from "../values/json.js";
 import { stackEntry } from "../values/stack.js";
 import { forTerminal } from "../values/terminal.js";
 import { placeText, readingText } from "../values/text.js";
-import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import { type NamedReading, RESULT, valuesAt } from "./call-values.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import { durationText } from "./durations.js";
 
 export interface TreeOptions {

@@ -3,8 +3,8 @@
 import { elementAt } from "../expression/layout.js";
 import { MAX_CONTAINER_DEPTH, shapeOf } from "../expression/shape.js";
 import { isSigned } from "../expression/types.js";
-import type { Collected, CollectionLimits } from "../model/collection.js";
 import { f32FromBits, f64FromBits } from "../model/arithmetic.js";
+import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import type { Value } from "../model/value.js";

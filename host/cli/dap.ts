@@ -1,8 +1,8 @@
 import { Adapter } from "../dap/adapter.js";
 import { errors } from "../dap/errors.js";
 import { Sources } from "../values/sources.js";
-import { isStandardInput } from "./trace-input.js";
 import { openReadable, type ReaderFlags } from "./reading.js";
+import { isStandardInput } from "./trace-input.js";
 
 export async function run(path: string | undefined, flags: ReaderFlags): Promise<void> {
   if (path !== undefined && isStandardInput(path)) throw errors.traceOnStandardInput();

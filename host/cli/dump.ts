@@ -1,13 +1,13 @@
 import { selectFrames, type SnapshotSelection } from "../analysis/trace.js";
 import type { Frame } from "../model/frame.js";
-import { versionOf } from "../trace/chunk.js";
 import type { Catalogue } from "../trace/catalogue.js";
+import { versionOf } from "../trace/chunk.js";
 import { TraceStream } from "../trace/trace-stream.js";
 import { frameFilter, snapshotJson, snapshotText } from "../values/snapshot.js";
 import { warnOfLosses } from "./losses.js";
-import { openInput, type Pipe } from "./trace-input.js";
 import { type ReaderFlags, warnOfDamage, withTrace } from "./reading.js";
 import { print } from "./streams.js";
+import { openInput, type Pipe } from "./trace-input.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
 

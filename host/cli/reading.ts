@@ -4,8 +4,8 @@ import { checkPreamble } from "../trace/read-state.js";
 import { Spool } from "../trace/spool.js";
 import { TraceFile } from "../trace/trace-file.js";
 import { Sources } from "../values/sources.js";
-import { type Input, openInput } from "./trace-input.js";
 import { warn } from "./streams.js";
+import { type Input, openInput } from "./trace-input.js";
 
 export interface ReaderFlags {
   readonly sourceDir?: readonly string[];

@@ -6,8 +6,8 @@ import { TracepinError } from "../model/error.js";
 import { type Opening, replay } from "../replay/prompt.js";
 import { type Output, Session } from "../replay/session.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
-import { isStandardInput } from "./trace-input.js";
 import { type ReaderFlags, withTrace } from "./reading.js";
+import { isStandardInput } from "./trace-input.js";
 
 interface ReplayFlags extends ReaderFlags {
   readonly openings?: readonly Opening[];

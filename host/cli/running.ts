@@ -3,9 +3,9 @@
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
 import { count } from "../model/words.js";
+import { attach, launch, type StartOptions } from "../start.js";
 import { makeHelpersPatient } from "../system/scheduling.js";
 import type { TraceOptions } from "../target/options.js";
-import { attach, launch, type StartOptions } from "../start.js";
 import type { LaunchedSession, Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";

@@ -1,4 +1,3 @@
-import { newSymboliser } from "../target/planner.js";
 import { Program } from "../debuginfo/program.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
 import { count } from "../model/words.js";
@@ -15,6 +14,7 @@ import type { Source } from "../script/syntax.js";
 import { type Plan, planTracepoints } from "../script/tracepoints.js";
 import { findProcess } from "../target/find-process.js";
 import { LaunchedProgram } from "../target/launch.js";
+import { newSymboliser } from "../target/planner.js";
 import type { Session } from "../target/session.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { ScriptPart } from "./define/script.js";

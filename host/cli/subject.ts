@@ -1,7 +1,7 @@
 // What `list` and `scope` share: (PROGRAM | -p PID), then perhaps one more operand.
 
-import which from "which";
 import { existsSync } from "node:fs";
+import which from "which";
 import type { Program } from "../debuginfo/program.js";
 import { TracepinError } from "../model/error.js";
 import { openProgram, type Subject } from "../target/survey.js";

@@ -2,14 +2,14 @@
 
 import { crc32 } from "node:zlib";
 import type { Module } from "../debuginfo/module.js";
-import type { OneShotBreakpoints } from "../model/plan.js";
 import type { TracepinError } from "../model/error.js";
 import { cached } from "../model/memo.js";
+import type { OneShotBreakpoints } from "../model/plan.js";
 import { codeOf } from "../sites/module-code.js";
 import type { Compilation } from "../target/blueprint.js";
 import type { Patching } from "../target/patching.js";
 import { bytesFor } from "../target/tripwires.js";
-import { spansOf } from "../x86/plan.js";
+import { spansOf } from "../x86/index.js";
 import type { Choice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";

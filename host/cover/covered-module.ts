@@ -2,19 +2,17 @@
 // from that file, which all share its bits.
 
 import { crc32 } from "node:zlib";
-import type { OneShotBreakpoints } from "../model/plan.js";
-import { codeOf } from "../sites/module-code.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Span } from "../debuginfo/span.js";
+import type { OneShotBreakpoints } from "../model/plan.js";
 import { firstIndexWhere } from "../model/search.js";
 import { count } from "../model/words.js";
+import { codeOf } from "../sites/module-code.js";
 import { isSet } from "../target/tripwires.js";
-import { encode } from "../x86/encode.js";
+import { TRAP_BYTE } from "../x86/index.js";
 import { findStarts } from "./instruction-starts.js";
 import type { SourceCode } from "./source-code.js";
 import type { Tally } from "./tally.js";
-
-const NO_TRIPWIRE = encode("Int3", [])[0]!;
 
 function addressesIn(source: SourceCode): Float64Array {
   const addresses = [...source.values()].flatMap((file) =>
@@ -78,8 +76,8 @@ export class CoveredModule {
   /** For one load of the file, in which other patches have `taken` some of the code. */
   tripwiresFor(module: Module, taken: readonly Span[]): OneShotBreakpoints {
     const originals = this.#originals.slice();
-    for (const { start, end } of taken) originals.fill(NO_TRIPWIRE, this.#firstFrom(start), this.#firstFrom(end));
-    originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== NO_TRIPWIRE)));
+    for (const { start, end } of taken) originals.fill(TRAP_BYTE, this.#firstFrom(start), this.#firstFrom(end));
+    originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== TRAP_BYTE)));
     const bits = { firstBit: this.firstBit, laidBit: this.#laidBit, droppedBit: this.#droppedBit };
     return { module: module.key, offsets: this.#offsets, originals, texts: this.#texts, ...bits };
   }

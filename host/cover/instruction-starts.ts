@@ -3,8 +3,7 @@
 import type { Module } from "../debuginfo/module.js";
 import { covers, type Span } from "../debuginfo/span.js";
 import { codeOf } from "../sites/module-code.js";
-import { summarize } from "../x86/decode.js";
-import { isSigreturn } from "../x86/sigreturn.js";
+import { isSigreturn, summarize } from "../x86/index.js";
 
 export interface Starts {
   readonly addresses: number[];

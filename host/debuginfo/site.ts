@@ -1,6 +1,6 @@
-import type { Relay } from "../model/plan.js";
 import { fileAddress, type FileAddress } from "../model/address.js";
 import type { SiteKind, SourcePosition } from "../model/location.js";
+import type { Relay } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
 import type { Module } from "./module.js";

@@ -2,7 +2,7 @@
 
 import { liveAddress, type LiveAddress } from "./address.js";
 import { binary } from "./arithmetic.js";
-import type { LoadedModule, ModuleAddress, Plan } from "./plan.js";
+import type { LoadedModule, ModuleAddress, Plan, PlannedProbe } from "./plan.js";
 import { constant, type Term } from "./term.js";
 
 /** These hold no term, and types run in circles. */
@@ -57,4 +57,9 @@ export function relocate<T>(root: T, modules: readonly LoadedModule[]): T {
 
 export function loadPlan(plan: Plan, modules: readonly LoadedModule[]): LoadedPlan {
   return { ...relocate(plan, modules), loaded: new Map(modules.map((module) => [module.key, module])) };
+}
+
+/** Zero for a probe whose hits may be anywhere. A watch has the address of what it watches. */
+export function addressOfProbe(plan: LoadedPlan, probe: PlannedProbe): LiveAddress {
+  return probe.extras?.isRoving && !probe.extras.watchedSize ? liveAddress(0) : liveAddressIn(plan, probe);
 }

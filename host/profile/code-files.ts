@@ -15,7 +15,7 @@ import { readMappings } from "../system/maps.js";
 import { liveThreadOf } from "../system/proc.js";
 import { createBufferFile } from "../target/shared-buffer.js";
 import { SIGNAL_FRAME } from "../values/stack.js";
-import { followsCall, frameSize } from "../x86/stack-analysis.js";
+import { followsCall, frameSize } from "../x86/index.js";
 import { unlessDamaged } from "./errors.js";
 import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind-rules.js";
 

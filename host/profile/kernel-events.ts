@@ -20,7 +20,7 @@ import {
 } from "../perf/records.js";
 import { RING_CLOCK, type RingKind, Rings } from "../perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../perf/threads.js";
-import { REGISTER } from "../x86/abi.js";
+import { REGISTER } from "../x86/index.js";
 import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
 import type { ThreadState } from "./unwind.js";

@@ -5,8 +5,7 @@ import { OP } from "../debuginfo/dwarf/constants.js";
 import type { Expression } from "../debuginfo/dwarf/operations.js";
 import type { Module } from "../debuginfo/module.js";
 import { WORD } from "../model/record-layout.js";
-import { REGISTER } from "../x86/abi.js";
-import { findSavedSlots } from "../x86/stack-analysis.js";
+import { findSavedSlots, REGISTER } from "../x86/index.js";
 
 /** A frame that is being left. What is not known is NaN. */
 export interface Walk {

@@ -4,7 +4,7 @@ import { basename } from "node:path";
 import { isDynamicLoader } from "../model/dynamic-loader.js";
 import { WORD } from "../model/record-layout.js";
 import { readWord } from "../perf/records.js";
-import { REGISTER } from "../x86/abi.js";
+import { REGISTER } from "../x86/index.js";
 import { type Code, type Layout, OWN_CODE } from "./layout.js";
 import { OUTERMOST, ruleOfDepth, type UnwindRule, type Walk } from "./unwind-rules.js";
 

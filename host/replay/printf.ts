@@ -3,6 +3,7 @@
 import { decayed } from "../expression/access.js";
 import { converted } from "../expression/convert.js";
 import { BYTE_BITS, CHAR, DOUBLE, isArithmetic, isIntegral, LONG, pointerTo } from "../expression/types.js";
+import { splitAtCommas } from "../language/outline.js";
 import { hex } from "../model/address.js";
 import { f64FromBits } from "../model/arithmetic.js";
 import type { Type } from "../model/type.js";
@@ -11,7 +12,6 @@ import type { Reading } from "../values/reading.js";
 import { decoded } from "../values/scalars.js";
 import { forTerminal } from "../values/terminal.js";
 import { readingText } from "../values/text.js";
-import { splitAtCommas } from "../language/outline.js";
 import { unescaped } from "./arguments.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";

@@ -7,9 +7,9 @@ import { linesOf } from "../values/sources.js";
 import { BlockReader } from "./blocks.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { addToHistory, HISTORY_SIZE, loadHistory } from "./typed-lines.js";
 import { CommandReader } from "./reader.js";
 import type { Session } from "./session.js";
+import { addToHistory, HISTORY_SIZE, loadHistory } from "./typed-lines.js";
 
 const PROMPT = "(tracepin) ";
 

@@ -1,8 +1,8 @@
 // The commands that select a trace frame.
 
+import { splitAtCommas } from "../language/outline.js";
 import type { Frame } from "../model/frame.js";
 import { filterOf } from "../values/filter.js";
-import { splitAtCommas } from "../language/outline.js";
 import { changeLines } from "./changes.js";
 import type { Command } from "./command.js";
 import { errors } from "./errors.js";

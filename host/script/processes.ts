@@ -1,7 +1,7 @@
 // What a script may ask about the traced processes. They may be gone by the time that their hits are read.
 
-import type { Symboliser } from "../debuginfo/symboliser.js";
 import { readFileSync } from "node:fs";
+import type { Symboliser } from "../debuginfo/symboliser.js";
 import { NS_A_MS } from "../model/time.js";
 import { readCommand, readStatus } from "../system/proc.js";
 import { CodeNames } from "./code-names.js";

@@ -1,7 +1,7 @@
 // Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
 
-import type { Symboliser } from "../debuginfo/symboliser.js";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Symboliser } from "../debuginfo/symboliser.js";
 import { NS_A_MS } from "../model/time.js";
 import type { Session } from "../target/session.js";
 import type { Script } from "./compile.js";

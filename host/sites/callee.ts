@@ -1,8 +1,8 @@
 // What is known of a library function's parameters and result, for a site in its caller.
 
 import type { Module } from "../debuginfo/module.js";
-import type { Program } from "../debuginfo/program.js";
 import { targetOfSlot } from "../debuginfo/process/linking.js";
+import type { Program } from "../debuginfo/program.js";
 import { addressSite } from "../debuginfo/resolve/addresses.js";
 import type { Site } from "../debuginfo/site.js";
 import { computed, inMemory } from "../expression/places.js";

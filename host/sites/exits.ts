@@ -1,15 +1,13 @@
 // Finds the instructions by which control leaves a function for good: its returns, and its jumps to other functions.
 
-import { isColdPiece } from "../debuginfo/names/demangle.js";
 import type { Module } from "../debuginfo/module.js";
+import { isColdPiece } from "../debuginfo/names/demangle.js";
 import { entryAround } from "../debuginfo/resolve/addresses.js";
 import { Frame } from "../debuginfo/scope/frame.js";
 import { binary, select } from "../model/arithmetic.js";
 import { WORD } from "../model/record-layout.js";
 import { constant, splitOffset, type Term } from "../model/term.js";
-import { branchCondition, jumpTarget } from "../x86/branch-terms.js";
-import { endOf, type Instruction, leaves } from "../x86/decode.js";
-import type { FunctionCode } from "../x86/module-code.js";
+import { branchCondition, endOf, type FunctionCode, type Instruction, jumpTarget, leaves } from "../x86/index.js";
 import { codeOf } from "./module-code.js";
 
 /** Hand-written functions that share code lie next to each other. */

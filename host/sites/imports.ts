@@ -6,7 +6,7 @@ import type { Module } from "../debuginfo/module.js";
 import { isGlob, NamePattern } from "../debuginfo/names/patterns.js";
 import type { Program } from "../debuginfo/program.js";
 import { sourceNameOf } from "../debuginfo/resolve/addresses.js";
-import { findSlotCalls, type SlotCall } from "../x86/slot-calls.js";
+import { findSlotCalls, type SlotCall } from "../x86/index.js";
 import { matcher } from "./event-scope.js";
 import { codeOf } from "./module-code.js";
 

@@ -1,6 +1,6 @@
 import type { Module } from "../debuginfo/module.js";
 import { cached } from "../model/memo.js";
-import { ModuleCode } from "../x86/module-code.js";
+import { ModuleCode } from "../x86/index.js";
 
 const codes = new WeakMap<Module, ModuleCode>();
 

@@ -4,8 +4,7 @@
 import type { Program } from "../debuginfo/program.js";
 import { addressSite } from "../debuginfo/resolve/addresses.js";
 import type { Site } from "../debuginfo/site.js";
-import { endOf, leaves } from "../x86/decode.js";
-import { indexOfInstruction } from "../x86/module-code.js";
+import { endOf, indexOfInstruction, leaves } from "../x86/index.js";
 import { codeOf } from "./module-code.js";
 import { globalScope, rovingSite } from "./roving.js";
 

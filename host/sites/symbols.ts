@@ -8,13 +8,12 @@ import type { Site } from "../debuginfo/site.js";
 import { fileAddress } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { EventLocation } from "../model/location.js";
-import { FRAME_AT_EDGE } from "../x86/open-calls.js";
+import { FRAME_AT_EDGE } from "../x86/index.js";
 import { NUMBERED_ARGUMENTS } from "./callee.js";
 import { bareScope, eventScope } from "./event-scope.js";
 import { type Exit, exitsOf } from "./exits.js";
 import { returnsOf } from "./returns.js";
-import { TailCalls } from "./tail-calls.js";
-import { slotOfStub } from "./tail-calls.js";
+import { slotOfStub, TailCalls } from "./tail-calls.js";
 
 type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
 

@@ -9,8 +9,7 @@ import { binary } from "../model/arithmetic.js";
 import { cached, groupBy, once } from "../model/memo.js";
 import { constant, plus, register, type Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
-import { lowHalf } from "../x86/step-terms.js";
-import { type Approach, findSystemCalls, type SystemCallInstruction } from "../x86/system-call-sites.js";
+import { type Approach, findSystemCalls, lowHalf, type SystemCallInstruction } from "../x86/index.js";
 import { errors } from "./errors.js";
 import { bareScope, matcher } from "./event-scope.js";
 import {

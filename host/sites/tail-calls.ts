@@ -7,9 +7,7 @@ import { targetOfSlot } from "../debuginfo/process/linking.js";
 import type { RelaySite } from "../debuginfo/site.js";
 import { fileAddress } from "../model/address.js";
 import { cached } from "../model/memo.js";
-import { jumpTarget } from "../x86/branch-terms.js";
-import { endOf } from "../x86/decode.js";
-import { indexOfInstruction } from "../x86/module-code.js";
+import { endOf, indexOfInstruction, jumpTarget } from "../x86/index.js";
 import { type Exit, exitsOf } from "./exits.js";
 import { codeOf } from "./module-code.js";
 

@@ -2,8 +2,8 @@
 
 import { builtin } from "../expression/builtins.js";
 import { inMemory, inWord, nowhere } from "../expression/places.js";
-import { BYTE_BITS, DOUBLE, FLOAT, LONG, LONG_DOUBLE, wellKnownType, WORD_BYTES } from "../expression/types.js";
 import { integerOf } from "../expression/scalars.js";
+import { BYTE_BITS, DOUBLE, FLOAT, LONG, LONG_DOUBLE, wellKnownType, WORD_BYTES } from "../expression/types.js";
 import { extended, negated, scaled, ZERO } from "../expression/words.js";
 import { binary } from "../model/arithmetic.js";
 import { constant, missing, register, type Term } from "../model/term.js";

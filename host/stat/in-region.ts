@@ -2,9 +2,9 @@
 
 import { count } from "../model/words.js";
 import { inheritance } from "../perf/open.js";
+import { attach, traceLaunched } from "../start.js";
 import { LaunchedProgram } from "../target/launch.js";
 import { type LaunchOptions, settle, startOf } from "../target/options.js";
-import { attach, traceLaunched } from "../start.js";
 import type { LaunchedSession, Session } from "../target/session.js";
 import { Activity } from "./activity.js";
 import { Backlog } from "./backlog.js";

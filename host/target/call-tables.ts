@@ -2,9 +2,9 @@
 
 import { NATIVE } from "../generated/layout.js";
 import { liveAddress, type LiveAddress, type Range } from "../model/address.js";
-import { WORD } from "../model/record-layout.js";
-import { callSizeOf } from "../x86/open-calls.js";
 import type { Plan } from "../model/plan.js";
+import { WORD } from "../model/record-layout.js";
+import { callSizeOf } from "../x86/index.js";
 import type { Runtime } from "./runtime.js";
 import { packWord } from "./struct.js";
 

@@ -4,14 +4,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { layoutOf, type LoadedPlan } from "../model/relocation.js";
 import { errors } from "./errors.js";
-import type { Installer } from "./installer.js";
 import { borrowsMemory } from "./family.js";
+import type { Installer } from "./installer.js";
+import type { PlanRequest } from "./plan-request.js";
 import type { Recorder } from "./recorder.js";
 import { refuseIfUnstoppable } from "./refusals.js";
 import type { Root } from "./root.js";
 import type { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
-import type { PlanRequest } from "./plan-request.js";
 import type { Tracepoints } from "./tracepoints.js";
 
 const VFORK_PATIENCE_MS = 2000;

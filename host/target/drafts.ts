@@ -1,6 +1,5 @@
 // A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
 
-import type { OpeningProgram, ProbeProgram } from "../model/probe.js";
 import type { Site } from "../debuginfo/site.js";
 import { locating } from "../language/errors.js";
 import type { TracepointSpec } from "../language/tracepoint.js";
@@ -9,6 +8,7 @@ import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
+import type { OpeningProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import type { Site as ScopedSite } from "../probe/collect.js";
@@ -17,8 +17,7 @@ import { resolveSites } from "../sites/resolve.js";
 import { NoReturn } from "../sites/returns.js";
 import { stepSites } from "../sites/steps.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
-import { entryValuesIn } from "../x86/frame-access.js";
-import { callSizeOf } from "../x86/open-calls.js";
+import { callSizeOf, entryValuesIn } from "../x86/index.js";
 import type { Compilation } from "./blueprint.js";
 import { errors } from "./errors.js";
 import type { SitePlanner } from "./site-planner.js";

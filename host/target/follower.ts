@@ -1,7 +1,6 @@
 // Follows a run into what a process brings about: libraries, new programs, and children. None has an agent.
 
 import { NATIVE } from "../generated/layout.js";
-import type { PlanRequest } from "./plan-request.js";
 import { layoutOf, type LoadedPlan, placementOf } from "../model/relocation.js";
 import { borrowsMemory, descendantsOf, inRounds } from "./family.js";
 import { followExec } from "./follow-exec.js";
@@ -9,6 +8,7 @@ import type { Installer } from "./installer.js";
 import { claim, clearLeftovers } from "./leftovers.js";
 import type { Members } from "./members.js";
 import { startOf } from "./options.js";
+import type { PlanRequest } from "./plan-request.js";
 import { Thread } from "./ptrace/thread.js";
 import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import type { Runtime } from "./runtime.js";

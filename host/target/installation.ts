@@ -1,11 +1,11 @@
 // What a run has put into a process's memory. An installation never changes: a new library makes a new one, with a new
 // token. So the token in a forked child's memory says just what that child has.
 
-import type { GuardLevel, ThreadScratch } from "../model/plan.js";
 import type { LiveAddress, Range } from "../model/address.js";
-import type { LinkedTrampolines } from "../x86/trampolines.js";
-import type { Watch } from "./watchpoints.js";
+import type { GuardLevel, ThreadScratch } from "../model/plan.js";
+import type { LinkedTrampolines } from "../x86/index.js";
 import type { Tracepoints } from "./tracepoints.js";
+import type { Watch } from "./watchpoints.js";
 
 /** The trampolines and tables of one module. */
 export interface Part extends Pick<LinkedTrampolines, "movesIn" | "exits"> {

@@ -7,26 +7,26 @@ import { holdsCodeAddresses } from "../model/collection.js";
 import type { ProbeDescription } from "../model/frame.js";
 import { cached } from "../model/memo.js";
 import type { LoadedModule, Plan } from "../model/plan.js";
-import { liveAddressIn, type LoadedPlan, placementOf } from "../model/relocation.js";
 import { layOut, WORD } from "../model/record-layout.js";
+import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../model/relocation.js";
 import { readCpuFlags, readStatus } from "../system/proc.js";
-import type { Surroundings } from "../x86/hit-frame.js";
-import { PRESENT_STACK, ThreadStack } from "../x86/hit-stack.js";
+import { PRESENT_STACK, type Surroundings, ThreadStack } from "../x86/index.js";
+import { callTableIn } from "./call-tables.js";
+import { nanosecondsATick } from "./clock.js";
+import { EntrySlots } from "./entry-slots.js";
 import { errors } from "./errors.js";
 import type { Installation, Part } from "./installation.js";
-import { EntrySlots } from "./entry-slots.js";
 import { ensureCleanUp } from "./leftovers.js";
 import { loadPart } from "./load-code.js";
 import { ModuleTable } from "./module-table.js";
 import type { Settings } from "./options.js";
 import { paceOf } from "./overhead.js";
 import { GUARD, Patcher } from "./patcher.js";
+import type { Planner } from "./plan-request.js";
 import { type Removal, Runtime } from "./runtime.js";
 import { CELL, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";
 import type { Tracee } from "./tracee.js";
-import { addressOfProbe } from "./module-hooks.js";
-import type { Planner } from "./plan-request.js";
 import type { Tracepoints } from "./tracepoints.js";
 import { loadTripwires } from "./tripwires.js";
 import { Watchpoints } from "./watchpoints.js";
@@ -238,7 +238,7 @@ export class Installer {
     const firstProbe = this.#numbered.get(plan)?.firstProbe ?? this.#probeCount;
     const parts: Part[] = [];
     for (const planned of plan.modules) {
-      parts.push(loadPart(planned, { runtime, plan, firstProbe, surroundings, slots: this.slots }));
+      parts.push(loadPart(runtime, planned, { plan, firstProbe, surroundings }));
       if (
         plan.probes.some(
           ({ module, extras }) => extras?.stepCount ?? (module === planned.module && extras?.ending?.isTailCall),
@@ -282,6 +282,9 @@ export class Installer {
       followsForks: this.settings.followForks,
       countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
       stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
+      slotOf: (name) => this.slots.of(name),
+      callTable: (size) => callTableIn(runtime, size),
+      nanosecondsATick,
       cpuFlags: this.#cpuFlags,
       paceOf: share ? (probe) => paceOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
     };

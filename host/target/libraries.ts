@@ -2,8 +2,8 @@
 
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
-import { type GlibcFunctions, NEEDED_OF_GLIBC } from "./door.js";
 import { WORD } from "../model/record-layout.js";
+import { type GlibcFunctions, NEEDED_OF_GLIBC } from "./door.js";
 
 const ELF_ENTRY_FIELD = 24;
 

@@ -1,8 +1,8 @@
 // The runtime's table of modules, by which it finds unwind data.
 
-import type { LoadedModule, ProgramFacts } from "../model/plan.js";
 import { MODULE } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
+import type { LoadedModule, ProgramFacts } from "../model/plan.js";
 import { packStruct } from "./struct.js";
 
 const [INDEX_VERSION, DW_EH_PE_UDATA8] = [1, 0x04];

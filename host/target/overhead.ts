@@ -3,8 +3,7 @@
 import { COUNTDOWN, NATIVE, PACE, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
 import { NS_A_MS } from "../model/time.js";
-import type { ProbeAtSite } from "../x86/hit.js";
-import type { Pace } from "../x86/pacing.js";
+import type { Pace, ProbeAtSite } from "../x86/index.js";
 import { nanosecondsATick } from "./clock.js";
 import { CELL, COUNTDOWNS_A_WRITER, type SharedBuffer } from "./shared-buffer.js";
 import { packStruct } from "./struct.js";

@@ -6,7 +6,7 @@ import { WORD } from "../model/record-layout.js";
 import { PROT } from "../system/libc.js";
 import { type Mapping, mappingAt } from "../system/maps.js";
 import type { ProcessMemory } from "../system/process-memory.js";
-import type { LinkedTrampolines, Patch, Point } from "../x86/trampolines.js";
+import type { LinkedTrampolines, Patch, Point } from "../x86/index.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import type { Runtime } from "./runtime.js";

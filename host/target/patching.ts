@@ -1,13 +1,13 @@
 // Decides what a process needs besides its tracepoints: the signal guard, and which of its own doings are watched.
 
-import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
-import { isCLibrary } from "./program-facts.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
-import { readsBeyondFrame } from "../x86/frame-access.js";
+import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
+import { readsBeyondFrame } from "../x86/index.js";
 import type { Compilation } from "./blueprint.js";
 import { type Draft, isSignalled, keptAtOpening } from "./drafts.js";
 import { errors } from "./errors.js";
+import { isCLibrary } from "./program-facts.js";
 import type { Notice, RunPlan, SitePlanner } from "./site-planner.js";
 
 export interface Patching {

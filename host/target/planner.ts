@@ -1,11 +1,11 @@
 // Makes the plans of a run, and reuses one for each process that has the same files.
 
-import type { TracepointSpec } from "../language/tracepoint.js";
 import { Image } from "../debuginfo/process/image.js";
 import { LiveMemory } from "../debuginfo/process/live-memory.js";
 import { ObjectFiles } from "../debuginfo/process/mapped-files.js";
 import { Program } from "../debuginfo/program.js";
 import { Symboliser } from "../debuginfo/symboliser.js";
+import type { TracepointSpec } from "../language/tracepoint.js";
 import { TracepinError } from "../model/error.js";
 import type { LoadedModule, Plan } from "../model/plan.js";
 import { type LoadedPlan, loadPlan } from "../model/relocation.js";

@@ -4,14 +4,11 @@
 // bytes there that nothing uses.
 
 import { PT } from "../debuginfo/elf/elf-file.js";
-import type { ProgramFacts, ThreadScratch } from "../model/plan.js";
 import type { Module } from "../debuginfo/module.js";
 import type { Program } from "../debuginfo/program.js";
-import { SYSCALL } from "../generated/layout.js";
+import type { ProgramFacts, ThreadScratch } from "../model/plan.js";
 import { codeOf } from "../sites/module-code.js";
-import { encode } from "../x86/encode.js";
-import { SYSCALL_BYTES } from "../x86/function-ranges.js";
-import { eax } from "../x86/operands.js";
+import { findMuslTidOffset, isMuslCode } from "../x86/index.js";
 
 /** Of `r_state` in `struct r_debug`. */
 const LOADER_STATE_FIELD = 24;
@@ -23,31 +20,8 @@ const GO: ThreadScratch = { rax: 0x08, flags: 0x10 };
 /** musl uses `sysinfo` only on 32-bit x86. Five bytes of padding follow the flags after `tid`, which has moved. */
 const MUSL = { sysinfo: 0x20, fromTidToPadding: 0x14, tidOffsets: [0x30, 0x38] };
 
-/** musl's `__set_thread_area` is assembly, and so the same in every build. */
-const MUSL_SET_THREAD_AREA = Buffer.from("4889febf02100000b89e0000000f05c3", "hex");
-const ASKS_FOR_TID = Buffer.from(encode("Mov_r32_imm32", [eax, SYSCALL.set_tid_address]));
-/** `mov [register + byte], eax`: the opcode, and the ModRM byte without its register. */
-const STORE_EAX = { opcode: 0x89, modRM: 0x40, modRMMask: 0xf8, needsSib: 0x44 };
-const NEARBY = 64;
-
 function textsOf(module: Module): Buffer[] {
   return codeOf(module).texts.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
-}
-
-/** Where the main thread stores the result of set_tid_address. */
-function findMuslTidOffset(text: Buffer): number | undefined {
-  for (let at = 0; (at = text.indexOf(ASKS_FOR_TID, at)) >= 0; at++) {
-    const call = text.subarray(at, at + NEARBY).indexOf(SYSCALL_BYTES);
-    const after = call < 0 ? [] : [...text.subarray(at + call, at + call + NEARBY)];
-    const offsets = after.map((byte, index) => {
-      const modRM = after[index + 1]!;
-      const isStore = byte === STORE_EAX.opcode && (modRM & STORE_EAX.modRMMask) === STORE_EAX.modRM;
-      return isStore ? after[index + (modRM === STORE_EAX.needsSib ? 3 : 2)] : undefined;
-    });
-    const found = offsets.find((offset) => MUSL.tidOffsets.includes(offset!));
-    if (found !== undefined) return found;
-  }
-  return undefined;
 }
 
 /** Sanitizers define most of the C library's functions too, but not these. */
@@ -56,9 +30,9 @@ export const isCLibrary = (module: Module): boolean =>
 
 function scratchOfLibrary(module: Module): ThreadScratch | undefined {
   if (module.soname === "libc.so.6") return GLIBC;
-  const musl = textsOf(module).find((text) => text.includes(MUSL_SET_THREAD_AREA));
+  const musl = textsOf(module).find(isMuslCode);
   if (!musl) return module.file.hasAbiTag ? GLIBC : undefined;
-  const tid = findMuslTidOffset(musl);
+  const tid = findMuslTidOffset(musl, MUSL.tidOffsets);
   return tid === undefined ? undefined : { rax: MUSL.sysinfo, flags: tid + MUSL.fromTidToPadding };
 }
 

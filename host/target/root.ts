@@ -3,21 +3,21 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { NATIVE } from "../generated/layout.js";
+import type { LoadedPlan } from "../model/relocation.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
 import { awaitFridaOut, type Frida } from "./agent.js";
-import type { LoadedPlan } from "../model/relocation.js";
 import { errors } from "./errors.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import type { Installer } from "./installer.js";
 import { claim, clearLeftovers } from "./leftovers.js";
 import { Members } from "./members.js";
 import type { Settings } from "./options.js";
+import type { Planner, PlanRequest } from "./plan-request.js";
 import { Thread } from "./ptrace/thread.js";
 import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "./refusals.js";
 import { type Removal, Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
-import type { Planner, PlanRequest } from "./plan-request.js";
 
 /** Frida can notice that a process is ending before /proc shows it. */
 const ENDING_MS = 200;

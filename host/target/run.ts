@@ -1,13 +1,13 @@
 // One run: it arms its processes, records until something ends it, and leaves them. Meanwhile it can be steered.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { TracepinError } from "../model/error.js";
 import { contains } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
 import { isSampled } from "../model/frame.js";
+import type { LoadedPlan } from "../model/relocation.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
-import type { LoadedPlan } from "../model/relocation.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors, RunOverError } from "./errors.js";
 import { Installer, largestBodyOf } from "./installer.js";

@@ -7,13 +7,13 @@ import { CONTROL, GATE, GUARDIAN, NATIVE, RUNTIME_ADDRESSES, SETTINGS } from "..
 import { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import { advance, contains, liveAddress, type LiveAddress, type Range } from "../model/address.js";
 import { once } from "../model/memo.js";
+import type { RuntimeSymbol } from "../model/plan.js";
 import { WORD } from "../model/record-layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { describeErrno } from "../system/errno.js";
 import { PROT } from "../system/libc.js";
 import { mappingAt } from "../system/maps.js";
 import { listThreads } from "../system/proc.js";
-import type { RuntimeSymbol } from "../x86/hit-frame.js";
 import type { Agent } from "./agent.js";
 import { removalBesideDoor, unmapFridaLoader } from "./door.js";
 import { errors } from "./errors.js";

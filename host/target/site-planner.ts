@@ -4,13 +4,20 @@
 import type { Module } from "../debuginfo/module.js";
 import type { RelaySite, Site } from "../debuginfo/site.js";
 import { hex } from "../model/address.js";
+import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import { codeOf } from "../sites/module-code.js";
-import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
-import type { ModuleCode } from "../x86/module-code.js";
-import { type Method, type Outcome, planPatches, whyNoInstruction, type Wish } from "../x86/plan.js";
-import { findSystemCalls } from "../x86/system-call-sites.js";
-import { findWatchedCalls, type WatchedCall } from "../x86/system-calls.js";
+import {
+  findSystemCalls,
+  findWatchedCalls,
+  type Method,
+  type ModuleCode,
+  type Outcome,
+  planPatches,
+  type WatchedCall,
+  whyNoInstruction,
+  type Wish,
+} from "../x86/index.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
 

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
-import { WORD } from "../model/record-layout.js";
-import { packWord } from "./struct.js";
 import { liveAddress, type LiveAddress } from "../model/address.js";
+import { WORD } from "../model/record-layout.js";
 import { describeErrno, hasCode } from "../system/errno.js";
 import { libc, pollFor } from "../system/libc.js";
 import { type Mapping, readMappings } from "../system/maps.js";
@@ -10,6 +9,7 @@ import { ProcessMemory } from "../system/process-memory.js";
 import { errors } from "./errors.js";
 import { askGuardian, type Order, type Reply } from "./ptrace/guardian.js";
 import type { Thread } from "./ptrace/thread.js";
+import { packWord } from "./struct.js";
 
 const AT_RANDOM = 25n;
 const LOCK = { EXCLUSIVE: 2, NO_WAIT: 4 };

@@ -1,7 +1,6 @@
 // Hardware watchpoints, as perf events that raise SIGTRAP in the thread that stores. The descriptors are the host's, so
 // the kernel takes the watchpoints away if it dies. New threads inherit them.
 
-import { debugRegistersFor, type WatchedBytes } from "../x86/debug-registers.js";
 import { closeSync } from "node:fs";
 import { GATE, NATIVE, WATCH } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
@@ -9,6 +8,7 @@ import { WORD } from "../model/record-layout.js";
 import { BREAKPOINT, BREAKPOINT_ON } from "../perf/events.js";
 import { type Attributes, inheritance, openEvent } from "../perf/open.js";
 import { SystemError } from "../system/libc.js";
+import { debugRegistersFor, type WatchedBytes } from "../x86/index.js";
 import { errors } from "./errors.js";
 import type { Part } from "./installation.js";
 import type { HeldThread } from "./ptrace/thread.js";

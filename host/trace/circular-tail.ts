@@ -3,8 +3,8 @@
 
 import { CHUNK_HEADER_SIZE, type Chunk, PREAMBLE_SIZE, readSummary, SUMMARY_SIZE, writeSummary } from "./chunk.js";
 import type { EndNote } from "./notes.js";
-import { encodeNote } from "./schema.js";
 import { asRecords, CHUNK_SIZE, recordSize, SnapshotEncoder } from "./pack.js";
+import { encodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
 import type { TraceWriter, WrittenChunk } from "./trace-writer.js";
 import { ChunkRows } from "./unpack.js";

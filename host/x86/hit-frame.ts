@@ -2,14 +2,13 @@
 // the registers that are named here. Every other register holds the program's own value.
 
 import { WRITER } from "../generated/layout.js";
-import type { RuntimeSymbol } from "../model/plan.js";
 import type { LiveAddress } from "../model/address.js";
+import type { RuntimeSymbol } from "../model/plan.js";
 import { WORD } from "../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister } from "../model/registers.js";
 import { type Assembler, type Condition, Label } from "./assembler.js";
 import { type HitStack, restoreFlags } from "./hit-stack.js";
 import type { ProbeAtSite } from "./hit.js";
-import type { Pace } from "./pacing.js";
 import {
   at,
   eax,
@@ -26,8 +25,7 @@ import {
   type Register,
   rsp,
 } from "./operands.js";
-
-export type { RuntimeSymbol };
+import type { Pace } from "./pacing.js";
 
 /** Where the things that generated code refers to are, in the process. */
 export interface Surroundings {
@@ -38,6 +36,11 @@ export interface Surroundings {
   readonly followsForks: boolean;
   countersOf(tracepoint: number): LiveAddress;
   stateVariable(name: string): LiveAddress;
+  /** A number for what a function's entry keeps under this name. It lasts through changes of the tracepoints. */
+  slotOf(name: string): number;
+  /** The table of open calls of one size. */
+  callTable(size: number): LiveAddress;
+  nanosecondsATick(): number;
   readonly cpuFlags: ReadonlySet<string>;
   /** Under --max-overhead. */
   readonly paceOf?: ((probe: ProbeAtSite) => Pace | undefined) | undefined;

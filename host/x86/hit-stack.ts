@@ -1,10 +1,10 @@
 // The stack on which a hit runs. A trampoline comes to it with no register to spare, so it first puts rax and the flags
 // aside. native/runtime/threads.c has the other end.
 
-import type { ThreadScratch } from "../model/plan.js";
 import { HIT_STACK, NATIVE } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
 import { cached } from "../model/memo.js";
+import type { ThreadScratch } from "../model/plan.js";
 import { WORD } from "../model/record-layout.js";
 import { RED_ZONE } from "../model/registers.js";
 import { type Assembler, Label } from "./assembler.js";

@@ -1,8 +1,9 @@
 // The code that trampolines run besides their stations. Each leaves every register and flag as it found it.
 
+import type { RuntimeSymbol } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
-import { HitFrame, type RuntimeSymbol, type Surroundings } from "./hit-frame.js";
+import { HitFrame, type Surroundings } from "./hit-frame.js";
 import { FRAME_AT_EDGE, NO_SITE } from "./open-calls.js";
 import { al } from "./operands.js";
 import { TermCode } from "./term-code.js";

@@ -1,8 +1,8 @@
 // Decides how each site of one module is patched, by the first rung of the ladder in docs/architecture.md that fits.
 
-import type { ModulePlan, PlannedPatch } from "../model/plan.js";
 import { hex } from "../model/address.js";
 import type { PatchMethod } from "../model/frame.js";
+import type { ModulePlan, PlannedPatch } from "../model/plan.js";
 import { count } from "../model/words.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";

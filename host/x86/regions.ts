@@ -1,10 +1,12 @@
 // A region is a run of instructions that moves to a trampoline. This keeps a module's regions from colliding.
 
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
+import { encode } from "./encode.js";
 import { type FunctionCode, type ModuleCode, SHORT_REACH } from "./module-code.js";
 
 export const JUMP_SIZE = 5;
 export const TRAP_SIZE = 1;
+export const TRAP_BYTE = encode("Int3", [])[0]!;
 
 /** How control gets from a region's first byte to its trampoline. */
 export type Way =

@@ -1,7 +1,7 @@
 // All that tracepoints do at one instruction, within one saving of the registers.
 
-import type { Relay } from "../model/plan.js";
 import { OPEN_CALL } from "../generated/layout.js";
+import type { Relay } from "../model/plan.js";
 import { termsOf } from "../model/probe.js";
 import { hasTail } from "../model/record-layout.js";
 import type { GeneralRegister } from "../model/registers.js";

@@ -1,9 +1,10 @@
 // The code that runs just before a watched `syscall`, which loses rcx and r11 anyway.
 
 import type { LiveAddress } from "../model/address.js";
+import type { RuntimeSymbol } from "../model/plan.js";
 import { WORD } from "../model/record-layout.js";
 import { type Assembler, Label } from "./assembler.js";
-import { HitFrame, type RuntimeSymbol, type Surroundings } from "./hit-frame.js";
+import { HitFrame, type Surroundings } from "./hit-frame.js";
 import { at, ecx, edx, rax, rcx, rsp } from "./operands.js";
 import { GUARDED_CALLS, PROCESS_CALLS } from "./system-calls.js";
 

@@ -1,8 +1,8 @@
 // Builds the trampolines of one module's plan, and the patches that lead to them.
 
-import type { PlannedPatch } from "../model/plan.js";
 import { NATIVE } from "../generated/layout.js";
 import { advance, liveAddress, type LiveAddress } from "../model/address.js";
+import type { PlannedPatch } from "../model/plan.js";
 import { addressOf, Assembler, Label } from "./assembler.js";
 import { encode, encodeBranch } from "./encode.js";
 import type { Patches } from "./plan.js";

@@ -3,8 +3,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { StackTable } from "../../host/analysis/stack-table.js";
-import { compile } from "../support/compile.js";
 import { recordHeap } from "../heap/support.js";
+import { compile } from "../support/compile.js";
 import { jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
 import { answerTo, viewed } from "../view/viewing.js";
 

@@ -1,10 +1,10 @@
 import { copyFileSync, renameSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { liveAddress } from "../../host/model/address.js";
-import type { Scope } from "../../host/model/value.js";
 import { Image } from "../../host/debuginfo/process/image.js";
 import { Program } from "../../host/debuginfo/program.js";
+import { liveAddress } from "../../host/model/address.js";
+import type { Scope } from "../../host/model/value.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { Gdb } from "./support/gdb.js";
 import { hitsOf, named, open, refusal } from "./support/hits.js";

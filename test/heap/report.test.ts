@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { Blocks, noBlock } from "../../dist/analysis/heap/blocks.js";
-import { HeapTotals } from "../../dist/analysis/heap/totals.js";
 import { Path } from "../../dist/analysis/heap/paths.js";
 import { ProcessHeap } from "../../dist/analysis/heap/process-heap.js";
+import { HeapTotals } from "../../dist/analysis/heap/totals.js";
 import { compile } from "../support/compile.js";
 import { changedCode } from "../support/process.js";
 import { newTracePath, Started, startTracepin, tracepin } from "../support/tracepin.js";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
-import { reportStacks } from "../../dist/analysis/heap/report.js";
 import { replayHeap } from "../../dist/analysis/heap/replay.js";
+import { reportStacks } from "../../dist/analysis/heap/report.js";
 import { TraceFile } from "../../dist/trace/trace-file.js";
 import { newTracePath, tracepin } from "../support/tracepin.js";
 

@@ -1,5 +1,5 @@
-import { functionShares } from "../../dist/analysis/profile/shares.js";
 import { sumStacks } from "../../dist/analysis/profile/samples.js";
+import { functionShares } from "../../dist/analysis/profile/shares.js";
 import { threadReports, waitReports } from "../../dist/analysis/profile/threads.js";
 import { TraceFile } from "../../dist/trace/trace-file.js";
 import { compile } from "../support/compile.js";

@@ -4,9 +4,9 @@ import { parseEvent } from "../../dist/perf/events.js";
 import { between } from "../../dist/stat/counts.js";
 import { chooseMeasures } from "../../dist/stat/measures.js";
 import { SLOT, ThreadPasses } from "../../dist/stat/passes.js";
-import { TimeQueue } from "../../dist/stat/time-queue.js";
 import { regionOf } from "../../dist/stat/region.js";
 import { resultsOf } from "../../dist/stat/results.js";
+import { TimeQueue } from "../../dist/stat/time-queue.js";
 
 const SECOND = 1e9;
 const measuresOf = (...names: string[]) => names.map((name) => ({ name, event: parseEvent(name) }));

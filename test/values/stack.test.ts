@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import type { StackEntry } from "../../host/values/stack.js";
 import { attach, openTrace } from "../../host/index.js";
+import type { StackEntry } from "../../host/values/stack.js";
 import { compile } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
 import { newTracePath } from "../support/tracepin.js";

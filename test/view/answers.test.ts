@@ -1,7 +1,7 @@
 // What the server works out, on a trace of many chunks, against what the program is known to do and what `dump` gives.
 
-import fc from "fast-check";
 import { readFileSync, writeFileSync } from "node:fs";
+import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { newTracePath } from "../support/tracepin.js";
 import { answerTo, MARKUP_NAME, recordBurst, viewed } from "./viewing.js";

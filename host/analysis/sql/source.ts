@@ -1,6 +1,6 @@
 import { INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
-import type { TraceFile } from "../../trace/trace-file.js";
 import { NS_A_MS } from "../../model/time.js";
+import type { TraceFile } from "../../trace/trace-file.js";
 import type { Selection } from "../selection.js";
 import type { Batch, Column } from "./table.js";
 

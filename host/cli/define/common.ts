@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { repeated } from "../quantities.js";
 import { tuneV8 } from "../../system/v8-flags.js";
+import { repeated } from "../quantities.js";
 
 /** Commander hands over the arguments, then the flags. */
 type Action = (...parameters: never[]) => Promise<void>;

@@ -1,4 +1,4 @@
-import { ABI, REGISTER } from "../../x86/abi.js";
+import { ABI, REGISTER } from "../../x86/index.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { copyOf, free, NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";

@@ -5,7 +5,7 @@ import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place } from "../../model/value.js";
-import { ABI } from "../../x86/abi.js";
+import { ABI } from "../../x86/index.js";
 import { alignmentOf } from "../scope/argument-classes.js";
 import { inMemory, inWord, offsetBy, registerWord } from "../scope/places.js";
 import { assembled, type Leaf, leavesOf } from "./leaves.js";

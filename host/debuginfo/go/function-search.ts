@@ -1,5 +1,5 @@
-import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { SourcePosition } from "../../model/location.js";
+import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";
 import type { Start } from "../resolve/function-search.js";

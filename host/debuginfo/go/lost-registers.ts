@@ -1,8 +1,7 @@
 // A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
 
 import { once } from "../../model/memo.js";
-import { instructionsIn } from "../../x86/decode.js";
-import { registersWrittenIn } from "../../x86/register-use.js";
+import { instructionsIn, registersWrittenIn } from "../../x86/index.js";
 import { OP } from "../dwarf/constants.js";
 import type { Locations } from "../dwarf/locations.js";
 import type { Module } from "../module.js";

@@ -4,7 +4,7 @@
 import { binary } from "../../model/arithmetic.js";
 import { cached } from "../../model/memo.js";
 import { load, plus, register } from "../../model/term.js";
-import { goStackCheck } from "../../x86/idioms.js";
+import { goStackCheck } from "../../x86/index.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";
 import { lowBits, shifted } from "../scope/places.js";

@@ -1,10 +1,10 @@
 // What the loader has made of a symbol. Its decisions are read back from the tables that it filled.
 
 import { liveAddress, type LiveAddress } from "../../model/address.js";
+import { instructionsIn } from "../../x86/index.js";
 import { R_X86_64, type Slot } from "../elf/dynamic.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import type { Module } from "../module.js";
-import { instructionsIn } from "../../x86/decode.js";
 import type { CodeAddress, Image } from "./image.js";
 
 /** The functions whose addresses an IFUNC's resolver mentions. It returns one of them. */

@@ -2,7 +2,7 @@
 // or two. Only where control cannot pass from one to the other are they sure to be two: after a jump was threaded, or
 // a loop was given versions or a remainder. The copies within an unrolled loop cannot be told apart.
 
-import type { FlowGraph } from "../../x86/flow-graph.js";
+import type { FlowGraph } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";

@@ -4,8 +4,7 @@
 
 import { fileAddress } from "../../model/address.js";
 import { cached, RecentCache } from "../../model/memo.js";
-import { instructionAt, instructionsIn } from "../../x86/decode.js";
-import { FlowGraph, successorsOf } from "../../x86/flow-graph.js";
+import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
 import type { Module } from "../module.js";

@@ -3,7 +3,7 @@
 
 import { splitOffset, type Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
-import { type FrameStore, prologueStores } from "../../x86/stack-analysis.js";
+import { type FrameStore, prologueStores } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
 import type { Module } from "../module.js";

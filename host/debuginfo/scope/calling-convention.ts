@@ -3,7 +3,7 @@ import { WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, SourceLanguage } from "../../model/value.js";
-import { ABI, REGISTER } from "../../x86/abi.js";
+import { ABI, REGISTER } from "../../x86/index.js";
 import { TAG } from "../dwarf/constants.js";
 import { entryOf } from "../types/type-reader.js";
 import { alignmentOf, classify, classifyForRust, type Passing, type WordClass } from "./argument-classes.js";

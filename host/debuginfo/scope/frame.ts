@@ -2,7 +2,7 @@ import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT } from "../../model/value.js";
-import { REGISTER } from "../../x86/abi.js";
+import { REGISTER } from "../../x86/index.js";
 import { AT, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";

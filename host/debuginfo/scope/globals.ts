@@ -1,7 +1,7 @@
 import { isStatic, register, splitOffset } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
-import { threadPointerOffset } from "../../x86/idioms.js";
+import { threadPointerOffset } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";

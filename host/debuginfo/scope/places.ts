@@ -6,7 +6,7 @@ import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, load, missing, plus, register, splitOffset, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
-import { REGISTER } from "../../x86/abi.js";
+import { REGISTER } from "../../x86/index.js";
 import { WHY } from "../errors.js";
 
 const WORDS_IN_YMM = 4;

@@ -4,7 +4,7 @@
 import { WORD } from "../../model/record-layout.js";
 import type { Type, VariantsType } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
-import { ABI } from "../../x86/abi.js";
+import { ABI } from "../../x86/index.js";
 import { absent, inPieces, inWord, lowBits, registerWord } from "./places.js";
 
 interface Scalar {

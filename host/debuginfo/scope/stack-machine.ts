@@ -4,7 +4,7 @@ import { select } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
-import { REGISTER } from "../../x86/abi.js";
+import { REGISTER } from "../../x86/index.js";
 import { OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Expression, type Operation } from "../dwarf/operations.js";

@@ -1,11 +1,11 @@
 // What stands between `actions` and `end`.
 
 import { locating } from "../../language/errors.js";
+import { splitAtCommas } from "../../language/outline.js";
 import { nodesOf, type Syntax } from "../../language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../language/tracepoint.js";
 import { TIMESTAMP } from "../format/experiment.js";
 import { errors } from "./errors.js";
-import { splitAtCommas } from "../../language/outline.js";
 import { countIn, type Line, unabbreviated } from "./lines.js";
 
 export const STEPPING = ["while-|stepping", "stepp|ing", "ws"] as const;

@@ -1,9 +1,9 @@
 // GDB's ways to write a location: linespecs, explicit locations, addresses and probes.
 
+import { cutAt, outline } from "../../language/outline.js";
 import { parseLocation } from "../../language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
 import { errors } from "./errors.js";
-import { cutAt, outline } from "../../language/outline.js";
 import { countIn, type FullName, integerIn, unabbreviated } from "./lines.js";
 
 const OPTIONS = ["-s|ource", "-f|unction", "-li|ne", "-la|bel", "-q|ualified", "-p|robe-stap"] as const;

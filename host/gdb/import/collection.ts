@@ -1,7 +1,5 @@
 // What GDB's actions stand for at one instruction of the program.
 
-import { relocate } from "../../model/relocation.js";
-import { constant } from "../../model/term.js";
 import { readStaticSymbols } from "../../debuginfo/elf/symbols.js";
 import type { Program } from "../../debuginfo/program.js";
 import { sourceNameOf } from "../../debuginfo/resolve/addresses.js";
@@ -12,6 +10,8 @@ import { type Action, parseExpression } from "../../language/tracepoint.js";
 import { liveAddress } from "../../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { relocate } from "../../model/relocation.js";
+import { constant } from "../../model/term.js";
 import type { Scope } from "../../model/value.js";
 import { ProbeSite } from "../../probe/collect.js";
 import { follow } from "../../probe/follow.js";

@@ -1,9 +1,9 @@
 // What a saved tracepoint was typed as.
 
+import { splitAtCommas } from "../../language/outline.js";
 import type { Action } from "../../language/tracepoint.js";
 import { hex } from "../../model/address.js";
 import { collectedBy, STEPPING } from "../commands/actions.js";
-import { splitAtCommas } from "../../language/outline.js";
 import { lineOf, unabbreviated } from "../commands/lines.js";
 import { meantPassCount } from "../recording/twins.js";
 import { tracepointText } from "../tracepoint-text.js";

@@ -6,9 +6,9 @@ import type { TracepointSpec } from "../../language/tracepoint.js";
 import { hex } from "../../model/address.js";
 import type { Frame } from "../../model/frame.js";
 import type { ProbeProgram } from "../../model/probe.js";
+import { attach, traceLaunched } from "../../start.js";
 import type { LaunchedProgram } from "../../target/launch.js";
 import type { TraceOptions } from "../../target/options.js";
-import { attach, traceLaunched } from "../../start.js";
 import type { Session } from "../../target/session.js";
 import type { TraceInfo } from "../../trace/info.js";
 

@@ -6,8 +6,8 @@ import type { TraceFile } from "../../trace/trace-file.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf } from "../format/hex.js";
-import { type Image, Recording } from "../recording/recording.js";
 import { type LoadedFile, LoadedFiles } from "../loaded-files.js";
+import { type Image, Recording } from "../recording/recording.js";
 import type { Frames, Target } from "./target.js";
 
 const LIBRARY_NAME = /\.so(\.[^/]*)?$/;

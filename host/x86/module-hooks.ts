@@ -1,32 +1,55 @@
-// Sorts all that is to run in one module by the instruction at which it runs.
+// Generates one module's trampolines: sorts all that is to run there by the instruction at which it runs.
 
 import { NATIVE } from "../generated/layout.js";
-import { liveAddress, type LiveAddress } from "../model/address.js";
+import type { LiveAddress } from "../model/address.js";
 import { cached, groupBy } from "../model/memo.js";
-import type { ModulePlan, PlannedOpening, PlannedProbe, PlannedReturn, PlannedSite } from "../model/plan.js";
-import { liveAddressIn, type LoadedPlan } from "../model/relocation.js";
+import type {
+  ModulePlan,
+  PlannedOpening,
+  PlannedPatch,
+  PlannedProbe,
+  PlannedReturn,
+  PlannedSite,
+} from "../model/plan.js";
+import { addressOfProbe, liveAddressIn, type LoadedPlan } from "../model/relocation.js";
+import { firstIndexWhere } from "../model/search.js";
 import { type Term, TermNumbering } from "../model/term.js";
-import type { Assembler } from "../x86/assembler.js";
-import { SYSCALL_BYTES } from "../x86/function-ranges.js";
-import type { ProbeAtSite } from "../x86/hit.js";
-import { emitEntryValues, emitLookAtWatches, emitNotice } from "../x86/hooks.js";
-import { type CallKind, callSizeOf } from "../x86/open-calls.js";
-import { emitRover, type RovingProbe } from "../x86/rovers.js";
-import { SharedHits } from "../x86/shared-hits.js";
-import { emptyStation, type Station } from "../x86/station.js";
-import { emitGuardHook, emitProcessHook } from "../x86/system-call-hook.js";
-import type { SiteContext } from "../x86/term-code.js";
-import type { Hook } from "../x86/trampolines.js";
-import { callTableIn } from "./call-tables.js";
-import { nanosecondsATick } from "./clock.js";
-import type { Loading } from "./load-code.js";
+import { addressOf, type Assembler } from "./assembler.js";
+import { SYSCALL_BYTES } from "./function-ranges.js";
+import type { Surroundings } from "./hit-frame.js";
+import type { ProbeAtSite } from "./hit.js";
+import { emitEntryValues, emitLookAtWatches, emitNotice } from "./hooks.js";
+import { type CallKind, callSizeOf } from "./open-calls.js";
+import { emitRover, type RovingProbe } from "./rovers.js";
+import { SharedHits } from "./shared-hits.js";
+import { emptyStation, type Station } from "./station.js";
+import { emitGuardHook, emitProcessHook } from "./system-call-hook.js";
+import type { SiteContext } from "./term-code.js";
+import { type Hook, type LinkedTrampolines, Trampolines } from "./trampolines.js";
 
 const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
 /** Where a tracepoint has up to this many probes, each has code of its own, which is the quickest. */
 const MOST_UNSHARED = 500;
 const entryValues = new TermNumbering();
 
-export interface ProbeHook extends Hook {
+/** What the code is for. */
+export interface Loading {
+  readonly plan: LoadedPlan;
+  /** The number of the plan's first probe. */
+  readonly firstProbe: number;
+  readonly surroundings: Surroundings;
+}
+
+/** Code that does not know its own address yet. */
+export interface GeneratedCode {
+  readonly size: number;
+  /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
+  readonly liftable: ReadonlyMap<number, LiveAddress> | undefined;
+  /** `rover` is the function for the hits of watches and fatal signals, where this module holds it. */
+  link(base: LiveAddress): LinkedTrampolines & { readonly rover: LiveAddress | undefined };
+}
+
+interface ProbeHook extends Hook {
   /** The numbers of its probes, where it does nothing that anything else counts on. */
   readonly plainHits?: readonly number[] | undefined;
 }
@@ -39,12 +62,7 @@ interface Stop extends Omit<Hook, "emit"> {
   station: Station | undefined;
 }
 
-/** Zero for a probe whose hits may be anywhere. A watch has the address of what it watches. */
-export function addressOfProbe(plan: LoadedPlan, probe: PlannedProbe): LiveAddress {
-  return probe.extras?.isRoving && !probe.extras.watchedSize ? liveAddress(0) : liveAddressIn(plan, probe);
-}
-
-export class ModuleHooks {
+class ModuleHooks {
   readonly #stops = { call: new Map<number, Stop>(), instruction: new Map<number, Stop>() };
   readonly #shared: SharedHits;
   readonly #allStops: Stop[] = [];
@@ -107,7 +125,7 @@ export class ModuleHooks {
   }
 
   #slotOf(entry: number, value: Term): number {
-    return this.loading.slots.of(`${this.#live(entry)} ${entryValues.of(value)}`);
+    return this.loading.surroundings.slotOf(`${this.#live(entry)} ${entryValues.of(value)}`);
   }
 
   #stopAt(address: number, callsOnly: boolean): Stop {
@@ -184,18 +202,52 @@ export class ModuleHooks {
   }
 
   #open(opening: PlannedOpening, tracepoint: number): CallKind {
-    const { slots, runtime } = this.loading;
+    const { surroundings } = this.loading;
     const { program, position, callKey, when } = opening;
     const [pc, size] = [this.#live(opening.address), callSizeOf(program)!];
     const kind = {
       ...program,
-      opener: NATIVE.FIRST_OPENER + (slots.of(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
+      opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
       size,
-      table: cached(this.#tables, size, () => callTableIn(runtime, size)),
-      nanosecondsATick: nanosecondsATick(),
+      table: cached(this.#tables, size, () => surroundings.callTable(size)),
+      nanosecondsATick: surroundings.nanosecondsATick(),
     };
     const { openings } = this.#stationAt(opening.hookedAt!, opening.kind === "call");
     openings.push({ ...this.#contextOf(opening), pc, kind, key: callKey, when });
     return kind;
   }
+}
+
+/** The probes that can be taken out by undoing their patches alone, with no new plan. */
+function findLiftable(
+  { module, patches }: ModulePlan,
+  plan: LoadedPlan,
+  hooks: readonly ProbeHook[],
+): GeneratedCode["liftable"] {
+  const startOf = ({ instructions }: PlannedPatch): number => instructions[0]!.address;
+  const patchOf = ({ address }: ProbeHook): PlannedPatch =>
+    patches[firstIndexWhere(patches, (it) => startOf(it) > address) - 1]!;
+  const pinned = new Set(hooks.filter(({ plainHits }) => !plainHits).map(patchOf));
+  const liftable = new Map<number, LiveAddress>();
+  for (const hook of hooks) {
+    const patch = patchOf(hook);
+    if (patch.isShared || pinned.has(patch)) continue;
+    for (const number of hook.plainHits!)
+      liftable.set(number, liveAddressIn(plan, { module, address: startOf(patch) }));
+  }
+  return liftable;
+}
+
+export function generateCode(planned: ModulePlan, loading: Loading): GeneratedCode {
+  const { plan, surroundings } = loading;
+  const sorter = new ModuleHooks(planned, loading);
+  const hooks = sorter.all();
+  const trampolines = new Trampolines(planned, plan.loaded.get(planned.module)!.bias, hooks);
+  const eventProbes = planned === plan.modules[0] ? sorter.eventProbes() : [];
+  const rover = eventProbes[0] && trampolines.append((code) => emitRover(code, surroundings, "cause", eventProbes));
+  return {
+    size: trampolines.size,
+    liftable: surroundings.paceOf && findLiftable(planned, plan, hooks),
+    link: (base) => ({ ...trampolines.link(base), rover: rover && addressOf(rover, base) }),
+  };
 }

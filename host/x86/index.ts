@@ -1,0 +1,34 @@
+// All that other folders know of the processor. They speak of instructions and terms, and never of opcodes.
+
+// Registers and the calling convention.
+export { ABI, REGISTER } from "./abi.js";
+export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./debug-registers.js";
+
+// Reading code: instructions, control flow, and what they do to registers and the stack.
+export { branchCondition, jumpTarget } from "./branch-terms.js";
+export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } from "./decode.js";
+export { FlowGraph, successorsOf } from "./flow-graph.js";
+export { SYSCALL_BYTES } from "./function-ranges.js";
+export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
+export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
+export { liveRegisters, registersWrittenIn } from "./register-use.js";
+export { isSigreturn } from "./sigreturn.js";
+export { entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
+export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
+export { conditionOf, lowHalf } from "./step-terms.js";
+export { type Approach, findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
+export { findWatchedCalls, type WatchedCall } from "./system-calls.js";
+
+// Choosing the patches of a plan.
+export { entryValuesIn, readsBeyondFrame } from "./frame-access.js";
+export { type Method, type Outcome, planPatches, spansOf, whyNoInstruction, type Wish } from "./plan.js";
+export { TRAP_BYTE } from "./regions.js";
+
+// Generating a plan's code for one process.
+export type { Surroundings } from "./hit-frame.js";
+export { PRESENT_STACK, ThreadStack } from "./hit-stack.js";
+export type { ProbeAtSite } from "./hit.js";
+export { generateCode, type Loading } from "./module-hooks.js";
+export { callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
+export type { Pace } from "./pacing.js";
+export type { LinkedTrampolines, Patch, Point } from "./trampolines.js";
