@@ -2,6 +2,7 @@
 
 import { availableParallelism } from "node:os";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { pause } from "../system/libc.js";
 import type { BlockPool } from "./block-pool.js";
 
 /** Under this much a pass, the host sleeps between passes. */
@@ -12,12 +13,15 @@ const LONGEST_SLEEP_MS = 10;
 const LONGEST_BURST_MS = 100;
 /** A thread that execs or loads a library waits for the next pass, and others mostly follow it. */
 const ALERT_MS = 500;
+/** For this long after one, the host looks more often than a timer can. */
+const EAGER_MS = 3;
+const EAGER_PAUSE_MS = 0.05;
 
 export class Rhythm {
   readonly #idleSleep: number;
   readonly #burstSleep: number;
   readonly #processors = availableParallelism();
-  #alertUntil = 0;
+  #servedAt = -Infinity;
 
   constructor(
     readonly pool: BlockPool,
@@ -36,9 +40,11 @@ export class Rhythm {
 
   /** The pass took so many bytes. `hasServed` says that a thread was waiting for the host. */
   async afterPass(taken: number, hasServed: boolean): Promise<void> {
-    if (hasServed) this.#alertUntil = performance.now() + ALERT_MS;
-    const isIdle = taken === 0 && performance.now() > this.#alertUntil;
-    await (taken >= BUSY_BYTES || hasServed ? nextTurn() : sleep(isIdle ? this.#idleSleep : 0));
+    if (hasServed) this.#servedAt = performance.now();
+    const sinceServed = performance.now() - this.#servedAt;
+    if (sinceServed < EAGER_MS && taken < BUSY_BYTES) pause(EAGER_PAUSE_MS);
+    if (sinceServed < EAGER_MS || taken >= BUSY_BYTES) return nextTurn();
+    await sleep(taken > 0 || sinceServed < ALERT_MS ? 0 : this.#idleSleep);
   }
 
   #isInBurst(): boolean {
