@@ -6,8 +6,7 @@ import { errors } from "../cover/errors.js";
 import { lcovOf } from "../cover/lcov.js";
 import type { Tally } from "../cover/tally.js";
 import { ElfFile, tryOpen } from "../debuginfo/elf/elf-file.js";
-import { errors as exportErrors } from "../export/errors.js";
-import { pour, replaceFile, writeFile } from "../export/output.js";
+import { pour, replaceFile, unwritable, writeFile } from "../export/output.js";
 import { openStdout } from "./streams.js";
 
 /** A file is written at once. A reader of stdout or of a pipe may take any time. */
@@ -21,7 +20,7 @@ export function checkOutput(path: string): OutputKind {
     existing = statSync(path, { throwIfNoEntry: false });
     accessSync(existing && !existing.isFile() ? path : `${dirname(path)}/`, constants.W_OK);
   } catch (error) {
-    throw exportErrors.unwritable(path, error);
+    throw unwritable(path, error);
   }
   if (!existing) return "file";
   if (existing.isDirectory()) throw errors.isDirectory(path);

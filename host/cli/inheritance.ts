@@ -10,7 +10,8 @@ import { constants } from "node:os";
 import { basename } from "node:path";
 import { BUILT_FILES } from "../system/built-files.js";
 import { readLimit, readLink, readStatus } from "../system/proc.js";
-import { CLOSED, type Inheritance, type LaunchOptions } from "../target/options.js";
+import { CLOSED, type Inheritance } from "../target/gated-program.js";
+import type { LaunchOptions } from "../target/options.js";
 import { STDERR, STDIN, STDOUT } from "./streams.js";
 
 /** Holds the record's descriptor. */

@@ -2,9 +2,10 @@
 
 import { existsSync } from "node:fs";
 import which from "which";
-import type { Program } from "../debuginfo/program.js";
+import { Program } from "../debuginfo/program.js";
 import { TracepinError } from "../model/error.js";
-import { openProgram, type Subject } from "../target/survey.js";
+import { findProcess } from "../target/find-process.js";
+import { refuseOtherMachines } from "../target/refusals.js";
 
 export interface SubjectFlags {
   readonly process?: string;
@@ -39,4 +40,13 @@ export async function withProgram(
   } finally {
     program.close();
   }
+}
+
+export type Subject = { readonly process: string } | { readonly file: string };
+
+export function openProgram(subject: Subject, debugDirectories: readonly string[]): Program {
+  if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
+  const pid = findProcess(subject.process);
+  refuseOtherMachines(pid);
+  return Program.ofProcess(pid, { debugDirectories });
 }

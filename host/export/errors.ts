@@ -1,11 +1,7 @@
 import { TracepinError } from "../model/error.js";
-import { describeSystemError } from "../system/errno.js";
-
-const ELSEWHERE = "choose another place with -o";
+import { ELSEWHERE } from "./output.js";
 
 export const errors = {
-  unwritable: (path: string, cause: unknown) =>
-    new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [ELSEWHERE]),
   overScript: (path: string): TracepinError =>
     new TracepinError("file", `the script for GDB would replace ${path}, which tracepin did not write`, [
       "choose another name with -o",

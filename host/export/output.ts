@@ -1,20 +1,26 @@
-// An export is written under another name, and takes its place only when it is whole.
+// An output file is written under another name, and takes its place only when it is whole.
 
 import { randomBytes } from "node:crypto";
 import { createWriteStream, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
-import { hasCode } from "../system/errno.js";
+import { TracepinError } from "../model/error.js";
+import { describeSystemError, hasCode } from "../system/errno.js";
 import { ENDING_SIGNALS } from "../system/signals.js";
-import { errors } from "./errors.js";
-import type { Piece } from "./source.js";
 
 /** A trace holds a program's memory. */
 export const PRIVATE = { file: 0o600, directory: 0o700 };
 
+export type Piece = string | Uint8Array;
+
+export const ELSEWHERE = "choose another place with -o";
+
+export const unwritable = (path: string, cause: unknown): TracepinError =>
+  new TracepinError("file", `cannot write ${path}: ${describeSystemError(cause)}`, [ELSEWHERE]);
+
 function explained(path: string, error: unknown): unknown {
-  return error instanceof Error && "syscall" in error ? errors.unwritable(path, error) : error;
+  return error instanceof Error && "syscall" in error ? unwritable(path, error) : error;
 }
 
 /** A reader that leaves early, as `head` does, is no error. */
@@ -65,6 +71,6 @@ export function makeDirectory(path: string): void {
   try {
     mkdirSync(path, { recursive: true, mode: PRIVATE.directory });
   } catch (error) {
-    throw errors.unwritable(path, error);
+    throw unwritable(path, error);
   }
 }

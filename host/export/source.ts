@@ -3,9 +3,10 @@ import { Calls } from "../analysis/calls.js";
 import { type Columns, eachChunk } from "../analysis/columns.js";
 import type { Selection } from "../analysis/selection.js";
 import type { TraceFile } from "../trace/trace-file.js";
+import type { Piece } from "./output.js";
 
 /** An exporter gives one of these for each chunk at least, so that progress is seen and signals are heard. */
-export type Piece = string | Uint8Array;
+export type { Piece };
 
 /** What is exported. */
 export class ExportSource {

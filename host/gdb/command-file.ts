@@ -9,9 +9,17 @@ import type { TraceOptions } from "../target/options.js";
 import { ACTIONS, collectedBy, gdbExpression, readActions } from "./commands/actions.js";
 import { Definitions } from "./commands/definitions.js";
 import { errors } from "./commands/errors.js";
-import { countIn, fullName, integerIn, type Line, lineOf, readLines, unabbreviated } from "./commands/lines.js";
+import {
+  countIn,
+  fullName,
+  integerIn,
+  type Line,
+  lineOf,
+  readLines,
+  TIMESTAMP,
+  unabbreviated,
+} from "./commands/lines.js";
 import { gdbLocation, placeAndCondition } from "./commands/locations.js";
-import { TIMESTAMP } from "./format/experiment.js";
 
 const MAX_SOURCED_FILES = 200;
 const LEAST_BUFFER_SIZE = 1024;

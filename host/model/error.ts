@@ -32,3 +32,10 @@ export class TracepinError extends Error {
     super(message);
   }
 }
+
+/** The hint of a refusal that came before any change. */
+export const UNTOUCHED = "the process has not been changed";
+export const DOCTOR = "`tracepin doctor` checks this machine";
+
+export const refused = (message: string, ...hints: string[]): TracepinError =>
+  new TracepinError("refused", message, hints);

@@ -192,3 +192,9 @@ export interface OneShotBreakpoints {
   /** It is set if a process has forbidden changes to the code, and so has had to drop them all. */
   readonly droppedBit: number;
 }
+
+export interface CallRules {
+  readonly entry: number;
+  readonly exit: number;
+  readonly hasCondition: boolean;
+}

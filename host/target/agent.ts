@@ -5,36 +5,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, Verb, Verbs } from "../../agent/protocol.js";
 import { AGENT_CALL } from "../generated/layout.js";
 import { hex } from "../model/address.js";
+import type { TracepinError } from "../model/error.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { findThread } from "../system/proc.js";
-import { awaitDoor, hasDoorThreads } from "./door.js";
+import { errors } from "./agent-errors.js";
+import { awaitDoor, awaitFridaOut, type InProcessAgent } from "./door.js";
 import type { Engine } from "./engine/engine.js";
-import { errors } from "./errors.js";
 import type { Runtime } from "./runtime.js";
 import type { Tracee } from "./tracee.js";
 
 const ANSWER_TIMEOUT_MS = 15_000;
-const UNLOAD_TIMEOUT_MS = 10_000;
-const UNLOAD_POLL_MS = 2;
 const FLAG_SIZE = Uint32Array.BYTES_PER_ELEMENT;
 
-/** A Frida that is ready to enter one process. */
-export interface Frida {
-  /** On failure, Frida has left again. */
-  inject(runtime: Runtime): Promise<Agent>;
-  close(): void;
-}
-
-/** For a Frida whose engine has gone or is going. Says whether there was one to wait for. */
-export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
-  const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
-  const isIn = (): boolean => tracee.isAlive && hasDoorThreads(tracee.pid);
-  if (!isIn()) return false;
-  while (performance.now() < deadline && isIn()) await sleep(UNLOAD_POLL_MS);
-  return true;
-}
-
-export class Agent {
+export class Agent implements InProcessAgent {
   readonly #tracee: Tracee;
   /** Our id for the thread that runs the agent's script. */
   #tid = 0;
@@ -65,7 +48,11 @@ export class Agent {
     }
   }
 
-  /** `action` is given the agent's thread, which meanwhile does what the guardian asks of it. */
+  get failure(): TracepinError | undefined {
+    const { lost } = this.engine;
+    return lost === undefined ? undefined : errors.engineFailed(lost);
+  }
+
   async whileServing<T>(action: (tid: number) => T): Promise<T> {
     const { runtime } = this;
     const served = this.#ask("serve", { routine: hex(runtime.addressOf("serve_guardian")) });
@@ -80,7 +67,6 @@ export class Agent {
     }
   }
 
-  /** Takes Frida out, and leaves the patches in. Waits a while for it to be out. */
   async leave(): Promise<void> {
     this.engine.close();
     await awaitFridaOut(this.#tracee);

@@ -2,7 +2,7 @@
 
 import { isDeepStrictEqual } from "node:util";
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
-import { errors } from "./errors.js";
+import { errors } from "./compile-errors.js";
 
 function endOf({ callee, location }: TracepointSpec, end: "entry" | "return"): TracepointSpec {
   const entry = { ...location };

@@ -4,7 +4,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { layoutOf, type LoadedPlan } from "../model/relocation.js";
 import { errors } from "./errors.js";
-import { borrowsMemory } from "./family.js";
 import type { Installer } from "./installer.js";
 import type { PlanRequest } from "./plan-request.js";
 import type { Recorder } from "./recorder.js";
@@ -105,7 +104,7 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: read
   };
   const swap = async (process: Process): Promise<void> => {
     const { runtime } = process;
-    if ((installer.installedIn(runtime)?.tracepoints ?? tracepoints) === tracepoints || borrowsMemory(runtime)) return;
+    if ((installer.installedIn(runtime)?.tracepoints ?? tracepoints) === tracepoints || runtime.isParents) return;
     refuseIfUnstoppable(runtime.tracee.pid);
     const { key, ...request } = requestFor(process, installer, tracepoints);
     const plan = plans.get(key) ?? installer.planner.planLate(request);
@@ -146,7 +145,7 @@ export async function changeTracepoints(
 export async function liftProbes(run: RunUnderWay, numbers: ReadonlySet<number>): Promise<Set<number>> {
   const lifted = new Set<number>();
   const lift = async (runtime: Runtime): Promise<void> => {
-    if (borrowsMemory(runtime)) return;
+    if (runtime.isParents) return;
     refuseIfUnstoppable(runtime.tracee.pid);
     for (const number of await run.installer.lift(runtime, numbers)) lifted.add(number);
   };

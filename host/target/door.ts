@@ -1,7 +1,9 @@
 // The door is the thread through which Frida comes in, and which sees it out again. native/runtime/door.c is its code.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { DOOR, GUARDIAN, NATIVE } from "../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE } from "../model/address.js";
+import type { TracepinError } from "../model/error.js";
 import { describeErrno } from "../system/errno.js";
 import { pollFor } from "../system/libc.js";
 import { findThread, listThreads, readLink } from "../system/proc.js";
@@ -9,12 +11,41 @@ import { errors } from "./errors.js";
 import { holdsFrida } from "./refusals.js";
 import type { Removal, Runtime } from "./runtime.js";
 import { packStruct } from "./struct.js";
+import type { Tracee } from "./tracee.js";
 
 const TIMEOUT_MS = 5000;
+const UNLOAD_TIMEOUT_MS = 10_000;
+const UNLOAD_POLL_MS = 2;
 const PURPOSE = "start a thread for the agent";
 
 /** The pinned Frida's loader is a page of code, a page of data and a stack. Its data holds the adapters' options. */
 const LOADER = { size: 18 * PAGE_SIZE, dataAt: PAGE_SIZE, signature: "|linker-notifier-offsets:" };
+
+/** What a run needs of an agent that is loaded. */
+export interface InProcessAgent {
+  /** Set once it can no longer be reached. */
+  readonly failure: TracepinError | undefined;
+  /** `action` is given the agent's thread, which meanwhile does what the guardian asks of it. */
+  whileServing<T>(action: (tid: number) => T): Promise<T>;
+  /** Takes Frida out, and leaves the patches in. Waits a while for it to be out. */
+  leave(): Promise<void>;
+}
+
+/** A Frida that is ready to enter one process. */
+export interface Frida {
+  /** On failure, Frida has left again. */
+  inject(runtime: Runtime): Promise<InProcessAgent>;
+  close(): void;
+}
+
+/** For a Frida whose engine has gone or is going. Says whether there was one to wait for. */
+export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
+  const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
+  const isIn = (): boolean => tracee.isAlive && hasDoorThreads(tracee.pid);
+  if (!isIn()) return false;
+  while (performance.now() < deadline && isIn()) await sleep(UNLOAD_POLL_MS);
+  return true;
+}
 
 /** The door and Frida's threads. The door fills its standard streams with the root directory. */
 export function hasDoorThreads(pid: number): boolean {

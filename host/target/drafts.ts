@@ -19,7 +19,7 @@ import { stepSites } from "../sites/steps.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn } from "../x86/index.js";
 import type { Compilation } from "./blueprint.js";
-import { errors } from "./errors.js";
+import { errors } from "./compile-errors.js";
 import type { SitePlanner } from "./site-planner.js";
 
 const MOST_PACED_TAIL_CALLERS = 4;

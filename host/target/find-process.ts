@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { hasEnded, listProcesses, readCommand, readLink, readStatus } from "../system/proc.js";
-import { errors } from "./errors.js";
+import { errors } from "./process-errors.js";
 
 function isNamed(pid: number, name: string): boolean {
   const status = readStatus(pid);

@@ -2,7 +2,7 @@
 
 import { NATIVE } from "../generated/layout.js";
 import { layoutOf, type LoadedPlan, placementOf } from "../model/relocation.js";
-import { borrowsMemory, descendantsOf, inRounds } from "./family.js";
+import { descendantsOf, inRounds } from "./descendants.js";
 import { followExec } from "./follow-exec.js";
 import type { Installer } from "./installer.js";
 import { claim, clearLeftovers } from "./leftovers.js";
@@ -46,7 +46,7 @@ export class Follower {
   async serve(request: Request): Promise<void> {
     const { kind, innerTid } = request;
     const outcome = kind === NATIVE.REQUEST_LIBRARIES ? "has a library that could not be armed" : NOT_FOLLOWED;
-    for (const { pid, tid } of this.members.family.threadsKnownAs(innerTid)) {
+    for (const { pid, tid } of this.members.threadsKnownAs(innerTid)) {
       for (const runtime of this.members.all([pid])) {
         await this.members.orWarn(pid, outcome, async () => {
           if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, { tid, request });
@@ -140,7 +140,7 @@ export class Follower {
   }
 
   async #leave(runtime: Runtime, unloads: boolean): Promise<void> {
-    if (borrowsMemory(runtime)) return;
+    if (runtime.isParents) return;
     // It may have confined itself since its patches were undone.
     judgeFilters(runtime.tracee, true);
     const removal = this.#installer.disarm(runtime);

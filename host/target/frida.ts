@@ -1,11 +1,11 @@
 // Gets Frida into a process that it can enter without harm.
 
 import type { Program } from "../debuginfo/program.js";
+import { errors } from "./agent-errors.js";
 import { refuseForAgent } from "./agent-refusals.js";
-import { Agent, type Frida } from "./agent.js";
-import { startDoor } from "./door.js";
+import { Agent } from "./agent.js";
+import { type Frida, startDoor } from "./door.js";
 import { Engine } from "./engine/engine.js";
-import { errors } from "./errors.js";
 import { spentCodeIn } from "./libraries.js";
 import { holdsFrida } from "./refusals.js";
 import type { Runtime } from "./runtime.js";

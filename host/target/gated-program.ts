@@ -7,12 +7,31 @@ import { setTimeout as sleep } from "node:timers/promises";
 import which from "which";
 import { BUILT_FILES } from "../system/built-files.js";
 import { cStrings, libc, openPipe, pollFor, SystemError } from "../system/libc.js";
-import { errors } from "./errors.js";
-import { CLOSED, type Inheritance, type Settings } from "./options.js";
 import { wouldLosePrivileges } from "./privileges.js";
+import { errors } from "./process-errors.js";
 import { STOP_TIMEOUT_MS } from "./ptrace/thread.js";
 
-export type Streams = Pick<Settings, "stdout" | "descriptors" | "streams" | "inheritance">;
+/** Stands for a standard stream that is closed. */
+export const CLOSED = -1;
+
+/** What a launched program starts with, in place of what Node has made of this process. */
+export interface Inheritance {
+  /** Sets of signals, as the kernel has them. */
+  readonly ignored: bigint;
+  readonly blocked: bigint;
+  /** The soft limit, where it is known. */
+  readonly openFiles: number | undefined;
+  readonly environment: readonly Buffer[];
+  /** The index of the entry `_`, where that is to name the program. */
+  readonly commandEntry?: number;
+}
+
+export interface Streams {
+  readonly stdout: "stdout" | "stderr";
+  readonly descriptors: readonly number[];
+  readonly streams: readonly [stdin: number, stdout: number, stderr: number];
+  readonly inheritance?: Inheritance | undefined;
+}
 
 const WNOHANG = 1;
 /** Of a wait status: the signal that ended the process, and where its exit code is. */

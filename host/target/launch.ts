@@ -1,7 +1,7 @@
 // Starts a program and holds it at its entry point, with its libraries loaded.
 
-import { errors } from "./errors.js";
 import { GatedProgram, type Streams } from "./gated-program.js";
+import { errors } from "./process-errors.js";
 import { runToEntry, type Start } from "./ptrace/entry-point.js";
 import { guardianPid } from "./ptrace/guardian.js";
 import { hasGone, Thread } from "./ptrace/thread.js";

@@ -3,8 +3,8 @@
 
 import { GUARDIAN } from "../generated/layout.js";
 import { BUILT_FILES } from "../system/built-files.js";
+import { inRounds, processesRunning, programOf } from "./descendants.js";
 import { errors } from "./errors.js";
-import { borrowsMemory, inRounds, processesRunning, programOf } from "./family.js";
 import { setCleanUpCommand } from "./ptrace/guardian.js";
 import { judgeFilters } from "./refusals.js";
 import { Runtime } from "./runtime.js";
@@ -40,7 +40,7 @@ export function claim(tracee: Tracee, locks: boolean): void {
 
 /** Says whether all of it is out. */
 function takeOut(runtime: Runtime): boolean {
-  if (borrowsMemory(runtime)) return false;
+  if (runtime.isParents) return false;
   // The process may have confined itself since the patches were undone.
   judgeFilters(runtime.tracee, true);
   const removal = runtime.disarm();

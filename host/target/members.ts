@@ -2,8 +2,9 @@
 
 import { SYSCALL } from "../generated/layout.js";
 import type { TracepinError } from "../model/error.js";
-import { hasEnded, listThreads, liveThreadOf, readSetting, readStatus } from "../system/proc.js";
-import { Family, inRounds } from "./family.js";
+import { readMappings } from "../system/maps.js";
+import { findThread, hasEnded, listThreads, liveThreadOf, readLink, readSetting, readStatus } from "../system/proc.js";
+import { inRounds, processesRunning, programOf } from "./descendants.js";
 import type { Installer } from "./installer.js";
 import { Runtime } from "./runtime.js";
 import { Tracee } from "./tracee.js";
@@ -12,7 +13,10 @@ const LOOKS_FOR_SURVIVORS = 3;
 const FORKING_CALLS = new Set<number>([SYSCALL.vfork, SYSCALL.clone, SYSCALL.clone3]);
 
 export class Members {
-  readonly family: Family;
+  readonly #programs = new Set<string | undefined>();
+  /** Where the runtime's code ends in each process that was entered, and so in all its forks. */
+  readonly #runtimeEnds = new Set<bigint>();
+  readonly #sharesOurIds: boolean;
   #lastSeenAlive: Tracee | undefined;
 
   /** `root` numbers the given process among the run's. */
@@ -22,12 +26,13 @@ export class Members {
     first: Runtime,
     readonly warn: (warning: string) => void,
   ) {
-    this.family = new Family(first.tracee.pid);
+    this.#sharesOurIds = readLink(first.tracee.pid, "ns/pid") === readLink(process.pid, "ns/pid");
     this.add(first);
   }
 
   add(runtime: Runtime): void {
-    this.family.add(runtime.tracee.pid, runtime.addressOf("runtime_data"));
+    this.#programs.add(programOf(runtime.tracee.pid));
+    this.#runtimeEnds.add(runtime.addressOf("runtime_data"));
   }
 
   get areAlive(): boolean {
@@ -35,7 +40,7 @@ export class Members {
     this.close();
     // One look can miss a process that forks and exits meanwhile, as a daemon does.
     for (let look = 0; look < LOOKS_FOR_SURVIVORS; look++) {
-      for (const pid of this.family.candidates()) if ((this.#lastSeenAlive = this.open(pid)?.tracee)) return true;
+      for (const pid of this.candidates()) if ((this.#lastSeenAlive = this.open(pid)?.tracee)) return true;
     }
     return false;
   }
@@ -43,7 +48,7 @@ export class Members {
   /** A thread that waits for its vfork child cannot be stopped. */
   get areForking(): boolean {
     const callOf = (tid: number): number => parseInt(readSetting(`/proc/${tid}/syscall`) ?? "");
-    return this.family.candidates().some((pid) => listThreads(pid).some((tid) => FORKING_CALLS.has(callOf(tid))));
+    return this.candidates().some((pid) => listThreads(pid).some((tid) => FORKING_CALLS.has(callOf(tid))));
   }
 
   /** Undefined where the process is not one of them. The caller closes its tracee. */
@@ -65,7 +70,7 @@ export class Members {
   }
 
   /** Each is closed when the next is asked for. */
-  *all(pids: Iterable<number> = inRounds(() => this.family.candidates())): Generator<Runtime> {
+  *all(pids: Iterable<number> = inRounds(() => this.candidates())): Generator<Runtime> {
     for (const pid of pids) {
       const runtime = this.open(pid);
       try {
@@ -96,5 +101,27 @@ export class Members {
   close(): void {
     this.#lastSeenAlive?.close();
     this.#lastSeenAlive = undefined;
+  }
+
+  /** Those that may have the run in them. A daemon is nobody's descendant, so they are known by their memory. */
+  candidates(): number[] {
+    return processesRunning(this.#programs).filter((pid) => this.#hasRuntime(pid));
+  }
+
+  /** Our ids for the threads that may be the one that knows itself as `innerTid`. */
+  threadsKnownAs(innerTid: number): { pid: number; tid: number }[] {
+    if (!this.#sharesOurIds) {
+      return this.candidates().flatMap((pid) => [findThread(pid, innerTid) ?? []].flat().map((tid) => ({ pid, tid })));
+    }
+    const pid = Number(readStatus(innerTid)?.get("Tgid"));
+    return pid && this.#hasRuntime(pid) ? [{ pid, tid: innerTid }] : [];
+  }
+
+  #hasRuntime(pid: number): boolean {
+    try {
+      return readMappings(liveThreadOf(pid)).some(({ end, executable }) => executable && this.#runtimeEnds.has(end));
+    } catch {
+      return false;
+    }
   }
 }

@@ -3,6 +3,7 @@ import type { TracepointSpec } from "../language/tracepoint.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { TailSize } from "../trace/circular-tail.js";
 import { errors } from "./errors.js";
+import type { Inheritance } from "./gated-program.js";
 import type { Start } from "./ptrace/entry-point.js";
 import type { Sampling } from "./sampling.js";
 import type { Wiring } from "./tripwires.js";
@@ -61,21 +62,6 @@ export interface TraceOptions {
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
   /** @internal Makes it a profile. One without tracepoints puts nothing into the processes. */
   readonly sampling?: Sampling | undefined;
-}
-
-/** @internal Stands for a standard stream that is closed. */
-export const CLOSED = -1;
-
-/** @internal What a launched program starts with, in place of what Node has made of this process. */
-export interface Inheritance {
-  /** Sets of signals, as the kernel has them. */
-  readonly ignored: bigint;
-  readonly blocked: bigint;
-  /** The soft limit, where it is known. */
-  readonly openFiles: number | undefined;
-  readonly environment: readonly Buffer[];
-  /** The index of the entry `_`, where that is to name the program. */
-  readonly commandEntry?: number;
 }
 
 export interface LaunchOptions extends TraceOptions {

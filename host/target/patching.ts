@@ -5,8 +5,8 @@ import type { SiteKind } from "../model/location.js";
 import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
 import { readsBeyondFrame } from "../x86/index.js";
 import type { Compilation } from "./blueprint.js";
+import { errors } from "./compile-errors.js";
 import { type Draft, isSignalled, keptAtOpening } from "./drafts.js";
-import { errors } from "./errors.js";
 import { isCLibrary } from "./program-facts.js";
 import type { Notice, RunPlan, SitePlanner } from "./site-planner.js";
 

@@ -12,7 +12,7 @@ import { type LoadedPlan, loadPlan } from "../model/relocation.js";
 import { prepareCode } from "../sites/module-code.js";
 import { liveThreadOf } from "../system/proc.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./blueprint.js";
-import { errors } from "./errors.js";
+import { errors } from "./compile-errors.js";
 import type { Planner, PlanRequest } from "./plan-request.js";
 
 /** A plan for a wide glob takes hundreds of megabytes, but a run that has one seldom meets many programs. */

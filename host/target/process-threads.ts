@@ -1,6 +1,6 @@
 import type { Threads } from "../perf/threads.js";
 import { listThreads } from "../system/proc.js";
-import { descendantsOf } from "./family.js";
+import { descendantsOf } from "./descendants.js";
 import { whileHolding } from "./ptrace/thread.js";
 
 /** The threads of running processes, and perhaps of their descendants, for perf events to be opened on. */

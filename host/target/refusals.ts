@@ -6,7 +6,7 @@ import { BUILT_FILES } from "../system/built-files.js";
 import { pollFor } from "../system/libc.js";
 import { readMappings } from "../system/maps.js";
 import { hasEnded, isStopped, liveThreadOf, readCpuFlags, readLink, readStatus } from "../system/proc.js";
-import { errors } from "./errors.js";
+import { errors } from "./process-errors.js";
 import { openMemory, type Tracee } from "./tracee.js";
 
 const ELF = { classAt: 4, class64: 2, machineAt: 18, x64: 62, headerSize: 20 };

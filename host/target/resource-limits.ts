@@ -5,7 +5,7 @@ import { constants } from "node:os";
 import { RAISED_LIMIT } from "../generated/layout.js";
 import { libc, SystemError } from "../system/libc.js";
 import { readLimit, readStatus } from "../system/proc.js";
-import { errors } from "./errors.js";
+import { errors } from "./process-errors.js";
 import { packArray } from "./struct.js";
 
 const KB = 1024;

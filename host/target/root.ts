@@ -6,7 +6,7 @@ import { NATIVE } from "../generated/layout.js";
 import type { LoadedPlan } from "../model/relocation.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { awaitFridaOut, type Frida } from "./agent.js";
+import { awaitFridaOut, type Frida } from "./door.js";
 import { errors } from "./errors.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import type { Installer } from "./installer.js";
@@ -140,9 +140,9 @@ export class Root {
   /** Why nothing is left to trace here, if that is so. */
   async ending(): Promise<StopReason | undefined> {
     if (this.#ending) return this.#ending;
-    const lost = this.#runtime?.agent?.engine.lost;
+    const lost = this.#runtime?.agent?.failure;
     const isOver = this.#wasLeft || (lost === undefined ? !this.#tracee.isAlive : await this.isEnding());
-    if (!isOver && lost !== undefined) throw errors.engineFailed(lost);
+    if (!isOver && lost !== undefined) throw lost;
     if (!isOver || (this.settings.followForks && this.members.areAlive)) return undefined;
     return (this.#ending = this.#howItEnded());
   }

@@ -13,9 +13,8 @@ import { BUILT_FILES } from "../system/built-files.js";
 import { describeErrno } from "../system/errno.js";
 import { PROT } from "../system/libc.js";
 import { mappingAt } from "../system/maps.js";
-import { listThreads } from "../system/proc.js";
-import type { Agent } from "./agent.js";
-import { removalBesideDoor, unmapFridaLoader } from "./door.js";
+import { innerIdOf, listThreads } from "../system/proc.js";
+import { type InProcessAgent, removalBesideDoor, unmapFridaLoader } from "./door.js";
 import { errors } from "./errors.js";
 import type { Order, Reply } from "./ptrace/guardian.js";
 import { RaisedLimits } from "./resource-limits.js";
@@ -47,7 +46,7 @@ export interface Loading {
 export class Runtime {
   readonly range: Range<LiveAddress>;
   /** While it is in, it places the patches. */
-  agent: Agent | undefined;
+  agent: InProcessAgent | undefined;
   readonly #addresses: Buffer;
 
   constructor(
@@ -115,6 +114,12 @@ export class Runtime {
     if (mappingAt(this.tracee.mappings(), control)?.path !== BUFFER_PATH) return false;
     const owner = this.tracee.memory.read(advance(control, CONTROL.host_mutex), WORD);
     return owner.length === WORD && (owner.readUInt32LE() & MUTEX_OWNER_MASK) !== 0;
+  }
+
+  /** The process is a vfork child, which has its parent's memory and is about to exec. */
+  get isParents(): boolean {
+    const owner = this.read("gate", GATE.size).readInt32LE(GATE.pid);
+    return owner !== 0 && owner !== innerIdOf(this.tracee.pid);
   }
 
   get tidOffset(): number {

@@ -8,7 +8,7 @@ import { pause } from "../system/libc.js";
 import { type Mapping, mappingAt } from "../system/maps.js";
 import { listThreads } from "../system/proc.js";
 import { SYSCALL_BYTES } from "../x86/index.js";
-import { errors } from "./errors.js";
+import { errors } from "./agent-errors.js";
 import { isLoader, mayHoldLocks } from "./libraries.js";
 import { type Registers, Thread, unlessEnded } from "./ptrace/thread.js";
 import type { Tracee } from "./tracee.js";

@@ -1,19 +1,15 @@
-// Questions about a program or a process that change nothing in it.
+// How the sites of a location would be patched, and which variables each has.
 
-import { Program } from "../debuginfo/program.js";
+import type { Program } from "../debuginfo/program.js";
 import { hex } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { PatchMethod } from "../model/frame.js";
 import type { TracepointLocation } from "../model/location.js";
 import { describeScope, type VariableDescription } from "../probe/compile.js";
 import { resolveSites } from "../sites/resolve.js";
+import { errors } from "./compile-errors.js";
 import { isSignalled, nameOf } from "./drafts.js";
-import { errors } from "./errors.js";
-import { findProcess } from "./find-process.js";
-import { refuseOtherMachines } from "./refusals.js";
 import { SitePlanner } from "./site-planner.js";
-
-export type Subject = { readonly process: string } | { readonly file: string };
 
 export interface SiteSurvey {
   readonly address: string;
@@ -27,13 +23,6 @@ export interface SiteSurvey {
   readonly variables: readonly VariableDescription[];
   /** Where there is no debug information: what would bring it. */
   readonly advice?: readonly string[];
-}
-
-export function openProgram(subject: Subject, debugDirectories: readonly string[]): Program {
-  if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
-  const pid = findProcess(subject.process);
-  refuseOtherMachines(pid);
-  return Program.ofProcess(pid, { debugDirectories });
 }
 
 /** The methods are those that a run with this one tracepoint would use. */

@@ -6,7 +6,7 @@ import { libc, pollFor } from "../system/libc.js";
 import { type Mapping, readMappings } from "../system/maps.js";
 import { liveThreadOf } from "../system/proc.js";
 import { ProcessMemory } from "../system/process-memory.js";
-import { errors } from "./errors.js";
+import { errors } from "./process-errors.js";
 import { askGuardian, type Order, type Reply } from "./ptrace/guardian.js";
 import type { Thread } from "./ptrace/thread.js";
 import { packWord } from "./struct.js";

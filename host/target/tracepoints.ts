@@ -1,11 +1,10 @@
 // The tracepoints of a run at one moment.
 
 import { parseTracepoint, type TracepointSpec } from "../language/tracepoint.js";
-import { checkStateVariables } from "../probe/compile.js";
-import type { CallRules } from "../trace/open-calls.js";
+import type { CallRules } from "../model/plan.js";
+import { checkStateVariables } from "../probe/state-variables.js";
 import { otherEndsOf, parseWithin } from "./call-ends.js";
-import { errors } from "./errors.js";
-import type { Settings } from "./options.js";
+import { errors } from "./compile-errors.js";
 
 /** The buffer has counters for this many more than the run began with. */
 const MOST_ADDED = 8192;
@@ -14,6 +13,16 @@ const MOST_ADDED_PACED = 64;
 
 /** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
 export const MATCH_TRACEPOINT = 0;
+
+/** The options of a run that name its tracepoints. */
+interface Given {
+  readonly tracepoints: readonly string[];
+  readonly specs: readonly TracepointSpec[];
+  readonly bothEnds: boolean;
+  readonly within?: string | undefined;
+  readonly stateVariables: ReadonlyMap<string, bigint>;
+  readonly maxOverhead?: number | undefined;
+}
 
 let lastRevision = 0;
 
@@ -28,7 +37,7 @@ export class Tracepoints {
     private readonly revision = 0,
   ) {}
 
-  static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables, maxOverhead }: Settings): Tracepoints {
+  static of({ tracepoints, specs: parsed, bothEnds, within, stateVariables, maxOverhead }: Given): Tracepoints {
     const typed = tracepoints.map(parseTracepoint);
     const own = [...typed, ...parsed, ...(bothEnds ? otherEndsOf(typed) : [])];
     const specs = within === undefined ? own : [...own, ...parseWithin(within)];

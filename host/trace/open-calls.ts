@@ -1,6 +1,7 @@
 // Follows each thread into and out of the function that `--within` names.
 
 import type { ProbeDescription } from "../model/frame.js";
+import type { CallRules } from "../model/plan.js";
 import { layOut, WORD } from "../model/record-layout.js";
 import type { Rows } from "./unpack.js";
 
@@ -8,12 +9,6 @@ import type { Rows } from "./unpack.js";
  * The numbers of the tracepoints at the function's entry and return, which follow the user's own. The second has two
  * probes at each site: one that collects nothing, which fires where the call matches, and then one that always fires.
  */
-export interface CallRules {
-  readonly entry: number;
-  readonly exit: number;
-  readonly hasCondition: boolean;
-}
-
 export interface OpenCall {
   /** Its `call` metadata field. */
   readonly word: bigint;

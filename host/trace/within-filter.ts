@@ -2,8 +2,9 @@
 // so chunks wait here, packed and in time order, until every call that has frames in them is decided.
 
 import type { ProbeDescription } from "../model/frame.js";
+import type { CallRules } from "../model/plan.js";
 import { readSummary } from "./chunk.js";
-import { type CallRules, type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
+import { type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
 import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";
 import { type ProbeCounts, Tally } from "./tally.js";
 import type { TraceWriter } from "./trace-writer.js";

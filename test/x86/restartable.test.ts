@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { Program } from "../../host/debuginfo/program.js";
 import { parseLocation } from "../../host/language/tracepoint.js";
-import { openProgram, surveySites } from "../../host/target/survey.js";
+import { surveySites } from "../../host/target/survey.js";
 import { cover } from "../cover/support.js";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { infoOf, jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
@@ -70,7 +71,7 @@ test.each([
 });
 
 test("every instruction from the store of the descriptor to the commit is refused", () => {
-  const program = openProgram({ file: build() }, []);
+  const program = Program.ofFile(build());
   const { inside } = instructionsOf(build());
 
   const sites = inside.flatMap((address) => [...surveySites(program, parseLocation(locationOf(address)))]);

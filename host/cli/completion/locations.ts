@@ -3,8 +3,7 @@
 import type { Module } from "../../debuginfo/module.js";
 import { sourceNameOf } from "../../debuginfo/resolve/addresses.js";
 import { systemCalls } from "../../sites/system-calls.js";
-import { openProgram } from "../../target/survey.js";
-import { splitOperands } from "../subject.js";
+import { openProgram, splitOperands } from "../subject.js";
 
 /** What the compiler adds to the name of a function's clone or piece. */
 const CLONE_SUFFIX = /(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|abi0)\b.*)$/;

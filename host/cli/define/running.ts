@@ -1,8 +1,7 @@
 import { type Command, Option } from "commander";
 import { METHODS, ON_FULL_CHOICES } from "../../target/options.js";
 import { parseDuration, parsePercentage, parseSize, repeated } from "../quantities.js";
-import { withTreeOptions } from "./analysis.js";
-import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "./common.js";
+import { AGENT_HELP, NO_AGENT_HELP, withDebugDirectories } from "./common.js";
 
 const TRACEPOINT_HELP = `
 A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
@@ -44,25 +43,4 @@ export function withTracepoints(command: Command): Command {
     .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
     .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
   return withTarget(command).addHelpText("after", TRACEPOINT_HELP);
-}
-
-export function defineRunCommands(tracepin: Command): void {
-  withTracepoints(tracepin.command("record"))
-    .description("collect snapshots into a trace file")
-    .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
-    .action(lazily(() => import("../record.js")));
-  withTreeOptions(withTracepoints(tracepin.command("trace")))
-    .description("print each snapshot as it arrives")
-    .option("-o, --output <file>", "write a trace file too")
-    .option("--json", "print one JSON object a line")
-    .action(lazily(() => import("../trace.js")));
-  tracepin
-    .command("ctl")
-    .description("steer the run that is tracing a process")
-    .usage("-p PID (status | add TRACEPOINT | enable N | disable N | save FILE | stop)")
-    .argument("<action>", "status, add, enable, disable, save or stop")
-    .argument("[operand...]", "a tracepoint, its number, or a file")
-    .requiredOption("-p, --process <pid|name>", "a process that is being traced")
-    .option("--json", "print the outcome as one JSON object")
-    .action(lazily(() => import("../ctl.js")));
 }

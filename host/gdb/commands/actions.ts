@@ -4,9 +4,8 @@ import { locating } from "../../language/errors.js";
 import { splitAtCommas } from "../../language/outline.js";
 import { nodesOf, type Syntax } from "../../language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../language/tracepoint.js";
-import { TIMESTAMP } from "../format/experiment.js";
 import { errors } from "./errors.js";
-import { countIn, type Line, unabbreviated } from "./lines.js";
+import { countIn, type Line, TIMESTAMP, unabbreviated } from "./lines.js";
 
 export const STEPPING = ["while-|stepping", "stepp|ing", "ws"] as const;
 export const ACTIONS = ["col|lect", "tev|al", ...STEPPING, "end"] as const;

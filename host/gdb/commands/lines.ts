@@ -82,3 +82,6 @@ export function countIn(text: string, what: string, least = 0): number {
   if (value < least || value > Number.MAX_SAFE_INTEGER) throw errors.expected(what, text);
   return Number(value);
 }
+
+/** The state variable in which GDB's agent gives the time. */
+export const TIMESTAMP = "trace_timestamp";

@@ -56,7 +56,6 @@ export interface Experiment {
   readonly variables: readonly StateVariable[];
 }
 
-export const TIMESTAMP = "trace_timestamp";
 const MAX_VARIABLE_NUMBER = 0xffff;
 
 function stopText(stop: StopReason): string {

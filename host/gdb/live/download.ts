@@ -1,7 +1,8 @@
 // The tracepoints and state variables that GDB sends before `tstart`. All bytecode is checked as it arrives.
 
+import { TIMESTAMP } from "../commands/lines.js";
 import { Malformed } from "../errors.js";
-import { type Definition, type StateVariable, TIMESTAMP, variableIn } from "../format/experiment.js";
+import { type Definition, type StateVariable, variableIn } from "../format/experiment.js";
 import { numberIn, partsOf, textIn, wordIn } from "../format/hex.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
 import { compileActions, compileCondition, type Context, splitActions } from "./compile.js";

@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { readLink } from "../../system/proc.js";
-import { errors } from "../errors.js";
+import { errors } from "../agent-errors.js";
 import { type EngineProgram, installedEngines, installWheel, wheelEngine } from "./install.js";
 import { type EngineEvent, type EngineRequest, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
 

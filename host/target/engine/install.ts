@@ -19,7 +19,7 @@ import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import which from "which";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
-import { errors } from "../errors.js";
+import { errors } from "../agent-errors.js";
 import { FRIDA_VERSION } from "./protocol.js";
 
 export interface EngineProgram {

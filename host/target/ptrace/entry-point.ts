@@ -7,7 +7,7 @@
 import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { ProcessMemory } from "../../system/process-memory.js";
-import { errors } from "../errors.js";
+import { errors } from "../process-errors.js";
 import { refuseOtherMachines } from "../refusals.js";
 import { packWord } from "../struct.js";
 import type { Stop, Thread } from "./thread.js";

@@ -12,7 +12,7 @@ import { BUILT_FILES } from "../../system/built-files.js";
 import { describeErrno, hasCode } from "../../system/errno.js";
 import { openPipe } from "../../system/libc.js";
 import { readStatus } from "../../system/proc.js";
-import { errors } from "../errors.js";
+import { errors } from "../process-errors.js";
 import { packStruct, packWord } from "../struct.js";
 
 export interface Order {
