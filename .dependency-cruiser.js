@@ -1,38 +1,43 @@
-/** What each folder of host/ may import, besides model/ and generated/. */
+const EXPRESSIONS = ["compile/language/", "compile/expression/"];
+const COMPILER = ["system/", "x86/index", "symbols/", "compile/"];
+const READER = ["system/", ...EXPRESSIONS, "trace/"];
+const BELOW_COMMANDS = [...COMPILER, "process/", "trace/", "tracer/", "agent/", "analysis/", "start"];
+const TOOLS = ["cover", "heap", "profile", "script", "stat"];
+
+/** What each folder of host/ may import, besides itself, model/ and generated/. */
 const MAY_IMPORT = {
   model: [],
   system: [],
-  language: [],
-  expression: ["language"],
-  probe: ["language", "expression"],
-  values: ["language", "expression"],
-  debuginfo: ["system", "x86"],
-  x86: ["system"],
-  trace: ["system"],
-  sites: ["language", "expression", "debuginfo", "x86"],
-  perf: ["system"],
-  analysis: ["system", "language", "expression", "trace", "values"],
-  export: ["system", "expression", "trace", "values", "analysis"],
-  replay: ["system", "language", "expression", "trace", "values"],
-  dap: ["system", "language", "expression", "trace", "values", "replay"],
-  view: ["system", "language", "expression", "trace", "values", "analysis"],
-  target: ["system", "language", "expression", "debuginfo", "sites", "probe", "x86", "trace", "values", "perf"],
-  gdb: ["system", "language", "expression", "debuginfo", "sites", "probe", "trace", "values", "target"],
-  stat: ["system", "language", "debuginfo", "trace", "values", "perf", "target"],
-  profile: ["system", "expression", "debuginfo", "x86", "trace", "values", "perf", "target"],
-  heap: ["language"],
-  cover: ["system", "debuginfo", "sites", "x86", "values", "target"],
-  script: ["system", "language", "expression", "debuginfo", "sites", "trace", "values", "target"],
+  x86: ["system/"],
+  symbols: ["system/", "x86/index"],
+  "compile/language": [],
+  "compile/expression": ["compile/language/"],
+  "compile/probe": EXPRESSIONS,
+  compile: COMPILER,
+  process: ["system/"],
+  trace: READER,
+  tracer: [...READER, "x86/index", "process/", "compile/tracepoints", "compile/plan-request"],
+  agent: ["system/", "x86/index", "symbols/", "process/", "tracer/"],
+  analysis: READER,
+  command: BELOW_COMMANDS,
+  ...Object.fromEntries(TOOLS.map((tool) => [`tools/${tool}`, [...BELOW_COMMANDS, "command/"]])),
+  ui: [...BELOW_COMMANDS, "command/", "tools/"],
 };
 
 export default {
   forbidden: [
     ...Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
-      name: `${folder}-imports`,
+      name: `${folder.replace("/", "-")}-imports`,
       severity: "error",
       from: { path: `^host/${folder}/` },
-      to: { path: "^host/", pathNot: `^host/(${[folder, "model", "generated", ...allowed].join("|")})/` },
+      to: { path: "^host/", pathNot: `^host/(${[`${folder}/`, "model/", "generated/", ...allowed].join("|")})` },
     })),
+    {
+      name: "tracer-reads-no-dwarf",
+      severity: "error",
+      from: { path: "^host/tracer/" },
+      to: { path: "^host/symbols/", reachable: true },
+    },
     {
       name: "only-x86-decodes",
       severity: "error",

@@ -6,9 +6,10 @@ export PATH := $(CURDIR)/node_modules/.bin:$(PATH)
 .PHONY: all package
 .DELETE_ON_ERROR:
 
-GRAMMARS := $(notdir $(basename $(wildcard host/*/*.peggy)))
+GRAMMAR_FILES := $(shell find host -name '*.peggy')
+GRAMMARS := $(notdir $(basename $(GRAMMAR_FILES)))
 SHELLS := bash zsh fish
-vpath %.peggy $(wildcard host/*/)
+vpath %.peggy $(dir $(GRAMMAR_FILES))
 
 # Folders are among these, so that removing a file counts as a change.
 HOST := $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json package-lock.json
@@ -16,7 +17,7 @@ FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --o
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
 all: native page dist/bundle/command.bytecode dist/agent.js $(GRAMMARS:%=dist/generated/%.js) \
-	$(SHELLS:%=dist/completion/tracepin.%) dist/target/engine/wheel_adapter.py
+	$(SHELLS:%=dist/completion/tracepin.%) dist/agent/helper/wheel_adapter.py
 package: all dist/index.d.ts
 
 include native/Makefile page/Makefile host/bundle/Makefile
@@ -26,7 +27,7 @@ dist/cli/main.js: $(HOST) | native
 	find dist -mindepth 2 -name '*.js' -not -path 'dist/page/*' -not -path 'dist/generated/*' -delete
 	esbuild $(FOR_NODE) --outbase=host --log-override:unsupported-require-call=silent \
 		$$(find host -name '*.ts' -not -name '*.d.ts')
-	esbuild --bundle --format=esm --platform=node --log-level=warning --outfile=$@ host/cli/main.ts
+	esbuild --bundle --format=esm --platform=node --log-level=warning --outfile=$@ host/bundle/main.ts
 	chmod +x $@
 
 dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js
@@ -39,8 +40,8 @@ host/generated/%.js: %.peggy | host/generated
 dist/agent.js: $(wildcard agent/*)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
 
-$(GRAMMARS:%=dist/generated/%.js) dist/target/engine/wheel_adapter.py: dist/%: host/%
+$(GRAMMARS:%=dist/generated/%.js) dist/agent/helper/wheel_adapter.py: dist/%: host/%
 	install -D -m 644 $< $@
 
-dist/completion/%: host/cli/completion/%
+dist/completion/%: host/ui/cli/completion/%
 	install -D -m 644 $< $@

@@ -9,8 +9,8 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 /** These start first, in this order, so that no core is left to finish a long file alone. */
 // prettier-ignore
 const LONG_FILES = [
-  "cli/install", "target/real-programs", "target/attach", "differential/", "target/", "view/page", "x86/", "returns/",
-  "cli/", "steering/", "script/", "values/", "probe/", "cover/", "heap/", "profile/", "stat/", "events/", "debuginfo/",
+  "ui/cli/install", "tracer/soak", "tracer/real-programs", "tracer/attach", "symbols/differential/", "agent/", "tracer/",
+  "process/", "ui/view/page", "x86/", "compile/", "ui/cli/", "tools/", "trace/values/", "symbols/",
 ];
 
 class LongFirst extends BaseSequencer {

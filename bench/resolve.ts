@@ -1,7 +1,7 @@
 // usage: resolve PID FUNCTION
 // Finds a function's sites and reads their parameters, and does nothing else, so that the whole process can be timed.
 
-import { Program } from "#debuginfo";
+import { Program } from "#symbols";
 
 const [pid, name = ""] = process.argv.slice(2);
 const sites = Program.ofProcess(Number(pid)).resolve({ kind: "function", name });

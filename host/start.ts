@@ -1,15 +1,15 @@
 // Starts a run: the one place that gives the tracer its compiler and its way to Frida.
 
-import { errors } from "./target/errors.js";
-import { findProcess } from "./target/find-process.js";
-import { prepareFrida } from "./target/frida.js";
-import { LaunchedProgram } from "./target/launch.js";
-import { type LaunchOptions, settle, startOf, type TraceOptions } from "./target/options.js";
-import { CachingPlanner, type PlannerOptions } from "./target/planner.js";
-import type { Target } from "./target/root.js";
-import { Run } from "./target/run.js";
-import { type LaunchedSession, type Session, sessionOf } from "./target/session.js";
-import { Tracepoints } from "./target/tracepoints.js";
+import { prepareFrida } from "./agent/inject.js";
+import { CachingPlanner, type PlannerOptions } from "./compile/planner.js";
+import { Tracepoints } from "./compile/tracepoints.js";
+import { findProcess } from "./process/find-process.js";
+import { LaunchedProgram } from "./process/launch.js";
+import { errors } from "./tracer/errors.js";
+import { type LaunchOptions, settle, startOf, type TraceOptions } from "./tracer/options.js";
+import { Run } from "./tracer/run.js";
+import { type LaunchedSession, type Session, sessionOf } from "./tracer/session.js";
+import type { Target } from "./tracer/target.js";
 
 export type StartOptions = LaunchOptions & PlannerOptions;
 

@@ -1,4 +1,4 @@
-import type { Answer, Asks, Line, Question } from "../host/view/protocol.js";
+import type { Answer, Asks, Line, Question } from "../host/ui/view/protocol.js";
 import { element, showText } from "./dom.js";
 
 const TOKEN = new URLSearchParams(location.search).get("token") ?? "";

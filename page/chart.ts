@@ -1,7 +1,7 @@
 // Draws values over time, on the same axis as the timeline above.
 
 import uPlot from "uplot";
-import type { PlotPoint } from "../host/view/protocol.js";
+import type { PlotPoint } from "../host/ui/view/protocol.js";
 import { inkOf, themed } from "./colors.js";
 import { hideTooltip, showTooltip } from "./dom.js";
 import { secondsText, ticksIn } from "./format.js";

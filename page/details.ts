@@ -1,4 +1,4 @@
-import type { Details, Source } from "../host/view/protocol.js";
+import type { Details, Source } from "../host/ui/view/protocol.js";
 import { Loader } from "./api.js";
 import { byId, element } from "./dom.js";
 import { durationText, secondsText } from "./format.js";

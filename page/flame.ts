@@ -1,6 +1,6 @@
 import flamegraph, { type Cell } from "d3-flame-graph";
 import { select } from "d3-selection";
-import type { Flame, FlameKind, FlameNode, Overview } from "../host/view/protocol.js";
+import type { Flame, FlameKind, FlameNode, Overview } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { fillOf, themed } from "./colors.js";
 import { byId, element, hideTooltip, onResize, showTooltip } from "./dom.js";

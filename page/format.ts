@@ -1,5 +1,5 @@
 import { roundSizeAfter } from "../host/model/sizes.js";
-import type { Window } from "../host/view/protocol.js";
+import type { Window } from "../host/ui/view/protocol.js";
 
 const UNITS = [
   ["s", 1e9],

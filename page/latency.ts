@@ -1,4 +1,4 @@
-import type { Histogram, Latencies, LatencyKind, Overview } from "../host/view/protocol.js";
+import type { Histogram, Latencies, LatencyKind, Overview } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { inkOf } from "./colors.js";
 import { byId, element, hideTooltip, showTooltip, swatch } from "./dom.js";

@@ -2,7 +2,7 @@
 
 import uPlot from "uplot";
 import { sizeText } from "../host/model/sizes.js";
-import type { Memory, PlotPoint } from "../host/view/protocol.js";
+import type { Memory, PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { optionsFor } from "./chart.js";
 import { themed } from "./colors.js";

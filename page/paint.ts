@@ -1,4 +1,4 @@
-import type { Slice, Wait } from "../host/view/protocol.js";
+import type { Slice, Wait } from "../host/ui/view/protocol.js";
 import { fillOf, inkOf, themed } from "./colors.js";
 import { clamp, grouped, ticksIn } from "./format.js";
 import { state } from "./state.js";

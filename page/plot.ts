@@ -1,5 +1,5 @@
 import type uPlot from "uplot";
-import type { Overview, PlotPoint } from "../host/view/protocol.js";
+import type { Overview, PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { drawChart } from "./chart.js";
 import { inkOf } from "./colors.js";

@@ -1,6 +1,6 @@
 // What the parts of the page share. They change it with `update`, and never call each other to redraw.
 
-import type { Details, Outline, Window } from "../host/view/protocol.js";
+import type { Details, Outline, Window } from "../host/ui/view/protocol.js";
 
 export const TABS = ["snapshots", "plot", "latency", "flame", "tracepoints"] as const;
 export type Tab = (typeof TABS)[number];

@@ -1,4 +1,4 @@
-import type { Overview, StepScope } from "../host/view/protocol.js";
+import type { Overview, StepScope } from "../host/ui/view/protocol.js";
 import { ask, problemText } from "./api.js";
 import { byId, showText } from "./dom.js";
 import { onChange, state, update } from "./state.js";

@@ -1,6 +1,6 @@
 // What the run was, and what its trace lacks.
 
-import type { Overview, TracepointSummary } from "../host/view/protocol.js";
+import type { Overview, TracepointSummary } from "../host/ui/view/protocol.js";
 import { byId, element, showText } from "./dom.js";
 import { applyFilter } from "./filter.js";
 import { counted, durationText, grouped } from "./format.js";

@@ -1,6 +1,6 @@
 // Only the rows in sight exist. No element can be as tall as millions of rows, so the scroll bar gives a proportion.
 
-import type { Overview, Row } from "../host/view/protocol.js";
+import type { Overview, Row } from "../host/ui/view/protocol.js";
 import { type Ask, Loader } from "./api.js";
 import { inkOf } from "./colors.js";
 import { byId, element, onResize, swatch } from "./dom.js";

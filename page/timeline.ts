@@ -1,4 +1,4 @@
-import type { Overview, ThreadSummary, Timeline, TimelineKind } from "../host/view/protocol.js";
+import type { Overview, ThreadSummary, Timeline, TimelineKind } from "../host/ui/view/protocol.js";
 import { type Ask, GESTURE_MS, Loader } from "./api.js";
 import { byId, hideTooltip, onResize, showTooltip } from "./dom.js";
 import { counted, durationText, secondsText } from "./format.js";

@@ -9,7 +9,7 @@ import type {
   Timeline,
   Wait,
   Window,
-} from "../host/view/protocol.js";
+} from "../host/ui/view/protocol.js";
 import { counted, durationText, secondsText } from "./format.js";
 
 export const GUTTER = 96;

@@ -1,6 +1,6 @@
 // The parts of a value are fetched when it is opened. What was open stays open from snapshot to snapshot.
 
-import type { ValueNode } from "../host/view/protocol.js";
+import type { ValueNode } from "../host/ui/view/protocol.js";
 import { ask, problemText } from "./api.js";
 import { byId, element, onEnter } from "./dom.js";
 import { addPlot } from "./plot.js";

@@ -1,6 +1,6 @@
 // The stretch of time that the timeline, the plot, the histograms and the flame graph all show.
 
-import type { Window } from "../host/view/protocol.js";
+import type { Window } from "../host/ui/view/protocol.js";
 import { clamp } from "./format.js";
 import { state, update } from "./state.js";
 

@@ -1,8 +1,8 @@
 // What the hits of each probe say about calls.
 
 import { hex } from "../model/address.js";
-import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import { type Frame, isSampled, type ProbeDescription } from "../model/trace-frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { Columns } from "./columns.js";
 

@@ -1,6 +1,6 @@
 // Keeps the open calls of each thread as objects, and tells a visitor as each begins and ends.
 
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { Rows } from "../trace/unpack.js";
 import type { CallSite } from "./call-sites.js";
 import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.js";

@@ -1,8 +1,8 @@
 // The values of a call, of which some come from its entry and some from its return.
 
-import type { Frame } from "../model/frame.js";
-import { readingsOf } from "../values/collected.js";
-import type { Reading } from "../values/reading.js";
+import type { Frame } from "../model/trace-frame.js";
+import { readingsOf } from "../trace/values/collected.js";
+import type { Reading } from "../trace/values/reading.js";
 
 export type NamedReading = readonly [string, Reading];
 

@@ -1,6 +1,6 @@
 // What a walk through the calls of a trace shows to its visitor.
 
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { CallSite } from "./call-sites.js";
 
 /** The snapshot that a walk has come to. One object serves for them all. */

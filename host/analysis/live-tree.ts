@@ -1,4 +1,4 @@
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { Rows } from "../trace/unpack.js";
 import { CallSites } from "./call-sites.js";

@@ -1,8 +1,8 @@
 // Most collected numbers and strings lie in a record just as the program held them. Those are read without the
 // evaluator.
 
-import { atMost, type Shape, shapeOf, type TextShape } from "../expression/shape.js";
-import { BYTE_BITS, isSigned } from "../expression/types.js";
+import { atMost, type Shape, shapeOf, type TextShape } from "../compile/expression/shape.js";
+import { BYTE_BITS, isSigned } from "../compile/expression/types.js";
 import type { Collected } from "../model/collection.js";
 import type { Field } from "../model/probe.js";
 import { hasTail, WORD } from "../model/record-layout.js";

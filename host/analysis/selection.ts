@@ -1,6 +1,6 @@
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { frameFilter } from "../values/filter.js";
+import { frameFilter } from "../trace/values/filter.js";
 import type { Columns } from "./columns.js";
 import type { SnapshotSelection } from "./trace.js";
 

@@ -1,13 +1,13 @@
 // The frames of a recorded stack: their names, and a cache so that a stack that comes again is not named again.
 
 import { hex } from "../model/address.js";
-import type { Frame } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { onceEach } from "../model/memo.js";
 import { HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { slotOf } from "../trace/unpack.js";
-import { type Level, levelsOf } from "../values/stack.js";
+import { type Level, levelsOf } from "../trace/values/stack.js";
 import type { Columns } from "./columns.js";
 
 export interface StackFrame extends SourcePosition {

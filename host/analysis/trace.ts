@@ -1,7 +1,7 @@
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { TraceInfo } from "../trace/info.js";
 import { TraceFile } from "../trace/trace-file.js";
-import { frameFilter, type Snapshot, snapshotOf } from "../values/snapshot.js";
+import { frameFilter, type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
 
 export interface SnapshotSelection {
   /** The number of the first frame to look at. */

@@ -1,10 +1,10 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
-import type { Frame } from "../model/frame.js";
-import { AS_TEXT, JsonConversion } from "../values/json.js";
-import { stackEntry } from "../values/stack.js";
-import { forTerminal } from "../values/terminal.js";
-import { placeText, readingText } from "../values/text.js";
+import type { Frame } from "../model/trace-frame.js";
+import { AS_TEXT, JsonConversion } from "../trace/values/json.js";
+import { stackEntry } from "../trace/values/stack.js";
+import { forTerminal } from "../trace/values/terminal.js";
+import { placeText, readingText } from "../trace/values/text.js";
 import { type NamedReading, RESULT, valuesAt } from "./call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
 import { durationText } from "./durations.js";

@@ -1,17 +1,17 @@
 // The type of a collected expression, for formats that have typed columns.
 
-import { elementAt } from "../expression/layout.js";
-import { MAX_CONTAINER_DEPTH, shapeOf } from "../expression/shape.js";
-import { isSigned } from "../expression/types.js";
+import { elementAt } from "../compile/expression/layout.js";
+import { MAX_CONTAINER_DEPTH, shapeOf } from "../compile/expression/shape.js";
+import { isSigned } from "../compile/expression/types.js";
 import { f32FromBits, f64FromBits } from "../model/arithmetic.js";
 import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
-import { floatText } from "../values/floats.js";
-import { AS_TEXT, JsonConversion } from "../values/json.js";
-import type { Reading } from "../values/reading.js";
-import { decoded, meaningOf } from "../values/scalars.js";
+import { floatText } from "../trace/values/floats.js";
+import { AS_TEXT, JsonConversion } from "../trace/values/json.js";
+import type { Reading } from "../trace/values/reading.js";
+import { decoded, meaningOf } from "../trace/values/scalars.js";
 
 export type ValueType =
   /** `size` is 1, 2, 4, 8 or 16. */

@@ -1,10 +1,10 @@
 // What the bundle offers.
 
-import { fitAddressSpace } from "../cli/address-space.js";
-import { defineCommands } from "../cli/commands.js";
-import { report } from "../cli/failure.js";
-import { isHangupIgnored } from "../cli/inheritance.js";
+import { fitAddressSpace } from "../command/address-space.js";
+import { report } from "../command/failure.js";
+import { isHangupIgnored } from "../command/inheritance.js";
 import { ignoreHangups } from "../system/signals.js";
+import { defineCommands } from "../ui/cli/commands.js";
 
 export async function main(): Promise<void> {
   // The patches are undone without the host, so it can simply go.
@@ -22,15 +22,15 @@ export async function main(): Promise<void> {
 export async function rehearse(sample: string): Promise<void> {
   defineCommands();
   await Promise.all([
-    import("../cli/record.js"),
-    import("../cli/trace.js"),
-    import("../cli/dump.js"),
-    import("../cli/info.js"),
+    import("../command/record.js"),
+    import("../ui/cli/trace.js"),
+    import("../ui/cli/dump.js"),
+    import("../ui/cli/info.js"),
   ]);
-  const { Program } = await import("../debuginfo/program.js");
-  const { makePlan } = await import("../target/blueprint.js");
-  const { settle } = await import("../target/options.js");
-  const { Tracepoints } = await import("../target/tracepoints.js");
+  const { Program } = await import("../symbols/program.js");
+  const { makePlan } = await import("../compile/make-plan.js");
+  const { settle } = await import("../tracer/options.js");
+  const { Tracepoints } = await import("../compile/tracepoints.js");
   const settings = settle({ tracepoints: ["*", "main%return", "main if $arg0 > 1 collect *(char **)$arg1"] });
   const program = Program.ofFile(sample);
   const specs = Tracepoints.of(settings).inProcess();

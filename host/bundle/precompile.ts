@@ -2,7 +2,7 @@
 // them all would be slower: reading that much bytecode takes longer than compiling the few that a command adds.
 
 import { readFileSync, writeFileSync } from "node:fs";
-import { unicodeEscape } from "../values/terminal.js";
+import { unicodeEscape } from "../trace/values/terminal.js";
 import { BYTECODE, compileBundle, exportsOf, SCRIPT } from "./bundle.js";
 
 // ASCII is read without decoding. esbuild escapes all else, except in regular expressions.

@@ -5,10 +5,10 @@
 import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import type { LiveAddress, Range } from "./address.js";
 import type { Collection } from "./collection.js";
-import type { PatchMethod } from "./frame.js";
 import type { SiteKind, SourcePosition } from "./location.js";
 import type { OpeningProgram, ProbeProgram } from "./probe.js";
 import type { Term } from "./term.js";
+import type { PatchMethod } from "./trace-frame.js";
 
 export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
 

@@ -11,10 +11,10 @@ export const BUILT_FILES = {
   launcher: built("native/launcher"),
   guardian: built("native/guardian"),
   guardianLibrary: built("native/guardian.so"),
-  cleanUp: built("target/clean-up.js"),
+  cleanUp: built("tracer/clean-up.js"),
   hostLibrary: built("native/host.so"),
   agent: built("agent.js"),
-  bindingAdapter: built("target/engine/binding-adapter.js"),
-  wheelAdapter: built("target/engine/wheel_adapter.py"),
+  bindingAdapter: built("agent/helper/binding-adapter.js"),
+  wheelAdapter: built("agent/helper/wheel_adapter.py"),
   completions: built("completion"),
 } as const;

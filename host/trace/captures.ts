@@ -1,6 +1,5 @@
 import { liveAddress, roundUp } from "../model/address.js";
 import type { Collection } from "../model/collection.js";
-import { type Frame, instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { Caller, Capture, Field } from "../model/probe.js";
 import {
   CALLER_INTERRUPTED,
@@ -11,6 +10,7 @@ import {
   STATUS_SHORT,
   WORD,
 } from "../model/record-layout.js";
+import { type Frame, instructionAt, type ProbeDescription } from "../model/trace-frame.js";
 
 const FAILED: Capture = { kind: "failed" };
 

@@ -1,9 +1,9 @@
 import { hex, type LiveAddress } from "../model/address.js";
-import { type Frame, isSampled, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached, onceEach } from "../model/memo.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { firstIndexWhere } from "../model/search.js";
+import { type Frame, isSampled, type ProbeDescription } from "../model/trace-frame.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";

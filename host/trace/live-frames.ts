@@ -1,4 +1,4 @@
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import type { Catalogue } from "./catalogue.js";
 
 /** While this many bytes wait for the reader, the shared buffer is left to fill instead. */

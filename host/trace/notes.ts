@@ -1,8 +1,8 @@
 // Everything in a trace that is not a snapshot is a note. schema.ts says how notes are stored.
 
 import type { LiveAddress } from "../model/address.js";
-import type { ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
+import type { ProbeDescription } from "../model/trace-frame.js";
 
 /** Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on. */
 // prettier-ignore

@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
-import type { Frame, ProbeDescription } from "../model/frame.js";
 import { firstIndexWhere } from "../model/search.js";
+import type { Frame, ProbeDescription } from "../model/trace-frame.js";
 import type { Catalogue } from "./catalogue.js";
 // prettier-ignore
 import {

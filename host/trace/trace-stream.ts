@@ -1,4 +1,4 @@
-import type { Frame } from "../model/frame.js";
+import type { Frame } from "../model/trace-frame.js";
 import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
 import { checkPreamble, ReadState } from "./read-state.js";
 

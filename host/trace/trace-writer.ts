@@ -1,9 +1,9 @@
 import { contains, type LiveAddress, type Range } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
-import { instructionAt, type ProbeDescription } from "../model/frame.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { instructionOf } from "../model/probe.js";
+import { instructionAt, type ProbeDescription } from "../model/trace-frame.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";

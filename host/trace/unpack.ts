@@ -1,8 +1,8 @@
 // Unpacks chunks of snapshots into columns, through native/host/unpack.c.
 
 import koffi from "koffi";
-import type { Frame } from "../model/frame.js";
 import { HALVES, WORD } from "../model/record-layout.js";
+import type { Frame } from "../model/trace-frame.js";
 import { hostLibrary } from "../system/host-library.js";
 import type { Catalogue } from "./catalogue.js";
 import { readSummary, SUMMARY_SIZE } from "./chunk.js";

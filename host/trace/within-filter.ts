@@ -1,8 +1,8 @@
 // Keeps only what threads record inside the calls that match, for `--within`. Whether one matches is known at its end,
 // so chunks wait here, packed and in time order, until every call that has frames in them is decided.
 
-import type { ProbeDescription } from "../model/frame.js";
 import type { CallRules } from "../model/plan.js";
+import type { ProbeDescription } from "../model/trace-frame.js";
 import { readSummary } from "./chunk.js";
 import { type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
 import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";

@@ -2,8 +2,8 @@
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
+import { encode } from "./codegen/encode.js";
 import { endOf, leaves, SHORT_JUMP_SIZE, summarize, visitInstructions } from "./decode.js";
-import { encode } from "./encode.js";
 import type { ModuleCode } from "./module-code.js";
 
 export const SYSCALL_BYTES = Buffer.from(encode("Syscall", []));

@@ -2,10 +2,10 @@
 
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
+import { encode } from "./codegen/encode.js";
+import { eax } from "./codegen/operands.js";
 import { type CodeRange, type CodeSource, visitCode } from "./decode.js";
-import { encode } from "./encode.js";
 import { SYSCALL_BYTES } from "./function-ranges.js";
-import { eax } from "./operands.js";
 
 const { Mnemonic, OpKind, Register } = iced;
 

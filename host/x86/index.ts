@@ -17,18 +17,18 @@ export { entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slo
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
 export { conditionOf, lowHalf } from "./step-terms.js";
 export { type Approach, findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
-export { findWatchedCalls, type WatchedCall } from "./system-calls.js";
+export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.
 export { entryValuesIn, readsBeyondFrame } from "./frame-access.js";
-export { type Method, type Outcome, planPatches, spansOf, whyNoInstruction, type Wish } from "./plan.js";
+export { type Method, type Outcome, planPatches, spansOf, whyNoInstruction, type Wish } from "./plan-patches.js";
 export { TRAP_BYTE } from "./regions.js";
 
 // Generating a plan's code for one process.
-export type { Surroundings } from "./hit-frame.js";
-export { PRESENT_STACK, ThreadStack } from "./hit-stack.js";
-export type { ProbeAtSite } from "./hit.js";
-export { generateCode, type Loading } from "./module-hooks.js";
-export { callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
-export type { Pace } from "./pacing.js";
-export type { LinkedTrampolines, Patch, Point } from "./trampolines.js";
+export type { Surroundings } from "./codegen/hit-frame.js";
+export { PRESENT_STACK, ThreadStack } from "./codegen/hit-stack.js";
+export type { ProbeAtSite } from "./codegen/hit.js";
+export { generateCode, type Loading } from "./codegen/module-code.js";
+export { callSizeOf, FRAME_AT_EDGE } from "./codegen/open-calls.js";
+export type { Pace } from "./codegen/adaptive-sampling.js";
+export type { LinkedTrampolines, Patch, Point } from "./codegen/trampolines.js";

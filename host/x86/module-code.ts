@@ -1,10 +1,10 @@
 import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
+import { Landings } from "./branch-targets.js";
 import { labelTargets } from "./computed-jumps.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
-import { Landings } from "./landings.js";
 import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
 import { isSigreturn } from "./sigreturn.js";
 

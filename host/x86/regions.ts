@@ -1,7 +1,7 @@
 // A region is a run of instructions that moves to a trampoline. This keeps a module's regions from colliding.
 
+import { encode } from "./codegen/encode.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
-import { encode } from "./encode.js";
 import { type FunctionCode, type ModuleCode, SHORT_REACH } from "./module-code.js";
 
 export const JUMP_SIZE = 5;

@@ -1,6 +1,6 @@
 import { SYSCALL } from "../generated/layout.js";
-import { encode } from "./encode.js";
-import { rax } from "./operands.js";
+import { encode } from "./codegen/encode.js";
+import { rax } from "./codegen/operands.js";
 
 /** What signal handlers return into. Unwinders and debuggers know it by these very bytes. */
 export const SIGRETURN_CODE = Buffer.concat([

@@ -8,8 +8,8 @@ import { endOf } from "./decode.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { conditionOf, registersAfter } from "./step-terms.js";
-import { startsInstruction } from "./system-calls.js";
 import { dropsStack, lastWithStack } from "./thread-ends.js";
+import { startsInstruction } from "./watched-calls.js";
 
 const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
 

@@ -35,7 +35,7 @@ enum {
     HIGHEST_CODE = 1 << 20,
 };
 
-// host/debuginfo/dwarf/scan.ts has the words for these, and reads `struct row`.
+// host/symbols/dwarf/scan.ts has the words for these, and reads `struct row`.
 enum damage {
     SOUND,
     CUT_SHORT,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-// host/debuginfo/elf/inflate.ts finds these in libdeflate.
+// host/symbols/elf/inflate.ts finds these in libdeflate.
 struct inflater {
     void *(*make)(void);
     int (*inflate)(void *state, const void *from, size_t size, void *to, size_t inflated_size, size_t *found_size);

@@ -21,7 +21,7 @@ enum {
     VECTOR = sizeof(__m128i),
 };
 
-// host/x86/landings.ts declares this too.
+// host/x86/branch-targets.ts declares this too.
 struct segment {
     const uint8_t *bytes;
     uint64_t start;

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-// Offsets and sizes in bytes, as host/target/shared-buffer.ts explains them.
+// Offsets and sizes in bytes, as host/tracer/buffer/shared-buffer.ts explains them.
 struct buffer_layout {
     uint32_t writers;
     uint32_t writer_count;

@@ -26,7 +26,7 @@ struct ring {
     bool is_paced;
 };
 
-// Before each record in the queue. host/perf/rings.ts reads it.
+// Before each record in the queue. host/system/perf/rings.ts reads it.
 struct entry {
     uint32_t kind;
     uint32_t size;

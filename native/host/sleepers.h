@@ -20,7 +20,7 @@ struct sleeper {
     uint64_t seen_at;
 };
 
-// host/profile/kernel-events.ts reads it.
+// host/tools/profile/kernel-events.ts reads it.
 struct look {
     uint64_t tid;
     uint64_t began;

@@ -1,6 +1,6 @@
 // The installed command. Node resets signal actions and the mask, raises the limit on open files and fills closed
 // standard streams before any script runs, and a launched program must inherit none of that. So this records the state
-// in a memory file, and then becomes Node running cli/main.js. host/cli/inheritance.ts describes the record.
+// in a memory file, and then becomes Node running cli/main.js. host/command/inheritance.ts describes the record.
 #include "start.h"
 
 #include <linux/fcntl.h>
@@ -15,7 +15,7 @@ enum {
     FAILURE = 1,
     NOT_FOUND = 127,
     KB = 1024,
-    // host/cli/address-space.ts has the same number and the same words.
+    // host/command/address-space.ts has the same number and the same words.
     LEAST_ADDRESS_SPACE_KB = 1000000
 };
 
@@ -227,7 +227,7 @@ void start(struct start_of_stack *stack)
         *next_variable++ = handover.bytes;
     }
     *next_argument++ = "node";
-    // This spares the restart in host/cli/address-space.ts, which gives the reasons.
+    // This spares the restart in host/command/address-space.ts, which gives the reasons.
     if (address_space != RLIM_INFINITY) {
         *next_argument++ = "--disable-wasm-trap-handler";
         *next_variable++ = "MALLOC_ARENA_MAX=1";

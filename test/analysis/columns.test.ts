@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { eachChunk } from "../../host/analysis/columns.js";
 import { reportFunctions } from "../../host/analysis/report.js";
 import { CHUNK_HEADER_SIZE, frameChunk, SUMMARY_SIZE } from "../../host/trace/chunk.js";
-import { snapshotJson } from "../../host/values/snapshot.js";
+import { snapshotJson } from "../../host/trace/values/snapshot.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 import { withCalls } from "./support.js";

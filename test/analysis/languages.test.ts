@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { run } from "../../host/cli/export.js";
+import { run } from "../../host/ui/cli/export.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { jsonLines, record, tracepin } from "../support/tracepin.js";
 

@@ -8,11 +8,11 @@ import { LiveTree } from "../../host/analysis/live-tree.js";
 import { compareReports, reportFunctions } from "../../host/analysis/report.js";
 import { Selection } from "../../host/analysis/selection.js";
 import { treeByThread } from "../../host/analysis/tree-by-thread.js";
-import { run as report } from "../../host/cli/report.js";
-import { buildGo } from "../debuginfo/support/go.js";
+import { run as report } from "../../host/ui/cli/report.js";
 import { ROOT } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
 import { attachTo, jsonLines, record, tracepin } from "../support/tracepin.js";
+import { buildGo } from "../symbols/support/go.js";
 import { bothEnds, FUNCTIONS, recordCalls, withCalls } from "./support.js";
 
 const byName = (reports) => Object.fromEntries(reports.map((report) => [report.function, report]));

@@ -3,10 +3,10 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { StackTable } from "../../host/analysis/stack-table.js";
-import { recordHeap } from "../heap/support.js";
 import { compile } from "../support/compile.js";
 import { jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
-import { answerTo, viewed } from "../view/viewing.js";
+import { recordHeap } from "../tools/heap/support.js";
+import { answerTo, viewed } from "../ui/view/viewing.js";
 
 function folded(file: string, ...flags: string[]) {
   const output = newTracePath();

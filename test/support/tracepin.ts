@@ -2,8 +2,8 @@ import { type ChildProcessWithoutNullStreams, spawn, spawnSync, type SpawnOption
 import { once } from "node:events";
 import { join } from "node:path";
 import { afterEach, expect } from "vitest";
-import { TraceFile } from "../../dist/trace/trace-file.js";
-import { snapshotJson } from "../../dist/values/snapshot.js";
+import { TraceFile } from "../../host/trace/trace-file.js";
+import { snapshotJson } from "../../host/trace/values/snapshot.js";
 import { ROOT, scratchDirectory } from "./compile.js";
 
 export const CLI = join(ROOT, "dist/cli/main.js");

@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openTrace, TracepinError } from "../../dist/index.js";
-import type { Frame } from "../../host/model/frame.js";
-import { BACKWARDS, FORWARDS, Timeline } from "../../host/replay/timeline.js";
+import { openTrace, TracepinError } from "../../host/index.js";
+import type { Frame } from "../../host/model/trace-frame.js";
 import { Catalogue } from "../../host/trace/catalogue.js";
 import { cursorTable, SnapshotEncoder } from "../../host/trace/pack.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { ChunkRows } from "../../host/trace/unpack.js";
-import { frameFilter, snapshotOf } from "../../host/values/snapshot.js";
+import { frameFilter, snapshotOf } from "../../host/trace/values/snapshot.js";
+import { BACKWARDS, FORWARDS, Timeline } from "../../host/ui/replay/timeline.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 

@@ -11,9 +11,9 @@ import { type Chunk, CHUNK_HEADER_SIZE, frameChunk, parseChunkHeader, PREAMBLE_S
 import { decodeNote, encodeNote } from "../../host/trace/schema.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { TraceStream } from "../../host/trace/trace-stream.js";
-import { snapshotJson, snapshotText } from "../../host/values/snapshot.js";
-import { replayOf } from "../replay/ledger.js";
+import { snapshotJson, snapshotText } from "../../host/trace/values/snapshot.js";
 import { newTracePath } from "../support/tracepin.js";
+import { replayOf } from "../ui/replay/ledger.js";
 
 const SEEDED = { seed: 20261225, numRuns: 90 };
 const SAMPLE = readFileSync(join(import.meta.dirname, "samples/format-3/shop.trace"));

@@ -2,12 +2,12 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Program } from "../../host/debuginfo/program.js";
-import { parseLocation } from "../../host/language/tracepoint.js";
-import { surveySites } from "../../host/target/survey.js";
-import { cover } from "../cover/support.js";
+import { surveySites } from "../../host/compile/describe-sites.js";
+import { parseLocation } from "../../host/compile/language/tracepoint.js";
+import { Program } from "../../host/symbols/program.js";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
 import { infoOf, jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
+import { cover } from "../tools/cover/support.js";
 
 const SOURCE = "target/sequences.c";
 const UNHARMED = { status: 0, stdout: "0 changed, 0 lost\n" };

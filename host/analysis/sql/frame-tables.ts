@@ -2,10 +2,10 @@
 
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { hex } from "../../model/address.js";
-import type { Frame } from "../../model/frame.js";
 import { onceEach } from "../../model/memo.js";
+import type { Frame } from "../../model/trace-frame.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { AS_TEXT, JsonConversion } from "../../values/json.js";
+import { AS_TEXT, JsonConversion } from "../../trace/values/json.js";
 import { DistinctNames } from "../value-types.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";
 import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";

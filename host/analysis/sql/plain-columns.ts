@@ -1,8 +1,8 @@
 // Writes a collected value's column straight from the records, where they hold it as the program did.
 
 import koffi from "koffi";
-import { type Shape, shapeOf } from "../../expression/shape.js";
-import { BYTE_BITS } from "../../expression/types.js";
+import { type Shape, shapeOf } from "../../compile/expression/shape.js";
+import { BYTE_BITS } from "../../compile/expression/types.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type PlainScalar, type PlainText, PlainValues } from "../plain-values.js";
 import { plainText, type ValueType } from "../value-types.js";

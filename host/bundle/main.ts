@@ -1,0 +1,4 @@
+#!/usr/bin/env node
+import { loadBundle } from "./bundle.js";
+
+void loadBundle().main();

@@ -1,0 +1,46 @@
+import { type Command, Option } from "commander";
+import { METHODS, ON_FULL_CHOICES } from "../tracer/options.js";
+import { AGENT_HELP, NO_AGENT_HELP, withDebugDirectories } from "./options.js";
+import { parseDuration, parsePercentage, parseSize, repeated } from "./quantities.js";
+
+const TRACEPOINT_HELP = `
+A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
+A location is:    parse   parse%return   Py*_New   libc.so.6!malloc
+                  orders.c:42   parse+12   *0x401136   watch:config.level
+                  syscall:openat   plt:str*   usdt:python:gc__start   signal:fatal`;
+
+/** The flags of every command that runs against a process. */
+export function withTarget(command: Command): Command {
+  return withDebugDirectories(command)
+    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
+    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .addOption(new Option("--method <method>", "how to patch each site").choices(METHODS).default("auto"))
+    .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
+    .addOption(new Option("--on-full <action>", "when the buffer is full").choices(ON_FULL_CHOICES).default("drop"))
+    .option("--max-size <size>", "end the run when the trace reaches this size", parseSize)
+    .option("--string-size <size>", "the most bytes of one string (default: 256)", parseSize)
+    .option("--follow-forks", "trace descendants too: present and future, across exec")
+    .option("--pending", "also trace libraries that are loaded later")
+    .option("--agent", AGENT_HELP)
+    .option("--no-agent", NO_AGENT_HELP)
+    .option("--kill", "end a launched program with the run")
+    .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
+    .option("--force", "trace a process whose seccomp filter cannot be read");
+}
+
+export function withTracepoints(command: Command): Command {
+  command
+    .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
+    .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
+    .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
+    .option(
+      "--max-overhead <percent>",
+      "sample hits down so that they slow no thread by more, such as 5%",
+      parsePercentage,
+    )
+    .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
+    .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
+  return withTarget(command).addHelpText("after", TRACEPOINT_HELP);
+}

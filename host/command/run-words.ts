@@ -1,0 +1,70 @@
+// A run, in words.
+
+import { NS_A_SECOND } from "../model/time.js";
+import { count } from "../model/words.js";
+import type { SiteInfo, TraceInfo, TracepointInfo } from "../trace/info.js";
+import { describeSite } from "./site-words.js";
+import { STOP_WORDS } from "./stop-words.js";
+import { say, warn } from "./streams.js";
+
+const PROFILE_NOUNS = [
+  [/^profile:waits$/, "wait"],
+  [/^profile:[\w-]+(:[uk])?$/, "sample"],
+] as const;
+
+const inSeconds = (nanoseconds: number): string => `${(nanoseconds / NS_A_SECOND).toFixed(3)} s`;
+
+function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
+  return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
+}
+
+/** What --max-overhead did to a tracepoint, if anything. */
+function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo): string[] {
+  const ratio = frames > 0 && hits > unsampled ? `, to keep 1 hit in ${(hits / frames).toFixed(1)}` : "";
+  const removal = `${count(withdrawn, "site")} taken out, too hot for --max-overhead even to count`;
+  return [
+    ...(unsampled > 0 ? [`sampled down by --max-overhead${ratio}: ${unsampled} went by unexamined`] : []),
+    ...(withdrawn > 0 ? [`${removal}: later hits there are in none of these figures`] : []),
+  ];
+}
+
+export function describeSites(sites: readonly SiteInfo[]): string {
+  const traps = sites.filter((site) => site.method === "trap").length;
+  return `${count(sites.length, "site")} (${count(sites.length - traps, "jump")}, ${count(traps, "trap")})`;
+}
+
+export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): Generator<string> {
+  for (const { pid, command } of info.processes) yield `process ${pid} on ${info.host}: ${command.join(" ")}`;
+  yield `began ${info.started}, and lasted ${inSeconds(info.duration)}: ${outcome}`;
+  yield `${count(info.frames, "snapshot")}, ${countMissing(info)}`;
+  for (const tracepoint of info.tracepoints) {
+    const { number, spec, enabled, hits, frames, undecided, sites } = tracepoint;
+    const doubt = undecided > 0 ? `; the condition could not be evaluated ${count(undecided, "time")}` : "";
+    yield "";
+    yield `tracepoint ${number}${enabled ? "" : " (disabled)"}: ${spec}`;
+    const kept = PROFILE_NOUNS.find(([pattern]) => pattern.test(spec))?.[1];
+    const amounts = kept ? count(frames, kept) : `${count(hits, "hit")}, ${count(frames, "snapshot")}`;
+    yield `  ${amounts}, ${countMissing(tracepoint)}${doubt}`;
+    for (const line of describeSampling(tracepoint)) yield `  ${line}`;
+    for (const site of sites) {
+      const removal = site.withdrawnAt === undefined ? "" : `; taken out after ${inSeconds(site.withdrawnAt)}`;
+      yield `  ${describeSite(site)}${removal}`;
+    }
+  }
+  if (info.variables.length > 0) yield "";
+  for (const { name, initial, value } of info.variables) yield `$${name} = ${value ?? "<unknown>"}, from ${initial}`;
+}
+
+export function summarize(info: TraceInfo, { output, onFull }: { output?: string; onFull?: string }): void {
+  const mends = [onFull !== "wait" && "--on-full wait loses none", "a larger --buffer-size takes longer bursts"];
+  const where = output === undefined ? "" : ` in ${output}`;
+  say(`recorded ${count(info.frames, "snapshot")}${where}, ${countMissing(info)}: ${STOP_WORDS[info.stop]}`, [
+    ...(info.lost > 0 ? [`the buffer was full: ${mends.filter(Boolean).join(", and ")}`] : []),
+    ...(info.stop === "exec" ? ["--follow-forks follows it into the next program"] : []),
+  ]);
+  for (const tracepoint of info.tracepoints)
+    for (const line of describeSampling(tracepoint)) warn(`tracepoint ${tracepoint.number}: ${line}`);
+  for (const { number, undecided } of info.tracepoints.filter((tracepoint) => tracepoint.undecided > 0)) {
+    warn(`the condition of tracepoint ${number} could not be evaluated ${count(undecided, "time")}`);
+  }
+}

@@ -1,0 +1,110 @@
+// What the commands that trace a process share: starting a session from the flags, announcing it, and seeing it out.
+
+import { resolve } from "node:path";
+import type { Writable } from "node:stream";
+import { count } from "../model/words.js";
+import { attach, launch, type StartOptions } from "../start.js";
+import { makeHelpersPatient } from "../system/scheduling.js";
+import type { TraceInfo } from "../trace/info.js";
+import type { TraceOptions } from "../tracer/options.js";
+import type { LaunchedSession, Session } from "../tracer/session.js";
+import { type Background, enterBackground, startInBackground } from "./background.js";
+import { handleSignals } from "./ending-signals.js";
+import { report } from "./failure.js";
+import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
+import { describeSites, summarize } from "./run-words.js";
+import { acceptOrders } from "./steering.js";
+import { say, warn } from "./streams.js";
+import { namedProcesses } from "./target-flags.js";
+
+export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
+  readonly tracepoint?: readonly string[];
+  /** GDB command files. */
+  readonly command?: readonly string[];
+  readonly process?: readonly string[];
+  readonly debugDir?: readonly string[];
+  readonly output?: string;
+  readonly kill?: boolean;
+  readonly background?: boolean;
+}
+
+export interface RunRequest {
+  readonly command: readonly string[];
+  readonly flags: RunFlags;
+  readonly output: string | Writable | undefined;
+  /** Stdout carries JSON or a trace, so a launched program's goes to stderr. */
+  readonly ownsStdout: boolean;
+  /** What a command adds to the flags. */
+  readonly options?: Partial<StartOptions>;
+  /** Runs for as long as the session gives snapshots. */
+  readonly consume?: (session: Session) => Promise<void>;
+  /** In place of the tracepoints and their sites, in the line that says that the run is armed. */
+  readonly subject?: (usual: string) => string;
+  /** In place of the usual account of the run. */
+  readonly summarize?: (info: TraceInfo) => void;
+}
+
+/** A flag wins over a setting in a command file. */
+async function optionsOf({ flags, output, options: added }: RunRequest): Promise<StartOptions> {
+  const { tracepoint = [], command: paths, debugDir } = flags;
+  const options = { ...flags, tracepoints: tracepoint, debugDirectories: debugDir, output, ...added };
+  if (!paths) return options;
+  const { loadCommandFiles } = await import("./gdb-files/command-file.js");
+  const { specs, stateVariables, options: settings, warnings } = loadCommandFiles(paths);
+  warnings.forEach(warn);
+  return { ...settings, specs, stateVariables, ...options };
+}
+
+async function start(request: RunRequest, background: Background | undefined): Promise<Session | LaunchedSession> {
+  const { command, flags, ownsStdout } = request;
+  const targets = namedProcesses(command, flags);
+  if (targets.length === 0) {
+    const inherited = handedOn(background?.streams, background?.descriptors);
+    const words = rawArguments(command, background?.caller);
+    return launch(words, { ...(await optionsOf(request)), ...inherited, stdout: ownsStdout ? "stderr" : "stdout" });
+  }
+  return attach(targets, await optionsOf(request));
+}
+
+function announce({ pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {
+  warnings.forEach(warn);
+  const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
+  const usual = `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`;
+  say(`tracing ${processes}: ${subject?.(usual) ?? usual}`);
+}
+
+export async function runSession(request: RunRequest): Promise<void> {
+  const { command, flags, ownsStdout, consume } = request;
+  if (command.length > 0) leaveStreamsToProgram();
+  const background = flags.background ? enterBackground() : undefined;
+  if (flags.background && !background) {
+    process.exitCode = await startInBackground(ownsStdout || consume !== undefined, command.length > 0);
+    return;
+  }
+  const starting = start(request, background);
+  handleSignals(starting);
+  const session = await starting;
+  const output = typeof request.output === "string" ? request.output : undefined;
+  const steerable = { session, output: output && resolve(output), takesMore: !request.options };
+  try {
+    // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
+    await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
+    makeHelpersPatient();
+    announce(session, request.subject);
+    background?.detach();
+    const announced = session.warnings.length;
+    await consume?.(session);
+    const info = await (consume ? session.stop() : session.finished);
+    session.warnings.slice(announced).forEach(warn);
+    if (request.summarize) request.summarize(info);
+    else summarize(info, { output, onFull: flags.onFull });
+  } catch (error) {
+    await session.stop().catch(() => undefined);
+    // A launched program is still waited for, so the failure is told now.
+    process.exitCode = report(error);
+  }
+  if ("exitStatus" in session) {
+    const status = await session.exitStatus();
+    process.exitCode ||= status;
+  }
+}

@@ -1,0 +1,153 @@
+// A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
+
+import { hex } from "../model/address.js";
+import { DEFAULT_LIMITS } from "../model/collection.js";
+import { TracepinError } from "../model/error.js";
+import type { SiteKind } from "../model/location.js";
+import { cached } from "../model/memo.js";
+import type { OpeningProgram, ProbeProgram } from "../model/probe.js";
+import type { Term } from "../model/term.js";
+import type { Scope } from "../model/value.js";
+import type { Site } from "../symbols/site.js";
+import { tuneV8ForLongWork } from "../system/v8-flags.js";
+import { callSizeOf, entryValuesIn } from "../x86/index.js";
+import { errors } from "./errors.js";
+import { locating } from "./language/errors.js";
+import type { TracepointSpec } from "./language/tracepoint.js";
+import type { Compilation } from "./make-plan.js";
+import type { SitePlanner } from "./patch-requests.js";
+import type { Site as ScopedSite } from "./probe/collect.js";
+import { type CompiledProbe, compileTracepoint } from "./probe/compile.js";
+import { resolveSites } from "./sites/resolve.js";
+import { NoReturn } from "./sites/returns.js";
+import { stepSites } from "./sites/steps.js";
+
+const MOST_PACED_TAIL_CALLERS = 4;
+
+export interface Draft extends CompiledProbe {
+  readonly spec: TracepointSpec;
+  readonly tracepoint: number;
+  readonly site: Site;
+  /** Of a step: the site of the hit that it follows. */
+  readonly after?: Site;
+}
+
+type Warn = (warning: string) => void;
+
+/** To plan this many takes about a second. */
+const MANY_SITES = 5000;
+const EDGES_OF_CALLS: readonly SiteKind[] = ["call", "syscall", "plt", "return"];
+
+export function nameOf(site: Site): string {
+  const { function: name, file, line } = site.position;
+  const source = [name, file && `${file}:${line}`].filter(Boolean).join(" at ");
+  return `${site.module.name}!*${hex(site.address)}${source && ` (${source})`}`;
+}
+
+/** Its hits come as signals, and not through a patch. */
+export function isSignalled({ kind }: Site): boolean {
+  return kind === "watch" || kind === "signal" || kind === "step";
+}
+
+export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term {
+  return site.callKey ?? scope.frameAddress;
+}
+
+/** All that the start of a call records. */
+export const keptAtOpening = ({ words, kept }: OpeningProgram): ProbeProgram => ({ fields: [...words, ...kept] });
+
+/** To follow a tail call costs every call of its callee, which cannot be sampled down. A wide glob reaches hot ones. */
+function hasCostlyTailCalls(sites: readonly Site[]): boolean {
+  return new Set(sites.flatMap(({ relays, opening }) => (relays ? [opening] : []))).size > MOST_PACED_TAIL_CALLERS;
+}
+
+function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[] {
+  const { location, isOptional } = spec;
+  const { program, settings, isStarting, isLate, libraries } = request;
+  if (libraries && (!settings.pending || libraries.length === 0)) return [];
+  if (libraries && (location.kind === "watch" || location.kind === "signal")) return [];
+  // An address means nothing in another program, or in a library that it does not name.
+  if (location.kind === "address" && !location.module && isLate && isStarting) return [];
+  try {
+    const sites = resolveSites(program, location, libraries, warn);
+    if (settings.maxOverhead === undefined || spec.isUnpaced || !hasCostlyTailCalls(sites)) return sites;
+    warn(`under --max-overhead, \`${spec.text}\` follows no tail calls: there, $duration leaves out the callee`);
+    return resolveSites(program, location, libraries, undefined, false);
+  } catch (error) {
+    if (!(error instanceof TracepinError) || (error.kind !== "location" && error.kind !== "debug-info")) throw error;
+    if (isLate || settings.pending || isOptional) return [];
+    throw location.kind === "function" && !(error instanceof NoReturn) ? errors.orPending(error) : error;
+  }
+}
+
+function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
+  const openings = new Map<Site, ScopedSite>();
+  const withScope = (site: Site): ScopedSite => {
+    const { kind, defaults, when, isRoving, opening } = site;
+    const scope = site.scope();
+    const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
+    const opened = opening && cached(openings, opening, () => withScope(opening));
+    return { kind, defaults, when, isRoving, scope, callKey, opening: opened };
+  };
+  for (const site of sites) yield withScope(site);
+}
+
+function compileAt(
+  sites: readonly Site[],
+  spec: TracepointSpec,
+  planner: SitePlanner,
+  request: Compilation,
+): CompiledProbe[] {
+  // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
+  const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
+  if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
+  const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
+  const pairsCalls = [...request.specs.values()].some(({ location }) => location.returns);
+  const compiled = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
+  if (compiled.some(({ opening }) => opening && callSizeOf(opening) === undefined))
+    throw errors.keepsTooMuch(spec.text);
+  return compiled;
+}
+
+function draftSteps(hit: Draft, planner: SitePlanner, request: Compilation): Draft[] {
+  const { spec, tracepoint, site: after } = hit;
+  if (!spec.stepping) return [];
+  if (isSignalled(after) || request.program.modules.some(({ isGo }) => isGo)) throw errors.noStepping(spec.text);
+  const { count, collect, program } = spec.stepping;
+  const steps = { text: spec.text, location: spec.location, stringSize: spec.stringSize, collect, program };
+  const sites = stepSites(request.program, after, program ? 0 : count);
+  return compileAt(sites, steps, planner, request).map((compiled, index) => {
+    return { spec: steps, tracepoint, site: sites[index]!, after, ...compiled };
+  });
+}
+
+/** Tells the planner of each site. */
+export function draftProbes(
+  spec: TracepointSpec,
+  tracepoint: number,
+  planner: SitePlanner,
+  request: Compilation,
+  warn: Warn,
+): Draft[] {
+  const draft = (): Draft[] => {
+    const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
+    const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
+    if (sites.length >= MANY_SITES) tuneV8ForLongWork();
+    const drafts: Draft[] = [];
+    for (const [index, compiled] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {
+      const site = sites[index]!;
+      const { program, collection, opening } = compiled;
+      if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
+      if (opening) planner.addSite(site.opening!, entryValuesIn(keptAtOpening(opening)));
+      const hit = { spec, tracepoint, site, program, collection, opening };
+      drafts.push(hit);
+      for (const step of draftSteps(hit, planner, request)) drafts.push(step);
+    }
+    return drafts;
+  };
+  try {
+    return spec.isDisabled ? [] : locating(spec.origin, draft);
+  } catch (error) {
+    throw (error instanceof TracepinError && spec.explain?.(error)) || error;
+  }
+}

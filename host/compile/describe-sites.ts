@@ -1,0 +1,54 @@
+// How the sites of a location would be patched, and which variables each has.
+
+import { hex } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
+import type { TracepointLocation } from "../model/location.js";
+import type { PatchMethod } from "../model/trace-frame.js";
+import type { Program } from "../symbols/program.js";
+import { isSignalled, nameOf } from "./compiled-probes.js";
+import { errors } from "./errors.js";
+import { SitePlanner } from "./patch-requests.js";
+import { describeScope, type VariableDescription } from "./probe/compile.js";
+import { resolveSites } from "./sites/resolve.js";
+
+export interface SiteSurvey {
+  readonly address: string;
+  readonly function: string | null;
+  readonly file: string | null;
+  readonly line: number | null;
+  readonly module: string;
+  /** Null where the site cannot be patched at all. */
+  readonly method: PatchMethod | null;
+  readonly reason: string;
+  readonly variables: readonly VariableDescription[];
+  /** Where there is no debug information: what would bring it. */
+  readonly advice?: readonly string[];
+}
+
+/** The methods are those that a run with this one tracepoint would use. */
+export function* surveySites(program: Program, location: TracepointLocation): Generator<SiteSurvey> {
+  const sites = resolveSites(program, location);
+  const planner = new SitePlanner();
+  if (sites.some(isSignalled))
+    throw new TracepinError("usage", `\`${location.kind}:\` is at no one place in the code, so it has no scope`);
+  for (const site of sites) planner.addSite(site);
+  const plan = planner.plan("auto");
+  for (const site of sites) {
+    const outcome = plan.outcomeOf(site);
+    if (outcome.kind === "no-instruction" && site === sites[0] && site.kind === "address")
+      throw errors.noInstruction(nameOf(site), outcome.reason);
+    const { function: name = null, file = null, line = null } = site.position;
+    const scope = site.scope();
+    yield {
+      address: hex(program.image.live(site.module, site.address)),
+      function: name,
+      file,
+      line,
+      module: site.module.name,
+      method: outcome.kind === "placed" ? outcome.method : null,
+      reason: outcome.reason,
+      variables: describeScope(scope),
+      advice: scope.debugInfoAdvice?.(),
+    };
+  }
+}

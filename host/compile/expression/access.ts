@@ -1,0 +1,174 @@
+// The operators that lead from one value to another: . -> [] * & @ and sizeof.
+
+import { binary } from "../../model/arithmetic.js";
+import { constant, type Term } from "../../model/term.js";
+import { linkedType, type Type, type VariantsType } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { atomicValue, heldPointer } from "./classes.js";
+import { misuse, reasons } from "./errors.js";
+import {
+  elementAt,
+  holdsVariant,
+  membersOf,
+  type MemberValue,
+  type NamedMember,
+  onwards,
+  referent,
+  sequenceOf,
+  targetOf,
+} from "./layout.js";
+import { computed, placeProvided, pointerAt, slice } from "./places.js";
+import { countOf, integerOf } from "./scalars.js";
+import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
+import { scaled } from "./words.js";
+
+/** As an operand, arrays, functions and smart pointers are pointers; atomics and small bit fields are numbers. */
+export function decayed(value: MemberValue): Value {
+  const { type, place } = value;
+  if (value.fitsInt) return computed(INT, integerOf(value));
+  if (type.kind === "array") return pointerAt(type.element, place);
+  return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? atomicValue(value) ?? value);
+}
+
+export function addressOf({ type, place }: Value): Value {
+  if (place.kind !== "memory" && place.kind !== "missing") throw misuse.notInMemory();
+  return pointerAt(type, place);
+}
+
+export function dereferenced(value: Value): Value {
+  const { type, place } = decayed(value);
+  if (type.kind !== "pointer") throw misuse.notPointer(value.type);
+  const target = linkedType(type.target);
+  if (target.kind === "void") throw misuse.voidPointer();
+  return targetOf(target, place);
+}
+
+/** Follows any number of pointers, as `.` does in GDB and in Rust. */
+export function throughPointers(value: Value): Value {
+  return value.type.kind === "pointer" ? throughPointers(referent(dereferenced(value))) : value;
+}
+
+export function sizeOfType(type: Type): number {
+  if (isIncomplete(type)) throw misuse.incomplete(type);
+  // GNU C counts these as one byte, so that pointers to them can be moved.
+  return type.kind === "void" || type.kind === "function" ? 1 : type.size;
+}
+
+export function sizeOf({ type, length }: Value): Value {
+  const size = type.kind === "array" && length ? scaled(length, sizeOfType(type.element)) : constant(sizeOfType(type));
+  return computed(UNSIGNED_LONG, size);
+}
+
+export function lengthOf(value: Value): Value {
+  const target = throughPointers(value);
+  const held = heldPointer(target);
+  if (held) return lengthOf(held);
+  const length = sequenceOf(wrappedArray(target) ?? target)?.length;
+  if (!length) throw misuse.call();
+  return computed(UNSIGNED_LONG, length);
+}
+
+/** The member that C++ would find by this name. `Base::name` finds one that is hidden. */
+export function findMember(members: readonly NamedMember[], name: string): MemberValue | undefined {
+  const qualified = (member: NamedMember): string => `${member.owner}::${member.name}`;
+  const named = members.filter((member) => member.name === name || `::${qualified(member)}`.endsWith(`::${name}`));
+  const least = Math.min(...named.map(({ distance }) => distance));
+  const nearest = named.filter(({ distance }) => distance === least);
+  if (nearest.length > 1) throw misuse.ambiguousMember(name, nearest.map(qualified));
+  return nearest[0]?.value;
+}
+
+/** `shape.Circle` is that variant. `option.0` is a field, where just one variant has a field of that name. */
+function variantMember(type: VariantsType, place: Place, name: string): Value {
+  const found = type.variants.flatMap((variant) => {
+    const value =
+      variant.name === name ? { type: variant.type, place } : findMember(membersOf(variant.type, place), name);
+    return value ? [{ variant, value }] : [];
+  });
+  const [only] = found;
+  const nameOf = (variant: { name: string }): string => variant.name;
+  if (!only) throw misuse.unknownMember(type, name, type.variants.map(nameOf));
+  if (found.length > 1)
+    throw misuse.ambiguousMember(
+      name,
+      found.map(({ variant }) => `${variant.name}.${name}`),
+    );
+  const { value, variant } = only;
+  const holds = holdsVariant(type, place, variant);
+  return { type: value.type, place: placeProvided(holds, value.place, value.type.size, reasons.otherVariant) };
+}
+
+/** Whether a Rust enum holds the variant of this name, such as `None` or `Option::None`. Undefined where it has none. */
+export function isVariant({ type, place }: Value, name: string): Term | undefined {
+  if (type.kind !== "variants") return undefined;
+  const variant = type.variants.find((candidate) => `::${name}`.endsWith(`::${candidate.name}`));
+  return variant && holdsVariant(type, place, variant);
+}
+
+export function memberOf(value: Value, name: string): Value {
+  const { type, place } = throughPointers(value.type.kind === "array" ? decayed(value) : value);
+  if (type.kind === "variants") return variantMember(type, place, name);
+  if (type.kind === "opaque") throw misuse.incomplete(type);
+  const members = type.kind === "struct" || type.kind === "union" ? membersOf(type, place) : [];
+  const member = findMember(members, name);
+  if (member) return member;
+  const held = heldPointer({ type, place });
+  if (held) return memberOf(held, name);
+  throw misuse.unknownMember(
+    type,
+    name,
+    members.map((other) => other.name),
+  );
+}
+
+/** A Go interface or slice is nil where the pointer that it opens with is. */
+export function nilWord(value: Value): Value {
+  const { type, place } = value;
+  const [first] = type.kind === "struct" ? membersOf(type, place) : [];
+  return first && ["tab", "_type", "array"].includes(first.name) ? first.value : value;
+}
+
+function pointerElement(pointer: Value, index: Term): Value {
+  const first = dereferenced(pointer);
+  const size = sizeOfType(first.type);
+  const whole = slice(pointer.place, 0, WORD_BYTES);
+  if (whole.kind !== "implicitPointer") return elementAt({ element: first.type, place: first.place }, index);
+  if (index.op !== "constant")
+    return elementAt({ element: first.type, place: onwards(whole.target, whole.offset) }, index);
+  const offset = whole.offset + Number(BigInt.asIntN(WORD_BITS, index.value)) * size;
+  return { type: first.type, place: slice(whole.target, offset, size) };
+}
+
+/** The array that is all there is to a struct such as `std::array`. */
+function wrappedArray({ type, place }: Value): Value | undefined {
+  const [only, second] = type.kind === "struct" ? membersOf(type, place) : [];
+  return only?.value.type.kind === "array" && !second ? only.value : undefined;
+}
+
+export function indexed(value: Value, position: Value): Value {
+  if (isIntegral(value.type) && !isIntegral(position.type)) return indexed(position, value);
+  const index = countOf(position);
+  if (value.type.kind === "pointer") return pointerElement(value, index);
+  const sequence = sequenceOf(value);
+  if (!sequence) {
+    const inner = heldPointer(value) ?? wrappedArray(value);
+    if (!inner) throw misuse.notIndexable(value.type);
+    return indexed(inner, position);
+  }
+  if (isIncomplete(sequence.element)) throw misuse.incomplete(sequence.element);
+  const element = elementAt(sequence, index);
+  // C lets an index run past an array, and programs rely on it. Past a container's end there is only stale memory.
+  if (value.type.kind === "array" || !sequence.length) return element;
+  const isWithin = binary("lessUnsigned", index, sequence.length);
+  return { type: element.type, place: placeProvided(isWithin, element.place, element.type.size, reasons.outOfRange) };
+}
+
+/** `first@count` */
+export function repeated({ type, place }: Value, count: Value): Value {
+  if (place.kind !== "memory" && place.kind !== "missing") throw misuse.notInMemory();
+  if (sizeOfType(type) !== type.size) throw misuse.badOperand("@", type);
+  const length = countOf(count);
+  if (length.op !== "constant") return { type: arrayOf(type, undefined), place, length };
+  if (BigInt.asIntN(WORD_BITS, length.value) < 1n) throw misuse.badCount();
+  return { type: arrayOf(type, Number(length.value)), place, length };
+}

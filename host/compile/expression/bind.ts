@@ -1,0 +1,307 @@
+// Gives an expression its meaning at one site: a type, and a place made of terms.
+
+import { select } from "../../model/arithmetic.js";
+import { constant, operands, subterms, type Term } from "../../model/term.js";
+import { linkedType, type Type } from "../../model/type.js";
+import type { Scope, Value } from "../../model/value.js";
+import { attempt, SourceError } from "../language/errors.js";
+import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
+import { treeOf } from "../language/tracepoint.js";
+import {
+  addressOf,
+  decayed,
+  dereferenced,
+  indexed,
+  isVariant,
+  lengthOf,
+  memberOf,
+  nilWord,
+  repeated,
+  sizeOf,
+  throughPointers,
+} from "./access.js";
+import { builtin } from "./builtins.js";
+import { compared } from "./compare.js";
+import { converted } from "./convert.js";
+import { keptFromEntry } from "./entry.js";
+import { Misuse, misuse } from "./errors.js";
+import { referent, sequenceOf } from "./layout.js";
+import { characterLiteral, floatLiteral, integerLiteral, NIL, stringLiteral } from "./literals.js";
+import { isTypeName, packageMember, typeNamed, valueNamed } from "./names.js";
+import { arithmetic, cast, chosen, prefixed } from "./operators.js";
+import { computed, nowhere, termsOfPlace } from "./places.js";
+import { integerOf, truthOf } from "./scalars.js";
+import { BOOL, INT, LONG } from "./types.js";
+import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./words.js";
+
+/** The most operations in one expression, with shared parts written out. */
+export const MAX_TERM_SIZE = 4096;
+
+const LENGTH_METHODS = ["size", "length", "len"];
+const EMPTINESS_METHODS = ["empty", "is_empty"];
+
+export type StateTerm = Extract<Term, { op: "state" }>;
+
+/** Gives the term that stands for one mention of a state variable. C reaches the mention where `guard` holds. */
+export type MentionState = (state: StateTerm, guard: Term) => Term;
+
+const isEntry = (callee: Syntax): boolean => callee.kind === "dollar" && callee.name === "entry";
+
+class Binder {
+  #guard = ONE;
+
+  constructor(
+    private readonly source: string,
+    private readonly scope: Scope,
+    private readonly mention: MentionState,
+  ) {}
+
+  /** Runs `work`, and points at `at` if it finds a mistake. */
+  pointingAt<T>(at: number, work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw error instanceof Misuse
+        ? new SourceError("expression", error.message, this.source, at, error.hints, error.subject)
+        : error;
+    }
+  }
+
+  value(node: Syntax, expected?: Type): Value {
+    return this.pointingAt(node.at, () => {
+      const value = referent(this.#meaning(node, expected));
+      this.#checkSize([...termsOfPlace(value.place), ...(value.length ? [value.length] : [])]);
+      return value;
+    });
+  }
+
+  truth(node: Syntax): Term {
+    return this.pointingAt(node.at, () => truthOf(decayed(this.value(node))));
+  }
+
+  /** The argument of `$entry()`, in the terms of the site where the call began. */
+  atEntry({ argument, argumentCount }: SyntaxOf<"call">): Value {
+    const { entry } = this.scope;
+    if (!entry) throw misuse.onlyAt("entry", "at a `%return`");
+    if (!argument || argumentCount > 1) throw misuse.entryArgument();
+    const refuse = (): never => {
+      throw misuse.notOfEntry();
+    };
+    const value = new Binder(this.source, entry, refuse).value(argument);
+    return [...subterms(termsOfPlace(value.place))].some(({ op }) => op === "threadId") ? refuse() : value;
+  }
+
+  #checkSize(terms: readonly Term[]): void {
+    if (terms.some((term) => expandedSize(term) > MAX_TERM_SIZE)) throw misuse.tooComplex(MAX_TERM_SIZE);
+  }
+
+  #meaning(node: Syntax, expected: Type | undefined): Value {
+    switch (node.kind) {
+      case "integer":
+        return integerLiteral(node);
+      case "float":
+        return floatLiteral(node.value, node.single);
+      case "character":
+        return characterLiteral(node.bytes);
+      case "string":
+        return stringLiteral(node.bytes);
+      case "name":
+        return valueNamed(this.scope, node.name, expected);
+      case "dollar":
+        return builtin(node.name, this.scope) ?? computed(LONG, this.#state(node));
+      case "unary":
+        return this.#unary(node);
+      case "binary":
+        return this.#binary(node);
+      case "conditional": {
+        const condition = this.truth(node.condition);
+        const then = this.#where(condition, () => this.value(node.then));
+        const otherwise = this.#where(isZero(condition), () => this.value(node.otherwise));
+        return chosen(condition, then, otherwise);
+      }
+      case "member":
+        return this.#packageMember(node) ?? memberOf(this.value(node.operand), node.name);
+      case "index":
+        return indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
+      case "call":
+        return this.#call(node);
+      case "cast": {
+        const type = this.pointingAt(node.type.at, () => typeNamed(this.scope, node.type));
+        return cast(this.value(node.operand), type);
+      }
+      case "sizeof":
+        return sizeOf(this.#where(constant(0), () => this.value(node.operand)));
+      case "sizeofType":
+        return sizeOf({ type: typeNamed(this.scope, node.type), place: nowhere(node.type.name) });
+      case "assign":
+        return this.#assign(node);
+      case "step": {
+        const step = node.operator === "++" ? 1 : -1;
+        const after = this.#state(this.#assignable(node.target), { kind: "add", operand: constant(step) });
+        return computed(LONG, node.postfix ? offsetBy(after, -step) : after);
+      }
+    }
+  }
+
+  /** Binds a part that C evaluates only where `condition` holds. */
+  #where<T>(condition: Term, bind: () => T): T {
+    const outer = this.#guard;
+    this.#guard = both(outer, condition);
+    const result = bind();
+    this.#guard = outer;
+    return result;
+  }
+
+  #boolean(term: Term): Value {
+    return computed(["c++", "rust", "go"].includes(this.scope.language) ? BOOL : INT, term);
+  }
+
+  #packageMember({ operand, name }: SyntaxOf<"member">): Value | undefined {
+    return operand.kind === "name" ? packageMember(this.scope, operand.name, name) : undefined;
+  }
+
+  /** Rust and Go index through a pointer, where C would step it. */
+  #indexable(value: Value): Value {
+    if (!["rust", "go"].includes(this.scope.language) || value.type.kind !== "pointer") return value;
+    const target = throughPointers(value);
+    return sequenceOf(target) ? target : value;
+  }
+
+  /** Rust compares through a reference too. */
+  #enumBehind(value: Value): Value {
+    const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";
+    return isReference ? dereferenced(value) : value;
+  }
+
+  #isNil(node: Syntax): boolean {
+    return this.scope.language === "go" && node.kind === "name" && node.name === NIL;
+  }
+
+  #unary({ operator, operand }: SyntaxOf<"unary">): Value {
+    if (operator === "!") return this.#boolean(isZero(this.truth(operand)));
+    const value = this.value(operand);
+    if (operator === "*") return dereferenced(value);
+    return operator === "&" ? addressOf(value) : prefixed(operator, value);
+  }
+
+  #binary(node: SyntaxOf<"binary">): Value {
+    const { operator, left, right } = node;
+    // The text that is meant is the one that was there then.
+    if (left.kind === "call" && isEntry(left.callee) && left.argument && right.kind === "string")
+      return this.value({ ...left, argument: { ...node, left: left.argument } });
+    if (right.kind === "call" && isEntry(right.callee) && right.argument && left.kind === "string")
+      return this.value({ ...right, argument: { ...node, right: right.argument } });
+    if (operator === "&&" || operator === "||") {
+      const first = this.truth(left);
+      const second = this.#where(operator === "&&" ? first : isZero(first), () => this.truth(right));
+      return this.#boolean(operator === "&&" ? both(first, second) : select(first, ONE, second));
+    }
+    const a = this.value(left);
+    const holds =
+      (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(this.#enumBehind(a), right.name);
+    if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
+    const b = this.value(right, a.type);
+    if ((operator === "==" || operator === "!=") && this.#isNil(right))
+      return this.#boolean(compared(operator, nilWord(a), b));
+    switch (operator) {
+      case "@":
+        return repeated(a, b);
+      case "==":
+      case "!=":
+      case "<":
+      case ">":
+      case "<=":
+      case ">=":
+        return this.#boolean(compared(operator, a, b));
+      default:
+        return arithmetic(operator, a, b);
+    }
+  }
+
+  #call(node: SyntaxOf<"call">): Value {
+    const { callee, argument, argumentCount } = node;
+    // As in Go, and signed as there.
+    if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
+      return converted(lengthOf(this.value(argument)), LONG);
+    if (isEntry(callee)) return keptFromEntry(this.atEntry(node));
+    if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
+    if (LENGTH_METHODS.includes(callee.name)) return lengthOf(this.value(callee.operand));
+    if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
+    return this.#boolean(isZero(integerOf(lengthOf(this.value(callee.operand)))));
+  }
+
+  #assignable(target: Syntax): SyntaxOf<"dollar"> {
+    if (target.kind !== "dollar" || builtin(target.name, this.scope)) throw misuse.assignment();
+    return target;
+  }
+
+  #assign({ operator, target, operand }: SyntaxOf<"assign">): Value {
+    const variable = this.#assignable(target);
+    if (!["=", "+=", "-="].includes(operator)) throw misuse.stateOperator(operator);
+    const word = integerOf(converted(decayed(this.value(operand)), LONG));
+    const update = {
+      kind: operator === "=" ? "set" : "add",
+      operand: operator === "-=" ? negated(word) : word,
+    } as const;
+    return computed(LONG, this.#state(variable, update));
+  }
+
+  #state({ name, at }: SyntaxOf<"dollar">, update?: StateTerm["update"]): Term {
+    this.#checkSize([this.#guard]);
+    return this.mention({ op: "state", name, occurrence: at, ...(update && { update }) }, this.#guard);
+  }
+}
+
+function treeIn(scope: Scope, expression: Expression): Syntax {
+  return treeOf(expression, (name) => isTypeName(scope, name));
+}
+
+/** Throws a `SourceError` for a mistake. */
+export function bindValue(expression: Expression, scope: Scope, mention: MentionState): Value {
+  return new Binder(expression.source, scope, mention).value(treeIn(scope, expression));
+}
+
+/** Where the whole expression is `$entry()`: its argument, in the terms of the site where the call began. */
+export function bindEntry(expression: Expression, scope: Scope): Value | undefined {
+  const tree = treeIn(scope, expression);
+  if (tree.kind !== "call" || !isEntry(tree.callee)) return undefined;
+  const binder = new Binder(expression.source, scope, (state) => state);
+  return binder.pointingAt(tree.at, () => binder.atEntry(tree));
+}
+
+/** A condition, taken apart at its outermost `&&`, `||` and `!`. A test is 1 or 0, or makes no sense in the scope. */
+export type Logic =
+  | { readonly kind: "&&" | "||" | "!"; readonly parts: readonly Logic[] }
+  | { readonly kind: "test"; readonly test: Term | SourceError };
+
+export function bindLogic(expression: Expression, scope: Scope, mention: MentionState): Logic {
+  const logicOf = (node: Syntax): Logic => {
+    if (node.kind === "unary" && node.operator === "!") return { kind: "!", parts: [logicOf(node.operand)] };
+    if (node.kind === "binary" && (node.operator === "&&" || node.operator === "||")) {
+      return { kind: node.operator, parts: [node.left, node.right].map(logicOf) };
+    }
+    return { kind: "test", test: attempt(() => new Binder(expression.source, scope, mention).truth(node)) };
+  };
+  return logicOf(treeIn(scope, expression));
+}
+
+/** The most times that one evaluation of `term` reaches `part`. */
+function timesEvaluated(part: Term, term: Term): number {
+  const times = (inner: Term): number => timesEvaluated(part, inner);
+  if (term === part) return 1;
+  if (term.op === "select") return times(term.condition) + Math.max(times(term.then), times(term.otherwise));
+  return operands(term).reduce((sum, operand) => sum + times(operand), 0);
+}
+
+/** A tracepoint's `if`. Nothing records the state variables in it, so each mention must be evaluated just once. */
+export function bindCondition(expression: Expression, scope: Scope): Term {
+  const binder = new Binder(expression.source, scope, (state) => state);
+  const condition = binder.truth(treeIn(scope, expression));
+  for (const term of subterms([condition])) {
+    if (term.op !== "state" || !term.update) continue;
+    binder.pointingAt(term.occurrence, () => {
+      if (timesEvaluated(term, condition) > 1) throw misuse.stateUsedTwice(term.name);
+    });
+  }
+  return condition;
+}

@@ -1,0 +1,160 @@
+// The names that start with `$`, other than state variables.
+
+import {
+  ARGUMENT_REGISTERS,
+  GENERAL_REGISTERS,
+  GO_ARGUMENT_REGISTERS,
+  type GeneralRegister,
+} from "../../model/registers.js";
+import { constant, missing, register, type Term } from "../../model/term.js";
+import type { StructType, Type } from "../../model/type.js";
+import type { Scope, Value } from "../../model/value.js";
+import { keptFromEntry } from "./entry.js";
+import { misuse, reasons } from "./errors.js";
+import { computed, inMemory } from "./places.js";
+import {
+  arrayOf,
+  BYTE_BITS,
+  DOUBLE,
+  FLOAT,
+  INT,
+  LONG,
+  LONG_DOUBLE,
+  SHORT,
+  SIGNED_CHAR,
+  UNSIGNED_INT128,
+  VOID_POINTER,
+  WORD_BYTES,
+} from "./types.js";
+import { offsetBy, shiftedRight } from "./words.js";
+
+type Builtin = (scope: Scope) => Value;
+
+const VECTOR_REGISTERS = 16;
+const X87_REGISTERS = 8;
+const XMM_BYTES = 16;
+const YMM_BYTES = 32;
+const MAX_ARGUMENTS = 64;
+
+/** What `$regs` stands for, in GDB's order. */
+// prettier-ignore
+export const REGISTER_NAMES = [
+  "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+  "rip", "eflags",
+] as const;
+
+/** These stand for several values, so they are no operands. */
+const GROUPS = ["regs", "args", "locals", "stack"] as const;
+export type Group = (typeof GROUPS)[number];
+
+/** Names that only some sites give, and where. */
+const PARTICULAR = new Map<string, string>([
+  ...["retval", "retword", "duration", "entry"].map((name) => [name, "at a `%return`"] as const),
+  ["syscall", "at a `syscall:`"],
+]);
+
+export const DURATION: Term = { op: "call", part: "duration" };
+
+const count = (length: number): number[] => Array.from({ length }, (_, index) => index);
+
+function partsOf(name: GeneralRegister): [string, Type, Term][] {
+  const whole = register(name);
+  const stem = name.slice(1);
+  if (/^\d/.test(stem)) {
+    return [
+      [`${name}d`, INT, whole],
+      [`${name}w`, SHORT, whole],
+      [`${name}l`, SIGNED_CHAR, whole],
+      [`${name}b`, SIGNED_CHAR, whole],
+    ];
+  }
+  const letters = stem.replace("x", "");
+  const parts: [string, Type, Term][] = [
+    [`e${stem}`, INT, whole],
+    [stem, SHORT, whole],
+    [`${letters}l`, SIGNED_CHAR, whole],
+  ];
+  return stem.endsWith("x") ? [...parts, [`${letters}h`, SIGNED_CHAR, shiftedRight(whole, BYTE_BITS)]] : parts;
+}
+
+/** A union with GDB's members, such as `v2_double`. */
+function vectorType(size: number): StructType {
+  const lanes = { float: FLOAT, double: DOUBLE, int8: SIGNED_CHAR, int16: SHORT, int32: INT, int64: LONG };
+  const members = Object.entries(lanes).map(([name, lane]) => ({
+    name: `v${size / lane.size}_${name}`,
+    type: arrayOf(lane, size / lane.size),
+    offset: 0,
+  }));
+  const whole = size === UNSIGNED_INT128.size ? [{ name: "uint128", type: UNSIGNED_INT128, offset: 0 }] : [];
+  return { kind: "union", name: `vec${size * BYTE_BITS}`, size, members: [...members, ...whole] };
+}
+
+function bank(prefix: string, op: "vector" | "x87", registers: number, type: Type): [string, Builtin][] {
+  const words = count(type.size / WORD_BYTES);
+  return count(registers).map((index) => [
+    `${prefix}${index}`,
+    () => computed(type, ...words.map((word) => ({ op, index, word }))),
+  ]);
+}
+
+/** What Go passes on the stack has no number: an argument may go there while later ones get registers. */
+function goArgument(index: number, scope: Scope): Term {
+  const name = GO_ARGUMENT_REGISTERS[index];
+  if (!scope.atCall) return missing(reasons.notAtGoCall);
+  return name ? register(name) : missing(reasons.pastGoRegisters);
+}
+
+function argument(index: number, scope: Scope): Value {
+  if (scope.entry) return keptFromEntry(builtin(`arg${index}`, scope.entry)!);
+  if (scope.language === "go") return computed(LONG, goArgument(index, scope));
+  if (!scope.atCall) return computed(LONG, missing(reasons.notAtCall));
+  const name = ARGUMENT_REGISTERS[index];
+  if (name) return computed(LONG, register(name));
+  // The return address comes first.
+  const slot = 1 + index - ARGUMENT_REGISTERS.length;
+  return { type: LONG, place: inMemory(offsetBy(register("rsp"), slot * WORD_BYTES)) };
+}
+
+function fixed(name: string, type: Type, term: Term): [string, Builtin] {
+  return [name, () => computed(type, term)];
+}
+
+const programCounter: Builtin = (scope) => computed(VOID_POINTER, scope.pc);
+
+/** A later entry replaces an earlier one of the same name. */
+const BUILTINS = new Map<string, Builtin>([
+  ...GENERAL_REGISTERS.map((name) => fixed(name, LONG, register(name))),
+  ...GENERAL_REGISTERS.flatMap(partsOf).map((part) => fixed(...part)),
+  ...["rsp", "sp"].map((name) => fixed(name, VOID_POINTER, register("rsp"))),
+  ...["rbp", "fp"].map((name) => fixed(name, VOID_POINTER, register("rbp"))),
+  ["rip", programCounter],
+  ["pc", programCounter],
+  fixed("eflags", INT, register("eflags")),
+  fixed("fs_base", LONG, register("fs_base")),
+  ...bank("xmm", "vector", VECTOR_REGISTERS, vectorType(XMM_BYTES)),
+  ...bank("ymm", "vector", VECTOR_REGISTERS, vectorType(YMM_BYTES)),
+  ...bank("st", "x87", X87_REGISTERS, LONG_DOUBLE),
+  ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
+  fixed("tid", INT, { op: "threadId" }),
+  fixed("cpu", INT, { op: "processor" }),
+  fixed("cpu_time", LONG, { op: "threadTime" }),
+  ["errno", (scope) => scope.errno()],
+  ["caller", (scope) => ({ type: VOID_POINTER, place: inMemory(offsetBy(scope.frameAddress, -WORD_BYTES)) })],
+]);
+
+/** Every `$name` that is not a state variable, without its `$`. */
+export const RESERVED_NAMES: readonly string[] = [...BUILTINS.keys(), ...GROUPS, ...PARTICULAR.keys()];
+
+export function groupNamed(name: string): Group | undefined {
+  return GROUPS.find((group) => group === name);
+}
+
+/** Undefined for the name of a state variable. */
+export function builtin(name: string, scope: Scope): Value | undefined {
+  const given = scope.given?.get(name);
+  if (given) return given;
+  if (scope.entry && name === "duration") return computed(LONG, DURATION);
+  if (PARTICULAR.has(name)) throw misuse.onlyAt(name, PARTICULAR.get(name)!);
+  if (groupNamed(name)) throw misuse.onlyInCollect(name);
+  return BUILTINS.get(name)?.(scope);
+}

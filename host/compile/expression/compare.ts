@@ -1,0 +1,138 @@
+// == != < > <= >= on numbers, pointers and texts.
+
+import { binary, select } from "../../model/arithmetic.js";
+import { constant, missing, type Term, type Text } from "../../model/term.js";
+import { linkedType, type Type } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { decayed, dereferenced } from "./access.js";
+import { heldPointer, upcast } from "./classes.js";
+import { converted } from "./convert.js";
+import { misuse, reasons } from "./errors.js";
+import { onwards, sequenceOf } from "./layout.js";
+import { equalPairs, lessPair } from "./pairs.js";
+import { pointee, slice, wordAt } from "./places.js";
+import { f64Of, integerOf, pairOf } from "./scalars.js";
+import { BYTE_BITS, commonType, isArithmetic, isIntegral, isSigned, isWide, UNSIGNED_LONG } from "./types.js";
+import { extended, isZero, negated, ONE, ZERO } from "./words.js";
+import { compareX87, x87Of } from "./x87.js";
+
+export type Comparison = "==" | "!=" | "<" | ">" | "<=" | ">=";
+type Relation = "equal" | "less" | "lessOrEqual";
+
+const FLOAT_RELATIONS = { equal: "equalF64", less: "lessF64", lessOrEqual: "lessOrEqualF64" } as const;
+
+/** The length given to a text that only its zero byte ends. */
+const UNBOUNDED = constant(2 ** 31 - 1);
+const LESS = constant(-1);
+
+function relateWords(relation: Relation, a: Term, b: Term, signed: boolean): Term {
+  if (relation === "lessOrEqual") return isZero(relateWords("less", b, a, signed));
+  return binary(relation === "equal" ? "equal" : signed ? "lessSigned" : "lessUnsigned", a, b);
+}
+
+function relateNumbers(relation: Relation, type: Type, left: Value, right: Value): Term {
+  const [a, b] = [converted(left, type), converted(right, type)];
+  if (type.kind === "float") {
+    if (type.format === "f128") throw misuse.wideArithmetic(relation === "equal" ? "==" : "<", type);
+    return isWide(type)
+      ? compareX87(relation, x87Of(a), x87Of(b))
+      : binary(FLOAT_RELATIONS[relation], f64Of(a), f64Of(b));
+  }
+  const signed = isSigned(type);
+  if (!isWide(type)) return relateWords(relation, integerOf(a), integerOf(b), signed);
+  if (relation === "equal") return equalPairs(pairOf(a), pairOf(b));
+  return relation === "less" ? lessPair(pairOf(a), pairOf(b), signed) : isZero(lessPair(pairOf(b), pairOf(a), signed));
+}
+
+const isByte = (type: Type): boolean => type.kind === "integer" && type.size === 1;
+const isString = (type: Type): boolean => type.kind === "struct" && type.contents?.text === true;
+
+/** A literal or a string class makes a comparison one of texts. Two `char *` compare as pointers, as in C. */
+function asksForText({ type, place }: Value): boolean {
+  return isString(type) || (type.kind === "array" && isByte(type.element) && place.kind === "bytes");
+}
+
+/** An array of `length` characters that is held in registers. */
+interface HeldText {
+  readonly kind: "held";
+  readonly place: Place;
+  readonly length: number;
+}
+
+/** The text that a value holds or points to, or the reason why it cannot be had. */
+function textOf(value: Value): Text | HeldText | string {
+  const { type } = value;
+  const held = heldPointer(value);
+  if (held) return textOf(held);
+  const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
+  if (target && !isByte(target) && target.kind !== "void") return textOf(dereferenced(value));
+  const sequence = sequenceOf(value);
+  if (!isByte(target ?? sequence?.element ?? UNSIGNED_LONG)) throw misuse.notText(type);
+  const removed = value.place.kind === "implicitPointer" ? value.place : undefined;
+  const place = sequence?.place ?? (removed ? onwards(removed.target, removed.offset) : pointee(value.place, 0));
+  const length = sequence?.length ?? UNBOUNDED;
+  const terminated = type.kind !== "struct";
+  if (place.kind === "missing") return place.why;
+  if (place.kind === "memory") return { kind: "memory", address: place.address, length, terminated };
+  if (length.op !== "constant" || (place.kind !== "bytes" && !terminated)) return reasons.notInMemory;
+  if (place.kind !== "bytes") return { kind: "held", place, length: Number(length.value) };
+  const bytes = place.bytes.subarray(0, Number(length.value));
+  const end = terminated ? bytes.indexOf(0) : -1;
+  // A literal may spell out zero bytes of its own, before the one that ends it.
+  const isLiteral = value.length !== undefined;
+  return { kind: "literal", bytes: isLiteral ? bytes.subarray(0, -1) : end < 0 ? bytes : bytes.subarray(0, end) };
+}
+
+/** Compares a character at a time, as far as the literal goes. */
+function orderOfHeld({ place, length }: HeldText, literal: Uint8Array): Term {
+  const characterAt = (index: number): Term =>
+    index < length ? extended(wordAt(slice(place, index, 1), 1), BYTE_BITS, false) : ZERO;
+  // A zero byte within the literal is where the held text ends at the latest, and so sorts first.
+  const end = literal.includes(0) ? literal.indexOf(0) : literal.length;
+  let order = select(characterAt(end), ONE, end < literal.length ? LESS : ZERO);
+  for (const [index, byte] of [...literal.subarray(0, end).entries()].reverse()) {
+    const [held, wanted] = [characterAt(index), constant(byte)];
+    order = select(binary("equal", held, wanted), order, select(binary("lessUnsigned", held, wanted), LESS, ONE));
+  }
+  return order;
+}
+
+function orderOfTexts(a: Value, b: Value): Term {
+  const [left, right] = [textOf(a), textOf(b)];
+  if (typeof left === "string") return missing(left);
+  if (typeof right === "string") return missing(right);
+  if (left.kind === "literal" && right.kind === "literal") return constant(Buffer.compare(left.bytes, right.bytes));
+  if (left.kind === "held" && right.kind === "literal") return orderOfHeld(left, right.bytes);
+  if (left.kind === "literal" && right.kind === "held") return negated(orderOfHeld(right, left.bytes));
+  if (left.kind === "held" || right.kind === "held") return missing(reasons.notInMemory);
+  return { op: "compareText", left, right };
+}
+
+function relate(operator: Comparison, relation: Relation, left: Value, right: Value): Term {
+  if (asksForText(left) || asksForText(right)) return relateWords(relation, orderOfTexts(left, right), ZERO, true);
+  const [a, b] = [decayed(left), decayed(right)];
+  if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);
+  if ([a.type, b.type].every((type) => type.kind === "pointer" || isIntegral(type))) {
+    return relateNumbers(relation, UNSIGNED_LONG, upcast(a, b.type) ?? a, upcast(b, a.type) ?? b);
+  }
+  const [first, second] = operator.startsWith(">") ? [right, left] : [left, right];
+  throw misuse.badOperands(operator, first.type, second.type);
+}
+
+/** 0 or 1. */
+export function compared(operator: Comparison, left: Value, right: Value): Term {
+  switch (operator) {
+    case "==":
+      return relate(operator, "equal", left, right);
+    case "!=":
+      return isZero(relate(operator, "equal", left, right));
+    case "<":
+      return relate(operator, "less", left, right);
+    case ">":
+      return relate(operator, "less", right, left);
+    case "<=":
+      return relate(operator, "lessOrEqual", left, right);
+    case ">=":
+      return relate(operator, "lessOrEqual", right, left);
+  }
+}

@@ -1,0 +1,191 @@
+// Where the parts of a value are: members, elements, and what pointers and containers lead to.
+
+import { binary, select } from "../../model/arithmetic.js";
+import { constant, load, missing, type Term } from "../../model/term.js";
+import {
+  type Contents,
+  linkedType,
+  type Member,
+  type StructType,
+  type Type,
+  type VariantsType,
+} from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { reasons } from "./errors.js";
+import { chosenWords, computed, inMemory, nowhere, pointee, sizeOfPlace, slice, wordAt } from "./places.js";
+import { BYTE_BITS, INT, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
+import {
+  both,
+  extended,
+  isNegative,
+  isZero,
+  offsetBy,
+  ONE,
+  scaled,
+  shiftedLeft,
+  shiftedRight,
+  signWord,
+  ZERO,
+} from "./words.js";
+
+/** The elements of an array or a container. */
+export interface Sequence {
+  readonly element: Type;
+  /** Where the first starts. */
+  readonly place: Place;
+  /** Undefined for a flexible array member. */
+  readonly length: Term | undefined;
+}
+
+type Indexable = Omit<Sequence, "length"> & Partial<Sequence>;
+
+const MOST_BYTES_PICKED_FROM = 128;
+
+/** A member's value. `fitsInt` marks a bit field that C promotes to int, whatever type it was declared with. */
+export type MemberValue = Value & { readonly fitsInt?: true };
+
+/** Up to a word of bits, from any bit of a place. */
+function bitsAt(place: Place, start: number, count: number, signed: boolean): Term {
+  const shift = start % BYTE_BITS;
+  const size = Math.ceil((shift + count) / BYTE_BITS);
+  const bytes = slice(place, Math.floor(start / BYTE_BITS), size);
+  let word = shiftedRight(wordAt(bytes, Math.min(size, WORD_BYTES)), shift);
+  if (size > WORD_BYTES) {
+    word = binary("or", word, shiftedLeft(wordAt(slice(bytes, WORD_BYTES, 1), 1), WORD_BITS - shift));
+  }
+  return extended(word, count, signed);
+}
+
+function bitField(place: Place, type: Type, start: number, size: number): MemberValue {
+  const signed = isSigned(type);
+  const low = bitsAt(place, start, Math.min(size, WORD_BITS), signed);
+  if (!isWide(type)) return { ...computed(type, low), ...(size < INT.size * BYTE_BITS && { fitsInt: true }) };
+  if (size > WORD_BITS) return computed(type, low, bitsAt(place, start + WORD_BITS, size - WORD_BITS, signed));
+  return computed(type, low, signed ? signWord(low) : ZERO);
+}
+
+function virtualBase(place: Place, slot: number): Place {
+  if (place.kind !== "memory") return place.kind === "missing" ? place : nowhere(reasons.notInMemory);
+  return inMemory(binary("add", place.address, load(offsetBy(load(place.address), slot))));
+}
+
+export function memberAt(place: Place, { type, offset, bits, virtualBaseSlot }: Member): MemberValue {
+  if (bits) return bitField(place, type, offset * BYTE_BITS + bits.shift, bits.size);
+  if (virtualBaseSlot !== undefined) return { type, place: virtualBase(place, virtualBaseSlot) };
+  return { type, place: slice(place, offset, type.size) };
+}
+
+export interface NamedMember {
+  readonly name: string;
+  /** The class that declares it. */
+  readonly owner: string;
+  /** How many bases away that class is. */
+  readonly distance: number;
+  readonly value: MemberValue;
+}
+
+/** Rust's tuple fields are `__0` to the compiler, and `0` in the source. */
+const sourceName = (name: string): string => name.replace(/^__(?=\d+$)/, "");
+
+/** In the order of declaration, with the members of bases and of anonymous structs and unions in their place. */
+export function membersOf(type: StructType, place: Place): NamedMember[] {
+  const virtualBases = new Set<string>();
+  const within = (holder: StructType, at: Place, owner: string, distance: number): NamedMember[] =>
+    holder.members.flatMap((member) => {
+      if (member.virtualBaseSlot !== undefined) {
+        if (virtualBases.has(member.name)) return [];
+        virtualBases.add(member.name);
+      }
+      const value = memberAt(at, member);
+      const inner = member.type.kind === "struct" || member.type.kind === "union" ? member.type : undefined;
+      if (inner && member.base && !inner.contents) return within(inner, value.place, member.name, distance + 1);
+      if (member.name === "") return inner ? within(inner, value.place, owner, distance) : [];
+      return [{ name: sourceName(member.name), owner, distance, value }];
+    });
+  return within(type, place, type.name, 0);
+}
+
+/** What a pointer or a reference points to. */
+export function targetOf(target: Type, pointer: Place): Value {
+  return { type: target, place: pointee(pointer, target.size) };
+}
+
+/** Sees through a C++ reference. */
+export function referent(value: Value): Value {
+  return value.type.kind === "reference" ? targetOf(linkedType(value.type.target), value.place) : value;
+}
+
+function contentsOf(place: Place, { element: link, pointerOffset, extent }: Contents): Sequence {
+  const element = linkedType(link);
+  const pointer = slice(place, pointerOffset, WORD_BYTES);
+  let length = wordAt(slice(place, extent.offset, WORD_BYTES), WORD_BYTES);
+  if (extent.kind === "end") {
+    length = binary("subtract", length, wordAt(pointer, WORD_BYTES));
+    if (element.size !== 1) length = binary("divideSigned", length, constant(element.size));
+  }
+  const first = pointer.kind === "implicitPointer" ? onwards(pointer.target, pointer.offset) : pointee(pointer, 0);
+  return { element, place: first, length };
+}
+
+/** All of a place from `offset` on, however much that is. */
+export function onwards(place: Place, offset: number): Place {
+  return offset === 0 ? place : slice(place, offset, Number.MAX_SAFE_INTEGER - Math.abs(offset));
+}
+
+export function sequenceOf({ type, place, length }: Value): Sequence | undefined {
+  if (type.kind === "array") {
+    return {
+      element: type.element,
+      place,
+      length: length ?? (type.length === undefined ? undefined : constant(type.length)),
+    };
+  }
+  return type.kind === "struct" && type.contents ? contentsOf(place, type.contents) : undefined;
+}
+
+/** A length that fails where it is negative, as that of a container not yet constructed often is. */
+export function checkedLength(length: Term): Term {
+  return select(isNegative(length), missing(reasons.negativeLength), length);
+}
+
+/** Registers and constants have no address to compute with, so the index is compared with each in turn. */
+function pickedElement({ element, place, length }: Indexable, index: Term): Place {
+  const count = length?.op === "constant" ? Number(length.value) : Math.floor((sizeOfPlace(place) ?? 0) / element.size);
+  if (!(count > 0 && count * element.size <= MOST_BYTES_PICKED_FROM)) return nowhere(reasons.notInMemory);
+  let picked = nowhere(reasons.outOfRange);
+  for (let position = count - 1; position >= 0; position--) {
+    const candidate = slice(place, position * element.size, element.size);
+    picked = chosenWords(binary("equal", index, constant(position)), candidate, picked, element.size);
+  }
+  return picked;
+}
+
+export function elementAt(sequence: Indexable, index: Term): Value {
+  const { element, place } = sequence;
+  const distance = scaled(index, element.size);
+  if (place.kind === "memory") return { type: element, place: inMemory(binary("add", place.address, distance)) };
+  if (distance.op === "constant") {
+    return { type: element, place: slice(place, Number(BigInt.asIntN(WORD_BITS, distance.value)), element.size) };
+  }
+  if (place.kind === "missing") return { type: element, place };
+  return { type: element, place: distance.op === "missing" ? nowhere(distance.why) : pickedElement(sequence, index) };
+}
+
+/** Whether a Rust enum holds `variant`. */
+export function holdsVariant(type: VariantsType, place: Place, variant: VariantsType["variants"][number]): Term {
+  if (!type.tag) return ONE;
+  const { offset, size } = type.tag;
+  const isTagged = (tag: bigint): Term => {
+    let holds: Term | undefined;
+    for (let start = 0; start < size; start += WORD_BYTES) {
+      const bits = Math.min(WORD_BYTES, size - start) * BYTE_BITS;
+      const wanted = BigInt.asUintN(bits, tag >> BigInt(start * BYTE_BITS));
+      const matches = binary("equal", bitsAt(place, (offset + start) * BYTE_BITS, bits, false), constant(wanted));
+      holds = holds ? both(holds, matches) : matches;
+    }
+    return holds ?? ONE;
+  };
+  if (variant.tag !== undefined) return isTagged(variant.tag);
+  const others = type.variants.flatMap(({ tag }) => (tag === undefined ? [] : [isTagged(tag)]));
+  return isZero(others.reduce((any, other) => binary("or", any, other), ZERO));
+}

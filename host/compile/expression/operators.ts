@@ -1,0 +1,151 @@
+// C's arithmetic. Integers are worked on as whole words, and wrap when they are next read as their type.
+
+import { binary, select } from "../../model/arithmetic.js";
+import { type BinaryOperator, constant, missing, type Term } from "../../model/term.js";
+import { linkedType, type PointerType, type Type } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { decayed, sizeOfType } from "./access.js";
+import { baseOf, downcast, upcast } from "./classes.js";
+import { converted } from "./convert.js";
+import { misuse, reasons } from "./errors.js";
+import { negatedPair, PAIR_OPERATIONS } from "./pairs.js";
+import { chosenWords, computed, inMemory } from "./places.js";
+import { f64Of, fromF64, integerOf, pairOf } from "./scalars.js";
+import { commonType, INT, isArithmetic, isChar, isIntegral, isSigned, isWide, LONG, promoted } from "./types.js";
+import { negated, scaled, SIGN_BIT } from "./words.js";
+import { negatedX87, x87Of } from "./x87.js";
+
+export type Arithmetic = "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>";
+
+const OPERATORS: Record<Arithmetic, { signed: BinaryOperator; unsigned?: BinaryOperator; float?: BinaryOperator }> = {
+  "+": { signed: "add", float: "addF64" },
+  "-": { signed: "subtract", float: "subtractF64" },
+  "*": { signed: "multiply", float: "multiplyF64" },
+  "/": { signed: "divideSigned", unsigned: "divideUnsigned", float: "divideF64" },
+  "%": { signed: "remainderSigned", unsigned: "remainderUnsigned" },
+  "&": { signed: "and" },
+  "|": { signed: "or" },
+  "^": { signed: "xor" },
+  "<<": { signed: "shiftLeft" },
+  ">>": { signed: "shiftRightSigned", unsigned: "shiftRightUnsigned" },
+};
+
+/** A larger struct is chosen by its address alone. */
+const LARGEST_IN_REGISTERS = 32;
+
+const strideOf = (type: PointerType): number => sizeOfType(linkedType(type.target));
+
+function pointerArithmetic(operator: Arithmetic, a: Value, b: Value): Value | undefined {
+  if (operator !== "+" && operator !== "-") return undefined;
+  if (a.type.kind !== "pointer") {
+    return operator === "+" && b.type.kind === "pointer" ? pointerArithmetic(operator, b, a) : undefined;
+  }
+  if (isIntegral(b.type)) {
+    return computed(a.type, binary(OPERATORS[operator].signed, integerOf(a), scaled(integerOf(b), strideOf(a.type))));
+  }
+  if (operator === "+" || b.type.kind !== "pointer" || strideOf(a.type) !== strideOf(b.type)) return undefined;
+  const bytes = binary("subtract", integerOf(a), integerOf(b));
+  return computed(LONG, binary("divideSigned", bytes, constant(strideOf(a.type))));
+}
+
+function numberArithmetic(operator: Arithmetic, a: Value, b: Value): Value | undefined {
+  const { signed, unsigned = signed, float } = OPERATORS[operator];
+  if (!float && !(isIntegral(a.type) && isIntegral(b.type))) return undefined;
+  const isShift = operator === "<<" || operator === ">>";
+  const type = isShift ? promoted(a.type) : commonType(a.type, b.type);
+  const onPairs = isIntegral(type) ? PAIR_OPERATIONS[operator] : undefined;
+  if (isWide(type) && !onPairs) throw misuse.wideArithmetic(operator, type);
+  const [left, right] = [converted(a, type), isShift ? b : converted(b, type)];
+  if (isWide(type) && onPairs) {
+    const { low, high } = onPairs(pairOf(left), pairOf(right), isSigned(type));
+    return computed(type, low, high);
+  }
+  if (type.kind === "float") return float && fromF64(type, binary(float, f64Of(left), f64Of(right)));
+  return computed(type, binary(isSigned(type) ? signed : unsigned, integerOf(left), integerOf(right)));
+}
+
+export function arithmetic(operator: Arithmetic, left: Value, right: Value): Value {
+  const [a, b] = [decayed(left), decayed(right)];
+  const operate = isArithmetic(a.type) && isArithmetic(b.type) ? numberArithmetic : pointerArithmetic;
+  const result = operate(operator, a, b);
+  if (!result) throw misuse.badOperands(operator, left.type, right.type);
+  return result;
+}
+
+function minus(value: Value): Value {
+  const { type } = value;
+  if (!isWide(type)) {
+    if (type.kind === "float") return fromF64(type, binary("xor", f64Of(value), SIGN_BIT));
+    return computed(type, negated(integerOf(value)));
+  }
+  if (type.kind === "float" && type.format !== "x87") throw misuse.wideArithmetic("-", type);
+  const { low, high } = type.kind === "float" ? negatedX87(x87Of(value)) : negatedPair(pairOf(value));
+  return computed(type, low, high);
+}
+
+export function prefixed(operator: "+" | "-" | "~", operand: Value): Value {
+  const value = decayed(operand);
+  if (!(operator === "~" ? isIntegral : isArithmetic)(value.type)) throw misuse.badOperand(operator, operand.type);
+  const number = converted(value, promoted(value.type));
+  if (operator === "~") return arithmetic("^", number, computed(INT, constant(-1)));
+  return operator === "-" ? minus(number) : number;
+}
+
+export function cast(value: Value, type: Type): Value {
+  const isSameRecord = value.type.kind === type.kind && value.type.name === type.name && value.type.size === type.size;
+  // As in GDB, a cast to an array shows the memory where the value is.
+  const isOverlay = type.kind === "array" && (value.place.kind === "memory" || value.place.kind === "missing");
+  if (isSameRecord || isOverlay) return { type, place: value.place };
+  const operand = decayed(value);
+  const moved = type.kind === "pointer" ? (upcast(operand, type) ?? downcast(operand, type)) : baseOf(value, type);
+  return moved ?? converted(operand, type);
+}
+
+function addressIn({ place }: Value): Term {
+  if (place.kind === "memory") return place.address;
+  return missing(place.kind === "missing" ? place.why : reasons.notInMemory);
+}
+
+function typeOfChoice(a: Type, b: Type): Type | undefined {
+  if (a.kind === "enum" && a.name === b.name) return a;
+  if (isArithmetic(a) && isArithmetic(b)) return commonType(a, b);
+  if (a.kind === "pointer" && b.kind === "pointer") return linkedType(a.target).kind === "void" ? b : a;
+  if (a.kind === "pointer" && isIntegral(b)) return a;
+  return b.kind === "pointer" && isIntegral(a) ? b : undefined;
+}
+
+const isTextWithoutAddress = ({ type, place }: Value): boolean =>
+  type.kind === "array" && isChar(type.element) && place.kind !== "memory";
+
+/** String literals are not in the program's memory, so the choice is between their bytes. */
+function chosenText(condition: Term, then: Value, otherwise: Value): Value {
+  const { type } = then.type.size > otherwise.type.size ? then : otherwise;
+  const padded = ({ type: { size }, place }: Value): Place => {
+    const padding = { kind: "bytes", bytes: new Uint8Array(type.size - size) } as const;
+    return {
+      kind: "pieces",
+      pieces: [
+        { size, place },
+        { size: type.size - size, place: padding },
+      ],
+    };
+  };
+  return { type, place: chosenWords(condition, padded(then), padded(otherwise), type.size) };
+}
+
+/** `condition ? then : otherwise` */
+export function chosen(condition: Term, then: Value, otherwise: Value): Value {
+  if ([then, otherwise].every(isTextWithoutAddress)) return chosenText(condition, then, otherwise);
+  if ([then, otherwise].some(({ type, place }) => type.kind === "array" && place.kind === "bytes")) {
+    throw misuse.literalInChoice();
+  }
+  const [a, b] = [decayed(then), decayed(otherwise)];
+  const type = typeOfChoice(a.type, b.type);
+  if (type) return { type, place: chosenWords(condition, cast(a, type).place, cast(b, type).place, type.size) };
+  if (a.type.name !== b.type.name) throw misuse.badOperands("?:", then.type, otherwise.type);
+  const areInMemory = a.place.kind === "memory" && b.place.kind === "memory";
+  if (!areInMemory && a.type.size <= LARGEST_IN_REGISTERS) {
+    return { type: a.type, place: chosenWords(condition, a.place, b.place, a.type.size) };
+  }
+  return { type: a.type, place: inMemory(select(condition, addressIn(a), addressIn(b))) };
+}

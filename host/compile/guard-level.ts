@@ -1,0 +1,99 @@
+// Decides what a process needs besides its tracepoints: the signal guard, and which of its own doings are watched.
+
+import { holdsCodeAddresses } from "../model/collection.js";
+import type { SiteKind } from "../model/location.js";
+import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
+import { readsBeyondFrame } from "../x86/index.js";
+import { type Draft, isSignalled, keptAtOpening } from "./compiled-probes.js";
+import { errors } from "./errors.js";
+import type { Compilation } from "./make-plan.js";
+import type { Notice, RunPlan, SitePlanner } from "./patch-requests.js";
+import { isCLibrary } from "./program-facts.js";
+
+export interface Patching {
+  readonly plan: RunPlan;
+  readonly guard: GuardLevel;
+  /** Why the guard is out, where it was wanted. */
+  readonly unguarded?: string;
+  readonly warning?: string | undefined;
+}
+
+function noticesFor({ program, settings, libraries }: Compilation, drafts: readonly Draft[]): Notice[] {
+  if (libraries) return [];
+  const at = (name: string, routine: RuntimeSymbol): Notice[] =>
+    program.modules.flatMap((module) => {
+      const address = module.exported(name);
+      return address === undefined ? [] : [{ module, address, routine }];
+    });
+  // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
+  const hasStacks = drafts.some(({ collection }) => holdsCodeAddresses(collection));
+  return [
+    ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),
+    ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
+  ];
+}
+
+function followsPointers({ program, collection: { scope }, opening }: Draft): boolean {
+  const atEntry = opening && keptAtOpening(opening);
+  return (
+    readsBeyondFrame(program, scope.frameAddress) || (!!atEntry && readsBeyondFrame(atEntry, scope.entry!.frameAddress))
+  );
+}
+
+/** Without the guard there can be no trap, and hits run on the program's stack. */
+function planWithGuard(
+  request: Compilation,
+  planner: SitePlanner,
+  drafts: readonly Draft[],
+  notices: Notice[],
+): Patching {
+  const { program, settings, libraries, leastGuard } = request;
+  const { method, pending, followForks, kernelReads } = settings;
+  const modules = libraries ?? program.modules;
+  const unguardedPlan = (): RunPlan => {
+    const systemCallsIn = modules.filter((module) => followForks || program.modules.length === 1 || isCLibrary(module));
+    return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
+  };
+
+  const has = (kind: SiteKind): boolean => drafts.some(({ site }) => site.kind === kind);
+  if (kernelReads || (libraries && leastGuard === "none")) {
+    const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
+    return { plan: unguardedPlan(), guard: "none", unguarded };
+  }
+
+  const plan = planner.plan(method, {
+    systemCallsIn: modules,
+    includesSignals: true,
+    watchesMemory: has("watch"),
+    notices,
+  });
+  const problem =
+    plan.unwatched[0] && `a system call at ${plan.unwatched[0]} may change signals, and cannot be watched`;
+  if (libraries) return { plan, guard: leastGuard, warning: problem };
+  if (!problem)
+    return {
+      plan,
+      guard:
+        plan.hasTraps || has("watch") || has("step") || leastGuard === "traps" || (pending && method !== "jump")
+          ? "traps"
+          : "faults",
+    };
+  const warning = drafts.some(followsPointers) ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
+  return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
+}
+
+export function choosePatching(request: Compilation, planner: SitePlanner, drafts: readonly Draft[]): Patching {
+  const notices = noticesFor(request, drafts);
+  const patching = planWithGuard(request, planner, drafts, notices);
+  // Go turns a nil dereference into a panic only where it knows the instruction.
+  const hasGo = drafts.some(({ site }) => site.module.isGo);
+  if (patching.unguarded && hasGo && patching.plan.displacesFault) throw errors.unguardedGo(patching.unguarded);
+
+  const signalled = drafts.find(({ site }) => isSignalled(site));
+  if (signalled && patching.unguarded) throw errors.needsGuard(signalled.spec.text, patching.unguarded);
+
+  const isForLibraries = ({ routine }: { routine: RuntimeSymbol }): boolean => routine === "notice_libraries";
+  const isPlaced = patching.plan.modules.some((module) => module.notices.some(isForLibraries));
+  if (request.settings.pending && notices.some(isForLibraries) && !isPlaced) throw errors.noLibraryNotice();
+  return patching;
+}

@@ -1,0 +1,91 @@
+import type { FileAddress } from "../../model/address.js";
+import type { TracepinError } from "../../model/error.js";
+import type { SiteKind, SourcePosition, TracepointLocation } from "../../model/location.js";
+import type { ProbeProgram } from "../../model/probe.js";
+import { errors } from "./errors.js";
+import { runGrammar } from "./parser.js";
+import type { Expression, Syntax } from "./syntax.js";
+
+export type { Expression };
+
+/** A silent action only changes state variables, as GDB's `teval` does. */
+export type Action = Expression & { readonly isSilent?: boolean };
+
+/** What is recorded before each of the `count` instructions that follow the hit's own. */
+export interface Stepping {
+  readonly count: number;
+  readonly collect: readonly Action[];
+  /** Fields that are compiled already, in place of `collect`. */
+  readonly program?: ProbeProgram;
+}
+
+interface NamedSite {
+  readonly kind: SiteKind;
+  readonly position: SourcePosition;
+  readonly address: FileAddress;
+  readonly module: { readonly name: string };
+}
+
+/** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
+export interface TracepointSpec {
+  readonly text: string;
+  readonly location: TracepointLocation;
+  /** The location as it was typed, without `%return`, where it is one that has a return. */
+  readonly callee?: string;
+  readonly condition?: Expression;
+  readonly collect?: readonly Action[];
+  readonly limit?: number;
+  readonly every?: number;
+  readonly stepping?: Stepping;
+  /** Overrides the run's limit on strings. */
+  readonly stringSize?: number;
+  /** `FILE:LINE`, where it was read from a file. */
+  readonly origin?: string;
+  /** Narrows what the location resolved to, which may be nothing. */
+  chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
+  /** --max-overhead must leave the tracepoint whole. */
+  readonly isUnpaced?: boolean;
+  /** How many sites `chooseSites` leaves out for --max-overhead. */
+  readonly withdrawn?: number;
+  /** Restates an error about this tracepoint in the terms of what it was made from. */
+  explain?(error: TracepinError): TracepinError;
+  /** A condition and fields that are compiled already, with an empty `collect`. */
+  readonly program?: ProbeProgram;
+  /** The tracepoint has a number, and is not placed. */
+  readonly isDisabled?: boolean;
+  /** It is no error if its location matches nothing. */
+  readonly isOptional?: boolean;
+}
+
+interface Clause {
+  readonly name: "condition" | "collect" | "limit" | "every";
+  readonly word: string;
+  readonly at: number;
+  readonly value: unknown;
+}
+
+type ParsedTracepoint = Pick<TracepointSpec, "location" | "callee"> & { readonly clauses: Clause[] };
+
+const knowsNoType = (): boolean => false;
+
+export function parseTracepoint(text: string): TracepointSpec {
+  const { clauses, ...place } = runGrammar("Tracepoint", text, knowsNoType) as ParsedTracepoint;
+  const repeated = clauses.find((clause) => clauses.find(({ name }) => name === clause.name) !== clause);
+  if (repeated) throw errors.repeatedClause(text, repeated.at, repeated.word);
+  return { text: text.trim(), ...place, ...Object.fromEntries(clauses.map(({ name, value }) => [name, value])) };
+}
+
+export function parseLocation(text: string): TracepointLocation {
+  return runGrammar("Location", text, knowsNoType) as TracepointLocation;
+}
+
+export function parseExpression(text: string): Expression {
+  return runGrammar("Expression", text, knowsNoType) as Expression;
+}
+
+/** The tree of an expression in a scope where `isType` tells the names of types from those of variables. */
+export function treeOf(expression: Expression, isType: (name: string) => boolean): Syntax {
+  if (!expression.doubtfulNames.some(isType)) return expression.tree;
+  // The padding keeps each node's offset in the source.
+  return (runGrammar("Expression", " ".repeat(expression.offset) + expression.text, isType) as Expression).tree;
+}

@@ -1,0 +1,169 @@
+// Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
+
+import { detachCollections } from "../model/detach.js";
+import { TracepinError } from "../model/error.js";
+import type { SiteKind } from "../model/location.js";
+import { cached } from "../model/memo.js";
+import type { GuardLevel, OneShotBreakpoints, Plan, PlannedOpening, PlannedProbe, ProbeExtras } from "../model/plan.js";
+import type { ProbeProgram } from "../model/probe.js";
+import type { Module } from "../symbols/object-file.js";
+import type { Program } from "../symbols/program.js";
+import type { Site } from "../symbols/site.js";
+import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
+import { callKeyOf, type Draft, draftProbes, isSignalled, keptAtOpening, nameOf } from "./compiled-probes.js";
+import { errors } from "./errors.js";
+import { choosePatching, type Patching } from "./guard-level.js";
+import type { TracepointSpec } from "./language/tracepoint.js";
+import { type Placed, type RunPlan, SitePlanner } from "./patch-requests.js";
+import type { PlanSettings } from "./plan-request.js";
+import { factsOf } from "./program-facts.js";
+
+/** For the modules that are being planned for, clear of their patches. They need the signal guard, as `pending` brings it. */
+export type BreakpointChooser = (compilation: Compilation, patching: Patching) => readonly OneShotBreakpoints[];
+
+/** A `PlanRequest`, with its files open. */
+export interface Compilation {
+  readonly program: Program;
+  /** By their numbers. */
+  readonly specs: ReadonlyMap<number, TracepointSpec>;
+  readonly settings: PlanSettings;
+  readonly isStarting: boolean;
+  /** The run is under way, so a tracepoint that does not fit is only a warning. */
+  readonly isLate: boolean;
+  readonly leastGuard: GuardLevel;
+  readonly libraries?: readonly Module[] | undefined;
+  readonly chooseBreakpoints?: BreakpointChooser | undefined;
+}
+
+const SIGNALLED_BY: Partial<Record<SiteKind, string>> = {
+  watch: "a hardware watchpoint",
+  signal: "a handler for each fatal signal",
+  step: "the processor's trap flag",
+};
+
+function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: string | undefined): TracepinError {
+  if (outcome.kind === "refused" && method === "jump") return errors.noJump(nameOf(site), outcome.reason);
+  if (outcome.kind === "refused" && unguarded) return errors.unguardedTrap(nameOf(site), unguarded);
+  return errors.noInstruction(nameOf(site), outcome.reason);
+}
+
+function refuseTooManyWatches(drafts: readonly Draft[]): void {
+  const watched = drafts.flatMap(({ site: { address, watchedSize: size } }) => (size ? [{ address, size }] : []));
+  const { length } = debugRegistersFor(watched);
+  if (length > DEBUG_REGISTERS) throw errors.tooManyWatches(length, DEBUG_REGISTERS);
+}
+
+const entryKeeping = (site: Site, program: ProbeProgram): number | undefined => {
+  const entry = entryValuesIn(program).length > 0 ? site.functionEntry() : undefined;
+  return entry === undefined ? undefined : Number(entry);
+};
+
+/** Turns compiled probes that have been placed into plain data. */
+function plainProbes(drafts: readonly Draft[], plan: RunPlan): PlannedProbe[] {
+  const openings = new Map<Site, PlannedOpening>();
+  const stepped = new Map<Site, PlannedProbe>();
+  const collections = detachCollections(drafts.map(({ collection }) => collection));
+
+  const openingOf = (site: Site, { opening, collection }: Draft): PlannedOpening => {
+    const { module, address, kind, position, when } = site;
+    const { frameAddress } = collection.scope.entry!;
+    return {
+      ...{ module: module.key, address: Number(address), kind, position, isGo: module.isGoAt(address) },
+      ...{ frameAddress, program: opening!, when, callKey: callKeyOf(site, { frameAddress }) },
+      hookedAt: (plan.outcomeOf(site) as Placed).address,
+      functionEntry: entryKeeping(site, keptAtOpening(opening!)),
+    };
+  };
+
+  const extrasOf = (draft: Draft): ProbeExtras | undefined => {
+    const { spec, site, after, collection } = draft;
+    const { opening, semaphore, watchedSize, isRoving, isShared = false, relays } = site;
+    if (!(opening ?? semaphore ?? isRoving ?? spec.stepping ?? after)) return undefined;
+    const ending = opening && {
+      opening: cached(openings, opening, () => openingOf(opening, draft)),
+      callKey: callKeyOf(site, collection.scope),
+      isShared,
+      isTailCall: relays !== undefined,
+    };
+    const steps = { stepCount: spec.stepping?.count, after: after && stepped.get(after) };
+    return { ending, semaphore: semaphore && Number(semaphore), watchedSize, isRoving, ...steps };
+  };
+
+  return drafts.map((draft, index) => {
+    const { spec, tracepoint, site, program, collection } = draft;
+    const { module, address, kind, position } = site;
+    const placed = isSignalled(site) ? undefined : (plan.outcomeOf(site) as Placed);
+    const probe = {
+      tracepoint,
+      module: module.key,
+      address: Number(address),
+      kind,
+      position,
+      hookedAt: placed?.address,
+      method: placed?.method ?? "trap",
+      reason: placed?.reason ?? SIGNALLED_BY[kind]!,
+      isGo: module.isGoAt(address),
+      frameAddress: collection.scope.frameAddress,
+      functionEntry: entryKeeping(site, program),
+      program,
+      collection: collections[index]!,
+      every: spec.every,
+      limit: spec.limit,
+      extras: extrasOf(draft),
+    };
+    if (spec.stepping) stepped.set(site, probe);
+    return probe;
+  });
+}
+
+/** A site that cannot be patched is left out with a warning, unless it is its tracepoint's only one. */
+export function makePlan(compilation: Compilation): Plan {
+  const { program, specs, settings, isLate, libraries } = compilation;
+  const planner = new SitePlanner(compilation.isStarting);
+  const warnings: string[] = [];
+  const drafts = [...specs].flatMap(([number, spec]) => {
+    try {
+      return draftProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
+    } catch (error) {
+      if (!isLate || !(error instanceof TracepinError)) throw error;
+      // The match of --within has no number of its own, and fails where its return does.
+      if (number > 0)
+        warnings.push(
+          `tracepoint ${number} is left out of ${(libraries ?? program.modules)[0]!.name}: ${error.message}`,
+        );
+      return [];
+    }
+  });
+  refuseTooManyWatches(drafts);
+  const patching = choosePatching(compilation, planner, drafts);
+  const { plan, guard, unguarded, warning } = patching;
+  if (warning) warnings.push(warning);
+  if (unguarded && settings.method === "trap" && drafts[0])
+    throw errors.unguardedTrap(nameOf(drafts[0].site), unguarded);
+
+  if (plan.unrelayed[0])
+    warnings.push(`returns by way of a tail call are missed at ${plan.unrelayed[0]}, which cannot be patched`);
+
+  const ifRefused = (site?: Site): Site | undefined =>
+    site && !isSignalled(site) && plan.outcomeOf(site).kind !== "placed" ? site : undefined;
+  const unplaced = ({ site, after }: Draft): Site | undefined =>
+    ifRefused(site) ?? ifRefused(site.opening) ?? ifRefused(after);
+  const served = new Set(drafts.filter((draft) => !unplaced(draft)).map((draft) => draft.tracepoint));
+  const placed = drafts.filter((draft) => {
+    const refused = unplaced(draft);
+    if (!refused || isSignalled(draft.site)) return !refused;
+    const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);
+    if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
+    warnings.push(`${refusal.message}; that site is left out`);
+    return false;
+  });
+  return {
+    probes: plainProbes(placed, plan),
+    modules: plan.modules,
+    breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
+    guard,
+    program: libraries ? undefined : factsOf(program),
+    bindings: [...program.image.bindings.values()],
+    warnings,
+  };
+}

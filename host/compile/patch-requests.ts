@@ -1,0 +1,202 @@
+// Gathers what a run wants in each module (its sites, the entries that keep registers for them, and the functions and
+// system calls that the runtime watches) and has the patches for all of it planned together.
+
+import { hex } from "../model/address.js";
+import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
+import { type Term, TermNumbering } from "../model/term.js";
+import type { Module } from "../symbols/object-file.js";
+import type { RelaySite, Site } from "../symbols/site.js";
+import {
+  findSystemCalls,
+  findWatchedCalls,
+  type Method,
+  type ModuleCode,
+  type Outcome,
+  planPatches,
+  type WatchedCall,
+  whyNoInstruction,
+  type Wish,
+} from "../x86/index.js";
+import { codeOf } from "./sites/module-code.js";
+
+export type Placed = Extract<Outcome, { kind: "placed" }>;
+
+/** A function at whose entry the runtime is to be told. */
+export interface Notice {
+  readonly module: Module;
+  readonly address: number;
+  readonly routine: RuntimeSymbol;
+}
+
+export interface RunPlan {
+  readonly modules: readonly ModulePlan[];
+  readonly hasTraps: boolean;
+  /** An instruction that may fault is moved to a trampoline. */
+  readonly displacesFault: boolean;
+  /** The system calls that may change signal handling, and could not be watched. */
+  readonly unwatched: readonly string[];
+  /** The edges of tail calls' callees that could not be patched. */
+  readonly unrelayed: readonly string[];
+  outcomeOf(site: Site): Outcome;
+}
+
+/** What is wanted besides the sites. */
+export interface Watching {
+  readonly systemCallsIn: readonly Module[];
+  readonly includesSignals: boolean;
+  readonly watchesMemory?: boolean;
+  readonly notices: readonly Notice[];
+}
+
+const NOTHING: Watching = { systemCallsIn: [], includesSignals: false, notices: [] };
+
+interface Wanted {
+  readonly code: ModuleCode;
+  /** With the openings of returns. */
+  readonly sites: Set<Site>;
+  readonly relays: Map<string, RelaySite>;
+  /** By the function's address, then by the term's number. */
+  readonly entries: Map<number, Map<number, Term>>;
+  calls?: readonly WatchedCall[];
+}
+
+type Gaps = Record<"unwatched" | "unrelayed", string[]> & { displacesFault: boolean };
+
+/** Go makes its system calls from assembly, in which no goroutine is ever parked. */
+const isAtSystemCall = (site: Site): boolean => (site.opening ?? site).kind === "syscall";
+
+export class SitePlanner {
+  readonly #wanted = new Map<Module, Wanted>();
+  readonly #numbering = new TermNumbering();
+
+  /** `isStarting` says that none of the modules' code has run yet. */
+  constructor(readonly isStarting = false) {}
+
+  whyNoInstruction(site: Site): string | undefined {
+    return whyNoInstruction(this.#wantedIn(site.module).code, Number(site.address));
+  }
+
+  addSite(site: Site, entryValues: readonly Term[] = []): void {
+    const { sites, entries } = this.#wantedIn(site.module);
+    sites.add(site);
+    if (site.relays) this.#addRelays(site.relays);
+    const entry = entryValues.length > 0 ? site.functionEntry() : undefined;
+    if (entry === undefined) return;
+    const values = entries.get(Number(entry)) ?? new Map<number, Term>();
+    for (const value of entryValues) values.set(this.#numbering.of(value), value);
+    entries.set(Number(entry), values);
+  }
+
+  plan(method: Method, watching = NOTHING): RunPlan {
+    for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
+      this.#wantedIn(module);
+    const outcomes = new Map<Site, Outcome>();
+    const gaps: Gaps = { unwatched: [], unrelayed: [], displacesFault: false };
+    const modules = [...this.#wanted.keys()]
+      .map((module) => this.#planModule(module, method, watching, outcomes, gaps))
+      .filter(({ patches }) => patches.length > 0);
+    const hasTraps = modules.some(({ patches }) => patches.some((patch) => patch.method === "trap"));
+    return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
+  }
+
+  #addRelays(first: readonly RelaySite[]): void {
+    const reached = [...first];
+    for (const relay of reached) {
+      const { relays } = this.#wantedIn(relay.module);
+      const key = `${relay.address} ${relay.role}`;
+      if (relays.has(key)) continue;
+      relays.set(key, relay);
+      reached.push(...(relay.onward?.() ?? []));
+    }
+  }
+
+  #wantedIn(module: Module): Wanted {
+    let wanted = this.#wanted.get(module);
+    if (!wanted)
+      this.#wanted.set(
+        module,
+        (wanted = { code: codeOf(module), sites: new Set(), relays: new Map(), entries: new Map() }),
+      );
+    return wanted;
+  }
+
+  #callsIn(module: Module, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
+    if (!systemCallsIn.includes(module)) return [];
+    const wanted = this.#wantedIn(module);
+    wanted.calls ??= findWatchedCalls(wanted.code);
+    return wanted.calls.filter((call) => call.changesProcess || includesSignals);
+  }
+
+  #planModule(
+    module: Module,
+    method: Method,
+    watching: Watching,
+    outcomes: Map<Site, Outcome>,
+    gaps: Gaps,
+  ): ModulePlan {
+    const { unwatched, unrelayed } = gaps;
+    const { code, sites, entries } = this.#wantedIn(module);
+    const goState = this.isStarting ? "starting" : "running";
+    const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
+    const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void => {
+      // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
+      const go = module.isGoAt(address) ? (wish.go ?? goState) : undefined;
+      wishes.push({ wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go }, take });
+    };
+
+    const kept = new Map<number, { hookedAt: number; values: Term[] }>();
+    const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
+    const systemCalls: number[] = [];
+    for (const site of sites) {
+      const wish = {
+        callsOnly: site.kind === "call",
+        method,
+        go: isAtSystemCall(site) ? "starting" : undefined,
+      } as const;
+      want(site.address, wish, (outcome) => outcomes.set(site, outcome));
+    }
+    const relays: ModulePlan["relays"][number][] = [];
+    for (const relay of this.#wantedIn(module).relays.values()) {
+      want(relay.address, { callsOnly: relay.role === "arrive", method }, (placed) => {
+        if (placed.kind === "placed") relays.push({ role: relay.role, when: relay.when, hookedAt: placed.address });
+        else unrelayed.push(`${module.name}!*${hex(relay.address)}`);
+      });
+    }
+    for (const [address, values] of entries) {
+      want(address, { callsOnly: true, method: method === "trap" ? "trap" : "jump" }, (placed) => {
+        if (placed.kind === "placed") kept.set(address, { hookedAt: placed.address, values: [...values.values()] });
+      });
+    }
+    for (const { address, routine } of watching.notices.filter((notice) => notice.module === module)) {
+      want(address, { callsOnly: true, method: "jump" }, (placed) => {
+        if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine });
+      });
+    }
+    for (const { address, changesSignals } of this.#callsIn(module, watching)) {
+      want(address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+        if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
+        else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
+      });
+    }
+
+    const watchChecks: number[] = [];
+    for (const { next } of watching.watchesMemory ? findSystemCalls(code) : []) {
+      if (!next) continue;
+      want(next.address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+        if (placed.kind === "placed") watchChecks.push(placed.address);
+      });
+    }
+
+    const {
+      outcomes: decided,
+      displacesFault,
+      ...patches
+    } = planPatches(
+      code,
+      wishes.map(({ wish }) => wish),
+    );
+    wishes.forEach(({ take }, index) => take(decided[index]!));
+    gaps.displacesFault ||= displacesFault;
+    return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, relays };
+  }
+}

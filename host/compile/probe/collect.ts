@@ -1,0 +1,171 @@
+// What the expressions after `collect` stand for at one site.
+
+import type { Collected, KeptScope } from "../../model/collection.js";
+import type { SiteKind } from "../../model/location.js";
+import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Scope, Value } from "../../model/value.js";
+import { bindEntry, bindValue } from "../expression/bind.js";
+import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
+import { referent } from "../expression/layout.js";
+import { visibleVariables } from "../expression/names.js";
+import { nowhere } from "../expression/places.js";
+import { shapeOf } from "../expression/shape.js";
+import { VOID } from "../expression/types.js";
+import { both } from "../expression/words.js";
+import { type Expression, parseExpression } from "../language/tracepoint.js";
+import type { Opening } from "./entry-probe.js";
+import { errors } from "./errors.js";
+import { FieldList } from "./fields.js";
+
+export interface Site {
+  readonly kind: SiteKind;
+  readonly scope: Scope;
+  readonly defaults?: readonly string[] | undefined;
+  readonly when?: Term | undefined;
+  /** Of a return. Those that end the same calls have the same object. */
+  readonly opening?: Site | undefined;
+  /** Given where readers will want to pair the start of a call with its end. */
+  readonly callKey?: Term | undefined;
+  readonly isRoving?: boolean | undefined;
+}
+
+const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
+
+const EACH_REGISTER = parsed(REGISTER_NAMES);
+const EACH_ARGUMENT_REGISTER = parsed(ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
+const EACH_GO_ARGUMENT_REGISTER = parsed(GO_ARGUMENT_REGISTERS.map((_, index) => `arg${index}`));
+const ARGUMENTS = parsed(["args"]);
+const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
+
+const parsedDefaults = new Map<string, Expression>();
+
+/** Thousands of sites may have the same defaults. */
+function parsedOnce(text: string): Expression {
+  if (!parsedDefaults.has(text)) parsedDefaults.set(text, parseExpression(text));
+  return parsedDefaults.get(text)!;
+}
+
+/** What a tracepoint without `collect` collects. */
+export function defaultCollect({ kind, scope, defaults }: Site): readonly Expression[] {
+  if (defaults) return defaults.map(parsedOnce);
+  if (kind === "address") return EACH_REGISTER;
+  const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
+  if (scope.debugInfoAdvice) return scope.atCall ? numbered : EACH_REGISTER;
+  return kind === "line" ? ARGUMENTS_AND_LOCALS : ARGUMENTS;
+}
+
+function noting<T>(notes: Map<string, T>, name: string, found: T | undefined): T | undefined {
+  if (found) notes.set(name, found);
+  return found;
+}
+
+const NONE = new Map<string, never>();
+const orNone = <T>(map: ReadonlyMap<string, T>): ReadonlyMap<string, T> => (map.size > 0 ? map : NONE);
+
+type Mentioned = Pick<KeptScope, "globals" | "types" | "errno" | "entry">;
+
+export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, types: NONE }): KeptScope {
+  const { pc, language, atCall, frameAddress, parameters, locals, given } = scope;
+  const { globals, types, errno, entry } = mentioned;
+  return { pc, language, atCall, frameAddress, parameters, locals, given, entry, globals, types, errno };
+}
+
+/** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
+export function defaultsToArguments(site: Site): boolean {
+  return defaultCollect(site) === ARGUMENTS;
+}
+
+/** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
+export class ProbeSite implements Site {
+  readonly kind: SiteKind;
+  readonly scope: Scope;
+  readonly list = new FieldList();
+  readonly #collected = new Map<string, Collected>();
+  readonly #globals = new Map<string, Value>();
+  readonly #types = new Map<string, Type>();
+  #errno: Value | undefined;
+
+  constructor(
+    { kind, scope }: Site,
+    readonly opened?: Opening,
+  ) {
+    const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
+    this.kind = kind;
+    // prettier-ignore
+    this.scope = {
+      pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice,
+      entry: opened?.site.scope,
+      global: (name) => noting(this.#globals, name, scope.global(name)),
+      type: (name) => noting(this.#types, name, scope.type(name)),
+      errno: () => (this.#errno ??= scope.errno()),
+    };
+  }
+
+  get collected(): Collected[] {
+    return [...this.#collected.values()];
+  }
+
+  keptScope(): KeptScope {
+    const [globals, types] = [orNone(this.#globals), orNone(this.#types)];
+    return keptOf(this.scope, { globals, types, errno: this.#errno, entry: this.opened?.site.keptScope() });
+  }
+
+  collect(expression: Expression): void {
+    const group = expression.tree.kind === "dollar" ? groupNamed(expression.tree.name) : undefined;
+    if (group) return this.#spread(group, expression);
+    const { opened } = this;
+    const name = expression.text;
+    const value = opened && bindEntry(expression, this.scope);
+    if (!value || shapeOf(value, opened.limits).kind === "scalar") return this.#add(name, this.#bind(expression));
+    opened.keepWhole(value);
+    this.#collected.set(name, { name, kind: "entry", value });
+  }
+
+  /** For its effect on state variables alone. */
+  evaluate(expression: Expression): void {
+    this.#bind(expression);
+  }
+
+  miss(expression: Expression, why: string): void {
+    this.#add(expression.text, { type: VOID, place: nowhere(why) });
+  }
+
+  #add(name: string, value: Value): void {
+    this.#collected.set(name, { name, kind: "value", value });
+  }
+
+  /**
+   * Each mention of a state variable becomes a field of its own, which every later use takes from the record. So it
+   * happens once, in order, and whether or not the expression around it can be worked out.
+   */
+  #bind(expression: Expression): Value {
+    const mentions: { term: Term; guard: Term }[] = [];
+    const value = bindValue(expression, this.scope, (state, guard) => {
+      const term = both(guard, state);
+      mentions.push({ term, guard });
+      return term;
+    });
+    for (const { term, guard } of mentions) {
+      this.list.need(guard);
+      this.list.hold(term);
+    }
+    return value;
+  }
+
+  #spread(group: Group, expression: Expression): void {
+    if (group === "stack") return void this.#collected.set(expression.text, { name: expression.text, kind: "stack" });
+    if (group === "regs") return EACH_REGISTER.forEach((register) => this.collect(register));
+    const { parameters, locals, debugInfoAdvice } = this.scope;
+    if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
+    const isArgs = group === "args";
+    for (const { name, type, place, length, home } of visibleVariables(
+      isArgs ? { parameters, locals: [] } : { parameters: [], locals },
+    )) {
+      const value = length || home ? { type, place, length, home } : { type, place };
+      // A key that is already there is this parameter, or a local that hides it.
+      if (!isArgs || !this.#collected.has(name)) this.#add(name, referent(value));
+    }
+  }
+}

@@ -1,0 +1,201 @@
+import type { Collection, CollectionLimits, KeptScope } from "../../model/collection.js";
+import { type Field, type OpeningProgram, type ProbeProgram, rootsOf, termsOf } from "../../model/probe.js";
+import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { EVENT_PC, missing, type Term } from "../../model/term.js";
+import type { Scope } from "../../model/value.js";
+import { bindCondition } from "../expression/bind.js";
+import { DURATION } from "../expression/builtins.js";
+import { certainFailure, expandedSize } from "../expression/words.js";
+import { attempt, locating, SourceError } from "../language/errors.js";
+import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
+import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type Site } from "./collect.js";
+import { Opening } from "./entry-probe.js";
+import { errors } from "./errors.js";
+import { follow } from "./follow.js";
+import { Sharing } from "./sharing.js";
+
+export { describeScope, type VariableDescription } from "./describe.js";
+export { checkStateVariables } from "./state-variables.js";
+
+/** The most operations in all the terms of one probe program. */
+const MAX_PROGRAM_SIZE = 250_000;
+
+/** Left out of the bytes that values share, for the few words by which each may overrun its part. */
+const OVERRUN_RESERVE = 4096;
+
+const KEPT_BYTES = { address: { op: "call", part: "kept" }, length: { op: "call", part: "keptLength" } } as const;
+
+export interface CompiledProbe {
+  readonly program: ProbeProgram;
+  readonly collection: Collection;
+  /** Of a return. */
+  readonly opening?: OpeningProgram | undefined;
+}
+
+/** The mistakes in one clause. One at some sites is survived there. One at all of them is the user's. */
+class Mistakes {
+  #isSoundSomewhere = false;
+  #telling: { readonly mistake: SourceError; readonly hasDebugInfo: boolean } | undefined;
+
+  constructor(readonly clause: Expression) {}
+
+  survive<T>({ scope }: ProbeSite, work: () => T, instead: (why: string) => T): T {
+    const outcome = locating(this.clause.origin, () => attempt(work));
+    if (!(outcome instanceof SourceError)) {
+      this.#isSoundSomewhere = true;
+      return outcome;
+    }
+    // A site with debug information has more to say, such as what is in scope.
+    const hasDebugInfo = !scope.debugInfoAdvice;
+    if (!this.#telling || (hasDebugInfo && !this.#telling.hasDebugInfo))
+      this.#telling = { mistake: outcome, hasDebugInfo };
+    return instead(outcome.reason);
+  }
+
+  throwIfEverywhere(): void {
+    locating(this.clause.origin, () => {
+      if (this.#telling && !this.#isSoundSomewhere) throw this.#telling.mistake;
+    });
+  }
+}
+
+function decidableCondition(expression: Expression, scope: Scope): Term {
+  const condition = bindCondition(expression, scope);
+  const why = certainFailure(condition);
+  if (why !== undefined) throw errors.undecidable(expression, why);
+  return condition;
+}
+
+function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): void {
+  collected.forEach((item, index) => {
+    if (item.kind === "stack") list.add({ kind: "stack", limit: limits.stackDepth });
+    const share = (MAX_SNAPSHOT_BYTES - OVERRUN_RESERVE - list.maxSize) / (collected.length - index);
+    if (item.kind === "value") follow(list, item.value, limits, Math.floor(share));
+  });
+  // A trace has names for the addresses in its stacks, and for no others.
+  if (collected.some(({ name }) => name === "$caller") && !collected.some(({ kind }) => kind === "stack"))
+    list.add({ kind: "stack", limit: 1 });
+}
+
+/** Adds the fields that readers need besides those of the values, and says where they are. */
+function bearingsOf({ list, opened }: ProbeSite, { callKey, isRoving }: Site): Pick<Collection, "metadata" | "entry"> {
+  if (isRoving) return { metadata: { pc: list.metadataField(EVENT_PC) } };
+  const metadata = { call: callKey && list.metadataField(callKey), duration: opened && list.metadataField(DURATION) };
+  const kept = opened?.program.kept ?? [];
+  if (kept.length === 0) return callKey || opened ? { metadata } : {};
+  list.add({ kind: "span", ...KEPT_BYTES, limit: layOut(kept).maxSize });
+  return { metadata, entry: { index: list.fields.length - 1, fields: kept } };
+}
+
+function checkSize(spec: TracepointSpec, fields: readonly Field[]): void {
+  const { maxSize } = layOut(fields);
+  if (maxSize > MAX_SNAPSHOT_BYTES) throw errors.snapshotTooLarge(spec.text, maxSize, MAX_SNAPSHOT_BYTES);
+  const operations = fields.flatMap(termsOf).reduce((sum, term) => sum + expandedSize(term), 0);
+  if (operations > MAX_PROGRAM_SIZE) throw errors.programTooLarge(spec.text, MAX_PROGRAM_SIZE);
+}
+
+/** A site whose expressions have been bound. */
+interface Bound {
+  readonly site: Site;
+  readonly probeSite: ProbeSite;
+  readonly condition: Term | undefined;
+}
+
+class Compiler {
+  readonly #openings = new Map<Site, Opening>();
+  readonly #sharing = new Sharing();
+  /** For sites that collect their parameters and nothing else. */
+  readonly #byParameters = new Map<Scope["parameters"], CompiledProbe>();
+  readonly #inCondition: Mistakes | undefined;
+  readonly #inActions: readonly (readonly [Action, Mistakes])[];
+
+  constructor(
+    readonly spec: TracepointSpec,
+    readonly limits: CollectionLimits,
+  ) {
+    this.#inCondition = spec.condition && new Mistakes(spec.condition);
+    this.#inActions = (spec.collect ?? []).map((action) => [action, new Mistakes(action)]);
+  }
+
+  /** What a call's start keeps is known only when all its returns are bound, so a return is left unfinished. */
+  begin(site: Site): CompiledProbe | Bound {
+    const { spec } = this;
+    if (site.opening) return this.#bind(site);
+    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callKey ?? site.isRoving;
+    if (isParticular || !defaultsToArguments(site)) return this.finish(this.#bind(site));
+    const scope = this.#shared(keptOf(site.scope));
+    let alike = this.#byParameters.get(scope.parameters);
+    if (!alike) this.#byParameters.set(scope.parameters, (alike = this.finish(this.#bind(site), scope)));
+    const { collected, fields, limits } = alike.collection;
+    return { program: alike.program, collection: { collected, fields, scope, limits } };
+  }
+
+  #bind(site: Site): Bound {
+    const { opening } = site;
+    if (opening && !this.#openings.has(opening))
+      this.#openings.set(opening, new Opening(new ProbeSite(opening), this.limits));
+    const probeSite = new ProbeSite(site, opening && this.#openings.get(opening));
+    const decide = (): Term => decidableCondition(this.spec.condition!, probeSite.scope);
+    const condition = this.#inCondition?.survive(probeSite, decide, missing);
+    for (const [action, mistakes] of this.#inActions) {
+      mistakes.survive(
+        probeSite,
+        () => (action.isSilent ? probeSite.evaluate(action) : probeSite.collect(action)),
+        (why) => void (action.isSilent || probeSite.miss(action, why)),
+      );
+    }
+    if (!this.spec.collect) for (const expression of defaultCollect(site)) probeSite.collect(expression);
+    return { site, probeSite, condition };
+  }
+
+  finish({ site, probeSite, condition }: Bound, kept?: KeptScope): CompiledProbe {
+    const { spec, limits } = this;
+    followAll(probeSite, limits);
+    // Whoever compiled these knows them by their indexes.
+    probeSite.list.fields.push(...(spec.program?.fields ?? []));
+    const bearings = bearingsOf(probeSite, site);
+    const program = this.#sharing.of<ProbeProgram>({
+      when: site.when,
+      condition: condition ?? spec.program?.condition,
+      fields: probeSite.list.fields,
+      holdsWhile: spec.program?.holdsWhile,
+    });
+    const { opened } = probeSite;
+    opened?.keepWordsFor(rootsOf(program));
+    const [collected, scope] = [this.#sharing.of(probeSite.collected), kept ?? this.#shared(probeSite.keptScope())];
+    const collection = { collected, fields: program.fields, scope, limits, ...bearings };
+    return { program, collection, opening: opened?.program };
+  }
+
+  #shared(scope: KeptScope): KeptScope {
+    const sharing = this.#sharing;
+    const [parameters, locals] = [sharing.variables(scope.parameters), sharing.variables(scope.locals)];
+    const entry = scope.entry && this.#shared(scope.entry);
+    // A variable that hides its like must stay another than that one.
+    const areDistinct = new Set(parameters.concat(locals)).size === parameters.length + locals.length;
+    return areDistinct ? { ...scope, frameAddress: sharing.of(scope.frameAddress), parameters, locals, entry } : scope;
+  }
+
+  /** Once every site is bound. */
+  throwMistakes(): void {
+    this.#inCondition?.throwIfEverywhere();
+    for (const [, mistakes] of this.#inActions) mistakes.throwIfEverywhere();
+  }
+}
+
+/**
+ * One probe for each site. Throws a `TracepinError` for what is wrong at every site, or passes a limit. A site's scope is
+ * let go before the next is asked for, since those of a whole program would take hundreds of megabytes.
+ */
+export function compileTracepoint(
+  spec: TracepointSpec,
+  sites: Iterable<Site>,
+  limits: CollectionLimits,
+): CompiledProbe[] {
+  const compiler = new Compiler(spec, limits);
+  const begun = Array.from(sites, (site) => compiler.begin(site));
+  compiler.throwMistakes();
+  const probes = begun.map((it) => ("probeSite" in it ? compiler.finish(it) : it));
+  for (const fields of new Set(probes.map(({ program }) => program.fields))) checkSize(spec, fields);
+  return probes;
+}

@@ -1,0 +1,72 @@
+// What is known of a library function's parameters and result, for a site in its caller.
+
+import { binary } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
+import { ARGUMENT_REGISTERS } from "../../model/registers.js";
+import { load, plus, register, type Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Place, Value, Variable } from "../../model/value.js";
+import type { Module } from "../../symbols/object-file.js";
+import { targetOfSlot } from "../../symbols/process/linking.js";
+import type { Program } from "../../symbols/program.js";
+import { addressSite } from "../../symbols/resolve/addresses.js";
+import type { Site } from "../../symbols/site.js";
+import { computed, inMemory } from "../expression/places.js";
+import { LONG } from "../expression/types.js";
+import { asVariables } from "./event-scope.js";
+import type { Import } from "./imports.js";
+import { prototypeOf } from "./library-prototypes.js";
+
+const NUMBERED_ON_STACK = 10;
+const IN_REGISTERS = ARGUMENT_REGISTERS.map(register);
+
+/** `$arg0` and on, at a function's first instruction. */
+export const NUMBERED_ARGUMENTS: readonly Value[] = [
+  ...IN_REGISTERS.map((word) => computed(LONG, word)),
+  ...Array.from({ length: NUMBERED_ON_STACK }, (_, index) => ({
+    type: LONG,
+    place: inMemory(plus(register("rsp"), (1 + index) * WORD)),
+  })),
+];
+
+export interface Callee {
+  /** As at its first instruction. */
+  readonly parameters: readonly Variable[];
+  /** As where it returns. */
+  readonly result: Value;
+  type(name: string): Type | undefined;
+}
+
+function entryOf(program: Program, module: Module, slot: number): Site | undefined {
+  const target = targetOfSlot(program.image, module, slot);
+  return target && addressSite(program.image, target.module, target.address);
+}
+
+export function calleeOf(program: Program, module: Module, { symbol, slot }: Import): Callee {
+  const entry = entryOf(program, module, slot);
+  const scope = entry?.scope();
+  // An assembler describes every function as taking nothing.
+  if (entry && scope?.atCall && scope.language !== "other") {
+    const result = entry.result?.() ?? computed(LONG, register("rax"));
+    return { parameters: scope.parameters, result, type: (name) => scope.type(name) };
+  }
+  const prototype = prototypeOf(symbol.name);
+  return {
+    parameters: prototype?.values(IN_REGISTERS) ?? asVariables(NUMBERED_ARGUMENTS.slice(0, IN_REGISTERS.length)),
+    result: computed(prototype?.result ?? LONG, register("rax")),
+    type: () => undefined,
+  };
+}
+
+function beforePush(term: Term): Term {
+  if (term.op === "register") return term.register === "rsp" ? plus(term, -WORD) : term;
+  if (term.op === "load") return load(beforePush(term.address), term.size);
+  return term.op === "binary" ? binary(term.operator, beforePush(term.left), beforePush(term.right)) : term;
+}
+
+/** An argument at the `call` instruction, which has yet to push the return address. */
+export function beforeCall<T extends Value>(value: T): T {
+  const { place } = value;
+  const moved: Place = place.kind === "memory" ? inMemory(beforePush(place.address)) : place;
+  return { ...value, place: moved };
+}

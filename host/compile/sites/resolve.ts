@@ -1,0 +1,43 @@
+import type { TracepointLocation } from "../../model/location.js";
+import type { Module } from "../../symbols/object-file.js";
+import type { Program } from "../../symbols/program.js";
+import type { Site } from "../../symbols/site.js";
+import { fatalSignalSite } from "./fatal-signal.js";
+import { libraryCallSites } from "./library-calls.js";
+import { resolveReturns } from "./returns.js";
+import { symbolSites } from "./symbols.js";
+import { systemCallSites } from "./system-calls.js";
+import { TailCalls } from "./tail-calls.js";
+import { usdtSites } from "./usdt.js";
+import { watchSite } from "./watch.js";
+
+/** Never empty: a location that matches nothing is an error. */
+export function resolveSites(
+  program: Program,
+  location: TracepointLocation,
+  among?: readonly Module[],
+  warn: (warning: string) => void = () => undefined,
+  followsTailCalls = true,
+): Site[] {
+  const tailCalls = new TailCalls(program.image, followsTailCalls ? (among ?? program.modules) : []);
+  switch (location.kind) {
+    case "usdt":
+      return usdtSites(program, program.modulesMatching(location.module, among), location);
+    case "syscall":
+      return systemCallSites(program, among ?? program.modules, location.name, location.returns ?? false);
+    case "plt":
+      return libraryCallSites(program, among ?? program.modules, location, tailCalls);
+    case "watch":
+      return [watchSite(program, location.target)];
+    case "signal":
+      return [fatalSignalSite(program)];
+    case "symbols":
+      return symbolSites(program, among ?? program.modules, location);
+    case "function":
+      return location.returns
+        ? resolveReturns(program, location, among, tailCalls, warn)
+        : program.resolve(location, among);
+    default:
+      return program.resolve(location, among);
+  }
+}

@@ -1,0 +1,103 @@
+// `FUNCTION%return` is a site at each exit. Return addresses are never touched, so unwinders see nothing of it.
+
+import { fileAddress } from "../../model/address.js";
+import { TracepinError } from "../../model/error.js";
+import type { Location, SourcePosition } from "../../model/location.js";
+import { WORD } from "../../model/record-layout.js";
+import { plus, register } from "../../model/term.js";
+import type { Scope, Value } from "../../model/value.js";
+import { count } from "../../model/words.js";
+import type { Module } from "../../symbols/object-file.js";
+import type { Program } from "../../symbols/program.js";
+import { positionsIn } from "../../symbols/resolve/addresses.js";
+import type { Site } from "../../symbols/site.js";
+import { converted } from "../expression/convert.js";
+import { keptFromEntry } from "../expression/entry.js";
+import { computed, nowhere, placeProvided } from "../expression/places.js";
+import { LONG } from "../expression/types.js";
+import { type Exit, exitsOf } from "./exits.js";
+import type { TailCalls } from "./tail-calls.js";
+
+const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
+const RAX = computed(LONG, register("rax"));
+const FRAME_AT_EXIT = plus(register("rsp"), WORD);
+
+/** The function is there, and has no exit. */
+export class NoReturn extends TracepinError {}
+
+/** The parts of the scope that all of a function's exits share. */
+function scopeAtExits(opening: Site): Omit<Scope, "pc"> {
+  const entry = opening.scope();
+  return {
+    language: entry.language,
+    atCall: false,
+    frameAddress: FRAME_AT_EXIT,
+    parameters: entry.parameters.map(({ name, ...value }) => ({ name, ...keptFromEntry(value) })),
+    locals: [],
+    debugInfoAdvice: entry.debugInfoAdvice,
+    global: (name) => entry.global(name),
+    type: (name) => entry.type(name),
+    errno: () => entry.errno(),
+  };
+}
+
+function resultAt({ to }: Exit, isFollowed: boolean, { type, place }: Value): Value {
+  if (to === "caller" || place.kind === "missing") return { type, place };
+  if (!isFollowed) return { type, place: nowhere(NOT_FOLLOWED) };
+  return { type, place: placeProvided({ op: "call", part: "hasReturned" }, place, type.size, NOT_FOLLOWED) };
+}
+
+/** The function is the one that returns, whatever has been inlined into it there. */
+function positionAt({ module, position }: Site, { address, isShared }: Exit): SourcePosition {
+  const found = isShared ? undefined : positionsIn(module, address).at(-1);
+  return found?.line === undefined ? position : { ...found, function: position.function };
+}
+
+export function returnsOf(opening: Site, tailCalls: TailCalls): Site[] {
+  const { module } = opening;
+  const entry = opening.functionEntry() ?? opening.address;
+  const shared = scopeAtExits(opening);
+  const result = opening.result?.() ?? RAX;
+  const isWord = ["integer", "enum", "pointer"].includes(result.type.kind) && result.type.size <= WORD;
+  const results = { retval: result, retword: isWord ? converted(result, LONG) : RAX };
+  return (exitsOf(module, Number(entry)) ?? []).map((exit) => {
+    const relays = tailCalls.follow(module, exit);
+    const given = new Map(Object.entries(results).map(([name, value]) => [name, resultAt(exit, !!relays, value)]));
+    return {
+      module,
+      address: fileAddress(exit.address),
+      kind: "return",
+      position: positionAt(opening, exit),
+      scope: () => ({ ...shared, pc: module.addressTerm(exit.address), given }),
+      functionEntry: () => entry,
+      defaults: result.type.kind === "void" ? ["$duration"] : ["$retval", "$duration"],
+      when: exit.when,
+      opening,
+      callKey: opening.callKey ?? FRAME_AT_EXIT,
+      isShared: exit.isShared,
+      relays: relays && [{ module, address: entry, role: "arrive" }, ...relays],
+    };
+  });
+}
+
+export function resolveReturns(
+  program: Program,
+  location: Extract<Location, { name: string }>,
+  among: readonly Module[] | undefined,
+  tailCalls: TailCalls,
+  warn: (warning: string) => void,
+): Site[] {
+  const { name } = location;
+  const starts = program.resolve(location, among);
+  const calls = starts.filter(({ kind }) => kind === "call");
+  const sites = calls.flatMap((opening) => returnsOf(opening, tailCalls));
+  if (calls.length === 0) {
+    throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
+      "trace the line of its `return` statement, or a line after its call",
+    ]);
+  }
+  if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
+  if (calls.length < starts.length)
+    warn(`\`${name}%return\` leaves out ${count(starts.length - calls.length, "inlined call")}, where nothing returns`);
+  return sites;
+}

@@ -1,0 +1,72 @@
+// Functions as the linker knows them. Debug information has no say, so a static namesake or an inlined copy is no site,
+// and a library has the same sites with its debug symbols as without.
+
+import { fileAddress } from "../../model/address.js";
+import { TracepinError } from "../../model/error.js";
+import type { EventLocation } from "../../model/location.js";
+import type { Module } from "../../symbols/object-file.js";
+import type { Program } from "../../symbols/program.js";
+import { positionsIn } from "../../symbols/resolve/addresses.js";
+import type { Site } from "../../symbols/site.js";
+import { FRAME_AT_EDGE } from "../../x86/index.js";
+import { NUMBERED_ARGUMENTS } from "./callee.js";
+import { bareScope, eventScope } from "./event-scope.js";
+import { type Exit, exitsOf } from "./exits.js";
+import { returnsOf } from "./returns.js";
+import { slotOfStub, TailCalls } from "./tail-calls.js";
+
+type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
+
+function entrySite(program: Program, module: Module, address: number): Site {
+  const atEntry = { atCall: true, frameAddress: FRAME_AT_EDGE, parameters: [] };
+  return {
+    module,
+    address: fileAddress(address),
+    kind: "call",
+    position: positionsIn(module, address).at(-1) ?? {},
+    scope: () => eventScope(bareScope(program, module, address), atEntry),
+    functionEntry: () => fileAddress(address),
+  };
+}
+
+function entriesIn(program: Program, module: Module, names: ReadonlySet<string>): Site[] {
+  // Others can call only what a library exports.
+  const symbols = module === program.modules[0] ? module.symbols().code : module.dynamic().symbols();
+  const functions = symbols.filter((it) => it.defined && it.kind === "function" && !it.local && names.has(it.name));
+  return Array.from(new Set(functions.map(({ start }) => start)), (address) => entrySite(program, module, address));
+}
+
+function jumpsToMemset(module: Module, { to }: Exit): boolean {
+  if (to === "caller") return false;
+  const isStub = to.target !== undefined && module.file.isStub(to.target);
+  const address = isStub ? slotOfStub(module, to.target) : to.slot;
+  const slot = module
+    .dynamic()
+    .slots()
+    .find((it) => it.address === address);
+  const symbols = slot?.symbol ? [slot.symbol] : module.symbols().startingAt(slot?.addend ?? to.target ?? 0);
+  return symbols.some(({ name }) => name === "memset");
+}
+
+/**
+ * `calloc` may end by jumping to `memset`, whose result is its first argument. To follow that jump would slow every
+ * `memset` in the program, and cannot be done before a static program has chosen which to use.
+ */
+function exitSites(program: Program, modules: readonly Module[], entry: Site): Site[] {
+  const { module } = entry;
+  const clearing = exitsOf(module, Number(entry.address))?.filter((exit) => jumpsToMemset(module, exit)) ?? [];
+  return returnsOf(entry, new TailCalls(program.image, modules)).map((site) => {
+    if (!clearing.some(({ address }) => address === Number(site.address))) return site;
+    const given = new Map(["retval", "retword"].map((name) => [name, NUMBERED_ARGUMENTS[0]!]));
+    return { ...site, relays: undefined, scope: () => ({ ...site.scope(), given }) };
+  });
+}
+
+export function symbolSites(program: Program, modules: readonly Module[], location: SymbolLocation): Site[] {
+  const { names, returns, whenAbsent } = location;
+  const entries = modules.flatMap((module) => entriesIn(program, module, new Set(names)));
+  const sites = returns ? entries.flatMap((entry) => exitSites(program, modules, entry)) : entries;
+  if (sites.length > 0) return sites;
+  if (whenAbsent && modules.includes(program.modules[0]!)) throw whenAbsent;
+  throw new TracepinError("location", `no module defines \`${names[0]}\``);
+}

@@ -1,0 +1,70 @@
+// A call that ends in a jump returns when its callee does. This finds the callees, and theirs in turn, and says what
+// their entries and exits must do for it.
+
+import { fileAddress } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
+import type { Module } from "../../symbols/object-file.js";
+import type { Image } from "../../symbols/process/image.js";
+import { targetOfSlot } from "../../symbols/process/linking.js";
+import type { RelaySite } from "../../symbols/site.js";
+import { endOf, indexOfInstruction, jumpTarget } from "../../x86/index.js";
+import { type Exit, exitsOf } from "./exits.js";
+import { codeOf } from "./module-code.js";
+
+interface Callee {
+  readonly module: Module;
+  readonly entry: number;
+}
+
+/** The slot that a stub of the procedure linkage table jumps through. */
+export function slotOfStub(module: Module, stub: number): number | undefined {
+  const code = codeOf(module).functionAt(stub);
+  const jump = code?.instructions
+    .slice(Math.max(0, indexOfInstruction(code, stub)))
+    .find(({ flow }) => flow !== "next");
+  if (jump?.flow !== "indirect-jump") return undefined;
+  return jumpTarget(codeOf(module).bytes(jump.address, endOf(jump)), jump.address).slot;
+}
+
+export class TailCalls {
+  /** By the callee's module and address. */
+  readonly #relays = new Map<string, RelaySite[]>();
+
+  /** Only the functions of `modules` can be patched. */
+  constructor(
+    readonly image: Image,
+    readonly modules: readonly Module[],
+  ) {}
+
+  /** Those of its callee. Undefined where the exit is not a jump that can be followed. */
+  follow(module: Module, exit: Exit): readonly RelaySite[] | undefined {
+    const callee = this.#calleeOf(module, exit);
+    return callee && this.#relaysOf(callee);
+  }
+
+  #relaysOf({ module, entry }: Callee): RelaySite[] {
+    const atExit = (exit: Exit): RelaySite => {
+      const next = this.#calleeOf(module, exit);
+      const role = next ? "pass" : exit.to === "caller" ? "return" : "leave";
+      const onward = next && ((): RelaySite[] => this.#relaysOf(next));
+      return { module, address: fileAddress(exit.address), role, when: exit.when, onward };
+    };
+    return cached(this.#relays, `${module.key} ${entry}`, () => [
+      { module, address: fileAddress(entry), role: "arrive" },
+      ...(exitsOf(module, entry) ?? []).map(atExit),
+    ]);
+  }
+
+  #calleeOf(module: Module, { address, to }: Exit): Callee | undefined {
+    if (to === "caller" || module.isGoAt(address)) return undefined;
+    const isStub = to.target !== undefined && module.file.isStub(to.target);
+    const slot = isStub ? slotOfStub(module, to.target) : to.slot;
+    const direct = isStub || to.target === undefined ? undefined : { module, address: to.target };
+    const target = slot === undefined ? direct : targetOfSlot(this.image, module, slot);
+    if (!target || !this.modules.includes(target.module)) return undefined;
+    const { module: owner, address: entry } = target;
+    if (owner.isGoAt(entry)) return undefined;
+    const code = codeOf(owner).functionAt(entry);
+    return code?.start === entry && code.instructions.length > 0 ? { module: owner, entry } : undefined;
+  }
+}

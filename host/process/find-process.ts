@@ -1,0 +1,35 @@
+import { basename } from "node:path";
+import { hasEnded, listProcesses, readCommand, readLink, readStatus } from "../system/proc.js";
+import { errors } from "./errors.js";
+
+function isNamed(pid: number, name: string): boolean {
+  const status = readStatus(pid);
+  if (hasEnded(status)) return false;
+  const paths = [readCommand(pid)[0], readLink(pid, "exe")];
+  return status?.get("Name") === name || paths.some((path) => path === name || (path && basename(path) === name));
+}
+
+/** A name is that of the program's file, of its first argument, or the one that `ps` shows. */
+export function findProcess(target: number | string): number {
+  if (typeof target === "number" || /^\d+$/.test(target)) {
+    const pid = Number(target);
+    const status = readStatus(pid);
+    if (!status) throw errors.noSuchProcess(pid);
+    if (status.get("Tgid") !== String(pid)) throw errors.notAProcess(pid, status.get("Tgid") ?? "");
+    return pid;
+  }
+  return chooseOne(target, processesNamed(target));
+}
+
+export function processesNamed(name: string): number[] {
+  return listProcesses().filter((pid) => pid !== process.pid && isNamed(pid, name));
+}
+
+export function chooseOne(name: string, found: readonly number[]): number {
+  if (found.length === 0) throw errors.noProcessNamed(name);
+  if (found.length === 1) return found[0]!;
+  throw errors.severalProcesses(
+    name,
+    found.map((pid) => `${pid}  ${readCommand(pid).join(" ")}`),
+  );
+}

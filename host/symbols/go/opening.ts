@@ -1,0 +1,54 @@
+// Most Go functions open by comparing rsp with the goroutine's limit. Where the stack must grow, or the goroutine is
+// asked to yield, the function then starts again. So only the instruction after that check runs once for each call.
+
+import { binary } from "../../model/arithmetic.js";
+import { cached } from "../../model/memo.js";
+import { load, plus, register } from "../../model/term.js";
+import { goStackCheck } from "../../x86/index.js";
+import type { Point } from "../dwarf/line-table.js";
+import type { Module } from "../object-file.js";
+import { lowBits, shifted } from "../scope/places.js";
+import type { GoFunction } from "./function-table.js";
+
+const STACK_TOP = 8;
+/** Goroutines lie hundreds of bytes apart, so this leaves each megabytes of depth, in the bits that an address has. */
+const DEPTH_BITS = 15;
+
+/** Names a frame at a function's entry or exit. Stacks move, so it goes by the goroutine and the depth. */
+export const GOROUTINE_FRAME = binary(
+  "add",
+  shifted(lowBits(register("r14"), 32), DEPTH_BITS),
+  binary("subtract", register("rsp"), load(plus(register("r14"), STACK_TOP))),
+);
+
+export interface Opening {
+  /** The first instruction after the stack check, if there is one. No argument has been touched before it. */
+  readonly checked: number;
+  /** Assembly and what cgo generates follow the older convention, ABI0, with every argument on the stack. */
+  readonly usesRegisters: boolean;
+}
+
+function readOpening(module: Module, go: GoFunction): Opening {
+  const check = goStackCheck(module.file, go);
+  const isCalledOldStyle =
+    go.isAssembly ||
+    check.loadsGoroutine ||
+    module
+      .symbols()
+      .startingAt(go.start)
+      .some((it) => it.name.endsWith(".abi0"));
+  return { checked: check.end, usesRegisters: !isCalledOldStyle };
+}
+
+const openings = new WeakMap<GoFunction, Opening>();
+
+export function openingOf(module: Module, go: GoFunction): Opening {
+  return cached(openings, go, () => readOpening(module, go));
+}
+
+/** Moves a point within the stack check of a Go function to its end. Any other stays. */
+export function afterStackCheck(module: Module, point: Point): Point {
+  const go = module.goFunctions().at(point.address);
+  const checked = go && openingOf(module, go).checked;
+  return checked !== undefined && point.address < checked ? { address: checked, view: 0 } : point;
+}

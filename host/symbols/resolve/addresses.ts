@@ -1,0 +1,73 @@
+import type { SourcePosition } from "../../model/location.js";
+import { type FunctionCopy, positionOf, type SourceLine } from "../dwarf/functions.js";
+import { LAST_VIEW } from "../dwarf/line-table.js";
+import { notCode } from "../errors.js";
+import { demangle, isColdPiece } from "../names/demangle.js";
+import { parseName } from "../names/source-name.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { type Site, siteAt } from "../site.js";
+import { spanAt } from "../span.js";
+
+export function sourceNameOf(symbol: string): string {
+  return parseName(demangle(symbol)).qualified;
+}
+
+export function symbolNameAt(module: Module, address: number): string | undefined {
+  const symbol = module.symbols().containing(address);
+  return module.goFunctions().at(address)?.name ?? (symbol && sourceNameOf(symbol.name));
+}
+
+/** Innermost function first, each outer one at the line of its call. */
+export function positionsIn(module: Module, address: number): SourcePosition[] {
+  const debugInfo = module.debugInfo();
+  let at: SourceLine | undefined = debugInfo?.rowAt(address);
+  const positions: SourcePosition[] = [];
+  for (let copy = debugInfo?.functionAt(address)?.innermostAt(address); copy; copy = copy.caller) {
+    if (copy.isRejoinedPart) continue;
+    positions.push(positionOf(copy.source.name || symbolNameAt(module, address), at));
+    at = copy.caller && copy.calledAt;
+  }
+  if (positions.length > 0) return positions;
+  const name = symbolNameAt(module, address);
+  return name === undefined && !at ? [] : [positionOf(name, at)];
+}
+
+/** The first instruction of the out-of-line function around an address. */
+export function entryAround(module: Module, address: number, owner: FunctionCopy | undefined): number | undefined {
+  if (owner) return owner.entry?.address;
+  const go = module.goFunctions().at(address);
+  if (go) return go.start;
+  const symbol = module.symbols().containing(address);
+  if (!symbol) return spanAt(module.unwound(), address)?.start;
+  if (!isColdPiece(symbol.name)) return symbol.start;
+  const parent = symbol.name.slice(0, symbol.name.lastIndexOf(".cold"));
+  const starts = new Set(module.symbols().code.flatMap((it) => (it.name === parent ? [it.start] : [])));
+  return starts.size === 1 ? [...starts][0] : undefined;
+}
+
+/** At a function's first instruction that function is meant, whatever is inlined there. */
+export function addressSite(image: Image, module: Module, address: number): Site {
+  const owner = module.debugInfo()?.functionAt(address);
+  const entry = entryAround(module, address, owner);
+  const isEntry = address === entry;
+  const point = { address, view: isEntry ? 0 : LAST_VIEW };
+  const copy = isEntry ? owner : owner?.innermostAt(address);
+  const position = positionsIn(module, address).at(isEntry ? -1 : 0) ?? {};
+  return siteAt({ image, module, point, copy, entry }, "address", position);
+}
+
+/** An address that is not mapped as code is taken as a file address of the first of `modules`. */
+export function resolveAddress(image: Image, modules: readonly Module[], address: bigint): Site {
+  const mapped = image.locate(address);
+  if (mapped && modules.includes(mapped.module) && mapped.module.file.isCode(mapped.address)) {
+    image.isProcessSpecific ||= !mapped.module.file.isFixed;
+    return addressSite(image, mapped.module, mapped.address);
+  }
+  const [first] = modules;
+  if (first?.file.isCode(Number(address))) return addressSite(image, first, Number(address));
+  throw notCode(
+    address,
+    modules.map((it) => it.name),
+  );
+}

@@ -1,0 +1,141 @@
+import type { Location, SourcePosition } from "../../model/location.js";
+import { AT } from "../dwarf/constants.js";
+import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
+import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect } from "../errors.js";
+import { goPositionOf } from "../go/function-search.js";
+import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/opening.js";
+import { filePattern, NamePattern } from "../names/patterns.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { implementationsOf } from "../process/linking.js";
+import { prologueEnd } from "../scope/call-frame.js";
+import { isOptimized } from "../scope/optimization.js";
+import { type Site, siteAt } from "../site.js";
+import { covers, spanAt } from "../span.js";
+import { addressSite, symbolNameAt } from "./addresses.js";
+import { findStarts, type Start, startAt } from "./function-search.js";
+import { entriesOf } from "./inlined-entries.js";
+import { isWaiting, readsBetter } from "./optimized-prologue.js";
+import { adviceFor, nearFunctions } from "./suggestions.js";
+import { withoutWrappers } from "./wrappers.js";
+
+export function positionOfStart(start: Start): SourcePosition {
+  const { module, point, copy, alias } = start;
+  const inGo = goPositionOf(start);
+  if (inGo) return inGo;
+  const declared = copy?.source.position;
+  if (alias === undefined && declared?.function !== undefined && declared.line !== undefined) return declared;
+  const name = alias ?? declared?.function ?? symbolNameAt(module, point.address);
+  return positionOf(name, declared?.line ? copy?.source.definedAt : module.debugInfo()?.rowAt(point.address));
+}
+
+/** Of the piece that holds its start. Zero where nothing tells. */
+export function sizeOfStart({ module, point: { address }, copy }: Start): number {
+  const symbol = copy?.caller
+    ? undefined
+    : module
+        .symbols()
+        .startingAt(address)
+        .find((it) => it.end > address);
+  const span =
+    symbol ??
+    copy?.ranges.find((it) => covers(it, address)) ??
+    module.goFunctions().at(address) ??
+    spanAt(module.unwound(), address);
+  return span ? span.end - address : 0;
+}
+
+/** Turns each IFUNC into the code that runs for it. A glob passes over those that cannot be followed. */
+function followIndirect(image: Image, starts: readonly Start[], pattern: NamePattern): Start[] {
+  const direct = starts.filter((it) => !it.indirect);
+  let refusal: Error | undefined;
+  for (const { module, indirect, alias } of starts) {
+    if (!indirect) continue;
+    const implementations = implementationsOf(image, module, indirect);
+    if (implementations.length === 0) refusal = unresolvedIndirect(indirect.name, module.name);
+    for (const chosen of implementations) {
+      const found = image.locate(chosen);
+      const isIt = (it: Start): boolean => it.module === found?.module && it.point.address === found.address;
+      if (!found) refusal = runsInKernelPage(indirect.name);
+      else if (!direct.some((it) => !it.copy?.caller && isIt(it)))
+        direct.push(startAt(found.module, found.address, alias));
+    }
+  }
+  if (refusal && (!pattern.isGlob || direct.length === 0)) throw refusal;
+  return direct;
+}
+
+/** A function is in a file if it is written there, or in a header that the file includes. */
+function isInFile(start: Start, matches: (path: string) => boolean): boolean {
+  const { copy, module, point } = start;
+  const written = copy?.source.definedAt.file ?? module.debugInfo()?.rowAt(point.address)?.file;
+  const root = copy?.die.abstract.unit.root;
+  return [written?.path, goPositionOf(start)?.file, root?.name, `${root?.string(AT.compDir)}/${root?.name}`].some(
+    (it) => it !== undefined && matches(it),
+  );
+}
+
+function search(image: Image, modules: readonly Module[], pattern: NamePattern, file: string | undefined): Start[] {
+  const inFile = file === undefined ? undefined : filePattern(file);
+  const searchIn = (some: readonly Module[]): Start[] =>
+    some.flatMap((it) => findStarts(image, it, pattern)).filter((it) => !inFile || isInFile(it, inFile));
+  // A library's debug file is downloaded only if it exports the name, or if nothing else has it.
+  const isLikely = (module: Module): boolean =>
+    module === modules[0] ||
+    !module.needsDownload ||
+    module
+      .dynamic()
+      .symbols()
+      .some((it) => it.defined && pattern.matchesSymbol(it.name));
+  const found = searchIn(modules.filter(isLikely));
+  const starts = found.length > 0 ? found : searchIn(modules.filter((it) => !isLikely(it)));
+  if (starts.length > 0) return followIndirect(image, withoutWrappers(starts), pattern);
+  const names = modules.map((it) => it.name);
+  throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
+}
+
+function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {
+  const { module } = start;
+  const [entry, position] = [copy.outermost.entry?.address, positionOfStart(start)];
+  return entriesOf(module, copy).map((point) =>
+    siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position),
+  );
+}
+
+function callSite(image: Image, start: Start): Site {
+  const { module, point, copy } = start;
+  const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
+  const site = siteAt(at, "call", positionOfStart(start));
+  const go = module.goFunctions().at(point.address);
+  if (go && openingOf(module, go).usesRegisters) return { ...site, callKey: GOROUTINE_FRAME };
+  if (copy?.unit.language() !== "rust") return site;
+  // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
+  const { parameters } = site.scope();
+  const address = prologueEnd(copy);
+  if (!parameters.some(isWaiting) || !copy.covers(address)) return site;
+  const later = siteAt({ ...at, point: { address, view: 0 } }, "call", site.position);
+  return !isOptimized(module, copy.unit) || readsBetter(module, copy, parameters, later) ? later : site;
+}
+
+function offsetSites(image: Image, starts: readonly Start[], name: string, offset: bigint): Site[] {
+  const outOfLine = starts.filter((it) => !it.copy?.caller);
+  if (outOfLine.length === 0) throw onlyInlined(name);
+  const inside = outOfLine.filter((start) => {
+    const size = sizeOfStart(start);
+    return (
+      offset >= 0n && (size === 0 ? start.module.file.isCode(start.point.address + Number(offset)) : offset < size)
+    );
+  });
+  if (inside.length === 0) throw offsetOutside(name, offset, Math.max(...outOfLine.map(sizeOfStart)));
+  return inside.map((it) => addressSite(image, it.module, it.point.address + Number(offset)));
+}
+
+export function resolveFunction(
+  image: Image,
+  modules: readonly Module[],
+  location: Extract<Location, { name: string }>,
+): Site[] {
+  const starts = search(image, modules, new NamePattern(location.name), location.file);
+  if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
+  return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it, it.copy) : callSite(image, it)));
+}

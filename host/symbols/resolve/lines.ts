@@ -1,0 +1,180 @@
+import { basename } from "node:path";
+import type { Location } from "../../model/location.js";
+import { groupBy } from "../../model/memo.js";
+import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
+import type { SourceFile } from "../dwarf/line-header.js";
+import type { Row } from "../dwarf/line-table.js";
+import type { Unit } from "../dwarf/unit.js";
+import { lineWithoutCode, unknownFile } from "../errors.js";
+import { afterStackCheck } from "../go/opening.js";
+import { isSplitPart } from "../names/demangle.js";
+import { filePattern, isGlob } from "../names/patterns.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { type Site, siteAt } from "../site.js";
+import { covers } from "../span.js";
+import { entryAround, symbolNameAt } from "./addresses.js";
+import { withAlternatives } from "./alternatives.js";
+import { onePerExecution } from "./executions.js";
+import { ownerOfRow } from "./row-owners.js";
+import { adviceFor, nearFiles } from "./suggestions.js";
+
+interface Statement {
+  readonly module: Module;
+  readonly unit: Unit;
+  readonly row: Row;
+  /** Set where the row is made up from an inlined call: the function that makes the call. */
+  readonly caller?: FunctionCopy;
+}
+
+interface Attributed extends Statement {
+  readonly copy: FunctionCopy | undefined;
+  readonly entry: number | undefined;
+}
+
+/** LLVM gives no row to a line whose only code is that of an inlined call. */
+function inlinedCalls(
+  module: Module,
+  unit: Unit,
+  files: ReadonlySet<SourceFile | undefined>,
+  wanted?: number,
+): Statement[] {
+  const paths = new Set(Array.from(files, (it) => it?.path));
+  const copies =
+    module
+      .debugInfo()
+      ?.functionsOf(unit)
+      .flatMap((it) => it.family().slice(1)) ?? [];
+  return copies.flatMap((copy) => {
+    const { file, line } = copy.calledAt;
+    const entry = line && line === (wanted ?? line) && paths.has(file?.path) ? copy.entry : undefined;
+    return entry && line ? [{ module, unit, row: { ...entry, file, line, column: 0 }, caller: copy.caller }] : [];
+  });
+}
+
+function statementsIn(module: Module, file: string, line: number | undefined): Statement[] {
+  if (!isGlob(basename(file)) && !module.mayNameFile(basename(file))) return [];
+  const matches = filePattern(file);
+  return (module.debugInfo()?.unitsWithCode() ?? []).flatMap((unit) => {
+    const table = unit.lines();
+    const files = new Set(table?.files.filter((it) => it && matches(it.path)));
+    if (!table || files.size === 0) return [];
+    const rows = table.statements(files, line).map((row) => ({ module, unit, row }));
+    return unit.marksStatements() ? rows : [...rows, ...inlinedCalls(module, unit, files, line)];
+  });
+}
+
+/** The split-off part of a function repeats the opening line, which the function's head has run already. */
+function repeatsOpening(module: Module, copy: FunctionCopy, row: Row): boolean {
+  const { entry } = copy;
+  if (copy.caller) return copy.isRejoinedPart && row.line === copy.source.definedAt.line;
+  const isPart =
+    entry !== undefined &&
+    module
+      .symbols()
+      .startingAt(entry.address)
+      .some((it) => isSplitPart(it.name));
+  return isPart && row.line === copy.source.definedAt.line;
+}
+
+/** Gives each statement its function. Several units may describe one function that the linker merged: one counts. */
+function attribute(statements: readonly Statement[]): Attributed[] {
+  return statements.flatMap((statement) => {
+    const { module, unit, row } = statement;
+    const debugInfo = module.debugInfo();
+    if (debugInfo?.unitAt(row.address) !== unit) return [];
+    const outer = debugInfo.functionAt(row.address);
+    const copy = statement.caller ?? (outer && ownerOfRow(outer, row));
+    if (copy && repeatsOpening(module, copy, row)) return [];
+    return [{ ...statement, copy, entry: entryAround(module, row.address, outer) }];
+  });
+}
+
+/** The rest of a function that gcc split and joined again belongs to the same call as its head. */
+function callOf(copy: FunctionCopy | undefined): FunctionCopy | undefined {
+  return copy?.isRejoinedPart ? copy.caller : copy;
+}
+
+/** Of the rows of one line in one copy of a function, those where an execution of the line begins. */
+function beginnings(statements: readonly Attributed[]): Attributed[] {
+  const isCold = ({ row, copy }: Attributed): boolean => {
+    const [hot] = copy?.outermost.ranges ?? [];
+    return hot !== undefined && !covers(hot, row.address);
+  };
+  const ordered = [...statements.filter((it) => !isCold(it)), ...statements.filter(isCold)];
+  const [first] = ordered;
+  const copy = callOf(first?.copy);
+  const isOpening = ({ row }: Attributed): boolean =>
+    row.address === copy?.entry?.address && row.view <= copy.entry.view;
+  if (!first || !copy || ordered.some(isOpening)) return ordered.slice(0, 1);
+  if (!copy.unit.marksStatements()) {
+    const rows = ordered.map((it) => it.row);
+    const apart = withAlternatives(first.module, copy.outermost, rows, (a, b) => a.column === b.column);
+    return ordered.filter((it) => apart.includes(it.row));
+  }
+  const column = ordered.reduce((least, it) => Math.min(least, it.row.column), Infinity);
+  const leftmost = ordered.filter((it) => it.row.column === column);
+  const endsExecution = (row: Row): boolean => {
+    const owner = callOf(ownerOfRow(copy.outermost, row));
+    return owner === copy ? row.line !== first.row.line : !owner?.isWithin(copy);
+  };
+  const chosen = onePerExecution(
+    first.module,
+    copy.outermost,
+    leftmost.map((it) => it.row),
+    endsExecution,
+  );
+  return leftmost.filter((it) => chosen.includes(it.row));
+}
+
+function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
+  const byCall = groupBy(attribute(statements), (it) => callOf(it.copy) ?? `${it.module.path} ${it.entry}`);
+  const byLine = [...byCall.values()].flatMap((some) => [
+    ...groupBy(some, ({ row }) => `${row.file?.path}:${row.line}`).values(),
+  ]);
+  return byLine.flatMap(beginnings).map(({ module, row, copy, entry }) => {
+    const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
+    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position);
+  });
+}
+
+function nearestLines(statements: readonly Statement[], wanted: number): number[] {
+  const lines = [...new Set(statements.map((it) => it.row.line))].sort((a, b) => a - b);
+  return [lines.findLast((it) => it < wanted), lines.find((it) => it > wanted)].filter((it) => it !== undefined);
+}
+
+export function resolveLines(
+  image: Image,
+  modules: readonly Module[],
+  location: Extract<Location, { kind: "line" | "everyLine" }>,
+): Site[] {
+  const { file } = location;
+  const line = location.kind === "line" ? location.line : undefined;
+  // A library's debug file is downloaded only if no other module has the source file.
+  const isAtHand = (module: Module): boolean => module === modules[0] || !module.needsDownload;
+  for (const some of [modules.filter(isAtHand), modules.filter((it) => !isAtHand(it))]) {
+    const sites = sitesOf(
+      image,
+      some.flatMap((it) => statementsIn(it, file, line)),
+    );
+    if (sites.length > 0)
+      return line === undefined ? sites.sort((a, b) => (a.position.line ?? 0) - (b.position.line ?? 0)) : sites;
+    const nearest =
+      line === undefined
+        ? []
+        : nearestLines(
+            some.flatMap((it) => statementsIn(it, file, undefined)),
+            line,
+          );
+    const next = nearest.at(-1) ?? 0;
+    if (location.kind === "line" && location.slides && next > location.line)
+      return resolveLines(image, modules, { ...location, line: next });
+    if (line !== undefined && nearest.length > 0) throw lineWithoutCode(file, line, nearest);
+  }
+  throw unknownFile(
+    file,
+    modules.map((it) => it.name),
+    nearFiles(modules, file),
+    adviceFor(modules),
+  );
+}

@@ -1,0 +1,74 @@
+import { basename } from "node:path";
+import { MOST_SUGGESTIONS, typingDistance } from "../../model/spelling.js";
+import { type NearName, splitFileAdvice } from "../errors.js";
+import { withoutTypeArguments } from "../go/names.js";
+import { NamePattern } from "../names/patterns.js";
+import { parseName, withoutTemplateArguments } from "../names/source-name.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { sourceNameOf } from "./addresses.js";
+import { findStarts } from "./function-search.js";
+
+/** The closest of `names`, if no more than a third of the letters are wrong. */
+function nearest(wanted: string, names: Iterable<string>): string[] {
+  const allowed = Math.max(1, Math.floor(wanted.length / 3));
+  const scored = [...new Set(names)]
+    .filter((it) => Math.abs(it.length - wanted.length) <= allowed)
+    .map((name) => ({ name, cost: typingDistance(wanted, name) }));
+  const best = scored.reduce((least, it) => Math.min(least, it.cost), allowed);
+  return scored
+    .filter((it) => it.cost === best)
+    .slice(0, MOST_SUGGESTIONS)
+    .map((it) => it.name);
+}
+
+function nearGoFunctions(modules: readonly Module[], wanted: string): NearName[] {
+  const all = modules.flatMap((it) => it.goFunctions().all).filter((it) => !it.isGenerated);
+  const spelled = (name: string): string => {
+    const plain = withoutTypeArguments(name);
+    return plain.slice(plain.lastIndexOf(wanted.includes(".") ? "/" : ".") + 1);
+  };
+  const byName = new Map(all.map((it) => [spelled(it.name), it]));
+  return nearest(spelled(wanted), byName.keys())
+    .flatMap((it) => byName.get(it) ?? [])
+    .map(({ name, file, line }) => ({ name: withoutTypeArguments(name), file, line }));
+}
+
+/** Inlined functions have no symbol, so the first module's debug information is searched too. */
+export function nearFunctions(image: Image, modules: readonly Module[], pattern: NamePattern): NearName[] {
+  const inGo = nearGoFunctions(modules, pattern.text);
+  if (inGo.length > 0 || pattern.base === undefined) return inGo;
+  const symbols = modules.flatMap((module) =>
+    module.symbols().code.map((it) => parseName(sourceNameOf(it.name)).path.at(-1)),
+  );
+  const described =
+    modules[0]
+      ?.debugInfo()
+      ?.functions()
+      .map((it) => it.ownName) ?? [];
+  const names = [...described, ...symbols].map((it) => withoutTemplateArguments(it ?? ""));
+  return nearest(pattern.base, names).flatMap((name) => {
+    const [start] = modules.flatMap((it) => findStarts(image, it, new NamePattern(name)));
+    const { file, line, function: described } = start?.copy?.source.position ?? {};
+    return start ? [{ name: start.alias ?? described ?? name, file, line }] : [];
+  });
+}
+
+export function nearFiles(modules: readonly Module[], file: string): string[] {
+  const units = modules[0]?.debugInfo()?.unitsWithCode() ?? [];
+  const files = [...new Set(units.flatMap((unit) => unit.lines()?.files.flatMap((it) => it?.file ?? []) ?? []))];
+  const names = nearest(
+    basename(file),
+    files.map((it) => basename(it)),
+  );
+  return files.filter((it) => names.includes(basename(it)) && it !== file).slice(0, MOST_SUGGESTIONS);
+}
+
+/** For a name that was not found: what the first of the modules searched is lacking. */
+export function adviceFor([first]: readonly Module[]): readonly string[] {
+  if (!first) return [];
+  const debugInfo = first.debugInfo();
+  if (!debugInfo) return first.debugInfoAdvice();
+  const splitFile = debugInfo.unitsWithCode().find((it) => it.splitFile !== undefined)?.splitFile;
+  return splitFile === undefined ? [] : splitFileAdvice(first.name, splitFile);
+}

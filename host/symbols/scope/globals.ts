@@ -1,0 +1,187 @@
+import { isStatic, register, splitOffset } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { threadPointerOffset } from "../../x86/index.js";
+import { AT, TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import { qualifiedName } from "../dwarf/outline.js";
+import type { ElfSymbol } from "../elf/symbols.js";
+import { WHY } from "../errors.js";
+import { findInPackages } from "../go/package-names.js";
+import { isColdPiece } from "../names/demangle.js";
+import { NamePattern } from "../names/patterns.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { boundAddress } from "../process/linking.js";
+import { INT, opaque } from "../types/base-types.js";
+import { RECORD_TAGS } from "../types/type-reader.js";
+import { Frame } from "./call-frame.js";
+import { NameLookup } from "./name-lookup.js";
+import { absent, inMemory, offsetBy } from "./places.js";
+import { constantPlace, VariableReader } from "./variable-reader.js";
+
+const VALUE_TAGS = [TAG.variable, TAG.member, TAG.enumerator];
+const TYPE_TAGS = [TAG.typedef, TAG.baseType, TAG.enumerationType, ...RECORD_TAGS];
+const TAGS_BY_KEYWORD: Partial<Record<string, readonly number[]>> = {
+  struct: [TAG.structureType, TAG.classType],
+  class: [TAG.structureType, TAG.classType],
+  union: [TAG.unionType],
+  enum: [TAG.enumerationType],
+};
+const NO_CODE = { address: 0, view: 0 };
+const UNTYPED = "<variable without debug information>";
+
+function isDefinition(die: Die): boolean {
+  return die.has(AT.location, "own") || die.has(AT.constValue);
+}
+
+/** What the names outside any function mean at a site. */
+export class Globals {
+  readonly #lookup: NameLookup;
+
+  constructor(
+    private readonly image: Image,
+    private readonly module: Module,
+    private readonly copy: FunctionCopy | undefined,
+  ) {
+    this.#lookup = new NameLookup(copy);
+  }
+
+  /** The site's own module, then the others in the loader's order. None of those is downloaded for a guess. */
+  get #modules(): Module[] {
+    return [this.module, ...this.image.modules.filter((it) => it !== this.module && !it.needsDownload)];
+  }
+
+  #inGoPackage(name: string, tags: readonly number[]): Die | undefined {
+    return this.module.isGo ? findInPackages(this.module, this.copy?.source.name ?? "", name, tags) : undefined;
+  }
+
+  value(name: string): Value | undefined {
+    const inGo = this.#inGoPackage(name, [TAG.variable, TAG.constant]);
+    if (inGo) return this.#read(this.module, inGo);
+    const atHome = this.#lookup.atHome(name, VALUE_TAGS);
+    if (atHome.length > 0) return this.#valueOf(this.module, name, atHome);
+    for (const module of this.#modules) {
+      const entries = this.#lookup.inModule(module, name, VALUE_TAGS);
+      // Of another module, only what it exports can be meant.
+      const isVisible = module === this.module || entries.some((it) => it.flag(AT.external));
+      const value =
+        entries.length > 0 && isVisible ? this.#valueOf(module, name, entries) : this.#bySymbol(module, name);
+      if (value) return value;
+    }
+    return undefined;
+  }
+
+  type(name: string): Type | undefined {
+    const inGo = this.#inGoPackage(name, TYPE_TAGS);
+    if (inGo) return this.module.types().typeOf(inGo);
+    const [, keyword = "", rest = name] = /^(struct|class|union|enum)\s+(.*)$/.exec(name) ?? [];
+    const tags = TAGS_BY_KEYWORD[keyword] ?? TYPE_TAGS;
+    const best = (entries: Die[]): Die | undefined => entries.find((it) => !it.isDeclaration) ?? entries[0];
+    const atHome = best(this.#lookup.atHome(rest, tags));
+    if (atHome) return this.module.types().typeOf(atHome);
+    for (const module of this.#modules) {
+      const found = best(this.#lookup.inModule(module, rest, tags));
+      if (found) return module.types().typeOf(found);
+    }
+    return undefined;
+  }
+
+  errno(): Value {
+    const exporter = this.image.modules.find((it) => it.dynamic().exported("errno")?.kind === "threadLocal");
+    // A static program has its C library inside.
+    const module = exporter ?? this.image.modules[0] ?? this.module;
+    const symbol = exporter?.dynamic().exported("errno") ?? module.symbols().data("errno")[0];
+    if (symbol?.kind === "threadLocal") return { type: INT, place: this.#placeOf(module, symbol) };
+    // musl keeps errno in its record of a thread, and only the code of `__errno_location` says where.
+    const libc = this.image.modules.find((it) => it.exported("__errno_location") !== undefined) ?? module;
+    const locator = libc.symbols().code.find((it) => it.name === "__errno_location");
+    const offset = locator && threadPointerOffset(libc.file, locator);
+    return {
+      type: INT,
+      place: offset === undefined ? absent(WHY.noErrno) : inMemory(offsetBy(register("fs_base"), offset)),
+    };
+  }
+
+  #valueOf(module: Module, name: string, entries: readonly Die[]): Value | undefined {
+    const external = entries.filter((it) => it.flag(AT.external));
+    const die = external.find(isDefinition) ?? entries.find(isDefinition) ?? entries[0];
+    if (!die) return undefined;
+    if (die.tag === TAG.enumerator) {
+      const type = module.types().typeOf(die.unit.outline().parentOf(die));
+      return { type, place: constantPlace(die, type) ?? absent(OPTIMIZED_OUT) };
+    }
+    const definition = isDefinition(die) ? die : this.#definitionOf(module, name, die);
+    if (definition) return this.#read(module, definition);
+    const place = die.flag(AT.external) ? this.#linkedPlace(module, die.linkageName ?? die.name ?? "") : undefined;
+    return { type: module.types().typeOf(die.type), place: place ?? absent(OPTIMIZED_OUT) };
+  }
+
+  /** It is in another unit for an `extern`, and for any variable after link-time optimisation. */
+  #definitionOf(module: Module, name: string, declared: Die): Die | undefined {
+    const definitions = this.#lookup.inModule(module, name, VALUE_TAGS).filter(isDefinition);
+    const isSameExternal = (die: Die): boolean =>
+      declared.flag(AT.external) && die.flag(AT.external) && qualifiedName(die) === qualifiedName(declared);
+    return definitions.find((it) => it.declaration === declared.declaration) ?? definitions.find(isSameExternal);
+  }
+
+  #read(module: Module, die: Die): Value {
+    const frame = new Frame(module, NO_CODE, undefined, undefined);
+    const value = new VariableReader(module, this.image.threadLocals, frame, NO_CODE).read(die);
+    const { place } = value;
+    if (place.kind !== "memory" || !isStatic(place.address) || !die.flag(AT.external)) return value;
+    return { ...value, place: this.#boundPlace(module, Number(splitOffset(place.address).offset)) };
+  }
+
+  #boundPlace(module: Module, address: number): Place {
+    const bound = boundAddress(this.image, module, address);
+    return inMemory(bound.module.addressTerm(bound.address));
+  }
+
+  #placeOf(module: Module, symbol: ElfSymbol): Place {
+    if (symbol.kind === "threadLocal") return inMemory(offsetBy(this.image.threadLocals.blockOf(module), symbol.start));
+    return this.#boundPlace(module, symbol.start);
+  }
+
+  #linkedPlace(module: Module, symbolName: string): Place | undefined {
+    const own = module.symbols().data(symbolName);
+    const defined = own.find((it) => !it.local) ?? (own.length === 1 ? own[0] : undefined);
+    if (defined) return this.#placeOf(module, defined);
+    for (const other of this.image.modules) {
+      const symbol = other.dynamic().exported(symbolName);
+      if (symbol) return this.#placeOf(other, symbol);
+    }
+    return undefined;
+  }
+
+  /** A function, or a variable of which only a cast can tell the type. */
+  #bySymbol(module: Module, name: string): Value | undefined {
+    const isVisible = (symbol: ElfSymbol): boolean => module === this.module || !symbol.local;
+    const data = module.symbols().data(name).find(isVisible);
+    if (data)
+      return {
+        type: this.#typeOfExport(data) ?? opaque(UNTYPED, data.end - data.start),
+        place: this.#placeOf(module, data),
+      };
+    const pattern = new NamePattern(name);
+    const code = module
+      .symbols()
+      .code.find(
+        (it) => it.kind === "function" && isVisible(it) && !isColdPiece(it.name) && pattern.matchesSymbol(it.name),
+      );
+    if (!code) return undefined;
+    const described = module.debugInfo()?.functionAt(code.start)?.source.die;
+    const type: Type = described ? module.types().typeOf(described) : { kind: "function", name: "void ()", size: 0 };
+    return { type, place: inMemory(module.addressTerm(code.start)) };
+  }
+
+  /** A program's copy of a library's variable has the type that the library gives it. */
+  #typeOfExport({ name }: ElfSymbol): Type | undefined {
+    for (const module of this.#modules.filter((it) => it.dynamic().exported(name))) {
+      const die = this.#lookup.inModule(module, name, [TAG.variable]).find((it) => it.flag(AT.external));
+      if (die) return module.types().typeOf(die.type);
+    }
+    return undefined;
+  }
+}

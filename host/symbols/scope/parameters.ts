@@ -1,0 +1,123 @@
+// A compiler describes a parameter's home for the body of its function. Until the prologue has put it there, it is
+// still where the caller left it.
+
+import { unary } from "../../model/arithmetic.js";
+import { WORD } from "../../model/record-layout.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { AT, CC, OP } from "../dwarf/constants.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Point } from "../dwarf/line-table.js";
+import { WHY } from "../errors.js";
+import { hasOwnConvention } from "../names/demangle.js";
+import type { Module } from "../object-file.js";
+import type { Frame } from "./call-frame.js";
+import { argumentPlaces } from "./calling-convention.js";
+import { Callers, hasGap, isSwapped, registerOf, registersOf } from "./optimized-arguments.js";
+import { absent, bytesOf, inWord, registerWord } from "./places.js";
+import { valueAtEntry } from "./stack-machine.js";
+import { locationsOf, type VariableReader } from "./variable-reader.js";
+import type { Declared } from "./visible-variables.js";
+
+const DOUBLE: Type = { kind: "float", name: "double", size: WORD, format: "f64" };
+
+interface Call {
+  readonly module: Module;
+  readonly copy: FunctionCopy;
+  readonly frame: Frame;
+  readonly point: Point;
+  readonly declared: readonly Declared[];
+  /** Reads variables as they are at the function's first instruction. */
+  readerAtEntry(): VariableReader;
+}
+
+function isPending({ place }: Value): boolean {
+  return place.kind === "missing" && place.why === WHY.notYetLive;
+}
+
+function passedPlaces({ module, copy }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
+  const { abstract } = copy.die;
+  const language = abstract.unit.language() ?? copy.unit.language() ?? "other";
+  // Without a prototype, C passes a float as a double.
+  const isPromoted = (type: Type | undefined): boolean =>
+    type?.kind === "float" && type.format === "f32" && language === "c" && !copy.die.flag(AT.prototyped);
+  const parameters = types.map((it) => (isPromoted(it) ? DOUBLE : it));
+  const signature = { language, result: module.types().typeOf(copy.die.type), parameters };
+  return argumentPlaces(signature, frameAddress, (term) => valueAtEntry(term, { isEntry })).map((place, index) =>
+    isPromoted(types[index]) ? inWord(unary("f64ToF32", bytesOf(place, 0, WORD))) : place,
+  );
+}
+
+/** An optimiser may drop or reshape the parameters of a function whose callers it knows. Each sign of that counts. */
+function followsConvention(call: Call): boolean {
+  const { module, copy, declared } = call;
+  const symbols = module.symbols().startingAt(copy.entry?.address ?? 0);
+  if (symbols.some((it) => hasOwnConvention(it.name))) return false;
+  if ((copy.die.number(AT.callingConvention) ?? CC.normal) !== CC.normal) return false;
+  // A closure's first argument is not among its parameters.
+  if (copy.unit.language() === "rust" && copy.source.isNested) return false;
+  const reader = call.readerAtEntry();
+  const values = declared.map((it) => reader.read(it.die, true));
+  const isLost = ({ die }: Declared): boolean => locationsOf(die) === undefined && reader.typeOf(die).size > 1;
+  if (symbols.every((it) => it.local) && declared.some(isLost)) return false;
+  const types = values.map((it) => it.type);
+  return passedPlaces(call, types, reader.frameAddress(), true).every((place, index) => {
+    const described = values[index]?.place;
+    if (!described || isUnfilled(call, index)) return true;
+    return registersOf(described).every((it) => registersOf(place).includes(it));
+  });
+}
+
+function isUnfilled({ declared, frame }: Call, index: number): boolean {
+  const die = declared[index]?.die;
+  const single = die && locationsOf(die)?.single;
+  return single !== undefined && frame.isUnfilledRegister(single);
+}
+
+/** clang may first mention a parameter a few instructions in, while it is still in the register that it came in. */
+function lateRegister({ declared, frame }: Call, value: Value, index: number): Term | undefined {
+  const die = declared[index]?.die;
+  if (!die || !frame.isEntry || value.place.kind !== "missing") return undefined;
+  const [only, ...more] = locationsOf(die)?.first?.operations ?? [];
+  return only?.code === OP.regx && more.length === 0 ? registerWord(only.number) : undefined;
+}
+
+function beforeStoring(call: Call, values: readonly Value[]): readonly Value[] {
+  const pending = values.map((it, index) => isPending(it) || isUnfilled(call, index));
+  const late = values.map((it, index) => lateRegister(call, it, index));
+  if (!pending.includes(true) && late.every((it) => it === undefined)) return values;
+  const { frame } = call;
+  const types = values.map((it) => it.type);
+  const places = followsConvention(call) ? passedPlaces(call, types, frame.address(), frame.isEntry) : [];
+  return values.map((value, index) => {
+    const isPassed = pending[index] || (late[index] !== undefined && late[index] === registerOf(places[index]));
+    return isPassed ? { type: value.type, place: places[index] ?? absent(WHY.unknownConvention) } : value;
+  });
+}
+
+function afterOptimizing(call: Call, values: readonly Value[]): readonly Value[] {
+  const { module, copy, frame, point, declared } = call;
+  // After the first view, a gap may stand for a new value that the source has assigned.
+  const isFillable = ({ place }: Value): boolean => frame.isEntry && point.view === 0 && hasGap(place);
+  const entry = copy.entry;
+  if (!entry || !values.some((it) => isFillable(it) || registersOf(it.place).length > 1)) return values;
+  const callers = new Callers(module, copy, entry.address);
+  if (!callers.keepConvention || !followsConvention(call)) return values;
+  const types = values.map((it) => it.type);
+  const places = passedPlaces(call, types, call.readerAtEntry().frameAddress(), true);
+  return values.map((value, index) => {
+    const [{ type, place }, passed, die] = [value, places[index], declared[index]?.die];
+    if (!passed || !die) return value;
+    const locations = locationsOf(die);
+    // The program itself may swap them later on, and then the location is a new one.
+    if (isSwapped(place, passed) && locations?.at(point, true) === locations?.at(entry, true))
+      return { type, place: frame.isEntry ? passed : absent(WHY.misdescribed) };
+    return isFillable(value) ? { ...value, place: callers.completed(place, passed, type.size) } : value;
+  });
+}
+
+/** Mends `values`, which are the parameters of an out-of-line function as DWARF describes them. */
+export function asPassed(call: Call, values: readonly Value[]): readonly Value[] {
+  return afterOptimizing(call, beforeStoring(call, values));
+}

@@ -1,0 +1,183 @@
+import type { LiveAddress } from "../../model/address.js";
+import type { Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.js";
+import type { Die } from "../dwarf/die.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Point } from "../dwarf/line-table.js";
+import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
+import { openingOf } from "../go/opening.js";
+import { GoVariables } from "../go/variables.js";
+import type { Module } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { Frame } from "./call-frame.js";
+import { Globals } from "./globals.js";
+import { asPassed } from "./parameters.js";
+import { absent } from "./places.js";
+import { resultOf } from "./result.js";
+import { isOfFirstTurn } from "./tail-recursion.js";
+import { VariableReader } from "./variable-reader.js";
+import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
+
+/** A site, as far as its variables are concerned. */
+export interface Vantage {
+  readonly image: Image;
+  readonly module: Module;
+  readonly point: Point;
+  /** The function, perhaps inlined, whose variables are meant. */
+  readonly copy: FunctionCopy | undefined;
+  /** The first instruction of the out-of-line function. */
+  readonly entry: number | undefined;
+  /** The site is where an inlined call begins. */
+  readonly isInlinedEntry?: boolean;
+}
+
+function named(declared: readonly Declared[], values: readonly Value[]): Variable[] {
+  const variables: Variable[] = [];
+  values.forEach(({ type, place, length, home }: Omit<Variable, "name">, index) => {
+    const name = declared[index]?.name;
+    if (name !== undefined)
+      variables.push(length || home ? { name, type, place, length, home } : { name, type, place });
+  });
+  return variables;
+}
+
+/** Works out each part when it is first asked for. */
+export class SiteScope implements Scope {
+  readonly pc: Term;
+  readonly atCall: boolean;
+  readonly #at: Vantage;
+  readonly #frame: Frame;
+  readonly #known: {
+    globals?: Globals;
+    visible?: Visible;
+    go?: GoVariables;
+    parameters?: Variable[];
+    locals?: Variable[];
+  } = {};
+
+  constructor(at: Vantage) {
+    this.#at = at;
+    this.#frame = new Frame(at.module, at.point, at.copy?.outermost, at.entry);
+    this.pc = at.module.addressTerm(at.point.address);
+    const go = at.module.goFunctions().at(at.point.address);
+    this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || openingOf(at.module, go).usesRegisters);
+  }
+
+  get language(): SourceLanguage {
+    const { module, point, copy } = this.#at;
+    if (module.goFunctions().at(point.address)) return "go";
+    return copy?.die.abstract.unit.language() ?? copy?.unit.language() ?? "other";
+  }
+
+  get frameAddress(): Term {
+    return this.#frame.address();
+  }
+
+  get parameters(): readonly Variable[] {
+    return (this.#known.parameters ??= this.#readParameters());
+  }
+
+  get locals(): readonly Variable[] {
+    return (this.#known.locals ??= this.#readLocals());
+  }
+
+  get debugInfoAdvice(): Scope["debugInfoAdvice"] {
+    const { module, copy, point } = this.#at;
+    if (copy) return undefined;
+    const debugInfo = module.debugInfo();
+    if (!debugInfo) return module.debugInfoAdvice;
+    const splitFile = debugInfo.unitAt(point.address)?.splitFile;
+    return () => (splitFile === undefined ? uncoveredAdvice(module.name) : splitFileAdvice(module.name, splitFile));
+  }
+
+  global(name: string): Value | undefined {
+    return this.#globals().value(name);
+  }
+
+  type(name: string): Type | undefined {
+    return this.#globals().type(name);
+  }
+
+  errno(): Value {
+    return this.#globals().errno();
+  }
+
+  /** Of the out-of-line function whose start this is. Undefined without debug information, and for assembly. */
+  result(): Value | undefined {
+    const { module, copy, point, entry } = this.#at;
+    if (!copy || this.language === "other") return undefined;
+    return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language, point.address === entry);
+  }
+
+  #globals(): Globals {
+    const { image, module, copy } = this.#at;
+    return (this.#known.globals ??= new Globals(image, module, copy));
+  }
+
+  #visible(): Visible {
+    const { copy, point } = this.#at;
+    return (this.#known.visible ??= copy ? visibleVariables(copy, point.address) : { parameters: [], locals: [] });
+  }
+
+  #go(): GoVariables | undefined {
+    const { module, copy, point } = this.#at;
+    if (!copy?.isGo) return undefined;
+    const frame = this.#frame;
+    return (this.#known.go ??= new GoVariables(module, copy, point.address, frame, this.#reader(frame, point)));
+  }
+
+  #readParameters(): Variable[] {
+    const go = this.#go();
+    if (go) return go.parameters;
+    const { module, copy, point, isInlinedEntry = false } = this.#at;
+    const declared = this.#visible().parameters;
+    const entry = copy?.entry;
+    const reader = this.#reader(this.#frame, point);
+    // A compiler may bind a parameter a view or two after the one at which its function is entered.
+    const orLater = isInlinedEntry || point.address === entry?.address;
+    const values = declared.map(({ die }) => this.#unlessStale(die, reader.read(die, orLater)));
+    if (!copy || copy.caller || !entry) return named(declared, values);
+    const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
+    const passed = asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values);
+    const withHome = (value: Value, index: number): Omit<Variable, "name"> => {
+      const { place } = values[index]!;
+      const home = place.kind === "missing" && place.why === WHY.notYetLive && reader.homeOf(declared[index]!.die);
+      return home ? { ...value, home } : value;
+    };
+    return named(declared, passed.map(withHome));
+  }
+
+  #readLocals(): Variable[] {
+    const go = this.#go();
+    if (go) return go.locals;
+    const declared = this.#visible().locals;
+    if (declared.length === 0) return [];
+    const reader = this.#reader(this.#frame, this.#at.point);
+    return named(
+      declared,
+      declared.map(({ die }) => this.#unlessStale(die, reader.readLocal(die))),
+    );
+  }
+
+  #unlessStale(die: Die, value: Value): Value {
+    const { module, copy, point } = this.#at;
+    const isStale = copy && value.place.kind !== "missing" && isOfFirstTurn(module, copy, die, point);
+    return isStale ? { type: value.type, place: absent(WHY.startsOver) } : value;
+  }
+
+  #reader(frame: Frame, point: Point): VariableReader {
+    return new VariableReader(this.#at.module, this.#at.image.threadLocals, frame, point, (die) => this.#concrete(die));
+  }
+
+  #concrete(die: Die): Die {
+    const { copy, point } = this.#at;
+    if (die.abstract !== die) return die;
+    for (let outer = copy; outer; outer = outer.caller) {
+      const { parameters, locals } = visibleVariables(outer, point.address);
+      const found = [...parameters, ...locals].find((it) => it.die.abstract === die);
+      if (found) return found.die;
+    }
+    return die;
+  }
+}

@@ -1,0 +1,70 @@
+import { fileAddress, type FileAddress } from "../model/address.js";
+import type { SiteKind, SourcePosition } from "../model/location.js";
+import type { Relay } from "../model/plan.js";
+import type { Term } from "../model/term.js";
+import type { Scope, Value } from "../model/value.js";
+import type { Module } from "./object-file.js";
+import { SiteScope, type Vantage } from "./scope/site-scope.js";
+
+/** An edge of a function that is jumped to. */
+export interface RelaySite extends Relay {
+  readonly module: Module;
+  readonly address: FileAddress;
+  /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
+  readonly onward?: (() => readonly RelaySite[]) | undefined;
+}
+
+/** One instruction that a location stands for. */
+export interface Site {
+  readonly module: Module;
+  readonly address: FileAddress;
+  readonly kind: SiteKind;
+  readonly position: SourcePosition;
+  scope(): Scope;
+  /** The first instruction of the real function whose frame holds the site. For a cold piece, that of its parent. */
+  functionEntry(): FileAddress | undefined;
+  /** What is collected where the tracepoint does not say, if its kind does not settle that. */
+  readonly defaults?: readonly string[];
+  /** The instruction stands for the location only where this is not zero. */
+  readonly when?: Term | undefined;
+  /** A 16-bit counter, by which the program is told that the site is traced. */
+  readonly semaphore?: FileAddress;
+  /** Of a `return`: where its call began. Terms of this site ask for what was there by `atEntry`. */
+  readonly opening?: Site;
+  /** Tells a thread's open calls apart, and is the same at a `return` and its `opening`. By default, the frame's address. */
+  readonly callKey?: Term;
+  /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
+  readonly isShared?: boolean;
+  /** Of a `return` that is a jump: it is a hit when its callee returns, and these places see to that. */
+  readonly relays?: readonly RelaySite[] | undefined;
+  /** Its hits may be at any instruction, so `address` is none of the code's. */
+  readonly isRoving?: boolean;
+  /** Of a `watch`: how many bytes, from `address`. */
+  readonly watchedSize?: number;
+  /** Of a `call` that has debug information: its result, as it is at a `ret`. */
+  result?(): Value | undefined;
+}
+
+interface SiteAtVantage extends Site {
+  readonly vantage: Vantage;
+}
+
+/** These are shared, since closures for each of a glob's sites would take tens of megabytes. */
+function scope(this: SiteAtVantage): SiteScope {
+  return new SiteScope(this.vantage);
+}
+
+function result(this: SiteAtVantage): Value | undefined {
+  return new SiteScope(this.vantage).result();
+}
+
+function functionEntry(this: SiteAtVantage): FileAddress | undefined {
+  const { entry } = this.vantage;
+  return entry === undefined ? undefined : fileAddress(entry);
+}
+
+export function siteAt(vantage: Vantage, kind: SiteKind, position: SourcePosition): Site {
+  const [module, address] = [vantage.module, fileAddress(vantage.point.address)];
+  const site: SiteAtVantage = { module, address, kind, position, vantage, scope, result, functionEntry };
+  return site;
+}

@@ -1,0 +1,65 @@
+// Names code addresses. That is done after the hit, when the process may be gone, so the files stay open.
+
+import { contains, type LiveAddress, type Range } from "../model/address.js";
+import type { SourcePosition } from "../model/location.js";
+import { cached } from "../model/memo.js";
+import type { LoadedModule } from "../model/plan.js";
+import type { Module } from "./object-file.js";
+import type { ObjectFiles } from "./process/object-files.js";
+import { positionsIn, sourceNameOf } from "./resolve/addresses.js";
+
+export interface CodeName {
+  readonly module?: string | undefined;
+  readonly function?: string | undefined;
+  /** From the start of the function. */
+  readonly offset?: bigint;
+}
+
+type Placement = LoadedModule & { readonly file: Module };
+
+const overlap = (a: Range<LiveAddress>, b: Range<LiveAddress>): boolean => a.start < b.end && b.start < a.end;
+
+export class Symboliser {
+  /** By address space, newest first. */
+  readonly #placements = new Map<number, Placement[]>();
+
+  constructor(readonly files: ObjectFiles) {}
+
+  /** Notes the modules that an address space has now. Gives those that lie where another module has lain. */
+  load(space: number, modules: Iterable<LoadedModule>): LoadedModule[] {
+    const placements = cached(this.#placements, space, (): Placement[] => []);
+    return [...modules].filter((module) => {
+      const isSame = ({ key, bias }: Placement): boolean => key === module.key && bias === module.bias;
+      const latest = placements.find(({ range }) => overlap(range, module.range));
+      if (latest && isSame(latest)) return false;
+      const earlier = placements.findIndex(isSame);
+      if (earlier >= 0) placements.splice(earlier, 1);
+      placements.unshift({ ...module, file: this.files.keep(module.key) });
+      return latest !== undefined;
+    });
+  }
+
+  /** Inlined functions first. Code without a name gets its module and its offset. */
+  positionsAt(space: number, address: LiveAddress): SourcePosition[] {
+    const placement = this.#placementAt(space, address);
+    if (!placement) return [];
+    const offset = Number(address - placement.bias);
+    const positions = positionsIn(placement.file, offset);
+    return positions.length > 0 ? positions : [{ module: placement.name, offset }];
+  }
+
+  /** By the symbol table alone. */
+  symbolAt(space: number, address: LiveAddress): CodeName {
+    const placement = this.#placementAt(space, address);
+    if (!placement) return {};
+    const { name: module, bias, file } = placement;
+    const symbol = file.symbols().containing(Number(address - bias));
+    return symbol
+      ? { module, function: sourceNameOf(symbol.name), offset: address - bias - BigInt(symbol.start) }
+      : { module };
+  }
+
+  #placementAt(space: number, address: LiveAddress): Placement | undefined {
+    return this.#placements.get(space)?.find(({ range }) => contains(range, address));
+  }
+}

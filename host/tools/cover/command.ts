@@ -1,0 +1,75 @@
+import { type RunFlags, runSession } from "../../command/running.js";
+import { say, warn } from "../../command/streams.js";
+import { TextTable } from "../../command/table.js";
+import type { TraceInfo } from "../../trace/info.js";
+import type { Wiring } from "../../tracer/install/breakpoints.js";
+import type { Session } from "../../tracer/session.js";
+import { Choice, type ChoiceFlags } from "./choice.js";
+import { Coverage } from "./coverage.js";
+import { errors } from "./errors.js";
+import { checkOutput, writeLcov } from "./output.js";
+import { describeModules, describeTotals, fileRows } from "./summary.js";
+
+interface CoverFlags extends RunFlags, ChoiceFlags {
+  readonly output: string;
+}
+
+/** No snapshot is taken, but the buffer must have some blocks. */
+const BUFFER_SIZE = 64 * 1024;
+
+const EXECUTED = "the process became another program by exec, and what that ran is not counted; add --follow-forks";
+
+const AGENT_UNUSED = "--agent is not used with --module or on a new program: what it runs would count as covered";
+
+async function writeResult(coverage: Coverage, output: string): Promise<void> {
+  const { tally, warnings } = coverage;
+  warnings.forEach(warn);
+  if (tally.files.length === 0) throw coverage.whyEmpty("end");
+  await writeLcov(tally, output);
+}
+
+function summarize({ tally }: Coverage, output: string, { stop }: TraceInfo): void {
+  if (stop === "exec") warn(EXECUTED);
+  const rows = fileRows(tally);
+  for (const line of new TextTable((column) => column < rows[0]!.length - 1).lines(rows)) say(line);
+  say(`${describeTotals(tally)}${output === "-" ? "" : `; written to ${output}`}`);
+}
+
+export async function run(command: readonly string[], flags: CoverFlags): Promise<void> {
+  const { output, module, pending = false, followForks = false } = flags;
+  const kind = checkOutput(output);
+  const coverage = new Coverage(new Choice(flags), pending || followForks || module !== undefined);
+  // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
+  const writeIf = async (wanted: typeof kind): Promise<void> =>
+    kind === wanted ? writeResult(coverage, output) : undefined;
+  const wiring: Wiring = {
+    bytes: coverage.bytes,
+    take: (tripped) => coverage.take(tripped),
+    finish: () => writeIf("file"),
+    async save(tripped, path) {
+      if (checkOutput(path) !== "file") throw errors.notAFile(path);
+      await writeLcov(coverage.tallyOf(tripped), path);
+    },
+  };
+  // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
+  const agent = flags.agent === true && module === undefined && command.length === 0;
+  if (flags.agent && !agent) warn(AGENT_UNUSED);
+  await runSession({
+    command,
+    flags,
+    output: undefined,
+    ownsStdout: output === "-",
+    options: {
+      wiring,
+      chooseBreakpoints: (...given) => coverage.plan(...given),
+      pending: true,
+      bufferSize: BUFFER_SIZE,
+      agent,
+      early: true,
+    },
+    subject: () => describeModules(coverage.moduleNames),
+    // What ran until a run failed is still true.
+    consume: async ({ finished }: Session) => void (await finished.finally(() => writeIf("stream"))),
+    summarize: (info) => summarize(coverage, output, info),
+  });
+}

@@ -1,0 +1,97 @@
+// The coverage of one run: it gives tripwires to each module as that is met, and tallies them at the end.
+
+import { crc32 } from "node:zlib";
+import type { Patching } from "../../compile/guard-level.js";
+import type { Compilation } from "../../compile/make-plan.js";
+import { codeOf } from "../../compile/sites/module-code.js";
+import type { TracepinError } from "../../model/error.js";
+import { cached } from "../../model/memo.js";
+import type { OneShotBreakpoints } from "../../model/plan.js";
+import type { Module } from "../../symbols/object-file.js";
+import { bytesFor } from "../../tracer/install/breakpoints.js";
+import { spansOf } from "../../x86/index.js";
+import type { Choice } from "./choice.js";
+import { CoveredModule } from "./covered-module.js";
+import { errors } from "./errors.js";
+import { readSourceCode } from "./source-code.js";
+import { Tally } from "./tally.js";
+
+const MOST_TRIPWIRES = 2 ** 24;
+
+/** A library may be built again at one path, and not every linker gives it an id. */
+function versionOf(module: Module): string {
+  return `${module.path} ${module.buildId ?? codeOf(module).texts.reduce((sum, { bytes }) => crc32(bytes, sum), 0)}`;
+}
+
+export class Coverage {
+  readonly bytes = bytesFor(MOST_TRIPWIRES);
+  /** These two are complete when the run is over. */
+  tally = new Tally();
+  readonly warnings: string[] = [];
+  /** By file. Undefined for one that has nothing to cover. */
+  readonly #modules = new Map<string, CoveredModule | undefined>();
+  readonly #names = new Set<string>();
+  #usedBits = 0;
+  /** For the first chosen module that has no debug information. */
+  #advice: string | undefined;
+  #hasSeenLines = false;
+
+  /** `mayStartEmpty` says that what is to be covered may all come later. */
+  constructor(
+    readonly choice: Choice,
+    readonly mayStartEmpty: boolean,
+  ) {}
+
+  /** Of the modules that have been covered so far. */
+  get moduleNames(): string[] {
+    return [...this.#names];
+  }
+
+  plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
+    const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
+    const tripwires = chosen.flatMap((module) => {
+      const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
+      if (!covered) return [];
+      if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
+      this.#names.add(module.name);
+      const patches = plan.modules.find((planned) => planned.module === module.key)?.patches ?? [];
+      return [covered.tripwiresFor(module, patches.flatMap(spansOf))];
+    });
+    if (tripwires.length === 0 && !isLate && !this.mayStartEmpty) throw this.whyEmpty("start");
+    return tripwires;
+  }
+
+  tallyOf(tripped: Uint8Array): Tally {
+    const tally = new Tally();
+    for (const covered of this.#modules.values()) covered?.addTo(tally, tripped);
+    return tally;
+  }
+
+  take(tripped: Uint8Array): void {
+    this.tally = this.tallyOf(tripped);
+    for (const covered of this.#modules.values()) {
+      const shortfall = covered?.shortfall(tripped);
+      if (shortfall) this.warnings.push(shortfall);
+    }
+    for (const pattern of this.choice.unmatched)
+      this.warnings.push(`--module ${pattern} matched nothing that was loaded`);
+  }
+
+  whyEmpty(when: "start" | "end"): TracepinError {
+    if (this.#names.size > 0) return errors.neverArmed(this.moduleNames);
+    if (this.#hasSeenLines) return errors.noFiles();
+    return errors.noLines(this.#advice, when === "start");
+  }
+
+  #cover(module: Module): CoveredModule | undefined {
+    const debugInfo = module.debugInfo();
+    if (!debugInfo) return void (this.#advice ??= module.debugInfoAdvice()[0]);
+    this.#hasSeenLines = true;
+    const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
+    const covered = new CoveredModule(module, source, this.#usedBits);
+    if (covered.endBit > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
+    this.#usedBits = covered.endBit;
+    if (covered.omission) this.warnings.push(covered.omission);
+    return covered.size > 0 ? covered : undefined;
+  }
+}

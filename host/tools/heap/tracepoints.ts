@@ -1,0 +1,32 @@
+import { parseTracepoint, type TracepointSpec } from "../../compile/language/tracepoint.js";
+import { errors } from "./errors.js";
+import { HEAP_EVENTS, HEAP_PREFIX, type HeapEventName } from "./events.js";
+
+const isCppLibrary = (name: string): boolean => /^lib(stdc\+\+|c\+\+|c\+\+abi)\.so/.test(name);
+
+/**
+ * The C++ library's `new` and `delete` only pass a call on to `malloc` and `free`, and to watch them too would double the
+ * cost. An aligned `new` is watched even so, since it rounds the size up.
+ */
+const MODULES: Partial<Record<HeapEventName, (name: string) => boolean>> = {
+  "new%return": (name) => !isCppLibrary(name),
+  delete: (name) => !isCppLibrary(name),
+  empty_new: isCppLibrary,
+};
+
+function specOf(name: HeapEventName): TracepointSpec {
+  const { symbols, clauses } = HEAP_EVENTS[name];
+  const { location, ...spec } = parseTracepoint(`${name} ${clauses}`);
+  const whenAbsent = name === "malloc%return" ? errors.noAllocator() : undefined;
+  return {
+    ...spec,
+    text: HEAP_PREFIX + spec.text,
+    location: { kind: "symbols", names: symbols, returns: location.returns, whenAbsent },
+    chooseSites: (sites) => sites.filter(({ module }) => MODULES[name]?.(module.name) ?? true),
+    isOptional: true,
+  };
+}
+
+export function heapTracepoints(): TracepointSpec[] {
+  return (Object.keys(HEAP_EVENTS) as HeapEventName[]).map(specOf);
+}

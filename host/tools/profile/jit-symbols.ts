@@ -1,0 +1,59 @@
+// The names that a just-in-time compiler gives its code in /tmp/perf-PID.map: a line of `START SIZE NAME` for each.
+
+import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { byStart, type Span, spanAt } from "../../symbols/span.js";
+import { readStatus } from "../../system/proc.js";
+
+const LINE = /^(?:0x)?([\da-f]+) +(?:0x)?([\da-f]+) +(.*?)\r?$/gim;
+const MOST_BYTES = 256 << 20;
+const NEWLINE = 0x0a;
+
+export class JitSymbols {
+  readonly #paths: readonly string[];
+  readonly #owners: readonly number[];
+  readonly #symbols: (Span & { readonly name: string })[] = [];
+  #position = 0;
+
+  constructor(pid: number) {
+    const status = readStatus(pid);
+    const own = `/tmp/perf-${status?.get("NSpid")?.split("\t").at(-1) ?? pid}.map`;
+    // The second serves once the process has gone.
+    this.#paths = [`/proc/${pid}/root${own}`, `/tmp/perf-${pid}.map`];
+    // Anyone can write to /tmp.
+    this.#owners = [0, Number(status?.get("Uid")?.split("\t")[1] ?? process.getuid!())];
+  }
+
+  nameAt(address: number): string | undefined {
+    this.#paths.some((path) => this.#readOn(path));
+    return spanAt(this.#symbols, address)?.name;
+  }
+
+  /** False where there is no such file. */
+  #readOn(path: string): boolean {
+    let descriptor: number;
+    try {
+      descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
+    } catch {
+      return false;
+    }
+    const status = fstatSync(descriptor);
+    const unread = Math.min(status.size, MOST_BYTES) - this.#position;
+    if (status.isFile() && this.#owners.includes(status.uid) && unread > 0) {
+      const bytes = Buffer.alloc(unread);
+      readSync(descriptor, bytes, 0, unread, this.#position);
+      this.#add(bytes.subarray(0, bytes.lastIndexOf(NEWLINE) + 1));
+    }
+    closeSync(descriptor);
+    return true;
+  }
+
+  #add(lines: Buffer): void {
+    this.#position += lines.length;
+    for (const [, at = "", size = "", name = ""] of lines.toString().matchAll(LINE)) {
+      const start = parseInt(at, 16);
+      this.#symbols.push({ start, end: start + parseInt(size, 16), name });
+    }
+    // The sort is stable, so later code at the same address is the one that is found.
+    this.#symbols.sort(byStart);
+  }
+}

@@ -1,0 +1,229 @@
+// Turns what the kernel tells into the records of a trace.
+
+import { liveAddress, type LiveAddress } from "../../model/address.js";
+import type { SourcePosition } from "../../model/location.js";
+import { count } from "../../model/words.js";
+import { threadsOf } from "../../process/threads.js";
+import { isClock } from "../../system/perf/events.js";
+import { explainRefusal } from "../../system/perf/open.js";
+import { liveThreadOf, readStatus } from "../../system/proc.js";
+import type { UnpackedRecord } from "../../trace/pack.js";
+import { errors } from "../../tracer/errors.js";
+import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
+import { CodeFiles } from "./code-files.js";
+import { JitSymbols } from "./jit-symbols.js";
+import { type KernelEvent, KernelEvents } from "./kernel-events.js";
+import { isKernelAddress, kernelPositionAt } from "./kernel-symbols.js";
+import type { Layout } from "./layout.js";
+import type { SamplingPlan } from "./plan.js";
+import { bodyOf, describeSampledProbe } from "./probes.js";
+import { isRunning, Processes } from "./processes.js";
+import { ThreadNames } from "./thread-names.js";
+import { NO_STACK, type Stack, type ThreadState, unwind } from "./unwind.js";
+import { type Wait, Waits } from "./waits.js";
+
+/** In the order of their tracepoints, and of each space's probes. */
+const KINDS = ["sample", "wait"] as const;
+
+export function samplingBy(plan: SamplingPlan): Sampling {
+  const texts = [`profile:${plan.event.name}`, ...(plan.recordsWaits ? ["profile:waits"] : [])];
+  return { texts, start: (host) => new PerfSampler(plan, host) };
+}
+
+function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads }: SamplerHost): KernelEvents {
+  const { followForks: followsForks, bufferSize } = settings;
+  const kernels = pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
+  if (kernels !== undefined) throw errors.kernelThread(kernels);
+  const threads = threadsOf(pids, followsForks);
+  const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
+  // There are two queues.
+  const events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: bufferSize / 2 });
+  if (events.threads.length > 0) return events;
+  events.close();
+  throw errors.ended(pids[0]!);
+}
+
+class PerfSampler implements Sampler {
+  readonly #plan: SamplingPlan;
+  readonly #host: SamplerHost;
+  readonly #events: KernelEvents;
+  readonly #files: CodeFiles;
+  readonly #processes: Processes;
+  readonly #waits = new Waits();
+  readonly #names = new ThreadNames();
+  readonly #firstProbes = new Map<Layout, number>();
+  /** By space. */
+  readonly #layouts = new Map<number, { layout: Layout; jit: JitSymbols }>();
+  #records: UnpackedRecord[] = [];
+  #stoppedAt = Infinity;
+  #unfollowed = 0;
+  #wasAlive = true;
+  #isFinished = false;
+  #samples = 0;
+  #abandonedWaits = 0;
+
+  constructor(plan: SamplingPlan, host: SamplerHost) {
+    this.#plan = plan;
+    this.#host = host;
+    this.#files = new CodeFiles(host.settings.debugDirectories);
+    this.#processes = new Processes(this.#files, (address) => host.isOwn(liveAddress(address)));
+    try {
+      this.#events = openEvents(plan, host);
+    } catch (error) {
+      throw explainRefusal(error, host.pids[0]!);
+    }
+    this.#meetThreads();
+  }
+
+  get lost(): number[] {
+    const { samples, changes } = this.#events.lost;
+    // Nearly all changes are switches, and a wait is two of them.
+    return [samples, Math.ceil(changes / 2) + this.#abandonedWaits];
+  }
+
+  get warnings(): string[] {
+    if (this.#unfollowed === 0) return [];
+    return [`the program forked ${count(this.#unfollowed, "time")}; --follow-forks samples its children too`];
+  }
+
+  takeLostSince(): number {
+    return Math.max(0, this.#events.takeLostSince());
+  }
+
+  hasEnded(): boolean {
+    const wasAlive = this.#wasAlive;
+    this.#wasAlive = this.#host.pids.some(isRunning) || this.#processes.pids.some(isRunning);
+    // One more pass, since a process may have started another just before it ended.
+    return !wasAlive && !this.#wasAlive;
+  }
+
+  has(pid: number): boolean {
+    return this.#processes.pids.includes(pid);
+  }
+
+  take(until: number): UnpackedRecord[] {
+    this.#records = [];
+    for (const event of this.#events.takeUntil(Math.min(until, this.#stoppedAt))) this.#absorb(event);
+    if (until >= this.#stoppedAt && !this.#isFinished) this.#finish();
+    const names = this.#names.takeNews(this.#records);
+    if (names.size > 0) this.#host.note({ note: "threads", names });
+    return this.#records;
+  }
+
+  stop(): void {
+    this.#stoppedAt = this.#host.now();
+    this.#events.disable();
+  }
+
+  positionsAt(space: number, address: LiveAddress): SourcePosition[] | undefined {
+    const known = this.#layouts.get(space);
+    if (!known) return undefined;
+    return isKernelAddress(address)
+      ? [kernelPositionAt(address)]
+      : known.layout.positionsAt(Number(address), known.jit);
+  }
+
+  close(): void {
+    this.#events.close();
+    this.#files.close();
+  }
+
+  #meetThreads(): void {
+    const since = this.#host.now();
+    const pids = new Set<number>();
+    const blocked: number[] = [];
+    for (const { tid } of this.#events.threads) {
+      const status = readStatus(tid);
+      if (!status) continue;
+      const pid = Number(status.get("Tgid"));
+      if (!pids.has(pid)) this.#processes.rescan(pid);
+      pids.add(pid);
+      this.#names.set(tid, status.get("Name") ?? "");
+      // A launched program is stopped for the host (`t`), which is no wait of its own.
+      const isWaiting = /^[SDT]/.test(status.get("State") ?? "");
+      if (!this.#plan.recordsWaits || !isWaiting) continue;
+      this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
+      blocked.push(tid);
+    }
+    if (this.#plan.recordsWaits) this.#events.watchSleepers(blocked);
+  }
+
+  #finish(): void {
+    this.#isFinished = true;
+    for (const wait of this.#waits.takeAll()) this.#recordWait(wait, this.#stoppedAt);
+    const total = this.#events.readTotals();
+    const { event, pace } = this.#plan;
+    // A clock counts in the kernel even where it takes no sample there, and in threads that end before their first.
+    if (!isClock(event) || event.mode === "kernel" || !("period" in pace)) return;
+    const unsampled = Math.max(0, total - (this.#samples + this.#events.lost.samples) * pace.period);
+    this.#host.note({ note: "processorTime", total, unsampled });
+  }
+
+  #absorb(event: KernelEvent): void {
+    const { pid, tid, time } = event;
+    const processes = this.#processes;
+    switch (event.kind) {
+      case "sample": {
+        this.#samples++;
+        const body = bodyOf(this.#stackOf(pid, event.state), [event.period], event.kernelPc);
+        return void this.#records.push({
+          probe: this.#probeOf("sample", pid, processes.layoutOf(pid)),
+          pid,
+          tid,
+          time,
+          body,
+        });
+      }
+      case "switchStack":
+        return this.#waits.expect(tid, this.#stackOf(pid, event.state));
+      case "look":
+        return this.#waits.see(tid, event.began, event.state);
+      case "switchOut":
+        return this.#waits.begin(pid, tid, time, event.isPreempted, processes.layoutOf(pid));
+      case "switchIn": {
+        const wait = this.#waits.end(tid);
+        return wait && this.#recordWait(wait, time);
+      }
+      case "mapped":
+        return processes.map(pid, event.mapping);
+      case "named":
+        this.#names.set(tid, event.name);
+        return event.isExec ? processes.exec(pid) : undefined;
+      case "started":
+        if (pid !== event.parent && !this.#host.settings.followForks) return void this.#unfollowed++;
+        this.#names.inherit(tid, event.parentTid);
+        return processes.start(pid, tid, event.parent);
+      case "ended":
+        this.#waits.end(tid);
+        this.#names.end(tid);
+        return processes.end(pid, tid);
+      case "gap":
+        // Any of them may have ended, and another begun.
+        this.#abandonedWaits += this.#waits.takeAll().length;
+        return processes.rescan(pid);
+    }
+  }
+
+  #stackOf(pid: number, state: ThreadState | undefined): Stack {
+    return state ? unwind(state, this.#processes.layoutOf(pid)) : NO_STACK;
+  }
+
+  #recordWait({ pid, tid, since, isPreempted, layout, stack }: Wait, time: number): void {
+    if (time <= since) return;
+    const body = bodyOf(stack, [time - since, Number(isPreempted)]);
+    this.#records.push({ probe: this.#probeOf("wait", pid, layout), pid, tid, time, body });
+  }
+
+  #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
+    let first = this.#firstProbes.get(layout);
+    if (first === undefined) {
+      const kinds = this.#plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
+      first = this.#host.addProbes((space) => {
+        this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
+        return kinds.map((each, index) => describeSampledProbe(each, this.#host.firstTracepoint + index, space));
+      });
+      this.#firstProbes.set(layout, first);
+    }
+    return first + KINDS.indexOf(kind);
+  }
+}

@@ -1,0 +1,149 @@
+// What share of a profile's samples each function, line or path of calls has.
+
+import type { StackFrame } from "../../analysis/stack-frames.js";
+import { type CallPath, StackTable, type Totals } from "../../analysis/stack-table.js";
+import { cached, groupBy, onceEach } from "../../model/memo.js";
+import type { StackSum } from "./samples.js";
+
+/** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
+export interface Share {
+  readonly function: string;
+  readonly samples: number;
+  readonly selfSamples: number;
+  readonly percent: number;
+  readonly selfPercent: number;
+  readonly module: string | null;
+  /** The function was only ever inlined, so its self samples go to the functions that hold its code. */
+  readonly inlined: boolean;
+}
+
+export interface LineShare extends Share {
+  readonly file: string | null;
+  readonly line: number | null;
+}
+
+export interface CallerShare {
+  /** Null where the stack ends. */
+  readonly function: string | null;
+  readonly samples: number;
+  /** Of the callee's. */
+  readonly percent: number;
+}
+
+export type SortKey = "children" | "self";
+
+const functionKey = onceEach((frame: StackFrame) => `${frame.module}\0${frame.function}`);
+const inliningKey = onceEach((frame: StackFrame) => `${functionKey(frame)}\0${frame.isInlined}`);
+const lineKey = onceEach((frame: StackFrame) =>
+  frame.line === undefined ? functionKey(frame) : `${functionKey(frame)}\0${frame.file}\0${frame.line}`,
+);
+
+export const totalWeight = (sums: readonly StackSum[]): number => sums.reduce((sum, { weight }) => sum + weight, 0);
+
+export function percentOf(part: number, whole: number): number {
+  return whole > 0 ? Math.round((1e4 * part) / whole) / 100 : 0;
+}
+
+/** Set on a path where some stack has the path's frame as a function of its own, and not inlined. */
+type Mark = "outOfLine";
+
+function tableOf(sums: readonly StackSum[], keyOf: (frame: StackFrame) => string): StackTable<Mark> {
+  const table = new StackTable<Mark>(keyOf);
+  const descend = (parent: CallPath<Mark>, frame: StackFrame): CallPath<Mark> => {
+    const path = table.child(parent, frame);
+    if (!frame.isInlined) path.data = "outOfLine";
+    return path;
+  };
+  for (const { frames, weight, count } of sums) frames.reduceRight(descend, table.root).add(weight, count);
+  return table.sum();
+}
+
+function shareOf(totals: Totals, paths: readonly CallPath<Mark>[], { root }: StackTable<Mark>): Share {
+  const { frame } = paths[0]!;
+  return {
+    function: frame.function,
+    samples: totals.totalCount,
+    selfSamples: totals.count,
+    percent: percentOf(totals.totalWeight, root.totalWeight),
+    selfPercent: percentOf(totals.weight, root.totalWeight),
+    module: frame.module ?? null,
+    inlined: paths.every(({ data }) => data !== "outOfLine"),
+  };
+}
+
+function sorted<T extends Totals>(rows: T[], key: SortKey): T[] {
+  const [first, second] = key === "self" ? (["weight", "totalWeight"] as const) : (["totalWeight", "weight"] as const);
+  return rows.sort((a, b) => b[first] - a[first] || b[second] - a[second]);
+}
+
+/** As in perf, a sample's self share goes to the function that holds the code, whatever was inlined there. */
+export function functionShares(
+  sums: readonly StackSum[],
+  key: SortKey,
+  withCallers = false,
+): (Share & { callers?: CallerShare[] })[] {
+  const table = tableOf(sums, inliningKey);
+  for (const path of table.all.filter(({ frame }) => frame.isInlined).reverse()) {
+    path.parent!.add(path.weight, path.count);
+    path.weight = path.count = 0;
+  }
+  const calleeOf = ({ frame }: CallPath<Mark>): string => functionKey(frame);
+  const callerOf = ({ parent }: CallPath<Mark>): string => parent!.frame.function;
+  const edges = withCallers ? table.groupBy((path) => `${calleeOf(path)}\0${callerOf(path)}`) : [];
+  const edgesTo = groupBy(sorted(edges, "children"), ({ paths }) => calleeOf(paths[0]!));
+  return sorted(table.groupBy(calleeOf), key).map((callee) => {
+    const callers = edgesTo.get(calleeOf(callee.paths[0]!))?.map(({ paths, totalCount, totalWeight }) => ({
+      function: callerOf(paths[0]!) || null,
+      samples: totalCount,
+      percent: percentOf(totalWeight, callee.totalWeight),
+    }));
+    return { ...shareOf(callee, callee.paths, table), ...(callers && { callers }) };
+  });
+}
+
+export function lineShares(sums: readonly StackSum[], key: SortKey): LineShare[] {
+  const table = tableOf(sums, lineKey);
+  const lines = table.groupBy(({ frame }) => lineKey(frame));
+  return sorted(lines, key).map((totals) => {
+    const { file = null, line = null } = totals.paths[0]!.frame;
+    return { ...shareOf(totals, totals.paths, table), file, line };
+  });
+}
+
+/** From the outermost callers down, each before what it called. */
+export function treeShares(sums: readonly StackSum[]): (Share & { depth: number })[] {
+  const table = tableOf(sums, functionKey);
+  const paths = table.walk((children) => sorted(children, "children"));
+  return Array.from(paths, (path) => ({ ...shareOf(path, [path], table), depth: path.depth - 1 }));
+}
+
+export interface ShareChange {
+  readonly function: string;
+  readonly module: string | null;
+  readonly old: Share | null;
+  readonly new: Share | null;
+}
+
+/** The greatest change of a function's own share comes first. Builds may differ in name, so modules only break ties. */
+export function compareShares(before: readonly Share[], after: readonly Share[]): ShareChange[] {
+  const unmatched = new Map<string, Share[]>();
+  for (const share of before) cached(unmatched, share.function, () => []).push(share);
+  const changes = after.map((now): ShareChange => {
+    const namesakes = unmatched.get(now.function) ?? [];
+    const [old = null] = namesakes.splice(
+      Math.max(
+        0,
+        namesakes.findIndex(({ module }) => module === now.module),
+      ),
+      1,
+    );
+    return { function: now.function, module: now.module, old, new: now };
+  });
+  for (const old of [...unmatched.values()].flat())
+    changes.push({ function: old.function, module: old.module, old, new: null });
+  const size = (change: ShareChange, key: "selfPercent" | "percent"): number =>
+    Math.abs((change.new?.[key] ?? 0) - (change.old?.[key] ?? 0));
+  return changes.sort(
+    (a, b) => size(b, "selfPercent") - size(a, "selfPercent") || size(b, "percent") - size(a, "percent"),
+  );
+}

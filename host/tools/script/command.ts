@@ -1,0 +1,167 @@
+import { handedOn } from "../../command/inheritance.js";
+import { type RunFlags, runSession } from "../../command/running.js";
+import { STOP_WORDS } from "../../command/stop-words.js";
+import { printJson, printLines, say, warn, write } from "../../command/streams.js";
+import type { TracepointSpec } from "../../compile/language/tracepoint.js";
+import { newSymboliser } from "../../compile/planner.js";
+import { count } from "../../model/words.js";
+import { findProcess } from "../../process/find-process.js";
+import { LaunchedProgram } from "../../process/launch.js";
+import { Program } from "../../symbols/program.js";
+import type { TraceInfo } from "../../trace/info.js";
+import type { Session } from "../../tracer/session.js";
+import { compileScript, type Script } from "./compile.js";
+import { inProgram } from "./descriptions.js";
+import { errors } from "./errors.js";
+import type { ScriptPart } from "./flags.js";
+import { listingColumns } from "./layout.js";
+import { listProbes } from "./listing.js";
+import { parseOption, type ScriptOptions } from "./options.js";
+import { ScriptRun, type Sink } from "./running.js";
+import { readSource, wordsOf } from "./sources.js";
+import { textOf } from "./strings.js";
+import type { Source } from "./syntax.js";
+import { type Plan, planTracepoints } from "./tracepoints.js";
+
+interface ScriptFlags extends RunFlags {
+  readonly start?: string;
+  readonly list?: boolean;
+  readonly quiet?: boolean;
+  readonly flowindent?: boolean;
+  readonly zdefs?: boolean;
+  readonly option?: readonly string[];
+  readonly json?: boolean;
+}
+
+const EVERY_PROBE: Source = { name: "-l", text: "dtrace:::, *:::" };
+const ORDINARY_STOPS: readonly TraceInfo["stop"][] = ["exited", "interrupted", "duration"];
+
+/** A run needs a tracepoint, and a script may have none: it then only lasts as long as its process. */
+const NO_TRACEPOINT: TracepointSpec = { text: "BEGIN", location: { kind: "function", name: "main" }, isDisabled: true };
+
+const SINK: Sink = {
+  async write({ data, aside }) {
+    for (const line of aside.match(/[^\n]+/g) ?? []) say(line);
+    return data === "" || write(data);
+  },
+  warn: (message) => say(`tracepin: ${message}`),
+};
+
+async function sourcesOf(parts: readonly ScriptPart[], { list }: ScriptFlags): Promise<Source[]> {
+  if (parts.length === 0 && !list) throw errors.noScript();
+  const sources: Source[] = [];
+  for (const [index, part] of parts.entries()) {
+    const name = parts.length > 1 ? `-n (script ${index + 1})` : "-n";
+    sources.push("path" in part ? await readSource(part.path) : { name, text: part.text });
+  }
+  return parts.length > 0 ? sources : [EVERY_PROBE];
+}
+
+/** Commander gives the words on both sides of `--` as one list. */
+function splitOperands(
+  operands: readonly string[],
+  { start }: ScriptFlags,
+): { macroArguments: string[]; command: string[] } {
+  const dashes = process.argv.indexOf("--");
+  const after = dashes < 0 ? [] : process.argv.slice(dashes + 1);
+  if (start !== undefined && after.length > 0) throw errors.twoCommands();
+  return {
+    macroArguments: operands.slice(0, operands.length - after.length),
+    command: start === undefined ? after : wordsOf(start),
+  };
+}
+
+function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
+  const switches = (["quiet", "flowindent", "zdefs"] as const).filter((name) => flags[name]);
+  const size = flags.stringSize === undefined ? [] : [`strsize=${flags.stringSize}`];
+  return [...switches, ...size, ...(flags.option ?? [])].reduce((all, text) => ({ ...all, ...parseOption(text) }), {});
+}
+
+/** A program to start is held before its first instruction, so that its libraries are there, and never runs. */
+async function list(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
+  const launched = command.length > 0 ? new LaunchedProgram(command, { ...handedOn(), stdout: "stderr" }) : undefined;
+  const programs: Program[] = [];
+  try {
+    const pids = launched ? [launched.pid] : script.pids.map(findProcess);
+    for (const pid of pids) programs.push(Program.ofProcess(pid, { debugDirectories: flags.debugDir }));
+    const probes = listProbes(
+      script,
+      programs.map((program, index) => ({ pid: pids[index]!, program })),
+    );
+    const { output } = script.shared;
+    if (flags.json) {
+      const decoded = (probe: object): object =>
+        Object.fromEntries(Object.entries(probe).map(([key, it]) => [key, textOf(it as string)]));
+      return await printJson(probes.map((probe) => ({ id: output.idOf(probe), ...decoded(probe) })));
+    }
+    const heading = listingColumns("ID", {
+      provider: "PROVIDER",
+      module: "MODULE",
+      function: "FUNCTION",
+      name: "NAME",
+    });
+    await printLines([heading, ...probes.map((probe) => textOf(listingColumns(output.idOf(probe), probe)))]);
+  } finally {
+    for (const program of programs) program.close();
+    launched?.discard();
+  }
+}
+
+function summarize({ lost, stop, tracepoints }: TraceInfo, { onFull }: ScriptFlags): void {
+  if (!ORDINARY_STOPS.includes(stop)) warn(`the run ended early: ${STOP_WORDS[stop]}`);
+  const mend = onFull === "wait" ? "a larger --buffer-size takes more threads" : "--on-full wait loses none";
+  if (lost > 0) warn(`${count(lost, "event")} dropped, so the results are incomplete: ${mend}`);
+  for (const { spec, undecided } of tracepoints.filter((it) => it.undecided > 0)) {
+    warn(`a predicate of ${spec} could not be evaluated ${count(undecided, "time")}, for want of an argument`);
+  }
+}
+
+/** Each of several processes need only have some of the probes. */
+function refuseUnmatched({ byDescription }: Script, { tracepoints }: Plan, { sites }: Session): void {
+  const empty = new Set<object>(tracepoints.filter((_, index) => sites[index]!.length === 0).map(({ probe }) => probe));
+  for (const [{ at, text }, enablings] of byDescription) {
+    if (enablings.every(({ probe }) => empty.has(probe))) throw errors.noMatch(at, text, []);
+  }
+}
+
+async function runAgainst(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
+  const { pids, shared, enablings } = script;
+  const { at, text } = (enablings.find(({ probe }) => inProgram(probe)) ?? enablings[0]!).description;
+  if (!shared.hasTarget) throw errors.noProcess(at, text);
+  const pending = flags.pending || shared.options.zdefs;
+  const plan = planTracepoints(script, pending || pids.length > 1);
+  const specs = plan.tracepoints.length > 0 ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
+  const stateVariables = new Map(plan.sharedMirrors.map(({ mirror }) => [mirror.slice("$".length), 0n]));
+  const symboliser = shared.namesCode ? newSymboliser(flags.debugDir) : undefined;
+  await runSession({
+    command,
+    flags: { ...flags, process: pids.map(String) },
+    output: undefined,
+    ownsStdout: flags.json ?? false,
+    options: { specs, stateVariables, pending, symboliser, stringSize: shared.options.strsize },
+    consume: (session) => {
+      plan.warnings.forEach(warn);
+      if (!pending && pids.length > 1) refuseUnmatched(script, plan, session);
+      return new ScriptRun(script, plan, SINK, session, symboliser).run();
+    },
+    summarize: (info) => summarize(info, flags),
+  });
+}
+
+export async function run(
+  parts: readonly ScriptPart[],
+  operands: readonly string[],
+  flags: ScriptFlags,
+): Promise<void> {
+  const { macroArguments, command } = splitOperands(operands, flags);
+  const script = compileScript({
+    sources: await sourcesOf(parts, flags),
+    macroArguments,
+    options: optionsOf(flags),
+    targets: { pids: (flags.process ?? []).map(findProcess), isLaunched: command.length > 0 && !flags.process },
+    isJson: flags.json ?? false,
+  });
+  if (flags.list) return list(script, command, flags);
+  await runAgainst(script, command, flags);
+  process.exitCode = script.shared.status ?? process.exitCode;
+}

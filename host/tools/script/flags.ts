@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { lazily, waitingWhenFull } from "../../command/options.js";
+import { repeated } from "../../command/quantities.js";
+import { withTarget } from "../../command/run-options.js";
+
+/** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
+export type ScriptPart = { readonly text: string } | { readonly path: string };
+
+const SCRIPT_HELP = `
+A clause is:  PROBE, ... /PREDICATE/ { ACTION; ... }
+A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   BEGIN   END`;
+
+export function defineScriptCommand(tracepin: Command): void {
+  const parts: ScriptPart[] = [];
+  const command = tracepin
+    .command("script")
+    .description("run a DTrace D script")
+    .usage("(-n TEXT | -s FILE)... [options] [ARG...] [-p PID | -c COMMAND | -- PROGRAM ARGS...]")
+    .argument("[arg...]", "the script's $1, $2 and so on")
+    .option("-n, --text <text>", "a script; repeatable", (text) => parts.push({ text }))
+    .option("-s, --file <file>", "a file that holds one, or - for stdin; repeatable", (path) => parts.push({ path }))
+    .option("-c, --start <command>", "a program to start, and its arguments, as one word")
+    .option("-l, --list", "list the probes that match, and trace nothing")
+    .option("-q, --quiet", "print only what the script asks for")
+    .option("-F, --flowindent", "indent entries and returns by their depth")
+    .option("-Z, --zdefs", "let a probe match nothing, and look in libraries that are loaded later")
+    .option("-x, --option <name[=value]>", "as #pragma D option; repeatable", repeated)
+    .option("--json", "print one JSON object for each row of an aggregation");
+  waitingWhenFull(withTarget(command)).addHelpText("after", SCRIPT_HELP);
+  const run = lazily(() => import("./command.js"));
+  command.action((operands: string[], flags: object) => run(parts, operands, flags));
+}

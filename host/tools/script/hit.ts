@@ -1,0 +1,139 @@
+import type { Frame } from "../../model/trace-frame.js";
+import { Machine } from "../../trace/values/machine.js";
+import { faults } from "./errors.js";
+import type { Processes } from "./processes.js";
+import type { Value } from "./values.js";
+
+// The memory that `copyin` and `alloca` give out, for the length of one firing.
+
+const MAX_SCRATCH_BYTES = 1 << 20;
+/** No read or write moves more. */
+const MAX_COPY_SPAN = 1 << 30;
+
+/** Copies get addresses that no program has, and none twice, so a stale pointer reads nothing. */
+const FIRST_ADDRESS = 0xffff_8000_0000_0000n;
+let nextAddress = FIRST_ADDRESS;
+
+/** Zeros after a copy end a string in it. Scripts often store that zero themselves. */
+const SLACK = 8;
+
+interface Block {
+  readonly address: bigint;
+  readonly bytes: Buffer;
+  /** More than `bytes` has, where the copy was cut. */
+  readonly size: bigint;
+  readonly origin: bigint | undefined;
+}
+
+export const isScratch = (address: bigint): boolean => address >= FIRST_ADDRESS && address < nextAddress;
+
+export class Scratch {
+  readonly #blocks: Block[] = [];
+  #used = 0;
+
+  allocate(size: bigint): bigint {
+    return this.#add(size, Number(size) + SLACK).address;
+  }
+
+  /** `bytes` are the first of `size` at `origin` in the program. The rest can be written, and not read. */
+  copy(origin: bigint, bytes: Uint8Array, size: number): bigint {
+    const block = this.#add(BigInt(size), bytes.length + (bytes.length === size ? SLACK : 0), origin);
+    block.bytes.set(bytes);
+    return block.address;
+  }
+
+  /** From `address` to the end of its block, which has `size` bytes at least. */
+  from(address: bigint, size = 0): Buffer {
+    const block = this.#blockAt(address);
+    const bytes = block.bytes.subarray(Number(address - block.address));
+    const end = address + BigInt(bytes.length);
+    if (bytes.length < size)
+      throw end - block.address < block.size ? faults.notRead(this.originOf(end)) : faults.badAddress(end);
+    return bytes;
+  }
+
+  write(address: bigint, bytes: Uint8Array): void {
+    if (!isScratch(address)) throw faults.notScratch(address);
+    this.#blockAt(address + BigInt(Math.max(0, bytes.length - 1)));
+    const room = this.from(address);
+    room.set(bytes.subarray(0, room.length));
+  }
+
+  /** The address in the program that a pointer into a copy stands for. */
+  originOf(address: bigint): bigint {
+    if (!isScratch(address)) return address;
+    const block = this.#blockAt(address);
+    return (block.origin ?? block.address) + (address - block.address);
+  }
+
+  #add(size: bigint, held: number, origin?: bigint): Block {
+    this.#used += held;
+    if (size < 0n || size > MAX_COPY_SPAN || this.#used > MAX_SCRATCH_BYTES) throw faults.noScratch(MAX_SCRATCH_BYTES);
+    const block = { address: nextAddress, bytes: Buffer.alloc(held), size: size + BigInt(SLACK), origin };
+    nextAddress += block.size;
+    this.#blocks.push(block);
+    return block;
+  }
+
+  #blockAt(address: bigint): Block {
+    const block = this.#blocks.findLast((it) => it.address <= address);
+    if (!block || address - block.address >= block.size) throw faults.badAddress(address);
+    return block;
+  }
+}
+
+export interface ProbeName {
+  readonly provider: string;
+  readonly module: string;
+  readonly function: string;
+  readonly name: string;
+}
+
+export const fullName = (it: ProbeName): string => [it.provider, it.module, it.function, it.name].join(":");
+
+/** What is the same at every hit of one site. */
+export interface HitSite {
+  nameAt(hit: Hit): ProbeName;
+  /** A reader for each expression that is collected, made when it is first needed. */
+  readonly readers: ((hit: Hit) => Value)[];
+}
+
+/** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
+export class Locals {
+  readonly values: (Value | undefined)[] = [];
+  /** What `strtok` has left. */
+  untokenized = "";
+  #scratch: Scratch | undefined;
+
+  get scratch(): Scratch {
+    return (this.#scratch ??= new Scratch());
+  }
+}
+
+/** One firing of a probe. */
+export class Hit {
+  /** The arguments of the ERROR probe. */
+  arguments: readonly bigint[] = [];
+  #machine: Machine | undefined;
+
+  /** `time` is in nanoseconds since the run began. A probe that fires in tracepin itself has no frame. */
+  constructor(
+    readonly site: HitSite,
+    readonly processes: Processes,
+    readonly time: number,
+    readonly locals: Locals,
+    readonly frame?: Frame,
+  ) {}
+
+  get pid(): number {
+    return this.frame?.pid ?? process.pid;
+  }
+
+  get tid(): number {
+    return this.frame?.tid ?? process.pid;
+  }
+
+  get machine(): Machine {
+    return (this.#machine ??= new Machine(this.frame));
+  }
+}

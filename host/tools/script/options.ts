@@ -1,0 +1,54 @@
+// `#pragma D option` and -x.
+
+import { didYouMean } from "../../compile/expression/errors.js";
+import { errors } from "./errors.js";
+import type { Position } from "./syntax.js";
+
+const MB = 1 << 20;
+
+const SWITCHES = ["quiet", "flowindent", "defaultargs", "argref", "zdefs", "aggsortkey", "aggsortrev"] as const;
+
+/** Each numeric option's default and bounds. */
+const NUMBERS = {
+  strsize: { initial: 256, least: 1, most: 64 * 1024 },
+  ustackframes: { initial: 64, least: 1, most: Infinity },
+  stackindent: { initial: 14, least: 0, most: 1024 },
+  aggsortpos: { initial: 0, least: 0, most: Infinity },
+  aggsortkeypos: { initial: 0, least: 0, most: Infinity },
+  dynvarsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
+  aggsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
+};
+
+/** These options tune parts of DTrace that have no counterpart here. `destructive` permits what is refused in any case. */
+// prettier-ignore
+const IGNORED = [
+  "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",
+  "jstackstrsize", "mangled", "maxframes", "nolibs", "nspec", "scratchsize",
+  "specsize", "stackframes", "statusrate", "switchrate", "temporal",
+];
+
+export type ScriptOptions = Record<(typeof SWITCHES)[number], boolean> & Record<keyof typeof NUMBERS, number>;
+
+export function defaultOptions(): ScriptOptions {
+  return Object.fromEntries([
+    ...SWITCHES.map((name) => [name, false]),
+    ...Object.entries(NUMBERS).map(([name, { initial }]) => [name, initial]),
+  ]) as ScriptOptions;
+}
+
+/** What `NAME` or `NAME=VALUE` changes. */
+export function parseOption(text: string, at?: Position): Partial<ScriptOptions> {
+  const [name = "", value] = text.replace(/;$/, "").split("=");
+  if (IGNORED.includes(name)) return {};
+  if (SWITCHES.some((it) => it === name)) return { [name]: !/^(no|false|off|disable|unset|0)/i.test(value ?? "") };
+  if (!Object.hasOwn(NUMBERS, name)) {
+    const known = [...SWITCHES, ...Object.keys(NUMBERS), ...IGNORED];
+    throw errors.badOption(`the option \`${name}\` is not supported`, at, didYouMean(name, known));
+  }
+  const { least, most } = NUMBERS[name as keyof typeof NUMBERS];
+  const [, digits, prefix = ""] = /^(\d+)([kmg]?)b?$/.exec(value?.toLowerCase() ?? "") ?? [];
+  const number = Number(digits) * 1024 ** ["", "k", "m", "g"].indexOf(prefix);
+  if (number >= least && number <= most) return { [name]: number };
+  const range = most === Infinity ? `of ${least} or more` : `from ${least} to ${most}`;
+  throw errors.badOption(`the option \`${name}\` takes a number ${range}`, at);
+}

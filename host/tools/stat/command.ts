@@ -1,0 +1,140 @@
+import { handleSignals } from "../../command/ending-signals.js";
+import { report } from "../../command/failure.js";
+import { handedOn, leaveStreamsToProgram, rawArguments } from "../../command/inheritance.js";
+import { STOP_WORDS } from "../../command/stop-words.js";
+import { print, printJson, printLines, say, warn } from "../../command/streams.js";
+import { TextTable } from "../../command/table.js";
+import { namedProcesses } from "../../command/target-flags.js";
+import { NS_A_MS } from "../../model/time.js";
+import { findProcess } from "../../process/find-process.js";
+import { errors } from "../../tracer/errors.js";
+import type { LaunchOptions } from "../../tracer/options.js";
+import type { Counting, CountRequest } from "./counting.js";
+import { between, type Reading } from "./counts.js";
+import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "./measures.js";
+import { type Region, type RegionFlags, regionOf } from "./region.js";
+import { resultsOf } from "./results.js";
+import { ResultTable, seconds } from "./text.js";
+
+interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "within"> {
+  readonly process?: readonly string[];
+  readonly event?: readonly string[];
+  readonly list?: boolean;
+  /** In milliseconds. */
+  readonly interval?: number;
+  readonly debugDir?: readonly string[];
+  readonly json?: boolean;
+}
+
+const SHORTEST_INTERVAL_MS = 10;
+
+async function listEvents({ json }: StatFlags): Promise<void> {
+  const events = EVERY_EVENT.map(({ name, aliases }) => ({
+    event: name,
+    aliases,
+    supported: isSupported(measureOf(name)),
+  }));
+  if (json) return printJson(events);
+  const rows = events.map(({ event, aliases, supported }) => [
+    [event, ...aliases].join(", "),
+    supported ? "supported" : "not supported",
+  ]);
+  await printLines(new TextTable(() => false).lines(rows));
+}
+
+/** Prints readings in the order given, while the run goes on. */
+class Printer {
+  /** False once the reader has gone. */
+  written = Promise.resolve(true);
+  readonly #table: ResultTable;
+  #previous: Reading | undefined;
+
+  constructor(
+    readonly measures: readonly Measure[],
+    region: Region | undefined,
+    readonly isJson: boolean,
+  ) {
+    this.#table = new ResultTable(region);
+  }
+
+  /** What has been counted since the last. */
+  interval(reading: Reading): void {
+    const [previous, time] = [this.#previous, reading.elapsed];
+    this.#previous = reading;
+    this.#print(
+      `${seconds(previous?.elapsed ?? 0)} to ${seconds(time)}`,
+      previous ? between(previous, reading) : reading,
+      time,
+    );
+  }
+
+  total(reading: Reading): void {
+    this.#print(`${seconds(reading.elapsed)} in all`, reading);
+  }
+
+  #print(heading: string, reading: Reading, time?: number): void {
+    const results = resultsOf(this.measures, reading);
+    const lines = this.isJson
+      ? results.map((result) => JSON.stringify({ time, ...result }))
+      : this.#table.lines(heading, results);
+    this.written = this.written.then((isRead) => isRead && print(lines, String));
+  }
+}
+
+async function start(region: Region | undefined, request: CountRequest): Promise<Counting> {
+  if (region) return (await import("./in-region.js")).countInRegion(region, request);
+  return (await import("./whole.js")).countWhole(request);
+}
+
+export async function run(command: readonly string[], flags: StatFlags): Promise<void> {
+  if (flags.list) return listEvents(flags);
+  if (command.length > 0) leaveStreamsToProgram();
+  const { interval: milliseconds, json = false } = flags;
+  const named = namedProcesses(command, flags);
+  if (flags.duration === 0) throw errors.badOption("--duration", "more than zero");
+  if (milliseconds !== undefined && milliseconds < SHORTEST_INTERVAL_MS)
+    throw errors.badOption("--interval", `${SHORTEST_INTERVAL_MS}ms or more`);
+  const region = regionOf(flags);
+  const measures = chooseMeasures(flags.event);
+  const printer = new Printer(measures, region, json);
+  const show = (reading: Reading): void => {
+    printer.interval(reading);
+    void printer.written
+      .catch(() => false)
+      .then(async (isRead) => isRead || (await starting).stop())
+      .catch(() => undefined);
+  };
+  const starting = start(region, {
+    target: named.length > 0 ? { pids: [...new Set(named.map(findProcess))] } : { command: rawArguments(command) },
+    measures,
+    options: {
+      ...flags,
+      within: undefined,
+      debugDirectories: flags.debugDir,
+      stdout: json ? "stderr" : "stdout",
+      ...handedOn(),
+    },
+    interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
+  });
+  handleSignals(starting);
+  const counting = await starting;
+  const { pids, warnings } = counting;
+  const announced = warnings.length;
+  [...narrowing(measures), ...warnings].forEach(warn);
+  say(
+    `tracing ${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}: counting${region ? ` ${region.words}` : ""}`,
+  );
+  try {
+    const { reading, stop } = await counting.finished;
+    if (milliseconds !== undefined) printer.interval(reading);
+    printer.total(reading);
+    await printer.written;
+    warnings.slice(announced).forEach(warn);
+    say(`counted for ${seconds(reading.elapsed)}: ${STOP_WORDS[stop]}`);
+  } catch (error) {
+    // A launched program is still waited for, so the failure is told now.
+    process.exitCode = report(error);
+  }
+  const status = await counting.exitStatus?.();
+  process.exitCode ||= status;
+}

@@ -1,0 +1,20 @@
+import { TracepinError } from "../../model/error.js";
+
+const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
+
+export const errors = {
+  noEvents: () => usage("-e names no event", "`tracepin stat --list` shows them"),
+  neverInUserMode: (name: string) => usage(`${name} would always be 0: it happens only in the kernel`, "leave out :u"),
+  twoRegions: () => usage("--within cannot be combined with --from or --to"),
+  noFrom: () => usage("--to needs --from", "to count from the start, write: --from main"),
+  badBoundary: (flag: string) =>
+    usage(`${flag} takes a location, and perhaps a condition`, `as in: ${flag} 'orders.c:42 if count > 100'`),
+  regionInGo: () =>
+    new TracepinError("location", "counts follow threads, and Go moves its goroutines between them", [
+      "count the whole process, or use `tracepin profile`",
+    ]),
+  onlyInlined: (name: string) =>
+    new TracepinError("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
+      "count between two lines, with --from and --to",
+    ]),
+};

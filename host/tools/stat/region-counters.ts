@@ -1,0 +1,170 @@
+// Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
+// clock, so it does not matter how far behind the host is.
+
+import { contains, type LiveAddress, type Range } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
+import { count } from "../../model/words.js";
+import { isEvent, type PerfEvent } from "../../system/perf/events.js";
+import { findThread, readLink } from "../../system/proc.js";
+import type { ChunkRows } from "../../trace/unpack.js";
+import { snapshotOf } from "../../trace/values/snapshot.js";
+import type { Session } from "../../tracer/session.js";
+import { type Activity, isSampledWhole } from "./activity.js";
+import type { HitReader } from "./backlog.js";
+import type { CountRequest } from "./counting.js";
+import type { Count, Reading } from "./counts.js";
+import type { Measure } from "./measures.js";
+import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
+import type { Region } from "./region.js";
+import type { ThreadRecord } from "./thread-records.js";
+
+/** The events that records of scheduling cannot stand for. */
+export function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
+  return measures.flatMap(({ event, figure }) => (event && !figure && !isEvent(event, "task-clock") ? [event] : []));
+}
+
+/** The stack pointer that the thread goes on with, or 0 where it could not be read. */
+function stackAfterUnwinding(hits: ChunkRows, row: number): number {
+  const [value] = Object.values(snapshotOf(hits.frame(row)).values);
+  return typeof value === "number" || typeof value === "bigint" ? Number(value) : 0;
+}
+
+/** Times are nanoseconds since `activity.origin`. */
+export class RegionCounters implements HitReader {
+  readonly #sampled: readonly PerfEvent[];
+  readonly #total: Amounts;
+  readonly #threads = new Map<number, ThreadPasses>();
+  /** By space. */
+  readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
+  /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
+  readonly #outerIds: Map<string, number | undefined> | undefined;
+  /** When the session's time was 0. */
+  readonly #start: number;
+  #time: number;
+  #due: number;
+  #unseenEnds = 0;
+
+  constructor(
+    readonly session: Session,
+    readonly activity: Activity,
+    readonly region: Region,
+    readonly request: CountRequest,
+  ) {
+    this.#sampled = sampledEventsOf(request.measures);
+    this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
+    this.#time = this.#start = Number(session.epoch - activity.origin);
+    this.#due = this.#start + (request.interval?.length ?? Infinity);
+    const sharesOurIds = session.pids.every((pid) => readLink(pid, "ns/pid") === readLink(process.pid, "ns/pid"));
+    this.#outerIds = sharesOurIds ? undefined : new Map();
+  }
+
+  beginBatch(): void {
+    this.activity.gather();
+    this.#ownMemory.clear();
+  }
+
+  add(hits: ChunkRows, row: number): void {
+    this.reach(hits.time[row]!);
+    this.#noteHit(hits, row);
+  }
+
+  reach(timeOfRun: number): void {
+    const time = this.#start + timeOfRun;
+    const { interval } = this.request;
+    for (; this.#due < time; this.#due += interval!.length) {
+      this.#noteRecordsUntil(this.#due);
+      interval!.show(this.read());
+    }
+    this.#noteRecordsUntil(time);
+  }
+
+  dropOpenPasses(): void {
+    for (const thread of this.#threads.values()) thread.dropOpenPasses();
+  }
+
+  read(): Reading {
+    const amounts = this.#total.slice();
+    for (const thread of this.#threads.values()) thread.addOpenPasses(amounts, this.#time);
+    return {
+      elapsed: this.#time - this.#start,
+      counts: this.request.measures.map((measure) => this.#countOf(measure, amounts)),
+      region: { passes: amounts[SLOT.passes]!, time: amounts[SLOT.time]! },
+    };
+  }
+
+  get warnings(): string[] {
+    const unseen = [...this.#threads.values()].reduce((sum, { unseenEnds }) => sum + unseenEnds, this.#unseenEnds);
+    const unknown = [...(this.#outerIds?.values() ?? [])].filter((tid) => tid === undefined).length;
+    return [
+      unseen > 0 && `the counts leave out ${count(unseen, "call")} whose end was not seen, as among coroutines`,
+      unknown > 0 && `the counts leave out ${count(unknown, "thread")} that ended too soon to be identified`,
+    ].filter((warning) => warning !== false);
+  }
+
+  #countOf({ event, figure }: Measure, amounts: Amounts): Count | undefined {
+    if (!event && !figure) return undefined;
+    const source = figure ? -1 : this.#sampled.indexOf(event!);
+    if (source < 0) return { ...this.activity.schedulingCoverage(), raw: amounts[SLOT[figure ?? "running"]]! };
+    const [raw, samples] = amounts.slice(weightSlot(source));
+    return {
+      ...this.activity.sampleCoverage(source),
+      raw: raw!,
+      samples: isSampledWhole(event!) ? undefined : samples,
+    };
+  }
+
+  #noteRecordsUntil(time: number): void {
+    for (let record; (record = this.activity.next(time));) this.#noteRecord(record);
+    this.#time = Math.max(this.#time, time);
+  }
+
+  #noteRecord(record: ThreadRecord): void {
+    const { kind, tid, time } = record;
+    const thread = this.#threadOf(tid);
+    if (kind === "sample" && this.#isOwnMemory(thread, record.address)) return;
+    thread.note(record);
+    if (kind === "executed" || kind === "ended") thread.unwind(time);
+    if (kind !== "ended") return;
+    this.#unseenEnds += thread.unseenEnds;
+    this.#threads.delete(tid);
+  }
+
+  #noteHit(hits: ChunkRows, row: number): void {
+    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hits.pid[row]!, hits.tid[row]!) : hits.tid[row];
+    if (tid === undefined) return;
+    const thread = this.#threadOf(tid);
+    const time = this.#time;
+    const { space, tracepoint } = this.session.catalogue.probes[hits.probe[row]!]!;
+    thread.space = space;
+    switch (this.region.edges[tracepoint - 1]![0]) {
+      case "entry":
+        return thread.enter(time, hits.call[row]!);
+      case "match":
+        return thread.match(hits.call[row]!);
+      case "exit":
+        return thread.exit(time, hits.call[row]!);
+      case "unwinding":
+        return thread.isInside ? thread.unwind(time, stackAfterUnwinding(hits, row)) : undefined;
+      case "from":
+        return thread.isInside ? undefined : thread.enter(time);
+      case "to":
+        return thread.exit(time);
+    }
+  }
+
+  /** A hit may be the first to touch a page of the buffer, or of the table of open calls. */
+  #isOwnMemory({ space }: ThreadPasses, address: LiveAddress): boolean {
+    if (space === undefined) return false;
+    return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
+  }
+
+  #outerIdOf(ids: Map<string, number | undefined>, pid: number, tid: number): number | undefined {
+    return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
+  }
+
+  #threadOf(tid: number): ThreadPasses {
+    let thread = this.#threads.get(tid);
+    if (!thread) this.#threads.set(tid, (thread = new ThreadPasses(this.#total, this.region.hasCondition)));
+    return thread;
+  }
+}

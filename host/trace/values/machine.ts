@@ -1,0 +1,116 @@
+// A snapshot is a partial machine: some registers and some memory. This is the one evaluator of terms against it.
+
+import { WORD_BITS } from "../../compile/expression/types.js";
+import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../../model/arithmetic.js";
+import type { Collection } from "../../model/collection.js";
+import { onceEach } from "../../model/memo.js";
+import { type Term, TermNumbering, type Text } from "../../model/term.js";
+import type { Frame } from "../../model/trace-frame.js";
+import { entryFrameOf } from "./entry-frame.js";
+import { reasons } from "./errors.js";
+import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
+
+/** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
+export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefined>([
+  ["trace_frame", (frame) => frame.number],
+  ["tracepoint", (frame) => frame.probe.tracepoint],
+  ["tpnum", (frame) => frame.probe.tracepoint],
+  ["trace_line", (frame) => frame.position.line],
+  ["trace_time", (frame) => frame.time],
+  ["pid", (frame) => frame.pid],
+]);
+
+const word = (value: number): bigint => BigInt.asUintN(WORD_BITS, BigInt(value));
+
+/** A state variable in a branch is held with the condition of that branch around it. */
+export const withoutBranch = (held: Term): Term => (held.op === "select" ? held.then : held);
+
+/** Gives the index of the field that holds a term. */
+const fieldFinderOf = onceEach(({ fields }: Collection) => {
+  const numbering = new TermNumbering();
+  const indexes = new Map<number, number>();
+  fields.forEach((field, index) => {
+    if (field.kind !== "word" && field.kind !== "result") return;
+    indexes.set(numbering.of(withoutBranch(field.term)), index);
+  });
+  return (term: Term) => indexes.get(numbering.of(term));
+});
+
+export class Machine {
+  readonly memory: CapturedMemory;
+  readonly #fieldOf: ((term: Term) => number | undefined) | undefined;
+
+  /** Without a frame, only constants can be worked out. */
+  constructor(readonly frame: Frame | undefined) {
+    this.memory = new CapturedMemory(frame?.captures ?? [], frame?.probe.collection.fields ?? []);
+    this.#fieldOf = frame && fieldFinderOf(frame.probe.collection);
+  }
+
+  evaluate(term: Term): bigint | Absence {
+    switch (term.op) {
+      case "constant":
+        return term.value;
+      case "missing":
+        return new Absence(term.why);
+      case "load": {
+        const address = this.evaluate(term.address);
+        return address instanceof Absence ? address : this.memory.word(address, term.size);
+      }
+      case "unary": {
+        const operand = this.evaluate(term.operand);
+        return operand instanceof Absence ? operand : applyUnary(term.operator, operand);
+      }
+      case "binary": {
+        const left = this.evaluate(term.left);
+        if (left instanceof Absence) return left;
+        const right = this.evaluate(term.right);
+        if (right instanceof Absence) return right;
+        return applyBinary(term.operator, left, right) ?? new Absence(DIVISION_BY_ZERO);
+      }
+      case "select": {
+        const condition = this.evaluate(term.condition);
+        return condition instanceof Absence ? condition : this.evaluate(condition === 0n ? term.otherwise : term.then);
+      }
+      default:
+        return this.#recorded(term) ?? this.#unrecorded(term);
+    }
+  }
+
+  #recorded(term: Term): bigint | Absence | undefined {
+    const field = this.#fieldOf?.(term);
+    const capture = field === undefined ? undefined : this.frame?.captures[field];
+    if (!capture) return undefined;
+    if (capture.kind === "word") return capture.value;
+    const duration = this.frame?.captures[this.frame.probe.collection.metadata?.duration ?? -1];
+    const isOfEntry = (term.op === "atEntry" || term.op === "call") && duration?.kind !== "word";
+    return new Absence(isOfEntry ? reasons.beforeRun : reasons.failedAtHit);
+  }
+
+  #unrecorded(term: Term): bigint | Absence {
+    const { frame } = this;
+    if (term.op === "compareText") return this.#compare(term.left, term.right);
+    const entry = term.op === "atEntry" && frame && entryFrameOf(frame);
+    if (entry) return new Machine(entry).evaluate(term.value);
+    if (term.op === "threadId" && frame) return word(frame.tid);
+    const variable = term.op === "state" ? FRAME_VARIABLES.get(term.name) : undefined;
+    return variable ? word((frame && variable(frame)) ?? -1) : NOT_COLLECTED;
+  }
+
+  #known(text: Text): KnownBytes {
+    if (text.kind === "literal") return text;
+    const address = this.evaluate(text.address);
+    const length = this.evaluate(text.length);
+    if (address instanceof Absence) return { bytes: new Uint8Array(), rest: address };
+    if (length instanceof Absence) return { bytes: new Uint8Array(), rest: length };
+    return this.memory.text(address, Number(length), text.terminated);
+  }
+
+  #compare(left: Text, right: Text): bigint | Absence {
+    const [a, b] = [this.#known(left), this.#known(right)];
+    const shared = Math.min(a.bytes.length, b.bytes.length);
+    const order = Buffer.compare(a.bytes.subarray(0, shared), b.bytes.subarray(0, shared));
+    if (order !== 0) return word(order);
+    const undecided = [a, b].find(({ bytes, rest }) => rest && bytes.length === shared)?.rest;
+    return undecided ?? word(Math.sign(a.bytes.length - b.bytes.length));
+  }
+}

@@ -1,0 +1,177 @@
+// Reads a value out of a snapshot. All that is the same at every hit is worked out once, into a `Reader`.
+
+import { elementAt } from "../../compile/expression/layout.js";
+import { slice, wordAt } from "../../compile/expression/places.js";
+import {
+  MAX_CONTAINER_DEPTH,
+  type SequenceShape,
+  type Shape,
+  shapeOf,
+  type TextShape,
+} from "../../compile/expression/shape.js";
+import { BYTE_BITS, VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
+import type { CollectionLimits } from "../../model/collection.js";
+import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { constant } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Place, Value } from "../../model/value.js";
+import { reasons } from "./errors.js";
+import type { Machine } from "./machine.js";
+import { Absence, NOT_COLLECTED, type KnownBytes } from "./memory.js";
+import type { StackEntry } from "./stack.js";
+
+/** A value at one hit. `cut` says that there was more of it. */
+export type Reading =
+  /** `bits` are unsigned, and as many as the type has. */
+  | { readonly kind: "scalar"; readonly type: Type; readonly bits: bigint }
+  | { readonly kind: "text"; readonly bytes: Uint8Array; readonly cut: boolean }
+  | { readonly kind: "array"; readonly items: readonly Reading[]; readonly cut: boolean }
+  | { readonly kind: "record"; readonly members: readonly (readonly [string, Reading])[]; readonly cut: boolean }
+  | { readonly kind: "variant"; readonly name: string; readonly fields: Reading }
+  | { readonly kind: "stack"; readonly entries: readonly StackEntry[]; readonly cut: boolean }
+  | { readonly kind: "missing"; readonly why: string; readonly cause?: Absence };
+
+export type Reader = (machine: Machine) => Reading;
+
+/** Elements and members. Bit fields and unions let a snapshot hold more of them than bytes. */
+const MOST_PARTS = 4 * MAX_SNAPSHOT_BYTES;
+
+/** The reading of one value. */
+interface Pass {
+  readonly machine: Machine;
+  /** The probe set out to collect all of this value, so what it lacks was cut. */
+  readonly wasCollected: boolean;
+  /** How many parts were found not to have been collected. */
+  gaps: number;
+  /** Garbage can make containers that hold each other, so that a small snapshot shows without end. */
+  partsLeft: number;
+}
+
+type PartReader = (pass: Pass) => Reading;
+
+function absent(absence: Absence, pass: Pass): Reading {
+  if (absence === NOT_COLLECTED) pass.gaps++;
+  return { kind: "missing", why: absence.why, cause: absence };
+}
+
+const isGap = (reading: Reading): boolean => reading.kind === "missing" && reading.cause === NOT_COLLECTED;
+
+function scalarReader({ type, words }: Extract<Shape, { kind: "scalar" }>): PartReader {
+  const width = type.size * BYTE_BITS;
+  const highestFirst = words.toReversed();
+  return (pass) => {
+    let bits = 0n;
+    for (const term of highestFirst) {
+      const word = pass.machine.evaluate(term);
+      if (word instanceof Absence) return absent(word, pass);
+      bits = bits === 0n ? word : (bits << BigInt(WORD_BITS)) | word;
+    }
+    return { kind: "scalar", type, bits: BigInt.asUintN(width, bits) };
+  };
+}
+
+function textAt(machine: Machine, place: Place, size: number, terminated: boolean): KnownBytes {
+  if (place.kind === "memory" && size > 0) {
+    const address = machine.evaluate(place.address);
+    if (address instanceof Absence) return { bytes: new Uint8Array(), rest: address };
+    return machine.memory.text(address, size, terminated);
+  }
+  const bytes: number[] = [];
+  while (bytes.length < size) {
+    const word = machine.evaluate(wordAt(slice(place, bytes.length, 1), 1));
+    if (word instanceof Absence) return { bytes: Uint8Array.from(bytes), rest: word };
+    const byte = Number(BigInt.asUintN(BYTE_BITS, word));
+    if (terminated && byte === 0) break;
+    bytes.push(byte);
+  }
+  return { bytes: Uint8Array.from(bytes) };
+}
+
+function textReader({ place, length, terminated, limit, pointer }: TextShape): PartReader {
+  return (pass) => {
+    const { machine } = pass;
+    const address = pointer && machine.evaluate(pointer);
+    if (address === 0n) return { kind: "scalar", type: VOID_POINTER, bits: 0n };
+    const most = length ? machine.evaluate(length) : Infinity;
+    if (most instanceof Absence) return absent(most, pass);
+    const { bytes, rest } = textAt(machine, place, Math.min(Number(most), limit + 1), terminated);
+    if (rest && bytes.length === 0) {
+      const reading = absent(rest, pass);
+      // As a value the address would pass for the text, so it goes in the reason.
+      const isAddressOnly = rest === NOT_COLLECTED && typeof address === "bigint";
+      return isAddressOnly ? { kind: "missing", why: reasons.textNotCollected(address), cause: rest } : reading;
+    }
+    return { kind: "text", bytes: bytes.subarray(0, limit), cut: rest !== undefined || bytes.length > limit };
+  };
+}
+
+/** Parts that are all missing make one missing value, which is easier to read than a struct of nulls. */
+function allMissing(parts: readonly Reading[]): Reading | undefined {
+  return parts.every((part) => part.kind === "missing") ? parts[0] : undefined;
+}
+
+function sequenceReader(shape: SequenceShape, limits: CollectionLimits, depth: number): PartReader {
+  if (depth > MAX_CONTAINER_DEPTH) return () => ({ kind: "missing", why: reasons.tooDeep });
+  const readers: PartReader[] = [];
+  return (pass) => {
+    const length = pass.machine.evaluate(shape.length);
+    if (length instanceof Absence) return absent(length, pass);
+    const items: Reading[] = [];
+    const count = Math.min(Number(length), shape.limit);
+    for (let index = 0; index < count && pass.partsLeft-- > 0; index++) {
+      const { gaps } = pass;
+      const item = (readers[index] ??= partReader(elementAt(shape, constant(index)), limits, depth))(pass);
+      if (index > 0 && pass.gaps > gaps) {
+        // The probe's budget ended here.
+        pass.gaps = gaps;
+        break;
+      }
+      items.push(item);
+    }
+    return allMissing(items) ?? { kind: "array", items, cut: items.length < length };
+  };
+}
+
+function partReader(value: Value, limits: CollectionLimits, depth: number): PartReader {
+  const shape = shapeOf(value, limits);
+  switch (shape.kind) {
+    case "scalar":
+      return scalarReader(shape);
+    case "text":
+      return textReader(shape);
+    case "sequence":
+      return sequenceReader(shape, limits, depth + (shape.isContainer ? 1 : 0));
+    case "record": {
+      const readers = shape.members.map(({ name, value }) => ({ name, read: partReader(value, limits, depth) }));
+      return (pass) => {
+        pass.partsLeft -= readers.length;
+        const all = readers.map(({ name, read }) => [name, read(pass)] as const);
+        const members = pass.wasCollected ? all.filter(([, member]) => !isGap(member)) : all;
+        return (
+          allMissing(all.map(([, member]) => member)) ?? { kind: "record", members, cut: members.length < all.length }
+        );
+      };
+    }
+    case "variants": {
+      const variants = shape.variants.map((variant) => ({
+        ...variant,
+        read: partReader(variant.value, limits, depth),
+      }));
+      return (pass) => {
+        for (const { name, holds, read } of variants) {
+          const isHeld = pass.machine.evaluate(holds);
+          if (isHeld instanceof Absence) return absent(isHeld, pass);
+          if (isHeld !== 0n) return { kind: "variant", name, fields: read(pass) };
+        }
+        return { kind: "missing", why: reasons.unknownVariant };
+      };
+    }
+    case "missing":
+      return () => shape;
+  }
+}
+
+export function readerOf(value: Value, limits: CollectionLimits, { wasCollected = false } = {}): Reader {
+  const read = partReader(value, limits, 0);
+  return (machine) => read({ machine, wasCollected, gaps: 0, partsLeft: MOST_PARTS });
+}

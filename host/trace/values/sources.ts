@@ -1,0 +1,84 @@
+// Finds the text of source files. Their paths come from a trace, which may be anyone's.
+
+import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { isAbsolute, join, normalize, resolve, sep } from "node:path";
+import type { SourcePosition } from "../../model/location.js";
+import { forTerminalWithTabs } from "./terminal.js";
+
+const MAX_SOURCE_BYTES = 64 << 20;
+
+export interface Source {
+  /** Where it was read from. Undefined for one that the trace holds. */
+  readonly path: string | undefined;
+  readonly text: string;
+  /** Line 1 is first. They have no line ends, and control characters other than tabs are spelt out. */
+  readonly lines: readonly string[];
+}
+
+/** The path that a position's file had where it was compiled. A trace holds its sources under this. */
+export function recordedPath({ file, directory = "" }: SourcePosition): string | undefined {
+  if (file === undefined) return undefined;
+  return isAbsolute(file) ? normalize(file) : join(directory, file);
+}
+
+/** Longest first. None leads out of the directory that it is joined to. */
+function tailsOf(path: string): string[] {
+  const parts = path.split(sep).filter((part) => part !== "" && part !== "..");
+  return parts.map((_, index) => parts.slice(index).join(sep));
+}
+
+function readText(path: string): string | undefined {
+  let descriptor: number | undefined;
+  try {
+    // Merely opening a device can act on it.
+    if (!statSync(path).isFile()) return undefined;
+    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    // The files of /proc claim to be empty, and some never end.
+    const { size } = fstatSync(descriptor);
+    if (size === 0 || size > MAX_SOURCE_BYTES) return undefined;
+    const room = Buffer.allocUnsafe(size);
+    const bytes = room.subarray(0, readSync(descriptor, room));
+    return bytes.includes(0) ? undefined : new TextDecoder().decode(bytes);
+  } catch {
+    return undefined;
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
+
+function sourceOf(path: string | undefined, text: string): Source {
+  const lines = linesOf(text);
+  if (lines.at(-1) === "") lines.pop();
+  return { path, text, lines: lines.map(forTerminalWithTabs) };
+}
+
+export class Sources {
+  readonly #found = new Map<string, Source | undefined>();
+
+  constructor(
+    /** Texts that the trace holds, by `recordedPath`. */
+    private readonly embedded: ReadonlyMap<string, string>,
+    private readonly directories: readonly string[] = [],
+  ) {}
+
+  /** From the trace, or else from the directory that has the longest tail of its path, or else from that path. */
+  find(position: SourcePosition): Source | undefined {
+    const path = recordedPath(position);
+    if (path === undefined) return undefined;
+    if (!this.#found.has(path)) this.#found.set(path, this.#load(path));
+    return this.#found.get(path);
+  }
+
+  #load(recorded: string): Source | undefined {
+    const embedded = this.embedded.get(recorded);
+    if (embedded !== undefined) return sourceOf(undefined, embedded);
+    const nearby = tailsOf(recorded).flatMap((tail) => this.directories.map((directory) => join(directory, tail)));
+    for (const path of [...nearby, recorded]) {
+      const text = readText(path);
+      if (text !== undefined) return sourceOf(resolve(path), text);
+    }
+    return undefined;
+  }
+}

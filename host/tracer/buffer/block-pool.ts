@@ -1,0 +1,99 @@
+// The host's handle on native/host/pool.c and drain.c, which keep the books on the buffer's blocks.
+
+import { BUFFER_LAYOUT, CURSOR } from "../../generated/layout.js";
+import { hostLibrary } from "../../system/host-library.js";
+import { packStruct } from "../../system/struct.js";
+import { errors } from "../errors.js";
+import { blockSizeFor, FEWEST_BLOCKS, type SharedBuffer, smallestBlockFor } from "./shared-buffer.js";
+
+const sizeOfPool = hostLibrary.func("size_t size_of_pool(void *layout)");
+const beginPool = hostLibrary.func("void begin_pool(void *pool, void *buffer, void *layout, void *cursors)");
+const enlargeBlocks = hostLibrary.func("bool enlarge_blocks(void *pool, uint32_t units)");
+const refreshCursors = hostLibrary.func("int refresh_cursors(void *pool, void *roots)");
+const bytesToPack = hostLibrary.func("uint32_t bytes_to_pack(void *pool)");
+const countBusyThreads = hostLibrary.func("uint32_t count_busy_threads(void *pool)");
+const releaseOldest = hostLibrary.func("void release_oldest(void *pool)");
+const endPass = hostLibrary.func("uint32_t end_pass(void *pool)");
+const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
+const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
+
+/** The ids by which a process that the run was given knows itself, and by which it is recorded. */
+export type RootIds = readonly [inner: number, outer: number];
+
+export class BlockPool {
+  readonly #buffer: SharedBuffer;
+  readonly #pool: Buffer;
+  readonly #cursors: Buffer;
+  readonly #roots: Uint32Array;
+  /** Of each block from now on. */
+  #units = 1;
+
+  constructor(buffer: SharedBuffer, roots: readonly RootIds[]) {
+    const { writers, writerCount, ring, ringLength, blocks, blockSize, blockCount } = buffer.layout;
+    const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, blocks };
+    const layout = packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
+    this.#buffer = buffer;
+    this.#roots = Uint32Array.from(roots.flat());
+    this.#pool = Buffer.from(new ArrayBuffer(sizeOfPool(layout) as number));
+    this.#cursors = Buffer.from(new ArrayBuffer(blockCount * CURSOR.size));
+    beginPool(this.#pool, buffer.cells, layout, this.#cursors);
+  }
+
+  get count(): number {
+    return Math.floor(this.#buffer.layout.blockCount / this.#units);
+  }
+
+  get bytesToPack(): number {
+    return bytesToPack(this.#pool) as number;
+  }
+
+  /** As of the last refresh. */
+  get busyThreads(): number {
+    return countBusyThreads(this.#pool) as number;
+  }
+
+  get freeCount(): number {
+    return (this.#buffer.get("given") - this.#buffer.get("taken")) | 0;
+  }
+
+  /** Gives a table of cursors, one for each block that threads have taken. */
+  refresh(): Buffer {
+    const count = refreshCursors(this.#pool, this.#roots) as number;
+    if (count < 0) throw errors.bufferOverwritten();
+    return this.#cursors.subarray(0, count * CURSOR.size);
+  }
+
+  /** During a pass, gives back the first blocks whose cursors have come to their ends. */
+  releaseOldest(): void {
+    releaseOldest(this.#pool);
+  }
+
+  /** Gives back all that are finished, and says how many are not. */
+  endPass(): number {
+    return endPass(this.#pool) as number;
+  }
+
+  recall(): void {
+    recallBlocks(this.#pool);
+  }
+
+  closeRecalled(): void {
+    closeRecalledBlocks(this.#pool);
+  }
+
+  /** From now on, every block that a thread takes holds a record with such a body. */
+  makeRoomFor(body: number): void {
+    const { blockSize, blockCount } = this.#buffer.layout;
+    const smallest = smallestBlockFor(body);
+    if (smallest <= this.#units * blockSize) return;
+    const unitsFor = (size: number, round: (exponent: number) => number): number =>
+      2 ** round(Math.log2(size / blockSize));
+    const units = Math.max(
+      unitsFor(smallest, Math.ceil),
+      unitsFor(blockSizeFor(body, blockCount * blockSize), Math.floor),
+    );
+    if (blockCount < FEWEST_BLOCKS * units) throw errors.snapshotTooLargeNow();
+    this.#units = units;
+    if (!enlargeBlocks(this.#pool, units)) throw errors.bufferOverwritten();
+  }
+}

@@ -1,0 +1,43 @@
+import { hostLibrary } from "../../system/host-library.js";
+
+/** One instant: by the processor's counter, and in nanoseconds since the run began. */
+export interface Instant {
+  readonly ticks: bigint;
+  readonly nanoseconds: number;
+}
+
+const readClocks = hostLibrary.func("void read_clocks(void *clocks)");
+
+const SHORTEST_CALIBRATION_NS = 50e6;
+
+let rate: number | undefined;
+
+/** Measured once, over the time since this module was loaded. */
+export function nanosecondsATick(): number {
+  while (rate === undefined) {
+    const { ticks, nanoseconds } = sinceLoading.now();
+    if (nanoseconds >= SHORTEST_CALIBRATION_NS) rate = nanoseconds / Number(ticks - sinceLoading.start.ticks);
+  }
+  return rate;
+}
+
+export class RunClock {
+  readonly startedAt = Date.now();
+  readonly start: Instant;
+  /** The monotonic clock at time 0, in nanoseconds. */
+  readonly origin: bigint;
+  readonly #clocks = new BigUint64Array(2);
+
+  constructor() {
+    readClocks(this.#clocks);
+    this.origin = this.#clocks[1]!;
+    this.start = { ticks: this.#clocks[0]!, nanoseconds: 0 };
+  }
+
+  now(): Instant {
+    readClocks(this.#clocks);
+    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.origin) };
+  }
+}
+
+const sinceLoading = new RunClock();

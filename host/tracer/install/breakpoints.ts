@@ -1,0 +1,96 @@
+// A tripwire is a trap that goes off once, and says only that its instruction was reached. It needs no trampoline and no
+// probe, so a module can have one on every line. native/runtime/tripwires.c has the other end.
+
+import { crc32 } from "node:zlib";
+import { PART, TRIPWIRES } from "../../generated/layout.js";
+import { advance, liveAddress, type LiveAddress, PAGE_SIZE, roundUp } from "../../model/address.js";
+import type { LoadedModule, OneShotBreakpoints } from "../../model/plan.js";
+import { placementOf } from "../../model/relocation.js";
+import { firstIndexWhere } from "../../model/search.js";
+import type { Mapping } from "../../system/maps.js";
+import type { ProcessMemory } from "../../system/process-memory.js";
+import { packStruct } from "../../system/struct.js";
+import { errors } from "../errors.js";
+import type { Part } from "./installation.js";
+import { packMapping } from "./patch-tables.js";
+import type { Runtime } from "./runtime.js";
+
+const BYTE_BITS = 8;
+
+/** Whoever wants tripwires in a run. */
+export interface Wiring {
+  /** The room for their bits. */
+  readonly bytes: number;
+  /** When the run is over. The bits are valid only during the call. */
+  take(tripped: Uint8Array): void;
+  /** After that, unless the run never began. The session has not finished until this has. */
+  finish(): Promise<void>;
+  /** While the run goes on. The bits are valid only until it first waits. */
+  save(tripped: Uint8Array, path: string): Promise<void>;
+}
+
+export const bytesFor = (tripwires: number): number => Math.ceil(tripwires / BYTE_BITS);
+
+export function isSet(tripped: Uint8Array, bit: number): boolean {
+  return ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) === 1;
+}
+
+/** The tripwires `first` up to `end`. */
+interface Share {
+  readonly mapping: Mapping;
+  readonly first: number;
+  readonly end: number;
+}
+
+function shareOut(module: LoadedModule, offsets: Uint32Array, mappings: readonly Mapping[]): Share[] {
+  const firstFrom = (address: LiveAddress): number =>
+    firstIndexWhere(offsets, (offset) => offset >= address - module.range.start);
+  const shares = mappings
+    .map((mapping) => ({ mapping, first: firstFrom(mapping.start), end: firstFrom(mapping.end) }))
+    .filter(({ mapping, first, end }) => mapping.executable && end > first);
+  if (shares.reduce((sum, { first, end }) => sum + end - first, 0) < offsets.length) throw errors.codeChanged();
+  return shares;
+}
+
+/** Not so where the loader or the program has changed the code, or moved it to memory of its own. */
+function isAsInFile({ texts }: OneShotBreakpoints, bias: bigint, mapping: Mapping, memory: ProcessMemory): boolean {
+  if (mapping.inode === 0n || mapping.writable) return false;
+  return texts.every((text) => crc32(memory.read(liveAddress(BigInt(text.address) + bias), text.size)) === text.crc32);
+}
+
+/** Writes their tables. `tripped` is where the process has the bits. */
+export function loadTripwires(
+  runtime: Runtime,
+  module: LoadedModule,
+  wires: OneShotBreakpoints,
+  tripped: LiveAddress,
+): Part {
+  const { offsets, originals, firstBit, laidBit, droppedBit } = wires;
+  const { tracee } = runtime;
+  const shares = shareOut(module, offsets, tracee.mappings());
+  const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
+  const originalsAt = offsetsAt + offsets.byteLength;
+  const size = roundUp(originalsAt + originals.length, PAGE_SIZE);
+  const { start } = runtime.map("data", size);
+
+  const part = packStruct(PART, { tripwires: advance(start, PART.size), tripwire_tables: BigInt(shares.length) });
+  const tables = shares.map(({ mapping, first, end }) =>
+    packStruct(TRIPWIRES, {
+      mapping: packMapping(mapping),
+      base: module.range.start,
+      offsets: advance(start, offsetsAt + first * offsets.BYTES_PER_ELEMENT),
+      originals: advance(start, originalsAt + first),
+      count: BigInt(end - first),
+      tripped,
+      first_bit: BigInt(firstBit + first),
+      laid_bit: BigInt(laidBit),
+      dropped_bit: BigInt(droppedBit),
+      is_as_in_file: Number(isAsInFile(wires, module.bias, mapping, tracee.memory)),
+    }),
+  );
+  const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
+  tracee.memory.write(start, Buffer.concat([part, ...tables, offsetBytes, originals]));
+  const routes = { movesIn: new Map(), exits: [], aimedExits: new Set<LiveAddress>() };
+  const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
+  return { moduleKey: placementOf(module), ...areas, ...routes, watches: [] };
+}

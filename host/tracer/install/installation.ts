@@ -1,0 +1,42 @@
+// What a run has put into a process's memory. An installation never changes: a new library makes a new one, with a new
+// token. So the token in a forked child's memory says just what that child has.
+
+import type { Tracepoints } from "../../compile/tracepoints.js";
+import type { LiveAddress, Range } from "../../model/address.js";
+import type { GuardLevel, ThreadScratch } from "../../model/plan.js";
+import type { LinkedTrampolines } from "../../x86/index.js";
+import type { Watch } from "./watchpoints.js";
+
+/** The trampolines and tables of one module. */
+export interface Part extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
+  /** The ends of the exits that may have been aimed into a later part, since this one was retired. */
+  readonly aimedExits: Set<LiveAddress>;
+  readonly moduleKey: string;
+  readonly code: Range<LiveAddress>;
+  /** It starts with the runtime's `struct part`. */
+  readonly tables: Range<LiveAddress>;
+  readonly watches: readonly Watch[];
+  /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
+  readonly liftable?: ReadonlyMap<number, LiveAddress> | undefined;
+  /** Tables of open calls that were mapped for it. Later parts use them too. */
+  readonly callTables: readonly Range<LiveAddress>[];
+}
+
+export interface Installation {
+  readonly token: bigint;
+  /** Which of the processes that the run was given this one is, or descends from. */
+  readonly root: number;
+  readonly space: number;
+  readonly tracepoints: Tracepoints;
+  readonly guard: GuardLevel;
+  /** Undefined where hits run on the program's stack. */
+  readonly scratch: ThreadScratch | undefined;
+  readonly buffer: Range<LiveAddress>;
+  readonly parts: readonly Part[];
+  /** Those that have been replaced, and that a thread may still be in. */
+  readonly retired: readonly Part[];
+  /** The modules that have been looked at, with or without a part. */
+  readonly moduleKeys: ReadonlySet<string>;
+  /** All that has been mapped but the buffer, the parts of libraries that have gone included. */
+  readonly areas: readonly Range<LiveAddress>[];
+}

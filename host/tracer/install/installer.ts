@@ -1,0 +1,331 @@
+// Puts a run into processes and takes it out again, and remembers what each has.
+
+import { randomBytes } from "node:crypto";
+import type { Planner } from "../../compile/plan-request.js";
+import type { Tracepoints } from "../../compile/tracepoints.js";
+import { NATIVE, SETTINGS, WRITER } from "../../generated/layout.js";
+import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
+import { holdsCodeAddresses } from "../../model/collection.js";
+import { cached } from "../../model/memo.js";
+import type { LoadedModule, Plan } from "../../model/plan.js";
+import { layOut, WORD } from "../../model/record-layout.js";
+import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
+import type { ProbeDescription } from "../../model/trace-frame.js";
+import type { Tracee } from "../../process/tracee.js";
+import { readCpuFlags, readStatus } from "../../system/proc.js";
+import { packStruct } from "../../system/struct.js";
+import { PRESENT_STACK, type Surroundings, ThreadStack } from "../../x86/index.js";
+import { paceOf } from "../adaptive-sampling.js";
+import { nanosecondsATick } from "../buffer/clock.js";
+import { CELL, type SharedBuffer } from "../buffer/shared-buffer.js";
+import { errors } from "../errors.js";
+import { ensureCleanUp } from "../leftovers.js";
+import type { Settings } from "../options.js";
+import { loadTripwires } from "./breakpoints.js";
+import { callTableIn } from "./call-tables.js";
+import { EntrySlots } from "./entry-slots.js";
+import type { Installation, Part } from "./installation.js";
+import { loadPart } from "./load-code.js";
+import { ModuleTable } from "./module-table.js";
+import { GUARD, Patcher } from "./patcher.js";
+import { type Removal, Runtime } from "./runtime.js";
+import { Watchpoints } from "./watchpoints.js";
+
+const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NATIVE.ON_FULL_STOP };
+
+/** The kernel maps the pages around one that is read, this many bytes of them. */
+const FAULT_AROUND = 64 * 1024;
+
+const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
+const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
+  parts
+    .flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])
+    .filter(({ start, end }) => end > start);
+
+const placementsIn = ({ loaded }: LoadedPlan): Set<string> => new Set(Array.from(loaded.values(), placementOf));
+
+export function largestBodyOf(plans: readonly Plan[]): number {
+  const programs = new Set(plans.flatMap(({ probes }) => probes.map(({ program }) => program)));
+  return [...programs].reduce((most, { fields }) => Math.max(most, layOut(fields).maxSize), 0);
+}
+
+function describeProbes(plan: LoadedPlan, space: number, tracepoints: Tracepoints): ProbeDescription[] {
+  const images = new Map(Array.from(plan.loaded, ([key, { path, bias, buildId }]) => [key, { path, bias, buildId }]));
+  return plan.probes.map((probe) => {
+    const { kind, position, method, reason, collection } = probe;
+    const [tracepoint, address] = [tracepoints.numberInTrace(probe.tracepoint), addressOfProbe(plan, probe)];
+    const [module, image] = [plan.loaded.get(probe.module)!.name, images.get(probe.module)!];
+    return { tracepoint, space, address, kind, module, image, position, method, reason, collection };
+  });
+}
+
+/** Whoever takes the records. */
+export interface Collector {
+  /** Before it next looks at the buffer, once these can be hit. */
+  addProbes(probes: readonly ProbeDescription[]): void;
+  makeRoomFor(body: number): void;
+  /** It has just been loaded where another module was. */
+  rename(space: number, module: LoadedModule): void;
+}
+
+/** One layout of memory. Forks share it, and each exec brings another. */
+interface Space {
+  /** The process's own, when it was armed. */
+  readonly name: string;
+  namesAddresses: boolean;
+}
+
+export class Installer {
+  /** Tells this run's runtimes from those of others. */
+  readonly run = newToken();
+  readonly #installations = new Map<bigint, Installation>();
+  /** Processes that share a plan share its probes. */
+  readonly #numbered = new WeakMap<LoadedPlan, { firstProbe: number; space: number }>();
+  readonly #spaces: Space[] = [];
+  /** By process. */
+  readonly watchpoints = new Map<number, Watchpoints>();
+  readonly slots = new EntrySlots();
+  /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
+  readonly #revisited = new WeakSet<Part>();
+  readonly #cpuFlags = readCpuFlags();
+  #probeCount = 0;
+
+  /** `tracepoints` are those for whatever is planned from now on. */
+  constructor(
+    readonly buffer: SharedBuffer,
+    readonly settings: Settings,
+    public tracepoints: Tracepoints,
+    readonly planner: Planner,
+    readonly collector: Collector,
+  ) {}
+
+  installedIn(runtime: Runtime): Installation | undefined {
+    return this.#installations.get(runtime.token);
+  }
+
+  /** This is the first change to a process. `deniedCalls` is what `judgeFilters` has said of it. */
+  enter(tracee: Tracee, plan: Plan, deniedCalls: Buffer): Runtime {
+    ensureCleanUp(this.run, tracee.pid);
+    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !plan.program!.hasGoThreads });
+  }
+
+  /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */
+  async install(runtime: Runtime, plan: LoadedPlan, root: number): Promise<void> {
+    const { tracee } = runtime;
+    const { size } = this.buffer.layout;
+    const start = runtime.reserveBuffer(size);
+    const buffer = { start, end: advance(start, size) };
+    const scratch = plan.guard === "none" ? undefined : plan.program!.scratch;
+    const areas = [runtime.range, this.#writeSettings(runtime, plan, start, root, scratch !== undefined)];
+    const name = readStatus(tracee.pid)?.get("Name") ?? "";
+    const space = this.#numbered.get(plan)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
+    const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
+    const before = {
+      ...empty,
+      root,
+      space,
+      tracepoints: this.tracepoints,
+      guard: plan.guard,
+      scratch,
+      buffer,
+      areas,
+    };
+    const [after] = this.#extend(runtime, before, plan);
+    await this.#patcher(runtime, after).arm(this.buffer.descriptor);
+    // This saves the hits a page fault each. It would not be worth it for every program of a build.
+    for (let offset = 0; offset < size && !this.settings.followForks; offset += FAULT_AROUND)
+      tracee.memory.read(advance(start, offset), 1);
+  }
+
+  /**
+   * Adds the plan's modules, and forgets those that its program no longer has. With `isUnreached`, only the tracee's
+   * held thread stands still. That is enough for code which none can have reached yet; and another may be in a vfork,
+   * whose child is waiting for us.
+   */
+  async update(runtime: Runtime, before: Installation, plan: LoadedPlan, isUnreached: boolean): Promise<void> {
+    const [after, added] = this.#extend(runtime, before, plan);
+    await this.#patcher(runtime, after).add(added, isUnreached);
+  }
+
+  /** Puts the plan in place of all that the process has, then calls `onPlaced`. After a failure it has what it had. */
+  async replace(runtime: Runtime, plan: LoadedPlan, tracepoints: Tracepoints, onPlaced: () => void): Promise<void> {
+    const { guard } = plan;
+    const installed = this.installedIn(runtime)!;
+    if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
+    const parts = this.#load(runtime, installed, plan);
+    const moduleKeys = placementsIn(plan);
+    const areas = [...installed.areas, ...areasOf(parts)];
+    const before = { ...installed, parts: installed.parts.filter((part) => moduleKeys.has(part.moduleKey)) };
+    const retired = [...installed.parts, ...installed.retired];
+    const after = this.#remember({
+      ...installed,
+      token: newToken(),
+      tracepoints,
+      guard,
+      moduleKeys,
+      parts,
+      retired,
+      areas,
+    });
+    const vacant = await this.#patcher(runtime, after).swap(before, (part) => this.#revisited.has(part));
+    onPlaced();
+    this.#announce(plan, after.space);
+    const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
+    const occupied = retired.filter((part) => !vacant.includes(part));
+    this.#remember({ ...after, retired: occupied, areas: areas.filter((area) => !freed.has(area)) });
+    for (const area of freed) runtime.unmap(area);
+  }
+
+  /** Undoes the patches of those of these probes that are liftable, and gives the numbers of all the probes in them. */
+  async lift(runtime: Runtime, numbers: ReadonlySet<number>): Promise<number[]> {
+    const installation = this.installedIn(runtime)!;
+    const liftable = installation.parts.flatMap((part) => [...(part.liftable ?? [])]);
+    const patches = new Set(liftable.flatMap(([number, patch]) => (numbers.has(number) ? [patch] : [])));
+    if (patches.size > 0) await this.#patcher(runtime, installation).withdraw(patches);
+    return liftable.flatMap(([number, patch]) => (patches.has(patch) ? [number] : []));
+  }
+
+  /** Gives the process its own code and signal handling back. The result is for the runtime's `unload`. */
+  disarm(runtime: Runtime): Removal {
+    const compareWatched = this.watchpoints.get(runtime.tracee.pid)?.finish(runtime);
+    const removal = runtime.disarm();
+    compareWatched?.();
+    return removal;
+  }
+
+  /** Announces probes that no process holds, in a space of their own. Gives the number of the first. Not during `install` or a change. */
+  addOwnProbes(name: string, describe: (space: number) => ProbeDescription[]): number {
+    const probes = describe(this.#spaces.push({ name, namesAddresses: false }) - 1);
+    this.collector.addProbes(probes);
+    return (this.#probeCount += probes.length) - probes.length;
+  }
+
+  /** All that the run has mapped in the processes of that space. */
+  memoryIn(space: number): Range<LiveAddress>[] {
+    const installations = [...this.#installations.values()].filter((installation) => installation.space === space);
+    return [...new Set(installations.flatMap(({ areas, buffer }) => [...areas, buffer]))];
+  }
+
+  nameOf(space: number): string | undefined {
+    return this.#spaces[space]?.name;
+  }
+
+  makeRoomFor(plans: readonly LoadedPlan[]): void {
+    this.collector.makeRoomFor(largestBodyOf(plans));
+  }
+
+  #patcher(runtime: Runtime, installation: Installation): Patcher {
+    return new Patcher(
+      runtime,
+      installation,
+      cached(this.watchpoints, runtime.tracee.pid, () => new Watchpoints()),
+    );
+  }
+
+  #extend(runtime: Runtime, before: Installation, plan: LoadedPlan): [after: Installation, added: Part[]] {
+    const added = this.#load(runtime, before, plan);
+    const moduleKeys = placementsIn(plan);
+    const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
+    const areas = [...before.areas, ...areasOf(added)];
+    const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
+    this.#announce(plan, before.space);
+    return [after, added];
+  }
+
+  #load(runtime: Runtime, installation: Installation, plan: LoadedPlan): Part[] {
+    const { buffer } = installation;
+    const surroundings = this.#surroundingsOf(runtime, installation);
+    const firstProbe = this.#numbered.get(plan)?.firstProbe ?? this.#probeCount;
+    const parts: Part[] = [];
+    for (const planned of plan.modules) {
+      parts.push(loadPart(runtime, planned, { plan, firstProbe, surroundings }));
+      if (
+        plan.probes.some(
+          ({ module, extras }) => extras?.stepCount ?? (module === planned.module && extras?.ending?.isTailCall),
+        )
+      )
+        this.#revisited.add(parts.at(-1)!);
+    }
+    const tripped = advance(buffer.start, this.buffer.layout.tripped);
+    for (const wires of plan.breakpoints)
+      parts.push(loadTripwires(runtime, plan.loaded.get(wires.module)!, wires, tripped));
+    return parts;
+  }
+
+  /** Gives its probes the numbers that `#load` has used. */
+  #announce(plan: LoadedPlan, space: number): void {
+    if (this.#numbered.has(plan)) return;
+    const { loaded, probes } = plan;
+    const known = this.#spaces[space]!;
+    this.#numbered.set(plan, { firstProbe: this.#probeCount, space });
+    this.#probeCount += probes.length;
+    known.namesAddresses ||= probes.some(({ collection }) => holdsCodeAddresses(collection));
+    const { tracepoints, collector } = this;
+    if (known.namesAddresses || this.settings.namesAllCode)
+      for (const module of this.planner.symboliser.load(space, loaded.values())) collector.rename(space, module);
+    collector.addProbes(describeProbes(plan, space, tracepoints));
+  }
+
+  #remember(installation: Installation): Installation {
+    this.#installations.set(installation.token, installation);
+    return installation;
+  }
+
+  #surroundingsOf(runtime: Runtime, { buffer: { start: bufferAddress }, scratch }: Installation): Surroundings {
+    const share = this.settings.maxOverhead;
+    return {
+      addressOf: (symbol) => runtime.addressOf(symbol),
+      tidOffset: runtime.tidOffset,
+      hitStack: scratch
+        ? new ThreadStack(scratch, runtime.addressOf("stack_cache"), runtime.addressOf("find_hit_stack"))
+        : PRESENT_STACK,
+      followsForks: this.settings.followForks,
+      countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
+      stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
+      slotOf: (name) => this.slots.of(name),
+      callTable: (size) => callTableIn(runtime, size),
+      nanosecondsATick,
+      cpuFlags: this.#cpuFlags,
+      paceOf: share ? (probe) => paceOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
+    };
+  }
+
+  /** Gives the area that it mapped for the table of modules. */
+  #writeSettings(
+    runtime: Runtime,
+    plan: LoadedPlan,
+    buffer: LiveAddress,
+    root: number,
+    hasThreadStacks: boolean,
+  ): Range<LiveAddress> {
+    const { layout } = this.buffer;
+    const { loaderState, hasGoThreads } = plan.program!;
+    const table = new ModuleTable([...plan.loaded.values()], plan.program!);
+    const size = roundUp(table.size, PAGE_SIZE);
+    const { start } = runtime.map("data", size);
+    runtime.tracee.memory.write(start, table.bytesAt(start));
+    const settings = packStruct(SETTINGS, {
+      control: buffer,
+      writers: advance(buffer, layout.writers + root * NATIVE.WRITER_COUNT * WRITER.size),
+      first_writer: root * NATIVE.WRITER_COUNT,
+      request: advance(buffer, layout.requests + root * CELL),
+      ring: advance(buffer, layout.ring),
+      blocks: advance(buffer, layout.blocks),
+      ring_mask: layout.ringLength - 1,
+      block_size: layout.blockSize,
+      block_count: layout.blockCount,
+      buffer_size: BigInt(layout.size),
+      on_full: ON_FULL[this.settings.onFull],
+      guard_level: GUARD[plan.guard],
+      follows_forks: Number(this.settings.followForks),
+      has_thread_stacks: Number(hasThreadStacks),
+      has_go_threads: Number(hasGoThreads),
+      run: this.run,
+      loader_state: loaderState ? liveAddressIn(plan, loaderState) : 0n,
+      modules: start,
+      module_count: BigInt(plan.loaded.size),
+    });
+    runtime.write("settings", settings);
+    return { start, end: advance(start, size) };
+  }
+}

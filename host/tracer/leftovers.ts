@@ -1,0 +1,79 @@
+// Taking out a run whose host has died. The guardian has it done at once, by clean-up.ts. If that was killed too, the next
+// run on the process does it.
+
+import { GUARDIAN } from "../generated/layout.js";
+import { inRounds, processesRunning, programOf } from "../process/descendants.js";
+import { setCleanUpCommand } from "../process/ptrace/guardian.js";
+import { judgeFilters } from "../process/refusals.js";
+import { Tracee } from "../process/tracee.js";
+import { BUILT_FILES } from "../system/built-files.js";
+import { errors } from "./errors.js";
+import { Runtime } from "./install/runtime.js";
+
+/** For each run by its number, the files of the programs that it has been put into. */
+const underWay = new Map<bigint, Set<string>>();
+
+function tellGuardian(): void {
+  const words = [...underWay].flatMap(([run, programs]) => [...programs].flatMap((path) => [String(run), path]));
+  setCleanUpCommand(words.length > 0 ? [process.execPath, BUILT_FILES.cleanUp, ...words] : []);
+}
+
+/** Before a run first changes a process. */
+export function ensureCleanUp(run: bigint, pid: number): void {
+  const [programs, path] = [underWay.get(run) ?? new Set<string>(), programOf(pid)];
+  if (path === undefined || programs.has(path)) return;
+  underWay.set(run, programs.add(path));
+  tellGuardian();
+}
+
+/** Once a run has left all its processes. */
+export function cancelCleanUp(run: bigint): void {
+  if (underWay.delete(run)) tellGuardian();
+}
+
+const isTraced = (tracee: Tracee): boolean => Runtime.findIn(tracee).some(({ hasLiveHost }) => hasLiveHost);
+
+/** Keeps other runs out of the process. Another may be following it, without holding its lock. */
+export function claim(tracee: Tracee, locks: boolean): void {
+  if (isTraced(tracee) || (locks && !tracee.lock(() => isTraced(tracee)))) throw errors.alreadyTraced(tracee.pid);
+}
+
+/** Says whether all of it is out. */
+function takeOut(runtime: Runtime): boolean {
+  if (runtime.isParents) return false;
+  // The process may have confined itself since the patches were undone.
+  judgeFilters(runtime.tracee, true);
+  const removal = runtime.disarm();
+  runtime.unload(removal);
+  return removal !== GUARDIAN.REMOVAL_OCCUPIED;
+}
+
+function takeOutOf(pid: number, run: bigint): boolean {
+  let tracee: Tracee | undefined;
+  try {
+    const opened = (tracee = new Tracee(pid));
+    const found = (): Runtime[] => Runtime.findIn(opened).filter((runtime) => runtime.run === run);
+    return found().length === 0 || (opened.lock(() => found().length === 0) && found().every(takeOut));
+  } catch {
+    // It has ended or is not ours to look at, or a debugger holds it.
+    return tracee === undefined || !tracee.isAlive;
+  } finally {
+    tracee?.close();
+  }
+}
+
+/** From every process of those programs, forks included. Says whether that is done. */
+export function takeOutEverywhere(run: bigint, programs: ReadonlySet<string>, except?: number): boolean {
+  const pids = inRounds(() => processesRunning(programs).filter((pid) => pid !== except));
+  return Array.from(pids, (pid) => takeOutOf(pid, run)).every(Boolean);
+}
+
+/** From a process that has been claimed. */
+export function clearLeftovers(tracee: Tracee): void {
+  for (const runtime of Runtime.findIn(tracee)) {
+    // Without the buffer it is a fork that was not followed, and its run may still be going on in the others.
+    const { run, hasBuffer } = runtime;
+    takeOut(runtime);
+    if (hasBuffer) takeOutEverywhere(run, new Set([programOf(tracee.pid) ?? []].flat()), tracee.pid);
+  }
+}

@@ -1,0 +1,326 @@
+// One run: it arms its processes, records until something ends it, and leaves them. Meanwhile it can be steered.
+
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Tracepoints } from "../compile/tracepoints.js";
+import { contains } from "../model/address.js";
+import { TracepinError } from "../model/error.js";
+import type { LoadedPlan } from "../model/relocation.js";
+import { isSampled } from "../model/trace-frame.js";
+import { whileHolding } from "../process/ptrace/thread.js";
+import { roomIn } from "../process/resource-limits.js";
+import type { TraceInfo } from "../trace/info.js";
+import type { StopReason } from "../trace/notes.js";
+import { openStore, type TraceStore } from "../trace/trace-store.js";
+import { CountdownExpiry } from "./adaptive-sampling.js";
+import { Withdrawal } from "./auto-disable.js";
+import { Recorder, type Recording } from "./buffer/recorder.js";
+import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
+import { changeTracepoints, type RunUnderWay } from "./change.js";
+import { errors, RunOverError } from "./errors.js";
+import { Installer, largestBodyOf } from "./install/installer.js";
+import { cancelCleanUp } from "./leftovers.js";
+import type { Settings } from "./options.js";
+import { Rhythm } from "./polling.js";
+import type { Sampler, Sampling } from "./sampler.js";
+import { Root, type Target, type Toolchain } from "./target.js";
+
+/** For a profile without tracepoints, where no process writes to it. */
+const UNUSED_BUFFER_BYTES = 4096;
+
+const BUFFER_SHARE_OF_ROOM = 1 / 8;
+const SMALLEST_SHRUNK_BUFFER = 64 * 1024;
+
+/** Gives the tracepoints to go on with. */
+export type Change = (present: Tracepoints) => Tracepoints;
+
+export class Run {
+  readonly warnings: string[] = [];
+  /** Set by `arm`. */
+  recorder!: Recorder;
+  installer!: Installer;
+  readonly #tracepoints: Tracepoints;
+  readonly #roots: Root[] = [];
+  /** Each waits for its turn between two passes. */
+  readonly #changes: (() => Promise<void>)[] = [];
+  readonly #saves = new Set<Promise<unknown>>();
+  #store: TraceStore | undefined;
+  #buffer: SharedBuffer | undefined;
+  #sampler: Sampler | undefined;
+  #phase: "arming" | "recording" | "over" = "arming";
+  #interrupted = false;
+  /** The requests that threads have given up. */
+  #unserved = 0;
+
+  constructor(
+    readonly targets: readonly Target[],
+    tracepoints: Tracepoints,
+    readonly settings: Settings,
+    private readonly toolchain: Toolchain,
+  ) {
+    this.#tracepoints = tracepoints;
+  }
+
+  /** On failure the processes are as they were, and the run is over. */
+  async arm(): Promise<void> {
+    try {
+      await this.#arm();
+    } catch (error) {
+      const haveEnded = await Promise.all(this.#roots.map((root) => root.isEnding()));
+      await this.#unpatch().catch(() => undefined);
+      await this.#store?.abandon();
+      await this.#leave();
+      throw haveEnded.includes(true) ? errors.ended(this.#roots[haveEnded.indexOf(true)]!.pid) : error;
+    }
+  }
+
+  interrupt(): void {
+    this.#interrupted = true;
+  }
+
+  traces(pid: number): boolean {
+    const follows = this.settings.followForks && this.#phase !== "over";
+    const isFollowed = follows && (this.#sampler?.has(pid) ?? this.#roots[0]!.members.isInRun(pid));
+    return isFollowed || this.targets.some((target) => target.pid === pid);
+  }
+
+  /** Gives the numbers of the tracepoints that differ, once the change is in place. If this rejects, the run is as it was. */
+  change(change: Change): Promise<number[]> {
+    return new Promise((resolve, reject) => {
+      this.#changes.push(() => this.#make(change).then(resolve, reject));
+      if (this.#phase === "over") void this.#makeChanges();
+    });
+  }
+
+  save(path: string): Promise<TraceInfo> {
+    const saved = this.recorder.save(path);
+    const settled: Promise<unknown> = saved.catch(() => undefined).then(() => this.#saves.delete(settled));
+    this.#saves.add(settled);
+    return saved;
+  }
+
+  /** Records until the run ends. The trace is closed, and the processes left, whether or not it throws. */
+  async record(): Promise<TraceInfo> {
+    const { recorder } = this;
+    let failure: unknown;
+    const fail = (error: unknown): StopReason => ((failure ??= error), "failed");
+    try {
+      let stop = await this.#pump().catch(fail);
+      this.#sampler?.stop();
+      const stoppedAt = recorder.now;
+      this.#phase = "over";
+      await this.#makeChanges();
+      await this.#unpatch().catch(fail);
+      try {
+        recorder.takeRest();
+      } catch (error) {
+        stop = fail(error);
+      }
+      for (const save of this.#saves) await save;
+      const info = await recorder.end(stop, stoppedAt);
+      failure ??= this.#store!.failure;
+      if (failure) throw failure as Error;
+      this.#warnOfGaps(info);
+      return info;
+    } finally {
+      await this.#leave();
+    }
+  }
+
+  readonly #warn = (warning: string): void => {
+    if (!this.warnings.includes(warning)) this.warnings.push(warning);
+  };
+
+  #warnOfGaps({ tracepoints }: TraceInfo): void {
+    const unfollowed = this.#buffer!.get("unfollowed");
+    if (unfollowed > 0)
+      this.#warn(`children in a new pid namespace, or of a raw clone, were not followed: ${unfollowed}`);
+    const stackless = this.#buffer!.get("stackless");
+    if (stackless > 0) this.#warn(`hits were missed on threads for which no stack could be mapped: ${stackless}`);
+    for (const { warnings } of this.installer.watchpoints.values()) warnings.forEach(this.#warn);
+    this.#sampler?.warnings.forEach(this.#warn);
+    const { specs } = this.installer.tracepoints;
+    for (const { number, enabled, sites } of tracepoints.slice(0, specs.length)) {
+      const { text, isOptional } = specs[number - 1]!;
+      if (sites.length > 0 || !enabled || isOptional) continue;
+      this.#warn(`\`${text}\` matched nothing in any library that was loaded`);
+    }
+  }
+
+  async #plan(): Promise<LoadedPlan[]> {
+    const tracepoints = this.#tracepoints;
+    if (this.settings.sampling && tracepoints.specs.length === 0) return [];
+    for (const target of this.targets) this.#roots.push(new Root(target, this.#roots.length, this.settings));
+    const requests = [];
+    for (const root of this.#roots) requests.push({ ...(await root.examine(this.toolchain)), tracepoints });
+    const numbers = tracepoints.specs.map((_, index) => index + 1);
+    return this.toolchain.planner.plan(requests, numbers);
+  }
+
+  /** A process that is near a limit on its memory gets a smaller one. */
+  #bufferSize(): number {
+    const { bufferSize } = this.settings;
+    const room = Math.min(...this.#roots.map(({ pid }) => roomIn(pid)));
+    if (bufferSize <= room * BUFFER_SHARE_OF_ROOM) return bufferSize;
+    const size = Math.max(SMALLEST_SHRUNK_BUFFER, 2 ** Math.floor(Math.log2(room * BUFFER_SHARE_OF_ROOM)));
+    if (size >= bufferSize) return bufferSize;
+    this.#warn(`the buffer has only ${size} bytes, since the process is near a limit on its memory`);
+    return size;
+  }
+
+  async #arm(): Promise<void> {
+    const { settings } = this;
+    const { planner } = this.toolchain;
+    const [roots, tracepoints] = [this.#roots, this.#tracepoints];
+    const plans = await this.#plan();
+    const layout = layOutBuffer({
+      bytes: roots.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
+      largestBody: largestBodyOf(plans),
+      tracepoints: tracepoints.most,
+      lastPaced: settings.maxOverhead && tracepoints.most,
+      roots: roots.length,
+      tripwireBytes: settings.wiring?.bytes,
+    });
+    const store = (this.#store = openStore(settings.output, settings.tail));
+    for (const { warnings } of plans) warnings.forEach(this.#warn);
+
+    const buffer = (this.#buffer = new SharedBuffer(layout));
+    for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
+    const pids = this.targets.map(({ pid }) => pid);
+    const positionsAt: Recording["positionsAt"] = (space, address) =>
+      this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
+    // It is made as late as can be, since that sets the run's time 0.
+    const recorder = (): Recorder =>
+      (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
+    this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, planner, {
+      addProbes: (probes) => {
+        recorder().addProbes(probes);
+        if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
+      },
+      makeRoomFor: (body) => recorder().pool.makeRoomFor(body),
+      rename: (space, { name, range }) => {
+        recorder().rename(space, range);
+        // Forks share their space, though each goes on to load libraries of its own.
+        if (settings.followForks)
+          this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
+      },
+    });
+    for (const root of roots) await root.install(this.installer, plans[root.index]!, this.#warn);
+    for (const root of settings.followForks ? roots : []) await root.enterDescendants(plans[root.index]!);
+    if (settings.sampling) this.#startSampling(settings.sampling, recorder());
+    store.begin();
+  }
+
+  #startSampling(sampling: Sampling, recorder: Recorder): void {
+    const { targets, settings, installer } = this;
+    const { pid } = targets[0]!;
+    const foreignThreads =
+      settings.agent && this.#roots.length > 0
+        ? whileHolding(pid, (threads) => threads.filter(({ isAgents }) => isAgents).map(({ tid }) => tid))
+        : [];
+    const spaces = (): number[] => [
+      ...new Set(recorder.catalogue.probes.filter((it) => !isSampled(it)).map((it) => it.space)),
+    ];
+    recorder.sampler = this.#sampler = sampling.start({
+      pids: targets.map((target) => target.pid),
+      foreignThreads,
+      settings,
+      firstTracepoint: installer.tracepoints.specs.length + 1,
+      epoch: recorder.epoch,
+      now: () => recorder.now,
+      note: (note) => recorder.note(note),
+      isOwn: (address) => spaces().some((space) => installer.memoryIn(space).some((area) => contains(area, address))),
+      addProbes: (describe) => installer.addOwnProbes("", describe),
+    });
+  }
+
+  async #pump(): Promise<StopReason> {
+    const { recorder, settings } = this;
+    const rhythm = new Rhythm(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
+    // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
+    await nextTurn();
+    this.#phase = "recording";
+    for (const root of this.#roots) root.letGo();
+    if (this.#roots.length === 0) this.targets[0]!.held?.release();
+    const withdrawal = settings.maxOverhead ? new Withdrawal(this.#underWay()) : undefined;
+    const expiry = settings.maxOverhead ? new CountdownExpiry(this.#buffer!) : undefined;
+    const deadline = performance.now() + settings.duration;
+    for (;;) {
+      await rhythm.beforePass();
+      const taken = recorder.step(this.#sampler);
+      const hasServed = this.#roots.some(({ index }) => this.#buffer!.requestOf(index));
+      await this.#serve();
+      const endings = await Promise.all(this.#roots.map((root) => root.ending()));
+      const stop = recorder.stopWanted;
+      if (stop) return stop;
+      if (endings.length > 0 ? !endings.includes(undefined) : this.#sampler!.hasEnded()) return endings[0] ?? "exited";
+      if (this.#interrupted) return "interrupted";
+      if (performance.now() >= deadline) return "duration";
+      expiry?.tend(this.installer.tracepoints.specs.length);
+      await withdrawal?.answerComplaints().catch((error: unknown) => this.#warnOfHotSites(error));
+      await this.#makeChanges();
+      await rhythm.afterPass(taken, hasServed);
+    }
+  }
+
+  async #serve(): Promise<void> {
+    const buffer = this.#buffer!;
+    buffer.beginTurn();
+    for (const root of this.#roots) await root.serve(this.#roots.length === 1);
+    const unserved = buffer.get("unserved");
+    if (unserved === this.#unserved) return;
+    this.#unserved = unserved;
+    this.#warn(
+      "while tracepin had stalled, the program went on: a library may have been armed late, or an exec not followed",
+    );
+    for (const root of this.#roots) await root.catchUp();
+  }
+
+  /** One only while the run goes on, so that a stream of them cannot keep it from ending. */
+  async #makeChanges(): Promise<void> {
+    for (const change of this.#changes.splice(0, this.#phase === "over" ? Infinity : 1)) await change();
+  }
+
+  #warnOfHotSites(error: unknown): void {
+    if (!(error instanceof TracepinError)) throw error;
+    // A program that has ended meanwhile needs no help.
+    if (error instanceof RunOverError) return;
+    this.#warn(`sites that pass --max-overhead could not be taken out: ${error.message}`);
+  }
+
+  #underWay(): RunUnderWay {
+    const { installer, recorder } = this;
+    return { roots: this.#roots, installer, recorder, serve: () => this.#serve(), warn: this.#warn };
+  }
+
+  async #make(change: Change): Promise<number[]> {
+    if (this.#phase === "over") throw errors.runOver();
+    const { installer } = this;
+    const tracepoints = change(installer.tracepoints);
+    const numbers = tracepoints.changedSince(installer.tracepoints);
+    if (numbers.length === 0) return numbers;
+    await changeTracepoints(this.#underWay(), tracepoints, numbers);
+    return numbers;
+  }
+
+  /** Every process is tried, whatever becomes of the others. */
+  async #unpatch(): Promise<void> {
+    this.#buffer?.set("ended", 1);
+    const failures: unknown[] = [];
+    for (const root of this.#roots) await root.unpatch().catch((error: unknown) => failures.push(error));
+    if (failures.length > 0) throw failures[0];
+  }
+
+  async #leave(): Promise<void> {
+    this.#sampler?.close();
+    for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
+    if (this.#buffer) this.settings.wiring?.take(this.#buffer.tripped);
+    this.#buffer?.close();
+    for (const root of this.#roots) {
+      await root.leave();
+      // A launched program that never started is killed, not let go.
+      if (this.#phase !== "arming") root.letGo();
+    }
+    this.toolchain.planner.close();
+    if (this.installer) cancelCleanUp(this.installer.run);
+  }
+}

@@ -1,0 +1,119 @@
+import { parseTracepoint, type TracepointSpec } from "../compile/language/tracepoint.js";
+import type { LiveAddress, Range } from "../model/address.js";
+import type { Frame } from "../model/trace-frame.js";
+import type { Catalogue } from "../trace/catalogue.js";
+import type { SiteInfo, TraceInfo } from "../trace/info.js";
+import type { Batch } from "../trace/live-frames.js";
+import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
+import type { StateVariables } from "./buffer/state-variables.js";
+import { errors } from "./errors.js";
+import type { Run } from "./run.js";
+
+/** A run whose tracepoints are armed. */
+export interface Session {
+  /** The first of `pids`. */
+  readonly pid: number;
+  /** The processes that were given. */
+  readonly pids: readonly number[];
+  /** The sites of each tracepoint, in the order that they were given. */
+  readonly sites: readonly (readonly SiteInfo[])[];
+  /** What could not be done as asked, in words. More may be added as the run goes on. */
+  readonly warnings: readonly string[];
+  /** Settles when the run has ended, the trace is closed and the process is as it was. */
+  readonly finished: Promise<TraceInfo>;
+  /**
+   * The snapshots as they arrive, until the run ends; for one reader. With an `output`, they start from when this is
+   * called. A reader that falls behind fills the buffer, and `onFull` says what happens then.
+   */
+  snapshots(): AsyncIterable<Snapshot>;
+  /** Ends the run, if it has not ended. */
+  stop(): Promise<TraceInfo>;
+  /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
+  batches(): AsyncIterable<Batch>;
+  /** @internal It describes the probes of those frames, and grows with the run. */
+  readonly catalogue: Catalogue;
+  /** @internal Every snapshot until this time of the run has been given by `batches`. */
+  readonly time: number;
+  /** @internal The monotonic clock at the run's time 0, in nanoseconds. */
+  readonly epoch: bigint;
+  /** @internal */
+  readonly state: StateVariables;
+  /** @internal What the trace would say if it ended now. */
+  status(): TraceInfo;
+  /** @internal The name that the process of a probe's space had when it was armed. */
+  nameOf(space: number): string | undefined;
+  /** @internal The memory that the run has mapped in the processes of a probe's space. */
+  memoryIn(space: number): readonly Range<LiveAddress>[];
+  /** @internal Whether it is one of `pids`, or a descendant that is followed. */
+  traces(pid: number): boolean;
+  /** @internal Gives its number, once it is armed. If this or one of the next three rejects, the run is as it was. */
+  add(tracepoint: string | TracepointSpec): Promise<number>;
+  /** @internal In one change, which takes no longer than to add one. */
+  addAll(specs: readonly TracepointSpec[]): Promise<number[]>;
+  /** @internal */
+  enable(number: number): Promise<void>;
+  /** @internal */
+  disable(number: number): Promise<void>;
+  /** @internal Writes the trace so far to a file, and goes on. */
+  save(path: string): Promise<TraceInfo>;
+}
+
+export interface LaunchedSession extends Session {
+  /** Waits for the run, then for the program. Gives its exit status, or 128 + the signal that killed it. */
+  exitStatus(): Promise<number>;
+}
+
+/** @internal */
+export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
+  const { wiring } = run.settings;
+  const finished = wiring ? recorded.finally(() => wiring.finish()) : recorded;
+  const { warnings, recorder, installer } = run;
+  const { state } = installer.buffer;
+  const pids = run.targets.map(({ pid }) => pid);
+  // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
+  finished.catch(() => undefined);
+  async function* snapshotsIn(batches: AsyncIterable<Iterable<Frame>>): AsyncGenerator<Snapshot> {
+    for await (const batch of batches) for (const frame of batch) yield snapshotOf(frame);
+    await finished;
+  }
+  const setEnabled = async (number: number, isEnabled: boolean): Promise<void> => {
+    if (run.settings.sampling && number > installer.tracepoints.specs.length) throw errors.samplesGoOn();
+    await run.change((present) => present.enabling(number, isEnabled));
+  };
+  const save = async (path: string): Promise<TraceInfo> => {
+    if (!wiring) return run.save(path);
+    if (recorder.status().stop !== "running") throw errors.runOver();
+    await wiring.save(installer.buffer.tripped, path);
+    return recorder.status();
+  };
+  const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>
+    run.change((present) => present.adding(specs, state.names));
+  return {
+    pid: pids[0]!,
+    pids,
+    sites: recorder.catalogue
+      .info({ frames: [], steps: [] }, 0)
+      .tracepoints.slice(0, installer.tracepoints.specs.length)
+      .map((tracepoint) => tracepoint.sites),
+    warnings,
+    finished,
+    snapshots: () => snapshotsIn(recorder.batches()),
+    batches: () => recorder.batches(),
+    get time() {
+      return recorder.liveTime;
+    },
+    catalogue: recorder.catalogue,
+    epoch: recorder.epoch,
+    state,
+    status: () => recorder.status(),
+    nameOf: (space) => installer.nameOf(space),
+    memoryIn: (space) => installer.memoryIn(space),
+    traces: (pid) => run.traces(pid),
+    add: async (given) => (await addAll([typeof given === "string" ? parseTracepoint(given) : given]))[0]!,
+    addAll,
+    enable: (number) => setEnabled(number, true),
+    disable: (number) => setEnabled(number, false),
+    save,
+    stop: () => (run.interrupt(), finished),
+  };
+}

@@ -1,0 +1,112 @@
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { type Reach, reachRunOf, receive, send, socketsFor } from "../../command/control-socket.js";
+import { describeRun, describeSites, summarize } from "../../command/run-words.js";
+import type { Order, Outcome, Reply } from "../../command/steering.js";
+import { STOP_WORDS } from "../../command/stop-words.js";
+import { printJson, printLines, say, warn } from "../../command/streams.js";
+import { TracepinError } from "../../model/error.js";
+import { chooseOne, processesNamed } from "../../process/find-process.js";
+import { isStopped, readStatus } from "../../system/proc.js";
+import { errors } from "../../tracer/errors.js";
+
+interface Flags {
+  readonly process: string;
+  readonly json?: boolean;
+}
+
+function usage(message: string): TracepinError {
+  return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
+}
+
+/** The run opens it, and there /dev/stdout or the /dev/fd/63 of `>(gzip)` would be one of the run's own descriptors. */
+function pathForRun(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    if (existsSync(path)) throw usage(`\`save\` writes a file, and ${path} is not one`);
+    return existsSync(dirname(path)) ? join(realpathSync.native(dirname(path)), basename(path)) : resolve(path);
+  }
+}
+
+function orderOf(verb: string, operands: readonly string[]): Order {
+  const operand = (what: string): string => {
+    if (operands.length !== 1 || operands[0] === "") throw usage(`\`${verb}\` takes ${what}`);
+    return operands[0]!;
+  };
+  switch (verb) {
+    case "status":
+    case "stop":
+      if (operands.length > 0) throw usage(`\`${verb}\` takes nothing more`);
+      return { verb };
+    case "add":
+      return { verb, tracepoint: operand("one tracepoint, in quotes if it has spaces") };
+    case "enable":
+    case "disable":
+      if (!/^\d{1,9}$/.test(operands.join(" "))) throw usage(`\`${verb}\` takes the number of a tracepoint`);
+      return { verb, number: Number(operands[0]) };
+    case "save":
+      if (operands[0] === "-") throw usage("`save` writes a file, and cannot write to stdout");
+      return { verb, path: pathForRun(operand("the name of a file")) };
+    default:
+      throw usage(`\`${verb}\` is nothing that ctl does`);
+  }
+}
+
+/** A run may have reached the process by following one of these. */
+function* withAncestors(pid: number): Generator<number> {
+  for (let next = pid; next > 0; next = Number(readStatus(next)?.get("PPid"))) yield next;
+}
+
+/** A number need not name a living process, since a run outlasts one that it follows. */
+function processOf(target: string): number {
+  if (/^\d+$/.test(target)) return Number(target);
+  const named = processesNamed(target);
+  const given = named.filter((pid) => socketsFor(pid).length > 0);
+  return chooseOne(target, given.length > 0 ? given : named);
+}
+
+async function ask(target: string, order: Order): Promise<Outcome & { tracer: number }> {
+  const pid = processOf(target);
+  let reach: Reach;
+  for (const given of withAncestors(pid)) if ((reach = await reachRunOf(given))) break;
+  if (!reach) throw errors.noRun(target);
+  if (reach === "another user's") throw errors.othersRun(pid);
+  const { socket, tracer } = reach;
+  try {
+    if (isStopped(readStatus(tracer))) throw errors.tracerStopped(tracer);
+    send(socket, { ...order, pid });
+    const reply = await receive<Reply>(socket);
+    if (!reply) throw errors.runOver();
+    if ("failure" in reply) {
+      const { kind, message, hints } = reply.failure;
+      // Those flags are the run's, and not ctl's.
+      throw new TracepinError(
+        kind,
+        message,
+        hints.map((hint) => hint.replace(/\badd (--[\w-]+)$/, "start the run with $1")),
+      );
+    }
+    return { ...reply, tracer };
+  } finally {
+    socket.destroy();
+  }
+}
+
+export async function run(verb: string, operands: readonly string[], flags: Flags): Promise<void> {
+  const order = orderOf(verb, operands);
+  const { info, number, output, warnings, tracer } = await ask(flags.process, order);
+  const tracepoint = number === undefined ? undefined : info.tracepoints[number - 1];
+  warnings.forEach(warn);
+  if (flags.json) return printJson([tracepoint ?? { ...info, tracer, output: output ?? null }]);
+  if (tracepoint) {
+    const state = tracepoint.enabled ? `is at ${describeSites(tracepoint.sites)}` : "is disabled";
+    return printLines([`tracepoint ${number} ${state}: ${tracepoint.spec}`]);
+  }
+  if (order.verb === "status")
+    return printLines(describeRun(info, `tracepin (process ${tracer}) is recording${output ? ` to ${output}` : ""}`));
+  // A run of `cover` has no tracepoints, and so no snapshots to count.
+  if (info.tracepoints.length === 0)
+    return say(order.verb === "save" ? `saved to ${order.path}` : STOP_WORDS[info.stop]);
+  summarize(info, { output: order.verb === "save" ? order.path : output });
+}

@@ -1,0 +1,111 @@
+import { existsSync, fstatSync, readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Writable } from "node:stream";
+import { isatty } from "node:tty";
+import { Selection } from "../../analysis/selection.js";
+import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
+import { warnOfLosses } from "../../command/losses.js";
+import { pour, writeFile } from "../../command/output-file.js";
+import { ProgressBar } from "../../command/progress.js";
+import { openStdout, say, STDIN, STDOUT, warn } from "../../command/streams.js";
+import type { Sources } from "../../trace/values/sources.js";
+import { errors } from "../export/errors.js";
+import type { Format, Weight } from "../export/formats.js";
+import { ExportSource, type Piece } from "../export/source.js";
+import { type ReaderFlags, withTrace } from "./reading.js";
+
+interface Flags extends ReaderFlags, SnapshotSelection {
+  readonly format: Format;
+  readonly output: string;
+  readonly weight?: Weight;
+  readonly withSources?: boolean;
+}
+
+const SUMS: readonly Format[] = ["folded", "callgrind"];
+const DIRECTORIES: readonly Format[] = ["ctf", "parquet"];
+const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
+
+/** What cannot be looked at is reported when it is opened. */
+function identityOf(path: string, stream: number): string | undefined {
+  try {
+    const status = path === "-" ? fstatSync(stream) : statSync(path);
+    return status.isFile() ? `${status.dev} ${status.ino}` : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function check(path: string, { format, output, weight, withSources }: Flags): void {
+  if (weight && !SUMS.includes(format)) throw errors.weightNeedsSums();
+  if (withSources && format !== "tpin") throw errors.sourcesNeedTpin();
+  if (output === "-" && DIRECTORIES.includes(format)) throw errors.needsDirectory(format);
+  if (output === "-" && BINARY.includes(format) && isatty(STDOUT)) throw errors.binaryToTerminal(format);
+  const input = identityOf(path, STDIN);
+  if (input && input === identityOf(output, STDOUT)) throw errors.overInput(output);
+}
+
+function write(output: string, pieces: Iterable<Piece>): Promise<void> {
+  if (output !== "-") return writeFile(output, pieces);
+  // A pipeline closes its stream when a write fails, and standard output must stay open.
+  const stdout = openStdout();
+  const front = new Writable({
+    writev: (parts, done) => stdout.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done),
+  });
+  return pour(pieces, front, "standard output");
+}
+
+/** Gives the command that opens it. */
+async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
+  const { exportForGdb, SCRIPT_HEADING } = await import("../gdb/export.js");
+  // The user never named this file, and people keep their own commands under such names.
+  const script = `${flags.output}.gdb`;
+  const isTaken = flags.output !== "-" && existsSync(script) && statSync(script).isFile();
+  if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
+  const exported = exportForGdb(file, selection.isWhole ? undefined : () => selectFrames(file, flags));
+  await write(flags.output, exported.pieces);
+  if (flags.output === "-" || !statSync(flags.output).isFile()) return undefined;
+  await writeFile(script, [exported.script(resolve(flags.output))]);
+  return `gdb -x ${script}`;
+}
+
+async function convert(source: ExportSource, sources: Sources, path: string, flags: Flags): Promise<string | void> {
+  const { output } = flags;
+  switch (flags.format) {
+    case "perfetto":
+      return write(output, (await import("../export/perfetto.js")).exportPerfetto(source));
+    case "chrome":
+      return write(output, (await import("../export/chrome.js")).exportChrome(source));
+    case "csv":
+      return write(output, (await import("../export/csv.js")).exportCsv(source));
+    case "folded":
+      return write(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
+    case "callgrind":
+      return write(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
+    case "tpin":
+      return write(
+        output,
+        (await import("../export/tpin.js")).exportTpin(source, flags.withSources ? sources : undefined, warn),
+      );
+    case "ctf":
+      return (await import("../export/ctf.js")).exportCtf(source, output);
+    case "parquet":
+      return (await import("../export/parquet.js")).exportParquet(source, output, path);
+    case "gdb":
+      return writeForGdb(source, flags);
+  }
+}
+
+export async function run(path: string, flags: Flags): Promise<void> {
+  check(path, flags);
+  const bar = new ProgressBar("exporting", flags.output !== "-" || !isatty(STDOUT));
+  await withTrace(
+    path,
+    async (file, sources) => {
+      const source = new ExportSource(file, new Selection(file, flags), (share) => bar.show(share));
+      const command = await convert(source, sources, path, flags).finally(() => bar.clear());
+      if (command) say(`open it with: ${command}`);
+      warnOfLosses(path, file);
+    },
+    flags,
+  );
+}

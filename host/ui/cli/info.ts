@@ -1,0 +1,11 @@
+import { describeRun } from "../../command/run-words.js";
+import { printJson, printLines } from "../../command/streams.js";
+import { type ReaderFlags, withTrace } from "./reading.js";
+
+export async function run(path: string, flags: ReaderFlags & { readonly json?: boolean }): Promise<void> {
+  await withTrace(
+    path,
+    (file) => (flags.json ? printJson([file.info()]) : printLines(describeRun(file.info()))),
+    flags,
+  );
+}

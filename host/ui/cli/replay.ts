@@ -1,0 +1,64 @@
+import { once } from "node:events";
+import { openSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { ReadStream } from "node:tty";
+import { TracepinError } from "../../model/error.js";
+import { describeSystemError, hasCode } from "../../system/errno.js";
+import { type Opening, replay } from "../replay/prompt.js";
+import { type Output, Session } from "../replay/session.js";
+import { type ReaderFlags, withTrace } from "./reading.js";
+import { isStandardInput } from "./trace-input.js";
+
+interface ReplayFlags extends ReaderFlags {
+  readonly openings?: readonly Opening[];
+  readonly batch?: boolean;
+}
+
+/** Node's own streams, since readline shares them and no program is launched. */
+class StandardOutput implements Output {
+  #isLineOpen = false;
+
+  data(text: string): void {
+    if (text !== "") this.#isLineOpen = !text.endsWith("\n");
+    process.stdout.write(text);
+  }
+
+  message(text: string): void {
+    process.stderr.write(text);
+  }
+
+  endLine(): void {
+    if (this.#isLineOpen && process.stdout.isTTY) this.data("\n");
+  }
+
+  async drained(): Promise<void> {
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => undefined);
+  }
+}
+
+/** Where the trace itself came through standard input, commands come from the terminal, if there is one. */
+function commandInput(path: string): Readable | undefined {
+  if (!isStandardInput(path)) return process.stdin;
+  try {
+    return new ReadStream(openSync("/dev/tty", "r"));
+  } catch {
+    return undefined;
+  }
+}
+
+export async function run(path: string, flags: ReplayFlags): Promise<void> {
+  await withTrace(
+    path,
+    async (file, sources) => {
+      const session = new Session(file, sources, new StandardOutput());
+      process.stdout.on("error", (error) => {
+        session.ended = true;
+        if (hasCode(error, "EPIPE")) return;
+        throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
+      });
+      const input = flags.batch ? undefined : commandInput(path);
+      process.exitCode = await replay(session, { openings: flags.openings ?? [], input });
+    },
+    flags,
+  );
+}

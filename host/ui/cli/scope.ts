@@ -1,0 +1,25 @@
+import { describeSite } from "../../command/site-words.js";
+import { printJson, printLines } from "../../command/streams.js";
+import { type SiteSurvey, surveySites } from "../../compile/describe-sites.js";
+import { parseLocation } from "../../compile/language/tracepoint.js";
+import { TracepinError } from "../../model/error.js";
+import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
+
+function* describe(sites: Iterable<SiteSurvey>): Generator<string> {
+  for (const site of sites) {
+    yield describeSite(site);
+    for (const { name, type, readable, why } of site.variables)
+      yield `  ${name}: ${type}${readable ? "" : ` <${why}>`}`;
+    for (const line of site.advice ?? []) yield `  ${line}`;
+  }
+}
+
+export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
+  const { subject, operand } = splitOperands(operands, flags);
+  if (operand === undefined) throw new TracepinError("usage", "name a location, such as a function or FILE:LINE");
+  const location = parseLocation(operand);
+  await withProgram(subject, flags, (program) => {
+    const sites = surveySites(program, location);
+    return flags.json ? printJson(sites) : printLines(describe(sites));
+  });
+}

@@ -1,0 +1,264 @@
+// The Debug Adapter Protocol over a recorded trace. The "program" is always stopped, at one snapshot.
+
+import {
+  BreakpointEvent,
+  DebugSession,
+  Event,
+  InitializedEvent,
+  OutputEvent,
+  Response,
+  TerminatedEvent,
+} from "@vscode/debugadapter";
+import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { Interrupted } from "../replay/interruption.js";
+import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
+import { checkArguments } from "./arguments.js";
+import { type Wish, Wishes } from "./breakpoint-requests.js";
+import { errors, wordsOf } from "./errors.js";
+import { type Launch, launchOf, type Opener } from "./launch.js";
+import { type Move, run, runFromStart, step, stepIn, stepOut, type Stop } from "./moves.js";
+import { Playback, threadIdOf } from "./playback.js";
+
+const CAPABILITIES: Dap.Capabilities = {
+  supportsConfigurationDoneRequest: true,
+  supportsStepBack: true,
+  supportsRestartRequest: true,
+  supportsFunctionBreakpoints: true,
+  supportsConditionalBreakpoints: true,
+  supportsBreakpointLocationsRequest: true,
+  supportsEvaluateForHovers: true,
+  supportsValueFormattingOptions: true,
+  supportsCompletionsRequest: true,
+  supportsTerminateRequest: true,
+};
+
+/** In the debug console, what follows this is a command of `replay`. */
+const COMMAND_PREFIX = "`";
+const FAILURE_ID = 1;
+
+/** Gives the body of the response. */
+type Handler = (parameters: never) => unknown;
+
+export class Adapter extends DebugSession {
+  /** Settles when the editor has left. */
+  readonly ended: Promise<void>;
+  #end!: () => void;
+  #open: Playback | undefined;
+  #launch: Launch | undefined;
+  #isConfigured = false;
+  #isMoving = false;
+  readonly #wishes = new Wishes();
+  /** Requests are answered in order, though some take a while. */
+  #queue = Promise.resolve();
+  /** What must follow the response to the request in hand. */
+  #sequel: (() => unknown) | undefined;
+
+  constructor(private readonly opener: Opener) {
+    super();
+    this.setDebuggerLinesStartAt1(true);
+    this.setDebuggerColumnsStartAt1(true);
+    this.ended = new Promise((resolve, reject) => {
+      this.#end = resolve;
+      this.prependListener("error", ({ body }: Dap.Event) => reject(errors.badMessage(String(body))));
+    });
+  }
+
+  override shutdown(): void {
+    this.#interrupt();
+    this.#queue = this.#queue.then(() => {
+      this.#open?.session.trace.close();
+      this.#open = undefined;
+      this.#end();
+    });
+  }
+
+  protected override dispatchRequest(request: Dap.Request): void {
+    if (["pause", "disconnect", "terminate"].includes(request.command)) this.#interrupt();
+    // An editor asks which threads there are before it pauses one.
+    if (this.#isMoving && request.command === "threads")
+      this.sendResponse({ ...new Response(request), body: { threads: this.#playback.threads() } });
+    else this.#queue = this.#queue.then(() => this.#answer(request));
+  }
+
+  protected override initializeRequest(response: Dap.InitializeResponse): void {
+    this.sendResponse({ ...response, body: CAPABILITIES });
+    this.sendEvent(new InitializedEvent());
+  }
+
+  readonly #handlers: Record<string, Handler> = {
+    launch: (parameters: object) => this.#openTrace(parameters),
+    attach: (parameters: object) => this.#openTrace(parameters),
+    configurationDone: () => {
+      this.#isConfigured = true;
+      if (this.#open) this.#start();
+    },
+    restart: () => this.#start(),
+    terminate: () => void (this.#sequel = () => this.sendEvent(new TerminatedEvent())),
+    disconnect: () => void (this.#sequel = () => this.shutdown()),
+    pause: () => undefined,
+
+    setExceptionBreakpoints: () => undefined,
+    setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
+      const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
+      const fromOne = asked.map((each) => ({ ...each, line: this.convertClientLineToDebugger(each.line) }));
+      return { breakpoints: this.#wishes.setInFile(source, fromOne).map((wish) => this.#describe(wish)) };
+    },
+    setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => ({
+      breakpoints: this.#wishes.setAtFunctions(breakpoints).map((wish) => this.#describe(wish)),
+    }),
+    breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
+      const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
+      return { breakpoints: lines.filter((line) => first <= line && line <= last).map((line) => ({ line })) };
+    },
+
+    next: ({ singleThread }: Dap.NextArguments) => this.#move(singleThread ? stepIn(FORWARDS) : step(FORWARDS)),
+    stepBack: ({ singleThread }: Dap.StepBackArguments) =>
+      this.#move(singleThread ? stepIn(BACKWARDS) : step(BACKWARDS)),
+    stepIn: () => this.#move(stepIn(FORWARDS)),
+    stepOut: () => this.#move(stepOut),
+    continue: () => {
+      this.#move(run(FORWARDS, this.#wishes.all));
+      return { allThreadsContinued: true };
+    },
+    reverseContinue: () => this.#move(run(BACKWARDS, this.#wishes.all)),
+
+    threads: () => ({ threads: this.#open?.threads() ?? [] }),
+    stackTrace: async ({ threadId, startFrame = 0, levels }: Dap.StackTraceArguments) => {
+      const all = await this.#playback.stack(threadId);
+      const stackFrames = all.slice(startFrame, levels ? startFrame + levels : undefined).map((frame) => ({
+        ...frame,
+        line: frame.source ? this.convertDebuggerLineToClient(frame.line) : 0,
+        column: frame.source ? this.convertDebuggerColumnToClient(frame.column) : 0,
+      }));
+      return { stackFrames, totalFrames: all.length };
+    },
+    source: ({ source, sourceReference }: Dap.SourceArguments) => ({
+      content: this.#playback.files.textOf(source?.sourceReference ?? sourceReference),
+    }),
+    scopes: ({ frameId }: Dap.ScopesArguments) => ({
+      scopes: this.#playback.tree.scopes(this.#playback.evaluatorAt(frameId)),
+    }),
+    variables: (parameters: Dap.VariablesArguments) => ({ variables: this.#playback.tree.variables(parameters) }),
+    evaluate: (parameters: Dap.EvaluateArguments) => this.#evaluate(parameters),
+    completions: (parameters: Dap.CompletionsArguments) => ({
+      targets: this.#playback.completions({
+        ...parameters,
+        column: this.convertClientColumnToDebugger(parameters.column),
+      }),
+    }),
+  };
+
+  get #playback(): Playback {
+    if (!this.#open) throw errors.notLaunched();
+    return this.#open;
+  }
+
+  #interrupt(): void {
+    if (this.#open && this.#isMoving) this.#open.session.timeline.interruption.isRequested = true;
+  }
+
+  async #answer(request: Dap.Request): Promise<void> {
+    const parameters = (request.arguments ?? {}) as object;
+    // The library refuses a client that leaves the format of paths to its default.
+    if (request.command === "initialize")
+      return super.dispatchRequest({ ...request, arguments: { pathFormat: "path", ...parameters } });
+    const response = new Response(request);
+    this.#sequel = undefined;
+    try {
+      if (!Object.hasOwn(this.#handlers, request.command)) throw errors.unsupported(request.command);
+      checkArguments(request.command, parameters);
+      this.sendResponse({ ...response, body: await this.#handlers[request.command]!(parameters as never) });
+    } catch (error) {
+      const showUser = ["launch", "attach"].includes(request.command);
+      return this.sendErrorResponse(response, {
+        id: FAILURE_ID,
+        format: "{_words}",
+        variables: { _words: wordsOf(error) },
+        showUser,
+      });
+    }
+    await (this.#sequel as (() => unknown) | undefined)?.();
+  }
+
+  async #openTrace(parameters: object): Promise<void> {
+    if (this.#open) throw errors.launchedTwice();
+    const launch = launchOf(parameters, this.opener.defaults);
+    const { file, sources } = await this.opener.open(launch);
+    const playback = new Playback(file, sources);
+    const first = await playback.session.timeline.first();
+    if (!first) {
+      file.close();
+      throw errors.noSnapshots(launch.trace);
+    }
+    playback.moveTo(first);
+    [this.#open, this.#launch] = [playback, launch];
+    for (const damage of file.damage) this.#say(`warning: ${launch.trace}: ${damage}`);
+    for (const wish of this.#wishes.all) this.sendEvent(new BreakpointEvent("changed", this.#describe(wish)));
+    if (this.#isConfigured) this.#start();
+  }
+
+  #start(): void {
+    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#wishes.all));
+  }
+
+  #describe(wish: Wish): Dap.Breakpoint {
+    const filter = this.#open?.breakpoints.filterFor(wish) ?? errors.notLaunched().message;
+    const place = "line" in wish && { line: this.convertDebuggerLineToClient(wish.line), source: wish.source };
+    return {
+      id: wish.id,
+      ...place,
+      ...(typeof filter === "string" ? { verified: false, message: filter } : { verified: true }),
+    };
+  }
+
+  async #evaluate(parameters: Dap.EvaluateArguments): Promise<Dap.EvaluateResponse["body"]> {
+    const playback = this.#playback;
+    if (parameters.context !== "repl" || !parameters.expression.startsWith(COMMAND_PREFIX)) {
+      const { value: result, type, variablesReference } = playback.evaluate(parameters);
+      return { result, ...(type && { type }), variablesReference };
+    }
+    const { printed, reached } = await this.#interruptibly(() =>
+      playback.command(parameters.expression.slice(COMMAND_PREFIX.length)),
+    );
+    if (reached) this.#move(() => Promise.resolve({ frame: reached, reason: "goto" }));
+    return { result: printed, variablesReference: 0 };
+  }
+
+  async #interruptibly<T>(work: () => Promise<T>): Promise<T> {
+    const { interruption } = this.#playback.session.timeline;
+    this.#isMoving = true;
+    try {
+      return await work();
+    } finally {
+      this.#isMoving = false;
+      interruption.isRequested = false;
+    }
+  }
+
+  #move(move: Move): void {
+    const playback = this.#playback;
+    const stayPut = (error: unknown): Stop => {
+      if (!(error instanceof Interrupted)) this.#say(wordsOf(error));
+      return { frame: playback.frame, reason: "pause" };
+    };
+    this.#sequel = async () => this.#stopAt(await this.#interruptibly(() => move(playback)).catch(stayPut));
+  }
+
+  #stopAt({ frame, reason, remark, hits }: Stop): void {
+    this.#playback.moveTo(frame);
+    if (remark) this.#say(remark);
+    const body: Dap.StoppedEvent["body"] = {
+      reason,
+      description: `Snapshot ${frame.number}, tracepoint ${frame.probe.tracepoint}`,
+      threadId: threadIdOf(frame.tid),
+      allThreadsStopped: true,
+      ...(hits && { hitBreakpointIds: hits.map(({ id }) => id) }),
+    };
+    this.sendEvent(new Event("stopped", body));
+  }
+
+  #say(text: string): void {
+    this.sendEvent(new OutputEvent(`${forTerminal(text)}\n`, "console"));
+  }
+}

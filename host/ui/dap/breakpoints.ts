@@ -1,0 +1,90 @@
+// A breakpoint picks out snapshots. It can only be where something was recorded.
+
+import type { DebugProtocol } from "@vscode/debugprotocol";
+import { parseExpression } from "../../compile/language/tracepoint.js";
+import { TracepinError } from "../../model/error.js";
+import type { SourcePosition } from "../../model/location.js";
+import { onceEach } from "../../model/memo.js";
+import type { Frame } from "../../model/trace-frame.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { type Filter, filterOf } from "../../trace/values/filter.js";
+import {
+  hasLine,
+  isInFunction,
+  isSameLine,
+  type LinePosition,
+  placeQuery,
+  snapshotPositions,
+} from "../replay/places.js";
+import type { Query } from "../replay/timeline.js";
+import type { Wish } from "./breakpoint-requests.js";
+import { errors, wordsOf } from "./errors.js";
+import type { Files } from "./files.js";
+
+const MOST_LINES_NAMED = 20;
+
+export class Breakpoints {
+  /** The filter for a wish, or else why it has none. */
+  readonly filterFor = onceEach((wish: Wish): Filter | string => {
+    try {
+      return this.#filterFor(wish);
+    } catch (error) {
+      if (error instanceof TracepinError) return wordsOf(error);
+      throw error;
+    }
+  });
+
+  constructor(
+    private readonly trace: TraceFile,
+    private readonly files: Files,
+  ) {}
+
+  /** The lines of a file that may have snapshots, in order. */
+  linesIn(source: DebugProtocol.Source): number[] {
+    return [...new Set(this.#positionsIn(source).map(({ line }) => line))].sort((a, b) => a - b);
+  }
+
+  hitsAt(frame: Frame, wishes: readonly Wish[]): Wish[] {
+    return wishes.filter((wish) => {
+      const filter = this.filterFor(wish);
+      return typeof filter !== "string" && filter.probe(frame.probe) && filter.frame(frame);
+    });
+  }
+
+  queryFor(wishes: readonly Wish[]): Query {
+    const filters = wishes.map(this.filterFor).filter((filter) => typeof filter !== "string");
+    return {
+      probe: (probe) => filters.some((filter) => filter.probe(probe)),
+      frame: (frame) => this.hitsAt(frame, wishes).length > 0,
+    };
+  }
+
+  #positionsIn(source: DebugProtocol.Source): LinePosition[] {
+    return this.files.within(source, snapshotPositions(this.trace).filter(hasLine));
+  }
+
+  #filterFor(wish: Wish): Filter | string {
+    const place = "name" in wish ? this.#atFunction(wish.name.trim()) : this.#atLine(wish.source, wish.line);
+    if (typeof place === "string") return place;
+    const probe = onceEach(place.probe);
+    if (!wish.condition?.trim()) return { probe, frame: place.frame };
+    const condition = filterOf(parseExpression(wish.condition), this.trace.probes.filter(probe));
+    return { probe, frame: (frame) => place.frame(frame) && condition.frame(frame) };
+  }
+
+  #atLine(source: DebugProtocol.Source, line: number): Filter | string {
+    const here = this.#positionsIn(source).filter((position) => position.line === line);
+    if (here.length === 0) return errors.notTraced(this.linesIn(source).slice(0, MOST_LINES_NAMED));
+    return placeQuery(onceEach((position: SourcePosition) => here.some((each) => isSameLine(each, position))));
+  }
+
+  /** At its entry where that was traced, and otherwise anywhere in it. */
+  #atFunction(name: string): Filter | string {
+    const isInside = (position: SourcePosition): boolean => isInFunction(position, name);
+    if (!snapshotPositions(this.trace).some(isInside)) return errors.functionNotTraced(name);
+    const entries = this.trace.probes.filter(
+      ({ kind, position }) => (kind === "call" || kind === "inlined") && isInside(position),
+    );
+    return entries.length > 0 ? { probe: (probe) => entries.includes(probe), frame: () => true } : placeQuery(isInside);
+  }
+}

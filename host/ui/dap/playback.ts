@@ -1,0 +1,128 @@
+// An open trace, and the snapshot of it that the editor is at. Lines count from 1 here.
+
+import { Handles } from "@vscode/debugadapter";
+import type { DebugProtocol } from "@vscode/debugprotocol";
+import { hex } from "../../model/address.js";
+import type { Frame } from "../../model/trace-frame.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import type { Sources } from "../../trace/values/sources.js";
+import { levelsOf } from "../../trace/values/stack.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { COMMANDS } from "../replay/commands.js";
+import { expressionCompletions } from "../replay/completion.js";
+import { Evaluator } from "../replay/evaluator.js";
+import { Interpreter } from "../replay/interpreter.js";
+import { type Output, Session } from "../replay/session.js";
+import { moveTo } from "../replay/stack.js";
+import { BACKWARDS, type Direction, type Query } from "../replay/timeline.js";
+import { Breakpoints } from "./breakpoints.js";
+import { errors } from "./errors.js";
+import { Files } from "./files.js";
+import { collectedItems, itemOf, VariableTree } from "./variables.js";
+
+/** GDB's files name no thread, and editors take 0 for none. */
+export const threadIdOf = (tid: number): number => tid || 1;
+
+/** Keeps what a command prints, for the debug console. */
+class Transcript implements Output {
+  text = "";
+  data = (text: string): void => void (this.text += text);
+  message = this.data;
+  endLine = (): void => undefined;
+  drained = (): Promise<void> => Promise.resolve();
+}
+
+export class Playback {
+  readonly session: Session;
+  readonly files: Files;
+  readonly breakpoints: Breakpoints;
+  readonly tree = new VariableTree();
+  readonly #levels = new Handles<Evaluator>();
+  readonly #transcript = new Transcript();
+
+  constructor(trace: TraceFile, sources: Sources) {
+    this.session = new Session(trace, sources, this.#transcript);
+    this.files = new Files(sources);
+    this.breakpoints = new Breakpoints(trace, this.files);
+  }
+
+  get frame(): Frame {
+    return this.session.frame;
+  }
+
+  moveTo(frame: Frame): void {
+    moveTo(this.session, frame);
+    this.#levels.reset();
+    this.tree.reset();
+  }
+
+  search(direction: Direction, query?: Query): Promise<Frame | undefined> {
+    return this.session.timeline.find(this.frame.number + direction, direction, query);
+  }
+
+  threads(): DebugProtocol.Thread[] {
+    const { number, tid, pid } = this.frame;
+    const threads = new Map([[tid, pid], ...this.session.timeline.threadsNear(number)]);
+    return Array.from(threads, ([id, process]) => ({ id: threadIdOf(id), name: `thread ${id} of process ${process}` }));
+  }
+
+  /** Another thread is shown as it last was. */
+  async stack(tid: number): Promise<DebugProtocol.StackFrame[]> {
+    const { timeline } = this.session;
+    const { number } = this.frame;
+    const frame =
+      tid === threadIdOf(this.frame.tid)
+        ? this.frame
+        : await timeline.find(number, BACKWARDS, { tid }, timeline.reach(number, BACKWARDS));
+    if (!frame) return [];
+    const age = frame.number === number ? "" : ` (at snapshot ${frame.number})`;
+    return levelsOf(frame).levels.map(({ position, pc }, level) => {
+      const source = this.files.describe(position);
+      return {
+        id: this.#levels.create(new Evaluator(frame, level)),
+        name: forTerminal(position.function ?? hex(pc)) + (level === 0 ? age : ""),
+        ...(source && { source }),
+        line: position.line ?? 0,
+        column: 1,
+        instructionPointerReference: hex(pc),
+      };
+    });
+  }
+
+  evaluatorAt(frameId: number | undefined): Evaluator {
+    const evaluator =
+      frameId === undefined ? new Evaluator(this.frame) : (this.#levels.get(frameId) as Evaluator | undefined);
+    if (!evaluator) throw errors.stale("stack frame");
+    return evaluator;
+  }
+
+  evaluate({ expression, frameId, format }: DebugProtocol.EvaluateArguments): DebugProtocol.Variable {
+    const name = expression.trim();
+    const here = this.evaluatorAt(frameId);
+    const collected = here.level === 0 && collectedItems(here).find((item) => item.name === name);
+    if (collected) return this.tree.describe(collected, here, format);
+    const { value, evaluator } = this.session.variables.evaluate(name, here);
+    return this.tree.describe(itemOf(name, value, evaluator), evaluator, format);
+  }
+
+  completions({ text, column, frameId }: DebugProtocol.CompletionsArguments): DebugProtocol.CompletionItem[] {
+    const [words] = expressionCompletions(text.slice(0, column - 1), this.evaluatorAt(frameId), this.session.variables);
+    return words.map((label) => ({ label }));
+  }
+
+  /** Runs a command of `replay`. Gives what it printed, and the snapshot that it selected, which is not moved to. */
+  async command(text: string): Promise<{ printed: string; reached: Frame | undefined }> {
+    const { session, frame } = this;
+    this.#transcript.text = "";
+    try {
+      await new Interpreter(COMMANDS, session).run({ kind: "command", text });
+      return {
+        printed: this.#transcript.text.trimEnd(),
+        reached: session.selected === frame ? undefined : session.selected,
+      };
+    } finally {
+      session.ended = false;
+      if (session.selected !== frame) moveTo(session, frame);
+    }
+  }
+}

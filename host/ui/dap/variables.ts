@@ -1,0 +1,125 @@
+// The trees that an editor shows: scopes, and the parts of each value.
+
+import { Handles } from "@vscode/debugadapter";
+import type { DebugProtocol } from "@vscode/debugprotocol";
+import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
+import { visibleVariables } from "../../compile/expression/names.js";
+import { inMemory } from "../../compile/expression/places.js";
+import { isIncomplete } from "../../compile/expression/types.js";
+import { parseExpression } from "../../compile/language/tracepoint.js";
+import { constant } from "../../model/term.js";
+import { linkedType, type Type } from "../../model/type.js";
+import type { Value } from "../../model/value.js";
+import { readingsOf } from "../../trace/values/collected.js";
+import { partsOf, pathTo } from "../../trace/values/parts.js";
+import type { Reading } from "../../trace/values/reading.js";
+import { shortened } from "../../trace/values/terminal.js";
+import { readingText } from "../../trace/values/text.js";
+import type { Evaluator } from "../replay/evaluator.js";
+import { errors } from "./errors.js";
+
+/** Of a value that can be opened to see the rest. */
+const SUMMARY_LENGTH = 200;
+
+export interface Item {
+  readonly name: string;
+  /** An expression for it. */
+  readonly path: string;
+  readonly reading: Reading;
+  readonly type?: Type | undefined;
+  /** It is from the start of the call, and the snapshot's memory is from its end. */
+  readonly isPast?: boolean | undefined;
+}
+
+interface Branch {
+  readonly evaluator: Evaluator;
+  items(): readonly Item[];
+}
+
+export function itemOf(name: string, value: Value, evaluator: Evaluator): Item {
+  return { name, path: name, reading: evaluator.read(value), type: value.type };
+}
+
+const isCollected = ({ reading }: Item): boolean => reading.kind !== "missing";
+
+/** What a pointer leads to, if any of that was collected. */
+function targetOf({ path, reading, isPast }: Item, evaluator: Evaluator): Item | undefined {
+  if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
+  const type = linkedType(reading.type.target);
+  if (type.size === 0 || isIncomplete(type)) return undefined;
+  const target = itemOf(`*${path}`, { type, place: inMemory(constant(reading.bits)) }, evaluator);
+  return isCollected(target) ? target : undefined;
+}
+
+function childrenOf(item: Item, evaluator: Evaluator): Item[] {
+  const target = targetOf(item, evaluator);
+  const { path, reading } = target ?? item;
+  const parts = partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast: item.isPast }));
+  return target && parts.length === 0 ? [target] : parts;
+}
+
+export function collectedItems({ frame, collection }: Evaluator): Item[] {
+  return readingsOf(frame!).map(([name, reading], index) => {
+    const item = collection.collected[index]!;
+    const type = item.kind === "stack" ? undefined : item.value.type;
+    return { name, path: name, reading, type, isPast: item.kind === "entry" };
+  });
+}
+
+/** Its references last until the editor moves to another snapshot. */
+export class VariableTree {
+  readonly #branches = new Handles<Branch>();
+
+  reset(): void {
+    this.#branches.reset();
+  }
+
+  scopes(evaluator: Evaluator): DebugProtocol.Scope[] {
+    if (evaluator.level > 0) return [];
+    const named = (values: readonly (Value & { name: string })[]): Item[] =>
+      values.map((each) => itemOf(each.name, each, evaluator));
+    const builtIn = (names: readonly string[]): Item[] =>
+      names.map((name) => itemOf(`$${name}`, evaluator.bind(parseExpression(`$${name}`)), evaluator));
+    const scopes: [name: string, hint: string | undefined, items: Item[]][] = [
+      ["Locals", "locals", named(visibleVariables(evaluator.scope))],
+      ["Collected", undefined, collectedItems(evaluator)],
+      ["Registers", "registers", builtIn(REGISTER_NAMES).filter(isCollected)],
+      ["Snapshot", undefined, builtIn(["trace_frame", "tracepoint", "trace_time", "tid"])],
+    ];
+    return scopes
+      .filter(([, , items]) => items.length > 0)
+      .map(([name, presentationHint, items]) => ({
+        name,
+        ...(presentationHint && { presentationHint }),
+        variablesReference: this.#branches.create({ evaluator, items: () => items }),
+        expensive: false,
+      }));
+  }
+
+  variables({
+    variablesReference,
+    start = 0,
+    count,
+    format,
+  }: DebugProtocol.VariablesArguments): DebugProtocol.Variable[] {
+    const branch = this.#branches.get(variablesReference) as Branch | undefined;
+    if (!branch) throw errors.stale("variable");
+    const items = branch.items().slice(start, count ? start + count : undefined);
+    return items.map((item) => this.describe(item, branch.evaluator, format));
+  }
+
+  describe(item: Item, evaluator: Evaluator, format?: DebugProtocol.ValueFormat): DebugProtocol.Variable {
+    const { name, path, reading } = item;
+    const type = item.type ?? (reading.kind === "scalar" ? reading.type : undefined);
+    const opens = partsOf(reading).length > 0 || targetOf(item, evaluator) !== undefined;
+    const text = readingText(reading, format?.hex && reading.kind !== "text" ? "x" : undefined);
+    return {
+      name,
+      value: opens ? shortened(text, SUMMARY_LENGTH) : text,
+      ...(type && { type: type.name }),
+      evaluateName: path,
+      presentationHint: { attributes: ["readOnly"] },
+      variablesReference: opens ? this.#branches.create({ evaluator, items: () => childrenOf(item, evaluator) }) : 0,
+    };
+  }
+}

@@ -1,0 +1,99 @@
+// The formats that sum by path: folded stacks, and callgrind's.
+
+import type { TracedCalls } from "../../analysis/call-paths.js";
+import { type CallPath, type StackTable, Totals } from "../../analysis/stack-table.js";
+import { cached } from "../../model/memo.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import type { Weight } from "./formats.js";
+import type { ExportSource, Piece } from "./source.js";
+import { weigh } from "./weights.js";
+
+type Path = CallPath<TracedCalls>;
+
+/** A line for each path, with its own weight, or its hits where it has none. */
+export function* exportFolded(source: ExportSource, chosen?: Weight): Generator<Piece> {
+  const { table, weightName } = yield* weigh(source, chosen);
+  const texts: string[] = [];
+  for (const { frame, depth, weight, count } of table.walk()) {
+    const name = forTerminal(frame.function).replaceAll(";", ":");
+    texts[depth] = depth === 1 ? name : `${texts[depth - 1]};${name}`;
+    const value = weightName ? weight : count;
+    if (value > 0) yield `${texts[depth]} ${value}\n`;
+  }
+}
+
+class CallEdge extends Totals {
+  calls = 0;
+}
+
+class Profiled extends Totals {
+  readonly callees = new Map<Profiled, CallEdge>();
+
+  constructor(
+    readonly name: string,
+    readonly path: Path,
+  ) {
+    super();
+  }
+}
+
+/**
+ * By name, as paths are. Readers add up the costs of a function's calls, which under recursion hold each other. So, as
+ * in callgrind's own files, the inner calls of `f` are those of `f'2`; and of these only the outermost have a cost.
+ */
+function sumByFunction(table: StackTable<TracedCalls>): Profiled[] {
+  const levels = table.sum().recursionLevels(({ frame }) => frame.function);
+  const nameOf = (path: Path): string => `${path.frame.function}${levels.get(path) ? "'2" : ""}`;
+  const functions = new Map<string, Profiled>();
+  for (const path of levels.keys()) {
+    const name = nameOf(path);
+    const known = functions.get(name);
+    // A traced function has the place where it starts, and any other only a line from which it called.
+    if (!known || (path.data && !known.path.data)) functions.set(name, new Profiled(name, path));
+  }
+  for (const [path, level] of [...levels].reverse()) {
+    const callee = functions.get(nameOf(path))!;
+    callee.add(path.weight, path.count);
+    if (path.depth === 1 || path.totalCount + path.totalWeight === 0) continue;
+    const { callees } = functions.get(nameOf(path.parent!))!;
+    const edge = cached(callees, callee, () => new CallEdge());
+    if (level <= 1) edge.add(path.totalWeight, path.totalCount);
+    edge.calls += path.data?.calls ?? 0;
+  }
+  return [...functions.values()];
+}
+
+/** Each name is given once, with a number that stands for it afterwards. So no name is mistaken for such a number. */
+function nameCompressor(): (name: string) => string {
+  const numbers = new Map<string, number>();
+  return (name) => {
+    if (numbers.has(name)) return `(${numbers.get(name)})`;
+    numbers.set(name, numbers.size + 1);
+    return `(${numbers.size}) ${forTerminal(name)}`;
+  };
+}
+
+export function* exportCallgrind(source: ExportSource, chosen?: Weight): Generator<Piece> {
+  const { table, weightName, countName } = yield* weigh(source, chosen);
+  const functions = sumByFunction(table);
+  const names = [weightName, countName];
+  const costText = ({ weight, count }: Totals): string => [weight, count].filter((_, at) => names[at]).join(" ");
+  const total = new Totals();
+  for (const { weight, count } of functions) total.add(weight, count);
+  const { pid, command } = source.file.catalogue.run;
+  yield "# callgrind format\nversion: 1\ncreator: tracepin\n";
+  yield `pid: ${pid}\ncmd: ${forTerminal(command.join(" "))}\npositions: line\n`;
+  yield `events: ${names.filter(Boolean).join(" ")}\nsummary: ${costText(total)}\n`;
+
+  const [fileName, functionName] = [nameCompressor(), nameCompressor()];
+  const fileOf = ({ path }: Profiled): string => fileName(path.frame.file ?? "???");
+  const lineOf = ({ path }: Profiled): number => path.frame.line ?? 0;
+  for (const caller of functions) {
+    yield `\nfl=${fileOf(caller)}\nfn=${functionName(caller.name)}\n${lineOf(caller)} ${costText(caller)}\n`;
+    for (const [callee, edge] of caller.callees) {
+      // A function that is seen only in stacks was called at least once.
+      yield `cfi=${fileOf(callee)}\ncfn=${functionName(callee.name)}\ncalls=${edge.calls || 1} ${lineOf(callee)}\n`;
+      yield `${lineOf(caller)} ${costText(edge)}\n`;
+    }
+  }
+}

@@ -1,0 +1,199 @@
+// What the formats for timelines share: calls and waits as slices, other snapshots as instants, and numbers as counters.
+
+import { basename } from "node:path";
+import { type NamedReading, valuesAt } from "../../analysis/call-values.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
+import type { Columns } from "../../analysis/columns.js";
+import { ByThread } from "../../analysis/threads.js";
+import { hex } from "../../model/address.js";
+import type { Frame } from "../../model/trace-frame.js";
+import { count } from "../../model/words.js";
+import { isHeapTrace } from "../../tools/heap/records.js";
+import { replayHeapByChunk } from "../../tools/heap/replay.js";
+import { SampledRows } from "../../tools/profile/samples.js";
+import type { ExportSource, Piece } from "./source.js";
+
+export interface Track {
+  /** From 0. */
+  readonly index: number;
+  readonly pid: number;
+  readonly tid: number;
+  /** Set where it is not a thread's own: that of a goroutine, of calls that overlap others, or of waits. */
+  readonly name?: string;
+}
+
+export interface TimelineEvent {
+  readonly track: Track;
+  readonly time: number;
+  readonly name: string;
+  readonly frame: Frame | undefined;
+  readonly values: readonly NamedReading[];
+}
+
+/** A slice's `begin` comes before its `end`. Slices nest on each track. */
+export interface TimelineWriter {
+  track(track: Track): void;
+  begin(event: TimelineEvent): void;
+  end(event: TimelineEvent, begin: TimelineEvent): void;
+  instant(event: TimelineEvent): void;
+  counter(pid: number, name: string, time: number, value: number): void;
+  /** What has been written since the last call. */
+  take(): Piece;
+}
+
+interface Lane {
+  readonly track: Track;
+  /** Of its last event. A start that is worked out from a duration may be a little before that. */
+  time: number;
+  readonly overlaps: Lane[];
+  waits?: Lane;
+}
+
+interface Slice {
+  readonly lane: Lane;
+  readonly start: number;
+  begin?: TimelineEvent;
+}
+
+const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
+const NAMED_BY_LINE = new Set(["line", "address", "step"]);
+
+export function processName({ file }: ExportSource, pid: number): string {
+  const { run } = file.catalogue;
+  return ([run, ...(run.others ?? [])].find((each) => each.pid === pid) ?? run).command.join(" ");
+}
+
+/** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
+export function eventName({ file }: ExportSource, { probe, position, pc }: Frame): string {
+  const { kind = probe.collection.scope.atCall ? "call" : "line", tracepoint } = probe;
+  if (NAMED_BY_SPEC.has(kind)) return file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
+  const name = position.function ?? hex(pc);
+  return NAMED_BY_LINE.has(kind) && position.file && position.line
+    ? `${name} at ${basename(position.file)}:${position.line}`
+    : name;
+}
+
+/** Only a profile's threads have names. */
+export function threadName({ file }: ExportSource, tid: number): string | undefined {
+  return file.catalogue.threadNames.get(tid);
+}
+
+export function lossesOf({ file }: ExportSource): { time: number; name: string }[] {
+  return file.catalogue.losses.map(({ to, lost, tracepoint }) => ({
+    time: to,
+    name: `lost ${count(lost, "snapshot")} of tracepoint ${tracepoint}`,
+  }));
+}
+
+class Timeline implements CallVisitor<Slice> {
+  readonly #lanes = new ByThread((pid, lane) =>
+    lane === this.#tid
+      ? this.#newLane({ pid, tid: lane })
+      : this.#newLane({ pid, tid: this.#tid, name: `goroutine at ${hex(lane)}` }),
+  );
+  #tracks = 0;
+  /** The thread of the current event. */
+  #tid = 0;
+
+  constructor(
+    private readonly source: ExportSource,
+    private readonly writer: TimelineWriter,
+  ) {}
+
+  enter(call: Call<Slice>, hit: Hit | undefined): void {
+    const own = this.#laneOf(call.thread.pid, call.thread.lane, call.tid);
+    if (call.site.function.returns === "none") {
+      if (hit && this.source.has(hit)) this.writer.instant(this.#event(own, hit.time, call.site.function.name, hit));
+      return;
+    }
+    const lane = call.isCrossing
+      ? (own.overlaps.pop() ?? this.#newLane({ ...own.track, name: "overlapping calls" }))
+      : own;
+    call.tag = { lane, start: (lane.time = Math.max(lane.time, call.start)) };
+    if (this.source.has(hit) || this.source.selection.isWhole) this.#begin(call, call.tag, hit);
+  }
+
+  leave(call: Call<Slice>, hit: Hit | undefined): void {
+    const slice = call.tag;
+    if (!slice) return;
+    if (call.isCrossing) this.#laneOf(call.thread.pid, call.thread.lane, call.tid).overlaps.push(slice.lane);
+    if (!slice.begin && this.source.has(hit)) this.#begin(call, slice, undefined);
+    if (!slice.begin) return;
+    const event = this.#event(slice.lane, Math.max(slice.start, call.end), call.site.function.name, hit);
+    const doubt = call.returnFrame === NO_FRAME ? "no return was recorded" : "it began before the run";
+    const values = [...event.values, ["incomplete", { kind: "text", bytes: Buffer.from(doubt), cut: false }] as const];
+    this.writer.end(Number.isNaN(call.duration) ? { ...event, values } : event, slice.begin);
+  }
+
+  point(hit: Hit): void {
+    if (!this.source.has(hit)) return;
+    const event = this.#event(this.#laneOf(hit.pid, hit.tid, hit.tid), hit.time, "", hit);
+    this.writer.instant({ ...event, name: eventName(this.source, event.frame!) });
+  }
+
+  /** Waits have a track of their own where calls have the thread's, since the two need not nest. */
+  sampled(sampled: SampledRows, columns: Columns, row: number): void {
+    const frame = columns.frame(row);
+    const { pid, tid, time, position } = frame;
+    const own = this.#laneOf(pid, tid, tid);
+    const event = { track: own.track, time, name: position.function ?? "[unknown]", frame, values: valuesAt(frame) };
+    if (sampled.kindOf(columns, row) === "sample") return this.writer.instant(event);
+    const { track } = this.source.calls.sites.hasReturns
+      ? (own.waits ??= this.#newLane({ pid, tid, name: `thread ${tid} off the CPU` }))
+      : own;
+    const blocked = position.function === undefined ? "blocked" : `blocked in ${position.function}`;
+    const name = sampled.isPreempted(columns, row) ? "preempted" : blocked;
+    const begin = { ...event, track, name, time: time - sampled.weightOf(columns, row) };
+    this.writer.begin(begin);
+    this.writer.end({ track, time, name, frame: undefined, values: [] }, begin);
+  }
+
+  #begin(call: Call<Slice>, slice: Slice, hit: Hit | undefined): void {
+    slice.begin = this.#event(slice.lane, slice.start, call.site.function.name, hit);
+    this.writer.begin(slice.begin);
+  }
+
+  #event(lane: Lane, time: number, name: string, hit: Hit | undefined): TimelineEvent {
+    const frame = hit?.snapshot();
+    lane.time = Math.max(lane.time, time);
+    return { track: lane.track, time, name, frame, values: valuesAt(frame) };
+  }
+
+  #laneOf(pid: number, lane: number, tid: number): Lane {
+    this.#tid = tid;
+    return this.#lanes.get(pid, lane);
+  }
+
+  #newLane(description: Omit<Track, "index">): Lane {
+    const track = { ...description, index: this.#tracks++ };
+    this.writer.track(track);
+    return { track, time: 0, overlaps: [] };
+  }
+}
+
+/** Each step writes the changes of a chunk. The bytes are those of all the processes. */
+function heapCounters({ file, selection }: ExportSource, writer: TimelineWriter): Iterator<unknown> {
+  const { pid } = file.catalogue.run;
+  let [lastInUse, lastHeld] = [NaN, NaN];
+  return replayHeapByChunk(file, {
+    onLevels(columns, row, inUse, held) {
+      if (!selection.has(columns, columns.firstFrame + row)) return;
+      if (inUse !== lastInUse) writer.counter(pid, "heap: bytes in use", columns.time[row]!, (lastInUse = inUse));
+      if (held !== lastHeld) writer.counter(pid, "heap: bytes held", columns.time[row]!, (lastHeld = held));
+    },
+  });
+}
+
+export function writeTimeline(source: ExportSource, writer: TimelineWriter): Generator<Piece> {
+  const timeline = new Timeline(source, writer);
+  const sampled = new SampledRows(source.file);
+  const heap = isHeapTrace(source.file) ? heapCounters(source, writer) : undefined;
+  return source.visit(timeline, (columns) => {
+    if (columns) heap?.next();
+    if (columns && sampled.event !== undefined) {
+      for (const row of source.selection.rowsOf(columns))
+        if (sampled.kindOf(columns, row)) timeline.sampled(sampled, columns, row);
+    }
+    return writer.take();
+  });
+}

@@ -1,0 +1,92 @@
+// GDB's trace frame: a header, then blocks of registers, memory and state variables. Files and gdbserver's buffer hold
+// frames in the same form.
+
+import { WORD } from "../../../model/record-layout.js";
+import { Malformed } from "../errors.js";
+import type { GdbRegister } from "./registers.js";
+
+export interface MemoryBlock {
+  readonly address: bigint;
+  readonly bytes: Uint8Array;
+}
+
+export interface Blocks {
+  readonly registers: Buffer | undefined;
+  readonly memory: readonly MemoryBlock[];
+  /** By number. */
+  readonly variables: ReadonlyMap<number, bigint>;
+}
+
+export interface TraceFrame extends Blocks {
+  readonly tracepoint: number;
+  readonly pc: bigint;
+  /** The registers that were collected. The rest of the block is filler. */
+  readonly known: ReadonlySet<GdbRegister>;
+}
+
+export const MAX_TRACEPOINT_NUMBER = 0x7fff;
+export const HEADER = { tracepoint: 0, length: 2, size: 6 };
+/** After the letter that tells a block's kind. */
+const MEMORY = { address: 0, length: WORD, size: WORD + 2 };
+const VARIABLE = { number: 0, value: 4, size: 4 + WORD };
+const LONGEST_BLOCK = 0xffff;
+
+function inShortBlocks({ address, bytes }: MemoryBlock): MemoryBlock[] {
+  if (bytes.length <= LONGEST_BLOCK) return [{ address, bytes }];
+  const rest = { address: address + BigInt(LONGEST_BLOCK), bytes: bytes.subarray(LONGEST_BLOCK) };
+  return [{ address, bytes: bytes.subarray(0, LONGEST_BLOCK) }, ...inShortBlocks(rest)];
+}
+
+export function encodeFrame(tracepoint: number, { registers, memory, variables }: Blocks): Buffer {
+  const blocks = memory.flatMap(inShortBlocks);
+  const length =
+    (registers ? 1 + registers.length : 0) +
+    blocks.reduce((sum, { bytes }) => sum + 1 + MEMORY.size + bytes.length, 0) +
+    variables.size * (1 + VARIABLE.size);
+  const frame = Buffer.allocUnsafe(HEADER.size + length);
+  frame.writeUInt16LE(tracepoint, HEADER.tracepoint);
+  let at = frame.writeUInt32LE(length, HEADER.length);
+  const begin = (kind: string): void => void (frame[at++] = kind.charCodeAt(0));
+  if (registers) {
+    begin("R");
+    at += registers.copy(frame, at);
+  }
+  for (const { address, bytes } of blocks) {
+    begin("M");
+    at = frame.writeUInt16LE(bytes.length, frame.writeBigUInt64LE(BigInt.asUintN(64, address), at));
+    frame.set(bytes, at);
+    at += bytes.length;
+  }
+  for (const [number, value] of variables) {
+    begin("V");
+    at = frame.writeBigUInt64LE(value, frame.writeUInt32LE(number, at));
+  }
+  return frame;
+}
+
+/** `body` is what follows a frame's header. */
+export function decodeBlocks(body: Buffer, registerBlockSize: number): Blocks {
+  const memory: MemoryBlock[] = [];
+  const variables = new Map<number, bigint>();
+  let registers: Buffer | undefined;
+  let at = 0;
+  const take = (size: number): Buffer => {
+    if (at + size > body.length) throw new Malformed("a block reaches past the end of its frame");
+    return body.subarray(at, (at += size));
+  };
+  while (at < body.length) {
+    const kind = String.fromCharCode(body[at++]!);
+    if (kind === "R") {
+      registers = take(registerBlockSize);
+    } else if (kind === "M") {
+      const head = take(MEMORY.size);
+      memory.push({ address: head.readBigUInt64LE(MEMORY.address), bytes: take(head.readUInt16LE(MEMORY.length)) });
+    } else if (kind === "V") {
+      const block = take(VARIABLE.size);
+      variables.set(block.readUInt32LE(VARIABLE.number), block.readBigUInt64LE(VARIABLE.value));
+    } else {
+      throw new Malformed("a block is of no known kind");
+    }
+  }
+  return { registers, memory, variables };
+}

@@ -1,0 +1,159 @@
+// Reads the file that GDB's `tsave` writes.
+
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { unreadableFile } from "../../../trace/errors.js";
+import { errors, Malformed } from "../errors.js";
+import { type Source, type StateVariable, variableIn } from "../format/experiment.js";
+import { numberIn, textIn, wordIn } from "../format/hex.js";
+import { REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
+import { type Blocks, decodeBlocks, HEADER } from "../format/trace-frame.js";
+import { TFILE_MAGIC } from "../format/write-tfile.js";
+
+const MAX_HEADER_BYTES = 32 << 20;
+const MAX_FRAME_BYTES = 64 << 20;
+const WINDOW_BYTES = 1 << 20;
+
+export interface SavedLocation {
+  readonly number: number;
+  readonly address: bigint;
+  readonly isFast: boolean;
+  readonly stepCount: number;
+  readonly passCount: number;
+  readonly sources: Source[];
+  /** Where the globals are that a hit collects. `default-collect` leaves no other sign of itself. */
+  readonly globals: bigint[];
+}
+
+/** The lines of that kind, as they were typed. */
+export function sourcesOf({ sources }: SavedLocation, kind: Source["kind"]): string[] {
+  return sources.filter((source) => source.kind === kind).map(({ text }) => text);
+}
+
+export interface SavedFrame extends Blocks {
+  readonly tracepoint: number;
+}
+
+function offsetsIn(description: string): Map<string, number> {
+  if (description === "") return new Map(REGISTERS.map(({ name, offset }) => [name, offset]));
+  if (!description.includes("i386:x86-64")) throw new Malformed("it is not of an x86-64 program");
+  let next = 0;
+  const registers = Array.from(description.matchAll(/<reg\s[^<>]*>/g), ([tag]) => {
+    const attribute = (name: string): string | undefined => new RegExp(`\\s${name}="([^"]*)"`).exec(tag)?.[1];
+    const number = Number(attribute("regnum") ?? next);
+    const size = Math.max(0, Math.floor(Number(attribute("bitsize")) / 8) || 0);
+    next = number + 1;
+    return { name: attribute("name") ?? "", size, number };
+  }).sort((a, b) => a.number - b.number);
+  let end = 0;
+  return new Map(registers.map(({ name, size }) => [name, (end += size) - size]));
+}
+
+export class Tfile {
+  readonly locations: SavedLocation[] = [];
+  readonly variables: StateVariable[] = [];
+  /** The parts of the status line, by their names. */
+  readonly status = new Map<string, string>();
+  /** By name: where each register is in a frame's block. */
+  offsets = new Map<string, number>();
+  /** Whether the frames were last found to end without their end mark, or at a damaged one. */
+  isCut = false;
+  /** In milliseconds since 1970. */
+  readonly modified: number;
+  #blockSize = REGISTER_BLOCK_SIZE;
+  readonly #descriptor: number;
+  readonly #size: number;
+  #framesStart = 0;
+  #window = { start: 0, bytes: Buffer.alloc(0) };
+
+  constructor(path: string, name: string) {
+    try {
+      this.#descriptor = openSync(path, "r");
+    } catch (error) {
+      throw unreadableFile(name, error);
+    }
+    ({ size: this.#size, mtimeMs: this.modified } = fstatSync(this.#descriptor));
+    try {
+      this.#readHeader();
+    } catch (error) {
+      this.close();
+      throw error instanceof Malformed ? errors.damagedTfile(name, error.message) : error;
+    }
+  }
+
+  *frames(): Generator<SavedFrame> {
+    this.isCut = true;
+    for (let at = this.#framesStart; ;) {
+      const header = this.#read(at, HEADER.size);
+      if (header.length >= HEADER.length && header.readUInt16LE(HEADER.tracepoint) === 0) break;
+      const length = header.length === HEADER.size ? header.readUInt32LE(HEADER.length) : Infinity;
+      if (length > MAX_FRAME_BYTES || at + HEADER.size + length > this.#size) return;
+      let blocks: Blocks;
+      try {
+        blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
+      } catch (error) {
+        if (error instanceof Malformed) return;
+        throw error;
+      }
+      yield { ...blocks, tracepoint: header.readUInt16LE(HEADER.tracepoint) };
+      at += HEADER.size + length;
+    }
+    this.isCut = false;
+  }
+
+  close(): void {
+    closeSync(this.#descriptor);
+  }
+
+  #read(start: number, size: number): Buffer {
+    if (start < this.#window.start || start + size > this.#window.start + this.#window.bytes.length) {
+      const bytes = Buffer.allocUnsafe(Math.max(size, WINDOW_BYTES));
+      this.#window = { start, bytes: bytes.subarray(0, readSync(this.#descriptor, bytes, 0, bytes.length, start)) };
+    }
+    return this.#window.bytes.subarray(start - this.#window.start).subarray(0, size);
+  }
+
+  #readHeader(): void {
+    const opening = this.#read(0, Math.min(this.#size, MAX_HEADER_BYTES));
+    const end = opening.indexOf("\n\n");
+    if (end < 0) throw new Malformed("it ends before its first frame");
+    this.#framesStart = end + "\n\n".length;
+    const description: string[] = [];
+    const byKey = new Map<string, SavedLocation>();
+    for (const line of opening.toString("latin1", TFILE_MAGIC.length, end).split("\n")) {
+      const [, word, rest = ""] = /^(\w+) (.*)$/.exec(line) ?? [];
+      if (word === "R") this.#blockSize = numberIn(rest, MAX_FRAME_BYTES);
+      else if (word === "tdesc") description.push(rest);
+      else if (word === "tsv") this.variables.push(variableIn(rest));
+      else if (word === "tp") this.#define(rest, byKey);
+      else if (word === "status")
+        for (const [, name, value] of rest.matchAll(/;(\w+):([^;]*)/g)) this.status.set(name!, value!);
+    }
+    this.offsets = offsetsIn(description.join("\n"));
+  }
+
+  #define(line: string, byKey: Map<string, SavedLocation>): void {
+    const [digits, addressDigits, ...parts] = line.slice(1).split(":");
+    const [number, address] = [numberIn(digits), wordIn(addressDigits)];
+    const key = `${number} ${address}`;
+    if (line.startsWith("T")) {
+      const [, steps, passes, ...options] = parts;
+      const isFast = options.some((option) => option.startsWith("F"));
+      const location = {
+        number,
+        address,
+        isFast,
+        stepCount: numberIn(steps),
+        passCount: numberIn(passes),
+        sources: [],
+        globals: [],
+      };
+      byKey.set(key, location);
+      this.locations.push(location);
+    } else if (line.startsWith("A")) {
+      const ranges = (parts[0] ?? "").matchAll(/M(?:-1|f{8}),([\da-f]+),/gi);
+      for (const [, start] of ranges) byKey.get(key)?.globals.push(wordIn(start));
+    } else if (line.startsWith("Z")) {
+      byKey.get(key)?.sources.push({ kind: parts[0] as Source["kind"], text: textIn(parts[3]) });
+    }
+  }
+}

@@ -1,0 +1,164 @@
+// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and they stay placed until
+// it ends: each is turned on and off by a state variable that its condition tests.
+
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { TracepointSpec } from "../../../compile/language/tracepoint.js";
+import { hex } from "../../../model/address.js";
+import type { ProbeProgram } from "../../../model/probe.js";
+import type { Frame } from "../../../model/trace-frame.js";
+import type { LaunchedProgram } from "../../../process/launch.js";
+import { attach, traceLaunched } from "../../../start.js";
+import type { TraceInfo } from "../../../trace/info.js";
+import type { TraceOptions } from "../../../tracer/options.js";
+import type { Session } from "../../../tracer/session.js";
+
+const GATHERING_MS = 30;
+
+export type RunOptions = Omit<TraceOptions, "tracepoints">;
+
+export interface Probe {
+  readonly spec: TracepointSpec;
+  /** Called with each of its snapshots. */
+  readonly take: (frame: Frame) => void;
+}
+
+export function specAt(address: bigint, program: ProbeProgram): TracepointSpec {
+  return { text: `*${hex(address)}`, location: { kind: "address", address }, collect: [], program };
+}
+
+export interface ProbeEvents {
+  warn(message: string): void;
+  /** Snapshots that nobody wants are not even unpacked. */
+  isListening(): boolean;
+  /** The run has ended, and has given all its snapshots. */
+  onEnd(outcome: TraceInfo | Error): void;
+}
+
+export class Probes {
+  /** A program that is still at its entry point. Starting a run would let it go, so until `letGo` probes only gather. */
+  #held: LaunchedProgram | undefined;
+  #session: Session | undefined;
+  #probes: Probe[] = [];
+  #draining = Promise.resolve();
+  #lastChange: Promise<unknown> = Promise.resolve();
+  readonly #soon: Probe[] = [];
+  #soonTimer: NodeJS.Timeout | undefined;
+  readonly #waiting: (() => void)[] = [];
+  readonly #values = new Map<string, bigint>();
+
+  constructor(
+    private readonly pid: number,
+    held: LaunchedProgram | undefined,
+    private readonly options: RunOptions,
+    private readonly events: ProbeEvents,
+  ) {
+    this.#held = held;
+  }
+
+  get isHeld(): boolean {
+    return this.#held !== undefined;
+  }
+
+  get(name: string): bigint {
+    return this.#session?.state.get(name) ?? this.#values.get(name) ?? 0n;
+  }
+
+  set(name: string, value: bigint | number): void {
+    this.#values.set(name, BigInt(value));
+    this.#session?.state.set(name, BigInt(value));
+  }
+
+  /** The monotonic clock at a snapshot that is being taken. */
+  clockAt(frame: Frame): bigint {
+    return this.#session!.epoch + BigInt(frame.time);
+  }
+
+  place(probes: readonly Probe[]): Promise<void> {
+    return this.inTurn(async () => {
+      if (this.#held) return void this.#probes.push(...probes);
+      if (probes.length === 0) return;
+      if (!this.#session) return this.#begin(probes, (options) => attach(this.pid, options));
+      // Their first snapshots may come before the change is over.
+      const placed = this.#probes;
+      placed.push(...probes);
+      await this.#session.addAll(probes.map(({ spec }) => spec)).catch((error: unknown) => {
+        placed.length -= probes.length;
+        throw error;
+      });
+    });
+  }
+
+  /** For probes that come one by one, each change being slow. They are placed together, before any other change. */
+  placeSoon(probe: Probe): void {
+    this.#soon.push(probe);
+    clearTimeout(this.#soonTimer);
+    this.#soonTimer = setTimeout(() => this.#placeThoseWaiting(), GATHERING_MS);
+  }
+
+  /** If this rejects, the program is still held, and no probe is left. */
+  letGo(): Promise<void> {
+    return this.inTurn(async () => {
+      const [held, probes] = [this.#held, this.#probes];
+      if (!held) return;
+      this.#probes = [];
+      if (probes.length > 0) await this.#begin(probes, (options) => traceLaunched(held, options));
+      else held.mainThread.release();
+      this.#held = undefined;
+    });
+  }
+
+  /** Unless `isNeeded` says otherwise when its turn comes. */
+  end(isNeeded = (): boolean => false): Promise<void> {
+    return this.inTurn(async () => {
+      if (isNeeded()) return;
+      await this.#session?.stop().catch(() => undefined);
+      await this.#draining;
+    });
+  }
+
+  /** Until the snapshots of every hit so far have been taken. */
+  async caughtUp(): Promise<void> {
+    const session = this.#session;
+    const now = session ? Number(process.hrtime.bigint() - session.epoch) : 0;
+    while (session && this.#session === session && session.time < now)
+      await new Promise<void>((resolve) => this.#waiting.push(resolve));
+  }
+
+  /** One at a time, since each may stop the program's threads. */
+  inTurn<T>(change: () => T | Promise<T>): Promise<T> {
+    this.#placeThoseWaiting();
+    const result = this.#lastChange.then(change);
+    this.#lastChange = result.catch(() => undefined);
+    return result;
+  }
+
+  #placeThoseWaiting(): void {
+    clearTimeout(this.#soonTimer);
+    if (this.#soon.length === 0) return;
+    this.place(this.#soon.splice(0)).catch((error: unknown) => this.events.warn((error as Error).message));
+  }
+
+  async #begin(probes: readonly Probe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
+    const specs = probes.map(({ spec }) => spec);
+    const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
+    [this.#session, this.#probes] = [session, [...probes]];
+    for (const warning of session.warnings) this.events.warn(warning);
+    this.#draining = this.#drain(session);
+  }
+
+  async #drain(session: Session): Promise<void> {
+    const wake = (): void => this.#waiting.splice(0).forEach((resolve) => resolve());
+    for await (const frames of session.batches()) {
+      for (const frame of this.events.isListening() ? frames : [])
+        this.#probes[frame.probe.tracepoint - 1]!.take(frame);
+      wake();
+      // A backlog can take seconds, and GDB must hear from us meanwhile.
+      await nextTurn();
+    }
+    const outcome = await session.finished.catch((error: unknown) => error as Error);
+    for (const name of this.#values.keys()) this.#values.set(name, session.state.get(name));
+    [this.#session, this.#probes] = [undefined, []];
+    this.events.onEnd(outcome);
+    wake();
+  }
+}

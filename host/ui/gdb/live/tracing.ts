@@ -1,0 +1,256 @@
+// GDB's trace experiment, from `tstart` to its stop.
+
+import { TIMESTAMP } from "../../../command/gdb-files/lines.js";
+import { both, ZERO } from "../../../compile/expression/words.js";
+import { binary, select } from "../../../model/arithmetic.js";
+import type { Field } from "../../../model/probe.js";
+import { constant, type Term } from "../../../model/term.js";
+import { NS_A_MS, NS_A_US } from "../../../model/time.js";
+import type { Frame } from "../../../model/trace-frame.js";
+import { Malformed } from "../errors.js";
+import { type Definition, type Experiment, type StopReason } from "../format/experiment.js";
+import { frameConverter } from "../format/from-snapshot.js";
+import { numberIn, partsOf, textIn } from "../format/hex.js";
+import type { TraceFrame } from "../format/trace-frame.js";
+import type { Handlers } from "../server/target.js";
+import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
+import { conditionOf, Download } from "./download.js";
+import { DEFAULT_BUFFER_SIZE, FrameBuffer, MAX_BUFFER_SIZE } from "./frame-buffer.js";
+import { type Probe, type Probes, specAt } from "./probes.js";
+
+const MAX_NOTE_CHARACTERS = 200;
+const STOPPED_BY_GDB: StopReason = { kind: "tstop", text: "" };
+
+/** The state variables behind an experiment. */
+const NAMES = {
+  variable: (number: number) => `variable ${number}`,
+  hits: (tracepoint: number) => `hits ${tracepoint}`,
+  enabled: ({ number, address }: Definition) => `enabled ${number} ${address}`,
+  /** The probes of an earlier experiment may still be in place. */
+  running: (serial: number) => `running ${serial}`,
+};
+
+const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A_MS);
+
+/** Since 1970, given a reading of the monotonic clock. */
+const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
+
+export interface TracingEvents {
+  checkAddress(address: bigint): void;
+  /** Nothing of the experiment is needed in the program any more. */
+  onStop(): Promise<void>;
+}
+
+export class Tracing {
+  readonly frames = new FrameBuffer();
+  readonly #download = new Download();
+  readonly #notes = new Map<string, string>();
+  #serial = 0;
+  #stop: StopReason | undefined = { kind: "tnotrun" };
+  /** Hits from before a stop are still taken, as they arrive. */
+  #isTaking = false;
+  #stopping = Promise.resolve();
+  #times = { startTime: 0, stopTime: 0 };
+
+  constructor(
+    private readonly probes: Probes,
+    private readonly events: TracingEvents,
+  ) {}
+
+  readonly handlers: Handlers = {
+    QTinit: () => this.#doing(() => this.#clear()),
+    QTDP: (rest) => this.#doing(() => this.#define(rest)),
+    QTDPsrc: (rest) => this.#doing(() => this.#download.addSource(rest)),
+    QTDV: (rest) => this.#doing(() => this.#declare(rest)),
+    QTEnable: (rest) => this.#doing(() => this.#enable(rest, true)),
+    QTDisable: (rest) => this.#doing(() => this.#enable(rest, false)),
+    QTBuffer: (rest) => this.#doing(() => this.#setBuffer(rest)),
+    QTNotes: (rest) => this.#doing(() => this.#takeNotes(rest)),
+    QTStop: () => this.#doing(() => this.stop(STOPPED_BY_GDB)),
+    QTro: () => "OK",
+    // A jump fits any instruction, or a trap does.
+    qTMinFTPILen: () => "1",
+  };
+
+  get isRunning(): boolean {
+    return this.#stop === undefined;
+  }
+
+  get isTaking(): boolean {
+    return this.#isTaking;
+  }
+
+  get isFull(): boolean {
+    return this.#stop?.kind === "tfull";
+  }
+
+  get hasBegun(): boolean {
+    return this.#stop?.kind !== "tnotrun";
+  }
+
+  variable(number: number): bigint | undefined {
+    const variable = this.#download.variables.get(number);
+    return variable && (variable.name === TIMESTAMP ? BigInt(microseconds()) : this.probes.get(NAMES.variable(number)));
+  }
+
+  async experiment(): Promise<Experiment> {
+    await this.#noticePassCount();
+    await this.#stopping;
+    const { count: frames, created, size, free, isCircular } = this.frames;
+    const note = (name: string): string => this.#notes.get(name) ?? "";
+    const stop = this.#stop?.kind === "tstop" ? { ...this.#stop, text: this.#stop.text || note("tstop") } : this.#stop;
+    const buffer = { size, free, isCircular };
+    return {
+      status: { stop, frames, created, buffer, ...this.#times, user: note("user"), notes: note("notes") },
+      definitions: this.#download.definitions,
+      variables: [...this.#download.variables.values()],
+    };
+  }
+
+  async start(): Promise<void> {
+    await this.stop(STOPPED_BY_GDB);
+    const { definitions, variables } = this.#download;
+    this.#serial++;
+    this.frames.clear();
+    const probes = definitions.map((definition) => this.#probeOf(definition));
+    for (const { number, initial } of variables.values()) this.probes.set(NAMES.variable(number), initial);
+    this.probes.set(NAMES.running(this.#serial), 0);
+    await this.probes.place(probes);
+    [this.#stop, this.#isTaking, this.#times] = [undefined, true, { startTime: microseconds(), stopTime: 0 }];
+    this.probes.set(NAMES.running(this.#serial), 1);
+  }
+
+  /** Settles once every frame is in the buffer. */
+  stop(reason: StopReason): Promise<void> {
+    if (!this.isRunning) return this.#stopping;
+    this.#stop = this.#passCountReached() ?? reason;
+    this.#times.stopTime = microseconds();
+    this.probes.set(NAMES.running(this.#serial), 0);
+    const finish = async (): Promise<void> => {
+      await this.events.onStop();
+      await this.probes.caughtUp();
+      this.#isTaking = false;
+    };
+    return (this.#stopping = finish());
+  }
+
+  async #doing(work: () => unknown): Promise<string> {
+    await work();
+    return "OK";
+  }
+
+  async #clear(): Promise<void> {
+    await this.stop(STOPPED_BY_GDB);
+    this.#download.clear();
+    this.frames.clear();
+  }
+
+  #define(packet: string): void {
+    const definition = this.#download.define(packet, (address) => this.events.checkAddress(address));
+    if (definition && this.isRunning) this.probes.placeSoon(this.#probeOf(definition));
+  }
+
+  #declare(text: string): void {
+    const { number, initial } = this.#download.addVariable(text);
+    this.probes.set(NAMES.variable(number), initial);
+  }
+
+  #enable(text: string, isEnabled: boolean): void {
+    const definition = this.#download.find(...(partsOf(text, ":", 2) as [string, string]));
+    definition.isEnabled = isEnabled;
+    this.probes.set(NAMES.enabled(definition), Number(isEnabled));
+  }
+
+  #setBuffer(text: string): void {
+    const [setting, value] = partsOf(text, ":", 2);
+    if (setting === "circular") this.frames.isCircular = numberIn(value, 1) === 1;
+    else if (setting !== "size") throw new Malformed("expected circular or size");
+    else this.frames.size = value === "-1" ? DEFAULT_BUFFER_SIZE : Math.min(numberIn(value), MAX_BUFFER_SIZE);
+  }
+
+  #takeNotes(text: string): void {
+    for (const note of text.split(";").filter(Boolean)) {
+      const [name = "", digits] = partsOf(note, ":", 2);
+      if (["user", "notes", "tstop"].includes(name))
+        this.#notes.set(name, textIn(digits).slice(0, MAX_NOTE_CHARACTERS));
+    }
+  }
+
+  #passCountReached(): StopReason | undefined {
+    const reached = this.#download.definitions.find(
+      ({ number, passCount }) => passCount > 0 && this.probes.get(NAMES.hits(number)) >= passCount,
+    );
+    return reached && { kind: "tpasscount", tracepoint: reached.number };
+  }
+
+  async #noticePassCount(): Promise<void> {
+    const reason = this.isRunning ? this.#passCountReached() : undefined;
+    if (reason) await this.stop(reason);
+  }
+
+  readonly #nameOf = (number: number): string | undefined => {
+    const variable = this.#download.variables.get(number);
+    if (!variable) throw new Malformed(`state variable ${number} was never defined`);
+    return variable.name === TIMESTAMP ? undefined : NAMES.variable(number);
+  };
+
+  /** The hit that reaches a pass count turns every probe off by itself, so that not one more is made. */
+  #passCounting({ number, passCount }: Definition): { tests: Term[]; fields: Field[] } {
+    if (passCount === 0) return { tests: [], fields: [] };
+    const hits = NAMES.hits(number);
+    const isLast = binary("lessUnsigned", constant(passCount - 1), stateTerm(hits));
+    return {
+      tests: [binary("lessUnsigned", stateTerm(hits, "add", constant(1)), constant(passCount + 1))],
+      fields: [{ kind: "result", term: select(isLast, stateTerm(NAMES.running(this.#serial), "set"), ZERO) }],
+    };
+  }
+
+  #probeOf(definition: Definition): Probe {
+    const { number, address, stepCount, passCount } = definition;
+    const [atHit, atStep] = [address, undefined].map((pc) => ({ pc, nameOf: this.#nameOf }));
+    const hit = compileActions(definition.actions, atHit!);
+    const step = compileActions(definition.stepActions, atStep!);
+    const bytecode = conditionOf(definition);
+    const counting = this.#passCounting(definition);
+    const gates = [NAMES.running(this.#serial), NAMES.enabled(definition)].map((name) => stateTerm(name));
+    const tests = [...gates, ...(bytecode ? [compileCondition(bytecode, atHit!)] : []), ...counting.tests];
+    [definition.hits, definition.usage] = [0, 0];
+    this.probes.set(NAMES.hits(number), 0);
+    this.probes.set(NAMES.enabled(definition), Number(definition.isEnabled));
+
+    const condition = tests.reduce((all, test) => both(all, test));
+    const serial = this.#serial;
+    const [ofHit, ofStep] = [this.#converter(number, hit), this.#converter(number, step)];
+    return {
+      spec: {
+        ...specAt(address, { condition, fields: [...hit.fields, ...counting.fields] }),
+        ...(stepCount > 0 && { stepping: { count: stepCount, collect: [], program: { fields: step.fields } } }),
+      },
+      take: (frame) => {
+        if (!this.#isTaking || serial !== this.#serial) return;
+        const isStep = frame.probe.kind === "step";
+        if (!isStep) definition.hits++;
+        const size = this.frames.add((isStep ? ofStep : ofHit)(frame));
+        if (size === undefined) return this.#overflow();
+        definition.usage += size;
+        if (passCount > 0 && stepCount === 0) void this.#noticePassCount();
+      },
+    };
+  }
+
+  #overflow(): void {
+    void this.stop({ kind: "tfull" });
+    // It came before any other reason, however late it is seen.
+    [this.#stop, this.#isTaking] = [{ kind: "tfull" }, false];
+  }
+
+  #converter(tracepoint: number, { fields, variables, clock }: Collecting): (frame: Frame) => TraceFrame {
+    const convert = frameConverter({ tracepoint, fields, variables, needsPc: false });
+    if (clock === undefined) return convert;
+    return (frame) => {
+      const converted = convert(frame);
+      const time = BigInt(microseconds(this.probes.clockAt(frame)));
+      return { ...converted, variables: new Map([...converted.variables, [clock, time]]) };
+    };
+  }
+}

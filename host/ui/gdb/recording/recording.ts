@@ -1,0 +1,166 @@
+// One of our traces, as GDB is to see it.
+//
+// GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint of its own: the
+// first keeps its number, and the others are numbered after the last tracepoint.
+
+import { stepCountIn } from "../../../command/gdb-files/tracepoint-text.js";
+import { hex } from "../../../model/address.js";
+import type { Field } from "../../../model/probe.js";
+import { NS_A_US, US_A_MS } from "../../../model/time.js";
+import type { Frame, ProbeDescription } from "../../../model/trace-frame.js";
+import type { TraceInfo } from "../../../trace/info.js";
+import type { TraceFile } from "../../../trace/trace-file.js";
+import { errors } from "../errors.js";
+import type { Definition, Experiment, Source, StopReason } from "../format/experiment.js";
+import { frameConverter, registersIn } from "../format/from-snapshot.js";
+import type { GdbRegister } from "../format/registers.js";
+import { MAX_TRACEPOINT_NUMBER, type TraceFrame } from "../format/trace-frame.js";
+import { type Daring, gdbNamesOf, isVariableName } from "./actions.js";
+import { homesOf } from "./homes.js";
+import { toldApart } from "./twins.js";
+
+/** GDB is slow to make many tracepoints. Past this, it pays to read the trace once more and see which were hit. */
+const FEW_PROBES = 64;
+
+export type Image = NonNullable<ProbeDescription["image"]>;
+
+export interface GdbTracepoint {
+  readonly number: number;
+  /** Absent where the tracepoint matched nothing. */
+  readonly site: ProbeDescription | undefined;
+  readonly step: ProbeDescription | undefined;
+  readonly stepCount: number;
+}
+
+/** Steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
+const roams = ({ kind, collection }: ProbeDescription): boolean =>
+  kind === "step" || collection.metadata?.pc !== undefined;
+
+function stateIn(field: Field): string | undefined {
+  const term = "term" in field ? field.term : undefined;
+  return term?.op === "state" && isVariableName(term.name) ? term.name : undefined;
+}
+
+function stopOf({ stop }: TraceInfo): StopReason {
+  return stop === "buffer-full" || stop === "max-size" ? { kind: "tfull" } : { kind: "tstop", text: stop };
+}
+
+export function actionLines({ site, step, stepCount }: GdbTracepoint, daring: Daring): string[] {
+  const collect = (probe: ProbeDescription | undefined): string[] =>
+    probe ? gdbNamesOf(probe.collection, daring).map((name) => `collect ${name}`) : [];
+  return [...collect(site), ...(step ? [`while-stepping ${stepCount}`, ...collect(step), "end"] : [])];
+}
+
+export class Recording {
+  readonly tracepoints: GdbTracepoint[] = [];
+  readonly images: Image[];
+  /** Those that any frame has. */
+  readonly registers = new Set<GdbRegister>();
+  readonly #info: TraceInfo;
+  readonly #variables: string[];
+  readonly #numbers = new Map<ProbeDescription, number>();
+  readonly #converters = new Map<ProbeDescription, (frame: Frame) => TraceFrame>();
+
+  constructor(file: TraceFile) {
+    this.#info = file.info();
+    const probes = file.probes.length > FEW_PROBES ? probesHitIn(file) : file.probes;
+    const images = probes.flatMap(({ image }) => image ?? []);
+    this.images = [...new Map(images.map((image) => [`${image.bias} ${image.path}`, image])).values()];
+    const fields = probes.flatMap(({ collection }) => collection.fields);
+    this.#variables = [...new Set(fields.flatMap((field) => stateIn(field) ?? []))];
+    this.#number(probes);
+    for (const probe of probes) this.#converters.set(probe, this.#converterOf(probe));
+  }
+
+  numberOf(probe: ProbeDescription): number {
+    return this.#numbers.get(probe)!;
+  }
+
+  frameOf(frame: Frame): TraceFrame {
+    return this.#converters.get(frame.probe)!(frame);
+  }
+
+  experiment(frames: number, daringAt: (image: Image | undefined) => Daring): Experiment {
+    const { started, duration, variables } = this.#info;
+    const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
+    const startTime = Date.parse(started) * US_A_MS;
+    const stopTime = startTime + Math.round(duration / NS_A_US);
+    return {
+      status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
+      variables: this.#variables.map((name, index) => ({
+        number: index + 1,
+        name,
+        initial: initialOf(name),
+        isBuiltIn: false,
+      })),
+      definitions: toldApart(this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image)))),
+    };
+  }
+
+  #number(probes: readonly ProbeDescription[]): void {
+    const { tracepoints } = this.#info;
+    const own = tracepoints.map((): ProbeDescription[] => []);
+    for (const probe of probes) own[probe.tracepoint - 1]?.push(probe);
+    let last = tracepoints.length;
+    tracepoints.forEach(({ number: first, spec }, index) => {
+      const step = own[index]!.find(roams);
+      const stepCount = step ? (stepCountIn(spec) ?? 1) : 0;
+      const byAddress = new Map<bigint, number>();
+      for (const site of own[index]!) {
+        if (!roams(site) && !byAddress.has(site.address)) {
+          const number = byAddress.size === 0 ? first : ++last;
+          byAddress.set(site.address, number);
+          this.tracepoints[number - 1] = { number, site, step, stepCount };
+        }
+        this.#numbers.set(site, roams(site) ? first : byAddress.get(site.address)!);
+      }
+      this.tracepoints[first - 1] ??= { number: first, site: undefined, step, stepCount };
+    });
+    if (last > MAX_TRACEPOINT_NUMBER) throw errors.tooManySites(MAX_TRACEPOINT_NUMBER);
+  }
+
+  #converterOf(probe: ProbeDescription): (frame: Frame) => TraceFrame {
+    const { fields } = probe.collection;
+    const tracepoint = this.numberOf(probe);
+    const homes = homesOf(probe.collection);
+    const known = new Set([...registersIn(fields), ...homes.bases]);
+    for (const register of known) this.registers.add(register);
+    const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
+    const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
+    const needsPc = this.tracepoints[tracepoint - 1]!.step !== undefined;
+    const convert = frameConverter({ tracepoint, fields, variables, needsPc });
+    return (frame) => {
+      const converted = convert(frame);
+      const { registers, memory } = converted;
+      if (!registers || homes.bases.length === 0) return converted;
+      return { ...converted, known, memory: [...homes.blocksOf(frame, registers), ...memory] };
+    };
+  }
+}
+
+function probesHitIn(file: TraceFile): ProbeDescription[] {
+  const hit = new Set<ProbeDescription>();
+  for (const frame of file.frames()) hit.add(frame.probe);
+  return file.probes.filter((probe) => hit.has(probe));
+}
+
+/** GDB passes over comments. They let tracepin read the file again, with all that GDB cannot be told. */
+function commentsOn({ module, image, collection }: ProbeDescription): string[] {
+  const place = image ? [`# module ${module}`, `# bias ${hex(image.bias)}`] : [];
+  return [
+    ...place,
+    ...collection.collected.flatMap(({ kind, name }) => (kind === "value" ? [`# collect ${name}`] : [])),
+  ];
+}
+
+function definitionOf(tracepoint: GdbTracepoint, daring: Daring): Definition {
+  const { number, site, stepCount } = tracepoint;
+  const address = site?.address ?? 0n;
+  const commands = [...(site ? commentsOn(site) : []), ...actionLines(tracepoint, daring)];
+  const sources: Source[] = [
+    { kind: "at", text: `*${hex(address)}` },
+    ...commands.map((text): Source => ({ kind: "cmd", text })),
+  ];
+  const unknown = { passCount: 0, options: "", actions: [], stepActions: [], hits: 0, usage: 0 };
+  return { number, address, isEnabled: site !== undefined, stepCount, sources, ...unknown };
+}

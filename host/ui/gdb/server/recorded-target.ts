@@ -1,0 +1,91 @@
+// `gdbserver --trace`: a recording, as a process that has been traced and will not run again.
+
+import type { Frame } from "../../../model/trace-frame.js";
+import { ElfFile, tryOpen } from "../../../symbols/elf/elf-file.js";
+import type { TraceFile } from "../../../trace/trace-file.js";
+import { errors } from "../errors.js";
+import type { Experiment } from "../format/experiment.js";
+import { hexOf } from "../format/hex.js";
+import { type LoadedFile, LoadedFiles } from "../loaded-files.js";
+import { type Image, Recording } from "../recording/recording.js";
+import type { Frames, Target } from "./target.js";
+
+const LIBRARY_NAME = /\.so(\.[^/]*)?$/;
+
+/** `standIn` is where the user says that the program is now. */
+function openImages(
+  images: readonly Image[],
+  standIn: string | undefined,
+  warn: (text: string) => void,
+): { main: Image | undefined; opened: Map<Image, LoadedFile> } {
+  const main = images.find(({ path }) => !LIBRARY_NAME.test(path));
+  const opened = new Map<Image, LoadedFile>();
+  for (const image of images) {
+    const path = (image === main && standIn) || image.path;
+    const file = tryOpen(() => ElfFile.openLoadable(path));
+    if (file && (image.buildId === undefined || file.buildId() === image.buildId)) {
+      opened.set(image, { file, bias: image.bias });
+    } else {
+      file?.close();
+      warn(`${path} ${file ? "is not the file that was traced" : "cannot be read"}, so GDB may misread its variables`);
+    }
+  }
+  return { main, opened };
+}
+
+function framesOf(file: TraceFile, recording: Recording): Frames {
+  // `tsave` asks for each in turn, and finding one means unpacking its chunk.
+  let following: { number: number; frames: Iterator<Frame, undefined> } | undefined;
+  return {
+    at: (number) => {
+      if (following?.number !== number) following = { number, frames: file.frames(number) };
+      const frame = following.frames.next().value;
+      following.number = (frame?.number ?? -1) + 1;
+      return frame?.number === number ? recording.frameOf(frame) : undefined;
+    },
+    find: (from, matches) => {
+      for (const { number, probe, pc } of file.frames(from)) if (matches(recording.numberOf(probe), pc)) return number;
+      return undefined;
+    },
+  };
+}
+
+export function recordedTarget(file: TraceFile, program: string | undefined, warn: (text: string) => void): Target {
+  const recording = new Recording(file);
+  const { main, opened } = openImages(recording.images, program, warn);
+  const libraries = [...opened].flatMap(([image, loaded]) => (image === main ? [] : [loaded]));
+  const files = new LoadedFiles(main && opened.get(main), libraries);
+  // GDB loads no library's symbols until it has a program.
+  const hasSymbols = (image: Image | undefined): boolean =>
+    files.program !== undefined && [...opened.keys()].some(({ path }) => path === image?.path);
+  const { definitions, ...rest } = recording.experiment(file.frameCount, (it) => (hasSymbols(it) ? "sure" : "groups"));
+  // GDB numbers them from the last to the first.
+  const experiment: Experiment = { ...rest, definitions: definitions.toReversed() };
+  const offset = hexOf(main?.bias ?? 0);
+  const refuse = (): never => {
+    throw errors.recorded();
+  };
+  return {
+    pid: 1,
+    files,
+    frames: framesOf(file, recording),
+    features: [],
+    handlers: {
+      qOffsets: () => `Text=${offset};Data=${offset};Bss=${offset}`,
+      qAttached: () => "1",
+      QTinit: refuse,
+      c: refuse,
+      C: refuse,
+      s: refuse,
+      S: refuse,
+      Z: () => "OK",
+      z: () => "OK",
+    },
+    registers: { pc: 0n, registers: undefined, known: new Set() },
+    read: () => new Uint8Array(),
+    variable: () => undefined,
+    experiment: () => experiment,
+    interrupt: () => undefined,
+    close: () => files.close(),
+  };
+}

@@ -1,0 +1,97 @@
+// What Tab offers.
+
+import { basename } from "node:path";
+import { throughPointers } from "../../compile/expression/access.js";
+import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
+import { heldPointer } from "../../compile/expression/classes.js";
+import { Misuse } from "../../compile/expression/errors.js";
+import { membersOf } from "../../compile/expression/layout.js";
+import { visibleVariables } from "../../compile/expression/names.js";
+import { TracepinError } from "../../model/error.js";
+import type { Value } from "../../model/value.js";
+import { FRAME_VARIABLES } from "../../trace/values/machine.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { type Command, invocationOf } from "./command.js";
+import type { Evaluator } from "./evaluator.js";
+import { knownLines } from "./places.js";
+import type { Session } from "./session.js";
+import type { Variables } from "./variables.js";
+
+/** The words that `stem`, at the end of a line, could grow into. */
+export type Completions = [words: string[], stem: string];
+
+const STEMS = { expression: /[\w$\u00A1-\uFFFF]*$/, other: /[^\s,]*$/ };
+const OPERAND_BEFORE_MEMBER = /((?:[\w$\u00A1-\uFFFF]|\.|->|::|\[[^\]]*\]|\((?:[^()]|\([^()]*\))*\))+)(?:\.|->)$/;
+
+function among(words: Iterable<string>, stem: string): Completions {
+  const fitting = [...new Set(words)].filter((word) => word.startsWith(stem) && forTerminal(word) === word);
+  return [fitting.sort(), stem];
+}
+
+function unlessMistaken<T>(work: () => T[]): T[] {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof TracepinError || error instanceof Misuse) return [];
+    throw error;
+  }
+}
+
+function memberNames(value: Value): string[] {
+  const target = throughPointers(value);
+  const { type, place } = throughPointers(heldPointer(target) ?? target);
+  if (type.kind === "variants") return type.variants.map(({ name }) => name);
+  return type.kind === "struct" || type.kind === "union" ? membersOf(type, place).map(({ name }) => name) : [];
+}
+
+export function expressionCompletions(line: string, evaluator: Evaluator, variables: Variables): Completions {
+  const [stem = ""] = STEMS.expression.exec(line) ?? [];
+  const membersOfOperand = (text: string): string[] =>
+    unlessMistaken(() => {
+      const expression = variables.parse(text);
+      return memberNames(evaluator.bind(expression, variables.namesIn(expression.tree)));
+    });
+  const [, operand] = OPERAND_BEFORE_MEMBER.exec(line.slice(0, line.length - stem.length)) ?? [];
+  if (operand !== undefined) return among(membersOfOperand(operand), stem);
+
+  const { scope, collection } = evaluator;
+  if (stem.startsWith("$")) {
+    const names = [...REGISTER_NAMES, "pc", "sp", "tid", ...FRAME_VARIABLES.keys(), ...(scope.given?.keys() ?? [])];
+    const collected = collection.collected.flatMap(({ name }) => name.match(/\$\w+/g) ?? []);
+    return among([...[...names, ...variables.convenience.keys()].map((name) => `$${name}`), ...collected], stem);
+  }
+  const own = visibleVariables(scope).map(({ name }) => name);
+  return among([...own, ...membersOfOperand("this"), ...collection.scope.globals.keys()], stem);
+}
+
+const namesOf = (commands: readonly Command[] = []): string[] => commands.map(({ name }) => name);
+
+export function completions(commands: readonly Command[], session: Session, line: string): Completions {
+  const [stem = ""] = STEMS.other.exec(line) ?? [];
+  const before = line.slice(0, line.length - stem.length).trim();
+  if (before === "") return among([...namesOf(commands), "while", "if", "else", "end"], stem);
+  const ofExpression = (): Completions => expressionCompletions(line, session.evaluator, session.variables);
+  if (/^(while|if)\b/.test(before)) return ofExpression();
+
+  const [invocation] = unlessMistaken(() => [invocationOf(commands, before)]);
+  if (!invocation) return [[], stem];
+  const { command, argument } = invocation;
+  const subcommands = among(argument === "" ? namesOf(command.subcommands) : [], stem);
+  if (subcommands[0].length > 0) return subcommands;
+  switch (command.completes) {
+    case "expression":
+      return ofExpression();
+    case "command":
+      return completions(commands, session, `${argument} ${stem}`);
+    case "location":
+      return among(
+        knownLines(session.trace).flatMap(({ file, function: name }) => [
+          `${basename(file)}:`,
+          ...(name ? [name] : []),
+        ]),
+        stem,
+      );
+    default:
+      return [[], stem];
+  }
+}

@@ -1,0 +1,99 @@
+import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
+import { referent } from "../../compile/expression/layout.js";
+import { type PartialScope, visibleVariables } from "../../compile/expression/names.js";
+import { computed, nowhere } from "../../compile/expression/places.js";
+import { LONG, VOID, VOID_POINTER } from "../../compile/expression/types.js";
+import type { Expression } from "../../compile/language/syntax.js";
+import type { Collection } from "../../model/collection.js";
+import type { SourcePosition } from "../../model/location.js";
+import { onceEach } from "../../model/memo.js";
+import { constant, missing } from "../../model/term.js";
+import type { Frame } from "../../model/trace-frame.js";
+import type { Value, Variable } from "../../model/value.js";
+import { readingsOf } from "../../trace/values/collected.js";
+import { entryFrameOf } from "../../trace/values/entry-frame.js";
+import { advice, reasons } from "../../trace/values/errors.js";
+import { Machine } from "../../trace/values/machine.js";
+import { positionNames, withNames } from "../../trace/values/position-names.js";
+import { readerOf, type Reading } from "../../trace/values/reading.js";
+import { NO_COLLECTION, recordedScope, recordedValue } from "../../trace/values/recorded-scope.js";
+import { levelsOf } from "../../trace/values/stack.js";
+
+const NO_NAMES: ReadonlyMap<string, Value> = new Map();
+/** The built-in names that mean the same in every frame of a stack. */
+const THREAD_NAMES = ["tid", "errno", "fs_base"];
+
+const NOWHERE: SourcePosition = {};
+
+// A loop asks the same at every frame, so what does not depend on the frame is worked out once.
+const scopeAt = onceEach((collection: Collection) =>
+  onceEach((position: SourcePosition) => withNames(recordedScope(collection), positionNames(position))),
+);
+const boundIn = onceEach<PartialScope, WeakMap<Expression, Value>>(() => new WeakMap());
+const readerIn = onceEach(({ limits }: Collection) => onceEach((value: Value) => readerOf(referent(value), limits)));
+
+/** Of a caller only the address is known. Its registers and variables must not be taken for those of the site. */
+function callerScope(site: PartialScope, frame: Frame, level: number): PartialScope {
+  const { pc } = levelsOf(frame).levels[level]!;
+  const unknown: Value = { type: LONG, place: nowhere(reasons.notCollected) };
+  const given = new Map(RESERVED_NAMES.filter((name) => !THREAD_NAMES.includes(name)).map((name) => [name, unknown]));
+  for (const name of ["pc", "rip"]) given.set(name, computed(VOID_POINTER, constant(pc)));
+  const frameAddress = missing(reasons.notCollected);
+  const scope = { ...site, parameters: [], locals: [], entry: undefined, given, frameAddress };
+  return withNames({ ...scope, unknownNameAdvice: advice.inCaller }, positionNames(frame.position));
+}
+
+/** A value, and the snapshot in which it is to be read. */
+export interface Held {
+  readonly value: Value;
+  readonly evaluator: Evaluator;
+}
+
+/** Works out expressions in one snapshot, at one level of its stack. Without a snapshot, only constants are known. */
+export class Evaluator {
+  readonly machine: Machine;
+  readonly collection: Collection;
+  #scope: PartialScope | undefined;
+
+  constructor(
+    readonly frame?: Frame,
+    readonly level = 0,
+  ) {
+    this.machine = new Machine(frame);
+    this.collection = frame?.probe.collection ?? NO_COLLECTION;
+  }
+
+  get scope(): PartialScope {
+    if (this.#scope) return this.#scope;
+    const { frame, level } = this;
+    const site = scopeAt(this.collection)(frame?.position ?? NOWHERE);
+    return (this.#scope = frame && level > 0 ? callerScope(site, frame, level) : site);
+  }
+
+  get parameters(): Variable[] {
+    return visibleVariables({ parameters: this.scope.parameters, locals: [] });
+  }
+
+  bind(expression: Expression, names = NO_NAMES): Value {
+    const { collection, scope } = this;
+    if (names.size > 0) return recordedValue(expression, collection, withNames(scope, names));
+    const bound = boundIn(scope);
+    if (!bound.has(expression)) bound.set(expression, recordedValue(expression, collection, scope));
+    return bound.get(expression)!;
+  }
+
+  read(value: Value): Reading {
+    return readerIn(this.collection)(value)(this.machine);
+  }
+
+  /** What the tracepoint collected under just this text. `$stack` and `$n++` cannot be worked out again. */
+  collected(text: string): { held: Held; reading: Reading } | undefined {
+    const { frame } = this;
+    const index = this.collection.collected.findIndex(({ name }) => name === text);
+    const item = this.collection.collected[index];
+    if (!frame || !item || (this.level > 0 && item.kind !== "stack")) return undefined;
+    const value = item.kind === "stack" ? { type: VOID, place: nowhere(reasons.stackAsOperand) } : referent(item.value);
+    const evaluator = item.kind === "entry" ? new Evaluator(entryFrameOf(frame)) : this;
+    return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1] };
+  }
+}

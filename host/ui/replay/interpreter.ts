@@ -1,0 +1,95 @@
+// Carries out statements.
+
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { linesOf } from "../../trace/values/sources.js";
+import { type Block, BlockReader, type Line, type Statement } from "./blocks.js";
+import { type Command, invocationOf } from "./command.js";
+import { errors, located } from "./errors.js";
+import type { Session } from "./session.js";
+
+const MAX_FILE_DEPTH = 20;
+const MAX_FILE_BYTES = 16 << 20;
+
+/** How a statement left the loop that it is in. */
+type Outcome = "loop_break" | "loop_continue" | undefined;
+
+async function readCommandFile(path: string): Promise<Line[]> {
+  let bytes: Buffer;
+  try {
+    bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }));
+  } catch (error) {
+    throw errors.unreadableScript(path, error);
+  }
+  if (bytes.length > MAX_FILE_BYTES || bytes.includes(0)) throw errors.notScript(path, MAX_FILE_BYTES);
+  return linesOf(new TextDecoder().decode(bytes)).map((text, index) => ({ text, origin: `${path}:${index + 1}` }));
+}
+
+export class Interpreter {
+  constructor(
+    private readonly commands: readonly Command[],
+    private readonly session: Session,
+  ) {}
+
+  /** Throws a `TracepinError` at the first mistake. */
+  async run(statement: Statement): Promise<void> {
+    await this.#run(statement, false);
+  }
+
+  /** All of it is read first, so that nothing runs where a block has no end. */
+  async runFile(path: string): Promise<void> {
+    const { session } = this;
+    if (session.fileDepth === MAX_FILE_DEPTH) throw errors.tooDeep("Command files", MAX_FILE_DEPTH);
+    const reader = new BlockReader();
+    const completed = [...(await readCommandFile(path)).map((line) => reader.feed(line)), reader.finish()];
+    const statements = completed.filter((statement) => statement !== undefined);
+    session.fileDepth++;
+    try {
+      await this.#runAll(statements, false);
+    } finally {
+      session.fileDepth--;
+    }
+  }
+
+  async #run(statement: Statement, isInLoop: boolean): Promise<Outcome> {
+    try {
+      if (statement.kind !== "command") return await this.#runBlock(statement, isInLoop);
+      const word = statement.text.trim();
+      if (word === "loop_break" || word === "loop_continue") {
+        if (!isInLoop) throw errors.outsideBlock(word);
+        return word;
+      }
+      const { command, argument } = invocationOf(this.commands, statement.text);
+      this.session.print(await command.run(this.session, argument));
+      return undefined;
+    } catch (error) {
+      throw located(error, statement.origin);
+    }
+  }
+
+  async #runBlock({ kind, condition, body, otherwise = [] }: Block, isInLoop: boolean): Promise<Outcome> {
+    const { session } = this;
+    if (kind === "if") return this.#runAll(session.holds(condition) ? body : otherwise, isInLoop);
+    while (!session.ended && session.holds(condition)) {
+      if ((await this.#runAll(body, true)) === "loop_break") break;
+    }
+    return undefined;
+  }
+
+  async #runAll(statements: readonly Statement[], isInLoop: boolean): Promise<Outcome> {
+    const { session } = this;
+    await session.timeline.interruption.check();
+    await session.output.drained();
+    const { isScripted } = session;
+    session.isScripted = true;
+    try {
+      for (const statement of statements) {
+        const outcome = session.ended ? undefined : await this.#run(statement, isInLoop);
+        if (outcome) return outcome;
+      }
+      return undefined;
+    } finally {
+      session.isScripted = isScripted;
+    }
+  }
+}

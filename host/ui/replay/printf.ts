@@ -1,0 +1,116 @@
+// `printf` and `echo`, for scripts that make tables of a trace.
+
+import { decayed } from "../../compile/expression/access.js";
+import { converted } from "../../compile/expression/convert.js";
+import { BYTE_BITS, CHAR, DOUBLE, isArithmetic, isIntegral, LONG, pointerTo } from "../../compile/expression/types.js";
+import { splitAtCommas } from "../../compile/language/outline.js";
+import { hex } from "../../model/address.js";
+import { f64FromBits } from "../../model/arithmetic.js";
+import type { Type } from "../../model/type.js";
+import { type Conversion, floatField, integerField, textField } from "../../trace/values/conversions.js";
+import type { Reading } from "../../trace/values/reading.js";
+import { decoded } from "../../trace/values/scalars.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { readingText } from "../../trace/values/text.js";
+import { unescaped } from "./arguments.js";
+import type { Command } from "./command.js";
+import { errors } from "./errors.js";
+import type { Session } from "./session.js";
+
+const DIRECTIVE = /%([-+ #0]*)(\d*)(?:\.(\d*))?(hh|h|ll|l|z|j|t|L)?(.?)/gs;
+const INTEGER_BYTES: Record<string, number> = { hh: 1, h: 2, "": 4 };
+const MAX_FIELD = 4096;
+
+/** The user's own text may lay out a page, and may do nothing else to a terminal. */
+const layoutOnly = (text: string): string => text.replace(/[^\t\n]+/g, forTerminal);
+
+function readAs(session: Session, expression: string, letter: string): Reading {
+  const { value, evaluator } = session.evaluate(expression);
+  if (letter === "s") {
+    const reading = evaluator.read(value);
+    if (reading.kind === "text" || reading.kind === "missing") return reading;
+  }
+  const operand = decayed(value);
+  const isAddress = operand.type.kind === "pointer";
+  const fits =
+    letter === "s"
+      ? isAddress || (isIntegral(operand.type) && operand.type.size === LONG.size)
+      : isAddress || isArithmetic(operand.type);
+  if (!fits) throw errors.badConversion(letter, expression, value.type.name);
+  const type: Type = letter === "s" ? pointerTo(CHAR) : "eEfFgG".includes(letter) ? DOUBLE : LONG;
+  const word = isAddress ? { type: LONG, place: operand.place } : operand;
+  return evaluator.read(letter === "s" ? { type, place: operand.place } : converted(word, type));
+}
+
+function fieldOf(reading: Reading, conversion: Conversion, length: string): string {
+  if (reading.kind === "text") {
+    const bytes = reading.bytes.subarray(0, conversion.precision);
+    const isCut = reading.cut && bytes.length !== conversion.precision;
+    return textField(`${forTerminal(decoded({ bytes, cut: true }))}${isCut ? "..." : ""}`, conversion);
+  }
+  if (reading.kind !== "scalar") return textField(readingText(reading), conversion);
+  const { bits } = reading;
+  const width = (INTEGER_BYTES[length] ?? LONG.size) * BYTE_BITS;
+  switch (conversion.letter) {
+    case "s":
+      return textField("(null)", conversion);
+    case "p":
+      return textField(bits === 0n ? "(nil)" : hex(bits), conversion);
+    case "c":
+      return textField(forTerminal(String.fromCharCode(Number(BigInt.asUintN(BYTE_BITS, bits)))), conversion);
+    case "d":
+    case "i":
+      return integerField(BigInt.asIntN(width, bits), conversion);
+    default:
+      return reading.type.kind === "float"
+        ? floatField(f64FromBits(bits), conversion)
+        : integerField(BigInt.asUintN(width, bits), conversion);
+  }
+}
+
+export const printf: Command = {
+  name: "printf",
+  parameters: '"FORMAT", EXPRESSION…',
+  summary: "Show values as C's printf does",
+  completes: "expression",
+  run(session, argument) {
+    const [quoted = "", ...expressions] = splitAtCommas(argument);
+    if (!/^"(?:\\.|[^"\\])*"$/s.test(quoted)) throw errors.badFormatString();
+    const format = layoutOnly(unescaped(quoted.slice(1, -1)));
+    const letters = [...format.matchAll(DIRECTIVE)].map((match) => match.at(-1)!).filter((letter) => letter !== "%");
+    const unknown = letters.find((letter) => !/^[diuoxXcspeEfFgG]$/.test(letter));
+    if (unknown !== undefined) throw errors.badSpecifier(unknown);
+    if (letters.length !== expressions.length) throw errors.argumentCount();
+
+    const field = (
+      _: string,
+      flags: string,
+      width: string,
+      digits: string | undefined,
+      length = "",
+      letter = "",
+    ): string => {
+      if (letter === "%") return letter;
+      const conversion = {
+        flags,
+        letter,
+        width: Number(width),
+        precision: digits === undefined ? undefined : Number(digits),
+      };
+      if (Math.max(conversion.width, conversion.precision ?? 0) > MAX_FIELD) throw errors.wideField(MAX_FIELD);
+      return fieldOf(readAs(session, expressions.shift()!, letter), conversion, length);
+    };
+    session.output.data(format.replace(DIRECTIVE, field));
+    return [];
+  },
+};
+
+export const echo: Command = {
+  name: "echo",
+  parameters: "TEXT",
+  summary: "Show text, with C's escapes and no line end of its own",
+  run(session, argument) {
+    session.output.data(layoutOnly(unescaped(argument.replace(/\\.|"/gs, (token) => (token === '"' ? "" : token)))));
+    return [];
+  },
+};

@@ -1,0 +1,187 @@
+// The commands that select a trace frame.
+
+import { splitAtCommas } from "../../compile/language/outline.js";
+import type { Frame } from "../../model/trace-frame.js";
+import { filterOf } from "../../trace/values/filter.js";
+import { changeLines } from "./changes.js";
+import type { Command } from "./command.js";
+import { errors } from "./errors.js";
+import { hasLine, isSameLine, linesNamed, placeQuery } from "./places.js";
+import { displayLines } from "./print.js";
+import type { Session } from "./session.js";
+import { moveTo, selectedLevel, whereLines } from "./stack.js";
+import { BACKWARDS, type Direction, FORWARDS, type Query } from "./timeline.js";
+
+/** GDB's number for no frame. */
+const NO_FRAME = -1;
+
+function selectNone(session: Session, words = "No longer looking at any trace frame"): string[] {
+  moveTo(session, undefined);
+  return [words];
+}
+
+/** As in GDB, a failure that was typed leaves the frame as it was, and one in a script leaves none, which ends a loop. */
+async function select(session: Session, frame: Frame | undefined): Promise<string[]> {
+  const { trace, timeline, isScripted } = session;
+  if (!frame) {
+    if (isScripted) return selectNone(session, "No trace frame found");
+    throw errors.frameNotFound(trace.chunks[0]?.firstFrame, trace.frameCount - 1);
+  }
+  const changes = isScripted ? [] : await changeLines(timeline, frame);
+  moveTo(session, frame);
+  return [
+    `Found trace frame ${frame.number}, tracepoint ${frame.probe.tracepoint}`,
+    ...(isScripted ? [] : whereLines(session)),
+    ...changes,
+    ...displayLines(session),
+  ];
+}
+
+/** It starts after the selected frame, or else at an end of the trace, and does not wrap round. */
+async function search(session: Session, direction: Direction, query?: Query): Promise<string[]> {
+  const from = session.selected ? session.selected.number + direction : -direction * Infinity;
+  return select(session, await session.timeline.find(from, direction, query));
+}
+
+function tracepointQuery(session: Session, argument: string): Query {
+  const number = argument === "" ? session.selected?.probe.tracepoint : session.integer(argument);
+  if (number === undefined) throw errors.noCurrentTracepoint();
+  if (session.trace.catalogue.run.tracepoints[number - 1] === undefined) throw errors.noTracepoint(number);
+  return { probe: ({ tracepoint }) => tracepoint === number };
+}
+
+function pcQuery(session: Session, argument: string): Query {
+  const address = argument === "" ? session.frame.pc : session.address(argument);
+  return placeQuery((_, pc) => pc === address);
+}
+
+function lineQuery(session: Session, argument: string): Query {
+  if (argument.startsWith("*")) return pcQuery(session, argument.slice(1));
+  if (argument === "") {
+    const here = session.frame.position;
+    if (!hasLine(here)) throw errors.noLineInformation();
+    return placeQuery((position) => !isSameLine(position, here));
+  }
+  const current = session.listing?.position ?? (session.selected && selectedLevel(session).position);
+  const lines = linesNamed(argument, session.trace, current);
+  return placeQuery((position) => lines.some((line) => isSameLine(position, line)));
+}
+
+/** Both ends are in the range. Without an end, GDB takes the address after the start. */
+function rangeQuery(session: Session, argument: string, isInside: boolean): Query {
+  if (argument === "") throw errors.needs("STARTADDR, ENDADDR");
+  const [first = "", second, ...junk] = splitAtCommas(argument);
+  if (junk.length > 0) throw errors.junk(junk.join(", "));
+  const start = session.address(first);
+  const end = second === undefined ? start + 1n : session.address(second);
+  return placeQuery((_, pc) => (start <= pc && pc <= end) === isInside);
+}
+
+function conditionQuery({ variables, trace }: Session, argument: string): Query {
+  if (argument === "") throw errors.needsExpression();
+  const expression = variables.parse(argument);
+  return filterOf(expression, trace.probes, variables.namesIn(expression.tree));
+}
+
+function searches(direction: Direction): Command[] {
+  const searching = (about: Omit<Command, "run">, queryOf: (session: Session, argument: string) => Query): Command => ({
+    completes: "expression",
+    ...about,
+    summary: `Select the ${direction === FORWARDS ? "next" : "previous"} frame ${about.summary}`,
+    run: (session, argument) => search(session, direction, queryOf(session, argument)),
+  });
+  return [
+    searching(
+      { name: "tracepoint", aliases: ["tp"], parameters: "[N]", summary: "of tracepoint N, or of this one" },
+      tracepointQuery,
+    ),
+    searching({ name: "pc", parameters: "[ADDRESS]", summary: "at that address, or at this one" }, pcQuery),
+    searching(
+      {
+        name: "line",
+        aliases: ["l"],
+        parameters: "[[FILE:]LINE]",
+        summary: "at that line, or at any but this one",
+        completes: "location",
+      },
+      lineQuery,
+    ),
+    searching({ name: "range", parameters: "START, END", summary: "within these addresses" }, (session, argument) =>
+      rangeQuery(session, argument, true),
+    ),
+    searching({ name: "outside", parameters: "START, END", summary: "outside them" }, (session, argument) =>
+      rangeQuery(session, argument, false),
+    ),
+    searching(
+      { name: "if", isSpeltOut: true, parameters: "EXPRESSION", summary: "where it is known to hold" },
+      conditionQuery,
+    ),
+  ];
+}
+
+async function selectPrevious(session: Session): Promise<string[]> {
+  const previous = await session.timeline.find(session.frame.number - 1, BACKWARDS);
+  if (previous) return select(session, previous);
+  if (session.isScripted) return selectNone(session);
+  throw errors.atStart();
+}
+
+export const tfind: Command = {
+  name: "tfind",
+  parameters: "[N]",
+  summary: "Select the next trace frame, or frame N",
+  completes: "expression",
+  run(session, argument) {
+    if (argument === "") return search(session, FORWARDS);
+    const number = session.integer(argument);
+    return number === NO_FRAME ? selectNone(session) : select(session, session.timeline.frame(number));
+  },
+  subcommands: [
+    { name: "next", summary: "Select the next frame", run: (session) => search(session, FORWARDS) },
+    {
+      name: "-",
+      summary: "Select the previous frame. Before a search, as in `tfind - if x > 0`, go backwards",
+      subcommands: searches(BACKWARDS),
+      run: selectPrevious,
+    },
+    {
+      name: "start",
+      summary: "Select the first frame",
+      run: async (session) => select(session, await session.timeline.first()),
+    },
+    {
+      name: "last",
+      summary: "Select the last frame",
+      run: async (session) => select(session, await session.timeline.last()),
+    },
+    { name: "none", summary: "Select no frame", run: (session) => selectNone(session) },
+    { name: "end", summary: "The same as `tfind none`, as in GDB", run: (session) => selectNone(session) },
+    ...searches(FORWARDS),
+  ],
+};
+
+async function walkThread(session: Session, argument: string, direction: Direction): Promise<string[]> {
+  let reached: Frame | undefined = session.frame;
+  const { tid } = reached;
+  for (let left = argument === "" ? 1 : session.integer(argument); left > 0 && reached; left--) {
+    reached = await session.timeline.find(reached.number + direction, direction, { tid });
+  }
+  if (!reached && !session.isScripted) throw errors.endOfThread(tid, direction === FORWARDS ? "later" : "earlier");
+  return select(session, reached);
+}
+
+export const step: Command = {
+  name: "step",
+  aliases: ["s", "n", "si", "ni", "next", "stepi", "nexti"],
+  parameters: "[N]",
+  summary: "Select this thread's next frame, or its Nth",
+  run: (session, argument) => walkThread(session, argument, FORWARDS),
+};
+
+export const reverseStep: Command = {
+  name: "reverse-step",
+  aliases: ["rs", "rn", "rsi", "rni", "reverse-next", "reverse-stepi", "reverse-nexti"],
+  parameters: "[N]",
+  summary: "The same, backwards",
+  run: (session, argument) => walkThread(session, argument, BACKWARDS),
+};

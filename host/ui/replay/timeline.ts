@@ -1,0 +1,127 @@
+// Moves through a trace in either direction, with no more than two chunks kept unpacked.
+
+import { cached } from "../../model/memo.js";
+import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { ChunkRows } from "../../trace/unpack.js";
+import { Interruption } from "./interruption.js";
+
+export const FORWARDS = 1;
+export const BACKWARDS = -1;
+export type Direction = typeof FORWARDS | typeof BACKWARDS;
+
+/** A frame must pass each part. A chunk that is known to have none that `probe` and `tid` let through is not read again. */
+export interface Query {
+  readonly probe?: (probe: ProbeDescription) => boolean;
+  readonly tid?: number | undefined;
+  readonly frame?: (frame: Frame) => boolean;
+}
+
+/** One probe on one thread. */
+type Stream = Readonly<Record<"probe" | "pid" | "tid", number>>;
+
+/** A step over the edge of a chunk looks back over it, to see what changed. */
+const CHUNKS_KEPT = 2;
+const FRAMES_BETWEEN_CHECKS = 1024;
+/** How many frames can be unpacked for the first time in a few tens of milliseconds. */
+const NEARBY_FRAMES = 250_000;
+
+export class Timeline {
+  readonly interruption = new Interruption();
+  /** By chunk, the least lately used first. */
+  readonly #unpacked = new Map<number, ChunkRows>();
+  readonly #streams = new Map<number, readonly Stream[]>();
+  /** For a chunk of which only the streams are wanted, so that it displaces neither of the two. */
+  readonly #skimmed: ChunkRows;
+
+  constructor(readonly file: TraceFile) {
+    this.#skimmed = new ChunkRows(file.catalogue);
+  }
+
+  frame(number: number): Frame | undefined {
+    const chunk = this.file.chunkAt(number);
+    if (number < (this.file.chunks[chunk]?.firstFrame ?? Infinity)) return undefined;
+    const rows = this.#rowsOf(chunk);
+    return rows.count > 0 ? rows.frame(number - rows.firstFrame) : undefined;
+  }
+
+  first(): Promise<Frame | undefined> {
+    return this.find(0, FORWARDS);
+  }
+
+  last(): Promise<Frame | undefined> {
+    return this.find(Infinity, BACKWARDS);
+  }
+
+  /** The nearest frame that answers `query`, from the one numbered `from` as far as the one numbered `to`, or its chunk. */
+  async find(from: number, direction: Direction, query: Query = {}, to?: number): Promise<Frame | undefined> {
+    const { file } = this;
+    const wanted = query.probe && file.probes.map(query.probe);
+    if (wanted && !wanted.includes(true)) return undefined;
+    const isWanted = (probe: number, tid: number): boolean => (wanted?.[probe] ?? true) && tid === (query.tid ?? tid);
+    const isNarrow = query.tid !== undefined || wanted?.includes(false);
+
+    const lastChunk = file.chunks.length - 1;
+    const start = direction === FORWARDS ? file.chunkAt(from) : Math.min(file.chunkAt(from), lastChunk);
+    const end = Math.min(file.chunkAt(to ?? direction * Infinity), lastChunk);
+    for (let chunk = start; (end - chunk) * direction >= 0 && file.chunks[chunk]; chunk += direction) {
+      await this.interruption.check();
+      const maySkip = isNarrow && !this.#unpacked.has(chunk);
+      if (maySkip && !this.#streamsOf(chunk).some(({ probe, tid }) => isWanted(probe, tid))) continue;
+      const rows = this.#rowsOf(chunk);
+      const { probe: probes, tid: tids, firstFrame, count } = rows;
+      const within = from - firstFrame;
+      let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
+      for (let tried = 1; index >= 0 && index < count; index += direction) {
+        if (!isWanted(probes[index]!, tids[index]!)) continue;
+        const frame = rows.frame(index);
+        if (query.frame?.(frame) ?? true) return frame;
+        if (tried++ % FRAMES_BETWEEN_CHECKS === 0) await this.interruption.check();
+      }
+    }
+    return undefined;
+  }
+
+  /** How far a search from frame `from` can go and still answer at once. Undefined where that is all the way. */
+  reach(from: number, direction: Direction): number | undefined {
+    const { chunks } = this.file;
+    let unseen = 0;
+    for (let chunk = this.file.chunkAt(from); chunks[chunk + direction]; chunk += direction) {
+      if (!this.#streams.has(chunk + direction)) unseen += chunks[chunk + direction]!.count;
+      if (unseen > NEARBY_FRAMES) return chunks[chunk]!.firstFrame;
+    }
+    return undefined;
+  }
+
+  /** The pid of each thread that has a frame within reach of this one, by tid. */
+  threadsNear(number: number): Map<number, number> {
+    const { file } = this;
+    const first = file.chunkAt(this.reach(number, BACKWARDS) ?? 0);
+    const last = Math.min(file.chunkAt(this.reach(number, FORWARDS) ?? Infinity), file.chunks.length - 1);
+    const threads = new Map<number, number>();
+    for (let chunk = first; chunk <= last; chunk++)
+      for (const { pid, tid } of this.#streamsOf(chunk)) threads.set(tid, pid);
+    return threads;
+  }
+
+  /** A damaged chunk has no rows. */
+  #rowsOf(chunk: number): ChunkRows {
+    const rows = this.#unpacked.get(chunk) ?? this.#load(chunk, new ChunkRows(this.file.catalogue));
+    this.#unpacked.delete(chunk);
+    this.#unpacked.set(chunk, rows);
+    if (this.#unpacked.size > CHUNKS_KEPT) this.#unpacked.delete(this.#unpacked.keys().next().value!);
+    return rows;
+  }
+
+  #streamsOf(chunk: number): readonly Stream[] {
+    return cached(this.#streams, chunk, () => {
+      const { count, streamRows, probe, pid, tid } = this.#load(chunk, this.#skimmed);
+      return Array.from(count > 0 ? streamRows : [], (row) => ({ probe: probe[row]!, pid: pid[row]!, tid: tid[row]! }));
+    });
+  }
+
+  #load(chunk: number, rows: ChunkRows): ChunkRows {
+    rows.count = this.file.readChunk(chunk, (payload) => rows.unpack(payload).count) ?? 0;
+    return rows;
+  }
+}

@@ -1,0 +1,163 @@
+// Flame graphs: a window's calls, stacks, samples, waits or heap, summed in a table of stacks.
+
+import {
+  flameFrames,
+  MAX_STACKS_CACHED,
+  StackCache,
+  type StackFrame,
+  namedStackOf,
+} from "../../analysis/stack-frames.js";
+import { CallPath, StackTable } from "../../analysis/stack-table.js";
+import { onceEach } from "../../model/memo.js";
+import type { SampledKind } from "../../tools/profile/samples.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { walkWindow } from "./indexes.js";
+import { heapWithin } from "./memory.js";
+import type { Asks, Flame, FlameKind, FlameNode, HeapKind, Picture } from "./protocol.js";
+import { scanSampled } from "./samples.js";
+import { FRAMES_A_STEP, Recent, type Scan, SharedScan } from "./scan.js";
+import type { ViewedTrace } from "./viewed-trace.js";
+
+const MAX_PATHS = 200_000;
+const MAX_DEPTH = 256;
+const LEAST_PIXELS = 2;
+
+/** Its data is the number of the snapshot that a click on its box shows. */
+type Path = CallPath<number>;
+
+/** A table of bounded size. */
+class FlameTable extends StackTable<number> {
+  isCut = false;
+  /** As in `Flame`. */
+  heap: { time?: number; uncertain?: number } = {};
+
+  /** Undefined where the table has no room. */
+  childIfRoom(parent: Path | undefined, frame: StackFrame): Path | undefined {
+    const known = parent?.children?.get(frame.function);
+    if (known || !parent) return known;
+    if (this.all.length <= MAX_PATHS && parent.depth < MAX_DEPTH) return this.child(parent, frame);
+    this.isCut = true;
+    return undefined;
+  }
+
+  /** As far along the stack as there is room. */
+  override pathOf(frames: readonly StackFrame[]): Path {
+    let path = this.root;
+    for (let at = frames.length - 1, child; at >= 0 && (child = this.childIfRoom(path, frames[at]!)); at--)
+      path = child;
+    return path;
+  }
+}
+
+/** A call counts where its entry or its return passes the filter, and only for its time within the window. */
+function* addCalls(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
+  const matching = trace.matching(asked.where);
+  const frames = trace.sites.sites.map((site) => ({ function: site.function.name }));
+  yield* walkWindow<Path>(trace, asked, matching, {
+    enter(call) {
+      call.tag = table.childIfRoom(call.parent ? call.parent.tag : table.root, frames[call.site.index]!);
+    },
+    leave({ tag: path, start, end, duration, entryFrame, returnFrame }) {
+      if (!path || !(matching.has(returnFrame) || matching.has(entryFrame))) return;
+      const isWhole = start >= asked.from && end <= asked.to && !Number.isNaN(duration);
+      const time = isWhole ? duration : Math.min(end, asked.to) - Math.max(start, asked.from);
+      if (time <= 0) return;
+      path.add(time);
+      path.data ??= Math.max(entryFrame, returnFrame);
+    },
+  });
+}
+
+function* addStacks(table: FlameTable, trace: ViewedTrace, asked: Picture): Scan<void> {
+  const hasStack = trace.sites.sites.map(({ hasStack, role }) => hasStack && role !== "sampled");
+  const paths = new StackCache((snapshot) => table.pathOf(flameFrames(namedStackOf(snapshot))), MAX_STACKS_CACHED);
+  yield* trace.scan(asked, (columns, row) => {
+    if (!hasStack[columns.probe[row]!]) return false;
+    const path = paths.get(columns, row);
+    path.add(1);
+    path.data ??= columns.firstFrame + row;
+    return true;
+  });
+}
+
+/** A sample weighs its period, and a wait its time within the window. */
+function* addSampled(table: FlameTable, trace: ViewedTrace, asked: Picture, kind: SampledKind): Scan<void> {
+  const { from, to } = asked;
+  const { sampled } = trace;
+  const matching = trace.matching(asked.where);
+  const pathOf = sampled.byStack((frames) => table.pathOf(frames));
+  yield* scanSampled(trace, asked, matching, function* (columns) {
+    for (let row = 0; row < columns.count; row++) {
+      if (row % FRAMES_A_STEP === 0) yield;
+      if (sampled.kindOf(columns, row) !== kind || !matching.has(columns.firstFrame + row)) continue;
+      const [time, whole] = [columns.time[row]!, sampled.weightOf(columns, row)];
+      if (kind === "sample" && (time < from || time > to)) continue;
+      const weight = kind === "sample" ? whole : Math.min(time, to) - Math.max(time - whole, from);
+      if (weight <= 0) continue;
+      const path = pathOf(columns, row);
+      path.add(weight);
+      path.data ??= columns.firstFrame + row;
+    }
+  });
+}
+
+/** No filter applies: without some of its records, a heap's totals would be wrong. */
+function* addHeap(table: FlameTable, trace: ViewedTrace, asked: Picture, kind: HeapKind): Scan<void> {
+  const profile = yield* heapWithin(trace, asked);
+  const { paths, peak } = profile.totals;
+  if (kind === "peak") table.heap = { time: Math.max(peak.time, asked.from) };
+  if (kind === "live") table.heap = { uncertain: paths.all.reduce((sum, path) => sum + path.uncertainBytes, 0) };
+  for (const allocating of paths.all) {
+    if (allocating.index % FRAMES_A_STEP === 0) yield;
+    const bytes = profile.bytesOf(allocating, kind);
+    if (bytes === 0) continue;
+    const path = table.pathOf(flameFrames(allocating));
+    path.add(bytes);
+    path.data ??= profile.firstFrameOf(allocating);
+  }
+}
+
+function fill(table: FlameTable, trace: ViewedTrace, asked: Picture, of: FlameKind): Scan<void> {
+  if (of === "calls") return addCalls(table, trace, asked);
+  if (of === "stacks") return addStacks(table, trace, asked);
+  if (of === "samples" || of === "waits") return addSampled(table, trace, asked, of === "waits" ? "wait" : "sample");
+  return addHeap(table, trace, asked, of);
+}
+
+function pruned({ frame, totalWeight, data, children }: Path, least: number): FlameNode {
+  const wide = [...(children?.values() ?? [])].filter((child) => child.totalWeight > 0 && child.totalWeight >= least);
+  const kept = wide.sort((a, b) => b.totalWeight - a.totalWeight).map((child) => pruned(child, least));
+  return {
+    name: forTerminal(frame.function),
+    value: totalWeight,
+    frame: data ?? kept[0]?.frame ?? null,
+    children: kept,
+  };
+}
+
+function childNamed({ children }: Path, shownName: string): Path {
+  const found = [...(children?.values() ?? [])].find(({ frame }) => forTerminal(frame.function) === shownName);
+  return found ?? new CallPath({ function: shownName });
+}
+
+/** The last table of each trace is kept, so that going into a box and out again needs no new walk. */
+const tablesOf = onceEach<ViewedTrace, Recent<{ table: FlameTable; filling: SharedScan<void> }>>(() => new Recent(1));
+
+export function* flameOf(trace: ViewedTrace, asked: Asks<"flame">): Scan<Flame> {
+  const { table, filling } = tablesOf(trace).get(JSON.stringify([asked.of, asked.where, asked.from, asked.to]), () => {
+    const table = new FlameTable();
+    return { table, filling: new SharedScan(fill(table, trace, asked, asked.of)) };
+  });
+  const names = asked.focus === "" ? [] : asked.focus.split("\n");
+
+  function picture(): Flame {
+    // A call's time holds that of its callees, unless the filter left the call out. A stack's weight does not.
+    const { root, isCut, heap } = table.sum(asked.of === "calls" ? Math.max : undefined);
+    const focus = names.reduce(childNamed, root);
+    const least = (focus.totalWeight / asked.width) * LEAST_PIXELS;
+    return { total: root.totalWeight, focus: pruned(focus, least), isCut, ...heap };
+  }
+
+  for (const progress of filling.result()) yield progress && { fraction: progress.fraction, soFar: picture };
+  return picture();
+}

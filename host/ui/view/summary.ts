@@ -1,0 +1,203 @@
+// Calls and snapshots at a given grain: those that share a cell of time become one, so a summary's size does not
+// follow the trace's. It is filled quickly with every snapshot as a mark, or else with calls, which have to be paired.
+
+import type { CallSites, TracedFunction } from "../../analysis/call-sites.js";
+import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
+import type { Columns } from "../../analysis/columns.js";
+import { ByThread } from "../../analysis/threads.js";
+import type { Matching } from "./matching.js";
+import type { Window } from "./protocol.js";
+
+/** Past this many runs, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
+const MAX_RUNS = 500_000;
+
+/** The call or snapshot that stands for a run. */
+export interface Example {
+  readonly function: TracedFunction;
+  readonly frame: number;
+  /** NaN where it is not known. */
+  readonly duration: number;
+  /** As it is drawn. */
+  readonly length: number;
+  readonly matches: boolean;
+}
+
+type Span = Pick<Run, "start" | "end" | "count" | "filled" | "example">;
+
+/** One call, wait or snapshot, or several that are drawn as one. */
+export class Run {
+  /** Of waits: their lengths, in all. */
+  filled = 0;
+  /** A short call that starts before this time joins the run. */
+  readonly cellEnd: number;
+
+  constructor(
+    public start: number,
+    public end: number,
+    public count: number,
+    /** The longest that passes the filter, or else the longest. Of snapshots, the first. */
+    public example: Example,
+    private readonly cell: number,
+  ) {
+    this.cellEnd = example.length < cell ? (Math.floor(start / cell) + 1) * cell : start;
+  }
+
+  /** Takes in what shares its cell, or overlaps it as the calls of coroutines do. */
+  absorbs(start: number, end: number, length: number, count: number): boolean {
+    if (
+      start >= (length < this.cell ? Math.max(this.cellEnd, (this.start + this.end) / 2) : (this.start + this.end) / 2)
+    )
+      return false;
+    if (start < this.start) this.start = start;
+    if (end > this.end) this.end = end;
+    this.count += count;
+    return true;
+  }
+
+  prefers(length: number, matches: boolean): boolean {
+    return matches === this.example.matches ? length > this.example.length : matches;
+  }
+}
+
+export class Track {
+  frames = 0;
+  /** How many levels it has, drawn or not. */
+  depth = 0;
+  /** By depth. */
+  levels: Run[][] = [];
+  marks: Run[] = [];
+
+  constructor(
+    readonly pid: number,
+    /** A thread's id, or what stands for a goroutine. */
+    readonly lane: number,
+    /** A track that is not drawn only counts. */
+    public isDrawn: boolean,
+  ) {}
+}
+
+type Thread = Pick<Track, "pid" | "lane">;
+
+export class Summary {
+  /** The start of the first call or wait. */
+  earliest = Infinity;
+  /** Whether it draws every thread. */
+  isWhole: boolean;
+  readonly threads = new ByThread((pid, lane) => new Track(pid, lane, this.isWhole));
+  #size = 0;
+
+  /** `cell` is in nanoseconds. Given `only`, it draws just those threads. */
+  constructor(
+    readonly window: Window,
+    readonly cell: number,
+    only?: readonly Thread[],
+  ) {
+    this.isWhole = !only;
+    for (const { pid, lane } of only ?? []) this.threads.get(pid, lane).isDrawn = true;
+  }
+
+  /** In the order of their ids. */
+  sortedTracks(): Track[] {
+    return this.threads.all.toSorted((a, b) => a.pid - b.pid || a.lane - b.lane);
+  }
+
+  shows(track: Track, start: number, end: number): boolean {
+    return track.isDrawn && start <= this.window.to && end >= this.window.from;
+  }
+
+  /** Counts a snapshot. True where it needs a mark of its own, which is rare, so that most cost no object. */
+  needsMark(track: Track, time: number): boolean {
+    if (!this.shows(track, time, time)) return false;
+    const last = track.marks[track.marks.length - 1];
+    if (last === undefined || time >= last.cellEnd) return true;
+    last.count++;
+    return false;
+  }
+
+  addMark(track: Track, time: number, traced: TracedFunction, frame: number): void {
+    this.add(track.marks, time, time, 1, { function: traced, frame, duration: 0, length: 0, matches: true });
+  }
+
+  add(runs: Run[], start: number, end: number, count: number, example: Example): void {
+    runs.push(new Run(start, end, count, example, this.cell));
+    if (++this.#size < MAX_RUNS || !this.isWhole) return;
+    this.isWhole = false;
+    for (const track of this.threads.all) Object.assign(track, { isDrawn: false, levels: [], marks: [] });
+  }
+
+  /** Adds the span to the last run, if that run absorbs it. */
+  join(runs: Run[], { start, end, count, filled, example }: Span): void {
+    const last = runs.at(-1);
+    if (!last?.absorbs(start, end, example.length, count)) this.add(runs, start, end, count, example);
+    else if (last.prefers(example.length, example.matches)) last.example = example;
+    runs.at(-1)!.filled += filled;
+  }
+
+  /** Takes in a track of a finer summary. */
+  coarsen(fine: Track): void {
+    const track = this.threads.get(fine.pid, fine.lane);
+    const copy = (from: readonly Run[], to: Run[]): void => {
+      for (const run of from) if (this.shows(track, run.start, run.end)) this.join(to, run);
+    };
+    fine.levels.forEach((level, depth) => copy(level, (track.levels[depth] = [])));
+    copy(fine.marks, track.marks);
+  }
+}
+
+/** How many levels of calls a timeline shows for a thread. */
+const MAX_LEVELS = 32;
+
+/** A profile's samples and waits are only counted, since they have a summary of their own. */
+export function markRow(summary: Summary, sites: CallSites, columns: Columns, row: number): void {
+  const track = summary.threads.get(columns.pid[row]!, columns.tid[row]!);
+  track.frames++;
+  if (sites.sites[columns.probe[row]!]!.role === "sampled" || !summary.needsMark(track, columns.time[row]!)) return;
+  summary.addMark(track, columns.time[row]!, sites.functionOfRow(columns, row), columns.firstFrame + row);
+}
+
+export class CallSummariser implements CallVisitor<unknown> {
+  /** With a filter, what passes it is marked, whether or not it begins or ends a call. */
+  constructor(
+    private readonly summary: Summary,
+    private readonly sites: CallSites,
+    private readonly filter?: Matching,
+  ) {}
+
+  enter(_: Call<unknown>, hit: Hit | undefined): void {
+    if (hit && this.filter) this.point(hit);
+  }
+
+  point(hit: Hit): void {
+    const { summary } = this;
+    const track = summary.threads.get(hit.pid, hit.lane);
+    if (this.filter?.has(hit.frame) === false || !summary.needsMark(track, hit.time)) return;
+    summary.addMark(track, hit.time, this.sites.functionAt(hit), hit.frame);
+  }
+
+  leave(call: Call<unknown>, hit: Hit | undefined): void {
+    const { summary, filter } = this;
+    if (hit && filter) this.point(hit);
+    const { start, end, depth, entryFrame, returnFrame, thread } = call;
+    const track = summary.threads.get(thread.pid, thread.lane);
+    if (returnFrame === NO_FRAME && start === end) {
+      // Only the call's entry is known.
+      if (!filter && summary.needsMark(track, start)) summary.addMark(track, start, call.site.function, entryFrame);
+      return;
+    }
+    if (depth >= MAX_LEVELS) return;
+    if (depth >= track.depth) track.depth = depth + 1;
+    if (start < summary.earliest) summary.earliest = start;
+    if (!summary.shows(track, start, end)) return;
+
+    const level = (track.levels[depth] ??= []);
+    const length = end - start;
+    const matches = !filter || filter.has(returnFrame) || filter.has(entryFrame);
+    const last = level[level.length - 1];
+    const isAbsorbed = last?.absorbs(start, end, length, 1);
+    if (isAbsorbed && !last!.prefers(length, matches)) return;
+    const frame = returnFrame === NO_FRAME ? entryFrame : returnFrame;
+    const example = { function: call.site.function, frame, duration: call.duration, length, matches };
+    if (isAbsorbed) last!.example = example;
+    else summary.add(level, start, end, 1, example);
+  }
+}

@@ -1,0 +1,225 @@
+import { liveAddress, type LiveAddress } from "../../model/address.js";
+import { WORD } from "../../model/record-layout.js";
+import { encode, encodeBranch, type Form } from "./encode.js";
+import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Register, RELATIVE } from "./operands.js";
+
+/** A place in the code, which may be used before it is bound. */
+export class Label {
+  offset: number | undefined;
+}
+
+export type Target = Label | LiveAddress;
+export type Condition = "o" | "no" | "b" | "ae" | "e" | "ne" | "be" | "a" | "s" | "ns" | "p" | "np" | Signed;
+type Signed = "l" | "ge" | "le" | "g";
+type Arithmetic = "Add" | "Sub" | "And" | "Or" | "Xor" | "Cmp";
+type Operation = Arithmetic | "Mov" | "Test";
+
+/** By the operands' bits. To join a form's name at each instruction would cost more than the rest. */
+function formsOf(operation: Operation): Partial<Record<number, Record<"load" | "store" | "immediate", Form>>> {
+  const at = (bits: number): Record<"load" | "store" | "immediate", Form> => ({
+    load: `${operation}_r${bits}_rm${bits}` as Form,
+    store: `${operation}_rm${bits}_r${bits}` as Form,
+    immediate: `${operation}_rm${bits}_imm${Math.min(bits, 32)}` as Form,
+  });
+  return { 8: at(8), 16: at(16), 32: at(32), 64: at(64) };
+}
+
+const OPERATIONS = ["Add", "Sub", "And", "Or", "Xor", "Cmp", "Mov", "Test"] as const;
+const FORMS = Object.fromEntries(OPERATIONS.map((it) => [it, formsOf(it)])) as Record<
+  Operation,
+  ReturnType<typeof formsOf>
+>;
+
+/** A displacement of `size` bytes at `field`, counted from `from`. */
+interface Reference {
+  readonly field: number;
+  readonly size: number;
+  readonly from: number;
+  readonly target: Target;
+}
+
+const INT3 = encode("Int3", []);
+const FIRST_CAPACITY = 1024;
+/** Up to this, a loop copies sooner than a call does. */
+const LONGEST_LOOPED_COPY = 15;
+
+/** Builds code that does not know its own address until it is linked. */
+export class Assembler {
+  #bytes = Buffer.alloc(0);
+  #size = 0;
+  readonly #references: Reference[] = [];
+  readonly #deferred: (() => void)[] = [];
+
+  get size(): number {
+    return this.#size;
+  }
+
+  data(bytes: Uint8Array): void {
+    if (this.#size + bytes.length > this.#bytes.length) {
+      const grown = Buffer.allocUnsafe(Math.max(FIRST_CAPACITY, 2 * (this.#size + bytes.length)));
+      this.#bytes.copy(grown, 0, 0, this.#size);
+      this.#bytes = grown;
+    }
+    const to = this.#bytes;
+    const start = this.#size;
+    if (bytes.length > LONGEST_LOOPED_COPY) to.set(bytes, start);
+    else for (let index = 0; index < bytes.length; index++) to[start + index] = bytes[index]!;
+    this.#size += bytes.length;
+  }
+
+  /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. */
+  relative(bytes: Uint8Array, target: Target, size = 4, field = bytes.length - size): void {
+    this.#references.push({ field: this.#size + field, size, from: this.#size + bytes.length, target });
+    this.data(bytes);
+  }
+
+  align(unit: number): void {
+    while (this.#size % unit !== 0) this.data(INT3);
+  }
+
+  bind(label = new Label()): Label {
+    label.offset = this.#size;
+    return label;
+  }
+
+  /** Code that seldom runs, or data. It is written at the next `emitDeferred`, out of the way. */
+  defer(emit: () => void): Label {
+    const label = new Label();
+    this.#deferred.push(() => {
+      this.bind(label);
+      emit();
+    });
+    return label;
+  }
+
+  emitDeferred(): void {
+    for (let emit; (emit = this.#deferred.shift());) emit();
+  }
+
+  emit(form: Form, ...operands: Operand[]): void {
+    this.data(encode(form, operands));
+  }
+
+  locked(form: Form, ...operands: Operand[]): void {
+    this.data(encode(form, operands, true));
+  }
+
+  mov(to: Register | Memory, from: Operand): void {
+    if (typeof from === "object") this.#twoOperands("Mov", to, from);
+    else if (typeof from === "number" && (from | 0) === from) this.#immediate("Mov", to, from);
+    else if (to.bits < 64 || fitsInt32(BigInt(from)))
+      this.#immediate("Mov", to, Number(BigInt.asIntN(32, BigInt(from))));
+    else {
+      this.emit("Mov_r64_imm64", to, 0);
+      this.#bytes.writeBigUInt64LE(BigInt.asUintN(64, BigInt(from)), this.#size - WORD);
+    }
+  }
+
+  arithmetic(operation: Arithmetic, to: Register | Memory, from: Register | Memory | number): void {
+    if (typeof from === "object") this.#twoOperands(operation, to, from);
+    else this.#immediate(operation, to, from);
+  }
+
+  add(to: Register | Memory, from: Register | Memory | number): void {
+    this.arithmetic("Add", to, from);
+  }
+
+  sub(to: Register | Memory, from: Register | Memory | number): void {
+    this.arithmetic("Sub", to, from);
+  }
+
+  and(to: Register | Memory, from: Register | Memory | number): void {
+    this.arithmetic("And", to, from);
+  }
+
+  or(to: Register | Memory, from: Register | Memory | number): void {
+    this.arithmetic("Or", to, from);
+  }
+
+  cmp(left: Register | Memory, right: Register | Memory | number): void {
+    this.arithmetic("Cmp", left, right);
+  }
+
+  test(left: Register | Memory, right: Register | number): void {
+    if (typeof right === "number") this.#immediate("Test", left, right);
+    else this.emit(FORMS.Test[right.bits]!.store, left, right);
+  }
+
+  lea(to: Register, address: Memory): void {
+    this.emit(to.bits === 64 ? "Lea_r64_m" : "Lea_r32_m", to, address);
+  }
+
+  push(register: Register): void {
+    this.emit("Push_r64", register);
+  }
+
+  pushNumber(value: number): void {
+    this.#withImmediate(value, "Pushq_imm32");
+  }
+
+  pop(register: Register): void {
+    this.emit("Pop_r64", register);
+  }
+
+  jmp(target: Target): void {
+    this.relative(encodeBranch("Jmp_rel32_64"), target);
+  }
+
+  call(target: Target): void {
+    this.relative(encodeBranch("Call_rel32_64"), target);
+  }
+
+  addressInRax(target: Label): void {
+    this.relative(encode("Lea_r64_m", [rax, RELATIVE]), target);
+  }
+
+  jumpIf(condition: Condition, target: Target): void {
+    this.relative(encodeBranch(`J${condition}_rel32_64`), target);
+  }
+
+  /** Reaches 127 bytes, and leaves the flags alone. */
+  jumpIfRcxZero(target: Label): void {
+    this.relative(encodeBranch("Jrcxz_rel8_64"), target, 1);
+  }
+
+  link(base: LiveAddress): Buffer {
+    for (const { field, size, from, target } of this.#references) {
+      const offset = target instanceof Label ? offsetOf(target) : Number(target - base);
+      this.#bytes.writeIntLE(offset - from, field, size);
+    }
+    return this.#bytes.subarray(0, this.#size);
+  }
+
+  #twoOperands(operation: Operation, to: Register | Memory, from: Register | Memory): void {
+    const forms = FORMS[operation];
+    this.emit(to.kind === "register" ? forms[to.bits]!.load : forms[from.bits]!.store, to, from);
+  }
+
+  #immediate(operation: Operation, to: Register | Memory, value: number): void {
+    const form = FORMS[operation][to.bits]!.immediate;
+    if (to.bits < 32 || (value | 0) !== value) return this.emit(form, to, value);
+    this.#withImmediate(value, form, to);
+  }
+
+  /** Of 32 bits. Each probe has numbers of its own, which the encoder would keep. */
+  #withImmediate(value: number, form: Form, ...operands: Operand[]): void {
+    this.emit(form, ...operands, 0);
+    this.#bytes.writeInt32LE(value, this.#size - Int32Array.BYTES_PER_ELEMENT);
+  }
+}
+
+function offsetOf({ offset }: Label): number {
+  if (offset === undefined) throw new Error("a label was used and never bound");
+  return offset;
+}
+
+export function addressOf(target: Target, base: LiveAddress): LiveAddress {
+  return typeof target === "bigint" ? target : liveAddress(base + BigInt(offsetOf(target)));
+}
+
+/** Into rax, zero-extended. */
+export function loadInto(code: Assembler, from: Memory, size: number): void {
+  const source = { ...from, bits: (size * 8) as Bits };
+  if (size < 4) code.emit(size === 1 ? "Movzx_r32_rm8" : "Movzx_r32_rm16", eax, source);
+  else code.mov(size === 4 ? eax : rax, source);
+}

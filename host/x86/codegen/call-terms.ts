@@ -1,0 +1,50 @@
+// At a return: reads into rax what is known of the call that is ending.
+
+import { OPEN_CALL } from "../../generated/layout.js";
+import type { OpeningProgram } from "../../model/probe.js";
+import { layOut, STATUS_FAILED, WORD } from "../../model/record-layout.js";
+import type { Term } from "../../model/term.js";
+import { CALL_REGISTER, type Failure, type HitFrame, TICKS_REGISTER } from "./hit-frame.js";
+import { at, eax, rax, rcx, rdx } from "./operands.js";
+
+export type EndingCall = OpeningProgram & { readonly nanosecondsATick: number };
+
+const FRACTION_BITS = 32;
+
+function failUnlessBegun(frame: HitFrame, failure: Failure): void {
+  frame.code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
+  frame.failIf("e", failure);
+}
+
+export function emitCallPart(
+  frame: HitFrame,
+  call: EndingCall,
+  part: Extract<Term, { op: "call" }>["part"],
+  failure: Failure,
+): void {
+  const { code } = frame;
+  if (part === "hasReturned") return code.mov(eax, at(CALL_REGISTER, OPEN_CALL.has_returned, 32));
+  failUnlessBegun(frame, failure);
+  const wordsSize = layOut(call.words).fixedSize;
+  if (part === "kept") return code.lea(rax, at(CALL_REGISTER, OPEN_CALL.size + wordsSize));
+  if (part === "keptLength") {
+    code.mov(eax, at(CALL_REGISTER, OPEN_CALL.length, 32));
+    return code.sub(eax, wordsSize);
+  }
+  code.mov(rcx, TICKS_REGISTER);
+  code.sub(rcx, at(CALL_REGISTER, OPEN_CALL.began));
+  code.mov(rax, BigInt(Math.round(call.nanosecondsATick * 2 ** FRACTION_BITS)));
+  code.emit("Imul_rm64", rcx);
+  code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+}
+
+/** `index` is among the opening's `words`. */
+export function emitKeptWord(frame: HitFrame, { words }: EndingCall, index: number, failure: Failure): void {
+  const offset = OPEN_CALL.size + layOut(words).offsets[index]!;
+  failUnlessBegun(frame, failure);
+  if (words[index]!.kind === "result") {
+    frame.code.test(at(CALL_REGISTER, offset + WORD, 32), STATUS_FAILED);
+    frame.failIf("ne", failure);
+  }
+  frame.code.mov(rax, at(CALL_REGISTER, offset));
+}

@@ -1,0 +1,122 @@
+// Fills the fields of a record, in the layout of model/record-layout.ts.
+
+import { NATIVE } from "../../generated/layout.js";
+import { type LiveAddress, roundUp } from "../../model/address.js";
+import type { Field } from "../../model/probe.js";
+import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
+import { GENERAL_REGISTERS } from "../../model/registers.js";
+import { EVENT_PC, plus, register, splitOffset } from "../../model/term.js";
+import { Label, loadInto } from "./assembler.js";
+import { type Failure, type HitFrame, RECORD_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { accumulator, at, type Bits, eax, type Memory, rax, rcx, rdx, rsp } from "./operands.js";
+import type { TermCode } from "./term-code.js";
+
+const COPY_SIZES = [8, 4, 2, 1];
+
+export class FieldCode {
+  constructor(
+    readonly frame: HitFrame,
+    readonly terms: TermCode,
+    readonly pc: LiveAddress,
+  ) {}
+
+  /** `offset` is from the start of the record. */
+  emit(field: Field, offset: number): void {
+    const { code } = this.frame;
+    const first = at(RECORD_REGISTER, offset);
+    const status = field.kind === "stack" ? first : at(RECORD_REGISTER, offset + WORD);
+    const done = new Label();
+    const failure = this.frame.failure(() => {
+      code.mov(first, 0);
+      if (field.kind !== "word") code.mov(status, STATUS_FAILED);
+      code.jmp(done);
+    });
+
+    if (field.kind !== "stack") {
+      this.terms.emit(field.kind === "word" || field.kind === "result" ? field.term : field.address, failure);
+      code.mov(first, rax);
+    }
+    if (field.kind !== "word") {
+      this.#capture(field, first, failure);
+      code.mov(status, rax);
+    }
+    if (field.kind === "span" || field.kind === "text" || field.kind === "stack") this.#advanceTail();
+    code.bind(done);
+    this.terms.noteRecorded(field, offset);
+  }
+
+  /** Starts with the field's first word in rax, and leaves its status there. */
+  #capture(field: Exclude<Field, { kind: "word" }>, first: Memory, failure: Failure): void {
+    const { frame } = this;
+    const { code } = frame;
+    switch (field.kind) {
+      case "result":
+        return code.mov(eax, 0);
+      case "block": {
+        const data = at(RECORD_REGISTER, first.offset + 2 * WORD);
+        return this.terms.readFrameOrElse(
+          field.address,
+          field.size,
+          () => this.#copy(data, field.size),
+          () => frame.call("capture_bytes", () => code.lea(rax, data), first, field.size),
+        );
+      }
+      case "span":
+        return frame.call("capture_bytes", TAIL_REGISTER, first, () => {
+          this.terms.emit(field.length, failure);
+          code.mov(rcx, field.limit);
+          code.cmp(rax, rcx);
+          code.emit("Cmova_r64_rm64", rax, rcx);
+        });
+      case "text":
+        return frame.call("capture_text", TAIL_REGISTER, first, field.limit);
+      case "stack":
+        return this.#stack(field.limit, failure);
+    }
+  }
+
+  /** From the address in rax. */
+  #copy(to: Memory, size: number): void {
+    const { code } = this.frame;
+    code.mov(rdx, rax);
+    if (size % WORD !== 0) code.mov(at(RECORD_REGISTER, to.offset + roundUp(size, WORD) - WORD), 0);
+    for (let done = 0; done < size;) {
+      const step = COPY_SIZES.find((step) => done + step <= size)!;
+      loadInto(code, at(rdx, done), step);
+      code.mov(at(RECORD_REGISTER, to.offset + done, (step * 8) as Bits), accumulator(step));
+      done += step;
+    }
+    code.mov(eax, size);
+  }
+
+  #stack(limit: number, failure: Failure): void {
+    const { frame } = this;
+    const { isGo, isRoving, isDeferred, frameAddress } = this.terms.site;
+    if (isGo) {
+      // A rover does not know its frame, and takes the function to have saved its frame pointer.
+      const frameTop = frameAddress.op === "missing" && isRoving ? plus(register("rbp"), 2 * WORD) : frameAddress;
+      const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
+      return frame.call("capture_frame_chain", TAIL_REGISTER, limit, top!, framePointer!);
+    }
+    for (const name of GENERAL_REGISTERS.toReversed()) {
+      this.terms.emit(register(name), failure);
+      frame.push(rax);
+    }
+    frame.code.mov(rdx, rsp);
+    const registers = (): void => frame.code.mov(rax, rdx);
+    const { base, offset } = splitOffset(frameAddress);
+    const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
+    // Unwind data may still look for registers where they were popped from, and a callee has written there since.
+    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
+    frame.call("capture_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
+    frame.reserve(-GENERAL_REGISTERS.length * WORD);
+  }
+
+  /** By the length in the status in rax, rounded up to a word. */
+  #advanceTail(): void {
+    const { code } = this.frame;
+    code.add(eax, WORD - 1);
+    code.and(eax, STATUS_LENGTH_MASK & -WORD);
+    code.add(TAIL_REGISTER, rax);
+  }
+}

@@ -1,0 +1,226 @@
+// The registers and stack of a trampoline during a hit. Generated code works in rax, rcx and rdx, and keeps its state in
+// the registers that are named here. Every other register holds the program's own value.
+
+import { WRITER } from "../../generated/layout.js";
+import type { LiveAddress } from "../../model/address.js";
+import type { RuntimeSymbol } from "../../model/plan.js";
+import { WORD } from "../../model/record-layout.js";
+import { ARGUMENT_REGISTERS, type GeneralRegister } from "../../model/registers.js";
+import type { Pace } from "./adaptive-sampling.js";
+import { type Assembler, type Condition, Label } from "./assembler.js";
+import { type HitStack, restoreFlags } from "./hit-stack.js";
+import type { ProbeAtSite } from "./hit.js";
+import {
+  at,
+  eax,
+  edx,
+  general,
+  type Memory,
+  type Operand,
+  r12,
+  r13,
+  r14,
+  r15,
+  rax,
+  rbx,
+  type Register,
+  rsp,
+} from "./operands.js";
+
+/** Where the things that generated code refers to are, in the process. */
+export interface Surroundings {
+  addressOf(symbol: RuntimeSymbol): LiveAddress;
+  /** Where libc keeps a thread's id, from its fs base. Zero where that is not known. */
+  readonly tidOffset: number;
+  readonly hitStack: HitStack;
+  readonly followsForks: boolean;
+  countersOf(tracepoint: number): LiveAddress;
+  stateVariable(name: string): LiveAddress;
+  /** A number for what a function's entry keeps under this name. It lasts through changes of the tracepoints. */
+  slotOf(name: string): number;
+  /** The table of open calls of one size. */
+  callTable(size: number): LiveAddress;
+  nanosecondsATick(): number;
+  readonly cpuFlags: ReadonlySet<string>;
+  /** Under --max-overhead. */
+  readonly paceOf?: ((probe: ProbeAtSite) => Pace | undefined) | undefined;
+}
+
+/** Where to go when a term fails, and how much was pushed at that place. */
+export interface Failure {
+  readonly label: () => Label;
+  readonly pushed: number;
+}
+
+/** Leaves a value in rax. */
+export type Emitter = () => void;
+
+/** A register or memory must be reached through one of the registers below, which a call keeps. */
+export type Argument = Emitter | Operand;
+
+/** The record being written. */
+export const RECORD_REGISTER = r12;
+export const WRITER_REGISTER = rbx;
+/** At a return: the open call. */
+export const CALL_REGISTER = r14;
+/** Where a call begins or ends: the time. */
+export const TICKS_REGISTER = r15;
+export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
+
+/** Where the next bytes of the record's tail go. */
+export const TAIL_REGISTER = r13;
+
+const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
+
+/** What `emitRoutineCall` pushes. */
+const ROUTINE_WORDS = ["probe", "return address"] as const;
+
+type Saved = GeneralRegister | "eflags" | (typeof ROUTINE_WORDS)[number];
+
+/** The routine leaves every register and flag as it was before this. */
+export function emitRoutineCall(code: Assembler, { hitStack }: Surroundings, routine: Label, probe: number): void {
+  const skipped = new Label();
+  hitStack.enter(code, skipped);
+  code.pushNumber(probe);
+  code.call(routine);
+  hitStack.leave(code, skipped);
+}
+
+export class HitFrame {
+  /** In the order of their pushes. */
+  readonly #saved: Saved[] = [];
+  readonly #skipped = new Label();
+  #pushed = 0;
+
+  /** `isRoutine` says that many sites share the code, and come to it by `emitRoutineCall`. */
+  constructor(
+    readonly code: Assembler,
+    readonly surroundings: Surroundings,
+    readonly isRoutine = false,
+  ) {}
+
+  /** `wholeFlags` saves all of eflags for the probe to read, which costs more than saving what it may change. */
+  enter(registers: readonly GeneralRegister[], wholeFlags: boolean): void {
+    const { code } = this;
+    const { hitStack } = this.surroundings;
+    if (this.isRoutine) this.#saved.push(...ROUTINE_WORDS);
+    else hitStack.enter(code, this.#skipped);
+    for (const name of registers) code.push(general[name]);
+    this.#saved.push(...registers);
+    if (!wholeFlags) return;
+    restoreFlags(code, hitStack.savedFlags(this.#depth));
+    code.emit("Pushfq");
+    this.#saved.push("eflags");
+  }
+
+  /** Where there are several ways out, `isUsual` marks the one that leaves things as if the frame had not run. */
+  leave(isUsual = true): void {
+    const { code } = this;
+    for (const name of this.#saved.toReversed()) {
+      if (name === "eflags") code.lea(rsp, at(rsp, WORD));
+      else if (name !== "probe" && name !== "return address") code.pop(general[name]);
+    }
+    if (this.isRoutine) code.emit("Retnq_imm16", WORD);
+    else this.surroundings.hitStack.leave(code, isUsual ? this.#skipped : undefined);
+  }
+
+  /** What a register held at the site: in itself, or where it was saved. */
+  original(name: Exclude<GeneralRegister, "rsp"> | "eflags"): Register | Memory {
+    if (name === "rax") return this.surroundings.hitStack.savedRax(this.#depth);
+    return this.#saved.includes(name) ? this.#placeOf(name) : general[name as GeneralRegister];
+  }
+
+  /** In a routine: leaves the number of the probe that called it in rax. */
+  readonly loadProbe: Emitter = () => this.code.mov(rax, this.#placeOf("probe"));
+
+  get #depth(): number {
+    return this.#pushed + this.#saved.length * WORD;
+  }
+
+  #placeOf(name: Saved): Memory {
+    return at(rsp, this.#depth - (1 + this.#saved.indexOf(name)) * WORD);
+  }
+
+  /** Sets the register to what rsp was at the site, plus `offset`. */
+  loadProgramStack(to: Register, offset = 0): void {
+    this.surroundings.hitStack.loadProgramStack(this.code, to, this.#depth, offset);
+  }
+
+  push(register: Register): void {
+    this.code.push(register);
+    this.#pushed += WORD;
+  }
+
+  pop(register: Register): void {
+    this.code.pop(register);
+    this.#pushed -= WORD;
+  }
+
+  /** Takes stack, or with a negative size gives it back. */
+  reserve(size: number): void {
+    this.code.lea(rsp, at(rsp, -size));
+    this.#pushed += size;
+  }
+
+  /** Code that seldom runs. It starts, and must end, with the stack as it is now. */
+  aside(emit: () => void, pushed = this.#pushed): Label {
+    return this.code.defer(() => {
+      this.#pushed = pushed;
+      emit();
+    });
+  }
+
+  /** Code to call from a frame like this one, with nothing pushed. */
+  subroutine(emit: () => void): Label {
+    return this.aside(() => {
+      emit();
+      this.code.emit("Retnq");
+    }, WORD);
+  }
+
+  /** `recover` is written only if something can fail. */
+  failure(recover: () => void): Failure {
+    const pushed = this.#pushed;
+    let label: Label | undefined;
+    return { label: () => (label ??= this.aside(recover, pushed)), pushed };
+  }
+
+  fail(failure: Failure): void {
+    if (this.#pushed !== failure.pushed) this.code.lea(rsp, at(rsp, this.#pushed - failure.pushed));
+    this.code.jmp(failure.label());
+  }
+
+  failIf(condition: Condition, failure: Failure): void {
+    this.code.jumpIf(
+      condition,
+      this.#pushed === failure.pushed ? failure.label() : this.aside(() => this.fail(failure)),
+    );
+  }
+
+  /** The result is in rax, and rdx too for an outcome. rcx is lost. */
+  call(symbol: RuntimeSymbol, ...parameters: Argument[]): void {
+    const registers = ARGUMENT_REGISTERS.map((name) => general[name]);
+    for (const name of CALL_CLOBBERS) this.push(general[name]);
+    // An emitter may read the program's registers, so none is overwritten until the last has run.
+    const emitted = parameters.flatMap((emit, index) => (typeof emit === "function" ? [{ emit, index }] : []));
+    const last = emitted.pop();
+    for (const { emit } of emitted) {
+      emit();
+      this.push(rax);
+    }
+    last?.emit();
+    if (last) this.code.mov(registers[last.index]!, rax);
+    for (const { index } of emitted.reverse()) this.pop(registers[index]!);
+    parameters.forEach((operand, index) => typeof operand !== "function" && this.code.mov(registers[index]!, operand));
+    this.code.mov(rax, this.surroundings.addressOf(symbol));
+    this.code.emit("Call_rm64", rax);
+    for (const name of CALL_CLOBBERS.toReversed()) this.pop(general[name]);
+  }
+
+  /** Stores the time. rax and rdx are lost. */
+  stamp(to: Memory): void {
+    this.code.emit("Rdtsc");
+    this.code.mov({ ...to, bits: 32 }, eax);
+    this.code.mov({ ...to, offset: to.offset + WORD / 2, bits: 32 }, edx);
+  }
+}

@@ -1,0 +1,138 @@
+// The stack on which a hit runs. A trampoline comes to it with no register to spare, so it first puts rax and the flags
+// aside. native/runtime/threads.c has the other end.
+
+import { HIT_STACK, NATIVE } from "../../generated/layout.js";
+import type { LiveAddress } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
+import type { ThreadScratch } from "../../model/plan.js";
+import { WORD } from "../../model/record-layout.js";
+import { RED_ZONE } from "../../model/registers.js";
+import { type Assembler, Label } from "./assembler.js";
+import { encode, encodeBranch } from "./encode.js";
+import { al, at, ax, eax, type Memory, rax, type Register, RELATIVE, rsp, threadLocal } from "./operands.js";
+
+/** Adding this to the result of `seto` overflows exactly when that was 1. */
+const RESTORES_OVERFLOW = 0x7f;
+const KEY_BITS = 32;
+const ENTRY_SIZE_BITS = Math.log2(WORD);
+
+/** `depth` is how many bytes have been pushed since `enter`. */
+export interface HitStack {
+  /** Goes to `skipped` where the thread can have no stack. */
+  enter(code: Assembler, skipped: Label): void;
+  /** With nothing pushed. Of all the ways out of one `enter`, one binds its `skipped`. */
+  leave(code: Assembler, skipped?: Label): void;
+  savedRax(depth: number): Memory;
+  savedFlags(depth: number): Memory;
+  /** Sets the register to what rsp was at the site, plus `offset`. It keeps the flags. */
+  loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void;
+}
+
+function takeFlags(code: Assembler): void {
+  code.emit("Lahf");
+  code.emit("Seto_rm8", al);
+}
+
+/** rax is lost. */
+export function restoreFlags(code: Assembler, saved: Memory): void {
+  code.emit("Movzx_r32_rm16", eax, saved);
+  code.add(al, RESTORES_OVERFLOW);
+  code.emit("Sahf");
+}
+
+const SAVED_SIZE = 2 * WORD;
+
+/** For signal handlers, which have a stack of ours already, and where the signal guard is out. */
+export const PRESENT_STACK: HitStack = {
+  enter(code) {
+    // A leaf function may keep live data in the 128 bytes under rsp.
+    code.lea(rsp, at(rsp, -RED_ZONE));
+    code.push(rax);
+    takeFlags(code);
+    code.push(rax);
+  },
+  leave(code) {
+    restoreFlags(code, this.savedFlags(0));
+    code.mov(rax, this.savedRax(0));
+    code.lea(rsp, at(rsp, SAVED_SIZE + RED_ZONE));
+  },
+  savedRax: (depth) => at(rsp, depth + WORD),
+  savedFlags: (depth) => at(rsp, depth, 16),
+  loadProgramStack: (code, to, depth, offset) => code.lea(to, at(rsp, depth + SAVED_SIZE + RED_ZONE + offset)),
+};
+
+/** Each thread has a stack for its hits. The guard defers signals meanwhile, so one hit never interrupts another. */
+export class ThreadStack implements HitStack {
+  readonly #rax: Memory;
+  readonly #flags: Memory;
+  /** The runtime may be out of a displacement's reach, so each piece of code holds these two addresses once. */
+  readonly #constants = new WeakMap<Assembler, { cache: Label; find: Label }>();
+
+  constructor(
+    scratch: ThreadScratch,
+    private readonly cache: LiveAddress,
+    private readonly find: LiveAddress,
+  ) {
+    this.#rax = threadLocal(scratch.rax, 64);
+    this.#flags = threadLocal(scratch.flags, 16);
+  }
+
+  enter(code: Assembler, skipped: Label): void {
+    const { cache, find } = cached(this.#constants, code, () => this.#emitConstants(code));
+    const key = threadLocal(NATIVE.STACK_KEY_OFFSET, 32);
+    code.mov(this.#rax, rax);
+    takeFlags(code);
+    code.mov(this.#flags, ax);
+    const lookUp = code.bind();
+    const missed = code.defer(() => {
+      const back = new Label();
+      code.addressInRax(back);
+      code.jmp(find);
+      code.bind(back);
+      code.jmp(lookUp);
+      code.jmp(skipped);
+    });
+    code.emit("Imul_r32_rm32_imm32", eax, key, NATIVE.STACK_KEY_SPREAD);
+    code.emit("Shr_rm32_imm8", eax, KEY_BITS - NATIVE.STACK_CACHE_BITS);
+    code.emit("Shl_rm32_imm8", eax, ENTRY_SIZE_BITS);
+    code.relative(encode("Add_r64_rm64", [rax, RELATIVE]), cache);
+    code.mov(rax, at(rax));
+    code.cmp(eax, key);
+    code.jumpIf("ne", missed);
+    code.emit("Shr_rm64_imm8", rax, KEY_BITS);
+    code.emit("Shl_rm64_imm8", rax, NATIVE.STACK_ALIGNMENT_BITS);
+    code.mov(at(rax, NATIVE.STACK_TOP_OFFSET + HIT_STACK.program_stack), rsp);
+    code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET));
+  }
+
+  leave(code: Assembler, skipped?: Label): void {
+    const noSignal = new Label();
+    code.cmp(at(rsp, HIT_STACK.must_trap, 8), 0);
+    code.relative(encodeBranch("Je_rel8_64"), noSignal, 1);
+    code.emit("Int3");
+    code.bind(noSignal);
+    code.mov(rsp, at(rsp, HIT_STACK.program_stack));
+    if (skipped) code.bind(skipped);
+    restoreFlags(code, this.#flags);
+    code.mov(rax, this.#rax);
+  }
+
+  savedRax(): Memory {
+    return this.#rax;
+  }
+
+  savedFlags(): Memory {
+    return this.#flags;
+  }
+
+  loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void {
+    code.mov(to, at(rsp, depth + HIT_STACK.program_stack));
+    if (offset !== 0) code.lea(to, at(to, offset));
+  }
+
+  #emitConstants(code: Assembler): { cache: Label; find: Label } {
+    const word = (value: bigint): Label => code.defer(() => code.data(new Uint8Array(BigUint64Array.of(value).buffer)));
+    const target = word(this.find);
+    return { cache: word(this.cache), find: code.defer(() => code.relative(encode("Jmp_rm64", [RELATIVE]), target)) };
+  }
+}

@@ -1,0 +1,241 @@
+// The code of one probe: from finding its thread's writer to publishing its record.
+
+import { COUNTERS, GATE, NATIVE, RECORD, WRITER } from "../../generated/layout.js";
+import { advance, type LiveAddress } from "../../model/address.js";
+import type { ProbeProgram } from "../../model/probe.js";
+import { hasTail, layOut } from "../../model/record-layout.js";
+import type { Term } from "../../model/term.js";
+import { emitPacing, emitPassing } from "./adaptive-sampling.js";
+import { type Assembler, Label } from "./assembler.js";
+import { FieldCode } from "./field-code.js";
+import {
+  type HitFrame,
+  OWNER,
+  RECORD_REGISTER,
+  type Surroundings,
+  TAIL_REGISTER,
+  TICKS_REGISTER,
+  WRITER_REGISTER,
+} from "./hit-frame.js";
+import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { type SiteContext, TermCode } from "./term-code.js";
+
+export interface ProbeAtSite extends SiteContext {
+  /** What its records are marked with. */
+  readonly number: number;
+  readonly tracepoint: number;
+  readonly pc: LiveAddress;
+  readonly program: ProbeProgram;
+  readonly isTrap?: boolean;
+  readonly every: number | undefined;
+  readonly limit: number | undefined;
+  /** `emitRover` writes the code that records each step. */
+  readonly stepping?: { readonly count: number; emitRover(code: Assembler): void } | undefined;
+}
+
+const STACK = at(WRITER_REGISTER, WRITER.stack);
+/** The host was the last to read these bytes ahead, and the next reading of the clock would wait for them. */
+const PREFETCHED = 512;
+
+class Hit {
+  readonly code: Assembler;
+  readonly surroundings: Surroundings;
+  readonly #frame: HitFrame;
+  readonly #terms: TermCode;
+  readonly #counters: LiveAddress;
+  readonly #releaseWriter = new Label();
+  readonly #done = new Label();
+
+  constructor(
+    frame: HitFrame,
+    readonly probe: ProbeAtSite,
+    readonly isStamped: boolean,
+  ) {
+    this.#frame = frame;
+    this.code = frame.code;
+    this.surroundings = frame.surroundings;
+    this.#terms = new TermCode(frame, probe);
+    this.#counters = frame.surroundings.countersOf(probe.tracepoint);
+  }
+
+  emit(): void {
+    const { program, every = 1, limit, stepping } = this.probe;
+    const { offsets, fixedSize, maxSize } = layOut(program.fields);
+    const isFixed = !hasTail(program.fields);
+    const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
+    const pace = this.surroundings.paceOf?.(this.probe);
+    const passed = new Label();
+
+    this.#passGate();
+    this.#takeWriter();
+    if (pace) emitPassing(this.#frame, pace, passed);
+    if (program.condition) this.#checkCondition(program.condition);
+    if (every > 1) this.#keepOneIn(every);
+    this.#findRoom(RECORD.size + maxSize);
+    if (limit !== undefined) this.#stopAfter(limit);
+    this.#stamp();
+    if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
+    program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
+    this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
+    if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
+    if (stepping) this.#beginStepping(stepping);
+    this.code.bind(this.#releaseWriter);
+    if (pace) emitPacing(this.#frame, pace, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
+    this.code.bind(passed);
+    this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
+    this.code.bind(this.#done);
+  }
+
+  #passGate(): void {
+    const { code } = this;
+    const open = new Label();
+    const join = (): void => {
+      this.#frame.call("join_run");
+      this.#goOnUnlessNull(open, this.#done);
+    };
+    code.mov(rax, advance(this.surroundings.addressOf("gate"), GATE.writers));
+    code.mov(rax, at(rax));
+    code.test(rax, rax);
+    code.jumpIf("e", this.surroundings.followsForks ? this.#frame.aside(join) : this.#done);
+    code.bind(open);
+  }
+
+  /** Starts with the table of writers in rax. */
+  #takeWriter(): void {
+    const { code } = this;
+    const taken = new Label();
+    const claim = (): void => {
+      this.#frame.call("claim_writer", this.#counters, () => code.mov(rax, rsp));
+      code.mov(WRITER_REGISTER, rax);
+      code.test(rax, rax);
+      code.jumpIf("e", this.#done);
+      code.mov(STACK, rsp);
+      code.jmp(taken);
+    };
+    if (this.surroundings.tidOffset === 0) claim();
+    else this.#takeOwnWriter(this.#frame.aside(claim));
+    code.bind(taken);
+  }
+
+  #takeOwnWriter(claim: Label): void {
+    const { code } = this;
+    code.mov(ecx, threadLocal(this.surroundings.tidOffset, 32));
+    // musl clears a thread's id before its last system calls, and zero is the owner of a vacant writer.
+    code.test(ecx, ecx);
+    code.jumpIf("e", claim);
+    code.mov(ebx, ecx);
+    code.and(ebx, NATIVE.WRITER_COUNT - 1);
+    code.emit("Shl_rm32_imm8", ebx, Math.log2(WRITER.size));
+    code.add(WRITER_REGISTER, rax);
+    code.cmp(OWNER, ecx);
+    code.jumpIf("ne", claim);
+    if (this.surroundings.followsForks) {
+      code.mov(rax, advance(this.surroundings.addressOf("gate"), GATE.pid));
+      code.mov(eax, at(rax, 0, 32));
+      code.cmp(at(WRITER_REGISTER, WRITER.pid, 32), eax);
+      code.jumpIf("ne", claim);
+    }
+    code.mov(STACK, rsp);
+    code.or(ecx, NATIVE.WRITER_BUSY);
+    code.mov(OWNER, ecx);
+  }
+
+  #goOnUnlessNull(next: Label, otherwise: Label): void {
+    this.code.test(rax, rax);
+    this.code.jumpIf("ne", next);
+    this.code.jmp(otherwise);
+  }
+
+  /** Leaves the count before this one in rax. */
+  #count(counter: number): void {
+    this.code.mov(rdx, advance(this.#counters, counter));
+    this.code.mov(eax, 1);
+    this.code.locked("Xadd_rm64_r64", at(rdx), rax);
+  }
+
+  #checkCondition(condition: Term): void {
+    const undecided = this.#frame.failure(() => {
+      this.#count(COUNTERS.undecided);
+      this.code.jmp(this.#releaseWriter);
+    });
+    this.#terms.emit(condition, undecided);
+    this.code.test(rax, rax);
+    this.code.jumpIf("e", this.#releaseWriter);
+  }
+
+  #keepOneIn(every: number): void {
+    const { code } = this;
+    this.#count(COUNTERS.passed);
+    code.mov(rcx, every);
+    code.mov(edx, 0);
+    code.emit("Div_rm64", rcx);
+    code.test(rdx, rdx);
+    code.jumpIf("ne", this.#releaseWriter);
+  }
+
+  #findRoom(size: number): void {
+    const { code } = this;
+    const found = new Label();
+    const changeBlock = this.#frame.aside(() => {
+      this.#frame.call("change_block", WRITER_REGISTER, this.#counters);
+      code.mov(RECORD_REGISTER, rax);
+      this.#goOnUnlessNull(found, this.#releaseWriter);
+    });
+    code.mov(RECORD_REGISTER, at(WRITER_REGISTER, WRITER.cursor));
+    code.lea(rax, at(RECORD_REGISTER, size));
+    code.cmp(rax, at(WRITER_REGISTER, WRITER.limit));
+    code.jumpIf("a", changeBlock);
+    code.add(RECORD_REGISTER, WRITER_REGISTER);
+    code.bind(found);
+    if (this.surroundings.cpuFlags.has("3dnowprefetch")) code.emit("Prefetchw_m8", at(RECORD_REGISTER, PREFETCHED));
+  }
+
+  #stopAfter(limit: number): void {
+    const { code } = this;
+    const goOn = new Label();
+    const last = this.#frame.aside(() => {
+      this.#frame.call("request_stop", NATIVE.STOP_LIMIT);
+      code.jmp(goOn);
+    });
+    this.#count(COUNTERS.begun);
+    code.mov(rcx, limit - 1);
+    code.cmp(rax, rcx);
+    code.jumpIf("a", this.#releaseWriter);
+    // The last step ends the run.
+    if (!this.probe.stepping) code.jumpIf("e", last);
+    code.bind(goOn);
+  }
+
+  #beginStepping(stepping: NonNullable<ProbeAtSite["stepping"]>): void {
+    const { code } = this;
+    const { pc, limit = 0 } = this.probe;
+    const rover = code.defer(() => stepping.emitRover(code));
+    this.#frame.call("begin_stepping", () => code.addressInRax(rover), stepping.count, pc, this.#counters, limit);
+  }
+
+  #stamp(): void {
+    const { code } = this;
+    const ticks = at(RECORD_REGISTER, RECORD.ticks);
+    if (this.isStamped) code.mov(ticks, TICKS_REGISTER);
+    else this.#frame.stamp(ticks);
+    const { isRoutine, loadProbe } = this.#frame;
+    if (isRoutine) loadProbe();
+    code.mov(at(RECORD_REGISTER, RECORD.probe, 32), isRoutine ? eax : this.probe.number);
+  }
+
+  /** The host reads no further than the cursor, so it moves last. Without a `length`, the tail gives it. */
+  #publish(length: number | undefined): void {
+    const { code } = this;
+    if (length === undefined) {
+      code.mov(rax, TAIL_REGISTER);
+      code.sub(rax, RECORD_REGISTER);
+    }
+    code.mov(at(RECORD_REGISTER, RECORD.length, 32), length ?? eax);
+    code.add(at(WRITER_REGISTER, WRITER.cursor), length ?? rax);
+  }
+}
+
+/** `isStamped` says that the ticks register holds the time. */
+export function emitHit(frame: HitFrame, probe: ProbeAtSite, isStamped: boolean): void {
+  new Hit(frame, probe, isStamped).emit();
+}

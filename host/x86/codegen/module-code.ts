@@ -1,0 +1,253 @@
+// Generates one module's trampolines: sorts all that is to run there by the instruction at which it runs.
+
+import { NATIVE } from "../../generated/layout.js";
+import type { LiveAddress } from "../../model/address.js";
+import { cached, groupBy } from "../../model/memo.js";
+import type {
+  ModulePlan,
+  PlannedOpening,
+  PlannedPatch,
+  PlannedProbe,
+  PlannedReturn,
+  PlannedSite,
+} from "../../model/plan.js";
+import { addressOfProbe, liveAddressIn, type LoadedPlan } from "../../model/relocation.js";
+import { firstIndexWhere } from "../../model/search.js";
+import { type Term, TermNumbering } from "../../model/term.js";
+import { SYSCALL_BYTES } from "../function-ranges.js";
+import { addressOf, type Assembler } from "./assembler.js";
+import type { Surroundings } from "./hit-frame.js";
+import type { ProbeAtSite } from "./hit.js";
+import { emitEntryValues, emitLookAtWatches, emitNotice } from "./hooks.js";
+import { type CallKind, callSizeOf } from "./open-calls.js";
+import { SharedHits } from "./shared-hits.js";
+import { emitRover, type RovingProbe } from "./signal-probes.js";
+import { emitGuardHook, emitProcessHook } from "./system-call-hook.js";
+import type { SiteContext } from "./term-code.js";
+import { emptyStation, type Station } from "./trampoline-body.js";
+import { type Hook, type LinkedTrampolines, Trampolines } from "./trampolines.js";
+
+const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
+/** Where a tracepoint has up to this many probes, each has code of its own, which is the quickest. */
+const MOST_UNSHARED = 500;
+const entryValues = new TermNumbering();
+
+/** What the code is for. */
+export interface Loading {
+  readonly plan: LoadedPlan;
+  /** The number of the plan's first probe. */
+  readonly firstProbe: number;
+  readonly surroundings: Surroundings;
+}
+
+/** Code that does not know its own address yet. */
+export interface GeneratedCode {
+  readonly size: number;
+  /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
+  readonly liftable: ReadonlyMap<number, LiveAddress> | undefined;
+  /** `rover` is the function for the hits of watches and fatal signals, where this module holds it. */
+  link(base: LiveAddress): LinkedTrampolines & { readonly rover: LiveAddress | undefined };
+}
+
+interface ProbeHook extends Hook {
+  /** The numbers of its probes, where it does nothing that anything else counts on. */
+  readonly plainHits?: readonly number[] | undefined;
+}
+
+/** A glob has so many plain hits that each is spelled out only while its code is written. */
+interface Stop extends Omit<Hook, "emit"> {
+  /** Indexes of the plan's probes. */
+  hits: readonly number[];
+  /** All else that happens there. */
+  station: Station | undefined;
+}
+
+class ModuleHooks {
+  readonly #stops = { call: new Map<number, Stop>(), instruction: new Map<number, Stop>() };
+  readonly #shared: SharedHits;
+  readonly #allStops: Stop[] = [];
+  readonly #calls = new Map<PlannedOpening, CallKind>();
+  readonly #tables = new Map<number, LiveAddress>();
+
+  constructor(
+    readonly module: ModulePlan,
+    readonly loading: Loading,
+  ) {
+    const { probes } = loading.plan;
+    // A hit that comes as a signal may have interrupted a trampoline, whose address must then tell of its site.
+    const byTracepoint = probes.every(({ hookedAt }) => hookedAt) ? groupBy(probes, (it) => it.tracepoint) : [];
+    const large = [...byTracepoint].flatMap(([tracepoint, { length }]) => (length > MOST_UNSHARED ? tracepoint : []));
+    this.#shared = new SharedHits(loading.surroundings, new Set(large));
+  }
+
+  all(): ProbeHook[] {
+    const { module } = this;
+    const { plan, surroundings } = this.loading;
+    const entries = Array.from(module.entries, ([entry, { hookedAt, values }]): Hook => {
+      const kept = new Map(values.map((value) => [this.#slotOf(entry, value), value]));
+      return { address: hookedAt, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
+    });
+    plan.probes.forEach((probe, index) => {
+      if (probe.hookedAt === undefined || probe.module !== module.module) return;
+      if (probe.extras?.ending) return this.#addReturn(probe, probe.extras.ending, index);
+      const stop = this.#stopAt(probe.hookedAt, probe.kind === "call");
+      // A push would make room for many more.
+      stop.hits = stop.hits.concat(index);
+    });
+    const checks = module.watchChecks.map((address): Hook => {
+      return { address, stage: "instruction", emit: (code) => emitLookAtWatches(code, surroundings) };
+    });
+    for (const relay of module.relays) this.#stationAt(relay.hookedAt, relay.role === "arrive").relays.push(relay);
+    const notices = module.notices.map(({ hookedAt, routine }): Hook => {
+      return { address: hookedAt, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
+    });
+    const systemCalls = module.systemCalls.flatMap((address): Hook[] => {
+      const after = this.#live(address + SYSCALL_BYTES.length);
+      const hooks: Hook[] = [
+        { address, stage: "system-call", emit: (code) => emitProcessHook(code, surroundings) },
+        { address, stage: "guard", emit: (code) => emitGuardHook(code, surroundings, after) },
+      ];
+      return plan.guard === "none" ? hooks.slice(0, 1) : hooks;
+    });
+    return [...entries, ...checks, ...this.#allStops.map((stop) => this.#hookAt(stop)), ...notices, ...systemCalls];
+  }
+
+  /** The probes of the process's watches and of its fatal signals. */
+  eventProbes(): RovingProbe[] {
+    return this.#rovingProbes(
+      ({ kind }) => kind === "watch" || kind === "signal",
+      ({ kind, tracepoint }) => BigInt(kind === "signal" ? NATIVE.FATAL_CAUSE : tracepoint),
+    );
+  }
+
+  #live(address: number): LiveAddress {
+    return liveAddressIn(this.loading.plan, { module: this.module.module, address });
+  }
+
+  #slotOf(entry: number, value: Term): number {
+    return this.loading.surroundings.slotOf(`${this.#live(entry)} ${entryValues.of(value)}`);
+  }
+
+  #stopAt(address: number, callsOnly: boolean): Stop {
+    const stage = callsOnly ? "call" : "instruction";
+    let stop = this.#stops[stage].get(address);
+    if (stop) return stop;
+    this.#stops[stage].set(address, (stop = { address, stage, hits: [], station: undefined }));
+    this.#allStops.push(stop);
+    return stop;
+  }
+
+  #stationAt(address: number, callsOnly: boolean): Station {
+    return (this.#stopAt(address, callsOnly).station ??= emptyStation());
+  }
+
+  #hookAt(stop: Stop): ProbeHook {
+    const { address, stage, hits, station } = stop;
+    const { plan, firstProbe, surroundings } = this.loading;
+    // Only a new plan lowers a semaphore, and until then the patch is what shows that its library is still there.
+    const hasSemaphore = (index: number): boolean => plan.probes[index]!.extras?.semaphore !== undefined;
+    const isPlain = surroundings.paceOf && !station && !hits.some(hasSemaphore);
+    const plainHits = isPlain ? hits.map((index) => firstProbe + index) : undefined;
+    return { address, stage, plainHits, emit: (code) => this.#emitStop(code, stop) };
+  }
+
+  #emitStop(code: Assembler, { hits, station = emptyStation() }: Stop): void {
+    for (const index of hits) station.hits.push(this.#probeAt(index));
+    this.#shared.emit(code, station);
+  }
+
+  #contextOf({ frameAddress, isGo, functionEntry: entry }: PlannedSite): SiteContext {
+    const entrySlot = (value: Term): number | undefined =>
+      entry !== undefined && this.module.entries.has(entry) ? this.#slotOf(entry, value) : undefined;
+    return { frameAddress, isGo, entrySlot };
+  }
+
+  #probeAt(index: number): ProbeAtSite {
+    const { plan, firstProbe } = this.loading;
+    const probe = plan.probes[index]!;
+    const { tracepoint, program, every, limit, method, hookedAt } = probe;
+    const { frameAddress, isGo, entrySlot } = this.#contextOf(probe);
+    const [pc, number, isTrap] = [addressOfProbe(plan, probe), firstProbe + index, method === "trap" && !!hookedAt];
+    const stepping = this.#steppingOf(probe);
+    return { pc, frameAddress, isGo, entrySlot, number, tracepoint, program, every, limit, isTrap, stepping };
+  }
+
+  /** `keyOf` says which events each is for. */
+  #rovingProbes(
+    isWanted: (probe: PlannedProbe) => boolean,
+    keyOf: (probe: PlannedProbe) => bigint | undefined,
+  ): RovingProbe[] {
+    return this.loading.plan.probes.flatMap((probe, index) =>
+      isWanted(probe) ? [{ ...this.#probeAt(index), key: keyOf(probe) }] : [],
+    );
+  }
+
+  #steppingOf(hit: PlannedProbe): ProbeAtSite["stepping"] {
+    const count = hit.extras?.stepCount;
+    if (count === undefined) return undefined;
+    const steps = this.#rovingProbes(
+      ({ extras }) => extras?.after === hit,
+      ({ extras, address }) => (extras!.isRoving ? undefined : this.#live(address)),
+    );
+    return { count, emitRover: (code) => emitRover(code, this.loading.surroundings, "pc", steps) };
+  }
+
+  #addReturn(probe: PlannedProbe, { opening, callKey, isShared, isTailCall }: PlannedReturn, index: number): void {
+    const station = this.#stationAt(probe.hookedAt!, probe.kind === "call");
+    const call = cached(this.#calls, opening, () => this.#open(opening, probe.tracepoint));
+    const ending = { ...this.#probeAt(index), call, key: callKey, isShared, isDeferred: isTailCall };
+    // A library call that is a jump begins and ends at one instruction.
+    const isExit = opening.kind === "call" || opening.address === probe.address;
+    (isExit ? station.exits : station.resumptions).push(ending);
+  }
+
+  #open(opening: PlannedOpening, tracepoint: number): CallKind {
+    const { surroundings } = this.loading;
+    const { program, position, callKey, when } = opening;
+    const [pc, size] = [this.#live(opening.address), callSizeOf(program)!];
+    const kind = {
+      ...program,
+      opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
+      size,
+      table: cached(this.#tables, size, () => surroundings.callTable(size)),
+      nanosecondsATick: surroundings.nanosecondsATick(),
+    };
+    const { openings } = this.#stationAt(opening.hookedAt!, opening.kind === "call");
+    openings.push({ ...this.#contextOf(opening), pc, kind, key: callKey, when });
+    return kind;
+  }
+}
+
+/** The probes that can be taken out by undoing their patches alone, with no new plan. */
+function findLiftable(
+  { module, patches }: ModulePlan,
+  plan: LoadedPlan,
+  hooks: readonly ProbeHook[],
+): GeneratedCode["liftable"] {
+  const startOf = ({ instructions }: PlannedPatch): number => instructions[0]!.address;
+  const patchOf = ({ address }: ProbeHook): PlannedPatch =>
+    patches[firstIndexWhere(patches, (it) => startOf(it) > address) - 1]!;
+  const pinned = new Set(hooks.filter(({ plainHits }) => !plainHits).map(patchOf));
+  const liftable = new Map<number, LiveAddress>();
+  for (const hook of hooks) {
+    const patch = patchOf(hook);
+    if (patch.isShared || pinned.has(patch)) continue;
+    for (const number of hook.plainHits!)
+      liftable.set(number, liveAddressIn(plan, { module, address: startOf(patch) }));
+  }
+  return liftable;
+}
+
+export function generateCode(planned: ModulePlan, loading: Loading): GeneratedCode {
+  const { plan, surroundings } = loading;
+  const sorter = new ModuleHooks(planned, loading);
+  const hooks = sorter.all();
+  const trampolines = new Trampolines(planned, plan.loaded.get(planned.module)!.bias, hooks);
+  const eventProbes = planned === plan.modules[0] ? sorter.eventProbes() : [];
+  const rover = eventProbes[0] && trampolines.append((code) => emitRover(code, surroundings, "cause", eventProbes));
+  return {
+    size: trampolines.size,
+    liftable: surroundings.paceOf && findLiftable(planned, plan, hooks),
+    link: (base) => ({ ...trampolines.link(base), rover: rover && addressOf(rover, base) }),
+  };
+}

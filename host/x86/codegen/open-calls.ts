@@ -1,0 +1,188 @@
+// The code that keeps track of calls whose returns are traced. native/runtime/calls.c has the tables.
+
+import { NATIVE, OPEN_CALL } from "../../generated/layout.js";
+import type { LiveAddress } from "../../model/address.js";
+import type { Field, OpeningProgram } from "../../model/probe.js";
+import { hasTail, layOut, WORD } from "../../model/record-layout.js";
+import { missing, plus, register, type Term } from "../../model/term.js";
+import { Label } from "./assembler.js";
+import { FieldCode } from "./field-code.js";
+import {
+  CALL_REGISTER,
+  type Emitter,
+  type HitFrame,
+  RECORD_REGISTER,
+  TAIL_REGISTER,
+  TICKS_REGISTER,
+} from "./hit-frame.js";
+import { al, at, eax, edx, rax, rcx, rdx, type Register } from "./operands.js";
+import { type SiteContext, TermCode } from "./term-code.js";
+
+/** One kind of call: those of one function, for one tracepoint. */
+export interface CallKind extends OpeningProgram {
+  /** Tells its calls from others at the same frame. */
+  readonly opener: number;
+  /** Which table they go in, by `callSizeOf`. */
+  readonly size: number;
+  readonly table: LiveAddress;
+  readonly nanosecondsATick: number;
+}
+
+export interface OpeningAtSite extends SiteContext {
+  readonly kind: CallKind;
+  readonly pc: LiveAddress;
+  readonly key: Term;
+  readonly when: Term | undefined;
+}
+
+/** At a function's first instruction, and at each of its exits. */
+export const FRAME_AT_EDGE = plus(register("rsp"), WORD);
+export const NO_SITE: SiteContext = { frameAddress: missing("not needed"), entrySlot: () => undefined };
+
+const HALF_WORD_BITS = 32;
+
+const slotBits = (size: number): number => NATIVE.SMALLEST_CALL_BITS + NATIVE.CALL_SIZE_STEP_BITS * size;
+
+/** Undefined where what is kept of a call fits in no table. */
+export function callSizeOf({ words, kept }: OpeningProgram): number | undefined {
+  const bytes = OPEN_CALL.size + layOut(words).maxSize + layOut(kept).maxSize;
+  return Array.from({ length: NATIVE.CALL_SIZES }, (_, size) => size).find((size) => bytes <= 2 ** slotBits(size));
+}
+
+/** From a key in rax: leaves its tag in rdx, and its first slot in `slot`. rax is kept in rcx. */
+function emitFirstSlot(frame: HitFrame, { opener, size, table }: CallKind, slot: Register): void {
+  const { code } = frame;
+  code.mov(rcx, rax);
+  code.mov(rdx, rax);
+  code.emit("Shr_rm64_imm8", rdx, NATIVE.CALL_STACK_BITS);
+  code.emit("Imul_r32_rm32_imm32", edx, edx, NATIVE.CALL_STACK_SPREAD);
+  code.emit("Shr_rm64_imm8", rax, NATIVE.CALL_FRAME_BITS);
+  code.add(eax, edx);
+  code.emit("Shl_rm32_imm8", eax, slotBits(size));
+  code.and(eax, NATIVE.CALL_TABLE_SIZE - 1);
+  code.mov(slot, table);
+  code.add(slot, rax);
+  code.mov(rdx, rcx);
+  code.emit("Shl_rm64_imm8", rdx, NATIVE.CALL_OPENER_BITS);
+  code.or(rdx, opener);
+}
+
+function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", { size, opener }: CallKind): void {
+  frame.call(routine, size, () => frame.code.mov(rax, rcx), opener);
+}
+
+function emitFields(fields: FieldCode, list: readonly Field[], start: number): void {
+  const { offsets } = layOut(list);
+  list.forEach((field, index) => fields.emit(field, start + offsets[index]!));
+}
+
+/** The station has read the clock. */
+export function emitOpening(frame: HitFrame, opening: OpeningAtSite): void {
+  const { code } = frame;
+  const { kind, key, when, pc } = opening;
+  const terms = new TermCode(frame, opening);
+  const [claimed, done] = [new Label(), new Label()];
+  const failure = frame.failure(() => code.jmp(done));
+  const elsewhere = frame.aside(() => {
+    askRuntime(frame, "open_call", kind);
+    code.mov(RECORD_REGISTER, rax);
+    code.test(rax, rax);
+    code.jumpIf("ne", claimed);
+    code.jmp(done);
+  });
+  if (when) terms.goOnIf(when, done);
+  terms.emit(key, failure);
+  emitFirstSlot(frame, kind, RECORD_REGISTER);
+  code.mov(eax, 0);
+  code.locked("Cmpxchg_rm64_r64", at(RECORD_REGISTER, OPEN_CALL.tag), rdx);
+  code.jumpIf("ne", elsewhere);
+  code.bind(claimed);
+
+  const keptStart = OPEN_CALL.size + layOut(kind.words).fixedSize;
+  const fixedEnd = keptStart + layOut(kind.kept).fixedSize;
+  const length = at(RECORD_REGISTER, OPEN_CALL.length, 32);
+  code.mov(at(RECORD_REGISTER, OPEN_CALL.began), TICKS_REGISTER);
+  code.mov(at(RECORD_REGISTER, OPEN_CALL.has_returned, 32), 0);
+  emitFields(new FieldCode(frame, terms, pc), kind.words, OPEN_CALL.size);
+  if (hasTail(kind.kept)) code.lea(TAIL_REGISTER, at(RECORD_REGISTER, fixedEnd));
+  emitFields(new FieldCode(frame, terms, pc), kind.kept, keptStart);
+  if (hasTail(kind.kept)) {
+    code.lea(rax, at(TAIL_REGISTER, -OPEN_CALL.size));
+    code.sub(rax, RECORD_REGISTER);
+    code.mov(length, eax);
+  } else {
+    code.mov(length, fixedEnd - OPEN_CALL.size);
+  }
+  code.bind(done);
+}
+
+/** Points the call register at the open call, or at one that never began. */
+export function emitFinding(frame: HitFrame, kind: CallKind, key: Term): void {
+  const { code } = frame;
+  const found = new Label();
+  const unknown = frame.failure(() => {
+    code.mov(CALL_REGISTER, frame.surroundings.addressOf("no_call"));
+    code.jmp(found);
+  });
+  const elsewhere = frame.aside(() => {
+    askRuntime(frame, "find_call", kind);
+    code.mov(CALL_REGISTER, rax);
+    code.jmp(found);
+  });
+  new TermCode(frame, NO_SITE).emit(key, unknown);
+  emitFirstSlot(frame, kind, CALL_REGISTER);
+  code.cmp(at(CALL_REGISTER, OPEN_CALL.tag), rdx);
+  code.jumpIf("ne", elsewhere);
+  code.bind(found);
+}
+
+export function emitClosing({ code }: HitFrame): void {
+  code.mov(at(CALL_REGISTER, OPEN_CALL.tag), 0);
+}
+
+function frameAtEdge(frame: HitFrame): Emitter {
+  return () => frame.loadProgramStack(rax, WORD);
+}
+
+/** Has `closer` called when the callee returns; or now, if the call cannot wait. */
+export function emitDeferral(frame: HitFrame, { size }: CallKind, closer: Label): void {
+  const { code } = frame;
+  const done = new Label();
+  const now = frame.aside(() => {
+    emitClockReading(frame);
+    code.call(closer);
+    code.jmp(done);
+  });
+  frame.call("defer_call", size, frameAtEdge(frame), CALL_REGISTER, () => code.addressInRax(closer));
+  code.test(al, al);
+  code.jumpIf("e", now);
+  emitClosing(frame);
+  code.bind(done);
+}
+
+/** Records the return of each call that was deferred to this frame. */
+export function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void {
+  const { code } = frame;
+  const next = code.bind();
+  const close = frame.aside(() => {
+    code.mov(CALL_REGISTER, rax);
+    emitClockReading(frame);
+    code.emit("Call_rm64", at(CALL_REGISTER, OPEN_CALL.closer));
+    code.jmp(next);
+  });
+  frame.call("take_deferred_call", frameAtEdge(frame), Number(hasReturned));
+  code.test(rax, rax);
+  code.jumpIf("ne", close);
+}
+
+export function emitChainNotice(frame: HitFrame, routine: "check_chain" | "pass_chain_on"): void {
+  frame.call(routine, frameAtEdge(frame));
+}
+
+/** Into the ticks register. */
+export function emitClockReading({ code }: HitFrame): void {
+  code.emit("Rdtsc");
+  code.emit("Shl_rm64_imm8", rdx, HALF_WORD_BITS);
+  code.or(rax, rdx);
+  code.mov(TICKS_REGISTER, rax);
+}

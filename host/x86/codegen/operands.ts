@@ -1,0 +1,62 @@
+import iced = require("iced-x86");
+import { GENERAL_REGISTERS, type GeneralRegister } from "../../model/registers.js";
+
+export type Bits = 8 | 16 | 32 | 64;
+
+export interface Register {
+  readonly kind: "register";
+  readonly id: iced.Register;
+  readonly bits: number;
+}
+
+export interface Memory {
+  readonly kind: "memory";
+  readonly base: iced.Register;
+  readonly offset: number;
+  readonly bits: Bits;
+  readonly segment: iced.Register;
+}
+
+export type Operand = Register | Memory | number | bigint;
+
+function named(name: string): Register {
+  const id = iced.Register[name.toUpperCase() as keyof typeof iced.Register];
+  return { kind: "register", id, bits: 8 * iced.RegisterExt.size(id) };
+}
+
+export const general = Object.fromEntries(GENERAL_REGISTERS.map((name) => [name, named(name)])) as Record<
+  GeneralRegister,
+  Register
+>;
+export const { rax, rbx, rcx, rdx, rsi, rdi, rsp, r8, r10, r12, r13, r14, r15 } = general;
+export const eax = named("eax");
+export const ebx = named("ebx");
+export const ecx = named("ecx");
+export const edx = named("edx");
+export const ax = named("ax");
+export const al = named("al");
+export const cl = named("cl");
+export const xmm0 = named("xmm0");
+
+export const xmm = (index: number): Register => named(`xmm${index}`);
+export const ymm = (index: number): Register => named(`ymm${index}`);
+
+/** rax, or the part of it that holds `size` bytes. */
+export function accumulator(size: number): Register {
+  return { 1: al, 2: ax, 4: eax }[size] ?? rax;
+}
+
+export function at(base: Register, offset = 0, bits: Bits = 64): Memory {
+  return { kind: "memory", base: base.id, offset, bits, segment: iced.Register.None };
+}
+
+/** Its displacement is filled in when the code is linked. */
+export const RELATIVE: Memory = { ...at(rax), base: iced.Register.RIP };
+
+export function threadLocal(offset: number, bits: Bits): Memory {
+  return { kind: "memory", base: iced.Register.None, offset, bits, segment: iced.Register.FS };
+}
+
+export function fitsInt32(value: bigint): boolean {
+  return BigInt.asIntN(32, value) === BigInt.asIntN(64, value);
+}

@@ -1,0 +1,41 @@
+// A condition on registers alone is tested before a station saves all that a hit needs.
+
+import { type BinaryOperator, subterms, type Term } from "../../model/term.js";
+import { type Assembler, Label } from "./assembler.js";
+import { HitFrame, type Surroundings } from "./hit-frame.js";
+import { NO_SITE } from "./open-calls.js";
+import { rax } from "./operands.js";
+import { TermCode } from "./term-code.js";
+
+const DIVISIONS: readonly BinaryOperator[] = ["divideSigned", "divideUnsigned", "remainderSigned", "remainderUnsigned"];
+
+function isPlain(term: Term): boolean {
+  if (term.op === "register") return term.register !== "eflags";
+  if (term.op === "binary") return !DIVISIONS.includes(term.operator);
+  return term.op === "constant" || term.op === "unary" || term.op === "select";
+}
+
+/** It cannot fail, it changes nothing, and it needs no register but rax and rcx. */
+export function canScreen(condition: Term): boolean {
+  return [...subterms([condition])].every(isPlain);
+}
+
+/** The station goes out of the way, and runs only where the condition holds. */
+export function emitScreened(code: Assembler, surroundings: Surroundings, condition: Term, station: () => void): void {
+  const frame = new HitFrame(code, surroundings);
+  const after = new Label();
+  const holds = code.defer(() => {
+    frame.leave(false);
+    station();
+    code.jmp(after);
+  });
+  frame.enter(["rcx"], false);
+  new TermCode(frame, NO_SITE).emit(
+    condition,
+    frame.failure(() => code.jmp(holds)),
+  );
+  code.test(rax, rax);
+  code.jumpIf("ne", holds);
+  frame.leave();
+  code.bind(after);
+}

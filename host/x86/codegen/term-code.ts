@@ -1,0 +1,277 @@
+// Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
+
+import { NATIVE } from "../../generated/layout.js";
+import { PAGE_SIZE } from "../../model/address.js";
+import type { Field } from "../../model/probe.js";
+import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
+import { RED_ZONE } from "../../model/registers.js";
+import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
+import { type Assembler, Label, loadInto } from "./assembler.js";
+import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
+import { type Argument, type Emitter, type Failure, type HitFrame, OWNER, RECORD_REGISTER } from "./hit-frame.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, rsi } from "./operands.js";
+import { emitBinary, emitUnary } from "./operators.js";
+import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
+
+export interface SiteContext {
+  readonly frameAddress: Term;
+  readonly isGo?: boolean;
+  /** The code is a rover's, with the registers in a signal's context at rdi, and the event at rsi. */
+  readonly isRoving?: boolean;
+  /** At a return. */
+  readonly call?: EndingCall;
+  /** At a return that is a jump: the hit is when the callee returns. */
+  readonly isDeferred?: boolean;
+  /** The slot in which the function's entry keeps this register. Undefined where it could not be patched. */
+  entrySlot(value: Term): number | undefined;
+}
+
+export class TermCode {
+  readonly #frame: HitFrame;
+  readonly #code: Assembler;
+  readonly site: SiteContext;
+  readonly #numbering = new TermNumbering();
+  /** Offsets are from the start of the record. */
+  readonly #recordedWords = new Map<number, { offset: number; canFail: boolean }>();
+  readonly #recordedBlocks = new Map<number, { offset: number; start: bigint; size: number }[]>();
+
+  constructor(frame: HitFrame, site: SiteContext) {
+    this.#frame = frame;
+    this.#code = frame.code;
+    this.site = site;
+  }
+
+  /** From now on, what this field holds is taken from the record. */
+  noteRecorded(field: Field, offset: number): void {
+    if (field.kind === "word" || field.kind === "result") {
+      this.#recordedWords.set(this.#numbering.of(field.term), { offset, canFail: field.kind === "result" });
+    } else if (field.kind === "block") {
+      const { key, start } = this.#split(field.address);
+      this.#recordedBlocks.set(key, [...(this.#recordedBlocks.get(key) ?? []), { offset, start, size: field.size }]);
+    }
+  }
+
+  emitter(term: Term, failure: Failure): Emitter {
+    return () => this.emit(term, failure);
+  }
+
+  /** Goes to `otherwise` where the term is zero or fails. */
+  goOnIf(term: Term, otherwise: Label): void {
+    this.emit(
+      term,
+      this.#frame.failure(() => this.#code.jmp(otherwise)),
+    );
+    this.#code.test(rax, rax);
+    this.#code.jumpIf("e", otherwise);
+  }
+
+  emit(term: Term, failure: Failure): void {
+    const code = this.#code;
+    const { call, isRoving = false } = this.site;
+    const recorded = this.#recordedWords.get(this.#numbering.of(term));
+    if (recorded && term.op !== "register") {
+      if (recorded.canFail) this.#failIfFlagged(at(RECORD_REGISTER, recorded.offset + WORD, 32), failure);
+      return code.mov(rax, at(RECORD_REGISTER, recorded.offset));
+    }
+    switch (term.op) {
+      case "constant":
+        return code.mov(rax, term.value);
+      case "register":
+        return emitRegister(this.#frame, isRoving, term.register);
+      case "vector":
+        return emitVector(this.#frame, isRoving, term, failure);
+      case "x87":
+        return emitX87(this.#frame, isRoving, term);
+      case "load":
+        return this.#load(term.address, term.size, failure);
+      case "unary":
+        this.emit(term.operand, failure);
+        return emitUnary(code, term.operator);
+      case "binary":
+        this.#operands(term.left, term.right, failure);
+        return emitBinary(this.#frame, term.operator, failure);
+      case "select":
+        return this.#select(term, failure);
+      case "missing":
+        return this.#frame.fail(failure);
+      case "threadId":
+        code.mov(eax, OWNER);
+        return code.and(eax, ~NATIVE.WRITER_BUSY);
+      case "event":
+        return code.mov(rax, at(rsi, term.offset));
+      case "processor":
+        return this.#frame.call("read_processor");
+      case "threadTime":
+        return this.#frame.call("read_thread_time");
+      case "call":
+        return call ? emitCallPart(this.#frame, call, term.part, failure) : this.#frame.fail(failure);
+      case "atEntry":
+        return call ? this.#fromOpening(call, term.value, failure) : this.#atEntry(term.value, failure);
+      case "state":
+        return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
+      case "compareText":
+        this.#frame.call("compare_text", ...this.#text(term.left, failure), ...this.#text(term.right, failure));
+        return this.#failUnlessOk(failure);
+    }
+  }
+
+  /**
+   * With an address in rax: runs `direct` where `size` bytes there are in the site's frame, and `checked` elsewhere.
+   * rax is intact for `direct`.
+   */
+  readFrameOrElse(address: Term, size: number, direct: () => void, checked: (address: Emitter) => void): void {
+    const code = this.#code;
+    const access = this.site.isRoving ? "no" : frameAccess(address, size, this.site.frameAddress);
+    const keptAddress = (): void => code.mov(rax, rcx);
+    const viaRuntime = (): void => {
+      code.mov(rcx, rax);
+      checked(keptAddress);
+    };
+    if (access === "certain") return direct();
+    if (access === "no") return viaRuntime();
+
+    const done = new Label();
+    const outside = this.#frame.aside(() => {
+      viaRuntime();
+      code.jmp(done);
+    });
+    this.#frame.loadProgramStack(rcx, -RED_ZONE);
+    code.mov(rdx, rax);
+    code.sub(rdx, rcx);
+    code.cmp(rdx, LARGEST_FRAME);
+    code.jumpIf("a", outside);
+    // Arguments on the stack lie just above the frame, mostly in the page that holds the return address.
+    code.mov(rdx, rax);
+    this.#registerPlusOffset(this.site.frameAddress, -1);
+    code.or(rax, PAGE_SIZE - 1);
+    code.lea(rcx, at(rdx, size - 1));
+    code.cmp(rcx, rax);
+    code.mov(rax, rdx);
+    code.jumpIf("a", outside);
+    direct();
+    code.bind(done);
+  }
+
+  #registerPlusOffset(term: Term, more: number): void {
+    const { base, offset } = splitOffset(term);
+    if (base?.op !== "register") throw new TypeError("a frame that is read directly has its address in a register");
+    emitRegister(this.#frame, false, base.register);
+    this.#code.add(rax, Number(offset) + more);
+  }
+
+  #split(address: Term): { key: number; start: bigint } {
+    const { base, offset } = splitOffset(address);
+    return { key: base ? this.#numbering.of(base) : -1, start: offset };
+  }
+
+  #failIfFlagged(status: Memory, failure: Failure): void {
+    this.#code.test(status, STATUS_FAILED);
+    this.#frame.failIf("ne", failure);
+  }
+
+  #failUnlessOk(failure: Failure): void {
+    this.#code.test(edx, edx);
+    this.#frame.failIf("e", failure);
+  }
+
+  #load(address: Term, size: number, failure: Failure): void {
+    const code = this.#code;
+    const { key, start } = this.#split(address);
+    const block = this.#recordedBlocks
+      .get(key)
+      ?.find((block) => start >= block.start && start + BigInt(size) <= block.start + BigInt(block.size));
+    if (block) {
+      // A field that failed has a length of zero.
+      const within = Number(start - block.start);
+      code.mov(eax, at(RECORD_REGISTER, block.offset + WORD, 32));
+      code.and(eax, STATUS_LENGTH_MASK);
+      code.cmp(eax, within + size);
+      this.#frame.failIf("b", failure);
+      return loadInto(code, at(RECORD_REGISTER, block.offset + 2 * WORD + within), size);
+    }
+    this.emit(address, failure);
+    this.readFrameOrElse(
+      address,
+      size,
+      () => loadInto(code, at(rax), size),
+      (from) => {
+        this.#frame.call("read_word", from, size);
+        this.#failUnlessOk(failure);
+      },
+    );
+  }
+
+  /** Leaves `left` in rax and `right` in rcx. */
+  #operands(left: Term, right: Term, failure: Failure): void {
+    this.emit(left, failure);
+    if (right.op === "constant") return this.#code.mov(rcx, right.value);
+    this.#frame.push(rax);
+    this.emit(right, failure);
+    this.#code.mov(rcx, rax);
+    this.#frame.pop(rax);
+  }
+
+  #select({ condition, then, otherwise }: Extract<Term, { op: "select" }>, failure: Failure): void {
+    const code = this.#code;
+    const isZero = new Label();
+    const done = new Label();
+    this.emit(condition, failure);
+    code.test(rax, rax);
+    code.jumpIf("e", isZero);
+    this.emit(then, failure);
+    code.jmp(done);
+    code.bind(isZero);
+    this.emit(otherwise, failure);
+    code.bind(done);
+  }
+
+  #fromOpening(call: EndingCall, value: Term, failure: Failure): void {
+    const number = this.#numbering.of(value);
+    const index = call.words.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
+    if (index >= 0) emitKeptWord(this.#frame, call, index, failure);
+    else if (value.op === "constant") this.emit(value, failure);
+    else this.#frame.fail(failure);
+  }
+
+  #threadState({ name, update }: Extract<Term, { op: "state" }>, failure: Failure): void {
+    const frame = this.#frame;
+    frame.call(
+      "update_thread_variable",
+      this.emitter({ op: "threadId" }, failure),
+      frame.surroundings.stateVariable(name),
+      update ? this.emitter(update.operand, failure) : 0,
+      Number(update?.kind !== "set"),
+    );
+    this.#failUnlessOk(failure);
+  }
+
+  #atEntry(value: Term, failure: Failure): void {
+    const slot = this.site.entrySlot(value);
+    if (slot === undefined) return this.#frame.fail(failure);
+    this.#frame.call("recall_entry_value", this.emitter(this.site.frameAddress, failure), slot);
+    this.#failUnlessOk(failure);
+  }
+
+  #state({ name, update }: Extract<Term, { op: "state" }>, failure: Failure): void {
+    const code = this.#code;
+    if (update) this.emit(update.operand, failure);
+    code.mov(rdx, this.#frame.surroundings.stateVariable(name));
+    if (!update) return code.mov(rax, at(rdx));
+    if (update.kind === "set") return code.mov(at(rdx), rax);
+    code.mov(rcx, rax);
+    code.locked("Xadd_rm64_r64", at(rdx), rcx);
+    code.add(rax, rcx);
+  }
+
+  /** An address, a length and flags, as `compare_text` takes them. */
+  #text(text: Text, failure: Failure): Argument[] {
+    if (text.kind === "memory") {
+      const flags = text.terminated ? NATIVE.TEXT_TERMINATED : 0;
+      return [this.emitter(text.address, failure), this.emitter(text.length, failure), flags];
+    }
+    const literal = this.#code.defer(() => this.#code.data(text.bytes));
+    const address = (): void => this.#code.addressInRax(literal);
+    return [address, text.bytes.length, NATIVE.TEXT_LITERAL];
+  }
+}

@@ -1,0 +1,174 @@
+// All that tracepoints do at one instruction, within one saving of the registers.
+
+import { OPEN_CALL } from "../../generated/layout.js";
+import type { Relay } from "../../model/plan.js";
+import { termsOf } from "../../model/probe.js";
+import { hasTail } from "../../model/record-layout.js";
+import type { GeneralRegister } from "../../model/registers.js";
+import { subterms, type Term } from "../../model/term.js";
+import { termsIn } from "../frame-access.js";
+import { type Assembler, Label } from "./assembler.js";
+import { emitChoices } from "./dispatch.js";
+import { CALL_REGISTER, HitFrame, type Surroundings } from "./hit-frame.js";
+import { emitHit, type ProbeAtSite } from "./hit.js";
+import {
+  type CallKind,
+  emitChainNotice,
+  emitClockReading,
+  emitClosing,
+  emitDeferral,
+  emitDeferredReturns,
+  emitFinding,
+  emitOpening,
+  NO_SITE,
+  type OpeningAtSite,
+} from "./open-calls.js";
+import { at } from "./operands.js";
+import { canScreen, emitScreened } from "./predicate-fast-path.js";
+import { TermCode } from "./term-code.js";
+
+export interface ReturnAtSite extends ProbeAtSite {
+  readonly call: CallKind;
+  readonly key: Term;
+  /** It is a hit only where its call is known to be open. */
+  readonly isShared: boolean;
+  /** It is a jump, and the hit is when the callee returns. */
+  readonly isDeferred: boolean;
+}
+
+/** In the order in which they happen. */
+export interface Station {
+  /** Of a system call or a library call that has just ended. */
+  readonly resumptions: ReturnAtSite[];
+  readonly hits: ProbeAtSite[];
+  readonly openings: OpeningAtSite[];
+  readonly exits: ReturnAtSite[];
+  readonly relays: Relay[];
+}
+
+const FOR_HITS: readonly GeneralRegister[] = ["rcx", "rdx", "rbx", "r12"];
+/** A deferred return is recorded within another station's frame, so both must have this one, with the whole flags. */
+const EVERYTHING: readonly GeneralRegister[] = [...FOR_HITS, "r13", "r14", "r15"];
+
+export function emptyStation(): Station {
+  return { resumptions: [], hits: [], openings: [], exits: [], relays: [] };
+}
+
+export function hasOnlyHits({ resumptions, openings, exits, relays }: Station): boolean {
+  return resumptions.length + openings.length + exits.length + relays.length === 0;
+}
+
+function enter(frame: HitFrame, { resumptions, hits, openings, exits, relays }: Station): void {
+  if (exits.some((exit) => exit.isDeferred) || relays.some(({ role }) => role === "return" || role === "leave"))
+    return frame.enter(EVERYTHING, true);
+  const programs = [...resumptions, ...hits, ...exits].map((probe) => probe.program);
+  const kinds = openings.map((opening) => opening.kind);
+  const terms = [
+    ...programs.flatMap((program) => [...termsIn(program)]),
+    ...subterms([...openings, ...relays].flatMap(({ when }) => when ?? [])),
+    ...subterms(kinds.flatMap(({ words, kept }) => [...words, ...kept].flatMap(termsOf))),
+  ];
+  const registers = [...FOR_HITS];
+  const hasReturns = resumptions.length + exits.length > 0;
+  if (programs.some(({ fields }) => hasTail(fields)) || kinds.some(({ kept }) => hasTail(kept))) registers.push("r13");
+  if (hasReturns) registers.push("r14");
+  if (hasReturns || openings.length > 0) registers.push("r15");
+  frame.enter(
+    registers,
+    terms.some((term) => term.op === "register" && term.register === "eflags"),
+  );
+}
+
+function emitReturn(frame: HitFrame, probe: ReturnAtSite): void {
+  const { code } = frame;
+  const done = new Label();
+  const record = (): void => {
+    emitHit(frame, probe, true);
+    emitClosing(frame);
+  };
+  if (probe.isShared) {
+    code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
+    code.jumpIf("e", done);
+  }
+  if (probe.isDeferred) {
+    emitDeferral(frame, probe.call, frame.subroutine(record));
+  } else {
+    emitClockReading(frame);
+    record();
+  }
+  code.bind(done);
+}
+
+/** They end calls of one kind, so one at most is a hit. */
+function emitReturns(frame: HitFrame, probes: readonly ReturnAtSite[]): void {
+  const first = probes[0]!;
+  const asksOfEntry = [...subterms(probes.flatMap(({ program }) => program.when ?? []))].some(
+    ({ op }) => op === "atEntry",
+  );
+  const find = (): void => emitFinding(frame, first.call, first.key);
+  if (asksOfEntry) find();
+  const choices = probes.map((probe) => ({
+    when: probe.program.when,
+    emit: (): void => {
+      if (!asksOfEntry) find();
+      emitReturn(frame, probe);
+    },
+  }));
+  emitChoices(frame, new TermCode(frame, first), choices);
+}
+
+function emitEachKind(frame: HitFrame, probes: readonly ReturnAtSite[]): void {
+  for (const kind of new Set(probes.map((probe) => probe.call))) {
+    emitReturns(
+      frame,
+      probes.filter((probe) => probe.call === kind),
+    );
+  }
+}
+
+function emitRelay(frame: HitFrame, { role }: Relay): void {
+  if (role === "arrive" || role === "pass") emitChainNotice(frame, role === "arrive" ? "check_chain" : "pass_chain_on");
+  else emitDeferredReturns(frame, role === "return");
+}
+
+function emitWhole(frame: HitFrame, station: Station): void {
+  const { resumptions, hits, openings, exits, relays } = station;
+  const relayed = (some: readonly Relay[]): void =>
+    emitChoices(
+      frame,
+      new TermCode(frame, NO_SITE),
+      some.map((relay) => ({ when: relay.when, emit: () => emitRelay(frame, relay) })),
+    );
+  // An entry and the start of its call have one time, by which readers can be sure of the pair.
+  const isStamped = openings.length > 0;
+
+  enter(frame, station);
+  relayed(relays.filter(({ role }) => role === "arrive"));
+  emitEachKind(frame, resumptions);
+  if (isStamped) emitClockReading(frame);
+  const choices = hits.map((probe) => ({ when: probe.program.when, emit: () => emitHit(frame, probe, isStamped) }));
+  emitChoices(frame, new TermCode(frame, hits[0] ?? NO_SITE), choices);
+  for (const opening of openings) emitOpening(frame, opening);
+  emitEachKind(frame, exits);
+  relayed(relays.filter(({ role }) => role !== "arrive"));
+  frame.leave();
+}
+
+/** For `emitRoutineCall`. The hit's own number is not used. */
+export function emitRoutine(code: Assembler, surroundings: Surroundings, hit: ProbeAtSite): void {
+  emitWhole(new HitFrame(code, surroundings, true), { ...emptyStation(), hits: [hit] });
+}
+
+/** `whole` writes all of it but its screen. */
+export function emitStation(
+  code: Assembler,
+  surroundings: Surroundings,
+  station: Station,
+  whole = (): void => emitWhole(new HitFrame(code, surroundings), station),
+): void {
+  const isLoneHit = station.hits.length === 1 && hasOnlyHits(station);
+  // Under --max-overhead every hit must be counted, since even a screen has its cost.
+  const condition = isLoneHit && !surroundings.paceOf ? station.hits[0]!.program.condition : undefined;
+  if (condition && canScreen(condition)) emitScreened(code, surroundings, condition, whole);
+  else whole();
+}

@@ -1,0 +1,185 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { scratchDirectory } from "../../support/compile.js";
+import { prepare, printed, runAlone } from "./support.js";
+
+function printedByC(statements: string) {
+  const directory = scratchDirectory();
+  writeFileSync(
+    join(directory, "a.c"),
+    `#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\nint main() { ${statements} }`,
+  );
+  execFileSync("gcc", ["-w", "-fwrapv", "a.c"], { cwd: directory });
+  return execFileSync(join(directory, "a.out"), { encoding: "utf8" });
+}
+
+describe("beside gcc", () => {
+  test("integer expressions have C's types and values", async () => {
+    const types = ["char", "unsigned char", "short", "int", "unsigned", "long", "unsigned long"];
+    const { expression } = fc.letrec<{ expression: string }>((tie) => ({
+      expression: fc.oneof(
+        { maxDepth: 4 },
+        fc.constantFrom("a", "b", "c", "d", "7", "0x80000000", "-3", "255u", "1L", "'z'"),
+        fc
+          .tuple(tie("expression"), fc.constantFrom(..."+ - & | ^ < >= == != && ||".split(" ")), tie("expression"))
+          .map((parts) => parts.join(" ")),
+        fc
+          .tuple(tie("expression"), fc.constantFrom("/ 3", "% -5", "/ 7u", ">> 3", "* 3L", "* 5u"))
+          .map(([left, rest]) => `((${left}) ${rest})`),
+        fc.tuple(fc.constantFrom("-", "~", "!"), tie("expression")).map(([sign, it]) => `${sign}(${it})`),
+        fc.tuple(fc.constantFrom(...types), tie("expression")).map(([type, it]) => `(${type})(${it})`),
+        fc.tuple(tie("expression"), tie("expression")).map(([x, y]) => `(a < 0 ? ${x} : ${y})`),
+      ),
+    }));
+    const declarations = "signed char a; unsigned short b; unsigned c; long d;";
+    const statements = fc
+      .sample(expression, { seed: 7, numRuns: 400 })
+      .map((it) => `printf("%ld %d\\n", (long)(${it}), (int)sizeof((${it}) + 0));`);
+    const all = `a = 200; b = -1; c = -2; d = -5000000000; ${statements.join("\n")}`;
+    expect(await printed(all, declarations)).toBe(printedByC(declarations + all));
+  });
+
+  test("assignments to memory and into strings work as in C", async () => {
+    const declarations = "int *p; int i; char s[8];";
+    const statements = String.raw`
+      p = (int *)alloca(8); p[0] = 1; p[1] = 10; i = 0; p[i++] += 5;
+      printf("%d ", p[1]++); printf("%d %d %d\n", i, p[0], p[1]);
+      s[0] = 'a'; s[1] = 'b'; s[2] = 0; printf("%s %d\n", s, (int)strlen("a\0b"));`;
+    expect(await printed(statements, declarations)).toBe(printedByC(declarations + statements));
+  });
+
+  test("printf has C's conversions", async () => {
+    const statements = String.raw`
+      printf("[%5d|%-5d|%05d|%+d|% d|%.3d|%i]\n", 42, 42, -42, 42, 42, 7, -1);
+      printf("[%x|%#x|%#X|%o|%#o|%u|%lx|%llu|%#08x]\n", -1, 255, 255, 8, 8, -1, -1L, -1LL, 18);
+      printf("[%s|%8s|%-8s|%.2s|%*d|%-*d|%.*s|%c|%%]\n", "abc", "abc", "abc", "abc", 4, 1, 4, 1, 1, "xy", 'q');
+      printf("[%6s|%.2f|%10.3e|%g]\n", "é", 2.675, 1234.5, 0.5);`;
+    expect(await printed(statements)).toBe(printedByC(statements));
+  });
+});
+
+test.each([
+  ['strlen("héllo")', "6"],
+  ['strjoin("ab", "cd")', "abcd"],
+  ['substr("tracepin", 5)', "pin"],
+  ['substr("tracepin", -3, 2)', "pi"],
+  ['substr("tracepin", 1, -3)', "race"],
+  ['index("banana", "an", 2)', "3"],
+  ['rindex("banana", "na")', "4"],
+  ['strstr("banana", "nan")', "nana"],
+  ["strrchr(\"a/b/c\", '/')", "/c"],
+  ['basename("/usr/lib/")', "lib"],
+  ['dirname("/usr///lib")', "/usr"],
+  ['cleanpath("/a/./b/../c")', "/a/c"],
+  ['toupper("é-x")', "é-X"],
+  ["lltostr(255, 16)", "0xff"],
+  ['strtoll("-12x")', "-12"],
+  ['strjoin(strtok(",a,,b", ","), strtok(NULL, ","))', "ab"],
+  ["ntohs(0x1234)", "13330"],
+  ['"abc" < "abd" && "" == NULL', "1"],
+  ['"abc"[1]', "98"],
+  ["1 ^^ 2", "0"],
+  ["5 * 1000000000", "5000000000"],
+  ["ENOENT + SIGINT", "4"],
+  ["probename", "BEGIN"],
+])("%s is %s", async (expression, value) => {
+  expect(await printed(`trace(${expression});`)).toBe(value);
+});
+
+describe("variables", () => {
+  test("read as zero until they are set, in each scope", async () => {
+    const statements = `printf("%d %d %d [%s] ", self->a, this->b, c["x", 1], d[2]);
+      self->a = 1; this->b = 2; c["x", 1] = 3; c["x", 2]++; d[2] = "four";
+      printf("%d %d %d %d %s", self->a, this->b, c["x", 1], c["x", 2], d[2]);`;
+    expect(await printed(statements)).toBe("0 0 0 [] 1 2 3 1 four");
+  });
+
+  test("have their declared types, or the widest that is assigned", async () => {
+    const declarations = `self uint8_t small; int keyed[char]; inline int LIMIT = 2 + 1;
+      enum { A = 4, B }; typedef struct { int n; string s; } pair_t; pair_t pairs[int];`;
+    const statements = `self->small = 257; keyed[256 + 1] = 9; wide = 0; wide += 1L << 40;
+      pairs[1].n = LIMIT; pairs[1].s = "one"; pairs[2].n = B;
+      printf("%d %d %d %d %s %d", self->small, keyed[1], wide, pairs[1].n, pairs[1].s, pairs[2].n);`;
+    expect(await printed(statements, declarations)).toBe("1 9 1099511627776 3 one 5");
+  });
+
+  test("may be read above the assignment that gives their type", async () => {
+    const { stdout } = await runAlone('END { @[last] = count(); printa("%s", @); } BEGIN { last = "late"; }');
+    expect(stdout).toBe("late\n");
+  });
+
+  test("have their keys worked out once", async () => {
+    expect(await printed('a[i++] += 5; trace(a[0]--); printf(" %d %d", i, a[0]);')).toBe("5 1 4");
+  });
+
+  test("are dropped past the memory limit, which zero makes room under", async () => {
+    const script = `#pragma D option dynvarsize=200
+      BEGIN { a[1] = 1; a[2] = 2; a[3] = 3; a[1] = 0; a[4] = 4; printf("%d%d%d%d", a[1], a[2], a[3], a[4]); }`;
+    expect(await runAlone(script)).toMatchObject({
+      stdout: "0204\n",
+      warnings: [expect.stringMatching(/^1 dynamic variable drop.*200 bytes.*dynvarsize/)],
+    });
+  });
+});
+
+describe("clauses", () => {
+  test("run in order, share this->, and tell a division from the end of a predicate", async () => {
+    const script = `BEGIN { this->n = 12; } /* a / comment */ BEGIN /this->n / 4 == 3/ // another
+      { if (this->n > 20) trace("a"); else if (this->n > 10) { trace("b") } } BEGIN /0/ { trace("c"); }`;
+    expect((await runAlone(script)).stdout).toBe("b\n");
+  });
+
+  test("end at exit, which runs END and gives the status", async () => {
+    const script =
+      "tick-1ms { trace(n++); } tick-1ms /n == 3/ { exit(7); } tick-1ms { trace('.' - 37); } END { trace(n); }";
+    expect(await runAlone(script, {}, true)).toMatchObject({ stdout: "091923\n", status: 7 });
+  });
+
+  test("tick in the order of their times", async () => {
+    const script = `BEGIN { start = timestamp; } tick-500hz { trace((timestamp - start) / 1000000); }
+      profile:::tick-7msec { exit(0); }`;
+    expect((await runAlone(script, {}, true)).stdout).toBe("246\n");
+  });
+
+  test("stop at a fault, print nothing, and fire ERROR; the next clause runs", async () => {
+    const script = `BEGIN { trace("lost"); zero = 0;\n  trace(1 / zero); } BEGIN { trace(copyinstr(8)); }
+      ERROR { printf("%d:%d ", arg4, arg5); } BEGIN { trace("on"); }`;
+    const { stdout, warnings } = await runAlone(script);
+    expect(stdout).toBe("4:0 1:8 on\n");
+    expect(warnings[0]).toBe("error on probe dtrace:::BEGIN: division by zero, at test.d: line 2, column 3");
+  });
+
+  test("take arguments as numbers, strings and parts of descriptions", async () => {
+    const macroArguments = ["0x10", "-4", "a b", "BEGIN"];
+    const script = '#pragma D option defaultargs\n$4 { printf("%d %s %s %d[%s]", $1 + $2, $$1, $$3, $5, $$5); }';
+    expect((await runAlone(script, { macroArguments })).stdout).toBe("12 0x10 a b 0[]\n");
+  });
+});
+
+describe("the program is asked", () => {
+  const specsOf = (text: string) =>
+    prepare(text).plan.tracepoints.map(({ spec }) => [spec.condition?.text, ...spec.collect!.map((it) => it.text)]);
+
+  test("for just what the clauses use, once for all on one probe", () => {
+    expect(specsOf("pid$target::f:entry { trace(arg1); } pid$target::f:entry { @[pid] = sum(arg1); }")).toEqual([
+      [undefined, "((long)$arg1)"],
+    ]);
+  });
+
+  test("to decide what it can of a predicate, but not what may fault or what follows an effect", () => {
+    const conditionOf = (predicate: string) => specsOf(`pid$target::f:entry /${predicate}/ { n++; }`)[0][0];
+    expect(conditionOf("n && arg0 == 1")).toBe("(((long)$arg0) == 1)");
+    expect(conditionOf("n++ && arg0 == 1")).toBeUndefined();
+    expect(conditionOf("10 / arg0")).toBeUndefined();
+  });
+
+  test("to count by itself, unless the count is printed between other hits", () => {
+    const countersOf = (text: string) =>
+      prepare(`pid$target::f:entry { @[probefunc] = count(); } ${text}`).plan.counters;
+    expect(countersOf("tick-1s { printa(@); }")).toHaveLength(1);
+    expect(countersOf("pid$target::g:entry { printa(@); }")).toHaveLength(0);
+  });
+});

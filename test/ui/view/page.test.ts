@@ -1,0 +1,247 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import type { Browser, Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { launchChromium } from "../../../bench/chromium.js";
+import { compile } from "../../support/compile.js";
+import { newTracePath, record } from "../../support/tracepin.js";
+import { recordHeap } from "../../tools/heap/support.js";
+import { placesCommand, profile } from "../../tools/profile/support.js";
+import { MARKUP_NAME, recordBurst, serving } from "./viewing.js";
+
+const REQUESTS = 20;
+const PATIENCE = { timeout: 60_000 };
+
+let browser: Browser;
+let page: Page;
+/** Errors, broken policies, alerts, and requests to anywhere else. */
+const mishaps: string[] = [];
+
+beforeAll(async () => {
+  browser = await launchChromium("--disable-gpu", "--disable-software-rasterizer");
+  page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
+  page.setDefaultTimeout(PATIENCE.timeout);
+  page.on("pageerror", (error) => mishaps.push(error.message));
+  page.on("console", (message) => message.text().includes("net::ERR") || mishaps.push(message.text()));
+  page.on("dialog", (dialog) => mishaps.push(dialog.message()) && dialog.dismiss());
+  page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || mishaps.push(request.url()));
+});
+afterAll(() => browser.close());
+afterEach(() => expect(mishaps.splice(0)).toEqual([]));
+
+const shown = (selector: string) =>
+  expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n"), PATIENCE);
+
+async function enter(selector: string, text: string) {
+  await page.fill(selector, text);
+  await page.press(selector, "Enter");
+}
+
+/** Moves along a row of the timeline until the tooltip says this. */
+async function pointAt(y: number, text: string) {
+  const canvas = (await page.locator("#tracks-canvas").boundingBox())!;
+  const search = ([{ x, y: top, width }, y, text]) => {
+    for (let offset = 0; offset < width; offset++) {
+      const at = { clientX: x + offset, clientY: top + y };
+      document.querySelector("#tracks-canvas").dispatchEvent(new PointerEvent("pointermove", at));
+      if (document.querySelector("#tooltip").textContent.includes(text)) return at;
+    }
+  };
+  return (await page.waitForFunction(search, [canvas, y, text], { polling: 100 })).jsonValue();
+}
+
+describe("on a service's trace", () => {
+  let run: ReturnType<typeof record>;
+  const entryOf = (user: string, id: number) =>
+    run.snapshots.find(({ values }) => values["*request"]?.id === id && values["*request"].user.startsWith(user));
+
+  beforeAll(async () => {
+    const tracepoints = [
+      "handle collect *request, $stack, $regs",
+      "handle%return",
+      "look_up%return",
+      "read_disk%return",
+    ];
+    run = record(tracepoints, [compile("view/service.c"), String(REQUESTS)]);
+    await page.goto((await serving(run.file)).url);
+  });
+
+  test("keys step through the snapshots, and the table follows with only the rows in sight", async () => {
+    await shown("#count").toBe(`${3 * (3 * REQUESTS + 1)} snapshots`);
+    await shown("#snapshot-name").toBe("#0 handle");
+    for (const key of ["ArrowDown", "j", "j", "ArrowUp"]) await page.keyboard.press(key);
+    await shown("#snapshot-name").toMatch(/^#2 /);
+    await page.keyboard.press("ArrowRight");
+    await shown("#snapshot-name").toContain(
+      `#${run.snapshots.slice(3).find(({ tid }) => tid === run.snapshots[2].tid).frame} `,
+    );
+    await page.keyboard.press("End");
+    await shown("#rows [aria-selected=true] > :first-child").toBe(String(run.snapshots.length - 1));
+    expect(await page.locator("#rows .row").count()).toBeLessThan(20);
+  });
+
+  test("a filter chooses a snapshot, which shows its values, stack, registers and source", async () => {
+    await enter("#filter", 'request->id == 7 && request->user == "grace"');
+    await shown("#count").toMatch(/^1 of /);
+    await shown("#snapshot-name").toBe(`#${entryOf("grace", 7).frame} handle`);
+    await shown("#source .current").toContain("long handle(");
+    await shown("#registers").toContain(`rdi0x${entryOf("grace", 7).values.$rdi.toString(16)}`);
+    for (const name of ["*request", "route", "ports"])
+      await page.locator("#variables .name").getByText(name, { exact: true }).click();
+    await shown("#variables .number").toBe([7, 359, 1.75, 80, 443, -7].join("\n"));
+    await enter("#watch", "request->size * 2");
+    await shown("#watches .value").toBe("718");
+    await page.locator(".caller", { hasText: "worker" }).click();
+    await shown("#source .current").toContain("handle(&request);");
+  });
+
+  test("what was open stays open, and a hostile string stays text", async () => {
+    await enter("#filter", "request->id == 9 && request->user[0] == '<'");
+    await shown("#variables .text").toBe('"<img src=x onerror=alert(1)>\\u001b[2J\\u202e"');
+    await shown("#rows").toContain("<img src=x");
+    expect(await page.locator("img").count()).toBe(0);
+  });
+
+  test("a wrong filter is explained, and one that nothing passes says so", async () => {
+    await enter("#filter", "request->idd == 1");
+    await shown("#filter-problem").toContain("idd");
+    await enter("#filter", "request->id < 0");
+    await shown("#snapshots .message").toBe("No snapshot passes the filter.");
+    await page.fill("#filter", "");
+    await page.keyboard.press("Escape");
+    await shown("#count").toMatch(/^\d+ snapshots$/);
+  });
+
+  test("a call three deep on the timeline can be chosen and zoomed to, and a reload keeps the place", async () => {
+    const THIRD_LEVEL = 80;
+    const tid = Math.min(...run.snapshots.map((snapshot) => snapshot.tid));
+    const slow = run.snapshots.find((snapshot) => snapshot.tid === tid && snapshot.function === "read_disk");
+    const { clientX, clientY } = await pointAt(THIRD_LEVEL, "read_disk");
+    await page.mouse.dblclick(clientX + 2, clientY);
+    await shown("#snapshot-name").toBe(`#${slow.frame} read_disk return`);
+    await page.waitForURL(/from=/);
+    const place = new URLSearchParams(new URL(page.url()).hash.slice(1));
+    expect(slow.values.$duration / (Number(place.get("to")) - Number(place.get("from")))).toBeGreaterThan(0.8);
+    await page.reload();
+    await shown("#snapshot-name").toBe(`#${slow.frame} read_disk return`);
+    await shown("#window").toContain(" from ");
+    await page.keyboard.press("0");
+    await shown("#window").toBe("3 threads");
+  });
+
+  test("a plot's points are snapshots", async () => {
+    await page.keyboard.press("2");
+    await enter("#plot-expression", "*request");
+    await shown("#plot .message").toContain("is not a number");
+    await enter("#filter", 'request->user == "ada" && request->id == 10');
+    await shown("#snapshot-name").toBe(`#${entryOf("ada", 10).frame} handle`);
+    await enter("#plot-expression", "request->route.weight * 2");
+    const sweep = () => {
+      const over = document.querySelector(".u-over");
+      const { x, y, width, height } = over?.getBoundingClientRect() ?? {};
+      for (let offset = 0; offset < width; offset += 10) {
+        over.dispatchEvent(new MouseEvent("mousemove", { clientX: x + offset, clientY: y + height / 2 }));
+        if (!document.querySelector("#tooltip").hidden) return true;
+      }
+    };
+    await page.waitForFunction(sweep, undefined, { polling: 100 });
+    await shown("#tooltip").toContain(`request->route.weight * 2 = 5\n#${entryOf("ada", 10).frame} `);
+    await page.fill("#filter", "");
+  });
+
+  test("the last bar of a histogram leads to the slowest call", async () => {
+    await page.click("#latency-tab");
+    await shown("figcaption").toMatch(/handle service60 calls.*look_up service60 calls.*read_disk service3 calls/s);
+    await page.locator(".histogram").first().locator("button").last().click();
+    const [slowest] = run.snapshots
+      .filter(({ tracepoint }) => tracepoint === 2)
+      .sort((a, b) => b.values.$duration - a.values.$duration);
+    await shown("#snapshot-name").toBe(`#${slowest.frame} handle return`);
+  });
+
+  test("it follows the system's dark mode, until it is told otherwise", async () => {
+    const paper = () =>
+      expect.poll(() => page.evaluate(() => getComputedStyle(document.body).backgroundColor), PATIENCE);
+    await page.emulateMedia({ colorScheme: "dark" });
+    await paper().toBe("rgb(21, 24, 29)");
+    await page.click("#theme");
+    await paper().toBe("rgb(255, 255, 255)");
+  });
+});
+
+test("a heap trace opens on its memory over time, and the stacks that held the peak", async () => {
+  const heap = recordHeap([compile("heap/shapes.c", "gcc -O2 -g")]);
+  await page.goto((await serving(heap.file)).url);
+  await shown("#flame-note").toContain("12,388,608 bytes");
+  await page.locator("#flame-chart g", { hasText: "spike" }).click();
+  await shown("#source .current").toContain("large = malloc(LARGE);");
+
+  await page.selectOption("#flame-kind", "live");
+  await shown("#flame-note").toContain("400,000 bytes");
+  await shown("#flame-chart g").toMatch(/^all.*\nmain.*\nfill[^\n]*$/);
+
+  const { x, y, width } = (await page.locator("#memory .u-over").boundingBox())!;
+  await page.mouse.move(x + width - 2, y + 10);
+  await shown("#tooltip").toMatch(/^400,000 bytes .* in use\n4,0\d\d,\d+ bytes .* held from the system/);
+
+  await page.mouse.down();
+  await page.mouse.move(x + width / 2, y + 10, { steps: 2 });
+  await page.mouse.up();
+  await shown("#window").toContain(" from ");
+  await page.keyboard.press("0");
+  await page.click("#tracepoints-tab");
+  expect(await page.textContent("#window")).toBe("1 thread");
+});
+
+test("a profile has each thread's waits on the timeline, and flame graphs of samples and of waits", async () => {
+  const [FIRST_STRIP, TRACK_HEIGHT] = [34, 38];
+  const run = profile(placesCommand());
+  await page.goto((await serving(run.path)).url);
+  await shown("#flame-chart").toMatch(/worker.*spin.*count_up/s);
+  await pointAt(FIRST_STRIP + TRACK_HEIGHT, "worker\nthread");
+
+  const { clientX, clientY } = await pointAt(FIRST_STRIP + TRACK_HEIGHT, "usleep < nap < worker");
+  await page.mouse.click(clientX + 10, clientY);
+  await shown("#snapshot-name").toMatch(/sleep wait$/);
+  await shown("#source .current").toContain("usleep(1000 * milliseconds);");
+
+  await page.selectOption("#flame-kind", "waits");
+  await shown("#flame-chart").not.toContain("count_up");
+  await page.locator("#flame-chart g", { hasText: /^nap/ }).hover();
+  await shown("#tooltip").toMatch(/^nap\n((299|[3-9]\d\d) ms|[\d.]+ s), /);
+});
+
+describe("on a trace that lost snapshots", () => {
+  let run: ReturnType<typeof record>;
+  let server: Awaited<ReturnType<typeof serving>>;
+  beforeAll(async () => {
+    run = recordBurst(["step collect $stack"], 300_000, ["--buffer-size", "256K"]);
+    await page.goto((server = await serving(run.file)).url);
+  });
+
+  test("the loss is told, and marked on the timeline", async () => {
+    await shown("#warnings").toContain(`lost ${run.info.lost.toLocaleString("en-US")} snapshots`);
+    await pointAt(20, "lost\nbetween");
+  });
+
+  test("a hostile name stays text in the flame graph and its tooltip", async () => {
+    await page.keyboard.press("4");
+    await shown("#flame-chart").toContain(MARKUP_NAME);
+    await page.locator("#flame-chart g", { hasText: MARKUP_NAME }).hover();
+    await shown("#tooltip").toBe(`${MARKUP_NAME}\n${run.info.frames.toLocaleString("en-US")} snapshots, 100.0%`);
+    expect(await page.locator("img").count()).toBe(0);
+  });
+
+  test("the page says when its server has gone", async () => {
+    server.close();
+    await page.keyboard.press("End");
+    await shown("#failure").toContain("The server does not answer");
+  });
+
+  test("cut before its first snapshot, it is said to be cut and empty", async () => {
+    const [bytes, path] = [readFileSync(run.file), newTracePath()];
+    writeFileSync(path, bytes.subarray(0, bytes.indexOf("SNAP") + 50));
+    await page.goto((await serving(path)).url);
+    await shown("#warnings").toContain("the trace ends before its run did");
+    await shown(".message").toMatch(/No thread has a snapshot.*This trace has no snapshots.*No snapshot is chosen/s);
+  });
+});
