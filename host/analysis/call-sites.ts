@@ -2,7 +2,7 @@
 
 import { hex } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
-import { type Frame, isSampled, type ProbeDescription } from "../model/trace-frame.js";
+import { type RawSnapshot, isSampled, type ProbeDescription } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { Columns } from "./columns.js";
 
@@ -85,7 +85,7 @@ export class CallSites {
   }
 
   /** The site's function, or the function at the hit's pc where the site has no one address. */
-  functionAt(hit: { readonly site: CallSite; snapshot(): Frame }): TracedFunction {
+  functionAt(hit: { readonly site: CallSite; snapshot(): RawSnapshot }): TracedFunction {
     if (!hit.site.hasVaryingPc) return hit.site.function;
     const { probe, position, pc } = hit.snapshot();
     return this.#functionOf(probe, position.function ?? hex(pc), undefined);

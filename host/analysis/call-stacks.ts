@@ -1,6 +1,6 @@
 // Keeps the open calls of each thread as objects, and tells a visitor as each begins and ends.
 
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Rows } from "../trace/unpack.js";
 import type { CallSite } from "./call-sites.js";
 import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
@@ -20,10 +20,10 @@ class RowHit implements Hit {
 
   constructor(
     public site: CallSite,
-    private readonly frameOf: (row: number) => Frame,
+    private readonly frameOf: (row: number) => RawSnapshot,
   ) {}
 
-  snapshot(): Frame {
+  snapshot(): RawSnapshot {
     return this.frameOf(this.row);
   }
 }
@@ -59,7 +59,7 @@ export class CallStacks<Tag> {
     return copy;
   }
 
-  take(rows: Rows, frameOf: (row: number) => Frame): void {
+  take(rows: Rows, frameOf: (row: number) => RawSnapshot): void {
     const hit = new RowHit(this.sites[0]!, frameOf);
     for (const { count } of this.pairer.take(rows, events)) this.#visit(count, rows, hit);
   }

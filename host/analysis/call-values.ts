@@ -1,6 +1,6 @@
 // The values of a call, of which some come from its entry and some from its return.
 
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { readingsOf } from "../trace/values/collected.js";
 import type { Reading } from "../trace/values/reading.js";
 
@@ -9,6 +9,6 @@ export type NamedReading = readonly [string, Reading];
 export const RESULT = "$retval";
 
 /** A call has its duration already. */
-export function valuesAt(frame: Frame | undefined): NamedReading[] {
+export function valuesAt(frame: RawSnapshot | undefined): NamedReading[] {
   return frame ? readingsOf(frame).filter(([name]) => name !== "$duration") : [];
 }

@@ -1,6 +1,6 @@
 // What a walk through the calls of a trace shows to its visitor.
 
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { CallSite } from "./call-sites.js";
 
 /** The snapshot that a walk has come to. One object serves for them all. */
@@ -11,7 +11,7 @@ export interface Hit {
   readonly tid: number;
   readonly lane: number;
   readonly site: CallSite;
-  snapshot(): Frame;
+  snapshot(): RawSnapshot;
 }
 
 export const NO_FRAME = -1;

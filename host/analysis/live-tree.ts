@@ -1,4 +1,4 @@
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { Rows } from "../trace/unpack.js";
 import { CallSites } from "./call-sites.js";
@@ -8,7 +8,7 @@ import { type Branch, JsonTree, TextTree, type ThreadId, TREE_HEADING, type Tree
 
 const LONGEST_RUN = 1024;
 
-function wordIn({ captures }: Frame, field = -1): number {
+function wordIn({ captures }: RawSnapshot, field = -1): number {
   const capture = captures[field];
   return capture?.kind === "word" ? Number(capture.value) : NaN;
 }
@@ -16,7 +16,7 @@ function wordIn({ captures }: Frame, field = -1): number {
 /** The function graph of a run that is going on. A call whose entry is not traced shows only as it returns. */
 export class LiveTree {
   readonly #sites: CallSites;
-  readonly #probeNumbers = new Map<Frame["probe"], number>();
+  readonly #probeNumbers = new Map<RawSnapshot["probe"], number>();
   readonly #pairer = new Pairer(siteTable([]));
   readonly #rows = new Rows();
   readonly #tree: TextTree | JsonTree;
@@ -34,9 +34,9 @@ export class LiveTree {
   }
 
   /** The lines that these frames bring, which are safe for a terminal. */
-  add(frames: Iterable<Frame>): string[] {
+  add(frames: Iterable<RawSnapshot>): string[] {
     this.#takeNewProbes();
-    const run: Frame[] = [];
+    const run: RawSnapshot[] = [];
     for (const frame of frames) {
       if (run.length === LONGEST_RUN || frame.number !== (run.at(-1)?.number ?? NaN) + 1) this.#take(run.splice(0));
       run.push(frame);
@@ -64,7 +64,7 @@ export class LiveTree {
   }
 
   /** The snapshots' numbers have no gaps. */
-  #take(frames: readonly Frame[]): void {
+  #take(frames: readonly RawSnapshot[]): void {
     const rows = this.#rows;
     rows.resize(frames.length);
     rows.firstFrame = frames[0]?.number ?? 0;

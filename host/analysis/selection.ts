@@ -1,4 +1,4 @@
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { frameFilter } from "../trace/values/filter.js";
 import type { Columns } from "./columns.js";
@@ -8,7 +8,7 @@ import type { SnapshotSelection } from "./trace.js";
 export class Selection {
   readonly isWhole: boolean;
   readonly #from: number;
-  readonly #matches: ((frame: Frame) => boolean) | undefined;
+  readonly #matches: ((frame: RawSnapshot) => boolean) | undefined;
   /** By chunk, then by row. */
   readonly #kept: Uint8Array[] = [];
   #left: number;

@@ -3,8 +3,8 @@
 import { hex } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { onceEach } from "../model/memo.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
-import type { Frame } from "../model/trace-frame.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { slotOf } from "../trace/unpack.js";
 import { type Level, levelsOf } from "../trace/values/stack.js";
@@ -33,7 +33,7 @@ export function frameOf({ position, pc, isInlined }: Level): StackFrame {
   return (shared[Number(isInlined)] ??= { ...position, function: name ?? `${module}+${hex(offset!)}`, isInlined });
 }
 
-export function namedStackOf(snapshot: Frame): Stack {
+export function namedStackOf(snapshot: RawSnapshot): Stack {
   const { levels, cut } = levelsOf(snapshot);
   return { frames: levels.map(frameOf), isCut: cut };
 }
@@ -104,7 +104,7 @@ export class StackCache<T> {
 
   /** It forgets all stacks once it has `capacity`, and when addresses change their names. */
   constructor(
-    private readonly make: (snapshot: Frame) => T,
+    private readonly make: (snapshot: RawSnapshot) => T,
     private readonly capacity = Infinity,
   ) {}
 

@@ -1,4 +1,4 @@
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { TraceInfo } from "../trace/info.js";
 import { TraceFile } from "../trace/trace-file.js";
 import { frameFilter, type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
@@ -22,7 +22,10 @@ export interface Trace {
   close(): void;
 }
 
-export function* selectFrames(file: TraceFile, { from, count = Infinity, where }: SnapshotSelection): Generator<Frame> {
+export function* selectFrames(
+  file: TraceFile,
+  { from, count = Infinity, where }: SnapshotSelection,
+): Generator<RawSnapshot> {
   const matches = where === undefined ? undefined : frameFilter(where, file.probes);
   if (count <= 0) return;
   for (const frame of file.frames(from)) {

@@ -1,6 +1,6 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { AS_TEXT, JsonConversion } from "../trace/values/json.js";
 import { stackEntry } from "../trace/values/stack.js";
 import { forTerminal } from "../trace/values/terminal.js";
@@ -18,7 +18,7 @@ export interface TreeOptions {
 
 /** The opening line waits, since a call with nothing to show within it takes one line, or none. */
 export interface Branch {
-  readonly entry: Frame | undefined;
+  readonly entry: RawSnapshot | undefined;
   isOpened: boolean;
 }
 
@@ -80,7 +80,7 @@ abstract class TreeVisitor implements CallVisitor<Branch> {
     if (call.tag && (call.tag.isOpened || call.elapsed >= this.minDuration)) this.show(call, call.tag, hit?.snapshot());
   }
 
-  protected abstract show(call: Call<Branch>, branch: Branch, exit: Frame | undefined): void;
+  protected abstract show(call: Call<Branch>, branch: Branch, exit: RawSnapshot | undefined): void;
 }
 
 /** Its lines are safe for a terminal. */
@@ -114,7 +114,7 @@ export class TextTree extends TreeVisitor {
     }
   }
 
-  protected show(call: Call<Branch>, { entry, isOpened }: Branch, exit: Frame | undefined): void {
+  protected show(call: Call<Branch>, { entry, isOpened }: Branch, exit: RawSnapshot | undefined): void {
     this.open(call.parent);
     const name = forTerminal(call.site.function.name);
     const atExit = valuesAt(exit);
@@ -133,7 +133,7 @@ export class TextTree extends TreeVisitor {
   }
 }
 
-function valuesJson(frame: Frame | undefined): string {
+function valuesJson(frame: RawSnapshot | undefined): string {
   const conversion = new JsonConversion(AS_TEXT);
   return frame
     ? AS_TEXT.object(valuesAt(frame).map(([name, value]) => [name, conversion.convert(value, name)]))
@@ -142,7 +142,7 @@ function valuesJson(frame: Frame | undefined): string {
 
 /** One object a call, as each ends. */
 export class JsonTree extends TreeVisitor {
-  protected show(call: Call<Branch>, { entry }: Branch, exit: Frame | undefined): void {
+  protected show(call: Call<Branch>, { entry }: Branch, exit: RawSnapshot | undefined): void {
     const { site, thread, depth, start, duration, self } = call;
     const known = (time: number): number | null => (Number.isNaN(duration) ? null : time);
     const members = new JsonConversion(AS_TEXT).plainMembers({

@@ -3,7 +3,7 @@
 import { hex } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import type { TracepointLocation } from "../model/location.js";
-import type { PatchMethod } from "../model/trace-frame.js";
+import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { Program } from "../symbols/program.js";
 import { isSignalled, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";

@@ -6,7 +6,7 @@ import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import type { GuardLevel, OneShotBreakpoints, Plan, PlannedOpening, PlannedProbe, ProbeExtras } from "../model/plan.js";
 import type { ProbeProgram } from "../model/probe.js";
-import type { Module } from "../symbols/object-file.js";
+import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import type { Site } from "../symbols/site.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
@@ -31,7 +31,7 @@ export interface Compilation {
   /** The run is under way, so a tracepoint that does not fit is only a warning. */
   readonly isLate: boolean;
   readonly leastGuard: GuardLevel;
-  readonly libraries?: readonly Module[] | undefined;
+  readonly libraries?: readonly ObjectFile[] | undefined;
   readonly chooseBreakpoints?: BreakpointChooser | undefined;
 }
 

@@ -4,7 +4,7 @@
 import { hex } from "../model/address.js";
 import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
-import type { Module } from "../symbols/object-file.js";
+import type { ObjectFile } from "../symbols/object-file.js";
 import type { RelaySite, Site } from "../symbols/site.js";
 import {
   findSystemCalls,
@@ -23,7 +23,7 @@ export type Placed = Extract<Outcome, { kind: "placed" }>;
 
 /** A function at whose entry the runtime is to be told. */
 export interface Notice {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly address: number;
   readonly routine: RuntimeSymbol;
 }
@@ -42,7 +42,7 @@ export interface RunPlan {
 
 /** What is wanted besides the sites. */
 export interface Watching {
-  readonly systemCallsIn: readonly Module[];
+  readonly systemCallsIn: readonly ObjectFile[];
   readonly includesSignals: boolean;
   readonly watchesMemory?: boolean;
   readonly notices: readonly Notice[];
@@ -66,7 +66,7 @@ type Gaps = Record<"unwatched" | "unrelayed", string[]> & { displacesFault: bool
 const isAtSystemCall = (site: Site): boolean => (site.opening ?? site).kind === "syscall";
 
 export class SitePlanner {
-  readonly #wanted = new Map<Module, Wanted>();
+  readonly #wanted = new Map<ObjectFile, Wanted>();
   readonly #numbering = new TermNumbering();
 
   /** `isStarting` says that none of the modules' code has run yet. */
@@ -110,7 +110,7 @@ export class SitePlanner {
     }
   }
 
-  #wantedIn(module: Module): Wanted {
+  #wantedIn(module: ObjectFile): Wanted {
     let wanted = this.#wanted.get(module);
     if (!wanted)
       this.#wanted.set(
@@ -120,7 +120,7 @@ export class SitePlanner {
     return wanted;
   }
 
-  #callsIn(module: Module, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
+  #callsIn(module: ObjectFile, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
     if (!systemCallsIn.includes(module)) return [];
     const wanted = this.#wantedIn(module);
     wanted.calls ??= findWatchedCalls(wanted.code);
@@ -128,7 +128,7 @@ export class SitePlanner {
   }
 
   #planModule(
-    module: Module,
+    module: ObjectFile,
     method: Method,
     watching: Watching,
     outcomes: Map<Site, Outcome>,

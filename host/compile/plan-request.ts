@@ -3,8 +3,8 @@
 import type { LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import type { GuardLevel, LoadedModule } from "../model/plan.js";
+import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { LoadedPlan } from "../model/relocation.js";
-import type { PatchMethod } from "../model/trace-frame.js";
 import type { Tracepoints } from "./tracepoints.js";
 
 /** The options of a run that a plan depends on. */

@@ -5,7 +5,7 @@
 
 import type { ProgramFacts, ThreadScratch } from "../model/plan.js";
 import { PT } from "../symbols/elf/elf-file.js";
-import type { Module } from "../symbols/object-file.js";
+import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import { findMuslTidOffset, isMuslCode } from "../x86/index.js";
 import { codeOf } from "./sites/module-code.js";
@@ -20,15 +20,15 @@ const GO: ThreadScratch = { rax: 0x08, flags: 0x10 };
 /** musl uses `sysinfo` only on 32-bit x86. Five bytes of padding follow the flags after `tid`, which has moved. */
 const MUSL = { sysinfo: 0x20, fromTidToPadding: 0x14, tidOffsets: [0x30, 0x38] };
 
-function textsOf(module: Module): Buffer[] {
+function textsOf(module: ObjectFile): Buffer[] {
   return codeOf(module).texts.map(({ bytes }) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
 }
 
 /** Sanitizers define most of the C library's functions too, but not these. */
-export const isCLibrary = (module: Module): boolean =>
+export const isCLibrary = (module: ObjectFile): boolean =>
   module.soname === "libc.so.6" || module.exported("__dls3") !== undefined;
 
-function scratchOfLibrary(module: Module): ThreadScratch | undefined {
+function scratchOfLibrary(module: ObjectFile): ThreadScratch | undefined {
   if (module.soname === "libc.so.6") return GLIBC;
   const musl = textsOf(module).find(isMuslCode);
   if (!musl) return module.file.hasAbiTag ? GLIBC : undefined;
@@ -46,7 +46,7 @@ function threadBlocksOf({ modules }: Program): Pick<ProgramFacts, "scratch" | "h
 }
 
 /** gcc links a static program without an `.eh_frame_hdr`, and musl-gcc any program. */
-function unwindIndexOf({ file, unwound }: Module): number | number[] {
+function unwindIndexOf({ file, unwound }: ObjectFile): number | number[] {
   return file.segment(PT.ehFrame)?.start ?? unwound().flatMap(({ start, description }) => [start, description]);
 }
 

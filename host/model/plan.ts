@@ -7,8 +7,8 @@ import type { LiveAddress, Range } from "./address.js";
 import type { Collection } from "./collection.js";
 import type { SiteKind, SourcePosition } from "./location.js";
 import type { OpeningProgram, ProbeProgram } from "./probe.js";
+import type { PatchMethod } from "./raw-snapshot.js";
 import type { Term } from "./term.js";
-import type { PatchMethod } from "./trace-frame.js";
 
 export type RuntimeSymbol = keyof typeof RUNTIME_SYMBOLS;
 

@@ -28,7 +28,7 @@ const LONGEST_INLINE_NAME = 3;
 export interface Opening {
   readonly search: DebugSearch;
   /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
-  readonly whileInflating?: ((module: Module) => void) | undefined;
+  readonly whileInflating?: ((module: ObjectFile) => void) | undefined;
   /** A process may load one file more than once, by dlmopen. This counts the earlier times. */
   readonly copy?: number;
   /** Of a file that was copied from memory, where the loader has added this to some of its addresses. */
@@ -36,7 +36,7 @@ export interface Opening {
 }
 
 /** A program or a library as its files describe it. It has no load address, so it serves every process that loads it. */
-export class Module {
+export class ObjectFile {
   readonly key: string;
   readonly name: string;
   /** As the process sees it. */

@@ -3,7 +3,7 @@ import type { Location, SourcePosition } from "../model/location.js";
 import { ElfFile } from "./elf/elf-file.js";
 import { unknownModule } from "./errors.js";
 import { matchesModule, NamePattern } from "./names/patterns.js";
-import { Module } from "./object-file.js";
+import { ObjectFile } from "./object-file.js";
 import { Image } from "./process/image.js";
 import { LiveMemory } from "./process/live-memory.js";
 import { ObjectFiles } from "./process/object-files.js";
@@ -29,7 +29,7 @@ export interface ListedFunction {
 /** A program and the libraries that it has loaded. Scopes and types load lazily, so they need it to be open. */
 export class Program {
   /** The program first. */
-  readonly modules: readonly Module[];
+  readonly modules: readonly ObjectFile[];
 
   /** `files` are closed with it. */
   constructor(
@@ -58,14 +58,14 @@ export class Program {
   static ofFiles(files: readonly { path: string; bias: bigint }[], options: ProgramOptions = {}): Program {
     const search = { directories: options.debugDirectories ?? [] };
     const mapped = files.map(({ path, bias }) => ({
-      module: new Module(ElfFile.openLoadable(path), { search }),
+      module: new ObjectFile(ElfFile.openLoadable(path), { search }),
       bias,
     }));
     const image = new Image(mapped, new LiveMemory(undefined));
     return new Program(image, image.modules);
   }
 
-  moduleAt(address: LiveAddress): Module | undefined {
+  moduleAt(address: LiveAddress): ObjectFile | undefined {
     return this.image.locate(address)?.module;
   }
 
@@ -125,7 +125,7 @@ export class Program {
     return this.resolve({ kind: "function", name: "main" })[0]?.position.file ?? "main's file";
   }
 
-  modulesMatching(pattern: string | undefined, among = this.modules): readonly Module[] {
+  modulesMatching(pattern: string | undefined, among = this.modules): readonly ObjectFile[] {
     if (pattern === undefined) return among;
     const matching = among.filter((it) => matchesModule(pattern, it.path, it.soname));
     if (matching.length > 0) return matching;

@@ -3,12 +3,12 @@ import type { SiteKind, SourcePosition } from "../model/location.js";
 import type { Relay } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
-import type { Module } from "./object-file.js";
+import type { ObjectFile } from "./object-file.js";
 import { SiteScope, type Vantage } from "./scope/site-scope.js";
 
 /** An edge of a function that is jumped to. */
 export interface RelaySite extends Relay {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly address: FileAddress;
   /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
   readonly onward?: (() => readonly RelaySite[]) | undefined;
@@ -16,7 +16,7 @@ export interface RelaySite extends Relay {
 
 /** One instruction that a location stands for. */
 export interface Site {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly address: FileAddress;
   readonly kind: SiteKind;
   readonly position: SourcePosition;

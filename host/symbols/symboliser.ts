@@ -4,7 +4,7 @@ import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
-import type { Module } from "./object-file.js";
+import type { ObjectFile } from "./object-file.js";
 import type { ObjectFiles } from "./process/object-files.js";
 import { positionsIn, sourceNameOf } from "./resolve/addresses.js";
 
@@ -15,7 +15,7 @@ export interface CodeName {
   readonly offset?: bigint;
 }
 
-type Placement = LoadedModule & { readonly file: Module };
+type Placement = LoadedModule & { readonly file: ObjectFile };
 
 const overlap = (a: Range<LiveAddress>, b: Range<LiveAddress>): boolean => a.start < b.end && b.start < a.end;
 

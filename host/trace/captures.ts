@@ -1,6 +1,7 @@
 import { liveAddress, roundUp } from "../model/address.js";
 import type { Collection } from "../model/collection.js";
 import type { Caller, Capture, Field } from "../model/probe.js";
+import { type RawSnapshot, instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import {
   CALLER_INTERRUPTED,
   layOut,
@@ -10,7 +11,6 @@ import {
   STATUS_SHORT,
   WORD,
 } from "../model/record-layout.js";
-import { type Frame, instructionAt, type ProbeDescription } from "../model/trace-frame.js";
 
 const FAILED: Capture = { kind: "failed" };
 
@@ -32,8 +32,8 @@ export function entryCapturesOf({ entry }: Collection, captures: readonly Captur
 export function placeOf(
   { address, kind, position, collection }: ProbeDescription,
   captures: readonly Capture[],
-  positionsAt: Frame["positionsAt"],
-): Pick<Frame, "pc" | "position"> {
+  positionsAt: RawSnapshot["positionsAt"],
+): Pick<RawSnapshot, "pc" | "position"> {
   const index = collection.metadata?.pc;
   const capture = index === undefined ? undefined : captures[index];
   if (capture?.kind !== "word") return { pc: address, position };

@@ -1,9 +1,9 @@
 import { hex, type LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached, onceEach } from "../model/memo.js";
+import { type RawSnapshot, isSampled, type ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, type RecordLayout } from "../model/record-layout.js";
 import { firstIndexWhere } from "../model/search.js";
-import { type Frame, isSampled, type ProbeDescription } from "../model/trace-frame.js";
 import { capturesOf, entryCapturesOf, placeOf } from "./captures.js";
 import type { SiteInfo, StateVariableInfo, TraceInfo, TracepointInfo } from "./info.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type ProcessorTime, type RunNote } from "./notes.js";
@@ -139,7 +139,7 @@ export class Catalogue {
   }
 
   /** The frames of one chunk, leaving out those numbered below `from`. */
-  *framesIn(payload: Buffer, from = 0): Generator<Frame> {
+  *framesIn(payload: Buffer, from = 0): Generator<RawSnapshot> {
     const rows = this.#spareRows.pop() ?? new ChunkRows(this);
     try {
       const { firstFrame, count } = rows.unpack(payload);
@@ -149,10 +149,10 @@ export class Catalogue {
     }
   }
 
-  frameOf(number: number, { probe: index, time, pid, tid, body }: UnpackedRecord): Frame {
+  frameOf(number: number, { probe: index, time, pid, tid, body }: UnpackedRecord): RawSnapshot {
     const probe = this.probes[index]!;
     const captures = capturesOf(probe.collection.fields, this.layouts[index]!, body);
-    const positionsAt: Frame["positionsAt"] = (address) =>
+    const positionsAt: RawSnapshot["positionsAt"] = (address) =>
       this.renamings.positionsAt(probe.space, address, time) ?? this.positionsIn(probe.space).get(address) ?? [];
     const { pc, position } = placeOf(probe, captures, positionsAt);
     const entryCaptures = entryCapturesOf(probe.collection, captures);

@@ -1,4 +1,4 @@
-import type { PatchMethod } from "../model/trace-frame.js";
+import type { PatchMethod } from "../model/raw-snapshot.js";
 import type { StopReason, TracedProcess } from "./notes.js";
 
 /** One address at which a tracepoint was placed. */

@@ -1,11 +1,11 @@
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "./catalogue.js";
 
 /** While this many bytes wait for the reader, the shared buffer is left to fill instead. */
 const MOST_UNREAD = 1 << 20;
 
 /** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
-export type Batch = Iterable<Frame> & { readonly payload?: Buffer };
+export type Batch = Iterable<RawSnapshot> & { readonly payload?: Buffer };
 
 /** Hands the chunks of a trace that is being written to one reader, still packed until it comes to them. */
 export class LiveFrames {

@@ -2,7 +2,7 @@
 
 import type { LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 
 /** Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on. */
 // prettier-ignore

@@ -1,8 +1,8 @@
 // Follows each thread into and out of the function that `--within` names.
 
 import type { CallRules } from "../model/plan.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, WORD } from "../model/record-layout.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
 import type { Rows } from "./unpack.js";
 
 /**

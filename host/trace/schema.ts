@@ -9,9 +9,9 @@ import { liveAddress, type LiveAddress } from "../model/address.js";
 import type { Collected, Collection, KeptScope } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Field } from "../model/probe.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { constant, splitOffset, type Term, type Text } from "../model/term.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
 import type { Contents, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
 // prettier-ignore

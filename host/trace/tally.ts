@@ -1,4 +1,4 @@
-import type { ProbeDescription } from "../model/trace-frame.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 
 /** How many frames there are of each probe, by its number. */
 export type ProbeCounts = ReadonlyMap<number, number>;

@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import type { RawSnapshot, ProbeDescription } from "../model/raw-snapshot.js";
 import { firstIndexWhere } from "../model/search.js";
-import type { Frame, ProbeDescription } from "../model/trace-frame.js";
 import type { Catalogue } from "./catalogue.js";
 // prettier-ignore
 import {
@@ -148,12 +148,12 @@ export class TraceFile {
     return firstIndexWhere(this.#chunks, (chunk) => frameAfter(chunk) > frame);
   }
 
-  frame(number: number): Frame | undefined {
+  frame(number: number): RawSnapshot | undefined {
     for (const frame of this.frames(number)) return frame.number === number ? frame : undefined;
     return undefined;
   }
 
-  *frames(from = 0): Generator<Frame> {
+  *frames(from = 0): Generator<RawSnapshot> {
     for (let index = this.chunkAt(from); index < this.#chunks.length; index++) {
       const chunk = this.#chunks[index]!;
       const payload = this.#payloadOf(chunk);

@@ -1,4 +1,4 @@
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
 import { checkPreamble, ReadState } from "./read-state.js";
 
@@ -43,7 +43,7 @@ export class TraceStream {
   }
 
   /** A chunk's frames at a time, leaving out those numbered below `from`. */
-  async *batches(from = 0): AsyncGenerator<Iterable<Frame>> {
+  async *batches(from = 0): AsyncGenerator<Iterable<RawSnapshot>> {
     const { contents } = this;
     const intake = this.#intake;
     checkPreamble(this.name, await intake.peek(PREAMBLE_SIZE));

@@ -3,7 +3,7 @@ import { holdsCodeAddresses } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import { instructionOf } from "../model/probe.js";
-import { instructionAt, type ProbeDescription } from "../model/trace-frame.js";
+import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";

@@ -1,8 +1,8 @@
 // Unpacks chunks of snapshots into columns, through native/host/unpack.c.
 
 import koffi from "koffi";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { HALVES, WORD } from "../model/record-layout.js";
-import type { Frame } from "../model/trace-frame.js";
 import { hostLibrary } from "../system/host-library.js";
 import type { Catalogue } from "./catalogue.js";
 import { readSummary, SUMMARY_SIZE } from "./chunk.js";
@@ -151,7 +151,7 @@ export class ChunkRows extends Rows {
   }
 
   /** It costs a hundred times what a row does, and outlasts the chunk. */
-  frame(row: number): Frame {
+  frame(row: number): RawSnapshot {
     const [start, end] = [this.start[row]! * WORD, this.start[row + 1]! * WORD];
     const { bytes } = this;
     const body = Buffer.allocUnsafe(end - start);

@@ -2,7 +2,7 @@
 // so chunks wait here, packed and in time order, until every call that has frames in them is decided.
 
 import type { CallRules } from "../model/plan.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { readSummary } from "./chunk.js";
 import { type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
 import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";

@@ -3,7 +3,7 @@
 import type { TracepointSpec } from "../compile/language/tracepoint.js";
 import type { Tracepoints } from "../compile/tracepoints.js";
 import { COMPLAINTS, NATIVE } from "../generated/layout.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { CELL } from "./buffer/shared-buffer.js";
 import { changeTracepoints, liftProbes, type RunUnderWay } from "./change.js";
 

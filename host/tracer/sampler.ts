@@ -3,7 +3,7 @@
 import { CURSOR, RECORD } from "../generated/layout.js";
 import type { LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
-import type { ProbeDescription } from "../model/trace-frame.js";
+import type { ProbeDescription } from "../model/raw-snapshot.js";
 import type { Note } from "../trace/notes.js";
 import { asRecords, type Records, type UnpackedRecord } from "../trace/pack.js";
 import type { TraceWriter } from "../trace/trace-writer.js";

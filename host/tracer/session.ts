@@ -1,6 +1,6 @@
 import { parseTracepoint, type TracepointSpec } from "../compile/language/tracepoint.js";
 import type { LiveAddress, Range } from "../model/address.js";
-import type { Frame } from "../model/trace-frame.js";
+import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import type { Batch } from "../trace/live-frames.js";
@@ -72,7 +72,7 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
   const pids = run.targets.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
-  async function* snapshotsIn(batches: AsyncIterable<Iterable<Frame>>): AsyncGenerator<Snapshot> {
+  async function* snapshotsIn(batches: AsyncIterable<Iterable<RawSnapshot>>): AsyncGenerator<Snapshot> {
     for await (const batch of batches) for (const frame of batch) yield snapshotOf(frame);
     await finished;
   }

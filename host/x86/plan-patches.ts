@@ -2,7 +2,7 @@
 
 import { hex } from "../model/address.js";
 import type { ModulePlan, PlannedPatch } from "../model/plan.js";
-import type { PatchMethod } from "../model/trace-frame.js";
+import type { PatchMethod } from "../model/raw-snapshot.js";
 import { count } from "../model/words.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";

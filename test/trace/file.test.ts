@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { openTrace, TracepinError } from "../../host/index.js";
-import type { Frame } from "../../host/model/trace-frame.js";
+import type { RawSnapshot } from "../../host/model/raw-snapshot.js";
 import { Catalogue } from "../../host/trace/catalogue.js";
 import { cursorTable, SnapshotEncoder } from "../../host/trace/pack.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
@@ -138,7 +138,7 @@ describe("a trace of many chunks", () => {
     writeFileSync(path, whole);
     const file = TraceFile.open(path);
     const timeline = new Timeline(file);
-    const callOf = (frame?: Frame) => frame && snapshotOf(frame).values.call;
+    const callOf = (frame?: RawSnapshot) => frame && snapshotOf(frame).values.call;
     await fc.assert(
       fc.asyncProperty(fc.nat(CALLS - 1), fc.nat(CALLS - 1), async (from, wanted) => {
         const query = { tid: timeline.frame(0)!.tid, frame: frameFilter(`call == ${wanted}`) };

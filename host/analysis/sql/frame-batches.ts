@@ -1,4 +1,4 @@
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { readingsOf } from "../../trace/values/collected.js";
 import type { NamedReading } from "../call-values.js";
@@ -9,7 +9,7 @@ import type { Source, SourceBatch } from "./source.js";
 /** Frames and values are worked out only for the columns that need them, and once for all of those. */
 export class FrameBatch implements SourceBatch {
   readonly length: number;
-  readonly #frames: Frame[] = [];
+  readonly #frames: RawSnapshot[] = [];
   readonly #readings: NamedReading[][] = [];
 
   constructor(
@@ -24,7 +24,7 @@ export class FrameBatch implements SourceBatch {
     return this.columns.time;
   }
 
-  frame(at: number): Frame {
+  frame(at: number): RawSnapshot {
     return (this.#frames[at] ??= this.columns.frame(this.rows[at]!));
   }
 

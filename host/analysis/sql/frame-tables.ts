@@ -3,7 +3,7 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { hex } from "../../model/address.js";
 import { onceEach } from "../../model/memo.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { AS_TEXT, JsonConversion } from "../../trace/values/json.js";
 import { DistinctNames } from "../value-types.js";
@@ -12,7 +12,7 @@ import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
 import { valueColumns, type ValueOptions } from "./value-columns.js";
 
-type Place = Pick<Frame, "pc" | "position">;
+type Place = Pick<RawSnapshot, "pc" | "position">;
 
 const hasFixedPlaces = onceEach((file: TraceFile) =>
   file.probes.every(({ collection }) => collection.metadata?.pc === undefined),

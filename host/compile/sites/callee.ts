@@ -6,7 +6,7 @@ import { ARGUMENT_REGISTERS } from "../../model/registers.js";
 import { load, plus, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value, Variable } from "../../model/value.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
 import type { Program } from "../../symbols/program.js";
 import { addressSite } from "../../symbols/resolve/addresses.js";
@@ -37,12 +37,12 @@ export interface Callee {
   type(name: string): Type | undefined;
 }
 
-function entryOf(program: Program, module: Module, slot: number): Site | undefined {
+function entryOf(program: Program, module: ObjectFile, slot: number): Site | undefined {
   const target = targetOfSlot(program.image, module, slot);
   return target && addressSite(program.image, target.module, target.address);
 }
 
-export function calleeOf(program: Program, module: Module, { symbol, slot }: Import): Callee {
+export function calleeOf(program: Program, module: ObjectFile, { symbol, slot }: Import): Callee {
   const entry = entryOf(program, module, slot);
   const scope = entry?.scope();
   // An assembler describes every function as taking nothing.

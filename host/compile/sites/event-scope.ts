@@ -3,7 +3,7 @@
 import picomatch from "picomatch";
 import type { Scope, Value, Variable } from "../../model/value.js";
 import { LAST_VIEW } from "../../symbols/dwarf/line-table.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { SiteScope } from "../../symbols/scope/site-scope.js";
 import { arrayOf, CHAR } from "../expression/types.js";
@@ -28,7 +28,7 @@ export function asVariables(values: readonly Value[]): Variable[] {
 }
 
 /** The frame at an instruction, and the program's globals and types. No debug information is read until one is named. */
-export function bareScope(program: Program, module: Module, address: number): Scope {
+export function bareScope(program: Program, module: ObjectFile, address: number): Scope {
   const point = { address, view: LAST_VIEW };
   return new SiteScope({ image: program.image, module, point, copy: undefined, entry: undefined });
 }

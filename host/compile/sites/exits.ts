@@ -4,9 +4,9 @@ import { binary, select } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, splitOffset, type Term } from "../../model/term.js";
 import { isColdPiece } from "../../symbols/names/demangle.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { entryAround } from "../../symbols/resolve/addresses.js";
-import { Frame } from "../../symbols/scope/call-frame.js";
+import { SiteFrame } from "../../symbols/scope/site-frame.js";
 import { branchCondition, endOf, type FunctionCode, type Instruction, jumpTarget, leaves } from "../../x86/index.js";
 import { codeOf } from "./module-code.js";
 
@@ -33,7 +33,7 @@ class Body {
   readonly #main: FunctionCode;
 
   constructor(
-    readonly module: Module,
+    readonly module: ObjectFile,
     readonly entry: number,
     main: FunctionCode,
   ) {
@@ -84,7 +84,7 @@ class Body {
 
   /** There is more on the stack than the return address. */
   #holdsFrameAt(address: number): boolean {
-    const frameAddress = new Frame(this.module, { address, view: 0 }, undefined, undefined).address();
+    const frameAddress = new SiteFrame(this.module, { address, view: 0 }, undefined, undefined).address();
     const { base, offset } = splitOffset(frameAddress);
     return (
       frameAddress.op !== "missing" && !(base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD))
@@ -130,7 +130,7 @@ class Body {
 }
 
 /** Undefined where no function is known at `entry`. */
-export function exitsOf(module: Module, entry: number): Exit[] | undefined {
+export function exitsOf(module: ObjectFile, entry: number): Exit[] | undefined {
   const main = codeOf(module).functionAt(entry);
   return main && new Body(module, entry, main).exits();
 }

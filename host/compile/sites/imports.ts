@@ -3,7 +3,7 @@
 import { R_X86_64 } from "../../symbols/elf/dynamic.js";
 import type { ElfSymbol } from "../../symbols/elf/symbols.js";
 import { isGlob, NamePattern } from "../../symbols/names/patterns.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { sourceNameOf } from "../../symbols/resolve/addresses.js";
 import { findSlotCalls, type SlotCall } from "../../x86/index.js";
@@ -27,13 +27,13 @@ export function callersNamed(
   program: Program,
   pattern: string | undefined,
   among = program.modules,
-): readonly Module[] {
+): readonly ObjectFile[] {
   return pattern === undefined
     ? among.filter((it) => it === program.modules[0])
     : program.modulesMatching(pattern, among);
 }
 
-export function importsOf(module: Module): Import[] {
+export function importsOf(module: ObjectFile): Import[] {
   return module
     .dynamic()
     .slots()
@@ -45,7 +45,7 @@ export function importsOf(module: Module): Import[] {
 }
 
 /** Every instruction that calls or jumps to a matching function. */
-export function importCalls(module: Module, glob: string): ImportCall[] {
+export function importCalls(module: ObjectFile, glob: string): ImportCall[] {
   const [pattern, matches] = [new NamePattern(glob), matcher(glob)];
   const wanted = importsOf(module).filter(
     ({ symbol: { name } }) => (matches(name) || pattern.matchesSymbol(name)) && !(isGlob(glob) && START_UP.test(name)),

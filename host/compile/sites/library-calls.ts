@@ -8,7 +8,7 @@ import { cached, groupBy, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, load, plus, register, type Term } from "../../model/term.js";
 import type { Scope, Value } from "../../model/value.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { conditionOf, endOf, entrancesOf, findBranchesTo, type Instruction, lowHalf } from "../../x86/index.js";
@@ -37,7 +37,7 @@ class CallSites {
 
   constructor(
     private readonly program: Program,
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     readonly call: ImportCall,
     callees: Map<number, () => Callee>,
   ) {
@@ -118,7 +118,7 @@ class CallSites {
   }
 }
 
-function returnsIn(module: Module, all: readonly CallSites[], tailCalls: TailCalls): Site[] {
+function returnsIn(module: ObjectFile, all: readonly CallSites[], tailCalls: TailCalls): Site[] {
   const code = codeOf(module);
   const returning = all.filter(({ call }) => !NEVER_RETURNING.test(call.symbol.name));
   const byKind = groupBy(returning, ({ call }) => module.file.isStub(call.instruction.address));
@@ -137,7 +137,7 @@ function returnsIn(module: Module, all: readonly CallSites[], tailCalls: TailCal
 
 export function libraryCallSites(
   program: Program,
-  among: readonly Module[],
+  among: readonly ObjectFile[],
   { module: pattern, name, returns }: Extract<TracepointLocation, { kind: "plt" }>,
   tailCalls: TailCalls,
 ): Site[] {

@@ -2,7 +2,7 @@
 
 import { hex } from "../../model/address.js";
 import { groupBy } from "../../model/memo.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
 import { parseLocation } from "../language/tracepoint.js";
@@ -47,7 +47,7 @@ function functions(program: Program, pattern: string): Listed[] {
   });
 }
 
-function probes({ image }: Program, modules: readonly Module[], pattern: UsdtPattern): Listed[] {
+function probes({ image }: Program, modules: readonly ObjectFile[], pattern: UsdtPattern): Listed[] {
   return usdtProbes(modules, pattern).map(({ module, provider, name, address, operands }) => {
     const { function: within = null, file = null, line = null } = positionsIn(module, address)[0] ?? {};
     const place = { function: within, module: module.name, address: hex(image.live(module, address)), file, line };
@@ -55,7 +55,7 @@ function probes({ image }: Program, modules: readonly Module[], pattern: UsdtPat
   });
 }
 
-function imports({ image }: Program, modules: readonly Module[], glob: string): Listed[] {
+function imports({ image }: Program, modules: readonly ObjectFile[], glob: string): Listed[] {
   return modules.flatMap((module) =>
     Array.from(
       groupBy(importCalls(module, glob), ({ name }) => name),

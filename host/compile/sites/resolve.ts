@@ -1,5 +1,5 @@
 import type { TracepointLocation } from "../../model/location.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { fatalSignalSite } from "./fatal-signal.js";
@@ -15,7 +15,7 @@ import { watchSite } from "./watch.js";
 export function resolveSites(
   program: Program,
   location: TracepointLocation,
-  among?: readonly Module[],
+  among?: readonly ObjectFile[],
   warn: (warning: string) => void = () => undefined,
   followsTailCalls = true,
 ): Site[] {

@@ -7,7 +7,7 @@ import { WORD } from "../../model/record-layout.js";
 import { plus, register } from "../../model/term.js";
 import type { Scope, Value } from "../../model/value.js";
 import { count } from "../../model/words.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
@@ -83,7 +83,7 @@ export function returnsOf(opening: Site, tailCalls: TailCalls): Site[] {
 export function resolveReturns(
   program: Program,
   location: Extract<Location, { name: string }>,
-  among: readonly Module[] | undefined,
+  among: readonly ObjectFile[] | undefined,
   tailCalls: TailCalls,
   warn: (warning: string) => void,
 ): Site[] {

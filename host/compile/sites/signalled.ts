@@ -3,7 +3,7 @@
 import { fileAddress } from "../../model/address.js";
 import { constant, EVENT_PC, missing } from "../../model/term.js";
 import type { Scope, Value } from "../../model/value.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { SiteScope } from "../../symbols/scope/site-scope.js";
 import type { Site } from "../../symbols/site.js";
@@ -13,7 +13,7 @@ import { VOID_POINTER } from "../expression/types.js";
 const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
 
 /** Globals and types, as the program or library itself sees them. */
-export function globalScope({ image }: Program, module: Module, given: readonly [string, Value][] = []): Scope {
+export function globalScope({ image }: Program, module: ObjectFile, given: readonly [string, Value][] = []): Scope {
   const globals = new SiteScope({ image, module, point: { address: 0, view: 0 }, copy: undefined, entry: undefined });
   return {
     pc: constant(0),
@@ -29,7 +29,7 @@ export function globalScope({ image }: Program, module: Module, given: readonly 
   };
 }
 
-export function rovingSite(module: Module, kind: Site["kind"], scope: Scope): Site {
+export function rovingSite(module: ObjectFile, kind: Site["kind"], scope: Scope): Site {
   const address = fileAddress(0);
   return { module, address, kind, isRoving: true, position: {}, scope: () => scope, functionEntry: () => undefined };
 }

@@ -4,7 +4,7 @@
 import { fileAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import type { EventLocation } from "../../model/location.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
@@ -17,7 +17,7 @@ import { slotOfStub, TailCalls } from "./tail-calls.js";
 
 type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
 
-function entrySite(program: Program, module: Module, address: number): Site {
+function entrySite(program: Program, module: ObjectFile, address: number): Site {
   const atEntry = { atCall: true, frameAddress: FRAME_AT_EDGE, parameters: [] };
   return {
     module,
@@ -29,14 +29,14 @@ function entrySite(program: Program, module: Module, address: number): Site {
   };
 }
 
-function entriesIn(program: Program, module: Module, names: ReadonlySet<string>): Site[] {
+function entriesIn(program: Program, module: ObjectFile, names: ReadonlySet<string>): Site[] {
   // Others can call only what a library exports.
   const symbols = module === program.modules[0] ? module.symbols().code : module.dynamic().symbols();
   const functions = symbols.filter((it) => it.defined && it.kind === "function" && !it.local && names.has(it.name));
   return Array.from(new Set(functions.map(({ start }) => start)), (address) => entrySite(program, module, address));
 }
 
-function jumpsToMemset(module: Module, { to }: Exit): boolean {
+function jumpsToMemset(module: ObjectFile, { to }: Exit): boolean {
   if (to === "caller") return false;
   const isStub = to.target !== undefined && module.file.isStub(to.target);
   const address = isStub ? slotOfStub(module, to.target) : to.slot;
@@ -52,7 +52,7 @@ function jumpsToMemset(module: Module, { to }: Exit): boolean {
  * `calloc` may end by jumping to `memset`, whose result is its first argument. To follow that jump would slow every
  * `memset` in the program, and cannot be done before a static program has chosen which to use.
  */
-function exitSites(program: Program, modules: readonly Module[], entry: Site): Site[] {
+function exitSites(program: Program, modules: readonly ObjectFile[], entry: Site): Site[] {
   const { module } = entry;
   const clearing = exitsOf(module, Number(entry.address))?.filter((exit) => jumpsToMemset(module, exit)) ?? [];
   return returnsOf(entry, new TailCalls(program.image, modules)).map((site) => {
@@ -62,7 +62,7 @@ function exitSites(program: Program, modules: readonly Module[], entry: Site): S
   });
 }
 
-export function symbolSites(program: Program, modules: readonly Module[], location: SymbolLocation): Site[] {
+export function symbolSites(program: Program, modules: readonly ObjectFile[], location: SymbolLocation): Site[] {
   const { names, returns, whenAbsent } = location;
   const entries = modules.flatMap((module) => entriesIn(program, module, new Set(names)));
   const sites = returns ? entries.flatMap((entry) => exitSites(program, modules, entry)) : entries;

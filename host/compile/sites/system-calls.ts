@@ -5,7 +5,7 @@ import { binary } from "../../model/arithmetic.js";
 import { cached, groupBy, once } from "../../model/memo.js";
 import { constant, plus, register, type Term } from "../../model/term.js";
 import type { Scope } from "../../model/value.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { type Approach, findSystemCalls, lowHalf, type SystemCallInstruction } from "../../x86/index.js";
@@ -42,10 +42,10 @@ type Call = number | typeof UNLISTED;
 
 /** A trace stores once what its sites share. */
 const usualValues = new Map<string, CallValues>();
-const found = new WeakMap<Module, SystemCallInstruction[]>();
+const found = new WeakMap<ObjectFile, SystemCallInstruction[]>();
 
 /** glibc has every thread change its ids, by a call that it keeps in a structure. Any call there would take far more code. */
-function narrowed(module: Module, instruction: SystemCallInstruction): SystemCallInstruction {
+function narrowed(module: ObjectFile, instruction: SystemCallInstruction): SystemCallInstruction {
   if (!instruction.isNumberPointedTo || module.soname !== "libc.so.6") return instruction;
   return {
     ...instruction,
@@ -53,7 +53,7 @@ function narrowed(module: Module, instruction: SystemCallInstruction): SystemCal
   };
 }
 
-const instructionsIn = (module: Module): SystemCallInstruction[] =>
+const instructionsIn = (module: ObjectFile): SystemCallInstruction[] =>
   cached(found, module, () => findSystemCalls(codeOf(module)).map((it) => narrowed(module, it)));
 
 const nameOf = (call: Call): string | undefined => (call === UNLISTED ? undefined : systemCalls().get(call)?.name);
@@ -90,7 +90,7 @@ class CallSites {
 
   constructor(
     private readonly request: { readonly program: Program; readonly names: Names },
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly instruction: SystemCallInstruction,
     private readonly approach: Approach,
   ) {
@@ -160,7 +160,12 @@ function callsMatching(glob: string): Set<Call> {
   return new Set<Call>(glob === "*" ? [...calls, UNLISTED] : calls);
 }
 
-export function systemCallSites(program: Program, modules: readonly Module[], glob: string, returns: boolean): Site[] {
+export function systemCallSites(
+  program: Program,
+  modules: readonly ObjectFile[],
+  glob: string,
+  returns: boolean,
+): Site[] {
   const wanted = callsMatching(glob);
   if (returns && ENDING_CALLS.includes(glob)) throw errors.neverReturns(glob);
   const signatures = [...systemCalls()].flatMap(([number, signature]) => (wanted.has(number) ? [signature] : []));
@@ -180,7 +185,7 @@ export function systemCallSites(program: Program, modules: readonly Module[], gl
 
 /** The calls that these modules may make, each with the number of instructions that may make it. */
 export function systemCallsMade(
-  modules: readonly Module[],
+  modules: readonly ObjectFile[],
   glob: string,
 ): { number: number; signature: Signature; sites: number }[] {
   const wanted = callsMatching(glob);

@@ -3,7 +3,7 @@
 
 import { fileAddress } from "../../model/address.js";
 import { cached } from "../../model/memo.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Image } from "../../symbols/process/image.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
 import type { RelaySite } from "../../symbols/site.js";
@@ -12,12 +12,12 @@ import { type Exit, exitsOf } from "./exits.js";
 import { codeOf } from "./module-code.js";
 
 interface Callee {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly entry: number;
 }
 
 /** The slot that a stub of the procedure linkage table jumps through. */
-export function slotOfStub(module: Module, stub: number): number | undefined {
+export function slotOfStub(module: ObjectFile, stub: number): number | undefined {
   const code = codeOf(module).functionAt(stub);
   const jump = code?.instructions
     .slice(Math.max(0, indexOfInstruction(code, stub)))
@@ -33,11 +33,11 @@ export class TailCalls {
   /** Only the functions of `modules` can be patched. */
   constructor(
     readonly image: Image,
-    readonly modules: readonly Module[],
+    readonly modules: readonly ObjectFile[],
   ) {}
 
   /** Those of its callee. Undefined where the exit is not a jump that can be followed. */
-  follow(module: Module, exit: Exit): readonly RelaySite[] | undefined {
+  follow(module: ObjectFile, exit: Exit): readonly RelaySite[] | undefined {
     const callee = this.#calleeOf(module, exit);
     return callee && this.#relaysOf(callee);
   }
@@ -55,7 +55,7 @@ export class TailCalls {
     ]);
   }
 
-  #calleeOf(module: Module, { address, to }: Exit): Callee | undefined {
+  #calleeOf(module: ObjectFile, { address, to }: Exit): Callee | undefined {
     if (to === "caller" || module.isGoAt(address)) return undefined;
     const isStub = to.target !== undefined && module.file.isStub(to.target);
     const slot = isStub ? slotOfStub(module, to.target) : to.slot;

@@ -7,7 +7,7 @@ import { cached } from "../../model/memo.js";
 import { constant, missing, register, type Term } from "../../model/term.js";
 import type { Scope } from "../../model/value.js";
 import { readUsdtNotes, type UsdtNote } from "../../symbols/elf/usdt-notes.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { addressSite } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
@@ -21,16 +21,16 @@ import { operandValue, splitOperands } from "./usdt-operands.js";
 const MOST_ARGUMENTS = 12;
 
 export interface UsdtProbe extends UsdtNote {
-  readonly module: Module;
+  readonly module: ObjectFile;
 }
 
 export type UsdtPattern = Pick<Extract<EventLocation, { kind: "usdt" }>, "provider" | "name">;
 
-const notes = new WeakMap<Module, UsdtNote[]>();
+const notes = new WeakMap<ObjectFile, UsdtNote[]>();
 const ANY: UsdtPattern = { provider: "*", name: "*" };
 
 /** DTrace writes `-` for the `__` in a probe's name. */
-export function usdtProbes(modules: readonly Module[], pattern = ANY): UsdtProbe[] {
+export function usdtProbes(modules: readonly ObjectFile[], pattern = ANY): UsdtProbe[] {
   const [isProvider, isName] = [matcher(pattern.provider), matcher(pattern.name)];
   return modules.flatMap((module) =>
     cached(notes, module, () => readUsdtNotes(module.file))
@@ -40,7 +40,7 @@ export function usdtProbes(modules: readonly Module[], pattern = ANY): UsdtProbe
 }
 
 /** Where static variables of several files share a name, the debug information tells which one the probe sees. */
-function symbolAddress(module: Module, scope: Scope, name: string, isThreadLocal: boolean): Term {
+function symbolAddress(module: ObjectFile, scope: Scope, name: string, isThreadLocal: boolean): Term {
   const symbols = module.symbols();
   const named = isThreadLocal ? [] : [...symbols.data(name), ...symbols.code.filter((it) => it.name === name)];
   const [only, other] = new Set(named.map(({ start }) => start));
@@ -75,7 +75,7 @@ function usdtSite(program: Program, probe: UsdtProbe): Site {
   };
 }
 
-export function usdtSites(program: Program, modules: readonly Module[], pattern: UsdtPattern): Site[] {
+export function usdtSites(program: Program, modules: readonly ObjectFile[], pattern: UsdtPattern): Site[] {
   const probes = usdtProbes(modules, pattern);
   if (probes.length === 0) {
     const spelled = ({ provider, name }: UsdtPattern): string =>

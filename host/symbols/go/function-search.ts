@@ -1,12 +1,12 @@
 import type { SourcePosition } from "../../model/location.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { Row } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Start } from "../resolve/function-search.js";
 import { GENERATED_FILE, type GoFunction } from "./function-table.js";
 import { GoNamePattern } from "./names.js";
 
-function search(module: Module, pattern: GoNamePattern, anyPackage: boolean): Start[] {
+function search(module: ObjectFile, pattern: GoNamePattern, anyPackage: boolean): Start[] {
   const debugInfo = module.debugInfo();
   const startOf = ({ start }: GoFunction): Start => ({
     module,
@@ -27,7 +27,7 @@ function search(module: Module, pattern: GoNamePattern, anyPackage: boolean): St
  * Every copy of the Go functions that a name stands for. Without DWARF, the inlined ones are not found. The runtime has
  * a function for most short names, so such a name goes beyond package main only where nothing else answers to it.
  */
-export function findGoStarts(module: Module, name: string, isAnswered: boolean): Start[] {
+export function findGoStarts(module: ObjectFile, name: string, isAnswered: boolean): Start[] {
   if (module.goFunctions().all.length === 0) return [];
   const pattern = new GoNamePattern(name);
   const near = search(module, pattern, false);

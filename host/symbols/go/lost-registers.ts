@@ -4,7 +4,7 @@ import { once } from "../../model/memo.js";
 import { instructionsIn, registersWrittenIn } from "../../x86/index.js";
 import { OP } from "../dwarf/constants.js";
 import type { Locations } from "../dwarf/locations.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 
 /** These never return, or are written to keep the registers. */
 const HARMLESS_CALLEE = /^runtime\.(gcWriteBarrier|duff|morestack|(go)?[pP]anic|throw$|fatal$)/;
@@ -12,7 +12,7 @@ const HARMLESS_CALLEE = /^runtime\.(gcWriteBarrier|duff|morestack|(go)?[pP]anic|
 /** What has become of the registers at one instruction, since the call from which control falls through to it. */
 export class LostRegisters {
   constructor(
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly address: number,
   ) {}
 

@@ -6,7 +6,7 @@ import { cached } from "../../model/memo.js";
 import { load, plus, register } from "../../model/term.js";
 import { goStackCheck } from "../../x86/index.js";
 import type { Point } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { lowBits, shifted } from "../scope/places.js";
 import type { GoFunction } from "./function-table.js";
 
@@ -28,7 +28,7 @@ export interface Opening {
   readonly usesRegisters: boolean;
 }
 
-function readOpening(module: Module, go: GoFunction): Opening {
+function readOpening(module: ObjectFile, go: GoFunction): Opening {
   const check = goStackCheck(module.file, go);
   const isCalledOldStyle =
     go.isAssembly ||
@@ -42,12 +42,12 @@ function readOpening(module: Module, go: GoFunction): Opening {
 
 const openings = new WeakMap<GoFunction, Opening>();
 
-export function openingOf(module: Module, go: GoFunction): Opening {
+export function openingOf(module: ObjectFile, go: GoFunction): Opening {
   return cached(openings, go, () => readOpening(module, go));
 }
 
 /** Moves a point within the stack check of a Go function to its end. Any other stays. */
-export function afterStackCheck(module: Module, point: Point): Point {
+export function afterStackCheck(module: ObjectFile, point: Point): Point {
   const go = module.goFunctions().at(point.address);
   const checked = go && openingOf(module, go).checked;
   return checked !== undefined && point.address < checked ? { address: checked, view: 0 } : point;

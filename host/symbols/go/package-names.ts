@@ -1,7 +1,7 @@
 import { AT } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { Unit } from "../dwarf/unit.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { packageOf, packageSpellings } from "./names.js";
 
 /** The linker puts all types into one unit, which bears this package's name. */
@@ -13,7 +13,12 @@ const escaped = (path: string): string => path.replaceAll(/\.(?=[^/]*$)/g, "%2e"
  * What `counter`, `http.DefaultClient` or `net/http.DefaultClient` means in the function `from`. Where several packages
  * go by that name and have it, none is chosen.
  */
-export function findInPackages(module: Module, from: string, name: string, tags: readonly number[]): Die | undefined {
+export function findInPackages(
+  module: ObjectFile,
+  from: string,
+  name: string,
+  tags: readonly number[],
+): Die | undefined {
   const dot = name.lastIndexOf(".");
   const [qualifier, own] = [dot < 0 ? packageOf(from) : name.slice(0, dot), name.slice(dot + 1)];
   const units =

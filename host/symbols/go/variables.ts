@@ -11,9 +11,9 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import type { Module } from "../object-file.js";
-import type { Frame } from "../scope/call-frame.js";
+import type { ObjectFile } from "../object-file.js";
 import { absent, bytesOf, inMemory, inPieces } from "../scope/places.js";
+import type { SiteFrame } from "../scope/site-frame.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/base-types.js";
@@ -57,10 +57,10 @@ function isOnePart(die: Die, type: Type): boolean {
 
 export class GoVariables {
   constructor(
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly copy: FunctionCopy,
     private readonly address: number,
-    private readonly frame: Frame,
+    private readonly frame: SiteFrame,
     private readonly reader: VariableReader,
   ) {}
 

@@ -1,6 +1,6 @@
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import type { Binding, LoadedModule } from "../../model/plan.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import type { LiveMemory } from "./live-memory.js";
 import type { MappedModule } from "./object-files.js";
@@ -8,7 +8,7 @@ import { ThreadLocals } from "./thread-locals.js";
 
 /** An address as a module's file states it. */
 export interface CodeAddress {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly address: number;
 }
 
@@ -18,13 +18,13 @@ export interface CodeAddress {
  */
 export class Image {
   /** The program first. */
-  readonly modules: readonly Module[];
+  readonly modules: readonly ObjectFile[];
   readonly threadLocals: ThreadLocals;
   /** What `readSlot` has found. */
   readonly bindings = new Map<LiveAddress, Binding>();
   /** Set by whoever uses a fact that holds for this process alone, such as an address that the user gave. */
   isProcessSpecific = false;
-  readonly #biases: ReadonlyMap<Module, bigint>;
+  readonly #biases: ReadonlyMap<ObjectFile, bigint>;
 
   /** `callResolver` runs an IFUNC resolver in the process. It is used only where no relocated slot gives the answer. */
   constructor(
@@ -41,11 +41,11 @@ export class Image {
     return this.modules.map((module) => module.loadedWith(this.biasOf(module)));
   }
 
-  biasOf(module: Module): bigint {
+  biasOf(module: ObjectFile): bigint {
     return this.#biases.get(module)!;
   }
 
-  live(module: Module, address: number | bigint): LiveAddress {
+  live(module: ObjectFile, address: number | bigint): LiveAddress {
     return liveAddress(BigInt(address) + this.biasOf(module));
   }
 
@@ -62,7 +62,7 @@ export class Image {
   }
 
   /** A word that the loader fills. */
-  readSlot(module: Module, address: number): bigint | undefined {
+  readSlot(module: ObjectFile, address: number): bigint | undefined {
     const word = this.memory.word(this.live(module, address));
     const found = this.locate(word ?? 0n);
     const target = found && { module: found.module.key, address: found.address };

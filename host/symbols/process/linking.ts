@@ -4,17 +4,17 @@ import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { instructionsIn } from "../../x86/index.js";
 import { R_X86_64, type Slot } from "../elf/dynamic.js";
 import type { ElfSymbol } from "../elf/symbols.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { CodeAddress, Image } from "./image.js";
 
 /** The functions whose addresses an IFUNC's resolver mentions. It returns one of them. */
-function candidatesOf({ file, symbols }: Module, resolver: ElfSymbol): number[] {
+function candidatesOf({ file, symbols }: ObjectFile, resolver: ElfSymbol): number[] {
   const mentioned = new Set(instructionsIn(file, resolver).flatMap(({ constant }) => constant ?? []));
   const isFunction = ({ kind }: ElfSymbol): boolean => kind === "function";
   return [...mentioned].filter((address) => symbols().startingAt(address).some(isFunction));
 }
 
-function filled(image: Image, module: Module, wanted: (slot: Slot) => boolean): LiveAddress[] {
+function filled(image: Image, module: ObjectFile, wanted: (slot: Slot) => boolean): LiveAddress[] {
   const words = module
     .dynamic()
     .slots()
@@ -24,7 +24,7 @@ function filled(image: Image, module: Module, wanted: (slot: Slot) => boolean): 
 }
 
 /** Where a module's variable really is: the program may hold a copy, which the module then uses in its place. */
-export function boundAddress(image: Image, module: Module, address: number): CodeAddress {
+export function boundAddress(image: Image, module: ObjectFile, address: number): CodeAddress {
   const [program] = image.modules;
   if (module === program) return { module, address };
   const isAlias = (symbol: ElfSymbol | undefined): boolean => symbol?.kind === "object" && symbol.start === address;
@@ -43,7 +43,7 @@ export function boundAddress(image: Image, module: Module, address: number): Cod
 const isFunction = ({ module: { file }, address }: CodeAddress): boolean =>
   file.isCode(address) && !file.isStub(address);
 
-function boundImplementation(image: Image, module: Module, symbol: ElfSymbol): LiveAddress | undefined {
+function boundImplementation(image: Image, module: ObjectFile, symbol: ElfSymbol): LiveAddress | undefined {
   // A slot that is not bound yet points back into its own procedure linkage table.
   const isChoice = (word: LiveAddress): boolean => {
     const found = image.locate(word);
@@ -66,7 +66,7 @@ function boundImplementation(image: Image, module: Module, symbol: ElfSymbol): L
  * The code that may run for an IFUNC. Empty where nothing tells. A static program has chosen nothing at its entry
  * point, nor looked at the processor, so its resolver would choose wrongly there: every candidate is taken.
  */
-export function implementationsOf(image: Image, module: Module, symbol: ElfSymbol): LiveAddress[] {
+export function implementationsOf(image: Image, module: ObjectFile, symbol: ElfSymbol): LiveAddress[] {
   const bound = boundImplementation(image, module, symbol);
   if (bound !== undefined) return [bound];
   const isStatic = module === image.modules[0] && module.interpreter === undefined && module.soname === undefined;
@@ -76,9 +76,9 @@ export function implementationsOf(image: Image, module: Module, symbol: ElfSymbo
 }
 
 /** An old version of a symbol runs only for the modules that ask for it. It often just calls the new one. */
-export function isInUse(image: Image, module: Module, symbol: ElfSymbol): boolean {
+export function isInUse(image: Image, module: ObjectFile, symbol: ElfSymbol): boolean {
   if (!symbol.superseded || !module.dynamic().exported(symbol.name)) return true;
-  const asksForIt = (user: Module): boolean =>
+  const asksForIt = (user: ObjectFile): boolean =>
     user
       .dynamic()
       .named(symbol.name)
@@ -87,7 +87,7 @@ export function isInUse(image: Image, module: Module, symbol: ElfSymbol): boolea
 }
 
 /** Where a call through a word that the loader fills will go. Undefined for any other word, or where that is not sure. */
-export function targetOfSlot(image: Image, module: Module, address: number): CodeAddress | undefined {
+export function targetOfSlot(image: Image, module: ObjectFile, address: number): CodeAddress | undefined {
   const slot = module
     .dynamic()
     .slots()

@@ -9,11 +9,11 @@ import { readLink } from "../../system/proc.js";
 import type { DebugSearch } from "../elf/debug-files.js";
 import { ElfFile, HEADER, tryOpen } from "../elf/elf-file.js";
 import { cannotInspect, noProgram } from "../errors.js";
-import { Module, type Opening } from "../object-file.js";
+import { ObjectFile, type Opening } from "../object-file.js";
 import type { LiveMemory } from "./live-memory.js";
 
 export interface MappedModule {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly bias: bigint;
 }
 
@@ -26,8 +26,8 @@ const MOST_UNUSED = 128;
 /** The files that processes have loaded. Each is opened once, however many processes load it and wherever they do. */
 export class ObjectFiles {
   /** By device, inode and path, those that were used last at the end. An open file keeps its inode. */
-  readonly #open = new Map<string, { readonly module: Module; readonly search: DebugSearch }>();
-  readonly #kept = new Set<Module>();
+  readonly #open = new Map<string, { readonly module: ObjectFile; readonly search: DebugSearch }>();
+  readonly #kept = new Set<ObjectFile>();
 
   constructor(
     private readonly debugDirectories: readonly string[] = [],
@@ -70,13 +70,16 @@ export class ObjectFiles {
     identity: string,
     root: string | undefined,
     open: () => (Omit<Opening, "search"> & { file: ElfFile }) | undefined,
-  ): Module | undefined {
+  ): ObjectFile | undefined {
     if (this.#open.get(identity)?.module.isOverwritten) this.#forget(identity);
     let known = this.#open.get(identity);
     const opened = known ? undefined : open();
     if (opened) {
       const search = { directories: this.debugDirectories };
-      known = { module: new Module(opened.file, { ...opened, search, whileInflating: this.whileInflating }), search };
+      known = {
+        module: new ObjectFile(opened.file, { ...opened, search, whileInflating: this.whileInflating }),
+        search,
+      };
     }
     if (!known) return undefined;
     known.search.root = root;
@@ -86,12 +89,12 @@ export class ObjectFiles {
   }
 
   /** One that `loadedIn` has given since the last `trim`. */
-  withKey(key: string): Module {
+  withKey(key: string): ObjectFile {
     return [...this.#open.values()].findLast(({ module }) => module.key === key)!.module;
   }
 
   /** As `withKey`, and it stays open until `close`. */
-  keep(key: string): Module {
+  keep(key: string): ObjectFile {
     const module = this.withKey(key);
     this.#kept.add(module);
     return module;

@@ -7,7 +7,7 @@ import { cached } from "../../model/memo.js";
 import { constant, load, missing, plus, register, type Term } from "../../model/term.js";
 import { PT } from "../elf/elf-file.js";
 import { WHY } from "../errors.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "./image.js";
 
 const THREAD_POINTER = register("fs_base");
@@ -24,12 +24,12 @@ class UnknownLayout extends Error {}
 export class ThreadLocals {
   /** Whether a block was found by the loader's records. Those of a library that `dlopen` loaded differ between processes. */
   hasAskedLoader = false;
-  readonly #blocks = new Map<Module, Term>();
+  readonly #blocks = new Map<ObjectFile, Term>();
 
   constructor(private readonly image: Image) {}
 
   /** The address of the calling thread's copy of a module's TLS segment. */
-  blockOf(module: Module): Term {
+  blockOf(module: ObjectFile): Term {
     return cached(this.#blocks, module, () => {
       const { modules, memory } = this.image;
       if (module === modules[0] && (memory.hasProcess || module.soname === undefined)) return programBlock(module);
@@ -44,7 +44,7 @@ export class ThreadLocals {
     });
   }
 
-  #libraryBlock(module: Module): Term {
+  #libraryBlock(module: ObjectFile): Term {
     const map = this.#linkMap(module);
     // Zero or less says that the library has no room in the block that every thread is born with.
     const offset = BigInt.asIntN(64, this.#field(map, "link_map_l_tls_offset"));
@@ -75,7 +75,7 @@ export class ThreadLocals {
     }
   }
 
-  #linkMap(module: Module): bigint {
+  #linkMap(module: ObjectFile): bigint {
     const dynamic = this.image.live(module, module.file.segment(PT.dynamic)?.start ?? 0);
     let map = this.#word(this.#exported("_r_debug") + R_DEBUG_MAP);
     for (let count = 0; count < MOST_MODULES; count++, map = this.#word(map + LINK_MAP.next)) {
@@ -113,7 +113,7 @@ export class ThreadLocals {
 }
 
 /** The ABI puts the program's block just under the thread pointer, at the alignment that it has in the file. */
-function programBlock(program: Module): Term {
+function programBlock(program: ObjectFile): Term {
   const segment = program.file.segment(PT.tls);
   if (!segment) return missing(WHY.unknownThreadLayout);
   const misalignment = segment.start % segment.alignment;

@@ -4,7 +4,7 @@ import { LAST_VIEW } from "../dwarf/line-table.js";
 import { notCode } from "../errors.js";
 import { demangle, isColdPiece } from "../names/demangle.js";
 import { parseName } from "../names/source-name.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { spanAt } from "../span.js";
@@ -13,13 +13,13 @@ export function sourceNameOf(symbol: string): string {
   return parseName(demangle(symbol)).qualified;
 }
 
-export function symbolNameAt(module: Module, address: number): string | undefined {
+export function symbolNameAt(module: ObjectFile, address: number): string | undefined {
   const symbol = module.symbols().containing(address);
   return module.goFunctions().at(address)?.name ?? (symbol && sourceNameOf(symbol.name));
 }
 
 /** Innermost function first, each outer one at the line of its call. */
-export function positionsIn(module: Module, address: number): SourcePosition[] {
+export function positionsIn(module: ObjectFile, address: number): SourcePosition[] {
   const debugInfo = module.debugInfo();
   let at: SourceLine | undefined = debugInfo?.rowAt(address);
   const positions: SourcePosition[] = [];
@@ -34,7 +34,7 @@ export function positionsIn(module: Module, address: number): SourcePosition[] {
 }
 
 /** The first instruction of the out-of-line function around an address. */
-export function entryAround(module: Module, address: number, owner: FunctionCopy | undefined): number | undefined {
+export function entryAround(module: ObjectFile, address: number, owner: FunctionCopy | undefined): number | undefined {
   if (owner) return owner.entry?.address;
   const go = module.goFunctions().at(address);
   if (go) return go.start;
@@ -47,7 +47,7 @@ export function entryAround(module: Module, address: number, owner: FunctionCopy
 }
 
 /** At a function's first instruction that function is meant, whatever is inlined there. */
-export function addressSite(image: Image, module: Module, address: number): Site {
+export function addressSite(image: Image, module: ObjectFile, address: number): Site {
   const owner = module.debugInfo()?.functionAt(address);
   const entry = entryAround(module, address, owner);
   const isEntry = address === entry;
@@ -58,7 +58,7 @@ export function addressSite(image: Image, module: Module, address: number): Site
 }
 
 /** An address that is not mapped as code is taken as a file address of the first of `modules`. */
-export function resolveAddress(image: Image, modules: readonly Module[], address: bigint): Site {
+export function resolveAddress(image: Image, modules: readonly ObjectFile[], address: bigint): Site {
   const mapped = image.locate(address);
   if (mapped && modules.includes(mapped.module) && mapped.module.file.isCode(mapped.address)) {
     image.isProcessSpecific ||= !mapped.module.file.isFixed;

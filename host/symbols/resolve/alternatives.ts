@@ -5,17 +5,17 @@
 import type { FlowGraph } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { flowGraphOf } from "./executions.js";
 
 /** Undefined where a computed jump hides some of the edges. */
-function graphFor(module: Module, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
+function graphFor(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
   const graph = points.length > 1 ? flowGraphOf(module, outer) : undefined;
   return graph?.computedJumps.length === 0 ? graph : undefined;
 }
 
 /** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
-export function inFlowOrder(module: Module, outer: FunctionCopy, points: readonly Point[]): Point[] {
+export function inFlowOrder(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): Point[] {
   const graph = graphFor(module, outer, points);
   const place = ({ address }: Point): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
   return points.toSorted((a, b) => place(a) - place(b));
@@ -37,7 +37,7 @@ function areApart(graph: FlowGraph, a: number, b: number, mayRepeat: boolean): b
  * that two are the same piece of source, so that one loop after another may both run it.
  */
 export function withAlternatives<T extends Point>(
-  module: Module,
+  module: ObjectFile,
   outer: FunctionCopy,
   points: readonly T[],
   areAlike: (a: T, b: T) => boolean = (): boolean => false,

@@ -7,14 +7,14 @@ import { cached, RecentCache } from "../../model/memo.js";
 import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 
 /** Beyond this many instructions, an execution is taken to go anywhere. */
 const LONGEST_WALK = 2000;
 
 const graphs = new RecentCache<FunctionCopy, FlowGraph | undefined>(20);
 
-export function flowGraphOf({ file, code }: Module, outer: FunctionCopy): FlowGraph | undefined {
+export function flowGraphOf({ file, code }: ObjectFile, outer: FunctionCopy): FlowGraph | undefined {
   return cached(graphs, outer, () => {
     const { entry, ranges } = outer;
     const pads = ranges.flatMap((it) => code().landingPads({ start: fileAddress(it.start), end: fileAddress(it.end) }));
@@ -25,7 +25,7 @@ export function flowGraphOf({ file, code }: Module, outer: FunctionCopy): FlowGr
 
 /** The points among `others` that control may come to from `start`, before it comes to a row that `ends` the execution. */
 function reachedFrom<T extends Point>(
-  module: Module,
+  module: ObjectFile,
   outer: FunctionCopy,
   start: Point,
   others: readonly T[],
@@ -52,7 +52,7 @@ function reachedFrom<T extends Point>(
  * With `keepFirst` the first is always chosen; otherwise it gives way to a point that runs before it.
  */
 export function onePerExecution<T extends Point>(
-  module: Module,
+  module: ObjectFile,
   outer: FunctionCopy,
   points: readonly T[],
   ends: (row: Row) => boolean,

@@ -8,14 +8,14 @@ import { findGoStarts } from "../go/function-search.js";
 import { demangle, isColdPiece, isMangled, isSplitPart } from "../names/demangle.js";
 import type { NamePattern } from "../names/patterns.js";
 import { parseName } from "../names/source-name.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { isInUse } from "../process/linking.js";
 import { sourceNameOf } from "./addresses.js";
 
 /** The start of one copy of a function. */
 export interface Start {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly point: Point;
   /** Undefined where only a symbol tells of it. */
   readonly copy: FunctionCopy | undefined;
@@ -25,18 +25,18 @@ export interface Start {
   readonly indirect?: ElfSymbol;
 }
 
-export function startAt(module: Module, address: number, alias?: string): Start {
+export function startAt(module: ObjectFile, address: number, alias?: string): Start {
   const around = module.debugInfo()?.functionAt(address);
   return { module, point: { address, view: 0 }, copy: around?.entry?.address === address ? around : undefined, alias };
 }
 
-function parameterSpellings(module: Module, { die }: SourceFunction): (string | undefined)[] {
+function parameterSpellings(module: ObjectFile, { die }: SourceFunction): (string | undefined)[] {
   const parameters = die.childrenTagged(TAG.formalParameter).filter((it) => !it.flag(AT.artificial));
   const written = parameters.map((it) => module.types().typeOf(it.type).name).join(", ");
   return [written, die.linkageName && parseName(demangle(die.linkageName)).parameters];
 }
 
-function describedFunctions(module: Module, pattern: NamePattern): SourceFunction[] {
+function describedFunctions(module: ObjectFile, pattern: NamePattern): SourceFunction[] {
   const mangled = isMangled(pattern.text) && !pattern.isGlob;
   const base = mangled ? pattern.demangled().base : pattern.base;
   if (base !== undefined && !module.mayName(base)) return [];
@@ -55,7 +55,7 @@ function isContinuation({ name }: ElfSymbol): boolean {
   return isColdPiece(name) || isSplitPart(name);
 }
 
-function describedStarts(module: Module, source: SourceFunction): Start[] {
+function describedStarts(module: ObjectFile, source: SourceFunction): Start[] {
   return source.copies.flatMap((copy) => {
     const point = copy.entry;
     if (!point) return [];
@@ -67,11 +67,11 @@ function describedStarts(module: Module, source: SourceFunction): Start[] {
 }
 
 /** Go's linker marks where parts of the code begin and end. */
-function isGoMarker(module: Module, { name }: ElfSymbol): boolean {
+function isGoMarker(module: ObjectFile, { name }: ElfSymbol): boolean {
   return module.isGo && /^(go:|runtime\.e?text\b)/.test(name);
 }
 
-function matchingSymbols(image: Image, module: Module, pattern: NamePattern, described: boolean): ElfSymbol[] {
+function matchingSymbols(image: Image, module: ObjectFile, pattern: NamePattern, described: boolean): ElfSymbol[] {
   const matching = (module.mayHaveSymbol(pattern.fragment) ? module.symbols().code : [])
     .filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
     .filter((it) => !module.goFunctions().at(it.start) && !isGoMarker(module, it))
@@ -86,7 +86,7 @@ const CALL_OR_JUMP = [0xe8, 0xe9];
 const SHORT_JUMP = 0xeb;
 
 /** Whether code holds the bytes of a direct call or jump to `target`. */
-function branchesTo(module: Module, from: ElfSymbol, target: number): boolean {
+function branchesTo(module: ObjectFile, from: ElfSymbol, target: number): boolean {
   const { bytes } = module.file.readAt(from.start, from.end - from.start);
   const reaches = (index: number, size: number): boolean =>
     index + size < bytes.length && from.start + index + 1 + size + bytes.readIntLE(index + 1, size) === target;
@@ -98,7 +98,7 @@ function branchesTo(module: Module, from: ElfSymbol, target: number): boolean {
 /** A C++ constructor or destructor has up to three variants, and one may hand the work on to another. */
 const VARIANT = /(?<=^_ZN.*)[CD][0-2](?=[EIB])/;
 
-function withoutForwarders(module: Module, starts: readonly Start[]): readonly Start[] {
+function withoutForwarders(module: ObjectFile, starts: readonly Start[]): readonly Start[] {
   const variants = starts.flatMap((start) => {
     const symbols = start.copy?.caller ? [] : module.symbols().startingAt(start.point.address);
     const symbol = symbols.find((it) => VARIANT.test(it.name));
@@ -121,7 +121,7 @@ function underPublicName(start: Start, pattern: NamePattern): Start {
   return best && best.name !== name ? { ...start, alias: best.name } : start;
 }
 
-export function findStarts(image: Image, module: Module, pattern: NamePattern): readonly Start[] {
+export function findStarts(image: Image, module: ObjectFile, pattern: NamePattern): readonly Start[] {
   const described = describedFunctions(module, pattern).flatMap((it) => describedStarts(module, it));
   const outOfLine = new Map<number, Start>();
   const indirect = new Map<number, Start>();

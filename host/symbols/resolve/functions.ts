@@ -5,11 +5,11 @@ import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolv
 import { goPositionOf } from "../go/function-search.js";
 import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/opening.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { implementationsOf } from "../process/linking.js";
-import { prologueEnd } from "../scope/call-frame.js";
 import { isOptimized } from "../scope/optimization.js";
+import { prologueEnd } from "../scope/site-frame.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
@@ -75,12 +75,12 @@ function isInFile(start: Start, matches: (path: string) => boolean): boolean {
   );
 }
 
-function search(image: Image, modules: readonly Module[], pattern: NamePattern, file: string | undefined): Start[] {
+function search(image: Image, modules: readonly ObjectFile[], pattern: NamePattern, file: string | undefined): Start[] {
   const inFile = file === undefined ? undefined : filePattern(file);
-  const searchIn = (some: readonly Module[]): Start[] =>
+  const searchIn = (some: readonly ObjectFile[]): Start[] =>
     some.flatMap((it) => findStarts(image, it, pattern)).filter((it) => !inFile || isInFile(it, inFile));
   // A library's debug file is downloaded only if it exports the name, or if nothing else has it.
-  const isLikely = (module: Module): boolean =>
+  const isLikely = (module: ObjectFile): boolean =>
     module === modules[0] ||
     !module.needsDownload ||
     module
@@ -132,7 +132,7 @@ function offsetSites(image: Image, starts: readonly Start[], name: string, offse
 
 export function resolveFunction(
   image: Image,
-  modules: readonly Module[],
+  modules: readonly ObjectFile[],
   location: Extract<Location, { name: string }>,
 ): Site[] {
   const starts = search(image, modules, new NamePattern(location.name), location.file);

@@ -5,7 +5,7 @@ import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { locationsOf } from "../scope/variable-reader.js";
 import { inFlowOrder, withAlternatives } from "./alternatives.js";
 import { onePerExecution } from "./executions.js";
@@ -43,7 +43,7 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
 }
 
 /** The points at which an inlined call begins. Each execution of the call passes one. */
-export function entriesOf(module: Module, copy: FunctionCopy): Point[] {
+export function entriesOf(module: ObjectFile, copy: FunctionCopy): Point[] {
   const { entry, outermost } = copy;
   if (!entry) return [];
   if (!copy.unit.marksStatements()) {

@@ -9,7 +9,7 @@ import { lineWithoutCode, unknownFile } from "../errors.js";
 import { afterStackCheck } from "../go/opening.js";
 import { isSplitPart } from "../names/demangle.js";
 import { filePattern, isGlob } from "../names/patterns.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
@@ -20,7 +20,7 @@ import { ownerOfRow } from "./row-owners.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 
 interface Statement {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly unit: Unit;
   readonly row: Row;
   /** Set where the row is made up from an inlined call: the function that makes the call. */
@@ -34,7 +34,7 @@ interface Attributed extends Statement {
 
 /** LLVM gives no row to a line whose only code is that of an inlined call. */
 function inlinedCalls(
-  module: Module,
+  module: ObjectFile,
   unit: Unit,
   files: ReadonlySet<SourceFile | undefined>,
   wanted?: number,
@@ -52,7 +52,7 @@ function inlinedCalls(
   });
 }
 
-function statementsIn(module: Module, file: string, line: number | undefined): Statement[] {
+function statementsIn(module: ObjectFile, file: string, line: number | undefined): Statement[] {
   if (!isGlob(basename(file)) && !module.mayNameFile(basename(file))) return [];
   const matches = filePattern(file);
   return (module.debugInfo()?.unitsWithCode() ?? []).flatMap((unit) => {
@@ -65,7 +65,7 @@ function statementsIn(module: Module, file: string, line: number | undefined): S
 }
 
 /** The split-off part of a function repeats the opening line, which the function's head has run already. */
-function repeatsOpening(module: Module, copy: FunctionCopy, row: Row): boolean {
+function repeatsOpening(module: ObjectFile, copy: FunctionCopy, row: Row): boolean {
   const { entry } = copy;
   if (copy.caller) return copy.isRejoinedPart && row.line === copy.source.definedAt.line;
   const isPart =
@@ -145,13 +145,13 @@ function nearestLines(statements: readonly Statement[], wanted: number): number[
 
 export function resolveLines(
   image: Image,
-  modules: readonly Module[],
+  modules: readonly ObjectFile[],
   location: Extract<Location, { kind: "line" | "everyLine" }>,
 ): Site[] {
   const { file } = location;
   const line = location.kind === "line" ? location.line : undefined;
   // A library's debug file is downloaded only if no other module has the source file.
-  const isAtHand = (module: Module): boolean => module === modules[0] || !module.needsDownload;
+  const isAtHand = (module: ObjectFile): boolean => module === modules[0] || !module.needsDownload;
   for (const some of [modules.filter(isAtHand), modules.filter((it) => !isAtHand(it))]) {
     const sites = sitesOf(
       image,

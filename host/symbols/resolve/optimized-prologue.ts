@@ -6,7 +6,7 @@ import type { Value } from "../../model/value.js";
 import { type FrameStore, prologueStores } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { hasGap } from "../scope/optimized-arguments.js";
 import { registerWord } from "../scope/places.js";
 import type { Site } from "../site.js";
@@ -30,7 +30,7 @@ function isFilled({ place, type }: Value, frameAddress: Term, stores: readonly F
 }
 
 /** Whether each call passes `later` just once, and finds there all that `atEntry` has, with nothing false. */
-export function readsBetter(module: Module, copy: FunctionCopy, atEntry: readonly Value[], later: Site): boolean {
+export function readsBetter(module: ObjectFile, copy: FunctionCopy, atEntry: readonly Value[], later: Site): boolean {
   const [entry, address] = [copy.entry?.address, Number(later.address)];
   const range = copy.ranges.find((it) => covers(it, address));
   if (entry === undefined || !range || !covers(range, entry)) return false;

@@ -4,7 +4,7 @@ import { type NearName, splitFileAdvice } from "../errors.js";
 import { withoutTypeArguments } from "../go/names.js";
 import { NamePattern } from "../names/patterns.js";
 import { parseName, withoutTemplateArguments } from "../names/source-name.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { sourceNameOf } from "./addresses.js";
 import { findStarts } from "./function-search.js";
@@ -22,7 +22,7 @@ function nearest(wanted: string, names: Iterable<string>): string[] {
     .map((it) => it.name);
 }
 
-function nearGoFunctions(modules: readonly Module[], wanted: string): NearName[] {
+function nearGoFunctions(modules: readonly ObjectFile[], wanted: string): NearName[] {
   const all = modules.flatMap((it) => it.goFunctions().all).filter((it) => !it.isGenerated);
   const spelled = (name: string): string => {
     const plain = withoutTypeArguments(name);
@@ -35,7 +35,7 @@ function nearGoFunctions(modules: readonly Module[], wanted: string): NearName[]
 }
 
 /** Inlined functions have no symbol, so the first module's debug information is searched too. */
-export function nearFunctions(image: Image, modules: readonly Module[], pattern: NamePattern): NearName[] {
+export function nearFunctions(image: Image, modules: readonly ObjectFile[], pattern: NamePattern): NearName[] {
   const inGo = nearGoFunctions(modules, pattern.text);
   if (inGo.length > 0 || pattern.base === undefined) return inGo;
   const symbols = modules.flatMap((module) =>
@@ -54,7 +54,7 @@ export function nearFunctions(image: Image, modules: readonly Module[], pattern:
   });
 }
 
-export function nearFiles(modules: readonly Module[], file: string): string[] {
+export function nearFiles(modules: readonly ObjectFile[], file: string): string[] {
   const units = modules[0]?.debugInfo()?.unitsWithCode() ?? [];
   const files = [...new Set(units.flatMap((unit) => unit.lines()?.files.flatMap((it) => it?.file ?? []) ?? []))];
   const names = nearest(
@@ -65,7 +65,7 @@ export function nearFiles(modules: readonly Module[], file: string): string[] {
 }
 
 /** For a name that was not found: what the first of the modules searched is lacking. */
-export function adviceFor([first]: readonly Module[]): readonly string[] {
+export function adviceFor([first]: readonly ObjectFile[]): readonly string[] {
   if (!first) return [];
   const debugInfo = first.debugInfo();
   if (!debugInfo) return first.debugInfoAdvice();

@@ -11,14 +11,14 @@ import { WHY } from "../errors.js";
 import { findInPackages } from "../go/package-names.js";
 import { isColdPiece } from "../names/demangle.js";
 import { NamePattern } from "../names/patterns.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
 import { INT, opaque } from "../types/base-types.js";
 import { RECORD_TAGS } from "../types/type-reader.js";
-import { Frame } from "./call-frame.js";
 import { NameLookup } from "./name-lookup.js";
 import { absent, inMemory, offsetBy } from "./places.js";
+import { SiteFrame } from "./site-frame.js";
 import { constantPlace, VariableReader } from "./variable-reader.js";
 
 const VALUE_TAGS = [TAG.variable, TAG.member, TAG.enumerator];
@@ -42,14 +42,14 @@ export class Globals {
 
   constructor(
     private readonly image: Image,
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly copy: FunctionCopy | undefined,
   ) {
     this.#lookup = new NameLookup(copy);
   }
 
   /** The site's own module, then the others in the loader's order. None of those is downloaded for a guess. */
-  get #modules(): Module[] {
+  get #modules(): ObjectFile[] {
     return [this.module, ...this.image.modules.filter((it) => it !== this.module && !it.needsDownload)];
   }
 
@@ -104,7 +104,7 @@ export class Globals {
     };
   }
 
-  #valueOf(module: Module, name: string, entries: readonly Die[]): Value | undefined {
+  #valueOf(module: ObjectFile, name: string, entries: readonly Die[]): Value | undefined {
     const external = entries.filter((it) => it.flag(AT.external));
     const die = external.find(isDefinition) ?? entries.find(isDefinition) ?? entries[0];
     if (!die) return undefined;
@@ -119,32 +119,32 @@ export class Globals {
   }
 
   /** It is in another unit for an `extern`, and for any variable after link-time optimisation. */
-  #definitionOf(module: Module, name: string, declared: Die): Die | undefined {
+  #definitionOf(module: ObjectFile, name: string, declared: Die): Die | undefined {
     const definitions = this.#lookup.inModule(module, name, VALUE_TAGS).filter(isDefinition);
     const isSameExternal = (die: Die): boolean =>
       declared.flag(AT.external) && die.flag(AT.external) && qualifiedName(die) === qualifiedName(declared);
     return definitions.find((it) => it.declaration === declared.declaration) ?? definitions.find(isSameExternal);
   }
 
-  #read(module: Module, die: Die): Value {
-    const frame = new Frame(module, NO_CODE, undefined, undefined);
+  #read(module: ObjectFile, die: Die): Value {
+    const frame = new SiteFrame(module, NO_CODE, undefined, undefined);
     const value = new VariableReader(module, this.image.threadLocals, frame, NO_CODE).read(die);
     const { place } = value;
     if (place.kind !== "memory" || !isStatic(place.address) || !die.flag(AT.external)) return value;
     return { ...value, place: this.#boundPlace(module, Number(splitOffset(place.address).offset)) };
   }
 
-  #boundPlace(module: Module, address: number): Place {
+  #boundPlace(module: ObjectFile, address: number): Place {
     const bound = boundAddress(this.image, module, address);
     return inMemory(bound.module.addressTerm(bound.address));
   }
 
-  #placeOf(module: Module, symbol: ElfSymbol): Place {
+  #placeOf(module: ObjectFile, symbol: ElfSymbol): Place {
     if (symbol.kind === "threadLocal") return inMemory(offsetBy(this.image.threadLocals.blockOf(module), symbol.start));
     return this.#boundPlace(module, symbol.start);
   }
 
-  #linkedPlace(module: Module, symbolName: string): Place | undefined {
+  #linkedPlace(module: ObjectFile, symbolName: string): Place | undefined {
     const own = module.symbols().data(symbolName);
     const defined = own.find((it) => !it.local) ?? (own.length === 1 ? own[0] : undefined);
     if (defined) return this.#placeOf(module, defined);
@@ -156,7 +156,7 @@ export class Globals {
   }
 
   /** A function, or a variable of which only a cast can tell the type. */
-  #bySymbol(module: Module, name: string): Value | undefined {
+  #bySymbol(module: ObjectFile, name: string): Value | undefined {
     const isVisible = (symbol: ElfSymbol): boolean => module === this.module || !symbol.local;
     const data = module.symbols().data(name).find(isVisible);
     if (data)

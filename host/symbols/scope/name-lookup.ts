@@ -5,7 +5,7 @@ import type { FunctionCopy } from "../dwarf/functions.js";
 import { enclosingPath } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
 import { parseName, plainPath, withoutTemplateArguments } from "../names/source-name.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 
 /** How near to the site a name is declared. Each namespace that the two share adds one to `global`. */
 const NEARNESS = { hidden: -2, elsewhere: -1, global: 0, local: 1000 } as const;
@@ -32,7 +32,7 @@ export class NameLookup {
     return this.#search(this.#homeUnits(), name, tags);
   }
 
-  inModule(module: Module, name: string, tags: readonly number[]): Die[] {
+  inModule(module: ObjectFile, name: string, tags: readonly number[]): Die[] {
     const last = withoutTemplateArguments(parseName(name).path.at(-1) ?? "");
     const session = module.mayName(last) ? module.debugInfo()?.session : undefined;
     return session ? this.#search(session.allUnits(), name, tags) : [];

@@ -8,7 +8,7 @@ import type { Place } from "../../model/value.js";
 import { liveRegisters, REGISTER } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { withoutCopySuffix } from "../names/demangle.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { inPieces } from "./places.js";
 
 type Piece = Extract<Place, { kind: "pieces" }>["pieces"][number];
@@ -65,7 +65,7 @@ export class Callers {
   readonly #passAll: boolean;
 
   constructor(
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly copy: FunctionCopy,
     private readonly entry: number,
   ) {

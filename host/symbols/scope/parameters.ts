@@ -11,11 +11,11 @@ import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import { WHY } from "../errors.js";
 import { hasOwnConvention } from "../names/demangle.js";
-import type { Module } from "../object-file.js";
-import type { Frame } from "./call-frame.js";
+import type { ObjectFile } from "../object-file.js";
 import { argumentPlaces } from "./calling-convention.js";
 import { Callers, hasGap, isSwapped, registerOf, registersOf } from "./optimized-arguments.js";
 import { absent, bytesOf, inWord, registerWord } from "./places.js";
+import type { SiteFrame } from "./site-frame.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
 import type { Declared } from "./visible-variables.js";
@@ -23,9 +23,9 @@ import type { Declared } from "./visible-variables.js";
 const DOUBLE: Type = { kind: "float", name: "double", size: WORD, format: "f64" };
 
 interface Call {
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly copy: FunctionCopy;
-  readonly frame: Frame;
+  readonly frame: SiteFrame;
   readonly point: Point;
   readonly declared: readonly Declared[];
   /** Reads variables as they are at the function's first instruction. */

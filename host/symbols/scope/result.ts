@@ -7,7 +7,7 @@ import { AT, CC } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { WHY } from "../errors.js";
 import { isMangled } from "../names/demangle.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { resultPlace } from "./calling-convention.js";
 import { isOptimized } from "./optimization.js";
 import { absent } from "./places.js";
@@ -16,10 +16,10 @@ import { scalarResult } from "./rust-results.js";
 const CALL = { opcode: 0xe8, size: 5, displacement: 1 };
 const MOST_CALLERS_ASKED = 16;
 
-const returnAddresses = new WeakMap<Module, Map<number, number[]>>();
+const returnAddresses = new WeakMap<ObjectFile, Map<number, number[]>>();
 
 /** By callee. Bytes that only look like a call seldom name a function's start. */
-function findReturnAddresses(module: Module): Map<number, number[]> {
+function findReturnAddresses(module: ObjectFile): Map<number, number[]> {
   const found = new Map(module.code().functions.map(({ start }): [number, number[]] => [Number(start), []]));
   for (const segment of module.code().segments.filter((it) => it.executable)) {
     const bytes = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
@@ -32,7 +32,7 @@ function findReturnAddresses(module: Module): Map<number, number[]> {
 }
 
 /** For each of some callers, the registers that it is seen to read after the call. */
-function usesOfResult(module: Module, entry: number): Set<number>[] {
+function usesOfResult(module: ObjectFile, entry: number): Set<number>[] {
   const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
   return callers.slice(0, MOST_CALLERS_ASKED).flatMap((after) => {
     const caller = module.debugInfo()?.functionAt(after);
@@ -41,7 +41,7 @@ function usesOfResult(module: Module, entry: number): Set<number>[] {
 }
 
 /** An optimiser may drop a result that no caller uses, and still describe it. */
-function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolean {
+function mayBeDropped(module: ObjectFile, copy: FunctionCopy, entry: number): boolean {
   const isReshaped = module
     .symbols()
     .startingAt(entry)
@@ -53,7 +53,7 @@ function mayBeDropped(module: Module, copy: FunctionCopy, entry: number): boolea
 }
 
 /** Of a private function, the optimiser may drop one scalar and move the other, unless some caller uses both. */
-function rustResultPlace(module: Module, copy: FunctionCopy, type: Type): Place | undefined {
+function rustResultPlace(module: ObjectFile, copy: FunctionCopy, type: Type): Place | undefined {
   const entry = copy.entry?.address ?? 0;
   const symbols = module.symbols().startingAt(entry);
   // One that keeps its own name is meant to be called from C.
@@ -65,14 +65,14 @@ function rustResultPlace(module: Module, copy: FunctionCopy, type: Type): Place 
 }
 
 /** The callee hands back the pointer that it was given, unless LLVM sees every caller and leaves that out. */
-function resultPointer(module: Module, copy: FunctionCopy, isEntry: boolean): Term {
+function resultPointer(module: ObjectFile, copy: FunctionCopy, isEntry: boolean): Term {
   const symbols = module.symbols().startingAt(copy.entry?.address ?? 0);
   if (copy.unit.isByGcc() || symbols.some(({ local }) => !local)) return register("rax");
   return atEntry(isEntry ? register("rdi") : atEntry(register("rdi")));
 }
 
 /** Of an out-of-line function, as it is at a `ret`. `isEntry` says that calls open at its first instruction. */
-export function resultOf(module: Module, copy: FunctionCopy, language: SourceLanguage, isEntry: boolean): Value {
+export function resultOf(module: ObjectFile, copy: FunctionCopy, language: SourceLanguage, isEntry: boolean): Value {
   const type = module.types().typeOf(copy.die.type);
   if (type.kind === "void") return { type, place: absent(WHY.noResult) };
   if (mayBeDropped(module, copy, copy.entry?.address ?? 0)) return { type, place: absent(WHY.resultRemoved) };

@@ -8,13 +8,13 @@ import type { Point } from "../dwarf/line-table.js";
 import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
 import { openingOf } from "../go/opening.js";
 import { GoVariables } from "../go/variables.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
-import { Frame } from "./call-frame.js";
 import { Globals } from "./globals.js";
 import { asPassed } from "./parameters.js";
 import { absent } from "./places.js";
 import { resultOf } from "./result.js";
+import { SiteFrame } from "./site-frame.js";
 import { isOfFirstTurn } from "./tail-recursion.js";
 import { VariableReader } from "./variable-reader.js";
 import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
@@ -22,7 +22,7 @@ import { type Declared, type Visible, visibleVariables } from "./visible-variabl
 /** A site, as far as its variables are concerned. */
 export interface Vantage {
   readonly image: Image;
-  readonly module: Module;
+  readonly module: ObjectFile;
   readonly point: Point;
   /** The function, perhaps inlined, whose variables are meant. */
   readonly copy: FunctionCopy | undefined;
@@ -47,7 +47,7 @@ export class SiteScope implements Scope {
   readonly pc: Term;
   readonly atCall: boolean;
   readonly #at: Vantage;
-  readonly #frame: Frame;
+  readonly #frame: SiteFrame;
   readonly #known: {
     globals?: Globals;
     visible?: Visible;
@@ -58,7 +58,7 @@ export class SiteScope implements Scope {
 
   constructor(at: Vantage) {
     this.#at = at;
-    this.#frame = new Frame(at.module, at.point, at.copy?.outermost, at.entry);
+    this.#frame = new SiteFrame(at.module, at.point, at.copy?.outermost, at.entry);
     this.pc = at.module.addressTerm(at.point.address);
     const go = at.module.goFunctions().at(at.point.address);
     this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || openingOf(at.module, go).usesRegisters);
@@ -138,7 +138,7 @@ export class SiteScope implements Scope {
     const orLater = isInlinedEntry || point.address === entry?.address;
     const values = declared.map(({ die }) => this.#unlessStale(die, reader.read(die, orLater)));
     if (!copy || copy.caller || !entry) return named(declared, values);
-    const readerAtEntry = (): VariableReader => this.#reader(new Frame(module, entry, copy, entry.address), entry);
+    const readerAtEntry = (): VariableReader => this.#reader(new SiteFrame(module, entry, copy, entry.address), entry);
     const passed = asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values);
     const withHome = (value: Value, index: number): Omit<Variable, "name"> => {
       const { place } = values[index]!;
@@ -166,7 +166,7 @@ export class SiteScope implements Scope {
     return isStale ? { type: value.type, place: absent(WHY.startsOver) } : value;
   }
 
-  #reader(frame: Frame, point: Point): VariableReader {
+  #reader(frame: SiteFrame, point: Point): VariableReader {
     return new VariableReader(this.#at.module, this.#at.image.threadLocals, frame, point, (die) => this.#concrete(die));
   }
 

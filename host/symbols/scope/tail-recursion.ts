@@ -6,7 +6,7 @@ import { OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { flowGraphOf } from "../resolve/executions.js";
 import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
@@ -42,7 +42,7 @@ function mayOpenLoop(copy: FunctionCopy, row: Row): boolean {
   return next !== undefined && next.file?.path === row.file?.path && next.line >= row.line && next.column > row.column;
 }
 
-function readRestart(module: Module, copy: FunctionCopy): Restart {
+function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
   const { entry, outermost, caller } = copy;
   const graph = flowGraphOf(module, outermost);
   if (!entry || !graph) return "never";
@@ -59,7 +59,7 @@ function readRestart(module: Module, copy: FunctionCopy): Restart {
  * outlives its turn only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
  * an inlined call was given.
  */
-export function isOfFirstTurn(module: Module, copy: FunctionCopy, variable: Die, point: Point): boolean {
+export function isOfFirstTurn(module: ObjectFile, copy: FunctionCopy, variable: Die, point: Point): boolean {
   const operations = locationsOf(variable)?.at(point)?.operations ?? [];
   const isEntryValue = operations.some((it) => it.code === OP.entryValue);
   const { entry, outermost, caller } = copy;

@@ -11,13 +11,13 @@ import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
 import { decodeExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
 import { opaque } from "../types/base-types.js";
 import { entryOf } from "../types/type-reader.js";
-import type { Frame } from "./call-frame.js";
 import { describedPlace } from "./location-description.js";
 import { absent, bytesOf, inBytes, inWord, offsetBy } from "./places.js";
+import type { SiteFrame } from "./site-frame.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 
 const locationsByDie = new RecentCache<Die, Locations | undefined>(300);
@@ -58,9 +58,9 @@ export class VariableReader implements Surroundings {
 
   /** `concrete` finds the entry that stands here for one of an abstract function. */
   constructor(
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly threadLocals: ThreadLocals,
-    private readonly frame: Frame,
+    private readonly frame: SiteFrame,
     private readonly point: Point,
     private readonly concrete: (die: Die) => Die = (die) => die,
   ) {

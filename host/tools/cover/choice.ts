@@ -5,7 +5,7 @@ import { dirname, isAbsolute } from "node:path";
 import { isDynamicLoader } from "../../model/dynamic-loader.js";
 import type { DebugInfo } from "../../symbols/dwarf/debug-info.js";
 import { filePattern, matchesModule } from "../../symbols/names/patterns.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 
 export type PathTest = (path: string) => boolean;
@@ -50,7 +50,7 @@ function anyOf(patterns: readonly string[]): PathTest {
   return matches;
 }
 
-function isOwnLibrary({ name, path }: Module, program: Module): boolean {
+function isOwnLibrary({ name, path }: ObjectFile, program: ObjectFile): boolean {
   if (LANGUAGE_RUNTIME.test(name)) return false;
   return !SYSTEM_LIBRARY_DIRECTORY.test(dirname(path)) || name.startsWith(`lib${program.name}.so`);
 }
@@ -86,7 +86,7 @@ export class Choice {
     return [...this.#unmatched];
   }
 
-  takesModule(module: Module, { modules: [program] }: Program): boolean {
+  takesModule(module: ObjectFile, { modules: [program] }: Program): boolean {
     const matching = this.flags.module?.filter((pattern) => matchesModule(pattern, module.path, module.soname));
     for (const pattern of matching ?? []) this.#unmatched.delete(pattern);
     if (matching) return matching.length > 0;
@@ -94,12 +94,12 @@ export class Choice {
     return !isDynamicLoader(module.name) && (module === program || isOwnLibrary(module, program!));
   }
 
-  filesIn(module: Module, debugInfo: DebugInfo): PathTest {
+  filesIn(module: ObjectFile, debugInfo: DebugInfo): PathTest {
     const isIncluded = this.flags.include ? anyOf(this.flags.include) : this.#ownFilesIn(module, debugInfo);
     return (path) => !NO_FILE.test(path) && isIncluded(path) && !this.#isExcluded(path);
   }
 
-  #ownFilesIn(module: Module, debugInfo: DebugInfo): PathTest {
+  #ownFilesIn(module: ObjectFile, debugInfo: DebugInfo): PathTest {
     const isLinkedIn = module.isGo ? goStandardLibraryIn(debugInfo) : packagedFilesIn(debugInfo);
     return (path) => !FOREIGN_SOURCES.some((foreign) => foreign.test(path)) && !isLinkedIn(path);
   }

@@ -7,7 +7,7 @@ import { codeOf } from "../../compile/sites/module-code.js";
 import type { TracepinError } from "../../model/error.js";
 import { cached } from "../../model/memo.js";
 import type { OneShotBreakpoints } from "../../model/plan.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { bytesFor } from "../../tracer/install/breakpoints.js";
 import { spansOf } from "../../x86/index.js";
 import type { Choice } from "./choice.js";
@@ -19,7 +19,7 @@ import { Tally } from "./tally.js";
 const MOST_TRIPWIRES = 2 ** 24;
 
 /** A library may be built again at one path, and not every linker gives it an id. */
-function versionOf(module: Module): string {
+function versionOf(module: ObjectFile): string {
   return `${module.path} ${module.buildId ?? codeOf(module).texts.reduce((sum, { bytes }) => crc32(bytes, sum), 0)}`;
 }
 
@@ -83,7 +83,7 @@ export class Coverage {
     return errors.noLines(this.#advice, when === "start");
   }
 
-  #cover(module: Module): CoveredModule | undefined {
+  #cover(module: ObjectFile): CoveredModule | undefined {
     const debugInfo = module.debugInfo();
     if (!debugInfo) return void (this.#advice ??= module.debugInfoAdvice()[0]);
     this.#hasSeenLines = true;

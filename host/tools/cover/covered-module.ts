@@ -6,7 +6,7 @@ import { codeOf } from "../../compile/sites/module-code.js";
 import type { OneShotBreakpoints } from "../../model/plan.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { count } from "../../model/words.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Span } from "../../symbols/span.js";
 import { isSet } from "../../tracer/install/breakpoints.js";
 import { TRAP_BYTE } from "../../x86/index.js";
@@ -35,7 +35,7 @@ export class CoveredModule {
   readonly omission: string | undefined;
 
   constructor(
-    module: Module,
+    module: ObjectFile,
     source: SourceCode,
     readonly firstBit: number,
   ) {
@@ -74,7 +74,7 @@ export class CoveredModule {
   }
 
   /** For one load of the file, in which other patches have `taken` some of the code. */
-  tripwiresFor(module: Module, taken: readonly Span[]): OneShotBreakpoints {
+  tripwiresFor(module: ObjectFile, taken: readonly Span[]): OneShotBreakpoints {
     const originals = this.#originals.slice();
     for (const { start, end } of taken) originals.fill(TRAP_BYTE, this.#firstFrom(start), this.#firstFrom(end));
     originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== TRAP_BYTE)));

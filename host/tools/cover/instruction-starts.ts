@@ -1,7 +1,7 @@
 // A line table is not trusted to point at instructions: assembly gives a prefix and its instruction a line each.
 
 import { codeOf } from "../../compile/sites/module-code.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { covers, type Span } from "../../symbols/span.js";
 import { isSigreturn, summarize } from "../../x86/index.js";
 
@@ -15,7 +15,7 @@ export interface Starts {
 /** `syscall`, `int` and `int3` start with these, and few other instructions do. */
 const MAY_ENTER_KERNEL = new Set([0x0f, 0xcc, 0xcd]);
 
-function functionAround(module: Module, address: number): Span | undefined {
+function functionAround(module: ObjectFile, address: number): Span | undefined {
   const range = codeOf(module).rangeAt(address);
   if (range) return { start: Number(range.start), end: Number(range.end) };
   const ranges = module.debugInfo()?.functionAt(address)?.ranges;
@@ -26,7 +26,7 @@ function functionAround(module: Module, address: number): Span | undefined {
  * Those of `wanted`, which are sorted and may repeat, at which an instruction starts that can take a trap. A system call
  * cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
  */
-export function findStarts(module: Module, wanted: Float64Array): Starts {
+export function findStarts(module: ObjectFile, wanted: Float64Array): Starts {
   const starts: Starts = { addresses: [], firstBytes: [], restartable: [] };
   const code = codeOf(module);
   for (let next = 0; next < wanted.length;) {

@@ -7,7 +7,7 @@ import type { SourceFile } from "../../symbols/dwarf/line-header.js";
 import type { LineTable } from "../../symbols/dwarf/line-table.js";
 import type { Unit } from "../../symbols/dwarf/unit.js";
 import { isColdPiece, isMangled, withoutCopySuffix } from "../../symbols/names/demangle.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Span } from "../../symbols/span.js";
 import type { PathTest } from "./choice.js";
 
@@ -74,7 +74,7 @@ class SourceCodeReader {
   readonly #functions = new Map<SourceFunction, FunctionCode | undefined>();
 
   constructor(
-    readonly module: Module,
+    readonly module: ObjectFile,
     readonly debugInfo: DebugInfo,
     readonly choose: PathTest,
   ) {}
@@ -133,7 +133,7 @@ class SourceCodeReader {
   }
 }
 
-export function readSourceCode(module: Module, debugInfo: DebugInfo, choose: PathTest): SourceCode {
+export function readSourceCode(module: ObjectFile, debugInfo: DebugInfo, choose: PathTest): SourceCode {
   const reader = new SourceCodeReader(module, debugInfo, choose);
   for (const unit of debugInfo.unitsWithCode()) reader.readUnit(unit);
   reader.readUndescribedFunctions();

@@ -3,7 +3,7 @@
 import { frameOf, type Stack, StackCache, type StackFrame } from "../../analysis/stack-frames.js";
 import { StackTable } from "../../analysis/stack-table.js";
 import { onceEach } from "../../model/memo.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { levelsOf } from "../../trace/values/stack.js";
 
 export class Path implements Stack {
@@ -42,7 +42,7 @@ const OUTERMOST = /^(main$|ld-linux-x86-64\.so\.2\+)/;
 const lineKey = onceEach(({ function: name, file, line }: StackFrame) => `${name}\0${file}\0${line}`);
 
 /** Without the allocator, and without the start-up code around `main`. */
-function programStackOf(snapshot: Frame): Stack {
+function programStackOf(snapshot: RawSnapshot): Stack {
   const { levels, cut } = levelsOf(snapshot);
   const start = levels.findIndex(({ pc, position }) => pc !== snapshot.pc && !ALLOCATOR.test(position.function ?? ""));
   const main = levels.findLastIndex(({ position }) => position.function === "main");

@@ -6,7 +6,7 @@ import { hex } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import { ElfFile, tryOpen } from "../../symbols/elf/elf-file.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { LiveMemory } from "../../symbols/process/live-memory.js";
 import { foreignRootOf, ObjectFiles } from "../../symbols/process/object-files.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
@@ -35,7 +35,7 @@ export class CodeFile {
   readonly #rulesFromCode = new Map<number, UnwindRule | undefined>();
   readonly #followsCall = new Map<number, boolean>();
 
-  constructor(readonly module: Module) {}
+  constructor(readonly module: ObjectFile) {}
 
   /** The load bias of a mapping. Undefined where the mapping holds none of the file's code. */
   biasOf({ start, end, offset }: CodeMapping): number | undefined {
@@ -117,7 +117,7 @@ function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefi
 
 export class CodeFiles {
   readonly #files: ObjectFiles;
-  readonly #byModule = new Map<Module, CodeFile>();
+  readonly #byModule = new Map<ObjectFile, CodeFile>();
 
   constructor(debugDirectories: readonly string[]) {
     this.#files = new ObjectFiles(debugDirectories);
@@ -141,7 +141,7 @@ export class CodeFiles {
   }
 
   /** For a file that has been deleted or replaced. */
-  #throughProcess(pid: number, path: string): Module | undefined {
+  #throughProcess(pid: number, path: string): ObjectFile | undefined {
     const memory = new LiveMemory(pid);
     const loaded = unlessDamaged(() => this.#files.loadedIn(pid, memory));
     memory.close();

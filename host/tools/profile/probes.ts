@@ -5,9 +5,9 @@ import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress } from "../../model/address.js";
 import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
 import type { Field } from "../../model/probe.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
-import type { ProbeDescription } from "../../model/trace-frame.js";
 import type { Type } from "../../model/type.js";
 import { MOST_CALLERS, type Stack } from "./unwind.js";
 

@@ -9,7 +9,7 @@ import {
   type StackFrame,
   namedStackOf,
 } from "../../analysis/stack-frames.js";
-import { type Frame, isSampled } from "../../model/trace-frame.js";
+import { type RawSnapshot, isSampled } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
@@ -50,19 +50,19 @@ export function hasTracepoints({ run }: Catalogue): boolean {
   return run.tracepoints.some((text) => !text.startsWith(SAMPLED_PREFIX));
 }
 
-function sampledStackOf(snapshot: Frame): SampledStack {
+function sampledStackOf(snapshot: RawSnapshot): SampledStack {
   const { frames, isCut } = namedStackOf(snapshot);
   const hasStack = snapshot.pc !== 0n;
   return { frames: hasStack ? frames : UNKNOWN, isCut, hasStack };
 }
 
 /** Of a sample, or of a wait in which the thread was blocked. */
-export function flameFramesOf(snapshot: Frame): readonly StackFrame[] {
+export function flameFramesOf(snapshot: RawSnapshot): readonly StackFrame[] {
   return flameFrames(snapshot.pc === 0n ? { frames: [], isCut: false } : namedStackOf(snapshot));
 }
 
 /** One sample of a run that is going on. */
-export function sumOf(snapshot: Frame): StackSum {
+export function sumOf(snapshot: RawSnapshot): StackSum {
   const { pid, tid, probe, captures } = snapshot;
   const period = captures[probe.collection.metadata?.period ?? -1];
   const weight = period?.kind === "word" ? Number(period.value) : 0;

@@ -4,7 +4,7 @@ import { WORD } from "../../model/record-layout.js";
 import type { UnwindRow } from "../../symbols/dwarf/call-frames.js";
 import { OP } from "../../symbols/dwarf/constants.js";
 import type { Expression } from "../../symbols/dwarf/operations.js";
-import type { Module } from "../../symbols/object-file.js";
+import type { ObjectFile } from "../../symbols/object-file.js";
 import { findSavedSlots, REGISTER } from "../../x86/index.js";
 
 /** A frame that is being left. What is not known is NaN. */
@@ -86,7 +86,7 @@ function ruleOfRow({ cfa, registers, isSignal }: UnwindRow): UnwindRule {
 const GO_OUTERMOST = new Set(["runtime.goexit", "runtime.mstart", "runtime.rt0_go"]);
 
 /** The rule that a module's unwind data gives for one of its file addresses. */
-export function ruleFromTables(module: Module, address: number): UnwindRule | undefined {
+export function ruleFromTables(module: ObjectFile, address: number): UnwindRule | undefined {
   const go = module.isGo ? module.goFunctions().at(address) : undefined;
   // Where Go switches stacks there is no depth, and the walk ends.
   if (go) return GO_OUTERMOST.has(go.name) ? OUTERMOST : ruleOfDepth(REGISTER.rsp, go.depthAt(address) ?? NaN);
@@ -95,7 +95,7 @@ export function ruleFromTables(module: Module, address: number): UnwindRule | un
 }
 
 /** A rule for code that has no unwind data, as musl has none. `address` is that of the next instruction to run. */
-export function ruleFromCode({ file }: Module, address: number, isAfterCall: boolean): UnwindRule | undefined {
+export function ruleFromCode({ file }: ObjectFile, address: number, isAfterCall: boolean): UnwindRule | undefined {
   const slots = findSavedSlots(file, address, isAfterCall);
   if (!slots) return undefined;
   const { returnAddress, framePointer } = slots;

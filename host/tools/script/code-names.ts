@@ -1,7 +1,7 @@
 // Names for addresses in the code of the traced processes, as D spells them.
 
 import { hex, liveAddress } from "../../model/address.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import { bytesOf } from "./strings.js";
 
@@ -11,7 +11,7 @@ export class CodeNames {
   constructor(private readonly symboliser?: Symboliser) {}
 
   /** `frame` says which process it is in. */
-  at(frame: Frame | undefined, word: bigint): CodeName {
+  at(frame: RawSnapshot | undefined, word: bigint): CodeName {
     if (!frame) return {};
     const address = liveAddress(word);
     const name = this.symboliser?.symbolAt(frame.probe.space, address) ?? {};

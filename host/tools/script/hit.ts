@@ -1,4 +1,4 @@
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { Machine } from "../../trace/values/machine.js";
 import { faults } from "./errors.js";
 import type { Processes } from "./processes.js";
@@ -122,7 +122,7 @@ export class Hit {
     readonly processes: Processes,
     readonly time: number,
     readonly locals: Locals,
-    readonly frame?: Frame,
+    readonly frame?: RawSnapshot,
   ) {}
 
   get pid(): number {

@@ -1,7 +1,7 @@
 // Runs a script's clauses over hits, which come in the order of time.
 
 import type { SourcePosition } from "../../model/location.js";
-import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
+import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import { count } from "../../model/words.js";
 import type { Script } from "./compile.js";
 import { fixedNames, type HostProbe, inProgram, nameOfSite, usdtNamesIn } from "./descriptions.js";
@@ -98,7 +98,7 @@ export class Interpreter {
     }
   }
 
-  hit(frame: Frame): void {
+  hit(frame: RawSnapshot): void {
     const { probe, time, pid } = frame;
     if (time >= this.nextTick) this.advance(time);
     const tracepoint = this.plan.tracepoints[probe.tracepoint - 1]!;
@@ -153,7 +153,7 @@ export class Interpreter {
     return site;
   }
 
-  #localsOf({ tid, probe }: Frame): Locals {
+  #localsOf({ tid, probe }: RawSnapshot): Locals {
     if (!this.#usesLocals) return new Locals();
     const last = this.#firings.get(tid);
     const goesOn = last?.probe.address === probe.address && last.probe.tracepoint < probe.tracepoint;

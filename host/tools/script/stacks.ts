@@ -1,6 +1,6 @@
 import { type CallPath, StackTable } from "../../analysis/stack-table.js";
 import { type Caller, instructionOf } from "../../model/probe.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { codeText } from "./code-names.js";
 import type { Hit } from "./hit.js";
 
@@ -9,7 +9,7 @@ const MOST_REMEMBERED = 100_000;
 /** The table has the innermost frames nearest its root, under one path for each address space. The data is the text. */
 type Path = CallPath<string>;
 
-export function callersOf(frame: Frame | undefined): readonly Caller[] {
+export function callersOf(frame: RawSnapshot | undefined): readonly Caller[] {
   return frame?.captures.find((capture) => capture.kind === "stack")?.callers ?? [];
 }
 

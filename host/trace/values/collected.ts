@@ -1,13 +1,13 @@
 import type { Collected, Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Machine } from "./machine.js";
 import { readerOf, type Reading } from "./reading.js";
 import { stackOf } from "./stack.js";
 
-type CollectedReader = (machine: Machine, frame: Frame) => readonly [string, Reading];
+type CollectedReader = (machine: Machine, frame: RawSnapshot) => readonly [string, Reading];
 
 function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
   if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
@@ -24,7 +24,7 @@ const readersOf = onceEach((collection: Collection) =>
 );
 
 /** All that a frame's tracepoint collected, by name. */
-export function readingsOf(frame: Frame): (readonly [string, Reading])[] {
+export function readingsOf(frame: RawSnapshot): (readonly [string, Reading])[] {
   const machine = new Machine(frame);
   return readersOf(frame.probe.collection).map((read) => read(machine, frame));
 }

@@ -1,6 +1,6 @@
 import type { Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 
 const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
   collected: [],
@@ -10,7 +10,7 @@ const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Colle
 }));
 
 /** What a return has kept from the start of its call, as a snapshot in itself. */
-export function entryFrameOf(frame: Frame): Frame | undefined {
+export function entryFrameOf(frame: RawSnapshot): RawSnapshot | undefined {
   const { probe, entryCaptures: captures } = frame;
   if (!captures) return undefined;
   const collection = entryCollectionOf(probe.collection);

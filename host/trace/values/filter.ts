@@ -4,8 +4,8 @@ import { type Expression, parseExpression } from "../../compile/language/tracepo
 import type { Collection } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
+import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import type { Term } from "../../model/term.js";
-import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
 import type { Value } from "../../model/value.js";
 import { Machine } from "./machine.js";
 import { Absence } from "./memory.js";
@@ -31,7 +31,7 @@ function holds(logic: Logic, machine: Machine): boolean | undefined {
 /** Tells the frames where an expression is known to hold, and the probes that may have any. */
 export interface Filter {
   readonly probe: (probe: ProbeDescription) => boolean;
-  readonly frame: (frame: Frame) => boolean;
+  readonly frame: (frame: RawSnapshot) => boolean;
 }
 
 /** Given a trace's `probes`, a part of the expression that makes sense at none of them is an error. */
@@ -57,6 +57,6 @@ export function filterOf(
   };
 }
 
-export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: Frame) => boolean {
+export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: RawSnapshot) => boolean {
   return filterOf(parseExpression(where), probes).frame;
 }

@@ -4,14 +4,14 @@ import { WORD_BITS } from "../../compile/expression/types.js";
 import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../../model/arithmetic.js";
 import type { Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { type Term, TermNumbering, type Text } from "../../model/term.js";
-import type { Frame } from "../../model/trace-frame.js";
 import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
 import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
 
 /** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
-export const FRAME_VARIABLES = new Map<string, (frame: Frame) => number | undefined>([
+export const FRAME_VARIABLES = new Map<string, (frame: RawSnapshot) => number | undefined>([
   ["trace_frame", (frame) => frame.number],
   ["tracepoint", (frame) => frame.probe.tracepoint],
   ["tpnum", (frame) => frame.probe.tracepoint],
@@ -41,7 +41,7 @@ export class Machine {
   readonly #fieldOf: ((term: Term) => number | undefined) | undefined;
 
   /** Without a frame, only constants can be worked out. */
-  constructor(readonly frame: Frame | undefined) {
+  constructor(readonly frame: RawSnapshot | undefined) {
     this.memory = new CapturedMemory(frame?.captures ?? [], frame?.probe.collection.fields ?? []);
     this.#fieldOf = frame && fieldFinderOf(frame.probe.collection);
   }

@@ -1,8 +1,8 @@
 import type { LiveAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
+import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import { NS_A_SECOND } from "../../model/time.js";
-import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
 import { readingsOf } from "./collected.js";
 import { AS_TEXT, AS_VALUES, type JsonBuilder, JsonConversion, type SnapshotValue } from "./json.js";
 import { type StackEntry, stackEntry } from "./stack.js";
@@ -58,24 +58,24 @@ function describeSite(position: SourcePosition, pc: LiveAddress): { entry: Stack
 
 const fixedSiteOf = onceEach(({ position, address }: ProbeDescription) => describeSite(position, address));
 
-const siteOf = ({ probe, position, pc }: Frame): ReturnType<typeof describeSite> =>
+const siteOf = ({ probe, position, pc }: RawSnapshot): ReturnType<typeof describeSite> =>
   position === probe.position ? fixedSiteOf(probe) : describeSite(position, pc);
 
 /** `values`, and the keys after it. */
-function contents<T>(frame: Frame, build: JsonBuilder<T>): (readonly [string, T])[] {
+function contents<T>(frame: RawSnapshot, build: JsonBuilder<T>): (readonly [string, T])[] {
   const conversion = new JsonConversion(build);
   const values = build.object(readingsOf(frame).map(([name, reading]) => [name, conversion.convert(reading, name)]));
   return [["values", values], ...conversion.notes];
 }
 
-export function snapshotOf(frame: Frame): Snapshot {
+export function snapshotOf(frame: RawSnapshot): Snapshot {
   const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
   return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...siteOf(frame).entry, ...rest };
 }
 
 /** One line, with every digit of every number. */
-export function snapshotJson(frame: Frame): string {
+export function snapshotJson(frame: RawSnapshot): string {
   const { number, time, pid, tid, probe } = frame;
   let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
   json += siteOf(frame).json;
@@ -84,7 +84,7 @@ export function snapshotJson(frame: Frame): string {
 }
 
 /** For people, and safe for a terminal: one line, and one more for each frame of a stack. */
-export function snapshotText(frame: Frame): string {
+export function snapshotText(frame: RawSnapshot): string {
   const { number, time, tid, probe } = frame;
   const values: string[] = [];
   const stack: string[] = [];

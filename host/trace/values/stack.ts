@@ -1,7 +1,7 @@
 import { hex, type LiveAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { instructionOf } from "../../model/probe.js";
-import { type Frame, instructionAt } from "../../model/trace-frame.js";
+import { type RawSnapshot, instructionAt } from "../../model/raw-snapshot.js";
 
 /** One frame of `$stack`. An inlined function has an entry of its own, with the `pc` of the one that holds it. */
 export interface StackEntry {
@@ -22,7 +22,7 @@ export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntr
  * The site's own position, then the functions that it is inlined into. The line table may give its instruction
  * another name or line, or give it to an inlined call that has not begun at the site.
  */
-function sitePositions(frame: Frame): SourcePosition[] {
+function sitePositions(frame: RawSnapshot): SourcePosition[] {
   const { pc, position, probe } = frame;
   if (probe.collection.scope.atCall) return [position];
   const positions = frame.positionsAt(instructionAt(probe, pc));
@@ -41,7 +41,7 @@ export interface Level {
 }
 
 /** Innermost first. Where no stack was collected, it has the site's own frames only. */
-export function levelsOf(frame: Frame): { levels: Level[]; cut: boolean } {
+export function levelsOf(frame: RawSnapshot): { levels: Level[]; cut: boolean } {
   const levelsAt = (positions: readonly SourcePosition[], pc: LiveAddress): Level[] =>
     (positions.length > 0 ? positions : [{}]).map((position, at) => ({
       position,
@@ -58,7 +58,7 @@ export function levelsOf(frame: Frame): { levels: Level[]; cut: boolean } {
   return { levels: [...own, ...callers], cut: !stack?.complete };
 }
 
-export function stackOf(frame: Frame): { entries: StackEntry[]; cut: boolean } {
+export function stackOf(frame: RawSnapshot): { entries: StackEntry[]; cut: boolean } {
   const { levels, cut } = levelsOf(frame);
   return { entries: levels.map(({ position, pc }) => stackEntry(position, pc)), cut };
 }

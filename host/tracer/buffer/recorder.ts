@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { MATCH_TRACEPOINT, type Tracepoints } from "../../compile/tracepoints.js";
 import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress, Range } from "../../model/address.js";
-import type { ProbeDescription } from "../../model/trace-frame.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { innerIdOf, readCommand } from "../../system/proc.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceInfo } from "../../trace/info.js";

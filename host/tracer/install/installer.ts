@@ -8,9 +8,9 @@ import { advance, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../..
 import { holdsCodeAddresses } from "../../model/collection.js";
 import { cached } from "../../model/memo.js";
 import type { LoadedModule, Plan } from "../../model/plan.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { layOut, WORD } from "../../model/record-layout.js";
 import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
-import type { ProbeDescription } from "../../model/trace-frame.js";
 import type { Tracee } from "../../process/tracee.js";
 import { readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";

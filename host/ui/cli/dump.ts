@@ -1,7 +1,7 @@
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
 import { warnOfLosses } from "../../command/losses.js";
 import { print } from "../../command/streams.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
@@ -11,7 +11,7 @@ import { openInput, type Pipe } from "./trace-input.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
 
-const formatOf = ({ json }: DumpFlags): ((frame: Frame) => string) => (json ? snapshotJson : snapshotText);
+const formatOf = ({ json }: DumpFlags): ((frame: RawSnapshot) => string) => (json ? snapshotJson : snapshotText);
 
 /** Until then, a name in `--where` may belong to a site that is still to come. */
 function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
@@ -28,7 +28,7 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
     unchecked = undefined;
   };
   let left = flags.count ?? Infinity;
-  function* selected(frames: Iterable<Frame>): Generator<Frame> {
+  function* selected(frames: Iterable<RawSnapshot>): Generator<RawSnapshot> {
     for (const frame of frames) {
       if (left === 0) return;
       if (!matches(frame)) continue;

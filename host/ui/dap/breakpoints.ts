@@ -5,7 +5,7 @@ import { parseExpression } from "../../compile/language/tracepoint.js";
 import { TracepinError } from "../../model/error.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type Filter, filterOf } from "../../trace/values/filter.js";
 import {
@@ -44,7 +44,7 @@ export class Breakpoints {
     return [...new Set(this.#positionsIn(source).map(({ line }) => line))].sort((a, b) => a - b);
   }
 
-  hitsAt(frame: Frame, wishes: readonly Wish[]): Wish[] {
+  hitsAt(frame: RawSnapshot, wishes: readonly Wish[]): Wish[] {
     return wishes.filter((wish) => {
       const filter = this.filterFor(wish);
       return typeof filter !== "string" && filter.probe(frame.probe) && filter.frame(frame);

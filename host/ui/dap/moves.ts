@@ -1,13 +1,13 @@
 // What each of an editor's buttons does. None ends the session: at either end of the trace one can still turn back.
 
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { placeQuery } from "../replay/places.js";
 import { type Direction, FORWARDS } from "../replay/timeline.js";
 import type { Wish } from "./breakpoint-requests.js";
 import type { Playback } from "./playback.js";
 
 export interface Stop {
-  readonly frame: Frame;
+  readonly frame: RawSnapshot;
   readonly reason: "entry" | "step" | "breakpoint" | "function breakpoint" | "pause" | "goto";
   /** For the debug console. */
   readonly remark?: string;
@@ -18,7 +18,7 @@ export type Move = (playback: Playback) => Promise<Stop>;
 
 const endWord = (direction: Direction): string => (direction === FORWARDS ? "last" : "first");
 
-function stepTo(frame: Frame | undefined, playback: Playback, remark: string): Stop {
+function stepTo(frame: RawSnapshot | undefined, playback: Playback, remark: string): Stop {
   return frame ? { frame, reason: "step" } : { frame: playback.frame, reason: "step", remark };
 }
 
@@ -43,7 +43,7 @@ export const stepOut: Move = async (playback) => {
   return stepTo(frame, playback, "The thread has no later snapshot in another function.");
 };
 
-function stopAtBreakpoint(frame: Frame, playback: Playback, wishes: readonly Wish[]): Stop {
+function stopAtBreakpoint(frame: RawSnapshot, playback: Playback, wishes: readonly Wish[]): Stop {
   const hits = playback.breakpoints.hitsAt(frame, wishes);
   return { frame, hits, reason: hits.every((hit) => "name" in hit) ? "function breakpoint" : "breakpoint" };
 }

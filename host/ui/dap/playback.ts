@@ -3,7 +3,7 @@
 import { Handles } from "@vscode/debugadapter";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import { hex } from "../../model/address.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { levelsOf } from "../../trace/values/stack.js";
@@ -46,17 +46,17 @@ export class Playback {
     this.breakpoints = new Breakpoints(trace, this.files);
   }
 
-  get frame(): Frame {
+  get frame(): RawSnapshot {
     return this.session.frame;
   }
 
-  moveTo(frame: Frame): void {
+  moveTo(frame: RawSnapshot): void {
     moveTo(this.session, frame);
     this.#levels.reset();
     this.tree.reset();
   }
 
-  search(direction: Direction, query?: Query): Promise<Frame | undefined> {
+  search(direction: Direction, query?: Query): Promise<RawSnapshot | undefined> {
     return this.session.timeline.find(this.frame.number + direction, direction, query);
   }
 
@@ -111,7 +111,7 @@ export class Playback {
   }
 
   /** Runs a command of `replay`. Gives what it printed, and the snapshot that it selected, which is not moved to. */
-  async command(text: string): Promise<{ printed: string; reached: Frame | undefined }> {
+  async command(text: string): Promise<{ printed: string; reached: RawSnapshot | undefined }> {
     const { session, frame } = this;
     this.#transcript.text = "";
     try {

@@ -3,7 +3,7 @@
 import { PbfWriter } from "pbf";
 import { floatOf } from "../../analysis/value-types.js";
 import type { SourcePosition } from "../../model/location.js";
-import { isSampled } from "../../model/trace-frame.js";
+import { isSampled } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/records.js";
 import type { Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";

@@ -6,7 +6,7 @@ import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
 import { hex } from "../../model/address.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { count } from "../../model/words.js";
 import { isHeapTrace } from "../../tools/heap/records.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
@@ -26,7 +26,7 @@ export interface TimelineEvent {
   readonly track: Track;
   readonly time: number;
   readonly name: string;
-  readonly frame: Frame | undefined;
+  readonly frame: RawSnapshot | undefined;
   readonly values: readonly NamedReading[];
 }
 
@@ -64,7 +64,7 @@ export function processName({ file }: ExportSource, pid: number): string {
 }
 
 /** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
-export function eventName({ file }: ExportSource, { probe, position, pc }: Frame): string {
+export function eventName({ file }: ExportSource, { probe, position, pc }: RawSnapshot): string {
   const { kind = probe.collection.scope.atCall ? "call" : "line", tracepoint } = probe;
   if (NAMED_BY_SPEC.has(kind)) return file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
   const name = position.function ?? hex(pc);

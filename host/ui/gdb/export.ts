@@ -1,7 +1,7 @@
 // `export --format gdb`: a file for `target tfile`, and the script that loads it.
 
 import { hex } from "../../model/address.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { TraceFrame } from "./format/trace-frame.js";
 import { tfilePieces } from "./format/write-tfile.js";
@@ -47,7 +47,7 @@ function scriptOf(recording: Recording, path: string): string {
 }
 
 /** `select` gives the frames to export, and is called twice. */
-export function exportForGdb(file: TraceFile, select?: () => Iterable<Frame>): GdbExport {
+export function exportForGdb(file: TraceFile, select?: () => Iterable<RawSnapshot>): GdbExport {
   const recording = new Recording(file);
   let count = select ? 0 : file.info().frames;
   for (const frames = select?.()[Symbol.iterator](); frames && !frames.next().done;) count++;

@@ -1,6 +1,6 @@
 // Which values differ from those of the tracepoint's previous snapshot.
 
-import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
+import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import { readingsOf } from "../../trace/values/collected.js";
 import { partsOf, pathTo } from "../../trace/values/parts.js";
 import type { Reading } from "../../trace/values/reading.js";
@@ -14,7 +14,11 @@ const BRIEF = { changes: 12, characters: 100 };
 const WHOLE = { changes: Infinity, characters: Infinity };
 
 /** A step follows its own thread's last step or hit. A hit follows the last hit, in any thread. */
-function previousOf(timeline: Timeline, { number, tid, probe: own }: Frame, to?: number): Promise<Frame | undefined> {
+function previousOf(
+  timeline: Timeline,
+  { number, tid, probe: own }: RawSnapshot,
+  to?: number,
+): Promise<RawSnapshot | undefined> {
   const isStep = own.kind === "step";
   const probe = ({ tracepoint, kind }: ProbeDescription): boolean =>
     tracepoint === own.tracepoint && (isStep || kind !== "step");
@@ -43,7 +47,7 @@ function changesIn(path: string, was: Reading, now: Reading): Change[] {
   return change.was === change.now ? [] : [change];
 }
 
-function changesBetween(previous: Frame, frame: Frame): Change[] {
+function changesBetween(previous: RawSnapshot, frame: RawSnapshot): Change[] {
   const before = new Map(readingsOf(previous));
   return readingsOf(frame).flatMap(([name, now]) => {
     const was = before.get(name);
@@ -52,7 +56,7 @@ function changesBetween(previous: Frame, frame: Frame): Change[] {
   });
 }
 
-function describe(previous: Frame, frame: Frame, most: typeof BRIEF): string[] {
+function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF): string[] {
   const changes = changesBetween(previous, frame);
   if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
   const hidden = changes.length - most.changes;
@@ -65,7 +69,7 @@ function describe(previous: Frame, frame: Frame, most: typeof BRIEF): string[] {
 }
 
 /** It looks back only as far as it can at once. */
-export async function changeLines(timeline: Timeline, frame: Frame): Promise<string[]> {
+export async function changeLines(timeline: Timeline, frame: RawSnapshot): Promise<string[]> {
   if (frame.probe.collection.collected.length === 0) return [];
   const reach = timeline.reach(frame.number, BACKWARDS);
   const previous = await previousOf(timeline, frame, reach);

@@ -7,8 +7,8 @@ import type { Expression } from "../../compile/language/syntax.js";
 import type { Collection } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
-import type { Frame } from "../../model/trace-frame.js";
 import type { Value, Variable } from "../../model/value.js";
 import { readingsOf } from "../../trace/values/collected.js";
 import { entryFrameOf } from "../../trace/values/entry-frame.js";
@@ -33,7 +33,7 @@ const boundIn = onceEach<PartialScope, WeakMap<Expression, Value>>(() => new Wea
 const readerIn = onceEach(({ limits }: Collection) => onceEach((value: Value) => readerOf(referent(value), limits)));
 
 /** Of a caller only the address is known. Its registers and variables must not be taken for those of the site. */
-function callerScope(site: PartialScope, frame: Frame, level: number): PartialScope {
+function callerScope(site: PartialScope, frame: RawSnapshot, level: number): PartialScope {
   const { pc } = levelsOf(frame).levels[level]!;
   const unknown: Value = { type: LONG, place: nowhere(reasons.notCollected) };
   const given = new Map(RESERVED_NAMES.filter((name) => !THREAD_NAMES.includes(name)).map((name) => [name, unknown]));
@@ -56,7 +56,7 @@ export class Evaluator {
   #scope: PartialScope | undefined;
 
   constructor(
-    readonly frame?: Frame,
+    readonly frame?: RawSnapshot,
     readonly level = 0,
   ) {
     this.machine = new Machine(frame);

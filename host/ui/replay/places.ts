@@ -2,7 +2,7 @@
 
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
-import type { ProbeDescription } from "../../model/trace-frame.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { recordedPath } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";

@@ -2,7 +2,7 @@ import { decayed } from "../../compile/expression/access.js";
 import { computed } from "../../compile/expression/places.js";
 import { truthOf } from "../../compile/expression/scalars.js";
 import { INT, isIntegral, isScalar, VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import type { Sources } from "../../trace/values/sources.js";
@@ -72,12 +72,12 @@ export class Session {
     this.variables = new Variables((name) => isRecordedName(trace, name));
   }
 
-  get selected(): Frame | undefined {
+  get selected(): RawSnapshot | undefined {
     return this.evaluator.frame;
   }
 
   /** The selected frame, for a command that needs one. */
-  get frame(): Frame {
+  get frame(): RawSnapshot {
     if (!this.selected) throw errors.noFrame();
     return this.selected;
   }

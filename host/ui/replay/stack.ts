@@ -1,7 +1,7 @@
 // The commands that show the stack, and move within it.
 
 import { VOID_POINTER } from "../../compile/expression/types.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { type Level, levelsOf } from "../../trace/values/stack.js";
 import { FORMATS, levelLabel, readingText } from "../../trace/values/text.js";
 import type { Command } from "./command.js";
@@ -13,7 +13,7 @@ import type { Session } from "./session.js";
 const LOCAL_INDENT = " ".repeat(8);
 
 /** As in GDB, only scalars and strings are spelt out. */
-function argumentsText(frame: Frame): string {
+function argumentsText(frame: RawSnapshot): string {
   const evaluator = new Evaluator(frame);
   const texts = evaluator.parameters.map((parameter) => {
     const reading = evaluator.read(parameter);
@@ -22,7 +22,7 @@ function argumentsText(frame: Frame): string {
   return texts.join(", ");
 }
 
-function levelLine(frame: Frame, { position, pc }: Level, level: number): string {
+function levelLine(frame: RawSnapshot, { position, pc }: Level, level: number): string {
   const { probe } = frame;
   const isAtLine = level === 0 && hasLine(position) && !roams(probe) && probe.kind !== "address";
   const address = isAtLine ? "" : `${FORMATS.z(pc, VOID_POINTER)} in `;
@@ -35,7 +35,7 @@ function levelLine(frame: Frame, { position, pc }: Level, level: number): string
 export const selectedLevel = (session: Session): Level => levelsOf(session.frame).levels[session.evaluator.level]!;
 
 /** Makes a frame, at one level of its stack, the one that commands ask of. */
-export function moveTo(session: Session, frame: Frame | undefined, level = 0): void {
+export function moveTo(session: Session, frame: RawSnapshot | undefined, level = 0): void {
   session.evaluator = new Evaluator(frame, level);
   session.listing = undefined;
 }

@@ -1,7 +1,7 @@
 // The commands that select a trace frame.
 
 import { splitAtCommas } from "../../compile/language/outline.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { filterOf } from "../../trace/values/filter.js";
 import { changeLines } from "./changes.js";
 import type { Command } from "./command.js";
@@ -21,7 +21,7 @@ function selectNone(session: Session, words = "No longer looking at any trace fr
 }
 
 /** As in GDB, a failure that was typed leaves the frame as it was, and one in a script leaves none, which ends a loop. */
-async function select(session: Session, frame: Frame | undefined): Promise<string[]> {
+async function select(session: Session, frame: RawSnapshot | undefined): Promise<string[]> {
   const { trace, timeline, isScripted } = session;
   if (!frame) {
     if (isScripted) return selectNone(session, "No trace frame found");
@@ -161,7 +161,7 @@ export const tfind: Command = {
 };
 
 async function walkThread(session: Session, argument: string, direction: Direction): Promise<string[]> {
-  let reached: Frame | undefined = session.frame;
+  let reached: RawSnapshot | undefined = session.frame;
   const { tid } = reached;
   for (let left = argument === "" ? 1 : session.integer(argument); left > 0 && reached; left--) {
     reached = await session.timeline.find(reached.number + direction, direction, { tid });

@@ -1,7 +1,7 @@
 // Moves through a trace in either direction, with no more than two chunks kept unpacked.
 
 import { cached } from "../../model/memo.js";
-import type { Frame, ProbeDescription } from "../../model/trace-frame.js";
+import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { ChunkRows } from "../../trace/unpack.js";
 import { Interruption } from "./interruption.js";
@@ -14,7 +14,7 @@ export type Direction = typeof FORWARDS | typeof BACKWARDS;
 export interface Query {
   readonly probe?: (probe: ProbeDescription) => boolean;
   readonly tid?: number | undefined;
-  readonly frame?: (frame: Frame) => boolean;
+  readonly frame?: (frame: RawSnapshot) => boolean;
 }
 
 /** One probe on one thread. */
@@ -38,23 +38,23 @@ export class Timeline {
     this.#skimmed = new ChunkRows(file.catalogue);
   }
 
-  frame(number: number): Frame | undefined {
+  frame(number: number): RawSnapshot | undefined {
     const chunk = this.file.chunkAt(number);
     if (number < (this.file.chunks[chunk]?.firstFrame ?? Infinity)) return undefined;
     const rows = this.#rowsOf(chunk);
     return rows.count > 0 ? rows.frame(number - rows.firstFrame) : undefined;
   }
 
-  first(): Promise<Frame | undefined> {
+  first(): Promise<RawSnapshot | undefined> {
     return this.find(0, FORWARDS);
   }
 
-  last(): Promise<Frame | undefined> {
+  last(): Promise<RawSnapshot | undefined> {
     return this.find(Infinity, BACKWARDS);
   }
 
   /** The nearest frame that answers `query`, from the one numbered `from` as far as the one numbered `to`, or its chunk. */
-  async find(from: number, direction: Direction, query: Query = {}, to?: number): Promise<Frame | undefined> {
+  async find(from: number, direction: Direction, query: Query = {}, to?: number): Promise<RawSnapshot | undefined> {
     const { file } = this;
     const wanted = query.probe && file.probes.map(query.probe);
     if (wanted && !wanted.includes(true)) return undefined;

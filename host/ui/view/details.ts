@@ -6,7 +6,7 @@ import { referent } from "../../compile/expression/layout.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
-import { type Frame, isSampled } from "../../model/trace-frame.js";
+import { type RawSnapshot, isSampled } from "../../model/raw-snapshot.js";
 import type { Type } from "../../model/type.js";
 import type { Value } from "../../model/value.js";
 import { isHeapTrace } from "../../tools/heap/records.js";
@@ -38,23 +38,23 @@ interface Named {
 
 export const asLine = (text: string): string => shortened(text, MAX_LINE_CHARACTERS);
 
-export function headingOf({ number, time, tid, probe, position, pc }: Frame): Omit<Row, "values"> {
+export function headingOf({ number, time, tid, probe, position, pc }: RawSnapshot): Omit<Row, "values"> {
   const name = forTerminal(position.function ?? (pc === 0n ? "??" : hex(pc)));
   const kind = NAMED_KINDS.find((each) => each === probe.kind) ?? "";
   return { frame: number, time, tid, tracepoint: probe.tracepoint, name, kind };
 }
 
-function read(frame: Frame, value: Value): Reading {
+function read(frame: RawSnapshot, value: Value): Reading {
   return readerOf(value, frame.probe.collection.limits)(new Machine(frame));
 }
 
-function evaluate(frame: Frame, expression: string): Named {
+function evaluate(frame: RawSnapshot, expression: string): Named {
   const value = recordedValue(parseExpression(expression), frame.probe.collection);
   return { name: expression, expression, reading: read(frame, value), type: value.type };
 }
 
 /** What was collected, and then the other variables that can be worked out from it. */
-function variablesOf(frame: Frame): Named[] {
+function variablesOf(frame: RawSnapshot): Named[] {
   const { collected, scope } = frame.probe.collection;
   const shown = readingsOf(frame).flatMap(([name, reading], index) => {
     const item = collected[index]!;
@@ -86,14 +86,14 @@ function nodeOf({ name, expression, reading, type }: Named): ValueNode {
   };
 }
 
-function registersOf(frame: Frame): Details["registers"] {
+function registersOf(frame: RawSnapshot): Details["registers"] {
   return REGISTER_NAMES.flatMap((name) => {
     const { reading } = evaluate(frame, `$${name}`);
     return reading.kind === "scalar" ? [[name, readingText(reading, "x")] as const] : [];
   });
 }
 
-export function detailsOf({ file, sites, sources }: ViewedTrace, frame: Frame): Details {
+export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnapshot): Details {
   const { levels, cut } = levelsOf(frame);
   const stack = levels.map(({ position, pc }) => {
     const entry = stackEntry(position, pc);
@@ -128,7 +128,7 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: Frame): 
   };
 }
 
-export function valueOf(frame: Frame, expression: string, path: string): ValueNode {
+export function valueOf(frame: RawSnapshot, expression: string, path: string): ValueNode {
   // Something such as `$n++` cannot be worked out again, so what was collected under a name comes first.
   let named = variablesOf(frame).find(({ name }) => forTerminal(name) === expression) ?? evaluate(frame, expression);
   for (const index of path === "" ? [] : path.split(".")) {
@@ -140,7 +140,7 @@ export function valueOf(frame: Frame, expression: string, path: string): ValueNo
 }
 
 /** The page names a snapshot and never a path, so it can be given no file that the trace does not name. */
-export function sourceOf({ sources }: ViewedTrace, frame: Frame, level: number): Source {
+export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: number): Source {
   const position = levelsOf(frame).levels[level]?.position ?? {};
   const { file, line } = position;
   const absent = (why: string): Source => ({ kind: "absent", why: forTerminal(why) });

@@ -1,7 +1,7 @@
 // The snapshots that pass a filter, as a list. A snapshot's rank is its place in that list.
 
 import { Columns } from "../../analysis/columns.js";
-import type { Frame } from "../../model/trace-frame.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { readingsOf } from "../../trace/values/collected.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
@@ -10,7 +10,7 @@ import type { Asks, Row } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
-function rowOf(frame: Frame): Row {
+function rowOf(frame: RawSnapshot): Row {
   const values = readingsOf(frame).map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`);
   return { ...headingOf(frame), values: asLine(values.join(", ")) };
 }

@@ -1,7 +1,7 @@
 import { CallSites } from "../../analysis/call-sites.js";
 import { Columns } from "../../analysis/columns.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { firstIndexWhere } from "../../model/search.js";
-import type { Frame } from "../../model/trace-frame.js";
 import { SampledRows } from "../../tools/profile/samples.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { StopReason } from "../../trace/notes.js";
@@ -57,7 +57,7 @@ export class ViewedTrace {
     return [this.#columns, row];
   }
 
-  frame(number: number): Frame {
+  frame(number: number): RawSnapshot {
     const [columns, row] = this.row(number);
     return columns.frame(row);
   }

@@ -1,14 +1,14 @@
 // Functions come from symbols alone. Debug information would add the inlined ones, but takes too long for a key press.
 
 import { systemCalls } from "../../../compile/sites/system-calls.js";
-import type { Module } from "../../../symbols/object-file.js";
+import type { ObjectFile } from "../../../symbols/object-file.js";
 import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
 import { openProgram, splitOperands } from "../subject.js";
 
 /** What the compiler adds to the name of a function's clone or piece. */
 const CLONE_SUFFIX = /(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|abi0)\b.*)$/;
 
-function functionsOf(module: Module, start: string): string[] {
+function functionsOf(module: ObjectFile, start: string): string[] {
   // Demangling is slow, and a mangled name holds each part of the plain one.
   const stem = /^\w*/.exec(start)![0];
   const symbols = module.symbols().code.filter(({ name }) => name.includes(stem));

@@ -1,6 +1,6 @@
 import type { Field } from "../../../model/probe.js";
+import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
-import type { Frame } from "../../../model/trace-frame.js";
 import { FILLER, type GdbRegister, PC, REGISTER_BLOCK_SIZE, type Slot, slotOf } from "./registers.js";
 import type { MemoryBlock, TraceFrame } from "./trace-frame.js";
 
@@ -25,7 +25,12 @@ export function registersIn(fields: readonly Field[]): Set<GdbRegister> {
 }
 
 /** Makes GDB's frames from the snapshots of one probe. */
-export function frameConverter({ tracepoint, fields, variables, needsPc }: Conversion): (frame: Frame) => TraceFrame {
+export function frameConverter({
+  tracepoint,
+  fields,
+  variables,
+  needsPc,
+}: Conversion): (frame: RawSnapshot) => TraceFrame {
   const slots = slotsOf(fields);
   const known = registersIn(fields);
   const hasRegisters = needsPc || known.size > 1;

@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { TracepointSpec } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
 import type { ProbeProgram } from "../../../model/probe.js";
-import type { Frame } from "../../../model/trace-frame.js";
+import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import type { LaunchedProgram } from "../../../process/launch.js";
 import { attach, traceLaunched } from "../../../start.js";
 import type { TraceInfo } from "../../../trace/info.js";
@@ -19,7 +19,7 @@ export type RunOptions = Omit<TraceOptions, "tracepoints">;
 export interface Probe {
   readonly spec: TracepointSpec;
   /** Called with each of its snapshots. */
-  readonly take: (frame: Frame) => void;
+  readonly take: (frame: RawSnapshot) => void;
 }
 
 export function specAt(address: bigint, program: ProbeProgram): TracepointSpec {
@@ -69,7 +69,7 @@ export class Probes {
   }
 
   /** The monotonic clock at a snapshot that is being taken. */
-  clockAt(frame: Frame): bigint {
+  clockAt(frame: RawSnapshot): bigint {
     return this.#session!.epoch + BigInt(frame.time);
   }
 

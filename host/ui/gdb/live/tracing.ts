@@ -4,9 +4,9 @@ import { TIMESTAMP } from "../../../command/gdb-files/lines.js";
 import { both, ZERO } from "../../../compile/expression/words.js";
 import { binary, select } from "../../../model/arithmetic.js";
 import type { Field } from "../../../model/probe.js";
+import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { constant, type Term } from "../../../model/term.js";
 import { NS_A_MS, NS_A_US } from "../../../model/time.js";
-import type { Frame } from "../../../model/trace-frame.js";
 import { Malformed } from "../errors.js";
 import { type Definition, type Experiment, type StopReason } from "../format/experiment.js";
 import { frameConverter } from "../format/from-snapshot.js";
@@ -244,7 +244,7 @@ export class Tracing {
     [this.#stop, this.#isTaking] = [{ kind: "tfull" }, false];
   }
 
-  #converter(tracepoint: number, { fields, variables, clock }: Collecting): (frame: Frame) => TraceFrame {
+  #converter(tracepoint: number, { fields, variables, clock }: Collecting): (frame: RawSnapshot) => TraceFrame {
     const convert = frameConverter({ tracepoint, fields, variables, needsPc: false });
     if (clock === undefined) return convert;
     return (frame) => {

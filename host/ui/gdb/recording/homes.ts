@@ -3,9 +3,9 @@
 
 import { wordsAt } from "../../../compile/expression/places.js";
 import type { Collection } from "../../../model/collection.js";
+import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
 import { splitOffset } from "../../../model/term.js";
-import type { Frame } from "../../../model/trace-frame.js";
 import { Machine } from "../../../trace/values/machine.js";
 import { type GdbRegister, slotOf } from "../format/registers.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
@@ -16,7 +16,7 @@ const LARGEST_IN_REGISTERS = 4 * WORD;
 export interface Homes {
   /** The slots are found from these. Where one was not collected, its filler serves. */
   readonly bases: readonly GdbRegister[];
-  blocksOf(frame: Frame, registers: Buffer): MemoryBlock[];
+  blocksOf(frame: RawSnapshot, registers: Buffer): MemoryBlock[];
 }
 
 export function homesOf({ scope }: Collection): Homes {

@@ -6,8 +6,8 @@
 import { stepCountIn } from "../../../command/gdb-files/tracepoint-text.js";
 import { hex } from "../../../model/address.js";
 import type { Field } from "../../../model/probe.js";
+import type { RawSnapshot, ProbeDescription } from "../../../model/raw-snapshot.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
-import type { Frame, ProbeDescription } from "../../../model/trace-frame.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
 import { errors } from "../errors.js";
@@ -59,7 +59,7 @@ export class Recording {
   readonly #info: TraceInfo;
   readonly #variables: string[];
   readonly #numbers = new Map<ProbeDescription, number>();
-  readonly #converters = new Map<ProbeDescription, (frame: Frame) => TraceFrame>();
+  readonly #converters = new Map<ProbeDescription, (frame: RawSnapshot) => TraceFrame>();
 
   constructor(file: TraceFile) {
     this.#info = file.info();
@@ -76,7 +76,7 @@ export class Recording {
     return this.#numbers.get(probe)!;
   }
 
-  frameOf(frame: Frame): TraceFrame {
+  frameOf(frame: RawSnapshot): TraceFrame {
     return this.#converters.get(frame.probe)!(frame);
   }
 
@@ -119,7 +119,7 @@ export class Recording {
     if (last > MAX_TRACEPOINT_NUMBER) throw errors.tooManySites(MAX_TRACEPOINT_NUMBER);
   }
 
-  #converterOf(probe: ProbeDescription): (frame: Frame) => TraceFrame {
+  #converterOf(probe: ProbeDescription): (frame: RawSnapshot) => TraceFrame {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
     const homes = homesOf(probe.collection);

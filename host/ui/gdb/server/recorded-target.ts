@@ -1,6 +1,6 @@
 // `gdbserver --trace`: a recording, as a process that has been traced and will not run again.
 
-import type { Frame } from "../../../model/trace-frame.js";
+import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { ElfFile, tryOpen } from "../../../symbols/elf/elf-file.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
 import { errors } from "../errors.js";
@@ -35,7 +35,7 @@ function openImages(
 
 function framesOf(file: TraceFile, recording: Recording): Frames {
   // `tsave` asks for each in turn, and finding one means unpacking its chunk.
-  let following: { number: number; frames: Iterator<Frame, undefined> } | undefined;
+  let following: { number: number; frames: Iterator<RawSnapshot, undefined> } | undefined;
   return {
     at: (number) => {
       if (following?.number !== number) following = { number, frames: file.frames(number) };

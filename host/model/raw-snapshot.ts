@@ -34,7 +34,7 @@ export function instructionAt({ kind }: Pick<ProbeDescription, "kind">, pc: Live
 }
 
 /** One hit as it was recorded, before any value is worked out. */
-export interface Frame {
+export interface RawSnapshot {
   readonly number: number;
   /** Nanoseconds since the run began. */
   readonly time: number;

@@ -10,7 +10,7 @@ import { Locations } from "../dwarf/locations.js";
 import type { Expression, Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { openingOf } from "../go/opening.js";
-import type { Module } from "../object-file.js";
+import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";
 import { absent, offsetBy, registerWord } from "./places.js";
@@ -43,13 +43,13 @@ function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwind
 }
 
 /** The stack frame at one site, and how far the debug information's account of it can be believed there. */
-export class Frame {
+export class SiteFrame {
   /** Nothing has moved since the call. */
   readonly isEntry: boolean;
 
   /** `owner` is the out-of-line function, where DWARF describes one. `entry` is its first instruction. */
   constructor(
-    private readonly module: Module,
+    private readonly module: ObjectFile,
     private readonly point: Point,
     private readonly owner: FunctionCopy | undefined,
     private readonly entry: number | undefined,
