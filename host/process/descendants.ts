@@ -1,12 +1,17 @@
 // Finds processes by their program or their ancestor.
 
+import { statSync } from "node:fs";
 import { hasEnded, listProcesses, liveThreadOf, readLink, readStatus } from "../system/proc.js";
 
 /** Children may fork while others are being dealt with. */
 const MOST_ROUNDS = 10;
 
-export const programOf = (pid: number): string | undefined =>
-  readLink(liveThreadOf(pid), "exe")?.replace(/ \(deleted\)$/, "");
+/** Names the process's file, whatever becomes of its path. */
+export function programOf(pid: number): string | undefined {
+  const tid = liveThreadOf(pid);
+  const file = readLink(tid, "exe") && statSync(`/proc/${tid}/exe`, { bigint: true, throwIfNoEntry: false });
+  return file ? `${file.dev}:${file.ino}` : undefined;
+}
 
 /** Gives each process once, and looks again until the list has no new one. */
 export function* inRounds(list: () => readonly number[]): Generator<number> {

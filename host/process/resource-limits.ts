@@ -4,7 +4,7 @@
 import { constants } from "node:os";
 import { RAISED_LIMIT } from "../generated/layout.js";
 import { libc, SystemError } from "../system/libc.js";
-import { readLimit, readStatus } from "../system/proc.js";
+import { hasCapability, readLimit, readStatus } from "../system/proc.js";
 import { packArray } from "../system/struct.js";
 import { errors } from "./errors.js";
 
@@ -18,7 +18,6 @@ type Resource = (typeof RESOURCES)[number];
 
 /** Where a limit cannot be raised, a run takes at most this share of what the program has left. */
 const LARGEST_SHARE = 1 / 2;
-const CAP_SYS_RESOURCE = 24n;
 const UNLIMITED = BigInt.asUintN(64, -1n);
 
 const prlimit = libc.func("int prlimit(int pid, int resource, void *wanted, void *previous)");
@@ -45,12 +44,13 @@ function limitOf(pid: number, { name }: Resource): Limit {
 const freeUnder = (pid: number, resource: Resource): number =>
   limitOf(pid, resource).soft - KB * parseInt(readStatus(pid)?.get(resource.usage) ?? "0");
 
-const mayRaiseHardLimits = (): boolean =>
-  ((BigInt(`0x${readStatus(process.pid)!.get("CapEff")}`) >> CAP_SYS_RESOURCE) & 1n) === 1n;
+/** Whether `mlockall` could fail for want of room. */
+export const hasLockLimit = (pid: number): boolean =>
+  !hasCapability(pid, "IPC_LOCK") && (readLimit(pid, "locked memory")?.soft ?? Infinity) < Infinity;
 
 /** How much a run may map in the process, as far as can be told without trying. */
 export function roomIn(pid: number): number {
-  if (mayRaiseHardLimits()) return Infinity;
+  if (hasCapability(process.pid, "SYS_RESOURCE")) return Infinity;
   const rooms = RESOURCES.map((resource) => {
     const { soft, hard } = limitOf(pid, resource);
     return hard === Infinity ? Infinity : Math.max(hard - soft, LARGEST_SHARE * freeUnder(pid, resource));
@@ -58,9 +58,18 @@ export function roomIn(pid: number): number {
   return Math.min(...rooms);
 }
 
+interface Row {
+  soft: bigint;
+  hard: bigint;
+  raised_soft: bigint;
+}
+
+/** Threads raise the limit further as they start, and the last to ask may not have asked for the most. */
+const isRaised = (row: Row, soft: number): boolean => toWord(soft) > row.soft && toWord(soft) <= row.raised_soft;
+
 /** The limits that a process had, and what they have been raised to. The runtime keeps them, as `raised_limits`. */
 export class RaisedLimits {
-  readonly #rows: { soft: bigint; hard: bigint; raised_soft: bigint }[];
+  readonly #rows: Row[];
 
   constructor(
     readonly pid: number,
@@ -82,16 +91,15 @@ export class RaisedLimits {
     return packArray(RAISED_LIMIT, this.#rows, (row) => row);
   }
 
-  /** `reserve` is for what the run may map later, and can do without. */
-  raiseBy(size: number, reserve = 0): void {
+  raiseBy(size: number): void {
     const { pid } = this;
     RESOURCES.forEach((resource, index) => {
       const { soft, hard } = limitOf(pid, resource);
       if (soft === Infinity) return;
-      const [row, raised] = [this.#rows[index]!, soft + size + reserve];
+      const [row, raised] = [this.#rows[index]!, soft + size];
       if (setLimit(pid, resource, toWord(raised), toWord(Math.max(hard, raised)))) {
         // The program may have set a limit of its own since the last time.
-        if (row.raised_soft !== toWord(soft)) Object.assign(row, { soft: toWord(soft), hard: toWord(hard) });
+        if (!isRaised(row, soft)) Object.assign(row, { soft: toWord(soft), hard: toWord(hard) });
         row.raised_soft = toWord(raised);
       } else if (size > LARGEST_SHARE * freeUnder(pid, resource)) {
         throw errors.atLimit(pid, resource.name);
@@ -101,8 +109,8 @@ export class RaisedLimits {
 
   restore(): void {
     RESOURCES.forEach((resource, index) => {
-      const { soft, hard, raised_soft } = this.#rows[index]!;
-      if (raised_soft === toWord(limitOf(this.pid, resource).soft)) setLimit(this.pid, resource, soft, hard);
+      const row = this.#rows[index]!;
+      if (isRaised(row, limitOf(this.pid, resource).soft)) setLimit(this.pid, resource, row.soft, row.hard);
     });
   }
 }

@@ -51,7 +51,8 @@ interface Limit {
   readonly hard: number;
 }
 
-type LimitName = "address space" | "data size" | "file size" | "open files" | "processes" | "stack size";
+type LimitName =
+  "locked memory" | "address space" | "data size" | "file size" | "open files" | "processes" | "stack size";
 
 export function readLimit(pid: number | "self", name: LimitName): Limit | undefined {
   const found = new RegExp(`^Max ${name} +(\\w+) +(\\w+)`, "m").exec(readSetting(`/proc/${pid}/limits`) ?? "");
@@ -95,4 +96,10 @@ export function readSetting(path: string): string | undefined {
 
 export function readPtraceScope(): number {
   return Number(readSetting("/proc/sys/kernel/yama/ptrace_scope") ?? 0);
+}
+
+const CAPABILITIES = { IPC_LOCK: 14n, SYS_PTRACE: 19n, SYS_RESOURCE: 24n };
+
+export function hasCapability(pid: number, name: keyof typeof CAPABILITIES): boolean {
+  return ((BigInt(`0x${readStatus(pid)?.get("CapEff") ?? 0}`) >> CAPABILITIES[name]) & 1n) === 1n;
 }

@@ -11,10 +11,12 @@ const PATIENCE_MS = 25_000;
 const RETRY_MS = 200;
 
 const words = process.argv.slice(2);
-const pairs = words.flatMap((run, index) => (index % 2 === 0 ? [{ run: BigInt(run), path: words[index + 1]! }] : []));
+const pairs = words.flatMap((run, index) =>
+  index % 2 === 0 ? [{ run: BigInt(run), program: words[index + 1]! }] : [],
+);
 let runs = Array.from(
   groupBy(pairs, ({ run }) => run),
-  ([run, own]) => ({ run, programs: new Set(own.map(({ path }) => path)) }),
+  ([run, own]) => ({ run, programs: new Set(own.map(({ program }) => program)) }),
 );
 for (;;) {
   runs = runs.filter(({ run, programs }) => !takeOutEverywhere(run, programs));

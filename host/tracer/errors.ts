@@ -11,7 +11,6 @@ export const errors = {
       `process ${pid} is being traced by another tracepin`,
       `add to that run with \`tracepin ctl -p ${pid} add\`, or end it`,
     ),
-  mustLeave: (pid: number, reason: string) => refused(`the run was ended, since process ${pid} ${reason}`),
   fileSizeLimit: (size: number) =>
     refused(
       `tracepin's limit on file size is under the ${size} bytes of the shared buffer, which is a file in memory`,

@@ -21,6 +21,8 @@ const NOT_FOLLOWED = "is not followed";
 export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
   [NATIVE.REQUEST_SECCOMP]: "installed a seccomp filter that forbids a call which tracing needs",
   [NATIVE.REQUEST_RAW_CLONE]: "started a thread that shares its thread-local storage; --kernel-reads traces on",
+  [NATIVE.REQUEST_MEMORY_LIMIT]: "limited or locked its memory, and the run's would have counted against that",
+  [NATIVE.REQUEST_NO_ACCESS]: "asked its parent to trace it, or forbade all but root to do so",
 };
 
 export class Follower {

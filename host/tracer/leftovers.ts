@@ -14,15 +14,15 @@ import { Runtime } from "./install/runtime.js";
 const underWay = new Map<bigint, Set<string>>();
 
 function tellGuardian(): void {
-  const words = [...underWay].flatMap(([run, programs]) => [...programs].flatMap((path) => [String(run), path]));
+  const words = [...underWay].flatMap(([run, programs]) => [...programs].flatMap((program) => [String(run), program]));
   setCleanUpCommand(words.length > 0 ? [process.execPath, BUILT_FILES.cleanUp, ...words] : []);
 }
 
 /** Before a run first changes a process. */
 export function ensureCleanUp(run: bigint, pid: number): void {
-  const [programs, path] = [underWay.get(run) ?? new Set<string>(), programOf(pid)];
-  if (path === undefined || programs.has(path)) return;
-  underWay.set(run, programs.add(path));
+  const [programs, program] = [underWay.get(run) ?? new Set<string>(), programOf(pid)];
+  if (program === undefined || programs.has(program)) return;
+  underWay.set(run, programs.add(program));
   tellGuardian();
 }
 

@@ -10,7 +10,6 @@ import { judgeFilters, refuseByRisk, refuseByState, refuseOtherMachines } from "
 import { Tracee } from "../process/tracee.js";
 import { findThread, hasEnded, readLink, readStatus } from "../system/proc.js";
 import type { StopReason } from "../trace/notes.js";
-import { errors } from "./errors.js";
 import { Follower, REASONS_TO_LEAVE } from "./follower.js";
 import { awaitFridaOut, type Frida } from "./install/bootstrap-thread.js";
 import type { Installer } from "./install/installer.js";
@@ -24,6 +23,8 @@ const ENDING_MS = 200;
 
 const CALLS_TAKEN =
   "the agent has set up malloc and threads before the program, which will not make the system calls that do so";
+
+const stopFor = (request: number): StopReason => (request === NATIVE.REQUEST_SECCOMP ? "seccomp" : "interrupted");
 
 /** `held` is the main thread of a program that has just been launched. */
 export interface Target {
@@ -47,8 +48,8 @@ export class Root {
   /** Once its patches are undone. */
   #removal: Removal | undefined;
   #follower: Follower | undefined;
-  /** It was about to do what a traced process must not. */
-  #wasLeft = false;
+  /** The kind of its request, where it was about to do what a traced process must not. */
+  #leftFor: number | undefined;
   #ending: StopReason | undefined;
 
   /** `index` is its place among the run's. */
@@ -69,7 +70,7 @@ export class Root {
 
   /** Undefined once the process itself no longer has the run in it. */
   get runtime(): Runtime | undefined {
-    return !this.#wasLeft && this.#tracee.isAlive ? this.#runtime : undefined;
+    return !this.#leftFor && this.#tracee.isAlive ? this.#runtime : undefined;
   }
 
   /** Refuses a process that is not fit to trace, and changes nothing. Only the first root can have the agent. */
@@ -129,19 +130,19 @@ export class Root {
     if (reason && isAlone && !this.settings.followForks) {
       // The end of the run lets the thread go on, so it is held until everything is out.
       this.#tracee.held = ownTid === undefined ? undefined : Thread.hold(this.pid, ownTid);
-      if (request.kind !== NATIVE.REQUEST_SECCOMP) throw errors.mustLeave(this.pid, reason);
-      this.#ending = "seccomp";
+      this.#ending = stopFor(request.kind);
+      if (this.#ending !== "seccomp") this.members.warn(`the run was ended, since process ${this.pid} ${reason}`);
       return;
     }
     await this.#follower!.serve(request);
-    this.#wasLeft ||= reason !== undefined && ownTid !== undefined;
+    if (reason !== undefined && ownTid !== undefined) this.#leftFor = request.kind;
   }
 
   /** Why nothing is left to trace here, if that is so. */
   async ending(): Promise<StopReason | undefined> {
     if (this.#ending) return this.#ending;
     const lost = this.#runtime?.agent?.failure;
-    const isOver = this.#wasLeft || (lost === undefined ? !this.#tracee.isAlive : await this.isEnding());
+    const isOver = this.#leftFor !== undefined || (lost === undefined ? !this.#tracee.isAlive : await this.isEnding());
     if (!isOver && lost !== undefined) throw lost;
     if (!isOver || (this.settings.followForks && this.members.areAlive)) return undefined;
     return (this.#ending = this.#howItEnded());
@@ -190,7 +191,7 @@ export class Root {
   /** An exit takes the process's link to its program with its memory. An exec leaves a new one. */
   #howItEnded(): StopReason {
     const hasExited = hasEnded(readStatus(this.pid)) || readLink(this.pid, "exe") === undefined;
-    if (this.#wasLeft && !hasExited) return "seccomp";
+    if (this.#leftFor && !hasExited) return stopFor(this.#leftFor);
     return hasExited || this.settings.followForks ? "exited" : "exec";
   }
 }

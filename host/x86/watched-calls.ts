@@ -22,6 +22,10 @@ export const PROCESS_CALLS: readonly number[] = [
   SYSCALL.setns,
   SYSCALL.prctl,
   SYSCALL.seccomp,
+  SYSCALL.setrlimit,
+  SYSCALL.prlimit64,
+  SYSCALL.mlockall,
+  SYSCALL.ptrace,
 ];
 
 export interface WatchedCall {

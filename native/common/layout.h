@@ -23,6 +23,10 @@ enum request {
     REQUEST_SECCOMP,
     // It is about to start a thread that shares its thread control block, where hits keep registers.
     REQUEST_RAW_CLONE,
+    // It is about to set or meet a limit on its memory, against which the run's would count.
+    REQUEST_MEMORY_LIMIT,
+    // It is about to forbid the host to trace it, or to have its parent do so.
+    REQUEST_NO_ACCESS,
     REQUEST_UNIT = 1 << 24
 };
 
@@ -361,6 +365,9 @@ struct settings {
     uint32_t has_thread_stacks;
     // Go leaves the first word of its thread control blocks at zero, where C libraries keep the block's address.
     uint32_t has_go_threads;
+    // It may lock only so much memory. The host may trace it only while it is dumpable.
+    uint32_t has_lock_limit;
+    uint32_t must_stay_dumpable;
     uint64_t buffer_size;
     // The dynamic loader's word for whether its list of libraries is changing, if it has one.
     const int *loader_state;

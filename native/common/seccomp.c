@@ -69,6 +69,7 @@ static const struct call {
     {__NR_rt_tgsigqueueinfo, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_prctl, RARE, {PR_GET_TID_ADDRESS, ANY, 0, 0, 0, 0}},
     {__NR_sched_yield, RARE, NO_ARGUMENTS_KNOWN},
+    {__NR_prlimit64, RARE, {0, ANY, ANY, ANY, 0, 0}},
     {__NR_ppoll, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_getsockopt, RARE, {ANY, SOL_SOCKET, ANY, ANY, ANY, 0}},
 };

@@ -14,6 +14,7 @@ enum {
     SCM_RIGHTS = 1,
     MSG_PEEK = 0x2,
     MSG_DONTWAIT = 0x40,
+    MSG_WAITFORONE = 0x10000,
     MSG_WAITALL = 0x100,
     MSG_CMSG_CLOEXEC = 0x40000000,
 };

@@ -9,6 +9,7 @@ static const int64_t STRAGGLER_PATIENCE = 100 * MILLISECOND;
 static struct loaded_part *parts;
 static struct settings settings;
 static bool is_occupied;
+static uint32_t ended_diversions;
 
 static bool is_ours(uint64_t pc)
 {
@@ -70,6 +71,7 @@ static void restore_frames(struct found_frame *found)
         if (!is_diverted(saved->ss) && !is_stepped)
             continue;
         context->uc_sigmask |= is_diverted(saved->ss) && (saved->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0;
+        ended_diversions += is_diverted(saved->ss);
         saved->ss = USER_STACK_SELECTOR;
         saved->eflags &= is_stepped ? ~(uint64_t)TRAP_FLAG : ~0UL;
         store_frame(found);
@@ -91,6 +93,7 @@ static bool detach_from_guard(struct held *thread, int64_t deadline)
     bool is_stepped = settings.guard_level == GUARD_TRAPS && (registers->eflags & TRAP_FLAG);
     if (is_diverted(registers->ss) || is_stepped) {
         sigset_t blocked = is_diverted(registers->ss) && (registers->ss & DIVERTED_UNBLOCKED) ? SIGNAL_BIT(SIGSEGV) : 0;
+        ended_diversions += is_diverted(registers->ss);
         registers->ss = USER_STACK_SELECTOR;
         registers->eflags &= is_stepped ? ~(uint64_t)TRAP_FLAG : ~0UL;
         set_registers(thread);
@@ -134,6 +137,7 @@ void remove_run(void)
     struct gate closed = {.was_opened = true};
     uint32_t is_serving = false;
     is_occupied = false;
+    ended_diversions = 0;
     if (!READ(settings, runtime->settings))
         return (void)fail(FAILURE_ENDED, process.pid, 0);
     WRITE(runtime->gate + offsetof(struct gate, was_opened), closed.was_opened);
@@ -149,7 +153,8 @@ void remove_run(void)
     }
     // A thread that is still in our code may yet fault or trap, or have a signal delivered. The host tries again.
     long is_still_called = 0;
-    if (!(any = thread_to_borrow()) || !call_runtime(any, runtime->guard_remove, is_occupied, &is_still_called))
+    if (!(any = thread_to_borrow()) ||
+        !call_function(any, runtime->guard_remove, (uint64_t[3]){is_occupied, ended_diversions}, &is_still_called))
         return;
     // Each thread goes on as soon as it has been seen to, and running ones first.
     for (enum activity activity = ACTIVITIES; activity-- > 0;) {

@@ -6,7 +6,9 @@
 // calls from a continuation under its red zone, and comes back with the total.
 #include "guardian.h"
 
+#include <asm/ioctls.h>
 #include <asm/stat.h>
+#include <asm/termbits.h>
 #include <linux/fcntl.h>
 #include <linux/futex.h>
 #include <linux/io_uring.h>
@@ -25,6 +27,8 @@ enum {
 
     ABSOLUTE_TIME = 1,
     DEVICE_MAJOR_SHIFT = 8,
+    // `struct mmsghdr`.
+    MESSAGE_SIZE = 64,
     MOST_STEPS = 3,
     NO_ARGUMENT = -1,
     LAST_STEP = -1,
@@ -62,11 +66,16 @@ struct continuation {
     uint64_t rip;
 };
 
+_Static_assert(sizeof(struct continuation) - offsetof(struct continuation, total) == 10 * WORD,
+               "as the stub unwinds it");
+
 // A call as the program made it, and how far it has got.
 struct call {
     struct held *thread;
     struct registers registers;
     uint64_t done;
+    // It was asleep, so what it has come back with is due to the stop.
+    bool was_waiting;
     // Zero where it is not known yet.
     int64_t deadline;
     struct continuation continuation;
@@ -200,6 +209,7 @@ static bool continue_in_stub(struct call *call)
     if (!registers.rip || !WRITE(call->continuation_address, *continuation))
         return false;
     call->registers = registers;
+    publish_unwind_data();
     return true;
 }
 
@@ -214,6 +224,7 @@ static void leave_continuation(struct call *call)
         return;
     call->done = found.total + ((int64_t)registers->rax > 0 ? registers->rax & step.counted : 0);
     call->deadline = found.deadline;
+    call->was_waiting = true;
     for (int index = 0; index < SYSTEM_CALL_ARGUMENTS; index++)
         *argument_in(registers, index) = found.arguments[index];
     registers->rax = call->done ?: (uint64_t)-EINTR;
@@ -313,6 +324,7 @@ enum transfer_form {
     IN_VECTOR,
     IN_MESSAGE,
     FROM_FILE,
+    IN_MESSAGES,
 };
 
 static const struct transfer {
@@ -325,7 +337,7 @@ static const struct transfer {
     {__NR_readv, IN_VECTOR, true, NO_ARGUMENT},   {__NR_writev, IN_VECTOR, false, NO_ARGUMENT},
     {__NR_recvfrom, IN_BUFFER, true, 3},          {__NR_sendto, IN_BUFFER, false, 3},
     {__NR_recvmsg, IN_MESSAGE, true, 2},          {__NR_sendmsg, IN_MESSAGE, false, 2},
-    {__NR_recvmmsg, NO_BYTES, true, 3},           {__NR_sendmmsg, NO_BYTES, false, 3},
+    {__NR_recvmmsg, IN_MESSAGES, true, 3},        {__NR_sendmmsg, IN_MESSAGES, false, 3},
     {__NR_accept, NO_BYTES, true, NO_ARGUMENT},   {__NR_accept4, NO_BYTES, true, NO_ARGUMENT},
     {__NR_connect, NO_BYTES, false, NO_ARGUMENT}, {__NR_sendfile, FROM_FILE, false, NO_ARGUMENT},
 };
@@ -392,9 +404,45 @@ static bool add_rest_of_transfer(struct call *call, const struct transfer *trans
                add_rest_of_parts(call, transfer, message.parts, min(message.part_count, UIO_MAXIOV));
     case FROM_FILE:
         return call->done < argument(call, 3) && (add_step(call, transfer->number)->arguments[3] -= call->done);
+    case IN_MESSAGES: {
+        struct step *rest = add_step(call, transfer->number);
+        rest->arguments[1] += call->done * MESSAGE_SIZE;
+        rest->arguments[2] -= call->done;
+        return call->done < min((uint32_t)argument(call, 2), UIO_MAXIOV);
+    }
     default:
         return false;
     }
+}
+
+// False for another device, and for a terminal that waits for whole lines.
+static bool read_raw_terminal(const char *path, const struct stat *file, struct termios *modes)
+{
+    uint64_t major = file->st_rdev >> DEVICE_MAJOR_SHIFT;
+    bool is_terminal = major == TTY_MAJOR || major - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT;
+    if (!S_ISCHR(file->st_mode) || !is_terminal)
+        return false;
+    long terminal = SYSTEM_CALL(__NR_openat, AT_FDCWD, path, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    long error = SYSTEM_CALL(__NR_ioctl, terminal, TCGETS, modes);
+    SYSTEM_CALL(__NR_close, terminal);
+    return !error && !(modes->c_lflag & ICANON);
+}
+
+// A read may wait for a least number of bytes, by SO_RCVLOWAT or VMIN. Then it goes on for just the rest of those, and
+// without a poll, which would wait for that many more.
+static bool restart_least_read(struct call *call, const struct transfer *transfer, const char *path,
+                               const struct stat *file)
+{
+    struct termios modes = {0};
+    bool is_raw = read_raw_terminal(path, file, &modes);
+    int least = is_raw && !modes.c_cc[VTIME] ? modes.c_cc[VMIN] : 0;
+    if (S_ISSOCK(file->st_mode) && call->was_waiting)
+        read_socket_option(call, SO_RCVLOWAT, &least, sizeof least);
+    struct iovec part = {(void *)argument(call, 1), min(argument(call, 2), (uint64_t)least)};
+    if (transfer->form != IN_BUFFER || call->done >= part.iov_len)
+        return false;
+    call->step_count = 0;
+    return add_rest(call, transfer, part, call->done);
 }
 
 // Whether a transfer that has moved some of its bytes would have gone on.
@@ -407,9 +455,17 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
     // /dev/zero and its kin look for signals between pages.
     if (S_ISCHR(file->st_mode) && file->st_rdev >> DEVICE_MAJOR_SHIFT == MEM_MAJOR)
         return true;
+    int error = 0;
+    // The kernel keeps the interruption as the socket's error, for the next call to give.
+    if (transfer->form == IN_MESSAGES && transfer->is_reading)
+        return may_wait && !(flags_of(call, transfer) & MSG_WAITFORONE) && call->was_waiting &&
+               (read_socket_option(call, SO_ERROR, &error, sizeof error));
+    int type = 0;
+    // On a stream the last message may have gone in part.
+    if (transfer->form == IN_MESSAGES)
+        return may_wait && read_socket_option(call, SO_TYPE, &type, sizeof type) && type != SOCK_STREAM;
     if (!transfer->is_reading)
         return may_wait && (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) || S_ISCHR(file->st_mode));
-    int type = 0;
     return may_wait && (flags_of(call, transfer) & MSG_WAITALL) &&
            read_socket_option(call, SO_TYPE, &type, sizeof type) && type == SOCK_STREAM;
 }
@@ -429,7 +485,7 @@ static bool restart_transfer(struct call *call, const struct transfer *transfer)
         return false;
     SYSTEM_CALL(__NR_stat, format_path(path, "/proc/%/fd/%", call->thread->tid, (int)argument(call, 0)), &file);
     if (call->done > 0 && !would_go_on(call, transfer, &file))
-        return false;
+        return transfer->is_reading && restart_least_read(call, transfer, path, &file);
     // What was only peeked at is still there.
     if (call->done == 0 || (flags_of(call, transfer) & MSG_PEEK)) {
         call->done = 0;
@@ -478,8 +534,8 @@ static bool restart(struct call *call)
         rest->arguments[1] -= call->done;
         return true;
     }
-    bool was_waiting_for_ring = number == __NR_io_uring_enter && (argument(call, 3) & IORING_ENTER_GETEVENTS) &&
-                                (call->deadline || call->thread->before.state == 'S');
+    bool was_waiting_for_ring =
+        number == __NR_io_uring_enter && (argument(call, 3) & IORING_ENTER_GETEVENTS) && call->was_waiting;
     if (result > 0 && !was_waiting_for_ring)
         return false;
     // With this code the kernel restarts the call, unless a handler of the program's runs first.
@@ -496,7 +552,7 @@ static bool restart(struct call *call)
 
 void hide_interruption(struct held *thread)
 {
-    struct call call = {.thread = thread, .registers = thread->registers};
+    struct call call = {.thread = thread, .registers = thread->registers, .was_waiting = thread->before.state == 'S'};
     int64_t result = (int64_t)call.registers.rax;
     uint16_t opcode = 0;
     if ((int64_t)call.registers.orig_rax < 0 || (result <= 0 && result != -EINTR && !is_restarting(&call.registers)))

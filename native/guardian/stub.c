@@ -4,8 +4,10 @@
 
 #include <linux/elf.h>
 
-extern const char stub_start[], stub_end[];
+extern const char stub_start[], stub_continuation[], stub_continuation_fde[], stub_end[];
 
+#define DW_CFA_DEF_CFA 0x0c
+#define DW_CFA_OFFSET 0x80
 #define CALL_RESULT 304
 #define CALL_IS_DONE 312
 _Static_assert(CALL_RESULT + WORD == offsetof(struct signal_frame, info), "sigreturn does not read the frame's info");
@@ -15,7 +17,9 @@ __asm__(".intel_syntax noprefix\n"
         ".section .rodata\n"
         ".globl stub_start, stub_system_call, stub_call_return, stub_detour, stub_detour_stop, stub_detour_target\n"
         ".globl stub_signalling_detour, stub_detour_signalled, stub_continued_call, stub_end\n"
-        ".hidden stub_start, stub_end\n"
+        ".globl stub_continuation, stub_continuation_fde\n"
+        ".hidden stub_start, stub_continuation, stub_continuation_fde, stub_end\n"
+        ".balign 8\n"
         "stub_start:\n"
         "stub_system_call:\n"
         "    syscall\n"
@@ -78,6 +82,7 @@ __asm__(".intel_syntax noprefix\n"
         "    jmp [rip + stub_detour_target]\n"
 
         // Runs the steps of a `struct continuation`, whose `total` is at rbx: see restart.c.
+        "stub_continuation:\n"
         "1:\n"
         ".irp loaded, rax, rdi, rsi, rdx, r10, r8, r9\n"
         "    pop \\loaded\n"
@@ -104,6 +109,22 @@ __asm__(".intel_syntax noprefix\n"
         "    popfq\n"
         "    ret 128\n"
 
+        // Its unwind data. The CIE: version 1, "zR", factors 1 and -8, the return address in 16, pc-relative addresses.
+        // The FDE: the program's rsp is rbx + 208, and its rip and rbx lie 17 and 19 words under that.
+        ".balign 4\n"
+        "3:  .long 4f - . - 4, 0\n"
+        "    .byte 1, 'z', 'R', 0, 1, 0x78, 16, 1, 0x1b\n"
+        ".balign 4, 0\n"
+        "4:\n"
+        "stub_continuation_fde:\n"
+        "    .long 5f - . - 4, . - 3b, stub_continuation - ., 2b - stub_continuation\n"
+        "    .byte 0\n"
+        "    .byte " AS_TEXT(DW_CFA_DEF_CFA) ", 3\n"
+        "    .uleb128 208\n"
+        "    .byte " AS_TEXT(DW_CFA_OFFSET) " + 16, 17, " AS_TEXT(DW_CFA_OFFSET) " + 3, 19\n"
+        ".balign 8, 0\n"
+        "5:\n"
+
         "stub_detour_target:\n"
         "    .quad 0\n"
         "stub_end:\n"
@@ -112,7 +133,10 @@ __asm__(".intel_syntax noprefix\n"
 // clang-format on
 
 enum {
-    LARGEST_STUB = 256
+    LARGEST_STUB = 320,
+    // In an .eh_frame_hdr: a count of four bytes, and entries that are relative to the header.
+    DW_EH_PE_UDATA4 = 0x03,
+    DW_EH_PE_DATAREL_SDATA4 = 0x3b,
 };
 
 // Where the vDSO nearly fills its pages, its section headers make way. Only debuggers read those.
@@ -140,4 +164,30 @@ uint64_t stub_address(const char *label)
         process.has_stub = same_bytes(found, stub_start, code_size) ||
                            (make_room(start, size) && write_memory(start, stub_start, code_size));
     return process.has_stub ? start + (label - stub_start) : 0;
+}
+
+struct unwind_index {
+    uint8_t version, pointer_encoding, count_encoding, table_encoding;
+    int32_t frames;
+    uint32_t count;
+};
+
+// The vDSO's index has no room for another entry. So the stub takes that of the last function, a helper that never
+// blocks.
+void publish_unwind_data(void)
+{
+    uint64_t start = process.vdso.start;
+    Elf64_Ehdr header = {0};
+    Elf64_Phdr segment = {0};
+    READ(header, start);
+    for (uint32_t index = 0; index < header.e_phnum && segment.p_type != PT_GNU_EH_FRAME; index++)
+        READ(segment, start + header.e_phoff + index * sizeof segment);
+    uint64_t address = start + segment.p_offset;
+    struct unwind_index index;
+    if (segment.p_type != PT_GNU_EH_FRAME || !READ(index, address) || index.count == 0 ||
+        index.count_encoding != DW_EH_PE_UDATA4 || index.table_encoding != DW_EH_PE_DATAREL_SDATA4)
+        return;
+    int32_t entry[] = {(int32_t)(stub_address(stub_continuation) - address),
+                       (int32_t)(stub_address(stub_continuation_fde) - address)};
+    WRITE(address + sizeof index + (index.count - 1) * sizeof entry, entry);
 }

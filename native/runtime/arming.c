@@ -106,7 +106,7 @@ void leave_by_itself(void)
     const struct thread *thread = this_thread();
     bool is_deferring = thread && thread->stack.deferred_count > 0;
     if (!error) {
-        guard_remove(is_deferring);
+        guard_remove(is_deferring, 0);
         release_thread();
         settings.run = 0;
     }

@@ -16,6 +16,7 @@ enum {
 };
 
 extern const char signal_blocking[], signal_blocked[];
+int32_t diversions;
 const sigset_t all_signals = ~0UL;
 
 // The stand-in has the mask of the program's handler, so that the kernel works out the mask that the handler is to
@@ -80,6 +81,7 @@ static void end_diversion(struct ucontext *context)
     if (registers->ss & DIVERTED_UNBLOCKED)
         context->uc_sigmask |= SIGNAL_BIT(SIGSEGV);
     registers->ss = USER_STACK_SELECTOR;
+    __atomic_fetch_sub(&diversions, 1, __ATOMIC_RELAXED);
 }
 
 static bool take_trap(const struct thread *thread, const siginfo_t *info, struct ucontext *context)
@@ -168,9 +170,7 @@ static bool end_deferring(struct thread *thread, struct ucontext *context, sigse
 static bool can_resume_at(const struct part *part, enum point_kind kind)
 {
     // A retired patch may lie under a newer one. A `syscall` lies in none, and a step past it might block.
-    if (kind == POINT_FIRST || kind == POINT_EXIT)
-        return !part->is_retired;
-    return kind != POINT_INSIDE && kind != POINT_HOOKED;
+    return kind == POINT_FIRST || kind == POINT_EXIT ? !part->is_retired : kind == POINT_FOLLOWING_HOOKED;
 }
 
 static bool may_run_handler(struct thread *thread, struct sigcontext *registers)
@@ -226,8 +226,10 @@ static void show_program_address(struct ucontext *context, siginfo_t *info, bool
         kind = POINT_HOOKED;
     }
     // From the start of its patch, or from after it, the thread finds its own way.
-    if (is_final || kind == POINT_EXIT || (kind == POINT_FIRST && !part->is_retired))
+    if (is_final || kind == POINT_EXIT || (kind == POINT_FIRST && !part->is_retired) ||
+        (kind == POINT_FOLLOWING_HOOKED && !may_need_guard(registers)))
         return;
+    INCREMENT(diversions);
     bool is_blocked = context->uc_sigmask & SIGNAL_BIT(SIGSEGV);
     context->uc_sigmask &= ~SIGNAL_BIT(SIGSEGV);
     registers->ss = DIVERTED_SELECTOR | (is_blocked ? DIVERTED_UNBLOCKED : 0) | kind << DIVERTED_KIND_SHIFT |

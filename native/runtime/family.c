@@ -4,6 +4,7 @@
 #include "unwind_rule.h"
 
 #include <linux/prctl.h>
+#include <linux/ptrace.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 
@@ -90,6 +91,16 @@ static bool can_trace_after(const struct system_call *call)
     return true;
 }
 
+// A parent that traces its child would be told of our traps and faults, and would keep the guardian from it.
+static bool shuts_out_host(const struct system_call *call)
+{
+    const uint64_t *given = call->arguments;
+    if ((int)call->number == __NR_ptrace)
+        return given[0] == PTRACE_TRACEME;
+    return (int)call->number == __NR_prctl && (int)given[0] == PR_SET_DUMPABLE && !given[1] &&
+           settings.must_stay_dumpable;
+}
+
 // The host takes the run out while the thread waits. A child that is not followed has no host to ask.
 static void leave_before(enum request reason)
 {
@@ -111,12 +122,17 @@ void before_system_call(const struct system_call *call)
     } else if (number == __NR_execve || number == __NR_execveat) {
         if (settings.follows_forks && is_traced())
             ask_host(REQUEST_EXEC);
+        restore_limits();
     } else if (number == __NR_unshare || number == __NR_setns) {
         // Only a process with one thread may change its user namespace.
         if (door.tid && is_traced())
             ask_host(REQUEST_NO_AGENT);
     } else if (shares_thread_block(flags)) {
         leave_before(REQUEST_RAW_CLONE);
+    } else if (limits_memory(call)) {
+        leave_before(REQUEST_MEMORY_LIMIT);
+    } else if (shuts_out_host(call)) {
+        leave_before(REQUEST_NO_ACCESS);
     } else if (!can_trace_after(call)) {
         leave_before(REQUEST_SECCOMP);
     }

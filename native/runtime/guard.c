@@ -320,6 +320,17 @@ static long make_guarded_call(const struct system_call *call, const struct threa
     return guarded_sigprocmask((int)given[0], (const sigset_t *)given[1], (sigset_t *)given[2], mask);
 }
 
+bool may_need_guard(const struct sigcontext *registers)
+{
+    int number = (int)registers->rax;
+    sigset_t wanted = 0;
+    if (number != __NR_rt_sigprocmask)
+        return number == __NR_rt_sigaction || number == __NR_sigaltstack || number == __NR_execve ||
+               number == __NR_execveat;
+    return (thread_marks() & MARK_TRAP_BLOCKED) ||
+           (registers->rsi && (!copy_by_kernel(&wanted, registers->rsi, sizeof wanted) || (wanted & NEEDED_BY_HITS)));
+}
+
 // Makes the call for the program, unless the outcome says that it has not.
 struct outcome guarded_system_call(const struct system_call *call)
 {
@@ -374,13 +385,16 @@ void guard_install(void)
     STORE(level, settings.guard_level);
 }
 
-long guard_remove(bool keeps_hits_safe)
+long guard_remove(bool keeps_hits_safe, int32_t ended_diversions)
 {
     // Whoever took the guard's place was told of the guard as the handler before it, and may pass signals on.
     static bool may_be_called;
     STORE(level, GUARD_NONE);
+    // A handler that switches stacks leaves its frame where the guardian cannot find it.
+    diversions -= ended_diversions;
+    sigset_t kept = diversions > 0 ? SIGNAL_BIT(SIGSEGV) : 0;
     for (int signal = 1; !keeps_hits_safe && signal <= LAST_SIGNAL; signal++) {
-        if (!(SIGNAL_BIT(signal) & guarded))
+        if (!(SIGNAL_BIT(signal) & guarded & ~kept))
             continue;
         struct sigaction action = {0};
         change_action(signal, NULL, &action);
@@ -391,5 +405,5 @@ long guard_remove(bool keeps_hits_safe)
         show_program_action(signal, &action, &program_actions[signal]);
         change_action(signal, &action, NULL);
     }
-    return may_be_called;
+    return may_be_called || kept;
 }

@@ -13,8 +13,12 @@ void signal_return(void);
 bool guard_is_in(void);
 void guard_install(void);
 // With `keeps_hits_safe`, the handlers are left, since a hit under way needs them.
-// Says whether a handler that the guard does not know may still call it.
-long guard_remove(bool keeps_hits_safe);
+// Says whether a handler that the guard does not know may still call it, or a diverted context still need it.
+long guard_remove(bool keeps_hits_safe, int32_t ended_diversions);
+// The contexts that the guard has diverted, and that have not been resumed yet.
+extern int32_t diversions;
+// Whether the system call in these registers must not be made without the guard's hook.
+bool may_need_guard(const struct sigcontext *registers);
 // Whether the kernel has the guard's handler for this signal.
 bool guard_handles(int signal);
 // All the signals for which it should have.

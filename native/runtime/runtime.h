@@ -26,7 +26,7 @@ extern struct gate gate;
 extern struct settings settings;
 extern struct door door;
 extern struct denied_calls denied_calls;
-extern const char runtime_start[], runtime_data[];
+extern const char runtime_start[], runtime_end[], runtime_data[];
 
 // Where libc keeps each thread's id, from its fs base. Zero where that is not known, and each hit asks the kernel.
 extern uint32_t tid_offset;
@@ -96,3 +96,10 @@ struct outcome read_word(uint64_t from, uint64_t size);
 
 // A fault between the first two resumes at the second.
 extern const char faulting_copy_start[], faulting_copy_failed[];
+
+// For memory that the runtime maps by itself.
+void raise_limits(uint64_t size);
+// A new program would inherit the raised ones.
+void restore_limits(void);
+// Whether the call sets or meets a limit on memory, and the run's share of that would matter.
+bool limits_memory(const struct system_call *call);

@@ -17,8 +17,6 @@ __attribute__((section(".bss.gate"))) struct gate gate;
 struct settings settings;
 uint32_t tid_offset;
 struct denied_calls denied_calls;
-// Of address space, and of data.
-struct raised_limit raised_limits[2];
 
 static bool holds_own_tid(uint64_t address)
 {

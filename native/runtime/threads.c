@@ -48,6 +48,7 @@ static struct thread_slot *slot_for(uint64_t base)
 
 static void map_thread(struct thread_slot *slot)
 {
+    raise_limits(THREAD_MEMORY_SIZE);
     int flags = MAP_PRIVATE | MAP_ANONYMOUS;
     long start = SYSTEM_CALL(__NR_mmap, NULL, THREAD_MEMORY_SIZE, PROT_READ | PROT_WRITE, flags, -1);
     if (start < 0)

@@ -88,6 +88,7 @@ static void describe_private_memory(void)
     STRUCT(SETTINGS), FIELD(control), FIELD(writers), FIELD(ring), FIELD(blocks), FIELD(ring_mask), FIELD(block_size);
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
     FIELD(has_thread_stacks), FIELD(has_go_threads), FIELD(run), FIELD(request), FIELD(first_writer);
+    FIELD(has_lock_limit), FIELD(must_stay_dumpable);
     FIELD(loader_state), FIELD(token), FIELD(parts), FIELD(modules), FIELD(module_count);
 #undef CURRENT
 #define CURRENT event
@@ -193,7 +194,8 @@ static void describe_kernel(void)
     CALL(mmap), CALL(mprotect), CALL(munmap), CALL(brk), CALL(mremap), CALL(madvise), CALL(futex), CALL(clone);
     CALL(clone3), CALL(fork), CALL(vfork), CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn);
     CALL(sigaltstack), CALL(execve), CALL(execveat), CALL(perf_event_open), CALL(unshare), CALL(setns), CALL(prctl);
-    CALL(seccomp), CALL(close), CALL(getpid), CALL(gettid), CALL(set_tid_address);
+    CALL(seccomp), CALL(close), CALL(getpid), CALL(gettid), CALL(set_tid_address), CALL(setrlimit), CALL(prlimit64);
+    CALL(mlockall), CALL(ptrace);
 }
 
 int main(void)
@@ -205,7 +207,7 @@ int main(void)
     VALUE(DOOR_SHUT), VALUE(DOOR_STARTING), VALUE(DOOR_WAITING), VALUE(DOOR_OPEN), VALUE(DOOR_FAILED);
     VALUE(TEXT_TERMINATED), VALUE(TEXT_LITERAL);
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
-    VALUE(REQUEST_UNIT), VALUE(REQUEST_RAW_CLONE), VALUE(NO_CODE);
+    VALUE(REQUEST_UNIT), VALUE(REQUEST_RAW_CLONE), VALUE(REQUEST_MEMORY_LIMIT), VALUE(REQUEST_NO_ACCESS), VALUE(NO_CODE);
     VALUE(POINT_FIRST), VALUE(POINT_INSIDE), VALUE(POINT_FOLLOWING), VALUE(POINT_SYSTEM_CALL), VALUE(POINT_HOOKED);
     VALUE(POINT_FOLLOWING_HOOKED), VALUE(TABLE_ROOM_SIZE);
     VALUE(POINT_EXIT), VALUE(POINT_CALLING), VALUE(POINT_KIND_BITS), VALUE(THREAD_MEMORY_SIZE), VALUE(STACK_CACHE_BITS);

@@ -158,6 +158,7 @@ function errorFor(failure: number, { tid, result }: Reply, { pid = 0, purpose = 
     case GUARDIAN.FAILURE_CALL_TIMED_OUT:
       return errors.callFailed(purpose, "the call did not return in time");
     case GUARDIAN.FAILURE_MAPPING:
+      if (errno === constants.errno.EAGAIN) return errors.atLimit(pid, "locked memory");
       return errors.callFailed("map memory for tracing", describeErrno(errno));
     case GUARDIAN.FAILURE_BUFFER:
       return errors.noBuffer(describeErrno(errno));

@@ -1,5 +1,6 @@
 // Puts a run into processes and takes it out again, and remembers what each has.
 
+import { hasLockLimit } from "../../process/resource-limits.js";
 import { randomBytes } from "node:crypto";
 import type { Planner } from "../../compile/plan-request.js";
 import type { Tracepoints } from "../../compile/tracepoints.js";
@@ -12,7 +13,7 @@ import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { layOut, WORD } from "../../model/record-layout.js";
 import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
 import type { Tracee } from "../../process/tracee.js";
-import { readCpuFlags, readStatus } from "../../system/proc.js";
+import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
 import { PRESENT_STACK, type Surroundings, ThreadStack } from "../../x86/index.js";
 import { paceOf } from "../adaptive-sampling.js";
@@ -88,6 +89,7 @@ export class Installer {
   /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
   readonly #revisited = new WeakSet<Part>();
   readonly #cpuFlags = readCpuFlags();
+  readonly #mayTraceAny = hasCapability(process.pid, "SYS_PTRACE");
   #probeCount = 0;
 
   /** `tracepoints` are those for whatever is planned from now on. */
@@ -320,6 +322,8 @@ export class Installer {
       follows_forks: Number(this.settings.followForks),
       has_thread_stacks: Number(hasThreadStacks),
       has_go_threads: Number(hasGoThreads),
+      has_lock_limit: Number(hasLockLimit(runtime.tracee.pid)),
+      must_stay_dumpable: Number(!this.#mayTraceAny),
       run: this.run,
       loader_state: loaderState ? liveAddressIn(plan, loaderState) : 0n,
       modules: start,

@@ -16,7 +16,7 @@ import { BUILT_FILES } from "../../system/built-files.js";
 import { describeErrno } from "../../system/errno.js";
 import { PROT } from "../../system/libc.js";
 import { mappingAt } from "../../system/maps.js";
-import { innerIdOf, listThreads } from "../../system/proc.js";
+import { innerIdOf } from "../../system/proc.js";
 import { packStruct, packWord } from "../../system/struct.js";
 import { BUFFER_PATH } from "../buffer/shared-buffer.js";
 import { errors } from "../errors.js";
@@ -29,7 +29,6 @@ const MAPPING = "map memory for tracing";
 /** Threads map their own stacks, so a limit is raised by those of this many more than there are. */
 /** A thread on a starved machine may take this long to finish its hit. */
 const VACATING_MS = 3000;
-const FOR_THREADS_TO_COME = 64 * NATIVE.THREAD_MEMORY_SIZE;
 
 /** One of the guardian's `REMOVAL_` values. */
 export type Removal = number;
@@ -64,7 +63,7 @@ export class Runtime {
     const limits = new RaisedLimits(tracee.pid);
     let runtime: Runtime | undefined;
     try {
-      limits.raiseBy(size + listThreads(tracee.pid).length * NATIVE.THREAD_MEMORY_SIZE, FOR_THREADS_TO_COME);
+      limits.raiseBy(size);
       const order = { purpose: MAPPING, arguments: [codeSize, size, settings + SETTINGS.run, run], payload: image() };
       runtime = new Runtime(tracee, liveAddress(tracee.ask("LOAD_RUNTIME", order).result));
       runtime.write("raised_limits", limits.bytes);

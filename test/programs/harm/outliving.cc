@@ -1,0 +1,149 @@
+// outliving CASE: prints "ready", makes a round for each line of its input, and then prints how the case ended. What each
+// case sets up is under way as a run begins, and is still under way when the run has gone.
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <termios.h>
+#include <thread>
+#include <ucontext.h>
+#include <unistd.h>
+
+extern "C" __attribute__((noipa)) int work(int number)
+{
+    return number * 1000003;
+}
+
+static void make_rounds()
+{
+    puts("ready");
+    for (fflush(stdout); getchar() != EOF; fflush(stdout))
+        puts(work(1) ? "end of round" : "");
+}
+
+static int ends[2];
+
+struct Witness {
+    ~Witness() { puts("destroyed"); }
+};
+
+static void cancel(void *(*blocked)(void *))
+{
+    pthread_t thread;
+    pthread_create(&thread, nullptr, blocked, nullptr);
+    make_rounds();
+    pthread_cancel(thread);
+    pthread_join(thread, nullptr);
+}
+
+static void *write_too_much(void *)
+{
+    static char bytes[1 << 22];
+    Witness witness;
+    return (void *)write(ends[0], bytes, sizeof bytes);
+}
+
+static void *receive_with_timeout(void *)
+{
+    timeval timeout = {600, 0};
+    Witness witness;
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    return (void *)recv(ends[0], &timeout, 1, 0);
+}
+
+// The reader is given one half before the run, and the other after it.
+static void read_halves(long (*read_whole)())
+{
+    write(ends[1], "half", 4);
+    std::thread reader([&] { printf("got %ld\n", read_whole()); });
+    make_rounds();
+    write(ends[1], "half", 4);
+    reader.join();
+}
+
+static long read_bytes()
+{
+    char bytes[8];
+    return read(ends[0], bytes, sizeof bytes);
+}
+
+static long read_messages()
+{
+    mmsghdr messages[2] = {};
+    return recvmmsg(ends[0], messages, 2, 0, nullptr);
+}
+
+static void open_terminal()
+{
+    termios modes;
+    unlockpt(ends[1] = posix_openpt(O_RDWR | O_NOCTTY));
+    tcgetattr(ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY), &modes);
+    cfmakeraw(&modes);
+    modes.c_cc[VMIN] = 8;
+    tcsetattr(ends[0], TCSANOW, &modes);
+}
+
+// Coroutines that a timer's handler switches between, and that spend their time changing their masks.
+static ucontext_t contexts[32];
+static volatile unsigned switches, last_switch = ~0U;
+
+static void switch_on(int)
+{
+    unsigned from = switches++;
+    swapcontext(&contexts[from % 32], &contexts[(from + 1) % 32]);
+}
+
+static void change_masks()
+{
+    sigset_t faults, before;
+    sigemptyset(&faults);
+    sigaddset(&faults, SIGBUS);
+    while (switches < last_switch) {
+        sigprocmask(SIG_BLOCK, &faults, &before);
+        sigprocmask(SIG_SETMASK, &before, nullptr);
+    }
+    puts("all were resumed");
+    fflush(stdout);
+    _exit(0);
+}
+
+static void run_coroutines()
+{
+    for (ucontext_t &context : contexts) {
+        getcontext(&context);
+        context.uc_stack = {malloc(1 << 20), 0, 1 << 20};
+        makecontext(&context, change_masks, 0);
+    }
+    std::thread([] {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        make_rounds();
+        last_switch = switches + 64;
+    }).detach();
+    itimerval often = {{0, 1000}, {0, 1000}};
+    signal(SIGALRM, switch_on);
+    setitimer(ITIMER_REAL, &often, nullptr);
+    change_masks();
+}
+
+int main(int, char **words)
+{
+    auto is = [&](const char *name) { return strcmp(words[1], name) == 0; };
+    int least = 8;
+    socketpair(AF_UNIX, is("messages") ? SOCK_DGRAM : SOCK_STREAM, 0, ends);
+    if (is("lowat"))
+        setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
+    if (is("terminal"))
+        open_terminal();
+    if (is("coroutines"))
+        run_coroutines();
+    else if (is("write") || is("recv"))
+        cancel(is("write") ? write_too_much : receive_with_timeout);
+    else
+        read_halves(is("messages") ? read_messages : read_bytes);
+}
