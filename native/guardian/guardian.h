@@ -108,8 +108,9 @@ extern const char stub_system_call[], stub_call_return[], stub_signalling_detour
 extern const char stub_continued_call[];
 // Where that label of the stub is in the process. It writes the stub if need be, and gives zero where it cannot.
 uint64_t stub_address(const char *label);
-// Lets a thread that is cancelled in a continuation unwind to the program's frames, and so run its destructors.
-void publish_unwind_data(void);
+// The `syscall` of continuations, which lies apart from the stub.
+bool write_detached_call(void);
+uint64_t after_detached_call(void);
 
 // ---- threads.c
 

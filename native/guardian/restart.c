@@ -203,13 +203,12 @@ static bool continue_in_stub(struct call *call)
     }
     registers.orig_rax = continuation->steps[0].number;
     registers.rax = -ERESTARTNOHAND;
-    registers.rip = stub_address(stub_continued_call);
+    registers.rip = after_detached_call();
     registers.rsp = IN_PROCESS(call, steps[0].if_zero);
     registers.rbx = IN_PROCESS(call, total);
-    if (!registers.rip || !WRITE(call->continuation_address, *continuation))
+    if (!write_detached_call() || !WRITE(call->continuation_address, *continuation))
         return false;
     call->registers = registers;
-    publish_unwind_data();
     return true;
 }
 
@@ -563,7 +562,7 @@ void hide_interruption(struct held *thread)
     call.done = result > 0 ? result : 0;
     const struct mapping *vdso = process.vdso.end || read_mappings() ? &process.vdso : NULL;
     if (vdso && call.registers.rip - vdso->start < vdso->end - vdso->start) {
-        if (call.registers.rip != stub_address(stub_continued_call))
+        if (call.registers.rip != after_detached_call())
             return;
         leave_continuation(&call);
     }

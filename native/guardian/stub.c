@@ -4,8 +4,10 @@
 
 #include <linux/elf.h>
 
-extern const char stub_start[], stub_continuation[], stub_continuation_fde[], stub_end[];
+extern const char stub_start[], stub_continuation_fde[], stub_end[];
 
+#define NEAR_JUMP 0xe9
+#define DETACHED_CALL_SIZE 7
 #define DW_CFA_DEF_CFA 0x0c
 #define DW_CFA_OFFSET 0x80
 #define CALL_RESULT 304
@@ -17,8 +19,8 @@ __asm__(".intel_syntax noprefix\n"
         ".section .rodata\n"
         ".globl stub_start, stub_system_call, stub_call_return, stub_detour, stub_detour_stop, stub_detour_target\n"
         ".globl stub_signalling_detour, stub_detour_signalled, stub_continued_call, stub_end\n"
-        ".globl stub_continuation, stub_continuation_fde\n"
-        ".hidden stub_start, stub_continuation, stub_continuation_fde, stub_end\n"
+        ".globl stub_continuation_fde\n"
+        ".hidden stub_start, stub_continuation_fde, stub_end\n"
         ".balign 8\n"
         "stub_start:\n"
         "stub_system_call:\n"
@@ -82,12 +84,12 @@ __asm__(".intel_syntax noprefix\n"
         "    jmp [rip + stub_detour_target]\n"
 
         // Runs the steps of a `struct continuation`, whose `total` is at rbx: see restart.c.
-        "stub_continuation:\n"
         "1:\n"
         ".irp loaded, rax, rdi, rsi, rdx, r10, r8, r9\n"
         "    pop \\loaded\n"
         ".endr\n"
-        "    syscall\n"
+        // To the `struct detached_call`, and back. The displacement is filled in for each vDSO.
+        "    .byte " AS_TEXT(NEAR_JUMP) ", 0, 0, 0, 0\n"
         "stub_continued_call:\n"
         "    pop rcx\n"
         "    test rax, rax\n"
@@ -109,7 +111,7 @@ __asm__(".intel_syntax noprefix\n"
         "    popfq\n"
         "    ret 128\n"
 
-        // Its unwind data. The CIE: version 1, "zR", factors 1 and -8, the return address in 16, pc-relative addresses.
+        // The unwind data of that call. The CIE: version 1, "zR", factors 1 and -8, the return address in 16, pc-relative addresses.
         // The FDE: the program's rsp is rbx + 208, and its rip and rbx lie 17 and 19 words under that.
         ".balign 4\n"
         "3:  .long 4f - . - 4, 0\n"
@@ -117,7 +119,7 @@ __asm__(".intel_syntax noprefix\n"
         ".balign 4, 0\n"
         "4:\n"
         "stub_continuation_fde:\n"
-        "    .long 5f - . - 4, . - 3b, stub_continuation - ., 2b - stub_continuation\n"
+        "    .long 5f - . - 4, . - 3b, 0, " AS_TEXT(DETACHED_CALL_SIZE) "\n"
         "    .byte 0\n"
         "    .byte " AS_TEXT(DW_CFA_DEF_CFA) ", 3\n"
         "    .uleb128 208\n"
@@ -134,6 +136,9 @@ __asm__(".intel_syntax noprefix\n"
 
 enum {
     LARGEST_STUB = 320,
+    IDENT_PADDING = EI_NIDENT - DETACHED_CALL_SIZE,
+    FDE_START_FIELD = 8,
+    MOST_VDSO_FUNCTIONS = 128,
     // In an .eh_frame_hdr: a count of four bytes, and entries that are relative to the header.
     DW_EH_PE_UDATA4 = 0x03,
     DW_EH_PE_DATAREL_SDATA4 = 0x3b,
@@ -152,42 +157,88 @@ static bool make_room(uint64_t start, uint64_t size)
     return offset >= header.e_shoff && size <= LARGEST_STUB && WRITE(process.vdso.start, header);
 }
 
-uint64_t stub_address(const char *label)
-{
-    uint64_t size = stub_end - stub_start;
-    uint64_t code_size = stub_detour_target - stub_start;
-    uint8_t found[LARGEST_STUB];
-    if (!process.vdso.end)
-        read_mappings();
-    uint64_t start = process.vdso.end - size;
-    if (!process.has_stub && process.vdso.end && read_memory(found, start, code_size))
-        process.has_stub = same_bytes(found, stub_start, code_size) ||
-                           (make_room(start, size) && write_memory(start, stub_start, code_size));
-    return process.has_stub ? start + (label - stub_start) : 0;
-}
+// Unwinders look for a function only within a loaded segment, and the stub lies after the vDSO's. So a continuation's
+// `syscall` goes in the padding of the ELF header, and a thread that is cancelled there can run its destructors.
+struct __attribute__((packed)) detached_call {
+    uint16_t system_call;
+    uint8_t jump;
+    int32_t displacement;
+};
+
+_Static_assert(sizeof(struct detached_call) == DETACHED_CALL_SIZE, "it fits");
 
 struct unwind_index {
     uint8_t version, pointer_encoding, count_encoding, table_encoding;
     int32_t frames;
     uint32_t count;
+    struct {
+        int32_t function, description;
+    } entries[MOST_VDSO_FUNCTIONS];
 };
 
-// The vDSO's index has no room for another entry. So the stub takes that of the last function, a helper that never
-// blocks.
-void publish_unwind_data(void)
+// The index has no room for another entry, so its last function, a helper that never blocks, loses its own.
+static void add_to_unwind_index(uint64_t function, uint64_t description)
 {
-    uint64_t start = process.vdso.start;
     Elf64_Ehdr header = {0};
     Elf64_Phdr segment = {0};
-    READ(header, start);
+    READ(header, process.vdso.start);
     for (uint32_t index = 0; index < header.e_phnum && segment.p_type != PT_GNU_EH_FRAME; index++)
-        READ(segment, start + header.e_phoff + index * sizeof segment);
-    uint64_t address = start + segment.p_offset;
-    struct unwind_index index;
-    if (segment.p_type != PT_GNU_EH_FRAME || !READ(index, address) || index.count == 0 ||
+        READ(segment, process.vdso.start + header.e_phoff + index * sizeof segment);
+    uint64_t address = process.vdso.start + segment.p_offset;
+    struct unwind_index index = {0};
+    if (segment.p_type != PT_GNU_EH_FRAME || segment.p_filesz > sizeof index ||
+        !read_memory(&index, address, segment.p_filesz) || index.count - 1 >= MOST_VDSO_FUNCTIONS ||
         index.count_encoding != DW_EH_PE_UDATA4 || index.table_encoding != DW_EH_PE_DATAREL_SDATA4)
         return;
-    int32_t entry[] = {(int32_t)(stub_address(stub_continuation) - address),
-                       (int32_t)(stub_address(stub_continuation_fde) - address)};
-    WRITE(address + sizeof index + (index.count - 1) * sizeof entry, entry);
+    bool is_listed = index.entries[0].function == (int32_t)(function - address);
+    for (uint32_t at = index.count - 1; !is_listed && at > 0; at--)
+        index.entries[at] = index.entries[at - 1];
+    index.entries[0].function = (int32_t)(function - address);
+    index.entries[0].description = (int32_t)(description - address);
+    write_memory(address, &index, segment.p_filesz);
+}
+
+static uint64_t place_of(const char *label)
+{
+    return process.vdso.end - (stub_end - label);
+}
+
+// Makes four bytes of the stub's copy lead to the detached call. `field` and `origin` count from `label`.
+static void aim_at_detached_call(uint8_t *copy, const char *label, int field, int origin)
+{
+    int32_t displacement = (int32_t)(process.vdso.start + IDENT_PADDING - place_of(label) - origin);
+    copy_bytes(copy + (label - stub_start) + field, &displacement, sizeof displacement);
+}
+
+uint64_t stub_address(const char *label)
+{
+    uint64_t code_size = stub_detour_target - stub_start;
+    uint8_t wanted[LARGEST_STUB];
+    uint8_t found[LARGEST_STUB];
+    if (!process.vdso.end)
+        read_mappings();
+    uint64_t start = place_of(stub_start);
+    if (!process.has_stub && process.vdso.end && read_memory(found, start, code_size)) {
+        copy_bytes(wanted, stub_start, code_size);
+        aim_at_detached_call(wanted, stub_continued_call, -(int)sizeof(int32_t), 0);
+        aim_at_detached_call(wanted, stub_continuation_fde, FDE_START_FIELD, FDE_START_FIELD);
+        process.has_stub = same_bytes(found, wanted, code_size) ||
+                           (make_room(start, stub_end - stub_start) && write_memory(start, wanted, code_size));
+    }
+    return process.has_stub ? place_of(label) : 0;
+}
+
+uint64_t after_detached_call(void)
+{
+    return process.vdso.start + IDENT_PADDING + SYSCALL_SIZE;
+}
+
+bool write_detached_call(void)
+{
+    uint64_t back = stub_address(stub_continued_call);
+    struct detached_call call = {SYSCALL_OPCODE, NEAR_JUMP, (int32_t)(back - process.vdso.start - EI_NIDENT)};
+    if (!back || !WRITE(process.vdso.start + IDENT_PADDING, call))
+        return false;
+    add_to_unwind_index(process.vdso.start + IDENT_PADDING, place_of(stub_continuation_fde));
+    return true;
 }
