@@ -11,10 +11,10 @@ const REPORT = { arrived: 0, leaving: 1 };
 
 const verbs: Verbs = {
   start({ routine }) {
-    const reportToDoor = new NativeFunction(ptr(routine), "void", ["int"], PLAIN_CALL);
-    // Frida calls this before it unloads, also where its engine has been killed.
-    rpc.exports = { dispose: () => reportToDoor(REPORT.leaving) };
-    reportToDoor(REPORT.arrived);
+    const reportToBootstrap = new NativeFunction(ptr(routine), "void", ["int"], PLAIN_CALL);
+    // Frida calls this before it unloads, also where its Frida helper has been killed.
+    rpc.exports = { dispose: () => reportToBootstrap(REPORT.leaving) };
+    reportToBootstrap(REPORT.arrived);
     return { tid: Process.getCurrentThreadId() };
   },
   serve({ routine }) {

@@ -3,7 +3,7 @@
 
 export interface Verbs {
   /**
-   * Calls the runtime's `report_to_door`, now and as the script is unloaded. Gives the id of the agent's thread, in the
+   * Calls the runtime's `report_to_bootstrap`, now and as the script is unloaded. Gives the id of the agent's thread, in the
    * process's own pid namespace.
    */
   start(request: { routine: string }): { tid: number };

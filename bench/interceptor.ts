@@ -1,10 +1,10 @@
-// Frida's own Interceptor on the peers' workload. It runs in tracepin's engine, which confines Frida.
+// Frida's own Interceptor on the peers' workload. It runs in tracepin's Frida helper, which confines Frida.
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { Engine } from "#engine";
+import { FridaHelper } from "#frida-helper";
 import { nanosecondsIn } from "./measure.js";
 
 const CALLS = 1e6;
@@ -36,17 +36,17 @@ export async function measureInterceptor(hot: string): Promise<number> {
   const program = spawn(hot, [String(CALLS), "1", "wait"]);
   const stderr = text(program.stderr);
   await once(program, "spawn");
-  const engine = await Engine.start();
+  const helper = await FridaHelper.start();
   try {
     // The loader's entry point never runs again, so Frida's hook there does nothing.
     const hook = readFileSync(LOADER).readUInt32LE(ELF_ENTRY_FIELD);
-    await engine.request({ verb: "attach", pid: program.pid!, hook });
-    await engine.request({ verb: "load", source: SCRIPT });
-    const counted = engine.ask({});
+    await helper.request({ verb: "attach", pid: program.pid!, hook });
+    await helper.request({ verb: "load", source: SCRIPT });
+    const counted = helper.ask({});
     program.stdin.end("\n");
     if ((await counted) !== CALLS) throw new Error("the Interceptor missed calls");
   } finally {
-    engine.close();
+    helper.close();
     program.kill("SIGKILL");
   }
   return nanosecondsIn(await stderr);

@@ -9,12 +9,12 @@ import { errors } from "./tracer/errors.js";
 import { type LaunchOptions, settle, startOf, type TraceOptions } from "./tracer/options.js";
 import { Run } from "./tracer/run.js";
 import { type LaunchedSession, type Session, sessionOf } from "./tracer/session.js";
-import type { Target } from "./tracer/target.js";
+import type { GivenProcess } from "./tracer/target.js";
 
 export type StartOptions = LaunchOptions & PlannerOptions;
 
 /** The options are checked before the targets are looked for. */
-async function armedRun(options: StartOptions, findTargets: () => Target[]): Promise<Run> {
+async function armedRun(options: StartOptions, findTargets: () => GivenProcess[]): Promise<Run> {
   const settings = settle({ ...options, namesAllCode: options.symboliser !== undefined });
   const tracepoints = Tracepoints.of(settings);
   const planner = new CachingPlanner(options);

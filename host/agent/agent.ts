@@ -9,10 +9,10 @@ import type { TracepinError } from "../model/error.js";
 import type { Tracee } from "../process/tracee.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { findThread } from "../system/proc.js";
-import { awaitDoor, awaitFridaOut, type InProcessAgent } from "../tracer/install/bootstrap-thread.js";
+import { awaitBootstrap, awaitFridaOut, type InProcessAgent } from "../tracer/install/bootstrap-thread.js";
 import type { Runtime } from "../tracer/install/runtime.js";
 import { errors } from "./errors.js";
-import type { Engine } from "./helper/engine.js";
+import type { FridaHelper } from "./helper/frida-helper.js";
 
 const ANSWER_TIMEOUT_MS = 15_000;
 const FLAG_SIZE = Uint32Array.BYTES_PER_ELEMENT;
@@ -23,21 +23,23 @@ export class Agent implements InProcessAgent {
   #tid = 0;
 
   private constructor(
-    readonly engine: Engine,
+    readonly helper: FridaHelper,
     readonly runtime: Runtime,
   ) {
     this.#tracee = runtime.tracee;
   }
 
-  /** The door has been started. `hook` is where Frida may hook the loader. On failure, Frida has left again. */
-  static async load(runtime: Runtime, engine: Engine, hook: number): Promise<Agent> {
+  /** The bootstrap thread has been started. `hook` is where Frida may hook the loader. On failure, Frida has left again. */
+  static async load(runtime: Runtime, helper: FridaHelper, hook: number): Promise<Agent> {
     const { tracee } = runtime;
-    const agent = new Agent(engine, runtime);
+    const agent = new Agent(helper, runtime);
     try {
-      await agent.#inTime(engine.request({ verb: "hold", lifeline: awaitDoor(runtime, "DOOR_WAITING").lifeline }));
-      await agent.#inTime(engine.request({ verb: "attach", pid: awaitDoor(runtime, "DOOR_OPEN").tid, hook }));
-      await agent.#inTime(engine.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
-      const started = await agent.#ask("start", { routine: hex(runtime.addressOf("report_to_door")) });
+      await agent.#inTime(
+        helper.request({ verb: "hold", lifeline: awaitBootstrap(runtime, "BOOTSTRAP_WAITING").lifeline }),
+      );
+      await agent.#inTime(helper.request({ verb: "attach", pid: awaitBootstrap(runtime, "BOOTSTRAP_OPEN").tid, hook }));
+      await agent.#inTime(helper.request({ verb: "load", source: readFileSync(BUILT_FILES.agent, "utf8") }));
+      const started = await agent.#ask("start", { routine: hex(runtime.addressOf("report_to_bootstrap")) });
       const tid = findThread(tracee.pid, started.tid);
       if (tid === undefined) throw errors.ended(tracee.pid);
       agent.#tid = tid;
@@ -49,8 +51,8 @@ export class Agent implements InProcessAgent {
   }
 
   get failure(): TracepinError | undefined {
-    const { lost } = this.engine;
-    return lost === undefined ? undefined : errors.engineFailed(lost);
+    const { lost } = this.helper;
+    return lost === undefined ? undefined : errors.helperFailed(lost);
   }
 
   async whileServing<T>(action: (tid: number) => T): Promise<T> {
@@ -68,12 +70,12 @@ export class Agent implements InProcessAgent {
   }
 
   async leave(): Promise<void> {
-    this.engine.close();
+    this.helper.close();
     await awaitFridaOut(this.#tracee);
   }
 
   async #ask<V extends Verb>(verb: V, argument: Parameters<Verbs[V]>[0]): Promise<ReturnType<Verbs[V]>> {
-    const reply = (await this.#inTime(this.engine.ask({ verb, argument }))) as Reply;
+    const reply = (await this.#inTime(this.helper.ask({ verb, argument }))) as Reply;
     if ("failure" in reply) throw errors.agentFailed(reply.failure);
     return reply.result as ReturnType<Verbs[V]>;
   }

@@ -8,12 +8,12 @@ import { PT } from "../symbols/elf/elf-file.js";
 import type { Program } from "../symbols/program.js";
 import { type Mapping, mappingAt, readMappings } from "../system/maps.js";
 import { innerIdOf, listProcesses, listThreads, readLimit, readSetting, readStatus } from "../system/proc.js";
-import { hasDoorThreads } from "../tracer/install/bootstrap-thread.js";
+import { hasBootstrapThreads } from "../tracer/install/bootstrap-thread.js";
 import { errors } from "./errors.js";
 import { findGlibc, type Glibc } from "./glibc.js";
 
 const MB = 1 << 20;
-/** What the door and Frida take, with some to spare. */
+/** What the bootstrap thread and Frida take, with some to spare. */
 const NEEDS = { threads: 8, descriptors: 64, memory: 64 * MB, stack: MB };
 /** glibc gives a thread this much where the stack has no limit. */
 const STACK_WITHOUT_LIMIT = 2 * MB;
@@ -87,7 +87,7 @@ const rootDirectory: Check = ({ pid, libc }) => {
   return missing && `its root directory has no ${missing}, as in a chroot`;
 };
 
-/** Frida makes more calls than can be listed. A filter that tracepin shares is one under which the engine makes them. */
+/** Frida makes more calls than can be listed. A filter that tracepin shares is one under which the Frida helper makes them. */
 const filters: Check = ({ pid }) => {
   const count = (tid: number): number => Number(readStatus(tid)?.get("Seccomp_filters") ?? 0);
   const own = count(process.pid);
@@ -137,7 +137,7 @@ export function refuseForAgent(tracee: Tracee, program: Program): Glibc {
   const libc = glibc && mappingAt(tracee.mappings(), glibc.__cxa_finalize);
   if (!glibc || !libc) throw errors.noAgent(pid, "it is static, or its C library is not glibc");
   // One that a killed run has left is on its way out, and is waited for.
-  if (!hasDoorThreads(pid) && holdsFrida(pid)) throw errors.hasFrida(pid);
+  if (!hasBootstrapThreads(pid) && holdsFrida(pid)) throw errors.hasFrida(pid);
   for (const check of CHECKS) {
     const cause = check({ pid, tracee, program, glibc, libc });
     if (cause) throw errors.noAgent(pid, cause);

@@ -17,7 +17,7 @@ export function parseWithin(text: string): [entry: TracepointSpec, exit: Tracepo
   const spec = parseTracepoint(text);
   const { location, condition, collect, limit, every } = spec;
   if (location.kind !== "function" || (collect ?? limit ?? every) !== undefined) throw errors.badWithin();
-  const exit = { ...endOf(spec, "return"), isUnpaced: true };
+  const exit = { ...endOf(spec, "return"), isUnthrottled: true };
   return [endOf(spec, "entry"), condition ? { ...exit, text: `${exit.text} if ${condition.text}`, condition } : exit];
 }
 

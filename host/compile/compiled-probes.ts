@@ -1,11 +1,11 @@
-// A draft is one tracepoint compiled for one site, before it is known how the site will be patched.
+// A compiled probe is one tracepoint compiled for one site, before it is known how the site will be patched.
 
 import { hex } from "../model/address.js";
 import { DEFAULT_LIMITS } from "../model/collection.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
-import type { OpeningProgram, ProbeProgram } from "../model/probe.js";
+import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
 import type { Site } from "../symbols/site.js";
@@ -17,14 +17,14 @@ import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
 import type { SitePlanner } from "./patch-requests.js";
 import type { Site as ScopedSite } from "./probe/collect.js";
-import { type CompiledProbe, compileTracepoint } from "./probe/compile.js";
+import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";
 import { stepSites } from "./sites/steps.js";
 
-const MOST_PACED_TAIL_CALLERS = 4;
+const MOST_THROTTLED_TAIL_CALLERS = 4;
 
-export interface Draft extends CompiledProbe {
+export interface CompiledProbe extends CompiledClauses {
   readonly spec: TracepointSpec;
   readonly tracepoint: number;
   readonly site: Site;
@@ -54,11 +54,14 @@ export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term 
 }
 
 /** All that the start of a call records. */
-export const keptAtOpening = ({ words, kept }: OpeningProgram): ProbeProgram => ({ fields: [...words, ...kept] });
+export const keptAtEntry = ({ words, kept }: EntryProgram): ProbeProgram => ({ fields: [...words, ...kept] });
 
 /** To follow a tail call costs every call of its callee, which cannot be sampled down. A wide glob reaches hot ones. */
 function hasCostlyTailCalls(sites: readonly Site[]): boolean {
-  return new Set(sites.flatMap(({ relays, opening }) => (relays ? [opening] : []))).size > MOST_PACED_TAIL_CALLERS;
+  return (
+    new Set(sites.flatMap(({ tailCallHooks, entryProbe }) => (tailCallHooks ? [entryProbe] : []))).size >
+    MOST_THROTTLED_TAIL_CALLERS
+  );
 }
 
 function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[] {
@@ -70,7 +73,7 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
   if (location.kind === "address" && !location.module && isLate && isStarting) return [];
   try {
     const sites = resolveSites(program, location, libraries, warn);
-    if (settings.maxOverhead === undefined || spec.isUnpaced || !hasCostlyTailCalls(sites)) return sites;
+    if (settings.maxOverhead === undefined || spec.isUnthrottled || !hasCostlyTailCalls(sites)) return sites;
     warn(`under --max-overhead, \`${spec.text}\` follows no tail calls: there, $duration leaves out the callee`);
     return resolveSites(program, location, libraries, undefined, false);
   } catch (error) {
@@ -81,13 +84,13 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
 }
 
 function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
-  const openings = new Map<Site, ScopedSite>();
+  const entryProbes = new Map<Site, ScopedSite>();
   const withScope = (site: Site): ScopedSite => {
-    const { kind, defaults, when, isRoving, opening } = site;
+    const { kind, defaults, when, hasVaryingPc, entryProbe } = site;
     const scope = site.scope();
     const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
-    const opened = opening && cached(openings, opening, () => withScope(opening));
-    return { kind, defaults, when, isRoving, scope, callKey, opening: opened };
+    const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
+    return { kind, defaults, when, hasVaryingPc, scope, callKey, entryProbe: opened };
   };
   for (const site of sites) yield withScope(site);
 }
@@ -97,56 +100,56 @@ function compileAt(
   spec: TracepointSpec,
   planner: SitePlanner,
   request: Compilation,
-): CompiledProbe[] {
+): CompiledClauses[] {
   // An address inside an instruction is the error to report, whatever is wrong with the expressions there.
   const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
   const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
   const pairsCalls = [...request.specs.values()].some(({ location }) => location.returns);
-  const compiled = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
-  if (compiled.some(({ opening }) => opening && callSizeOf(opening) === undefined))
+  const clauses = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
+  if (clauses.some(({ entryProbe }) => entryProbe && callSizeOf(entryProbe) === undefined))
     throw errors.keepsTooMuch(spec.text);
-  return compiled;
+  return clauses;
 }
 
-function draftSteps(hit: Draft, planner: SitePlanner, request: Compilation): Draft[] {
+function compileSteps(hit: CompiledProbe, planner: SitePlanner, request: Compilation): CompiledProbe[] {
   const { spec, tracepoint, site: after } = hit;
   if (!spec.stepping) return [];
   if (isSignalled(after) || request.program.modules.some(({ isGo }) => isGo)) throw errors.noStepping(spec.text);
   const { count, collect, program } = spec.stepping;
   const steps = { text: spec.text, location: spec.location, stringSize: spec.stringSize, collect, program };
   const sites = stepSites(request.program, after, program ? 0 : count);
-  return compileAt(sites, steps, planner, request).map((compiled, index) => {
-    return { spec: steps, tracepoint, site: sites[index]!, after, ...compiled };
+  return compileAt(sites, steps, planner, request).map((clauses, index) => {
+    return { spec: steps, tracepoint, site: sites[index]!, after, ...clauses };
   });
 }
 
 /** Tells the planner of each site. */
-export function draftProbes(
+export function compileProbes(
   spec: TracepointSpec,
   tracepoint: number,
   planner: SitePlanner,
   request: Compilation,
   warn: Warn,
-): Draft[] {
-  const draft = (): Draft[] => {
+): CompiledProbe[] {
+  const compiled = (): CompiledProbe[] => {
     const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
     const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
     if (sites.length >= MANY_SITES) tuneV8ForLongWork();
-    const drafts: Draft[] = [];
-    for (const [index, compiled] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {
+    const compiledProbes: CompiledProbe[] = [];
+    for (const [index, clauses] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {
       const site = sites[index]!;
-      const { program, collection, opening } = compiled;
-      if (!isSignalled(site)) planner.addSite(site, opening ? [] : entryValuesIn(program));
-      if (opening) planner.addSite(site.opening!, entryValuesIn(keptAtOpening(opening)));
-      const hit = { spec, tracepoint, site, program, collection, opening };
-      drafts.push(hit);
-      for (const step of draftSteps(hit, planner, request)) drafts.push(step);
+      const { program, collection, entryProbe } = clauses;
+      if (!isSignalled(site)) planner.addSite(site, entryProbe ? [] : entryValuesIn(program));
+      if (entryProbe) planner.addSite(site.entryProbe!, entryValuesIn(keptAtEntry(entryProbe)));
+      const hit = { spec, tracepoint, site, program, collection, entryProbe };
+      compiledProbes.push(hit);
+      for (const step of compileSteps(hit, planner, request)) compiledProbes.push(step);
     }
-    return drafts;
+    return compiledProbes;
   };
   try {
-    return spec.isDisabled ? [] : locating(spec.origin, draft);
+    return spec.isDisabled ? [] : locating(spec.origin, compiled);
   } catch (error) {
     throw (error instanceof TracepinError && spec.explain?.(error)) || error;
   }

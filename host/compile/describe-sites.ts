@@ -11,7 +11,7 @@ import { SitePlanner } from "./patch-requests.js";
 import { describeScope, type VariableDescription } from "./probe/compile.js";
 import { resolveSites } from "./sites/resolve.js";
 
-export interface SiteSurvey {
+export interface SiteDescription {
   readonly address: string;
   readonly function: string | null;
   readonly file: string | null;
@@ -26,7 +26,7 @@ export interface SiteSurvey {
 }
 
 /** The methods are those that a run with this one tracepoint would use. */
-export function* surveySites(program: Program, location: TracepointLocation): Generator<SiteSurvey> {
+export function* describeSites(program: Program, location: TracepointLocation): Generator<SiteDescription> {
   const sites = resolveSites(program, location);
   const planner = new SitePlanner();
   if (sites.some(isSignalled))

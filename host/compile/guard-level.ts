@@ -4,7 +4,7 @@ import { holdsCodeAddresses } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
 import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
 import { readsBeyondFrame } from "../x86/index.js";
-import { type Draft, isSignalled, keptAtOpening } from "./compiled-probes.js";
+import { type CompiledProbe, isSignalled, keptAtEntry } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import type { Compilation } from "./make-plan.js";
 import type { Notice, RunPlan, SitePlanner } from "./patch-requests.js";
@@ -18,7 +18,7 @@ export interface Patching {
   readonly warning?: string | undefined;
 }
 
-function noticesFor({ program, settings, libraries }: Compilation, drafts: readonly Draft[]): Notice[] {
+function noticesFor({ program, settings, libraries }: Compilation, compiledProbes: readonly CompiledProbe[]): Notice[] {
   if (libraries) return [];
   const at = (name: string, routine: RuntimeSymbol): Notice[] =>
     program.modules.flatMap((module) => {
@@ -26,15 +26,15 @@ function noticesFor({ program, settings, libraries }: Compilation, drafts: reado
       return address === undefined ? [] : [{ module, address, routine }];
     });
   // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
-  const hasStacks = drafts.some(({ collection }) => holdsCodeAddresses(collection));
+  const hasStacks = compiledProbes.some(({ collection }) => holdsCodeAddresses(collection));
   return [
     ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),
     ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),
   ];
 }
 
-function followsPointers({ program, collection: { scope }, opening }: Draft): boolean {
-  const atEntry = opening && keptAtOpening(opening);
+function followsPointers({ program, collection: { scope }, entryProbe }: CompiledProbe): boolean {
+  const atEntry = entryProbe && keptAtEntry(entryProbe);
   return (
     readsBeyondFrame(program, scope.frameAddress) || (!!atEntry && readsBeyondFrame(atEntry, scope.entry!.frameAddress))
   );
@@ -44,7 +44,7 @@ function followsPointers({ program, collection: { scope }, opening }: Draft): bo
 function planWithGuard(
   request: Compilation,
   planner: SitePlanner,
-  drafts: readonly Draft[],
+  compiledProbes: readonly CompiledProbe[],
   notices: Notice[],
 ): Patching {
   const { program, settings, libraries, leastGuard } = request;
@@ -55,7 +55,7 @@ function planWithGuard(
     return planner.plan("jump", { systemCallsIn, includesSignals: false, notices });
   };
 
-  const has = (kind: SiteKind): boolean => drafts.some(({ site }) => site.kind === kind);
+  const has = (kind: SiteKind): boolean => compiledProbes.some(({ site }) => site.kind === kind);
   if (kernelReads || (libraries && leastGuard === "none")) {
     const unguarded = kernelReads ? "--kernel-reads leaves its signal handling alone" : "its signals cannot be watched";
     return { plan: unguardedPlan(), guard: "none", unguarded };
@@ -78,18 +78,24 @@ function planWithGuard(
           ? "traps"
           : "faults",
     };
-  const warning = drafts.some(followsPointers) ? `pointers are read through the kernel, slowly: ${problem}` : undefined;
+  const warning = compiledProbes.some(followsPointers)
+    ? `pointers are read through the kernel, slowly: ${problem}`
+    : undefined;
   return { plan: unguardedPlan(), guard: "none", unguarded: problem, warning };
 }
 
-export function choosePatching(request: Compilation, planner: SitePlanner, drafts: readonly Draft[]): Patching {
-  const notices = noticesFor(request, drafts);
-  const patching = planWithGuard(request, planner, drafts, notices);
+export function choosePatching(
+  request: Compilation,
+  planner: SitePlanner,
+  compiledProbes: readonly CompiledProbe[],
+): Patching {
+  const notices = noticesFor(request, compiledProbes);
+  const patching = planWithGuard(request, planner, compiledProbes, notices);
   // Go turns a nil dereference into a panic only where it knows the instruction.
-  const hasGo = drafts.some(({ site }) => site.module.isGo);
+  const hasGo = compiledProbes.some(({ site }) => site.module.isGo);
   if (patching.unguarded && hasGo && patching.plan.displacesFault) throw errors.unguardedGo(patching.unguarded);
 
-  const signalled = drafts.find(({ site }) => isSignalled(site));
+  const signalled = compiledProbes.find(({ site }) => isSignalled(site));
   if (signalled && patching.unguarded) throw errors.needsGuard(signalled.spec.text, patching.unguarded);
 
   const isForLibraries = ({ routine }: { routine: RuntimeSymbol }): boolean => routine === "notice_libraries";

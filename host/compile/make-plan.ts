@@ -4,13 +4,20 @@ import { detachCollections } from "../model/detach.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
-import type { GuardLevel, OneShotBreakpoints, Plan, PlannedOpening, PlannedProbe, ProbeExtras } from "../model/plan.js";
+import type {
+  GuardLevel,
+  OneShotBreakpoints,
+  Plan,
+  PlannedEntryProbe,
+  PlannedProbe,
+  ProbeExtras,
+} from "../model/plan.js";
 import type { ProbeProgram } from "../model/probe.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import type { Site } from "../symbols/site.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
-import { callKeyOf, type Draft, draftProbes, isSignalled, keptAtOpening, nameOf } from "./compiled-probes.js";
+import { callKeyOf, type CompiledProbe, compileProbes, isSignalled, keptAtEntry, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { choosePatching, type Patching } from "./guard-level.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
@@ -47,8 +54,10 @@ function refusalOf(site: Site, outcome: Outcome, method: Method, unguarded: stri
   return errors.noInstruction(nameOf(site), outcome.reason);
 }
 
-function refuseTooManyWatches(drafts: readonly Draft[]): void {
-  const watched = drafts.flatMap(({ site: { address, watchedSize: size } }) => (size ? [{ address, size }] : []));
+function refuseTooManyWatches(compiledProbes: readonly CompiledProbe[]): void {
+  const watched = compiledProbes.flatMap(({ site: { address, watchedSize: size } }) =>
+    size ? [{ address, size }] : [],
+  );
   const { length } = debugRegistersFor(watched);
   if (length > DEBUG_REGISTERS) throw errors.tooManyWatches(length, DEBUG_REGISTERS);
 }
@@ -59,38 +68,38 @@ const entryKeeping = (site: Site, program: ProbeProgram): number | undefined => 
 };
 
 /** Turns compiled probes that have been placed into plain data. */
-function plainProbes(drafts: readonly Draft[], plan: RunPlan): PlannedProbe[] {
-  const openings = new Map<Site, PlannedOpening>();
+function plainProbes(compiledProbes: readonly CompiledProbe[], plan: RunPlan): PlannedProbe[] {
+  const entryProbes = new Map<Site, PlannedEntryProbe>();
   const stepped = new Map<Site, PlannedProbe>();
-  const collections = detachCollections(drafts.map(({ collection }) => collection));
+  const collections = detachCollections(compiledProbes.map(({ collection }) => collection));
 
-  const openingOf = (site: Site, { opening, collection }: Draft): PlannedOpening => {
+  const entryProbeOf = (site: Site, { entryProbe, collection }: CompiledProbe): PlannedEntryProbe => {
     const { module, address, kind, position, when } = site;
     const { frameAddress } = collection.scope.entry!;
     return {
       ...{ module: module.key, address: Number(address), kind, position, isGo: module.isGoAt(address) },
-      ...{ frameAddress, program: opening!, when, callKey: callKeyOf(site, { frameAddress }) },
+      ...{ frameAddress, program: entryProbe!, when, callKey: callKeyOf(site, { frameAddress }) },
       hookedAt: (plan.outcomeOf(site) as Placed).address,
-      functionEntry: entryKeeping(site, keptAtOpening(opening!)),
+      functionEntry: entryKeeping(site, keptAtEntry(entryProbe!)),
     };
   };
 
-  const extrasOf = (draft: Draft): ProbeExtras | undefined => {
-    const { spec, site, after, collection } = draft;
-    const { opening, semaphore, watchedSize, isRoving, isShared = false, relays } = site;
-    if (!(opening ?? semaphore ?? isRoving ?? spec.stepping ?? after)) return undefined;
-    const ending = opening && {
-      opening: cached(openings, opening, () => openingOf(opening, draft)),
+  const extrasOf = (compiled: CompiledProbe): ProbeExtras | undefined => {
+    const { spec, site, after, collection } = compiled;
+    const { entryProbe, semaphore, watchedSize, hasVaryingPc, isShared = false, tailCallHooks } = site;
+    if (!(entryProbe ?? semaphore ?? hasVaryingPc ?? spec.stepping ?? after)) return undefined;
+    const ending = entryProbe && {
+      entryProbe: cached(entryProbes, entryProbe, () => entryProbeOf(entryProbe, compiled)),
       callKey: callKeyOf(site, collection.scope),
       isShared,
-      isTailCall: relays !== undefined,
+      isTailCall: tailCallHooks !== undefined,
     };
     const steps = { stepCount: spec.stepping?.count, after: after && stepped.get(after) };
-    return { ending, semaphore: semaphore && Number(semaphore), watchedSize, isRoving, ...steps };
+    return { ending, semaphore: semaphore && Number(semaphore), watchedSize, hasVaryingPc, ...steps };
   };
 
-  return drafts.map((draft, index) => {
-    const { spec, tracepoint, site, program, collection } = draft;
+  return compiledProbes.map((compiled, index) => {
+    const { spec, tracepoint, site, program, collection } = compiled;
     const { module, address, kind, position } = site;
     const placed = isSignalled(site) ? undefined : (plan.outcomeOf(site) as Placed);
     const probe = {
@@ -109,7 +118,7 @@ function plainProbes(drafts: readonly Draft[], plan: RunPlan): PlannedProbe[] {
       collection: collections[index]!,
       every: spec.every,
       limit: spec.limit,
-      extras: extrasOf(draft),
+      extras: extrasOf(compiled),
     };
     if (spec.stepping) stepped.set(site, probe);
     return probe;
@@ -121,9 +130,9 @@ export function makePlan(compilation: Compilation): Plan {
   const { program, specs, settings, isLate, libraries } = compilation;
   const planner = new SitePlanner(compilation.isStarting);
   const warnings: string[] = [];
-  const drafts = [...specs].flatMap(([number, spec]) => {
+  const compiledProbes = [...specs].flatMap(([number, spec]) => {
     try {
-      return draftProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
+      return compileProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));
     } catch (error) {
       if (!isLate || !(error instanceof TracepinError)) throw error;
       // The match of --within has no number of its own, and fails where its return does.
@@ -134,26 +143,28 @@ export function makePlan(compilation: Compilation): Plan {
       return [];
     }
   });
-  refuseTooManyWatches(drafts);
-  const patching = choosePatching(compilation, planner, drafts);
+  refuseTooManyWatches(compiledProbes);
+  const patching = choosePatching(compilation, planner, compiledProbes);
   const { plan, guard, unguarded, warning } = patching;
   if (warning) warnings.push(warning);
-  if (unguarded && settings.method === "trap" && drafts[0])
-    throw errors.unguardedTrap(nameOf(drafts[0].site), unguarded);
+  if (unguarded && settings.method === "trap" && compiledProbes[0])
+    throw errors.unguardedTrap(nameOf(compiledProbes[0].site), unguarded);
 
-  if (plan.unrelayed[0])
-    warnings.push(`returns by way of a tail call are missed at ${plan.unrelayed[0]}, which cannot be patched`);
+  if (plan.unhookedTailCalls[0])
+    warnings.push(`returns by way of a tail call are missed at ${plan.unhookedTailCalls[0]}, which cannot be patched`);
 
   const ifRefused = (site?: Site): Site | undefined =>
     site && !isSignalled(site) && plan.outcomeOf(site).kind !== "placed" ? site : undefined;
-  const unplaced = ({ site, after }: Draft): Site | undefined =>
-    ifRefused(site) ?? ifRefused(site.opening) ?? ifRefused(after);
-  const served = new Set(drafts.filter((draft) => !unplaced(draft)).map((draft) => draft.tracepoint));
-  const placed = drafts.filter((draft) => {
-    const refused = unplaced(draft);
-    if (!refused || isSignalled(draft.site)) return !refused;
+  const unplaced = ({ site, after }: CompiledProbe): Site | undefined =>
+    ifRefused(site) ?? ifRefused(site.entryProbe) ?? ifRefused(after);
+  const served = new Set(
+    compiledProbes.filter((compiled) => !unplaced(compiled)).map((compiled) => compiled.tracepoint),
+  );
+  const placed = compiledProbes.filter((compiled) => {
+    const refused = unplaced(compiled);
+    if (!refused || isSignalled(compiled.site)) return !refused;
     const refusal = refusalOf(refused, plan.outcomeOf(refused), settings.method, unguarded);
-    if (!isLate && (settings.method === "jump" || !served.has(draft.tracepoint))) throw refusal;
+    if (!isLate && (settings.method === "jump" || !served.has(compiled.tracepoint))) throw refusal;
     warnings.push(`${refusal.message}; that site is left out`);
     return false;
   });

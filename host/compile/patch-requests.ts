@@ -5,7 +5,7 @@ import { hex } from "../model/address.js";
 import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import type { ObjectFile } from "../symbols/object-file.js";
-import type { RelaySite, Site } from "../symbols/site.js";
+import type { TailCallSite, Site } from "../symbols/site.js";
 import {
   findSystemCalls,
   findWatchedCalls,
@@ -15,7 +15,7 @@ import {
   planPatches,
   type WatchedCall,
   whyNoInstruction,
-  type Wish,
+  type PatchRequest,
 } from "../x86/index.js";
 import { codeOf } from "./sites/module-code.js";
 
@@ -36,7 +36,7 @@ export interface RunPlan {
   /** The system calls that may change signal handling, and could not be watched. */
   readonly unwatched: readonly string[];
   /** The edges of tail calls' callees that could not be patched. */
-  readonly unrelayed: readonly string[];
+  readonly unhookedTailCalls: readonly string[];
   outcomeOf(site: Site): Outcome;
 }
 
@@ -52,18 +52,18 @@ const NOTHING: Watching = { systemCallsIn: [], includesSignals: false, notices: 
 
 interface Wanted {
   readonly code: ModuleCode;
-  /** With the openings of returns. */
+  /** With the entry probes of returns. */
   readonly sites: Set<Site>;
-  readonly relays: Map<string, RelaySite>;
+  readonly tailCallHooks: Map<string, TailCallSite>;
   /** By the function's address, then by the term's number. */
   readonly entries: Map<number, Map<number, Term>>;
   calls?: readonly WatchedCall[];
 }
 
-type Gaps = Record<"unwatched" | "unrelayed", string[]> & { displacesFault: boolean };
+type Gaps = Record<"unwatched" | "unhookedTailCalls", string[]> & { displacesFault: boolean };
 
 /** Go makes its system calls from assembly, in which no goroutine is ever parked. */
-const isAtSystemCall = (site: Site): boolean => (site.opening ?? site).kind === "syscall";
+const isAtSystemCall = (site: Site): boolean => (site.entryProbe ?? site).kind === "syscall";
 
 export class SitePlanner {
   readonly #wanted = new Map<ObjectFile, Wanted>();
@@ -79,7 +79,7 @@ export class SitePlanner {
   addSite(site: Site, entryValues: readonly Term[] = []): void {
     const { sites, entries } = this.#wantedIn(site.module);
     sites.add(site);
-    if (site.relays) this.#addRelays(site.relays);
+    if (site.tailCallHooks) this.#addTailCallHooks(site.tailCallHooks);
     const entry = entryValues.length > 0 ? site.functionEntry() : undefined;
     if (entry === undefined) return;
     const values = entries.get(Number(entry)) ?? new Map<number, Term>();
@@ -91,7 +91,7 @@ export class SitePlanner {
     for (const module of [...watching.systemCallsIn, ...watching.notices.map((it) => it.module)])
       this.#wantedIn(module);
     const outcomes = new Map<Site, Outcome>();
-    const gaps: Gaps = { unwatched: [], unrelayed: [], displacesFault: false };
+    const gaps: Gaps = { unwatched: [], unhookedTailCalls: [], displacesFault: false };
     const modules = [...this.#wanted.keys()]
       .map((module) => this.#planModule(module, method, watching, outcomes, gaps))
       .filter(({ patches }) => patches.length > 0);
@@ -99,14 +99,14 @@ export class SitePlanner {
     return { modules, hasTraps, ...gaps, outcomeOf: (site) => outcomes.get(site)! };
   }
 
-  #addRelays(first: readonly RelaySite[]): void {
+  #addTailCallHooks(first: readonly TailCallSite[]): void {
     const reached = [...first];
-    for (const relay of reached) {
-      const { relays } = this.#wantedIn(relay.module);
-      const key = `${relay.address} ${relay.role}`;
-      if (relays.has(key)) continue;
-      relays.set(key, relay);
-      reached.push(...(relay.onward?.() ?? []));
+    for (const tailCallHook of reached) {
+      const { tailCallHooks } = this.#wantedIn(tailCallHook.module);
+      const key = `${tailCallHook.address} ${tailCallHook.role}`;
+      if (tailCallHooks.has(key)) continue;
+      tailCallHooks.set(key, tailCallHook);
+      reached.push(...(tailCallHook.onward?.() ?? []));
     }
   }
 
@@ -115,7 +115,7 @@ export class SitePlanner {
     if (!wanted)
       this.#wanted.set(
         module,
-        (wanted = { code: codeOf(module), sites: new Set(), relays: new Map(), entries: new Map() }),
+        (wanted = { code: codeOf(module), sites: new Set(), tailCallHooks: new Map(), entries: new Map() }),
       );
     return wanted;
   }
@@ -134,32 +134,40 @@ export class SitePlanner {
     outcomes: Map<Site, Outcome>,
     gaps: Gaps,
   ): ModulePlan {
-    const { unwatched, unrelayed } = gaps;
+    const { unwatched, unhookedTailCalls } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
     const goState = this.isStarting ? "starting" : "running";
-    const wishes: { wish: Wish; take: (outcome: Outcome) => void }[] = [];
-    const want = (address: number | bigint, wish: Omit<Wish, "address">, take: (outcome: Outcome) => void): void => {
+    const requests: { request: PatchRequest; take: (outcome: Outcome) => void }[] = [];
+    const want = (
+      address: number | bigint,
+      request: Omit<PatchRequest, "address">,
+      take: (outcome: Outcome) => void,
+    ): void => {
       // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
-      const go = module.isGoAt(address) ? (wish.go ?? goState) : undefined;
-      wishes.push({ wish: { address: Number(address), callsOnly: wish.callsOnly, method: wish.method, go }, take });
+      const go = module.isGoAt(address) ? (request.go ?? goState) : undefined;
+      requests.push({
+        request: { address: Number(address), callsOnly: request.callsOnly, method: request.method, go },
+        take,
+      });
     };
 
     const kept = new Map<number, { hookedAt: number; values: Term[] }>();
     const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
     const systemCalls: number[] = [];
     for (const site of sites) {
-      const wish = {
+      const request = {
         callsOnly: site.kind === "call",
         method,
         go: isAtSystemCall(site) ? "starting" : undefined,
       } as const;
-      want(site.address, wish, (outcome) => outcomes.set(site, outcome));
+      want(site.address, request, (outcome) => outcomes.set(site, outcome));
     }
-    const relays: ModulePlan["relays"][number][] = [];
-    for (const relay of this.#wantedIn(module).relays.values()) {
-      want(relay.address, { callsOnly: relay.role === "arrive", method }, (placed) => {
-        if (placed.kind === "placed") relays.push({ role: relay.role, when: relay.when, hookedAt: placed.address });
-        else unrelayed.push(`${module.name}!*${hex(relay.address)}`);
+    const tailCallHooks: ModulePlan["tailCallHooks"][number][] = [];
+    for (const tailCallHook of this.#wantedIn(module).tailCallHooks.values()) {
+      want(tailCallHook.address, { callsOnly: tailCallHook.role === "arrive", method }, (placed) => {
+        if (placed.kind === "placed")
+          tailCallHooks.push({ role: tailCallHook.role, when: tailCallHook.when, hookedAt: placed.address });
+        else unhookedTailCalls.push(`${module.name}!*${hex(tailCallHook.address)}`);
       });
     }
     for (const [address, values] of entries) {
@@ -193,10 +201,10 @@ export class SitePlanner {
       ...patches
     } = planPatches(
       code,
-      wishes.map(({ wish }) => wish),
+      requests.map(({ request }) => request),
     );
-    wishes.forEach(({ take }, index) => take(decided[index]!));
+    requests.forEach(({ take }, index) => take(decided[index]!));
     gaps.displacesFault ||= displacesFault;
-    return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, relays };
+    return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, tailCallHooks };
   }
 }

@@ -9,7 +9,7 @@ import { checkStateVariables } from "./probe/state-variables.js";
 /** The buffer has counters for this many more than the run began with. */
 const MOST_ADDED = 8192;
 /** Under --max-overhead, each takes 64 KB of it. */
-const MOST_ADDED_PACED = 64;
+const MOST_ADDED_THROTTLED = 64;
 
 /** In the process, the number of the one that tests the condition of `--within`. The trace counts it with the return. */
 export const MATCH_TRACEPOINT = 0;
@@ -43,7 +43,7 @@ export class Tracepoints {
     const specs = within === undefined ? own : [...own, ...parseWithin(within)];
     checkStateVariables(specs, stateVariables.keys());
     const rules = { entry: own.length + 1, exit: own.length + 2, hasCondition: specs.at(-1)?.condition !== undefined };
-    const mostAdded = maxOverhead === undefined ? MOST_ADDED : MOST_ADDED_PACED;
+    const mostAdded = maxOverhead === undefined ? MOST_ADDED : MOST_ADDED_THROTTLED;
     return new Tracepoints(specs, within === undefined ? undefined : rules, specs.length + mostAdded, mostAdded);
   }
 

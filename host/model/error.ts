@@ -13,7 +13,7 @@ export type ErrorKind =
   | "permission"
   /** A process that cannot be traced without risk to it. */
   | "refused"
-  /** The Frida engine, or another part of the installation, is missing or has failed. */
+  /** The Frida helper, or another part of the installation, is missing or has failed. */
   | "engine"
   /** A file that cannot be read or written. */
   | "file"

@@ -6,7 +6,7 @@ import type { RUNTIME_SYMBOLS } from "../generated/runtime-symbols.js";
 import type { LiveAddress, Range } from "./address.js";
 import type { Collection } from "./collection.js";
 import type { SiteKind, SourcePosition } from "./location.js";
-import type { OpeningProgram, ProbeProgram } from "./probe.js";
+import type { EntryProgram, ProbeProgram } from "./probe.js";
 import type { PatchMethod } from "./raw-snapshot.js";
 import type { Term } from "./term.js";
 
@@ -85,15 +85,15 @@ export interface PlannedSite extends ModuleAddress {
 }
 
 /** The start of a call whose returns are traced. All of those share one. */
-export interface PlannedOpening extends PlannedSite {
-  readonly program: OpeningProgram;
+export interface PlannedEntryProbe extends PlannedSite {
+  readonly program: EntryProgram;
   readonly when: Term | undefined;
   /** Tells a thread's open calls apart. */
   readonly callKey: Term;
 }
 
 export interface PlannedReturn {
-  readonly opening: PlannedOpening;
+  readonly entryProbe: PlannedEntryProbe;
   readonly callKey: Term;
   /** Other code leads here too, so it is a hit only where its call is known to be open. */
   readonly isShared: boolean;
@@ -121,7 +121,7 @@ export interface ProbeExtras {
   /** Of a watch: how many bytes, from its `address`. */
   readonly watchedSize?: number | undefined;
   /** Its hits may be at any instruction, so `address` is none of the code's. */
-  readonly isRoving?: boolean | undefined;
+  readonly hasVaryingPc?: boolean | undefined;
   /** How many instructions are stepped after a hit. */
   readonly stepCount?: number | undefined;
   /** Of a step: the probe whose hit it follows. */
@@ -144,11 +144,11 @@ export interface ModulePlan {
   readonly systemCalls: readonly number[];
   /** Instructions just after system calls, which may have changed watched memory. */
   readonly watchChecks: readonly number[];
-  readonly relays: readonly (Relay & { readonly hookedAt: number })[];
+  readonly tailCallHooks: readonly (TailCallHook & { readonly hookedAt: number })[];
 }
 
 /** What a function's edge does for the calls that jumped to it. `pass` is a jump that is followed, and `leave` one that is not. */
-export interface Relay {
+export interface TailCallHook {
   readonly role: "arrive" | "pass" | "return" | "leave";
   readonly when?: Term | undefined;
 }

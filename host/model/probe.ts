@@ -21,7 +21,7 @@ export type Field =
   | { readonly kind: "stack"; readonly limit: number };
 
 /** What the start of a call keeps for its end. */
-export interface OpeningProgram {
+export interface EntryProgram {
   /** One for each term that a return asks for by `atEntry`. */
   readonly words: readonly Field[];
   /** For `$entry()` of more than a number: a snapshot in itself, which a return copies. */

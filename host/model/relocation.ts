@@ -61,5 +61,5 @@ export function loadPlan(plan: Plan, modules: readonly LoadedModule[]): LoadedPl
 
 /** Zero for a probe whose hits may be anywhere. A watch has the address of what it watches. */
 export function addressOfProbe(plan: LoadedPlan, probe: PlannedProbe): LiveAddress {
-  return probe.extras?.isRoving && !probe.extras.watchedSize ? liveAddress(0) : liveAddressIn(plan, probe);
+  return probe.extras?.hasVaryingPc && !probe.extras.watchedSize ? liveAddress(0) : liveAddressIn(plan, probe);
 }

@@ -56,7 +56,7 @@ export type Term =
   /** The processor time that the thread has used, in nanoseconds. */
   | { readonly op: "threadTime" }
   /**
-   * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the opening's `kept` fields. These
+   * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the entry probe's `kept` fields. These
    * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
    */
   | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" }

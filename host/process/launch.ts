@@ -11,7 +11,7 @@ export class LaunchedProgram extends GatedProgram {
   readonly mainThread: Thread;
 
   constructor(command: readonly (string | Buffer)[], settings: Streams & { agent?: boolean }, start: Start = "entry") {
-    // Under Yama, the guardian must still be allowed in when the host has died. The engine is not its descendant.
+    // Under Yama, the guardian must still be allowed in when the host has died. The Frida helper is not its descendant.
     super(command, settings, settings.agent ? process.pid : guardianPid());
     let hasExecuted = false;
     try {

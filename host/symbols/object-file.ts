@@ -25,7 +25,7 @@ import { TypeReader } from "./types/type-reader.js";
 /** gcc writes a name in place where it is no longer than an offset to it, with its zero byte. */
 const LONGEST_INLINE_NAME = 3;
 
-export interface Opening {
+export interface OpenOptions {
   readonly search: DebugSearch;
   /** Work on a module that will probably have sites, for the time in which other threads inflate its DWARF. */
   readonly whileInflating?: ((module: ObjectFile) => void) | undefined;
@@ -51,7 +51,7 @@ export class ObjectFile {
 
   constructor(
     readonly file: ElfFile,
-    private readonly opening: Opening,
+    private readonly options: OpenOptions,
   ) {
     this.#own(file);
     this.frames = this.#own(new CallFrames(file, () => this.debugInfo()?.session));
@@ -63,7 +63,7 @@ export class ObjectFile {
     // A build id can be copied, and stays the same when a file is stripped.
     const { ino, size, mtimeNs } = fstatSync(file.descriptor, { bigint: true });
     this.#modified = mtimeNs;
-    this.key = [file.path, this.buildId ?? ino, size, mtimeNs, opening.copy ?? 0].join(" ");
+    this.key = [file.path, this.buildId ?? ino, size, mtimeNs, options.copy ?? 0].join(" ");
     this.loadBias = file.isFixed ? constant(0) : { op: "loadBias", module: this.key };
   }
 
@@ -116,7 +116,7 @@ export class ObjectFile {
     return symbol && symbol.kind !== "threadLocal" ? symbol.start : undefined;
   }
 
-  readonly dynamic = once(() => new DynamicSection(this.file, Number(this.opening.copiedWithBias ?? 0)));
+  readonly dynamic = once(() => new DynamicSection(this.file, Number(this.options.copiedWithBias ?? 0)));
   readonly unwound = once(() => readUnwoundFunctions(this.file));
   readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
@@ -133,12 +133,12 @@ export class ObjectFile {
     return new SymbolTable(code, data);
   });
 
-  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.opening.search)));
+  readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.options.search)));
   readonly #debugFile = once(() => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId)));
 
   readonly #supplement = once(() => {
     const debugFile = this.#debugFile();
-    return debugFile && this.#own(findSupplement(debugFile, this.opening.search));
+    return debugFile && this.#own(findSupplement(debugFile, this.options.search));
   });
 
   /** Asking for `symbols` or `debugInfo` would ask a debuginfod server. */
@@ -158,7 +158,7 @@ export class ObjectFile {
     const files = [this.#debugFile(), this.#supplement()];
     for (const file of files) file?.inflations.begin(file.debugSections);
     this.symbols();
-    if (files.some((file) => file?.inflations.isLong)) this.opening.whileInflating?.(this);
+    if (files.some((file) => file?.inflations.isLong)) this.options.whileInflating?.(this);
   });
 
   readonly types = once(() => new TypeReader(() => this.debugInfo()?.session.allUnits() ?? []));

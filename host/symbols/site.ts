@@ -1,17 +1,17 @@
 import { fileAddress, type FileAddress } from "../model/address.js";
 import type { SiteKind, SourcePosition } from "../model/location.js";
-import type { Relay } from "../model/plan.js";
+import type { TailCallHook } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
 import type { ObjectFile } from "./object-file.js";
 import { SiteScope, type Vantage } from "./scope/site-scope.js";
 
 /** An edge of a function that is jumped to. */
-export interface RelaySite extends Relay {
+export interface TailCallSite extends TailCallHook {
   readonly module: ObjectFile;
   readonly address: FileAddress;
   /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
-  readonly onward?: (() => readonly RelaySite[]) | undefined;
+  readonly onward?: (() => readonly TailCallSite[]) | undefined;
 }
 
 /** One instruction that a location stands for. */
@@ -30,15 +30,15 @@ export interface Site {
   /** A 16-bit counter, by which the program is told that the site is traced. */
   readonly semaphore?: FileAddress;
   /** Of a `return`: where its call began. Terms of this site ask for what was there by `atEntry`. */
-  readonly opening?: Site;
-  /** Tells a thread's open calls apart, and is the same at a `return` and its `opening`. By default, the frame's address. */
+  readonly entryProbe?: Site;
+  /** Tells a thread's open calls apart, and is the same at a `return` and its `entryProbe`. By default, the frame's address. */
   readonly callKey?: Term;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
   readonly isShared?: boolean;
   /** Of a `return` that is a jump: it is a hit when its callee returns, and these places see to that. */
-  readonly relays?: readonly RelaySite[] | undefined;
+  readonly tailCallHooks?: readonly TailCallSite[] | undefined;
   /** Its hits may be at any instruction, so `address` is none of the code's. */
-  readonly isRoving?: boolean;
+  readonly hasVaryingPc?: boolean;
   /** Of a `watch`: how many bytes, from `address`. */
   readonly watchedSize?: number;
   /** Of a `call` that has debug information: its result, as it is at a `ret`. */

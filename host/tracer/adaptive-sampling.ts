@@ -1,11 +1,11 @@
 // The host's part of --max-overhead, under which threads sample their own hits down.
 
 import type { Tracepoints } from "../compile/tracepoints.js";
-import { COUNTDOWN, NATIVE, PACE, WRITER } from "../generated/layout.js";
+import { COUNTDOWN, NATIVE, THROTTLE, WRITER } from "../generated/layout.js";
 import { advance, type LiveAddress } from "../model/address.js";
 import { NS_A_MS } from "../model/time.js";
 import { packStruct } from "../system/struct.js";
-import type { Pace, ProbeAtSite } from "../x86/index.js";
+import type { Throttle, ProbeAtSite } from "../x86/index.js";
 import { nanosecondsATick } from "./buffer/clock.js";
 import { CELL, COUNTDOWNS_A_WRITER, type SharedBuffer } from "./buffer/shared-buffer.js";
 
@@ -22,20 +22,20 @@ function countdownOffset({ layout }: SharedBuffer, tracepoint: number): number {
 }
 
 /** Undefined for a probe whose every hit is needed. `start` is where the process has the buffer. */
-export function paceOf(
+export function throttleOf(
   probe: ProbeAtSite,
   share: number,
   tracepoints: Tracepoints,
   buffer: SharedBuffer,
   start: LiveAddress,
-): Pace | undefined {
-  const { tracepoint, isRoving, isTrap, call, stepping } = probe;
-  if (isRoving || tracepoints.isPartOfWithin(tracepoint)) return undefined;
+): Throttle | undefined {
+  const { tracepoint, hasVaryingPc, isTrap, call, stepping } = probe;
+  if (hasVaryingPc || tracepoints.isPartOfWithin(tracepoint)) return undefined;
   const ticks = (nanoseconds: number): bigint => BigInt(Math.ceil(nanoseconds / nanosecondsATick()));
   const countdown = countdownOffset(buffer, tracepoint);
-  const bytes = packStruct(PACE, {
+  const bytes = packStruct(THROTTLE, {
     counters: advance(start, buffer.countersOf(tracepoint)),
-    complaints: advance(start, buffer.layout.complaints),
+    overruns: advance(start, buffer.layout.overruns),
     ticks_a_ms: ticks(NS_A_MS),
     passing_ticks: ticks((isTrap ? COST_NS.trap : COST_NS.jump) + (call ? COST_NS.openCall : 0)),
     untimed_ticks: ticks(COST_NS.timing + (stepping?.count ?? 0) * COST_NS.step),

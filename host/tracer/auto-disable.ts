@@ -1,21 +1,21 @@
-// Takes out the sites that pass --max-overhead even when their hits only go by. Threads complain of those.
+// Takes out the sites that pass --max-overhead even when their hits only go by. Threads report those.
 
 import type { TracepointSpec } from "../compile/language/tracepoint.js";
 import type { Tracepoints } from "../compile/tracepoints.js";
-import { COMPLAINTS, NATIVE } from "../generated/layout.js";
+import { OVERRUNS, NATIVE } from "../generated/layout.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { CELL } from "./buffer/shared-buffer.js";
 import { changeTracepoints, liftProbes, type RunUnderWay } from "./change.js";
 
-/** Long enough for complaints to name nearly all the hot sites of a tracepoint that has thousands. */
+/** Long enough for over-budget reports to name nearly all the hot sites of a tracepoint that has thousands. */
 const HEARING_MS = 250;
 const FEW_SITES = 16;
 /** After a change, threads are in debt for a while yet. */
 const RESPITE_MS = 250;
-/** A new plan takes seconds for a large glob, so it waits until lifting answers less than this share of the complaints. */
+/** A new plan takes seconds for a large glob, so it waits until lifting answers less than this share of the over-budget reports. */
 const WORTH_LIFTING = 0.5;
 
-/** A function's returns go together, since what costs most is the opening of the call that they share. */
+/** A function's returns go together, since what costs most is the entry probe of the call that they share. */
 function siteKey(spec: TracepointSpec, module: string, name: string | undefined, address: bigint): string {
   return `${module} ${name} ${spec.location.returns ? "" : address}`;
 }
@@ -35,42 +35,42 @@ function without(spec: TracepointSpec, probes: readonly ProbeDescription[]): Tra
   };
 }
 
-export class Withdrawal {
-  readonly #complaints: Int32Array;
+export class AutoDisabler {
+  readonly #overruns: Int32Array;
   #hearingSince: number | undefined;
   #deafUntil = 0;
 
   constructor(readonly run: RunUnderWay) {
     const { cells, layout } = run.installer.buffer;
-    this.#complaints = cells.subarray(layout.complaints / CELL, (layout.complaints + COMPLAINTS.size) / CELL);
+    this.#overruns = cells.subarray(layout.overruns / CELL, (layout.overruns + OVERRUNS.size) / CELL);
   }
 
   /** Does nothing until enough has been heard. */
-  async answerComplaints(): Promise<void> {
+  async answerOverruns(): Promise<void> {
     const named = this.#heard();
     if (named.length === 0) return;
     try {
       await this.#takeOut(named);
     } finally {
-      this.#complaints.fill(0);
+      this.#overruns.fill(0);
       this.#hearingSince = undefined;
       this.#deafUntil = performance.now() + RESPITE_MS;
     }
   }
 
-  /** The number of a probe for each complaint. */
+  /** The number of a probe for each over-budget report. */
   #heard(): number[] {
     const now = performance.now();
     if (now < this.#deafUntil) {
-      Atomics.store(this.#complaints, COMPLAINTS.count / CELL, 0);
+      Atomics.store(this.#overruns, OVERRUNS.count / CELL, 0);
       return [];
     }
-    const count = Math.min(Atomics.load(this.#complaints, COMPLAINTS.count / CELL) >>> 0, NATIVE.KEPT_COMPLAINTS);
+    const count = Math.min(Atomics.load(this.#overruns, OVERRUNS.count / CELL) >>> 0, NATIVE.KEPT_OVERRUNS);
     if (count === 0) return [];
     this.#hearingSince ??= now;
     const { probes } = this.run.recorder.catalogue;
     if (probes.length > FEW_SITES && now - this.#hearingSince < HEARING_MS) return [];
-    const named = Array.from(this.#complaints.subarray(COMPLAINTS.probes / CELL).subarray(0, count), (it) => it - 1);
+    const named = Array.from(this.#overruns.subarray(OVERRUNS.probes / CELL).subarray(0, count), (it) => it - 1);
     return named.filter((number) => number in probes);
   }
 

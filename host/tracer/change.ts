@@ -11,13 +11,13 @@ import type { Recorder } from "./buffer/recorder.js";
 import { errors } from "./errors.js";
 import type { Installer } from "./install/installer.js";
 import type { Runtime } from "./install/runtime.js";
-import type { Root } from "./target.js";
+import type { Target } from "./target.js";
 
 const VFORK_PATIENCE_MS = 2000;
 const KEEPS_OLD = "keeps the tracepoints that it had";
 
 export interface RunUnderWay {
-  readonly roots: readonly Root[];
+  readonly targets: readonly Target[];
   readonly installer: Installer;
   readonly recorder: Recorder;
   /** Serves the threads that are waiting for the host. */
@@ -26,20 +26,21 @@ export interface RunUnderWay {
 }
 
 interface Process {
-  readonly root: Root;
+  readonly target: Target;
   readonly runtime: Runtime;
 }
 
 /** The given ones first. Each of the others is open only until the next is asked for. */
-function* processesOf({ roots, installer }: RunUnderWay): Generator<Process> {
-  for (const root of roots) {
-    const { runtime } = root;
-    if (runtime) yield { root, runtime };
+function* processesOf({ targets, installer }: RunUnderWay): Generator<Process> {
+  for (const target of targets) {
+    const { runtime } = target;
+    if (runtime) yield { target, runtime };
   }
-  for (const root of installer.settings.followForks ? roots : []) {
-    for (const runtime of root.members.all()) {
+  for (const target of installer.settings.followForks ? targets : []) {
+    for (const runtime of target.tree.all()) {
       // One that was forked before the patches went in has only the runtime.
-      if (runtime.tracee.pid !== root.runtime?.tracee.pid && installer.installedIn(runtime)) yield { root, runtime };
+      if (runtime.tracee.pid !== target.runtime?.tracee.pid && installer.installedIn(runtime))
+        yield { target, runtime };
     }
   }
 }
@@ -69,7 +70,7 @@ function requestFor(
 /** A followed vfork child waits for the host to exec, and until then its parent cannot be stopped. */
 async function awaitVforks(run: RunUnderWay): Promise<void> {
   const deadline = performance.now() + VFORK_PATIENCE_MS;
-  while (run.roots.some(({ members }) => members.areForking) && performance.now() < deadline) {
+  while (run.targets.some(({ tree }) => tree.areForking) && performance.now() < deadline) {
     await run.serve();
     await sleep(1);
   }
@@ -82,7 +83,7 @@ async function planAll(
 ): Promise<Map<string, LoadedPlan>> {
   const requests = new Map<string, PlanRequest>();
   for (const process of processesOf(run)) {
-    await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => {
+    await process.target.tree.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => {
       const { key, ...request } = requestFor(process, run.installer, tracepoints);
       if (!requests.has(key)) requests.set(key, request);
     });
@@ -114,7 +115,7 @@ async function swapAll(run: RunUnderWay, tracepoints: Tracepoints, numbers: read
     plan.warnings.forEach((warning) => run.warn(warning));
   };
   for (const process of processesOf(run)) {
-    if (isDecided) await process.root.members.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => swap(process));
+    if (isDecided) await process.target.tree.orWarn(process.runtime.tracee.pid, KEEPS_OLD, () => swap(process));
     else await swap(process);
   }
   if (!isDecided) throw errors.runOver();
@@ -150,8 +151,8 @@ export async function liftProbes(run: RunUnderWay, numbers: ReadonlySet<number>)
     for (const number of await run.installer.lift(runtime, numbers)) lifted.add(number);
   };
   await whileChanging(run, async () => {
-    for (const { root, runtime } of processesOf(run))
-      await root.members.orWarn(runtime.tracee.pid, KEEPS_OLD, () => lift(runtime));
+    for (const { target, runtime } of processesOf(run))
+      await target.tree.orWarn(runtime.tracee.pid, KEEPS_OLD, () => lift(runtime));
   });
   return lifted;
 }

@@ -13,7 +13,7 @@ import type { Installer } from "./install/installer.js";
 import type { Runtime } from "./install/runtime.js";
 import { claim, clearLeftovers } from "./leftovers.js";
 import { startOf } from "./options.js";
-import type { Members } from "./process-tree.js";
+import type { ProcessTree } from "./process-tree.js";
 
 const NOT_FOLLOWED = "is not followed";
 
@@ -28,8 +28,8 @@ export const REASONS_TO_LEAVE: Readonly<Record<number, string>> = {
 export class Follower {
   readonly #installer: Installer;
 
-  constructor(readonly members: Members) {
-    this.#installer = members.installer;
+  constructor(readonly tree: ProcessTree) {
+    this.#installer = tree.installer;
   }
 
   /** Those that were there before the run. Any forked since have it already. */
@@ -37,8 +37,8 @@ export class Follower {
     // A server's workers are laid out alike, so one plan serves them all.
     const plans = new Map([[layoutOf([...plan.loaded.values()]), plan]]);
     for (const descendant of inRounds(() => descendantsOf(pid))) {
-      if (this.members.isInRun(descendant)) continue;
-      await this.members.orWarn(descendant, NOT_FOLLOWED, () => {
+      if (this.tree.isInRun(descendant)) continue;
+      await this.tree.orWarn(descendant, NOT_FOLLOWED, () => {
         refuseByState(descendant);
         return this.#enter(descendant, plans);
       });
@@ -48,9 +48,9 @@ export class Follower {
   async serve(request: Request): Promise<void> {
     const { kind, innerTid } = request;
     const outcome = kind === NATIVE.REQUEST_LIBRARIES ? "has a library that could not be armed" : NOT_FOLLOWED;
-    for (const { pid, tid } of this.members.threadsKnownAs(innerTid)) {
-      for (const runtime of this.members.all([pid])) {
-        await this.members.orWarn(pid, outcome, async () => {
+    for (const { pid, tid } of this.tree.threadsKnownAs(innerTid)) {
+      for (const runtime of this.tree.all([pid])) {
+        await this.tree.orWarn(pid, outcome, async () => {
           if (kind === NATIVE.REQUEST_LIBRARIES) return this.updateLibraries(runtime, { tid, request });
           if (kind in REASONS_TO_LEAVE) return this.#leaveBefore(runtime, tid, request);
           if (kind !== NATIVE.REQUEST_EXEC) return;
@@ -65,10 +65,10 @@ export class Follower {
 
   /** For libraries that were loaded while the host had stalled. */
   async catchUp(): Promise<void> {
-    for (const runtime of this.members.all()) {
+    for (const runtime of this.tree.all()) {
       if (!this.#installer.installedIn(runtime) || !(runtime.hasBuffer || this.#installer.settings.followForks))
         continue;
-      await this.members.orWarn(runtime.tracee.pid, "has a library that could not be armed", () =>
+      await this.tree.orWarn(runtime.tracee.pid, "has a library that could not be armed", () =>
         this.updateLibraries(runtime),
       );
     }
@@ -76,9 +76,9 @@ export class Follower {
 
   /** Followed or not, a forked child has its parent's patches. With `unloads`, the run's memory goes too. */
   async leaveAllBut(pid: number | undefined, unloads: boolean): Promise<void> {
-    for (const runtime of this.members.all()) {
+    for (const runtime of this.tree.all()) {
       if (runtime.tracee.pid === pid) continue;
-      await this.members.orWarn(runtime.tracee.pid, "keeps inert patches", () => this.#leave(runtime, unloads));
+      await this.tree.orWarn(runtime.tracee.pid, "keeps inert patches", () => this.#leave(runtime, unloads));
     }
   }
 
@@ -104,7 +104,7 @@ export class Follower {
   #plan(request: Omit<PlanRequest, "settings" | "tracepoints">): LoadedPlan {
     const { settings, tracepoints, planner } = this.#installer;
     const plan = planner.planLate({ ...request, settings, tracepoints });
-    plan.warnings.forEach(this.members.warn);
+    plan.warnings.forEach(this.tree.warn);
     this.#installer.makeRoomFor([plan]);
     return plan;
   }
@@ -122,8 +122,8 @@ export class Follower {
       plans.set(layoutOf(modules), plan);
       clearLeftovers(tracee);
       const runtime = this.#installer.enter(tracee, plan, deniedCalls);
-      this.members.add(runtime);
-      await this.#installer.install(runtime, plan, this.members.root);
+      this.tree.add(runtime);
+      await this.#installer.install(runtime, plan, this.tree.target);
       if (!held) await this.updateLibraries(runtime);
     } finally {
       tracee.close();
@@ -138,7 +138,7 @@ export class Follower {
     } finally {
       tracee.letGo();
     }
-    this.members.warn(`process ${tracee.pid} was left when it ${REASONS_TO_LEAVE[request.kind]}`);
+    this.tree.warn(`process ${tracee.pid} was left when it ${REASONS_TO_LEAVE[request.kind]}`);
   }
 
   async #leave(runtime: Runtime, unloads: boolean): Promise<void> {

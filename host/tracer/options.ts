@@ -5,7 +5,7 @@ import type { Inheritance } from "../process/held-program.js";
 import type { Start } from "../process/ptrace/entry-point.js";
 import type { TailSize } from "../trace/circular-tail.js";
 import { errors } from "./errors.js";
-import type { Wiring } from "./install/breakpoints.js";
+import type { BreakpointHooks } from "./install/breakpoints.js";
 import type { Sampling } from "./sampler.js";
 
 export const METHODS = ["auto", "jump", "trap"] as const;
@@ -57,7 +57,7 @@ export interface TraceOptions {
   /** @internal The symboliser is told of every module, even where no snapshot has a stack. */
   readonly namesAllCode?: boolean | undefined;
   /** @internal Traps that go off once. */
-  readonly wiring?: Wiring | undefined;
+  readonly breakpointHooks?: BreakpointHooks | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
   /** @internal Makes it a profile. One without tracepoints puts nothing into the processes. */
@@ -78,7 +78,7 @@ export interface LaunchOptions extends TraceOptions {
 }
 
 /** @internal */
-type Undefaulted = "sampling" | "output" | "within" | "wiring" | "maxOverhead" | "inheritance";
+type Undefaulted = "sampling" | "output" | "within" | "breakpointHooks" | "maxOverhead" | "inheritance";
 /** @internal */
 export type Settings = {
   readonly [Name in Exclude<keyof LaunchOptions, Undefaulted>]-?: NonNullable<LaunchOptions[Name]>;
@@ -132,7 +132,11 @@ export function settle(options: LaunchOptions): Settings {
   const isBetween = (value: number, least: number, most: number): boolean =>
     Number.isInteger(value) && value >= least && value <= most;
 
-  if (settings.tracepoints.length + settings.specs.length === 0 && settings.within === undefined && !settings.wiring)
+  if (
+    settings.tracepoints.length + settings.specs.length === 0 &&
+    settings.within === undefined &&
+    !settings.breakpointHooks
+  )
     if (!settings.sampling) throw errors.noTracepoints();
   require(settings.duration > 0, "--duration", "more than zero");
   require(!settings.sampling || settings.maxSize >= SMALLEST_PROFILE, "--max-size", "4K or more for a profile");

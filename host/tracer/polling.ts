@@ -17,7 +17,7 @@ const ALERT_MS = 500;
 const EAGER_MS = 3;
 const EAGER_PAUSE_MS = 0.05;
 
-export class Rhythm {
+export class Poller {
   readonly #idleSleep: number;
   readonly #burstSleep: number;
   readonly #processors = availableParallelism();

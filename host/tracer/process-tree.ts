@@ -12,17 +12,17 @@ import { Runtime } from "./install/runtime.js";
 const LOOKS_FOR_SURVIVORS = 3;
 const FORKING_CALLS = new Set<number>([SYSCALL.vfork, SYSCALL.clone, SYSCALL.clone3]);
 
-export class Members {
+export class ProcessTree {
   readonly #programs = new Set<string | undefined>();
   /** Where the runtime's code ends in each process that was entered, and so in all its forks. */
   readonly #runtimeEnds = new Set<bigint>();
   readonly #sharesOurIds: boolean;
   #lastSeenAlive: Tracee | undefined;
 
-  /** `root` numbers the given process among the run's. */
+  /** `target` numbers the given process among the run's. */
   constructor(
     readonly installer: Installer,
-    readonly root: number,
+    readonly target: number,
     first: Runtime,
     readonly warn: (warning: string) => void,
   ) {
@@ -52,7 +52,7 @@ export class Members {
   }
 
   /** Undefined where the process is not one of them. The caller closes its tracee. */
-  open(pid: number, root: number | "any" = this.root): Runtime | undefined {
+  open(pid: number, target: number | "any" = this.target): Runtime | undefined {
     let tracee: Tracee | undefined;
     let found: Runtime | undefined;
     try {
@@ -60,7 +60,7 @@ export class Members {
       found = Runtime.findIn(tracee).find(
         (runtime) =>
           runtime.run === this.installer.run &&
-          (root === "any" || (this.installer.installedIn(runtime)?.root ?? root) === root),
+          (target === "any" || (this.installer.installedIn(runtime)?.target ?? target) === target),
       );
     } catch {
       // It has ended, or is not ours to look at.
@@ -81,7 +81,7 @@ export class Members {
     }
   }
 
-  /** Whether the process has the run in it, by way of this root or another. */
+  /** Whether the process has the run in it, by way of this target or another. */
   isInRun(pid: number): boolean {
     const runtime = this.open(pid, "any");
     runtime?.tracee.close();

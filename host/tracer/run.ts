@@ -12,7 +12,7 @@ import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
 import { CountdownExpiry } from "./adaptive-sampling.js";
-import { Withdrawal } from "./auto-disable.js";
+import { AutoDisabler } from "./auto-disable.js";
 import { Recorder, type Recording } from "./buffer/recorder.js";
 import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
@@ -20,9 +20,9 @@ import { errors, RunOverError } from "./errors.js";
 import { Installer, largestBodyOf } from "./install/installer.js";
 import { cancelCleanUp } from "./leftovers.js";
 import type { Settings } from "./options.js";
-import { Rhythm } from "./polling.js";
+import { Poller } from "./polling.js";
 import type { Sampler, Sampling } from "./sampler.js";
-import { Root, type Target, type Toolchain } from "./target.js";
+import { Target, type GivenProcess, type Toolchain } from "./target.js";
 
 /** For a profile without tracepoints, where no process writes to it. */
 const UNUSED_BUFFER_BYTES = 4096;
@@ -39,7 +39,7 @@ export class Run {
   recorder!: Recorder;
   installer!: Installer;
   readonly #tracepoints: Tracepoints;
-  readonly #roots: Root[] = [];
+  readonly #targets: Target[] = [];
   /** Each waits for its turn between two passes. */
   readonly #changes: (() => Promise<void>)[] = [];
   readonly #saves = new Set<Promise<unknown>>();
@@ -52,7 +52,7 @@ export class Run {
   #unserved = 0;
 
   constructor(
-    readonly targets: readonly Target[],
+    readonly processes: readonly GivenProcess[],
     tracepoints: Tracepoints,
     readonly settings: Settings,
     private readonly toolchain: Toolchain,
@@ -65,11 +65,11 @@ export class Run {
     try {
       await this.#arm();
     } catch (error) {
-      const haveEnded = await Promise.all(this.#roots.map((root) => root.isEnding()));
+      const haveEnded = await Promise.all(this.#targets.map((target) => target.isEnding()));
       await this.#unpatch().catch(() => undefined);
       await this.#store?.abandon();
       await this.#leave();
-      throw haveEnded.includes(true) ? errors.ended(this.#roots[haveEnded.indexOf(true)]!.pid) : error;
+      throw haveEnded.includes(true) ? errors.ended(this.#targets[haveEnded.indexOf(true)]!.pid) : error;
     }
   }
 
@@ -79,8 +79,8 @@ export class Run {
 
   traces(pid: number): boolean {
     const follows = this.settings.followForks && this.#phase !== "over";
-    const isFollowed = follows && (this.#sampler?.has(pid) ?? this.#roots[0]!.members.isInRun(pid));
-    return isFollowed || this.targets.some((target) => target.pid === pid);
+    const isFollowed = follows && (this.#sampler?.has(pid) ?? this.#targets[0]!.tree.isInRun(pid));
+    return isFollowed || this.processes.some((target) => target.pid === pid);
   }
 
   /** Gives the numbers of the tracepoints that differ, once the change is in place. If this rejects, the run is as it was. */
@@ -149,9 +149,9 @@ export class Run {
   async #plan(): Promise<LoadedPlan[]> {
     const tracepoints = this.#tracepoints;
     if (this.settings.sampling && tracepoints.specs.length === 0) return [];
-    for (const target of this.targets) this.#roots.push(new Root(target, this.#roots.length, this.settings));
+    for (const target of this.processes) this.#targets.push(new Target(target, this.#targets.length, this.settings));
     const requests = [];
-    for (const root of this.#roots) requests.push({ ...(await root.examine(this.toolchain)), tracepoints });
+    for (const target of this.#targets) requests.push({ ...(await target.examine(this.toolchain)), tracepoints });
     const numbers = tracepoints.specs.map((_, index) => index + 1);
     return this.toolchain.planner.plan(requests, numbers);
   }
@@ -159,7 +159,7 @@ export class Run {
   /** A process that is near a limit on its memory gets a smaller one. */
   #bufferSize(): number {
     const { bufferSize } = this.settings;
-    const room = Math.min(...this.#roots.map(({ pid }) => roomIn(pid)));
+    const room = Math.min(...this.#targets.map(({ pid }) => roomIn(pid)));
     if (bufferSize <= room * BUFFER_SHARE_OF_ROOM) return bufferSize;
     const size = Math.max(SMALLEST_SHRUNK_BUFFER, 2 ** Math.floor(Math.log2(room * BUFFER_SHARE_OF_ROOM)));
     if (size >= bufferSize) return bufferSize;
@@ -170,22 +170,22 @@ export class Run {
   async #arm(): Promise<void> {
     const { settings } = this;
     const { planner } = this.toolchain;
-    const [roots, tracepoints] = [this.#roots, this.#tracepoints];
+    const [targets, tracepoints] = [this.#targets, this.#tracepoints];
     const plans = await this.#plan();
     const layout = layOutBuffer({
-      bytes: roots.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
+      bytes: targets.length > 0 ? this.#bufferSize() : UNUSED_BUFFER_BYTES,
       largestBody: largestBodyOf(plans),
       tracepoints: tracepoints.most,
-      lastPaced: settings.maxOverhead && tracepoints.most,
-      roots: roots.length,
-      tripwireBytes: settings.wiring?.bytes,
+      lastThrottled: settings.maxOverhead && tracepoints.most,
+      targets: targets.length,
+      breakpointBytes: settings.breakpointHooks?.bytes,
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
-    const pids = this.targets.map(({ pid }) => pid);
+    const pids = this.processes.map(({ pid }) => pid);
     const positionsAt: Recording["positionsAt"] = (space, address) =>
       this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
@@ -204,24 +204,24 @@ export class Run {
           this.#warn(`${name} was loaded where another library has been, so the stacks of forks may confuse the two`);
       },
     });
-    for (const root of roots) await root.install(this.installer, plans[root.index]!, this.#warn);
-    for (const root of settings.followForks ? roots : []) await root.enterDescendants(plans[root.index]!);
+    for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
+    for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
     store.begin();
   }
 
   #startSampling(sampling: Sampling, recorder: Recorder): void {
-    const { targets, settings, installer } = this;
-    const { pid } = targets[0]!;
+    const { processes, settings, installer } = this;
+    const { pid } = processes[0]!;
     const foreignThreads =
-      settings.agent && this.#roots.length > 0
+      settings.agent && this.#targets.length > 0
         ? whileHolding(pid, (threads) => threads.filter(({ isAgents }) => isAgents).map(({ tid }) => tid))
         : [];
     const spaces = (): number[] => [
       ...new Set(recorder.catalogue.probes.filter((it) => !isSampled(it)).map((it) => it.space)),
     ];
     recorder.sampler = this.#sampler = sampling.start({
-      pids: targets.map((target) => target.pid),
+      pids: processes.map((target) => target.pid),
       foreignThreads,
       settings,
       firstTracepoint: installer.tracepoints.specs.length + 1,
@@ -235,44 +235,44 @@ export class Run {
 
   async #pump(): Promise<StopReason> {
     const { recorder, settings } = this;
-    const rhythm = new Rhythm(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
+    const poller = new Poller(recorder.pool, this.#tracepoints.specs.length > 0 ? settings.bufferSize : Infinity);
     // Whoever asked for the run gets a turn first, to announce it and to ask for its snapshots.
     await nextTurn();
     this.#phase = "recording";
-    for (const root of this.#roots) root.letGo();
-    if (this.#roots.length === 0) this.targets[0]!.held?.release();
-    const withdrawal = settings.maxOverhead ? new Withdrawal(this.#underWay()) : undefined;
+    for (const target of this.#targets) target.letGo();
+    if (this.#targets.length === 0) this.processes[0]!.held?.release();
+    const disabler = settings.maxOverhead ? new AutoDisabler(this.#underWay()) : undefined;
     const expiry = settings.maxOverhead ? new CountdownExpiry(this.#buffer!) : undefined;
     const deadline = performance.now() + settings.duration;
     for (;;) {
-      await rhythm.beforePass();
+      await poller.beforePass();
       const taken = recorder.step(this.#sampler);
-      const hasServed = this.#roots.some(({ index }) => this.#buffer!.requestOf(index));
+      const hasServed = this.#targets.some(({ index }) => this.#buffer!.requestOf(index));
       await this.#serve();
-      const endings = await Promise.all(this.#roots.map((root) => root.ending()));
+      const endings = await Promise.all(this.#targets.map((target) => target.ending()));
       const stop = recorder.stopWanted;
       if (stop) return stop;
       if (endings.length > 0 ? !endings.includes(undefined) : this.#sampler!.hasEnded()) return endings[0] ?? "exited";
       if (this.#interrupted) return "interrupted";
       if (performance.now() >= deadline) return "duration";
       expiry?.tend(this.installer.tracepoints.specs.length);
-      await withdrawal?.answerComplaints().catch((error: unknown) => this.#warnOfHotSites(error));
+      await disabler?.answerOverruns().catch((error: unknown) => this.#warnOfHotSites(error));
       await this.#makeChanges();
-      await rhythm.afterPass(taken, hasServed);
+      await poller.afterPass(taken, hasServed);
     }
   }
 
   async #serve(): Promise<void> {
     const buffer = this.#buffer!;
     buffer.beginTurn();
-    for (const root of this.#roots) await root.serve(this.#roots.length === 1);
+    for (const target of this.#targets) await target.serve(this.#targets.length === 1);
     const unserved = buffer.get("unserved");
     if (unserved === this.#unserved) return;
     this.#unserved = unserved;
     this.#warn(
       "while tracepin had stalled, the program went on: a library may have been armed late, or an exec not followed",
     );
-    for (const root of this.#roots) await root.catchUp();
+    for (const target of this.#targets) await target.catchUp();
   }
 
   /** One only while the run goes on, so that a stream of them cannot keep it from ending. */
@@ -289,7 +289,7 @@ export class Run {
 
   #underWay(): RunUnderWay {
     const { installer, recorder } = this;
-    return { roots: this.#roots, installer, recorder, serve: () => this.#serve(), warn: this.#warn };
+    return { targets: this.#targets, installer, recorder, serve: () => this.#serve(), warn: this.#warn };
   }
 
   async #make(change: Change): Promise<number[]> {
@@ -306,19 +306,19 @@ export class Run {
   async #unpatch(): Promise<void> {
     this.#buffer?.set("ended", 1);
     const failures: unknown[] = [];
-    for (const root of this.#roots) await root.unpatch().catch((error: unknown) => failures.push(error));
+    for (const target of this.#targets) await target.unpatch().catch((error: unknown) => failures.push(error));
     if (failures.length > 0) throw failures[0];
   }
 
   async #leave(): Promise<void> {
     this.#sampler?.close();
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
-    if (this.#buffer) this.settings.wiring?.take(this.#buffer.tripped);
+    if (this.#buffer) this.settings.breakpointHooks?.take(this.#buffer.tripped);
     this.#buffer?.close();
-    for (const root of this.#roots) {
-      await root.leave();
+    for (const target of this.#targets) {
+      await target.leave();
       // A launched program that never started is killed, not let go.
-      if (this.#phase !== "arming") root.letGo();
+      if (this.#phase !== "arming") target.letGo();
     }
     this.toolchain.planner.close();
     if (this.installer) cancelCleanUp(this.installer.run);

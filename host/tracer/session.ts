@@ -65,11 +65,11 @@ export interface LaunchedSession extends Session {
 
 /** @internal */
 export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
-  const { wiring } = run.settings;
-  const finished = wiring ? recorded.finally(() => wiring.finish()) : recorded;
+  const { breakpointHooks } = run.settings;
+  const finished = breakpointHooks ? recorded.finally(() => breakpointHooks.finish()) : recorded;
   const { warnings, recorder, installer } = run;
   const { state } = installer.buffer;
-  const pids = run.targets.map(({ pid }) => pid);
+  const pids = run.processes.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
   async function* snapshotsIn(batches: AsyncIterable<Iterable<RawSnapshot>>): AsyncGenerator<Snapshot> {
@@ -81,9 +81,9 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     await run.change((present) => present.enabling(number, isEnabled));
   };
   const save = async (path: string): Promise<TraceInfo> => {
-    if (!wiring) return run.save(path);
+    if (!breakpointHooks) return run.save(path);
     if (recorder.status().stop !== "running") throw errors.runOver();
-    await wiring.save(installer.buffer.tripped, path);
+    await breakpointHooks.save(installer.buffer.tripped, path);
     return recorder.status();
   };
   const addAll = (specs: readonly TracepointSpec[]): Promise<number[]> =>

@@ -16,7 +16,7 @@ import type { Installer } from "./install/installer.js";
 import { type Removal, Runtime } from "./install/runtime.js";
 import { claim, clearLeftovers } from "./leftovers.js";
 import type { Settings } from "./options.js";
-import { Members } from "./process-tree.js";
+import { ProcessTree } from "./process-tree.js";
 
 /** Frida can notice that a process is ending before /proc shows it. */
 const ENDING_MS = 200;
@@ -27,7 +27,7 @@ const CALLS_TAKEN =
 const stopFor = (request: number): StopReason => (request === NATIVE.REQUEST_SECCOMP ? "seccomp" : "interrupted");
 
 /** `held` is the main thread of a program that has just been launched. */
-export interface Target {
+export interface GivenProcess {
   readonly pid: number;
   readonly held?: Thread;
 }
@@ -39,7 +39,7 @@ export interface Toolchain {
   prepareFrida(tracee: Tracee): Promise<Frida>;
 }
 
-export class Root {
+export class Target {
   readonly pid: number;
   readonly #tracee: Tracee;
   #frida: Frida | undefined;
@@ -54,7 +54,7 @@ export class Root {
 
   /** `index` is its place among the run's. */
   constructor(
-    { pid, held }: Target,
+    { pid, held }: GivenProcess,
     readonly index: number,
     readonly settings: Settings,
   ) {
@@ -64,8 +64,8 @@ export class Root {
     this.#tracee = new Tracee(pid, held);
   }
 
-  get members(): Members {
-    return this.#follower!.members;
+  get tree(): ProcessTree {
+    return this.#follower!.tree;
   }
 
   /** Undefined once the process itself no longer has the run in it. */
@@ -73,7 +73,7 @@ export class Root {
     return !this.#leftFor && this.#tracee.isAlive ? this.#runtime : undefined;
   }
 
-  /** Refuses a process that is not fit to trace, and changes nothing. Only the first root can have the agent. */
+  /** Refuses a process that is not fit to trace, and changes nothing. Only the first target can have the agent. */
   async examine(toolchain: Toolchain): Promise<Omit<PlanRequest, "tracepoints">> {
     const { pid, settings } = this;
     const tracee = this.#tracee;
@@ -82,7 +82,7 @@ export class Root {
     this.#deniedCalls = judgeFilters(tracee, settings.force);
     const modules = toolchain.planner.modulesOf(pid);
     const agent = settings.agent && this.index === 0;
-    // The engine loads while the debug information is read.
+    // The Frida helper loads while the debug information is read.
     this.#frida = agent ? await toolchain.prepareFrida(tracee) : undefined;
     const { held, callResolver } = tracee;
     return { pid, modules, settings: { ...settings, agent }, isStarting: held !== undefined, callResolver };
@@ -92,10 +92,10 @@ export class Root {
   async install(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<void> {
     const tracee = this.#tracee;
     clearLeftovers(tracee);
-    // A killed run's door keeps that run's memory in use until it has seen Frida out.
+    // A killed run's bootstrap thread keeps that run's memory in use until it has seen Frida out.
     if (Runtime.findIn(tracee).length > 0 && (await awaitFridaOut(tracee))) clearLeftovers(tracee);
     const runtime = (this.#runtime = installer.enter(tracee, plan, this.#deniedCalls!));
-    this.#follower = new Follower(new Members(installer, this.index, runtime, warn));
+    this.#follower = new Follower(new ProcessTree(installer, this.index, runtime, warn));
     if (this.#frida) runtime.agent = await this.#frida.inject(runtime);
     await installer.install(runtime, plan, this.index);
     if (this.#frida && tracee.held && plan.probes.some(({ kind }) => kind === "syscall")) warn(CALLS_TAKEN);
@@ -115,9 +115,9 @@ export class Root {
     this.#tracee.letGo();
   }
 
-  /** Serves a thread that is waiting for the host, if there is one. `isAlone` says that the run has no other root. */
+  /** Serves a thread that is waiting for the host, if there is one. `isAlone` says that the run has no other target. */
   async serve(isAlone: boolean): Promise<void> {
-    const request = this.members.installer.buffer.requestOf(this.index);
+    const request = this.tree.installer.buffer.requestOf(this.index);
     if (!request) return;
     const reason = REASONS_TO_LEAVE[request.kind];
     const isAboutAgent = request.kind === NATIVE.REQUEST_NO_AGENT || reason !== undefined;
@@ -131,7 +131,7 @@ export class Root {
       // The end of the run lets the thread go on, so it is held until everything is out.
       this.#tracee.held = ownTid === undefined ? undefined : Thread.hold(this.pid, ownTid);
       this.#ending = stopFor(request.kind);
-      if (this.#ending !== "seccomp") this.members.warn(`the run was ended, since process ${this.pid} ${reason}`);
+      if (this.#ending !== "seccomp") this.tree.warn(`the run was ended, since process ${this.pid} ${reason}`);
       return;
     }
     await this.#follower!.serve(request);
@@ -144,7 +144,7 @@ export class Root {
     const lost = this.#runtime?.agent?.failure;
     const isOver = this.#leftFor !== undefined || (lost === undefined ? !this.#tracee.isAlive : await this.isEnding());
     if (!isOver && lost !== undefined) throw lost;
-    if (!isOver || (this.settings.followForks && this.members.areAlive)) return undefined;
+    if (!isOver || (this.settings.followForks && this.tree.areAlive)) return undefined;
     return (this.#ending = this.#howItEnded());
   }
 
@@ -159,7 +159,7 @@ export class Root {
     if (!this.#follower) return;
     const { runtime } = this;
     try {
-      if (runtime) this.#removal = this.members.installer.disarm(runtime);
+      if (runtime) this.#removal = this.tree.installer.disarm(runtime);
     } catch (error) {
       if (!(await this.isEnding())) throw error;
     } finally {
@@ -175,10 +175,10 @@ export class Root {
     const [follower, runtime, removal] = [this.#follower, this.runtime, this.#removal];
     if (follower && runtime && removal !== undefined) {
       const unload = (): Promise<void> => runtime.unloadWhenVacant(hadAgent ? runtime.disarm() : removal);
-      await follower.members.orWarn(this.pid, "keeps the run's memory", unload);
+      await follower.tree.orWarn(this.pid, "keeps the run's memory", unload);
     }
     await follower?.leaveAllBut(this.runtime && this.pid, true);
-    follower?.members.close();
+    follower?.tree.close();
     this.#tracee.close();
   }
 

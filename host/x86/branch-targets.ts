@@ -4,12 +4,12 @@ import { hostLibrary } from "../system/host-library.js";
 
 const Segment = koffi.struct({ bytes: "void *", start: "uint64_t", size: "uint64_t", executable: "bool" });
 // prettier-ignore
-const markLandings = hostLibrary.func("mark_landings", "bool", [
+const markBranchTargets = hostLibrary.func("mark_branch_targets", "bool", [
   koffi.pointer(Segment), "size_t", "void *", "uint64_t", "uint64_t",
 ]);
 
-/** Every place in a module where control may arrive from afar, and some more. native/host/landings.c finds them. */
-export class Landings {
+/** Every place in a module where control may arrive from afar, and some more. native/host/branch_targets.c finds them. */
+export class BranchTargets {
   readonly #start: number;
   /** A bit for each address. */
   readonly #marks: Uint8Array;
@@ -23,7 +23,7 @@ export class Landings {
     const size = Math.max(...code.map(({ start, size }) => start + size)) - this.#start;
     this.#marks = new Uint8Array(Math.ceil(size / 8));
 
-    if (!markLandings(segments, segments.length, this.#marks, this.#start, size)) throw new Error("out of memory");
+    if (!markBranchTargets(segments, segments.length, this.#marks, this.#start, size)) throw new Error("out of memory");
     for (const address of image.entryPoints) {
       const offset = Number(address) - this.#start;
       if (offset >= 0 && offset < size) this.#marks[offset >>> 3]! |= 1 << (offset & 7);

@@ -21,7 +21,14 @@ export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.
 export { entryValuesIn, readsBeyondFrame } from "./frame-access.js";
-export { type Method, type Outcome, planPatches, spansOf, whyNoInstruction, type Wish } from "./plan-patches.js";
+export {
+  type Method,
+  type Outcome,
+  planPatches,
+  spansOf,
+  whyNoInstruction,
+  type PatchRequest,
+} from "./plan-patches.js";
 export { TRAP_BYTE } from "./regions.js";
 
 // Generating a plan's code for one process.
@@ -30,5 +37,5 @@ export { PRESENT_STACK, ThreadStack } from "./codegen/hit-stack.js";
 export type { ProbeAtSite } from "./codegen/hit.js";
 export { generateCode, type Loading } from "./codegen/module-code.js";
 export { callSizeOf, FRAME_AT_EDGE } from "./codegen/open-calls.js";
-export type { Pace } from "./codegen/adaptive-sampling.js";
+export type { Throttle } from "./codegen/adaptive-sampling.js";
 export type { LinkedTrampolines, Patch, Point } from "./codegen/trampolines.js";

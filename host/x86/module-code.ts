@@ -1,7 +1,7 @@
 import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
-import { Landings } from "./branch-targets.js";
+import { BranchTargets } from "./branch-targets.js";
 import { labelTargets } from "./computed-jumps.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
@@ -33,7 +33,7 @@ interface Text {
 export class ModuleCode {
   readonly #decoded = new Map<Range<FileAddress>, FunctionCode>();
   readonly #neighbours = new Map<FunctionCode, FunctionCode[]>();
-  #landings: Landings | undefined;
+  #branchTargets: BranchTargets | undefined;
   #restartable: RestartableCode | undefined;
   #ranges: readonly Range<FileAddress>[] | undefined;
   /** Where each of those ends. */
@@ -51,7 +51,7 @@ export class ModuleCode {
   prepare(): void {
     this.#firstEndingAfter(0);
     this.#restartable ??= new RestartableCode(this);
-    this.#landings ??= new Landings(this.image);
+    this.#branchTargets ??= new BranchTargets(this.image);
   }
 
   get #functions(): readonly Range<FileAddress>[] {
@@ -110,22 +110,22 @@ export class ModuleCode {
   }
 
   /** Whether control may reach this instruction other than from the one before it. */
-  isLanding(code: FunctionCode, index: number): boolean {
+  isBranchTarget(code: FunctionCode, index: number): boolean {
     const instruction = code.instructions[index]!;
     const previous = code.instructions[index - 1];
     if (!previous || previous.flow === "call" || instruction.role === "branch-mark") return true;
     if (instruction.address < code.end && code.opaque) return true;
     if (instruction.role !== "filler" && this.isDead(code, index - 1, leaves)) return true;
-    this.#landings ??= new Landings(this.image);
+    this.#branchTargets ??= new BranchTargets(this.image);
     const { address } = instruction;
-    return this.#landings.has(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
+    return this.#branchTargets.has(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
   }
 
   /** Whether this is filler that never runs, or an instruction for which `orElse` holds. */
   isDead(code: FunctionCode, index: number, orElse: (instruction: Instruction) => boolean = () => false): boolean {
     const instruction = code.instructions[index]!;
     if (instruction.role !== "filler") return orElse(instruction);
-    return !this.isLanding(code, index) && this.isDead(code, index - 1, leaves);
+    return !this.isBranchTarget(code, index) && this.isDead(code, index - 1, leaves);
   }
 
   /** Whether a restartable sequence needs the instruction to stay as it is, and where it is. */
@@ -190,7 +190,7 @@ export class ModuleCode {
     });
 
     const labels = labelTargets(this.image, instructions);
-    const aborts = this.#sequences.landingsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
+    const aborts = this.#sequences.branchTargetsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
     const targets = new Set([...(labels ?? []), ...aborts, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
     // A copy has no spare capacity.

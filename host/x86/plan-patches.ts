@@ -10,8 +10,8 @@ import { instructionsOf, JUMP_SIZE, type Region, Regions, sizeOf, type Span, sta
 
 export type Method = "auto" | PatchMethod;
 
-/** A wish to run code just before the instruction at `address`. */
-export interface Wish {
+/** A request to run code just before the instruction at `address`. */
+export interface PatchRequest {
   readonly address: number;
   /** The address is a function's first, and its own loops back to there do not count. */
   readonly callsOnly: boolean;
@@ -35,7 +35,7 @@ export type Outcome =
 export type Patches = Pick<ModulePlan, "patches" | "originalCode">;
 
 export interface PatchPlan extends Patches {
-  /** One for each wish. */
+  /** One for each request. */
   readonly outcomes: readonly Outcome[];
   readonly displacesFault: boolean;
 }
@@ -50,7 +50,7 @@ interface Need {
   readonly code: FunctionCode;
   readonly index: number;
   readonly method: Method;
-  readonly go: Wish["go"];
+  readonly go: PatchRequest["go"];
 }
 
 class Planner {
@@ -62,8 +62,8 @@ class Planner {
     this.regions = new Regions(module);
   }
 
-  /** The wish's own need first, then one for each loop that must be led past it. */
-  needsOf({ address, callsOnly, method, go }: Wish): Need[] | Outcome {
+  /** The request's own need first, then one for each loop that must be led past it. */
+  needsOf({ address, callsOnly, method, go }: PatchRequest): Need[] | Outcome {
     const reason = whyNoInstruction(this.module, address);
     if (reason) return { kind: "no-instruction", reason };
     const code = this.module.functionAt(address)!;
@@ -137,7 +137,7 @@ class Planner {
   /** It cannot move, but it is reached only from the instruction before, so a region that ends there serves. */
   #staysInPlace(code: FunctionCode, index: number): boolean {
     const { flow } = code.instructions[index]!;
-    return (flow === "system-call" || flow === "signal") && !this.module.isLanding(code, index);
+    return (flow === "system-call" || flow === "signal") && !this.module.isBranchTarget(code, index);
   }
 
   /** Those that start latest come first. */
@@ -146,7 +146,7 @@ class Planner {
     for (let first = through; first >= Math.max(0, through - MOST_INSTRUCTIONS_EARLIER); first--) {
       const span = this.regions.fit(code, first, through, size);
       if (span) yield span;
-      if (this.module.isLanding(code, first)) return;
+      if (this.module.isBranchTarget(code, first)) return;
     }
   }
 
@@ -159,7 +159,11 @@ class Planner {
     const isRestartable = (at: number): boolean =>
       at < code.instructions.length && this.module.isRestartable(code.instructions[at]!);
     let last = index;
-    while (last + 1 < code.instructions.length && !this.module.isLanding(code, last + 1) && !isRestartable(last + 1))
+    while (
+      last + 1 < code.instructions.length &&
+      !this.module.isBranchTarget(code, last + 1) &&
+      !isRestartable(last + 1)
+    )
       last++;
     const size = sizeOf({ code, first: index, last });
     const cause = code.opaque
@@ -225,11 +229,11 @@ export function spansOf({ instructions, island }: PlannedPatch): { start: number
   return island === undefined ? [moved] : [moved, { start: island, end: island + JUMP_SIZE }];
 }
 
-export function planPatches(module: ModuleCode, wishes: readonly Wish[]): PatchPlan {
+export function planPatches(module: ModuleCode, requests: readonly PatchRequest[]): PatchPlan {
   const planner = new Planner(module);
-  const needsByWish = wishes.map((wish) => planner.needsOf(wish));
+  const needsByRequest = requests.map((request) => planner.needsOf(request));
   const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;
-  const needs = needsByWish.flatMap((found) => (Array.isArray(found) ? found : []));
+  const needs = needsByRequest.flatMap((found) => (Array.isArray(found) ? found : []));
   needs.sort((a, b) => addressOf(a) - addressOf(b));
 
   const attempt = (skipped: Method, rung: (need: Need) => void): void => {
@@ -239,7 +243,7 @@ export function planPatches(module: ModuleCode, wishes: readonly Wish[]): PatchP
   attempt("trap", (need) => planner.tryShortJump(need));
   attempt("jump", (need) => planner.tryTrap(need));
 
-  const outcomes = needsByWish.map((found) => (Array.isArray(found) ? planner.outcomeOf(found) : found));
+  const outcomes = needsByRequest.map((found) => (Array.isArray(found) ? planner.outcomeOf(found) : found));
   const regions = planner.regions.all;
   const displacesFault = regions.some((region) => instructionsOf(region).some((it) => it.mayFault));
   return { ...plainPatches(planner, regions), outcomes, displacesFault };

@@ -129,7 +129,7 @@ export class Regions {
     if (owner && (owner.way.kind !== "jump" || (owner.islands > 0 && owner.first !== first))) return false;
     if (this.#module.isRestartable(instruction)) return false;
     if (last > first) {
-      if (this.#module.isLanding(code, last)) return false;
+      if (this.#module.isBranchTarget(code, last)) return false;
       if (this.#module.isDead(code, last - 1, leaves)) return !this.#holdsIsland(instruction);
     }
     // Threads sleep in system calls, and handlers look at where a signal was raised: both must see the true address.

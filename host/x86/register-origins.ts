@@ -72,7 +72,7 @@ export class FunctionFlow extends FlowGraph {
     const known = this.isFallenInto(index) ? [index - 1, ...direct] : direct;
     if (this.computedJumps.length === 0 || direct.length > 0) return known;
     const mayBeCase =
-      known.length === 0 || (code.instructions[index - 1]!.flow !== "call" && module.isLanding(code, index));
+      known.length === 0 || (code.instructions[index - 1]!.flow !== "call" && module.isBranchTarget(code, index));
     return mayBeCase ? [...known, ...this.computedJumps] : known;
   }
 

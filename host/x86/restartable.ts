@@ -58,7 +58,7 @@ export class RestartableCode {
   }
 
   /** The abort handlers, and where each goes at once: a handler is often one jump, outside every known function. */
-  landingsFrom(extent: Extent): number[] {
+  branchTargetsFrom(extent: Extent): number[] {
     return this.abortHandlersIn(extent).flatMap((abort) => {
       const bytes = this.#module.bytes(abort, abort + LONGEST_INSTRUCTION);
       return [abort, withFirstInstruction(bytes, abort, (first) => summarize(first, abort).target) ?? abort];

@@ -48,7 +48,7 @@ function approachesTo(flow: FunctionFlow, index: number): Approach[] {
     return [{ address: code.instructions[earlier]!.address, registerAt: (name) => foreseen(flow, index, name) }];
   }
   const direct = [{ address, registerAt: register }];
-  if (!module.isLanding(code, index)) return direct;
+  if (!module.isBranchTarget(code, index)) return direct;
 
   const ways = flow.branchesTo(address).map((from): Approach | undefined => {
     const branch = code.instructions[from]!;
@@ -82,7 +82,7 @@ function describe(flow: FunctionFlow, index: number): SystemCallInstruction | un
   const found = { address, numbers, isNumberPointedTo, approaches: approachesTo(flow, index) };
   const after = endOf(code.instructions[index]!);
   if (code.instructions[index + 1]?.flow === "signal" || dropsStack(flow, index)) return found;
-  return { ...found, next: { address: after, isShared: after >= code.end || module.isLanding(code, index + 1) } };
+  return { ...found, next: { address: after, isShared: after >= code.end || module.isBranchTarget(code, index + 1) } };
 }
 
 export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {

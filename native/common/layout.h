@@ -92,15 +92,15 @@ struct counters {
 } OWN_CACHE_LINE;
 
 enum {
-    KEPT_COMPLAINTS = 1 << 14,
+    KEPT_OVERRUNS = 1 << 14,
     STRETCH_BITS = 8,
 };
 
 // A sample of the hits at sites that pass --max-overhead however few of their hits are examined.
-struct complaints {
+struct overruns {
     uint32_t count;
     // One more than each one's number.
-    uint32_t probes[KEPT_COMPLAINTS];
+    uint32_t probes[KEPT_OVERRUNS];
 };
 
 // The hits of one tracepoint that one writer will let by.
@@ -111,9 +111,9 @@ struct countdown {
 };
 
 // What --max-overhead needs to know of a probe. It lies beside the probe's code.
-struct __attribute__((packed)) pace {
+struct __attribute__((packed)) throttle {
     struct counters *counters;
-    struct complaints *complaints;
+    struct overruns *overruns;
     uint64_t ticks_a_ms;
     // What every hit costs, and what one that is examined costs besides that which it can time.
     uint64_t passing_ticks;
@@ -228,7 +228,7 @@ enum point_kind {
 };
 
 struct point {
-    // From the start of the part's code. The kind is in the low bits.
+    // From the start of the patch set's code. The kind is in the low bits.
     uint32_t code;
     // The program's instruction, from the same start.
     int32_t program;
@@ -277,7 +277,7 @@ struct event {
 };
 
 // Generated code that records an event. The first argument is a signal's context.
-typedef void (*rover_code)(void *context, const struct event *event);
+typedef void (*signal_probe_code)(void *context, const struct event *event);
 
 struct watch {
     uint64_t cause;
@@ -290,7 +290,7 @@ struct watch {
 };
 
 // The traps that go off once, in one mapping of code.
-struct tripwires {
+struct breakpoints {
     struct code_mapping mapping;
     uint32_t is_laid;
     // Before the run the mapping held just what its file does.
@@ -298,7 +298,7 @@ struct tripwires {
     // Each is at one of these from `base`. They are sorted.
     uint64_t base;
     const uint32_t *offsets;
-    // The program's bytes. Where one is itself a trap, there is no tripwire.
+    // The program's bytes. Where one is itself a trap, there is no one-shot breakpoint.
     const uint8_t *originals;
     uint64_t count;
     // A bit for each, in the shared buffer.
@@ -310,8 +310,8 @@ struct tripwires {
 };
 
 // What has been done to one module.
-struct part {
-    struct part *next;
+struct patch_set {
+    struct patch_set *next;
     // Its patches have been undone. Its points still serve the threads that are in it.
     uint64_t is_retired;
     // Sorted by address.
@@ -331,10 +331,10 @@ struct part {
     uint64_t semaphores_raised;
     uint64_t code_start;
     uint64_t code_end;
-    struct tripwires *tripwires;
-    uint64_t tripwire_tables;
-    // One part has these for the whole process.
-    rover_code rover;
+    struct breakpoints *breakpoints;
+    uint64_t breakpoint_tables;
+    // One patch set has these for the whole process.
+    signal_probe_code signal_probe;
     struct watch *watches;
     uint64_t watch_count;
     uint64_t watches_fatal;
@@ -373,9 +373,9 @@ struct settings {
     const int *loader_state;
     // Tells the runs of this process and its forks apart. Zero once only the runtime's code is left.
     uint64_t run;
-    // By this the host knows which parts a process has, whichever process it was forked from and when.
+    // By this the host knows which patch sets a process has, whichever process it was forked from and when.
     uint64_t token;
-    struct part *parts;
+    struct patch_set *patch_sets;
     const struct module *modules;
     uint64_t module_count;
 };
@@ -468,17 +468,17 @@ struct open_call {
     struct open_call *next;
 };
 
-enum door_state {
-    DOOR_SHUT,
-    DOOR_STARTING,
-    // For the engine to take the lifeline.
-    DOOR_WAITING,
-    DOOR_OPEN,
-    DOOR_SHUT_AGAIN,
-    DOOR_FAILED
+enum bootstrap_state {
+    BOOTSTRAP_SHUT,
+    BOOTSTRAP_STARTING,
+    // For the Frida helper to take the lifeline.
+    BOOTSTRAP_WAITING,
+    BOOTSTRAP_OPEN,
+    BOOTSTRAP_SHUT_AGAIN,
+    BOOTSTRAP_FAILED
 };
 
-struct door {
+struct bootstrap {
     int (*pthread_create)(uint64_t *thread, const void *attributes, void *(*start)(void *), void *argument);
     int (*pthread_detach)(uint64_t thread);
     int *(*errno_location)(void);
@@ -487,10 +487,10 @@ struct door {
     uint32_t state;
     int32_t error;
     int32_t tid;
-    // A descriptor of the door's.
+    // A descriptor of the bootstrap thread's.
     int32_t lifeline;
     uint32_t holds_forks;
-    // The program installed a handler for faults while the door's was in, and may pass them on to that.
+    // The program installed a handler for faults while the bootstrap thread's was in, and may pass them on to that.
     uint32_t may_be_called;
 };
 

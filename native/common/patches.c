@@ -8,7 +8,7 @@ enum {
 
 static uint8_t stretch[LONGEST_STRETCH + MAX_PATCH] __attribute__((section(".bss.large")));
 
-// One pass over a part's patches, which takes those that depend on others, or the rest.
+// One pass over a patch set's patches, which takes those that depend on others, or the rest.
 struct pass {
     const struct code_access *access;
     enum patching patching;
@@ -87,50 +87,50 @@ static long pass_downwards(const struct pass *pass, const struct patch *patches,
     return error;
 }
 
-long change_patches(const struct code_access *access, const struct part *part, enum patching patching)
+long change_patches(const struct code_access *access, const struct patch_set *set, enum patching patching)
 {
     struct pass independent = {access, patching, 0};
     struct pass dependent = {access, patching, PATCH_DEPENDS};
     if (is_placing(patching))
-        return pass_upwards(&independent, part->patches, part->patch_count)
-                   ?: pass_upwards(&dependent, part->patches, part->patch_count);
-    return pass_downwards(&dependent, part->patches, part->patch_count)
-               ?: pass_downwards(&independent, part->patches, part->patch_count);
+        return pass_upwards(&independent, set->patches, set->patch_count)
+                   ?: pass_upwards(&dependent, set->patches, set->patch_count);
+    return pass_downwards(&dependent, set->patches, set->patch_count)
+               ?: pass_downwards(&independent, set->patches, set->patch_count);
 }
 
-const struct patch *patch_at(const struct part *part, uint64_t address)
+const struct patch *patch_at(const struct patch_set *set, uint64_t address)
 {
     uint64_t low = 0;
-    for (uint64_t high = part->patch_count; low < high;) {
+    for (uint64_t high = set->patch_count; low < high;) {
         uint64_t middle = (low + high) / 2;
-        if (part->patches[middle].address < address)
+        if (set->patches[middle].address < address)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < part->patch_count && part->patches[low].address == address ? &part->patches[low] : NULL;
+    return low < set->patch_count && set->patches[low].address == address ? &set->patches[low] : NULL;
 }
 
 // The guardian reads these tables from the program's memory, so an index is not trusted.
-static const struct point *entrance(const struct part *part, uint64_t index)
+static const struct point *entrance(const struct patch_set *set, uint64_t index)
 {
-    return &part->points[min(part->entrances[index], part->point_count - 1)];
+    return &set->points[min(set->entrances[index], set->point_count - 1)];
 }
 
-uint64_t entrance_for(const struct part *part, uint64_t address, uint32_t kinds)
+uint64_t entrance_for(const struct patch_set *set, uint64_t address, uint32_t kinds)
 {
-    int64_t wanted = (int64_t)(address - part->code_start);
-    uint64_t count = part->point_count > 0 ? part->entrance_count : 0;
+    int64_t wanted = (int64_t)(address - set->code_start);
+    uint64_t count = set->point_count > 0 ? set->entrance_count : 0;
     uint64_t low = 0;
     for (uint64_t high = count; low < high;) {
         uint64_t middle = (low + high) / 2;
-        if (entrance(part, middle)->program < wanted)
+        if (entrance(set, middle)->program < wanted)
             low = middle + 1;
         else
             high = middle;
     }
-    for (; low < count && entrance(part, low)->program == wanted; low++)
-        if (kinds >> kind_of(entrance(part, low)) & 1)
-            return code_address_of(part, entrance(part, low));
+    for (; low < count && entrance(set, low)->program == wanted; low++)
+        if (kinds >> kind_of(entrance(set, low)) & 1)
+            return code_address_of(set, entrance(set, low));
     return 0;
 }

@@ -1,4 +1,4 @@
-// Placing and undoing a part's patches. The guardian does it from outside the process, and the agent from inside.
+// Placing and undoing a patch set's patches. The guardian does it from outside the process, and the agent from inside.
 #pragma once
 
 #include "layout.h"
@@ -23,22 +23,22 @@ enum patching {
 
 // While no thread runs. The code can be run after each write, so the writer may die at any moment.
 // Checking and placing give -ESTALE where the code is not the program's. Undoing passes over what is not ours.
-long change_patches(const struct code_access *access, const struct part *part, enum patching patching);
+long change_patches(const struct code_access *access, const struct patch_set *set, enum patching patching);
 
-// Null where the part has no patch that starts there.
-const struct patch *patch_at(const struct part *part, uint64_t address);
+// Null where the patch set has no patch that starts there.
+const struct patch *patch_at(const struct patch_set *set, uint64_t address);
 
 // The point of one of these `kinds`, which is a set of bits, for that instruction. Zero where there is none.
-uint64_t entrance_for(const struct part *part, uint64_t address, uint32_t kinds);
+uint64_t entrance_for(const struct patch_set *set, uint64_t address, uint32_t kinds);
 
 static inline enum point_kind kind_of(const struct point *point)
 {
     return point->code % (1 << POINT_KIND_BITS);
 }
 
-static inline uint64_t code_address_of(const struct part *part, const struct point *point)
+static inline uint64_t code_address_of(const struct patch_set *set, const struct point *point)
 {
-    return part->code_start + (point->code >> POINT_KIND_BITS);
+    return set->code_start + (point->code >> POINT_KIND_BITS);
 }
 
 #pragma GCC visibility pop

@@ -16,10 +16,10 @@ static const int64_t AGENT_PATIENCE = 5L * SECOND;
 static const int64_t STRAGGLER_PATIENCE = SECOND;
 
 static const struct code_change *change;
-static struct loaded_part *undone;
-static struct loaded_part *placed;
+static struct loaded_set *undone;
+static struct loaded_set *placed;
 // All that the runtime listed before the change.
-static struct loaded_part *listed;
+static struct loaded_set *listed;
 // Those that have been seen, by their hash. Null where they need no check.
 static uint64_t *thread_blocks;
 
@@ -152,8 +152,8 @@ static uint64_t out_of_undone(uint64_t pc)
 static uint64_t into_placed(uint64_t pc)
 {
     uint64_t found = 0;
-    for (const struct loaded_part *loaded = placed; loaded && !found; loaded = loaded->next)
-        found = entrance_for(&loaded->part, pc, 1U << POINT_INSIDE | 1U << POINT_SYSTEM_CALL);
+    for (const struct loaded_set *loaded = placed; loaded && !found; loaded = loaded->next)
+        found = entrance_for(&loaded->set, pc, 1U << POINT_INSIDE | 1U << POINT_SYSTEM_CALL);
     return found;
 }
 
@@ -175,7 +175,7 @@ static bool is_in_the_way(const struct held *thread)
         call == __NR_process_vm_readv)
         return false;
     bool is_guard_rising = change->guard_after != change->guard_before;
-    return is_guard_rising ? is_in_runtime(pc) || is_in_parts(listed, pc) : is_in_guards_handler(thread);
+    return is_guard_rising ? is_in_runtime(pc) || is_in_sets(listed, pc) : is_in_guards_handler(thread);
 }
 
 static void prepare_thread(struct held *thread)
@@ -206,13 +206,12 @@ static long call_routine(struct held *any, uint64_t routine, uint64_t argument)
     return !call.function && READ(call, address) ? call.result : -ETIMEDOUT;
 }
 
-static long change_each(struct held *any, const struct loaded_part *parts, enum patching patching)
+static long change_each(struct held *any, const struct loaded_set *sets, enum patching patching)
 {
     long error = 0;
     bool is_for_agent = change->agent_tid && patching == PLACE_PATCHES;
-    for (; parts && !error; parts = parts->next)
-        error =
-            is_for_agent ? call_routine(any, process.runtime.place_part, parts->address) : change_part(parts, patching);
+    for (; sets && !error; sets = sets->next)
+        error = is_for_agent ? call_routine(any, process.runtime.place_set, sets->address) : change_set(sets, patching);
     return error;
 }
 
@@ -260,7 +259,7 @@ static void swap_code(struct held *any, const struct poke *pokes)
         fail(FAILURE_CODE, any->tid, error);
 }
 
-// The host unmaps the retired parts that no thread is in.
+// The host unmaps the retired patch sets that no thread is in.
 static void report_program_counters(void)
 {
     uint64_t count = 0;
@@ -282,21 +281,21 @@ static void report_program_counters(void)
     }
 }
 
-static bool load_parts(struct loaded_part **first, const uint64_t *addresses, uint32_t count, bool with_points)
+static bool load_sets(struct loaded_set **first, const uint64_t *addresses, uint32_t count, bool with_points)
 {
     for (*first = NULL; count > 0; count--, first = &(*first)->next)
-        if (!(*first = load_part(*addresses++, with_points)))
+        if (!(*first = load_set(*addresses++, with_points)))
             return false;
     return true;
 }
 
 static bool prepare_code(const uint64_t *addresses)
 {
-    if (!load_parts(&undone, addresses, change->undone_count, false) || !load_listed_parts(&listed) ||
-        !load_parts(&placed, addresses + change->undone_count, change->placed_count, true))
+    if (!load_sets(&undone, addresses, change->undone_count, false) || !load_listed_sets(&listed) ||
+        !load_sets(&placed, addresses + change->undone_count, change->placed_count, true))
         return false;
     long error = undone ? 0 : change_each(NULL, placed, CHECK_PATCHES);
-    for (const struct loaded_part *loaded = placed; loaded && !undone && !error; loaded = loaded->next)
+    for (const struct loaded_set *loaded = placed; loaded && !undone && !error; loaded = loaded->next)
         touch_pages(loaded);
     return error ? fail(FAILURE_CODE, process.pid, error) : true;
 }
@@ -318,7 +317,7 @@ void change_code(const struct order *order, const uint8_t *payload)
         prepare_thread(only);
     else if (change->holds_all)
         hold_all_threads(change->agent_tid, prepare_thread);
-    struct held *any = reply.failure ? NULL : thread_to_borrow();
+    struct held *any = reply.failure ? NULL : thread_for_calls();
     if (any && (!is_first || share_buffer(any, buffer)))
         swap_code(any, (const struct poke *)(addresses + change->undone_count + change->placed_count));
     if (!is_first && !reply.failure)

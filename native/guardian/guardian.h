@@ -189,7 +189,7 @@ struct held *hold_first_thread(void);
 // `prepare` sees each thread before those that are more active are stopped.
 bool hold_all_threads(int32_t except, void (*prepare)(struct held *thread));
 // One of those in use. Null where the process has ended.
-struct held *thread_to_borrow(void);
+struct held *thread_for_calls(void);
 void set_registers(struct held *thread);
 sigset_t signal_mask_of(const struct held *thread);
 void set_signal_mask(const struct held *thread, sigset_t mask);
@@ -262,29 +262,29 @@ struct found_frame *find_frames(const struct held *thread);
 bool is_frame_at(uint64_t address);
 void store_frame(struct found_frame *found);
 
-// ---- parts.c
+// ---- patch_sets.c
 
-// A part, with its tables copied from the process.
-struct loaded_part {
-    struct part part;
+// A patch set, with its tables copied from the process.
+struct loaded_set {
+    struct patch_set set;
     uint64_t address;
     bool has_points;
-    struct loaded_part *next;
+    struct loaded_set *next;
 };
 
 // Null on failure. Points are needed to place patches, and not to undo them.
-struct loaded_part *load_part(uint64_t address, bool with_points);
+struct loaded_set *load_set(uint64_t address, bool with_points);
 // All that the runtime lists. Says whether that worked.
-bool load_listed_parts(struct loaded_part **first);
+bool load_listed_sets(struct loaded_set **first);
 bool is_in_runtime(uint64_t pc);
-bool is_in_parts(const struct loaded_part *parts, uint64_t pc);
+bool is_in_sets(const struct loaded_set *sets, uint64_t pc);
 // Gives a negated error number, or zero.
-long change_part(const struct loaded_part *loaded, int patching);
+long change_set(const struct loaded_set *loaded, int patching);
 // Has the kernel copy the pages that will be written, while the program still runs.
-void touch_pages(const struct loaded_part *loaded);
+void touch_pages(const struct loaded_set *loaded);
 // Moves the thread, in its registers and in its frames, to wherever `destination` says. That gives zero for no move.
 void move_thread(struct held *thread, struct found_frame *frames, uint64_t (*destination)(uint64_t pc));
-uint64_t off_island(const struct loaded_part *parts, uint64_t pc);
+uint64_t off_island(const struct loaded_set *sets, uint64_t pc);
 // Lets it run a little at a time while `must_run` holds, up to a deadline. Says whether it still does.
 bool run_while(struct held *thread, bool (*must_run)(const struct held *thread), int64_t deadline);
 // The call that the thread is in or is about to make. One that `run_while` stops at a call's entry is put before it.

@@ -105,9 +105,9 @@ struct registers {
 
 // The addresses of the runtime's symbols, in one process. All zero before it is loaded.
 struct runtime {
-    uint64_t runtime_start, runtime_data, runtime_end, borrowed_stack_top;
+    uint64_t runtime_start, runtime_data, runtime_end, call_stack_top;
     uint64_t gate, settings, thread_slots, first_thread_block, agent_call;
-    uint64_t begin_tracing, end_tracing, place_part, guard_remove, adopt_thread, release_thread;
+    uint64_t begin_tracing, end_tracing, place_set, guard_remove, adopt_thread, release_thread;
     uint64_t open_channel, map_buffer_from_channel, map_buffer_by_path, go_inert, unmap_everything;
 };
 
@@ -161,7 +161,7 @@ struct poke {
     uint64_t size;
 };
 
-// Followed by the addresses of the parts to undo, those of the parts to place, and the pokes.
+// Followed by the addresses of the patch sets to undo, those of the patch sets to place, and the pokes.
 struct code_change {
     uint32_t undone_count;
     uint32_t placed_count;

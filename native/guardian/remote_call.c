@@ -39,7 +39,7 @@ static uint8_t found[FIRST_STACK_SIZE];
 // A C library puts a thread's control block at the top of the stack that it maps for it.
 bool find_stack_for_calls(const struct held *thread)
 {
-    if (process.runtime.borrowed_stack_top)
+    if (process.runtime.call_stack_top)
         return true;
     const struct registers *registers = &thread->registers;
     const struct mapping *stack = process.main_stack.end || read_mappings() ? mapping_at(registers->rsp) : NULL;
@@ -66,7 +66,7 @@ static uint64_t unused_stack_top(void)
 
 uint64_t call_scratch(void)
 {
-    uint64_t top = process.runtime.borrowed_stack_top ?: unused_stack_top();
+    uint64_t top = process.runtime.call_stack_top ?: unused_stack_top();
     return top ? top - SCRATCH_SIZE : 0;
 }
 
@@ -77,18 +77,18 @@ void clear_unused_stack(void)
 }
 
 // Where the runtime's stack names the thread that is using it. Zero without a runtime.
-static uint64_t borrower_address(void)
+static uint64_t caller_address(void)
 {
-    return process.runtime.borrowed_stack_top ? process.runtime.borrowed_stack_top - sizeof(int32_t) : 0;
+    return process.runtime.call_stack_top ? process.runtime.call_stack_top - sizeof(int32_t) : 0;
 }
 
-static void set_borrower(int32_t tid)
+static void set_caller(int32_t tid)
 {
-    if (borrower_address())
-        WRITE(borrower_address(), tid);
+    if (caller_address())
+        WRITE(caller_address(), tid);
 }
 
-static bool is_on_borrowed_stack(const struct held *thread)
+static bool is_on_call_stack(const struct held *thread)
 {
     return thread->registers.rsp >= process.runtime.runtime_data && thread->registers.rsp < process.runtime.runtime_end;
 }
@@ -96,12 +96,12 @@ static bool is_on_borrowed_stack(const struct held *thread)
 bool finish_orphaned_call(void)
 {
     int32_t tid = 0;
-    if (!borrower_address() || !READ(tid, borrower_address()) || !tid)
+    if (!caller_address() || !READ(tid, caller_address()) || !tid)
         return true;
     struct held *thread = hold_thread(tid, false);
-    if (thread && run_while(thread, is_on_borrowed_stack, clock_reading(MONOTONIC_CLOCK) + PATIENCE))
+    if (thread && run_while(thread, is_on_call_stack, clock_reading(MONOTONIC_CLOCK) + PATIENCE))
         return fail(FAILURE_BUSY, tid, 0);
-    set_borrower(0);
+    set_caller(0);
     return !reply.failure;
 }
 
@@ -195,7 +195,7 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     if (!frame)
         return fail(process.has_stub ? FAILURE_CALL_FAULTED : FAILURE_NO_VDSO, thread->tid, 0);
 
-    set_borrower(thread->tid);
+    set_caller(thread->tid);
     call.rsp = frame;
     call.r12 = provisional ? provisional->start : 0;
     call.r13 = provisional ? provisional->size : 0;
@@ -228,7 +228,7 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     set_signal_mask(thread, mask);
     *thread = before;
     set_registers(thread);
-    set_borrower(0);
+    set_caller(0);
     return has_returned;
 }
 

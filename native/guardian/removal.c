@@ -6,14 +6,14 @@
 // A hit takes far less. A thread that is still in our code after this long is left there, so that the others go on.
 static const int64_t STRAGGLER_PATIENCE = 100 * MILLISECOND;
 
-static struct loaded_part *parts;
+static struct loaded_set *sets;
 static struct settings settings;
 static bool is_occupied;
 static uint32_t ended_diversions;
 
 static bool is_ours(uint64_t pc)
 {
-    return is_in_runtime(pc) || is_in_parts(parts, pc);
+    return is_in_runtime(pc) || is_in_sets(sets, pc);
 }
 
 // Where the runtime keeps its record of the thread. Zero where it has none.
@@ -29,19 +29,20 @@ static uint64_t record_of(const struct held *thread)
 }
 
 // One that is being stepped towards a deferred signal may be outside, on the first instruction of another handler.
-// Only the door's code waits in ppoll. Such a thread is in no hit, and the host keeps the runtime mapped for it.
+// Only the bootstrap thread's code waits in ppoll. Such a thread is in no hit, and the host keeps the runtime mapped
+// for it.
 static bool is_inside(const struct held *thread)
 {
     struct hit_stack stack = {0};
     uint64_t record = thread->registers.eflags & TRAP_FLAG ? record_of(thread) : 0;
-    bool waits_at_door = is_in_runtime(thread->registers.rip) && system_call_of(thread) == __NR_ppoll;
-    return (is_ours(thread->registers.rip) && !waits_at_door) ||
+    bool waits_at_bootstrap = is_in_runtime(thread->registers.rip) && system_call_of(thread) == __NR_ppoll;
+    return (is_ours(thread->registers.rip) && !waits_at_bootstrap) ||
            (record && READ(stack, record) && stack.deferred_count > 0);
 }
 
-static uint64_t out_of_parts(uint64_t pc)
+static uint64_t out_of_sets(uint64_t pc)
 {
-    return off_island(parts, pc);
+    return off_island(sets, pc);
 }
 
 static void give_back_alternate_stack(struct held *thread)
@@ -56,7 +57,7 @@ static void prepare_thread(struct held *thread)
 {
     thread->frames = find_frames(thread);
     thread->has_own_alternate_stack = false;
-    move_thread(thread, thread->frames, out_of_parts);
+    move_thread(thread, thread->frames, out_of_sets);
     if (thread->activity < RUNNING && !is_inside(thread))
         give_back_alternate_stack(thread);
 }
@@ -122,11 +123,11 @@ static bool undo_patches(struct held *any)
     long error = 0;
     if (!call_runtime(any, process.runtime.end_tracing, 0, &error))
         return false;
-    for (const struct loaded_part *loaded = parts; loaded && !error; loaded = loaded->next) {
+    for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next) {
         uint64_t is_retired = true;
-        error = loaded->part.is_retired ? 0 : change_part(loaded, UNDO_PATCHES);
+        error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_PATCHES);
         if (!error)
-            WRITE(loaded->address + offsetof(struct part, is_retired), is_retired);
+            WRITE(loaded->address + offsetof(struct patch_set, is_retired), is_retired);
     }
     return error ? fail(FAILURE_CODE, any->tid, error) : true;
 }
@@ -143,7 +144,7 @@ void remove_run(void)
     WRITE(runtime->gate + offsetof(struct gate, was_opened), closed.was_opened);
     WRITE(runtime->agent_call + offsetof(struct agent_call, is_serving), is_serving);
     write_memory(runtime->gate + offsetof(struct gate, writers), &closed.writers, WORD);
-    struct held *any = load_listed_parts(&parts) && hold_all_threads(0, prepare_thread) ? thread_to_borrow() : NULL;
+    struct held *any = load_listed_sets(&sets) && hold_all_threads(0, prepare_thread) ? thread_for_calls() : NULL;
     if (!any || !undo_patches(any))
         return;
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE;
@@ -153,7 +154,7 @@ void remove_run(void)
     }
     // A thread that is still in our code may yet fault or trap, or have a signal delivered. The host tries again.
     long is_still_called = 0;
-    if (!(any = thread_to_borrow()) ||
+    if (!(any = thread_for_calls()) ||
         !call_function(any, runtime->guard_remove, (uint64_t[3]){is_occupied, ended_diversions}, &is_still_called))
         return;
     // Each thread goes on as soon as it has been seen to, and running ones first.

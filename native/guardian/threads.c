@@ -389,7 +389,7 @@ bool hold_all_threads(int32_t except, void (*prepare)(struct held *thread))
     return false;
 }
 
-struct held *thread_to_borrow(void)
+struct held *thread_for_calls(void)
 {
     struct held *found = NULL;
     FOR_EACH_IN_USE(thread)

@@ -1,4 +1,4 @@
-// Loaded by the Frida engine. When a program exits, Frida borrows the thread id by which it came in, to free memory.
+// Loaded by the Frida helper. When a program exits, Frida borrows the thread id by which it came in, to free memory.
 // That thread ended long before, and its id may be a stranger's by then.
 #include <errno.h>
 #include <linux/filter.h>

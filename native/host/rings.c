@@ -10,7 +10,7 @@
 enum {
     WORD = 8,
     RESERVED_PART = 8,
-    PACE_MS = 10,
+    THROTTLE_MS = 10,
     NS_IN_MS = 1000000,
     // In each PACE_MS.
     LOOKING_MS = 3,
@@ -23,7 +23,7 @@ struct ring {
     // Where a sample has the size of its stack, or zero.
     uint32_t stack_at;
     // Its room is given back only once in PACE_MS, which bounds what the kernel writes to it.
-    bool is_paced;
+    bool is_throttled;
 };
 
 // Before each record in the queue. host/system/perf/rings.ts reads it.
@@ -37,7 +37,7 @@ struct ring_reader {
     pthread_mutex_t lock;
     bool is_started;
     bool is_stopping;
-    uint64_t paced_at;
+    uint64_t throttled_at;
     uint8_t *queue;
     uint32_t queued;
     uint32_t capacity;
@@ -86,13 +86,13 @@ static void *append(struct ring_reader *reader, struct entry entry)
 // Stacks are large. They leave room for what matters more, and most for the records without which none can be read.
 static uint32_t room_for(const struct ring_reader *reader, const struct ring *ring)
 {
-    if (ring->is_paced)
+    if (ring->is_throttled)
         return reader->capacity / 4;
     return ring->stack_at ? reader->capacity - reader->capacity / RESERVED_PART : reader->capacity;
 }
 
-// What the queue has no room for stays in the ring, and the kernel counts what that has no room for. From a paced ring
-// it is dropped, since a stack that came late would be taken for that of a later switch.
+// What the queue has no room for stays in the ring, and the kernel counts what that has no room for. From a sampled
+// down ring it is dropped, since a stack that came late would be taken for that of a later switch.
 static void empty_ring(struct ring_reader *reader, struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -100,12 +100,12 @@ static void empty_ring(struct ring_reader *reader, struct ring *ring)
         const struct perf_event_header *header = word_at(ring, ring->position);
         struct entry entry = {ring->kind, filled_size(ring, header)};
         if (reader->queued + sizeof entry + entry.size > room_for(reader, ring)) {
-            ring->position = ring->is_paced ? head : ring->position;
+            ring->position = ring->is_throttled ? head : ring->position;
             return;
         }
         void *copy = append(reader, entry);
         copy_out(copy, ring, entry.size);
-        if (header->type == PERF_RECORD_SWITCH || (header->type == PERF_RECORD_SAMPLE && ring->is_paced))
+        if (header->type == PERF_RECORD_SWITCH || (header->type == PERF_RECORD_SAMPLE && ring->is_throttled))
             note_record(&reader->sleepers, copy);
         ring->position += header->size;
     }
@@ -114,12 +114,12 @@ static void empty_ring(struct ring_reader *reader, struct ring *ring)
 static void empty_rings(struct ring_reader *reader)
 {
     uint64_t now = monotonic_time() / NS_IN_MS;
-    bool is_due = now - reader->paced_at >= PACE_MS;
+    bool is_due = now - reader->throttled_at >= THROTTLE_MS;
     if (is_due)
-        reader->paced_at = now;
+        reader->throttled_at = now;
     for (struct ring *ring = reader->rings; ring < reader->rings + reader->count; ring++) {
         empty_ring(reader, ring);
-        if (is_due || !ring->is_paced)
+        if (is_due || !ring->is_throttled)
             __atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
     }
 }
@@ -145,11 +145,11 @@ static void *keep_emptying(void *argument)
     struct ring_reader *reader = argument;
     uint64_t looked_at = 0;
     while (!__atomic_load_n(&reader->is_stopping, __ATOMIC_RELAXED)) {
-        poll(reader->polled, reader->count, PACE_MS);
+        poll(reader->polled, reader->count, THROTTLE_MS);
         pthread_mutex_lock(&reader->lock);
         empty_rings(reader);
-        if (reader->stack_size > 0 && looked_at != reader->paced_at) {
-            looked_at = reader->paced_at;
+        if (reader->stack_size > 0 && looked_at != reader->throttled_at) {
+            looked_at = reader->throttled_at;
             look_at_sleepers(reader);
         }
         pthread_mutex_unlock(&reader->lock);
@@ -171,10 +171,11 @@ struct ring_reader *new_ring_reader(uint32_t most_rings, uint8_t *queue, uint32_
     return reader;
 }
 
-void add_ring(struct ring_reader *reader, int descriptor, void *page, uint32_t kind, uint32_t stack_at, bool is_paced)
+void add_ring(struct ring_reader *reader, int descriptor, void *page, uint32_t kind, uint32_t stack_at,
+              bool is_throttled)
 {
-    reader->polled[reader->count] = (struct pollfd){.fd = is_paced ? -1 : descriptor, .events = POLLIN};
-    reader->rings[reader->count++] = (struct ring){page, 0, kind, stack_at, is_paced};
+    reader->polled[reader->count] = (struct pollfd){.fd = is_throttled ? -1 : descriptor, .events = POLLIN};
+    reader->rings[reader->count++] = (struct ring){page, 0, kind, stack_at, is_throttled};
 }
 
 // Without the thread, rings are still emptied at each `swap_queue`.
@@ -183,7 +184,7 @@ void start_ring_reader(struct ring_reader *reader)
     reader->is_started = pthread_create(&reader->thread, NULL, keep_emptying, reader) == 0;
 }
 
-// `blocked` are the threads that are so already. The samples of a paced ring are taken for stacks at switches.
+// `blocked` are the threads that are so already. The samples of a sampled down ring are taken for stacks at switches.
 void watch_sleepers(struct ring_reader *reader, uint32_t kind, uint32_t stack_size, const uint32_t *blocked,
                     uint32_t count)
 {

@@ -1,7 +1,7 @@
 // What the guardian has a thread do inside the process, as patches go in and come out. All other threads are held.
 #include "../common/patches.h"
+#include "breakpoints.h"
 #include "guard.h"
-#include "tripwires.h"
 
 #include <linux/mman.h>
 
@@ -22,10 +22,9 @@ static bool read_own_code(const struct code_access *access, void *to, uint64_t f
 // A mapping is made writable as a whole, or the kernel would keep the pages that never were as mappings of their own.
 static long write_own_code(const struct code_access *access, uint64_t to, const void *from, uint64_t size)
 {
-    const struct part *part = access->context;
+    const struct patch_set *set = access->context;
     long error = 0;
-    for (const struct code_mapping *mapping = part->mappings; mapping < part->mappings + part->mapping_count;
-         mapping++) {
+    for (const struct code_mapping *mapping = set->mappings; mapping < set->mappings + set->mapping_count; mapping++) {
         uint64_t start = max(to, mapping->start);
         uint64_t end = min(to + size, mapping->start + mapping->size);
         if (error || start >= end)
@@ -38,18 +37,18 @@ static long write_own_code(const struct code_access *access, uint64_t to, const 
     return error;
 }
 
-static long change_own_code(const struct part *part, enum patching patching)
+static long change_own_code(const struct patch_set *set, enum patching patching)
 {
-    return change_patches(&(struct code_access){read_own_code, write_own_code, part}, part, patching);
+    return change_patches(&(struct code_access){read_own_code, write_own_code, set}, set, patching);
 }
 
 // On the agent's thread.
-long place_part(const struct part *part)
+long place_set(const struct patch_set *set)
 {
-    return change_own_code(part, PLACE_PATCHES);
+    return change_own_code(set, PLACE_PATCHES);
 }
 
-// Before the patches of the listed parts are placed.
+// Before the patches of the listed patch sets are placed.
 long begin_tracing(void)
 {
     // A forked child inherits this, and opens its gate itself if it is fit to join the run.
@@ -60,16 +59,16 @@ long begin_tracing(void)
         STORE(gate.writers, settings.writers);
         STORE(gate.was_opened, true);
     }
-    for (struct part *part = settings.parts; part; part = part->next)
-        if (!part->is_retired)
-            set_semaphores(part, true);
-    return lay_tripwires();
+    for (struct patch_set *set = settings.patch_sets; set; set = set->next)
+        if (!set->is_retired)
+            set_semaphores(set, true);
+    return lay_breakpoints();
 }
 
 // A withdrawn patch tells nothing: a library that was loaded again has the same bytes.
-static bool is_still_loaded(const struct part *part)
+static bool is_still_loaded(const struct patch_set *set)
 {
-    for (const struct patch *patch = part->patches; patch < part->patches + part->patch_count; patch++) {
+    for (const struct patch *patch = set->patches; patch < set->patches + set->patch_count; patch++) {
         uint8_t found[MAX_PATCH];
         if (!(patch->flags & PATCH_WITHDRAWN))
             return copy_by_kernel(found, patch->address, patch->length) &&
@@ -81,13 +80,13 @@ static bool is_still_loaded(const struct part *part)
 // Before all patches are undone.
 long end_tracing(void)
 {
-    for (struct part *part = settings.parts; part; part = part->next) {
+    for (struct patch_set *set = settings.patch_sets; set; set = set->next) {
         // Where the library has been unloaded, the memory is no longer a semaphore.
-        if (part->semaphores_raised && is_still_loaded(part))
-            set_semaphores(part, false);
-        part->semaphores_raised = false;
+        if (set->semaphores_raised && is_still_loaded(set))
+            set_semaphores(set, false);
+        set->semaphores_raised = false;
     }
-    return lift_tripwires();
+    return lift_breakpoints();
 }
 
 // For a process that has no host to ask, and is about to do what a traced one must not.
@@ -99,9 +98,9 @@ void leave_by_itself(void)
     STORE(gate.was_opened, true);
     STORE(gate.writers, NULL);
     long error = end_tracing();
-    for (struct part *part = settings.parts; part && !error; part = part->next) {
-        error = part->is_retired ? 0 : change_own_code(part, UNDO_PATCHES);
-        part->is_retired = !error;
+    for (struct patch_set *set = settings.patch_sets; set && !error; set = set->next) {
+        error = set->is_retired ? 0 : change_own_code(set, UNDO_PATCHES);
+        set->is_retired = !error;
     }
     const struct thread *thread = this_thread();
     bool is_deferring = thread && thread->stack.deferred_count > 0;

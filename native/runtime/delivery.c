@@ -3,10 +3,10 @@
 //
 // A thread in tracepin's code has none of those, so there a signal is deferred. The thread finishes its hit, is stepped
 // to a point at which the registers are the program's, and runs the handler from there.
+#include "breakpoints.h"
 #include "events.h"
 #include "guard.h"
 #include "points.h"
-#include "tripwires.h"
 
 enum {
     TRAP_SIZE = 1,
@@ -90,7 +90,7 @@ static bool take_trap(const struct thread *thread, const siginfo_t *info, struct
     if (info->si_code == SI_KERNEL) {
         uint64_t trap = registers->rip - TRAP_SIZE;
         bool leaves_hit_stack = thread && registers->rsp == (uint64_t)&thread->stack;
-        uint64_t next = leaves_hit_stack ? registers->rip : take_tripwire(trap) ? trap : trampoline_of_trap(trap);
+        uint64_t next = leaves_hit_stack ? registers->rip : take_breakpoint(trap) ? trap : trampoline_of_trap(trap);
         if (next) {
             registers->rip = next;
             return true;
@@ -167,23 +167,23 @@ static bool end_deferring(struct thread *thread, struct ucontext *context, sigse
 
 // A handler may keep the address that it is shown, and jump there later, as Go's does to preempt a goroutine. From
 // within a patch that would repeat a hit, or land in the middle of the jump.
-static bool can_resume_at(const struct part *part, enum point_kind kind)
+static bool can_resume_at(const struct patch_set *set, enum point_kind kind)
 {
     // A retired patch may lie under a newer one. A `syscall` lies in none, and a step past it might block.
-    return kind == POINT_FIRST || kind == POINT_EXIT ? !part->is_retired : kind == POINT_FOLLOWING_HOOKED;
+    return kind == POINT_FIRST || kind == POINT_EXIT ? !set->is_retired : kind == POINT_FOLLOWING_HOOKED;
 }
 
 static bool may_run_handler(struct thread *thread, struct sigcontext *registers)
 {
     registers->rip = short_jump_to(registers->rip) ?: registers->rip;
-    const struct part *part = part_holding(registers->rip);
-    // The door and the agent wait in the runtime, on stacks of their own, and never come to a point.
-    if (!part)
+    const struct patch_set *set = set_holding(registers->rip);
+    // The bootstrap thread and the agent wait in the runtime, on stacks of their own, and never come to a point.
+    if (!set)
         return !is_in_runtime(registers->rip) || ((thread_marks() & MARK_AGENT) && !is_in_hit(thread, registers->rsp));
-    const struct point *point = point_at(part, registers->rip);
+    const struct point *point = point_at(set, registers->rip);
     if (!point || kind_of(point) == POINT_CALLING)
         return false;
-    return can_resume_at(part, kind_of(point)) ||
+    return can_resume_at(set, kind_of(point)) ||
            (kind_of(point) != POINT_EXIT && thread && ++thread->points_passed > MOST_POINTS_PASSED);
 }
 
@@ -212,11 +212,11 @@ static void block_for_entry(struct ucontext *context)
 static void show_program_address(struct ucontext *context, siginfo_t *info, bool is_fault, bool is_final)
 {
     struct sigcontext *registers = &context->uc_mcontext;
-    const struct part *part = part_holding(registers->rip);
-    const struct point *point = part ? point_at(part, registers->rip) : NULL;
+    const struct patch_set *set = set_holding(registers->rip);
+    const struct point *point = set ? point_at(set, registers->rip) : NULL;
     if (!point)
         return;
-    uint64_t address = part->code_start + point->program;
+    uint64_t address = set->code_start + point->program;
     if (is_fault && (uint64_t)info->si_addr == registers->rip)
         info->si_addr = (void *)address;
     registers->rip = address;
@@ -226,7 +226,7 @@ static void show_program_address(struct ucontext *context, siginfo_t *info, bool
         kind = POINT_HOOKED;
     }
     // From the start of its patch, or from after it, the thread finds its own way.
-    if (is_final || kind == POINT_EXIT || (kind == POINT_FIRST && !part->is_retired) ||
+    if (is_final || kind == POINT_EXIT || (kind == POINT_FIRST && !set->is_retired) ||
         (kind == POINT_FOLLOWING_HOOKED && !may_need_guard(registers)))
         return;
     INCREMENT(diversions);

@@ -6,10 +6,10 @@
 
 #pragma GCC visibility push(hidden)
 
-// Runs a rover on the interrupted thread's registers.
-void record_event(rover_code rover, struct ucontext *context, struct event *event);
-// The part that has the run's watches and its rover, if any has.
-struct part *roving_part(void);
+// Runs a signal probe on the interrupted thread's registers.
+void record_event(signal_probe_code signal_probe, struct ucontext *context, struct event *event);
+// The part that has the run's watches and its signal probe, if any has.
+struct patch_set *set_with_signal_probe(void);
 void record_fatal_signal(int signal, const siginfo_t *info, struct ucontext *context);
 
 // These say whether the SIGTRAP was theirs.

@@ -125,7 +125,7 @@ void before_system_call(const struct system_call *call)
         restore_limits();
     } else if (number == __NR_unshare || number == __NR_setns) {
         // Only a process with one thread may change its user namespace.
-        if (door.tid && is_traced())
+        if (bootstrap.tid && is_traced())
             ask_host(REQUEST_NO_AGENT);
     } else if (shares_thread_block(flags)) {
         leave_before(REQUEST_RAW_CLONE);

@@ -127,7 +127,7 @@ long go_inert(void)
 // All but the runtime itself, once no thread is in the run's code. A runtime that `stays` is of no run any more.
 long unmap_everything(bool stays)
 {
-    settings.parts = NULL;
+    settings.patch_sets = NULL;
     unmap_threads();
     if (has_buffer())
         SYSTEM_CALL(__NR_munmap, settings.control, settings.buffer_size);

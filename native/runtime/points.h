@@ -12,9 +12,9 @@ static inline bool is_in_runtime(uint64_t pc)
 }
 
 // Null where `pc` is not in a trampoline.
-const struct part *part_holding(uint64_t pc);
-// Null where the part has no point just there.
-const struct point *point_at(const struct part *part, uint64_t pc);
+const struct patch_set *set_holding(uint64_t pc);
+// Null where the patch set has no point just there.
+const struct point *point_at(const struct patch_set *set, uint64_t pc);
 // Where the program is, when the processor is at `pc`.
 uint64_t program_address(uint64_t pc);
 

@@ -24,7 +24,7 @@ static const uint64_t GOLDEN_RATIO = 0x9e3779b97f4a7c15;
 
 extern struct gate gate;
 extern struct settings settings;
-extern struct door door;
+extern struct bootstrap bootstrap;
 extern struct denied_calls denied_calls;
 extern const char runtime_start[], runtime_end[], runtime_data[];
 
@@ -79,7 +79,7 @@ int32_t owning_process(void);
 void doubt_writer(void);
 long go_inert(void);
 void leave_by_itself(void);
-void set_semaphores(struct part *part, bool is_raised);
+void set_semaphores(struct patch_set *set, bool is_raised);
 void request_stop(uint32_t reason);
 struct writer *join_run(void);
 

@@ -10,9 +10,9 @@ SECTIONS
         . = ALIGN(4096);
         *(.bss)
         *(.bss.*)
-        /* The borrowed thread starts the door on this stack. */
+        /* The borrowed thread starts the bootstrap thread on this stack. */
         . = ALIGN(4096) + 128K;
-        borrowed_stack_top = .;
+        call_stack_top = .;
     }
     runtime_end = .;
     .unloadable : { *(.data .data.* .got .got.*) }

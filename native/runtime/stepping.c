@@ -12,7 +12,7 @@ enum {
 static struct stepper {
     uint32_t tid;
     uint64_t steps_left;
-    rover_code rover;
+    signal_probe_code signal_probe;
     struct counters *counters;
     uint64_t limit;
     // Of the last step: the program's address, and whether the processor has been anywhere else since.
@@ -44,7 +44,8 @@ static void drop_interrupted_steppers(uint32_t tid)
         SWAP_IF(candidate(tid, index)->tid, tid, 0);
 }
 
-void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counters *counters, uint64_t limit)
+void begin_stepping(signal_probe_code signal_probe, uint64_t count, uint64_t pc, struct counters *counters,
+                    uint64_t limit)
 {
     uint32_t tid = kernel_tid();
     drop_interrupted_steppers(tid);
@@ -52,7 +53,7 @@ void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counte
         struct stepper *stepper = candidate(tid, index);
         if (!SWAP_IF(stepper->tid, 0, tid | WRITER_BUSY))
             continue;
-        *stepper = (struct stepper){tid | WRITER_BUSY, count, rover, counters, limit, pc, false};
+        *stepper = (struct stepper){tid | WRITER_BUSY, count, signal_probe, counters, limit, pc, false};
         STORE(stepper->tid, tid);
         STORE(has_stepped, true);
         __asm__ volatile("lea -128(%%rsp), %%rsp; pushfq; orl %0, (%%rsp); popfq; lea 128(%%rsp), %%rsp"
@@ -68,11 +69,11 @@ void begin_stepping(rover_code rover, uint64_t count, uint64_t pc, struct counte
 // The program's instruction that is about to run. Zero within tracepin's own code.
 static uint64_t instruction_at(uint64_t pc)
 {
-    const struct part *part = part_holding(pc);
-    if (!part)
+    const struct patch_set *set = set_holding(pc);
+    if (!set)
         return is_in_runtime(pc) ? 0 : short_jump_to(pc) ?: pc;
-    const struct point *point = point_at(part, pc);
-    return point && kind_of(point) != POINT_CALLING ? part->code_start + point->program : 0;
+    const struct point *point = point_at(set, pc);
+    return point && kind_of(point) != POINT_CALLING ? set->code_start + point->program : 0;
 }
 
 // A child would inherit the flag, and the program would keep what it pushed.
@@ -89,7 +90,7 @@ static bool step(struct stepper *stepper, struct ucontext *context, uint64_t pc,
     bool is_unpatched = pc == context->uc_mcontext.rip;
     // A patched instruction is met in its place, and then again in the trampoline.
     if (pc != stepper->pc || (is_unpatched && stepper->is_still_there)) {
-        record_event(stepper->rover, context, &(struct event){.pc = pc});
+        record_event(stepper->signal_probe, context, &(struct event){.pc = pc});
         stepper->steps_left--;
     }
     stepper->pc = pc;

@@ -31,7 +31,8 @@ static bool has_changed(const struct watch *watch)
 }
 
 // `pc` is zero where it is not known who made the change.
-static void record_change(rover_code rover, struct watch *watch, struct ucontext *context, uint64_t pc, bool if_changed)
+static void record_change(signal_probe_code signal_probe, struct watch *watch, struct ucontext *context, uint64_t pc,
+                          bool if_changed)
 {
     for (int waited = 0; !SWAP_IF(watch->lock, 0, 1) && waited < PATIENCE; waited += LOCK_STEP)
         nap(LOCK_STEP);
@@ -42,7 +43,7 @@ static void record_change(rover_code rover, struct watch *watch, struct ucontext
             STORE(watch->value[word], event.new_value[word]);
         }
         INCREMENT(watch->changes);
-        record_event(rover, context, &event);
+        record_event(signal_probe, context, &event);
     }
     STORE(watch->lock, 0);
 }
@@ -50,9 +51,9 @@ static void record_change(rover_code rover, struct watch *watch, struct ucontext
 // After each system call. Where this holds, the trampoline raises SIGTRAP to have the change recorded.
 bool watches_have_changed(void)
 {
-    const struct part *part = LOAD(gate.is_watched) && guard_takes_traps() ? roving_part() : NULL;
-    for (uint64_t index = 0; part && !(thread_marks() & MARK_AGENT) && index < part->watch_count; index++)
-        if (has_changed(&part->watches[index]))
+    const struct patch_set *set = LOAD(gate.is_watched) && guard_takes_traps() ? set_with_signal_probe() : NULL;
+    for (uint64_t index = 0; set && !(thread_marks() & MARK_AGENT) && index < set->watch_count; index++)
+        if (has_changed(&set->watches[index]))
             return LOAD(gate.writers) != NULL;
     return false;
 }
@@ -81,21 +82,21 @@ static bool stays_unexplained(const struct watch *watch, int64_t patience)
     return false;
 }
 
-static void take_watches(const struct part *part, const siginfo_t *info, struct ucontext *context)
+static void take_watches(const struct patch_set *set, const siginfo_t *info, struct ucontext *context)
 {
     uint64_t pc = program_address(context->uc_mcontext.rip);
-    for (struct watch *watch = part->watches; watch < part->watches + part->watch_count; watch++) {
+    for (struct watch *watch = set->watches; watch < set->watches + set->watch_count; watch++) {
         uint64_t offset = (uint64_t)info->si_addr - watch->address;
         if (info->si_code == PERF_TRAP) {
             if (offset + WIDEST_STORE < watch->length + 2 * WIDEST_STORE)
-                record_change(part->rover, watch, context, pc, offset >= watch->length);
+                record_change(set->signal_probe, watch, context, pc, offset >= watch->length);
         } else if (info->si_code == TRAP_TRACE) {
             if (stays_unexplained(watch, STEP_PATIENCE))
-                record_change(part->rover, watch, context, pc, true);
+                record_change(set->signal_probe, watch, context, pc, true);
         } else if (was_argument(watch, &context->uc_mcontext)) {
-            record_change(part->rover, watch, context, pc, true);
+            record_change(set->signal_probe, watch, context, pc, true);
         } else if (stays_unexplained(watch, PATIENCE)) {
-            record_change(part->rover, watch, context, 0, true);
+            record_change(set->signal_probe, watch, context, 0, true);
         }
     }
 }
@@ -103,15 +104,15 @@ static void take_watches(const struct part *part, const siginfo_t *info, struct 
 bool take_watch(const siginfo_t *info, struct ucontext *context)
 {
     bool is_store = info->si_code == PERF_TRAP && info->si_perf_data == WATCH_SIGNATURE;
-    bool is_ours = is_store || (info->si_code == SI_KERNEL && part_holding(context->uc_mcontext.rip));
+    bool is_ours = is_store || (info->si_code == SI_KERNEL && set_holding(context->uc_mcontext.rip));
     // A step's signal swallows that of the store that it made.
     if (!is_ours && !(info->si_code == TRAP_TRACE && LOAD(gate.is_watched)))
         return false;
-    const struct part *part = roving_part();
+    const struct patch_set *set = set_with_signal_probe();
     uint64_t marks = thread_marks();
     change_marks(MARK_NEVER_FAULT, 0);
-    if (part)
-        take_watches(part, info, context);
+    if (set)
+        take_watches(set, info, context);
     change_marks(0, MARK_NEVER_FAULT & ~marks);
     return is_ours;
 }

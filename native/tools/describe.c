@@ -30,14 +30,14 @@ static void describe_shared_buffer(void)
 #define CURRENT counters
     STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided), FIELD(unsampled);
 #undef CURRENT
-#define CURRENT complaints
-    STRUCT(COMPLAINTS), FIELD(count), FIELD(probes);
+#define CURRENT overruns
+    STRUCT(OVERRUNS), FIELD(count), FIELD(probes);
 #undef CURRENT
 #define CURRENT countdown
     STRUCT(COUNTDOWN), FIELD(left), FIELD(is_stale);
 #undef CURRENT
-#define CURRENT pace
-    STRUCT(PACE), FIELD(counters), FIELD(complaints), FIELD(ticks_a_ms), FIELD(passing_ticks), FIELD(untimed_ticks);
+#define CURRENT throttle
+    STRUCT(THROTTLE), FIELD(counters), FIELD(overruns), FIELD(ticks_a_ms), FIELD(passing_ticks), FIELD(untimed_ticks);
     FIELD(stretch), FIELD(countdown), FIELD(tracepoint), FIELD(tracepoint_count);
 #undef CURRENT
 #define CURRENT block
@@ -62,14 +62,14 @@ static void describe_private_memory(void)
 #define CURRENT point
     STRUCT(POINT), FIELD(code), FIELD(program);
 #undef CURRENT
-#define CURRENT part
-    STRUCT(PART), FIELD(next), FIELD(is_retired), FIELD(patches), FIELD(patch_count), FIELD(mappings), FIELD(mapping_count);
+#define CURRENT patch_set
+    STRUCT(PATCH_SET), FIELD(next), FIELD(is_retired), FIELD(patches), FIELD(patch_count), FIELD(mappings), FIELD(mapping_count);
     FIELD(points), FIELD(point_count), FIELD(entrances), FIELD(entrance_count), FIELD(semaphores), FIELD(semaphore_count);
-    FIELD(code_start), FIELD(code_end), FIELD(rover), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
-    FIELD(tripwires), FIELD(tripwire_tables);
+    FIELD(code_start), FIELD(code_end), FIELD(signal_probe), FIELD(watches), FIELD(watch_count), FIELD(watches_fatal);
+    FIELD(breakpoints), FIELD(breakpoint_tables);
 #undef CURRENT
-#define CURRENT tripwires
-    STRUCT(TRIPWIRES), FIELD(mapping), FIELD(base), FIELD(offsets), FIELD(originals), FIELD(count), FIELD(tripped);
+#define CURRENT breakpoints
+    STRUCT(BREAKPOINTS), FIELD(mapping), FIELD(base), FIELD(offsets), FIELD(originals), FIELD(count), FIELD(tripped);
     FIELD(first_bit), FIELD(laid_bit), FIELD(dropped_bit), FIELD(is_as_in_file);
 #undef CURRENT
 #define CURRENT hit_stack
@@ -89,7 +89,7 @@ static void describe_private_memory(void)
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
     FIELD(has_thread_stacks), FIELD(has_go_threads), FIELD(run), FIELD(request), FIELD(first_writer);
     FIELD(has_lock_limit), FIELD(must_stay_dumpable);
-    FIELD(loader_state), FIELD(token), FIELD(parts), FIELD(modules), FIELD(module_count);
+    FIELD(loader_state), FIELD(token), FIELD(patch_sets), FIELD(modules), FIELD(module_count);
 #undef CURRENT
 #define CURRENT event
     STRUCT(EVENT), FIELD(cause), FIELD(pc), FIELD(signal), FIELD(has_address), FIELD(address), FIELD(old_value);
@@ -101,8 +101,8 @@ static void describe_private_memory(void)
 #define CURRENT open_call
     STRUCT(OPEN_CALL), FIELD(tag), FIELD(began), FIELD(length), FIELD(has_returned), FIELD(closer);
 #undef CURRENT
-#define CURRENT door
-    STRUCT(DOOR), FIELD(pthread_create), FIELD(pthread_detach), FIELD(errno_location), FIELD(state), FIELD(error);
+#define CURRENT bootstrap
+    STRUCT(BOOTSTRAP), FIELD(pthread_create), FIELD(pthread_detach), FIELD(errno_location), FIELD(state), FIELD(error);
     FIELD(lifeline), FIELD(holds_forks), FIELD(may_be_called);
     FIELD(register_atfork), FIELD(finalize), FIELD(tid);
 #undef CURRENT
@@ -136,9 +136,9 @@ static void describe_guardian(void)
     FIELD(fs), FIELD(gs);
 #undef CURRENT
 #define CURRENT runtime
-    STRUCT(RUNTIME_ADDRESSES), FIELD(runtime_start), FIELD(runtime_data), FIELD(runtime_end), FIELD(borrowed_stack_top);
+    STRUCT(RUNTIME_ADDRESSES), FIELD(runtime_start), FIELD(runtime_data), FIELD(runtime_end), FIELD(call_stack_top);
     FIELD(gate), FIELD(settings), FIELD(thread_slots), FIELD(first_thread_block), FIELD(agent_call), FIELD(begin_tracing);
-    FIELD(end_tracing), FIELD(place_part), FIELD(guard_remove), FIELD(adopt_thread), FIELD(release_thread);
+    FIELD(end_tracing), FIELD(place_set), FIELD(guard_remove), FIELD(adopt_thread), FIELD(release_thread);
     FIELD(open_channel), FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);
     FIELD(unmap_everything);
 #undef CURRENT
@@ -204,7 +204,7 @@ int main(void)
     VALUE(STOP_LIMIT), VALUE(STOP_FULL), VALUE(WRITER_COUNT), VALUE(WRITER_BUSY);
     VALUE(ON_FULL_DROP), VALUE(ON_FULL_WAIT), VALUE(ON_FULL_STOP);
     VALUE(GUARD_NONE), VALUE(GUARD_FAULTS), VALUE(GUARD_TRAPS), VALUE(PATCH_DEPENDS), VALUE(PATCH_WITHDRAWN);
-    VALUE(DOOR_SHUT), VALUE(DOOR_STARTING), VALUE(DOOR_WAITING), VALUE(DOOR_OPEN), VALUE(DOOR_FAILED);
+    VALUE(BOOTSTRAP_SHUT), VALUE(BOOTSTRAP_STARTING), VALUE(BOOTSTRAP_WAITING), VALUE(BOOTSTRAP_OPEN), VALUE(BOOTSTRAP_FAILED);
     VALUE(TEXT_TERMINATED), VALUE(TEXT_LITERAL);
     VALUE(REQUEST_LIBRARIES), VALUE(REQUEST_EXEC), VALUE(REQUEST_NO_AGENT), VALUE(REQUEST_SECCOMP);
     VALUE(REQUEST_UNIT), VALUE(REQUEST_RAW_CLONE), VALUE(REQUEST_MEMORY_LIMIT), VALUE(REQUEST_NO_ACCESS), VALUE(NO_CODE);
@@ -213,7 +213,7 @@ int main(void)
     VALUE(POINT_EXIT), VALUE(POINT_CALLING), VALUE(POINT_KIND_BITS), VALUE(THREAD_MEMORY_SIZE), VALUE(STACK_CACHE_BITS);
     VALUE(STACK_KEY_OFFSET), VALUE(STACK_KEY_SPREAD), VALUE(STACK_ALIGNMENT_BITS), VALUE(STACK_TOP_OFFSET);
     VALUE(STATUS_SHORT), VALUE(STATUS_FAILED), VALUE(PACKED_ALL), VALUE(CHUNK_FULL), VALUE(NEW_STACK), VALUE(NO_PLACES);
-    VALUE(KEPT_COMPLAINTS), VALUE(STRETCH_BITS);
+    VALUE(KEPT_OVERRUNS), VALUE(STRETCH_BITS);
     VALUE(CALL_SIZES), VALUE(SMALLEST_CALL_BITS), VALUE(CALL_SIZE_STEP_BITS), VALUE(CALL_TABLE_SIZE);
     VALUE(CALL_FRAME_BITS), VALUE(CALL_STACK_BITS), VALUE(CALL_STACK_SPREAD), VALUE(CALL_OPENER_BITS), VALUE(FIRST_OPENER);
     VALUE(WATCH_SIGNATURE), VALUE(FATAL_CAUSE);

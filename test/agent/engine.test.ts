@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { closeSync, constants, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Engine } from "../../host/agent/helper/engine.js";
-import { installedEngines } from "../../host/agent/helper/install.js";
+import { FridaHelper } from "../../host/agent/helper/frida-helper.js";
+import { installedHelpers } from "../../host/agent/helper/install.js";
 import { holdsFrida } from "../../host/process/refusals.js";
 import { scratchDirectory } from "../support/compile.js";
 import { startProgram } from "../support/process.js";
@@ -14,13 +14,13 @@ const ELF_ENTRY_FIELD = 24;
 const hook = readFileSync("/lib64/ld-linux-x86-64.so.2").readUInt32LE(ELF_ENTRY_FIELD);
 
 test("an engine is installed", () => {
-  expect(installedEngines()).not.toEqual([]);
+  expect(installedHelpers()).not.toEqual([]);
 });
 
-describe.each(installedEngines())("the engine over the $kind", (program) => {
+describe.each(installedHelpers())("the engine over the $kind", (program) => {
   test("attaches, loads a script, carries messages both ways, and leaves", async () => {
     const target = await startProgram("target/stepper.c");
-    const engine = new Engine(program);
+    const engine = new FridaHelper(program);
 
     expect(await engine.ready).toBe("17.26.2");
     await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow(/unable to find process/i);
@@ -35,7 +35,7 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     const target = await startProgram("target/stepper.c");
     const log = join(scratchDirectory(), "calls");
     const strace = ["strace", "--follow-forks", "--trace=ptrace,exit_group", "--output", log];
-    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+    const engine = new FridaHelper({ ...program, command: [...strace, ...program.command] });
     const calls = () => readFileSync(log, "utf8");
     const seizures = () => calls().match(/PTRACE_SEIZE/g)!.length;
 
@@ -53,7 +53,7 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     const target = await new Started(["sh", "-c", "echo ready; read line; exec cat"]).printed("ready");
     const log = join(scratchDirectory(), "calls");
     const strace = ["strace", "--follow-forks", "--trace=ptrace,seccomp", "--output", log];
-    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+    const engine = new FridaHelper({ ...program, command: [...strace, ...program.command] });
     await engine.request({ verb: "attach", pid: target.pid, hook });
     const engineId = parseInt(readFileSync(log, "utf8").match(/^.*seccomp\(.*$/m)![0]);
 
@@ -72,7 +72,7 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
     execFileSync("mkfifo", [lifeline]);
     const door = openSync(lifeline, constants.O_RDONLY | constants.O_NONBLOCK);
     const read = () => readSync(door, Buffer.alloc(2));
-    const engine = new Engine(program);
+    const engine = new FridaHelper(program);
     await engine.request({ verb: "hold", lifeline });
     await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow();
 
@@ -86,7 +86,7 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
 
   test("ends itself when a request is stuck", async () => {
     const target = await startProgram("target/stepper.c");
-    const engine = new Engine(program);
+    const engine = new FridaHelper(program);
     await engine.request({ verb: "attach", pid: target.pid, hook });
 
     await expect(engine.request({ verb: "load", source: "for (;;) Thread.sleep(1);" })).rejects.toThrow(/was stuck/);
@@ -95,7 +95,7 @@ describe.each(installedEngines())("the engine over the $kind", (program) => {
   test("connects to nothing but its own port, and starts no daemon", async () => {
     const log = join(scratchDirectory(), "calls");
     const strace = ["strace", "--follow-forks", "--trace=connect,execve,getsockname", "--output", log];
-    const engine = new Engine({ ...program, command: [...strace, ...program.command] });
+    const engine = new FridaHelper({ ...program, command: [...strace, ...program.command] });
 
     // Looking for a process is what makes Frida look for devices.
     await expect(engine.request({ verb: "attach", pid: 4194305, hook })).rejects.toThrow();

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { surveySites } from "../../host/compile/describe-sites.js";
+import { describeSites } from "../../host/compile/describe-sites.js";
 import { parseLocation } from "../../host/compile/language/tracepoint.js";
 import { Program } from "../../host/symbols/program.js";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
@@ -74,7 +74,7 @@ test("every instruction from the store of the descriptor to the commit is refuse
   const program = Program.ofFile(build());
   const { inside } = instructionsOf(build());
 
-  const sites = inside.flatMap((address) => [...surveySites(program, parseLocation(locationOf(address)))]);
+  const sites = inside.flatMap((address) => [...describeSites(program, parseLocation(locationOf(address)))]);
 
   expect(sites).toMatchObject(Array(31).fill({ method: null, reason: expect.stringContaining(CAUSE) }));
 });

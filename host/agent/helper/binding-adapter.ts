@@ -1,4 +1,4 @@
-// The Frida engine over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
+// The Frida helper over npm's binding. It runs as a process of its own; protocol.ts describes its messages.
 
 import { once } from "node:events";
 import { closeSync, constants, openSync, writeSync } from "node:fs";
@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 import type { Script, Session } from "frida";
 import { hostLibrary } from "../../system/host-library.js";
 import { libc } from "../../system/libc.js";
-import { type EngineEvent, type EngineRequest, FRIDA_VERSION, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
+import { type HelperEvent, type HelperRequest, FRIDA_VERSION, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
 
 // Left alone, Frida looks for phones: it connects to adb's port and usbmuxd's socket, and starts a daemon.
 const decoy = createServer((connection) => connection.destroy()).listen(0, "127.0.0.1");
@@ -27,11 +27,11 @@ let lifeline: number | undefined;
 let session: Session | undefined;
 let script: Script | undefined;
 
-function emit(event: EngineEvent): void {
+function emit(event: HelperEvent): void {
   process.stdout.write(`${JSON.stringify(event)}\n`);
 }
 
-async function obey(request: EngineRequest): Promise<void> {
+async function obey(request: HelperRequest): Promise<void> {
   switch (request.verb) {
     case "hold":
       lifeline = openSync(request.lifeline, constants.O_WRONLY | constants.O_NONBLOCK);
@@ -61,7 +61,7 @@ emit({ event: "ready", version: FRIDA_VERSION });
 for await (const line of createInterface({ input: process.stdin })) {
   alarm(REQUEST_TIMEOUT_SECONDS);
   try {
-    await obey(JSON.parse(line) as EngineRequest);
+    await obey(JSON.parse(line) as HelperRequest);
     emit({ event: "done" });
   } catch (error) {
     emit({ event: "failed", message: (error as Error).message });

@@ -22,7 +22,7 @@ import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
 import { errors } from "../errors.js";
 import { FRIDA_VERSION } from "./protocol.js";
 
-export interface EngineProgram {
+export interface HelperProgram {
   readonly kind: "binding" | "wheel";
   readonly command: readonly string[];
   /** Where it is installed. */
@@ -62,7 +62,7 @@ function isUsableBinding(directory: string): boolean {
 }
 
 /** The adapter's import finds the nearest `frida`, so no other can serve. */
-function bindingEngine(): EngineProgram[] {
+function bindingHelper(): HelperProgram[] {
   const directory = (createRequire(import.meta.url).resolve.paths("frida") ?? [])
     .map((modules) => join(modules, "frida"))
     .find((frida) => existsSync(frida));
@@ -71,7 +71,7 @@ function bindingEngine(): EngineProgram[] {
     : [];
 }
 
-export function wheelEngine(): EngineProgram[] {
+export function wheelHelper(): HelperProgram[] {
   const pythonIn = (home: string): string => pythonOf(join(home, ENVIRONMENT_NAME));
   const home = homes().find((home) => existsSync(pythonIn(home)) && isTrusted(home));
   // -I keeps the user's PYTHONPATH and working directory out of it.
@@ -79,8 +79,8 @@ export function wheelEngine(): EngineProgram[] {
 }
 
 /** The preferred one first. */
-export function installedEngines(): EngineProgram[] {
-  return [...bindingEngine(), ...wheelEngine()];
+export function installedHelpers(): HelperProgram[] {
+  return [...bindingHelper(), ...wheelHelper()];
 }
 
 function canBeMade(home: string): boolean {
@@ -94,12 +94,12 @@ function canBeMade(home: string): boolean {
 }
 
 /** It is built aside and renamed, so that a half-made one is never found. */
-export async function installWheel(): Promise<EngineProgram> {
+export async function installWheel(): Promise<HelperProgram> {
   // The system's own outlives a version manager's, and other users can run it.
   const python = which.sync("python3", { path: `/usr/bin:${process.env.PATH}`, nothrow: true });
-  if (!python) throw errors.engineMissing("there is no python3");
+  if (!python) throw errors.helperMissing("there is no python3");
   const home = homes().find(canBeMade);
-  if (!home) throw errors.engineMissing(`none of these can be written: ${homes().join(", ")}`);
+  if (!home) throw errors.helperMissing(`none of these can be written: ${homes().join(", ")}`);
   const environment = join(home, ENVIRONMENT_NAME);
   let draft: string | undefined;
   try {
@@ -107,16 +107,16 @@ export async function installWheel(): Promise<EngineProgram> {
     chmodSync(draft, READABLE_BY_ALL);
     await run(python, ["-I", "-m", "venv", draft]);
     await run(pythonOf(draft), ["-I", "-m", "pip", "install", ...PIP_FLAGS, `frida==${FRIDA_VERSION}`]);
-    if (wheelEngine().length === 0) {
+    if (wheelHelper().length === 0) {
       rmSync(environment, { recursive: true, force: true });
       renameSync(draft, environment);
     }
   } catch (error) {
     const { stderr, stdout, message } = error as Error & { stderr?: string; stdout?: string };
     const lines = (stderr || stdout || message).trim().split("\n");
-    throw errors.engineMissing(lines.find((line) => !line.startsWith("WARNING")) ?? lines[0]!);
+    throw errors.helperMissing(lines.find((line) => !line.startsWith("WARNING")) ?? lines[0]!);
   } finally {
     if (draft) rmSync(draft, { recursive: true, force: true });
   }
-  return wheelEngine()[0]!;
+  return wheelHelper()[0]!;
 }

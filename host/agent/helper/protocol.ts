@@ -1,27 +1,27 @@
-// The engine is a child process that speaks these messages, one JSON object a line. It is written twice:
+// The Frida helper is a child process that speaks these messages, one JSON object a line. It is written twice:
 // binding-adapter.ts over npm's binding, and wheel_adapter.py over the PyPI wheel.
 
 export const FRIDA_VERSION = "17.26.2";
 
-/** An engine that takes longer than this over a request is stuck, and may be holding a thread. It ends itself. */
+/** A Frida helper that takes longer than this over a request is stuck, and may be holding a thread. It ends itself. */
 export const REQUEST_TIMEOUT_SECONDS = 12;
 
 /**
- * Each is answered by `done` or `failed`, in order. At the end of its input the engine exits, and the agent then leaves.
+ * Each is answered by `done` or `failed`, in order. At the end of its input the Frida helper exits, and the agent then leaves.
  *
  * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory, and by then that id may be a
  * stranger's. After an attach that succeeds it gives up ptrace, since Frida tries the same when the program exits or
  * execs.
  */
-export type EngineRequest =
-  /** Opens the door's pipe and writes a byte. The engine closes the pipe once it can no longer borrow the door. */
+export type HelperRequest =
+  /** Opens the bootstrap thread's pipe and writes a byte. The Frida helper closes the pipe once it can no longer borrow the bootstrap thread. */
   | { readonly verb: "hold"; readonly lifeline: string }
   /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */
   | { readonly verb: "attach"; readonly pid: number; readonly hook: number }
   | { readonly verb: "load"; readonly source: string }
   | { readonly verb: "post"; readonly message: unknown };
 
-export type EngineEvent =
+export type HelperEvent =
   | { readonly event: "ready"; readonly version: string }
   | { readonly event: "done" }
   | { readonly event: "failed"; readonly message: string }

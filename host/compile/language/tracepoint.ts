@@ -44,7 +44,7 @@ export interface TracepointSpec {
   /** Narrows what the location resolved to, which may be nothing. */
   chooseSites?<S extends NamedSite>(sites: readonly S[], programName: string): readonly S[];
   /** --max-overhead must leave the tracepoint whole. */
-  readonly isUnpaced?: boolean;
+  readonly isUnthrottled?: boolean;
   /** How many sites `chooseSites` leaves out for --max-overhead. */
   readonly withdrawn?: number;
   /** Restates an error about this tracepoint in the terms of what it was made from. */

@@ -15,7 +15,7 @@ import { shapeOf } from "../expression/shape.js";
 import { VOID } from "../expression/types.js";
 import { both } from "../expression/words.js";
 import { type Expression, parseExpression } from "../language/tracepoint.js";
-import type { Opening } from "./entry-probe.js";
+import type { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { FieldList } from "./fields.js";
 
@@ -25,10 +25,10 @@ export interface Site {
   readonly defaults?: readonly string[] | undefined;
   readonly when?: Term | undefined;
   /** Of a return. Those that end the same calls have the same object. */
-  readonly opening?: Site | undefined;
+  readonly entryProbe?: Site | undefined;
   /** Given where readers will want to pair the start of a call with its end. */
   readonly callKey?: Term | undefined;
-  readonly isRoving?: boolean | undefined;
+  readonly hasVaryingPc?: boolean | undefined;
 }
 
 const parsed = (names: readonly string[]): Expression[] => names.map((name) => parseExpression(`$${name}`));
@@ -89,7 +89,7 @@ export class ProbeSite implements Site {
 
   constructor(
     { kind, scope }: Site,
-    readonly opened?: Opening,
+    readonly opened?: EntryProbe,
   ) {
     const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
     this.kind = kind;

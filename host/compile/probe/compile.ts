@@ -1,5 +1,5 @@
 import type { Collection, CollectionLimits, KeptScope } from "../../model/collection.js";
-import { type Field, type OpeningProgram, type ProbeProgram, rootsOf, termsOf } from "../../model/probe.js";
+import { type Field, type EntryProgram, type ProbeProgram, rootsOf, termsOf } from "../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { EVENT_PC, missing, type Term } from "../../model/term.js";
 import type { Scope } from "../../model/value.js";
@@ -9,7 +9,7 @@ import { certainFailure, expandedSize } from "../expression/words.js";
 import { attempt, locating, SourceError } from "../language/errors.js";
 import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
 import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type Site } from "./collect.js";
-import { Opening } from "./entry-probe.js";
+import { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { follow } from "./follow.js";
 import { Sharing } from "./sharing.js";
@@ -25,11 +25,11 @@ const OVERRUN_RESERVE = 4096;
 
 const KEPT_BYTES = { address: { op: "call", part: "kept" }, length: { op: "call", part: "keptLength" } } as const;
 
-export interface CompiledProbe {
+export interface CompiledClauses {
   readonly program: ProbeProgram;
   readonly collection: Collection;
   /** Of a return. */
-  readonly opening?: OpeningProgram | undefined;
+  readonly entryProbe?: EntryProgram | undefined;
 }
 
 /** The mistakes in one clause. One at some sites is survived there. One at all of them is the user's. */
@@ -78,8 +78,11 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 }
 
 /** Adds the fields that readers need besides those of the values, and says where they are. */
-function bearingsOf({ list, opened }: ProbeSite, { callKey, isRoving }: Site): Pick<Collection, "metadata" | "entry"> {
-  if (isRoving) return { metadata: { pc: list.metadataField(EVENT_PC) } };
+function bearingsOf(
+  { list, opened }: ProbeSite,
+  { callKey, hasVaryingPc }: Site,
+): Pick<Collection, "metadata" | "entry"> {
+  if (hasVaryingPc) return { metadata: { pc: list.metadataField(EVENT_PC) } };
   const metadata = { call: callKey && list.metadataField(callKey), duration: opened && list.metadataField(DURATION) };
   const kept = opened?.program.kept ?? [];
   if (kept.length === 0) return callKey || opened ? { metadata } : {};
@@ -102,10 +105,10 @@ interface Bound {
 }
 
 class Compiler {
-  readonly #openings = new Map<Site, Opening>();
+  readonly #entryProbes = new Map<Site, EntryProbe>();
   readonly #sharing = new Sharing();
   /** For sites that collect their parameters and nothing else. */
-  readonly #byParameters = new Map<Scope["parameters"], CompiledProbe>();
+  readonly #byParameters = new Map<Scope["parameters"], CompiledClauses>();
   readonly #inCondition: Mistakes | undefined;
   readonly #inActions: readonly (readonly [Action, Mistakes])[];
 
@@ -118,10 +121,10 @@ class Compiler {
   }
 
   /** What a call's start keeps is known only when all its returns are bound, so a return is left unfinished. */
-  begin(site: Site): CompiledProbe | Bound {
+  begin(site: Site): CompiledClauses | Bound {
     const { spec } = this;
-    if (site.opening) return this.#bind(site);
-    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callKey ?? site.isRoving;
+    if (site.entryProbe) return this.#bind(site);
+    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callKey ?? site.hasVaryingPc;
     if (isParticular || !defaultsToArguments(site)) return this.finish(this.#bind(site));
     const scope = this.#shared(keptOf(site.scope));
     let alike = this.#byParameters.get(scope.parameters);
@@ -131,10 +134,10 @@ class Compiler {
   }
 
   #bind(site: Site): Bound {
-    const { opening } = site;
-    if (opening && !this.#openings.has(opening))
-      this.#openings.set(opening, new Opening(new ProbeSite(opening), this.limits));
-    const probeSite = new ProbeSite(site, opening && this.#openings.get(opening));
+    const { entryProbe } = site;
+    if (entryProbe && !this.#entryProbes.has(entryProbe))
+      this.#entryProbes.set(entryProbe, new EntryProbe(new ProbeSite(entryProbe), this.limits));
+    const probeSite = new ProbeSite(site, entryProbe && this.#entryProbes.get(entryProbe));
     const decide = (): Term => decidableCondition(this.spec.condition!, probeSite.scope);
     const condition = this.#inCondition?.survive(probeSite, decide, missing);
     for (const [action, mistakes] of this.#inActions) {
@@ -148,7 +151,7 @@ class Compiler {
     return { site, probeSite, condition };
   }
 
-  finish({ site, probeSite, condition }: Bound, kept?: KeptScope): CompiledProbe {
+  finish({ site, probeSite, condition }: Bound, kept?: KeptScope): CompiledClauses {
     const { spec, limits } = this;
     followAll(probeSite, limits);
     // Whoever compiled these knows them by their indexes.
@@ -164,7 +167,7 @@ class Compiler {
     opened?.keepWordsFor(rootsOf(program));
     const [collected, scope] = [this.#sharing.of(probeSite.collected), kept ?? this.#shared(probeSite.keptScope())];
     const collection = { collected, fields: program.fields, scope, limits, ...bearings };
-    return { program, collection, opening: opened?.program };
+    return { program, collection, entryProbe: opened?.program };
   }
 
   #shared(scope: KeptScope): KeptScope {
@@ -191,7 +194,7 @@ export function compileTracepoint(
   spec: TracepointSpec,
   sites: Iterable<Site>,
   limits: CollectionLimits,
-): CompiledProbe[] {
+): CompiledClauses[] {
   const compiler = new Compiler(spec, limits);
   const begun = Array.from(sites, (site) => compiler.begin(site));
   compiler.throwMistakes();

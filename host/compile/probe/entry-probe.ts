@@ -1,7 +1,7 @@
 // What the start of a call keeps for the probes at its end.
 
 import type { CollectionLimits } from "../../model/collection.js";
-import type { OpeningProgram } from "../../model/probe.js";
+import type { EntryProgram } from "../../model/probe.js";
 import { subterms, type Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import type { ProbeSite } from "./collect.js";
@@ -11,11 +11,11 @@ import { follow } from "./follow.js";
 /** For each value of `$entry()` with what it points to. */
 const MOST_BYTES_A_VALUE = 16 * 1024;
 
-export class Opening {
+export class EntryProbe {
   readonly #words = new FieldList();
   readonly #kept = new FieldList();
   /** It grows as more is asked for. */
-  readonly program: OpeningProgram = { words: this.#words.fields, kept: this.#kept.fields };
+  readonly program: EntryProgram = { words: this.#words.fields, kept: this.#kept.fields };
 
   constructor(
     readonly site: ProbeSite,

@@ -7,7 +7,7 @@ import type { Site } from "../../symbols/site.js";
 import { computed } from "../expression/places.js";
 import { INT, VOID_POINTER } from "../expression/types.js";
 import { provided } from "../expression/words.js";
-import { globalScope, rovingSite } from "./signalled.js";
+import { globalScope, signalledSite } from "./signalled.js";
 
 const SIGNAL: EnumType = {
   kind: "enum",
@@ -26,5 +26,5 @@ export function fatalSignalSite(program: Program): Site {
     ["signal", computed(SIGNAL, ofEvent("signal"))],
     ["fault_address", computed(VOID_POINTER, address)],
   ]);
-  return { ...rovingSite(module, "signal", scope), defaults: ["$signal", "$fault_address", "$regs", "$stack"] };
+  return { ...signalledSite(module, "signal", scope), defaults: ["$signal", "$fault_address", "$regs", "$stack"] };
 }

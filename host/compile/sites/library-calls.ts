@@ -52,13 +52,13 @@ class CallSites {
 
   /** After a call that leads to the entry, which may be the entry itself. Branches may lead there too. */
   returnAfter(call: Instruction): Site {
-    const opening = this.entry();
+    const entryProbe = this.entry();
     const address = endOf(call);
     const hasReturned = binary("equal", load(plus(register("rsp"), -WORD)), this.module.addressTerm(address));
     // The child of vfork passes here first, in its parent's memory.
     const when = this.call.name === "vfork" ? both(hasReturned, isNonZero(lowHalf(register("rax")))) : hasReturned;
     return {
-      ...this.#return(address, opening, () => this.#callee().result),
+      ...this.#return(address, entryProbe, () => this.#callee().result),
       callKey: KEY_IN_CALLER,
       when,
       isShared: true,
@@ -69,16 +69,21 @@ class CallSites {
   returnOfJump(jump: Instruction, tailCalls: TailCalls): Site {
     const { module, call } = this;
     const when = jump === call.instruction ? this.entry().when : conditionOf(codeOf(module), jump);
-    const relays = tailCalls.follow(module, { address: jump.address, to: { slot: call.slot }, isShared: false });
+    const tailCallHooks = tailCalls.follow(module, { address: jump.address, to: { slot: call.slot }, isShared: false });
     const result = (): Value => {
       const { type, place } = this.#callee().result;
       const hasReturned: Term = { op: "call", part: "hasReturned" };
       return {
         type,
-        place: relays ? placeProvided(hasReturned, place, type.size, WHY.tailCall) : nowhere(WHY.tailCall),
+        place: tailCallHooks ? placeProvided(hasReturned, place, type.size, WHY.tailCall) : nowhere(WHY.tailCall),
       };
     };
-    return { ...this.#return(jump.address, this.#entryAt(jump, when), result), callKey: KEY_IN_CALLEE, when, relays };
+    return {
+      ...this.#return(jump.address, this.#entryAt(jump, when), result),
+      callKey: KEY_IN_CALLEE,
+      when,
+      tailCallHooks,
+    };
   }
 
   #entryAt(instruction: Instruction, when: Term | undefined): Site {
@@ -94,9 +99,9 @@ class CallSites {
     return { ...this.#site(instruction.address), kind: "plt", defaults: ["$args"], scope, when, callKey };
   }
 
-  #return(address: number, opening: Site, result: () => Value): Site {
+  #return(address: number, entryProbe: Site, result: () => Value): Site {
     const scope = (): Scope => {
-      const { parameters, given } = opening.scope();
+      const { parameters, given } = entryProbe.scope();
       const kept = [...given!].map(([name, value]) => [name, keptFromEntry(value)] as const);
       return this.#scope(address, {
         parameters: parameters.map(({ name, ...value }) => ({ name, ...keptFromEntry(value) })),
@@ -104,7 +109,7 @@ class CallSites {
       });
     };
     const defaults = this.#callee().result.type.kind === "void" ? ["$duration"] : ["$retval", "$duration"];
-    return { ...this.#site(address), kind: "return", defaults, scope, opening };
+    return { ...this.#site(address), kind: "return", defaults, scope, entryProbe };
   }
 
   #site(address: number): Pick<Site, "module" | "address" | "position" | "functionEntry"> {

@@ -26,8 +26,8 @@ const FRAME_AT_EXIT = plus(register("rsp"), WORD);
 export class NoReturn extends TracepinError {}
 
 /** The parts of the scope that all of a function's exits share. */
-function scopeAtExits(opening: Site): Omit<Scope, "pc"> {
-  const entry = opening.scope();
+function scopeAtExits(entryProbe: Site): Omit<Scope, "pc"> {
+  const entry = entryProbe.scope();
   return {
     language: entry.language,
     atCall: false,
@@ -53,29 +53,31 @@ function positionAt({ module, position }: Site, { address, isShared }: Exit): So
   return found?.line === undefined ? position : { ...found, function: position.function };
 }
 
-export function returnsOf(opening: Site, tailCalls: TailCalls): Site[] {
-  const { module } = opening;
-  const entry = opening.functionEntry() ?? opening.address;
-  const shared = scopeAtExits(opening);
-  const result = opening.result?.() ?? RAX;
+export function returnsOf(entryProbe: Site, tailCalls: TailCalls): Site[] {
+  const { module } = entryProbe;
+  const entry = entryProbe.functionEntry() ?? entryProbe.address;
+  const shared = scopeAtExits(entryProbe);
+  const result = entryProbe.result?.() ?? RAX;
   const isWord = ["integer", "enum", "pointer"].includes(result.type.kind) && result.type.size <= WORD;
   const results = { retval: result, retword: isWord ? converted(result, LONG) : RAX };
   return (exitsOf(module, Number(entry)) ?? []).map((exit) => {
-    const relays = tailCalls.follow(module, exit);
-    const given = new Map(Object.entries(results).map(([name, value]) => [name, resultAt(exit, !!relays, value)]));
+    const tailCallHooks = tailCalls.follow(module, exit);
+    const given = new Map(
+      Object.entries(results).map(([name, value]) => [name, resultAt(exit, !!tailCallHooks, value)]),
+    );
     return {
       module,
       address: fileAddress(exit.address),
       kind: "return",
-      position: positionAt(opening, exit),
+      position: positionAt(entryProbe, exit),
       scope: () => ({ ...shared, pc: module.addressTerm(exit.address), given }),
       functionEntry: () => entry,
       defaults: result.type.kind === "void" ? ["$duration"] : ["$retval", "$duration"],
       when: exit.when,
-      opening,
-      callKey: opening.callKey ?? FRAME_AT_EXIT,
+      entryProbe,
+      callKey: entryProbe.callKey ?? FRAME_AT_EXIT,
       isShared: exit.isShared,
-      relays: relays && [{ module, address: entry, role: "arrive" }, ...relays],
+      tailCallHooks: tailCallHooks && [{ module, address: entry, role: "arrive" }, ...tailCallHooks],
     };
   });
 }
@@ -90,7 +92,7 @@ export function resolveReturns(
   const { name } = location;
   const starts = program.resolve(location, among);
   const calls = starts.filter(({ kind }) => kind === "call");
-  const sites = calls.flatMap((opening) => returnsOf(opening, tailCalls));
+  const sites = calls.flatMap((entryProbe) => returnsOf(entryProbe, tailCalls));
   if (calls.length === 0) {
     throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
       "trace the line of its `return` statement, or a line after its call",

@@ -29,7 +29,15 @@ export function globalScope({ image }: Program, module: ObjectFile, given: reado
   };
 }
 
-export function rovingSite(module: ObjectFile, kind: Site["kind"], scope: Scope): Site {
+export function signalledSite(module: ObjectFile, kind: Site["kind"], scope: Scope): Site {
   const address = fileAddress(0);
-  return { module, address, kind, isRoving: true, position: {}, scope: () => scope, functionEntry: () => undefined };
+  return {
+    module,
+    address,
+    kind,
+    hasVaryingPc: true,
+    position: {},
+    scope: () => scope,
+    functionEntry: () => undefined,
+  };
 }

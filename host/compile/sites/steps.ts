@@ -6,7 +6,7 @@ import { addressSite } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
 import { endOf, indexOfInstruction, leaves } from "../../x86/index.js";
 import { codeOf } from "./module-code.js";
-import { globalScope, rovingSite } from "./signalled.js";
+import { globalScope, signalledSite } from "./signalled.js";
 
 const MOST_INSTRUCTIONS = 400;
 
@@ -33,6 +33,6 @@ export function stepSites(program: Program, hit: Site, steps: number): Site[] {
   const addresses = steps === 0 ? [] : reachable(hit, steps);
   return [
     ...addresses.map((address): Site => ({ ...addressSite(program.image, module, address), kind: "step" })),
-    rovingSite(module, "step", globalScope(program, module)),
+    signalledSite(module, "step", globalScope(program, module)),
   ];
 }

@@ -58,7 +58,7 @@ function exitSites(program: Program, modules: readonly ObjectFile[], entry: Site
   return returnsOf(entry, new TailCalls(program.image, modules)).map((site) => {
     if (!clearing.some(({ address }) => address === Number(site.address))) return site;
     const given = new Map(["retval", "retword"].map((name) => [name, NUMBERED_ARGUMENTS[0]!]));
-    return { ...site, relays: undefined, scope: () => ({ ...site.scope(), given }) };
+    return { ...site, tailCallHooks: undefined, scope: () => ({ ...site.scope(), given }) };
   });
 }
 

@@ -109,14 +109,14 @@ class CallSites {
     const { next, numbers, approaches } = this.instruction;
     const returning = calls.filter((call) => !ENDING_CALLS.includes(nameOf(call) ?? ""));
     if (!next || returning.length === 0) return [];
-    const opening =
+    const entryProbe =
       returning.length === 1 ? this.entry(returning[0]!) : { ...this.entry(UNLISTED), when: this.approach.when };
     return returning.map((call) => {
       const isOnlyCall = numbers?.length === 1 && call !== UNLISTED;
       const forks = FORKING_CALLS.includes(nameOf(call) ?? "");
       return {
         ...this.#site(next.address, "return", call, this.#numberAtEntry, PARAMETERS),
-        opening,
+        entryProbe,
         when: allOf(!isOnlyCall && isCall(call, this.#numberAtEntry), forks && isNonZero(register("rax"))),
         isShared: next.isShared || !isOnlyCall || approaches.length > 1,
       };

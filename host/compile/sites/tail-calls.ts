@@ -6,7 +6,7 @@ import { cached } from "../../model/memo.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Image } from "../../symbols/process/image.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
-import type { RelaySite } from "../../symbols/site.js";
+import type { TailCallSite } from "../../symbols/site.js";
 import { endOf, indexOfInstruction, jumpTarget } from "../../x86/index.js";
 import { type Exit, exitsOf } from "./exits.js";
 import { codeOf } from "./module-code.js";
@@ -28,7 +28,7 @@ export function slotOfStub(module: ObjectFile, stub: number): number | undefined
 
 export class TailCalls {
   /** By the callee's module and address. */
-  readonly #relays = new Map<string, RelaySite[]>();
+  readonly #tailCallHooks = new Map<string, TailCallSite[]>();
 
   /** Only the functions of `modules` can be patched. */
   constructor(
@@ -37,19 +37,19 @@ export class TailCalls {
   ) {}
 
   /** Those of its callee. Undefined where the exit is not a jump that can be followed. */
-  follow(module: ObjectFile, exit: Exit): readonly RelaySite[] | undefined {
+  follow(module: ObjectFile, exit: Exit): readonly TailCallSite[] | undefined {
     const callee = this.#calleeOf(module, exit);
-    return callee && this.#relaysOf(callee);
+    return callee && this.#tailCallHooksOf(callee);
   }
 
-  #relaysOf({ module, entry }: Callee): RelaySite[] {
-    const atExit = (exit: Exit): RelaySite => {
+  #tailCallHooksOf({ module, entry }: Callee): TailCallSite[] {
+    const atExit = (exit: Exit): TailCallSite => {
       const next = this.#calleeOf(module, exit);
       const role = next ? "pass" : exit.to === "caller" ? "return" : "leave";
-      const onward = next && ((): RelaySite[] => this.#relaysOf(next));
+      const onward = next && ((): TailCallSite[] => this.#tailCallHooksOf(next));
       return { module, address: fileAddress(exit.address), role, when: exit.when, onward };
     };
-    return cached(this.#relays, `${module.key} ${entry}`, () => [
+    return cached(this.#tailCallHooks, `${module.key} ${entry}`, () => [
       { module, address: fileAddress(entry), role: "arrive" },
       ...(exitsOf(module, entry) ?? []).map(atExit),
     ]);

@@ -15,7 +15,7 @@ import { misuse } from "../expression/errors.js";
 import { computed } from "../expression/places.js";
 import { arrayOf, INT, LONG, SHORT, UNSIGNED_CHAR } from "../expression/types.js";
 import { parseExpression } from "../language/tracepoint.js";
-import { globalScope, rovingSite } from "./signalled.js";
+import { globalScope, signalledSite } from "./signalled.js";
 
 type Target = Extract<EventLocation, { kind: "watch" }>["target"];
 
@@ -89,7 +89,7 @@ export function watchSite(program: Program, target: Target): Site {
     ["old", valueIn("old_value", type)],
     ["new", valueIn("new_value", type)],
   ]);
-  const site = rovingSite(module, "watch", scope);
+  const site = signalledSite(module, "watch", scope);
   return {
     ...site,
     address: toFile(address, program.image.biasOf(module)),

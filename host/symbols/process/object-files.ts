@@ -9,7 +9,7 @@ import { readLink } from "../../system/proc.js";
 import type { DebugSearch } from "../elf/debug-files.js";
 import { ElfFile, HEADER, tryOpen } from "../elf/elf-file.js";
 import { cannotInspect, noProgram } from "../errors.js";
-import { ObjectFile, type Opening } from "../object-file.js";
+import { ObjectFile, type OpenOptions } from "../object-file.js";
 import type { LiveMemory } from "./live-memory.js";
 
 export interface MappedModule {
@@ -31,7 +31,7 @@ export class ObjectFiles {
 
   constructor(
     private readonly debugDirectories: readonly string[] = [],
-    private readonly whileInflating?: Opening["whileInflating"],
+    private readonly whileInflating?: OpenOptions["whileInflating"],
   ) {}
 
   /** The program first. */
@@ -69,7 +69,7 @@ export class ObjectFiles {
   get(
     identity: string,
     root: string | undefined,
-    open: () => (Omit<Opening, "search"> & { file: ElfFile }) | undefined,
+    open: () => (Omit<OpenOptions, "search"> & { file: ElfFile }) | undefined,
   ): ObjectFile | undefined {
     if (this.#open.get(identity)?.module.isOverwritten) this.#forget(identity);
     let known = this.#open.get(identity);

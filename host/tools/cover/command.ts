@@ -2,7 +2,7 @@ import { type RunFlags, runSession } from "../../command/running.js";
 import { say, warn } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
 import type { TraceInfo } from "../../trace/info.js";
-import type { Wiring } from "../../tracer/install/breakpoints.js";
+import type { BreakpointHooks } from "../../tracer/install/breakpoints.js";
 import type { Session } from "../../tracer/session.js";
 import { Choice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
@@ -42,7 +42,7 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
   // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
   const writeIf = async (wanted: typeof kind): Promise<void> =>
     kind === wanted ? writeResult(coverage, output) : undefined;
-  const wiring: Wiring = {
+  const breakpointHooks: BreakpointHooks = {
     bytes: coverage.bytes,
     take: (tripped) => coverage.take(tripped),
     finish: () => writeIf("file"),
@@ -60,7 +60,7 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     output: undefined,
     ownsStdout: output === "-",
     options: {
-      wiring,
+      breakpointHooks,
       chooseBreakpoints: (...given) => coverage.plan(...given),
       pending: true,
       bufferSize: BUFFER_SIZE,

@@ -1,4 +1,4 @@
-// The coverage of one run: it gives tripwires to each module as that is met, and tallies them at the end.
+// The coverage of one run: it gives one-shot breakpoints to each module as that is met, and tallies them at the end.
 
 import { crc32 } from "node:zlib";
 import type { Patching } from "../../compile/guard-level.js";
@@ -16,7 +16,7 @@ import { errors } from "./errors.js";
 import { readSourceCode } from "./source-code.js";
 import { Tally } from "./tally.js";
 
-const MOST_TRIPWIRES = 2 ** 24;
+const MOST_BREAKPOINTS = 2 ** 24;
 
 /** A library may be built again at one path, and not every linker gives it an id. */
 function versionOf(module: ObjectFile): string {
@@ -24,7 +24,7 @@ function versionOf(module: ObjectFile): string {
 }
 
 export class Coverage {
-  readonly bytes = bytesFor(MOST_TRIPWIRES);
+  readonly bytes = bytesFor(MOST_BREAKPOINTS);
   /** These two are complete when the run is over. */
   tally = new Tally();
   readonly warnings: string[] = [];
@@ -49,16 +49,16 @@ export class Coverage {
 
   plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
     const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
-    const tripwires = chosen.flatMap((module) => {
+    const breakpoints = chosen.flatMap((module) => {
       const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
       if (!covered) return [];
       if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
       this.#names.add(module.name);
       const patches = plan.modules.find((planned) => planned.module === module.key)?.patches ?? [];
-      return [covered.tripwiresFor(module, patches.flatMap(spansOf))];
+      return [covered.breakpointsFor(module, patches.flatMap(spansOf))];
     });
-    if (tripwires.length === 0 && !isLate && !this.mayStartEmpty) throw this.whyEmpty("start");
-    return tripwires;
+    if (breakpoints.length === 0 && !isLate && !this.mayStartEmpty) throw this.whyEmpty("start");
+    return breakpoints;
   }
 
   tallyOf(tripped: Uint8Array): Tally {
@@ -89,7 +89,7 @@ export class Coverage {
     this.#hasSeenLines = true;
     const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
     const covered = new CoveredModule(module, source, this.#usedBits);
-    if (covered.endBit > MOST_TRIPWIRES) throw errors.tooMany(module.name, MOST_TRIPWIRES);
+    if (covered.endBit > MOST_BREAKPOINTS) throw errors.tooMany(module.name, MOST_BREAKPOINTS);
     this.#usedBits = covered.endBit;
     if (covered.omission) this.warnings.push(covered.omission);
     return covered.size > 0 ? covered : undefined;

@@ -1,4 +1,4 @@
-// One file of machine code, with a tripwire at each of its lines and functions. It outlives the modules that are loaded
+// One file of machine code, with a one-shot breakpoint at each of its lines and functions. It outlives the modules that are loaded
 // from that file, which all share its bits.
 
 import { crc32 } from "node:zlib";
@@ -31,7 +31,7 @@ export class CoveredModule {
   readonly #texts: OneShotBreakpoints["texts"];
   /** 1 for each that no other patch was in the way of. Of the others nothing is known. */
   readonly #hadRoom: Uint8Array;
-  /** A warning, if restartable sequences keep tripwires out of some of its code. */
+  /** A warning, if restartable sequences keep one-shot breakpoints out of some of its code. */
   readonly omission: string | undefined;
 
   constructor(
@@ -74,7 +74,7 @@ export class CoveredModule {
   }
 
   /** For one load of the file, in which other patches have `taken` some of the code. */
-  tripwiresFor(module: ObjectFile, taken: readonly Span[]): OneShotBreakpoints {
+  breakpointsFor(module: ObjectFile, taken: readonly Span[]): OneShotBreakpoints {
     const originals = this.#originals.slice();
     for (const { start, end } of taken) originals.fill(TRAP_BYTE, this.#firstFrom(start), this.#firstFrom(end));
     originals.forEach((byte, index) => (this.#hadRoom[index]! |= Number(byte !== TRAP_BYTE)));
@@ -103,7 +103,7 @@ export class CoveredModule {
     }
   }
 
-  /** Undefined where there was no tripwire to tell. */
+  /** Undefined where there was no one-shot breakpoint to tell. */
   #hasRun(spans: readonly Span[], tripped: Uint8Array): boolean | undefined {
     let isKnown = false;
     for (const { start, end } of spans) {

@@ -18,22 +18,22 @@ const recallBlocks = hostLibrary.func("void recall_blocks(void *pool)");
 const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *pool)");
 
 /** The ids by which a process that the run was given knows itself, and by which it is recorded. */
-export type RootIds = readonly [inner: number, outer: number];
+export type TargetIds = readonly [inner: number, outer: number];
 
 export class BlockPool {
   readonly #buffer: SharedBuffer;
   readonly #pool: Buffer;
   readonly #cursors: Buffer;
-  readonly #roots: Uint32Array;
+  readonly #targets: Uint32Array;
   /** Of each block from now on. */
   #units = 1;
 
-  constructor(buffer: SharedBuffer, roots: readonly RootIds[]) {
+  constructor(buffer: SharedBuffer, targets: readonly TargetIds[]) {
     const { writers, writerCount, ring, ringLength, blocks, blockSize, blockCount } = buffer.layout;
     const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, blocks };
     const layout = packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
     this.#buffer = buffer;
-    this.#roots = Uint32Array.from(roots.flat());
+    this.#targets = Uint32Array.from(targets.flat());
     this.#pool = Buffer.from(new ArrayBuffer(sizeOfPool(layout) as number));
     this.#cursors = Buffer.from(new ArrayBuffer(blockCount * CURSOR.size));
     beginPool(this.#pool, buffer.cells, layout, this.#cursors);
@@ -58,7 +58,7 @@ export class BlockPool {
 
   /** Gives a table of cursors, one for each block that threads have taken. */
   refresh(): Buffer {
-    const count = refreshCursors(this.#pool, this.#roots) as number;
+    const count = refreshCursors(this.#pool, this.#targets) as number;
     if (count < 0) throw errors.bufferOverwritten();
     return this.#cursors.subarray(0, count * CURSOR.size);
   }

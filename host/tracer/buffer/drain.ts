@@ -3,7 +3,7 @@
 
 import type { TraceWriter } from "../../trace/trace-writer.js";
 import { errors } from "../errors.js";
-import { BlockPool, type RootIds } from "./block-pool.js";
+import { BlockPool, type TargetIds } from "./block-pool.js";
 import type { Instant, RunClock } from "./clock.js";
 import type { SharedBuffer } from "./shared-buffer.js";
 
@@ -18,12 +18,12 @@ export class Drain {
   #previous: Instant;
   #recalledAt: number | undefined;
 
-  constructor(buffer: SharedBuffer, clock: RunClock, writer: Pick<TraceWriter, "add">, roots: readonly RootIds[]) {
+  constructor(buffer: SharedBuffer, clock: RunClock, writer: Pick<TraceWriter, "add">, targets: readonly TargetIds[]) {
     this.#source = Buffer.from(buffer.cells.buffer);
     this.#clock = clock;
     this.#previous = clock.start;
     this.#writer = writer;
-    this.pool = new BlockPool(buffer, roots);
+    this.pool = new BlockPool(buffer, targets);
   }
 
   /** Of the last pass, in nanoseconds since the run began. */

@@ -69,9 +69,9 @@ export class Recorder {
     tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
     const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
     this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf);
-    const roots = pids.map((pid) => [innerIdOf(pid), pid] as const);
+    const targets = pids.map((pid) => [innerIdOf(pid), pid] as const);
     this.#merger = new SampleMerger(this.#filter ?? this.#writer);
-    this.#drain = new Drain(buffer, this.#clock, this.#merger, roots);
+    this.#drain = new Drain(buffer, this.#clock, this.#merger, targets);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {

@@ -2,7 +2,7 @@
 
 import { closeSync, ftruncateSync } from "node:fs";
 import koffi from "koffi";
-import { BLOCK, COMPLAINTS, CONTROL, COUNTDOWN, COUNTERS, NATIVE, RECORD, WRITER } from "../../generated/layout.js";
+import { BLOCK, OVERRUNS, CONTROL, COUNTDOWN, COUNTERS, NATIVE, RECORD, WRITER } from "../../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { forgetBuffer, watchBuffer } from "../../process/ptrace/guardian.js";
@@ -47,13 +47,13 @@ export interface BufferLayout {
   readonly writerCount: number;
   /** These two are empty without --max-overhead. */
   readonly countdowns: number;
-  readonly complaints: number;
+  readonly overruns: number;
   readonly counters: number;
   readonly requests: number;
   readonly stateVariables: number;
   readonly ring: number;
   readonly ringLength: number;
-  /** A bit for each tripwire, up to the blocks. */
+  /** A bit for each one-shot breakpoint, up to the blocks. */
   readonly tripped: number;
   readonly blocks: number;
   /** These two are of the smallest blocks. Larger ones are made by joining them. */
@@ -68,10 +68,10 @@ export interface BufferNeeds {
   readonly largestBody: number;
   readonly tracepoints: number;
   /** The processes that the run was given. They may be in different pid namespaces, where thread ids repeat. */
-  readonly roots: number;
+  readonly targets: number;
   /** The highest number of a tracepoint that --max-overhead may sample down. */
-  readonly lastPaced?: number | undefined;
-  readonly tripwireBytes?: number | undefined;
+  readonly lastThrottled?: number | undefined;
+  readonly breakpointBytes?: number | undefined;
 }
 
 export function smallestBlockFor(body: number): number {
@@ -86,24 +86,24 @@ export function blockSizeFor(body: number, bytes: number): number {
 }
 
 export function layOutBuffer(needs: BufferNeeds): BufferLayout {
-  const { bytes, largestBody, tracepoints, roots, lastPaced, tripwireBytes = 0 } = needs;
+  const { bytes, largestBody, tracepoints, targets, lastThrottled, breakpointBytes = 0 } = needs;
   const blockSize = blockSizeFor(largestBody, bytes);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
 
   const ringLength = 2 ** Math.ceil(Math.log2(blockCount));
-  const [writers, writerCount] = [CONTROL.size, roots * NATIVE.WRITER_COUNT];
+  const [writers, writerCount] = [CONTROL.size, targets * NATIVE.WRITER_COUNT];
   const countdowns = writers + writerCount * WRITER.size;
-  const countdownTables = lastPaced ? Math.floor(lastPaced / COUNTDOWNS_A_WRITER) + 1 : 0;
-  const complaints = countdowns + countdownTables * writerCount * WRITER.size;
-  const counters = complaints + (lastPaced ? roundUp(COMPLAINTS.size, CACHE_LINE) : 0);
+  const countdownTables = lastThrottled ? Math.floor(lastThrottled / COUNTDOWNS_A_WRITER) + 1 : 0;
+  const overruns = countdowns + countdownTables * writerCount * WRITER.size;
+  const counters = overruns + (lastThrottled ? roundUp(OVERRUNS.size, CACHE_LINE) : 0);
   const stateVariables = counters + (1 + tracepoints) * COUNTERS.size;
   const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
-  const ring = requests + roots * CELL;
+  const ring = requests + targets * CELL;
   const tripped = ring + ringLength * CELL;
-  const blocks = roundUp(tripped + tripwireBytes, PAGE_SIZE);
+  const blocks = roundUp(tripped + breakpointBytes, PAGE_SIZE);
   const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  const places = { writers, countdowns, complaints, counters, stateVariables, requests, ring, tripped, blocks };
+  const places = { writers, countdowns, overruns, counters, stateVariables, requests, ring, tripped, blocks };
   return { ...places, writerCount, ringLength, blockSize, blockCount, size };
 }
 
@@ -171,9 +171,9 @@ export class SharedBuffer {
     this.#refilledAt = performance.now();
   }
 
-  /** Undefined where none of that root's threads is waiting for the host. */
-  requestOf(root: number): Request | undefined {
-    const index = this.layout.requests / CELL + root;
+  /** Undefined where none of that target's threads is waiting for the host. */
+  requestOf(target: number): Request | undefined {
+    const index = this.layout.requests / CELL + target;
     const word = Atomics.load(this.cells, index);
     if (word === 0) return undefined;
     let isAnswered = false;

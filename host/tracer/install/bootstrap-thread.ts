@@ -1,7 +1,7 @@
-// The door is the thread through which Frida comes in, and which sees it out again. native/runtime/door.c is its code.
+// The bootstrap thread is the thread through which Frida comes in, and which sees it out again. native/runtime/bootstrap_thread.c is its code.
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { DOOR, GUARDIAN, NATIVE } from "../../generated/layout.js";
+import { BOOTSTRAP, GUARDIAN, NATIVE } from "../../generated/layout.js";
 import { advance, type LiveAddress, PAGE_SIZE } from "../../model/address.js";
 import type { TracepinError } from "../../model/error.js";
 import { holdsFrida } from "../../process/refusals.js";
@@ -38,28 +38,28 @@ export interface Frida {
   close(): void;
 }
 
-/** For a Frida whose engine has gone or is going. Says whether there was one to wait for. */
+/** For a Frida whose Frida helper has gone or is going. Says whether there was one to wait for. */
 export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
   const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
-  const isIn = (): boolean => tracee.isAlive && hasDoorThreads(tracee.pid);
+  const isIn = (): boolean => tracee.isAlive && hasBootstrapThreads(tracee.pid);
   if (!isIn()) return false;
   while (performance.now() < deadline && isIn()) await sleep(UNLOAD_POLL_MS);
   return true;
 }
 
-/** The door and Frida's threads. The door fills its standard streams with the root directory. */
-export function hasDoorThreads(pid: number): boolean {
+/** The bootstrap thread and Frida's threads. The bootstrap thread fills its standard streams with the target directory. */
+export function hasBootstrapThreads(pid: number): boolean {
   return listThreads(pid).some((tid) => tid !== pid && [0, 1, 2].every((fd) => readLink(tid, `fd/${fd}`) === "/"));
 }
 
-function readDoor(runtime: Runtime): Record<"state" | "error" | "tid" | "lifeline" | "isNeeded", number> {
-  const bytes = runtime.read("door", DOOR.size);
+function readBootstrap(runtime: Runtime): Record<"state" | "error" | "tid" | "lifeline" | "isNeeded", number> {
+  const bytes = runtime.read("bootstrap", BOOTSTRAP.size);
   return {
-    state: bytes.readUInt32LE(DOOR.state),
-    error: bytes.readInt32LE(DOOR.error),
-    tid: bytes.readInt32LE(DOOR.tid),
-    lifeline: bytes.readInt32LE(DOOR.lifeline),
-    isNeeded: bytes.readUInt32LE(DOOR.holds_forks) | bytes.readUInt32LE(DOOR.may_be_called),
+    state: bytes.readUInt32LE(BOOTSTRAP.state),
+    error: bytes.readInt32LE(BOOTSTRAP.error),
+    tid: bytes.readInt32LE(BOOTSTRAP.tid),
+    lifeline: bytes.readInt32LE(BOOTSTRAP.lifeline),
+    isNeeded: bytes.readUInt32LE(BOOTSTRAP.holds_forks) | bytes.readUInt32LE(BOOTSTRAP.may_be_called),
   };
 }
 
@@ -70,46 +70,51 @@ export const NEEDED_OF_GLIBC = [
 export type GlibcFunctions = Readonly<Record<(typeof NEEDED_OF_GLIBC)[number], LiveAddress>>;
 
 /** The tracee's held thread must be at a safe point. */
-export function startDoor(runtime: Runtime, glibc: GlibcFunctions): void {
+export function startBootstrap(runtime: Runtime, glibc: GlibcFunctions): void {
   const { pthread_create, pthread_detach } = glibc;
   const { __errno_location: errno_location, __register_atfork: register_atfork, __cxa_finalize: finalize } = glibc;
   runtime.write(
-    "door",
-    packStruct(DOOR, { pthread_create, pthread_detach, errno_location, register_atfork, finalize }),
+    "bootstrap",
+    packStruct(BOOTSTRAP, { pthread_create, pthread_detach, errno_location, register_atfork, finalize }),
   );
-  runtime.call(PURPOSE, "open_door");
+  runtime.call(PURPOSE, "open_bootstrap");
 }
 
-/** Gives our id for the door, and the path of the pipe that the engine is to hold. */
-export function awaitDoor(runtime: Runtime, state: "DOOR_WAITING" | "DOOR_OPEN"): { tid: number; lifeline: string } {
+/** Gives our id for the bootstrap thread, and the path of the pipe that the Frida helper is to hold. */
+export function awaitBootstrap(
+  runtime: Runtime,
+  state: "BOOTSTRAP_WAITING" | "BOOTSTRAP_OPEN",
+): { tid: number; lifeline: string } {
   const { pid } = runtime.tracee;
-  const door = pollFor(TIMEOUT_MS, () => {
-    const found = readDoor(runtime);
+  const bootstrap = pollFor(TIMEOUT_MS, () => {
+    const found = readBootstrap(runtime);
     return found.state >= NATIVE[state] && found;
   });
-  if (door?.error) throw errors.noAgent(pid, `no thread could be started for it (${describeErrno(door.error)})`);
-  if (door?.state !== NATIVE[state]) throw errors.callFailed(PURPOSE, "it did not start in time");
-  const tid = findThread(pid, door.tid);
+  if (bootstrap?.error)
+    throw errors.noAgent(pid, `no thread could be started for it (${describeErrno(bootstrap.error)})`);
+  if (bootstrap?.state !== NATIVE[state]) throw errors.callFailed(PURPOSE, "it did not start in time");
+  const tid = findThread(pid, bootstrap.tid);
   if (tid === undefined) throw errors.ended(pid);
-  return { tid, lifeline: `/proc/${tid}/fd/${door.lifeline}` };
+  return { tid, lifeline: `/proc/${tid}/fd/${bootstrap.lifeline}` };
 }
 
-/** What the door allows of a removal that the guardian has found possible. */
-export function removalBesideDoor(runtime: Runtime, removal: Removal): Removal {
+/** What the bootstrap thread allows of a removal that the guardian has found possible. */
+export function removalBesideBootstrap(runtime: Runtime, removal: Removal): Removal {
   const { pid } = runtime.tracee;
-  const { state, tid, isNeeded } = readDoor(runtime);
-  // A door that has not run yet has no id. In a fork there is none to come, and mostly no second thread.
-  const isStarting = state === NATIVE.DOOR_STARTING && listThreads(pid).length > 1;
-  const door = tid === 0 ? undefined : findThread(pid, tid);
+  const { state, tid, isNeeded } = readBootstrap(runtime);
+  // A bootstrap thread that has not run yet has no id. In a fork there is none to come, and mostly no second thread.
+  const isStarting = state === NATIVE.BOOTSTRAP_STARTING && listThreads(pid).length > 1;
+  const bootstrap = tid === 0 ? undefined : findThread(pid, tid);
   // A thread that is ending is listed for a moment after it has given up the process's memory.
-  if (isStarting || (door !== undefined && readLink(door, "exe") !== undefined)) return GUARDIAN.REMOVAL_OCCUPIED;
+  if (isStarting || (bootstrap !== undefined && readLink(bootstrap, "exe") !== undefined))
+    return GUARDIAN.REMOVAL_OCCUPIED;
   return isNeeded && removal === GUARDIAN.REMOVAL_WHOLE ? GUARDIAN.REMOVAL_RUNTIME_NEEDED : removal;
 }
 
-/** Frida would borrow a thread again to free its loader, which the engine does not let it. After the door has gone. */
+/** Frida would borrow a thread again to free its loader, which the Frida helper does not let it. After the bootstrap thread has gone. */
 export function unmapFridaLoader(runtime: Runtime): void {
   const { tracee } = runtime;
-  if (readDoor(runtime).state === NATIVE.DOOR_SHUT || holdsFrida(tracee.pid)) return;
+  if (readBootstrap(runtime).state === NATIVE.BOOTSTRAP_SHUT || holdsFrida(tracee.pid)) return;
   const isLoader = (start: LiveAddress): boolean =>
     tracee.memory.read(advance(start, LOADER.dataAt), PAGE_SIZE).includes(LOADER.signature);
   for (const { start, end, writable, executable, inode } of tracee.mappings()) {

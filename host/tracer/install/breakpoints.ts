@@ -1,8 +1,8 @@
-// A tripwire is a trap that goes off once, and says only that its instruction was reached. It needs no trampoline and no
-// probe, so a module can have one on every line. native/runtime/tripwires.c has the other end.
+// A one-shot breakpoint is a trap that goes off once, and says only that its instruction was reached. It needs no trampoline and no
+// probe, so a module can have one on every line. native/runtime/breakpoints.c has the other end.
 
 import { crc32 } from "node:zlib";
-import { PART, TRIPWIRES } from "../../generated/layout.js";
+import { PATCH_SET, BREAKPOINTS } from "../../generated/layout.js";
 import { advance, liveAddress, type LiveAddress, PAGE_SIZE, roundUp } from "../../model/address.js";
 import type { LoadedModule, OneShotBreakpoints } from "../../model/plan.js";
 import { placementOf } from "../../model/relocation.js";
@@ -11,14 +11,14 @@ import type { Mapping } from "../../system/maps.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import { packStruct } from "../../system/struct.js";
 import { errors } from "../errors.js";
-import type { Part } from "./installation.js";
+import type { PatchSet } from "./installation.js";
 import { packMapping } from "./patch-tables.js";
 import type { Runtime } from "./runtime.js";
 
 const BYTE_BITS = 8;
 
-/** Whoever wants tripwires in a run. */
-export interface Wiring {
+/** Whoever wants one-shot breakpoints in a run. */
+export interface BreakpointHooks {
   /** The room for their bits. */
   readonly bytes: number;
   /** When the run is over. The bits are valid only during the call. */
@@ -29,13 +29,13 @@ export interface Wiring {
   save(tripped: Uint8Array, path: string): Promise<void>;
 }
 
-export const bytesFor = (tripwires: number): number => Math.ceil(tripwires / BYTE_BITS);
+export const bytesFor = (breakpoints: number): number => Math.ceil(breakpoints / BYTE_BITS);
 
 export function isSet(tripped: Uint8Array, bit: number): boolean {
   return ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) === 1;
 }
 
-/** The tripwires `first` up to `end`. */
+/** The one-shot breakpoints `first` up to `end`. */
 interface Share {
   readonly mapping: Mapping;
   readonly first: number;
@@ -59,23 +59,26 @@ function isAsInFile({ texts }: OneShotBreakpoints, bias: bigint, mapping: Mappin
 }
 
 /** Writes their tables. `tripped` is where the process has the bits. */
-export function loadTripwires(
+export function loadBreakpoints(
   runtime: Runtime,
   module: LoadedModule,
-  wires: OneShotBreakpoints,
+  breakpoints: OneShotBreakpoints,
   tripped: LiveAddress,
-): Part {
-  const { offsets, originals, firstBit, laidBit, droppedBit } = wires;
+): PatchSet {
+  const { offsets, originals, firstBit, laidBit, droppedBit } = breakpoints;
   const { tracee } = runtime;
   const shares = shareOut(module, offsets, tracee.mappings());
-  const offsetsAt = PART.size + shares.length * TRIPWIRES.size;
+  const offsetsAt = PATCH_SET.size + shares.length * BREAKPOINTS.size;
   const originalsAt = offsetsAt + offsets.byteLength;
   const size = roundUp(originalsAt + originals.length, PAGE_SIZE);
   const { start } = runtime.map("data", size);
 
-  const part = packStruct(PART, { tripwires: advance(start, PART.size), tripwire_tables: BigInt(shares.length) });
+  const set = packStruct(PATCH_SET, {
+    breakpoints: advance(start, PATCH_SET.size),
+    breakpoint_tables: BigInt(shares.length),
+  });
   const tables = shares.map(({ mapping, first, end }) =>
-    packStruct(TRIPWIRES, {
+    packStruct(BREAKPOINTS, {
       mapping: packMapping(mapping),
       base: module.range.start,
       offsets: advance(start, offsetsAt + first * offsets.BYTES_PER_ELEMENT),
@@ -85,11 +88,11 @@ export function loadTripwires(
       first_bit: BigInt(firstBit + first),
       laid_bit: BigInt(laidBit),
       dropped_bit: BigInt(droppedBit),
-      is_as_in_file: Number(isAsInFile(wires, module.bias, mapping, tracee.memory)),
+      is_as_in_file: Number(isAsInFile(breakpoints, module.bias, mapping, tracee.memory)),
     }),
   );
   const offsetBytes = new Uint8Array(offsets.buffer, offsets.byteOffset, offsets.byteLength);
-  tracee.memory.write(start, Buffer.concat([part, ...tables, offsetBytes, originals]));
+  tracee.memory.write(start, Buffer.concat([set, ...tables, offsetBytes, originals]));
   const routes = { movesIn: new Map(), exits: [], aimedExits: new Set<LiveAddress>() };
   const areas = { code: { start, end: start }, tables: { start, end: advance(start, size) }, callTables: [] };
   return { moduleKey: placementOf(module), ...areas, ...routes, watches: [] };

@@ -18,7 +18,7 @@ export function callTableIn(runtime: Runtime, size: number): LiveAddress {
 /** Gives those that the process did not have yet. */
 export function mapCallTables(runtime: Runtime, { probes }: Plan): Range<LiveAddress>[] {
   const sizes = new Set(
-    probes.flatMap(({ extras }) => (extras?.ending ? [SMALLEST, callSizeOf(extras.ending.opening.program)!] : [])),
+    probes.flatMap(({ extras }) => (extras?.ending ? [SMALLEST, callSizeOf(extras.ending.entryProbe.program)!] : [])),
   );
   const mapped: Range<LiveAddress>[] = [];
   for (const size of sizes) {

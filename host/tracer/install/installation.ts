@@ -8,34 +8,34 @@ import type { LinkedTrampolines } from "../../x86/index.js";
 import type { Watch } from "./watchpoints.js";
 
 /** The trampolines and tables of one module. */
-export interface Part extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
-  /** The ends of the exits that may have been aimed into a later part, since this one was retired. */
+export interface PatchSet extends Pick<LinkedTrampolines, "movesIn" | "exits"> {
+  /** The ends of the exits that may have been aimed into a later patch set, since this one was retired. */
   readonly aimedExits: Set<LiveAddress>;
   readonly moduleKey: string;
   readonly code: Range<LiveAddress>;
-  /** It starts with the runtime's `struct part`. */
+  /** It starts with the runtime's `struct patch_set`. */
   readonly tables: Range<LiveAddress>;
   readonly watches: readonly Watch[];
   /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
-  readonly liftable?: ReadonlyMap<number, LiveAddress> | undefined;
-  /** Tables of open calls that were mapped for it. Later parts use them too. */
+  readonly removable?: ReadonlyMap<number, LiveAddress> | undefined;
+  /** Tables of open calls that were mapped for it. Later patch sets use them too. */
   readonly callTables: readonly Range<LiveAddress>[];
 }
 
 export interface Installation {
   readonly token: bigint;
   /** Which of the processes that the run was given this one is, or descends from. */
-  readonly root: number;
+  readonly target: number;
   readonly space: number;
   readonly tracepoints: Tracepoints;
   readonly guard: GuardLevel;
   /** Undefined where hits run on the program's stack. */
   readonly scratch: ThreadScratch | undefined;
   readonly buffer: Range<LiveAddress>;
-  readonly parts: readonly Part[];
+  readonly sets: readonly PatchSet[];
   /** Those that have been replaced, and that a thread may still be in. */
-  readonly retired: readonly Part[];
-  /** The modules that have been looked at, with or without a part. */
+  readonly retired: readonly PatchSet[];
+  /** The modules that have been looked at, with or without a patch set. */
   readonly moduleKeys: ReadonlySet<string>;
   /** All that has been mapped but the buffer, the parts of libraries that have gone included. */
   readonly areas: readonly Range<LiveAddress>[];

@@ -16,17 +16,17 @@ import type { Tracee } from "../../process/tracee.js";
 import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
 import { PRESENT_STACK, type Surroundings, ThreadStack } from "../../x86/index.js";
-import { paceOf } from "../adaptive-sampling.js";
+import { throttleOf } from "../adaptive-sampling.js";
 import { nanosecondsATick } from "../buffer/clock.js";
 import { CELL, type SharedBuffer } from "../buffer/shared-buffer.js";
 import { errors } from "../errors.js";
 import { ensureCleanUp } from "../leftovers.js";
 import type { Settings } from "../options.js";
-import { loadTripwires } from "./breakpoints.js";
+import { loadBreakpoints } from "./breakpoints.js";
 import { callTableIn } from "./call-tables.js";
 import { EntrySlots } from "./entry-slots.js";
-import type { Installation, Part } from "./installation.js";
-import { loadPart } from "./load-code.js";
+import type { Installation, PatchSet } from "./installation.js";
+import { loadPatchSet } from "./load-code.js";
 import { ModuleTable } from "./module-table.js";
 import { GUARD, Patcher } from "./patcher.js";
 import { type Removal, Runtime } from "./runtime.js";
@@ -38,10 +38,8 @@ const ON_FULL = { drop: NATIVE.ON_FULL_DROP, wait: NATIVE.ON_FULL_WAIT, stop: NA
 const FAULT_AROUND = 64 * 1024;
 
 const newToken = (): bigint => randomBytes(WORD).readBigUInt64LE() | 1n;
-const areasOf = (parts: readonly Part[]): Range<LiveAddress>[] =>
-  parts
-    .flatMap(({ code, tables, callTables }) => [code, tables, ...callTables])
-    .filter(({ start, end }) => end > start);
+const areasOf = (sets: readonly PatchSet[]): Range<LiveAddress>[] =>
+  sets.flatMap(({ code, tables, callTables }) => [code, tables, ...callTables]).filter(({ start, end }) => end > start);
 
 const placementsIn = ({ loaded }: LoadedPlan): Set<string> => new Set(Array.from(loaded.values(), placementOf));
 
@@ -87,7 +85,7 @@ export class Installer {
   readonly watchpoints = new Map<number, Watchpoints>();
   readonly slots = new EntrySlots();
   /** A thread may come back to these from anywhere: after a step, or at the return of a call that ended in a jump. */
-  readonly #revisited = new WeakSet<Part>();
+  readonly #revisited = new WeakSet<PatchSet>();
   readonly #cpuFlags = readCpuFlags();
   readonly #mayTraceAny = hasCapability(process.pid, "SYS_PTRACE");
   #probeCount = 0;
@@ -112,19 +110,19 @@ export class Installer {
   }
 
   /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */
-  async install(runtime: Runtime, plan: LoadedPlan, root: number): Promise<void> {
+  async install(runtime: Runtime, plan: LoadedPlan, target: number): Promise<void> {
     const { tracee } = runtime;
     const { size } = this.buffer.layout;
     const start = runtime.reserveBuffer(size);
     const buffer = { start, end: advance(start, size) };
     const scratch = plan.guard === "none" ? undefined : plan.program!.scratch;
-    const areas = [runtime.range, this.#writeSettings(runtime, plan, start, root, scratch !== undefined)];
+    const areas = [runtime.range, this.#writeSettings(runtime, plan, start, target, scratch !== undefined)];
     const name = readStatus(tracee.pid)?.get("Name") ?? "";
     const space = this.#numbered.get(plan)?.space ?? this.#spaces.push({ name, namesAddresses: false }) - 1;
-    const empty = { token: 0n, parts: [], retired: [], moduleKeys: new Set<string>() };
+    const empty = { token: 0n, sets: [], retired: [], moduleKeys: new Set<string>() };
     const before = {
       ...empty,
-      root,
+      target,
       space,
       tracepoints: this.tracepoints,
       guard: plan.guard,
@@ -154,37 +152,37 @@ export class Installer {
     const { guard } = plan;
     const installed = this.installedIn(runtime)!;
     if (GUARD[guard] < GUARD[installed.guard]) throw errors.guardLost(runtime.tracee.pid);
-    const parts = this.#load(runtime, installed, plan);
+    const sets = this.#load(runtime, installed, plan);
     const moduleKeys = placementsIn(plan);
-    const areas = [...installed.areas, ...areasOf(parts)];
-    const before = { ...installed, parts: installed.parts.filter((part) => moduleKeys.has(part.moduleKey)) };
-    const retired = [...installed.parts, ...installed.retired];
+    const areas = [...installed.areas, ...areasOf(sets)];
+    const before = { ...installed, sets: installed.sets.filter((set) => moduleKeys.has(set.moduleKey)) };
+    const retired = [...installed.sets, ...installed.retired];
     const after = this.#remember({
       ...installed,
       token: newToken(),
       tracepoints,
       guard,
       moduleKeys,
-      parts,
+      sets,
       retired,
       areas,
     });
-    const vacant = await this.#patcher(runtime, after).swap(before, (part) => this.#revisited.has(part));
+    const vacant = await this.#patcher(runtime, after).swap(before, (set) => this.#revisited.has(set));
     onPlaced();
     this.#announce(plan, after.space);
     const freed = new Set(vacant.flatMap(({ code, tables }) => [code, tables]));
-    const occupied = retired.filter((part) => !vacant.includes(part));
+    const occupied = retired.filter((set) => !vacant.includes(set));
     this.#remember({ ...after, retired: occupied, areas: areas.filter((area) => !freed.has(area)) });
     for (const area of freed) runtime.unmap(area);
   }
 
-  /** Undoes the patches of those of these probes that are liftable, and gives the numbers of all the probes in them. */
+  /** Undoes the patches of those of these probes that are removable alone, and gives the numbers of all the probes in them. */
   async lift(runtime: Runtime, numbers: ReadonlySet<number>): Promise<number[]> {
     const installation = this.installedIn(runtime)!;
-    const liftable = installation.parts.flatMap((part) => [...(part.liftable ?? [])]);
-    const patches = new Set(liftable.flatMap(([number, patch]) => (numbers.has(number) ? [patch] : [])));
+    const removable = installation.sets.flatMap((set) => [...(set.removable ?? [])]);
+    const patches = new Set(removable.flatMap(([number, patch]) => (numbers.has(number) ? [patch] : [])));
     if (patches.size > 0) await this.#patcher(runtime, installation).withdraw(patches);
-    return liftable.flatMap(([number, patch]) => (patches.has(patch) ? [number] : []));
+    return removable.flatMap(([number, patch]) => (patches.has(patch) ? [number] : []));
   }
 
   /** Gives the process its own code and signal handling back. The result is for the runtime's `unload`. */
@@ -224,34 +222,34 @@ export class Installer {
     );
   }
 
-  #extend(runtime: Runtime, before: Installation, plan: LoadedPlan): [after: Installation, added: Part[]] {
+  #extend(runtime: Runtime, before: Installation, plan: LoadedPlan): [after: Installation, added: PatchSet[]] {
     const added = this.#load(runtime, before, plan);
     const moduleKeys = placementsIn(plan);
-    const parts = [...added, ...before.parts.filter((part) => moduleKeys.has(part.moduleKey))];
+    const sets = [...added, ...before.sets.filter((set) => moduleKeys.has(set.moduleKey))];
     const areas = [...before.areas, ...areasOf(added)];
-    const after = this.#remember({ ...before, token: newToken(), moduleKeys, parts, areas });
+    const after = this.#remember({ ...before, token: newToken(), moduleKeys, sets, areas });
     this.#announce(plan, before.space);
     return [after, added];
   }
 
-  #load(runtime: Runtime, installation: Installation, plan: LoadedPlan): Part[] {
+  #load(runtime: Runtime, installation: Installation, plan: LoadedPlan): PatchSet[] {
     const { buffer } = installation;
     const surroundings = this.#surroundingsOf(runtime, installation);
     const firstProbe = this.#numbered.get(plan)?.firstProbe ?? this.#probeCount;
-    const parts: Part[] = [];
+    const sets: PatchSet[] = [];
     for (const planned of plan.modules) {
-      parts.push(loadPart(runtime, planned, { plan, firstProbe, surroundings }));
+      sets.push(loadPatchSet(runtime, planned, { plan, firstProbe, surroundings }));
       if (
         plan.probes.some(
           ({ module, extras }) => extras?.stepCount ?? (module === planned.module && extras?.ending?.isTailCall),
         )
       )
-        this.#revisited.add(parts.at(-1)!);
+        this.#revisited.add(sets.at(-1)!);
     }
     const tripped = advance(buffer.start, this.buffer.layout.tripped);
-    for (const wires of plan.breakpoints)
-      parts.push(loadTripwires(runtime, plan.loaded.get(wires.module)!, wires, tripped));
-    return parts;
+    for (const breakpoints of plan.breakpoints)
+      sets.push(loadBreakpoints(runtime, plan.loaded.get(breakpoints.module)!, breakpoints, tripped));
+    return sets;
   }
 
   /** Gives its probes the numbers that `#load` has used. */
@@ -288,7 +286,7 @@ export class Installer {
       callTable: (size) => callTableIn(runtime, size),
       nanosecondsATick,
       cpuFlags: this.#cpuFlags,
-      paceOf: share ? (probe) => paceOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
+      throttleOf: share ? (probe) => throttleOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
     };
   }
 
@@ -297,7 +295,7 @@ export class Installer {
     runtime: Runtime,
     plan: LoadedPlan,
     buffer: LiveAddress,
-    root: number,
+    target: number,
     hasThreadStacks: boolean,
   ): Range<LiveAddress> {
     const { layout } = this.buffer;
@@ -308,9 +306,9 @@ export class Installer {
     runtime.tracee.memory.write(start, table.bytesAt(start));
     const settings = packStruct(SETTINGS, {
       control: buffer,
-      writers: advance(buffer, layout.writers + root * NATIVE.WRITER_COUNT * WRITER.size),
-      first_writer: root * NATIVE.WRITER_COUNT,
-      request: advance(buffer, layout.requests + root * CELL),
+      writers: advance(buffer, layout.writers + target * NATIVE.WRITER_COUNT * WRITER.size),
+      first_writer: target * NATIVE.WRITER_COUNT,
+      request: advance(buffer, layout.requests + target * CELL),
       ring: advance(buffer, layout.ring),
       blocks: advance(buffer, layout.blocks),
       ring_mask: layout.ringLength - 1,

@@ -7,7 +7,7 @@ import { generateCode, type Loading } from "../../x86/index.js";
 import { errors } from "../errors.js";
 import { mapCallTables } from "./call-tables.js";
 import { placesNear } from "./free-space.js";
-import type { Part } from "./installation.js";
+import type { PatchSet } from "./installation.js";
 import { loadTables } from "./patch-tables.js";
 import type { Runtime } from "./runtime.js";
 import type { WatchedMemory } from "./watchpoints.js";
@@ -24,7 +24,7 @@ function watchedBy(plan: LoadedPlan): WatchedMemory[] {
   });
 }
 
-export function loadPart(runtime: Runtime, planned: ModulePlan, loading: Loading): Part {
+export function loadPatchSet(runtime: Runtime, planned: ModulePlan, loading: Loading): PatchSet {
   const { plan } = loading;
   const module = plan.loaded.get(planned.module)!;
   const { tracee } = runtime;
@@ -46,7 +46,10 @@ export function loadPart(runtime: Runtime, planned: ModulePlan, loading: Loading
     mappings,
     bias: module.bias,
     semaphores: semaphoresOf(planned, plan),
-    events: linked.rover === undefined ? undefined : { rover: linked.rover, watched: watchedBy(plan), watchesFatal },
+    events:
+      linked.signalProbe === undefined
+        ? undefined
+        : { signalProbe: linked.signalProbe, watched: watchedBy(plan), watchesFatal },
   });
   const { movesIn, exits } = linked;
   return {
@@ -57,6 +60,6 @@ export function loadPart(runtime: Runtime, planned: ModulePlan, loading: Loading
     movesIn,
     exits,
     aimedExits: new Set(),
-    liftable: generated.liftable,
+    removable: generated.removable,
   };
 }

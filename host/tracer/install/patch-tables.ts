@@ -1,6 +1,6 @@
-// Writes the runtime's `struct part`, and the tables that it leads to.
+// Writes the runtime's `struct patch_set`, and the tables that it leads to.
 
-import { CODE_MAPPING, NATIVE, PART, PATCH, POINT, WATCH } from "../../generated/layout.js";
+import { CODE_MAPPING, NATIVE, PATCH_SET, PATCH, POINT, WATCH } from "../../generated/layout.js";
 import { advance, liveAddress, type LiveAddress, PAGE_SIZE, type Range, roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { PROT } from "../../system/libc.js";
@@ -9,11 +9,11 @@ import type { ProcessMemory } from "../../system/process-memory.js";
 import { packArray, packStruct, packWord } from "../../system/struct.js";
 import type { LinkedTrampolines, Patch, Point } from "../../x86/index.js";
 import { errors } from "../errors.js";
-import type { Part } from "./installation.js";
+import type { PatchSet } from "./installation.js";
 import type { Runtime } from "./runtime.js";
 import type { WatchedMemory } from "./watchpoints.js";
 
-export interface PartContents {
+export interface PatchSetContents {
   readonly code: Range<LiveAddress>;
   readonly linked: LinkedTrampolines;
   /** The process's. */
@@ -22,7 +22,7 @@ export interface PartContents {
   readonly bias: bigint;
   readonly semaphores: readonly LiveAddress[];
   readonly events:
-    | { readonly rover: LiveAddress; readonly watched: readonly WatchedMemory[]; readonly watchesFatal: boolean }
+    | { readonly signalProbe: LiveAddress; readonly watched: readonly WatchedMemory[]; readonly watchesFatal: boolean }
     | undefined;
 }
 
@@ -75,17 +75,17 @@ function entranceTable(points: readonly Point[]): Buffer {
   return Buffer.from(Uint32Array.from(indexes.sort((a, b) => points[a]!.address - points[b]!.address)).buffer);
 }
 
-export function markWithdrawn(memory: ProcessMemory, { tables }: Part, patches: ReadonlySet<LiveAddress>): void {
-  const part = memory.read(tables.start, PART.size);
-  const start = liveAddress(part.readBigUInt64LE(PART.patches));
-  const table = memory.read(start, Number(part.readBigUInt64LE(PART.patch_count)) * PATCH.size);
+export function markWithdrawn(memory: ProcessMemory, { tables }: PatchSet, patches: ReadonlySet<LiveAddress>): void {
+  const set = memory.read(tables.start, PATCH_SET.size);
+  const start = liveAddress(set.readBigUInt64LE(PATCH_SET.patches));
+  const table = memory.read(start, Number(set.readBigUInt64LE(PATCH_SET.patch_count)) * PATCH.size);
   for (let at = 0; at < table.length; at += PATCH.size) {
     if (!patches.has(liveAddress(table.readBigUInt64LE(at + PATCH.address)))) continue;
     memory.write(advance(start, at + PATCH.flags), Uint8Array.of(table[at + PATCH.flags]! | NATIVE.PATCH_WITHDRAWN));
   }
 }
 
-export function loadTables(runtime: Runtime, contents: PartContents): Pick<Part, "tables" | "watches"> {
+export function loadTables(runtime: Runtime, contents: PatchSetContents): Pick<PatchSet, "tables" | "watches"> {
   const { code, linked, bias, semaphores, events } = contents;
   const { tracee } = runtime;
   const watched = events?.watched ?? [];
@@ -102,14 +102,14 @@ export function loadTables(runtime: Runtime, contents: PartContents): Pick<Part,
     entrances: entranceTable(linked.points),
   };
   const bytes = Buffer.concat(Object.values(tables));
-  const area = runtime.map("data", roundUp(PART.size + bytes.length, PAGE_SIZE));
+  const area = runtime.map("data", roundUp(PATCH_SET.size + bytes.length, PAGE_SIZE));
   const places = {} as Record<keyof typeof tables, LiveAddress>;
-  let next = advance(area.start, PART.size);
+  let next = advance(area.start, PATCH_SET.size);
   for (const [name, table] of Object.entries(tables)) {
     places[name as keyof typeof tables] = next;
     next = advance(next, table.length);
   }
-  const part = packStruct(PART, {
+  const set = packStruct(PATCH_SET, {
     ...places,
     patch_count: BigInt(linked.patches.length),
     mapping_count: BigInt(mappings.size),
@@ -119,10 +119,10 @@ export function loadTables(runtime: Runtime, contents: PartContents): Pick<Part,
     watch_count: BigInt(watched.length),
     code_start: code.start,
     code_end: code.end,
-    rover: events?.rover ?? 0n,
+    signal_probe: events?.signalProbe ?? 0n,
     watches_fatal: BigInt(events?.watchesFatal ?? false),
   });
-  tracee.memory.write(area.start, Buffer.concat([part, bytes]));
+  tracee.memory.write(area.start, Buffer.concat([set, bytes]));
   const watches = watched.map((it, index) => ({ ...it, record: advance(places.watches, index * WATCH.size) }));
   return { tables: area, watches };
 }

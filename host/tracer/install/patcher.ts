@@ -1,13 +1,13 @@
 // Asks the guardian to place and swap patches. It holds the threads meanwhile, and moves any that stands where the code
 // changes: see native/guardian/change.c.
 
-import { CODE_CHANGE, NATIVE, PART, POKE, SETTINGS } from "../../generated/layout.js";
+import { CODE_CHANGE, NATIVE, PATCH_SET, POKE, SETTINGS } from "../../generated/layout.js";
 import { advance, contains, liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { whileHolding } from "../../process/ptrace/thread.js";
 import { packArray, packStruct, packWord } from "../../system/struct.js";
 import { errors } from "../errors.js";
-import type { Installation, Part } from "./installation.js";
+import type { Installation, PatchSet } from "./installation.js";
 import { markWithdrawn } from "./patch-tables.js";
 import type { Runtime } from "./runtime.js";
 import type { Watchpoints } from "./watchpoints.js";
@@ -24,8 +24,8 @@ interface Poke {
 }
 
 interface Change {
-  readonly undone?: readonly Part[];
-  readonly placed?: readonly Part[];
+  readonly undone?: readonly PatchSet[];
+  readonly placed?: readonly PatchSet[];
   readonly pokes?: readonly Poke[];
   readonly onlyWithdrawn?: boolean;
   readonly guardBefore?: Installation["guard"];
@@ -45,8 +45,8 @@ const poke = (address: LiveAddress, value: bigint, size: number = WORD): Poke =>
  * A thread may be in a trampoline when its patch is replaced. It finishes there, so that its hits are neither lost nor
  * doubled; but where it would come out, another patch may lie by then.
  */
-function aimExits(retired: readonly Part[], parts: readonly Part[]): Poke[] {
-  const moves = new Map(parts.flatMap(({ movesIn }) => [...movesIn]));
+function aimExits(retired: readonly PatchSet[], sets: readonly PatchSet[]): Poke[] {
+  const moves = new Map(sets.flatMap(({ movesIn }) => [...movesIn]));
   return retired.flatMap(({ exits, aimedExits }) =>
     exits.flatMap(({ end, to }) => {
       if (!moves.has(to) && !aimedExits.has(end)) return [];
@@ -66,29 +66,29 @@ export class Patcher {
     readonly watchpoints: Watchpoints,
   ) {}
 
-  /** Places the first parts. After a failure, the runtime's `disarm` puts all back. */
+  /** Places the first patch sets. After a failure, the runtime's `disarm` puts all back. */
   async arm(buffer: number): Promise<void> {
-    const { parts } = this.installation;
-    await this.#change({ placed: parts, pokes: this.#listing(this.installation), guardBefore: "none", buffer }, parts);
+    const { sets } = this.installation;
+    await this.#change({ placed: sets, pokes: this.#listing(this.installation), guardBefore: "none", buffer }, sets);
   }
 
   /** Places the parts of libraries that have been loaded. `isUnreached` says that none of their code has run. */
-  async add(added: readonly Part[], isUnreached: boolean): Promise<void> {
+  async add(added: readonly PatchSet[], isUnreached: boolean): Promise<void> {
     const pokes = this.#listing(this.installation);
     if (added.length > 0) await this.#change({ placed: added, pokes, isUnreached });
     else this.#store(pokes);
   }
 
   /**
-   * Puts these patches in place of those `before`, and gives the retired parts that no thread is in, which are no longer
+   * Puts these patches in place of those `before`, and gives the retired patch sets that no thread is in, which are no longer
    * listed. After a failure those `before` are in place.
    */
-  async swap(before: Installation, mustStay: (part: Part) => boolean): Promise<Part[]> {
+  async swap(before: Installation, mustStay: (set: PatchSet) => boolean): Promise<PatchSet[]> {
     const after = this.installation;
     const pokes = [
-      ...after.retired.map(({ tables }) => poke(advance(tables.start, PART.is_retired), 1n)),
+      ...after.retired.map(({ tables }) => poke(advance(tables.start, PATCH_SET.is_retired), 1n)),
       ...this.#listing(after),
-      ...aimExits(after.retired, after.parts),
+      ...aimExits(after.retired, after.sets),
       poke(
         advance(this.runtime.addressOf("settings"), SETTINGS.guard_level),
         BigInt(GUARD[after.guard]),
@@ -96,29 +96,29 @@ export class Patcher {
       ),
     ];
     const pcs = await this.#change(
-      { undone: before.parts, placed: after.parts, pokes, guardBefore: before.guard },
-      after.parts,
+      { undone: before.sets, placed: after.sets, pokes, guardBefore: before.guard },
+      after.sets,
     );
     // A thread in the runtime may return to any.
     if (pcs.some((pc) => contains(this.runtime.range, pc))) return [];
-    const isOccupied = ({ code }: Part): boolean => pcs.some((pc) => contains(code, pc));
-    const vacant = after.retired.filter((part) => !isOccupied(part) && !mustStay(part));
-    this.#store(this.#listing({ ...after, retired: after.retired.filter((part) => !vacant.includes(part)) }));
+    const isOccupied = ({ code }: PatchSet): boolean => pcs.some((pc) => contains(code, pc));
+    const vacant = after.retired.filter((set) => !isOccupied(set) && !mustStay(set));
+    this.#store(this.#listing({ ...after, retired: after.retired.filter((set) => !vacant.includes(set)) }));
     return vacant;
   }
 
   /** Undoes the patches at these addresses for good. Their trampolines stay, so no thread has to move. */
   async withdraw(patches: ReadonlySet<LiveAddress>): Promise<void> {
-    const { parts } = this.installation;
-    for (const part of parts) markWithdrawn(this.runtime.tracee.memory, part, patches);
-    await this.#change({ undone: parts, onlyWithdrawn: true });
+    const { sets } = this.installation;
+    for (const set of sets) markWithdrawn(this.runtime.tracee.memory, set, patches);
+    await this.#change({ undone: sets, onlyWithdrawn: true });
   }
 
   /** From the end, so that a thread that is half way along the list still finds its way. */
-  #listing({ parts, retired, token }: Installation): Poke[] {
-    const listed = [...parts, ...retired].map(({ tables }) => tables.start);
+  #listing({ sets, retired, token }: Installation): Poke[] {
+    const listed = [...sets, ...retired].map(({ tables }) => tables.start);
     const settings = this.runtime.addressOf("settings");
-    const links = [advance(settings, SETTINGS.parts), ...listed.map((part) => advance(part, PART.next))];
+    const links = [advance(settings, SETTINGS.patch_sets), ...listed.map((set) => advance(set, PATCH_SET.next))];
     return [
       ...links.map((link, index) => poke(link, listed[index] ?? 0n)).reverse(),
       poke(advance(settings, SETTINGS.token), token),
@@ -129,8 +129,8 @@ export class Patcher {
     for (const { address, value } of pokes) this.runtime.tracee.memory.write(address, packWord(value));
   }
 
-  /** Gives the threads' program counters. `watching` are the parts whose watches are to be set. */
-  async #change(change: Change, watching?: readonly Part[]): Promise<LiveAddress[]> {
+  /** Gives the threads' program counters. `watching` are the patch sets whose watches are to be set. */
+  async #change(change: Change, watching?: readonly PatchSet[]): Promise<LiveAddress[]> {
     const { runtime, installation, watchpoints } = this;
     const { undone = [], placed = [], pokes = [], guardBefore = installation.guard } = change;
     const ask = (agentTid = 0): LiveAddress[] => {

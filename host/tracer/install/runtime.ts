@@ -20,7 +20,7 @@ import { innerIdOf } from "../../system/proc.js";
 import { packStruct, packWord } from "../../system/struct.js";
 import { BUFFER_PATH } from "../buffer/shared-buffer.js";
 import { errors } from "../errors.js";
-import { type InProcessAgent, removalBesideDoor, unmapFridaLoader } from "./bootstrap-thread.js";
+import { type InProcessAgent, removalBesideBootstrap, unmapFridaLoader } from "./bootstrap-thread.js";
 
 const image = once(() => readFileSync(BUILT_FILES.runtime));
 
@@ -180,7 +180,7 @@ export class Runtime {
   /** Undoes every patch, and takes the signal guard out. The run's memory is still mapped afterwards. */
   disarm(): Removal {
     if (this.run === 0n) return GUARDIAN.REMOVAL_OCCUPIED;
-    return removalBesideDoor(this, Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result));
+    return removalBesideBootstrap(this, Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result));
   }
 
   /** After `disarm`, which gives the `removal`. Waits a while for threads that were still in the run's code. */

@@ -12,7 +12,7 @@ import { type Attributes, inheritance, openEvent } from "../../system/perf/open.
 import { packWord } from "../../system/struct.js";
 import { debugRegistersFor, type WatchedBytes } from "../../x86/index.js";
 import { errors } from "../errors.js";
-import type { Part } from "./installation.js";
+import type { PatchSet } from "./installation.js";
 import type { Runtime } from "./runtime.js";
 
 export interface WatchedMemory {
@@ -43,18 +43,18 @@ export class Watchpoints {
   #watches: readonly Watch[] = [];
   readonly #descriptors: number[] = [];
 
-  areAffectedBy(parts: readonly Part[]): boolean {
-    return this.#watches.length > 0 || parts.some(({ watches }) => watches.length > 0);
+  areAffectedBy(sets: readonly PatchSet[]): boolean {
+    return this.#watches.length > 0 || sets.some(({ watches }) => watches.length > 0);
   }
 
-  /** While its threads are held, and before `place` places those parts. After a failure it has those that it had. */
-  set<T>(runtime: Runtime, threads: readonly HeldThread[], parts: readonly Part[], place: () => T): T {
+  /** While its threads are held, and before `place` places those patch sets. After a failure it has those that it had. */
+  set<T>(runtime: Runtime, threads: readonly HeldThread[], sets: readonly PatchSet[], place: () => T): T {
     const before = this.#watches;
     try {
       this.#open(
         runtime,
         threads,
-        parts.flatMap((part) => part.watches),
+        sets.flatMap((set) => set.watches),
       );
       return place();
     } catch (error) {

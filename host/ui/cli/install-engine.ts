@@ -1,10 +1,10 @@
 // Run by scripts/setup for the tests and the benchmarks, so that their first run with --agent does not wait for this.
 
-import { installedEngines, installWheel } from "../../agent/helper/install.js";
+import { installedHelpers, installWheel } from "../../agent/helper/install.js";
 import { report } from "../../command/failure.js";
 import { say } from "../../command/streams.js";
 
-if (installedEngines().length === 0) {
+if (installedHelpers().length === 0) {
   say("setup: installing the Frida engine");
   await installWheel().catch((error: unknown) => (process.exitCode = report(error)));
 }

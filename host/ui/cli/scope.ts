@@ -1,11 +1,11 @@
 import { describeSite } from "../../command/site-words.js";
 import { printJson, printLines } from "../../command/streams.js";
-import { type SiteSurvey, surveySites } from "../../compile/describe-sites.js";
+import { type SiteDescription, describeSites } from "../../compile/describe-sites.js";
 import { parseLocation } from "../../compile/language/tracepoint.js";
 import { TracepinError } from "../../model/error.js";
 import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
 
-function* describe(sites: Iterable<SiteSurvey>): Generator<string> {
+function* describe(sites: Iterable<SiteDescription>): Generator<string> {
   for (const site of sites) {
     yield describeSite(site);
     for (const { name, type, readable, why } of site.variables)
@@ -19,7 +19,7 @@ export async function run(operands: readonly string[], flags: SubjectFlags): Pro
   if (operand === undefined) throw new TracepinError("usage", "name a location, such as a function or FILE:LINE");
   const location = parseLocation(operand);
   await withProgram(subject, flags, (program) => {
-    const sites = surveySites(program, location);
+    const sites = describeSites(program, location);
     return flags.json ? printJson(sites) : printLines(describe(sites));
   });
 }

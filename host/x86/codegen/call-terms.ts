@@ -1,13 +1,13 @@
 // At a return: reads into rax what is known of the call that is ending.
 
 import { OPEN_CALL } from "../../generated/layout.js";
-import type { OpeningProgram } from "../../model/probe.js";
+import type { EntryProgram } from "../../model/probe.js";
 import { layOut, STATUS_FAILED, WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import { CALL_REGISTER, type Failure, type HitFrame, TICKS_REGISTER } from "./hit-frame.js";
 import { at, eax, rax, rcx, rdx } from "./operands.js";
 
-export type EndingCall = OpeningProgram & { readonly nanosecondsATick: number };
+export type EndingCall = EntryProgram & { readonly nanosecondsATick: number };
 
 const FRACTION_BITS = 32;
 
@@ -38,7 +38,7 @@ export function emitCallPart(
   code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
 }
 
-/** `index` is among the opening's `words`. */
+/** `index` is among the entry probe's `words`. */
 export function emitKeptWord(frame: HitFrame, { words }: EndingCall, index: number, failure: Failure): void {
   const offset = OPEN_CALL.size + layOut(words).offsets[index]!;
   failUnlessBegun(frame, failure);

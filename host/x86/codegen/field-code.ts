@@ -91,10 +91,10 @@ export class FieldCode {
 
   #stack(limit: number, failure: Failure): void {
     const { frame } = this;
-    const { isGo, isRoving, isDeferred, frameAddress } = this.terms.site;
+    const { isGo, hasVaryingPc, isDeferred, frameAddress } = this.terms.site;
     if (isGo) {
-      // A rover does not know its frame, and takes the function to have saved its frame pointer.
-      const frameTop = frameAddress.op === "missing" && isRoving ? plus(register("rbp"), 2 * WORD) : frameAddress;
+      // A signal probe does not know its frame, and takes the function to have saved its frame pointer.
+      const frameTop = frameAddress.op === "missing" && hasVaryingPc ? plus(register("rbp"), 2 * WORD) : frameAddress;
       const [top, framePointer] = [frameTop, register("rbp")].map((term) => this.terms.emitter(term, failure));
       return frame.call("capture_frame_chain", TAIL_REGISTER, limit, top!, framePointer!);
     }
@@ -107,7 +107,7 @@ export class FieldCode {
     const { base, offset } = splitOffset(frameAddress);
     const isAtCall = base?.op === "register" && base.register === "rsp" && offset === BigInt(WORD);
     // Unwind data may still look for registers where they were popped from, and a callee has written there since.
-    const pc = isRoving ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
+    const pc = hasVaryingPc ? this.terms.emitter(EVENT_PC, failure) : isDeferred ? NATIVE.NO_CODE : this.pc;
     frame.call("capture_stack", TAIL_REGISTER, limit, registers, pc, Number(isAtCall));
     frame.reserve(-GENERAL_REGISTERS.length * WORD);
   }

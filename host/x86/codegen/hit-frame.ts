@@ -6,7 +6,7 @@ import type { LiveAddress } from "../../model/address.js";
 import type { RuntimeSymbol } from "../../model/plan.js";
 import { WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS, type GeneralRegister } from "../../model/registers.js";
-import type { Pace } from "./adaptive-sampling.js";
+import type { Throttle } from "./adaptive-sampling.js";
 import { type Assembler, type Condition, Label } from "./assembler.js";
 import { type HitStack, restoreFlags } from "./hit-stack.js";
 import type { ProbeAtSite } from "./hit.js";
@@ -43,7 +43,7 @@ export interface Surroundings {
   nanosecondsATick(): number;
   readonly cpuFlags: ReadonlySet<string>;
   /** Under --max-overhead. */
-  readonly paceOf?: ((probe: ProbeAtSite) => Pace | undefined) | undefined;
+  readonly throttleOf?: ((probe: ProbeAtSite) => Throttle | undefined) | undefined;
 }
 
 /** Where to go when a term fails, and how much was pushed at that place. */

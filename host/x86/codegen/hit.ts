@@ -5,7 +5,7 @@ import { advance, type LiveAddress } from "../../model/address.js";
 import type { ProbeProgram } from "../../model/probe.js";
 import { hasTail, layOut } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
-import { emitPacing, emitPassing } from "./adaptive-sampling.js";
+import { emitThrottling, emitPassing } from "./adaptive-sampling.js";
 import { type Assembler, Label } from "./assembler.js";
 import { FieldCode } from "./field-code.js";
 import {
@@ -29,8 +29,8 @@ export interface ProbeAtSite extends SiteContext {
   readonly isTrap?: boolean;
   readonly every: number | undefined;
   readonly limit: number | undefined;
-  /** `emitRover` writes the code that records each step. */
-  readonly stepping?: { readonly count: number; emitRover(code: Assembler): void } | undefined;
+  /** `emitSignalProbe` writes the code that records each step. */
+  readonly stepping?: { readonly count: number; emitSignalProbe(code: Assembler): void } | undefined;
 }
 
 const STACK = at(WRITER_REGISTER, WRITER.stack);
@@ -63,12 +63,12 @@ class Hit {
     const { offsets, fixedSize, maxSize } = layOut(program.fields);
     const isFixed = !hasTail(program.fields);
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
-    const pace = this.surroundings.paceOf?.(this.probe);
+    const throttle = this.surroundings.throttleOf?.(this.probe);
     const passed = new Label();
 
     this.#passGate();
     this.#takeWriter();
-    if (pace) emitPassing(this.#frame, pace, passed);
+    if (throttle) emitPassing(this.#frame, throttle, passed);
     if (program.condition) this.#checkCondition(program.condition);
     if (every > 1) this.#keepOneIn(every);
     this.#findRoom(RECORD.size + maxSize);
@@ -80,7 +80,8 @@ class Hit {
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
     this.code.bind(this.#releaseWriter);
-    if (pace) emitPacing(this.#frame, pace, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
+    if (throttle)
+      emitThrottling(this.#frame, throttle, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
     this.code.bind(passed);
     this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
     this.code.bind(this.#done);
@@ -209,8 +210,8 @@ class Hit {
   #beginStepping(stepping: NonNullable<ProbeAtSite["stepping"]>): void {
     const { code } = this;
     const { pc, limit = 0 } = this.probe;
-    const rover = code.defer(() => stepping.emitRover(code));
-    this.#frame.call("begin_stepping", () => code.addressInRax(rover), stepping.count, pc, this.#counters, limit);
+    const signalProbe = code.defer(() => stepping.emitSignalProbe(code));
+    this.#frame.call("begin_stepping", () => code.addressInRax(signalProbe), stepping.count, pc, this.#counters, limit);
   }
 
   #stamp(): void {

@@ -1,4 +1,4 @@
-// The code that trampolines run besides their stations. Each leaves every register and flag as it found it.
+// The code that trampolines run besides their trampoline bodies. Each leaves every register and flag as it found it.
 
 import type { RuntimeSymbol } from "../../model/plan.js";
 import type { Term } from "../../model/term.js";

@@ -5,7 +5,7 @@ import type { LiveAddress } from "../../model/address.js";
 import { cached, groupBy } from "../../model/memo.js";
 import type {
   ModulePlan,
-  PlannedOpening,
+  PlannedEntryProbe,
   PlannedPatch,
   PlannedProbe,
   PlannedReturn,
@@ -21,10 +21,10 @@ import type { ProbeAtSite } from "./hit.js";
 import { emitEntryValues, emitLookAtWatches, emitNotice } from "./hooks.js";
 import { type CallKind, callSizeOf } from "./open-calls.js";
 import { SharedHits } from "./shared-hits.js";
-import { emitRover, type RovingProbe } from "./signal-probes.js";
+import { emitSignalProbe, type SignalProbe } from "./signal-probes.js";
 import { emitGuardHook, emitProcessHook } from "./system-call-hook.js";
 import type { SiteContext } from "./term-code.js";
-import { emptyStation, type Station } from "./trampoline-body.js";
+import { emptyBody, type TrampolineBody } from "./trampoline-body.js";
 import { type Hook, type LinkedTrampolines, Trampolines } from "./trampolines.js";
 
 const OPENERS = 2 ** NATIVE.CALL_OPENER_BITS - NATIVE.FIRST_OPENER;
@@ -44,9 +44,9 @@ export interface Loading {
 export interface GeneratedCode {
   readonly size: number;
   /** Only under --max-overhead: by the number of each probe that can be taken out alone, the address of its patch. */
-  readonly liftable: ReadonlyMap<number, LiveAddress> | undefined;
-  /** `rover` is the function for the hits of watches and fatal signals, where this module holds it. */
-  link(base: LiveAddress): LinkedTrampolines & { readonly rover: LiveAddress | undefined };
+  readonly removable: ReadonlyMap<number, LiveAddress> | undefined;
+  /** `signalProbe` is the function for the hits of watches and fatal signals, where this module holds it. */
+  link(base: LiveAddress): LinkedTrampolines & { readonly signalProbe: LiveAddress | undefined };
 }
 
 interface ProbeHook extends Hook {
@@ -59,14 +59,14 @@ interface Stop extends Omit<Hook, "emit"> {
   /** Indexes of the plan's probes. */
   hits: readonly number[];
   /** All else that happens there. */
-  station: Station | undefined;
+  body: TrampolineBody | undefined;
 }
 
 class ModuleHooks {
   readonly #stops = { call: new Map<number, Stop>(), instruction: new Map<number, Stop>() };
   readonly #shared: SharedHits;
   readonly #allStops: Stop[] = [];
-  readonly #calls = new Map<PlannedOpening, CallKind>();
+  readonly #calls = new Map<PlannedEntryProbe, CallKind>();
   readonly #tables = new Map<number, LiveAddress>();
 
   constructor(
@@ -97,7 +97,8 @@ class ModuleHooks {
     const checks = module.watchChecks.map((address): Hook => {
       return { address, stage: "instruction", emit: (code) => emitLookAtWatches(code, surroundings) };
     });
-    for (const relay of module.relays) this.#stationAt(relay.hookedAt, relay.role === "arrive").relays.push(relay);
+    for (const tailCallHook of module.tailCallHooks)
+      this.#bodyAt(tailCallHook.hookedAt, tailCallHook.role === "arrive").tailCallHooks.push(tailCallHook);
     const notices = module.notices.map(({ hookedAt, routine }): Hook => {
       return { address: hookedAt, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
     });
@@ -113,8 +114,8 @@ class ModuleHooks {
   }
 
   /** The probes of the process's watches and of its fatal signals. */
-  eventProbes(): RovingProbe[] {
-    return this.#rovingProbes(
+  eventProbes(): SignalProbe[] {
+    return this.#signalProbes(
       ({ kind }) => kind === "watch" || kind === "signal",
       ({ kind, tracepoint }) => BigInt(kind === "signal" ? NATIVE.FATAL_CAUSE : tracepoint),
     );
@@ -132,28 +133,28 @@ class ModuleHooks {
     const stage = callsOnly ? "call" : "instruction";
     let stop = this.#stops[stage].get(address);
     if (stop) return stop;
-    this.#stops[stage].set(address, (stop = { address, stage, hits: [], station: undefined }));
+    this.#stops[stage].set(address, (stop = { address, stage, hits: [], body: undefined }));
     this.#allStops.push(stop);
     return stop;
   }
 
-  #stationAt(address: number, callsOnly: boolean): Station {
-    return (this.#stopAt(address, callsOnly).station ??= emptyStation());
+  #bodyAt(address: number, callsOnly: boolean): TrampolineBody {
+    return (this.#stopAt(address, callsOnly).body ??= emptyBody());
   }
 
   #hookAt(stop: Stop): ProbeHook {
-    const { address, stage, hits, station } = stop;
+    const { address, stage, hits, body } = stop;
     const { plan, firstProbe, surroundings } = this.loading;
     // Only a new plan lowers a semaphore, and until then the patch is what shows that its library is still there.
     const hasSemaphore = (index: number): boolean => plan.probes[index]!.extras?.semaphore !== undefined;
-    const isPlain = surroundings.paceOf && !station && !hits.some(hasSemaphore);
+    const isPlain = surroundings.throttleOf && !body && !hits.some(hasSemaphore);
     const plainHits = isPlain ? hits.map((index) => firstProbe + index) : undefined;
     return { address, stage, plainHits, emit: (code) => this.#emitStop(code, stop) };
   }
 
-  #emitStop(code: Assembler, { hits, station = emptyStation() }: Stop): void {
-    for (const index of hits) station.hits.push(this.#probeAt(index));
-    this.#shared.emit(code, station);
+  #emitStop(code: Assembler, { hits, body = emptyBody() }: Stop): void {
+    for (const index of hits) body.hits.push(this.#probeAt(index));
+    this.#shared.emit(code, body);
   }
 
   #contextOf({ frameAddress, isGo, functionEntry: entry }: PlannedSite): SiteContext {
@@ -173,10 +174,10 @@ class ModuleHooks {
   }
 
   /** `keyOf` says which events each is for. */
-  #rovingProbes(
+  #signalProbes(
     isWanted: (probe: PlannedProbe) => boolean,
     keyOf: (probe: PlannedProbe) => bigint | undefined,
-  ): RovingProbe[] {
+  ): SignalProbe[] {
     return this.loading.plan.probes.flatMap((probe, index) =>
       isWanted(probe) ? [{ ...this.#probeAt(index), key: keyOf(probe) }] : [],
     );
@@ -185,26 +186,26 @@ class ModuleHooks {
   #steppingOf(hit: PlannedProbe): ProbeAtSite["stepping"] {
     const count = hit.extras?.stepCount;
     if (count === undefined) return undefined;
-    const steps = this.#rovingProbes(
+    const steps = this.#signalProbes(
       ({ extras }) => extras?.after === hit,
-      ({ extras, address }) => (extras!.isRoving ? undefined : this.#live(address)),
+      ({ extras, address }) => (extras!.hasVaryingPc ? undefined : this.#live(address)),
     );
-    return { count, emitRover: (code) => emitRover(code, this.loading.surroundings, "pc", steps) };
+    return { count, emitSignalProbe: (code) => emitSignalProbe(code, this.loading.surroundings, "pc", steps) };
   }
 
-  #addReturn(probe: PlannedProbe, { opening, callKey, isShared, isTailCall }: PlannedReturn, index: number): void {
-    const station = this.#stationAt(probe.hookedAt!, probe.kind === "call");
-    const call = cached(this.#calls, opening, () => this.#open(opening, probe.tracepoint));
+  #addReturn(probe: PlannedProbe, { entryProbe, callKey, isShared, isTailCall }: PlannedReturn, index: number): void {
+    const body = this.#bodyAt(probe.hookedAt!, probe.kind === "call");
+    const call = cached(this.#calls, entryProbe, () => this.#open(entryProbe, probe.tracepoint));
     const ending = { ...this.#probeAt(index), call, key: callKey, isShared, isDeferred: isTailCall };
     // A library call that is a jump begins and ends at one instruction.
-    const isExit = opening.kind === "call" || opening.address === probe.address;
-    (isExit ? station.exits : station.resumptions).push(ending);
+    const isExit = entryProbe.kind === "call" || entryProbe.address === probe.address;
+    (isExit ? body.exits : body.resumptions).push(ending);
   }
 
-  #open(opening: PlannedOpening, tracepoint: number): CallKind {
+  #open(entryProbe: PlannedEntryProbe, tracepoint: number): CallKind {
     const { surroundings } = this.loading;
-    const { program, position, callKey, when } = opening;
-    const [pc, size] = [this.#live(opening.address), callSizeOf(program)!];
+    const { program, position, callKey, when } = entryProbe;
+    const [pc, size] = [this.#live(entryProbe.address), callSizeOf(program)!];
     const kind = {
       ...program,
       opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
@@ -212,30 +213,30 @@ class ModuleHooks {
       table: cached(this.#tables, size, () => surroundings.callTable(size)),
       nanosecondsATick: surroundings.nanosecondsATick(),
     };
-    const { openings } = this.#stationAt(opening.hookedAt!, opening.kind === "call");
-    openings.push({ ...this.#contextOf(opening), pc, kind, key: callKey, when });
+    const { entryProbes } = this.#bodyAt(entryProbe.hookedAt!, entryProbe.kind === "call");
+    entryProbes.push({ ...this.#contextOf(entryProbe), pc, kind, key: callKey, when });
     return kind;
   }
 }
 
 /** The probes that can be taken out by undoing their patches alone, with no new plan. */
-function findLiftable(
+function findRemovable(
   { module, patches }: ModulePlan,
   plan: LoadedPlan,
   hooks: readonly ProbeHook[],
-): GeneratedCode["liftable"] {
+): GeneratedCode["removable"] {
   const startOf = ({ instructions }: PlannedPatch): number => instructions[0]!.address;
   const patchOf = ({ address }: ProbeHook): PlannedPatch =>
     patches[firstIndexWhere(patches, (it) => startOf(it) > address) - 1]!;
   const pinned = new Set(hooks.filter(({ plainHits }) => !plainHits).map(patchOf));
-  const liftable = new Map<number, LiveAddress>();
+  const removable = new Map<number, LiveAddress>();
   for (const hook of hooks) {
     const patch = patchOf(hook);
     if (patch.isShared || pinned.has(patch)) continue;
     for (const number of hook.plainHits!)
-      liftable.set(number, liveAddressIn(plan, { module, address: startOf(patch) }));
+      removable.set(number, liveAddressIn(plan, { module, address: startOf(patch) }));
   }
-  return liftable;
+  return removable;
 }
 
 export function generateCode(planned: ModulePlan, loading: Loading): GeneratedCode {
@@ -244,10 +245,11 @@ export function generateCode(planned: ModulePlan, loading: Loading): GeneratedCo
   const hooks = sorter.all();
   const trampolines = new Trampolines(planned, plan.loaded.get(planned.module)!.bias, hooks);
   const eventProbes = planned === plan.modules[0] ? sorter.eventProbes() : [];
-  const rover = eventProbes[0] && trampolines.append((code) => emitRover(code, surroundings, "cause", eventProbes));
+  const signalProbe =
+    eventProbes[0] && trampolines.append((code) => emitSignalProbe(code, surroundings, "cause", eventProbes));
   return {
     size: trampolines.size,
-    liftable: surroundings.paceOf && findLiftable(planned, plan, hooks),
-    link: (base) => ({ ...trampolines.link(base), rover: rover && addressOf(rover, base) }),
+    removable: surroundings.throttleOf && findRemovable(planned, plan, hooks),
+    link: (base) => ({ ...trampolines.link(base), signalProbe: signalProbe && addressOf(signalProbe, base) }),
   };
 }

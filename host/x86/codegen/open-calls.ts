@@ -2,7 +2,7 @@
 
 import { NATIVE, OPEN_CALL } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
-import type { Field, OpeningProgram } from "../../model/probe.js";
+import type { Field, EntryProgram } from "../../model/probe.js";
 import { hasTail, layOut, WORD } from "../../model/record-layout.js";
 import { missing, plus, register, type Term } from "../../model/term.js";
 import { Label } from "./assembler.js";
@@ -19,7 +19,7 @@ import { al, at, eax, edx, rax, rcx, rdx, type Register } from "./operands.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
 /** One kind of call: those of one function, for one tracepoint. */
-export interface CallKind extends OpeningProgram {
+export interface CallKind extends EntryProgram {
   /** Tells its calls from others at the same frame. */
   readonly opener: number;
   /** Which table they go in, by `callSizeOf`. */
@@ -28,7 +28,7 @@ export interface CallKind extends OpeningProgram {
   readonly nanosecondsATick: number;
 }
 
-export interface OpeningAtSite extends SiteContext {
+export interface EntryProbeAtSite extends SiteContext {
   readonly kind: CallKind;
   readonly pc: LiveAddress;
   readonly key: Term;
@@ -44,7 +44,7 @@ const HALF_WORD_BITS = 32;
 const slotBits = (size: number): number => NATIVE.SMALLEST_CALL_BITS + NATIVE.CALL_SIZE_STEP_BITS * size;
 
 /** Undefined where what is kept of a call fits in no table. */
-export function callSizeOf({ words, kept }: OpeningProgram): number | undefined {
+export function callSizeOf({ words, kept }: EntryProgram): number | undefined {
   const bytes = OPEN_CALL.size + layOut(words).maxSize + layOut(kept).maxSize;
   return Array.from({ length: NATIVE.CALL_SIZES }, (_, size) => size).find((size) => bytes <= 2 ** slotBits(size));
 }
@@ -76,11 +76,11 @@ function emitFields(fields: FieldCode, list: readonly Field[], start: number): v
   list.forEach((field, index) => fields.emit(field, start + offsets[index]!));
 }
 
-/** The station has read the clock. */
-export function emitOpening(frame: HitFrame, opening: OpeningAtSite): void {
+/** The trampoline body has read the clock. */
+export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite): void {
   const { code } = frame;
-  const { kind, key, when, pc } = opening;
-  const terms = new TermCode(frame, opening);
+  const { kind, key, when, pc } = entryProbe;
+  const terms = new TermCode(frame, entryProbe);
   const [claimed, done] = [new Label(), new Label()];
   const failure = frame.failure(() => code.jmp(done));
   const elsewhere = frame.aside(() => {

@@ -1,4 +1,4 @@
-// A condition on registers alone is tested before a station saves all that a hit needs.
+// A condition on registers alone is tested before a trampoline body saves all that a hit needs.
 
 import { type BinaryOperator, subterms, type Term } from "../../model/term.js";
 import { type Assembler, Label } from "./assembler.js";
@@ -16,17 +16,17 @@ function isPlain(term: Term): boolean {
 }
 
 /** It cannot fail, it changes nothing, and it needs no register but rax and rcx. */
-export function canScreen(condition: Term): boolean {
+export function hasFastPath(condition: Term): boolean {
   return [...subterms([condition])].every(isPlain);
 }
 
-/** The station goes out of the way, and runs only where the condition holds. */
-export function emitScreened(code: Assembler, surroundings: Surroundings, condition: Term, station: () => void): void {
+/** The trampoline body goes out of the way, and runs only where the condition holds. */
+export function emitWithFastPath(code: Assembler, surroundings: Surroundings, condition: Term, body: () => void): void {
   const frame = new HitFrame(code, surroundings);
   const after = new Label();
   const holds = code.defer(() => {
     frame.leave(false);
-    station();
+    body();
     code.jmp(after);
   });
   frame.enter(["rcx"], false);

@@ -1,4 +1,4 @@
-// Reads one of the program's registers into rax: where it is, or for a rover from the signal's context.
+// Reads one of the program's registers into rax: where it is, or for a signal probe from the signal's context.
 
 import { SIGNAL_FRAME, XSAVE } from "../../generated/layout.js";
 import { WORD } from "../../model/record-layout.js";
@@ -19,19 +19,24 @@ const X87_REGISTER_SIZE = 16;
 
 const inContext = (name: keyof typeof SIGNAL_FRAME): Memory => at(rdi, SIGNAL_FRAME[name] - SIGNAL_FRAME.context);
 
-export function emitRegister(frame: HitFrame, isRoving: boolean, name: WordRegister): void {
+export function emitRegister(frame: HitFrame, hasVaryingPc: boolean, name: WordRegister): void {
   if (name === "fs_base") frame.code.emit("Rdfsbase_r64", rax);
-  else if (isRoving) frame.code.mov(rax, inContext(name));
+  else if (hasVaryingPc) frame.code.mov(rax, inContext(name));
   else if (name === "rsp") frame.loadProgramStack(rax);
   else frame.code.mov(rax, frame.original(name));
 }
 
-export function emitVector(frame: HitFrame, isRoving: boolean, { index, word }: RegisterWord, failure: Failure): void {
+export function emitVector(
+  frame: HitFrame,
+  hasVaryingPc: boolean,
+  { index, word }: RegisterWord,
+  failure: Failure,
+): void {
   const { code } = frame;
   const { cpuFlags } = frame.surroundings;
   const scratch = at(rsp, -YMM_SIZE);
   const isLegacy = index < LEGACY_VECTOR_REGISTERS;
-  if (isRoving) {
+  if (hasVaryingPc) {
     if (!isLegacy || word >= XMM_WORDS) return frame.fail(failure);
     code.mov(rax, inContext("fpstate"));
     return code.mov(rax, at(rax, XSAVE.xmm + (index * XMM_WORDS + word) * WORD));
@@ -44,11 +49,11 @@ export function emitVector(frame: HitFrame, isRoving: boolean, { index, word }: 
   code.mov(rax, at(rsp, scratch.offset + word * WORD));
 }
 
-export function emitX87(frame: HitFrame, isRoving: boolean, { index, word }: RegisterWord): void {
+export function emitX87(frame: HitFrame, hasVaryingPc: boolean, { index, word }: RegisterWord): void {
   const { code } = frame;
   const size = XSAVE.legacy_size + FXSAVE_ALIGNMENT;
   frame.reserve(size);
-  if (isRoving) {
+  if (hasVaryingPc) {
     code.mov(rax, inContext("fpstate"));
   } else {
     code.lea(rax, at(rsp, FXSAVE_ALIGNMENT));

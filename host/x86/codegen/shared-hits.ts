@@ -6,7 +6,7 @@ import { entryValuesIn } from "../frame-access.js";
 import type { Assembler, Label } from "./assembler.js";
 import { emitRoutineCall, type Surroundings } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
-import { emitRoutine, emitStation, hasOnlyHits, type Station } from "./trampoline-body.js";
+import { emitRoutine, emitBody, hasOnlyHits, type TrampolineBody } from "./trampoline-body.js";
 import { Trie } from "./trie.js";
 
 /** Frames differ from site to site, and a probe that only copies registers has no use for its own. */
@@ -28,13 +28,13 @@ export class SharedHits {
     readonly tracepoints: ReadonlySet<number>,
   ) {}
 
-  emit(code: Assembler, station: Station): void {
+  emit(code: Assembler, body: TrampolineBody): void {
     const isServed =
-      hasOnlyHits(station) && station.hits.every((hit) => this.tracepoints.has(hit.tracepoint) && isShareable(hit));
-    emitStation(code, this.surroundings, station, isServed ? (): void => this.#emitCalls(code, station) : undefined);
+      hasOnlyHits(body) && body.hits.every((hit) => this.tracepoints.has(hit.tracepoint) && isShareable(hit));
+    emitBody(code, this.surroundings, body, isServed ? (): void => this.#emitCalls(code, body) : undefined);
   }
 
-  #emitCalls(code: Assembler, { hits }: Station): void {
+  #emitCalls(code: Assembler, { hits }: TrampolineBody): void {
     for (const hit of hits) {
       const likeness = this.#likenessOf(hit);
       likeness.value ??= code.defer(() => emitRoutine(code, this.surroundings, hit));

@@ -1,4 +1,4 @@
-// A rover is a function that the signal guard calls, for hits that have no one address. It is given the interrupted
+// A signal probe is a function that the signal guard calls, for hits that have no one address. It is given the interrupted
 // thread's registers and a `struct event`.
 
 import { EVENT } from "../../generated/layout.js";
@@ -12,26 +12,26 @@ import { emitHit, type ProbeAtSite } from "./hit.js";
 import { NO_SITE } from "./open-calls.js";
 import { TermCode } from "./term-code.js";
 
-export interface RovingProbe extends ProbeAtSite {
+export interface SignalProbe extends ProbeAtSite {
   /** It is for the events that have this cause, or for the steps that are at this address. Without one, for all others. */
   readonly key: bigint | undefined;
 }
 
-export function emitRover(
+export function emitSignalProbe(
   code: Assembler,
   surroundings: Surroundings,
   keyed: "cause" | "pc",
-  probes: readonly RovingProbe[],
+  probes: readonly SignalProbe[],
 ): void {
   const frame = new HitFrame(code, { ...surroundings, hitStack: PRESENT_STACK });
   const subject: Term = { op: "event", offset: EVENT[keyed] };
-  const hit = (probe: RovingProbe): void => emitHit(frame, { ...probe, isRoving: true }, false);
+  const hit = (probe: SignalProbe): void => emitHit(frame, { ...probe, hasVaryingPc: true }, false);
   const choices = probes.flatMap((probe): Choice[] =>
     probe.key === undefined ? [] : [{ when: binary("equal", subject, constant(probe.key)), emit: () => hit(probe) }],
   );
   const otherwise = (): void => probes.filter(({ key }) => key === undefined).forEach(hit);
   frame.enter(["rbx", "r12", "r13"], false);
-  emitChoices(frame, new TermCode(frame, { ...NO_SITE, isRoving: true }), choices, otherwise);
+  emitChoices(frame, new TermCode(frame, { ...NO_SITE, hasVaryingPc: true }), choices, otherwise);
   frame.leave();
   code.emit("Retnq");
 }

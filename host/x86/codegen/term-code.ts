@@ -17,8 +17,8 @@ import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
 export interface SiteContext {
   readonly frameAddress: Term;
   readonly isGo?: boolean;
-  /** The code is a rover's, with the registers in a signal's context at rdi, and the event at rsi. */
-  readonly isRoving?: boolean;
+  /** The code is a signal probe's, with the registers in a signal's context at rdi, and the event at rsi. */
+  readonly hasVaryingPc?: boolean;
   /** At a return. */
   readonly call?: EndingCall;
   /** At a return that is a jump: the hit is when the callee returns. */
@@ -68,7 +68,7 @@ export class TermCode {
 
   emit(term: Term, failure: Failure): void {
     const code = this.#code;
-    const { call, isRoving = false } = this.site;
+    const { call, hasVaryingPc = false } = this.site;
     const recorded = this.#recordedWords.get(this.#numbering.of(term));
     if (recorded && term.op !== "register") {
       if (recorded.canFail) this.#failIfFlagged(at(RECORD_REGISTER, recorded.offset + WORD, 32), failure);
@@ -78,11 +78,11 @@ export class TermCode {
       case "constant":
         return code.mov(rax, term.value);
       case "register":
-        return emitRegister(this.#frame, isRoving, term.register);
+        return emitRegister(this.#frame, hasVaryingPc, term.register);
       case "vector":
-        return emitVector(this.#frame, isRoving, term, failure);
+        return emitVector(this.#frame, hasVaryingPc, term, failure);
       case "x87":
-        return emitX87(this.#frame, isRoving, term);
+        return emitX87(this.#frame, hasVaryingPc, term);
       case "load":
         return this.#load(term.address, term.size, failure);
       case "unary":
@@ -107,7 +107,7 @@ export class TermCode {
       case "call":
         return call ? emitCallPart(this.#frame, call, term.part, failure) : this.#frame.fail(failure);
       case "atEntry":
-        return call ? this.#fromOpening(call, term.value, failure) : this.#atEntry(term.value, failure);
+        return call ? this.#fromEntryProbe(call, term.value, failure) : this.#atEntry(term.value, failure);
       case "state":
         return isPerThread(term.name) ? this.#threadState(term, failure) : this.#state(term, failure);
       case "compareText":
@@ -122,7 +122,7 @@ export class TermCode {
    */
   readFrameOrElse(address: Term, size: number, direct: () => void, checked: (address: Emitter) => void): void {
     const code = this.#code;
-    const access = this.site.isRoving ? "no" : frameAccess(address, size, this.site.frameAddress);
+    const access = this.site.hasVaryingPc ? "no" : frameAccess(address, size, this.site.frameAddress);
     const keptAddress = (): void => code.mov(rax, rcx);
     const viaRuntime = (): void => {
       code.mov(rcx, rax);
@@ -226,7 +226,7 @@ export class TermCode {
     code.bind(done);
   }
 
-  #fromOpening(call: EndingCall, value: Term, failure: Failure): void {
+  #fromEntryProbe(call: EndingCall, value: Term, failure: Failure): void {
     const number = this.#numbering.of(value);
     const index = call.words.findIndex((field) => "term" in field && this.#numbering.of(field.term) === number);
     if (index >= 0) emitKeptWord(this.#frame, call, index, failure);

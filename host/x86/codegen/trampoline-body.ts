@@ -1,7 +1,7 @@
 // All that tracepoints do at one instruction, within one saving of the registers.
 
 import { OPEN_CALL } from "../../generated/layout.js";
-import type { Relay } from "../../model/plan.js";
+import type { TailCallHook } from "../../model/plan.js";
 import { termsOf } from "../../model/probe.js";
 import { hasTail } from "../../model/record-layout.js";
 import type { GeneralRegister } from "../../model/registers.js";
@@ -19,12 +19,12 @@ import {
   emitDeferral,
   emitDeferredReturns,
   emitFinding,
-  emitOpening,
+  emitEntryProbe,
   NO_SITE,
-  type OpeningAtSite,
+  type EntryProbeAtSite,
 } from "./open-calls.js";
 import { at } from "./operands.js";
-import { canScreen, emitScreened } from "./predicate-fast-path.js";
+import { hasFastPath, emitWithFastPath } from "./predicate-fast-path.js";
 import { TermCode } from "./term-code.js";
 
 export interface ReturnAtSite extends ProbeAtSite {
@@ -37,42 +37,42 @@ export interface ReturnAtSite extends ProbeAtSite {
 }
 
 /** In the order in which they happen. */
-export interface Station {
+export interface TrampolineBody {
   /** Of a system call or a library call that has just ended. */
   readonly resumptions: ReturnAtSite[];
   readonly hits: ProbeAtSite[];
-  readonly openings: OpeningAtSite[];
+  readonly entryProbes: EntryProbeAtSite[];
   readonly exits: ReturnAtSite[];
-  readonly relays: Relay[];
+  readonly tailCallHooks: TailCallHook[];
 }
 
 const FOR_HITS: readonly GeneralRegister[] = ["rcx", "rdx", "rbx", "r12"];
-/** A deferred return is recorded within another station's frame, so both must have this one, with the whole flags. */
+/** A deferred return is recorded within another trampoline body's frame, so both must have this one, with the whole flags. */
 const EVERYTHING: readonly GeneralRegister[] = [...FOR_HITS, "r13", "r14", "r15"];
 
-export function emptyStation(): Station {
-  return { resumptions: [], hits: [], openings: [], exits: [], relays: [] };
+export function emptyBody(): TrampolineBody {
+  return { resumptions: [], hits: [], entryProbes: [], exits: [], tailCallHooks: [] };
 }
 
-export function hasOnlyHits({ resumptions, openings, exits, relays }: Station): boolean {
-  return resumptions.length + openings.length + exits.length + relays.length === 0;
+export function hasOnlyHits({ resumptions, entryProbes, exits, tailCallHooks }: TrampolineBody): boolean {
+  return resumptions.length + entryProbes.length + exits.length + tailCallHooks.length === 0;
 }
 
-function enter(frame: HitFrame, { resumptions, hits, openings, exits, relays }: Station): void {
-  if (exits.some((exit) => exit.isDeferred) || relays.some(({ role }) => role === "return" || role === "leave"))
+function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCallHooks }: TrampolineBody): void {
+  if (exits.some((exit) => exit.isDeferred) || tailCallHooks.some(({ role }) => role === "return" || role === "leave"))
     return frame.enter(EVERYTHING, true);
   const programs = [...resumptions, ...hits, ...exits].map((probe) => probe.program);
-  const kinds = openings.map((opening) => opening.kind);
+  const kinds = entryProbes.map((entryProbe) => entryProbe.kind);
   const terms = [
     ...programs.flatMap((program) => [...termsIn(program)]),
-    ...subterms([...openings, ...relays].flatMap(({ when }) => when ?? [])),
+    ...subterms([...entryProbes, ...tailCallHooks].flatMap(({ when }) => when ?? [])),
     ...subterms(kinds.flatMap(({ words, kept }) => [...words, ...kept].flatMap(termsOf))),
   ];
   const registers = [...FOR_HITS];
   const hasReturns = resumptions.length + exits.length > 0;
   if (programs.some(({ fields }) => hasTail(fields)) || kinds.some(({ kept }) => hasTail(kept))) registers.push("r13");
   if (hasReturns) registers.push("r14");
-  if (hasReturns || openings.length > 0) registers.push("r15");
+  if (hasReturns || entryProbes.length > 0) registers.push("r15");
   frame.enter(
     registers,
     terms.some((term) => term.op === "register" && term.register === "eflags"),
@@ -126,49 +126,49 @@ function emitEachKind(frame: HitFrame, probes: readonly ReturnAtSite[]): void {
   }
 }
 
-function emitRelay(frame: HitFrame, { role }: Relay): void {
+function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void {
   if (role === "arrive" || role === "pass") emitChainNotice(frame, role === "arrive" ? "check_chain" : "pass_chain_on");
   else emitDeferredReturns(frame, role === "return");
 }
 
-function emitWhole(frame: HitFrame, station: Station): void {
-  const { resumptions, hits, openings, exits, relays } = station;
-  const relayed = (some: readonly Relay[]): void =>
+function emitWhole(frame: HitFrame, body: TrampolineBody): void {
+  const { resumptions, hits, entryProbes, exits, tailCallHooks } = body;
+  const emitHooks = (some: readonly TailCallHook[]): void =>
     emitChoices(
       frame,
       new TermCode(frame, NO_SITE),
-      some.map((relay) => ({ when: relay.when, emit: () => emitRelay(frame, relay) })),
+      some.map((tailCallHook) => ({ when: tailCallHook.when, emit: () => emitTailCallHook(frame, tailCallHook) })),
     );
   // An entry and the start of its call have one time, by which readers can be sure of the pair.
-  const isStamped = openings.length > 0;
+  const isStamped = entryProbes.length > 0;
 
-  enter(frame, station);
-  relayed(relays.filter(({ role }) => role === "arrive"));
+  enter(frame, body);
+  emitHooks(tailCallHooks.filter(({ role }) => role === "arrive"));
   emitEachKind(frame, resumptions);
   if (isStamped) emitClockReading(frame);
   const choices = hits.map((probe) => ({ when: probe.program.when, emit: () => emitHit(frame, probe, isStamped) }));
   emitChoices(frame, new TermCode(frame, hits[0] ?? NO_SITE), choices);
-  for (const opening of openings) emitOpening(frame, opening);
+  for (const entryProbe of entryProbes) emitEntryProbe(frame, entryProbe);
   emitEachKind(frame, exits);
-  relayed(relays.filter(({ role }) => role !== "arrive"));
+  emitHooks(tailCallHooks.filter(({ role }) => role !== "arrive"));
   frame.leave();
 }
 
 /** For `emitRoutineCall`. The hit's own number is not used. */
 export function emitRoutine(code: Assembler, surroundings: Surroundings, hit: ProbeAtSite): void {
-  emitWhole(new HitFrame(code, surroundings, true), { ...emptyStation(), hits: [hit] });
+  emitWhole(new HitFrame(code, surroundings, true), { ...emptyBody(), hits: [hit] });
 }
 
-/** `whole` writes all of it but its screen. */
-export function emitStation(
+/** `whole` writes all of it but its predicate fast path. */
+export function emitBody(
   code: Assembler,
   surroundings: Surroundings,
-  station: Station,
-  whole = (): void => emitWhole(new HitFrame(code, surroundings), station),
+  body: TrampolineBody,
+  whole = (): void => emitWhole(new HitFrame(code, surroundings), body),
 ): void {
-  const isLoneHit = station.hits.length === 1 && hasOnlyHits(station);
-  // Under --max-overhead every hit must be counted, since even a screen has its cost.
-  const condition = isLoneHit && !surroundings.paceOf ? station.hits[0]!.program.condition : undefined;
-  if (condition && canScreen(condition)) emitScreened(code, surroundings, condition, whole);
+  const isLoneHit = body.hits.length === 1 && hasOnlyHits(body);
+  // Under --max-overhead every hit must be counted, since even a predicate fast path has its cost.
+  const condition = isLoneHit && !surroundings.throttleOf ? body.hits[0]!.program.condition : undefined;
+  if (condition && hasFastPath(condition)) emitWithFastPath(code, surroundings, condition, whole);
   else whole();
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect } from "vitest";
-import { surveySites } from "../../../host/compile/describe-sites.js";
+import { describeSites } from "../../../host/compile/describe-sites.js";
 import { openTrace, type Snapshot } from "../../../host/index.js";
 import { hex, liveAddress, type LiveAddress } from "../../../host/model/address.js";
 import { Program } from "../../../host/symbols/program.js";
@@ -42,7 +42,7 @@ function chooseSites(program: Program, { files, module }: Subject, count: number
     const address = program.image.live(site.module, site.address);
     if (site.address === site.functionEntry() || chosen.some((it) => it - SPACING < address && address < it + SPACING))
       continue;
-    const [survey] = surveySites(program, { kind: "address", address });
+    const [survey] = describeSites(program, { kind: "address", address });
     if (survey.method === "jump" && survey.variables.length > 0) chosen.push(address);
     if (chosen.length === count) break;
   }

@@ -170,8 +170,8 @@ static void scan_jump_tables(const struct search *search)
 }
 
 // False where memory ran out.
-bool mark_landings(const struct segment *segments, size_t count, uint8_t *marks, uint64_t code_start,
-                   uint64_t code_size)
+bool mark_branch_targets(const struct segment *segments, size_t count, uint8_t *marks, uint64_t code_start,
+                         uint64_t code_size)
 {
     struct search search = {segments, segments + count, marks, code_start, code_size, NULL, 0, 0};
     bool is_whole = true;

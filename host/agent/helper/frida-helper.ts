@@ -3,8 +3,8 @@ import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { readLink } from "../../system/proc.js";
 import { errors } from "../errors.js";
-import { type EngineProgram, installedEngines, installWheel, wheelEngine } from "./install.js";
-import { type EngineEvent, type EngineRequest, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
+import { type HelperProgram, installedHelpers, installWheel, wheelHelper } from "./install.js";
+import { type HelperEvent, type HelperRequest, REQUEST_TIMEOUT_SECONDS } from "./protocol.js";
 
 interface Waiter<T> {
   readonly resolve: (value: T) => void;
@@ -20,8 +20,8 @@ function inNetworkOf(pid: number | undefined, command: readonly string[]): reado
   return isShared ? command : ["nsenter", `--net=/proc/${pid}/ns/net`, ...command];
 }
 
-/** A running engine. It has a session of its own, so that Ctrl-C or our death never cuts an injection short. */
-export class Engine {
+/** A running Frida helper. It has a session of its own, so that Ctrl-C or our death never cuts an injection short. */
+export class FridaHelper {
   /** Gives Frida's version. */
   readonly ready: Promise<string>;
   /** Why the script can no longer be reached. */
@@ -34,7 +34,7 @@ export class Engine {
   #stderr = "";
 
   /** `pid` is the process that it will attach to. */
-  constructor(program: EngineProgram, pid?: number) {
+  constructor(program: HelperProgram, pid?: number) {
     const [file, ...parameters] = inNetworkOf(pid, program.command);
     this.ready = new Promise((resolve, reject) => this.#answers.push({ resolve, reject }));
     this.ready.catch(() => undefined);
@@ -50,24 +50,24 @@ export class Engine {
     });
     createInterface({ input: this.#child.stdout }).on("line", (line) => {
       // GLib reports its fatal errors on stdout.
-      if (line.startsWith("{")) this.#onEvent(JSON.parse(line) as EngineEvent);
+      if (line.startsWith("{")) this.#onEvent(JSON.parse(line) as HelperEvent);
       else this.#stderr += `${line}\n`;
     });
   }
 
   /** Starts at once where one is installed. Falls back to the wheel where the binding does not load. */
-  static async start(pid?: number): Promise<Engine> {
-    const preferred = installedEngines()[0] ?? (await installWheel());
-    let engine = new Engine(preferred, pid);
-    if (preferred.kind === "binding" && !(await engine.ready.catch(() => undefined))) {
-      engine = new Engine(wheelEngine()[0] ?? (await installWheel()), pid);
+  static async start(pid?: number): Promise<FridaHelper> {
+    const preferred = installedHelpers()[0] ?? (await installWheel());
+    let helper = new FridaHelper(preferred, pid);
+    if (preferred.kind === "binding" && !(await helper.ready.catch(() => undefined))) {
+      helper = new FridaHelper(wheelHelper()[0] ?? (await installWheel()), pid);
     }
-    return engine;
+    return helper;
   }
 
-  async request(request: EngineRequest): Promise<void> {
+  async request(request: HelperRequest): Promise<void> {
     await this.ready;
-    if (this.#hasExited) throw errors.engineFailed(this.lost!);
+    if (this.#hasExited) throw errors.helperFailed(this.lost!);
     await new Promise((resolve, reject) => {
       this.#answers.push({ resolve, reject });
       this.#child.stdin.write(`${JSON.stringify(request)}\n`);
@@ -76,26 +76,26 @@ export class Engine {
 
   /** Posts to the script, and gives the next thing that it sends. */
   async ask(message: unknown): Promise<unknown> {
-    if (this.lost !== undefined) throw errors.engineFailed(this.lost);
+    if (this.lost !== undefined) throw errors.helperFailed(this.lost);
     const reply = new Promise((resolve, reject) => this.#replies.push({ resolve, reject }));
     return (await Promise.all([reply, this.request({ verb: "post", message })]))[0];
   }
 
-  /** The engine exits in its own time, which makes the agent leave. */
+  /** The Frida helper exits in its own time, which makes the agent leave. */
   close(): void {
     const child = this.#child;
     child.stdin.end();
     for (const handle of [child, child.stdout as unknown as Socket, child.stderr as unknown as Socket]) handle.unref();
   }
 
-  #onEvent(event: EngineEvent): void {
+  #onEvent(event: HelperEvent): void {
     switch (event.event) {
       case "ready":
         return this.#answers.shift()?.resolve(event.version);
       case "done":
         return this.#answers.shift()?.resolve("");
       case "failed":
-        return this.#answers.shift()?.reject(errors.engineFailed(event.message));
+        return this.#answers.shift()?.reject(errors.helperFailed(event.message));
       case "message":
         if (event.message.type === "send") return this.#replies.shift()?.resolve(event.message.payload);
         return this.#onLost(event.message.description ?? "the script failed");
@@ -106,12 +106,12 @@ export class Engine {
 
   #onLost(why: string): void {
     this.lost ??= why;
-    for (const { reject } of this.#replies.splice(0)) reject(errors.engineFailed(why));
+    for (const { reject } of this.#replies.splice(0)) reject(errors.helperFailed(why));
   }
 
   #onExit(why: string): void {
     this.#hasExited = true;
     this.#onLost(why);
-    for (const { reject } of this.#answers.splice(0)) reject(errors.engineFailed(why));
+    for (const { reject } of this.#answers.splice(0)) reject(errors.helperFailed(why));
   }
 }

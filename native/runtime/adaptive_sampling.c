@@ -54,41 +54,41 @@ static uint64_t debt_at(uint64_t paid_at, uint64_t now)
     return paid_at > now ? paid_at - now : 0;
 }
 
-static void charge(uint64_t *paid_at, uint64_t now, uint64_t time, const struct pace *pace)
+static void charge(uint64_t *paid_at, uint64_t now, uint64_t time, const struct throttle *throttle)
 {
-    *paid_at = now + min(debt_at(*paid_at, now) + (time >> STRETCH_BITS), MOST_DEBT * pace->ticks_a_ms);
+    *paid_at = now + min(debt_at(*paid_at, now) + (time >> STRETCH_BITS), MOST_DEBT * throttle->ticks_a_ms);
 }
 
 // The number is random about its mean, so that it cannot fall into step with a loop.
-static uint32_t hits_to_pass(uint64_t debt, uint64_t now, const struct pace *pace)
+static uint32_t hits_to_pass(uint64_t debt, uint64_t now, const struct throttle *throttle)
 {
-    if (debt <= FREE_DEBT * pace->ticks_a_ms)
+    if (debt <= FREE_DEBT * throttle->ticks_a_ms)
         return 0;
-    uint64_t doublings = (debt - FREE_DEBT * pace->ticks_a_ms) / (DEBT_A_DOUBLING * pace->ticks_a_ms);
+    uint64_t doublings = (debt - FREE_DEBT * throttle->ticks_a_ms) / (DEBT_A_DOUBLING * throttle->ticks_a_ms);
     uint64_t mean = 1UL << min(doublings, MOST_DOUBLINGS);
     return (now * GOLDEN_RATIO >> JITTER_SHIFT) % (2 * mean);
 }
 
 // At the end of a hit that was examined, while its writer is still busy.
-void pace_hits(struct writer *writer, const struct pace *pace, uint32_t probe)
+void throttle_hits(struct writer *writer, const struct throttle *throttle, uint32_t probe)
 {
     uint64_t now = __rdtsc();
     struct accounts *own = accounts_of(writer);
-    uint64_t *tracepoint = &own->tracepoints[pace->tracepoint % TRACEPOINT_ACCOUNTS];
+    uint64_t *tracepoint = &own->tracepoints[throttle->tracepoint % TRACEPOINT_ACCOUNTS];
     // A tracepoint may use what others leave, and is always left its own part.
     uint64_t debt = min(debt_at(own->thread, now), debt_at(*tracepoint, now));
-    uint32_t passing = hits_to_pass(debt, now, pace);
-    uint64_t cost = min(now - writer->hit_began, pace->ticks_a_ms / LONGEST_HIT_DIVISOR) + pace->untimed_ticks +
-                    (passing + 1) * pace->passing_ticks;
-    charge(&own->thread, now, cost * pace->stretch, pace);
-    charge(tracepoint, now, cost * pace->stretch * pace->tracepoint_count, pace);
+    uint32_t passing = hits_to_pass(debt, now, throttle);
+    uint64_t cost = min(now - writer->hit_began, throttle->ticks_a_ms / LONGEST_HIT_DIVISOR) + throttle->untimed_ticks +
+                    (passing + 1) * throttle->passing_ticks;
+    charge(&own->thread, now, cost * throttle->stretch, throttle);
+    charge(tracepoint, now, cost * throttle->stretch * throttle->tracepoint_count, throttle);
 
-    struct countdown *countdown = (struct countdown *)((uint8_t *)writer + pace->countdown);
+    struct countdown *countdown = (struct countdown *)((uint8_t *)writer + throttle->countdown);
     // This hit has taken one from it. A stale countdown has others left.
     int64_t more = (int64_t)passing - (countdown->left + 1);
     if (more != 0)
-        __atomic_fetch_add(&pace->counters->unsampled, more, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&throttle->counters->unsampled, more, __ATOMIC_RELAXED);
     *countdown = (struct countdown){.left = (int32_t)passing};
-    if (debt > HOPELESS_DEBT * pace->ticks_a_ms)
-        STORE(pace->complaints->probes[INCREMENT(pace->complaints->count) % KEPT_COMPLAINTS], probe + 1);
+    if (debt > HOPELESS_DEBT * throttle->ticks_a_ms)
+        STORE(throttle->overruns->probes[INCREMENT(throttle->overruns->count) % KEPT_OVERRUNS], probe + 1);
 }

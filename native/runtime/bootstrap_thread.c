@@ -1,8 +1,9 @@
-// The door is a thread that exists for Frida to borrow, so that it borrows none of the program's. Frida's threads
-// descend from it, and inherit its signal mask, its descriptor table and its marks.
+// The bootstrap thread is a thread that exists for Frida to borrow, so that it borrows none of the program's. Frida's
+// threads descend from it, and inherit its signal mask, its descriptor table and its marks.
 //
-// The door stays until the last of those has ended, and holds forks back while Frida loads and unloads. It learns all
-// that it needs from two pipes, so it does the same when the host, the guardian or the engine has been killed.
+// The bootstrap thread stays until the last of those has ended, and holds forks back while Frida loads and unloads. It
+// learns all that it needs from two pipes, so it does the same when the host, the guardian or the Frida helper has been
+// killed.
 #include "guard.h"
 
 #include <linux/close_range.h>
@@ -22,9 +23,9 @@ enum {
 static const int64_t PATIENCE = 5L * SECOND;
 static const int64_t NEVER = INT64_MAX;
 
-struct door door;
+struct bootstrap bootstrap;
 
-// The engine holds the writing end for as long as it may borrow the door.
+// The Frida helper holds the writing end for as long as it may borrow the bootstrap thread.
 static int lifeline[2];
 // The agent writes here. The writing end closes with Frida's descriptor table, when its last thread ends.
 static int reports[2];
@@ -61,7 +62,7 @@ static uint32_t waiting_forks;
 static void before_fork(void)
 {
     __atomic_fetch_add(&waiting_forks, 1, __ATOMIC_SEQ_CST);
-    await_value(&door.holds_forks, false, LOAD(forks_held_until));
+    await_value(&bootstrap.holds_forks, false, LOAD(forks_held_until));
     __atomic_fetch_sub(&waiting_forks, 1, __ATOMIC_SEQ_CST);
 }
 
@@ -69,24 +70,24 @@ static void before_fork(void)
 static void hold_forks(void)
 {
     STORE(forks_held_until, now() + PATIENCE);
-    if (door.holds_forks)
+    if (bootstrap.holds_forks)
         return;
-    STORE(door.holds_forks, true);
-    door.register_atfork(before_fork, NULL, NULL, &door);
+    STORE(bootstrap.holds_forks, true);
+    bootstrap.register_atfork(before_fork, NULL, NULL, &bootstrap);
 }
 
 static void release_forks(void)
 {
-    if (!door.holds_forks)
+    if (!bootstrap.holds_forks)
         return;
     // This takes the lock of the exit handlers too, so it comes while forks still wait.
-    door.finalize(&door);
-    STORE(door.holds_forks, false);
+    bootstrap.finalize(&bootstrap);
+    STORE(bootstrap.holds_forks, false);
     await_value(&waiting_forks, 0, now() + PATIENCE);
 }
 
-// ---- Faults. Each of Frida's calls on the door returns to an unmapped address. If the engine dies before it has seen
-// that fault, the door takes it.
+// ---- Faults. Each of Frida's calls on the bootstrap thread returns to an unmapped address. If the Frida helper dies
+// before it has seen that fault, the bootstrap thread takes it.
 
 static struct sigaction program_on_fault;
 static void *recovery[BUILTIN_JUMP_WORDS];
@@ -95,7 +96,7 @@ static void *recovery[BUILTIN_JUMP_WORDS];
 __sighandler_t route_fault(int signal, const siginfo_t *info)
 {
     bool is_forced = info && SI_FROMKERNEL(info);
-    if (is_forced && (int32_t)kernel_tid() == door.tid && LOAD(door.state) == DOOR_OPEN)
+    if (is_forced && (int32_t)kernel_tid() == bootstrap.tid && LOAD(bootstrap.state) == BOOTSTRAP_OPEN)
         __builtin_longjmp(recovery, 1);
     struct sigaction action = program_on_fault;
     bool is_fatal = action.sa_handler == SIG_DFL || (action.sa_handler == SIG_IGN && is_forced);
@@ -107,11 +108,11 @@ __sighandler_t route_fault(int signal, const siginfo_t *info)
 }
 
 // It jumps to the program's handler, and so leaves no frame that would return into the runtime.
-__attribute__((visibility("hidden"))) void door_fault_entry(int signal);
+__attribute__((visibility("hidden"))) void bootstrap_fault_entry(int signal);
 // clang-format off
 __asm__(".intel_syntax noprefix\n"
         ".text\n"
-        "door_fault_entry:\n"
+        "bootstrap_fault_entry:\n"
         "    push rdi\n"
         "    push rsi\n"
         "    push rdx\n"
@@ -133,7 +134,7 @@ static void catch_faults(void)
     if (!is_function(action.sa_handler))
         action = (struct sigaction){.sa_flags = SA_RESTART | SA_RESTORER, .sa_restorer = signal_return};
     action.sa_flags = (action.sa_flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
-    action.sa_handler = door_fault_entry;
+    action.sa_handler = bootstrap_fault_entry;
     change_action(SIGSEGV, &action, &program_on_fault);
 }
 
@@ -141,13 +142,13 @@ static void stop_catching_faults(void)
 {
     struct sigaction present = {0};
     change_action(SIGSEGV, NULL, &present);
-    if (present.sa_handler == door_fault_entry)
+    if (present.sa_handler == bootstrap_fault_entry)
         change_action(SIGSEGV, &program_on_fault, NULL);
     else
-        door.may_be_called = is_function(present.sa_handler);
+        bootstrap.may_be_called = is_function(present.sa_handler);
 }
 
-// ---- The door's life.
+// ---- The bootstrap thread's life.
 
 static long part_from_program(void)
 {
@@ -162,12 +163,12 @@ static long part_from_program(void)
     return SYSTEM_CALL(__NR_pipe2, reports, O_CLOEXEC) ?: SYSTEM_CALL(__NR_pipe2, lifeline, O_CLOEXEC);
 }
 
-// The engine writes a byte once it has opened the lifeline for itself.
-static bool await_engine(void)
+// The Frida helper writes a byte once it has opened the lifeline for itself.
+static bool await_helper(void)
 {
     uint8_t byte;
-    door.lifeline = lifeline[WRITING];
-    STORE(door.state, DOOR_WAITING);
+    bootstrap.lifeline = lifeline[WRITING];
+    STORE(bootstrap.state, BOOTSTRAP_WAITING);
     if (!await_input(lifeline[READING], now() + PATIENCE))
         return false;
     SYSTEM_CALL(__NR_read, lifeline[READING], &byte, sizeof byte);
@@ -184,24 +185,24 @@ static void admit_frida(void)
     catch_faults();
     if (__builtin_setjmp(recovery) == 0) {
         change_mask(SIG_UNBLOCK, &faults, NULL);
-        STORE(door.state, DOOR_OPEN);
+        STORE(bootstrap.state, BOOTSTRAP_OPEN);
         if (!await_input(lifeline[READING], forks_held_until))
             release_forks();
         await_input(lifeline[READING], NEVER);
     }
     change_mask(SIG_SETMASK, &blocked, NULL);
     stop_catching_faults();
-    STORE(door.state, DOOR_SHUT_AGAIN);
+    STORE(bootstrap.state, BOOTSTRAP_SHUT_AGAIN);
 }
 
 static uint32_t reports_taken;
 
 static void see_frida_out(void)
 {
-    // The door takes a table of its own, with nothing after the reading end.
+    // The bootstrap thread takes a table of its own, with nothing after the reading end.
     SYSTEM_CALL(__NR_close_range, reports[WRITING], ~0U, CLOSE_RANGE_UNSHARE);
     for (bool is_leaving = false;;) {
-        if (!await_input(reports[READING], door.holds_forks ? forks_held_until : NEVER)) {
+        if (!await_input(reports[READING], bootstrap.holds_forks ? forks_held_until : NEVER)) {
             release_forks();
             continue;
         }
@@ -215,18 +216,18 @@ static void see_frida_out(void)
     }
 }
 
-static void *keep_door(void *unused)
+static void *keep_bootstrap(void *unused)
 {
     static const sigset_t set_id = SIGNAL_BIT(SIGRTMIN + 1);
     __asm__ volatile("wrgsbase %0" : : "r"((uint64_t)MARK_AGENT));
     change_mask(SIG_UNBLOCK, &set_id, NULL);
-    STORE(door.tid, (int32_t)kernel_tid());
-    door.error = (int32_t)-part_from_program();
-    if (!door.error && await_engine()) {
+    STORE(bootstrap.tid, (int32_t)kernel_tid());
+    bootstrap.error = (int32_t)-part_from_program();
+    if (!bootstrap.error && await_helper()) {
         admit_frida();
         see_frida_out();
     } else {
-        STORE(door.state, DOOR_FAILED);
+        STORE(bootstrap.state, BOOTSTRAP_FAILED);
     }
     return unused;
 }
@@ -242,25 +243,25 @@ long try_writable_code(void)
 }
 
 // Runs on a thread that the host has borrowed.
-long open_door(void)
+long open_bootstrap(void)
 {
-    int *program_errno = door.errno_location();
+    int *program_errno = bootstrap.errno_location();
     int saved_errno = *program_errno;
     uint64_t thread;
-    STORE(door.state, DOOR_STARTING);
-    int error = door.pthread_create(&thread, NULL, keep_door, NULL);
+    STORE(bootstrap.state, BOOTSTRAP_STARTING);
+    int error = bootstrap.pthread_create(&thread, NULL, keep_bootstrap, NULL);
     if (error) {
-        door.error = error;
-        STORE(door.state, DOOR_FAILED);
+        bootstrap.error = error;
+        STORE(bootstrap.state, BOOTSTRAP_FAILED);
     } else {
-        door.pthread_detach(thread);
+        bootstrap.pthread_detach(thread);
     }
     *program_errno = saved_errno;
     return 0;
 }
 
-// On the agent's thread, once Frida has loaded and before it unloads. Returns when the door has acted.
-void report_to_door(bool is_leaving)
+// On the agent's thread, once Frida has loaded and before it unloads. Returns when the bootstrap thread has acted.
+void report_to_bootstrap(bool is_leaving)
 {
     uint32_t taken = LOAD(reports_taken);
     SYSTEM_CALL(__NR_write, reports[WRITING], &is_leaving, sizeof is_leaving);

@@ -1,11 +1,11 @@
-// A run's parts, as the process's memory describes them, and the threads that stand in their way. The program can write
-// to those tables, so their sizes are checked.
+// A run's patch sets, as the process's memory describes them, and the threads that stand in their way. The program can
+// write to those tables, so their sizes are checked.
 #include "../common/patches.h"
 #include "guardian.h"
 
 enum {
     MOST_ENTRIES = 1 << 24,
-    MOST_PARTS = 1 << 16,
+    MOST_SETS = 1 << 16,
     SHORTEST_RUN = 20 * MICROSECOND,
     LONGEST_RUN = 20 * MILLISECOND,
 };
@@ -16,31 +16,31 @@ static const void *load_table(const void *address, uint64_t count, uint64_t size
     return table && read_memory(table, (uint64_t)address, count * size) ? table : NULL;
 }
 
-struct loaded_part *load_part(uint64_t address, bool with_points)
+struct loaded_set *load_set(uint64_t address, bool with_points)
 {
-    struct loaded_part *loaded = allocate(sizeof *loaded);
-    struct part *part = loaded ? &loaded->part : NULL;
-    if (!part || !READ(*part, address))
+    struct loaded_set *loaded = allocate(sizeof *loaded);
+    struct patch_set *set = loaded ? &loaded->set : NULL;
+    if (!set || !READ(*set, address))
         return fail(FAILURE_TABLES, process.pid, 0), NULL;
     loaded->address = address;
     if (!with_points)
-        part->point_count = part->entrance_count = 0;
-    part->patches = load_table(part->patches, part->patch_count, sizeof *part->patches);
-    part->points = load_table(part->points, part->point_count, sizeof *part->points);
-    part->entrances = load_table(part->entrances, part->entrance_count, sizeof *part->entrances);
-    return part->patches && part->points && part->entrances ? loaded : (fail(FAILURE_TABLES, process.pid, 0), NULL);
+        set->point_count = set->entrance_count = 0;
+    set->patches = load_table(set->patches, set->patch_count, sizeof *set->patches);
+    set->points = load_table(set->points, set->point_count, sizeof *set->points);
+    set->entrances = load_table(set->entrances, set->entrance_count, sizeof *set->entrances);
+    return set->patches && set->points && set->entrances ? loaded : (fail(FAILURE_TABLES, process.pid, 0), NULL);
 }
 
-bool load_listed_parts(struct loaded_part **first)
+bool load_listed_sets(struct loaded_set **first)
 {
     uint64_t address = 0;
     *first = NULL;
-    if (!READ(address, process.runtime.settings + offsetof(struct settings, parts)))
+    if (!READ(address, process.runtime.settings + offsetof(struct settings, patch_sets)))
         return fail(FAILURE_ENDED, process.pid, 0);
-    for (int count = 0; address && count < MOST_PARTS; count++, first = &(*first)->next) {
-        if (!(*first = load_part(address, false)))
+    for (int count = 0; address && count < MOST_SETS; count++, first = &(*first)->next) {
+        if (!(*first = load_set(address, false)))
             return false;
-        address = (uint64_t)(*first)->part.next;
+        address = (uint64_t)(*first)->set.next;
     }
     return true;
 }
@@ -50,11 +50,11 @@ bool is_in_runtime(uint64_t pc)
     return pc >= process.runtime.runtime_start && pc < process.runtime.runtime_data;
 }
 
-bool is_in_parts(const struct loaded_part *parts, uint64_t pc)
+bool is_in_sets(const struct loaded_set *sets, uint64_t pc)
 {
-    while (parts && (pc < parts->part.code_start || pc >= parts->part.code_end))
-        parts = parts->next;
-    return parts != NULL;
+    while (sets && (pc < sets->set.code_start || pc >= sets->set.code_end))
+        sets = sets->next;
+    return sets != NULL;
 }
 
 static bool read_code(const struct code_access *access, void *to, uint64_t from, uint64_t size)
@@ -69,16 +69,16 @@ static long write_code(const struct code_access *access, uint64_t to, const void
     return write_memory(to, from, size) ? 0 : -EACCES;
 }
 
-long change_part(const struct loaded_part *loaded, int patching)
+long change_set(const struct loaded_set *loaded, int patching)
 {
-    return change_patches(&(struct code_access){read_code, write_code, NULL}, &loaded->part, patching);
+    return change_patches(&(struct code_access){read_code, write_code, NULL}, &loaded->set, patching);
 }
 
-void touch_pages(const struct loaded_part *loaded)
+void touch_pages(const struct loaded_set *loaded)
 {
     uint64_t page = 0;
-    const struct patch *patches = loaded->part.patches;
-    for (const struct patch *patch = patches; patch < patches + loaded->part.patch_count; patch++) {
+    const struct patch *patches = loaded->set.patches;
+    for (const struct patch *patch = patches; patch < patches + loaded->set.patch_count; patch++) {
         if (patch->address / PAGE_SIZE != page)
             write_memory(patch->address, patch->original, 1);
         page = patch->address / PAGE_SIZE;
@@ -103,10 +103,10 @@ void move_thread(struct held *thread, struct found_frame *frames, uint64_t (*des
     }
 }
 
-uint64_t off_island(const struct loaded_part *parts, uint64_t pc)
+uint64_t off_island(const struct loaded_set *sets, uint64_t pc)
 {
-    for (; parts; parts = parts->next) {
-        const struct patch *patch = parts->part.is_retired ? NULL : patch_at(&parts->part, pc);
+    for (; sets; sets = sets->next) {
+        const struct patch *patch = sets->set.is_retired ? NULL : patch_at(&sets->set, pc);
         if (patch && patch->to_short_jump)
             return pc + patch->to_short_jump;
     }

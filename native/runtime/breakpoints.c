@@ -1,4 +1,4 @@
-#include "tripwires.h"
+#include "breakpoints.h"
 
 #include <linux/mman.h>
 
@@ -10,27 +10,28 @@ enum {
 };
 
 #define FOR_EACH_TABLE(table)                                                                                          \
-    for (struct part *part = settings.parts; part; part = part->next)                                                  \
-        for (struct tripwires * (table) = part->tripwires; (table) < part->tripwires + part->tripwire_tables; (table)++)
+    for (struct patch_set *set = settings.patch_sets; set; set = set->next)                                            \
+        for (struct breakpoints * (table) = set->breakpoints; (table) < set->breakpoints + set->breakpoint_tables;     \
+             (table)++)
 
 // For the one thread that lays or lifts.
 static uint8_t stretch_copy[LONGEST_STRETCH] LARGE_TABLE;
 
 // The last resort needs no right to write: the kernel forgets the process's own copy of the code, with all our changes
 // to it, and reads the file again. The first advice is for locked memory too, and is new in Linux 5.18.
-static void revert_to_file(const struct tripwires *table)
+static void revert_to_file(const struct breakpoints *table)
 {
     if (SYSTEM_CALL(__NR_madvise, table->mapping.start, table->mapping.size, MADV_DONTNEED_LOCKED) != 0)
         SYSTEM_CALL(__NR_madvise, table->mapping.start, table->mapping.size, MADV_DONTNEED);
 }
 
-static uint64_t address_of(const struct tripwires *table, uint64_t index)
+static uint64_t address_of(const struct breakpoints *table, uint64_t index)
 {
     return table->base + table->offsets[index];
 }
 
 // The number of the first one that is at this address or after it.
-static uint64_t first_from(const struct tripwires *table, uint64_t address)
+static uint64_t first_from(const struct breakpoints *table, uint64_t address)
 {
     uint64_t low = 0;
     for (uint64_t high = table->count; low < high;) {
@@ -43,7 +44,8 @@ static uint64_t first_from(const struct tripwires *table, uint64_t address)
     return low;
 }
 
-// The code that holds the tripwires `first` up to `end`. It is in `stretch_copy`, unless it has been unmapped.
+// The code that holds the one-shot breakpoints `first` up to `end`. It is in `stretch_copy`, unless it has been
+// unmapped.
 struct stretch {
     uint64_t start;
     uint64_t length;
@@ -52,7 +54,7 @@ struct stretch {
     bool is_mapped;
 };
 
-static bool next_stretch(const struct tripwires *table, struct stretch *stretch)
+static bool next_stretch(const struct breakpoints *table, struct stretch *stretch)
 {
     if (stretch->end == table->count)
         return false;
@@ -65,7 +67,7 @@ static bool next_stretch(const struct tripwires *table, struct stretch *stretch)
 }
 
 // How many are on something other than the program's byte, and than `allowed`.
-static uint64_t count_strangers(const struct tripwires *table, int allowed)
+static uint64_t count_strangers(const struct breakpoints *table, int allowed)
 {
     uint64_t strangers = 0;
     for (struct stretch stretch = {0}; next_stretch(table, &stretch);) {
@@ -78,29 +80,29 @@ static uint64_t count_strangers(const struct tripwires *table, int allowed)
     return strangers;
 }
 
-static void set_bit(const struct tripwires *table, uint64_t bit)
+static void set_bit(const struct breakpoints *table, uint64_t bit)
 {
     __atomic_fetch_or(&table->tripped[bit / BYTE_BITS], 1 << bit % BYTE_BITS, __ATOMIC_RELAXED);
 }
 
-static bool has_tripped(const struct tripwires *table, uint64_t index)
+static bool has_tripped(const struct breakpoints *table, uint64_t index)
 {
     uint64_t bit = table->first_bit + index;
     return LOAD(table->tripped[bit / BYTE_BITS]) >> bit % BYTE_BITS & 1;
 }
 
 // One that has gone off in another process, or in an earlier load of its library, has nothing more to tell.
-static uint8_t when_laid(const struct tripwires *table, uint64_t index, uint8_t found)
+static uint8_t when_laid(const struct breakpoints *table, uint64_t index, uint8_t found)
 {
     return table->originals[index] == TRAP || has_tripped(table, index) ? found : TRAP;
 }
 
-static uint8_t when_lifted(const struct tripwires *table, uint64_t index, uint8_t found)
+static uint8_t when_lifted(const struct breakpoints *table, uint64_t index, uint8_t found)
 {
     return found == TRAP ? table->originals[index] : found;
 }
 
-static long rewrite(const struct tripwires *table, bool is_laying)
+static long rewrite(const struct breakpoints *table, bool is_laying)
 {
     long error = 0;
     for (struct stretch stretch = {0}; !error && next_stretch(table, &stretch);) {
@@ -118,7 +120,7 @@ static long rewrite(const struct tripwires *table, bool is_laying)
 }
 
 // The whole mapping is made writable once, or the kernel would keep the pages that never were as mappings of their own.
-static long lay_table(struct tripwires *table)
+static long lay_table(struct breakpoints *table)
 {
     enum {
         NO_BYTE = -1
@@ -136,7 +138,7 @@ static long lay_table(struct tripwires *table)
 }
 
 // Its library may have made way for another, which is left alone. A program that has patched itself still has most.
-static long lift_table(struct tripwires *table)
+static long lift_table(struct breakpoints *table)
 {
     // Under a filter that forbids the copy, all code would look unmapped.
     if (!copy_by_kernel(stretch_copy, (uint64_t)table, 1))
@@ -147,18 +149,18 @@ static long lift_table(struct tripwires *table)
     return error;
 }
 
-long lay_tripwires(void)
+long lay_breakpoints(void)
 {
     long first_error = 0;
     FOR_EACH_TABLE(table)
     {
-        long error = table->is_laid || part->is_retired ? 0 : lay_table(table);
+        long error = table->is_laid || set->is_retired ? 0 : lay_table(table);
         first_error = first_error ? first_error : error;
     }
     return first_error;
 }
 
-long lift_tripwires(void)
+long lift_breakpoints(void)
 {
     long first_error = 0;
     FOR_EACH_TABLE(table)
@@ -169,7 +171,7 @@ long lift_tripwires(void)
     return first_error;
 }
 
-static void go_off(const struct tripwires *table, uint64_t index)
+static void go_off(const struct breakpoints *table, uint64_t index)
 {
     // A child that is not followed does not have the buffer.
     bool has_buffer = settings.follows_forks ? join_run() : LOAD(gate.writers);
@@ -188,7 +190,7 @@ static void go_off(const struct tripwires *table, uint64_t index)
         nap(MILLISECOND);
 }
 
-bool take_tripwire(uint64_t address)
+bool take_breakpoint(uint64_t address)
 {
     FOR_EACH_TABLE(table)
     {
