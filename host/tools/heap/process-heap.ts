@@ -6,6 +6,9 @@ import { HeldMemory } from "./held-memory.js";
 import type { Path } from "./paths.js";
 import type { HeapTotals } from "./totals.js";
 
+/** A processor may read its clock before the loads ahead of it, so a release can be stamped before its allocation. */
+const MOST_EARLY_NS = 100;
+
 export class HeapThread {
   /** The thread's last block, for as long as it may turn out to be an inner call's. */
   readonly newest = noBlock();
@@ -24,6 +27,7 @@ export class ProcessHeap {
   readonly #nested = new NestedBlocks();
   readonly #threads = new Map<number, HeapThread>();
   readonly #taken = noBlock();
+  #lastUnmatched: { readonly thread: HeapThread; readonly address: number; readonly time: number } | undefined;
 
   constructor(
     readonly totals: HeapTotals,
@@ -58,6 +62,11 @@ export class ProcessHeap {
     newest.time = block.time;
     this.#add(block);
     totals.allocate(block);
+    const early = this.#lastUnmatched;
+    if (early?.address !== block.address || early.thread === thread || block.time - early.time > MOST_EARLY_NS) return;
+    this.#lastUnmatched = undefined;
+    totals.unmatchedReleases--;
+    this.release(early.thread, block.address);
   }
 
   fail(thread: HeapThread, path: Path, start: number): void {
@@ -123,7 +132,10 @@ export class ProcessHeap {
     const isLive = this.#blocks.take(address, block);
     // Inner calls release the same block again.
     if (!isLive && (address === thread.lastReleased || address === thread.lastEnclosing)) return false;
-    if (!isLive) this.totals.unmatchedReleases++;
+    if (!isLive) {
+      this.totals.unmatchedReleases++;
+      this.#lastUnmatched = { thread, address, time: this.totals.time };
+    }
     thread.lastReleased = address;
     thread.lastEnclosing = this.#nested.removeByOuter(address);
     return isLive;

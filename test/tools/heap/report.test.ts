@@ -122,6 +122,25 @@ test.each([
   expect([totals.unmatchedReleases, totals.peak.inUse]).toEqual([0, 100]);
 });
 
+test.each([
+  ["just before its allocation is that block's", 30, { liveAllocations: 1 }, 0],
+  ["well before an allocation is an older block's", 1000, { liveAllocations: 2 }, 1],
+])("another thread's release that is stamped %s", (_, early, live, unmatched) => {
+  const totals = new HeapTotals();
+  const path = new Path(0, [], false);
+  totals.paths.all.push(path);
+  const heap = new ProcessHeap(totals, 0);
+  const allocate = (address: number, time: number) =>
+    heap.allocate(heap.thread(1), { address, size: 8, time: (totals.time = time), path: 0 }, time - 50);
+  totals.time = 2000 - early;
+  heap.release(heap.thread(2), 1000);
+  allocate(1000, 2000);
+  allocate(1016, 3000);
+  heap.end();
+  expect(path).toMatchObject({ allocations: 2, ...live });
+  expect(totals.unmatchedReleases).toBe(unmatched);
+});
+
 test("the table of blocks agrees with a Map", () => {
   const address = fc.tuple(fc.nat(2), fc.integer({ min: 1, max: 100 })).map(([high, low]) => high * 2 ** 40 + low * 16);
   const property = fc.property(fc.array(address, { minLength: 500, maxLength: 1000 }), (addresses) => {
