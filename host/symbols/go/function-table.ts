@@ -1,10 +1,13 @@
 // Go's own table of its functions. The runtime needs it, so stripping leaves it. runtime/symtab.go lays it out.
 
-import type { ByteReader } from "../byte-reader.js";
+import { ByteReader } from "../byte-reader.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { type Span, spanAt } from "../span.js";
+import { holdsGo } from "./recognition.js";
 
 const MAGIC = { go118: 0xfffffff0, go120: 0xfffffff1 } as const;
+/** Two bytes of padding, then the sizes of the shortest instruction and of a pointer. */
+const AFTER_MAGIC = 0x08010000;
 /** Offsets in `pcHeader`, `moduledata` and `_func`. */
 const HEADER = { count: 8, text: 24, names: 32, unitFiles: 40, fileNames: 48, runs: 56, functions: 64 } as const;
 const MODULE_DATA = { text: 176 } as const;
@@ -105,10 +108,22 @@ function textStart(file: ElfFile, table: ByteReader): number {
   return table.at(HEADER.text).u64() || (moduleData ? file.contents(moduleData).at(MODULE_DATA.text).u64() : 0);
 }
 
+/** Until Go 1.25, an external linker merged a PIE's table into `.data.rel.ro`. */
+function findTable(file: ElfFile): ByteReader | undefined {
+  const own = file.section(".gopclntab") ?? file.section(".data.rel.ro.gopclntab");
+  if (own) return file.contents(own);
+  const merged = file.section(".data.rel.ro");
+  if (!merged || !holdsGo(file)) return undefined;
+  const { bytes, path } = file.contents(merged);
+  const start = Object.values(MAGIC)
+    .map((magic) => bytes.indexOf(Buffer.from(Uint32Array.of(magic, AFTER_MAGIC).buffer)))
+    .find((index) => index >= 0);
+  return start === undefined ? undefined : new ByteReader(bytes.subarray(start), path);
+}
+
 function readFunctions(file: ElfFile): GoFunction[] {
-  const section = file.section(".gopclntab") ?? file.section(".data.rel.ro.gopclntab");
-  if (!section) return [];
-  const table = file.contents(section);
+  const table = findTable(file);
+  if (!table) return [];
   const magic = table.u32();
   const text = magic === MAGIC.go118 || magic === MAGIC.go120 ? textStart(file, table) : 0;
   if (!file.isCode(text)) return [];
