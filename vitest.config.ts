@@ -5,6 +5,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 // Where this is set, each start of Node reads every certificate first. The tests start hundreds, and use no TLS.
 delete process.env.NODE_EXTRA_CA_CERTS;
+// Where the system's Go is too old, `scripts/setup test` puts another here.
+process.env.PATH = `${join(import.meta.dirname, "build/go/usr/bin")}:${process.env.PATH}`;
 
 /** These start first, in this order, so that no core is left to finish a long file alone. */
 // prettier-ignore
@@ -26,6 +28,7 @@ export default defineConfig({
   resolve: { alias: [{ find: /^(\.\.\/)+host\//, replacement: join(import.meta.dirname, "dist/") }] },
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/build.ts",
     server: { deps: { external: [/\/dist\//] } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
