@@ -10,6 +10,13 @@ export function statusOf(pid: number, key: string) {
   return new RegExp(`^${key}:\\s*(.*)$`, "m").exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1];
 }
 
+/** The number of the system call in which a thread is blocked. */
+export function blockedIn(tid: number) {
+  return parseInt(readFileSync(`/proc/${tid}/syscall`, "utf8"));
+}
+
+export const SYSTEM_CALLS = { read: 0, clock_nanosleep: 230, epoll_wait: 232 };
+
 /** The files whose code in this process differs from what is on disk. */
 export function changedCode(pid: number) {
   const memory = openSync(`/proc/${pid}/mem`, "r");

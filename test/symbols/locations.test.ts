@@ -5,6 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { hex, liveAddress } from "../../host/model/address.js";
 import { register } from "../../host/model/term.js";
 import { compile } from "../support/compile.js";
+import { lineInDivmod, PYTHON } from "../support/installed.js";
 import { lineWith, named, open, refusal } from "./support/hits.js";
 
 const COPIES = "debuginfo/copies.c";
@@ -102,8 +103,8 @@ test("a stripped program's code image has its functions and landing pads", () =>
   expect(new Set(image.functions.flatMap((it) => image.landingPads(it)))).toEqual(new Set(pads));
 });
 
-test("functions, lines, globals and types are found in Debian's running python3.11 and its libc", async () => {
-  const python = spawn("/usr/bin/python3.11", ["-c", "print(flush=True); input()"]);
+test("functions, lines, globals and types are found in Debian's running Python and its libc", async () => {
+  const python = spawn(PYTHON, ["-c", "print(flush=True); input()"]);
   onTestFinished(() => void python.kill());
   await once(python.stdout, "data");
   const program = open(python.pid!);
@@ -123,8 +124,9 @@ test("functions, lines, globals and types are found in Debian's running python3.
       ["type", inRegister("rsi")],
     ],
   ]);
-  const [line] = program.resolve({ kind: "line", file: "bltinmodule.c.h", line: 356 });
-  expect(line.position).toMatchObject({ function: "builtin_divmod", line: 356 });
+  const number = lineInDivmod();
+  const [line] = program.resolve({ kind: "line", file: "bltinmodule.c.h", line: number });
+  expect(line.position).toMatchObject({ function: "builtin_divmod", line: number });
   const scope = line.scope();
   const addressOf = (name: string) => ({ kind: "memory", address: { value: program.image.exported(name) } });
   expect(scope.global("_Py_NoneStruct")).toMatchObject({

@@ -2,8 +2,18 @@ import { copyFileSync, chmodSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../support/compile.js";
-import { changedCode, startProgram, stateBesidesTraps, stateOf } from "../support/process.js";
-import { attachTo, infoOf, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
+import { blockedIn, changedCode, startProgram, stateBesidesTraps, stateOf, SYSTEM_CALLS } from "../support/process.js";
+import {
+  attachTo,
+  infoOf,
+  jsonLines,
+  readTrace,
+  Started,
+  startTracepin,
+  tracepin,
+  until,
+  valuesOf,
+} from "../support/tracepin.js";
 
 describe("programs that a plain Frida attach harms", () => {
   test("a floating-point loop keeps its sum", async () => {
@@ -20,6 +30,7 @@ describe("programs that a plain Frida attach harms", () => {
 
   test("a wait in epoll_wait is not interrupted", async () => {
     const program = await startProgram("attach/epoll_sleep.c");
+    await until(() => blockedIn(program.pid) === SYSTEM_CALLS.epoll_wait);
     const before = stateOf(program.pid);
     const run = await attachTo(program.pid, "report", ["--duration", "100ms"]);
 
@@ -118,8 +129,13 @@ describe("an attached process", () => {
   test("gives none of the hits of Frida's own threads", async () => {
     const program = await startProgram("target/stepper.c");
     const tracepoints = ["poll", "read", "write", "malloc", "syscall"].map((name) => `libc.so.6!${name} collect $arg0`);
-    const run = await attachTo(program.pid, tracepoints, ["--agent", "--duration", "500ms"]);
+    const awaitsInput = () => until(() => blockedIn(program.pid) === SYSTEM_CALLS.read);
+    await awaitsInput();
+    const run = await attachTo(program.pid, tracepoints, ["--agent"]);
     program.send("1\n");
+    await program.printed("did 1");
+    await awaitsInput();
+    run.child.kill("SIGINT");
 
     await run.ended;
     const { snapshots } = readTrace(run.file);
@@ -185,4 +201,41 @@ describe("threads that run through the patches", () => {
     expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
     expect(infoOf(run.file).stop).toBe("cut");
   });
+});
+
+test("when tracepin is killed the patches go inert, a wait ends, and the next run clears them", async () => {
+  const program = await startProgram("target/stepper.c");
+  const before = stateOf(program.pid);
+  const killed = await attachTo(program.pid, "step", ["--on-full", "wait", "--buffer-size", "64K"]);
+  killed.child.kill("SIGKILL");
+  await killed.ended;
+  program.send("100000\n");
+  await program.printed("did 100000");
+  expect(changedCode(program.pid)).not.toEqual([]);
+
+  const next = await attachTo(program.pid, "step limit 1");
+  program.send("1\n");
+  await next.ended;
+
+  expect(valuesOf(readTrace(next.file).snapshots, "index")).toEqual([100000]);
+  expect(stateOf(program.pid)).toEqual(before);
+});
+
+test("a process with too little address space for Frida is traced without it", async () => {
+  const program = await new Started(["prlimit", "--as=150000000", compile("target/stepper.c")]).printed("ready");
+  const run = await attachTo(program.pid, "step limit 1");
+  program.send("1\n");
+  expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("recorded 1 snapshot") });
+});
+
+test("the first process of a container has its threads told apart", async () => {
+  const command = ["unshare", "-pf", "--kill-child", compile("target/busy.c", "gcc -O2 -g -static -pthread"), "2"];
+  const program = await new Started(command).printed("ready");
+  const pid = Number(readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8"));
+  const run = startTracepin(["trace", "--json", "-p", pid, "-e", "hot_scale every 10000"]);
+  const threads = () => new Set(jsonLines(run.stdout.replace(/.*$/, "")).map(({ tid }) => tid));
+  await until(() => threads().size >= 2 || run.child.exitCode !== null);
+  run.child.kill("SIGINT");
+  await run.ended;
+  expect(threads()).toEqual(new Set([2, 3]));
 });

@@ -1,8 +1,8 @@
-import { readFileSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { openTrace } from "../../host/index.js";
 import { compile } from "../support/compile.js";
-import { startProgram, statusOf } from "../support/process.js";
+import { blockedIn, startProgram, statusOf, SYSTEM_CALLS } from "../support/process.js";
 import { attachTo, newTracePath, record, tracepin, until } from "../support/tracepin.js";
 
 /** Through the library, since there are too many for JSON to be quick. */
@@ -89,10 +89,7 @@ describe("a full buffer", () => {
   });
 
   test("holds the program with --on-full wait", async () => {
-    const CLOCK_NANOSLEEP = /^230 /;
-    const { info } = await burst("wait", ({ pid }) =>
-      until(() => CLOCK_NANOSLEEP.test(readFileSync(`/proc/${pid}/syscall`, "utf8"))),
-    );
+    const { info } = await burst("wait", ({ pid }) => until(() => blockedIn(pid) === SYSTEM_CALLS.clock_nanosleep));
     expect(info).toMatchObject({ frames: HITS, lost: 0 });
   });
 });

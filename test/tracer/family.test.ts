@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { compile } from "../support/compile.js";
-import { changedCode, stateOf } from "../support/process.js";
-import { attachTo, readTrace, record, Started, tracepin, valuesOf } from "../support/tracepin.js";
+import { changedCode, stateOf, statusOf } from "../support/process.js";
+import { attachTo, readTrace, record, Started, tracepin, until, valuesOf } from "../support/tracepin.js";
 
 describe("fork, vfork, posix_spawn, a daemon and exec", () => {
   const program = () => compile("target/family.c");
@@ -34,8 +34,11 @@ describe("a server's workers", () => {
     try {
       const before = stateOf(workers()[0]);
       const run = await attachTo(server.pid, "mark", flags);
+      // The old worker calls `mark` between naps, and the new one before it prints.
+      const naps = () => Number(statusOf(workers()[0], "voluntary_ctxt_switches"));
+      const napsBefore = naps();
       server.send();
-      await expect.poll(workers).toHaveLength(2);
+      await until(() => workers().length === 2 && naps() >= napsBefore + 2);
       const second = tracepin(["record", "-e", "mark", "--duration", "1ms", "-p", workers()[0]]);
       run.child.kill("SIGINT");
       expect(await run.ended).toMatchObject({ status: 0, stderr: expect.not.stringContaining("warning") });

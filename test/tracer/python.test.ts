@@ -1,16 +1,18 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
+import { lineInDivmod, PYTHON } from "../support/installed.js";
 import { stateOf } from "../support/process.js";
 import { jsonLines, Started, tracepin } from "../support/tracepin.js";
 
 test("records a running Python, dumps the trace and replays it", async () => {
-  const python = await new Started(["/usr/bin/python3.11", join(PROGRAMS, "target/divmod_loop.py")]).printed("ready");
+  const python = await new Started([PYTHON, join(PROGRAMS, "target/divmod_loop.py")]).printed("ready");
   const before = stateOf(python.pid);
   const cwd = scratchDirectory();
-  const tracepoints = ["builtin_divmod", "bltinmodule.c.h:356", "libc.so.6!access collect file, type"];
+  const inside = lineInDivmod();
+  const tracepoints = ["builtin_divmod", `bltinmodule.c.h:${inside}`, "libc.so.6!access collect file, type limit 100"];
 
-  const run = tracepin(["record", "-p", python.pid, "--duration", "2s", ...tracepoints.flatMap((it) => ["-e", it])], {
+  const run = tracepin(["record", "-p", python.pid, ...tracepoints.flatMap((it) => ["-e", it])], {
     cwd,
   });
 
@@ -26,7 +28,7 @@ test("records a running Python, dumps the trace and replays it", async () => {
     const count = firstCount + round;
     expect(entry).toMatchObject({ tracepoint: 1, function: "builtin_divmod", pid: python.pid, tid: python.pid });
     expect(entry.values.nargs).toBe(2);
-    expect(line).toMatchObject({ tracepoint: 2, line: 356, values: entry.values });
+    expect(line).toMatchObject({ tracepoint: 2, line: inside, values: entry.values });
     expect(access).toMatchObject({ tracepoint: 3, values: { file: `/no/such/file/${count}`, type: count % 8 } });
   }
 

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROGRAMS, scratchDirectory } from "../support/compile.js";
+import { LUA, PYTHON, PYTHON_MODULE } from "../support/installed.js";
 import { attachTo, infoOf, newTracePath, readTrace, startTracepin } from "../support/tracepin.js";
 import { fetchFrom, startNginx, startPostgres } from "./servers.js";
 
@@ -15,7 +16,7 @@ test(
   { timeout: 400_000 },
   async () => {
     const modules = ["bool", "dict", "exceptions", "generators", "struct", "math", "class", "contextlib", "thread"];
-    const command = ["/usr/bin/python3.11", "-m", "unittest", ...modules.map((name) => `test.test_${name}`)];
+    const command = [PYTHON, "-m", "unittest", ...modules.map((name) => `test.test_${name}`)];
     const verdict = (stderr: string) => stderr.match(/^(Ran \d+ tests|OK.*|FAIL.*|ERROR.*)/gm);
     const untraced = spawnSync(command[0], command.slice(1), { encoding: "utf8", cwd: scratchDirectory() });
     const file = newTracePath();
@@ -25,7 +26,7 @@ test(
       "-o",
       file,
       "-e",
-      `python3.11!${CPYTHON.functions} collect $rdi every 1000`,
+      `${PYTHON_MODULE}!${CPYTHON.functions} collect $rdi every 1000`,
       "--",
       ...command,
     ]).ended;
@@ -40,7 +41,7 @@ test(
 );
 
 test("Lua gives the same result with a tracepoint on every line of its interpreter", async () => {
-  const command = ["lua5.4", join(PROGRAMS, "target/interpreter_work.lua")];
+  const command = [LUA, join(PROGRAMS, "target/interpreter_work.lua")];
   const file = newTracePath();
 
   const traced = await startTracepin(["record", "-o", file, "-e", "lvm.c:* collect $rax", "--", ...command]).ended;

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { scratchDirectory } from "../support/compile.js";
+import { postgresProgram } from "../support/installed.js";
 import { childrenOf } from "../support/process.js";
 import { Started, until } from "../support/tracepin.js";
 
@@ -31,11 +32,10 @@ export function fetchFrom(socketPath: string, path = "/") {
 export async function startPostgres(...settings: string[]) {
   const directory = directoryForNobody();
   const options = { ...NOBODY, cwd: directory, env: { PGHOST: directory, PGDATABASE: "postgres" } };
-  const bin = (name: string) => `/usr/lib/postgresql/15/bin/${name}`;
-  const run = (name: string, ...args: string[]) => outputOf(bin(name), args, options);
+  const run = (name: string, ...args: string[]) => outputOf(postgresProgram(name), args, options);
   await run("initdb", "--no-sync", "data");
   const flags = ["listen_addresses=", "fsync=off", ...settings].flatMap((setting) => ["-c", setting]);
-  const server = new Started([bin("postgres"), "-D", "data", "-k", directory, ...flags], options);
+  const server = new Started([postgresProgram("postgres"), "-D", "data", "-k", directory, ...flags], options);
   await server.printed("ready to accept connections");
   return { server, directory, run };
 }

@@ -34,14 +34,14 @@ static void *become(void *number)
 
 static void start_worker(int number)
 {
-    pid_t worker = fork();
-    while (worker == 0) {
-        mark(number);
-        if (usleep(2000) != 0 || getppid() == 1)
-            _exit(0);
-    }
-    printf("worker %d\n", worker);
+    if (fork() != 0)
+        return;
+    mark(number);
+    printf("worker %d\n", getpid());
     fflush(stdout);
+    while (usleep(2000) == 0 && getppid() != 1)
+        mark(number);
+    _exit(0);
 }
 
 static void run_daemon(void)

@@ -6,6 +6,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -58,8 +59,24 @@ static void *blocked_thread(void *unused)
     return unused;
 }
 
+static volatile pid_t cancelled_tid;
+
+static bool is_in_pause(pid_t tid)
+{
+    char path[64];
+    int number = -1;
+    snprintf(path, sizeof path, "/proc/self/task/%d/syscall", tid);
+    FILE *file = fopen(path, "r");
+    if (!file)
+        return false;
+    bool is_blocked = fscanf(file, "%d", &number) == 1;
+    fclose(file);
+    return is_blocked && number == SYS_pause;
+}
+
 static void *cancelled_thread(void *unused)
 {
+    cancelled_tid = syscall(SYS_gettid);
     pthread_cleanup_push((void (*)(void *))puts, "cleaned up");
     pause();
     pthread_cleanup_pop(0);
@@ -142,7 +159,8 @@ int main(int argc, char **argv)
     result = syscall(SYS_rt_sigprocmask, SIG_BLOCK, forbidden, NULL, 8);
     printf("bad mask %ld %d\n", result, errno);
     pthread_create(&thread, NULL, cancelled_thread, NULL);
-    usleep(20000);
+    while (!is_in_pause(cancelled_tid))
+        sched_yield();
     pthread_cancel(thread);
     pthread_join(thread, NULL);
     show("end");

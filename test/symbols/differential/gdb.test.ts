@@ -3,6 +3,7 @@
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, PROGRAMS } from "../../support/compile.js";
+import { LUA, PYTHON, PYTHON_MODULE } from "../../support/installed.js";
 import { judge, type Verdict } from "./agreement.js";
 import { sameHits, type Subject } from "./same-hit.js";
 
@@ -11,21 +12,20 @@ const [SITES_TRIED, LEAST_SITES] = IS_FULL ? [1200, 500] : [100, 60];
 const LEAST_READ = 0.99;
 const TIMEOUT_MS = IS_FULL ? 900_000 : 120_000;
 
-const PYTHON = ["/usr/bin/python3.11", "-S", join(PROGRAMS, "debuginfo/workload.py")];
-const LUA = ["/usr/bin/lua5.4", join(PROGRAMS, "debuginfo/workload.lua")];
+const IN_LUA = [LUA, join(PROGRAMS, "debuginfo/workload.lua")];
 const inC = (names: string) => names.split(" ").map((it) => `${it}.c`);
 
 const INSTALLED: Record<string, Subject> = {
-  "python3.11": {
-    command: PYTHON,
-    module: "python3.11",
+  python: {
+    command: [PYTHON, "-S", join(PROGRAMS, "debuginfo/workload.py")],
+    module: PYTHON_MODULE,
     files: inC(
       IS_FULL ? "dictobject listobject floatobject compile symtable marshal dtoa gcmodule" : "symtable marshal",
     ),
   },
-  lua: { command: LUA, module: "lua5.4", files: inC("lapi lcode ldo lgc llex lobject lparser lstrlib ltable lvm") },
+  lua: { command: IN_LUA, module: "lua5.4", files: inC("lapi lcode ldo lgc llex lobject lparser lstrlib ltable lvm") },
   libc: {
-    command: LUA,
+    command: IN_LUA,
     module: "libc.so.6",
     files: inC("malloc vfprintf-internal printf_fp strtod_l strftime_l fileops genops"),
   },
@@ -56,20 +56,27 @@ const SUBJECTS: [string, () => Subject][] = [
   ]),
 ];
 
-const totals = { sites: 0, shown: 0, read: 0 };
+/** A subject is run once, by whichever test needs it first. */
+const comparisons = new Map<string, { sites: number; verdicts: Verdict[] }>();
+
+async function compare(name: string, subject: () => Subject) {
+  if (!comparisons.has(name)) {
+    const hits = await sameHits(subject(), SITES_TRIED);
+    const verdicts = hits.flatMap(({ shown, snapshot }) => shown.map((it) => judge(snapshot, it)));
+    comparisons.set(name, { sites: hits.length, verdicts });
+  }
+  return comparisons.get(name)!;
+}
+
 const details = (verdicts: Verdict[], kind: string) =>
   verdicts.flatMap((it) => ("detail" in it && it.kind === kind ? it.detail : []));
 
 test.each(SUBJECTS)(
   "no value differs from GDB's in %s",
   async (name, subject) => {
-    const hits = await sameHits(subject(), SITES_TRIED);
-    const verdicts = hits.flatMap(({ shown, snapshot }) => shown.map((it) => judge(snapshot, it)));
+    const { sites, verdicts } = await compare(name, subject);
     const unread = details(verdicts, "unread");
-    totals.sites += hits.length;
-    totals.shown += verdicts.length;
-    totals.read += verdicts.length - unread.length;
-    const figures = `${name}: ${hits.length} sites, ${verdicts.length} scalars, ${unread.length} not read`;
+    const figures = `${name}: ${sites} sites, ${verdicts.length} scalars, ${unread.length} not read`;
     if (IS_FULL) console.log([figures, ...unread].join("\n  "));
     expect(verdicts.length).toBeGreaterThan(0);
     expect(details(verdicts, "different")).toEqual([]);
@@ -77,8 +84,14 @@ test.each(SUBJECTS)(
   TIMEOUT_MS,
 );
 
-test("nearly all that GDB shows is read", () => {
-  const { sites, shown, read } = totals;
+test("nearly all that GDB shows is read", { timeout: SUBJECTS.length * TIMEOUT_MS }, async () => {
+  let [sites, shown, read] = [0, 0, 0];
+  for (const [name, subject] of SUBJECTS) {
+    const comparison = await compare(name, subject);
+    sites += comparison.sites;
+    shown += comparison.verdicts.length;
+    read += comparison.verdicts.length - details(comparison.verdicts, "unread").length;
+  }
   console.log(
     `${sites} sites: ${read} of the ${shown} scalars that GDB shows were read (${((100 * read) / shown).toFixed(2)}%)`,
   );

@@ -29,8 +29,6 @@ export interface Hit {
 
 const SEED = 4;
 const JUMP = { opcode: 0xe9, size: 5 };
-/** Sites nearer than this might share a patch. */
-const SPACING = 12n;
 const ONLY_THE_FIRST = "every 1000000000";
 
 /** Statements past their function's prologue, in which GDB shows slots that are not filled yet. */
@@ -40,8 +38,7 @@ function chooseSites(program: Program, { files, module }: Subject, count: number
   const chosen: LiveAddress[] = [];
   for (const site of fc.sample(shuffle, { seed: SEED, numRuns: 1 })[0]) {
     const address = program.image.live(site.module, site.address);
-    if (site.address === site.functionEntry() || chosen.some((it) => it - SPACING < address && address < it + SPACING))
-      continue;
+    if (site.address === site.functionEntry() || chosen.includes(address)) continue;
     const [survey] = describeSites(program, { kind: "address", address });
     if (survey.method === "jump" && survey.variables.length > 0) chosen.push(address);
     if (chosen.length === count) break;

@@ -5,14 +5,14 @@ import { Layout } from "../../../host/tools/profile/layout.js";
 import { planSampling } from "../../../host/tools/profile/plan.js";
 import { compile, ROOT, scratchDirectory } from "../../support/compile.js";
 import { stateOf, statusOf } from "../../support/process.js";
-import { jsonLines, newTracePath, readTrace, Started, startTracepin, tracepin } from "../../support/tracepin.js";
+import { jsonLines, newTracePath, readTrace, Started, startTracepin, tracepin, until } from "../../support/tracepin.js";
 import { placesCommand, profile, readProfile } from "./support.js";
 
 const shares = () => compile("profile/shares.c", "gcc -O0 -g");
 
 test("a sleeping process is not so much as woken, and its wait is seen", async () => {
   const program = await new Started([...placesCommand(), "attach"]).printed("ready");
-  await expect.poll(() => statusOf(program.pid, "State")).toMatch(/^S/);
+  await until(() => statusOf(program.pid, "State").startsWith("S"));
   const seen = () => [
     stateOf(program.pid),
     statusOf(program.pid, "voluntary_ctxt_switches"),

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { compile, ROOT, scratchDirectory } from "../../support/compile.js";
+import { postgresProgram } from "../../support/installed.js";
 import { jsonLines, Started, startTracepin, tracepin } from "../../support/tracepin.js";
 import { rowsOf } from "./support.js";
 
@@ -90,17 +91,18 @@ test("PostgreSQL's slowest queries", async () => {
   onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
   chownSync(directory, NOBODY, NOBODY);
   const asNobody = { uid: NOBODY, gid: NOBODY, cwd: directory, env: { PGHOST: directory, PGDATABASE: "postgres" } };
-  const bin = (name: string) => `/usr/lib/postgresql/15/bin/${name}`;
-  execFileSync(bin("initdb"), ["--no-sync", "data"], { ...asNobody, stdio: "pipe" });
+  execFileSync(postgresProgram("initdb"), ["--no-sync", "data"], { ...asNobody, stdio: "pipe" });
   const options = ["-D", "data", "-k", directory, "-c", "listen_addresses=", "-c", "fsync=off"];
-  const server = await new Started([bin("postgres"), ...options], asNobody).printed("ready to accept connections");
+  const server = await new Started([postgresProgram("postgres"), ...options], asNobody).printed(
+    "ready to accept connections",
+  );
   const tracing = await startTracepin([...example("slow-queries"), "--follow-forks", "-p", server.pid]).printed(
     "tracing ",
   );
 
   const queries = ["select pg_sleep(0.3)", "select 1", "select pg_sleep(0.1)"];
   const client = ["-X", "-c", "\\timing", ...queries.flatMap((query) => ["-c", query])];
-  const report = execFileSync(bin("psql"), client, { ...asNobody, encoding: "utf8" });
+  const report = execFileSync(postgresProgram("psql"), client, { ...asNobody, encoding: "utf8" });
   const waited = [...report.matchAll(/^Time: ([\d.]+) ms/gm)].map(([, time]) => Number(time) * 1000);
   tracing.child.kill("SIGINT");
   const { stdout } = await tracing.ended;

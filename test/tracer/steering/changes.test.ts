@@ -1,7 +1,7 @@
-import { openSync, writeSync, closeSync, readFileSync } from "node:fs";
+import { openSync, writeSync, closeSync, readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
-import { changedCode, startProgram, stateOf } from "../../support/process.js";
+import { blockedIn, changedCode, startProgram, stateOf, statusOf, SYSTEM_CALLS } from "../../support/process.js";
 import { newTracePath, readTrace, Started, until, valuesOf } from "../../support/tracepin.js";
 import { attachHere, range } from "./support.js";
 
@@ -40,13 +40,16 @@ describe("a tracepoint that stays", () => {
     const tracepoints = ["chain+2 collect $edi, *(char *)$rsp@800"];
     const session = await attachHere(program.pid, { tracepoints, onFull: "wait", bufferSize: 16384 });
     program.send("12000\n");
-    // Nobody reads yet, so the host stops taking snapshots once it holds a megabyte.
-    let [frames, looks] = [0, 0];
-    await until(() => {
-      const now = session.status().frames;
-      [frames, looks] = [now, now === frames && now > 0 ? looks + 1 : 0];
-      return looks > 20;
-    });
+    await until(() => session.status().frames > 0);
+    const worker = Number(readdirSync(`/proc/${program.pid}/task`).find((tid) => Number(tid) !== program.pid));
+    const naps = () => Number(statusOf(worker, "voluntary_ctxt_switches"));
+    // Nobody reads yet, so the host stops taking snapshots once it holds a megabyte. Until then `status` takes all there
+    // are. So the thread is held for good if it has woken to find no room, and `status` then takes nothing.
+    for (let frames = 0; frames < session.status().frames;) {
+      frames = session.status().frames;
+      const before = naps();
+      await until(() => naps() >= before + 2 && blockedIn(worker) === SYSTEM_CALLS.clock_nanosleep);
+    }
     await session.disable(1);
     await session.add("chain+6 collect $edi");
     const seen = [[], []];

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import { promisify } from "node:util";
 import { build } from "esbuild";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { compile, ROOT } from "../../support/compile.js";
 import { jsonLines } from "../../support/tracepin.js";
 
@@ -67,8 +67,7 @@ const packed = join(project, "node_modules/tracepin");
 const packedCommand = join(project, "node_modules/.bin/tracepin");
 
 /** A user who can write neither to the package nor to a home. */
-const nobodys = directory("nobody");
-fs.chownSync(nobodys, NOBODY, NOBODY);
+const nobodys = join(place, "nobody");
 const AS_NOBODY = { PATH: WITHOUT_COMPILER, HOME: "/nonexistent", XDG_CACHE_HOME: "", TMPDIR: nobodys };
 const nobodysEngines = join(nobodys, `tracepin-${NOBODY}`);
 
@@ -78,6 +77,10 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
     fs.writeFileSync(join(project, "package.json"), '{ "type": "module" }');
     await install([join(place, stdout.trim().split("\n").at(-1)!)], project, { PATH: WITHOUT_COMPILER });
   }, PATIENCE_MS);
+  beforeEach(() => {
+    fs.rmSync(nobodys, { recursive: true, force: true });
+    fs.chownSync(directory("nobody"), NOBODY, NOBODY);
+  });
 
   test("it installs with no compiler, and neither that nor `doctor` nor a default run fetches Frida", async () => {
     const { stdout } = await run(
@@ -111,13 +114,11 @@ describe("from the packed file", { timeout: PATIENCE_MS }, () => {
     expect(stdout).toContain(isTried ? "through the npm binding" : "Frida is not installed");
   });
 
-  test("a user who may write neither there nor in a home gets an engine for --agent", async () => {
+  test("a user who may write neither there nor in a home gets an engine, which is not run once others could have changed it", async () => {
     const showMaps = [packedCommand, "record", "--agent", "-e", "libc.so.6!exit", "--", "/bin/cat", "/proc/self/maps"];
     expect((await run(showMaps, nobodys, AS_NOBODY, NOBODY)).stdout).toContain("frida-agent");
     expect(fs.readdirSync(nobodysEngines)).toEqual([expect.stringMatching(/^frida-[\d.]+$/)]);
-  });
 
-  test("an engine that others could have changed is not run", async () => {
     fs.chmodSync(nobodysEngines, 0o777);
     const withAgent = [packedCommand, "record", "--agent", "-e", "main", "--", shop, "1"];
     const failure = await run(withAgent, nobodys, AS_NOBODY, NOBODY).catch((error) => error);

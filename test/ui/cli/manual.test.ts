@@ -10,6 +10,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { wordsOf } from "../../../host/ui/cli/completion/line.js";
 import { ROOT, scratchDirectory } from "../../support/compile.js";
+import { PYTHON_MODULE } from "../../support/installed.js";
 import { FRONT, Started } from "../../support/tracepin.js";
 import { parseOnly } from "./parsing.js";
 
@@ -92,6 +93,7 @@ describe.each(pages)("$path", ({ path, text, blocks }) => {
       const shell = openShell(blocks);
       const steps = session
         .replace(/\b8000\b/g, await freePort())
+        .replace(/python3\.\d+/g, PYTHON_MODULE)
         .matchAll(/^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)/gm);
       for (const [, command, shown] of steps) {
         const { printed, status } = await runIn(shell, command);

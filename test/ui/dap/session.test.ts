@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { appendFileSync, copyFileSync } from "node:fs";
 import { join } from "node:path";
 import { DebugClient } from "@vscode/debugadapter-testsupport";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { frameChunk } from "../../../host/trace/chunk.js";
 import { encodeNote } from "../../../host/trace/schema.js";
 import { scratchDirectory } from "../../support/compile.js";
@@ -64,7 +64,7 @@ beforeAll(() => void (trace = recordLedger("threads")));
 
 describe("an editor", () => {
   let editor: Editor;
-  beforeAll(async () => {
+  beforeEach(async () => {
     editor = new Editor();
     const [{ body }] = await Promise.all([editor.initializeRequest(), once(editor, "initialized")]);
     expect(body).toMatchObject({ supportsStepBack: true, supportsConditionalBreakpoints: true });
@@ -129,8 +129,6 @@ describe("an editor", () => {
     expect(await editor.snapshotsAfter("continue", "continue", "reverseContinue", "reverseContinue")).toEqual([
       5, 8, 5, 2,
     ]);
-    await editor.breakAt([]);
-    await editor.setFunctionBreakpointsRequest({ breakpoints: [] });
   });
 
   test("follows the threads, and jumps with a command of replay", async () => {

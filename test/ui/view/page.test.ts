@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import type { Browser, Page } from "playwright-core";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { launchChromium } from "../../../bench/chromium.js";
 import { compile } from "../../support/compile.js";
 import { newTracePath, record } from "../../support/tracepin.js";
@@ -18,6 +18,8 @@ const mishaps: string[] = [];
 
 beforeAll(async () => {
   browser = await launchChromium("--disable-gpu", "--disable-software-rasterizer");
+});
+beforeEach(async () => {
   page = await browser.newPage({ viewport: { width: 1280, height: 680 } });
   page.setDefaultTimeout(PATIENCE.timeout);
   page.on("pageerror", (error) => mishaps.push(error.message));
@@ -26,7 +28,10 @@ beforeAll(async () => {
   page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || mishaps.push(request.url()));
 });
 afterAll(() => browser.close());
-afterEach(() => expect(mishaps.splice(0)).toEqual([]));
+afterEach(async () => {
+  await page.close();
+  expect(mishaps.splice(0)).toEqual([]);
+});
 
 const shown = (selector: string) =>
   expect.poll(async () => (await page.locator(selector).allTextContents()).join("\n"), PATIENCE);
@@ -54,7 +59,7 @@ describe("on a service's trace", () => {
   const entryOf = (user: string, id: number) =>
     run.snapshots.find(({ values }) => values["*request"]?.id === id && values["*request"].user.startsWith(user));
 
-  beforeAll(async () => {
+  beforeAll(() => {
     const tracepoints = [
       "handle collect *request, $stack, $regs",
       "handle%return",
@@ -62,12 +67,14 @@ describe("on a service's trace", () => {
       "read_disk%return",
     ];
     run = record(tracepoints, [compile("view/service.c"), String(REQUESTS)]);
+  });
+  beforeEach(async () => {
     await page.goto((await serving(run.file)).url);
+    await shown("#snapshot-name").toBe("#0 handle");
   });
 
   test("keys step through the snapshots, and the table follows with only the rows in sight", async () => {
     await shown("#count").toBe(`${3 * (3 * REQUESTS + 1)} snapshots`);
-    await shown("#snapshot-name").toBe("#0 handle");
     for (const key of ["ArrowDown", "j", "j", "ArrowUp"]) await page.keyboard.press(key);
     await shown("#snapshot-name").toMatch(/^#2 /);
     await page.keyboard.press("ArrowRight");
@@ -95,6 +102,7 @@ describe("on a service's trace", () => {
   });
 
   test("what was open stays open, and a hostile string stays text", async () => {
+    await page.locator("#variables .name").getByText("*request", { exact: true }).click();
     await enter("#filter", "request->id == 9 && request->user[0] == '<'");
     await shown("#variables .text").toBe('"<img src=x onerror=alert(1)>\\u001b[2J\\u202e"');
     await shown("#rows").toContain("<img src=x");
@@ -145,7 +153,6 @@ describe("on a service's trace", () => {
     };
     await page.waitForFunction(sweep, undefined, { polling: 100 });
     await shown("#tooltip").toContain(`request->route.weight * 2 = 5\n#${entryOf("ada", 10).frame} `);
-    await page.fill("#filter", "");
   });
 
   test("the last bar of a histogram leads to the slowest call", async () => {
@@ -213,9 +220,12 @@ test("a profile has each thread's waits on the timeline, and flame graphs of sam
 describe("on a trace that lost snapshots", () => {
   let run: ReturnType<typeof record>;
   let server: Awaited<ReturnType<typeof serving>>;
-  beforeAll(async () => {
+  beforeAll(() => {
     run = recordBurst(["step collect $stack"], 300_000, ["--buffer-size", "256K"]);
+  });
+  beforeEach(async () => {
     await page.goto((server = await serving(run.file)).url);
+    await shown("#snapshot-name").toMatch(/^#0 /);
   });
 
   test("the loss is told, and marked on the timeline", async () => {

@@ -2,8 +2,8 @@ import { execSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { PROGRAMS, scratchDirectory } from "../../../support/compile.js";
-import { record, valuesOf } from "../../../support/tracepin.js";
+import { PROGRAMS, scratchDirectory } from "../../support/compile.js";
+import { record, valuesOf } from "../../support/tracepin.js";
 
 const directory = join(PROGRAMS, "cases");
 const cases = JSON.parse(readFileSync(join(directory, "cases.json"), "utf8")).filter(({ returns }) => returns);

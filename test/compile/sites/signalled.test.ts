@@ -2,9 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { compile, scratchDirectory } from "../../../support/compile.js";
-import { stateBesidesTraps } from "../../../support/process.js";
-import { attachTo, record, Started, tracepin, valuesOf } from "../../../support/tracepin.js";
+import { compile, scratchDirectory } from "../../support/compile.js";
+import { stateBesidesTraps } from "../../support/process.js";
+import { attachTo, record, Started, tracepin, valuesOf } from "../../support/tracepin.js";
 
 const optimized = () => compile("signalled/events.c");
 const functionsOf = ({ values }) => values.$stack.map((entry) => entry.function);

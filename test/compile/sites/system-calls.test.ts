@@ -2,15 +2,16 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { parseLocation } from "../../../../host/compile/language/tracepoint.js";
-import { CONSTANT_TYPES } from "../../../../host/compile/sites/kernel/constants.js";
-import { STRUCTURES } from "../../../../host/compile/sites/kernel/structures.js";
-import { listMatching } from "../../../../host/compile/sites/listing.js";
-import { resolveSites } from "../../../../host/compile/sites/resolve.js";
-import { systemCalls } from "../../../../host/compile/sites/system-calls.js";
-import { Program } from "../../../../host/symbols/program.js";
-import { compile, scratchDirectory } from "../../../support/compile.js";
-import { jsonLines, record, tracepin } from "../../../support/tracepin.js";
+import { parseLocation } from "../../../host/compile/language/tracepoint.js";
+import { CONSTANT_TYPES } from "../../../host/compile/sites/kernel/constants.js";
+import { STRUCTURES } from "../../../host/compile/sites/kernel/structures.js";
+import { listMatching } from "../../../host/compile/sites/listing.js";
+import { resolveSites } from "../../../host/compile/sites/resolve.js";
+import { systemCalls } from "../../../host/compile/sites/system-calls.js";
+import { Program } from "../../../host/symbols/program.js";
+import { compile, scratchDirectory } from "../../support/compile.js";
+import { PYTHON } from "../../support/installed.js";
+import { jsonLines, record, tracepin } from "../../support/tracepin.js";
 import { linesOfPeer, tally } from "./support.js";
 
 const SOURCE = "events/system_calls.c";
@@ -116,7 +117,7 @@ describe("counts equal strace's", () => {
 
   test.each([
     ["ls", ["/bin/ls", "-l", "/usr/share/doc/bash"]],
-    ["python3.11", ["/usr/bin/python3.11", "-B", "-c", "import json, sqlite3, os; print(len(os.listdir('/usr')))"]],
+    ["Python", [PYTHON, "-B", "-c", "import json, sqlite3, os; print(len(os.listdir('/usr')))"]],
   ])("for %s, from its entry point on", (_, command) => {
     vi.stubEnv("LD_PRELOAD", compile("events/entry_mark.c", "gcc -O2 -shared -fPIC"));
     const all = namesByStrace([], command);

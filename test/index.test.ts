@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import * as library from "../../host/index.js";
-import { compile } from "../support/compile.js";
-import { startProgram, stateOf } from "../support/process.js";
-import { newTracePath } from "../support/tracepin.js";
+import * as library from "../host/index.js";
+import { compile } from "./support/compile.js";
+import { startProgram, stateOf } from "./support/process.js";
+import { newTracePath } from "./support/tracepin.js";
 
 const { attach, launch, openTrace, TracepinError } = library;
 

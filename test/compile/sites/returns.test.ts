@@ -1,10 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { parseTracepoint } from "../../../../host/compile/language/tracepoint.js";
-import { openTrace } from "../../../../host/index.js";
-import { launch } from "../../../../host/start.js";
-import { compile } from "../../../support/compile.js";
-import { newTracePath, record, tracepin, valuesOf } from "../../../support/tracepin.js";
-import { buildGo } from "../../../symbols/support/go.js";
+import { parseTracepoint } from "../../../host/compile/language/tracepoint.js";
+import { openTrace } from "../../../host/index.js";
+import { launch } from "../../../host/start.js";
+import { compile } from "../../support/compile.js";
+import { newTracePath, record, tracepin, valuesOf } from "../../support/tracepin.js";
+import { buildGo } from "../../symbols/support/go.js";
 
 const TRACEPOINTS = [
   "as_*%return collect $retval, $args",

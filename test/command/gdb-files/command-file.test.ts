@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { loadCommandFiles } from "../../../host/command/gdb-files/command-file.js";
 import { record, tracepin, valuesOf } from "../../support/tracepin.js";
-import { CHARGED, fileWith, gdb, orders, TAXED } from "./support.js";
+import { CHARGED, fileWith, gdb, orders, TAXED } from "../../ui/gdb/support.js";
 
 const load = (text: string) => loadCommandFiles([fileWith(text)]);
 const summary = (text: string) => load(text).specs.map((spec) => `${spec.isDisabled ? "off " : ""}${spec.text}`);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { parseLocation } from "../../../../host/compile/language/tracepoint.js";
-import { listMatching } from "../../../../host/compile/sites/listing.js";
-import { resolveSites } from "../../../../host/compile/sites/resolve.js";
-import { Program } from "../../../../host/symbols/program.js";
-import { compile } from "../../../support/compile.js";
-import { record, valuesOf } from "../../../support/tracepin.js";
+import { parseLocation } from "../../../host/compile/language/tracepoint.js";
+import { listMatching } from "../../../host/compile/sites/listing.js";
+import { resolveSites } from "../../../host/compile/sites/resolve.js";
+import { Program } from "../../../host/symbols/program.js";
+import { compile } from "../../support/compile.js";
+import { record, valuesOf } from "../../support/tracepin.js";
 import { linesOfPeer, tally } from "./support.js";
 
 const library = () => compile("events/library.c", "gcc -O2 -g -shared -fPIC", "libshop.so");

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { compile } from "../../../support/compile.js";
-import { changedCode } from "../../../support/process.js";
-import { attachTo, readTrace, Started, until } from "../../../support/tracepin.js";
+import { compile } from "../../support/compile.js";
+import { changedCode } from "../../support/process.js";
+import { attachTo, readTrace, Started, until } from "../../support/tracepin.js";
 
 test("a run joins a blocked call, follows a restart and a later library, and leaves no mark", async () => {
   const plugin = compile("events/plugin.c", "gcc -O2 -shared -fPIC", "plugin.so");

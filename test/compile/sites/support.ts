@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { scratchDirectory } from "../../../support/compile.js";
+import { scratchDirectory } from "../../support/compile.js";
 
 export function tally(names: string[]) {
   const counts: Record<string, number> = {};

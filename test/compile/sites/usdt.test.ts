@@ -2,17 +2,9 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, chownSync, copyFileSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { compile, scratchDirectory } from "../../../support/compile.js";
-import {
-  attachTo,
-  jsonLines,
-  readTrace,
-  record,
-  Started,
-  tracepin,
-  until,
-  valuesOf,
-} from "../../../support/tracepin.js";
+import { compile, scratchDirectory } from "../../support/compile.js";
+import { postgresProgram, PYTHON } from "../../support/installed.js";
+import { attachTo, jsonLines, readTrace, record, Started, tracepin, until, valuesOf } from "../../support/tracepin.js";
 import { tally } from "./support.js";
 
 const SOURCE = "events/probes.c";
@@ -105,9 +97,9 @@ describe("counts equal bpftrace's", () => {
     return { ours, theirs: Object.fromEntries(theirs) };
   }
 
-  test("on python3.11", async () => {
+  test("on Python", async () => {
     const names = ["line", "function__return", "gc__start", "import__find__load__start", "audit"];
-    const python = privateCopy("/usr/bin/python3.11");
+    const python = privateCopy(PYTHON);
     const script = "import os; os.write(1, b'ready'); os.read(0, 1); import json, gc; gc.collect()";
     const start = async () => {
       const program = await new Started([python, "-BS", "-c", script], { env: { PYTHONHASHSEED: "0" } }).printed(
@@ -123,11 +115,11 @@ describe("counts equal bpftrace's", () => {
 
   test("on PostgreSQL", async () => {
     const names = ["query__start", "query__done", "transaction__commit", "sort__start", "query__plan__start"];
-    const postgres = privateCopy("/usr/lib/postgresql/15/bin/postgres");
+    const postgres = privateCopy(postgresProgram("postgres"));
     const asNobody = { uid: NOBODY, gid: NOBODY, cwd: dirname(postgres) };
     chmodSync(dirname(asNobody.cwd), 0o755);
     chownSync(asNobody.cwd, NOBODY, NOBODY);
-    execFileSync("/usr/lib/postgresql/15/bin/initdb", ["--no-sync", "data"], { ...asNobody, stdio: "pipe" });
+    execFileSync(postgresProgram("initdb"), ["--no-sync", "data"], { ...asNobody, stdio: "pipe" });
     const start = () =>
       new Started([postgres, "--single", "-F", "-D", "data", "postgres"], asNobody).printed("backend>");
     const queries = "select relname from pg_class order by relpages limit 1;\n".repeat(25);

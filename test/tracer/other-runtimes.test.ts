@@ -1,9 +1,10 @@
+// Programs that do not run on a shared glibc: static ones, musl's and Go's.
+
 import { execFileSync, spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../support/compile.js";
-import { changedCode, startProgram, stateOf } from "../support/process.js";
+import { stateOf } from "../support/process.js";
 import { attachTo, readTrace, record, Started, valuesOf } from "../support/tracepin.js";
 
 describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static"])(
@@ -33,31 +34,6 @@ describe.each(["gcc -O2 -g -static", "musl-gcc -O2 -g", "musl-gcc -O2 -g -static
     });
   },
 );
-
-test("when tracepin is killed the patches go inert, a wait ends, and the next run clears them", async () => {
-  const program = await startProgram("target/stepper.c");
-  const before = stateOf(program.pid);
-  const killed = await attachTo(program.pid, "step", ["--on-full", "wait", "--buffer-size", "64K"]);
-  killed.child.kill("SIGKILL");
-  await killed.ended;
-  program.send("100000\n");
-  await program.printed("did 100000");
-  expect(changedCode(program.pid)).not.toEqual([]);
-
-  const next = await attachTo(program.pid, "step limit 1");
-  program.send("1\n");
-  await next.ended;
-
-  expect(valuesOf(readTrace(next.file).snapshots, "index")).toEqual([100000]);
-  expect(stateOf(program.pid)).toEqual(before);
-});
-
-test("a process with too little address space for Frida is traced without it", async () => {
-  const program = await new Started(["prlimit", "--as=150000000", compile("target/stepper.c")]).printed("ready");
-  const run = await attachTo(program.pid, "step limit 1");
-  program.send("1\n");
-  expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("recorded 1 snapshot") });
-});
 
 describe("a Go program", () => {
   const program = join(scratchDirectory(), "workers");
@@ -93,13 +69,4 @@ describe("a Go program", () => {
     await run.ended;
     expectEveryCall(readTrace(run.file));
   });
-});
-
-test("the first process of a container has its threads told apart", async () => {
-  const command = ["unshare", "-pf", "--kill-child", compile("target/busy.c", "gcc -O2 -g -static -pthread"), "2"];
-  const program = await new Started(command).printed("ready");
-  const pid = Number(readFileSync(`/proc/${program.pid}/task/${program.pid}/children`, "utf8"));
-  const run = await attachTo(pid, "hot_scale every 10000", ["--duration", "500ms"]);
-  await run.ended;
-  expect(new Set(readTrace(run.file).snapshots.map(({ tid }) => tid))).toEqual(new Set([2, 3]));
 });
