@@ -108,7 +108,7 @@ function textStart(file: ElfFile, table: ByteReader): number {
   return table.at(HEADER.text).u64() || (moduleData ? file.contents(moduleData).at(MODULE_DATA.text).u64() : 0);
 }
 
-/** Until Go 1.25, an external linker merged a PIE's table into `.data.rel.ro`. */
+/** With Go 1.24, an external linker merges a PIE's table into `.data.rel.ro`. */
 function findTable(file: ElfFile): ByteReader | undefined {
   const own = file.section(".gopclntab") ?? file.section(".data.rel.ro.gopclntab");
   if (own) return file.contents(own);

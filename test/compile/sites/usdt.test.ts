@@ -98,7 +98,10 @@ describe("counts equal bpftrace's", () => {
   }
 
   test("on Python", async () => {
-    const names = ["line", "function__return", "gc__start", "import__find__load__start", "audit"];
+    // Python 3.13 has no probes for lines and returns.
+    const notes = execFileSync("readelf", ["--notes", PYTHON], { encoding: "utf8" });
+    const wanted = ["line", "function__return", "gc__start", "import__find__load__start", "audit"];
+    const names = wanted.filter((name) => notes.includes(`Name: ${name}\n`));
     const python = privateCopy(PYTHON);
     const script = "import os; os.write(1, b'ready'); os.read(0, 1); import json, gc; gc.collect()";
     const start = async () => {

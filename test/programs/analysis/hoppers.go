@@ -18,7 +18,8 @@ func outer(n int) int { return inner(n) + inner(n) }
 func main() {
 	var group sync.WaitGroup
 	for n := range 20 {
-		group.Go(func() { outer(n) })
+		group.Add(1)
+		go func() { outer(n); group.Done() }()
 	}
 	group.Wait()
 }

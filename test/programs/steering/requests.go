@@ -27,7 +27,8 @@ func handle(id int) int {
 func main() {
 	entered.Add(40)
 	for id := 0; id < 40; id++ {
-		done.Go(func() { handle(id) })
+		done.Add(1)
+		go func() { handle(id); done.Done() }()
 	}
 	done.Wait()
 }

@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <cstring>
 #include <dlfcn.h>
+#include <filesystem>
+#include <fstream>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -99,6 +101,17 @@ static void throw_on_unblocking()
     pthread_join(thread, nullptr);
 }
 
+static bool another_thread_runs()
+{
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string stat;
+        std::getline(std::ifstream(task.path() / "stat"), stat);
+        if (atoi(stat.c_str()) != gettid() && stat.find(") R ") != std::string::npos)
+            return true;
+    }
+    return false;
+}
+
 static void wait_for_sent_fault()
 {
     sigset_t bus;
@@ -108,7 +121,9 @@ static void wait_for_sent_fault()
     sigprocmask(SIG_BLOCK, &bus, nullptr);
     work(1, "a");
     kill(getpid(), SIGBUS);
-    usleep(20000);
+    // A thread that the signal has woken takes it before it sleeps again.
+    while (another_thread_runs())
+        sched_yield();
     sigwait(&bus, &taken);
     printf("%d\n", taken);
 }
