@@ -1,8 +1,7 @@
 // The values of a call, of which some come from its entry and some from its return.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { readingsOf } from "../trace/values/collected.js";
-import type { Reading } from "../trace/values/reading.js";
+import { type Reading, readingsOf } from "../trace/values/reading.js";
 
 export type NamedReading = readonly [string, Reading];
 

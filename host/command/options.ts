@@ -1,6 +1,41 @@
-import type { Command } from "commander";
+// The flags that several commands share, and the parsers of their values.
+
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { NS_A_MS, NS_IN } from "../model/time.js";
 import { tuneV8 } from "../system/v8-flags.js";
-import { repeated } from "./quantities.js";
+import { METHODS, ON_FULL_CHOICES } from "../tracer/options.js";
+
+const SIZE_PREFIXES = ["", "k", "m", "g", "t"];
+
+/** In milliseconds. A bare number is seconds. */
+export function parseDuration(text: string): number {
+  const [, number, unit = "s"] = /^\s*(\d+\.?\d*|\.\d+)\s*(us|ms|s|min|m|h)?\s*$/.exec(text) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a time such as 500ms, 5s, 2m or 1h.");
+  return Number(number) * (NS_IN[unit as keyof typeof NS_IN] / NS_A_MS);
+}
+
+/** In bytes. K, M, G and T are powers of 1024. */
+export function parseSize(text: string): number {
+  const [, number, prefix = ""] = /^\s*(\d+\.?\d*)\s*([kmgt]?)(?:i?b)?\s*$/.exec(text.toLowerCase()) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a size such as 4096, 512K, 64M or 1G.");
+  return Math.floor(Number(number) * 1024 ** SIZE_PREFIXES.indexOf(prefix));
+}
+
+/** As a fraction. */
+function parsePercentage(text: string): number {
+  const [, number] = /^\s*(\d+\.?\d*|\.\d+)\s*%\s*$/.exec(text) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a percentage such as 5% or 0.5%.");
+  return Number(number) / 100;
+}
+
+export function parseCount(text: string): number {
+  if (!/^\s*\d+\s*$/.test(text)) throw new InvalidArgumentError("Write a whole number, 0 or more.");
+  return Number(text);
+}
+
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
 
 /** Commander hands over the arguments, then the flags. */
 type Action = (...parameters: never[]) => Promise<void>;
@@ -36,3 +71,45 @@ export function waitingWhenFull(command: Command): Command {
 
 export const AGENT_HELP = "load the TypeScript agent with Frida, and have it place the tracepoints";
 export const NO_AGENT_HELP = "work through ptrace alone (the default)";
+
+const TRACEPOINT_HELP = `
+A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
+A location is:    parse   parse%return   Py*_New   libc.so.6!malloc
+                  orders.c:42   parse+12   *0x401136   watch:config.level
+                  syscall:openat   plt:str*   usdt:python:gc__start   signal:fatal`;
+
+/** The flags of every command that runs against a process. */
+export function withTarget(command: Command): Command {
+  return withDebugDirectories(command)
+    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
+    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .addOption(new Option("--method <method>", "how to patch each site").choices(METHODS).default("auto"))
+    .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
+    .addOption(new Option("--on-full <action>", "when the buffer is full").choices(ON_FULL_CHOICES).default("drop"))
+    .option("--max-size <size>", "end the run when the trace reaches this size", parseSize)
+    .option("--string-size <size>", "the most bytes of one string (default: 256)", parseSize)
+    .option("--follow-forks", "trace descendants too: present and future, across exec")
+    .option("--pending", "also trace libraries that are loaded later")
+    .option("--agent", AGENT_HELP)
+    .option("--no-agent", NO_AGENT_HELP)
+    .option("--kill", "end a launched program with the run")
+    .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
+    .option("--force", "trace a process whose seccomp filter cannot be read");
+}
+
+export function withTracepoints(command: Command): Command {
+  command
+    .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
+    .argument("[program...]", "a program to start, and its arguments")
+    .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
+    .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
+    .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")
+    .option(
+      "--max-overhead <percent>",
+      "sample hits down so that they slow no thread by more, such as 5%",
+      parsePercentage,
+    )
+    .option("--circular", "keep only the newest snapshots: --max-size or else --buffer-size of them")
+    .option("--background", "return once the tracepoints are armed, and leave the run to `ctl`");
+  return withTarget(command).addHelpText("after", TRACEPOINT_HELP);
+}

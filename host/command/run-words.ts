@@ -3,9 +3,29 @@
 import { NS_A_SECOND } from "../model/time.js";
 import { count } from "../model/words.js";
 import type { SiteInfo, TraceInfo, TracepointInfo } from "../trace/info.js";
-import { describeSite } from "./site-words.js";
-import { STOP_WORDS } from "./stop-words.js";
+import type { StopReason } from "../trace/notes.js";
 import { say, warn } from "./streams.js";
+
+export const STOP_WORDS: Record<StopReason, string> = {
+  exited: "the program ended",
+  exec: "the process became another program by exec",
+  duration: "the time was up",
+  limit: "a tracepoint reached its limit",
+  interrupted: "the run was stopped",
+  "max-size": "the trace reached --max-size",
+  "buffer-full": "the buffer filled",
+  seccomp: "the program was about to install a seccomp filter that forbids a call which tracing needs",
+  failed: "tracepin failed",
+  cut: "the trace is cut short",
+  running: "the run was still going",
+};
+
+type Site = Omit<SiteInfo, "method"> & { readonly method: string | null };
+
+export function describeSite({ address, function: name, file, line, module, method, reason }: Site): string {
+  const place = file === null ? `in ${module}` : `at ${file}:${line}`;
+  return `${address} ${name ?? "??"} ${place}: ${method ?? "cannot be patched"} (${reason})`;
+}
 
 const PROFILE_NOUNS = [
   [/^profile:waits$/, "wait"],

@@ -13,7 +13,7 @@ import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
 import { describeSites, summarize } from "./run-words.js";
-import { acceptOrders } from "./steering.js";
+import { acceptOrders } from "./control.js";
 import { say, warn } from "./streams.js";
 import { namedProcesses } from "./target-flags.js";
 

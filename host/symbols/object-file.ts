@@ -5,20 +5,24 @@ import type { CodeImage } from "../model/code-image.js";
 import { once } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
 import { constant, plus, type Term } from "../model/term.js";
-import { debugPackageOf } from "./debug-package.js";
 import { CallFrames } from "./dwarf/call-frames.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
 import { DwarfSession } from "./dwarf/session.js";
 import { codeImageOf } from "./elf/code-image.js";
-import { type DebugSearch, findLocalDebugFile, findRemoteDebugFile, findSupplement } from "./elf/debug-files.js";
-import { hasDebugServers } from "./elf/debuginfod.js";
+import {
+  debugPackageOf,
+  type DebugSearch,
+  findLocalDebugFile,
+  findRemoteDebugFile,
+  findSupplement,
+  hasDebugServers,
+} from "./elf/debug-files.js";
 import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, SymbolTable } from "./elf/symbols.js";
 import { debugInfoAdvice } from "./errors.js";
-import { GoFunctions } from "./go/function-table.js";
-import { holdsGo } from "./go/recognition.js";
+import { GoFunctions, holdsGo } from "./go/function-table.js";
 import type { Span } from "./span.js";
 import { TypeReader } from "./types/type-reader.js";
 

@@ -9,7 +9,7 @@ import { LiveMemory } from "./process/live-memory.js";
 import { ObjectFiles } from "./process/object-files.js";
 import { positionsIn, resolveAddress } from "./resolve/addresses.js";
 import { findStarts } from "./resolve/function-search.js";
-import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/functions.js";
+import { positionOfStart, resolveFunction, sizeOfStart } from "./resolve/function-sites.js";
 import { resolveLines } from "./resolve/lines.js";
 import type { Site } from "./site.js";
 

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { socketsFor } from "../../host/command/control-socket.js";
+import { socketsFor } from "../../host/command/control.js";
 import { compile, scratchDirectory } from "../support/compile.js";
 import { startProgram, stateOf, statusOf } from "../support/process.js";
 import { attachTo, CLI, readTrace, Started, tracepin, until, valuesOf } from "../support/tracepin.js";

@@ -1,6 +1,6 @@
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { hostLibrary } from "../../system/host-library.js";
-import { readingsOf } from "../../trace/values/collected.js";
+import { readingsOf } from "../../trace/values/reading.js";
 import type { NamedReading } from "../call-values.js";
 import { type Columns, eachChunk } from "../columns.js";
 import { BATCH_ROWS } from "./column-writer.js";

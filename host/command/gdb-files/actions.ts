@@ -1,7 +1,7 @@
 // What stands between `actions` and `end`.
 
 import { locating } from "../../compile/language/errors.js";
-import { splitAtCommas } from "../../compile/language/outline.js";
+import { splitAtCommas } from "../../compile/language/splitting.js";
 import { nodesOf, type Syntax } from "../../compile/language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../compile/language/tracepoint.js";
 import { errors } from "./errors.js";

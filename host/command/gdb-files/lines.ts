@@ -1,7 +1,7 @@
 // The text of a command file, cut into commands and their parts.
 
 import { closeSync, openSync, readSync } from "node:fs";
-import { cutAt } from "../../compile/language/outline.js";
+import { cutAt } from "../../compile/language/splitting.js";
 import { errors } from "./errors.js";
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;

@@ -1,6 +1,6 @@
 // GDB's ways to write a location: linespecs, explicit locations, addresses and probes.
 
-import { cutAt, outline } from "../../compile/language/outline.js";
+import { cutAt, outline } from "../../compile/language/splitting.js";
 import { parseLocation } from "../../compile/language/tracepoint.js";
 import type { TracepointLocation } from "../../model/location.js";
 import { errors } from "./errors.js";

@@ -20,15 +20,13 @@ import {
   sizeOf,
   throughPointers,
 } from "./access.js";
-import { builtin } from "./builtins.js";
+import { builtin, keptFromEntry } from "./builtins.js";
 import { compared } from "./compare.js";
-import { converted } from "./convert.js";
-import { keptFromEntry } from "./entry.js";
-import { Misuse, misuse } from "./errors.js";
+import { misuse, Misuse } from "./errors.js";
 import { referent, sequenceOf } from "./layout.js";
 import { characterLiteral, floatLiteral, integerLiteral, NIL, stringLiteral } from "./literals.js";
 import { isTypeName, packageMember, typeNamed, valueNamed } from "./names.js";
-import { arithmetic, cast, chosen, prefixed } from "./operators.js";
+import { arithmetic, cast, chosen, converted, prefixed } from "./operators.js";
 import { computed, nowhere, termsOfPlace } from "./places.js";
 import { integerOf, truthOf } from "./scalars.js";
 import { BOOL, INT, LONG } from "./types.js";

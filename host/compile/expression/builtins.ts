@@ -3,15 +3,14 @@
 import {
   ARGUMENT_REGISTERS,
   GENERAL_REGISTERS,
-  GO_ARGUMENT_REGISTERS,
   type GeneralRegister,
+  GO_ARGUMENT_REGISTERS,
 } from "../../model/registers.js";
-import { constant, missing, register, type Term } from "../../model/term.js";
+import { atEntry, constant, missing, register, type Term } from "../../model/term.js";
 import type { StructType, Type } from "../../model/type.js";
-import type { Scope, Value } from "../../model/value.js";
-import { keptFromEntry } from "./entry.js";
+import { OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
-import { computed, inMemory } from "./places.js";
+import { computed, inMemory, inWord, inWords, nowhere, wordsAt } from "./places.js";
 import {
   arrayOf,
   BYTE_BITS,
@@ -157,4 +156,30 @@ export function builtin(name: string, scope: Scope): Value | undefined {
   if (PARTICULAR.has(name)) throw misuse.onlyAt(name, PARTICULAR.get(name)!);
   if (groupNamed(name)) throw misuse.onlyInCollect(name);
   return BUILTINS.get(name)?.(scope);
+}
+
+// Values as they were when a call began, asked for where it ends.
+
+/** Each word of it is kept for every open call. */
+const LARGEST_KEPT_VALUE = 512;
+
+function placeAtEntry(place: Place, size: number): Place {
+  switch (place.kind) {
+    case "memory":
+      return size > LARGEST_KEPT_VALUE ? nowhere(reasons.tooLargeToKeep) : inWords(wordsAt(place, size).map(atEntry));
+    case "word":
+      return inWord(atEntry(place.term));
+    case "pieces":
+      return { ...place, pieces: place.pieces.map((it) => ({ ...it, place: placeAtEntry(it.place, it.size) })) };
+    case "implicitPointer":
+      return nowhere(OPTIMIZED_OUT);
+    default:
+      return place;
+  }
+}
+
+/** The value's own bytes are from the entry. What they point to is read later. */
+export function keptFromEntry({ type, place, length }: Value): Value {
+  if (length && length.op !== "constant") return { type, place: nowhere(reasons.tooLargeToKeep) };
+  return { type, place: placeAtEntry(place, type.size), ...(length && { length }) };
 }

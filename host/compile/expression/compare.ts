@@ -6,7 +6,7 @@ import { linkedType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { decayed, dereferenced } from "./access.js";
 import { heldPointer, upcast } from "./classes.js";
-import { converted } from "./convert.js";
+import { converted } from "./operators.js";
 import { misuse, reasons } from "./errors.js";
 import { onwards, sequenceOf } from "./layout.js";
 import { equalPairs, lessPair } from "./pairs.js";

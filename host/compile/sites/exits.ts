@@ -3,7 +3,7 @@
 import { binary, select } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, splitOffset, type Term } from "../../model/term.js";
-import { isColdPiece } from "../../symbols/names/demangle.js";
+import { isColdPiece } from "../../symbols/names/source-name.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { entryAround } from "../../symbols/resolve/addresses.js";
 import { SiteFrame } from "../../symbols/scope/site-frame.js";

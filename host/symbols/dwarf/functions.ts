@@ -1,11 +1,10 @@
 import type { SourcePosition } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
-import { demangle } from "../names/demangle.js";
-import { parseName } from "../names/source-name.js";
+import { demangle, parseName } from "../names/source-name.js";
 import { covers, type Span } from "../span.js";
 import { AT, TAG } from "./constants.js";
 import type { Die } from "./die.js";
-import type { SourceFile } from "./line-header.js";
+import type { SourceFile } from "./line-program.js";
 import type { Point } from "./line-table.js";
 import { enclosingPath } from "./outline.js";
 import { hashNames, scanUnit, tagSet } from "./scan.js";

@@ -1,7 +1,6 @@
 import { once } from "../../model/memo.js";
 import { byStart, type Span, spanAt } from "../span.js";
-import { readLineHeader, type SourceFile } from "./line-header.js";
-import { CELL, FLAG, runLineProgram, type Sequence } from "./line-program.js";
+import { CELL, FLAG, readLineHeader, runLineProgram, type Sequence, type SourceFile } from "./line-program.js";
 import type { DwarfSections } from "./session.js";
 
 /** An instruction, and which of the source's steps just before it: these may be several, and have no code. */

@@ -1,7 +1,7 @@
 import { cached, once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
 import type { ElfFile } from "../elf/elf-file.js";
-import { borrowContents, readSections, type Section } from "../elf/sections.js";
+import { borrowContents, readSections, type Section } from "../elf/libelf.js";
 import { damaged } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import type { Die } from "./die.js";

@@ -1,10 +1,12 @@
 // Finds the file that holds a module's debug information. None is accepted unless its build id or checksum matches.
 
-import { existsSync, realpathSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { closeSync, existsSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
-import { fetchDebugFile } from "./debuginfod.js";
+import { once } from "../../model/memo.js";
+import { loadLibrary, NULL, type Pointer } from "../native.js";
 import { ElfFile, tryOpen } from "./elf-file.js";
 
 const SYSTEM_DIRECTORY = "/usr/lib/debug";
@@ -85,4 +87,59 @@ export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile
     ...search.directories.flatMap((it) => [join(it, name.replace(SYSTEM_DIRECTORY, "")), join(it, basename(name))]),
   ];
   return firstAccepted(paths, (it) => it.buildId() === id) ?? findRemoteDebugFile(id);
+}
+
+// Asks the servers in DEBUGINFOD_URLS through libdebuginfod, as libdw does, so its cache and settings apply.
+
+/** Says that the build id is given as hexadecimal text. */
+const HEX_BUILD_ID = 0;
+
+interface Client {
+  begin(): Pointer;
+  end(client: Pointer): void;
+  find(client: Pointer, id: string, length: number, path: Pointer): number;
+}
+
+const client = once((): Client => {
+  const library = loadLibrary("libdebuginfod.so.1", "libdebuginfod1");
+  return {
+    begin: library.func("uintptr_t debuginfod_begin()"),
+    end: library.func("void debuginfod_end(uintptr_t)"),
+    find: library.func("int debuginfod_find_debuginfo(uintptr_t, const char *, int, uintptr_t)"),
+  };
+});
+
+export function hasDebugServers(): boolean {
+  return Boolean(process.env.DEBUGINFOD_URLS?.trim());
+}
+
+/** Gives the file's path in the cache. */
+function fetchDebugFile(buildId: string): string | undefined {
+  if (!hasDebugServers()) return undefined;
+  const session = client().begin();
+  if (session === NULL) return undefined;
+  const descriptor = client().find(session, buildId, HEX_BUILD_ID, NULL);
+  client().end(session);
+  if (descriptor < 0) return undefined;
+  const path = readlinkSync(`/proc/self/fd/${descriptor}`);
+  closeSync(descriptor);
+  return path;
+}
+
+/** Packages whose debug files are not in the `-dbgsym` package that Debian builds by itself. */
+const EXCEPTIONS: readonly [RegExp, string][] = [
+  [/^libc(6|-bin)$/, "libc6-dbg"],
+  [/^(?:lib)?(python3\.\d+)(-minimal|-stdlib)?$/, "$1-dbg"],
+  [/^(?:lib)?(lua5\.\d)(-0)?$/, "lib$1-0-dbg"],
+];
+
+/** The Debian package with the debug files for an installed program or library. */
+export function debugPackageOf(path: string): string | undefined {
+  if (!/^\/(usr|lib|bin|sbin|opt)/.test(path) || /[*?[\\]/.test(path)) return undefined;
+  // dpkg knows some files by their names from before /usr was merged.
+  const { stdout } = spawnSync("dpkg-query", ["--search", path, path.replace(/^\/usr\//, "/")], { encoding: "utf8" });
+  const owner = /^([a-z0-9][a-z0-9.+-]+)(:\w+)?: \//m.exec(stdout ?? "")?.[1];
+  if (owner === undefined) return undefined;
+  const exception = EXCEPTIONS.find(([pattern]) => pattern.test(owner));
+  return exception ? owner.replace(...exception) : `${owner}-dbgsym (from Debian's debug archive)`;
 }

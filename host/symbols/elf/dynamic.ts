@@ -1,7 +1,7 @@
 import { groupBy, once } from "../../model/memo.js";
 import type { ByteReader } from "../byte-reader.js";
 import { type ElfFile, PT } from "./elf-file.js";
-import { SHT } from "./sections.js";
+import { SHT } from "./libelf.js";
 import { type ElfSymbol, readSymbols, SYMBOL_SIZE } from "./symbols.js";
 
 // prettier-ignore

@@ -6,9 +6,8 @@ import { cannotOpen, damaged, notElf } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
 import { Inflations } from "./inflate.js";
-import { ELF_C_READ_MMAP, libelf, type ProgramHeader } from "./libelf.js";
+import { ELF_C_READ_MMAP, libelf, type ProgramHeader, readSections, type Section, SHT } from "./libelf.js";
 import { readNotes } from "./notes.js";
-import { readSections, type Section, SHT } from "./sections.js";
 
 const ET_EXEC = 2;
 export const PT = { load: 1, dynamic: 2, interp: 3, note: 4, tls: 7, ehFrame: 0x6474e550 } as const;

@@ -10,8 +10,7 @@ import { hostLibrary } from "../../system/host-library.js";
 import { libc } from "../../system/libc.js";
 import { NULL, type Pointer, viewOf } from "../native.js";
 import type { ElfFile } from "./elf-file.js";
-import { libelf, SHF_COMPRESSED } from "./libelf.js";
-import { borrowContents, type Section } from "./sections.js";
+import { borrowContents, libelf, type Section, SHF_COMPRESSED } from "./libelf.js";
 
 /** Elf64_Chdr and Elf64_Shdr: their sizes, and the offsets of their fields. */
 const CHDR = { size: 24, type: 0, inflatedSize: 8 } as const;

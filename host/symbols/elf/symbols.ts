@@ -5,7 +5,7 @@ import { firstIndexWhere } from "../../model/search.js";
 import type { ByteReader } from "../byte-reader.js";
 import { byStart, covers, type Span } from "../span.js";
 import type { ElfFile } from "./elf-file.js";
-import { type Section, SHT } from "./sections.js";
+import { type Section, SHT } from "./libelf.js";
 
 export const SYMBOL_SIZE = 24;
 const SYMBOL = { name: 0, info: 4, section: 6, value: 8, size: 16 } as const;

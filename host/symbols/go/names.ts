@@ -1,6 +1,10 @@
 // Names as Go's compiler spells them: `net/http.(*Server).Serve`, `main.largest[go.shape.int].func1`.
 
+import { AT } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
+import type { Unit } from "../dwarf/unit.js";
 import { globToRegExp } from "../names/patterns.js";
+import type { ObjectFile } from "../object-file.js";
 
 const MAIN_PACKAGE = "main";
 const POINTER_RECEIVER = /\(\*([^()]+)\)/;
@@ -18,13 +22,13 @@ export function withoutTypeArguments(name: string): string {
 }
 
 /** The import path is written with `%2e` for each dot after its last slash, so the first dot there ends it. */
-export function packageOf(name: string): string {
+function packageOf(name: string): string {
   const plain = withoutTypeArguments(name);
   return plain.slice(0, Math.max(0, plain.indexOf(".", plain.lastIndexOf("/"))));
 }
 
 /** `gopkg.in/yaml%2ev3` is also `gopkg.in/yaml.v3` and `yaml.v3`, and the source calls it `yaml`. */
-export function packageSpellings(path: string): string[] {
+function packageSpellings(path: string): string[] {
   const elements = path.replaceAll("%2e", ".").split("/");
   const endings = elements.map((_, from) => elements.slice(from).join("/"));
   const unversioned = elements.join("/").replace(/[./]v\d+$/, "");
@@ -68,4 +72,40 @@ export class GoNamePattern {
     if (this.isGlob && this.#text.includes(".") && !this.#text.startsWith("(")) return qualified;
     return [...qualified, ...owns, plain.slice(plain.lastIndexOf(".") + 1)];
   }
+}
+
+/** The linker puts all types into one unit, which bears this package's name. */
+const PACKAGE_WITH_TYPES = "runtime";
+
+const escaped = (path: string): string => path.replaceAll(/\.(?=[^/]*$)/g, "%2e");
+
+/**
+ * What `counter`, `http.DefaultClient` or `net/http.DefaultClient` means in the function `from`. Where several packages
+ * go by that name and have it, none is chosen.
+ */
+export function findInPackages(
+  module: ObjectFile,
+  from: string,
+  name: string,
+  tags: readonly number[],
+): Die | undefined {
+  const dot = name.lastIndexOf(".");
+  const [qualifier, own] = [dot < 0 ? packageOf(from) : name.slice(0, dot), name.slice(dot + 1)];
+  const units =
+    module
+      .debugInfo()
+      ?.session.units()
+      .filter((it) => it.language() === "go") ?? [];
+  const pathOf = (unit: Unit): string => escaped(unit.root.name ?? "");
+  const isMeant = (unit: Unit): boolean =>
+    packageSpellings(pathOf(unit)).includes(qualifier) || unit.root.string(AT.goPackageName) === qualifier;
+  const find = (path: string): Die[] =>
+    units
+      .filter((it) => pathOf(it) === path || pathOf(it) === PACKAGE_WITH_TYPES)
+      .flatMap((unit) => tags.flatMap((tag) => unit.outline().named(tag, `${path}.${own}`)))
+      .slice(0, 1);
+  const [exact] = find(escaped(qualifier));
+  if (exact) return exact;
+  const found = [...new Set(units.filter(isMeant).map(pathOf))].flatMap(find);
+  return found.length === 1 ? found[0] : undefined;
 }

@@ -6,9 +6,11 @@ import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value, type Variable } from "../../model/value.js";
+import { instructionsIn, registersWrittenIn } from "../../x86/index.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
+import type { Locations } from "../dwarf/locations.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import type { ObjectFile } from "../object-file.js";
@@ -17,10 +19,41 @@ import type { SiteFrame } from "../scope/site-frame.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/base-types.js";
-import { goCall } from "./calling-convention.js";
-import { leavesOf } from "./leaves.js";
-import { LostRegisters } from "./lost-registers.js";
-import { openingOf } from "./opening.js";
+import { goCall, leavesOf } from "./calling-convention.js";
+import { openingOf } from "./stack-check.js";
+
+// A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
+
+/** These never return, or are written to keep the registers. */
+const HARMLESS_CALLEE = /^runtime\.(gcWriteBarrier|duff|morestack|(go)?[pP]anic|throw$|fatal$)/;
+
+/** What has become of the registers at one instruction, since the call from which control falls through to it. */
+class LostRegisters {
+  constructor(
+    private readonly module: ObjectFile,
+    private readonly address: number,
+  ) {}
+
+  /** Whether a variable is said to be in a register that it was in before that call, and that nothing has set since. */
+  affect(locations: Locations): boolean {
+    const registersAt = (address: number): number[] =>
+      locations.at({ address, view: 0 })?.operations.flatMap((it) => (it.code === OP.regx ? [it.number] : [])) ?? [];
+    const now = registersAt(this.address);
+    const call = now.length > 0 ? this.#lastCall() : undefined;
+    return call !== undefined && registersAt(call.start).some((it) => now.includes(it) && !call.setSince.has(it));
+  }
+
+  readonly #lastCall = once((): { start: number; setSince: Set<number> } | undefined => {
+    const { file } = this.module;
+    const functions = this.module.goFunctions();
+    const end = this.address;
+    const before = instructionsIn(file, { start: functions.at(end)?.start ?? end, end });
+    const last = before.findLast(({ flow }) => flow !== "next" && flow !== "branch");
+    if (last?.flow !== "call" && last?.flow !== "system-call") return undefined;
+    if (last.target !== undefined && HARMLESS_CALLEE.test(functions.at(last.target)?.name ?? "")) return undefined;
+    return { start: last.address, setSince: registersWrittenIn(file, { start: last.address, end }) };
+  });
+}
 
 const ESCAPED = "&";
 /** The compiler's own: `~r0` and `~p0` for what has no name, `.dict`, `.autotmp_3`, `#yield1`. */

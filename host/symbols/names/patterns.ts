@@ -1,11 +1,13 @@
 import { basename, normalize } from "node:path";
 import picomatch from "picomatch";
-import { demangle, isMangled, withoutCopySuffix } from "./demangle.js";
 import {
+  demangle,
+  isMangled,
   parseName,
   plainPath,
   type SourceName,
   splitOutsideBrackets,
+  withoutCopySuffix,
   withoutTemplateArguments,
 } from "./source-name.js";
 

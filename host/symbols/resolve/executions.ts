@@ -3,7 +3,7 @@
 // control tells the two apart.
 
 import { fileAddress } from "../../model/address.js";
-import { cached, RecentCache } from "../../model/memo.js";
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
@@ -70,4 +70,95 @@ export function onePerExecution<T extends Point>(
     if (!chosen.some((it) => leadsTo(it, point) || leadsTo(point, it))) chosen.push(point);
   }
   return chosen;
+}
+
+// LLVM and Go do not mark duplicated code, and they interleave lines, so two stretches of one line may be one execution
+// or two. Only where control cannot pass from one to the other are they sure to be two: after a jump was threaded, or
+// a loop was given versions or a remainder. The copies within an unrolled loop cannot be told apart.
+
+/** Undefined where a computed jump hides some of the edges. */
+function graphFor(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
+  const graph = points.length > 1 ? flowGraphOf(module, outer) : undefined;
+  return graph?.computedJumps.length === 0 ? graph : undefined;
+}
+
+/** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
+export function inFlowOrder(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): Point[] {
+  const graph = graphFor(module, outer, points);
+  const place = ({ address }: Point): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
+  return points.toSorted((a, b) => place(a) - place(b));
+}
+
+/** A way from one to the other that comes back through their common dominator has gone round a loop that holds both. */
+function areApart(graph: FlowGraph, a: number, b: number, mayRepeat: boolean): boolean {
+  const fork = graph.commonDominator(a, b);
+  const isInOwnLoop = (node: number, other: number): boolean =>
+    graph.reaches(node, node, (it) => it !== fork && it !== other);
+  if (fork === a || fork === b) return false;
+  const [forwards, backwards] = [graph.reaches(a, b, (it) => it !== fork), graph.reaches(b, a, (it) => it !== fork)];
+  if (!forwards && !backwards) return true;
+  return mayRepeat && forwards !== backwards && isInOwnLoop(a, b) && isInOwnLoop(b, a);
+}
+
+/**
+ * The first of `points`, and those of the others that no execution shares with it or with each other. `areAlike` says
+ * that two are the same piece of source, so that one loop after another may both run it.
+ */
+export function withAlternatives<T extends Point>(
+  module: ObjectFile,
+  outer: FunctionCopy,
+  points: readonly T[],
+  areAlike: (a: T, b: T) => boolean = (): boolean => false,
+): T[] {
+  const graph = graphFor(module, outer, points);
+  const [first, ...others] = points.flatMap((point) => {
+    const node = graph?.nodeAt(point.address);
+    return node === undefined ? [] : [{ point, node }];
+  });
+  if (!graph || !first || first.point !== points[0]) return points.slice(0, 1);
+  const chosen = [first];
+  for (const next of others.sort((a, b) => a.node - b.node)) {
+    if (chosen.every((it) => areApart(graph, it.node, next.node, areAlike(it.point, next.point)))) chosen.push(next);
+  }
+  return chosen.map((it) => it.point);
+}
+
+// A row of the line table does not say to which function it belongs. With gcc its address cannot tell: a statement
+// without code of its own shares the address of whatever comes next, which may be of another inlined function.
+
+const copiesByFile = new RecentCache<FunctionCopy, Map<string | undefined, FunctionCopy[]>>(100);
+
+function firstLine(copy: FunctionCopy): number {
+  return copy.source.definedAt.line ?? 0;
+}
+
+/** How far a row is from a copy's code, in bytes. Rows that touch it get less than one, the surest least. */
+function separation(copy: FunctionCopy, { address, view }: Row): number {
+  const { entry } = copy;
+  if (copy.caller && entry?.address === address) return entry.view <= view ? -1 / (1 + view - entry.view) : 0.75;
+  if (copy.covers(address)) return 0;
+  return copy.ranges.reduce(
+    (least, { start, end }) => Math.min(least, end <= address ? address - end + 0.5 : start - address),
+    Infinity,
+  );
+}
+
+/** The copy, `outer` or one inlined into it, whose source holds the row's line. */
+export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
+  const innermost = outer.innermostAt(row.address);
+  if (!outer.unit.marksStatements()) return innermost;
+  const byFile = cached(copiesByFile, outer, () => groupBy(outer.family(), (it) => it.source.definedAt.file?.path));
+  const before = (byFile.get(row.file?.path) ?? []).filter((it) => firstLine(it) <= row.line);
+
+  // DWARF gives no last line, so a function is taken to reach to the next. That cannot hold for a lambda.
+  const possible = before.filter(
+    (it) => !it.caller || !it.source.isNested || (innermost.isWithin(it) && separation(it, row) <= 0),
+  );
+  const latest = possible.reduce((most, it) => Math.max(most, firstLine(it)), 0);
+  let [best, least] = [innermost, Infinity];
+  for (const copy of possible.filter((it) => firstLine(it) === latest)) {
+    const apart = separation(copy, row);
+    if (apart <= least) [best, least] = [copy, apart];
+  }
+  return best;
 }

@@ -5,9 +5,8 @@ import type { FunctionCopy, SourceFunction } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { findGoStarts } from "../go/function-search.js";
-import { demangle, isColdPiece, isMangled, isSplitPart } from "../names/demangle.js";
 import type { NamePattern } from "../names/patterns.js";
-import { parseName } from "../names/source-name.js";
+import { demangle, isColdPiece, isMangled, isSplitPart, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { isInUse } from "../process/linking.js";
@@ -144,4 +143,29 @@ export function findStarts(image: Image, module: ObjectFile, pattern: NamePatter
   const starts = [...outOfLine.values(), ...indirect.values(), ...inlined];
   const inGo = findGoStarts(module, pattern.text, starts.length > 0);
   return [...withoutForwarders(module, starts), ...inGo].sort((a, b) => a.point.address - b.point.address);
+}
+
+/** Their fortified wrappers call a checking variant, which never comes to the function itself. */
+const REPLACED_WHEN_FORTIFIED = /printf$|syslog$|longjmp$/;
+
+/** After link-time optimisation, nothing else says that a function is only a wrapper. */
+const FORTIFY_HEADER = /\/bits\/(\w+_fortified|[a-z]+2|unistd|stdlib)\.h$/;
+
+/** glibc inlines wrappers that have the name of the function they call: for _FORTIFY_SOURCE, and in its loader. */
+function isWrapper({ module, copy }: Start): boolean {
+  if (!copy?.caller) return false;
+  const { die, definedAt } = copy.source;
+  if (!die.flag(AT.external) || die.linkageName?.startsWith("_Z")) return false;
+  if (module.soname?.startsWith("ld-linux")) return true;
+  const isFortifying = die.flag(AT.artificial) || FORTIFY_HEADER.test(definedAt.file?.path ?? "");
+  return isFortifying && !REPLACED_WHEN_FORTIFIED.test(die.name ?? "");
+}
+
+/** Where a function has a site of its own, one at its wrapper would count each call twice. */
+export function withoutWrappers(starts: readonly Start[]): Start[] {
+  const exporters = [...new Set(starts.flatMap((it) => (it.copy?.caller ? [] : it.module)))];
+  const isAlone = (start: Start): boolean => exporters.every((it) => it === start.module);
+  const isCountedElsewhere = ({ module, copy }: Start): boolean =>
+    exporters.some((it) => it !== module && it.exported(copy?.source.die.name ?? "") !== undefined);
+  return starts.filter((it) => isAlone(it) || !isWrapper(it) || !isCountedElsewhere(it));
 }

@@ -7,9 +7,7 @@ import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
 import { locationsOf } from "../scope/variable-reader.js";
-import { inFlowOrder, withAlternatives } from "./alternatives.js";
-import { onePerExecution } from "./executions.js";
-import { ownerOfRow } from "./row-owners.js";
+import { inFlowOrder, onePerExecution, ownerOfRow, withAlternatives } from "./executions.js";
 
 const duplicatesByFunction = new RecentCache<FunctionCopy, Map<FunctionCopy, Row[]>>(1000);
 

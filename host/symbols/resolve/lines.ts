@@ -2,21 +2,19 @@ import { basename } from "node:path";
 import type { Location } from "../../model/location.js";
 import { groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
-import type { SourceFile } from "../dwarf/line-header.js";
+import type { SourceFile } from "../dwarf/line-program.js";
 import type { Row } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
-import { afterStackCheck } from "../go/opening.js";
-import { isSplitPart } from "../names/demangle.js";
+import { afterStackCheck } from "../go/stack-check.js";
+import { isSplitPart } from "../names/source-name.js";
 import { filePattern, isGlob } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
-import { withAlternatives } from "./alternatives.js";
-import { onePerExecution } from "./executions.js";
-import { ownerOfRow } from "./row-owners.js";
+import { onePerExecution, ownerOfRow, withAlternatives } from "./executions.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 
 interface Statement {

@@ -6,7 +6,7 @@ import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { OP } from "../dwarf/constants.js";
 import type { Expression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { placedLeaves } from "../go/leaves.js";
+import { placedLeaves } from "../go/calling-convention.js";
 import { absent, bytesOf, inBytes, inMemory, inPieces, inRegister, inWord, lowBits, shifted } from "./places.js";
 import { compute, type Surroundings } from "./stack-machine.js";
 

@@ -9,7 +9,7 @@ import type { Point } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
 import type { Expression, Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { openingOf } from "../go/opening.js";
+import { openingOf } from "../go/stack-check.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";

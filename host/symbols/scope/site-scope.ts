@@ -1,4 +1,3 @@
-import type { LiveAddress } from "../../model/address.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.js";
@@ -6,7 +5,7 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
-import { openingOf } from "../go/opening.js";
+import { openingOf } from "../go/stack-check.js";
 import { GoVariables } from "../go/variables.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";

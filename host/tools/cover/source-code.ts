@@ -3,10 +3,10 @@
 import { cached } from "../../model/memo.js";
 import type { DebugInfo } from "../../symbols/dwarf/debug-info.js";
 import type { FunctionCopy, SourceFunction, SourceLine } from "../../symbols/dwarf/functions.js";
-import type { SourceFile } from "../../symbols/dwarf/line-header.js";
+import type { SourceFile } from "../../symbols/dwarf/line-program.js";
 import type { LineTable } from "../../symbols/dwarf/line-table.js";
 import type { Unit } from "../../symbols/dwarf/unit.js";
-import { isColdPiece, isMangled, withoutCopySuffix } from "../../symbols/names/demangle.js";
+import { isColdPiece, isMangled, withoutCopySuffix } from "../../symbols/names/source-name.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Span } from "../../symbols/span.js";
 import type { PathTest } from "./choice.js";

@@ -1,7 +1,38 @@
 import { run as record } from "../../command/record.js";
 import type { RunFlags } from "../../command/running.js";
 import { warn } from "../../command/streams.js";
-import { heapTracepoints } from "./tracepoints.js";
+import { parseTracepoint, type TracepointSpec } from "../../compile/language/tracepoint.js";
+import { errors } from "./errors.js";
+import { HEAP_EVENTS, HEAP_PREFIX, type HeapEventName } from "./events.js";
+
+const isCppLibrary = (name: string): boolean => /^lib(stdc\+\+|c\+\+|c\+\+abi)\.so/.test(name);
+
+/**
+ * The C++ library's `new` and `delete` only pass a call on to `malloc` and `free`, and to watch them too would double the
+ * cost. An aligned `new` is watched even so, since it rounds the size up.
+ */
+const MODULES: Partial<Record<HeapEventName, (name: string) => boolean>> = {
+  "new%return": (name) => !isCppLibrary(name),
+  delete: (name) => !isCppLibrary(name),
+  empty_new: isCppLibrary,
+};
+
+function specOf(name: HeapEventName): TracepointSpec {
+  const { symbols, clauses } = HEAP_EVENTS[name];
+  const { location, ...spec } = parseTracepoint(`${name} ${clauses}`);
+  const whenAbsent = name === "malloc%return" ? errors.noAllocator() : undefined;
+  return {
+    ...spec,
+    text: HEAP_PREFIX + spec.text,
+    location: { kind: "symbols", names: symbols, returns: location.returns, whenAbsent },
+    chooseSites: (sites) => sites.filter(({ module }) => MODULES[name]?.(module.name) ?? true),
+    isOptional: true,
+  };
+}
+
+function heapTracepoints(): TracepointSpec[] {
+  return (Object.keys(HEAP_EVENTS) as HeapEventName[]).map(specOf);
+}
 
 export async function run(command: readonly string[], flags: RunFlags): Promise<void> {
   if (flags.agent) warn("--agent is not used: its threads would allocate from the heap that is being measured");

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { lazily, waitingWhenFull } from "../../command/options.js";
-import { withTarget } from "../../command/run-options.js";
+import { lazily, waitingWhenFull, withTarget } from "../../command/options.js";
 
 const WITHOUT_EFFECT = ["--string-size", "--pending", "--agent", "--no-agent"];
 

@@ -4,10 +4,9 @@ import { type Columns, eachChunk } from "../../analysis/columns.js";
 import { firstIndexWhere } from "../../model/search.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { noBlock } from "./blocks.js";
-import { type HeldMemory, pageAbove } from "./held-memory.js";
+import { type HeapProbe, heapProbesOf, signedNumber, statusIn } from "./events.js";
 import type { Path } from "./paths.js";
-import { type HeapThread, ProcessHeap } from "./process-heap.js";
-import { type HeapProbe, heapProbesOf, signedNumber, statusIn } from "./records.js";
+import { type HeapThread, type HeldMemory, pageAbove, ProcessHeap } from "./process-heap.js";
 import { HeapTotals } from "./totals.js";
 
 const PROT_WRITE = 2;

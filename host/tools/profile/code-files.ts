@@ -17,7 +17,7 @@ import { SIGNAL_FRAME } from "../../trace/values/stack.js";
 import { createBufferFile } from "../../tracer/buffer/shared-buffer.js";
 import { followsCall, frameSize } from "../../x86/index.js";
 import { unlessDamaged } from "./errors.js";
-import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind-rules.js";
+import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind.js";
 
 /** Executable memory of a process. */
 export interface CodeMapping extends Span {

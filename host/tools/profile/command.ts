@@ -1,7 +1,6 @@
 import { traceDestination } from "../../command/record.js";
-import { summarize } from "../../command/run-words.js";
+import { STOP_WORDS, summarize } from "../../command/run-words.js";
 import { type RunFlags, runSession } from "../../command/running.js";
-import { STOP_WORDS } from "../../command/stop-words.js";
 import { say } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { NS_A_SECOND } from "../../model/time.js";

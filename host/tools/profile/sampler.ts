@@ -11,16 +11,48 @@ import type { UnpackedRecord } from "../../trace/pack.js";
 import { errors } from "../../tracer/errors.js";
 import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
 import { CodeFiles } from "./code-files.js";
-import { JitSymbols } from "./jit-symbols.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
-import { isKernelAddress, kernelPositionAt } from "./kernel-symbols.js";
-import type { Layout } from "./layout.js";
 import type { SamplingPlan } from "./plan.js";
 import { bodyOf, describeSampledProbe } from "./probes.js";
-import { isRunning, Processes } from "./processes.js";
-import { ThreadNames } from "./thread-names.js";
+import { isRunning, type Layout, Processes } from "./processes.js";
+import { isKernelAddress, JitSymbols, kernelPositionAt } from "./symbol-maps.js";
 import { NO_STACK, type Stack, type ThreadState, unwind } from "./unwind.js";
 import { type Wait, Waits } from "./waits.js";
+
+/** What threads are called. A trace is told only of those that have records in it. */
+class ThreadNames {
+  readonly #names = new Map<number, string>();
+  readonly #told = new Map<number, string>();
+  readonly #ended = new Set<number>();
+
+  set(tid: number, name: string): void {
+    this.#names.set(tid, name);
+    this.#ended.delete(tid);
+  }
+
+  inherit(tid: number, parent: number): void {
+    const name = this.#names.get(parent);
+    if (name !== undefined) this.set(tid, name);
+  }
+
+  end(tid: number): void {
+    this.#ended.add(tid);
+  }
+
+  /** The names of these records' threads, where they are new or have changed. */
+  takeNews(records: readonly { readonly tid: number }[]): Map<number, string> {
+    const news = new Map<number, string>();
+    for (const { tid } of records) {
+      const name = this.#names.get(tid);
+      if (name === undefined || name === this.#told.get(tid)) continue;
+      news.set(tid, name);
+      this.#told.set(tid, name);
+    }
+    for (const tid of this.#ended) for (const table of [this.#names, this.#told]) table.delete(tid);
+    this.#ended.clear();
+    return news;
+  }
+}
 
 /** In the order of their tracepoints, and of each space's probes. */
 const KINDS = ["sample", "wait"] as const;

@@ -1,7 +1,7 @@
 // The stretches for which threads are off their processors.
 
 import { NS_A_MS } from "../../model/time.js";
-import type { Layout } from "./layout.js";
+import type { Layout } from "./processes.js";
 import { NO_STACK, type Stack, type ThreadState, unwind } from "./unwind.js";
 
 export interface Wait {

@@ -1,6 +1,6 @@
 import { handedOn } from "../../command/inheritance.js";
 import { type RunFlags, runSession } from "../../command/running.js";
-import { STOP_WORDS } from "../../command/stop-words.js";
+import { STOP_WORDS } from "../../command/run-words.js";
 import { printJson, printLines, say, warn, write } from "../../command/streams.js";
 import type { TracepointSpec } from "../../compile/language/tracepoint.js";
 import { newSymboliser } from "../../compile/planner.js";

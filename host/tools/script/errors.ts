@@ -1,5 +1,5 @@
 import { didYouMean } from "../../compile/expression/errors.js";
-import { CONTEXT, describeUnexpected, excerpt, visibleCharacters } from "../../compile/language/mistakes.js";
+import { CONTEXT, describeUnexpected, excerpt, visibleCharacters } from "../../compile/language/errors.js";
 import { hex } from "../../model/address.js";
 import { type ErrorKind, TracepinError } from "../../model/error.js";
 import { count } from "../../model/words.js";

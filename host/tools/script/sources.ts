@@ -2,8 +2,8 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { namesOfExpected } from "../../compile/language/mistakes.js";
-import { hasOpenQuote, shellWords } from "../../compile/language/shell-words.js";
+import { namesOfExpected } from "../../compile/language/errors.js";
+import { hasOpenQuote, shellWords } from "../../compile/language/splitting.js";
 import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
 import { describeSystemError } from "../../system/errno.js";
 import { errors } from "./errors.js";

@@ -1,7 +1,7 @@
 import { handleSignals } from "../../command/ending-signals.js";
 import { report } from "../../command/failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "../../command/inheritance.js";
-import { STOP_WORDS } from "../../command/stop-words.js";
+import { STOP_WORDS } from "../../command/run-words.js";
 import { print, printJson, printLines, say, warn } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
 import { namedProcesses } from "../../command/target-flags.js";
@@ -13,8 +13,7 @@ import type { Counting, CountRequest } from "./counting.js";
 import { between, type Reading } from "./counts.js";
 import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "./measures.js";
 import { type Region, type RegionFlags, regionOf } from "./region.js";
-import { resultsOf } from "./results.js";
-import { ResultTable, seconds } from "./text.js";
+import { resultsOf, ResultTable, seconds } from "./results.js";
 
 interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "within"> {
   readonly process?: readonly string[];

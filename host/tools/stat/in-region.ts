@@ -7,10 +7,8 @@ import { inheritance } from "../../system/perf/open.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
 import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity } from "./activity.js";
-import { Backlog } from "./backlog.js";
-import type { Counting, CountRequest, Outcome } from "./counting.js";
-import { onProcesses, type OpenOnThreads } from "./event-targets.js";
-import { RegionCounters, sampledEventsOf } from "./region-counters.js";
+import { type Counting, type CountRequest, onProcesses, type OpenOnThreads, type Outcome } from "./counting.js";
+import { Backlog, RegionCounters, sampledEventsOf } from "./region-counters.js";
 import type { Region } from "./region.js";
 
 const AGENT_UNUSED = "--agent is not used on a new program: it would take the first page faults of malloc and libc";

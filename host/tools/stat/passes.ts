@@ -2,7 +2,7 @@
 // difference between those at its two ends.
 
 import { Schedule } from "./schedule.js";
-import type { ThreadRecord } from "./thread-records.js";
+import type { ThreadRecord } from "./activity.js";
 
 /** Amounts, in the places that `SLOT` names. */
 export type Amounts = number[];

@@ -1,7 +1,7 @@
 // Context switches, migrations, wakeups and time on a processor, from the records that every user may have.
 
 import { cached } from "../../model/memo.js";
-import type { ThreadRecord } from "./thread-records.js";
+import type { ThreadRecord } from "./activity.js";
 
 export interface SwitchCounts {
   switches: number;

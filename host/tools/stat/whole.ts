@@ -11,9 +11,15 @@ import type { ThreadEvents } from "../../system/perf/threads.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { Activity } from "./activity.js";
-import type { Counting, CountRequest, Outcome } from "./counting.js";
+import {
+  type Counting,
+  type CountRequest,
+  onHeldProgram,
+  onProcesses,
+  type OpenOnThreads,
+  type Outcome,
+} from "./counting.js";
 import { between, type Count, readCounters, type Reading, WITH_TIMES } from "./counts.js";
-import { onHeldProgram, onProcesses, type OpenOnThreads } from "./event-targets.js";
 import type { Measure } from "./measures.js";
 import { ScheduleTotals } from "./schedule.js";
 

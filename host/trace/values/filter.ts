@@ -4,13 +4,12 @@ import { type Expression, parseExpression } from "../../compile/language/tracepo
 import type { Collection } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
-import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
+import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Term } from "../../model/term.js";
 import type { Value } from "../../model/value.js";
 import { Machine } from "./machine.js";
 import { Absence } from "./memory.js";
-import { positionNames, withNames } from "./position-names.js";
-import { recordedLogic, recordedScope } from "./recorded-scope.js";
+import { positionNames, recordedLogic, recordedScope, withNames } from "./recorded-scope.js";
 
 function testsOf(logic: Logic): (Term | SourceError)[] {
   return logic.kind === "test" ? [logic.test] : logic.parts.flatMap(testsOf);

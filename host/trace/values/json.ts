@@ -1,7 +1,6 @@
 // The JSON form of readings, made either as text or as JavaScript values.
 
-import { tupleFields } from "./parts.js";
-import type { Reading } from "./reading.js";
+import { type Reading, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
 import type { StackEntry } from "./stack.js";
 import { unicodeEscape, UNSAFE_CHARACTERS } from "./terminal.js";

@@ -6,9 +6,8 @@ import type { Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { type Term, TermNumbering, type Text } from "../../model/term.js";
-import { entryFrameOf } from "./entry-frame.js";
 import { reasons } from "./errors.js";
-import { Absence, CapturedMemory, NOT_COLLECTED, type KnownBytes } from "./memory.js";
+import { Absence, CapturedMemory, type KnownBytes, NOT_COLLECTED } from "./memory.js";
 
 /** The variables, most of them GDB's, that describe the snapshot itself. They are -1 where none is selected. */
 export const FRAME_VARIABLES = new Map<string, (frame: RawSnapshot) => number | undefined>([
@@ -113,4 +112,19 @@ export class Machine {
     const undecided = [a, b].find(({ bytes, rest }) => rest && bytes.length === shared)?.rest;
     return undecided ?? word(Math.sign(a.bytes.length - b.bytes.length));
   }
+}
+
+const entryCollectionOf = onceEach(({ entry, scope, limits }: Collection): Collection => ({
+  collected: [],
+  fields: entry?.fields ?? [],
+  scope: scope.entry ?? scope,
+  limits,
+}));
+
+/** What a return has kept from the start of its call, as a snapshot in itself. */
+export function entryFrameOf(frame: RawSnapshot): RawSnapshot | undefined {
+  const { probe, entryCaptures: captures } = frame;
+  if (!captures) return undefined;
+  const collection = entryCollectionOf(probe.collection);
+  return { ...frame, captures, entryCaptures: undefined, probe: { ...probe, collection } };
 }

@@ -10,15 +10,17 @@ import {
   type TextShape,
 } from "../../compile/expression/shape.js";
 import { BYTE_BITS, VOID_POINTER, WORD_BITS } from "../../compile/expression/types.js";
-import type { CollectionLimits } from "../../model/collection.js";
+import type { Collected, Collection, CollectionLimits } from "../../model/collection.js";
+import { onceEach } from "../../model/memo.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { reasons } from "./errors.js";
-import type { Machine } from "./machine.js";
-import { Absence, NOT_COLLECTED, type KnownBytes } from "./memory.js";
-import type { StackEntry } from "./stack.js";
+import { entryFrameOf, Machine } from "./machine.js";
+import { Absence, type KnownBytes, NOT_COLLECTED } from "./memory.js";
+import { type StackEntry, stackOf } from "./stack.js";
 
 /** A value at one hit. `cut` says that there was more of it. */
 export type Reading =
@@ -174,4 +176,61 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
 export function readerOf(value: Value, limits: CollectionLimits, { wasCollected = false } = {}): Reader {
   const read = partReader(value, limits, 0);
   return (machine) => read({ machine, wasCollected, gaps: 0, partsLeft: MOST_PARTS });
+}
+
+type CollectedReader = (machine: Machine, frame: RawSnapshot) => readonly [string, Reading];
+
+function collectedReader(item: Collected, { limits }: Collection): CollectedReader {
+  if (item.kind === "stack") return (_, frame) => [item.name, { kind: "stack", ...stackOf(frame) }];
+  const read = readerOf(item.value, limits, { wasCollected: true });
+  if (item.kind === "value") return (machine) => [item.name, read(machine)];
+  return (_, frame) => {
+    const entry = entryFrameOf(frame);
+    return [item.name, entry ? read(new Machine(entry)) : { kind: "missing", why: reasons.beforeRun }];
+  };
+}
+
+const readersOf = onceEach((collection: Collection) =>
+  collection.collected.map((item) => collectedReader(item, collection)),
+);
+
+/** All that a frame's tracepoint collected, by name. */
+export function readingsOf(frame: RawSnapshot): (readonly [string, Reading])[] {
+  const machine = new Machine(frame);
+  return readersOf(frame.probe.collection).map((read) => read(machine, frame));
+}
+
+// The parts of a reading, for readers that show a value as a tree or compare two.
+
+interface Part {
+  /** A member's name, or `[index]`. */
+  readonly name: string;
+  readonly reading: Reading;
+}
+
+export function partsOf(reading: Reading): Part[] {
+  switch (reading.kind) {
+    case "array":
+      return reading.items.map((item, index) => ({ name: `[${index}]`, reading: item }));
+    case "record":
+      return reading.members.map(([name, member]) => ({ name, reading: member }));
+    case "variant":
+      return partsOf(reading.fields);
+    default:
+      return [];
+  }
+}
+
+/** The fields of a Rust tuple, or of a struct or variant that is written like one. */
+export function tupleFields(reading: Reading): Reading[] | undefined {
+  if (reading.kind !== "record" || reading.members.length === 0 || reading.cut) return undefined;
+  const isTuple = reading.members.every(([name], index) => name === String(index));
+  return isTuple ? reading.members.map(([, field]) => field) : undefined;
+}
+
+/** The expression for a part of what `whole` gives. */
+export function pathTo(whole: string, part: string): string {
+  if (/^\*[\w$]+$/.test(whole) && !part.startsWith("[")) return `${whole.slice(1)}->${part}`;
+  const operand = /^([\w$.:[\]]|->)+$/.test(whole) ? whole : `(${whole})`;
+  return part.startsWith("[") ? `${operand}${part}` : `${operand}.${part}`;
 }

@@ -2,16 +2,17 @@
 
 import { bindLogic, bindValue, type Logic, type MentionState } from "../../compile/expression/bind.js";
 import { misuse } from "../../compile/expression/errors.js";
+import { stringLiteral } from "../../compile/expression/literals.js";
 import type { PartialScope } from "../../compile/expression/names.js";
 import { nowhere } from "../../compile/expression/places.js";
-import { INT } from "../../compile/expression/types.js";
+import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import type { Expression } from "../../compile/language/tracepoint.js";
-import { liveAddress } from "../../model/address.js";
 import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
+import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
-import type { Value } from "../../model/value.js";
+import type { Scope, Value } from "../../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
 import { FRAME_VARIABLES, withoutBranch } from "./machine.js";
 
@@ -96,4 +97,24 @@ export function recordedLogic(
   scope = recordedScope(collection),
 ): Logic {
   return bindLogic(expression, scope, recordedState(collection));
+}
+
+function textValue(text: string | undefined): Value {
+  return text === undefined
+    ? { type: pointerTo(CHAR), place: nowhere(reasons.notKnown) }
+    : stringLiteral(Buffer.from(text));
+}
+
+/** GDB's variables that hold text, which no term can. */
+export const positionNames = onceEach(
+  (position: SourcePosition): ReadonlyMap<string, Value> =>
+    new Map([
+      ["trace_func", textValue(position.function)],
+      ["trace_file", textValue(position.file)],
+    ]),
+);
+
+/** A scope with further `$names`. */
+export function withNames<S extends Scope>(scope: S, ...names: ReadonlyMap<string, Value>[]): S {
+  return { ...scope, given: new Map([...(scope.given ?? []), ...names.flatMap((some) => [...some])]) };
 }

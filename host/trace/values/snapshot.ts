@@ -3,7 +3,7 @@ import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
 import { NS_A_SECOND } from "../../model/time.js";
-import { readingsOf } from "./collected.js";
+import { readingsOf } from "./reading.js";
 import { AS_TEXT, AS_VALUES, type JsonBuilder, JsonConversion, type SnapshotValue } from "./json.js";
 import { type StackEntry, stackEntry } from "./stack.js";
 import { forTerminal } from "./terminal.js";

@@ -1,9 +1,16 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { type Reach, reachRunOf, receive, send, socketsFor } from "../../command/control-socket.js";
-import { describeRun, describeSites, summarize } from "../../command/run-words.js";
-import type { Order, Outcome, Reply } from "../../command/steering.js";
-import { STOP_WORDS } from "../../command/stop-words.js";
+import {
+  type Order,
+  type Outcome,
+  type Reach,
+  reachRunOf,
+  receive,
+  type Reply,
+  send,
+  socketsFor,
+} from "../../command/control.js";
+import { describeRun, describeSites, STOP_WORDS, summarize } from "../../command/run-words.js";
 import { printJson, printLines, say, warn } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { chooseOne, processesNamed } from "../../process/find-process.js";

@@ -1,8 +1,7 @@
 import { Sources } from "../../trace/values/sources.js";
 import { Adapter } from "../dap/adapter.js";
 import { errors } from "../dap/errors.js";
-import { openReadable, type ReaderFlags } from "./reading.js";
-import { isStandardInput } from "./trace-input.js";
+import { isStandardInput, openReadable, type ReaderFlags } from "./open-trace.js";
 
 export async function run(path: string | undefined, flags: ReaderFlags): Promise<void> {
   if (path !== undefined && isStandardInput(path)) throw errors.traceOnStandardInput();

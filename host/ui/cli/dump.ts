@@ -1,13 +1,11 @@
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
-import { warnOfLosses } from "../../command/losses.js";
 import { print } from "../../command/streams.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
 import { frameFilter, snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
-import { type ReaderFlags, warnOfDamage, withTrace } from "./reading.js";
-import { openInput, type Pipe } from "./trace-input.js";
+import { openInput, type Pipe, type ReaderFlags, warnOfDamage, warnOfLosses, withTrace } from "./open-trace.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
 

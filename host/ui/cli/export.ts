@@ -4,15 +4,13 @@ import { Writable } from "node:stream";
 import { isatty } from "node:tty";
 import { Selection } from "../../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
-import { warnOfLosses } from "../../command/losses.js";
 import { pour, writeFile } from "../../command/output-file.js";
-import { ProgressBar } from "../../command/progress.js";
-import { openStdout, say, STDIN, STDOUT, warn } from "../../command/streams.js";
+import { openStdout, ProgressBar, say, STDIN, STDOUT, warn } from "../../command/streams.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
 import type { Format, Weight } from "../export/formats.js";
 import { ExportSource, type Piece } from "../export/source.js";
-import { type ReaderFlags, withTrace } from "./reading.js";
+import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
 
 interface Flags extends ReaderFlags, SnapshotSelection {
   readonly format: Format;

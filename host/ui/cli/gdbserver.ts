@@ -14,7 +14,7 @@ import { LiveTarget } from "../gdb/live/live-target.js";
 import { recordedTarget } from "../gdb/server/recorded-target.js";
 import { Server } from "../gdb/server/server.js";
 import type { Target } from "../gdb/server/target.js";
-import { withTrace } from "./reading.js";
+import { withTrace } from "./open-trace.js";
 
 const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
 

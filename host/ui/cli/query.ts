@@ -7,11 +7,10 @@ import { expectationsIn, keep, missOf } from "../../analysis/sql/metric.js";
 import { isNumeric, jsonOf, textOf } from "../../analysis/sql/results.js";
 import type { Source } from "../../analysis/sql/source.js";
 import { addTables } from "../../analysis/sql/tables.js";
-import { warnOfLosses } from "../../command/losses.js";
 import { print } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
 import { AS_TEXT } from "../../trace/values/json.js";
-import { openReadable, type ReaderFlags, warnOfDamage } from "./reading.js";
+import { openReadable, type ReaderFlags, warnOfDamage, warnOfLosses } from "./open-trace.js";
 
 interface Flags extends ReaderFlags {
   readonly file?: string;

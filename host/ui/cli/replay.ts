@@ -6,8 +6,7 @@ import { TracepinError } from "../../model/error.js";
 import { describeSystemError, hasCode } from "../../system/errno.js";
 import { type Opening, replay } from "../replay/prompt.js";
 import { type Output, Session } from "../replay/session.js";
-import { type ReaderFlags, withTrace } from "./reading.js";
-import { isStandardInput } from "./trace-input.js";
+import { isStandardInput, type ReaderFlags, withTrace } from "./open-trace.js";
 
 interface ReplayFlags extends ReaderFlags {
   readonly openings?: readonly Opening[];

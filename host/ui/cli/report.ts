@@ -5,10 +5,9 @@ import { compareReports, type FunctionReport, reportFunctions } from "../../anal
 import { Selection } from "../../analysis/selection.js";
 import { treeByThread } from "../../analysis/tree-by-thread.js";
 import type { TreeOptions } from "../../analysis/tree.js";
-import { warnOfLosses } from "../../command/losses.js";
 import { callerLines, comparisonLines, functionLines } from "../../command/report-text.js";
 import { print, printJson, printLines, say } from "../../command/streams.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import { compareHeaps, heapTotalsOf, reportHeap } from "../../tools/heap/report.js";
 import type { HeapTotals } from "../../tools/heap/totals.js";
 import {
@@ -20,7 +19,7 @@ import {
 } from "../../tools/profile/report.js";
 import type { Share } from "../../tools/profile/shares.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type ReaderFlags, withTrace } from "./reading.js";
+import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
 
 interface Flags extends ReaderFlags, TreeOptions, ProfileFlags {
   readonly json?: boolean;

@@ -1,4 +1,4 @@
-import { describeSite } from "../../command/site-words.js";
+import { describeSite } from "../../command/run-words.js";
 import { printJson, printLines } from "../../command/streams.js";
 import { type SiteDescription, describeSites } from "../../compile/describe-sites.js";
 import { parseLocation } from "../../compile/language/tracepoint.js";

@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
-import { STOP_WORDS } from "../../command/stop-words.js";
+import { STOP_WORDS } from "../../command/run-words.js";
 import { printLines, say, warn } from "../../command/streams.js";
 import { serve } from "../view/server.js";
 import { ViewedTrace } from "../view/viewed-trace.js";
-import { type ReaderFlags, withTrace } from "./reading.js";
+import { type ReaderFlags, withTrace } from "./open-trace.js";
 
 interface ViewFlags extends ReaderFlags {
   readonly port?: number;

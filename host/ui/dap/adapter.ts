@@ -11,14 +11,12 @@ import {
 } from "@vscode/debugadapter";
 import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { Interrupted } from "../replay/interruption.js";
+import { Interrupted } from "../replay/errors.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
-import { checkArguments } from "./arguments.js";
-import { type Wish, Wishes } from "./breakpoint-requests.js";
+import { checkArguments, type Launch, launchOf, type Opener } from "./arguments.js";
+import { type Wish, Wishes } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
-import { type Launch, launchOf, type Opener } from "./launch.js";
-import { type Move, run, runFromStart, step, stepIn, stepOut, type Stop } from "./moves.js";
-import { Playback, threadIdOf } from "./playback.js";
+import { type Move, Playback, run, runFromStart, step, stepIn, stepOut, type Stop, threadIdOf } from "./playback.js";
 
 const CAPABILITIES: Dap.Capabilities = {
   supportsConfigurationDoneRequest: true,

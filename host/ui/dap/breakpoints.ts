@@ -1,4 +1,4 @@
-// A breakpoint picks out snapshots. It can only be where something was recorded.
+// The editor's breakpoints. Each picks out snapshots, so it can only be where something was recorded.
 
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import { parseExpression } from "../../compile/language/tracepoint.js";
@@ -17,9 +17,37 @@ import {
   snapshotPositions,
 } from "../replay/places.js";
 import type { Query } from "../replay/timeline.js";
-import type { Wish } from "./breakpoint-requests.js";
 import { errors, wordsOf } from "./errors.js";
 import type { Files } from "./files.js";
+
+const FUNCTIONS = Symbol("the group of function breakpoints");
+
+/** Lines count from 1. */
+export type Wish = { readonly id: number; readonly condition?: string | undefined } & (
+  { readonly source: DebugProtocol.Source; readonly line: number } | { readonly name: string }
+);
+
+/** Each request replaces all those of one file, or all that name a function. */
+export class Wishes {
+  readonly #groups = new Map<unknown, Wish[]>();
+  #lastId = 0;
+
+  get all(): Wish[] {
+    return [...this.#groups.values()].flat();
+  }
+
+  setInFile(source: DebugProtocol.Source, asked: readonly DebugProtocol.SourceBreakpoint[]): Wish[] {
+    const wishes = asked.map(({ line, condition }) => ({ id: ++this.#lastId, source, line, condition }));
+    this.#groups.set(source.sourceReference || source.path, wishes);
+    return wishes;
+  }
+
+  setAtFunctions(asked: readonly DebugProtocol.FunctionBreakpoint[]): Wish[] {
+    const wishes = asked.map(({ name, condition }) => ({ id: ++this.#lastId, name, condition }));
+    this.#groups.set(FUNCTIONS, wishes);
+    return wishes;
+  }
+}
 
 const MOST_LINES_NAMED = 20;
 

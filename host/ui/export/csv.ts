@@ -1,7 +1,6 @@
 import { DistinctNames, isNumber, plainText } from "../../analysis/value-types.js";
 import { hex } from "../../model/address.js";
-import { readingsOf } from "../../trace/values/collected.js";
-import type { Reading } from "../../trace/values/reading.js";
+import { type Reading, readingsOf } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { ExportSource, Piece } from "./source.js";
 

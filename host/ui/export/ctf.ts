@@ -10,7 +10,7 @@ import { BYTE_BITS } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { NS_IN } from "../../model/time.js";
-import { readingsOf } from "../../trace/values/collected.js";
+import { readingsOf } from "../../trace/values/reading.js";
 import { ByteWriter } from "./byte-writer.js";
 import { type CtfField, ctfFieldOf, integerType, stringLiteral, structBody, TEXT_FIELD } from "./ctf-fields.js";
 import { errors } from "./errors.js";

@@ -4,7 +4,7 @@ import { PbfWriter } from "pbf";
 import { floatOf } from "../../analysis/value-types.js";
 import type { SourcePosition } from "../../model/location.js";
 import { isSampled } from "../../model/raw-snapshot.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import type { Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import * as schema from "./perfetto-schema.js";

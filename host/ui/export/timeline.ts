@@ -8,7 +8,7 @@ import { ByThread } from "../../analysis/threads.js";
 import { hex } from "../../model/address.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { count } from "../../model/words.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
 import type { ExportSource, Piece } from "./source.js";

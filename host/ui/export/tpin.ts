@@ -3,7 +3,7 @@
 import type { Columns } from "../../analysis/columns.js";
 import type { SourcePosition } from "../../model/location.js";
 import { count } from "../../model/words.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import { frameChunk, preamble } from "../../trace/chunk.js";
 import type { EndNote, Note } from "../../trace/notes.js";
 import { asRecords, type UnpackedRecord } from "../../trace/pack.js";

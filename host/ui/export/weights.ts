@@ -3,7 +3,7 @@
 import { CallPaths, type TracedCalls } from "../../analysis/call-paths.js";
 import { flameFrames } from "../../analysis/stack-frames.js";
 import { StackTable } from "../../analysis/stack-table.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import { type HeapMeasure, replayHeapByChunk } from "../../tools/heap/replay.js";
 import { hasTracepoints, type SampledKind, SampledRows } from "../../tools/profile/samples.js";
 import type { TraceFile } from "../../trace/trace-file.js";

@@ -4,7 +4,7 @@ import { hex } from "../../model/address.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { TraceFrame } from "./format/trace-frame.js";
-import { tfilePieces } from "./format/write-tfile.js";
+import { tfilePieces } from "./format/tfile.js";
 import { actionLines, type Image, Recording } from "./recording/recording.js";
 
 export interface GdbExport {

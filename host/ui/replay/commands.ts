@@ -1,17 +1,83 @@
-import { infoChanges } from "./changes.js";
-import { type Command, helpLine, helpLines, invocationOf, never } from "./command.js";
+// The table of commands, and those that act on the session itself: `set`, `help`, `source` and `quit`.
+
+import { splitAtCommas } from "../../compile/language/splitting.js";
 import { errors } from "./errors.js";
-import { examine } from "./examine.js";
-import { infoArgs, infoFrame, infoLocals, infoRegisters, tdump } from "./inspect.js";
+import {
+  infoArgs,
+  infoFrame,
+  infoLocals,
+  infoRegisters,
+  infoTracepoints,
+  infoTvariables,
+  tdump,
+  tstatus,
+} from "./info.js";
 import { Interpreter } from "./interpreter.js";
+import { type Command, helpLine, helpLines, invocationOf, never } from "./invocation.js";
 import { infoSource, list } from "./list.js";
-import { display, infoDisplay, output, print, undisplay } from "./print.js";
+import { display, examine, infoDisplay, output, print, undisplay } from "./print.js";
 import { echo, printf } from "./printf.js";
 import { ptype, whatis } from "./ptype.js";
-import { set } from "./settings.js";
+import type { Session } from "./session.js";
 import { backtrace, down, selectLevel, up } from "./stack.js";
-import { infoTracepoints, infoTvariables, tstatus } from "./status.js";
-import { reverseStep, step, tfind } from "./tfind.js";
+import { infoChanges, reverseStep, step, tfind } from "./tfind.js";
+
+/** Scripts for GDB commonly start by turning these off. Here there is nothing to turn off. */
+const WITHOUT_EFFECT = ["pagination", "confirm", "height", "width", "verbose"];
+
+const ignored = (name: string): Command => ({
+  name,
+  parameters: "…",
+  summary: "Accepted for GDB's scripts, and ignored",
+  run: () => [],
+});
+
+function assign(session: Session, argument: string): string[] {
+  if (!/^[(+-]*\$/.test(argument)) throw argument === "" ? errors.needsExpression() : errors.badSetting(argument);
+  for (const assignment of splitAtCommas(argument)) session.evaluate(assignment);
+  return [];
+}
+
+const pretty: Command = {
+  name: "pretty",
+  parameters: "[on|off]",
+  summary: "Show a struct with a member a line",
+  run({ settings }, argument) {
+    if (!["", "on", "off"].includes(argument)) throw errors.onOrOff();
+    settings.isPretty = argument !== "off";
+    return [];
+  },
+};
+
+const assignment = { parameters: "$NAME = EXPRESSION", completes: "expression", again: never, run: assign } as const;
+
+export const set: Command = {
+  name: "set",
+  summary: "Give a convenience variable a value",
+  ...assignment,
+  subcommands: [
+    { name: "variable", aliases: ["var"], summary: "The same", ...assignment },
+    {
+      name: "listsize",
+      parameters: "N",
+      summary: "Set how many lines `list` shows",
+      run(session, argument) {
+        const size = argument === "unlimited" ? 0 : session.integer(argument);
+        session.settings.listSize = size > 0 ? size : Number.MAX_SAFE_INTEGER;
+        return [];
+      },
+    },
+    {
+      name: "print",
+      aliases: ["p"],
+      parameters: "pretty [on|off]",
+      summary: pretty.summary,
+      subcommands: [pretty, ...["elements", "repeats"].map(ignored)],
+      run: assign,
+    },
+    ...WITHOUT_EFFECT.map(ignored),
+  ],
+};
 
 const BLOCKS_HELP = [
   "while EXPRESSION … end, and if EXPRESSION … [else …] end, take a line for each part.",

@@ -11,7 +11,7 @@ import { TracepinError } from "../../model/error.js";
 import type { Value } from "../../model/value.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { type Command, invocationOf } from "./command.js";
+import { type Command, invocationOf } from "./invocation.js";
 import type { Evaluator } from "./evaluator.js";
 import { knownLines } from "./places.js";
 import type { Session } from "./session.js";

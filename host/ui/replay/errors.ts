@@ -3,9 +3,14 @@
 import { Misuse } from "../../compile/expression/errors.js";
 import { TracepinError } from "../../model/error.js";
 import { describeSystemError } from "../../system/errno.js";
-import { Interrupted } from "./interruption.js";
 
 const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
+
+export class Interrupted extends TracepinError {
+  constructor() {
+    super("usage", "Quit");
+  }
+}
 
 class LocatedError extends TracepinError {}
 

@@ -10,13 +10,16 @@ import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
 import type { Value, Variable } from "../../model/value.js";
-import { readingsOf } from "../../trace/values/collected.js";
-import { entryFrameOf } from "../../trace/values/entry-frame.js";
 import { advice, reasons } from "../../trace/values/errors.js";
-import { Machine } from "../../trace/values/machine.js";
-import { positionNames, withNames } from "../../trace/values/position-names.js";
-import { readerOf, type Reading } from "../../trace/values/reading.js";
-import { NO_COLLECTION, recordedScope, recordedValue } from "../../trace/values/recorded-scope.js";
+import { entryFrameOf, Machine } from "../../trace/values/machine.js";
+import { readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
+import {
+  NO_COLLECTION,
+  positionNames,
+  recordedScope,
+  recordedValue,
+  withNames,
+} from "../../trace/values/recorded-scope.js";
 import { levelsOf } from "../../trace/values/stack.js";
 
 const NO_NAMES: ReadonlyMap<string, Value> = new Map();

@@ -3,10 +3,9 @@
 import { DOUBLE, FLOAT, isChar, SIGNED_CHAR, VOID_POINTER } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import type { Type } from "../../model/type.js";
-import { partsOf } from "../../trace/values/parts.js";
-import type { Reading } from "../../trace/values/reading.js";
+import { partsOf, type Reading } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../../trace/values/text.js";
+import { FORMATS, listText, readingText, scalarText, type ScalarText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
 

@@ -1,6 +1,6 @@
 import type { SourcePosition } from "../../model/location.js";
 import { recordedPath } from "../../trace/values/sources.js";
-import type { Command } from "./command.js";
+import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
 import { hasLine, knownLines, type LinePosition, linesNamed } from "./places.js";
 import type { Listing, Session } from "./session.js";

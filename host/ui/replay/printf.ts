@@ -1,9 +1,9 @@
 // `printf` and `echo`, for scripts that make tables of a trace.
 
 import { decayed } from "../../compile/expression/access.js";
-import { converted } from "../../compile/expression/convert.js";
+import { converted } from "../../compile/expression/operators.js";
 import { BYTE_BITS, CHAR, DOUBLE, isArithmetic, isIntegral, LONG, pointerTo } from "../../compile/expression/types.js";
-import { splitAtCommas } from "../../compile/language/outline.js";
+import { splitAtCommas } from "../../compile/language/splitting.js";
 import { hex } from "../../model/address.js";
 import { f64FromBits } from "../../model/arithmetic.js";
 import type { Type } from "../../model/type.js";
@@ -12,9 +12,8 @@ import type { Reading } from "../../trace/values/reading.js";
 import { decoded } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
-import { unescaped } from "./arguments.js";
-import type { Command } from "./command.js";
 import { errors } from "./errors.js";
+import { type Command, unescaped } from "./invocation.js";
 import type { Session } from "./session.js";
 
 const DIRECTIVE = /%([-+ #0]*)(\d*)(?:\.(\d*))?(hh|h|ll|l|z|j|t|L)?(.?)/gs;

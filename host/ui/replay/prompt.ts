@@ -1,22 +1,106 @@
 // Where commands come from: the command line, a pipe or a terminal.
 
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
+import { TracepinError } from "../../model/error.js";
 import { linesOf } from "../../trace/values/sources.js";
-import { BlockReader } from "./blocks.js";
+import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { CommandReader } from "./reader.js";
+import { BlockReader, Interpreter, type Line, type Statement } from "./interpreter.js";
+import { invocationOf, repetitionOf } from "./invocation.js";
 import type { Session } from "./session.js";
-import { addToHistory, HISTORY_SIZE, loadHistory } from "./typed-lines.js";
+
+// The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
+
+const HISTORY_SIZE = 1000;
+const PRIVATE = { file: 0o600, directory: 0o700 };
+
+function historyPath(): string {
+  const { XDG_STATE_HOME: state = "" } = process.env;
+  return join(isAbsolute(state) ? state : join(homedir(), ".local/state"), "tracepin/history");
+}
+
+/** Newest first. The file is trimmed once it has twice as many as are kept. */
+function loadHistory(): string[] {
+  try {
+    const all = readFileSync(historyPath(), "utf8")
+      .split("\n")
+      .filter((line) => line !== "");
+    const kept = all.slice(-HISTORY_SIZE);
+    if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
+    return kept.filter((line, index) => line !== kept[index - 1]).reverse();
+  } catch {
+    return [];
+  }
+}
+
+/** A line at a time, so that sessions side by side lose nothing of each other's. */
+function addToHistory(line: string): void {
+  try {
+    mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
+    appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
+  } catch {
+    // Replay works as well without a home to write to.
+  }
+}
+
+/** Takes commands a line at a time. It reports a mistake, and goes on to the next line, as GDB does. */
+export class CommandReader {
+  blocks = new BlockReader();
+  hasFailed = false;
+  /** What an empty line does at a terminal. */
+  repetition = "";
+  readonly #interpreter: Interpreter;
+
+  constructor(readonly session: Session) {
+    this.#interpreter = new Interpreter(COMMANDS, session);
+  }
+
+  feed(line: Line): Promise<void> {
+    return this.#attempt(() => this.#run(this.blocks.feed(line)));
+  }
+
+  /** At the end of a run of lines. */
+  finish(): Promise<void> {
+    return this.#attempt(() => this.#run(this.blocks.finish()));
+  }
+
+  runFile(path: string): Promise<void> {
+    return this.#attempt(() => this.#interpreter.runFile(path));
+  }
+
+  async #run(statement: Statement | undefined): Promise<void> {
+    if (!statement) return;
+    await this.#interpreter.run(statement);
+    if (statement.kind === "command") this.repetition = repetitionOf(invocationOf(COMMANDS, statement.text));
+  }
+
+  async #attempt(work: () => Promise<void>): Promise<void> {
+    if (this.session.ended) return;
+    this.repetition = "";
+    this.session.timeline.interruption.isRequested = false;
+    try {
+      await work();
+    } catch (error) {
+      if (!(error instanceof TracepinError)) throw error;
+      this.hasFailed = true;
+      const lines = [error.message, ...error.hints.map((hint) => `  ${hint}`)];
+      this.session.output.message(lines.map((line) => `${forTerminal(line)}\n`).join(""));
+    }
+  }
+}
 
 const PROMPT = "(tracepin) ";
 
 /** One `--ex` or `-x`. */
 export type Opening = { readonly command: string } | { readonly file: string };
 
-export interface ReplayOptions {
+interface ReplayOptions {
   /** Run in order, before anything is read. */
   readonly openings: readonly Opening[];
   /** Undefined where nothing is to be read. */

@@ -15,7 +15,7 @@ import {
 } from "../../model/type.js";
 import type { Scope } from "../../model/value.js";
 import { recordedScope } from "../../trace/values/recorded-scope.js";
-import type { Command } from "./command.js";
+import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
 import type { Session } from "./session.js";
 

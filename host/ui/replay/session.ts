@@ -12,9 +12,8 @@ import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
 import type { OutputFormat } from "./formats.js";
 import type { LinePosition } from "./places.js";
-import { isRecordedName } from "./recorded-names.js";
 import { Timeline } from "./timeline.js";
-import { Variables } from "./variables.js";
+import { isRecordedName, Variables } from "./variables.js";
 
 export interface Output {
   data(text: string): void;

@@ -4,7 +4,7 @@ import { VOID_POINTER } from "../../compile/expression/types.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { type Level, levelsOf } from "../../trace/values/stack.js";
 import { FORMATS, levelLabel, readingText } from "../../trace/values/text.js";
-import type { Command } from "./command.js";
+import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
 import { Evaluator } from "./evaluator.js";
 import { hasLine, roams } from "./places.js";

@@ -1,10 +1,29 @@
 // Moves through a trace in either direction, with no more than two chunks kept unpacked.
 
+import { setImmediate } from "node:timers/promises";
 import { cached } from "../../model/memo.js";
-import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
+import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { ChunkRows } from "../../trace/unpack.js";
-import { Interruption } from "./interruption.js";
+import { Interrupted } from "./errors.js";
+
+/** How long work may go on without looking for a key or a request. */
+const ATTENTION_MS = 20;
+
+/** Lets Ctrl-C, or an editor's pause, stop a long search or loop. */
+class Interruption {
+  isRequested = false;
+  #due = 0;
+
+  /** Throws `Interrupted` where that has been asked for. */
+  async check(): Promise<void> {
+    if (performance.now() >= this.#due) {
+      await setImmediate();
+      this.#due = performance.now() + ATTENTION_MS;
+    }
+    if (this.isRequested) throw new Interrupted();
+  }
+}
 
 export const FORWARDS = 1;
 export const BACKWARDS = -1;

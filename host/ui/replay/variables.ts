@@ -1,14 +1,66 @@
 // The value history and convenience variables: values that outlive the frame that they came from.
 
+import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
 import { isTypeName } from "../../compile/expression/names.js";
+import { nowhere, slice, wordAt } from "../../compile/expression/places.js";
+import { arrayOf, BYTE_BITS } from "../../compile/expression/types.js";
 import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../../compile/language/syntax.js";
 import { parseExpression, treeOf } from "../../compile/language/tracepoint.js";
 import { onceEach } from "../../model/memo.js";
-import type { Value } from "../../model/value.js";
-import { QUOTED } from "./arguments.js";
+import { termsOf } from "../../model/probe.js";
+import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
+import { subterms } from "../../model/term.js";
+import type { Place, Value } from "../../model/value.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { reasons } from "../../trace/values/errors.js";
+import { FRAME_VARIABLES, type Machine } from "../../trace/values/machine.js";
+import { Absence } from "../../trace/values/memory.js";
+import { positionNames } from "../../trace/values/recorded-scope.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
-import { frozen } from "./frozen.js";
+import { QUOTED } from "./invocation.js";
+
+/** The state variables that any snapshot holds. */
+export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
+  const terms = subterms(probes.flatMap(({ collection }) => collection.fields.flatMap(termsOf)));
+  return new Set([...terms].flatMap((term) => (term.op === "state" ? [term.name] : [])));
+});
+
+/** GDB leaves this name to scripts, so one that sets it has its own. */
+const FREE_IN_GDB = "pid";
+
+export function isRecordedName(trace: TraceFile, name: string): boolean {
+  if (name === FREE_IN_GDB) return stateNames(trace).has(name);
+  const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
+  const isBuiltIn = RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name) || positionNames({}).has(name);
+  return isBuiltIn || isGiven || stateNames(trace).has(name);
+}
+
+/** A copy of the bytes, which keeps the reason for each one that is not known. */
+function copyOf(place: Place, size: number, machine: Machine): Place {
+  const runs: { why: string | undefined; bytes: number[] }[] = [];
+  for (let offset = 0; offset < Math.min(size, MAX_SNAPSHOT_BYTES); offset++) {
+    const word = machine.evaluate(wordAt(slice(place, offset, 1), 1));
+    const why = word instanceof Absence ? word.why : undefined;
+    if (runs.length === 0 || runs.at(-1)!.why !== why) runs.push({ why, bytes: [] });
+    runs.at(-1)!.bytes.push(word instanceof Absence ? 0 : Number(BigInt.asUintN(BYTE_BITS, word)));
+  }
+  const pieces = runs.map(({ why, bytes }): { size: number; place: Place } => ({
+    size: bytes.length,
+    place: why === undefined ? { kind: "bytes", bytes: Uint8Array.from(bytes) } : nowhere(why),
+  }));
+  if (size > MAX_SNAPSHOT_BYTES) pieces.push({ size: size - MAX_SNAPSHOT_BYTES, place: nowhere(reasons.notCollected) });
+  return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
+}
+
+/** The same in any frame. As in GDB, a pointer in it leads into the frame that is selected when it is followed. */
+const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
+  const length = value.length && machine.evaluate(value.length);
+  if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
+  const type =
+    value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
+  return { type, place: copyOf(value.place, type.size, machine) };
+});
 
 /** `$7` and `$$2`, less their first `$`. */
 const HISTORY_NAME = /^(?:(\d+)|\$(\d*))$/;

@@ -5,7 +5,7 @@ import { Call, type CallVisitor } from "../../analysis/call.js";
 import { Calls, type CallWalk } from "../../analysis/calls.js";
 import { Columns } from "../../analysis/columns.js";
 import { firstIndexWhere } from "../../model/search.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import type { Matching } from "./matching.js";
 import { heapWithin } from "./memory.js";
 import type { Window } from "./protocol.js";

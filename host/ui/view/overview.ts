@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import type { Collected } from "../../model/collection.js";
-import { isHeapTrace } from "../../tools/heap/records.js";
+import { isHeapTrace } from "../../tools/heap/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { isNumeric } from "./numbers.js";
 import type { FlameKind, Outline, Overview, TimelineKind } from "./protocol.js";

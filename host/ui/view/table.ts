@@ -2,7 +2,7 @@
 
 import { Columns } from "../../analysis/columns.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { readingsOf } from "../../trace/values/collected.js";
+import { readingsOf } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { asLine, headingOf } from "./details.js";

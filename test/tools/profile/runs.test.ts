@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Layout } from "../../../host/tools/profile/layout.js";
+import { Layout } from "../../../host/tools/profile/processes.js";
 import { planSampling } from "../../../host/tools/profile/plan.js";
 import { compile, ROOT, scratchDirectory } from "../../support/compile.js";
 import { stateOf, statusOf } from "../../support/process.js";

@@ -1,12 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { parseEvent } from "../../../host/system/perf/events.js";
+import { TimeQueue } from "../../../host/tools/stat/activity.js";
 import { between } from "../../../host/tools/stat/counts.js";
 import { chooseMeasures } from "../../../host/tools/stat/measures.js";
 import { SLOT, ThreadPasses } from "../../../host/tools/stat/passes.js";
 import { regionOf } from "../../../host/tools/stat/region.js";
-import { resultsOf } from "../../../host/tools/stat/results.js";
-import { ResultTable } from "../../../host/tools/stat/text.js";
-import { TimeQueue } from "../../../host/tools/stat/time-queue.js";
+import { resultsOf, ResultTable } from "../../../host/tools/stat/results.js";
 
 const SECOND = 1e9;
 const measuresOf = (...names: string[]) => names.map((name) => ({ name, event: parseEvent(name) }));

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import type { TraceFile } from "../../../host/trace/trace-file.js";
 import { Sources } from "../../../host/trace/values/sources.js";
-import { CommandReader } from "../../../host/ui/replay/reader.js";
+import { CommandReader } from "../../../host/ui/replay/prompt.js";
 import { Session } from "../../../host/ui/replay/session.js";
 import { compile, PROGRAMS } from "../../support/compile.js";
 import { newTracePath, tracepin } from "../../support/tracepin.js";

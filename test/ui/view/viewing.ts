@@ -1,5 +1,5 @@
 import { afterAll } from "vitest";
-import { STOP_WORDS } from "../../../host/command/stop-words.js";
+import { STOP_WORDS } from "../../../host/command/run-words.js";
 import { TraceFile } from "../../../host/trace/trace-file.js";
 import { Sources } from "../../../host/trace/values/sources.js";
 import { answer } from "../../../host/ui/view/questions.js";

@@ -1,7 +1,7 @@
 // Reads a command line that is still being typed. Nothing in it is expanded or run.
 
 import type { Command, Option } from "commander";
-import { shellWords } from "../../../compile/language/shell-words.js";
+import { shellWords } from "../../../compile/language/splitting.js";
 
 export function wordsOf(line: string): string[] {
   return shellWords(line.replaceAll("\\\n", ""));

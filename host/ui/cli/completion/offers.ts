@@ -2,17 +2,31 @@
 // values are called, so that `<file>` is a file in any command.
 
 import type { Argument, Command, Option } from "commander";
+import { print } from "../../../command/streams.js";
+import { listProcesses, readCommand, readLink, readStatus } from "../../../system/proc.js";
+import { forTerminal } from "../../../trace/values/terminal.js";
 import { optionIn, read, type Reading, wordsOf } from "./line.js";
-import { processesFor } from "./processes.js";
 
-export interface Candidate {
+const LONGEST_DESCRIPTION = 60;
+
+/** Ids once a digit is typed, and names otherwise. Those whose file we may not see are not ours to trace. */
+function processesFor(typed: string): Candidate[] {
+  const pids = listProcesses().filter((pid) => pid !== process.pid && readLink(pid, "exe") !== undefined);
+  const nameOf = (pid: number): string => readStatus(pid)?.get("Name") ?? "";
+  const byId = (pid: number): Candidate => {
+    return { word: String(pid), description: readCommand(pid).join(" ").slice(0, LONGEST_DESCRIPTION) };
+  };
+  if (/^\d+$/.test(typed)) return pids.map(byId);
+  return [...new Set(pids.map(nameOf))].map((word) => ({ word }));
+}
+
+interface Candidate {
   readonly word: string;
   readonly description?: string;
 }
 
 /** Files and programs are left to the shell, which does those best. */
-export type Offer =
-  { readonly kind: "files" | "directories" | "programs" } | { readonly kind: "words"; words: Candidate[] };
+type Offer = { readonly kind: "files" | "directories" | "programs" } | { readonly kind: "words"; words: Candidate[] };
 
 type Slot = Pick<Argument, "argChoices"> & { readonly name: string };
 
@@ -102,4 +116,20 @@ export async function offerAt(tracepin: Command, before: string, after: string):
   if (command) return { typed, ...(await offerIn(command, rest, typed, later)) };
   if (name !== undefined && earlier.join() !== "help") return { typed, ...words([]) };
   return { typed, ...words(typed.startsWith("-") ? flagsOf(tracepin) : commandsOf(tracepin)) };
+}
+
+// Answers the scripts of completion/. The first line is the kind of thing that may stand at the cursor, a tab, and the
+// word so far. For `words`, each further line is one of them, and may have a tab and a description.
+
+/** Anybody can name a process or a function, and the word goes onto a command line, perhaps inside quotes. */
+const isPlain = (word: string): boolean => forTerminal(word) === word && !/^$|[\t\n'"`$\\]/.test(word);
+
+function lineOf({ word, description }: Candidate): string {
+  return description ? `${word}\t${forTerminal(description.replace(/\s/g, " "))}` : word;
+}
+
+export async function run(before: string, after: string, _flags: object, command: Command): Promise<void> {
+  const { typed, ...offer } = await offerAt(command.parent!, before, after);
+  const words = offer.kind === "words" ? offer.words.filter(({ word }) => word.startsWith(typed) && isPlain(word)) : [];
+  await print([`${offer.kind}\t${typed.replace(/[\t\n]/g, " ")}`, ...new Set(words.map(lineOf))], String);
 }

@@ -37,7 +37,7 @@ export type StopReason =
   | { readonly kind: "tpasscount"; readonly tracepoint: number }
   | { readonly kind: "tstop" | "terror"; readonly text: string };
 
-export interface Status {
+interface Status {
   /** Absent while it runs. */
   readonly stop: StopReason | undefined;
   readonly frames: number;
@@ -109,3 +109,19 @@ export function definitionLines(definition: Definition): string[] {
     `V${key}:${usageOf(definition)}`,
   ];
 }
+
+// GDB takes two tracepoints at one address for the same, whatever they collect, unless their pass counts differ. So all
+// but the first are given counts that are too large to be meant.
+
+const NEVER_REACHED = 2_000_000_000;
+
+export function toldApart(definitions: readonly Definition[]): Definition[] {
+  const taken = new Set<bigint>();
+  return definitions.map((definition) => {
+    const isTwin = taken.has(definition.address);
+    taken.add(definition.address);
+    return isTwin ? { ...definition, passCount: NEVER_REACHED + definition.number } : definition;
+  });
+}
+
+export const meantPassCount = (passCount: number): number => (passCount > NEVER_REACHED ? 0 : passCount);

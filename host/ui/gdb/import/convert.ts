@@ -1,7 +1,12 @@
 // Turns the file that GDB's `tsave` writes into a trace of ours.
 
-import { TIMESTAMP } from "../../../command/gdb-files/lines.js";
+import { collectedBy, STEPPING } from "../../../command/gdb-files/actions.js";
+import { tracepointText } from "../../../command/gdb-files/definitions.js";
+import { lineOf, TIMESTAMP, unabbreviated } from "../../../command/gdb-files/lines.js";
+import { splitAtCommas } from "../../../compile/language/splitting.js";
+import type { Action } from "../../../compile/language/tracepoint.js";
 import { RECORD } from "../../../generated/layout.js";
+import { hex } from "../../../model/address.js";
 import { MAX_SNAPSHOT_BYTES } from "../../../model/record-layout.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
 import type { Program } from "../../../symbols/program.js";
@@ -10,12 +15,37 @@ import type { StopReason } from "../../../trace/notes.js";
 import { cursorTable } from "../../../trace/pack.js";
 import { TraceWriter } from "../../../trace/trace-writer.js";
 import { errors } from "../errors.js";
+import { meantPassCount } from "../format/experiment.js";
+import { type SavedLocation, sourcesOf, Tfile } from "../format/tfile.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
-import { type Survey, surveyed } from "./frame-summary.js";
-import { loadAsTraced } from "./loading.js";
-import { SavedProbe } from "./saved-probe.js";
-import { actionsOf, textOf } from "./sources.js";
-import { Tfile } from "./tfile.js";
+import { loadAsTraced, orNothing } from "./loading.js";
+import { SavedProbe, type Survey, surveyed } from "./saved-probe.js";
+
+/** What is collected at a hit, and at a step. An expression that only GDB can parse is left out. */
+function actionsOf(location: SavedLocation): { hit: Action[]; step: Action[] } {
+  const actions = { hit: new Array<Action>(), step: new Array<Action>() };
+  const commands = sourcesOf(location, "cmd").map((text) => text.trim());
+  // An export of ours has all that a hit collected in comments, and in actions only what GDB would take.
+  const isOurs = commands.some((text) => text.startsWith("# "));
+  let block: keyof typeof actions = "hit";
+  for (const text of commands) {
+    const { word, rest } = lineOf(isOurs && block === "hit" ? text.replace(/^# |^collect .*/, "") : text, "");
+    if (unabbreviated(word, STEPPING)) block = "step";
+    else if (word === "end") block = "hit";
+    else if (unabbreviated(word, ["col|lect"])) {
+      for (const item of splitAtCommas(rest.replace(/^\/s\d*/, "")))
+        actions[block].push(...(orNothing(() => collectedBy(item)) ?? []));
+    }
+  }
+  return actions;
+}
+
+export function textOf(location: SavedLocation): string {
+  const { address, stepCount } = location;
+  const passCount = meantPassCount(location.passCount);
+  const [[place = `*${hex(address)}`], [condition]] = [sourcesOf(location, "at"), sourcesOf(location, "cond")];
+  return tracepointText({ place, condition, shown: actionsOf(location).hit, passCount, stepCount });
+}
 
 const BATCH_BYTES = 1 << 20;
 /** Records are stamped in nanoseconds, so the two clocks agree. */

@@ -8,11 +8,11 @@ import { resolveSites } from "../../../compile/sites/resolve.js";
 import { liveAddress, PAGE_SIZE } from "../../../model/address.js";
 import { TracepinError } from "../../../model/error.js";
 import type { TracepointLocation } from "../../../model/location.js";
-import { ElfFile, HEADER, tryOpen } from "../../../symbols/elf/elf-file.js";
+import { ElfFile, tryOpen } from "../../../symbols/elf/elf-file.js";
 import { Program } from "../../../symbols/program.js";
 import type { Site } from "../../../symbols/site.js";
 import { errors } from "../errors.js";
-import { type SavedLocation, sourcesOf } from "./tfile.js";
+import { type SavedLocation, sourcesOf } from "../format/tfile.js";
 
 const PAGE = BigInt(PAGE_SIZE);
 /** Where Linux loads a position-independent program once gdbserver has turned randomisation off. */

@@ -1,22 +1,114 @@
 // Describes the frames that GDB collected at one instruction as a probe of ours, and makes its records from them.
 
+import { nowhere } from "../../../compile/expression/places.js";
 import { shapeOf } from "../../../compile/expression/shape.js";
-import type { Action } from "../../../compile/language/tracepoint.js";
+import { INT } from "../../../compile/expression/types.js";
+import { attempt, SourceError } from "../../../compile/language/errors.js";
+import { type Action, parseExpression } from "../../../compile/language/tracepoint.js";
+import { ProbeSite } from "../../../compile/probe/collect.js";
+import { follow } from "../../../compile/probe/follow.js";
 import { liveAddress, roundUp } from "../../../model/address.js";
-import { DEFAULT_LIMITS } from "../../../model/collection.js";
+import { type Collection, DEFAULT_LIMITS } from "../../../model/collection.js";
+import { cached, groupBy } from "../../../model/memo.js";
 import type { Field } from "../../../model/probe.js";
 import type { ProbeDescription } from "../../../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES, type RecordLayout, STATUS_FAILED, WORD } from "../../../model/record-layout.js";
+import { relocate } from "../../../model/relocation.js";
 import { constant, type Term } from "../../../model/term.js";
+import type { Scope } from "../../../model/value.js";
+import { readStaticSymbols } from "../../../symbols/elf/symbols.js";
 import type { Program } from "../../../symbols/program.js";
+import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
 import { capturesOf } from "../../../trace/captures.js";
 import { Machine } from "../../../trace/values/machine.js";
+import { NO_COLLECTION } from "../../../trace/values/recorded-scope.js";
 import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
+import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
-import { collectionAt } from "./collection.js";
-import type { Survey } from "./frame-summary.js";
-import type { SavedFrame, Tfile } from "./tfile.js";
+import { orNothing } from "./loading.js";
+
+/** What a first reading of the file finds of the frames at one instruction. */
+export interface Survey {
+  readonly location: SavedLocation;
+  readonly pc: bigint;
+  readonly isStep: boolean;
+  /** Zero where they have none. */
+  readonly registerBytes: number;
+  /** The most bytes in the first block of memory, in the second, and so on. */
+  readonly blockSizes: number[];
+}
+
+/** Gives each frame with its instruction's survey, which it keeps up to date. */
+export function* surveyed(file: Tfile, surveys: Map<string, Survey>): Generator<[SavedFrame, Survey]> {
+  const byNumber = groupBy(file.locations, ({ number }) => number);
+  const pcOffset = file.offsets.get("rip") ?? Infinity;
+  const stepsLeft = new Map<number, number>();
+  for (const frame of file.frames()) {
+    const { tracepoint, registers, memory } = frame;
+    const locations = byNumber.get(tracepoint);
+    if (!locations) continue;
+    const pc = registers && pcOffset + WORD <= registers.length ? registers.readBigUInt64LE(pcOffset) : undefined;
+    const own = locations.find(({ address }) => address === pc);
+    const location = own ?? locations[0]!;
+    // Without its pc, a step is known only by following a hit.
+    const isStep = location.stepCount > 0 && (pc === undefined ? (stepsLeft.get(tracepoint) ?? 0) > 0 : !own);
+    stepsLeft.set(tracepoint, isStep ? (stepsLeft.get(tracepoint) ?? 0) - 1 : location.stepCount);
+    const found = { location, pc: pc ?? location.address, isStep, registerBytes: registers?.length ?? 0 };
+    const key = [tracepoint, found.pc, isStep, found.registerBytes].join();
+    const survey = cached(surveys, key, (): Survey => ({ ...found, blockSizes: [] }));
+    memory.forEach(({ bytes }, at) => (survey.blockSizes[at] = Math.max(survey.blockSizes[at] ?? 0, bytes.length)));
+    yield [frame, survey];
+  }
+}
+
+// What GDB's actions stand for at one instruction of the program.
+
+const NO_MODULE = "in a library that was not found";
+
+function scopeAt(program: Program, pc: bigint): Scope {
+  const isKnown = program.moduleAt(liveAddress(pc)) !== undefined;
+  const [site] = (isKnown ? orNothing(() => program.resolve({ kind: "address", address: pc })) : undefined) ?? [];
+  const nothing = (): undefined => undefined;
+  const names = { global: nothing, type: nothing, errno: () => ({ type: INT, place: nowhere("not collected") }) };
+  return site?.scope() ?? { ...NO_COLLECTION.scope, ...names, pc: constant(pc), entry: undefined };
+}
+
+function globalAt(program: Program, address: bigint): string[] {
+  const module = program.moduleAt(liveAddress(address));
+  const symbols = module ? readStaticSymbols(module.file) : [];
+  const symbol = symbols.find(({ kind, start }) => kind === "object" && program.image.live(module!, start) === address);
+  return symbol ? [sourceNameOf(symbol.name)] : [];
+}
+
+/** Those of `globals` that no action names are collected too. */
+function collectionAt(
+  program: Program,
+  pc: bigint,
+  actions: readonly Action[],
+  globals: readonly bigint[],
+): Collection {
+  const site = new ProbeSite({ kind: "address", scope: scopeAt(program, pc) });
+  for (const action of actions) {
+    const mistake = attempt(() => site.collect(action));
+    if (mistake instanceof SourceError)
+      site.miss(action, program.moduleAt(liveAddress(pc)) ? mistake.reason : NO_MODULE);
+  }
+  const { locals, parameters } = site.scope;
+  const taken = [...site.keptScope().globals.keys(), ...[...locals, ...parameters].map(({ name }) => name)];
+  for (const name of globals.flatMap((address) => globalAt(program, address))) {
+    if (!taken.includes(name)) attempt(() => site.collect(parseExpression(name)));
+  }
+  // A trace keeps only the types that have been looked into.
+  for (const item of site.collected) {
+    if ("value" in item) follow(site.list, item.value, DEFAULT_LIMITS, MAX_SNAPSHOT_BYTES);
+  }
+  const { collected, list } = site;
+  return relocate(
+    { collected, fields: list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS },
+    program.image.loaded,
+  );
+}
 
 /** One more than is shown tells a text that just fits from one that is cut. */
 const TEXT_BYTES = DEFAULT_LIMITS.stringSize + 1;

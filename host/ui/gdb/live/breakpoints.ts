@@ -3,7 +3,7 @@
 
 import { ONE } from "../../../compile/expression/words.js";
 import type { Field } from "../../../model/probe.js";
-import { frameConverter } from "../format/from-snapshot.js";
+import { frameConverter } from "../format/trace-frame.js";
 import type { Registers } from "../server/target.js";
 import { registerFields, stateTerm } from "./compile.js";
 import { type Probe, type Probes, specAt } from "./probes.js";

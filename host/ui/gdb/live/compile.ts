@@ -8,7 +8,7 @@ import { constant, missing, operands, plus, subterms, type Term } from "../../..
 import { Malformed } from "../errors.js";
 import { bytesIn, isMinusOne, numberIn, wordIn } from "../format/hex.js";
 import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
-import { type Effects, translate } from "./translate.js";
+import { type Effects, translate } from "./bytecode.js";
 
 /** For a range or a text whose length is worked out at the hit. */
 const COMPUTED_LENGTH_LIMIT = 4096;

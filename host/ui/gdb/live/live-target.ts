@@ -15,14 +15,13 @@ import type { TraceInfo } from "../../../trace/info.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
-import { gdbSignalOf } from "../format/signals.js";
 import type { LoadedFiles } from "../loaded-files.js";
 import type { Frames, Handlers, Registers, Target } from "../server/target.js";
-import { transferring } from "../server/transfer.js";
+import { transferring } from "../server/packets.js";
 import { Breakpoints } from "./breakpoints.js";
 import { DEFAULT_BUFFER_SIZE } from "./frame-buffer.js";
 import { Probes, type RunOptions } from "./probes.js";
-import { auxiliaryVectorOf, filesOf, isGone, registersOf, sampleRegisters } from "./process.js";
+import { auxiliaryVectorOf, filesOf, gdbSignalOf, isGone, registersOf, sampleRegisters } from "./process.js";
 import { Tracing } from "./tracing.js";
 
 const POLL_MS = 10;

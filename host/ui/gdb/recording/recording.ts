@@ -3,28 +3,36 @@
 // GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint of its own: the
 // first keeps its number, and the others are numbered after the last tracepoint.
 
-import { stepCountIn } from "../../../command/gdb-files/tracepoint-text.js";
+import { stepCountIn } from "../../../command/gdb-files/definitions.js";
+import { wordsAt } from "../../../compile/expression/places.js";
 import { hex } from "../../../model/address.js";
+import type { Collection } from "../../../model/collection.js";
 import type { Field } from "../../../model/probe.js";
-import type { RawSnapshot, ProbeDescription } from "../../../model/raw-snapshot.js";
+import type { ProbeDescription, RawSnapshot } from "../../../model/raw-snapshot.js";
+import { WORD } from "../../../model/record-layout.js";
+import { splitOffset } from "../../../model/term.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
+import { Machine } from "../../../trace/values/machine.js";
 import { errors } from "../errors.js";
-import type { Definition, Experiment, Source, StopReason } from "../format/experiment.js";
-import { frameConverter, registersIn } from "../format/from-snapshot.js";
-import type { GdbRegister } from "../format/registers.js";
-import { MAX_TRACEPOINT_NUMBER, type TraceFrame } from "../format/trace-frame.js";
+import { type Definition, type Experiment, type Source, type StopReason, toldApart } from "../format/experiment.js";
+import { type GdbRegister, slotOf } from "../format/registers.js";
+import {
+  frameConverter,
+  MAX_TRACEPOINT_NUMBER,
+  type MemoryBlock,
+  registersIn,
+  type TraceFrame,
+} from "../format/trace-frame.js";
 import { type Daring, gdbNamesOf, isVariableName } from "./actions.js";
-import { homesOf } from "./homes.js";
-import { toldApart } from "./twins.js";
 
 /** GDB is slow to make many tracepoints. Past this, it pays to read the trace once more and see which were hit. */
 const FEW_PROBES = 64;
 
 export type Image = NonNullable<ProbeDescription["image"]>;
 
-export interface GdbTracepoint {
+interface GdbTracepoint {
   readonly number: number;
   /** Absent where the tracepoint matched nothing. */
   readonly site: ProbeDescription | undefined;
@@ -163,4 +171,37 @@ function definitionOf(tracepoint: GdbTracepoint, daring: Daring): Definition {
   ];
   const unknown = { passCount: 0, options: "", actions: [], stepActions: [], hits: 0, usage: 0 };
   return { number, address, isEnabled: site !== undefined, stepCount, sources, ...unknown };
+}
+
+// At the first instruction of unoptimised code, a parameter is in a register while GDB looks for it in the stack slot
+// that the prologue is about to fill. So a frame gets that slot, filled already.
+
+/** What is larger was passed on the stack, and stays there. */
+const LARGEST_IN_REGISTERS = 4 * WORD;
+
+interface Homes {
+  /** The slots are found from these. Where one was not collected, its filler serves. */
+  readonly bases: readonly GdbRegister[];
+  blocksOf(frame: RawSnapshot, registers: Buffer): MemoryBlock[];
+}
+
+function homesOf({ scope }: Collection): Homes {
+  const homes = scope.parameters.flatMap(({ home, place, type: { size } }) => {
+    const { base, offset = 0n } = home ? splitOffset(home) : {};
+    const slot = base && slotOf(base);
+    return slot && size <= LARGEST_IN_REGISTERS ? [{ slot, offset, size, words: wordsAt(place, size) }] : [];
+  });
+  return {
+    bases: homes.map(({ slot }) => slot.register),
+    blocksOf: (frame, registers) => {
+      if (homes.length === 0) return [];
+      const machine = new Machine(frame);
+      return homes.flatMap(({ slot, offset, size, words }) => {
+        const values = words.map((word) => machine.evaluate(word));
+        if (!values.every((value) => typeof value === "bigint")) return [];
+        const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);
+        return [{ address: registers.readBigUInt64LE(slot.offset) + offset, bytes }];
+      });
+    },
+  };
 }

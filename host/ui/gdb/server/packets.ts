@@ -1,5 +1,9 @@
 // The framing of GDB's remote protocol: `$payload#checksum`, acknowledgements, and the byte for Ctrl-C.
 
+import { errors, Malformed } from "../errors.js";
+import { numberIn, partsOf } from "../format/hex.js";
+import type { Handler } from "./target.js";
+
 export const PACKET_SIZE = 0x8000;
 const INTERRUPT = "\x03";
 
@@ -48,4 +52,30 @@ export class PacketReader {
       }
     }
   }
+}
+
+// `qXfer`, by which GDB reads an object of any size, a part at a time.
+
+const ESCAPE_BIT = 0x20;
+/** Each may take two once it is escaped, and a letter comes first. */
+const MOST_BYTES_A_PART = PACKET_SIZE / 2 - 1;
+
+const escaped = (special: string): string => `}${String.fromCharCode(special.charCodeAt(0) ^ ESCAPE_BIT)}`;
+
+/** `m` says that more follows, and `l` that this is the last. */
+function partOf(object: Buffer, offset: number, length: number): string {
+  if (length === 0) throw new Malformed("expected a length");
+  const end = offset + Math.min(length, MOST_BYTES_A_PART);
+  const bytes = object.subarray(offset, end).toString("latin1");
+  return (end < object.length ? "m" : "l") + bytes.replace(/[#$}*]/g, escaped);
+}
+
+/** The handler for `qXfer:OBJECT`, which takes `read:ANNEX:OFFSET,LENGTH`. */
+export function transferring(contents: () => string | Buffer): Handler {
+  return (rest) => {
+    const [verb, , range] = partsOf(rest, ":", 3);
+    if (verb !== "read") throw errors.readOnly();
+    const [offset, length] = partsOf(range!, ",", 2).map((part) => numberIn(part));
+    return partOf(Buffer.from(contents()), offset!, length!);
+  };
 }

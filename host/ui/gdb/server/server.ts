@@ -6,9 +6,8 @@ import { errors, Malformed } from "../errors.js";
 import { hexOf } from "../format/hex.js";
 import { targetDescription } from "../format/registers.js";
 import { Browser } from "./browser.js";
-import { framed, type Incoming, PACKET_SIZE, PacketReader } from "./packets.js";
+import { framed, type Incoming, PACKET_SIZE, PacketReader, transferring } from "./packets.js";
 import type { Handler, Handlers, Target } from "./target.js";
-import { transferring } from "./transfer.js";
 
 const FAILURE = "E01";
 const OBJECTS = ["features", "libraries-svr4", "exec-file", "traceframe-info"];

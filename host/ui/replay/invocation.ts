@@ -1,3 +1,5 @@
+// What a command is, and how a line is matched to one and its arguments taken apart.
+
 import { errors } from "./errors.js";
 import type { Session } from "./session.js";
 
@@ -22,7 +24,7 @@ export interface Command {
 /** For `again`. */
 export const never = (): undefined => undefined;
 
-export interface Invocation {
+interface Invocation {
   readonly command: Command;
   /** Its name, after those of the commands that it is under. */
   readonly path: string;
@@ -76,4 +78,17 @@ export function helpLine({ parameters = "", summary }: Command, path: string): s
 
 export function helpLines(command: Command, path = command.name): string[] {
   return [helpLine(command, path), ...(command.subcommands ?? []).map((sub) => helpLine(sub, `${path} ${sub.name}`))];
+}
+
+export const QUOTED = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/;
+
+const ESCAPES = new Map(Object.entries({ a: "\x07", b: "\b", e: "\x1b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }));
+
+/** C's escapes. A backslash before any other character stands for that character, and at the end for a trimmed space. */
+export function unescaped(text: string): string {
+  return text.replace(/\\(?:([0-7]{1,3})|x([\da-f]{1,2})|(.))?/gis, (_, octal?: string, hex?: string, other = " ") => {
+    if (octal !== undefined) return String.fromCharCode(parseInt(octal, 8));
+    if (hex !== undefined) return String.fromCharCode(parseInt(hex, 16));
+    return ESCAPES.get(other as string) ?? (other as string);
+  });
 }

@@ -1,4 +1,4 @@
-// Takes a command's text apart, without parsing the expressions in it.
+// Takes a command's text apart at commas, keywords or spaces, without parsing the expressions in it.
 
 /** `text` with whatever is quoted or in brackets blotted out, to search for what stands outside them. */
 export function outline(text: string): string {
@@ -22,4 +22,20 @@ export function splitAtCommas(text: string): string[] {
   return outline(text)
     .split(",")
     .map(({ length }) => text.slice(start, (start += length + 1) - 1).trim());
+}
+
+const QUOTING = /\\([^]?)|'([^']*)'?|"((?:\\[^]|[^"])*)"?/g;
+const WORD = new RegExp(`(?:${QUOTING.source}|\\S)+`, "g");
+const CLOSED_QUOTING = /\\[^]|'[^']*'|"(?:\\[^]|[^"\\])*"/g;
+
+/** The last quote may be open. */
+export function shellWords(line: string): string[] {
+  const unquoted = (_: string, escaped?: string, single?: string, double?: string): string =>
+    escaped ?? single ?? double!.replace(/\\(["\\$`])/g, "$1");
+  return (line.match(WORD) ?? []).map((word) => word.replace(QUOTING, unquoted));
+}
+
+/** Or a backslash with nothing after it. */
+export function hasOpenQuote(line: string): boolean {
+  return /['"\\]/.test(line.replace(CLOSED_QUOTING, ""));
 }

@@ -1,13 +1,57 @@
-// Reads the file that GDB's `tsave` writes.
+// Writes and reads the trace files of GDB's `tsave` and `target tfile`.
 
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { unreadableFile } from "../../../trace/errors.js";
 import { errors, Malformed } from "../errors.js";
-import { type Source, type StateVariable, variableIn } from "../format/experiment.js";
-import { numberIn, textIn, wordIn } from "../format/hex.js";
-import { REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
-import { type Blocks, decodeBlocks, HEADER } from "../format/trace-frame.js";
-import { TFILE_MAGIC } from "../format/write-tfile.js";
+import {
+  definitionLines,
+  type Experiment,
+  type Source,
+  type StateVariable,
+  statusLine,
+  variableIn,
+  variableLine,
+} from "./experiment.js";
+import { hexOf, numberIn, textIn, wordIn } from "./hex.js";
+import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
+import { type Blocks, decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+
+export const TFILE_MAGIC = "\x7fTRACE0\n";
+/** GDB refuses a file with a longer one. */
+const LONGEST_LINE = 998;
+const PIECE_BYTES = 1 << 18;
+
+/**
+ * A whole trace file, in pieces. GDB takes the registers that lie past the end of a frame's block to be unavailable, so
+ * the block ends with the last of `collected`. It has no way to leave out one before that.
+ */
+export function* tfilePieces(
+  { status, variables, definitions }: Experiment,
+  frames: Iterable<TraceFrame>,
+  collected: ReadonlySet<GdbRegister>,
+): Generator<Buffer> {
+  const blockSize = Math.max(...[PC, ...collected].map(({ offset, size }) => offset + size));
+  const lines = [
+    `R ${hexOf(blockSize)}`,
+    ...targetDescription().map((line) => `tdesc ${line}`),
+    `status ${statusLine(status)}`,
+    // GDB numbers them as it comes to them, from the last to the first.
+    ...variables.toReversed().map((variable) => `tsv ${variableLine(variable)}`),
+    ...definitions.toReversed().flatMap((definition) => definitionLines(definition).map((line) => `tp ${line}`)),
+  ];
+  yield Buffer.from(`${TFILE_MAGIC}${lines.filter((line) => line.length <= LONGEST_LINE).join("\n")}\n\n`);
+
+  let piece: Buffer[] = [];
+  let size = 0;
+  for (const frame of frames) {
+    piece.push(encodeFrame(frame.tracepoint, { ...frame, registers: frame.registers?.subarray(0, blockSize) }));
+    if ((size += piece.at(-1)!.length) < PIECE_BYTES) continue;
+    yield Buffer.concat(piece);
+    [piece, size] = [[], 0];
+  }
+  // A frame of tracepoint 0 marks the end.
+  yield Buffer.concat([...piece, Buffer.alloc(HEADER.size)]);
+}
 
 const MAX_HEADER_BYTES = 32 << 20;
 const MAX_FRAME_BYTES = 64 << 20;

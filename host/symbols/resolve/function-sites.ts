@@ -1,23 +1,29 @@
+// Turns a function's name into sites: its entries, its inlined calls, or an offset into it.
+
 import type { Location, SourcePosition } from "../../model/location.js";
+import { splitOffset, type Term } from "../../model/term.js";
+import type { Value } from "../../model/value.js";
+import { type FrameStore, prologueStores } from "../../x86/index.js";
 import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
-import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect } from "../errors.js";
+import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
 import { goPositionOf } from "../go/function-search.js";
-import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/opening.js";
+import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/stack-check.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { implementationsOf } from "../process/linking.js";
-import { isOptimized } from "../scope/optimization.js";
+import { isOptimized } from "../scope/result.js";
+import { hasGap } from "../scope/parameters.js";
+import { registerWord } from "../scope/places.js";
 import { prologueEnd } from "../scope/site-frame.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
-import { findStarts, type Start, startAt } from "./function-search.js";
+import { flowGraphOf } from "./executions.js";
+import { findStarts, type Start, startAt, withoutWrappers } from "./function-search.js";
 import { entriesOf } from "./inlined-entries.js";
-import { isWaiting, readsBetter } from "./optimized-prologue.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
-import { withoutWrappers } from "./wrappers.js";
 
 export function positionOfStart(start: Start): SourcePosition {
   const { module, point, copy, alias } = start;
@@ -138,4 +144,38 @@ export function resolveFunction(
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
   return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it, it.copy) : callSite(image, it)));
+}
+
+// The end of an optimised Rust function's prologue may show arguments that its first instruction cannot. But it may
+// also be in a loop, on one branch only, or ahead of a store that the scheduler has moved.
+
+function isWaiting({ place }: Value): boolean {
+  return place.kind === "missing" && place.why === WHY.unknownConvention;
+}
+
+/** Whether the value's slot is the caller's, or has had all its first stores before `address`. */
+function isFilled({ place, type }: Value, frameAddress: Term, stores: readonly FrameStore[], address: number): boolean {
+  if (place.kind !== "memory") return true;
+  const [slot, frame] = [splitOffset(place.address), splitOffset(frameAddress)];
+  if (slot.base === frame.base && slot.offset >= frame.offset) return true;
+  const [start, end] = [Number(slot.offset), Number(slot.offset) + type.size];
+  const own = stores.filter((it) => registerWord(it.base) === slot.base && it.start < end && it.end > start);
+  const done = own.filter((it) => it.address < address);
+  const isStored = (offset: number): boolean => done.some((it) => covers(it, offset));
+  return type.size === 0 || (isStored(start) && own.every((it) => isStored(it.start) && isStored(it.end - 1)));
+}
+
+/** Whether each call passes `later` just once, and finds there all that `atEntry` has, with nothing false. */
+function readsBetter(module: ObjectFile, copy: FunctionCopy, atEntry: readonly Value[], later: Site): boolean {
+  const [entry, address] = [copy.entry?.address, Number(later.address)];
+  const range = copy.ranges.find((it) => covers(it, address));
+  if (entry === undefined || !range || !covers(range, entry)) return false;
+  const { stores, end } = prologueStores(module.file, { start: entry, end: range.end });
+  if (end < address || flowGraphOf(module, copy)?.loopsAt(address) !== false) return false;
+  const { parameters, frameAddress } = later.scope();
+  return atEntry.every((before, index) => {
+    const after = parameters[index];
+    if (!after || (hasGap(after.place) && !hasGap(before.place))) return false;
+    return !isWaiting(before) || isFilled(after, frameAddress, stores, address);
+  });
 }

@@ -1,8 +1,13 @@
-// The names that a just-in-time compiler gives its code in /tmp/perf-PID.map: a line of `START SIZE NAME` for each.
+// Symbols that come as text: the kernel's, and those of just-in-time compilers.
 
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import type { SourcePosition } from "../../model/location.js";
+import { once } from "../../model/memo.js";
+import { firstIndexWhere } from "../../model/search.js";
 import { byStart, type Span, spanAt } from "../../symbols/span.js";
-import { readStatus } from "../../system/proc.js";
+import { readSetting, readStatus } from "../../system/proc.js";
+
+// The names that a just-in-time compiler gives its code in /tmp/perf-PID.map: a line of `START SIZE NAME` for each.
 
 const LINE = /^(?:0x)?([\da-f]+) +(?:0x)?([\da-f]+) +(.*?)\r?$/gim;
 const MOST_BYTES = 256 << 20;
@@ -56,4 +61,21 @@ export class JitSymbols {
     // The sort is stable, so later code at the same address is the one that is found.
     this.#symbols.sort(byStart);
   }
+}
+
+const KERNEL = "[kernel]";
+const ADDRESS_DIGITS = 16;
+const LOWEST_KERNEL_ADDRESS = 1n << 63n;
+
+/** Lines of `ADDRESS TYPE NAME`, in the order of their addresses. Where those are hidden, they read as zeros. */
+const functionLines = once(() => (readSetting("/proc/kallsyms")?.match(/^f\w+ [tTwW] \S+/gm) ?? []).sort());
+
+export function isKernelAddress(address: bigint): boolean {
+  return address >= LOWEST_KERNEL_ADDRESS;
+}
+
+export function kernelPositionAt(address: bigint): SourcePosition {
+  const [lines, digits] = [functionLines(), address.toString(16)];
+  const line = lines[firstIndexWhere(lines, (it) => it.slice(0, ADDRESS_DIGITS) > digits) - 1];
+  return { function: line?.split(" ")[2] ?? KERNEL, module: KERNEL };
 }

@@ -1,0 +1,173 @@
+// Opens a trace from a file, standard input, a FIFO or the shell's <(…), and warns of what the trace lacks.
+
+import { closeSync, fstatSync, open, openSync, statSync } from "node:fs";
+import { Socket } from "node:net";
+import type { Readable } from "node:stream";
+import { isatty } from "node:tty";
+import { promisify } from "node:util";
+import { STDIN, warn } from "../../command/streams.js";
+import { TracepinError } from "../../model/error.js";
+import { hasCode } from "../../system/errno.js";
+import type { Catalogue } from "../../trace/catalogue.js";
+import { PREAMBLE_SIZE, versionOf } from "../../trace/chunk.js";
+import { gdbTraceNeedsProgram, notAFile, terminalInput, unreadableFile } from "../../trace/errors.js";
+import { checkPreamble } from "../../trace/read-state.js";
+import { Spool } from "../../trace/spool.js";
+import { readAt, TraceFile } from "../../trace/trace-file.js";
+import { Sources } from "../../trace/values/sources.js";
+
+const STDIN_PATH = "/dev/stdin";
+/** Ctrl-C reaches both ends of a pipeline. The recorder has this long to finish the trace. */
+const GRACE_MS = 5000;
+
+export const isStandardInput = (path: string): boolean => path === "-" || path === STDIN_PATH;
+
+export interface Pipe {
+  /** From the first byte. */
+  readonly pieces: AsyncIterable<Buffer>;
+  close(): void;
+}
+
+interface Input {
+  /** For messages. */
+  readonly name: string;
+  readonly path: string;
+  /** Enough bytes to tell what it is. */
+  readonly opening: Buffer;
+  /** Undefined where `path` is to be opened as a file. */
+  readonly pipe: Pipe | undefined;
+}
+
+async function* piecesOf(stream: Readable, name: string): AsyncGenerator<Buffer> {
+  try {
+    yield* stream as AsyncIterable<Buffer>;
+  } catch (error) {
+    if (!hasCode(error, "ERR_STREAM_PREMATURE_CLOSE")) throw unreadableFile(name, error);
+  }
+}
+
+async function pipeInput(stream: Readable, path: string, name: string): Promise<Input> {
+  const source = piecesOf(stream, name);
+  let opening = Buffer.alloc(0);
+  while (opening.length < PREAMBLE_SIZE) {
+    const piece = await source.next();
+    if (piece.done) break;
+    opening = Buffer.concat([opening, piece.value]);
+  }
+  const windUp = (): void => void setTimeout(() => stream.destroy(), GRACE_MS).unref();
+  process.once("SIGINT", windUp);
+  const close = (): void => {
+    process.off("SIGINT", windUp);
+    stream.destroy();
+  };
+  async function* pieces(): AsyncGenerator<Buffer> {
+    yield opening;
+    yield* source;
+    close();
+  }
+  return { name, path, opening, pipe: { pieces: pieces(), close } };
+}
+
+function fileInput(path: string, name: string): Input {
+  if (!statSync(path).isFile()) throw notAFile(name);
+  const descriptor = openSync(path, "r");
+  try {
+    return { name, path, opening: readAt(descriptor, 0, PREAMBLE_SIZE), pipe: undefined };
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+async function standardInput(name: string): Promise<Input> {
+  if (isatty(STDIN)) throw terminalInput();
+  const status = fstatSync(STDIN);
+  return status.isFIFO() || status.isSocket()
+    ? pipeInput(process.stdin, STDIN_PATH, name)
+    : fileInput(STDIN_PATH, name);
+}
+
+export async function openInput(path: string): Promise<Input> {
+  const name = isStandardInput(path) ? "standard input" : path;
+  try {
+    if (isStandardInput(path)) return await standardInput(name);
+    if (!statSync(path).isFIFO()) return fileInput(path, name);
+    // Unlike a file stream, a socket can be closed while it waits.
+    return await pipeInput(new Socket({ fd: await promisify(open)(path, "r"), writable: false }), path, name);
+  } catch (error) {
+    throw error instanceof TracepinError ? error : unreadableFile(name, error);
+  }
+}
+
+export interface ReaderFlags {
+  readonly sourceDir?: readonly string[];
+  readonly program?: string | undefined;
+}
+
+/** The program to read it with, where it is a file that GDB wrote. Refuses what is no trace of either kind. */
+async function programFor({ name, opening }: Input, { program }: ReaderFlags): Promise<string | undefined> {
+  const gdb = versionOf(opening) ? undefined : await import("../gdb/format/tfile.js");
+  if (!gdb || !opening.toString("latin1").startsWith(gdb.TFILE_MAGIC)) return void checkPreamble(name, opening);
+  if (program === undefined) throw gdbTraceNeedsProgram(name);
+  return program;
+}
+
+async function spooled<T>(name: string, use: (spool: Spool) => Promise<T>): Promise<T> {
+  const spool = new Spool(name);
+  return use(spool).finally(() => spool.close());
+}
+
+async function openFile(path: string, name: string, program: string | undefined): Promise<TraceFile> {
+  if (program === undefined) return TraceFile.open(path, name);
+  return spooled(name, async (spool) => {
+    const { convertTfile } = await import("../gdb/import/convert.js");
+    convertTfile(path, program, (bytes) => spool.append(bytes), name, warn);
+    return TraceFile.open(spool.path, name);
+  });
+}
+
+async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
+  const { name, path, pipe } = input;
+  try {
+    const program = await programFor(input, flags);
+    if (!pipe) return await openFile(path, name, program);
+    return await spooled(name, async (spool) => {
+      for await (const piece of pipe.pieces) spool.append(piece);
+      return openFile(spool.path, name, program);
+    });
+  } finally {
+    pipe?.close();
+  }
+}
+
+/** Opens a file, `-` or a pipe, which holds a trace of tracepin's or of GDB's. */
+export async function openReadable(path: string, flags: ReaderFlags): Promise<TraceFile> {
+  return fileOf(await openInput(path), flags);
+}
+
+export function warnOfDamage(name: string, damage: readonly string[]): void {
+  for (const each of damage) warn(`${name}: ${each}`);
+}
+
+/** Afterwards, says what the trace was found to lack. */
+export async function withTrace(
+  path: string | Input,
+  use: (file: TraceFile, sources: Sources) => Promise<unknown>,
+  flags: ReaderFlags = {},
+): Promise<void> {
+  const input = typeof path === "string" ? await openInput(path) : path;
+  const file = await fileOf(input, flags);
+  try {
+    await use(file, new Sources(file.catalogue.sources, flags.sourceDir));
+    warnOfDamage(input.name, file.damage);
+  } finally {
+    file.close();
+  }
+}
+
+/** Says what the run itself left out of a trace, since counts and totals that are made from it fall short by that. */
+export function warnOfLosses(name: string, { catalogue }: { readonly catalogue: Catalogue }): void {
+  const { lost, isSampledDown } = catalogue;
+  if (lost > 0) warn(`${name}: the run lost ${lost} of its snapshots; \`tracepin info\` says whose`);
+  if (isSampledDown)
+    warn(`${name}: --max-overhead kept only a sample, so counts and totals fall short; \`tracepin info\` says how far`);
+}
