@@ -1,6 +1,6 @@
 import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { frameFilter } from "../trace/values/filter.js";
+import { frameFilter } from "../trace/values/recorded-scope.js";
 import type { Columns } from "./columns.js";
 import type { SnapshotSelection } from "./trace.js";
 

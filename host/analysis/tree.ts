@@ -1,7 +1,7 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { AS_TEXT, JsonConversion } from "../trace/values/json.js";
+import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
 import { stackEntry } from "../trace/values/stack.js";
 import { forTerminal } from "../trace/values/terminal.js";
 import { placeText, readingText } from "../trace/values/text.js";

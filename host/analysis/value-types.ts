@@ -8,10 +8,9 @@ import type { Collected, CollectionLimits } from "../model/collection.js";
 import { constant } from "../model/term.js";
 import type { EnumType, Type } from "../model/type.js";
 import type { Value } from "../model/value.js";
-import { floatText } from "../trace/values/floats.js";
-import { AS_TEXT, JsonConversion } from "../trace/values/json.js";
+import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
 import type { Reading } from "../trace/values/reading.js";
-import { decoded, meaningOf } from "../trace/values/scalars.js";
+import { decoded, floatText, meaningOf } from "../trace/values/scalars.js";
 
 export type ValueType =
   /** `size` is 1, 2, 4, 8 or 16. */

@@ -88,11 +88,8 @@ export async function startInBackground(printsData: boolean, launches: boolean):
   }
   const { stdio, first, record } = descriptorsForRun(openSync(devNull, "r+"));
   const env = { ...process.env, [HANDOVER]: String(first), [RECORD_VARIABLE]: String(record) };
-  const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
-    stdio,
-    env,
-    detached: true,
-  });
+  const words = [...process.execArgv, ...process.argv.slice(1)];
+  const child = spawn(process.execPath, words, { stdio, env, detached: true });
   const exited = once(child, "exit") as Promise<[number | null, NodeJS.Signals]>;
   let interruption: NodeJS.Signals | undefined;
   for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => child.kill((interruption = signal)));

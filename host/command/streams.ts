@@ -2,7 +2,6 @@
 // So commands write to the descriptors themselves, through here.
 
 import { createWriteStream, type WriteStream, writeSync } from "node:fs";
-import { isatty } from "node:tty";
 import { promisify } from "node:util";
 import { TracepinError } from "../model/error.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
@@ -64,31 +63,4 @@ export async function printLines(lines: Iterable<string>): Promise<void> {
 /** JSON escapes the control characters below space. This escapes the rest that a terminal acts on. */
 export async function printJson(objects: Iterable<unknown>): Promise<void> {
   await print(objects, (object) => JSON.stringify(object).replace(UNSAFE_CHARACTERS, unicodeEscape));
-}
-
-const WIDTH = 30;
-const CLEAR_LINE = "\r\x1b[K";
-
-/** A bar on stderr, where that is a terminal. */
-export class ProgressBar {
-  readonly #isShown: boolean;
-  #percent = -1;
-
-  constructor(
-    private readonly label: string,
-    isWanted: boolean,
-  ) {
-    this.#isShown = isWanted && isatty(STDERR);
-  }
-
-  show(share: number): void {
-    const percent = Math.floor(100 * share) || 0;
-    if (!this.#isShown || percent === this.#percent) return;
-    this.#percent = percent;
-    writeSync(STDERR, `${CLEAR_LINE}${this.label} [${"#".repeat((WIDTH * percent) / 100).padEnd(WIDTH)}] ${percent}%`);
-  }
-
-  clear(): void {
-    if (this.#percent >= 0) writeSync(STDERR, CLEAR_LINE);
-  }
 }

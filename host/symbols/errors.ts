@@ -175,3 +175,13 @@ export function uncoveredAdvice(module: string): string[] {
 export function splitFileAdvice(module: string, file: string): string[] {
   return [`part of the debug information of ${module} is in ${file}: put it back where it was built`, WORKS_WITHOUT];
 }
+
+/** Undefined where the file that `read` opens or reads is missing, damaged or no ELF file. */
+export function unlessUnreadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
+    throw error;
+  }
+}

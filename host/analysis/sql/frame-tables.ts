@@ -5,7 +5,7 @@ import { hex } from "../../model/address.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { AS_TEXT, JsonConversion } from "../../trace/values/json.js";
+import { AS_TEXT, JsonConversion } from "../../trace/values/snapshot.js";
 import { DistinctNames } from "../value-types.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";
 import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";

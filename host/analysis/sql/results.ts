@@ -1,8 +1,8 @@
 // The values of a query's result as JSON, with every digit.
 
 import * as duck from "@duckdb/node-api";
-import { floatText } from "../../trace/values/floats.js";
-import { AS_TEXT } from "../../trace/values/json.js";
+import { floatText } from "../../trace/values/scalars.js";
+import { AS_TEXT } from "../../trace/values/snapshot.js";
 import { unicodeEscape, UNSAFE_CHARACTERS } from "../../trace/values/terminal.js";
 
 const { DuckDBTypeId: Id } = duck;

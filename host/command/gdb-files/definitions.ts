@@ -74,19 +74,14 @@ function specOf(definition: Defined, defaultCollect: readonly Action[]): Tracepo
   const { origin, place, location, condition, actions, passCount, isDisabled } = definition;
   const collect = [...defaultCollect, ...actions.collect];
   const shown = collect.filter(({ isSilent }) => !isSilent);
+  const stepCount = actions.stepping?.count ?? 0;
   return {
     ...actions,
     origin,
     location,
     collect,
     isDisabled,
-    text: tracepointText({
-      place,
-      condition: condition?.text,
-      shown,
-      passCount,
-      stepCount: actions.stepping?.count ?? 0,
-    }),
+    text: tracepointText({ place, condition: condition?.text, shown, passCount, stepCount }),
     ...(condition && { condition }),
     ...(passCount > 0 && { limit: passCount }),
   };

@@ -4,10 +4,11 @@ import { binary } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
 import { linkedType, type Type, type VariantsType } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
-import { atomicValue, heldPointer } from "./classes.js";
 import { misuse, reasons } from "./errors.js";
 import {
+  atomicValue,
   elementAt,
+  heldPointer,
   holdsVariant,
   membersOf,
   type MemberValue,
@@ -20,7 +21,7 @@ import {
 import { computed, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf } from "./scalars.js";
 import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
-import { scaled } from "./words.js";
+import { scaled } from "./terms.js";
 
 /** As an operand, arrays, functions and smart pointers are pointers; atomics and small bit fields are numbers. */
 export function decayed(value: MemberValue): Value {
@@ -88,11 +89,8 @@ function variantMember(type: VariantsType, place: Place, name: string): Value {
   const [only] = found;
   const nameOf = (variant: { name: string }): string => variant.name;
   if (!only) throw misuse.unknownMember(type, name, type.variants.map(nameOf));
-  if (found.length > 1)
-    throw misuse.ambiguousMember(
-      name,
-      found.map(({ variant }) => `${variant.name}.${name}`),
-    );
+  const choices = found.map(({ variant }) => `${variant.name}.${name}`);
+  if (found.length > 1) throw misuse.ambiguousMember(name, choices);
   const { value, variant } = only;
   const holds = holdsVariant(type, place, variant);
   return { type: value.type, place: placeProvided(holds, value.place, value.type.size, reasons.otherVariant) };
@@ -114,11 +112,8 @@ export function memberOf(value: Value, name: string): Value {
   if (member) return member;
   const held = heldPointer({ type, place });
   if (held) return memberOf(held, name);
-  throw misuse.unknownMember(
-    type,
-    name,
-    members.map((other) => other.name),
-  );
+  const names = members.map((other) => other.name);
+  throw misuse.unknownMember(type, name, names);
 }
 
 /** A Go interface or slice is nil where the pointer that it opens with is. */

@@ -7,30 +7,27 @@ import type { Scope, Value } from "../../model/value.js";
 import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
-import {
-  addressOf,
-  decayed,
-  dereferenced,
-  indexed,
-  isVariant,
-  lengthOf,
-  memberOf,
-  nilWord,
-  repeated,
-  sizeOf,
-  throughPointers,
-} from "./access.js";
+import * as access from "./access.js";
 import { builtin, keptFromEntry } from "./builtins.js";
 import { compared } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
 import { referent, sequenceOf } from "./layout.js";
-import { characterLiteral, floatLiteral, integerLiteral, NIL, stringLiteral } from "./literals.js";
-import { isTypeName, packageMember, typeNamed, valueNamed } from "./names.js";
+import {
+  characterLiteral,
+  floatLiteral,
+  integerLiteral,
+  isTypeName,
+  NIL,
+  packageMember,
+  stringLiteral,
+  typeNamed,
+  valueNamed,
+} from "./names.js";
 import { arithmetic, cast, chosen, converted, prefixed } from "./operators.js";
 import { computed, nowhere, termsOfPlace } from "./places.js";
 import { integerOf, truthOf } from "./scalars.js";
 import { BOOL, INT, LONG } from "./types.js";
-import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./words.js";
+import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./terms.js";
 
 /** The most operations in one expression, with shared parts written out. */
 export const MAX_TERM_SIZE = 4096;
@@ -74,7 +71,7 @@ class Binder {
   }
 
   truth(node: Syntax): Term {
-    return this.pointingAt(node.at, () => truthOf(decayed(this.value(node))));
+    return this.pointingAt(node.at, () => truthOf(access.decayed(this.value(node))));
   }
 
   /** The argument of `$entry()`, in the terms of the site where the call began. */
@@ -118,9 +115,9 @@ class Binder {
         return chosen(condition, then, otherwise);
       }
       case "member":
-        return this.#packageMember(node) ?? memberOf(this.value(node.operand), node.name);
+        return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name);
       case "index":
-        return indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
+        return access.indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
       case "call":
         return this.#call(node);
       case "cast": {
@@ -128,9 +125,9 @@ class Binder {
         return cast(this.value(node.operand), type);
       }
       case "sizeof":
-        return sizeOf(this.#where(constant(0), () => this.value(node.operand)));
+        return access.sizeOf(this.#where(constant(0), () => this.value(node.operand)));
       case "sizeofType":
-        return sizeOf({ type: typeNamed(this.scope, node.type), place: nowhere(node.type.name) });
+        return access.sizeOf({ type: typeNamed(this.scope, node.type), place: nowhere(node.type.name) });
       case "assign":
         return this.#assign(node);
       case "step": {
@@ -161,14 +158,14 @@ class Binder {
   /** Rust and Go index through a pointer, where C would step it. */
   #indexable(value: Value): Value {
     if (!["rust", "go"].includes(this.scope.language) || value.type.kind !== "pointer") return value;
-    const target = throughPointers(value);
+    const target = access.throughPointers(value);
     return sequenceOf(target) ? target : value;
   }
 
   /** Rust compares through a reference too. */
   #enumBehind(value: Value): Value {
     const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";
-    return isReference ? dereferenced(value) : value;
+    return isReference ? access.dereferenced(value) : value;
   }
 
   #isNil(node: Syntax): boolean {
@@ -178,8 +175,8 @@ class Binder {
   #unary({ operator, operand }: SyntaxOf<"unary">): Value {
     if (operator === "!") return this.#boolean(isZero(this.truth(operand)));
     const value = this.value(operand);
-    if (operator === "*") return dereferenced(value);
-    return operator === "&" ? addressOf(value) : prefixed(operator, value);
+    if (operator === "*") return access.dereferenced(value);
+    return operator === "&" ? access.addressOf(value) : prefixed(operator, value);
   }
 
   #binary(node: SyntaxOf<"binary">): Value {
@@ -196,14 +193,16 @@ class Binder {
     }
     const a = this.value(left);
     const holds =
-      (operator === "==" || operator === "!=") && right.kind === "name" && isVariant(this.#enumBehind(a), right.name);
+      (operator === "==" || operator === "!=") &&
+      right.kind === "name" &&
+      access.isVariant(this.#enumBehind(a), right.name);
     if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
     const b = this.value(right, a.type);
     if ((operator === "==" || operator === "!=") && this.#isNil(right))
-      return this.#boolean(compared(operator, nilWord(a), b));
+      return this.#boolean(compared(operator, access.nilWord(a), b));
     switch (operator) {
       case "@":
-        return repeated(a, b);
+        return access.repeated(a, b);
       case "==":
       case "!=":
       case "<":
@@ -220,12 +219,12 @@ class Binder {
     const { callee, argument, argumentCount } = node;
     // As in Go, and signed as there.
     if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
-      return converted(lengthOf(this.value(argument)), LONG);
+      return converted(access.lengthOf(this.value(argument)), LONG);
     if (isEntry(callee)) return keptFromEntry(this.atEntry(node));
     if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
-    if (LENGTH_METHODS.includes(callee.name)) return lengthOf(this.value(callee.operand));
+    if (LENGTH_METHODS.includes(callee.name)) return access.lengthOf(this.value(callee.operand));
     if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
-    return this.#boolean(isZero(integerOf(lengthOf(this.value(callee.operand)))));
+    return this.#boolean(isZero(integerOf(access.lengthOf(this.value(callee.operand)))));
   }
 
   #assignable(target: Syntax): SyntaxOf<"dollar"> {
@@ -236,7 +235,7 @@ class Binder {
   #assign({ operator, target, operand }: SyntaxOf<"assign">): Value {
     const variable = this.#assignable(target);
     if (!["=", "+=", "-="].includes(operator)) throw misuse.stateOperator(operator);
-    const word = integerOf(converted(decayed(this.value(operand)), LONG));
+    const word = integerOf(converted(access.decayed(this.value(operand)), LONG));
     const update = {
       kind: operator === "=" ? "set" : "add",
       operand: operator === "-=" ? negated(word) : word,

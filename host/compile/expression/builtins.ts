@@ -11,21 +11,8 @@ import type { StructType, Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
 import { computed, inMemory, inWord, inWords, nowhere, wordsAt } from "./places.js";
-import {
-  arrayOf,
-  BYTE_BITS,
-  DOUBLE,
-  FLOAT,
-  INT,
-  LONG,
-  LONG_DOUBLE,
-  SHORT,
-  SIGNED_CHAR,
-  UNSIGNED_INT128,
-  VOID_POINTER,
-  WORD_BYTES,
-} from "./types.js";
-import { offsetBy, shiftedRight } from "./words.js";
+import * as types from "./types.js";
+import { offsetBy, shiftedRight } from "./terms.js";
 
 type Builtin = (scope: Scope) => Value;
 
@@ -61,35 +48,45 @@ function partsOf(name: GeneralRegister): [string, Type, Term][] {
   const stem = name.slice(1);
   if (/^\d/.test(stem)) {
     return [
-      [`${name}d`, INT, whole],
-      [`${name}w`, SHORT, whole],
-      [`${name}l`, SIGNED_CHAR, whole],
-      [`${name}b`, SIGNED_CHAR, whole],
+      [`${name}d`, types.INT, whole],
+      [`${name}w`, types.SHORT, whole],
+      [`${name}l`, types.SIGNED_CHAR, whole],
+      [`${name}b`, types.SIGNED_CHAR, whole],
     ];
   }
   const letters = stem.replace("x", "");
   const parts: [string, Type, Term][] = [
-    [`e${stem}`, INT, whole],
-    [stem, SHORT, whole],
-    [`${letters}l`, SIGNED_CHAR, whole],
+    [`e${stem}`, types.INT, whole],
+    [stem, types.SHORT, whole],
+    [`${letters}l`, types.SIGNED_CHAR, whole],
   ];
-  return stem.endsWith("x") ? [...parts, [`${letters}h`, SIGNED_CHAR, shiftedRight(whole, BYTE_BITS)]] : parts;
+  return stem.endsWith("x")
+    ? [...parts, [`${letters}h`, types.SIGNED_CHAR, shiftedRight(whole, types.BYTE_BITS)]]
+    : parts;
 }
 
 /** A union with GDB's members, such as `v2_double`. */
 function vectorType(size: number): StructType {
-  const lanes = { float: FLOAT, double: DOUBLE, int8: SIGNED_CHAR, int16: SHORT, int32: INT, int64: LONG };
+  const lanes = {
+    float: types.FLOAT,
+    double: types.DOUBLE,
+    int8: types.SIGNED_CHAR,
+    int16: types.SHORT,
+    int32: types.INT,
+    int64: types.LONG,
+  };
   const members = Object.entries(lanes).map(([name, lane]) => ({
     name: `v${size / lane.size}_${name}`,
-    type: arrayOf(lane, size / lane.size),
+    type: types.arrayOf(lane, size / lane.size),
     offset: 0,
   }));
-  const whole = size === UNSIGNED_INT128.size ? [{ name: "uint128", type: UNSIGNED_INT128, offset: 0 }] : [];
-  return { kind: "union", name: `vec${size * BYTE_BITS}`, size, members: [...members, ...whole] };
+  const whole =
+    size === types.UNSIGNED_INT128.size ? [{ name: "uint128", type: types.UNSIGNED_INT128, offset: 0 }] : [];
+  return { kind: "union", name: `vec${size * types.BYTE_BITS}`, size, members: [...members, ...whole] };
 }
 
 function bank(prefix: string, op: "vector" | "x87", registers: number, type: Type): [string, Builtin][] {
-  const words = count(type.size / WORD_BYTES);
+  const words = count(type.size / types.WORD_BYTES);
   return count(registers).map((index) => [
     `${prefix}${index}`,
     () => computed(type, ...words.map((word) => ({ op, index, word }))),
@@ -105,40 +102,43 @@ function goArgument(index: number, scope: Scope): Term {
 
 function argument(index: number, scope: Scope): Value {
   if (scope.entry) return keptFromEntry(builtin(`arg${index}`, scope.entry)!);
-  if (scope.language === "go") return computed(LONG, goArgument(index, scope));
-  if (!scope.atCall) return computed(LONG, missing(reasons.notAtCall));
+  if (scope.language === "go") return computed(types.LONG, goArgument(index, scope));
+  if (!scope.atCall) return computed(types.LONG, missing(reasons.notAtCall));
   const name = ARGUMENT_REGISTERS[index];
-  if (name) return computed(LONG, register(name));
+  if (name) return computed(types.LONG, register(name));
   // The return address comes first.
   const slot = 1 + index - ARGUMENT_REGISTERS.length;
-  return { type: LONG, place: inMemory(offsetBy(register("rsp"), slot * WORD_BYTES)) };
+  return { type: types.LONG, place: inMemory(offsetBy(register("rsp"), slot * types.WORD_BYTES)) };
 }
 
 function fixed(name: string, type: Type, term: Term): [string, Builtin] {
   return [name, () => computed(type, term)];
 }
 
-const programCounter: Builtin = (scope) => computed(VOID_POINTER, scope.pc);
+const programCounter: Builtin = (scope) => computed(types.VOID_POINTER, scope.pc);
 
 /** A later entry replaces an earlier one of the same name. */
 const BUILTINS = new Map<string, Builtin>([
-  ...GENERAL_REGISTERS.map((name) => fixed(name, LONG, register(name))),
+  ...GENERAL_REGISTERS.map((name) => fixed(name, types.LONG, register(name))),
   ...GENERAL_REGISTERS.flatMap(partsOf).map((part) => fixed(...part)),
-  ...["rsp", "sp"].map((name) => fixed(name, VOID_POINTER, register("rsp"))),
-  ...["rbp", "fp"].map((name) => fixed(name, VOID_POINTER, register("rbp"))),
+  ...["rsp", "sp"].map((name) => fixed(name, types.VOID_POINTER, register("rsp"))),
+  ...["rbp", "fp"].map((name) => fixed(name, types.VOID_POINTER, register("rbp"))),
   ["rip", programCounter],
   ["pc", programCounter],
-  fixed("eflags", INT, register("eflags")),
-  fixed("fs_base", LONG, register("fs_base")),
+  fixed("eflags", types.INT, register("eflags")),
+  fixed("fs_base", types.LONG, register("fs_base")),
   ...bank("xmm", "vector", VECTOR_REGISTERS, vectorType(XMM_BYTES)),
   ...bank("ymm", "vector", VECTOR_REGISTERS, vectorType(YMM_BYTES)),
-  ...bank("st", "x87", X87_REGISTERS, LONG_DOUBLE),
+  ...bank("st", "x87", X87_REGISTERS, types.LONG_DOUBLE),
   ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
-  fixed("tid", INT, { op: "threadId" }),
-  fixed("cpu", INT, { op: "processor" }),
-  fixed("cpu_time", LONG, { op: "threadTime" }),
+  fixed("tid", types.INT, { op: "threadId" }),
+  fixed("cpu", types.INT, { op: "processor" }),
+  fixed("cpu_time", types.LONG, { op: "threadTime" }),
   ["errno", (scope) => scope.errno()],
-  ["caller", (scope) => ({ type: VOID_POINTER, place: inMemory(offsetBy(scope.frameAddress, -WORD_BYTES)) })],
+  [
+    "caller",
+    (scope) => ({ type: types.VOID_POINTER, place: inMemory(offsetBy(scope.frameAddress, -types.WORD_BYTES)) }),
+  ],
 ]);
 
 /** Every `$name` that is not a state variable, without its `$`. */
@@ -152,7 +152,7 @@ export function groupNamed(name: string): Group | undefined {
 export function builtin(name: string, scope: Scope): Value | undefined {
   const given = scope.given?.get(name);
   if (given) return given;
-  if (scope.entry && name === "duration") return computed(LONG, DURATION);
+  if (scope.entry && name === "duration") return computed(types.LONG, DURATION);
   if (PARTICULAR.has(name)) throw misuse.onlyAt(name, PARTICULAR.get(name)!);
   if (groupNamed(name)) throw misuse.onlyInCollect(name);
   return BUILTINS.get(name)?.(scope);

@@ -5,16 +5,14 @@ import { constant, missing, type Term, type Text } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { decayed, dereferenced } from "./access.js";
-import { heldPointer, upcast } from "./classes.js";
-import { converted } from "./operators.js";
 import { misuse, reasons } from "./errors.js";
-import { onwards, sequenceOf } from "./layout.js";
-import { equalPairs, lessPair } from "./pairs.js";
+import { heldPointer, onwards, sequenceOf, upcast } from "./layout.js";
+import { converted } from "./operators.js";
 import { pointee, slice, wordAt } from "./places.js";
 import { f64Of, integerOf, pairOf } from "./scalars.js";
 import { BYTE_BITS, commonType, isArithmetic, isIntegral, isSigned, isWide, UNSIGNED_LONG } from "./types.js";
-import { extended, isZero, negated, ONE, ZERO } from "./words.js";
-import { compareX87, x87Of } from "./x87.js";
+import { compareX87, equalPairs, lessPair, x87Of } from "./wide-numbers.js";
+import { extended, isZero, negated, ONE, ZERO } from "./terms.js";
 
 export type Comparison = "==" | "!=" | "<" | ">" | "<=" | ">=";
 type Relation = "equal" | "less" | "lessOrEqual";
@@ -121,18 +119,8 @@ function relate(operator: Comparison, relation: Relation, left: Value, right: Va
 
 /** 0 or 1. */
 export function compared(operator: Comparison, left: Value, right: Value): Term {
-  switch (operator) {
-    case "==":
-      return relate(operator, "equal", left, right);
-    case "!=":
-      return isZero(relate(operator, "equal", left, right));
-    case "<":
-      return relate(operator, "less", left, right);
-    case ">":
-      return relate(operator, "less", right, left);
-    case "<=":
-      return relate(operator, "lessOrEqual", left, right);
-    case ">=":
-      return relate(operator, "lessOrEqual", right, left);
-  }
+  if (operator === "==") return relate(operator, "equal", left, right);
+  if (operator === "!=") return isZero(relate(operator, "equal", left, right));
+  const relation = operator.endsWith("=") ? "lessOrEqual" : "less";
+  return operator.startsWith("<") ? relate(operator, relation, left, right) : relate(operator, relation, right, left);
 }

@@ -1,15 +1,16 @@
-// What a name means in a scope.
+// What a name or a literal means in a scope.
 
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Scope, Value, Variable } from "../../model/value.js";
-import type { TypeName } from "../language/syntax.js";
+import type { IntegerLiteral, TypeName } from "../language/syntax.js";
 import { dereferenced, findMember } from "./access.js";
 import { misuse } from "./errors.js";
 import { membersOf, type NamedMember } from "./layout.js";
-import { NAMED_CONSTANTS, NIL } from "./literals.js";
 import { computed } from "./places.js";
-import { arrayOf, isIncomplete, keywordType, pointerTo, wellKnownType } from "./types.js";
+import { f64Constant, fromF64 } from "./scalars.js";
+import * as types from "./types.js";
+import { ONE, ZERO } from "./terms.js";
 
 /** A scope that knows only some of a program's names can say why others are unknown. */
 export type PartialScope = Scope & { readonly unknownNameAdvice?: string };
@@ -69,7 +70,7 @@ export function packageMember(scope: Scope, qualifier: string, name: string): Va
 }
 
 function findType(scope: Scope, name: string): Type | undefined {
-  return keywordType(name) ?? scope.type(name) ?? wellKnownType(name);
+  return types.keywordType(name) ?? scope.type(name) ?? types.wellKnownType(name);
 }
 
 /** A variable hides a type of the same name. A function, such as a class's constructor, does not. */
@@ -79,13 +80,63 @@ export function isTypeName(scope: Scope, name: string): boolean {
 }
 
 const behindPointers = (target: Type, pointers: number): Type =>
-  Array.from({ length: pointers }).reduce<Type>(pointerTo, target);
+  Array.from({ length: pointers }).reduce<Type>(types.pointerTo, target);
 
 export function typeNamed(scope: PartialScope, { name, pointers, array }: TypeName): Type {
   const base = findType(scope, name);
   if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice?.()).advising(scope.unknownNameAdvice);
   const element = behindPointers(base, pointers);
   if (!array) return element;
-  if (element.kind === "void" || isIncomplete(element)) throw misuse.incomplete(element);
-  return behindPointers(array.lengths.reduceRight<Type>(arrayOf, element), array.pointers);
+  if (element.kind === "void" || types.isIncomplete(element)) throw misuse.incomplete(element);
+  return behindPointers(array.lengths.reduceRight<Type>(types.arrayOf, element), array.pointers);
+}
+
+const NARROWEST_FIRST = [
+  types.INT,
+  types.UNSIGNED_INT,
+  types.LONG,
+  types.UNSIGNED_LONG,
+  types.INT128,
+  types.UNSIGNED_INT128,
+];
+
+/** A constant only in Go: elsewhere it may name a variable. */
+export const NIL = "nil";
+
+const NAMED_CONSTANTS: ReadonlyMap<string, Value> = new Map([
+  ["true", computed(types.BOOL, ONE)],
+  ["false", computed(types.BOOL, ZERO)],
+  ["NULL", computed(types.VOID_POINTER, ZERO)],
+  ["nullptr", computed(types.VOID_POINTER, ZERO)],
+]);
+
+/** The first type that holds it. As in C, a decimal passes over `unsigned int`, so that its negation is negative. */
+export function integerLiteral({ value, decimal, unsigned, long }: IntegerLiteral): Value {
+  const type = NARROWEST_FIRST.find(
+    (candidate) =>
+      (unsigned ? !candidate.signed : !(decimal && candidate === types.UNSIGNED_INT)) &&
+      (!long || candidate.size >= types.LONG.size) &&
+      value < 1n << BigInt(candidate.size * types.BYTE_BITS - (candidate.signed ? 1 : 0)),
+  );
+  if (!type) throw misuse.hugeLiteral();
+  const low = constant(value);
+  return types.isWide(type) ? computed(type, low, constant(value >> BigInt(types.WORD_BITS))) : computed(type, low);
+}
+
+export function floatLiteral(value: number, single: boolean): Value {
+  return fromF64(single ? types.FLOAT : types.DOUBLE, f64Constant(value));
+}
+
+export function characterLiteral(bytes: Uint8Array): Value {
+  if (bytes.length === 1) return { type: types.CHAR, place: { kind: "bytes", bytes } };
+  return computed(types.CODE_POINT, constant(Buffer.from(bytes).toString().codePointAt(0) ?? 0));
+}
+
+export function stringLiteral(text: Uint8Array): Value {
+  const bytes = Uint8Array.of(...text, 0);
+  return {
+    type: types.arrayOf(types.CHAR, bytes.length),
+    place: { kind: "bytes", bytes },
+    length: constant(bytes.length),
+  };
 }

@@ -5,9 +5,8 @@ import { type BinaryOperator, constant, missing, type Term } from "../../model/t
 import { type FloatType, linkedType, type PointerType, type Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { decayed, sizeOfType } from "./access.js";
-import { baseOf, downcast, upcast } from "./classes.js";
+import { baseOf, downcast, upcast } from "./layout.js";
 import { misuse, reasons } from "./errors.js";
-import { negatedPair, PAIR_OPERATIONS } from "./pairs.js";
 import { chosenWords, computed, inMemory } from "./places.js";
 import { f64Of, f64ToWord, fromF64, integerOf, isFullyUnsigned, pairOf, truthOf, wordToF64 } from "./scalars.js";
 import {
@@ -25,8 +24,8 @@ import {
   WORD_BITS,
   WORD_BYTES,
 } from "./types.js";
-import { negated, scaled, SIGN_BIT } from "./words.js";
-import { f64ToX87, negatedX87, x87Of, x87ToF64, x87ToWord } from "./x87.js";
+import { f64ToX87, negatedPair, negatedX87, PAIR_OPERATIONS, x87Of, x87ToF64, x87ToWord } from "./wide-numbers.js";
+import { negated, scaled, SIGN_BIT } from "./terms.js";
 
 /** Whether a double holds every value that an integer can have. */
 function fitsDouble(value: Value): boolean {
@@ -178,14 +177,11 @@ const isTextWithoutAddress = ({ type, place }: Value): boolean =>
 function chosenText(condition: Term, then: Value, otherwise: Value): Value {
   const { type } = then.type.size > otherwise.type.size ? then : otherwise;
   const padded = ({ type: { size }, place }: Value): Place => {
-    const padding = { kind: "bytes", bytes: new Uint8Array(type.size - size) } as const;
-    return {
-      kind: "pieces",
-      pieces: [
-        { size, place },
-        { size: type.size - size, place: padding },
-      ],
-    };
+    const padding = {
+      size: type.size - size,
+      place: { kind: "bytes", bytes: new Uint8Array(type.size - size) },
+    } as const;
+    return { kind: "pieces", pieces: [{ size, place }, padding] };
   };
   return { type, place: chosenWords(condition, padded(then), padded(otherwise), type.size) };
 }

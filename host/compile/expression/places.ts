@@ -6,7 +6,7 @@ import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { reasons } from "./errors.js";
 import { BYTE_BITS, pointerTo, WORD_BYTES } from "./types.js";
-import { extended, offsetBy, provided, shiftedLeft, shiftedRight } from "./words.js";
+import { extended, offsetBy, provided, shiftedLeft, shiftedRight } from "./terms.js";
 
 type Piece = Extract<Place, { kind: "pieces" }>["pieces"][number];
 

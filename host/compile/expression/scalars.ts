@@ -7,7 +7,7 @@ import type { Value } from "../../model/value.js";
 import { misuse } from "./errors.js";
 import { computed, slice, wordAt } from "./places.js";
 import { BYTE_BITS, isIntegral, isScalar, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
-import { extended, isNegative, isNonZero, isZero, ONE, shiftedRight, SIGN_BIT, signWord, ZERO } from "./words.js";
+import { extended, isNegative, isNonZero, isZero, ONE, shiftedRight, SIGN_BIT, signWord, ZERO } from "./terms.js";
 
 /** A number of 128 bits. */
 export interface Pair {

@@ -17,7 +17,7 @@ import {
 } from "./layout.js";
 import { computed, slice, wordAt, wordsAt } from "./places.js";
 import { isChar, isIncomplete, VOID_POINTER, WORD_BYTES } from "./types.js";
-import { X87 } from "./x87.js";
+import { X87 } from "./wide-numbers.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
 export const MAX_CONTAINER_DEPTH = 4;
@@ -88,14 +88,8 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits): S
   }
   if (isIncomplete(element)) return { kind: "missing", why: reasons.unknownLayout(element) };
   if (!length) return addressOnly(place);
-  return {
-    kind: "sequence",
-    element,
-    place,
-    length,
-    limit: askedLength(value) ?? limits.elements,
-    isContainer: !!contents,
-  };
+  const limit = askedLength(value) ?? limits.elements;
+  return { kind: "sequence", element, place, length, limit, isContainer: !!contents };
 }
 
 /** A member that another hides is named with its class, as C++ would name it. */

@@ -101,6 +101,16 @@ export function attempt<T>(work: () => T): T | SourceError {
   }
 }
 
+/** Undefined where `work` throws a `TracepinError`. */
+export function orNothing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof TracepinError) return undefined;
+    throw error;
+  }
+}
+
 /** Has any error of `work` say which line of which file it is about, unless it says so already. */
 export function locating<T>(origin: string | undefined, work: () => T): T {
   try {

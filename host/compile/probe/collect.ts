@@ -13,7 +13,7 @@ import { visibleVariables } from "../expression/names.js";
 import { nowhere } from "../expression/places.js";
 import { shapeOf } from "../expression/shape.js";
 import { VOID } from "../expression/types.js";
-import { both } from "../expression/words.js";
+import { both } from "../expression/terms.js";
 import { type Expression, parseExpression } from "../language/tracepoint.js";
 import type { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";

@@ -5,7 +5,7 @@ import { EVENT_PC, missing, type Term } from "../../model/term.js";
 import type { Scope } from "../../model/value.js";
 import { bindCondition } from "../expression/bind.js";
 import { DURATION } from "../expression/builtins.js";
-import { certainFailure, expandedSize } from "../expression/words.js";
+import { certainFailure, expandedSize } from "../expression/terms.js";
 import { attempt, locating, SourceError } from "../language/errors.js";
 import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
 import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type Site } from "./collect.js";

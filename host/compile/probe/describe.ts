@@ -3,7 +3,7 @@ import { OPTIMIZED_OUT, type Place, type Scope } from "../../model/value.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { shapeOf } from "../expression/shape.js";
-import { certainFailure } from "../expression/words.js";
+import { certainFailure } from "../expression/terms.js";
 
 export interface VariableDescription {
   readonly name: string;

@@ -2,7 +2,7 @@ import { type Field, termsOf } from "../../model/probe.js";
 import { layOut } from "../../model/record-layout.js";
 import { XMM_WORDS } from "../../model/registers.js";
 import { isPerThread, isStatic, operands, splitOffset, type Term, TermNumbering } from "../../model/term.js";
-import { ONE, provided } from "../expression/words.js";
+import { ONE, provided } from "../expression/terms.js";
 
 const NOT_WANTED = "not wanted at this hit";
 

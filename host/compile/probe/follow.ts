@@ -18,7 +18,7 @@ import {
   type TextShape,
 } from "../expression/shape.js";
 import { isChar } from "../expression/types.js";
-import { both, expandedSize, ONE, scaled } from "../expression/words.js";
+import { both, expandedSize, ONE, scaled } from "../expression/terms.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */

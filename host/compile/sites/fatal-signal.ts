@@ -6,7 +6,7 @@ import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { computed } from "../expression/places.js";
 import { INT, VOID_POINTER } from "../expression/types.js";
-import { provided } from "../expression/words.js";
+import { provided } from "../expression/terms.js";
 import { globalScope, signalledSite } from "./signalled.js";
 
 const SIGNAL: EnumType = {

@@ -15,7 +15,7 @@ import { conditionOf, endOf, entrancesOf, findBranchesTo, type Instruction, lowH
 import { keptFromEntry } from "../expression/builtins.js";
 import { computed, nowhere, placeProvided } from "../expression/places.js";
 import { VOID_POINTER } from "../expression/types.js";
-import { both, isNonZero } from "../expression/words.js";
+import { both, isNonZero } from "../expression/terms.js";
 import { beforeCall, type Callee, calleeOf, NUMBERED_ARGUMENTS } from "./callee.js";
 import { errors, WHY } from "./errors.js";
 import { bareScope, eventScope, numbered } from "./event-scope.js";

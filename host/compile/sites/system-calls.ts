@@ -9,7 +9,7 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { type Approach, findSystemCalls, lowHalf, type SystemCallInstruction } from "../../x86/index.js";
-import { both, isZero, isNonZero } from "../expression/words.js";
+import { both, isZero, isNonZero } from "../expression/terms.js";
 import { errors } from "./errors.js";
 import { bareScope, matcher } from "./event-scope.js";
 import {

@@ -8,7 +8,7 @@ import { builtin } from "../expression/builtins.js";
 import { inMemory, inWord, nowhere } from "../expression/places.js";
 import { integerOf } from "../expression/scalars.js";
 import { BYTE_BITS, DOUBLE, FLOAT, LONG, LONG_DOUBLE, wellKnownType, WORD_BYTES } from "../expression/types.js";
-import { extended, negated, scaled, ZERO } from "../expression/words.js";
+import { extended, negated, scaled, ZERO } from "../expression/terms.js";
 import { WHY } from "./errors.js";
 
 const SIZE = /^(?<sign>-?)(?<bytes>\d+)(?<float>f?)@/;

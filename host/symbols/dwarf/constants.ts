@@ -37,15 +37,9 @@ export const ATE = {
   utf: 0x10,
 } as const;
 
-// prettier-ignore
-export const CC = {
-  normal: 0x1, nocall: 0x3, passByReference: 0x4,
-} as const;
+export const CC = { normal: 0x1, nocall: 0x3, passByReference: 0x4 } as const;
 
-// prettier-ignore
-export const UT = {
-  type: 0x02, skeleton: 0x04, splitType: 0x06,
-} as const;
+export const UT = { type: 0x02, skeleton: 0x04, splitType: 0x06 } as const;
 
 // prettier-ignore
 export const LLE = {
@@ -59,15 +53,9 @@ export const LNS = {
   setPrologueEnd: 10,
 } as const;
 
-// prettier-ignore
-export const LNE = {
-  endSequence: 1, setAddress: 2,
-} as const;
+export const LNE = { endSequence: 1, setAddress: 2 } as const;
 
-// prettier-ignore
-export const LNCT = {
-  path: 0x1, directoryIndex: 0x2,
-} as const;
+export const LNCT = { path: 0x1, directoryIndex: 0x2 } as const;
 
 // prettier-ignore
 export const OP = {

@@ -104,8 +104,6 @@ export function hashNames(unit: Unit, tags: TagSet): Uint32Array {
   const entries = unit.entries();
   const count = readRows(unit, entries, tags);
   const hashes = new Uint32Array(count);
-  return hashes.slice(
-    0,
-    native.hashNames(libdw().nameFinder, unit.handle, entries.bytes, rows, count, hashes) as number,
-  );
+  const hashed = native.hashNames(libdw().nameFinder, unit.handle, entries.bytes, rows, count, hashes) as number;
+  return hashes.slice(0, hashed);
 }

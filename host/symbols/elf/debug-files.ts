@@ -6,8 +6,9 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
+import { unlessUnreadable } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
-import { ElfFile, tryOpen } from "./elf-file.js";
+import { ElfFile } from "./elf-file.js";
 
 const SYSTEM_DIRECTORY = "/usr/lib/debug";
 
@@ -37,7 +38,7 @@ function homeOf(file: ElfFile): string {
 
 function firstAccepted(paths: readonly string[], accept: (file: ElfFile) => boolean): ElfFile | undefined {
   for (const path of new Set(paths)) {
-    const file = existsSync(path) ? tryOpen(() => ElfFile.open(path)) : undefined;
+    const file = existsSync(path) ? unlessUnreadable(() => ElfFile.open(path)) : undefined;
     if (file && accept(file)) return file;
     file?.close();
   }

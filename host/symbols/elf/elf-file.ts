@@ -1,5 +1,4 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
-import { TracepinError } from "../../model/error.js";
 import { once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
 import { cannotOpen, damaged, notElf } from "../errors.js";
@@ -173,16 +172,6 @@ export class ElfFile {
     if (this.size < HEADER.size) return false;
     const header = this.#readBytes(0, HEADER.size);
     return header.indexOf(IDENTITY) === 0 && header.readUInt16LE(HEADER.machine) === EM_X86_64;
-  }
-}
-
-/** Opens a file that is only a candidate. Undefined where it is unreadable, or no ELF file. */
-export function tryOpen(open: () => ElfFile): ElfFile | undefined {
-  try {
-    return open();
-  } catch (error) {
-    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
-    throw error;
   }
 }
 

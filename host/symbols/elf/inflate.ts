@@ -23,16 +23,12 @@ const SMALLEST_WORTH_THREADS = 64 * 1024;
 const LONG_INFLATION = 4 * 1024 * 1024;
 
 const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *" });
+/** A range of memory, as arguments. */
+const BYTES = ["uintptr_t", "size_t"];
 const native = {
   map: hostLibrary.func("uintptr_t map_with_room(int, size_t, size_t)"),
   unmap: libc.func("int munmap(uintptr_t, size_t)"),
-  begin: hostLibrary.func("begin_inflation", "uintptr_t", [
-    koffi.pointer(Inflater),
-    "uintptr_t",
-    "size_t",
-    "uintptr_t",
-    "size_t",
-  ]),
+  begin: hostLibrary.func("begin_inflation", "uintptr_t", [koffi.pointer(Inflater), ...BYTES, ...BYTES]),
   end: hostLibrary.func("bool end_inflation(uintptr_t)"),
 };
 
@@ -75,10 +71,8 @@ export class Inflations {
       const slot = this.#slots.get(section);
       if (!slot || this.#jobs.has(section) || this.#inflated.has(section)) continue;
       const stream = [image + section.offset + CHDR.size, section.size - CHDR.size];
-      this.#jobs.set(
-        section,
-        native.begin(libdeflate()!.inflater, ...stream, image + slot.offset, slot.size) as Pointer,
-      );
+      const job = native.begin(libdeflate()!.inflater, ...stream, image + slot.offset, slot.size) as Pointer;
+      this.#jobs.set(section, job);
     }
   }
 

@@ -7,7 +7,7 @@ import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { ABI } from "../../x86/index.js";
 import { alignmentOf } from "../scope/calling-convention.js";
-import { absent, inMemory, inPieces, inWord, offsetBy, registerWord } from "../scope/places.js";
+import { absent, inMemory, inWord, offsetBy, registerWord, withPadding } from "../scope/places.js";
 
 class Registers {
   readonly #integers = [...ABI.goArguments.integers];
@@ -19,10 +19,8 @@ class Registers {
     const floats = leaves?.filter((it) => it.isFloat).length ?? 0;
     if (!leaves || floats > this.#floats.length || leaves.length - floats > this.#integers.length) return undefined;
     const next = ({ isFloat }: Leaf): number => (isFloat ? this.#floats : this.#integers).shift() as number;
-    return assembled(
-      type,
-      leaves.map((leaf) => ({ ...leaf, place: inWord(registerWord(next(leaf))) })),
-    );
+    const parts = leaves.map((leaf) => ({ ...leaf, place: inWord(registerWord(next(leaf))) }));
+    return withPadding(type.size, parts);
   }
 }
 
@@ -77,15 +75,6 @@ export function leavesOf(type: Type, offset = 0): Leaf[] | undefined {
   return parts.every((it) => it !== undefined) ? parts.flat() : undefined;
 }
 
-/** Puts padding between the leaves. */
-function assembled(type: Type, leaves: readonly (Leaf & { place: Place })[]): Place {
-  const pieces = leaves.flatMap(({ offset, size, place }, index) => {
-    const padding = (leaves[index + 1]?.offset ?? type.size) - offset - size;
-    return [{ size, place }, ...(padding > 0 ? [{ size: padding, place: absent(OPTIMIZED_OUT) }] : [])];
-  });
-  return inPieces(pieces);
-}
-
 /**
  * Go's DWARF has a piece for each leaf, and may leave out the padding, which would shift every later field. It may also
  * leave out a leaf that is never used, and then nothing says which the others are.
@@ -93,8 +82,6 @@ function assembled(type: Type, leaves: readonly (Leaf & { place: Place })[]): Pl
 export function placedLeaves(type: Type, places: readonly Place[]): Place {
   const leaves = leavesOf(type);
   if (leaves?.length !== places.length) return absent(OPTIMIZED_OUT);
-  return assembled(
-    type,
-    leaves.map((leaf, index) => ({ ...leaf, place: places[index] as Place })),
-  );
+  const parts = leaves.map((leaf, index) => ({ ...leaf, place: places[index] as Place }));
+  return withPadding(type.size, parts);
 }

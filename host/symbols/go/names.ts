@@ -91,11 +91,7 @@ export function findInPackages(
 ): Die | undefined {
   const dot = name.lastIndexOf(".");
   const [qualifier, own] = [dot < 0 ? packageOf(from) : name.slice(0, dot), name.slice(dot + 1)];
-  const units =
-    module
-      .debugInfo()
-      ?.session.units()
-      .filter((it) => it.language() === "go") ?? [];
+  const units = (module.debugInfo()?.session.units() ?? []).filter((it) => it.language() === "go");
   const pathOf = (unit: Unit): string => escaped(unit.root.name ?? "");
   const isMeant = (unit: Unit): boolean =>
     packageSpellings(pathOf(unit)).includes(qualifier) || unit.root.string(AT.goPackageName) === qualifier;

@@ -30,14 +30,9 @@ export interface Opening {
 
 function readOpening(module: ObjectFile, go: GoFunction): Opening {
   const check = goStackCheck(module.file, go);
-  const isCalledOldStyle =
-    go.isAssembly ||
-    check.loadsGoroutine ||
-    module
-      .symbols()
-      .startingAt(go.start)
-      .some((it) => it.name.endsWith(".abi0"));
-  return { checked: check.end, usesRegisters: !isCalledOldStyle };
+  const symbols = module.symbols().startingAt(go.start);
+  const isAbi0 = go.isAssembly || check.loadsGoroutine || symbols.some((it) => it.name.endsWith(".abi0"));
+  return { checked: check.end, usesRegisters: !isAbi0 };
 }
 
 const openings = new WeakMap<GoFunction, Opening>();

@@ -18,7 +18,7 @@ import { absent, bytesOf, inMemory, inPieces } from "../scope/places.js";
 import type { SiteFrame } from "../scope/site-frame.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
-import { VOID } from "../types/base-types.js";
+import { VOID } from "../types/type-reader.js";
 import { goCall, leavesOf } from "./calling-convention.js";
 import { openingOf } from "./stack-check.js";
 

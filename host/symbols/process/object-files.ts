@@ -7,8 +7,8 @@ import { liveAddress, PAGE_SIZE } from "../../model/address.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
 import { readLink } from "../../system/proc.js";
 import type { DebugSearch } from "../elf/debug-files.js";
-import { ElfFile, HEADER, tryOpen } from "../elf/elf-file.js";
-import { cannotInspect, noProgram } from "../errors.js";
+import { ElfFile, HEADER } from "../elf/elf-file.js";
+import { cannotInspect, noProgram, unlessUnreadable } from "../errors.js";
 import { ObjectFile, type OpenOptions } from "../object-file.js";
 import type { LiveMemory } from "./live-memory.js";
 
@@ -148,10 +148,12 @@ function biasOf(file: ElfFile, mapping: Mapping, parts: readonly Mapping[]): big
 function openOnDisk(pid: number, mapping: Mapping, parts: readonly Mapping[], memory: LiveMemory): ElfFile | undefined {
   const { path, start, end } = mapping;
   // Only a privileged user may follow this link.
-  const linked = tryOpen(() => ElfFile.open(path, `/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`));
+  const linked = unlessUnreadable(() =>
+    ElfFile.open(path, `/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`),
+  );
   if (linked) return linked;
   for (const candidate of [`/proc/${pid}/root${path}`, path, `/proc/${pid}/exe`]) {
-    const file = tryOpen(() => ElfFile.open(path, candidate));
+    const file = unlessUnreadable(() => ElfFile.open(path, candidate));
     if (file && isMapped(file, mapping, parts, memory)) return file;
     file?.close();
   }
@@ -186,5 +188,5 @@ function copyFromMemory(mapping: Mapping, parts: readonly Mapping[], memory: Liv
   header.writeBigUInt64LE(0n, HEADER.sectionTable);
   header.fill(0, HEADER.sectionCount);
   writeSync(descriptor, header, 0, header.length, 0);
-  return tryOpen(() => new ElfFile(mapping.path, descriptor));
+  return unlessUnreadable(() => new ElfFile(mapping.path, descriptor));
 }

@@ -65,8 +65,6 @@ export function resolveAddress(image: Image, modules: readonly ObjectFile[], add
   }
   const [first] = modules;
   if (first?.file.isCode(Number(address))) return addressSite(image, first, Number(address));
-  throw notCode(
-    address,
-    modules.map((it) => it.name),
-  );
+  const names = modules.map((it) => it.name);
+  throw notCode(address, names);
 }

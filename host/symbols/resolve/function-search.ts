@@ -4,7 +4,7 @@ import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy, SourceFunction } from "../dwarf/functions.js";
 import type { Point } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
-import { findGoStarts } from "../go/function-search.js";
+import { findGoStarts } from "../go/starts.js";
 import type { NamePattern } from "../names/patterns.js";
 import { demangle, isColdPiece, isMangled, isSplitPart, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
@@ -129,10 +129,8 @@ export function findStarts(image: Image, module: ObjectFile, pattern: NamePatter
   for (const symbol of matchingSymbols(image, module, pattern, described.length > 0)) {
     const found = symbol.kind === "indirect" ? indirect : outOfLine;
     if (found.has(symbol.start)) continue;
-    const best = module
-      .symbols()
-      .startingAt(symbol.start)
-      .find((it) => it.kind === symbol.kind && pattern.matchesSymbol(it.name));
+    const atStart = module.symbols().startingAt(symbol.start);
+    const best = atStart.find((it) => it.kind === symbol.kind && pattern.matchesSymbol(it.name));
     const start = startAt(module, symbol.start, sourceNameOf((best ?? symbol).name));
     found.set(symbol.start, symbol.kind === "indirect" ? { ...start, copy: undefined, indirect: symbol } : start);
   }

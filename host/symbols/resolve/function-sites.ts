@@ -6,23 +6,23 @@ import type { Value } from "../../model/value.js";
 import { type FrameStore, prologueStores } from "../../x86/index.js";
 import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
+import type { ElfSymbol } from "../elf/symbols.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
-import { goPositionOf } from "../go/function-search.js";
 import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/stack-check.js";
+import { goPositionOf } from "../go/starts.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { implementationsOf } from "../process/linking.js";
-import { isOptimized } from "../scope/result.js";
 import { hasGap } from "../scope/parameters.js";
 import { registerWord } from "../scope/places.js";
+import { isOptimized } from "../scope/result.js";
 import { prologueEnd } from "../scope/site-frame.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
-import { flowGraphOf } from "./executions.js";
+import { entriesOf, flowGraphOf } from "./duplicated-code.js";
 import { findStarts, type Start, startAt, withoutWrappers } from "./function-search.js";
-import { entriesOf } from "./inlined-entries.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 
 export function positionOfStart(start: Start): SourcePosition {
@@ -37,14 +37,9 @@ export function positionOfStart(start: Start): SourcePosition {
 
 /** Of the piece that holds its start. Zero where nothing tells. */
 export function sizeOfStart({ module, point: { address }, copy }: Start): number {
-  const symbol = copy?.caller
-    ? undefined
-    : module
-        .symbols()
-        .startingAt(address)
-        .find((it) => it.end > address);
+  const symbols = copy?.caller ? [] : module.symbols().startingAt(address);
   const span =
-    symbol ??
+    symbols.find((it) => it.end > address) ??
     copy?.ranges.find((it) => covers(it, address)) ??
     module.goFunctions().at(address) ??
     spanAt(module.unwound(), address);
@@ -86,13 +81,9 @@ function search(image: Image, modules: readonly ObjectFile[], pattern: NamePatte
   const searchIn = (some: readonly ObjectFile[]): Start[] =>
     some.flatMap((it) => findStarts(image, it, pattern)).filter((it) => !inFile || isInFile(it, inFile));
   // A library's debug file is downloaded only if it exports the name, or if nothing else has it.
+  const isExport = (symbol: ElfSymbol): boolean => symbol.defined && pattern.matchesSymbol(symbol.name);
   const isLikely = (module: ObjectFile): boolean =>
-    module === modules[0] ||
-    !module.needsDownload ||
-    module
-      .dynamic()
-      .symbols()
-      .some((it) => it.defined && pattern.matchesSymbol(it.name));
+    module === modules[0] || !module.needsDownload || module.dynamic().symbols().some(isExport);
   const found = searchIn(modules.filter(isLikely));
   const starts = found.length > 0 ? found : searchIn(modules.filter((it) => !isLikely(it)));
   if (starts.length > 0) return followIndirect(image, withoutWrappers(starts), pattern);

@@ -14,7 +14,7 @@ import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
-import { onePerExecution, ownerOfRow, withAlternatives } from "./executions.js";
+import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 
 interface Statement {
@@ -38,11 +38,8 @@ function inlinedCalls(
   wanted?: number,
 ): Statement[] {
   const paths = new Set(Array.from(files, (it) => it?.path));
-  const copies =
-    module
-      .debugInfo()
-      ?.functionsOf(unit)
-      .flatMap((it) => it.family().slice(1)) ?? [];
+  const outOfLine = module.debugInfo()?.functionsOf(unit) ?? [];
+  const copies = outOfLine.flatMap((it) => it.family().slice(1));
   return copies.flatMap((copy) => {
     const { file, line } = copy.calledAt;
     const entry = line && line === (wanted ?? line) && paths.has(file?.path) ? copy.entry : undefined;
@@ -66,13 +63,8 @@ function statementsIn(module: ObjectFile, file: string, line: number | undefined
 function repeatsOpening(module: ObjectFile, copy: FunctionCopy, row: Row): boolean {
   const { entry } = copy;
   if (copy.caller) return copy.isRejoinedPart && row.line === copy.source.definedAt.line;
-  const isPart =
-    entry !== undefined &&
-    module
-      .symbols()
-      .startingAt(entry.address)
-      .some((it) => isSplitPart(it.name));
-  return isPart && row.line === copy.source.definedAt.line;
+  const symbols = entry ? module.symbols().startingAt(entry.address) : [];
+  return symbols.some((it) => isSplitPart(it.name)) && row.line === copy.source.definedAt.line;
 }
 
 /** Gives each statement its function. Several units may describe one function that the linker merged: one counts. */
@@ -116,12 +108,8 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
     const owner = callOf(ownerOfRow(copy.outermost, row));
     return owner === copy ? row.line !== first.row.line : !owner?.isWithin(copy);
   };
-  const chosen = onePerExecution(
-    first.module,
-    copy.outermost,
-    leftmost.map((it) => it.row),
-    endsExecution,
-  );
+  const rows = leftmost.map((it) => it.row);
+  const chosen = onePerExecution(first.module, copy.outermost, rows, endsExecution);
   return leftmost.filter((it) => chosen.includes(it.row));
 }
 
@@ -151,28 +139,17 @@ export function resolveLines(
   // A library's debug file is downloaded only if no other module has the source file.
   const isAtHand = (module: ObjectFile): boolean => module === modules[0] || !module.needsDownload;
   for (const some of [modules.filter(isAtHand), modules.filter((it) => !isAtHand(it))]) {
-    const sites = sitesOf(
-      image,
-      some.flatMap((it) => statementsIn(it, file, line)),
-    );
+    const statements = some.flatMap((it) => statementsIn(it, file, line));
+    const sites = sitesOf(image, statements);
     if (sites.length > 0)
       return line === undefined ? sites.sort((a, b) => (a.position.line ?? 0) - (b.position.line ?? 0)) : sites;
-    const nearest =
-      line === undefined
-        ? []
-        : nearestLines(
-            some.flatMap((it) => statementsIn(it, file, undefined)),
-            line,
-          );
+    const inFile = line === undefined ? [] : some.flatMap((it) => statementsIn(it, file, undefined));
+    const nearest = nearestLines(inFile, line ?? 0);
     const next = nearest.at(-1) ?? 0;
     if (location.kind === "line" && location.slides && next > location.line)
       return resolveLines(image, modules, { ...location, line: next });
     if (line !== undefined && nearest.length > 0) throw lineWithoutCode(file, line, nearest);
   }
-  throw unknownFile(
-    file,
-    modules.map((it) => it.name),
-    nearFiles(modules, file),
-    adviceFor(modules),
-  );
+  const names = modules.map((it) => it.name);
+  throw unknownFile(file, names, nearFiles(modules, file), adviceFor(modules));
 }

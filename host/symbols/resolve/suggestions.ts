@@ -41,11 +41,7 @@ export function nearFunctions(image: Image, modules: readonly ObjectFile[], patt
   const symbols = modules.flatMap((module) =>
     module.symbols().code.map((it) => parseName(sourceNameOf(it.name)).path.at(-1)),
   );
-  const described =
-    modules[0]
-      ?.debugInfo()
-      ?.functions()
-      .map((it) => it.ownName) ?? [];
+  const described = (modules[0]?.debugInfo()?.functions() ?? []).map((it) => it.ownName);
   const names = [...described, ...symbols].map((it) => withoutTemplateArguments(it ?? ""));
   return nearest(pattern.base, names).flatMap((name) => {
     const [start] = modules.flatMap((it) => findStarts(image, it, new NamePattern(name)));
@@ -57,10 +53,8 @@ export function nearFunctions(image: Image, modules: readonly ObjectFile[], patt
 export function nearFiles(modules: readonly ObjectFile[], file: string): string[] {
   const units = modules[0]?.debugInfo()?.unitsWithCode() ?? [];
   const files = [...new Set(units.flatMap((unit) => unit.lines()?.files.flatMap((it) => it?.file ?? []) ?? []))];
-  const names = nearest(
-    basename(file),
-    files.map((it) => basename(it)),
-  );
+  const known = files.map((it) => basename(it));
+  const names = nearest(basename(file), known);
   return files.filter((it) => names.includes(basename(it)) && it !== file).slice(0, MOST_SUGGESTIONS);
 }
 

@@ -165,9 +165,8 @@ class Assignment {
 
   place(type: Type, passing: Exclude<Passing, "unknown">): Place {
     if (passing === "indirect") {
-      return inMemory(
-        bytesOf(this.fits(["integer"]) ? this.#inRegisters(WORD, ["integer"]) : this.#onStack(WORD, WORD), 0, WORD),
-      );
+      const pointer = this.fits(["integer"]) ? this.#inRegisters(WORD, ["integer"]) : this.#onStack(WORD, WORD);
+      return inMemory(bytesOf(pointer, 0, WORD));
     }
     const inRegisters = passing !== "memory" && this.fits(passing);
     return inRegisters ? this.#inRegisters(type.size, passing) : this.#onStack(type.size, alignmentOf(type));

@@ -16,8 +16,7 @@ import { isColdPiece, parseName, plainPath, withoutTemplateArguments } from "../
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
-import { INT, opaque } from "../types/base-types.js";
-import { RECORD_TAGS } from "../types/type-reader.js";
+import { INT, opaque, RECORD_TAGS } from "../types/type-reader.js";
 import { absent, inMemory, offsetBy } from "./places.js";
 import { SiteFrame } from "./site-frame.js";
 import { constantPlace, VariableReader } from "./variable-reader.js";
@@ -157,10 +156,8 @@ export class Globals {
     const libc = this.image.modules.find((it) => it.exported("__errno_location") !== undefined) ?? module;
     const locator = libc.symbols().code.find((it) => it.name === "__errno_location");
     const offset = locator && threadPointerOffset(libc.file, locator);
-    return {
-      type: INT,
-      place: offset === undefined ? absent(WHY.noErrno) : inMemory(offsetBy(register("fs_base"), offset)),
-    };
+    const place = offset === undefined ? absent(WHY.noErrno) : inMemory(offsetBy(register("fs_base"), offset));
+    return { type: INT, place };
   }
 
   #valueOf(module: ObjectFile, name: string, entries: readonly Die[]): Value | undefined {
@@ -218,17 +215,13 @@ export class Globals {
   #bySymbol(module: ObjectFile, name: string): Value | undefined {
     const isVisible = (symbol: ElfSymbol): boolean => module === this.module || !symbol.local;
     const data = module.symbols().data(name).find(isVisible);
-    if (data)
-      return {
-        type: this.#typeOfExport(data) ?? opaque(UNTYPED, data.end - data.start),
-        place: this.#placeOf(module, data),
-      };
+    if (data) {
+      const type = this.#typeOfExport(data) ?? opaque(UNTYPED, data.end - data.start);
+      return { type, place: this.#placeOf(module, data) };
+    }
     const pattern = new NamePattern(name);
-    const code = module
-      .symbols()
-      .code.find(
-        (it) => it.kind === "function" && isVisible(it) && !isColdPiece(it.name) && pattern.matchesSymbol(it.name),
-      );
+    const isFunction = (it: ElfSymbol): boolean => it.kind === "function" && isVisible(it) && !isColdPiece(it.name);
+    const code = module.symbols().code.find((it) => isFunction(it) && pattern.matchesSymbol(it.name));
     if (!code) return undefined;
     const described = module.debugInfo()?.functionAt(code.start)?.source.die;
     const type: Type = described ? module.types().typeOf(described) : { kind: "function", name: "void ()", size: 0 };

@@ -185,10 +185,8 @@ class Callers {
     private readonly copy: FunctionCopy,
     private readonly entry: number,
   ) {
-    const symbols = module
-      .symbols()
-      .startingAt(entry)
-      .filter((it) => withoutCopySuffix(it.name) === it.name);
+    const atStart = module.symbols().startingAt(entry);
+    const symbols = atStart.filter((it) => withoutCopySuffix(it.name) === it.name);
     const isC = copy.unit.language() === "c" || copy.unit.language() === "c++";
     this.#isPublic = isC && symbols.some((it) => !it.local);
     this.#isUnchanged = this.#isPublic || (isC && copy.unit.isByGcc() && symbols.length > 0);

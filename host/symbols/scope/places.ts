@@ -37,6 +37,15 @@ export function inPieces(pieces: readonly { size: number; place: Place }[]): Pla
   return whole ? first.place : { kind: "pieces", pieces };
 }
 
+/** A value of `total` bytes, of which `parts` are known, in order of offset. What lies between them is padding. */
+export function withPadding(total: number, parts: readonly { offset: number; size: number; place: Place }[]): Place {
+  const pieces = parts.flatMap(({ offset, size, place }, index) => {
+    const padding = (parts[index + 1]?.offset ?? total) - offset - size;
+    return [{ size, place }, ...(padding > 0 ? [{ size: padding, place: absent(OPTIMIZED_OUT) }] : [])];
+  });
+  return inPieces(pieces);
+}
+
 /** A value of `size` bytes, of which `word` gives eight at a time. */
 export function inWords(size: number, word: (index: number) => Term): Place {
   const count = Math.max(1, Math.ceil(size / WORD));

@@ -4,7 +4,7 @@ import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { atEntry, register, type Term } from "../../model/term.js";
 import type { Type, VariantsType } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place, type SourceLanguage, type Value } from "../../model/value.js";
+import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { ABI, liveRegisters, REGISTER } from "../../x86/index.js";
 import { AT, CC, OP, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -13,7 +13,7 @@ import { WHY } from "../errors.js";
 import { isMangled } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { resultPlace } from "./calling-convention.js";
-import { absent, inPieces, inWord, lowBits, registerWord } from "./places.js";
+import { absent, inWord, lowBits, registerWord, withPadding } from "./places.js";
 import { locationsOf } from "./variable-reader.js";
 
 const optimizedUnits = new WeakMap<Unit, boolean>();
@@ -77,13 +77,11 @@ function scalarResult(type: Type): { place: Place; registers: number[] } | undef
   if (!scalars || !first || third || (!second && first.kind === "float") || type.size > 2 * WORD) return undefined;
   const free = { integer: [...ABI.results.integers], float: [...ABI.results.vectors] };
   const registers = scalars.map(({ kind }) => free[kind === "float" ? kind : "integer"].shift()!);
-  const pieces = scalars.flatMap(({ offset, size, kind }, index) => {
+  const parts = scalars.map((scalar, index) => {
     const word = registerWord(registers[index]!);
-    const padding = (scalars[index + 1]?.offset ?? type.size) - offset - size;
-    const own = { size, place: inWord(kind === "bit" ? lowBits(word, 1) : word) };
-    return padding > 0 ? [own, { size: padding, place: absent(OPTIMIZED_OUT) }] : [own];
+    return { ...scalar, place: inWord(scalar.kind === "bit" ? lowBits(word, 1) : word) };
   });
-  return { place: inPieces(pieces), registers };
+  return { place: withPadding(type.size, parts), registers };
 }
 
 const CALL = { opcode: 0xe8, size: 5, displacement: 1 };
@@ -115,10 +113,8 @@ function usesOfResult(module: ObjectFile, entry: number): Set<number>[] {
 
 /** An optimiser may drop a result that no caller uses, and still describe it. */
 function mayBeDropped(module: ObjectFile, copy: FunctionCopy, entry: number): boolean {
-  const isReshaped = module
-    .symbols()
-    .startingAt(entry)
-    .some(({ name }) => /\.isra\b/.test(name));
+  const atStart = module.symbols().startingAt(entry);
+  const isReshaped = atStart.some(({ name }) => /\.isra\b/.test(name));
   if (!isReshaped && copy.die.number(AT.callingConvention) !== CC.nocall) return false;
   return !usesOfResult(module, entry).some((used) =>
     [...ABI.results.integers, REGISTER.xmm0].some((it) => used.has(it)),

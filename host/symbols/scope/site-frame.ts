@@ -30,16 +30,8 @@ export function prologueEnd(copy: FunctionCopy): number {
 function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwindData)): Surroundings {
   const nothing = (): Term => missing(OPTIMIZED_OUT);
   const placeOf: Surroundings["placeOf"] = () => absent(OPTIMIZED_OUT);
-  return {
-    pc,
-    bias: constant(0),
-    isEntry: false,
-    frameAddress,
-    frameBase: nothing,
-    threadLocal: nothing,
-    valueOf: nothing,
-    placeOf,
-  };
+  const unknown = { frameBase: nothing, threadLocal: nothing, valueOf: nothing, placeOf };
+  return { pc, bias: constant(0), isEntry: false, frameAddress, ...unknown };
 }
 
 /** The stack frame at one site, and how far the debug information's account of it can be believed there. */

@@ -153,10 +153,8 @@ export class SiteScope implements Scope {
     const declared = this.#visible().locals;
     if (declared.length === 0) return [];
     const reader = this.#reader(this.#frame, this.#at.point);
-    return named(
-      declared,
-      declared.map(({ die }) => this.#unlessStale(die, reader.readLocal(die))),
-    );
+    const values = declared.map(({ die }) => this.#unlessStale(die, reader.readLocal(die)));
+    return named(declared, values);
   }
 
   #unlessStale(die: Die, value: Value): Value {

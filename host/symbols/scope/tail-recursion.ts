@@ -7,7 +7,7 @@ import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Point, Row } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
-import { flowGraphOf } from "../resolve/executions.js";
+import { flowGraphOf } from "../resolve/duplicated-code.js";
 import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
 

@@ -81,12 +81,8 @@ export function visibleVariables(copy: FunctionCopy, address: number): Visible {
   const blocks = blocksAt(copy.die, address).map(declaredIn);
   if (blocks.length === 1) return blocks[0] as Visible;
   // gcc may put an inlined function's own variables into an extra block, so that the function seems to lack them.
-  const locals = [
-    ...groupBy(
-      blocks.flatMap((it) => it.locals),
-      (it) => it.die.abstract,
-    ).values(),
-  ];
+  const declared = blocks.flatMap((it) => it.locals);
+  const locals = [...groupBy(declared, (it) => it.die.abstract).values()];
   return {
     parameters: blocks.toReversed().flatMap((it) => it.parameters),
     locals: locals.flatMap((it) => it.slice(0, 1)),

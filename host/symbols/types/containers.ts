@@ -2,7 +2,7 @@
 
 import type { Contents, Member, StructType, Type, TypeLink } from "../../model/type.js";
 import { ADDRESS_SIZE, GO_KIND } from "../dwarf/constants.js";
-import { BYTE, CHAR } from "./base-types.js";
+import { BYTE, CHAR } from "./type-reader.js";
 
 type Field = Pick<Member, "type" | "offset">;
 

@@ -1,13 +1,87 @@
+// Reads DWARF's type entries into types.
+
 import { cached, once } from "../../model/memo.js";
-import type { Member, StructType, Type, VariantsType } from "../../model/type.js";
-import { ADDRESS_SIZE, AT, OP, TAG } from "../dwarf/constants.js";
+import type { EnumType, FloatType, IntegerType, Member, StructType, Type, VariantsType } from "../../model/type.js";
+import { ADDRESS_SIZE, AT, ATE, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Operation } from "../dwarf/operations.js";
 import { behindSignature, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
-import { baseType, constantBits, enumType, opaque, VOID } from "./base-types.js";
 import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
 import { fixedLength, QUALIFIERS, typeName } from "./type-names.js";
+
+export const VOID: Type = { kind: "void", name: "void", size: 0 };
+export const INT: IntegerType = { kind: "integer", name: "int", size: 4, signed: true, role: "number" };
+export const CHAR: IntegerType = { kind: "integer", name: "char", size: 1, signed: true, role: "char" };
+export const BYTE: IntegerType = { kind: "integer", name: "u8", size: 1, signed: false, role: "number" };
+
+const WIDEST_INTEGER = 16;
+
+export function opaque(name: string, size = 0): Type {
+  return { kind: "opaque", name, size };
+}
+
+function floatType(name: string, size: number): Type {
+  const formats: Partial<Record<number, FloatType["format"]>> = {
+    4: "f32",
+    8: "f64",
+    // Only the name tells the two 16-byte formats apart.
+    16: name.includes("128") ? "f128" : "x87",
+  };
+  const format = formats[size];
+  return format ? { kind: "float", name, size, format } : opaque(name, size);
+}
+
+function complexType(name: string, size: number): Type {
+  const partName = size === 8 ? "float" : size === 16 ? "double" : name.includes("128") ? "_Float128" : "long double";
+  const part = floatType(partName, size / 2);
+  const members = ["real", "imag"].map((member, index) => ({ name: member, type: part, offset: index * part.size }));
+  return { kind: "struct", name, size, members };
+}
+
+export function baseType(die: Die, name: string): Type {
+  const size = die.number(AT.byteSize) ?? 0;
+  // Rust's `()` and `!`.
+  if (size === 0) return { kind: "struct", name, size, members: [] };
+  const integer = (signed: boolean, role: IntegerType["role"]): Type =>
+    size <= WIDEST_INTEGER ? { kind: "integer", name, size, signed, role } : opaque(name, size);
+  const role = name === "char" || name === "char8_t" ? "char" : "number";
+  switch (die.number(AT.encoding)) {
+    case ATE.boolean:
+      return integer(false, "boolean");
+    case ATE.signed:
+    case ATE.signedChar:
+      return integer(true, role);
+    case ATE.unsigned:
+    case ATE.unsignedChar:
+      return integer(false, role);
+    case ATE.utf:
+      return integer(false, size === 4 ? "unicode" : role);
+    case ATE.float:
+      return floatType(name, size);
+    case ATE.complexFloat:
+      return complexType(name, size);
+    default:
+      return opaque(name, size);
+  }
+}
+
+/** The bits of a constant attribute. What they mean depends on a type. */
+function constantBits(die: Die, code: number): bigint | undefined {
+  const found = die.attribute(code);
+  if (found?.kind === "block") return found.bytes.reduceRight((value, byte) => (value << 8n) | BigInt(byte), 0n);
+  return found?.kind === "constant" ? found.value : undefined;
+}
+
+function enumType(die: Die, name: string, underlying: Type): EnumType {
+  const size = Math.min(die.number(AT.byteSize) ?? underlying.size, WIDEST_INTEGER);
+  const written = die
+    .childrenTagged(TAG.enumerator)
+    .map((it) => ({ name: it.name ?? "", value: constantBits(it, AT.constValue) ?? 0n }));
+  const signed = underlying.kind === "integer" ? underlying.signed : written.some((it) => it.value < 0n);
+  const fit = (value: bigint): bigint => (signed ? BigInt.asIntN(8 * size, value) : BigInt.asUintN(8 * size, value));
+  return { kind: "enum", name, size, signed, enumerators: written.map((it) => ({ ...it, value: fit(it.value) })) };
+}
 
 type TypeOf = (die: Die | undefined) => Type;
 type Placement = Pick<Member, "offset" | "virtualBaseSlot">;
@@ -109,12 +183,8 @@ export class TypeReader {
   #read(die: Die, name: string): Type {
     if (behindSignature(die) !== die) return this.typeOf(behindSignature(die));
     if (die.tag === TAG.typedef || QUALIFIERS[die.tag] !== undefined) return this.#renamed(this.typeOf(die.type), name);
-    const pointerTo = (kind: "pointer" | "reference"): Type => ({
-      kind,
-      name,
-      size: ADDRESS_SIZE,
-      target: { load: () => this.typeOf(die.type) },
-    });
+    const target = { load: (): Type => this.typeOf(die.type) };
+    const pointerTo = (kind: "pointer" | "reference"): Type => ({ kind, name, size: ADDRESS_SIZE, target });
     switch (die.tag) {
       case TAG.baseType:
         return baseType(die, name);
@@ -155,11 +225,7 @@ export class TypeReader {
   #memberPointer(die: Die, name: string): Type {
     const word: Type = { kind: "integer", name, size: ADDRESS_SIZE, signed: true, role: "number" };
     if (die.type?.tag !== TAG.subroutineType) return word;
-    const members = ["function", "adjustment"].map((it, index) => ({
-      name: it,
-      type: word,
-      offset: index * word.size,
-    }));
+    const members = ["function", "adjustment"].map((it, at) => ({ name: it, type: word, offset: at * word.size }));
     return { kind: "struct", name, size: 2 * ADDRESS_SIZE, members };
   }
 

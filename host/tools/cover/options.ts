@@ -1,12 +1,6 @@
 import type { Command } from "commander";
-import {
-  AGENT_HELP,
-  lazily,
-  NO_AGENT_HELP,
-  parseDuration,
-  repeated,
-  withDebugDirectories,
-} from "../../command/options.js";
+import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "../../command/options.js";
+import { parseDuration, repeated } from "../../command/quantities.js";
 
 export function defineCoverCommand(tracepin: Command): void {
   withDebugDirectories(tracepin.command("cover"))

@@ -4,8 +4,7 @@
 import { PAGE_SIZE } from "../../model/address.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { type Block, Blocks, NestedBlocks, noBlock } from "./blocks.js";
-import type { Path } from "./paths.js";
-import type { HeapTotals } from "./totals.js";
+import type { HeapTotals, Path } from "./totals.js";
 
 /** A processor may read its clock before the loads ahead of it, so a release can be stamped before its allocation. */
 const MOST_EARLY_NS = 100;

@@ -5,9 +5,8 @@ import { firstIndexWhere } from "../../model/search.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { noBlock } from "./blocks.js";
 import { type HeapProbe, heapProbesOf, signedNumber, statusIn } from "./events.js";
-import type { Path } from "./paths.js";
 import { type HeapThread, type HeldMemory, pageAbove, ProcessHeap } from "./process-heap.js";
-import { HeapTotals } from "./totals.js";
+import { HeapTotals, type Path } from "./totals.js";
 
 const PROT_WRITE = 2;
 

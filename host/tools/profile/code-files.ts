@@ -5,7 +5,8 @@ import { fstatSync, writeSync } from "node:fs";
 import { hex } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
-import { ElfFile, tryOpen } from "../../symbols/elf/elf-file.js";
+import { ElfFile } from "../../symbols/elf/elf-file.js";
+import { unlessUnreadable } from "../../symbols/errors.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { LiveMemory } from "../../symbols/process/live-memory.js";
 import { foreignRootOf, ObjectFiles } from "../../symbols/process/object-files.js";
@@ -16,7 +17,6 @@ import { liveThreadOf } from "../../system/proc.js";
 import { SIGNAL_FRAME } from "../../trace/values/stack.js";
 import { createBufferFile } from "../../tracer/buffer/shared-buffer.js";
 import { followsCall, frameSize } from "../../x86/index.js";
-import { unlessDamaged } from "./errors.js";
 import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind.js";
 
 /** Executable memory of a process. */
@@ -48,36 +48,33 @@ export class CodeFile {
   ruleAt(address: number): UnwindRule | null {
     let rule = this.#rules.get(address);
     if (rule !== undefined) return rule;
-    this.#rules.set(address, (rule = unlessDamaged(() => ruleFromTables(this.module, address)) ?? null));
+    this.#rules.set(address, (rule = unlessUnreadable(() => ruleFromTables(this.module, address)) ?? null));
     return rule;
   }
 
   /** For an address at which `ruleAt` has no rule. */
   ruleFromCode(address: number, isAfterCall: boolean): UnwindRule | undefined {
     return cached(this.#rulesFromCode, address, () =>
-      unlessDamaged(() => ruleFromCode(this.module, address, isAfterCall)),
+      unlessUnreadable(() => ruleFromCode(this.module, address, isAfterCall)),
     );
   }
 
   followsCall(address: number): boolean {
-    return cached(
-      this.#followsCall,
-      address,
-      () => unlessDamaged(() => followsCall(this.module.file, address)) ?? false,
-    );
+    const read = (): boolean => unlessUnreadable(() => followsCall(this.module.file, address)) ?? false;
+    return cached(this.#followsCall, address, read);
   }
 
   /** How far the stack pointer is under the frame pointer. NaN where that cannot be told, as after `alloca`. */
   frameSizeAt(end: number): number {
     const { file, unwound } = this.module;
-    return unlessDamaged(() => frameSize(file, { start: spanAt(unwound(), end)?.start ?? end, end })) ?? NaN;
+    return unlessUnreadable(() => frameSize(file, { start: spanAt(unwound(), end)?.start ?? end, end })) ?? NaN;
   }
 
   /** Code without a name is called by where its function starts, so that the function's samples stay together. */
   positionsAt(address: number): SourcePosition[] {
     return cached(this.#positions, address, () => {
       const { module } = this;
-      const found = unlessDamaged(() => positionsIn(module, address)) ?? [];
+      const found = unlessUnreadable(() => positionsIn(module, address)) ?? [];
       return (found.length > 0 ? found : [{}]).map((position: SourcePosition) => ({
         ...position,
         function: position.function ?? this.#nameOfNameless(address),
@@ -89,8 +86,8 @@ export class CodeFile {
   #nameOfNameless(address: number): string {
     const { name, file, unwound } = this.module;
     if (this.ruleAt(address)?.isSignal) return SIGNAL_FRAME.function!;
-    if (unlessDamaged(() => file.isStub(address))) return `${name}@plt`;
-    return `${name}+${hex(unlessDamaged(() => spanAt(unwound(), address))?.start ?? address)}`;
+    if (unlessUnreadable(() => file.isStub(address))) return `${name}@plt`;
+    return `${name}+${hex(unlessUnreadable(() => spanAt(unwound(), address))?.start ?? address)}`;
   }
 }
 
@@ -103,12 +100,12 @@ function copyVdso(): ElfFile | undefined {
   memory.close();
   const descriptor = createBufferFile(bytes.length);
   writeSync(descriptor, bytes);
-  return tryOpen(() => new ElfFile(VDSO, descriptor));
+  return unlessUnreadable(() => new ElfFile(VDSO, descriptor));
 }
 
 function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefined {
   for (const candidate of [`/proc/${pid}/root${path}`, path]) {
-    const file = tryOpen(() => ElfFile.open(path, candidate));
+    const file = unlessUnreadable(() => ElfFile.open(path, candidate));
     if (file && fstatSync(file.descriptor, { bigint: true }).ino === inode) return file;
     file?.close();
   }
@@ -143,7 +140,7 @@ export class CodeFiles {
   /** For a file that has been deleted or replaced. */
   #throughProcess(pid: number, path: string): ObjectFile | undefined {
     const memory = new LiveMemory(pid);
-    const loaded = unlessDamaged(() => this.#files.loadedIn(pid, memory));
+    const loaded = unlessUnreadable(() => this.#files.loadedIn(pid, memory));
     memory.close();
     return loaded?.find(({ module }) => module.path === path)?.module;
   }

@@ -20,13 +20,3 @@ export const errors = {
   needsTop: (flag: string) =>
     new TracepinError("usage", `${flag} applies to --top`, ["`tracepin report --json FILE` prints a profile as JSON"]),
 };
-
-/** One damaged library must not end a profile. */
-export function unlessDamaged<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof TracepinError && error.kind !== "engine") return undefined;
-    throw error;
-  }
-}

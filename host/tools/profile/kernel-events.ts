@@ -4,20 +4,7 @@ import { readSync } from "node:fs";
 import { WORD } from "../../model/record-layout.js";
 import { DUMMY_EVENT, type PerfEvent } from "../../system/perf/events.js";
 import { type Attributes, controlEvent, type Flag, inheritance, permittedForm } from "../../system/perf/open.js";
-import {
-  COMM_AT,
-  HEADER_AT,
-  LOST_AT,
-  MISC,
-  MMAP_AT,
-  readWord,
-  RECORD_TYPE,
-  SAMPLE,
-  SAMPLE_AT,
-  TASK_AT,
-  timesSince,
-  TRAILER_AT,
-} from "../../system/perf/records.js";
+import * as perf from "../../system/perf/records.js";
 import { RING_CLOCK, type RingKind, Rings } from "../../system/perf/rings.js";
 import { openOnEveryThread, type ThreadEvents } from "../../system/perf/threads.js";
 import { REGISTER } from "../../x86/index.js";
@@ -25,6 +12,7 @@ import type { CodeMapping } from "./code-files.js";
 import type { SamplingPlan } from "./plan.js";
 import type { ThreadState } from "./unwind.js";
 import { SwitchStackThrottle } from "./waits.js";
+
 // prettier-ignore
 
 export type KernelEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
@@ -67,18 +55,18 @@ function sourcesOf(plan: SamplingPlan, followsForks: boolean): Source[] {
   const common = (flags: readonly Flag[], sampled: number): Attributes => ({
     clockid: RING_CLOCK.clockid,
     flags: ["disabled", "sample_id_all", ...RING_CLOCK.flags, ...inheritance(followsForks), ...flags],
-    sample_type: SAMPLE.tid | SAMPLE.time | sampled,
+    sample_type: perf.SAMPLE.tid | perf.SAMPLE.time | sampled,
     read_format: countsLosses ? FORMAT_LOST : 0,
   });
   // Asked for its period, a software event would take a sample every time.
   const withStacks = (sampled: PerfEvent, period: number, isFrequency: boolean): Source => ({
     event: sampled,
     bytes: RING_BYTES.samples,
-    stackAt: SAMPLE_AT.rest + (isFrequency ? WORD : 0) + REGISTERS_SIZE,
+    stackAt: perf.SAMPLE_AT.rest + (isFrequency ? WORD : 0) + REGISTERS_SIZE,
     attributes: {
       ...common(
         isFrequency ? ["freq"] : [],
-        SAMPLE.ip | SAMPLE.userRegisters | SAMPLE.userStack | (isFrequency ? SAMPLE.period : 0),
+        perf.SAMPLE.ip | perf.SAMPLE.userRegisters | perf.SAMPLE.userStack | (isFrequency ? perf.SAMPLE.period : 0),
       ),
       sample_period: period,
       sample_regs_user: SAMPLED_REGISTERS,
@@ -121,7 +109,7 @@ export class KernelEvents {
 
   constructor(plan: SamplingPlan, subjects: Subjects) {
     this.#plan = plan;
-    this.#readTime = timesSince(subjects.epoch);
+    this.#readTime = perf.timesSince(subjects.epoch);
     this.#sources = sourcesOf(plan, subjects.followsForks);
     this.#rings = new Rings(this.#sources, subjects.queueBytes);
     this.threads = [];
@@ -147,7 +135,7 @@ export class KernelEvents {
     const events = this.#early;
     this.#rings.read((source, bytes, start, end) => {
       if (source === SOURCE.looks) return void events.push(this.#look(bytes.subarray(start, end)));
-      const isSample = bytes.readUInt32LE(start + HEADER_AT.type) === RECORD_TYPE.sample;
+      const isSample = bytes.readUInt32LE(start + perf.HEADER_AT.type) === perf.RECORD_TYPE.sample;
       const event = isSample ? this.#sample(source, bytes, start, end) : this.#change(source, bytes, start, end);
       if (!event) return;
       events.push(event);
@@ -186,8 +174,8 @@ export class KernelEvents {
     for (const { descriptor, source } of this.#opened()) {
       const counts = Buffer.alloc(2 * WORD);
       readSync(descriptor, counts);
-      if (source === SOURCE.samples) counted += readWord(counts, 0);
-      totals[source]! += readWord(counts, WORD);
+      if (source === SOURCE.samples) counted += perf.readWord(counts, 0);
+      totals[source]! += perf.readWord(counts, WORD);
     }
     for (const name of ["samples", "changes"] as const)
       this.lost[name] = Math.max(this.lost[name], totals[SOURCE[name]]!);
@@ -214,59 +202,62 @@ export class KernelEvents {
   }
 
   #sample(source: number, bytes: Buffer, start: number, end: number): KernelEvent {
-    const time = this.#readTime(bytes, start + SAMPLE_AT.time);
-    const [pid, tid] = [bytes.readUInt32LE(start + SAMPLE_AT.pid), bytes.readUInt32LE(start + SAMPLE_AT.tid)];
+    const time = this.#readTime(bytes, start + perf.SAMPLE_AT.time);
+    const [pid, tid] = [bytes.readUInt32LE(start + perf.SAMPLE_AT.pid), bytes.readUInt32LE(start + perf.SAMPLE_AT.tid)];
     const stackAt = start + this.#sources[source]!.stackAt!;
     const abiAt = stackAt - REGISTERS_SIZE;
     let state: ThreadState | undefined;
-    const abi = readWord(bytes, abiAt);
+    const abi = perf.readWord(bytes, abiAt);
     if (abi !== ABI.none) {
-      const registers = REGISTER_PLACES.map((place) => readWord(bytes, abiAt + WORD * (1 + place)));
+      const registers = REGISTER_PLACES.map((place) => perf.readWord(bytes, abiAt + WORD * (1 + place)));
       state = { registers, stack: bytes.subarray(abi === ABI.x64 ? stackAt + WORD : end, end) };
     }
     if (source === SOURCE.switchStacks) return { kind: "switchStack", time, pid, tid, state };
     const { pace } = this.#plan;
-    const period = "period" in pace ? pace.period : readWord(bytes, start + SAMPLE_AT.rest);
-    const isInKernel = (bytes.readUInt16LE(start + HEADER_AT.misc) & MISC.modeMask) === MISC.kernelMode;
-    const kernelPc = isInKernel ? bytes.readBigUInt64LE(start + SAMPLE_AT.ip) : undefined;
+    const period = "period" in pace ? pace.period : perf.readWord(bytes, start + perf.SAMPLE_AT.rest);
+    const isInKernel = (bytes.readUInt16LE(start + perf.HEADER_AT.misc) & perf.MISC.modeMask) === perf.MISC.kernelMode;
+    const kernelPc = isInKernel ? bytes.readBigUInt64LE(start + perf.SAMPLE_AT.ip) : undefined;
     return { kind: "sample", time, pid, tid, kernelPc, period, state };
   }
 
   #look(look: Buffer): KernelEvent {
     const registers = REGISTER_PLACES.map(() => NaN);
-    registers[REGISTER.rsp] = readWord(look, LOOK_AT.stackPointer);
-    registers[REGISTER.rip] = readWord(look, LOOK_AT.pc);
+    registers[REGISTER.rsp] = perf.readWord(look, LOOK_AT.stackPointer);
+    registers[REGISTER.rip] = perf.readWord(look, LOOK_AT.pc);
     const [began, time] = [this.#readTime(look, LOOK_AT.began), this.#readTime(look, LOOK_AT.ended)];
     const state = { registers, stack: look.subarray(LOOK_AT.stack) };
-    return { kind: "look", time, began, pid: 0, tid: readWord(look, LOOK_AT.tid), state };
+    return { kind: "look", time, began, pid: 0, tid: perf.readWord(look, LOOK_AT.tid), state };
   }
 
   #change(source: number, bytes: Buffer, start: number, end: number): KernelEvent | undefined {
-    const time = this.#readTime(bytes, end + TRAILER_AT.time);
-    const [pid, tid] = [bytes.readUInt32LE(end + TRAILER_AT.pid), bytes.readUInt32LE(end + TRAILER_AT.tid)];
-    const misc = bytes.readUInt16LE(start + HEADER_AT.misc);
-    const type = bytes.readUInt32LE(start + HEADER_AT.type);
+    const time = this.#readTime(bytes, end + perf.TRAILER_AT.time);
+    const [pid, tid] = [bytes.readUInt32LE(end + perf.TRAILER_AT.pid), bytes.readUInt32LE(end + perf.TRAILER_AT.tid)];
+    const misc = bytes.readUInt16LE(start + perf.HEADER_AT.misc);
+    const type = bytes.readUInt32LE(start + perf.HEADER_AT.type);
     switch (type) {
-      case RECORD_TYPE.switch:
-        if (!(misc & MISC.switchOut)) return { kind: "switchIn", time, pid, tid };
-        return { kind: "switchOut", time, pid, tid, isPreempted: (misc & MISC.preempted) !== 0 };
-      case RECORD_TYPE.mmap2:
+      case perf.RECORD_TYPE.switch:
+        if (!(misc & perf.MISC.switchOut)) return { kind: "switchIn", time, pid, tid };
+        return { kind: "switchOut", time, pid, tid, isPreempted: (misc & perf.MISC.preempted) !== 0 };
+      case perf.RECORD_TYPE.mmap2:
         return { kind: "mapped", time, pid, tid, mapping: mappingIn(bytes.subarray(start, end)) };
-      case RECORD_TYPE.comm: {
-        const [name, named] = [textAt(bytes, start + COMM_AT.name), bytes.readUInt32LE(start + COMM_AT.tid)];
-        return { kind: "named", time, pid, tid: named, name, isExec: (misc & MISC.exec) !== 0 };
+      case perf.RECORD_TYPE.comm: {
+        const [name, named] = [textAt(bytes, start + perf.COMM_AT.name), bytes.readUInt32LE(start + perf.COMM_AT.tid)];
+        return { kind: "named", time, pid, tid: named, name, isExec: (misc & perf.MISC.exec) !== 0 };
       }
-      case RECORD_TYPE.fork:
-      case RECORD_TYPE.exit: {
-        const id = (name: keyof typeof TASK_AT): number => bytes.readUInt32LE(start + TASK_AT[name]);
+      case perf.RECORD_TYPE.fork:
+      case perf.RECORD_TYPE.exit: {
+        const id = (name: keyof typeof perf.TASK_AT): number => bytes.readUInt32LE(start + perf.TASK_AT[name]);
         const task = { time, pid: id("pid"), tid: id("tid") };
-        if (type === RECORD_TYPE.exit) return { kind: "ended", ...task };
+        if (type === perf.RECORD_TYPE.exit) return { kind: "ended", ...task };
         return { kind: "started", ...task, parent: id("parent"), parentTid: id("parentTid") };
       }
-      case RECORD_TYPE.lost:
+      case perf.RECORD_TYPE.lost:
         if (source === SOURCE.switchStacks) return undefined;
         this.#lostSince = Math.min(this.#lostSince, this.#lastTimes[source]!);
-        this.lost[source === SOURCE.samples ? "samples" : "changes"] += readWord(bytes, start + LOST_AT.count);
+        this.lost[source === SOURCE.samples ? "samples" : "changes"] += perf.readWord(
+          bytes,
+          start + perf.LOST_AT.count,
+        );
         return source === SOURCE.changes ? { kind: "gap", time, pid, tid } : undefined;
       default:
         return undefined;
@@ -279,12 +270,12 @@ function textAt(bytes: Buffer, at: number): string {
 }
 
 function mappingIn(record: Buffer): CodeMapping {
-  const start = readWord(record, MMAP_AT.address);
+  const start = perf.readWord(record, perf.MMAP_AT.address);
   return {
     start,
-    end: start + readWord(record, MMAP_AT.length),
-    offset: readWord(record, MMAP_AT.offset),
-    inode: record.readBigUInt64LE(MMAP_AT.inode),
-    path: textAt(record, MMAP_AT.path).replace(/ \(deleted\)$/, ""),
+    end: start + perf.readWord(record, perf.MMAP_AT.length),
+    offset: perf.readWord(record, perf.MMAP_AT.offset),
+    inode: record.readBigUInt64LE(perf.MMAP_AT.inode),
+    path: textAt(record, perf.MMAP_AT.path).replace(/ \(deleted\)$/, ""),
   };
 }

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { lazily, parseCount, parseDuration, parseSize, withTracepoints } from "../../command/options.js";
+import { lazily, withTracepoints } from "../../command/options.js";
+import { parseCount, parseDuration, parseSize } from "../../command/quantities.js";
 
 export function defineProfileCommand(tracepin: Command): void {
   const command = tracepin

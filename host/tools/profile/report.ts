@@ -52,10 +52,8 @@ function heading(file: TraceFile, { samples }: StackSums): string {
   const event = sampledEventOf(file.catalogue)!;
   const weight = totalWeight(samples);
   const amount = /^\w+-clock/.test(event) ? `${durationText(weight).trimEnd()} on a CPU` : count(weight, "event");
-  return `${count(
-    samples.reduce((sum, each) => sum + each.count, 0),
-    "sample",
-  )} of ${event}: ${amount}`;
+  const taken = samples.reduce((sum, each) => sum + each.count, 0);
+  return `${count(taken, "sample")} of ${event}: ${amount}`;
 }
 
 /** Nobody misses the code that calls `main`. */
@@ -101,12 +99,8 @@ async function showShares({ samples }: StackSums, flags: ProfileFlags): Promise<
   if (lines) return show(lineShares(samples, sort), size, text.sourceLines, flags);
   if (!tree)
     return show(functionShares(samples, sort, callers), size, callers ? text.callerLines : text.shareLines, flags);
-  return show(
-    treeShares(samples).filter((share) => share.depth < depth),
-    size,
-    text.treeLines,
-    flags,
-  );
+  const shallow = treeShares(samples).filter((share) => share.depth < depth);
+  return show(shallow, size, text.treeLines, flags);
 }
 
 /** A function that is both sampled and traced has one object, with the members of both. */

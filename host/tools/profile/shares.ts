@@ -2,7 +2,7 @@
 
 import type { StackFrame } from "../../analysis/stack-frames.js";
 import { type CallPath, StackTable, type Totals } from "../../analysis/stack-table.js";
-import { cached, groupBy, onceEach } from "../../model/memo.js";
+import { groupBy, onceEach } from "../../model/memo.js";
 import type { StackSum } from "./samples.js";
 
 /** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
@@ -126,17 +126,11 @@ export interface ShareChange {
 
 /** The greatest change of a function's own share comes first. Builds may differ in name, so modules only break ties. */
 export function compareShares(before: readonly Share[], after: readonly Share[]): ShareChange[] {
-  const unmatched = new Map<string, Share[]>();
-  for (const share of before) cached(unmatched, share.function, () => []).push(share);
+  const unmatched = groupBy(before, (share) => share.function);
   const changes = after.map((now): ShareChange => {
     const namesakes = unmatched.get(now.function) ?? [];
-    const [old = null] = namesakes.splice(
-      Math.max(
-        0,
-        namesakes.findIndex(({ module }) => module === now.module),
-      ),
-      1,
-    );
+    const inModule = namesakes.findIndex(({ module }) => module === now.module);
+    const [old = null] = namesakes.splice(Math.max(0, inModule), 1);
     return { function: now.function, module: now.module, old, new: now };
   });
   for (const old of [...unmatched.values()].flat())

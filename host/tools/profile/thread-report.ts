@@ -62,13 +62,8 @@ export function waitReports(waits: readonly StackSum[], names: Names): WaitRepor
     .map((sums): WaitReport => {
       const first = sums[0]!;
       const state = first.isPreempted ? "preempted" : "blocked";
-      return {
-        ...threadOf(first, names),
-        state,
-        waits: totalCount(sums),
-        total: totalWeight(sums),
-        stack: stackOf(first),
-      };
+      const totals = { waits: totalCount(sums), total: totalWeight(sums) };
+      return { ...threadOf(first, names), state, ...totals, stack: stackOf(first) };
     })
     .sort((a, b) => b.total - a.total);
 }

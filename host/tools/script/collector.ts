@@ -5,7 +5,7 @@ import { type Action, parseExpression } from "../../compile/language/tracepoint.
 import type { Collection } from "../../model/collection.js";
 import { TermNumbering } from "../../model/term.js";
 import type { Value as SourceValue } from "../../model/value.js";
-import { Absence } from "../../trace/values/memory.js";
+import { Absence } from "../../trace/values/machine.js";
 import { readerOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf, meaningOf } from "../../trace/values/scalars.js";
 import { readingText } from "../../trace/values/text.js";

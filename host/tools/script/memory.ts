@@ -1,7 +1,7 @@
 // Reading the program's memory. The program copies what it foresees will be wanted, and the host looks among those
 // copies for the address that it has worked out itself. So a wrong guess is a fault, and never a wrong value.
 
-import { Absence, littleEndian, NOT_COLLECTED } from "../../trace/values/memory.js";
+import { Absence, littleEndian, NOT_COLLECTED } from "../../trace/values/machine.js";
 import type { Context } from "./context.js";
 import { errors, type Fault, faults } from "./errors.js";
 import { type Hit, isScratch } from "./hit.js";

@@ -6,23 +6,11 @@ import { WORD } from "../../model/record-layout.js";
 import { libc } from "../../system/libc.js";
 import { DUMMY_EVENT, EVENT_TYPE, isClock, type PerfEvent } from "../../system/perf/events.js";
 import { type Attributes, type Flag, permittedForm } from "../../system/perf/open.js";
-import {
-  HEADER_AT,
-  LOST_AT,
-  MISC,
-  readWord,
-  RECORD_TYPE,
-  SAMPLE,
-  SAMPLE_AT,
-  TASK_AT,
-  timesSince,
-  TRAILER_AT,
-} from "../../system/perf/records.js";
+import * as perf from "../../system/perf/records.js";
 import { RING_CLOCK, Rings } from "../../system/perf/rings.js";
 import type { ThreadEvents } from "../../system/perf/threads.js";
 import { readSetting } from "../../system/proc.js";
-import { type Count, NEVER_SHARED, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
-import type { OpenOnThreads } from "./counting.js";
+import { type Count, NEVER_SHARED, type OpenOnThreads, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
 
 /** Gives items in order of time. Those that are added are mostly later than all that it holds, however many that is. */
 export class TimeQueue<Item extends { readonly time: number }> {
@@ -60,52 +48,56 @@ const SAMPLE_ADDRESS = 1 << 3;
 const SAMPLE_CPU = 1 << 7;
 
 /** The processor's number is the last word of each record. */
-const SCHEDULING_FIELDS = SAMPLE.tid | SAMPLE.time | SAMPLE_CPU;
-const SAMPLE_FIELDS = SAMPLE.ip | SAMPLE.tid | SAMPLE.time | SAMPLE_ADDRESS | SAMPLE.period;
-const REST_AT = { address: SAMPLE_AT.rest, period: SAMPLE_AT.rest + WORD } as const;
+const SCHEDULING_FIELDS = perf.SAMPLE.tid | perf.SAMPLE.time | SAMPLE_CPU;
+const SAMPLE_FIELDS = perf.SAMPLE.ip | perf.SAMPLE.tid | perf.SAMPLE.time | SAMPLE_ADDRESS | perf.SAMPLE.period;
+const REST_AT = { address: perf.SAMPLE_AT.rest, period: perf.SAMPLE_AT.rest + WORD } as const;
 
-const typeOf = (bytes: Buffer, start: number): number => bytes.readUInt32LE(start + HEADER_AT.type);
+const typeOf = (bytes: Buffer, start: number): number => bytes.readUInt32LE(start + perf.HEADER_AT.type);
 
 /** How many records the one at `start` stands for, that the kernel had no room for. */
 function lossIn(bytes: Buffer, start: number): number {
-  return typeOf(bytes, start) === RECORD_TYPE.lost ? readWord(bytes, start + LOST_AT.count) : 0;
+  return typeOf(bytes, start) === perf.RECORD_TYPE.lost ? perf.readWord(bytes, start + perf.LOST_AT.count) : 0;
 }
 
 /** Each method gives undefined for a record that is of no interest. */
 class ThreadRecordDecoder {
-  readonly #timeAt: ReturnType<typeof timesSince>;
+  readonly #timeAt: ReturnType<typeof perf.timesSince>;
 
   constructor(origin: bigint) {
-    this.#timeAt = timesSince(origin);
+    this.#timeAt = perf.timesSince(origin);
   }
 
   sample(bytes: Buffer, start: number, source: number): ThreadRecord | undefined {
-    if (typeOf(bytes, start) !== RECORD_TYPE.sample) return undefined;
+    if (typeOf(bytes, start) !== perf.RECORD_TYPE.sample) return undefined;
     return {
       kind: "sample",
-      tid: bytes.readUInt32LE(start + SAMPLE_AT.tid),
-      time: this.#timeAt(bytes, start + SAMPLE_AT.time),
+      tid: bytes.readUInt32LE(start + perf.SAMPLE_AT.tid),
+      time: this.#timeAt(bytes, start + perf.SAMPLE_AT.time),
       source,
-      weight: readWord(bytes, start + REST_AT.period),
+      weight: perf.readWord(bytes, start + REST_AT.period),
       address: liveAddress(bytes.readBigUInt64LE(start + REST_AT.address)),
     };
   }
 
   scheduling(bytes: Buffer, start: number, end: number): ThreadRecord | undefined {
-    const [misc, cpuAt] = [bytes.readUInt16LE(start + HEADER_AT.misc), end - WORD];
-    const [tid, time] = [bytes.readUInt32LE(cpuAt + TRAILER_AT.tid), this.#timeAt(bytes, cpuAt + TRAILER_AT.time)];
+    const [misc, cpuAt] = [bytes.readUInt16LE(start + perf.HEADER_AT.misc), end - WORD];
+    const [tid, time] = [
+      bytes.readUInt32LE(cpuAt + perf.TRAILER_AT.tid),
+      this.#timeAt(bytes, cpuAt + perf.TRAILER_AT.time),
+    ];
     switch (typeOf(bytes, start)) {
-      case RECORD_TYPE.switch: {
-        const leaving = misc & MISC.preempted ? "preempted" : "blocked";
-        return { kind: misc & MISC.switchOut ? leaving : "resumed", tid, time, cpu: bytes.readUInt32LE(cpuAt) };
+      case perf.RECORD_TYPE.switch: {
+        const leaving = misc & perf.MISC.preempted ? "preempted" : "blocked";
+        return { kind: misc & perf.MISC.switchOut ? leaving : "resumed", tid, time, cpu: bytes.readUInt32LE(cpuAt) };
       }
-      case RECORD_TYPE.fork: {
-        const isThread = bytes.readUInt32LE(start + TASK_AT.pid) === bytes.readUInt32LE(start + TASK_AT.parent);
+      case perf.RECORD_TYPE.fork: {
+        const isThread =
+          bytes.readUInt32LE(start + perf.TASK_AT.pid) === bytes.readUInt32LE(start + perf.TASK_AT.parent);
         return isThread ? undefined : { kind: "forked", tid, time };
       }
-      case RECORD_TYPE.comm:
-        return misc & MISC.exec ? { kind: "executed", tid, time } : undefined;
-      case RECORD_TYPE.exit:
+      case perf.RECORD_TYPE.comm:
+        return misc & perf.MISC.exec ? { kind: "executed", tid, time } : undefined;
+      case perf.RECORD_TYPE.exit:
         return { kind: "ended", tid, time };
       default:
         return undefined;
@@ -187,10 +179,8 @@ export class Activity {
         }),
       ),
     ];
-    this.#rings = new Rings(
-      this.#sources.map(() => ({ bytes: RING_BYTES })),
-      QUEUE_BYTES,
-    );
+    const kinds = this.#sources.map(() => ({ bytes: RING_BYTES }));
+    this.#rings = new Rings(kinds, QUEUE_BYTES);
     try {
       this.threads = openOnThreads((thread) => this.#openOn(thread));
       this.threads.forEach((thread) => this.#connect(thread));

@@ -9,8 +9,7 @@ import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
-import type { Counting, CountRequest } from "./counting.js";
-import { between, type Reading } from "./counts.js";
+import { between, type Counting, type CountRequest, type Reading } from "./counts.js";
 import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "./measures.js";
 import { type Region, type RegionFlags, regionOf } from "./region.js";
 import { resultsOf, ResultTable, seconds } from "./results.js";
@@ -60,11 +59,8 @@ class Printer {
   interval(reading: Reading): void {
     const [previous, time] = [this.#previous, reading.elapsed];
     this.#previous = reading;
-    this.#print(
-      `${seconds(previous?.elapsed ?? 0)} to ${seconds(time)}`,
-      previous ? between(previous, reading) : reading,
-      time,
-    );
+    const heading = `${seconds(previous?.elapsed ?? 0)} to ${seconds(time)}`;
+    this.#print(heading, previous ? between(previous, reading) : reading, time);
   }
 
   total(reading: Reading): void {

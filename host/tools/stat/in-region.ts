@@ -1,15 +1,252 @@
 // Counts threads only while they are in a region. Tracepoints mark its edges, so this changes the program as a trace does.
 
+import { Readable } from "node:stream";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { contains, type LiveAddress, type Range } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
 import { count } from "../../model/words.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { attach, traceLaunched } from "../../start.js";
+import { isEvent, type PerfEvent } from "../../system/perf/events.js";
 import { inheritance } from "../../system/perf/open.js";
+import { findThread, readLink } from "../../system/proc.js";
+import { ChunkRows } from "../../trace/unpack.js";
+import { snapshotOf } from "../../trace/values/snapshot.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
 import type { LaunchedSession, Session } from "../../tracer/session.js";
-import { Activity } from "./activity.js";
-import { type Counting, type CountRequest, onProcesses, type OpenOnThreads, type Outcome } from "./counting.js";
-import { Backlog, RegionCounters, sampledEventsOf } from "./region-counters.js";
+import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
+import {
+  type Count,
+  type Counting,
+  type CountRequest,
+  onProcesses,
+  type OpenOnThreads,
+  type Outcome,
+  type Reading,
+} from "./counts.js";
+import type { Measure } from "./measures.js";
+import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { Region } from "./region.js";
+
+// Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
+// clock, so it does not matter how far behind the host is.
+
+// Hits can come faster than they are counted, and a thread that waited for that would have other counts. So they leave
+// the shared buffer at once, and wait here, where they are packed into a few bytes each.
+
+/** A batch has up to 256 KB. Past this many, the shared buffer is left to fill. */
+const MOST_BATCHES = 1024;
+/** The shared buffer is emptied between turns, which take a millisecond or so. */
+const HITS_A_TURN = 4096;
+/** While batches come closer together than this, emptying the buffer takes all the time that there is. */
+const LULL_MS = 3;
+
+interface Batch {
+  readonly payload: Buffer | undefined;
+  /** As in `HitReader.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
+  readonly reached: number | undefined;
+}
+
+interface HitReader {
+  /** All that is given until its next call has happened by now. */
+  beginBatch(): void;
+  add(hits: ChunkRows, row: number): void;
+  /** No hit before this time of the run is missing, or still to come. */
+  reach(time: number): void;
+}
+
+class Backlog {
+  #hasGrown = false;
+
+  constructor(readonly session: Session) {}
+
+  /** Until the run has ended, and all its hits have been read. */
+  async feed(reader: HitReader): Promise<void> {
+    const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
+    const hits = new ChunkRows(this.session.catalogue);
+    let read = 0;
+    for await (const { payload, reached } of batches) {
+      await this.#giveWay();
+      reader.beginBatch();
+      const count = payload ? hits.unpack(payload).count : 0;
+      for (let row = 0; row < count; row++) {
+        reader.add(hits, row);
+        if (++read % HITS_A_TURN === 0) await this.#giveWay();
+      }
+      if (reached !== undefined) reader.reach(reached);
+    }
+  }
+
+  async *#arrivals(): AsyncGenerator<Batch> {
+    const { session } = this;
+    let known = 0;
+    for await (const { payload } of session.batches()) {
+      const { time } = session;
+      this.#hasGrown = true;
+      yield { payload, reached: time > known && session.status().lost === 0 ? time : undefined };
+      known = time;
+    }
+  }
+
+  async #giveWay(): Promise<void> {
+    await nextTurn();
+    while (this.#hasGrown) {
+      this.#hasGrown = false;
+      await sleep(LULL_MS);
+    }
+  }
+}
+
+/** The events that records of scheduling cannot stand for. */
+function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
+  return measures.flatMap(({ event, figure }) => (event && !figure && !isEvent(event, "task-clock") ? [event] : []));
+}
+
+/** The stack pointer that the thread goes on with, or 0 where it could not be read. */
+function stackAfterUnwinding(hits: ChunkRows, row: number): number {
+  const [value] = Object.values(snapshotOf(hits.frame(row)).values);
+  return typeof value === "number" || typeof value === "bigint" ? Number(value) : 0;
+}
+
+/** Times are nanoseconds since `activity.origin`. */
+class RegionCounters implements HitReader {
+  readonly #sampled: readonly PerfEvent[];
+  readonly #total: Amounts;
+  readonly #threads = new Map<number, ThreadPasses>();
+  /** By space. */
+  readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
+  /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
+  readonly #outerIds: Map<string, number | undefined> | undefined;
+  /** When the session's time was 0. */
+  readonly #start: number;
+  #time: number;
+  #due: number;
+  #unseenEnds = 0;
+
+  constructor(
+    readonly session: Session,
+    readonly activity: Activity,
+    readonly region: Region,
+    readonly request: CountRequest,
+  ) {
+    this.#sampled = sampledEventsOf(request.measures);
+    this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
+    this.#time = this.#start = Number(session.epoch - activity.origin);
+    this.#due = this.#start + (request.interval?.length ?? Infinity);
+    const sharesOurIds = session.pids.every((pid) => readLink(pid, "ns/pid") === readLink(process.pid, "ns/pid"));
+    this.#outerIds = sharesOurIds ? undefined : new Map();
+  }
+
+  beginBatch(): void {
+    this.activity.gather();
+    this.#ownMemory.clear();
+  }
+
+  add(hits: ChunkRows, row: number): void {
+    this.reach(hits.time[row]!);
+    this.#noteHit(hits, row);
+  }
+
+  reach(timeOfRun: number): void {
+    const time = this.#start + timeOfRun;
+    const { interval } = this.request;
+    for (; this.#due < time; this.#due += interval!.length) {
+      this.#noteRecordsUntil(this.#due);
+      interval!.show(this.read());
+    }
+    this.#noteRecordsUntil(time);
+  }
+
+  dropOpenPasses(): void {
+    for (const thread of this.#threads.values()) thread.dropOpenPasses();
+  }
+
+  read(): Reading {
+    const amounts = this.#total.slice();
+    for (const thread of this.#threads.values()) thread.addOpenPasses(amounts, this.#time);
+    return {
+      elapsed: this.#time - this.#start,
+      counts: this.request.measures.map((measure) => this.#countOf(measure, amounts)),
+      region: { passes: amounts[SLOT.passes]!, time: amounts[SLOT.time]! },
+    };
+  }
+
+  get warnings(): string[] {
+    const unseen = [...this.#threads.values()].reduce((sum, { unseenEnds }) => sum + unseenEnds, this.#unseenEnds);
+    const unknown = [...(this.#outerIds?.values() ?? [])].filter((tid) => tid === undefined).length;
+    return [
+      unseen > 0 && `the counts leave out ${count(unseen, "call")} whose end was not seen, as among coroutines`,
+      unknown > 0 && `the counts leave out ${count(unknown, "thread")} that ended too soon to be identified`,
+    ].filter((warning) => warning !== false);
+  }
+
+  #countOf({ event, figure }: Measure, amounts: Amounts): Count | undefined {
+    if (!event && !figure) return undefined;
+    const source = figure ? -1 : this.#sampled.indexOf(event!);
+    if (source < 0) return { ...this.activity.schedulingCoverage(), raw: amounts[SLOT[figure ?? "running"]]! };
+    const [raw, samples] = amounts.slice(weightSlot(source));
+    return {
+      ...this.activity.sampleCoverage(source),
+      raw: raw!,
+      samples: isSampledWhole(event!) ? undefined : samples,
+    };
+  }
+
+  #noteRecordsUntil(time: number): void {
+    for (let record; (record = this.activity.next(time));) this.#noteRecord(record);
+    this.#time = Math.max(this.#time, time);
+  }
+
+  #noteRecord(record: ThreadRecord): void {
+    const { kind, tid, time } = record;
+    const thread = this.#threadOf(tid);
+    if (kind === "sample" && this.#isOwnMemory(thread, record.address)) return;
+    thread.note(record);
+    if (kind === "executed" || kind === "ended") thread.unwind(time);
+    if (kind !== "ended") return;
+    this.#unseenEnds += thread.unseenEnds;
+    this.#threads.delete(tid);
+  }
+
+  #noteHit(hits: ChunkRows, row: number): void {
+    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hits.pid[row]!, hits.tid[row]!) : hits.tid[row];
+    if (tid === undefined) return;
+    const thread = this.#threadOf(tid);
+    const time = this.#time;
+    const { space, tracepoint } = this.session.catalogue.probes[hits.probe[row]!]!;
+    thread.space = space;
+    switch (this.region.edges[tracepoint - 1]![0]) {
+      case "entry":
+        return thread.enter(time, hits.call[row]!);
+      case "match":
+        return thread.match(hits.call[row]!);
+      case "exit":
+        return thread.exit(time, hits.call[row]!);
+      case "unwinding":
+        return thread.isInside ? thread.unwind(time, stackAfterUnwinding(hits, row)) : undefined;
+      case "from":
+        return thread.isInside ? undefined : thread.enter(time);
+      case "to":
+        return thread.exit(time);
+    }
+  }
+
+  /** A hit may be the first to touch a page of the buffer, or of the table of open calls. */
+  #isOwnMemory({ space }: ThreadPasses, address: LiveAddress): boolean {
+    if (space === undefined) return false;
+    return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
+  }
+
+  #outerIdOf(ids: Map<string, number | undefined>, pid: number, tid: number): number | undefined {
+    return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
+  }
+
+  #threadOf(tid: number): ThreadPasses {
+    let thread = this.#threads.get(tid);
+    if (!thread) this.#threads.set(tid, (thread = new ThreadPasses(this.#total, this.region.hasCondition)));
+    return thread;
+  }
+}
 
 const AGENT_UNUSED = "--agent is not used on a new program: it would take the first page faults of malloc and libc";
 const TOO_FAST =
@@ -46,10 +283,8 @@ async function start(
   arm: () => Promise<Session | LaunchedSession>,
 ): Promise<Counting> {
   const flags = inheritance(request.options.followForks ?? false);
-  const activity = new Activity(
-    { wantsSwitches: true, sampled: sampledEventsOf(request.measures), flags },
-    openOnThreads,
-  );
+  const sampled = sampledEventsOf(request.measures);
+  const activity = new Activity({ wantsSwitches: true, sampled, flags }, openOnThreads);
   const session = await arm().catch((error: unknown) => {
     activity.close();
     throw error;

@@ -1,13 +1,6 @@
 import { type Command, Option } from "commander";
-import {
-  AGENT_HELP,
-  lazily,
-  NO_AGENT_HELP,
-  parseDuration,
-  parseSize,
-  repeated,
-  withDebugDirectories,
-} from "../../command/options.js";
+import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "../../command/options.js";
+import { parseDuration, parseSize, repeated } from "../../command/quantities.js";
 import { METHODS } from "../../tracer/options.js";
 
 export function defineStatCommand(tracepin: Command): void {

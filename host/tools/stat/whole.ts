@@ -12,14 +12,18 @@ import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { Activity } from "./activity.js";
 import {
+  between,
+  type Count,
   type Counting,
   type CountRequest,
   onHeldProgram,
   onProcesses,
   type OpenOnThreads,
   type Outcome,
-} from "./counting.js";
-import { between, type Count, readCounters, type Reading, WITH_TIMES } from "./counts.js";
+  readCounters,
+  type Reading,
+  WITH_TIMES,
+} from "./counts.js";
 import type { Measure } from "./measures.js";
 import { ScheduleTotals } from "./schedule.js";
 

@@ -18,8 +18,7 @@ import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
 import { reasons } from "./errors.js";
-import { entryFrameOf, Machine } from "./machine.js";
-import { Absence, type KnownBytes, NOT_COLLECTED } from "./memory.js";
+import { Absence, entryFrameOf, type KnownBytes, Machine, NOT_COLLECTED } from "./machine.js";
 import { type StackEntry, stackOf } from "./stack.js";
 
 /** A value at one hit. `cut` says that there was more of it. */

@@ -2,19 +2,20 @@
 
 import { bindLogic, bindValue, type Logic, type MentionState } from "../../compile/expression/bind.js";
 import { misuse } from "../../compile/expression/errors.js";
-import { stringLiteral } from "../../compile/expression/literals.js";
-import type { PartialScope } from "../../compile/expression/names.js";
+import { type PartialScope, stringLiteral } from "../../compile/expression/names.js";
 import { nowhere } from "../../compile/expression/places.js";
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
-import type { Expression } from "../../compile/language/tracepoint.js";
+import { SourceError } from "../../compile/language/errors.js";
+import { type Expression, parseExpression } from "../../compile/language/tracepoint.js";
 import { type Collection, DEFAULT_LIMITS } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
+import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import type { Scope, Value } from "../../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
-import { FRAME_VARIABLES, withoutBranch } from "./machine.js";
+import { Absence, FRAME_VARIABLES, Machine, withoutBranch } from "./machine.js";
 
 /** For expressions that are asked while no snapshot is selected. */
 export const NO_COLLECTION: Collection = {
@@ -91,11 +92,7 @@ export function recordedValue(
   return bindValue(expression, scope, recordedState(collection));
 }
 
-export function recordedLogic(
-  expression: Expression,
-  collection: Collection,
-  scope = recordedScope(collection),
-): Logic {
+function recordedLogic(expression: Expression, collection: Collection, scope = recordedScope(collection)): Logic {
   return bindLogic(expression, scope, recordedState(collection));
 }
 
@@ -117,4 +114,53 @@ export const positionNames = onceEach(
 /** A scope with further `$names`. */
 export function withNames<S extends Scope>(scope: S, ...names: ReadonlyMap<string, Value>[]): S {
   return { ...scope, given: new Map([...(scope.given ?? []), ...names.flatMap((some) => [...some])]) };
+}
+
+function testsOf(logic: Logic): (Term | SourceError)[] {
+  return logic.kind === "test" ? [logic.test] : logic.parts.flatMap(testsOf);
+}
+
+/** Undefined where it cannot be told. As in SQL, one side of `&&` or `||` can decide without the other. */
+function holds(logic: Logic, machine: Machine): boolean | undefined {
+  if (logic.kind === "test") {
+    const word = logic.test instanceof SourceError ? undefined : machine.evaluate(logic.test);
+    return word === undefined || word instanceof Absence ? undefined : word !== 0n;
+  }
+  const parts = logic.parts.map((part) => holds(part, machine));
+  if (logic.kind === "&&" && parts.includes(false)) return false;
+  if (parts.includes(true) && logic.kind !== "&&") return logic.kind === "||";
+  return parts.includes(undefined) ? undefined : logic.kind !== "||";
+}
+
+/** Tells the frames where an expression is known to hold, and the probes that may have any. */
+export interface Filter {
+  readonly probe: (probe: ProbeDescription) => boolean;
+  readonly frame: (frame: RawSnapshot) => boolean;
+}
+
+/** Given a trace's `probes`, a part of the expression that makes sense at none of them is an error. */
+export function filterOf(
+  expression: Expression,
+  probes: readonly ProbeDescription[],
+  names: ReadonlyMap<string, Value> = new Map(),
+): Filter {
+  const logicAt = onceEach((collection: Collection) =>
+    onceEach((position: SourcePosition) =>
+      recordedLogic(expression, collection, withNames(recordedScope(collection), positionNames(position), names)),
+    ),
+  );
+  const testsAt = ({ collection, position }: ProbeDescription): (Term | SourceError)[] =>
+    testsOf(logicAt(collection)(position));
+  const [first = [], ...others] = probes.map(testsAt);
+  for (const [index, test] of first.entries()) {
+    if (test instanceof SourceError && others.every((tests) => tests[index] instanceof SourceError)) throw test;
+  }
+  return {
+    probe: (probe) => !testsAt(probe).every((test) => test instanceof SourceError),
+    frame: (frame) => holds(logicAt(frame.probe.collection)(frame.position), new Machine(frame)) === true,
+  };
+}
+
+export function frameFilter(where: string, probes: readonly ProbeDescription[] = []): (frame: RawSnapshot) => boolean {
+  return filterOf(parseExpression(where), probes).frame;
 }

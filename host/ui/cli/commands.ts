@@ -6,14 +6,13 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { DURATION, nanosecondsOf } from "../../analysis/durations.js";
 import {
   lazily,
-  parseCount,
   reader,
-  repeated,
   withDebugDirectories,
   withReaderOptions,
   withTarget,
   withTracepoints,
 } from "../../command/options.js";
+import { parseCount, repeated } from "../../command/quantities.js";
 import { say, write } from "../../command/streams.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
 import { defineCoverCommand } from "../../tools/cover/options.js";

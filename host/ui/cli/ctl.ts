@@ -1,15 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import {
-  type Order,
-  type Outcome,
-  type Reach,
-  reachRunOf,
-  receive,
-  type Reply,
-  send,
-  socketsFor,
-} from "../../command/control.js";
+import * as control from "../../command/control.js";
 import { describeRun, describeSites, STOP_WORDS, summarize } from "../../command/run-words.js";
 import { printJson, printLines, say, warn } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
@@ -36,7 +27,7 @@ function pathForRun(path: string): string {
   }
 }
 
-function orderOf(verb: string, operands: readonly string[]): Order {
+function orderOf(verb: string, operands: readonly string[]): control.Order {
   const operand = (what: string): string => {
     if (operands.length !== 1 || operands[0] === "") throw usage(`\`${verb}\` takes ${what}`);
     return operands[0]!;
@@ -69,30 +60,27 @@ function* withAncestors(pid: number): Generator<number> {
 function processOf(target: string): number {
   if (/^\d+$/.test(target)) return Number(target);
   const named = processesNamed(target);
-  const given = named.filter((pid) => socketsFor(pid).length > 0);
+  const given = named.filter((pid) => control.socketsFor(pid).length > 0);
   return chooseOne(target, given.length > 0 ? given : named);
 }
 
-async function ask(target: string, order: Order): Promise<Outcome & { tracer: number }> {
+async function ask(target: string, order: control.Order): Promise<control.Outcome & { tracer: number }> {
   const pid = processOf(target);
-  let reach: Reach;
-  for (const given of withAncestors(pid)) if ((reach = await reachRunOf(given))) break;
+  let reach: control.Reach;
+  for (const given of withAncestors(pid)) if ((reach = await control.reachRunOf(given))) break;
   if (!reach) throw errors.noRun(target);
   if (reach === "another user's") throw errors.othersRun(pid);
   const { socket, tracer } = reach;
   try {
     if (isStopped(readStatus(tracer))) throw errors.tracerStopped(tracer);
-    send(socket, { ...order, pid });
-    const reply = await receive<Reply>(socket);
+    control.send(socket, { ...order, pid });
+    const reply = await control.receive<control.Reply>(socket);
     if (!reply) throw errors.runOver();
     if ("failure" in reply) {
       const { kind, message, hints } = reply.failure;
-      // Those flags are the run's, and not ctl's.
-      throw new TracepinError(
-        kind,
-        message,
-        hints.map((hint) => hint.replace(/\badd (--[\w-]+)$/, "start the run with $1")),
-      );
+      // The flags that hints name belong to the run, and not to ctl.
+      const reworded = hints.map((hint) => hint.replace(/\badd (--[\w-]+)$/, "start the run with $1"));
+      throw new TracepinError(kind, message, reworded);
     }
     return { ...reply, tracer };
   } finally {

@@ -6,8 +6,8 @@ import { release } from "node:os";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import koffi from "koffi";
-import { Engine } from "../../agent/helper/engine.js";
-import { installedEngines } from "../../agent/helper/install.js";
+import { FridaHelper } from "../../agent/helper/frida-helper.js";
+import { installedHelpers } from "../../agent/helper/install.js";
 import { printLines } from "../../command/streams.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
 import { readCpuFlags, readPtraceScope, readSetting } from "../../system/proc.js";
@@ -70,10 +70,10 @@ function libdw(): Finding {
 }
 
 /** Only `--agent` needs one, so none is fetched here. */
-async function engine(): Promise<Finding> {
-  const [program] = installedEngines();
+async function helper(): Promise<Finding> {
+  const [program] = installedHelpers();
   if (!program) return ok("Frida is not installed; only --agent needs it, and fetches it");
-  const running = new Engine(program);
+  const running = new FridaHelper(program);
   try {
     return ok(`Frida ${await running.ready}, through the ${program.kind === "wheel" ? "PyPI wheel" : "npm binding"}`);
   } catch (error) {
@@ -99,7 +99,7 @@ async function trial(): Promise<Finding> {
 
 async function* examineMachine(): AsyncGenerator<Finding> {
   let isComplete = true;
-  for (const check of [kernel, clock, permission, build, libdw, engine]) {
+  for (const check of [kernel, clock, permission, build, libdw, helper]) {
     const finding = await check();
     isComplete &&= finding.verdict !== "missing";
     yield finding;

@@ -49,7 +49,7 @@ export async function run(path: string, flags: DumpFlags): Promise<void> {
   if (pipe && versionOf(input.opening)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(
     input,
-    async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file),
     flags,
+    async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file),
   );
 }

@@ -1,16 +1,43 @@
-import { existsSync, fstatSync, readFileSync, statSync } from "node:fs";
+import { existsSync, fstatSync, readFileSync, statSync, writeSync } from "node:fs";
 import { resolve } from "node:path";
 import { Writable } from "node:stream";
 import { isatty } from "node:tty";
 import { Selection } from "../../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
 import { pour, writeFile } from "../../command/output-file.js";
-import { openStdout, ProgressBar, say, STDIN, STDOUT, warn } from "../../command/streams.js";
+import { openStdout, say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
 import type { Format, Weight } from "../export/formats.js";
 import { ExportSource, type Piece } from "../export/source.js";
 import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
+
+const WIDTH = 30;
+const CLEAR_LINE = "\r\x1b[K";
+
+/** A bar on stderr, where that is a terminal. */
+export class ProgressBar {
+  readonly #isShown: boolean;
+  #percent = -1;
+
+  constructor(
+    private readonly label: string,
+    isWanted: boolean,
+  ) {
+    this.#isShown = isWanted && isatty(STDERR);
+  }
+
+  show(share: number): void {
+    const percent = Math.floor(100 * share) || 0;
+    if (!this.#isShown || percent === this.#percent) return;
+    this.#percent = percent;
+    writeSync(STDERR, `${CLEAR_LINE}${this.label} [${"#".repeat((WIDTH * percent) / 100).padEnd(WIDTH)}] ${percent}%`);
+  }
+
+  clear(): void {
+    if (this.#percent >= 0) writeSync(STDERR, CLEAR_LINE);
+  }
+}
 
 interface Flags extends ReaderFlags, SnapshotSelection {
   readonly format: Format;
@@ -79,11 +106,10 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
       return write(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
     case "callgrind":
       return write(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
-    case "tpin":
-      return write(
-        output,
-        (await import("../export/tpin.js")).exportTpin(source, flags.withSources ? sources : undefined, warn),
-      );
+    case "tpin": {
+      const { exportTpin } = await import("../export/tpin.js");
+      return write(output, exportTpin(source, flags.withSources ? sources : undefined, warn));
+    }
     case "ctf":
       return (await import("../export/ctf.js")).exportCtf(source, output);
     case "parquet":
@@ -96,14 +122,10 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
 export async function run(path: string, flags: Flags): Promise<void> {
   check(path, flags);
   const bar = new ProgressBar("exporting", flags.output !== "-" || !isatty(STDOUT));
-  await withTrace(
-    path,
-    async (file, sources) => {
-      const source = new ExportSource(file, new Selection(file, flags), (share) => bar.show(share));
-      const command = await convert(source, sources, path, flags).finally(() => bar.clear());
-      if (command) say(`open it with: ${command}`);
-      warnOfLosses(path, file);
-    },
-    flags,
-  );
+  await withTrace(path, flags, async (file, sources) => {
+    const source = new ExportSource(file, new Selection(file, flags), (share) => bar.show(share));
+    const command = await convert(source, sources, path, flags).finally(() => bar.clear());
+    if (command) say(`open it with: ${command}`);
+    warnOfLosses(path, file);
+  });
 }

@@ -13,7 +13,7 @@ import { errors } from "../gdb/errors.js";
 import { LiveTarget } from "../gdb/live/live-target.js";
 import { recordedTarget } from "../gdb/server/recorded-target.js";
 import { Server } from "../gdb/server/server.js";
-import type { Target } from "../gdb/server/target.js";
+import type { Target } from "../gdb/server/packets.js";
 import { withTrace } from "./open-trace.js";
 
 const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
@@ -55,7 +55,7 @@ export async function run(
   if (trace === "-") throw errors.usage("standard input carries GDB's packets, so the trace must be a file");
   if (kill && command.length === 0) throw errors.usage("--kill ends only a program that tracepin has started");
   if (isatty(STDIN)) throw errors.onTerminal();
-  if (trace !== undefined) return withTrace(trace, (file) => serve(recordedTarget(file, program, warn)), { program });
+  if (trace !== undefined) return withTrace(trace, { program }, (file) => serve(recordedTarget(file, program, warn)));
 
   const launched = command.length > 0 ? launchAside(command) : undefined;
   try {

@@ -3,9 +3,7 @@ import { printJson, printLines } from "../../command/streams.js";
 import { type ReaderFlags, withTrace } from "./open-trace.js";
 
 export async function run(path: string, flags: ReaderFlags & { readonly json?: boolean }): Promise<void> {
-  await withTrace(
-    path,
-    (file) => (flags.json ? printJson([file.info()]) : printLines(describeRun(file.info()))),
-    flags,
+  await withTrace(path, flags, (file) =>
+    flags.json ? printJson([file.info()]) : printLines(describeRun(file.info())),
   );
 }

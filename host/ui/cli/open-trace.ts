@@ -151,8 +151,8 @@ export function warnOfDamage(name: string, damage: readonly string[]): void {
 /** Afterwards, says what the trace was found to lack. */
 export async function withTrace(
   path: string | Input,
+  flags: ReaderFlags,
   use: (file: TraceFile, sources: Sources) => Promise<unknown>,
-  flags: ReaderFlags = {},
 ): Promise<void> {
   const input = typeof path === "string" ? await openInput(path) : path;
   const file = await fileOf(input, flags);

@@ -9,7 +9,7 @@ import type { Source } from "../../analysis/sql/source.js";
 import { addTables } from "../../analysis/sql/tables.js";
 import { print } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
-import { AS_TEXT } from "../../trace/values/json.js";
+import { AS_TEXT } from "../../trace/values/snapshot.js";
 import { openReadable, type ReaderFlags, warnOfDamage, warnOfLosses } from "./open-trace.js";
 
 interface Flags extends ReaderFlags {

@@ -46,18 +46,14 @@ function commandInput(path: string): Readable | undefined {
 }
 
 export async function run(path: string, flags: ReplayFlags): Promise<void> {
-  await withTrace(
-    path,
-    async (file, sources) => {
-      const session = new Session(file, sources, new StandardOutput());
-      process.stdout.on("error", (error) => {
-        session.ended = true;
-        if (hasCode(error, "EPIPE")) return;
-        throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
-      });
-      const input = flags.batch ? undefined : commandInput(path);
-      process.exitCode = await replay(session, { openings: flags.openings ?? [], input });
-    },
-    flags,
-  );
+  await withTrace(path, flags, async (file, sources) => {
+    const session = new Session(file, sources, new StandardOutput());
+    process.stdout.on("error", (error) => {
+      session.ended = true;
+      if (hasCode(error, "EPIPE")) return;
+      throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
+    });
+    const input = flags.batch ? undefined : commandInput(path);
+    process.exitCode = await replay(session, { openings: flags.openings ?? [], input });
+  });
 }

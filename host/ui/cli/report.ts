@@ -65,7 +65,7 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
       else reports.push(reportsOf(file, flags));
       warnOfLosses(each, file);
     };
-    await withTrace(each, read, flags);
+    await withTrace(each, flags, read);
   }
   if (newPath === undefined) return;
   if (heaps.length > 0) return compareHeaps(heaps, flags);

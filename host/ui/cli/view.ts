@@ -36,9 +36,7 @@ async function show(trace: ViewedTrace, { port = 0, open }: ViewFlags): Promise<
 }
 
 export async function run(path: string, flags: ViewFlags): Promise<void> {
-  await withTrace(
-    path,
-    (file, sources) => show(new ViewedTrace(file, sources, { path, stopWords: STOP_WORDS }), flags),
-    flags,
+  await withTrace(path, flags, (file, sources) =>
+    show(new ViewedTrace(file, sources, { path, stopWords: STOP_WORDS }), flags),
   );
 }

@@ -60,11 +60,7 @@ export interface Launch {
 }
 
 /** What the command line gave. */
-interface Defaults {
-  readonly trace: string | undefined;
-  readonly program: string | undefined;
-  readonly sourceDirs: readonly string[];
-}
+type Defaults = Pick<Launch, "program" | "sourceDirs"> & { readonly trace: string | undefined };
 
 export interface Opener {
   readonly defaults: Defaults;

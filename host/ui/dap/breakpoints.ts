@@ -7,7 +7,7 @@ import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Filter, filterOf } from "../../trace/values/filter.js";
+import { type Filter, filterOf } from "../../trace/values/recorded-scope.js";
 import {
   hasLine,
   isInFunction,

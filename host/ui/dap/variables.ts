@@ -94,12 +94,8 @@ export class VariableTree {
       }));
   }
 
-  variables({
-    variablesReference,
-    start = 0,
-    count,
-    format,
-  }: DebugProtocol.VariablesArguments): DebugProtocol.Variable[] {
+  variables(request: DebugProtocol.VariablesArguments): DebugProtocol.Variable[] {
+    const { variablesReference, start = 0, count, format } = request;
     const branch = this.#branches.get(variablesReference) as Branch | undefined;
     if (!branch) throw errors.stale("variable");
     const items = branch.items().slice(start, count ? start + count : undefined);

@@ -1,7 +1,7 @@
 // Chrome's Trace Event Format, in its JSON object form.
 
 import { NS_IN } from "../../model/time.js";
-import { AS_TEXT, JsonConversion } from "../../trace/values/json.js";
+import { AS_TEXT, JsonConversion } from "../../trace/values/snapshot.js";
 import type { ExportSource, Piece } from "./source.js";
 import {
   lossesOf,

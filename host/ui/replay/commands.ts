@@ -2,25 +2,16 @@
 
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import { errors } from "./errors.js";
-import {
-  infoArgs,
-  infoFrame,
-  infoLocals,
-  infoRegisters,
-  infoTracepoints,
-  infoTvariables,
-  tdump,
-  tstatus,
-} from "./info.js";
+import { info, tdump, tstatus } from "./info.js";
 import { Interpreter } from "./interpreter.js";
 import { type Command, helpLine, helpLines, invocationOf, never } from "./invocation.js";
-import { infoSource, list } from "./list.js";
-import { display, examine, infoDisplay, output, print, undisplay } from "./print.js";
+import { list } from "./list.js";
+import { display, examine, output, print, undisplay } from "./print.js";
 import { echo, printf } from "./printf.js";
 import { ptype, whatis } from "./ptype.js";
 import type { Session } from "./session.js";
 import { backtrace, down, selectLevel, up } from "./stack.js";
-import { infoChanges, reverseStep, step, tfind } from "./tfind.js";
+import { reverseStep, step, tfind } from "./tfind.js";
 
 /** Scripts for GDB commonly start by turning these off. Here there is nothing to turn off. */
 const WITHOUT_EFFECT = ["pagination", "confirm", "height", "width", "verbose"];
@@ -83,17 +74,6 @@ const BLOCKS_HELP = [
   "while EXPRESSION … end, and if EXPRESSION … [else …] end, take a line for each part.",
   "loop_break and loop_continue leave a while, or go round again.",
 ];
-
-const info: Command = {
-  name: "info",
-  aliases: ["i"],
-  summary: "List what can be shown about the frame and the run",
-  // prettier-ignore
-  subcommands: [
-    infoArgs, infoLocals, infoRegisters, infoChanges, infoFrame, infoSource, infoDisplay, infoTracepoints, infoTvariables,
-  ],
-  run: () => helpLines(info),
-};
 
 const help: Command = {
   name: "help",

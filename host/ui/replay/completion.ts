@@ -3,16 +3,15 @@
 import { basename } from "node:path";
 import { throughPointers } from "../../compile/expression/access.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
-import { heldPointer } from "../../compile/expression/classes.js";
 import { Misuse } from "../../compile/expression/errors.js";
-import { membersOf } from "../../compile/expression/layout.js";
+import { heldPointer, membersOf } from "../../compile/expression/layout.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { TracepinError } from "../../model/error.js";
 import type { Value } from "../../model/value.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { type Command, invocationOf } from "./invocation.js";
 import type { Evaluator } from "./evaluator.js";
+import { type Command, invocationOf } from "./invocation.js";
 import { knownLines } from "./places.js";
 import type { Session } from "./session.js";
 import type { Variables } from "./variables.js";
@@ -64,6 +63,9 @@ export function expressionCompletions(line: string, evaluator: Evaluator, variab
   return among([...own, ...membersOfOperand("this"), ...collection.scope.globals.keys()], stem);
 }
 
+const locationNames = ({ trace }: Session): string[] =>
+  knownLines(trace).flatMap(({ file, function: name }) => [`${basename(file)}:`, ...(name ? [name] : [])]);
+
 const namesOf = (commands: readonly Command[] = []): string[] => commands.map(({ name }) => name);
 
 export function completions(commands: readonly Command[], session: Session, line: string): Completions {
@@ -84,13 +86,7 @@ export function completions(commands: readonly Command[], session: Session, line
     case "command":
       return completions(commands, session, `${argument} ${stem}`);
     case "location":
-      return among(
-        knownLines(session.trace).flatMap(({ file, function: name }) => [
-          `${basename(file)}:`,
-          ...(name ? [name] : []),
-        ]),
-        stem,
-      );
+      return among(locationNames(session), stem);
     default:
       return [[], stem];
   }

@@ -25,18 +25,7 @@ export function located(error: unknown, origin: string | undefined): unknown {
 }
 
 /** What GDB's users may type, and a recording cannot do. */
-const LIVE_COMMANDS = [
-  "trace",
-  "ftrace",
-  "actions",
-  "collect",
-  "tstart",
-  "tstop",
-  "break",
-  "run",
-  "continue",
-  "target",
-];
+const LIVE_COMMANDS = "trace ftrace actions collect tstart tstop break run continue target".split(" ");
 
 export const errors = {
   undefinedCommand: (word: string, parent: string): TracepinError =>

@@ -1,4 +1,4 @@
-// The commands that describe the selected frame and the run: `tdump`, `tstatus` and most of `info`.
+// The commands that describe the selected frame and the run: `tdump`, `tstatus` and `info`.
 
 import { REGISTER_NAMES, RESERVED_NAMES } from "../../compile/expression/builtins.js";
 import { attempt, SourceError } from "../../compile/language/errors.js";
@@ -11,25 +11,18 @@ import { readingsOf } from "../../trace/values/reading.js";
 import { stackEntry } from "../../trace/values/stack.js";
 import { placeText, readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
-import type { Command } from "./invocation.js";
+import { type Command, helpLines } from "./invocation.js";
+import { infoSource } from "./list.js";
+import { infoDisplay } from "./print.js";
 import type { Session } from "./session.js";
 import { selectedLevel } from "./stack.js";
+import { infoChanges } from "./tfind.js";
 import { stateNames } from "./variables.js";
 
 const REGISTER_COLUMNS = { name: 14, hex: 19 };
+// prettier-ignore
 const FLAG_BITS = {
-  CF: 0n,
-  PF: 2n,
-  AF: 4n,
-  ZF: 6n,
-  SF: 7n,
-  TF: 8n,
-  IF: 9n,
-  DF: 10n,
-  OF: 11n,
-  RF: 16n,
-  AC: 18n,
-  ID: 21n,
+  CF: 0n, PF: 2n, AF: 4n, ZF: 6n, SF: 7n, TF: 8n, IF: 9n, DF: 10n, OF: 11n, RF: 16n, AC: 18n, ID: 21n,
 };
 
 export const tdump: Command = {
@@ -48,13 +41,13 @@ function variableLines({ selected, evaluator }: Session, variables: readonly Var
   return lines.length > 0 ? lines : [none];
 }
 
-export const infoArgs: Command = {
+const infoArgs: Command = {
   name: "args",
   summary: "Show the function's parameters",
   run: (session) => variableLines(session, session.evaluator.parameters, "No arguments."),
 };
 
-export const infoLocals: Command = {
+const infoLocals: Command = {
   name: "locals",
   summary: "Show the local variables",
   run: (session) => variableLines(session, session.evaluator.scope.locals, "No locals."),
@@ -72,7 +65,7 @@ function registerLine(session: Session, name: string): string {
   return `${name.padEnd(REGISTER_COLUMNS.name)} ${bits}${readingText(reading, name === "eflags" ? flagsText : undefined)}`;
 }
 
-export const infoRegisters: Command = {
+const infoRegisters: Command = {
   name: "registers",
   parameters: "[NAME…]",
   summary: "Show the general registers, or those that are named",
@@ -83,7 +76,7 @@ export const infoRegisters: Command = {
   },
 };
 
-export const infoFrame: Command = {
+const infoFrame: Command = {
   name: "frame",
   summary: "Show when, where and in which thread this frame was recorded",
   run(session) {
@@ -132,7 +125,7 @@ function tracepointLines({ number, spec, enabled, hits, frames, lost, undecided,
   return [String(number).padEnd(NUMBER_WIDTH) + spec, ...details.map((line) => " ".repeat(NUMBER_WIDTH) + line)];
 }
 
-export const infoTracepoints: Command = {
+const infoTracepoints: Command = {
   name: "tracepoints",
   aliases: ["tp"],
   parameters: "[N…]",
@@ -153,7 +146,7 @@ function valueInFrame({ evaluator, variables }: Session, name: string): string {
   return value instanceof SourceError ? "<not collected>" : readingText(evaluator.read(value));
 }
 
-export const infoTvariables: Command = {
+const infoTvariables: Command = {
   name: "tvariables",
   summary: "Show the state variables: in this frame, or with none selected at the end of the run",
   run(session) {
@@ -169,4 +162,15 @@ export const infoTvariables: Command = {
     );
     return rows.length === 0 ? ["No trace state variables."] : [row("Name", "Initial", "Current"), ...rows];
   },
+};
+
+export const info: Command = {
+  name: "info",
+  aliases: ["i"],
+  summary: "List what can be shown about the frame and the run",
+  // prettier-ignore
+  subcommands: [
+    infoArgs, infoLocals, infoRegisters, infoChanges, infoFrame, infoSource, infoDisplay, infoTracepoints, infoTvariables,
+  ],
+  run: () => helpLines(info),
 };

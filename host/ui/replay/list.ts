@@ -14,6 +14,10 @@ function around(position: LinePosition, size: number): Listing {
   return { position, first, last: first + size - 1 };
 }
 
+function endingAt(position: LinePosition, last: number, size: number): Listing {
+  return { position, first: Math.max(1, last - size + 1), last };
+}
+
 function currentPosition(session: Session): SourcePosition | undefined {
   return session.selected ? selectedLevel(session).position : knownLines(session.trace)[0];
 }
@@ -27,29 +31,21 @@ function aroundCurrent(session: Session): Listing {
 function wantedLines(session: Session, argument: string): Listing {
   const { listing, trace } = session;
   const size = session.settings.listSize;
-  const endingAt = (position: LinePosition, last: number): Listing => ({
-    position,
-    first: Math.max(1, last - size + 1),
-    last,
-  });
   if (argument === "." || (!listing && ["", "+", "-"].includes(argument))) return aroundCurrent(session);
   if (listing && ["", "+"].includes(argument))
     return { ...listing, first: listing.last + 1, last: listing.last + size };
   if (listing && argument === "-") {
     if (listing.first === 1) throw errors.atFirstLine(listing.position.file);
-    return endingAt(listing.position, listing.first - 1);
+    return endingAt(listing.position, listing.first - 1, size);
   }
   const named = (text: string, base = listing?.position ?? currentPosition(session)): LinePosition =>
     linesNamed(text, trace, base)[0]!;
   const [isRange, from = "", to = ""] = RANGE.exec(argument)?.map((part) => part.trim()) ?? [];
   if (isRange === undefined) return around(named(argument), size);
   const position = named(from || to);
-  if (from === "") return endingAt(position, position.line);
-  return {
-    position,
-    first: Math.max(1, position.line),
-    last: to === "" ? position.line + size - 1 : named(to, position).line,
-  };
+  if (from === "") return endingAt(position, position.line, size);
+  const last = to === "" ? position.line + size - 1 : named(to, position).line;
+  return { position, first: Math.max(1, position.line), last };
 }
 
 export const list: Command = {

@@ -1,25 +1,113 @@
-// The commands that show values and memory: `print`, `output`, `display` and `x`.
+// The commands that show values and memory (`print`, `output`, `display` and `x`), and their /FORMAT.
 
 import { computed } from "../../compile/expression/places.js";
-import { BYTE_BITS, FLOAT, integerType, pointerTo, WORD_BITS, WORD_BYTES } from "../../compile/expression/types.js";
-import { TracepinError } from "../../model/error.js";
+import * as types from "../../compile/expression/types.js";
+import { orNothing } from "../../compile/language/errors.js";
+import { hex } from "../../model/address.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant } from "../../model/term.js";
-import { Absence } from "../../trace/values/memory.js";
-import { FORMATS, readingText, type ScalarText } from "../../trace/values/text.js";
+import type { Type } from "../../model/type.js";
+import { Absence } from "../../trace/values/machine.js";
+import { partsOf, type Reading } from "../../trace/values/reading.js";
+import { forTerminal } from "../../trace/values/terminal.js";
+import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
-import {
-  addressText,
-  type FormatSpec,
-  type OutputFormat,
-  scalarTextFor,
-  splitFormat,
-  splitValueFormat,
-  valueText,
-} from "./formats.js";
 import { type Command, never } from "./invocation.js";
 import type { Display, Examination, Session } from "./session.js";
+
+export type OutputFormat = keyof typeof FORMATS | "a" | "f" | "s";
+
+const LETTERS = [...Object.keys(FORMATS), "a", "f", "s"];
+const SIZES = new Map(Object.entries({ b: 1, h: 2, w: 4, g: 8 }));
+const INDENT = "  ";
+
+interface FormatSpec {
+  readonly count?: number | undefined;
+  readonly format?: OutputFormat | undefined;
+  readonly size?: number | undefined;
+  /** What follows it. */
+  readonly text: string;
+}
+
+function splitFormat(argument: string): FormatSpec {
+  const [, digits, letters = "", text = ""] = /^(?:\/(-?\d*)([a-zA-Z]*)\s*)?(.*)$/s.exec(argument) ?? [];
+  let format: OutputFormat | undefined;
+  let size: number | undefined;
+  for (const letter of letters) {
+    if (SIZES.has(letter)) size = SIZES.get(letter);
+    else if (LETTERS.includes(letter)) format = letter as OutputFormat;
+    else throw letter === "i" ? errors.noInstructions() : errors.badFormat(letter, LETTERS);
+  }
+  return { count: digits === "-" ? -1 : digits ? Number(digits) : undefined, format, size, text };
+}
+
+/** For a command that shows one value. */
+function splitValueFormat(argument: string, command: string): FormatSpec {
+  const spec = splitFormat(argument);
+  if (spec.size !== undefined) throw errors.meaninglessSize(command);
+  if ((spec.count ?? 1) !== 1) throw errors.meaninglessCount(command);
+  return spec;
+}
+
+/** An address, with the global that holds it or the function that it lies in, where the trace knows of one. */
+function addressText(address: bigint, { collection, frame }: Evaluator): string {
+  for (const [name, { type, place }] of collection.scope.globals) {
+    if (place.kind !== "memory" || place.address.op !== "constant") continue;
+    const offset = address - place.address.value;
+    if (offset >= 0n && offset < Math.max(type.size, 1))
+      return `${hex(address)} <${name}${offset ? `+${offset}` : ""}>`;
+  }
+  const holder = frame?.pc === address ? (frame.positionsAt(frame.pc).at(-1) ?? frame.position).function : undefined;
+  return holder === undefined ? hex(address) : `${hex(address)} <in ${holder}>`;
+}
+
+function scalarTextFor(format: Exclude<OutputFormat, "s">, evaluator: Evaluator): ScalarText {
+  if (format === "a") return (bits) => addressText(bits, evaluator);
+  if (format !== "f") return FORMATS[format];
+  return (bits, type) => {
+    const float = type.kind === "float" ? type : [types.FLOAT, types.DOUBLE].find(({ size }) => size === type.size);
+    return float ? scalarText(bits, float) : FORMATS.d(bits, type);
+  };
+}
+
+/** Under a format, a `char *` is a pointer like any other, and a `char[]` goes on past a zero. */
+function withoutText(type: Type): Type {
+  if (types.isChar(type)) return types.SIGNED_CHAR;
+  if (type.kind === "pointer") return types.VOID_POINTER;
+  if (type.kind === "array") return { ...type, element: withoutText(type.element) };
+  if (type.kind !== "struct" && type.kind !== "union") return type;
+  return { ...type, members: type.members.map((member) => ({ ...member, type: withoutText(member.type) })) };
+}
+
+/** A member a line, as after GDB's `set print pretty on`. */
+function prettyText(reading: Reading, show: ScalarText | undefined, indent = ""): string {
+  const parts = partsOf(reading);
+  if (reading.kind === "array" && parts.some((part) => part.reading.kind === "record")) {
+    const items = parts.map((part) => prettyText(part.reading, show, indent + INDENT));
+    return listText(items, reading.cut);
+  }
+  if (reading.kind !== "record" || parts.length === 0) return readingText(reading, show);
+  const inner = indent + INDENT;
+  const members = parts.map((part) => `${inner}${forTerminal(part.name)} = ${prettyText(part.reading, show, inner)}`);
+  return `{\n${members.join(",\n")}${reading.cut ? "..." : ""}\n${indent}}`;
+}
+
+interface Style {
+  readonly format?: OutputFormat | undefined;
+  readonly isPretty?: boolean;
+}
+
+/** Safe for a terminal. `collected` is the value as the tracepoint collected it, which tells where it was cut. */
+function valueText({ value, evaluator }: Held, { format, isPretty }: Style, collected?: Reading): string {
+  const show = format && format !== "s" ? scalarTextFor(format, evaluator) : undefined;
+  const reading = show
+    ? evaluator.read({ ...value, type: withoutText(value.type) })
+    : (collected ?? evaluator.read(value));
+  const text = isPretty ? prettyText(reading, show) : readingText(reading, show);
+  const isPointer = !show && reading.kind === "scalar" && value.type.kind === "pointer" && reading.type === value.type;
+  return isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text;
+}
 
 function shown(session: Session, expression: string, format: OutputFormat | undefined): { held: Held; text: string } {
   const collected = session.evaluator.collected(expression);
@@ -58,12 +146,8 @@ const labelOf = (number: number, { format, text }: Display): string =>
 /** As in GDB, an expression is passed over where it means nothing. */
 export function displayLines(session: Session): string[] {
   return [...session.displays].flatMap(([number, display]) => {
-    try {
-      return `${labelOf(number, display)} = ${shown(session, display.text, display.format).text}`.split("\n");
-    } catch (error) {
-      if (error instanceof TracepinError) return [];
-      throw error;
-    }
+    const value = orNothing(() => shown(session, display.text, display.format));
+    return value ? `${labelOf(number, display)} = ${value.text}`.split("\n") : [];
   });
 }
 
@@ -108,12 +192,7 @@ export const infoDisplay: Command = {
 /** As many characters as GDB shows of one string. */
 const STRING_SIZE = 200;
 /** By their size. */
-const UNITS_A_LINE = new Map([
-  [1, 8],
-  [2, 8],
-  [4, 4],
-  [8, 2],
-]);
+const UNITS_A_LINE: Record<number, number> = { 1: 8, 2: 8, 4: 4, 8: 2 };
 
 interface Unit {
   readonly text: string;
@@ -121,15 +200,15 @@ interface Unit {
 }
 
 function sizeFor(format: OutputFormat, asked: number | undefined, last: number): number {
-  if (format === "a") return WORD_BYTES;
+  if (format === "a") return types.WORD_BYTES;
   if (asked !== undefined) return asked;
-  if (format === "f") return last >= FLOAT.size ? last : WORD_BYTES;
+  if (format === "f") return last >= types.FLOAT.size ? last : types.WORD_BYTES;
   return format === "c" || format === "s" ? 1 : last;
 }
 
 /** Here, unlike in `print`, hex and binary keep their leading zeros. */
 function unitTextFor(format: Exclude<OutputFormat, "s">, evaluator: Evaluator): ScalarText {
-  if (format === "t") return (bits, { size }) => bits.toString(2).padStart(size * BYTE_BITS, "0");
+  if (format === "t") return (bits, { size }) => bits.toString(2).padStart(size * types.BYTE_BITS, "0");
   return format === "x" ? FORMATS.z : scalarTextFor(format, evaluator);
 }
 
@@ -143,7 +222,7 @@ function unitAt(address: bigint, { format, size }: Examination, evaluator: Evalu
   }
   const word = memory.word(address, size);
   const text =
-    word instanceof Absence ? `<${word.why}>` : unitTextFor(format, evaluator)(word, integerType("", size, true));
+    word instanceof Absence ? `<${word.why}>` : unitTextFor(format, evaluator)(word, types.integerType("", size, true));
   return { text, size };
 }
 
@@ -170,8 +249,8 @@ export const examine: Command = {
     const from = spec.text === "" ? examination.address : session.address(spec.text);
     if (from === undefined) throw errors.needsAddress();
 
-    const start = BigInt.asUintN(WORD_BITS, from + BigInt(Math.min(count, 0) * size));
-    const perLine = format === "s" ? 1 : UNITS_A_LINE.get(size)!;
+    const start = BigInt.asUintN(types.WORD_BITS, from + BigInt(Math.min(count, 0) * size));
+    const perLine = format === "s" ? 1 : UNITS_A_LINE[size]!;
     const lines: string[] = [];
     let [address, lastAddress] = [start, start];
     for (let index = 0; index < Math.abs(count); index++) {
@@ -179,10 +258,10 @@ export const examine: Command = {
       const unit = unitAt(address, plan, evaluator);
       lines[lines.length - 1] += `\t${unit.text}`;
       lastAddress = address;
-      address = BigInt.asUintN(WORD_BITS, address + BigInt(unit.size));
+      address = BigInt.asUintN(types.WORD_BITS, address + BigInt(unit.size));
     }
     session.examination = { ...plan, address: count < 0 ? start : address };
-    const unitPointer = pointerTo(integerType(`int${size * BYTE_BITS}_t`, size, true));
+    const unitPointer = types.pointerTo(types.integerType(`int${size * types.BYTE_BITS}_t`, size, true));
     session.variables.convenience.set("_", { value: computed(unitPointer, constant(lastAddress)), evaluator });
     return lines;
   },

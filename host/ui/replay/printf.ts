@@ -7,7 +7,7 @@ import { splitAtCommas } from "../../compile/language/splitting.js";
 import { hex } from "../../model/address.js";
 import { f64FromBits } from "../../model/arithmetic.js";
 import type { Type } from "../../model/type.js";
-import { type Conversion, floatField, integerField, textField } from "../../trace/values/conversions.js";
+import { type Conversion, floatField, integerField, textField } from "../../trace/values/printf.js";
 import type { Reading } from "../../trace/values/reading.js";
 import { decoded } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
@@ -81,21 +81,10 @@ export const printf: Command = {
     if (unknown !== undefined) throw errors.badSpecifier(unknown);
     if (letters.length !== expressions.length) throw errors.argumentCount();
 
-    const field = (
-      _: string,
-      flags: string,
-      width: string,
-      digits: string | undefined,
-      length = "",
-      letter = "",
-    ): string => {
+    const field = (_: string, flags: string, width: string, digits?: string, length = "", letter = ""): string => {
       if (letter === "%") return letter;
-      const conversion = {
-        flags,
-        letter,
-        width: Number(width),
-        precision: digits === undefined ? undefined : Number(digits),
-      };
+      const precision = digits === undefined ? undefined : Number(digits);
+      const conversion = { flags, letter, width: Number(width), precision };
       if (Math.max(conversion.width, conversion.precision ?? 0) > MAX_FIELD) throw errors.wideField(MAX_FIELD);
       return fieldOf(readAs(session, expressions.shift()!, letter), conversion, length);
     };

@@ -102,12 +102,10 @@ function definition(type: Type, declarator = "", seen = new Set<Type>()): string
       if (["opaque", "function"].includes(target.kind) || seen.has(type)) return whole(type.name);
       return definition(target, `${type.kind === "pointer" ? "*" : "&"}${declarator}`, seen.add(type));
     }
-    case "array":
-      return definition(
-        type.element,
-        `${/^[*&]/.test(declarator) ? `(${declarator})` : declarator}[${type.length ?? ""}]`,
-        seen,
-      );
+    case "array": {
+      const grouped = /^[*&]/.test(declarator) ? `(${declarator})` : declarator;
+      return definition(type.element, `${grouped}[${type.length ?? ""}]`, seen);
+    }
     case "struct":
     case "union": {
       const bases = type.members.filter(({ base }) => base).map(({ name }) => name);

@@ -10,7 +10,7 @@ import { forTerminalWithTabs } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
-import type { OutputFormat } from "./formats.js";
+import type { OutputFormat } from "./print.js";
 import type { LinePosition } from "./places.js";
 import { Timeline } from "./timeline.js";
 import { isRecordedName, Variables } from "./variables.js";

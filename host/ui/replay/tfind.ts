@@ -2,7 +2,7 @@
 
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
-import { filterOf } from "../../trace/values/filter.js";
+import { filterOf } from "../../trace/values/recorded-scope.js";
 import { partsOf, pathTo, type Reading, readingsOf } from "../../trace/values/reading.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";

@@ -13,8 +13,7 @@ import { subterms } from "../../model/term.js";
 import type { Place, Value } from "../../model/value.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { reasons } from "../../trace/values/errors.js";
-import { FRAME_VARIABLES, type Machine } from "../../trace/values/machine.js";
-import { Absence } from "../../trace/values/memory.js";
+import { Absence, FRAME_VARIABLES, type Machine } from "../../trace/values/machine.js";
 import { positionNames } from "../../trace/values/recorded-scope.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
@@ -128,10 +127,8 @@ export class Variables {
     const settled = (node: Syntax): Syntax => {
       if ((node.kind === "assign" || node.kind === "step") && this.#isSettable(node.target)) {
         const name = `result ${results.size}`;
-        results.set(
-          name,
-          this.#assign(node, node.target.name, (operand) => heldOf(settled(operand))),
-        );
+        const result = this.#assign(node, node.target.name, (operand) => heldOf(settled(operand)));
+        results.set(name, result);
         return { kind: "dollar", name, at: node.at };
       }
       if (node.kind === "unary" || node.kind === "cast" || node.kind === "member") {

@@ -2,7 +2,7 @@ import { Columns } from "../../analysis/columns.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Filter, filterOf } from "../../trace/values/filter.js";
+import { type Filter, filterOf } from "../../trace/values/recorded-scope.js";
 import { FRAMES_A_STEP, type Scan, SharedScan } from "./scan.js";
 
 /** The snapshots of one chunk that pass a filter, a bit each. */

@@ -1,9 +1,8 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { Blocks, noBlock } from "../../../host/tools/heap/blocks.js";
-import { Path } from "../../../host/tools/heap/paths.js";
 import { ProcessHeap } from "../../../host/tools/heap/process-heap.js";
-import { HeapTotals } from "../../../host/tools/heap/totals.js";
+import { HeapTotals, Path } from "../../../host/tools/heap/totals.js";
 import { compile } from "../../support/compile.js";
 import { changedCode } from "../../support/process.js";
 import { newTracePath, Started, startTracepin, tracepin } from "../../support/tracepin.js";

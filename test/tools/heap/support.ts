@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { reportStacks } from "../../../host/tools/heap/figures.js";
+import { reportStacks } from "../../../host/tools/heap/report.js";
 import { replayHeap } from "../../../host/tools/heap/replay.js";
 import { TraceFile } from "../../../host/trace/trace-file.js";
 import { newTracePath, tracepin } from "../../support/tracepin.js";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { bitsOfF32, f32FromBits } from "../../../host/model/arithmetic.js";
-import { floatText } from "../../../host/trace/values/floats.js";
+import { floatText } from "../../../host/trace/values/scalars.js";
 
 describe("floats", () => {
   test("of 32 bits read back the same", () => {

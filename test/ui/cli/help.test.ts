@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { expect, test } from "vitest";
 import { defineCommands } from "../../../host/ui/cli/commands.js";
-import { wordsOf } from "../../../host/ui/cli/completion/line.js";
+import { wordsOf } from "../../../host/ui/cli/completion/offers.js";
 import { ROOT } from "../../support/compile.js";
 import { CLI } from "../../support/tracepin.js";
 import { parseOnly } from "./parsing.js";

@@ -8,7 +8,7 @@ import { execFileSync } from "node:child_process";
 import { type AddressInfo, createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { wordsOf } from "../../../host/ui/cli/completion/line.js";
+import { wordsOf } from "../../../host/ui/cli/completion/offers.js";
 import { ROOT, scratchDirectory } from "../../support/compile.js";
 import { PYTHON_MODULE } from "../../support/installed.js";
 import { FRONT, Started } from "../../support/tracepin.js";

@@ -8,7 +8,7 @@ import type { Type } from "../../../model/type.js";
 import type { Scope, Value } from "../../../model/value.js";
 import { computed } from "../../expression/places.js";
 import { INT, LONG } from "../../expression/types.js";
-import { negated, ZERO } from "../../expression/words.js";
+import { negated, ZERO } from "../../expression/terms.js";
 import { asVariables, eventScope, numbered, textValue } from "../event-scope.js";
 import { CONSTANT_TYPES, ERROR_NUMBER } from "./constants.js";
 import type { Signature } from "./parameters.js";

@@ -20,7 +20,7 @@ import {
   VOID_POINTER,
   WORD_BYTES,
 } from "../../expression/types.js";
-import { extended, isNegative, isZero, offsetBy, provided, ZERO } from "../../expression/words.js";
+import { extended, isNegative, isZero, offsetBy, provided, ZERO } from "../../expression/terms.js";
 import { WHY } from "../errors.js";
 import { CONSTANT_TYPES } from "./constants.js";
 import { BUFFER, LONGEST_SOCKET_PATH, SIZE, SOCKET_ADDRESS, STRUCTURES } from "./structures.js";

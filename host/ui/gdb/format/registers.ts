@@ -42,21 +42,9 @@ const FEATURES: Record<string, readonly Row[]> = {
 };
 
 /** By their bits. */
+// prettier-ignore
 const FLAGS = {
-  CF: 0,
-  PF: 2,
-  AF: 4,
-  ZF: 6,
-  SF: 7,
-  TF: 8,
-  IF: 9,
-  DF: 10,
-  OF: 11,
-  NT: 14,
-  RF: 16,
-  VM: 17,
-  AC: 18,
-  ID: 21,
+  CF: 0, PF: 2, AF: 4, ZF: 6, SF: 7, TF: 8, IF: 9, DF: 10, OF: 11, NT: 14, RF: 16, VM: 17, AC: 18, ID: 21,
 };
 // prettier-ignore
 const LANES = [

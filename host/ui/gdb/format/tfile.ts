@@ -182,15 +182,8 @@ export class Tfile {
     if (line.startsWith("T")) {
       const [, steps, passes, ...options] = parts;
       const isFast = options.some((option) => option.startsWith("F"));
-      const location = {
-        number,
-        address,
-        isFast,
-        stepCount: numberIn(steps),
-        passCount: numberIn(passes),
-        sources: [],
-        globals: [],
-      };
+      const counts = { stepCount: numberIn(steps), passCount: numberIn(passes) };
+      const location = { number, address, isFast, ...counts, sources: [], globals: [] };
       byKey.set(key, location);
       this.locations.push(location);
     } else if (line.startsWith("A")) {

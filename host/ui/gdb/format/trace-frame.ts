@@ -114,12 +114,8 @@ export function registersIn(fields: readonly Field[]): Set<GdbRegister> {
 }
 
 /** Makes GDB's frames from the snapshots of one probe. */
-export function frameConverter({
-  tracepoint,
-  fields,
-  variables,
-  needsPc,
-}: Conversion): (frame: RawSnapshot) => TraceFrame {
+export function frameConverter(conversion: Conversion): (frame: RawSnapshot) => TraceFrame {
+  const { tracepoint, fields, variables, needsPc } = conversion;
   const slots = slotsOf(fields);
   const known = registersIn(fields);
   const hasRegisters = needsPc || known.size > 1;

@@ -3,6 +3,7 @@
 import { collectedBy, STEPPING } from "../../../command/gdb-files/actions.js";
 import { tracepointText } from "../../../command/gdb-files/definitions.js";
 import { lineOf, TIMESTAMP, unabbreviated } from "../../../command/gdb-files/lines.js";
+import { orNothing } from "../../../compile/language/errors.js";
 import { splitAtCommas } from "../../../compile/language/splitting.js";
 import type { Action } from "../../../compile/language/tracepoint.js";
 import { RECORD } from "../../../generated/layout.js";
@@ -18,7 +19,7 @@ import { errors } from "../errors.js";
 import { meantPassCount } from "../format/experiment.js";
 import { type SavedLocation, sourcesOf, Tfile } from "../format/tfile.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
-import { loadAsTraced, orNothing } from "./loading.js";
+import { loadAsTraced } from "./loading.js";
 import { SavedProbe, type Survey, surveyed } from "./saved-probe.js";
 
 /** What is collected at a hit, and at a step. An expression that only GDB can parse is left out. */

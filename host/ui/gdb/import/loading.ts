@@ -4,11 +4,12 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { gdbLocation } from "../../../command/gdb-files/locations.js";
+import { orNothing } from "../../../compile/language/errors.js";
 import { resolveSites } from "../../../compile/sites/resolve.js";
 import { liveAddress, PAGE_SIZE } from "../../../model/address.js";
-import { TracepinError } from "../../../model/error.js";
 import type { TracepointLocation } from "../../../model/location.js";
-import { ElfFile, tryOpen } from "../../../symbols/elf/elf-file.js";
+import { ElfFile } from "../../../symbols/elf/elf-file.js";
+import { unlessUnreadable } from "../../../symbols/errors.js";
 import { Program } from "../../../symbols/program.js";
 import type { Site } from "../../../symbols/site.js";
 import { errors } from "../errors.js";
@@ -18,15 +19,6 @@ const PAGE = BigInt(PAGE_SIZE);
 /** Where Linux loads a position-independent program once gdbserver has turned randomisation off. */
 const USUAL_BIAS = 0x555555554000n;
 const SYSTEM_DIRECTORIES = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
-
-export function orNothing<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof TracepinError) return undefined;
-    throw error;
-  }
-}
 
 /** Undefined where the file does not say, or only GDB can parse it. */
 function typedAs(location: SavedLocation): TracepointLocation | undefined {
@@ -85,7 +77,7 @@ function librariesOf(path: string, program: Program): string[] {
     ...SYSTEM_DIRECTORIES,
   ];
   const isLoadable = (candidate: string): boolean => {
-    const file = existsSync(candidate) ? tryOpen(() => ElfFile.openLoadable(candidate)) : undefined;
+    const file = existsSync(candidate) ? unlessUnreadable(() => ElfFile.openLoadable(candidate)) : undefined;
     file?.close();
     return file !== undefined;
   };

@@ -3,7 +3,7 @@
 import { nowhere } from "../../../compile/expression/places.js";
 import { shapeOf } from "../../../compile/expression/shape.js";
 import { INT } from "../../../compile/expression/types.js";
-import { attempt, SourceError } from "../../../compile/language/errors.js";
+import { attempt, orNothing, SourceError } from "../../../compile/language/errors.js";
 import { type Action, parseExpression } from "../../../compile/language/tracepoint.js";
 import { ProbeSite } from "../../../compile/probe/collect.js";
 import { follow } from "../../../compile/probe/follow.js";
@@ -26,7 +26,6 @@ import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
 import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
 import type { MemoryBlock } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
-import { orNothing } from "./loading.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */
 export interface Survey {
@@ -104,10 +103,8 @@ function collectionAt(
     if ("value" in item) follow(site.list, item.value, DEFAULT_LIMITS, MAX_SNAPSHOT_BYTES);
   }
   const { collected, list } = site;
-  return relocate(
-    { collected, fields: list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS },
-    program.image.loaded,
-  );
+  const collection = { collected, fields: list.fields, scope: site.keptScope(), limits: DEFAULT_LIMITS };
+  return relocate(collection, program.image.loaded);
 }
 
 /** One more than is shown tells a text that just fits from one that is cut. */
@@ -154,10 +151,8 @@ export class SavedProbe {
       fields.push({ kind: "span", address: constant(0), length: constant(limit), limit });
     }
     this.#layout = layOut(fields);
-    this.#files = new LoadedFiles(
-      undefined,
-      program.modules.map((it) => ({ file: it.file, bias: program.image.biasOf(it) })),
-    );
+    const loaded = program.modules.map((it) => ({ file: it.file, bias: program.image.biasOf(it) }));
+    this.#files = new LoadedFiles(undefined, loaded);
 
     const address = liveAddress(pc);
     const module = program.moduleAt(address);

@@ -1,7 +1,7 @@
 // Decodes an agent expression, and checks all that can be seen without running it. Jumps go only forwards, so it ends.
 
 import { MAX_TERM_SIZE } from "../../../compile/expression/bind.js";
-import { both, expandedSize, extended, isZero, ONE, ZERO } from "../../../compile/expression/words.js";
+import { both, expandedSize, extended, isZero, ONE, ZERO } from "../../../compile/expression/terms.js";
 import { binary, select } from "../../../model/arithmetic.js";
 import {
   type BinaryOperator,

@@ -1,6 +1,6 @@
 // Makes probe programs of the conditions and actions that GDB sends.
 
-import { certainFailure, negated, ONE, provided, ZERO } from "../../../compile/expression/words.js";
+import { certainFailure, negated, ONE, provided, ZERO } from "../../../compile/expression/terms.js";
 import { binary, select } from "../../../model/arithmetic.js";
 import type { Field } from "../../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../../model/record-layout.js";

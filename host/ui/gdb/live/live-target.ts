@@ -1,28 +1,72 @@
 // A process, as GDB's target. GDB believes it stopped whenever it shows its prompt. In truth only a launched program
 // that is still at its entry point stands still, or a thread at a breakpoint.
 
+import { readFileSync } from "node:fs";
+import { constants } from "node:os";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { orNothing } from "../../../compile/language/errors.js";
 import { liveAddress } from "../../../model/address.js";
 import { isDynamicLoader } from "../../../model/dynamic-loader.js";
-import { TracepinError } from "../../../model/error.js";
+import { WORD } from "../../../model/record-layout.js";
 import { count } from "../../../model/words.js";
 import type { LaunchedProgram } from "../../../process/launch.js";
+import { Thread } from "../../../process/ptrace/thread.js";
 import { refuseByState, refuseOtherMachines } from "../../../process/refusals.js";
 import { openMemory } from "../../../process/tracee.js";
+import { Program } from "../../../symbols/program.js";
+import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../../system/proc.js";
 import type { ProcessMemory } from "../../../system/process-memory.js";
 import type { TraceInfo } from "../../../trace/info.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
-import type { LoadedFiles } from "../loaded-files.js";
-import type { Frames, Handlers, Registers, Target } from "../server/target.js";
-import { transferring } from "../server/packets.js";
-import { Breakpoints } from "./breakpoints.js";
-import { DEFAULT_BUFFER_SIZE } from "./frame-buffer.js";
-import { Probes, type RunOptions } from "./probes.js";
-import { auxiliaryVectorOf, filesOf, gdbSignalOf, isGone, registersOf, sampleRegisters } from "./process.js";
-import { Tracing } from "./tracing.js";
+import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
+import { LoadedFiles } from "../loaded-files.js";
+import { type Frames, type Handlers, type Registers, type Target, transferring } from "../server/packets.js";
+import { Breakpoints, Probes, type RunOptions } from "./probes.js";
+import { DEFAULT_BUFFER_SIZE, Tracing } from "./tracing.js";
+
+// What can be learnt of a process without tracing it.
+
+const isGone = (pid: number): boolean => listThreads(pid).every((tid) => hasEnded(readStatus(tid)));
+
+const auxiliaryVectorOf = (pid: number): Buffer => readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
+
+function filesOf(pid: number): LoadedFiles {
+  const opened = Program.ofProcess(pid);
+  const [program, ...libraries] = opened.modules.map((it) => ({ file: it.file, bias: opened.image.biasOf(it) }));
+  // GDB could not open a library that was loaded from memory.
+  const onDisk = libraries.filter(({ file }) => !file.path.startsWith("/memfd:"));
+  return new LoadedFiles(program, onDisk, opened);
+}
+
+function registersOf(thread: Thread): Registers {
+  const values: Readonly<Record<string, bigint>> = thread.registers;
+  const known = new Set(REGISTERS.filter(({ name }) => name in values));
+  const registers = Buffer.alloc(REGISTER_BLOCK_SIZE);
+  for (const { name, offset, size } of known)
+    registers.set(new Uint8Array(BigInt64Array.of(values[name]!).buffer, 0, Math.min(size, WORD)), offset);
+  return { pc: registers.readBigUInt64LE(PC.offset), registers, known };
+}
+
+/** Those of the main thread, which is stopped for just as long as it takes. */
+function sampleRegisters(pid: number): Registers | undefined {
+  const thread = Thread.hold(pid, liveThreadOf(pid));
+  thread?.release();
+  return thread && registersOf(thread);
+}
+
+/** In the order of GDB's own numbers, from 1, which are the same on every system. */
+const NAMES = (
+  "HUP INT QUIT ILL TRAP ABRT EMT FPE KILL BUS SEGV SYS PIPE ALRM TERM URG STOP TSTP CONT CHLD TTIN TTOU IO XCPU XFSZ " +
+  "VTALRM PROF WINCH LOST USR1 USR2 PWR"
+).split(" ");
+const UNKNOWN = 143;
+
+function gdbSignalOf(signal: number): number {
+  return NAMES.findIndex((name) => constants.signals[`SIG${name}` as NodeJS.Signals] === signal) + 1 || UNKNOWN;
+}
 
 const POLL_MS = 10;
 /** GDB's own numbers. */
@@ -30,7 +74,7 @@ const SIGNAL = { none: "00", interrupt: "02", trap: "05" };
 /** Software and hardware ones. The kinds after them are watchpoints. */
 const LAST_BREAKPOINT_KIND = 1;
 
-export interface Messages {
+interface Messages {
   say(message: string): void;
   warn(message: string): void;
 }
@@ -134,15 +178,11 @@ export class LiveTarget implements Target {
   }
 
   #currentFiles(): LoadedFiles {
-    try {
-      const fresh = filesOf(this.pid);
-      this.files.close();
-      this.files = fresh;
-    } catch (error) {
-      // Its trace can still be read, by the files that it had.
-      if (!(error instanceof TracepinError)) throw error;
-    }
-    return this.files;
+    const fresh = orNothing(() => filesOf(this.pid));
+    // The trace of a process that has gone can still be read, with the files that it last had.
+    if (!fresh) return this.files;
+    this.files.close();
+    return (this.files = fresh);
   }
 
   #fileWithCodeAt(address: bigint): string {

@@ -1,7 +1,7 @@
 // GDB's trace experiment, from `tstart` to its stop.
 
 import { TIMESTAMP } from "../../../command/gdb-files/lines.js";
-import { both, ZERO } from "../../../compile/expression/words.js";
+import { both, ZERO } from "../../../compile/expression/terms.js";
 import { binary, select } from "../../../model/arithmetic.js";
 import type { Field } from "../../../model/probe.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
@@ -10,12 +10,77 @@ import { NS_A_MS, NS_A_US } from "../../../model/time.js";
 import { Malformed } from "../errors.js";
 import type { Definition, Experiment, StopReason } from "../format/experiment.js";
 import { numberIn, partsOf, textIn } from "../format/hex.js";
-import { frameConverter, type TraceFrame } from "../format/trace-frame.js";
-import type { Handlers } from "../server/target.js";
+import { type GdbRegister, REGISTER_BLOCK_SIZE } from "../format/registers.js";
+import { decodeBlocks, encodeFrame, frameConverter, HEADER, type TraceFrame } from "../format/trace-frame.js";
+import type { Frames, Handlers } from "../server/packets.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";
-import { DEFAULT_BUFFER_SIZE, FrameBuffer, MAX_BUFFER_SIZE } from "./frame-buffer.js";
 import { type Probe, type Probes, specAt } from "./probes.js";
+
+// GDB's trace buffer, which the host keeps. Frames count for as many bytes as they would in gdbserver's.
+
+/** gdbserver's. */
+export const DEFAULT_BUFFER_SIZE = 5 << 20;
+const MAX_BUFFER_SIZE = 1 << 30;
+/** However small they are, since each costs the host more than its bytes. */
+const MAX_FRAMES = 2_000_000;
+
+interface Entry {
+  readonly bytes: Buffer;
+  readonly pc: bigint;
+  readonly known: ReadonlySet<GdbRegister>;
+}
+
+class FrameBuffer implements Frames {
+  size = DEFAULT_BUFFER_SIZE;
+  isCircular = false;
+  created = 0;
+  #used = 0;
+  #entries: Entry[] = [];
+  /** Those before it have been discarded. */
+  #first = 0;
+
+  get count(): number {
+    return this.#entries.length - this.#first;
+  }
+
+  get free(): number {
+    return Math.max(0, this.size - this.#used);
+  }
+
+  clear(): void {
+    [this.#entries, this.#first, this.#used, this.created] = [[], 0, 0, 0];
+  }
+
+  /** Gives the frame's size without its header, or nothing where there is no room for it. */
+  add(frame: TraceFrame): number | undefined {
+    const bytes = encodeFrame(frame.tracepoint, frame);
+    const fits = (): boolean => bytes.length <= this.free && this.count < MAX_FRAMES;
+    if (bytes.length > this.size || (!this.isCircular && !fits())) return undefined;
+    while (!fits()) this.#used -= this.#entries[this.#first++]!.bytes.length;
+    if (this.#first > this.count) [this.#entries, this.#first] = [this.#entries.slice(this.#first), 0];
+    this.#entries.push({ bytes, pc: frame.pc, known: frame.known });
+    this.#used += bytes.length;
+    this.created++;
+    return bytes.length - HEADER.size;
+  }
+
+  at(number: number): TraceFrame | undefined {
+    const entry = this.#entries[this.#first + number];
+    if (!entry) return undefined;
+    const { bytes, pc, known } = entry;
+    const tracepoint = bytes.readUInt16LE(HEADER.tracepoint);
+    return { tracepoint, pc, known, ...decodeBlocks(bytes.subarray(HEADER.size), REGISTER_BLOCK_SIZE) };
+  }
+
+  find(from: number, matches: (tracepoint: number, pc: bigint) => boolean): number | undefined {
+    for (let number = from; number < this.count; number++) {
+      const { bytes, pc } = this.#entries[this.#first + number]!;
+      if (matches(bytes.readUInt16LE(HEADER.tracepoint), pc)) return number;
+    }
+    return undefined;
+  }
+}
 
 const MAX_NOTE_CHARACTERS = 200;
 const STOPPED_BY_GDB: StopReason = { kind: "tstop", text: "" };
@@ -34,7 +99,7 @@ const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A
 /** Since 1970, given a reading of the monotonic clock. */
 const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
 
-export interface TracingEvents {
+interface TracingEvents {
   checkAddress(address: bigint): void;
   /** Nothing of the experiment is needed in the program any more. */
   onStop(): Promise<void>;

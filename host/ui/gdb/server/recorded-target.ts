@@ -1,14 +1,15 @@
 // `gdbserver --trace`: a recording, as a process that has been traced and will not run again.
 
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
-import { ElfFile, tryOpen } from "../../../symbols/elf/elf-file.js";
+import { ElfFile } from "../../../symbols/elf/elf-file.js";
+import { unlessUnreadable } from "../../../symbols/errors.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf } from "../format/hex.js";
 import { type LoadedFile, LoadedFiles } from "../loaded-files.js";
 import { type Image, Recording } from "../recording/recording.js";
-import type { Frames, Target } from "./target.js";
+import type { Frames, Target } from "./packets.js";
 
 const LIBRARY_NAME = /\.so(\.[^/]*)?$/;
 
@@ -22,7 +23,7 @@ function openImages(
   const opened = new Map<Image, LoadedFile>();
   for (const image of images) {
     const path = (image === main && standIn) || image.path;
-    const file = tryOpen(() => ElfFile.openLoadable(path));
+    const file = unlessUnreadable(() => ElfFile.openLoadable(path));
     if (file && (image.buildId === undefined || file.buildId() === image.buildId)) {
       opened.set(image, { file, bias: image.bias });
     } else {
