@@ -14,7 +14,7 @@ const NO_GUARD_REGIONS = "--disable-wasm-trap-handler";
 const ONE_ARENA = { MALLOC_ARENA_MAX: "1" };
 const WASM_PAGE_KB = 64;
 const MOST_WASM_PAGES = 65_536;
-/** Of what Node leaves. V8 reserves all that an instance may ever use, or else as much of it as fits. */
+/** The share of what Node leaves. V8 reserves all that an instance may ever use, or else as much of it as fits. */
 const SHARE_OF_A_WASM_INSTANCE = 1 / 8;
 const OUT_OF_MEMORY = /out of memory|not enough memory|allocation failed|cannot allocate|failed to map/i;
 

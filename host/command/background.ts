@@ -20,11 +20,11 @@ const HANDOVER = "TRACEPIN_BACKGROUND";
 const ARMED = 0;
 const dup2 = libc.func("int dup2(int from, int to)");
 
-/** The run's side. */
+/** What the run in the background has from the command that started it. */
 export interface Background extends Pick<LaunchOptions, "streams" | "descriptors"> {
   /** The process that was given the command line. It waits until the run is armed. */
   readonly caller: number;
-  /** Lets the caller go. */
+  /** Tells the caller that the run is armed, so that it exits, and closes the caller's descriptors. */
   detach(): void;
 }
 
@@ -44,7 +44,7 @@ export function enterBackground(): Background | undefined {
     closeSync(first + streams.length + stream);
   }
   const inherited = inheritedDescriptors();
-  // Node marks only the low ones.
+  // Node marks only the low descriptors close-on-exec.
   for (const descriptor of [...inherited, ...streams]) setCloseOnExec(descriptor, true);
   const detach = (): void => {
     const nowhere = openSync(devNull, "r+");

@@ -43,17 +43,17 @@ async function listenFor(pid: number, serve: (socket: Socket) => void): Promise<
   return server.on("error", () => undefined);
 }
 
-/** Those that claim to belong to a run that was given this process. */
+/** The names of the sockets that claim to belong to a run on this process. */
 export function socketsFor(pid: number): string[] {
   const names = readFileSync("/proc/net/unix", "latin1").matchAll(/ @(tracepin\/\S+?)@*$/gm);
   const prefix = prefixFor(pid);
   return [...new Set(Array.from(names, ([, name]) => name!))].filter((name) => name.startsWith(prefix));
 }
 
-export type Reach = { readonly socket: Socket; readonly tracer: number } | "another user's" | undefined;
+export type RunLookup = { readonly socket: Socket; readonly tracer: number } | "another user's" | undefined;
 
-export async function reachRunOf(pid: number): Promise<Reach> {
-  let found: Reach;
+export async function reachRunOf(pid: number): Promise<RunLookup> {
+  let found: RunLookup;
   for (const name of socketsFor(pid)) {
     const socket = connect(`\0${name}`);
     if (!(await once(socket, "connect").catch(() => undefined))) continue;
@@ -81,25 +81,25 @@ export function send(socket: Socket, message: unknown): void {
   socket.write(`${JSON.stringify(message)}\n`);
 }
 
-export type Order =
+export type CtlRequest =
   | { readonly verb: "status" | "stop" }
   | { readonly verb: "add"; readonly tracepoint: string }
   | { readonly verb: "enable" | "disable"; readonly number: number }
   | { readonly verb: "save"; readonly path: string };
 
 /** `pid` is the process by which the run was found. */
-type OrderFor = Order & { readonly pid: number };
+type CtlMessage = CtlRequest & { readonly pid: number };
 
-export interface Outcome {
+export interface CtlResult {
   readonly info: TraceInfo;
-  /** The tracepoint that the order was about. */
+  /** The tracepoint that the request was about. */
   readonly number?: number;
   /** The run's own trace file. */
   readonly output?: string | undefined;
   readonly warnings: readonly string[];
 }
 
-export type Reply = Outcome | { readonly failure: { kind: ErrorKind; message: string; hints: readonly string[] } };
+export type CtlReply = CtlResult | { readonly failure: { kind: ErrorKind; message: string; hints: readonly string[] } };
 
 interface Steerable {
   readonly session: Session;
@@ -108,31 +108,34 @@ interface Steerable {
   readonly takesMore: boolean;
 }
 
-async function obey({ session, takesMore }: Steerable, order: OrderFor): Promise<Pick<Outcome, "info" | "number">> {
-  if (!session.traces(order.pid)) throw errors.noRun(String(order.pid));
-  switch (order.verb) {
+async function execute(
+  { session, takesMore }: Steerable,
+  request: CtlMessage,
+): Promise<Pick<CtlResult, "info" | "number">> {
+  if (!session.traces(request.pid)) throw errors.noRun(String(request.pid));
+  switch (request.verb) {
     case "status":
       return { info: session.status() };
     case "stop":
       return { info: await session.stop() };
     case "save":
-      return { info: await session.save(order.path) };
+      return { info: await session.save(request.path) };
     case "add":
       if (!takesMore) throw errors.fixedTracepoints();
-      return { number: await session.add(order.tracepoint), info: session.status() };
+      return { number: await session.add(request.tracepoint), info: session.status() };
     case "enable":
     case "disable":
-      await session[order.verb](order.number);
-      return { number: order.number, info: session.status() };
+      await session[request.verb](request.number);
+      return { number: request.number, info: session.status() };
   }
 }
 
-async function replyTo(run: Steerable, order: OrderFor): Promise<Reply> {
+async function replyTo(run: Steerable, request: CtlMessage): Promise<CtlReply> {
   const { warnings } = run.session;
-  // Those of a run in the background have nowhere else to be seen.
-  const known = order.verb === "status" || order.verb === "stop" ? 0 : warnings.length;
+  // `status` and `stop` give every warning, since a run in the background shows them nowhere else.
+  const known = request.verb === "status" || request.verb === "stop" ? 0 : warnings.length;
   try {
-    return { ...(await obey(run, order)), output: run.output, warnings: warnings.slice(known) };
+    return { ...(await execute(run, request)), output: run.output, warnings: warnings.slice(known) };
   } catch (error) {
     const { message } = error as Error;
     const { kind, hints } = error instanceof TracepinError ? error : { kind: "refused" as const, hints: [] };
@@ -141,12 +144,12 @@ async function replyTo(run: Steerable, order: OrderFor): Promise<Reply> {
 }
 
 /** Listens until the run ends. */
-export async function acceptOrders(run: Steerable): Promise<void> {
+export async function serveCtl(run: Steerable): Promise<void> {
   const silent = new Set<Socket>();
   const serve = async (socket: Socket): Promise<void> => {
     silent.add(socket);
-    const order = await receive<OrderFor>(socket).finally(() => silent.delete(socket));
-    if (order) send(socket, await replyTo(run, order));
+    const request = await receive<CtlMessage>(socket).finally(() => silent.delete(socket));
+    if (request) send(socket, await replyTo(run, request));
     socket.destroySoon();
   };
   const { pids, finished } = run.session;

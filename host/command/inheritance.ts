@@ -66,7 +66,7 @@ export function encodeRecord(): Buffer {
   return bytesOf(strings.map((string) => `${string}\0`).join(""));
 }
 
-/** Node's own are epoll sets and rings, and eventfds and pipes with both ends that the parent does not share. */
+/** Node's own descriptors are epoll sets and rings, and eventfds and pipes with both ends that the parent does not share. */
 function inferDescriptors(): number[] {
   const open = readdirSync("/proc/self/fd")
     .map(Number)
@@ -125,7 +125,7 @@ export function isHangupIgnored(): boolean {
   return (startingState().ignored & HANGUP) !== 0n;
 }
 
-/** Besides the standard streams. */
+/** The descriptors that were open at the start, besides the standard streams. */
 export function inheritedDescriptors(): number[] {
   return startingState().descriptors.filter((descriptor) => descriptor > STDERR);
 }

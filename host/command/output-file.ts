@@ -9,7 +9,7 @@ import { TracepinError } from "../model/error.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
 import { ENDING_SIGNALS } from "../system/signals.js";
 
-/** A trace holds a program's memory. */
+/** Only the owner may read the output, since a trace holds a program's memory. */
 export const PRIVATE = { file: 0o600, directory: 0o700 };
 
 export type Piece = string | Uint8Array;

@@ -13,7 +13,7 @@ import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
 import { describeSites, summarize } from "./run-words.js";
-import { acceptOrders } from "./control.js";
+import { serveCtl } from "./control.js";
 import { say, warn } from "./streams.js";
 import { namedProcesses } from "./target-flags.js";
 
@@ -88,7 +88,7 @@ export async function runSession(request: RunRequest): Promise<void> {
   const steerable = { session, output: output && resolve(output), takesMore: !request.options };
   try {
     // This takes no turn of the event loop, so the run has not begun to record when `consume` asks for its snapshots.
-    await acceptOrders(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
+    await serveCtl(steerable).catch((error: Error) => warn(`ctl cannot reach this run: ${error.message}`));
     makeHelpersPatient();
     announce(session, request.subject);
     background?.detach();

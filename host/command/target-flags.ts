@@ -5,7 +5,7 @@ function usage(message: string, ...hints: string[]): TracepinError {
   return new TracepinError("usage", message, hints);
 }
 
-/** Those that `-p` names. Where there are none, `command` is a program to start. */
+/** The processes that `-p` names. Where there are none, `command` is a program to start. */
 export function namedProcesses(
   command: readonly string[],
   { process: named = [], kill }: { readonly process?: readonly string[]; readonly kill?: boolean | undefined },

@@ -177,7 +177,7 @@ export function splitFileAdvice(module: string, file: string): string[] {
 }
 
 /** Undefined where the file that `read` opens or reads is missing, damaged or no ELF file. */
-export function unlessUnreadable<T>(read: () => T): T | undefined {
+export function ifReadable<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {

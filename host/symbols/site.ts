@@ -4,13 +4,13 @@ import type { TailCallHook } from "../model/plan.js";
 import type { Term } from "../model/term.js";
 import type { Scope, Value } from "../model/value.js";
 import type { ObjectFile } from "./object-file.js";
-import { SiteScope, type Vantage } from "./scope/site-scope.js";
+import { SiteScope, type ScopeLocation } from "./scope/site-scope.js";
 
-/** An edge of a function that is jumped to. */
+/** A hook at an exit of a function that is reached by a tail call. */
 export interface TailCallSite extends TailCallHook {
   readonly module: ObjectFile;
   readonly address: FileAddress;
-  /** Of a `pass`: those of the function that it jumps to, which may lead back here. */
+  /** Of a `pass`: the tail-call hooks of the function that it jumps to, which may lead back here. */
   readonly onward?: (() => readonly TailCallSite[]) | undefined;
 }
 
@@ -35,7 +35,7 @@ export interface Site {
   readonly callKey?: Term;
   /** Of a `return`: other code leads here too, so it is a hit only where its call is known to be open. */
   readonly isShared?: boolean;
-  /** Of a `return` that is a jump: it is a hit when its callee returns, and these places see to that. */
+  /** Of a `return` that is a jump: the hooks that record the hit when the tail-called function returns. */
   readonly tailCallHooks?: readonly TailCallSite[] | undefined;
   /** Its hits may be at any instruction, so `address` is none of the code's. */
   readonly hasVaryingPc?: boolean;
@@ -45,26 +45,26 @@ export interface Site {
   result?(): Value | undefined;
 }
 
-interface SiteAtVantage extends Site {
-  readonly vantage: Vantage;
+interface SiteInScope extends Site {
+  readonly where: ScopeLocation;
 }
 
-/** These are shared, since closures for each of a glob's sites would take tens of megabytes. */
-function scope(this: SiteAtVantage): SiteScope {
-  return new SiteScope(this.vantage);
+/** These methods are shared, since closures for each of a glob's sites would take tens of megabytes. */
+function scope(this: SiteInScope): SiteScope {
+  return new SiteScope(this.where);
 }
 
-function result(this: SiteAtVantage): Value | undefined {
-  return new SiteScope(this.vantage).result();
+function result(this: SiteInScope): Value | undefined {
+  return new SiteScope(this.where).result();
 }
 
-function functionEntry(this: SiteAtVantage): FileAddress | undefined {
-  const { entry } = this.vantage;
+function functionEntry(this: SiteInScope): FileAddress | undefined {
+  const { entry } = this.where;
   return entry === undefined ? undefined : fileAddress(entry);
 }
 
-export function siteAt(vantage: Vantage, kind: SiteKind, position: SourcePosition): Site {
-  const [module, address] = [vantage.module, fileAddress(vantage.point.address)];
-  const site: SiteAtVantage = { module, address, kind, position, vantage, scope, result, functionEntry };
+export function siteAt(where: ScopeLocation, kind: SiteKind, position: SourcePosition): Site {
+  const [module, address] = [where.module, fileAddress(where.point.address)];
+  const site: SiteInScope = { module, address, kind, position, where, scope, result, functionEntry };
   return site;
 }

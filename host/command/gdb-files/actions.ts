@@ -5,7 +5,7 @@ import { splitAtCommas } from "../../compile/language/splitting.js";
 import { nodesOf, type Syntax } from "../../compile/language/syntax.js";
 import { type Action, type Expression, parseExpression, type Stepping } from "../../compile/language/tracepoint.js";
 import { errors } from "./errors.js";
-import { countIn, type Line, TIMESTAMP, unabbreviated } from "./lines.js";
+import { countIn, type CommandLine, TIMESTAMP, unabbreviated } from "./lines.js";
 
 export const STEPPING = ["while-|stepping", "stepp|ing", "ws"] as const;
 export const ACTIONS = ["col|lect", "tev|al", ...STEPPING, "end"] as const;
@@ -61,11 +61,11 @@ export function collectedBy(list: string, origin?: string): Action[] {
 const spelledOut = (_: string, stem: string): string => `$${stem.toLowerCase().replace("loc", "local")}s`;
 
 /** Takes from `lines` the actions that `opening` begins, and their `end`. */
-export function readActions(opening: Line, lines: Iterator<Line>): Actions {
+export function readActions(header: CommandLine, lines: Iterator<CommandLine>): Actions {
   const bounds: number[] = [];
   let stepping: Stepping | undefined;
 
-  const readBlock = (start: Line): Action[] => {
+  const readBlock = (start: CommandLine): Action[] => {
     const collect: Action[] = [];
     for (let next = lines.next(); !next.done; next = lines.next()) {
       const line = next.value;
@@ -81,7 +81,7 @@ export function readActions(opening: Line, lines: Iterator<Line>): Actions {
           const silent = (text: string): Action => ({ ...gdbExpression(text, line.origin), isSilent: true });
           collect.push(...splitAtCommas(line.rest).map(silent));
         } else {
-          if (stepping || start !== opening) throw errors.secondStepping();
+          if (stepping || start !== header) throw errors.secondStepping();
           stepping = { count: countIn(line.rest, "a number of steps", 1), collect: readBlock(line) };
         }
       });
@@ -89,7 +89,7 @@ export function readActions(opening: Line, lines: Iterator<Line>): Actions {
     throw errors.unended(start.word);
   };
 
-  const collect = readBlock(opening);
+  const collect = readBlock(header);
   const stringSize = bounds.reduce((most, bound) => Math.max(most, bound), -Infinity);
   return { collect, ...(stepping && { stepping }), ...(Number.isFinite(stringSize) && { stringSize }) };
 }

@@ -9,7 +9,16 @@ import type { TraceOptions } from "../../tracer/options.js";
 import { ACTIONS, collectedBy, gdbExpression, readActions } from "./actions.js";
 import { Definitions } from "./definitions.js";
 import { errors } from "./errors.js";
-import { countIn, fullName, integerIn, type Line, lineOf, readLines, TIMESTAMP, unabbreviated } from "./lines.js";
+import {
+  countIn,
+  fullName,
+  integerIn,
+  type CommandLine,
+  lineOf,
+  readLines,
+  TIMESTAMP,
+  unabbreviated,
+} from "./lines.js";
 import { gdbLocation, placeAndCondition } from "./locations.js";
 
 const MAX_SOURCED_FILES = 200;
@@ -74,7 +83,7 @@ class CommandReader {
     return { specs, stateVariables: this.#stateVariables, options: this.#options, warnings: this.#warnings };
   }
 
-  #run(line: Line, following: Iterator<Line>, path: string): void {
+  #run(line: CommandLine, following: Iterator<CommandLine>, path: string): void {
     const { word, rest, origin } = line;
     const definitions = this.#definitions;
     const command = unabbreviated(word, COMMANDS);
@@ -129,7 +138,7 @@ class CommandReader {
     }
   }
 
-  #delete({ rest: list, origin }: Line): void {
+  #delete({ rest: list, origin }: CommandLine): void {
     const { word, rest } = lineOf(list, origin);
     if (!unabbreviated(word, ["tv|ariable"])) return this.#definitions.delete(numberList(list));
     if (!rest) this.#stateVariables.clear();
@@ -145,7 +154,7 @@ class CommandReader {
     this.#stateVariables.set(name, BigInt.asIntN(64, integerIn(value, "an integer")));
   }
 
-  #set({ word, rest, origin }: Line): void {
+  #set({ word, rest, origin }: CommandLine): void {
     const [, name, value] = /^(?:var(?:iable)?\s+)?(\$\w+)\s*=\s*(.*)$/.exec(`${word} ${rest}`.trim()) ?? [];
     if (name) return this.#definitions.remember(name, value!);
     switch (unabbreviated(word, SETTINGS)) {

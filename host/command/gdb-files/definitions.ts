@@ -38,7 +38,7 @@ export class Definitions {
     return this.#numbers.get(text) ?? countIn(text, "a number");
   }
 
-  /** Those of a list such as `1 3-5 $bpnum`. An empty list means `byDefault`. */
+  /** The tracepoints in a list such as `1 3-5 $bpnum`. An empty list means `byDefault`. */
   select(list: string, byDefault: "last" | "all"): Defined[] {
     return this.#numbersIn(list || (byDefault === "last" ? "$bpnum" : "all")).map((it) => this.#byNumber.get(it)!);
   }
@@ -109,7 +109,7 @@ export function tracepointText({ place, condition, shown, passCount, stepCount }
     .join(" ");
 }
 
-/** A trace keeps the number of steps only there. */
+/** A trace keeps the number of steps only in the tracepoint's text. */
 export function stepCountIn(text: string): number | undefined {
   const digits = / while-stepping (\d+)$/.exec(text)?.[1];
   return digits === undefined ? undefined : Number(digits);

@@ -6,7 +6,7 @@ import { errors } from "./errors.js";
 
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 
-export interface Line {
+export interface CommandLine {
   /** `FILE:LINE` */
   readonly origin: string;
   readonly word: string;
@@ -33,13 +33,13 @@ function readText(path: string): string {
   return text;
 }
 
-export function lineOf(text: string, origin: string): Line {
+export function lineOf(text: string, origin: string): CommandLine {
   const word = /^[\w-]+|^\S*/.exec(text)![0];
   return { origin, word, rest: text.slice(word.length).trim() };
 }
 
-export function readLines(path: string): Line[] {
-  const lines: Line[] = [];
+export function readLines(path: string): CommandLine[] {
+  const lines: CommandLine[] = [];
   let pending: string[] = [];
   [...readText(path).split(/\r\n?|\n/), ""].forEach((physical, index) => {
     const isContinued = physical.endsWith("\\");

@@ -181,7 +181,7 @@ class Binder {
 
   #binary(node: SyntaxOf<"binary">): Value {
     const { operator, left, right } = node;
-    // The text that is meant is the one that was there then.
+    // In `$entry(s) == "text"` the string is compared at the entry, since it may have changed by the return.
     if (left.kind === "call" && isEntry(left.callee) && left.argument && right.kind === "string")
       return this.value({ ...left, argument: { ...node, left: left.argument } });
     if (right.kind === "call" && isEntry(right.callee) && right.argument && left.kind === "string")

@@ -160,7 +160,7 @@ export function builtin(name: string, scope: Scope): Value | undefined {
 
 // Values as they were when a call began, asked for where it ends.
 
-/** Each word of it is kept for every open call. */
+/** In bytes. An `$entry` value is stored for every open call, so its size is limited. */
 const LARGEST_KEPT_VALUE = 512;
 
 function placeAtEntry(place: Place, size: number): Place {

@@ -14,7 +14,7 @@ import { BYTE_BITS, commonType, isArithmetic, isIntegral, isSigned, isWide, UNSI
 import { compareX87, equalPairs, lessPair, x87Of } from "./wide-numbers.js";
 import { extended, isZero, negated, ONE, ZERO } from "./terms.js";
 
-export type Comparison = "==" | "!=" | "<" | ">" | "<=" | ">=";
+export type Comparator = "==" | "!=" | "<" | ">" | "<=" | ">=";
 type Relation = "equal" | "less" | "lessOrEqual";
 
 const FLOAT_RELATIONS = { equal: "equalF64", less: "lessF64", lessOrEqual: "lessOrEqualF64" } as const;
@@ -106,7 +106,7 @@ function orderOfTexts(a: Value, b: Value): Term {
   return { op: "compareText", left, right };
 }
 
-function relate(operator: Comparison, relation: Relation, left: Value, right: Value): Term {
+function relate(operator: Comparator, relation: Relation, left: Value, right: Value): Term {
   if (asksForText(left) || asksForText(right)) return relateWords(relation, orderOfTexts(left, right), ZERO, true);
   const [a, b] = [decayed(left), decayed(right)];
   if (isArithmetic(a.type) && isArithmetic(b.type)) return relateNumbers(relation, commonType(a.type, b.type), a, b);
@@ -118,7 +118,7 @@ function relate(operator: Comparison, relation: Relation, left: Value, right: Va
 }
 
 /** 0 or 1. */
-export function compared(operator: Comparison, left: Value, right: Value): Term {
+export function compared(operator: Comparator, left: Value, right: Value): Term {
   if (operator === "==") return relate(operator, "equal", left, right);
   if (operator === "!=") return isZero(relate(operator, "equal", left, right));
   const relation = operator.endsWith("=") ? "lessOrEqual" : "less";

@@ -3,7 +3,7 @@
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Scope, Value, Variable } from "../../model/value.js";
-import type { IntegerLiteral, TypeName } from "../language/syntax.js";
+import type { IntegerSyntax, TypeSyntax } from "../language/syntax.js";
 import { dereferenced, findMember } from "./access.js";
 import { misuse } from "./errors.js";
 import { membersOf, type NamedMember } from "./layout.js";
@@ -15,7 +15,7 @@ import { ONE, ZERO } from "./terms.js";
 /** A scope that knows only some of a program's names can say why others are unknown. */
 export type PartialScope = Scope & { readonly unknownNameAdvice?: string };
 
-/** Those that are not shadowed, parameters first. */
+/** The variables that are not shadowed, parameters first. */
 export function visibleVariables({ parameters, locals }: Pick<Scope, "parameters" | "locals">): Variable[] {
   const innermost = new Map([...locals, ...parameters].reverse().map((variable) => [variable.name, variable]));
   return [...parameters, ...locals].filter(
@@ -82,7 +82,7 @@ export function isTypeName(scope: Scope, name: string): boolean {
 const behindPointers = (target: Type, pointers: number): Type =>
   Array.from({ length: pointers }).reduce<Type>(types.pointerTo, target);
 
-export function typeNamed(scope: PartialScope, { name, pointers, array }: TypeName): Type {
+export function typeNamed(scope: PartialScope, { name, pointers, array }: TypeSyntax): Type {
   const base = findType(scope, name);
   if (!base) throw misuse.unknownType(name, scope.debugInfoAdvice?.()).advising(scope.unknownNameAdvice);
   const element = behindPointers(base, pointers);
@@ -110,8 +110,8 @@ const NAMED_CONSTANTS: ReadonlyMap<string, Value> = new Map([
   ["nullptr", computed(types.VOID_POINTER, ZERO)],
 ]);
 
-/** The first type that holds it. As in C, a decimal passes over `unsigned int`, so that its negation is negative. */
-export function integerLiteral({ value, decimal, unsigned, long }: IntegerLiteral): Value {
+/** The narrowest type that holds the value. As in C, a decimal passes over `unsigned int`, so that its negation is negative. */
+export function integerLiteral({ value, decimal, unsigned, long }: IntegerSyntax): Value {
   const type = NARROWEST_FIRST.find(
     (candidate) =>
       (unsigned ? !candidate.signed : !(decimal && candidate === types.UNSIGNED_INT)) &&

@@ -71,9 +71,12 @@ export function converted(value: Value, to: Type): Value {
   return isWide(to) ? computed(to, low, high) : computed(to, low);
 }
 
-export type Arithmetic = "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>";
+export type ArithmeticOperator = "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>";
 
-const OPERATORS: Record<Arithmetic, { signed: BinaryOperator; unsigned?: BinaryOperator; float?: BinaryOperator }> = {
+const OPERATORS: Record<
+  ArithmeticOperator,
+  { signed: BinaryOperator; unsigned?: BinaryOperator; float?: BinaryOperator }
+> = {
   "+": { signed: "add", float: "addF64" },
   "-": { signed: "subtract", float: "subtractF64" },
   "*": { signed: "multiply", float: "multiplyF64" },
@@ -91,7 +94,7 @@ const LARGEST_IN_REGISTERS = 32;
 
 const strideOf = (type: PointerType): number => sizeOfType(linkedType(type.target));
 
-function pointerArithmetic(operator: Arithmetic, a: Value, b: Value): Value | undefined {
+function pointerArithmetic(operator: ArithmeticOperator, a: Value, b: Value): Value | undefined {
   if (operator !== "+" && operator !== "-") return undefined;
   if (a.type.kind !== "pointer") {
     return operator === "+" && b.type.kind === "pointer" ? pointerArithmetic(operator, b, a) : undefined;
@@ -104,7 +107,7 @@ function pointerArithmetic(operator: Arithmetic, a: Value, b: Value): Value | un
   return computed(LONG, binary("divideSigned", bytes, constant(strideOf(a.type))));
 }
 
-function numberArithmetic(operator: Arithmetic, a: Value, b: Value): Value | undefined {
+function numberArithmetic(operator: ArithmeticOperator, a: Value, b: Value): Value | undefined {
   const { signed, unsigned = signed, float } = OPERATORS[operator];
   if (!float && !(isIntegral(a.type) && isIntegral(b.type))) return undefined;
   const isShift = operator === "<<" || operator === ">>";
@@ -120,7 +123,7 @@ function numberArithmetic(operator: Arithmetic, a: Value, b: Value): Value | und
   return computed(type, binary(isSigned(type) ? signed : unsigned, integerOf(left), integerOf(right)));
 }
 
-export function arithmetic(operator: Arithmetic, left: Value, right: Value): Value {
+export function arithmetic(operator: ArithmeticOperator, left: Value, right: Value): Value {
   const [a, b] = [decayed(left), decayed(right)];
   const operate = isArithmetic(a.type) && isArithmetic(b.type) ? numberArithmetic : pointerArithmetic;
   const result = operate(operator, a, b);

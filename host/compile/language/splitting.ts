@@ -35,7 +35,7 @@ export function shellWords(line: string): string[] {
   return (line.match(WORD) ?? []).map((word) => word.replace(QUOTING, unquoted));
 }
 
-/** Or a backslash with nothing after it. */
+/** Whether the line ends inside quotes, or in a backslash. */
 export function hasOpenQuote(line: string): boolean {
   return /['"\\]/.test(line.replace(CLOSED_QUOTING, ""));
 }

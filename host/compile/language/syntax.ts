@@ -5,7 +5,7 @@ export type Infix =
 export type Prefix = "-" | "+" | "!" | "~" | "*" | "&";
 
 /** `const struct order **` has the name `struct order` and two pointers. */
-export interface TypeName {
+export interface TypeSyntax {
   readonly at: number;
   readonly name: string;
   readonly pointers: number;
@@ -13,7 +13,7 @@ export interface TypeName {
   readonly array?: { readonly pointers: number; readonly lengths: readonly number[] };
 }
 
-export interface IntegerLiteral {
+export interface IntegerSyntax {
   readonly value: bigint;
   readonly decimal: boolean;
   readonly unsigned: boolean;
@@ -22,7 +22,7 @@ export interface IntegerLiteral {
 
 /** `at` is the offset in the source of the node's operator, or of the node itself where it has none. */
 export type Syntax = { readonly at: number } & (
-  | ({ readonly kind: "integer" } & IntegerLiteral)
+  | ({ readonly kind: "integer" } & IntegerSyntax)
   | { readonly kind: "float"; readonly value: number; readonly single: boolean }
   | { readonly kind: "character"; readonly bytes: Uint8Array }
   | { readonly kind: "string"; readonly bytes: Uint8Array }
@@ -35,9 +35,9 @@ export type Syntax = { readonly at: number } & (
   | { readonly kind: "member"; readonly operand: Syntax; readonly name: string }
   | { readonly kind: "index"; readonly operand: Syntax; readonly index: Syntax }
   | { readonly kind: "call"; readonly callee: Syntax; readonly argument?: Syntax; readonly argumentCount: number }
-  | { readonly kind: "cast"; readonly type: TypeName; readonly operand: Syntax }
+  | { readonly kind: "cast"; readonly type: TypeSyntax; readonly operand: Syntax }
   | { readonly kind: "sizeof"; readonly operand: Syntax }
-  | { readonly kind: "sizeofType"; readonly type: TypeName }
+  | { readonly kind: "sizeofType"; readonly type: TypeSyntax }
   | { readonly kind: "assign"; readonly operator: string; readonly target: Syntax; readonly operand: Syntax }
   | { readonly kind: "step"; readonly operator: "++" | "--"; readonly target: Syntax; readonly postfix: boolean }
 );
@@ -52,7 +52,7 @@ export interface Expression {
   readonly offset: number;
   /** `FILE:LINE`, where it was read from a file. */
   readonly origin?: string;
-  /** Takes each of `doubtfulNames` for a variable. `treeOf` knows better. */
+  /** Parsed with each of `doubtfulNames` as a variable. `treeOf` parses again where one names a type. */
   readonly tree: Syntax;
   /** Names in parentheses that would make a cast, if they were types. */
   readonly doubtfulNames: readonly string[];

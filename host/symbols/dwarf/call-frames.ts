@@ -4,17 +4,17 @@ import { copyOf, free, NULL, type Pointer } from "../native.js";
 import { covers, type Span } from "../span.js";
 import { OP } from "./constants.js";
 import { libdw, OPERATION } from "./libdw.js";
-import { type Expression, foldShortForm, type Operation } from "./operations.js";
+import { type DwarfExpression, foldShortForm, type Operation } from "./operations.js";
 import type { DwarfSession } from "./session.js";
 
 /** One row of the unwind table: how to get from a frame to its caller's, over a stretch of code. */
 export interface UnwindRow extends Span {
   /** Gives the canonical frame address. */
-  readonly cfa: Expression;
+  readonly cfa: DwarfExpression;
   /** The kernel made the frame, and its "caller" is the code that a signal interrupted. */
   readonly isSignal: boolean;
   /** Where the caller's registers are, by their DWARF numbers. The outermost frame has no rule for `rip`. */
-  readonly registers?: ReadonlyMap<number, Expression>;
+  readonly registers?: ReadonlyMap<number, DwarfExpression>;
 }
 
 const SAVED_BY_CALLS = [...ABI.calleeSaved, REGISTER.rip];
@@ -38,16 +38,16 @@ function readOperation(bytes: Buffer, index: number): Operation {
   };
 }
 
-function readExpression(operations: Pointer, length: number): Expression {
+function readExpression(operations: Pointer, length: number): DwarfExpression {
   const bytes = copyOf(operations, length * OPERATION.size);
   return { operations: Array.from({ length }, (_, index) => readOperation(bytes, index)) };
 }
 
 /** A register that is undefined, or keeps its value, gets no rule. */
-function readRegisterRules(frame: Pointer, isSignal: boolean): Map<number, Expression> {
+function readRegisterRules(frame: Pointer, isSignal: boolean): Map<number, DwarfExpression> {
   const { dwarf_frame_register, results } = libdw();
   const [room, operations, count] = results;
-  const rules = new Map<number, Expression>();
+  const rules = new Map<number, DwarfExpression>();
   for (const register of isSignal ? SAVED_BY_SIGNALS : SAVED_BY_CALLS) {
     const isRead = dwarf_frame_register(frame, register, room.pointer, operations.pointer, count.pointer) === 0;
     if (isRead && count.word() > 0) rules.set(register, readExpression(operations.word(), count.word()));

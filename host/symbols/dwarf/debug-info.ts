@@ -2,7 +2,7 @@ import { cached, groupBy, once } from "../../model/memo.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { byStart, type Span, spanAt } from "../span.js";
 import { type FunctionCopy, hashFunctionNames, readFunctions, type SourceFunction } from "./functions.js";
-import type { Row } from "./line-table.js";
+import type { LineRow } from "./line-table.js";
 import { hashName } from "./scan.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 import type { Unit } from "./unit.js";
@@ -34,11 +34,11 @@ export class DebugInfo {
     return spanAt(this.#unitSpans(), address)?.owner;
   }
 
-  rowAt(address: number): Row | undefined {
+  rowAt(address: number): LineRow | undefined {
     return this.unitAt(address)?.lines()?.rowAt(address);
   }
 
-  /** The out-of-line function there. */
+  /** The out-of-line function that holds the address. */
   functionAt(address: number, unit = this.unitAt(address)): FunctionCopy | undefined {
     if (!unit) return undefined;
     const spans = cached(this.#functionSpans, unit, () => spansOf(this.functionsOf(unit), (it) => it.ranges));
@@ -68,7 +68,7 @@ export class DebugInfo {
     });
   }
 
-  /** The out-of-line ones. */
+  /** The out-of-line functions of a unit. */
   functionsOf(unit: Unit): FunctionCopy[] {
     const sources = cached(this.#sources, unit.sections(), () => new Map<number, SourceFunction>());
     return cached(this.#functions, unit, () => readFunctions(unit, sources));

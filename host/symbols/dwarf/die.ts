@@ -5,7 +5,7 @@ import { AT, FORM, TAG } from "./constants.js";
 import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
 import type { Unit } from "./unit.js";
 
-/** What the entries of one form have in common. Most questions are about an attribute that is absent, and end here. */
+/** A DIE's abbreviation. It answers most queries without libdw, since most are for an absent attribute. */
 export class Abbreviation {
   #attributes: readonly number[] | undefined;
 
@@ -26,7 +26,7 @@ export class Abbreviation {
 
   #readAttributes(): number[] {
     const { results, dwarf_getabbrevattr } = libdw();
-    // The other slots may hold what a caller is in the middle of.
+    // A caller may be using the other scratch slots.
     const code = results[4];
     const codes: number[] = [];
     while (this.pointer !== NULL && dwarf_getabbrevattr(this.pointer, codes.length, code.cleared(), NULL, NULL) === 0)
@@ -50,19 +50,19 @@ const SIGNED_FORMS = new Set<number>([FORM.sdata, FORM.implicitConst]);
 /** Longer chains of references than this are circles in a damaged file. */
 export const LONGEST_CHAIN = 64;
 
-/** Calls, real and inlined, are many, and `scanUnit` finds those that matter. */
+/** `children` skips call sites and inlined subroutines, which are many. `scanUnit` finds the inlined ones. */
 const CALL_TAGS: readonly number[] = [TAG.callSite, TAG.gnuCallSite, TAG.inlinedSubroutine];
 
-const looseChildren = new RecentCache<Die, readonly Die[]>(200);
+const recentChildren = new RecentCache<Die, readonly Die[]>(200);
 
 /**
  * A debugging information entry. There is one object for each, except within the copies of a function: those hold
- * most of a program's entries, and are let go. Attributes are inherited through DW_AT_abstract_origin and
+ * most of a program's entries, and are not cached. Attributes are inherited through DW_AT_abstract_origin and
  * DW_AT_specification, unless `own` is asked for.
  */
 export class Die {
   #abbreviation: Abbreviation | undefined;
-  #isLoose = false;
+  #isUncached = false;
   #name: string | null | undefined;
   #children: readonly Die[] | undefined;
   #ranges: Span[] | undefined;
@@ -168,10 +168,11 @@ export class Die {
     return this.has(code, own) ? this.#foundReference() : undefined;
   }
 
-  /** Without calls. */
+  /** Leaves out call sites and inlined subroutines. */
   children(): readonly Die[] {
-    if (this.#isLoose || !this.#holds(AT.abstractOrigin)) return (this.#children ??= this.#readChildren(this.#isLoose));
-    return cached(looseChildren, this, () => this.#readChildren(true));
+    if (this.#isUncached || !this.#holds(AT.abstractOrigin))
+      return (this.#children ??= this.#readChildren(this.#isUncached));
+    return cached(recentChildren, this, () => this.#readChildren(true));
   }
 
   childrenTagged(tag: number): Die[] {
@@ -196,7 +197,7 @@ export class Die {
     return this.#form.has(code);
   }
 
-  #readChildren(areLoose: boolean): Die[] {
+  #readChildren(areUncached: boolean): Die[] {
     const { results, dwarf_child, dwarf_siblingof } = libdw();
     const child = results[0];
     const children: Die[] = [];
@@ -205,14 +206,14 @@ export class Die {
       last = child.word(DIE.address);
       const abbreviation = this.unit.abbreviationOf(child);
       if (!CALL_TAGS.includes(abbreviation.tag)) {
-        const die = areLoose ? new Die(this.unit, last) : this.unit.die(last);
+        const die = areUncached ? new Die(this.unit, last) : this.unit.die(last);
         die.#abbreviation = abbreviation;
-        die.#isLoose = areLoose;
+        die.#isUncached = areUncached;
         children.push(die);
       }
       status = dwarf_siblingof(child.pointer, child.pointer);
     }
-    // A copy has no spare capacity.
+    // `slice` drops the array's spare capacity.
     return children.slice();
   }
 

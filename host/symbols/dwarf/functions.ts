@@ -5,7 +5,7 @@ import { covers, type Span } from "../span.js";
 import { AT, TAG } from "./constants.js";
 import type { Die } from "./die.js";
 import type { SourceFile } from "./line-program.js";
-import type { Point } from "./line-table.js";
+import type { CodeView } from "./line-table.js";
 import { enclosingPath } from "./outline.js";
 import { hashNames, scanUnit, tagSet } from "./scan.js";
 import type { Unit } from "./unit.js";
@@ -84,7 +84,7 @@ export class SourceFunction {
 export class FunctionCopy {
   #inlinedCalls: FunctionCopy[] | undefined;
   #die: Die | undefined;
-  #entry: Point | null | undefined;
+  #entry: CodeView | null | undefined;
 
   constructor(
     readonly unit: Unit,
@@ -105,7 +105,7 @@ export class FunctionCopy {
   }
 
   get die(): Die {
-    return (this.#die ??= this.caller ? this.unit.looseDieAt(this.offset) : this.unit.dieAt(this.offset));
+    return (this.#die ??= this.caller ? this.unit.uncachedDieAt(this.offset) : this.unit.dieAt(this.offset));
   }
 
   /** The out-of-line function whose frame this code uses. */
@@ -118,12 +118,12 @@ export class FunctionCopy {
   }
 
   /** Undefined where the linker discarded the code. The first range is the hot one, though it may not be the lowest. */
-  get entry(): Point | undefined {
+  get entry(): CodeView | undefined {
     if (this.#entry === undefined) this.#entry = this.#readEntry() ?? null;
     return this.#entry ?? undefined;
   }
 
-  #readEntry(): Point | undefined {
+  #readEntry(): CodeView | undefined {
     const { die } = this;
     if (this.caller && this.outermost.ranges.length === 0) return undefined;
     const address = die.address(AT.entryPc, "own") ?? this.ranges[0]?.start;

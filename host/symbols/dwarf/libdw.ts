@@ -13,7 +13,7 @@ const SLOT_SIZE = 96;
 const HALF = 2 ** 32;
 
 /** Room for a Dwarf_Die, a Dwarf_Attribute, a Dwarf_Block, an unwind rule or a number. */
-export class Scratch {
+export class DwarfScratch {
   readonly pointer: Pointer = Number(koffi.alloc("uint8_t", SLOT_SIZE));
   readonly #bytes = viewOf(this.pointer, SLOT_SIZE).fill(0);
   readonly #halves = new Uint32Array(this.#bytes.buffer);
@@ -92,9 +92,9 @@ export type Libdw = Record<keyof typeof FUNCTIONS, (...words: number[]) => numbe
   dwarf_errmsg(error: number): string | null;
   /** The address of `dwarf_diename`, for C to call. */
   readonly nameFinder: unknown;
-  readonly die: Scratch;
-  readonly attribute: Scratch;
-  readonly results: readonly [Scratch, Scratch, Scratch, Scratch, Scratch];
+  readonly die: DwarfScratch;
+  readonly attribute: DwarfScratch;
+  readonly results: readonly [DwarfScratch, DwarfScratch, DwarfScratch, DwarfScratch, DwarfScratch];
 };
 
 export const libdw = once((): Libdw => {
@@ -109,9 +109,9 @@ export const libdw = once((): Libdw => {
     dwarf_diename: library.func("const char *dwarf_diename(uintptr_t)"),
     dwarf_errmsg: library.func("const char *dwarf_errmsg(int)"),
     nameFinder: library.symbol("dwarf_diename"),
-    die: new Scratch(),
-    attribute: new Scratch(),
-    results: [new Scratch(), new Scratch(), new Scratch(), new Scratch(), new Scratch()],
+    die: new DwarfScratch(),
+    attribute: new DwarfScratch(),
+    results: [new DwarfScratch(), new DwarfScratch(), new DwarfScratch(), new DwarfScratch(), new DwarfScratch()],
   };
 });
 

@@ -114,7 +114,7 @@ export const CELL = { address: 0, file: 1, line: 2, column: 3, view: 4, flags: 5
 export const FLAG = { statement: 1, prologueEnd: 2 } as const;
 
 /** The rows of one stretch of code, in order of address. */
-export interface Sequence extends Span {
+export interface LineSequence extends Span {
   readonly cells: Uint32Array;
 }
 
@@ -122,7 +122,7 @@ export interface Sequence extends Span {
 let rows = new Uint32Array(1024 * CELL.count);
 
 /** A large program has millions of rows, so the machine's registers are plain variables that no closure holds. */
-function runSequence(reader: ByteReader, header: LineHeader): Sequence {
+function runSequence(reader: ByteReader, header: LineHeader): LineSequence {
   const { opcodeBase, lineBase, lineRange, instructionSize } = header;
   let [size, start, address, file, line, column, view] = [0, 0, 0, 1, 1, 0, 0];
   let flags: number = header.startsAsStatement ? FLAG.statement : 0;
@@ -171,10 +171,10 @@ function runSequence(reader: ByteReader, header: LineHeader): Sequence {
   return { start, end: address, cells: rows.slice(0, size) };
 }
 
-export function runLineProgram(section: ByteReader, header: LineHeader): Sequence[] {
+export function runLineProgram(section: ByteReader, header: LineHeader): LineSequence[] {
   const { start, end } = header.program;
   const reader = section.slice(start, end);
-  const sequences: Sequence[] = [];
+  const sequences: LineSequence[] = [];
   while (!reader.atEnd) sequences.push(runSequence(reader, header));
   return sequences;
 }

@@ -1,33 +1,33 @@
 import { once } from "../../model/memo.js";
 import { byStart, type Span, spanAt } from "../span.js";
-import { CELL, FLAG, readLineHeader, runLineProgram, type Sequence, type SourceFile } from "./line-program.js";
+import { CELL, FLAG, readLineHeader, runLineProgram, type LineSequence, type SourceFile } from "./line-program.js";
 import type { DwarfSections } from "./session.js";
 
-/** An instruction, and which of the source's steps just before it: these may be several, and have no code. */
-export interface Point {
+/** An address and a location view, which orders the line table's rows at that address. */
+export interface CodeView {
   readonly address: number;
   readonly view: number;
 }
 
-/** After every step that has no code of its own. */
+/** After every row at the address: the state when the instruction runs. */
 export const LAST_VIEW = Infinity;
 
-export interface Row extends Point {
+export interface LineRow extends CodeView {
   readonly file: SourceFile | undefined;
   /** Zero where the code belongs to no line. */
   readonly line: number;
   readonly column: number;
 }
 
-function cell(sequence: Sequence, row: number, column: number): number {
+function cell(sequence: LineSequence, row: number, column: number): number {
   return sequence.cells[row * CELL.count + column] as number;
 }
 
-function rowCount(sequence: Sequence): number {
+function rowCount(sequence: LineSequence): number {
   return sequence.cells.length / CELL.count;
 }
 
-function firstRowAfter(sequence: Sequence, address: number): number {
+function firstRowAfter(sequence: LineSequence, address: number): number {
   let [low, high] = [0, rowCount(sequence)];
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -57,7 +57,7 @@ export class LineTable {
     return this.#header().files;
   }
 
-  rowAt(address: number): Row | undefined {
+  rowAt(address: number): LineRow | undefined {
     const sequence = spanAt(this.#sequences(), address);
     return sequence && this.#row(sequence, firstRowAfter(sequence, address) - 1);
   }
@@ -75,9 +75,9 @@ export class LineTable {
   }
 
   /** The rows that begin a statement in one of `files`, on `line` or on any. */
-  statements(files: ReadonlySet<SourceFile | undefined>, line?: number): Row[] {
+  statements(files: ReadonlySet<SourceFile | undefined>, line?: number): LineRow[] {
     const wanted = this.files.map((it) => files.has(it));
-    const rows: Row[] = [];
+    const rows: LineRow[] = [];
     for (const sequence of this.#sequences()) {
       for (let row = 0; row < rowCount(sequence); row++) {
         if (!wanted[cell(sequence, row, CELL.file)] || !(cell(sequence, row, CELL.flags) & FLAG.statement)) continue;
@@ -90,10 +90,10 @@ export class LineTable {
   }
 
   /** The rows that begin a statement within a stretch of code, on one of `lines` or on any. */
-  statementsIn({ start, end }: Span, lines?: ReadonlySet<number | undefined>): Row[] {
+  statementsIn({ start, end }: Span, lines?: ReadonlySet<number | undefined>): LineRow[] {
     const sequence = spanAt(this.#sequences(), start);
     if (!sequence) return [];
-    const rows: Row[] = [];
+    const rows: LineRow[] = [];
     for (let row = firstRowAfter(sequence, start - 1), last = firstRowAfter(sequence, end - 1); row < last; row++) {
       const isWanted = lines?.has(cell(sequence, row, CELL.line)) ?? true;
       if (isWanted && cell(sequence, row, CELL.flags) & FLAG.statement) rows.push(this.#row(sequence, row));
@@ -115,7 +115,7 @@ export class LineTable {
     return second ?? end;
   }
 
-  #row(sequence: Sequence, row: number): Row {
+  #row(sequence: LineSequence, row: number): LineRow {
     return {
       address: sequence.start + cell(sequence, row, CELL.address),
       view: cell(sequence, row, CELL.view),

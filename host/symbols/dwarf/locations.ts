@@ -6,8 +6,8 @@ import { damaged } from "../errors.js";
 import type { Span } from "../span.js";
 import { AT, LLE } from "./constants.js";
 import type { Die } from "./die.js";
-import type { Point } from "./line-table.js";
-import { decodeExpression, type Expression } from "./operations.js";
+import type { CodeView } from "./line-table.js";
+import { decodeExpression, type DwarfExpression } from "./operations.js";
 import type { Unit } from "./unit.js";
 
 interface ListEntry extends Span {
@@ -16,7 +16,7 @@ interface ListEntry extends Span {
   /** Where the entry's expression is in the section. */
   readonly offset: number;
   readonly size: number;
-  decoded: Expression | undefined;
+  decoded: DwarfExpression | undefined;
 }
 
 /** What a list says of one stretch of code, or the base for later ones, or nothing more. */
@@ -106,7 +106,7 @@ function addViews(unit: Unit, entries: ListEntry[], viewsOffset: number, listOff
   }
 }
 
-function holdsAt(entry: ListEntry, { address, view }: Point): boolean {
+function holdsAt(entry: ListEntry, { address, view }: CodeView): boolean {
   const begun = entry.start < address || (entry.start === address && entry.startView <= view);
   return begun && (address < entry.end || (address === entry.end && view < entry.endView));
 }
@@ -115,7 +115,7 @@ function holdsAt(entry: ListEntry, { address, view }: Point): boolean {
 export class Locations {
   private constructor(
     private readonly unit: Unit,
-    readonly single: Expression | undefined,
+    readonly single: DwarfExpression | undefined,
     private readonly entries: readonly ListEntry[] = [],
   ) {}
 
@@ -131,13 +131,13 @@ export class Locations {
     return new Locations(unit, undefined, entries);
   }
 
-  /** The first that a list has. */
-  get first(): Expression | undefined {
+  /** The expression of a location list's first entry. */
+  get first(): DwarfExpression | undefined {
     const [entry] = this.entries;
     return entry && this.#expressionOf(entry);
   }
 
-  get listed(): Expression[] {
+  get listed(): DwarfExpression[] {
     return this.entries.map((it) => this.#expressionOf(it));
   }
 
@@ -146,7 +146,7 @@ export class Locations {
   }
 
   /** With `orLater`, what holds only from a later view of the same instruction is better than nothing. */
-  at(point: Point, orLater = false): Expression | undefined {
+  at(point: CodeView, orLater = false): DwarfExpression | undefined {
     if (this.single) return this.single;
     const entry =
       this.entries.find((it) => holdsAt(it, point)) ??
@@ -154,7 +154,7 @@ export class Locations {
     return entry && this.#expressionOf(entry);
   }
 
-  #expressionOf(entry: ListEntry): Expression {
+  #expressionOf(entry: ListEntry): DwarfExpression {
     return (entry.decoded ??= decodeExpression(listSection(this.unit, entry.offset).take(entry.size), this.unit));
   }
 }

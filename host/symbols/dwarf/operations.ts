@@ -18,7 +18,7 @@ export interface Operation {
   readonly bytes?: Buffer | undefined;
 }
 
-export interface Expression {
+export interface DwarfExpression {
   readonly operations: readonly Operation[];
   /** The unit that its offsets refer to; none for unwind data. */
   readonly unit?: Unit;
@@ -106,7 +106,7 @@ function readOperands(code: number, reader: ByteReader, unit: Unit): Decoded {
  * The result shares no memory with `bytes`. An unknown operation is taken to have no operands: what follows it is
  * never used, since evaluation stops there.
  */
-export function decodeExpression(bytes: Buffer, unit: Unit): Expression {
+export function decodeExpression(bytes: Buffer, unit: Unit): DwarfExpression {
   const reader = new ByteReader(bytes, unit.session.path);
   const operations: Operation[] = [];
   while (!reader.atEnd) {

@@ -16,7 +16,7 @@ const NAMED_TAGS = new Set<number>([
 const SCANNED_TAGS = tagSet([...NAMED_TAGS, TAG.variable, TAG.member]);
 
 /** The named things of a unit, and what encloses each: libdw has no way from an entry to its parent. */
-export class Outline {
+export class UnitOutline {
   readonly #unit: Unit;
   /** Three columns, since a large program has hundreds of thousands of entries. A parent is an index in them. */
   readonly #offsets: Float64Array;
@@ -44,7 +44,7 @@ export class Outline {
     this.#parents = new Int32Array(parents);
   }
 
-  /** Declarations too. */
+  /** The entries with this tag and name, declarations included. */
   named(tag: number, name: string): Die[] {
     const byName = cached(this.#byTag, tag, () => {
       const offsets = this.#offsets.filter((_, index) => this.#tags[index] === tag);

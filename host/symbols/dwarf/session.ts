@@ -5,7 +5,7 @@ import { borrowContents, readSections, type Section } from "../elf/libelf.js";
 import { damaged } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import type { Die } from "./die.js";
-import { DIE, DWARF_C_READ, lastError, libdw, type Scratch } from "./libdw.js";
+import { DIE, DWARF_C_READ, lastError, libdw, type DwarfScratch } from "./libdw.js";
 import { Unit } from "./unit.js";
 
 /** The sections of one file that libdw has open: a debug file, its dwz supplement, or a `.dwo`. */
@@ -75,7 +75,7 @@ export class DwarfSession {
   }
 
   /** `likely` is the unit that the entry is most often in. */
-  dieIn(scratch: Scratch, likely: Unit): Die {
+  dieIn(scratch: DwarfScratch, likely: Unit): Die {
     // Opening a unit uses the scratch.
     const pointer = scratch.word(DIE.address);
     const handle = scratch.word(DIE.unit);

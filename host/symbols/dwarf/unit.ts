@@ -5,9 +5,9 @@ import { damaged } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import { ADDRESS_SIZE, AT, LANGUAGES, UT } from "./constants.js";
 import { Abbreviation, Die } from "./die.js";
-import { DIE, libdw, type Scratch } from "./libdw.js";
+import { DIE, libdw, type DwarfScratch } from "./libdw.js";
 import { LineTable } from "./line-table.js";
-import { Outline } from "./outline.js";
+import { UnitOutline } from "./outline.js";
 import type { DwarfSections, DwarfSession } from "./session.js";
 
 const INVALID_TAG = 0;
@@ -99,7 +99,7 @@ export class Unit {
   });
 
   readonly baseAddress = once(() => this.linked.root.address(AT.lowPc) ?? 0);
-  readonly outline = once((): Outline => new Outline(this));
+  readonly outline = once((): UnitOutline => new UnitOutline(this));
 
   readonly lines = once((): LineTable | undefined => {
     if (this.#skeleton) return this.#skeleton.lines();
@@ -122,7 +122,7 @@ export class Unit {
   }
 
   /** `die` must be an entry of this unit. */
-  abbreviationOf(die: Scratch): Abbreviation {
+  abbreviationOf(die: DwarfScratch): Abbreviation {
     // libdw looks it up for this question, and leaves it in the entry.
     const tag = libdw().dwarf_tag(die.pointer);
     const pointer = tag === INVALID_TAG ? NULL : die.word(DIE.abbreviation);
@@ -137,13 +137,13 @@ export class Unit {
   }
 
   /** An entry that the unit does not cache: for an entry that no other refers to, or to read its name. */
-  looseDieAt(offset: number): Die {
+  uncachedDieAt(offset: number): Die {
     return new Die(this, this.#pointerAt(offset));
   }
 
   /** An entry's name, without caching the entry: most entries of an index are never looked at again. */
   nameAt(offset: number): string | undefined {
-    return this.looseDieAt(offset).name;
+    return this.uncachedDieAt(offset).name;
   }
 
   #pointerAt(offset: number): Pointer {

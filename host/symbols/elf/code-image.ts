@@ -29,7 +29,7 @@ export function codeImageOf(
   unwound: () => readonly UnwoundFunction[],
   goFunctions: () => readonly Span[],
 ): CodeImage {
-  // lld and mold give them no unwind data.
+  // lld and mold give PLT stubs no unwind data.
   const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
   const functions = once(() => {
     const sized = codeSymbols().filter((it) => it.end > it.start);

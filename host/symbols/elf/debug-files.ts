@@ -6,7 +6,7 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
-import { unlessUnreadable } from "../errors.js";
+import { ifReadable } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
 import { ElfFile } from "./elf-file.js";
 
@@ -32,13 +32,13 @@ function pathsByBuildId(id: string | undefined, search: DebugSearch): string[] {
   return directories.map((it) => join(it, ".build-id", id.slice(0, 2), `${id.slice(2)}.debug`));
 }
 
-function homeOf(file: ElfFile): string {
+function directoryOf(file: ElfFile): string {
   return dirname(existsSync(file.path) ? realpathSync(file.path) : file.path);
 }
 
 function firstAccepted(paths: readonly string[], accept: (file: ElfFile) => boolean): ElfFile | undefined {
   for (const path of new Set(paths)) {
-    const file = existsSync(path) ? unlessUnreadable(() => ElfFile.open(path)) : undefined;
+    const file = existsSync(path) ? ifReadable(() => ElfFile.open(path)) : undefined;
     if (file && accept(file)) return file;
     file?.close();
   }
@@ -55,10 +55,10 @@ function readDebugLink(file: ElfFile): { name: string; checksum: number } | unde
 /** The module's own file where that has DWARF, and otherwise a separate one on this machine. */
 export function findLocalDebugFile(file: ElfFile, search: DebugSearch): ElfFile | undefined {
   if (hasDwarf(file)) return file;
-  const [id, link, home, own] = [file.buildId(), readDebugLink(file), homeOf(file), basename(file.path)];
+  const [id, link, beside, own] = [file.buildId(), readDebugLink(file), directoryOf(file), basename(file.path)];
   const directories = [
-    ...search.directories.flatMap((it) => [it, join(it, home)]),
-    ...inEveryRoot([home, join(home, ".debug"), join(SYSTEM_DIRECTORY, home)], search),
+    ...search.directories.flatMap((it) => [it, join(it, beside)]),
+    ...inEveryRoot([beside, join(beside, ".debug"), join(SYSTEM_DIRECTORY, beside)], search),
   ];
   const names = [...(link ? [link.name] : []), `${own}.debug`];
   const byName = directories.flatMap((directory) => names.map((name) => join(directory, name)));
@@ -83,7 +83,7 @@ export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile
   const name = link.string();
   const id = link.bytes.subarray(link.position).toString("hex");
   const paths = [
-    ...inEveryRoot([isAbsolute(name) ? name : join(homeOf(debugFile), name)], search),
+    ...inEveryRoot([isAbsolute(name) ? name : join(directoryOf(debugFile), name)], search),
     ...pathsByBuildId(id, search),
     ...search.directories.flatMap((it) => [join(it, name.replace(SYSTEM_DIRECTORY, "")), join(it, basename(name))]),
   ];

@@ -17,7 +17,7 @@ const POINTER_RELOCATION = { symbol: 1, relative: 8 } as const;
 const VERSION_HIDDEN = 0x8000;
 
 /** A word that the loader fills with an address, or a variable that it copies from a library. */
-export interface Slot {
+export interface Relocation {
   readonly address: number;
   readonly type: number;
   readonly symbol: ElfSymbol | undefined;
@@ -91,7 +91,7 @@ export class DynamicSection {
     return this.named(name).find((it) => it.defined && !it.superseded);
   }
 
-  readonly slots = once((): Slot[] => {
+  readonly slots = once((): Relocation[] => {
     // A static program has no dynamic section, and applies its IFUNC relocations itself.
     const own = this.#tags.size === 0 ? this.#file.section(".rela.plt") : undefined;
     const tables = [
@@ -99,7 +99,7 @@ export class DynamicSection {
       this.#table(DT.jmprel, this.#tags.get(DT.pltrelsz) ?? 0),
       own && this.#file.contents(own),
     ];
-    const slots: Slot[] = [];
+    const slots: Relocation[] = [];
     for (const table of tables) {
       while (table && !table.atEnd) {
         const [address, type, symbol, addend] = [table.u64(), table.u32(), table.u32(), table.u64()];

@@ -101,7 +101,7 @@ export class ElfFile {
     return this.sections().filter((it) => it.name.startsWith(".debug_"));
   }
 
-  /** It is no PIE or library, and is loaded at the addresses that it states. */
+  /** ET_EXEC: the file is no PIE or library, and is loaded at the addresses that it states. */
   get isFixed(): boolean {
     return this.read(HEADER.type, 2).u16() === ET_EXEC;
   }

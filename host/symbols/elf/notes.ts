@@ -7,13 +7,13 @@ import type { ElfFile } from "./elf-file.js";
 const HEADER_SIZE = 12;
 const ALIGNMENT = 4;
 
-export interface Note {
+export interface ElfNote {
   readonly owner: string;
   readonly type: number;
   readonly body: ByteReader;
 }
 
-export function* readNotes(notes: ByteReader): Generator<Note> {
+export function* readNotes(notes: ByteReader): Generator<ElfNote> {
   while (notes.position + HEADER_SIZE <= notes.bytes.length) {
     const [ownerSize, size, type] = [notes.u32(), notes.u32(), notes.u32()];
     const owner = notes.take(roundUp(ownerSize, ALIGNMENT)).toString("latin1").replace(/\0+$/, "");

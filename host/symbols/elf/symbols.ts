@@ -27,7 +27,7 @@ function wordAt(table: DataView, at: number): number {
   return high === 0 ? table.getUint32(at, true) : Number(table.getBigUint64(at, true));
 }
 
-/** Nearly every table is ASCII, and one of those is decoded in one piece, which is much quicker than name by name. */
+/** Nearly every string table is ASCII, and is then decoded whole, which is much quicker than name by name. */
 class StringTable {
   constructor(private readonly reader: ByteReader) {}
 
@@ -75,24 +75,24 @@ export class ElfSymbol implements Span {
   }
 }
 
-/** A large program has tens of thousands, so those that nobody wants are never made. */
-export interface Selection {
+/** Which symbols to read. A large program has tens of thousands, so no object is made for the others. */
+export interface SymbolFilter {
   readonly kinds: readonly SymbolKind[];
   /** A symbol must start in one of these spans. */
   readonly spans: readonly Span[];
 }
 
-export const DATA: Selection = { kinds: ["object", "threadLocal"], spans: [{ start: 0, end: Infinity }] };
+export const DATA: SymbolFilter = { kinds: ["object", "threadLocal"], spans: [{ start: 0, end: Infinity }] };
 
-export function codeIn(file: ElfFile): Selection {
+export function codeIn(file: ElfFile): SymbolFilter {
   return { kinds: ["function", "indirect", "label"], spans: file.codeSpans() };
 }
 
-function isSelected({ kinds, spans }: Selection, { kind, start }: ElfSymbol): boolean {
+function isSelected({ kinds, spans }: SymbolFilter, { kind, start }: ElfSymbol): boolean {
   return kinds.includes(kind) && spans.some((span) => covers(span, start));
 }
 
-export function readSymbols({ bytes }: ByteReader, strings: ByteReader, selection?: Selection): ElfSymbol[] {
+export function readSymbols({ bytes }: ByteReader, strings: ByteReader, selection?: SymbolFilter): ElfSymbol[] {
   const table = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   const names = new StringTable(strings);
   const symbols: ElfSymbol[] = [];
@@ -118,19 +118,19 @@ function staticTables(file: ElfFile): { table: Section; strings: Section } | und
 }
 
 /** The symbols of `.symtab`, which stripping removes. */
-export function readStaticSymbols(file: ElfFile, selection?: Selection): ElfSymbol[] {
+export function readStaticSymbols(file: ElfFile, selection?: SymbolFilter): ElfSymbol[] {
   const found = staticTables(file);
   return found ? readSymbols(file.contents(found.table), file.contents(found.strings), selection) : [];
 }
 
-/** False where none of those has this text in its name. */
+/** False where no symbol of `.symtab` has this text in its name. */
 export function mayHaveStaticSymbol(file: ElfFile, fragment: string): boolean {
   const found = staticTables(file);
   return found !== undefined && file.contents(found.strings).bytes.includes(fragment);
 }
 
 /** The symbols that a file defines: the `dynamic` ones, and then the static ones. */
-export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], selection: Selection): ElfSymbol[] {
+export function selectSymbols(file: ElfFile, dynamic: readonly ElfSymbol[], selection: SymbolFilter): ElfSymbol[] {
   const all = dynamic.filter((it) => isSelected(selection, it)).concat(readStaticSymbols(file, selection));
   return all.filter((it) => it.defined);
 }

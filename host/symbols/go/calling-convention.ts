@@ -15,11 +15,11 @@ class Registers {
 
   /** A value gets a register for each of its parts, or none. */
   take(type: Type): Place | undefined {
-    const leaves = type.size === 0 ? undefined : leavesOf(type);
-    const floats = leaves?.filter((it) => it.isFloat).length ?? 0;
-    if (!leaves || floats > this.#floats.length || leaves.length - floats > this.#integers.length) return undefined;
-    const next = ({ isFloat }: Leaf): number => (isFloat ? this.#floats : this.#integers).shift() as number;
-    const parts = leaves.map((leaf) => ({ ...leaf, place: inWord(registerWord(next(leaf))) }));
+    const scalars = type.size === 0 ? undefined : scalarPartsOf(type);
+    const floats = scalars?.filter((it) => it.isFloat).length ?? 0;
+    if (!scalars || floats > this.#floats.length || scalars.length - floats > this.#integers.length) return undefined;
+    const next = ({ isFloat }: ScalarPart): number => (isFloat ? this.#floats : this.#integers).shift() as number;
+    const parts = scalars.map((scalar) => ({ ...scalar, place: inWord(registerWord(next(scalar))) }));
     return withPadding(type.size, parts);
   }
 }
@@ -27,7 +27,7 @@ class Registers {
 interface GoCall {
   readonly places: readonly Place[];
   readonly resultPlaces: readonly Place[];
-  /** Of all that the caller sets aside on the stack. */
+  /** The bytes that the caller reserves on the stack: for stack arguments, results and spills. */
   readonly size: number;
 }
 
@@ -60,28 +60,28 @@ export function goCall({ parameters, results, usesRegisters }: GoSignature, fram
 
 // Go takes a value apart into numbers and pointers, both to pass it and to keep it in registers.
 
-interface Leaf {
+interface ScalarPart {
   readonly offset: number;
   readonly size: number;
   readonly isFloat: boolean;
 }
 
 /** Undefined for a value that stays whole, because it holds an array of several elements. */
-export function leavesOf(type: Type, offset = 0): Leaf[] | undefined {
+export function scalarPartsOf(type: Type, offset = 0): ScalarPart[] | undefined {
   if (type.size === 0) return [];
-  if (type.kind === "array") return type.length === 1 ? leavesOf(type.element, offset) : undefined;
+  if (type.kind === "array") return type.length === 1 ? scalarPartsOf(type.element, offset) : undefined;
   if (type.kind !== "struct") return [{ offset, size: type.size, isFloat: type.kind === "float" }];
-  const parts = type.members.map((it) => leavesOf(it.type, offset + it.offset));
+  const parts = type.members.map((it) => scalarPartsOf(it.type, offset + it.offset));
   return parts.every((it) => it !== undefined) ? parts.flat() : undefined;
 }
 
 /**
- * Go's DWARF has a piece for each leaf, and may leave out the padding, which would shift every later field. It may also
- * leave out a leaf that is never used, and then nothing says which the others are.
+ * Go's DWARF has a piece for each scalar, and may leave out the padding, which would shift every later field. It may
+ * also omit a scalar that is never used, and then nothing says which the others are.
  */
-export function placedLeaves(type: Type, places: readonly Place[]): Place {
-  const leaves = leavesOf(type);
-  if (leaves?.length !== places.length) return absent(OPTIMIZED_OUT);
-  const parts = leaves.map((leaf, index) => ({ ...leaf, place: places[index] as Place }));
+export function placedScalars(type: Type, places: readonly Place[]): Place {
+  const scalars = scalarPartsOf(type);
+  if (scalars?.length !== places.length) return absent(OPTIMIZED_OUT);
+  const parts = scalars.map((scalar, index) => ({ ...scalar, place: places[index] as Place }));
   return withPadding(type.size, parts);
 }

@@ -27,7 +27,7 @@ export class GoFunction implements Span {
 
   constructor(
     readonly start: number,
-    /** With the padding after it. */
+    /** The end of the function, with the padding after it. */
     private readonly limit: number,
     private readonly record: ByteReader,
     private readonly parts: Parts,
@@ -69,7 +69,7 @@ export class GoFunction implements Span {
     return offset === NO_FILE ? undefined : within(this.parts.fileNames, offset).string();
   }
 
-  /** That of its first instruction. */
+  /** The line of the function's first instruction. */
   get line(): number | undefined {
     return this.#runAt(RECORD.lines, this.start).value;
   }
@@ -102,7 +102,7 @@ export class GoFunction implements Span {
   }
 }
 
-/** The header gave it until Go 1.25. Now only the runtime's description of the module does. */
+/** The start of the text. `pcHeader` gave it until Go 1.25, and now only `moduledata` does. */
 function textStart(file: ElfFile, table: ByteReader): number {
   const moduleData = file.section(".go.module");
   return table.at(HEADER.text).u64() || (moduleData ? file.contents(moduleData).at(MODULE_DATA.text).u64() : 0);

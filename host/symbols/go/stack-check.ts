@@ -5,7 +5,7 @@ import { binary } from "../../model/arithmetic.js";
 import { cached } from "../../model/memo.js";
 import { load, plus, register } from "../../model/term.js";
 import { goStackCheck } from "../../x86/index.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
 import { lowBits, shifted } from "../scope/places.js";
 import type { GoFunction } from "./function-table.js";
@@ -21,29 +21,29 @@ export const GOROUTINE_FRAME = binary(
   binary("subtract", register("rsp"), load(plus(register("r14"), STACK_TOP))),
 );
 
-export interface Opening {
+export interface GoPrologue {
   /** The first instruction after the stack check, if there is one. No argument has been touched before it. */
   readonly checked: number;
   /** Assembly and what cgo generates follow the older convention, ABI0, with every argument on the stack. */
   readonly usesRegisters: boolean;
 }
 
-function readOpening(module: ObjectFile, go: GoFunction): Opening {
+function readPrologue(module: ObjectFile, go: GoFunction): GoPrologue {
   const check = goStackCheck(module.file, go);
   const symbols = module.symbols().startingAt(go.start);
   const isAbi0 = go.isAssembly || check.loadsGoroutine || symbols.some((it) => it.name.endsWith(".abi0"));
   return { checked: check.end, usesRegisters: !isAbi0 };
 }
 
-const openings = new WeakMap<GoFunction, Opening>();
+const prologues = new WeakMap<GoFunction, GoPrologue>();
 
-export function openingOf(module: ObjectFile, go: GoFunction): Opening {
-  return cached(openings, go, () => readOpening(module, go));
+export function prologueOf(module: ObjectFile, go: GoFunction): GoPrologue {
+  return cached(prologues, go, () => readPrologue(module, go));
 }
 
 /** Moves a point within the stack check of a Go function to its end. Any other stays. */
-export function afterStackCheck(module: ObjectFile, point: Point): Point {
+export function afterStackCheck(module: ObjectFile, point: CodeView): CodeView {
   const go = module.goFunctions().at(point.address);
-  const checked = go && openingOf(module, go).checked;
+  const checked = go && prologueOf(module, go).checked;
   return checked !== undefined && point.address < checked ? { address: checked, view: 0 } : point;
 }

@@ -11,7 +11,7 @@ import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Locations } from "../dwarf/locations.js";
-import type { Expression } from "../dwarf/operations.js";
+import type { DwarfExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import type { ObjectFile } from "../object-file.js";
 import { absent, bytesOf, inMemory, inPieces } from "../scope/places.js";
@@ -19,16 +19,16 @@ import type { SiteFrame } from "../scope/site-frame.js";
 import { locationsOf, type VariableReader } from "../scope/variable-reader.js";
 import { visibleVariables } from "../scope/visible-variables.js";
 import { VOID } from "../types/type-reader.js";
-import { goCall, leavesOf } from "./calling-convention.js";
-import { openingOf } from "./stack-check.js";
+import { goCall, scalarPartsOf } from "./calling-convention.js";
+import { prologueOf } from "./stack-check.js";
 
-// A Go call keeps no register. Yet DWARF may go on placing a variable in one until it has been loaded again.
+// Go has no callee-saved registers. Yet DWARF may go on placing a variable in one until it has been loaded again.
 
-/** These never return, or are written to keep the registers. */
+/** These functions never return, or are written to preserve the registers. */
 const HARMLESS_CALLEE = /^runtime\.(gcWriteBarrier|duff|morestack|(go)?[pP]anic|throw$|fatal$)/;
 
 /** What has become of the registers at one instruction, since the call from which control falls through to it. */
-class LostRegisters {
+class ClobberedRegisters {
   constructor(
     private readonly module: ObjectFile,
     private readonly address: number,
@@ -79,11 +79,11 @@ function dictionaryIndex(name: string, parameters: readonly Die[]): number | und
   return /\]\)?\.[^.\]]+$/.test(name) && !/\]\.(func|gowrap|deferwrap)\d+$|-range\d+$/.test(name) ? 1 : undefined;
 }
 
-const hasParts = (type: Type): boolean => (leavesOf(type)?.length ?? 0) > 1;
+const hasParts = (type: Type): boolean => (scalarPartsOf(type)?.length ?? 0) > 1;
 
 /** Where only one part of a variable is used, Go gives that part's location as the whole's. No register holds two. */
 function isOnePart(die: Die, type: Type): boolean {
-  const isRegister = ({ operations }: Expression): boolean =>
+  const isRegister = ({ operations }: DwarfExpression): boolean =>
     operations.length === 1 && operations[0]?.code === OP.regx;
   return hasParts(type) && (locationsOf(die)?.listed.some(isRegister) ?? false);
 }
@@ -108,7 +108,7 @@ export class GoVariables {
     const isDeclared = (die: Die): boolean =>
       declaredLine(die) < this.#line() || this.#read(die).place.kind !== "missing";
     const own = locals.filter(
-      (it) => isDeclared(it) && !parameters.some((other) => !isResult(other) && this.#isHomeOf(it, other)),
+      (it) => isDeclared(it) && !parameters.some((other) => !isResult(other) && this.#isHeapCopyOf(it, other)),
     );
     return [...own, ...parameters.filter(isResult)]
       .filter(isWritten)
@@ -132,7 +132,7 @@ export class GoVariables {
     return { type: { kind: "struct", name, size, members }, place };
   }
 
-  readonly #lostRegisters = once(() => new LostRegisters(this.module, this.address));
+  readonly #clobbered = once(() => new ClobberedRegisters(this.module, this.address));
 
   readonly #visible = once(() => {
     const { parameters, locals } = visibleVariables(this.copy, this.address);
@@ -155,7 +155,7 @@ export class GoVariables {
     const dictionary = dictionaryIndex(go.name, all);
     if (dictionary !== undefined) parameters.splice(dictionary, 0, undefined);
     const typeOf = (die: Die | undefined): Type => (die ? this.#typeOf(die) : DICTIONARY);
-    const { usesRegisters } = openingOf(this.module, go);
+    const { usesRegisters } = prologueOf(this.module, go);
     const signature = { parameters: parameters.map(typeOf), results: all.filter(isResult).map(typeOf), usesRegisters };
     const { places, resultPlaces, size } = goCall(signature, this.frame.address());
     if (size !== go.argumentSize) return new Map();
@@ -165,7 +165,7 @@ export class GoVariables {
     );
   });
 
-  #isHomeOf(local: Die, parameter: Die): boolean {
+  #isHeapCopyOf(local: Die, parameter: Die): boolean {
     return local.name === `${ESCAPED}${parameter.name}` && declaredLine(local) === declaredLine(parameter);
   }
 
@@ -174,14 +174,14 @@ export class GoVariables {
     return isEscaped(die) && type.kind === "pointer" ? linkedType(type.target) : type;
   }
 
-  /** A slot that is a variable's for the whole function is filled by its declaration, or by the opening line. */
+  /** A slot that is a variable's for the whole function is filled by its declaration, or by the `func` line. */
   #isUnset(die: Die): boolean {
     if (!locationsOf(die)?.single?.operations.length) return false;
-    const opening = this.copy.source.definedAt.line;
+    const headerLine = this.copy.source.definedAt.line;
     const isSignature = die.tag === TAG.formalParameter;
     if (isSignature && !isResult(die) && this.#passed().size === 0) return false;
-    return isSignature || declaredLine(die) <= (opening ?? 0)
-      ? this.#line() === opening
+    return isSignature || declaredLine(die) <= (headerLine ?? 0)
+      ? this.#line() === headerLine
       : declaredLine(die) >= this.#line();
   }
 
@@ -189,7 +189,7 @@ export class GoVariables {
     const [type, passed] = [this.#typeOf(die), this.#passed().get(die)];
     if (passed && this.frame.isEntry) return { type, place: passed };
     // Once a parameter has moved to the heap, what is left of it elsewhere is stale.
-    const moved = this.#visible().locals.find((it) => this.#isHomeOf(it, die) && !this.#isUnset(it));
+    const moved = this.#visible().locals.find((it) => this.#isHeapCopyOf(it, die) && !this.#isUnset(it));
     if (moved || isEscaped(die) || passed?.kind !== "memory") return this.#read(moved ?? die);
     if (locationsOf(die)?.single) return { type, place: passed };
     const { place } = this.#read(die);
@@ -202,7 +202,7 @@ export class GoVariables {
     if (this.#isUnset(die)) return { type, place: absent(WHY.notYetLive) };
     if (!isEscaped(die) && isOnePart(die, type)) return { type, place: absent(WHY.unknownPart) };
     const locations = locationsOf(die);
-    if (locations && this.#lostRegisters().affect(locations)) return { type, place: absent(OPTIMIZED_OUT) };
+    if (locations && this.#clobbered().affect(locations)) return { type, place: absent(OPTIMIZED_OUT) };
     const value = this.reader.read(die);
     return isEscaped(die) ? { type, place: inMemory(bytesOf(value.place, 0, WORD)) } : value;
   }

@@ -2,7 +2,7 @@
 
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { instructionsIn } from "../../x86/index.js";
-import { R_X86_64, type Slot } from "../elf/dynamic.js";
+import { R_X86_64, type Relocation } from "../elf/dynamic.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import type { ObjectFile } from "../object-file.js";
 import type { CodeAddress, Image } from "./image.js";
@@ -14,7 +14,7 @@ function candidatesOf({ file, symbols }: ObjectFile, resolver: ElfSymbol): numbe
   return [...mentioned].filter((address) => symbols().startingAt(address).some(isFunction));
 }
 
-function filled(image: Image, module: ObjectFile, wanted: (slot: Slot) => boolean): LiveAddress[] {
+function filled(image: Image, module: ObjectFile, wanted: (slot: Relocation) => boolean): LiveAddress[] {
   const words = module
     .dynamic()
     .slots()
@@ -53,7 +53,7 @@ function boundImplementation(image: Image, module: ObjectFile, symbol: ElfSymbol
     isChoice,
   );
   if (own !== undefined) return own;
-  const importsIt = ({ symbol: imported, type }: Slot): boolean =>
+  const importsIt = ({ symbol: imported, type }: Relocation): boolean =>
     type !== R_X86_64.copy && imported?.name === symbol.name && imported.version === symbol.version;
   for (const user of image.modules.filter((it) => it.dynamic().named(symbol.name).length > 0)) {
     const bound = filled(image, user, importsIt).find(isChoice);

@@ -8,7 +8,7 @@ import { type Mapping, readMappings } from "../../system/maps.js";
 import { readLink } from "../../system/proc.js";
 import type { DebugSearch } from "../elf/debug-files.js";
 import { ElfFile, HEADER } from "../elf/elf-file.js";
-import { cannotInspect, noProgram, unlessUnreadable } from "../errors.js";
+import { cannotInspect, ifReadable, noProgram } from "../errors.js";
 import { ObjectFile, type OpenOptions } from "../object-file.js";
 import type { LiveMemory } from "./live-memory.js";
 
@@ -148,12 +148,12 @@ function biasOf(file: ElfFile, mapping: Mapping, parts: readonly Mapping[]): big
 function openOnDisk(pid: number, mapping: Mapping, parts: readonly Mapping[], memory: LiveMemory): ElfFile | undefined {
   const { path, start, end } = mapping;
   // Only a privileged user may follow this link.
-  const linked = unlessUnreadable(() =>
+  const linked = ifReadable(() =>
     ElfFile.open(path, `/proc/${pid}/map_files/${start.toString(16)}-${end.toString(16)}`),
   );
   if (linked) return linked;
   for (const candidate of [`/proc/${pid}/root${path}`, path, `/proc/${pid}/exe`]) {
-    const file = unlessUnreadable(() => ElfFile.open(path, candidate));
+    const file = ifReadable(() => ElfFile.open(path, candidate));
     if (file && isMapped(file, mapping, parts, memory)) return file;
     file?.close();
   }
@@ -188,5 +188,5 @@ function copyFromMemory(mapping: Mapping, parts: readonly Mapping[], memory: Liv
   header.writeBigUInt64LE(0n, HEADER.sectionTable);
   header.fill(0, HEADER.sectionCount);
   writeSync(descriptor, header, 0, header.length, 0);
-  return unlessUnreadable(() => new ElfFile(mapping.path, descriptor));
+  return ifReadable(() => new ElfFile(mapping.path, descriptor));
 }

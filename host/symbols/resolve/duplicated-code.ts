@@ -3,7 +3,7 @@ import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import type { Point, Row } from "../dwarf/line-table.js";
+import type { CodeView, LineRow } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
 import { locationsOf } from "../scope/variable-reader.js";
 
@@ -26,12 +26,12 @@ export function flowGraphOf({ file, code }: ObjectFile, outer: FunctionCopy): Fl
 }
 
 /** The points among `others` that control may come to from `start`, before it comes to a row that `ends` the execution. */
-function reachedFrom<T extends Point>(
+function reachedFrom<T extends CodeView>(
   module: ObjectFile,
   outer: FunctionCopy,
-  start: Point,
+  start: CodeView,
   others: readonly T[],
-  ends: (row: Row) => boolean,
+  ends: (row: LineRow) => boolean,
 ): readonly T[] {
   const reached: T[] = [];
   const addresses = new Set([start.address]);
@@ -53,11 +53,11 @@ function reachedFrom<T extends Point>(
  * Chooses among `points`, of which the earlier are preferred, so that no execution passes two of those chosen.
  * With `keepFirst` the first is always chosen; otherwise it gives way to a point that runs before it.
  */
-export function onePerExecution<T extends Point>(
+export function onePerExecution<T extends CodeView>(
   module: ObjectFile,
   outer: FunctionCopy,
   points: readonly T[],
-  ends: (row: Row) => boolean,
+  ends: (row: LineRow) => boolean,
   keepFirst = false,
 ): T[] {
   if (points.length < 2) return [...points];
@@ -79,15 +79,15 @@ export function onePerExecution<T extends Point>(
 // a loop was given versions or a remainder. The copies within an unrolled loop cannot be told apart.
 
 /** Undefined where a computed jump hides some of the edges. */
-function graphFor(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): FlowGraph | undefined {
+function graphFor(module: ObjectFile, outer: FunctionCopy, points: readonly CodeView[]): FlowGraph | undefined {
   const graph = points.length > 1 ? flowGraphOf(module, outer) : undefined;
   return graph?.computedJumps.length === 0 ? graph : undefined;
 }
 
 /** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
-function inFlowOrder(module: ObjectFile, outer: FunctionCopy, points: readonly Point[]): Point[] {
+function inFlowOrder(module: ObjectFile, outer: FunctionCopy, points: readonly CodeView[]): CodeView[] {
   const graph = graphFor(module, outer, points);
-  const place = ({ address }: Point): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
+  const place = ({ address }: CodeView): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
   return points.toSorted((a, b) => place(a) - place(b));
 }
 
@@ -106,7 +106,7 @@ function areApart(graph: FlowGraph, a: number, b: number, mayRepeat: boolean): b
  * The first of `points`, and those of the others that no execution shares with it or with each other. `areAlike` says
  * that two are the same piece of source, so that one loop after another may both run it.
  */
-export function withAlternatives<T extends Point>(
+export function withAlternatives<T extends CodeView>(
   module: ObjectFile,
   outer: FunctionCopy,
   points: readonly T[],
@@ -135,7 +135,7 @@ function firstLine(copy: FunctionCopy): number {
 }
 
 /** How far a row is from a copy's code, in bytes. Rows that touch it get less than one, the surest least. */
-function separation(copy: FunctionCopy, { address, view }: Row): number {
+function separation(copy: FunctionCopy, { address, view }: LineRow): number {
   const { entry } = copy;
   if (copy.caller && entry?.address === address) return entry.view <= view ? -1 / (1 + view - entry.view) : 0.75;
   if (copy.covers(address)) return 0;
@@ -146,7 +146,7 @@ function separation(copy: FunctionCopy, { address, view }: Row): number {
 }
 
 /** The copy, `outer` or one inlined into it, whose source holds the row's line. */
-export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
+export function ownerOfRow(outer: FunctionCopy, row: LineRow): FunctionCopy {
   const innermost = outer.innermostAt(row.address);
   if (!outer.unit.marksStatements()) return innermost;
   const byFile = cached(copiesByFile, outer, () => groupBy(outer.family(), (it) => it.source.definedAt.file?.path));
@@ -168,10 +168,10 @@ export function ownerOfRow(outer: FunctionCopy, row: Row): FunctionCopy {
 // DWARF gives an inlined call one entry, even where gcc has duplicated it. The other entries show only in the line
 // table, as statements at the place where the inlined function is declared.
 
-const duplicatesByFunction = new RecentCache<FunctionCopy, Map<FunctionCopy, Row[]>>(1000);
+const duplicatesByFunction = new RecentCache<FunctionCopy, Map<FunctionCopy, LineRow[]>>(1000);
 
 /** The nearest copy need not be the one entered. It is, if its parameters are bound there or its code is there. */
-function isEnteredAt(copy: FunctionCopy, row: Row): boolean {
+function isEnteredAt(copy: FunctionCopy, row: LineRow): boolean {
   const { file, line } = copy.source.definedAt;
   if (!copy.caller || row.line !== line || row.file?.path !== file?.path) return false;
   if (row.column !== copy.source.die.number(AT.declColumn)) return false;
@@ -179,7 +179,7 @@ function isEnteredAt(copy: FunctionCopy, row: Row): boolean {
   return copy.covers(row.address) || parameters.some((it) => locationsOf(it)?.changesAt(row.address));
 }
 
-function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
+function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, LineRow[]> {
   const family = outer.family();
   const lines = new Set(family.slice(1).map((it) => it.source.definedAt.line));
   /** By address, the lines at which a copy is known to be entered. */
@@ -187,7 +187,7 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
   const take = (address: number | undefined, line: number | undefined): number =>
     cached(taken, address, () => []).push(line);
   for (const { entry, source } of family) take(entry?.address, source.definedAt.line);
-  const found: { copy: FunctionCopy; row: Row }[] = [];
+  const found: { copy: FunctionCopy; row: LineRow }[] = [];
   for (const row of outer.ranges.flatMap((it) => outer.unit.lines()?.statementsIn(it, lines) ?? [])) {
     // One entry often has two rows.
     if (taken.get(row.address)?.includes(row.line)) continue;
@@ -200,7 +200,7 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, Row[]> {
 }
 
 /** The points at which an inlined call begins. Each execution of the call passes one. */
-export function entriesOf(module: ObjectFile, copy: FunctionCopy): Point[] {
+export function entriesOf(module: ObjectFile, copy: FunctionCopy): CodeView[] {
   const { entry, outermost } = copy;
   if (!entry) return [];
   if (!copy.unit.marksStatements()) {
@@ -210,6 +210,6 @@ export function entriesOf(module: ObjectFile, copy: FunctionCopy): Point[] {
     return withAlternatives(module, outermost, isStated ? points : inFlowOrder(module, outermost, points));
   }
   const duplicates = cached(duplicatesByFunction, outermost, () => findDuplicates(outermost)).get(copy) ?? [];
-  const leavesCall = (row: Row): boolean => !ownerOfRow(outermost, row).isWithin(copy);
+  const leavesCall = (row: LineRow): boolean => !ownerOfRow(outermost, row).isWithin(copy);
   return onePerExecution(module, outermost, [entry, ...duplicates], leavesCall, true);
 }

@@ -2,7 +2,7 @@
 
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy, SourceFunction } from "../dwarf/functions.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { findGoStarts } from "../go/starts.js";
 import type { NamePattern } from "../names/patterns.js";
@@ -13,9 +13,9 @@ import { isInUse } from "../process/linking.js";
 import { sourceNameOf } from "./addresses.js";
 
 /** The start of one copy of a function. */
-export interface Start {
+export interface CopyStart {
   readonly module: ObjectFile;
-  readonly point: Point;
+  readonly point: CodeView;
   /** Undefined where only a symbol tells of it. */
   readonly copy: FunctionCopy | undefined;
   /** Set where it was found under another name than its debug information gives it. */
@@ -24,7 +24,7 @@ export interface Start {
   readonly indirect?: ElfSymbol;
 }
 
-export function startAt(module: ObjectFile, address: number, alias?: string): Start {
+export function startAt(module: ObjectFile, address: number, alias?: string): CopyStart {
   const around = module.debugInfo()?.functionAt(address);
   return { module, point: { address, view: 0 }, copy: around?.entry?.address === address ? around : undefined, alias };
 }
@@ -54,7 +54,7 @@ function isContinuation({ name }: ElfSymbol): boolean {
   return isColdPiece(name) || isSplitPart(name);
 }
 
-function describedStarts(module: ObjectFile, source: SourceFunction): Start[] {
+function describedStarts(module: ObjectFile, source: SourceFunction): CopyStart[] {
   return source.copies.flatMap((copy) => {
     const point = copy.entry;
     if (!point) return [];
@@ -97,7 +97,7 @@ function branchesTo(module: ObjectFile, from: ElfSymbol, target: number): boolea
 /** A C++ constructor or destructor has up to three variants, and one may hand the work on to another. */
 const VARIANT = /(?<=^_ZN.*)[CD][0-2](?=[EIB])/;
 
-function withoutForwarders(module: ObjectFile, starts: readonly Start[]): readonly Start[] {
+function withoutForwarders(module: ObjectFile, starts: readonly CopyStart[]): readonly CopyStart[] {
   const variants = starts.flatMap((start) => {
     const symbols = start.copy?.caller ? [] : module.symbols().startingAt(start.point.address);
     const symbol = symbols.find((it) => VARIANT.test(it.name));
@@ -110,7 +110,7 @@ function withoutForwarders(module: ObjectFile, starts: readonly Start[]): readon
 }
 
 /** A glob finds `malloc` under that name, as it does without the debug information that says `__libc_malloc`. */
-function underPublicName(start: Start, pattern: NamePattern): Start {
+function underPublicName(start: CopyStart, pattern: NamePattern): CopyStart {
   const name = start.copy?.source.position.function;
   if (!pattern.isGlob || !name?.startsWith("_")) return start;
   const symbols = start.module.symbols().startingAt(start.point.address);
@@ -120,10 +120,10 @@ function underPublicName(start: Start, pattern: NamePattern): Start {
   return best && best.name !== name ? { ...start, alias: best.name } : start;
 }
 
-export function findStarts(image: Image, module: ObjectFile, pattern: NamePattern): readonly Start[] {
+export function findStarts(image: Image, module: ObjectFile, pattern: NamePattern): readonly CopyStart[] {
   const described = describedFunctions(module, pattern).flatMap((it) => describedStarts(module, it));
-  const outOfLine = new Map<number, Start>();
-  const indirect = new Map<number, Start>();
+  const outOfLine = new Map<number, CopyStart>();
+  const indirect = new Map<number, CopyStart>();
   for (const start of described)
     if (!start.copy?.caller) outOfLine.set(start.point.address, underPublicName(start, pattern));
   for (const symbol of matchingSymbols(image, module, pattern, described.length > 0)) {
@@ -143,14 +143,14 @@ export function findStarts(image: Image, module: ObjectFile, pattern: NamePatter
   return [...withoutForwarders(module, starts), ...inGo].sort((a, b) => a.point.address - b.point.address);
 }
 
-/** Their fortified wrappers call a checking variant, which never comes to the function itself. */
+/** The fortified wrappers of these functions call a checking variant, which never comes to the function itself. */
 const REPLACED_WHEN_FORTIFIED = /printf$|syslog$|longjmp$/;
 
 /** After link-time optimisation, nothing else says that a function is only a wrapper. */
 const FORTIFY_HEADER = /\/bits\/(\w+_fortified|[a-z]+2|unistd|stdlib)\.h$/;
 
 /** glibc inlines wrappers that have the name of the function they call: for _FORTIFY_SOURCE, and in its loader. */
-function isWrapper({ module, copy }: Start): boolean {
+function isWrapper({ module, copy }: CopyStart): boolean {
   if (!copy?.caller) return false;
   const { die, definedAt } = copy.source;
   if (!die.flag(AT.external) || die.linkageName?.startsWith("_Z")) return false;
@@ -160,10 +160,10 @@ function isWrapper({ module, copy }: Start): boolean {
 }
 
 /** Where a function has a site of its own, one at its wrapper would count each call twice. */
-export function withoutWrappers(starts: readonly Start[]): Start[] {
+export function withoutWrappers(starts: readonly CopyStart[]): CopyStart[] {
   const exporters = [...new Set(starts.flatMap((it) => (it.copy?.caller ? [] : it.module)))];
-  const isAlone = (start: Start): boolean => exporters.every((it) => it === start.module);
-  const isCountedElsewhere = ({ module, copy }: Start): boolean =>
+  const isAlone = (start: CopyStart): boolean => exporters.every((it) => it === start.module);
+  const isCountedElsewhere = ({ module, copy }: CopyStart): boolean =>
     exporters.some((it) => it !== module && it.exported(copy?.source.die.name ?? "") !== undefined);
   return starts.filter((it) => isAlone(it) || !isWrapper(it) || !isCountedElsewhere(it));
 }

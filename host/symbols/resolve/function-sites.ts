@@ -8,7 +8,7 @@ import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
-import { afterStackCheck, GOROUTINE_FRAME, openingOf } from "../go/stack-check.js";
+import { afterStackCheck, GOROUTINE_FRAME, prologueOf } from "../go/stack-check.js";
 import { goPositionOf } from "../go/starts.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
@@ -22,10 +22,10 @@ import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
 import { entriesOf, flowGraphOf } from "./duplicated-code.js";
-import { findStarts, type Start, startAt, withoutWrappers } from "./function-search.js";
+import { findStarts, type CopyStart, startAt, withoutWrappers } from "./function-search.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 
-export function positionOfStart(start: Start): SourcePosition {
+export function positionOfStart(start: CopyStart): SourcePosition {
   const { module, point, copy, alias } = start;
   const inGo = goPositionOf(start);
   if (inGo) return inGo;
@@ -35,8 +35,8 @@ export function positionOfStart(start: Start): SourcePosition {
   return positionOf(name, declared?.line ? copy?.source.definedAt : module.debugInfo()?.rowAt(point.address));
 }
 
-/** Of the piece that holds its start. Zero where nothing tells. */
-export function sizeOfStart({ module, point: { address }, copy }: Start): number {
+/** The size of the range of code that holds the function's entry. Zero where nothing tells. */
+export function sizeOfStart({ module, point: { address }, copy }: CopyStart): number {
   const symbols = copy?.caller ? [] : module.symbols().startingAt(address);
   const span =
     symbols.find((it) => it.end > address) ??
@@ -47,7 +47,7 @@ export function sizeOfStart({ module, point: { address }, copy }: Start): number
 }
 
 /** Turns each IFUNC into the code that runs for it. A glob passes over those that cannot be followed. */
-function followIndirect(image: Image, starts: readonly Start[], pattern: NamePattern): Start[] {
+function followIndirect(image: Image, starts: readonly CopyStart[], pattern: NamePattern): CopyStart[] {
   const direct = starts.filter((it) => !it.indirect);
   let refusal: Error | undefined;
   for (const { module, indirect, alias } of starts) {
@@ -56,7 +56,7 @@ function followIndirect(image: Image, starts: readonly Start[], pattern: NamePat
     if (implementations.length === 0) refusal = unresolvedIndirect(indirect.name, module.name);
     for (const chosen of implementations) {
       const found = image.locate(chosen);
-      const isIt = (it: Start): boolean => it.module === found?.module && it.point.address === found.address;
+      const isIt = (it: CopyStart): boolean => it.module === found?.module && it.point.address === found.address;
       if (!found) refusal = runsInKernelPage(indirect.name);
       else if (!direct.some((it) => !it.copy?.caller && isIt(it)))
         direct.push(startAt(found.module, found.address, alias));
@@ -67,7 +67,7 @@ function followIndirect(image: Image, starts: readonly Start[], pattern: NamePat
 }
 
 /** A function is in a file if it is written there, or in a header that the file includes. */
-function isInFile(start: Start, matches: (path: string) => boolean): boolean {
+function isInFile(start: CopyStart, matches: (path: string) => boolean): boolean {
   const { copy, module, point } = start;
   const written = copy?.source.definedAt.file ?? module.debugInfo()?.rowAt(point.address)?.file;
   const root = copy?.die.abstract.unit.root;
@@ -76,9 +76,14 @@ function isInFile(start: Start, matches: (path: string) => boolean): boolean {
   );
 }
 
-function search(image: Image, modules: readonly ObjectFile[], pattern: NamePattern, file: string | undefined): Start[] {
+function search(
+  image: Image,
+  modules: readonly ObjectFile[],
+  pattern: NamePattern,
+  file: string | undefined,
+): CopyStart[] {
   const inFile = file === undefined ? undefined : filePattern(file);
-  const searchIn = (some: readonly ObjectFile[]): Start[] =>
+  const searchIn = (some: readonly ObjectFile[]): CopyStart[] =>
     some.flatMap((it) => findStarts(image, it, pattern)).filter((it) => !inFile || isInFile(it, inFile));
   // A library's debug file is downloaded only if it exports the name, or if nothing else has it.
   const isExport = (symbol: ElfSymbol): boolean => symbol.defined && pattern.matchesSymbol(symbol.name);
@@ -91,7 +96,7 @@ function search(image: Image, modules: readonly ObjectFile[], pattern: NamePatte
   throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
 }
 
-function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {
+function inlinedSites(image: Image, start: CopyStart, copy: FunctionCopy): Site[] {
   const { module } = start;
   const [entry, position] = [copy.outermost.entry?.address, positionOfStart(start)];
   return entriesOf(module, copy).map((point) =>
@@ -99,22 +104,22 @@ function inlinedSites(image: Image, start: Start, copy: FunctionCopy): Site[] {
   );
 }
 
-function callSite(image: Image, start: Start): Site {
+function callSite(image: Image, start: CopyStart): Site {
   const { module, point, copy } = start;
   const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
   const site = siteAt(at, "call", positionOfStart(start));
   const go = module.goFunctions().at(point.address);
-  if (go && openingOf(module, go).usesRegisters) return { ...site, callKey: GOROUTINE_FRAME };
+  if (go && prologueOf(module, go).usesRegisters) return { ...site, callKey: GOROUTINE_FRAME };
   if (copy?.unit.language() !== "rust") return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
   const { parameters } = site.scope();
   const address = prologueEnd(copy);
-  if (!parameters.some(isWaiting) || !copy.covers(address)) return site;
+  if (!parameters.some(isUnstored) || !copy.covers(address)) return site;
   const later = siteAt({ ...at, point: { address, view: 0 } }, "call", site.position);
   return !isOptimized(module, copy.unit) || readsBetter(module, copy, parameters, later) ? later : site;
 }
 
-function offsetSites(image: Image, starts: readonly Start[], name: string, offset: bigint): Site[] {
+function offsetSites(image: Image, starts: readonly CopyStart[], name: string, offset: bigint): Site[] {
   const outOfLine = starts.filter((it) => !it.copy?.caller);
   if (outOfLine.length === 0) throw onlyInlined(name);
   const inside = outOfLine.filter((start) => {
@@ -140,7 +145,7 @@ export function resolveFunction(
 // The end of an optimised Rust function's prologue may show arguments that its first instruction cannot. But it may
 // also be in a loop, on one branch only, or ahead of a store that the scheduler has moved.
 
-function isWaiting({ place }: Value): boolean {
+function isUnstored({ place }: Value): boolean {
   return place.kind === "missing" && place.why === WHY.unknownConvention;
 }
 
@@ -167,6 +172,6 @@ function readsBetter(module: ObjectFile, copy: FunctionCopy, atEntry: readonly V
   return atEntry.every((before, index) => {
     const after = parameters[index];
     if (!after || (hasGap(after.place) && !hasGap(before.place))) return false;
-    return !isWaiting(before) || isFilled(after, frameAddress, stores, address);
+    return !isUnstored(before) || isFilled(after, frameAddress, stores, address);
   });
 }

@@ -3,7 +3,7 @@ import type { Location } from "../../model/location.js";
 import { groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { SourceFile } from "../dwarf/line-program.js";
-import type { Row } from "../dwarf/line-table.js";
+import type { LineRow } from "../dwarf/line-table.js";
 import type { Unit } from "../dwarf/unit.js";
 import { lineWithoutCode, unknownFile } from "../errors.js";
 import { afterStackCheck } from "../go/stack-check.js";
@@ -20,7 +20,7 @@ import { adviceFor, nearFiles } from "./suggestions.js";
 interface Statement {
   readonly module: ObjectFile;
   readonly unit: Unit;
-  readonly row: Row;
+  readonly row: LineRow;
   /** Set where the row is made up from an inlined call: the function that makes the call. */
   readonly caller?: FunctionCopy;
 }
@@ -59,8 +59,8 @@ function statementsIn(module: ObjectFile, file: string, line: number | undefined
   });
 }
 
-/** The split-off part of a function repeats the opening line, which the function's head has run already. */
-function repeatsOpening(module: ObjectFile, copy: FunctionCopy, row: Row): boolean {
+/** The `.part` that gcc splits off a function repeats its header line, which the function's head has run already. */
+function repeatsHeaderLine(module: ObjectFile, copy: FunctionCopy, row: LineRow): boolean {
   const { entry } = copy;
   if (copy.caller) return copy.isRejoinedPart && row.line === copy.source.definedAt.line;
   const symbols = entry ? module.symbols().startingAt(entry.address) : [];
@@ -75,7 +75,7 @@ function attribute(statements: readonly Statement[]): Attributed[] {
     if (debugInfo?.unitAt(row.address) !== unit) return [];
     const outer = debugInfo.functionAt(row.address);
     const copy = statement.caller ?? (outer && ownerOfRow(outer, row));
-    if (copy && repeatsOpening(module, copy, row)) return [];
+    if (copy && repeatsHeaderLine(module, copy, row)) return [];
     return [{ ...statement, copy, entry: entryAround(module, row.address, outer) }];
   });
 }
@@ -94,9 +94,9 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   const ordered = [...statements.filter((it) => !isCold(it)), ...statements.filter(isCold)];
   const [first] = ordered;
   const copy = callOf(first?.copy);
-  const isOpening = ({ row }: Attributed): boolean =>
+  const isAtEntry = ({ row }: Attributed): boolean =>
     row.address === copy?.entry?.address && row.view <= copy.entry.view;
-  if (!first || !copy || ordered.some(isOpening)) return ordered.slice(0, 1);
+  if (!first || !copy || ordered.some(isAtEntry)) return ordered.slice(0, 1);
   if (!copy.unit.marksStatements()) {
     const rows = ordered.map((it) => it.row);
     const apart = withAlternatives(first.module, copy.outermost, rows, (a, b) => a.column === b.column);
@@ -104,7 +104,7 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   }
   const column = ordered.reduce((least, it) => Math.min(least, it.row.column), Infinity);
   const leftmost = ordered.filter((it) => it.row.column === column);
-  const endsExecution = (row: Row): boolean => {
+  const endsExecution = (row: LineRow): boolean => {
     const owner = callOf(ownerOfRow(copy.outermost, row));
     return owner === copy ? row.line !== first.row.line : !owner?.isWithin(copy);
   };

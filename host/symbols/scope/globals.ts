@@ -29,7 +29,7 @@ class NameLookup {
   constructor(private readonly copy: FunctionCopy | undefined) {}
 
   /** The function's own unit, the one of its source under link-time optimisation, and what dwz has moved from them. */
-  readonly #homeUnits = once((): Unit[] => {
+  readonly #ownUnits = once((): Unit[] => {
     const units = new Set(this.copy && [this.copy.die.abstract.unit]);
     for (const unit of units) {
       for (const imported of unit.root.childrenTagged(TAG.importedUnit)) {
@@ -42,8 +42,8 @@ class NameLookup {
   });
 
   /** The entries of that name in the function's source file, nearest first. */
-  atHome(name: string, tags: readonly number[]): Die[] {
-    return this.#search(this.#homeUnits(), name, tags);
+  inOwnUnit(name: string, tags: readonly number[]): Die[] {
+    return this.#search(this.#ownUnits(), name, tags);
   }
 
   inModule(module: ObjectFile, name: string, tags: readonly number[]): Die[] {
@@ -118,8 +118,8 @@ export class Globals {
   value(name: string): Value | undefined {
     const inGo = this.#inGoPackage(name, [TAG.variable, TAG.constant]);
     if (inGo) return this.#read(this.module, inGo);
-    const atHome = this.#lookup.atHome(name, VALUE_TAGS);
-    if (atHome.length > 0) return this.#valueOf(this.module, name, atHome);
+    const inOwnUnit = this.#lookup.inOwnUnit(name, VALUE_TAGS);
+    if (inOwnUnit.length > 0) return this.#valueOf(this.module, name, inOwnUnit);
     for (const module of this.#modules) {
       const entries = this.#lookup.inModule(module, name, VALUE_TAGS);
       // Of another module, only what it exports can be meant.
@@ -137,8 +137,8 @@ export class Globals {
     const [, keyword = "", rest = name] = /^(struct|class|union|enum)\s+(.*)$/.exec(name) ?? [];
     const tags = TAGS_BY_KEYWORD[keyword] ?? TYPE_TAGS;
     const best = (entries: Die[]): Die | undefined => entries.find((it) => !it.isDeclaration) ?? entries[0];
-    const atHome = best(this.#lookup.atHome(rest, tags));
-    if (atHome) return this.module.types().typeOf(atHome);
+    const inOwnUnit = best(this.#lookup.inOwnUnit(rest, tags));
+    if (inOwnUnit) return this.module.types().typeOf(inOwnUnit);
     for (const module of this.#modules) {
       const found = best(this.#lookup.inModule(module, rest, tags));
       if (found) return module.types().typeOf(found);

@@ -1,4 +1,4 @@
-// A compiler describes a parameter's home for the body of its function. Until the prologue has put it there, it is
+// DWARF gives a parameter's stack slot for the whole function. Until the prologue has stored the parameter, it is
 // still where the caller left it.
 
 import { unary } from "../../model/arithmetic.js";
@@ -11,7 +11,7 @@ import type { Place, Value } from "../../model/value.js";
 import { liveRegisters, REGISTER } from "../../x86/index.js";
 import { AT, CC, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import { WHY } from "../errors.js";
 import { hasOwnConvention, withoutCopySuffix } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
@@ -28,7 +28,7 @@ interface Call {
   readonly module: ObjectFile;
   readonly copy: FunctionCopy;
   readonly frame: SiteFrame;
-  readonly point: Point;
+  readonly point: CodeView;
   readonly declared: readonly Declared[];
   /** Reads variables as they are at the function's first instruction. */
   readerAtEntry(): VariableReader;
@@ -173,7 +173,7 @@ function piecesWithin(place: Place, size: number, start: number, end: number): P
 
 /** What the callers of one function are sure to pass. */
 class Callers {
-  /** Others than the compiler can call it, so it has its parameters as the source has them. */
+  /** The function is a global symbol, so it has its parameters as the source declares them. */
   readonly #isPublic: boolean;
   /** gcc gives a new name to any function whose parameters it changes. LLVM does not. */
   readonly #isUnchanged: boolean;

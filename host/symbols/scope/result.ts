@@ -140,7 +140,7 @@ function resultPointer(module: ObjectFile, copy: FunctionCopy, isEntry: boolean)
   return atEntry(isEntry ? register("rdi") : atEntry(register("rdi")));
 }
 
-/** Of an out-of-line function, as it is at a `ret`. `isEntry` says that calls open at its first instruction. */
+/** The result of an out-of-line function, at a `ret`. `isEntry`: the entry probe is on its first instruction. */
 export function resultOf(module: ObjectFile, copy: FunctionCopy, language: SourceLanguage, isEntry: boolean): Value {
   const type = module.types().typeOf(copy.die.type);
   if (type.kind === "void") return { type, place: absent(WHY.noResult) };

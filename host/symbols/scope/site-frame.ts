@@ -5,16 +5,16 @@ import { OPTIMIZED_OUT } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
-import type { Expression, Operation } from "../dwarf/operations.js";
+import type { DwarfExpression, Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { openingOf } from "../go/stack-check.js";
+import { prologueOf } from "../go/stack-check.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";
 import { absent, offsetBy, registerWord } from "./places.js";
-import { compute, type Surroundings } from "./stack-machine.js";
+import { compute, type DwarfContext } from "./stack-machine.js";
 
 const prologueEnds = new WeakMap<FunctionCopy, number>();
 
@@ -27,27 +27,27 @@ export function prologueEnd(copy: FunctionCopy): number {
 }
 
 /** Unwind rules and frame bases speak of registers only. */
-function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwindData)): Surroundings {
+function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwindData)): DwarfContext {
   const nothing = (): Term => missing(OPTIMIZED_OUT);
-  const placeOf: Surroundings["placeOf"] = () => absent(OPTIMIZED_OUT);
+  const placeOf: DwarfContext["placeOf"] = () => absent(OPTIMIZED_OUT);
   const unknown = { frameBase: nothing, threadLocal: nothing, valueOf: nothing, placeOf };
   return { pc, bias: constant(0), isEntry: false, frameAddress, ...unknown };
 }
 
 /** The stack frame at one site, and how far the debug information's account of it can be believed there. */
 export class SiteFrame {
-  /** Nothing has moved since the call. */
+  /** The site is the function's entry: registers and stack are as the caller left them. */
   readonly isEntry: boolean;
 
   /** `owner` is the out-of-line function, where DWARF describes one. `entry` is its first instruction. */
   constructor(
     private readonly module: ObjectFile,
-    private readonly point: Point,
+    private readonly point: CodeView,
     private readonly owner: FunctionCopy | undefined,
     private readonly entry: number | undefined,
   ) {
     const go = module.goFunctions().at(point.address);
-    this.isEntry = go ? point.address <= openingOf(module, go).checked : point.address === entry;
+    this.isEntry = go ? point.address <= prologueOf(module, go).checked : point.address === entry;
   }
 
   readonly address = once((): Term => {
@@ -76,7 +76,7 @@ export class SiteFrame {
   });
 
   /** Why a location does not hold here, though it is said to. `forWholeScope` is true unless it comes from a list. */
-  doubt({ operations }: Expression, forWholeScope: boolean): string | undefined {
+  whyInvalid({ operations }: DwarfExpression, forWholeScope: boolean): string | undefined {
     if (!operations.some((it) => this.#isOwnSlot(it))) return undefined;
     if (this.#baseRegister === undefined) {
       return this.isEntry || (forWholeScope && this.inPrologue()) ? WHY.notYetLive : undefined;
@@ -86,7 +86,7 @@ export class SiteFrame {
   }
 
   /** A `register` variable of unoptimised code is said to be in its register from the start. */
-  isUnfilledRegister({ operations: [first] }: Expression): boolean {
+  isUnfilledRegister({ operations: [first] }: DwarfExpression): boolean {
     return first?.code === OP.regx && !carriesArguments(first.number) && this.inPrologue();
   }
 

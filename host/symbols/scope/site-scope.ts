@@ -3,9 +3,9 @@ import type { Type } from "../../model/type.js";
 import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
-import { openingOf } from "../go/stack-check.js";
+import { prologueOf } from "../go/stack-check.js";
 import { GoVariables } from "../go/variables.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
@@ -14,15 +14,15 @@ import { asPassed } from "./parameters.js";
 import { absent } from "./places.js";
 import { resultOf } from "./result.js";
 import { SiteFrame } from "./site-frame.js";
-import { isOfFirstTurn } from "./tail-recursion.js";
+import { isOfFirstIteration } from "./tail-recursion.js";
 import { VariableReader } from "./variable-reader.js";
 import { type Declared, type Visible, visibleVariables } from "./visible-variables.js";
 
 /** A site, as far as its variables are concerned. */
-export interface Vantage {
+export interface ScopeLocation {
   readonly image: Image;
   readonly module: ObjectFile;
-  readonly point: Point;
+  readonly point: CodeView;
   /** The function, perhaps inlined, whose variables are meant. */
   readonly copy: FunctionCopy | undefined;
   /** The first instruction of the out-of-line function. */
@@ -45,7 +45,7 @@ function named(declared: readonly Declared[], values: readonly Value[]): Variabl
 export class SiteScope implements Scope {
   readonly pc: Term;
   readonly atCall: boolean;
-  readonly #at: Vantage;
+  readonly #at: ScopeLocation;
   readonly #frame: SiteFrame;
   readonly #known: {
     globals?: Globals;
@@ -55,12 +55,12 @@ export class SiteScope implements Scope {
     locals?: Variable[];
   } = {};
 
-  constructor(at: Vantage) {
+  constructor(at: ScopeLocation) {
     this.#at = at;
     this.#frame = new SiteFrame(at.module, at.point, at.copy?.outermost, at.entry);
     this.pc = at.module.addressTerm(at.point.address);
     const go = at.module.goFunctions().at(at.point.address);
-    this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || openingOf(at.module, go).usesRegisters);
+    this.atCall = this.#frame.isEntry && !at.copy?.caller && (!go || prologueOf(at.module, go).usesRegisters);
   }
 
   get language(): SourceLanguage {
@@ -102,7 +102,7 @@ export class SiteScope implements Scope {
     return this.#globals().errno();
   }
 
-  /** Of the out-of-line function whose start this is. Undefined without debug information, and for assembly. */
+  /** The result of the function whose entry this is. Undefined without debug information, and for assembly. */
   result(): Value | undefined {
     const { module, copy, point, entry } = this.#at;
     if (!copy || this.language === "other") return undefined;
@@ -159,11 +159,11 @@ export class SiteScope implements Scope {
 
   #unlessStale(die: Die, value: Value): Value {
     const { module, copy, point } = this.#at;
-    const isStale = copy && value.place.kind !== "missing" && isOfFirstTurn(module, copy, die, point);
+    const isStale = copy && value.place.kind !== "missing" && isOfFirstIteration(module, copy, die, point);
     return isStale ? { type: value.type, place: absent(WHY.startsOver) } : value;
   }
 
-  #reader(frame: SiteFrame, point: Point): VariableReader {
+  #reader(frame: SiteFrame, point: CodeView): VariableReader {
     return new VariableReader(this.#at.module, this.#at.image.threadLocals, frame, point, (die) => this.#concrete(die));
   }
 

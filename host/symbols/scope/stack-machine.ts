@@ -7,7 +7,7 @@ import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, ATE, OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
-import { decodeExpression, type Expression, type Operation } from "../dwarf/operations.js";
+import { decodeExpression, type DwarfExpression, type Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import {
   bytesOf,
@@ -165,7 +165,7 @@ function applyBinary(code: number, left: Operand, right: Operand): Operand | und
 // Runs a DWARF expression on terms in place of numbers. A branch that depends on the hit becomes a `select`.
 
 /** What an expression may ask about its site. */
-export interface Surroundings {
+export interface DwarfContext {
   readonly pc: Term;
   readonly bias: Term;
   /** The site is the first instruction of its function. */
@@ -173,7 +173,7 @@ export interface Surroundings {
   frameAddress(): Term;
   frameBase(): Term;
   threadLocal(offset: Term): Term;
-  /** Of another variable, or of a nameless value that the compiler describes as one. */
+  /** The place of another variable, or of a nameless value that the compiler describes as one. */
   placeOf(die: Die): Place;
   valueOf(die: Die): Term;
 }
@@ -191,7 +191,7 @@ function operandIn(place: Place, type: NumberType): Operand {
   return typed(type, place.kind === "word" ? place.term : bytesOf(place, 0, size));
 }
 
-export function valueAtEntry(term: Term, { isEntry }: Pick<Surroundings, "isEntry">): Term {
+export function valueAtEntry(term: Term, { isEntry }: Pick<DwarfContext, "isEntry">): Term {
   if (isEntry) return term;
   return term.op === "register" || term.op === "vector" ? { op: "atEntry", value: term } : missing(OPTIMIZED_OUT);
 }
@@ -200,8 +200,8 @@ class StackMachine {
   #steps = 0;
 
   constructor(
-    private readonly expression: Expression,
-    private readonly site: Surroundings,
+    private readonly expression: DwarfExpression,
+    private readonly site: DwarfContext,
   ) {}
 
   run(from: number, stack: Operand[]): Operand {
@@ -329,6 +329,6 @@ class StackMachine {
 }
 
 /** What is on top of the stack when the expression ends. */
-export function compute(expression: Expression, site: Surroundings): Operand {
+export function compute(expression: DwarfExpression, site: DwarfContext): Operand {
   return new StackMachine(expression, site).run(0, []);
 }

@@ -1,41 +1,41 @@
-// gcc turns tail recursion into a loop, and goes on describing each parameter as it was on the first turn. Only the
+// gcc turns tail recursion into a loop, and goes on describing each parameter as it was in the first iteration. Only the
 // line table tells such a loop from one in the source: it holds the function's very first statement.
 
 import { cached } from "../../model/memo.js";
 import { OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
-import type { Point, Row } from "../dwarf/line-table.js";
+import type { CodeView, LineRow } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
 import { flowGraphOf } from "../resolve/duplicated-code.js";
 import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
 
-/** Whether control returns to a function's first statement. That of `perhaps` looks like a loop in the source. */
+/** Whether control returns to a function's first statement. `perhaps`: the source may have a loop there. */
 type Restart = "never" | "perhaps" | "surely";
 
 const restarts = new WeakMap<FunctionCopy, Restart>();
 
-function inSourceOrder(a: Row, b: Row): number {
+function inSourceOrder(a: LineRow, b: LineRow): number {
   return a.line - b.line || a.column - b.column;
 }
 
-/** Every copy of the statement that comes first after the function's opening. */
-function firstStatements(copy: FunctionCopy, entry: Point): Row[] {
+/** Every copy of the statement that comes first after the function's header line. */
+function firstStatements(copy: FunctionCopy, entry: CodeView): LineRow[] {
   const lines = copy.unit.lines();
   const atEntry = lines?.statementsIn({ start: entry.address, end: entry.address + 1 });
-  const opening = atEntry?.find((it) => it.view >= entry.view);
-  if (!lines || !opening) return [];
+  const header = atEntry?.find((it) => it.view >= entry.view);
+  if (!lines || !header) return [];
   const body = copy.ranges
     .flatMap((it) => lines.statementsIn(it))
-    .filter((it) => it.file?.path === opening.file?.path && inSourceOrder(it, opening) > 0)
+    .filter((it) => it.file?.path === header.file?.path && inSourceOrder(it, header) > 0)
     .sort(inSourceOrder);
   const [first] = body;
   return first ? body.filter((it) => inSourceOrder(it, first) === 0) : [];
 }
 
-/** The mark of a `for`, `while` or `do` has no code, and that of a statement further right follows it at once. */
-function mayOpenLoop(copy: FunctionCopy, row: Row): boolean {
+/** The row of a `for`, `while` or `do` has no code, and a row further right follows it at the same address. */
+function mayOpenLoop(copy: FunctionCopy, row: LineRow): boolean {
   if (copy.inlinedCalls.some((it) => it.calledAt.line === row.line && it.entry?.address === row.address)) return false;
   const rows = copy.unit.lines()?.statementsIn({ start: row.address, end: row.address + 1 });
   const next = rows?.find((it) => it.view > row.view);
@@ -55,15 +55,15 @@ function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
 }
 
 /**
- * Whether a variable of `copy` is described in a way that may be false on a later turn of a loop. A first value
- * outlives its turn only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
+ * Whether a variable of `copy` is described in a way that may be false in a later iteration. A first value
+ * outlives its iteration only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
  * an inlined call was given.
  */
-export function isOfFirstTurn(module: ObjectFile, copy: FunctionCopy, variable: Die, point: Point): boolean {
+export function isOfFirstIteration(module: ObjectFile, copy: FunctionCopy, variable: Die, point: CodeView): boolean {
   const operations = locationsOf(variable)?.at(point)?.operations ?? [];
   const isEntryValue = operations.some((it) => it.code === OP.entryValue);
   const { entry, outermost, caller } = copy;
-  // At the first instruction the registers stand for the entry values, which they hold on the first turn only.
+  // At the first instruction the registers stand for the entry values, which they hold in the first iteration only.
   const isFirst = point.address === outermost.entry?.address;
   if (isEntryValue && isFirst && flowGraphOf(module, outermost)?.loopsAt(point.address)) return true;
   if (variable.tag !== TAG.formalParameter || !copy.unit.isByGcc()) return false;

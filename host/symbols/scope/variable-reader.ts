@@ -9,11 +9,11 @@ import type { Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
-import type { Point } from "../dwarf/line-table.js";
+import type { CodeView } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
-import { decodeExpression, type Expression } from "../dwarf/operations.js";
+import { decodeExpression, type DwarfExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import { placedLeaves } from "../go/calling-convention.js";
+import { placedScalars } from "../go/calling-convention.js";
 import type { ObjectFile } from "../object-file.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
 import { entryOf, opaque } from "../types/type-reader.js";
@@ -30,7 +30,7 @@ import {
   shifted,
 } from "./places.js";
 import type { SiteFrame } from "./site-frame.js";
-import { compute, type Surroundings } from "./stack-machine.js";
+import { compute, type DwarfContext } from "./stack-machine.js";
 
 /** `size` bits of a value, from bit `start` on, which are found at bit `skip` of `place`. */
 interface Piece {
@@ -40,7 +40,7 @@ interface Piece {
   readonly place: Place;
 }
 
-function simplePlace({ operations, unit }: Expression, size: number, site: Surroundings): Place {
+function simplePlace({ operations, unit }: DwarfExpression, size: number, site: DwarfContext): Place {
   const last = operations.at(-1);
   if (!last) return absent(OPTIMIZED_OUT);
   if (last.code === OP.gnuUninit) return simplePlace({ operations: operations.slice(0, -1), unit }, size, site);
@@ -61,7 +61,7 @@ function simplePlace({ operations, unit }: Expression, size: number, site: Surro
   ]);
 }
 
-function readPieces({ operations, unit }: Expression, site: Surroundings): Piece[] {
+function readPieces({ operations, unit }: DwarfExpression, site: DwarfContext): Piece[] {
   const pieces: Piece[] = [];
   let [from, start] = [0, 0];
   operations.forEach(({ code, number, value }, index) => {
@@ -122,13 +122,13 @@ function joinPieces(described: readonly Piece[], type: Type): Place {
 }
 
 /** Where a location description puts a value of `type`. */
-function describedPlace(expression: Expression, type: Type, site: Surroundings): Place {
+function describedPlace(expression: DwarfExpression, type: Type, site: DwarfContext): Place {
   const pieces = readPieces(expression, site);
   const place = pieces.length === 0 ? simplePlace(expression, type.size, site) : joinPieces(pieces, type);
   const isWhole =
     (place.kind === "memory" && pieces.length === 0) || pieces.reduce((sum, it) => sum + it.size, 0) === 8 * type.size;
   if (isWhole || expression.unit?.language() !== "go") return place;
-  return placedLeaves(type, pieces.length > 0 ? pieces.map((it) => it.place) : [place]);
+  return placedScalars(type, pieces.length > 0 ? pieces.map((it) => it.place) : [place]);
 }
 
 const locationsByDie = new RecentCache<Die, Locations | undefined>(300);
@@ -160,7 +160,7 @@ export function constantPlace(die: Die, type: Type): Place | undefined {
 }
 
 /** Works out where the variables of one module are, at one site. */
-export class VariableReader implements Surroundings {
+export class VariableReader implements DwarfContext {
   readonly pc: Term;
   readonly bias: Term;
   readonly isEntry: boolean;
@@ -172,7 +172,7 @@ export class VariableReader implements Surroundings {
     private readonly module: ObjectFile,
     private readonly threadLocals: ThreadLocals,
     private readonly frame: SiteFrame,
-    private readonly point: Point,
+    private readonly point: CodeView,
     private readonly concrete: (die: Die) => Die = (die) => die,
   ) {
     this.pc = module.addressTerm(point.address);
@@ -247,14 +247,14 @@ export class VariableReader implements Surroundings {
       if (!own) return constantPlace(die, type) ?? absent(OPTIMIZED_OUT);
       const expression = own.at(this.point, orLater);
       if (!expression) return absent(OPTIMIZED_OUT);
-      const doubt = this.frame.doubt(expression, single !== undefined);
-      return doubt === undefined ? describedPlace(expression, type, this) : absent(doubt);
+      const why = this.frame.whyInvalid(expression, single !== undefined);
+      return why === undefined ? describedPlace(expression, type, this) : absent(why);
     } finally {
       this.#reading.delete(die);
     }
   }
 
-  /** Of a variable-length array. */
+  /** The number of elements of a variable-length array. */
   #length(type: Type): Term | undefined {
     const [subrange] = entryOf(type)?.childrenTagged(TAG.subrangeType) ?? [];
     const bound = (code: number): Term | undefined => {
@@ -262,8 +262,8 @@ export class VariableReader implements Surroundings {
       if (found?.kind === "reference") return this.valueOf(found.die);
       if (found?.kind !== "block") return undefined;
       const expression = decodeExpression(found.bytes, found.unit);
-      const doubt = this.frame.doubt(expression, true);
-      return doubt === undefined ? compute(expression, this).term : missing(doubt);
+      const why = this.frame.whyInvalid(expression, true);
+      return why === undefined ? compute(expression, this).term : missing(why);
     };
     const upper = bound(AT.upperBound);
     return upper ? offsetBy(upper, 1) : bound(AT.count);

@@ -166,7 +166,7 @@ export class TypeReader {
     const known = this.#types.get(die);
     if (known) return known;
     const name = typeName(die, this.#isC(die.unit));
-    // What a type of a damaged file finds, where it contains itself or cannot be read.
+    // A placeholder, in case a damaged file's type contains itself or cannot be read.
     this.#types.set(die, opaque(name));
     const type = this.#read(die, name);
     this.#types.set(die, type);

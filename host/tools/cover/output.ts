@@ -4,7 +4,8 @@ import { accessSync, constants, realpathSync, statSync, writeFileSync } from "no
 import { dirname } from "node:path";
 import { pour, replaceFile, unwritable, writeFile } from "../../command/output-file.js";
 import { openStdout } from "../../command/streams.js";
-import { ElfFile, tryOpen } from "../../symbols/elf/elf-file.js";
+import { ElfFile } from "../../symbols/elf/elf-file.js";
+import { ifReadable } from "../../symbols/errors.js";
 import { errors } from "./errors.js";
 import { lcovOf } from "./lcov.js";
 import type { Tally } from "./tally.js";
@@ -25,7 +26,7 @@ export function checkOutput(path: string): OutputKind {
   if (!existing) return "file";
   if (existing.isDirectory()) throw errors.isDirectory(path);
   if (!existing.isFile()) return "stream";
-  const program = tryOpen(() => ElfFile.open(path));
+  const program = ifReadable(() => ElfFile.open(path));
   program?.close();
   if (program) throw errors.notCoverage(path);
   return "file";

@@ -27,7 +27,7 @@ export class Blocks {
   #entries = new Float64Array(ENTRY_LENGTH << FIRST_BITS);
   #count = 0;
 
-  /** There must be none at its address. */
+  /** The table must have no block at that address. */
   add({ address, size, time, path }: Block): void {
     if (2 * ++this.#count * ENTRY_LENGTH > this.#entries.length) this.#grow();
     const entries = this.#entries;
@@ -49,7 +49,7 @@ export class Blocks {
     return true;
   }
 
-  /** Every block comes in the same object. */
+  /** `visit` gets the same object each time, filled with the next block. */
   forEach(visit: (block: Block) => void): void {
     const block = noBlock();
     for (let at = 0; at < this.#entries.length; at += ENTRY_LENGTH)

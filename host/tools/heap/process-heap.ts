@@ -40,7 +40,7 @@ export class ProcessHeap {
     return thread;
   }
 
-  /** The call began at `start`. */
+  /** `start` is the time at which the allocating call began. */
   allocate(thread: HeapThread, block: Block, start: number): void {
     const { totals } = this;
     const { newest } = thread;

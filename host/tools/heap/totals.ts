@@ -15,7 +15,7 @@ export class Path implements Stack {
   bytes = 0;
   failures = 0;
   releases = 0;
-  /** Of the blocks that were released, in all. */
+  /** The sum of the lifetimes of the blocks that were released. */
   lifetime = 0;
   /** At the end of the run, or of the process. */
   liveAllocations = 0;

@@ -6,7 +6,7 @@ import { hex } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import { ElfFile } from "../../symbols/elf/elf-file.js";
-import { unlessUnreadable } from "../../symbols/errors.js";
+import { ifReadable } from "../../symbols/errors.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { LiveMemory } from "../../symbols/process/live-memory.js";
 import { foreignRootOf, ObjectFiles } from "../../symbols/process/object-files.js";
@@ -48,33 +48,33 @@ export class CodeFile {
   ruleAt(address: number): UnwindRule | null {
     let rule = this.#rules.get(address);
     if (rule !== undefined) return rule;
-    this.#rules.set(address, (rule = unlessUnreadable(() => ruleFromTables(this.module, address)) ?? null));
+    this.#rules.set(address, (rule = ifReadable(() => ruleFromTables(this.module, address)) ?? null));
     return rule;
   }
 
   /** For an address at which `ruleAt` has no rule. */
   ruleFromCode(address: number, isAfterCall: boolean): UnwindRule | undefined {
     return cached(this.#rulesFromCode, address, () =>
-      unlessUnreadable(() => ruleFromCode(this.module, address, isAfterCall)),
+      ifReadable(() => ruleFromCode(this.module, address, isAfterCall)),
     );
   }
 
   followsCall(address: number): boolean {
-    const read = (): boolean => unlessUnreadable(() => followsCall(this.module.file, address)) ?? false;
+    const read = (): boolean => ifReadable(() => followsCall(this.module.file, address)) ?? false;
     return cached(this.#followsCall, address, read);
   }
 
   /** How far the stack pointer is under the frame pointer. NaN where that cannot be told, as after `alloca`. */
   frameSizeAt(end: number): number {
     const { file, unwound } = this.module;
-    return unlessUnreadable(() => frameSize(file, { start: spanAt(unwound(), end)?.start ?? end, end })) ?? NaN;
+    return ifReadable(() => frameSize(file, { start: spanAt(unwound(), end)?.start ?? end, end })) ?? NaN;
   }
 
   /** Code without a name is called by where its function starts, so that the function's samples stay together. */
   positionsAt(address: number): SourcePosition[] {
     return cached(this.#positions, address, () => {
       const { module } = this;
-      const found = unlessUnreadable(() => positionsIn(module, address)) ?? [];
+      const found = ifReadable(() => positionsIn(module, address)) ?? [];
       return (found.length > 0 ? found : [{}]).map((position: SourcePosition) => ({
         ...position,
         function: position.function ?? this.#nameOfNameless(address),
@@ -86,8 +86,8 @@ export class CodeFile {
   #nameOfNameless(address: number): string {
     const { name, file, unwound } = this.module;
     if (this.ruleAt(address)?.isSignal) return SIGNAL_FRAME.function!;
-    if (unlessUnreadable(() => file.isStub(address))) return `${name}@plt`;
-    return `${name}+${hex(unlessUnreadable(() => spanAt(unwound(), address))?.start ?? address)}`;
+    if (ifReadable(() => file.isStub(address))) return `${name}@plt`;
+    return `${name}+${hex(ifReadable(() => spanAt(unwound(), address))?.start ?? address)}`;
   }
 }
 
@@ -100,12 +100,12 @@ function copyVdso(): ElfFile | undefined {
   memory.close();
   const descriptor = createBufferFile(bytes.length);
   writeSync(descriptor, bytes);
-  return unlessUnreadable(() => new ElfFile(VDSO, descriptor));
+  return ifReadable(() => new ElfFile(VDSO, descriptor));
 }
 
 function openByName(pid: number, { path, inode }: CodeMapping): ElfFile | undefined {
   for (const candidate of [`/proc/${pid}/root${path}`, path]) {
-    const file = unlessUnreadable(() => ElfFile.open(path, candidate));
+    const file = ifReadable(() => ElfFile.open(path, candidate));
     if (file && fstatSync(file.descriptor, { bigint: true }).ino === inode) return file;
     file?.close();
   }
@@ -140,7 +140,7 @@ export class CodeFiles {
   /** For a file that has been deleted or replaced. */
   #throughProcess(pid: number, path: string): ObjectFile | undefined {
     const memory = new LiveMemory(pid);
-    const loaded = unlessUnreadable(() => this.#files.loadedIn(pid, memory));
+    const loaded = ifReadable(() => this.#files.loadedIn(pid, memory));
     memory.close();
     return loaded?.find(({ module }) => module.path === path)?.module;
   }

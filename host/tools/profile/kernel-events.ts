@@ -130,7 +130,7 @@ export class KernelEvents {
     }
   }
 
-  /** Their stacks last until the next call. */
+  /** The events' stacks are valid only until the next call. */
   takeUntil(time: number): KernelEvent[] {
     const events = this.#early;
     this.#rings.read((source, bytes, start, end) => {
@@ -157,7 +157,7 @@ export class KernelEvents {
     return since;
   }
 
-  /** `blocked` are the threads that are so already. */
+  /** Starts reading the stacks of sleeping threads. `blocked` are the threads that are asleep already. */
   watchSleepers(blocked: readonly number[]): void {
     this.#rings.watchSleepers(SOURCE.looks, this.#plan.stackSize, blocked);
   }

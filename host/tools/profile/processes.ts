@@ -88,7 +88,7 @@ function codeMappingsOf(pid: number): Mapping[] {
   }
 }
 
-export class Processes {
+export class SampledProcesses {
   readonly #known = new Map<number, Process>();
 
   constructor(

@@ -4,7 +4,7 @@ import { Calls } from "../../analysis/calls.js";
 import { durationText } from "../../analysis/durations.js";
 // prettier-ignore
 import {
-  compareShares, functionShares, lineShares, percentOf, type Share, type SortKey, totalWeight, treeShares,
+  compareShares, functionShares, lineShares, percentOf, type FunctionShare, type SortKey, totalWeight, treeShares,
 } from "./shares.js";
 import { hasTracepoints, sampledEventOf, type StackSum, type StackSums, sumStacks } from "./samples.js";
 import { threadReports, waitReports } from "./thread-report.js";
@@ -95,7 +95,7 @@ async function show<T>(
 
 async function showShares({ samples }: StackSums, flags: ProfileFlags): Promise<void> {
   const { lines, callers, tree, depth = Infinity, sort = lines ? "self" : "children" } = flags;
-  const size = (share: Share): number => (sort === "self" && !tree ? share.selfPercent : share.percent);
+  const size = (share: FunctionShare): number => (sort === "self" && !tree ? share.selfPercent : share.percent);
   if (lines) return show(lineShares(samples, sort), size, text.sourceLines, flags);
   if (!tree)
     return show(functionShares(samples, sort, callers), size, callers ? text.callerLines : text.shareLines, flags);
@@ -104,7 +104,7 @@ async function showShares({ samples }: StackSums, flags: ProfileFlags): Promise<
 }
 
 /** A function that is both sampled and traced has one object, with the members of both. */
-function withCalls(shares: readonly Share[], calls: readonly FunctionReport[]): object[] {
+function withCalls(shares: readonly FunctionShare[], calls: readonly FunctionReport[]): object[] {
   const rest = new Set(calls);
   const byName = new Map(calls.map((report) => [report.function, report]));
   const merged = shares.map((share) => {
@@ -152,11 +152,11 @@ export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promi
   tellOfGaps(file, sums);
 }
 
-export function sharesToCompare(file: TraceFile, flags: ProfileFlags): Share[] {
+export function sharesToCompare(file: TraceFile, flags: ProfileFlags): FunctionShare[] {
   return functionShares(sumsOf(file, flags).samples, "self");
 }
 
-export async function compareProfiles([before, after]: readonly Share[][], flags: ProfileFlags): Promise<void> {
+export async function compareProfiles([before, after]: readonly FunctionShare[][], flags: ProfileFlags): Promise<void> {
   if (!before || !after) {
     throw new TracepinError("usage", "only one of the two traces is a profile", ["--calls compares their tracepoints"]);
   }

@@ -21,10 +21,10 @@ import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
 import { CodeFiles } from "./code-files.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import type { SamplingPlan } from "./plan.js";
-import { isRunning, type Layout, Processes } from "./processes.js";
+import { isRunning, type Layout, SampledProcesses } from "./processes.js";
 import { isKernelAddress, JitSymbols, kernelPositionAt } from "./symbol-maps.js";
-import { MOST_CALLERS, NO_STACK, type Stack, type ThreadState, unwind } from "./unwind.js";
-import { type Wait, Waits } from "./waits.js";
+import { MOST_CALLERS, NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
+import { type OffCpuWait, Waits } from "./waits.js";
 
 /** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */
 const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof MetadataFields, Type])[]> = {
@@ -77,7 +77,7 @@ const HALF = WORD / 2;
 const INTERRUPTED_HALF = Number(CALLER_INTERRUPTED / BigInt(HALF_RANGE));
 
 /** `words` are as the kind of probe has them. In the kernel, the place in the program is the first caller. */
-function bodyOf(stack: Stack, words: readonly number[], kernelPc?: bigint): Buffer {
+function bodyOf(stack: Backtrace, words: readonly number[], kernelPc?: bigint): Buffer {
   const { pc, complete } = stack;
   const callers = kernelPc === undefined || pc === 0 ? stack.callers : [{ pc, interrupted: true }, ...stack.callers];
   const body = Buffer.allocUnsafe(WORD * (2 + words.length + callers.length));
@@ -143,7 +143,7 @@ function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads 
   if (kernels !== undefined) throw errors.kernelThread(kernels);
   const threads = threadsOf(pids, followsForks);
   const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
-  // There are two queues.
+  // The buffer is divided between two queues.
   const events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: bufferSize / 2 });
   if (events.threads.length > 0) return events;
   events.close();
@@ -155,7 +155,7 @@ class PerfSampler implements Sampler {
   readonly #host: SamplerHost;
   readonly #events: KernelEvents;
   readonly #files: CodeFiles;
-  readonly #processes: Processes;
+  readonly #processes: SampledProcesses;
   readonly #waits = new Waits();
   readonly #names = new ThreadNames();
   readonly #firstProbes = new Map<Layout, number>();
@@ -173,7 +173,7 @@ class PerfSampler implements Sampler {
     this.#plan = plan;
     this.#host = host;
     this.#files = new CodeFiles(host.settings.debugDirectories);
-    this.#processes = new Processes(this.#files, (address) => host.isOwn(liveAddress(address)));
+    this.#processes = new SampledProcesses(this.#files, (address) => host.isOwn(liveAddress(address)));
     try {
       this.#events = openEvents(plan, host);
     } catch (error) {
@@ -300,17 +300,17 @@ class PerfSampler implements Sampler {
         this.#names.end(tid);
         return processes.end(pid, tid);
       case "gap":
-        // Any of them may have ended, and another begun.
+        // During the gap any open wait may have ended, and another begun.
         this.#abandonedWaits += this.#waits.takeAll().length;
         return processes.rescan(pid);
     }
   }
 
-  #stackOf(pid: number, state: ThreadState | undefined): Stack {
+  #stackOf(pid: number, state: ThreadState | undefined): Backtrace {
     return state ? unwind(state, this.#processes.layoutOf(pid)) : NO_STACK;
   }
 
-  #recordWait({ pid, tid, since, isPreempted, layout, stack }: Wait, time: number): void {
+  #recordWait({ pid, tid, since, isPreempted, layout, stack }: OffCpuWait, time: number): void {
     if (time <= since) return;
     const body = bodyOf(stack, [time - since, Number(isPreempted)]);
     this.#records.push({ probe: this.#probeOf("wait", pid, layout), pid, tid, time, body });

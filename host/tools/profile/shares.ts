@@ -6,7 +6,7 @@ import { groupBy, onceEach } from "../../model/memo.js";
 import type { StackSum } from "./samples.js";
 
 /** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
-export interface Share {
+export interface FunctionShare {
   readonly function: string;
   readonly samples: number;
   readonly selfSamples: number;
@@ -17,7 +17,7 @@ export interface Share {
   readonly inlined: boolean;
 }
 
-export interface LineShare extends Share {
+export interface LineShare extends FunctionShare {
   readonly file: string | null;
   readonly line: number | null;
 }
@@ -26,7 +26,7 @@ export interface CallerShare {
   /** Null where the stack ends. */
   readonly function: string | null;
   readonly samples: number;
-  /** Of the callee's. */
+  /** The percentage of the callee's samples. */
   readonly percent: number;
 }
 
@@ -58,7 +58,7 @@ function tableOf(sums: readonly StackSum[], keyOf: (frame: StackFrame) => string
   return table.sum();
 }
 
-function shareOf(totals: Totals, paths: readonly CallPath<Mark>[], { root }: StackTable<Mark>): Share {
+function shareOf(totals: Totals, paths: readonly CallPath<Mark>[], { root }: StackTable<Mark>): FunctionShare {
   const { frame } = paths[0]!;
   return {
     function: frame.function,
@@ -81,7 +81,7 @@ export function functionShares(
   sums: readonly StackSum[],
   key: SortKey,
   withCallers = false,
-): (Share & { callers?: CallerShare[] })[] {
+): (FunctionShare & { callers?: CallerShare[] })[] {
   const table = tableOf(sums, inliningKey);
   for (const path of table.all.filter(({ frame }) => frame.isInlined).reverse()) {
     path.parent!.add(path.weight, path.count);
@@ -111,7 +111,7 @@ export function lineShares(sums: readonly StackSum[], key: SortKey): LineShare[]
 }
 
 /** From the outermost callers down, each before what it called. */
-export function treeShares(sums: readonly StackSum[]): (Share & { depth: number })[] {
+export function treeShares(sums: readonly StackSum[]): (FunctionShare & { depth: number })[] {
   const table = tableOf(sums, functionKey);
   const paths = table.walk((children) => sorted(children, "children"));
   return Array.from(paths, (path) => ({ ...shareOf(path, [path], table), depth: path.depth - 1 }));
@@ -120,12 +120,12 @@ export function treeShares(sums: readonly StackSum[]): (Share & { depth: number 
 export interface ShareChange {
   readonly function: string;
   readonly module: string | null;
-  readonly old: Share | null;
-  readonly new: Share | null;
+  readonly old: FunctionShare | null;
+  readonly new: FunctionShare | null;
 }
 
 /** The greatest change of a function's own share comes first. Builds may differ in name, so modules only break ties. */
-export function compareShares(before: readonly Share[], after: readonly Share[]): ShareChange[] {
+export function compareShares(before: readonly FunctionShare[], after: readonly FunctionShare[]): ShareChange[] {
   const unmatched = groupBy(before, (share) => share.function);
   const changes = after.map((now): ShareChange => {
     const namesakes = unmatched.get(now.function) ?? [];

@@ -22,7 +22,7 @@ export class JitSymbols {
   constructor(pid: number) {
     const status = readStatus(pid);
     const own = `/tmp/perf-${status?.get("NSpid")?.split("\t").at(-1) ?? pid}.map`;
-    // The second serves once the process has gone.
+    // The path outside /proc serves once the process has gone.
     this.#paths = [`/proc/${pid}/root${own}`, `/tmp/perf-${pid}.map`];
     // Anyone can write to /tmp.
     this.#owners = [0, Number(status?.get("Uid")?.split("\t")[1] ?? process.getuid!())];

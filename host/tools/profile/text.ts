@@ -3,7 +3,7 @@
 import { durationText } from "../../analysis/durations.js";
 import { TextTable } from "../../command/table.js";
 import { count } from "../../model/words.js";
-import type { CallerShare, LineShare, Share, ShareChange } from "./shares.js";
+import type { CallerShare, LineShare, FunctionShare, ShareChange } from "./shares.js";
 import { acrossThreads, byThread, type ThreadReport, type WaitReport } from "./thread-report.js";
 
 const LONGEST_WAITS = 8;
@@ -12,8 +12,8 @@ const LEVELS_IN_A_LINE = 8;
 const DEEPEST_INDENT = 40;
 
 const percentText = (percent: number): string => `${percent.toFixed(2)}%`;
-const nameOf = (share: Share): string => `${share.function}${share.inlined ? " (inlined)" : ""}`;
-const figuresOf = (share: Share): string[] => [
+const nameOf = (share: FunctionShare): string => `${share.function}${share.inlined ? " (inlined)" : ""}`;
+const figuresOf = (share: FunctionShare): string[] => [
   percentText(share.percent),
   percentText(share.selfPercent),
   String(share.samples),
@@ -25,7 +25,7 @@ function tableOf(figures: number, rows: readonly (readonly string[])[]): string[
   return new TextTable((column) => column < figures).lines(rows);
 }
 
-export function shareLines(shares: readonly Share[]): string[] {
+export function shareLines(shares: readonly FunctionShare[]): string[] {
   const rows = shares.map((share) => [...figuresOf(share), share.module ?? "", nameOf(share)]);
   return tableOf(FIGURES.length, [[...FIGURES, "MODULE", "FUNCTION"], ...rows]);
 }
@@ -36,14 +36,14 @@ export function sourceLines(shares: readonly LineShare[]): string[] {
   return tableOf(FIGURES.length, [[...FIGURES, "LINE", "FUNCTION"], ...rows]);
 }
 
-export function treeLines(shares: readonly (Share & { depth: number })[]): string[] {
+export function treeLines(shares: readonly (FunctionShare & { depth: number })[]): string[] {
   const indent = (depth: number): string =>
     "  ".repeat(Math.min(depth, DEEPEST_INDENT)) + (depth > DEEPEST_INDENT ? `[${depth}] ` : "");
   const rows = shares.map((share) => [...figuresOf(share), indent(share.depth) + nameOf(share)]);
   return tableOf(FIGURES.length, [[...FIGURES, "FUNCTION"], ...rows]);
 }
 
-export function callerLines(shares: readonly (Share & { callers?: readonly CallerShare[] })[]): string[] {
+export function callerLines(shares: readonly (FunctionShare & { callers?: readonly CallerShare[] })[]): string[] {
   return shares.flatMap((share, index) => {
     const rows = (share.callers ?? []).map((caller) => [
       percentText(caller.percent),

@@ -5,7 +5,7 @@ import { isDynamicLoader } from "../../model/dynamic-loader.js";
 import { WORD } from "../../model/record-layout.js";
 import type { UnwindRow } from "../../symbols/dwarf/call-frames.js";
 import { OP } from "../../symbols/dwarf/constants.js";
-import type { Expression } from "../../symbols/dwarf/operations.js";
+import type { DwarfExpression } from "../../symbols/dwarf/operations.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { readWord } from "../../system/perf/records.js";
 import { findSavedSlots, REGISTER } from "../../x86/index.js";
@@ -59,7 +59,7 @@ const BINARY = new Map<number, (left: number, right: number) => number>([
   [OP.ge, (left, right) => Number(left >= right)],
 ]);
 
-function formulaOf({ operations }: Expression): Formula {
+function formulaOf({ operations }: DwarfExpression): Formula {
   const stack: Formula[] = [];
   const pop = (): Formula => stack.pop() ?? UNKNOWN;
   for (const { code, number, value } of operations) {
@@ -117,7 +117,7 @@ export interface ThreadState {
   readonly stack: Buffer;
 }
 
-export interface Stack {
+export interface Backtrace {
   readonly pc: number;
   /** `interrupted` says that `pc` is the instruction itself, and not the one after a call. */
   readonly callers: readonly { readonly pc: number; readonly interrupted: boolean }[];
@@ -125,7 +125,7 @@ export interface Stack {
   readonly complete: boolean;
 }
 
-export const NO_STACK: Stack = { pc: 0, callers: [], complete: false };
+export const NO_STACK: Backtrace = { pc: 0, callers: [], complete: false };
 export const MOST_CALLERS = 1024;
 
 /** The last resort. Just-in-time compilers keep this chain. */
@@ -184,11 +184,11 @@ function guessFramePointer(frameSize: number, walk: Walk, layout: Layout): numbe
   return layout.followsCall(walk.read(pointer + WORD)) ? pointer : NaN;
 }
 
-export function unwind(state: ThreadState, layout: Layout): Stack {
+export function unwind(state: ThreadState, layout: Layout): Backtrace {
   const walk = new StackWalk(state);
   const { registers } = walk;
-  const callers: Stack["callers"][number][] = [];
-  const ending = (complete: boolean): Stack => ({ pc: state.registers[REGISTER.rip]!, callers, complete });
+  const callers: Backtrace["callers"][number][] = [];
+  const ending = (complete: boolean): Backtrace => ({ pc: state.registers[REGISTER.rip]!, callers, complete });
   let instruction = registers[REGISTER.rip]!;
   let code = layout.at(instruction);
   while (code && code.path !== OWN_CODE && callers.length < MOST_CALLERS) {

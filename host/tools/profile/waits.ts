@@ -2,25 +2,25 @@
 
 import { NS_A_MS } from "../../model/time.js";
 import type { Layout } from "./processes.js";
-import { NO_STACK, type Stack, type ThreadState, unwind } from "./unwind.js";
+import { NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
 
-export interface Wait {
+export interface OffCpuWait {
   readonly pid: number;
   readonly tid: number;
   readonly since: number;
   /** The thread could have run on. */
   readonly isPreempted: boolean;
   readonly layout: Layout;
-  stack: Stack;
+  stack: Backtrace;
 }
 
 export class Waits {
   /** By thread. */
-  readonly #open = new Map<number, Wait>();
+  readonly #open = new Map<number, OffCpuWait>();
   /** By thread: the stack for the switch that is about to be told. */
-  readonly #leaving = new Map<number, Stack>();
+  readonly #leaving = new Map<number, Backtrace>();
 
-  expect(tid: number, stack: Stack): void {
+  expect(tid: number, stack: Backtrace): void {
     this.#leaving.set(tid, stack);
   }
 
@@ -38,7 +38,7 @@ export class Waits {
   }
 
   /** Undefined where the wait's start was not seen. */
-  end(tid: number): Wait | undefined {
+  end(tid: number): OffCpuWait | undefined {
     const wait = this.#open.get(tid);
     this.#open.delete(tid);
     this.#leaving.delete(tid);
@@ -46,7 +46,7 @@ export class Waits {
   }
 
   /** Gives the waits that are open, and forgets them. */
-  takeAll(): Wait[] {
+  takeAll(): OffCpuWait[] {
     const waits = [...this.#open.values()];
     this.#open.clear();
     this.#leaving.clear();

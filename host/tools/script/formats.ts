@@ -1,7 +1,7 @@
 // The formats of `printf` and `printa`.
 
 import { NS_A_MS } from "../../model/time.js";
-import { type Conversion as Field, floatField, integerField, textField } from "../../trace/values/printf.js";
+import { type ConversionSpec as Field, floatField, integerField, textField } from "../../trace/values/printf.js";
 import { errors, faults } from "./errors.js";
 import { stackText } from "./layout.js";
 import { escaped, harmless } from "./strings.js";

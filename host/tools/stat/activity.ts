@@ -143,7 +143,7 @@ interface Source {
   readonly event: PerfEvent;
   readonly attributes: Attributes;
   readonly descriptors: number[];
-  /** As far as records have told. */
+  /** The losses that PERF_RECORD_LOST records have reported so far. */
   lost: number;
 }
 

@@ -9,9 +9,9 @@ import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
-import { between, type Counting, type CountRequest, type Reading } from "./counts.js";
+import { between, type Counting, type CountRequest, type Readout } from "./counts.js";
 import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "./measures.js";
-import { type Region, type RegionFlags, regionOf } from "./region.js";
+import { type CountedRegion, type RegionFlags, regionOf } from "./region.js";
 import { resultsOf, ResultTable, seconds } from "./results.js";
 
 interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "within"> {
@@ -45,29 +45,29 @@ class Printer {
   /** False once the reader has gone. */
   written = Promise.resolve(true);
   readonly #table: ResultTable;
-  #previous: Reading | undefined;
+  #previous: Readout | undefined;
 
   constructor(
     readonly measures: readonly Measure[],
-    region: Region | undefined,
+    region: CountedRegion | undefined,
     readonly isJson: boolean,
   ) {
     this.#table = new ResultTable(region);
   }
 
-  /** What has been counted since the last. */
-  interval(reading: Reading): void {
+  /** Prints what has been counted since the previous interval. */
+  interval(reading: Readout): void {
     const [previous, time] = [this.#previous, reading.elapsed];
     this.#previous = reading;
     const heading = `${seconds(previous?.elapsed ?? 0)} to ${seconds(time)}`;
     this.#print(heading, previous ? between(previous, reading) : reading, time);
   }
 
-  total(reading: Reading): void {
+  total(reading: Readout): void {
     this.#print(`${seconds(reading.elapsed)} in all`, reading);
   }
 
-  #print(heading: string, reading: Reading, time?: number): void {
+  #print(heading: string, reading: Readout, time?: number): void {
     const results = resultsOf(this.measures, reading);
     const lines = this.isJson
       ? results.map((result) => JSON.stringify({ time, ...result }))
@@ -76,7 +76,7 @@ class Printer {
   }
 }
 
-async function start(region: Region | undefined, request: CountRequest): Promise<Counting> {
+async function start(region: CountedRegion | undefined, request: CountRequest): Promise<Counting> {
   if (region) return (await import("./in-region.js")).countInRegion(region, request);
   return (await import("./whole.js")).countWhole(request);
 }
@@ -92,7 +92,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
   const region = regionOf(flags);
   const measures = chooseMeasures(flags.event);
   const printer = new Printer(measures, region, json);
-  const show = (reading: Reading): void => {
+  const show = (reading: Readout): void => {
     printer.interval(reading);
     void printer.written
       .catch(() => false)

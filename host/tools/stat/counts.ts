@@ -22,7 +22,7 @@ export interface Count {
 }
 
 /** What has been counted since the start. Times are nanoseconds. */
-export interface Reading {
+export interface Readout {
   readonly elapsed: number;
   /** One for each measure; undefined where it is not supported. */
   readonly counts: readonly (Count | undefined)[];
@@ -51,7 +51,7 @@ export function readCounters(descriptors: readonly number[]): Count {
   return sum;
 }
 
-/** As if it had run all the time. Undefined where it never had a turn. */
+/** The count scaled up for multiplexing. Undefined where the event never had a counter. */
 export function scaled({ raw, enabled, running }: Count): number | undefined {
   if (running >= enabled) return raw;
   return running === 0 ? undefined : Math.round((raw * enabled) / running);
@@ -68,7 +68,7 @@ function countBetween(before: Count, after: Count): Count {
   };
 }
 
-export function between(before: Reading, after: Reading): Reading {
+export function between(before: Readout, after: Readout): Readout {
   return {
     elapsed: after.elapsed - before.elapsed,
     counts: after.counts.map((count, index) => count && countBetween(before.counts[index]!, count)),
@@ -87,11 +87,11 @@ export interface CountRequest {
   readonly measures: readonly Measure[];
   readonly options: Omit<LaunchOptions, "tracepoints">;
   /** `show` is given the counts so far at the end of each `length` nanoseconds. */
-  readonly interval?: { readonly length: number; show(reading: Reading): void } | undefined;
+  readonly interval?: { readonly length: number; show(reading: Readout): void } | undefined;
 }
 
-export interface Outcome {
-  readonly reading: Reading;
+export interface Counted {
+  readonly reading: Readout;
   readonly stop: StopReason;
 }
 
@@ -102,8 +102,8 @@ export interface Counting {
   readonly pids: readonly number[];
   /** More may be added until it has finished. */
   readonly warnings: readonly string[];
-  readonly finished: Promise<Outcome>;
-  stop(): Promise<Outcome>;
+  readonly finished: Promise<Counted>;
+  stop(): Promise<Counted>;
   /** Of a launched program. It waits for the run, and then for the program. */
   readonly exitStatus?: (() => Promise<number>) | undefined;
 }

@@ -21,12 +21,12 @@ import {
   type CountRequest,
   onProcesses,
   type OpenOnThreads,
-  type Outcome,
-  type Reading,
+  type Counted,
+  type Readout,
 } from "./counts.js";
 import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
-import type { Region } from "./region.js";
+import type { CountedRegion } from "./region.js";
 
 // Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
 // clock, so it does not matter how far behind the host is.
@@ -126,7 +126,7 @@ class RegionCounters implements HitReader {
   constructor(
     readonly session: Session,
     readonly activity: Activity,
-    readonly region: Region,
+    readonly region: CountedRegion,
     readonly request: CountRequest,
   ) {
     this.#sampled = sampledEventsOf(request.measures);
@@ -161,7 +161,7 @@ class RegionCounters implements HitReader {
     for (const thread of this.#threads.values()) thread.dropOpenPasses();
   }
 
-  read(): Reading {
+  read(): Readout {
     const amounts = this.#total.slice();
     for (const thread of this.#threads.values()) thread.addOpenPasses(amounts, this.#time);
     return {
@@ -253,14 +253,14 @@ const TOO_FAST =
   "the hits came faster than tracepin could take them; --on-full wait counts all, and its waits count as wakeups";
 
 /** A warning, where the edges themselves would weigh on the times. */
-function trapsAmong({ sites }: Session, { edges }: Region): string[] {
+function trapsAmong({ sites }: Session, { edges }: CountedRegion): string[] {
   const own = sites.filter((_, index) => edges[index]![0] !== "unwinding").flat();
   const traps = new Set(own.filter(({ method }) => method === "trap").map(({ address }) => address));
   if (traps.size === 0) return [];
   return [`the region's edges have ${count(traps.size, "trap")}; a hit of one adds microseconds to the times`];
 }
 
-async function follow(counters: RegionCounters, warnings: string[]): Promise<Outcome> {
+async function follow(counters: RegionCounters, warnings: string[]): Promise<Counted> {
   const { session } = counters;
   const known = session.warnings.length;
   await new Backlog(session).feed(counters);
@@ -277,7 +277,7 @@ async function follow(counters: RegionCounters, warnings: string[]): Promise<Out
 
 /** The events come first, so that no hit is without them, and so that a refusal leaves the process untouched. */
 async function start(
-  region: Region,
+  region: CountedRegion,
   request: CountRequest,
   openOnThreads: OpenOnThreads,
   arm: () => Promise<Session | LaunchedSession>,
@@ -295,12 +295,12 @@ async function start(
     await session.stop().catch(() => undefined);
     activity.close();
   });
-  const stop = (): Promise<Outcome> => session.stop().then(() => finished);
+  const stop = (): Promise<Counted> => session.stop().then(() => finished);
   const exitStatus = "exitStatus" in session ? (): Promise<number> => session.exitStatus() : undefined;
   return { pid: session.pid, pids: session.pids, warnings, finished, stop, exitStatus };
 }
 
-export async function countInRegion(region: Region, request: CountRequest): Promise<Counting> {
+export async function countInRegion(region: CountedRegion, request: CountRequest): Promise<Counting> {
   const { target } = request;
   const options: LaunchOptions = { ...request.options, tracepoints: [], specs: region.edges.map(([, spec]) => spec) };
   const settings = settle(options);

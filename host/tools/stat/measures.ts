@@ -7,7 +7,7 @@ import { errors } from "./errors.js";
 import type { SwitchCounts } from "./schedule.js";
 
 export interface Measure {
-  /** As it was asked for, but for an alias. */
+  /** The name that was asked for, with an alias resolved. */
   readonly name: string;
   /** Absent where the machine or the user has none. Its mode may be narrower than was asked. */
   readonly event?: PerfEvent | undefined;

@@ -16,11 +16,11 @@ export function addTo(sum: Amounts, amounts: Amounts): void {
 }
 
 interface OpenPass {
-  /** Of a call: the stack pointer before it. */
+  /** For a call, its canonical frame address: the stack pointer before the call. */
   readonly frame: number;
   readonly start: Amounts;
   counts: boolean;
-  /** Of the passes that have ended inside it, and that count even if it does not. */
+  /** The amounts of the nested passes that have ended, and that count even if this pass does not. */
   inner: Amounts | undefined;
 }
 

@@ -10,7 +10,7 @@ import { errors } from "./errors.js";
  */
 export type Edge = "entry" | "match" | "exit" | "unwinding" | "from" | "to";
 
-export interface Region {
+export interface CountedRegion {
   readonly kind: "calls" | "stretch";
   /** As in `counted within parse`. */
   readonly words: string;
@@ -25,7 +25,7 @@ export interface RegionFlags {
   readonly to?: string;
 }
 
-/** glibc keeps it as the seventh word of a jump buffer, rotated, and mixed with a guard from the thread's control block. */
+/** glibc keeps the stack pointer in a jmp_buf's seventh word, rotated and XORed with the thread's pointer guard. */
 const SAVED_SP = "((unsigned long *)$arg0)[6]";
 const JUMP_TARGET = `(${SAVED_SP} >> 17 | ${SAVED_SP} << 47) ^ *(unsigned long *)($fs_base + 0x30)`;
 
@@ -43,7 +43,7 @@ function refuseGo<Site extends { readonly module: object }>(sites: readonly Site
   return sites;
 }
 
-function callsOf(text: string): Region {
+function callsOf(text: string): CountedRegion {
   const [entry, exit] = parseWithin(text);
   const chooseSites: TracepointSpec["chooseSites"] = (sites) => {
     const calls = refuseGo(sites).filter(({ kind }) => kind === "call");
@@ -53,7 +53,7 @@ function callsOf(text: string): Region {
   // A function that never returns is counted until its thread ends.
   const match = { ...exit, collect: [], isOptional: true };
   const hasCondition = exit.condition !== undefined;
-  const edges: Region["edges"] = [
+  const edges: CountedRegion["edges"] = [
     ["entry", { ...entry, collect: [], chooseSites }],
     ["match", { ...match, isDisabled: !hasCondition }],
     ["exit", { ...match, condition: undefined }],
@@ -69,7 +69,7 @@ function boundary(edge: "from" | "to", text: string): readonly [Edge, Tracepoint
 }
 
 /** Undefined where the whole program counts. */
-export function regionOf({ within, from, to }: RegionFlags): Region | undefined {
+export function regionOf({ within, from, to }: RegionFlags): CountedRegion | undefined {
   if (within !== undefined && (from ?? to) !== undefined) throw errors.twoRegions();
   if (within !== undefined) return callsOf(within);
   if (from === undefined && to !== undefined) throw errors.noFrom();

@@ -6,9 +6,9 @@ import { NS_A_MS, NS_A_SECOND } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import { isClock } from "../../system/perf/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { type Count, type Reading, scaled } from "./counts.js";
+import { type Count, type Readout, scaled } from "./counts.js";
 import type { Measure } from "./measures.js";
-import type { Region } from "./region.js";
+import type { CountedRegion } from "./region.js";
 
 interface Result {
   readonly event: string;
@@ -39,7 +39,7 @@ const RATIOS = new Map<string, readonly [divisor: string, name: string]>([
 
 const withoutModifier = ({ event }: Result): string => event.split(":")[0]!;
 
-function resultOf({ name, event }: Measure, count: Count | undefined, { elapsed, region }: Reading): Result {
+function resultOf({ name, event }: Measure, count: Count | undefined, { elapsed, region }: Readout): Result {
   const times = { elapsed, passes: region?.passes, inside: region?.time };
   const value = count && scaled(count);
   if (value === undefined)
@@ -67,7 +67,7 @@ function withRatio(result: Result, all: readonly Result[]): Result {
   return { ...result, ratio: { name: name!, value: result.value / divisor.value } };
 }
 
-export function resultsOf(measures: readonly Measure[], reading: Reading): Result[] {
+export function resultsOf(measures: readonly Measure[], reading: Readout): Result[] {
   const results = measures.map((measure, index) => resultOf(measure, reading.counts[index], reading));
   return results.map((result) => withRatio(result, results));
 }
@@ -82,9 +82,9 @@ const rate = (value: number): string => decimal(value, value < 100 ? 2 : 0);
 const percent = (share: number): string => `${decimal(100 * share, 2)}%`;
 export const seconds = (nanoseconds: number): string => `${decimal(nanoseconds / NS_A_SECOND, 3)} s`;
 
-const passWord = ({ kind }: Region): string => (kind === "calls" ? "call" : "pass");
+const passWord = ({ kind }: CountedRegion): string => (kind === "calls" ? "call" : "pass");
 
-function describePasses(passes: number, region: Region): string {
+function describePasses(passes: number, region: CountedRegion): string {
   return `${decimal(passes)} ${passes === 1 ? passWord(region) : region.kind === "calls" ? "calls" : "passes"}`;
 }
 
@@ -93,13 +93,16 @@ function describeValue({ value, missing, unit }: Result): string {
   return unit === "ns" ? `${decimal(value / NS_A_MS, 3)} ms` : decimal(value);
 }
 
-function describeRate({ value, unit, perSecond, passes }: Result, region: Region | undefined): string | undefined {
+function describeRate(
+  { value, unit, perSecond, passes }: Result,
+  region: CountedRegion | undefined,
+): string | undefined {
   if (value === null || perSecond === undefined || passes === 0) return undefined;
   if (region) return `${rate(value / passes!)}${unit ? ` ${unit}` : ""} a ${passWord(region)}`;
   return unit === "ns" ? `${decimal(perSecond / NS_A_SECOND, 3)} CPUs` : `${rate(perSecond)} a second`;
 }
 
-function rowOf(result: Result, region: Region | undefined): string[] {
+function rowOf(result: Result, region: CountedRegion | undefined): string[] {
   const { event, mode, ratio, counted, samples, lost } = result;
   const notes = [
     describeRate(result, region),
@@ -115,7 +118,7 @@ function rowOf(result: Result, region: Region | undefined): string[] {
 export class ResultTable {
   readonly #table = new TextTable((column) => column === 0);
 
-  constructor(readonly region: Region | undefined) {}
+  constructor(readonly region: CountedRegion | undefined) {}
 
   /** `heading` says which stretch of time they are of. */
   lines(heading: string, results: readonly Result[]): string[] {

@@ -19,9 +19,9 @@ import {
   onHeldProgram,
   onProcesses,
   type OpenOnThreads,
-  type Outcome,
+  type Counted,
   readCounters,
-  type Reading,
+  type Readout,
   WITH_TIMES,
 } from "./counts.js";
 import type { Measure } from "./measures.js";
@@ -58,7 +58,7 @@ class ProcessCounters {
     return now;
   }
 
-  read(): Reading {
+  read(): Readout {
     const counted = this.#measures.map(({ event }, index) => event && readCounters(this.#countersOf(index)));
     const elapsed = this.catchUp();
     const [figures, coverage] = [this.schedules.counts, this.activity.schedulingCoverage()];
@@ -73,7 +73,7 @@ class ProcessCounters {
 
 function run(
   counters: ProcessCounters,
-  start: Reading,
+  start: Readout,
   pids: readonly number[],
   { options, interval }: CountRequest,
 ): Counting {
@@ -93,7 +93,7 @@ function run(
     }
   }
 
-  function conclude(stop: StopReason): Outcome {
+  function conclude(stop: StopReason): Counted {
     const last = counters.read();
     const { forks, lastEnd = last.elapsed } = counters.schedules;
     if (forks > 0 && !options.followForks)
@@ -116,8 +116,8 @@ function countRunning(pids: readonly number[], request: CountRequest): Counting 
 }
 
 /** Opens the events, which start at the exec, and lets that happen. */
-function startProgram(program: GatedProgram, { measures, options }: CountRequest): [ProcessCounters, start: Reading] {
-  // Until the launcher sleeps at the gate, its own exec could start them.
+function startProgram(program: GatedProgram, { measures, options }: CountRequest): [ProcessCounters, start: Readout] {
+  // Until the launcher sleeps at the gate, the launcher's own exec could enable the events.
   pollFor(STOP_TIMEOUT_MS, () => readStatus(program.pid)?.get("State")?.startsWith("S"));
   const flags: Flag[] = [...inheritance(options.followForks ?? false), "disabled", "enable_on_exec"];
   const counters = new ProcessCounters(measures, flags, onHeldProgram(program.pid));

@@ -3,7 +3,7 @@
 import { bitsOfF64 } from "../../model/arithmetic.js";
 
 /** `%-8.3f` has the flags `-`, the width 8, the precision 3 and the letter `f`. */
-export interface Conversion {
+export interface ConversionSpec {
   readonly flags: string;
   readonly width: number;
   readonly precision: number | undefined;
@@ -18,7 +18,7 @@ const LEAST_PLAIN_POWER = -4;
 const EXACT_DIGITS = 40;
 const F64 = { fractionBits: 52n, exponentMask: 0x7ffn, bias: 1075 };
 
-export function textField(text: string, { flags, width }: Conversion): string {
+export function textField(text: string, { flags, width }: ConversionSpec): string {
   return flags.includes("-") ? text.padEnd(width) : text.padStart(width);
 }
 
@@ -26,7 +26,7 @@ function signOf(isNegative: boolean, flags: string): string {
   return isNegative ? "-" : flags.includes("+") ? "+" : flags.includes(" ") ? " " : "";
 }
 
-function numberField(prefix: string, digits: string, conversion: Conversion, mayFill: boolean): string {
+function numberField(prefix: string, digits: string, conversion: ConversionSpec, mayFill: boolean): string {
   const { flags, width, letter } = conversion;
   const isFilled = mayFill && flags.includes("0") && !flags.includes("-");
   const text = textField(prefix + digits.padStart(isFilled ? width - prefix.length : 0, "0"), conversion);
@@ -34,7 +34,7 @@ function numberField(prefix: string, digits: string, conversion: Conversion, may
 }
 
 /** For `d`, `i`, `u`, `o`, `x` and `X`. Only the first two take a negative value. */
-export function integerField(value: bigint, conversion: Conversion): string {
+export function integerField(value: bigint, conversion: ConversionSpec): string {
   const { flags, precision, letter } = conversion;
   const bare = value === 0n && precision === 0 ? "" : (value < 0n ? -value : value).toString(RADIXES[letter]);
   const digits = bare.padStart(precision ?? 0, "0");
@@ -68,7 +68,7 @@ function powerOf(magnitude: number, places: number): number {
   return scaledDigits(magnitude, places - power).length > places + 1 ? power + 1 : power;
 }
 
-function floatDigits(magnitude: number, { flags, precision = DEFAULT_PRECISION, letter }: Conversion): string {
+function floatDigits(magnitude: number, { flags, precision = DEFAULT_PRECISION, letter }: ConversionSpec): string {
   const style = letter.toLowerCase();
   const places = style === "g" ? Math.max(precision - 1, 0) : precision;
   const power = style === "f" ? 0 : powerOf(magnitude, places);
@@ -79,7 +79,7 @@ function floatDigits(magnitude: number, { flags, precision = DEFAULT_PRECISION, 
 }
 
 /** For `e`, `f`, `g` and their capitals. */
-export function floatField(value: number, conversion: Conversion): string {
+export function floatField(value: number, conversion: ConversionSpec): string {
   const sign = signOf(value < 0 || Object.is(value, -0), conversion.flags);
   if (!Number.isFinite(value)) return numberField(sign, Number.isNaN(value) ? "nan" : "inf", conversion, false);
   return numberField(sign, floatDigits(Math.abs(value), conversion), conversion, true);

@@ -133,7 +133,7 @@ function holds(logic: Logic, machine: Machine): boolean | undefined {
 }
 
 /** Tells the frames where an expression is known to hold, and the probes that may have any. */
-export interface Filter {
+export interface SnapshotFilter {
   readonly probe: (probe: ProbeDescription) => boolean;
   readonly frame: (frame: RawSnapshot) => boolean;
 }
@@ -143,7 +143,7 @@ export function filterOf(
   expression: Expression,
   probes: readonly ProbeDescription[],
   names: ReadonlyMap<string, Value> = new Map(),
-): Filter {
+): SnapshotFilter {
   const logicAt = onceEach((collection: Collection) =>
     onceEach((position: SourcePosition) =>
       recordedLogic(expression, collection, withNames(recordedScope(collection), positionNames(position), names)),

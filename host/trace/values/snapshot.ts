@@ -114,7 +114,7 @@ export class JsonConversion<T> {
 }
 
 export { frameFilter } from "./recorded-scope.js";
-export type { SnapshotValue, StackEntry };
+export type { StackEntry };
 
 /**
  * One hit of a tracepoint, as `dump --json` prints it.
@@ -197,7 +197,7 @@ export function snapshotText(frame: RawSnapshot): string {
     else values.push(`${forTerminal(name)} = ${readingText(reading)}`);
   }
   const seconds = (time / NS_A_SECOND).toFixed(NANOSECOND_DIGITS);
-  // The place of a store does not tell which watch it was.
+  // The pc of a store does not tell which watchpoint was hit.
   const watch = probe.kind === "watch" ? ` (tracepoint ${probe.tracepoint})` : "";
   const heading = `#${number} ${seconds}s [${tid}] ${siteOf(frame).text}${watch}`;
   return [values.length > 0 ? `${heading}: ${values.join(", ")}` : heading, ...stack].join("\n    ");

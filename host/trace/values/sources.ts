@@ -7,7 +7,7 @@ import { forTerminalWithTabs } from "./terminal.js";
 
 const MAX_SOURCE_BYTES = 64 << 20;
 
-export interface Source {
+export interface SourceText {
   /** Where it was read from. Undefined for one that the trace holds. */
   readonly path: string | undefined;
   readonly text: string;
@@ -48,14 +48,14 @@ function readText(path: string): string | undefined {
 
 export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
 
-function sourceOf(path: string | undefined, text: string): Source {
+function sourceOf(path: string | undefined, text: string): SourceText {
   const lines = linesOf(text);
   if (lines.at(-1) === "") lines.pop();
   return { path, text, lines: lines.map(forTerminalWithTabs) };
 }
 
 export class Sources {
-  readonly #found = new Map<string, Source | undefined>();
+  readonly #found = new Map<string, SourceText | undefined>();
 
   constructor(
     /** Texts that the trace holds, by `recordedPath`. */
@@ -64,14 +64,14 @@ export class Sources {
   ) {}
 
   /** From the trace, or else from the directory that has the longest tail of its path, or else from that path. */
-  find(position: SourcePosition): Source | undefined {
+  find(position: SourcePosition): SourceText | undefined {
     const path = recordedPath(position);
     if (path === undefined) return undefined;
     if (!this.#found.has(path)) this.#found.set(path, this.#load(path));
     return this.#found.get(path);
   }
 
-  #load(recorded: string): Source | undefined {
+  #load(recorded: string): SourceText | undefined {
     const embedded = this.embedded.get(recorded);
     if (embedded !== undefined) return sourceOf(undefined, embedded);
     const nearby = tailsOf(recorded).flatMap((tail) => this.directories.map((directory) => join(directory, tail)));

@@ -36,7 +36,7 @@ function signalFrameIn([{ module } = {}]: readonly SourcePosition[]): SourcePosi
 export interface Level {
   readonly position: SourcePosition;
   readonly pc: LiveAddress;
-  /** Into the function of the next level. */
+  /** The function is inlined into that of the next level. */
   readonly isInlined: boolean;
 }
 

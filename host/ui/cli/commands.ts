@@ -21,7 +21,7 @@ import { defineProfileCommand, withProfileReportOptions } from "../../tools/prof
 import { defineScriptCommand } from "../../tools/script/flags.js";
 import { defineStatCommand } from "../../tools/stat/options.js";
 import { FORMATS, WEIGHTS } from "../export/formats.js";
-import type { Opening } from "../replay/prompt.js";
+import type { StartupCommand } from "../replay/prompt.js";
 import { addExamples } from "./examples.js";
 
 function parseNanoseconds(text: string): number {
@@ -39,7 +39,7 @@ function withTreeOptions(command: Command): Command {
     .option("--min-duration <time>", "in the tree, only calls that took this long, such as 1ms", parseNanoseconds);
 }
 
-/** SQL that opens with a comment starts as an option does, but has more lines. A space before it sets it apart. */
+/** SQL that opens with a comment looks like an option to Commander. A space is put before it to prevent that. */
 function acceptingSql(command: Command): Command {
   const parseOptions = command.parseOptions.bind(command);
   command.parseOptions = (words) => parseOptions(words.map((word) => word.replace(/^--(?![\w-]+=)[^\n]*\n/, " $&")));
@@ -140,13 +140,13 @@ function defineReaders(tracepin: Command): void {
 function defineReplayCommands(tracepin: Command): void {
   const replay = reader(tracepin, "replay");
   // The two flags share one list, which keeps their order.
-  const addOpening = (opening: Opening): void => {
-    replay.setOptionValue("openings", [...((replay.getOptionValue("openings") ?? []) as Opening[]), opening]);
+  const addStartup = (item: StartupCommand): void => {
+    replay.setOptionValue("startup", [...((replay.getOptionValue("startup") ?? []) as StartupCommand[]), item]);
   };
   replay
     .description("step through the snapshots with GDB's tfind, tdump and print")
-    .option("--ex <command>", "run this command first; repeatable", (command) => addOpening({ command }))
-    .option("-x, --command <file>", "run the commands in this file first; repeatable", (file) => addOpening({ file }))
+    .option("--ex <command>", "run this command first; repeatable", (command) => addStartup({ command }))
+    .option("-x, --command <file>", "run the commands in this file first; repeatable", (file) => addStartup({ file }))
     .option("--batch", "exit after the --ex and -x commands")
     .action(lazily(() => import("./replay.js")));
   withReaderOptions(tracepin.command("dap").argument("[file]", "the trace, where the editor names none"))

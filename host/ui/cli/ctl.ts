@@ -17,7 +17,7 @@ function usage(message: string): TracepinError {
   return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
 }
 
-/** The run opens it, and there /dev/stdout or the /dev/fd/63 of `>(gzip)` would be one of the run's own descriptors. */
+/** The run opens the path, and would take /dev/stdout or the /dev/fd/63 of `>(gzip)` for its own descriptor. */
 function pathForRun(path: string): string {
   try {
     return realpathSync.native(path);
@@ -27,7 +27,7 @@ function pathForRun(path: string): string {
   }
 }
 
-function orderOf(verb: string, operands: readonly string[]): control.Order {
+function requestOf(verb: string, operands: readonly string[]): control.CtlRequest {
   const operand = (what: string): string => {
     if (operands.length !== 1 || operands[0] === "") throw usage(`\`${verb}\` takes ${what}`);
     return operands[0]!;
@@ -51,12 +51,12 @@ function orderOf(verb: string, operands: readonly string[]): control.Order {
   }
 }
 
-/** A run may have reached the process by following one of these. */
+/** A run may have reached the process by following the forks of an ancestor. */
 function* withAncestors(pid: number): Generator<number> {
   for (let next = pid; next > 0; next = Number(readStatus(next)?.get("PPid"))) yield next;
 }
 
-/** A number need not name a living process, since a run outlasts one that it follows. */
+/** A pid need not be alive: a run that follows forks outlasts the process that it was given. */
 function processOf(target: string): number {
   if (/^\d+$/.test(target)) return Number(target);
   const named = processesNamed(target);
@@ -64,17 +64,17 @@ function processOf(target: string): number {
   return chooseOne(target, given.length > 0 ? given : named);
 }
 
-async function ask(target: string, order: control.Order): Promise<control.Outcome & { tracer: number }> {
+async function ask(target: string, request: control.CtlRequest): Promise<control.CtlResult & { tracer: number }> {
   const pid = processOf(target);
-  let reach: control.Reach;
+  let reach: control.RunLookup;
   for (const given of withAncestors(pid)) if ((reach = await control.reachRunOf(given))) break;
   if (!reach) throw errors.noRun(target);
   if (reach === "another user's") throw errors.othersRun(pid);
   const { socket, tracer } = reach;
   try {
     if (isStopped(readStatus(tracer))) throw errors.tracerStopped(tracer);
-    control.send(socket, { ...order, pid });
-    const reply = await control.receive<control.Reply>(socket);
+    control.send(socket, { ...request, pid });
+    const reply = await control.receive<control.CtlReply>(socket);
     if (!reply) throw errors.runOver();
     if ("failure" in reply) {
       const { kind, message, hints } = reply.failure;
@@ -89,8 +89,8 @@ async function ask(target: string, order: control.Order): Promise<control.Outcom
 }
 
 export async function run(verb: string, operands: readonly string[], flags: Flags): Promise<void> {
-  const order = orderOf(verb, operands);
-  const { info, number, output, warnings, tracer } = await ask(flags.process, order);
+  const request = requestOf(verb, operands);
+  const { info, number, output, warnings, tracer } = await ask(flags.process, request);
   const tracepoint = number === undefined ? undefined : info.tracepoints[number - 1];
   warnings.forEach(warn);
   if (flags.json) return printJson([tracepoint ?? { ...info, tracer, output: output ?? null }]);
@@ -98,10 +98,10 @@ export async function run(verb: string, operands: readonly string[], flags: Flag
     const state = tracepoint.enabled ? `is at ${describeSites(tracepoint.sites)}` : "is disabled";
     return printLines([`tracepoint ${number} ${state}: ${tracepoint.spec}`]);
   }
-  if (order.verb === "status")
+  if (request.verb === "status")
     return printLines(describeRun(info, `tracepin (process ${tracer}) is recording${output ? ` to ${output}` : ""}`));
   // A run of `cover` has no tracepoints, and so no snapshots to count.
   if (info.tracepoints.length === 0)
-    return say(order.verb === "save" ? `saved to ${order.path}` : STOP_WORDS[info.stop]);
-  summarize(info, { output: order.verb === "save" ? order.path : output });
+    return say(request.verb === "save" ? `saved to ${request.path}` : STOP_WORDS[info.stop]);
+  summarize(info, { output: request.verb === "save" ? request.path : output });
 }

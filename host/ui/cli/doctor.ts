@@ -69,7 +69,7 @@ function libdw(): Finding {
   }
 }
 
-/** Only `--agent` needs one, so none is fetched here. */
+/** Only `--agent` needs Frida, so it is not downloaded here. */
 async function helper(): Promise<Finding> {
   const [program] = installedHelpers();
   if (!program) return ok("Frida is not installed; only --agent needs it, and fetches it");

@@ -11,7 +11,7 @@ type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };
 
 const formatOf = ({ json }: DumpFlags): ((frame: RawSnapshot) => string) => (json ? snapshotJson : snapshotText);
 
-/** Until then, a name in `--where` may belong to a site that is still to come. */
+/** Until every tracepoint has a site, an unknown name in `--where` may belong to a site that is still to come. */
 function hasEveryTracepoint({ probes, run }: Catalogue): boolean {
   return new Set(probes.map(({ tracepoint }) => tracepoint)).size >= run.tracepoints.length;
 }
@@ -46,7 +46,7 @@ async function dumpStream(name: string, pipe: Pipe, flags: DumpFlags): Promise<v
 export async function run(path: string, flags: DumpFlags): Promise<void> {
   const input = await openInput(path);
   const { name, pipe } = input;
-  if (pipe && versionOf(input.opening)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
+  if (pipe && versionOf(input.head)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
   await withTrace(
     input,
     flags,

@@ -50,7 +50,7 @@ const SUMS: readonly Format[] = ["folded", "callgrind"];
 const DIRECTORIES: readonly Format[] = ["ctf", "parquet"];
 const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
 
-/** What cannot be looked at is reported when it is opened. */
+/** The device and inode of a regular file. A failure of `stat` is reported later, when the file is opened. */
 function identityOf(path: string, stream: number): string | undefined {
   try {
     const status = path === "-" ? fstatSync(stream) : statSync(path);
@@ -79,7 +79,7 @@ function write(output: string, pieces: Iterable<Piece>): Promise<void> {
   return pour(pieces, front, "standard output");
 }
 
-/** Gives the command that opens it. */
+/** Gives the GDB command line that opens the exported file. */
 async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
   const { exportForGdb, SCRIPT_HEADING } = await import("../gdb/export.js");
   // The user never named this file, and people keep their own commands under such names.

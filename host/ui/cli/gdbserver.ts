@@ -13,7 +13,7 @@ import { errors } from "../gdb/errors.js";
 import { LiveTarget } from "../gdb/live/live-target.js";
 import { recordedTarget } from "../gdb/server/recorded-target.js";
 import { Server } from "../gdb/server/server.js";
-import type { Target } from "../gdb/server/packets.js";
+import type { GdbTarget } from "../gdb/server/packets.js";
 import { withTrace } from "./open-trace.js";
 
 const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
@@ -21,7 +21,7 @@ const PERSONALITY = { query: 0xffffffff, fixedAddresses: 0x40000 };
 const personality = libc.func("int personality(unsigned long persona)");
 
 /**
- * The protocol has our input and output, so the program reads nothing and writes to stderr. As under GDB, its addresses
+ * GDB's packets use stdin and stdout, so the program reads nothing and writes to stderr. As under GDB, its addresses
  * are the same in every run.
  */
 function launchAside(command: readonly string[]): LaunchedProgram {
@@ -36,7 +36,7 @@ function launchAside(command: readonly string[]): LaunchedProgram {
   }
 }
 
-async function serve(target: Target): Promise<void> {
+async function serve(target: GdbTarget): Promise<void> {
   for (const signal of ENDING_SIGNALS) process.on(signal, () => process.stdin.destroy());
   try {
     await new Server(target, { input: process.stdin, output: process.stdout, complain: report }).serve();

@@ -3,7 +3,7 @@ import { type Listed, listMatching } from "../../compile/sites/listing.js";
 import { count } from "../../model/words.js";
 import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
 
-/** With the location that traces it. */
+/** One line, which holds the location that would trace the item. */
 function describe(item: Listed, hasLibraries: boolean): string {
   if (item.kind === "syscall")
     return `syscall:${item.name}(${item.parameters.join(", ")})  ${count(item.sites, "site")}`;

@@ -32,8 +32,8 @@ interface Input {
   /** For messages. */
   readonly name: string;
   readonly path: string;
-  /** Enough bytes to tell what it is. */
-  readonly opening: Buffer;
+  /** The first bytes, which tell the format. */
+  readonly head: Buffer;
   /** Undefined where `path` is to be opened as a file. */
   readonly pipe: Pipe | undefined;
 }
@@ -48,11 +48,11 @@ async function* piecesOf(stream: Readable, name: string): AsyncGenerator<Buffer>
 
 async function pipeInput(stream: Readable, path: string, name: string): Promise<Input> {
   const source = piecesOf(stream, name);
-  let opening = Buffer.alloc(0);
-  while (opening.length < PREAMBLE_SIZE) {
+  let head = Buffer.alloc(0);
+  while (head.length < PREAMBLE_SIZE) {
     const piece = await source.next();
     if (piece.done) break;
-    opening = Buffer.concat([opening, piece.value]);
+    head = Buffer.concat([head, piece.value]);
   }
   const windUp = (): void => void setTimeout(() => stream.destroy(), GRACE_MS).unref();
   process.once("SIGINT", windUp);
@@ -61,18 +61,18 @@ async function pipeInput(stream: Readable, path: string, name: string): Promise<
     stream.destroy();
   };
   async function* pieces(): AsyncGenerator<Buffer> {
-    yield opening;
+    yield head;
     yield* source;
     close();
   }
-  return { name, path, opening, pipe: { pieces: pieces(), close } };
+  return { name, path, head, pipe: { pieces: pieces(), close } };
 }
 
 function fileInput(path: string, name: string): Input {
   if (!statSync(path).isFile()) throw notAFile(name);
   const descriptor = openSync(path, "r");
   try {
-    return { name, path, opening: readAt(descriptor, 0, PREAMBLE_SIZE), pipe: undefined };
+    return { name, path, head: readAt(descriptor, 0, PREAMBLE_SIZE), pipe: undefined };
   } finally {
     closeSync(descriptor);
   }
@@ -103,10 +103,10 @@ export interface ReaderFlags {
   readonly program?: string | undefined;
 }
 
-/** The program to read it with, where it is a file that GDB wrote. Refuses what is no trace of either kind. */
-async function programFor({ name, opening }: Input, { program }: ReaderFlags): Promise<string | undefined> {
-  const gdb = versionOf(opening) ? undefined : await import("../gdb/format/tfile.js");
-  if (!gdb || !opening.toString("latin1").startsWith(gdb.TFILE_MAGIC)) return void checkPreamble(name, opening);
+/** The --program that is needed to read a tfile of GDB's. Refuses an input that is neither a tfile nor our trace. */
+async function programFor({ name, head }: Input, { program }: ReaderFlags): Promise<string | undefined> {
+  const gdb = versionOf(head) ? undefined : await import("../gdb/format/tfile.js");
+  if (!gdb || !head.toString("latin1").startsWith(gdb.TFILE_MAGIC)) return void checkPreamble(name, head);
   if (program === undefined) throw gdbTraceNeedsProgram(name);
   return program;
 }
@@ -148,7 +148,7 @@ export function warnOfDamage(name: string, damage: readonly string[]): void {
   for (const each of damage) warn(`${name}: ${each}`);
 }
 
-/** Afterwards, says what the trace was found to lack. */
+/** Opens the trace for `use`, and afterwards warns of any damage that was found in it. */
 export async function withTrace(
   path: string | Input,
   flags: ReaderFlags,

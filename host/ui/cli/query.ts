@@ -19,7 +19,7 @@ interface Flags extends ReaderFlags {
 }
 
 const MOST_SQL_MB = 16;
-/** No statement is a single word like this. */
+/** A single word that ends in .sql names a file, since it can be no statement. */
 const SQL_FILE = /^\S+\.sql$/i;
 
 async function readSql(path: string): Promise<string> {

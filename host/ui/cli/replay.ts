@@ -4,17 +4,17 @@ import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
 import { TracepinError } from "../../model/error.js";
 import { describeSystemError, hasCode } from "../../system/errno.js";
-import { type Opening, replay } from "../replay/prompt.js";
-import { type Output, Session } from "../replay/session.js";
+import { type StartupCommand, replay } from "../replay/prompt.js";
+import { type ReplayOutput, ReplaySession } from "../replay/session.js";
 import { isStandardInput, type ReaderFlags, withTrace } from "./open-trace.js";
 
 interface ReplayFlags extends ReaderFlags {
-  readonly openings?: readonly Opening[];
+  readonly startup?: readonly StartupCommand[];
   readonly batch?: boolean;
 }
 
 /** Node's own streams, since readline shares them and no program is launched. */
-class StandardOutput implements Output {
+class StandardOutput implements ReplayOutput {
   #isLineOpen = false;
 
   data(text: string): void {
@@ -47,13 +47,13 @@ function commandInput(path: string): Readable | undefined {
 
 export async function run(path: string, flags: ReplayFlags): Promise<void> {
   await withTrace(path, flags, async (file, sources) => {
-    const session = new Session(file, sources, new StandardOutput());
+    const session = new ReplaySession(file, sources, new StandardOutput());
     process.stdout.on("error", (error) => {
       session.ended = true;
       if (hasCode(error, "EPIPE")) return;
       throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
     });
     const input = flags.batch ? undefined : commandInput(path);
-    process.exitCode = await replay(session, { openings: flags.openings ?? [], input });
+    process.exitCode = await replay(session, { startup: flags.startup ?? [], input });
   });
 }

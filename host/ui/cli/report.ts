@@ -17,7 +17,7 @@ import {
   reportProfile,
   sharesToCompare,
 } from "../../tools/profile/report.js";
-import type { Share } from "../../tools/profile/shares.js";
+import type { FunctionShare } from "../../tools/profile/shares.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
 
@@ -55,7 +55,7 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
   if (!flags.tree && (flags.depth ?? flags.minDuration) !== undefined) throw errors.limitWithoutTree();
   if (newPath !== undefined && (flags.tree || flags.callers)) throw errors.comparesTablesOnly();
   const reports: FunctionReport[][] = [];
-  const profiles: Share[][] = [];
+  const profiles: FunctionShare[][] = [];
   const heaps: HeapTotals[] = [];
   for (const each of newPath === undefined ? [path] : [path, newPath]) {
     const read = async (file: TraceFile): Promise<void> => {

@@ -16,7 +16,7 @@ export interface SubjectFlags {
 export function splitOperands(
   operands: readonly string[],
   flags: SubjectFlags,
-): { subject: Subject; operand?: string } {
+): { subject: Inspected; operand?: string } {
   const [file, ...rest] = flags.process === undefined ? operands : [undefined, ...operands];
   if (rest.length > 1) {
     throw new TracepinError("usage", `too many arguments, from \`${rest[1]}\` on`, [
@@ -30,7 +30,7 @@ export function splitOperands(
 }
 
 export async function withProgram(
-  subject: Subject,
+  subject: Inspected,
   flags: SubjectFlags,
   use: (program: Program) => Promise<void>,
 ): Promise<void> {
@@ -42,9 +42,9 @@ export async function withProgram(
   }
 }
 
-export type Subject = { readonly process: string } | { readonly file: string };
+export type Inspected = { readonly process: string } | { readonly file: string };
 
-export function openProgram(subject: Subject, debugDirectories: readonly string[]): Program {
+export function openProgram(subject: Inspected, debugDirectories: readonly string[]): Program {
   if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
   const pid = findProcess(subject.process);
   refuseOtherMachines(pid);

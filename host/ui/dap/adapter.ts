@@ -14,9 +14,19 @@ import { forTerminal } from "../../trace/values/terminal.js";
 import { Interrupted } from "../replay/errors.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
 import { checkArguments, type Launch, launchOf, type Opener } from "./arguments.js";
-import { type Wish, Wishes } from "./breakpoints.js";
+import { type Requested, BreakpointRequests } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
-import { type Move, Playback, run, runFromStart, step, stepIn, stepOut, type Stop, threadIdOf } from "./playback.js";
+import {
+  type Move,
+  Playback,
+  run,
+  runFromStart,
+  step,
+  stepIn,
+  stepOut,
+  type StopEvent,
+  threadIdOf,
+} from "./playback.js";
 
 const CAPABILITIES: Dap.Capabilities = {
   supportsConfigurationDoneRequest: true,
@@ -46,11 +56,11 @@ export class Adapter extends DebugSession {
   #launch: Launch | undefined;
   #isConfigured = false;
   #isMoving = false;
-  readonly #wishes = new Wishes();
+  readonly #requested = new BreakpointRequests();
   /** Requests are answered in order, though some take a while. */
   #queue = Promise.resolve();
   /** What must follow the response to the request in hand. */
-  #sequel: (() => unknown) | undefined;
+  #afterResponse: (() => unknown) | undefined;
 
   constructor(private readonly opener: Opener) {
     super();
@@ -92,18 +102,20 @@ export class Adapter extends DebugSession {
       if (this.#open) this.#start();
     },
     restart: () => this.#start(),
-    terminate: () => void (this.#sequel = () => this.sendEvent(new TerminatedEvent())),
-    disconnect: () => void (this.#sequel = () => this.shutdown()),
+    terminate: () => void (this.#afterResponse = () => this.sendEvent(new TerminatedEvent())),
+    disconnect: () => void (this.#afterResponse = () => this.shutdown()),
     pause: () => undefined,
 
     setExceptionBreakpoints: () => undefined,
     setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
       const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
       const fromOne = asked.map((each) => ({ ...each, line: this.convertClientLineToDebugger(each.line) }));
-      return { breakpoints: this.#wishes.setInFile(source, fromOne).map((wish) => this.#describe(wish)) };
+      return {
+        breakpoints: this.#requested.setInFile(source, fromOne).map((breakpoint) => this.#describe(breakpoint)),
+      };
     },
     setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => ({
-      breakpoints: this.#wishes.setAtFunctions(breakpoints).map((wish) => this.#describe(wish)),
+      breakpoints: this.#requested.setAtFunctions(breakpoints).map((breakpoint) => this.#describe(breakpoint)),
     }),
     breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
       const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
@@ -116,10 +128,10 @@ export class Adapter extends DebugSession {
     stepIn: () => this.#move(stepIn(FORWARDS)),
     stepOut: () => this.#move(stepOut),
     continue: () => {
-      this.#move(run(FORWARDS, this.#wishes.all));
+      this.#move(run(FORWARDS, this.#requested.all));
       return { allThreadsContinued: true };
     },
-    reverseContinue: () => this.#move(run(BACKWARDS, this.#wishes.all)),
+    reverseContinue: () => this.#move(run(BACKWARDS, this.#requested.all)),
 
     threads: () => ({ threads: this.#open?.threads() ?? [] }),
     stackTrace: async ({ threadId, startFrame = 0, levels }: Dap.StackTraceArguments) => {
@@ -162,7 +174,7 @@ export class Adapter extends DebugSession {
     if (request.command === "initialize")
       return super.dispatchRequest({ ...request, arguments: { pathFormat: "path", ...parameters } });
     const response = new Response(request);
-    this.#sequel = undefined;
+    this.#afterResponse = undefined;
     try {
       if (!Object.hasOwn(this.#handlers, request.command)) throw errors.unsupported(request.command);
       checkArguments(request.command, parameters);
@@ -176,7 +188,7 @@ export class Adapter extends DebugSession {
         showUser,
       });
     }
-    await (this.#sequel as (() => unknown) | undefined)?.();
+    await (this.#afterResponse as (() => unknown) | undefined)?.();
   }
 
   async #openTrace(parameters: object): Promise<void> {
@@ -192,19 +204,23 @@ export class Adapter extends DebugSession {
     playback.moveTo(first);
     [this.#open, this.#launch] = [playback, launch];
     for (const damage of file.damage) this.#say(`warning: ${launch.trace}: ${damage}`);
-    for (const wish of this.#wishes.all) this.sendEvent(new BreakpointEvent("changed", this.#describe(wish)));
+    for (const breakpoint of this.#requested.all)
+      this.sendEvent(new BreakpointEvent("changed", this.#describe(breakpoint)));
     if (this.#isConfigured) this.#start();
   }
 
   #start(): void {
-    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#wishes.all));
+    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#requested.all));
   }
 
-  #describe(wish: Wish): Dap.Breakpoint {
-    const filter = this.#open?.breakpoints.filterFor(wish) ?? errors.notLaunched().message;
-    const place = "line" in wish && { line: this.convertDebuggerLineToClient(wish.line), source: wish.source };
+  #describe(breakpoint: Requested): Dap.Breakpoint {
+    const filter = this.#open?.breakpoints.filterFor(breakpoint) ?? errors.notLaunched().message;
+    const place = "line" in breakpoint && {
+      line: this.convertDebuggerLineToClient(breakpoint.line),
+      source: breakpoint.source,
+    };
     return {
-      id: wish.id,
+      id: breakpoint.id,
       ...place,
       ...(typeof filter === "string" ? { verified: false, message: filter } : { verified: true }),
     };
@@ -236,14 +252,14 @@ export class Adapter extends DebugSession {
 
   #move(move: Move): void {
     const playback = this.#playback;
-    const stayPut = (error: unknown): Stop => {
+    const stayPut = (error: unknown): StopEvent => {
       if (!(error instanceof Interrupted)) this.#say(wordsOf(error));
       return { frame: playback.frame, reason: "pause" };
     };
-    this.#sequel = async () => this.#stopAt(await this.#interruptibly(() => move(playback)).catch(stayPut));
+    this.#afterResponse = async () => this.#stopAt(await this.#interruptibly(() => move(playback)).catch(stayPut));
   }
 
-  #stopAt({ frame, reason, remark, hits }: Stop): void {
+  #stopAt({ frame, reason, remark, hits }: StopEvent): void {
     this.#playback.moveTo(frame);
     if (remark) this.#say(remark);
     const body: Dap.StoppedEvent["body"] = {

@@ -72,7 +72,7 @@ function pathNamed(name: string, value: unknown): string | undefined {
   return value || undefined;
 }
 
-/** `program` is the trace, unless something else names that. */
+/** `program` is taken for the trace file, unless `trace` or the command line names one. */
 export function launchOf(parameters: Partial<Record<string, unknown>>, defaults: Defaults): Launch {
   const { sourceDirs = [], stopOnEntry = true } = parameters;
   if (!Array.isArray(sourceDirs) || !sourceDirs.every((each) => typeof each === "string")) {

@@ -7,7 +7,7 @@ import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Filter, filterOf } from "../../trace/values/recorded-scope.js";
+import { type SnapshotFilter, filterOf } from "../../trace/values/recorded-scope.js";
 import {
   hasLine,
   isInFunction,
@@ -23,39 +23,39 @@ import type { Files } from "./files.js";
 const FUNCTIONS = Symbol("the group of function breakpoints");
 
 /** Lines count from 1. */
-export type Wish = { readonly id: number; readonly condition?: string | undefined } & (
+export type Requested = { readonly id: number; readonly condition?: string | undefined } & (
   { readonly source: DebugProtocol.Source; readonly line: number } | { readonly name: string }
 );
 
-/** Each request replaces all those of one file, or all that name a function. */
-export class Wishes {
-  readonly #groups = new Map<unknown, Wish[]>();
+/** Each request replaces all the breakpoints of one file, or all the function breakpoints. */
+export class BreakpointRequests {
+  readonly #groups = new Map<unknown, Requested[]>();
   #lastId = 0;
 
-  get all(): Wish[] {
+  get all(): Requested[] {
     return [...this.#groups.values()].flat();
   }
 
-  setInFile(source: DebugProtocol.Source, asked: readonly DebugProtocol.SourceBreakpoint[]): Wish[] {
-    const wishes = asked.map(({ line, condition }) => ({ id: ++this.#lastId, source, line, condition }));
-    this.#groups.set(source.sourceReference || source.path, wishes);
-    return wishes;
+  setInFile(source: DebugProtocol.Source, asked: readonly DebugProtocol.SourceBreakpoint[]): Requested[] {
+    const requests = asked.map(({ line, condition }) => ({ id: ++this.#lastId, source, line, condition }));
+    this.#groups.set(source.sourceReference || source.path, requests);
+    return requests;
   }
 
-  setAtFunctions(asked: readonly DebugProtocol.FunctionBreakpoint[]): Wish[] {
-    const wishes = asked.map(({ name, condition }) => ({ id: ++this.#lastId, name, condition }));
-    this.#groups.set(FUNCTIONS, wishes);
-    return wishes;
+  setAtFunctions(asked: readonly DebugProtocol.FunctionBreakpoint[]): Requested[] {
+    const requests = asked.map(({ name, condition }) => ({ id: ++this.#lastId, name, condition }));
+    this.#groups.set(FUNCTIONS, requests);
+    return requests;
   }
 }
 
 const MOST_LINES_NAMED = 20;
 
-export class Breakpoints {
-  /** The filter for a wish, or else why it has none. */
-  readonly filterFor = onceEach((wish: Wish): Filter | string => {
+export class BreakpointFilters {
+  /** The snapshots at which a breakpoint stops, or else why it cannot be verified. */
+  readonly filterFor = onceEach((request: Requested): SnapshotFilter | string => {
     try {
-      return this.#filterFor(wish);
+      return this.#filterFor(request);
     } catch (error) {
       if (error instanceof TracepinError) return wordsOf(error);
       throw error;
@@ -72,18 +72,18 @@ export class Breakpoints {
     return [...new Set(this.#positionsIn(source).map(({ line }) => line))].sort((a, b) => a - b);
   }
 
-  hitsAt(frame: RawSnapshot, wishes: readonly Wish[]): Wish[] {
-    return wishes.filter((wish) => {
-      const filter = this.filterFor(wish);
+  hitsAt(frame: RawSnapshot, requests: readonly Requested[]): Requested[] {
+    return requests.filter((request) => {
+      const filter = this.filterFor(request);
       return typeof filter !== "string" && filter.probe(frame.probe) && filter.frame(frame);
     });
   }
 
-  queryFor(wishes: readonly Wish[]): Query {
-    const filters = wishes.map(this.filterFor).filter((filter) => typeof filter !== "string");
+  queryFor(requests: readonly Requested[]): Query {
+    const filters = requests.map(this.filterFor).filter((filter) => typeof filter !== "string");
     return {
       probe: (probe) => filters.some((filter) => filter.probe(probe)),
-      frame: (frame) => this.hitsAt(frame, wishes).length > 0,
+      frame: (frame) => this.hitsAt(frame, requests).length > 0,
     };
   }
 
@@ -91,23 +91,24 @@ export class Breakpoints {
     return this.files.within(source, snapshotPositions(this.trace).filter(hasLine));
   }
 
-  #filterFor(wish: Wish): Filter | string {
-    const place = "name" in wish ? this.#atFunction(wish.name.trim()) : this.#atLine(wish.source, wish.line);
+  #filterFor(request: Requested): SnapshotFilter | string {
+    const place =
+      "name" in request ? this.#atFunction(request.name.trim()) : this.#atLine(request.source, request.line);
     if (typeof place === "string") return place;
     const probe = onceEach(place.probe);
-    if (!wish.condition?.trim()) return { probe, frame: place.frame };
-    const condition = filterOf(parseExpression(wish.condition), this.trace.probes.filter(probe));
+    if (!request.condition?.trim()) return { probe, frame: place.frame };
+    const condition = filterOf(parseExpression(request.condition), this.trace.probes.filter(probe));
     return { probe, frame: (frame) => place.frame(frame) && condition.frame(frame) };
   }
 
-  #atLine(source: DebugProtocol.Source, line: number): Filter | string {
+  #atLine(source: DebugProtocol.Source, line: number): SnapshotFilter | string {
     const here = this.#positionsIn(source).filter((position) => position.line === line);
     if (here.length === 0) return errors.notTraced(this.linesIn(source).slice(0, MOST_LINES_NAMED));
     return placeQuery(onceEach((position: SourcePosition) => here.some((each) => isSameLine(each, position))));
   }
 
-  /** At its entry where that was traced, and otherwise anywhere in it. */
-  #atFunction(name: string): Filter | string {
+  /** Stops at the function's entry where that was traced, and otherwise anywhere in the function. */
+  #atFunction(name: string): SnapshotFilter | string {
     const isInside = (position: SourcePosition): boolean => isInFunction(position, name);
     if (!snapshotPositions(this.trace).some(isInside)) return errors.functionNotTraced(name);
     const entries = this.trace.probes.filter(

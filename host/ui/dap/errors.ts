@@ -23,7 +23,7 @@ export const errors = {
   functionNotTraced: (name: string): string => `\`${name}\` was not traced`,
 };
 
-/** With its hints, on one line. */
+/** An error's message and hints, on one line. */
 export function wordsOf(error: unknown): string {
   if (error instanceof SourceError) return [error.reason, ...error.advice].join("; ");
   if (error instanceof TracepinError) return [error.message, ...error.hints].join("; ");

@@ -5,7 +5,7 @@ import { basename, resolve } from "node:path";
 import { Handles } from "@vscode/debugadapter";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import type { SourcePosition } from "../../model/location.js";
-import { recordedPath, type Source, type Sources } from "../../trace/values/sources.js";
+import { recordedPath, type SourceText, type Sources } from "../../trace/values/sources.js";
 import { isInFile } from "../replay/places.js";
 import { errors } from "./errors.js";
 
@@ -19,8 +19,8 @@ function realPath(path: string): string {
 
 export class Files {
   /** For the sources that the trace holds, which the editor must ask for. */
-  readonly #references = new Handles<Source>();
-  readonly #referenceOf = new Map<Source, number>();
+  readonly #references = new Handles<SourceText>();
+  readonly #referenceOf = new Map<SourceText, number>();
 
   constructor(private readonly sources: Sources) {}
 
@@ -37,7 +37,7 @@ export class Files {
   }
 
   textOf(reference: number): string {
-    const source = this.#references.get(reference) as Source | undefined;
+    const source = this.#references.get(reference) as SourceText | undefined;
     if (!source) throw errors.stale("source");
     return source.text;
   }

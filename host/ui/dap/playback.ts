@@ -11,12 +11,12 @@ import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "../replay/commands.js";
 import { expressionCompletions } from "../replay/completion.js";
 import { Evaluator } from "../replay/evaluator.js";
-import { Interpreter } from "../replay/interpreter.js";
+import { CommandRunner } from "../replay/interpreter.js";
 import { placeQuery } from "../replay/places.js";
-import { type Output, Session } from "../replay/session.js";
+import { type ReplayOutput, ReplaySession } from "../replay/session.js";
 import { moveTo } from "../replay/stack.js";
 import { BACKWARDS, type Direction, FORWARDS, type Query } from "../replay/timeline.js";
-import { Breakpoints, type Wish } from "./breakpoints.js";
+import { BreakpointFilters, type Requested } from "./breakpoints.js";
 import { errors } from "./errors.js";
 import { Files } from "./files.js";
 import { collectedItems, itemOf, VariableTree } from "./variables.js";
@@ -25,7 +25,7 @@ import { collectedItems, itemOf, VariableTree } from "./variables.js";
 export const threadIdOf = (tid: number): number => tid || 1;
 
 /** Keeps what a command prints, for the debug console. */
-class Transcript implements Output {
+class Transcript implements ReplayOutput {
   text = "";
   data = (text: string): void => void (this.text += text);
   message = this.data;
@@ -34,17 +34,17 @@ class Transcript implements Output {
 }
 
 export class Playback {
-  readonly session: Session;
+  readonly session: ReplaySession;
   readonly files: Files;
-  readonly breakpoints: Breakpoints;
+  readonly breakpoints: BreakpointFilters;
   readonly tree = new VariableTree();
   readonly #levels = new Handles<Evaluator>();
   readonly #transcript = new Transcript();
 
   constructor(trace: TraceFile, sources: Sources) {
-    this.session = new Session(trace, sources, this.#transcript);
+    this.session = new ReplaySession(trace, sources, this.#transcript);
     this.files = new Files(sources);
-    this.breakpoints = new Breakpoints(trace, this.files);
+    this.breakpoints = new BreakpointFilters(trace, this.files);
   }
 
   get frame(): RawSnapshot {
@@ -67,7 +67,7 @@ export class Playback {
     return Array.from(threads, ([id, process]) => ({ id: threadIdOf(id), name: `thread ${id} of process ${process}` }));
   }
 
-  /** Another thread is shown as it last was. */
+  /** A thread other than the snapshot's is shown as at its own last snapshot. */
   async stack(tid: number): Promise<DebugProtocol.StackFrame[]> {
     const { timeline } = this.session;
     const { number } = this.frame;
@@ -116,7 +116,7 @@ export class Playback {
     const { session, frame } = this;
     this.#transcript.text = "";
     try {
-      await new Interpreter(COMMANDS, session).run({ kind: "command", text });
+      await new CommandRunner(COMMANDS, session).run({ kind: "command", text });
       return {
         printed: this.#transcript.text.trimEnd(),
         reached: session.selected === frame ? undefined : session.selected,
@@ -130,19 +130,19 @@ export class Playback {
 
 // What each of an editor's buttons does. None ends the session: at either end of the trace one can still turn back.
 
-export interface Stop {
+export interface StopEvent {
   readonly frame: RawSnapshot;
   readonly reason: "entry" | "step" | "breakpoint" | "function breakpoint" | "pause" | "goto";
   /** For the debug console. */
   readonly remark?: string;
-  readonly hits?: readonly Wish[];
+  readonly hits?: readonly Requested[];
 }
 
-export type Move = (playback: Playback) => Promise<Stop>;
+export type Move = (playback: Playback) => Promise<StopEvent>;
 
 const endWord = (direction: Direction): string => (direction === FORWARDS ? "last" : "first");
 
-function stepTo(frame: RawSnapshot | undefined, playback: Playback, remark: string): Stop {
+function stepTo(frame: RawSnapshot | undefined, playback: Playback, remark: string): StopEvent {
   return frame ? { frame, reason: "step" } : { frame: playback.frame, reason: "step", remark };
 }
 
@@ -167,15 +167,15 @@ export const stepOut: Move = async (playback) => {
   return stepTo(frame, playback, "The thread has no later snapshot in another function.");
 };
 
-function stopAtBreakpoint(frame: RawSnapshot, playback: Playback, wishes: readonly Wish[]): Stop {
-  const hits = playback.breakpoints.hitsAt(frame, wishes);
+function stopAtBreakpoint(frame: RawSnapshot, playback: Playback, breakpoints: readonly Requested[]): StopEvent {
+  const hits = playback.breakpoints.hitsAt(frame, breakpoints);
   return { frame, hits, reason: hits.every((hit) => "name" in hit) ? "function breakpoint" : "breakpoint" };
 }
 
-export function run(direction: Direction, wishes: readonly Wish[]): Move {
+export function run(direction: Direction, breakpoints: readonly Requested[]): Move {
   return async (playback) => {
-    const found = await playback.search(direction, playback.breakpoints.queryFor(wishes));
-    if (found) return stopAtBreakpoint(found, playback, wishes);
+    const found = await playback.search(direction, playback.breakpoints.queryFor(breakpoints));
+    if (found) return stopAtBreakpoint(found, playback, breakpoints);
     const { timeline } = playback.session;
     const end = await (direction === FORWARDS ? timeline.last() : timeline.first());
     return {
@@ -187,12 +187,12 @@ export function run(direction: Direction, wishes: readonly Wish[]): Move {
 }
 
 /** To the first breakpoint, or else the first snapshot. */
-export function runFromStart(wishes: readonly Wish[]): Move {
+export function runFromStart(breakpoints: readonly Requested[]): Move {
   return async (playback) => {
     const { timeline } = playback.session;
-    const found = await timeline.find(0, FORWARDS, playback.breakpoints.queryFor(wishes));
+    const found = await timeline.find(0, FORWARDS, playback.breakpoints.queryFor(breakpoints));
     return found
-      ? stopAtBreakpoint(found, playback, wishes)
+      ? stopAtBreakpoint(found, playback, breakpoints)
       : { frame: (await timeline.first()) ?? playback.frame, reason: "entry" };
   };
 }

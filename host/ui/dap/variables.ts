@@ -16,32 +16,32 @@ import { readingText } from "../../trace/values/text.js";
 import type { Evaluator } from "../replay/evaluator.js";
 import { errors } from "./errors.js";
 
-/** Of a value that can be opened to see the rest. */
+/** The most characters shown of a value that the editor can expand. */
 const SUMMARY_LENGTH = 200;
 
-export interface Item {
+export interface TreeItem {
   readonly name: string;
-  /** An expression for it. */
+  /** An expression that evaluates to the item. */
   readonly path: string;
   readonly reading: Reading;
   readonly type?: Type | undefined;
-  /** It is from the start of the call, and the snapshot's memory is from its end. */
+  /** The value is from the call's entry, so its pointers cannot be followed in the memory of the return. */
   readonly isPast?: boolean | undefined;
 }
 
 interface Branch {
   readonly evaluator: Evaluator;
-  items(): readonly Item[];
+  items(): readonly TreeItem[];
 }
 
-export function itemOf(name: string, value: Value, evaluator: Evaluator): Item {
+export function itemOf(name: string, value: Value, evaluator: Evaluator): TreeItem {
   return { name, path: name, reading: evaluator.read(value), type: value.type };
 }
 
-const isCollected = ({ reading }: Item): boolean => reading.kind !== "missing";
+const isCollected = ({ reading }: TreeItem): boolean => reading.kind !== "missing";
 
 /** What a pointer leads to, if any of that was collected. */
-function targetOf({ path, reading, isPast }: Item, evaluator: Evaluator): Item | undefined {
+function targetOf({ path, reading, isPast }: TreeItem, evaluator: Evaluator): TreeItem | undefined {
   if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
   const type = linkedType(reading.type.target);
   if (type.size === 0 || isIncomplete(type)) return undefined;
@@ -49,14 +49,14 @@ function targetOf({ path, reading, isPast }: Item, evaluator: Evaluator): Item |
   return isCollected(target) ? target : undefined;
 }
 
-function childrenOf(item: Item, evaluator: Evaluator): Item[] {
+function childrenOf(item: TreeItem, evaluator: Evaluator): TreeItem[] {
   const target = targetOf(item, evaluator);
   const { path, reading } = target ?? item;
   const parts = partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast: item.isPast }));
   return target && parts.length === 0 ? [target] : parts;
 }
 
-export function collectedItems({ frame, collection }: Evaluator): Item[] {
+export function collectedItems({ frame, collection }: Evaluator): TreeItem[] {
   return readingsOf(frame!).map(([name, reading], index) => {
     const item = collection.collected[index]!;
     const type = item.kind === "stack" ? undefined : item.value.type;
@@ -64,7 +64,7 @@ export function collectedItems({ frame, collection }: Evaluator): Item[] {
   });
 }
 
-/** Its references last until the editor moves to another snapshot. */
+/** Variable references last until the editor moves to another snapshot. */
 export class VariableTree {
   readonly #branches = new Handles<Branch>();
 
@@ -74,11 +74,11 @@ export class VariableTree {
 
   scopes(evaluator: Evaluator): DebugProtocol.Scope[] {
     if (evaluator.level > 0) return [];
-    const named = (values: readonly (Value & { name: string })[]): Item[] =>
+    const named = (values: readonly (Value & { name: string })[]): TreeItem[] =>
       values.map((each) => itemOf(each.name, each, evaluator));
-    const builtIn = (names: readonly string[]): Item[] =>
+    const builtIn = (names: readonly string[]): TreeItem[] =>
       names.map((name) => itemOf(`$${name}`, evaluator.bind(parseExpression(`$${name}`)), evaluator));
-    const scopes: [name: string, hint: string | undefined, items: Item[]][] = [
+    const scopes: [name: string, hint: string | undefined, items: TreeItem[]][] = [
       ["Locals", "locals", named(visibleVariables(evaluator.scope))],
       ["Collected", undefined, collectedItems(evaluator)],
       ["Registers", "registers", builtIn(REGISTER_NAMES).filter(isCollected)],
@@ -102,7 +102,7 @@ export class VariableTree {
     return items.map((item) => this.describe(item, branch.evaluator, format));
   }
 
-  describe(item: Item, evaluator: Evaluator, format?: DebugProtocol.ValueFormat): DebugProtocol.Variable {
+  describe(item: TreeItem, evaluator: Evaluator, format?: DebugProtocol.ValueFormat): DebugProtocol.Variable {
     const { name, path, reading } = item;
     const type = item.type ?? (reading.kind === "scalar" ? reading.type : undefined);
     const opens = partsOf(reading).length > 0 || targetOf(item, evaluator) !== undefined;

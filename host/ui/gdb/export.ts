@@ -5,7 +5,7 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { TraceFrame } from "./format/trace-frame.js";
 import { tfilePieces } from "./format/tfile.js";
-import { actionLines, type Image, Recording } from "./recording/recording.js";
+import { actionLines, type ModuleImage, GdbRecording } from "./recording/recording.js";
 
 export interface GdbExport {
   /** The trace file, in pieces. */
@@ -16,14 +16,14 @@ export interface GdbExport {
 
 const isOneLine = (text: string): boolean => !/\p{Cc}/u.test(text);
 
-function symbolLines({ path, bias, buildId }: Image): string[] {
+function symbolLines({ path, bias, buildId }: ModuleImage): string[] {
   if (!isOneLine(path)) return [];
   const comment = buildId && isOneLine(buildId) ? [`# build id ${buildId}`] : [];
   return [...comment, `add-symbol-file -o ${hex(bias)} "${path.replace(/["\\]/g, "\\$&")}"`];
 }
 
-/** `thread apply -s` is GDB's one way to go on after an error. Where it refuses these, the file's own actions stay. */
-function betterActions({ tracepoints }: Recording): string[] {
+/** `thread apply -s` is GDB's one way to go on after an error. If GDB refuses an action, the tfile's own stay. */
+function betterActions({ tracepoints }: GdbRecording): string[] {
   const blocks = tracepoints.flatMap((tracepoint) => {
     const lines = actionLines(tracepoint, "likely");
     if (lines.length === 0) return [];
@@ -36,7 +36,7 @@ function betterActions({ tracepoints }: Recording): string[] {
 
 export const SCRIPT_HEADING = "# Opens a trace that tracepin exported: gdb -x THIS-FILE";
 
-function scriptOf(recording: Recording, path: string): string {
+function scriptOf(recording: GdbRecording, path: string): string {
   const { images } = recording;
   return [
     SCRIPT_HEADING,
@@ -48,7 +48,7 @@ function scriptOf(recording: Recording, path: string): string {
 
 /** `select` gives the frames to export, and is called twice. */
 export function exportForGdb(file: TraceFile, select?: () => Iterable<RawSnapshot>): GdbExport {
-  const recording = new Recording(file);
+  const recording = new GdbRecording(file);
   let count = select ? 0 : file.info().frames;
   for (const frames = select?.()[Symbol.iterator](); frames && !frames.next().done;) count++;
   // Without the script, GDB has symbols only for code that was loaded where its file says.

@@ -3,13 +3,13 @@
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import { errors } from "./errors.js";
 import { info, tdump, tstatus } from "./info.js";
-import { Interpreter } from "./interpreter.js";
+import { CommandRunner } from "./interpreter.js";
 import { type Command, helpLine, helpLines, invocationOf, never } from "./invocation.js";
 import { list } from "./list.js";
 import { display, examine, output, print, undisplay } from "./print.js";
 import { echo, printf } from "./printf.js";
 import { ptype, whatis } from "./ptype.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 import { backtrace, down, selectLevel, up } from "./stack.js";
 import { reverseStep, step, tfind } from "./tfind.js";
 
@@ -23,7 +23,7 @@ const ignored = (name: string): Command => ({
   run: () => [],
 });
 
-function assign(session: Session, argument: string): string[] {
+function assign(session: ReplaySession, argument: string): string[] {
   if (!/^[(+-]*\$/.test(argument)) throw argument === "" ? errors.needsExpression() : errors.badSetting(argument);
   for (const assignment of splitAtCommas(argument)) session.evaluate(assignment);
   return [];
@@ -98,7 +98,7 @@ const source: Command = {
   again: never,
   async run(session, argument) {
     if (argument === "") throw errors.needs("file name of commands to execute");
-    await new Interpreter(COMMANDS, session).runFile(argument);
+    await new CommandRunner(COMMANDS, session).runFile(argument);
     return [];
   },
 };

@@ -13,8 +13,8 @@ import { forTerminal } from "../../trace/values/terminal.js";
 import type { Evaluator } from "./evaluator.js";
 import { type Command, invocationOf } from "./invocation.js";
 import { knownLines } from "./places.js";
-import type { Session } from "./session.js";
-import type { Variables } from "./variables.js";
+import type { ReplaySession } from "./session.js";
+import type { UserVariables } from "./variables.js";
 
 /** The words that `stem`, at the end of a line, could grow into. */
 export type Completions = [words: string[], stem: string];
@@ -43,7 +43,7 @@ function memberNames(value: Value): string[] {
   return type.kind === "struct" || type.kind === "union" ? membersOf(type, place).map(({ name }) => name) : [];
 }
 
-export function expressionCompletions(line: string, evaluator: Evaluator, variables: Variables): Completions {
+export function expressionCompletions(line: string, evaluator: Evaluator, variables: UserVariables): Completions {
   const [stem = ""] = STEMS.expression.exec(line) ?? [];
   const membersOfOperand = (text: string): string[] =>
     unlessMistaken(() => {
@@ -63,12 +63,12 @@ export function expressionCompletions(line: string, evaluator: Evaluator, variab
   return among([...own, ...membersOfOperand("this"), ...collection.scope.globals.keys()], stem);
 }
 
-const locationNames = ({ trace }: Session): string[] =>
+const locationNames = ({ trace }: ReplaySession): string[] =>
   knownLines(trace).flatMap(({ file, function: name }) => [`${basename(file)}:`, ...(name ? [name] : [])]);
 
 const namesOf = (commands: readonly Command[] = []): string[] => commands.map(({ name }) => name);
 
-export function completions(commands: readonly Command[], session: Session, line: string): Completions {
+export function completions(commands: readonly Command[], session: ReplaySession, line: string): Completions {
   const [stem = ""] = STEMS.other.exec(line) ?? [];
   const before = line.slice(0, line.length - stem.length).trim();
   if (before === "") return among([...namesOf(commands), "while", "if", "else", "end"], stem);

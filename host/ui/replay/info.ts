@@ -14,7 +14,7 @@ import { errors } from "./errors.js";
 import { type Command, helpLines } from "./invocation.js";
 import { infoSource } from "./list.js";
 import { infoDisplay } from "./print.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 import { selectedLevel } from "./stack.js";
 import { infoChanges } from "./tfind.js";
 import { stateNames } from "./variables.js";
@@ -34,7 +34,7 @@ export const tdump: Command = {
   ],
 };
 
-function variableLines({ selected, evaluator }: Session, variables: readonly Variable[], none: string): string[] {
+function variableLines({ selected, evaluator }: ReplaySession, variables: readonly Variable[], none: string): string[] {
   if (!selected) throw errors.noFrame();
   if (evaluator.level > 0) return ["A caller's variables are not collected."];
   const lines = variables.map((variable) => `${variable.name} = ${readingText(evaluator.read(variable))}`);
@@ -58,7 +58,7 @@ function flagsText(bits: bigint): string {
   return `[ ${set.map(([name]) => `${name} `).join("")}]`;
 }
 
-function registerLine(session: Session, name: string): string {
+function registerLine(session: ReplaySession, name: string): string {
   if (!RESERVED_NAMES.includes(name)) throw errors.badRegister(name);
   const reading = session.evaluator.read(session.evaluate(`$${name}`).value);
   const bits = reading.kind === "scalar" ? `${readingText(reading, "x").padEnd(REGISTER_COLUMNS.hex)} ` : "";
@@ -141,7 +141,7 @@ const infoTracepoints: Command = {
   },
 };
 
-function valueInFrame({ evaluator, variables }: Session, name: string): string {
+function valueInFrame({ evaluator, variables }: ReplaySession, name: string): string {
   const value = attempt(() => evaluator.bind(variables.parse(`$${name}`)));
   return value instanceof SourceError ? "<not collected>" : readingText(evaluator.read(value));
 }

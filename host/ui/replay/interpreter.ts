@@ -5,29 +5,29 @@ import { buffer } from "node:stream/consumers";
 import { linesOf } from "../../trace/values/sources.js";
 import { errors, located } from "./errors.js";
 import { type Command, invocationOf, split } from "./invocation.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 
 const MAX_DEPTH = 100;
 
-export interface Line {
+export interface InputLine {
   readonly text: string;
   /** `FILE:LINE`, where it was not typed. */
   readonly origin?: string | undefined;
 }
 
-interface Block extends Line {
+interface Block extends InputLine {
   readonly kind: "while" | "if";
   readonly condition: string;
-  readonly body: Statement[];
-  otherwise?: Statement[];
+  readonly body: ScriptStatement[];
+  otherwise?: ScriptStatement[];
 }
 
-export type Statement = Block | (Line & { readonly kind: "command" });
+export type ScriptStatement = Block | (InputLine & { readonly kind: "command" });
 
 export class BlockReader {
   readonly #open: Block[] = [];
-  /** It ended in a backslash. */
-  #unfinished: Line | undefined;
+  /** A line that ended in a backslash, and is continued by the next. */
+  #unfinished: InputLine | undefined;
 
   /** How many blocks are open. */
   get depth(): number {
@@ -39,7 +39,7 @@ export class BlockReader {
   }
 
   /** Gives the outermost statement that this line completes, if any. */
-  feed(next: Line): Statement | undefined {
+  feed(next: InputLine): ScriptStatement | undefined {
     const line = { ...(this.#unfinished ?? next), text: (this.#unfinished?.text ?? "") + next.text };
     this.#unfinished = /(?<!\\)(\\\\)*\\$/.test(next.text) ? { ...line, text: line.text.slice(0, -1) } : undefined;
     if (this.#unfinished) return undefined;
@@ -55,14 +55,14 @@ export class BlockReader {
   }
 
   /** At the end of the input. Gives a last line that ended in a backslash. */
-  finish(): Statement | undefined {
+  finish(): ScriptStatement | undefined {
     const last = this.#unfinished && this.feed({ text: "" });
     const [block] = this.#open.splice(0);
     if (block) throw located(errors.noEnd(block.kind), block.origin);
     return last;
   }
 
-  #statementEndedBy(line: Line): Statement | undefined {
+  #statementEndedBy(line: InputLine): ScriptStatement | undefined {
     const [word, rest] = split(line.text);
     if (word === "" || word.startsWith("#")) return undefined;
     if (word === "while" || word === "if") {
@@ -87,7 +87,7 @@ const MAX_FILE_BYTES = 16 << 20;
 /** How a statement left the loop that it is in. */
 type Outcome = "loop_break" | "loop_continue" | undefined;
 
-async function readCommandFile(path: string): Promise<Line[]> {
+async function readCommandFile(path: string): Promise<InputLine[]> {
   let bytes: Buffer;
   try {
     bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }));
@@ -98,14 +98,14 @@ async function readCommandFile(path: string): Promise<Line[]> {
   return linesOf(new TextDecoder().decode(bytes)).map((text, index) => ({ text, origin: `${path}:${index + 1}` }));
 }
 
-export class Interpreter {
+export class CommandRunner {
   constructor(
     private readonly commands: readonly Command[],
-    private readonly session: Session,
+    private readonly session: ReplaySession,
   ) {}
 
   /** Throws a `TracepinError` at the first mistake. */
-  async run(statement: Statement): Promise<void> {
+  async run(statement: ScriptStatement): Promise<void> {
     await this.#run(statement, false);
   }
 
@@ -124,7 +124,7 @@ export class Interpreter {
     }
   }
 
-  async #run(statement: Statement, isInLoop: boolean): Promise<Outcome> {
+  async #run(statement: ScriptStatement, isInLoop: boolean): Promise<Outcome> {
     try {
       if (statement.kind !== "command") return await this.#runBlock(statement, isInLoop);
       const word = statement.text.trim();
@@ -149,7 +149,7 @@ export class Interpreter {
     return undefined;
   }
 
-  async #runAll(statements: readonly Statement[], isInLoop: boolean): Promise<Outcome> {
+  async #runAll(statements: readonly ScriptStatement[], isInLoop: boolean): Promise<Outcome> {
     const { session } = this;
     await session.timeline.interruption.check();
     await session.output.drained();

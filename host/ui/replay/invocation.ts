@@ -1,24 +1,24 @@
 // What a command is, and how a line is matched to one and its arguments taken apart.
 
 import { errors } from "./errors.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 
 export interface Command {
   readonly name: string;
   /** Short names that win over the other commands that start alike. */
   readonly aliases?: readonly string[];
-  /** No start of its name stands for it, since that could as well begin an expression. */
+  /** The name cannot be abbreviated, since an abbreviation could as well begin an expression. */
   readonly isSpeltOut?: boolean;
-  /** As `help` shows them. A command without takes none. */
+  /** The parameters as `help` shows them. Absent where the command takes no argument. */
   readonly parameters?: string;
   readonly summary: string;
   readonly subcommands?: readonly Command[];
   /** What Tab offers for its argument. */
   readonly completes?: "expression" | "location" | "command";
-  /** The argument with which an empty line repeats it, if at all. Without this, it is the same. */
+  /** The argument with which an empty line repeats the command; undefined for no repeat. By default, the same. */
   again?(argument: string): string | undefined;
   /** Gives the lines to print. */
-  run(session: Session, argument: string): string[] | Promise<string[]>;
+  run(session: ReplaySession, argument: string): string[] | Promise<string[]>;
 }
 
 /** For `again`. */

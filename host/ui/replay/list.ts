@@ -3,7 +3,7 @@ import { recordedPath } from "../../trace/values/sources.js";
 import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
 import { hasLine, knownLines, type LinePosition, linesNamed } from "./places.js";
-import type { Listing, Session } from "./session.js";
+import type { Listing, ReplaySession } from "./session.js";
 import { selectedLevel } from "./stack.js";
 
 /** A comma within brackets belongs to a function's name. */
@@ -18,17 +18,17 @@ function endingAt(position: LinePosition, last: number, size: number): Listing {
   return { position, first: Math.max(1, last - size + 1), last };
 }
 
-function currentPosition(session: Session): SourcePosition | undefined {
+function currentPosition(session: ReplaySession): SourcePosition | undefined {
   return session.selected ? selectedLevel(session).position : knownLines(session.trace)[0];
 }
 
-function aroundCurrent(session: Session): Listing {
+function aroundCurrent(session: ReplaySession): Listing {
   const position = currentPosition(session);
   if (!position || !hasLine(position)) throw errors.noLineInformation();
   return around(position, session.settings.listSize);
 }
 
-function wantedLines(session: Session, argument: string): Listing {
+function wantedLines(session: ReplaySession, argument: string): Listing {
   const { listing, trace } = session;
   const size = session.settings.listSize;
   if (argument === "." || (!listing && ["", "+", "-"].includes(argument))) return aroundCurrent(session);

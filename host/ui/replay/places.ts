@@ -13,8 +13,8 @@ export type LinePosition = SourcePosition & { readonly file: string; readonly li
 export const hasLine = (position: SourcePosition): position is LinePosition =>
   position.file !== undefined && position.line !== undefined;
 
-/** Its frames are not all at its own address, as those of steps and watches are not. */
-export const roams = ({ collection }: ProbeDescription): boolean => collection.metadata?.pc !== undefined;
+/** Whether the probe's snapshots each have their own pc, as those of steps and watches do. */
+export const hasVaryingPc = ({ collection }: ProbeDescription): boolean => collection.metadata?.pc !== undefined;
 
 function positionsNamedIn(trace: TraceFile, probes: readonly ProbeDescription[]): (readonly SourcePosition[])[] {
   const spaces = new Set(probes.map(({ space }) => space));
@@ -24,10 +24,10 @@ function positionsNamedIn(trace: TraceFile, probes: readonly ProbeDescription[])
 /** Where a snapshot may be. */
 export const snapshotPositions = onceEach((trace: TraceFile): SourcePosition[] => [
   ...trace.probes.map(({ position }) => position),
-  ...positionsNamedIn(trace, trace.probes.filter(roams)).flatMap((positions) => positions.slice(0, 1)),
+  ...positionsNamedIn(trace, trace.probes.filter(hasVaryingPc)).flatMap((positions) => positions.slice(0, 1)),
 ]);
 
-/** Those of sites first, then those in stacks. */
+/** The lines of sites first, then the lines in stacks. */
 export const knownLines = onceEach((trace: TraceFile): LinePosition[] =>
   [...trace.probes.map(({ position }) => position), ...positionsNamedIn(trace, trace.probes).flat()].filter(hasLine),
 );
@@ -49,7 +49,7 @@ export function isSameLine(a: SourcePosition, b: SourcePosition): boolean {
 /** Finds frames by where they are. */
 export function placeQuery(isWanted: (position: SourcePosition, pc: bigint) => boolean): Required<Omit<Query, "tid">> {
   return {
-    probe: (probe) => roams(probe) || isWanted(probe.position, probe.address),
+    probe: (probe) => hasVaryingPc(probe) || isWanted(probe.position, probe.address),
     frame: ({ position, pc }) => isWanted(position, pc),
   };
 }

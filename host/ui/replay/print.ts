@@ -14,7 +14,7 @@ import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
 import { type Command, never } from "./invocation.js";
-import type { Display, Examination, Session } from "./session.js";
+import type { Display, Examination, ReplaySession } from "./session.js";
 
 export type OutputFormat = keyof typeof FORMATS | "a" | "f" | "s";
 
@@ -26,7 +26,7 @@ interface FormatSpec {
   readonly count?: number | undefined;
   readonly format?: OutputFormat | undefined;
   readonly size?: number | undefined;
-  /** What follows it. */
+  /** The rest of the argument, after the format. */
   readonly text: string;
 }
 
@@ -109,7 +109,11 @@ function valueText({ value, evaluator }: Held, { format, isPretty }: Style, coll
   return isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text;
 }
 
-function shown(session: Session, expression: string, format: OutputFormat | undefined): { held: Held; text: string } {
+function shown(
+  session: ReplaySession,
+  expression: string,
+  format: OutputFormat | undefined,
+): { held: Held; text: string } {
   const collected = session.evaluator.collected(expression);
   const held = collected?.held ?? session.evaluate(expression);
   return { held, text: valueText(held, { format, isPretty: session.settings.isPretty }, collected?.reading) };
@@ -144,7 +148,7 @@ const labelOf = (number: number, { format, text }: Display): string =>
   `${number}: ${format ? `/${format} ` : ""}${text}`;
 
 /** As in GDB, an expression is passed over where it means nothing. */
-export function displayLines(session: Session): string[] {
+export function displayLines(session: ReplaySession): string[] {
   return [...session.displays].flatMap(([number, display]) => {
     const value = orNothing(() => shown(session, display.text, display.format));
     return value ? `${labelOf(number, display)} = ${value.text}`.split("\n") : [];

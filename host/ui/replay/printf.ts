@@ -7,14 +7,14 @@ import { splitAtCommas } from "../../compile/language/splitting.js";
 import { hex } from "../../model/address.js";
 import { f64FromBits } from "../../model/arithmetic.js";
 import type { Type } from "../../model/type.js";
-import { type Conversion, floatField, integerField, textField } from "../../trace/values/printf.js";
+import { type ConversionSpec, floatField, integerField, textField } from "../../trace/values/printf.js";
 import type { Reading } from "../../trace/values/reading.js";
 import { decoded } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import { type Command, unescaped } from "./invocation.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 
 const DIRECTIVE = /%([-+ #0]*)(\d*)(?:\.(\d*))?(hh|h|ll|l|z|j|t|L)?(.?)/gs;
 const INTEGER_BYTES: Record<string, number> = { hh: 1, h: 2, "": 4 };
@@ -23,7 +23,7 @@ const MAX_FIELD = 4096;
 /** The user's own text may lay out a page, and may do nothing else to a terminal. */
 const layoutOnly = (text: string): string => text.replace(/[^\t\n]+/g, forTerminal);
 
-function readAs(session: Session, expression: string, letter: string): Reading {
+function readAs(session: ReplaySession, expression: string, letter: string): Reading {
   const { value, evaluator } = session.evaluate(expression);
   if (letter === "s") {
     const reading = evaluator.read(value);
@@ -41,7 +41,7 @@ function readAs(session: Session, expression: string, letter: string): Reading {
   return evaluator.read(letter === "s" ? { type, place: operand.place } : converted(word, type));
 }
 
-function fieldOf(reading: Reading, conversion: Conversion, length: string): string {
+function fieldOf(reading: Reading, conversion: ConversionSpec, length: string): string {
   if (reading.kind === "text") {
     const bytes = reading.bytes.subarray(0, conversion.precision);
     const isCut = reading.cut && bytes.length !== conversion.precision;

@@ -11,9 +11,9 @@ import { linesOf } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { BlockReader, Interpreter, type Line, type Statement } from "./interpreter.js";
+import { BlockReader, CommandRunner, type InputLine, type ScriptStatement } from "./interpreter.js";
 import { invocationOf, repetitionOf } from "./invocation.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
 
@@ -55,13 +55,13 @@ export class CommandReader {
   hasFailed = false;
   /** What an empty line does at a terminal. */
   repetition = "";
-  readonly #interpreter: Interpreter;
+  readonly #interpreter: CommandRunner;
 
-  constructor(readonly session: Session) {
-    this.#interpreter = new Interpreter(COMMANDS, session);
+  constructor(readonly session: ReplaySession) {
+    this.#interpreter = new CommandRunner(COMMANDS, session);
   }
 
-  feed(line: Line): Promise<void> {
+  feed(line: InputLine): Promise<void> {
     return this.#attempt(() => this.#run(this.blocks.feed(line)));
   }
 
@@ -74,7 +74,7 @@ export class CommandReader {
     return this.#attempt(() => this.#interpreter.runFile(path));
   }
 
-  async #run(statement: Statement | undefined): Promise<void> {
+  async #run(statement: ScriptStatement | undefined): Promise<void> {
     if (!statement) return;
     await this.#interpreter.run(statement);
     if (statement.kind === "command") this.repetition = repetitionOf(invocationOf(COMMANDS, statement.text));
@@ -98,11 +98,11 @@ export class CommandReader {
 const PROMPT = "(tracepin) ";
 
 /** One `--ex` or `-x`. */
-export type Opening = { readonly command: string } | { readonly file: string };
+export type StartupCommand = { readonly command: string } | { readonly file: string };
 
 interface ReplayOptions {
   /** Run in order, before anything is read. */
-  readonly openings: readonly Opening[];
+  readonly startup: readonly StartupCommand[];
   /** Undefined where nothing is to be read. */
   readonly input: Readable | undefined;
 }
@@ -117,7 +117,7 @@ async function readPipe(reader: CommandReader, input: Readable): Promise<void> {
   await reader.finish();
 }
 
-async function converse(reader: CommandReader, input: ReadStream): Promise<void> {
+async function readTerminal(reader: CommandReader, input: ReadStream): Promise<void> {
   const { session } = reader;
   const terminal = createInterface({
     input,
@@ -162,25 +162,25 @@ async function converse(reader: CommandReader, input: ReadStream): Promise<void>
   if (!session.ended) session.output.message("quit\n");
 }
 
-async function runOpenings(reader: CommandReader, openings: readonly Opening[]): Promise<void> {
-  for (const opening of openings) {
-    if ("file" in opening) await reader.runFile(opening.file);
-    else for (const text of linesOf(opening.command)) await reader.feed({ text });
+async function runStartup(reader: CommandReader, startup: readonly StartupCommand[]): Promise<void> {
+  for (const item of startup) {
+    if ("file" in item) await reader.runFile(item.file);
+    else for (const text of linesOf(item.command)) await reader.feed({ text });
   }
   await reader.finish();
 }
 
 /** Gives the exit status, which is 1 where a command failed in batch mode. */
-export async function replay(session: Session, { openings, input }: ReplayOptions): Promise<number> {
+export async function replay(session: ReplaySession, { startup, input }: ReplayOptions): Promise<number> {
   const reader = new CommandReader(session);
   const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
   // Without a prompt to come back to, Ctrl-C ends the process.
   if (input instanceof ReadStream) process.on("SIGINT", interrupt);
-  await runOpenings(reader, openings);
+  await runStartup(reader, startup);
   process.off("SIGINT", interrupt);
   if (input && !session.ended) {
     if (input instanceof ReadStream) session.output.endLine();
-    await (input instanceof ReadStream ? converse(reader, input) : readPipe(reader, input));
+    await (input instanceof ReadStream ? readTerminal(reader, input) : readPipe(reader, input));
   }
   input?.destroy();
   return session.status ?? Number(!input && reader.hasFailed);

@@ -17,14 +17,14 @@ import type { Scope } from "../../model/value.js";
 import { recordedScope } from "../../trace/values/recorded-scope.js";
 import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 
 const INDENT = "    ";
 const QUALIFIERS = /^(?:const |volatile )*/;
 const TAG = /^(?:struct|union|class|enum) /;
 
 /** The type that the text names, if it names one here. */
-function namedType(session: Session, text: string, scope: Scope): Type | undefined {
+function namedType(session: ReplaySession, text: string, scope: Scope): Type | undefined {
   const expression = attempt(() => session.variables.parse(`sizeof(${text})`));
   if (expression instanceof SourceError) return undefined;
   const tree = treeOf(expression, (name) => isTypeName(scope, name));
@@ -37,8 +37,8 @@ function namedType(session: Session, text: string, scope: Scope): Type | undefin
   }
 }
 
-/** Of a type's name or an expression. One that means nothing in this frame is tried at the other sites of the trace. */
-function typeOf(session: Session, text: string): Type {
+/** The type of a type name or an expression. A name unknown in this frame is tried at the trace's other sites. */
+function typeOf(session: ReplaySession, text: string): Type {
   if (text === "") return session.evaluate("$").value.type;
   const { variables, evaluator, trace } = session;
   const named = namedType(session, text, evaluator.scope);

@@ -13,9 +13,9 @@ import { Evaluator, type Held } from "./evaluator.js";
 import type { OutputFormat } from "./print.js";
 import type { LinePosition } from "./places.js";
 import { Timeline } from "./timeline.js";
-import { isRecordedName, Variables } from "./variables.js";
+import { isRecordedName, UserVariables } from "./variables.js";
 
-export interface Output {
+export interface ReplayOutput {
   data(text: string): void;
   message(text: string): void;
   /** Ends a line that `data` left open. */
@@ -45,9 +45,9 @@ export interface Display {
 }
 
 /** What commands share: a trace, the frame of it that is selected, and all that GDB remembers between commands. */
-export class Session {
+export class ReplaySession {
   readonly timeline: Timeline;
-  readonly variables: Variables;
+  readonly variables: UserVariables;
   readonly displays = new Map<number, Display>();
   readonly settings = { listSize: 10, isPretty: false };
   evaluator = new Evaluator();
@@ -65,10 +65,10 @@ export class Session {
   constructor(
     readonly trace: TraceFile,
     readonly sources: Sources,
-    readonly output: Output,
+    readonly output: ReplayOutput,
   ) {
     this.timeline = new Timeline(trace);
-    this.variables = new Variables((name) => isRecordedName(trace, name));
+    this.variables = new UserVariables((name) => isRecordedName(trace, name));
   }
 
   get selected(): RawSnapshot | undefined {
@@ -99,7 +99,7 @@ export class Session {
     return Number(integerOf(reading.type, reading.bits));
   }
 
-  /** Of a pointer, an integer, an array or a function. */
+  /** The address that an expression gives: a pointer, an integer, an array or a function. */
   address(text: string): bigint {
     const { value, evaluator } = this.evaluate(text);
     const { type, place } = decayed(value);

@@ -7,8 +7,8 @@ import { FORMATS, levelLabel, readingText } from "../../trace/values/text.js";
 import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
 import { Evaluator } from "./evaluator.js";
-import { hasLine, roams } from "./places.js";
-import type { Session } from "./session.js";
+import { hasLine, hasVaryingPc } from "./places.js";
+import type { ReplaySession } from "./session.js";
 
 const LOCAL_INDENT = " ".repeat(8);
 
@@ -24,24 +24,25 @@ function argumentsText(frame: RawSnapshot): string {
 
 function levelLine(frame: RawSnapshot, { position, pc }: Level, level: number): string {
   const { probe } = frame;
-  const isAtLine = level === 0 && hasLine(position) && !roams(probe) && probe.kind !== "address";
+  const isAtLine = level === 0 && hasLine(position) && !hasVaryingPc(probe) && probe.kind !== "address";
   const address = isAtLine ? "" : `${FORMATS.z(pc, VOID_POINTER)} in `;
-  const isDescribed = level === 0 && (!roams(probe) || probe.collection.scope.parameters.length > 0);
-  const library = level === 0 && !roams(probe) ? ` from ${probe.module}` : "";
+  const isDescribed = level === 0 && (!hasVaryingPc(probe) || probe.collection.scope.parameters.length > 0);
+  const library = level === 0 && !hasVaryingPc(probe) ? ` from ${probe.module}` : "";
   const place = hasLine(position) ? ` at ${position.file}:${position.line}` : library;
   return `${levelLabel(level)} ${address}${position.function ?? "??"} (${isDescribed ? argumentsText(frame) : "..."})${place}`;
 }
 
-export const selectedLevel = (session: Session): Level => levelsOf(session.frame).levels[session.evaluator.level]!;
+export const selectedLevel = (session: ReplaySession): Level =>
+  levelsOf(session.frame).levels[session.evaluator.level]!;
 
 /** Makes a frame, at one level of its stack, the one that commands ask of. */
-export function moveTo(session: Session, frame: RawSnapshot | undefined, level = 0): void {
+export function moveTo(session: ReplaySession, frame: RawSnapshot | undefined, level = 0): void {
   session.evaluator = new Evaluator(frame, level);
   session.listing = undefined;
 }
 
 /** The selected level, and its source line where that can be found. */
-export function whereLines(session: Session): string[] {
+export function whereLines(session: ReplaySession): string[] {
   const level = selectedLevel(session);
   const { position } = level;
   const text = hasLine(position) ? session.sources.find(position)?.lines[position.line - 1] : undefined;
@@ -85,7 +86,7 @@ export const selectLevel: Command = {
   },
 };
 
-function climb(session: Session, argument: string, sign: number): string[] {
+function climb(session: ReplaySession, argument: string, sign: number): string[] {
   const { level } = session.evaluator;
   const wanted = level + sign * (argument === "" ? 1 : session.integer(argument));
   const reached = Math.max(0, Math.min(wanted, levelsOf(session.frame).levels.length - 1));

@@ -10,11 +10,11 @@ import { errors } from "./errors.js";
 import type { Command } from "./invocation.js";
 import { hasLine, isSameLine, linesNamed, placeQuery } from "./places.js";
 import { displayLines } from "./print.js";
-import type { Session } from "./session.js";
+import type { ReplaySession } from "./session.js";
 import { moveTo, selectedLevel, whereLines } from "./stack.js";
 import { BACKWARDS, type Direction, FORWARDS, type Query, type Timeline } from "./timeline.js";
 
-/** After a step. `info changes` shows the whole. */
+/** How much is shown after a move. `info changes` shows everything. */
 const BRIEF = { changes: 12, characters: 100 };
 const WHOLE = { changes: Infinity, characters: Infinity };
 
@@ -73,7 +73,7 @@ function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF)
   ];
 }
 
-/** It looks back only as far as it can at once. */
+/** Looks for the previous frame only as far back as it can without a noticeable delay. */
 async function changeLines(timeline: Timeline, frame: RawSnapshot): Promise<string[]> {
   if (frame.probe.collection.collected.length === 0) return [];
   const reach = timeline.reach(frame.number, BACKWARDS);
@@ -94,13 +94,13 @@ export const infoChanges: Command = {
 /** GDB's number for no frame. */
 const NO_FRAME = -1;
 
-function selectNone(session: Session, words = "No longer looking at any trace frame"): string[] {
+function selectNone(session: ReplaySession, words = "No longer looking at any trace frame"): string[] {
   moveTo(session, undefined);
   return [words];
 }
 
 /** As in GDB, a failure that was typed leaves the frame as it was, and one in a script leaves none, which ends a loop. */
-async function select(session: Session, frame: RawSnapshot | undefined): Promise<string[]> {
+async function select(session: ReplaySession, frame: RawSnapshot | undefined): Promise<string[]> {
   const { trace, timeline, isScripted } = session;
   if (!frame) {
     if (isScripted) return selectNone(session, "No trace frame found");
@@ -116,25 +116,25 @@ async function select(session: Session, frame: RawSnapshot | undefined): Promise
   ];
 }
 
-/** It starts after the selected frame, or else at an end of the trace, and does not wrap round. */
-async function search(session: Session, direction: Direction, query?: Query): Promise<string[]> {
+/** The search starts after the selected frame, or else at an end of the trace, and does not wrap round. */
+async function search(session: ReplaySession, direction: Direction, query?: Query): Promise<string[]> {
   const from = session.selected ? session.selected.number + direction : -direction * Infinity;
   return select(session, await session.timeline.find(from, direction, query));
 }
 
-function tracepointQuery(session: Session, argument: string): Query {
+function tracepointQuery(session: ReplaySession, argument: string): Query {
   const number = argument === "" ? session.selected?.probe.tracepoint : session.integer(argument);
   if (number === undefined) throw errors.noCurrentTracepoint();
   if (session.trace.catalogue.run.tracepoints[number - 1] === undefined) throw errors.noTracepoint(number);
   return { probe: ({ tracepoint }) => tracepoint === number };
 }
 
-function pcQuery(session: Session, argument: string): Query {
+function pcQuery(session: ReplaySession, argument: string): Query {
   const address = argument === "" ? session.frame.pc : session.address(argument);
   return placeQuery((_, pc) => pc === address);
 }
 
-function lineQuery(session: Session, argument: string): Query {
+function lineQuery(session: ReplaySession, argument: string): Query {
   if (argument.startsWith("*")) return pcQuery(session, argument.slice(1));
   if (argument === "") {
     const here = session.frame.position;
@@ -147,7 +147,7 @@ function lineQuery(session: Session, argument: string): Query {
 }
 
 /** Both ends are in the range. Without an end, GDB takes the address after the start. */
-function rangeQuery(session: Session, argument: string, isInside: boolean): Query {
+function rangeQuery(session: ReplaySession, argument: string, isInside: boolean): Query {
   if (argument === "") throw errors.needs("STARTADDR, ENDADDR");
   const [first = "", second, ...junk] = splitAtCommas(argument);
   if (junk.length > 0) throw errors.junk(junk.join(", "));
@@ -156,14 +156,17 @@ function rangeQuery(session: Session, argument: string, isInside: boolean): Quer
   return placeQuery((_, pc) => (start <= pc && pc <= end) === isInside);
 }
 
-function conditionQuery({ variables, trace }: Session, argument: string): Query {
+function conditionQuery({ variables, trace }: ReplaySession, argument: string): Query {
   if (argument === "") throw errors.needsExpression();
   const expression = variables.parse(argument);
   return filterOf(expression, trace.probes, variables.namesIn(expression.tree));
 }
 
 function searches(direction: Direction): Command[] {
-  const searching = (about: Omit<Command, "run">, queryOf: (session: Session, argument: string) => Query): Command => ({
+  const searching = (
+    about: Omit<Command, "run">,
+    queryOf: (session: ReplaySession, argument: string) => Query,
+  ): Command => ({
     completes: "expression",
     ...about,
     summary: `Select the ${direction === FORWARDS ? "next" : "previous"} frame ${about.summary}`,
@@ -198,7 +201,7 @@ function searches(direction: Direction): Command[] {
   ];
 }
 
-async function selectPrevious(session: Session): Promise<string[]> {
+async function selectPrevious(session: ReplaySession): Promise<string[]> {
   const previous = await session.timeline.find(session.frame.number - 1, BACKWARDS);
   if (previous) return select(session, previous);
   if (session.isScripted) return selectNone(session);
@@ -239,7 +242,7 @@ export const tfind: Command = {
   ],
 };
 
-async function walkThread(session: Session, argument: string, direction: Direction): Promise<string[]> {
+async function walkThread(session: ReplaySession, argument: string, direction: Direction): Promise<string[]> {
   let reached: RawSnapshot | undefined = session.frame;
   const { tid } = reached;
   for (let left = argument === "" ? 1 : session.integer(argument); left > 0 && reached; left--) {

@@ -50,7 +50,7 @@ export class Timeline {
   /** By chunk, the least lately used first. */
   readonly #unpacked = new Map<number, ChunkRows>();
   readonly #streams = new Map<number, readonly Stream[]>();
-  /** For a chunk of which only the streams are wanted, so that it displaces neither of the two. */
+  /** Scratch for a chunk of which only the streams are wanted, so that no cached chunk is evicted. */
   readonly #skimmed: ChunkRows;
 
   constructor(readonly file: TraceFile) {

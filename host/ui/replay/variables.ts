@@ -52,8 +52,8 @@ function copyOf(place: Place, size: number, machine: Machine): Place {
   return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
 }
 
-/** The same in any frame. As in GDB, a pointer in it leads into the frame that is selected when it is followed. */
-const frozen = onceEach(({ value, evaluator: { machine } }: Held): Value => {
+/** A value copied out of its snapshot, as GDB fetches a lazy value. Its pointers lead into the selected frame. */
+const fetched = onceEach(({ value, evaluator: { machine } }: Held): Value => {
   const length = value.length && machine.evaluate(value.length);
   if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
   const type =
@@ -73,7 +73,7 @@ const dollarsIn = onceEach((tree: Syntax) =>
 
 const assigns = onceEach((tree: Syntax) => nodesOf(tree).some(({ kind }) => kind === "assign" || kind === "step"));
 
-export class Variables {
+export class UserVariables {
   readonly convenience = new Map<string, Held>();
   readonly #history: Held[] = [];
   readonly #parsed = new Map<string, Expression>();
@@ -81,12 +81,12 @@ export class Variables {
   /** `isRecorded` tells the names that belong to the trace, and cannot be set. */
   constructor(private readonly isRecorded: (name: string) => boolean) {}
 
-  /** Gives its number. */
+  /** Adds to the value history, and gives the entry's number. */
   remember(held: Held): number {
     return this.#history.push(held);
   }
 
-  /** A loop meets the same text many times. */
+  /** Cached, since a loop meets the same text many times. */
   parse(text: string): Expression {
     if (!this.#parsed.has(text)) {
       this.#parsed.set(text, parseExpression(text.replace(LONE_DOLLAR, (_, quoted?: string) => quoted ?? "$$0")));
@@ -99,7 +99,7 @@ export class Variables {
     const names = new Map<string, Value>();
     for (const name of dollarsIn(tree)) {
       const held = this.#held(name);
-      if (held) names.set(name, frozen(held));
+      if (held) names.set(name, fetched(held));
     }
     return names;
   }
@@ -120,7 +120,7 @@ export class Variables {
       const whole = node.kind === "dollar" ? (results.get(node.name) ?? this.#held(node.name)) : undefined;
       if (whole) return whole;
       const names = this.namesIn(node);
-      for (const [name, result] of results) names.set(name, frozen(result));
+      for (const [name, result] of results) names.set(name, fetched(result));
       return { value: evaluator.bind({ ...expression, tree: node, doubtfulNames: [] }, names), evaluator };
     };
     // Each assignment gives way to a name for its result. One that C might not reach is left for the binder to refuse.

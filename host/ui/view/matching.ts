@@ -2,7 +2,7 @@ import { Columns } from "../../analysis/columns.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { type Filter, filterOf } from "../../trace/values/recorded-scope.js";
+import { type SnapshotFilter, filterOf } from "../../trace/values/recorded-scope.js";
 import { FRAMES_A_STEP, type Scan, SharedScan } from "./scan.js";
 
 /** The snapshots of one chunk that pass a filter, a bit each. */
@@ -29,7 +29,7 @@ class Matches {
 
 /** The snapshots that pass a filter. Each is tested once, when its chunk is first needed. */
 export class Matching {
-  readonly #filter: Filter | undefined;
+  readonly #filter: SnapshotFilter | undefined;
   /** By probe. */
   readonly #mayPass: readonly boolean[];
   readonly #columns: Columns;
@@ -67,7 +67,7 @@ export class Matching {
     return matches?.has(frame - matches.firstFrame) ?? false;
   }
 
-  *#search(chunk: number, filter: Filter): Scan<number> {
+  *#search(chunk: number, filter: SnapshotFilter): Scan<number> {
     const { firstFrame, count } = this.file.chunks[chunk]!;
     const matches = new Matches(firstFrame, count);
     // While this waits, the search of another chunk may use the columns.

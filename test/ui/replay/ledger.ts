@@ -6,7 +6,7 @@ import { expect } from "vitest";
 import type { TraceFile } from "../../../host/trace/trace-file.js";
 import { Sources } from "../../../host/trace/values/sources.js";
 import { CommandReader } from "../../../host/ui/replay/prompt.js";
-import { Session } from "../../../host/ui/replay/session.js";
+import { ReplaySession } from "../../../host/ui/replay/session.js";
 import { compile, PROGRAMS } from "../../support/compile.js";
 import { newTracePath, tracepin } from "../../support/tracepin.js";
 
@@ -34,7 +34,7 @@ export function recordLedger(...parameters: string[]) {
 export function replayOf(trace: TraceFile, sources = new Sources(trace.catalogue.sources)) {
   let printed = "";
   const add = (text: string) => void (printed += text);
-  const session = new Session(trace, sources, { data: add, message: add, endLine() {}, drained: async () => {} });
+  const session = new ReplaySession(trace, sources, { data: add, message: add, endLine() {}, drained: async () => {} });
   const reader = new CommandReader(session);
   const type = async (...lines: string[]) => {
     printed = "";

@@ -55,7 +55,7 @@ export function read(command: Command, words: readonly string[]): Reading {
 
 const LONGEST_DESCRIPTION = 60;
 
-/** Ids once a digit is typed, and names otherwise. Those whose file we may not see are not ours to trace. */
+/** Ids once a digit is typed, and names otherwise. A process whose executable is hidden cannot be traced. */
 function processesFor(typed: string): Candidate[] {
   const pids = listProcesses().filter((pid) => pid !== process.pid && readLink(pid, "exe") !== undefined);
   const nameOf = (pid: number): string => readStatus(pid)?.get("Name") ?? "";
@@ -151,7 +151,7 @@ async function offerIn(command: Command, earlier: string[], typed: string, later
 
 /** `before` and `after` are the line on each side of the cursor. `typed` is the word so far, without its quoting. */
 export async function offerAt(tracepin: Command, before: string, after: string): Promise<Offer & { typed: string }> {
-  // The mark makes a last word of what is typed, even of nothing.
+  // A dot at the cursor makes the word being typed the last word, even where that word is empty.
   const [, ...earlier] = wordsOf(`${before}.`);
   const typed = earlier.pop()?.slice(0, -1) ?? "";
   const beyond = wordsOf(`${before}.${after}`).slice(earlier.length + 2);

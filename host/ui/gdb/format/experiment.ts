@@ -2,7 +2,7 @@
 
 import { hexOf, hexOfText, numberIn, partsOf, textIn, wordIn } from "./hex.js";
 
-export interface Source {
+export interface SourceString {
   /** The location, the condition, or a line of the actions. */
   readonly kind: "at" | "cond" | "cmd";
   readonly text: string;
@@ -15,11 +15,11 @@ export interface Definition {
   isEnabled: boolean;
   readonly stepCount: number;
   readonly passCount: number;
-  /** The `:F…` and `:X…` that make it fast and conditional. */
+  /** The `:F…` of a fast tracepoint and the `:X…` of a condition, as in the QTDP packet. */
   readonly options: string;
   readonly actions: string[];
   readonly stepActions: string[];
-  readonly sources: Source[];
+  readonly sources: SourceString[];
   hits: number;
   /** The bytes of its frames. */
   usage: number;
@@ -32,14 +32,14 @@ export interface StateVariable {
   readonly isBuiltIn: boolean;
 }
 
-export type StopReason =
+export type TraceStop =
   | { readonly kind: "tnotrun" | "tfull" | "tunknown" }
   | { readonly kind: "tpasscount"; readonly tracepoint: number }
   | { readonly kind: "tstop" | "terror"; readonly text: string };
 
 interface Status {
-  /** Absent while it runs. */
-  readonly stop: StopReason | undefined;
+  /** Absent while the experiment runs. */
+  readonly stop: TraceStop | undefined;
   readonly frames: number;
   readonly created: number;
   readonly buffer?: { readonly size: number; readonly free: number; readonly isCircular: boolean };
@@ -58,7 +58,7 @@ export interface Experiment {
 
 const MAX_VARIABLE_NUMBER = 0xffff;
 
-function stopText(stop: StopReason): string {
+function stopText(stop: TraceStop): string {
   const text = "text" in stop ? `:${hexOfText(stop.text)}` : "";
   return `${stop.kind}${text}:${hexOf("tracepoint" in stop ? stop.tracepoint : 0)}`;
 }
@@ -99,7 +99,7 @@ export const usageOf = ({ hits, usage }: Definition): string => `${hexOf(hits)}:
 export function definitionLines(definition: Definition): string[] {
   const { number, address, isEnabled, stepCount, passCount, options } = definition;
   const key = `${hexOf(number)}:${hexOf(address)}`;
-  const sourceLine = ({ kind, text }: Source): string =>
+  const sourceLine = ({ kind, text }: SourceString): string =>
     `Z${key}:${kind}:0:${hexOf(Buffer.byteLength(text))}:${hexOfText(text)}`;
   return [
     `T${key}:${isEnabled ? "E" : "D"}:${hexOf(stepCount)}:${hexOf(passCount)}${options}`,
@@ -115,13 +115,13 @@ export function definitionLines(definition: Definition): string[] {
 
 const NEVER_REACHED = 2_000_000_000;
 
-export function toldApart(definitions: readonly Definition[]): Definition[] {
+export function withDistinctPassCounts(definitions: readonly Definition[]): Definition[] {
   const taken = new Set<bigint>();
   return definitions.map((definition) => {
-    const isTwin = taken.has(definition.address);
+    const isDuplicate = taken.has(definition.address);
     taken.add(definition.address);
-    return isTwin ? { ...definition, passCount: NEVER_REACHED + definition.number } : definition;
+    return isDuplicate ? { ...definition, passCount: NEVER_REACHED + definition.number } : definition;
   });
 }
 
-export const meantPassCount = (passCount: number): number => (passCount > NEVER_REACHED ? 0 : passCount);
+export const userPassCount = (passCount: number): number => (passCount > NEVER_REACHED ? 0 : passCount);

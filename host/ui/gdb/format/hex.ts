@@ -10,7 +10,7 @@ export function wordIn(digits: string | undefined): bigint {
   return BigInt(`0x${digits}`);
 }
 
-/** GDB writes it with a sign, or in as many bits as the variable that held it. */
+/** GDB writes -1 with a sign, or in two's complement of 32 or 64 bits. */
 export const isMinusOne = (digits: string): boolean => /^(-1|f{8}|f{16})$/i.test(digits);
 
 export function numberIn(digits: string | undefined, most = Number.MAX_SAFE_INTEGER): number {

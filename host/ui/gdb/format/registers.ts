@@ -9,9 +9,9 @@ export interface GdbRegister {
   readonly size: number;
   readonly type: string;
   readonly feature: string;
-  /** In a block that has every register. */
+  /** The byte offset in a register block that has every register. */
   readonly offset: number;
-  /** Its words, lowest first. None where a probe cannot read it. */
+  /** The terms for the register's words, lowest first. None where a probe cannot read the register. */
   readonly terms: readonly Term[];
 }
 
@@ -41,7 +41,7 @@ const FEATURES: Record<string, readonly Row[]> = {
   segments: [word("int")("fs_base"), ["gs_base", WORD, "int"]],
 };
 
-/** By their bits. */
+/** The bit number of each flag in eflags. */
 // prettier-ignore
 const FLAGS = {
   CF: 0, PF: 2, AF: 4, ZF: 6, SF: 7, TF: 8, IF: 9, DF: 10, OF: 11, NT: 14, RF: 16, VM: 17, AC: 18, ID: 21,
@@ -78,7 +78,7 @@ export const REGISTERS: readonly GdbRegister[] = Object.entries(FEATURES)
 export const REGISTER_BLOCK_SIZE = sizeOfAll(REGISTERS);
 export const PC = REGISTERS.find(({ name }) => name === "rip")!;
 
-/** GDB's files cannot say that a register was not collected. No program is likely to hold this, or can point to it. */
+/** Stands for an uncollected register, which a tfile cannot mark. It is an unlikely value, and no valid address. */
 export const FILLER = Buffer.from("deadbeef", "hex").reverse();
 
 /** One word of a register. */

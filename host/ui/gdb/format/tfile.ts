@@ -6,7 +6,7 @@ import { errors, Malformed } from "../errors.js";
 import {
   definitionLines,
   type Experiment,
-  type Source,
+  type SourceString,
   type StateVariable,
   statusLine,
   variableIn,
@@ -14,10 +14,10 @@ import {
 } from "./experiment.js";
 import { hexOf, numberIn, textIn, wordIn } from "./hex.js";
 import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
-import { type Blocks, decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+import { type FrameBlocks, decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
-/** GDB refuses a file with a longer one. */
+/** GDB refuses a tfile with a longer header line. */
 const LONGEST_LINE = 998;
 const PIECE_BYTES = 1 << 18;
 
@@ -35,7 +35,7 @@ export function* tfilePieces(
     `R ${hexOf(blockSize)}`,
     ...targetDescription().map((line) => `tdesc ${line}`),
     `status ${statusLine(status)}`,
-    // GDB numbers them as it comes to them, from the last to the first.
+    // GDB numbers state variables and tracepoints from the last in the file to the first.
     ...variables.toReversed().map((variable) => `tsv ${variableLine(variable)}`),
     ...definitions.toReversed().flatMap((definition) => definitionLines(definition).map((line) => `tp ${line}`)),
   ];
@@ -63,17 +63,17 @@ export interface SavedLocation {
   readonly isFast: boolean;
   readonly stepCount: number;
   readonly passCount: number;
-  readonly sources: Source[];
+  readonly sources: SourceString[];
   /** Where the globals are that a hit collects. `default-collect` leaves no other sign of itself. */
   readonly globals: bigint[];
 }
 
 /** The lines of that kind, as they were typed. */
-export function sourcesOf({ sources }: SavedLocation, kind: Source["kind"]): string[] {
+export function sourcesOf({ sources }: SavedLocation, kind: SourceString["kind"]): string[] {
   return sources.filter((source) => source.kind === kind).map(({ text }) => text);
 }
 
-export interface SavedFrame extends Blocks {
+export interface SavedFrame extends FrameBlocks {
   readonly tracepoint: number;
 }
 
@@ -131,7 +131,7 @@ export class Tfile {
       if (header.length >= HEADER.length && header.readUInt16LE(HEADER.tracepoint) === 0) break;
       const length = header.length === HEADER.size ? header.readUInt32LE(HEADER.length) : Infinity;
       if (length > MAX_FRAME_BYTES || at + HEADER.size + length > this.#size) return;
-      let blocks: Blocks;
+      let blocks: FrameBlocks;
       try {
         blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
       } catch (error) {
@@ -157,13 +157,13 @@ export class Tfile {
   }
 
   #readHeader(): void {
-    const opening = this.#read(0, Math.min(this.#size, MAX_HEADER_BYTES));
-    const end = opening.indexOf("\n\n");
+    const head = this.#read(0, Math.min(this.#size, MAX_HEADER_BYTES));
+    const end = head.indexOf("\n\n");
     if (end < 0) throw new Malformed("it ends before its first frame");
     this.#framesStart = end + "\n\n".length;
     const description: string[] = [];
     const byKey = new Map<string, SavedLocation>();
-    for (const line of opening.toString("latin1", TFILE_MAGIC.length, end).split("\n")) {
+    for (const line of head.toString("latin1", TFILE_MAGIC.length, end).split("\n")) {
       const [, word, rest = ""] = /^(\w+) (.*)$/.exec(line) ?? [];
       if (word === "R") this.#blockSize = numberIn(rest, MAX_FRAME_BYTES);
       else if (word === "tdesc") description.push(rest);
@@ -190,7 +190,7 @@ export class Tfile {
       const ranges = (parts[0] ?? "").matchAll(/M(?:-1|f{8}),([\da-f]+),/gi);
       for (const [, start] of ranges) byKey.get(key)?.globals.push(wordIn(start));
     } else if (line.startsWith("Z")) {
-      byKey.get(key)?.sources.push({ kind: parts[0] as Source["kind"], text: textIn(parts[3]) });
+      byKey.get(key)?.sources.push({ kind: parts[0] as SourceString["kind"], text: textIn(parts[3]) });
     }
   }
 }

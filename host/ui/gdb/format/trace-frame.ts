@@ -12,14 +12,14 @@ export interface MemoryBlock {
   readonly bytes: Uint8Array;
 }
 
-export interface Blocks {
+export interface FrameBlocks {
   readonly registers: Buffer | undefined;
   readonly memory: readonly MemoryBlock[];
   /** By number. */
   readonly variables: ReadonlyMap<number, bigint>;
 }
 
-export interface TraceFrame extends Blocks {
+export interface TraceFrame extends FrameBlocks {
   readonly tracepoint: number;
   readonly pc: bigint;
   /** The registers that were collected. The rest of the block is filler. */
@@ -39,7 +39,7 @@ function inShortBlocks({ address, bytes }: MemoryBlock): MemoryBlock[] {
   return [{ address, bytes: bytes.subarray(0, LONGEST_BLOCK) }, ...inShortBlocks(rest)];
 }
 
-export function encodeFrame(tracepoint: number, { registers, memory, variables }: Blocks): Buffer {
+export function encodeFrame(tracepoint: number, { registers, memory, variables }: FrameBlocks): Buffer {
   const blocks = memory.flatMap(inShortBlocks);
   const length =
     (registers ? 1 + registers.length : 0) +
@@ -67,7 +67,7 @@ export function encodeFrame(tracepoint: number, { registers, memory, variables }
 }
 
 /** `body` is what follows a frame's header. */
-export function decodeBlocks(body: Buffer, registerBlockSize: number): Blocks {
+export function decodeBlocks(body: Buffer, registerBlockSize: number): FrameBlocks {
   const memory: MemoryBlock[] = [];
   const variables = new Map<number, bigint>();
   let registers: Buffer | undefined;

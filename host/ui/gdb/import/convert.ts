@@ -16,11 +16,11 @@ import type { StopReason } from "../../../trace/notes.js";
 import { cursorTable } from "../../../trace/pack.js";
 import { TraceWriter } from "../../../trace/trace-writer.js";
 import { errors } from "../errors.js";
-import { meantPassCount } from "../format/experiment.js";
+import { userPassCount } from "../format/experiment.js";
 import { type SavedLocation, sourcesOf, Tfile } from "../format/tfile.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
 import { loadAsTraced } from "./loading.js";
-import { SavedProbe, type Survey, surveyed } from "./saved-probe.js";
+import { SavedProbe, type FrameSummary, summarized } from "./saved-probe.js";
 
 /** What is collected at a hit, and at a step. An expression that only GDB can parse is left out. */
 function actionsOf(location: SavedLocation): { hit: Action[]; step: Action[] } {
@@ -43,7 +43,7 @@ function actionsOf(location: SavedLocation): { hit: Action[]; step: Action[] } {
 
 export function textOf(location: SavedLocation): string {
   const { address, stepCount } = location;
-  const passCount = meantPassCount(location.passCount);
+  const passCount = userPassCount(location.passCount);
   const [[place = `*${hex(address)}`], [condition]] = [sourcesOf(location, "at"), sourcesOf(location, "cond")];
   return tracepointText({ place, condition, shown: actionsOf(location).hit, passCount, stepCount });
 }
@@ -61,12 +61,12 @@ function startOf(file: Tfile, microseconds: number): number {
 }
 
 function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes: Buffer) => void): void {
-  const surveys = new Map<string, Survey>();
-  for (const frames = surveyed(file, surveys); !frames.next().done;);
+  const summaries = new Map<string, FrameSummary>();
+  for (const frames = summarized(file, summaries); !frames.next().done;);
   const probes = new Map(
-    Array.from(surveys.values(), (survey, index) => {
-      const actions = actionsOf(survey.location)[survey.isStep ? "step" : "hit"];
-      return [survey, { index, probe: new SavedProbe(file, program, survey, actions) }];
+    Array.from(summaries.values(), (summary, index) => {
+      const actions = actionsOf(summary.location)[summary.isStep ? "step" : "hit"];
+      return [summary, { index, probe: new SavedProbe(file, program, summary, actions) }];
     }),
   );
   const microseconds = (name: string): number => parseInt(file.status.get(name) ?? "", 16) || 0;
@@ -96,8 +96,8 @@ function writeTrace(file: Tfile, program: Program, command: string, emit: (bytes
     source.fill(0, 0, end);
     end = 0;
   };
-  for (const [frame, survey] of surveyed(file, surveys)) {
-    const { index, probe } = probes.get(survey)!;
+  for (const [frame, summary] of summarized(file, summaries)) {
+    const { index, probe } = probes.get(summary)!;
     const record = source.subarray(end);
     const length = RECORD.size + probe.writeBody(frame, record.subarray(RECORD.size));
     time = Math.max(time, sinceStart(Number(frame.variables.get(clock) ?? 0)));

@@ -9,7 +9,7 @@ import { resolveSites } from "../../../compile/sites/resolve.js";
 import { liveAddress, PAGE_SIZE } from "../../../model/address.js";
 import type { TracepointLocation } from "../../../model/location.js";
 import { ElfFile } from "../../../symbols/elf/elf-file.js";
-import { unlessUnreadable } from "../../../symbols/errors.js";
+import { ifReadable } from "../../../symbols/errors.js";
 import { Program } from "../../../symbols/program.js";
 import type { Site } from "../../../symbols/site.js";
 import { errors } from "../errors.js";
@@ -49,7 +49,7 @@ function biasesFrom(location: SavedLocation, program: Program): bigint[] {
   });
 }
 
-/** The one that most locations agree on. */
+/** The load bias that most locations agree on. */
 function biasOf(program: Program, locations: readonly SavedLocation[]): bigint | undefined {
   const votes = new Map<bigint, number>();
   for (const location of locations) {
@@ -59,7 +59,7 @@ function biasOf(program: Program, locations: readonly SavedLocation[]): bigint |
 }
 
 /** Whether the file has another function at the address than the one typed, as it does after an edit and a new build. */
-function isAstray(location: SavedLocation, program: Program, bias: bigint): boolean {
+function isMismatched(location: SavedLocation, program: Program, bias: bigint): boolean {
   const typed = typedAs(location);
   // From a line with no code GDB moves on, perhaps into the next function.
   if (!typed || typed.kind === "address" || typed.kind === "line") return false;
@@ -77,7 +77,7 @@ function librariesOf(path: string, program: Program): string[] {
     ...SYSTEM_DIRECTORIES,
   ];
   const isLoadable = (candidate: string): boolean => {
-    const file = existsSync(candidate) ? unlessUnreadable(() => ElfFile.openLoadable(candidate)) : undefined;
+    const file = existsSync(candidate) ? ifReadable(() => ElfFile.openLoadable(candidate)) : undefined;
     file?.close();
     return file !== undefined;
   };
@@ -104,8 +104,8 @@ export function loadAsTraced(
       if (bias === undefined) continue;
       files.push({ path: realpathSync(candidate), bias });
       const isHere = ({ address }: SavedLocation): boolean => program.modules[0]!.file.isCode(Number(address - bias));
-      const stray = unplaced.find((location) => isHere(location) && isAstray(location, program, bias));
-      if (stray) warn(errors.mayBeRebuilt(candidate, sourcesOf(stray, "at")[0]!));
+      const mismatched = unplaced.find((location) => isHere(location) && isMismatched(location, program, bias));
+      if (mismatched) warn(errors.mayBeRebuilt(candidate, sourcesOf(mismatched, "at")[0]!));
       unplaced = unplaced.filter((location) => !isHere(location));
     } finally {
       program.close();

@@ -28,18 +28,18 @@ import type { MemoryBlock } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */
-export interface Survey {
+export interface FrameSummary {
   readonly location: SavedLocation;
   readonly pc: bigint;
   readonly isStep: boolean;
-  /** Zero where they have none. */
+  /** Zero where the frames have no register block. */
   readonly registerBytes: number;
   /** The most bytes in the first block of memory, in the second, and so on. */
   readonly blockSizes: number[];
 }
 
-/** Gives each frame with its instruction's survey, which it keeps up to date. */
-export function* surveyed(file: Tfile, surveys: Map<string, Survey>): Generator<[SavedFrame, Survey]> {
+/** Gives each frame with the summary for its instruction, which is updated as the frames go by. */
+export function* summarized(file: Tfile, summaries: Map<string, FrameSummary>): Generator<[SavedFrame, FrameSummary]> {
   const byNumber = groupBy(file.locations, ({ number }) => number);
   const pcOffset = file.offsets.get("rip") ?? Infinity;
   const stepsLeft = new Map<number, number>();
@@ -55,9 +55,9 @@ export function* surveyed(file: Tfile, surveys: Map<string, Survey>): Generator<
     stepsLeft.set(tracepoint, isStep ? (stepsLeft.get(tracepoint) ?? 0) - 1 : location.stepCount);
     const found = { location, pc: pc ?? location.address, isStep, registerBytes: registers?.length ?? 0 };
     const key = [tracepoint, found.pc, isStep, found.registerBytes].join();
-    const survey = cached(surveys, key, (): Survey => ({ ...found, blockSizes: [] }));
-    memory.forEach(({ bytes }, at) => (survey.blockSizes[at] = Math.max(survey.blockSizes[at] ?? 0, bytes.length)));
-    yield [frame, survey];
+    const summary = cached(summaries, key, (): FrameSummary => ({ ...found, blockSizes: [] }));
+    memory.forEach(({ bytes }, at) => (summary.blockSizes[at] = Math.max(summary.blockSizes[at] ?? 0, bytes.length)));
+    yield [frame, summary];
   }
 }
 
@@ -80,7 +80,7 @@ function globalAt(program: Program, address: bigint): string[] {
   return symbol ? [sourceNameOf(symbol.name)] : [];
 }
 
-/** Those of `globals` that no action names are collected too. */
+/** The variables at the addresses in `globals` are collected too, even where no action names them. */
 function collectionAt(
   program: Program,
   pc: bigint,
@@ -119,8 +119,8 @@ export class SavedProbe {
   /** The `char *` that are collected. */
   readonly #pointers: Term[];
 
-  constructor(file: Tfile, program: Program, survey: Survey, actions: readonly Action[]) {
-    const { location, pc, isStep } = survey;
+  constructor(file: Tfile, program: Program, summary: FrameSummary, actions: readonly Action[]) {
+    const { location, pc, isStep } = summary;
     const collection = collectionAt(program, pc, actions, isStep ? [] : location.globals);
     const fields: Field[] = [];
     const hold = (term: Term, read: (frame: SavedFrame) => bigint | undefined): void => {
@@ -131,7 +131,7 @@ export class SavedProbe {
     for (const term of REGISTERS.flatMap(({ terms }) => terms)) {
       const { register, offset, size } = slotOf(term)!;
       const start = (file.offsets.get(register.name) ?? Infinity) + offset - register.offset;
-      if (start + size <= survey.registerBytes) hold(term, ({ registers }) => wordIn(registers!, start, size));
+      if (start + size <= summary.registerBytes) hold(term, ({ registers }) => wordIn(registers!, start, size));
     }
     const mentions = collection.fields.flatMap((field) => ("term" in field ? [field.term] : []));
     for (const { number, name } of file.variables) {
@@ -141,9 +141,9 @@ export class SavedProbe {
     let room = MAX_SNAPSHOT_BYTES - layOut(fields).maxSize;
     const shapes = collection.collected.flatMap((it) => ("value" in it ? [shapeOf(it.value, collection.limits)] : []));
     this.#pointers = shapes.flatMap((shape) => (shape.kind === "text" && shape.pointer ? [shape.pointer] : []));
-    // Texts follow a frame's own blocks, so any place may get one.
+    // String constants are appended to a frame's memory blocks, so any field may have to hold one.
     const least = this.#pointers.length > 0 ? TEXT_BYTES : 0;
-    for (const size of [...survey.blockSizes, ...this.#pointers.map(() => 0)]) {
+    for (const size of [...summary.blockSizes, ...this.#pointers.map(() => 0)]) {
       const limit = Math.min(roundUp(Math.max(size, least), WORD), (room -= 2 * WORD));
       if (limit < 0) break;
       room -= limit;

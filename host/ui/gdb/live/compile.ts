@@ -15,7 +15,7 @@ const COMPUTED_LENGTH_LIMIT = 4096;
 const NOT_WANTED = "not wanted at this hit";
 const ACTION = /R[\da-f]+|M-?[\da-f]+,[\da-f]+,[\da-f]+|X[\da-f]+,[\da-f]*/giy;
 
-export interface Context {
+export interface CompileContext {
   /** Absent for a step. */
   readonly pc: bigint | undefined;
   /** The name of a state variable in the run. Undefined for `$trace_timestamp`, which the host fills in. */
@@ -32,7 +32,7 @@ export interface Collecting {
 
 let mentions = 0;
 
-/** Each is a mention of its own, so that no two are taken for the same value. */
+/** Each call gives a distinct occurrence of the variable, so that no two reads are merged into one. */
 export function stateTerm(name: string, kind?: "set" | "add", operand = ZERO): Term {
   return { op: "state", name, occurrence: mentions++, ...(kind && { update: { kind, operand } }) };
 }
@@ -62,7 +62,7 @@ class ConditionEffects implements Effects {
   /** Gives the term that stands for a mention, which is made where `guard` holds. */
   protected readonly hold: (state: Term, guard: Term) => Term = (state) => state;
 
-  constructor(protected readonly context: Context) {
+  constructor(protected readonly context: CompileContext) {
     this.pc = context.pc === undefined ? missing("$rip cannot be computed with in a step") : constant(context.pc);
   }
 
@@ -145,7 +145,7 @@ function bytecodeIn(text: string): Buffer {
   return bytes;
 }
 
-export function compileCondition(text: string, context: Context): Term {
+export function compileCondition(text: string, context: CompileContext): Term {
   const effects = new ConditionEffects(context);
   const condition = translate(bytecodeIn(text), effects);
   if (!condition) throw new Malformed("the condition leaves no value");
@@ -168,7 +168,7 @@ function recordRange(effects: ActionEffects, action: string): void {
   effects.recordMemory("bytes", plus(start, wordIn(offset)), constant(wordIn(size)), ONE);
 }
 
-export function compileActions(actions: readonly string[], context: Context): Collecting {
+export function compileActions(actions: readonly string[], context: CompileContext): Collecting {
   const effects = new ActionEffects(context);
   const masks = actions.filter((action) => action.startsWith("R")).map((action) => BigInt(`0x${action.slice(1)}`));
   const isAsked = (register: GdbRegister): boolean =>

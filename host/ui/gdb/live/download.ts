@@ -5,20 +5,20 @@ import { Malformed } from "../errors.js";
 import { type Definition, type StateVariable, variableIn } from "../format/experiment.js";
 import { numberIn, partsOf, textIn, wordIn } from "../format/hex.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
-import { compileActions, compileCondition, type Context, splitActions } from "./compile.js";
+import { compileActions, compileCondition, type CompileContext, splitActions } from "./compile.js";
 
 const MAX_LOCATIONS = 1000;
-/** Of one location, each. */
+/** Limits for each location. */
 const MAX_ACTIONS = 1000;
 const MAX_SOURCES = 1000;
 const MAX_VARIABLES = 1000;
 const MAX_STEP_COUNT = 1_000_000;
 
-/** gdbserver has it from the start, as number 1. */
+/** gdbserver predefines `$trace_timestamp` as state variable 1. */
 const BUILT_IN: StateVariable = { number: 1, name: TIMESTAMP, initial: 0n, isBuiltIn: true };
 
-/** Variables come after the bytecode that mentions them, so at first any is taken. */
-const checking = (pc: bigint | undefined): Context => ({ pc, nameOf: String });
+/** GDB defines state variables after the bytecode that mentions them, so the first check accepts any number. */
+const checking = (pc: bigint | undefined): CompileContext => ({ pc, nameOf: String });
 
 export const conditionOf = ({ options }: Definition): string | undefined => /:(X[^:]*)/.exec(options)?.[1];
 

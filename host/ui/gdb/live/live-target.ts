@@ -23,7 +23,7 @@ import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
 import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
 import { LoadedFiles } from "../loaded-files.js";
-import { type Frames, type Handlers, type Registers, type Target, transferring } from "../server/packets.js";
+import { type Frames, type Handlers, type RegisterSet, type GdbTarget, transferring } from "../server/packets.js";
 import { Breakpoints, Probes, type RunOptions } from "./probes.js";
 import { DEFAULT_BUFFER_SIZE, Tracing } from "./tracing.js";
 
@@ -41,7 +41,7 @@ function filesOf(pid: number): LoadedFiles {
   return new LoadedFiles(program, onDisk, opened);
 }
 
-function registersOf(thread: Thread): Registers {
+function registersOf(thread: Thread): RegisterSet {
   const values: Readonly<Record<string, bigint>> = thread.registers;
   const known = new Set(REGISTERS.filter(({ name }) => name in values));
   const registers = Buffer.alloc(REGISTER_BLOCK_SIZE);
@@ -50,8 +50,8 @@ function registersOf(thread: Thread): Registers {
   return { pc: registers.readBigUInt64LE(PC.offset), registers, known };
 }
 
-/** Those of the main thread, which is stopped for just as long as it takes. */
-function sampleRegisters(pid: number): Registers | undefined {
+/** The registers of the main thread, which is stopped only while they are read. */
+function sampleRegisters(pid: number): RegisterSet | undefined {
   const thread = Thread.hold(pid, liveThreadOf(pid));
   thread?.release();
   return thread && registersOf(thread);
@@ -71,7 +71,7 @@ function gdbSignalOf(signal: number): number {
 const POLL_MS = 10;
 /** GDB's own numbers. */
 const SIGNAL = { none: "00", interrupt: "02", trap: "05" };
-/** Software and hardware ones. The kinds after them are watchpoints. */
+/** Z0 and Z1 are software and hardware breakpoints. The later kinds are watchpoints. */
 const LAST_BREAKPOINT_KIND = 1;
 
 interface Messages {
@@ -79,7 +79,7 @@ interface Messages {
   warn(message: string): void;
 }
 
-export class LiveTarget implements Target {
+export class LiveTarget implements GdbTarget {
   // prettier-ignore
   readonly features = [
     "qXfer:auxv:read", "swbreak", "ConditionalTracepoints", "TracepointSource", "FastTracepoints", "InstallInTrace",
@@ -88,7 +88,7 @@ export class LiveTarget implements Target {
   readonly handlers: Handlers;
   readonly frames: Frames;
   files: LoadedFiles;
-  registers: Registers;
+  registers: RegisterSet;
   readonly #memory: ProcessMemory;
   readonly #probes: Probes;
   readonly #tracing: Tracing;
@@ -191,7 +191,7 @@ export class LiveTarget implements Target {
     return found.file.path;
   }
 
-  /** GDB keeps one in the loader, to learn of libraries. That is not worth making the program wait. */
+  /** GDB's own breakpoint in the loader, which tells it of libraries, is ignored so as not to stop the program. */
   #setBreakpoint(text: string, isInserted: boolean): string {
     const [kind, place] = partsOf(text, ",", 3);
     const address = wordIn(place);
@@ -251,7 +251,7 @@ export class LiveTarget implements Target {
     return stop(SIGNAL.interrupt);
   }
 
-  /** At an exit GDB hangs up, and the trace would be lost. So where there is one, GDB first hears of a stop. */
+  /** At an exit GDB hangs up, and the trace would be lost. So after a tstart, GDB first hears of a stop. */
   async #noticeEnd(): Promise<string | undefined> {
     await this.#probes.end();
     this.#state = "ended";

@@ -13,14 +13,14 @@ import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceOptions } from "../../../tracer/options.js";
 import type { Session } from "../../../tracer/session.js";
 import { frameConverter } from "../format/trace-frame.js";
-import type { Registers } from "../server/packets.js";
+import type { RegisterSet } from "../server/packets.js";
 import { registerFields, stateTerm } from "./compile.js";
 
 const GATHERING_MS = 30;
 
 export type RunOptions = Omit<TraceOptions, "tracepoints">;
 
-export interface Probe {
+export interface LiveProbe {
   readonly spec: TracepointSpec;
   /** Called with each of its snapshots. */
   readonly take: (frame: RawSnapshot) => void;
@@ -42,10 +42,10 @@ export class Probes {
   /** A program that is still at its entry point. Starting a run would let it go, so until `letGo` probes only gather. */
   #held: LaunchedProgram | undefined;
   #session: Session | undefined;
-  #probes: Probe[] = [];
+  #probes: LiveProbe[] = [];
   #draining = Promise.resolve();
   #lastChange: Promise<unknown> = Promise.resolve();
-  readonly #soon: Probe[] = [];
+  readonly #soon: LiveProbe[] = [];
   #soonTimer: NodeJS.Timeout | undefined;
   readonly #waiting: (() => void)[] = [];
   readonly #values = new Map<string, bigint>();
@@ -77,12 +77,12 @@ export class Probes {
     return this.#session!.epoch + BigInt(frame.time);
   }
 
-  place(probes: readonly Probe[]): Promise<void> {
+  place(probes: readonly LiveProbe[]): Promise<void> {
     return this.inTurn(async () => {
       if (this.#held) return void this.#probes.push(...probes);
       if (probes.length === 0) return;
       if (!this.#session) return this.#begin(probes, (options) => attach(this.pid, options));
-      // Their first snapshots may come before the change is over.
+      // The new probes may give snapshots before `addAll` returns.
       const placed = this.#probes;
       placed.push(...probes);
       await this.#session.addAll(probes.map(({ spec }) => spec)).catch((error: unknown) => {
@@ -93,7 +93,7 @@ export class Probes {
   }
 
   /** For probes that come one by one, each change being slow. They are placed together, before any other change. */
-  placeSoon(probe: Probe): void {
+  placeSoon(probe: LiveProbe): void {
     this.#soon.push(probe);
     clearTimeout(this.#soonTimer);
     this.#soonTimer = setTimeout(() => this.#placeThoseWaiting(), GATHERING_MS);
@@ -111,7 +111,7 @@ export class Probes {
     });
   }
 
-  /** Unless `isNeeded` says otherwise when its turn comes. */
+  /** Ends the run, unless `isNeeded` holds once the earlier changes are done. */
   end(isNeeded = (): boolean => false): Promise<void> {
     return this.inTurn(async () => {
       if (isNeeded()) return;
@@ -120,7 +120,7 @@ export class Probes {
     });
   }
 
-  /** Until the snapshots of every hit so far have been taken. */
+  /** Waits until the snapshots of every hit so far have been delivered. */
   async caughtUp(): Promise<void> {
     const session = this.#session;
     const now = session ? Number(process.hrtime.bigint() - session.epoch) : 0;
@@ -128,7 +128,7 @@ export class Probes {
       await new Promise<void>((resolve) => this.#waiting.push(resolve));
   }
 
-  /** One at a time, since each may stop the program's threads. */
+  /** Runs changes one at a time, since each may stop the program's threads. */
   inTurn<T>(change: () => T | Promise<T>): Promise<T> {
     this.#placeThoseWaiting();
     const result = this.#lastChange.then(change);
@@ -142,7 +142,7 @@ export class Probes {
     this.place(this.#soon.splice(0)).catch((error: unknown) => this.events.warn((error as Error).message));
   }
 
-  async #begin(probes: readonly Probe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
+  async #begin(probes: readonly LiveProbe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
     const specs = probes.map(({ spec }) => spec);
     const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
     [this.#session, this.#probes] = [session, [...probes]];
@@ -173,22 +173,22 @@ export class Probes {
 const WAITING = "waiting";
 
 export class Breakpoints {
-  /** Those that GDB has inserted. It takes all out at a stop, and puts them back before it goes on. */
+  /** The addresses of GDB's breakpoints. GDB removes all at a stop, and inserts them again before it resumes. */
   readonly inserted = new Set<bigint>();
   /** By address: the state variable that turns its probe on. */
   readonly #gates = new Map<bigint, string>();
   #armed = new Set<bigint>();
-  #hits: Registers[] = [];
+  #hits: RegisterSet[] = [];
   #placed = 0;
 
   constructor(private readonly probes: Probes) {}
 
-  /** Whether a thread waits at one, or may come to. */
+  /** Whether a thread waits at a breakpoint, or any breakpoint is armed. */
   get areInUse(): boolean {
     return this.#armed.size > 0 || this.probes.get(WAITING) !== 0n;
   }
 
-  /** Turns on just those at `addresses`. A thread that waits goes on waiting. */
+  /** Enables just the breakpoints at `addresses`. A thread that is stopped at one stays stopped. */
   async arm(addresses: ReadonlySet<bigint>): Promise<void> {
     // A run that is just ending takes its probes with it.
     await this.probes.inTurn(() => undefined);
@@ -202,14 +202,14 @@ export class Breakpoints {
   }
 
   /** The next hit that GDB has not been told of. Where there is none, the threads that wait are let go. */
-  nextHit(isStarting: boolean): Registers | undefined {
+  nextHit(isStarting: boolean): RegisterSet | undefined {
     const hadHits = this.#hits.length > 0;
     this.#hits = this.#hits.filter(({ pc }) => this.#armed.has(pc));
     if (this.#hits.length === 0 && (isStarting || hadHits)) this.probes.set(WAITING, 0);
     return this.#hits.shift();
   }
 
-  /** Each is placed anew when it is next needed, and so comes after any tracepoint at its address. */
+  /** Disables every breakpoint. Each is placed anew when next needed, and so runs after tracepoints at its address. */
   retire(): void {
     for (const gate of this.#gates.values()) this.probes.set(gate, 0);
     this.#gates.clear();
@@ -222,7 +222,7 @@ export class Breakpoints {
     this.probes.set(WAITING, 0);
   }
 
-  #probeAt(address: bigint, gate: string): Probe {
+  #probeAt(address: bigint, gate: string): LiveProbe {
     const fields: Field[] = [...registerFields(() => true), { kind: "word", term: stateTerm(WAITING, "set", ONE) }];
     const convert = frameConverter({ tracepoint: 0, fields, variables: new Map(), needsPc: true });
     return {

@@ -8,21 +8,21 @@ import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { constant, type Term } from "../../../model/term.js";
 import { NS_A_MS, NS_A_US } from "../../../model/time.js";
 import { Malformed } from "../errors.js";
-import type { Definition, Experiment, StopReason } from "../format/experiment.js";
+import type { Definition, Experiment, TraceStop } from "../format/experiment.js";
 import { numberIn, partsOf, textIn } from "../format/hex.js";
 import { type GdbRegister, REGISTER_BLOCK_SIZE } from "../format/registers.js";
 import { decodeBlocks, encodeFrame, frameConverter, HEADER, type TraceFrame } from "../format/trace-frame.js";
 import type { Frames, Handlers } from "../server/packets.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";
-import { type Probe, type Probes, specAt } from "./probes.js";
+import { type LiveProbe, type Probes, specAt } from "./probes.js";
 
 // GDB's trace buffer, which the host keeps. Frames count for as many bytes as they would in gdbserver's.
 
 /** gdbserver's. */
 export const DEFAULT_BUFFER_SIZE = 5 << 20;
 const MAX_BUFFER_SIZE = 1 << 30;
-/** However small they are, since each costs the host more than its bytes. */
+/** The number of frames is limited too, since each costs the host more than its bytes. */
 const MAX_FRAMES = 2_000_000;
 
 interface Entry {
@@ -37,7 +37,7 @@ class FrameBuffer implements Frames {
   created = 0;
   #used = 0;
   #entries: Entry[] = [];
-  /** Those before it have been discarded. */
+  /** The entries before this index have been discarded. */
   #first = 0;
 
   get count(): number {
@@ -83,7 +83,7 @@ class FrameBuffer implements Frames {
 }
 
 const MAX_NOTE_CHARACTERS = 200;
-const STOPPED_BY_GDB: StopReason = { kind: "tstop", text: "" };
+const STOPPED_BY_GDB: TraceStop = { kind: "tstop", text: "" };
 
 /** The state variables behind an experiment. */
 const NAMES = {
@@ -110,7 +110,7 @@ export class Tracing {
   readonly #download = new Download();
   readonly #notes = new Map<string, string>();
   #serial = 0;
-  #stop: StopReason | undefined = { kind: "tnotrun" };
+  #stop: TraceStop | undefined = { kind: "tnotrun" };
   /** Hits from before a stop are still taken, as they arrive. */
   #isTaking = false;
   #stopping = Promise.resolve();
@@ -185,7 +185,7 @@ export class Tracing {
   }
 
   /** Settles once every frame is in the buffer. */
-  stop(reason: StopReason): Promise<void> {
+  stop(reason: TraceStop): Promise<void> {
     if (!this.isRunning) return this.#stopping;
     this.#stop = this.#passCountReached() ?? reason;
     this.#times.stopTime = microseconds();
@@ -240,7 +240,7 @@ export class Tracing {
     }
   }
 
-  #passCountReached(): StopReason | undefined {
+  #passCountReached(): TraceStop | undefined {
     const reached = this.#download.definitions.find(
       ({ number, passCount }) => passCount > 0 && this.probes.get(NAMES.hits(number)) >= passCount,
     );
@@ -269,7 +269,7 @@ export class Tracing {
     };
   }
 
-  #probeOf(definition: Definition): Probe {
+  #probeOf(definition: Definition): LiveProbe {
     const { number, address, stepCount, passCount } = definition;
     const [atHit, atStep] = [address, undefined].map((pc) => ({ pc, nameOf: this.#nameOf }));
     const hit = compileActions(definition.actions, atHit!);
@@ -304,7 +304,7 @@ export class Tracing {
 
   #overflow(): void {
     void this.stop({ kind: "tfull" });
-    // It came before any other reason, however late it is seen.
+    // The buffer filled before any other reason to stop arose, however late the host sees that.
     [this.#stop, this.#isTaking] = [{ kind: "tfull" }, false];
   }
 

@@ -21,7 +21,13 @@ import type { TraceInfo } from "../../../trace/info.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
 import { Machine } from "../../../trace/values/machine.js";
 import { errors } from "../errors.js";
-import { type Definition, type Experiment, type Source, type StopReason, toldApart } from "../format/experiment.js";
+import {
+  type Definition,
+  type Experiment,
+  type SourceString,
+  type TraceStop,
+  withDistinctPassCounts,
+} from "../format/experiment.js";
 import { type GdbRegister, slotOf } from "../format/registers.js";
 import {
   frameConverter,
@@ -35,8 +41,8 @@ import {
 //
 // GDB checks each action against the program, and gives up a whole trace over one that it could not collect itself.
 
-/** `groups` needs no symbols. `sure` adds what GDB takes once it has them, and `likely` what it may yet refuse. */
-type Daring = "groups" | "sure" | "likely";
+/** What actions name: only `$args` and `$locals`; also what GDB surely resolves; or also what it may refuse. */
+type NamingLevel = "groups" | "sure" | "likely";
 
 const isVariableName = (name: string): boolean => /^[A-Za-z_]\w*$/.test(name);
 
@@ -59,7 +65,7 @@ function isSurelyFound(name: string, { scope }: Collection): boolean {
   return local?.home !== undefined || (place?.kind === "memory" && bases.includes(baseOf(place.address)));
 }
 
-function isNamed(text: string, { place }: Value, collection: Collection, daring: Daring): boolean {
+function isNamed(text: string, { place }: Value, collection: Collection, level: NamingLevel): boolean {
   const expression = attempt(() => parseExpression(text));
   if (expression instanceof SourceError || /[^ -~]/.test(text)) return false;
   const { tree } = expression;
@@ -68,14 +74,14 @@ function isNamed(text: string, { place }: Value, collection: Collection, daring:
     return isState || REGISTER_NAMES.some((name) => name === tree.name);
   }
   const nodes = nodesOf(tree);
-  if (daring === "groups" || place.kind === "missing" || nodes.some(({ kind }) => kind === "dollar")) return false;
-  if (daring === "likely") return [...subterms(termsOfPlace(place))].every(({ op }) => op !== "atEntry");
+  if (level === "groups" || place.kind === "missing" || nodes.some(({ kind }) => kind === "dollar")) return false;
+  if (level === "likely") return [...subterms(termsOfPlace(place))].every(({ op }) => op !== "atEntry");
   const isPlain = collection.scope.language === "c" ? nodes.every(isPlainC) : tree.kind === "name";
   return isPlain && nodes.every((node) => node.kind !== "name" || isSurelyFound(node.name, collection));
 }
 
 /** What follows `collect`. A variable that is not named falls to `$args` or `$locals`, which GDB never refuses. */
-function gdbNamesOf(collection: Collection, daring: Daring): string[] {
+function gdbNamesOf(collection: Collection, level: NamingLevel): string[] {
   const { collected, scope } = collection;
   const groupOf = (text: string): string[] => [
     ...(scope.parameters.some(({ name }) => name === text) ? ["$args"] : []),
@@ -83,7 +89,7 @@ function gdbNamesOf(collection: Collection, daring: Daring): string[] {
   ];
   const isInGroup = (text: string, groups: readonly string[]): boolean => groups.includes(groupOf(text)[0] ?? "");
   const named = collected.flatMap((item) =>
-    item.kind === "value" && isNamed(item.name, item.value, collection, daring) ? [item.name] : [],
+    item.kind === "value" && isNamed(item.name, item.value, collection, level) ? [item.name] : [],
   );
   const groups = [...new Set(collected.flatMap(({ name }) => (named.includes(name) ? [] : groupOf(name))))];
   return [...groups, ...named.filter((name) => !isInGroup(name, groups))];
@@ -92,7 +98,7 @@ function gdbNamesOf(collection: Collection, daring: Daring): string[] {
 /** GDB is slow to make many tracepoints. Past this, it pays to read the trace once more and see which were hit. */
 const FEW_PROBES = 64;
 
-export type Image = NonNullable<ProbeDescription["image"]>;
+export type ModuleImage = NonNullable<ProbeDescription["image"]>;
 
 interface GdbTracepoint {
   readonly number: number;
@@ -102,8 +108,8 @@ interface GdbTracepoint {
   readonly stepCount: number;
 }
 
-/** Steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
-const roams = ({ kind, collection }: ProbeDescription): boolean =>
+/** True of steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
+const hasVaryingPc = ({ kind, collection }: ProbeDescription): boolean =>
   kind === "step" || collection.metadata?.pc !== undefined;
 
 function stateIn(field: Field): string | undefined {
@@ -111,20 +117,20 @@ function stateIn(field: Field): string | undefined {
   return term?.op === "state" && isVariableName(term.name) ? term.name : undefined;
 }
 
-function stopOf({ stop }: TraceInfo): StopReason {
+function stopOf({ stop }: TraceInfo): TraceStop {
   return stop === "buffer-full" || stop === "max-size" ? { kind: "tfull" } : { kind: "tstop", text: stop };
 }
 
-export function actionLines({ site, step, stepCount }: GdbTracepoint, daring: Daring): string[] {
+export function actionLines({ site, step, stepCount }: GdbTracepoint, level: NamingLevel): string[] {
   const collect = (probe: ProbeDescription | undefined): string[] =>
-    probe ? gdbNamesOf(probe.collection, daring).map((name) => `collect ${name}`) : [];
+    probe ? gdbNamesOf(probe.collection, level).map((name) => `collect ${name}`) : [];
   return [...collect(site), ...(step ? [`while-stepping ${stepCount}`, ...collect(step), "end"] : [])];
 }
 
-export class Recording {
+export class GdbRecording {
   readonly tracepoints: GdbTracepoint[] = [];
-  readonly images: Image[];
-  /** Those that any frame has. */
+  readonly images: ModuleImage[];
+  /** The registers that any frame has. */
   readonly registers = new Set<GdbRegister>();
   readonly #info: TraceInfo;
   readonly #variables: string[];
@@ -150,7 +156,7 @@ export class Recording {
     return this.#converters.get(frame.probe)!(frame);
   }
 
-  experiment(frames: number, daringAt: (image: Image | undefined) => Daring): Experiment {
+  experiment(frames: number, levelAt: (image: ModuleImage | undefined) => NamingLevel): Experiment {
     const { started, duration, variables } = this.#info;
     const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
     const startTime = Date.parse(started) * US_A_MS;
@@ -163,7 +169,9 @@ export class Recording {
         initial: initialOf(name),
         isBuiltIn: false,
       })),
-      definitions: toldApart(this.tracepoints.map((it) => definitionOf(it, daringAt((it.site ?? it.step)?.image)))),
+      definitions: withDistinctPassCounts(
+        this.tracepoints.map((it) => definitionOf(it, levelAt((it.site ?? it.step)?.image))),
+      ),
     };
   }
 
@@ -173,16 +181,16 @@ export class Recording {
     for (const probe of probes) own[probe.tracepoint - 1]?.push(probe);
     let last = tracepoints.length;
     tracepoints.forEach(({ number: first, spec }, index) => {
-      const step = own[index]!.find(roams);
+      const step = own[index]!.find(hasVaryingPc);
       const stepCount = step ? (stepCountIn(spec) ?? 1) : 0;
       const byAddress = new Map<bigint, number>();
       for (const site of own[index]!) {
-        if (!roams(site) && !byAddress.has(site.address)) {
+        if (!hasVaryingPc(site) && !byAddress.has(site.address)) {
           const number = byAddress.size === 0 ? first : ++last;
           byAddress.set(site.address, number);
           this.tracepoints[number - 1] = { number, site, step, stepCount };
         }
-        this.#numbers.set(site, roams(site) ? first : byAddress.get(site.address)!);
+        this.#numbers.set(site, hasVaryingPc(site) ? first : byAddress.get(site.address)!);
       }
       this.tracepoints[first - 1] ??= { number: first, site: undefined, step, stepCount };
     });
@@ -192,8 +200,8 @@ export class Recording {
   #converterOf(probe: ProbeDescription): (frame: RawSnapshot) => TraceFrame {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
-    const homes = homesOf(probe.collection);
-    const known = new Set([...registersIn(fields), ...homes.bases]);
+    const spills = spillSlotsOf(probe.collection);
+    const known = new Set([...registersIn(fields), ...spills.bases]);
     for (const register of known) this.registers.add(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
@@ -202,8 +210,8 @@ export class Recording {
     return (frame) => {
       const converted = convert(frame);
       const { registers, memory } = converted;
-      if (!registers || homes.bases.length === 0) return converted;
-      return { ...converted, known, memory: [...homes.blocksOf(frame, registers), ...memory] };
+      if (!registers || spills.bases.length === 0) return converted;
+      return { ...converted, known, memory: [...spills.blocksOf(frame, registers), ...memory] };
     };
   }
 }
@@ -223,13 +231,13 @@ function commentsOn({ module, image, collection }: ProbeDescription): string[] {
   ];
 }
 
-function definitionOf(tracepoint: GdbTracepoint, daring: Daring): Definition {
+function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition {
   const { number, site, stepCount } = tracepoint;
   const address = site?.address ?? 0n;
-  const commands = [...(site ? commentsOn(site) : []), ...actionLines(tracepoint, daring)];
-  const sources: Source[] = [
+  const commands = [...(site ? commentsOn(site) : []), ...actionLines(tracepoint, level)];
+  const sources: SourceString[] = [
     { kind: "at", text: `*${hex(address)}` },
-    ...commands.map((text): Source => ({ kind: "cmd", text })),
+    ...commands.map((text): SourceString => ({ kind: "cmd", text })),
   ];
   const unknown = { passCount: 0, options: "", actions: [], stepActions: [], hits: 0, usage: 0 };
   return { number, address, isEnabled: site !== undefined, stepCount, sources, ...unknown };
@@ -241,24 +249,24 @@ function definitionOf(tracepoint: GdbTracepoint, daring: Daring): Definition {
 /** What is larger was passed on the stack, and stays there. */
 const LARGEST_IN_REGISTERS = 4 * WORD;
 
-interface Homes {
+interface SpillSlots {
   /** The slots are found from these. Where one was not collected, its filler serves. */
   readonly bases: readonly GdbRegister[];
   blocksOf(frame: RawSnapshot, registers: Buffer): MemoryBlock[];
 }
 
-function homesOf({ scope }: Collection): Homes {
-  const homes = scope.parameters.flatMap(({ home, place, type: { size } }) => {
+function spillSlotsOf({ scope }: Collection): SpillSlots {
+  const spills = scope.parameters.flatMap(({ home, place, type: { size } }) => {
     const { base, offset = 0n } = home ? splitOffset(home) : {};
     const slot = base && slotOf(base);
     return slot && size <= LARGEST_IN_REGISTERS ? [{ slot, offset, size, words: wordsAt(place, size) }] : [];
   });
   return {
-    bases: homes.map(({ slot }) => slot.register),
+    bases: spills.map(({ slot }) => slot.register),
     blocksOf: (frame, registers) => {
-      if (homes.length === 0) return [];
+      if (spills.length === 0) return [];
       const machine = new Machine(frame);
-      return homes.flatMap(({ slot, offset, size, words }) => {
+      return spills.flatMap(({ slot, offset, size, words }) => {
         const values = words.map((word) => machine.evaluate(word));
         if (!values.every((value) => typeof value === "bigint")) return [];
         const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);

@@ -59,7 +59,7 @@ export class PacketReader {
 // `qXfer`, by which GDB reads an object of any size, a part at a time.
 
 const ESCAPE_BIT = 0x20;
-/** Each may take two once it is escaped, and a letter comes first. */
+/** A byte may take two characters once it is escaped, and the reply starts with a letter. */
 const MOST_BYTES_A_PART = PACKET_SIZE / 2 - 1;
 
 const escaped = (special: string): string => `}${String.fromCharCode(special.charCodeAt(0) ^ ESCAPE_BIT)}`;
@@ -82,7 +82,7 @@ export function transferring(contents: () => string | Buffer): Handler {
   };
 }
 
-export type Registers = Pick<TraceFrame, "pc" | "registers" | "known">;
+export type RegisterSet = Pick<TraceFrame, "pc" | "registers" | "known">;
 
 /** Takes what follows a packet's name, and gives the reply. Throws `Malformed` or a `TracepinError` for an error. */
 export type Handler = (rest: string) => string | Promise<string>;
@@ -95,15 +95,15 @@ export interface Frames {
 }
 
 /** What GDB is connected to: a process, or a recording. It is shown as one thread. */
-export interface Target {
+export interface GdbTarget {
   readonly pid: number;
   readonly files: LoadedFiles;
   readonly frames: Frames;
   /** The packets that only this kind of target takes, and what `qSupported` is to say of them. */
   readonly handlers: Handlers;
   readonly features: readonly string[];
-  /** These three are for while no frame is selected. Memory gives fewer bytes, or none, where it ends. */
-  readonly registers: Registers;
+  /** `registers`, `read` and `variable` serve while no frame is selected. `read` stops short at unmapped memory. */
+  readonly registers: RegisterSet;
   read(address: bigint, size: number): Uint8Array;
   variable(number: number): bigint | undefined;
   experiment(): Experiment | Promise<Experiment>;

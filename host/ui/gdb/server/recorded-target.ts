@@ -2,28 +2,28 @@
 
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { ElfFile } from "../../../symbols/elf/elf-file.js";
-import { unlessUnreadable } from "../../../symbols/errors.js";
+import { ifReadable } from "../../../symbols/errors.js";
 import type { TraceFile } from "../../../trace/trace-file.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf } from "../format/hex.js";
 import { type LoadedFile, LoadedFiles } from "../loaded-files.js";
-import { type Image, Recording } from "../recording/recording.js";
-import type { Frames, Target } from "./packets.js";
+import { type ModuleImage, GdbRecording } from "../recording/recording.js";
+import type { Frames, GdbTarget } from "./packets.js";
 
 const LIBRARY_NAME = /\.so(\.[^/]*)?$/;
 
 /** `standIn` is where the user says that the program is now. */
 function openImages(
-  images: readonly Image[],
+  images: readonly ModuleImage[],
   standIn: string | undefined,
   warn: (text: string) => void,
-): { main: Image | undefined; opened: Map<Image, LoadedFile> } {
+): { main: ModuleImage | undefined; opened: Map<ModuleImage, LoadedFile> } {
   const main = images.find(({ path }) => !LIBRARY_NAME.test(path));
-  const opened = new Map<Image, LoadedFile>();
+  const opened = new Map<ModuleImage, LoadedFile>();
   for (const image of images) {
     const path = (image === main && standIn) || image.path;
-    const file = unlessUnreadable(() => ElfFile.openLoadable(path));
+    const file = ifReadable(() => ElfFile.openLoadable(path));
     if (file && (image.buildId === undefined || file.buildId() === image.buildId)) {
       opened.set(image, { file, bias: image.bias });
     } else {
@@ -34,7 +34,7 @@ function openImages(
   return { main, opened };
 }
 
-function framesOf(file: TraceFile, recording: Recording): Frames {
+function framesOf(file: TraceFile, recording: GdbRecording): Frames {
   // `tsave` asks for each in turn, and finding one means unpacking its chunk.
   let following: { number: number; frames: Iterator<RawSnapshot, undefined> } | undefined;
   return {
@@ -51,16 +51,16 @@ function framesOf(file: TraceFile, recording: Recording): Frames {
   };
 }
 
-export function recordedTarget(file: TraceFile, program: string | undefined, warn: (text: string) => void): Target {
-  const recording = new Recording(file);
+export function recordedTarget(file: TraceFile, program: string | undefined, warn: (text: string) => void): GdbTarget {
+  const recording = new GdbRecording(file);
   const { main, opened } = openImages(recording.images, program, warn);
   const libraries = [...opened].flatMap(([image, loaded]) => (image === main ? [] : [loaded]));
   const files = new LoadedFiles(main && opened.get(main), libraries);
   // GDB loads no library's symbols until it has a program.
-  const hasSymbols = (image: Image | undefined): boolean =>
+  const hasSymbols = (image: ModuleImage | undefined): boolean =>
     files.program !== undefined && [...opened.keys()].some(({ path }) => path === image?.path);
   const { definitions, ...rest } = recording.experiment(file.frameCount, (it) => (hasSymbols(it) ? "sure" : "groups"));
-  // GDB numbers them from the last to the first.
+  // GDB numbers uploaded tracepoints from the last to the first.
   const experiment: Experiment = { ...rest, definitions: definitions.toReversed() };
   const offset = hexOf(main?.bias ?? 0);
   const refuse = (): never => {

@@ -15,8 +15,8 @@ import {
   type Incoming,
   PACKET_SIZE,
   PacketReader,
-  type Registers,
-  type Target,
+  type RegisterSet,
+  type GdbTarget,
   transferring,
 } from "./packets.js";
 
@@ -27,7 +27,7 @@ const END_OF_LIST = "l";
 const NO_SUCH_FRAME = "F-1";
 const UNREADABLE = "E14";
 
-function registerText({ pc, registers, known }: Registers, register: GdbRegister): string {
+function registerText({ pc, registers, known }: RegisterSet, register: GdbRegister): string {
   if (register === PC) return Buffer.from(BigUint64Array.of(pc).buffer).toString("hex");
   const { offset, size } = register;
   return registers && known.has(register) ? registers.toString("hex", offset, offset + size) : "xx".repeat(size);
@@ -42,13 +42,13 @@ function searchFor([kind, ...parts]: readonly string[]): (tracepoint: number, pc
   throw new Malformed("expected a frame's number, or a search");
 }
 
-class Browser {
+class FrameQueries {
   #selected: { readonly number: number; readonly frame: TraceFrame } | undefined;
   #unlisted: string[] = [];
   /** How far `tsave` has read: the next frame, and the bytes before it that it has yet to take. */
   #upload = { offset: 0, bytes: Buffer.alloc(0), next: 0 };
 
-  constructor(private readonly target: Target) {}
+  constructor(private readonly target: GdbTarget) {}
 
   readonly handlers: Handlers = {
     qTStatus: async () => `T${statusLine((await this.target.experiment()).status)}`,
@@ -80,7 +80,7 @@ class Browser {
     this.#selected = undefined;
   }
 
-  get #registers(): Registers {
+  get #registers(): RegisterSet {
     return this.#selected?.frame ?? this.target.registers;
   }
 
@@ -146,7 +146,7 @@ class Browser {
 
 const FAILURE = "E01";
 const OBJECTS = ["features", "libraries-svr4", "exec-file", "traceframe-info"];
-/** GDB waits six seconds for a reply. About a trace it takes output meanwhile, even none, and then waits afresh. */
+/** GDB waits six seconds for a reply. For a trace packet, an empty `O` packet restarts that timeout. */
 const STALL_MS = 3000;
 const SHOWN_CHARACTERS = 40;
 
@@ -163,17 +163,17 @@ function refuseWrite(): never {
 
 export class Server {
   readonly #handlers: Map<string, Handler>;
-  readonly #browser: Browser;
+  readonly #queries: FrameQueries;
   #acknowledges = true;
   #lastReply: Buffer | undefined;
   #ending: "detach" | "kill" | undefined;
 
   constructor(
-    private readonly target: Target,
+    private readonly target: GdbTarget,
     private readonly connection: Connection,
   ) {
-    this.#browser = new Browser(target);
-    this.#handlers = new Map(Object.entries({ ...this.#ownHandlers(), ...this.#browser.handlers, ...target.handlers }));
+    this.#queries = new FrameQueries(target);
+    this.#handlers = new Map(Object.entries({ ...this.#ownHandlers(), ...this.#queries.handlers, ...target.handlers }));
   }
 
   /** Until GDB leaves, or the input ends. The target is closed however that comes about. */
@@ -219,11 +219,11 @@ export class Server {
 
   /** An empty reply says that a packet is not supported. */
   async #answer(payload: string): Promise<string> {
-    const [opening = "", long, short] = /^(qXfer:[\w-]+|[qQv][\w?]*)[:;]?|^(.)/s.exec(payload) ?? [];
+    const [prefix = "", long, short] = /^(qXfer:[\w-]+|[qQv][\w?]*)[:;]?|^(.)/s.exec(payload) ?? [];
     const name = long ?? short ?? "";
     try {
-      if (name === "QTinit") this.#browser.deselect();
-      return (await this.#handlers.get(name)?.(payload.slice(opening.length))) ?? "";
+      if (name === "QTinit") this.#queries.deselect();
+      return (await this.#handlers.get(name)?.(payload.slice(prefix.length))) ?? "";
     } catch (error) {
       if (error instanceof Malformed)
         this.connection.complain(errors.malformed(payload.slice(0, SHOWN_CHARACTERS), error.message));
@@ -245,7 +245,7 @@ export class Server {
       "qXfer:features": transferring(() => targetDescription().join("\n")),
       "qXfer:libraries-svr4": transferring(() => target.files.libraryList),
       "qXfer:exec-file": transferring(() => target.files.program?.file.path ?? ""),
-      "qXfer:traceframe-info": transferring(() => this.#browser.frameInfo),
+      "qXfer:traceframe-info": transferring(() => this.#queries.frameInfo),
       "?": () => `T05thread:${thread};`,
       qC: () => `QC${thread}`,
       qfThreadInfo: () => `m${thread}`,
