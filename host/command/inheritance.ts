@@ -66,7 +66,7 @@ export function encodeRecord(): Buffer {
   return bytesOf(strings.map((string) => `${string}\0`).join(""));
 }
 
-/** Node's own descriptors are epoll sets and rings, and eventfds and pipes with both ends that the parent does not share. */
+/** Node's own descriptors are epoll sets, rings, and the eventfds and two-ended pipes that the parent lacks. */
 function inferDescriptors(): number[] {
   const open = readdirSync("/proc/self/fd")
     .map(Number)

@@ -8,7 +8,7 @@ import { cursorTable, SnapshotEncoder } from "../../host/trace/pack.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { ChunkRows } from "../../host/trace/unpack.js";
 import { frameFilter, snapshotOf } from "../../host/trace/values/snapshot.js";
-import { BACKWARDS, FORWARDS, Timeline } from "../../host/ui/replay/timeline.js";
+import { BACKWARDS, FORWARDS, TraceWalker } from "../../host/ui/replay/timeline.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 
@@ -137,7 +137,7 @@ describe("a trace of many chunks", () => {
     const path = newTracePath();
     writeFileSync(path, whole);
     const file = TraceFile.open(path);
-    const timeline = new Timeline(file);
+    const timeline = new TraceWalker(file);
     const callOf = (frame?: RawSnapshot) => frame && snapshotOf(frame).values.call;
     await fc.assert(
       fc.asyncProperty(fc.nat(CALLS - 1), fc.nat(CALLS - 1), async (from, wanted) => {

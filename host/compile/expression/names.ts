@@ -110,7 +110,7 @@ const NAMED_CONSTANTS: ReadonlyMap<string, Value> = new Map([
   ["nullptr", computed(types.VOID_POINTER, ZERO)],
 ]);
 
-/** The narrowest type that holds the value. As in C, a decimal passes over `unsigned int`, so that its negation is negative. */
+/** Has the narrowest type that fits. As in C, a decimal skips `unsigned int`, so that its negation is negative. */
 export function integerLiteral({ value, decimal, unsigned, long }: IntegerSyntax): Value {
   const type = NARROWEST_FIRST.find(
     (candidate) =>

@@ -1,3 +1,5 @@
+// Chooses the sites of a line or an inlined call whose code the optimiser has duplicated.
+
 import { fileAddress } from "../../model/address.js";
 import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";

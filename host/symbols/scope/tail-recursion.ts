@@ -1,4 +1,4 @@
-// gcc turns tail recursion into a loop, and goes on describing each parameter as it was in the first iteration. Only the
+// gcc turns tail recursion into a loop, and goes on describing each parameter as in the first iteration. Only the
 // line table tells such a loop from one in the source: it holds the function's very first statement.
 
 import { cached } from "../../model/memo.js";
@@ -56,7 +56,7 @@ function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
 
 /**
  * Whether a variable of `copy` is described in a way that may be false in a later iteration. A first value
- * outlives its iteration only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
+ * stays described only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
  * an inlined call was given.
  */
 export function isOfFirstIteration(module: ObjectFile, copy: FunctionCopy, variable: Die, point: CodeView): boolean {

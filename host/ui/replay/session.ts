@@ -12,7 +12,7 @@ import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
 import type { OutputFormat } from "./print.js";
 import type { LinePosition } from "./places.js";
-import { Timeline } from "./timeline.js";
+import { TraceWalker } from "./timeline.js";
 import { isRecordedName, UserVariables } from "./variables.js";
 
 export interface ReplayOutput {
@@ -46,7 +46,7 @@ export interface Display {
 
 /** What commands share: a trace, the frame of it that is selected, and all that GDB remembers between commands. */
 export class ReplaySession {
-  readonly timeline: Timeline;
+  readonly timeline: TraceWalker;
   readonly variables: UserVariables;
   readonly displays = new Map<number, Display>();
   readonly settings = { listSize: 10, isPretty: false };
@@ -67,7 +67,7 @@ export class ReplaySession {
     readonly sources: Sources,
     readonly output: ReplayOutput,
   ) {
-    this.timeline = new Timeline(trace);
+    this.timeline = new TraceWalker(trace);
     this.variables = new UserVariables((name) => isRecordedName(trace, name));
   }
 

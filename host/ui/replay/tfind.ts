@@ -12,7 +12,7 @@ import { hasLine, isSameLine, linesNamed, placeQuery } from "./places.js";
 import { displayLines } from "./print.js";
 import type { ReplaySession } from "./session.js";
 import { moveTo, selectedLevel, whereLines } from "./stack.js";
-import { BACKWARDS, type Direction, FORWARDS, type Query, type Timeline } from "./timeline.js";
+import { BACKWARDS, type Direction, FORWARDS, type Query, type TraceWalker } from "./timeline.js";
 
 /** How much is shown after a move. `info changes` shows everything. */
 const BRIEF = { changes: 12, characters: 100 };
@@ -20,7 +20,7 @@ const WHOLE = { changes: Infinity, characters: Infinity };
 
 /** A step follows its own thread's last step or hit. A hit follows the last hit, in any thread. */
 function previousOf(
-  timeline: Timeline,
+  timeline: TraceWalker,
   { number, tid, probe: own }: RawSnapshot,
   to?: number,
 ): Promise<RawSnapshot | undefined> {
@@ -74,7 +74,7 @@ function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF)
 }
 
 /** Looks for the previous frame only as far back as it can without a noticeable delay. */
-async function changeLines(timeline: Timeline, frame: RawSnapshot): Promise<string[]> {
+async function changeLines(timeline: TraceWalker, frame: RawSnapshot): Promise<string[]> {
   if (frame.probe.collection.collected.length === 0) return [];
   const reach = timeline.reach(frame.number, BACKWARDS);
   const previous = await previousOf(timeline, frame, reach);

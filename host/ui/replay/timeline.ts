@@ -45,7 +45,7 @@ const FRAMES_BETWEEN_CHECKS = 1024;
 /** How many frames can be unpacked for the first time in a few tens of milliseconds. */
 const NEARBY_FRAMES = 250_000;
 
-export class Timeline {
+export class TraceWalker {
   readonly interruption = new Interruption();
   /** By chunk, the least lately used first. */
   readonly #unpacked = new Map<number, ChunkRows>();
