@@ -6,7 +6,7 @@ import {
   type GeneralRegister,
   GO_ARGUMENT_REGISTERS,
 } from "../../model/registers.js";
-import { atEntry, constant, missing, register, type Term } from "../../model/term.js";
+import { atEntry, missing, register, type Term } from "../../model/term.js";
 import type { StructType, Type } from "../../model/type.js";
 import { OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";

@@ -28,9 +28,6 @@ import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { CountedRegion } from "./region.js";
 
-// Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
-// clock, so it does not matter how far behind the host is.
-
 // Hits can come faster than they are counted, and a thread that waited for that would have other counts. So they leave
 // the shared buffer at once, and wait here, where they are packed into a few bytes each.
 
@@ -96,6 +93,9 @@ class Backlog {
     }
   }
 }
+
+// Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
+// clock, so it does not matter how far behind the host is.
 
 /** The events that records of scheduling cannot stand for. */
 function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {

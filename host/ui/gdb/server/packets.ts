@@ -1,4 +1,4 @@
-// The framing of GDB's remote protocol: `$payload#checksum`, acknowledgements, and the byte for Ctrl-C.
+// GDB's remote protocol: the framing (`$payload#checksum`, acknowledgements, Ctrl-C), and what a target must answer.
 
 import { errors, Malformed } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
