@@ -1,10 +1,12 @@
 // Recognises the standard containers. Their fields are found by name, so the layout may change between releases.
 
-import type { Contents, Member, StructType, Type, TypeLink } from "../../model/type.js";
+import type { Contents, IntegerType, Member, StructType, Type, TypeLink } from "../../model/type.js";
 import { ADDRESS_SIZE, GO_KIND } from "../dwarf/constants.js";
-import { BYTE, CHAR } from "./type-reader.js";
 
 type Field = Pick<Member, "type" | "offset">;
+
+const CHAR: IntegerType = { kind: "integer", name: "char", size: 1, signed: true, role: "char" };
+const BYTE: IntegerType = { kind: "integer", name: "u8", size: 1, signed: false, role: "number" };
 
 const LIBSTDCXX_STRING = /^std::(__cxx11::)?basic_string</;
 const LIBSTDCXX_STRING_VIEW = /^std::basic_string_view</;

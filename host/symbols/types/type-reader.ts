@@ -12,8 +12,6 @@ import { fixedLength, QUALIFIERS, typeName } from "./type-names.js";
 
 export const VOID: Type = { kind: "void", name: "void", size: 0 };
 export const INT: IntegerType = { kind: "integer", name: "int", size: 4, signed: true, role: "number" };
-export const CHAR: IntegerType = { kind: "integer", name: "char", size: 1, signed: true, role: "char" };
-export const BYTE: IntegerType = { kind: "integer", name: "u8", size: 1, signed: false, role: "number" };
 
 const WIDEST_INTEGER = 16;
 
