@@ -8,7 +8,7 @@ export const errors = {
   helperMissing: (why: string) =>
     new TracepinError("engine", `the Frida helper could not be installed: ${why}`, [
       "it needs python3 with venv (Debian: python3-venv), and the package `frida` from PyPI",
-      "a run without --agent needs no engine",
+      "a run without --agent does not need Frida",
       DOCTOR,
     ]),
   helperFailed: (why: string) => new TracepinError("engine", `the Frida helper failed: ${why}`, [DOCTOR]),

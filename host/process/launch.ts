@@ -17,15 +17,22 @@ export class LaunchedProgram extends GatedProgram {
     try {
       const thread = Thread.hold(this.pid, this.pid, { followsExec: true, isPatient: true });
       if (!thread) throw errors.ended(this.pid);
+      this.mainThread = thread;
       this.openGate();
       thread.run("exec", Infinity);
       hasExecuted = true;
       runToEntry(thread, start);
-      this.mainThread = thread;
     } catch (error) {
       this.discard();
       if (!hasGone(error)) throw error;
       throw hasExecuted ? errors.endedBeforeEntry(this.name) : this.launchFailure();
     }
+  }
+
+  /** The kernel reports a held thread's exit to its tracer first, so the guardian must let go before it is reaped. */
+  override discard(): void {
+    this.signal("SIGKILL");
+    (this.mainThread as Thread | undefined)?.release();
+    super.discard();
   }
 }

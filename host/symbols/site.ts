@@ -10,7 +10,7 @@ import { SiteScope, type ScopeLocation } from "./scope/site-scope.js";
 export interface TailCallSite extends TailCallHook {
   readonly module: ObjectFile;
   readonly address: FileAddress;
-  /** Of a `pass`: the tail-call hooks of the function that it jumps to, which may lead back here. */
+  /** Of a `pass`: the hooks of the function that it jumps to, which may lead back here. */
   readonly onward?: (() => readonly TailCallSite[]) | undefined;
 }
 

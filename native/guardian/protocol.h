@@ -17,7 +17,7 @@ enum operation {
     // Lets a held thread run, and passes on its signals. The arguments are an `enum until` and a time in milliseconds.
     // The result is an `enum stop`.
     RUN_THREAD,
-    // Brings a thread that has been run to a stop from which it can be borrowed.
+    // Brings a thread that has been run to a stop from which it can make a remote call.
     SETTLE_THREAD,
     SET_REGISTERS,
     // Writes the detour by which a new program stops, and goes on to the address given. The result is where it starts.

@@ -12,7 +12,7 @@ enum {
     RESERVED_PART = 8,
     THROTTLE_MS = 10,
     NS_IN_MS = 1000000,
-    // In each PACE_MS.
+    // In each THROTTLE_MS.
     LOOKING_MS = 3,
 };
 
@@ -22,7 +22,7 @@ struct ring {
     uint32_t kind;
     // Where a sample has the size of its stack, or zero.
     uint32_t stack_at;
-    // Its room is given back only once in PACE_MS, which bounds what the kernel writes to it.
+    // Its room is given back only once in THROTTLE_MS, which bounds what the kernel writes to it.
     bool is_throttled;
 };
 
@@ -91,8 +91,8 @@ static uint32_t room_for(const struct ring_reader *reader, const struct ring *ri
     return ring->stack_at ? reader->capacity - reader->capacity / RESERVED_PART : reader->capacity;
 }
 
-// What the queue has no room for stays in the ring, and the kernel counts what that has no room for. From a sampled
-// down ring it is dropped, since a stack that came late would be taken for that of a later switch.
+// What the queue has no room for stays in the ring, and the kernel counts what that has no room for. From a throttled
+// ring it is dropped, since a stack that came late would be taken for that of a later switch.
 static void empty_ring(struct ring_reader *reader, struct ring *ring)
 {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -184,7 +184,7 @@ void start_ring_reader(struct ring_reader *reader)
     reader->is_started = pthread_create(&reader->thread, NULL, keep_emptying, reader) == 0;
 }
 
-// `blocked` are the threads that are so already. The samples of a sampled down ring are taken for stacks at switches.
+// `blocked` are the threads that are so already. The samples of a throttled ring are taken for stacks at switches.
 void watch_sleepers(struct ring_reader *reader, uint32_t kind, uint32_t stack_size, const uint32_t *blocked,
                     uint32_t count)
 {

@@ -1,4 +1,4 @@
-// The bootstrap thread is a thread that exists for Frida to borrow, so that it borrows none of the program's. Frida's
+// The bootstrap thread exists for Frida to take over, so that Frida takes over none of the program's threads. Frida's
 // threads descend from it, and inherit its signal mask, its descriptor table and its marks.
 //
 // The bootstrap thread stays until the last of those has ended, and holds forks back while Frida loads and unloads. It
@@ -242,7 +242,7 @@ long try_writable_code(void)
     return start < 0 ? start : SYSTEM_CALL(__NR_munmap, start, PAGE_SIZE);
 }
 
-// Runs on a thread that the host has borrowed.
+// A remote call.
 long open_bootstrap(void)
 {
     int *program_errno = bootstrap.errno_location();

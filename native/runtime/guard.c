@@ -365,8 +365,8 @@ struct outcome guarded_system_call(const struct system_call *call)
 
 void guard_install(void)
 {
-    const struct patch_set *roving = set_with_signal_probe();
-    bool starts_watching = roving && roving->watches_fatal && !fatal_signals;
+    const struct patch_set *probed = set_with_signal_probe();
+    bool starts_watching = probed && probed->watches_fatal && !fatal_signals;
     bool is_first = level == GUARD_NONE && settings.guard_level != GUARD_NONE;
     sigset_t added = 0;
     if (starts_watching)

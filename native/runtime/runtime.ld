@@ -10,7 +10,7 @@ SECTIONS
         . = ALIGN(4096);
         *(.bss)
         *(.bss.*)
-        /* The borrowed thread starts the bootstrap thread on this stack. */
+        /* A remote call starts the bootstrap thread on this stack. */
         . = ALIGN(4096) + 128K;
         call_stack_top = .;
     }

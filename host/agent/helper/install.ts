@@ -1,4 +1,4 @@
-// Finds the engines that this machine has, and makes the wheel's private virtual environment where it has none.
+// Finds the Frida bindings that this machine has, and makes the wheel's private virtual environment where it has none.
 
 import { execFile } from "node:child_process";
 import {

@@ -1,4 +1,4 @@
-"""The Frida engine over the PyPI wheel. protocol.ts describes its messages."""
+"""The Frida helper over the PyPI wheel. protocol.ts describes its messages."""
 
 import ctypes
 import json
@@ -40,7 +40,7 @@ def emit(event: str, **fields: Any) -> None:
         pass  # The host has gone. What was begun in the process must still be finished.
 
 
-class Engine:
+class Helper:
     session: Any = None
     script: Any = None
     lifeline: "int | None" = None
@@ -74,7 +74,7 @@ class Engine:
 
 
 def main() -> None:
-    engine = Engine()
+    helper = Helper()
     # The host is still planning, so this costs it nothing now.
     frida.get_local_device()
     emit("ready", version=frida.__version__)
@@ -84,7 +84,7 @@ def main() -> None:
         signal.alarm(REQUEST_TIMEOUT_SECONDS)
         try:
             request = json.loads(line)
-            getattr(engine, request.pop("verb"))(**request)
+            getattr(helper, request.pop("verb"))(**request)
             emit("done")
         except Exception as error:  # noqa: BLE001 - every failure is the host's to report
             emit("failed", message=str(error))

@@ -72,7 +72,7 @@ export class Thread {
     }));
   }
 
-  /** Its signals are passed on meanwhile. Before it is borrowed or kept, it must be settled. */
+  /** Its signals are passed on meanwhile. It must be settled before a remote call, or to stay held. */
   run(until: keyof typeof UNTIL, timeoutMs: number): Stop {
     const milliseconds = Math.max(0, Math.ceil(Math.min(timeoutMs, LONGEST_RUN_MS)));
     const reply = askGuardian("RUN_THREAD", { pid: this.pid, tid: this.tid, arguments: [UNTIL[until], milliseconds] });

@@ -3,7 +3,6 @@
 import { ByteReader } from "../byte-reader.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { type Span, spanAt } from "../span.js";
-import { holdsGo } from "./recognition.js";
 
 const MAGIC = { go118: 0xfffffff0, go120: 0xfffffff1 } as const;
 /** Two bytes of padding, then the sizes of the shortest instruction and of a pointer. */

@@ -1,4 +1,4 @@
-// The bootstrap thread is the thread through which Frida comes in, and which sees it out again. native/runtime/bootstrap_thread.c is its code.
+// The host's side of native/runtime/bootstrap_thread.c: the thread through which Frida loads and unloads.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { BOOTSTRAP, GUARDIAN, NATIVE } from "../../generated/layout.js";
@@ -38,7 +38,7 @@ export interface Frida {
   close(): void;
 }
 
-/** For a Frida whose Frida helper has gone or is going. Says whether there was one to wait for. */
+/** For an agent whose Frida helper has gone or is going. Says whether there was one to wait for. */
 export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
   const deadline = performance.now() + UNLOAD_TIMEOUT_MS;
   const isIn = (): boolean => tracee.isAlive && hasBootstrapThreads(tracee.pid);
@@ -47,7 +47,7 @@ export async function awaitFridaOut(tracee: Tracee): Promise<boolean> {
   return true;
 }
 
-/** The bootstrap thread and Frida's threads. The bootstrap thread fills its standard streams with the target directory. */
+/** The bootstrap thread and Frida's threads. The bootstrap thread fills its standard streams with the root directory. */
 export function hasBootstrapThreads(pid: number): boolean {
   return listThreads(pid).some((tid) => tid !== pid && [0, 1, 2].every((fd) => readLink(tid, `fd/${fd}`) === "/"));
 }

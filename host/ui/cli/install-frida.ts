@@ -5,6 +5,6 @@ import { report } from "../../command/failure.js";
 import { say } from "../../command/streams.js";
 
 if (installedHelpers().length === 0) {
-  say("setup: installing the Frida engine");
+  say("setup: installing Frida");
   await installWheel().catch((error: unknown) => (process.exitCode = report(error)));
 }
