@@ -20,7 +20,7 @@ const frida = await import("frida");
 // If the host has gone, what was begun in the process must still be finished.
 process.stdout.on("error", () => undefined);
 
-const alarm = libc.func("unsigned alarm(unsigned seconds)");
+const alarm = libc.func("unsigned int alarm(unsigned int seconds)");
 const forbidPtrace = hostLibrary.func("int forbid_ptrace()");
 
 let lifeline: number | undefined;
