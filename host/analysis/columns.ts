@@ -1,8 +1,7 @@
 // The snapshots of a trace as columns, a chunk at a time, for passes over millions of them.
 
-import { roundUp } from "../model/address.js";
 import { onceEach } from "../model/memo.js";
-import { HALF_RANGE, HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, STATUS_FAILED, WORD } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { ChunkRows, type WordSlot } from "../trace/unpack.js";
 
@@ -46,22 +45,6 @@ export class Columns extends ChunkRows {
   /** Within one era, the same addresses have the same names. */
   era(row: number): number {
     return this.file.catalogue.renamings.eraAt(this.time[row]!);
-  }
-
-  /** The return addresses of a row's stack, as a key that tells one stack from another. */
-  stackBytes(row: number): string {
-    const { probes, layouts } = this.file.catalogue;
-    const { offsets, fixedSize } = layouts[this.probe[row]!]!;
-    const body = this.body(row);
-    let tail = fixedSize;
-    for (const [index, { kind }] of probes[this.probe[row]!]!.collection.fields.entries()) {
-      if (kind !== "span" && kind !== "text" && kind !== "stack") continue;
-      const status = body.readUInt32LE(offsets[index]! + (kind === "stack" ? 0 : WORD));
-      const length = status & STATUS_FAILED ? 0 : status & STATUS_LENGTH_MASK;
-      if (kind === "stack") return `${this.era(row)} ${body.toString("latin1", tail, tail + length)}`;
-      tail += roundUp(length, WORD);
-    }
-    return "";
   }
 }
 

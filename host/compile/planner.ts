@@ -105,7 +105,7 @@ export class CachingPlanner implements Planner {
       const { image } = compilation.program;
       const known = this.#plans.get(key);
       const plan = known?.bindings.every((it) => image.agreesWith(it)) ? known : makePlan(compilation);
-      // The thread-locals of the libraries that a program starts with lie alike in each of its processes.
+      // libc's thread-locals lie alike in all processes that start with the same files.
       const hasOwnThreadLocals = image.threadLocals.hasAskedLoader && (!request.isStarting || request.libraries);
       this.#plans.delete(key);
       // A change of the tracepoints is planned once, and would only hold memory here.

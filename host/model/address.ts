@@ -19,10 +19,6 @@ export function liveAddress(value: bigint | number): LiveAddress {
   return BigInt(value) as LiveAddress;
 }
 
-export function toLive(address: FileAddress, bias: bigint): LiveAddress {
-  return liveAddress(address + bias);
-}
-
 export function toFile(address: LiveAddress, bias: bigint): FileAddress {
   return fileAddress(address - bias);
 }

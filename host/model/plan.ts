@@ -32,6 +32,8 @@ export interface Plan {
 export interface LoadedModule {
   /** Names the file and its version. Plans and terms refer to the module by this. */
   readonly key: string;
+  /** With its device. Unlike the key, it stays the same when a loaded file is touched or renamed. */
+  readonly inode: string;
   readonly name: string;
   /** As the process sees it. */
   readonly path: string;

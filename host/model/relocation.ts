@@ -15,9 +15,9 @@ export interface LoadedPlan extends Plan {
 }
 
 /** The same in two processes just where the same file is loaded at the same address. */
-export const placementOf = ({ key, bias }: LoadedModule): string => `${key} ${bias}`;
+export const placementOf = ({ inode, buildId, bias }: LoadedModule): string => `${inode} ${buildId} ${bias}`;
 
-export const layoutOf = (modules: readonly LoadedModule[]): string => modules.map(placementOf).join("\n");
+export const layoutOf = (modules: readonly LoadedModule[]): string => modules.map(({ key, bias }) => `${key} ${bias}`).join("\n");
 
 export function liveAddressIn({ loaded }: LoadedPlan, { module, address }: ModuleAddress): LiveAddress {
   return liveAddress(loaded.get(module)!.bias + BigInt(address));

@@ -1,3 +1,4 @@
+import { cached } from "./memo.js";
 import type { Term } from "./term.js";
 import type { Type } from "./type.js";
 
@@ -12,6 +13,20 @@ export type Place =
   /** A pointer that the compiler removed, while what it pointed to lives on. */
   | { readonly kind: "implicitPointer"; readonly target: Place; readonly offset: number }
   | { readonly kind: "missing"; readonly why: string };
+
+const absences = new Map<string, Place>();
+
+export function absent(why: string): Place {
+  return cached(absences, why, () => ({ kind: "missing", why }));
+}
+
+export function inMemory(address: Term): Place {
+  return address.op === "missing" ? absent(address.why) : { kind: "memory", address };
+}
+
+export function inWord(term: Term): Place {
+  return term.op === "missing" ? absent(term.why) : { kind: "word", term };
+}
 
 /** How to get a value at one site, from any hit of it. */
 export interface Value {

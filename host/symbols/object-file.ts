@@ -1,4 +1,4 @@
-import { fstatSync } from "node:fs";
+import { type BigIntStats, fstatSync } from "node:fs";
 import { basename } from "node:path";
 import { liveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
@@ -49,7 +49,7 @@ export class ObjectFile {
   readonly span: Span;
   readonly frames: CallFrames;
   readonly loadBias: Term;
-  readonly #modified: bigint;
+  readonly #status: BigIntStats;
   /** In the order in which they were opened. */
   readonly #resources: { close(): void }[] = [];
 
@@ -64,22 +64,22 @@ export class ObjectFile {
     const start = Math.min(...file.loads.map((it) => it.start));
     const end = Math.max(...file.loads.map((it) => it.start + it.memorySize));
     this.span = { start: start - (start % PAGE_SIZE), end: roundUp(end, PAGE_SIZE) };
-    // A build id can be copied, and stays the same when a file is stripped.
-    const { ino, size, mtimeNs } = fstatSync(file.descriptor, { bigint: true });
-    this.#modified = mtimeNs;
-    this.key = [file.path, this.buildId ?? ino, size, mtimeNs, options.copy ?? 0].join(" ");
+    // A build id and an mtime can be copied, but only the kernel sets a ctime.
+    const { ino, size, ctimeNs } = (this.#status = fstatSync(file.descriptor, { bigint: true }));
+    this.key = [file.path, ino, this.buildId, size, ctimeNs, options.copy ?? 0].join(" ");
     this.loadBias = file.isFixed ? constant(0) : { op: "loadBias", module: this.key };
   }
 
-  /** `cp` puts a new library into the old one's inode. */
+  /** `cp` puts a new library into the old one's inode. Deleting changes the ctime too, and then ours is the last descriptor. */
   get isOverwritten(): boolean {
-    return fstatSync(this.file.descriptor, { bigint: true }).mtimeNs !== this.#modified;
+    const { nlink, ctimeNs, mtimeNs } = fstatSync(this.file.descriptor, { bigint: true });
+    return nlink > 0 ? ctimeNs !== this.#status.ctimeNs : mtimeNs !== this.#status.mtimeNs;
   }
 
   loadedWith(bias: bigint): LoadedModule {
     const { key, name, path, buildId, span } = this;
     const range = { start: liveAddress(BigInt(span.start) + bias), end: liveAddress(BigInt(span.end) + bias) };
-    return { key, name, path, buildId, bias, range };
+    return { key, inode: `${this.#status.dev} ${this.#status.ino}`, name, path, buildId, bias, range };
   }
 
   /** Where this address of the file is in a process. */

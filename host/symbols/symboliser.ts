@@ -4,6 +4,7 @@ import { contains, type LiveAddress, type Range } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
 import type { LoadedModule } from "../model/plan.js";
+import { placementOf } from "../model/relocation.js";
 import type { ObjectFile } from "./object-file.js";
 import type { ObjectFiles } from "./process/object-files.js";
 import { positionsIn, sourceNameOf } from "./resolve/addresses.js";
@@ -29,7 +30,7 @@ export class Symboliser {
   load(space: number, modules: Iterable<LoadedModule>): LoadedModule[] {
     const placements = cached(this.#placements, space, (): Placement[] => []);
     return [...modules].filter((module) => {
-      const isSame = ({ key, bias }: Placement): boolean => key === module.key && bias === module.bias;
+      const isSame = (other: Placement): boolean => placementOf(other) === placementOf(module);
       const latest = placements.find(({ range }) => overlap(range, module.range));
       if (latest && isSame(latest)) return false;
       const earlier = placements.findIndex(isSame);

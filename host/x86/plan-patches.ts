@@ -1,4 +1,4 @@
-// Decides how each site of one module is patched, by the first rung of the ladder in docs/architecture.md that fits.
+// Decides how each site of one module is patched. docs/architecture.md lists the choices, of which the first that fits wins.
 
 import { hex } from "../model/address.js";
 import type { ModulePlan, PlannedPatch } from "../model/plan.js";
@@ -236,8 +236,8 @@ export function planPatches(module: ModuleCode, requests: readonly PatchRequest[
   const needs = needsByRequest.flatMap((found) => (Array.isArray(found) ? found : []));
   needs.sort((a, b) => addressOf(a) - addressOf(b));
 
-  const attempt = (skipped: Method, rung: (need: Need) => void): void => {
-    for (const need of needs) if (need.method !== skipped && !planner.regionFor(need)) rung(need);
+  const attempt = (skipped: Method, choose: (need: Need) => void): void => {
+    for (const need of needs) if (need.method !== skipped && !planner.regionFor(need)) choose(need);
   };
   attempt("trap", (need) => planner.tryJump(need));
   attempt("trap", (need) => planner.tryShortJump(need));

@@ -5,7 +5,6 @@ import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, type ModuleCode, SHORT_REACH } from "./module-code.js";
 
 export const JUMP_SIZE = 5;
-export const TRAP_SIZE = 1;
 export const TRAP_BYTE = encode("Int3", [])[0]!;
 
 /** How control gets from a region's first byte to its trampoline. */

@@ -1,5 +1,5 @@
 // Finds, without decoding a whole module, every place where control may arrive from afar. It reads each byte as if an
-// instruction or a table began there, so it finds too many and never too few; one too many only costs a lower rung.
+// instruction or a table began there, so it finds too many and never too few; one too many only costs a slower patch.
 #include <emmintrin.h>
 #include <limits.h>
 #include <stdbool.h>

@@ -91,3 +91,33 @@ test("each exec of a program reuses its plan, until the file is replaced", async
   expect(readTrace(output).snapshots.map(({ values }) => values.percent)).toEqual([20, 20, 20, 50]);
   expect([...plans.values()].filter(({ probes }) => probes.length > 0)).toHaveLength(2);
 });
+
+/** Runs a script among the plugins, and gives each snapshot's values. */
+async function valuesFrom(script: string, ...tracepoints: string[]) {
+  const [directory, output] = [scratchDirectory(), newTracePath()];
+  const library = `gcc -O2 -g -shared -fPIC ${PROGRAMS}/plan/counter.c`;
+  const program = `gcc -O2 -g ${PROGRAMS}/plan/plugins.c`;
+  const build = `${library} -o counter.so && ${library} -DPADDING -o padding.so && ${program} -o plugins`;
+  const twins = `${library} -Dvalue=first -o first.so && ${library} -Dvalue=other -o other.so && touch -d @1 first.so other.so`;
+  execFileSync("sh", ["-c", `${build} && ${twins}`], { cwd: directory });
+  const options = { tracepoints, followForks: true, pending: true, output };
+  await (await launch(["sh", "-c", `cd ${directory}; ${script}`], options)).exitStatus();
+  return readTrace(output).snapshots.map(({ values }) => values);
+}
+
+test("a library's thread-local is found wherever each load has put it", async () => {
+  const script = "./plugins ./counter.so close ./padding.so ./counter.so; ./plugins ./padding.so ./counter.so";
+  expect(await valuesFrom(script, "show collect value, counted")).toEqual(
+    [10, 40, 20].map((value) => ({ value, counted: value })),
+  );
+});
+
+test("a file that is overwritten with its old size and mtime gets a new plan", async () => {
+  const script = "for it in first other; do cp -p $it.so same.so; ./plugins ./same.so; done";
+  expect(await valuesFrom(script, "show collect $args")).toEqual([{ first: 10 }, { other: 10 }]);
+});
+
+test.each(["touch", "rename"])("after a %s of the program's file, a new library is still armed", async (change) => {
+  const values = await valuesFrom(`./plugins ${change} ./counter.so`, "step collect value", "show collect counted");
+  expect(values).toEqual([{ value: 2 }, { counted: 20 }]);
+});

@@ -3,7 +3,7 @@
 import { select } from "../../model/arithmetic.js";
 import { constant, operands, subterms, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
@@ -24,7 +24,7 @@ import {
   valueNamed,
 } from "./names.js";
 import { arithmetic, cast, chosen, converted, prefixed } from "./operators.js";
-import { computed, nowhere, termsOfPlace } from "./places.js";
+import { computed, termsOfPlace } from "./places.js";
 import { integerOf, truthOf } from "./scalars.js";
 import { BOOL, INT, LONG } from "./types.js";
 import { both, expandedSize, isZero, negated, offsetBy, ONE } from "./terms.js";
@@ -127,7 +127,7 @@ class Binder {
       case "sizeof":
         return access.sizeOf(this.#where(constant(0), () => this.value(node.operand)));
       case "sizeofType":
-        return access.sizeOf({ type: typeNamed(this.scope, node.type), place: nowhere(node.type.name) });
+        return access.sizeOf({ type: typeNamed(this.scope, node.type), place: absent(node.type.name) });
       case "assign":
         return this.#assign(node);
       case "step": {

@@ -8,9 +8,9 @@ import {
 } from "../../model/registers.js";
 import { atEntry, missing, register, type Term } from "../../model/term.js";
 import type { StructType, Type } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
-import { computed, inMemory, inWord, inWords, nowhere, wordsAt } from "./places.js";
+import { computed, inWords, wordsAt } from "./places.js";
 import * as types from "./types.js";
 import { offsetBy, shiftedRight } from "./terms.js";
 
@@ -166,13 +166,13 @@ const LARGEST_KEPT_VALUE = 512;
 function placeAtEntry(place: Place, size: number): Place {
   switch (place.kind) {
     case "memory":
-      return size > LARGEST_KEPT_VALUE ? nowhere(reasons.tooLargeToKeep) : inWords(wordsAt(place, size).map(atEntry));
+      return size > LARGEST_KEPT_VALUE ? absent(reasons.tooLargeToKeep) : inWords(wordsAt(place, size).map(atEntry));
     case "word":
       return inWord(atEntry(place.term));
     case "pieces":
       return { ...place, pieces: place.pieces.map((it) => ({ ...it, place: placeAtEntry(it.place, it.size) })) };
     case "implicitPointer":
-      return nowhere(OPTIMIZED_OUT);
+      return absent(OPTIMIZED_OUT);
     default:
       return place;
   }
@@ -180,6 +180,6 @@ function placeAtEntry(place: Place, size: number): Place {
 
 /** The value's own bytes are from the entry. What they point to is read later. */
 export function keptFromEntry({ type, place, length }: Value): Value {
-  if (length && length.op !== "constant") return { type, place: nowhere(reasons.tooLargeToKeep) };
+  if (length && length.op !== "constant") return { type, place: absent(reasons.tooLargeToKeep) };
   return { type, place: placeAtEntry(place, type.size), ...(length && { length }) };
 }

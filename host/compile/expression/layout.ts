@@ -11,9 +11,9 @@ import {
   type Type,
   type VariantsType,
 } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
+import { absent, inMemory, type Place, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
-import { chosenWords, computed, inMemory, nowhere, pointee, pointerAt, sizeOfPlace, slice, wordAt } from "./places.js";
+import { chosenWords, computed, pointee, pointerAt, sizeOfPlace, slice, wordAt } from "./places.js";
 import { integerOf } from "./scalars.js";
 import { BYTE_BITS, INT, isScalar, isSigned, isWide, WORD_BITS, WORD_BYTES } from "./types.js";
 import {
@@ -67,7 +67,7 @@ function bitField(place: Place, type: Type, start: number, size: number): Member
 }
 
 function virtualBase(place: Place, slot: number): Place {
-  if (place.kind !== "memory") return place.kind === "missing" ? place : nowhere(reasons.notInMemory);
+  if (place.kind !== "memory") return place.kind === "missing" ? place : absent(reasons.notInMemory);
   return inMemory(binary("add", place.address, load(offsetBy(load(place.address), slot))));
 }
 
@@ -150,8 +150,8 @@ export function checkedLength(length: Term): Term {
 /** Registers and constants have no address to compute with, so the index is compared with each in turn. */
 function pickedElement({ element, place, length }: Indexable, index: Term): Place {
   const count = length?.op === "constant" ? Number(length.value) : Math.floor((sizeOfPlace(place) ?? 0) / element.size);
-  if (!(count > 0 && count * element.size <= MOST_BYTES_PICKED_FROM)) return nowhere(reasons.notInMemory);
-  let picked = nowhere(reasons.outOfRange);
+  if (!(count > 0 && count * element.size <= MOST_BYTES_PICKED_FROM)) return absent(reasons.notInMemory);
+  let picked = absent(reasons.outOfRange);
   for (let position = count - 1; position >= 0; position--) {
     const candidate = slice(place, position * element.size, element.size);
     picked = chosenWords(binary("equal", index, constant(position)), candidate, picked, element.size);
@@ -167,7 +167,7 @@ export function elementAt(sequence: Indexable, index: Term): Value {
     return { type: element, place: slice(place, Number(BigInt.asIntN(WORD_BITS, distance.value)), element.size) };
   }
   if (place.kind === "missing") return { type: element, place };
-  return { type: element, place: distance.op === "missing" ? nowhere(distance.why) : pickedElement(sequence, index) };
+  return { type: element, place: distance.op === "missing" ? absent(distance.why) : pickedElement(sequence, index) };
 }
 
 /** Whether a Rust enum holds `variant`. */

@@ -3,11 +3,11 @@
 import { binary, select } from "../../model/arithmetic.js";
 import { type BinaryOperator, constant, missing, type Term } from "../../model/term.js";
 import { type FloatType, linkedType, type PointerType, type Type } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
+import { inMemory, type Place, type Value } from "../../model/value.js";
 import { decayed, sizeOfType } from "./access.js";
 import { baseOf, downcast, upcast } from "./layout.js";
 import { misuse, reasons } from "./errors.js";
-import { chosenWords, computed, inMemory } from "./places.js";
+import { chosenWords, computed } from "./places.js";
 import { f64Of, f64ToWord, fromF64, integerOf, isFullyUnsigned, pairOf, truthOf, wordToF64 } from "./scalars.js";
 import {
   commonType,

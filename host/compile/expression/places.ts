@@ -3,7 +3,7 @@
 import { binary, select } from "../../model/arithmetic.js";
 import { constant, load, missing, type Term, type WordSize } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { reasons } from "./errors.js";
 import { BYTE_BITS, pointerTo, WORD_BYTES } from "./types.js";
 import { extended, offsetBy, provided, shiftedLeft, shiftedRight } from "./terms.js";
@@ -11,16 +11,6 @@ import { extended, offsetBy, provided, shiftedLeft, shiftedRight } from "./terms
 type Piece = Extract<Place, { kind: "pieces" }>["pieces"][number];
 
 const LOAD_SIZES: readonly WordSize[] = [8, 4, 2, 1];
-
-export const nowhere = (why: string): Place => ({ kind: "missing", why });
-
-export function inMemory(address: Term): Place {
-  return address.op === "missing" ? nowhere(address.why) : { kind: "memory", address };
-}
-
-export function inWord(term: Term): Place {
-  return term.op === "missing" ? nowhere(term.why) : { kind: "word", term };
-}
 
 /** Lowest first. */
 export function inWords(terms: readonly Term[]): Place {
@@ -49,7 +39,7 @@ function slicePieces(pieces: readonly Piece[], offset: number, size: number): Pl
     start += piece.size;
   }
   const uncovered = offset + size - Math.max(start, offset);
-  if (uncovered > 0) kept.push({ size: uncovered, place: nowhere(OPTIMIZED_OUT) });
+  if (uncovered > 0) kept.push({ size: uncovered, place: absent(OPTIMIZED_OUT) });
   return kept.length === 1 && kept[0] ? kept[0].place : { kind: "pieces", pieces: kept };
 }
 
@@ -57,16 +47,16 @@ function slicePieces(pieces: readonly Piece[], offset: number, size: number): Pl
 export function slice(place: Place, offset: number, size: number): Place {
   if (place.kind === "memory") return offset === 0 ? place : inMemory(offsetBy(place.address, offset));
   if (place.kind === "missing") return place;
-  if (offset < 0) return nowhere(reasons.outOfRange);
+  if (offset < 0) return absent(reasons.outOfRange);
   switch (place.kind) {
     case "word":
-      return offset < WORD_BYTES ? inWord(shiftedRight(place.term, offset * BYTE_BITS)) : nowhere(OPTIMIZED_OUT);
+      return offset < WORD_BYTES ? inWord(shiftedRight(place.term, offset * BYTE_BITS)) : absent(OPTIMIZED_OUT);
     case "bytes":
       return { kind: "bytes", bytes: place.bytes.subarray(offset, offset + size) };
     case "pieces":
       return slicePieces(place.pieces, offset, size);
     case "implicitPointer":
-      return offset === 0 ? place : nowhere(OPTIMIZED_OUT);
+      return offset === 0 ? place : absent(OPTIMIZED_OUT);
   }
 }
 

@@ -5,12 +5,11 @@ import type { SiteKind } from "../../model/location.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import { bindEntry, bindValue } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
-import { nowhere } from "../expression/places.js";
 import { shapeOf } from "../expression/shape.js";
 import { VOID } from "../expression/types.js";
 import { both } from "../expression/terms.js";
@@ -129,7 +128,7 @@ export class ProbeSite implements Site {
   }
 
   miss(expression: Expression, why: string): void {
-    this.#add(expression.text, { type: VOID, place: nowhere(why) });
+    this.#add(expression.text, { type: VOID, place: absent(why) });
   }
 
   #add(name: string, value: Value): void {

@@ -7,13 +7,13 @@ import type { TracepointLocation } from "../../model/location.js";
 import { cached, groupBy, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { load, plus, register, type Term } from "../../model/term.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
 import { conditionOf, endOf, entrancesOf, findBranchesTo, type Instruction, lowHalf } from "../../x86/index.js";
 import { keptFromEntry } from "../expression/builtins.js";
-import { computed, nowhere, placeProvided } from "../expression/places.js";
+import { computed, placeProvided } from "../expression/places.js";
 import { VOID_POINTER } from "../expression/types.js";
 import { both, isNonZero } from "../expression/terms.js";
 import { beforeCall, type Callee, calleeOf, NUMBERED_ARGUMENTS } from "./callee.js";
@@ -75,7 +75,7 @@ class CallSites {
       const hasReturned: Term = { op: "call", part: "hasReturned" };
       return {
         type,
-        place: tailCallHooks ? placeProvided(hasReturned, place, type.size, WHY.tailCall) : nowhere(WHY.tailCall),
+        place: tailCallHooks ? placeProvided(hasReturned, place, type.size, WHY.tailCall) : absent(WHY.tailCall),
       };
     };
     return {

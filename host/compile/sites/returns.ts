@@ -5,7 +5,7 @@ import { TracepinError } from "../../model/error.js";
 import type { Location, SourcePosition } from "../../model/location.js";
 import { WORD } from "../../model/record-layout.js";
 import { plus, register } from "../../model/term.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import { count } from "../../model/words.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
@@ -13,7 +13,7 @@ import { positionsIn } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
 import { converted } from "../expression/operators.js";
 import { keptFromEntry } from "../expression/builtins.js";
-import { computed, nowhere, placeProvided } from "../expression/places.js";
+import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
 import { type Exit, exitsOf } from "./exits.js";
 import type { TailCalls } from "./tail-calls.js";
@@ -43,7 +43,7 @@ function scopeAtExits(entryProbe: Site): Omit<Scope, "pc"> {
 
 function resultAt({ to }: Exit, isFollowed: boolean, { type, place }: Value): Value {
   if (to === "caller" || place.kind === "missing") return { type, place };
-  if (!isFollowed) return { type, place: nowhere(NOT_FOLLOWED) };
+  if (!isFollowed) return { type, place: absent(NOT_FOLLOWED) };
   return { type, place: placeProvided({ op: "call", part: "hasReturned" }, place, type.size, NOT_FOLLOWED) };
 }
 

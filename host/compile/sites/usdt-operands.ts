@@ -3,9 +3,8 @@
 import { binary } from "../../model/arithmetic.js";
 import { constant, missing, register, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import type { Place, Scope, Value } from "../../model/value.js";
+import { absent, inMemory, inWord, type Place, type Scope, type Value } from "../../model/value.js";
 import { builtin } from "../expression/builtins.js";
-import { inMemory, inWord, nowhere } from "../expression/places.js";
 import { integerOf } from "../expression/scalars.js";
 import { BYTE_BITS, DOUBLE, FLOAT, LONG, LONG_DOUBLE, wellKnownType, WORD_BYTES } from "../expression/types.js";
 import { extended, negated, scaled, ZERO } from "../expression/terms.js";
@@ -87,7 +86,7 @@ export function splitOperands(operands: string): string[] {
 export function operandValue(operand: string, names: OperandNames): Value {
   const type = typeOf(operand);
   const place = type && placeOf(operand.replace(SIZE, "").replaceAll(/\s/g, ""), type, names);
-  return { type: type ?? LONG, place: place ?? nowhere(WHY.strangeOperand(operand)) };
+  return { type: type ?? LONG, place: place ?? absent(WHY.strangeOperand(operand)) };
 }
 
 export function argumentTypes(operands: string): string[] {

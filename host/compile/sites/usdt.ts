@@ -5,13 +5,12 @@ import { binary } from "../../model/arithmetic.js";
 import type { EventLocation } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import { missing, register, type Term } from "../../model/term.js";
-import type { Scope } from "../../model/value.js";
+import { absent, type Scope } from "../../model/value.js";
 import { readUsdtNotes, type UsdtNote } from "../../symbols/elf/notes.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { addressSite } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
-import { nowhere } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
 import { errors, WHY } from "./errors.js";
 import { asVariables, eventScope, matcher, numbered, textValue } from "./event-scope.js";
@@ -55,8 +54,8 @@ function scopeOf({ module, provider, name, operands }: UsdtProbe, around: Scope)
   const addressOf = (symbol: string, isThreadLocal: boolean): Term =>
     symbolAddress(module, around, symbol, isThreadLocal);
   const values = splitOperands(operands).map((operand) => operandValue(operand, { scope: around, addressOf }));
-  const absent = { type: LONG, place: nowhere(WHY.noSuchArgument(values.length)) };
-  const padded = Array.from({ length: Math.max(MOST_ARGUMENTS, values.length) }, (_, index) => values[index] ?? absent);
+  const extra = { type: LONG, place: absent(WHY.noSuchArgument(values.length)) };
+  const padded = Array.from({ length: Math.max(MOST_ARGUMENTS, values.length) }, (_, index) => values[index] ?? extra);
   return eventScope(around, {
     language: around.language,
     parameters: asVariables(values),

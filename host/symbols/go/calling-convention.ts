@@ -4,10 +4,10 @@ import { roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { ABI } from "../../x86/index.js";
 import { alignmentOf } from "../scope/calling-convention.js";
-import { absent, inMemory, inWord, offsetBy, registerWord, withPadding } from "../scope/places.js";
+import { offsetBy, registerWord, withPadding } from "../scope/places.js";
 
 class Registers {
   readonly #integers = [...ABI.goArguments.integers];

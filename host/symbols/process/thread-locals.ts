@@ -22,7 +22,7 @@ const UNALLOCATED = constant(-1);
 class UnknownLayout extends Error {}
 
 export class ThreadLocals {
-  /** Whether a block was found by the loader's records. Those of a library that `dlopen` loaded differ between processes. */
+  /** Whether a block was found by the loader's records. */
   hasAskedLoader = false;
   readonly #blocks = new Map<ObjectFile, Term>();
 
@@ -35,6 +35,8 @@ export class ThreadLocals {
       if (module === modules[0] && (memory.hasProcess || module.soname === undefined)) return programBlock(module);
       if (!memory.hasProcess) return missing(WHY.needsProcess);
       this.hasAskedLoader = true;
+      // Any other library may have come by `dlopen`, even before `main`, and its block then depends on what came earlier.
+      this.image.isProcessSpecific ||= !module.soname?.startsWith("libc.so");
       try {
         return this.#libraryBlock(module);
       } catch (error) {

@@ -4,13 +4,13 @@ import { roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import type { Place, SourceLanguage } from "../../model/value.js";
+import { inMemory, type Place, type SourceLanguage } from "../../model/value.js";
 import { ABI, REGISTER } from "../../x86/index.js";
 import { AT, CC, DEFAULTED_IN_CLASS, TAG } from "../dwarf/constants.js";
 import { type Die, follow } from "../dwarf/die.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import { entryOf } from "../types/type-reader.js";
-import { bytesOf, inMemory, inRegister, inWords, offsetBy, registerWord } from "./places.js";
+import { bytesOf, inRegister, inWords, offsetBy, registerWord } from "./places.js";
 
 // The classes into which the System V ABI for x86-64 sorts what is passed and returned, with C++'s addition to it.
 

@@ -1,7 +1,7 @@
 import { once } from "../../model/memo.js";
 import { isStatic, register, splitOffset } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { absent, inMemory, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { threadPointerOffset } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
@@ -17,7 +17,7 @@ import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
 import { INT, opaque, RECORD_TAGS } from "../types/type-reader.js";
-import { absent, inMemory, offsetBy } from "./places.js";
+import { offsetBy } from "./places.js";
 import { SiteFrame } from "./site-frame.js";
 import { constantPlace, VariableReader } from "./variable-reader.js";
 

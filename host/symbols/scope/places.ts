@@ -5,7 +5,7 @@ import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, load, missing, plus, register, splitOffset, type Term } from "../../model/term.js";
-import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { WHY } from "../errors.js";
 
@@ -16,19 +16,6 @@ const X87_SIZE = 16;
 const registerTerms = new Map<number, Term>();
 const registerPlaces = new Map<number, Place>();
 const offsetTerms = new WeakMap<Term, Map<bigint, Term>>();
-const absences = new Map<string, Place>();
-
-export function absent(why: string): Place {
-  return cached(absences, why, () => ({ kind: "missing", why }));
-}
-
-export function inMemory(address: Term): Place {
-  return address.op === "missing" ? absent(address.why) : { kind: "memory", address };
-}
-
-export function inWord(term: Term): Place {
-  return term.op === "missing" ? absent(term.why) : { kind: "word", term };
-}
 
 export function inPieces(pieces: readonly { size: number; place: Place }[]): Place {
   const [first] = pieces;

@@ -4,7 +4,7 @@ import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { atEntry, register, type Term } from "../../model/term.js";
 import type { Type, VariantsType } from "../../model/type.js";
-import type { Place, SourceLanguage, Value } from "../../model/value.js";
+import { absent, inWord, type Place, type SourceLanguage, type Value } from "../../model/value.js";
 import { ABI, liveRegisters, REGISTER } from "../../x86/index.js";
 import { AT, CC, OP, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -13,7 +13,7 @@ import { WHY } from "../errors.js";
 import { isMangled } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { resultPlace } from "./calling-convention.js";
-import { absent, inWord, lowBits, registerWord, withPadding } from "./places.js";
+import { lowBits, registerWord, withPadding } from "./places.js";
 import { locationsOf } from "./variable-reader.js";
 
 const optimizedUnits = new WeakMap<Unit, boolean>();

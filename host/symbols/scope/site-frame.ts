@@ -1,7 +1,7 @@
 import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, splitOffset, type Term } from "../../model/term.js";
-import { OPTIMIZED_OUT } from "../../model/value.js";
+import { absent, OPTIMIZED_OUT } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, OP } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -13,7 +13,7 @@ import { prologueOf } from "../go/stack-check.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import { carriesArguments } from "./calling-convention.js";
-import { absent, offsetBy, registerWord } from "./places.js";
+import { offsetBy, registerWord } from "./places.js";
 import { compute, type DwarfContext } from "./stack-machine.js";
 
 const prologueEnds = new WeakMap<FunctionCopy, number>();

@@ -1,6 +1,6 @@
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import type { Scope, SourceLanguage, Value, Variable } from "../../model/value.js";
+import { absent, type Scope, type SourceLanguage, type Value, type Variable } from "../../model/value.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
@@ -11,7 +11,6 @@ import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { Globals } from "./globals.js";
 import { asPassed } from "./parameters.js";
-import { absent } from "./places.js";
 import { resultOf } from "./result.js";
 import { SiteFrame } from "./site-frame.js";
 import { isOfFirstIteration } from "./tail-recursion.js";

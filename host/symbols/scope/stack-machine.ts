@@ -3,23 +3,13 @@
 import { binary, select, unary } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
 import { type BinaryOperator, constant, missing, type Term } from "../../model/term.js";
-import { OPTIMIZED_OUT, type Place } from "../../model/value.js";
+import { inMemory, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, ATE, OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type DwarfExpression, type Operation } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
-import {
-  bytesOf,
-  inBytes,
-  inMemory,
-  inRegister,
-  loadBytes,
-  lowBits,
-  offsetBy,
-  registerWord,
-  shifted,
-} from "./places.js";
+import { bytesOf, inBytes, inRegister, loadBytes, lowBits, offsetBy, registerWord, shifted } from "./places.js";
 
 /** `generic` is DWARF's untyped word, which divides and compares as signed. */
 interface NumberType {

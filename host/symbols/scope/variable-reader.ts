@@ -6,7 +6,7 @@ import { cached, RecentCache } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { CodeView } from "../dwarf/line-table.js";
@@ -17,18 +17,7 @@ import { placedScalars } from "../go/calling-convention.js";
 import type { ObjectFile } from "../object-file.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
 import { entryOf, opaque } from "../types/type-reader.js";
-import {
-  absent,
-  bytesOf,
-  inBytes,
-  inMemory,
-  inPieces,
-  inRegister,
-  inWord,
-  lowBits,
-  offsetBy,
-  shifted,
-} from "./places.js";
+import { bytesOf, inBytes, inPieces, inRegister, lowBits, offsetBy, shifted } from "./places.js";
 import type { SiteFrame } from "./site-frame.js";
 import { compute, type DwarfContext } from "./stack-machine.js";
 
@@ -140,9 +129,11 @@ export function locationsOf(die: Die): Locations | undefined {
 
 /** Whether the variable has one address for the whole run, or one in each thread. */
 function isStatic(locations: Locations): boolean {
-  const codes = locations.single?.operations.map((it) => it.code);
-  return codes !== undefined && (codes.includes(OP.formTlsAddress) || (codes.length === 1 && codes[0] === OP.addr));
+  const operations = locations.single?.operations;
+  return isThreadLocal(locations) || (operations?.length === 1 && operations[0]!.code === OP.addr);
 }
+
+const isThreadLocal = ({ single }: Locations): boolean => !!single?.operations.some((it) => it.code === OP.formTlsAddress);
 
 export function constantPlace(die: Die, type: Type): Place | undefined {
   const found = die.attribute(AT.constValue);
@@ -243,6 +234,8 @@ export class VariableReader implements DwarfContext {
       const own = locationsOf(die);
       const locations = own ?? locationsOf(die.abstract);
       const single = locations?.single;
+      // A thread-local's place differs between processes, which share their DIEs.
+      if (single && isThreadLocal(locations)) return describedPlace(single, type, this);
       if (single && isStatic(locations)) return cached(staticPlaces, die, () => describedPlace(single, type, this));
       if (!own) return constantPlace(die, type) ?? absent(OPTIMIZED_OUT);
       const expression = own.at(this.point, orLater);

@@ -3,7 +3,6 @@
 import { bindLogic, bindValue, type Logic, type MentionState } from "../../compile/expression/bind.js";
 import { misuse } from "../../compile/expression/errors.js";
 import { type PartialScope, stringLiteral } from "../../compile/expression/names.js";
-import { nowhere } from "../../compile/expression/places.js";
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import { SourceError } from "../../compile/language/errors.js";
 import { type Expression, parseExpression } from "../../compile/language/tracepoint.js";
@@ -13,7 +12,7 @@ import { onceEach } from "../../model/memo.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
-import type { Scope, Value } from "../../model/value.js";
+import { absent, type Scope, type Value } from "../../model/value.js";
 import { advice, reasons, unknownDollar } from "./errors.js";
 import { Absence, FRAME_VARIABLES, Machine, withoutBranch } from "./machine.js";
 
@@ -67,7 +66,7 @@ export function recordedScope(collection: Collection, kept = collection.scope): 
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
     global: (name) => globals.get(name),
     type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
-    errno: () => errno ?? { type: INT, place: nowhere(reasons.notCollected) },
+    errno: () => errno ?? { type: INT, place: absent(reasons.notCollected) },
   };
 }
 
@@ -98,7 +97,7 @@ function recordedLogic(expression: Expression, collection: Collection, scope = r
 
 function textValue(text: string | undefined): Value {
   return text === undefined
-    ? { type: pointerTo(CHAR), place: nowhere(reasons.notKnown) }
+    ? { type: pointerTo(CHAR), place: absent(reasons.notKnown) }
     : stringLiteral(Buffer.from(text));
 }
 

@@ -1,7 +1,7 @@
 import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
 import { referent } from "../../compile/expression/layout.js";
 import { type PartialScope, visibleVariables } from "../../compile/expression/names.js";
-import { computed, nowhere } from "../../compile/expression/places.js";
+import { computed } from "../../compile/expression/places.js";
 import { LONG, VOID, VOID_POINTER } from "../../compile/expression/types.js";
 import type { Expression } from "../../compile/language/syntax.js";
 import type { Collection } from "../../model/collection.js";
@@ -9,7 +9,7 @@ import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
-import type { Value, Variable } from "../../model/value.js";
+import { absent, type Value, type Variable } from "../../model/value.js";
 import { advice, reasons } from "../../trace/values/errors.js";
 import { entryFrameOf, Machine } from "../../trace/values/machine.js";
 import { readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
@@ -38,7 +38,7 @@ const readerIn = onceEach(({ limits }: Collection) => onceEach((value: Value) =>
 /** Of a caller only the address is known. Its registers and variables must not be taken for those of the site. */
 function callerScope(site: PartialScope, frame: RawSnapshot, level: number): PartialScope {
   const { pc } = levelsOf(frame).levels[level]!;
-  const unknown: Value = { type: LONG, place: nowhere(reasons.notCollected) };
+  const unknown: Value = { type: LONG, place: absent(reasons.notCollected) };
   const given = new Map(RESERVED_NAMES.filter((name) => !THREAD_NAMES.includes(name)).map((name) => [name, unknown]));
   for (const name of ["pc", "rip"]) given.set(name, computed(VOID_POINTER, constant(pc)));
   const frameAddress = missing(reasons.notCollected);
@@ -95,7 +95,7 @@ export class Evaluator {
     const index = this.collection.collected.findIndex(({ name }) => name === text);
     const item = this.collection.collected[index];
     if (!frame || !item || (this.level > 0 && item.kind !== "stack")) return undefined;
-    const value = item.kind === "stack" ? { type: VOID, place: nowhere(reasons.stackAsOperand) } : referent(item.value);
+    const value = item.kind === "stack" ? { type: VOID, place: absent(reasons.stackAsOperand) } : referent(item.value);
     const evaluator = item.kind === "entry" ? new Evaluator(entryFrameOf(frame)) : this;
     return { held: { value, evaluator }, reading: readingsOf(frame)[index]![1] };
   }

@@ -2,7 +2,7 @@
 
 import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
 import { isTypeName } from "../../compile/expression/names.js";
-import { nowhere, slice, wordAt } from "../../compile/expression/places.js";
+import { slice, wordAt } from "../../compile/expression/places.js";
 import { arrayOf, BYTE_BITS } from "../../compile/expression/types.js";
 import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../../compile/language/syntax.js";
 import { parseExpression, treeOf } from "../../compile/language/tracepoint.js";
@@ -10,7 +10,7 @@ import { onceEach } from "../../model/memo.js";
 import { termsOf } from "../../model/probe.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { subterms } from "../../model/term.js";
-import type { Place, Value } from "../../model/value.js";
+import { absent, type Place, type Value } from "../../model/value.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { reasons } from "../../trace/values/errors.js";
 import { Absence, FRAME_VARIABLES, type Machine } from "../../trace/values/machine.js";
@@ -46,16 +46,16 @@ function copyOf(place: Place, size: number, machine: Machine): Place {
   }
   const pieces = runs.map(({ why, bytes }): { size: number; place: Place } => ({
     size: bytes.length,
-    place: why === undefined ? { kind: "bytes", bytes: Uint8Array.from(bytes) } : nowhere(why),
+    place: why === undefined ? { kind: "bytes", bytes: Uint8Array.from(bytes) } : absent(why),
   }));
-  if (size > MAX_SNAPSHOT_BYTES) pieces.push({ size: size - MAX_SNAPSHOT_BYTES, place: nowhere(reasons.notCollected) });
+  if (size > MAX_SNAPSHOT_BYTES) pieces.push({ size: size - MAX_SNAPSHOT_BYTES, place: absent(reasons.notCollected) });
   return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
 }
 
 /** A value copied out of its snapshot, as GDB fetches a lazy value. Its pointers lead into the selected frame. */
 const fetched = onceEach(({ value, evaluator: { machine } }: Held): Value => {
   const length = value.length && machine.evaluate(value.length);
-  if (length instanceof Absence) return { type: value.type, place: nowhere(length.why) };
+  if (length instanceof Absence) return { type: value.type, place: absent(length.why) };
   const type =
     value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
   return { type, place: copyOf(value.place, type.size, machine) };

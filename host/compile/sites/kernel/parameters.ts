@@ -6,8 +6,8 @@
 import { binary, select } from "../../../model/arithmetic.js";
 import { constant, load, type Term } from "../../../model/term.js";
 import type { Type } from "../../../model/type.js";
-import type { Place, Value, Variable } from "../../../model/value.js";
-import { computed, inMemory, inWord, nowhere } from "../../expression/places.js";
+import { absent, inMemory, inWord, type Place, type Value, type Variable } from "../../../model/value.js";
+import { computed } from "../../expression/places.js";
 import {
   arrayOf,
   BYTE_BITS,
@@ -49,7 +49,7 @@ const pointee = (word: Term): Place => inMemory(provided(word, word, WHY.nullPoi
 function bounded(element: Type, address: Term, length: Term, most: number): Value {
   const pieces = [
     { size: most * element.size, place: inMemory(address) },
-    { size: element.size, place: nowhere(WHY.onlyFirst(most)) },
+    { size: element.size, place: absent(WHY.onlyFirst(most)) },
   ];
   const place: Place = { kind: "pieces", pieces };
   return { type: arrayOf(element, undefined), place, length: least(length, constant(most + 1)) };

@@ -1,6 +1,5 @@
 // Describes the frames that GDB collected at one instruction as a probe of ours, and makes its records from them.
 
-import { nowhere } from "../../../compile/expression/places.js";
 import { shapeOf } from "../../../compile/expression/shape.js";
 import { INT } from "../../../compile/expression/types.js";
 import { attempt, orNothing, SourceError } from "../../../compile/language/errors.js";
@@ -15,7 +14,7 @@ import type { ProbeDescription } from "../../../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES, type RecordLayout, STATUS_FAILED, WORD } from "../../../model/record-layout.js";
 import { relocate } from "../../../model/relocation.js";
 import { constant, type Term } from "../../../model/term.js";
-import type { Scope } from "../../../model/value.js";
+import { absent, type Scope } from "../../../model/value.js";
 import { readStaticSymbols } from "../../../symbols/elf/symbols.js";
 import type { Program } from "../../../symbols/program.js";
 import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
@@ -69,7 +68,7 @@ function scopeAt(program: Program, pc: bigint): Scope {
   const isKnown = program.moduleAt(liveAddress(pc)) !== undefined;
   const [site] = (isKnown ? orNothing(() => program.resolve({ kind: "address", address: pc })) : undefined) ?? [];
   const nothing = (): undefined => undefined;
-  const names = { global: nothing, type: nothing, errno: () => ({ type: INT, place: nowhere("not collected") }) };
+  const names = { global: nothing, type: nothing, errno: () => ({ type: INT, place: absent("not collected") }) };
   return site?.scope() ?? { ...NO_COLLECTION.scope, ...names, pc: constant(pc), entry: undefined };
 }
 
