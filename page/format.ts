@@ -1,4 +1,4 @@
-import { roundSizeAfter } from "../host/model/sizes.js";
+import { roundSizeAfter } from "../host/model/words.js";
 import type { Window } from "../host/ui/view/protocol.js";
 
 const UNITS = [

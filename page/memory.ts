@@ -1,7 +1,7 @@
 // A heap's bytes over time, above the threads and on their axis.
 
 import uPlot from "uplot";
-import { sizeText } from "../host/model/sizes.js";
+import { sizeText } from "../host/model/words.js";
 import type { Memory, PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { optionsFor } from "./chart.js";

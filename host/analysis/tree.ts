@@ -1,13 +1,13 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
+import { durationText } from "../model/time.js";
 import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
 import { stackEntry } from "../trace/values/stack.js";
 import { forTerminal } from "../trace/values/terminal.js";
 import { placeText, readingText } from "../trace/values/text.js";
 import { type NamedReading, RESULT, valuesAt } from "./call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
-import { durationText } from "./durations.js";
 
 export interface TreeOptions {
   /** How many levels of calls are shown. */

@@ -1,5 +1,5 @@
-import { durationText } from "../analysis/durations.js";
 import { type Comparison, type FunctionReport, labelsOf } from "../analysis/report.js";
+import { durationText } from "../model/time.js";
 import { count } from "../model/words.js";
 import { TextTable } from "./table.js";
 

@@ -20,7 +20,7 @@ import type { Site as ScopedSite } from "./probe/collect.js";
 import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";
-import { stepSites } from "./sites/steps.js";
+import { stepSites } from "./sites/signalled.js";
 
 const MOST_THROTTLED_TAIL_CALLERS = 4;
 

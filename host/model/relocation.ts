@@ -17,7 +17,8 @@ export interface LoadedPlan extends Plan {
 /** The same in two processes just where the same file is loaded at the same address. */
 export const placementOf = ({ inode, buildId, bias }: LoadedModule): string => `${inode} ${buildId} ${bias}`;
 
-export const layoutOf = (modules: readonly LoadedModule[]): string => modules.map(({ key, bias }) => `${key} ${bias}`).join("\n");
+export const layoutOf = (modules: readonly LoadedModule[]): string =>
+  modules.map(({ key, bias }) => `${key} ${bias}`).join("\n");
 
 export function liveAddressIn({ loaded }: LoadedPlan, { module, address }: ModuleAddress): LiveAddress {
   return liveAddress(loaded.get(module)!.bias + BigInt(address));

@@ -2,7 +2,7 @@
 
 // Registers and the calling convention.
 export { ABI, REGISTER } from "./abi.js";
-export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./debug-registers.js";
+export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./abi.js";
 
 // Reading code: instructions, control flow, and what they do to registers and the stack.
 export { branchCondition, jumpTarget } from "./branch-terms.js";
@@ -12,7 +12,7 @@ export { SYSCALL_BYTES } from "./function-ranges.js";
 export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
 export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
 export { liveRegisters, registersWrittenIn } from "./register-use.js";
-export { isSigreturn } from "./sigreturn.js";
+export { isSigreturn } from "./abi.js";
 export { entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
 export { conditionOf, lowHalf } from "./step-terms.js";

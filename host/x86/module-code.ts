@@ -1,12 +1,11 @@
 import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
-import { BranchTargets } from "./branch-targets.js";
-import { labelTargets } from "./computed-jumps.js";
+import { isSigreturn } from "./abi.js";
+import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
 import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
-import { isSigreturn } from "./sigreturn.js";
 
 /** A short branch reaches this far from its end, either way. */
 export const SHORT_REACH = 128;

@@ -1,6 +1,7 @@
 // Finds every `syscall` instruction of a module, which calls it may make, and where code can run before and after it.
 
 import iced = require("iced-x86");
+import { SYSCALL } from "../generated/layout.js";
 import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, missing, register, type Term } from "../model/term.js";
@@ -8,7 +9,6 @@ import { endOf } from "./decode.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
 import { conditionOf, registersAfter } from "./step-terms.js";
-import { dropsStack, lastWithStack } from "./thread-ends.js";
 import { startsInstruction } from "./watched-calls.js";
 
 const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
@@ -98,4 +98,38 @@ export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {
     if (flow?.code !== code) flow = new FunctionFlow(module, code);
     return describe(flow, index) ?? [];
   });
+}
+
+// A thread may give up its stack just before it exits: musl unmaps it, and Go hands it back to its runtime. A hit needs a
+// stack, so none may happen in between.
+
+const { RAX } = iced.Register;
+const EXIT = 60;
+/** Such code is a few lines of assembly. */
+const MOST_INSTRUCTIONS = 6;
+
+function makesOnly(flow: FunctionFlow, index: number, number: number): boolean {
+  return (
+    flow.code.instructions[index]?.flow === "system-call" && flow.constantsIn(RAX, index)?.join() === String(number)
+  );
+}
+
+/** For an `exit` that may have no stack, the index of the last instruction before which there surely is one. */
+function lastWithStack(flow: FunctionFlow, index: number): number | undefined {
+  const { instructions } = flow.code;
+  if (!makesOnly(flow, index, EXIT)) return undefined;
+  for (let at = index - 1; at >= Math.max(0, index - MOST_INSTRUCTIONS); at--) {
+    const instruction = instructions[at]!;
+    if (flow.branchesTo(endOf(instruction)).length > 0) return undefined;
+    if (makesOnly(flow, at, SYSCALL.munmap)) return at;
+    if (instruction.flow !== "next") return undefined;
+    if (instruction.mayFault) return at;
+  }
+  return undefined;
+}
+
+/** Whether the instruction is the `munmap` before an `exit` that has no stack. */
+function dropsStack(flow: FunctionFlow, index: number): boolean {
+  const later = Array.from({ length: MOST_INSTRUCTIONS }, (_, distance) => index + 1 + distance);
+  return later.some((at) => lastWithStack(flow, at) === index);
 }

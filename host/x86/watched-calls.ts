@@ -3,9 +3,9 @@
 
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
+import { isSigreturn } from "./abi.js";
 import { isImmediate, visitInstructions } from "./decode.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
-import { isSigreturn } from "./sigreturn.js";
 
 const { Mnemonic, OpKind, Register, RegisterExt } = iced;
 

@@ -118,6 +118,6 @@ test("a file that is overwritten with its old size and mtime gets a new plan", a
 });
 
 test.each(["touch", "rename"])("after a %s of the program's file, a new library is still armed", async (change) => {
-  const values = await valuesFrom(`./plugins ${change} ./counter.so`, "step collect value", "show collect counted");
+  const values = await valuesFrom(`./plugins ${change} ./counter.so`, "tenfold collect value", "show collect counted");
   expect(values).toEqual([{ value: 2 }, { counted: 20 }]);
 });

@@ -1,8 +1,8 @@
 // A query with conditions that each row of its result must meet.
 
 import type { DuckDBDataChunk } from "@duckdb/node-api";
+import { DURATION, nanosecondsOf } from "../../model/time.js";
 import { count } from "../../model/words.js";
-import { DURATION, nanosecondsOf } from "../durations.js";
 import type { Answer, Database } from "./database.js";
 import { textOf } from "./results.js";
 import { quotedName } from "./table.js";

@@ -1,14 +1,21 @@
 // What the sites have in common whose hits may be at any instruction.
 
+import { constants } from "node:os";
+import { EVENT } from "../../generated/layout.js";
 import { fileAddress } from "../../model/address.js";
-import { constant, EVENT_PC, missing } from "../../model/term.js";
+import { constant, EVENT_PC, missing, type Term } from "../../model/term.js";
+import type { EnumType } from "../../model/type.js";
 import type { Scope, Value } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
+import { addressSite } from "../../symbols/resolve/addresses.js";
 import { SiteScope } from "../../symbols/scope/site-scope.js";
 import type { Site } from "../../symbols/site.js";
+import { endOf, indexOfInstruction, leaves } from "../../x86/index.js";
 import { computed } from "../expression/places.js";
-import { VOID_POINTER } from "../expression/types.js";
+import { provided } from "../expression/terms.js";
+import { INT, VOID_POINTER } from "../expression/types.js";
+import { codeOf } from "./module-code.js";
 
 const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
 
@@ -40,4 +47,56 @@ export function signalledSite(module: ObjectFile, kind: Site["kind"], scope: Sco
     scope: () => scope,
     functionEntry: () => undefined,
   };
+}
+
+const SIGNAL: EnumType = {
+  kind: "enum",
+  name: "signal",
+  size: INT.size,
+  signed: true,
+  enumerators: Object.entries(constants.signals).map(([name, number]) => ({ name, value: BigInt(number) })),
+};
+
+const ofEvent = (part: "signal" | "address" | "has_address"): Term => ({ op: "event", offset: EVENT[part] });
+
+export function fatalSignalSite(program: Program): Site {
+  const module = program.modules[0]!;
+  const address = provided(ofEvent("has_address"), ofEvent("address"), "the kernel gives no address with this signal");
+  const scope = globalScope(program, module, [
+    ["signal", computed(SIGNAL, ofEvent("signal"))],
+    ["fault_address", computed(VOID_POINTER, address)],
+  ]);
+  return { ...signalledSite(module, "signal", scope), defaults: ["$signal", "$fault_address", "$regs", "$stack"] };
+}
+
+// A variable's place differs from one instruction to the next. So each instruction that `while-stepping` can be seen to
+// reach is a site with its own scope, and one more site, with globals only, serves wherever else the thread goes.
+
+const MOST_INSTRUCTIONS = 400;
+
+/** Nearest first. A call is taken to return, and a jump through a table to stay in its function. */
+function reachable({ module, address }: Site, steps: number): number[] {
+  const code = codeOf(module);
+  const distances = new Map([[Number(address), 0]]);
+  for (const [at, distance] of distances) {
+    if (distance === steps || distances.size > MOST_INSTRUCTIONS) break;
+    const holder = code.functionAt(at);
+    const instruction = holder?.instructions[indexOfInstruction(holder, at)];
+    if (!holder || !instruction) continue;
+    const cases = instruction.flow === "indirect-jump" ? holder.instructions.map((it) => it.address) : [];
+    for (const next of [...(leaves(instruction) ? [] : [endOf(instruction)]), instruction.target, ...cases]) {
+      if (next !== undefined && !distances.has(next) && code.rangeAt(next)) distances.set(next, distance + 1);
+    }
+  }
+  return [...distances.keys()].slice(0, MOST_INSTRUCTIONS);
+}
+
+/** With no `steps` to look ahead, there is only the site for everywhere. */
+export function stepSites(program: Program, hit: Site, steps: number): Site[] {
+  const { module } = hit;
+  const addresses = steps === 0 ? [] : reachable(hit, steps);
+  return [
+    ...addresses.map((address): Site => ({ ...addressSite(program.image, module, address), kind: "step" })),
+    signalledSite(module, "step", globalScope(program, module)),
+  ];
 }

@@ -133,7 +133,8 @@ function isStatic(locations: Locations): boolean {
   return isThreadLocal(locations) || (operations?.length === 1 && operations[0]!.code === OP.addr);
 }
 
-const isThreadLocal = ({ single }: Locations): boolean => !!single?.operations.some((it) => it.code === OP.formTlsAddress);
+const isThreadLocal = ({ single }: Locations): boolean =>
+  !!single?.operations.some((it) => it.code === OP.formTlsAddress);
 
 export function constantPlace(die: Die, type: Type): Place | undefined {
   const found = die.attribute(AT.constValue);

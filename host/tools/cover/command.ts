@@ -7,7 +7,7 @@ import type { Session } from "../../tracer/session.js";
 import { Choice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
 import { errors } from "./errors.js";
-import { checkOutput, writeLcov } from "./output.js";
+import { checkOutput, writeLcov } from "./lcov.js";
 import { describeModules, describeTotals, fileRows } from "./summary.js";
 
 interface CoverFlags extends RunFlags, ChoiceFlags {

@@ -1,8 +1,15 @@
 // lcov's tracefile, as geninfo(1) describes it. Every count is 0 or 1.
 // It has no escapes of its own, and may go to a terminal, so names are spelt as they are for one.
 
+import { accessSync, constants, realpathSync, statSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { pour, replaceFile, unwritable, writeFile } from "../../command/output-file.js";
+import { openStdout } from "../../command/streams.js";
 import { groupBy } from "../../model/memo.js";
+import { ElfFile } from "../../symbols/elf/elf-file.js";
+import { ifReadable } from "../../symbols/errors.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { errors } from "./errors.js";
 import { type FileTally, sharesOf, type TalliedFunction, type Tally } from "./tally.js";
 
 /** Readers end a name at a comma, and take two functions of one name for one. */
@@ -35,4 +42,37 @@ function recordOf(path: string, file: FileTally): string[] {
 /** A piece for each source file. */
 export function* lcovOf(tally: Tally): Generator<string> {
   for (const [path, file] of tally.files) yield `${recordOf(path, file).join("\n")}\n`;
+}
+
+// Where `cover` puts its lcov text.
+
+/** A file is written at once. A reader of stdout or of a pipe may take any time. */
+type OutputKind = "file" | "stream";
+
+/** The end of the run is too late to learn that it cannot be written. */
+export function checkOutput(path: string): OutputKind {
+  if (path === "-") return "stream";
+  let existing;
+  try {
+    existing = statSync(path, { throwIfNoEntry: false });
+    accessSync(existing && !existing.isFile() ? path : `${dirname(path)}/`, constants.W_OK);
+  } catch (error) {
+    throw unwritable(path, error);
+  }
+  if (!existing) return "file";
+  if (existing.isDirectory()) throw errors.isDirectory(path);
+  if (!existing.isFile()) return "stream";
+  const program = ifReadable(() => ElfFile.open(path));
+  program?.close();
+  if (program) throw errors.notCoverage(path);
+  return "file";
+}
+
+export async function writeLcov(tally: Tally, path: string): Promise<void> {
+  const records = lcovOf(tally);
+  if (checkOutput(path) === "stream")
+    return path === "-" ? pour(records, openStdout(), "standard output") : writeFile(path, records);
+  const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;
+  // In one turn of the event loop, so that a second Ctrl-C cannot cost the run its result.
+  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, [...records].join(""), { flag: "wx" })));
 }

@@ -1,13 +1,12 @@
 // `report` for a heap trace, as JSON and as text.
 
-import { durationText } from "../../analysis/durations.js";
 import type { StackFrame } from "../../analysis/stack-frames.js";
 import { StackTable } from "../../analysis/stack-table.js";
 import { printJson, printLines, say } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
 import { groupBy } from "../../model/memo.js";
-import { roundSizeAfter, sizeText } from "../../model/sizes.js";
-import { count } from "../../model/words.js";
+import { durationText } from "../../model/time.js";
+import { count, roundSizeAfter, sizeText } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { errors } from "./errors.js";
 import { replayHeap } from "./replay.js";

@@ -1,7 +1,7 @@
 // `report`, for a profile.
 
 import { Calls } from "../../analysis/calls.js";
-import { durationText } from "../../analysis/durations.js";
+import { durationText } from "../../model/time.js";
 // prettier-ignore
 import {
   compareShares, functionShares, lineShares, percentOf, type FunctionShare, type SortKey, totalWeight, treeShares,

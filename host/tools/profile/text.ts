@@ -1,9 +1,9 @@
 // A profile, in words and tables.
 
-import { durationText } from "../../analysis/durations.js";
 import { TextTable } from "../../command/table.js";
+import { durationText } from "../../model/time.js";
 import { count } from "../../model/words.js";
-import type { CallerShare, LineShare, FunctionShare, ShareChange } from "./shares.js";
+import type { CallerShare, FunctionShare, LineShare, ShareChange } from "./shares.js";
 import { acrossThreads, byThread, type ThreadReport, type WaitReport } from "./thread-report.js";
 
 const LONGEST_WAITS = 8;

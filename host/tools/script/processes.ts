@@ -4,9 +4,9 @@ import { readFileSync } from "node:fs";
 import { NS_A_MS } from "../../model/time.js";
 import type { Symboliser } from "../../symbols/symboliser.js";
 import { readCommand, readStatus } from "../../system/proc.js";
-import { CodeNames } from "./code-names.js";
 import { faults } from "./errors.js";
 import type { Hit } from "./hit.js";
+import { CodeNames } from "./stacks.js";
 import { bytesOf } from "./strings.js";
 
 export interface ProcessFacts {

@@ -1,8 +1,10 @@
 import { type CallPath, StackTable } from "../../analysis/stack-table.js";
+import { hex, liveAddress } from "../../model/address.js";
 import { type Caller, instructionOf } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { codeText } from "./code-names.js";
+import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import type { Hit } from "./hit.js";
+import { bytesOf } from "./strings.js";
 
 const MOST_REMEMBERED = 100_000;
 
@@ -41,3 +43,27 @@ export class StackTexts {
 }
 
 export const framesOfStack = (text: string): string[] => text.split("\n").slice(0, -1);
+
+// Names for addresses in the code of the traced processes, as D spells them.
+
+export type { CodeName };
+
+export class CodeNames {
+  constructor(private readonly symboliser?: Symboliser) {}
+
+  /** `frame` says which process it is in. */
+  at(frame: RawSnapshot | undefined, word: bigint): CodeName {
+    if (!frame) return {};
+    const address = liveAddress(word);
+    const name = this.symboliser?.symbolAt(frame.probe.space, address) ?? {};
+    if (name.function !== undefined) return name;
+    const module = name.module ?? (address === frame.probe.address ? frame.probe.module : undefined);
+    return { module, function: frame.positionsAt(address).at(-1)?.function };
+  }
+}
+
+/** ``libc.so.6`malloc+0x1f``, with as much of it as is known. */
+export function codeText({ module, function: name, offset }: CodeName, address: bigint): string {
+  const place = name === undefined ? hex(address) : `${name}${offset ? `+${hex(offset)}` : ""}`;
+  return bytesOf(module === undefined ? place : `${module}\`${place}`);
+}

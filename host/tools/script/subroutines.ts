@@ -3,11 +3,11 @@
 import { posix } from "node:path";
 import { hex } from "../../model/address.js";
 import { fetchStack } from "./builtins.js";
-import { type CodeName, codeText } from "./code-names.js";
 import type { Context } from "./context.js";
 import { faults } from "./errors.js";
 import { bytesAt, copyin, stringAt } from "./memory.js";
 import { converted } from "./operators.js";
+import { type CodeName, codeText } from "./stacks.js";
 import { bytesOf } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { constantInteger, derived, integerRun, type Run, stringRun, type Typed } from "./typed.js";

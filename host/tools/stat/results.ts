@@ -1,8 +1,7 @@
 // A reading as results: scaled, with rates and ratios. They are what `--json` prints.
 
-import { durationText } from "../../analysis/durations.js";
 import { TextTable } from "../../command/table.js";
-import { NS_A_MS, NS_A_SECOND } from "../../model/time.js";
+import { durationText, NS_A_MS, NS_A_SECOND } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import { isClock } from "../../system/perf/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";

@@ -1,6 +1,5 @@
 // Puts a run into processes and takes it out again, and remembers what each has.
 
-import { hasLockLimit } from "../../process/resource-limits.js";
 import { randomBytes } from "node:crypto";
 import type { Planner } from "../../compile/plan-request.js";
 import type { Tracepoints } from "../../compile/tracepoints.js";
@@ -12,6 +11,7 @@ import type { LoadedModule, Plan } from "../../model/plan.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { layOut, WORD } from "../../model/record-layout.js";
 import { addressOfProbe, liveAddressIn, type LoadedPlan, placementOf } from "../../model/relocation.js";
+import { hasLockLimit } from "../../process/resource-limits.js";
 import type { Tracee } from "../../process/tracee.js";
 import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
@@ -23,8 +23,7 @@ import { errors } from "../errors.js";
 import { ensureCleanUp } from "../leftovers.js";
 import type { Settings } from "../options.js";
 import { loadBreakpoints } from "./breakpoints.js";
-import { callTableIn } from "./call-tables.js";
-import { EntrySlots } from "./entry-slots.js";
+import { callTableIn, EntrySlots } from "./call-tables.js";
 import type { Installation, PatchSet } from "./installation.js";
 import { loadPatchSet } from "./load-code.js";
 import { ModuleTable } from "./module-table.js";

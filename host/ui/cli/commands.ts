@@ -3,7 +3,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
-import { DURATION, nanosecondsOf } from "../../analysis/durations.js";
 import {
   lazily,
   reader,
@@ -14,6 +13,7 @@ import {
 } from "../../command/options.js";
 import { parseCount, repeated } from "../../command/quantities.js";
 import { say, write } from "../../command/streams.js";
+import { DURATION, nanosecondsOf } from "../../model/time.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
 import { defineCoverCommand } from "../../tools/cover/options.js";
 import { defineHeapCommand } from "../../tools/heap/options.js";

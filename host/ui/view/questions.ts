@@ -1,15 +1,57 @@
 import { detailsOf, sourceOf, valueOf } from "./details.js";
+import { errors } from "./errors.js";
 import { flameOf } from "./flame.js";
 import { latenciesOf } from "./latency.js";
 import { memoryOf } from "./memory.js";
 import { outlineOf, overviewOf } from "./overview.js";
-import { Parameters } from "./parameters.js";
 import { plotOf } from "./plot.js";
-import type { Answer, Question } from "./protocol.js";
+import type { Answer, Picture, Question, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import { rankOf, rowsOf, stepFrom } from "./table.js";
 import { timelineOf } from "./timeline.js";
 import type { ViewedTrace } from "./viewed-trace.js";
+
+/** Wider than any screen. */
+const MAX_WIDTH = 16_384;
+
+/** The parameters of a request, each checked as it is read. */
+class Parameters {
+  constructor(private readonly query: URLSearchParams) {}
+
+  text(name: string): string {
+    return this.query.get(name) ?? "";
+  }
+
+  integer(name: string, least = 0, most = Number.MAX_SAFE_INTEGER): number {
+    const value = this.#number(name);
+    if (Number.isInteger(value) && value >= least && value <= most) return value;
+    throw errors.badParameter(name, `a whole number from ${least} to ${most}`);
+  }
+
+  choice<T extends string>(name: string, choices: readonly T[]): T {
+    const chosen = choices.find((choice) => choice === this.text(name));
+    if (chosen === undefined) throw errors.badParameter(name, `one of ${choices.join(", ")}`);
+    return chosen;
+  }
+
+  window(): Window {
+    const [from, to] = [this.#number("from"), this.#number("to")];
+    if (from < to && Number.isFinite(to - from)) return { from, to };
+    throw errors.badParameter("to", "a time after `from`");
+  }
+
+  width(): number {
+    return this.integer("width", 1, MAX_WIDTH);
+  }
+
+  picture(): Picture {
+    return { ...this.window(), where: this.text("where"), width: this.width() };
+  }
+
+  #number(name: string): number {
+    return Number(this.text(name) || NaN);
+  }
+}
 
 /** More rows, threads or histograms than any screen shows. */
 const MAX_COUNT = 500;

@@ -1,11 +1,14 @@
 // The code that trampolines run besides their trampoline bodies. Each leaves every register and flag as it found it.
 
+import type { LiveAddress } from "../../model/address.js";
 import type { RuntimeSymbol } from "../../model/plan.js";
+import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
+import { GUARDED_CALLS, PROCESS_CALLS } from "../watched-calls.js";
 import { type Assembler, Label } from "./assembler.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
 import { FRAME_AT_EDGE, NO_SITE } from "./open-calls.js";
-import { al } from "./operands.js";
+import { al, at, ecx, edx, rax, rcx, rsp } from "./operands.js";
 import { TermCode } from "./term-code.js";
 
 /** At a function's first instruction: keeps registers for the sites further in, each in its slot. */
@@ -45,4 +48,57 @@ export function emitLookAtWatches(code: Assembler, surroundings: Surroundings): 
   code.bind(unchanged);
   frame.leave();
   code.bind(done);
+}
+
+// The code that runs just before a watched `syscall`, which loses rcx and r11 anyway.
+
+/** In the order of `struct system_call`. */
+const CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9", "rax"] as const;
+
+/** Runs `emit` only where eax is one of `numbers`, and keeps the flags. */
+function onSystemCalls(code: Assembler, numbers: readonly number[], emit: () => void): void {
+  const matched = new Label();
+  const other = new Label();
+  for (const number of numbers) {
+    code.lea(ecx, at(rax, -number));
+    code.jumpIfRcxZero(matched);
+  }
+  code.jmp(other);
+  code.bind(matched);
+  emit();
+  code.bind(other);
+}
+
+/** Gives a frame that has been entered, with the routine's result in rax and rdx. */
+function emitCall(code: Assembler, surroundings: Surroundings, routine: RuntimeSymbol): HitFrame {
+  const frame = new HitFrame(code, surroundings);
+  frame.enter(["rdx"], false);
+  for (const name of CALL_REGISTERS.toReversed()) {
+    code.mov(rax, frame.original(name));
+    frame.push(rax);
+  }
+  code.mov(rcx, rsp);
+  frame.call(routine, () => code.mov(rax, rcx));
+  frame.reserve(-CALL_REGISTERS.length * WORD);
+  return frame;
+}
+
+/** Tells the runtime of a call that starts a thread, a process or a program, or that confines this one. */
+export function emitProcessHook(code: Assembler, surroundings: Surroundings): void {
+  onSystemCalls(code, PROCESS_CALLS, () => emitCall(code, surroundings, "before_system_call").leave());
+}
+
+/** The signal guard may make the call in the program's place. The thread then goes on at `afterCall`. */
+export function emitGuardHook(code: Assembler, surroundings: Surroundings, afterCall: LiveAddress): void {
+  onSystemCalls(code, GUARDED_CALLS, () => {
+    const notMade = new Label();
+    const frame = emitCall(code, surroundings, "guarded_system_call");
+    code.test(edx, edx);
+    code.jumpIf("e", notMade);
+    code.mov(frame.original("rax"), rax);
+    frame.leave(false);
+    code.jmp(afterCall);
+    code.bind(notMade);
+    frame.leave();
+  });
 }

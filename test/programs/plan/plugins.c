@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-__attribute__((noipa)) long step(long value)
+__attribute__((noipa)) long tenfold(long value)
 {
     return value * 10;
 }
@@ -22,6 +22,6 @@ int main(int count, char **arguments)
         else if (strcmp(arguments[index], "close") == 0)
             dlclose(library);
         else if ((library = dlopen(arguments[index], RTLD_NOW)))
-            ((long (*)(long))dlsym(library, "count"))(step(index));
+            ((long (*)(long))dlsym(library, "count"))(tenfold(index));
     }
 }
