@@ -17,13 +17,14 @@ struct pass {
 
 static bool is_placing(enum patching patching)
 {
-    return patching == CHECK_PATCHES || patching == PLACE_PATCHES;
+    return patching == CHECK_PATCHES || patching == PLACE_INDEPENDENT || patching == PLACE_DEPENDENT;
 }
 
 static bool is_in_pass(const struct pass *pass, const struct patch *patch)
 {
     bool is_withdrawn = patch->flags & PATCH_WITHDRAWN;
-    bool is_wanted = pass->patching == UNDO_PATCHES || is_withdrawn == (pass->patching == UNDO_WITHDRAWN_PATCHES);
+    bool is_wanted =
+        pass->patching == UNDO_WITHDRAWN_PATCHES ? is_withdrawn : !is_withdrawn || !is_placing(pass->patching);
     return is_wanted && (patch->flags & PATCH_DEPENDS) == pass->depends && patch->length <= MAX_PATCH;
 }
 
@@ -91,7 +92,11 @@ long change_patches(const struct code_access *access, const struct patch_set *se
 {
     struct pass independent = {access, patching, 0};
     struct pass dependent = {access, patching, PATCH_DEPENDS};
-    if (is_placing(patching))
+    if (patching == PLACE_INDEPENDENT || patching == PLACE_DEPENDENT)
+        return pass_upwards(patching == PLACE_DEPENDENT ? &dependent : &independent, set->patches, set->patch_count);
+    if (patching == UNDO_DEPENDENT)
+        return pass_downwards(&dependent, set->patches, set->patch_count);
+    if (patching == CHECK_PATCHES)
         return pass_upwards(&independent, set->patches, set->patch_count)
                    ?: pass_upwards(&dependent, set->patches, set->patch_count);
     return pass_downwards(&dependent, set->patches, set->patch_count)

@@ -16,7 +16,10 @@ struct code_access {
 enum patching {
     // Changes nothing.
     CHECK_PATCHES,
-    PLACE_PATCHES,
+    // In this order. The two kinds are told apart by PATCH_DEPENDS.
+    PLACE_INDEPENDENT,
+    PLACE_DEPENDENT,
+    UNDO_DEPENDENT,
     UNDO_PATCHES,
     UNDO_WITHDRAWN_PATCHES,
 };

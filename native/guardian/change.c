@@ -118,8 +118,7 @@ static void check_thread_block(struct held *thread)
 static void admit_guard(struct held *thread, struct found_frame *frames)
 {
     const sigset_t trap = SIGNAL_BIT(SIGTRAP);
-    bool takes_traps = change->guard_after == GUARD_TRAPS;
-    sigset_t mask = takes_traps ? signal_mask_of(thread) : 0;
+    sigset_t mask = change->guard_after == GUARD_TRAPS ? signal_mask_of(thread) : 0;
     // What a handler blocks ends with it, so the outermost frame says what the program has chosen.
     sigset_t outermost = mask;
     uint64_t marks = thread->registers.gs_base & MARK_AGENT;
@@ -127,7 +126,6 @@ static void admit_guard(struct held *thread, struct found_frame *frames)
         struct ucontext *context = &frames->frame.context;
         outermost = context->uc_sigmask;
         marks |= context->uc_sigmask & FAULT_SIGNALS ? MARK_NEVER_FAULT : 0;
-        context->uc_sigmask &= takes_traps ? ~trap : ~0UL;
         // Its return would take our alternate stack away again.
         context->uc_stack.ss_flags |= context->uc_stack.ss_flags & SS_AUTODISARM ? 0 : INVALID_STACK_FLAG;
         store_frame(frames);
@@ -139,9 +137,18 @@ static void admit_guard(struct held *thread, struct found_frame *frames)
     }
     // Frida needed these to come in. Left open, they would take one that is sent to the program and blocked by it.
     if (marks & MARK_AGENT)
-        set_signal_mask(thread, (signal_mask_of(thread) | FAULT_SIGNALS | trap) & (takes_traps ? ~trap : ~0UL));
-    else if (mask & trap)
-        set_signal_mask(thread, mask & ~trap);
+        set_signal_mask(thread, signal_mask_of(thread) | FAULT_SIGNALS | trap);
+}
+
+static void unblock_trap(struct held *thread)
+{
+    for (struct found_frame *found = thread->frames; found; found = found->next) {
+        found->frame.context.uc_sigmask &= ~SIGNAL_BIT(SIGTRAP);
+        store_frame(found);
+    }
+    sigset_t mask = signal_mask_of(thread);
+    if (mask & SIGNAL_BIT(SIGTRAP))
+        set_signal_mask(thread, mask & ~SIGNAL_BIT(SIGTRAP));
 }
 
 static uint64_t out_of_undone(uint64_t pc)
@@ -209,9 +216,11 @@ static long call_routine(struct held *any, uint64_t routine, uint64_t argument)
 static long change_each(struct held *any, const struct loaded_set *sets, enum patching patching)
 {
     long error = 0;
-    bool is_for_agent = change->agent_tid && patching == PLACE_PATCHES;
+    bool is_for_agent = change->agent_tid && (patching == PLACE_INDEPENDENT || patching == PLACE_DEPENDENT);
+    uint64_t routine =
+        patching == PLACE_DEPENDENT ? process.runtime.place_dependent : process.runtime.place_independent;
     for (; sets && !error; sets = sets->next)
-        error = is_for_agent ? call_routine(any, process.runtime.place_set, sets->address) : change_set(sets, patching);
+        error = is_for_agent ? call_routine(any, routine, sets->address) : change_set(sets, patching);
     return error;
 }
 
@@ -228,7 +237,8 @@ static long undo_old_patches(struct held *any)
     long error = call_routine(any, runtime->end_tracing, 0) ?: change_each(any, undone, UNDO_PATCHES) ?: change_each(any, placed, CHECK_PATCHES);
     if (error) {
         call_routine(any, runtime->begin_tracing, 0);
-        change_each(any, undone, PLACE_PATCHES);
+        change_each(any, undone, PLACE_INDEPENDENT);
+        change_each(any, undone, PLACE_DEPENDENT);
     }
     return error;
 }
@@ -255,7 +265,15 @@ static void swap_code(struct held *any, const struct poke *pokes)
         if (!error && is_guard_rising && change->guard_after == GUARD_TRAPS)
             call_runtime(thread, process.runtime.adopt_thread, 0, NULL);
     }
-    if (error || (error = change_each(any, placed, PLACE_PATCHES)))
+    // If we die, the program must find its masks as it set them: so first the hooks that hide the change, and last the
+    // traps that need it.
+    error = error ?: change_each(any, placed, PLACE_INDEPENDENT);
+    FOR_EACH_IN_USE(thread)
+    {
+        if (!error && is_guard_rising && change->guard_after == GUARD_TRAPS)
+            unblock_trap(thread);
+    }
+    if (error || (error = change_each(any, placed, PLACE_DEPENDENT)))
         fail(FAILURE_CODE, any->tid, error);
 }
 

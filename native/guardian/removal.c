@@ -104,14 +104,19 @@ static bool detach_from_guard(struct held *thread, int64_t deadline)
     return true;
 }
 
+static void block_trap_again(struct held *thread)
+{
+    if (thread->registers.gs_base <= ALL_MARKS && (thread->registers.gs_base & MARK_TRAP_BLOCKED))
+        set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
+}
+
 // Gives the thread back its own mask and segment bases.
 static void restore_thread(struct held *thread)
 {
     struct registers *registers = &thread->registers;
     struct registers before = *registers;
     bool has_marks = registers->gs_base <= ALL_MARKS;
-    if (has_marks && (registers->gs_base & MARK_TRAP_BLOCKED))
-        set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
+    block_trap_again(thread);
     registers->gs_base &= has_marks ? MARK_AGENT : ~0UL;
     registers->fs_base = registers->fs_base == process.runtime.first_thread_block ? 0 : registers->fs_base;
     if (!same_bytes(&before, registers, sizeof before))
@@ -123,6 +128,14 @@ static bool undo_patches(struct held *any)
     long error = 0;
     if (!call_runtime(any, process.runtime.end_tracing, 0, &error))
         return false;
+    // In case we die, SIGTRAP is blocked again after the traps have gone, and before the hooks that hid its state go.
+    for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next)
+        error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_DEPENDENT);
+    FOR_EACH_IN_USE(thread)
+    {
+        if (!error && thread->stop == STOP_INTERRUPTED && !(thread->registers.eflags & TRAP_FLAG) && !is_inside(thread))
+            block_trap_again(thread);
+    }
     for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next) {
         uint64_t is_retired = true;
         error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_PATCHES);

@@ -43,9 +43,14 @@ static long change_own_code(const struct patch_set *set, enum patching patching)
 }
 
 // On the agent's thread.
-long place_set(const struct patch_set *set)
+long place_independent(const struct patch_set *set)
 {
-    return change_own_code(set, PLACE_PATCHES);
+    return change_own_code(set, PLACE_INDEPENDENT);
+}
+
+long place_dependent(const struct patch_set *set)
+{
+    return change_own_code(set, PLACE_DEPENDENT);
 }
 
 // Before the patches of the listed patch sets are placed.
