@@ -34,7 +34,7 @@ function spinUntil<T>(find: () => T | undefined | false): T {
   throw new Error(`it never came about: ${String(find)}`);
 }
 
-function engineOf(tracepinPid: number) {
+function helperOf(tracepinPid: number) {
   return childrenOf(tracepinPid).find((child) => readFileSync(`/proc/${child}/cmdline`, "utf8").includes("adapter"));
 }
 
@@ -81,7 +81,7 @@ describe("an engine that is killed in a call on the door", () => {
   async function killEngineInCall(pid: number, tracepoint: string) {
     for (;;) {
       const run = startTracepin([...recordArguments(pid, tracepoint), "--duration", "1ms"]);
-      const engine = spinUntil(() => engineOf(run.pid));
+      const engine = spinUntil(() => helperOf(run.pid));
       const isCaught = spinUntil(() => {
         if (!hasReturnedToFrida(pid)) return mapsOf(pid).includes("frida-agent") && "missed";
         process.kill(engine, "SIGSTOP");
@@ -116,14 +116,14 @@ describe("an engine that is killed in a call on the door", () => {
   });
 });
 
-test("busy threads are unharmed when the engine is killed in mid-run, and tracepin says so", async () => {
+test("busy threads are unharmed when the Frida helper is killed in mid-run, and tracepin says so", async () => {
   const program = await startProgram("target/busy.c", 2);
   const before = stateOf(program.pid);
   const run = await attachTo(program.pid, "hot_* every 1000", ["--agent"]);
 
-  process.kill(engineOf(run.pid)!, "SIGKILL");
+  process.kill(helperOf(run.pid)!, "SIGKILL");
 
-  expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("the Frida engine failed") });
+  expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringContaining("the Frida helper failed") });
   await expect.poll(() => stateOf(program.pid), { timeout: 30_000 }).toEqual(before);
   program.child.stdin.end();
   expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nok\n" });
@@ -134,7 +134,7 @@ test("when tracepin is killed as Frida comes in, the engine goes and so does all
   const program = await startProgram("target/stepper.c");
   const before = leftIn(program.pid);
   const run = startTracepin(recordArguments(program.pid, "step"));
-  const engine = spinUntil(() => / rwxp /.test(mapsOf(program.pid)) && engineOf(run.pid));
+  const engine = spinUntil(() => / rwxp /.test(mapsOf(program.pid)) && helperOf(run.pid));
 
   run.child.kill("SIGKILL");
 

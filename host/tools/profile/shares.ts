@@ -1,7 +1,7 @@
 // What share of a profile's samples each function, line or path of calls has.
 
 import type { StackFrame } from "../../analysis/stack-frames.js";
-import { type CallPath, StackTable, type Totals } from "../../analysis/stack-table.js";
+import { type CallPath, type PathGroup, StackTable, type Totals } from "../../analysis/stack-table.js";
 import { groupBy, onceEach } from "../../model/memo.js";
 import type { StackSum } from "./samples.js";
 
@@ -76,6 +76,20 @@ function sorted<T extends Totals>(rows: T[], key: SortKey): T[] {
   return rows.sort((a, b) => b[first] - a[first] || b[second] - a[second]);
 }
 
+/** Groups that tie stay in the order of the samples, each from its innermost frame. */
+function groupsOf(
+  table: StackTable<Mark>,
+  sums: readonly StackSum[],
+  keyOf: (frame: StackFrame) => string,
+): PathGroup<Mark>[] {
+  const groups = new Map(
+    table.groupBy(({ frame }) => keyOf(frame)).map((group) => [keyOf(group.paths[0]!.frame), group]),
+  );
+  const keys = new Set<string>();
+  for (const { frames } of sums) for (const frame of frames) keys.add(keyOf(frame));
+  return Array.from(keys, (key) => groups.get(key)!);
+}
+
 /** As in perf, a sample's self share goes to the function that holds the code, whatever was inlined there. */
 export function functionShares(
   sums: readonly StackSum[],
@@ -91,7 +105,7 @@ export function functionShares(
   const callerOf = ({ parent }: CallPath<Mark>): string => parent!.frame.function;
   const edges = withCallers ? table.groupBy((path) => `${calleeOf(path)}\0${callerOf(path)}`) : [];
   const edgesTo = groupBy(sorted(edges, "children"), ({ paths }) => calleeOf(paths[0]!));
-  return sorted(table.groupBy(calleeOf), key).map((callee) => {
+  return sorted(groupsOf(table, sums, functionKey), key).map((callee) => {
     const callers = edgesTo.get(calleeOf(callee.paths[0]!))?.map(({ paths, totalCount, totalWeight }) => ({
       function: callerOf(paths[0]!) || null,
       samples: totalCount,
@@ -103,8 +117,7 @@ export function functionShares(
 
 export function lineShares(sums: readonly StackSum[], key: SortKey): LineShare[] {
   const table = tableOf(sums, lineKey);
-  const lines = table.groupBy(({ frame }) => lineKey(frame));
-  return sorted(lines, key).map((totals) => {
+  return sorted(groupsOf(table, sums, lineKey), key).map((totals) => {
     const { file = null, line = null } = totals.paths[0]!.frame;
     return { ...shareOf(totals, totals.paths, table), file, line };
   });
