@@ -1,7 +1,7 @@
 // The snapshots of a trace as columns, a chunk at a time, for passes over millions of them.
 
 import { onceEach } from "../model/memo.js";
-import { HALF_RANGE, HALVES, STATUS_FAILED, WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, STATUS_FAILED } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { ChunkRows, type WordSlot } from "../trace/unpack.js";
 

@@ -111,7 +111,7 @@ static void run_first(bool is_first)
 
 static bool serve_next(void)
 {
-    struct order order;
+    struct order order = {0};
     if (!transfer(REQUESTS, &order, sizeof order))
         return false;
     uint64_t size = order.payload_size + 1;

@@ -232,8 +232,6 @@ static void serve_on_process(const struct order *order, const uint8_t *payload)
         return;
     case RELEASE_PROCESS:
         return release_all(process.pid, HELD_WITH_PROCESS);
-    case WRITE_DETOUR:
-        return write_detour(thread, order->arguments[0]);
     case JUDGE_FILTERS:
         return judge_filters();
     case CHANGE_CODE:
@@ -249,6 +247,8 @@ static void serve_on_process(const struct order *order, const uint8_t *payload)
     }
     if (!thread)
         return (void)fail(FAILURE_NOT_HELD, 0, 0);
+    if (order->operation == WRITE_DETOUR)
+        return write_detour(thread, order->arguments[0]);
     if (order->operation == RUN_THREAD)
         return run_thread(thread, order->arguments[0], (int64_t)order->arguments[1]);
     thread->registers = order->registers;

@@ -5,7 +5,7 @@ import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import { constant, load, missing, plus, register, splitOffset, type Term } from "../../model/term.js";
-import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
+import { absent, inWord, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { WHY } from "../errors.js";
 

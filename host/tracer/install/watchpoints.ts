@@ -4,7 +4,6 @@
 import { closeSync } from "node:fs";
 import { GATE, NATIVE, WATCH } from "../../generated/layout.js";
 import { advance, type LiveAddress } from "../../model/address.js";
-import { WORD } from "../../model/record-layout.js";
 import type { HeldThread } from "../../process/ptrace/thread.js";
 import { SystemError } from "../../system/libc.js";
 import { BREAKPOINT, BREAKPOINT_ON } from "../../system/perf/events.js";

@@ -95,6 +95,8 @@ export class TermCode {
         return this.#select(term, failure);
       case "missing":
         return this.#frame.fail(failure);
+      case "loadBias":
+        throw new TypeError("a plan is relocated before its code is generated");
       case "threadId":
         code.mov(eax, OWNER);
         return code.and(eax, ~NATIVE.WRITER_BUSY);
