@@ -1,8 +1,12 @@
-// Counts and sizes, as people read them. The page shares this.
+// Counts, lists and sizes, as people read them. The page shares this.
 
 /** `1 site`, `2 sites`. */
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function listed(items: readonly (string | number)[], most = 12): string {
+  return items.length > most ? `${items.slice(0, most).join(", ")} and ${items.length - most} more` : items.join(", ");
 }
 
 const KB = 1024;

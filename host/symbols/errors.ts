@@ -2,6 +2,7 @@
 
 import { hex } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
+import { listed } from "../model/words.js";
 
 /** Why a value cannot be had. */
 export const WHY = {
@@ -33,10 +34,6 @@ export interface NearName {
   readonly name: string;
   readonly file?: string;
   readonly line?: number;
-}
-
-function listed(items: readonly (string | number)[], most = 12): string {
-  return items.length > most ? `${items.slice(0, most).join(", ")} and ${items.length - most} more` : items.join(", ");
 }
 
 function searched([first, ...others]: readonly string[]): string {

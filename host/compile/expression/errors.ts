@@ -1,5 +1,6 @@
 import { typingDistance } from "../../model/spelling.js";
 import type { Type } from "../../model/type.js";
+import { listed } from "../../model/words.js";
 
 const MOST_NAMES_LISTED = 40;
 
@@ -19,18 +20,14 @@ export class Misuse extends Error {
   }
 }
 
-function listed(names: readonly string[]): string {
-  const unique = [...new Set(names)];
-  const more = unique.length - MOST_NAMES_LISTED;
-  return unique.slice(0, MOST_NAMES_LISTED).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
+const nameList = (names: readonly string[]): string => listed([...new Set(names)], MOST_NAMES_LISTED);
 
 export function didYouMean(name: string, known: readonly string[]): string[] {
   const tolerance = Math.ceil(name.length / 3);
   const distances = known.map((other) => typingDistance(name, other));
   const least = Math.min(...distances);
   if (least > tolerance || least >= name.length) return [];
-  return [`did you mean ${listed(known.filter((_, i) => distances[i] === least).map((near) => `\`${near}\``))}?`];
+  return [`did you mean ${nameList(known.filter((_, i) => distances[i] === least).map((near) => `\`${near}\``))}?`];
 }
 
 export const misuse = {
@@ -39,7 +36,10 @@ export const misuse = {
       `no variable \`${name}\` here`,
       advice
         ? ["this code has no debug information", ...advice]
-        : [...didYouMean(name, inScope), inScope.length > 0 ? `in scope: ${listed(inScope)}` : "no local is in scope"],
+        : [
+            ...didYouMean(name, inScope),
+            inScope.length > 0 ? `in scope: ${nameList(inScope)}` : "no local is in scope",
+          ],
       name,
     ),
   unknownType: (name: string, advice: readonly string[] = []): Misuse =>
@@ -47,11 +47,11 @@ export const misuse = {
   unknownMember: (type: Type, name: string, members: readonly string[]): Misuse =>
     new Misuse(
       `\`${type.name}\` has no member \`${name}\``,
-      [...didYouMean(name, members), ...(members.length > 0 ? [`its members: ${listed(members)}`] : [])],
+      [...didYouMean(name, members), ...(members.length > 0 ? [`its members: ${nameList(members)}`] : [])],
       name,
     ),
   ambiguousMember: (name: string, choices: readonly string[]): Misuse =>
-    new Misuse(`\`${name}\` is ambiguous`, [`write one of: ${listed(choices)}`], name),
+    new Misuse(`\`${name}\` is ambiguous`, [`write one of: ${nameList(choices)}`], name),
   incomplete: (type: Type): Misuse => new Misuse(`the layout of \`${type.name}\` is not known here`),
   notPointer: (type: Type): Misuse =>
     new Misuse(`\`${type.name}\` is not a pointer`, type.kind === "integer" ? ["cast it first, as in *(int *)x"] : []),

@@ -1,6 +1,6 @@
 // What a script prints. Each clause that prints makes one record, which a fault in the clause takes back.
 
-import { unicodeEscape, UNSAFE_CHARACTERS } from "../../trace/values/terminal.js";
+import { quoted } from "../../trace/values/terminal.js";
 import { type Accumulator, Histogram } from "./accumulators.js";
 import { type Aggregation, type JoinedRow, sortedRows } from "./aggregations.js";
 import { DTRACE_PROBES } from "./descriptions.js";
@@ -10,8 +10,6 @@ import type { ScriptOptions } from "./options.js";
 import { framesOfStack } from "./stacks.js";
 import { textOf } from "./strings.js";
 import type { Plain } from "./values.js";
-
-const quoted = (text: string): string => JSON.stringify(text).replace(UNSAFE_CHARACTERS, unicodeEscape);
 
 function plainJson(value: Plain): string {
   if (typeof value === "string") return quoted(textOf(value));

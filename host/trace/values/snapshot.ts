@@ -8,7 +8,7 @@ import { NS_A_SECOND } from "../../model/time.js";
 import { type Reading, readingsOf, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
 import { type StackEntry, stackEntry } from "./stack.js";
-import { forTerminal, unicodeEscape, UNSAFE_CHARACTERS } from "./terminal.js";
+import { forTerminal, quoted } from "./terminal.js";
 import { placeText, readingText, stackLines } from "./text.js";
 
 export type SnapshotValue =
@@ -27,11 +27,6 @@ interface JsonBuilder<T> {
   float(digits: string): T;
   array(items: T[]): T;
   object(members: (readonly [string, T])[]): T;
-}
-
-/** JSON allows characters that can steer a terminal, so those are escaped too. */
-function quoted(text: string): string {
-  return /^[ !#-[\]-~]*$/.test(text) ? `"${text}"` : JSON.stringify(text).replace(UNSAFE_CHARACTERS, unicodeEscape);
 }
 
 export const AS_TEXT: JsonBuilder<string> = {

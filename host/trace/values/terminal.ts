@@ -25,3 +25,8 @@ export function forTerminalWithTabs(text: string): string {
 export function shortened(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length).replace(/\p{Cs}$/u, "")}…` : text;
 }
+
+/** JSON allows characters that can steer a terminal, so those are escaped too. */
+export function quoted(text: string): string {
+  return /^[ !#-[\]-~]*$/.test(text) ? `"${text}"` : JSON.stringify(text).replace(UNSAFE_CHARACTERS, unicodeEscape);
+}
