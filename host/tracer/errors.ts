@@ -6,6 +6,8 @@ export class RunOverError extends TracepinError {}
 
 export const errors = {
   ...processErrors,
+  earlierRunStays: (pid: number) =>
+    refused(`a thread of process ${pid} is still in an earlier run's code`, "try again once that thread has gone on"),
   alreadyTraced: (pid: number) =>
     refused(
       `process ${pid} is being traced by another tracepin`,

@@ -120,7 +120,7 @@ export class Follower {
       const modules = this.#installer.planner.modulesOf(pid);
       const plan = plans.get(layoutOf(modules)) ?? this.#plan({ pid, modules, isStarting: !!held });
       plans.set(layoutOf(modules), plan);
-      clearLeftovers(tracee);
+      await clearLeftovers(tracee);
       const runtime = this.#installer.enter(tracee, plan, deniedCalls);
       this.tree.add(runtime);
       await this.#installer.install(runtime, plan, this.tree.target);

@@ -1,6 +1,7 @@
 // Taking out a run whose host has died. The guardian has it done at once, by clean-up.ts. If that was killed too, the next
 // run on the process does it.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { GUARDIAN } from "../generated/layout.js";
 import { inRounds, processesRunning, programOf } from "../process/descendants.js";
 import { setCleanUpCommand } from "../process/ptrace/guardian.js";
@@ -9,6 +10,8 @@ import { Tracee } from "../process/tracee.js";
 import { BUILT_FILES } from "../system/built-files.js";
 import { errors } from "./errors.js";
 import { Runtime } from "./install/runtime.js";
+
+const LONGEST_WAIT_MS = 4096;
 
 /** For each run by its number, the files of the programs that it has been put into. */
 const underWay = new Map<bigint, Set<string>>();
@@ -68,12 +71,17 @@ export function takeOutEverywhere(run: bigint, programs: ReadonlySet<string>, ex
   return Array.from(pids, (pid) => takeOutOf(pid, run)).every(Boolean);
 }
 
-/** From a process that has been claimed. */
-export function clearLeftovers(tracee: Tracee): void {
+/** From a process that has been claimed. A new guard would take an old one for the program's handler, so none may stay. */
+export async function clearLeftovers(tracee: Tracee): Promise<void> {
   for (const runtime of Runtime.findIn(tracee)) {
     // Without the buffer it is a fork that was not followed, and its run may still be going on in the others.
     const { run, hasBuffer } = runtime;
     takeOut(runtime);
+    for (let wait = 1; runtime.keepsGuard && runtime.run !== 0n; wait *= 2) {
+      if (wait > LONGEST_WAIT_MS) throw errors.earlierRunStays(tracee.pid);
+      await sleep(wait);
+      takeOut(runtime);
+    }
     if (hasBuffer) takeOutEverywhere(run, new Set([programOf(tracee.pid) ?? []].flat()), tracee.pid);
   }
 }

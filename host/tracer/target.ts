@@ -91,9 +91,9 @@ export class Target {
   /** The first change to the process. */
   async install(installer: Installer, plan: LoadedPlan, warn: (warning: string) => void): Promise<void> {
     const tracee = this.#tracee;
-    clearLeftovers(tracee);
+    await clearLeftovers(tracee);
     // A killed run's bootstrap thread keeps that run's memory in use until it has seen Frida out.
-    if (Runtime.findIn(tracee).length > 0 && (await awaitFridaOut(tracee))) clearLeftovers(tracee);
+    if (Runtime.findIn(tracee).length > 0 && (await awaitFridaOut(tracee))) await clearLeftovers(tracee);
     const runtime = (this.#runtime = installer.enter(tracee, plan, this.#deniedCalls!));
     this.#follower = new Follower(new ProcessTree(installer, this.index, runtime, warn));
     if (this.#frida) runtime.agent = await this.#frida.inject(runtime);

@@ -43,6 +43,8 @@ export interface Loading {
 }
 
 export class Runtime {
+  /** Whether the last `disarm` had to leave the signal guard in, for a thread that was still in the run's code. */
+  keepsGuard = false;
   readonly range: Range<LiveAddress>;
   /** While it is in, it places the patches. */
   agent: InProcessAgent | undefined;
@@ -180,7 +182,9 @@ export class Runtime {
   /** Undoes every patch, and takes the signal guard out. The run's memory is still mapped afterwards. */
   disarm(): Removal {
     if (this.run === 0n) return GUARDIAN.REMOVAL_OCCUPIED;
-    return removalBesideBootstrap(this, Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result));
+    const removal = Number(this.ask("REMOVE_RUN", { purpose: "have its code restored" }).result);
+    this.keepsGuard = removal === GUARDIAN.REMOVAL_OCCUPIED;
+    return removalBesideBootstrap(this, removal);
   }
 
   /** After `disarm`, which gives the `removal`. Waits a while for threads that were still in the run's code. */
