@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { startProgram } from "../../support/process.js";
+import { attachTo, tracepin } from "../../support/tracepin.js";
+
+test("no run goes in while a thread keeps an earlier run's signal guard in use", async () => {
+  const program = await startProgram("harm/paging.c");
+  const first = await attachTo(program.pid, "peek limit 1", ["--method", "trap"]);
+  program.send();
+  await program.printed("waiting");
+  expect(await first.ended).toMatchObject({ status: 0 });
+
+  const refused = tracepin(["record", "-p", program.pid, "-e", "peek", "--duration", "1ms"]);
+  expect(refused.stderr).toContain("is still in an earlier run's code");
+
+  program.send();
+  await program.printed("paged in");
+  const last = await attachTo(program.pid, "peek");
+  program.child.stdin.end();
+  expect(await last.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("recorded 1 snapshot") });
+  expect(await program.ended).toMatchObject({ status: 0 });
+});
