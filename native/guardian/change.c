@@ -14,6 +14,7 @@ enum {
 
 static const int64_t AGENT_PATIENCE = 5L * SECOND;
 static const int64_t STRAGGLER_PATIENCE = SECOND;
+static const int64_t HANDLER_PATIENCE = 10 * MILLISECOND;
 
 static const struct code_change *change;
 static struct loaded_set *undone;
@@ -185,12 +186,25 @@ static bool is_in_the_way(const struct held *thread)
     return is_guard_rising ? is_in_runtime(pc) || is_in_sets(listed, pc) : is_in_guards_handler(thread);
 }
 
+// The frame would be moved to a trampoline, and the handler may yet look at it.
+static bool handles_signal_from_patch(const struct held *thread)
+{
+    const struct found_frame *found = find_frames(thread);
+    while (found && !into_placed(found->frame.context.uc_mcontext.rip))
+        found = found->next;
+    return found;
+}
+
 static void prepare_thread(struct held *thread)
 {
     bool is_swap = change->undone_count > 0 && !change->only_withdrawn;
     if (is_swap && run_while(thread, is_in_the_way, clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE))
         fail(FAILURE_BUSY, thread->tid, 0);
     thread->frames = change->only_withdrawn ? NULL : find_frames(thread);
+    if (thread->frames && system_call_of(thread) == (uint64_t)NO_SYSTEM_CALL && handles_signal_from_patch(thread)) {
+        run_while(thread, handles_signal_from_patch, clock_reading(MONOTONIC_CLOCK) + HANDLER_PATIENCE);
+        thread->frames = find_frames(thread);
+    }
     if (thread_blocks)
         check_thread_block(thread);
 }

@@ -19,3 +19,15 @@ test("no run goes in while a thread keeps an earlier run's signal guard in use",
   expect(await last.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("recorded 1 snapshot") });
   expect(await program.ended).toMatchObject({ status: 0 });
 });
+
+test("a handler that is running as a patch goes over the interrupted code is shown no trampoline", async () => {
+  const program = await startProgram("harm/sampling.c");
+
+  for (let round = 0; round < 10; round++) {
+    const run = await attachTo(program.pid, "spin", ["--duration", "1ms"]);
+    expect(await run.ended).toMatchObject({ status: 0, stderr: expect.stringContaining("(1 jump, 0 traps)") });
+  }
+
+  program.child.stdin.end();
+  expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\n0 strange addresses\n" });
+});
