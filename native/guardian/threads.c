@@ -162,7 +162,7 @@ enum stop await_stop(struct held *thread, int64_t nanoseconds)
 // A fault or a trap that it has raised already is about its own registers, and must be delivered with those.
 static bool has_raised_signal(const struct held *thread)
 {
-    siginfo_t pending[SIGNALS_A_PEEK] = {0};
+    static siginfo_t pending[SIGNALS_A_PEEK];
     sigset_t raised = 0;
     struct ptrace_peeksiginfo_args range = {.nr = SIGNALS_A_PEEK};
     for (long count = SIGNALS_A_PEEK; count == SIGNALS_A_PEEK; range.off += count) {
