@@ -273,10 +273,11 @@ static void swap_code(struct held *any, const struct poke *pokes)
         move_thread(thread, thread->frames, into_placed);
     }
     error = call_routine(any, process.runtime.begin_tracing, 0);
-    // A thread's first trap must find our alternate stack. For a jump, the thread sees to that itself.
+    // A thread's first trap must find our alternate stack. For a jump, the thread sees to that itself, unless it is in
+    // a handler: that may be running on the program's alternate stack, where a new frame would overwrite it.
     FOR_EACH_IN_USE(thread)
     {
-        if (!error && is_guard_rising && change->guard_after == GUARD_TRAPS)
+        if (!error && is_guard_rising && (change->guard_after == GUARD_TRAPS || thread->frames))
             call_runtime(thread, process.runtime.adopt_thread, 0, NULL);
     }
     // If we die, the program must find its masks as it set them: so first the hooks that hide the change, and last the

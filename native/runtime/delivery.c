@@ -357,6 +357,11 @@ __attribute__((noreturn)) void take_signal(struct signal_frame *frame, int signa
 {
     struct ucontext *context = &frame->context;
     struct thread *thread = this_thread();
+    // A hit leaves the program's alternate stack, and the kernel would then put a frame over the handler that runs
+    // there.
+    if (thread && context->uc_stack.ss_size > 0 &&
+        program_alternate_stack(context->uc_stack).ss_sp == context->uc_stack.ss_sp)
+        adopt_thread();
     if (thread)
         show_program_stack(context);
     if (interrupts_entry(&context->uc_mcontext) && can_defer(thread)) {

@@ -95,6 +95,21 @@ bool disarms_itself(stack_t stack)
     return stack.ss_flags & SS_AUTODISARM;
 }
 
+// The kernel lets no thread replace the alternate stack that it is on. Only the guard's handler comes here on that
+// stack, and it has every signal blocked, so the stack pointer can stand elsewhere for the call.
+static long replace_alternate_stack(const stack_t *wanted, stack_t real)
+{
+    if (!(real.ss_flags & SS_ONSTACK))
+        return SYSTEM_CALL(__NR_sigaltstack, wanted, NULL);
+    long result = __NR_sigaltstack;
+    void *elsewhere = wanted->ss_sp;
+    __asm__ volatile("xchg %1, %%rsp; syscall; xchg %1, %%rsp"
+                     : "+a"(result), "+d"(elsewhere)
+                     : "D"(wanted), "S"(0L)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
 long adopt_thread(void)
 {
     struct thread *thread = guard_is_in() ? this_thread() : NULL;
@@ -106,7 +121,7 @@ long adopt_thread(void)
         thread->program_alternate_stack = program_alternate_stack(real);
         thread->program_alternate_stack.ss_flags &= ~SS_ONSTACK;
     }
-    if (real.ss_sp == own.ss_sp || SYSTEM_CALL(__NR_sigaltstack, &own, NULL) == 0)
+    if (real.ss_sp == own.ss_sp || replace_alternate_stack(&own, real) == 0)
         thread->adopted_tid = calling_tid();
     return 0;
 }

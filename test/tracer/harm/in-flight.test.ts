@@ -31,3 +31,15 @@ test("a handler that is running as a patch goes over the interrupted code is sho
   program.child.stdin.end();
   expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\n0 strange addresses\n" });
 });
+
+test("a thread's first hit, in a handler on its alternate stack, puts no frame over that handler", async () => {
+  const program = await startProgram("harm/nested.c");
+
+  for (let round = 0; round < 5; round++) {
+    const run = await attachTo(program.pid, "work", ["--duration", "20ms"]);
+    expect(await run.ended).toMatchObject({ status: 0 });
+  }
+
+  program.child.stdin.end();
+  expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nreturned\n" });
+});
