@@ -9,7 +9,6 @@
 #include "points.h"
 
 enum {
-    TRAP_SIZE = 1,
     // A thread that has passed so many points without leaving its patch is in a loop there, or in a long `rep`.
     MOST_POINTS_PASSED = 32,
     DIVERTED_ADDRESS_MASK = (1 << (DIVERTED_KIND_SHIFT - DIVERTED_ADDRESS_SHIFT)) - 1,

@@ -1,9 +1,5 @@
 #include "points.h"
 
-enum {
-    TRAP_SIZE = 1
-};
-
 const struct patch_set *set_holding(uint64_t pc)
 {
     const struct patch_set *set = settings.patch_sets;

@@ -4,6 +4,10 @@
 #include "../common/patches.h"
 #include "runtime.h"
 
+enum {
+    TRAP_SIZE = 1
+};
+
 #pragma GCC visibility push(hidden)
 
 static inline bool is_in_runtime(uint64_t pc)
