@@ -1,6 +1,6 @@
 // Any user is told when a thread leaves its processor, and only root gets its stack then. Reading it through /proc does
 // not disturb the thread, and also serves for one that was blocked before the run, or whose stack the kernel dropped.
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+// No _GNU_SOURCE: from glibc 2.38 it turns strtoull into __isoc23_strtoull, which older systems lack.
 #include "sleepers.h"
 
 #include <fcntl.h>
@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
@@ -99,7 +100,10 @@ static bool read_pointers(uint32_t tid, struct look *look)
     close(descriptor);
     line[length > 0 ? length : 0] = '\0';
     char *pc = strrchr(line, ' ');
-    char *stack_pointer = pc ? memrchr(line, ' ', pc - line) : NULL;
+    if (!pc)
+        return false;
+    *pc++ = '\0';
+    char *stack_pointer = strrchr(line, ' ');
     if (!stack_pointer)
         return false;
     look->stack_pointer = strtoull(stack_pointer, NULL, HEXADECIMAL);
@@ -115,7 +119,7 @@ uint32_t look_at(uint32_t tid, uint32_t stack_size, struct look *look)
         return 0;
     struct iovec to = {look->stack, stack_size};
     struct iovec from = {(void *)look->stack_pointer, stack_size};
-    ssize_t size = process_vm_readv((pid_t)tid, &to, 1, &from, 1, 0);
+    ssize_t size = syscall(SYS_process_vm_readv, (long)tid, &to, 1L, &from, 1L, 0L);
     look->ended = monotonic_time();
     return offsetof(struct look, stack) + (size > 0 ? size / WORD * WORD : 0);
 }
