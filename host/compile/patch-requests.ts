@@ -153,7 +153,8 @@ export class SitePlanner {
 
     const kept = new Map<number, { hookedAt: number; values: Term[] }>();
     const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
-    const systemCalls: number[] = [];
+    const restorers = watching.includesSignals && watching.systemCallsIn.includes(module) ? code.restorers : [];
+    const systemCalls = restorers.map(({ instructions }) => instructions.at(-1)!.address);
     for (const site of sites) {
       const request = {
         callsOnly: site.kind === "call",
@@ -202,6 +203,7 @@ export class SitePlanner {
     } = planPatches(
       code,
       requests.map(({ request }) => request),
+      restorers,
     );
     requests.forEach(({ take }, index) => take(decided[index]!));
     gaps.displacesFault ||= displacesFault;

@@ -21,8 +21,11 @@ export const ABI = {
   calleeSaved: general(["rbx", "rbp", "r12", "r13", "r14", "r15"]),
 } as const;
 
-/** What signal handlers return into. Unwinders and debuggers know it by these very bytes. */
-const SIGRETURN_CODE = Buffer.concat([encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]), encode("Syscall", [])]);
+/** What signal handlers return into. */
+export const SIGRETURN_CODE = Buffer.concat([
+  encode("Mov_rm64_imm32", [rax, SYSCALL.rt_sigreturn]),
+  encode("Syscall", []),
+]);
 
 /** Its unwind data starts a byte early, which may be in the middle of another instruction. */
 export function isSigreturn(functionBytes: Uint8Array): boolean {

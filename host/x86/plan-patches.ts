@@ -229,8 +229,14 @@ export function spansOf({ instructions, island }: PlannedPatch): { start: number
   return island === undefined ? [moved] : [moved, { start: island, end: island + JUMP_SIZE }];
 }
 
-export function planPatches(module: ModuleCode, requests: readonly PatchRequest[]): PatchPlan {
+/** Each of `restorers` gets a jump just before its `syscall`. */
+export function planPatches(
+  module: ModuleCode,
+  requests: readonly PatchRequest[],
+  restorers: readonly FunctionCode[] = [],
+): PatchPlan {
   const planner = new Planner(module);
+  for (const code of restorers) planner.regions.add({ code, first: 0, last: 0 }, { kind: "jump" });
   const needsByRequest = requests.map((request) => planner.needsOf(request));
   const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;
   const needs = needsByRequest.flatMap((found) => (Array.isArray(found) ? found : []));

@@ -11,7 +11,12 @@ const { Mnemonic, OpKind, Register, RegisterExt } = iced;
 
 const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask, SYSCALL.sigaltstack];
 /** A new program inherits signals that are ignored or blocked. */
-export const GUARDED_CALLS: readonly number[] = [...SIGNAL_CALLS, SYSCALL.execve, SYSCALL.execveat];
+export const GUARDED_CALLS: readonly number[] = [
+  ...SIGNAL_CALLS,
+  SYSCALL.rt_sigreturn,
+  SYSCALL.execve,
+  SYSCALL.execveat,
+];
 export const PROCESS_CALLS: readonly number[] = [
   SYSCALL.clone,
   SYSCALL.clone3,

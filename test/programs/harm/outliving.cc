@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <termios.h>
@@ -99,13 +100,17 @@ static void switch_on(int)
 
 static void change_masks()
 {
-    sigset_t faults, before;
+    sigset_t faults, before, timer;
+    sigemptyset(&timer);
+    sigaddset(&timer, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &timer, nullptr);
     sigemptyset(&faults);
     sigaddset(&faults, SIGBUS);
     while (switches < last_switch) {
         sigprocmask(SIG_BLOCK, &faults, &before);
         sigprocmask(SIG_SETMASK, &before, nullptr);
     }
+    sigprocmask(SIG_BLOCK, &timer, nullptr);
     puts("all were resumed");
     fflush(stdout);
     _exit(0);
@@ -116,6 +121,8 @@ static void run_coroutines()
     for (ucontext_t &context : contexts) {
         getcontext(&context);
         context.uc_stack = {malloc(1 << 20), 0, 1 << 20};
+        // swapcontext sets the mask before it changes stacks.
+        sigaddset(&context.uc_sigmask, SIGALRM);
         makecontext(&context, change_masks, 0);
     }
     std::thread([] {
@@ -131,6 +138,31 @@ static void run_coroutines()
     change_masks();
 }
 
+// A coroutine that a fault's handler has parked at the second instruction of a function, with most signals blocked.
+extern "C" int load(const int *from);
+asm(".globl load\n .type load, @function\n load: push %rbx\n mov (%rdi), %eax\n pop %rbx\n nop\n ret\n .size load, . - load");
+static int *page;
+
+static void resume_parked()
+{
+    ucontext_t &scheduler = contexts[0], &coroutine = contexts[1];
+    page = (int *)mmap(nullptr, sizeof *page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    getcontext(&coroutine);
+    coroutine.uc_stack = {malloc(1 << 20), 0, 1 << 20};
+    coroutine.uc_link = &scheduler;
+    sigfillset(&coroutine.uc_sigmask);
+    sigdelset(&coroutine.uc_sigmask, SIGSEGV);
+    makecontext(&coroutine, [] { printf("loaded %d\n", work(load(page)) / work(1)); }, 0);
+    signal(SIGSEGV, [](int) { swapcontext(&contexts[1], &contexts[0]); });
+    swapcontext(&scheduler, &coroutine);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    mprotect(page, sizeof *page, PROT_READ | PROT_WRITE);
+    *page = 7;
+    swapcontext(&scheduler, &coroutine);
+}
+
 int main(int, char **words)
 {
     auto is = [&](const char *name) { return strcmp(words[1], name) == 0; };
@@ -140,7 +172,9 @@ int main(int, char **words)
         setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &least, sizeof least);
     if (is("terminal"))
         open_terminal();
-    if (is("coroutines"))
+    if (is("parked"))
+        resume_parked();
+    else if (is("coroutines"))
         run_coroutines();
     else if (is("write") || is("recv"))
         cancel(is("write") ? write_too_much : receive_with_timeout);

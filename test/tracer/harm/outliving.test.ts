@@ -3,7 +3,18 @@
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../../support/compile.js";
 import { CLI, readTrace, Started, valuesOf } from "../../support/tracepin.js";
-import { attach, END_OF_ROUND, finish, leave, makeRound, newOutputPath, READY, start, untraced } from "./support.js";
+import {
+  attach,
+  END_OF_ROUND,
+  finish,
+  leave,
+  makeRound,
+  newOutputPath,
+  READY,
+  start,
+  untraced,
+  WAYS_IN,
+} from "./support.js";
 
 const RECORD = ["record", "-e", "work collect number"];
 
@@ -26,6 +37,17 @@ test.each([
 
   expect(await finish(program)).toMatchObject(unharmed);
   expect(valuesOf(readTrace(run.file).snapshots, "number")).toEqual([1]);
+});
+
+test.each(["jump", "trap"])("a context that was parked before the run is resumed through a %s", async (method) => {
+  const command = [compile("harm/outliving.cc", "g++ -O2 -g -pthread -Wno-unused-result"), "parked"];
+  const unharmed = { status: 0, stdout: `${READY}loaded 7\n` };
+  expect(untraced(command)).toMatchObject(unharmed);
+
+  const run = await WAYS_IN.attached([...RECORD, "-e", "load collect $rdi", "--method", method], command);
+
+  expect(run).toMatchObject(unharmed);
+  expect(valuesOf(readTrace(run.file).snapshots, "number").toSorted()).toEqual([1, 7]);
 });
 
 describe("a launched program", () => {
