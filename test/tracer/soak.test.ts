@@ -24,8 +24,12 @@ const TRACE = "trace.tpin";
 
 /** The same however many rounds there are, so a leak of any size shows in a long enough soak. */
 const MOST_GROWTH = { residentKb: 256, addressSpaceKb: 512, mappings: 4, descriptors: 0 };
-/** glibc keeps a stack and an arena for each thread that has run at once, and Frida's may meet one more of the server's. */
-const MOST_GROWTH_WITH_AGENT = { ...MOST_GROWTH, addressSpaceKb: (64 + 8 + 1) * 1024, mappings: 8 };
+/**
+ * glibc keeps an arena and a stack for each thread that has run at once, and how many of Frida's do is up to the
+ * scheduler. Without those caches, only the stack of a detached thread stays, until the next one ends.
+ */
+const NO_THREAD_CACHES = { GLIBC_TUNABLES: "glibc.malloc.arena_max=1:glibc.pthread.stack_cache_size=0" };
+const MOST_GROWTH_WITH_AGENT = { ...MOST_GROWTH, addressSpaceKb: (8 + 1) * 1024, mappings: 8 };
 /** Far less than a buffer or a table of open calls. */
 const MOST_KB_LEFT_MAPPED = 2048;
 
@@ -68,9 +72,12 @@ type Holdings = ReturnType<typeof holdingsOf>;
 class Server extends Started {
   #questions = 0;
 
-  constructor(readonly directory: string) {
+  constructor(
+    readonly directory: string,
+    env: object,
+  ) {
     const plugin = compile("target/plugin.c", "gcc -O2 -shared -fPIC", "plugin.so");
-    super([compile("target/soak_server.c"), plugin], { cwd: directory, env: { TMPDIR: directory } });
+    super([compile("target/soak_server.c"), plugin], { cwd: directory, env: { ...env, TMPDIR: directory } });
   }
 
   async ask(command: "e" | "s" | "?") {
@@ -157,10 +164,12 @@ test.for([
   "a server comes through $count runs $route, a third of them killed",
   { timeout: 180_000 + LONG_ROUNDS * 5000 },
   async ({ flags, count, seed }) => {
-    const server = await new Server(scratchDirectory()).printed(" threads\n");
+    const server = await new Server(scratchDirectory(), flags.includes("--agent") ? NO_THREAD_CACHES : {}).printed(
+      " threads\n",
+    );
     // Threads come and go, so the server says how many it has in between.
     const before = { ...stateBesidesTraps(server.pid), threads: /\d+/.exec(server.stdout)![0] };
-    // Frida's threads leave glibc's stacks and arenas behind, once.
+    // Frida's last thread leaves its stack behind.
     const mostMappedKb = flags.includes("--agent")
       ? Infinity
       : holdingsOf(server.pid).addressSpaceKb + MOST_KB_LEFT_MAPPED;
