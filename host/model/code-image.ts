@@ -18,6 +18,12 @@ export interface CriticalSection {
   readonly abort: number;
 }
 
+export interface RestartableSequences {
+  readonly sections: readonly CriticalSection[];
+  /** What follows the usual signature, and has no descriptor in the file. The program may fill one in as it runs. */
+  readonly undescribed: readonly number[];
+}
+
 /** What patching needs to know of an ELF file. None of it depends on DWARF. */
 export interface CodeImage {
   readonly segments: readonly Segment[];
@@ -25,7 +31,7 @@ export interface CodeImage {
   readonly functions: readonly Range<FileAddress>[];
   /** Where code symbols point, since other modules may enter there. */
   readonly entryPoints: readonly FileAddress[];
-  readonly criticalSections: readonly CriticalSection[];
+  readonly sequences: RestartableSequences;
   /** Where exceptions land within one of `functions`. */
   landingPads(within: Range<FileAddress>): readonly FileAddress[];
 }

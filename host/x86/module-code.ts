@@ -130,9 +130,13 @@ export class ModuleCode {
     if (!previous || previous.flow === "call" || instruction.role === "branch-mark") return true;
     if (instruction.address < code.end && code.opaque) return true;
     if (instruction.role !== "filler" && this.isDead(code, index - 1, leaves)) return true;
-    this.#branchTargets ??= new BranchTargets(this.image);
     const { address } = instruction;
-    return this.#branchTargets.has(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
+    return this.mayBeReachedFromAfar(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
+  }
+
+  /** By a near branch or a pointer. */
+  mayBeReachedFromAfar(address: number): boolean {
+    return (this.#branchTargets ??= new BranchTargets(this.image)).has(address);
   }
 
   /** Whether this is filler that never runs, or an instruction for which `orElse` holds. */

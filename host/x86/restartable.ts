@@ -32,7 +32,8 @@ export class RestartableCode {
 
   constructor(module: ModuleCode) {
     this.#module = module;
-    this.#sections = module.image.criticalSections;
+    const { sections, undescribed } = module.image.sequences;
+    this.#sections = [...sections, ...undescribed.flatMap((abort) => this.#sectionsAround(abort))];
     const signatures = this.#sections.map(({ abort }) => ({ start: abort - SIGNATURE_SIZE, end: abort }));
     for (const { start, end } of [...this.#sections, ...signatures].sort((a, b) => a.start - b.start)) {
       const last = (this.#extents.at(-1)?.end ?? 0) > start ? this.#extents.pop() : undefined;
@@ -59,9 +60,20 @@ export class RestartableCode {
 
   /** The abort handlers, and where each goes at once: a handler is often one jump, outside every known function. */
   branchTargetsFrom(extent: Extent): number[] {
-    return this.abortHandlersIn(extent).flatMap((abort) => {
-      const bytes = this.#module.bytes(abort, abort + LONGEST_INSTRUCTION);
-      return [abort, withFirstInstruction(bytes, abort, (first) => summarize(first, abort).target) ?? abort];
+    return this.abortHandlersIn(extent).flatMap((abort) => [abort, this.#destinationOf(abort)]);
+  }
+
+  #destinationOf(abort: number): number {
+    const bytes = this.#module.bytes(abort, abort + LONGEST_INSTRUCTION);
+    return withFirstInstruction(bytes, abort, (first) => summarize(first, abort).target) ?? abort;
+  }
+
+  /** With no descriptor to say where the section is, it is all of the function that the handler is in, or goes to. */
+  #sectionsAround(abort: number): CriticalSection[] {
+    if (!this.#module.mayBeReachedFromAfar(abort)) return [];
+    return [abort, this.#destinationOf(abort)].flatMap((address) => {
+      const range = this.#module.rangeAt(address);
+      return range ? { descriptor: NaN, start: Number(range.start), end: Number(range.end), abort } : [];
     });
   }
 

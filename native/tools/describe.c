@@ -194,7 +194,7 @@ static void describe_kernel(void)
     GROUP(SYSCALL);
     CALL(mmap), CALL(mprotect), CALL(munmap), CALL(brk), CALL(mremap), CALL(madvise), CALL(futex), CALL(clone);
     CALL(clone3), CALL(fork), CALL(vfork), CALL(rt_sigaction), CALL(rt_sigprocmask), CALL(rt_sigreturn);
-    CALL(sigaltstack), CALL(execve), CALL(execveat), CALL(perf_event_open), CALL(unshare), CALL(setns), CALL(prctl);
+    CALL(sigaltstack), CALL(rseq), CALL(execve), CALL(execveat), CALL(perf_event_open), CALL(unshare), CALL(setns), CALL(prctl);
     CALL(seccomp), CALL(close), CALL(getpid), CALL(gettid), CALL(set_tid_address), CALL(setrlimit), CALL(prlimit64);
     CALL(mlockall), CALL(ptrace);
 }

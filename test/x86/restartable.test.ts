@@ -127,6 +127,22 @@ test("a library's descriptor is found where the loader looks its abort handler u
   expect(jsonLines(scope.stdout)).toMatchObject([{ method: null, reason: expect.stringContaining(CAUSE) }]);
 });
 
+test.each([
+  ["is filled in as the program runs", "-DFILLED", ""],
+  ["has a signature of the program's own", "-DSIGNATURE=0x1badcafe", "glibc.pthread.rseq=0"],
+])("a sequence whose descriptor %s is left alone", (_, flag, tunables) => {
+  const built = compile("target/hidden_sequence.c", `gcc -O2 -g -pthread ${flag}`);
+  const inside = /^(\w+) t inside$/m.exec(output("nm", built))![1];
+  const file = newTracePath();
+  const tracepoints = ["-e", "count", "-e", `*0x${inside}`];
+  const launch = (args: string[]) =>
+    tracepin(["record", "-o", file, ...args, "--", built], { env: { ...process.env, GLIBC_TUNABLES: tunables } });
+
+  expect(launch(tracepoints)).toMatchObject({ stdout: "", stderr: expect.stringContaining(CAUSE) });
+  expect(launch(tracepoints.slice(0, 2))).toMatchObject({ status: 0, stdout: "0 lost\n" });
+  expect(infoOf(file).tracepoints).toMatchObject([{ hits: 3 }]);
+});
+
 test("cover leaves out the lines of a sequence, and says so", () => {
   const run = cover(["--", build()]);
 

@@ -1,12 +1,12 @@
 import { fileAddress, type FileAddress, type Range } from "../../model/address.js";
-import type { CodeImage, CriticalSection, Segment } from "../../model/code-image.js";
+import type { CodeImage, RestartableSequences, Segment } from "../../model/code-image.js";
 import { once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { byStart, type Span } from "../span.js";
 import type { DynamicSection } from "./dynamic.js";
 import type { ElfFile } from "./elf-file.js";
 import { readLandingPads, type UnwoundFunction } from "./exception-tables.js";
-import { readCriticalSections } from "./rseq.js";
+import { readSequences } from "./rseq.js";
 import type { ElfSymbol } from "./symbols.js";
 
 /** Spans that overlap become one, since control may flow from one into the other. */
@@ -49,11 +49,11 @@ export function codeImageOf(
       },
     };
   });
-  const criticalSections = once(() => readCriticalSections(file, segments, dynamic));
+  const sequences = once(() => readSequences(file, segments, dynamic, functions));
   return {
     segments,
-    get criticalSections(): readonly CriticalSection[] {
-      return criticalSections();
+    get sequences(): RestartableSequences {
+      return sequences();
     },
     get functions(): readonly Range<FileAddress>[] {
       return functions();

@@ -1,7 +1,10 @@
 // Finds the descriptors of restartable sequences. The kernel learns of one only from a pointer that the thread stores,
 // so no table lists them: `__rseq_cs` is a convention, and a stripped file has lost even that name.
 
-import type { CriticalSection, Segment } from "../../model/code-image.js";
+import { SYSCALL } from "../../generated/layout.js";
+import type { FileAddress, Range } from "../../model/address.js";
+import type { RestartableSequences, Segment } from "../../model/code-image.js";
+import { firstIndexWhere } from "../../model/search.js";
 import { covers, type Span } from "../span.js";
 import type { DynamicSection } from "./dynamic.js";
 import type { ElfFile } from "./elf-file.js";
@@ -12,24 +15,32 @@ const KNOWN_FLAGS = 0b111;
 /** librseq and tcmalloc use the first. Early copies of the kernel's selftests use the second. */
 const SECTION_NAMES = ["__rseq_cs", "__rseq_table"];
 /** The word that glibc, librseq and tcmalloc register, and that the kernel then demands before each abort handler. */
-const USUAL_SIGNATURE = Buffer.from(Uint32Array.of(0x53053053).buffer);
-
-/** `mov r10d, imm32`, by which glibc passes the signature to the kernel. No abort handler follows that. */
-const LOAD_R10 = Buffer.of(0x41, 0xba);
+const USUAL_SIGNATURE = 0x53053053;
+/** Without a name or a signature to go by, a longer section is taken for other data. */
+const LONGEST_UNMARKED = 4096;
+/** `mov eax` and `mov edi`, which pass a call's number to the kernel and to syscall(2). */
+const NUMBER_LOADS = [Buffer.of(0xb8), Buffer.of(0xbf)];
+/** `mov r10d` and `mov r8d`, which pass the signature likewise. No abort handler follows those. */
+const SIGNATURE_LOADS = [Buffer.of(0x41, 0xba), Buffer.of(0x41, 0xb8)];
 
 const bufferOf = ({ buffer, byteOffset, length }: Uint8Array): Buffer => Buffer.from(buffer, byteOffset, length);
 
-/** The addresses that follow the usual signature. Few modules have any, and the rest need no search of their data. */
-function signedAddresses(segments: readonly Segment[]): Set<number> {
-  const signed = new Set<number>();
+/** How often the code has that word as the operand of one of `loads`, and the address after each other place that has it. */
+function searchCode(
+  segments: readonly Segment[],
+  word: number,
+  loads: readonly Buffer[],
+): { loaded: number; others: number[] } {
+  const wanted = Buffer.from(Uint32Array.of(word).buffer);
+  const found = { loaded: 0, others: [] as number[] };
   for (const { address, bytes } of segments.filter(({ executable }) => executable)) {
     const text = bufferOf(bytes);
-    for (let at = 0; (at = text.indexOf(USUAL_SIGNATURE, at)) >= 0; at++) {
-      const isArgument = LOAD_R10.equals(text.subarray(at - LOAD_R10.length, at));
-      if (!isArgument) signed.add(Number(address) + at + USUAL_SIGNATURE.length);
+    for (let at = 0; (at = text.indexOf(wanted, at)) >= 0; at++) {
+      if (loads.some((load) => load.equals(text.subarray(at - load.length, at)))) found.loaded++;
+      else found.others.push(Number(address) + at + wanted.length);
     }
   }
-  return signed;
+  return found;
 }
 
 /** What has the shape of a descriptor, going by the fields that need no relocation. */
@@ -41,35 +52,48 @@ function* candidatesIn(segment: Segment, within: Span): Generator<{ descriptor: 
   for (let at = first; at <= last; at += DESCRIPTOR.size) {
     if (data.getUint32(at + DESCRIPTOR.version, true) !== 0) continue;
     const length = data.getUint32(at + DESCRIPTOR.length, true);
-    if (length > 0 && data.getUint32(at + DESCRIPTOR.flags, true) <= KNOWN_FLAGS)
+    const isShort = data.getUint32(at + DESCRIPTOR.length + Uint32Array.BYTES_PER_ELEMENT, true) === 0;
+    if (length > 0 && isShort && data.getUint32(at + DESCRIPTOR.flags, true) <= KNOWN_FLAGS)
       yield { descriptor: base + at, length };
   }
 }
 
-/** A descriptor counts if it lies in a section that is named for them, or if its abort handler is signed as usual. */
-export function readCriticalSections(
+/**
+ * A descriptor counts if it lies in a section that is named for them, or if its abort handler is signed as usual. In a
+ * module that may register a signature of its own, it is enough to point into the middle of a function.
+ */
+export function readSequences(
   file: ElfFile,
   segments: readonly Segment[],
   dynamic: () => DynamicSection,
-): CriticalSection[] {
+  functions: () => readonly Range<FileAddress>[],
+): RestartableSequences {
   const named = file.sections().filter(({ name }) => SECTION_NAMES.includes(name));
-  const signed = signedAddresses(segments);
-  const searched: readonly Span[] = signed.size > 0 ? [{ start: 0, end: Infinity }] : named;
+  const signatures = searchCode(segments, USUAL_SIGNATURE, SIGNATURE_LOADS);
+  const signed = new Set(signatures.others);
+  const hasOwnSignature = searchCode(segments, SYSCALL.rseq, NUMBER_LOADS).loaded > signatures.loaded;
+  // Few modules have either, and the rest need no search of their data.
+  const searched: readonly Span[] = signed.size > 0 || hasOwnSignature ? [{ start: 0, end: Infinity }] : named;
   const candidates = searched.flatMap((span) =>
     segments.flatMap((segment) => Array.from(candidatesIn(segment, span), (it) => ({ ...it, segment }))),
   );
-  if (candidates.length === 0) return [];
 
+  const isWithinFunction = ({ start, end }: Span): boolean => {
+    const around = functions()[firstIndexWhere(functions(), (it) => it.end > start)];
+    return around !== undefined && around.start < start && end <= around.end && end - start <= LONGEST_UNMARKED;
+  };
   const fields = candidates.flatMap(({ descriptor }) => [descriptor + DESCRIPTOR.start, descriptor + DESCRIPTOR.abort]);
-  const relocated = dynamic().pointersAt(new Set(fields));
-  return candidates.flatMap(({ descriptor, length, segment }) => {
+  const relocated = fields.length > 0 ? dynamic().pointersAt(new Set(fields)) : undefined;
+  const sections = candidates.flatMap(({ descriptor, length, segment }) => {
     const pointerAt = (address: number): number =>
-      relocated.get(address) ??
+      relocated!.get(address) ??
       dynamic().unbiased(Number(bufferOf(segment.bytes).readBigUInt64LE(address - Number(segment.address))));
-    const abort = pointerAt(descriptor + DESCRIPTOR.abort);
-    if (!signed.has(abort) && !named.some((section) => covers(section, descriptor))) return [];
-    const start = pointerAt(descriptor + DESCRIPTOR.start);
+    const [start, abort] = [pointerAt(descriptor + DESCRIPTOR.start), pointerAt(descriptor + DESCRIPTOR.abort)];
     const section = { descriptor, start, end: start + length, abort };
+    const isMarked = signed.has(abort) || named.some((it) => covers(it, descriptor));
+    if (!isMarked && !(hasOwnSignature && isWithinFunction(section))) return [];
     return [start, section.end - 1, abort].every((it) => file.isCode(it)) && !covers(section, abort) ? section : [];
   });
+  for (const { abort } of sections) signed.delete(abort);
+  return { sections, undescribed: [...signed] };
 }
