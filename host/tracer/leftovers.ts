@@ -1,7 +1,6 @@
 // Taking out a run whose host has died. The guardian has it done at once, by clean-up.ts. If that was killed too, the next
 // run on the process does it.
 
-import { setTimeout as sleep } from "node:timers/promises";
 import { GUARDIAN } from "../generated/layout.js";
 import { inRounds, processesRunning, programOf } from "../process/descendants.js";
 import { setCleanUpCommand } from "../process/ptrace/guardian.js";
@@ -11,7 +10,7 @@ import { BUILT_FILES } from "../system/built-files.js";
 import { errors } from "./errors.js";
 import { Runtime } from "./install/runtime.js";
 
-const LONGEST_WAIT_MS = 4096;
+const PATIENCE_MS = 8000;
 
 /** For each run by its number, the files of the programs that it has been put into. */
 const underWay = new Map<bigint, Set<string>>();
@@ -77,11 +76,8 @@ export async function clearLeftovers(tracee: Tracee): Promise<void> {
     // Without the buffer it is a fork that was not followed, and its run may still be going on in the others.
     const { run, hasBuffer } = runtime;
     takeOut(runtime);
-    for (let wait = 1; runtime.keepsGuard && runtime.run !== 0n; wait *= 2) {
-      if (wait > LONGEST_WAIT_MS) throw errors.earlierRunStays(tracee.pid);
-      await sleep(wait);
-      takeOut(runtime);
-    }
+    if (runtime.keepsGuard) await runtime.unloadWhenVacant(GUARDIAN.REMOVAL_OCCUPIED, PATIENCE_MS);
+    if (runtime.keepsGuard && runtime.run !== 0n) throw errors.earlierRunStays(tracee.pid);
     if (hasBuffer) takeOutEverywhere(run, new Set([programOf(tracee.pid) ?? []].flat()), tracee.pid);
   }
 }

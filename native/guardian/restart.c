@@ -81,6 +81,8 @@ struct call {
     struct continuation continuation;
     uint64_t continuation_address;
     uint32_t step_count;
+    // That on which a transfer waits.
+    int descriptor;
 };
 
 uint64_t *argument_in(struct registers *registers, int index)
@@ -322,8 +324,14 @@ enum transfer_form {
     IN_BUFFER,
     IN_VECTOR,
     IN_MESSAGE,
-    FROM_FILE,
     IN_MESSAGES,
+    FROM_FILE,
+    // The source is the first argument, and the destination the third.
+    BETWEEN_FILES,
+};
+
+enum {
+    SPLICE_F_NONBLOCK = 2
 };
 
 static const struct transfer {
@@ -332,14 +340,34 @@ static const struct transfer {
     bool is_reading;
     int8_t flags_argument;
 } TRANSFERS[] = {
-    {__NR_read, IN_BUFFER, true, NO_ARGUMENT},    {__NR_write, IN_BUFFER, false, NO_ARGUMENT},
-    {__NR_readv, IN_VECTOR, true, NO_ARGUMENT},   {__NR_writev, IN_VECTOR, false, NO_ARGUMENT},
-    {__NR_recvfrom, IN_BUFFER, true, 3},          {__NR_sendto, IN_BUFFER, false, 3},
-    {__NR_recvmsg, IN_MESSAGE, true, 2},          {__NR_sendmsg, IN_MESSAGE, false, 2},
-    {__NR_recvmmsg, IN_MESSAGES, true, 3},        {__NR_sendmmsg, IN_MESSAGES, false, 3},
-    {__NR_accept, NO_BYTES, true, NO_ARGUMENT},   {__NR_accept4, NO_BYTES, true, NO_ARGUMENT},
-    {__NR_connect, NO_BYTES, false, NO_ARGUMENT}, {__NR_sendfile, FROM_FILE, false, NO_ARGUMENT},
+    {__NR_read, IN_BUFFER, true, NO_ARGUMENT},
+    {__NR_write, IN_BUFFER, false, NO_ARGUMENT},
+    {__NR_readv, IN_VECTOR, true, NO_ARGUMENT},
+    {__NR_writev, IN_VECTOR, false, NO_ARGUMENT},
+    {__NR_recvfrom, IN_BUFFER, true, 3},
+    {__NR_sendto, IN_BUFFER, false, 3},
+    {__NR_recvmsg, IN_MESSAGE, true, 2},
+    {__NR_sendmsg, IN_MESSAGE, false, 2},
+    {__NR_recvmmsg, IN_MESSAGES, true, 3},
+    {__NR_sendmmsg, IN_MESSAGES, false, 3},
+    {__NR_accept, NO_BYTES, true, NO_ARGUMENT},
+    {__NR_accept4, NO_BYTES, true, NO_ARGUMENT},
+    {__NR_connect, NO_BYTES, false, NO_ARGUMENT},
+    {__NR_sendfile, FROM_FILE, false, NO_ARGUMENT},
+    {__NR_splice, BETWEEN_FILES, false, NO_ARGUMENT},
+    {__NR_copy_file_range, BETWEEN_FILES, false, NO_ARGUMENT},
 };
+
+// Only a splice from a pipe waits for its destination.
+static const struct transfer SPLICE_TO_PIPE = {__NR_splice, NO_BYTES, true, NO_ARGUMENT};
+
+// `path` is left naming the descriptor.
+static struct stat file_at(const struct call *call, int descriptor, char *path)
+{
+    struct stat file = {0};
+    SYSTEM_CALL(__NR_stat, format_path(path, "/proc/%/fd/%", call->thread->tid, descriptor), &file);
+    return file;
+}
 
 static uint64_t flags_of(struct call *call, const struct transfer *transfer)
 {
@@ -349,7 +377,7 @@ static uint64_t flags_of(struct call *call, const struct transfer *transfer)
 static bool read_socket_option(struct call *call, int option, void *value, uint32_t size)
 {
     uint64_t scratch = may_call(call->thread, __NR_getsockopt) ? call_scratch() : 0;
-    uint64_t arguments[SYSTEM_CALL_ARGUMENTS] = {argument(call, 0), SOL_SOCKET, option, scratch + WORD, scratch};
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS] = {call->descriptor, SOL_SOCKET, option, scratch + WORD, scratch};
     long error = 0;
     return scratch && WRITE(scratch, size) && call_kernel(call->thread, __NR_getsockopt, arguments, NULL, &error) &&
            !error && read_memory(value, scratch + WORD, size);
@@ -403,6 +431,13 @@ static bool add_rest_of_transfer(struct call *call, const struct transfer *trans
                add_rest_of_parts(call, transfer, message.parts, min(message.part_count, UIO_MAXIOV));
     case FROM_FILE:
         return call->done < argument(call, 3) && (add_step(call, transfer->number)->arguments[3] -= call->done);
+    case BETWEEN_FILES: {
+        struct step *rest = add_step(call, transfer->number);
+        rest->arguments[4] -= call->done;
+        // It would have come back once its pipe was empty.
+        rest->arguments[5] |= transfer->number == __NR_splice ? SPLICE_F_NONBLOCK : 0;
+        return call->done < argument(call, 4);
+    }
     case IN_MESSAGES: {
         struct step *rest = add_step(call, transfer->number);
         rest->arguments[1] += call->done * MESSAGE_SIZE;
@@ -449,7 +484,7 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
 {
     char path[PATH_SIZE];
     char text[PAGE_SIZE / 8];
-    read_text(format_path(path, "/proc/%/fdinfo/%", call->thread->tid, (int)argument(call, 0)), text, sizeof text);
+    read_text(format_path(path, "/proc/%/fdinfo/%", call->thread->tid, call->descriptor), text, sizeof text);
     bool may_wait = !(number_after(text, "flags:", OCTAL) & O_NONBLOCK) && !(flags_of(call, transfer) & MSG_DONTWAIT);
     // /dev/zero and its kin look for signals between pages.
     if (S_ISCHR(file->st_mode) && file->st_rdev >> DEVICE_MAJOR_SHIFT == MEM_MAJOR)
@@ -463,6 +498,9 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
     // On a stream the last message may have gone in part.
     if (transfer->form == IN_MESSAGES)
         return may_wait && read_socket_option(call, SO_TYPE, &type, sizeof type) && type != SOCK_STREAM;
+    // The kernel looks for signals between the pieces that it copies, and gives a pipe only one.
+    if (transfer->form == FROM_FILE || transfer->form == BETWEEN_FILES)
+        return S_ISREG(file->st_mode) || (may_wait && !S_ISFIFO(file->st_mode));
     if (!transfer->is_reading)
         return may_wait && (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) || S_ISCHR(file->st_mode));
     return may_wait && (flags_of(call, transfer) & MSG_WAITALL) &&
@@ -474,15 +512,17 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
 static bool restart_transfer(struct call *call, const struct transfer *transfer)
 {
     char path[PATH_SIZE];
-    struct stat file = {0};
     struct __kernel_old_timeval timeout = {0};
     // Without a timeout, one that has done nothing gives ERESTARTSYS.
     if (is_restarting(&call->registers))
         return false;
+    if (transfer->number == __NR_splice && !S_ISFIFO(file_at(call, (int)argument(call, 0), path).st_mode))
+        transfer = &SPLICE_TO_PIPE;
+    call->descriptor = (int)argument(call, transfer->form == BETWEEN_FILES ? 2 : 0);
     struct step *wait = add_step(call, __NR_ppoll);
     if (call->done > 0 && !add_rest_of_transfer(call, transfer))
         return false;
-    SYSTEM_CALL(__NR_stat, format_path(path, "/proc/%/fd/%", call->thread->tid, (int)argument(call, 0)), &file);
+    struct stat file = file_at(call, call->descriptor, path);
     if (call->done > 0 && !would_go_on(call, transfer, &file))
         return transfer->is_reading && restart_least_read(call, transfer, path, &file);
     // What was only peeked at is still there.
@@ -506,7 +546,7 @@ static bool restart_transfer(struct call *call, const struct transfer *transfer)
         copy_bytes(wait, wait + 1, (MOST_STEPS - 1) * sizeof *wait);
         return true;
     }
-    call->continuation.polled = (struct pollfd){(int)argument(call, 0), transfer->is_reading ? POLLIN : POLLOUT, 0};
+    call->continuation.polled = (struct pollfd){call->descriptor, transfer->is_reading ? POLLIN : POLLOUT, 0};
     call->thread->timeout.address = IN_PROCESS(call, timeout);
     *wait = (struct step){.number = __NR_ppoll,
                           .arguments = {IN_PROCESS(call, polled), 1, call->deadline ? IN_PROCESS(call, timeout) : 0},

@@ -341,7 +341,12 @@ static struct ucontext *deliver(struct signal_frame *frame, struct arrival *arri
 // The frame is to show the program's alternate stack, and its sigreturn is to leave the kernel's as it is.
 static void show_program_stack(struct ucontext *context)
 {
-    context->uc_stack = program_alternate_stack(context->uc_stack);
+    stack_t real = context->uc_stack;
+    context->uc_stack = program_alternate_stack(real);
+    // A hit leaves the program's alternate stack, and the kernel would then put a frame over the handler that runs
+    // there.
+    if (real.ss_size > 0 && real.ss_sp == context->uc_stack.ss_sp && !disarms_itself(real))
+        adopt_thread();
     if (!disarms_itself(context->uc_stack))
         context->uc_stack.ss_flags |= INVALID_STACK_FLAG;
 }
@@ -356,11 +361,6 @@ __attribute__((noreturn)) void take_signal(struct signal_frame *frame, int signa
 {
     struct ucontext *context = &frame->context;
     struct thread *thread = this_thread();
-    // A hit leaves the program's alternate stack, and the kernel would then put a frame over the handler that runs
-    // there.
-    if (thread && context->uc_stack.ss_size > 0 &&
-        program_alternate_stack(context->uc_stack).ss_sp == context->uc_stack.ss_sp)
-        adopt_thread();
     if (thread)
         show_program_stack(context);
     if (interrupts_entry(&context->uc_mcontext) && can_defer(thread)) {

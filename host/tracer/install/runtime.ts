@@ -26,7 +26,6 @@ const image = once(() => readFileSync(BUILT_FILES.runtime));
 
 const MUTEX_OWNER_MASK = 0x3fffffff;
 const MAPPING = "map memory for tracing";
-/** Threads map their own stacks, so a limit is raised by those of this many more than there are. */
 /** A thread on a starved machine may take this long to finish its hit. */
 const VACATING_MS = 3000;
 
@@ -188,13 +187,10 @@ export class Runtime {
   }
 
   /** After `disarm`, which gives the `removal`. Waits a while for threads that were still in the run's code. */
-  async unloadWhenVacant(removal: Removal): Promise<void> {
-    const deadline = performance.now() + VACATING_MS;
-    for (
-      let wait = 1;
-      removal === GUARDIAN.REMOVAL_OCCUPIED && this.run !== 0n && performance.now() < deadline;
-      wait *= 2
-    ) {
+  async unloadWhenVacant(removal: Removal, patienceMs = VACATING_MS): Promise<void> {
+    const deadline = performance.now() + patienceMs;
+    const isOccupied = (): boolean => removal === GUARDIAN.REMOVAL_OCCUPIED && this.run !== 0n;
+    for (let wait = 1; isOccupied() && performance.now() < deadline; wait *= 2) {
       await sleep(wait);
       removal = this.disarm();
     }

@@ -1,6 +1,6 @@
 // blocked MILLISECONDS CALL...: makes calls that each block for that long, and prints how each ended, and when. One
 // call is made by the only thread. Several each have a thread, while the main thread waits for them. blocked 0
-// zeros...: reads /dev/zero until its input ends, and counts the short reads.
+// COPY...: copies until its input ends, and counts the short copies.
 #include "harm.h"
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -116,6 +116,19 @@ static long by_sendfile(int end)
     return sent;
 }
 
+// A pipe holds only half of it.
+static long by_splice(int end)
+{
+    int ends[2];
+    REQUIRE(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, SIZE / 2) == SIZE / 2);
+    long total = 0;
+    for (int half = 0; half < 2 && total == half * SIZE / 2; half++) {
+        REQUIRE(write(ends[1], pattern + total, SIZE / 2) == SIZE / 2);
+        total += splice(ends[0], NULL, end, NULL, SIZE, 0);
+    }
+    return total;
+}
+
 static long by_recv(int end)
 {
     static uint8_t got[SIZE];
@@ -161,15 +174,20 @@ static long wait_on_socket(void)
     return result;
 }
 
-static long count_short_reads(void)
+// Each of these is broken into between two pages, though it never sleeps.
+static long count_short_copies(const char *call)
 {
-    int zeros = open("/dev/zero", O_RDONLY);
+    int zeros = open("/dev/zero", O_RDONLY), from = memfd_create("from", 0), to = memfd_create("to", 0);
     char *buffer = malloc(ZEROS);
-    long short_reads = 0;
-    do
-        short_reads += read(zeros, buffer, ZEROS) != ZEROS;
-    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) == 0);
-    return short_reads;
+    long short_copies = 0;
+    REQUIRE(ftruncate(from, ZEROS) == 0);
+    do {
+        REQUIRE(lseek(from, 0, SEEK_SET) == 0 && lseek(to, 0, SEEK_SET) == 0);
+        short_copies += ZEROS != (is(call, "zeros")             ? read(zeros, buffer, ZEROS)
+                                  : is(call, "copy_file_range") ? copy_file_range(from, NULL, to, NULL, ZEROS, 0)
+                                                                : sendfile(to, from, NULL, ZEROS));
+    } while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) == 0);
+    return short_copies;
 }
 
 static long make(const char *call, const struct timespec *limit)
@@ -183,6 +201,7 @@ static long make(const char *call, const struct timespec *limit)
     if (is(call, "send")) return transfer(false, by_send, drain);
     if (is(call, "sendmsg")) return transfer(false, by_sendmsg, drain);
     if (is(call, "sendfile")) return transfer(false, by_sendfile, drain);
+    if (is(call, "splice")) return transfer(false, by_splice, drain);
     if (is(call, "MSG_WAITALL")) return transfer(false, by_recv, finish_sending);
     if (is(call, "epoll_wait")) return or_errno(epoll_wait(epoll_create1(0), &event, 1, milliseconds));
     if (is(call, "inline_epoll_wait")) return wait_inline(epoll_create1(0), &event);
@@ -194,8 +213,8 @@ static long make(const char *call, const struct timespec *limit)
     if (is(call, "poll")) return or_errno(poll(NULL, 0, milliseconds));
     if (is(call, "futex")) return or_errno(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, limit));
     // clang-format on
-    REQUIRE(is(call, "zeros"));
-    return count_short_reads();
+    REQUIRE(is(call, "zeros") || is(call, "copy_file_range") || is(call, "sendfile_to_file"));
+    return count_short_copies(call);
 }
 
 static void *make_and_report(void *call)

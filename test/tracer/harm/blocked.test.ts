@@ -13,8 +13,8 @@ const TRANSFERRED = 2 * 1024 * 1024;
 // prettier-ignore
 const RESULTS = {
   write: TRANSFERRED, writev: TRANSFERRED, send: TRANSFERRED, sendmsg: TRANSFERRED, sendfile: TRANSFERRED,
-  MSG_WAITALL: TRANSFERRED, epoll_wait: 0, inline_epoll_wait: 0, epoll_pwait2: 0, sigtimedwait: -EAGAIN,
-  semtimedop: -EAGAIN, SO_RCVTIMEO: -EAGAIN, nanosleep: 0, poll: 0, futex: -ETIMEDOUT,
+  splice: TRANSFERRED, MSG_WAITALL: TRANSFERRED, epoll_wait: 0, inline_epoll_wait: 0, epoll_pwait2: 0,
+  sigtimedwait: -EAGAIN, semtimedop: -EAGAIN, SO_RCVTIMEO: -EAGAIN, nanosleep: 0, poll: 0, futex: -ETIMEDOUT,
 };
 const CALLS = Object.keys(RESULTS);
 
@@ -95,9 +95,10 @@ describe.each(Object.keys(VISITS))("%s", (name) => {
 });
 
 describe.each([
-  ["the only thread", ["zeros"]],
-  ["two of three threads", ["zeros", "zeros"]],
-])("reads of /dev/zero by %s", (_, calls) => {
+  ["reads of /dev/zero by the only thread", ["zeros"]],
+  ["reads of /dev/zero by two of three threads", ["zeros", "zeros"]],
+  ["copies between files", ["copy_file_range", "sendfile_to_file"]],
+])("%s", (_, calls) => {
   test.each([0, 2])("are never short, through %i runs", async (runs) => {
     const program = await startBlocked(0, calls);
     program.send();
