@@ -79,14 +79,21 @@ static void restore_frames(struct found_frame *found)
     }
 }
 
+// Says whether that was done in time.
+static bool run_out_of_our_code(struct held *thread, int64_t deadline)
+{
+    if (!is_inside(thread))
+        return true;
+    bool is_out = !run_while(thread, is_inside, deadline);
+    thread->frames = is_out && thread->stop == STOP_INTERRUPTED ? find_frames(thread) : NULL;
+    return is_out;
+}
+
 // Gets a thread out of our code, and ends all in it that needs the guard. Says whether that was done in time.
 static bool detach_from_guard(struct held *thread, int64_t deadline)
 {
-    if (is_inside(thread)) {
-        if (run_while(thread, is_inside, deadline))
-            return false;
-        thread->frames = thread->stop == STOP_INTERRUPTED ? find_frames(thread) : NULL;
-    }
+    if (!run_out_of_our_code(thread, deadline))
+        return false;
     if (thread->stop != STOP_INTERRUPTED)
         return true;
     restore_frames(thread->frames);
@@ -104,10 +111,20 @@ static bool detach_from_guard(struct held *thread, int64_t deadline)
     return true;
 }
 
+static bool has_blocked_trap(const struct held *thread)
+{
+    return thread->registers.gs_base <= ALL_MARKS && (thread->registers.gs_base & MARK_TRAP_BLOCKED);
+}
+
 static void block_trap_again(struct held *thread)
 {
-    if (thread->registers.gs_base <= ALL_MARKS && (thread->registers.gs_base & MARK_TRAP_BLOCKED))
-        set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
+    if (!has_blocked_trap(thread))
+        return;
+    set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
+    for (struct found_frame *found = thread->frames; found; found = found->next) {
+        found->frame.context.uc_sigmask |= SIGNAL_BIT(SIGTRAP);
+        store_frame(found);
+    }
 }
 
 // Gives the thread back its own mask and segment bases.
@@ -123,19 +140,28 @@ static void restore_thread(struct held *thread)
         set_registers(thread);
 }
 
+// In case we die, SIGTRAP is blocked again after the traps have gone, and before the hooks that hid its state go.
+static long undo_traps(void)
+{
+    long error = 0;
+    for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next)
+        error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_DEPENDENT);
+    int64_t deadline = clock_reading(MONOTONIC_CLOCK) + STRAGGLER_PATIENCE;
+    FOR_EACH_IN_USE(thread)
+    {
+        if (!error && has_blocked_trap(thread) && run_out_of_our_code(thread, deadline) &&
+            thread->stop == STOP_INTERRUPTED && !(thread->registers.eflags & TRAP_FLAG))
+            block_trap_again(thread);
+    }
+    return error;
+}
+
 static bool undo_patches(struct held *any)
 {
     long error = 0;
     if (!call_runtime(any, process.runtime.end_tracing, 0, &error))
         return false;
-    // In case we die, SIGTRAP is blocked again after the traps have gone, and before the hooks that hid its state go.
-    for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next)
-        error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_DEPENDENT);
-    FOR_EACH_IN_USE(thread)
-    {
-        if (!error && thread->stop == STOP_INTERRUPTED && !(thread->registers.eflags & TRAP_FLAG) && !is_inside(thread))
-            block_trap_again(thread);
-    }
+    error = error ?: settings.guard_level == GUARD_TRAPS ? undo_traps() : 0;
     for (const struct loaded_set *loaded = sets; loaded && !error; loaded = loaded->next) {
         uint64_t is_retired = true;
         error = loaded->set.is_retired ? 0 : change_set(loaded, UNDO_PATCHES);

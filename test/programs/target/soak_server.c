@@ -57,6 +57,14 @@ __attribute__((noreturn, format(printf, 1, 2))) static void harm(const char *for
 
 #define MUST(holds) ((holds) ? (void)0 : harm("%s is false (errno %d)", #holds, errno))
 
+// dprintf would list a stream, which a child that is forked meanwhile would flush again.
+static void say(const char *format, int number)
+{
+    char text[64];
+    int length = snprintf(text, sizeof text, format, number);
+    MUST(write(STDOUT_FILENO, text, length) == length);
+}
+
 static long now_us(void)
 {
     struct timespec now;
@@ -481,7 +489,7 @@ static void serve(void)
         if (command == (era % 2 ? 's' : 'e'))
             era++;
         compute_on_heap("the main thread");
-        dprintf(STDOUT_FILENO, "answer %d\n", answers++);
+        say("answer %d\n", answers++);
     }
 }
 
@@ -498,7 +506,7 @@ int main(int argc, char **argv)
     }
     await_steps();
     MUST(pthread_create(&thread, NULL, watch, NULL) == 0);
-    dprintf(STDOUT_FILENO, "ready with %zu threads\n", COUNT(activities) + 2);
+    say("ready with %d threads\n", COUNT(activities) + 2);
 
     serve();
 
@@ -507,6 +515,6 @@ int main(int argc, char **argv)
     sigaction(SIGRTMIN, NULL, &found);
     if (found.sa_sigaction != on_queued)
         harm("a handler was replaced");
-    dprintf(STDOUT_FILENO, "ok\n");
+    say("ok\n", 0);
     _exit(0);
 }
