@@ -209,6 +209,23 @@ static void prepare_thread(struct held *thread)
         check_thread_block(thread);
 }
 
+// Once its restorer is hooked, a handler can have the program's own address back: the hook will move the frame. A
+// thread that is in our code may have passed an older hook already.
+static void leave_frames_to_hook(struct held *thread)
+{
+    if (is_in_runtime(thread->registers.rip) || is_in_sets(listed, thread->registers.rip))
+        return;
+    for (struct found_frame *found = thread->frames; found; found = found->next) {
+        const struct loaded_set *loaded = found->moved_from ? placed : NULL;
+        while (loaded && !patch_at(&loaded->set, found->frame.return_address))
+            loaded = loaded->next;
+        if (!loaded)
+            continue;
+        found->frame.context.uc_mcontext.rip = found->moved_from;
+        store_frame(found);
+    }
+}
+
 // ---- The change.
 
 // On the agent's thread if there is one, and otherwise on any.
@@ -287,6 +304,8 @@ static void swap_code(struct held *any, const struct poke *pokes)
     {
         if (!error && is_guard_rising && change->guard_after == GUARD_TRAPS)
             unblock_trap(thread);
+        if (!error)
+            leave_frames_to_hook(thread);
     }
     if (error || (error = change_each(any, placed, PLACE_DEPENDENT)))
         fail(FAILURE_CODE, any->tid, error);

@@ -255,6 +255,8 @@ struct found_frame {
     struct found_frame *next;
     uint64_t address;
     struct signal_frame frame;
+    // Its program counter before the last `move_thread`, or zero if that left it.
+    uint64_t moved_from;
 };
 
 // Innermost first. They may include the remains of a handler that has returned.

@@ -96,6 +96,7 @@ void move_thread(struct held *thread, struct found_frame *frames, uint64_t (*des
     for (; frames; frames = frames->next) {
         struct sigcontext *saved = &frames->frame.context.uc_mcontext;
         pc = is_diverted(saved->ss) ? 0 : destination(saved->rip);
+        frames->moved_from = pc ? saved->rip : 0;
         if (!pc)
             continue;
         saved->rip = pc;

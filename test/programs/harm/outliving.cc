@@ -163,6 +163,24 @@ static void resume_parked()
     swapcontext(&scheduler, &coroutine);
 }
 
+// A handler that is blocked as the run begins, and then looks at where its fault was.
+static void wait_in_handler()
+{
+    struct sigaction action = {};
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int, siginfo_t *, void *context) {
+        puts("ready");
+        fflush(stdout);
+        getchar();
+        printf("at load+%lld\n", ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] - (long)load);
+        mprotect(page, sizeof *page, PROT_READ | PROT_WRITE);
+        *page = 7;
+    };
+    sigaction(SIGSEGV, &action, nullptr);
+    page = (int *)mmap(nullptr, sizeof *page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    printf("loaded %d\n", work(load(page)) / work(1));
+}
+
 int main(int, char **words)
 {
     auto is = [&](const char *name) { return strcmp(words[1], name) == 0; };
@@ -174,6 +192,8 @@ int main(int, char **words)
         open_terminal();
     if (is("parked"))
         resume_parked();
+    else if (is("waiting"))
+        wait_in_handler();
     else if (is("coroutines"))
         run_coroutines();
     else if (is("write") || is("recv"))

@@ -39,9 +39,13 @@ test.each([
   expect(valuesOf(readTrace(run.file).snapshots, "number")).toEqual([1]);
 });
 
-test.each(["jump", "trap"])("a context that was parked before the run is resumed through a %s", async (method) => {
-  const command = [compile("harm/outliving.cc", "g++ -O2 -g -pthread -Wno-unused-result"), "parked"];
-  const unharmed = { status: 0, stdout: `${READY}loaded 7\n` };
+test.each([
+  ["a context that was parked before the run is resumed through a jump", "parked", "jump", ""],
+  ["a context that was parked before the run is resumed through a trap", "parked", "trap", ""],
+  ["a handler that was blocked before the run still sees its address in a patch", "waiting", "jump", "at load+1\n"],
+])("%s", async (_, name, method, seen) => {
+  const command = [compile("harm/outliving.cc", "g++ -O2 -g -pthread -Wno-unused-result"), name];
+  const unharmed = { status: 0, stdout: `${READY}${seen}loaded 7\n` };
   expect(untraced(command)).toMatchObject(unharmed);
 
   const run = await WAYS_IN.attached([...RECORD, "-e", "load collect $rdi", "--method", method], command);

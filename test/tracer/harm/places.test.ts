@@ -1,8 +1,9 @@
 // An ordinary process is traced with no flag, wherever it is. The agent may refuse one, but must say why and do no harm.
 
-import { chmodSync, existsSync, readdirSync } from "node:fs";
-import { dirname } from "node:path";
-import { describe, expect, onTestFailed, test } from "vitest";
+import { execFileSync } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, readdirSync, rmSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { describe, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { compile, scratchDirectory } from "../../support/compile.js";
 import { changedCode, statusOf } from "../../support/process.js";
 import { CLI, readTrace, Started, until, valuesOf } from "../../support/tracepin.js";
@@ -20,6 +21,8 @@ const AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 /** Docker grants this capability too. With it tracepin can read its own files, wherever they are. */
 const WITH_FILE_ACCESS = ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"];
 
+const WITHOUT_CAPABILITIES = ["setpriv", "--securebits=+noroot", "--inh-caps=-all"];
+
 function program(flags = "") {
   const path = compile("harm/places.c", `gcc -O2 -g -pthread ${flags}`.trim());
   for (const directory of [dirname(path), dirname(dirname(path))]) chmodSync(directory, 0o755);
@@ -34,6 +37,7 @@ interface Place {
   cause: RegExp;
   /** What tracepin itself runs under. */
   wrapper?: () => string[];
+  node?: string;
 }
 
 const WRITE_EXECUTE = /MDWE|MemoryDenyWriteExecute|seccomp/;
@@ -65,8 +69,8 @@ const PLACES: Record<string, Place> = {
   },
 };
 
-function startUnder(wrapper: string[], args: (string | number)[]) {
-  return new Started([...wrapper, process.execPath, CLI, ...args.map(String)], { cwd: scratchDirectory() });
+function startUnder(wrapper: string[], args: (string | number)[], node = process.execPath) {
+  return new Started([...wrapper, node, CLI, ...args.map(String)], { cwd: scratchDirectory() });
 }
 
 /** An engine that hangs outlives tracepin, and keeps the program's threads from being reaped. */
@@ -77,11 +81,11 @@ function killHoldersOf({ pid, child }: Started) {
 }
 
 /** The first round is traced, unless tracepin refuses, and the second comes after the run. */
-async function visit({ command, wrapper }: Omit<Place, "cause">, args: string[]) {
+async function visit({ command, wrapper, node }: Omit<Place, "cause">, args: string[]) {
   const running = await start(command());
   onTestFailed(() => killHoldersOf(running));
   const file = newOutputPath();
-  const run = startUnder(wrapper?.() ?? [], [...args, "-o", file, "-p", running.pid]);
+  const run = startUnder(wrapper?.() ?? [], [...args, "-o", file, "-p", running.pid], node);
   const isTracing = () => /^tracing /m.test(run.stderr);
   await until(() => isTracing() || run.child.exitCode !== null || run.child.signalCode !== null);
 
@@ -125,6 +129,19 @@ describe.each(Object.entries(PLACES))("a process %s", (_, place) => {
     if (run.wasTracing) expectTraced(run);
     else expectRefused(run, place.cause);
   });
+});
+
+test("the host makes the ptrace calls itself where the guardian may not, as under Yama", PATIENCE, async () => {
+  // /tmp may be mounted so that a file's capabilities do not count.
+  const node = resolve("build", `node-${process.pid}`);
+  copyFileSync(process.execPath, node);
+  onTestFinished(() => rmSync(node));
+  const place = { command: () => [program(), "threads"], wrapper: () => WITHOUT_CAPABILITIES, node };
+  expectRefused(await visit(place, RECORD), /permi/);
+
+  execFileSync("setcap", ["cap_sys_ptrace=ep", node]);
+
+  expectTraced(await visit(place, RECORD));
 });
 
 test.each(["mdwe", "systemd"])("cover works where %s forbids writable code", PATIENCE, async (name) => {
