@@ -181,10 +181,14 @@ export class SitePlanner {
         if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine });
       });
     }
-    for (const { address, changesSignals } of this.#callsIn(module, watching)) {
+    for (const { address, changesSignals, childStart } of this.#callsIn(module, watching)) {
       want(address, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
+      });
+      if (childStart === undefined || !watching.includesSignals) continue;
+      want(childStart, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
+        if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine: "notice_clone" });
       });
     }
 

@@ -5,6 +5,7 @@ import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
 import { isSigreturn } from "./abi.js";
 import { isImmediate, visitInstructions } from "./decode.js";
+import { SYSCALL_BYTES } from "./function-ranges.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
 
 const { Mnemonic, OpKind, Register, RegisterExt } = iced;
@@ -37,6 +38,8 @@ export interface WatchedCall {
   readonly address: number;
   readonly changesSignals: boolean;
   readonly changesProcess: boolean;
+  /** Where a child starts, if the call is clone3. */
+  readonly childStart?: number | undefined;
 }
 
 /** How far before a `syscall` its number is looked for, in code that cannot be decoded. */
@@ -44,6 +47,8 @@ const NEARBY = 48;
 
 /** Where rax was last loaded from, in the order of the text. */
 type Source = { number: number } | { register: iced.Register } | undefined;
+
+const numberOf = (source: Source): number | undefined => (source && "number" in source ? source.number : undefined);
 
 const wholeRegisters: iced.Register[] = [];
 const wholeOf = (part: iced.Register): iced.Register =>
@@ -86,7 +91,7 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
   });
 
   const mayBe = (numbers: readonly number[], { address, source, adjacent }: (typeof calls)[number]): boolean => {
-    const number = adjacent && source && "number" in source ? source.number : undefined;
+    const number = adjacent ? numberOf(source) : undefined;
     if (number !== undefined && numbers.includes(number)) return true;
     if (number !== undefined && !targets.has(address)) return false;
     // A wrapper that takes any number runs straight into its call. A branch to one is the compiler reusing a known rax.
@@ -100,6 +105,7 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
       address: call.address,
       changesSignals: mayBe(SIGNAL_CALLS, call),
       changesProcess: mayBe(PROCESS_CALLS, call),
+      childStart: numberOf(call.source) === SYSCALL.clone3 ? call.address + SYSCALL_BYTES.length : undefined,
     }))
     .filter(({ changesSignals, changesProcess }) => changesSignals || changesProcess);
 }

@@ -112,6 +112,14 @@ static void mark_guarded(int signal, bool is_guarded)
         __atomic_fetch_and(&guarded, ~SIGNAL_BIT(signal), __ATOMIC_RELAXED);
 }
 
+static struct sigaction stand_in_for_default(void)
+{
+    return (struct sigaction){.sa_handler = signal_entry,
+                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER,
+                              .sa_restorer = signal_return,
+                              .sa_mask = ~0UL};
+}
+
 // Records what the program wants, and gives what the kernel is told.
 static struct sigaction stand_in_for(int signal, struct sigaction wanted)
 {
@@ -122,11 +130,10 @@ static struct sigaction stand_in_for(int signal, struct sigaction wanted)
         return wanted;
     program_actions[signal] = wanted;
     if (!is_function(wanted.sa_handler))
-        wanted =
-            (struct sigaction){.sa_flags = SA_RESTART | SA_RESTORER, .sa_restorer = signal_return, .sa_mask = ~0UL};
+        return stand_in_for_default();
     if (is_kept(signal))
         wanted.sa_flags &= ~(unsigned long)SA_RESETHAND;
-    if ((SIGNAL_BIT(signal) & NEEDED_BY_HITS) || !is_function(program_actions[signal].sa_handler))
+    if (SIGNAL_BIT(signal) & NEEDED_BY_HITS)
         wanted.sa_flags |= SA_ONSTACK;
     wanted.sa_flags |= SA_SIGINFO;
     wanted.sa_handler = signal_entry;
@@ -193,6 +200,23 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
     if (result == 0 && previous)
         show_program_action(signal, previous, &recorded);
     return result;
+}
+
+// Runs after clone3. CLONE_CLEAR_SIGHAND, which posix_spawn uses from glibc 2.38, takes the guard's handlers from the
+// child. They are put back, and the program's are cleared as if the child had called sigaction.
+void notice_clone(void)
+{
+    if (!guard_is_in() || gate.pid == SYSTEM_CALL(__NR_getpid))
+        return;
+    struct sigaction stand_in = stand_in_for_default();
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+        struct sigaction real = {0};
+        if (!(SIGNAL_BIT(signal) & guarded) || change_action(signal, NULL, &real) != 0 || real.sa_handler != SIG_DFL)
+            continue;
+        struct sigaction cleared = {.sa_handler = program_actions[signal].sa_handler == SIG_IGN ? SIG_IGN : SIG_DFL};
+        change_action(signal, &stand_in, NULL);
+        guarded_sigaction(signal, &cleared, NULL);
+    }
 }
 
 // ---- Alternate stacks.

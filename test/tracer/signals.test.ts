@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
+import { ON_NEW_GLIBC } from "../support/libc.js";
 import { record, tracepin, valuesOf } from "../support/tracepin.js";
 
 const [SIGUSR1, SIGSEGV] = [10, 11];
@@ -41,6 +42,12 @@ test("every function of libc can be traced under such a program, and each that i
     expect(run.snapshots.filter((snapshot) => /sigsuspend$/.test(snapshot.function))).toHaveLength(2);
   }
   expect(calledIn(byTraps)).toEqual(calledIn(byJumps));
+});
+
+test("the child of a new glibc's posix_spawn, which starts with no handlers, survives traps", () => {
+  const onNewGlibc = compile("target/signals.c", `gcc -O2 -g -pthread ${ON_NEW_GLIBC}`);
+  const run = record(["libc.so.6!sigprocmask", "libc.so.6!execve"], onNewGlibc, ["--method", "trap"]);
+  expect(run).toMatchObject({ status: 0, stdout: untraced() });
 });
 
 test("a trap is refused where signal handling is to be left alone", () => {
