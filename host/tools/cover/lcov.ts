@@ -25,10 +25,12 @@ function recordOf(path: string, file: FileTally): string[] {
   const functions = withFitNames([...file.functions.values()]).sort((a, b) => a.line - b.line);
   const lines = [...file.lines].sort(([a], [b]) => a - b);
   const shares = sharesOf([file]);
+  // lcov 2 refuses a function that starts on a line with no code, as its heading often is.
+  const withCodeFrom = (heading: number): number => lines.find(([line]) => line >= heading)?.[0] ?? heading;
   return [
     "TN:",
     `SF:${forTerminal(path)}`,
-    ...functions.map(({ name, line }) => `FN:${line},${name}`),
+    ...functions.map(({ name, line }) => `FN:${withCodeFrom(line)},${name}`),
     ...functions.map(({ name, hasRun }) => `FNDA:${Number(hasRun)},${name}`),
     `FNF:${shares.functions.all}`,
     `FNH:${shares.functions.ran}`,
