@@ -132,6 +132,43 @@ __sighandler_t chained_handler(int signal, const siginfo_t *info, struct ucontex
     return is_function(action.sa_handler) ? action.sa_handler : NULL;
 }
 
+// ---- Returning from a handler.
+
+// A handler that switches stacks may have parked a context before the patches came, where the guardian could not find
+// it. Zero where the context can go on as it is.
+static uint64_t entrance_on_return(const struct sigcontext *registers)
+{
+    return entrance_of(registers->rip, 1U << POINT_INSIDE | 1U << POINT_SYSTEM_CALL);
+}
+
+bool may_need_return_hook(uint64_t context)
+{
+    struct ucontext next;
+    return copy_by_kernel(&next, context, sizeof next) &&
+           (entrance_on_return(&next.uc_mcontext) || (next.uc_sigmask & (FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP))));
+}
+
+void before_sigreturn(const struct thread *thread)
+{
+    struct ucontext *context = (struct ucontext *)thread->stack.program_stack;
+    struct sigcontext *registers = &context->uc_mcontext;
+    uint64_t entrance = entrance_on_return(registers);
+    // No other handler may run, and park the context, once that holds an address which ends with the run.
+    sigset_t others = ~SYNCHRONOUS_SIGNALS;
+    if (entrance || is_diverted(registers->ss))
+        change_mask(SIG_BLOCK, &others, NULL);
+    if (thread->stack.deferred_count > 0)
+        return;
+    if (is_diverted(registers->ss))
+        end_diversion(context);
+    else if (entrance)
+        registers->rip = entrance;
+    sigset_t hidden = guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
+    change_marks(context->uc_sigmask & hidden ? MARK_TRAP_BLOCKED : 0,
+                 context->uc_sigmask & FAULT_SIGNALS ? MARK_MAY_FAULT : 0);
+    registers->oldmask = context->uc_sigmask &= ~hidden;
+}
+
 // ---- Deferring.
 
 static bool is_in_hit(const struct thread *thread, uint64_t rsp)

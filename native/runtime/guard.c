@@ -4,7 +4,6 @@
 // avoided in that way, so while traps are placed it is never really blocked.
 #include "guard.h"
 #include "events.h"
-#include "points.h"
 
 enum {
     INIT_PID = 1,
@@ -298,30 +297,6 @@ static struct outcome guarded_exec(const struct system_call *call, const struct 
     return (struct outcome){error, true};
 }
 
-// A handler that switches stacks may have parked a context before the patches came, where the guardian could not find
-// it. Zero where the context can go on as it is.
-static uint64_t entrance_on_return(const struct sigcontext *registers)
-{
-    uint32_t kinds = 1U << POINT_INSIDE | 1U << POINT_SYSTEM_CALL;
-    return is_diverted(registers->ss) ? 0 : entrance_of(registers->rip, kinds);
-}
-
-static struct outcome before_sigreturn(struct ucontext *context)
-{
-    struct sigcontext *registers = &context->uc_mcontext;
-    uint64_t entrance = entrance_on_return(registers);
-    if (entrance) {
-        // It must not be parked again with an address that ends with the run.
-        sigset_t others = ~SYNCHRONOUS_SIGNALS;
-        change_mask(SIG_BLOCK, &others, NULL);
-        registers->rip = entrance;
-    }
-    change_marks(context->uc_sigmask & hidden_signals() ? MARK_TRAP_BLOCKED : 0,
-                 context->uc_sigmask & FAULT_SIGNALS ? MARK_MAY_FAULT : 0);
-    registers->oldmask = context->uc_sigmask &= ~hidden_signals();
-    return LEFT_TO_PROGRAM;
-}
-
 static bool needs_guard(const struct system_call *call, const struct thread *thread)
 {
     const uint64_t *given = call->arguments;
@@ -349,10 +324,8 @@ bool may_need_guard(const struct sigcontext *registers)
 {
     int number = (int)registers->rax;
     sigset_t wanted = 0;
-    struct ucontext next;
     if (number == __NR_rt_sigreturn)
-        return copy_by_kernel(&next, registers->rsp, sizeof next) &&
-               (entrance_on_return(&next.uc_mcontext) || (next.uc_sigmask & NEEDED_BY_HITS));
+        return may_need_return_hook(registers->rsp);
     if (number != __NR_rt_sigprocmask)
         return number == __NR_rt_sigaction || number == __NR_sigaltstack || number == __NR_execve ||
                number == __NR_execveat;
@@ -373,9 +346,9 @@ struct outcome guarded_system_call(const struct system_call *call)
         adopt_thread();
     if ((int)call->number == __NR_execve || (int)call->number == __NR_execveat)
         return guarded_exec(call, thread);
-    if ((int)call->number == __NR_rt_sigreturn)
-        return thread ? before_sigreturn((struct ucontext *)thread->stack.program_stack) : LEFT_TO_PROGRAM;
-    if (!needs_guard(call, thread))
+    if ((int)call->number == __NR_rt_sigreturn && thread)
+        before_sigreturn(thread);
+    if ((int)call->number == __NR_rt_sigreturn || !needs_guard(call, thread))
         return LEFT_TO_PROGRAM;
     // A signal that has been deferred came before the call. Its handler runs first, and returns to this hook.
     sigset_t others = ~NEEDED_BY_HITS;
