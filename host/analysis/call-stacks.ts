@@ -79,7 +79,9 @@ export class CallStacks<Tag> {
       hit.site = this.sites[probe[row]!]!;
       hit.frame = firstFrame + row;
       hit.time = time[row]!;
-      hit.tid = thread.tid = tid[row]!;
+      hit.tid = tid[row]!;
+      // A crossing call ends in the lane where it began, whichever thread returns from it.
+      if (step[at]! >= 0 || !events.isCrossing[at]) thread.tid = hit.tid;
       if (step[at]! > 0) this.#enter(thread, at, hit);
       else if (step[at]! < 0) this.#leave(thread, at, hit);
       else this.visitor.point?.(hit, thread.innermost);

@@ -28,7 +28,7 @@ export class Call<Tag> {
   /** The entry's time, or `end - duration`, or else the time of the first snapshot within it. */
   start = NaN;
   entryFrame = NaN;
-  /** The call outlives its parent, as among coroutines. Nothing is counted as within it. */
+  /** The call outlives its parent or ends on another thread, as among coroutines. Nothing is counted as within it. */
   isCrossing = false;
   /** The call is within no other call of its function. */
   isOutermost = true;

@@ -32,7 +32,9 @@ export class Calls {
   constructor(readonly file: TraceFile) {
     this.sites = new CallSites(file.catalogue);
     this.columns = new Columns(file);
-    this.#siteTable = siteTable(this.sites.sites, file.lost > 0);
+    const { isSteered, isSampledDown } = file.catalogue;
+    const isWhole = file.lost === 0 && file.damage.length === 0 && !isSteered && !isSampledDown;
+    this.#siteTable = siteTable(this.sites.sites, file.lost > 0, isWhole);
     this.#backwardPass = new BackwardPass(this.#siteTable, firstRowsOf(file).at(-1)!);
     this.#chunksToScan = this.sites.hasReturns ? file.chunks.length : 0;
   }

@@ -1,4 +1,4 @@
-import type { RawSnapshot } from "../model/raw-snapshot.js";
+import { metadataOf, type RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import { Rows } from "../trace/unpack.js";
 import { CallSites } from "./call-sites.js";
@@ -7,11 +7,6 @@ import { Pairer, siteTable } from "./pairing.js";
 import { type Branch, JsonTree, TextTree, type ThreadId, TREE_HEADING, type TreeOptions } from "./tree.js";
 
 const LONGEST_RUN = 1024;
-
-function wordIn({ captures }: RawSnapshot, field = -1): number {
-  const capture = captures[field];
-  return capture?.kind === "word" ? Number(capture.value) : NaN;
-}
 
 /** The function graph of a run that is going on. A call whose entry is not traced shows only as it returns. */
 export class LiveTree {
@@ -69,13 +64,13 @@ export class LiveTree {
     rows.resize(frames.length);
     rows.firstFrame = frames[0]?.number ?? 0;
     frames.forEach((frame, row) => {
-      const { metadata } = frame.probe.collection;
       rows.time[row] = frame.time;
       rows.probe[row] = this.#probeNumbers.get(frame.probe)!;
       rows.pid[row] = frame.pid;
       rows.tid[row] = frame.tid;
-      rows.call[row] = wordIn(frame, metadata?.call);
-      rows.duration[row] = wordIn(frame, metadata?.duration);
+      rows.callFrame[row] = metadataOf(frame, "callFrame");
+      rows.callNumber[row] = metadataOf(frame, "callNumber");
+      rows.duration[row] = metadataOf(frame, "duration");
     });
     this.#stacks.take(rows, (row) => frames[row]!);
   }

@@ -2,15 +2,16 @@
 
 import koffi from "koffi";
 import { hostLibrary } from "../system/host-library.js";
-import { NativeRows, type Rows } from "../trace/unpack.js";
-import type { CallSite, TracedFunction } from "./call-sites.js";
+import { goroutineOf, NativeRows, type Rows } from "../trace/unpack.js";
+import type { CallSite } from "./call-sites.js";
 
 /** As many as DuckDB takes at a time. */
 const EVENT_ROOM = 2048;
 
 /**
  * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
- * takes a later time, so there is much room, except where an entry could be that of an earlier call.
+ * takes a later time, so there is much room. With call numbers this bears only on nesting. Format 3 pairs by it, and so
+ * has little where an entry could be that of an earlier call.
  */
 const SLACK = { whole: 50e6, selective: 20 };
 
@@ -54,14 +55,13 @@ const EventsPointer = koffi.pointer(
 );
 const NativeSite = koffi.struct({
   ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool", isGo: "bool" },
-  ...{ isSampled: "bool", hasReturns: "bool", hasAllEntries: "bool" },
+  ...{ isSampled: "bool", hasReturns: "bool", hasAllEntries: "bool", isTraceWhole: "bool" },
 });
 
 const native = {
-  goroutineOf: hostLibrary.func("uint64_t goroutine_of(double word)"),
   newBackwardPass: hostLibrary.func("void *new_backward_pass(uint64_t row_count)"),
   scanRowsBackward: hostLibrary.func("scan_rows_backward", "void", ["void *", "void *", RowsPointer]),
-  finishBackwardPass: hostLibrary.func("void finish_backward_pass(void *pass)"),
+  finishBackwardPass: hostLibrary.func("void finish_backward_pass(void *pass, void *sites)"),
   freeBackwardPass: hostLibrary.func("void free_backward_pass(void *pass)"),
   newPairer: hostLibrary.func("void *new_pairer(void *pass)"),
   forkPairer: hostLibrary.func("void *fork_pairer(void *pairer)"),
@@ -74,25 +74,27 @@ const native = {
 const backwardPasses = new FinalizationRegistry(native.freeBackwardPass);
 const pairers = new FinalizationRegistry(native.freePairer);
 
-/** As `CallThread.lane`, of a snapshot with that `call` metadata field. */
+/** As `CallThread.lane`, of a snapshot with that `callFrame` metadata field. */
 export function laneOf({ isGo }: CallSite, word: number, tid: number): number {
-  return isGo && !Number.isNaN(word) ? (native.goroutineOf(word) as number) : tid;
+  return isGo && !Number.isNaN(word) ? goroutineOf(word) : tid;
 }
 
-function slackFor({ entries, returns }: TracedFunction, isLossy: boolean): number {
+function slackFor({ probe, function: { entries, returns } }: CallSite, isLossy: boolean): number {
+  if (probe.collection.metadata?.callNumber !== undefined) return SLACK.whole;
   if (entries === "none") return 0;
   return isLossy || (entries === "some" && returns === "some") ? SLACK.selective : SLACK.whole;
 }
 
 /** A `struct call_site` for each site. */
-export function siteTable(sites: readonly CallSite[], isLossy = false): Buffer {
+export function siteTable(sites: readonly CallSite[], isLossy = false, isTraceWhole = false): Buffer {
   const size = koffi.sizeof(NativeSite);
   const table = Buffer.alloc(sites.length * size);
-  for (const { index, function: traced, probe, role, isGo } of sites) {
+  for (const site of sites) {
+    const { index, function: traced, probe, role, isGo } = site;
     koffi.encode(table, index * size, NativeSite, {
-      ...{ function: traced.index, space: probe.space, slack: slackFor(traced, isLossy), isGo },
+      ...{ function: traced.index, space: probe.space, slack: slackFor(site, isLossy), isGo },
       ...{ isEntry: role === "entry", isReturn: role === "return", isSampled: role === "sampled" },
-      ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all" },
+      ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all", isTraceWhole },
     });
   }
   return table;
@@ -116,7 +118,7 @@ export class BackwardPass {
   }
 
   finish(): void {
-    native.finishBackwardPass(this.pointer);
+    native.finishBackwardPass(this.pointer, this.sites);
   }
 }
 

@@ -17,6 +17,7 @@ import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import type { Site } from "../symbols/site.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
+import { numberCalls } from "./call-numbers.js";
 import { callKeyOf, type CompiledProbe, compileProbes, isSignalled, keptAtEntry, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { choosePatching, type Patching } from "./guard-level.js";
@@ -169,7 +170,7 @@ export function makePlan(compilation: Compilation): Plan {
     return false;
   });
   return {
-    probes: plainProbes(placed, plan),
+    probes: plainProbes(numberCalls(placed, specs.values()), plan),
     modules: plan.modules,
     breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
     guard,

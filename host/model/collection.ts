@@ -38,8 +38,10 @@ export const DEFAULT_LIMITS: CollectionLimits = { stringSize: 256, elements: 200
 export interface MetadataFields {
   /** Where the hit was, for a probe that has no one address. */
   readonly pc?: number;
-  /** The same at the start and the end of a call, and for no other call that its thread has open. */
-  readonly call?: number;
+  /** At the start and the end of a call: where its frame is on the stack. A later call may have the same frame. */
+  readonly callFrame?: number;
+  /** At both, where both are traced: the word that numbers the call. */
+  readonly callNumber?: number;
   /** At a return: nanoseconds since the start of the call. It fails where that was before the run. For a wait, its length. */
   readonly duration?: number;
   /** How much of its event a sample stands for: nanoseconds, for a clock. */

@@ -149,9 +149,12 @@ export interface ModulePlan {
   readonly tailCallHooks: readonly (TailCallHook & { readonly hookedAt: number })[];
 }
 
-/** What a function's edge does for the calls that jumped to it. `pass` is a jump that is followed, and `leave` one that is not. */
+/**
+ * What a function's edge does for the calls that jumped to it. `pass` is a jump that is followed, and `leave` one that is not.
+ * `number` is at a stub of the procedure linkage table.
+ */
 export interface TailCallHook {
-  readonly role: "arrive" | "pass" | "return" | "leave";
+  readonly role: "arrive" | "pass" | "return" | "leave" | "number";
   readonly when?: Term | undefined;
 }
 

@@ -1,5 +1,5 @@
 import { advance, type LiveAddress } from "./address.js";
-import type { Collection } from "./collection.js";
+import type { Collection, MetadataFields } from "./collection.js";
 import type { SiteKind, SourcePosition } from "./location.js";
 import type { Capture } from "./probe.js";
 
@@ -53,4 +53,10 @@ export interface RawSnapshot {
    * probe's own address and for each caller's `instructionOf`, where a stack was collected; empty for any other.
    */
   positionsAt(address: LiveAddress): readonly SourcePosition[];
+}
+
+/** Exact below 2^53. NaN where the snapshot has no such field, or the field failed. */
+export function metadataOf({ probe, captures }: RawSnapshot, field: keyof MetadataFields): number {
+  const capture = captures[probe.collection.metadata?.[field] ?? -1];
+  return capture?.kind === "word" ? Number(capture.value) : NaN;
 }

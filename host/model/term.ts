@@ -58,8 +58,9 @@ export type Term =
   /**
    * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the entry probe's `kept` fields. These
    * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
+   * `number` is at an entry too: the word that numbers the call, as native/common/layout.h describes it.
    */
-  | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" }
+  | { readonly op: "call"; readonly part: "duration" | "kept" | "keptLength" | "hasReturned" | "number" }
   /**
    * What `value` was when the call began: at a return any term, and elsewhere a register or vector term.
    * Fails where that call began before the run did.

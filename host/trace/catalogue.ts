@@ -69,6 +69,8 @@ export class Catalogue {
   readonly run: RunNote;
   end: EndNote | undefined;
   processorTime: ProcessorTime | undefined;
+  /** A tracepoint was added, enabled or disabled. */
+  isSteered = false;
   readonly #tracepoints: string[];
   readonly #disabled = new Set<number>();
   /** When each site was withdrawn, by `siteKeyOf`. */
@@ -96,6 +98,7 @@ export class Catalogue {
       case "run":
         return;
       case "tracepoint":
+        this.isSteered = true;
         if (note.number === this.#tracepoints.length + 1) this.#tracepoints.push(note.text);
         if (note.isEnabled) this.#disabled.delete(note.number);
         else this.#disabled.add(note.number);

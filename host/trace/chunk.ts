@@ -2,7 +2,9 @@
 
 import { crc32 } from "node:zlib";
 
-export const FORMAT_VERSION = 3;
+export const FORMAT_VERSION = 4;
+/** The first that was released. */
+export const OLDEST_FORMAT_VERSION = 3;
 
 const MAGIC = Buffer.from("TRACEPIN");
 export const PREAMBLE_SIZE = MAGIC.length + 4;

@@ -2,58 +2,64 @@
 
 import type { CallRules } from "../model/plan.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
-import { layOut, WORD } from "../model/record-layout.js";
-import type { Rows } from "./unpack.js";
+import { goroutineOf, type Rows } from "./unpack.js";
 
-/**
- * The numbers of the tracepoints at the function's entry and return, which follow the user's own. The second has two
- * probes at each site: one that collects nothing, which fires where the call matches, and then one that always fires.
- */
-export interface OpenCall {
-  /** Its `call` metadata field. */
-  readonly word: bigint;
-  readonly caller: OpenCall | undefined;
+/** What has a call stack of its own: a thread, or a goroutine. */
+type Lane = number | string;
+
+/** What a probe is to a call, in the order in which the probes fire. A tracepoint of the user's may be at the entry or the return too. */
+type Role = "user-entry" | "entry" | "user-exit" | "match" | "exit";
+
+/** A record at an entry or a return. */
+interface Hit {
+  readonly number: number;
+  readonly pid: number;
+  readonly lane: Lane;
+  readonly frame: number;
+  readonly role: Role;
+}
+
+interface Call extends Hit {
+  /** The frame of the outermost call on its stack. */
+  readonly stackTop: number;
   isOpen: boolean;
   isMatch: boolean;
   /** The role of the call's latest record. */
   role: Role;
 }
 
+/** The calls that a lane had open at one moment, the latest first. Among coroutines they are on several stacks. */
+export interface CallChain {
+  readonly call: Call;
+  earlier: CallChain | undefined;
+}
+
 export type Fate = "kept" | "dropped" | "undecided";
 
-/** What a probe is to a call, in the order in which the probes fire. A tracepoint of the user's may be at the entry or the return too. */
-type Role = "user-entry" | "entry" | "user-exit" | "match" | "exit";
+/** Frames this far apart may be on the stacks of two coroutines, so a hit at one does not show that the other is gone. */
+const STACK_GAP = 16 * 1024;
 
-export function fateOf(innermost: OpenCall): Fate {
+export function fateOf(chain: CallChain): Fate {
   let fate: Fate = "dropped";
-  for (let call: OpenCall | undefined = innermost; call; call = call.caller) {
-    if (call.isMatch) return "kept";
-    if (call.isOpen) fate = "undecided";
+  for (let link: CallChain | undefined = chain; link; link = link.earlier) {
+    if (link.call.isMatch) return "kept";
+    if (link.call.isOpen) fate = "undecided";
   }
   return fate;
 }
 
-/** Where in a probe's records its `call` metadata field is, and what that tells. */
-interface Marker {
-  readonly offset: number;
-  /** Undefined for a probe of some other function. */
-  readonly role: Role | undefined;
-  readonly namesGoroutine: boolean;
-}
-
-/** What has a call stack of its own: a thread, or a goroutine. */
-type Strand = number | string;
-
-/** In Go the metadata field is the goroutine's address, shifted, less the depth. Its alignment leaves this many bits clear. */
-const GO_DEPTH_BITS = 19n;
-
 export class OpenCalls {
-  /** By probe. */
-  readonly #markers: (Marker | undefined)[] = [];
-  readonly #innermost = new Map<Strand, OpenCall>();
+  /** By probe. The role is undefined for a probe of some other function. */
+  readonly #probes: { readonly role: Role | undefined; readonly isGo: boolean }[] = [];
+  readonly #chains = new Map<Lane, CallChain>();
+  readonly #byNumber = new Map<number, Call>();
   /** The goroutine that each thread was last seen to run. */
-  readonly #goroutines = new Map<number, Strand>();
+  readonly #goroutines = new Map<number, Lane>();
 
+  /**
+   * `rules` has the numbers of the tracepoints at the function's entry and return. The second has two probes at each
+   * site: one that collects nothing, which fires where the call matches, and then one that always fires.
+   */
   constructor(readonly rules: CallRules) {}
 
   addProbes(probes: readonly ProbeDescription[]): void {
@@ -65,63 +71,74 @@ export class OpenCalls {
       return tracepoint === entry ? "entry" : kind === "return" ? "user-exit" : "user-entry";
     };
     for (const probe of probes) {
-      const { fields, metadata, scope } = probe.collection;
-      const offset = layOut(fields).offsets[metadata?.call ?? -1];
-      const [role, namesGoroutine] = [places.has(placeOf(probe)) ? roleOf(probe) : undefined, scope.language === "go"];
-      this.#markers.push(
-        offset !== undefined && (role || namesGoroutine) ? { offset, role, namesGoroutine } : undefined,
-      );
+      const role = places.has(placeOf(probe)) ? roleOf(probe) : undefined;
+      this.#probes.push({ role, isGo: probe.collection.scope.language === "go" });
     }
   }
 
-  /** Takes a thread's next record, and gives the call that it is to be kept with, if any. */
-  place(thread: number, rows: Rows, row: number): OpenCall | undefined {
-    const marker = this.#markers[rows.probe[row]!];
-    if (!marker) return this.#innermost.get(this.#goroutines.get(thread) ?? thread);
-    const { offset, role, namesGoroutine } = marker;
-    const word = rows.bytes.readBigUInt64LE(rows.start[row]! * WORD + offset);
-    if (namesGoroutine) this.#goroutines.set(thread, `${rows.pid[row]!} ${(word - 1n) >> GO_DEPTH_BITS}`);
-    const strand = namesGoroutine ? this.#goroutines.get(thread)! : thread;
-    if (!role) return this.#innermost.get(strand);
-    return role === "user-entry" || role === "entry"
-      ? this.#enter(strand, word, role)
-      : this.#leave(strand, word, role);
+  /** Takes a thread's next record, and gives the calls that it is to be kept with, if any. */
+  place(thread: number, rows: Rows, row: number): CallChain | undefined {
+    const { role, isGo } = this.#probes[rows.probe[row]!]!;
+    const [pid, frame, number] = [rows.pid[row]!, rows.callFrame[row]!, rows.callNumber[row]!];
+    if (isGo && frame) this.#goroutines.set(thread, `${pid} ${goroutineOf(frame)}`);
+    const lane = this.#goroutines.get(thread) ?? thread;
+    if (!role || !frame) return this.#chains.get(lane);
+    const hit = { number, pid, lane, frame, role };
+    return role === "user-entry" || role === "entry" ? this.#enter(hit) : this.#leave(hit);
   }
 
   abandonAll(): void {
-    for (const strand of this.#innermost.keys()) this.#closeWhile(strand, () => true);
+    for (const lane of this.#chains.keys()) for (let chain; (chain = this.#chains.get(lane));) this.#close(chain.call);
   }
 
-  #enter(strand: Strand, word: bigint, role: Role): OpenCall | undefined {
-    const innermost = this.#innermost.get(strand);
-    if (innermost?.word === word && innermost.role === "user-entry") {
-      innermost.role = role;
+  #enter({ number, pid, lane, frame, role }: Hit): CallChain | undefined {
+    const latest = this.#chains.get(lane);
+    if (latest?.call.frame === frame && latest.call.role === "user-entry") {
+      latest.call.role = role;
       // The user's own snapshot of the entry serves.
-      return role === "entry" ? undefined : innermost;
+      return role === "entry" ? undefined : latest;
     }
-    // Calls that are no further up the stack were left by longjmp or an exception.
-    const caller = this.#closeWhile(strand, (call) => call.word <= word);
-    const call = { word, caller, isOpen: true, isMatch: !this.rules.hasCondition, role };
-    this.#innermost.set(strand, call);
-    return call;
+    const stackTop = this.#closeAbandoned(lane, frame)?.stackTop ?? frame;
+    const call = { number, pid, lane, frame, stackTop, isOpen: true, isMatch: !this.rules.hasCondition, role };
+    const chain = { call, earlier: this.#chains.get(lane) };
+    this.#byNumber.set(number, call);
+    this.#chains.set(lane, chain);
+    return chain;
   }
 
-  #leave(strand: Strand, word: bigint, role: Role): OpenCall | undefined {
-    const call = this.#closeWhile(strand, (inner) => inner.word < word);
-    if (call?.word !== word) return role === "match" ? undefined : call;
+  #leave({ number, pid, lane, frame, role }: Hit): CallChain | undefined {
+    const nearest = this.#closeAbandoned(lane, frame - 1);
+    // A return has no number where its call found no room among the runtime's open calls.
+    const call = number === 0 ? nearest : this.#byNumber.get(number);
+    const chain = this.#chains.get(lane);
+    if (call?.frame !== frame || call.pid !== pid) return role === "match" ? undefined : chain;
     if (role === "match") return void (call.isMatch = true);
     const isRepeat = role === "exit" && call.role === "user-exit";
     call.role = role;
-    if (role === "exit") this.#closeWhile(strand, (open) => open === call);
-    return isRepeat ? undefined : call;
+    if (role === "exit") this.#close(call);
+    return isRepeat ? undefined : chain?.call === call ? chain : { call, earlier: chain };
   }
 
-  /** Gives the innermost call that stays open. */
-  #closeWhile(strand: Strand, hasEnded: (call: OpenCall) => boolean): OpenCall | undefined {
-    let call = this.#innermost.get(strand);
-    for (; call && hasEnded(call); call = call.caller) call.isOpen = false;
-    if (call) this.#innermost.set(strand, call);
-    else this.#innermost.delete(strand);
-    return call;
+  /** Calls on this stack that are no further up than `frame` were left by longjmp or an exception. Gives the next one up. */
+  #closeAbandoned(lane: Lane, frame: number): Call | undefined {
+    for (let link = this.#chains.get(lane); link; link = link.earlier) {
+      const { call } = link;
+      if (call.frame > frame && call.frame - frame < STACK_GAP) return call;
+      if (call.frame <= frame && frame - call.stackTop < STACK_GAP) this.#close(call);
+    }
+    return undefined;
+  }
+
+  #close(call: Call): void {
+    call.isOpen = false;
+    this.#byNumber.delete(call.number);
+    const later: CallChain[] = [];
+    let link = this.#chains.get(call.lane)!;
+    for (; link.call !== call; link = link.earlier!) later.push(link);
+    // Records that wait must still lead to a match, so their links are left as they are.
+    let chain = link.earlier;
+    for (const next of later.reverse()) chain = Object.assign(call.isMatch ? { ...next } : next, { earlier: chain });
+    if (chain) this.#chains.set(call.lane, chain);
+    else this.#chains.delete(call.lane);
   }
 }

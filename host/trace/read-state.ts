@@ -1,5 +1,5 @@
 import { Catalogue } from "./catalogue.js";
-import { FORMAT_VERSION, versionOf } from "./chunk.js";
+import { FORMAT_VERSION, OLDEST_FORMAT_VERSION, versionOf } from "./chunk.js";
 import { emptyFile, newerFormat, noDescription, notATrace, unreleasedFormat } from "./errors.js";
 import type { Note } from "./notes.js";
 import { decodeNote } from "./schema.js";
@@ -12,7 +12,7 @@ export function checkPreamble(name: string, bytes: Buffer): void {
   const version = versionOf(bytes);
   if (!version) throw notATrace(name);
   if (version > FORMAT_VERSION) throw newerFormat(name, version);
-  if (version < FORMAT_VERSION) throw unreleasedFormat(name, version);
+  if (version < OLDEST_FORMAT_VERSION) throw unreleasedFormat(name, version);
 }
 
 /** What a reader has learnt of a trace so far, from a file or from a stream: its notes, and its damage. */

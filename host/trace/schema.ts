@@ -6,7 +6,7 @@
 import { deflateSync, inflateSync } from "node:zlib";
 import { Packr } from "msgpackr";
 import { liveAddress, type LiveAddress } from "../model/address.js";
-import type { Collected, Collection, KeptScope } from "../model/collection.js";
+import type { Collected, Collection, KeptScope, MetadataFields } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
 import type { Field } from "../model/probe.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
@@ -95,7 +95,7 @@ const terms = union<StoredTerm, "op">("op", {
   event: { offset: natural },
   processor: {},
   threadTime: {},
-  call: { part: oneOf("duration", "kept", "keptLength", "hasReturned") },
+  call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number") },
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
   compareText: { left: text, right: text },
@@ -192,15 +192,16 @@ const collected = union<Collected, "kind">("kind", {
 });
 
 const index = optional(natural);
+const metadata = object<MetadataFields>({
+  ...{ pc: index, callFrame: storedAs("call", index), callNumber: index },
+  ...{ duration: index, period: index, preempted: index },
+});
 const collection = object<Collection>({
   collected: listOf(collected),
   fields,
   scope,
   limits: object({ stringSize: natural, elements: natural, stackDepth: natural }),
-  metadata: storedAs(
-    "landmarks",
-    optional(object({ pc: index, call: index, duration: index, period: index, preempted: index })),
-  ),
+  metadata: storedAs("landmarks", optional(metadata)),
   entry: optional(object({ index: natural, fields })),
 });
 

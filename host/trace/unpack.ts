@@ -11,7 +11,8 @@ import type { UnpackedRecord } from "./pack.js";
 /** `struct rows` of native/host/rows.h. */
 export const NativeRows = koffi.struct({
   ...{ count: "uint32_t", firstFrame: "double", firstRow: "uint64_t", time: "void *", probe: "void *" },
-  ...{ pid: "void *", tid: "void *", call: "void *", duration: "void *", start: "void *", bytes: "void *" },
+  ...{ pid: "void *", tid: "void *", callFrame: "void *", callNumber: "void *", duration: "void *" },
+  ...{ start: "void *", bytes: "void *" },
 });
 
 const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
@@ -20,9 +21,13 @@ const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
   "void *",
 ]);
 
+/** The goroutine's address, from a `callFrame` metadata field in Go. */
+export const goroutineOf = hostLibrary.func("uint64_t goroutine_of(double word)") as (callFrame: number) => number;
+
 const NONE = -1;
 /** In a `struct body_shape` of unpack.c. */
-const SHAPE_MEMBERS = 6;
+const SHAPE_MEMBERS = 8;
+const MOST_WORDS_A_BYTE = 2;
 /** In bytes. For a body this short, calling `copy` costs more than the copying. */
 const MOST_COPIED_BY_LOOP = 64;
 
@@ -54,7 +59,7 @@ function shapesOf(catalogue: Catalogue): Int32Array {
     const { metadata } = probes[probe]!.collection;
     shapes[at++] = layouts[probe]!.fixedSize / WORD;
     shapes[at++] = layouts[probe]!.maxSize / WORD;
-    for (const field of [metadata?.call, metadata?.duration]) {
+    for (const field of [metadata?.callFrame, metadata?.callNumber, metadata?.duration]) {
       const slot = slotOf({ catalogue }, probe, field);
       shapes[at++] = slot?.value ?? NONE;
       shapes[at++] = slot?.status ?? NONE;
@@ -76,7 +81,8 @@ export class Rows {
   pid = new Uint32Array(0);
   tid = new Uint32Array(0);
   /** The metadata fields of those names, which are exact below 2^53. NaN where a row has none. */
-  call = new Float64Array(0);
+  callFrame = new Float64Array(0);
+  callNumber = new Float64Array(0);
   duration = new Float64Array(0);
   /** The word at which each row's body starts, and then that at which the last ends. */
   start = new Uint32Array(1);
@@ -92,7 +98,8 @@ export class Rows {
     this.probe = new Uint32Array(room);
     this.pid = new Uint32Array(room);
     this.tid = new Uint32Array(room);
-    this.call = new Float64Array(room);
+    this.callFrame = new Float64Array(room);
+    this.callNumber = new Float64Array(room);
     this.duration = new Float64Array(room);
     this.start = new Uint32Array(room + 1);
   }
@@ -118,13 +125,15 @@ export class ChunkRows extends Rows {
   unpack(payload: Buffer): this {
     const { firstFrame, count, firstTime } = readSummary(payload);
     const packed = payload.subarray(SUMMARY_SIZE);
-    // Each row and each word takes at least a byte of the chunk, and a reader of words may look one past the last.
+    // Each row takes at least a byte of the chunk.
     if (count > packed.length) throw new RangeError("a chunk has too many snapshots");
     this.firstFrame = firstFrame;
     this.resize(count);
     if (count > this.#streamRows.length) this.#streamRows = new Uint32Array(this.time.length);
-    if (packed.length * WORD >= this.bytes.length) {
-      this.halves = new Uint32Array((2 * packed.length + 1) * HALVES);
+    // A reader of words may look one past the last.
+    const mostWords = MOST_WORDS_A_BYTE * packed.length + 1;
+    if (mostWords * WORD > this.bytes.length) {
+      this.halves = new Uint32Array(2 * mostWords * HALVES);
       this.bytes = Buffer.from(this.halves.buffer);
     }
     const [shapes, probes] = [shapesOf(this.catalogue), this.catalogue.probes.length];

@@ -4,16 +4,16 @@
 import type { CallRules } from "../model/plan.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { readSummary } from "./chunk.js";
-import { type Fate, fateOf, type OpenCall, OpenCalls } from "./open-calls.js";
+import { type CallChain, type Fate, fateOf, OpenCalls } from "./open-calls.js";
 import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";
 import { type ProbeCounts, Tally } from "./tally.js";
 import type { TraceWriter } from "./trace-writer.js";
 import { ChunkRows } from "./unpack.js";
 
-/** One thread's snapshots in a chunk, from row `first` to row `last`, were made directly in `call`. */
+/** One thread's snapshots in a chunk, from row `first` to row `last`, were made while `chain` was open. */
 interface Span {
   readonly thread: number;
-  readonly call: OpenCall;
+  readonly chain: CallChain;
   readonly first: number;
   last: number;
 }
@@ -43,8 +43,8 @@ export class CallFilter {
   readonly #rows: ChunkRows;
   readonly #calls: OpenCalls;
   readonly #waiting = new Set<WaitingChunk>();
-  /** By call and probe: the frames that were let go before their call was decided. */
-  readonly #overflow = new Map<OpenCall, Map<number, number>>();
+  /** By chain and probe: the frames that were let go before their call was decided. */
+  readonly #overflow = new Map<CallChain, Map<number, number>>();
   #room: number;
 
   constructor(
@@ -83,17 +83,17 @@ export class CallFilter {
     if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
     // When room runs out, chunks in which nothing is wanted go first, so that those of a long, undecided call can stay.
     for (const chunk of this.#room < 0 ? this.#waiting : []) {
-      if (chunk.spans.every(({ call }) => fateOf(call) === "dropped")) this.#release(chunk);
+      if (chunk.spans.every(({ chain }) => fateOf(chain) === "dropped")) this.#release(chunk);
     }
     for (const chunk of this.#waiting) {
-      if (this.#room >= 0 && chunk.spans.some(({ call }) => fateOf(call) === "undecided")) break;
+      if (this.#room >= 0 && chunk.spans.some(({ chain }) => fateOf(chain) === "undecided")) break;
       this.#release(chunk);
     }
-    for (const [call, counts] of this.#overflow) {
-      const fate = fateOf(call);
+    for (const [chain, counts] of this.#overflow) {
+      const fate = fateOf(chain);
       if (fate === "undecided") continue;
       (fate === "kept" ? this.lost : this.outside).addAll(counts);
-      this.#overflow.delete(call);
+      this.#overflow.delete(chain);
     }
   }
 
@@ -110,18 +110,18 @@ export class CallFilter {
     const rows = this.#rows.unpack(payload);
     for (let row = 0; row < rows.count; row++) {
       const thread = threadKey(rows.pid[row]!, rows.tid[row]!);
-      const call = this.#calls.place(thread, rows, row);
+      const chain = this.#calls.place(thread, rows, row);
       const span = latest.get(thread);
-      if (span && span.call === call) {
+      if (span && span.chain === chain) {
         span.last = row;
-      } else if (call) {
-        spans.push({ thread, call, first: row, last: row });
+      } else if (chain) {
+        spans.push({ thread, chain, first: row, last: row });
         latest.set(thread, spans.at(-1));
       } else if (span) {
         latest.set(thread, undefined);
       }
     }
-    const chunk = { payload, counts, spans: spans.filter(({ call }) => fateOf(call) !== "dropped") };
+    const chunk = { payload, counts, spans: spans.filter(({ chain }) => fateOf(chain) !== "dropped") };
     this.#waiting.add(chunk);
     this.#room -= bytesOf(chunk);
     if (chunk.spans.length === 0) this.#release(chunk);
@@ -133,7 +133,7 @@ export class CallFilter {
     this.outside.addAll(chunk.counts);
     const starting = new Map<number, Span & { fate: Fate }>();
     for (const span of chunk.spans) {
-      const fate = fateOf(span.call);
+      const fate = fateOf(span.chain);
       if (fate !== "dropped") starting.set(span.first, { ...span, fate });
     }
     if (starting.size === 0) return;
@@ -147,7 +147,7 @@ export class CallFilter {
       current.set(span.thread, span);
       this.outside.add(rows.probe[row]!, -1);
       if (span.fate === "kept") kept.push(this.#keep(rows.record(row)));
-      else this.#countOverflow(span.call, rows.probe[row]!);
+      else this.#countOverflow(span.chain, rows.probe[row]!);
     }
     this.writer.add(asRecords(kept));
   }
@@ -159,8 +159,10 @@ export class CallFilter {
     return record;
   }
 
-  #countOverflow(call: OpenCall, probe: number): void {
-    const counts = this.#overflow.get(call) ?? new Map<number, number>();
-    this.#overflow.set(call, counts.set(probe, (counts.get(probe) ?? 0) + 1));
+  #countOverflow(chain: CallChain, probe: number): void {
+    // Any number of calls may have ended within the one that is undecided.
+    while (!chain.call.isOpen) chain = chain.earlier!;
+    const counts = this.#overflow.get(chain) ?? new Map<number, number>();
+    this.#overflow.set(chain, counts.set(probe, (counts.get(probe) ?? 0) + 1));
   }
 }

@@ -47,6 +47,8 @@ struct control {
     uint32_t ended;
     // Children that should have joined in, and could not.
     uint32_t unfollowed;
+    // How many ranges of call numbers writers have reserved.
+    uint64_t call_ranges;
     // So many more reads through pointers first check that the guard still handles faults. The host refills it.
     int32_t guard_checks OWN_CACHE_LINE;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
@@ -78,6 +80,8 @@ struct writer {
     uint64_t stack;
     // In ticks. Kept only for --max-overhead.
     uint64_t hit_began;
+    // The next word of its range of call numbers.
+    uint64_t next_call;
 } OWN_CACHE_LINE;
 
 struct counters {
@@ -449,6 +453,14 @@ enum {
     CALL_OPENER_BITS = 17,
 };
 
+// The word that numbers a call is its number times the step, plus the flag where a snapshot of its entry was written.
+// It is zero where no tracepoint saw the entry. Each writer reserves a range of such words at a time.
+enum {
+    CALL_ENTRY_RECORDED = 1,
+    CALL_NUMBER_STEP = 2,
+    CALL_NUMBER_RANGE = 1 << 16,
+};
+
 enum opener {
     CHAIN_OPENER = 1,
     DEFERRED_OPENER,
@@ -461,6 +473,7 @@ struct open_call {
     uint64_t tag;
     // In ticks. Zero where the entry was not seen.
     uint64_t began;
+    uint64_t number;
     uint32_t length;
     // The rest is for a call that is deferred.
     uint32_t has_returned;

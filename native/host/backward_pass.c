@@ -12,6 +12,7 @@ struct pending {
     double start;
     double slack;
     double word;
+    double number;
     double frame;
     uint8_t *pairing;
     uint32_t site;
@@ -32,7 +33,25 @@ struct backward_pass {
     uint8_t *pairings;
     struct numbering numbering;
     LIST(struct lane) lanes;
+    // By number and `owner_of`: the returns whose entries were recorded, and are still to be met in some lane.
+    struct numbering awaited;
 };
+
+// Two names for one function share its calls' numbers, and a forked child returns from calls of its parent's.
+static inline uint32_t owner_of(uint32_t pid, uint32_t function)
+{
+    enum {
+        PID_BITS = 22
+    };
+    return pid ^ function << PID_BITS;
+}
+
+// Whether the pass has met the entry that a return has the number of.
+static bool has_met(const struct backward_pass *pass, uint32_t pid, uint32_t function, double number)
+{
+    return has_recorded_entry(number) &&
+           slot_for(&pass->awaited, (int64_t)number, owner_of(pid, function))->ordinal == 0;
+}
 
 static inline struct lane *find_lane(struct backward_pass *pass, uint32_t pid, uint64_t id)
 {
@@ -49,12 +68,14 @@ static void infer_entry(struct lane *lane)
     if (call->frame == lane->next_frame)
         return;
     *call->pairing = PAIRED;
-    *APPEND(lane->inferred_entries) = (struct inferred_entry){lane->next_frame, call->start, call->word, call->site};
+    *APPEND(lane->inferred_entries) =
+        (struct inferred_entry){lane->next_frame, call->start, call->word, call->number, call->site};
 }
 
 static inline bool is_entry_of(const struct pending *call, const struct hit *hit)
 {
-    return call->word == hit->word && call->function == hit->site->function && !(hit->time < call->start - call->slack);
+    return call->word == hit->word && call->function == hit->site->function &&
+           is_same_call(hit->number, hit->time, call->number, call->start - call->slack);
 }
 
 // Where times are too close to tell, the stack does: what is within a call lies below it.
@@ -68,19 +89,25 @@ static inline bool is_before(const struct pending *call, const struct hit *hit)
     return hit->time < call->start - call->slack || (hit->time < call->start && hit->word >= call->word);
 }
 
-static bool awaits_no_entry(const struct pending *inner, const struct call_site *sites, const struct hit *hit)
+// Of the innermost call.
+static bool awaits_no_entry(const struct backward_pass *pass, const struct lane *lane, const struct call_site *sites,
+                            const struct hit *hit)
 {
-    return !sites[inner->site].has_all_entries && inner->word <= hit->word;
+    const struct pending *inner = LAST(lane->pending);
+    if (has_recorded_entry(inner->number))
+        return has_met(pass, lane->pid, inner->function, inner->number);
+    return (!isnan(inner->number) || !sites[inner->site].has_all_entries) && inner->word <= hit->word;
 }
 
-static enum pairing meet_outer_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
+static enum pairing meet_outer_entry(const struct backward_pass *pass, struct lane *lane, const struct call_site *sites,
+                                     const struct hit *hit)
 {
     size_t depth = lane->pending.count;
     for (size_t out = 2; out <= depth && out <= MOST_CROSSED; out++) {
         struct pending *call = &lane->pending.items[depth - out];
         if (!is_entry_of(call, hit))
             continue;
-        while (LAST(lane->pending) != call && awaits_no_entry(LAST(lane->pending), sites, hit))
+        while (LAST(lane->pending) != call && awaits_no_entry(pass, lane, sites, hit))
             infer_entry(lane);
         enum pairing pairing = *call->pairing = LAST(lane->pending) == call ? PAIRED : CROSSING;
         REMOVE(lane->pending, call);
@@ -89,8 +116,11 @@ static enum pairing meet_outer_entry(struct lane *lane, const struct call_site *
     return ALONE;
 }
 
-static inline enum pairing meet_entry(struct lane *lane, const struct call_site *sites, const struct hit *hit)
+static inline enum pairing meet_entry(struct backward_pass *pass, struct lane *lane, const struct call_site *sites,
+                                      const struct hit *hit)
 {
+    bool is_awaited = has_recorded_entry(hit->number) &&
+                      forget(&pass->awaited, (int64_t)hit->number, owner_of(lane->pid, hit->site->function));
     for (; lane->pending.count > 0; infer_entry(lane)) {
         const struct pending *call = LAST(lane->pending);
         if (is_entry_of(call, hit)) {
@@ -100,7 +130,8 @@ static inline enum pairing meet_entry(struct lane *lane, const struct call_site 
         if (!is_before(call, hit))
             break;
     }
-    return hit->site->has_returns ? meet_outer_entry(lane, sites, hit) : ALONE;
+    enum pairing pairing = hit->site->has_returns ? meet_outer_entry(pass, lane, sites, hit) : ALONE;
+    return pairing == ALONE && is_awaited ? CROSSING : pairing;
 }
 
 // Every row starts as ALONE.
@@ -126,15 +157,18 @@ void scan_rows_backward(struct backward_pass *pass, const struct call_site *site
         if (!lane || lane->id != id || lane->pid != own.pid[row])
             lane = find_lane(pass, own.pid[row], id);
         if (site->is_entry)
-            pairings[row] = meet_entry(lane, sites, &hit);
+            pairings[row] = meet_entry(pass, lane, sites, &hit);
         else
             while (lane->pending.count > 0 && is_before(LAST(lane->pending), &hit))
                 infer_entry(lane);
+        if (site->is_return && has_recorded_entry(hit.number))
+            number_of(&pass->awaited, (int64_t)hit.number, owner_of(lane->pid, site->function));
         if (site->is_return)
             *APPEND(lane->pending) = (struct pending){
                 .start = hit.time - hit.duration,
                 .slack = slack_of(&hit),
                 .word = hit.word,
+                .number = hit.number,
                 .frame = hit.frame,
                 .pairing = &pairings[row],
                 .site = own.probe[row],
@@ -144,11 +178,21 @@ void scan_rows_backward(struct backward_pass *pass, const struct call_site *site
     }
 }
 
-void finish_backward_pass(struct backward_pass *pass)
+void finish_backward_pass(struct backward_pass *pass, const struct call_site *sites)
 {
-    for (size_t number = 0; number < pass->lanes.count; number++)
-        for (struct lane *lane = &pass->lanes.items[number]; lane->pending.count > 0;)
+    for (size_t number = 0; number < pass->lanes.count; number++) {
+        struct lane *lane = &pass->lanes.items[number];
+        while (lane->pending.count > 0)
             infer_entry(lane);
+        // A call that crosses needs no inferred entry, since its own was met elsewhere.
+        size_t kept = 0;
+        for (size_t at = 0; at < lane->inferred_entries.count; at++) {
+            struct inferred_entry entry = lane->inferred_entries.items[at];
+            if (!has_met(pass, lane->pid, sites[entry.site].function, entry.number))
+                lane->inferred_entries.items[kept++] = entry;
+        }
+        lane->inferred_entries.count = kept;
+    }
 }
 
 void free_backward_pass(struct backward_pass *pass)
@@ -159,6 +203,7 @@ void free_backward_pass(struct backward_pass *pass)
     }
     free(pass->lanes.items);
     free(pass->numbering.slots);
+    free(pass->awaited.slots);
     free(pass->pairings);
     free(pass);
 }

@@ -1,7 +1,8 @@
-// What the two passes that pair entries with returns share. Times, frames and `call` words are doubles, as they are in
-// JavaScript, and NAN where they are unknown.
+// What the two passes that pair entries with returns share. Times, frames and the words of metadata fields are doubles,
+// as they are in JavaScript, and NAN where they are unknown. A `word` is the `callFrame` field.
 #pragma once
 
+#include "../common/layout.h"
 #include "growing.h"
 #include "rows.h"
 
@@ -22,6 +23,8 @@ struct call_site {
     // These two describe the site's function.
     bool has_returns;
     bool has_all_entries;
+    // No tracepoint changed, and no snapshot is lost.
+    bool is_trace_whole;
 };
 
 // How an entry or a return pairs.
@@ -30,7 +33,7 @@ enum pairing {
     ALONE,
     // The call has another end: the snapshot that pairs with this one, or an inferred entry.
     PAIRED,
-    // Paired, and it outlives the call that it began in, as among coroutines.
+    // Paired, and it outlives the call that it began in or ends on another thread, as among coroutines.
     CROSSING,
     // There was no backward pass: in a live run, or an optimistic pass.
     UNKNOWN,
@@ -42,6 +45,7 @@ struct inferred_entry {
     double frame;
     double start;
     double word;
+    double number;
     uint32_t site;
 };
 
@@ -50,20 +54,38 @@ struct hit {
     double frame;
     double time;
     double word;
+    double number;
     double duration;
 };
+
+static inline bool has_recorded_entry(double number)
+{
+    return number < (double)INT64_MAX && (int64_t)number & CALL_ENTRY_RECORDED;
+}
+
+// For an entry and a return of one function at one `word`. Format 3 has no numbers, and goes by the entry's time.
+static inline bool is_same_call(double entry_number, double entry_time, double number, double earliest_time)
+{
+    return isnan(number) ? !(entry_time < earliest_time) : entry_number == number;
+}
 
 // For a return. The longer the call, the further its duration may drift from the clock.
 static inline double slack_of(const struct hit *hit)
 {
     const double drift = 1e-3;
-    return hit->site->slack > 0 ? hit->site->slack + hit->duration * drift : 0;
+    bool may_have_entry = isnan(hit->number) ? hit->site->slack > 0 : has_recorded_entry(hit->number);
+    return may_have_entry ? hit->site->slack + hit->duration * drift : 0;
 }
 
 static inline struct hit hit_at(const struct rows *rows, const struct call_site *sites, uint32_t row)
 {
-    return (struct hit){&sites[rows->probe[row]], rows->first_frame + row, rows->time[row], rows->call[row],
-                        rows->duration[row]};
+    struct hit hit = {&sites[rows->probe[row]], rows->first_frame + row, rows->time[row],
+                      rows->call_frame[row],    rows->call_number[row],  rows->duration[row]};
+    // A call that found no room among the open calls ends with no number or duration. Where no entry is missing, the
+    // latest at its word is its own.
+    if (hit.number == 0 && isnan(hit.duration) && hit.site->has_all_entries && hit.site->is_trace_whole)
+        hit.number = NAN;
+    return hit;
 }
 
 uint64_t goroutine_of(double word);

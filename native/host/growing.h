@@ -1,6 +1,7 @@
 // A list and an index that grow. With no memory left they end the process, as the JavaScript around them would.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,4 +93,22 @@ static inline uint32_t number_of(struct numbering *numbering, uint64_t wide, uin
     if (slot->ordinal == 0)
         *slot = (struct numbered){wide, narrow, ++numbering->count};
     return slot->ordinal - 1;
+}
+
+// For a numbering that serves as a set, since numbers repeat after this. False where the key was not in it.
+static inline bool forget(struct numbering *numbering, uint64_t wide, uint32_t narrow)
+{
+    struct numbered *slot = numbering->count > 0 ? slot_for(numbering, wide, narrow) : NULL;
+    if (!slot || slot->ordinal == 0)
+        return false;
+    slot->ordinal = 0;
+    numbering->count--;
+    // Keys that had to pass this slot are placed again.
+    for (size_t at = slot - numbering->slots + 1; (slot = &numbering->slots[at & (numbering->size - 1)])->ordinal;
+         at++) {
+        struct numbered moved = *slot;
+        slot->ordinal = 0;
+        *slot_for(numbering, moved.wide, moved.narrow) = moved;
+    }
+    return true;
 }

@@ -66,16 +66,18 @@ static inline uint8_t *put_number(uint8_t *out, uint64_t value)
     return out;
 }
 
-static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous)
+// The byte of an unchanged word just before becomes the low bit of this word's number.
+static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous, bool follows_unchanged)
 {
     int64_t difference = (int64_t)(word - previous);
     uint64_t zigzag = (uint64_t)difference << 1 ^ (uint64_t)(difference >> 63);
     if (!RARELY(zigzag >= VARINT_MORE / 2)) {
-        *out = zigzag << 1;
+        out -= follows_unchanged;
+        *out = zigzag << 1 | follows_unchanged;
         return out + 1;
     }
     if (zigzag >> PACKED_BITS == 0)
-        return put_number(out, zigzag << 1);
+        return put_number(out - follows_unchanged, zigzag << 1 | follows_unchanged);
     *out++ = WHOLE_WORD;
     memcpy(out, &word, WORD);
     return out + WORD;
@@ -84,13 +86,16 @@ static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous)
 static inline uint8_t *put_body(uint8_t *out, const uint8_t *record, uint64_t count, uint64_t *previous)
 {
     const volatile uint64_t *words = (const uint64_t *)(record + sizeof(struct record));
+    bool follows_unchanged = false;
     for (uint64_t index = 0; index < count; index++) {
         uint64_t word = words[index];
         if (word == previous[index]) {
             *out++ = 0;
+            follows_unchanged = true;
         } else {
-            out = put_word(out, word, previous[index]);
+            out = put_word(out, word, previous[index], follows_unchanged);
             previous[index] = word;
+            follows_unchanged = false;
         }
     }
     return out;

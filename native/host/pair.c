@@ -39,6 +39,7 @@ enum step {
 struct call {
     double start;
     double word;
+    double number;
     double entry_frame;
     // Of the traced calls that it has made.
     double time_in_callees;
@@ -46,6 +47,7 @@ struct call {
     uint32_t function;
     uint32_t tid;
     uint32_t depth;
+    uint32_t lane_number;
     // Indexes `is_open`, where it is not among the shallow.
     uint32_t function_in_lane;
     enum pairing pairing;
@@ -57,7 +59,6 @@ struct call {
 struct lane {
     // Outermost first.
     LIST(struct call) nested;
-    LIST(struct call) crossing;
     // Latest first, so the last is the next to be taken.
     const struct inferred_entry *inferred_entries;
     size_t inferred_count;
@@ -69,10 +70,12 @@ struct lane {
 struct pairer {
     // Null in a live run, and in an optimistic pass.
     struct backward_pass *backward_pass;
-    // A call was left without a return, or one with no entry turned out to hold earlier snapshots.
+    // A call was left without a return, or a return was not nested in its lane as it should have been.
     bool needed_backward_pass;
     struct numbering lane_numbering;
     LIST(struct lane) lanes;
+    // Of all lanes, since a coroutine may go on in another thread.
+    LIST(struct call) crossing;
     struct numbering functions_in_lanes;
     LIST(bool) is_open;
 };
@@ -153,14 +156,16 @@ static inline struct call *begin(struct turn *turn, struct inferred_entry from, 
 {
     struct lane *lane = &turn->lane;
     uint32_t depth = lane->nested.count;
-    struct call *call = pairing == CROSSING ? APPEND(lane->crossing) : APPEND(lane->nested);
+    struct call *call = pairing == CROSSING ? APPEND(turn->pairer->crossing) : APPEND(lane->nested);
     *call = (struct call){.start = from.start,
                           .word = from.word,
+                          .number = from.number,
                           .entry_frame = entry_frame,
                           .site = from.site,
                           .function = turn->sites[from.site].function,
                           .tid = turn->tid,
                           .depth = depth,
+                          .lane_number = turn->lane_number,
                           .pairing = pairing};
     call->is_outermost =
         pairing == CROSSING || claim_function(turn->pairer, turn->lane_number, lane->nested.items, call);
@@ -184,7 +189,8 @@ static inline void end(struct turn *turn, struct call *call, const struct hit *h
     turn->events.self[at] = elapsed > call->time_in_callees ? elapsed - call->time_in_callees : 0;
     turn->events.return_frame[at] = hit ? hit->frame : NAN;
     if (call->pairing == CROSSING) {
-        REMOVE(lane->crossing, call);
+        turn->events.lane[at] = (double)(int64_t)turn->pairer->lanes.items[call->lane_number].id;
+        REMOVE(turn->pairer->crossing, call);
         return;
     }
     if (call->is_outermost && call->depth >= SHALLOW)
@@ -239,39 +245,49 @@ static inline bool take_inferred_entries(struct turn *turn, const struct hit *hi
     return has_room(turn);
 }
 
-// The return of `call` was not recorded, and nor was the entry of the call that `hit` ends.
-static inline bool is_earlier_call(const struct call *call, const struct hit *hit)
+static inline bool is_at_same_place(const struct call *call, const struct hit *hit)
 {
-    return call->start < hit->time - hit->duration - slack_of(hit);
+    return call->function == hit->site->function && (call->word == hit->word || isnan(hit->word));
 }
 
-static inline struct call *call_ended_by(const struct turn *turn, const struct hit *hit, enum pairing pairing)
+static inline struct call *nested_call_ended_by(const struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
-    if (pairing == ALONE)
-        return NULL;
-    const struct lane *lane = &turn->lane;
-    struct call *calls = pairing == CROSSING ? lane->crossing.items : lane->nested.items;
-    for (size_t left = pairing == CROSSING ? lane->crossing.count : lane->nested.count; left > 0; left--) {
-        struct call *call = &calls[left - 1];
-        bool is_same_place = call->word == hit->word || isnan(hit->word);
-        if (is_same_place && call->function == hit->site->function && call->pairing == pairing)
-            return pairing == UNKNOWN && is_earlier_call(call, hit) ? NULL : call;
+    // The backward pass has compared the times already.
+    double earliest_time = pairing == UNKNOWN ? hit->time - hit->duration - slack_of(hit) : NAN;
+    for (size_t left = pairing == PAIRED || pairing == UNKNOWN ? turn->lane.nested.count : 0; left > 0; left--) {
+        struct call *call = &turn->lane.nested.items[left - 1];
+        if (is_at_same_place(call, hit) && call->pairing == pairing)
+            return is_same_call(call->number, call->start, hit->number, earliest_time) ? call : NULL;
         if (pairing == UNKNOWN && call->word > hit->word)
             break;
     }
     return NULL;
 }
 
+static inline struct call *crossing_call_ended_by(const struct turn *turn, const struct hit *hit, enum pairing pairing)
+{
+    const struct pairer *pairer = turn->pairer;
+    for (size_t left = pairing == CROSSING || has_recorded_entry(hit->number) ? pairer->crossing.count : 0; left > 0;
+         left--) {
+        struct call *call = &pairer->crossing.items[left - 1];
+        bool is_own = isnan(hit->number) ? call->lane_number == turn->lane_number : call->number == hit->number;
+        if (is_own && is_at_same_place(call, hit) && pairer->lanes.items[call->lane_number].pid == turn->lane.pid)
+            return call;
+    }
+    return NULL;
+}
+
 static inline bool take_return(struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
-    struct call *call = call_ended_by(turn, hit, pairing);
+    struct call *call = nested_call_ended_by(turn, hit, pairing) ?: crossing_call_ended_by(turn, hit, pairing);
     if (!call) {
         if (!drop_left_behind(turn, hit->site, hit->word))
             return false;
-        if (!isnan(turn->lane.last_time) && !(hit->time - hit->duration > turn->lane.last_time))
-            turn->pairer->needed_backward_pass = true;
+        bool holds_snapshots = !isnan(turn->lane.last_time) && !(hit->time - hit->duration > turn->lane.last_time);
+        turn->pairer->needed_backward_pass |= holds_snapshots || has_recorded_entry(hit->number);
         double start = hit->duration > 0 ? hit->time - hit->duration : hit->time;
-        call = begin(turn, (struct inferred_entry){hit->frame, start, hit->word, hit->site - turn->sites}, NAN, PAIRED);
+        struct inferred_entry entry = {hit->frame, start, hit->word, hit->number, hit->site - turn->sites};
+        call = begin(turn, entry, NAN, PAIRED);
     }
     while (call->pairing != CROSSING && LAST(turn->lane.nested) != call) {
         abandon_innermost(turn);
@@ -291,7 +307,7 @@ static inline bool take(struct turn *turn, const struct hit *hit, enum pairing p
         return false;
     turn->lane.last_time = hit->time;
     if (site->is_entry) {
-        struct inferred_entry entry = {hit->frame, hit->time, hit->word, site - turn->sites};
+        struct inferred_entry entry = {hit->frame, hit->time, hit->word, hit->number, site - turn->sites};
         struct call *call = begin(turn, entry, hit->frame, pairing);
         if (!site->has_returns || isnan(hit->word))
             end(turn, call, NULL);
@@ -366,10 +382,11 @@ uint32_t end_open_calls(struct pairer *pairer, uint32_t *next, const struct even
 {
     struct turn turn = {.pairer = pairer, .events = *events, .row = -1};
     while (*next < pairer->lanes.count && has_room(&turn)) {
-        load_lane(&turn, pairer->lanes.count - 1 - *next);
+        struct call *crossing = pairer->crossing.count > 0 ? LAST(pairer->crossing) : NULL;
+        load_lane(&turn, crossing ? crossing->lane_number : pairer->lanes.count - 1 - *next);
         struct lane *lane = &turn.lane;
-        if (lane->crossing.count > 0) {
-            end(&turn, LAST(lane->crossing), NULL);
+        if (crossing) {
+            end(&turn, crossing, NULL);
         } else if (lane->nested.count > 0) {
             pairer->needed_backward_pass |= LAST(lane->nested)->was_replaced;
             end(&turn, LAST(lane->nested), NULL);
@@ -390,13 +407,14 @@ bool needed_backward_pass(const struct pairer *pairer)
 struct pairer *fork_pairer(const struct pairer *original)
 {
     struct pairer *pairer = new_pairer(original->backward_pass);
+    pairer->crossing = original->crossing;
+    UNSHARE(pairer->crossing);
     for (size_t number = 0; number < original->lanes.count; number++) {
         const struct lane *model = &original->lanes.items[number];
         find_lane(pairer, model->pid, model->id);
         struct lane *lane = LAST(pairer->lanes);
         *lane = *model;
         UNSHARE(lane->nested);
-        UNSHARE(lane->crossing);
         for (size_t depth = 0; depth < lane->nested.count; depth++)
             claim_function(pairer, number, lane->nested.items, &lane->nested.items[depth]);
     }
@@ -405,10 +423,9 @@ struct pairer *fork_pairer(const struct pairer *original)
 
 void free_pairer(struct pairer *pairer)
 {
-    for (size_t number = 0; number < pairer->lanes.count; number++) {
+    for (size_t number = 0; number < pairer->lanes.count; number++)
         free(pairer->lanes.items[number].nested.items);
-        free(pairer->lanes.items[number].crossing.items);
-    }
+    free(pairer->crossing.items);
     free(pairer->lanes.items);
     free(pairer->lane_numbering.slots);
     free(pairer->functions_in_lanes.slots);

@@ -11,7 +11,8 @@ struct rows {
     uint32_t *probe;
     uint32_t *pid;
     uint32_t *tid;
-    double *call;
+    double *call_frame;
+    double *call_number;
     double *duration;
     uint32_t *start;
     uint64_t *words;

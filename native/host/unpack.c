@@ -14,6 +14,7 @@ enum {
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     WHOLE_WORD = 1,
+    MOST_WORDS_A_BYTE = 2,
 };
 
 struct input {
@@ -32,7 +33,8 @@ struct slot {
 struct body_shape {
     uint32_t least;
     uint32_t most;
-    struct slot call;
+    struct slot call_frame;
+    struct slot call_number;
     struct slot duration;
 };
 
@@ -65,9 +67,8 @@ static inline uint64_t take_number(struct input *input)
     return 0;
 }
 
-static inline uint64_t take_word(struct input *input, uint64_t previous)
+static inline uint64_t take_word(struct input *input, uint64_t code, uint64_t previous)
 {
-    uint64_t code = take_number(input);
     if (code != WHOLE_WORD) {
         uint64_t zigzag = code >> 1;
         return previous + (zigzag >> 1 ^ -(zigzag & 1));
@@ -80,6 +81,19 @@ static inline uint64_t take_word(struct input *input, uint64_t previous)
     memcpy(&word, input->next, WORD);
     input->next += WORD;
     return word;
+}
+
+// `last` is the stream's last body, and becomes this one.
+static inline void take_body(struct input *input, uint64_t *body, uint64_t *last, size_t length)
+{
+    for (size_t index = 0; index < length; index++) {
+        uint64_t code = take_number(input);
+        if (code & 1 && code != WHOLE_WORD && index + 1 < length) {
+            body[index] = last[index];
+            index++;
+        }
+        body[index] = last[index] = take_word(input, code, last[index]);
+    }
 }
 
 // Null where the probe is unknown, or there is no memory.
@@ -120,9 +134,9 @@ static inline double number_in(const uint64_t *body, struct slot slot)
     return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
 }
 
-// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for a word for
-// each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk makes
-// no sense.
+// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for two words
+// for each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk
+// makes no sense.
 int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
                        uint32_t probe_count, const struct rows *columns, uint32_t *stream_rows)
 {
@@ -144,20 +158,20 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
             break;
         const struct body_shape *shape = &shapes[stream->probe];
         uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
-        if (length < shape->least || length > shape->most || length > (uint64_t)(input.end - input.next))
+        if (length < shape->least || length > shape->most ||
+            length > MOST_WORDS_A_BYTE * (uint64_t)(input.end - input.next))
             break;
         if (length > stream->length && !lengthen(stream, length))
             break;
 
-        uint64_t *last = stream->words;
         uint64_t *body = rows.words + used;
-        for (size_t index = 0; index < length; index++)
-            body[index] = last[index] = take_word(&input, last[index]);
+        take_body(&input, body, stream->words, length);
         rows.time[row] = (double)(int64_t)time;
         rows.probe[row] = stream->probe;
         rows.pid[row] = stream->pid;
         rows.tid[row] = stream->tid;
-        rows.call[row] = number_in(body, shape->call);
+        rows.call_frame[row] = number_in(body, shape->call_frame);
+        rows.call_number[row] = number_in(body, shape->call_number);
         rows.duration[row] = number_in(body, shape->duration);
         rows.start[row] = used;
         used += length;

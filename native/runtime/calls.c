@@ -27,6 +27,12 @@ uint8_t *call_tables[CALL_SIZES];
 // Stands in for a call whose beginning was not seen.
 struct open_call no_call;
 
+// All the processes of a run draw on one count, so no two calls have one number.
+void reserve_call_numbers(struct writer *writer)
+{
+    writer->next_call = INCREMENT(settings.control->call_ranges) * CALL_NUMBER_RANGE + CALL_NUMBER_STEP;
+}
+
 static uint64_t tag_of(uint64_t key, uint32_t opener)
 {
     return key << CALL_OPENER_BITS | opener;
@@ -122,7 +128,7 @@ bool defer_call(uint32_t size, uint64_t key, const struct open_call *call, const
     for (uint32_t way = 0; way < WAYS && chain->length < LONGEST_CHAIN; way++) {
         // It moves, since the callee may lead back to the same function at the same frame.
         struct open_call *copy = slot(size, key + (uint64_t)(chain->length + 1) * CHAIN_STRIDE, way);
-        if (!claim(copy, tag_of(key, DEFERRED_OPENER)))
+        if (!claim(copy, tag_of(call->tag >> CALL_OPENER_BITS, DEFERRED_OPENER)))
             continue;
         for (uint64_t at = WORD; at < sizeof *call + call->length; at += WORD)
             *(any_word *)((uint8_t *)copy + at) = *(const any_word *)((const uint8_t *)call + at);
@@ -131,6 +137,17 @@ bool defer_call(uint32_t size, uint64_t key, const struct open_call *call, const
         return true;
     }
     return false;
+}
+
+// A library call that jumps to a stub is deferred before the stub's probe numbers it. Its own key is the frame's
+// plus 1.
+void number_deferred_calls(uint64_t key, uint64_t number)
+{
+    struct chain *chain = chain_at(key);
+    struct open_call *call = chain && chain->is_jumping ? chain->newest : NULL;
+    for (int passed = 0; call && passed < chain->just_joined; passed++, call = call->next)
+        if (call->tag == tag_of(key + 1, DEFERRED_OPENER))
+            call->number = number;
 }
 
 // Gives the frame's deferred calls one by one, innermost first. `has_returned` is false at a jump that is not followed.

@@ -55,7 +55,7 @@ test.each(NAMES)("the notes of the sample %s are written again as its release wr
     expect(rawNote(encodeNote(decodeNote(note)))).toEqual(rawNote(note));
 });
 
-test("a fresh trace has the names of format 3", () => {
+test("a fresh trace has the names of the format", () => {
   const tracepoint = "price_order%return collect $retval, $entry(*order), $stack, ++$calls, takings";
   const { file } = record(tracepoint, [compile("../../examples/shop.c"), "1"]);
   const names = notesIn(file).flatMap((note) => nodesOf(note).flatMap(({ object = {} }) => Object.keys(object)));

@@ -83,7 +83,10 @@ function bearingsOf(
   { callKey, hasVaryingPc }: Site,
 ): Pick<Collection, "metadata" | "entry"> {
   if (hasVaryingPc) return { metadata: { pc: list.metadataField(EVENT_PC) } };
-  const metadata = { call: callKey && list.metadataField(callKey), duration: opened && list.metadataField(DURATION) };
+  const metadata = {
+    callFrame: callKey && list.metadataField(callKey),
+    duration: opened && list.metadataField(DURATION),
+  };
   const kept = opened?.program.kept ?? [];
   if (kept.length === 0) return callKey || opened ? { metadata } : {};
   list.add({ kind: "span", ...KEPT_BYTES, limit: layOut(kept).maxSize });

@@ -9,7 +9,7 @@ import {
   type StackFrame,
   namedStackOf,
 } from "../../analysis/stack-frames.js";
-import { type RawSnapshot, isSampled } from "../../model/raw-snapshot.js";
+import { type RawSnapshot, isSampled, metadataOf } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
@@ -63,9 +63,8 @@ export function flameFramesOf(snapshot: RawSnapshot): readonly StackFrame[] {
 
 /** One sample of a run that is going on. */
 export function sumOf(snapshot: RawSnapshot): StackSum {
-  const { pid, tid, probe, captures } = snapshot;
-  const period = captures[probe.collection.metadata?.period ?? -1];
-  const weight = period?.kind === "word" ? Number(period.value) : 0;
+  const { pid, tid } = snapshot;
+  const weight = metadataOf(snapshot, "period") || 0;
   return { ...sampledStackOf(snapshot), pid, tid, isPreempted: false, count: 1, weight };
 }
 

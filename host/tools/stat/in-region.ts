@@ -214,14 +214,15 @@ class RegionCounters implements HitReader {
     const thread = this.#threadOf(tid);
     const time = this.#time;
     const { space, tracepoint } = this.session.catalogue.probes[hits.probe[row]!]!;
+    const [frame, number] = [hits.callFrame[row]!, hits.callNumber[row]!];
     thread.space = space;
     switch (this.region.edges[tracepoint - 1]![0]) {
       case "entry":
-        return thread.enter(time, hits.call[row]!);
+        return thread.enter(time, frame, number);
       case "match":
-        return thread.match(hits.call[row]!);
+        return thread.match(frame, number);
       case "exit":
-        return thread.exit(time, hits.call[row]!);
+        return thread.exit(time, frame, number);
       case "unwinding":
         return thread.isInside ? thread.unwind(time, stackAfterUnwinding(hits, row)) : undefined;
       case "from":

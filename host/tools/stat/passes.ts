@@ -18,6 +18,8 @@ export function addTo(sum: Amounts, amounts: Amounts): void {
 interface OpenPass {
   /** For a call, its canonical frame address: the stack pointer before the call. */
   readonly frame: number;
+  /** For a call, its `callNumber` metadata field. */
+  readonly number: number;
   readonly start: Amounts;
   counts: boolean;
   /** The amounts of the nested passes that have ended, and that count even if this pass does not. */
@@ -54,18 +56,18 @@ export class ThreadPasses {
   }
 
   /** A tail call has the frame of the call that made it, and each of the two has its exit. */
-  enter(time: number, frame = 0): void {
+  enter(time: number, frame = 0, number = 0): void {
     this.#dropBelow(frame);
-    this.#open.push({ frame, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
+    this.#open.push({ frame, number, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
   }
 
-  match(frame: number): void {
-    const pass = this.#dropBelow(frame);
-    if (pass?.frame === frame) pass.counts = true;
+  match(frame: number, number: number): void {
+    const pass = this.#endingPass(frame, number);
+    if (pass) pass.counts = true;
   }
 
-  exit(time: number, frame = 0): void {
-    if (this.#dropBelow(frame)?.frame === frame) this.#close(time);
+  exit(time: number, frame = 0, number = 0): void {
+    if (this.#endingPass(frame, number)) this.#close(time);
   }
 
   /** The thread goes on with that stack pointer, or with none. */
@@ -84,6 +86,12 @@ export class ThreadPasses {
   /** For when hits have been lost, and the ends of the open passes may be among them. */
   dropOpenPasses(): void {
     while (this.isInside) this.#close(undefined);
+  }
+
+  /** A return has no number where its call found no room among the runtime's open calls. */
+  #endingPass(frame: number, number: number): OpenPass | undefined {
+    const pass = this.#dropBelow(frame);
+    return pass?.frame === frame && (number === 0 || number === pass.number) ? pass : undefined;
   }
 
   /** Gives the innermost pass that stays open. */

@@ -1,9 +1,10 @@
 // A snapshot as JSON text, as JavaScript values, and as a line for people.
 
+import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
-import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
+import { metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_SECOND } from "../../model/time.js";
 import { type Reading, readingsOf, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
@@ -125,6 +126,8 @@ export interface Snapshot {
   readonly time: number;
   readonly pid: number;
   readonly tid: number;
+  /** The same at the entry and the return of one call, and at no other call's. Absent unless the run traced both. */
+  readonly call?: number;
   /** `function`, `file` and `line` are null where they are not known. */
   readonly function: string | null;
   readonly file: string | null;
@@ -167,16 +170,23 @@ function contents<T>(frame: RawSnapshot, build: JsonBuilder<T>): (readonly [stri
   return [["values", values], ...conversion.notes];
 }
 
+function callOf(frame: RawSnapshot): number | undefined {
+  return Math.floor(metadataOf(frame, "callNumber") / NATIVE.CALL_NUMBER_STEP) || undefined;
+}
+
 export function snapshotOf(frame: RawSnapshot): Snapshot {
   const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
-  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...siteOf(frame).entry, ...rest };
+  const [call, { entry }] = [callOf(frame), siteOf(frame)];
+  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...(call && { call }), ...entry, ...rest };
 }
 
 /** One line, with every digit of every number. */
 export function snapshotJson(frame: RawSnapshot): string {
   const { number, time, pid, tid, probe } = frame;
   let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
+  const call = callOf(frame);
+  if (call) json += `"call":${call},`;
   json += siteOf(frame).json;
   for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;
   return `${json}}`;

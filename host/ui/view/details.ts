@@ -6,7 +6,7 @@ import { referent } from "../../compile/expression/layout.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
-import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Type } from "../../model/type.js";
 import type { Value } from "../../model/value.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
@@ -101,16 +101,12 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnaps
   const hasStack = frame.captures.some(({ kind }) => kind === "stack");
   // Samples and allocations are mostly in a library, and it is the program's line that the user is after.
   const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
-  const { metadata = {} } = frame.probe.collection;
-  const [word, duration] = [metadata.call, metadata.duration].map((field) => {
-    const capture = frame.captures[field ?? -1];
-    return capture?.kind === "word" ? Number(capture.value) : null;
-  });
+  const duration = metadataOf(frame, "duration");
   return {
     ...headingOf(frame),
     pid: frame.pid,
-    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, word ?? NaN, frame.tid),
-    duration: duration ?? null,
+    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, metadataOf(frame, "callFrame"), frame.tid),
+    duration: Number.isNaN(duration) ? null : duration,
     variables: variablesOf(frame)
       .filter(({ name }) => !REGISTERS.has(name))
       .map(nodeOf),

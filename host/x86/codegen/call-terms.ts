@@ -1,15 +1,45 @@
-// At a return: reads into rax what is known of the call that is ending.
+// Reads into rax what is known of the call that is ending; and numbers a call that begins.
 
-import { OPEN_CALL } from "../../generated/layout.js";
-import type { EntryProgram } from "../../model/probe.js";
+import { NATIVE, OPEN_CALL, WRITER } from "../../generated/layout.js";
+import type { EntryProgram, ProbeProgram } from "../../model/probe.js";
 import { layOut, STATUS_FAILED, WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
-import { CALL_REGISTER, type Failure, type HitFrame, TICKS_REGISTER } from "./hit-frame.js";
+import { Label } from "./assembler.js";
+import {
+  CALL_REGISTER,
+  type Failure,
+  type HitFrame,
+  NUMBER_REGISTER,
+  TICKS_REGISTER,
+  WRITER_REGISTER,
+} from "./hit-frame.js";
 import { at, eax, rax, rcx, rdx } from "./operands.js";
 
 export type EndingCall = EntryProgram & { readonly nanosecondsATick: number };
 
 const FRACTION_BITS = 32;
+
+export function recordsCallNumber({ fields }: ProbeProgram): boolean {
+  return fields.some((field) => field.kind === "word" && field.term.op === "call" && field.term.part === "number");
+}
+
+/** Takes the writer's next number, unless an earlier probe at this entry has taken one. */
+export function emitNumbering(frame: HitFrame): void {
+  const { code } = frame;
+  const [reserved, done] = [new Label(), new Label()];
+  const reserve = frame.aside(() => {
+    frame.call("reserve_call_numbers", WRITER_REGISTER);
+    code.jmp(reserved);
+  });
+  code.test(NUMBER_REGISTER, NUMBER_REGISTER);
+  code.jumpIf("ne", done);
+  code.test(at(WRITER_REGISTER, WRITER.next_call, 32), NATIVE.CALL_NUMBER_RANGE - 1);
+  code.jumpIf("e", reserve);
+  code.bind(reserved);
+  code.mov(NUMBER_REGISTER, at(WRITER_REGISTER, WRITER.next_call));
+  code.add(at(WRITER_REGISTER, WRITER.next_call), NATIVE.CALL_NUMBER_STEP);
+  code.bind(done);
+}
 
 function failUnlessBegun(frame: HitFrame, failure: Failure): void {
   frame.code.cmp(at(CALL_REGISTER, OPEN_CALL.began), 0);
@@ -18,11 +48,13 @@ function failUnlessBegun(frame: HitFrame, failure: Failure): void {
 
 export function emitCallPart(
   frame: HitFrame,
-  call: EndingCall,
+  call: EndingCall | undefined,
   part: Extract<Term, { op: "call" }>["part"],
   failure: Failure,
 ): void {
   const { code } = frame;
+  if (part === "number") return code.mov(rax, call ? at(CALL_REGISTER, OPEN_CALL.number) : NUMBER_REGISTER);
+  if (!call) return frame.fail(failure);
   if (part === "hasReturned") return code.mov(eax, at(CALL_REGISTER, OPEN_CALL.has_returned, 32));
   failUnlessBegun(frame, failure);
   const wordsSize = layOut(call.words).fixedSize;

@@ -63,6 +63,8 @@ export const RECORD_REGISTER = r12;
 export const WRITER_REGISTER = rbx;
 /** At a return: the open call. */
 export const CALL_REGISTER = r14;
+/** At an entry: the word that numbers the call, or zero until a hit has taken one. */
+export const NUMBER_REGISTER = r14;
 /** Where a call begins or ends: the time. */
 export const TICKS_REGISTER = r15;
 export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);

@@ -7,9 +7,11 @@ import { hasTail, layOut } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import { emitThrottling, emitPassing } from "./adaptive-sampling.js";
 import { type Assembler, Label } from "./assembler.js";
+import { emitNumbering, recordsCallNumber } from "./call-terms.js";
 import { FieldCode } from "./field-code.js";
 import {
   type HitFrame,
+  NUMBER_REGISTER,
   OWNER,
   RECORD_REGISTER,
   type Surroundings,
@@ -65,15 +67,18 @@ class Hit {
     const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
     const throttle = this.surroundings.throttleOf?.(this.probe);
     const passed = new Label();
+    const numbersCall = !this.probe.call && recordsCallNumber(program);
 
     this.#passGate();
     this.#takeWriter();
+    if (numbersCall) emitNumbering(this.#frame);
     if (throttle) emitPassing(this.#frame, throttle, passed);
     if (program.condition) this.#checkCondition(program.condition);
     if (every > 1) this.#keepOneIn(every);
     this.#findRoom(RECORD.size + maxSize);
     if (limit !== undefined) this.#stopAfter(limit);
     this.#stamp();
+    if (numbersCall) this.code.or(NUMBER_REGISTER, NATIVE.CALL_ENTRY_RECORDED);
     if (!isFixed) this.code.lea(TAIL_REGISTER, at(RECORD_REGISTER, RECORD.size + fixedSize));
     program.fields.forEach((field, index) => fields.emit(field, RECORD.size + offsets[index]!));
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);

@@ -16,6 +16,7 @@ import { firstIndexWhere } from "../../model/search.js";
 import { type Term, TermNumbering } from "../../model/term.js";
 import { SYSCALL_BYTES } from "../function-ranges.js";
 import { addressOf, type Assembler } from "./assembler.js";
+import { recordsCallNumber } from "./call-terms.js";
 import type { Surroundings } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
 import { emitEntryValues, emitGuardHook, emitLookAtWatches, emitNotice, emitProcessHook } from "./hooks.js";
@@ -61,6 +62,9 @@ interface Stop extends Omit<Hook, "emit"> {
   body: TrampolineBody | undefined;
 }
 
+const isLibraryJump = ({ extras }: PlannedProbe): boolean =>
+  extras?.ending?.entryProbe.kind === "plt" && extras.ending.isTailCall;
+
 class ModuleHooks {
   readonly #stops = { call: new Map<number, Stop>(), instruction: new Map<number, Stop>() };
   readonly #shared: SharedHits;
@@ -86,12 +90,15 @@ class ModuleHooks {
       const kept = new Map(values.map((value) => [this.#slotOf(entry, value), value]));
       return { address: hookedAt, stage: "call", emit: (code) => emitEntryValues(code, surroundings, kept) };
     });
+    const jumpedTo = new Set(plan.probes.filter(isLibraryJump).map(({ position }) => position.function));
     plan.probes.forEach((probe, index) => {
       if (probe.hookedAt === undefined || probe.module !== module.module) return;
       if (probe.extras?.ending) return this.#addReturn(probe, probe.extras.ending, index);
       const stop = this.#stopAt(probe.hookedAt, probe.kind === "call");
       // A push would make room for many more.
       stop.hits = stop.hits.concat(index);
+      if (probe.kind === "plt" && jumpedTo.has(probe.position.function) && recordsCallNumber(probe.program))
+        this.#bodyAt(probe.hookedAt, false).tailCallHooks.push({ role: "number" });
     });
     const checks = module.watchChecks.map((address): Hook => {
       return { address, stage: "instruction", emit: (code) => emitLookAtWatches(code, surroundings) };

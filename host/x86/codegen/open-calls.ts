@@ -2,6 +2,7 @@
 
 import { NATIVE, OPEN_CALL } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
+import type { TailCallHook } from "../../model/plan.js";
 import type { Field, EntryProgram } from "../../model/probe.js";
 import { hasTail, layOut, WORD } from "../../model/record-layout.js";
 import { missing, plus, register, type Term } from "../../model/term.js";
@@ -11,6 +12,7 @@ import {
   CALL_REGISTER,
   type Emitter,
   type HitFrame,
+  NUMBER_REGISTER,
   RECORD_REGISTER,
   TAIL_REGISTER,
   TICKS_REGISTER,
@@ -76,8 +78,8 @@ function emitFields(fields: FieldCode, list: readonly Field[], start: number): v
   list.forEach((field, index) => fields.emit(field, start + offsets[index]!));
 }
 
-/** The trampoline body has read the clock. */
-export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite): void {
+/** The trampoline body has read the clock. `isNumbered` says that its hits have set the number register. */
+export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite, isNumbered: boolean): void {
   const { code } = frame;
   const { kind, key, when, pc } = entryProbe;
   const terms = new TermCode(frame, entryProbe);
@@ -102,6 +104,7 @@ export function emitEntryProbe(frame: HitFrame, entryProbe: EntryProbeAtSite): v
   const fixedEnd = keptStart + layOut(kind.kept).fixedSize;
   const length = at(RECORD_REGISTER, OPEN_CALL.length, 32);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.began), TICKS_REGISTER);
+  code.mov(at(RECORD_REGISTER, OPEN_CALL.number), isNumbered ? NUMBER_REGISTER : 0);
   code.mov(at(RECORD_REGISTER, OPEN_CALL.has_returned, 32), 0);
   emitFields(new FieldCode(frame, terms, pc), kind.words, OPEN_CALL.size);
   if (hasTail(kind.kept)) code.lea(TAIL_REGISTER, at(RECORD_REGISTER, fixedEnd));
@@ -161,7 +164,7 @@ export function emitDeferral(frame: HitFrame, { size }: CallKind, closer: Label)
 }
 
 /** Records the return of each call that was deferred to this frame. */
-export function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void {
+function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void {
   const { code } = frame;
   const next = code.bind();
   const close = frame.aside(() => {
@@ -175,8 +178,11 @@ export function emitDeferredReturns(frame: HitFrame, hasReturned: boolean): void
   code.jumpIf("ne", close);
 }
 
-export function emitChainNotice(frame: HitFrame, routine: "check_chain" | "pass_chain_on"): void {
-  frame.call(routine, frameAtEdge(frame));
+export function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void {
+  if (role === "arrive") frame.call("check_chain", frameAtEdge(frame));
+  else if (role === "pass") frame.call("pass_chain_on", frameAtEdge(frame));
+  else if (role === "number") frame.call("number_deferred_calls", frameAtEdge(frame), NUMBER_REGISTER);
+  else emitDeferredReturns(frame, role === "return");
 }
 
 /** Into the ticks register. */

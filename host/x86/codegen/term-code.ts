@@ -107,7 +107,7 @@ export class TermCode {
       case "threadTime":
         return this.#frame.call("read_thread_time");
       case "call":
-        return call ? emitCallPart(this.#frame, call, term.part, failure) : this.#frame.fail(failure);
+        return emitCallPart(this.#frame, call, term.part, failure);
       case "atEntry":
         return call ? this.#fromEntryProbe(call, term.value, failure) : this.#atEntry(term.value, failure);
       case "state":

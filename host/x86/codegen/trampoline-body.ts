@@ -8,18 +8,18 @@ import type { GeneralRegister } from "../../model/registers.js";
 import { subterms, type Term } from "../../model/term.js";
 import { termsIn } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
+import { recordsCallNumber } from "./call-terms.js";
 import { emitChoices } from "./dispatch.js";
-import { CALL_REGISTER, HitFrame, type Surroundings } from "./hit-frame.js";
+import { CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
 import { emitHit, type ProbeAtSite } from "./hit.js";
 import {
   type CallKind,
-  emitChainNotice,
   emitClockReading,
   emitClosing,
   emitDeferral,
-  emitDeferredReturns,
   emitFinding,
   emitEntryProbe,
+  emitTailCallHook,
   NO_SITE,
   type EntryProbeAtSite,
 } from "./open-calls.js";
@@ -71,7 +71,7 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   const registers = [...FOR_HITS];
   const hasReturns = resumptions.length + exits.length > 0;
   if (programs.some(({ fields }) => hasTail(fields)) || kinds.some(({ kept }) => hasTail(kept))) registers.push("r13");
-  if (hasReturns) registers.push("r14");
+  if (hasReturns || programs.some(recordsCallNumber)) registers.push("r14");
   if (hasReturns || entryProbes.length > 0) registers.push("r15");
   frame.enter(
     registers,
@@ -126,11 +126,6 @@ function emitEachKind(frame: HitFrame, probes: readonly ReturnAtSite[]): void {
   }
 }
 
-function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void {
-  if (role === "arrive" || role === "pass") emitChainNotice(frame, role === "arrive" ? "check_chain" : "pass_chain_on");
-  else emitDeferredReturns(frame, role === "return");
-}
-
 function emitWhole(frame: HitFrame, body: TrampolineBody): void {
   const { resumptions, hits, entryProbes, exits, tailCallHooks } = body;
   const emitHooks = (some: readonly TailCallHook[]): void =>
@@ -139,16 +134,18 @@ function emitWhole(frame: HitFrame, body: TrampolineBody): void {
       new TermCode(frame, NO_SITE),
       some.map((tailCallHook) => ({ when: tailCallHook.when, emit: () => emitTailCallHook(frame, tailCallHook) })),
     );
-  // An entry and the start of its call have one time, by which readers can be sure of the pair.
+  // An entry and the start of its call share one reading of the clock.
   const isStamped = entryProbes.length > 0;
+  const isNumbered = hits.some(({ program }) => recordsCallNumber(program));
 
   enter(frame, body);
   emitHooks(tailCallHooks.filter(({ role }) => role === "arrive"));
   emitEachKind(frame, resumptions);
   if (isStamped) emitClockReading(frame);
+  if (isNumbered) frame.code.mov(NUMBER_REGISTER, 0);
   const choices = hits.map((probe) => ({ when: probe.program.when, emit: () => emitHit(frame, probe, isStamped) }));
   emitChoices(frame, new TermCode(frame, hits[0] ?? NO_SITE), choices);
-  for (const entryProbe of entryProbes) emitEntryProbe(frame, entryProbe);
+  for (const entryProbe of entryProbes) emitEntryProbe(frame, entryProbe, isNumbered);
   emitEachKind(frame, exits);
   emitHooks(tailCallHooks.filter(({ role }) => role !== "arrive"));
   frame.leave();

@@ -1,0 +1,149 @@
+// Each call in these programs returns its argument, which shows whether an entry and a return are of one call.
+
+import { describe, expect, test } from "vitest";
+import { OptimisticPass } from "../../host/analysis/calls.js";
+import { LiveTree } from "../../host/analysis/live-tree.js";
+import { treeByThread } from "../../host/analysis/tree-by-thread.js";
+import { compile } from "../support/compile.js";
+import { Started, infoOf, jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
+import { buildGo } from "../symbols/support/go.js";
+import { attachHere, range } from "../tracer/steering/support.js";
+import { bothEnds, withCalls } from "./support.js";
+
+const COROUTINES = 400;
+
+const echoes = (name: string) => [compile("analysis/echoes.c", "gcc -O2 -g -pthread -fno-builtin"), name];
+const ends = (call) => [call.entry?.n ?? call.entry?.$arg0, call.return?.$retval].join();
+const callsOf = (path: string) =>
+  withCalls(path, (calls) => jsonLines([...treeByThread(calls, { json: true })].join("\n")));
+const liveCallsOf = (path: string) =>
+  withCalls(path, ({ file }) => {
+    const tree = new LiveTree(file.catalogue, { json: true });
+    return jsonLines([...tree.add(file.frames()), ...tree.end()].join("\n"));
+  });
+const whole = (numbers: number[]) => numbers.map((n) => `${n},${n}`);
+
+/** Snapshots have one `call` exactly where they have one value. */
+function expectNumbered(snapshots) {
+  const values = snapshots.map(({ values }) => values.n ?? values.$arg0 ?? values.$retval);
+  const numbers = snapshots.map(({ call }) => call);
+  expect(numbers.filter((number) => !(number > 0))).toEqual([]);
+  expect(numbers.map((number) => numbers.indexOf(number))).toEqual(values.map((value) => values.indexOf(value)));
+}
+
+describe("a slow call is not given the entry of the quick one before it", () => {
+  const APART = ["0,", ",1", "2,", ",3", "4,", ",5"];
+
+  test.each([
+    ["under conditions", "naps", ["echo if n % 2 == 0", "echo%return if n % 2"], APART],
+    ["at the end of a tail call", "naps", ["forward if n % 2 == 0", "forward%return if n % 2"], APART],
+    ["where that one is left by longjmp", "leaps", ["leap if n % 2 == 0", "leap%return"], APART],
+    ["under sampling", "naps", ["echo every 2", "echo%return every 3"], ["0,0", "2,", ",3", "4,"]],
+  ])("%s", (_, name, tracepoints, expected) => {
+    const { file, snapshots } = record(tracepoints, echoes(name));
+    expect(callsOf(file).map(ends)).toEqual(expected);
+    expect(liveCallsOf(file).map(ends)).toEqual(expected);
+    expectNumbered(snapshots);
+  });
+});
+
+test("a library call that is a jump to its stub has one number", () => {
+  const { file, snapshots } = record(["plt:labs collect $arg0", "plt:labs%return"], echoes("imports"));
+  expect(callsOf(file).map(ends)).toEqual(whole(range(0, 6)));
+  expectNumbered(snapshots);
+});
+
+test("all the tracepoints at a call's ends have its number, and a function with one end traced has none", () => {
+  const atEnds = ["echo if n == 1", "echo if n < 3", "echo%return", "echo%return if n > 0"];
+  const { snapshots } = record([...atEnds, "forward"], echoes("naps"));
+  expectNumbered(snapshots.filter((it) => it.function === "echo"));
+  expect(snapshots.filter((it) => it.function === "forward").map((it) => "call" in it)).toEqual(Array(6).fill(false));
+});
+
+test("a forked child has numbers of its own, but for the call that it was forked in", () => {
+  const { file, snapshots } = record(bothEnds(["echo", "split"]), echoes("forks"), ["--follow-forks"]);
+  expect(callsOf(file).map(ends).sort()).toEqual([",10", ...whole([10, 12, 14, 2])]);
+  expectNumbered(snapshots);
+});
+
+test("no call is given another's entry where snapshots are lost", () => {
+  const { file, info } = record(bothEnds(["echo"]), echoes("flood"), ["--buffer-size", "64K"]);
+  const paired = callsOf(file).filter((call) => call.entry && call.return);
+  expect(info.lost).toBeGreaterThan(0);
+  expect(paired.length).toBeGreaterThan(0);
+  expect(paired.filter((call) => call.entry.n !== call.return.$retval)).toEqual([]);
+});
+
+test("a call keeps its entry through a change, and one that began unseen is given none", async () => {
+  const program = await new Started(echoes("lines")).printed("ready 0");
+  const output = newTracePath();
+  const session = await attachHere(program.pid, { tracepoints: bothEnds(["await_line"]), output });
+  const nextCall = (n: number) => (program.send(), program.printed(`ready ${n}`));
+  await nextCall(1);
+  await session.disable(1);
+  await nextCall(2);
+  await session.enable(1);
+  await nextCall(3);
+  for (const number of [1, 2]) await session.disable(number);
+  await nextCall(4);
+  for (const number of [1, 2]) await session.enable(number);
+  await nextCall(5);
+  await session.stop();
+  expect(callsOf(output).map(ends)).toEqual([",0", "1,1", ",2", "3,", ",4", "5,"]);
+});
+
+describe.each([
+  ["turns", "take turns on one thread"],
+  ["moves", "go on in another thread"],
+])("%s: hundreds of coroutines that %s", (name) => {
+  test("have each call paired, in the tree and in SQL", () => {
+    const { file } = record([...bothEnds(["suspend"]), "mark"], echoes(name));
+    const calls = callsOf(file).filter((call) => call.function === "suspend");
+    expect(calls.map(ends).sort()).toEqual(whole(range(0, COROUTINES)).sort());
+    const sql = `SELECT count(*) AS calls FROM calls JOIN tp1 ON tp1.frame = entry_frame
+      JOIN tp2 ON tp2.frame = return_frame WHERE n = "$retval"`;
+    expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([{ calls: COROUTINES }]);
+  });
+
+  test("have both ends of the call that matches --within kept", () => {
+    const { snapshots } = record("mark if n == 0 || n == 7", echoes(name), ["--within", "suspend if n == 3"]);
+    const events = snapshots.map((it) => `${it.function} ${it.values.n ?? `= ${it.values.$retval}`}`);
+    expect(events.filter((event) => / [37]$/.test(event))).toEqual(
+      ["suspend 3", "suspend 7", "suspend = 3"], // The thread enters call 7 while call 3 is open.
+    );
+    expect(events.includes("mark 0")).toBe(name === "turns");
+  });
+});
+
+test("calls are paired in a recursion that is deeper than the table of open calls", () => {
+  const file = newTracePath();
+  tracepin([
+    "record",
+    "-o",
+    file,
+    "-e",
+    "descend",
+    "-e",
+    "descend%return",
+    "--on-full",
+    "wait",
+    "--",
+    ...echoes("deep"),
+  ]);
+  const { frames } = infoOf(file);
+  // The first entry goes with the last return, and so on inwards.
+  const sums = withCalls(file, (calls) =>
+    Array.from(calls.endings(new OptimisticPass(false)), ({ count, entryFrame, returnFrame }) =>
+      range(0, count).map((at) => entryFrame[at] + returnFrame[at]),
+    ).flat(),
+  );
+  expect([sums.length, new Set(sums)]).toEqual([150_001, new Set([frames - 1])]);
+});
+
+test("calls are paired in Go stacks of megabytes", () => {
+  const tracepoints = ["main.descend if n % 3 == 0 collect n", "main.descend%return if n % 2 == 0"];
+  const { file } = record(tracepoints, buildGo("analysis/deep.go"));
+  const paired = callsOf(file).filter((call) => call.entry && call.return);
+  const expected = [...range(0, 3000), ...range(10_000, 13_000)].filter((n) => n % 6 === 0);
+  expect(paired.map(ends).sort()).toEqual(whole(expected).sort());
+});
