@@ -38,7 +38,7 @@ dist/native/launcher: native/tools/launcher.c $(HEADERS) | dist/native
 
 # It is not linked with libc, which Node has loaded anyway. That would tie it to the versions of this machine's.
 dist/native/host.so: $(wildcard native/host/*.c) $(HEADERS) | dist/native
-	gcc -std=gnu11 -O2 $(WARNINGS) -shared -fPIC -nodefaultlibs $(filter %.c,$^) -lgcc -o $@
+	gcc -std=gnu11 -O3 $(WARNINGS) -shared -fPIC -nodefaultlibs $(filter %.c,$^) -lgcc -o $@
 
 dist/native/tracepin: native/tools/front.c $(HEADERS) | dist/native
 	gcc $(FREESTANDING) -static $< -o $@

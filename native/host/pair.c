@@ -252,8 +252,8 @@ static inline bool is_at_same_place(const struct call *call, const struct hit *h
 
 static inline struct call *nested_call_ended_by(const struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
-    // The backward pass has compared the times already.
-    double earliest_time = pairing == UNKNOWN ? hit->time - hit->duration - slack_of(hit) : NAN;
+    // Of format 3, where no backward pass has compared the times already.
+    double earliest_time = pairing == UNKNOWN && isnan(hit->number) ? hit->time - hit->duration - slack_of(hit) : NAN;
     for (size_t left = pairing == PAIRED || pairing == UNKNOWN ? turn->lane.nested.count : 0; left > 0; left--) {
         struct call *call = &turn->lane.nested.items[left - 1];
         if (is_at_same_place(call, hit) && call->pairing == pairing)

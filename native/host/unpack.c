@@ -44,6 +44,7 @@ struct history {
     uint32_t tid;
     uint32_t length;
     uint64_t *words;
+    struct body_shape shape;
 };
 
 struct streams {
@@ -56,6 +57,10 @@ static inline uint64_t take_number(struct input *input)
 {
     if (__builtin_expect(input->next < input->end && *input->next < VARINT_MORE, true))
         return *input->next++;
+    if (input->end - input->next >= 2 && input->next[1] < VARINT_MORE) {
+        input->next += 2;
+        return (input->next[-2] & ~VARINT_MORE) | input->next[-1] << VARINT_BITS;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; input->next < input->end && shift < WORD_BITS; shift += VARINT_BITS) {
         uint8_t byte = *input->next++;
@@ -97,7 +102,8 @@ static inline void take_body(struct input *input, uint64_t *body, uint64_t *last
 }
 
 // Null where the probe is unknown, or there is no memory.
-static inline struct history *take_stream(struct input *input, struct streams *streams, uint32_t probe_count)
+static inline struct history *take_stream(struct input *input, struct streams *streams, const struct body_shape *shapes,
+                                          uint32_t probe_count)
 {
     uint64_t index = take_number(input);
     if (index < streams->count)
@@ -114,7 +120,7 @@ static inline struct history *take_stream(struct input *input, struct streams *s
     }
     uint32_t pid = take_number(input);
     uint32_t tid = take_number(input);
-    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL};
+    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL, shapes[probe]};
     return &streams->all[streams->count++];
 }
 
@@ -129,9 +135,10 @@ static bool lengthen(struct history *stream, uint32_t length)
     return true;
 }
 
-static inline double number_in(const uint64_t *body, struct slot slot)
+static inline void set_metadata(double *cell, const uint64_t *body, struct slot slot)
 {
-    return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
+    if (slot.value >= 0 && !(slot.status >= 0 && body[slot.status] & STATUS_FAILED))
+        *cell = (double)(int64_t)body[slot.value];
 }
 
 // The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for two words
@@ -146,17 +153,21 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
     struct history *stream = NULL;
     uint32_t used = 0;
     uint32_t row = 0;
+    // All ones is a NaN.
+    memset(rows.call_frame, -1, rows.count * sizeof(double));
+    memset(rows.call_number, -1, rows.count * sizeof(double));
+    memset(rows.duration, -1, rows.count * sizeof(double));
     for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
         if (head & 1) {
             // The row stays there only if it opens a stream.
             stream_rows[streams.count] = row;
-            stream = take_stream(&input, &streams, probe_count);
+            stream = take_stream(&input, &streams, shapes, probe_count);
         }
         if (!stream)
             break;
-        const struct body_shape *shape = &shapes[stream->probe];
+        const struct body_shape *shape = &stream->shape;
         uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
         if (length < shape->least || length > shape->most ||
             length > MOST_WORDS_A_BYTE * (uint64_t)(input.end - input.next))
@@ -170,9 +181,12 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
         rows.probe[row] = stream->probe;
         rows.pid[row] = stream->pid;
         rows.tid[row] = stream->tid;
-        rows.call_frame[row] = number_in(body, shape->call_frame);
-        rows.call_number[row] = number_in(body, shape->call_number);
-        rows.duration[row] = number_in(body, shape->duration);
+        // A row that has any of these has the frame or the duration.
+        if (shape->call_frame.value >= 0 || shape->duration.value >= 0) {
+            set_metadata(&rows.call_frame[row], body, shape->call_frame);
+            set_metadata(&rows.call_number[row], body, shape->call_number);
+            set_metadata(&rows.duration[row], body, shape->duration);
+        }
         rows.start[row] = used;
         used += length;
     }

@@ -115,6 +115,16 @@ describe.each([
   });
 });
 
+test("two calls at one frame, of which each ends on the thread where the other began, are told apart", () => {
+  const calls = callsOf(record(bothEnds(["suspend"]), echoes("swaps")).file);
+  expect(calls.map(({ entryFrame, returnFrame }) => [entryFrame, returnFrame].join()).sort()).toEqual(["0,1", "2,3"]);
+  // `stat` counts by thread, and so can count neither.
+  const flags = ["--json", "-e", "page-faults", "--within", "suspend if n == 0"];
+  const { stdout, stderr } = tracepin(["stat", ...flags, "--", ...echoes("swaps")]);
+  expect(jsonLines(stdout)).toMatchObject([{ passes: 0 }]);
+  expect(stderr).toContain("whose end was not seen");
+});
+
 test("calls are paired in a recursion that is deeper than the table of open calls", () => {
   const file = newTracePath();
   tracepin([

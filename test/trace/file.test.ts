@@ -13,7 +13,7 @@ import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
 
 const SEEDED = { seed: 20261225, numRuns: 60 };
-const CALLS = 1500;
+const CALLS = 2500;
 
 function read(bytes: Buffer) {
   const path = newTracePath();
@@ -52,7 +52,8 @@ test("any records come back from a chunk as they went in", () => {
     probe: fc.nat(2),
     pid: fc.constantFrom(1, 2),
     tid: fc.constantFrom(1, 2, 4194304),
-    words: fc.array(words, { minLength: 2, maxLength: 10 }),
+    // A word that is unchanged is packed with the next.
+    words: fc.array(fc.oneof(words, fc.bigInt(0n, 1n)), { minLength: 2, maxLength: 10 }),
   });
 
   fc.assert(
@@ -98,7 +99,7 @@ describe("a trace of many chunks", () => {
     const { file } = record(
       "visit",
       [compile("target/threads.c"), "in-turn", "1", String(CALLS)],
-      ["--max-size", "32K"],
+      ["--max-size", "24K"],
     );
     whole = readFileSync(file);
   });

@@ -62,12 +62,12 @@ export class ThreadPasses {
   }
 
   match(frame: number, number: number): void {
-    const pass = this.#endingPass(frame, number);
-    if (pass) pass.counts = true;
+    const pass = this.#dropBelow(frame, number);
+    if (pass?.frame === frame) pass.counts = true;
   }
 
   exit(time: number, frame = 0, number = 0): void {
-    if (this.#endingPass(frame, number)) this.#close(time);
+    if (this.#dropBelow(frame, number)?.frame === frame) this.#close(time);
   }
 
   /** The thread goes on with that stack pointer, or with none. */
@@ -88,15 +88,11 @@ export class ThreadPasses {
     while (this.isInside) this.#close(undefined);
   }
 
-  /** A return has no number where its call found no room among the runtime's open calls. */
-  #endingPass(frame: number, number: number): OpenPass | undefined {
-    const pass = this.#dropBelow(frame);
-    return pass?.frame === frame && (number === 0 || number === pass.number) ? pass : undefined;
-  }
-
-  /** Gives the innermost pass that stays open. */
-  #dropBelow(frame: number): OpenPass | undefined {
-    for (; this.isInside && this.#open.at(-1)!.frame < frame; this.unseenEnds++) this.#close(undefined);
+  /** Gives the innermost pass that stays open. A return with a `number` shows that any other call at its frame is over. */
+  #dropBelow(frame: number, number = 0): OpenPass | undefined {
+    const isOver = (pass: OpenPass): boolean =>
+      pass.frame < frame || (pass.frame === frame && number > 0 && pass.number !== number);
+    for (; this.isInside && isOver(this.#open.at(-1)!); this.unseenEnds++) this.#close(undefined);
     return this.#open.at(-1);
   }
 

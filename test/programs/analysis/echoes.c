@@ -93,19 +93,31 @@ static void in_thread(void *(*work)(void *))
     pthread_join(thread, NULL);
 }
 
-static void take_turns(int changes_thread)
+static void start_all(int count)
 {
-    for (int n = 0; n < COROUTINES; n++) {
+    static char stacks[COROUTINES][STACK_SIZE];
+    for (int n = 0; n < count; n++) {
         getcontext(&coroutines[n]);
-        coroutines[n].uc_stack = (stack_t){.ss_sp = malloc(STACK_SIZE), .ss_size = STACK_SIZE};
+        coroutines[n].uc_stack = (stack_t){.ss_sp = stacks[n], .ss_size = STACK_SIZE};
         coroutines[n].uc_link = &scheduler;
         makecontext(&coroutines[n], (void (*)(void))start, 1, n);
+        swapcontext(&scheduler, &coroutines[n]);
     }
-    resume_all(NULL);
-    if (changes_thread)
-        in_thread(resume_all);
-    else
-        resume_all(NULL);
+}
+
+static void *resume_and_restart(void *unused)
+{
+    swapcontext(&scheduler, &coroutines[0]);
+    start_all(1);
+    return unused;
+}
+
+// Each of two calls at one frame begins on the thread where the other ends.
+static void swap_threads(void)
+{
+    start_all(1);
+    in_thread(resume_and_restart);
+    swapcontext(&scheduler, &coroutines[0]);
 }
 
 static void *go_deep(void *unused) { return (void *)descend(DEPTH); }
@@ -114,7 +126,13 @@ int main(int count, char **words)
 {
     const char *name = words[1];
     if (!strcmp(name, "turns") || !strcmp(name, "moves"))
-        take_turns(!strcmp(name, "moves"));
+        start_all(COROUTINES);
+    if (!strcmp(name, "turns"))
+        resume_all(NULL);
+    if (!strcmp(name, "moves"))
+        in_thread(resume_all);
+    if (!strcmp(name, "swaps"))
+        swap_threads();
     if (!strcmp(name, "deep"))
         in_thread(go_deep);
     if (!strcmp(name, "forks"))
