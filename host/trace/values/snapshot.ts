@@ -126,14 +126,14 @@ export interface Snapshot {
   readonly time: number;
   readonly pid: number;
   readonly tid: number;
-  /** The same at the entry and the return of one call, and at no other call's. Absent unless the run traced both. */
-  readonly call?: number;
   /** `function`, `file` and `line` are null where they are not known. */
   readonly function: string | null;
   readonly file: string | null;
   readonly line: number | null;
   /** The address of the site, in hex. */
   readonly pc: string;
+  /** The same at the entry and the return of one call, and at no other call's. Absent unless the run traced both. */
+  readonly call?: number;
   /**
    * By the expression as typed; `$args`, `$locals` and `$regs` spread into one key a name.
    *
@@ -178,16 +178,16 @@ export function snapshotOf(frame: RawSnapshot): Snapshot {
   const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
   const [call, { entry }] = [callOf(frame), siteOf(frame)];
-  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...(call && { call }), ...entry, ...rest };
+  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...entry, ...(call && { call }), ...rest };
 }
 
 /** One line, with every digit of every number. */
 export function snapshotJson(frame: RawSnapshot): string {
   const { number, time, pid, tid, probe } = frame;
   let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
-  const call = callOf(frame);
-  if (call) json += `"call":${call},`;
   json += siteOf(frame).json;
+  const call = callOf(frame);
+  if (call) json += `,"call":${call}`;
   for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;
   return `${json}}`;
 }
