@@ -14,6 +14,7 @@ enum {
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     WHOLE_WORD = 1,
+    MOST_WORDS_A_BYTE = 2,
 };
 
 struct input {
@@ -32,7 +33,8 @@ struct slot {
 struct body_shape {
     uint32_t least;
     uint32_t most;
-    struct slot call;
+    struct slot call_frame;
+    struct slot call_number;
     struct slot duration;
 };
 
@@ -42,6 +44,7 @@ struct history {
     uint32_t tid;
     uint32_t length;
     uint64_t *words;
+    struct body_shape shape;
 };
 
 struct streams {
@@ -54,6 +57,10 @@ static inline uint64_t take_number(struct input *input)
 {
     if (__builtin_expect(input->next < input->end && *input->next < VARINT_MORE, true))
         return *input->next++;
+    if (input->end - input->next >= 2 && input->next[1] < VARINT_MORE) {
+        input->next += 2;
+        return (input->next[-2] & ~VARINT_MORE) | input->next[-1] << VARINT_BITS;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; input->next < input->end && shift < WORD_BITS; shift += VARINT_BITS) {
         uint8_t byte = *input->next++;
@@ -65,9 +72,8 @@ static inline uint64_t take_number(struct input *input)
     return 0;
 }
 
-static inline uint64_t take_word(struct input *input, uint64_t previous)
+static inline uint64_t take_word(struct input *input, uint64_t code, uint64_t previous)
 {
-    uint64_t code = take_number(input);
     if (code != WHOLE_WORD) {
         uint64_t zigzag = code >> 1;
         return previous + (zigzag >> 1 ^ -(zigzag & 1));
@@ -82,8 +88,22 @@ static inline uint64_t take_word(struct input *input, uint64_t previous)
     return word;
 }
 
+// `last` is the stream's last body, and becomes this one.
+static inline void take_body(struct input *input, uint64_t *body, uint64_t *last, size_t length)
+{
+    for (size_t index = 0; index < length; index++) {
+        uint64_t code = take_number(input);
+        if (code & 1 && code != WHOLE_WORD && index + 1 < length) {
+            body[index] = last[index];
+            index++;
+        }
+        body[index] = last[index] = take_word(input, code, last[index]);
+    }
+}
+
 // Null where the probe is unknown, or there is no memory.
-static inline struct history *take_stream(struct input *input, struct streams *streams, uint32_t probe_count)
+static inline struct history *take_stream(struct input *input, struct streams *streams, const struct body_shape *shapes,
+                                          uint32_t probe_count)
 {
     uint64_t index = take_number(input);
     if (index < streams->count)
@@ -100,7 +120,7 @@ static inline struct history *take_stream(struct input *input, struct streams *s
     }
     uint32_t pid = take_number(input);
     uint32_t tid = take_number(input);
-    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL};
+    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL, shapes[probe]};
     return &streams->all[streams->count++];
 }
 
@@ -115,14 +135,15 @@ static bool lengthen(struct history *stream, uint32_t length)
     return true;
 }
 
-static inline double number_in(const uint64_t *body, struct slot slot)
+static inline void set_metadata(double *cell, const uint64_t *body, struct slot slot)
 {
-    return slot.value < 0 || (slot.status >= 0 && body[slot.status] & STATUS_FAILED) ? NAN : (double)body[slot.value];
+    if (slot.value >= 0 && !(slot.status >= 0 && body[slot.status] & STATUS_FAILED))
+        *cell = (double)(int64_t)body[slot.value];
 }
 
-// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for a word for
-// each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk makes
-// no sense.
+// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for two words
+// for each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk
+// makes no sense.
 int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
                        uint32_t probe_count, const struct rows *columns, uint32_t *stream_rows)
 {
@@ -132,33 +153,40 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
     struct history *stream = NULL;
     uint32_t used = 0;
     uint32_t row = 0;
+    // All ones is a NaN.
+    memset(rows.call_frame, -1, rows.count * sizeof(double));
+    memset(rows.call_number, -1, rows.count * sizeof(double));
+    memset(rows.duration, -1, rows.count * sizeof(double));
     for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
         if (head & 1) {
             // The row stays there only if it opens a stream.
             stream_rows[streams.count] = row;
-            stream = take_stream(&input, &streams, probe_count);
+            stream = take_stream(&input, &streams, shapes, probe_count);
         }
         if (!stream)
             break;
-        const struct body_shape *shape = &shapes[stream->probe];
+        const struct body_shape *shape = &stream->shape;
         uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
-        if (length < shape->least || length > shape->most || length > (uint64_t)(input.end - input.next))
+        if (length < shape->least || length > shape->most ||
+            length > MOST_WORDS_A_BYTE * (uint64_t)(input.end - input.next))
             break;
         if (length > stream->length && !lengthen(stream, length))
             break;
 
-        uint64_t *last = stream->words;
         uint64_t *body = rows.words + used;
-        for (size_t index = 0; index < length; index++)
-            body[index] = last[index] = take_word(&input, last[index]);
+        take_body(&input, body, stream->words, length);
         rows.time[row] = (double)(int64_t)time;
         rows.probe[row] = stream->probe;
         rows.pid[row] = stream->pid;
         rows.tid[row] = stream->tid;
-        rows.call[row] = number_in(body, shape->call);
-        rows.duration[row] = number_in(body, shape->duration);
+        // A row that has any of these has the frame or the duration.
+        if (shape->call_frame.value >= 0 || shape->duration.value >= 0) {
+            set_metadata(&rows.call_frame[row], body, shape->call_frame);
+            set_metadata(&rows.call_number[row], body, shape->call_number);
+            set_metadata(&rows.duration[row], body, shape->duration);
+        }
         rows.start[row] = used;
         used += length;
     }

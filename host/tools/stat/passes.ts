@@ -18,6 +18,8 @@ export function addTo(sum: Amounts, amounts: Amounts): void {
 interface OpenPass {
   /** For a call, its canonical frame address: the stack pointer before the call. */
   readonly frame: number;
+  /** For a call, its `callNumber` metadata field. */
+  readonly number: number;
   readonly start: Amounts;
   counts: boolean;
   /** The amounts of the nested passes that have ended, and that count even if this pass does not. */
@@ -54,18 +56,18 @@ export class ThreadPasses {
   }
 
   /** A tail call has the frame of the call that made it, and each of the two has its exit. */
-  enter(time: number, frame = 0): void {
+  enter(time: number, frame = 0, number = 0): void {
     this.#dropBelow(frame);
-    this.#open.push({ frame, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
+    this.#open.push({ frame, number, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
   }
 
-  match(frame: number): void {
-    const pass = this.#dropBelow(frame);
+  match(frame: number, number: number): void {
+    const pass = this.#dropBelow(frame, number);
     if (pass?.frame === frame) pass.counts = true;
   }
 
-  exit(time: number, frame = 0): void {
-    if (this.#dropBelow(frame)?.frame === frame) this.#close(time);
+  exit(time: number, frame = 0, number = 0): void {
+    if (this.#dropBelow(frame, number)?.frame === frame) this.#close(time);
   }
 
   /** The thread goes on with that stack pointer, or with none. */
@@ -86,9 +88,11 @@ export class ThreadPasses {
     while (this.isInside) this.#close(undefined);
   }
 
-  /** Gives the innermost pass that stays open. */
-  #dropBelow(frame: number): OpenPass | undefined {
-    for (; this.isInside && this.#open.at(-1)!.frame < frame; this.unseenEnds++) this.#close(undefined);
+  /** Gives the innermost pass that stays open. A return with a `number` shows that any other call at its frame is over. */
+  #dropBelow(frame: number, number = 0): OpenPass | undefined {
+    const isOver = (pass: OpenPass): boolean =>
+      pass.frame < frame || (pass.frame === frame && number > 0 && pass.number !== number);
+    for (; this.isInside && isOver(this.#open.at(-1)!); this.unseenEnds++) this.#close(undefined);
     return this.#open.at(-1);
   }
 
