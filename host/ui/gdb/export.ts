@@ -16,10 +16,17 @@ export interface GdbExport {
 
 const isOneLine = (text: string): boolean => !/\p{Cc}/u.test(text);
 
+const quoted = (path: string): string => `"${path.replace(/["\\]/g, "\\$&")}"`;
+
 function symbolLines({ path, bias, buildId }: ModuleImage): string[] {
   if (!isOneLine(path)) return [];
   const comment = buildId && isOneLine(buildId) ? [`# build id ${buildId}`] : [];
-  return [...comment, `add-symbol-file -o ${hex(bias)} "${path.replace(/["\\]/g, "\\$&")}"`];
+  return [...comment, `add-symbol-file -o ${hex(bias)} ${quoted(path)}`];
+}
+
+/** GDB 16 takes the path as a quoted word, and earlier versions take the rest of the line as it is. */
+function targetLines(path: string): string[] {
+  return ["if $_gdb_major >= 16", `target tfile ${quoted(path)}`, "else", `target tfile ${path}`, "end"];
 }
 
 /** `thread apply -s` is GDB's one way to go on after an error. If GDB refuses an action, the tfile's own stay. */
@@ -41,7 +48,7 @@ function scriptOf(recording: GdbRecording, path: string): string {
   return [
     SCRIPT_HEADING,
     ...(images.length > 0 ? ["with confirm off -- file", ...images.flatMap(symbolLines)] : []),
-    ...(isOneLine(path) ? [`target tfile ${path}`, ...betterActions(recording)] : []),
+    ...(isOneLine(path) ? [...targetLines(path), ...betterActions(recording)] : []),
     "",
   ].join("\n");
 }
