@@ -204,8 +204,8 @@ export class VariableReader implements DwarfContext {
       type = this.typeOf(die);
       const place = this.#place(die, type, orLater);
       const length = type.kind === "array" && type.length === undefined ? this.#length(type) : undefined;
-      if (length?.op === "missing")
-        return { type, place: place.kind === "missing" ? place : absent(WHY.unknownLength) };
+      if (length?.op === "missing" && place.kind !== "missing")
+        return { type, place: absent(WHY.unknownLength), length };
       return length ? { type, place, length } : { type, place };
     } catch (error) {
       if (!(error instanceof TracepinError)) throw error;

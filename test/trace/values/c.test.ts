@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
 import { attachTo, Started, tracepin } from "../../support/tracepin.js";
@@ -158,6 +159,19 @@ const PIECES = "by_value collect mixed, point";
 const REGISTERS = "integers collect $regs, $sp";
 const DEFAULTS = ["integers", at("locals"), "integers+0"];
 
+/** Clang's assignment tracking, which clang 14 lacks, leaves an array of variable length without a location. */
+function withoutAssignmentTracking(build: string) {
+  const flags = ["-Xclang", "-fexperimental-assignment-tracking=disabled"];
+  const isKnown = () => spawnSync("clang", [...flags, "-fsyntax-only", "-xc", "/dev/null"]).status === 0;
+  return build.startsWith("clang") && isKnown() ? [build, ...flags].join(" ") : build;
+}
+
+test("the size of an array of variable length is missing where its length is", () => {
+  const tracepoint = "locals collect sizeof squares";
+  const [{ values, missing }] = traced([tracepoint], compile("values/types.c", "clang -O2 -g")).of(tracepoint);
+  expect([values, missing]).toEqual([{ "sizeof squares": null }, { "sizeof squares": "optimized out" }]);
+});
+
 describe.each(C_BUILDS)("C built by %s", (build) => {
   let run: ReturnType<typeof traced>;
   beforeAll(() => {
@@ -169,7 +183,7 @@ describe.each(C_BUILDS)("C built by %s", (build) => {
       REGISTERS,
       ...DEFAULTS,
     ];
-    run = traced(tracepoints, compile("values/types.c", `${build} -g`));
+    run = traced(tracepoints, compile("values/types.c", `${withoutAssignmentTracking(build)} -g`));
   });
 
   test.each(Object.entries(EXPECTED))("shows %s", (_, expectation) => {
