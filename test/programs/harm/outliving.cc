@@ -125,13 +125,15 @@ static void run_coroutines()
         sigaddset(&context.uc_sigmask, SIGALRM);
         makecontext(&context, change_masks, 0);
     }
+    // The thread inherits this mask. If it blocked the timer itself, a tick could come first and run a coroutine there.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     std::thread([] {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr);
         make_rounds();
         last_switch = switches + 64;
     }).detach();
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     itimerval often = {{0, 1000}, {0, 1000}};
     signal(SIGALRM, switch_on);
     setitimer(ITIMER_REAL, &often, nullptr);

@@ -54,6 +54,8 @@ CALLED void say(const char *text)
 CALLED void much(int n)
 {
     KEEP(n);
+    // Room for a jump, even where this comes last in its section and no padding follows.
+    __asm__ volatile(".nops 4");
 }
 
 static char *map(char *at, int protection, int file)
