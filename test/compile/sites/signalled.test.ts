@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, scratchDirectory } from "../../support/compile.js";
+import { functionMaking } from "../../support/libc.js";
 import { stateBesidesTraps } from "../../support/process.js";
 import { attachTo, record, Started, tracepin, valuesOf } from "../../support/tracepin.js";
 
@@ -28,13 +29,14 @@ describe("a watch", () => {
     expect(changes(1).map((it) => [it.values.$old, it.values.$new, it.function, it.tid === it.pid])).toEqual([
       [1, 2, "set_level", true],
       [2, 3, "set_level", false],
-      [3, 77, expect.stringMatching(/read$/), true],
+      [3, 77, expect.stringMatching(`${functionMaking("read")}$`), true],
       [77, 4, "set_level", true],
       // Nothing shows that this system call made the change.
       [4, 88, null, true],
       [88, 9, "set_both", true],
     ]);
     expect(changes(1)[0].line).toBe(17);
+    expect(functionsOf(changes(1)[2])).toContainEqual(expect.stringMatching(/read$/));
     expect(functionsOf(changes(1)[1]).slice(0, 2)).toEqual(["set_level", "raise_level"]);
     expect([2, 3].map((number) => changes(number).map(({ values }) => [values.$old, values.$new]))).toEqual([
       [[5, 10]],

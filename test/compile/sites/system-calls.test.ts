@@ -16,8 +16,12 @@ import { linesOfPeer, tally } from "./support.js";
 
 const SOURCE = "events/system_calls.c";
 
+/** The vDSO fetches its key for `getrandom` by this call. As the manual has it, the vDSO's own calls are not seen. */
+const FROM_VDSO = /getrandom\(.*, 32, 0\) += 32$/;
+
 function namesByStrace(flags: string[], command: string[]) {
-  return linesOfPeer(["strace", ...flags], command).flatMap((line) => /^(?:\d+ +)?(\w+)\(/.exec(line)?.[1] ?? []);
+  const lines = linesOfPeer(["strace", ...flags], command).filter((line) => !FROM_VDSO.test(line));
+  return lines.flatMap((line) => /^(?:\d+ +)?(\w+)\(/.exec(line)?.[1] ?? []);
 }
 
 describe("a program whose calls are known", () => {

@@ -48,7 +48,9 @@ describe("a program with threads and a plugin, beside gcov", () => {
   });
 
   test("genhtml reads the file, and comes to the totals of the summary", () => {
-    const genhtml = spawnSync("genhtml", ["-o", scratchDirectory(), run.file], { encoding: "utf8" });
+    // lcov 2 warns as it guesses where functions end, and lcov 1 would misread a file that told it.
+    const noGuess = ["--rc", "derive_function_end_line=0"];
+    const genhtml = spawnSync("genhtml", [...noGuess, "-o", scratchDirectory(), run.file], { encoding: "utf8" });
     expect([genhtml.status, genhtml.stderr]).toEqual([0, ""]);
     const totals = [...genhtml.stdout.matchAll(/: (\S+) \((\d+ of \d+ \w+)\)/g)].map(([, a, b]) => `${b} (${a})`);
     expect(run.stderr).toContain(`${totals[0]} and ${totals[1]} ran, in 2 files`);

@@ -34,10 +34,14 @@ const VARYING: [RegExp, string][] = [
 ];
 const steady = (text: string) => VARYING.reduce((rest, [pattern, name]) => rest.replace(pattern, name), text).trim();
 
-function shows(shown: string, printed: string) {
-  const parts = steady(shown).split("…");
+/** The number of instructions that may make a system call differs between versions of glibc. */
+const steadyAfter = (command: string, text: string) =>
+  steady(command.includes("syscall:") ? text.replace(/\d+(?= (sites|jumps))/g, "MANY") : text);
+
+function shows(command: string, shown: string, printed: string) {
+  const parts = steadyAfter(command, shown).split("…");
   const pattern = parts.map((part) => part.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")).join("[^]*");
-  return new RegExp(`^${pattern}$`).test(steady(printed));
+  return new RegExp(`^${pattern}$`).test(steadyAfter(command, printed));
 }
 
 async function freePort() {
@@ -97,7 +101,7 @@ describe.each(pages)("$path", ({ path, text, blocks }) => {
         .matchAll(/^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)/gm);
       for (const [, command, shown] of steps) {
         const { printed, status } = await runIn(shell, command);
-        expect.soft(shows(shown, printed) ? shown : printed, command).toBe(shown);
+        expect.soft(shows(command, shown, printed) ? shown : printed, command).toBe(shown);
         expect(status !== 0, `the status of ${command}`).toBe(shown.startsWith("tracepin:"));
       }
     });
