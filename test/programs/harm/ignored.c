@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,7 +35,8 @@ int main(void)
     puts("ready");
     fflush(stdout);
     while (poll(&(struct pollfd){.events = POLLIN}, 1, 0) == 0) {
-        if (fork() == 0)
+        // The fork of glibc 2.41 blocks every signal for a moment, and a SIGCHLD that comes then wakes a waiter untraced too.
+        if (syscall(SYS_fork) == 0)
             _exit(usleep(300));
         work(wait(NULL));
     }
