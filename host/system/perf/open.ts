@@ -1,6 +1,6 @@
 // Opening perf events. The descriptors are the host's, so the kernel takes the events away if it dies.
 
-import { closeSync } from "node:fs";
+import { closeSync, readSync } from "node:fs";
 import { constants } from "node:os";
 import koffi from "koffi";
 import { SYSCALL } from "../../generated/layout.js";
@@ -37,7 +37,7 @@ export type Attributes = { readonly flags?: readonly Flag[] } & {
   readonly [Field in Exclude<keyof typeof FIELDS, "type" | "size" | "config" | "flags">]?: number | bigint;
 };
 
-export interface Place {
+export interface EventPlace {
   readonly tid: number;
   /** It counts only while the thread is on this processor. An inherited event can be mapped only if it has one. */
   readonly cpu?: number;
@@ -55,7 +55,7 @@ const perfEventOpen = libc.func("syscall", "long", ["long", koffi.pointer(ATTRIB
 const ioctl = libc.func("int ioctl(int descriptor, unsigned long request, long argument)");
 
 /** Gives its descriptor, or throws a SystemError, which `explainRefusal` puts into words. */
-export function openEvent({ type, config, mode }: PerfEvent, attributes: Attributes, place: Place): number {
+export function openEvent({ type, config, mode }: PerfEvent, attributes: Attributes, place: EventPlace): number {
   const names = [...(attributes.flags ?? []), ...(mode ? FLAGS_OF_MODE[mode] : [])];
   const flags = names.reduce((bits, name) => bits | (1n << BigInt(FLAGS.indexOf(name))), 0n);
   const fields = { ...attributes, type, config, flags, size: koffi.sizeof(ATTRIBUTES) };
@@ -63,6 +63,29 @@ export function openEvent({ type, config, mode }: PerfEvent, attributes: Attribu
   const descriptor = Number(perfEventOpen(SYSCALL.perf_event_open, fields, tid, cpu, group, PERF_FLAG_FD_CLOEXEC));
   if (descriptor < 0) throw new SystemError("perf_event_open");
   return descriptor;
+}
+
+/** The kernel shares the processor's counters in turns, so an event may be `running` for part of the time `enabled`. */
+export interface EventCount {
+  readonly raw: number;
+  readonly enabled: number;
+  readonly running: number;
+  /** Records that the kernel had no room for, and that may belong in it. */
+  readonly lost?: number | undefined;
+}
+
+export const READ_FORMAT = { enabled: 1, running: 2, lost: 16 } as const;
+export const WITH_TIMES = READ_FORMAT.enabled | READ_FORMAT.running;
+
+/** Sums the events, and every copy of them that a thread has inherited. They were opened `WITH_TIMES`. */
+export function readCounters(descriptors: readonly number[]): EventCount {
+  const [words, sums] = [new BigUint64Array(4), [0, 0, 0, 0]];
+  for (const descriptor of descriptors) {
+    readSync(descriptor, words.fill(0n));
+    words.forEach((word, index) => (sums[index]! += Number(word)));
+  }
+  const [raw = 0, enabled = 0, running = 0, lost] = sums;
+  return { raw, enabled, running, lost };
 }
 
 /** It applies to the copies that threads have inherited, too. `setOutput` takes the descriptor that has the ring. */
@@ -78,10 +101,9 @@ export function inheritance(followsForks: boolean): Flag[] {
 type Access = "allowed" | "forbidden" | "unsupported";
 
 function tryOnOurselves(event: PerfEvent, attributes: Attributes = {}): Access {
+  const flags: Flag[] = ["disabled", ...(attributes.flags ?? [])];
   try {
-    closeSync(
-      openEvent(event, { ...attributes, flags: ["disabled", ...(attributes.flags ?? [])] }, { tid: THIS_THREAD }),
-    );
+    closeSync(openEvent(event, { ...attributes, flags }, { tid: THIS_THREAD }));
     return "allowed";
   } catch (error) {
     const { errno } = error as SystemError;

@@ -1,4 +1,4 @@
-// The rings into which the kernel writes the records of perf events: one of each kind for each processor.
+// The rings into which the kernel writes the records of perf events: one for each source on each processor.
 // native/host/rings.c keeps them empty.
 
 import { closeSync } from "node:fs";
@@ -8,10 +8,24 @@ import { hostLibrary } from "../host-library.js";
 import { libc, MAP, PROT, SystemError } from "../libc.js";
 import { readSetting } from "../proc.js";
 import { errors } from "./errors.js";
-import { DUMMY_EVENT } from "./events.js";
-import { type Attributes, controlEvent, openEvent } from "./open.js";
+import { DUMMY_EVENT, type PerfEvent } from "./events.js";
+import {
+  type Attributes,
+  controlEvent,
+  type EventCount,
+  openEvent,
+  permittedForm,
+  READ_FORMAT,
+  readCounters,
+  WITH_TIMES,
+} from "./open.js";
+import { LOST_AT, PerfRecord, RECORD_TYPE } from "./records.js";
+import type { OpenOnThreads, ThreadEvents } from "./threads.js";
 
-export interface RingKind {
+/** An event, to be opened on every thread and processor. */
+export interface RingSource {
+  readonly event: PerfEvent;
+  readonly attributes: Attributes;
   /** A power of two. The ring is smaller where the user may not lock that much. */
   readonly bytes: number;
   /** Where a sample has the size of the user stack that ends it. It is cut to what the kernel has filled. */
@@ -20,9 +34,6 @@ export interface RingKind {
   readonly isPaced?: boolean;
 }
 
-/** The record is `bytes` from `start` to `end`, with its header. They last until the next `read`. */
-export type RecordVisitor = (kind: number, bytes: Buffer, start: number, end: number) => void;
-
 interface Ring {
   readonly descriptor: number;
   readonly address: number;
@@ -30,8 +41,12 @@ interface Ring {
 }
 
 const CLOCK_MONOTONIC = 1;
-/** The events that write to a ring must have these. */
-export const RING_CLOCK = { flags: ["use_clockid"], clockid: CLOCK_MONOTONIC } as const satisfies Attributes;
+/** A ring and the events that write to it must have one clock. */
+const onRingClock = (attributes: Attributes): Attributes => ({
+  ...attributes,
+  flags: [...(attributes.flags ?? []), "use_clockid"],
+  clockid: CLOCK_MONOTONIC,
+});
 
 /** `struct entry` */
 const ENTRY = { kind: 0, length: 4, size: 8 } as const;
@@ -63,8 +78,7 @@ function onlineProcessors(): number[] {
 
 /** It belongs to an idle event on the host itself, which outlasts any thread of the program. */
 function mapRing(cpu: number, bytes: number): Ring {
-  const flags = ["disabled", "watermark", ...RING_CLOCK.flags] as const;
-  const attributes = { ...RING_CLOCK, flags, wakeup_watermark: bytes / WAKEUPS_A_RING };
+  const attributes = onRingClock({ flags: ["disabled", "watermark"], wakeup_watermark: bytes / WAKEUPS_A_RING });
   const descriptor = openEvent(DUMMY_EVENT, attributes, { tid: process.pid, cpu });
   const length = PAGE_SIZE + bytes;
   const address = Number(mmap(null, length, PROT.READ | PROT.WRITE, MAP.SHARED, descriptor, 0));
@@ -75,50 +89,83 @@ function mapRing(cpu: number, bytes: number): Ring {
 }
 
 export class Rings {
-  readonly processors = onlineProcessors();
-  /** By kind, and then as `processors`. */
+  /** The threads that were there at the start. */
+  readonly threads: readonly ThreadEvents[] = [];
+  /** By source: the records for which there was no room, as far as is known. */
+  readonly lost: number[];
+  readonly #processors = onlineProcessors();
+  /** By source, and then by processor. Each thread's first descriptors are in the same order. */
   readonly #rings: Ring[] = [];
   /** The first is being filled. */
   readonly #queues: Buffer[];
+  readonly #record: PerfRecord;
   #reader: unknown;
 
-  /** `queueBytes` is how much may wait between two calls of `read`. */
-  constructor(kinds: readonly RingKind[], queueBytes: number) {
+  /** `queueBytes` is how much may wait between two calls of `read`. `epoch` is the monotonic clock at time 0. */
+  constructor(sources: readonly RingSource[], queueBytes: number, epoch: bigint, openOnThreads: OpenOnThreads) {
     const capacity = Math.max(queueBytes, WAKEUPS_A_RING * SMALLEST_RING);
     this.#queues = [Buffer.allocUnsafeSlow(capacity), Buffer.allocUnsafeSlow(capacity)];
-    this.#mapLargest(kinds);
-    this.#reader = newReader(this.#rings.length, this.#queues[0], capacity);
-    if (!this.#reader) throw new SystemError("malloc");
-    this.#rings.forEach(({ descriptor, address }, index) => {
-      const kind = Math.floor(index / this.processors.length);
-      addRing(this.#reader, descriptor, address, kind, kinds[kind]!.stackAt ?? 0, kinds[kind]!.isPaced ?? false);
-    });
-    startReader(this.#reader);
+    this.#record = new PerfRecord(epoch);
+    this.lost = sources.map(() => 0);
+    // Before Linux 6.0, a loss shows only once another record follows it.
+    const countsLosses = permittedForm(DUMMY_EVENT, { read_format: READ_FORMAT.lost }) !== undefined;
+    const read_format = WITH_TIMES | (countsLosses ? READ_FORMAT.lost : 0);
+    try {
+      this.#mapLargest(sources);
+      this.#reader = newReader(this.#rings.length, this.#queues[0], capacity);
+      if (!this.#reader) throw new SystemError("malloc");
+      this.#rings.forEach(({ descriptor, address }, index) => {
+        const source = Math.floor(index / this.#processors.length);
+        const { stackAt = 0, isPaced = false } = sources[source]!;
+        addRing(this.#reader, descriptor, address, source, stackAt, isPaced);
+      });
+      startReader(this.#reader);
+      this.threads = openOnThreads((thread) => {
+        for (const { event, attributes } of sources)
+          for (const cpu of this.#processors) thread.open(event, onRingClock({ ...attributes, read_format }), { cpu });
+      });
+      for (const { descriptors } of this.threads)
+        this.#rings.forEach((ring, index) => controlEvent(descriptors[index]!, "setOutput", ring.descriptor));
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 
-  /** Sends there the records of an event that was opened on that processor. */
-  connect(descriptor: number, kind: number, cpu: number): void {
-    const ring = this.#rings[kind * this.processors.length + this.processors.indexOf(cpu)]!;
-    controlEvent(descriptor, "setOutput", ring.descriptor);
+  descriptorsOf(source: number): number[] {
+    const { length } = this.#processors;
+    return this.threads.flatMap(({ descriptors }) => descriptors.slice(source * length, (source + 1) * length));
   }
 
-  /** From now on, threads that are found blocked give records of this kind: `struct look`, in native/host/sleepers.h. */
+  /** Its losses may be more than `lost`: a ring tells of a loss only before its next record. */
+  count(source: number): EventCount {
+    const count = readCounters(this.descriptorsOf(source));
+    return { ...count, lost: Math.max(this.lost[source]!, count.lost!) };
+  }
+
+  /** From now on, threads that are found blocked give a `struct look` (native/host/sleepers.h) under this number. */
   watchSleepers(kind: number, stackSize: number, blocked: readonly number[]): void {
     watchSleepers(this.#reader, kind, stackSize, Uint32Array.from(blocked), blocked.length);
   }
 
-  /** All that has been written since the last call. Only the records of one ring are in order. */
-  read(visit: RecordVisitor): void {
+  /** All that has been written since the last call, which lasts until the next. Only one ring's records are in order. */
+  read(visit: (source: number, record: PerfRecord) => void): void {
     const [next, filled] = this.#queues.reverse() as [Buffer, Buffer];
     const size = swapQueue(this.#reader, next) as number;
-    for (let at = 0; at < size;) {
-      const end = at + ENTRY.size + filled.readUInt32LE(at + ENTRY.length);
-      visit(filled.readUInt32LE(at + ENTRY.kind), filled, at + ENTRY.size, end);
-      at = end;
+    const record = this.#record;
+    record.bytes = filled;
+    for (let at = 0; at < size; at = record.end) {
+      const source = filled.readUInt32LE(at + ENTRY.kind);
+      record.start = at + ENTRY.size;
+      record.end = record.start + filled.readUInt32LE(at + ENTRY.length);
+      if (source < this.lost.length && record.type === RECORD_TYPE.lost)
+        this.lost[source]! += record.word(LOST_AT.count);
+      visit(source, record);
     }
   }
 
   close(): void {
+    for (const thread of this.threads) thread.close();
     if (this.#reader) freeReader(this.#reader);
     this.#reader = undefined;
     for (const { descriptor, address, length } of this.#rings.splice(0)) {
@@ -127,10 +174,10 @@ export class Rings {
     }
   }
 
-  #mapLargest(kinds: readonly RingKind[]): void {
-    for (let sizes = kinds.map(({ bytes }) => bytes); ;) {
+  #mapLargest(sources: readonly RingSource[]): void {
+    for (let sizes = sources.map(({ bytes }) => bytes); ;) {
       const largest = Math.max(...sizes);
-      const total = this.processors.length * sizes.reduce((sum, size) => sum + size);
+      const total = this.#processors.length * sizes.reduce((sum, size) => sum + size);
       if ((total <= MOST_LOCKED_BYTES || largest <= SMALLEST_RING) && this.#tryToMap(sizes)) return;
       if (largest <= SMALLEST_RING) throw errors.noLockedMemory();
       sizes = sizes.map((size) => (size > SMALLEST_RING ? size / 2 : size));
@@ -139,7 +186,7 @@ export class Rings {
 
   #tryToMap(sizes: readonly number[]): boolean {
     try {
-      for (const bytes of sizes) for (const cpu of this.processors) this.#rings.push(mapRing(cpu, bytes));
+      for (const bytes of sizes) for (const cpu of this.#processors) this.#rings.push(mapRing(cpu, bytes));
       return true;
     } catch (error) {
       this.close();

@@ -7,7 +7,7 @@ import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { pause, SystemError } from "../libc.js";
 import type { PerfEvent } from "./events.js";
-import { type Attributes, openEvent, type Place } from "./open.js";
+import { type Attributes, openEvent, type EventPlace } from "./open.js";
 
 const ATTEMPTS = 3;
 /** A thread inherits early in `clone`, and is listed only at its end. */
@@ -19,7 +19,7 @@ export class ThreadEvents {
 
   constructor(readonly tid: number) {}
 
-  open(event: PerfEvent, attributes: Attributes, place: Omit<Place, "tid"> = {}): number {
+  open(event: PerfEvent, attributes: Attributes, place: Omit<EventPlace, "tid"> = {}): number {
     const descriptor = openEvent(event, attributes, { ...place, tid: this.tid });
     this.descriptors.push(descriptor);
     return descriptor;
@@ -36,6 +36,9 @@ export interface Threads {
   /** Keeps them from starting others while `action` runs. It is needed only where they keep doing so. */
   whileHeld<T>(action: () => T): T;
 }
+
+/** Calls `open` for each thread. After a failure nothing is open. */
+export type OpenOnThreads = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
 
 /** Leaves out threads that have ended. After a failure nothing is open. */
 export function openOnEach(tids: readonly number[], open: (thread: ThreadEvents) => void): ThreadEvents[] {

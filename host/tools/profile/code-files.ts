@@ -13,19 +13,12 @@ import { foreignRootOf, ObjectFiles } from "../../symbols/process/object-files.j
 import { positionsIn } from "../../symbols/resolve/addresses.js";
 import { type Span, spanAt } from "../../symbols/span.js";
 import { readMappings } from "../../system/maps.js";
+import type { CodeMapping } from "../../system/perf/records.js";
 import { liveThreadOf } from "../../system/proc.js";
 import { SIGNAL_FRAME } from "../../trace/values/stack.js";
 import { createBufferFile } from "../../tracer/buffer/shared-buffer.js";
 import { followsCall, frameSize } from "../../x86/index.js";
 import { ruleFromCode, ruleFromTables, type UnwindRule } from "./unwind.js";
-
-/** Executable memory of a process. */
-export interface CodeMapping extends Span {
-  readonly offset: number;
-  /** Zero where it is no file's. */
-  readonly inode: bigint;
-  readonly path: string;
-}
 
 const VDSO = "[vdso]";
 

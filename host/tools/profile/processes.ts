@@ -4,8 +4,9 @@ import { basename } from "node:path";
 import type { SourcePosition } from "../../model/location.js";
 import { byStart, type Span, spanAt } from "../../symbols/span.js";
 import { type Mapping, readMappings } from "../../system/maps.js";
+import type { CodeMapping } from "../../system/perf/records.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
-import type { CodeFile, CodeFiles, CodeMapping } from "./code-files.js";
+import type { CodeFile, CodeFiles } from "./code-files.js";
 import type { JitSymbols } from "./symbol-maps.js";
 
 export interface Code extends Span {

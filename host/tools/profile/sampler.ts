@@ -11,7 +11,6 @@ import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/
 import { constant, missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { count } from "../../model/words.js";
-import { threadsOf } from "../../process/threads.js";
 import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
 import { liveThreadOf, readStatus } from "../../system/proc.js";
@@ -137,22 +136,16 @@ export function samplingBy(plan: SamplingPlan): Sampling {
   return { texts, start: (host) => new PerfSampler(plan, host) };
 }
 
-function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads }: SamplerHost): KernelEvents {
-  const { followForks: followsForks, bufferSize } = settings;
-  const kernels = pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
+function openEvents(plan: SamplingPlan, host: SamplerHost): KernelEvents {
+  const kernels = host.pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
   if (kernels !== undefined) throw errors.kernelThread(kernels);
-  const threads = threadsOf(pids, followsForks);
-  const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
-  // The buffer is divided between two queues.
-  const events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: bufferSize / 2 });
-  if (events.threads.length > 0) return events;
-  events.close();
-  throw errors.ended(pids[0]!);
+  const events = new KernelEvents(plan, host);
+  if (events.rings.threads.length > 0) return events;
+  events.rings.close();
+  throw errors.ended(host.pids[0]!);
 }
 
 class PerfSampler implements Sampler {
-  readonly #plan: SamplingPlan;
-  readonly #host: SamplerHost;
   readonly #events: KernelEvents;
   readonly #files: CodeFiles;
   readonly #processes: SampledProcesses;
@@ -169,9 +162,10 @@ class PerfSampler implements Sampler {
   #samples = 0;
   #abandonedWaits = 0;
 
-  constructor(plan: SamplingPlan, host: SamplerHost) {
-    this.#plan = plan;
-    this.#host = host;
+  constructor(
+    private readonly plan: SamplingPlan,
+    private readonly host: SamplerHost,
+  ) {
     this.#files = new CodeFiles(host.settings.debugDirectories);
     this.#processes = new SampledProcesses(this.#files, (address) => host.isOwn(liveAddress(address)));
     try {
@@ -199,7 +193,7 @@ class PerfSampler implements Sampler {
 
   hasEnded(): boolean {
     const wasAlive = this.#wasAlive;
-    this.#wasAlive = this.#host.pids.some(isRunning) || this.#processes.pids.some(isRunning);
+    this.#wasAlive = this.host.pids.some(isRunning) || this.#processes.pids.some(isRunning);
     // One more pass, since a process may have started another just before it ended.
     return !wasAlive && !this.#wasAlive;
   }
@@ -213,12 +207,12 @@ class PerfSampler implements Sampler {
     for (const event of this.#events.takeUntil(Math.min(until, this.#stoppedAt))) this.#absorb(event);
     if (until >= this.#stoppedAt && !this.#isFinished) this.#finish();
     const names = this.#names.takeNews(this.#records);
-    if (names.size > 0) this.#host.note({ note: "threads", names });
+    if (names.size > 0) this.host.note({ note: "threads", names });
     return this.#records;
   }
 
   stop(): void {
-    this.#stoppedAt = this.#host.now();
+    this.#stoppedAt = this.host.now();
     this.#events.disable();
   }
 
@@ -231,15 +225,15 @@ class PerfSampler implements Sampler {
   }
 
   close(): void {
-    this.#events.close();
+    this.#events.rings.close();
     this.#files.close();
   }
 
   #meetThreads(): void {
-    const since = this.#host.now();
+    const since = this.host.now();
     const pids = new Set<number>();
     const blocked: number[] = [];
-    for (const { tid } of this.#events.threads) {
+    for (const { tid } of this.#events.rings.threads) {
       const status = readStatus(tid);
       if (!status) continue;
       const pid = Number(status.get("Tgid"));
@@ -248,22 +242,22 @@ class PerfSampler implements Sampler {
       this.#names.set(tid, status.get("Name") ?? "");
       // A launched program is stopped for the host (`t`), which is no wait of its own.
       const isWaiting = /^[SDT]/.test(status.get("State") ?? "");
-      if (!this.#plan.recordsWaits || !isWaiting) continue;
+      if (!this.plan.recordsWaits || !isWaiting) continue;
       this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
       blocked.push(tid);
     }
-    if (this.#plan.recordsWaits) this.#events.watchSleepers(blocked);
+    if (this.plan.recordsWaits) this.#events.watchSleepers(blocked);
   }
 
   #finish(): void {
     this.#isFinished = true;
     for (const wait of this.#waits.takeAll()) this.#recordWait(wait, this.#stoppedAt);
     const total = this.#events.readTotals();
-    const { event, pace } = this.#plan;
+    const { event, pace } = this.plan;
     // A clock counts in the kernel even where it takes no sample there, and in threads that end before their first.
     if (!isClock(event) || event.mode === "kernel" || !("period" in pace)) return;
     const unsampled = Math.max(0, total - (this.#samples + this.#events.lost.samples) * pace.period);
-    this.#host.note({ note: "processorTime", total, unsampled });
+    this.host.note({ note: "processorTime", total, unsampled });
   }
 
   #absorb(event: KernelEvent): void {
@@ -280,21 +274,25 @@ class PerfSampler implements Sampler {
         return this.#waits.expect(tid, this.#stackOf(pid, event.state));
       case "look":
         return this.#waits.see(tid, event.began, event.state);
-      case "switchOut":
-        return this.#waits.begin(pid, tid, time, event.isPreempted, processes.layoutOf(pid));
-      case "switchIn": {
+      case "blocked":
+      case "preempted":
+        return this.#waits.begin(pid, tid, time, event.kind === "preempted", processes.layoutOf(pid));
+      case "resumed": {
         const wait = this.#waits.end(tid);
         return wait && this.#recordWait(wait, time);
       }
       case "mapped":
         return processes.map(pid, event.mapping);
       case "named":
+        return this.#names.set(tid, event.name);
+      case "executed":
         this.#names.set(tid, event.name);
-        return event.isExec ? processes.exec(pid) : undefined;
-      case "started":
-        if (pid !== event.parent && !this.#host.settings.followForks) return void this.#unfollowed++;
-        this.#names.inherit(tid, event.parentTid);
-        return processes.start(pid, tid, event.parent);
+        return processes.exec(pid);
+      case "forked":
+      case "cloned":
+        if (event.kind === "forked" && !this.host.settings.followForks) return void this.#unfollowed++;
+        this.#names.inherit(event.childTid, tid);
+        return processes.start(event.childPid, event.childTid, pid);
       case "ended":
         this.#waits.end(tid);
         this.#names.end(tid);
@@ -319,10 +317,10 @@ class PerfSampler implements Sampler {
   #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
     let first = this.#firstProbes.get(layout);
     if (first === undefined) {
-      const kinds = this.#plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
-      first = this.#host.addProbes((space) => {
+      const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
+      first = this.host.addProbes((space) => {
         this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
-        return kinds.map((each, index) => describeSampledProbe(each, this.#host.firstTracepoint + index, space));
+        return kinds.map((each, index) => describeSampledProbe(each, this.host.firstTracepoint + index, space));
       });
       this.#firstProbes.set(layout, first);
     }

@@ -1,6 +1,5 @@
 // The stretches for which threads are off their processors.
 
-import { NS_A_MS } from "../../model/time.js";
 import type { Layout } from "./processes.js";
 import { NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
 
@@ -51,33 +50,5 @@ export class Waits {
     this.#open.clear();
     this.#leaving.clear();
     return waits;
-  }
-}
-
-// When to do without the stacks at context switches. Even a stack for which its ring has no room costs the program nearly
-// as much as the record of the switch, so during a flood they are asked for only now and then.
-
-/** A flood leaves more switches than this without a stack, between two polls. */
-const FLOOD = 500;
-const SHORTEST_PAUSE_NS = 100 * NS_A_MS;
-/** A pause lasts this many times as long as it took to disable the events, which grows with the number of threads. */
-const PAUSE_TO_COST = 100;
-
-export class SwitchStackThrottle {
-  #until: number | undefined;
-
-  constructor(private readonly control: (request: "enable" | "disable") => void) {}
-
-  /** `stackless` is how many switches have come without a stack since the last call. */
-  review(now: number, stackless: number): void {
-    if (this.#until === undefined) {
-      if (stackless <= FLOOD) return;
-      const began = performance.now();
-      this.control("disable");
-      this.#until = now + Math.max(SHORTEST_PAUSE_NS, PAUSE_TO_COST * NS_A_MS * (performance.now() - began));
-    } else if (now >= this.#until) {
-      this.control("enable");
-      this.#until = undefined;
-    }
   }
 }

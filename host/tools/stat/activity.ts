@@ -5,12 +5,12 @@ import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { libc } from "../../system/libc.js";
 import { DUMMY_EVENT, EVENT_TYPE, isClock, type PerfEvent } from "../../system/perf/events.js";
-import { type Attributes, type Flag, permittedForm } from "../../system/perf/open.js";
-import * as perf from "../../system/perf/records.js";
-import { RING_CLOCK, Rings } from "../../system/perf/rings.js";
-import type { ThreadEvents } from "../../system/perf/threads.js";
+import type { Attributes, Flag } from "../../system/perf/open.js";
+import { type PerfRecord, RECORD_TYPE, SAMPLE, SAMPLE_AT, type ThreadChange } from "../../system/perf/records.js";
+import { Rings, type RingSource } from "../../system/perf/rings.js";
+import type { OpenOnThreads } from "../../system/perf/threads.js";
 import { readSetting } from "../../system/proc.js";
-import { type Count, NEVER_SHARED, type OpenOnThreads, READ_FORMAT, readCounters, WITH_TIMES } from "./counts.js";
+import type { Count } from "./counts.js";
 
 /** Gives items in order of time. Those that are added are mostly later than all that it holds, however many that is. */
 export class TimeQueue<Item extends { readonly time: number }> {
@@ -34,75 +34,21 @@ export class TimeQueue<Item extends { readonly time: number }> {
   }
 }
 
-// The kernel's records, as what happened to a thread.
+/** `source` is the event's index among those that are sampled. `address` is that of a fault. */
+type Sample = Record<"tid" | "time" | "source" | "weight", number> & { kind: "sample"; address: LiveAddress };
 
-/** `time` is nanoseconds since the decoder's `origin`. */
-export type ThreadRecord = { readonly tid: number; readonly time: number } & (
-  | { readonly kind: "resumed" | "preempted" | "blocked"; readonly cpu: number }
-  | { readonly kind: "forked" | "executed" | "ended" }
-  /** `source` is the event's index among those that are sampled. `address` is that of a fault. */
-  | { readonly kind: "sample"; readonly source: number; readonly weight: number; readonly address: LiveAddress }
-);
+/** `time` is nanoseconds since `Activity.origin`. */
+export type ThreadRecord = ThreadChange | Sample;
 
-const SAMPLE_ADDRESS = 1 << 3;
-const SAMPLE_CPU = 1 << 7;
+const SCHEDULING_FIELDS = SAMPLE.tid | SAMPLE.time | SAMPLE.cpu;
+const SAMPLE_FIELDS = SAMPLE.ip | SAMPLE.tid | SAMPLE.time | SAMPLE.address | SAMPLE.period;
+const REST_AT = { address: SAMPLE_AT.rest, period: SAMPLE_AT.rest + WORD } as const;
 
-/** The processor's number is the last word of each record. */
-const SCHEDULING_FIELDS = perf.SAMPLE.tid | perf.SAMPLE.time | SAMPLE_CPU;
-const SAMPLE_FIELDS = perf.SAMPLE.ip | perf.SAMPLE.tid | perf.SAMPLE.time | SAMPLE_ADDRESS | perf.SAMPLE.period;
-const REST_AT = { address: perf.SAMPLE_AT.rest, period: perf.SAMPLE_AT.rest + WORD } as const;
-
-const typeOf = (bytes: Buffer, start: number): number => bytes.readUInt32LE(start + perf.HEADER_AT.type);
-
-/** How many records the one at `start` stands for, that the kernel had no room for. */
-function lossIn(bytes: Buffer, start: number): number {
-  return typeOf(bytes, start) === perf.RECORD_TYPE.lost ? perf.readWord(bytes, start + perf.LOST_AT.count) : 0;
-}
-
-/** Each method gives undefined for a record that is of no interest. */
-class ThreadRecordDecoder {
-  readonly #timeAt: ReturnType<typeof perf.timesSince>;
-
-  constructor(origin: bigint) {
-    this.#timeAt = perf.timesSince(origin);
-  }
-
-  sample(bytes: Buffer, start: number, source: number): ThreadRecord | undefined {
-    if (typeOf(bytes, start) !== perf.RECORD_TYPE.sample) return undefined;
-    return {
-      kind: "sample",
-      tid: bytes.readUInt32LE(start + perf.SAMPLE_AT.tid),
-      time: this.#timeAt(bytes, start + perf.SAMPLE_AT.time),
-      source,
-      weight: perf.readWord(bytes, start + REST_AT.period),
-      address: liveAddress(bytes.readBigUInt64LE(start + REST_AT.address)),
-    };
-  }
-
-  scheduling(bytes: Buffer, start: number, end: number): ThreadRecord | undefined {
-    const [misc, cpuAt] = [bytes.readUInt16LE(start + perf.HEADER_AT.misc), end - WORD];
-    const [tid, time] = [
-      bytes.readUInt32LE(cpuAt + perf.TRAILER_AT.tid),
-      this.#timeAt(bytes, cpuAt + perf.TRAILER_AT.time),
-    ];
-    switch (typeOf(bytes, start)) {
-      case perf.RECORD_TYPE.switch: {
-        const leaving = misc & perf.MISC.preempted ? "preempted" : "blocked";
-        return { kind: misc & perf.MISC.switchOut ? leaving : "resumed", tid, time, cpu: bytes.readUInt32LE(cpuAt) };
-      }
-      case perf.RECORD_TYPE.fork: {
-        const isThread =
-          bytes.readUInt32LE(start + perf.TASK_AT.pid) === bytes.readUInt32LE(start + perf.TASK_AT.parent);
-        return isThread ? undefined : { kind: "forked", tid, time };
-      }
-      case perf.RECORD_TYPE.comm:
-        return misc & perf.MISC.exec ? { kind: "executed", tid, time } : undefined;
-      case perf.RECORD_TYPE.exit:
-        return { kind: "ended", tid, time };
-      default:
-        return undefined;
-    }
-  }
+function sampleIn(record: PerfRecord, source: number): Sample | undefined {
+  if (record.type !== RECORD_TYPE.sample) return undefined;
+  const [tid, time] = [record.half(SAMPLE_AT.tid), record.time(SAMPLE_AT.time)];
+  const address = liveAddress(record.exactWord(REST_AT.address));
+  return { kind: "sample", tid, time, source, weight: record.word(REST_AT.period), address };
 }
 
 interface ActivityRequest {
@@ -112,13 +58,15 @@ interface ActivityRequest {
   readonly flags: readonly Flag[];
 }
 
-/** Kinds of ring. Each sampled event has its own. */
+/** Sources of records. Each sampled event is one. */
 const SCHEDULING = 0;
 const FIRST_SAMPLED = 1;
 const RING_BYTES = 2 << 20;
 const QUEUE_BYTES = 32 << 20;
 const SAMPLES_A_SECOND = 10_000;
 const POLLHUP = 0x10;
+/** For a count that had no counter to wait for. */
+const NEVER_SHARED = { enabled: 0, running: 0 } as const;
 
 const poll = libc.func("int poll(void *descriptors, unsigned long count, int timeout)");
 
@@ -138,56 +86,32 @@ function hasHungUp(descriptor: number): boolean {
   return poll(request, 1, 0) === 1 && (new Int16Array(request.buffer).at(-1)! & POLLHUP) !== 0;
 }
 
-/** The descriptors of one event, on every thread and processor. */
-interface Source {
-  readonly event: PerfEvent;
-  readonly attributes: Attributes;
-  readonly descriptors: number[];
-  /** The losses that PERF_RECORD_LOST records have reported so far. */
-  lost: number;
-}
-
 export class Activity {
   /** The monotonic clock at time 0. */
   readonly origin = process.hrtime.bigint();
-  readonly threads: readonly ThreadEvents[] = [];
-  readonly #decoder = new ThreadRecordDecoder(this.origin);
-  readonly #rings: Rings;
-  /** By kind of ring. */
-  readonly #sources: Source[];
+  readonly rings: Rings;
+  readonly #sampled: readonly PerfEvent[];
   /** One descriptor for each thread that was there at the start, until all that share its events have ended. */
-  readonly #liveDescriptors: number[] = [];
+  readonly #liveDescriptors: number[];
   readonly #waiting = new TimeQueue<ThreadRecord>();
 
   constructor({ wantsSwitches, sampled, flags }: ActivityRequest, openOnThreads: OpenOnThreads) {
-    // Before Linux 6.0, a loss shows only once another record follows it.
-    const countsLosses = permittedForm(DUMMY_EVENT, { read_format: READ_FORMAT.lost }) !== undefined;
-    const source = (event: PerfEvent, own: readonly Flag[], attributes: Attributes): Source => {
-      const shared = { ...RING_CLOCK, read_format: WITH_TIMES | (countsLosses ? READ_FORMAT.lost : 0) };
-      const all = [...flags, ...RING_CLOCK.flags, ...own];
-      return { event, attributes: { ...shared, ...attributes, flags: all }, descriptors: [], lost: 0 };
-    };
-    const switches: Flag[] = wantsSwitches ? ["context_switch"] : [];
-    this.#sources = [
-      source(DUMMY_EVENT, [...switches, "task", "comm", "comm_exec", "sample_id_all"], {
-        sample_type: SCHEDULING_FIELDS,
-      }),
-      ...sampled.map((event) =>
-        source(event, isSampledWhole(event) ? [] : ["freq"], {
-          sample_period: isSampledWhole(event) ? 1 : samplesASecond(),
-          sample_type: SAMPLE_FIELDS,
-        }),
-      ),
-    ];
-    const kinds = this.#sources.map(() => ({ bytes: RING_BYTES }));
-    this.#rings = new Rings(kinds, QUEUE_BYTES);
-    try {
-      this.threads = openOnThreads((thread) => this.#openOn(thread));
-      this.threads.forEach((thread) => this.#connect(thread));
-    } catch (error) {
-      this.close();
-      throw error;
-    }
+    const source = (event: PerfEvent, own: readonly Flag[], attributes: Attributes): RingSource => ({
+      event,
+      attributes: { ...attributes, flags: [...flags, ...own] },
+      bytes: RING_BYTES,
+    });
+    const changes: Flag[] = ["task", "comm", "comm_exec", "sample_id_all"];
+    if (wantsSwitches) changes.push("context_switch");
+    const sampling = sampled.map((event) =>
+      isSampledWhole(event)
+        ? source(event, [], { sample_type: SAMPLE_FIELDS, sample_period: 1 })
+        : source(event, ["freq"], { sample_type: SAMPLE_FIELDS, sample_period: samplesASecond() }),
+    );
+    const sources = [source(DUMMY_EVENT, changes, { sample_type: SCHEDULING_FIELDS }), ...sampling];
+    this.#sampled = sampled;
+    this.rings = new Rings(sources, QUEUE_BYTES, this.origin, openOnThreads);
+    this.#liveDescriptors = this.rings.threads.map(({ descriptors }) => descriptors[0]!);
   }
 
   get now(): number {
@@ -196,7 +120,7 @@ export class Activity {
 
   /** A thread has run since the events were enabled. */
   get hasRun(): boolean {
-    return this.#read(SCHEDULING).enabled > 0;
+    return this.rings.count(SCHEDULING).enabled > 0;
   }
 
   /** Every thread that had the events has ended. */
@@ -208,12 +132,8 @@ export class Activity {
   /** Afterwards `next` has all that a thread did before any moment at which it was running, and that is past. */
   gather(): void {
     const fresh: ThreadRecord[] = [];
-    this.#rings.read((kind, bytes, start, end) => {
-      this.#sources[kind]!.lost += lossIn(bytes, start);
-      const record =
-        kind === SCHEDULING
-          ? this.#decoder.scheduling(bytes, start, end)
-          : this.#decoder.sample(bytes, start, kind - FIRST_SAMPLED);
+    this.rings.read((source, raw) => {
+      const record = source === SCHEDULING ? raw.change(true) : sampleIn(raw, source - FIRST_SAMPLED);
       if (record) fresh.push(record);
     });
     this.#waiting.add(fresh);
@@ -226,41 +146,13 @@ export class Activity {
 
   /** How complete the records of scheduling are. */
   schedulingCoverage(): Omit<Count, "raw"> {
-    return { ...NEVER_SHARED, lost: this.#read(SCHEDULING).lost };
+    return { ...NEVER_SHARED, lost: this.rings.count(SCHEDULING).lost };
   }
 
   /** How complete a sampled event's records are. The event that carries scheduling never waits for a counter. */
   sampleCoverage(source: number): Omit<Count, "raw"> {
-    const kind = FIRST_SAMPLED + source;
-    const { running, lost } = this.#read(kind);
-    if (this.#sources[kind]!.event.type === EVENT_TYPE.software) return { ...NEVER_SHARED, lost };
-    return { enabled: this.#read(SCHEDULING).running, running, lost };
-  }
-
-  close(): void {
-    for (const thread of this.threads) thread.close();
-    this.#rings.close();
-  }
-
-  /** `#connect` takes these events to be the thread's first descriptors. */
-  #openOn(thread: ThreadEvents): void {
-    for (const { event, attributes } of this.#sources)
-      for (const cpu of this.#rings.processors) thread.open(event, attributes, { cpu });
-  }
-
-  #connect({ descriptors }: ThreadEvents): void {
-    const { processors } = this.#rings;
-    this.#liveDescriptors.push(descriptors[0]!);
-    this.#sources.forEach((source, kind) => {
-      const own = descriptors.slice(kind * processors.length, (kind + 1) * processors.length);
-      own.forEach((descriptor, index) => this.#rings.connect(descriptor, kind, processors[index]!));
-      source.descriptors.push(...own);
-    });
-  }
-
-  #read(kind: number): Count {
-    const { descriptors, lost } = this.#sources[kind]!;
-    const count = readCounters(descriptors);
-    return { ...count, lost: Math.max(lost, count.lost!) };
+    const { running, lost } = this.rings.count(FIRST_SAMPLED + source);
+    if (this.#sampled[source]!.type === EVENT_TYPE.software) return { ...NEVER_SHARED, lost };
+    return { enabled: this.rings.count(SCHEDULING).running, running, lost };
   }
 }

@@ -1,24 +1,17 @@
 // Counts as they are read, and the arithmetic that makes them fit to show.
 
-import { readSync } from "node:fs";
 import { threadsOf } from "../../process/threads.js";
-import { explainRefusal } from "../../system/perf/open.js";
-import { openOnEach, openOnEveryThread, type ThreadEvents } from "../../system/perf/threads.js";
+import { type EventCount, explainRefusal } from "../../system/perf/open.js";
+import { openOnEach, openOnEveryThread, type OpenOnThreads } from "../../system/perf/threads.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
 import type { Measure } from "./measures.js";
 
-/** The kernel shares the processor's counters in turns, so an event may be `running` for part of the time `enabled`. */
-export interface Count {
-  readonly raw: number;
-  readonly enabled: number;
-  readonly running: number;
+export interface Count extends EventCount {
   /** Of an estimate: how many samples it is made from. */
   readonly samples?: number | undefined;
-  /** Records that the kernel had no room for, and that may belong in it. */
-  readonly lost?: number | undefined;
 }
 
 /** What has been counted since the start. Times are nanoseconds. */
@@ -28,27 +21,6 @@ export interface Readout {
   readonly counts: readonly (Count | undefined)[];
   /** Where only a region counts: how often threads have been through it, and for how long. */
   readonly region?: { readonly passes: number; readonly time: number } | undefined;
-}
-
-export const READ_FORMAT = { enabled: 1, running: 2, lost: 16 } as const;
-export const WITH_TIMES = READ_FORMAT.enabled | READ_FORMAT.running;
-
-/** For a count that had no counter to wait for. */
-export const NEVER_SHARED = { enabled: 0, running: 0 } as const;
-
-/** Sums the events, and every copy of them that a thread has inherited. They were opened `WITH_TIMES`. */
-export function readCounters(descriptors: readonly number[]): Count {
-  const words = new BigUint64Array(4);
-  const sum = { raw: 0, enabled: 0, running: 0, lost: 0 };
-  for (const descriptor of descriptors) {
-    readSync(descriptor, words.fill(0n));
-    const [raw, enabled, running, lost] = words;
-    sum.raw += Number(raw);
-    sum.enabled += Number(enabled);
-    sum.running += Number(running);
-    sum.lost += Number(lost);
-  }
-  return sum;
 }
 
 /** The count scaled up for multiplexing. Undefined where the event never had a counter. */
@@ -107,11 +79,6 @@ export interface Counting {
   /** Of a launched program. It waits for the run, and then for the program. */
   readonly exitStatus?: (() => Promise<number>) | undefined;
 }
-
-// The threads that a run's events are opened on.
-
-/** Calls `open` for each thread. After a failure nothing is open. */
-export type OpenOnThreads = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
 
 /** A refusal names the process of the thread that it was for. */
 function explaining(openOnThreads: OpenOnThreads): OpenOnThreads {

@@ -9,21 +9,14 @@ import { LaunchedProgram } from "../../process/launch.js";
 import { attach, traceLaunched } from "../../start.js";
 import { isEvent, type PerfEvent } from "../../system/perf/events.js";
 import { inheritance } from "../../system/perf/open.js";
+import type { OpenOnThreads } from "../../system/perf/threads.js";
 import { findThread, readLink } from "../../system/proc.js";
 import { ChunkRows } from "../../trace/unpack.js";
 import { snapshotOf } from "../../trace/values/snapshot.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
 import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
-import {
-  type Count,
-  type Counting,
-  type CountRequest,
-  onProcesses,
-  type OpenOnThreads,
-  type Counted,
-  type Readout,
-} from "./counts.js";
+import { type Count, type Counting, type CountRequest, onProcesses, type Counted, type Readout } from "./counts.js";
 import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { CountedRegion } from "./region.js";
@@ -286,14 +279,14 @@ async function start(
   const sampled = sampledEventsOf(request.measures);
   const activity = new Activity({ wantsSwitches: true, sampled, flags }, openOnThreads);
   const session = await arm().catch((error: unknown) => {
-    activity.close();
+    activity.rings.close();
     throw error;
   });
   const warnings = [...session.warnings, ...trapsAmong(session, region)];
   if (request.options.agent && "command" in request.target) warnings.push(AGENT_UNUSED);
   const finished = follow(new RegionCounters(session, activity, region, request), warnings).finally(async () => {
     await session.stop().catch(() => undefined);
-    activity.close();
+    activity.rings.close();
   });
   const stop = (): Promise<Counted> => session.stop().then(() => finished);
   const exitStatus = "exitStatus" in session ? (): Promise<number> => session.exitStatus() : undefined;

@@ -6,8 +6,8 @@ import { count } from "../../model/words.js";
 import { GatedProgram } from "../../process/held-program.js";
 import { STOP_TIMEOUT_MS } from "../../process/ptrace/thread.js";
 import { pollFor } from "../../system/libc.js";
-import { type Flag, inheritance } from "../../system/perf/open.js";
-import type { ThreadEvents } from "../../system/perf/threads.js";
+import { type Flag, inheritance, readCounters, WITH_TIMES } from "../../system/perf/open.js";
+import type { OpenOnThreads, ThreadEvents } from "../../system/perf/threads.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { Activity } from "./activity.js";
@@ -18,11 +18,8 @@ import {
   type CountRequest,
   onHeldProgram,
   onProcesses,
-  type OpenOnThreads,
   type Counted,
-  readCounters,
   type Readout,
-  WITH_TIMES,
 } from "./counts.js";
 import type { Measure } from "./measures.js";
 import { ScheduleTotals } from "./schedule.js";
@@ -67,7 +64,7 @@ class ProcessCounters {
   }
 
   #countersOf(measure: number): number[] {
-    return this.activity.threads.map((thread) => this.#counters.get(thread)![measure]!);
+    return this.activity.rings.threads.map((thread) => this.#counters.get(thread)![measure]!);
   }
 }
 
@@ -105,7 +102,7 @@ function run(
 
   const finished = countUntilEnd()
     .then(conclude)
-    .finally(() => counters.activity.close());
+    .finally(() => counters.activity.rings.close());
   return { pid: pids[0]!, pids, warnings, finished, stop: () => ((isInterrupted = true), finished) };
 }
 
@@ -125,7 +122,7 @@ function startProgram(program: GatedProgram, { measures, options }: CountRequest
   program.openGate();
   pollFor(Infinity, () => counters.activity.hasRun || counters.activity.isOver);
   if (counters.activity.hasRun) return [counters, start];
-  counters.activity.close();
+  counters.activity.rings.close();
   throw program.launchFailure();
 }
 
