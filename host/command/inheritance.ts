@@ -5,11 +5,12 @@
 // blocked signals, the soft limit on open files, the open descriptors with a space after each, and then the entries of
 // the environment. Where Node was started directly there is no record, and the state is inferred.
 
-import { closeSync, fstatSync, readdirSync, readFileSync, readlinkSync, readSync, realpathSync } from "node:fs";
+import { closeSync, fstatSync, readdirSync, readFileSync, readSync, realpathSync } from "node:fs";
 import { constants } from "node:os";
 import { basename } from "node:path";
 import { CLOSED, type Inheritance } from "../process/held-program.js";
 import { BUILT_FILES } from "../system/built-files.js";
+import { unlessFailed } from "../system/errno.js";
 import { readLimit, readLink, readStatus } from "../system/proc.js";
 import type { LaunchOptions } from "../tracer/options.js";
 import { STDERR, STDIN, STDOUT } from "./streams.js";
@@ -34,15 +35,6 @@ interface StartingState extends Inheritance {
 /** Latin-1 keeps every byte, where a string need not be UTF-8. */
 const splitStrings = (bytes: Buffer): string[] => bytes.toString("latin1").split("\0").slice(0, -1);
 const bytesOf = (text: string): Buffer => Buffer.from(text, "latin1");
-
-/** For evidence that may be hidden from us, or gone. */
-function attempt<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}
 
 function takeRecord(descriptor: number): StartingState {
   const bytes = Buffer.alloc(fstatSync(descriptor).size);
@@ -73,7 +65,7 @@ function inferDescriptors(): number[] {
     .map((descriptor) => ({ descriptor, link: readLink(process.pid, `fd/${descriptor}`) }))
     .filter(({ descriptor, link }) => descriptor > STDERR && link !== undefined);
   const eventfdId = (pid: number, descriptor: number): string | undefined =>
-    attempt(() => /^eventfd-id:.*/m.exec(readFileSync(`/proc/${pid}/fdinfo/${descriptor}`, "utf8"))?.[0]);
+    unlessFailed(() => /^eventfd-id:.*/m.exec(readFileSync(`/proc/${pid}/fdinfo/${descriptor}`, "utf8"))?.[0]);
   const isInherited = ({ descriptor, link }: (typeof open)[number]): boolean => {
     if (link === "anon_inode:[eventpoll]" || link === "anon_inode:[io_uring]") return false;
     if (link === "anon_inode:[eventfd]") {
@@ -88,22 +80,22 @@ function inferDescriptors(): number[] {
 
 function inferEnvironment(): Buffer[] {
   // A Node that has file capabilities may not read this.
-  const entries = attempt(() => splitStrings(readFileSync("/proc/self/environ")).map(bytesOf));
+  const entries = unlessFailed(() => splitStrings(readFileSync("/proc/self/environ")).map(bytesOf));
   return entries ?? Object.entries(process.env).map(([name, value]) => Buffer.from(`${name}=${value}`));
 }
 
 /** A shell hands its own state on. Other parents may set anything before an exec, but seldom undo `nohup`. */
 function inferState(): StartingState {
   const isShell = SHELL.test(basename(readLink(process.ppid, "exe") ?? ""));
-  const parentIgnores = BigInt(`0x${attempt(() => readStatus(process.ppid))?.get("SigIgn") ?? 0}`);
+  const parentIgnores = BigInt(`0x${unlessFailed(() => readStatus(process.ppid))?.get("SigIgn") ?? 0}`);
   const isUnderNohup = basename(process.env._ ?? "") === "nohup";
-  const limit = isShell ? attempt(() => readLimit(process.ppid, "open files")) : undefined;
+  const limit = isShell ? unlessFailed(() => readLimit(process.ppid, "open files")) : undefined;
   return {
     ignored: (parentIgnores & (isShell ? ~SHELLS_OWN : HANGUP)) | (isUnderNohup ? HANGUP : 0n),
     blocked: 0n,
     // Another hard limit shows that the limits were set after the shell had forked.
     openFiles: limit && limit.hard === readLimit("self", "open files")?.hard ? limit.soft : undefined,
-    descriptors: attempt(inferDescriptors) ?? STANDARD_STREAMS,
+    descriptors: unlessFailed(inferDescriptors) ?? STANDARD_STREAMS,
     environment: inferEnvironment(),
   };
 }
@@ -116,9 +108,8 @@ export function startingState(): StartingState {
   const record = Number(process.env[RECORD_VARIABLE]);
   Reflect.deleteProperty(process.env, RECORD_VARIABLE);
   // A version manager's `node` may have closed the descriptor.
-  const isRecord =
-    record && attempt(() => readlinkSync(`/proc/self/fd/${record}`))?.startsWith(`/memfd:${RECORD_NAME}`);
-  return (state = isRecord ? takeRecord(record) : inferState());
+  const link = record ? readLink(process.pid, `fd/${record}`) : undefined;
+  return (state = link?.startsWith(`/memfd:${RECORD_NAME}`) ? takeRecord(record) : inferState());
 }
 
 export function isHangupIgnored(): boolean {
@@ -132,7 +123,7 @@ export function inheritedDescriptors(): number[] {
 
 /** Bash and zsh put the path of each command that they run in `_`. */
 function findCommandEntry(environment: readonly Buffer[]): number {
-  const resolve = (path: string): string | undefined => attempt(() => realpathSync(path));
+  const resolve = (path: string): string | undefined => unlessFailed(() => realpathSync(path));
   const ours = [BUILT_FILES.front, process.argv[1]!, process.execPath].map((path) => resolve(path) ?? path);
   const isOurs = (entry: string): boolean => entry.startsWith("_=") && ours.includes(resolve(entry.slice(2)) ?? "");
   return environment.findIndex((entry) => isOurs(entry.toString()));
@@ -160,7 +151,7 @@ export function handedOn(
  * what a launched program has set.
  */
 export function leaveStreamsToProgram(): void {
-  process.once("exit", () => STANDARD_STREAMS.forEach((stream) => attempt(() => closeSync(stream))));
+  process.once("exit", () => STANDARD_STREAMS.forEach((stream) => unlessFailed(() => closeSync(stream))));
 }
 
 /** The whole command line of a process, as bytes. */
@@ -170,6 +161,6 @@ export function rawCommand(pid: number): Buffer[] {
 
 /** Node has decoded the arguments as UTF-8, which a file's name need not be. `pid` is the process that was given them. */
 export function rawArguments(words: readonly string[], pid: number = process.pid): (string | Buffer)[] {
-  const all = attempt(() => rawCommand(pid).slice(-words.length)) ?? [];
+  const all = unlessFailed(() => rawCommand(pid).slice(-words.length)) ?? [];
   return words.map((word, index) => (all[index]?.toString() === word ? all[index] : word));
 }

@@ -4,7 +4,7 @@
 import { createWriteStream, type WriteStream, writeSync } from "node:fs";
 import { promisify } from "node:util";
 import { TracepinError } from "../model/error.js";
-import { describeSystemError, hasCode } from "../system/errno.js";
+import { describeSystemError, hasCode, unlessFailed } from "../system/errno.js";
 import { forTerminal, unicodeEscape, UNSAFE_CHARACTERS } from "../trace/values/terminal.js";
 
 export const STDIN = 0;
@@ -15,11 +15,8 @@ const BATCH_CHARACTERS = 1 << 16;
 /** A message for people, on stderr. Hints are indented under it. */
 export function say(message: string, hints: readonly string[] = []): void {
   const text = [message, ...hints.map((hint) => `  ${hint}`)].map((line) => `${forTerminal(line)}\n`).join("");
-  try {
-    writeSync(STDERR, text);
-  } catch {
-    // There is nowhere left to report it, and the process must still be left in good order.
-  }
+  // There is nowhere left to report a failure, and the process must still be left in good order.
+  unlessFailed(() => writeSync(STDERR, text));
 }
 
 export function warn(message: string): void {
@@ -30,6 +27,9 @@ export function openStdout(): WriteStream {
   return createWriteStream("", { fd: STDOUT, autoClose: false }).on("error", () => undefined);
 }
 
+export const unwritableStdout = (cause: unknown): TracepinError =>
+  new TracepinError("file", `cannot write to standard output: ${describeSystemError(cause)}`);
+
 let stdout: WriteStream | undefined;
 
 export async function write(text: string): Promise<boolean> {
@@ -39,7 +39,7 @@ export async function write(text: string): Promise<boolean> {
     return true;
   } catch (error) {
     if (hasCode(error, "EPIPE")) return false;
-    throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
+    throw unwritableStdout(error);
   }
 }
 

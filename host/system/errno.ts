@@ -17,3 +17,12 @@ export function describeSystemError(error: unknown): string {
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return codes.includes((error as NodeJS.ErrnoException).code ?? "");
 }
+
+/** For what may be hidden from us or gone, or can be done without: undefined where `work` throws. */
+export function unlessFailed<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,7 +1,7 @@
 // What /proc says of processes and threads.
 
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { hasCode } from "./errno.js";
+import { hasCode, unlessFailed } from "./errno.js";
 
 /** Undefined where the process or thread has gone. */
 function unlessGone<T>(read: () => T): T | undefined {
@@ -34,15 +34,8 @@ export function readCommand(pid: number): string[] {
 }
 
 /** Undefined too where it is not ours to see. */
-export function readLink(
-  pid: number,
-  name: "exe" | "root" | `fd/${number}` | "ns/mnt" | "ns/net" | "ns/pid",
-): string | undefined {
-  try {
-    return readlinkSync(`/proc/${pid}/${name}`);
-  } catch {
-    return undefined;
-  }
+export function readLink(pid: number, name: "exe" | "root" | `fd/${number}` | `ns/${string}`): string | undefined {
+  return unlessFailed(() => readlinkSync(`/proc/${pid}/${name}`));
 }
 
 /** In bytes or as a count, and Infinity where there is no limit. */

@@ -1,5 +1,6 @@
 import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import type { LiveAddress } from "../model/address.js";
+import { unlessFailed } from "./errno.js";
 
 /** Another process's memory. Using it does not stop the process. */
 export class ProcessMemory {
@@ -12,11 +13,7 @@ export class ProcessMemory {
   /** Gives fewer bytes, or none, where the memory ends. */
   read(address: LiveAddress, size: number): Buffer {
     const bytes = Buffer.allocUnsafeSlow(size);
-    try {
-      return bytes.subarray(0, readSync(this.descriptor, bytes, 0, size, address));
-    } catch {
-      return bytes.subarray(0, 0);
-    }
+    return bytes.subarray(0, unlessFailed(() => readSync(this.descriptor, bytes, 0, size, address)) ?? 0);
   }
 
   /** Writes even where the process itself may only read. */

@@ -4,27 +4,6 @@ type Layout<Field extends string> = Readonly<Record<Field | "size", number>>;
 /** A bigint is stored in 64 bits, a number in 32, and bytes as they are. */
 type Fields<Field extends string> = Partial<Record<Exclude<Field, "size">, bigint | number | Uint8Array>>;
 
-function writeStruct<Field extends string>(
-  bytes: Buffer,
-  start: number,
-  layout: Layout<Field>,
-  fields: Fields<Field>,
-): void {
-  for (const name in fields) {
-    const value = fields[name as keyof typeof fields] as bigint | number | Uint8Array;
-    const at = start + layout[name as Field];
-    if (typeof value === "bigint") bytes.writeBigUInt64LE(value, at);
-    else if (typeof value === "number") bytes.writeUInt32LE(value, at);
-    else bytes.set(value, at);
-  }
-}
-
-export function packStruct<Field extends string>(layout: Layout<Field>, fields: Fields<NoInfer<Field>>): Buffer {
-  const bytes = Buffer.alloc(layout.size);
-  writeStruct(bytes, 0, layout, fields);
-  return bytes;
-}
-
 /** An array of structs, one for each item. */
 export function packArray<Field extends string, T>(
   layout: Layout<Field>,
@@ -32,8 +11,21 @@ export function packArray<Field extends string, T>(
   fieldsOf: (item: T) => Fields<NoInfer<Field>>,
 ): Buffer {
   const bytes = Buffer.alloc(items.length * layout.size);
-  items.forEach((item, index) => writeStruct(bytes, index * layout.size, layout, fieldsOf(item)));
+  items.forEach((item, index) => {
+    const fields = fieldsOf(item);
+    for (const name in fields) {
+      const value = fields[name as keyof typeof fields] as bigint | number | Uint8Array;
+      const at = index * layout.size + layout[name as Field];
+      if (typeof value === "bigint") bytes.writeBigUInt64LE(value, at);
+      else if (typeof value === "number") bytes.writeUInt32LE(value, at);
+      else bytes.set(value, at);
+    }
+  });
   return bytes;
+}
+
+export function packStruct<Field extends string>(layout: Layout<Field>, fields: Fields<NoInfer<Field>>): Buffer {
+  return packArray(layout, [fields], (only) => only);
 }
 
 export function packWord(value: bigint): Buffer {

@@ -1,24 +1,14 @@
 // Finds the Frida bindings that this machine has, and makes the wheel's private virtual environment where it has none.
 
 import { execFile } from "node:child_process";
-import {
-  accessSync,
-  chmodSync,
-  constants,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from "node:fs";
+import fs from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import which from "which";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
+import { unlessFailed } from "../../system/errno.js";
 import { errors } from "../errors.js";
 import { FRIDA_VERSION } from "./protocol.js";
 
@@ -50,14 +40,14 @@ function homes(): string[] {
 /** Anybody could have made the temporary one, and put code in it. */
 function isTrusted(home: string): boolean {
   if (home !== temporaryHome()) return true;
-  const status = lstatSync(home);
+  const status = fs.lstatSync(home);
   return status.isDirectory() && status.uid === process.geteuid!() && (status.mode & OTHERS_MAY_WRITE) === 0;
 }
 
 /** Other releases have harmed programs. */
 function isUsableBinding(directory: string): boolean {
-  if (!existsSync(join(directory, "build/frida_binding.node"))) return false;
-  const { version } = JSON.parse(readFileSync(join(directory, "package.json"), "utf8")) as { version?: string };
+  if (!fs.existsSync(join(directory, "build/frida_binding.node"))) return false;
+  const { version } = JSON.parse(fs.readFileSync(join(directory, "package.json"), "utf8")) as { version?: string };
   return version === FRIDA_VERSION;
 }
 
@@ -65,7 +55,7 @@ function isUsableBinding(directory: string): boolean {
 function bindingHelper(): HelperProgram[] {
   const directory = (createRequire(import.meta.url).resolve.paths("frida") ?? [])
     .map((modules) => join(modules, "frida"))
-    .find((frida) => existsSync(frida));
+    .find((frida) => fs.existsSync(frida));
   return directory && isUsableBinding(directory)
     ? [{ kind: "binding", command: [process.execPath, BUILT_FILES.bindingAdapter], directory }]
     : [];
@@ -73,7 +63,7 @@ function bindingHelper(): HelperProgram[] {
 
 export function wheelHelper(): HelperProgram[] {
   const pythonIn = (home: string): string => pythonOf(join(home, ENVIRONMENT_NAME));
-  const home = homes().find((home) => existsSync(pythonIn(home)) && isTrusted(home));
+  const home = homes().find((home) => fs.existsSync(pythonIn(home)) && isTrusted(home));
   // -I keeps the user's PYTHONPATH and working directory out of it.
   return home ? [{ kind: "wheel", command: [pythonIn(home), "-I", BUILT_FILES.wheelAdapter], directory: home }] : [];
 }
@@ -83,14 +73,11 @@ export function installedHelpers(): HelperProgram[] {
   return [...bindingHelper(), ...wheelHelper()];
 }
 
-function canBeMade(home: string): boolean {
-  try {
-    mkdirSync(home, { recursive: true, mode: home === temporaryHome() ? PRIVATE : READABLE_BY_ALL });
-    accessSync(home, constants.W_OK);
-    return isTrusted(home);
-  } catch {
-    return false;
-  }
+/** Throws where it cannot be made or written. */
+function makeTrusted(home: string): boolean {
+  fs.mkdirSync(home, { recursive: true, mode: home === temporaryHome() ? PRIVATE : READABLE_BY_ALL });
+  fs.accessSync(home, fs.constants.W_OK);
+  return isTrusted(home);
 }
 
 /** It is built aside and renamed, so that a half-made one is never found. */
@@ -98,25 +85,25 @@ export async function installWheel(): Promise<HelperProgram> {
   // The system's own outlives a version manager's, and other users can run it.
   const python = which.sync("python3", { path: `/usr/bin:${process.env.PATH}`, nothrow: true });
   if (!python) throw errors.helperMissing("there is no python3");
-  const home = homes().find(canBeMade);
+  const home = homes().find((each) => unlessFailed(() => makeTrusted(each)));
   if (!home) throw errors.helperMissing(`none of these can be written: ${homes().join(", ")}`);
   const environment = join(home, ENVIRONMENT_NAME);
   let draft: string | undefined;
   try {
-    draft = mkdtempSync(`${environment}-`);
-    chmodSync(draft, READABLE_BY_ALL);
+    draft = fs.mkdtempSync(`${environment}-`);
+    fs.chmodSync(draft, READABLE_BY_ALL);
     await run(python, ["-I", "-m", "venv", draft]);
     await run(pythonOf(draft), ["-I", "-m", "pip", "install", ...PIP_FLAGS, `frida==${FRIDA_VERSION}`]);
     if (wheelHelper().length === 0) {
-      rmSync(environment, { recursive: true, force: true });
-      renameSync(draft, environment);
+      fs.rmSync(environment, { recursive: true, force: true });
+      fs.renameSync(draft, environment);
     }
   } catch (error) {
     const { stderr, stdout, message } = error as Error & { stderr?: string; stdout?: string };
     const lines = (stderr || stdout || message).trim().split("\n");
     throw errors.helperMissing(lines.find((line) => !line.startsWith("WARNING")) ?? lines[0]!);
   } finally {
-    if (draft) rmSync(draft, { recursive: true, force: true });
+    if (draft) fs.rmSync(draft, { recursive: true, force: true });
   }
   return wheelHelper()[0]!;
 }

@@ -3,7 +3,8 @@
 import { basename } from "node:path";
 import type { SourcePosition } from "../../model/location.js";
 import { byStart, type Span, spanAt } from "../../symbols/span.js";
-import { type Mapping, readMappings } from "../../system/maps.js";
+import { unlessFailed } from "../../system/errno.js";
+import { readMappings } from "../../system/maps.js";
 import type { CodeMapping } from "../../system/perf/records.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
 import type { CodeFile, CodeFiles } from "./code-files.js";
@@ -80,15 +81,6 @@ export function isRunning(pid: number): boolean {
   return !hasEnded(readStatus(liveThreadOf(pid)));
 }
 
-/** None where the process has gone, or is not ours to look at. */
-function codeMappingsOf(pid: number): Mapping[] {
-  try {
-    return readMappings(liveThreadOf(pid)).filter(({ executable }) => executable);
-  } catch {
-    return [];
-  }
-}
-
 export class SampledProcesses {
   readonly #known = new Map<number, Process>();
 
@@ -108,7 +100,9 @@ export class SampledProcesses {
   /** Reads a process's mappings from /proc: those made before sampling began, or whose events were lost. */
   rescan(pid: number): void {
     this.#known.set(pid, { layout: this.#known.get(pid)?.layout ?? new Layout(), threads: new Set(listThreads(pid)) });
-    for (const { start, end, offset, inode, path } of codeMappingsOf(pid))
+    // The process may have gone, or not be ours to look at.
+    const mappings = unlessFailed(() => readMappings(liveThreadOf(pid))) ?? [];
+    for (const { start, end, offset, inode, path } of mappings.filter(({ executable }) => executable))
       this.map(pid, { start: Number(start), end: Number(end), offset: Number(offset), inode, path });
   }
 

@@ -1,14 +1,15 @@
 // Symbols that come as text: the kernel's, and those of just-in-time compilers.
 
-import { closeSync, constants, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import type { SourcePosition } from "../../model/location.js";
 import { once } from "../../model/memo.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { byStart, type Span, spanAt } from "../../symbols/span.js";
+import { unlessFailed } from "../../system/errno.js";
 import { readSetting, readStatus } from "../../system/proc.js";
+import { readAt } from "../../trace/trace-file.js";
 
-// The names that a just-in-time compiler gives its code in /tmp/perf-PID.map: a line of `START SIZE NAME` for each.
-
+/** A just-in-time compiler names its code in /tmp/perf-PID.map, with a line of `START SIZE NAME` for each piece. */
 const LINE = /^(?:0x)?([\da-f]+) +(?:0x)?([\da-f]+) +(.*?)\r?$/gim;
 const MOST_BYTES = 256 << 20;
 const NEWLINE = 0x0a;
@@ -35,17 +36,14 @@ export class JitSymbols {
 
   /** False where there is no such file. */
   #readOn(path: string): boolean {
-    let descriptor: number;
-    try {
-      descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-    } catch {
-      return false;
-    }
+    const descriptor = unlessFailed(() =>
+      openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW),
+    );
+    if (descriptor === undefined) return false;
     const status = fstatSync(descriptor);
     const unread = Math.min(status.size, MOST_BYTES) - this.#position;
     if (status.isFile() && this.#owners.includes(status.uid) && unread > 0) {
-      const bytes = Buffer.alloc(unread);
-      readSync(descriptor, bytes, 0, unread, this.#position);
+      const bytes = readAt(descriptor, this.#position, unread);
       this.#add(bytes.subarray(0, bytes.lastIndexOf(NEWLINE) + 1));
     }
     closeSync(descriptor);

@@ -1,8 +1,10 @@
 // Finds the text of source files. Their paths come from a trace, which may be anyone's.
 
-import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { closeSync, constants, openSync, readSync, statSync } from "node:fs";
 import { isAbsolute, join, normalize, resolve, sep } from "node:path";
 import type { SourcePosition } from "../../model/location.js";
+import { cached } from "../../model/memo.js";
+import { unlessFailed } from "../../system/errno.js";
 import { forTerminalWithTabs } from "./terminal.js";
 
 const MAX_SOURCE_BYTES = 64 << 20;
@@ -28,22 +30,15 @@ function tailsOf(path: string): string[] {
 }
 
 function readText(path: string): string | undefined {
-  let descriptor: number | undefined;
-  try {
-    // Merely opening a device can act on it.
-    if (!statSync(path).isFile()) return undefined;
-    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    // The files of /proc claim to be empty, and some never end.
-    const { size } = fstatSync(descriptor);
-    if (size === 0 || size > MAX_SOURCE_BYTES) return undefined;
-    const room = Buffer.allocUnsafe(size);
-    const bytes = room.subarray(0, readSync(descriptor, room));
-    return bytes.includes(0) ? undefined : new TextDecoder().decode(bytes);
-  } catch {
-    return undefined;
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
+  // Merely opening a device can act on it. The files of /proc claim to be empty, and some never end.
+  const status = statSync(path);
+  if (!status.isFile() || status.size === 0 || status.size > MAX_SOURCE_BYTES) return undefined;
+  const descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const room = Buffer.allocUnsafe(status.size);
+  const size = unlessFailed(() => readSync(descriptor, room));
+  closeSync(descriptor);
+  const bytes = room.subarray(0, size);
+  return size === undefined || bytes.includes(0) ? undefined : new TextDecoder().decode(bytes);
 }
 
 export const linesOf = (text: string): string[] => text.split(/\r\n?|\n/);
@@ -66,9 +61,7 @@ export class Sources {
   /** From the trace, or else from the directory that has the longest tail of its path, or else from that path. */
   find(position: SourcePosition): SourceText | undefined {
     const path = recordedPath(position);
-    if (path === undefined) return undefined;
-    if (!this.#found.has(path)) this.#found.set(path, this.#load(path));
-    return this.#found.get(path);
+    return path === undefined ? undefined : cached(this.#found, path, () => this.#load(path));
   }
 
   #load(recorded: string): SourceText | undefined {
@@ -76,7 +69,7 @@ export class Sources {
     if (embedded !== undefined) return sourceOf(undefined, embedded);
     const nearby = tailsOf(recorded).flatMap((tail) => this.directories.map((directory) => join(directory, tail)));
     for (const path of [...nearby, recorded]) {
-      const text = readText(path);
+      const text = unlessFailed(() => readText(path));
       if (text !== undefined) return sourceOf(resolve(path), text);
     }
     return undefined;

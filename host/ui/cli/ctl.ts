@@ -5,6 +5,7 @@ import { describeRun, describeSites, STOP_WORDS, summarize } from "../../command
 import { printJson, printLines, say, warn } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { chooseOne, processesNamed } from "../../process/find-process.js";
+import { unlessFailed } from "../../system/errno.js";
 import { isStopped, readStatus } from "../../system/proc.js";
 import { errors } from "../../tracer/errors.js";
 
@@ -13,41 +14,39 @@ interface Flags {
   readonly json?: boolean;
 }
 
-function usage(message: string): TracepinError {
+function misused(message: string): TracepinError {
   return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
 }
 
 /** The run opens the path, and would take /dev/stdout or the /dev/fd/63 of `>(gzip)` for its own descriptor. */
 function pathForRun(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    if (existsSync(path)) throw usage(`\`save\` writes a file, and ${path} is not one`);
-    return existsSync(dirname(path)) ? join(realpathSync.native(dirname(path)), basename(path)) : resolve(path);
-  }
+  const real = unlessFailed(() => realpathSync.native(path));
+  if (real) return real;
+  if (existsSync(path)) throw misused(`\`save\` writes a file, and ${path} is not one`);
+  return existsSync(dirname(path)) ? join(realpathSync.native(dirname(path)), basename(path)) : resolve(path);
 }
 
 function requestOf(verb: string, operands: readonly string[]): control.CtlRequest {
   const operand = (what: string): string => {
-    if (operands.length !== 1 || operands[0] === "") throw usage(`\`${verb}\` takes ${what}`);
+    if (operands.length !== 1 || operands[0] === "") throw misused(`\`${verb}\` takes ${what}`);
     return operands[0]!;
   };
   switch (verb) {
     case "status":
     case "stop":
-      if (operands.length > 0) throw usage(`\`${verb}\` takes nothing more`);
+      if (operands.length > 0) throw misused(`\`${verb}\` takes nothing more`);
       return { verb };
     case "add":
       return { verb, tracepoint: operand("one tracepoint, in quotes if it has spaces") };
     case "enable":
     case "disable":
-      if (!/^\d{1,9}$/.test(operands.join(" "))) throw usage(`\`${verb}\` takes the number of a tracepoint`);
+      if (!/^\d{1,9}$/.test(operands.join(" "))) throw misused(`\`${verb}\` takes the number of a tracepoint`);
       return { verb, number: Number(operands[0]) };
     case "save":
-      if (operands[0] === "-") throw usage("`save` writes a file, and cannot write to stdout");
+      if (operands[0] === "-") throw misused("`save` writes a file, and cannot write to stdout");
       return { verb, path: pathForRun(operand("the name of a file")) };
     default:
-      throw usage(`\`${verb}\` is nothing that ctl does`);
+      throw misused(`\`${verb}\` is nothing that ctl does`);
   }
 }
 

@@ -6,6 +6,7 @@ import { Selection } from "../../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
 import { pour, writeFile } from "../../command/output-file.js";
 import { openStdout, say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
+import { unlessFailed } from "../../system/errno.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
 import type { Format, Weight } from "../export/formats.js";
@@ -52,12 +53,8 @@ const BINARY: readonly Format[] = ["perfetto", "gdb", "tpin"];
 
 /** The device and inode of a regular file. A failure of `stat` is reported later, when the file is opened. */
 function identityOf(path: string, stream: number): string | undefined {
-  try {
-    const status = path === "-" ? fstatSync(stream) : statSync(path);
-    return status.isFile() ? `${status.dev} ${status.ino}` : undefined;
-  } catch {
-    return undefined;
-  }
+  const status = unlessFailed(() => (path === "-" ? fstatSync(stream) : statSync(path)));
+  return status?.isFile() ? `${status.dev} ${status.ino}` : undefined;
 }
 
 function check(path: string, { format, output, weight, withSources }: Flags): void {

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { openSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
-import { TracepinError } from "../../model/error.js";
-import { describeSystemError, hasCode } from "../../system/errno.js";
+import { unwritableStdout } from "../../command/streams.js";
+import { hasCode, unlessFailed } from "../../system/errno.js";
 import { type StartupCommand, replay } from "../replay/prompt.js";
 import { type ReplayOutput, ReplaySession } from "../replay/session.js";
 import { isStandardInput, type ReaderFlags, withTrace } from "./open-trace.js";
@@ -37,12 +37,7 @@ class StandardOutput implements ReplayOutput {
 
 /** Where the trace itself came through standard input, commands come from the terminal, if there is one. */
 function commandInput(path: string): Readable | undefined {
-  if (!isStandardInput(path)) return process.stdin;
-  try {
-    return new ReadStream(openSync("/dev/tty", "r"));
-  } catch {
-    return undefined;
-  }
+  return isStandardInput(path) ? unlessFailed(() => new ReadStream(openSync("/dev/tty", "r"))) : process.stdin;
 }
 
 export async function run(path: string, flags: ReplayFlags): Promise<void> {
@@ -50,8 +45,7 @@ export async function run(path: string, flags: ReplayFlags): Promise<void> {
     const session = new ReplaySession(file, sources, new StandardOutput());
     process.stdout.on("error", (error) => {
       session.ended = true;
-      if (hasCode(error, "EPIPE")) return;
-      throw new TracepinError("file", `cannot write to standard output: ${describeSystemError(error)}`);
+      if (!hasCode(error, "EPIPE")) throw unwritableStdout(error);
     });
     const input = flags.batch ? undefined : commandInput(path);
     process.exitCode = await replay(session, { startup: flags.startup ?? [], input });

@@ -5,17 +5,12 @@ import { basename, resolve } from "node:path";
 import { Handles } from "@vscode/debugadapter";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import type { SourcePosition } from "../../model/location.js";
+import { unlessFailed } from "../../system/errno.js";
 import { recordedPath, type SourceText, type Sources } from "../../trace/values/sources.js";
 import { isInFile } from "../replay/places.js";
 import { errors } from "./errors.js";
 
-function realPath(path: string): string {
-  try {
-    return realpathSync(path);
-  } catch {
-    return resolve(path);
-  }
-}
+const realPath = (path: string): string => unlessFailed(() => realpathSync(path)) ?? resolve(path);
 
 export class Files {
   /** For the sources that the trace holds, which the editor must ask for. */

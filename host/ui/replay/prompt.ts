@@ -6,7 +6,9 @@ import { dirname, isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
+import { PRIVATE } from "../../command/output-file.js";
 import { TracepinError } from "../../model/error.js";
+import { unlessFailed } from "../../system/errno.js";
 import { linesOf } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "./commands.js";
@@ -18,7 +20,6 @@ import type { ReplaySession } from "./session.js";
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
 
 const HISTORY_SIZE = 1000;
-const PRIVATE = { file: 0o600, directory: 0o700 };
 
 function historyPath(): string {
   const { XDG_STATE_HOME: state = "" } = process.env;
@@ -27,26 +28,16 @@ function historyPath(): string {
 
 /** Newest first. The file is trimmed once it has twice as many as are kept. */
 function loadHistory(): string[] {
-  try {
-    const all = readFileSync(historyPath(), "utf8")
-      .split("\n")
-      .filter((line) => line !== "");
-    const kept = all.slice(-HISTORY_SIZE);
-    if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
-    return kept.filter((line, index) => line !== kept[index - 1]).reverse();
-  } catch {
-    return [];
-  }
+  const all = readFileSync(historyPath(), "utf8").split("\n").filter(Boolean);
+  const kept = all.slice(-HISTORY_SIZE);
+  if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
+  return kept.filter((line, index) => line !== kept[index - 1]).reverse();
 }
 
 /** A line at a time, so that sessions side by side lose nothing of each other's. */
 function addToHistory(line: string): void {
-  try {
-    mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
-    appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
-  } catch {
-    // Replay works as well without a home to write to.
-  }
+  mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
+  appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
 }
 
 /** Takes commands a line at a time. It reports a mistake, and goes on to the next line, as GDB does. */
@@ -122,7 +113,7 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   const terminal = createInterface({
     input,
     output: process.stdout.isTTY ? process.stdout : process.stderr,
-    history: loadHistory(),
+    history: unlessFailed(loadHistory) ?? [],
     historySize: HISTORY_SIZE,
     completer: (line: string) => completions(COMMANDS, session, line),
   });
@@ -150,7 +141,8 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   for await (const typed of terminal) {
     if (state === "waiting") state = "busy";
     const isEmpty = typed.trim() === "";
-    if (!isEmpty) addToHistory(typed);
+    // Replay works as well without a home to write to.
+    if (!isEmpty) unlessFailed(() => addToHistory(typed));
     await reader.feed({ text: isEmpty && !reader.blocks.isMidway ? reader.repetition : typed });
     if (session.ended) break;
     // The prompt clears its line, and would take with it what `output` or `echo` left there.
