@@ -1,7 +1,7 @@
 // Running under a limit on tracepin's own address space, as `ulimit -v` sets.
 
 import { setFlagsFromString } from "node:v8";
-import { TracepinError } from "../model/error.js";
+import { refused, TracepinError } from "../model/error.js";
 import { readLimit } from "../system/proc.js";
 
 const KB = 1024;
@@ -21,7 +21,7 @@ const OUT_OF_MEMORY = /out of memory|not enough memory|allocation failed|cannot 
 const limitInKb = (): number => Math.floor((readLimit("self", "address space")?.soft ?? Infinity) / KB);
 
 function tooLittle(mend: string): TracepinError {
-  return new TracepinError("refused", `its address space is limited to ${limitInKb()} KB, which is too little`, [mend]);
+  return refused(`its address space is limited to ${limitInKb()} KB, which is too little`, mend);
 }
 
 /** Does nothing where there is no limit. */

@@ -6,7 +6,7 @@ import { once } from "node:events";
 import { closeSync, fstatSync, openSync, writeSync } from "node:fs";
 import { constants, devNull } from "node:os";
 import { isatty } from "node:tty";
-import { TracepinError } from "../model/error.js";
+import { usage } from "../model/error.js";
 import { libc } from "../system/libc.js";
 import { statusAfterSignal } from "../system/signals.js";
 import type { LaunchOptions } from "../tracer/options.js";
@@ -82,9 +82,10 @@ function descriptorsForRun(nowhere: number): { stdio: StdioOptions; first: numbe
 /** Gives the exit status. `printsData` says that the run itself writes to stdout. */
 export async function startInBackground(printsData: boolean, launches: boolean): Promise<number> {
   if (printsData && (isatty(STDOUT) || isPipe(STDOUT))) {
-    throw new TracepinError("usage", "a run in the background cannot write to a terminal or a pipe", [
+    throw usage(
+      "a run in the background cannot write to a terminal or a pipe",
       "redirect stdout to a file, or use `tracepin record -o FILE`",
-    ]);
+    );
   }
   const { stdio, first, record } = descriptorsForRun(openSync(devNull, "r+"));
   const env = { ...process.env, [HANDOVER]: String(first), [RECORD_VARIABLE]: String(record) };

@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import { isatty } from "node:tty";
-import { TracepinError } from "../model/error.js";
+import { usage } from "../model/error.js";
 import { type RunFlags, runSession } from "./running.js";
 import { openStdout, STDOUT } from "./streams.js";
 
@@ -8,9 +8,7 @@ import { openStdout, STDOUT } from "./streams.js";
 export function traceDestination(output: string | undefined): string | Writable | undefined {
   if (output !== "-") return output;
   if (!isatty(STDOUT)) return openStdout();
-  throw new TracepinError("usage", "a trace is binary, and stdout is a terminal", [
-    "redirect it, or use `tracepin trace`",
-  ]);
+  throw usage("a trace is binary, and stdout is a terminal", "redirect it, or use `tracepin trace`");
 }
 
 export async function run(command: readonly string[], flags: RunFlags): Promise<void> {

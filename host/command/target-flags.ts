@@ -1,9 +1,5 @@
-import { TracepinError } from "../model/error.js";
+import { usage } from "../model/error.js";
 import { errors } from "../tracer/errors.js";
-
-function usage(message: string, ...hints: string[]): TracepinError {
-  return new TracepinError("usage", message, hints);
-}
 
 /** The processes that `-p` names. Where there are none, `command` is a program to start. */
 export function namedProcesses(

@@ -37,5 +37,7 @@ export class TracepinError extends Error {
 export const UNTOUCHED = "the process has not been changed";
 export const DOCTOR = "`tracepin doctor` checks this machine";
 
+export const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
+
 export const refused = (message: string, ...hints: string[]): TracepinError =>
   new TracepinError("refused", message, hints);

@@ -1,4 +1,4 @@
-import { TracepinError } from "../../model/error.js";
+import { refused, TracepinError, usage } from "../../model/error.js";
 import { describeErrno } from "../errno.js";
 import { readSetting } from "../proc.js";
 
@@ -14,9 +14,9 @@ export function whyNoKernelMode(): string {
 }
 
 export const errors = {
-  unknownEvent: (name: string) => new TracepinError("usage", `no event is named \`${name}\``, [LIST]),
+  unknownEvent: (name: string) => usage(`no event is named \`${name}\``, LIST),
   unknownModifier: (text: string) =>
-    new TracepinError("usage", `\`${text}\` has an unknown modifier`, [":u counts in user mode, and :k in the kernel"]),
+    usage(`\`${text}\` has an unknown modifier`, ":u counts in user mode, and :k in the kernel"),
   noKernelMode: (name: string) =>
     new TracepinError("permission", `no permission to count ${name}: ${whyNoKernelMode()}`, [
       "run tracepin as root, or allow it with `sysctl kernel.perf_event_paranoid=1`",
@@ -38,13 +38,14 @@ export const errors = {
       "run tracepin as the process's own user, or as root; a set-id or undumpable process needs root",
     ]),
   tooManyDescriptors: () =>
-    new TracepinError("refused", "the events on all the threads need more file descriptors than tracepin may open", [
+    refused(
+      "the events on all the threads need more file descriptors than tracepin may open",
       "raise the limit with `ulimit -n`, or ask for fewer events",
-    ]),
+    ),
   noLockedMemory: () =>
-    new TracepinError("refused", "the buffers of the perf events need more memory than this user may lock", [
+    refused(
+      "the buffers of the perf events need more memory than this user may lock",
       "end another profile, or raise `ulimit -l` or kernel.perf_event_mlock_kb",
-    ]),
-  refusedEvent: (errno: number) =>
-    new TracepinError("refused", `the kernel refused a perf event: ${describeErrno(errno)}`),
+    ),
+  refusedEvent: (errno: number) => refused(`the kernel refused a perf event: ${describeErrno(errno)}`),
 };

@@ -1,11 +1,11 @@
-import { TracepinError } from "../../model/error.js";
+import { refused, usage } from "../../model/error.js";
 
 export const errors = {
-  noAllocator: (): TracepinError =>
-    new TracepinError("refused", "the program and its libraries have no `malloc` that can be found", [
+  noAllocator: () =>
+    refused(
+      "the program and its libraries have no `malloc` that can be found",
       "a static program needs its symbols: build it without -s, or give its debug file with --debug-dir",
       "Go's own heap is not seen; use its pprof",
-    ]),
-  comparedWithOther: (): TracepinError =>
-    new TracepinError("usage", "only one of the two traces was made by `heap`, so they cannot be compared"),
+    ),
+  comparedWithOther: () => usage("only one of the two traces was made by `heap`, so they cannot be compared"),
 };

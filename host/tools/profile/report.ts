@@ -1,20 +1,26 @@
 // `report`, for a profile.
 
 import { Calls } from "../../analysis/calls.js";
-import { durationText } from "../../model/time.js";
-// prettier-ignore
-import {
-  compareShares, functionShares, lineShares, percentOf, type FunctionShare, type SortKey, totalWeight, treeShares,
-} from "./shares.js";
-import { hasTracepoints, sampledEventOf, type StackSum, type StackSums, sumStacks } from "./samples.js";
-import { threadReports, waitReports } from "./thread-report.js";
 import { type FunctionReport, reportFunctions } from "../../analysis/report.js";
-import { TracepinError } from "../../model/error.js";
-import { count } from "../../model/words.js";
-import type { TraceFile } from "../../trace/trace-file.js";
-import * as text from "./text.js";
 import { functionLines } from "../../command/report-text.js";
 import { printJson, printLines, say } from "../../command/streams.js";
+import { usage } from "../../model/error.js";
+import { durationText } from "../../model/time.js";
+import { count } from "../../model/words.js";
+import type { TraceFile } from "../../trace/trace-file.js";
+import { hasTracepoints, sampledEventOf, type StackSum, type StackSums, sumStacks } from "./samples.js";
+import {
+  compareShares,
+  functionShares,
+  lineShares,
+  percentOf,
+  type FunctionShare,
+  type SortKey,
+  totalWeight,
+  treeShares,
+} from "./shares.js";
+import * as text from "./text.js";
+import { threadReports, waitReports } from "./thread-report.js";
 
 export interface ProfileFlags {
   readonly json?: boolean;
@@ -45,7 +51,7 @@ function sumsOf(file: TraceFile, { tid }: ProfileFlags): StackSums {
   if (tid === undefined) return all;
   const [samples, waits] = [all.samples, all.waits].map((sums) => sums.filter((sum) => sum.tid === tid));
   if (samples!.length + waits!.length > 0) return { samples: samples!, waits: waits! };
-  throw new TracepinError("usage", `the profile has nothing of thread ${tid}`, ["--threads lists those that it has"]);
+  throw usage(`the profile has nothing of thread ${tid}`, "--threads lists those that it has");
 }
 
 function heading(file: TraceFile, { samples }: StackSums): string {
@@ -121,8 +127,8 @@ export function readsAsProfile(file: TraceFile, flags: ProfileFlags): boolean {
   if (needless === undefined) return isProfile;
   const flag = `--${needless.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)}`;
   throw isProfile
-    ? new TracepinError("usage", `${flag} applies to calls, and this is a profile`, ["use --min-percent, or --calls"])
-    : new TracepinError("usage", `${flag} applies to the samples of a profile`, ["`tracepin profile` records them"]);
+    ? usage(`${flag} applies to calls, and this is a profile`, "use --min-percent, or --calls")
+    : usage(`${flag} applies to the samples of a profile`, "`tracepin profile` records them");
 }
 
 export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promise<void> {
@@ -158,10 +164,9 @@ export function sharesToCompare(file: TraceFile, flags: ProfileFlags): FunctionS
 
 export async function compareProfiles([before, after]: readonly FunctionShare[][], flags: ProfileFlags): Promise<void> {
   if (!before || !after) {
-    throw new TracepinError("usage", "only one of the two traces is a profile", ["--calls compares their tracepoints"]);
+    throw usage("only one of the two traces is a profile", "--calls compares their tracepoints");
   }
-  if (flags.lines ?? flags.waits ?? flags.threads)
-    throw new TracepinError("usage", "profiles are compared only by function");
+  if (flags.lines ?? flags.waits ?? flags.threads) throw usage("profiles are compared only by function");
   const changes = compareShares(before, after);
   await show(changes, (it) => Math.max(it.old?.percent ?? 0, it.new?.percent ?? 0), text.changeLines, flags);
 }

@@ -1,6 +1,4 @@
-import { TracepinError } from "../../model/error.js";
-
-const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
+import { TracepinError, usage } from "../../model/error.js";
 
 export const errors = {
   noEvents: () => usage("-e names no event", "`tracepin stat --list` shows them"),

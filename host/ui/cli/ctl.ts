@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import * as control from "../../command/control.js";
 import { describeRun, describeSites, STOP_WORDS, summarize } from "../../command/run-words.js";
 import { printJson, printLines, say, warn } from "../../command/streams.js";
-import { TracepinError } from "../../model/error.js";
+import { TracepinError, usage } from "../../model/error.js";
 import { chooseOne, processesNamed } from "../../process/find-process.js";
 import { unlessFailed } from "../../system/errno.js";
 import { isStopped, readStatus } from "../../system/proc.js";
@@ -15,7 +15,7 @@ interface Flags {
 }
 
 function misused(message: string): TracepinError {
-  return new TracepinError("usage", message, ["write: status, add TRACEPOINT, enable N, disable N, save FILE or stop"]);
+  return usage(message, "write: status, add TRACEPOINT, enable N, disable N, save FILE or stop");
 }
 
 /** The run opens the path, and would take /dev/stdout or the /dev/fd/63 of `>(gzip)` for its own descriptor. */

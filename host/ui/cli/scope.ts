@@ -2,7 +2,7 @@ import { describeSite } from "../../command/run-words.js";
 import { printJson, printLines } from "../../command/streams.js";
 import { type SiteDescription, describeSites } from "../../compile/describe-sites.js";
 import { parseLocation } from "../../compile/language/tracepoint.js";
-import { TracepinError } from "../../model/error.js";
+import { usage } from "../../model/error.js";
 import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
 
 function* describe(sites: Iterable<SiteDescription>): Generator<string> {
@@ -16,7 +16,7 @@ function* describe(sites: Iterable<SiteDescription>): Generator<string> {
 
 export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
   const { subject, operand } = splitOperands(operands, flags);
-  if (operand === undefined) throw new TracepinError("usage", "name a location, such as a function or FILE:LINE");
+  if (operand === undefined) throw usage("name a location, such as a function or FILE:LINE");
   const location = parseLocation(operand);
   await withProgram(subject, flags, (program) => {
     const sites = describeSites(program, location);

@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import which from "which";
-import { TracepinError } from "../../model/error.js";
+import { usage } from "../../model/error.js";
 import { findProcess } from "../../process/find-process.js";
 import { refuseOtherMachines } from "../../process/refusals.js";
 import { Program } from "../../symbols/program.js";
@@ -19,12 +19,10 @@ export function splitOperands(
 ): { subject: Inspected; operand?: string } {
   const [file, ...rest] = flags.process === undefined ? operands : [undefined, ...operands];
   if (rest.length > 1) {
-    throw new TracepinError("usage", `too many arguments, from \`${rest[1]}\` on`, [
-      "a glob needs quotes, as in 'Py*'",
-    ]);
+    throw usage(`too many arguments, from \`${rest[1]}\` on`, "a glob needs quotes, as in 'Py*'");
   }
   if (flags.process !== undefined) return { subject: { process: flags.process }, operand: rest[0] };
-  if (file === undefined) throw new TracepinError("usage", "name a program's file, or a process with -p");
+  if (file === undefined) throw usage("name a program's file, or a process with -p");
   const path = existsSync(file) ? file : (which.sync(file, { nothrow: true }) ?? file);
   return { subject: { file: path }, operand: rest[0] };
 }

@@ -2,7 +2,7 @@ import { errors } from "../../analysis/errors.js";
 import type { TreeOptions } from "../../analysis/tree.js";
 import { type RunFlags, runSession } from "../../command/running.js";
 import { print } from "../../command/streams.js";
-import { TracepinError } from "../../model/error.js";
+import { usage } from "../../model/error.js";
 import { snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
 import type { Session } from "../../tracer/session.js";
 
@@ -30,9 +30,10 @@ export async function run(command: readonly string[], flags: Flags): Promise<voi
   const { json = false, tree = false, depth, minDuration, ...runFlags } = flags;
   if (!tree && (depth ?? minDuration) !== undefined) throw errors.limitWithoutTree();
   if (flags.output === "-") {
-    throw new TracepinError("usage", "`trace` prints snapshots on stdout, so the trace cannot go there too", [
+    throw usage(
+      "`trace` prints snapshots on stdout, so the trace cannot go there too",
       "use `tracepin record -o -`, or name a file",
-    ]);
+    );
   }
   const consume = tree ? await treePrinter(flags) : snapshotPrinter(flags);
   await runSession({

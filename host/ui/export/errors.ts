@@ -1,36 +1,31 @@
 import { ELSEWHERE } from "../../command/output-file.js";
-import { TracepinError } from "../../model/error.js";
+import { TracepinError, usage } from "../../model/error.js";
 
 export const errors = {
-  overScript: (path: string): TracepinError =>
+  overScript: (path: string) =>
     new TracepinError("file", `the script for GDB would replace ${path}, which tracepin did not write`, [
       "choose another name with -o",
     ]),
-  overInput: (path: string) => new TracepinError("usage", `${path} is the trace that is being read`, [ELSEWHERE]),
+  overInput: (path: string) => usage(`${path} is the trace that is being read`, ELSEWHERE),
   needsDirectory: (format: string) =>
-    new TracepinError("usage", `${format} is a directory of files, and cannot go to standard output`, [
-      "name a directory with -o",
-    ]),
+    usage(`${format} is a directory of files, and cannot go to standard output`, "name a directory with -o"),
   binaryToTerminal: (format: string) =>
-    new TracepinError("usage", `${format} is binary, and standard output is a terminal`, [
-      "name a file with -o, or use a pipe",
-    ]),
+    usage(`${format} is binary, and standard output is a terminal`, "name a file with -o, or use a pipe"),
   foreignDirectory: (path: string) =>
     new TracepinError("file", `${path} holds other files, which readers of CTF would take for part of the trace`, [
       "name a new or empty directory with -o",
     ]),
   weightNeedsSums: () =>
-    new TracepinError("usage", "only folded stacks and callgrind's format have weights", [
+    usage(
+      "only folded stacks and callgrind's format have weights",
       "use --format folded or --format callgrind, or leave out --weight",
-    ]),
+    ),
   noSuchWeight: (weight: string, offered: readonly string[]) =>
-    new TracepinError("usage", `this trace cannot be weighed by \`${weight}\``, [
-      `for it, --weight takes: ${offered.join(", ")}`,
-    ]),
+    usage(`this trace cannot be weighed by \`${weight}\``, `for it, --weight takes: ${offered.join(", ")}`),
   partOfHeap: () =>
-    new TracepinError("usage", "a heap's bytes can be worked out only from all of its snapshots", [
+    usage(
+      "a heap's bytes can be worked out only from all of its snapshots",
       "leave out --where, --from and --count, or use --weight calls",
-    ]),
-  sourcesNeedTpin: () =>
-    new TracepinError("usage", "only a trace can hold its sources", ["use --format tpin, or leave out --with-sources"]),
+    ),
+  sourcesNeedTpin: () => usage("only a trace can hold its sources", "use --format tpin, or leave out --with-sources"),
 };

@@ -1,38 +1,36 @@
 import { hex } from "../../model/address.js";
-import { TracepinError } from "../../model/error.js";
+import { refused, TracepinError, usage } from "../../model/error.js";
 
 /** A packet, or a line of a trace file, that makes no sense. */
 export class Malformed extends Error {}
 
 export const errors = {
-  tooManySites: (limit: number): TracepinError =>
+  tooManySites: (limit: number) =>
     new TracepinError("trace", `GDB's traces can have ${limit} sites, and this one has more`, [
       "cut a part out of it with `tracepin export --format tpin --where`",
     ]),
-  damagedTfile: (name: string, why: string): TracepinError =>
+  damagedTfile: (name: string, why: string) =>
     new TracepinError("trace", `${name} is a trace file of GDB's that cannot be read: ${why}`),
-  wrongProgram: (name: string, program: string): TracepinError =>
+  wrongProgram: (name: string, program: string) =>
     new TracepinError("trace", `no tracepoint of ${name} can be found in ${program} or its libraries`, [
       "give --program the very file that was traced",
       "in a position-independent program, one tracepoint must be at a function or a line",
     ]),
   mayBeRebuilt: (path: string, location: string): string =>
     `${path} does not have ${location} where GDB traced it: if it was built again since, the values shown are wrong`,
-  malformed: (packet: string, why: string): TracepinError =>
+  malformed: (packet: string, why: string) =>
     new TracepinError("syntax", `cannot take the packet \`${packet}\`: ${why}`),
-  readOnly: (): TracepinError => new TracepinError("refused", "a program's memory and registers can only be read"),
-  recorded: (): TracepinError =>
-    new TracepinError("refused", "this is a recording, which cannot run", ["select a frame with tfind"]),
-  noStepping: (): TracepinError =>
-    new TracepinError("refused", "the program cannot be stepped", ["record steps with the action while-stepping"]),
-  noSignals: (): TracepinError => new TracepinError("refused", "no signal is sent for GDB", ["use `shell kill`"]),
-  notCode: (address: bigint): TracepinError =>
+  readOnly: () => refused("a program's memory and registers can only be read"),
+  recorded: () => refused("this is a recording, which cannot run", "select a frame with tfind"),
+  noStepping: () => refused("the program cannot be stepped", "record steps with the action while-stepping"),
+  noSignals: () => refused("no signal is sent for GDB", "use `shell kill`"),
+  notCode: (address: bigint) =>
     new TracepinError("location", `${hex(address)} is not in the code of the program or its libraries`),
-  hasEnded: (): TracepinError => new TracepinError("no-process", "the program has ended"),
-  usage: (message: string): TracepinError =>
-    new TracepinError("usage", message, ["give one of -p PID, -- PROGRAM and --trace FILE"]),
-  onTerminal: (): TracepinError =>
-    new TracepinError("usage", "`gdbserver` talks to GDB on its standard input and output", [
+  hasEnded: () => new TracepinError("no-process", "the program has ended"),
+  usage: (message: string) => usage(message, "give one of -p PID, -- PROGRAM and --trace FILE"),
+  onTerminal: () =>
+    usage(
+      "`gdbserver` talks to GDB on its standard input and output",
       "in GDB, type: target remote | tracepin gdbserver -p PID",
-    ]),
+    ),
 };

@@ -1,10 +1,8 @@
 // In GDB's words, where it has them.
 
 import { Misuse } from "../../compile/expression/errors.js";
-import { TracepinError } from "../../model/error.js";
+import { TracepinError, usage } from "../../model/error.js";
 import { describeSystemError } from "../../system/errno.js";
-
-const usage = (message: string, ...hints: string[]): TracepinError => new TracepinError("usage", message, hints);
 
 export class Interrupted extends TracepinError {
   constructor() {
@@ -28,81 +26,76 @@ export function located(error: unknown, origin: string | undefined): unknown {
 const LIVE_COMMANDS = "trace ftrace actions collect tstart tstop break run continue target".split(" ");
 
 export const errors = {
-  undefinedCommand: (word: string, parent: string): TracepinError =>
+  undefinedCommand: (word: string, parent: string) =>
     usage(
       `Undefined ${parent && `${parent} `}command: "${word}".  Try "${`help ${parent}`.trim()}".`,
       ...(LIVE_COMMANDS.includes(word) ? ["replay reads a finished trace; `tracepin record` makes one"] : []),
     ),
-  ambiguousCommand: (word: string, parent: string, names: readonly string[]): TracepinError =>
+  ambiguousCommand: (word: string, parent: string, names: readonly string[]) =>
     usage(`Ambiguous ${parent && `${parent} `}command "${word}": ${names.join(", ")}.`),
-  junk: (text: string): TracepinError => usage(`Junk at end of arguments: "${text}".`),
-  needs: (what: string): TracepinError => usage(`Argument required (${what}).`),
-  needsExpression: (): TracepinError => errors.needs("expression to compute"),
-  needsAddress: (): TracepinError => errors.needs("starting display address"),
+  junk: (text: string) => usage(`Junk at end of arguments: "${text}".`),
+  needs: (what: string) => usage(`Argument required (${what}).`),
+  needsExpression: () => errors.needs("expression to compute"),
+  needsAddress: () => errors.needs("starting display address"),
 
-  noEnd: (kind: string): TracepinError => usage(`This \`${kind}\` has no \`end\`.`),
-  outsideBlock: (word: string): TracepinError => usage(`This \`${word}\` has no block to belong to.`),
-  tooDeep: (what: string, limit: number): TracepinError => usage(`${what} may be nested at most ${limit} deep.`),
-  unreadableScript: (path: string, cause: unknown): TracepinError =>
+  noEnd: (kind: string) => usage(`This \`${kind}\` has no \`end\`.`),
+  outsideBlock: (word: string) => usage(`This \`${word}\` has no block to belong to.`),
+  tooDeep: (what: string, limit: number) => usage(`${what} may be nested at most ${limit} deep.`),
+  unreadableScript: (path: string, cause: unknown) =>
     new TracepinError("file", `cannot read ${path}: ${describeSystemError(cause)}`),
-  notScript: (path: string, limit: number): TracepinError =>
+  notScript: (path: string, limit: number) =>
     new TracepinError("file", `${path} is not a command file, which is text of at most ${limit} bytes`),
-  undecided: (text: string, value: string): TracepinError =>
-    usage(`Cannot tell whether \`${text}\` holds: it is ${value}.`),
+  undecided: (text: string, value: string) => usage(`Cannot tell whether \`${text}\` holds: it is ${value}.`),
 
-  noFrame: (): TracepinError => usage("No current trace frame.", "`tfind start` selects the first"),
-  frameNotFound: (first: number | undefined, last: number): TracepinError =>
+  noFrame: () => usage("No current trace frame.", "`tfind start` selects the first"),
+  frameNotFound: (first: number | undefined, last: number) =>
     usage(
       "Target failed to find requested trace frame.",
       first === undefined ? "this trace has no frames" : `this trace has frames ${first} to ${last}`,
     ),
-  atStart: (): TracepinError => usage("Already at start of trace buffer."),
-  endOfThread: (tid: number, side: string): TracepinError => usage(`Thread ${tid} has no ${side} trace frame.`),
-  noTracepoint: (number: number | string): TracepinError =>
-    usage(`No tracepoint number ${number}.`, "`info tracepoints` lists them"),
-  noCurrentTracepoint: (): TracepinError => usage("No current tracepoint -- please supply an argument."),
-  noLevel: (level: number): TracepinError => usage(`No frame at level ${level}.`),
-  atOutermost: (): TracepinError => usage("Initial frame selected; you cannot go up."),
-  atInnermost: (): TracepinError => usage("Bottom (innermost) frame selected; you cannot go down."),
+  atStart: () => usage("Already at start of trace buffer."),
+  endOfThread: (tid: number, side: string) => usage(`Thread ${tid} has no ${side} trace frame.`),
+  noTracepoint: (number: number | string) => usage(`No tracepoint number ${number}.`, "`info tracepoints` lists them"),
+  noCurrentTracepoint: () => usage("No current tracepoint -- please supply an argument."),
+  noLevel: (level: number) => usage(`No frame at level ${level}.`),
+  atOutermost: () => usage("Initial frame selected; you cannot go up."),
+  atInnermost: () => usage("Bottom (innermost) frame selected; you cannot go down."),
 
-  noLineInformation: (): TracepinError => usage("No line number information available."),
-  unknownFile: (file: string): TracepinError => usage(`No source file named ${file} in this trace.`),
-  unknownFunction: (name: string): TracepinError => usage(`Function "${name}" is not in this trace.`),
-  noSource: (path: string): TracepinError =>
+  noLineInformation: () => usage("No line number information available."),
+  unknownFile: (file: string) => usage(`No source file named ${file} in this trace.`),
+  unknownFunction: (name: string) => usage(`Function "${name}" is not in this trace.`),
+  noSource: (path: string) =>
     new TracepinError("file", `Cannot find the source file ${path}.`, ["name its directory with --source-dir DIR"]),
-  pastLastLine: (line: number, file: string, count: number): TracepinError =>
+  pastLastLine: (line: number, file: string, count: number) =>
     usage(`Line number ${line} out of range; "${file}" has ${count} lines.`),
-  atFirstLine: (file: string): TracepinError => usage(`Already at the start of ${file}.`),
+  atFirstLine: (file: string) => usage(`Already at the start of ${file}.`),
 
-  notNumber: (text: string, value: string): TracepinError => usage(`Expected an integer, and \`${text}\` is ${value}.`),
-  notAddress: (text: string, value: string): TracepinError =>
-    usage(`Expected an address, and \`${text}\` is ${value}.`),
-  unknownType: (name: string): TracepinError => usage(`No type ${name} in this trace.`),
-  badRegister: (name: string): TracepinError => usage(`Invalid register \`${name}'`),
-  emptyHistory: (): TracepinError => usage("The history is empty: `print` has shown no value yet."),
-  notInHistory: (name: string): TracepinError =>
+  notNumber: (text: string, value: string) => usage(`Expected an integer, and \`${text}\` is ${value}.`),
+  notAddress: (text: string, value: string) => usage(`Expected an address, and \`${text}\` is ${value}.`),
+  unknownType: (name: string) => usage(`No type ${name} in this trace.`),
+  badRegister: (name: string) => usage(`Invalid register \`${name}'`),
+  emptyHistory: () => usage("The history is empty: `print` has shown no value yet."),
+  notInHistory: (name: string) =>
     usage(name.startsWith("$") ? `History does not go back to $${name}.` : `History has not yet reached $${name}.`),
-  unsetVariable: (name: string): TracepinError => usage(`$${name} has no value yet.`, `give it one: set $${name} = 0`),
-  readOnlyVariable: (name: string): TracepinError => usage(`$${name} cannot be changed in a recorded trace.`),
-  badSetting: (text: string): TracepinError =>
+  unsetVariable: (name: string) => usage(`$${name} has no value yet.`, `give it one: set $${name} = 0`),
+  readOnlyVariable: (name: string) => usage(`$${name} cannot be changed in a recorded trace.`),
+  badSetting: (text: string) =>
     usage(`Cannot set "${text}".`, "a recorded trace cannot be changed; `help set` lists what can"),
-  onOrOff: (): TracepinError => usage('"on" or "off" expected.'),
-  noDisplay: (number: string): TracepinError => usage(`No display number ${number}.`),
+  onOrOff: () => usage('"on" or "off" expected.'),
+  noDisplay: (number: string) => usage(`No display number ${number}.`),
 
-  badFormat: (format: string, known: readonly string[]): TracepinError =>
+  badFormat: (format: string, known: readonly string[]) =>
     usage(`Undefined output format "${format}".`, `the formats are ${known.map((letter) => `/${letter}`).join(" ")}`),
-  noInstructions: (): TracepinError =>
+  noInstructions: () =>
     usage("A trace holds no code, so /i has nothing to show.", "GDB can, through `tracepin export --format gdb`"),
-  meaninglessSize: (command: string): TracepinError => usage(`Size letters are meaningless in "${command}" command.`),
-  meaninglessCount: (command: string): TracepinError =>
-    usage(`Item count other than 1 is meaningless in "${command}" command.`),
-  tooManyUnits: (limit: number): TracepinError =>
-    usage(`x shows at most ${limit} items, which is all a snapshot holds.`),
-  unsupportedStrings: (): TracepinError => usage("x/s goes only forwards, through strings of bytes."),
-  badFormatString: (): TracepinError => usage("Bad format string.", 'write printf "FORMAT", EXPRESSION, …'),
-  badSpecifier: (letter: string): TracepinError => usage(`Unrecognized format specifier '${letter}' in printf.`),
-  argumentCount: (): TracepinError => usage("Wrong number of arguments for specified format-string."),
-  badConversion: (letter: string, text: string, type: string): TracepinError =>
+  meaninglessSize: (command: string) => usage(`Size letters are meaningless in "${command}" command.`),
+  meaninglessCount: (command: string) => usage(`Item count other than 1 is meaningless in "${command}" command.`),
+  tooManyUnits: (limit: number) => usage(`x shows at most ${limit} items, which is all a snapshot holds.`),
+  unsupportedStrings: () => usage("x/s goes only forwards, through strings of bytes."),
+  badFormatString: () => usage("Bad format string.", 'write printf "FORMAT", EXPRESSION, …'),
+  badSpecifier: (letter: string) => usage(`Unrecognized format specifier '${letter}' in printf.`),
+  argumentCount: () => usage("Wrong number of arguments for specified format-string."),
+  badConversion: (letter: string, text: string, type: string) =>
     usage(`%${letter} cannot show \`${text}\`, whose type is \`${type}\`.`),
-  wideField: (limit: number): TracepinError => usage(`A width or a precision may be at most ${limit}.`),
+  wideField: (limit: number) => usage(`A width or a precision may be at most ${limit}.`),
 };
