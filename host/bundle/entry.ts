@@ -22,7 +22,7 @@ export async function main(): Promise<void> {
 export async function rehearse(sample: string): Promise<void> {
   defineCommands();
   await Promise.all([
-    import("../command/record.js"),
+    import("../command/running.js"),
     import("../ui/cli/trace.js"),
     import("../ui/cli/dump.js"),
     import("../ui/cli/info.js"),

@@ -1,9 +1,41 @@
-// The flags that several commands share.
+// The flags that several commands share, and the quantities that flags take.
 
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { NS_A_MS, NS_IN } from "../model/time.js";
 import { tuneV8 } from "../system/v8-flags.js";
 import { METHODS, ON_FULL_CHOICES } from "../tracer/options.js";
-import { parseDuration, parsePercentage, parseSize, repeated } from "./quantities.js";
+
+const SIZE_PREFIXES = ["", "k", "m", "g", "t"];
+
+/** In milliseconds. A bare number is seconds. */
+export function parseDuration(text: string): number {
+  const [, number, unit = "s"] = /^\s*(\d+\.?\d*|\.\d+)\s*(us|ms|s|min|m|h)?\s*$/.exec(text) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a time such as 500ms, 5s, 2m or 1h.");
+  return Number(number) * (NS_IN[unit as keyof typeof NS_IN] / NS_A_MS);
+}
+
+/** In bytes. K, M, G and T are powers of 1024. */
+export function parseSize(text: string): number {
+  const [, number, prefix = ""] = /^\s*(\d+\.?\d*)\s*([kmgt]?)(?:i?b)?\s*$/.exec(text.toLowerCase()) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a size such as 4096, 512K, 64M or 1G.");
+  return Math.floor(Number(number) * 1024 ** SIZE_PREFIXES.indexOf(prefix));
+}
+
+/** As a fraction. */
+export function parsePercentage(text: string): number {
+  const [, number] = /^\s*(\d+\.?\d*|\.\d+)\s*%\s*$/.exec(text) ?? [];
+  if (number === undefined) throw new InvalidArgumentError("Write a percentage such as 5% or 0.5%.");
+  return Number(number) / 100;
+}
+
+export function parseCount(text: string): number {
+  if (!/^\s*\d+\s*$/.test(text)) throw new InvalidArgumentError("Write a whole number, 0 or more.");
+  return Number(text);
+}
+
+export function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
 
 /** Commander hands over the arguments, then the flags. */
 type Action = (...parameters: never[]) => Promise<void>;
@@ -46,6 +78,13 @@ A location is:    parse   parse%return   Py*_New   libc.so.6!malloc
                   orders.c:42   parse+12   *0x401136   watch:config.level
                   syscall:openat   plt:str*   usdt:python:gc__start   signal:fatal`;
 
+/** A command that takes running processes, or a program to start. `usage` is what comes before those. */
+export function withProgram(command: Command, usage = "[options]"): Command {
+  return command
+    .usage(`${usage} (-p PID | -p NAME | -- PROGRAM ARGS...)`)
+    .argument("[program...]", "a program to start, and its arguments");
+}
+
 /** The flags of every command that runs against a process. */
 export function withTarget(command: Command): Command {
   return withDebugDirectories(command)
@@ -66,9 +105,7 @@ export function withTarget(command: Command): Command {
 }
 
 export function withTracepoints(command: Command): Command {
-  command
-    .usage("-e TRACEPOINT... [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
-    .argument("[program...]", "a program to start, and its arguments")
+  withProgram(command, "-e TRACEPOINT... [options]")
     .option("-e, --tracepoint <tracepoint>", "what to trace; repeatable", repeated)
     .option("-x, --command <file>", "take tracepoints from a GDB command file; repeatable", repeated)
     .option("--within <call>", "keep only what happens inside calls that match: 'FUNCTION if CONDITION'")

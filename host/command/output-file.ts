@@ -3,11 +3,13 @@
 import { randomBytes } from "node:crypto";
 import { createWriteStream, mkdirSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { setImmediate } from "node:timers/promises";
 import { TracepinError } from "../model/error.js";
 import { describeSystemError, hasCode } from "../system/errno.js";
 import { ENDING_SIGNALS } from "../system/signals.js";
+import { openStdout } from "./streams.js";
 
 /** Only the owner may read the output, since a trace holds a program's memory. */
 export const PRIVATE = { file: 0o600, directory: 0o700 };
@@ -24,7 +26,7 @@ function explained(path: string, error: unknown): unknown {
 }
 
 /** A reader that leaves early, as `head` does, is no error. */
-export async function pour(pieces: Iterable<Piece>, stream: NodeJS.WritableStream, name: string): Promise<void> {
+async function pour(pieces: Iterable<Piece>, stream: NodeJS.WritableStream, name: string): Promise<void> {
   async function* unhurried(): AsyncGenerator<Piece> {
     for (const piece of pieces) yield piece.length > 0 ? piece : await setImmediate("");
   }
@@ -73,4 +75,15 @@ export function makeDirectory(path: string): void {
   } catch (error) {
     throw unwritable(path, error);
   }
+}
+
+/** `-` is standard output. */
+export function writeOutput(output: string, pieces: Iterable<Piece>): Promise<void> {
+  if (output !== "-") return writeFile(output, pieces);
+  // A pipeline closes its stream when a write fails, and standard output must stay open.
+  const stdout = openStdout();
+  const front = new Writable({
+    writev: (parts, done) => stdout.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done),
+  });
+  return pour(pieces, front, "standard output");
 }

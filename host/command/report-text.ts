@@ -1,18 +1,13 @@
 import { type Comparison, type FunctionReport, labelsOf } from "../analysis/report.js";
 import { durationText } from "../model/time.js";
 import { count } from "../model/words.js";
-import { TextTable } from "./table.js";
+import { tableLines } from "./table.js";
 
 const TIMES = ["total", "self", "p50", "p90", "p99", "max"] as const;
 const COMPARED_TIMES = ["total", "self", "p50", "p99"] as const;
 const UNKNOWN = "-";
 
 const timeText = (time: number | null | undefined): string => (typeof time === "number" ? durationText(time) : UNKNOWN);
-
-/** Numbers, then a name. */
-function tableOf(rows: readonly (readonly string[])[]): string[] {
-  return new TextTable((column) => column < rows[0]!.length - 1).lines(rows);
-}
 
 export function functionLines(reports: readonly FunctionReport[]): string[] {
   const times = reports.some(({ total }) => total !== null) ? TIMES : [];
@@ -22,7 +17,7 @@ export function functionLines(reports: readonly FunctionReport[]): string[] {
     ...times.map((key) => timeText(report[key])),
     labels[index]! + (report.incomplete > 0 ? ` (${report.incomplete} incomplete)` : ""),
   ]);
-  return tableOf([["calls", "hits", ...times, "function"].map((name) => name.toUpperCase()), ...rows]);
+  return tableLines([["calls", "hits", ...times, "function"].map((name) => name.toUpperCase()), ...rows]);
 }
 
 function percentText(percent: number): string {
@@ -38,7 +33,7 @@ export function callerLines(reports: readonly FunctionReport[]): string[] {
       caller.function ?? "(unknown)",
     ]);
     const heading = `${labels[index]}: ${calls > 0 ? count(calls, "call") : count(hits, "hit")}`;
-    return [...(index > 0 ? [""] : []), heading, ...tableOf(rows).map((line) => `  ${line}`)];
+    return [...(index > 0 ? [""] : []), heading, ...tableLines(rows).map((line) => `  ${line}`)];
   });
 }
 
@@ -58,5 +53,5 @@ export function comparisonLines(comparisons: readonly Comparison[]): string[] {
       ...times.map((key) => [key, timeText(old?.[key]), timeText(now?.[key]), changeText(old?.[key], now?.[key]), ""]),
     ];
   });
-  return tableOf([["", "OLD", "NEW", "CHANGE", "FUNCTION"], ...rows]);
+  return tableLines([["", "OLD", "NEW", "CHANGE", "FUNCTION"], ...rows]);
 }

@@ -48,6 +48,9 @@ function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo
   ];
 }
 
+export const processesText = (pids: readonly number[]): string =>
+  `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
+
 export function describeSites(sites: readonly SiteInfo[]): string {
   const traps = sites.filter((site) => site.method === "trap").length;
   return `${count(sites.length, "site")} (${count(sites.length - traps, "jump")}, ${count(traps, "trap")})`;

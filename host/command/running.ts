@@ -2,6 +2,8 @@
 
 import { resolve } from "node:path";
 import type { Writable } from "node:stream";
+import { isatty } from "node:tty";
+import { usage } from "../model/error.js";
 import { count } from "../model/words.js";
 import { attach, launch, type StartOptions } from "../start.js";
 import { makeHelpersPatient } from "../system/scheduling.js";
@@ -9,13 +11,12 @@ import type { TraceInfo } from "../trace/info.js";
 import type { TraceOptions } from "../tracer/options.js";
 import type { LaunchedSession, Session } from "../tracer/session.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";
-import { handleSignals } from "./ending-signals.js";
+import { serveCtl } from "./control.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
-import { describeSites, summarize } from "./run-words.js";
-import { serveCtl } from "./control.js";
-import { say, warn } from "./streams.js";
-import { namedProcesses } from "./target-flags.js";
+import { describeSites, processesText, summarize } from "./run-words.js";
+import { openStdout, say, STDOUT, warn } from "./streams.js";
+import { handleSignals, namedProcesses } from "./targets.js";
 
 export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
   readonly tracepoint?: readonly string[];
@@ -68,9 +69,8 @@ async function start(request: RunRequest, background: Background | undefined): P
 
 function announce({ pids, sites, warnings }: Session, subject: RunRequest["subject"]): void {
   warnings.forEach(warn);
-  const processes = `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
   const usual = `${count(sites.length, "tracepoint")} at ${describeSites(sites.flat())}`;
-  say(`tracing ${processes}: ${subject?.(usual) ?? usual}`);
+  say(`tracing ${processesText(pids)}: ${subject?.(usual) ?? usual}`);
 }
 
 export async function runSession(request: RunRequest): Promise<void> {
@@ -107,4 +107,16 @@ export async function runSession(request: RunRequest): Promise<void> {
     const status = await session.exitStatus();
     process.exitCode ||= status;
   }
+}
+
+/** What `-o` means. */
+export function traceDestination(output: string | undefined): string | Writable | undefined {
+  if (output !== "-") return output;
+  if (!isatty(STDOUT)) return openStdout();
+  throw usage("a trace is binary, and stdout is a terminal", "redirect it, or use `tracepin trace`");
+}
+
+/** The command `record`. */
+export async function run(command: readonly string[], flags: RunFlags): Promise<void> {
+  await runSession({ command, flags, output: traceDestination(flags.output), ownsStdout: flags.output === "-" });
 }

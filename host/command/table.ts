@@ -21,3 +21,8 @@ export class TextTable {
     return safe.map((row) => row.map(padded).join("  ").trimEnd());
   }
 }
+
+/** A whole table, whose first `figures` columns are numbers. */
+export function tableLines(rows: readonly (readonly string[])[], figures = (rows[0]?.length ?? 0) - 1): string[] {
+  return new TextTable((column) => column < figures).lines(rows);
+}

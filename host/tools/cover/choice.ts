@@ -74,21 +74,17 @@ function packagedFilesIn(debugInfo: DebugInfo): PathTest {
 
 export class Choice {
   readonly #isExcluded: PathTest;
-  readonly #unmatched: Set<string>;
+  /** The patterns of `--module` that no module has matched so far. */
+  readonly unmatched: Set<string>;
 
   constructor(readonly flags: ChoiceFlags) {
     this.#isExcluded = anyOf(flags.exclude ?? []);
-    this.#unmatched = new Set(flags.module);
-  }
-
-  /** The patterns of `--module` that no module has matched so far. */
-  get unmatched(): string[] {
-    return [...this.#unmatched];
+    this.unmatched = new Set(flags.module);
   }
 
   takesModule(module: ObjectFile, { modules: [program] }: Program): boolean {
     const matching = this.flags.module?.filter((pattern) => matchesModule(pattern, module.path, module.soname));
-    for (const pattern of matching ?? []) this.#unmatched.delete(pattern);
+    for (const pattern of matching ?? []) this.unmatched.delete(pattern);
     if (matching) return matching.length > 0;
     // The loader is the program where it is run by name.
     return !isDynamicLoader(module.name) && (module === program || isOwnLibrary(module, program!));

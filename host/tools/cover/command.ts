@@ -1,6 +1,6 @@
 import { type RunFlags, runSession } from "../../command/running.js";
 import { say, warn } from "../../command/streams.js";
-import { TextTable } from "../../command/table.js";
+import { tableLines } from "../../command/table.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { BreakpointHooks } from "../../tracer/install/breakpoints.js";
 import type { Session } from "../../tracer/session.js";
@@ -8,7 +8,7 @@ import { Choice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
 import { errors } from "./errors.js";
 import { checkOutput, writeLcov } from "./lcov.js";
-import { describeModules, describeTotals, fileRows } from "./summary.js";
+import { describeModules, describeTotals, fileRows } from "./tally.js";
 
 interface CoverFlags extends RunFlags, ChoiceFlags {
   readonly output: string;
@@ -21,17 +21,9 @@ const EXECUTED = "the process became another program by exec, and what that ran 
 
 const AGENT_UNUSED = "--agent is not used with --module or on a new program: what it runs would count as covered";
 
-async function writeResult(coverage: Coverage, output: string): Promise<void> {
-  const { tally, warnings } = coverage;
-  warnings.forEach(warn);
-  if (tally.files.length === 0) throw coverage.whyEmpty("end");
-  await writeLcov(tally, output);
-}
-
 function summarize({ tally }: Coverage, output: string, { stop }: TraceInfo): void {
   if (stop === "exec") warn(EXECUTED);
-  const rows = fileRows(tally);
-  for (const line of new TextTable((column) => column < rows[0]!.length - 1).lines(rows)) say(line);
+  for (const line of tableLines(fileRows(tally))) say(line);
   say(`${describeTotals(tally)}${output === "-" ? "" : `; written to ${output}`}`);
 }
 
@@ -40,8 +32,12 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
   const kind = checkOutput(output);
   const coverage = new Coverage(new Choice(flags), pending || followForks || module !== undefined);
   // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
-  const writeIf = async (wanted: typeof kind): Promise<void> =>
-    kind === wanted ? writeResult(coverage, output) : undefined;
+  const writeIf = async (wanted: typeof kind): Promise<void> => {
+    if (kind !== wanted) return;
+    coverage.warnings.forEach(warn);
+    if (coverage.tally.files.length === 0) throw coverage.whyEmpty("end");
+    await writeLcov(coverage.tally, output);
+  };
   const breakpointHooks: BreakpointHooks = {
     bytes: coverage.bytes,
     take: (tripped) => coverage.take(tripped),

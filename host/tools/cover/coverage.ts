@@ -13,7 +13,7 @@ import { spansOf } from "../../x86/index.js";
 import type { Choice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";
-import { readSourceCode } from "./source-code.js";
+import { SourceCodeReader } from "./source-code.js";
 import { Tally } from "./tally.js";
 
 const MOST_BREAKPOINTS = 2 ** 24;
@@ -30,7 +30,8 @@ export class Coverage {
   readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
   readonly #modules = new Map<string, CoveredModule | undefined>();
-  readonly #names = new Set<string>();
+  /** Of the modules that have been covered so far. */
+  readonly moduleNames = new Set<string>();
   #usedBits = 0;
   /** For the first chosen module that has no debug information. */
   #advice: string | undefined;
@@ -42,18 +43,13 @@ export class Coverage {
     readonly mayStartEmpty: boolean,
   ) {}
 
-  /** Of the modules that have been covered so far. */
-  get moduleNames(): string[] {
-    return [...this.#names];
-  }
-
   plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
     const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
     const breakpoints = chosen.flatMap((module) => {
       const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
       if (!covered) return [];
       if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
-      this.#names.add(module.name);
+      this.moduleNames.add(module.name);
       const patches = plan.modules.find((planned) => planned.module === module.key)?.patches ?? [];
       return [covered.breakpointsFor(module, patches.flatMap(spansOf))];
     });
@@ -78,7 +74,7 @@ export class Coverage {
   }
 
   whyEmpty(when: "start" | "end"): TracepinError {
-    if (this.#names.size > 0) return errors.neverArmed(this.moduleNames);
+    if (this.moduleNames.size > 0) return errors.neverArmed([...this.moduleNames]);
     if (this.#hasSeenLines) return errors.noFiles();
     return errors.noLines(this.#advice, when === "start");
   }
@@ -87,7 +83,7 @@ export class Coverage {
     const debugInfo = module.debugInfo();
     if (!debugInfo) return void (this.#advice ??= module.debugInfoAdvice()[0]);
     this.#hasSeenLines = true;
-    const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
+    const source = new SourceCodeReader(module, debugInfo, this.choice.filesIn(module, debugInfo)).files;
     const covered = new CoveredModule(module, source, this.#usedBits);
     if (covered.endBit > MOST_BREAKPOINTS) throw errors.tooMany(module.name, MOST_BREAKPOINTS);
     this.#usedBits = covered.endBit;

@@ -1,5 +1,5 @@
-// One file of machine code, with a one-shot breakpoint at each of its lines and functions. It outlives the modules that are loaded
-// from that file, which all share its bits.
+// One file of machine code, with a one-shot breakpoint at each of its lines and functions. It outlives the modules that
+// are loaded from that file, which all share its bits.
 
 import { crc32 } from "node:zlib";
 import { codeOf } from "../../compile/sites/module-code.js";
@@ -7,12 +7,59 @@ import type { OneShotBreakpoints } from "../../model/plan.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { count } from "../../model/words.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
-import type { Span } from "../../symbols/span.js";
+import { covers, type Span } from "../../symbols/span.js";
 import { isSet } from "../../tracer/install/breakpoints.js";
-import { TRAP_BYTE } from "../../x86/index.js";
-import { findStarts } from "./instruction-starts.js";
+import { isSigreturn, summarize, TRAP_BYTE } from "../../x86/index.js";
 import type { SourceCode } from "./source-code.js";
 import type { Tally } from "./tally.js";
+
+// A line table is not trusted to point at instructions: assembly gives a prefix and its instruction a line each.
+
+interface Starts {
+  readonly addresses: number[];
+  readonly firstBytes: number[];
+  /** Those that are left out since they are in restartable sequences. */
+  readonly restartable: number[];
+}
+
+/** `syscall`, `int` and `int3` start with these, and few other instructions do. */
+const MAY_ENTER_KERNEL = new Set([0x0f, 0xcc, 0xcd]);
+
+function functionAround(module: ObjectFile, address: number): Span | undefined {
+  const range = codeOf(module).rangeAt(address);
+  if (range) return { start: Number(range.start), end: Number(range.end) };
+  const ranges = module.debugInfo()?.functionAt(address)?.ranges;
+  return ranges?.find((it) => covers(it, address));
+}
+
+/**
+ * Those of `wanted`, which are sorted and may repeat, at which an instruction starts that can take a trap. A system call
+ * cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
+ */
+function findStarts(module: ObjectFile, wanted: Float64Array): Starts {
+  const starts: Starts = { addresses: [], firstBytes: [], restartable: [] };
+  const code = codeOf(module);
+  for (let next = 0; next < wanted.length;) {
+    const { start, end } = functionAround(module, wanted[next]!) ?? { start: 0, end: 0 };
+    const bytes = code.bytes(start, end);
+    const first = next;
+    code.visit(start, isSigreturn(bytes) ? start : end, (instruction, address) => {
+      while (wanted[next]! < address) next++;
+      const byte = bytes[address - start]!;
+      if (wanted[next] !== address) return wanted[next]! < end;
+      if (MAY_ENTER_KERNEL.has(byte) && summarize(instruction, address).flow === "system-call") return true;
+      if (code.isRestartable({ address, length: 1 })) {
+        starts.restartable.push(address);
+        return true;
+      }
+      starts.addresses.push(address);
+      starts.firstBytes.push(byte);
+      return true;
+    });
+    while (next === first || wanted[next]! < end) next++;
+  }
+  return starts;
+}
 
 function addressesIn(source: SourceCode): Float64Array {
   const addresses = [...source.values()].flatMap((file) =>
@@ -23,7 +70,6 @@ function addressesIn(source: SourceCode): Float64Array {
 
 export class CoveredModule {
   readonly #name: string;
-  readonly #source: SourceCode;
   /** The file address that offsets count from. */
   readonly #base: number;
   readonly #offsets: Uint32Array;
@@ -33,15 +79,24 @@ export class CoveredModule {
   readonly #hadRoom: Uint8Array;
   /** A warning, if restartable sequences keep one-shot breakpoints out of some of its code. */
   readonly omission: string | undefined;
+  readonly size: number;
+  /** After the breakpoints' bits come one that says that they were laid, and one that they were dropped. */
+  readonly #laidBit: number;
+  readonly #droppedBit: number;
+  /** The first bit that is not its own. */
+  readonly endBit: number;
 
   constructor(
     module: ObjectFile,
-    source: SourceCode,
+    private readonly source: SourceCode,
     readonly firstBit: number,
   ) {
     const { addresses, firstBytes, restartable } = findStarts(module, addressesIn(source));
     this.#name = module.name;
-    this.#source = source;
+    this.size = addresses.length;
+    this.#laidBit = firstBit + this.size;
+    this.#droppedBit = this.#laidBit + 1;
+    this.endBit = this.#droppedBit + 1;
     const places = count(restartable.length, "place");
     if (restartable.length > 0)
       this.omission = `code in restartable sequences (rseq) is left out, at ${places} in ${module.name}`;
@@ -54,23 +109,6 @@ export class CoveredModule {
     this.#offsets = Uint32Array.from(addresses, (address) => address - this.#base);
     this.#originals = Uint8Array.from(firstBytes);
     this.#hadRoom = new Uint8Array(addresses.length);
-  }
-
-  get size(): number {
-    return this.#offsets.length;
-  }
-
-  /** The first bit that is not its own. */
-  get endBit(): number {
-    return this.#droppedBit + 1;
-  }
-
-  get #laidBit(): number {
-    return this.firstBit + this.size;
-  }
-
-  get #droppedBit(): number {
-    return this.#laidBit + 1;
   }
 
   /** For one load of the file, in which other patches have `taken` some of the code. */
@@ -91,7 +129,7 @@ export class CoveredModule {
 
   addTo(tally: Tally, tripped: Uint8Array): void {
     if (!isSet(tripped, this.#laidBit)) return;
-    for (const [path, { lines, addresses, functions }] of this.#source) {
+    for (const [path, { lines, addresses, functions }] of this.source) {
       addresses.forEach((start, row) => {
         const hasRun = this.#hasRun([{ start, end: start + 1 }], tripped);
         if (hasRun !== undefined) tally.addLine(path, lines[row]!, hasRun);

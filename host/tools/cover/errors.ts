@@ -1,6 +1,5 @@
+import { ELSEWHERE } from "../../command/output-file.js";
 import { refused, TracepinError } from "../../model/error.js";
-
-const ELSEWHERE = "choose another place with -o";
 
 export const errors = {
   noLines: (advice: string | undefined, mayWait: boolean) =>

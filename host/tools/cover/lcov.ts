@@ -3,8 +3,7 @@
 
 import { accessSync, constants, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { pour, replaceFile, unwritable, writeFile } from "../../command/output-file.js";
-import { openStdout } from "../../command/streams.js";
+import { replaceFile, unwritable, writeOutput } from "../../command/output-file.js";
 import { groupBy } from "../../model/memo.js";
 import { ElfFile } from "../../symbols/elf/elf-file.js";
 import { ifReadable } from "../../symbols/errors.js";
@@ -39,13 +38,6 @@ function recordOf(path: string, file: FileTally): string[] {
   ];
 }
 
-/** A piece for each source file. */
-export function* lcovOf(tally: Tally): Generator<string> {
-  for (const [path, file] of tally.files) yield `${recordOf(path, file).join("\n")}\n`;
-}
-
-// Where `cover` puts its lcov text.
-
 /** A file is written at once. A reader of stdout or of a pipe may take any time. */
 type OutputKind = "file" | "stream";
 
@@ -69,10 +61,9 @@ export function checkOutput(path: string): OutputKind {
 }
 
 export async function writeLcov(tally: Tally, path: string): Promise<void> {
-  const records = lcovOf(tally);
-  if (checkOutput(path) === "stream")
-    return path === "-" ? pour(records, openStdout(), "standard output") : writeFile(path, records);
+  const records = tally.files.map(([source, file]) => `${recordOf(source, file).join("\n")}\n`);
+  if (checkOutput(path) === "stream") return writeOutput(path, records);
   const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;
   // In one turn of the event loop, so that a second Ctrl-C cannot cost the run its result.
-  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, [...records].join(""), { flag: "wx" })));
+  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, records.join(""), { flag: "wx" })));
 }

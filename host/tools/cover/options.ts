@@ -1,12 +1,17 @@
 import type { Command } from "commander";
-import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "../../command/options.js";
-import { parseDuration, repeated } from "../../command/quantities.js";
+import {
+  AGENT_HELP,
+  lazily,
+  NO_AGENT_HELP,
+  parseDuration,
+  repeated,
+  withDebugDirectories,
+  withProgram,
+} from "../../command/options.js";
 
 export function defineCoverCommand(tracepin: Command): void {
-  withDebugDirectories(tracepin.command("cover"))
+  withProgram(withDebugDirectories(tracepin.command("cover")), "[-o FILE] [options]")
     .description("write which lines and functions ran, as an lcov file")
-    .usage("[-o FILE] [options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
-    .argument("[program...]", "a program to start, and its arguments")
     .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
     .option("-o, --output <file>", "the lcov file, or - for stdout", "coverage.info")
     .option("--module <name>", "cover only these programs and libraries; a glob, repeatable", repeated)

@@ -68,7 +68,7 @@ function definitionOf(copy: FunctionCopy): SourceLine {
   return { file: row?.file, line: line ?? row?.line };
 }
 
-class SourceCodeReader {
+export class SourceCodeReader {
   readonly files = new Map<string, FileCode>();
   readonly #isChosen = new Map<string, boolean>();
   readonly #functions = new Map<SourceFunction, FunctionCode | undefined>();
@@ -77,9 +77,12 @@ class SourceCodeReader {
     readonly module: ObjectFile,
     readonly debugInfo: DebugInfo,
     readonly choose: PathTest,
-  ) {}
+  ) {
+    for (const unit of debugInfo.unitsWithCode()) this.#readUnit(unit);
+    this.#readUndescribedFunctions();
+  }
 
-  readUnit(unit: Unit): void {
+  #readUnit(unit: Unit): void {
     const table = unit.lines();
     const files = table?.files.map((file) => this.#codeIn(file)) ?? [];
     if (!table || !files.some(Boolean)) return;
@@ -95,7 +98,7 @@ class SourceCodeReader {
   }
 
   /** With line tables only, clang describes a function just where it has inlined something. */
-  readUndescribedFunctions(): void {
+  #readUndescribedFunctions(): void {
     const { module, debugInfo } = this;
     let done = 0;
     for (const { kind, name, start, end } of module.symbols().code) {
@@ -131,11 +134,4 @@ class SourceCodeReader {
     const symbol = symbols.find(({ name }) => isMangled(name))?.name;
     return die.linkageName ?? (symbol === undefined ? source.name : withoutCopySuffix(symbol));
   }
-}
-
-export function readSourceCode(module: ObjectFile, debugInfo: DebugInfo, choose: PathTest): SourceCode {
-  const reader = new SourceCodeReader(module, debugInfo, choose);
-  for (const unit of debugInfo.unitsWithCode()) reader.readUnit(unit);
-  reader.readUndescribedFunctions();
-  return reader.files;
 }

@@ -1,8 +1,7 @@
-import { run as record } from "../../command/record.js";
-import type { RunFlags } from "../../command/running.js";
+import { run as record, type RunFlags } from "../../command/running.js";
 import { warn } from "../../command/streams.js";
 import { parseTracepoint, type TracepointSpec } from "../../compile/language/tracepoint.js";
-import { errors } from "./errors.js";
+import { refused, type TracepinError } from "../../model/error.js";
 import { HEAP_EVENTS, HEAP_PREFIX, type HeapEventName } from "./events.js";
 
 const isCppLibrary = (name: string): boolean => /^lib(stdc\+\+|c\+\+|c\+\+abi)\.so/.test(name);
@@ -17,10 +16,17 @@ const MODULES: Partial<Record<HeapEventName, (name: string) => boolean>> = {
   empty_new: isCppLibrary,
 };
 
+const noAllocator = (): TracepinError =>
+  refused(
+    "the program and its libraries have no `malloc` that can be found",
+    "a static program needs its symbols: build it without -s, or give its debug file with --debug-dir",
+    "Go's own heap is not seen; use its pprof",
+  );
+
 function specOf(name: HeapEventName): TracepointSpec {
   const { symbols, clauses } = HEAP_EVENTS[name];
   const { location, ...spec } = parseTracepoint(`${name} ${clauses}`);
-  const whenAbsent = name === "malloc%return" ? errors.noAllocator() : undefined;
+  const whenAbsent = name === "malloc%return" ? noAllocator() : undefined;
   return {
     ...spec,
     text: HEAP_PREFIX + spec.text,
@@ -30,11 +36,8 @@ function specOf(name: HeapEventName): TracepointSpec {
   };
 }
 
-function heapTracepoints(): TracepointSpec[] {
-  return (Object.keys(HEAP_EVENTS) as HeapEventName[]).map(specOf);
-}
-
 export async function run(command: readonly string[], flags: RunFlags): Promise<void> {
   if (flags.agent) warn("--agent is not used: its threads would allocate from the heap that is being measured");
-  await record(command, { ...flags, specs: heapTracepoints(), pending: true, early: true, agent: false });
+  const specs = (Object.keys(HEAP_EVENTS) as HeapEventName[]).map(specOf);
+  await record(command, { ...flags, specs, pending: true, early: true, agent: false });
 }

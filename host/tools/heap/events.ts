@@ -1,7 +1,6 @@
 // The tracepoints of a heap trace. `heap` places them, and readers know them by their names.
 
 import type { Columns } from "../../analysis/columns.js";
-import type { Field } from "../../model/probe.js";
 import { HALF_RANGE, HALVES, WORD } from "../../model/record-layout.js";
 import { ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
@@ -118,13 +117,10 @@ const isRegister = (term: Term, name: string): boolean => term.op === "register"
 function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEvent): HeapProbe | undefined {
   const { space, kind, collection } = file.probes[probe]!;
   const { offsets } = file.catalogue.layouts[probe]!;
-  const indexWhere = (matches: (field: Field) => boolean): number => collection.fields.findIndex(matches);
-  const slotWhere = (matches: (term: Term) => boolean): WordSlot | undefined =>
-    slotOf(
-      file,
-      probe,
-      indexWhere((field) => "term" in field && matches(field.term)),
-    );
+  const slotWhere = (matches: (term: Term) => boolean): WordSlot | undefined => {
+    const index = collection.fields.findIndex((field) => "term" in field && matches(field.term));
+    return slotOf(file, probe, index);
+  };
   const isReturn = kind === "return";
   const given = ARGUMENT_REGISTERS.map((name) =>
     slotWhere((term) => (isReturn ? term.op === "atEntry" && isRegister(term.value, name) : isRegister(term, name))),
@@ -132,7 +128,7 @@ function heapProbe(file: TraceFile, probe: number, { role, size = [] }: HeapEven
   const result = slotWhere((term) => isReturn && (isRegister(term, "rax") || isRegister(term, "rdi")));
   // A jump through a pointer has no result. If its callee allocates, that has a record of its own.
   if (isReturn && !result) return undefined;
-  const block = offsets[indexWhere((field) => field.kind === "block")];
+  const block = offsets[collection.fields.findIndex((field) => field.kind === "block")];
   return {
     role,
     space,

@@ -1,13 +1,11 @@
 import type { Command } from "commander";
-import { lazily, waitingWhenFull, withTarget } from "../../command/options.js";
+import { lazily, waitingWhenFull, withProgram, withTarget } from "../../command/options.js";
 
 const WITHOUT_EFFECT = ["--string-size", "--pending", "--agent", "--no-agent"];
 
 export function defineHeapCommand(tracepin: Command): void {
-  const heap = withTarget(tracepin.command("heap"))
+  const heap = withProgram(withTarget(tracepin.command("heap")))
     .description("record every allocation and release, for `report` to show leaks, the peak and fragmentation")
-    .usage("[options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
-    .argument("[program...]", "a program to start, and its arguments")
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
     .option("--background", "return once the allocator is watched, and leave the run to `ctl`")
     .action(lazily(() => import("./command.js")));

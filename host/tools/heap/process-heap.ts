@@ -1,7 +1,7 @@
 // Follows the blocks of one process. The allocator's functions call one another, so one request may have several
 // records, the innermost first. The outermost is the program's, and the one that counts.
 
-import { PAGE_SIZE } from "../../model/address.js";
+import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { type Block, Blocks, NestedBlocks, noBlock } from "./blocks.js";
 import type { HeapTotals, Path } from "./totals.js";
@@ -158,7 +158,7 @@ interface MappedRange {
 
 const NOWHERE: MappedRange = { start: 0, end: 0, isHeld: true };
 
-export const pageAbove = (address: number): number => Math.ceil(address / PAGE_SIZE) * PAGE_SIZE;
+export const pageAbove = (address: number): number => roundUp(address, PAGE_SIZE);
 
 export class HeldMemory {
   bytes = 0;

@@ -2,13 +2,12 @@
 
 import { type Columns, eachChunk } from "../../analysis/columns.js";
 import { firstIndexWhere } from "../../model/search.js";
+import { PROT } from "../../system/libc.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { noBlock } from "./blocks.js";
 import { type HeapProbe, heapProbesOf, signedNumber, statusIn } from "./events.js";
 import { type HeapThread, type HeldMemory, pageAbove, ProcessHeap } from "./process-heap.js";
 import { HeapTotals, type Path } from "./totals.js";
-
-const PROT_WRITE = 2;
 
 interface Place {
   readonly pid: number;
@@ -20,7 +19,7 @@ interface Place {
 function changeMemory(memory: HeldMemory, columns: Columns, row: number, probe: HeapProbe): void {
   const [first = NaN, second = NaN, third = NaN] = probe.arguments.map((slot) => signedNumber(columns, row, slot));
   const result = signedNumber(columns, row, probe.result);
-  const isWritable = (third & PROT_WRITE) !== 0;
+  const isWritable = (third & PROT.WRITE) !== 0;
   const end = pageAbove(first + second);
   if (probe.role === "unmap") memory.giveUp(first, end);
   else if (probe.role === "discard") memory.offer(first, end);
@@ -142,10 +141,6 @@ function lastLoss({ catalogue: { end, losses } }: TraceFile, to: number): number
   return earlier.reduce((last, loss) => Math.max(last, loss.to), -Infinity);
 }
 
-function frameCountOf({ catalogue: { end } }: TraceFile): number {
-  return end?.frames.reduce((sum, frames) => sum + frames, 0) ?? 0;
-}
-
 /** Yields after each chunk. */
 export function* replayHeapByChunk(
   file: TraceFile,
@@ -185,7 +180,8 @@ export function* replayHeapByChunk(
     yield { fraction: (columns.chunk + 1) / chunkCount };
   }
   // A file that is cut is whole as far as it goes, but one that has its end has lost its last snapshots.
-  if (to === Infinity && nextFrame < frameCountOf(file)) totals.uncertainUntil = Infinity;
+  const recorded = file.catalogue.end?.frames.reduce((sum, frames) => sum + frames, 0) ?? 0;
+  if (to === Infinity && nextFrame < recorded) totals.uncertainUntil = Infinity;
   const earlier = earlierBytes ?? begin();
   replay.finish();
 

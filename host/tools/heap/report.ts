@@ -3,12 +3,12 @@
 import type { StackFrame } from "../../analysis/stack-frames.js";
 import { StackTable } from "../../analysis/stack-table.js";
 import { printJson, printLines, say } from "../../command/streams.js";
-import { TextTable } from "../../command/table.js";
+import { tableLines } from "../../command/table.js";
+import { usage } from "../../model/error.js";
 import { groupBy } from "../../model/memo.js";
 import { durationText } from "../../model/time.js";
 import { count, roundSizeAfter, sizeText } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
-import { errors } from "./errors.js";
 import { replayHeap } from "./replay.js";
 import { type HeapTotals, lifetimeBound, type Path, sizeBound } from "./totals.js";
 
@@ -122,13 +122,11 @@ function summaryLines({ peak, heldAtEnd, unmatchedReleases }: HeapTotals, paths:
   const all = figuresOf(paths);
   const { uncertainBytes = 0, uncertainAllocations = 0 } = all;
   const releases = all.allocations - all.liveAllocations - uncertainAllocations;
+  const unmatched = `and ${count(unmatchedReleases, "block")} from before the run, or the allocator's own`;
   const rows = [
     ["allocated", blocksText(all.bytes, all.allocations)],
     ["released", blocksText(all.bytes - all.liveBytes - uncertainBytes, releases)],
-    unmatchedReleases > 0 && [
-      "",
-      `and ${count(unmatchedReleases, "block")} from before the run, or the allocator's own`,
-    ],
+    unmatchedReleases > 0 && ["", unmatched],
     all.failures > 0 && ["failed", count(all.failures, "request")],
     ["peak", `${bytesText(peak.inUse)}, at ${timeText(peak.time)}`],
     ["  held from the system", heldText(peak.inUse, peak.held)],
@@ -136,7 +134,8 @@ function summaryLines({ peak, heldAtEnd, unmatchedReleases }: HeapTotals, paths:
     uncertainAllocations > 0 && ["  uncertain", blocksText(uncertainBytes, uncertainAllocations)],
     ["  held from the system", heldText(all.liveBytes + uncertainBytes, heldAtEnd)],
   ];
-  return new TextTable(() => false).lines(rows.filter((row) => row !== false));
+  const shown = rows.filter((row) => row !== false);
+  return tableLines(shown, 0);
 }
 
 function frameLines({ frames, isCut }: Path): string[] {
@@ -186,8 +185,7 @@ function histogramLines(counts: Float64Array, bytes: Float64Array, boundText: (i
     const bar = "#".repeat(Math.ceil((BAR_WIDTH * blocks) / most) || 0);
     return [boundText(index), String(blocks), sizeText(bytes[index]!), bar];
   }).filter((_, index) => counts[index]! > 0);
-  const heading = ["UP TO", "BLOCKS", "BYTES"];
-  return rows.length === 0 ? [] : new TextTable((column) => column < heading.length).lines([heading, ...rows]);
+  return rows.length === 0 ? [] : tableLines([["UP TO", "BLOCKS", "BYTES", ""], ...rows]);
 }
 
 function section(title: string, lines: readonly string[]): string[] {
@@ -217,11 +215,7 @@ function heapComparisonLines(comparisons: readonly StackComparison[]): string[] 
     const cells = changes.map((change) => `${change > 0 ? "+" : ""}${change}`);
     return changes.some((change) => change !== 0) ? [[...cells, stack.slice(0, MOST_FRAMES).join(" < ")]] : [];
   });
-  return new TextTable((column) => column < names.length).lines([[...Object.values(COMPARED), "STACK"], ...rows]);
-}
-
-interface Flags {
-  readonly json?: boolean;
+  return tableLines([[...Object.values(COMPARED), "STACK"], ...rows]);
 }
 
 export function heapTotalsOf(file: TraceFile): HeapTotals {
@@ -232,13 +226,16 @@ export function heapTotalsOf(file: TraceFile): HeapTotals {
   return totals;
 }
 
-export async function reportHeap(file: TraceFile, { json }: Flags): Promise<void> {
+export async function reportHeap(file: TraceFile, { json }: { json?: boolean }): Promise<void> {
   const totals = heapTotalsOf(file);
   await (json ? printJson(reportStacks(totals)) : printLines(heapLines(totals)));
 }
 
-export async function compareHeaps([before, after]: readonly HeapTotals[], { json }: Flags): Promise<void> {
-  if (!before || !after) throw errors.comparedWithOther();
+export async function compareHeaps(
+  [before, after]: readonly HeapTotals[],
+  { json }: { json?: boolean },
+): Promise<void> {
+  if (!before || !after) throw usage("only one of the two traces was made by `heap`, so they cannot be compared");
   const comparisons = compareStacks(before, after);
   await (json ? printJson(comparisons) : printLines(heapComparisonLines(comparisons)));
 }

@@ -1,6 +1,5 @@
-import { traceDestination } from "../../command/record.js";
 import { STOP_WORDS, summarize } from "../../command/run-words.js";
-import { type RunFlags, runSession } from "../../command/running.js";
+import { type RunFlags, runSession, traceDestination } from "../../command/running.js";
 import { say } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { NS_A_SECOND } from "../../model/time.js";

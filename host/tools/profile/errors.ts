@@ -15,6 +15,12 @@ export const errors = {
   badInterval: () => usage("--interval must be more than zero"),
   topOwnsStdout: () => usage("--top prints on stdout, so the trace cannot go there too", "name a file with -o"),
   topInBackground: () => usage("--top needs the terminal, and so cannot run with --background"),
+  forCalls: (flag: string) => usage(`${flag} applies to calls, and this is a profile`, "use --min-percent, or --calls"),
+  forProfiles: (flag: string) =>
+    usage(`${flag} applies to the samples of a profile`, "`tracepin profile` records them"),
+  noThread: (tid: number) => usage(`the profile has nothing of thread ${tid}`, "--threads lists those that it has"),
+  comparedWithOther: () => usage("only one of the two traces is a profile", "--calls compares their tracepoints"),
+  comparedByFunction: () => usage("profiles are compared only by function"),
   needsTop: (flag: string) =>
     usage(`${flag} applies to --top`, "`tracepin report --json FILE` prints a profile as JSON"),
 };

@@ -7,8 +7,7 @@ import { unlessFailed } from "../../system/errno.js";
 import { readMappings } from "../../system/maps.js";
 import type { CodeMapping } from "../../system/perf/records.js";
 import { hasEnded, listThreads, liveThreadOf, readStatus } from "../../system/proc.js";
-import type { CodeFile, CodeFiles } from "./code-files.js";
-import type { JitSymbols } from "./symbol-maps.js";
+import type { CodeFile, CodeFiles, JitSymbols } from "./code-files.js";
 
 export interface Code extends Span {
   /** Empty for anonymous memory. */

@@ -4,23 +4,27 @@ import { Calls } from "../../analysis/calls.js";
 import { type FunctionReport, reportFunctions } from "../../analysis/report.js";
 import { functionLines } from "../../command/report-text.js";
 import { printJson, printLines, say } from "../../command/streams.js";
-import { usage } from "../../model/error.js";
 import { durationText } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
+import { errors } from "./errors.js";
 import { hasTracepoints, sampledEventOf, type StackSum, type StackSums, sumStacks } from "./samples.js";
 import {
+  callerLines,
+  changeLines,
   compareShares,
+  type FunctionShare,
   functionShares,
   lineShares,
   percentOf,
-  type FunctionShare,
+  shareLines,
   type SortKey,
+  sourceLines,
   totalWeight,
+  treeLines,
   treeShares,
 } from "./shares.js";
-import * as text from "./text.js";
-import { threadReports, waitReports } from "./thread-report.js";
+import { longestWaitLines, threadLines, threadReports, waitLines, waitReports } from "./thread-report.js";
 
 export interface ProfileFlags {
   readonly json?: boolean;
@@ -51,7 +55,7 @@ function sumsOf(file: TraceFile, { tid }: ProfileFlags): StackSums {
   if (tid === undefined) return all;
   const [samples, waits] = [all.samples, all.waits].map((sums) => sums.filter((sum) => sum.tid === tid));
   if (samples!.length + waits!.length > 0) return { samples: samples!, waits: waits! };
-  throw usage(`the profile has nothing of thread ${tid}`, "--threads lists those that it has");
+  throw errors.noThread(tid);
 }
 
 function heading(file: TraceFile, { samples }: StackSums): string {
@@ -76,12 +80,13 @@ function tellOfGaps({ catalogue }: TraceFile, { samples }: StackSums): void {
   const { unsampled = 0, total = 0 } = catalogue.processorTime ?? {};
   const hidden = percentOf(unsampled, total);
   if (hidden >= NOTABLE_PERCENT && unsampled >= NOTABLE_NS) {
-    say(`a further ${durationText(unsampled).trimEnd()}, ${Math.round(hidden)}% of all time on a CPU, has no samples`, [
-      ...(sampledEventOf(catalogue)!.endsWith(":u")
-        ? ["only user mode was sampled, and no system call or page fault"]
-        : []),
-      "a thread that runs for less than the time between two samples has none; --frequency shortens that",
-    ]);
+    const hints = ["a thread that runs for less than the time between two samples has none; --frequency shortens that"];
+    if (sampledEventOf(catalogue)!.endsWith(":u"))
+      hints.unshift("only user mode was sampled, and no system call or page fault");
+    say(
+      `a further ${durationText(unsampled).trimEnd()}, ${Math.round(hidden)}% of all time on a CPU, has no samples`,
+      hints,
+    );
   }
 }
 
@@ -102,11 +107,10 @@ async function show<T>(
 async function showShares({ samples }: StackSums, flags: ProfileFlags): Promise<void> {
   const { lines, callers, tree, depth = Infinity, sort = lines ? "self" : "children" } = flags;
   const size = (share: FunctionShare): number => (sort === "self" && !tree ? share.selfPercent : share.percent);
-  if (lines) return show(lineShares(samples, sort), size, text.sourceLines, flags);
-  if (!tree)
-    return show(functionShares(samples, sort, callers), size, callers ? text.callerLines : text.shareLines, flags);
+  if (lines) return show(lineShares(samples, sort), size, sourceLines, flags);
+  if (!tree) return show(functionShares(samples, sort, callers), size, callers ? callerLines : shareLines, flags);
   const shallow = treeShares(samples).filter((share) => share.depth < depth);
-  return show(shallow, size, text.treeLines, flags);
+  return show(shallow, size, treeLines, flags);
 }
 
 /** A function that is both sampled and traced has one object, with the members of both. */
@@ -126,9 +130,7 @@ export function readsAsProfile(file: TraceFile, flags: ProfileFlags): boolean {
   const [needless] = (isProfile ? FOR_CALLS : FOR_PROFILES).filter((name) => flags[name] !== undefined);
   if (needless === undefined) return isProfile;
   const flag = `--${needless.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)}`;
-  throw isProfile
-    ? usage(`${flag} applies to calls, and this is a profile`, "use --min-percent, or --calls")
-    : usage(`${flag} applies to the samples of a profile`, "`tracepin profile` records them");
+  throw isProfile ? errors.forCalls(flag) : errors.forProfiles(flag);
 }
 
 export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promise<void> {
@@ -137,12 +139,12 @@ export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promi
   const names = file.catalogue.threadNames;
   if (flags.threads) {
     const threads = threadReports(sums, names);
-    return json ? printJson(threads) : printLines(text.threadLines(threads));
+    return json ? printJson(threads) : printLines(threadLines(threads));
   }
   if (flags.waits) {
     const waits = waitReports(sums.waits, names);
     if (waits.length === 0) say("the profile has no waits");
-    return json ? printJson(waits) : printLines(text.waitLines(waits));
+    return json ? printJson(waits) : printLines(waitLines(waits));
   }
   if (!json) await printLines([heading(file, sums), ...(sums.samples.length > 0 ? [""] : [])]);
   const isOverview = !(flags.tree || flags.callers || flags.lines);
@@ -152,7 +154,7 @@ export async function reportProfile(file: TraceFile, flags: ProfileFlags): Promi
     await printJson(withCalls(functionShares(sums.samples, flags.sort ?? "children"), calls));
   else await showShares(sums, flags);
   if (isOverview && !json) {
-    if (sums.waits.length > 0) await printLines(["", ...text.longestWaitLines(waitReports(sums.waits, names))]);
+    if (sums.waits.length > 0) await printLines(["", ...longestWaitLines(waitReports(sums.waits, names))]);
     if (calls.length > 0) await printLines(["", ...functionLines(calls)]);
   }
   tellOfGaps(file, sums);
@@ -163,10 +165,8 @@ export function sharesToCompare(file: TraceFile, flags: ProfileFlags): FunctionS
 }
 
 export async function compareProfiles([before, after]: readonly FunctionShare[][], flags: ProfileFlags): Promise<void> {
-  if (!before || !after) {
-    throw usage("only one of the two traces is a profile", "--calls compares their tracepoints");
-  }
-  if (flags.lines ?? flags.waits ?? flags.threads) throw usage("profiles are compared only by function");
+  if (!before || !after) throw errors.comparedWithOther();
+  if (flags.lines ?? flags.waits ?? flags.threads) throw errors.comparedByFunction();
   const changes = compareShares(before, after);
-  await show(changes, (it) => Math.max(it.old?.percent ?? 0, it.new?.percent ?? 0), text.changeLines, flags);
+  await show(changes, (it) => Math.max(it.old?.percent ?? 0, it.new?.percent ?? 0), changeLines, flags);
 }

@@ -5,23 +5,24 @@ import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
+import { cached } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/record-layout.js";
-import { constant, missing, type Term } from "../../model/term.js";
+import { missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { count } from "../../model/words.js";
 import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
 import { liveThreadOf, readStatus } from "../../system/proc.js";
 import type { UnpackedRecord } from "../../trace/pack.js";
+import { NO_COLLECTION } from "../../trace/values/recorded-scope.js";
 import { errors } from "../../tracer/errors.js";
 import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
-import { CodeFiles } from "./code-files.js";
+import { CodeFiles, isKernelAddress, JitSymbols, kernelPositionAt } from "./code-files.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import type { SamplingPlan } from "./plan.js";
 import { isRunning, type Layout, SampledProcesses } from "./processes.js";
-import { isKernelAddress, JitSymbols, kernelPositionAt } from "./symbol-maps.js";
 import { MOST_CALLERS, NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
 import { type OffCpuWait, Waits } from "./waits.js";
 
@@ -39,6 +40,7 @@ const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WO
 function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, space: number): ProbeDescription {
   const words = [...WORDS[kind], ["pc", VOID_POINTER] as const];
   const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
+  const given = new Map([["rip", values.at(-1)![1]], ...values]);
   const fields = words.map((_, index): Field => ({ kind: "word", term: wordOfRecord(index) }));
   return {
     tracepoint,
@@ -55,17 +57,7 @@ function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, spac
         { name: "$stack", kind: "stack" },
       ],
       fields: [...fields, { kind: "stack", limit: MOST_CALLERS + 1 }],
-      scope: {
-        pc: constant(0),
-        language: "c",
-        atCall: false,
-        frameAddress: missing("a sample has only its stack"),
-        parameters: [],
-        locals: [],
-        given: new Map([["rip", values.at(-1)![1]], ...values]),
-        globals: new Map(),
-        types: new Map(),
-      },
+      scope: { ...NO_COLLECTION.scope, frameAddress: missing("a sample has only its stack"), given },
       limits: { ...DEFAULT_LIMITS, stackDepth: MOST_CALLERS + 1 },
       metadata: Object.fromEntries(words.map(([name], index) => [name, index])),
     },
@@ -315,15 +307,12 @@ class PerfSampler implements Sampler {
   }
 
   #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
-    let first = this.#firstProbes.get(layout);
-    if (first === undefined) {
-      const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
-      first = this.host.addProbes((space) => {
+    const addProbes = (): number =>
+      this.host.addProbes((space) => {
         this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
+        const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
         return kinds.map((each, index) => describeSampledProbe(each, this.host.firstTracepoint + index, space));
       });
-      this.#firstProbes.set(layout, first);
-    }
-    return first + KINDS.indexOf(kind);
+    return cached(this.#firstProbes, layout, addProbes) + KINDS.indexOf(kind);
   }
 }

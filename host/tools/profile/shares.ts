@@ -1,8 +1,10 @@
-// What share of a profile's samples each function, line or path of calls has.
+// What share of a profile's samples each function, line or path of calls has, as figures and as tables.
 
 import type { StackFrame } from "../../analysis/stack-frames.js";
 import { type CallPath, type PathGroup, StackTable, type Totals } from "../../analysis/stack-table.js";
+import { tableLines } from "../../command/table.js";
 import { groupBy, onceEach } from "../../model/memo.js";
+import { count } from "../../model/words.js";
 import type { StackSum } from "./samples.js";
 
 /** `samples` and `percent` take in what it called. Percentages weigh each sample by its period. */
@@ -15,6 +17,7 @@ export interface FunctionShare {
   readonly module: string | null;
   /** The function was only ever inlined, so its self samples go to the functions that hold its code. */
   readonly inlined: boolean;
+  readonly callers?: readonly CallerShare[];
 }
 
 export interface LineShare extends FunctionShare {
@@ -47,7 +50,9 @@ export function percentOf(part: number, whole: number): number {
 /** Set on a path where some stack has the path's frame as a function of its own, and not inlined. */
 type Mark = "outOfLine";
 
-function tableOf(sums: readonly StackSum[], keyOf: (frame: StackFrame) => string): StackTable<Mark> {
+type KeyOf = (frame: StackFrame) => string;
+
+function tableOf(sums: readonly StackSum[], keyOf: KeyOf): StackTable<Mark> {
   const table = new StackTable<Mark>(keyOf);
   const descend = (parent: CallPath<Mark>, frame: StackFrame): CallPath<Mark> => {
     const path = table.child(parent, frame);
@@ -77,11 +82,7 @@ function sorted<T extends Totals>(rows: T[], key: SortKey): T[] {
 }
 
 /** Groups that tie stay in the order of the samples, each from its innermost frame. */
-function groupsOf(
-  table: StackTable<Mark>,
-  sums: readonly StackSum[],
-  keyOf: (frame: StackFrame) => string,
-): PathGroup<Mark>[] {
+function groupsOf(table: StackTable<Mark>, sums: readonly StackSum[], keyOf: KeyOf): PathGroup<Mark>[] {
   const groups = new Map(
     table.groupBy(({ frame }) => keyOf(frame)).map((group) => [keyOf(group.paths[0]!.frame), group]),
   );
@@ -91,11 +92,7 @@ function groupsOf(
 }
 
 /** As in perf, a sample's self share goes to the function that holds the code, whatever was inlined there. */
-export function functionShares(
-  sums: readonly StackSum[],
-  key: SortKey,
-  withCallers = false,
-): (FunctionShare & { callers?: CallerShare[] })[] {
+export function functionShares(sums: readonly StackSum[], key: SortKey, withCallers = false): FunctionShare[] {
   const table = tableOf(sums, inliningKey);
   for (const path of table.all.filter(({ frame }) => frame.isInlined).reverse()) {
     path.parent!.add(path.weight, path.count);
@@ -153,4 +150,56 @@ export function compareShares(before: readonly FunctionShare[], after: readonly 
   return changes.sort(
     (a, b) => size(b, "selfPercent") - size(a, "selfPercent") || size(b, "percent") - size(a, "percent"),
   );
+}
+
+/** Deeper levels of a tree give their depth as a number. */
+const DEEPEST_INDENT = 40;
+
+export const percentText = (percent: number): string => `${percent.toFixed(2)}%`;
+const nameOf = (share: FunctionShare): string => `${share.function}${share.inlined ? " (inlined)" : ""}`;
+const figuresOf = (share: FunctionShare): string[] => [
+  percentText(share.percent),
+  percentText(share.selfPercent),
+  String(share.samples),
+];
+const FIGURES = ["CHILDREN", "SELF", "SAMPLES"];
+
+export function shareLines(shares: readonly FunctionShare[]): string[] {
+  const rows = shares.map((share) => [...figuresOf(share), share.module ?? "", nameOf(share)]);
+  return tableLines([[...FIGURES, "MODULE", "FUNCTION"], ...rows], FIGURES.length);
+}
+
+export function sourceLines(shares: readonly LineShare[]): string[] {
+  const placeOf = ({ file, line, module }: LineShare): string => (file === null ? (module ?? "") : `${file}:${line}`);
+  const rows = shares.map((share) => [...figuresOf(share), placeOf(share), nameOf(share)]);
+  return tableLines([[...FIGURES, "LINE", "FUNCTION"], ...rows], FIGURES.length);
+}
+
+export function treeLines(shares: readonly (FunctionShare & { depth: number })[]): string[] {
+  const indent = (depth: number): string =>
+    "  ".repeat(Math.min(depth, DEEPEST_INDENT)) + (depth > DEEPEST_INDENT ? `[${depth}] ` : "");
+  const rows = shares.map((share) => [...figuresOf(share), indent(share.depth) + nameOf(share)]);
+  return tableLines([[...FIGURES, "FUNCTION"], ...rows]);
+}
+
+export function callerLines(shares: readonly FunctionShare[]): string[] {
+  return shares.flatMap((share, index) => {
+    const rows = (share.callers ?? []).map((caller) => [
+      percentText(caller.percent),
+      String(caller.samples),
+      caller.function ?? "(the stack ends)",
+    ]);
+    const heading = `${nameOf(share)}: ${count(share.samples, "sample")}, ${percentText(share.percent)}`;
+    return [...(index > 0 ? [""] : []), heading, ...tableLines(rows).map((line) => `  ${line}`)];
+  });
+}
+
+export function changeLines(changes: readonly ShareChange[]): string[] {
+  const figures = (change: ShareChange, key: "selfPercent" | "percent"): string[] => {
+    const [before, after] = [change.old?.[key] ?? 0, change.new?.[key] ?? 0];
+    return [percentText(before), percentText(after), `${after < before ? "" : "+"}${(after - before).toFixed(2)}`];
+  };
+  const heading = ["OLD SELF", "NEW", "CHANGE", "OLD CHILDREN", "NEW", "CHANGE"];
+  const rows = changes.map((it) => [...figures(it, "selfPercent"), ...figures(it, "percent"), it.function]);
+  return tableLines([[...heading, "FUNCTION"], ...rows]);
 }

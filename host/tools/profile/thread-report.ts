@@ -1,8 +1,14 @@
 // How each thread of a profile spent its time, and where it waited.
 
+import { tableLines } from "../../command/table.js";
 import { groupBy } from "../../model/memo.js";
+import { durationText } from "../../model/time.js";
+import { count } from "../../model/words.js";
 import type { StackSum, StackSums } from "./samples.js";
-import { percentOf, totalWeight } from "./shares.js";
+import { percentOf, percentText, totalWeight } from "./shares.js";
+
+const LONGEST_WAITS = 8;
+const LEVELS_IN_A_LINE = 8;
 
 interface Thread {
   readonly pid: number;
@@ -32,6 +38,7 @@ type Names = ReadonlyMap<number, string>;
 
 const grouped = <T>(items: Iterable<T>, keyOf: (item: T) => unknown): T[][] => [...groupBy(items, keyOf).values()];
 const totalCount = (sums: readonly StackSum[]): number => sums.reduce((sum, { count }) => sum + count, 0);
+const totalTime = (reports: readonly WaitReport[]): number => reports.reduce((sum, { total }) => sum + total, 0);
 const threadOf = ({ pid, tid }: StackSum, names: Names): Thread => ({ pid, tid, name: names.get(tid) ?? null });
 
 /** The busiest first. */
@@ -69,17 +76,52 @@ export function waitReports(waits: readonly StackSum[], names: Names): WaitRepor
 }
 
 /** Joins the waits that differ only in their threads. The longest first. */
-export function acrossThreads(reports: readonly WaitReport[]): (WaitReport & { threads: number })[] {
+function acrossThreads(reports: readonly WaitReport[]): (WaitReport & { threads: number })[] {
   return grouped(reports, ({ state, stack }) => JSON.stringify([state, stack]))
     .map((alike) => ({
       ...alike[0]!,
       waits: alike.reduce((sum, { waits }) => sum + waits, 0),
-      total: alike.reduce((sum, { total }) => sum + total, 0),
+      total: totalTime(alike),
       threads: alike.length,
     }))
     .sort((a, b) => b.total - a.total);
 }
 
-export function byThread(reports: readonly WaitReport[]): WaitReport[][] {
-  return grouped(reports, ({ tid }) => tid).sort((a, b) => a[0]!.tid - b[0]!.tid);
+export function threadLines(threads: readonly ThreadReport[]): string[] {
+  const heading = ["SHARE", "SAMPLES", "BLOCKED", "PREEMPTED", "WAITS", "PID", "TID"];
+  const rows = threads.map(({ percent, samples, blocked, preempted, waits, pid, tid, name }) => [
+    ...[percentText(percent), String(samples), durationText(blocked), durationText(preempted)],
+    ...[waits, pid, tid, name ?? ""].map(String),
+  ]);
+  return tableLines([[...heading, "NAME"], ...rows]);
+}
+
+const withoutStack = ({ state }: WaitReport): string =>
+  state === "preempted" ? "(preempted: ready to run, but without a processor)" : "(blocked; the stack was not seen)";
+const threadText = ({ tid, name }: WaitReport): string => (name === null ? String(tid) : `${tid} ${name}`);
+
+export function longestWaitLines(reports: readonly WaitReport[]): string[] {
+  const merged = acrossThreads(reports);
+  const rows = merged.slice(0, LONGEST_WAITS).map((report) => {
+    const names = report.stack.map((level) => level.function);
+    const shown = [...names.slice(0, LEVELS_IN_A_LINE), ...(names.length > LEVELS_IN_A_LINE ? ["..."] : [])];
+    const threads = report.threads > 1 ? count(report.threads, "thread") : threadText(report);
+    return [durationText(report.total), String(report.waits), threads, shown.join(" < ") || withoutStack(report)];
+  });
+  const more = merged.length > LONGEST_WAITS ? [`and ${merged.length - LONGEST_WAITS} more; --waits shows all`] : [];
+  return [...tableLines([["OFF CPU", "WAITS", "THREAD", "WHERE"], ...rows], 2), ...more];
+}
+
+export function waitLines(reports: readonly WaitReport[]): string[] {
+  const timeOf = (some: readonly WaitReport[]): string => durationText(totalTime(some)).trimEnd();
+  const linesOf = (report: WaitReport): string[] => [
+    `  ${timeOf([report])} in ${count(report.waits, "wait")}${report.stack.length === 0 ? ` ${withoutStack(report)}` : ""}`,
+    ...report.stack.map(
+      (level) => `    ${level.function}${level.file === null ? "" : ` at ${level.file}:${level.line}`}`,
+    ),
+  ];
+  return grouped(reports, ({ tid }) => tid)
+    .sort((a, b) => a[0]!.tid - b[0]!.tid)
+    .flatMap((own) => ["", `thread ${threadText(own[0]!)}: ${timeOf(own)} off the CPU`, ...own.flatMap(linesOf)])
+    .slice(1);
 }

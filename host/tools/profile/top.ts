@@ -4,12 +4,25 @@ import { isatty } from "node:tty";
 import { printJson, STDOUT, write } from "../../command/streams.js";
 import { NS_A_MS, NS_A_SECOND } from "../../model/time.js";
 import { count } from "../../model/words.js";
-import { terminalSize } from "../../system/terminal-size.js";
+import { libc } from "../../system/libc.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { Session } from "../../tracer/session.js";
 import { sampledEventOf, type StackSum, sumOf } from "./samples.js";
-import { functionShares, totalWeight } from "./shares.js";
-import { shareLines } from "./text.js";
+import { functionShares, shareLines, totalWeight } from "./shares.js";
+
+const TIOCGWINSZ = 0x5413;
+/** `struct winsize` has the rows and columns, then the same in pixels. */
+const WINDOW_SIZE_FIELDS = 4;
+const USUAL = { rows: 24, columns: 80 };
+
+const ioctl = libc.func("int ioctl(int descriptor, unsigned long request, void *size)");
+
+/** Node tells it only through a stream, which would change a terminal that a launched program shares. */
+function terminalSize(descriptor: number): { rows: number; columns: number } {
+  const size = new Uint16Array(WINDOW_SIZE_FIELDS);
+  ioctl(descriptor, TIOCGWINSZ, size);
+  return { rows: size[0] || USUAL.rows, columns: size[1] || USUAL.columns };
+}
 
 export interface TopFlags {
   /** In milliseconds. */
@@ -24,12 +37,7 @@ const OTHER_LINES = 4;
 const CLEAR_SCREEN = "\x1b[H\x1b[J";
 
 /** False where the reader has gone. */
-async function draw(
-  session: Session,
-  samples: readonly StackSum[],
-  span: number,
-  { json }: TopFlags,
-): Promise<boolean> {
+async function draw(session: Session, samples: StackSum[], span: number, { json }: TopFlags): Promise<boolean> {
   const { time, catalogue } = session;
   const shares = functionShares(samples, "self");
   if (json) return printJson(shares.map((share) => ({ time, ...share }))).then(() => write(""));

@@ -11,14 +11,6 @@ import { readWord } from "../../system/perf/records.js";
 import { findSavedSlots, REGISTER } from "../../x86/index.js";
 import { type Code, type Layout, OWN_CODE } from "./processes.js";
 
-/** A frame that is being left. What is not known is NaN. */
-interface Walk {
-  readonly registers: readonly number[];
-  /** The canonical frame address, once it has been worked out. */
-  readonly frame: number;
-  read(address: number): number;
-}
-
 type Formula = (walk: Walk) => number;
 
 export interface UnwindRule {
@@ -131,8 +123,10 @@ export const MOST_CALLERS = 1024;
 /** The last resort. Just-in-time compilers keep this chain. */
 const BY_FRAME_POINTER = ruleOfDepth(REGISTER.rbp, WORD);
 
-class StackWalk implements Walk {
+/** A frame that is being left. What is not known is NaN. */
+class Walk {
   readonly registers: number[];
+  /** The canonical frame address, once it has been worked out. */
   frame = NaN;
   readonly #stack: Buffer;
   readonly #base: number;
@@ -168,13 +162,8 @@ class StackWalk implements Walk {
 }
 
 /** A rule that is read from the code is believed only if it leads to a return address. */
-function checkedRuleFromCode(
-  { file, bias }: Code,
-  isAfterCall: boolean,
-  walk: Walk,
-  layout: Layout,
-): UnwindRule | undefined {
-  const rule = file?.ruleFromCode(walk.registers[REGISTER.rip]! - bias, isAfterCall);
+function checkedRuleFromCode(code: Code, isAfterCall: boolean, walk: Walk, layout: Layout): UnwindRule | undefined {
+  const rule = code.file?.ruleFromCode(walk.registers[REGISTER.rip]! - code.bias, isAfterCall);
   return rule && layout.followsCall(walk.read(rule.frame(walk) - WORD)) ? rule : undefined;
 }
 
@@ -185,7 +174,7 @@ function guessFramePointer(frameSize: number, walk: Walk, layout: Layout): numbe
 }
 
 export function unwind(state: ThreadState, layout: Layout): Backtrace {
-  const walk = new StackWalk(state);
+  const walk = new Walk(state);
   const { registers } = walk;
   const callers: Backtrace["callers"][number][] = [];
   const ending = (complete: boolean): Backtrace => ({ pc: state.registers[REGISTER.rip]!, callers, complete });

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
-import { lazily, waitingWhenFull, withTarget } from "../../command/options.js";
-import { repeated } from "../../command/quantities.js";
+import { lazily, repeated, waitingWhenFull, withTarget } from "../../command/options.js";
 
 /** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
 export type ScriptPart = { readonly text: string } | { readonly path: string };

@@ -2,6 +2,7 @@
 // samples of chosen events.
 
 import { liveAddress, type LiveAddress } from "../../model/address.js";
+import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { libc } from "../../system/libc.js";
 import { DUMMY_EVENT, EVENT_TYPE, isClock, type PerfEvent } from "../../system/perf/events.js";
@@ -154,5 +155,61 @@ export class Activity {
     const { running, lost } = this.rings.count(FIRST_SAMPLED + source);
     if (this.#sampled[source]!.type === EVENT_TYPE.software) return { ...NEVER_SHARED, lost };
     return { enabled: this.rings.count(SCHEDULING).running, running, lost };
+  }
+}
+
+// Context switches, migrations, wakeups and time on a processor, from the records that every user may have.
+
+export interface SwitchCounts {
+  switches: number;
+  migrations: number;
+  wakeups: number;
+}
+
+/** One thread's time on and off the processors, from its records in order. */
+export class Schedule {
+  #timeOff = 0;
+  #offSince: number | undefined;
+  #cpu: number | undefined;
+
+  /** Several threads may add to the same `counts`. */
+  constructor(readonly counts: SwitchCounts = { switches: 0, migrations: 0, wakeups: 0 }) {}
+
+  note(record: ThreadRecord): void {
+    const { kind, time } = record;
+    if (kind === "blocked" || kind === "preempted") {
+      this.counts.switches++;
+      // Each sleep takes one wakeup to end it, and the kernel tells the two kinds of switch apart only as they begin.
+      if (kind === "blocked") this.counts.wakeups++;
+      this.#offSince = time;
+      this.#cpu = record.cpu;
+    } else if (kind === "resumed") {
+      if (record.cpu !== (this.#cpu ?? record.cpu)) this.counts.migrations++;
+      this.#timeOff += time - (this.#offSince ?? time);
+      this.#offSince = undefined;
+    }
+  }
+
+  /** A clock that stands still while the thread is off the processors. Only its differences mean anything. */
+  clockAt(time: number): number {
+    return (this.#offSince ?? time) - this.#timeOff;
+  }
+}
+
+/** The counts of all threads together, the ended ones too. */
+export class ScheduleTotals {
+  readonly counts = new Schedule().counts;
+  forks = 0;
+  /** When a thread last ended. */
+  lastEnd: number | undefined;
+  readonly #threads = new Map<number, Schedule>();
+
+  note(record: ThreadRecord): void {
+    const { kind, tid, time } = record;
+    cached(this.#threads, tid, () => new Schedule(this.counts)).note(record);
+    if (kind === "forked") this.forks++;
+    if (kind !== "ended") return;
+    this.lastEnd = time;
+    this.#threads.delete(tid);
   }
 }

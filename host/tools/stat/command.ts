@@ -1,16 +1,15 @@
-import { handleSignals } from "../../command/ending-signals.js";
 import { report } from "../../command/failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "../../command/inheritance.js";
-import { STOP_WORDS } from "../../command/run-words.js";
+import { processesText, STOP_WORDS } from "../../command/run-words.js";
 import { print, printJson, printLines, say, warn } from "../../command/streams.js";
-import { TextTable } from "../../command/table.js";
-import { namedProcesses } from "../../command/target-flags.js";
+import { tableLines } from "../../command/table.js";
+import { handleSignals, namedProcesses } from "../../command/targets.js";
 import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
 import { between, type Counting, type CountRequest, type Readout } from "./counts.js";
-import { chooseMeasures, EVERY_EVENT, isSupported, type Measure, measureOf, narrowing } from "./measures.js";
+import { chooseMeasures, EVERY_EVENT, type Measure, measureOf, narrowing } from "./measures.js";
 import { type CountedRegion, type RegionFlags, regionOf } from "./region.js";
 import { resultsOf, ResultTable, seconds } from "./results.js";
 
@@ -27,17 +26,12 @@ interface StatFlags extends RegionFlags, Omit<LaunchOptions, "tracepoints" | "wi
 const SHORTEST_INTERVAL_MS = 10;
 
 async function listEvents({ json }: StatFlags): Promise<void> {
-  const events = EVERY_EVENT.map(({ name, aliases }) => ({
-    event: name,
-    aliases,
-    supported: isSupported(measureOf(name)),
-  }));
-  if (json) return printJson(events);
-  const rows = events.map(({ event, aliases, supported }) => [
-    [event, ...aliases].join(", "),
-    supported ? "supported" : "not supported",
-  ]);
-  await printLines(new TextTable(() => false).lines(rows));
+  const events = EVERY_EVENT.map(({ name, aliases }) => {
+    const { event, figure } = measureOf(name);
+    return { event: name, aliases, supported: (event ?? figure) !== undefined };
+  });
+  const rows = events.map((it) => [[it.event, ...it.aliases].join(", "), it.supported ? "supported" : "not supported"]);
+  await (json ? printJson(events) : printLines(tableLines(rows, 0)));
 }
 
 /** Prints readings in the order given, while the run goes on. */
@@ -99,16 +93,11 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
       .then(async (isRead) => isRead || (await starting).stop())
       .catch(() => undefined);
   };
+  const stdout = json ? "stderr" : "stdout";
   const starting = start(region, {
     target: named.length > 0 ? { pids: [...new Set(named.map(findProcess))] } : { command: rawArguments(command) },
     measures,
-    options: {
-      ...flags,
-      within: undefined,
-      debugDirectories: flags.debugDir,
-      stdout: json ? "stderr" : "stdout",
-      ...handedOn(),
-    },
+    options: { ...flags, within: undefined, debugDirectories: flags.debugDir, stdout, ...handedOn() },
     interval: milliseconds === undefined ? undefined : { length: milliseconds * NS_A_MS, show },
   });
   handleSignals(starting);
@@ -116,9 +105,7 @@ export async function run(command: readonly string[], flags: StatFlags): Promise
   const { pids, warnings } = counting;
   const announced = warnings.length;
   [...narrowing(measures), ...warnings].forEach(warn);
-  say(
-    `tracing ${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}: counting${region ? ` ${region.words}` : ""}`,
-  );
+  say(`tracing ${processesText(pids)}: counting${region ? ` ${region.words}` : ""}`);
   try {
     const { reading, stop } = await counting.finished;
     if (milliseconds !== undefined) printer.interval(reading);

@@ -33,16 +33,8 @@ const LULL_MS = 3;
 
 interface Batch {
   readonly payload: Buffer | undefined;
-  /** As in `HitReader.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
+  /** As in `RegionCounters.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
   readonly reached: number | undefined;
-}
-
-interface HitReader {
-  /** All that is given until its next call has happened by now. */
-  beginBatch(): void;
-  add(hits: ChunkRows, row: number): void;
-  /** No hit before this time of the run is missing, or still to come. */
-  reach(time: number): void;
 }
 
 class Backlog {
@@ -51,7 +43,7 @@ class Backlog {
   constructor(readonly session: Session) {}
 
   /** Until the run has ended, and all its hits have been read. */
-  async feed(reader: HitReader): Promise<void> {
+  async feed(reader: RegionCounters): Promise<void> {
     const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
     const hits = new ChunkRows(this.session.catalogue);
     let read = 0;
@@ -102,7 +94,7 @@ function stackAfterUnwinding(hits: ChunkRows, row: number): number {
 }
 
 /** Times are nanoseconds since `activity.origin`. */
-class RegionCounters implements HitReader {
+class RegionCounters {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
@@ -130,6 +122,7 @@ class RegionCounters implements HitReader {
     this.#outerIds = sharesOurIds ? undefined : new Map();
   }
 
+  /** All that is given until its next call has happened by now. */
   beginBatch(): void {
     this.activity.gather();
     this.#ownMemory.clear();
@@ -140,6 +133,7 @@ class RegionCounters implements HitReader {
     this.#noteHit(hits, row);
   }
 
+  /** No hit before this time of the run is missing, or still to come. */
   reach(timeOfRun: number): void {
     const time = this.#start + timeOfRun;
     const { interval } = this.request;
@@ -178,11 +172,8 @@ class RegionCounters implements HitReader {
     const source = figure ? -1 : this.#sampled.indexOf(event!);
     if (source < 0) return { ...this.activity.schedulingCoverage(), raw: amounts[SLOT[figure ?? "running"]]! };
     const [raw, samples] = amounts.slice(weightSlot(source));
-    return {
-      ...this.activity.sampleCoverage(source),
-      raw: raw!,
-      samples: isSampledWhole(event!) ? undefined : samples,
-    };
+    const coverage = this.activity.sampleCoverage(source);
+    return { ...coverage, raw: raw!, samples: isSampledWhole(event!) ? undefined : samples };
   }
 
   #noteRecordsUntil(time: number): void {

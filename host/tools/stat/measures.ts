@@ -3,8 +3,8 @@
 import { whyNoKernelMode } from "../../system/perf/errors.js";
 import { isClock, isEvent, isKernelOnly, NAMED_EVENTS, parseEvent, type PerfEvent } from "../../system/perf/events.js";
 import { permittedForm } from "../../system/perf/open.js";
+import type { SwitchCounts } from "./activity.js";
 import { errors } from "./errors.js";
-import type { SwitchCounts } from "./schedule.js";
 
 export interface Measure {
   /** The name that was asked for, with an alias resolved. */
@@ -27,10 +27,6 @@ export const EVERY_EVENT: readonly { name: string; aliases: readonly string[] }[
   { name: WAKEUPS.name, aliases: [] },
   ...NAMED_EVENTS,
 ];
-
-export function isSupported({ event, figure }: Measure): boolean {
-  return event !== undefined || figure !== undefined;
-}
 
 /** The kernel times a thread's whole stay on a processor, whatever mode is asked for. */
 function clockMeasure(event: PerfEvent): Measure {

@@ -1,14 +1,19 @@
 import { type Command, Option } from "commander";
-import { AGENT_HELP, lazily, NO_AGENT_HELP, withDebugDirectories } from "../../command/options.js";
-import { parseDuration, parseSize, repeated } from "../../command/quantities.js";
+import {
+  AGENT_HELP,
+  lazily,
+  NO_AGENT_HELP,
+  parseDuration,
+  parseSize,
+  repeated,
+  withDebugDirectories,
+  withProgram,
+} from "../../command/options.js";
 import { METHODS } from "../../tracer/options.js";
 
 export function defineStatCommand(tracepin: Command): void {
-  const stat = tracepin
-    .command("stat")
+  const stat = withProgram(tracepin.command("stat"))
     .description("count CPU time, context switches, page faults, cycles and more")
-    .usage("[options] (-p PID | -p NAME | -- PROGRAM ARGS...)")
-    .argument("[program...]", "a program to start, and its arguments")
     .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
     .option("-e, --event <events>", "what to count, with commas between; repeatable", repeated)
     .option("--list", "list the events, and say which this machine has")

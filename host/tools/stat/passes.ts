@@ -1,8 +1,7 @@
 // One thread's passes through a region. It keeps running totals of all that the thread does, and a pass is worth the
 // difference between those at its two ends.
 
-import { Schedule } from "./schedule.js";
-import type { ThreadRecord } from "./activity.js";
+import { Schedule, type ThreadRecord } from "./activity.js";
 
 /** Amounts, in the places that `SLOT` names. */
 export type Amounts = number[];

@@ -92,10 +92,7 @@ function describeValue({ value, missing, unit }: Result): string {
   return unit === "ns" ? `${decimal(value / NS_A_MS, 3)} ms` : decimal(value);
 }
 
-function describeRate(
-  { value, unit, perSecond, passes }: Result,
-  region: CountedRegion | undefined,
-): string | undefined {
+function describeRate({ value, unit, perSecond, passes }: Result, region?: CountedRegion): string | undefined {
   if (value === null || perSecond === undefined || passes === 0) return undefined;
   if (region) return `${rate(value / passes!)}${unit ? ` ${unit}` : ""} a ${passWord(region)}`;
   return unit === "ns" ? `${decimal(perSecond / NS_A_SECOND, 3)} CPUs` : `${rate(perSecond)} a second`;

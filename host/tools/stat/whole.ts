@@ -10,7 +10,7 @@ import { type Flag, inheritance, readCounters, WITH_TIMES } from "../../system/p
 import type { OpenOnThreads, ThreadEvents } from "../../system/perf/threads.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
-import { Activity } from "./activity.js";
+import { Activity, ScheduleTotals } from "./activity.js";
 import {
   between,
   type Count,
@@ -22,7 +22,6 @@ import {
   type Readout,
 } from "./counts.js";
 import type { Measure } from "./measures.js";
-import { ScheduleTotals } from "./schedule.js";
 
 const POLL_MS = 10;
 
@@ -68,12 +67,8 @@ class ProcessCounters {
   }
 }
 
-function run(
-  counters: ProcessCounters,
-  start: Readout,
-  pids: readonly number[],
-  { options, interval }: CountRequest,
-): Counting {
+function run(counters: ProcessCounters, start: Readout, pids: readonly number[], request: CountRequest): Counting {
+  const { options, interval } = request;
   const warnings: string[] = [];
   const deadline = start.elapsed + (options.duration ?? Infinity) * NS_A_MS;
   let isInterrupted = false;
@@ -106,12 +101,6 @@ function run(
   return { pid: pids[0]!, pids, warnings, finished, stop: () => ((isInterrupted = true), finished) };
 }
 
-function countRunning(pids: readonly number[], request: CountRequest): Counting {
-  const { followForks = false } = request.options;
-  const counters = new ProcessCounters(request.measures, inheritance(followForks), onProcesses(pids, followForks));
-  return run(counters, counters.read(), pids, request);
-}
-
 /** Opens the events, which start at the exec, and lets that happen. */
 function startProgram(program: GatedProgram, { measures, options }: CountRequest): [ProcessCounters, start: Readout] {
   // Until the launcher sleeps at the gate, the launcher's own exec could enable the events.
@@ -141,5 +130,12 @@ function countLaunched(command: readonly (string | Buffer)[], request: CountRequ
 
 export function countWhole(request: CountRequest): Counting {
   const { target } = request;
-  return "pids" in target ? countRunning(target.pids, request) : countLaunched(target.command, request);
+  if ("command" in target) return countLaunched(target.command, request);
+  const { followForks = false } = request.options;
+  const counters = new ProcessCounters(
+    request.measures,
+    inheritance(followForks),
+    onProcesses(target.pids, followForks),
+  );
+  return run(counters, counters.read(), target.pids, request);
 }

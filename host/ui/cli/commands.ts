@@ -5,13 +5,14 @@ import { join } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import {
   lazily,
+  parseCount,
   reader,
+  repeated,
   withDebugDirectories,
   withReaderOptions,
   withTarget,
   withTracepoints,
 } from "../../command/options.js";
-import { parseCount, repeated } from "../../command/quantities.js";
 import { say, write } from "../../command/streams.js";
 import { DURATION, nanosecondsOf } from "../../model/time.js";
 import { BUILT_FILES, PACKAGE_ROOT } from "../../system/built-files.js";
@@ -31,6 +32,13 @@ function parseNanoseconds(text: string): number {
   return nanosecondsOf(number, unit!);
 }
 
+const MAX_PORT = 65_535;
+
+function parsePort(text: string): number {
+  if (/^\s*\d+\s*$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
+  throw new InvalidArgumentError(`Write a number from 0 to ${MAX_PORT}.`);
+}
+
 /** The flags that `TreeOptions` describes. */
 function withTreeOptions(command: Command): Command {
   return command
@@ -46,38 +54,11 @@ function acceptingSql(command: Command): Command {
   return command;
 }
 
-function defineAnalysisCommands(tracepin: Command): void {
-  withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
-    .description("show calls and times by function, or what `profile` or `heap` found; or compare two traces")
-    .argument("[new]", "a second trace, to compare with the first")
-    .addOption(new Option("--callers", "show who called each function").conflicts("tree"))
-    .option("--json", "print one JSON object a function, or a call")
-    .action(lazily(() => import("./report.js")));
-  withReaderOptions(acceptingSql(tracepin.command("query")))
-    .description("run SQL over one trace or many: the tables are frames, calls, tp1, tp2..., tracepoints and traces")
-    .usage("[options] <file...> (<sql> | -f <sql-file>)")
-    .argument("<file...>", "trace files, then the SQL")
-    .option("-f, --file <sql-file>", "read the SQL from a file; its `-- expect: CONDITION` lines are checked")
-    .option("--expect <condition>", "fail unless every row meets this, such as 'p99 < 2ms'; repeatable", repeated)
-    .option("--json", "print one JSON object a row")
-    .action(lazily(() => import("./query.js")));
-  reader(tracepin, "export")
-    .description("write a trace in the format of another tool, or a smaller copy of it")
-    .addOption(new Option("--format <format>", "what to write").choices(FORMATS).makeOptionMandatory())
-    .requiredOption("-o, --output <path>", "a file, or - for standard output; a directory for ctf and parquet")
-    .option("--where <expression>", "only the snapshots for which this holds")
-    .option("--from <frame>", "start at this frame", parseCount)
-    .option("--count <n>", "take no more than this many snapshots", parseCount)
-    .addOption(new Option("--weight <what>", "for folded and callgrind: what a stack weighs").choices(WEIGHTS))
-    .option("--with-sources", "for tpin: put the source files into the copy")
-    .action(lazily(() => import("./export.js")));
-}
-
 function defineRunCommands(tracepin: Command): void {
   withTracepoints(tracepin.command("record"))
     .description("collect snapshots into a trace file")
     .option("-o, --output <file>", "the trace file, or - for stdout", "trace.tpin")
-    .action(lazily(() => import("../../command/record.js")));
+    .action(lazily(() => import("../../command/running.js")));
   withTreeOptions(withTracepoints(tracepin.command("trace")))
     .description("print each snapshot as it arrives")
     .option("-o, --output <file>", "write a trace file too")
@@ -92,9 +73,7 @@ function defineRunCommands(tracepin: Command): void {
     .requiredOption("-p, --process <pid|name>", "a process that is being traced")
     .option("--json", "print the outcome as one JSON object")
     .action(lazily(() => import("./ctl.js")));
-}
-
-function defineGdbCommands(tracepin: Command): void {
+  defineScriptCommand(tracepin);
   withTarget(tracepin.command("gdbserver"))
     .description("let GDB trace a process, or browse a recording")
     .usage("[options] (-p PID | -p NAME | -- PROGRAM ARGS... | --trace FILE)")
@@ -135,9 +114,6 @@ function defineReaders(tracepin: Command): void {
     .option("--from <frame>", "start at this frame", parseCount)
     .option("--count <n>", "print no more than this many", parseCount)
     .action(lazily(() => import("./dump.js")));
-}
-
-function defineReplayCommands(tracepin: Command): void {
   const replay = reader(tracepin, "replay");
   // The two flags share one list, which keeps their order.
   const addStartup = (item: StartupCommand): void => {
@@ -152,25 +128,35 @@ function defineReplayCommands(tracepin: Command): void {
   withReaderOptions(tracepin.command("dap").argument("[file]", "the trace, where the editor names none"))
     .description("let an editor step through a trace: the Debug Adapter Protocol, on standard input and output")
     .action(lazily(() => import("./dap.js")));
-}
-
-const MAX_PORT = 65_535;
-
-function parsePort(text: string): number {
-  if (/^\s*\d+\s*$/.test(text) && Number(text) <= MAX_PORT) return Number(text);
-  throw new InvalidArgumentError(`Write a number from 0 to ${MAX_PORT}.`);
-}
-
-function defineViewCommand(tracepin: Command): void {
+  withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
+    .description("show calls and times by function, or what `profile` or `heap` found; or compare two traces")
+    .argument("[new]", "a second trace, to compare with the first")
+    .addOption(new Option("--callers", "show who called each function").conflicts("tree"))
+    .option("--json", "print one JSON object a function, or a call")
+    .action(lazily(() => import("./report.js")));
+  withReaderOptions(acceptingSql(tracepin.command("query")))
+    .description("run SQL over one trace or many: the tables are frames, calls, tp1, tp2..., tracepoints and traces")
+    .usage("[options] <file...> (<sql> | -f <sql-file>)")
+    .argument("<file...>", "trace files, then the SQL")
+    .option("-f, --file <sql-file>", "read the SQL from a file; its `-- expect: CONDITION` lines are checked")
+    .option("--expect <condition>", "fail unless every row meets this, such as 'p99 < 2ms'; repeatable", repeated)
+    .option("--json", "print one JSON object a row")
+    .action(lazily(() => import("./query.js")));
+  reader(tracepin, "export")
+    .description("write a trace in the format of another tool, or a smaller copy of it")
+    .addOption(new Option("--format <format>", "what to write").choices(FORMATS).makeOptionMandatory())
+    .requiredOption("-o, --output <path>", "a file, or - for standard output; a directory for ctf and parquet")
+    .option("--where <expression>", "only the snapshots for which this holds")
+    .option("--from <frame>", "start at this frame", parseCount)
+    .option("--count <n>", "take no more than this many snapshots", parseCount)
+    .addOption(new Option("--weight <what>", "for folded and callgrind: what a stack weighs").choices(WEIGHTS))
+    .option("--with-sources", "for tpin: put the source files into the copy")
+    .action(lazily(() => import("./export.js")));
   reader(tracepin, "view")
     .description("show a trace in a browser, and print its URL")
     .option("--port <n>", "listen on this port of 127.0.0.1 (default: any that is free)", parsePort)
     .option("--no-open", "do not start a browser")
     .action(lazily(() => import("./view.js")));
-}
-
-async function printCompletionScript(shell: string): Promise<void> {
-  await write(readFileSync(join(BUILT_FILES.completions, `tracepin.${shell}`), "utf8"));
 }
 
 function defineInstallationCommands(tracepin: Command): void {
@@ -182,22 +168,13 @@ function defineInstallationCommands(tracepin: Command): void {
     .command("completion")
     .description("print the script that makes Tab complete tracepin's commands")
     .addArgument(new Argument("<shell>", "the shell that will read it").choices(["bash", "zsh", "fish"]))
-    .action(printCompletionScript);
+    .action(async (shell) => void (await write(readFileSync(`${BUILT_FILES.completions}/tracepin.${shell}`, "utf8"))));
   tracepin
     .command("complete", { hidden: true })
     .argument("<before>", "a command line, up to the cursor")
     .argument("[after]", "the rest of it", "")
     .action(lazily(() => import("./completion/offers.js")));
 }
-
-/** By the heading that `tracepin --help` lists them under. */
-const GROUPS: Record<string, readonly ((tracepin: Command) => void)[]> = {
-  "Trace a program:": [defineRunCommands, defineScriptCommand, defineGdbCommands],
-  "Measure a program:": [defineStatCommand, defineProfileCommand, defineHeapCommand, defineCoverCommand],
-  "See what can be traced:": [defineProgramCommands],
-  "Read a trace:": [defineReaders, defineReplayCommands, defineAnalysisCommands, defineViewCommand],
-  "Get started:": [defineInstallationCommands],
-};
 
 export function defineCommands(): Command {
   const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as { version: string };
@@ -213,10 +190,13 @@ export function defineCommands(): Command {
         say(message!.replace(/^error:/, "tracepin:"), [...rest, "add --help to see the usage"]);
       },
     });
-  for (const [heading, definers] of Object.entries(GROUPS)) {
-    tracepin.commandsGroup(heading);
-    for (const define of definers) define(tracepin);
-  }
+  defineRunCommands(tracepin.commandsGroup("Trace a program:"));
+  tracepin.commandsGroup("Measure a program:");
+  for (const define of [defineStatCommand, defineProfileCommand, defineHeapCommand, defineCoverCommand])
+    define(tracepin);
+  defineProgramCommands(tracepin.commandsGroup("See what can be traced:"));
+  defineReaders(tracepin.commandsGroup("Read a trace:"));
+  defineInstallationCommands(tracepin.commandsGroup("Get started:"));
   tracepin.helpCommand(true);
   addExamples(tracepin);
   return tracepin;

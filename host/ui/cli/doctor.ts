@@ -31,10 +31,8 @@ function kernel(): Finding {
   const isNewEnough = release().localeCompare(OLDEST_KERNEL, "en", { numeric: true }) >= 0;
   if (!isNewEnough) return missing(`Linux ${release()}`, `tracing needs ${OLDEST_KERNEL} or later`);
   if (readCpuFlags().has("fsgsbase")) return ok(`Linux ${release()}, with FSGSBASE`);
-  return missing(
-    "the processor's FSGSBASE",
-    "boot without `nofsgsbase`, or pass the feature on to this virtual machine",
-  );
+  const mend = "boot without `nofsgsbase`, or pass the feature on to this virtual machine";
+  return missing("the processor's FSGSBASE", mend);
 }
 
 function clock(): Finding {
@@ -54,10 +52,8 @@ function permission(): Finding {
 }
 
 function build(): Finding {
-  const absent = Object.values(BUILT_FILES).filter((path) => !existsSync(path));
-  return absent.length === 0
-    ? ok("tracepin is built")
-    : missing(absent.map((path) => basename(path)).join(", "), SETUP);
+  const absent = Object.values(BUILT_FILES).flatMap((path) => (existsSync(path) ? [] : basename(path)));
+  return absent.length === 0 ? ok("tracepin is built") : missing(absent.join(", "), SETUP);
 }
 
 function libdw(): Finding {
@@ -97,24 +93,13 @@ async function trial(): Promise<Finding> {
   }
 }
 
-async function* examineMachine(): AsyncGenerator<Finding> {
-  let isComplete = true;
-  for (const check of [kernel, clock, permission, build, libdw, helper]) {
-    const finding = await check();
-    isComplete &&= finding.verdict !== "missing";
-    yield finding;
-  }
-  if (isComplete) yield await trial();
-}
-
 const VERDICT_WIDTH = 8;
 
 export async function run(): Promise<void> {
-  for await (const { verdict, finding, mend } of examineMachine()) {
-    await printLines([
-      `${verdict.padEnd(VERDICT_WIDTH)}${finding}`,
-      ...(mend ? [`${"".padEnd(VERDICT_WIDTH)}${mend}`] : []),
-    ]);
+  for (const check of [kernel, clock, permission, build, libdw, helper, trial]) {
+    if (check === trial && process.exitCode) return;
+    const { verdict, finding, mend } = await check();
+    await printLines([verdict.padEnd(VERDICT_WIDTH) + finding, ...(mend ? [" ".repeat(VERDICT_WIDTH) + mend] : [])]);
     if (verdict === "missing") process.exitCode = 1;
   }
 }

@@ -47,9 +47,7 @@ export async function run(path: string, flags: DumpFlags): Promise<void> {
   const input = await openInput(path);
   const { name, pipe } = input;
   if (pipe && versionOf(input.head)) return dumpStream(name, pipe, flags).finally(() => pipe.close());
-  await withTrace(
-    input,
-    flags,
-    async (file) => (await print(selectFrames(file, flags), formatOf(flags))) && warnOfLosses(name, file),
-  );
+  await withTrace(input, flags, async (file) => {
+    if (await print(selectFrames(file, flags), formatOf(flags))) warnOfLosses(name, file);
+  });
 }

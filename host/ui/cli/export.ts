@@ -1,16 +1,15 @@
 import { existsSync, fstatSync, readFileSync, statSync, writeSync } from "node:fs";
 import { resolve } from "node:path";
-import { Writable } from "node:stream";
 import { isatty } from "node:tty";
 import { Selection } from "../../analysis/selection.js";
 import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
-import { pour, writeFile } from "../../command/output-file.js";
-import { openStdout, say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
+import { writeFile, writeOutput } from "../../command/output-file.js";
+import { say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
 import { unlessFailed } from "../../system/errno.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
 import type { Format, Weight } from "../export/formats.js";
-import { ExportSource, type Piece } from "../export/source.js";
+import { ExportSource } from "../export/source.js";
 import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
 
 const WIDTH = 30;
@@ -66,16 +65,6 @@ function check(path: string, { format, output, weight, withSources }: Flags): vo
   if (input && input === identityOf(output, STDOUT)) throw errors.overInput(output);
 }
 
-function write(output: string, pieces: Iterable<Piece>): Promise<void> {
-  if (output !== "-") return writeFile(output, pieces);
-  // A pipeline closes its stream when a write fails, and standard output must stay open.
-  const stdout = openStdout();
-  const front = new Writable({
-    writev: (parts, done) => stdout.write(Buffer.concat(parts.map(({ chunk }) => chunk as Buffer)), done),
-  });
-  return pour(pieces, front, "standard output");
-}
-
 /** Gives the GDB command line that opens the exported file. */
 async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
   const { exportForGdb, SCRIPT_HEADING } = await import("../gdb/export.js");
@@ -84,7 +73,7 @@ async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Pro
   const isTaken = flags.output !== "-" && existsSync(script) && statSync(script).isFile();
   if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
   const exported = exportForGdb(file, selection.isWhole ? undefined : () => selectFrames(file, flags));
-  await write(flags.output, exported.pieces);
+  await writeOutput(flags.output, exported.pieces);
   if (flags.output === "-" || !statSync(flags.output).isFile()) return undefined;
   await writeFile(script, [exported.script(resolve(flags.output))]);
   return `gdb -x ${script}`;
@@ -94,18 +83,18 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
   const { output } = flags;
   switch (flags.format) {
     case "perfetto":
-      return write(output, (await import("../export/perfetto.js")).exportPerfetto(source));
+      return writeOutput(output, (await import("../export/perfetto.js")).exportPerfetto(source));
     case "chrome":
-      return write(output, (await import("../export/chrome.js")).exportChrome(source));
+      return writeOutput(output, (await import("../export/chrome.js")).exportChrome(source));
     case "csv":
-      return write(output, (await import("../export/csv.js")).exportCsv(source));
+      return writeOutput(output, (await import("../export/csv.js")).exportCsv(source));
     case "folded":
-      return write(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
+      return writeOutput(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
     case "callgrind":
-      return write(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
+      return writeOutput(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
     case "tpin": {
       const { exportTpin } = await import("../export/tpin.js");
-      return write(output, exportTpin(source, flags.withSources ? sources : undefined, warn));
+      return writeOutput(output, exportTpin(source, flags.withSources ? sources : undefined, warn));
     }
     case "ctf":
       return (await import("../export/ctf.js")).exportCtf(source, output);

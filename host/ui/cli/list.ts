@@ -1,7 +1,7 @@
 import { printJson, printLines, warn } from "../../command/streams.js";
 import { type Listed, listMatching } from "../../compile/sites/listing.js";
 import { count } from "../../model/words.js";
-import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
+import { splitOperands, type SubjectFlags, withSubject } from "./subject.js";
 
 /** One line, which holds the location that would trace the item. */
 function describe(item: Listed, hasLibraries: boolean): string {
@@ -19,8 +19,8 @@ function describe(item: Listed, hasLibraries: boolean): string {
 }
 
 export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
-  const { subject, operand: pattern = "*" } = splitOperands(operands, flags);
-  await withProgram(subject, flags, async (program) => {
+  const [file, pattern = "*"] = splitOperands(operands, flags);
+  await withSubject(file, flags, async (program) => {
     const items = listMatching(program, pattern);
     if (items.length === 0) warn(`nothing matches \`${pattern}\``);
     if (flags.json) return printJson(items);

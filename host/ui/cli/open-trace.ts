@@ -81,9 +81,8 @@ function fileInput(path: string, name: string): Input {
 async function standardInput(name: string): Promise<Input> {
   if (isatty(STDIN)) throw terminalInput();
   const status = fstatSync(STDIN);
-  return status.isFIFO() || status.isSocket()
-    ? pipeInput(process.stdin, STDIN_PATH, name)
-    : fileInput(STDIN_PATH, name);
+  const isPipe = status.isFIFO() || status.isSocket();
+  return isPipe ? pipeInput(process.stdin, STDIN_PATH, name) : fileInput(STDIN_PATH, name);
 }
 
 export async function openInput(path: string): Promise<Input> {
@@ -111,31 +110,22 @@ async function programFor({ name, head }: Input, { program }: ReaderFlags): Prom
   return program;
 }
 
-async function spooled<T>(name: string, use: (spool: Spool) => Promise<T>): Promise<T> {
-  const spool = new Spool(name);
-  return use(spool).finally(() => spool.close());
-}
-
-async function openFile(path: string, name: string, program: string | undefined): Promise<TraceFile> {
-  if (program === undefined) return TraceFile.open(path, name);
-  return spooled(name, async (spool) => {
-    const { convertTfile } = await import("../gdb/import/convert.js");
-    convertTfile(path, program, (bytes) => spool.append(bytes), name, warn);
-    return TraceFile.open(spool.path, name);
-  });
-}
-
 async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
-  const { name, path, pipe } = input;
+  const { name, pipe } = input;
+  let copy: Spool | undefined;
+  let converted: Spool | undefined;
   try {
     const program = await programFor(input, flags);
-    if (!pipe) return await openFile(path, name, program);
-    return await spooled(name, async (spool) => {
-      for await (const piece of pipe.pieces) spool.append(piece);
-      return openFile(spool.path, name, program);
-    });
+    if (pipe) copy = new Spool(name);
+    for await (const piece of pipe?.pieces ?? []) copy!.append(piece);
+    const { path } = copy ?? input;
+    if (program === undefined) return TraceFile.open(path, name);
+    const { convertTfile } = await import("../gdb/import/convert.js");
+    converted = new Spool(name);
+    convertTfile(path, program, (bytes) => converted!.append(bytes), name);
+    return TraceFile.open(converted.path, name);
   } finally {
-    pipe?.close();
+    for (const each of [converted, copy, pipe]) each?.close();
   }
 }
 

@@ -21,11 +21,7 @@ import type { FunctionShare } from "../../tools/profile/shares.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type ReaderFlags, warnOfLosses, withTrace } from "./open-trace.js";
 
-interface Flags extends ReaderFlags, TreeOptions, ProfileFlags {
-  readonly json?: boolean;
-  readonly tree?: boolean;
-  readonly callers?: boolean;
-}
+type Flags = ReaderFlags & TreeOptions & ProfileFlags;
 
 function reportsOf(file: TraceFile, { callers }: Flags): FunctionReport[] {
   const calls = new Calls(file);
@@ -58,14 +54,13 @@ export async function run(path: string, newPath: string | undefined, flags: Flag
   const profiles: FunctionShare[][] = [];
   const heaps: HeapTotals[] = [];
   for (const each of newPath === undefined ? [path] : [path, newPath]) {
-    const read = async (file: TraceFile): Promise<void> => {
+    await withTrace(each, flags, async (file) => {
       if (newPath === undefined) await reportOne(file, flags);
       else if (readsAsProfile(file, flags)) profiles.push(sharesToCompare(file, flags));
       else if (isHeapTrace(file)) heaps.push(heapTotalsOf(file));
       else reports.push(reportsOf(file, flags));
       warnOfLosses(each, file);
-    };
-    await withTrace(each, flags, read);
+    });
   }
   if (newPath === undefined) return;
   if (heaps.length > 0) return compareHeaps(heaps, flags);

@@ -3,7 +3,7 @@ import { printJson, printLines } from "../../command/streams.js";
 import { type SiteDescription, describeSites } from "../../compile/describe-sites.js";
 import { parseLocation } from "../../compile/language/tracepoint.js";
 import { usage } from "../../model/error.js";
-import { splitOperands, type SubjectFlags, withProgram } from "./subject.js";
+import { splitOperands, type SubjectFlags, withSubject } from "./subject.js";
 
 function* describe(sites: Iterable<SiteDescription>): Generator<string> {
   for (const site of sites) {
@@ -15,10 +15,10 @@ function* describe(sites: Iterable<SiteDescription>): Generator<string> {
 }
 
 export async function run(operands: readonly string[], flags: SubjectFlags): Promise<void> {
-  const { subject, operand } = splitOperands(operands, flags);
+  const [file, operand] = splitOperands(operands, flags);
   if (operand === undefined) throw usage("name a location, such as a function or FILE:LINE");
   const location = parseLocation(operand);
-  await withProgram(subject, flags, (program) => {
+  await withSubject(file, flags, (program) => {
     const sites = describeSites(program, location);
     return flags.json ? printJson(sites) : printLines(describe(sites));
   });

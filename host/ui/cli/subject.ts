@@ -13,38 +13,29 @@ export interface SubjectFlags {
   readonly json?: boolean;
 }
 
-export function splitOperands(
-  operands: readonly string[],
-  flags: SubjectFlags,
-): { subject: Inspected; operand?: string } {
-  const [file, ...rest] = flags.process === undefined ? operands : [undefined, ...operands];
-  if (rest.length > 1) {
-    throw usage(`too many arguments, from \`${rest[1]}\` on`, "a glob needs quotes, as in 'Py*'");
-  }
-  if (flags.process !== undefined) return { subject: { process: flags.process }, operand: rest[0] };
-  if (file === undefined) throw usage("name a program's file, or a process with -p");
-  const path = existsSync(file) ? file : (which.sync(file, { nothrow: true }) ?? file);
-  return { subject: { file: path }, operand: rest[0] };
+/** There is no file where `-p` names a process. */
+export function splitOperands(operands: readonly string[], flags: SubjectFlags): [file?: string, operand?: string] {
+  const [file, operand, extra] = flags.process === undefined ? operands : [undefined, ...operands];
+  if (extra !== undefined) throw usage(`too many arguments, from \`${extra}\` on`, "a glob needs quotes, as in 'Py*'");
+  if ((flags.process ?? file) === undefined) throw usage("name a program's file, or a process with -p");
+  return [file, operand];
 }
 
-export async function withProgram(
-  subject: Inspected,
-  flags: SubjectFlags,
-  use: (program: Program) => Promise<void>,
-): Promise<void> {
-  const program = openProgram(subject, flags.debugDir ?? []);
+function openProgram(file: string, { process: target, debugDir: debugDirectories = [] }: SubjectFlags): Program {
+  if (target === undefined)
+    return Program.ofFile(existsSync(file) ? file : (which.sync(file, { nothrow: true }) ?? file), {
+      debugDirectories,
+    });
+  const pid = findProcess(target);
+  refuseOtherMachines(pid);
+  return Program.ofProcess(pid, { debugDirectories });
+}
+
+export async function withSubject<T>(file = "", flags: SubjectFlags, use: (program: Program) => T): Promise<T> {
+  const program = openProgram(file, flags);
   try {
-    await use(program);
+    return await use(program);
   } finally {
     program.close();
   }
-}
-
-export type Inspected = { readonly process: string } | { readonly file: string };
-
-export function openProgram(subject: Inspected, debugDirectories: readonly string[]): Program {
-  if ("file" in subject) return Program.ofFile(subject.file, { debugDirectories });
-  const pid = findProcess(subject.process);
-  refuseOtherMachines(pid);
-  return Program.ofProcess(pid, { debugDirectories });
 }

@@ -1,4 +1,5 @@
 import { errors } from "../../analysis/errors.js";
+import type { LiveTree } from "../../analysis/live-tree.js";
 import type { TreeOptions } from "../../analysis/tree.js";
 import { type RunFlags, runSession } from "../../command/running.js";
 import { print } from "../../command/streams.js";
@@ -7,23 +8,14 @@ import { snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
 import type { Session } from "../../tracer/session.js";
 
 type Flags = RunFlags & TreeOptions & { readonly json?: boolean; readonly tree?: boolean };
-type Consumer = (session: Session) => Promise<void>;
 
-function snapshotPrinter({ json }: Flags): Consumer {
-  return async (session) => {
-    for await (const frames of session.batches()) {
-      if (!(await print(frames, json ? snapshotJson : snapshotText))) return;
-    }
-  };
+async function printSnapshots(session: Session, { json }: Flags): Promise<void> {
+  for await (const frames of session.batches()) if (!(await print(frames, json ? snapshotJson : snapshotText))) return;
 }
 
-async function treePrinter(flags: Flags): Promise<Consumer> {
-  const { LiveTree } = await import("../../analysis/live-tree.js");
-  return async (session) => {
-    const tree = new LiveTree(session.catalogue, flags);
-    for await (const frames of session.batches()) if (!(await print(tree.add(frames), String))) return;
-    await print(tree.end(), String);
-  };
+async function printTree(session: Session, tree: LiveTree): Promise<void> {
+  for await (const frames of session.batches()) if (!(await print(tree.add(frames), String))) return;
+  await print(tree.end(), String);
 }
 
 export async function run(command: readonly string[], flags: Flags): Promise<void> {
@@ -35,7 +27,9 @@ export async function run(command: readonly string[], flags: Flags): Promise<voi
       "use `tracepin record -o -`, or name a file",
     );
   }
-  const consume = tree ? await treePrinter(flags) : snapshotPrinter(flags);
+  const trees = tree && (await import("../../analysis/live-tree.js"));
+  const consume = (session: Session): Promise<void> =>
+    trees ? printTree(session, new trees.LiveTree(session.catalogue, flags)) : printSnapshots(session, flags);
   await runSession({
     command,
     flags: { ...runFlags, bothEnds: tree },

@@ -1,5 +1,4 @@
 import { spawn } from "node:child_process";
-import { STOP_WORDS } from "../../command/run-words.js";
 import { printLines, say, warn } from "../../command/streams.js";
 import { serve } from "../view/server.js";
 import { ViewedTrace } from "../view/viewed-trace.js";
@@ -36,7 +35,5 @@ async function show(trace: ViewedTrace, { port = 0, open }: ViewFlags): Promise<
 }
 
 export async function run(path: string, flags: ViewFlags): Promise<void> {
-  await withTrace(path, flags, (file, sources) =>
-    show(new ViewedTrace(file, sources, { path, stopWords: STOP_WORDS }), flags),
-  );
+  await withTrace(path, flags, (file, sources) => show(new ViewedTrace(file, sources, path), flags));
 }

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { STOP_WORDS } from "../../command/run-words.js";
 import type { Collected } from "../../model/collection.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
@@ -33,15 +34,15 @@ function flamesOf({ file, sites, sampled }: ViewedTrace): FlameKind[] {
 }
 
 export function overviewOf(trace: ViewedTrace): Overview {
-  const { file, info, labels, sampled } = trace;
+  const { file, info, path, sampled } = trace;
   const collected = file.probes.flatMap(({ collection }) => collection.collected);
   return {
-    file: forTerminal(basename(labels.path)),
+    file: forTerminal(basename(path)),
     command: forTerminal(info.command.join(" ")),
     host: forTerminal(info.host),
     started: info.started,
     duration: info.duration,
-    stop: labels.stopWords[info.stop],
+    stop: STOP_WORDS[info.stop],
     frames: info.frames,
     lost: info.lost,
     overwritten: info.overwritten,

@@ -4,7 +4,6 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { SampledRows } from "../../tools/profile/samples.js";
 import type { TraceInfo } from "../../trace/info.js";
-import type { StopReason } from "../../trace/notes.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";
@@ -14,11 +13,6 @@ import type { Window } from "./protocol.js";
 import { type Progress, Recent, type Scan, SharedScan } from "./scan.js";
 
 const FILTERS_KEPT = 4;
-
-export interface Labels {
-  readonly path: string;
-  readonly stopWords: Record<StopReason, string>;
-}
 
 /** A trace, and what has been learnt of it so far. */
 export class ViewedTrace {
@@ -33,7 +27,7 @@ export class ViewedTrace {
   constructor(
     readonly file: TraceFile,
     readonly sources: Sources,
-    readonly labels: Labels,
+    readonly path: string,
   ) {
     this.info = file.info();
     this.sites = new CallSites(file.catalogue);
@@ -49,17 +43,11 @@ export class ViewedTrace {
     return { from: chunks[0]?.firstTime ?? 0, to: chunks.at(-1)?.lastTime ?? this.info.duration };
   }
 
-  /** The columns last until the next call. */
-  row(number: number): [columns: Columns, row: number] {
+  frame(number: number): RawSnapshot {
     const chunk = this.file.chunkAt(number);
     const row = number - (this.file.chunks[chunk]?.firstFrame ?? Infinity);
     if (row < 0 || row >= this.#columns.load(chunk).count) throw errors.noFrame(number);
-    return [this.#columns, row];
-  }
-
-  frame(number: number): RawSnapshot {
-    const [columns, row] = this.row(number);
-    return columns.frame(row);
+    return this.#columns.frame(row);
   }
 
   matching(where: string): Matching {

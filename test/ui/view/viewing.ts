@@ -1,5 +1,4 @@
 import { afterAll } from "vitest";
-import { STOP_WORDS } from "../../../host/command/run-words.js";
 import { TraceFile } from "../../../host/trace/trace-file.js";
 import { Sources } from "../../../host/trace/values/sources.js";
 import { answer } from "../../../host/ui/view/questions.js";
@@ -11,7 +10,7 @@ import { record } from "../../support/tracepin.js";
 export const MARKUP_NAME = "<img/src=x/onerror=alert(1)>burst";
 
 export function viewed(path: string) {
-  return new ViewedTrace(TraceFile.open(path), new Sources(new Map()), { path, stopWords: STOP_WORDS });
+  return new ViewedTrace(TraceFile.open(path), new Sources(new Map()), path);
 }
 
 export function answerTo(trace: ViewedTrace, question: string, asks: object) {

@@ -3,7 +3,7 @@
 import { systemCalls } from "../../../compile/sites/system-calls.js";
 import type { ObjectFile } from "../../../symbols/object-file.js";
 import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
-import { openProgram, splitOperands } from "../subject.js";
+import { withSubject } from "../subject.js";
 
 /** What the compiler adds to the name of a function's clone or piece. */
 const CLONE_SUFFIX = /(\.(isra|constprop|part|cold|lto_priv|llvm|localalias|abi0)\b.*)$/;
@@ -15,20 +15,16 @@ function functionsOf(module: ObjectFile, start: string): string[] {
   return symbols.map(({ name }) => sourceNameOf(name.replace(CLONE_SUFFIX, "")));
 }
 
-export function locationsFor(typed: string, { process: target, file }: { process?: string; file?: string }): string[] {
+export async function locationsFor(typed: string, target?: string, file?: string): Promise<string[]> {
   if (/^\S+%\w*$/.test(typed)) return [typed.replace(/\w*$/, "return")];
   if (typed.startsWith("syscall:")) return Array.from(systemCalls().values(), ({ name }) => `syscall:${name}`);
   if (typed.startsWith("signal:")) return ["signal:fatal"];
   if (/\s/.test(typed) || (target ?? file) === undefined) return [];
   delete process.env.DEBUGINFOD_URLS;
-  const { subject } = splitOperands(target === undefined ? [file!] : [], { process: target });
-  const program = openProgram(subject, []);
-  try {
+  return withSubject(file, { process: target }, (program) => {
     const [, module, start = typed] = /^([^!]+)!(.*)$/.exec(typed) ?? [];
     const modules = typed === "" ? program.modules.slice(0, 1) : program.modulesMatching(module);
     const names = modules.flatMap((it) => functionsOf(it, start));
     return module === undefined ? names : names.map((name) => `${module}!${name}`);
-  } finally {
-    program.close();
-  }
+  });
 }

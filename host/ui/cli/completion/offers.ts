@@ -7,14 +7,13 @@ import { shellWords } from "../../../compile/language/splitting.js";
 import { listProcesses, readCommand, readLink, readStatus } from "../../../system/proc.js";
 import { forTerminal } from "../../../trace/values/terminal.js";
 
-// Reads a command line that is still being typed. Nothing in it is expanded or run.
-
+/** Of a command line that is still being typed. Nothing in it is expanded or run. */
 export function wordsOf(line: string): string[] {
   return shellWords(line.replaceAll("\\\n", ""));
 }
 
 /** What the words after a command's name have said so far. */
-interface Reading {
+interface SaidSoFar {
   readonly values: readonly { readonly option: Option; readonly value: string }[];
   readonly operands: readonly string[];
   /** The words after `--`, once that has been seen. */
@@ -39,8 +38,8 @@ function optionIn(command: Command, word: string): { option: Option; value?: str
   return undefined;
 }
 
-export function read(command: Command, words: readonly string[]): Reading {
-  const values: Reading["values"][number][] = [];
+function read(command: Command, words: readonly string[]): SaidSoFar {
+  const values: SaidSoFar["values"][number][] = [];
   const operands: string[] = [];
   for (let at = 0; at < words.length; at++) {
     const word = words[at]!;
@@ -81,12 +80,13 @@ const CTL_OPERANDS: Partial<Record<string, string>> = { add: "tracepoint", save:
 const EVENT_SLOTS = ["stat events", "profile name"];
 
 const words = (candidates: Candidate[]): Offer => ({ kind: "words", words: candidates });
+const plainWords = (list: readonly string[]): Offer => words(list.map((word) => ({ word })));
 const slotOf = ({ flags, argChoices }: Option): Slot => ({ name: /<(.*)>/.exec(flags)![1]!, argChoices });
-const processIn = ({ values }: Reading): string | undefined =>
+const processIn = ({ values }: SaidSoFar): string | undefined =>
   values.find(({ option }) => option.long === "--process")?.value;
 const takesProgramFirst = (command: Command): boolean => ["list", "scope"].includes(command.name());
 
-function operandSlot(command: Command, before: Reading, whole: Reading): Slot | undefined {
+function operandSlot(command: Command, before: SaidSoFar, whole: SaidSoFar): Slot | undefined {
   const { operands, launched } = before;
   if (launched) return { name: launched.length === 0 ? "program" : "file" };
   if (takesProgramFirst(command)) {
@@ -105,20 +105,23 @@ function operandSlot(command: Command, before: Reading, whole: Reading): Slot | 
     : undefined;
 }
 
-async function fill({ name, argChoices }: Slot, typed: string, command: Command, whole: Reading): Promise<Offer> {
-  if (argChoices) return words(argChoices.map((word) => ({ word })));
+async function fill({ name, argChoices }: Slot, typed: string, command: Command, whole: SaidSoFar): Promise<Offer> {
+  if (argChoices) return plainWords(argChoices);
   if (/file|path|^new$/.test(name)) return { kind: "files" };
   if (name === "dir") return { kind: "directories" };
   if (name === "program") return { kind: "programs" };
   if (name === "pid|name") return words(processesFor(typed));
   if (EVENT_SLOTS.includes(`${command.name()} ${name}`)) {
-    const { eventsFor } = await import("./events.js");
-    return words(eventsFor(typed, name === "events").map((word) => ({ word })));
+    // `stat` takes a list with commas between, and can count more than `profile` can sample by.
+    if (name !== "events")
+      return plainWords((await import("../../../system/perf/events.js")).NAMED_EVENTS.map((it) => it.name));
+    const { EVERY_EVENT } = await import("../../../tools/stat/measures.js");
+    return plainWords(EVERY_EVENT.map((it) => typed.slice(0, typed.lastIndexOf(",") + 1) + it.name));
   }
   if (!["tracepoint", "call", "location"].includes(name)) return words([]);
   const file = takesProgramFirst(command) ? whole.operands[0] : whole.launched?.[0];
   const { locationsFor } = await import("./locations.js");
-  return words(locationsFor(typed, { process: processIn(whole), file }).map((word) => ({ word })));
+  return plainWords(await locationsFor(typed, processIn(whole), file));
 }
 
 function flagsOf(command: Command): Candidate[] {
