@@ -28,6 +28,11 @@ export function isSampled({ kind }: Pick<ProbeDescription, "kind">): boolean {
   return kind === "sample" || kind === "wait";
 }
 
+/** True of steps, watches and crashes, whose snapshots are not all at one address. */
+export function hasVaryingPc({ collection }: ProbeDescription): boolean {
+  return collection.metadata?.pc !== undefined;
+}
+
 /** An address within the instruction that a hit is about. The processor reports a store once it is past it. */
 export function instructionAt({ kind }: Pick<ProbeDescription, "kind">, pc: LiveAddress): LiveAddress {
   return kind === "watch" && pc !== 0n ? advance(pc, -1) : pc;

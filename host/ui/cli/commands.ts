@@ -127,7 +127,7 @@ function defineReaders(tracepin: Command): void {
     .action(lazily(() => import("./replay.js")));
   withReaderOptions(tracepin.command("dap").argument("[file]", "the trace, where the editor names none"))
     .description("let an editor step through a trace: the Debug Adapter Protocol, on standard input and output")
-    .action(lazily(() => import("./dap.js")));
+    .action(lazily(() => import("../dap/adapter.js")));
   withProfileReportOptions(withTreeOptions(reader(tracepin, "report")))
     .description("show calls and times by function, or what `profile` or `heap` found; or compare two traces")
     .argument("[new]", "a second trace, to compare with the first")

@@ -9,7 +9,7 @@ import { type ReplayOutput, ReplaySession } from "../replay/session.js";
 import { isStandardInput, type ReaderFlags, withTrace } from "./open-trace.js";
 
 interface ReplayFlags extends ReaderFlags {
-  readonly startup?: readonly StartupCommand[];
+  readonly startup?: StartupCommand[];
   readonly batch?: boolean;
 }
 
@@ -48,6 +48,6 @@ export async function run(path: string, flags: ReplayFlags): Promise<void> {
       if (!hasCode(error, "EPIPE")) throw unwritableStdout(error);
     });
     const input = flags.batch ? undefined : commandInput(path);
-    process.exitCode = await replay(session, { startup: flags.startup ?? [], input });
+    process.exitCode = await replay(session, flags.startup ?? [], input);
   });
 }

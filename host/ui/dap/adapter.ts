@@ -10,23 +10,15 @@ import {
   TerminatedEvent,
 } from "@vscode/debugadapter";
 import type { DebugProtocol as Dap } from "@vscode/debugprotocol";
+import { Sources } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { isStandardInput, openReadable, type ReaderFlags } from "../cli/open-trace.js";
 import { Interrupted } from "../replay/errors.js";
 import { BACKWARDS, FORWARDS } from "../replay/timeline.js";
-import { checkArguments, type Launch, launchOf, type Opener } from "./arguments.js";
+import { checkArguments, type Defaults, type Launch, launchOf } from "./arguments.js";
 import { type Requested, BreakpointRequests } from "./breakpoints.js";
 import { errors, wordsOf } from "./errors.js";
-import {
-  type Move,
-  Playback,
-  run,
-  runFromStart,
-  step,
-  stepIn,
-  stepOut,
-  type StopEvent,
-  threadIdOf,
-} from "./playback.js";
+import { Playback, type StopEvent, threadIdOf } from "./playback.js";
 
 const CAPABILITIES: Dap.Capabilities = {
   supportsConfigurationDoneRequest: true,
@@ -48,7 +40,7 @@ const FAILURE_ID = 1;
 /** Gives the body of the response. */
 type Handler = (parameters: never) => unknown;
 
-export class Adapter extends DebugSession {
+class Adapter extends DebugSession {
   /** Settles when the editor has left. */
   readonly ended: Promise<void>;
   #end!: () => void;
@@ -62,7 +54,7 @@ export class Adapter extends DebugSession {
   /** What must follow the response to the request in hand. */
   #afterResponse: (() => unknown) | undefined;
 
-  constructor(private readonly opener: Opener) {
+  constructor(private readonly defaults: Defaults) {
     super();
     this.setDebuggerLinesStartAt1(true);
     this.setDebuggerColumnsStartAt1(true);
@@ -109,29 +101,28 @@ export class Adapter extends DebugSession {
     setExceptionBreakpoints: () => undefined,
     setBreakpoints: ({ source, breakpoints, lines }: Dap.SetBreakpointsArguments) => {
       const asked: Dap.SourceBreakpoint[] = breakpoints ?? lines?.map((line) => ({ line })) ?? [];
-      const fromOne = asked.map((each) => ({ ...each, line: this.convertClientLineToDebugger(each.line) }));
-      return {
-        breakpoints: this.#requested.setInFile(source, fromOne).map((breakpoint) => this.#describe(breakpoint)),
-      };
+      const lineOf = (line: number): number => this.convertClientLineToDebugger(line);
+      const fromOne = asked.map(({ line, condition }) => ({ source, line: lineOf(line), condition }));
+      return { breakpoints: this.#requested.set(fromOne, source).map((it) => this.#describe(it)) };
     },
-    setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => ({
-      breakpoints: this.#requested.setAtFunctions(breakpoints).map((breakpoint) => this.#describe(breakpoint)),
-    }),
+    setFunctionBreakpoints: ({ breakpoints }: Dap.SetFunctionBreakpointsArguments) => {
+      const asked = breakpoints.map(({ name, condition }) => ({ name, condition }));
+      return { breakpoints: this.#requested.set(asked).map((it) => this.#describe(it)) };
+    },
     breakpointLocations: ({ source, line: first, endLine: last = first }: Dap.BreakpointLocationsArguments) => {
       const lines = this.#open?.breakpoints.linesIn(source).map((line) => this.convertDebuggerLineToClient(line)) ?? [];
       return { breakpoints: lines.filter((line) => first <= line && line <= last).map((line) => ({ line })) };
     },
 
-    next: ({ singleThread }: Dap.NextArguments) => this.#move(singleThread ? stepIn(FORWARDS) : step(FORWARDS)),
-    stepBack: ({ singleThread }: Dap.StepBackArguments) =>
-      this.#move(singleThread ? stepIn(BACKWARDS) : step(BACKWARDS)),
-    stepIn: () => this.#move(stepIn(FORWARDS)),
-    stepOut: () => this.#move(stepOut),
+    next: ({ singleThread }: Dap.NextArguments) => this.#move((it) => it.step(FORWARDS, singleThread)),
+    stepBack: ({ singleThread }: Dap.StepBackArguments) => this.#move((it) => it.step(BACKWARDS, singleThread)),
+    stepIn: () => this.#move((it) => it.step(FORWARDS, true)),
+    stepOut: () => this.#move((it) => it.stepOut()),
     continue: () => {
-      this.#move(run(FORWARDS, this.#requested.all));
+      this.#move((it) => it.run(FORWARDS, this.#requested.all));
       return { allThreadsContinued: true };
     },
-    reverseContinue: () => this.#move(run(BACKWARDS, this.#requested.all)),
+    reverseContinue: () => this.#move((it) => it.run(BACKWARDS, this.#requested.all)),
 
     threads: () => ({ threads: this.#open?.threads() ?? [] }),
     stackTrace: async ({ threadId, startFrame = 0, levels }: Dap.StackTraceArguments) => {
@@ -151,11 +142,8 @@ export class Adapter extends DebugSession {
     }),
     variables: (parameters: Dap.VariablesArguments) => ({ variables: this.#playback.tree.variables(parameters) }),
     evaluate: (parameters: Dap.EvaluateArguments) => this.#evaluate(parameters),
-    completions: (parameters: Dap.CompletionsArguments) => ({
-      targets: this.#playback.completions({
-        ...parameters,
-        column: this.convertClientColumnToDebugger(parameters.column),
-      }),
+    completions: ({ text, column, frameId }: Dap.CompletionsArguments) => ({
+      targets: this.#playback.completions(text.slice(0, this.convertClientColumnToDebugger(column) - 1), frameId),
     }),
   };
 
@@ -180,22 +168,18 @@ export class Adapter extends DebugSession {
       checkArguments(request.command, parameters);
       this.sendResponse({ ...response, body: await this.#handlers[request.command]!(parameters as never) });
     } catch (error) {
-      const showUser = ["launch", "attach"].includes(request.command);
-      return this.sendErrorResponse(response, {
-        id: FAILURE_ID,
-        format: "{_words}",
-        variables: { _words: wordsOf(error) },
-        showUser,
-      });
+      const [variables, showUser] = [{ _words: wordsOf(error) }, ["launch", "attach"].includes(request.command)];
+      return this.sendErrorResponse(response, { id: FAILURE_ID, format: "{_words}", variables, showUser });
     }
     await (this.#afterResponse as (() => unknown) | undefined)?.();
   }
 
   async #openTrace(parameters: object): Promise<void> {
     if (this.#open) throw errors.launchedTwice();
-    const launch = launchOf(parameters, this.opener.defaults);
-    const { file, sources } = await this.opener.open(launch);
-    const playback = new Playback(file, sources);
+    const launch = launchOf(parameters, this.defaults);
+    if (isStandardInput(launch.trace)) throw errors.traceOnStandardInput();
+    const file = await openReadable(launch.trace, launch);
+    const playback = new Playback(file, new Sources(file.catalogue.sources, launch.sourceDirs));
     const first = await playback.session.timeline.first();
     if (!first) {
       file.close();
@@ -210,20 +194,15 @@ export class Adapter extends DebugSession {
   }
 
   #start(): void {
-    this.#move(runFromStart(this.#launch?.stopOnEntry ? [] : this.#requested.all));
+    this.#move((it) => it.runFromStart(this.#launch?.stopOnEntry ? [] : this.#requested.all));
   }
 
   #describe(breakpoint: Requested): Dap.Breakpoint {
     const filter = this.#open?.breakpoints.filterFor(breakpoint) ?? errors.notLaunched().message;
-    const place = "line" in breakpoint && {
-      line: this.convertDebuggerLineToClient(breakpoint.line),
-      source: breakpoint.source,
-    };
-    return {
-      id: breakpoint.id,
-      ...place,
-      ...(typeof filter === "string" ? { verified: false, message: filter } : { verified: true }),
-    };
+    const verdict = typeof filter === "string" ? { verified: false, message: filter } : { verified: true };
+    if (!("line" in breakpoint)) return { id: breakpoint.id, ...verdict };
+    const { id, line, source } = breakpoint;
+    return { id, line: this.convertDebuggerLineToClient(line), source, ...verdict };
   }
 
   async #evaluate(parameters: Dap.EvaluateArguments): Promise<Dap.EvaluateResponse["body"]> {
@@ -232,9 +211,8 @@ export class Adapter extends DebugSession {
       const { value: result, type, variablesReference } = playback.evaluate(parameters);
       return { result, ...(type && { type }), variablesReference };
     }
-    const { printed, reached } = await this.#interruptibly(() =>
-      playback.command(parameters.expression.slice(COMMAND_PREFIX.length)),
-    );
+    const command = parameters.expression.slice(COMMAND_PREFIX.length);
+    const { printed, reached } = await this.#interruptibly(() => playback.command(command));
     if (reached) this.#move(() => Promise.resolve({ frame: reached, reason: "goto" }));
     return { result: printed, variablesReference: 0 };
   }
@@ -250,7 +228,7 @@ export class Adapter extends DebugSession {
     }
   }
 
-  #move(move: Move): void {
+  #move(move: (playback: Playback) => Promise<StopEvent>): void {
     const playback = this.#playback;
     const stayPut = (error: unknown): StopEvent => {
       if (!(error instanceof Interrupted)) this.#say(wordsOf(error));
@@ -275,4 +253,13 @@ export class Adapter extends DebugSession {
   #say(text: string): void {
     this.sendEvent(new OutputEvent(`${forTerminal(text)}\n`, "console"));
   }
+}
+
+export async function run(path: string | undefined, flags: ReaderFlags): Promise<void> {
+  if (path !== undefined && isStandardInput(path)) throw errors.traceOnStandardInput();
+  const adapter = new Adapter({ ...flags, trace: path });
+  // A file as standard input ends without closing.
+  process.stdin.on("end", () => adapter.shutdown());
+  adapter.start(process.stdin, process.stdout);
+  await adapter.ended.finally(() => process.stdin.destroy());
 }

@@ -1,8 +1,7 @@
 // Checks the arguments of requests, and reads the launch configuration.
 
 import { resolve } from "node:path";
-import type { TraceFile } from "../../trace/trace-file.js";
-import type { Sources } from "../../trace/values/sources.js";
+import type { ReaderFlags } from "../cli/open-trace.js";
 import { errors } from "./errors.js";
 
 type Test = (value: unknown) => boolean;
@@ -11,27 +10,19 @@ const isNumber: Test = (value) => typeof value === "number";
 const isString: Test = (value) => typeof value === "string";
 const isObject = (value: unknown): value is Partial<Record<string, unknown>> =>
   typeof value === "object" && value !== null;
-const optional =
-  (test: Test): Test =>
-  (value) =>
-    value === undefined || value === null || test(value);
-const listOf =
-  (test: Test): Test =>
-  (value) =>
-    Array.isArray(value) && value.every(test);
-const breakpointWith =
-  (key: string, test: Test): Test =>
-  (value) =>
-    isObject(value) && test(value[key]) && optional(isString)(value.condition);
+const isNone: Test = (value) => value === undefined || value === null;
+const isListOf = (value: unknown, test: Test): boolean => Array.isArray(value) && value.every(test);
+const areBreakpoints = (value: unknown, key: string, test: Test): boolean =>
+  isListOf(value, (it) => isObject(it) && test(it[key]) && (isNone(it.condition) || isString(it.condition)));
 
 const SHAPES = {
   "a number": isNumber,
   "a string": isString,
   "an object": isObject,
-  "a list of numbers": optional(listOf(isNumber)),
-  "a list of breakpoints with lines": optional(listOf(breakpointWith("line", isNumber))),
-  "a list of breakpoints with names": listOf(breakpointWith("name", isString)),
-};
+  "a list of numbers": (value) => isNone(value) || isListOf(value, isNumber),
+  "a list of breakpoints with lines": (value) => isNone(value) || areBreakpoints(value, "line", isNumber),
+  "a list of breakpoints with names": (value) => areBreakpoints(value, "name", isString),
+} satisfies Record<string, Test>;
 
 const EXPECTED: Partial<Record<string, Record<string, keyof typeof SHAPES>>> = {
   setBreakpoints: { source: "an object", breakpoints: "a list of breakpoints with lines", lines: "a list of numbers" },
@@ -60,12 +51,7 @@ export interface Launch {
 }
 
 /** What the command line gave. */
-type Defaults = Pick<Launch, "program" | "sourceDirs"> & { readonly trace: string | undefined };
-
-export interface Opener {
-  readonly defaults: Defaults;
-  open(launch: Launch): Promise<{ file: TraceFile; sources: Sources }>;
-}
+export type Defaults = ReaderFlags & { readonly trace: string | undefined };
 
 function pathNamed(name: string, value: unknown): string | undefined {
   if (value !== undefined && typeof value !== "string") throw errors.badArgument(name, "a path");
@@ -88,7 +74,7 @@ export function launchOf(parameters: Partial<Record<string, unknown>>, defaults:
   return {
     trace,
     program: (trace === program ? undefined : program) ?? defaults.program,
-    sourceDirs: [...sourceDirs.map((each) => resolve(directory, each)), ...defaults.sourceDirs],
+    sourceDirs: [...sourceDirs.map((each) => resolve(directory, each)), ...(defaults.sourceDir ?? [])],
     stopOnEntry: Boolean(stopOnEntry),
   };
 }

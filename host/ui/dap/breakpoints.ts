@@ -1,15 +1,21 @@
 // The editor's breakpoints. Each picks out snapshots, so it can only be where something was recorded.
 
+import { realpathSync } from "node:fs";
+import { basename, resolve } from "node:path";
+import { Handles } from "@vscode/debugadapter";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { TracepinError } from "../../model/error.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { unlessFailed } from "../../system/errno.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { type SnapshotFilter, filterOf } from "../../trace/values/recorded-scope.js";
+import { recordedPath, type SourceText, type Sources } from "../../trace/values/sources.js";
 import {
   hasLine,
+  isInFile,
   isInFunction,
   isSameLine,
   type LinePosition,
@@ -18,16 +24,57 @@ import {
 } from "../replay/places.js";
 import type { Query } from "../replay/timeline.js";
 import { errors, wordsOf } from "./errors.js";
-import type { Files } from "./files.js";
 
-const FUNCTIONS = Symbol("the group of function breakpoints");
+// How the editor and the trace name the same source file.
+
+const realPath = (path: string): string => unlessFailed(() => realpathSync(path)) ?? resolve(path);
+
+export class Files {
+  /** For the sources that the trace holds, which the editor must ask for. */
+  readonly #references = new Handles<SourceText>();
+  readonly #referenceOf = new Map<SourceText, number>();
+
+  constructor(private readonly sources: Sources) {}
+
+  describe(position: SourcePosition): DebugProtocol.Source | undefined {
+    const recorded = recordedPath(position);
+    if (recorded === undefined) return undefined;
+    const name = basename(recorded);
+    const source = this.sources.find(position);
+    if (!source)
+      return { name, path: recorded, presentationHint: "deemphasize", origin: 'not found: set "sourceDirs"' };
+    if (source.path !== undefined) return { name, path: source.path };
+    if (!this.#referenceOf.has(source)) this.#referenceOf.set(source, this.#references.create(source));
+    return { name, path: recorded, sourceReference: this.#referenceOf.get(source)!, origin: "held in the trace" };
+  }
+
+  textOf(reference: number): string {
+    const source = this.#references.get(reference) as SourceText | undefined;
+    if (!source) throw errors.stale("source");
+    return source.text;
+  }
+
+  /** The positions that lie in the editor's file: by its path, or else by the name that the compiler was given. */
+  within<Position extends SourcePosition>(wanted: DebugProtocol.Source, positions: readonly Position[]): Position[] {
+    const { path, sourceReference } = wanted;
+    if (sourceReference) return positions.filter((each) => this.describe(each)?.sourceReference === sourceReference);
+    if (path === undefined) return [];
+    const namesakes = positions.filter(({ file = "" }) => basename(file) === basename(path));
+    const same = namesakes.filter((each) => realPath(this.describe(each)!.path!) === realPath(path));
+    if (same.length > 0) return same;
+    const isElsewhere = (position: Position): boolean => this.sources.find(position)?.path !== undefined;
+    return namesakes.filter(
+      (each) => isInFile(each, path) || (!isElsewhere(each) && isInFile({ file: path }, each.file!)),
+    );
+  }
+}
 
 /** Lines count from 1. */
-export type Requested = { readonly id: number; readonly condition?: string | undefined } & (
+type Asked = { readonly condition?: string | undefined } & (
   { readonly source: DebugProtocol.Source; readonly line: number } | { readonly name: string }
 );
+export type Requested = Asked & { readonly id: number };
 
-/** Each request replaces all the breakpoints of one file, or all the function breakpoints. */
 export class BreakpointRequests {
   readonly #groups = new Map<unknown, Requested[]>();
   #lastId = 0;
@@ -36,15 +83,10 @@ export class BreakpointRequests {
     return [...this.#groups.values()].flat();
   }
 
-  setInFile(source: DebugProtocol.Source, asked: readonly DebugProtocol.SourceBreakpoint[]): Requested[] {
-    const requests = asked.map(({ line, condition }) => ({ id: ++this.#lastId, source, line, condition }));
-    this.#groups.set(source.sourceReference || source.path, requests);
-    return requests;
-  }
-
-  setAtFunctions(asked: readonly DebugProtocol.FunctionBreakpoint[]): Requested[] {
-    const requests = asked.map(({ name, condition }) => ({ id: ++this.#lastId, name, condition }));
-    this.#groups.set(FUNCTIONS, requests);
+  /** Replaces all the breakpoints of one file, or else all the function breakpoints. */
+  set(asked: readonly Asked[], source?: DebugProtocol.Source): Requested[] {
+    const requests = asked.map((each) => ({ ...each, id: ++this.#lastId }));
+    this.#groups.set(source ? source.sourceReference || source.path : null, requests);
     return requests;
   }
 }

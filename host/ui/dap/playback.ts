@@ -13,25 +13,24 @@ import { expressionCompletions } from "../replay/completion.js";
 import { Evaluator } from "../replay/evaluator.js";
 import { CommandRunner } from "../replay/interpreter.js";
 import { placeQuery } from "../replay/places.js";
-import { type ReplayOutput, ReplaySession } from "../replay/session.js";
-import { moveTo } from "../replay/stack.js";
+import { ReplaySession } from "../replay/session.js";
 import { BACKWARDS, type Direction, FORWARDS, type Query } from "../replay/timeline.js";
-import { BreakpointFilters, type Requested } from "./breakpoints.js";
+import { BreakpointFilters, Files, type Requested } from "./breakpoints.js";
 import { errors } from "./errors.js";
-import { Files } from "./files.js";
-import { collectedItems, itemOf, VariableTree } from "./variables.js";
+import { VariableTree } from "./variables.js";
 
 /** GDB's files name no thread, and editors take 0 for none. */
 export const threadIdOf = (tid: number): number => tid || 1;
 
-/** Keeps what a command prints, for the debug console. */
-class Transcript implements ReplayOutput {
-  text = "";
-  data = (text: string): void => void (this.text += text);
-  message = this.data;
-  endLine = (): void => undefined;
-  drained = (): Promise<void> => Promise.resolve();
+export interface StopEvent {
+  readonly frame: RawSnapshot;
+  readonly reason: "entry" | "step" | "breakpoint" | "function breakpoint" | "pause" | "goto";
+  /** For the debug console. */
+  readonly remark?: string;
+  readonly hits?: readonly Requested[];
 }
+
+const endWord = (direction: Direction): string => (direction === FORWARDS ? "last" : "first");
 
 export class Playback {
   readonly session: ReplaySession;
@@ -39,10 +38,12 @@ export class Playback {
   readonly breakpoints: BreakpointFilters;
   readonly tree = new VariableTree();
   readonly #levels = new Handles<Evaluator>();
-  readonly #transcript = new Transcript();
+  /** What the current command has printed, for the debug console. */
+  #printed = "";
 
   constructor(trace: TraceFile, sources: Sources) {
-    this.session = new ReplaySession(trace, sources, this.#transcript);
+    const data = (text: string): void => void (this.#printed += text);
+    this.session = new ReplaySession(trace, sources, { data, message: data, endLine() {}, drained: async () => {} });
     this.files = new Files(sources);
     this.breakpoints = new BreakpointFilters(trace, this.files);
   }
@@ -52,13 +53,9 @@ export class Playback {
   }
 
   moveTo(frame: RawSnapshot): void {
-    moveTo(this.session, frame);
+    this.session.moveTo(frame);
     this.#levels.reset();
     this.tree.reset();
-  }
-
-  search(direction: Direction, query?: Query): Promise<RawSnapshot | undefined> {
-    return this.session.timeline.find(this.frame.number + direction, direction, query);
   }
 
   threads(): DebugProtocol.Thread[] {
@@ -100,99 +97,66 @@ export class Playback {
   evaluate({ expression, frameId, format }: DebugProtocol.EvaluateArguments): DebugProtocol.Variable {
     const name = expression.trim();
     const here = this.evaluatorAt(frameId);
-    const collected = here.level === 0 && collectedItems(here).find((item) => item.name === name);
+    const collected = here.level === 0 && here.collectedItems().find((item) => item.name === name);
     if (collected) return this.tree.describe(collected, here, format);
     const { value, evaluator } = this.session.variables.evaluate(name, here);
-    return this.tree.describe(itemOf(name, value, evaluator), evaluator, format);
+    return this.tree.describe(evaluator.item(name, value), evaluator, format);
   }
 
-  completions({ text, column, frameId }: DebugProtocol.CompletionsArguments): DebugProtocol.CompletionItem[] {
-    const [words] = expressionCompletions(text.slice(0, column - 1), this.evaluatorAt(frameId), this.session.variables);
+  completions(line: string, frameId: number | undefined): DebugProtocol.CompletionItem[] {
+    const [words] = expressionCompletions(line, this.evaluatorAt(frameId), this.session.variables);
     return words.map((label) => ({ label }));
   }
 
   /** Runs a command of `replay`. Gives what it printed, and the snapshot that it selected, which is not moved to. */
   async command(text: string): Promise<{ printed: string; reached: RawSnapshot | undefined }> {
     const { session, frame } = this;
-    this.#transcript.text = "";
+    this.#printed = "";
     try {
       await new CommandRunner(COMMANDS, session).run({ kind: "command", text });
-      return {
-        printed: this.#transcript.text.trimEnd(),
-        reached: session.selected === frame ? undefined : session.selected,
-      };
+      return { printed: this.#printed.trimEnd(), reached: session.selected === frame ? undefined : session.selected };
     } finally {
       session.ended = false;
-      if (session.selected !== frame) moveTo(session, frame);
+      if (session.selected !== frame) session.moveTo(frame);
     }
   }
-}
 
-// What each of an editor's buttons does. None ends the session: at either end of the trace one can still turn back.
+  // What each of an editor's buttons does. None ends the session: at either end of the trace one can still turn back.
 
-export interface StopEvent {
-  readonly frame: RawSnapshot;
-  readonly reason: "entry" | "step" | "breakpoint" | "function breakpoint" | "pause" | "goto";
-  /** For the debug console. */
-  readonly remark?: string;
-  readonly hits?: readonly Requested[];
-}
+  step(direction: Direction, isInThread = false): Promise<StopEvent> {
+    const remark = `This is the ${isInThread ? "thread's " : ""}${endWord(direction)} snapshot.`;
+    return this.#stepTo(direction, isInThread ? { tid: this.frame.tid } : {}, remark);
+  }
 
-export type Move = (playback: Playback) => Promise<StopEvent>;
+  stepOut(): Promise<StopEvent> {
+    const { tid, position: own } = this.frame;
+    const elsewhere = placeQuery((position) => position.function !== own.function);
+    return this.#stepTo(FORWARDS, { tid, ...elsewhere }, "The thread has no later snapshot in another function.");
+  }
 
-const endWord = (direction: Direction): string => (direction === FORWARDS ? "last" : "first");
+  async run(direction: Direction, breakpoints: readonly Requested[]): Promise<StopEvent> {
+    const stop = await this.#runTo(breakpoints, this.frame.number + direction, direction);
+    if (stop) return stop;
+    const end = await this.session.timeline[direction === FORWARDS ? "last" : "first"]();
+    const remark = `No breakpoint was met. This is the ${endWord(direction)} snapshot.`;
+    return { frame: end ?? this.frame, reason: "step", remark };
+  }
 
-function stepTo(frame: RawSnapshot | undefined, playback: Playback, remark: string): StopEvent {
-  return frame ? { frame, reason: "step" } : { frame: playback.frame, reason: "step", remark };
-}
+  /** To the first breakpoint, or else the first snapshot. */
+  async runFromStart(breakpoints: readonly Requested[]): Promise<StopEvent> {
+    const stop = await this.#runTo(breakpoints, 0, FORWARDS);
+    return stop ?? { frame: (await this.session.timeline.first()) ?? this.frame, reason: "entry" };
+  }
 
-export function step(direction: Direction): Move {
-  return async (playback) =>
-    stepTo(await playback.search(direction), playback, `This is the ${endWord(direction)} snapshot.`);
-}
+  async #stepTo(direction: Direction, query: Query, remark: string): Promise<StopEvent> {
+    const frame = await this.session.timeline.find(this.frame.number + direction, direction, query);
+    return frame ? { frame, reason: "step" } : { frame: this.frame, reason: "step", remark };
+  }
 
-export function stepIn(direction: Direction): Move {
-  return async (playback) => {
-    const frame = await playback.search(direction, { tid: playback.frame.tid });
-    return stepTo(frame, playback, `This is the thread's ${endWord(direction)} snapshot.`);
-  };
-}
-
-export const stepOut: Move = async (playback) => {
-  const { tid, position: own } = playback.frame;
-  const frame = await playback.search(FORWARDS, {
-    tid,
-    ...placeQuery((position) => position.function !== own.function),
-  });
-  return stepTo(frame, playback, "The thread has no later snapshot in another function.");
-};
-
-function stopAtBreakpoint(frame: RawSnapshot, playback: Playback, breakpoints: readonly Requested[]): StopEvent {
-  const hits = playback.breakpoints.hitsAt(frame, breakpoints);
-  return { frame, hits, reason: hits.every((hit) => "name" in hit) ? "function breakpoint" : "breakpoint" };
-}
-
-export function run(direction: Direction, breakpoints: readonly Requested[]): Move {
-  return async (playback) => {
-    const found = await playback.search(direction, playback.breakpoints.queryFor(breakpoints));
-    if (found) return stopAtBreakpoint(found, playback, breakpoints);
-    const { timeline } = playback.session;
-    const end = await (direction === FORWARDS ? timeline.last() : timeline.first());
-    return {
-      frame: end ?? playback.frame,
-      reason: "step",
-      remark: `No breakpoint was met. This is the ${endWord(direction)} snapshot.`,
-    };
-  };
-}
-
-/** To the first breakpoint, or else the first snapshot. */
-export function runFromStart(breakpoints: readonly Requested[]): Move {
-  return async (playback) => {
-    const { timeline } = playback.session;
-    const found = await timeline.find(0, FORWARDS, playback.breakpoints.queryFor(breakpoints));
-    return found
-      ? stopAtBreakpoint(found, playback, breakpoints)
-      : { frame: (await timeline.first()) ?? playback.frame, reason: "entry" };
-  };
+  async #runTo(breakpoints: readonly Requested[], from: number, direction: Direction): Promise<StopEvent | undefined> {
+    const frame = await this.session.timeline.find(from, direction, this.breakpoints.queryFor(breakpoints));
+    if (!frame) return undefined;
+    const hits = this.breakpoints.hitsAt(frame, breakpoints);
+    return { frame, hits, reason: hits.every((hit) => "name" in hit) ? "function breakpoint" : "breakpoint" };
+  }
 }

@@ -7,34 +7,20 @@ import { visibleVariables } from "../../compile/expression/names.js";
 import { isIncomplete } from "../../compile/expression/types.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { constant } from "../../model/term.js";
-import { linkedType, type Type } from "../../model/type.js";
-import { inMemory, type Value } from "../../model/value.js";
-import { partsOf, pathTo, type Reading, readingsOf } from "../../trace/values/reading.js";
+import { linkedType } from "../../model/type.js";
+import { inMemory } from "../../model/value.js";
+import { partsOf } from "../../trace/values/reading.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
-import type { Evaluator } from "../replay/evaluator.js";
+import { type Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
 import { errors } from "./errors.js";
 
 /** The most characters shown of a value that the editor can expand. */
 const SUMMARY_LENGTH = 200;
 
-export interface TreeItem {
-  readonly name: string;
-  /** An expression that evaluates to the item. */
-  readonly path: string;
-  readonly reading: Reading;
-  readonly type?: Type | undefined;
-  /** The value is from the call's entry, so its pointers cannot be followed in the memory of the return. */
-  readonly isPast?: boolean | undefined;
-}
-
 interface Branch {
   readonly evaluator: Evaluator;
   items(): readonly TreeItem[];
-}
-
-export function itemOf(name: string, value: Value, evaluator: Evaluator): TreeItem {
-  return { name, path: name, reading: evaluator.read(value), type: value.type };
 }
 
 const isCollected = ({ reading }: TreeItem): boolean => reading.kind !== "missing";
@@ -44,23 +30,14 @@ function targetOf({ path, reading, isPast }: TreeItem, evaluator: Evaluator): Tr
   if (isPast || reading.kind !== "scalar" || reading.type.kind !== "pointer") return undefined;
   const type = linkedType(reading.type.target);
   if (type.size === 0 || isIncomplete(type)) return undefined;
-  const target = itemOf(`*${path}`, { type, place: inMemory(constant(reading.bits)) }, evaluator);
+  const target = evaluator.item(`*${path}`, { type, place: inMemory(constant(reading.bits)) });
   return isCollected(target) ? target : undefined;
 }
 
 function childrenOf(item: TreeItem, evaluator: Evaluator): TreeItem[] {
   const target = targetOf(item, evaluator);
-  const { path, reading } = target ?? item;
-  const parts = partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast: item.isPast }));
+  const parts = partItems(target ?? item);
   return target && parts.length === 0 ? [target] : parts;
-}
-
-export function collectedItems({ frame, collection }: Evaluator): TreeItem[] {
-  return readingsOf(frame!).map(([name, reading], index) => {
-    const item = collection.collected[index]!;
-    const type = item.kind === "stack" ? undefined : item.value.type;
-    return { name, path: name, reading, type, isPast: item.kind === "entry" };
-  });
 }
 
 /** Variable references last until the editor moves to another snapshot. */
@@ -73,13 +50,11 @@ export class VariableTree {
 
   scopes(evaluator: Evaluator): DebugProtocol.Scope[] {
     if (evaluator.level > 0) return [];
-    const named = (values: readonly (Value & { name: string })[]): TreeItem[] =>
-      values.map((each) => itemOf(each.name, each, evaluator));
     const builtIn = (names: readonly string[]): TreeItem[] =>
-      names.map((name) => itemOf(`$${name}`, evaluator.bind(parseExpression(`$${name}`)), evaluator));
+      names.map((name) => evaluator.item(`$${name}`, evaluator.bind(parseExpression(`$${name}`))));
     const scopes: [name: string, hint: string | undefined, items: TreeItem[]][] = [
-      ["Locals", "locals", named(visibleVariables(evaluator.scope))],
-      ["Collected", undefined, collectedItems(evaluator)],
+      ["Locals", "locals", visibleVariables(evaluator.scope).map((each) => evaluator.item(each.name, each))],
+      ["Collected", undefined, evaluator.collectedItems()],
       ["Registers", "registers", builtIn(REGISTER_NAMES).filter(isCollected)],
       ["Snapshot", undefined, builtIn(["trace_frame", "tracepoint", "trace_time", "tid"])],
     ];

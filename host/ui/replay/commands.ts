@@ -3,15 +3,13 @@
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import { errors } from "./errors.js";
 import { info, tdump, tstatus } from "./info.js";
-import { CommandRunner } from "./interpreter.js";
-import { type Command, helpLine, helpLines, invocationOf, never } from "./invocation.js";
-import { list } from "./list.js";
+import { type Command, CommandRunner, helpLine, helpLines, invocationOf, never } from "./interpreter.js";
 import { display, examine, output, print, undisplay } from "./print.js";
 import { echo, printf } from "./printf.js";
 import { ptype, whatis } from "./ptype.js";
 import type { ReplaySession } from "./session.js";
-import { backtrace, down, selectLevel, up } from "./stack.js";
 import { reverseStep, step, tfind } from "./tfind.js";
+import { backtrace, down, list, selectLevel, up } from "./where.js";
 
 /** Scripts for GDB commonly start by turning these off. Here there is nothing to turn off. */
 const WITHOUT_EFFECT = ["pagination", "confirm", "height", "width", "verbose"];

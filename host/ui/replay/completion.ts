@@ -11,7 +11,7 @@ import type { Value } from "../../model/value.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import type { Evaluator } from "./evaluator.js";
-import { type Command, invocationOf } from "./invocation.js";
+import { type Command, invocationOf } from "./interpreter.js";
 import { knownLines } from "./places.js";
 import type { ReplaySession } from "./session.js";
 import type { UserVariables } from "./variables.js";

@@ -2,7 +2,6 @@
 
 import { Misuse } from "../../compile/expression/errors.js";
 import { TracepinError, usage } from "../../model/error.js";
-import { describeSystemError } from "../../system/errno.js";
 
 export class Interrupted extends TracepinError {
   constructor() {
@@ -41,8 +40,6 @@ export const errors = {
   noEnd: (kind: string) => usage(`This \`${kind}\` has no \`end\`.`),
   outsideBlock: (word: string) => usage(`This \`${word}\` has no block to belong to.`),
   tooDeep: (what: string, limit: number) => usage(`${what} may be nested at most ${limit} deep.`),
-  unreadableScript: (path: string, cause: unknown) =>
-    new TracepinError("file", `cannot read ${path}: ${describeSystemError(cause)}`),
   notScript: (path: string, limit: number) =>
     new TracepinError("file", `${path} is not a command file, which is text of at most ${limit} bytes`),
   undecided: (text: string, value: string) => usage(`Cannot tell whether \`${text}\` holds: it is ${value}.`),

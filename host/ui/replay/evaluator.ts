@@ -6,13 +6,14 @@ import { LONG, VOID, VOID_POINTER } from "../../compile/expression/types.js";
 import type { Expression } from "../../compile/language/syntax.js";
 import type { Collection } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
-import { onceEach } from "../../model/memo.js";
+import { cached, onceEach } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
 import { absent, type Value, type Variable } from "../../model/value.js";
 import { advice, reasons } from "../../trace/values/errors.js";
 import { entryFrameOf, Machine } from "../../trace/values/machine.js";
-import { readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
+import { partsOf, pathTo, readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
 import {
   NO_COLLECTION,
   positionNames,
@@ -21,6 +22,21 @@ import {
   withNames,
 } from "../../trace/values/recorded-scope.js";
 import { levelsOf } from "../../trace/values/stack.js";
+
+/** A value, for the readers that show it as a tree. */
+export interface TreeItem {
+  readonly name: string;
+  /** An expression that evaluates to the item. */
+  readonly path: string;
+  readonly reading: Reading;
+  readonly type?: Type | undefined;
+  /** The value is from the call's entry, so its pointers cannot be followed in the memory of the return. */
+  readonly isPast?: boolean | undefined;
+}
+
+export function partItems({ path, reading, isPast }: TreeItem): TreeItem[] {
+  return partsOf(reading).map((part) => ({ ...part, path: pathTo(path, part.name), isPast }));
+}
 
 const NO_NAMES: ReadonlyMap<string, Value> = new Map();
 /** The built-in names that mean the same in every frame of a stack. */
@@ -80,13 +96,23 @@ export class Evaluator {
   bind(expression: Expression, names = NO_NAMES): Value {
     const { collection, scope } = this;
     if (names.size > 0) return recordedValue(expression, collection, withNames(scope, names));
-    const bound = boundIn(scope);
-    if (!bound.has(expression)) bound.set(expression, recordedValue(expression, collection, scope));
-    return bound.get(expression)!;
+    return cached(boundIn(scope), expression, () => recordedValue(expression, collection, scope));
   }
 
   read(value: Value): Reading {
     return readerIn(this.collection)(value)(this.machine);
+  }
+
+  item(name: string, value: Value): TreeItem {
+    return { name, path: name, reading: this.read(value), type: value.type };
+  }
+
+  collectedItems(): TreeItem[] {
+    return readingsOf(this.frame!).map(([name, reading], index) => {
+      const item = this.collection.collected[index]!;
+      const type = item.kind === "stack" ? undefined : item.value.type;
+      return { name, path: name, reading, type, isPast: item.kind === "entry" };
+    });
   }
 
   /** What the tracepoint collected under just this text. `$stack` and `$n++` cannot be worked out again. */

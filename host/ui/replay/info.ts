@@ -10,20 +10,16 @@ import type { TracepointInfo } from "../../trace/info.js";
 import { readingsOf } from "../../trace/values/reading.js";
 import { stackEntry } from "../../trace/values/stack.js";
 import { placeText, readingText } from "../../trace/values/text.js";
+import { FLAG_BITS } from "../gdb/format/registers.js";
 import { errors } from "./errors.js";
-import { type Command, helpLines } from "./invocation.js";
-import { infoSource } from "./list.js";
+import { type Command, helpLines } from "./interpreter.js";
 import { infoDisplay } from "./print.js";
 import type { ReplaySession } from "./session.js";
-import { selectedLevel } from "./stack.js";
 import { infoChanges } from "./tfind.js";
 import { stateNames } from "./variables.js";
+import { infoSource } from "./where.js";
 
 const REGISTER_COLUMNS = { name: 14, hex: 19 };
-// prettier-ignore
-const FLAG_BITS = {
-  CF: 0n, PF: 2n, AF: 4n, ZF: 6n, SF: 7n, TF: 8n, IF: 9n, DF: 10n, OF: 11n, RF: 16n, AC: 18n, ID: 21n,
-};
 
 export const tdump: Command = {
   name: "tdump",
@@ -54,7 +50,7 @@ const infoLocals: Command = {
 };
 
 function flagsText(bits: bigint): string {
-  const set = Object.entries(FLAG_BITS).filter(([, bit]) => (bits >> bit) & 1n);
+  const set = Object.entries(FLAG_BITS).filter(([, bit]) => (bits >> BigInt(bit)) & 1n);
   return `[ ${set.map(([name]) => `${name} `).join("")}]`;
 }
 
@@ -81,7 +77,7 @@ const infoFrame: Command = {
   summary: "Show when, where and in which thread this frame was recorded",
   run(session) {
     const { number, probe, time, pid, tid } = session.frame;
-    const { pc, position } = selectedLevel(session);
+    const { pc, position } = session.level;
     return [
       `Trace frame ${number}, tracepoint ${probe.tracepoint}${probe.kind ? ` (${probe.kind})` : ""}, at ${time} ns.`,
       `Thread ${tid} of process ${pid}.`,
@@ -98,14 +94,13 @@ export const tstatus: Command = {
   summary: "Show how the run went",
   run({ trace, selected }) {
     const { frames, lost, overwritten, stop, processes, started, duration } = trace.info();
+    const created = frames + overwritten;
     return [
       "Using a trace file.",
       `Trace stopped (${stop}).`,
       `Collected ${frames} trace frames.`,
       ...(lost > 0 ? [`Lost ${lost} trace frames.`] : []),
-      ...(overwritten > 0
-        ? [`Buffer contains ${frames} trace frames (of ${frames + overwritten} created total).`]
-        : []),
+      ...(overwritten > 0 ? [`Buffer contains ${frames} trace frames (of ${created} created total).`] : []),
       ...processes.map(({ pid, command }) => `Traced process ${pid}: ${command.join(" ")}`),
       `Trace started at ${started}, stopped ${(duration / NS_A_SECOND).toFixed(3)} secs later.`,
       selected

@@ -2,7 +2,7 @@
 
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
-import type { ProbeDescription } from "../../model/raw-snapshot.js";
+import { hasVaryingPc, type ProbeDescription } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { recordedPath } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";
@@ -12,9 +12,6 @@ export type LinePosition = SourcePosition & { readonly file: string; readonly li
 
 export const hasLine = (position: SourcePosition): position is LinePosition =>
   position.file !== undefined && position.line !== undefined;
-
-/** Whether the probe's snapshots each have their own pc, as those of steps and watches do. */
-export const hasVaryingPc = ({ collection }: ProbeDescription): boolean => collection.metadata?.pc !== undefined;
 
 function positionsNamedIn(trace: TraceFile, probes: readonly ProbeDescription[]): (readonly SourcePosition[])[] {
   const spaces = new Set(probes.map(({ space }) => space));

@@ -13,7 +13,7 @@ import { forTerminal } from "../../trace/values/terminal.js";
 import { FORMATS, listText, readingText, type ScalarText, scalarText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
-import { type Command, never } from "./invocation.js";
+import { type Command, never } from "./interpreter.js";
 import type { Display, Examination, ReplaySession } from "./session.js";
 
 export type OutputFormat = keyof typeof FORMATS | "a" | "f" | "s";
@@ -93,30 +93,18 @@ function prettyText(reading: Reading, show: ScalarText | undefined, indent = "")
   return `{\n${members.join(",\n")}${reading.cut ? "..." : ""}\n${indent}}`;
 }
 
-interface Style {
-  readonly format?: OutputFormat | undefined;
-  readonly isPretty?: boolean;
-}
-
-/** Safe for a terminal. `collected` is the value as the tracepoint collected it, which tells where it was cut. */
-function valueText({ value, evaluator }: Held, { format, isPretty }: Style, collected?: Reading): string {
+/** Safe for a terminal. What the tracepoint collected is shown as it was, which tells where it was cut. */
+function shown(session: ReplaySession, expression: string, format?: OutputFormat): { held: Held; text: string } {
+  const collected = session.evaluator.collected(expression);
+  const held = collected?.held ?? session.evaluate(expression);
+  const { value, evaluator } = held;
   const show = format && format !== "s" ? scalarTextFor(format, evaluator) : undefined;
   const reading = show
     ? evaluator.read({ ...value, type: withoutText(value.type) })
-    : (collected ?? evaluator.read(value));
-  const text = isPretty ? prettyText(reading, show) : readingText(reading, show);
+    : (collected?.reading ?? evaluator.read(value));
+  const text = session.settings.isPretty ? prettyText(reading, show) : readingText(reading, show);
   const isPointer = !show && reading.kind === "scalar" && value.type.kind === "pointer" && reading.type === value.type;
-  return isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text;
-}
-
-function shown(
-  session: ReplaySession,
-  expression: string,
-  format: OutputFormat | undefined,
-): { held: Held; text: string } {
-  const collected = session.evaluator.collected(expression);
-  const held = collected?.held ?? session.evaluate(expression);
-  return { held, text: valueText(held, { format, isPretty: session.settings.isPretty }, collected?.reading) };
+  return { held, text: isPointer ? `(${forTerminal(value.type.name)}) ${text}` : text };
 }
 
 export const print: Command = {
@@ -198,11 +186,6 @@ const STRING_SIZE = 200;
 /** By their size. */
 const UNITS_A_LINE: Record<number, number> = { 1: 8, 2: 8, 4: 4, 8: 2 };
 
-interface Unit {
-  readonly text: string;
-  readonly size: number;
-}
-
 function sizeFor(format: OutputFormat, asked: number | undefined, last: number): number {
   if (format === "a") return types.WORD_BYTES;
   if (asked !== undefined) return asked;
@@ -216,7 +199,7 @@ function unitTextFor(format: Exclude<OutputFormat, "s">, evaluator: Evaluator): 
   return format === "x" ? FORMATS.z : scalarTextFor(format, evaluator);
 }
 
-function unitAt(address: bigint, { format, size }: Examination, evaluator: Evaluator): Unit {
+function unitAt(address: bigint, { format, size }: Examination, evaluator: Evaluator): { text: string; size: number } {
   const { memory } = evaluator.machine;
   if (format === "s") {
     const { bytes, rest } = memory.text(address, STRING_SIZE, true);

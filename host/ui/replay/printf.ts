@@ -13,8 +13,19 @@ import { decoded } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
-import { type Command, unescaped } from "./invocation.js";
+import type { Command } from "./interpreter.js";
 import type { ReplaySession } from "./session.js";
+
+const ESCAPES = new Map(Object.entries({ a: "\x07", b: "\b", e: "\x1b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }));
+
+/** C's escapes. A backslash before any other character stands for that character, and at the end for a trimmed space. */
+function unescaped(text: string): string {
+  return text.replace(/\\(?:([0-7]{1,3})|x([\da-f]{1,2})|(.))?/gis, (_, octal?: string, hex?: string, other = " ") => {
+    if (octal !== undefined) return String.fromCharCode(parseInt(octal, 8));
+    if (hex !== undefined) return String.fromCharCode(parseInt(hex, 16));
+    return ESCAPES.get(other as string) ?? (other as string);
+  });
+}
 
 const DIRECTIVE = /%([-+ #0]*)(\d*)(?:\.(\d*))?(hh|h|ll|l|z|j|t|L)?(.?)/gs;
 const INTEGER_BYTES: Record<string, number> = { hh: 1, h: 2, "": 4 };

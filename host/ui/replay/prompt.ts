@@ -13,8 +13,14 @@ import { linesOf } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { BlockReader, CommandRunner, type InputLine, type ScriptStatement } from "./interpreter.js";
-import { invocationOf, repetitionOf } from "./invocation.js";
+import {
+  BlockReader,
+  CommandRunner,
+  type InputLine,
+  invocationOf,
+  repetitionOf,
+  type ScriptStatement,
+} from "./interpreter.js";
 import type { ReplaySession } from "./session.js";
 
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
@@ -91,13 +97,6 @@ const PROMPT = "(tracepin) ";
 /** One `--ex` or `-x`. */
 export type StartupCommand = { readonly command: string } | { readonly file: string };
 
-interface ReplayOptions {
-  /** Run in order, before anything is read. */
-  readonly startup: readonly StartupCommand[];
-  /** Undefined where nothing is to be read. */
-  readonly input: Readable | undefined;
-}
-
 async function readPipe(reader: CommandReader, input: Readable): Promise<void> {
   let number = 0;
   for await (const text of createInterface({ input, crlfDelay: Infinity })) {
@@ -154,21 +153,17 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   if (!session.ended) session.output.message("quit\n");
 }
 
-async function runStartup(reader: CommandReader, startup: readonly StartupCommand[]): Promise<void> {
+/** Runs `startup`, then reads any `input`. Gives the exit status: 1 where a command failed in batch mode. */
+export async function replay(session: ReplaySession, startup: StartupCommand[], input?: Readable): Promise<number> {
+  const reader = new CommandReader(session);
+  const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
+  // Without a prompt to come back to, Ctrl-C ends the process.
+  if (input instanceof ReadStream) process.on("SIGINT", interrupt);
   for (const item of startup) {
     if ("file" in item) await reader.runFile(item.file);
     else for (const text of linesOf(item.command)) await reader.feed({ text });
   }
   await reader.finish();
-}
-
-/** Gives the exit status, which is 1 where a command failed in batch mode. */
-export async function replay(session: ReplaySession, { startup, input }: ReplayOptions): Promise<number> {
-  const reader = new CommandReader(session);
-  const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
-  // Without a prompt to come back to, Ctrl-C ends the process.
-  if (input instanceof ReadStream) process.on("SIGINT", interrupt);
-  await runStartup(reader, startup);
   process.off("SIGINT", interrupt);
   if (input && !session.ended) {
     if (input instanceof ReadStream) session.output.endLine();

@@ -15,8 +15,8 @@ import {
 } from "../../model/type.js";
 import type { Scope } from "../../model/value.js";
 import { recordedScope } from "../../trace/values/recorded-scope.js";
-import type { Command } from "./invocation.js";
 import { errors } from "./errors.js";
+import type { Command } from "./interpreter.js";
 import type { ReplaySession } from "./session.js";
 
 const INDENT = "    ";

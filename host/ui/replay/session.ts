@@ -6,14 +6,15 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import type { Sources } from "../../trace/values/sources.js";
+import { type Level, levelsOf } from "../../trace/values/stack.js";
 import { forTerminalWithTabs } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
 import { Evaluator, type Held } from "./evaluator.js";
-import type { OutputFormat } from "./print.js";
 import type { LinePosition } from "./places.js";
+import type { OutputFormat } from "./print.js";
 import { TraceWalker } from "./timeline.js";
-import { isRecordedName, UserVariables } from "./variables.js";
+import { UserVariables } from "./variables.js";
 
 export interface ReplayOutput {
   data(text: string): void;
@@ -68,7 +69,7 @@ export class ReplaySession {
     readonly output: ReplayOutput,
   ) {
     this.timeline = new TraceWalker(trace);
-    this.variables = new UserVariables((name) => isRecordedName(trace, name));
+    this.variables = new UserVariables(trace);
   }
 
   get selected(): RawSnapshot | undefined {
@@ -79,6 +80,17 @@ export class ReplaySession {
   get frame(): RawSnapshot {
     if (!this.selected) throw errors.noFrame();
     return this.selected;
+  }
+
+  /** The selected level of its stack. */
+  get level(): Level {
+    return levelsOf(this.frame).levels[this.evaluator.level]!;
+  }
+
+  /** Makes a frame, at one level of its stack, the one that commands ask of. */
+  moveTo(frame: RawSnapshot | undefined, level = 0): void {
+    this.evaluator = new Evaluator(frame, level);
+    this.listing = undefined;
   }
 
   /** Tabs are the only control characters that get through. */

@@ -2,28 +2,25 @@
 
 import { splitAtCommas } from "../../compile/language/splitting.js";
 import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
-import { filterOf } from "../../trace/values/recorded-scope.js";
 import { partsOf, pathTo, type Reading, readingsOf } from "../../trace/values/reading.js";
+import { filterOf } from "../../trace/values/recorded-scope.js";
 import { shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
 import { errors } from "./errors.js";
-import type { Command } from "./invocation.js";
+import type { Command } from "./interpreter.js";
 import { hasLine, isSameLine, linesNamed, placeQuery } from "./places.js";
 import { displayLines } from "./print.js";
 import type { ReplaySession } from "./session.js";
-import { moveTo, selectedLevel, whereLines } from "./stack.js";
 import { BACKWARDS, type Direction, FORWARDS, type Query, type TraceWalker } from "./timeline.js";
+import { whereLines } from "./where.js";
 
 /** How much is shown after a move. `info changes` shows everything. */
 const BRIEF = { changes: 12, characters: 100 };
 const WHOLE = { changes: Infinity, characters: Infinity };
 
 /** A step follows its own thread's last step or hit. A hit follows the last hit, in any thread. */
-function previousOf(
-  timeline: TraceWalker,
-  { number, tid, probe: own }: RawSnapshot,
-  to?: number,
-): Promise<RawSnapshot | undefined> {
+function previousOf(timeline: TraceWalker, frame: RawSnapshot, to?: number): Promise<RawSnapshot | undefined> {
+  const { number, tid, probe: own } = frame;
   const isStep = own.kind === "step";
   const probe = ({ tracepoint, kind }: ProbeDescription): boolean =>
     tracepoint === own.tracepoint && (isStep || kind !== "step");
@@ -52,17 +49,12 @@ function changesIn(path: string, was: Reading, now: Reading): Change[] {
   return change.was === change.now ? [] : [change];
 }
 
-function changesBetween(previous: RawSnapshot, frame: RawSnapshot): Change[] {
-  const before = new Map(readingsOf(previous));
-  return readingsOf(frame).flatMap(([name, now]) => {
-    const was = before.get(name);
-    if (!was) return [{ path: name, was: "<not collected>", now: readingText(now) }];
-    return changesIn(name, was, now);
-  });
-}
-
 function describe(previous: RawSnapshot, frame: RawSnapshot, most: typeof BRIEF): string[] {
-  const changes = changesBetween(previous, frame);
+  const before = new Map(readingsOf(previous));
+  const changes = readingsOf(frame).flatMap(([name, now]) => {
+    const was = before.get(name);
+    return was ? changesIn(name, was, now) : [{ path: name, was: "<not collected>", now: readingText(now) }];
+  });
   if (changes.length === 0) return [`Nothing changed since frame ${previous.number}.`];
   const hidden = changes.length - most.changes;
   const short = (text: string): string => shortened(text, most.characters);
@@ -95,7 +87,7 @@ export const infoChanges: Command = {
 const NO_FRAME = -1;
 
 function selectNone(session: ReplaySession, words = "No longer looking at any trace frame"): string[] {
-  moveTo(session, undefined);
+  session.moveTo(undefined);
   return [words];
 }
 
@@ -107,7 +99,7 @@ async function select(session: ReplaySession, frame: RawSnapshot | undefined): P
     throw errors.frameNotFound(trace.chunks[0]?.firstFrame, trace.frameCount - 1);
   }
   const changes = isScripted ? [] : await changeLines(timeline, frame);
-  moveTo(session, frame);
+  session.moveTo(frame);
   return [
     `Found trace frame ${frame.number}, tracepoint ${frame.probe.tracepoint}`,
     ...(isScripted ? [] : whereLines(session)),
@@ -141,13 +133,13 @@ function lineQuery(session: ReplaySession, argument: string): Query {
     if (!hasLine(here)) throw errors.noLineInformation();
     return placeQuery((position) => !isSameLine(position, here));
   }
-  const current = session.listing?.position ?? (session.selected && selectedLevel(session).position);
+  const current = session.listing?.position ?? (session.selected && session.level.position);
   const lines = linesNamed(argument, session.trace, current);
   return placeQuery((position) => lines.some((line) => isSameLine(position, line)));
 }
 
 /** Both ends are in the range. Without an end, GDB takes the address after the start. */
-function rangeQuery(session: ReplaySession, argument: string, isInside: boolean): Query {
+function rangeQuery(session: ReplaySession, argument: string, isInside = true): Query {
   if (argument === "") throw errors.needs("STARTADDR, ENDADDR");
   const [first = "", second, ...junk] = splitAtCommas(argument);
   if (junk.length > 0) throw errors.junk(junk.join(", "));
@@ -162,43 +154,29 @@ function conditionQuery({ variables, trace }: ReplaySession, argument: string): 
   return filterOf(expression, trace.probes, variables.namesIn(expression.tree));
 }
 
+type Search = Omit<Command, "run"> & { query(session: ReplaySession, argument: string): Query };
+
+const RANGE = "START, END";
+// prettier-ignore
+const SEARCHES: readonly Search[] = [
+  { name: "tracepoint", aliases: ["tp"], parameters: "[N]", summary: "of tracepoint N, or of this one",
+    query: tracepointQuery },
+  { name: "pc", parameters: "[ADDRESS]", summary: "at that address, or at this one", query: pcQuery },
+  { name: "line", aliases: ["l"], parameters: "[[FILE:]LINE]", summary: "at that line, or at any but this one",
+    completes: "location", query: lineQuery },
+  { name: "range", parameters: RANGE, summary: "within these addresses", query: rangeQuery },
+  { name: "outside", parameters: RANGE, summary: "outside them", query: (...given) => rangeQuery(...given, false) },
+  { name: "if", isSpeltOut: true, parameters: "EXPRESSION", summary: "where it is known to hold",
+    query: conditionQuery },
+];
+
 function searches(direction: Direction): Command[] {
-  const searching = (
-    about: Omit<Command, "run">,
-    queryOf: (session: ReplaySession, argument: string) => Query,
-  ): Command => ({
+  return SEARCHES.map(({ query, summary, ...about }) => ({
     completes: "expression",
     ...about,
-    summary: `Select the ${direction === FORWARDS ? "next" : "previous"} frame ${about.summary}`,
-    run: (session, argument) => search(session, direction, queryOf(session, argument)),
-  });
-  return [
-    searching(
-      { name: "tracepoint", aliases: ["tp"], parameters: "[N]", summary: "of tracepoint N, or of this one" },
-      tracepointQuery,
-    ),
-    searching({ name: "pc", parameters: "[ADDRESS]", summary: "at that address, or at this one" }, pcQuery),
-    searching(
-      {
-        name: "line",
-        aliases: ["l"],
-        parameters: "[[FILE:]LINE]",
-        summary: "at that line, or at any but this one",
-        completes: "location",
-      },
-      lineQuery,
-    ),
-    searching({ name: "range", parameters: "START, END", summary: "within these addresses" }, (session, argument) =>
-      rangeQuery(session, argument, true),
-    ),
-    searching({ name: "outside", parameters: "START, END", summary: "outside them" }, (session, argument) =>
-      rangeQuery(session, argument, false),
-    ),
-    searching(
-      { name: "if", isSpeltOut: true, parameters: "EXPRESSION", summary: "where it is known to hold" },
-      conditionQuery,
-    ),
-  ];
+    summary: `Select the ${direction === FORWARDS ? "next" : "previous"} frame ${summary}`,
+    run: (session, argument) => search(session, direction, query(session, argument)),
+  }));
 }
 
 async function selectPrevious(session: ReplaySession): Promise<string[]> {
@@ -226,16 +204,8 @@ export const tfind: Command = {
       subcommands: searches(BACKWARDS),
       run: selectPrevious,
     },
-    {
-      name: "start",
-      summary: "Select the first frame",
-      run: async (session) => select(session, await session.timeline.first()),
-    },
-    {
-      name: "last",
-      summary: "Select the last frame",
-      run: async (session) => select(session, await session.timeline.last()),
-    },
+    { name: "start", summary: "Select the first frame", run: async (it) => select(it, await it.timeline.first()) },
+    { name: "last", summary: "Select the last frame", run: async (it) => select(it, await it.timeline.last()) },
     { name: "none", summary: "Select no frame", run: (session) => selectNone(session) },
     { name: "end", summary: "The same as `tfind none`, as in GDB", run: (session) => selectNone(session) },
     ...searches(FORWARDS),

@@ -6,7 +6,7 @@ import { slice, wordAt } from "../../compile/expression/places.js";
 import { arrayOf, BYTE_BITS } from "../../compile/expression/types.js";
 import { type Expression, type Infix, nodesOf, type Syntax, type SyntaxOf } from "../../compile/language/syntax.js";
 import { parseExpression, treeOf } from "../../compile/language/tracepoint.js";
-import { onceEach } from "../../model/memo.js";
+import { cached, onceEach } from "../../model/memo.js";
 import { termsOf } from "../../model/probe.js";
 import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { subterms } from "../../model/term.js";
@@ -17,7 +17,6 @@ import { Absence, FRAME_VARIABLES, type Machine } from "../../trace/values/machi
 import { positionNames } from "../../trace/values/recorded-scope.js";
 import { errors } from "./errors.js";
 import type { Evaluator, Held } from "./evaluator.js";
-import { QUOTED } from "./invocation.js";
 
 /** The state variables that any snapshot holds. */
 export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
@@ -28,7 +27,8 @@ export const stateNames = onceEach(({ probes }: TraceFile): Set<string> => {
 /** GDB leaves this name to scripts, so one that sets it has its own. */
 const FREE_IN_GDB = "pid";
 
-export function isRecordedName(trace: TraceFile, name: string): boolean {
+/** Such a name belongs to the trace, and cannot be set. */
+function isRecordedName(trace: TraceFile, name: string): boolean {
   if (name === FREE_IN_GDB) return stateNames(trace).has(name);
   const isGiven = trace.probes.some(({ collection }) => collection.scope.given?.has(name));
   const isBuiltIn = RESERVED_NAMES.includes(name) || FRAME_VARIABLES.has(name) || positionNames({}).has(name);
@@ -64,7 +64,7 @@ const fetched = onceEach(({ value, evaluator: { machine } }: Held): Value => {
 /** `$7` and `$$2`, less their first `$`. */
 const HISTORY_NAME = /^(?:(\d+)|\$(\d*))$/;
 /** A quoted text, or else a `$` that stands alone. */
-const LONE_DOLLAR = new RegExp(String.raw`(${QUOTED.source})|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])`, "g");
+const LONE_DOLLAR = /("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<![\w$])\$(?![\w$\u00A1-\uFFFF])/g;
 const ONE = { kind: "integer", value: 1n, decimal: true, unsigned: false, long: false } as const;
 
 const dollarsIn = onceEach((tree: Syntax) =>
@@ -78,8 +78,7 @@ export class UserVariables {
   readonly #history: Held[] = [];
   readonly #parsed = new Map<string, Expression>();
 
-  /** `isRecorded` tells the names that belong to the trace, and cannot be set. */
-  constructor(private readonly isRecorded: (name: string) => boolean) {}
+  constructor(private readonly trace: TraceFile) {}
 
   /** Adds to the value history, and gives the entry's number. */
   remember(held: Held): number {
@@ -88,10 +87,8 @@ export class UserVariables {
 
   /** Cached, since a loop meets the same text many times. */
   parse(text: string): Expression {
-    if (!this.#parsed.has(text)) {
-      this.#parsed.set(text, parseExpression(text.replace(LONE_DOLLAR, (_, quoted?: string) => quoted ?? "$$0")));
-    }
-    return this.#parsed.get(text)!;
+    const spelledOut = (): string => text.replace(LONE_DOLLAR, (_, quoted?: string) => quoted ?? "$$0");
+    return cached(this.#parsed, text, () => parseExpression(spelledOut()));
   }
 
   /** The values of the history entries and convenience variables that `tree` mentions. */
@@ -158,7 +155,7 @@ export class UserVariables {
   #isSettable(target: Syntax): target is SyntaxOf<"dollar"> {
     if (target.kind !== "dollar") return false;
     const { name } = target;
-    if (HISTORY_NAME.test(name) || this.isRecorded(name)) throw errors.readOnlyVariable(name);
+    if (HISTORY_NAME.test(name) || isRecordedName(this.trace, name)) throw errors.readOnlyVariable(name);
     return true;
   }
 

@@ -127,12 +127,8 @@ function fill(table: FlameTable, trace: ViewedTrace, asked: Picture, of: FlameKi
 function pruned({ frame, totalWeight, data, children }: Path, least: number): FlameNode {
   const wide = [...(children?.values() ?? [])].filter((child) => child.totalWeight > 0 && child.totalWeight >= least);
   const kept = wide.sort((a, b) => b.totalWeight - a.totalWeight).map((child) => pruned(child, least));
-  return {
-    name: forTerminal(frame.function),
-    value: totalWeight,
-    frame: data ?? kept[0]?.frame ?? null,
-    children: kept,
-  };
+  const example = data ?? kept[0]?.frame ?? null;
+  return { name: forTerminal(frame.function), value: totalWeight, frame: example, children: kept };
 }
 
 function childNamed({ children }: Path, shownName: string): Path {

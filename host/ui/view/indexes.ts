@@ -6,13 +6,12 @@ import { Calls, type CallWalk } from "../../analysis/calls.js";
 import { Columns } from "../../analysis/columns.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
-import type { Matching } from "./matching.js";
 import { heapWithin } from "./memory.js";
 import type { Window } from "./protocol.js";
 import { summariseSampled } from "./samples.js";
 import type { Progress, Scan } from "./scan.js";
 import { CallSummariser, markRow, Summary, type Track } from "./summary.js";
-import type { ViewedTrace } from "./viewed-trace.js";
+import type { Matching, ViewedTrace } from "./viewed-trace.js";
 
 const SUMMARY_CELLS = 8192;
 /** Keeps the memory of checkpoints a small part of the trace's size, however many threads and open calls it has. */
@@ -55,10 +54,6 @@ function wholeSummary({ span }: ViewedTrace): Summary {
   return new Summary({ from: -Infinity, to: Infinity }, (span.to - span.from + 1) / SUMMARY_CELLS);
 }
 
-function markChunk(summary: Summary, { sites }: ViewedTrace, columns: Columns): void {
-  for (let row = 0; row < columns.count; row++) markRow(summary, sites, columns, row);
-}
-
 export function* indexThreads(trace: ViewedTrace): Scan<ThreadIndex> {
   const { chunks } = trace.file;
   const [summary, samples] = [wholeSummary(trace), wholeSummary(trace)];
@@ -66,7 +61,8 @@ export function* indexThreads(trace: ViewedTrace): Scan<ThreadIndex> {
   const columns = new Columns(trace.file);
   for (const chunk of chunks.keys()) {
     yield { fraction: chunk / chunks.length };
-    markChunk(summary, trace, columns.load(chunk));
+    const { count } = columns.load(chunk);
+    for (let row = 0; row < count; row++) markRow(summary, trace.sites, columns, row);
     if (trace.sampled.event !== undefined) waitStarts.push(summariseSampled(samples, trace, columns));
   }
   return { tracks: summary.sortedTracks(), summary, samples, waitStarts };
@@ -108,10 +104,8 @@ export function* indexCalls(trace: ViewedTrace): Scan<CallIndex> {
   for (let chunk = 0; chunk <= file.chunks.length; chunk++) {
     yield { fraction: PREPARING_SHARE + ((1 - PREPARING_SHARE) * chunk) / (file.chunks.length + 1) };
     const { open } = walk;
-    if (
-      chunk === file.chunks.length ||
-      framesSince >= (open.length + summary.threads.all.length) * FRAMES_A_CHECKPOINT_ITEM
-    ) {
+    const items = open.length + summary.threads.all.length;
+    if (chunk === file.chunks.length || framesSince >= items * FRAMES_A_CHECKPOINT_ITEM) {
       checkpoints.push({ open: open.map(remember), entryless: [], walk: walk.fork({}) });
       checkpointTime = file.chunks[chunk]?.firstTime ?? Infinity;
       framesSince = 0;
@@ -135,12 +129,8 @@ export function* walkWindow<Tag>(
   const { checkpoints } = yield* trace.callIndex.result();
   const { first, end } = trace.chunksIn(window);
   const start = checkpoints[firstIndexWhere(checkpoints, ({ walk }) => walk.chunk > first) - 1]!.walk;
-  const later = checkpoints.slice(
-    Math.min(
-      checkpoints.length - 1,
-      firstIndexWhere(checkpoints, ({ walk }) => walk.chunk >= end),
-    ),
-  );
+  const firstAfter = firstIndexWhere(checkpoints, ({ walk }) => walk.chunk >= end);
+  const later = checkpoints.slice(Math.min(checkpoints.length - 1, firstAfter));
   const stop = later[0]!;
   const walk = (start as CallWalk<Tag>).fork(visitor);
   for (const call of walk.open) {

@@ -60,17 +60,8 @@ class Times {
       return { from: boundOf(first), to: boundOf(first + stride), count, frame: within.at(-1)?.frame ?? null };
     });
     const [least = 0, p50 = 0, p99 = 0, most = 0] = distribution.percentiles([0, 50, 99, 100]);
-    return {
-      name: forTerminal(name),
-      origin: forTerminal(origin),
-      count: distribution.count,
-      total,
-      least,
-      p50,
-      p99,
-      most,
-      bars,
-    };
+    const label = { name: forTerminal(name), origin: forTerminal(origin) };
+    return { ...label, count: distribution.count, total, least, p50, p99, most, bars };
   }
 }
 

@@ -4,7 +4,7 @@ import { Columns } from "../../analysis/columns.js";
 import { onceEach } from "../../model/memo.js";
 import { HALF_RANGE } from "../../model/record-layout.js";
 import { type HeapProfile, replayHeapByChunk } from "../../tools/heap/replay.js";
-import { Extremes } from "./extremes.js";
+import { Extremes } from "./plot.js";
 import type { Asks, Memory, PlotPoint, Window } from "./protocol.js";
 import { Recent, type Scan, SharedScan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
@@ -76,24 +76,20 @@ export function heapWithin(trace: ViewedTrace, { from, to }: Window): Scan<HeapP
 }
 
 /** The changes of one measure within a window, after the last one before it. */
-class Curve {
-  readonly #extremes: Extremes;
+class Curve extends Extremes {
   #before: PlotPoint | undefined;
   #bytes = NaN;
+  protected override readonly keepsLast = true;
 
-  constructor(private readonly asked: Asks<"memory">) {
-    this.#extremes = new Extremes(asked, { keepsLast: true });
-  }
-
-  add(time: number, bytes: number, frame: number): void {
+  override add(time: number, bytes: number, frame: number): void {
     if (bytes === this.#bytes) return;
     this.#bytes = bytes;
-    if (time < this.asked.from) this.#before = [time, bytes, frame];
-    else this.#extremes.add(time, bytes, frame);
+    if (time < this.picture.from) this.#before = [time, bytes, frame];
+    else super.add(time, bytes, frame);
   }
 
-  get points(): PlotPoint[] {
-    return [...(this.#before ? [this.#before] : []), ...this.#extremes.points];
+  override get points(): PlotPoint[] {
+    return [...(this.#before ? [this.#before] : []), ...super.points];
   }
 }
 

@@ -1,3 +1,5 @@
+// An expression's value over time.
+
 import type { Columns } from "../../analysis/columns.js";
 import { placeIn, plainScalarOf } from "../../analysis/plain-values.js";
 import { isSigned } from "../../compile/expression/types.js";
@@ -7,14 +9,59 @@ import { HALF_RANGE } from "../../model/record-layout.js";
 import type { Type } from "../../model/type.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { Machine } from "../../trace/values/machine.js";
-import { type Reader, readerOf } from "../../trace/values/reading.js";
+import { type Reader, readerOf, type Reading } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
+import { integerOf, meaningOf } from "../../trace/values/scalars.js";
 import { errors } from "./errors.js";
-import { Extremes } from "./extremes.js";
-import { isNumeric, numberIn } from "./numbers.js";
-import type { Asks, PlotPoint } from "./protocol.js";
+import type { Asks, PlotPoint, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
+
+export function isNumeric({ kind }: Type): boolean {
+  return kind === "integer" || kind === "float" || kind === "enum";
+}
+
+/** The nearest double. Undefined for what has no place on an axis. */
+export function numberIn(reading: Reading): number | undefined {
+  if (reading.kind !== "scalar" || !isNumeric(reading.type)) return undefined;
+  if (reading.type.kind !== "float") return Number(integerOf(reading.type, reading.bits));
+  const meaning = meaningOf(reading.type, reading.bits);
+  const number = meaning.kind === "float" ? Number(meaning.digits) : NaN;
+  return Number.isFinite(number) ? number : undefined;
+}
+
+/** The lowest and the highest point of each column of pixels, so that no spike is lost and every point is a real one. */
+export class Extremes {
+  readonly #columns: { low: PlotPoint; high: PlotPoint; last: PlotPoint }[] = [];
+
+  /** For a value that stays as it is until the next point. */
+  protected readonly keepsLast: boolean = false;
+
+  constructor(protected readonly picture: Window & { readonly width: number }) {}
+
+  add(time: number, value: number, frame: number): void {
+    const { from, to, width } = this.picture;
+    const index = Math.min(width - 1, Math.floor(((time - from) / (to - from)) * width));
+    const known = this.#columns[index];
+    if (!known) {
+      const point: PlotPoint = [time, value, frame];
+      this.#columns[index] = { low: point, high: point, last: [...point] };
+      return;
+    }
+    if (value < known.low[1]) known.low = [time, value, frame];
+    else if (value > known.high[1]) known.high = [time, value, frame];
+    known.last[0] = time;
+    known.last[1] = value;
+    known.last[2] = frame;
+  }
+
+  get points(): PlotPoint[] {
+    return this.#columns.flatMap(({ low, high, last }) => {
+      const byFrame = new Map([low, high, ...(this.keepsLast ? [last] : [])].map((point) => [point[2], point]));
+      return [...byFrame.values()].sort(([, , a], [, , b]) => a - b);
+    });
+  }
+}
 
 /** How to have an expression's number at one probe. `quick` takes it straight from a record, or gives undefined. */
 interface Gauge {

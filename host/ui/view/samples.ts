@@ -2,11 +2,10 @@
 
 import { Columns } from "../../analysis/columns.js";
 import { flameFramesOf } from "../../tools/profile/samples.js";
-import type { Matching } from "./matching.js";
 import type { Wait, Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
 import type { Run, Summary, Track } from "./summary.js";
-import type { ViewedTrace } from "./viewed-trace.js";
+import type { Matching, ViewedTrace } from "./viewed-trace.js";
 
 const LEVELS = { blocked: 0, preempted: 1 };
 /** A wait of fewer cells has no room for a label, so its stack is not read. */

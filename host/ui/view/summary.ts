@@ -5,8 +5,8 @@ import type { CallSites, TracedFunction } from "../../analysis/call-sites.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
-import type { Matching } from "./matching.js";
 import type { Window } from "./protocol.js";
+import type { Matching } from "./viewed-trace.js";
 
 /** Past this many runs, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
 const MAX_RUNS = 500_000;
@@ -44,10 +44,8 @@ export class Run {
 
   /** Takes in what shares its cell, or overlaps it as the calls of coroutines do. */
   absorbs(start: number, end: number, length: number, count: number): boolean {
-    if (
-      start >= (length < this.cell ? Math.max(this.cellEnd, (this.start + this.end) / 2) : (this.start + this.end) / 2)
-    )
-      return false;
+    const middle = (this.start + this.end) / 2;
+    if (start >= (length < this.cell ? Math.max(this.cellEnd, middle) : middle)) return false;
     if (start < this.start) this.start = start;
     if (end > this.end) this.end = end;
     this.count += count;

@@ -1,3 +1,4 @@
+import type { Columns } from "../../analysis/columns.js";
 import { cached } from "../../model/memo.js";
 import { hasTracepoints } from "../../tools/profile/samples.js";
 import type { Loss } from "../../trace/catalogue.js";
@@ -6,7 +7,7 @@ import { walkWindow } from "./indexes.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
 import { scanSampled, summariseSampled, waitsOf } from "./samples.js";
 import type { Scan } from "./scan.js";
-import { CallSummariser, markRow, type Run, Summary, type Track } from "./summary.js";
+import { CallSummariser, markRow, type Run, Summary } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Calls and snapshots that share a cell of this many pixels are drawn as one. */
@@ -25,32 +26,6 @@ function lossesIn(losses: readonly Loss[], window: Window, cell: number): Timeli
   return joined;
 }
 
-/** `samples` is the summary of a profile's samples and waits. */
-function described(
-  trace: ViewedTrace,
-  shown: readonly Track[],
-  summary: Summary,
-  samples: Summary,
-): Omit<Timeline, "losses"> {
-  const indexes = new Map<string, number>();
-  const nameOf = (name: string): number => cached(indexes, name, () => indexes.size);
-  const sliceOf = ({ start, end, count, example }: Run): Slice => {
-    const { frame, duration, matches } = example;
-    return [start, end, nameOf(example.function.name), frame, Number.isNaN(duration) ? null : duration, count, matches];
-  };
-  const markOf = ({ start, count, example }: Run): Mark => [start, nameOf(example.function.name), example.frame, count];
-  const threads = shown.map(({ pid, lane }) => {
-    const [{ levels, marks }, sampled] = [summary.threads.get(pid, lane), samples.threads.get(pid, lane)];
-    return {
-      levels: Array.from(levels, (level = []) => level.map(sliceOf)),
-      marks: marks.map(markOf),
-      samples: sampled.marks.map(markOf),
-      waits: waitsOf(trace, sampled, samples.cell, nameOf),
-    };
-  });
-  return { threads, names: Array.from(indexes.keys(), forTerminal) };
-}
-
 export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<Timeline> {
   const matching = trace.matching(asked.where);
   const filter = matching.isFiltered ? matching : undefined;
@@ -61,21 +36,48 @@ export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<T
   const window = { from: asked.from, to: asked.to };
   const [summary, samples] = [new Summary(window, cell, shown), new Summary(window, cell, shown)];
   const losses = lossesIn(trace.file.catalogue.losses, asked, cell);
-  const picture = (): Timeline => ({ ...described(trace, shown, summary, samples), losses });
+
+  function picture(): Timeline {
+    const indexes = new Map<string, number>();
+    const nameOf = (name: string): number => cached(indexes, name, () => indexes.size);
+    const sliceOf = ({ start, end, count, example }: Run): Slice => {
+      const { frame, duration, matches } = example;
+      return [
+        start,
+        end,
+        nameOf(example.function.name),
+        frame,
+        Number.isNaN(duration) ? null : duration,
+        count,
+        matches,
+      ];
+    };
+    const markOf = ({ start, count, example }: Run): Mark => [
+      start,
+      nameOf(example.function.name),
+      example.frame,
+      count,
+    ];
+    const threads = shown.map(({ pid, lane }) => {
+      const [{ levels, marks }, sampled] = [summary.threads.get(pid, lane), samples.threads.get(pid, lane)];
+      return {
+        levels: Array.from(levels, (level = []) => level.map(sliceOf)),
+        marks: marks.map(markOf),
+        samples: sampled.marks.map(markOf),
+        waits: waitsOf(trace, sampled, samples.cell, nameOf),
+      };
+    });
+    return { threads, names: Array.from(indexes.keys(), forTerminal), losses };
+  }
+
   const serves = (fine: Summary): boolean => !filter && fine.isWhole && cell >= LEAST_FINENESS * fine.cell;
   function* coarsen(fine: Summary, coarse: Summary): Scan<void> {
     for (const { pid, lane } of shown) yield void coarse.coarsen(fine.threads.get(pid, lane));
   }
 
+  const addSampled = (columns: Columns): void => void summariseSampled(samples, trace, columns, filter);
   if (serves(threadIndex.samples)) yield* coarsen(threadIndex.samples, samples);
-  else
-    yield* scanSampled(
-      trace,
-      window,
-      matching,
-      (columns) => void summariseSampled(samples, trace, columns, filter),
-      picture,
-    );
+  else yield* scanSampled(trace, window, matching, addSampled, picture);
 
   if (serves(whole)) {
     yield* coarsen(whole, summary);

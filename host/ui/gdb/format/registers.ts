@@ -43,7 +43,7 @@ const FEATURES: Record<string, readonly Row[]> = {
 
 /** The bit number of each flag in eflags. */
 // prettier-ignore
-const FLAGS = {
+export const FLAG_BITS = {
   CF: 0, PF: 2, AF: 4, ZF: 6, SF: 7, TF: 8, IF: 9, DF: 10, OF: 11, NT: 14, RF: 16, VM: 17, AC: 18, ID: 21,
 };
 // prettier-ignore
@@ -55,7 +55,7 @@ const LANES = [
 const TYPES: Record<string, readonly string[]> = {
   core: [
     '<flags id="eflags" size="4">',
-    ...Object.entries(FLAGS).map(([name, bit]) => `<field name="${name}" start="${bit}" end="${bit}"/>`),
+    ...Object.entries(FLAG_BITS).map(([name, bit]) => `<field name="${name}" start="${bit}" end="${bit}"/>`),
     "</flags>",
   ],
   sse: [

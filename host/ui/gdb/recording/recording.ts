@@ -12,7 +12,7 @@ import { parseExpression } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
 import type { Collection } from "../../../model/collection.js";
 import type { Field } from "../../../model/probe.js";
-import type { ProbeDescription, RawSnapshot } from "../../../model/raw-snapshot.js";
+import { hasVaryingPc, type ProbeDescription, type RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
 import { splitOffset, subterms, type Term } from "../../../model/term.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
@@ -108,9 +108,8 @@ interface GdbTracepoint {
   readonly stepCount: number;
 }
 
-/** True of steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
-const hasVaryingPc = ({ kind, collection }: ProbeDescription): boolean =>
-  kind === "step" || collection.metadata?.pc !== undefined;
+/** GDB takes a frame that is not at its tracepoint's address for a step. */
+const isStepToGdb = (probe: ProbeDescription): boolean => probe.kind === "step" || hasVaryingPc(probe);
 
 function stateIn(field: Field): string | undefined {
   const term = "term" in field ? field.term : undefined;
@@ -181,16 +180,16 @@ export class GdbRecording {
     for (const probe of probes) own[probe.tracepoint - 1]?.push(probe);
     let last = tracepoints.length;
     tracepoints.forEach(({ number: first, spec }, index) => {
-      const step = own[index]!.find(hasVaryingPc);
+      const step = own[index]!.find(isStepToGdb);
       const stepCount = step ? (stepCountIn(spec) ?? 1) : 0;
       const byAddress = new Map<bigint, number>();
       for (const site of own[index]!) {
-        if (!hasVaryingPc(site) && !byAddress.has(site.address)) {
+        if (!isStepToGdb(site) && !byAddress.has(site.address)) {
           const number = byAddress.size === 0 ? first : ++last;
           byAddress.set(site.address, number);
           this.tracepoints[number - 1] = { number, site, step, stepCount };
         }
-        this.#numbers.set(site, hasVaryingPc(site) ? first : byAddress.get(site.address)!);
+        this.#numbers.set(site, isStepToGdb(site) ? first : byAddress.get(site.address)!);
       }
       this.tracepoints[first - 1] ??= { number: first, site: undefined, step, stepCount };
     });

@@ -1,24 +1,23 @@
-// All that the page shows of one snapshot.
+// The page's table of snapshots, and all that it shows of one of them.
 
+import { Columns } from "../../analysis/columns.js";
 import { laneOf } from "../../analysis/pairing.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
-import { referent } from "../../compile/expression/layout.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
 import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
-import type { Type } from "../../model/type.js";
-import type { Value } from "../../model/value.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
-import { Machine } from "../../trace/values/machine.js";
-import { partsOf, pathTo, readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
+import { partsOf, type Reading, readingsOf } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
 import { levelsOf, stackEntry } from "../../trace/values/stack.js";
 import { forTerminal, shortened } from "../../trace/values/terminal.js";
 import { readingText } from "../../trace/values/text.js";
+import { Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
 import { errors } from "./errors.js";
-import { numberIn } from "./numbers.js";
-import type { Details, Row, Source, ValueNode } from "./protocol.js";
+import { numberIn } from "./plot.js";
+import type { Asks, Details, Row, Source, ValueNode } from "./protocol.js";
+import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** More than a line of the page has room for. */
@@ -27,45 +26,26 @@ const SOURCE_LINES_AROUND = 60;
 const NAMED_KINDS = ["return", "sample", "wait"] as const;
 const REGISTERS = new Set(REGISTER_NAMES.map((name) => `$${name}`));
 
-interface Named {
-  readonly name: string;
-  readonly expression: string;
-  readonly reading: Reading;
-  readonly type?: Type;
-}
+const asLine = (text: string): string => shortened(text, MAX_LINE_CHARACTERS);
 
-export const asLine = (text: string): string => shortened(text, MAX_LINE_CHARACTERS);
-
-export function headingOf({ number, time, tid, probe, position, pc }: RawSnapshot): Omit<Row, "values"> {
+function headingOf({ number, time, tid, probe, position, pc }: RawSnapshot): Omit<Row, "values"> {
   const name = forTerminal(position.function ?? (pc === 0n ? "??" : hex(pc)));
   const kind = NAMED_KINDS.find((each) => each === probe.kind) ?? "";
   return { frame: number, time, tid, tracepoint: probe.tracepoint, name, kind };
 }
 
-function read(frame: RawSnapshot, value: Value): Reading {
-  return readerOf(value, frame.probe.collection.limits)(new Machine(frame));
-}
-
-function evaluate(frame: RawSnapshot, expression: string): Named {
-  const value = recordedValue(parseExpression(expression), frame.probe.collection);
-  return { name: expression, expression, reading: read(frame, value), type: value.type };
+function evaluate(frame: RawSnapshot, expression: string): TreeItem {
+  return new Evaluator(frame).item(expression, recordedValue(parseExpression(expression), frame.probe.collection));
 }
 
 /** What was collected, and then the other variables that can be worked out from it. */
-function variablesOf(frame: RawSnapshot): Named[] {
-  const { collected, scope } = frame.probe.collection;
-  const shown = readingsOf(frame).flatMap(([name, reading], index) => {
-    const item = collected[index]!;
-    return item.kind === "stack" ? [] : [{ name, expression: name, reading, type: item.value.type }];
-  });
-  const others = visibleVariables(scope)
-    .filter((variable) => !collected.some(({ name }) => name === variable.name))
-    .map(({ name, ...value }) => ({ name, expression: name, reading: read(frame, referent(value)), type: value.type }));
+function variablesOf(frame: RawSnapshot): TreeItem[] {
+  const evaluator = new Evaluator(frame);
+  const shown = evaluator.collectedItems().filter(({ reading }) => reading.kind !== "stack");
+  const others = visibleVariables(evaluator.scope)
+    .filter((variable) => !shown.some(({ name }) => name === variable.name))
+    .map((variable) => evaluator.item(variable.name, variable));
   return [...shown, ...others.filter(({ reading }) => reading.kind !== "missing")];
-}
-
-function namedParts({ expression, reading }: Named): Named[] {
-  return partsOf(reading).map((part) => ({ ...part, expression: pathTo(expression, part.name) }));
 }
 
 function kindOf(reading: Reading): ValueNode["kind"] {
@@ -74,10 +54,10 @@ function kindOf(reading: Reading): ValueNode["kind"] {
   return numberIn(reading) === undefined ? "other" : "number";
 }
 
-function nodeOf({ name, expression, reading, type }: Named): ValueNode {
+function nodeOf({ name, path, reading, type }: TreeItem): ValueNode {
   return {
     name: forTerminal(name),
-    expression: forTerminal(expression),
+    expression: forTerminal(path),
     type: forTerminal((reading.kind === "scalar" ? (type ?? reading.type) : type)?.name ?? ""),
     text: reading.kind === "text" ? readingText(reading) : asLine(readingText(reading)),
     kind: kindOf(reading),
@@ -101,6 +81,8 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnaps
   const hasStack = frame.captures.some(({ kind }) => kind === "stack");
   // Samples and allocations are mostly in a library, and it is the program's line that the user is after.
   const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
+  const level = isChosenPlace ? 0 : levels.findIndex(({ position }) => sources.find(position));
+  const variables = variablesOf(frame).filter(({ name }) => !REGISTERS.has(name));
   const { metadata = {} } = frame.probe.collection;
   const [word, duration] = [metadata.call, metadata.duration].map((field) => {
     const capture = frame.captures[field ?? -1];
@@ -111,17 +93,10 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnaps
     pid: frame.pid,
     lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, word ?? NaN, frame.tid),
     duration: duration ?? null,
-    variables: variablesOf(frame)
-      .filter(({ name }) => !REGISTERS.has(name))
-      .map(nodeOf),
+    variables: variables.map(nodeOf),
     registers: registersOf(frame),
     stack,
-    level: isChosenPlace
-      ? 0
-      : Math.max(
-          0,
-          levels.findIndex(({ position }) => sources.find(position)),
-        ),
+    level: Math.max(0, level),
     stackIs: hasStack ? (cut ? "cut" : "whole") : "not collected",
   };
 }
@@ -130,11 +105,11 @@ export function valueOf(frame: RawSnapshot, expression: string, path: string): V
   // Something such as `$n++` cannot be worked out again, so what was collected under a name comes first.
   let named = variablesOf(frame).find(({ name }) => forTerminal(name) === expression) ?? evaluate(frame, expression);
   for (const index of path === "" ? [] : path.split(".")) {
-    const part = namedParts(named)[Number(index)];
+    const part = partItems(named)[Number(index)];
     if (!part) throw errors.noPart(path);
     named = part;
   }
-  return { ...nodeOf(named), parts: namedParts(named).map(nodeOf) };
+  return { ...nodeOf(named), parts: partItems(named).map(nodeOf) };
 }
 
 /** The page names a snapshot and never a path, so it can be given no file that the trace does not name. */
@@ -148,4 +123,76 @@ export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: nu
   if (line > lines.length) return absent(`${file} has no line ${line}, so it is not the file that was compiled.`);
   const first = Math.max(1, line - SOURCE_LINES_AROUND);
   return { kind: "lines", first, line, lines: lines.slice(first - 1, line + SOURCE_LINES_AROUND).map(asLine) };
+}
+
+// The snapshots that pass a filter, as a list. A snapshot's rank is its place in that list.
+
+function rowOf(frame: RawSnapshot): Row {
+  const values = readingsOf(frame).map(([name, reading]) => `${forTerminal(name)} = ${readingText(reading)}`);
+  return { ...headingOf(frame), values: asLine(values.join(", ")) };
+}
+
+export function* rankOf(trace: ViewedTrace, where: string, frame: number): Scan<number> {
+  const matching = trace.matching(where);
+  const last = trace.file.chunkAt(frame);
+  let rank = 0;
+  for (let chunk = 0; chunk < last; chunk++) {
+    yield { fraction: chunk / last, soFar: () => rank };
+    rank += yield* matching.countIn(chunk);
+  }
+  const first = trace.file.chunks[last]?.firstFrame ?? Infinity;
+  if (first >= frame || (yield* matching.countIn(last)) === 0) return rank;
+  for (let earlier = first; earlier < frame; earlier++) if (matching.has(earlier)) rank++;
+  return rank;
+}
+
+export function* rowsOf(trace: ViewedTrace, where: string, first: number, count: number): Scan<Row[]> {
+  const { chunks } = trace.file;
+  const matching = trace.matching(where);
+  const columns = new Columns(trace.file);
+  const rows: Row[] = [];
+  let toSkip = first;
+  for (let chunk = 0; chunk < chunks.length && rows.length < count; chunk++) {
+    yield { fraction: chunk / chunks.length, soFar: () => rows };
+    const matches = yield* matching.countIn(chunk);
+    if (matches <= toSkip) {
+      toSkip -= matches;
+      continue;
+    }
+    columns.load(chunk);
+    for (let row = 0; row < columns.count && rows.length < count; row++) {
+      if (!matching.has(columns.firstFrame + row)) continue;
+      if (toSkip > 0) toSkip--;
+      else yield void rows.push(rowOf(columns.frame(row)));
+    }
+  }
+  return rows;
+}
+
+export function* stepFrom(trace: ViewedTrace, { where, frame, by, within }: Asks<"step">): Scan<number | null> {
+  const { chunks, probes } = trace.file;
+  const matching = trace.matching(where);
+  const columns = new Columns(trace.file);
+  const origin = within === "trace" ? undefined : trace.frame(frame);
+  const isInScope = (row: number): boolean => {
+    if (!origin) return true;
+    if (within === "thread") return columns.pid[row] === origin.pid && columns.tid[row] === origin.tid;
+    return probes[columns.probe[row]!]!.tracepoint === origin.probe.tracepoint;
+  };
+  const direction = Math.sign(by);
+  const start = Math.min(trace.file.chunkAt(frame), chunks.length - 1);
+  let left = Math.abs(by);
+  let found: number | null = null;
+  for (let chunk = start; left > 0 && chunks[chunk]; chunk += direction) {
+    yield { fraction: Math.abs(chunk - start) / chunks.length };
+    if ((yield* matching.countIn(chunk)) === 0) continue;
+    const { count, firstFrame } = columns.load(chunk);
+    for (let row = direction > 0 ? 0 : count - 1; left > 0 && row >= 0 && row < count; row += direction) {
+      const number = firstFrame + row;
+      if (Math.sign(number - frame) !== direction || !isInScope(row) || !matching.has(number)) continue;
+      found = number;
+      left--;
+    }
+  }
+  return found;
 }
