@@ -1,7 +1,8 @@
 import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { TraceInfo } from "../trace/info.js";
 import { TraceFile } from "../trace/trace-file.js";
-import { frameFilter, type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
+import { frameFilter } from "../trace/values/recorded-scope.js";
+import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
 
 export interface SnapshotSelection {
   /** The number of the first frame to look at. */

@@ -7,10 +7,11 @@ import { Catalogue } from "../../host/trace/catalogue.js";
 import { cursorTable, SnapshotEncoder } from "../../host/trace/pack.js";
 import { TraceFile } from "../../host/trace/trace-file.js";
 import { ChunkRows } from "../../host/trace/unpack.js";
-import { frameFilter, snapshotOf } from "../../host/trace/values/snapshot.js";
+import { snapshotOf } from "../../host/trace/values/snapshot.js";
 import { BACKWARDS, FORWARDS, TraceWalker } from "../../host/ui/replay/timeline.js";
 import { compile } from "../support/compile.js";
 import { newTracePath, record } from "../support/tracepin.js";
+import { frameFilter } from "../../host/trace/values/recorded-scope.js";
 
 const SEEDED = { seed: 20261225, numRuns: 60 };
 const CALLS = 1500;

@@ -1,13 +1,26 @@
 // A snapshot is a partial machine: some registers and some memory. This is the one evaluator of terms against it.
 
 import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
+import { hex } from "../../model/address.js";
 import { applyBinary, applyUnary, DIVISION_BY_ZERO } from "../../model/arithmetic.js";
 import type { Collection } from "../../model/collection.js";
 import { onceEach } from "../../model/memo.js";
 import type { Capture, Field } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { type Term, TermNumbering, type Text } from "../../model/term.js";
-import { reasons } from "./errors.js";
+
+/** Why a value is missing. */
+export const reasons = {
+  notCollected: "not collected",
+  textNotCollected: (address: bigint): string => `text at ${hex(address)} not collected`,
+  notKnown: "not known",
+  stackAsOperand: "a stack can only be shown as it is",
+  unreadable: (address: bigint): string => `unreadable at ${hex(address)}`,
+  beforeRun: "its value at the function's entry was not seen, as when the call began before the run",
+  failedAtHit: "it could not be worked out at the hit",
+  unknownVariant: "its tag matches no variant",
+  tooDeep: "containers are not followed this deep",
+};
 
 /** In place of something that a snapshot cannot give. */
 export class Absence {

@@ -17,8 +17,7 @@ import { MAX_SNAPSHOT_BYTES } from "../../model/record-layout.js";
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Place, Value } from "../../model/value.js";
-import { reasons } from "./errors.js";
-import { Absence, entryFrameOf, type KnownBytes, Machine, NOT_COLLECTED } from "./machine.js";
+import { Absence, entryFrameOf, type KnownBytes, Machine, NOT_COLLECTED, reasons } from "./machine.js";
 import { type StackEntry, stackOf } from "./stack.js";
 
 /** A value at one hit. `cut` says that there was more of it. */
@@ -148,16 +147,12 @@ function partReader(value: Value, limits: CollectionLimits, depth: number): Part
         pass.partsLeft -= readers.length;
         const all = readers.map(({ name, read }) => [name, read(pass)] as const);
         const members = pass.wasCollected ? all.filter(([, member]) => !isGap(member)) : all;
-        return (
-          allMissing(all.map(([, member]) => member)) ?? { kind: "record", members, cut: members.length < all.length }
-        );
+        const cut = members.length < all.length;
+        return allMissing(all.map(([, member]) => member)) ?? { kind: "record", members, cut };
       };
     }
     case "variants": {
-      const variants = shape.variants.map((variant) => ({
-        ...variant,
-        read: partReader(variant.value, limits, depth),
-      }));
+      const variants = shape.variants.map((it) => ({ ...it, read: partReader(it.value, limits, depth) }));
       return (pass) => {
         for (const { name, holds, read } of variants) {
           const isHeld = pass.machine.evaluate(holds);
@@ -199,15 +194,8 @@ export function readingsOf(frame: RawSnapshot): (readonly [string, Reading])[] {
   return readersOf(frame.probe.collection).map((read) => read(machine, frame));
 }
 
-// The parts of a reading, for readers that show a value as a tree or compare two.
-
-interface Part {
-  /** A member's name, or `[index]`. */
-  readonly name: string;
-  readonly reading: Reading;
-}
-
-export function partsOf(reading: Reading): Part[] {
+/** For readers that show a value as a tree, or compare two. A part's name is a member's, or `[index]`. */
+export function partsOf(reading: Reading): { name: string; reading: Reading }[] {
   switch (reading.kind) {
     case "array":
       return reading.items.map((item, index) => ({ name: `[${index}]`, reading: item }));

@@ -1,7 +1,7 @@
 // Binds expressions that are asked afterwards, of a trace, where the program and its debug information are gone.
 
 import { bindLogic, bindValue, type Logic, type MentionState } from "../../compile/expression/bind.js";
-import { misuse } from "../../compile/expression/errors.js";
+import { misuse, Misuse } from "../../compile/expression/errors.js";
 import { type PartialScope, stringLiteral } from "../../compile/expression/names.js";
 import { CHAR, INT, pointerTo } from "../../compile/expression/types.js";
 import { SourceError } from "../../compile/language/errors.js";
@@ -13,8 +13,14 @@ import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js"
 import { constant, missing, type Term } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
-import { advice, reasons, unknownDollar } from "./errors.js";
-import { Absence, FRAME_VARIABLES, Machine, withoutBranch } from "./machine.js";
+import { Absence, FRAME_VARIABLES, Machine, reasons, withoutBranch } from "./machine.js";
+
+/** Why a name is unknown. */
+export const advice = {
+  selectFrame: "no trace frame is selected: `tfind start` selects the first",
+  inCaller: "a caller's variables are not collected: `frame 0` selects the tracepoint's own",
+  notMentioned: "a global or a type that the tracepoint did not mention was not collected",
+};
 
 /** For expressions that are asked while no snapshot is selected. */
 export const NO_COLLECTION: Collection = {
@@ -79,7 +85,7 @@ function recordedState({ fields }: Collection): MentionState {
     const last = held.findLast((term) => isMention(withoutBranch(term)));
     if (last) return isMention(last) ? last : missing(reasons.notCollected);
     if (FRAME_VARIABLES.has(state.name)) return state;
-    throw unknownDollar(state.name);
+    throw new Misuse(`\`$${state.name}\` is not built in, and was not collected here`);
   };
 }
 
@@ -89,10 +95,6 @@ export function recordedValue(
   scope = recordedScope(collection),
 ): Value {
   return bindValue(expression, scope, recordedState(collection));
-}
-
-function recordedLogic(expression: Expression, collection: Collection, scope = recordedScope(collection)): Logic {
-  return bindLogic(expression, scope, recordedState(collection));
 }
 
 function textValue(text: string | undefined): Value {
@@ -144,9 +146,10 @@ export function filterOf(
   names: ReadonlyMap<string, Value> = new Map(),
 ): SnapshotFilter {
   const logicAt = onceEach((collection: Collection) =>
-    onceEach((position: SourcePosition) =>
-      recordedLogic(expression, collection, withNames(recordedScope(collection), positionNames(position), names)),
-    ),
+    onceEach((position: SourcePosition) => {
+      const scope = withNames(recordedScope(collection), positionNames(position), names);
+      return bindLogic(expression, scope, recordedState(collection));
+    }),
   );
   const testsAt = ({ collection, position }: ProbeDescription): (Term | SourceError)[] =>
     testsOf(logicAt(collection)(position));

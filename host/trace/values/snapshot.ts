@@ -9,7 +9,7 @@ import { type Reading, readingsOf, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
 import { type StackEntry, stackEntry } from "./stack.js";
 import { forTerminal, quoted } from "./terminal.js";
-import { placeText, readingText, stackLines } from "./text.js";
+import { entryText, readingText, stackLines } from "./text.js";
 
 export type SnapshotValue =
   | null
@@ -108,7 +108,6 @@ export class JsonConversion<T> {
   }
 }
 
-export { frameFilter } from "./recorded-scope.js";
 export type { StackEntry };
 
 /**
@@ -152,7 +151,7 @@ const NANOSECOND_DIGITS = 9;
 function describeSite(position: SourcePosition, pc: LiveAddress): { entry: StackEntry; json: string; text: string } {
   const entry = stackEntry(position, pc);
   const json = AS_TEXT.object(new JsonConversion(AS_TEXT).plainMembers({ ...entry })).slice(1, -1);
-  return { entry, json, text: entry.function === null ? entry.pc : placeText(entry) };
+  return { entry, json, text: entryText(entry) };
 }
 
 const fixedSiteOf = onceEach(({ position, address }: ProbeDescription) => describeSite(position, address));

@@ -79,6 +79,8 @@ export function placeText({ function: name, file, line }: Omit<StackEntry, "pc">
   return forTerminal(`${name ?? "??"}${source}`);
 }
 
+export const entryText = (entry: StackEntry): string => (entry.function === null ? entry.pc : placeText(entry));
+
 export const listText = (items: readonly string[], cut: boolean): string => `{${items.join(", ")}${cut ? CUT : ""}}`;
 
 function bytesText({ bytes, cut }: { bytes: Uint8Array; cut: boolean }, format: ScalarText): string {
@@ -98,10 +100,8 @@ function unescapedText(reading: Reading, format: ScalarText | undefined): string
     case "record": {
       const fields = tupleFields(reading);
       if (fields) return `(${fields.map(inner).join(", ")})`;
-      return listText(
-        reading.members.map(([name, member]) => `${name} = ${inner(member)}`),
-        reading.cut,
-      );
+      const members = reading.members.map(([name, member]) => `${name} = ${inner(member)}`);
+      return listText(members, reading.cut);
     }
     case "variant": {
       const { name, fields } = reading;
@@ -109,10 +109,7 @@ function unescapedText(reading: Reading, format: ScalarText | undefined): string
       return `${name}${tupleFields(fields) ? "" : " "}${inner(fields)}`;
     }
     case "stack":
-      return listText(
-        reading.entries.map((entry) => (entry.function === null ? entry.pc : placeText(entry))),
-        reading.cut,
-      );
+      return listText(reading.entries.map(entryText), reading.cut);
     case "missing":
       return `<${reading.why}>`;
   }

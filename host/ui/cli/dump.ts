@@ -4,7 +4,8 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import { versionOf } from "../../trace/chunk.js";
 import { TraceStream } from "../../trace/trace-stream.js";
-import { frameFilter, snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
+import { frameFilter } from "../../trace/values/recorded-scope.js";
+import { snapshotJson, snapshotText } from "../../trace/values/snapshot.js";
 import { openInput, type Pipe, type ReaderFlags, warnOfDamage, warnOfLosses, withTrace } from "./open-trace.js";
 
 type DumpFlags = SnapshotSelection & ReaderFlags & { readonly json?: boolean };

@@ -1,10 +1,9 @@
-import { existsSync, fstatSync, readFileSync, statSync, writeSync } from "node:fs";
-import { resolve } from "node:path";
+import { fstatSync, statSync, writeSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Selection } from "../../analysis/selection.js";
-import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
-import { writeFile, writeOutput } from "../../command/output-file.js";
-import { say, STDERR, STDIN, STDOUT, warn } from "../../command/streams.js";
+import type { SnapshotSelection } from "../../analysis/trace.js";
+import { writeOutput } from "../../command/output-file.js";
+import { say, STDERR, STDIN, STDOUT } from "../../command/streams.js";
 import { unlessFailed } from "../../system/errno.js";
 import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "../export/errors.js";
@@ -16,7 +15,7 @@ const WIDTH = 30;
 const CLEAR_LINE = "\r\x1b[K";
 
 /** A bar on stderr, where that is a terminal. */
-export class ProgressBar {
+class ProgressBar {
   readonly #isShown: boolean;
   #percent = -1;
 
@@ -65,20 +64,6 @@ function check(path: string, { format, output, weight, withSources }: Flags): vo
   if (input && input === identityOf(output, STDOUT)) throw errors.overInput(output);
 }
 
-/** Gives the GDB command line that opens the exported file. */
-async function writeForGdb({ file, selection }: ExportSource, flags: Flags): Promise<string | undefined> {
-  const { exportForGdb, SCRIPT_HEADING } = await import("../gdb/export.js");
-  // The user never named this file, and people keep their own commands under such names.
-  const script = `${flags.output}.gdb`;
-  const isTaken = flags.output !== "-" && existsSync(script) && statSync(script).isFile();
-  if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
-  const exported = exportForGdb(file, selection.isWhole ? undefined : () => selectFrames(file, flags));
-  await writeOutput(flags.output, exported.pieces);
-  if (flags.output === "-" || !statSync(flags.output).isFile()) return undefined;
-  await writeFile(script, [exported.script(resolve(flags.output))]);
-  return `gdb -x ${script}`;
-}
-
 async function convert(source: ExportSource, sources: Sources, path: string, flags: Flags): Promise<string | void> {
   const { output } = flags;
   switch (flags.format) {
@@ -92,16 +77,14 @@ async function convert(source: ExportSource, sources: Sources, path: string, fla
       return writeOutput(output, (await import("../export/profiles.js")).exportFolded(source, flags.weight));
     case "callgrind":
       return writeOutput(output, (await import("../export/profiles.js")).exportCallgrind(source, flags.weight));
-    case "tpin": {
-      const { exportTpin } = await import("../export/tpin.js");
-      return writeOutput(output, exportTpin(source, flags.withSources ? sources : undefined, warn));
-    }
+    case "tpin":
+      return writeOutput(output, (await import("../export/tpin.js")).exportTpin(source, flags.withSources && sources));
     case "ctf":
       return (await import("../export/ctf.js")).exportCtf(source, output);
     case "parquet":
       return (await import("../export/parquet.js")).exportParquet(source, output, path);
     case "gdb":
-      return writeForGdb(source, flags);
+      return (await import("../export/gdb.js")).exportForGdb(source, flags);
   }
 }
 

@@ -1,17 +1,10 @@
 // Chrome's Trace Event Format, in its JSON object form.
 
+import type { Piece } from "../../command/output-file.js";
 import { NS_IN } from "../../model/time.js";
 import { AS_TEXT, JsonConversion } from "../../trace/values/snapshot.js";
-import type { ExportSource, Piece } from "./source.js";
-import {
-  lossesOf,
-  processName,
-  threadName,
-  type TimelineEvent,
-  type TimelineWriter,
-  type Track,
-  writeTimeline,
-} from "./timeline.js";
+import type { ExportSource } from "./source.js";
+import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
 
 /** More than any real thread's id. The format has no other tracks than threads. */
 const FIRST_MADE_UP_TID = 1 << 24;
@@ -33,7 +26,7 @@ class ChromeWriter implements TimelineWriter {
 
   constructor(private readonly source: ExportSource) {
     const { pid } = source.file.catalogue.run;
-    for (const { time, name } of lossesOf(source)) {
+    for (const { time, name } of source.losses) {
       this.#events.push(`{"ph":"i","s":"g","name":${text(name)},"pid":${pid},"tid":${pid},"ts":${microseconds(time)}}`);
     }
   }
@@ -41,9 +34,9 @@ class ChromeWriter implements TimelineWriter {
   track(track: Track): void {
     const name = (kind: string, name: string): void =>
       void this.#events.push(`{"ph":"M","name":"${kind}",${idsOf(track)},"args":{"name":${text(name)}}}`);
-    if (!this.#pids.has(track.pid)) name("process_name", processName(this.source, track.pid));
+    if (!this.#pids.has(track.pid)) name("process_name", this.source.processName(track.pid));
     this.#pids.add(track.pid);
-    const own = track.name ?? threadName(this.source, track.tid);
+    const own = track.name ?? this.source.file.catalogue.threadNames.get(track.tid);
     if (own) name("thread_name", own);
   }
 
@@ -52,13 +45,9 @@ class ChromeWriter implements TimelineWriter {
 
   end(event: TimelineEvent, begin: TimelineEvent): void {
     const atEntry = new Set(begin.values.map(([name]) => name));
-    const atReturn = event.values.map(
-      ([name, reading]) => [atEntry.has(name) ? `${name} (at return)` : name, reading] as const,
-    );
-    this.#add(`"ph":"X","dur":${microseconds(event.time - begin.time)}`, {
-      ...begin,
-      values: [...begin.values, ...atReturn],
-    });
+    const nameOf = (name: string): string => (atEntry.has(name) ? `${name} (at return)` : name);
+    const values = [...begin.values, ...event.values.map(([name, reading]) => [nameOf(name), reading] as const)];
+    this.#add(`"ph":"X","dur":${microseconds(event.time - begin.time)}`, { ...begin, values });
   }
 
   instant(event: TimelineEvent): void {
@@ -66,9 +55,8 @@ class ChromeWriter implements TimelineWriter {
   }
 
   counter(pid: number, name: string, time: number, value: number): void {
-    this.#events.push(
-      `{"ph":"C","name":${text(name)},"pid":${pid},"ts":${microseconds(time)},"args":{"value":${value}}}`,
-    );
+    const ts = microseconds(time);
+    this.#events.push(`{"ph":"C","name":${text(name)},"pid":${pid},"ts":${ts},"args":{"value":${value}}}`);
   }
 
   take(): Piece {
@@ -79,15 +67,13 @@ class ChromeWriter implements TimelineWriter {
   }
 
   #add(kind: string, { name, track, time, values }: TimelineEvent): void {
-    this.#events.push(
-      `{${kind},"name":${text(name)},"cat":"tracepin",${idsOf(track)},"ts":${microseconds(time)},"args":${argumentsOf(values)}}`,
-    );
+    const head = `${kind},"name":${text(name)},"cat":"tracepin",${idsOf(track)}`;
+    this.#events.push(`{${head},"ts":${microseconds(time)},"args":${argumentsOf(values)}}`);
   }
 }
 
 export function* exportChrome(source: ExportSource): Generator<Piece> {
-  const writer = new ChromeWriter(source);
   yield `{"displayTimeUnit":"ns","traceEvents":[`;
-  yield* writeTimeline(source, writer);
+  yield* writeTimeline(source, new ChromeWriter(source));
   yield "\n]}\n";
 }

@@ -1,8 +1,9 @@
 import { DistinctNames, isNumber, plainText } from "../../analysis/value-types.js";
+import type { Piece } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
 import { type Reading, readingsOf } from "../../trace/values/reading.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import type { ExportSource, Piece } from "./source.js";
+import type { ExportSource } from "./source.js";
 
 const COMMON = ["frame", "tracepoint", "time", "pid", "tid", "function", "file", "line", "pc"];
 /** A spreadsheet takes a cell that starts so for a formula, in full-width forms too. */

@@ -2,13 +2,52 @@
 
 import { DistinctNames, floatOf, plainText, type ValueType } from "../../analysis/value-types.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
-import { WORD } from "../../model/record-layout.js";
+import { HALF_RANGE, WORD } from "../../model/record-layout.js";
 import type { EnumType } from "../../model/type.js";
 import type { Reading } from "../../trace/values/reading.js";
 import { integerOf } from "../../trace/values/scalars.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { placeText } from "../../trace/values/text.js";
-import type { ByteWriter } from "./byte-writer.js";
+
+/** Little-endian bytes, in a buffer that grows. */
+export class ByteWriter {
+  length = 0;
+  #buffer = Buffer.allocUnsafe(1 << 16);
+
+  uint32(value: number): void {
+    const at = this.#reserve(WORD / 2);
+    this.#buffer.writeUInt32LE(value >>> 0, at);
+  }
+
+  uint64(value: number): void {
+    this.uint32(value);
+    this.uint32(Math.floor(value / HALF_RANGE));
+  }
+
+  integer(value: bigint, size: number): void {
+    const at = this.#reserve(size);
+    for (let byte = 0; byte < size; byte++)
+      this.#buffer[at + byte] = Number(BigInt.asUintN(BYTE_BITS, value >> BigInt(byte * BYTE_BITS)));
+  }
+
+  bytes(source: Uint8Array, start = 0, size = source.length): void {
+    const at = this.#reserve(size);
+    for (let byte = 0; byte < size; byte++) this.#buffer[at + byte] = source[start + byte]!;
+  }
+
+  /** A copy of what has been written, after which it is empty. */
+  take(): Buffer {
+    const bytes = Buffer.from(this.#buffer.subarray(0, this.length));
+    this.length = 0;
+    return bytes;
+  }
+
+  #reserve(size: number): number {
+    if (this.length + size > this.#buffer.length)
+      this.#buffer = Buffer.concat([this.#buffer], 2 * (this.length + size));
+    return (this.length += size) - size;
+  }
+}
 
 export interface CtfField {
   /** As members of a struct. */
@@ -107,11 +146,8 @@ function listField(element: CtfField, itemsOf: (reading: Reading) => readonly Re
 
 function stackTexts(reading: Reading): Reading[] | undefined {
   if (reading.kind !== "stack") return undefined;
-  return reading.entries.map((entry) => ({
-    kind: "text",
-    bytes: Buffer.from(`${entry.pc} in ${placeText(entry)}`),
-    cut: false,
-  }));
+  const texts = reading.entries.map((entry) => `${entry.pc} in ${placeText(entry)}`);
+  return texts.map((text) => ({ kind: "text", bytes: Buffer.from(text), cut: false }));
 }
 
 export function ctfFieldOf(type: ValueType): CtfField {
@@ -140,10 +176,8 @@ export function ctfFieldOf(type: ValueType): CtfField {
         const found = new Map(reading.kind === "record" ? reading.members : []);
         return known.map(([name]) => found.get(name));
       };
-      return structField(
-        known.map(([name, member]) => [name, ctfFieldOf(member)]),
-        partsOf,
-      );
+      const fields = known.map(([name, member]) => [name, ctfFieldOf(member)] as const);
+      return structField(fields, partsOf);
     }
     default:
       return TEXT_FIELD;

@@ -5,17 +5,23 @@ import { join } from "node:path";
 import type { Columns } from "../../analysis/columns.js";
 import { placeIn, type PlainScalar, plainScalarOf } from "../../analysis/plain-values.js";
 import { valueTypeOf } from "../../analysis/value-types.js";
-import { makeDirectory, writeFile } from "../../command/output-file.js";
+import { makeDirectory, type Piece, writeFile } from "../../command/output-file.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
 import { hex } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { NS_IN } from "../../model/time.js";
 import { readingsOf } from "../../trace/values/reading.js";
-import { ByteWriter } from "./byte-writer.js";
-import { type CtfField, ctfFieldOf, integerType, stringLiteral, structBody, TEXT_FIELD } from "./ctf-fields.js";
+import {
+  ByteWriter,
+  type CtfField,
+  ctfFieldOf,
+  integerType,
+  stringLiteral,
+  structBody,
+  TEXT_FIELD,
+} from "./ctf-fields.js";
 import { errors } from "./errors.js";
-import type { ExportSource, Piece } from "./source.js";
-import { eventName } from "./timeline.js";
+import type { ExportSource } from "./source.js";
 
 const FILES = { metadata: "metadata", stream: "stream" };
 const MAGIC = 0xc1fc1fc1;
@@ -83,7 +89,7 @@ class Events {
     const key = `${columns.probe[row]} ${hex(frame.pc)}${shape}`;
     let id = this.#idsByShape.get(key);
     if (id === undefined) {
-      const name = eventName(this.source, frame) + (frame.probe.kind === "return" ? "%return" : "");
+      const name = this.source.eventName(frame) + (frame.probe.kind === "return" ? "%return" : "");
       const description = `name = ${stringLiteral(name)}; fields := struct { ${structBody(members)} };`;
       id = this.classes.get(description) ?? this.classes.size;
       this.classes.set(description, id);

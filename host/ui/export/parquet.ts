@@ -10,11 +10,8 @@ const PARTITION_KEYS = ["host", "tracepoint"];
 const ALL_PERMISSIONS = 0o777;
 
 /** DIRECTORY/host=HOST/tracepoint=N/RUN.parquet, so that many runs can share a directory. */
-export async function exportParquet(
-  { file, selection, onProgress }: ExportSource,
-  directory: string,
-  path: string,
-): Promise<void> {
+export async function exportParquet(source: ExportSource, directory: string, path: string): Promise<void> {
+  const { file, selection, onProgress } = source;
   const { host, started, pid, tracepoints } = file.catalogue.run;
   const name = `${new Date(started).toISOString().replace(/[-:.]/g, "")}-${Number(pid)}.parquet`;
   // DuckDB makes the files.

@@ -1,26 +1,111 @@
 // Perfetto's protobuf: one sequence of TrackEvent packets.
 
 import { PbfWriter } from "pbf";
-import { floatOf } from "../../analysis/value-types.js";
+import type { NamedReading } from "../../analysis/call-values.js";
+import { floatOf, plainText } from "../../analysis/value-types.js";
+import type { Piece } from "../../command/output-file.js";
+import { WORD_BITS } from "../../compile/expression/types.js";
 import type { SourcePosition } from "../../model/location.js";
 import { isSampled } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import type { Reading } from "../../trace/values/reading.js";
-import { integerOf } from "../../trace/values/scalars.js";
-import * as schema from "./perfetto-schema.js";
-import { fitsInt64, writeAnnotations, writeMessage, writeWord } from "./perfetto-values.js";
-import type { ExportSource, Piece } from "./source.js";
-import {
-  lossesOf,
-  processName,
-  threadName,
-  type TimelineEvent,
-  type TimelineWriter,
-  type Track,
-  writeTimeline,
-} from "./timeline.js";
+import { integerOf, meaningOf } from "../../trace/values/scalars.js";
+import { entryText } from "../../trace/values/text.js";
+import type { ExportSource } from "./source.js";
+import { type TimelineEvent, type TimelineWriter, type Track, writeTimeline } from "./timeline.js";
 
-const { ENTRY, EVENT, EVENT_TYPE, INTERNED, PACKET, SEQUENCE_FLAGS, TRACK } = schema;
+// The numbers of the fields that are used, from protos/perfetto/trace/perfetto_trace.proto.
+
+const TRACE = { packet: 1 };
+// prettier-ignore
+const PACKET = {
+  timestamp: 8, sequenceId: 10, trackEvent: 11, internedData: 12, sequenceFlags: 13, trackDescriptor: 60,
+};
+const SEQUENCE_FLAGS = { stateCleared: 1, needsState: 2 };
+const TRACK = { uuid: 1, name: 2, process: 3, thread: 4, parentUuid: 5, counter: 8 };
+const PROCESS = { pid: 1, name: 6 };
+const THREAD = { pid: 1, tid: 2, name: 5 };
+// prettier-ignore
+const EVENT = {
+  annotations: 4, type: 9, nameIid: 10, trackUuid: 11, counterValue: 30, sourceLocationIid: 34, doubleCounterValue: 44,
+};
+const EVENT_TYPE = { begin: 1, end: 2, instant: 3, counter: 4 };
+// prettier-ignore
+const ANNOTATION = {
+  nameIid: 1, bool: 2, uint: 3, int: 4, double: 5, string: 6, pointer: 7, dictEntries: 11, arrayValues: 12,
+};
+const INTERNED = { eventNames: 2, annotationNames: 3, sourceLocations: 4 };
+/** An interned name has the first two. */
+const ENTRY = { iid: 1, name: 2, file: 2, function: 3, line: 4 };
+
+const VARINT_MORE = 0x80;
+const VARINT = { wireType: 0, bits: 7n };
+
+const fitsInt64 = (value: bigint): boolean => BigInt.asIntN(WORD_BITS, value) === value;
+
+function writeMessage(out: PbfWriter, field: number, fill: () => void): void {
+  out.writeMessage(field, fill, undefined);
+}
+
+/** pbf has no integers of more than 53 bits. */
+function writeWord(out: PbfWriter, field: number, value: bigint): void {
+  out.writeTag(field, VARINT.wireType);
+  let rest = BigInt.asUintN(WORD_BITS, value);
+  for (; rest >= VARINT_MORE; rest >>= VARINT.bits) {
+    out.realloc(1);
+    out.buf[out.pos++] = Number(BigInt.asUintN(Number(VARINT.bits), rest)) | VARINT_MORE;
+  }
+  out.writeVarint(Number(rest));
+}
+
+/** A reading is a debug annotation. */
+function writeScalar(out: PbfWriter, reading: Extract<Reading, { kind: "scalar" }>): void {
+  const { type, bits } = reading;
+  if (type.kind === "pointer" || type.kind === "reference") return writeWord(out, ANNOTATION.pointer, bits);
+  if (type.kind === "float") return out.writeDoubleField(ANNOTATION.double, floatOf(reading));
+  const meaning = meaningOf(type, bits);
+  if (meaning.kind === "boolean") return out.writeBooleanField(ANNOTATION.bool, meaning.value);
+  if (meaning.kind === "integer" && fitsInt64(meaning.value)) return writeWord(out, ANNOTATION.int, meaning.value);
+  if (meaning.kind === "integer" && meaning.value >> BigInt(WORD_BITS) === 0n)
+    return writeWord(out, ANNOTATION.uint, meaning.value);
+  out.writeStringField(ANNOTATION.string, plainText(reading));
+}
+
+function writeValue(out: PbfWriter, reading: Reading, intern: (name: string) => number): void {
+  switch (reading.kind) {
+    case "scalar":
+      return writeScalar(out, reading);
+    case "record":
+      return writeAnnotations(out, ANNOTATION.dictEntries, reading.members, intern);
+    case "array":
+      return reading.items.forEach((item) =>
+        writeMessage(out, ANNOTATION.arrayValues, () => writeValue(out, item, intern)),
+      );
+    case "stack":
+      return reading.entries.forEach((entry) =>
+        writeMessage(out, ANNOTATION.arrayValues, () => out.writeStringField(ANNOTATION.string, entryText(entry))),
+      );
+    case "missing":
+      return out.writeStringField(ANNOTATION.string, `<${reading.why}>`);
+    default:
+      return out.writeStringField(ANNOTATION.string, plainText(reading));
+  }
+}
+
+function writeAnnotations(
+  out: PbfWriter,
+  field: number,
+  values: readonly NamedReading[],
+  intern: (name: string) => number,
+): void {
+  for (const [name, reading] of values) {
+    writeMessage(out, field, () => {
+      out.writeVarintField(ANNOTATION.nameIid, intern(name));
+      writeValue(out, reading, intern);
+    });
+  }
+}
+
 const SEQUENCE_ID = 1;
 /** A glob over a whole program would otherwise bury its threads under counters. */
 const MOST_COUNTERS = 200;
@@ -51,7 +136,7 @@ class PerfettoWriter implements TimelineWriter {
 
   constructor(private readonly source: ExportSource) {
     this.#isHeap = isHeapTrace(source.file);
-    const losses = lossesOf(source);
+    const losses = source.losses;
     const uuid = losses.length > 0 ? this.#describe(() => this.#out.writeStringField(TRACK.name, "losses")) : 0;
     for (const { time, name } of losses) this.#event(EVENT_TYPE.instant, uuid, time, () => this.#name(name));
   }
@@ -62,10 +147,10 @@ class PerfettoWriter implements TimelineWriter {
     this.#lanes[index] = this.#describe(() => {
       if (name) return this.#under(pid, name);
       writeMessage(out, TRACK.thread, () => {
-        out.writeVarintField(schema.THREAD.pid, pid);
-        out.writeVarintField(schema.THREAD.tid, tid);
-        const own = threadName(this.source, tid);
-        if (own) out.writeStringField(schema.THREAD.name, own);
+        out.writeVarintField(THREAD.pid, pid);
+        out.writeVarintField(THREAD.tid, tid);
+        const own = this.source.file.catalogue.threadNames.get(tid);
+        if (own) out.writeStringField(THREAD.name, own);
       });
     });
   }
@@ -120,15 +205,12 @@ class PerfettoWriter implements TimelineWriter {
   }
 
   #meetProcess(pid: number): void {
-    if (this.#processes.has(pid)) return;
-    const describe = (): void => {
-      this.#out.writeVarintField(schema.PROCESS.pid, pid);
-      this.#out.writeStringField(schema.PROCESS.name, processName(this.source, pid));
-    };
-    this.#processes.set(
-      pid,
-      this.#describe(() => writeMessage(this.#out, TRACK.process, describe)),
-    );
+    const describe = (): void =>
+      writeMessage(this.#out, TRACK.process, () => {
+        this.#out.writeVarintField(PROCESS.pid, pid);
+        this.#out.writeStringField(PROCESS.name, this.source.processName(pid));
+      });
+    if (!this.#processes.has(pid)) this.#processes.set(pid, this.#describe(describe));
   }
 
   #counter(pid: number, name: string): number | undefined {
@@ -199,7 +281,7 @@ class PerfettoWriter implements TimelineWriter {
 
   #packet(fill: () => void): void {
     const out = this.#out;
-    writeMessage(out, schema.TRACE.packet, () => {
+    writeMessage(out, TRACE.packet, () => {
       out.writeVarintField(PACKET.sequenceId, SEQUENCE_ID);
       out.writeVarintField(PACKET.sequenceFlags, this.#flags);
       fill();
@@ -211,6 +293,5 @@ class PerfettoWriter implements TimelineWriter {
 }
 
 export function exportPerfetto(source: ExportSource): Iterable<Piece> {
-  const writer = new PerfettoWriter(source);
-  return writeTimeline(source, writer);
+  return writeTimeline(source, new PerfettoWriter(source));
 }

@@ -1,14 +1,18 @@
-import { type CallVisitor, type Hit } from "../../analysis/call.js";
+import { basename } from "node:path";
+import type { CallVisitor, Hit } from "../../analysis/call.js";
 import { Calls } from "../../analysis/calls.js";
 import { type Columns, eachChunk } from "../../analysis/columns.js";
 import type { Selection } from "../../analysis/selection.js";
 import type { Piece } from "../../command/output-file.js";
+import { hex } from "../../model/address.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { count } from "../../model/words.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 
-/** An exporter gives one of these for each chunk at least, so that progress is seen and signals are heard. */
-export type { Piece };
+const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
+const NAMED_BY_LINE = new Set(["line", "address", "step"]);
 
-/** What is exported. */
+/** What is exported. An exporter gives a piece for each chunk at least, so that progress and signals are seen. */
 export class ExportSource {
   #calls: Calls | undefined;
 
@@ -38,6 +42,25 @@ export class ExportSource {
       yield take(hasMore ? this.calls.columns : undefined);
       this.onProgress(walk.chunk / this.file.chunks.length);
     }
+  }
+
+  processName(pid: number): string {
+    const { run } = this.file.catalogue;
+    return ([run, ...(run.others ?? [])].find((each) => each.pid === pid) ?? run).command.join(" ");
+  }
+
+  /** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
+  eventName({ probe: { kind, tracepoint }, position: { function: own, file, line }, pc }: RawSnapshot): string {
+    if (NAMED_BY_SPEC.has(kind)) return this.file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
+    const name = own ?? hex(pc);
+    return NAMED_BY_LINE.has(kind) && file && line ? `${name} at ${basename(file)}:${line}` : name;
+  }
+
+  get losses(): { time: number; name: string }[] {
+    return this.file.catalogue.losses.map(({ to, lost, tracepoint }) => ({
+      time: to,
+      name: `lost ${count(lost, "snapshot")} of tracepoint ${tracepoint}`,
+    }));
   }
 
   /** During a visit. */

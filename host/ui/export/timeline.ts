@@ -1,17 +1,16 @@
 // What the formats for timelines share: calls and waits as slices, other snapshots as instants, and numbers as counters.
 
-import { basename } from "node:path";
 import { type NamedReading, valuesAt } from "../../analysis/call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
+import type { Piece } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { count } from "../../model/words.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
-import type { ExportSource, Piece } from "./source.js";
+import type { ExportSource } from "./source.js";
 
 export interface Track {
   /** From 0. */
@@ -53,36 +52,6 @@ interface Slice {
   readonly lane: Lane;
   readonly start: number;
   begin?: TimelineEvent;
-}
-
-const NAMED_BY_SPEC = new Set(["usdt", "watch", "signal", "sample", "wait"]);
-const NAMED_BY_LINE = new Set(["line", "address", "step"]);
-
-export function processName({ file }: ExportSource, pid: number): string {
-  const { run } = file.catalogue;
-  return ([run, ...(run.others ?? [])].find((each) => each.pid === pid) ?? run).command.join(" ");
-}
-
-/** The function, with the line where it is no entry or return; or the location as typed, where that is an event. */
-export function eventName({ file }: ExportSource, { probe, position, pc }: RawSnapshot): string {
-  const { kind = probe.collection.scope.atCall ? "call" : "line", tracepoint } = probe;
-  if (NAMED_BY_SPEC.has(kind)) return file.catalogue.run.tracepoints[tracepoint - 1]?.split(/\s/)[0] ?? kind;
-  const name = position.function ?? hex(pc);
-  return NAMED_BY_LINE.has(kind) && position.file && position.line
-    ? `${name} at ${basename(position.file)}:${position.line}`
-    : name;
-}
-
-/** Only a profile's threads have names. */
-export function threadName({ file }: ExportSource, tid: number): string | undefined {
-  return file.catalogue.threadNames.get(tid);
-}
-
-export function lossesOf({ file }: ExportSource): { time: number; name: string }[] {
-  return file.catalogue.losses.map(({ to, lost, tracepoint }) => ({
-    time: to,
-    name: `lost ${count(lost, "snapshot")} of tracepoint ${tracepoint}`,
-  }));
 }
 
 class Timeline implements CallVisitor<Slice> {
@@ -128,7 +97,7 @@ class Timeline implements CallVisitor<Slice> {
   point(hit: Hit): void {
     if (!this.source.has(hit)) return;
     const event = this.#event(this.#laneOf(hit.pid, hit.tid, hit.tid), hit.time, "", hit);
-    this.writer.instant({ ...event, name: eventName(this.source, event.frame!) });
+    this.writer.instant({ ...event, name: this.source.eventName(event.frame!) });
   }
 
   /** Waits have a track of their own where calls have the thread's, since the two need not nest. */

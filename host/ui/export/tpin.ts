@@ -1,6 +1,8 @@
 // A copy of a trace, with only the chosen snapshots, and perhaps with its sources.
 
 import type { Columns } from "../../analysis/columns.js";
+import type { Piece } from "../../command/output-file.js";
+import { warn } from "../../command/streams.js";
 import type { SourcePosition } from "../../model/location.js";
 import { count } from "../../model/words.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
@@ -10,7 +12,7 @@ import { asRecords, type UnpackedRecord } from "../../trace/pack.js";
 import { encodeNote } from "../../trace/schema.js";
 import { TraceWriter } from "../../trace/trace-writer.js";
 import { recordedPath, type Sources } from "../../trace/values/sources.js";
-import type { ExportSource, Piece } from "./source.js";
+import type { ExportSource } from "./source.js";
 
 /** The writer makes these itself. All others are copied. */
 const REMADE_NOTES = new Set<Note["note"]>(["run", "probes", "positions", "end"]);
@@ -33,7 +35,7 @@ function* runsOf(columns: Columns, rows: Iterable<number>): Generator<UnpackedRe
   if (run.length > 0) yield run;
 }
 
-function sourcesNote(positions: Iterable<SourcePosition>, sources: Sources, warn: (message: string) => void): Note {
+function sourcesNote(positions: Iterable<SourcePosition>, sources: Sources): Note {
   const absent = new Set<string>();
   const files = new Map<string, string>();
   for (const position of positions) {
@@ -48,11 +50,7 @@ function sourcesNote(positions: Iterable<SourcePosition>, sources: Sources, warn
 }
 
 /** Frames are numbered afresh. Those that are left out still count as hits, and those of a damaged chunk as lost. */
-export function* exportTpin(
-  source: ExportSource,
-  sources: Sources | undefined,
-  warn: (message: string) => void,
-): Generator<Piece> {
+export function* exportTpin(source: ExportSource, sources?: Sources | false): Generator<Piece> {
   const { file, selection } = source;
   const { catalogue } = file;
   if (!selection.isWhole && isHeapTrace(file)) warn("in the copy, a block whose release is left out looks like a leak");
@@ -82,7 +80,7 @@ export function* exportTpin(
     yield Buffer.concat(written.splice(0));
   }
   writer.flush();
-  if (sources) writer.note(sourcesNote(named, sources, warn));
+  if (sources) writer.note(sourcesNote(named, sources));
   if (catalogue.end) {
     const end = writer.endNote(catalogue.end);
     const misses = catalogue.end.misses.map((each, at) => ({

@@ -1,9 +1,6 @@
 import { hex } from "../../model/address.js";
 import { refused, TracepinError, usage } from "../../model/error.js";
 
-/** A packet, or a line of a trace file, that makes no sense. */
-export class Malformed extends Error {}
-
 export const errors = {
   tooManySites: (limit: number) =>
     new TracepinError("trace", `GDB's traces can have ${limit} sites, and this one has more`, [

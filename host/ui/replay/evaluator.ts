@@ -11,10 +11,10 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { constant, missing } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, type Value, type Variable } from "../../model/value.js";
-import { advice, reasons } from "../../trace/values/errors.js";
-import { entryFrameOf, Machine } from "../../trace/values/machine.js";
+import { entryFrameOf, Machine, reasons } from "../../trace/values/machine.js";
 import { partsOf, pathTo, readerOf, type Reading, readingsOf } from "../../trace/values/reading.js";
 import {
+  advice,
   NO_COLLECTION,
   positionNames,
   recordedScope,

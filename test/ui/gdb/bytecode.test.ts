@@ -1,10 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Machine } from "../../../host/trace/values/machine.js";
-import { Malformed } from "../../../host/ui/gdb/errors.js";
-import { compileActions, compileCondition } from "../../../host/ui/gdb/live/compile.js";
-import { Download } from "../../../host/ui/gdb/live/download.js";
+import { compileActions, compileCondition, Download } from "../../../host/ui/gdb/live/download.js";
 import { framed, PacketReader } from "../../../host/ui/gdb/server/packets.js";
+import { Malformed } from "../../../host/ui/gdb/format/hex.js";
 
 const SEEDED = { seed: 6, numRuns: 600 };
 const CONTEXT = { pc: 0x1000n, nameOf: String };

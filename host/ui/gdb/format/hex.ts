@@ -1,6 +1,7 @@
 // Numbers and text as GDB's packets and trace files spell them.
 
-import { Malformed } from "../errors.js";
+/** A packet, or a line of a trace file, that makes no sense. */
+export class Malformed extends Error {}
 
 export const hexOf = (value: bigint | number): string => BigInt.asUintN(64, BigInt(value)).toString(16);
 export const hexOfText = (text: string): string => Buffer.from(text).toString("hex");

@@ -1,8 +1,9 @@
 // Writes and reads the trace files of GDB's `tsave` and `target tfile`.
 
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync } from "node:fs";
 import { unreadableFile } from "../../../trace/errors.js";
-import { errors, Malformed } from "../errors.js";
+import { readAt } from "../../../trace/trace-file.js";
+import { errors } from "../errors.js";
 import {
   definitionLines,
   type Experiment,
@@ -12,9 +13,19 @@ import {
   variableIn,
   variableLine,
 } from "./experiment.js";
-import { hexOf, numberIn, textIn, wordIn } from "./hex.js";
-import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
-import { type FrameBlocks, decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
+import {
+  decodeBlocks,
+  encodeFrame,
+  type FrameBlocks,
+  type GdbRegister,
+  HEADER,
+  PC,
+  REGISTER_BLOCK_SIZE,
+  REGISTERS,
+  targetDescription,
+  type TraceFrame,
+} from "./trace-frame.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a tfile with a longer header line. */
@@ -107,7 +118,7 @@ export class Tfile {
   readonly #descriptor: number;
   readonly #size: number;
   #framesStart = 0;
-  #window = { start: 0, bytes: Buffer.alloc(0) };
+  #window: { start: number; bytes: Buffer } = { start: 0, bytes: Buffer.alloc(0) };
 
   constructor(path: string, name: string) {
     try {
@@ -131,13 +142,8 @@ export class Tfile {
       if (header.length >= HEADER.length && header.readUInt16LE(HEADER.tracepoint) === 0) break;
       const length = header.length === HEADER.size ? header.readUInt32LE(HEADER.length) : Infinity;
       if (length > MAX_FRAME_BYTES || at + HEADER.size + length > this.#size) return;
-      let blocks: FrameBlocks;
-      try {
-        blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
-      } catch (error) {
-        if (error instanceof Malformed) return;
-        throw error;
-      }
+      const blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
+      if (!blocks) return;
       yield { ...blocks, tracepoint: header.readUInt16LE(HEADER.tracepoint) };
       at += HEADER.size + length;
     }
@@ -150,8 +156,7 @@ export class Tfile {
 
   #read(start: number, size: number): Buffer {
     if (start < this.#window.start || start + size > this.#window.start + this.#window.bytes.length) {
-      const bytes = Buffer.allocUnsafe(Math.max(size, WINDOW_BYTES));
-      this.#window = { start, bytes: bytes.subarray(0, readSync(this.#descriptor, bytes, 0, bytes.length, start)) };
+      this.#window = { start, bytes: readAt(this.#descriptor, start, Math.max(size, WINDOW_BYTES)) };
     }
     return this.#window.bytes.subarray(start - this.#window.start).subarray(0, size);
   }

@@ -21,9 +21,8 @@ import { sourceNameOf } from "../../../symbols/resolve/addresses.js";
 import { capturesOf } from "../../../trace/captures.js";
 import { Machine } from "../../../trace/values/machine.js";
 import { NO_COLLECTION } from "../../../trace/values/recorded-scope.js";
-import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
 import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
-import type { MemoryBlock } from "../format/trace-frame.js";
+import { FILLER, type MemoryBlock, REGISTERS, slotOf } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */
@@ -79,13 +78,9 @@ function globalAt(program: Program, address: bigint): string[] {
   return symbol ? [sourceNameOf(symbol.name)] : [];
 }
 
-/** The variables at the addresses in `globals` are collected too, even where no action names them. */
-function collectionAt(
-  program: Program,
-  pc: bigint,
-  actions: readonly Action[],
-  globals: readonly bigint[],
-): Collection {
+/** The variables at the location's `globals` are collected too, even where no action names them. */
+function collectionAt(program: Program, { pc, isStep, location }: FrameSummary, actions: Action[]): Collection {
+  const globals = isStep ? [] : location.globals;
   const site = new ProbeSite({ kind: "address", scope: scopeAt(program, pc) });
   for (const action of actions) {
     const mistake = attempt(() => site.collect(action));
@@ -118,9 +113,9 @@ export class SavedProbe {
   /** The `char *` that are collected. */
   readonly #pointers: Term[];
 
-  constructor(file: Tfile, program: Program, summary: FrameSummary, actions: readonly Action[]) {
+  constructor(file: Tfile, program: Program, summary: FrameSummary, actions: Action[]) {
     const { location, pc, isStep } = summary;
-    const collection = collectionAt(program, pc, actions, isStep ? [] : location.globals);
+    const collection = collectionAt(program, summary, actions);
     const fields: Field[] = [];
     const hold = (term: Term, read: (frame: SavedFrame) => bigint | undefined): void => {
       fields.push({ kind: "result", term });

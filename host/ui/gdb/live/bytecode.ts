@@ -12,8 +12,8 @@ import {
   type Term,
   type WordSize,
 } from "../../../model/term.js";
-import { Malformed } from "../errors.js";
-import { PC, REGISTERS } from "../format/registers.js";
+import { Malformed } from "../format/hex.js";
+import { PC, REGISTERS } from "../format/trace-frame.js";
 
 const MAX_BYTECODE_SIZE = 4096;
 

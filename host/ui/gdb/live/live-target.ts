@@ -5,6 +5,7 @@ import { readFileSync } from "node:fs";
 import { constants } from "node:os";
 import { basename } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { say, warn } from "../../../command/streams.js";
 import { orNothing } from "../../../compile/language/errors.js";
 import { liveAddress } from "../../../model/address.js";
 import { isDynamicLoader } from "../../../model/dynamic-loader.js";
@@ -21,17 +22,13 @@ import type { TraceInfo } from "../../../trace/info.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
-import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
+import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/trace-frame.js";
 import { LoadedFiles } from "../loaded-files.js";
 import { type Frames, type Handlers, type RegisterSet, type GdbTarget, transferring } from "../server/packets.js";
 import { Breakpoints, Probes, type RunOptions } from "./probes.js";
 import { DEFAULT_BUFFER_SIZE, Tracing } from "./tracing.js";
 
-// What can be learnt of a process without tracing it.
-
 const isGone = (pid: number): boolean => listThreads(pid).every((tid) => hasEnded(readStatus(tid)));
-
-const auxiliaryVectorOf = (pid: number): Buffer => readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
 
 function filesOf(pid: number): LoadedFiles {
   const opened = Program.ofProcess(pid);
@@ -74,11 +71,6 @@ const SIGNAL = { none: "00", interrupt: "02", trap: "05" };
 /** Z0 and Z1 are software and hardware breakpoints. The later kinds are watchpoints. */
 const LAST_BREAKPOINT_KIND = 1;
 
-interface Messages {
-  say(message: string): void;
-  warn(message: string): void;
-}
-
 export class LiveTarget implements GdbTarget {
   // prettier-ignore
   readonly features = [
@@ -100,7 +92,6 @@ export class LiveTarget implements GdbTarget {
     readonly pid: number,
     private readonly launched: LaunchedProgram | undefined,
     private readonly options: RunOptions,
-    private readonly messages: Messages,
   ) {
     if (!launched) refuseByState(pid);
     refuseOtherMachines(pid);
@@ -109,17 +100,14 @@ export class LiveTarget implements GdbTarget {
     const registers = launched ? registersOf(launched.mainThread) : sampleRegisters(pid);
     if (!registers) throw errors.hasEnded();
     this.registers = registers;
-    const auxiliaryVector = auxiliaryVectorOf(pid);
+    const auxiliaryVector = readFileSync(`/proc/${liveThreadOf(pid)}/auxv`);
     this.#probes = new Probes(pid, launched, options, {
-      warn: (message) => messages.warn(message),
       isListening: () => this.#tracing.isTaking || this.#breakpoints.areInUse,
       onEnd: (outcome) => this.#onRunEnd(outcome),
     });
     this.#breakpoints = new Breakpoints(this.#probes);
-    this.#tracing = new Tracing(this.#probes, {
-      checkAddress: (address) => void this.#fileWithCodeAt(address),
-      onStop: () => this.#tidy(),
-    });
+    const checkAddress = (address: bigint): void => void this.#fileWithCodeAt(address);
+    this.#tracing = new Tracing(this.#probes, checkAddress, () => this.#tidy());
     this.frames = this.#tracing.frames;
     const refuseSignal = (): never => {
       throw errors.noSignals();
@@ -166,15 +154,14 @@ export class LiveTarget implements GdbTarget {
     this.#memory.close();
   }
 
-  async #start(): Promise<string> {
+  async #start(): Promise<void> {
     this.#breakpoints.retire();
     await this.#tracing.start();
     if (!this.#probes.isHeld) this.#announce();
-    return "OK";
   }
 
   #announce(): void {
-    if (this.#tracing.isRunning) this.messages.say(`tracing process ${this.pid} for GDB`);
+    if (this.#tracing.isRunning) say(`tracing process ${this.pid} for GDB`);
   }
 
   #currentFiles(): LoadedFiles {
@@ -257,7 +244,7 @@ export class LiveTarget implements GdbTarget {
     this.#state = "ended";
     if (!this.#tracing.hasBegun) return this.#exitReply();
     const status = this.launched ? ` with status ${await this.launched.exitStatus()}` : "";
-    this.messages.say(`process ${this.pid} has exited${status}; its trace can be read until the next \`continue\``);
+    say(`process ${this.pid} has exited${status}; its trace can be read until the next \`continue\``);
     return undefined;
   }
 
@@ -278,7 +265,7 @@ export class LiveTarget implements GdbTarget {
     const isLossPastEnd =
       this.#tracing.isFull && !this.options.bufferSize && this.#tracing.frames.size <= DEFAULT_BUFFER_SIZE;
     if ("lost" in outcome && outcome.lost > 0 && !isLossPastEnd)
-      this.messages.warn(`${count(outcome.lost, "hit")} came too fast to be collected: --on-full wait loses none`);
+      warn(`${count(outcome.lost, "hit")} came too fast to be collected: --on-full wait loses none`);
     if (outcome instanceof Error) void this.#tracing.stop({ kind: "terror", text: outcome.message });
     else if (outcome.stop !== "exited" && !isGone(this.pid))
       void this.#tracing.stop({ kind: "tstop", text: outcome.stop });

@@ -2,6 +2,7 @@
 // it ends: each is turned on and off by a state variable that its condition tests.
 
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { warn } from "../../../command/streams.js";
 import { ONE } from "../../../compile/expression/terms.js";
 import type { TracepointSpec } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
@@ -14,7 +15,7 @@ import type { TraceOptions } from "../../../tracer/options.js";
 import type { Session } from "../../../tracer/session.js";
 import { frameConverter } from "../format/trace-frame.js";
 import type { RegisterSet } from "../server/packets.js";
-import { registerFields, stateTerm } from "./compile.js";
+import { registerFields, stateTerm } from "./download.js";
 
 const GATHERING_MS = 30;
 
@@ -31,7 +32,6 @@ export function specAt(address: bigint, program: ProbeProgram): TracepointSpec {
 }
 
 interface ProbeEvents {
-  warn(message: string): void;
   /** Snapshots that nobody wants are not even unpacked. */
   isListening(): boolean;
   /** The run has ended, and has given all its snapshots. */
@@ -39,8 +39,6 @@ interface ProbeEvents {
 }
 
 export class Probes {
-  /** A program that is still at its entry point. Starting a run would let it go, so until `letGo` probes only gather. */
-  #held: LaunchedProgram | undefined;
   #session: Session | undefined;
   #probes: LiveProbe[] = [];
   #draining = Promise.resolve();
@@ -52,15 +50,14 @@ export class Probes {
 
   constructor(
     private readonly pid: number,
-    held: LaunchedProgram | undefined,
+    /** A program that is still at its entry point. A run would let it go, so until `letGo` probes only gather. */
+    private held: LaunchedProgram | undefined,
     private readonly options: RunOptions,
     private readonly events: ProbeEvents,
-  ) {
-    this.#held = held;
-  }
+  ) {}
 
   get isHeld(): boolean {
-    return this.#held !== undefined;
+    return this.held !== undefined;
   }
 
   get(name: string): bigint {
@@ -79,7 +76,7 @@ export class Probes {
 
   place(probes: readonly LiveProbe[]): Promise<void> {
     return this.inTurn(async () => {
-      if (this.#held) return void this.#probes.push(...probes);
+      if (this.held) return void this.#probes.push(...probes);
       if (probes.length === 0) return;
       if (!this.#session) return this.#begin(probes, (options) => attach(this.pid, options));
       // The new probes may give snapshots before `addAll` returns.
@@ -102,12 +99,12 @@ export class Probes {
   /** If this rejects, the program is still held, and no probe is left. */
   letGo(): Promise<void> {
     return this.inTurn(async () => {
-      const [held, probes] = [this.#held, this.#probes];
+      const [held, probes] = [this.held, this.#probes];
       if (!held) return;
       this.#probes = [];
       if (probes.length > 0) await this.#begin(probes, (options) => traceLaunched(held, options));
       else held.mainThread.release();
-      this.#held = undefined;
+      this.held = undefined;
     });
   }
 
@@ -139,14 +136,14 @@ export class Probes {
   #placeThoseWaiting(): void {
     clearTimeout(this.#soonTimer);
     if (this.#soon.length === 0) return;
-    this.place(this.#soon.splice(0)).catch((error: unknown) => this.events.warn((error as Error).message));
+    this.place(this.#soon.splice(0)).catch((error: unknown) => warn((error as Error).message));
   }
 
   async #begin(probes: readonly LiveProbe[], start: (options: TraceOptions) => Promise<Session>): Promise<void> {
     const specs = probes.map(({ spec }) => spec);
     const session = await start({ ...this.options, tracepoints: [], specs, stateVariables: this.#values });
     [this.#session, this.#probes] = [session, [...probes]];
-    for (const warning of session.warnings) this.events.warn(warning);
+    session.warnings.forEach(warn);
     this.#draining = this.#drain(session);
   }
 

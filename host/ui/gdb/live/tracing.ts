@@ -7,17 +7,20 @@ import type { Field } from "../../../model/probe.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { constant, type Term } from "../../../model/term.js";
 import { NS_A_MS, NS_A_US } from "../../../model/time.js";
-import { Malformed } from "../errors.js";
 import type { Definition, Experiment, TraceStop } from "../format/experiment.js";
-import { numberIn, partsOf, textIn } from "../format/hex.js";
-import { type GdbRegister, REGISTER_BLOCK_SIZE } from "../format/registers.js";
-import { decodeBlocks, encodeFrame, frameConverter, HEADER, type TraceFrame } from "../format/trace-frame.js";
+import { Malformed, numberIn, partsOf, textIn } from "../format/hex.js";
+import {
+  decodeBlocks,
+  encodeFrame,
+  frameConverter,
+  type GdbRegister,
+  HEADER,
+  REGISTER_BLOCK_SIZE,
+  type TraceFrame,
+} from "../format/trace-frame.js";
 import type { Frames, Handlers } from "../server/packets.js";
-import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
-import { conditionOf, Download } from "./download.js";
+import { type Collecting, compileActions, compileCondition, conditionOf, Download, stateTerm } from "./download.js";
 import { type LiveProbe, type Probes, specAt } from "./probes.js";
-
-// GDB's trace buffer, which the host keeps. Frames count for as many bytes as they would in gdbserver's.
 
 /** gdbserver's. */
 export const DEFAULT_BUFFER_SIZE = 5 << 20;
@@ -31,6 +34,7 @@ interface Entry {
   readonly known: ReadonlySet<GdbRegister>;
 }
 
+/** GDB's trace buffer, which the host keeps. Frames count for as many bytes as they would in gdbserver's. */
 class FrameBuffer implements Frames {
   size = DEFAULT_BUFFER_SIZE;
   isCircular = false;
@@ -70,7 +74,7 @@ class FrameBuffer implements Frames {
     if (!entry) return undefined;
     const { bytes, pc, known } = entry;
     const tracepoint = bytes.readUInt16LE(HEADER.tracepoint);
-    return { tracepoint, pc, known, ...decodeBlocks(bytes.subarray(HEADER.size), REGISTER_BLOCK_SIZE) };
+    return { tracepoint, pc, known, ...decodeBlocks(bytes.subarray(HEADER.size), REGISTER_BLOCK_SIZE)! };
   }
 
   find(from: number, matches: (tracepoint: number, pc: bigint) => boolean): number | undefined {
@@ -99,12 +103,6 @@ const CLOCK_AT_1970 = process.hrtime.bigint() - BigInt(Date.now()) * BigInt(NS_A
 /** Since 1970, given a reading of the monotonic clock. */
 const microseconds = (clock = process.hrtime.bigint()): number => Number((clock - CLOCK_AT_1970) / BigInt(NS_A_US));
 
-interface TracingEvents {
-  checkAddress(address: bigint): void;
-  /** Nothing of the experiment is needed in the program any more. */
-  onStop(): Promise<void>;
-}
-
 export class Tracing {
   readonly frames = new FrameBuffer();
   readonly #download = new Download();
@@ -112,25 +110,27 @@ export class Tracing {
   #serial = 0;
   #stop: TraceStop | undefined = { kind: "tnotrun" };
   /** Hits from before a stop are still taken, as they arrive. */
-  #isTaking = false;
+  isTaking = false;
   #stopping = Promise.resolve();
   #times = { startTime: 0, stopTime: 0 };
 
   constructor(
     private readonly probes: Probes,
-    private readonly events: TracingEvents,
+    private readonly checkAddress: (address: bigint) => void,
+    /** Nothing of the experiment is needed in the program any more. */
+    private readonly onStop: () => Promise<void>,
   ) {}
 
   readonly handlers: Handlers = {
-    QTinit: () => this.#doing(() => this.#clear()),
-    QTDP: (rest) => this.#doing(() => this.#define(rest)),
-    QTDPsrc: (rest) => this.#doing(() => this.#download.addSource(rest)),
-    QTDV: (rest) => this.#doing(() => this.#declare(rest)),
-    QTEnable: (rest) => this.#doing(() => this.#enable(rest, true)),
-    QTDisable: (rest) => this.#doing(() => this.#enable(rest, false)),
-    QTBuffer: (rest) => this.#doing(() => this.#setBuffer(rest)),
-    QTNotes: (rest) => this.#doing(() => this.#takeNotes(rest)),
-    QTStop: () => this.#doing(() => this.stop(STOPPED_BY_GDB)),
+    QTinit: () => this.#clear(),
+    QTDP: (rest) => this.#define(rest),
+    QTDPsrc: (rest) => this.#download.addSource(rest),
+    QTDV: (rest) => this.#declare(rest),
+    QTEnable: (rest) => this.#enable(rest, true),
+    QTDisable: (rest) => this.#enable(rest, false),
+    QTBuffer: (rest) => this.#setBuffer(rest),
+    QTNotes: (rest) => this.#takeNotes(rest),
+    QTStop: () => this.stop(STOPPED_BY_GDB),
     QTro: () => "OK",
     // A jump fits any instruction, or a trap does.
     qTMinFTPILen: () => "1",
@@ -138,10 +138,6 @@ export class Tracing {
 
   get isRunning(): boolean {
     return this.#stop === undefined;
-  }
-
-  get isTaking(): boolean {
-    return this.#isTaking;
   }
 
   get isFull(): boolean {
@@ -180,7 +176,7 @@ export class Tracing {
     for (const { number, initial } of variables.values()) this.probes.set(NAMES.variable(number), initial);
     this.probes.set(NAMES.running(this.#serial), 0);
     await this.probes.place(probes);
-    [this.#stop, this.#isTaking, this.#times] = [undefined, true, { startTime: microseconds(), stopTime: 0 }];
+    [this.#stop, this.isTaking, this.#times] = [undefined, true, { startTime: microseconds(), stopTime: 0 }];
     this.probes.set(NAMES.running(this.#serial), 1);
   }
 
@@ -190,27 +186,18 @@ export class Tracing {
     this.#stop = this.#passCountReached() ?? reason;
     this.#times.stopTime = microseconds();
     this.probes.set(NAMES.running(this.#serial), 0);
-    const finish = async (): Promise<void> => {
-      await this.events.onStop();
-      await this.probes.caughtUp();
-      this.#isTaking = false;
-    };
-    return (this.#stopping = finish());
-  }
-
-  async #doing(work: () => unknown): Promise<string> {
-    await work();
-    return "OK";
+    const caughtUp = this.onStop().then(() => this.probes.caughtUp());
+    return (this.#stopping = caughtUp.then(() => void (this.isTaking = false)));
   }
 
   async #clear(): Promise<void> {
     await this.stop(STOPPED_BY_GDB);
-    this.#download.clear();
+    this.#download.definitions = [];
     this.frames.clear();
   }
 
   #define(packet: string): void {
-    const definition = this.#download.define(packet, (address) => this.events.checkAddress(address));
+    const definition = this.#download.define(packet, this.checkAddress);
     if (definition && this.isRunning) this.probes.placeSoon(this.#probeOf(definition));
   }
 
@@ -291,7 +278,7 @@ export class Tracing {
         ...(stepCount > 0 && { stepping: { count: stepCount, collect: [], program: { fields: step.fields } } }),
       },
       take: (frame) => {
-        if (!this.#isTaking || serial !== this.#serial) return;
+        if (!this.isTaking || serial !== this.#serial) return;
         const isStep = frame.probe.kind === "step";
         if (!isStep) definition.hits++;
         const size = this.frames.add((isStep ? ofStep : ofHit)(frame));
@@ -305,7 +292,7 @@ export class Tracing {
   #overflow(): void {
     void this.stop({ kind: "tfull" });
     // The buffer filled before any other reason to stop arose, however late the host sees that.
-    [this.#stop, this.#isTaking] = [{ kind: "tfull" }, false];
+    [this.#stop, this.isTaking] = [{ kind: "tfull" }, false];
   }
 
   #converter(tracepoint: number, { fields, variables, clock }: Collecting): (frame: RawSnapshot) => TraceFrame {

@@ -28,12 +28,14 @@ import {
   type TraceStop,
   withDistinctPassCounts,
 } from "../format/experiment.js";
-import { type GdbRegister, slotOf } from "../format/registers.js";
 import {
   frameConverter,
+  type GdbRegister,
   MAX_TRACEPOINT_NUMBER,
   type MemoryBlock,
   registersIn,
+  type Slot,
+  slotOf,
   type TraceFrame,
 } from "../format/trace-frame.js";
 
@@ -158,19 +160,18 @@ export class GdbRecording {
   experiment(frames: number, levelAt: (image: ModuleImage | undefined) => NamingLevel): Experiment {
     const { started, duration, variables } = this.#info;
     const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
+    const definitions = this.tracepoints.map((it) => definitionOf(it, levelAt((it.site ?? it.step)?.image)));
     const startTime = Date.parse(started) * US_A_MS;
     const stopTime = startTime + Math.round(duration / NS_A_US);
     return {
       status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
-      variables: this.#variables.map((name, index) => ({
-        number: index + 1,
+      variables: this.#variables.map((name, at) => ({
+        number: at + 1,
         name,
         initial: initialOf(name),
         isBuiltIn: false,
       })),
-      definitions: withDistinctPassCounts(
-        this.tracepoints.map((it) => definitionOf(it, levelAt((it.site ?? it.step)?.image))),
-      ),
+      definitions: withDistinctPassCounts(definitions),
     };
   }
 
@@ -199,8 +200,9 @@ export class GdbRecording {
   #converterOf(probe: ProbeDescription): (frame: RawSnapshot) => TraceFrame {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
-    const spills = spillSlotsOf(probe.collection);
-    const known = new Set([...registersIn(fields), ...spills.bases]);
+    const spills = spillsOf(probe.collection);
+    // Where the register that a slot is found from was not collected, its filler serves.
+    const known = new Set([...registersIn(fields), ...spills.map(({ slot }) => slot.register)]);
     for (const register of known) this.registers.add(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
@@ -209,8 +211,8 @@ export class GdbRecording {
     return (frame) => {
       const converted = convert(frame);
       const { registers, memory } = converted;
-      if (!registers || spills.bases.length === 0) return converted;
-      return { ...converted, known, memory: [...spills.blocksOf(frame, registers), ...memory] };
+      if (!registers || spills.length === 0) return converted;
+      return { ...converted, known, memory: [...spilledBlocks(spills, frame, registers), ...memory] };
     };
   }
 }
@@ -224,10 +226,8 @@ function probesHitIn(file: TraceFile): ProbeDescription[] {
 /** GDB passes over comments. They let tracepin read the file again, with all that GDB cannot be told. */
 function commentsOn({ module, image, collection }: ProbeDescription): string[] {
   const place = image ? [`# module ${module}`, `# bias ${hex(image.bias)}`] : [];
-  return [
-    ...place,
-    ...collection.collected.flatMap(({ kind, name }) => (kind === "value" ? [`# collect ${name}`] : [])),
-  ];
+  const values = collection.collected.filter(({ kind }) => kind === "value");
+  return [...place, ...values.map(({ name }) => `# collect ${name}`)];
 }
 
 function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition {
@@ -248,29 +248,27 @@ function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition
 /** What is larger was passed on the stack, and stays there. */
 const LARGEST_IN_REGISTERS = 4 * WORD;
 
-interface SpillSlots {
-  /** The slots are found from these. Where one was not collected, its filler serves. */
-  readonly bases: readonly GdbRegister[];
-  blocksOf(frame: RawSnapshot, registers: Buffer): MemoryBlock[];
+interface Spill {
+  readonly slot: Slot;
+  readonly offset: bigint;
+  readonly size: number;
+  readonly words: readonly Term[];
 }
 
-function spillSlotsOf({ scope }: Collection): SpillSlots {
-  const spills = scope.parameters.flatMap(({ home, place, type: { size } }) => {
+function spillsOf({ scope }: Collection): Spill[] {
+  return scope.parameters.flatMap(({ home, place, type: { size } }) => {
     const { base, offset = 0n } = home ? splitOffset(home) : {};
     const slot = base && slotOf(base);
     return slot && size <= LARGEST_IN_REGISTERS ? [{ slot, offset, size, words: wordsAt(place, size) }] : [];
   });
-  return {
-    bases: spills.map(({ slot }) => slot.register),
-    blocksOf: (frame, registers) => {
-      if (spills.length === 0) return [];
-      const machine = new Machine(frame);
-      return spills.flatMap(({ slot, offset, size, words }) => {
-        const values = words.map((word) => machine.evaluate(word));
-        if (!values.every((value) => typeof value === "bigint")) return [];
-        const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);
-        return [{ address: registers.readBigUInt64LE(slot.offset) + offset, bytes }];
-      });
-    },
-  };
+}
+
+function spilledBlocks(spills: readonly Spill[], frame: RawSnapshot, registers: Buffer): MemoryBlock[] {
+  const machine = new Machine(frame);
+  return spills.flatMap(({ slot, offset, size, words }) => {
+    const values = words.map((word) => machine.evaluate(word));
+    if (!values.every((value) => typeof value === "bigint")) return [];
+    const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);
+    return [{ address: registers.readBigUInt64LE(slot.offset) + offset, bytes }];
+  });
 }

@@ -1,8 +1,8 @@
 // GDB's remote protocol: the framing (`$payload#checksum`, acknowledgements, Ctrl-C), and what a target must answer.
 
-import { errors, Malformed } from "../errors.js";
+import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
-import { numberIn, partsOf } from "../format/hex.js";
+import { Malformed, numberIn, partsOf } from "../format/hex.js";
 import type { TraceFrame } from "../format/trace-frame.js";
 import type { LoadedFiles } from "../loaded-files.js";
 
@@ -84,8 +84,8 @@ export function transferring(contents: () => string | Buffer): Handler {
 
 export type RegisterSet = Pick<TraceFrame, "pc" | "registers" | "known">;
 
-/** Takes what follows a packet's name, and gives the reply. Throws `Malformed` or a `TracepinError` for an error. */
-export type Handler = (rest: string) => string | Promise<string>;
+/** Takes what follows a packet's name, and gives the reply, or nothing for `OK`. Throws for an error. */
+export type Handler = (rest: string) => string | void | Promise<string | void>;
 export type Handlers = Readonly<Record<string, Handler>>;
 
 export interface Frames {

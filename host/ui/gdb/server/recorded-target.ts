@@ -1,5 +1,6 @@
 // `gdbserver --trace`: a recording, as a process that has been traced and will not run again.
 
+import { warn } from "../../../command/streams.js";
 import type { RawSnapshot } from "../../../model/raw-snapshot.js";
 import { ElfFile } from "../../../symbols/elf/elf-file.js";
 import { ifReadable } from "../../../symbols/errors.js";
@@ -13,25 +14,12 @@ import type { Frames, GdbTarget } from "./packets.js";
 
 const LIBRARY_NAME = /\.so(\.[^/]*)?$/;
 
-/** `standIn` is where the user says that the program is now. */
-function openImages(
-  images: readonly ModuleImage[],
-  standIn: string | undefined,
-  warn: (text: string) => void,
-): { main: ModuleImage | undefined; opened: Map<ModuleImage, LoadedFile> } {
-  const main = images.find(({ path }) => !LIBRARY_NAME.test(path));
-  const opened = new Map<ModuleImage, LoadedFile>();
-  for (const image of images) {
-    const path = (image === main && standIn) || image.path;
-    const file = ifReadable(() => ElfFile.openLoadable(path));
-    if (file && (image.buildId === undefined || file.buildId() === image.buildId)) {
-      opened.set(image, { file, bias: image.bias });
-    } else {
-      file?.close();
-      warn(`${path} ${file ? "is not the file that was traced" : "cannot be read"}, so GDB may misread its variables`);
-    }
-  }
-  return { main, opened };
+function openImage({ buildId, bias }: ModuleImage, path: string): LoadedFile | undefined {
+  const file = ifReadable(() => ElfFile.openLoadable(path));
+  if (file && (buildId === undefined || file.buildId() === buildId)) return { file, bias };
+  file?.close();
+  warn(`${path} ${file ? "is not the file that was traced" : "cannot be read"}, so GDB may misread its variables`);
+  return undefined;
 }
 
 function framesOf(file: TraceFile, recording: GdbRecording): Frames {
@@ -51,14 +39,16 @@ function framesOf(file: TraceFile, recording: GdbRecording): Frames {
   };
 }
 
-export function recordedTarget(file: TraceFile, program: string | undefined, warn: (text: string) => void): GdbTarget {
+/** `program` is where the user says that the program is now. */
+export function recordedTarget(file: TraceFile, program: string | undefined): GdbTarget {
   const recording = new GdbRecording(file);
-  const { main, opened } = openImages(recording.images, program, warn);
-  const libraries = [...opened].flatMap(([image, loaded]) => (image === main ? [] : [loaded]));
+  const main = recording.images.find(({ path }) => !LIBRARY_NAME.test(path));
+  const opened = new Map(recording.images.map((it) => [it, openImage(it, (it === main && program) || it.path)]));
+  const libraries = [...opened].flatMap(([image, loaded]) => (image !== main && loaded) || []);
   const files = new LoadedFiles(main && opened.get(main), libraries);
   // GDB loads no library's symbols until it has a program.
   const hasSymbols = (image: ModuleImage | undefined): boolean =>
-    files.program !== undefined && [...opened.keys()].some(({ path }) => path === image?.path);
+    files.program !== undefined && [...opened].some(([{ path }, loaded]) => loaded && path === image?.path);
   const { definitions, ...rest } = recording.experiment(file.frameCount, (it) => (hasSymbols(it) ? "sure" : "groups"));
   // GDB numbers uploaded tracepoints from the last to the first.
   const experiment: Experiment = { ...rest, definitions: definitions.toReversed() };
@@ -74,11 +64,7 @@ export function recordedTarget(file: TraceFile, program: string | undefined, war
     handlers: {
       qOffsets: () => `Text=${offset};Data=${offset};Bss=${offset}`,
       qAttached: () => "1",
-      QTinit: refuse,
-      c: refuse,
-      C: refuse,
-      s: refuse,
-      S: refuse,
+      ...Object.fromEntries(["QTinit", "c", "C", "s", "S"].map((packet) => [packet, refuse])),
       Z: () => "OK",
       z: () => "OK",
     },

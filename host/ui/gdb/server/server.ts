@@ -1,13 +1,19 @@
 // Serves one connection from GDB: the packets that are the same for a process and a recording.
 
-import type { Readable, Writable } from "node:stream";
+import { report } from "../../../command/failure.js";
 import { hex } from "../../../model/address.js";
 import { TracepinError } from "../../../model/error.js";
-import { errors, Malformed } from "../errors.js";
+import { errors } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
-import { hexOf, isMinusOne, numberIn, partsOf, wordIn } from "../format/hex.js";
-import { type GdbRegister, PC, REGISTERS, targetDescription } from "../format/registers.js";
-import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
+import { hexOf, isMinusOne, Malformed, numberIn, partsOf, wordIn } from "../format/hex.js";
+import {
+  encodeFrame,
+  type GdbRegister,
+  PC,
+  REGISTERS,
+  targetDescription,
+  type TraceFrame,
+} from "../format/trace-frame.js";
 import {
   framed,
   type Handler,
@@ -19,8 +25,6 @@ import {
   type GdbTarget,
   transferring,
 } from "./packets.js";
-
-// The packets that read a trace: its status and definitions, finding a frame, and what that frame holds.
 
 const MOST_BYTES_A_REPLY = PACKET_SIZE / 2;
 const END_OF_LIST = "l";
@@ -42,6 +46,7 @@ function searchFor([kind, ...parts]: readonly string[]): (tracepoint: number, pc
   throw new Malformed("expected a frame's number, or a search");
 }
 
+/** The packets that read a trace: its status and definitions, finding a frame, and what that frame holds. */
 class FrameQueries {
   #selected: { readonly number: number; readonly frame: TraceFrame } | undefined;
   #unlisted: string[] = [];
@@ -150,17 +155,11 @@ const OBJECTS = ["features", "libraries-svr4", "exec-file", "traceframe-info"];
 const STALL_MS = 3000;
 const SHOWN_CHARACTERS = 40;
 
-interface Connection {
-  readonly input: Readable;
-  readonly output: Writable;
-  /** A reply can say no more than that there was an error. GDB shows what this writes to stderr. */
-  complain(error: TracepinError): void;
-}
-
 function refuseWrite(): never {
   throw errors.readOnly();
 }
 
+/** On standard input and output. */
 export class Server {
   readonly #handlers: Map<string, Handler>;
   readonly #queries: FrameQueries;
@@ -168,17 +167,15 @@ export class Server {
   #lastReply: Buffer | undefined;
   #ending: "detach" | "kill" | undefined;
 
-  constructor(
-    private readonly target: GdbTarget,
-    private readonly connection: Connection,
-  ) {
+  constructor(private readonly target: GdbTarget) {
     this.#queries = new FrameQueries(target);
     this.#handlers = new Map(Object.entries({ ...this.#ownHandlers(), ...this.#queries.handlers, ...target.handlers }));
   }
 
   /** Until GDB leaves, or the input ends. The target is closed however that comes about. */
   async serve(): Promise<void> {
-    const { target, connection } = this;
+    const { target } = this;
+    const { stdin: input, stdout: output } = process;
     const reader = new PacketReader();
     let work = Promise.resolve();
     try {
@@ -188,14 +185,14 @@ export class Server {
           if (this.#ending) resolve();
         };
         // Ctrl-C comes while a `continue` is still to be answered, so it cannot wait its turn.
-        connection.input.on("data", (bytes: Buffer) => {
+        input.on("data", (bytes: Buffer) => {
           for (const incoming of reader.read(bytes)) {
             if (incoming.kind === "interrupt") setImmediate(() => target.interrupt());
             else work = work.then(() => take(incoming)).catch(reject);
           }
         });
-        for (const stream of [connection.input, connection.output]) stream.on("error", resolve);
-        connection.input.on("end", resolve).on("close", resolve);
+        for (const stream of [input, output]) stream.on("error", resolve);
+        input.on("end", resolve).on("close", resolve);
       });
     } finally {
       const interrupting = setInterval(() => target.interrupt());
@@ -206,7 +203,7 @@ export class Server {
   }
 
   async #take(incoming: Incoming): Promise<void> {
-    const { output } = this.connection;
+    const output = process.stdout;
     if (incoming.kind === "resend")
       return void (this.#acknowledges && this.#lastReply && output.write(this.#lastReply));
     if (this.#acknowledges) output.write(incoming.kind === "damaged" ? "-" : "+");
@@ -223,12 +220,14 @@ export class Server {
     const name = long ?? short ?? "";
     try {
       if (name === "QTinit") this.#queries.deselect();
-      return (await this.#handlers.get(name)?.(payload.slice(prefix.length))) ?? "";
+      const handler = this.#handlers.get(name);
+      return handler ? ((await handler(payload.slice(prefix.length))) ?? "OK") : "";
     } catch (error) {
-      if (error instanceof Malformed)
-        this.connection.complain(errors.malformed(payload.slice(0, SHOWN_CHARACTERS), error.message));
-      else if (error instanceof TracepinError) this.connection.complain(error);
-      else throw error;
+      const cause =
+        error instanceof Malformed ? errors.malformed(payload.slice(0, SHOWN_CHARACTERS), error.message) : error;
+      if (!(cause instanceof TracepinError)) throw cause;
+      // A reply can say no more than that there was an error. GDB shows what goes to stderr.
+      report(cause);
       return FAILURE;
     }
   }

@@ -1,18 +1,15 @@
 // `export --format gdb`: a file for `target tfile`, and the script that loads it.
 
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { selectFrames, type SnapshotSelection } from "../../analysis/trace.js";
+import { writeFile, writeOutput } from "../../command/output-file.js";
 import { hex } from "../../model/address.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import type { TraceFile } from "../../trace/trace-file.js";
-import type { TraceFrame } from "./format/trace-frame.js";
-import { tfilePieces } from "./format/tfile.js";
-import { actionLines, type ModuleImage, GdbRecording } from "./recording/recording.js";
-
-export interface GdbExport {
-  /** The trace file, in pieces. */
-  readonly pieces: Iterable<Buffer>;
-  /** What `gdb -x` takes, given the absolute path that the trace file has. */
-  script(path: string): string;
-}
+import { tfilePieces } from "../gdb/format/tfile.js";
+import type { TraceFrame } from "../gdb/format/trace-frame.js";
+import { actionLines, type ModuleImage, GdbRecording } from "../gdb/recording/recording.js";
+import { errors } from "./errors.js";
+import type { ExportSource } from "./source.js";
 
 const isOneLine = (text: string): boolean => !/\p{Cc}/u.test(text);
 
@@ -34,7 +31,7 @@ function betterActions({ tracepoints }: GdbRecording): string[] {
   return blocks.length > 0 ? ["", "# What tdump shows.", ...blocks] : [];
 }
 
-export const SCRIPT_HEADING = "# Opens a trace that tracepin exported: gdb -x THIS-FILE";
+const SCRIPT_HEADING = "# Opens a trace that tracepin exported: gdb -x THIS-FILE";
 
 function scriptOf(recording: GdbRecording, path: string): string {
   const { images } = recording;
@@ -46,18 +43,27 @@ function scriptOf(recording: GdbRecording, path: string): string {
   ].join("\n");
 }
 
-/** `select` gives the frames to export, and is called twice. */
-export function exportForGdb(file: TraceFile, select?: () => Iterable<RawSnapshot>): GdbExport {
+/** Gives the GDB command line that opens the exported file, where there is one. */
+export async function exportForGdb(
+  { file, selection }: ExportSource,
+  flags: SnapshotSelection & { output: string },
+): Promise<string | undefined> {
+  const { output } = flags;
+  // The user never named this file, and people keep their own commands under such names.
+  const script = `${output}.gdb`;
+  const isTaken = output !== "-" && existsSync(script) && statSync(script).isFile();
+  if (isTaken && !readFileSync(script, "utf8").startsWith(SCRIPT_HEADING)) throw errors.overScript(script);
   const recording = new GdbRecording(file);
-  let count = select ? 0 : file.info().frames;
-  for (const frames = select?.()[Symbol.iterator](); frames && !frames.next().done;) count++;
+  let count = selection.isWhole ? file.info().frames : 0;
+  if (!selection.isWhole)
+    for (const frames = selectFrames(file, flags)[Symbol.iterator](); !frames.next().done;) count++;
   // Without the script, GDB has symbols only for code that was loaded where its file says.
   const experiment = recording.experiment(count, (image) => (image?.bias === 0n ? "sure" : "groups"));
   function* frames(): Generator<TraceFrame> {
-    for (const frame of select?.() ?? file.frames()) yield recording.frameOf(frame);
+    for (const frame of selectFrames(file, flags)) yield recording.frameOf(frame);
   }
-  return {
-    pieces: tfilePieces(experiment, frames(), recording.registers),
-    script: (path) => scriptOf(recording, path),
-  };
+  await writeOutput(output, tfilePieces(experiment, frames(), recording.registers));
+  if (output === "-" || !statSync(output).isFile()) return undefined;
+  await writeFile(script, [scriptOf(recording, resolve(output))]);
+  return `gdb -x ${script}`;
 }
