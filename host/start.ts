@@ -1,6 +1,6 @@
 // Starts a run: the one place that gives the tracer its compiler and its way to Frida.
 
-import { prepareFrida } from "./agent/inject.js";
+import { prepareFrida } from "./agent/agent.js";
 import { CachingPlanner, type PlannerOptions } from "./compile/planner.js";
 import { Tracepoints } from "./compile/tracepoints.js";
 import { findProcess } from "./process/find-process.js";

@@ -108,10 +108,8 @@ interface Steerable {
   readonly takesMore: boolean;
 }
 
-async function execute(
-  { session, takesMore }: Steerable,
-  request: CtlMessage,
-): Promise<Pick<CtlResult, "info" | "number">> {
+async function execute(run: Steerable, request: CtlMessage): Promise<Pick<CtlResult, "info" | "number">> {
+  const { session, takesMore } = run;
   if (!session.traces(request.pid)) throw errors.noRun(String(request.pid));
   switch (request.verb) {
     case "status":

@@ -1,4 +1,4 @@
-import type { Threads } from "../system/perf/threads.js";
+import type { Threads } from "../system/perf/open.js";
 import { listThreads } from "../system/proc.js";
 import { descendantsOf } from "./descendants.js";
 import { whileHolding } from "./ptrace/thread.js";

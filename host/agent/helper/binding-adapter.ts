@@ -37,13 +37,9 @@ async function obey(request: HelperRequest): Promise<void> {
       lifeline = openSync(request.lifeline, constants.O_WRONLY | constants.O_NONBLOCK);
       return void writeSync(lifeline, "\0");
     case "attach": {
-      const quiet = {
-        exitMonitor: false,
-        unwindBroker: false,
-        threadSuspendMonitor: false,
-        linkerNotifierOffsets: [request.hook],
-      };
-      session = await frida.attach(request.pid, { exceptor: frida.Exceptor.Off, ...quiet });
+      const quiet = { exitMonitor: false, unwindBroker: false, threadSuspendMonitor: false };
+      const hooks = { exceptor: frida.Exceptor.Off, linkerNotifierOffsets: [request.hook] };
+      session = await frida.attach(request.pid, { ...hooks, ...quiet });
       if (forbidPtrace() !== 0) throw new Error("it could not give up ptrace");
       if (lifeline !== undefined) closeSync(lifeline);
       return session.detached.connect((reason) => emit({ event: "detached", reason }));

@@ -64,7 +64,7 @@ function firstWord(text: string): [word: string, rest: string] {
 }
 
 /** What the commands so far have defined. */
-class CommandReader {
+class CommandFileReader {
   readonly #definitions = new Definitions();
   readonly #stateVariables = new Map<string, bigint>();
   readonly #options: Record<string, boolean | number> = {};
@@ -186,7 +186,7 @@ class CommandReader {
 
 /** Reads the files in order, as one session of GDB would. A mistake names its file and line. */
 export function loadCommandFiles(paths: readonly string[]): CommandFiles {
-  const reader = new CommandReader();
+  const reader = new CommandFileReader();
   for (const path of paths) reader.load(path);
   return reader.finish();
 }

@@ -87,26 +87,14 @@ function specOf(definition: Defined, defaultCollect: readonly Action[]): Tracepo
   };
 }
 
-interface Clauses {
-  readonly place: string;
-  readonly condition: string | undefined;
-  readonly shown: readonly Action[];
-  /** These two are zero for none. */
-  readonly passCount: number;
-  readonly stepCount: number;
-}
+/** The counts are zero for none. */
+type Clauses = Pick<Defined, "place" | "passCount"> & { condition?: string; shown: Action[]; stepCount: number };
 
 /** One of GDB's tracepoints, as a trace names it. */
 export function tracepointText({ place, condition, shown, passCount, stepCount }: Clauses): string {
-  return [
-    place,
-    condition && `if ${condition}`,
-    shown.length > 0 && `collect ${shown.map(({ text }) => text).join(", ")}`,
-    passCount > 0 && `limit ${passCount}`,
-    stepCount > 0 && `while-stepping ${stepCount}`,
-  ]
-    .filter(Boolean)
-    .join(" ");
+  const collected = shown.map(({ text }) => text).join(", ");
+  const clauses = { if: condition, collect: collected, limit: passCount, "while-stepping": stepCount };
+  return [place, ...Object.entries(clauses).flatMap(([word, value]) => (value ? `${word} ${value}` : []))].join(" ");
 }
 
 /** A trace keeps the number of steps only in the tracepoint's text. */

@@ -14,13 +14,14 @@ import {
   controlEvent,
   type EventCount,
   openEvent,
+  type OpenOnThreads,
   permittedForm,
   READ_FORMAT,
   readCounters,
+  type ThreadEvents,
   WITH_TIMES,
 } from "./open.js";
 import { LOST_AT, PerfRecord, RECORD_TYPE } from "./records.js";
-import type { OpenOnThreads, ThreadEvents } from "./threads.js";
 
 /** An event, to be opened on every thread and processor. */
 export interface RingSource {

@@ -4,10 +4,16 @@ import { WORD } from "../../model/record-layout.js";
 import { NS_A_MS } from "../../model/time.js";
 import { threadsOf } from "../../process/threads.js";
 import { DUMMY_EVENT, type PerfEvent } from "../../system/perf/events.js";
-import { type Attributes, controlEvent, type Flag, inheritance } from "../../system/perf/open.js";
+import {
+  type Attributes,
+  controlEvent,
+  type Flag,
+  inheritance,
+  openOnEveryThread,
+  type Threads,
+} from "../../system/perf/open.js";
 import { MISC, type PerfRecord, RECORD_TYPE, SAMPLE, SAMPLE_AT, type ThreadChange } from "../../system/perf/records.js";
 import { Rings, type RingSource } from "../../system/perf/rings.js";
-import { openOnEveryThread, type Threads } from "../../system/perf/threads.js";
 import type { SamplerHost } from "../../tracer/sampler.js";
 import { REGISTER } from "../../x86/index.js";
 import type { SamplingPlan } from "./plan.js";

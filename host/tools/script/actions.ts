@@ -1,13 +1,12 @@
 // The statements that print, or that act on an aggregation or on the run.
 
-import { Histogram } from "./accumulators.js";
-import type { Aggregation, JoinedRow } from "./aggregations.js";
+import { type Aggregation, Histogram, type JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
 import { type Conversion, converterOf, fieldOf, parseFormat } from "./formats.js";
-import { histogramText, memoryText, tracedText } from "./layout.js";
 import { bytesAt } from "./memory.js";
 import { parseOption } from "./options.js";
+import { histogramText, memoryText, tracedText } from "./output.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
 import type { Node, NodeOf, Position } from "./syntax.js";
 import { constantString, integerRun, plainRun, requireOperands, type Run, type Typed } from "./typed.js";
@@ -89,10 +88,8 @@ const printf: Action = (call, context) => {
       it === "*" ? [integerRun(context.check(next(part)))] : [],
     );
     const operand = printedOperand(context, part, next(part));
-    const [run, convert] = [
-      operand.make(),
-      converterOf(part, operand.type, operand.at, operand.constant !== undefined),
-    ];
+    const run = operand.make();
+    const convert = converterOf(part, operand.type, operand.at, operand.constant !== undefined);
     const fixed = stars.length === 0 ? fieldOf(part, () => 0) : undefined;
     return (hit) => {
       let star = 0;

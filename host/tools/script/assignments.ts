@@ -6,11 +6,10 @@ import { type Element, elementOf, guessed, isAt, keyRun } from "./elements.js";
 import { errors } from "./errors.js";
 import { loaded, stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
-import { untilZero } from "./strings.js";
 import type { Arithmetic, NodeOf, Position } from "./syntax.js";
 import { constantOf, integerRun, isExact, joinRemotes, type Remote, type Run, stringRun, type Typed } from "./typed.js";
 import { CHAR, INT, type Type } from "./types.js";
-import type { Plain, Value } from "./values.js";
+import { type Plain, untilZero, type Value } from "./values.js";
 
 interface Update {
   /** Gives the new value, from the old one if it needs that. */

@@ -8,8 +8,7 @@ import { fixedNames, inProgram, type ProgramProbe } from "./descriptions.js";
 import { errors, FAULT_CODES } from "./errors.js";
 import type { ProbeName } from "./hit.js";
 import { converted } from "./operators.js";
-import { ownProcessor, type ProcessFacts } from "./processes.js";
-import { callersOf } from "./stacks.js";
+import { callersOf, codeNameAt, ownProcessor, type ProcessFacts } from "./processes.js";
 import type { Position } from "./syntax.js";
 import { constantOf, remoteOf, type Run, type Typed } from "./typed.js";
 import { INT, LONG, STRING, type Type, UNSIGNED, UNSIGNED_LONG } from "./types.js";
@@ -34,14 +33,8 @@ const onHost =
 const fact = (type: Type, key: keyof ProcessFacts): Builtin => onHost(type, (hit) => hit.processes.factsOf(hit)[key]);
 
 /** `text` gives a long in the program. A probe that fires in tracepin itself runs `otherwise`. */
-function collected(
-  { collector }: Context,
-  at: Position,
-  label: string,
-  text: string,
-  otherwise: Run = () => 0n,
-): Typed {
-  if (!collector) return { at, type: LONG, make: () => otherwise };
+function collected({ collector }: Context, at: Position, label: string, text: string, otherwise?: Run): Typed {
+  if (!collector) return { at, type: LONG, make: () => otherwise ?? (() => 0n) };
   const remote = remoteOf(text);
   return { at, type: LONG, remote, make: () => collector.read(remote, at, label) };
 }
@@ -49,7 +42,7 @@ function collected(
 /** The offset of a return in its function, which the host knows. */
 function returnOffset({ shared }: Context, at: Position): Typed {
   shared.namesCode = true;
-  const offset: Run = ({ processes, frame }) => processes.code.at(frame, frame!.pc).offset ?? 0n;
+  const offset: Run = (hit) => codeNameAt(hit, hit.frame!.pc).offset ?? 0n;
   return { at, type: LONG, make: () => offset };
 }
 
@@ -86,6 +79,9 @@ function ownProcessorTime(): bigint {
 export const processor: Builtin = (context, at) =>
   converted(collected(context, at, "cpu", "((long)$cpu)", ownProcessor), INT);
 
+const threadTime: Builtin = (context, at) =>
+  converted(collected(context, at, "vtimestamp", "((long)$cpu_time)", ownProcessorTime), UNSIGNED_LONG);
+
 export function fetchStack({ collector, shared }: Context, at: Position): void {
   shared.namesCode = true;
   collector?.fetch(remoteOf("$stack"), at);
@@ -119,11 +115,7 @@ export const BUILTINS = new Map<string, Builtin>([
   ["probename", probeField("name")],
   ["timestamp", onHost(UNSIGNED_LONG, (hit) => hit.processes.run.epoch + BigInt(hit.time))],
   ["walltimestamp", onHost(LONG, (hit) => hit.processes.wallEpoch + BigInt(hit.time))],
-  [
-    "vtimestamp",
-    (context, at) =>
-      converted(collected(context, at, "vtimestamp", "((long)$cpu_time)", ownProcessorTime), UNSIGNED_LONG),
-  ],
+  ["vtimestamp", threadTime],
   ["ucaller", (context, at) => converted(collected(context, at, "ucaller", "((long)$caller)"), UNSIGNED_LONG)],
   ["ustackdepth", stackDepth],
 ]);

@@ -10,10 +10,9 @@ import { readerOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf, meaningOf } from "../../trace/values/scalars.js";
 import { readingText } from "../../trace/values/text.js";
 import { faults } from "./errors.js";
-import { bytesOf, stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Run } from "./typed.js";
-import { Labelled, type Value } from "./values.js";
+import { bytesOf, Labelled, stringOf, untilZero, type Value } from "./values.js";
 import type { Variable } from "./variables.js";
 
 interface Step {

@@ -1,27 +1,71 @@
+// Runs a script, or with `-l` lists the probes that its descriptions match.
+
 import { handedOn } from "../../command/inheritance.js";
-import { type RunFlags, runSession } from "../../command/running.js";
 import { STOP_WORDS } from "../../command/run-words.js";
+import { type RunFlags, runSession } from "../../command/running.js";
 import { printJson, printLines, say, warn, write } from "../../command/streams.js";
 import type { TracepointSpec } from "../../compile/language/tracepoint.js";
 import { newSymboliser } from "../../compile/planner.js";
+import { resolveSites } from "../../compile/sites/resolve.js";
+import { systemCalls } from "../../compile/sites/system-calls.js";
+import { TracepinError } from "../../model/error.js";
+import { groupBy } from "../../model/memo.js";
 import { count } from "../../model/words.js";
 import { findProcess } from "../../process/find-process.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { Program } from "../../symbols/program.js";
 import type { TraceInfo } from "../../trace/info.js";
-import type { Session } from "../../tracer/session.js";
 import { compileScript, type Script } from "./compile.js";
-import { inProgram } from "./descriptions.js";
+import { fixedNames, inProgram, matches, nameOfSite, type Probe, usdtNamesIn } from "./descriptions.js";
 import { errors } from "./errors.js";
 import type { ScriptPart } from "./flags.js";
-import { listingColumns } from "./layout.js";
-import { listProbes } from "./listing.js";
+import { fullName, type ProbeName } from "./hit.js";
+import { ScriptRun, type Sink } from "./interpreter.js";
 import { parseOption, type ScriptOptions } from "./options.js";
-import { ScriptRun, type Sink } from "./running.js";
+import { FIELD_HEADINGS, listingColumns } from "./output.js";
 import { readSource, wordsOf } from "./sources.js";
-import { textOf } from "./strings.js";
 import type { Source } from "./syntax.js";
-import { type Plan, planTracepoints } from "./tracepoints.js";
+import { planTracepoints, refuseUnmatched, siteChooser } from "./tracepoints.js";
+import { textOf } from "./values.js";
+
+interface Subject {
+  readonly pid: number;
+  readonly program: Program;
+}
+
+function namesOf(probe: Probe, subjects: readonly Subject[]): ProbeName[] {
+  if (!inProgram(probe)) return [fixedNames(probe) as ProbeName];
+  if (probe.family === "syscall") {
+    const calls = [...systemCalls().values()].filter(({ name }) => matches(probe.function, name));
+    return calls.map(({ name }) => nameOfSite(probe, { module: "", position: { function: name } }, 0));
+  }
+  return subjects.flatMap(({ pid, program }) => {
+    if ((probe.pid ?? pid) !== pid) return [];
+    try {
+      return siteChooser(probe)(resolveSites(program, probe.location), program.modules[0]!.name).map((site) => {
+        const usdt = probe.family === "usdt" && usdtNamesIn(site.scope());
+        return nameOfSite(probe, { module: site.module.name, position: site.position, ...usdt }, pid);
+      });
+    } catch (error) {
+      if (error instanceof TracepinError && error.kind === "location") return [];
+      throw error;
+    }
+  });
+}
+
+function listProbes({ byDescription, shared }: Script, subjects: readonly Subject[]): ProbeName[] {
+  const found = new Map<string, ProbeName>();
+  for (const [{ at, text }, enablings] of byDescription) {
+    const names = enablings.flatMap(({ probe }) => namesOf(probe, subjects));
+    if (names.length === 0 && !shared.options.zdefs) {
+      throw shared.hasTarget ? errors.noMatch(at, text, []) : errors.noProcess(at, text);
+    }
+    // A function's entry and its return go side by side.
+    const byFunction = ({ provider, module, function: name }: ProbeName): string => `${provider}:${module}:${name}`;
+    for (const name of [...groupBy(names, byFunction).values()].flat()) found.set(fullName(name), name);
+  }
+  return [...found.values()];
+}
 
 interface ScriptFlags extends RunFlags {
   readonly start?: string;
@@ -58,17 +102,11 @@ async function sourcesOf(parts: readonly ScriptPart[], { list }: ScriptFlags): P
 }
 
 /** Commander gives the words on both sides of `--` as one list. */
-function splitOperands(
-  operands: readonly string[],
-  { start }: ScriptFlags,
-): { macroArguments: string[]; command: string[] } {
+function splitOperands(operands: readonly string[], { start }: ScriptFlags): [macros: string[], command: string[]] {
   const dashes = process.argv.indexOf("--");
   const after = dashes < 0 ? [] : process.argv.slice(dashes + 1);
   if (start !== undefined && after.length > 0) throw errors.twoCommands();
-  return {
-    macroArguments: operands.slice(0, operands.length - after.length),
-    command: start === undefined ? after : wordsOf(start),
-  };
+  return [operands.slice(0, operands.length - after.length), start === undefined ? after : wordsOf(start)];
 }
 
 function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
@@ -80,29 +118,23 @@ function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
 /** A program to start is held before its first instruction, so that its libraries are there, and never runs. */
 async function list(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
   const launched = command.length > 0 ? new LaunchedProgram(command, { ...handedOn(), stdout: "stderr" }) : undefined;
-  const programs: Program[] = [];
+  const subjects: Subject[] = [];
   try {
-    const pids = launched ? [launched.pid] : script.pids.map(findProcess);
-    for (const pid of pids) programs.push(Program.ofProcess(pid, { debugDirectories: flags.debugDir }));
-    const probes = listProbes(
-      script,
-      programs.map((program, index) => ({ pid: pids[index]!, program })),
-    );
+    for (const pid of launched ? [launched.pid] : script.pids.map(findProcess))
+      subjects.push({ pid, program: Program.ofProcess(pid, { debugDirectories: flags.debugDir }) });
+    const probes = listProbes(script, subjects);
     const { output } = script.shared;
     if (flags.json) {
       const decoded = (probe: object): object =>
         Object.fromEntries(Object.entries(probe).map(([key, it]) => [key, textOf(it as string)]));
       return await printJson(probes.map((probe) => ({ id: output.idOf(probe), ...decoded(probe) })));
     }
-    const heading = listingColumns("ID", {
-      provider: "PROVIDER",
-      module: "MODULE",
-      function: "FUNCTION",
-      name: "NAME",
-    });
-    await printLines([heading, ...probes.map((probe) => textOf(listingColumns(output.idOf(probe), probe)))]);
+    await printLines([
+      listingColumns("ID", FIELD_HEADINGS),
+      ...probes.map((probe) => textOf(listingColumns(output.idOf(probe), probe))),
+    ]);
   } finally {
-    for (const program of programs) program.close();
+    for (const { program } of subjects) program.close();
     launched?.discard();
   }
 }
@@ -113,14 +145,6 @@ function summarize({ lost, stop, tracepoints }: TraceInfo, { onFull }: ScriptFla
   if (lost > 0) warn(`${count(lost, "event")} dropped, so the results are incomplete: ${mend}`);
   for (const { spec, undecided } of tracepoints.filter((it) => it.undecided > 0)) {
     warn(`a predicate of ${spec} could not be evaluated ${count(undecided, "time")}, for want of an argument`);
-  }
-}
-
-/** Each of several processes need only have some of the probes. */
-function refuseUnmatched({ byDescription }: Script, { tracepoints }: Plan, { sites }: Session): void {
-  const empty = new Set<object>(tracepoints.filter((_, index) => sites[index]!.length === 0).map(({ probe }) => probe));
-  for (const [{ at, text }, enablings] of byDescription) {
-    if (enablings.every(({ probe }) => empty.has(probe))) throw errors.noMatch(at, text, []);
   }
 }
 
@@ -141,19 +165,17 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
     options: { specs, stateVariables, pending, symboliser, stringSize: shared.options.strsize },
     consume: (session) => {
       plan.warnings.forEach(warn);
-      if (!pending && pids.length > 1) refuseUnmatched(script, plan, session);
+      // Each of several processes need only have some of the probes.
+      const empty = plan.tracepoints.filter((_, index) => session.sites[index]!.length === 0);
+      if (!pending && pids.length > 1) refuseUnmatched(script, (probe) => empty.some((it) => it.probe === probe));
       return new ScriptRun(script, plan, SINK, session, symboliser).run();
     },
     summarize: (info) => summarize(info, flags),
   });
 }
 
-export async function run(
-  parts: readonly ScriptPart[],
-  operands: readonly string[],
-  flags: ScriptFlags,
-): Promise<void> {
-  const { macroArguments, command } = splitOperands(operands, flags);
+export async function run(parts: readonly ScriptPart[], operands: string[], flags: ScriptFlags): Promise<void> {
+  const [macroArguments, command] = splitOperands(operands, flags);
   const script = compileScript({
     sources: await sourcesOf(parts, flags),
     macroArguments,

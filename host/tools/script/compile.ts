@@ -2,23 +2,76 @@
 
 import { TracepinError } from "../../model/error.js";
 import { isGlob } from "../../symbols/names/patterns.js";
+import { Aggregation } from "./aggregations.js";
+import { BUILTINS } from "./builtins.js";
 import { Collector } from "./collector.js";
 import { Context, type Shared } from "./context.js";
-import { declare, declareAssigned } from "./declarations.js";
-import { type GivenTargets, inProgram, type Probe, probesOf } from "./descriptions.js";
+import { type GivenTargets, inProgram, Macros, type Probe, probesOf } from "./descriptions.js";
 import { errors } from "./errors.js";
 import { meaningOf } from "./expressions.js";
-import { Macros } from "./macros.js";
 import { defaultOptions, parseOption, type ScriptOptions } from "./options.js";
 import { Output } from "./output.js";
+import { StackTexts } from "./processes.js";
 import { parseScript } from "./sources.js";
-import { StackTexts } from "./stacks.js";
 import { compileClause, type CompiledClause, type Forgive } from "./statements.js";
-import type { Clause, Description, Item, Source } from "./syntax.js";
+import { type Clause, type Description, type Item, type Node, nodesOfClause, type Source } from "./syntax.js";
 import { constantInteger } from "./typed.js";
-import { Types } from "./types.js";
+import { LONG, STRING, Types } from "./types.js";
 import { Allowance } from "./values.js";
 import { type Variable, Variables } from "./variables.js";
+
+// Gathers the names that a script declares, or brings into being by assigning to them.
+
+function isTaken({ inlines, types }: Shared, name: string): boolean {
+  return BUILTINS.has(name) || inlines.has(name) || types.enumerators.has(name);
+}
+
+function declareVariable(shared: Shared, item: Extract<Item, { kind: "variable" }>): void {
+  const { types, variables } = shared;
+  const { at, scope, name, keys = [], length } = item;
+  const element = types.resolve(item.type);
+  // An array of characters is used as a string. Any other is kept as an associative one is.
+  const isString = length !== undefined && element.name === "char";
+  const type = isString ? STRING : element;
+  const earlier = variables.find(scope, name);
+  if ((scope === "global" && isTaken(shared, name)) || (earlier && earlier.type.name !== type.name))
+    throw errors.redeclared(at, name);
+  const variable = variables.add(scope, name, type);
+  variable.keyTypes = length && !isString ? [LONG] : keys.map((key) => types.resolve(key));
+  variable.hasDeclaredKeys = true;
+}
+
+function declare(shared: Shared, items: readonly Item[]): void {
+  for (const item of items) {
+    if (item.kind === "type") shared.types.resolve(item.type);
+    if (item.kind === "typedef") shared.types.alias(item);
+    if (item.kind === "variable") declareVariable(shared, item);
+    if (item.kind !== "inline") continue;
+    if (isTaken(shared, item.name) || shared.variables.find("global", item.name))
+      throw errors.redeclared(item.at, item.name);
+    shared.inlines.set(item.name, item);
+  }
+}
+
+function addVariable(shared: Shared, node: Node): Variable | undefined {
+  if (node.kind !== "name" || (node.scope === "global" && isTaken(shared, node.name))) return undefined;
+  return shared.variables.add(node.scope, node.name);
+}
+
+/** Gives the arrays whose keys have no declared types. Aggregations are printed in the order of their first mention. */
+function declareAssigned(shared: Shared, clauses: readonly Clause[]): Variable[] {
+  const { aggregations, aggregationAllowance, variables } = shared;
+  for (const node of clauses.flatMap((clause) => [...nodesOfClause(clause)])) {
+    if (node.kind === "aggregation" && !aggregations.has(node.name)) {
+      aggregations.set(node.name, new Aggregation(node.name, aggregationAllowance));
+    }
+    if (node.kind !== "assign" && node.kind !== "step") continue;
+    if (node.target.kind === "index") addVariable(shared, node.target.operand);
+    const scalar = addVariable(shared, node.target);
+    if (scalar) scalar.keyTypes ??= [];
+  }
+  return variables.all.filter(({ keyTypes }) => keyTypes === undefined);
+}
 
 const MOST_SWEEPS = 16;
 /** So many mistakes are not for want of types. */
@@ -43,7 +96,8 @@ export interface CompiledEnabling extends Enabling {
 export interface Script {
   readonly shared: Shared;
   readonly enablings: readonly CompiledEnabling[];
-  readonly byDescription: Enablings["byDescription"];
+  /** What each description stands for. A description must match something in one of its enablings. */
+  readonly byDescription: ReadonlyMap<Description, readonly Enabling[]>;
   /** The processes to attach to: those of the command line, then those that providers name. */
   readonly pids: readonly number[];
 }
@@ -72,12 +126,7 @@ function sharedFor(options: ScriptOptions, macros: Macros, hasTarget: boolean, i
   return shared;
 }
 
-function sweep(
-  shared: Shared,
-  all: readonly Enabling[],
-  untyped: readonly Variable[],
-  forgive?: Forgive,
-): CompiledEnabling[] {
+function sweep(shared: Shared, all: Enabling[], untyped: Variable[], forgive?: Forgive): CompiledEnabling[] {
   shared.operations = 0;
   shared.hasLearnt = false;
   for (const array of untyped) array.keyTypes = undefined;
@@ -90,7 +139,7 @@ function sweep(
 }
 
 /** A variable may be read above the assignment that gives its type, so the script is read until the types settle. */
-function inferTypes(shared: Shared, all: readonly Enabling[], untyped: readonly Variable[]): void {
+function inferTypes(shared: Shared, all: Enabling[], untyped: Variable[]): void {
   let forgiven = 0;
   const forgive: Forgive = (error) => {
     if (!(error instanceof TracepinError) || ++forgiven > MOST_FORGIVEN) throw error;
@@ -105,7 +154,7 @@ export function compileScript({ sources, macroArguments, options: given, targets
   if (clauses.length === 0) throw errors.noClause();
   const options = optionsOf(items, given);
   const macros = new Macros(macroArguments, options);
-  const { all, byDescription } = enable(clauses, (description) => probesOf(description, macros, targets));
+  const [all, byDescription] = enable(clauses, macros, targets);
   const named = all.flatMap(({ probe }) => (inProgram(probe) && probe.pid !== undefined ? [probe.pid] : []));
   const pids = [...new Set([...targets.pids, ...named])];
 
@@ -127,12 +176,6 @@ export interface Enabling {
   readonly clauses: Clause[];
 }
 
-export interface Enablings {
-  readonly all: readonly Enabling[];
-  /** What each description stands for. A description must match something in one of its enablings. */
-  readonly byDescription: ReadonlyMap<Description, readonly Enabling[]>;
-}
-
 const identityOf = (probe: Probe): string =>
   JSON.stringify(inProgram(probe) ? { ...probe, location: undefined } : { name: probe.name });
 
@@ -144,7 +187,7 @@ function mayCoincide(a: Probe, b: Probe): boolean {
   return mayMeet(a.name, b.name) && mayMeet(a.function, b.function);
 }
 
-export function enable(clauses: readonly Clause[], probesOf: (description: Description) => Probe[]): Enablings {
+function enable(clauses: Clause[], macros: Macros, targets: GivenTargets): [Enabling[], Script["byDescription"]] {
   const all: Enabling[] = [];
   const latest = new Map<string, number>();
   const byDescription = new Map<Description, Enabling[]>();
@@ -158,10 +201,10 @@ export function enable(clauses: readonly Clause[], probesOf: (description: Descr
   };
   for (const clause of clauses) {
     for (const description of clause.probes) {
-      const enablings = probesOf(description).map((probe) => join(probe, description));
+      const enablings = probesOf(description, macros, targets).map((probe) => join(probe, description));
       for (const enabling of enablings) enabling.clauses.push(clause);
       byDescription.set(description, enablings);
     }
   }
-  return { all, byDescription };
+  return [all, byDescription];
 }

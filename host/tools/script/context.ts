@@ -1,11 +1,10 @@
 import type { Aggregation } from "./aggregations.js";
 import type { Collector } from "./collector.js";
-import type { Probe } from "./descriptions.js";
+import type { Macros, Probe } from "./descriptions.js";
 import { errors } from "./errors.js";
-import type { Macros } from "./macros.js";
 import type { ScriptOptions } from "./options.js";
 import type { Output } from "./output.js";
-import type { StackTexts } from "./stacks.js";
+import type { StackTexts } from "./processes.js";
 import type { Item, Node, Position } from "./syntax.js";
 import { isExact, joinRemotes, type Remote, type Typed } from "./typed.js";
 import type { Types } from "./types.js";

@@ -1,4 +1,4 @@
-// The D language. syntax.ts describes the trees, and parse.ts the options.
+// The D language. syntax.ts describes the trees, and sources.ts the options.
 
 {{
   const LOOSEST_FIRST = [
@@ -11,14 +11,14 @@
 }}
 
 {
-  const { source, refuse, typeNames, bytesOf, maxDepth } = options;
+  const { source, errors, typeNames, bytesOf, maxDepth } = options;
   let nesting = 0;
 
   const here = () => ({ source, offset: offset() });
 
   function node(kind, at, parts) {
     const depth = 1 + Object.values(parts).flat().reduce((most, part) => Math.max(most, part?.depth ?? 0), 0);
-    if (depth > maxDepth) refuse.tooDeep(at);
+    if (depth > maxDepth) throw errors.tooDeep(at, maxDepth);
     return { kind, at, depth, ...parts };
   }
 
@@ -41,9 +41,9 @@ Item = Directive / ";" { return []; } / Unsupported / Inline / Typedef / Declara
 Directive "a probe"
   = "#" Blank* "pragma" Blank+ "D" Blank+ "option" Blank+ at:Here text:$(!Space !"/*" .)+ { return { kind: "option", at, text }; }
   / "#" ("!" / Blank* ("pragma" / "ident") !Letter) [^\r\n]* { return []; }
-  / "#" Blank* word:$Letter* { refuse.preprocessor(here(), word); }
+  / "#" Blank* word:$Letter* { throw errors.preprocessor(here(), word); }
 
-Unsupported "a probe" = word:("translator" / "provider" / "extern") Space { refuse.unsupported(here(), word); }
+Unsupported "a probe" = word:("translator" / "provider" / "extern") Space { throw errors.unsupported(here(), word); }
 
 // Declarations
 
@@ -136,7 +136,7 @@ Branch = Block / Deeper statement:Statement? Shallower &{ return statement !== n
 
 If "an expression" = "if" !Letter
 Else "an expression" = "else" !Letter
-Loop "an expression" = word:("for" / "while" / "do" / "switch" / "goto" / "return") !Letter { refuse.unsupported(here(), word); }
+Loop "an expression" = word:("for" / "while" / "do" / "switch" / "goto" / "return") !Letter { throw errors.unsupported(here(), word); }
 
 // Expressions
 
@@ -207,7 +207,7 @@ Token "an expression"
   = Float / Integer / Character / String / Macro
   / scope:("self" / "this") _ "->" _ name:Name { return node("name", here(), { scope, name }); }
   / "``" name:Name { return node("sourceName", here(), { name }); }
-  / Letter* "`" Letter+ { refuse.kernelVariable(here(), text()); }
+  / Letter* "`" Letter+ { throw errors.kernelData(here(), text()); }
   / name:$("::"? Name|1.., "::"|) { return node("name", here(), { scope: "global", name }); }
 
 Macro = "$" quote:"$"? name:($Letter+ / "{" @$Letter+ "}") { return node("macro", here(), { name, isQuoted: quote !== null }); }
@@ -231,7 +231,7 @@ Character = "'" parts:(Escape / @$[^\\'\r\n])|1..8| "'" {
 String = parts:Quoted|1.., _| { return node("string", here(), { value: parts.join("") }); }
 
 Quoted = '"' parts:(Escape / run:$[^\\"\r\n]+ { return bytesOf(run); })* closed:'"'? {
-  if (closed === null) refuse.openString(here());
+  if (closed === null) throw errors.openString(here());
   return parts.join("");
 }
 
@@ -248,12 +248,12 @@ Escape
 Nested = Deeper @inner:Assignment? Shallower &{ return inner !== null; }
 NestedSequence = Deeper @inner:Sequence? Shallower &{ return inner !== null; }
 NestedUnary = Deeper @inner:Unary? Shallower &{ return inner !== null; }
-Deeper = "" { if (++nesting > maxDepth) refuse.tooDeep(here()); }
+Deeper = "" { if (++nesting > maxDepth) throw errors.tooDeep(here(), maxDepth); }
 Shallower = "" { nesting--; }
 
 Here = "" { return here(); }
 Letter = [A-Za-z0-9_] / !Space [\u00A1-\uFFFF]
 Blank = [ \t]
 Space = [ \t\r\n\v\f\u00A0\uFEFF]
-Comment = "//" [^\r\n]* / "/*" (!"*/" .)* closed:"*/"? { if (closed === null) refuse.openComment(here()); }
+Comment = "//" [^\r\n]* / "/*" (!"*/" .)* closed:"*/"? { if (closed === null) throw errors.openComment(here()); }
 _ "space" = (Space / Comment / "\\" &[\r\n])*

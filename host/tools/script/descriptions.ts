@@ -1,4 +1,4 @@
-// What `provider:module:function:name` stands for.
+// What `provider:module:function:name` stands for, and the macros that it may hold: `$1`, `$$1`, `$target` and others.
 
 import type { SourcePosition, TracepointLocation } from "../../model/location.js";
 import { NS_A_SECOND, NS_A_US, NS_IN } from "../../model/time.js";
@@ -6,9 +6,46 @@ import type { Scope } from "../../model/value.js";
 import { globToRegExp, isGlob } from "../../symbols/names/patterns.js";
 import { errors } from "./errors.js";
 import type { ProbeName } from "./hit.js";
-import type { Macros } from "./macros.js";
-import { bytesOf, untilZero } from "./strings.js";
-import type { Description } from "./syntax.js";
+import type { ScriptOptions } from "./options.js";
+import { type Description, type Item, nodesIn, type Position } from "./syntax.js";
+import { bytesOf, untilZero } from "./values.js";
+
+const OWN_IDS = new Map<string, () => number>([
+  ["pid", () => process.pid],
+  ["ppid", () => process.ppid],
+  ["uid", () => process.getuid!()],
+  ["euid", () => process.geteuid!()],
+  ["gid", () => process.getgid!()],
+  ["egid", () => process.getegid!()],
+]);
+
+export class Macros {
+  #highestUsed = 0;
+
+  constructor(
+    private readonly given: readonly string[],
+    private readonly options: ScriptOptions,
+  ) {}
+
+  /** Undefined for `$target`, which a launch settles later, and for a name that is no macro. */
+  text(name: string, isQuoted: boolean, at: Position): string | undefined {
+    if (!/^\d+$/.test(name)) return OWN_IDS.get(name)?.().toString();
+    const number = Number(name);
+    this.#highestUsed = Math.max(this.#highestUsed, number);
+    const text = number === 0 ? at.source.name : this.given[number - 1];
+    if (text === undefined && !this.options.defaultargs) throw errors.noArgument(at, name);
+    return text ?? (isQuoted ? "" : "0");
+  }
+
+  /** An inline has a use for its argument, even if nothing uses the inline. */
+  refuseUnused(items: readonly Item[]): void {
+    for (const node of nodesIn(items.flatMap((item) => (item.kind === "inline" ? [item.value] : [])))) {
+      if (node.kind === "macro") this.text(node.name, node.isQuoted, node.at);
+    }
+    const unused = this.given[this.#highestUsed];
+    if (unused !== undefined && !this.options.argref) throw errors.extraArgument(unused, this.#highestUsed + 1);
+  }
+}
 
 /** A probe that fires in tracepin itself. `period` is in nanoseconds. */
 export type HostProbe = { readonly name: string } & (
@@ -119,13 +156,8 @@ function programProbes(fields: Fields): ProgramProbe[] {
       }));
   const functions = boundaries("pid", { kind: "function", ...within, name: fields.function });
   const systemCalls = boundaries("syscall", { kind: "syscall", name: fields.function });
-  const location = {
-    kind: "usdt",
-    ...within,
-    provider: provider.replaceAll("-", "__"),
-    name: name.replaceAll("-", "__"),
-  } as const;
-  const usdt: ProgramProbe = { ...fields, family: "usdt", location };
+  const marker = { provider: provider.replaceAll("-", "__"), name: name.replaceAll("-", "__") };
+  const usdt: ProgramProbe = { ...fields, family: "usdt", location: { kind: "usdt", ...within, ...marker } };
 
   switch (provider) {
     case "syscall":
@@ -139,14 +171,11 @@ function programProbes(fields: Fields): ProgramProbe[] {
       const [, digits] = /^(?:0x)?([\da-f]+)$/i.exec(name) ?? [];
       if (digits === undefined) return functions;
       const offset = BigInt(`0x${digits}`);
-      const place = fields.function === "-" ? ({ kind: "address", address: offset } as const) : undefined;
-      return [
-        {
-          ...fields,
-          family: "pid",
-          location: { ...within, ...(place ?? { kind: "offset", name: fields.function, offset }) },
-        },
-      ];
+      const place: TracepointLocation =
+        fields.function === "-"
+          ? { kind: "address", address: offset }
+          : { kind: "offset", name: fields.function, offset };
+      return [{ ...fields, family: "pid", location: { ...within, ...place } }];
     }
     default:
       // As in DTrace, functions have probes only where they are asked for.
@@ -171,8 +200,6 @@ export function probesOf(description: Description, macros: Macros, targets: Give
   if (probes.length === 0) throw errors.badDescription(at, text, `\`${fields.name}\` is neither entry nor return`);
   return probes;
 }
-
-// The four fields that name a probe.
 
 /** What a site adds to its description. A USDT probe has a `provider`, and its name as `event`. */
 export interface SiteNames {

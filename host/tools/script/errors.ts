@@ -1,7 +1,7 @@
 import { didYouMean } from "../../compile/expression/errors.js";
 import { CONTEXT, describeUnexpected, excerpt, visibleCharacters } from "../../compile/language/errors.js";
 import { hex } from "../../model/address.js";
-import { type ErrorKind, TracepinError } from "../../model/error.js";
+import { type ErrorKind, TracepinError, usage } from "../../model/error.js";
 import { count } from "../../model/words.js";
 import type { Position } from "./syntax.js";
 
@@ -32,7 +32,7 @@ const maker =
 const syntax = maker("syntax");
 const wrong = maker("expression");
 const location = maker("location");
-const usage = maker("usage");
+const misused = maker("usage");
 
 const TARGET_ADVICE =
   "a script runs against a process: name one with -p PID, or start one with -c 'COMMAND' or -- PROGRAM";
@@ -40,21 +40,20 @@ const PROVIDERS =
   "the providers are pid, syscall, plt, watch, a program's USDT providers, BEGIN, END, ERROR and tick-N";
 
 export const errors = {
-  noScript: () => new TracepinError("usage", "no script was given", ["give its text with -n, or its file with -s"]),
-  noClause: () =>
-    new TracepinError("usage", "the script names no probe", ["a clause is: PROBE /PREDICATE/ { ACTIONS }"]),
+  noScript: () => usage("no script was given", "give its text with -n, or its file with -s"),
+  noClause: () => usage("the script names no probe", "a clause is: PROBE /PREDICATE/ { ACTIONS }"),
   unreadable: (path: string, why: string) => new TracepinError("file", `cannot read the script ${path}: ${why}`),
   tooLong: (name: string, limit: number) =>
     new TracepinError("expression", `${name} is longer than a script may be: ${limit} bytes`),
-  twoCommands: () => new TracepinError("usage", "both -c and `--` name a program to start", ["keep one of them"]),
-  badCommand: (text: string) =>
-    new TracepinError("usage", `-c needs a command with its quotes closed, not \`${text}\``),
+  twoCommands: () => usage("both -c and `--` name a program to start", "keep one of them"),
+  badCommand: (text: string) => usage(`-c needs a command with its quotes closed, not \`${text}\``),
   extraArgument: (text: string, number: number) =>
-    new TracepinError("usage", `the script does not use $${number}, which is \`${text}\``, [
+    usage(
+      `the script does not use $${number}, which is \`${text}\``,
       "a program to start comes after `--`, and a script after -n needs quotes",
-    ]),
+    ),
   badOption: (reason: string, at: Position | undefined, hints: string[] = []) =>
-    at ? usage(at, reason, ...hints) : new TracepinError("usage", reason, hints),
+    at ? misused(at, reason, ...hints) : usage(reason, ...hints),
 
   unexpected: (at: Position, expected: readonly string[]) =>
     syntax(at, describeUnexpected(at.source.text.slice(at.offset), expected)),
@@ -72,11 +71,11 @@ export const errors = {
     wrong(at, `\`${name}\` is not supported: it is a destructive action, and a script only reads`),
 
   noProcess: (at: Position, what: string) =>
-    usage(at, `\`${what}\` needs a process, and none was given`, TARGET_ADVICE),
+    misused(at, `\`${what}\` needs a process, and none was given`, TARGET_ADVICE),
   otherProcess: (at: Position, pid: number) =>
-    usage(at, `this names process ${pid}, and a program to start was given too`, "write $target for that program"),
+    misused(at, `this names process ${pid}, and a program to start was given too`, "write $target for that program"),
   noArgument: (at: Position, name: string) =>
-    usage(at, `$${name} has no value`, "give it on the command line, or add: #pragma D option defaultargs"),
+    misused(at, `$${name} has no value`, "give it on the command line, or add: #pragma D option defaultargs"),
   kernelProvider: (at: Position, name: string) =>
     location(at, `the provider \`${name}\` is not supported: its probes are in the kernel`, PROVIDERS),
   profileProbe: (at: Position, name: string) =>

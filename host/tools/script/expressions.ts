@@ -1,8 +1,8 @@
 // Gives an expression its meaning at one probe.
 
 import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
-import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
 import { ACTION_NAMES, refuseUnsupportedAction } from "./actions.js";
+import { AGGREGATING_FUNCTIONS } from "./aggregations.js";
 import { assignment } from "./assignments.js";
 import { argument, BUILTINS, CONSTANTS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
 import type { Context } from "./context.js";
@@ -11,11 +11,11 @@ import { errors } from "./errors.js";
 import { loaded } from "./memory.js";
 import { arithmetic, chosen, coerced, compared, converted, isComparison, logical, prefixed } from "./operators.js";
 import { isOfSource, sourceName, sourceOperation, suitsProgram } from "./source-values.js";
-import { bytesOf } from "./strings.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
 import type { IntegerLiteral, Node, NodeOf, Position } from "./syntax.js";
 import { constantInteger, constantOf, integerRun, requireOperands, type Run, stringRun, type Typed } from "./typed.js";
 import { CHAR, INT, isText, literalType, LONG, sizeOf, SOURCE, STRING, type Type, UNSIGNED_LONG } from "./types.js";
+import { bytesOf } from "./values.js";
 import { Variables } from "./variables.js";
 
 function integer(literal: IntegerLiteral, at: Position): Typed {

@@ -3,11 +3,10 @@
 import { NS_A_MS } from "../../model/time.js";
 import { type ConversionSpec as Field, floatField, integerField, textField } from "../../trace/values/printf.js";
 import { errors, faults } from "./errors.js";
-import { stackText } from "./layout.js";
-import { escaped, harmless } from "./strings.js";
+import { stackText } from "./output.js";
 import type { Position } from "./syntax.js";
 import { isText, type Type, wordType } from "./types.js";
-import { asInteger, asNumber, asString, type Value } from "./values.js";
+import { asInteger, asNumber, asString, escaped, harmless, type Value } from "./values.js";
 
 /** A `width` or `precision` of `*` comes from an argument. */
 export interface Conversion {
@@ -92,12 +91,8 @@ export function converterOf(
   const clean = isTrusted ? (bytes: string): string => bytes : harmless;
   const wantsText = "sSAk".includes(letter);
   if (type.kind !== "source" && wantsText !== isText(type)) {
-    throw errors.wrongType(
-      at,
-      `for \`${text}\`, ${wantsText ? "a string" : "a number"}`,
-      type.name,
-      ...(wantsText ? ["copyinstr(ADDRESS) reads a string of the program"] : []),
-    );
+    const hints = wantsText ? ["copyinstr(ADDRESS) reads a string of the program"] : [];
+    throw errors.wrongType(at, `for \`${text}\`, ${wantsText ? "a string" : "a number"}`, type.name, ...hints);
   }
   if (type.kind === "stack")
     return (value, { flags, width }) => stackText(asString(value), flags.includes("-") ? width : 0);

@@ -1,18 +1,22 @@
 // Runs a script's clauses over hits, which come in the order of time.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { SourcePosition } from "../../model/location.js";
 import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
+import { NS_A_MS } from "../../model/time.js";
 import { count } from "../../model/words.js";
+import type { Symboliser } from "../../symbols/symboliser.js";
+import type { StateVariables } from "../../tracer/buffer/state-variables.js";
+import type { Session } from "../../tracer/session.js";
 import type { Script } from "./compile.js";
 import { fixedNames, type HostProbe, inProgram, nameOfSite, usdtNamesIn } from "./descriptions.js";
 import { Fault, placeText } from "./errors.js";
 import { fullName, Hit, type HitSite, Locals, type ProbeName } from "./hit.js";
-import type { Processes } from "./processes.js";
+import { Processes } from "./processes.js";
 import type { CompiledClause } from "./statements.js";
-import { textOf } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { Plan, Tracepoint } from "./tracepoints.js";
-import { type Allowance, asInteger } from "./values.js";
+import { type Allowance, asInteger, textOf } from "./values.js";
 
 /** After so many at one statement, its faults are only counted. */
 const FAULTS_SHOWN = 10;
@@ -30,12 +34,6 @@ interface Timer extends HostEnabling {
   fired: number;
 }
 
-/** The run's state variables. */
-export interface State {
-  get(name: string): bigint;
-  set(name: string, value: bigint): void;
-}
-
 const dueTime = ({ period, fired }: Timer): number => Math.round(period * (fired + 1));
 
 /** In DTrace `arg2` and `arg3` are the action's index and an offset in its bytecode, and there are none here. */
@@ -44,7 +42,7 @@ function errorArguments(probeId: bigint, { code, address }: Fault): bigint[] {
   return [unused, probeId, action, offset, BigInt(code), BigInt.asIntN(64, address)];
 }
 
-export class Interpreter {
+class Interpreter {
   /** When the next tick is due, in nanoseconds since the run began. */
   nextTick = Infinity;
   readonly #onHost: HostEnabling[];
@@ -61,7 +59,7 @@ export class Interpreter {
     private readonly plan: Plan,
     private readonly processes: Processes,
     private readonly warn: (message: string) => void,
-    private readonly state: State,
+    private readonly state: StateVariables,
   ) {
     this.#onHost = script.enablings.flatMap(({ probe, compiled }) => {
       if (inProgram(probe)) return [];
@@ -197,5 +195,88 @@ export class Interpreter {
       this.warn(`error on probe ${textOf(fullName(probe))}: ${message}${at ? `, at ${placeText(at)}` : ""}`);
     const id = BigInt(this.script.shared.output.idOf(probe));
     if (hit.frame || probe.name !== "ERROR") this.#fireOnHost("ERROR", hit.time, errorArguments(id, fault));
+  }
+}
+
+// Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
+
+const LONGEST_SLEEP_MS = 3_600_000;
+/** One batch can print without bound, as where each hit calls `printa`. */
+const MOST_UNWRITTEN = 1 << 20;
+
+export interface Sink {
+  /** False where the reader has gone. */
+  write(printed: { data: string; aside: string }): Promise<boolean>;
+  readonly warn: (message: string) => void;
+}
+
+export class ScriptRun {
+  readonly #interpreter: Interpreter;
+  #isRead = true;
+
+  constructor(
+    private readonly script: Script,
+    private readonly plan: Plan,
+    private readonly sink: Sink,
+    private readonly session: Session,
+    private readonly symboliser?: Symboliser,
+  ) {
+    const processes = new Processes(session, symboliser);
+    this.#interpreter = new Interpreter(script, plan, processes, sink.warn, session.state);
+  }
+
+  /** Until the script exits, or the run ends. BEGIN has run by the time that this returns its promise. */
+  async run(): Promise<void> {
+    const { session, plan } = this;
+    try {
+      this.#interpreter.begin();
+      const hasFrames = plan.tracepoints.some(({ clauses }) => clauses.length > 0);
+      await (hasFrames ? this.#followFrames() : this.#followClock());
+      const endTime = this.#now;
+      // What was gathered is printed even if the run has failed. Its owner reports that.
+      await session.stop().catch(() => undefined);
+      this.#interpreter.end(endTime);
+      await this.#flush();
+    } finally {
+      this.symboliser?.files.close();
+    }
+  }
+
+  get #now(): number {
+    return Number(process.hrtime.bigint() - this.session.epoch);
+  }
+
+  /** Says whether to go on. */
+  async #flush(): Promise<boolean> {
+    const printed = this.script.shared.output.take();
+    this.#isRead &&= await this.sink.write(printed);
+    return this.#isRead && !this.#interpreter.hasExited;
+  }
+
+  async #followFrames(): Promise<void> {
+    const { session } = this;
+    const interpreter = this.#interpreter;
+    const { output } = this.script.shared;
+    if (!(await this.#flush())) return;
+    for await (const frames of session.batches()) {
+      for (const frame of frames) {
+        interpreter.hit(frame);
+        if (interpreter.hasExited || (output.size > MOST_UNWRITTEN && !(await this.#flush()))) return;
+      }
+      interpreter.advance(session.time);
+      if (!(await this.#flush())) return;
+    }
+  }
+
+  async #followClock(): Promise<void> {
+    const ending = new AbortController();
+    const { signal } = ending;
+    const end = (): void => ending.abort();
+    this.session.finished.then(end, end);
+    while ((await this.#flush()) && !signal.aborted) {
+      const wait = Math.min(LONGEST_SLEEP_MS, (this.#interpreter.nextTick - this.#now) / NS_A_MS);
+      await sleep(Math.max(0, wait), undefined, { signal }).catch(() => undefined);
+      if (!signal.aborted) this.#interpreter.advance(this.#now);
+    }
   }
 }

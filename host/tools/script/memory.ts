@@ -1,16 +1,15 @@
 // Reading the program's memory. The program copies what it foresees will be wanted, and the host looks among those
 // copies for the address that it has worked out itself. So a wrong guess is a fault, and never a wrong value.
 
-import { Absence, littleEndian, NOT_COLLECTED } from "../../trace/values/machine.js";
+import { type Absence, littleEndian, NOT_COLLECTED } from "../../trace/values/machine.js";
 import type { Context } from "./context.js";
 import { errors, type Fault, faults } from "./errors.js";
 import { type Hit, isScratch } from "./hit.js";
 import { converted } from "./operators.js";
-import { stringOf, untilZero } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { integerRun, joinRemotes, type Remote, type Run, type Typed } from "./typed.js";
 import { LONG, pointerTo, sizeOf, STRING, type Type, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
-import { asInteger } from "./values.js";
+import { asInteger, stringOf, untilZero } from "./values.js";
 
 function faultAt({ frame }: Hit, address: bigint, absence: Absence): Fault {
   if (!frame) return faults.outsideProgram(address);

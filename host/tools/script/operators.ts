@@ -1,7 +1,6 @@
 // C's operators and conversions.
 
 import { errors, faults } from "./errors.js";
-import { escaped } from "./strings.js";
 import type { Arithmetic, Comparison, Logical, Position } from "./syntax.js";
 import {
   castText,
@@ -31,7 +30,7 @@ import {
   wordType,
   wrapperOf,
 } from "./types.js";
-import { asInteger, asNumber, asString, type Value } from "./values.js";
+import { asInteger, asNumber, asString, escaped, type Value } from "./values.js";
 
 const SHIFT_MASK = 63n;
 

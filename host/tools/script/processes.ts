@@ -1,13 +1,18 @@
-// What a script may ask about the traced processes. They may be gone by the time that their hits are read.
+// What a script may ask about the traced processes: who they are, their stacks, and the names of their code. They may
+// be gone by the time that their hits are read.
 
 import { readFileSync } from "node:fs";
+import { type CallPath, StackTable } from "../../analysis/stack-table.js";
+import { hex, liveAddress } from "../../model/address.js";
+import { type Caller, instructionOf } from "../../model/probe.js";
+import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS } from "../../model/time.js";
-import type { Symboliser } from "../../symbols/symboliser.js";
+import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import { readCommand, readStatus } from "../../system/proc.js";
+import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
 import type { Hit } from "./hit.js";
-import { CodeNames } from "./stacks.js";
-import { bytesOf } from "./strings.js";
+import { bytesOf } from "./values.js";
 
 export interface ProcessFacts {
   readonly execname: string;
@@ -17,21 +22,9 @@ export interface ProcessFacts {
   readonly gid: bigint;
 }
 
-/** The run, as far as a script sees it. */
-export interface RunFacts {
-  /** `$target` is the first. */
-  readonly pids: readonly number[];
-  /** The monotonic clock at the run's time 0, in nanoseconds. */
-  readonly epoch: bigint;
-  /** Only where the script names code. */
-  readonly symboliser?: Symboliser | undefined;
-  /** The name that a layout of memory had when it was armed. */
-  nameOf(space: number): string | undefined;
-}
-
 /** The kernel knows it as `node`. */
 const OWN_NAME = "tracepin";
-const MOST_REMEMBERED = 10_000;
+const MOST_PROCESSES = 10_000;
 /** Where /proc/PID/stat has the processor, counted from the field after the name. */
 const PROCESSOR_FIELD = 36;
 
@@ -51,11 +44,13 @@ export class Processes {
   /** The wall clock at the run's time 0, in nanoseconds since 1970. */
   readonly wallEpoch: bigint;
   readonly #facts = new Map<number, { space: number | undefined; facts: ProcessFacts }>();
-  readonly code: CodeNames;
 
-  constructor(readonly run: RunFacts) {
+  /** `$target` is the first of the run's `pids`. There is a `symboliser` only where the script names code. */
+  constructor(
+    readonly run: Pick<Session, "pids" | "epoch" | "nameOf">,
+    readonly symboliser?: Symboliser,
+  ) {
     this.wallEpoch = BigInt(Date.now()) * BigInt(NS_A_MS) - (process.hrtime.bigint() - run.epoch);
-    this.code = new CodeNames(run.symboliser);
     for (const pid of run.pids) {
       const facts = readFacts(pid);
       if (facts) this.#facts.set(pid, { space: undefined, facts });
@@ -68,7 +63,7 @@ export class Processes {
     if (known && (known.space ??= space) === space) return known.facts;
     const facts = readFacts(pid);
     if (!facts) throw faults.gone(pid);
-    if (this.#facts.size >= MOST_REMEMBERED) this.#facts.clear();
+    if (this.#facts.size >= MOST_PROCESSES) this.#facts.clear();
     this.#facts.set(pid, { space, facts });
     return facts;
   }
@@ -78,4 +73,58 @@ export class Processes {
     const name = this.run.nameOf(hit.frame.probe.space);
     return name === undefined ? this.factsOf(hit).execname : bytesOf(name);
   }
+}
+
+const MOST_PATHS = 100_000;
+
+/** The table has the innermost frames nearest its root, under one path for each address space. The data is the text. */
+type Path = CallPath<string>;
+
+export function callersOf(frame: RawSnapshot | undefined): readonly Caller[] {
+  return frame?.captures.find((capture) => capture.kind === "stack")?.callers ?? [];
+}
+
+/** Gives a stack as its frames, each with a newline after it. Equal stacks get one string, which is quick as a key. */
+export class StackTexts {
+  #table = new StackTable<string>();
+
+  of(hit: Hit, depth: number): string {
+    const { frame } = hit;
+    if (!frame) return "";
+    if (this.#table.all.length > MOST_PATHS) this.#table = new StackTable();
+    const { root } = this.#table;
+    const space = this.#table.child(root, root.frame, frame.probe.space);
+    let path = this.#step(space, { pc: frame.pc, interrupted: true }, hit);
+    for (const caller of callersOf(frame).slice(0, depth - 1)) path = this.#step(path, caller, hit);
+    return path.data!;
+  }
+
+  #step(from: Path, caller: Caller, hit: Hit): Path {
+    const known = from.children?.get(caller.pc);
+    if (known) return known;
+    const instruction = instructionOf(caller);
+    const name = codeNameAt(hit, instruction);
+    const offset = name.offset === undefined ? undefined : name.offset + (caller.pc - instruction);
+    const path = this.#table.child(from, { function: codeText({ ...name, offset }, caller.pc) }, caller.pc);
+    path.data = `${from.data ?? ""}${path.frame.function}\n`;
+    return path;
+  }
+}
+
+export const framesOfStack = (text: string): string[] => text.split("\n").slice(0, -1);
+
+/** `frame` says which process the address is in. */
+export function codeNameAt({ processes, frame }: Hit, word: bigint): CodeName {
+  if (!frame) return {};
+  const address = liveAddress(word);
+  const name = processes.symboliser?.symbolAt(frame.probe.space, address) ?? {};
+  if (name.function !== undefined) return name;
+  const module = name.module ?? (address === frame.probe.address ? frame.probe.module : undefined);
+  return { module, function: frame.positionsAt(address).at(-1)?.function };
+}
+
+/** ``libc.so.6`malloc+0x1f``, with as much of it as is known. */
+export function codeText({ module, function: name, offset }: CodeName, address: bigint): string {
+  const place = name === undefined ? hex(address) : `${name}${offset ? `+${hex(offset)}` : ""}`;
+  return bytesOf(module === undefined ? place : `${module}\`${place}`);
 }

@@ -2,17 +2,17 @@
 
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { STDIN } from "../../command/streams.js";
 import { namesOfExpected } from "../../compile/language/errors.js";
 import { hasOpenQuote, shellWords } from "../../compile/language/splitting.js";
 import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
 import { describeSystemError } from "../../system/errno.js";
 import { errors } from "./errors.js";
-import { bytesOf } from "./strings.js";
-import type { Item, Position, Source } from "./syntax.js";
+import type { Item, Source } from "./syntax.js";
 import { STANDARD_TYPE_NAMES } from "./types.js";
+import { bytesOf } from "./values.js";
 
 const MAX_SCRIPT_BYTES = 1 << 20;
-const STDIN = 0;
 
 /** `-` is standard input. */
 export async function readSource(path: string): Promise<Source> {
@@ -34,27 +34,12 @@ export function wordsOf(command: string): string[] {
 
 const MAX_DEPTH = 200;
 
-const thrower =
-  (make: (at: Position, word: string) => Error) =>
-  (at: Position, word: string): never => {
-    throw make(at, word);
-  };
-
-const refuse = {
-  openString: thrower(errors.openString),
-  openComment: thrower(errors.openComment),
-  preprocessor: thrower(errors.preprocessor),
-  unsupported: thrower(errors.unsupported),
-  kernelVariable: thrower(errors.kernelData),
-  tooDeep: thrower((at) => errors.tooDeep(at, MAX_DEPTH)),
-};
-
 /** Several sources make one script, so a type of one is known in the next. */
 export function parseScript(sources: readonly Source[]): Item[] {
   const typeNames = new Set(STANDARD_TYPE_NAMES);
   return sources.flatMap((source) => {
     try {
-      return parse(source.text, { source, refuse, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
+      return parse(source.text, { source, errors, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
       const expected = (error.expected ?? []).filter(({ type }) => type !== "end");

@@ -1,8 +1,7 @@
 // A clause at one probe, as closures.
 
-import { AGGREGATING_FUNCTIONS } from "./accumulators.js";
 import { ACTION_NAMES, ACTIONS, traced } from "./actions.js";
-import type { Aggregation } from "./aggregations.js";
+import { AGGREGATING_FUNCTIONS, type Aggregation } from "./aggregations.js";
 import { processor } from "./builtins.js";
 import { type Context, type Guard, narrowed } from "./context.js";
 import { agreeingKeys } from "./elements.js";
@@ -142,12 +141,8 @@ class ClauseCompiler {
     }
     const keyRuns = keys.map(plainRun);
     const [amount, weight] = [value, rest[aggregating.constants]].map(numberOrOne) as [Run<bigint>, Run<bigint>];
-    return (hit) =>
-      aggregation.add(
-        keyRuns.map((key) => key(hit)),
-        amount(hit),
-        weight(hit),
-      );
+    const keysAt: Run<Plain[]> = (hit) => keyRuns.map((key) => key(hit));
+    return (hit) => aggregation.add(keysAt(hit), amount(hit), weight(hit));
   }
 }
 

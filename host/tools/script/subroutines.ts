@@ -2,13 +2,13 @@
 
 import { posix } from "node:path";
 import { hex } from "../../model/address.js";
+import type { CodeName } from "../../symbols/symboliser.js";
 import { fetchStack } from "./builtins.js";
 import type { Context } from "./context.js";
 import { faults } from "./errors.js";
 import { bytesAt, copyin, stringAt } from "./memory.js";
 import { converted } from "./operators.js";
-import { type CodeName, codeText } from "./stacks.js";
-import { bytesOf } from "./strings.js";
+import { codeNameAt, codeText } from "./processes.js";
 import type { Position } from "./syntax.js";
 import { constantInteger, derived, integerRun, type Run, stringRun, type Typed } from "./typed.js";
 import {
@@ -24,9 +24,7 @@ import {
   UNSIGNED_LONG,
   VOID,
 } from "./types.js";
-import type { Value } from "./values.js";
-
-// The functions of strings and numbers, whose values depend on their arguments alone.
+import { bytesOf, type Value } from "./values.js";
 
 const UNSIGNED_SHORT: Type = { kind: "integer", name: "unsigned short", size: 2, isSigned: false };
 const RADIXES = { least: 2, most: 36 };
@@ -97,6 +95,7 @@ function swapped(type: Type, size: number): Subroutine {
   return pure(type, "n", swap);
 }
 
+/** The functions of strings and numbers, whose values depend on their arguments alone. */
 const PURE_SUBROUTINES = new Map<string, Subroutine>([
   ["strlen", pure(UNSIGNED_LONG, "s", (text: string) => BigInt(text.length))],
   ["strjoin", pure(STRING, "ss", (a: string, b: string) => a + b)],
@@ -135,7 +134,7 @@ function codeNamer(spell: (name: CodeName, address: bigint) => string): Subrouti
       const run = integerRun(converted(operand!, UNSIGNED_LONG));
       return (hit) => {
         const address = run(hit);
-        return spell(hit.processes.code.at(hit.frame, address), address);
+        return spell(codeNameAt(hit, address), address);
       };
     };
     return { at, type: SYMBOL, make };

@@ -108,32 +108,10 @@ export type Item =
   | ({ readonly kind: "variable"; readonly scope: VariableScope } & Declarator)
   | ({ readonly kind: "inline"; readonly value: Node } & Declarator);
 
-function childrenOf(node: Statement): readonly Statement[] {
-  switch (node.kind) {
-    case "if":
-      return [node.condition, ...node.then, ...node.otherwise];
-    case "aggregation":
-      return node.keys;
-    case "unary":
-    case "member":
-    case "cast":
-    case "sizeof":
-      return [node.operand];
-    case "binary":
-      return [node.left, node.right];
-    case "conditional":
-      return [node.condition, node.then, node.otherwise];
-    case "index":
-      return [node.operand, ...node.keys];
-    case "call":
-      return node.operands;
-    case "assign":
-      return [node.target, node.operand];
-    case "step":
-      return [node.target];
-    default:
-      return [];
-  }
+/** The parser gives a node its children in the order of the text. */
+function childrenOf(node: Statement): Statement[] {
+  const parts: unknown[] = Object.values(node).flat();
+  return parts.filter((part): part is Statement => part instanceof Object && "kind" in part);
 }
 
 /** `nodes` and every node under them, in the order of the text. */

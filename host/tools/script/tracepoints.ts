@@ -7,7 +7,7 @@ import { count } from "../../model/words.js";
 import { isGlob } from "../../symbols/names/patterns.js";
 import type { Collector } from "./collector.js";
 import type { CompiledEnabling, Enabling, Script } from "./compile.js";
-import { inProgram, MAIN_MODULE, matches, type ProgramProbe } from "./descriptions.js";
+import { inProgram, MAIN_MODULE, matches, type Probe, type ProgramProbe } from "./descriptions.js";
 import { errors, ScriptError } from "./errors.js";
 import { calls, type CompiledClause, type Tally } from "./statements.js";
 import type { Position } from "./syntax.js";
@@ -92,20 +92,10 @@ function explained(error: TracepinError, { description, collector }: Placed): Tr
   return new ScriptError(error.kind, at, error.reason, error.advice);
 }
 
-/** Refuses a description once each of its tracepoints has been found to match nothing. */
-function matchChecker({ byDescription }: Script): (enabling: Enabling, sites: number) => void {
-  const empty = new Set<Enabling>();
-  const decided = new Set<Enabling>();
-  return (enabling, sites) => {
-    // Later calls are about children, and about libraries that they load.
-    if (decided.has(enabling)) return;
-    decided.add(enabling);
-    if (sites > 0) return;
-    empty.add(enabling);
-    for (const [{ at, text }, enablings] of byDescription) {
-      if (enablings.every((it) => empty.has(it))) throw errors.noMatch(at, text, []);
-    }
-  };
+export function refuseUnmatched({ byDescription }: Script, isEmpty: (probe: Probe) => boolean): void {
+  for (const [{ at, text }, enablings] of byDescription) {
+    if (enablings.every(({ probe }) => isEmpty(probe))) throw errors.noMatch(at, text, []);
+  }
 }
 
 /** With `mayMatchNothing`, no description needs to match anything at the start. */
@@ -113,7 +103,8 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan 
   const placed = script.enablings.filter((it): it is Placed => inProgram(it.probe));
   const kept = mirrorsToKeep(placed);
   const mayCount = mayCountInProgram(script, placed);
-  const checkMatch = matchChecker(script);
+  /** How many sites each had at first. Later choices are about children, and about libraries that they load. */
+  const firstSites = new Map<Probe, number>();
   const alone = new Set([...script.byDescription.values()].flatMap((it) => (it.length === 1 ? it : [])));
   const counters: Counter[] = [];
   const warnings = new Set<string>();
@@ -142,7 +133,8 @@ export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan 
         if (inlined > 0 && !isGlob(probe.function) && chosen.some(({ kind }) => kind === "call")) {
           warnings.add(`\`${probe.function}\` is inlined in ${count(inlined, "place")}, where its probes do not fire`);
         }
-        if (!mayMatchNothing) checkMatch(enabling, chosen.length);
+        if (!firstSites.has(probe)) firstSites.set(probe, chosen.length);
+        if (!mayMatchNothing && chosen.length === 0) refuseUnmatched(script, (it) => firstSites.get(it) === 0);
         return chosen;
       },
       explain: (error) => explained(error, enabling),

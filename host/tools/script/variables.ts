@@ -1,3 +1,4 @@
+import { cached } from "../../model/memo.js";
 import type { ProgramProbe } from "./descriptions.js";
 import type { Hit } from "./hit.js";
 import type { Position, VariableScope } from "./syntax.js";
@@ -110,8 +111,6 @@ export class Variables {
 
   add(scope: VariableScope, name: string, declared?: Type): Variable {
     const spelt = Variables.spell(scope, name);
-    if (!this.#all.has(spelt))
-      this.#all.set(spelt, new Variable(scope, spelt, this.#all.size, this.allowance, declared));
-    return this.#all.get(spelt)!;
+    return cached(this.#all, spelt, () => new Variable(scope, spelt, this.#all.size, this.allowance, declared));
   }
 }

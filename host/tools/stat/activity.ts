@@ -6,10 +6,9 @@ import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { libc } from "../../system/libc.js";
 import { DUMMY_EVENT, EVENT_TYPE, isClock, type PerfEvent } from "../../system/perf/events.js";
-import type { Attributes, Flag } from "../../system/perf/open.js";
+import type { Attributes, Flag, OpenOnThreads } from "../../system/perf/open.js";
 import { type PerfRecord, RECORD_TYPE, SAMPLE, SAMPLE_AT, type ThreadChange } from "../../system/perf/records.js";
 import { Rings, type RingSource } from "../../system/perf/rings.js";
-import type { OpenOnThreads } from "../../system/perf/threads.js";
 import { readSetting } from "../../system/proc.js";
 import type { Count } from "./counts.js";
 

@@ -1,8 +1,13 @@
 // Counts as they are read, and the arithmetic that makes them fit to show.
 
 import { threadsOf } from "../../process/threads.js";
-import { type EventCount, explainRefusal } from "../../system/perf/open.js";
-import { openOnEach, openOnEveryThread, type OpenOnThreads } from "../../system/perf/threads.js";
+import {
+  type EventCount,
+  explainRefusal,
+  openOnEach,
+  openOnEveryThread,
+  type OpenOnThreads,
+} from "../../system/perf/open.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { errors } from "../../tracer/errors.js";

@@ -6,8 +6,14 @@ import { count } from "../../model/words.js";
 import { GatedProgram } from "../../process/held-program.js";
 import { STOP_TIMEOUT_MS } from "../../process/ptrace/thread.js";
 import { pollFor } from "../../system/libc.js";
-import { type Flag, inheritance, readCounters, WITH_TIMES } from "../../system/perf/open.js";
-import type { OpenOnThreads, ThreadEvents } from "../../system/perf/threads.js";
+import {
+  type Flag,
+  inheritance,
+  type OpenOnThreads,
+  readCounters,
+  type ThreadEvents,
+  WITH_TIMES,
+} from "../../system/perf/open.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
 import { Activity, ScheduleTotals } from "./activity.js";

@@ -1,5 +1,5 @@
 import { compileScript, type ScriptRequest } from "../../../host/tools/script/compile.js";
-import { ScriptRun } from "../../../host/tools/script/running.js";
+import { ScriptRun } from "../../../host/tools/script/interpreter.js";
 import { planTracepoints } from "../../../host/tools/script/tracepoints.js";
 
 export function prepare(text: string, request: Partial<ScriptRequest> = {}) {
