@@ -1,4 +1,4 @@
-import type { Answer, Asks, Line, Question } from "../host/ui/view/protocol.js";
+import type { AnswerTo, Asks, Line, Question } from "../host/ui/view/protocol.js";
 import { element, showText } from "./dom.js";
 
 const TOKEN = new URLSearchParams(location.search).get("token") ?? "";
@@ -32,15 +32,15 @@ interface Following<T> {
 export async function ask<Q extends Question>(
   question: Q,
   asks: Asks<Q>,
-  { signal, onProgress }: Following<Answer<Q>> = {},
-): Promise<Answer<Q>> {
+  { signal, onProgress }: Following<AnswerTo<Q>> = {},
+): Promise<AnswerTo<Q>> {
   const query = Object.entries({ ...asks, token: TOKEN }).map(([name, value]) => [name, String(value)]);
   const response = await fetch(`api/${question}?${new URLSearchParams(query)}`, { signal }).catch(lostServer);
   if (!response.ok) throw new Error((await response.text()).trim() || response.statusText);
-  let last: Line<Answer<Q>> | undefined;
+  let last: Line<AnswerTo<Q>> | undefined;
   for await (const text of linesOf(response)) {
     signal?.throwIfAborted();
-    last = JSON.parse(text) as Line<Answer<Q>>;
+    last = JSON.parse(text) as Line<AnswerTo<Q>>;
     if (last.kind === "progress") onProgress?.(last.fraction, last.soFar);
   }
   signal?.throwIfAborted();
@@ -51,8 +51,8 @@ export async function ask<Q extends Question>(
 export type Ask = <Q extends Question>(
   question: Q,
   asks: Asks<Q>,
-  onSoFar?: (answer: Answer<Q>) => void,
-) => Promise<Answer<Q>>;
+  onSoFar?: (answer: AnswerTo<Q>) => void,
+) => Promise<AnswerTo<Q>>;
 
 /** Fills one part of the page, and shows there how that is going. New work cancels the old, on the server too. */
 export class Loader {

@@ -1,4 +1,4 @@
-import type { Details, Source } from "../host/ui/view/protocol.js";
+import type { Details, SourceExcerpt } from "../host/ui/view/protocol.js";
 import { Loader } from "./api.js";
 import { byId, element } from "./dom.js";
 import { durationText, secondsText } from "./format.js";
@@ -12,7 +12,7 @@ const STACK_ENDINGS: Record<Details["stackIs"], string> = {
   "not collected": "Collect $stack to see the callers.",
 };
 
-function showSource(source: Source): void {
+function showSource(source: SourceExcerpt): void {
   const box = byId("source");
   if (source.kind === "absent") return box.replaceChildren(element("p", "quiet note", source.why));
   const lines = source.lines.map((text, index) => {

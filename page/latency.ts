@@ -1,4 +1,4 @@
-import type { Histogram, Latencies, LatencyKind, Overview } from "../host/ui/view/protocol.js";
+import type { LatencyHistogram, Latencies, LatencyKind, Overview } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { inkOf } from "./colors.js";
 import { byId, element, hideTooltip, showTooltip, swatch } from "./dom.js";
@@ -11,7 +11,7 @@ const MOST = 480;
 
 const NOUNS: Record<LatencyKind, string> = { calls: "call", waits: "wait", intervals: "interval" };
 
-function barElements({ name, count, bars }: Histogram, noun: string): HTMLElement[] {
+function barElements({ name, count, bars }: LatencyHistogram, noun: string): HTMLElement[] {
   const tallest = Math.max(...bars.map((bar) => bar.count));
   return bars.map((bar) => {
     const share = `${counted(bar.count, noun)}, ${percentText(bar.count, count)}`;
@@ -26,7 +26,7 @@ function barElements({ name, count, bars }: Histogram, noun: string): HTMLElemen
   });
 }
 
-function histogramElement(histogram: Histogram, noun: string): HTMLElement {
+function histogramElement(histogram: LatencyHistogram, noun: string): HTMLElement {
   const { name, origin, count, total, least, p50, p99, most, bars } = histogram;
   const [low, high] = [bars[0]!.from, bars.at(-1)!.to];
   const scale = [low, Math.sqrt(Math.max(low, 1) * high), high].map((time) => element("span", {}, durationText(time)));

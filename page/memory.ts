@@ -2,7 +2,7 @@
 
 import uPlot from "uplot";
 import { sizeText } from "../host/model/words.js";
-import type { Memory, PlotPoint } from "../host/ui/view/protocol.js";
+import type { HeapCurves, PlotPoint } from "../host/ui/view/protocol.js";
 import { GESTURE_MS, Loader } from "./api.js";
 import { optionsFor } from "./chart.js";
 import { themed } from "./colors.js";
@@ -69,7 +69,7 @@ function optionsOf(box: HTMLElement): uPlot.Options {
   };
 }
 
-function drawMemory(box: HTMLElement, memory: Memory, until: number): uPlot {
+function drawMemory(box: HTMLElement, memory: HeapCurves, until: number): uPlot {
   const chart = new uPlot(optionsOf(box), uPlot.join(MEASURES.map(({ key }) => tableOf(memory[key], until))), box);
   const timeAt = ({ offsetX }: MouseEvent): number => chart.posToVal(offsetX, "x");
   chart.over.onmouseleave = hideTooltip;
@@ -91,7 +91,7 @@ function drawMemory(box: HTMLElement, memory: Memory, until: number): uPlot {
 export function startMemory(): void {
   const box = byId("memory-chart");
   const loader = new Loader(byId("memory"));
-  let shown: { memory: Memory; until: number } | undefined;
+  let shown: { memory: HeapCurves; until: number } | undefined;
   let chart: uPlot | undefined;
 
   function draw(): void {
@@ -99,7 +99,7 @@ export function startMemory(): void {
     chart = shown?.memory.inUse.length ? drawMemory(box, shown.memory, shown.until) : undefined;
   }
 
-  function show(memory: Memory, until: number): void {
+  function show(memory: HeapCurves, until: number): void {
     shown = { memory, until };
     draw();
   }

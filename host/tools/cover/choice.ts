@@ -72,7 +72,7 @@ function packagedFilesIn(debugInfo: DebugInfo): PathTest {
   return (path) => wasBuiltHere && !path.startsWith(`${dirname(main)}/`) && !existsSync(path);
 }
 
-export class Choice {
+export class CoverageChoice {
   readonly #isExcluded: PathTest;
   /** The patterns of `--module` that no module has matched so far. */
   readonly unmatched: Set<string>;

@@ -4,7 +4,7 @@ import { tableLines } from "../../command/table.js";
 import type { TraceInfo } from "../../trace/info.js";
 import type { BreakpointHooks } from "../../tracer/install/breakpoints.js";
 import type { Session } from "../../tracer/session.js";
-import { Choice, type ChoiceFlags } from "./choice.js";
+import { CoverageChoice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
 import { errors } from "./errors.js";
 import { checkOutput, writeLcov } from "./lcov.js";
@@ -30,7 +30,7 @@ function summarize({ tally }: Coverage, output: string, { stop }: TraceInfo): vo
 export async function run(command: readonly string[], flags: CoverFlags): Promise<void> {
   const { output, module, pending = false, followForks = false } = flags;
   const kind = checkOutput(output);
-  const coverage = new Coverage(new Choice(flags), pending || followForks || module !== undefined);
+  const coverage = new Coverage(new CoverageChoice(flags), pending || followForks || module !== undefined);
   // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
   const writeIf = async (wanted: typeof kind): Promise<void> => {
     if (kind !== wanted) return;

@@ -10,11 +10,11 @@ import type { OneShotBreakpoints } from "../../model/plan.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { bytesFor } from "../../tracer/install/breakpoints.js";
 import { spansOf } from "../../x86/index.js";
-import type { Choice } from "./choice.js";
+import type { CoverageChoice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";
 import { SourceCodeReader } from "./source-code.js";
-import { Tally } from "./tally.js";
+import { LineTally } from "./tally.js";
 
 const MOST_BREAKPOINTS = 2 ** 24;
 
@@ -26,7 +26,7 @@ function versionOf(module: ObjectFile): string {
 export class Coverage {
   readonly bytes = bytesFor(MOST_BREAKPOINTS);
   /** These two are complete when the run is over. */
-  tally = new Tally();
+  tally = new LineTally();
   readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
   readonly #modules = new Map<string, CoveredModule | undefined>();
@@ -39,7 +39,7 @@ export class Coverage {
 
   /** `mayStartEmpty` says that what is to be covered may all come later. */
   constructor(
-    readonly choice: Choice,
+    readonly choice: CoverageChoice,
     readonly mayStartEmpty: boolean,
   ) {}
 
@@ -57,8 +57,8 @@ export class Coverage {
     return breakpoints;
   }
 
-  tallyOf(tripped: Uint8Array): Tally {
-    const tally = new Tally();
+  tallyOf(tripped: Uint8Array): LineTally {
+    const tally = new LineTally();
     for (const covered of this.#modules.values()) covered?.addTo(tally, tripped);
     return tally;
   }

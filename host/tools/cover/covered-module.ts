@@ -11,7 +11,7 @@ import { covers, type Span } from "../../symbols/span.js";
 import { isSet } from "../../tracer/install/breakpoints.js";
 import { isSigreturn, summarize, TRAP_BYTE } from "../../x86/index.js";
 import type { SourceCode } from "./source-code.js";
-import type { Tally } from "./tally.js";
+import type { LineTally } from "./tally.js";
 
 // A line table is not trusted to point at instructions: assembly gives a prefix and its instruction a line each.
 
@@ -127,7 +127,7 @@ export class CoveredModule {
     return `the program forbade changes to the code of ${this.#name}; what first ran after that shows as not run`;
   }
 
-  addTo(tally: Tally, tripped: Uint8Array): void {
+  addTo(tally: LineTally, tripped: Uint8Array): void {
     if (!isSet(tripped, this.#laidBit)) return;
     for (const [path, { lines, addresses, functions }] of this.source) {
       addresses.forEach((start, row) => {

@@ -9,7 +9,7 @@ import { ElfFile } from "../../symbols/elf/elf-file.js";
 import { ifReadable } from "../../symbols/errors.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { errors } from "./errors.js";
-import { type FileTally, sharesOf, type TalliedFunction, type Tally } from "./tally.js";
+import { type FileTally, sharesOf, type TalliedFunction, type LineTally } from "./tally.js";
 
 /** Readers end a name at a comma, and take two functions of one name for one. */
 function withFitNames(functions: readonly TalliedFunction[]): TalliedFunction[] {
@@ -60,7 +60,7 @@ export function checkOutput(path: string): OutputKind {
   return "file";
 }
 
-export async function writeLcov(tally: Tally, path: string): Promise<void> {
+export async function writeLcov(tally: LineTally, path: string): Promise<void> {
   const records = tally.files.map(([source, file]) => `${recordOf(source, file).join("\n")}\n`);
   if (checkOutput(path) === "stream") return writeOutput(path, records);
   const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;

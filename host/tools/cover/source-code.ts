@@ -11,7 +11,7 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Span } from "../../symbols/span.js";
 import type { PathTest } from "./choice.js";
 
-export interface FunctionCode {
+export interface FunctionSpans {
   readonly name: string;
   readonly line: number;
   /** It has run if any of this has. */
@@ -22,7 +22,7 @@ export interface FileCode {
   /** Each line has run if the instruction at the same place in `addresses` has. A line may be there many times. */
   readonly lines: number[];
   readonly addresses: number[];
-  readonly functions: FunctionCode[];
+  readonly functions: FunctionSpans[];
 }
 
 /** It adjusts `this`, or reaches a thread's variable, and is no function of the source. */
@@ -71,7 +71,7 @@ function definitionOf(copy: FunctionCopy): SourceLine {
 export class SourceCodeReader {
   readonly files = new Map<string, FileCode>();
   readonly #isChosen = new Map<string, boolean>();
-  readonly #functions = new Map<SourceFunction, FunctionCode | undefined>();
+  readonly #functions = new Map<SourceFunction, FunctionSpans | undefined>();
 
   constructor(
     readonly module: ObjectFile,
@@ -116,7 +116,7 @@ export class SourceCodeReader {
     return cached(this.files, file.path, () => ({ lines: [], addresses: [], functions: [] }));
   }
 
-  #addFunction(copy: FunctionCopy): FunctionCode | undefined {
+  #addFunction(copy: FunctionCopy): FunctionSpans | undefined {
     const { file, line } = definitionOf(copy);
     const code = this.#codeIn(file);
     if (!code || !line) return undefined;

@@ -20,7 +20,7 @@ export interface Share {
   readonly all: number;
 }
 
-export class Tally {
+export class LineTally {
   readonly #files = new Map<string, FileTally>();
 
   /** Those that have lines, in order of path. */
@@ -73,7 +73,7 @@ export function describeModules([first, ...others]: Iterable<string>): string {
 }
 
 /** With a heading. The last column is the file, and the others are numbers. */
-export function fileRows({ files }: Tally): string[][] {
+export function fileRows({ files }: LineTally): string[][] {
   if (files.length > MOST_FILES_LISTED) return [];
   const rows = files.map(([path, file]) => {
     const { lines, functions } = sharesOf([file]);
@@ -82,7 +82,7 @@ export function fileRows({ files }: Tally): string[][] {
   return [["ran", "lines", "functions", "file"], ...rows];
 }
 
-export function describeTotals({ files }: Tally): string {
+export function describeTotals({ files }: LineTally): string {
   const { lines, functions } = sharesOf(files.map(([, file]) => file));
   const describe = (share: Share, noun: string): string =>
     `${share.ran} of ${count(share.all, noun)} (${percent(share)})`;

@@ -8,8 +8,8 @@ import { bytesAt } from "./memory.js";
 import { parseOption } from "./options.js";
 import { histogramText, memoryText, tracedText } from "./output.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
-import type { Node, NodeOf, Position } from "./syntax.js";
-import { constantString, integerRun, plainRun, requireOperands, type Run, type Typed } from "./typed.js";
+import type { DNode, NodeOf, Position } from "./syntax.js";
+import { constantString, integerRun, plainRun, requireOperands, type Eval, type Typed } from "./typed.js";
 import { CHAR, isText, LONG } from "./types.js";
 
 // prettier-ignore
@@ -36,12 +36,12 @@ export function refuseUnsupportedAction(name: string, at: Position): void {
 }
 
 type Call = NodeOf<"call">;
-type Action = (call: Call, context: Context) => Run<void>;
+type Action = (call: Call, context: Context) => Eval<void>;
 
 const STATUS_BITS = 8;
 
 /** An array of characters prints as a string. */
-function printable(context: Context, node: Node): Typed {
+function printable(context: Context, node: DNode): Typed {
   const typed = context.check(node);
   const { type } = typed;
   if (type.kind === "void" || type.kind === "struct")
@@ -49,7 +49,7 @@ function printable(context: Context, node: Node): Typed {
   return type.kind === "array" && type.target.name === CHAR.name ? stringOfValue(context, typed) : typed;
 }
 
-export function traced(context: Context, typed: Typed): Run<void> {
+export function traced(context: Context, typed: Typed): Eval<void> {
   const { output, options } = context.shared;
   const run = plainRun(typed);
   return (hit) => output.record(tracedText(run(hit), typed.type, options));
@@ -68,7 +68,7 @@ const tracemem: Action = (call, context) => {
     context.shared.output.record(memoryText(read(hit).bytes.subarray(0, Number(most?.(hit) ?? 0) || undefined)));
 };
 
-function printedOperand(context: Context, { letter }: Conversion, node: Node): Typed {
+function printedOperand(context: Context, { letter }: Conversion, node: DNode): Typed {
   const typed = printable(context, node);
   if (letter === "A" && !isText(typed.type)) return SUBROUTINES.get("uaddr")!.check(context, [typed], node.at);
   return letter === "s" && typed.type.kind === "pointer" ? stringOfValue(context, typed) : typed;
@@ -76,12 +76,12 @@ function printedOperand(context: Context, { letter }: Conversion, node: Node): T
 
 const printf: Action = (call, context) => {
   requireOperands(call, 1, Infinity);
-  const [format, ...operands] = call.operands as [Node, ...Node[]];
-  const next = ({ text }: Conversion): Node => {
+  const [format, ...operands] = call.operands as [DNode, ...DNode[]];
+  const next = ({ text }: Conversion): DNode => {
     if (operands.length === 0) throw errors.badFormat(format.at, `has no argument for \`${text}\``);
     return operands.shift()!;
   };
-  const parts = parseFormat(constantString(context.check(format)), format.at).map((part): Run<string> => {
+  const parts = parseFormat(constantString(context.check(format)), format.at).map((part): Eval<string> => {
     if (typeof part === "string") return () => part;
     if (part.isResult) throw errors.badFormat(format.at, `has \`${part.text}\`, which only printa takes`);
     const stars = [part.width, part.precision].flatMap((it) =>
@@ -102,7 +102,7 @@ const printf: Action = (call, context) => {
   return (hit) => output.record(parts.reduce((text, part) => text + part(hit), ""));
 };
 
-function aggregationIn({ shared }: Context, node: Node): Aggregation {
+function aggregationIn({ shared }: Context, node: DNode): Aggregation {
   if (node.kind !== "aggregation" || node.keys.length > 0) throw errors.notAnAggregation(node.at);
   const aggregation = shared.aggregations.get(node.name);
   const names = [...shared.aggregations.keys()].map((name) => `@${name}`);

@@ -4,7 +4,7 @@ import { firstIndexWhere } from "../../model/search.js";
 import { errors } from "./errors.js";
 import type { ScriptOptions } from "./options.js";
 import type { Position } from "./syntax.js";
-import type { Type } from "./types.js";
+import type { DType } from "./types.js";
 import { type Allowance, comparePlain, entryBytes, keyOf, type Plain } from "./values.js";
 
 // How the three kinds of histogram divide the numbers. Buckets are numbered from 0, lowest first.
@@ -213,10 +213,10 @@ export interface JoinedRow {
 }
 
 /** Settled by the first statement that assigns to an aggregation. */
-export interface Signature {
+export interface AggregationType {
   /** The function with its constants, as in `lquantize(0, 10, 1)`. */
   readonly function: string;
-  readonly keyTypes: readonly Type[];
+  readonly keyTypes: readonly DType[];
   readonly at: Position;
   create(): Accumulator;
 }
@@ -224,7 +224,7 @@ export interface Signature {
 const bucketsIn = (value: Accumulator): number => (value instanceof Histogram ? value.counts.size : 0);
 
 export class Aggregation {
-  signature: Signature | undefined;
+  signature: AggregationType | undefined;
   normal = 1n;
   /** Once `printa` has printed it, it is not printed at the end. */
   wasPrinted = false;

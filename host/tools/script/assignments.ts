@@ -7,9 +7,18 @@ import { errors } from "./errors.js";
 import { loaded, stored } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
 import type { Arithmetic, NodeOf, Position } from "./syntax.js";
-import { constantOf, integerRun, isExact, joinRemotes, type Remote, type Run, stringRun, type Typed } from "./typed.js";
-import { CHAR, INT, type Type } from "./types.js";
-import { type Plain, untilZero, type Value } from "./values.js";
+import {
+  constantOf,
+  integerRun,
+  isExact,
+  joinRemotes,
+  type Remote,
+  type Eval,
+  stringRun,
+  type Typed,
+} from "./typed.js";
+import { CHAR, INT, type DType } from "./types.js";
+import { type Plain, untilZero, type DValue } from "./values.js";
 
 interface Update {
   /** Gives the new value, from the old one if it needs that. */
@@ -53,11 +62,11 @@ function assigned(context: Context, element: Element, { change, givesOld, at }: 
   else context.assigned.delete(variable);
   keepForReturn(context, element, value, at);
 
-  const make = (): Run => {
+  const make = (): Eval => {
     const [keyAt, run] = [keyRun(element, at), value.make()];
     const { cell, zero } = variable;
     follow(context, element, value, guard);
-    return (hit): Value => {
+    return (hit): DValue => {
       const own = (key = keyAt(hit));
       const before = givesOld ? (cell.get(hit, own) ?? zero) : undefined;
       const after = run(hit);
@@ -70,7 +79,7 @@ function assigned(context: Context, element: Element, { change, givesOld, at }: 
 
 /** A zero ends the string there, and a character in place of its zero makes it longer. */
 function withCharacter({ shared }: Context, string: Typed, index: Typed, character: Typed): Typed {
-  const make = (): Run => {
+  const make = (): Eval => {
     const [old, where, code] = [stringRun(string), integerRun(index), integerRun(character)];
     return (hit) => {
       const text = old(hit);
@@ -83,12 +92,12 @@ function withCharacter({ shared }: Context, string: Typed, index: Typed, charact
 }
 
 /** The target's address is worked out once, since that may have effects. */
-function changedInMemory(context: Context, address: Typed, type: Type, { change, givesOld, at }: Update): Typed {
+function changedInMemory(context: Context, address: Typed, type: DType, { change, givesOld, at }: Update): Typed {
   let where: bigint;
   const found: Typed = { ...address, constant: undefined, make: () => () => where };
   const old = loaded(context, found, type, at);
   const value = coerced(change(old), type);
-  const make = (): Run => {
+  const make = (): Eval => {
     const [find, read, store] = [integerRun(address), givesOld ? old.make() : undefined, stored(found, value)];
     return (hit) => {
       where = find(hit);

@@ -10,8 +10,8 @@ import type { ProbeName } from "./hit.js";
 import { converted } from "./operators.js";
 import { callersOf, codeNameAt, ownProcessor, type ProcessFacts } from "./processes.js";
 import type { Position } from "./syntax.js";
-import { constantOf, remoteOf, type Run, type Typed } from "./typed.js";
-import { INT, LONG, STRING, type Type, UNSIGNED, UNSIGNED_LONG } from "./types.js";
+import { constantOf, remoteOf, type Eval, type Typed } from "./typed.js";
+import { INT, LONG, STRING, type DType, UNSIGNED, UNSIGNED_LONG } from "./types.js";
 
 type Builtin = (context: Context, at: Position) => Typed;
 
@@ -27,13 +27,13 @@ const KERNEL_VARIABLES = new Map<string, string[]>([
 ]);
 
 const onHost =
-  (type: Type, run: Run): Builtin =>
+  (type: DType, run: Eval): Builtin =>
   (_, at) => ({ at, type, make: () => run });
 
-const fact = (type: Type, key: keyof ProcessFacts): Builtin => onHost(type, (hit) => hit.processes.factsOf(hit)[key]);
+const fact = (type: DType, key: keyof ProcessFacts): Builtin => onHost(type, (hit) => hit.processes.factsOf(hit)[key]);
 
 /** `text` gives a long in the program. A probe that fires in tracepin itself runs `otherwise`. */
-function collected({ collector }: Context, at: Position, label: string, text: string, otherwise?: Run): Typed {
+function collected({ collector }: Context, at: Position, label: string, text: string, otherwise?: Eval): Typed {
   if (!collector) return { at, type: LONG, make: () => otherwise ?? (() => 0n) };
   const remote = remoteOf(text);
   return { at, type: LONG, remote, make: () => collector.read(remote, at, label) };
@@ -42,7 +42,7 @@ function collected({ collector }: Context, at: Position, label: string, text: st
 /** The offset of a return in its function, which the host knows. */
 function returnOffset({ shared }: Context, at: Position): Typed {
   shared.namesCode = true;
-  const offset: Run = (hit) => codeNameAt(hit, hit.frame!.pc).offset ?? 0n;
+  const offset: Eval = (hit) => codeNameAt(hit, hit.frame!.pc).offset ?? 0n;
   return { at, type: LONG, make: () => offset };
 }
 

@@ -4,25 +4,24 @@ import { shapeOf } from "../../compile/expression/shape.js";
 import { type Action, parseExpression } from "../../compile/language/tracepoint.js";
 import type { Collection } from "../../model/collection.js";
 import { TermNumbering } from "../../model/term.js";
-import type { Value as SourceValue } from "../../model/value.js";
 import { Absence } from "../../trace/values/machine.js";
 import { readerOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf, meaningOf } from "../../trace/values/scalars.js";
 import { readingText } from "../../trace/values/text.js";
 import { faults } from "./errors.js";
 import type { Position } from "./syntax.js";
-import type { Remote, Run } from "./typed.js";
-import { bytesOf, Labelled, stringOf, untilZero, type Value } from "./values.js";
-import type { Variable } from "./variables.js";
+import type { Remote, Eval } from "./typed.js";
+import { bytesOf, type DValue, type DValue as SourceValue, Labelled, stringOf, untilZero } from "./values.js";
+import type { DVariable } from "./variables.js";
 
 interface Step {
   readonly remote: Remote;
   readonly at: Position;
   /** The variable whose mirror the step updates. The step is needed only if that mirror is read. */
-  readonly updates?: Variable;
+  readonly updates?: DVariable;
 }
 
-function valueOf(reading: Exclude<Reading, { kind: "missing" }>): Value {
+function valueOf(reading: Exclude<Reading, { kind: "missing" }>): DValue {
   if (reading.kind === "text") return untilZero(reading.bytes);
   if (reading.kind !== "scalar") return bytesOf(readingText(reading));
   const { type, bits } = reading;
@@ -34,7 +33,7 @@ function valueOf(reading: Exclude<Reading, { kind: "missing" }>): Value {
   return new Labelled(number, meaning.kind === "word" ? bytesOf(meaning.text) : String(number));
 }
 
-function generalReader(label: string, value: SourceValue, { limits }: Collection): Run {
+function generalReader(label: string, value: SourceValue, { limits }: Collection): Eval {
   const read = readerOf(value, limits, { wasCollected: true });
   const shape = shapeOf(value, limits);
   const pointer = shape.kind === "text" ? shape.pointer : undefined;
@@ -50,7 +49,7 @@ function generalReader(label: string, value: SourceValue, { limits }: Collection
 }
 
 /** An integer that a field holds is taken straight from it, since the host's speed bounds the program's. */
-function readerFor(text: string, label: string, collection: Collection): Run {
+function readerFor(text: string, label: string, collection: Collection): Eval {
   const item = collection.collected.find(({ name }) => name === text);
   if (item?.kind !== "value") throw new Error(`\`${text}\` was not collected`);
   const general = generalReader(label, item.value, collection);
@@ -66,7 +65,7 @@ function readerFor(text: string, label: string, collection: Collection): Run {
   };
 }
 
-export class Collector {
+export class HitCollector {
   /** Where the script has the names that only the program can check. */
   readonly mentions = new Map<string, Position>();
   readonly #steps: Step[] = [];
@@ -78,7 +77,7 @@ export class Collector {
   }
 
   /** `label` is what the script calls the value. */
-  read(remote: Remote, at: Position, label = remote.text): Run {
+  read(remote: Remote, at: Position, label = remote.text): Eval {
     const { text } = remote;
     this.fetch(remote, at);
     const slot = this.#slots.get(text) ?? this.#slots.size;
@@ -86,20 +85,20 @@ export class Collector {
     return (hit) => (hit.site.readers[slot] ??= readerFor(text, label, hit.frame!.probe.collection))(hit);
   }
 
-  update(variable: Variable, remote: Remote, at: Position): void {
+  update(variable: DVariable, remote: Remote, at: Position): void {
     this.#steps.push({ remote, at, updates: variable });
   }
 
   /** The mirrors that the tracepoint reads, and where in the script, given the mirrors that have to be kept. */
-  mirrorsRead(kept: ReadonlyMap<Variable, Position>): [Variable, Position][] {
-    return this.#needed(kept).flatMap(({ remote, at }) => remote.mirrors.map((it): [Variable, Position] => [it, at]));
+  mirrorsRead(kept: ReadonlyMap<DVariable, Position>): [DVariable, Position][] {
+    return this.#needed(kept).flatMap(({ remote, at }) => remote.mirrors.map((it): [DVariable, Position] => [it, at]));
   }
 
-  keeps(variable: Variable): boolean {
+  keeps(variable: DVariable): boolean {
     return this.#steps.some(({ updates }) => updates === variable);
   }
 
-  actions(kept: ReadonlyMap<Variable, Position>): Action[] {
+  actions(kept: ReadonlyMap<DVariable, Position>): Action[] {
     const seen = new Set<string>();
     return this.#needed(kept).flatMap(({ remote: { text, mirrors }, updates }) => {
       if (seen.has(text) && !updates && mirrors.length === 0) return [];
@@ -113,7 +112,7 @@ export class Collector {
     return this.#steps.find((step) => step.remote.text.includes(source))?.at;
   }
 
-  #needed(kept: ReadonlyMap<Variable, Position>): Step[] {
+  #needed(kept: ReadonlyMap<DVariable, Position>): Step[] {
     return this.#steps.filter(({ updates }) => !updates || kept.has(updates));
   }
 }

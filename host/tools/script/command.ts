@@ -24,7 +24,7 @@ import { ScriptRun, type Sink } from "./interpreter.js";
 import { parseOption, type ScriptOptions } from "./options.js";
 import { FIELD_HEADINGS, listingColumns } from "./output.js";
 import { readSource, wordsOf } from "./sources.js";
-import type { Source } from "./syntax.js";
+import type { DSource } from "./syntax.js";
 import { planTracepoints, refuseUnmatched, siteChooser } from "./tracepoints.js";
 import { textOf } from "./values.js";
 
@@ -77,7 +77,7 @@ interface ScriptFlags extends RunFlags {
   readonly json?: boolean;
 }
 
-const EVERY_PROBE: Source = { name: "-l", text: "dtrace:::, *:::" };
+const EVERY_PROBE: DSource = { name: "-l", text: "dtrace:::, *:::" };
 const ORDINARY_STOPS: readonly TraceInfo["stop"][] = ["exited", "interrupted", "duration"];
 
 /** A run needs a tracepoint, and a script may have none: it then only lasts as long as its process. */
@@ -91,9 +91,9 @@ const SINK: Sink = {
   warn: (message) => say(`tracepin: ${message}`),
 };
 
-async function sourcesOf(parts: readonly ScriptPart[], { list }: ScriptFlags): Promise<Source[]> {
+async function sourcesOf(parts: readonly ScriptPart[], { list }: ScriptFlags): Promise<DSource[]> {
   if (parts.length === 0 && !list) throw errors.noScript();
-  const sources: Source[] = [];
+  const sources: DSource[] = [];
   for (const [index, part] of parts.entries()) {
     const name = parts.length > 1 ? `-n (script ${index + 1})` : "-n";
     sources.push("path" in part ? await readSource(part.path) : { name, text: part.text });

@@ -4,7 +4,7 @@ import { TracepinError } from "../../model/error.js";
 import { isGlob } from "../../symbols/names/patterns.js";
 import { Aggregation } from "./aggregations.js";
 import { BUILTINS } from "./builtins.js";
-import { Collector } from "./collector.js";
+import { HitCollector } from "./collector.js";
 import { Context, type Shared } from "./context.js";
 import { type GivenTargets, inProgram, Macros, type Probe, probesOf } from "./descriptions.js";
 import { errors } from "./errors.js";
@@ -14,11 +14,11 @@ import { Output } from "./output.js";
 import { StackTexts } from "./processes.js";
 import { parseScript } from "./sources.js";
 import { compileClause, type CompiledClause, type Forgive } from "./statements.js";
-import { type Clause, type Description, type Item, type Node, nodesOfClause, type Source } from "./syntax.js";
+import { type Clause, type Description, type Item, type DNode, nodesOfClause, type DSource } from "./syntax.js";
 import { constantInteger } from "./typed.js";
 import { LONG, STRING, Types } from "./types.js";
 import { Allowance } from "./values.js";
-import { type Variable, Variables } from "./variables.js";
+import { type DVariable, Variables } from "./variables.js";
 
 // Gathers the names that a script declares, or brings into being by assigning to them.
 
@@ -53,13 +53,13 @@ function declare(shared: Shared, items: readonly Item[]): void {
   }
 }
 
-function addVariable(shared: Shared, node: Node): Variable | undefined {
+function addVariable(shared: Shared, node: DNode): DVariable | undefined {
   if (node.kind !== "name" || (node.scope === "global" && isTaken(shared, node.name))) return undefined;
   return shared.variables.add(node.scope, node.name);
 }
 
 /** Gives the arrays whose keys have no declared types. Aggregations are printed in the order of their first mention. */
-function declareAssigned(shared: Shared, clauses: readonly Clause[]): Variable[] {
+function declareAssigned(shared: Shared, clauses: readonly Clause[]): DVariable[] {
   const { aggregations, aggregationAllowance, variables } = shared;
   for (const node of clauses.flatMap((clause) => [...nodesOfClause(clause)])) {
     if (node.kind === "aggregation" && !aggregations.has(node.name)) {
@@ -79,7 +79,7 @@ const MOST_FORGIVEN = 1000;
 const NO_PROBE: Probe = { family: "dtrace", name: "BEGIN" };
 
 export interface ScriptRequest {
-  readonly sources: readonly Source[];
+  readonly sources: readonly DSource[];
   /** `$1` and on. */
   readonly macroArguments: readonly string[];
   /** The command line's options, which win over the script's pragmas. */
@@ -90,7 +90,7 @@ export interface ScriptRequest {
 
 export interface CompiledEnabling extends Enabling {
   readonly compiled: readonly CompiledClause[];
-  readonly collector: Collector | undefined;
+  readonly collector: HitCollector | undefined;
 }
 
 export interface Script {
@@ -126,20 +126,20 @@ function sharedFor(options: ScriptOptions, macros: Macros, hasTarget: boolean, i
   return shared;
 }
 
-function sweep(shared: Shared, all: Enabling[], untyped: Variable[], forgive?: Forgive): CompiledEnabling[] {
+function sweep(shared: Shared, all: Enabling[], untyped: DVariable[], forgive?: Forgive): CompiledEnabling[] {
   shared.operations = 0;
   shared.hasLearnt = false;
   for (const array of untyped) array.keyTypes = undefined;
   return all.map((enabling) => {
     const { probe, clauses } = enabling;
-    const collector = inProgram(probe) ? new Collector() : undefined;
+    const collector = inProgram(probe) ? new HitCollector() : undefined;
     const compiled = clauses.map((it) => compileClause(it, new Context(shared, probe, collector, meaningOf), forgive));
     return Object.assign(enabling, { compiled, collector });
   });
 }
 
 /** A variable may be read above the assignment that gives its type, so the script is read until the types settle. */
-function inferTypes(shared: Shared, all: Enabling[], untyped: Variable[]): void {
+function inferTypes(shared: Shared, all: Enabling[], untyped: DVariable[]): void {
   let forgiven = 0;
   const forgive: Forgive = (error) => {
     if (!(error instanceof TracepinError) || ++forgiven > MOST_FORGIVEN) throw error;

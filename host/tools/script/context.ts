@@ -1,15 +1,15 @@
 import type { Aggregation } from "./aggregations.js";
-import type { Collector } from "./collector.js";
+import type { HitCollector } from "./collector.js";
 import type { Macros, Probe } from "./descriptions.js";
 import { errors } from "./errors.js";
 import type { ScriptOptions } from "./options.js";
 import type { Output } from "./output.js";
 import type { StackTexts } from "./processes.js";
-import type { Item, Node, Position } from "./syntax.js";
+import type { Item, DNode, Position } from "./syntax.js";
 import { isExact, joinRemotes, type Remote, type Typed } from "./typed.js";
 import type { Types } from "./types.js";
 import type { Allowance } from "./values.js";
-import type { Variable, Variables } from "./variables.js";
+import type { DVariable, Variables } from "./variables.js";
 
 const MAX_OPERATIONS = 100_000;
 /** Inlines nest deeper than the text does. */
@@ -60,7 +60,7 @@ export function narrowed(guard: Guard, test: Remote | undefined): Guard {
 export class Context {
   guard: Guard = { isWhole: true };
   /** How the program can work out what this clause has assigned so far. */
-  readonly assigned = new Map<Variable, Remote>();
+  readonly assigned = new Map<DVariable, Remote>();
   #branches = 0;
   #depth = 0;
 
@@ -68,15 +68,15 @@ export class Context {
   constructor(
     readonly shared: Shared,
     readonly probe: Probe,
-    readonly collector: Collector | undefined,
-    private readonly meaningOf: (node: Node, context: Context) => Typed,
+    readonly collector: HitCollector | undefined,
+    private readonly meaningOf: (node: DNode, context: Context) => Typed,
   ) {}
 
   get isInBranch(): boolean {
     return this.#branches > 0;
   }
 
-  check(node: Node): Typed {
+  check(node: DNode): Typed {
     if (++this.shared.operations > MAX_OPERATIONS) throw errors.tooComplex(node.at, MAX_OPERATIONS);
     try {
       if (++this.#depth > MAX_DEPTH) throw errors.tooDeep(node.at, MAX_DEPTH);

@@ -4,20 +4,20 @@ import type { Context } from "./context.js";
 import { matches, type Probe, type ProgramProbe } from "./descriptions.js";
 import { errors } from "./errors.js";
 import { coerced } from "./operators.js";
-import type { Node, NodeOf, Position } from "./syntax.js";
-import { castText, joinRemotes, plainRun, type Remote, remoteOf, type Run, type Typed } from "./typed.js";
-import { isText, LONG, type Type } from "./types.js";
+import type { DNode, NodeOf, Position } from "./syntax.js";
+import { castText, joinRemotes, plainRun, type Remote, remoteOf, type Eval, type Typed } from "./typed.js";
+import { isText, LONG, type DType } from "./types.js";
 import { keyOf, type Plain } from "./values.js";
-import type { Variable } from "./variables.js";
+import type { DVariable } from "./variables.js";
 
 /** A scalar, or an element of an array. */
 export interface Element {
-  readonly variable: Variable;
+  readonly variable: DVariable;
   readonly keys: readonly Typed[];
 }
 
 /** Keys must agree with the first that were given: in number, and in which are strings. */
-export function agreeingKeys(keys: readonly Typed[], known: readonly Type[], name: string, at: Position): Typed[] {
+export function agreeingKeys(keys: readonly Typed[], known: readonly DType[], name: string, at: Position): Typed[] {
   if (keys.length !== known.length) throw errors.keyCount(at, name, known.length);
   return keys.map((key, index) => {
     const type = known[index]!;
@@ -37,7 +37,7 @@ function memberOf({ shared }: Context, { variable, keys }: Element, { name, at }
 }
 
 /** Undefined where the node is something else. */
-export function elementOf(node: Node, context: Context): Element | undefined {
+export function elementOf(node: DNode, context: Context): Element | undefined {
   const { variables } = context.shared;
   if (node.kind === "member" && node.operator === ".") {
     const whole = elementOf(node.operand, context);
@@ -55,7 +55,7 @@ export function elementOf(node: Node, context: Context): Element | undefined {
   return { variable, keys };
 }
 
-export function keyRun({ variable, keys }: Element, at: Position): Run<Plain> {
+export function keyRun({ variable, keys }: Element, at: Position): Eval<Plain> {
   const parts = agreeingKeys(keys, variable.keyTypes!, variable.name, at).map(plainRun);
   if (variable.scope !== "global" && (variable.scope === "self" || parts.length > 0)) parts.unshift((hit) => hit.tid);
   if (parts.length <= 1) return parts[0] ?? (() => 0);
@@ -66,7 +66,7 @@ export const isAt = (probe: Probe, name: "entry" | "return"): probe is ProgramPr
   probe.family === "pid" && probe.name === name;
 
 /** A mirror holds the last value only, and so that of the innermost call. A return can ask for its own entry's. */
-function fromEntry({ probe }: Context, variable: Variable): Remote | undefined {
+function fromEntry({ probe }: Context, variable: DVariable): Remote | undefined {
   if (!isAt(probe, "return")) return undefined;
   const [first, ...others] = [...variable.atEntry].flatMap(([entry, assigned]) =>
     entry.function === probe.function || matches(entry.function, probe.function) ? [...assigned.values()] : [],
@@ -77,7 +77,7 @@ function fromEntry({ probe }: Context, variable: Variable): Remote | undefined {
 }
 
 /** `typed` is its value on the host. This adds what the program can foresee of that. */
-export function guessed(context: Context, variable: Variable, typed: Typed): Typed {
+export function guessed(context: Context, variable: DVariable, typed: Typed): Typed {
   const { type, mirror } = variable;
   if (isText(type)) return typed;
   const foreseen =
@@ -90,7 +90,7 @@ export function guessed(context: Context, variable: Variable, typed: Typed): Typ
 
 export function valueOfElement(context: Context, element: Element, at: Position): Typed {
   const { variable } = element;
-  const make = (): Run => {
+  const make = (): Eval => {
     if (variable.type.kind === "struct") throw errors.wrongType(at, "a member", variable.type.name);
     const key = keyRun(element, at);
     const { cell, zero } = variable;

@@ -12,9 +12,9 @@ import { loaded } from "./memory.js";
 import { arithmetic, chosen, coerced, compared, converted, isComparison, logical, prefixed } from "./operators.js";
 import { isOfSource, sourceName, sourceOperation, suitsProgram } from "./source-values.js";
 import { stringOfValue, SUBROUTINES } from "./subroutines.js";
-import type { IntegerLiteral, Node, NodeOf, Position } from "./syntax.js";
-import { constantInteger, constantOf, integerRun, requireOperands, type Run, stringRun, type Typed } from "./typed.js";
-import { CHAR, INT, isText, literalType, LONG, sizeOf, SOURCE, STRING, type Type, UNSIGNED_LONG } from "./types.js";
+import type { IntegerLiteral, DNode, NodeOf, Position } from "./syntax.js";
+import { constantInteger, constantOf, integerRun, requireOperands, type Eval, stringRun, type Typed } from "./typed.js";
+import { CHAR, INT, isText, literalType, LONG, sizeOf, SOURCE, STRING, type DType, UNSIGNED_LONG } from "./types.js";
 import { bytesOf } from "./values.js";
 import { Variables } from "./variables.js";
 
@@ -29,7 +29,7 @@ function macro({ name, isQuoted, at }: NodeOf<"macro">, context: Context): Typed
   const { macros, hasTarget } = context.shared;
   if (name === "target") {
     if (!hasTarget) throw errors.noProcess(at, "$target");
-    const target: Run<bigint> = (hit) => BigInt(hit.processes.run.pids[0]!);
+    const target: Eval<bigint> = (hit) => BigInt(hit.processes.run.pids[0]!);
     return isQuoted
       ? { at, type: STRING, make: () => (hit) => String(target(hit)) }
       : { at, type: INT, make: () => target };
@@ -62,7 +62,7 @@ function named({ scope, name, at }: NodeOf<"name">, context: Context): Typed {
   return sourceName(context, name, at);
 }
 
-const isGlobalName = (node: Node, name: string): boolean =>
+const isGlobalName = (node: DNode, name: string): boolean =>
   node.kind === "name" && node.scope === "global" && node.name === name;
 
 function dereferenced(context: Context, pointer: Typed, at: Position): Typed {
@@ -103,7 +103,7 @@ function indexed({ operand, keys, at }: NodeOf<"index">, context: Context): Type
   if (keys.length > 1) throw errors.wrongType(operand.at, "an associative array", whole.type.name);
   if (isOfSource(whole.type)) return sourceOperation(context, [whole, index], (a, b) => `${a}[${b}]`, at);
   if (!isText(whole.type)) return dereferenced(context, arithmetic("+", whole, index, at), at);
-  const make = (): Run => {
+  const make = (): Eval => {
     const [text, position] = [stringRun(whole), integerRun(index)];
     return (hit) => BigInt.asIntN(8, BigInt(text(hit).charCodeAt(Number(position(hit))) || 0));
   };
@@ -132,7 +132,7 @@ function binary({ operator, at, ...node }: NodeOf<"binary">, context: Context): 
   }
   const right = context.check(node.right);
   if (operator === ",") {
-    const make = (): Run => {
+    const make = (): Eval => {
       const [first, second] = [left.make(), right.make()];
       return (hit) => (first(hit), second(hit));
     };
@@ -145,14 +145,14 @@ function binary({ operator, at, ...node }: NodeOf<"binary">, context: Context): 
   return isComparison(operator) ? compared(operator, left, right, at) : arithmetic(operator, left, right, at);
 }
 
-function cast(context: Context, operand: Typed, type: Type, at: Position): Typed {
+function cast(context: Context, operand: Typed, type: DType, at: Position): Typed {
   if (type.kind === "string") return stringOfValue(context, operand);
   if (type.kind === "source") return sourceOperation(context, [operand], (text) => `((${type.name})${text})`, at);
   if (type.kind === "struct") throw errors.wrongType(at, "a number or a pointer", type.name);
   return type.kind === "void" ? { ...operand, type } : converted(operand, type, at);
 }
 
-function size(context: Context, type: Type, at: Position): Typed {
+function size(context: Context, type: DType, at: Position): Typed {
   if (type.kind === "source")
     return converted(
       sourceOperation(context, [], () => `sizeof(${type.name})`, at),
@@ -178,7 +178,7 @@ function call(node: NodeOf<"call">, context: Context): Typed {
   );
 }
 
-export function meaningOf(node: Node, context: Context): Typed {
+export function meaningOf(node: DNode, context: Context): Typed {
   const { at } = node;
   const { types } = context.shared;
   const element = elementOf(node, context);

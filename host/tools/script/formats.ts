@@ -5,8 +5,8 @@ import { type ConversionSpec as Field, floatField, integerField, textField } fro
 import { errors, faults } from "./errors.js";
 import { stackText } from "./output.js";
 import type { Position } from "./syntax.js";
-import { isText, type Type, wordType } from "./types.js";
-import { asInteger, asNumber, asString, escaped, harmless, type Value } from "./values.js";
+import { isText, type DType, wordType } from "./types.js";
+import { asInteger, asNumber, asString, escaped, harmless, type DValue } from "./values.js";
 
 /** A `width` or `precision` of `*` comes from an argument. */
 export interface Conversion {
@@ -84,10 +84,10 @@ function timeText(letter: string, nanoseconds: bigint): string {
 /** `isTrusted` says that the text is the script's own, which may steer a terminal. */
 export function converterOf(
   { letter, text }: Conversion,
-  type: Type,
+  type: DType,
   at: Position,
   isTrusted = false,
-): (value: Value, field: Field) => string {
+): (value: DValue, field: Field) => string {
   const clean = isTrusted ? (bytes: string): string => bytes : harmless;
   const wantsText = "sSAk".includes(letter);
   if (type.kind !== "source" && wantsText !== isText(type)) {

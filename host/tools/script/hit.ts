@@ -2,7 +2,7 @@ import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { Machine } from "../../trace/values/machine.js";
 import { faults } from "./errors.js";
 import type { Processes } from "./processes.js";
-import type { Value } from "./values.js";
+import type { DValue } from "./values.js";
 
 // The memory that `copyin` and `alloca` give out, for the length of one firing.
 
@@ -93,14 +93,14 @@ export const fullName = (it: ProbeName): string => [it.provider, it.module, it.f
 
 /** What is the same at every hit of one site. */
 export interface HitSite {
-  nameAt(hit: Hit): ProbeName;
+  nameAt(hit: DHit): ProbeName;
   /** A reader for each expression that is collected, made when it is first needed. */
-  readonly readers: ((hit: Hit) => Value)[];
+  readonly readers: ((hit: DHit) => DValue)[];
 }
 
 /** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
 export class Locals {
-  readonly values: (Value | undefined)[] = [];
+  readonly values: (DValue | undefined)[] = [];
   /** What `strtok` has left. */
   untokenized = "";
   #scratch: Scratch | undefined;
@@ -111,7 +111,7 @@ export class Locals {
 }
 
 /** One firing of a probe. */
-export class Hit {
+export class DHit {
   /** The arguments of the ERROR probe. */
   arguments: readonly bigint[] = [];
   #machine: Machine | undefined;

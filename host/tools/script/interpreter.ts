@@ -11,11 +11,11 @@ import type { Session } from "../../tracer/session.js";
 import type { Script } from "./compile.js";
 import { fixedNames, type HostProbe, inProgram, nameOfSite, usdtNamesIn } from "./descriptions.js";
 import { Fault, placeText } from "./errors.js";
-import { fullName, Hit, type HitSite, Locals, type ProbeName } from "./hit.js";
+import { fullName, DHit, type HitSite, Locals, type ProbeName } from "./hit.js";
 import { Processes } from "./processes.js";
 import type { CompiledClause } from "./statements.js";
 import type { Position } from "./syntax.js";
-import type { Plan, Tracepoint } from "./tracepoints.js";
+import type { ScriptPlan, Tracepoint } from "./tracepoints.js";
 import { type Allowance, asInteger, textOf } from "./values.js";
 
 /** After so many at one statement, its faults are only counted. */
@@ -56,7 +56,7 @@ class Interpreter {
 
   constructor(
     private readonly script: Script,
-    private readonly plan: Plan,
+    private readonly plan: ScriptPlan,
     private readonly processes: Processes,
     private readonly warn: (message: string) => void,
     private readonly state: StateVariables,
@@ -90,7 +90,7 @@ class Interpreter {
     while (this.nextTick <= time && !this.hasExited) {
       const timer = this.#timers.find((it) => dueTime(it) === this.nextTick)!;
       this.#takeCounts();
-      this.#fire(timer.clauses, new Hit(timer.site, this.processes, this.nextTick, new Locals()));
+      this.#fire(timer.clauses, new DHit(timer.site, this.processes, this.nextTick, new Locals()));
       timer.fired++;
       this.#schedule();
     }
@@ -103,7 +103,7 @@ class Interpreter {
     const wanted = tracepoint.probe.pid;
     if (wanted !== undefined && wanted !== pid && this.script.pids.includes(pid)) return;
     const site = this.#sites.get(probe) ?? this.#addSite(tracepoint, probe);
-    this.#fire(tracepoint.clauses, new Hit(site, this.processes, time, this.#localsOf(frame), frame));
+    this.#fire(tracepoint.clauses, new DHit(site, this.processes, time, this.#localsOf(frame), frame));
   }
 
   end(time: number): void {
@@ -140,7 +140,7 @@ class Interpreter {
   #addSite({ probe }: Tracepoint, description: ProbeDescription): HitSite {
     const names = { module: description.module, ...usdtNamesIn(description.collection.scope) };
     let last: { pid: number; position: SourcePosition; name: ProbeName } | undefined;
-    const nameAt = ({ frame }: Hit): ProbeName => {
+    const nameAt = ({ frame }: DHit): ProbeName => {
       const { pid, position } = frame!;
       if (last?.pid !== pid || last.position !== position)
         last = { pid, position, name: nameOfSite(probe, { ...names, position }, pid) };
@@ -161,16 +161,16 @@ class Interpreter {
     return locals;
   }
 
-  #fireOnHost(name: string, time: number, values: readonly bigint[] = []): Hit | undefined {
+  #fireOnHost(name: string, time: number, values: readonly bigint[] = []): DHit | undefined {
     const enabling = this.#onHost.find(({ probe }) => probe.name === name);
     if (!enabling) return undefined;
-    const hit = Object.assign(new Hit(enabling.site, this.processes, time, new Locals()), { arguments: values });
+    const hit = Object.assign(new DHit(enabling.site, this.processes, time, new Locals()), { arguments: values });
     this.#fire(enabling.clauses, hit, name !== "BEGIN");
     return hit;
   }
 
   /** After `exit`, only END and ERROR fire. */
-  #fire(clauses: readonly CompiledClause[], hit: Hit, outlivesExit = false): void {
+  #fire(clauses: readonly CompiledClause[], hit: DHit, outlivesExit = false): void {
     const { output } = this.script.shared;
     for (const { run, processor } of clauses) {
       if (this.hasExited && !outlivesExit) return;
@@ -186,7 +186,7 @@ class Interpreter {
     }
   }
 
-  #report(fault: Fault, hit: Hit): void {
+  #report(fault: Fault, hit: DHit): void {
     const { message, at } = fault;
     const times = (this.#faults.get(at) ?? 0) + 1;
     this.#faults.set(at, times);
@@ -216,7 +216,7 @@ export class ScriptRun {
 
   constructor(
     private readonly script: Script,
-    private readonly plan: Plan,
+    private readonly plan: ScriptPlan,
     private readonly sink: Sink,
     private readonly session: Session,
     private readonly symboliser?: Symboliser,

@@ -4,26 +4,26 @@
 import { type Absence, littleEndian, NOT_COLLECTED } from "../../trace/values/machine.js";
 import type { Context } from "./context.js";
 import { errors, type Fault, faults } from "./errors.js";
-import { type Hit, isScratch } from "./hit.js";
+import { type DHit, isScratch } from "./hit.js";
 import { converted } from "./operators.js";
 import type { Position } from "./syntax.js";
-import { integerRun, joinRemotes, type Remote, type Run, type Typed } from "./typed.js";
-import { LONG, pointerTo, sizeOf, STRING, type Type, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
+import { integerRun, joinRemotes, type Remote, type Eval, type Typed } from "./typed.js";
+import { LONG, pointerTo, sizeOf, STRING, type DType, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
 import { asInteger, stringOf, untilZero } from "./values.js";
 
-function faultAt({ frame }: Hit, address: bigint, absence: Absence): Fault {
+function faultAt({ frame }: DHit, address: bigint, absence: Absence): Fault {
   if (!frame) return faults.outsideProgram(address);
   return absence === NOT_COLLECTED && address !== 0n ? faults.notRead(address) : faults.badAddress(address);
 }
 
-function readBytes(hit: Hit, address: bigint, size: number): Uint8Array {
+function readBytes(hit: DHit, address: bigint, size: number): Uint8Array {
   if (isScratch(address)) return hit.locals.scratch.from(address, size).subarray(0, size);
   const { bytes, rest } = hit.machine.memory.text(address, size, false);
   if (rest) throw faultAt(hit, address + BigInt(bytes.length), rest);
   return bytes;
 }
 
-function readString(hit: Hit, address: bigint, limit: number): string {
+function readString(hit: DHit, address: bigint, limit: number): string {
   if (isScratch(address)) return untilZero(hit.locals.scratch.from(address).subarray(0, limit));
   const { bytes, rest } = hit.machine.memory.text(address, limit, true);
   if (rest) throw faultAt(hit, address + BigInt(bytes.length), rest);
@@ -44,7 +44,7 @@ export function bytesAt(
   context: Context,
   pointer: Typed,
   size: Typed,
-): Run<{ address: bigint; bytes: Uint8Array; count: number }> {
+): Eval<{ address: bigint; bytes: Uint8Array; count: number }> {
   const { strsize } = context.shared.options;
   const [address, length] = [converted(pointer, UNSIGNED_LONG), converted(size, LONG)];
   const [where, howMany] = [integerRun(address), integerRun(length)];
@@ -61,7 +61,7 @@ export function bytesAt(
 
 export function copyin(context: Context, pointer: Typed, size: Typed, at: Position): Typed {
   const { remote } = converted(pointer, UNSIGNED_LONG);
-  const make = (): Run => {
+  const make = (): Eval => {
     requireForeseen(context, pointer);
     const read = bytesAt(context, pointer, size);
     return (hit) => {
@@ -77,7 +77,7 @@ export function stringAt(context: Context, pointer: Typed, limit: Typed | undefi
   const address = converted(pointer, UNSIGNED_LONG);
   const own = pointer.type.kind === "array" ? pointer.type.length : Infinity;
   const longest = Math.min(own, context.shared.options.strsize);
-  const make = (): Run => {
+  const make = (): Eval => {
     if (isCopyin) requireForeseen(context, pointer);
     const [where, most] = [pointer.make(), limit && integerRun(converted(limit, UNSIGNED_LONG))];
     const isText = pointer.type.kind === "source" && !isCopyin;
@@ -100,7 +100,7 @@ export function stringAt(context: Context, pointer: Typed, limit: Typed | undefi
 }
 
 /** The value of this type at an address. */
-export function loaded(context: Context, pointer: Typed, type: Type, at: Position): Typed {
+export function loaded(context: Context, pointer: Typed, type: DType, at: Position): Typed {
   const address = converted(pointer, pointerTo(type));
   if (type.kind === "struct" || type.kind === "array") return { ...address, type, constant: undefined, address };
   const size = sizeOf(type, at);
@@ -109,7 +109,7 @@ export function loaded(context: Context, pointer: Typed, type: Type, at: Positio
     mayFail: true,
     isCopy: false,
   });
-  const make = (): Run => {
+  const make = (): Eval => {
     const [where, wrap] = [integerRun(address), wrapperOf(word)];
     fetch(context, address, remote);
     return (hit) => wrap(littleEndian(readBytes(hit, where(hit), size), 0, size));
@@ -122,7 +122,7 @@ export function loaded(context: Context, pointer: Typed, type: Type, at: Positio
   };
 }
 
-export function stored(address: Typed, value: Typed): Run {
+export function stored(address: Typed, value: Typed): Eval {
   const [run, where] = [integerRun(value), integerRun(address)];
   const size = sizeOf(value.type, value.at);
   return (hit) => {

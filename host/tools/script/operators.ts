@@ -1,7 +1,7 @@
 // C's operators and conversions.
 
 import { errors, faults } from "./errors.js";
-import type { Arithmetic, Comparison, Logical, Position } from "./syntax.js";
+import type { Arithmetic, Relation, Logical, Position } from "./syntax.js";
 import {
   castText,
   constantOf,
@@ -10,7 +10,7 @@ import {
   joinRemotes,
   remoteOf,
   requireNumber,
-  type Run,
+  type Eval,
   stringRun,
   truthRun,
   type Typed,
@@ -26,11 +26,11 @@ import {
   sizeOf,
   SOURCE,
   STRING,
-  type Type,
+  type DType,
   wordType,
   wrapperOf,
 } from "./types.js";
-import { asInteger, asNumber, asString, escaped, type Value } from "./values.js";
+import { asInteger, asNumber, asString, escaped, type DValue } from "./values.js";
 
 const SHIFT_MASK = 63n;
 
@@ -61,7 +61,7 @@ const FLOAT_OPERATORS: Partial<Record<Arithmetic, (a: number, b: number) => numb
 
 type Ordered = bigint | number | string;
 
-const COMPARISONS: Record<Comparison, (a: Ordered, b: Ordered) => boolean> = {
+const COMPARISONS: Record<Relation, (a: Ordered, b: Ordered) => boolean> = {
   "==": (a, b) => a <= b && a >= b,
   "!=": (a, b) => !(a <= b && a >= b),
   "<": (a, b) => a < b,
@@ -70,20 +70,20 @@ const COMPARISONS: Record<Comparison, (a: Ordered, b: Ordered) => boolean> = {
   ">=": (a, b) => a >= b,
 };
 
-export const isComparison = (operator: string): operator is Comparison => operator in COMPARISONS;
+export const isComparison = (operator: string): operator is Relation => operator in COMPARISONS;
 
 const isZero = ({ constant }: Typed): boolean => constant === 0n;
-const pointee = ({ type }: Typed): Type | undefined => ("target" in type ? type.target : undefined);
+const pointee = ({ type }: Typed): DType | undefined => ("target" in type ? type.target : undefined);
 
-function truncated(value: Value): bigint {
+function truncated(value: DValue): bigint {
   return typeof value === "number" && Number.isFinite(value) ? BigInt(Math.trunc(value)) : asInteger(value);
 }
 
 /** To an integer or a pointer. */
-export function converted(operand: Typed, type: Type, at = operand.at): Typed {
+export function converted(operand: Typed, type: DType, at = operand.at): Typed {
   const word = wordType(type);
   const isSource = requireNumber(operand).type.kind === "source";
-  const make = (): Run => {
+  const make = (): Eval => {
     const run = operand.make();
     if (!isSource && holdsAllOf(word, wordType(operand.type))) return run;
     const wrap = wrapperOf(word);
@@ -95,7 +95,7 @@ export function converted(operand: Typed, type: Type, at = operand.at): Typed {
 }
 
 /** As for an assignment. Zero stands for the empty string too. */
-export function coerced(operand: Typed, type: Type): Typed {
+export function coerced(operand: Typed, type: DType): Typed {
   const { at } = operand;
   if (isText(type))
     return isZero(operand)
@@ -107,7 +107,7 @@ export function coerced(operand: Typed, type: Type): Typed {
 }
 
 /** With a value of the program whose type is not known here: as doubles if either is a float, and else as longs. */
-function looseArithmetic(operator: Arithmetic, left: Typed, right: Typed): Run {
+function looseArithmetic(operator: Arithmetic, left: Typed, right: Typed): Eval {
   const [a, b] = [requireNumber(left).make(), requireNumber(right).make()];
   const [onIntegers, onFloats] = [INTEGER_OPERATORS[operator], FLOAT_OPERATORS[operator]];
   return (hit) => {
@@ -117,7 +117,7 @@ function looseArithmetic(operator: Arithmetic, left: Typed, right: Typed): Run {
   };
 }
 
-function strideOf(target: Type, at: Position): Typed {
+function strideOf(target: DType, at: Position): Typed {
   return constantOf(at, LONG, BigInt(target.kind === "void" ? 1 : sizeOf(target, at)));
 }
 
@@ -155,8 +155,8 @@ export function arithmetic(operator: Arithmetic, left: Typed, right: Typed, at: 
   const type = isShift ? promoted(wordType(left.type)) : commonType(wordType(left.type), wordType(right.type));
   if (type.name === INT.name && (operator === "*" || operator === "<<")) return wideProduct(operator, left, right, at);
   const operands = [converted(left, type), converted(right, isShift ? LONG : type)];
-  const make = (): Run => {
-    const [a, b] = operands.map(integerRun) as [Run<bigint>, Run<bigint>];
+  const make = (): Eval => {
+    const [a, b] = operands.map(integerRun) as [Eval<bigint>, Eval<bigint>];
     const [apply, wrap] = [INTEGER_OPERATORS[operator], wrapperOf(type)];
     return (hit) => wrap(apply(a(hit), b(hit)));
   };
@@ -164,7 +164,7 @@ export function arithmetic(operator: Arithmetic, left: Typed, right: Typed, at: 
 }
 
 /** A string is compared with NULL as with the empty string. */
-function comparands(left: Typed, right: Typed): Run<Ordered>[] {
+function comparands(left: Typed, right: Typed): Eval<Ordered>[] {
   const both = [left, right];
   if (both.some(({ type }) => type.kind === "source")) {
     const asText = both.some(({ type }) => isText(type));
@@ -178,11 +178,11 @@ function comparands(left: Typed, right: Typed): Run<Ordered>[] {
   return both.map((operand) => integerRun(converted(operand, type)));
 }
 
-const orderedOf = (value: Value): Ordered => (typeof value === "string" ? value : asNumber(value));
+const orderedOf = (value: DValue): Ordered => (typeof value === "string" ? value : asNumber(value));
 
-export function compared(operator: Comparison, left: Typed, right: Typed, at: Position): Typed {
-  const make = (): Run => {
-    const [a, b] = comparands(left, right) as [Run<Ordered>, Run<Ordered>];
+export function compared(operator: Relation, left: Typed, right: Typed, at: Position): Typed {
+  const make = (): Eval => {
+    const [a, b] = comparands(left, right) as [Eval<Ordered>, Eval<Ordered>];
     const holds = COMPARISONS[operator];
     return (hit) => (holds(a(hit), b(hit)) ? 1n : 0n);
   };
@@ -195,7 +195,7 @@ export function compared(operator: Comparison, left: Typed, right: Typed, at: Po
 }
 
 export function logical(operator: Logical, left: Typed, right: Typed, at: Position): Typed {
-  const make = (): Run => {
+  const make = (): Eval => {
     const [a, b] = [truthRun(left), truthRun(right)];
     if (operator === "^^") return (hit) => (a(hit) === b(hit) ? 0n : 1n);
     return operator === "&&" ? (hit) => (a(hit) && b(hit) ? 1n : 0n) : (hit) => (a(hit) || b(hit) ? 1n : 0n);
@@ -211,7 +211,7 @@ export function prefixed(operator: "-" | "+" | "!" | "~", operand: Typed, at: Po
   return arithmetic(operator, zero, operand, at);
 }
 
-function typeOfChoice(a: Typed, b: Typed): Type {
+function typeOfChoice(a: Typed, b: Typed): DType {
   const types = [a.type, b.type];
   const special = types.find(isText) ?? types.find(({ kind }) => kind === "source" || kind === "pointer");
   return special ?? commonType(wordType(a.type), wordType(b.type));
@@ -220,7 +220,7 @@ function typeOfChoice(a: Typed, b: Typed): Type {
 export function chosen(condition: Typed, then: Typed, otherwise: Typed, at: Position): Typed {
   const type = typeOfChoice(then, otherwise);
   const operands = [condition, coerced(then, type), coerced(otherwise, type)] as const;
-  const make = (): Run => {
+  const make = (): Eval => {
     const [holds, a, b] = [truthRun(condition), operands[1].make(), operands[2].make()];
     return (hit) => (holds(hit) ? a(hit) : b(hit));
   };

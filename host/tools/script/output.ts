@@ -8,7 +8,7 @@ import { DTRACE_PROBES } from "./descriptions.js";
 import { fullName, type ProbeName } from "./hit.js";
 import type { ScriptOptions } from "./options.js";
 import { framesOfStack } from "./processes.js";
-import { type Type, wordType } from "./types.js";
+import { type DType, wordType } from "./types.js";
 import { harmless, type Plain, textOf } from "./values.js";
 
 const VALUE_WIDTH = 16;
@@ -31,13 +31,13 @@ export function stackText(stack: string, indent: number): string {
   return `\n${lines.join("")}`;
 }
 
-function column(value: Plain, type: Type, stringWidth: number, { stackindent }: ScriptOptions): string {
+function column(value: Plain, type: DType, stringWidth: number, { stackindent }: ScriptOptions): string {
   if (typeof value !== "string") return ` ${right(value, INTEGER_WIDTHS[wordType(type).size]!)}`;
   if (type.kind === "stack") return stackText(value, stackindent);
   return `  ${harmless(value).padEnd(type.kind === "symbol" ? KEY_WIDTH : stringWidth)}`;
 }
 
-export function tracedText(value: Plain, type: Type, options: ScriptOptions): string {
+export function tracedText(value: Plain, type: DType, options: ScriptOptions): string {
   const isBare = options.quiet && type.kind !== "stack" && type.kind !== "symbol";
   return isBare ? harmless(String(value)) : column(value, type, TRACED_STRING_WIDTH, options);
 }

@@ -11,7 +11,7 @@ import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import { readCommand, readStatus } from "../../system/proc.js";
 import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
-import type { Hit } from "./hit.js";
+import type { DHit } from "./hit.js";
 import { bytesOf } from "./values.js";
 
 export interface ProcessFacts {
@@ -57,7 +57,7 @@ export class Processes {
     }
   }
 
-  factsOf({ pid, frame }: Hit): ProcessFacts {
+  factsOf({ pid, frame }: DHit): ProcessFacts {
     const space = frame?.probe.space;
     const known = this.#facts.get(pid);
     if (known && (known.space ??= space) === space) return known.facts;
@@ -68,7 +68,7 @@ export class Processes {
     return facts;
   }
 
-  execnameOf(hit: Hit): string {
+  execnameOf(hit: DHit): string {
     if (!hit.frame) return OWN_NAME;
     const name = this.run.nameOf(hit.frame.probe.space);
     return name === undefined ? this.factsOf(hit).execname : bytesOf(name);
@@ -88,7 +88,7 @@ export function callersOf(frame: RawSnapshot | undefined): readonly Caller[] {
 export class StackTexts {
   #table = new StackTable<string>();
 
-  of(hit: Hit, depth: number): string {
+  of(hit: DHit, depth: number): string {
     const { frame } = hit;
     if (!frame) return "";
     if (this.#table.all.length > MOST_PATHS) this.#table = new StackTable();
@@ -99,7 +99,7 @@ export class StackTexts {
     return path.data!;
   }
 
-  #step(from: Path, caller: Caller, hit: Hit): Path {
+  #step(from: Path, caller: Caller, hit: DHit): Path {
     const known = from.children?.get(caller.pc);
     if (known) return known;
     const instruction = instructionOf(caller);
@@ -114,7 +114,7 @@ export class StackTexts {
 export const framesOfStack = (text: string): string[] => text.split("\n").slice(0, -1);
 
 /** `frame` says which process the address is in. */
-export function codeNameAt({ processes, frame }: Hit, word: bigint): CodeName {
+export function codeNameAt({ processes, frame }: DHit, word: bigint): CodeName {
   if (!frame) return {};
   const address = liveAddress(word);
   const name = processes.symboliser?.symbolAt(frame.probe.space, address) ?? {};

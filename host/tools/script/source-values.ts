@@ -3,11 +3,11 @@
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
 import type { Position } from "./syntax.js";
-import { isExact, joinRemotes, type Remote, remoteOf, type Run, type Typed } from "./typed.js";
-import { SOURCE, type Type } from "./types.js";
+import { isExact, joinRemotes, type Remote, remoteOf, type Eval, type Typed } from "./typed.js";
+import { SOURCE, type DType } from "./types.js";
 import { asInteger } from "./values.js";
 
-export function isOfSource(type: Type): boolean {
+export function isOfSource(type: DType): boolean {
   return type.kind === "source" || (type.kind === "pointer" && isOfSource(type.target));
 }
 
@@ -25,7 +25,7 @@ function withOwnType({ type, remote }: Typed): Remote | undefined {
     : remote;
 }
 
-function collected({ collector, probe }: Context, remote: Remote, at: Position): Run {
+function collected({ collector, probe }: Context, remote: Remote, at: Position): Eval {
   if (!collector) throw errors.noProgram(at, probe.name);
   const checks = remote.guesses.map((guess) => {
     if (!guess.remote) throw errors.notInProgram(guess.at);
@@ -53,7 +53,7 @@ export function sourceOperation(
   at: Position,
 ): Typed {
   const remote = joinRemotes(operands.map(withOwnType), spell, { mayFail: true, isCopy: false });
-  const make = (): Run => {
+  const make = (): Eval => {
     if (!remote) throw errors.notInProgram(at);
     return collected(context, remote, at);
   };

@@ -8,14 +8,14 @@ import { hasOpenQuote, shellWords } from "../../compile/language/splitting.js";
 import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
 import { describeSystemError } from "../../system/errno.js";
 import { errors } from "./errors.js";
-import type { Item, Source } from "./syntax.js";
+import type { Item, DSource } from "./syntax.js";
 import { STANDARD_TYPE_NAMES } from "./types.js";
 import { bytesOf } from "./values.js";
 
 const MAX_SCRIPT_BYTES = 1 << 20;
 
 /** `-` is standard input. */
-export async function readSource(path: string): Promise<Source> {
+export async function readSource(path: string): Promise<DSource> {
   const stream = createReadStream(path, {
     end: MAX_SCRIPT_BYTES,
     ...(path === "-" && { fd: STDIN, autoClose: false }),
@@ -35,7 +35,7 @@ export function wordsOf(command: string): string[] {
 const MAX_DEPTH = 200;
 
 /** Several sources make one script, so a type of one is known in the next. */
-export function parseScript(sources: readonly Source[]): Item[] {
+export function parseScript(sources: readonly DSource[]): Item[] {
   const typeNames = new Set(STANDARD_TYPE_NAMES);
   return sources.flatMap((source) => {
     try {

@@ -9,14 +9,14 @@ import { errors, Fault } from "./errors.js";
 import { converted, prefixed } from "./operators.js";
 import {
   type Clause,
-  type Node,
+  type DNode,
   type NodeOf,
   nodesIn,
   nodesOfClause,
   type Position,
   type Statement,
 } from "./syntax.js";
-import { constantInteger, integerRun, plainRun, requireOperands, type Run, truthRun, type Typed } from "./typed.js";
+import { constantInteger, integerRun, plainRun, requireOperands, type Eval, truthRun, type Typed } from "./typed.js";
 import { LONG } from "./types.js";
 import { asPlain, type Plain } from "./values.js";
 
@@ -24,20 +24,20 @@ import { asPlain, type Plain } from "./values.js";
 const PRINTING_SUBROUTINES = ["ustack", "jstack", "ufunc", "usym", "umod", "uaddr"];
 
 /** A row that a clause adds one to. */
-export interface Tally {
+export interface CountedRow {
   readonly aggregation: Aggregation;
   readonly keys: readonly Plain[];
 }
 
 export interface CompiledClause {
   /** Throws a `Fault` that has its place. */
-  readonly run: Run<void>;
+  readonly run: Eval<void>;
   /** Set where it may print, and its record then needs the probe's name. */
-  readonly processor: Run<bigint> | undefined;
+  readonly processor: Eval<bigint> | undefined;
   /** The part of its predicate that the program can decide. */
   readonly guard: Guard;
   /** Set where these are all that it does, so that the program could do it alone. */
-  readonly tallies: readonly Tally[] | undefined;
+  readonly tallies: readonly CountedRow[] | undefined;
 }
 
 /** Called with each mistake, where compiling is to go on past it. */
@@ -48,7 +48,7 @@ type Aggregating = NodeOf<"assign"> & { readonly target: NodeOf<"aggregation"> }
 const isAggregating = (node: Statement): node is Aggregating =>
   node.kind === "assign" && node.target.kind === "aggregation";
 
-function located<T>(at: Position, run: Run<T>): Run<T> {
+function located<T>(at: Position, run: Eval<T>): Eval<T> {
   return (hit) => {
     try {
       return run(hit);
@@ -60,7 +60,7 @@ function located<T>(at: Position, run: Run<T>): Run<T> {
 }
 
 class ClauseCompiler {
-  readonly tallies: Tally[] = [];
+  readonly tallies: CountedRow[] = [];
   /** Whether the predicate so far has side effects. */
   #hasEffects = false;
 
@@ -69,7 +69,7 @@ class ClauseCompiler {
     private readonly forgive: Forgive | undefined,
   ) {}
 
-  block(statements: readonly Statement[]): Run<void> {
+  block(statements: readonly Statement[]): Eval<void> {
     const runs = statements.map((it) => this.#attempt(it.at, () => this.#statement(it)));
     if (runs.length === 1) return runs[0]!;
     return (hit) => {
@@ -78,7 +78,7 @@ class ClauseCompiler {
   }
 
   /** Narrows the guard by each part of `a && b` in turn, up to the first that has an effect. */
-  predicate(node: Node): Run<unknown> {
+  predicate(node: DNode): Eval<unknown> {
     if (node.kind === "binary" && node.operator === "&&") {
       const [first, second] = [this.predicate(node.left), this.predicate(node.right)];
       return (hit) => first(hit) && second(hit);
@@ -93,7 +93,7 @@ class ClauseCompiler {
     });
   }
 
-  #attempt(at: Position, compile: () => Run<unknown>): Run<unknown> {
+  #attempt(at: Position, compile: () => Eval<unknown>): Eval<unknown> {
     try {
       return located(at, compile());
     } catch (error) {
@@ -103,7 +103,7 @@ class ClauseCompiler {
     }
   }
 
-  #statement(node: Statement): Run<unknown> {
+  #statement(node: Statement): Eval<unknown> {
     const { context } = this;
     if (node.kind === "if") {
       const test = context.check(node.condition);
@@ -119,7 +119,7 @@ class ClauseCompiler {
     return PRINTING_SUBROUTINES.includes(node.name) ? traced(context, context.check(node)) : context.check(node).make();
   }
 
-  #aggregating({ target, operator, operand: call, at }: Aggregating): Run<void> {
+  #aggregating({ target, operator, operand: call, at }: Aggregating): Eval<void> {
     const { context } = this;
     const aggregating = call.kind === "call" && operator === "=" && AGGREGATING_FUNCTIONS.get(call.name);
     if (!aggregating) throw errors.notAggregating(call.at);
@@ -140,14 +140,14 @@ class ClauseCompiler {
       this.tallies.push({ aggregation, keys: keys.map(({ constant }) => asPlain(constant!)) });
     }
     const keyRuns = keys.map(plainRun);
-    const [amount, weight] = [value, rest[aggregating.constants]].map(numberOrOne) as [Run<bigint>, Run<bigint>];
-    const keysAt: Run<Plain[]> = (hit) => keyRuns.map((key) => key(hit));
+    const [amount, weight] = [value, rest[aggregating.constants]].map(numberOrOne) as [Eval<bigint>, Eval<bigint>];
+    const keysAt: Eval<Plain[]> = (hit) => keyRuns.map((key) => key(hit));
     return (hit) => aggregation.add(keysAt(hit), amount(hit), weight(hit));
   }
 }
 
 /** An aggregation's numbers are signed, so that a difference of two timestamps may be negative. */
-function numberOrOne(typed: Typed | undefined): Run<bigint> {
+function numberOrOne(typed: Typed | undefined): Eval<bigint> {
   if (!typed) return () => 1n;
   return integerRun(typed.type.kind === "source" ? typed : converted(typed, LONG));
 }

@@ -10,7 +10,7 @@ import { bytesAt, copyin, stringAt } from "./memory.js";
 import { converted } from "./operators.js";
 import { codeNameAt, codeText } from "./processes.js";
 import type { Position } from "./syntax.js";
-import { constantInteger, derived, integerRun, type Run, stringRun, type Typed } from "./typed.js";
+import { constantInteger, derived, integerRun, type Eval, stringRun, type Typed } from "./typed.js";
 import {
   INT,
   isText,
@@ -19,14 +19,14 @@ import {
   STACK,
   STRING,
   SYMBOL,
-  type Type,
+  type DType,
   UNSIGNED,
   UNSIGNED_LONG,
   VOID,
 } from "./types.js";
-import { bytesOf, type Value } from "./values.js";
+import { bytesOf, type DValue } from "./values.js";
 
-const UNSIGNED_SHORT: Type = { kind: "integer", name: "unsigned short", size: 2, isSigned: false };
+const UNSIGNED_SHORT: DType = { kind: "integer", name: "unsigned short", size: 2, isSigned: false };
 const RADIXES = { least: 2, most: 36 };
 const RADIX_PREFIXES = new Map([
   [8, "0"],
@@ -34,10 +34,10 @@ const RADIX_PREFIXES = new Map([
 ]);
 
 /** `signature` has `s` for a string and `n` for a number, and `?` before those that may be left out. */
-function pure(type: Type, signature: string, apply: (...values: never[]) => Value): Subroutine {
+function pure(type: DType, signature: string, apply: (...values: never[]) => DValue): Subroutine {
   const kinds = signature.replace("?", "");
   const check: Subroutine["check"] = ({ shared: { options } }, operands, at) => {
-    const make = (): Run => {
+    const make = (): Eval => {
       const runs = operands.map((it, index) =>
         kinds[index] === "s" ? stringRun(it) : integerRun(converted(it, LONG)),
       );
@@ -89,7 +89,7 @@ function lastIndex(text: string, part: string, from = BigInt(text.length)): bigi
 const character = (code: bigint): string => String.fromCharCode(Number(BigInt.asUintN(8, code)));
 const tail = (text: string, start: number): string => (start < 0 ? "" : text.slice(start));
 
-function swapped(type: Type, size: number): Subroutine {
+function swapped(type: DType, size: number): Subroutine {
   const swap = (value: bigint): bigint =>
     BigInt(`0x${Buffer.from(BigInt64Array.of(value).buffer).toString("hex", 0, size)}`);
   return pure(type, "n", swap);
@@ -129,7 +129,7 @@ const RANDOM_RANGE = 2 ** 31;
 
 function codeNamer(spell: (name: CodeName, address: bigint) => string): Subroutine {
   const check: Subroutine["check"] = ({ shared }, [operand], at) => {
-    const make = (): Run => {
+    const make = (): Eval => {
       shared.namesCode = true;
       const run = integerRun(converted(operand!, UNSIGNED_LONG));
       return (hit) => {
@@ -147,7 +147,7 @@ const functionNamer = codeNamer((name, address) => codeText({ ...name, offset: 0
 const ustack: Subroutine["check"] = (context, [frames], at) => {
   const { stacks, options } = context.shared;
   const asked = frames ? Number(constantInteger(frames)) : 0;
-  const make = (): Run => {
+  const make = (): Eval => {
     fetchStack(context, at);
     return (hit) => stacks.of(hit, asked > 0 ? asked : options.ustackframes);
   };
@@ -159,7 +159,7 @@ export function stringOfValue(context: Context, operand: Typed): Typed {
 }
 
 const alloca: Subroutine["check"] = (_, [size], at) => {
-  const make = (): Run => {
+  const make = (): Eval => {
     const run = integerRun(size!);
     return (hit) => hit.locals.scratch.allocate(run(hit));
   };
@@ -167,7 +167,7 @@ const alloca: Subroutine["check"] = (_, [size], at) => {
 };
 
 function copied(context: Context, from: Typed, to: Typed, size: Typed): Typed {
-  const make = (): Run => {
+  const make = (): Eval => {
     const [read, where] = [bytesAt(context, from, size), integerRun(converted(to, UNSIGNED_LONG))];
     return (hit) => (hit.locals.scratch.write(where(hit), read(hit).bytes), 0n);
   };
@@ -182,7 +182,7 @@ const random: Subroutine["check"] = (_context, _operands, at) => ({
 
 /** With NULL, `strtok` goes on in the string that it was last given. */
 const strtok: Subroutine["check"] = (_, [string, delimiters], at) => {
-  const make = (): Run => {
+  const make = (): Eval => {
     const [fresh, separators] = [string!.constant === 0n ? undefined : stringRun(string!), stringRun(delimiters!)];
     return (hit) => {
       const [rest, between] = [[...(fresh?.(hit) ?? hit.locals.untokenized)], separators(hit)];

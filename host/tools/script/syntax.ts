@@ -1,11 +1,11 @@
 /** The text of one `-n` or `-s`. */
-export interface Source {
+export interface DSource {
   readonly name: string;
   readonly text: string;
 }
 
 export interface Position {
-  readonly source: Source;
+  readonly source: DSource;
   readonly offset: number;
 }
 
@@ -17,7 +17,7 @@ export interface TypeName {
   readonly name: string;
   readonly pointers: number;
   readonly members?: readonly Declarator[];
-  readonly enumerators?: readonly { readonly at: Position; readonly name: string; readonly value?: Node }[];
+  readonly enumerators?: readonly { readonly at: Position; readonly name: string; readonly value?: DNode }[];
 }
 
 /** `keys` make an associative array, and `length` one of C's. */
@@ -26,7 +26,7 @@ export interface Declarator {
   readonly name: string;
   readonly type: TypeName;
   readonly keys?: readonly TypeName[];
-  readonly length?: Node;
+  readonly length?: DNode;
 }
 
 export interface IntegerLiteral {
@@ -37,11 +37,11 @@ export interface IntegerLiteral {
 }
 
 export type Arithmetic = "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>";
-export type Comparison = "==" | "!=" | "<" | ">" | "<=" | ">=";
+export type Relation = "==" | "!=" | "<" | ">" | "<=" | ">=";
 export type Logical = "&&" | "||" | "^^";
 
 /** `at` is the place of the node's operator, or of the node itself where it has none. */
-export type Node = { readonly at: Position } & (
+export type DNode = { readonly at: Position } & (
   | ({ readonly kind: "integer" } & IntegerLiteral)
   | { readonly kind: "float"; readonly value: number }
   /** `value` has a character for each byte. */
@@ -50,39 +50,39 @@ export type Node = { readonly at: Position } & (
   | { readonly kind: "name"; readonly scope: VariableScope; readonly name: string }
   /** A variable of the program, where D has that name too. */
   | { readonly kind: "sourceName"; readonly name: string }
-  | { readonly kind: "aggregation"; readonly name: string; readonly keys: readonly Node[] }
-  | { readonly kind: "unary"; readonly operator: "-" | "+" | "!" | "~" | "*" | "&"; readonly operand: Node }
+  | { readonly kind: "aggregation"; readonly name: string; readonly keys: readonly DNode[] }
+  | { readonly kind: "unary"; readonly operator: "-" | "+" | "!" | "~" | "*" | "&"; readonly operand: DNode }
   | {
       readonly kind: "binary";
-      readonly operator: Arithmetic | Comparison | Logical | ",";
-      readonly left: Node;
-      readonly right: Node;
+      readonly operator: Arithmetic | Relation | Logical | ",";
+      readonly left: DNode;
+      readonly right: DNode;
     }
-  | { readonly kind: "conditional"; readonly condition: Node; readonly then: Node; readonly otherwise: Node }
-  | { readonly kind: "member"; readonly operator: "." | "->"; readonly operand: Node; readonly name: string }
-  | { readonly kind: "index"; readonly operand: Node; readonly keys: readonly Node[] }
-  | { readonly kind: "call"; readonly name: string; readonly operands: readonly Node[] }
-  | { readonly kind: "cast"; readonly type: TypeName; readonly operand: Node }
-  | { readonly kind: "sizeof"; readonly operand: Node }
+  | { readonly kind: "conditional"; readonly condition: DNode; readonly then: DNode; readonly otherwise: DNode }
+  | { readonly kind: "member"; readonly operator: "." | "->"; readonly operand: DNode; readonly name: string }
+  | { readonly kind: "index"; readonly operand: DNode; readonly keys: readonly DNode[] }
+  | { readonly kind: "call"; readonly name: string; readonly operands: readonly DNode[] }
+  | { readonly kind: "cast"; readonly type: TypeName; readonly operand: DNode }
+  | { readonly kind: "sizeof"; readonly operand: DNode }
   | { readonly kind: "sizeofType"; readonly type: TypeName }
   | { readonly kind: "offsetof"; readonly type: TypeName; readonly name: string }
   | {
       readonly kind: "assign";
       readonly operator: "=" | `${Arithmetic}=`;
-      readonly target: Node;
-      readonly operand: Node;
+      readonly target: DNode;
+      readonly operand: DNode;
     }
-  | { readonly kind: "step"; readonly operator: "++" | "--"; readonly target: Node; readonly isPostfix: boolean }
+  | { readonly kind: "step"; readonly operator: "++" | "--"; readonly target: DNode; readonly isPostfix: boolean }
 );
 
-export type NodeOf<Kind extends Node["kind"]> = Extract<Node, { kind: Kind }>;
+export type NodeOf<Kind extends DNode["kind"]> = Extract<DNode, { kind: Kind }>;
 
 export type Statement =
-  | Node
+  | DNode
   | {
       readonly kind: "if";
       readonly at: Position;
-      readonly condition: Node;
+      readonly condition: DNode;
       readonly then: readonly Statement[];
       readonly otherwise: readonly Statement[];
     };
@@ -96,7 +96,7 @@ export interface Description {
 export interface Clause {
   readonly kind: "clause";
   readonly probes: readonly Description[];
-  readonly predicate?: Node;
+  readonly predicate?: DNode;
   readonly body: readonly Statement[];
 }
 
@@ -106,7 +106,7 @@ export type Item =
   | { readonly kind: "type"; readonly type: TypeName }
   | ({ readonly kind: "typedef" } & Declarator)
   | ({ readonly kind: "variable"; readonly scope: VariableScope } & Declarator)
-  | ({ readonly kind: "inline"; readonly value: Node } & Declarator);
+  | ({ readonly kind: "inline"; readonly value: DNode } & Declarator);
 
 /** The parser gives a node its children in the order of the text. */
 function childrenOf(node: Statement): Statement[] {

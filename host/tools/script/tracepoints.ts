@@ -5,13 +5,13 @@ import { parseExpression, type TracepointSpec } from "../../compile/language/tra
 import type { TracepinError } from "../../model/error.js";
 import { count } from "../../model/words.js";
 import { isGlob } from "../../symbols/names/patterns.js";
-import type { Collector } from "./collector.js";
+import type { HitCollector } from "./collector.js";
 import type { CompiledEnabling, Enabling, Script } from "./compile.js";
 import { inProgram, MAIN_MODULE, matches, type Probe, type ProgramProbe } from "./descriptions.js";
 import { errors, ScriptError } from "./errors.js";
-import { calls, type CompiledClause, type Tally } from "./statements.js";
+import { calls, type CompiledClause, type CountedRow } from "./statements.js";
 import type { Position } from "./syntax.js";
-import type { Variable } from "./variables.js";
+import type { DVariable } from "./variables.js";
 
 /** The actions whose result depends on how many hits have been counted so far. */
 const TIMED_ACTIONS = ["exit", "printa", "trunc", "clear"];
@@ -22,7 +22,7 @@ const MOST_TESTS = 40;
 /** A state variable that counts a clause's hits in the program, so that they need no record. */
 export interface Counter {
   readonly name: string;
-  readonly tallies: readonly Tally[];
+  readonly tallies: readonly CountedRow[];
 }
 
 export interface Tracepoint {
@@ -32,16 +32,16 @@ export interface Tracepoint {
   readonly clauses: readonly CompiledClause[];
 }
 
-export interface Plan {
+export interface ScriptPlan {
   readonly tracepoints: readonly Tracepoint[];
   readonly counters: readonly Counter[];
   /** Filled as the sites are chosen. */
   readonly warnings: ReadonlySet<string>;
   /** The mirrors that all threads share, which begin with what BEGIN has assigned. */
-  readonly sharedMirrors: readonly Variable[];
+  readonly sharedMirrors: readonly DVariable[];
 }
 
-type Placed = CompiledEnabling & { readonly probe: ProgramProbe; readonly collector: Collector };
+type Placed = CompiledEnabling & { readonly probe: ProgramProbe; readonly collector: HitCollector };
 
 export const siteChooser =
   (probe: ProgramProbe): NonNullable<TracepointSpec["chooseSites"]> =>
@@ -53,8 +53,8 @@ export const siteChooser =
     return real.length > 0 ? real : own;
   };
 
-function mirrorsToKeep(placed: readonly Placed[]): Map<Variable, Position> {
-  const kept = new Map<Variable, Position>();
+function mirrorsToKeep(placed: readonly Placed[]): Map<DVariable, Position> {
+  const kept = new Map<DVariable, Position>();
   for (let size = -1; size < kept.size;) {
     size = kept.size;
     for (const [variable, at] of placed.flatMap(({ collector }) => collector.mirrorsRead(kept))) kept.set(variable, at);
@@ -99,7 +99,7 @@ export function refuseUnmatched({ byDescription }: Script, isEmpty: (probe: Prob
 }
 
 /** With `mayMatchNothing`, no description needs to match anything at the start. */
-export function planTracepoints(script: Script, mayMatchNothing: boolean): Plan {
+export function planTracepoints(script: Script, mayMatchNothing: boolean): ScriptPlan {
   const placed = script.enablings.filter((it): it is Placed => inProgram(it.probe));
   const kept = mirrorsToKeep(placed);
   const mayCount = mayCountInProgram(script, placed);

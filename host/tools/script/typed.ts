@@ -3,13 +3,13 @@
 
 import { hex } from "../../model/address.js";
 import { errors, Fault } from "./errors.js";
-import type { Hit } from "./hit.js";
+import type { DHit } from "./hit.js";
 import type { Position } from "./syntax.js";
-import { INT, isText, type Type, wordType } from "./types.js";
-import { asInteger, asPlain, asString, isTrue, type Plain, type Value } from "./values.js";
-import type { Variable } from "./variables.js";
+import { INT, isText, type DType, wordType } from "./types.js";
+import { asInteger, asPlain, asString, isTrue, type Plain, type DValue } from "./values.js";
+import type { DVariable } from "./variables.js";
 
-export type Run<T = Value> = (hit: Hit) => T;
+export type Eval<T = DValue> = (hit: DHit) => T;
 
 /** An expression that the traced program evaluates. A pointer is an unsigned long in it. */
 export interface Remote {
@@ -17,7 +17,7 @@ export interface Remote {
   /** The variables of the script whose values the program can only guess. Without any, program and host agree. */
   readonly guesses: readonly Typed[];
   /** The variables that the program must mirror: it keeps a copy of each in a state variable. */
-  readonly mirrors: readonly Variable[];
+  readonly mirrors: readonly DVariable[];
   readonly mayFail: boolean;
   /** The host's value points into a copy, and the program's into the original. */
   readonly isCopy: boolean;
@@ -26,22 +26,22 @@ export interface Remote {
 export interface Typed {
   readonly at: Position;
   /** The value of a struct or an array is its address. */
-  readonly type: Type;
-  readonly constant?: Value | undefined;
+  readonly type: DType;
+  readonly constant?: DValue | undefined;
   readonly remote?: Remote | undefined;
   /** For a string in the program, a `char *` that the program can compare with a literal. */
   readonly asText?: Remote | undefined;
   /** The address of a value that is in memory. */
   readonly address?: Typed;
   /** Has the program collect what the closure needs. So it is called in the order of evaluation, and only if needed. */
-  make(): Run;
+  make(): Eval;
 }
 
 /** Copies of copies could double at each step. */
 const LONGEST_REMOTE = 1000;
 
 /** Constants are folded by closures that never look at their hit. */
-const NO_HIT = undefined as unknown as Hit;
+const NO_HIT = undefined as unknown as DHit;
 
 export function remoteOf(text: string, details: Partial<Remote> = {}): Remote {
   return { text, guesses: [], mirrors: [], mayFail: false, isCopy: false, ...details };
@@ -67,15 +67,15 @@ export function joinRemotes(
 
 export const isExact = (remote: Remote | undefined): remote is Remote => remote?.guesses.length === 0;
 
-export function castText(type: Type, text: string): string {
+export function castText(type: DType, text: string): string {
   return `((${wordType(type).name})${text})`;
 }
 
-function numberText(type: Type, value: bigint): string {
+function numberText(type: DType, value: bigint): string {
   return type === INT && value >= 0n ? String(value) : castText(type, hex(BigInt.asUintN(64, value)));
 }
 
-export function constantOf(at: Position, type: Type, constant: Value): Typed {
+export function constantOf(at: Position, type: DType, constant: DValue): Typed {
   const text = typeof constant === "bigint" ? numberText(type, constant) : undefined;
   const remote = typeof constant === "number" ? remoteOf(constant.toExponential()) : text && remoteOf(text);
   return { at, type, constant, remote: remote || undefined, make: () => () => constant };
@@ -98,9 +98,9 @@ export function requireNumber(typed: Typed): Typed {
   return typed;
 }
 
-export function integerRun(typed: Typed): Run<bigint> {
+export function integerRun(typed: Typed): Eval<bigint> {
   const run = requireNumber(typed).make();
-  return typed.type.kind === "source" ? (hit) => asInteger(run(hit)) : (run as Run<bigint>);
+  return typed.type.kind === "source" ? (hit) => asInteger(run(hit)) : (run as Eval<bigint>);
 }
 
 function requireString(typed: Typed): Typed {
@@ -109,17 +109,17 @@ function requireString(typed: Typed): Typed {
   throw errors.wrongType(at, "a string", type.name, "copyinstr(ADDRESS) reads a string of the program");
 }
 
-export function stringRun(typed: Typed): Run<string> {
+export function stringRun(typed: Typed): Eval<string> {
   const run = requireString(typed).make();
-  return typed.type.kind === "source" ? (hit) => asString(run(hit)) : (run as Run<string>);
+  return typed.type.kind === "source" ? (hit) => asString(run(hit)) : (run as Eval<string>);
 }
 
-export function plainRun(typed: Typed): Run<Plain> {
+export function plainRun(typed: Typed): Eval<Plain> {
   const run = typed.make();
-  return typed.type.kind === "source" ? (hit) => asPlain(run(hit)) : (run as Run<Plain>);
+  return typed.type.kind === "source" ? (hit) => asPlain(run(hit)) : (run as Eval<Plain>);
 }
 
-export function truthRun(typed: Typed): Run<boolean> {
+export function truthRun(typed: Typed): Eval<boolean> {
   const run = (isText(typed.type) ? typed : requireNumber(typed)).make();
   return (hit) => isTrue(run(hit));
 }

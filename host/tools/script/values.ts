@@ -12,23 +12,23 @@ export class Labelled {
 }
 
 /** An integer or a pointer, a string's bytes, or a float of the program. */
-export type Value = bigint | string | number | Labelled;
+export type DValue = bigint | string | number | Labelled;
 
 /** A value as it is kept in a key and printed. */
-export type Plain = Exclude<Value, Labelled>;
+export type Plain = Exclude<DValue, Labelled>;
 
-export function asInteger(value: Value): bigint {
+export function asInteger(value: DValue): bigint {
   if (typeof value === "bigint") return value;
   if (value instanceof Labelled) return value.number;
   throw faults.notAnInteger(typeof value === "string" ? "a string" : "a float: cast it, as in (long)(x * 100)");
 }
 
-export function asNumber(value: Value): bigint | number {
+export function asNumber(value: DValue): bigint | number {
   return typeof value === "number" ? value : asInteger(value);
 }
 
 /** Zero is what an unset variable reads as. */
-export function asString(value: Value): string {
+export function asString(value: DValue): string {
   if (typeof value === "string") return value;
   if (value === 0n) return "";
   if (!(value instanceof Labelled)) throw faults.notAString();
@@ -36,11 +36,11 @@ export function asString(value: Value): string {
   return value.text;
 }
 
-export function asPlain(value: Value): Plain {
+export function asPlain(value: DValue): Plain {
   return value instanceof Labelled ? (value.text ?? hex(value.number)) : value;
 }
 
-export function isTrue(value: Value): boolean {
+export function isTrue(value: DValue): boolean {
   if (typeof value === "bigint") return value !== 0n;
   return value instanceof Labelled ? value.number !== 0n : Boolean(value);
 }
@@ -59,7 +59,7 @@ export function keyOf(tuple: readonly Plain[]): Plain {
 /** About what an entry of a Map takes, with its key and a number for its value. */
 const ENTRY_BYTES = 96;
 
-export function entryBytes(key: Plain, value: Value = 0n): number {
+export function entryBytes(key: Plain, value: DValue = 0n): number {
   const text = value instanceof Labelled ? value.text : value;
   return ENTRY_BYTES + (typeof key === "string" ? key.length : 0) + (typeof text === "string" ? text.length : 0);
 }

@@ -1,27 +1,27 @@
 import { cached } from "../../model/memo.js";
 import type { ProgramProbe } from "./descriptions.js";
-import type { Hit } from "./hit.js";
+import type { DHit } from "./hit.js";
 import type { Position, VariableScope } from "./syntax.js";
 import type { Remote } from "./typed.js";
-import { isText, LONG, type Type, wordType } from "./types.js";
-import { type Allowance, entryBytes, isTrue, type Plain, type Value } from "./values.js";
+import { isText, LONG, type DType, wordType } from "./types.js";
+import { type Allowance, entryBytes, isTrue, type Plain, type DValue } from "./values.js";
 
 /** Where two assignments disagree, the kind that is later in this list is the variable's type. */
-const RANKS: readonly Type["kind"][] = ["integer", "pointer", "source", "string", "symbol", "stack"];
+const RANKS: readonly DType["kind"][] = ["integer", "pointer", "source", "string", "symbol", "stack"];
 
 export interface Cell {
-  get(hit: Hit, key: Plain): Value | undefined;
-  set(hit: Hit, key: Plain, value: Value): void;
+  get(hit: DHit, key: Plain): DValue | undefined;
+  set(hit: DHit, key: Plain, value: DValue): void;
 }
 
 /** A scalar, an associative array, or one member of a struct in either. */
-export class Variable {
+export class DVariable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
-  keyTypes: readonly Type[] | undefined;
+  keyTypes: readonly DType[] | undefined;
   hasDeclaredKeys = false;
   /** What entry probes assign to the variable, by the probe and then by the place of the assignment. */
   readonly atEntry = new Map<ProgramProbe, Map<Position, Remote>>();
-  #type: Type | undefined;
+  #type: DType | undefined;
   #cell: Cell | undefined;
 
   /** `number` is unique among the script's variables. */
@@ -30,14 +30,14 @@ export class Variable {
     readonly name: string,
     readonly number: number,
     private readonly allowance: Allowance,
-    private readonly declared?: Type,
+    private readonly declared?: DType,
   ) {}
 
-  get type(): Type {
+  get type(): DType {
     return this.declared ?? this.#type ?? LONG;
   }
 
-  get zero(): Value {
+  get zero(): DValue {
     return isText(this.type) ? "" : 0n;
   }
 
@@ -52,7 +52,7 @@ export class Variable {
   }
 
   /** Widens an undeclared variable to hold what is assigned to it, and says whether that changed it. */
-  learn(type: Type): boolean {
+  learn(type: DType): boolean {
     if (this.declared || !RANKS.includes(type.kind)) return false;
     const known = this.#type;
     const rise =
@@ -73,14 +73,14 @@ export class Variable {
     if (scope === "this") {
       return { get: (hit) => hit.locals.values[number], set: (hit, _, value) => (hit.locals.values[number] = value) };
     }
-    let held: Value | undefined;
+    let held: DValue | undefined;
     return { get: () => held, set: (_hit, _key, value) => (held = value) };
   }
 }
 
 /** Zero frees an entry. */
 function dynamicCell(allowance: Allowance): Cell {
-  const entries = new Map<Plain, Value>();
+  const entries = new Map<Plain, DValue>();
   return {
     get: (_, key) => entries.get(key),
     set(_, key, value) {
@@ -93,11 +93,11 @@ function dynamicCell(allowance: Allowance): Cell {
 }
 
 export class Variables {
-  readonly #all = new Map<string, Variable>();
+  readonly #all = new Map<string, DVariable>();
 
   constructor(readonly allowance: Allowance) {}
 
-  get all(): Variable[] {
+  get all(): DVariable[] {
     return [...this.#all.values()];
   }
 
@@ -105,12 +105,12 @@ export class Variables {
     return scope === "global" ? name : `${scope}->${name}`;
   }
 
-  find(scope: VariableScope, name: string): Variable | undefined {
+  find(scope: VariableScope, name: string): DVariable | undefined {
     return this.#all.get(Variables.spell(scope, name));
   }
 
-  add(scope: VariableScope, name: string, declared?: Type): Variable {
+  add(scope: VariableScope, name: string, declared?: DType): DVariable {
     const spelt = Variables.spell(scope, name);
-    return cached(this.#all, spelt, () => new Variable(scope, spelt, this.#all.size, this.allowance, declared));
+    return cached(this.#all, spelt, () => new DVariable(scope, spelt, this.#all.size, this.allowance, declared));
   }
 }

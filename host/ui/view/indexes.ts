@@ -10,7 +10,7 @@ import { heapWithin } from "./memory.js";
 import type { Window } from "./protocol.js";
 import { summariseSampled } from "./samples.js";
 import type { Progress, Scan } from "./scan.js";
-import { CallSummariser, markRow, Summary, type Track } from "./summary.js";
+import { CallSummariser, markRow, Summary, type ThreadTrack } from "./summary.js";
 import type { Matching, ViewedTrace } from "./viewed-trace.js";
 
 const SUMMARY_CELLS = 8192;
@@ -35,7 +35,7 @@ interface Checkpoint {
 
 interface Drawing {
   /** In the order of their ids. */
-  readonly tracks: readonly Track[];
+  readonly tracks: readonly ThreadTrack[];
   readonly summary: Summary;
 }
 

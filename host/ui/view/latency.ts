@@ -2,7 +2,7 @@ import type { Columns } from "../../analysis/columns.js";
 import { Distribution } from "../../analysis/distribution.js";
 import { cached } from "../../model/memo.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import type { Asks, Histogram, Latencies, LatencyKind } from "./protocol.js";
+import type { Asks, LatencyHistogram, Latencies, LatencyKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -48,7 +48,7 @@ class Times {
     return time - previous;
   }
 
-  histogram(): Histogram {
+  histogram(): LatencyHistogram {
     const { name, origin, total, distribution } = this;
     const sorted = [...this.#buckets].sort(([a], [b]) => a - b);
     const [low, high] = [sorted[0]![0], sorted.at(-1)![0]];

@@ -5,7 +5,7 @@ import { onceEach } from "../../model/memo.js";
 import { HALF_RANGE } from "../../model/record-layout.js";
 import { type HeapProfile, replayHeapByChunk } from "../../tools/heap/replay.js";
 import { Extremes } from "./plot.js";
-import type { Asks, Memory, PlotPoint, Window } from "./protocol.js";
+import type { Asks, HeapCurves, PlotPoint, Window } from "./protocol.js";
 import { Recent, type Scan, SharedScan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -93,12 +93,12 @@ class Curve extends Extremes {
   }
 }
 
-export function* memoryOf(trace: ViewedTrace, asked: Asks<"memory">): Scan<Memory> {
+export function* memoryOf(trace: ViewedTrace, asked: Asks<"memory">): Scan<HeapCurves> {
   const { from, to, width } = asked;
   const history = historyOf(trace);
   const replay = history.whole.result();
   const curves = { inUse: new Curve(asked), held: new Curve(asked) };
-  const picture = (): Memory => ({ inUse: curves.inUse.points, held: curves.held.points });
+  const picture = (): HeapCurves => ({ inUse: curves.inUse.points, held: curves.held.points });
   const pixelOf = (time: number): number => Math.floor(((time - from) / (to - from)) * width);
   const columns = new Columns(trace.file);
   const { end } = trace.chunksIn(asked);

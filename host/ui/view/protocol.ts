@@ -16,11 +16,11 @@ export interface Questions {
   /** One of a snapshot's values, or any expression. `path` leads to a part of it, as in `0.3`. */
   value: { asks: { frame: number; expression: string; path: string }; answer: ValueNode };
   /** `level` counts along the snapshot's stack. */
-  source: { asks: { frame: number; level: number }; answer: Source };
+  source: { asks: { frame: number; level: number }; answer: SourceExcerpt };
   /** `first` and `count` choose among the outline's threads. */
   timeline: { asks: Picture & { of: TimelineKind; first: number; count: number }; answer: Timeline };
   plot: { asks: Picture & { expression: string }; answer: PlotPoint[] };
-  memory: { asks: Window & { width: number }; answer: Memory };
+  memory: { asks: Window & { width: number }; answer: HeapCurves };
   latency: { asks: Filter & Window & { of: LatencyKind; count: number }; answer: Latencies };
   /** `focus` is the names from the root to the node that fills the width, one a line. */
   flame: { asks: Picture & { of: FlameKind; focus: string }; answer: Flame };
@@ -28,7 +28,7 @@ export interface Questions {
 
 export type Question = keyof Questions;
 export type Asks<Q extends Question> = Questions[Q]["asks"];
-export type Answer<Q extends Question> = Questions[Q]["answer"];
+export type AnswerTo<Q extends Question> = Questions[Q]["answer"];
 
 /** A response is lines of JSON: any number that tell of progress, and then the answer or the error. */
 export type Line<T> =
@@ -150,7 +150,7 @@ export interface ValueNode {
   readonly parts?: readonly ValueNode[];
 }
 
-export type Source =
+export type SourceExcerpt =
   | { readonly kind: "lines"; readonly first: number; readonly line: number; readonly lines: readonly string[] }
   | { readonly kind: "absent"; readonly why: string };
 
@@ -197,18 +197,18 @@ export interface Timeline {
 export type PlotPoint = [time: number, value: number, frame: number];
 
 /** Each point's bytes last until the next. Its frame is the snapshot that made them so. */
-export interface Memory {
+export interface HeapCurves {
   readonly inUse: readonly PlotPoint[];
   readonly held: readonly PlotPoint[];
 }
 
 export interface Latencies {
   /** The greatest total first. */
-  readonly histograms: readonly Histogram[];
+  readonly histograms: readonly LatencyHistogram[];
   readonly leftOut: number;
 }
 
-export interface Histogram {
+export interface LatencyHistogram {
   readonly name: string;
   /** The module, or the tracepoint. */
   readonly origin: string;

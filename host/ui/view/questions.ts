@@ -10,7 +10,7 @@ import { flameOf } from "./flame.js";
 import { latenciesOf } from "./latency.js";
 import { memoryOf } from "./memory.js";
 import { isNumeric, plotOf } from "./plot.js";
-import type { Answer, FlameKind, Outline, Overview, Picture, Question, TimelineKind, Window } from "./protocol.js";
+import type { AnswerTo, FlameKind, Outline, Overview, Picture, Question, TimelineKind, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import { detailsOf, rankOf, rowsOf, sourceOf, stepFrom, valueOf } from "./snapshots.js";
 import { timelineOf } from "./timeline.js";
@@ -143,7 +143,7 @@ function* atOnce<T>(answer: T): Scan<T> {
   return answer;
 }
 
-const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Scan<Answer<Q>> } = {
+const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Scan<AnswerTo<Q>> } = {
   overview: (trace) => atOnce(overviewOf(trace)),
   outline: (trace, asked) => outlineOf(trace, asked.choice("of", TIMELINE_KINDS)),
   count: (trace, asked) => rankOf(trace, asked.text("where"), Infinity),

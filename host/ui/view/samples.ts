@@ -4,7 +4,7 @@ import { Columns } from "../../analysis/columns.js";
 import { flameFramesOf } from "../../tools/profile/samples.js";
 import type { Wait, Window } from "./protocol.js";
 import type { Progress, Scan } from "./scan.js";
-import type { Run, Summary, Track } from "./summary.js";
+import type { Cluster, Summary, ThreadTrack } from "./summary.js";
 import type { Matching, ViewedTrace } from "./viewed-trace.js";
 
 const LEVELS = { blocked: 0, preempted: 1 };
@@ -69,9 +69,14 @@ function placeOf(trace: ViewedTrace, frame: number): string {
 }
 
 /** `nameOf` gives the index of a text among the timeline's names. */
-export function waitsOf(trace: ViewedTrace, track: Track, cell: number, nameOf: (text: string) => number): Wait[] {
+export function waitsOf(
+  trace: ViewedTrace,
+  track: ThreadTrack,
+  cell: number,
+  nameOf: (text: string) => number,
+): Wait[] {
   return Object.values(LEVELS).flatMap((level) =>
-    (track.levels[level] ?? []).map(({ start, end, count, filled, example }: Run): Wait => {
+    (track.levels[level] ?? []).map(({ start, end, count, filled, example }: Cluster): Wait => {
       const isPreempted = level === LEVELS.preempted;
       const isLabelled = !isPreempted && example.length >= LABELLED_CELLS * cell;
       const place = isLabelled ? nameOf(placeOf(trace, example.frame)) : null;

@@ -16,7 +16,7 @@ import { readingText } from "../../trace/values/text.js";
 import { Evaluator, partItems, type TreeItem } from "../replay/evaluator.js";
 import { errors } from "./errors.js";
 import { numberIn } from "./plot.js";
-import type { Asks, Details, Row, Source, ValueNode } from "./protocol.js";
+import type { Asks, Details, Row, SourceExcerpt, ValueNode } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -113,10 +113,10 @@ export function valueOf(frame: RawSnapshot, expression: string, path: string): V
 }
 
 /** The page names a snapshot and never a path, so it can be given no file that the trace does not name. */
-export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: number): Source {
+export function sourceOf({ sources }: ViewedTrace, frame: RawSnapshot, level: number): SourceExcerpt {
   const position = levelsOf(frame).levels[level]?.position ?? {};
   const { file, line } = position;
-  const absent = (why: string): Source => ({ kind: "absent", why: forTerminal(why) });
+  const absent = (why: string): SourceExcerpt => ({ kind: "absent", why: forTerminal(why) });
   if (file === undefined || !line) return absent("The trace has no source line for this code.");
   const lines = sources.find(position)?.lines;
   if (!lines) return absent(`${file} was not found. The flag --source-dir DIR says where to look.`);

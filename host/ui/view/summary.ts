@@ -8,10 +8,10 @@ import { ByThread } from "../../analysis/threads.js";
 import type { Window } from "./protocol.js";
 import type { Matching } from "./viewed-trace.js";
 
-/** Past this many runs, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
-const MAX_RUNS = 500_000;
+/** Past this many clusters, as with thousands of busy threads, a summary of a whole trace is not worth its memory. */
+const MAX_CLUSTERS = 500_000;
 
-/** The call or snapshot that stands for a run. */
+/** The call or snapshot that stands for a cluster. */
 export interface Example {
   readonly function: TracedFunction;
   readonly frame: number;
@@ -22,13 +22,13 @@ export interface Example {
   readonly matches: boolean;
 }
 
-type Span = Pick<Run, "start" | "end" | "count" | "filled" | "example">;
+type Span = Pick<Cluster, "start" | "end" | "count" | "filled" | "example">;
 
 /** One call, wait or snapshot, or several that are drawn as one. */
-export class Run {
+export class Cluster {
   /** Of waits: their lengths, in all. */
   filled = 0;
-  /** A short call that starts before this time joins the run. */
+  /** A short call that starts before this time joins the cluster. */
   readonly cellEnd: number;
 
   constructor(
@@ -57,13 +57,13 @@ export class Run {
   }
 }
 
-export class Track {
+export class ThreadTrack {
   frames = 0;
   /** How many levels it has, drawn or not. */
   depth = 0;
   /** By depth. */
-  levels: Run[][] = [];
-  marks: Run[] = [];
+  levels: Cluster[][] = [];
+  marks: Cluster[] = [];
 
   constructor(
     readonly pid: number,
@@ -74,14 +74,14 @@ export class Track {
   ) {}
 }
 
-type Thread = Pick<Track, "pid" | "lane">;
+type Thread = Pick<ThreadTrack, "pid" | "lane">;
 
 export class Summary {
   /** The start of the first call or wait. */
   earliest = Infinity;
   /** Whether it draws every thread. */
   isWhole: boolean;
-  readonly threads = new ByThread((pid, lane) => new Track(pid, lane, this.isWhole));
+  readonly threads = new ByThread((pid, lane) => new ThreadTrack(pid, lane, this.isWhole));
   #size = 0;
 
   /** `cell` is in nanoseconds. Given `only`, it draws just those threads. */
@@ -95,16 +95,16 @@ export class Summary {
   }
 
   /** In the order of their ids. */
-  sortedTracks(): Track[] {
+  sortedTracks(): ThreadTrack[] {
     return this.threads.all.toSorted((a, b) => a.pid - b.pid || a.lane - b.lane);
   }
 
-  shows(track: Track, start: number, end: number): boolean {
+  shows(track: ThreadTrack, start: number, end: number): boolean {
     return track.isDrawn && start <= this.window.to && end >= this.window.from;
   }
 
   /** Counts a snapshot. True where it needs a mark of its own, which is rare, so that most cost no object. */
-  needsMark(track: Track, time: number): boolean {
+  needsMark(track: ThreadTrack, time: number): boolean {
     if (!this.shows(track, time, time)) return false;
     const last = track.marks[track.marks.length - 1];
     if (last === undefined || time >= last.cellEnd) return true;
@@ -112,30 +112,30 @@ export class Summary {
     return false;
   }
 
-  addMark(track: Track, time: number, traced: TracedFunction, frame: number): void {
+  addMark(track: ThreadTrack, time: number, traced: TracedFunction, frame: number): void {
     this.add(track.marks, time, time, 1, { function: traced, frame, duration: 0, length: 0, matches: true });
   }
 
-  add(runs: Run[], start: number, end: number, count: number, example: Example): void {
-    runs.push(new Run(start, end, count, example, this.cell));
-    if (++this.#size < MAX_RUNS || !this.isWhole) return;
+  add(clusters: Cluster[], start: number, end: number, count: number, example: Example): void {
+    clusters.push(new Cluster(start, end, count, example, this.cell));
+    if (++this.#size < MAX_CLUSTERS || !this.isWhole) return;
     this.isWhole = false;
     for (const track of this.threads.all) Object.assign(track, { isDrawn: false, levels: [], marks: [] });
   }
 
-  /** Adds the span to the last run, if that run absorbs it. */
-  join(runs: Run[], { start, end, count, filled, example }: Span): void {
-    const last = runs.at(-1);
-    if (!last?.absorbs(start, end, example.length, count)) this.add(runs, start, end, count, example);
+  /** Adds the span to the last cluster, if that cluster absorbs it. */
+  join(clusters: Cluster[], { start, end, count, filled, example }: Span): void {
+    const last = clusters.at(-1);
+    if (!last?.absorbs(start, end, example.length, count)) this.add(clusters, start, end, count, example);
     else if (last.prefers(example.length, example.matches)) last.example = example;
-    runs.at(-1)!.filled += filled;
+    clusters.at(-1)!.filled += filled;
   }
 
   /** Takes in a track of a finer summary. */
-  coarsen(fine: Track): void {
+  coarsen(fine: ThreadTrack): void {
     const track = this.threads.get(fine.pid, fine.lane);
-    const copy = (from: readonly Run[], to: Run[]): void => {
-      for (const run of from) if (this.shows(track, run.start, run.end)) this.join(to, run);
+    const copy = (from: readonly Cluster[], to: Cluster[]): void => {
+      for (const cluster of from) if (this.shows(track, cluster.start, cluster.end)) this.join(to, cluster);
     };
     fine.levels.forEach((level, depth) => copy(level, (track.levels[depth] = [])));
     copy(fine.marks, track.marks);

@@ -7,7 +7,7 @@ import { walkWindow } from "./indexes.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
 import { scanSampled, summariseSampled, waitsOf } from "./samples.js";
 import type { Scan } from "./scan.js";
-import { CallSummariser, markRow, type Run, Summary } from "./summary.js";
+import { CallSummariser, markRow, type Cluster, Summary } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Calls and snapshots that share a cell of this many pixels are drawn as one. */
@@ -40,7 +40,7 @@ export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<T
   function picture(): Timeline {
     const indexes = new Map<string, number>();
     const nameOf = (name: string): number => cached(indexes, name, () => indexes.size);
-    const sliceOf = ({ start, end, count, example }: Run): Slice => {
+    const sliceOf = ({ start, end, count, example }: Cluster): Slice => {
       const { frame, duration, matches } = example;
       return [
         start,
@@ -52,7 +52,7 @@ export function* timelineOf(trace: ViewedTrace, asked: Asks<"timeline">): Scan<T
         matches,
       ];
     };
-    const markOf = ({ start, count, example }: Run): Mark => [
+    const markOf = ({ start, count, example }: Cluster): Mark => [
       start,
       nameOf(example.function.name),
       example.frame,
