@@ -11,8 +11,8 @@ GRAMMARS := $(notdir $(basename $(GRAMMAR_FILES)))
 SHELLS := bash zsh fish
 vpath %.peggy $(dir $(GRAMMAR_FILES))
 
-# Folders are among these, so that removing a file counts as a change.
-HOST := $(shell find host -mindepth 1) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json package-lock.json
+# Here and in the other lists of sources, folders are included, so that removing a file counts as a change.
+HOST := $(shell find host) $(GRAMMARS:%=host/generated/%.js) Makefile tsconfig.json package-lock.json
 FOR_NODE := --format=esm --platform=node --target=node20 --log-level=warning --outdir=dist \
 	--banner:js='import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);'
 
@@ -37,7 +37,7 @@ dist/index.d.ts: $(HOST) tsconfig.library.json | dist/cli/main.js
 host/generated/%.js: %.peggy | host/generated
 	peggy --format es --dts --allowed-start-rules '*' -o $@ $<
 
-dist/agent.js: $(wildcard agent/*)
+dist/agent.js: $(shell find agent)
 	cd agent && frida-compile --no-source-maps index.ts -o ../$@
 
 $(GRAMMARS:%=dist/generated/%.js) dist/agent/helper/wheel_adapter.py: dist/%: host/%

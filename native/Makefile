@@ -5,7 +5,8 @@ FREESTANDING := -std=gnu11 -O2 $(WARNINGS) -ffreestanding -nostdlib -fpie -mgene
 	-mstringop-strategy=loop -fno-tree-loop-distribute-patterns -fno-stack-protector -fno-jump-tables \
 	-fno-asynchronous-unwind-tables -fcf-protection=none -fno-strict-aliasing -Wl,--build-id=none,-z,noexecstack
 
-HEADERS := $(wildcard native/*/*.h)
+# With the folders, so that removing a file counts as a change.
+HEADERS := $(wildcard native/*/*.h native/*/)
 COMMON_SOURCES := $(wildcard native/common/*.c)
 RUNTIME_SOURCES := $(wildcard native/runtime/*.c) $(COMMON_SOURCES)
 GUARDIAN_SOURCES := $(filter-out %/main.c %/library.c,$(wildcard native/guardian/*.c)) $(COMMON_SOURCES)

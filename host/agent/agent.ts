@@ -38,7 +38,7 @@ class Agent implements InProcessAgent {
     readonly runtime: Runtime,
   ) {}
 
-  /** The bootstrap thread has been started. `hook` is where Frida may hook the loader. On failure, Frida has left again. */
+  /** The bootstrap thread is running. `hook` is where Frida may hook the loader. On failure, Frida has left again. */
   static async load(runtime: Runtime, helper: FridaHelper, hook: number): Promise<Agent> {
     const { tracee } = runtime;
     const agent = new Agent(helper, runtime);

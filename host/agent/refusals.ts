@@ -46,7 +46,7 @@ const oldGlibc: Check = ({ program, libc }) =>
   !program.modules.some((module) => module.soname === "libc.so.6" && module.exported(NEW_IN_GLIBC_2_36)) &&
   `${libc.path} is older than glibc 2.36, so a child forked as Frida unloads could hang`;
 
-/** Frida calls mmap in its own C library's file. Failing that it stops every thread, and runs over the program's code. */
+/** Frida calls mmap in its own C library's file. Failing that it stops all threads and runs over the program's code. */
 const otherGlibc: Check = ({ libc }) =>
   !readMappings(process.pid).some(
     ({ executable, path, device, inode }) =>
@@ -87,7 +87,7 @@ const rootDirectory: Check = ({ pid, libc }) => {
   return missing && `its root directory has no ${missing}, as in a chroot`;
 };
 
-/** Frida makes more calls than can be listed. A filter that tracepin shares is one under which the Frida helper makes them. */
+/** Frida makes more calls than can be listed. A filter that tracepin shares allows the Frida helper to make them. */
 const filters: Check = ({ pid }) => {
   const count = (tid: number): number => Number(readStatus(tid)?.get("Seccomp_filters") ?? 0);
   const own = count(process.pid);

@@ -1,7 +1,9 @@
 // Running under a limit on tracepin's own address space, as `ulimit -v` sets.
 
+import { constants } from "node:os";
 import { setFlagsFromString } from "node:v8";
-import { refused, TracepinError } from "../model/error.js";
+import { refused, type TracepinError } from "../model/error.js";
+import { hasCode } from "../system/errno.js";
 import { readLimit } from "../system/proc.js";
 
 const KB = 1024;
@@ -16,7 +18,7 @@ const WASM_PAGE_KB = 64;
 const MOST_WASM_PAGES = 65_536;
 /** The share of what Node leaves. V8 reserves all that an instance may ever use, or else as much of it as fits. */
 const SHARE_OF_A_WASM_INSTANCE = 1 / 8;
-const OUT_OF_MEMORY = /out of memory|not enough memory|allocation failed|cannot allocate|failed to map/i;
+const OUT_OF_MEMORY = ["ENOMEM", "ERR_MEMORY_ALLOCATION_FAILED", "ERR_DLOPEN_FAILED"];
 
 const limitInKb = (): number => Math.floor((readLimit("self", "address space")?.soft ?? Infinity) / KB);
 
@@ -37,7 +39,10 @@ export async function fitAddressSpace(): Promise<void> {
 
 /** Gives the error itself unless it is a failure to allocate, under a limit. */
 export function blameAddressSpace(error: unknown): unknown {
-  if (!(error instanceof Error) || error instanceof TracepinError) return error;
-  const isCause = OUT_OF_MEMORY.test(error.message) && limitInKb() < Infinity;
+  if (!(error instanceof Error)) return error;
+  // V8 refuses a buffer or WebAssembly's memory with a RangeError. Those that Node throws for bad arguments have codes.
+  const isRefusedByV8 = error instanceof RangeError && !("code" in error);
+  const isRefusedByLibc = "errno" in error && error.errno === constants.errno.ENOMEM;
+  const isCause = (isRefusedByV8 || isRefusedByLibc || hasCode(error, ...OUT_OF_MEMORY)) && limitInKb() < Infinity;
   return isCause ? tooLittle("raise the limit with `ulimit -v`; a run with a smaller --buffer-size needs less") : error;
 }

@@ -14,7 +14,7 @@ import { inheritedDescriptors, RECORD_VARIABLE } from "./inheritance.js";
 import { openRecord, setCloseOnExec } from "./restart.js";
 import { STDERR, STDIN, STDOUT, warn } from "./streams.js";
 
-/** Holds the first of five descriptors: the standard streams of a program that is launched, and the run's stdin and stdout. */
+/** Holds the first of five descriptors: a launched program's standard streams, and the run's stdin and stdout. */
 const HANDOVER = "TRACEPIN_BACKGROUND";
 /** The last byte of the run's messages, where it has been armed. */
 const ARMED = 0;

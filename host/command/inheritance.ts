@@ -159,7 +159,7 @@ export function rawCommand(pid: number): Buffer[] {
   return splitStrings(readFileSync(`/proc/${pid}/cmdline`)).map(bytesOf);
 }
 
-/** Node has decoded the arguments as UTF-8, which a file's name need not be. `pid` is the process that was given them. */
+/** Node has decoded the arguments as UTF-8, which a file's name need not be. Process `pid` was given them. */
 export function rawArguments(words: readonly string[], pid: number = process.pid): (string | Buffer)[] {
   const all = unlessFailed(() => rawCommand(pid).slice(-words.length)) ?? [];
   return words.map((word, index) => (all[index]?.toString() === word ? all[index] : word));

@@ -7,7 +7,7 @@ let isTuned = false;
 /** Once a command's modules are loaded: a change of flags voids the bytecode that Node has for its own. */
 export function tuneV8(): void {
   isTuned = process.versions.v8.startsWith("11.");
-  // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it has finished with.
+  // V8 optimises a function so soon that a short run spends a fifth of its CPU time compiling what it is done with.
   if (isTuned) setFlagsFromString("--interrupt-budget=600000 --wasm-tiering-budget=20000000");
 }
 

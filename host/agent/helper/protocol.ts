@@ -7,14 +7,14 @@ export const FRIDA_VERSION = "17.26.2";
 export const REQUEST_TIMEOUT_SECONDS = 12;
 
 /**
- * Each is answered by `done` or `failed`, in order. At the end of its input the Frida helper exits, and the agent then leaves.
+ * Each is answered by `done` or `failed`, in order. At the end of its input the helper exits, and the agent leaves.
  *
  * It never detaches. A Frida that sees its agent go borrows `pid` again to free memory, and by then that id may be a
  * stranger's. After an attach that succeeds it gives up ptrace, since Frida tries the same when the program exits or
  * execs.
  */
 export type HelperRequest =
-  /** Opens the bootstrap thread's pipe and writes a byte. The Frida helper closes the pipe once it can no longer borrow the bootstrap thread. */
+  /** Opens the bootstrap thread's pipe and writes a byte. It is closed once Frida cannot borrow that thread. */
   | { readonly verb: "hold"; readonly lifeline: string }
   /** Frida insists on hooking the dynamic loader. `hook` is the offset in the loader at which it may. */
   | { readonly verb: "attach"; readonly pid: number; readonly hook: number }

@@ -149,7 +149,7 @@ export class Rings {
     watchSleepers(this.#reader, kind, stackSize, Uint32Array.from(blocked), blocked.length);
   }
 
-  /** All that has been written since the last call, which lasts until the next. Only one ring's records are in order. */
+  /** All that was written since the last call. It lasts until the next. Only one ring's records are in order. */
   read(visit: (source: number, record: PerfRecord) => void): void {
     const [next, filled] = this.#queues.reverse() as [Buffer, Buffer];
     const size = swapQueue(this.#reader, next) as number;

@@ -65,7 +65,7 @@ function goStandardLibraryIn(debugInfo: DebugInfo): PathTest {
   return (path) => GO_STANDARD_PACKAGES.has(path.split("/")[0]!) || GO_DEPENDENCY.test(path);
 }
 
-/** In a program that was built on this machine, files that are not on it came with a package, as musl's start-up code. */
+/** In a program built on this machine, files that are not on it came with a package, as did musl's start-up code. */
 function packagedFilesIn(debugInfo: DebugInfo): PathTest {
   const main = debugInfo.functionsNamed("main")[0]?.definedAt.file?.path;
   const wasBuiltHere = main !== undefined && isAbsolute(main) && existsSync(main);

@@ -33,8 +33,8 @@ function functionAround(module: ObjectFile, address: number): Span | undefined {
 }
 
 /**
- * Those of `wanted`, which are sorted and may repeat, at which an instruction starts that can take a trap. A system call
- * cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
+ * Those of `wanted`, which are sorted and may repeat, at which an instruction starts that can take a trap. A system
+ * call cannot: the kernel starts an interrupted one again, and a signal just then would make it fail.
  */
 function findStarts(module: ObjectFile, wanted: Float64Array): Starts {
   const starts: Starts = { addresses: [], firstBytes: [], restartable: [] };

@@ -33,7 +33,7 @@ export type SourceCode = ReadonlyMap<string, FileCode>;
 
 /**
  * Whether the rows of a line that begin no statement are to be used. Where the compiler marks each statement, they are
- * instructions that it has moved, perhaps to where the statement does not run. Elsewhere they are the line's other blocks.
+ * instructions that it has moved, perhaps to where the statement does not run. Elsewhere they are its other blocks.
  */
 function usesOtherRows(unit: Unit, table: LineTable): (file: number, line: number) => boolean {
   if (!unit.marksStatements()) {

@@ -7,8 +7,8 @@ import { HEAP_EVENTS, HEAP_PREFIX, type HeapEventName } from "./events.js";
 const isCppLibrary = (name: string): boolean => /^lib(stdc\+\+|c\+\+|c\+\+abi)\.so/.test(name);
 
 /**
- * The C++ library's `new` and `delete` only pass a call on to `malloc` and `free`, and to watch them too would double the
- * cost. An aligned `new` is watched even so, since it rounds the size up.
+ * The C++ library's `new` and `delete` only pass a call on to `malloc` and `free`, and watching them too would double
+ * the cost. An aligned `new` is watched even so, since it rounds the size up.
  */
 const MODULES: Partial<Record<HeapEventName, (name: string) => boolean>> = {
   "new%return": (name) => !isCppLibrary(name),

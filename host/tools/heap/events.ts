@@ -7,7 +7,7 @@ import type { Term } from "../../model/term.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import { slotOf, type WordSlot } from "../../trace/unpack.js";
 
-/** What a hit means. Blocks and memory are gained at a return and given up at an entry, so threads agree on the order. */
+/** What a hit means. Memory is gained at a return and given up at an entry, so threads agree on the order. */
 // prettier-ignore
 type HeapRole =
   | "allocate" | "release"

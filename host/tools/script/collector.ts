@@ -4,6 +4,7 @@ import { shapeOf } from "../../compile/expression/shape.js";
 import { type Action, parseExpression } from "../../compile/language/tracepoint.js";
 import type { Collection } from "../../model/collection.js";
 import { TermNumbering } from "../../model/term.js";
+import type { Value } from "../../model/value.js";
 import { Absence } from "../../trace/values/machine.js";
 import { readerOf, type Reading } from "../../trace/values/reading.js";
 import { integerOf, meaningOf } from "../../trace/values/scalars.js";
@@ -11,7 +12,7 @@ import { readingText } from "../../trace/values/text.js";
 import { faults } from "./errors.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Eval } from "./typed.js";
-import { bytesOf, type DValue, type DValue as SourceValue, Labelled, stringOf, untilZero } from "./values.js";
+import { bytesOf, type DValue, Labelled, stringOf, untilZero } from "./values.js";
 import type { DVariable } from "./variables.js";
 
 interface Step {
@@ -33,7 +34,7 @@ function valueOf(reading: Exclude<Reading, { kind: "missing" }>): DValue {
   return new Labelled(number, meaning.kind === "word" ? bytesOf(meaning.text) : String(number));
 }
 
-function generalReader(label: string, value: SourceValue, { limits }: Collection): Eval {
+function generalReader(label: string, value: Value, { limits }: Collection): Eval {
   const read = readerOf(value, limits, { wasCollected: true });
   const shape = shapeOf(value, limits);
   const pointer = shape.kind === "text" ? shape.pointer : undefined;

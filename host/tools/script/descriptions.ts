@@ -211,7 +211,7 @@ export interface SiteNames {
 
 const dashed = (name: string): string => name.replaceAll("__", "-");
 
-/** The fields that are the same at every site of a description. A function goes by the name that was asked for, not by an alias. */
+/** The fields that all sites of a description share. A function goes by the name that was asked for, not an alias. */
 export function fixedNames(probe: Probe): Partial<ProbeName> {
   if (!inProgram(probe)) {
     return { provider: probe.family === "tick" ? "profile" : "dtrace", module: "", function: "", name: probe.name };

@@ -19,7 +19,7 @@ const NUMBERS = {
   aggsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
 };
 
-/** These options tune parts of DTrace that have no counterpart here. `destructive` permits what is refused in any case. */
+/** These tune parts of DTrace that have no counterpart here. `destructive` permits what is refused in any case. */
 // prettier-ignore
 const IGNORED = [
   "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",

@@ -11,7 +11,7 @@ export function isOfSource(type: DType): boolean {
   return type.kind === "source" || (type.kind === "pointer" && isOfSource(type.target));
 }
 
-/** Whether the program can apply an operator to `operands`, with the types that it knows, and get what the host would. */
+/** Whether the program can apply an operator to `operands`, with its own types, and get what the host would. */
 export function suitsProgram(operands: readonly Typed[]): boolean {
   return (
     operands.some(({ type, constant }) => isOfSource(type) && constant === undefined) &&

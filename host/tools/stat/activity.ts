@@ -70,7 +70,7 @@ const NEVER_SHARED = { enabled: 0, running: 0 } as const;
 
 const poll = libc.func("int poll(void *descriptors, unsigned long count, int timeout)");
 
-/** The kernel lowers its limit by itself where interrupts are slow, as in virtual machines, and refuses an event above it. */
+/** The kernel lowers its limit where interrupts are slow, as in virtual machines, and refuses an event above it. */
 function samplesASecond(): number {
   return Math.min(SAMPLES_A_SECOND, Number(readSetting("/proc/sys/kernel/perf_event_max_sample_rate")) || Infinity);
 }

@@ -1,4 +1,4 @@
-// Counts threads only while they are in a region. Tracepoints mark its edges, so this changes the program as a trace does.
+// Counts threads only while they are in a region. Tracepoints mark its edges, so the program is patched.
 
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";

@@ -5,8 +5,8 @@ import { parseTracepoint, type TracepointSpec } from "../../compile/language/tra
 import { errors } from "./errors.js";
 
 /**
- * A call has an `entry` and an `exit`, and just before that a `match` if it meets the condition. An `unwinding` collects
- * the stack pointer with which the thread goes on. `from` and `to` do not nest.
+ * A call has an `entry` and an `exit`, and just before that a `match` if it meets the condition. An `unwinding`
+ * collects the stack pointer with which the thread goes on. `from` and `to` do not nest.
  */
 export type Edge = "entry" | "match" | "exit" | "unwinding" | "from" | "to";
 

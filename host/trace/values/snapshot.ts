@@ -135,7 +135,7 @@ export interface Snapshot {
    *
    * Integers are numbers, and bigints beyond 2^53. Floats are numbers, but for `"nan"`, `"inf"` and `"-inf"`, and a
    * long double with more digits than a number holds, which is a string of them. Pointers are hex strings, strings
-   * are text, enums are names, structs are objects, and arrays and containers are arrays. What could not be had is null.
+   * are text, enums are names, structs are objects, and arrays and containers are arrays. What is missing is null.
    */
   readonly values: { readonly [expression: string]: SnapshotValue };
   /** The reason for each null, by its path. Absent where there is none. */

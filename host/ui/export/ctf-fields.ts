@@ -67,7 +67,7 @@ export function integerType(size: number, signed = false, more = ""): string {
   return `integer { size = ${size * BYTE_BITS}; align = ${BYTE_BITS}; signed = ${signed}; ${more}}`;
 }
 
-/** Readers drop the first underscore, which keeps a name from being a keyword. `p->id` is `p_id`, and `*p` is `at_p`. */
+/** Readers drop the first underscore, which keeps a name from being a keyword. `p->id` is `p_id`; `*p` is `at_p`. */
 export function structBody(members: readonly (readonly [string, CtfField])[]): string {
   const names = new DistinctNames();
   const plain = (name: string): string =>

@@ -1,4 +1,4 @@
-// What the formats for timelines share: calls and waits as slices, other snapshots as instants, and numbers as counters.
+// What the timeline formats share: calls and waits as slices, other snapshots as instants, and numbers as counters.
 
 import { type NamedReading, valuesAt } from "../../analysis/call-values.js";
 import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/call.js";

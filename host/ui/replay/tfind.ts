@@ -91,7 +91,7 @@ function selectNone(session: ReplaySession, words = "No longer looking at any tr
   return [words];
 }
 
-/** As in GDB, a failure that was typed leaves the frame as it was, and one in a script leaves none, which ends a loop. */
+/** As in GDB, a failure at the prompt keeps the frame, and one in a script leaves none, which ends a loop. */
 async function select(session: ReplaySession, frame: RawSnapshot | undefined): Promise<string[]> {
   const { trace, timeline, isScripted } = session;
   if (!frame) {

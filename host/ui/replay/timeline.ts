@@ -29,7 +29,7 @@ export const FORWARDS = 1;
 export const BACKWARDS = -1;
 export type Direction = typeof FORWARDS | typeof BACKWARDS;
 
-/** A frame must pass each part. A chunk that is known to have none that `probe` and `tid` let through is not read again. */
+/** A frame must pass each part. A chunk known to have none that `probe` and `tid` let through is not read again. */
 export interface Query {
   readonly probe?: (probe: ProbeDescription) => boolean;
   readonly tid?: number | undefined;
@@ -72,7 +72,7 @@ export class TraceWalker {
     return this.find(Infinity, BACKWARDS);
   }
 
-  /** The nearest frame that answers `query`, from the one numbered `from` as far as the one numbered `to`, or its chunk. */
+  /** The nearest frame that answers `query`, from number `from` as far as number `to`, or the end of its chunk. */
   async find(from: number, direction: Direction, query: Query = {}, to?: number): Promise<RawSnapshot | undefined> {
     const { file } = this;
     const wanted = query.probe && file.probes.map(query.probe);

@@ -30,7 +30,7 @@ export function numberIn(reading: Reading): number | undefined {
   return Number.isFinite(number) ? number : undefined;
 }
 
-/** The lowest and the highest point of each column of pixels, so that no spike is lost and every point is a real one. */
+/** The lowest and the highest point of each column of pixels, so that no spike is lost and every point is real. */
 export class Extremes {
   readonly #columns: { low: PlotPoint; high: PlotPoint; last: PlotPoint }[] = [];
 

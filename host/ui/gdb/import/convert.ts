@@ -30,7 +30,7 @@ import { type SavedLocation, sourcesOf, Tfile } from "../format/tfile.js";
 import { MAX_TRACEPOINT_NUMBER } from "../format/trace-frame.js";
 import { SavedProbe, type FrameSummary, summarized } from "./saved-probe.js";
 
-// A saved trace has the addresses of a process, and does not say where its files were loaded. It does have each location
+// A saved trace has the addresses of a process, but not where its files were loaded. It does have each location
 // as it was typed, and what that means in a file gives the file's bias.
 
 const PAGE = BigInt(PAGE_SIZE);
@@ -76,7 +76,7 @@ function biasOf(program: Program, locations: readonly SavedLocation[]): bigint |
   return [...votes].sort(([, a], [, b]) => b - a)[0]?.[0];
 }
 
-/** Whether the file has another function at the address than the one typed, as it does after an edit and a new build. */
+/** Whether the file has another function at the address than the one typed, as after an edit and a new build. */
 function isMismatched(location: SavedLocation, program: Program, bias: bigint): boolean {
   const typed = typedAs(location);
   // From a line with no code GDB moves on, perhaps into the next function.
@@ -158,7 +158,7 @@ const BATCH_BYTES = 1 << 20;
 const LAST_TIME = 2 ** 52;
 const STOP_REASONS: Record<string, StopReason> = { tfull: "buffer-full", tpasscount: "limit", terror: "failed" };
 
-/** In milliseconds. Some gdbservers count from the machine's start, and then the file's own time is the nearest known. */
+/** In milliseconds. Some gdbservers count from the machine's start, and then the file's own time must serve. */
 function startOf(file: Tfile, microseconds: number): number {
   const time = microseconds / US_A_MS;
   return time > Date.UTC(2000) && time < LAST_TIME ? time : file.modified;

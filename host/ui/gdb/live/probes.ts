@@ -1,4 +1,4 @@
-// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and they stay placed until
+// The run that carries GDB's tracepoints and breakpoints. It begins when the first is placed, and all stay until
 // it ends: each is turned on and off by a state variable that its condition tests.
 
 import { setImmediate as nextTurn } from "node:timers/promises";

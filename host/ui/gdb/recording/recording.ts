@@ -1,6 +1,6 @@
 // One of our traces, as GDB is to see it.
 //
-// GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint of its own: the
+// GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint: the
 // first keeps its number, and the others are numbered after the last tracepoint.
 
 import { stepCountIn } from "../../../command/gdb-files/definitions.js";
