@@ -5,14 +5,14 @@ import { STOP_WORDS } from "../../command/run-words.js";
 import type { Collected } from "../../model/collection.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { detailsOf, rankOf, rowsOf, sourceOf, stepFrom, valueOf } from "./details.js";
 import { errors } from "./errors.js";
 import { flameOf } from "./flame.js";
 import { latenciesOf } from "./latency.js";
 import { memoryOf } from "./memory.js";
 import { isNumeric, plotOf } from "./plot.js";
-import type { AnswerTo, FlameKind, Outline, Overview, Picture, Question, TimelineKind, Window } from "./protocol.js";
+import type { AnswerTo, Asks, FlameKind, Outline, Overview, Question, TimelineKind, Window } from "./protocol.js";
 import type { Scan } from "./scan.js";
-import { detailsOf, rankOf, rowsOf, sourceOf, stepFrom, valueOf } from "./snapshots.js";
 import { timelineOf } from "./timeline.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -94,91 +94,75 @@ function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
 /** Wider than any screen. */
 const MAX_WIDTH = 16_384;
 
-/** The parameters of a request, each checked as it is read. */
-class Parameters {
-  constructor(private readonly query: URLSearchParams) {}
-
-  text(name: string): string {
-    return this.query.get(name) ?? "";
-  }
-
-  integer(name: string, least = 0, most = Number.MAX_SAFE_INTEGER): number {
-    const value = this.#number(name);
-    if (Number.isInteger(value) && value >= least && value <= most) return value;
-    throw errors.badParameter(name, `a whole number from ${least} to ${most}`);
-  }
-
-  choice<T extends string>(name: string, choices: readonly T[]): T {
-    const chosen = choices.find((choice) => choice === this.text(name));
-    if (chosen === undefined) throw errors.badParameter(name, `one of ${choices.join(", ")}`);
-    return chosen;
-  }
-
-  window(): Window {
-    const [from, to] = [this.#number("from"), this.#number("to")];
-    if (from < to && Number.isFinite(to - from)) return { from, to };
-    throw errors.badParameter("to", "a time after `from`");
-  }
-
-  width(): number {
-    return this.integer("width", 1, MAX_WIDTH);
-  }
-
-  picture(): Picture {
-    return { ...this.window(), where: this.text("where"), width: this.width() };
-  }
-
-  #number(name: string): number {
-    return Number(this.text(name) || NaN);
-  }
-}
-
 /** More rows, threads or histograms than any screen shows. */
 const MAX_COUNT = 500;
-const TIMELINE_KINDS = ["snapshots", "calls"] as const;
-const FLAME_KINDS = ["calls", "stacks", "samples", "waits", "live", "peak", "allocated"] as const;
 
+/** Checks one parameter of a request. */
+type Check<T> = (text: string, name: string) => T;
+
+const text: Check<string> = (given) => given;
+const number: Check<number> = (given) => Number(given || NaN);
+
+function whole(least = 0, most = Number.MAX_SAFE_INTEGER): Check<number> {
+  return (given, name) => {
+    const value = number(given, name);
+    if (Number.isInteger(value) && value >= least && value <= most) return value;
+    throw errors.badParameter(name, `a whole number from ${least} to ${most}`);
+  };
+}
+
+function oneOf<T extends string>(...choices: T[]): Check<T> {
+  return (given, name) => {
+    if (!choices.includes(given as T)) throw errors.badParameter(name, `one of ${choices.join(", ")}`);
+    return given as T;
+  };
+}
+
+const WINDOW = { from: number, to: number };
+const PICTURE = { ...WINDOW, where: text, width: whole(1, MAX_WIDTH) };
+const TIMELINE_KIND = oneOf("snapshots", "calls");
+
+const PARAMETERS: { [Q in Question]: { [Name in keyof Asks<Q>]: Check<Asks<Q>[Name]> } } = {
+  overview: {},
+  outline: { of: TIMELINE_KIND },
+  count: { where: text },
+  rank: { where: text, frame: whole() },
+  rows: { where: text, first: whole(), count: whole(1, MAX_COUNT) },
+  step: {
+    where: text,
+    frame: whole(-1),
+    by: whole(-MAX_COUNT, MAX_COUNT),
+    within: oneOf("trace", "thread", "tracepoint"),
+  },
+  snapshot: { frame: whole() },
+  value: { frame: whole(), expression: text, path: text },
+  source: { frame: whole(), level: whole() },
+  timeline: { ...PICTURE, of: TIMELINE_KIND, first: whole(), count: whole(0, MAX_COUNT) },
+  plot: { ...PICTURE, expression: text },
+  memory: { ...WINDOW, width: PICTURE.width },
+  latency: { ...WINDOW, where: text, of: oneOf("calls", "waits", "intervals"), count: whole(1, MAX_COUNT) },
+  flame: { ...PICTURE, of: oneOf("calls", "stacks", "samples", "waits", "live", "peak", "allocated"), focus: text },
+};
 function* atOnce<T>(answer: T): Scan<T> {
   yield;
   return answer;
 }
 
-const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Parameters) => Scan<AnswerTo<Q>> } = {
+const ANSWERS: { [Q in Question]: (trace: ViewedTrace, asked: Asks<Q>) => Scan<AnswerTo<Q>> } = {
   overview: (trace) => atOnce(overviewOf(trace)),
-  outline: (trace, asked) => outlineOf(trace, asked.choice("of", TIMELINE_KINDS)),
-  count: (trace, asked) => rankOf(trace, asked.text("where"), Infinity),
-  rank: (trace, asked) => rankOf(trace, asked.text("where"), asked.integer("frame")),
-  rows: (trace, asked) =>
-    rowsOf(trace, asked.text("where"), asked.integer("first"), asked.integer("count", 1, MAX_COUNT)),
-  step: (trace, asked) =>
-    stepFrom(trace, {
-      where: asked.text("where"),
-      frame: asked.integer("frame", -1),
-      by: asked.integer("by", -MAX_COUNT, MAX_COUNT),
-      within: asked.choice("within", ["trace", "thread", "tracepoint"]),
-    }),
-  snapshot: (trace, asked) => atOnce(detailsOf(trace, trace.frame(asked.integer("frame")))),
-  value: (trace, asked) =>
-    atOnce(valueOf(trace.frame(asked.integer("frame")), asked.text("expression"), asked.text("path"))),
-  source: (trace, asked) => atOnce(sourceOf(trace, trace.frame(asked.integer("frame")), asked.integer("level"))),
-  timeline: (trace, asked) =>
-    timelineOf(trace, {
-      ...asked.picture(),
-      of: asked.choice("of", TIMELINE_KINDS),
-      first: asked.integer("first"),
-      count: asked.integer("count", 0, MAX_COUNT),
-    }),
-  plot: (trace, asked) => plotOf(trace, { ...asked.picture(), expression: asked.text("expression") }),
-  memory: (trace, asked) => memoryOf(trace, { ...asked.window(), width: asked.width() }),
-  latency: (trace, asked) =>
-    latenciesOf(trace, {
-      ...asked.window(),
-      where: asked.text("where"),
-      of: asked.choice("of", ["calls", "waits", "intervals"]),
-      count: asked.integer("count", 1, MAX_COUNT),
-    }),
-  flame: (trace, asked) =>
-    flameOf(trace, { ...asked.picture(), of: asked.choice("of", FLAME_KINDS), focus: asked.text("focus") }),
+  outline: (trace, { of }) => outlineOf(trace, of),
+  count: (trace, { where }) => rankOf(trace, where, Infinity),
+  rank: (trace, { where, frame }) => rankOf(trace, where, frame),
+  rows: rowsOf,
+  step: stepFrom,
+  snapshot: (trace, { frame }) => atOnce(detailsOf(trace, trace.frame(frame))),
+  value: (trace, { frame, expression, path }) => atOnce(valueOf(trace.frame(frame), expression, path)),
+  source: (trace, { frame, level }) => atOnce(sourceOf(trace, trace.frame(frame), level)),
+  timeline: timelineOf,
+  plot: plotOf,
+  memory: memoryOf,
+  latency: latenciesOf,
+  flame: flameOf,
 };
 
 export function isQuestion(name: string): name is Question {
@@ -186,5 +170,9 @@ export function isQuestion(name: string): name is Question {
 }
 
 export function* answer(trace: ViewedTrace, question: Question, query: URLSearchParams): Scan<unknown> {
-  return yield* ANSWERS[question](trace, new Parameters(query));
+  const checks = Object.entries(PARAMETERS[question] as Record<string, Check<unknown>>);
+  const asked = Object.fromEntries(checks.map(([name, check]) => [name, check(query.get(name) ?? "", name)]));
+  const { from = 0, to = 1 } = asked as Partial<Window>;
+  if (!(from < to && Number.isFinite(to - from))) throw errors.badParameter("to", "a time after `from`");
+  return yield* ANSWERS[question](trace, asked as never);
 }

@@ -146,7 +146,7 @@ export function* rankOf(trace: ViewedTrace, where: string, frame: number): Scan<
   return rank;
 }
 
-export function* rowsOf(trace: ViewedTrace, where: string, first: number, count: number): Scan<Row[]> {
+export function* rowsOf(trace: ViewedTrace, { where, first, count }: Asks<"rows">): Scan<Row[]> {
   const { chunks } = trace.file;
   const matching = trace.matching(where);
   const columns = new Columns(trace.file);
