@@ -1,5 +1,4 @@
 import { TracepinError } from "../model/error.js";
-import { describeSystemError } from "../system/errno.js";
 
 const QUERY_USAGE = "write `tracepin query FILE... 'SELECT ...'`, or `tracepin query FILE... -f FILE.sql`";
 const SCHEMA_HINT = "`SHOW TABLES` lists the tables, and `DESCRIBE tp1` the columns of one";
@@ -12,8 +11,6 @@ export const errors = {
     ]),
   noSql: () => new TracepinError("usage", "`query` needs a trace and some SQL", [QUERY_USAGE]),
   noStatement: () => new TracepinError("usage", "the SQL has no statement", [QUERY_USAGE]),
-  unreadableSql: (path: string, cause: unknown) =>
-    new TracepinError("file", `cannot read ${path}: ${describeSystemError(cause)}`),
   sqlNotText: (path: string) => new TracepinError("file", `${path} holds NUL bytes, so it is not SQL in UTF-8`),
   sqlTooLong: (path: string, most: string) =>
     new TracepinError("file", `${path} is longer than the ${most} that SQL may be`, [QUERY_USAGE]),

@@ -69,8 +69,13 @@ export function waitingWhenFull(command: Command): Command {
   return command.setOptionValueWithSource("onFull", "wait", "default");
 }
 
-export const AGENT_HELP = "load the TypeScript agent with Frida, and have it place the tracepoints";
-export const NO_AGENT_HELP = "work through ptrace alone (the default)";
+/** Each command lists these where its own help has them. */
+export const FLAG = {
+  process: ["-p, --process <pid|name>", "a running process; repeatable", repeated],
+  duration: ["--duration <time>", "end the run after this long, such as 5s", parseDuration],
+  agent: ["--agent", "load the TypeScript agent with Frida, and have it place the tracepoints"],
+  noAgent: ["--no-agent", "work through ptrace alone (the default)"],
+} as const;
 
 const TRACEPOINT_HELP = `
 A tracepoint is:  LOCATION [if CONDITION] [collect EXPR, ...] [limit N] [every N]
@@ -88,8 +93,8 @@ export function withProgram(command: Command, usage = "[options]"): Command {
 /** The flags of every command that runs against a process. */
 export function withTarget(command: Command): Command {
   return withDebugDirectories(command)
-    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
-    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .option(...FLAG.process)
+    .option(...FLAG.duration)
     .addOption(new Option("--method <method>", "how to patch each site").choices(METHODS).default("auto"))
     .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
     .addOption(new Option("--on-full <action>", "when the buffer is full").choices(ON_FULL_CHOICES).default("drop"))
@@ -97,8 +102,8 @@ export function withTarget(command: Command): Command {
     .option("--string-size <size>", "the most bytes of one string (default: 256)", parseSize)
     .option("--follow-forks", "trace descendants too: present and future, across exec")
     .option("--pending", "also trace libraries that are loaded later")
-    .option("--agent", AGENT_HELP)
-    .option("--no-agent", NO_AGENT_HELP)
+    .option(...FLAG.agent)
+    .option(...FLAG.noAgent)
     .option("--kill", "end a launched program with the run")
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
     .option("--force", "trace a process whose seccomp filter cannot be read");

@@ -34,7 +34,7 @@ const PROFILE_NOUNS = [
 
 const inSeconds = (nanoseconds: number): string => `${(nanoseconds / NS_A_SECOND).toFixed(3)} s`;
 
-function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
+export function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
   return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
 }
 

@@ -41,10 +41,6 @@ export function handleSignals(starting: Promise<Stoppable>): void {
     process.removeAllListeners(signal).kill(process.pid, signal);
   };
   for (const signal of ENDING_SIGNALS) process.on(signal, () => void onSignal(signal).catch(() => undefined));
-  void starting
-    .then((run) => run.finished)
-    .then(
-      () => (isEnding = true),
-      () => (isEnding = true),
-    );
+  const noteEnd = (): void => void (isEnding = true);
+  starting.then((run) => run.finished).then(noteEnd, noteEnd);
 }

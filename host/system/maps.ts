@@ -12,15 +12,14 @@ export interface Mapping extends Range<LiveAddress> {
   readonly inode: bigint;
   /** As the process sees it. Empty for anonymous memory; in brackets for the kernel's own. */
   readonly path: string;
-  readonly deleted: boolean;
 }
 
-const LINE = /^(\w+)-(\w+) (\S+) (\w+) (\S+) (\d+) *(.*?)( \(deleted\))?$/gm;
+const LINE = /^(\w+)-(\w+) (\S+) (\w+) (\S+) (\d+) *(.*?)(?: \(deleted\))?$/gm;
 
 /** `pid` may be any thread of the process. */
 export function readMappings(pid: number): Mapping[] {
   return Array.from(readFileSync(`/proc/${pid}/maps`, "utf8").matchAll(LINE), (match) => {
-    const [, start, end, access = "", offset, device = "", inode = "", path = "", deleted] = match;
+    const [, start, end, access = "", offset, device = "", inode = "", path = ""] = match;
     return {
       start: liveAddress(BigInt(`0x${start}`)),
       end: liveAddress(BigInt(`0x${end}`)),
@@ -31,7 +30,6 @@ export function readMappings(pid: number): Mapping[] {
       device,
       inode: BigInt(inode),
       path,
-      deleted: deleted !== undefined,
     };
   });
 }

@@ -1,27 +1,19 @@
 import type { Command } from "commander";
-import {
-  AGENT_HELP,
-  lazily,
-  NO_AGENT_HELP,
-  parseDuration,
-  repeated,
-  withDebugDirectories,
-  withProgram,
-} from "../../command/options.js";
+import { FLAG, lazily, repeated, withDebugDirectories, withProgram } from "../../command/options.js";
 
 export function defineCoverCommand(tracepin: Command): void {
   withProgram(withDebugDirectories(tracepin.command("cover")), "[-o FILE] [options]")
     .description("write which lines and functions ran, as an lcov file")
-    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
+    .option(...FLAG.process)
     .option("-o, --output <file>", "the lcov file, or - for stdout", "coverage.info")
     .option("--module <name>", "cover only these programs and libraries; a glob, repeatable", repeated)
     .option("--include <path>", "cover only these source files or directories; a glob, repeatable", repeated)
     .option("--exclude <path>", "leave out these source files or directories; a glob, repeatable", repeated)
-    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .option(...FLAG.duration)
     .option("--follow-forks", "cover descendants too: present and future, across exec")
     .option("--pending", "start even if only a library that is loaded later has lines to cover")
-    .option("--agent", AGENT_HELP)
-    .option("--no-agent", NO_AGENT_HELP)
+    .option(...FLAG.agent)
+    .option(...FLAG.noAgent)
     .option("--kill", "end a launched program with the run")
     .option("--force", "cover a process whose seccomp filter cannot be read")
     .action(lazily(() => import("./command.js")));

@@ -1,4 +1,4 @@
-import { STOP_WORDS, summarize } from "../../command/run-words.js";
+import { countMissing, STOP_WORDS, summarize } from "../../command/run-words.js";
 import { type RunFlags, runSession, traceDestination } from "../../command/running.js";
 import { say } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
@@ -42,9 +42,8 @@ function summarizeProfile(info: TraceInfo, { recordsWaits }: SamplingPlan, { out
     summarize(info, { output: where, onFull });
     return say(`among them are ${amounts}`);
   }
-  const overwritten = info.overwritten > 0 ? `, ${info.overwritten} overwritten` : "";
   say(
-    `recorded ${amounts}${where ? ` in ${where}` : ""}, ${info.lost} lost${overwritten}: ${STOP_WORDS[info.stop]}`,
+    `recorded ${amounts}${where ? ` in ${where}` : ""}, ${countMissing(info)}: ${STOP_WORDS[info.stop]}`,
     info.lost > 0 ? ["tracepin fell behind: try a lower --frequency or --stack-size, or a larger --buffer-size"] : [],
   );
 }

@@ -1,9 +1,12 @@
 // Runs a script, or with `-l` lists the probes that its descriptions match.
 
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { handedOn } from "../../command/inheritance.js";
 import { STOP_WORDS } from "../../command/run-words.js";
 import { type RunFlags, runSession } from "../../command/running.js";
-import { printJson, printLines, say, warn, write } from "../../command/streams.js";
+import { printJson, printLines, say, STDIN, warn, write } from "../../command/streams.js";
+import { hasOpenQuote, shellWords } from "../../compile/language/splitting.js";
 import type { TracepointSpec } from "../../compile/language/tracepoint.js";
 import { newSymboliser } from "../../compile/planner.js";
 import { resolveSites } from "../../compile/sites/resolve.js";
@@ -14,6 +17,7 @@ import { count } from "../../model/words.js";
 import { findProcess } from "../../process/find-process.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { Program } from "../../symbols/program.js";
+import { describeSystemError } from "../../system/errno.js";
 import type { TraceInfo } from "../../trace/info.js";
 import { compileScript, type Script } from "./compile.js";
 import { fixedNames, inProgram, matches, nameOfSite, type Probe, usdtNamesIn } from "./descriptions.js";
@@ -23,10 +27,29 @@ import { fullName, type ProbeName } from "./hit.js";
 import { ScriptRun, type Sink } from "./interpreter.js";
 import { parseOption, type ScriptOptions } from "./options.js";
 import { FIELD_HEADINGS, listingColumns } from "./output.js";
-import { readSource, wordsOf } from "./sources.js";
 import type { DSource } from "./syntax.js";
 import { planTracepoints, refuseUnmatched, siteChooser } from "./tracepoints.js";
 import { textOf } from "./values.js";
+
+const MAX_SCRIPT_BYTES = 1 << 20;
+
+/** `-` is standard input. */
+export async function readSource(path: string): Promise<DSource> {
+  const stream = createReadStream(path, {
+    end: MAX_SCRIPT_BYTES,
+    ...(path === "-" && { fd: STDIN, autoClose: false }),
+  });
+  const bytes = await buffer(stream).catch((error: unknown) => {
+    throw errors.unreadable(path, describeSystemError(error));
+  });
+  if (bytes.length > MAX_SCRIPT_BYTES) throw errors.tooLong(path, MAX_SCRIPT_BYTES);
+  return { name: path, text: new TextDecoder().decode(bytes) };
+}
+
+export function wordsOf(command: string): string[] {
+  if (command.trim() === "" || hasOpenQuote(command)) throw errors.badCommand(command);
+  return shellWords(command);
+}
 
 interface Subject {
   readonly pid: number;

@@ -1,5 +1,7 @@
 // From a script's text to closures, with what each probe must collect. No process is touched.
 
+import { namesOfExpected } from "../../compile/language/errors.js";
+import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
 import { TracepinError } from "../../model/error.js";
 import { isGlob } from "../../symbols/names/patterns.js";
 import { Aggregation } from "./aggregations.js";
@@ -12,13 +14,28 @@ import { meaningOf } from "./expressions.js";
 import { defaultOptions, parseOption, type ScriptOptions } from "./options.js";
 import { Output } from "./output.js";
 import { StackTexts } from "./processes.js";
-import { parseScript } from "./sources.js";
 import { compileClause, type CompiledClause, type Forgive } from "./statements.js";
-import { type Clause, type Description, type Item, type DNode, nodesOfClause, type DSource } from "./syntax.js";
+import { type Clause, type Description, type DNode, type DSource, type Item, nodesOfClause } from "./syntax.js";
 import { constantInteger } from "./typed.js";
-import { LONG, STRING, Types } from "./types.js";
-import { Allowance } from "./values.js";
+import { LONG, STANDARD_TYPE_NAMES, STRING, Types } from "./types.js";
+import { Allowance, bytesOf } from "./values.js";
 import { type DVariable, Variables } from "./variables.js";
+
+const MAX_DEPTH = 200;
+
+/** Several sources make one script, so a type of one is known in the next. */
+function parseScript(sources: readonly DSource[]): Item[] {
+  const typeNames = new Set(STANDARD_TYPE_NAMES);
+  return sources.flatMap((source) => {
+    try {
+      return parse(source.text, { source, errors, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
+    } catch (error) {
+      if (!(error instanceof GrammarError)) throw error;
+      const expected = (error.expected ?? []).filter(({ type }) => type !== "end");
+      throw errors.unexpected({ source, offset: error.location.start.offset }, namesOfExpected(expected));
+    }
+  });
+}
 
 // Gathers the names that a script declares, or brings into being by assigning to them.
 

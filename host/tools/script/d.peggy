@@ -1,4 +1,4 @@
-// The D language. syntax.ts describes the trees, and sources.ts the options.
+// The D language. syntax.ts describes the trees, and compile.ts the options.
 
 {{
   const LOOSEST_FIRST = [

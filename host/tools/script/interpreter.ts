@@ -2,21 +2,30 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SourcePosition } from "../../model/location.js";
-import type { RawSnapshot, ProbeDescription } from "../../model/raw-snapshot.js";
+import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import type { Symboliser } from "../../symbols/symboliser.js";
-import type { StateVariables } from "../../tracer/buffer/state-variables.js";
 import type { Session } from "../../tracer/session.js";
 import type { Script } from "./compile.js";
 import { fixedNames, type HostProbe, inProgram, nameOfSite, usdtNamesIn } from "./descriptions.js";
 import { Fault, placeText } from "./errors.js";
-import { fullName, DHit, type HitSite, Locals, type ProbeName } from "./hit.js";
+import { DHit, fullName, type HitSite, Locals, type ProbeName } from "./hit.js";
 import { Processes } from "./processes.js";
 import type { CompiledClause } from "./statements.js";
 import type { Position } from "./syntax.js";
 import type { ScriptPlan, Tracepoint } from "./tracepoints.js";
 import { type Allowance, asInteger, textOf } from "./values.js";
+
+const LONGEST_SLEEP_MS = 3_600_000;
+/** One batch can print without bound, as where each hit calls `printa`. */
+const MOST_UNWRITTEN = 1 << 20;
+
+export interface Sink {
+  /** False where the reader has gone. */
+  write(printed: { data: string; aside: string }): Promise<boolean>;
+  warn(message: string): void;
+}
 
 /** After so many at one statement, its faults are only counted. */
 const FAULTS_SHOWN = 10;
@@ -42,9 +51,12 @@ function errorArguments(probeId: bigint, { code, address }: Fault): bigint[] {
   return [unused, probeId, action, offset, BigInt(code), BigInt.asIntN(64, address)];
 }
 
-class Interpreter {
+/** Runs a script over a session's snapshots, or by the clock alone where it will have none. */
+export class ScriptRun {
   /** When the next tick is due, in nanoseconds since the run began. */
-  nextTick = Infinity;
+  #nextTick = Infinity;
+  #isRead = true;
+  readonly #processes: Processes;
   readonly #onHost: HostEnabling[];
   readonly #timers: Timer[];
   readonly #sites = new WeakMap<ProbeDescription, HitSite>();
@@ -57,10 +69,11 @@ class Interpreter {
   constructor(
     private readonly script: Script,
     private readonly plan: ScriptPlan,
-    private readonly processes: Processes,
-    private readonly warn: (message: string) => void,
-    private readonly state: StateVariables,
+    private readonly sink: Sink,
+    private readonly session: Session,
+    symboliser?: Symboliser,
   ) {
+    this.#processes = new Processes(session, symboliser);
     this.#onHost = script.enablings.flatMap(({ probe, compiled }) => {
       if (inProgram(probe)) return [];
       const name = fixedNames(probe) as ProbeName;
@@ -74,45 +87,45 @@ class Interpreter {
     this.#schedule();
   }
 
-  get hasExited(): boolean {
+  get #hasExited(): boolean {
     return this.script.shared.status !== undefined;
   }
 
-  begin(): void {
+  #begin(): void {
     const hit = this.#fireOnHost("BEGIN", 0);
     for (const { cell, mirror } of hit ? this.plan.sharedMirrors : []) {
-      this.state.set(mirror.slice("$".length), BigInt.asIntN(64, asInteger(cell.get(hit!, 0) ?? 0n)));
+      this.session.state.set(mirror.slice("$".length), BigInt.asIntN(64, asInteger(cell.get(hit!, 0) ?? 0n)));
     }
   }
 
   /** Fires the ticks that are due by then. */
-  advance(time: number): void {
-    while (this.nextTick <= time && !this.hasExited) {
-      const timer = this.#timers.find((it) => dueTime(it) === this.nextTick)!;
+  #advance(time: number): void {
+    while (this.#nextTick <= time && !this.#hasExited) {
+      const timer = this.#timers.find((it) => dueTime(it) === this.#nextTick)!;
       this.#takeCounts();
-      this.#fire(timer.clauses, new DHit(timer.site, this.processes, this.nextTick, new Locals()));
+      this.#fire(timer.clauses, new DHit(timer.site, this.#processes, this.#nextTick, new Locals()));
       timer.fired++;
       this.#schedule();
     }
   }
 
-  hit(frame: RawSnapshot): void {
+  #hit(frame: RawSnapshot): void {
     const { probe, time, pid } = frame;
-    if (time >= this.nextTick) this.advance(time);
+    if (time >= this.#nextTick) this.#advance(time);
     const tracepoint = this.plan.tracepoints[probe.tracepoint - 1]!;
     const wanted = tracepoint.probe.pid;
     if (wanted !== undefined && wanted !== pid && this.script.pids.includes(pid)) return;
     const site = this.#sites.get(probe) ?? this.#addSite(tracepoint, probe);
-    this.#fire(tracepoint.clauses, new DHit(site, this.processes, time, this.#localsOf(frame), frame));
+    this.#fire(tracepoint.clauses, new DHit(site, this.#processes, time, this.#localsOf(frame), frame));
   }
 
-  end(time: number): void {
+  #end(time: number): void {
     const { aggregations, aggregationAllowance, variables, output } = this.script.shared;
-    if (!this.hasExited) this.#takeCounts();
+    if (!this.#hasExited) this.#takeCounts();
     this.#fireOnHost("END", time);
     output.printRest([...aggregations.values()].filter(({ signature }) => signature));
     for (const [at, times] of this.#faults) {
-      if (times > FAULTS_SHOWN) this.warn(`${count(times, "error")} in all${at ? ` at ${placeText(at)}` : ""}`);
+      if (times > FAULTS_SHOWN) this.sink.warn(`${count(times, "error")} in all${at ? ` at ${placeText(at)}` : ""}`);
     }
     this.#warnOfDrops(variables.allowance, "dynamic variable drop", "dynvarsize");
     this.#warnOfDrops(aggregationAllowance, "aggregation drop", "aggsize");
@@ -120,16 +133,18 @@ class Interpreter {
 
   #warnOfDrops({ drops, limit }: Allowance, noun: string, option: string): void {
     if (drops === 0) return;
-    this.warn(`${count(drops, noun)}: the memory limit of ${limit} bytes was reached; -x ${option}=SIZE raises it`);
+    this.sink.warn(
+      `${count(drops, noun)}: the memory limit of ${limit} bytes was reached; -x ${option}=SIZE raises it`,
+    );
   }
 
   #schedule(): void {
-    this.nextTick = this.#timers.reduce((soonest, timer) => Math.min(soonest, dueTime(timer)), Infinity);
+    this.#nextTick = this.#timers.reduce((soonest, timer) => Math.min(soonest, dueTime(timer)), Infinity);
   }
 
   #takeCounts(): void {
     this.plan.counters.forEach(({ name, tallies }, index) => {
-      const total = this.state.get(name);
+      const total = this.session.state.get(name);
       const added = total - this.#counted[index]!;
       this.#counted[index] = total;
       if (added > 0n) for (const { aggregation, keys } of tallies) aggregation.add(keys, added, 1n);
@@ -164,7 +179,7 @@ class Interpreter {
   #fireOnHost(name: string, time: number, values: readonly bigint[] = []): DHit | undefined {
     const enabling = this.#onHost.find(({ probe }) => probe.name === name);
     if (!enabling) return undefined;
-    const hit = Object.assign(new DHit(enabling.site, this.processes, time, new Locals()), { arguments: values });
+    const hit = Object.assign(new DHit(enabling.site, this.#processes, time, new Locals()), { arguments: values });
     this.#fire(enabling.clauses, hit, name !== "BEGIN");
     return hit;
   }
@@ -173,7 +188,7 @@ class Interpreter {
   #fire(clauses: readonly CompiledClause[], hit: DHit, outlivesExit = false): void {
     const { output } = this.script.shared;
     for (const { run, processor } of clauses) {
-      if (this.hasExited && !outlivesExit) return;
+      if (this.#hasExited && !outlivesExit) return;
       try {
         run(hit);
         if (output.hasRecord)
@@ -192,53 +207,25 @@ class Interpreter {
     this.#faults.set(at, times);
     const probe = hit.site.nameAt(hit);
     if (times <= FAULTS_SHOWN)
-      this.warn(`error on probe ${textOf(fullName(probe))}: ${message}${at ? `, at ${placeText(at)}` : ""}`);
+      this.sink.warn(`error on probe ${textOf(fullName(probe))}: ${message}${at ? `, at ${placeText(at)}` : ""}`);
     const id = BigInt(this.script.shared.output.idOf(probe));
     if (hit.frame || probe.name !== "ERROR") this.#fireOnHost("ERROR", hit.time, errorArguments(id, fault));
-  }
-}
-
-// Feeds the interpreter from a session: its frames, or the clock alone where it will have none.
-
-const LONGEST_SLEEP_MS = 3_600_000;
-/** One batch can print without bound, as where each hit calls `printa`. */
-const MOST_UNWRITTEN = 1 << 20;
-
-export interface Sink {
-  /** False where the reader has gone. */
-  write(printed: { data: string; aside: string }): Promise<boolean>;
-  readonly warn: (message: string) => void;
-}
-
-export class ScriptRun {
-  readonly #interpreter: Interpreter;
-  #isRead = true;
-
-  constructor(
-    private readonly script: Script,
-    private readonly plan: ScriptPlan,
-    private readonly sink: Sink,
-    private readonly session: Session,
-    private readonly symboliser?: Symboliser,
-  ) {
-    const processes = new Processes(session, symboliser);
-    this.#interpreter = new Interpreter(script, plan, processes, sink.warn, session.state);
   }
 
   /** Until the script exits, or the run ends. BEGIN has run by the time that this returns its promise. */
   async run(): Promise<void> {
     const { session, plan } = this;
     try {
-      this.#interpreter.begin();
+      this.#begin();
       const hasFrames = plan.tracepoints.some(({ clauses }) => clauses.length > 0);
       await (hasFrames ? this.#followFrames() : this.#followClock());
       const endTime = this.#now;
       // What was gathered is printed even if the run has failed. Its owner reports that.
       await session.stop().catch(() => undefined);
-      this.#interpreter.end(endTime);
+      this.#end(endTime);
       await this.#flush();
     } finally {
-      this.symboliser?.files.close();
+      this.#processes.symboliser?.files.close();
     }
   }
 
@@ -250,20 +237,19 @@ export class ScriptRun {
   async #flush(): Promise<boolean> {
     const printed = this.script.shared.output.take();
     this.#isRead &&= await this.sink.write(printed);
-    return this.#isRead && !this.#interpreter.hasExited;
+    return this.#isRead && !this.#hasExited;
   }
 
   async #followFrames(): Promise<void> {
     const { session } = this;
-    const interpreter = this.#interpreter;
     const { output } = this.script.shared;
     if (!(await this.#flush())) return;
     for await (const frames of session.batches()) {
       for (const frame of frames) {
-        interpreter.hit(frame);
-        if (interpreter.hasExited || (output.size > MOST_UNWRITTEN && !(await this.#flush()))) return;
+        this.#hit(frame);
+        if (this.#hasExited || (output.size > MOST_UNWRITTEN && !(await this.#flush()))) return;
       }
-      interpreter.advance(session.time);
+      this.#advance(session.time);
       if (!(await this.#flush())) return;
     }
   }
@@ -274,9 +260,9 @@ export class ScriptRun {
     const end = (): void => ending.abort();
     this.session.finished.then(end, end);
     while ((await this.#flush()) && !signal.aborted) {
-      const wait = Math.min(LONGEST_SLEEP_MS, (this.#interpreter.nextTick - this.#now) / NS_A_MS);
+      const wait = Math.min(LONGEST_SLEEP_MS, (this.#nextTick - this.#now) / NS_A_MS);
       await sleep(Math.max(0, wait), undefined, { signal }).catch(() => undefined);
-      if (!signal.aborted) this.#interpreter.advance(this.#now);
+      if (!signal.aborted) this.#advance(this.#now);
     }
   }
 }

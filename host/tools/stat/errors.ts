@@ -1,6 +1,8 @@
 import { TracepinError, usage } from "../../model/error.js";
+import { errors as tracerErrors } from "../../tracer/errors.js";
 
 export const errors = {
+  ...tracerErrors,
   noEvents: () => usage("-e names no event", "`tracepin stat --list` shows them"),
   neverInUserMode: (name: string) => usage(`${name} would always be 0: it happens only in the kernel`, "leave out :u"),
   twoRegions: () => usage("--within cannot be combined with --from or --to"),

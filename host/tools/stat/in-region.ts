@@ -15,8 +15,15 @@ import { snapshotOf } from "../../trace/values/snapshot.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
 import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
-import { type Count, type Counting, type CountRequest, onProcesses, type Counted, type Readout } from "./counts.js";
-import type { Measure } from "./measures.js";
+import {
+  type Count,
+  type Counted,
+  type Counting,
+  type CountRequest,
+  type Measure,
+  onProcesses,
+  type Readout,
+} from "./counts.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { CountedRegion } from "./region.js";
 
@@ -36,45 +43,38 @@ interface Batch {
   readonly reached: number | undefined;
 }
 
-class Backlog {
-  #hasGrown = false;
-
-  constructor(readonly session: Session) {}
-
-  /** Until the run has ended, and all its hits have been read. */
-  async feed(reader: RegionCounters): Promise<void> {
-    const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
-    const hits = new ChunkRows(this.session.catalogue);
-    let read = 0;
-    for await (const { payload, reached } of batches) {
-      await this.#giveWay();
-      reader.beginBatch();
-      const count = payload ? hits.unpack(payload).count : 0;
-      for (let row = 0; row < count; row++) {
-        reader.add(hits, row);
-        if (++read % HITS_A_TURN === 0) await this.#giveWay();
-      }
-      if (reached !== undefined) reader.reach(reached);
-    }
-  }
-
-  async *#arrivals(): AsyncGenerator<Batch> {
-    const { session } = this;
+/** Until the run has ended, and all its hits have been read. */
+async function feed(session: Session, reader: RegionCounters): Promise<void> {
+  let hasGrown = false;
+  async function* arrivals(): AsyncGenerator<Batch> {
     let known = 0;
     for await (const { payload } of session.batches()) {
       const { time } = session;
-      this.#hasGrown = true;
+      hasGrown = true;
       yield { payload, reached: time > known && session.status().lost === 0 ? time : undefined };
       known = time;
     }
   }
-
-  async #giveWay(): Promise<void> {
+  async function giveWay(): Promise<void> {
     await nextTurn();
-    while (this.#hasGrown) {
-      this.#hasGrown = false;
+    while (hasGrown) {
+      hasGrown = false;
       await sleep(LULL_MS);
     }
+  }
+
+  const batches: AsyncIterable<Batch> = Readable.from(arrivals(), { highWaterMark: MOST_BATCHES });
+  const hits = new ChunkRows(session.catalogue);
+  let read = 0;
+  for await (const { payload, reached } of batches) {
+    await giveWay();
+    reader.beginBatch();
+    const count = payload ? hits.unpack(payload).count : 0;
+    for (let row = 0; row < count; row++) {
+      reader.add(hits, row);
+      if (++read % HITS_A_TURN === 0) await giveWay();
+    }
+    if (reached !== undefined) reader.reach(reached);
   }
 }
 
@@ -192,7 +192,8 @@ class RegionCounters {
   }
 
   #noteHit(hits: ChunkRows, row: number): void {
-    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hits.pid[row]!, hits.tid[row]!) : hits.tid[row];
+    const [pid, inner] = [hits.pid[row]!, hits.tid[row]!];
+    const tid = this.#outerIds ? cached(this.#outerIds, `${pid} ${inner}`, () => findThread(pid, inner)) : inner;
     if (tid === undefined) return;
     const thread = this.#threadOf(tid);
     const time = this.#time;
@@ -220,10 +221,6 @@ class RegionCounters {
     return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
   }
 
-  #outerIdOf(ids: Map<string, number | undefined>, pid: number, tid: number): number | undefined {
-    return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
-  }
-
   #threadOf(tid: number): ThreadPasses {
     let thread = this.#threads.get(tid);
     if (!thread) this.#threads.set(tid, (thread = new ThreadPasses(this.#total, this.region.hasCondition)));
@@ -246,7 +243,7 @@ function trapsAmong({ sites }: Session, { edges }: CountedRegion): string[] {
 async function follow(counters: RegionCounters, warnings: string[]): Promise<Counted> {
   const { session } = counters;
   const known = session.warnings.length;
-  await new Backlog(session).feed(counters);
+  await feed(session, counters);
   const { stop, lost, tracepoints } = await session.finished;
   if (lost > 0) counters.dropOpenPasses();
   if (stop === "buffer-full") warnings.push(TOO_FAST);

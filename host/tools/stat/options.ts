@@ -1,8 +1,7 @@
 import { type Command, Option } from "commander";
 import {
-  AGENT_HELP,
+  FLAG,
   lazily,
-  NO_AGENT_HELP,
   parseDuration,
   parseSize,
   repeated,
@@ -14,10 +13,10 @@ import { METHODS } from "../../tracer/options.js";
 export function defineStatCommand(tracepin: Command): void {
   const stat = withProgram(tracepin.command("stat"))
     .description("count CPU time, context switches, page faults, cycles and more")
-    .option("-p, --process <pid|name>", "a running process; repeatable", repeated)
+    .option(...FLAG.process)
     .option("-e, --event <events>", "what to count, with commas between; repeatable", repeated)
     .option("--list", "list the events, and say which this machine has")
-    .option("--duration <time>", "end the run after this long, such as 5s", parseDuration)
+    .option(...FLAG.duration)
     .option("-I, --interval <time>", "also print the counts of each such stretch of time", parseDuration)
     .option("--follow-forks", "count descendants too: present and future")
     .option("--kill", "end a launched program with the run")
@@ -30,8 +29,8 @@ export function defineStatCommand(tracepin: Command): void {
     .option("--buffer-size <size>", "memory shared with the process (default: 64M)", parseSize)
     .addOption(new Option("--on-full <action>", "when the buffer is full").choices(["stop", "wait"]).default("stop"))
     .option("--pending", "also look in libraries that are loaded later")
-    .option("--agent", AGENT_HELP)
-    .option("--no-agent", NO_AGENT_HELP)
+    .option(...FLAG.agent)
+    .option(...FLAG.noAgent)
     .option("--kernel-reads", "read pointers by a system call, and leave signal handling alone")
     .option("--force", "trace a process whose seccomp filter cannot be read");
   withDebugDirectories(stat).action(lazily(() => import("./command.js")));

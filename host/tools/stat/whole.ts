@@ -20,14 +20,14 @@ import { Activity, ScheduleTotals } from "./activity.js";
 import {
   between,
   type Count,
+  type Counted,
   type Counting,
   type CountRequest,
+  type Measure,
   onHeldProgram,
   onProcesses,
-  type Counted,
   type Readout,
 } from "./counts.js";
-import type { Measure } from "./measures.js";
 
 const POLL_MS = 10;
 

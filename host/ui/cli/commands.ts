@@ -124,7 +124,7 @@ function defineReaders(tracepin: Command): void {
     .option("--ex <command>", "run this command first; repeatable", (command) => addStartup({ command }))
     .option("-x, --command <file>", "run the commands in this file first; repeatable", (file) => addStartup({ file }))
     .option("--batch", "exit after the --ex and -x commands")
-    .action(lazily(() => import("./replay.js")));
+    .action(lazily(() => import("../replay/prompt.js")));
   withReaderOptions(tracepin.command("dap").argument("[file]", "the trace, where the editor names none"))
     .description("let an editor step through a trace: the Debug Adapter Protocol, on standard input and output")
     .action(lazily(() => import("../dap/adapter.js")));
@@ -156,7 +156,7 @@ function defineReaders(tracepin: Command): void {
     .description("show a trace in a browser, and print its URL")
     .option("--port <n>", "listen on this port of 127.0.0.1 (default: any that is free)", parsePort)
     .option("--no-open", "do not start a browser")
-    .action(lazily(() => import("./view.js")));
+    .action(lazily(() => import("../view/server.js")));
 }
 
 function defineInstallationCommands(tracepin: Command): void {

@@ -9,6 +9,7 @@ import type { Source } from "../../analysis/sql/source.js";
 import { addTables } from "../../analysis/sql/tables.js";
 import { print } from "../../command/streams.js";
 import { TextTable } from "../../command/table.js";
+import { unreadableFile } from "../../trace/errors.js";
 import { AS_TEXT } from "../../trace/values/snapshot.js";
 import { openReadable, type ReaderFlags, warnOfDamage, warnOfLosses } from "./open-trace.js";
 
@@ -24,11 +25,8 @@ const SQL_FILE = /^\S+\.sql$/i;
 
 async function readSql(path: string): Promise<string> {
   const most = MOST_SQL_MB << 20;
-  const bytes = await buffer(createReadStream(path === "-" ? "/dev/stdin" : path, { end: most })).catch(
-    (error: unknown) => {
-      throw errors.unreadableSql(path, error);
-    },
-  );
+  const stream = createReadStream(path === "-" ? "/dev/stdin" : path, { end: most });
+  const bytes = await buffer(stream).catch((error: unknown) => Promise.reject(unreadableFile(path, error)));
   if (bytes.length > most) throw errors.sqlTooLong(path, `${MOST_SQL_MB} MB`);
   if (bytes.includes(0)) throw errors.sqlNotText(path);
   return new TextDecoder().decode(bytes);

@@ -58,6 +58,9 @@ function writeWord(out: PbfWriter, field: number, value: bigint): void {
   out.writeVarint(Number(rest));
 }
 
+/** Gives the number that stands for a name. */
+type Intern = (name: string) => number;
+
 /** A reading is a debug annotation. */
 function writeScalar(out: PbfWriter, reading: Extract<Reading, { kind: "scalar" }>): void {
   const { type, bits } = reading;
@@ -71,20 +74,17 @@ function writeScalar(out: PbfWriter, reading: Extract<Reading, { kind: "scalar" 
   out.writeStringField(ANNOTATION.string, plainText(reading));
 }
 
-function writeValue(out: PbfWriter, reading: Reading, intern: (name: string) => number): void {
+function writeValue(out: PbfWriter, reading: Reading, intern: Intern): void {
+  const element = (fill: () => void): void => writeMessage(out, ANNOTATION.arrayValues, fill);
   switch (reading.kind) {
     case "scalar":
       return writeScalar(out, reading);
     case "record":
       return writeAnnotations(out, ANNOTATION.dictEntries, reading.members, intern);
     case "array":
-      return reading.items.forEach((item) =>
-        writeMessage(out, ANNOTATION.arrayValues, () => writeValue(out, item, intern)),
-      );
+      return reading.items.forEach((item) => element(() => writeValue(out, item, intern)));
     case "stack":
-      return reading.entries.forEach((entry) =>
-        writeMessage(out, ANNOTATION.arrayValues, () => out.writeStringField(ANNOTATION.string, entryText(entry))),
-      );
+      return reading.entries.forEach((it) => element(() => out.writeStringField(ANNOTATION.string, entryText(it))));
     case "missing":
       return out.writeStringField(ANNOTATION.string, `<${reading.why}>`);
     default:
@@ -92,12 +92,7 @@ function writeValue(out: PbfWriter, reading: Reading, intern: (name: string) => 
   }
 }
 
-function writeAnnotations(
-  out: PbfWriter,
-  field: number,
-  values: readonly NamedReading[],
-  intern: (name: string) => number,
-): void {
+function writeAnnotations(out: PbfWriter, field: number, values: readonly NamedReading[], intern: Intern): void {
   for (const [name, reading] of values) {
     writeMessage(out, field, () => {
       out.writeVarintField(ANNOTATION.nameIid, intern(name));

@@ -3,13 +3,12 @@
 import { basename } from "node:path";
 import { throughPointers } from "../../compile/expression/access.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
-import { Misuse } from "../../compile/expression/errors.js";
 import { heldPointer, membersOf } from "../../compile/expression/layout.js";
 import { visibleVariables } from "../../compile/expression/names.js";
-import { TracepinError } from "../../model/error.js";
 import type { Value } from "../../model/value.js";
 import { FRAME_VARIABLES } from "../../trace/values/machine.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { unlessMistaken } from "./errors.js";
 import type { Evaluator } from "./evaluator.js";
 import { type Command, invocationOf } from "./interpreter.js";
 import { knownLines } from "./places.js";
@@ -27,15 +26,6 @@ function among(words: Iterable<string>, stem: string): Completions {
   return [fitting.sort(), stem];
 }
 
-function unlessMistaken<T>(work: () => T[]): T[] {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof TracepinError || error instanceof Misuse) return [];
-    throw error;
-  }
-}
-
 function memberNames(value: Value): string[] {
   const target = throughPointers(value);
   const { type, place } = throughPointers(heldPointer(target) ?? target);
@@ -49,7 +39,7 @@ export function expressionCompletions(line: string, evaluator: Evaluator, variab
     unlessMistaken(() => {
       const expression = variables.parse(text);
       return memberNames(evaluator.bind(expression, variables.namesIn(expression.tree)));
-    });
+    }) ?? [];
   const [, operand] = OPERAND_BEFORE_MEMBER.exec(line.slice(0, line.length - stem.length)) ?? [];
   if (operand !== undefined) return among(membersOfOperand(operand), stem);
 
@@ -75,7 +65,7 @@ export function completions(commands: readonly Command[], session: ReplaySession
   const ofExpression = (): Completions => expressionCompletions(line, session.evaluator, session.variables);
   if (/^(while|if)\b/.test(before)) return ofExpression();
 
-  const [invocation] = unlessMistaken(() => [invocationOf(commands, before)]);
+  const invocation = unlessMistaken(() => invocationOf(commands, before));
   if (!invocation) return [[], stem];
   const { command, argument } = invocation;
   const subcommands = among(argument === "" ? namesOf(command.subcommands) : [], stem);

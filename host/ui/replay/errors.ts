@@ -21,6 +21,16 @@ export function located(error: unknown, origin: string | undefined): unknown {
     : error;
 }
 
+/** Undefined where `work` finds a mistake of the user's. */
+export function unlessMistaken<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof TracepinError || error instanceof Misuse) return undefined;
+    throw error;
+  }
+}
+
 /** What GDB's users may type, and a recording cannot do. */
 const LIVE_COMMANDS = "trace ftrace actions collect tstart tstop break run continue target".split(" ");
 

@@ -166,9 +166,8 @@ const MAX_FILE_BYTES = 16 << 20;
 type Outcome = "loop_break" | "loop_continue" | undefined;
 
 async function readCommandFile(path: string): Promise<InputLine[]> {
-  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch((error: unknown) => {
-    throw unreadableFile(path, error);
-  });
+  const stream = createReadStream(path, { end: MAX_FILE_BYTES });
+  const bytes = await buffer(stream).catch((error: unknown) => Promise.reject(unreadableFile(path, error)));
   if (bytes.length > MAX_FILE_BYTES || bytes.includes(0)) throw errors.notScript(path, MAX_FILE_BYTES);
   return linesOf(new TextDecoder().decode(bytes)).map((text, index) => ({ text, origin: `${path}:${index + 1}` }));
 }

@@ -1,16 +1,19 @@
 // Where commands come from: the command line, a pipe or a terminal.
 
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
 import { PRIVATE } from "../../command/output-file.js";
+import { unwritableStdout } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
-import { unlessFailed } from "../../system/errno.js";
+import { hasCode, unlessFailed } from "../../system/errno.js";
 import { linesOf } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { isStandardInput, type ReaderFlags, withTrace } from "../cli/open-trace.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
 import {
@@ -21,7 +24,7 @@ import {
   repetitionOf,
   type ScriptStatement,
 } from "./interpreter.js";
-import type { ReplaySession } from "./session.js";
+import { type ReplayOutput, ReplaySession } from "./session.js";
 
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
 
@@ -154,7 +157,7 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
 }
 
 /** Runs `startup`, then reads any `input`. Gives the exit status: 1 where a command failed in batch mode. */
-export async function replay(session: ReplaySession, startup: StartupCommand[], input?: Readable): Promise<number> {
+async function replay(session: ReplaySession, startup: StartupCommand[], input?: Readable): Promise<number> {
   const reader = new CommandReader(session);
   const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
   // Without a prompt to come back to, Ctrl-C ends the process.
@@ -171,4 +174,49 @@ export async function replay(session: ReplaySession, startup: StartupCommand[], 
   }
   input?.destroy();
   return session.status ?? Number(!input && reader.hasFailed);
+}
+
+interface ReplayFlags extends ReaderFlags {
+  readonly startup?: StartupCommand[];
+  readonly batch?: boolean;
+}
+
+/** Node's own streams, since readline shares them and no program is launched. */
+class StandardOutput implements ReplayOutput {
+  #isLineOpen = false;
+
+  data(text: string): void {
+    if (text !== "") this.#isLineOpen = !text.endsWith("\n");
+    process.stdout.write(text);
+  }
+
+  message(text: string): void {
+    process.stderr.write(text);
+  }
+
+  endLine(): void {
+    if (this.#isLineOpen && process.stdout.isTTY) this.data("\n");
+  }
+
+  async drained(): Promise<void> {
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => undefined);
+  }
+}
+
+/** Where the trace itself came through standard input, commands come from the terminal, if there is one. */
+function commandInput(path: string): Readable | undefined {
+  return isStandardInput(path) ? unlessFailed(() => new ReadStream(openSync("/dev/tty", "r"))) : process.stdin;
+}
+
+/** The command `replay`. */
+export async function run(path: string, flags: ReplayFlags): Promise<void> {
+  await withTrace(path, flags, async (file, sources) => {
+    const session = new ReplaySession(file, sources, new StandardOutput());
+    process.stdout.on("error", (error) => {
+      session.ended = true;
+      if (!hasCode(error, "EPIPE")) throw unwritableStdout(error);
+    });
+    const input = flags.batch ? undefined : commandInput(path);
+    process.exitCode = await replay(session, flags.startup ?? [], input);
+  });
 }

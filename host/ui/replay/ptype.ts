@@ -1,6 +1,5 @@
 // `whatis` and `ptype`.
 
-import { Misuse } from "../../compile/expression/errors.js";
 import { isTypeName, typeNamed } from "../../compile/expression/names.js";
 import { promoted, SHORT, SIGNED_CHAR, UNSIGNED_CHAR, UNSIGNED_SHORT } from "../../compile/expression/types.js";
 import { attempt, SourceError } from "../../compile/language/errors.js";
@@ -15,7 +14,7 @@ import {
 } from "../../model/type.js";
 import type { Scope } from "../../model/value.js";
 import { recordedScope } from "../../trace/values/recorded-scope.js";
-import { errors } from "./errors.js";
+import { errors, unlessMistaken } from "./errors.js";
 import type { Command } from "./interpreter.js";
 import type { ReplaySession } from "./session.js";
 
@@ -29,12 +28,7 @@ function namedType(session: ReplaySession, text: string, scope: Scope): Type | u
   if (expression instanceof SourceError) return undefined;
   const tree = treeOf(expression, (name) => isTypeName(scope, name));
   if (tree.kind !== "sizeofType") return undefined;
-  try {
-    return typeNamed(scope, tree.type);
-  } catch (error) {
-    if (!(error instanceof Misuse)) throw error;
-    return undefined;
-  }
+  return unlessMistaken(() => typeNamed(scope, tree.type));
 }
 
 /** The type of a type name or an expression. A name unknown in this frame is tried at the trace's other sites. */

@@ -76,28 +76,20 @@ export const selectLevel: Command = {
   },
 };
 
-function climb(session: ReplaySession, argument: string, sign: number): string[] {
-  const { level } = session.evaluator;
-  const wanted = level + sign * (argument === "" ? 1 : session.integer(argument));
-  const reached = Math.max(0, Math.min(wanted, levelsOf(session.frame).levels.length - 1));
-  if (reached === level && wanted !== level) throw wanted > level ? errors.atOutermost() : errors.atInnermost();
-  session.moveTo(session.frame, reached);
-  return whereLines(session);
+function climbing(name: string, summary: string, sign: number): Command {
+  const run: Command["run"] = (session, argument) => {
+    const { level } = session.evaluator;
+    const wanted = level + sign * (argument === "" ? 1 : session.integer(argument));
+    const reached = Math.max(0, Math.min(wanted, levelsOf(session.frame).levels.length - 1));
+    if (reached === level && wanted !== level) throw wanted > level ? errors.atOutermost() : errors.atInnermost();
+    session.moveTo(session.frame, reached);
+    return whereLines(session);
+  };
+  return { name, parameters: "[N]", summary, run };
 }
 
-export const up: Command = {
-  name: "up",
-  parameters: "[N]",
-  summary: "Select the caller",
-  run: (session, argument) => climb(session, argument, 1),
-};
-
-export const down: Command = {
-  name: "down",
-  parameters: "[N]",
-  summary: "Select the function that was called",
-  run: (session, argument) => climb(session, argument, -1),
-};
+export const up = climbing("up", "Select the caller", 1);
+export const down = climbing("down", "Select the function that was called", -1);
 
 /** A comma within brackets belongs to a function's name. */
 const RANGE = /^([^,<(]*),([^,]*)$/;

@@ -8,14 +8,14 @@ import {
   namedStackOf,
 } from "../../analysis/stack-frames.js";
 import { CallPath, StackTable } from "../../analysis/stack-table.js";
-import { onceEach } from "../../model/memo.js";
+import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import type { SampledKind } from "../../tools/profile/samples.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { walkWindow } from "./indexes.js";
 import { heapWithin } from "./memory.js";
 import type { Asks, Flame, FlameKind, FlameNode, HeapKind, Picture } from "./protocol.js";
-import { scanSampled } from "./samples.js";
-import { FRAMES_A_STEP, Recent, type Scan, SharedScan } from "./scan.js";
+import { FRAMES_A_STEP, type Scan, SharedScan } from "./scan.js";
+import { scanSampled } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const MAX_PATHS = 200_000;
@@ -137,13 +137,17 @@ function childNamed({ children }: Path, shownName: string): Path {
 }
 
 /** The last table of each trace is kept, so that going into a box and out again needs no new walk. */
-const tablesOf = onceEach<ViewedTrace, Recent<{ table: FlameTable; filling: SharedScan<void> }>>(() => new Recent(1));
+const tablesOf = onceEach(() => new RecentCache<string, readonly [FlameTable, SharedScan<void>]>(1));
 
 export function* flameOf(trace: ViewedTrace, asked: Asks<"flame">): Scan<Flame> {
-  const { table, filling } = tablesOf(trace).get(JSON.stringify([asked.of, asked.where, asked.from, asked.to]), () => {
-    const table = new FlameTable();
-    return { table, filling: new SharedScan(fill(table, trace, asked, asked.of)) };
-  });
+  const [table, filling] = cached(
+    tablesOf(trace),
+    JSON.stringify([asked.of, asked.where, asked.from, asked.to]),
+    () => {
+      const table = new FlameTable();
+      return [table, new SharedScan(fill(table, trace, asked, asked.of))] as const;
+    },
+  );
   const names = asked.focus === "" ? [] : asked.focus.split("\n");
 
   function picture(): Flame {

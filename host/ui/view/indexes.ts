@@ -8,9 +8,8 @@ import { firstIndexWhere } from "../../model/search.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { heapWithin } from "./memory.js";
 import type { Window } from "./protocol.js";
-import { summariseSampled } from "./samples.js";
 import type { Progress, Scan } from "./scan.js";
-import { CallSummariser, markRow, Summary, type ThreadTrack } from "./summary.js";
+import { CallSummariser, markRow, summariseSampled, Summary, type ThreadTrack } from "./summary.js";
 import type { Matching, ViewedTrace } from "./viewed-trace.js";
 
 const SUMMARY_CELLS = 8192;

@@ -1,12 +1,12 @@
 // A heap's bytes over time. One replay notes them after every record, so any window is drawn without another.
 
 import { Columns } from "../../analysis/columns.js";
-import { onceEach } from "../../model/memo.js";
+import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import { HALF_RANGE } from "../../model/record-layout.js";
 import { type HeapProfile, replayHeapByChunk } from "../../tools/heap/replay.js";
 import { Extremes } from "./plot.js";
 import type { Asks, HeapCurves, PlotPoint, Window } from "./protocol.js";
-import { Recent, type Scan, SharedScan } from "./scan.js";
+import { type Scan, SharedScan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const MEASURES = ["inUse", "held"] as const;
@@ -44,7 +44,7 @@ class History {
   /** By chunk, as far as the replay has come. A damaged one has none. */
   readonly chunks: (Record<Measure, Levels> | undefined)[] = [];
   readonly whole: SharedScan<HeapProfile>;
-  readonly windows = new Recent<SharedScan<HeapProfile>>(1);
+  readonly windows = new RecentCache<string, SharedScan<HeapProfile>>(1);
 
   constructor(trace: ViewedTrace) {
     this.whole = new SharedScan(this.#replay(trace));
@@ -72,7 +72,8 @@ const historyOf = onceEach((trace: ViewedTrace) => new History(trace));
 export function heapWithin(trace: ViewedTrace, { from, to }: Window): Scan<HeapProfile> {
   const { whole, windows } = historyOf(trace);
   if (from <= trace.span.from && to >= trace.span.to) return whole.result();
-  return windows.get(`${from} ${to}`, () => new SharedScan(replayHeapByChunk(trace.file, { from, to }))).result();
+  const replay = (): SharedScan<HeapProfile> => new SharedScan(replayHeapByChunk(trace.file, { from, to }));
+  return cached(windows, `${from} ${to}`, replay).result();
 }
 
 /** The changes of one measure within a window, after the last one before it. */

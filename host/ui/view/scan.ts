@@ -67,18 +67,3 @@ export class SharedScan<T> {
     return undefined;
   }
 }
-
-/** Keeps what was made for the last few keys. */
-export class Recent<T> {
-  readonly #made = new Map<string, T>();
-
-  constructor(private readonly limit: number) {}
-
-  get(key: string, make: () => T): T {
-    const value = this.#made.get(key) ?? make();
-    this.#made.delete(key);
-    this.#made.set(key, value);
-    if (this.#made.size > this.limit) this.#made.delete(this.#made.keys().next().value!);
-    return value;
-  }
-}

@@ -1,18 +1,21 @@
 // A trace holds a program's memory, so nothing is served to another user, or to another site in the same browser.
 
+import { spawn } from "node:child_process";
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { printLines, say, warn } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { PACKAGE_ROOT } from "../../system/built-files.js";
+import { type ReaderFlags, withTrace } from "../cli/open-trace.js";
 import { errors } from "./errors.js";
 import type { Line } from "./protocol.js";
 import { answer, isQuestion } from "./questions.js";
 import { drive, type Scan } from "./scan.js";
-import type { ViewedTrace } from "./viewed-trace.js";
+import { ViewedTrace } from "./viewed-trace.js";
 
 export interface ViewServer {
   readonly url: string;
@@ -139,4 +142,38 @@ export async function serve(trace: ViewedTrace, port: number): Promise<ViewServe
     oneTimeUrl: `${origin}/?token=${oneTimeToken}`,
     close: () => server.close().closeAllConnections(),
   };
+}
+
+interface ViewFlags extends ReaderFlags {
+  readonly port?: number;
+  readonly open: boolean;
+}
+
+/** Without a display, xdg-open would start a browser for terminals, which cannot show the page. */
+function openBrowser(url: string): void {
+  const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
+  if (!BROWSER && !DISPLAY && !WAYLAND_DISPLAY) return;
+  const program = BROWSER || "xdg-open";
+  const complain = (): void => warn(`${program} could not open a browser; open the URL yourself`);
+  spawn(program, [url], { stdio: "ignore", detached: true })
+    .on("error", complain)
+    .on("exit", (status) => status && complain())
+    .unref();
+}
+
+async function show(trace: ViewedTrace, { port = 0, open }: ViewFlags): Promise<void> {
+  const server = await serve(trace, port);
+  const stopped = new Promise((resolve) => process.once("SIGINT", resolve).once("SIGTERM", resolve));
+  try {
+    await printLines([server.url]);
+    say("serving the page until Ctrl-C");
+    if (open) openBrowser(server.oneTimeUrl);
+    await stopped;
+  } finally {
+    server.close();
+  }
+}
+
+export async function run(path: string, flags: ViewFlags): Promise<void> {
+  await withTrace(path, flags, (file, sources) => show(new ViewedTrace(file, sources, path), flags));
 }

@@ -5,9 +5,8 @@ import type { Loss } from "../../trace/catalogue.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { walkWindow } from "./indexes.js";
 import type { Asks, Mark, Slice, Timeline, Window } from "./protocol.js";
-import { scanSampled, summariseSampled, waitsOf } from "./samples.js";
 import type { Scan } from "./scan.js";
-import { CallSummariser, markRow, type Cluster, Summary } from "./summary.js";
+import { CallSummariser, type Cluster, markRow, scanSampled, summariseSampled, Summary, waitsOf } from "./summary.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 /** Calls and snapshots that share a cell of this many pixels are drawn as one. */

@@ -2,6 +2,7 @@ import { CallSites } from "../../analysis/call-sites.js";
 import { Columns } from "../../analysis/columns.js";
 import { BYTE_BITS } from "../../compile/expression/types.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
+import { cached, RecentCache } from "../../model/memo.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import { firstIndexWhere } from "../../model/search.js";
 import { SampledRows } from "../../tools/profile/samples.js";
@@ -12,7 +13,7 @@ import type { Sources } from "../../trace/values/sources.js";
 import { errors } from "./errors.js";
 import { type CallIndex, indexCalls, indexThreads, type ThreadIndex } from "./indexes.js";
 import type { Window } from "./protocol.js";
-import { FRAMES_A_STEP, type Progress, Recent, type Scan, SharedScan } from "./scan.js";
+import { FRAMES_A_STEP, type Progress, type Scan, SharedScan } from "./scan.js";
 
 /** The snapshots of one chunk that pass a filter, a bit each. */
 class Matches {
@@ -98,7 +99,7 @@ export class ViewedTrace {
   readonly sampled: SampledRows;
   readonly threadIndex: SharedScan<ThreadIndex>;
   readonly callIndex: SharedScan<CallIndex>;
-  readonly #matchings = new Recent<Matching>(FILTERS_KEPT);
+  readonly #matchings = new RecentCache<string, Matching>(FILTERS_KEPT);
   readonly #columns: Columns;
 
   constructor(
@@ -128,7 +129,7 @@ export class ViewedTrace {
   }
 
   matching(where: string): Matching {
-    return this.#matchings.get(where.trim(), () => new Matching(this.file, where.trim()));
+    return cached(this.#matchings, where.trim(), () => new Matching(this.file, where.trim()));
   }
 
   /** `end` is the first chunk after those that may have snapshots in the window. */

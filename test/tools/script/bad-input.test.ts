@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readSource, wordsOf } from "../../../host/tools/script/sources.js";
+import { readSource, wordsOf } from "../../../host/tools/script/command.js";
 import { compile, scratchDirectory } from "../../support/compile.js";
 import { tracepin } from "../../support/tracepin.js";
 import { prepare, runAlone } from "./support.js";

@@ -5,6 +5,7 @@ import { unreadableFile } from "../../../trace/errors.js";
 import { readAt } from "../../../trace/trace-file.js";
 import { errors } from "../errors.js";
 import {
+  type Definition,
   definitionLines,
   type Experiment,
   type SourceString,
@@ -17,7 +18,6 @@ import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
 import {
   decodeBlocks,
   encodeFrame,
-  type FrameBlocks,
   type GdbRegister,
   HEADER,
   PC,
@@ -68,13 +68,8 @@ const MAX_HEADER_BYTES = 32 << 20;
 const MAX_FRAME_BYTES = 64 << 20;
 const WINDOW_BYTES = 1 << 20;
 
-export interface SavedLocation {
-  readonly number: number;
-  readonly address: bigint;
+export interface SavedLocation extends Pick<Definition, "number" | "address" | "stepCount" | "passCount" | "sources"> {
   readonly isFast: boolean;
-  readonly stepCount: number;
-  readonly passCount: number;
-  readonly sources: SourceString[];
   /** Where the globals are that a hit collects. `default-collect` leaves no other sign of itself. */
   readonly globals: bigint[];
 }
@@ -84,9 +79,7 @@ export function sourcesOf({ sources }: SavedLocation, kind: SourceString["kind"]
   return sources.filter((source) => source.kind === kind).map(({ text }) => text);
 }
 
-export interface SavedFrame extends FrameBlocks {
-  readonly tracepoint: number;
-}
+export type SavedFrame = Omit<TraceFrame, "pc" | "known">;
 
 function offsetsIn(description: string): Map<string, number> {
   if (description === "") return new Map(REGISTERS.map(({ name, offset }) => [name, offset]));

@@ -3,7 +3,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { collectedBy, STEPPING } from "../../../command/gdb-files/actions.js";
-import { tracepointText } from "../../../command/gdb-files/definitions.js";
+import { tracepointText } from "../../../command/gdb-files/command-file.js";
 import { lineOf, TIMESTAMP, unabbreviated } from "../../../command/gdb-files/lines.js";
 import { gdbLocation } from "../../../command/gdb-files/locations.js";
 import { warn } from "../../../command/streams.js";

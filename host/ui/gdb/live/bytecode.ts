@@ -3,6 +3,7 @@
 import { MAX_TERM_SIZE } from "../../../compile/expression/bind.js";
 import { both, expandedSize, extended, isZero, ONE, ZERO } from "../../../compile/expression/terms.js";
 import { binary, select } from "../../../model/arithmetic.js";
+import { onceEach } from "../../../model/memo.js";
 import {
   type BinaryOperator,
   constant,
@@ -111,12 +112,7 @@ export interface Effects {
   recordMemory?(kind: "bytes" | "text", address: Term, size: Term, guard: Term): void;
 }
 
-const depths = new WeakMap<Term, number>();
-
-function depthOf(term: Term): number {
-  if (!depths.has(term)) depths.set(term, 1 + Math.max(0, ...operands(term).map(depthOf)));
-  return depths.get(term)!;
-}
+const depthOf: (term: Term) => number = onceEach((term) => 1 + Math.max(0, ...operands(term).map(depthOf)));
 
 function checked(term: Term): Term {
   if (depthOf(term) > MAX_DEPTH || expandedSize(term) > MAX_TERM_SIZE)

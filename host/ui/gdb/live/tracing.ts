@@ -13,7 +13,6 @@ import {
   decodeBlocks,
   encodeFrame,
   frameConverter,
-  type GdbRegister,
   HEADER,
   REGISTER_BLOCK_SIZE,
   type TraceFrame,
@@ -28,11 +27,7 @@ const MAX_BUFFER_SIZE = 1 << 30;
 /** The number of frames is limited too, since each costs the host more than its bytes. */
 const MAX_FRAMES = 2_000_000;
 
-interface Entry {
-  readonly bytes: Buffer;
-  readonly pc: bigint;
-  readonly known: ReadonlySet<GdbRegister>;
-}
+type Entry = Pick<TraceFrame, "pc" | "known"> & { readonly bytes: Buffer };
 
 /** GDB's trace buffer, which the host keeps. Frames count for as many bytes as they would in gdbserver's. */
 class FrameBuffer implements Frames {

@@ -3,7 +3,7 @@
 // GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint: the
 // first keeps its number, and the others are numbered after the last tracepoint.
 
-import { stepCountIn } from "../../../command/gdb-files/definitions.js";
+import { stepCountIn } from "../../../command/gdb-files/command-file.js";
 import { REGISTER_NAMES } from "../../../compile/expression/builtins.js";
 import { termsOfPlace, wordsAt } from "../../../compile/expression/places.js";
 import { attempt, SourceError } from "../../../compile/language/errors.js";
