@@ -22,7 +22,7 @@ export function parseSize(text: string): number {
 }
 
 /** As a fraction. */
-export function parsePercentage(text: string): number {
+function parsePercentage(text: string): number {
   const [, number] = /^\s*(\d+\.?\d*|\.\d+)\s*%\s*$/.exec(text) ?? [];
   if (number === undefined) throw new InvalidArgumentError("Write a percentage such as 5% or 0.5%.");
   return Number(number) / 100;
