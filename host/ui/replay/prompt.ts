@@ -7,7 +7,6 @@ import { dirname, isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
-import { PRIVATE } from "../../command/output-file.js";
 import { unwritableStdout } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
 import { hasCode, unlessFailed } from "../../system/errno.js";
@@ -29,6 +28,7 @@ import { type ReplayOutput, ReplaySession } from "./session.js";
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
 
 const HISTORY_SIZE = 1000;
+const PRIVATE = { file: 0o600, directory: 0o700 };
 
 function historyPath(): string {
   const { XDG_STATE_HOME: state = "" } = process.env;
