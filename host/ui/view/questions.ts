@@ -11,7 +11,7 @@ import { flameOf } from "./flame.js";
 import { latenciesOf } from "./latency.js";
 import { memoryOf } from "./memory.js";
 import { isNumeric, plotOf } from "./plot.js";
-import type { AnswerTo, Asks, FlameKind, Outline, Overview, Question, TimelineKind, Window } from "./protocol.js";
+import type { AnswerTo, Asks, FlameKind, Outline, Overview, Question, TimelineKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import { timelineOf } from "./timeline.js";
 import type { ViewedTrace } from "./viewed-trace.js";
@@ -98,14 +98,20 @@ const MAX_WIDTH = 16_384;
 const MAX_COUNT = 500;
 
 /** Checks one parameter of a request. */
-type Check<T> = (text: string, name: string) => T;
+type Check<T> = (text: string, name: string, query: URLSearchParams) => T;
 
 const text: Check<string> = (given) => given;
-const number: Check<number> = (given) => Number(given || NaN);
+const number = (given: string | null): number => Number(given || NaN);
+
+const afterFrom: Check<number> = (given, name, query) => {
+  const length = number(given) - number(query.get("from"));
+  if (length > 0 && length < Infinity) return number(given);
+  throw errors.badParameter(name, "a time after `from`");
+};
 
 function whole(least = 0, most = Number.MAX_SAFE_INTEGER): Check<number> {
   return (given, name) => {
-    const value = number(given, name);
+    const value = number(given);
     if (Number.isInteger(value) && value >= least && value <= most) return value;
     throw errors.badParameter(name, `a whole number from ${least} to ${most}`);
   };
@@ -118,7 +124,7 @@ function oneOf<T extends string>(...choices: T[]): Check<T> {
   };
 }
 
-const WINDOW = { from: number, to: number };
+const WINDOW = { from: number, to: afterFrom };
 const PICTURE = { ...WINDOW, where: text, width: whole(1, MAX_WIDTH) };
 const TIMELINE_KIND = oneOf("snapshots", "calls");
 
@@ -171,8 +177,6 @@ export function isQuestion(name: string): name is Question {
 
 export function* answer(trace: ViewedTrace, question: Question, query: URLSearchParams): Scan<unknown> {
   const checks = Object.entries(PARAMETERS[question] as Record<string, Check<unknown>>);
-  const asked = Object.fromEntries(checks.map(([name, check]) => [name, check(query.get(name) ?? "", name)]));
-  const { from = 0, to = 1 } = asked as Partial<Window>;
-  if (!(from < to && Number.isFinite(to - from))) throw errors.badParameter("to", "a time after `from`");
+  const asked = Object.fromEntries(checks.map(([name, check]) => [name, check(query.get(name) ?? "", name, query)]));
   return yield* ANSWERS[question](trace, asked as never);
 }
