@@ -1,7 +1,7 @@
 import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { firstIndexWhere } from "../model/search.js";
-import { isSigreturn } from "./abi.js";
+import { isSigreturn, SIGRETURN_CODE } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
@@ -87,6 +87,21 @@ export class ModuleCode {
     }));
   }
 
+  /**
+   * The code that signal handlers return into, where it may be patched. Unwinders know it by its bytes unless it has
+   * unwind data, which starts a byte early. It takes no tracepoint, so `functionAt` gives it no instructions.
+   */
+  get restorers(): FunctionCode[] {
+    return this.systemCallBytes.flatMap((call) => {
+      const end = call + SYSCALL_BYTES.length;
+      const start = end - SIGRETURN_CODE.length;
+      if (!SIGRETURN_CODE.equals(this.bytes(start, end)) || Number(this.rangeAt(start)?.start) !== start - 1) return [];
+      const instructions: Instruction[] = [];
+      this.visit(start, end, (decoded, address) => instructions.push(summarize(decoded, address)) > 0);
+      return { start, end, instructions, targets: new Set<number>(), opaque: false };
+    });
+  }
+
   rangeAt(address: number): Range<FileAddress> | undefined {
     const range = this.#functions[this.#firstEndingAfter(address)];
     return range && range.start <= address ? range : undefined;
@@ -115,9 +130,13 @@ export class ModuleCode {
     if (!previous || previous.flow === "call" || instruction.role === "branch-mark") return true;
     if (instruction.address < code.end && code.opaque) return true;
     if (instruction.role !== "filler" && this.isDead(code, index - 1, leaves)) return true;
-    this.#branchTargets ??= new BranchTargets(this.image);
     const { address } = instruction;
-    return this.#branchTargets.has(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
+    return this.mayBeReachedFromAfar(address) || this.#neighboursOf(code).some(({ targets }) => targets.has(address));
+  }
+
+  /** By a near branch or a pointer. */
+  mayBeReachedFromAfar(address: number): boolean {
+    return (this.#branchTargets ??= new BranchTargets(this.image)).has(address);
   }
 
   /** Whether this is filler that never runs, or an instruction for which `orElse` holds. */

@@ -1,4 +1,4 @@
-// Trampolines before the program's `syscall` instructions send rt_sigaction, rt_sigprocmask and sigaltstack here. The
+// Trampolines before the program's `syscall` instructions send those that change signal handling here. The
 // kernel is given `signal_entry` in place of every handler, and for SIGSEGV, SIGBUS and SIGTRAP in place of the
 // default. Faults stay blocked where the program blocks them; such a thread reads through the kernel. SIGTRAP cannot be
 // avoided in that way, so while traps are placed it is never really blocked.
@@ -324,6 +324,8 @@ bool may_need_guard(const struct sigcontext *registers)
 {
     int number = (int)registers->rax;
     sigset_t wanted = 0;
+    if (number == __NR_rt_sigreturn)
+        return may_need_return_hook(registers->rsp);
     if (number != __NR_rt_sigprocmask)
         return number == __NR_rt_sigaction || number == __NR_sigaltstack || number == __NR_execve ||
                number == __NR_execveat;
@@ -344,7 +346,9 @@ struct outcome guarded_system_call(const struct system_call *call)
         adopt_thread();
     if ((int)call->number == __NR_execve || (int)call->number == __NR_execveat)
         return guarded_exec(call, thread);
-    if (!needs_guard(call, thread))
+    if ((int)call->number == __NR_rt_sigreturn && thread)
+        before_sigreturn(thread);
+    if ((int)call->number == __NR_rt_sigreturn || !needs_guard(call, thread))
         return LEFT_TO_PROGRAM;
     // A signal that has been deferred came before the call. Its handler runs first, and returns to this hook.
     sigset_t others = ~NEEDED_BY_HITS;

@@ -6,7 +6,7 @@ import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
-import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { partsOf, type Reading, readingsOf } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
@@ -83,16 +83,12 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnaps
   const isChosenPlace = !isSampled(frame.probe) && !isHeapTrace(file);
   const level = isChosenPlace ? 0 : levels.findIndex(({ position }) => sources.find(position));
   const variables = variablesOf(frame).filter(({ name }) => !REGISTERS.has(name));
-  const { metadata = {} } = frame.probe.collection;
-  const [word, duration] = [metadata.call, metadata.duration].map((field) => {
-    const capture = frame.captures[field ?? -1];
-    return capture?.kind === "word" ? Number(capture.value) : null;
-  });
+  const duration = metadataOf(frame, "duration");
   return {
     ...headingOf(frame),
     pid: frame.pid,
-    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, word ?? NaN, frame.tid),
-    duration: duration ?? null,
+    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, metadataOf(frame, "callFrame"), frame.tid),
+    duration: Number.isNaN(duration) ? null : duration,
     variables: variables.map(nodeOf),
     registers: registersOf(frame),
     stack,
