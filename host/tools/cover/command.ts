@@ -7,7 +7,8 @@ import type { Session } from "../../tracer/session.js";
 import { CoverageChoice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
 import { errors } from "./errors.js";
-import { checkOutput, describeModules, describeTotals, fileRows, writeLcov } from "./tally.js";
+import { checkOutput, writeLcov } from "./lcov.js";
+import { describeModules, describeTotals, fileRows } from "./tally.js";
 
 interface CoverFlags extends RunFlags, ChoiceFlags {
   readonly output: string;

@@ -1,29 +1,21 @@
-// What ran, by source file: its summary, and its lcov file. A line or a function that is in several places has run if
-// it has in any.
+// What ran, by source file, and its summary. A line or a function that is in several places has run if it has in any.
 
-import { accessSync, constants, realpathSync, statSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
-import { replaceFile, unwritable, writeOutput } from "../../command/output-file.js";
-import { cached, groupBy } from "../../model/memo.js";
+import { cached } from "../../model/memo.js";
 import { count } from "../../model/words.js";
-import { ElfFile } from "../../symbols/elf/elf-file.js";
-import { ifReadable } from "../../symbols/errors.js";
-import { forTerminal } from "../../trace/values/terminal.js";
-import { errors } from "./errors.js";
 
-interface TalliedFunction {
+export interface TalliedFunction {
   readonly name: string;
   readonly line: number;
   readonly hasRun: boolean;
 }
 
-interface FileTally {
+export interface FileTally {
   readonly lines: Map<number, boolean>;
   /** By name and line. */
   readonly functions: Map<string, TalliedFunction>;
 }
 
-interface Share {
+export interface Share {
   readonly ran: number;
   readonly all: number;
 }
@@ -57,7 +49,7 @@ const shareOf = (outcomes: readonly boolean[]): Share => ({
   all: outcomes.length,
 });
 
-function sharesOf(files: readonly FileTally[]): { readonly lines: Share; readonly functions: Share } {
+export function sharesOf(files: readonly FileTally[]): { readonly lines: Share; readonly functions: Share } {
   return {
     lines: shareOf(files.flatMap(({ lines }) => [...lines.values()])),
     functions: shareOf(files.flatMap(({ functions }) => Array.from(functions.values(), ({ hasRun }) => hasRun))),
@@ -95,64 +87,4 @@ export function describeTotals({ files }: LineTally): string {
   const describe = (share: Share, noun: string): string =>
     `${share.ran} of ${count(share.all, noun)} (${percent(share)})`;
   return `${describe(lines, "line")} and ${describe(functions, "function")} ran, in ${count(files.length, "file")}`;
-}
-
-// lcov's tracefile, as geninfo(1) describes it. Every count is 0 or 1.
-// It has no escapes of its own, and may go to a terminal, so names are spelt as they are for one.
-
-/** Readers end a name at a comma, and take two functions of one name for one. */
-function withFitNames(functions: readonly TalliedFunction[]): TalliedFunction[] {
-  const namesakes = groupBy(functions, ({ name }) => name);
-  return functions.map(({ name, line, hasRun }) => {
-    const unique = name !== "" && namesakes.get(name)!.length === 1 ? name : `${name}:${line}`;
-    return { name: forTerminal(unique).replaceAll(",", ";"), line, hasRun };
-  });
-}
-
-function recordOf(path: string, file: FileTally): string[] {
-  const functions = withFitNames([...file.functions.values()]).sort((a, b) => a.line - b.line);
-  const lines = [...file.lines].sort(([a], [b]) => a - b);
-  const shares = sharesOf([file]);
-  return [
-    "TN:",
-    `SF:${forTerminal(path)}`,
-    ...functions.map(({ name, line }) => `FN:${line},${name}`),
-    ...functions.map(({ name, hasRun }) => `FNDA:${Number(hasRun)},${name}`),
-    `FNF:${shares.functions.all}`,
-    `FNH:${shares.functions.ran}`,
-    ...lines.map(([line, hasRun]) => `DA:${line},${Number(hasRun)}`),
-    `LF:${shares.lines.all}`,
-    `LH:${shares.lines.ran}`,
-    "end_of_record",
-  ];
-}
-
-/** A file is written at once. A reader of stdout or of a pipe may take any time. */
-type OutputKind = "file" | "stream";
-
-/** The end of the run is too late to learn that it cannot be written. */
-export function checkOutput(path: string): OutputKind {
-  if (path === "-") return "stream";
-  let existing;
-  try {
-    existing = statSync(path, { throwIfNoEntry: false });
-    accessSync(existing && !existing.isFile() ? path : `${dirname(path)}/`, constants.W_OK);
-  } catch (error) {
-    throw unwritable(path, error);
-  }
-  if (!existing) return "file";
-  if (existing.isDirectory()) throw errors.isDirectory(path);
-  if (!existing.isFile()) return "stream";
-  const program = ifReadable(() => ElfFile.open(path));
-  program?.close();
-  if (program) throw errors.notCoverage(path);
-  return "file";
-}
-
-export async function writeLcov(tally: LineTally, path: string): Promise<void> {
-  const records = tally.files.map(([source, file]) => `${recordOf(source, file).join("\n")}\n`);
-  if (checkOutput(path) === "stream") return writeOutput(path, records);
-  const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;
-  // In one turn of the event loop, so that a second Ctrl-C cannot cost the run its result.
-  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, records.join(""), { flag: "wx" })));
 }
