@@ -87,15 +87,19 @@ export class TraceWalker {
       await this.interruption.check();
       const maySkip = isNarrow && !this.#unpacked.has(chunk);
       if (maySkip && !this.#streamsOf(chunk).some(({ probe, tid }) => isWanted(probe, tid))) continue;
-      const rows = this.#rowsOf(chunk);
-      const { probe: probes, tid: tids, firstFrame, count } = rows;
+      let rows = this.#rowsOf(chunk);
+      const { firstFrame, count } = rows;
       const within = from - firstFrame;
       let index = direction === FORWARDS ? Math.max(within, 0) : Math.min(within, count - 1);
       for (let tried = 1; index >= 0 && index < count; index += direction) {
-        if (!isWanted(probes[index]!, tids[index]!)) continue;
+        if (!isWanted(rows.probe[index]!, rows.tid[index]!)) continue;
         const frame = rows.frame(index);
         if (query.frame?.(frame) ?? true) return frame;
-        if (tried++ % FRAMES_BETWEEN_CHECKS === 0) await this.interruption.check();
+        if (tried++ % FRAMES_BETWEEN_CHECKS === 0) {
+          await this.interruption.check();
+          // Another request may have taken the columns meanwhile.
+          rows = this.#rowsOf(chunk);
+        }
       }
     }
     return undefined;
@@ -123,12 +127,14 @@ export class TraceWalker {
     return threads;
   }
 
-  /** A damaged chunk has no rows. */
+  /** A damaged chunk has no rows. Columns take megabytes, so a new chunk gets those of the least lately used. */
   #rowsOf(chunk: number): ChunkRows {
-    const rows = this.#unpacked.get(chunk) ?? this.#load(chunk, new ChunkRows(this.file.catalogue));
-    this.#unpacked.delete(chunk);
+    const fits = this.#unpacked.has(chunk) || this.#unpacked.size < CHUNKS_KEPT;
+    const replaced = fits ? chunk : this.#unpacked.keys().next().value!;
+    const rows = this.#unpacked.get(replaced) ?? new ChunkRows(this.file.catalogue);
+    if (!this.#unpacked.has(chunk)) this.#load(chunk, rows);
+    this.#unpacked.delete(replaced);
     this.#unpacked.set(chunk, rows);
-    if (this.#unpacked.size > CHUNKS_KEPT) this.#unpacked.delete(this.#unpacked.keys().next().value!);
     return rows;
   }
 
