@@ -1,6 +1,6 @@
 // The meaning of each operator of a term, and constructors that work out at once what is already known.
 
-import { type BinaryOperator, constant, missing, plus, type Term, type UnaryOperator } from "./term.js";
+import { type BinaryOperator, constant, missing, plus, type Term, type UnaryOperator, ZERO } from "./term.js";
 
 export const DIVISION_BY_ZERO = "division by zero";
 
@@ -107,6 +107,8 @@ export function binary(operator: BinaryOperator, left: Term, right: Term): Term 
   if (operator === "subtract" && right.op === "constant") return plus(left, -right.value);
   return { op: "binary", operator, left, right };
 }
+
+export const isNegative = (term: Term): Term => binary("lessSigned", term, ZERO);
 
 export function select(condition: Term, then: Term, otherwise: Term): Term {
   if (condition.op === "missing") return condition;

@@ -90,6 +90,9 @@ export function constant(value: bigint | number): Term {
   return { op: "constant", value: BigInt.asUintN(64, BigInt(value)) };
 }
 
+export const ZERO = constant(0);
+export const ONE = constant(1);
+
 export function register(name: WordRegister): Term {
   return { op: "register", register: name };
 }

@@ -2,7 +2,7 @@
 
 import iced = require("iced-x86");
 
-const { FlowControl, Mnemonic, OpKind, Register } = iced;
+const { FlowControl, Mnemonic, OpKind, Register, RegisterExt } = iced;
 
 export const SHORT_JUMP_SIZE = 2;
 const LONGEST_INSTRUCTION = 15;
@@ -147,6 +147,10 @@ function flowOf(instruction: iced.Instruction, mnemonic: iced.Mnemonic): Flow {
       return instruction.isInvalid ? "invalid" : "signal";
   }
 }
+
+const wholeRegisters: iced.Register[] = [];
+export const wholeOf = (part: iced.Register): iced.Register =>
+  (wholeRegisters[part] ??= RegisterExt.fullRegister(part) as iced.Register);
 
 export function isImmediate(kind: iced.OpKind): boolean {
   return kind === OpKind.Immediate32 || kind === OpKind.Immediate32to64 || kind === OpKind.Immediate64;

@@ -1,7 +1,7 @@
 // Works out what a register may hold at an instruction, by following the function's flow backwards.
 
 import iced = require("iced-x86");
-import { endOf, type Instruction, isImmediate, withFirstInstruction } from "./decode.js";
+import { endOf, type Instruction, isImmediate, wholeOf, withFirstInstruction } from "./decode.js";
 import { FlowGraph } from "./flow-graph.js";
 import type { FunctionCode, ModuleCode } from "./module-code.js";
 import { writtenBy } from "./register-use.js";
@@ -21,13 +21,13 @@ const LOST_IN_SYSTEM_CALLS = [Register.RAX, Register.RCX, Register.R11];
 const SMALLEST_WHOLE_WRITE = 4;
 
 function effectOf(instruction: iced.Instruction, register: iced.Register): Effect {
-  if (!writtenBy(instruction).some((it) => RegisterExt.fullRegister(it) === register)) return "kept";
+  if (!writtenBy(instruction).some((it) => wholeOf(it) === register)) return "kept";
   const { mnemonic, op0Register, op1Kind, op1Register } = instruction;
   if (instruction.op0Kind !== OpKind.Register || RegisterExt.size(op0Register) < SMALLEST_WHOLE_WRITE) return "unknown";
   if (mnemonic === Mnemonic.Xor && op1Kind === OpKind.Register && op0Register === op1Register) return { constant: 0 };
   if (mnemonic !== Mnemonic.Mov) return "unknown";
   if (isImmediate(op1Kind)) return { constant: Number(instruction.immediate(1)) };
-  if (op1Kind === OpKind.Register) return { copyOf: RegisterExt.fullRegister(op1Register) };
+  if (op1Kind === OpKind.Register) return { copyOf: wholeOf(op1Register) };
   return instruction.isIpRelMemoryOperand ? { loadedFrom: Number(instruction.ipRelMemoryAddress) } : "unknown";
 }
 

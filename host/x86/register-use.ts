@@ -4,7 +4,7 @@ import iced = require("iced-x86");
 import { once } from "../model/memo.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
 import { REGISTER } from "./abi.js";
-import { type CodeRange, type CodeSource, summarize, visitCode, withInstructionAt } from "./decode.js";
+import { type CodeRange, type CodeSource, summarize, visitCode, wholeOf, withInstructionAt } from "./decode.js";
 import { successorsOf } from "./flow-graph.js";
 
 const { Mnemonic, OpAccess, Register, RegisterExt } = iced;
@@ -22,7 +22,7 @@ const factory = once(() => new iced.InstructionInfoFactory());
 /** DWARF's number for the whole of one of iced's registers. */
 export function dwarfNumberOf(register: iced.Register): number {
   if (RegisterExt.isVectorRegister(register)) return REGISTER.xmm0 + RegisterExt.number(register);
-  const name = Register[RegisterExt.fullRegister(register) as number]!.toLowerCase();
+  const name = Register[wholeOf(register)].toLowerCase();
   return GENERAL_REGISTERS.findIndex((it) => it === name);
 }
 

@@ -6,10 +6,10 @@ import iced = require("iced-x86");
 import type { CriticalSection } from "../model/code-image.js";
 import { cached } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
-import { endOf, type Instruction, leaves, summarize, withFirstInstruction } from "./decode.js";
+import { endOf, type Instruction, leaves, summarize, wholeOf, withFirstInstruction } from "./decode.js";
 import type { FunctionCode, ModuleCode } from "./module-code.js";
 
-const { Code, OpKind, RegisterExt } = iced;
+const { Code, OpKind } = iced;
 
 /** The kernel kills a thread whose abort handler does not follow the registered signature. */
 export const SIGNATURE_SIZE = 4;
@@ -104,8 +104,6 @@ export class RestartableCode {
     return withFirstInstruction(this.#module.bytes(instruction.address, endOf(instruction)), instruction.address, look);
   }
 }
-
-const wholeOf = (part: iced.Register): iced.Register => RegisterExt.fullRegister(part) as iced.Register;
 
 function storesWord({ code, op0Kind }: iced.Instruction): boolean {
   return op0Kind === OpKind.Memory && (code === Code.Mov_rm64_r64 || code === Code.Mov_rm64_imm32);

@@ -6,7 +6,7 @@ import { HALF_WORD } from "../model/record-layout.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, register, type Term } from "../model/term.js";
 import { branchCondition } from "./branch-terms.js";
-import { endOf, type Instruction, isImmediate } from "./decode.js";
+import { endOf, type Instruction, isImmediate, wholeOf } from "./decode.js";
 import type { ModuleCode } from "./module-code.js";
 import { withDecoded } from "./register-origins.js";
 
@@ -20,7 +20,7 @@ export function conditionOf(module: ModuleCode, branch: Instruction): Term | und
 }
 
 export const registerName = (part: iced.Register): GeneralRegister =>
-  Register[RegisterExt.fullRegister(part)].toLowerCase() as GeneralRegister;
+  Register[wholeOf(part)].toLowerCase() as GeneralRegister;
 
 function movedWord(decoded: iced.Instruction): Term | undefined {
   const { mnemonic, op0Register, op1Kind, op1Register } = decoded;

@@ -4,10 +4,10 @@
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
 import { isSigreturn } from "./abi.js";
-import { isImmediate, visitInstructions } from "./decode.js";
+import { isImmediate, visitInstructions, wholeOf } from "./decode.js";
 import { type ModuleCode, reachedFromStart } from "./module-code.js";
 
-const { Mnemonic, OpKind, Register, RegisterExt } = iced;
+const { Mnemonic, OpKind, Register } = iced;
 
 const SIGNAL_CALLS: readonly number[] = [SYSCALL.rt_sigaction, SYSCALL.rt_sigprocmask, SYSCALL.sigaltstack];
 /** A new program inherits signals that are ignored or blocked. */
@@ -44,10 +44,6 @@ const NEARBY = 48;
 
 /** Where rax was last loaded from, in the order of the text. */
 type Source = { number: number } | { register: iced.Register } | undefined;
-
-const wholeRegisters: iced.Register[] = [];
-const wholeOf = (part: iced.Register): iced.Register =>
-  (wholeRegisters[part] ??= RegisterExt.fullRegister(part) as iced.Register);
 
 function sourceOfMove(instruction: iced.Instruction, mnemonic: iced.Mnemonic): Source {
   if (mnemonic !== Mnemonic.Mov && mnemonic !== Mnemonic.Xor) return undefined;

@@ -1,11 +1,10 @@
 // Shorthands for building terms.
 
-import { binary, select, unary } from "../../model/arithmetic.js";
-import { constant, missing, operands, type Term, type UnaryOperator } from "../../model/term.js";
+import { binary, isNegative, select, unary } from "../../model/arithmetic.js";
+import { constant, missing, ONE, operands, type Term, type UnaryOperator, ZERO } from "../../model/term.js";
 import { BYTE_BITS, WORD_BITS } from "./types.js";
 
-export const ZERO = constant(0);
-export const ONE = constant(1);
+export { isNegative, ONE, ZERO };
 export const SIGN_BIT = constant(1n << BigInt(WORD_BITS - 1));
 
 const SIGN_EXTENSIONS = new Map<number, UnaryOperator>([
@@ -18,7 +17,6 @@ const COMPARISONS = new Set(["equal", "lessSigned", "lessUnsigned", "equalF64", 
 
 export const offsetBy = (term: Term, bytes: number | bigint): Term => binary("add", term, constant(bytes));
 export const isZero = (term: Term): Term => binary("equal", term, ZERO);
-export const isNegative = (term: Term): Term => binary("lessSigned", term, ZERO);
 export const negated = (term: Term): Term => binary("subtract", ZERO, term);
 /** A word of copies of its highest bit. */
 export const signWord = (term: Term): Term => binary("shiftRightSigned", term, constant(WORD_BITS - 1));

@@ -1,8 +1,8 @@
 // Runs a DWARF expression on terms in place of numbers. A branch that depends on the hit becomes a `select`.
 
-import { binary, select, unary } from "../../model/arithmetic.js";
+import { binary, isNegative, select, unary } from "../../model/arithmetic.js";
 import { WORD } from "../../model/record-layout.js";
-import { type BinaryOperator, constant, missing, type Term } from "../../model/term.js";
+import { type BinaryOperator, constant, missing, ONE, type Term, ZERO } from "../../model/term.js";
 import { inMemory, OPTIMIZED_OUT, type Place } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, ATE, OP } from "../dwarf/constants.js";
@@ -26,7 +26,6 @@ interface Operand {
 }
 
 const GENERIC: NumberType = { kind: "generic", size: WORD };
-const [ZERO, ONE] = [constant(0), constant(1)];
 const SIGN_EXTENSIONS = { 1: "signExtend8", 2: "signExtend16", 4: "signExtend32" } as const;
 
 function generic(term: Term): Operand {
@@ -60,7 +59,6 @@ function fromDouble(type: NumberType, term: Term): Operand {
   return { type, term: type.size === WORD ? term : missing(WHY.wideArithmetic) };
 }
 
-const isNegative = (term: Term): Term => binary("lessSigned", term, ZERO);
 const not = (truth: Term): Term => binary("xor", truth, ONE);
 
 function integerToFloat({ type: from, term }: Operand, to: NumberType): Operand {
