@@ -1,5 +1,6 @@
 import type { FileAddress, Range } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
+import { cached } from "../model/memo.js";
 import { firstIndexWhere } from "../model/search.js";
 import { isSigreturn, SIGRETURN_CODE } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
@@ -117,8 +118,7 @@ export class ModuleCode {
     for (let index = this.#firstEndingAfter(start); index < functions.length; index++) {
       const range = functions[index]!;
       if (range.start >= end) break;
-      if (!this.#decoded.has(range)) this.#decoded.set(range, this.#decode(range, functions[index + 1]?.start));
-      found.push(this.#decoded.get(range)!);
+      found.push(cached(this.#decoded, range, () => this.#decode(range, functions[index + 1]?.start)));
     }
     return found;
   }
@@ -184,12 +184,8 @@ export class ModuleCode {
 
   /** With itself. No scan of bytes could tell their short branches from chance. */
   #neighboursOf(code: FunctionCode): readonly FunctionCode[] {
-    let near = this.#neighbours.get(code);
-    if (!near) {
-      near = this.functionsWithin(Math.max(0, code.start - SHORT_REACH), code.end + SHORT_REACH);
-      this.#neighbours.set(code, near);
-    }
-    return near;
+    const from = Math.max(0, code.start - SHORT_REACH);
+    return cached(this.#neighbours, code, () => this.functionsWithin(from, code.end + SHORT_REACH));
   }
 
   #decode(range: Range<FileAddress>, nextStart: FileAddress | undefined): FunctionCode {

@@ -239,11 +239,12 @@ export function planPatches(
   for (const code of restorers) planner.regions.add({ code, first: 0, last: 0 }, { kind: "jump" });
   const needsByRequest = requests.map((request) => planner.needsOf(request));
   const addressOf = ({ code, index }: Need): number => code.instructions[index]!.address;
-  const needs = needsByRequest.flatMap((found) => (Array.isArray(found) ? found : []));
+  let needs = needsByRequest.flatMap((found) => (Array.isArray(found) ? found : []));
   needs.sort((a, b) => addressOf(a) - addressOf(b));
 
   const attempt = (skipped: Method, choose: (need: Need) => void): void => {
     for (const need of needs) if (need.method !== skipped && !planner.regionFor(need)) choose(need);
+    needs = needs.filter((need) => !planner.regionFor(need));
   };
   attempt("trap", (need) => planner.tryJump(need));
   attempt("trap", (need) => planner.tryShortJump(need));

@@ -26,6 +26,8 @@ export interface PatchSetContents {
     | undefined;
 }
 
+const POINT_KINDS = 2 ** NATIVE.POINT_KIND_BITS;
+
 const ascending = (a: bigint, b: bigint): number => (a < b ? -1 : Number(a > b));
 
 export function packMapping({ start, end, readable, writable }: Mapping): Buffer {
@@ -64,7 +66,7 @@ function mappingsHolding(patches: readonly Patch[], mappings: readonly Mapping[]
 function pointTable(points: readonly Point[], origin: number): Buffer {
   const table = Buffer.alloc(points.length * POINT.size);
   points.forEach(({ offset, address, kind }, index) => {
-    table.writeUInt32LE(offset * 2 ** NATIVE.POINT_KIND_BITS + kind, index * POINT.size + POINT.code);
+    table.writeUInt32LE(offset * POINT_KINDS + kind, index * POINT.size + POINT.code);
     table.writeInt32LE(address - origin, index * POINT.size + POINT.program);
   });
   return table;

@@ -6,6 +6,8 @@ import { type Bits, eax, fitsInt32, type Memory, type Operand, rax, type Registe
 /** A place in the code, which may be used before it is bound. */
 export class Label {
   offset: number | undefined;
+  /** The references to it that wait for its offset. */
+  references: Reference[] | undefined;
 }
 
 export type Target = Label | LiveAddress;
@@ -35,7 +37,6 @@ interface Reference {
   readonly field: number;
   readonly size: number;
   readonly from: number;
-  readonly target: Target;
 }
 
 const INT3 = encode("Int3", []);
@@ -47,7 +48,9 @@ const LONGEST_LOOPED_COPY = 15;
 export class Assembler {
   #bytes = Buffer.alloc(0);
   #size = 0;
-  readonly #references: Reference[] = [];
+  /** The references that lead out of the code, and so wait for its address. */
+  readonly #outward: (Reference & { readonly target: LiveAddress })[] = [];
+  #unboundCount = 0;
   readonly #deferred: (() => void)[] = [];
 
   get size(): number {
@@ -69,8 +72,12 @@ export class Assembler {
 
   /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. */
   relative(bytes: Uint8Array, target: Target, size = 4, field = bytes.length - size): void {
-    this.#references.push({ field: this.#size + field, size, from: this.#size + bytes.length, target });
+    const start = this.#size;
     this.data(bytes);
+    const reference = { field: start + field, size, from: this.#size };
+    if (typeof target === "bigint") this.#outward.push({ field: reference.field, size, from: this.#size, target });
+    else if (target.offset !== undefined) this.#aim(reference, target.offset);
+    else if ((target.references ??= []).push(reference) === 1) this.#unboundCount++;
   }
 
   align(unit: number): void {
@@ -79,6 +86,9 @@ export class Assembler {
 
   bind(label = new Label()): Label {
     label.offset = this.#size;
+    for (const reference of label.references ?? []) this.#aim(reference, this.#size);
+    if (label.references) this.#unboundCount--;
+    label.references = undefined;
     return label;
   }
 
@@ -183,11 +193,13 @@ export class Assembler {
   }
 
   link(base: LiveAddress): Buffer {
-    for (const { field, size, from, target } of this.#references) {
-      const offset = target instanceof Label ? offsetOf(target) : Number(target - base);
-      this.#bytes.writeIntLE(offset - from, field, size);
-    }
+    if (this.#unboundCount > 0) throw new Error("a label was used and never bound");
+    for (const reference of this.#outward) this.#aim(reference, Number(reference.target - base));
     return this.#bytes.subarray(0, this.#size);
+  }
+
+  #aim({ field, size, from }: Reference, offset: number): void {
+    this.#bytes.writeIntLE(offset - from, field, size);
   }
 
   #twoOperands(operation: Operation, to: Register | Memory, from: Register | Memory): void {
@@ -208,13 +220,15 @@ export class Assembler {
   }
 }
 
-function offsetOf({ offset }: Label): number {
-  if (offset === undefined) throw new Error("a label was used and never bound");
-  return offset;
+export function addressOf({ offset }: Label, base: LiveAddress): LiveAddress {
+  return liveAddress(base + BigInt(offset!));
 }
 
-export function addressOf(target: Target, base: LiveAddress): LiveAddress {
-  return typeof target === "bigint" ? target : liveAddress(base + BigInt(offsetOf(target)));
+/** For instructions that refer to no label or address, and that every site of a glob repeats. */
+export function assemble(emit: (code: Assembler) => void): Uint8Array {
+  const code = new Assembler();
+  emit(code);
+  return code.link(liveAddress(0));
 }
 
 /** Into rax, zero-extended. */

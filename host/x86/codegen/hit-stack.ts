@@ -7,7 +7,7 @@ import { cached } from "../../model/memo.js";
 import type { ThreadScratch } from "../../model/plan.js";
 import { WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
-import { type Assembler, Label } from "./assembler.js";
+import { assemble, type Assembler, Label } from "./assembler.js";
 import { encode, encodeBranch } from "./encode.js";
 import { al, at, ax, eax, type Memory, rax, type Register, RELATIVE, rsp, threadLocal } from "./operands.js";
 
@@ -61,28 +61,57 @@ export const PRESENT_STACK: HitStack = {
   loadProgramStack: (code, to, depth, offset) => code.lea(to, at(rsp, depth + SAVED_SIZE + RED_ZONE + offset)),
 };
 
+const KEY = threadLocal(NATIVE.STACK_KEY_OFFSET, 32);
+const HASH_KEY = assemble((code) => {
+  code.emit("Imul_r32_rm32_imm32", eax, KEY, NATIVE.STACK_KEY_SPREAD);
+  code.emit("Shr_rm32_imm8", eax, KEY_BITS - NATIVE.STACK_CACHE_BITS);
+  code.emit("Shl_rm32_imm8", eax, ENTRY_SIZE_BITS);
+});
+const COMPARE_KEY = assemble((code) => {
+  code.mov(rax, at(rax));
+  code.cmp(eax, KEY);
+});
+const SWITCH_STACK = assemble((code) => {
+  code.emit("Shr_rm64_imm8", rax, KEY_BITS);
+  code.emit("Shl_rm64_imm8", rax, NATIVE.STACK_ALIGNMENT_BITS);
+  code.mov(at(rax, NATIVE.STACK_TOP_OFFSET + HIT_STACK.program_stack), rsp);
+  code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET));
+});
+const SWITCH_BACK = assemble((code) => {
+  const noSignal = new Label();
+  code.cmp(at(rsp, HIT_STACK.must_trap, 8), 0);
+  code.relative(encodeBranch("Je_rel8_64"), noSignal, 1);
+  code.emit("Int3");
+  code.bind(noSignal);
+  code.mov(rsp, at(rsp, HIT_STACK.program_stack));
+});
+
 /** Each thread has a stack for its hits. The guard defers signals meanwhile, so one hit never interrupts another. */
 export class ThreadStack implements HitStack {
-  readonly #rax: Memory;
-  readonly #flags: Memory;
   /** The runtime may be out of a displacement's reach, so each piece of code holds these two addresses once. */
   readonly #constants = new WeakMap<Assembler, { cache: Label; find: Label }>();
+  readonly #park: Uint8Array;
+  readonly #unpark: Uint8Array;
 
   constructor(
-    scratch: ThreadScratch,
+    private readonly scratch: ThreadScratch,
     private readonly cache: LiveAddress,
     private readonly find: LiveAddress,
   ) {
-    this.#rax = threadLocal(scratch.rax, 64);
-    this.#flags = threadLocal(scratch.flags, 16);
+    this.#park = assemble((code) => {
+      code.mov(this.savedRax(), rax);
+      takeFlags(code);
+      code.mov(this.savedFlags(), ax);
+    });
+    this.#unpark = assemble((code) => {
+      restoreFlags(code, this.savedFlags());
+      code.mov(rax, this.savedRax());
+    });
   }
 
   enter(code: Assembler, skipped: Label): void {
     const { cache, find } = cached(this.#constants, code, () => this.#emitConstants(code));
-    const key = threadLocal(NATIVE.STACK_KEY_OFFSET, 32);
-    code.mov(this.#rax, rax);
-    takeFlags(code);
-    code.mov(this.#flags, ax);
+    code.data(this.#park);
     const lookUp = code.bind();
     const missed = code.defer(() => {
       const back = new Label();
@@ -92,37 +121,25 @@ export class ThreadStack implements HitStack {
       code.jmp(lookUp);
       code.jmp(skipped);
     });
-    code.emit("Imul_r32_rm32_imm32", eax, key, NATIVE.STACK_KEY_SPREAD);
-    code.emit("Shr_rm32_imm8", eax, KEY_BITS - NATIVE.STACK_CACHE_BITS);
-    code.emit("Shl_rm32_imm8", eax, ENTRY_SIZE_BITS);
+    code.data(HASH_KEY);
     code.relative(encode("Add_r64_rm64", [rax, RELATIVE]), cache);
-    code.mov(rax, at(rax));
-    code.cmp(eax, key);
+    code.data(COMPARE_KEY);
     code.jumpIf("ne", missed);
-    code.emit("Shr_rm64_imm8", rax, KEY_BITS);
-    code.emit("Shl_rm64_imm8", rax, NATIVE.STACK_ALIGNMENT_BITS);
-    code.mov(at(rax, NATIVE.STACK_TOP_OFFSET + HIT_STACK.program_stack), rsp);
-    code.lea(rsp, at(rax, NATIVE.STACK_TOP_OFFSET));
+    code.data(SWITCH_STACK);
   }
 
   leave(code: Assembler, skipped?: Label): void {
-    const noSignal = new Label();
-    code.cmp(at(rsp, HIT_STACK.must_trap, 8), 0);
-    code.relative(encodeBranch("Je_rel8_64"), noSignal, 1);
-    code.emit("Int3");
-    code.bind(noSignal);
-    code.mov(rsp, at(rsp, HIT_STACK.program_stack));
+    code.data(SWITCH_BACK);
     if (skipped) code.bind(skipped);
-    restoreFlags(code, this.#flags);
-    code.mov(rax, this.#rax);
+    code.data(this.#unpark);
   }
 
   savedRax(): Memory {
-    return this.#rax;
+    return threadLocal(this.scratch.rax, 64);
   }
 
   savedFlags(): Memory {
-    return this.#flags;
+    return threadLocal(this.scratch.flags, 16);
   }
 
   loadProgramStack(code: Assembler, to: Register, depth: number, offset: number): void {

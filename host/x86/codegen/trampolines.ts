@@ -64,8 +64,9 @@ function jumpAt(address: LiveAddress, target: LiveAddress, reach: keyof typeof J
 
 export class Trampolines {
   readonly #code = new Assembler();
-  /** These two are by the instruction's address. */
-  readonly #hooks = new Map<number, Hook[]>();
+  /** The hooks that are still to be written, the next one last. */
+  readonly #hooks: Hook[];
+  /** By the address of an instruction that a loop leads back to. */
   readonly #afterCallHooks = new Map<number, Label>();
   /** One for each patch. */
   readonly #starts: Label[];
@@ -77,10 +78,10 @@ export class Trampolines {
     readonly bias: bigint,
     hooks: readonly Hook[],
   ) {
-    for (const hook of hooks) {
-      this.#hooks.set(hook.address, this.#hooks.get(hook.address)?.concat(hook) ?? [hook]);
-      if (hook.stage === "call") this.#afterCallHooks.set(hook.address, new Label());
-    }
+    const loopHeads = new Set(plan.patches.flatMap(({ instructions }) => instructions.map((it) => it.loopsTo)));
+    for (const { address, stage } of hooks)
+      if (stage === "call" && loopHeads.has(address)) this.#afterCallHooks.set(address, new Label());
+    this.#hooks = hooks.toSorted((a, b) => a.address - b.address).reverse();
     this.#starts = plan.patches.map((patch, index) => this.#emitTrampoline(patch, plan.patches[index + 1]));
   }
 
@@ -99,23 +100,18 @@ export class Trampolines {
   link(base: LiveAddress): LinkedTrampolines {
     const patches: Patch[] = [];
     this.plan.patches.forEach(({ instructions, codeOffset, method, island }, index) => {
-      const add = (
-        address: LiveAddress,
-        offset: number,
-        replacement: Uint8Array,
-        depends: boolean,
-        shortJump?: LiveAddress,
-      ): void => {
+      const add = (address: LiveAddress, offset: number, replacement: Uint8Array, shortJump?: LiveAddress): void => {
+        const depends = !shortJump && (method === "trap" || island !== undefined);
         const original = this.plan.originalCode.subarray(offset, offset + replacement.length);
         patches.push({ address, original, replacement, depends, shortJump });
       };
       const start = this.#live(instructions[0]!.address);
       const trampoline = addressOf(this.#starts[index]!, base);
-      if (method === "trap") return add(start, codeOffset, encode("Int3", []), true);
-      if (island === undefined) return add(start, codeOffset, jumpAt(start, trampoline, "near"), false);
+      if (method === "trap") return add(start, codeOffset, encode("Int3", []));
+      if (island === undefined) return add(start, codeOffset, jumpAt(start, trampoline, "near"));
       const islandOffset = instructions.reduce((offset, { length }) => offset + length, codeOffset);
-      add(start, codeOffset, jumpAt(start, this.#live(island), "short"), true);
-      add(this.#live(island), islandOffset, jumpAt(this.#live(island), trampoline, "near"), false, start);
+      add(start, codeOffset, jumpAt(start, this.#live(island), "short"));
+      add(this.#live(island), islandOffset, jumpAt(this.#live(island), trampoline, "near"), start);
     });
     const points = this.#points;
     const inside = points.filter(({ kind }) => kind === NATIVE.POINT_INSIDE);
@@ -144,7 +140,7 @@ export class Trampolines {
       end = address + length;
     }
     // An instruction that cannot move, such as `syscall`, has its hooks in the patch before it.
-    const isHooked = this.#hooks.has(end) && next?.instructions[0]!.address !== end;
+    const isHooked = this.#hooks.at(-1)?.address === end && next?.instructions[0]!.address !== end;
     this.#addPoint(end, isHooked ? NATIVE.POINT_FOLLOWING : NATIVE.POINT_EXIT, isHooked);
     if (isHooked) this.#emitHooks(end, NATIVE.POINT_FOLLOWING_HOOKED);
     const to = this.#live(end);
@@ -159,8 +155,10 @@ export class Trampolines {
   }
 
   #emitHooks(address: number, hookedKind: number): void {
-    const hooks = this.#hooks.get(address);
-    if (!hooks) return;
+    const reached = this.#hooks.splice(this.#hooks.findLastIndex((hook) => hook.address > address) + 1);
+    // A hook in padding that never runs has been passed over.
+    const hooks = reached.filter((hook) => hook.address === address).reverse();
+    if (hooks.length === 0) return;
     for (const stage of STAGES) {
       // The guard's hook may run again, as it does where a signal comes before the call.
       if (stage === "guard") this.#addPoint(address, hookedKind, true);
