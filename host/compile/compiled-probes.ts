@@ -8,7 +8,7 @@ import { cached } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
-import type { Site } from "../symbols/site.js";
+import { MANY_SITES, type Site } from "../symbols/site.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn } from "../x86/index.js";
 import { errors } from "./errors.js";
@@ -34,8 +34,6 @@ export interface CompiledProbe extends CompiledClauses {
 
 type Warn = (warning: string) => void;
 
-/** To plan this many takes about a second. */
-const MANY_SITES = 5000;
 const EDGES_OF_CALLS: readonly SiteKind[] = ["call", "syscall", "plt", "return"];
 
 export function nameOf(site: Site): string {

@@ -1,6 +1,5 @@
 // Works out everything that a run will do to a process, without touching it, so that bad input costs the process nothing.
 
-import { detachCollections } from "../model/detach.js";
 import { TracepinError } from "../model/error.js";
 import type { SiteKind } from "../model/location.js";
 import { cached } from "../model/memo.js";
@@ -15,7 +14,7 @@ import type {
 import type { ProbeProgram } from "../model/probe.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
-import type { Site } from "../symbols/site.js";
+import { MANY_SITES, type Site } from "../symbols/site.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
 import { numberCalls } from "./call-numbers.js";
 import { callKeyOf, type CompiledProbe, compileProbes, isSignalled, keptAtEntry, nameOf } from "./compiled-probes.js";
@@ -25,6 +24,7 @@ import type { TracepointSpec } from "./language/tracepoint.js";
 import { type Placed, type RunPlan, SitePlanner } from "./patch-requests.js";
 import type { PlanSettings } from "./plan-request.js";
 import { factsOf } from "./program-facts.js";
+import { forgetCode } from "./sites/module-code.js";
 
 /** For the modules that are being planned for, clear of their patches. They need the signal guard, as `pending` brings it. */
 export type BreakpointChooser = (compilation: Compilation, patching: Patching) => readonly OneShotBreakpoints[];
@@ -72,7 +72,6 @@ const entryKeeping = (site: Site, program: ProbeProgram): number | undefined => 
 function plainProbes(compiledProbes: readonly CompiledProbe[], plan: RunPlan): PlannedProbe[] {
   const entryProbes = new Map<Site, PlannedEntryProbe>();
   const stepped = new Map<Site, PlannedProbe>();
-  const collections = detachCollections(compiledProbes.map(({ collection }) => collection));
 
   const entryProbeOf = (site: Site, { entryProbe, collection }: CompiledProbe): PlannedEntryProbe => {
     const { module, address, kind, position, when } = site;
@@ -99,7 +98,7 @@ function plainProbes(compiledProbes: readonly CompiledProbe[], plan: RunPlan): P
     return { ending, semaphore: semaphore && Number(semaphore), watchedSize, hasVaryingPc, ...steps };
   };
 
-  return compiledProbes.map((compiled, index) => {
+  return compiledProbes.map((compiled) => {
     const { spec, tracepoint, site, program, collection } = compiled;
     const { module, address, kind, position } = site;
     const placed = isSignalled(site) ? undefined : (plan.outcomeOf(site) as Placed);
@@ -116,7 +115,7 @@ function plainProbes(compiledProbes: readonly CompiledProbe[], plan: RunPlan): P
       frameAddress: collection.scope.frameAddress,
       functionEntry: entryKeeping(site, program),
       program,
-      collection: collections[index]!,
+      collection,
       every: spec.every,
       limit: spec.limit,
       extras: extrasOf(compiled),
@@ -145,6 +144,12 @@ export function makePlan(compilation: Compilation): Plan {
     }
   });
   refuseTooManyWatches(compiledProbes);
+  // A run that follows children or takes out costly sites may soon plan for the same files again.
+  const freesCaches = compiledProbes.length >= MANY_SITES && !settings.followForks && !settings.maxOverhead;
+  for (const module of program.modules) {
+    module.types().detach();
+    if (freesCaches) module.forgetEntries();
+  }
   const patching = choosePatching(compilation, planner, compiledProbes);
   const { plan, guard, unguarded, warning } = patching;
   if (warning) warnings.push(warning);
@@ -169,6 +174,7 @@ export function makePlan(compilation: Compilation): Plan {
     warnings.push(`${refusal.message}; that site is left out`);
     return false;
   });
+  if (freesCaches) program.modules.forEach(forgetCode);
   return {
     probes: plainProbes(numberCalls(placed, specs.values()), plan),
     modules: plan.modules,

@@ -2,6 +2,7 @@
 // system calls that the runtime watches) and has the patches for all of it planned together.
 
 import { hex } from "../model/address.js";
+import { cached } from "../model/memo.js";
 import type { ModulePlan, RuntimeSymbol } from "../model/plan.js";
 import { type Term, TermNumbering } from "../model/term.js";
 import type { ObjectFile } from "../symbols/object-file.js";
@@ -60,6 +61,7 @@ interface Wanted {
   calls?: readonly WatchedCall[];
 }
 
+type Manner = Omit<PatchRequest, "address">;
 type Gaps = Record<"unwatched" | "unhookedTailCalls", string[]> & { displacesFault: boolean };
 
 /** Go makes its system calls from assembly, in which no goroutine is ever parked. */
@@ -82,9 +84,8 @@ export class SitePlanner {
     if (site.tailCallHooks) this.#addTailCallHooks(site.tailCallHooks);
     const entry = entryValues.length > 0 ? site.functionEntry() : undefined;
     if (entry === undefined) return;
-    const values = entries.get(Number(entry)) ?? new Map<number, Term>();
+    const values = cached(entries, Number(entry), () => new Map<number, Term>());
     for (const value of entryValues) values.set(this.#numbering.of(value), value);
-    entries.set(Number(entry), values);
   }
 
   plan(method: Method, watching = NOTHING): RunPlan {
@@ -111,13 +112,9 @@ export class SitePlanner {
   }
 
   #wantedIn(module: ObjectFile): Wanted {
-    let wanted = this.#wanted.get(module);
-    if (!wanted)
-      this.#wanted.set(
-        module,
-        (wanted = { code: codeOf(module), sites: new Set(), tailCallHooks: new Map(), entries: new Map() }),
-      );
-    return wanted;
+    return cached(this.#wanted, module, (): Wanted => {
+      return { code: codeOf(module), sites: new Set(), tailCallHooks: new Map(), entries: new Map() };
+    });
   }
 
   #callsIn(module: ObjectFile, { systemCallsIn, includesSignals }: Watching): readonly WatchedCall[] {
@@ -137,32 +134,25 @@ export class SitePlanner {
     const { unwatched, unhookedTailCalls } = gaps;
     const { code, sites, entries } = this.#wantedIn(module);
     const goState = this.isStarting ? "starting" : "running";
-    const requests: { request: PatchRequest; take: (outcome: Outcome) => void }[] = [];
-    const want = (
-      address: number | bigint,
-      request: Omit<PatchRequest, "address">,
-      take: (outcome: Outcome) => void,
-    ): void => {
-      // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
-      const go = module.isGoAt(address) ? (request.go ?? goState) : undefined;
-      requests.push({
-        request: { address: Number(address), callsOnly: request.callsOnly, method: request.method, go },
-        take,
-      });
+    // The C that cgo links in, libc included, is patched as any C is: no goroutine is parked in it.
+    const requestAt = (address: number | bigint, { callsOnly, method, go = goState }: Manner): PatchRequest => {
+      return { address: Number(address), callsOnly, method, go: module.isGoAt(address) ? go : undefined };
+    };
+    const requests = Array.from(sites, (site) => {
+      const go = isAtSystemCall(site) ? "starting" : undefined;
+      return requestAt(site.address, { callsOnly: site.kind === "call", method, go });
+    });
+    /** For the requests after those of the sites, which are too many to have a closure each. */
+    const takers: ((outcome: Outcome) => void)[] = [];
+    const want = (address: number | bigint, manner: Manner, take: (outcome: Outcome) => void): void => {
+      requests.push(requestAt(address, manner));
+      takers.push(take);
     };
 
     const kept = new Map<number, { hookedAt: number; values: Term[] }>();
     const notices: { hookedAt: number; routine: RuntimeSymbol }[] = [];
     const restorers = watching.includesSignals && watching.systemCallsIn.includes(module) ? code.restorers : [];
     const systemCalls = restorers.map(({ instructions }) => instructions.at(-1)!.address);
-    for (const site of sites) {
-      const request = {
-        callsOnly: site.kind === "call",
-        method,
-        go: isAtSystemCall(site) ? "starting" : undefined,
-      } as const;
-      want(site.address, request, (outcome) => outcomes.set(site, outcome));
-    }
     const tailCallHooks: ModulePlan["tailCallHooks"][number][] = [];
     for (const tailCallHook of this.#wantedIn(module).tailCallHooks.values()) {
       want(tailCallHook.address, { callsOnly: tailCallHook.role === "arrive", method }, (placed) => {
@@ -196,16 +186,9 @@ export class SitePlanner {
       });
     }
 
-    const {
-      outcomes: decided,
-      displacesFault,
-      ...patches
-    } = planPatches(
-      code,
-      requests.map(({ request }) => request),
-      restorers,
-    );
-    requests.forEach(({ take }, index) => take(decided[index]!));
+    const { outcomes: decided, displacesFault, ...patches } = planPatches(code, requests, restorers);
+    [...sites].forEach((site, index) => outcomes.set(site, decided[index]!));
+    takers.forEach((take, index) => take(decided[sites.size + index]!));
     gaps.displacesFault ||= displacesFault;
     return { module: module.key, ...patches, entries: kept, notices, systemCalls, watchChecks, tailCallHooks };
   }

@@ -8,6 +8,9 @@ import { constant, type Term } from "./term.js";
 /** These hold no term, and types run in circles. */
 const WITHOUT_TERMS = new Set(["type", "types", "position", "limits", "patches"]);
 
+/** Each probe has its own of these, so to remember their copies would only take time. */
+const UNSHARED = new Set(["collection", "scope", "pc"]);
+
 /** Its terms hold no `loadBias`. Processes that have one layout of memory can share it. */
 export interface LoadedPlan extends Plan {
   /** All that the process had, by key, the program first. */
@@ -39,7 +42,8 @@ export function relocate<T>(root: T, modules: readonly LoadedModule[]): T {
     let copy: Record<string, unknown> | undefined;
     for (const name in value) {
       const part = (value as Record<string, unknown>)[name];
-      const moved = typeof part !== "object" || WITHOUT_TERMS.has(name) ? part : visit(part);
+      if (typeof part !== "object" || part === null || WITHOUT_TERMS.has(name)) continue;
+      const moved = UNSHARED.has(name) ? copyOf(part) : visit(part);
       if (moved !== part)
         (copy ??= (Array.isArray(value) ? [...value] : { ...value }) as Record<string, unknown>)[name] = moved;
     }
@@ -47,8 +51,8 @@ export function relocate<T>(root: T, modules: readonly LoadedModule[]): T {
     return term?.op === "binary" && term.operator === "add" ? binary("add", term.left, term.right) : (copy ?? value);
   };
 
-  const visit = (value: object | null): unknown => {
-    if (value === null || ArrayBuffer.isView(value)) return value;
+  const visit = (value: object): unknown => {
+    if (ArrayBuffer.isView(value)) return value;
     let copy = copies.get(value);
     if (!copy) copies.set(value, (copy = copyOf(value)));
     return copy;

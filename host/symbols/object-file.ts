@@ -52,6 +52,7 @@ export class ObjectFile {
   readonly #status: BigIntStats;
   /** In the order in which they were opened. */
   readonly #resources: { close(): void }[] = [];
+  #debugInfo: DebugInfo | undefined;
 
   constructor(
     readonly file: ElfFile,
@@ -154,8 +155,13 @@ export class ObjectFile {
     const debugFile = this.#debugFile();
     if (!debugFile) return undefined;
     const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address));
-    return new DebugInfo(this.#own(session));
+    return (this.#debugInfo = new DebugInfo(this.#own(session)));
   });
+
+  /** Frees what has been read of the debug information. It is read again if it is asked for. */
+  forgetEntries(): void {
+    this.#debugInfo?.forgetEntries();
+  }
 
   /** For one who is about to ask for `debugInfo`, and for the symbols of what it finds. */
   readonly prepareDebugInfo = once((): void => {

@@ -6,6 +6,9 @@ import type { Scope, Value } from "../model/value.js";
 import type { ObjectFile } from "./object-file.js";
 import { SiteScope, type ScopeLocation } from "./scope/site-scope.js";
 
+/** To plan this many takes about a second, and what is read for them takes tens of megabytes. */
+export const MANY_SITES = 5000;
+
 /** A hook at an exit of a function that is reached by a tail call. */
 export interface TailCallSite extends TailCallHook {
   readonly module: ObjectFile;

@@ -197,7 +197,13 @@ function objectNode<T>(membersOf: (object: Plain) => MemberList | undefined, mos
   );
 }
 
-export function object<T>(members: NoInfer<Members<T>>): Codec<T> {
+/** For an object that nothing else refers to, and so is not worth remembering. */
+export const unshared = <T>({ toNode, read }: NodeCodec<T>): Codec<T> => ({
+  write: (value, writer) => [writer.emit(toNode(value, writer))],
+  read,
+});
+
+export function object<T>(members: NoInfer<Members<T>>): NodeCodec<T> {
   const list = listMembers(members);
   return objectNode(() => list);
 }

@@ -17,7 +17,7 @@ import type { Place, Value, Variable } from "../model/value.js";
 // prettier-ignore
 import {
   type Codec, linkTo, listOf, mapOf, type Node, object, oneOf, optional, readNodes, recursive, scalar, storedAs,
-  uncounted, union, type Variants, writeNodes,
+  uncounted, union, unshared, type Variants, writeNodes,
 } from "./codecs.js";
 import type { Misses, Note, TracedProcess } from "./notes.js";
 
@@ -161,7 +161,7 @@ const value = object<Value>(located);
 const values = mapOf(string, value);
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
 
-const scope: Codec<KeptScope> = object<KeptScope>({
+const scope = object<KeptScope>({
   pc: constantTerm,
   language: oneOf("c", "c++", "rust", "go", "other"),
   atCall: boolean,
@@ -169,7 +169,7 @@ const scope: Codec<KeptScope> = object<KeptScope>({
   parameters: variables,
   locals: variables,
   given: optional(values),
-  entry: optional(recursive(() => scope)),
+  entry: optional(recursive((): Codec<KeptScope> => scope)),
   globals: values,
   types: mapOf(string, type),
   errno: optional(value),
@@ -199,7 +199,7 @@ const metadata = object<MetadataFields>({
 const collection = object<Collection>({
   collected: listOf(collected),
   fields,
-  scope,
+  scope: unshared(scope),
   limits: object({ stringSize: natural, elements: natural, stackDepth: natural }),
   metadata: storedAs("landmarks", optional(metadata)),
   entry: optional(object({ index: natural, fields })),
@@ -227,7 +227,7 @@ const probe = object<ProbeDescription>({
   position,
   method: oneOf("jump", "trap"),
   reason: string,
-  collection,
+  collection: unshared(collection),
 });
 
 const process = { pid: integer, command: listOf(string) };
@@ -254,7 +254,7 @@ const NOTES: Variants<Note, "note"> = {
     variables: stateValues,
   },
   tracepoint: { time, number: natural, text: string, isEnabled: boolean },
-  probes: { first: natural, probes: listOf(probe) },
+  probes: { first: natural, probes: listOf(unshared(probe)) },
   positions: { space: natural, positions },
   renamed: { space: natural, since: time, positions },
   misses: { since: time, time, misses },

@@ -6,8 +6,8 @@ import { deserialize, serialize } from "node:v8";
 import { inflateSync } from "node:zlib";
 import { unpack } from "msgpackr";
 import { expect, test } from "vitest";
-import { detachCollections } from "../../host/model/detach.js";
 import { linkedType } from "../../host/model/type.js";
+import { Program } from "../../host/symbols/program.js";
 import { CHUNK_HEADER_SIZE, parseChunkHeader, PREAMBLE_SIZE } from "../../host/trace/chunk.js";
 import { decodeNote, encodeNote } from "../../host/trace/schema.js";
 import { compile } from "../support/compile.js";
@@ -69,20 +69,18 @@ test("a fresh trace has the names of the format", () => {
   );
 });
 
-test("detached collections can be serialised, and keep the types that were followed", () => {
-  const node = { kind: "struct", name: "node", size: 16, members: [] };
-  const pointer = (name: string) => ({ kind: "pointer", name, size: 8, target: { load: () => node } });
-  node.members.push(...["next", "unused"].map((name) => ({ name, offset: 0, type: pointer("node *") })));
-  linkedType(node.members[0].type.target);
-  const value = { name: "head", type: node, place: { kind: "missing", why: "" } };
-  const scope = { parameters: [value], locals: [], globals: new Map([["head", value]]), types: new Map() };
-  const collection = { collected: [{ name: "head", kind: "value", value }], fields: [], scope };
+test("detached types can be serialised, and keep the links that were followed", () => {
+  const program = Program.ofFile(compile("values/conditions.c", "gcc -O2 -g -lm"));
+  const order = () => program.resolve({ kind: "function", name: "main" })[0].scope().type("struct order");
+  const target = (struct, name: string) => linkedType(struct.members.find((it) => it.name === name).type.target);
+  const before = order();
+  target(before, "next");
 
-  const copies = detachCollections([collection, { ...collection }]);
-  const [first, second] = deserialize(serialize(copies));
-  const { type } = first.collected[0].value;
-  expect(second.scope.globals.get("head").type).toBe(type);
-  expect(linkedType(type.members[0].type.target)).toBe(type);
-  expect(linkedType(type.members[1].type.target).name).toBe("<type not in the trace>");
-  expect(linkedType(node.members[1].type.target)).toBe(node);
+  program.modules[0].types().detach();
+  const [first, second] = deserialize(serialize([before, { type: before }]));
+  expect(second.type).toBe(first);
+  expect(target(first, "next")).toBe(first);
+  expect(target(first, "name").name).toBe("<type not in the trace>");
+  expect(target(order(), "name").name).toBe("const char");
+  program.close();
 });

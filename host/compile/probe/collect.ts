@@ -2,6 +2,7 @@
 
 import type { Collected, KeptScope } from "../../model/collection.js";
 import type { SiteKind } from "../../model/location.js";
+import { cached } from "../../model/memo.js";
 import { ARGUMENT_REGISTERS, GO_ARGUMENT_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
@@ -41,10 +42,7 @@ const ARGUMENTS_AND_LOCALS = parsed(["args", "locals"]);
 const parsedDefaults = new Map<string, Expression>();
 
 /** Thousands of sites may have the same defaults. */
-function parsedOnce(text: string): Expression {
-  if (!parsedDefaults.has(text)) parsedDefaults.set(text, parseExpression(text));
-  return parsedDefaults.get(text)!;
-}
+const parsedOnce = (text: string): Expression => cached(parsedDefaults, text, () => parseExpression(text));
 
 /** What a tracepoint without `collect` collects. */
 export function defaultCollect({ kind, scope, defaults }: Site): readonly Expression[] {

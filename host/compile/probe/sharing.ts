@@ -8,36 +8,30 @@ const HASH_PRIME = 0x01000193;
 /** V8 boxes larger numbers. */
 const HASH_BITS = 2 ** 30 - 1;
 const MOST_RECENT = 500;
-const NO_KEYS: readonly string[] = [];
-const VARIABLE_KEYS: readonly (keyof Variable)[] = ["name", "type", "place"];
 
-interface Known {
-  readonly value: object;
-  readonly keys: readonly string[];
-  readonly parts: readonly unknown[];
-  /** Another with the same hash. */
-  readonly next: Known | undefined;
-}
+type Parts = Readonly<Record<string, unknown>>;
 
-function areSame(some: readonly unknown[], others: readonly unknown[]): boolean {
-  if (some.length !== others.length) return false;
-  for (let index = 0; index < some.length; index++) if (some[index] !== others[index]) return false;
+function includes(whole: Parts, some: Parts): boolean {
+  for (const key in some) if (some[key] !== whole[key]) return false;
   return true;
 }
 
-/** The object itself where it has them already, since its maker may hand it out again. */
-function withParts(model: object, keys: readonly string[], parts: readonly unknown[]): object {
-  if (areSame(Object.values(model), parts)) return model;
-  const copy: Record<string, unknown> = { ...model };
-  keys.forEach((key, index) => (copy[key] = parts[index]));
-  return copy;
+function haveSameParts(one: object, other: object): boolean {
+  if (Array.isArray(one) && Array.isArray(other))
+    return one.length === other.length && one.every((item, index) => item === other[index]);
+  return (
+    Array.isArray(one) === Array.isArray(other) &&
+    includes(one as Parts, other as Parts) &&
+    includes(other as Parts, one as Parts)
+  );
 }
 
 /** For lists and plain objects that never change. A `type` is the same only as itself, since types run in circles. */
 export class Sharing {
   /** Of all that has been a part of something. */
   readonly #numbers = new Map<unknown, number>();
-  readonly #byHash = new Map<number, Known>();
+  /** Where a hash is taken, the next is tried. */
+  readonly #byHash = new Map<number, object>();
   /** A term may hold one part many times over, and most terms are met again at the next site. */
   #recent = new Map<object, object>();
 
@@ -50,43 +44,37 @@ export class Sharing {
   /** The same, and quicker for the usual variable. */
   variables(list: readonly Variable[]): readonly Variable[] {
     const shared = list.map((variable) => {
-      const { name, type, place, length, home } = variable;
-      return (length ?? home) ? this.of(variable) : this.#madeOf(VARIABLE_KEYS, [name, type, this.of(place)], variable);
+      if (variable.length ?? variable.home) return this.of(variable);
+      return this.#intern({ name: variable.name, type: variable.type, place: this.of(variable.place) });
     });
-    return this.#madeOf(NO_KEYS, shared) as Variable[];
+    return this.#intern(shared);
   }
 
   #shared(value: unknown): unknown {
     if (typeof value !== "object" || value === null || value instanceof Uint8Array) return value;
-    if (Array.isArray(value))
-      return this.#madeOf(
-        NO_KEYS,
-        value.map((item) => this.#shared(item)),
-      );
+    if (Array.isArray(value)) return this.#intern(value.map((item) => this.#shared(item)));
     if (this.#numbers.has(value)) return value;
     let shared = this.#recent.get(value);
     if (!shared) {
-      const keys = Object.keys(value);
-      const parts = Object.values(value);
-      for (let index = 0; index < keys.length; index++)
-        if (keys[index] !== "type") parts[index] = this.#shared(parts[index]);
-      shared = this.#madeOf(keys, parts, value);
-      this.#recent.set(value, shared);
+      // The object itself serves where its parts are the shared ones, since its maker may hand it out again.
+      let copy: Record<string, unknown> | undefined;
+      for (const key in value) {
+        const own = (value as Parts)[key];
+        const part = key === "type" ? own : this.#shared(own);
+        if (part !== own) (copy ??= { ...value })[key] = part;
+      }
+      this.#recent.set(value, (shared = this.#intern(copy ?? value)));
     }
     return shared;
   }
 
-  /** A list has no `model`. */
-  #madeOf(keys: readonly string[], parts: unknown[], model?: object): object {
-    let hash = keys.length;
-    for (const part of parts) hash = Math.imul(hash ^ this.#numberOf(part), HASH_PRIME) & HASH_BITS;
-    const first = this.#byHash.get(hash);
-    for (let known = first; known; known = known.next) {
-      if (areSame(known.parts, parts) && areSame(known.keys, keys) && Array.isArray(known.value) === !model)
-        return known.value;
-    }
-    const value = model ? withParts(model, keys, parts) : parts;
-    this.#byHash.set(hash, { value, keys, parts, next: first });
+  /** Its parts are shared already. */
+  #intern<T extends object>(value: T): T {
+    let hash = HASH_PRIME;
+    for (const part of Array.isArray(value) ? value : Object.values(value))
+      hash = Math.imul(hash ^ this.#numberOf(part), HASH_PRIME) & HASH_BITS;
+    for (let known; (known = this.#byHash.get(hash)); hash++) if (haveSameParts(known, value)) return known as T;
+    this.#byHash.set(hash, value);
     return value;
   }
 

@@ -14,6 +14,8 @@ export function codeOf(module: ObjectFile): ModuleCode {
   return cached(codes, module, () => new ModuleCode(module.code(), isMusl(module)));
 }
 
+export const forgetCode = (module: ObjectFile): boolean => codes.delete(module);
+
 export function prepareCode(module: ObjectFile): void {
   codeOf(module).prepare();
 }

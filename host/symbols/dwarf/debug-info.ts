@@ -60,6 +60,13 @@ export class DebugInfo {
     return [...new Set(units.flatMap((it) => this.#functionsByName(it).get(name) ?? []))];
   }
 
+  forgetEntries(): void {
+    for (const sources of this.#sources.values()) {
+      for (const { copies } of sources.values()) for (const copy of copies) copy.forgetEntry();
+    }
+    for (const unit of this.session.openUnits.values()) unit.forgetEntries();
+  }
+
   /** The functions that have a copy in the unit. */
   #functionsByName(unit: Unit): Map<string, SourceFunction[]> {
     return cached(this.#byName, unit, () => {

@@ -108,6 +108,10 @@ export class FunctionCopy {
     return (this.#die ??= this.caller ? this.unit.uncachedDieAt(this.offset) : this.unit.dieAt(this.offset));
   }
 
+  forgetEntry(): void {
+    this.#die = undefined;
+  }
+
   /** The out-of-line function whose frame this code uses. */
   get outermost(): FunctionCopy {
     return this.caller?.outermost ?? this;

@@ -32,21 +32,22 @@ function readOldBounds(reader: ByteReader, base: number): Bounds {
   return start === BASE_SELECTOR ? { base: end } : [base + start, base + end];
 }
 
+const indexed = (reader: ByteReader, unit: Unit): number => unit.indexedAddress(reader.uleb());
+const sized = (start: number, size: number): Bounds => [start, start + size];
+
 function readBounds(reader: ByteReader, base: number, unit: Unit): Bounds {
-  const indexed = (): number => unit.indexedAddress(reader.uleb());
-  const sized = (start: number, size: number): Bounds => [start, start + size];
   switch (reader.u8()) {
     case LLE.endOfList:
       return "end";
     case LLE.baseAddressx:
-      return { base: indexed() };
+      return { base: indexed(reader, unit) };
     case LLE.baseAddress:
       return { base: reader.u64() };
     case LLE.startxEndx:
-      return [indexed(), indexed()];
+      return [indexed(reader, unit), indexed(reader, unit)];
     case LLE.startxLength:
       // GNU's split DWARF 4 has the same kinds of entry, with a fixed length.
-      return sized(indexed(), unit.version < 5 ? reader.u32() : reader.uleb());
+      return sized(indexed(reader, unit), unit.version < 5 ? reader.u32() : reader.uleb());
     case LLE.offsetPair:
       return [base + reader.uleb(), base + reader.uleb()];
     case LLE.startEnd:

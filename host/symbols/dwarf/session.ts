@@ -23,11 +23,8 @@ export class DwarfSections {
   /** Reads libdw's own memory, so what is kept must be copied. An absent section is empty. */
   reader(name: string, position = 0): ByteReader {
     this.session.assertOpen();
-    let bytes = this.#contents.get(name);
-    if (!bytes) {
-      bytes = borrowContents(this.#sections.find((it) => it.name === name || it.name === `${name}.dwo`));
-      this.#contents.set(name, bytes);
-    }
+    const isNamed = (section: Section): boolean => section.name === name || section.name === `${name}.dwo`;
+    const bytes = cached(this.#contents, name, () => borrowContents(this.#sections.find(isNamed)));
     return new ByteReader(bytes, this.session.path, position);
   }
 }
@@ -37,7 +34,7 @@ export class DwarfSession {
   readonly path: string;
   readonly handle: Pointer;
   readonly #supplement: Pointer;
-  readonly #units = new Map<Pointer, Unit>();
+  readonly openUnits = new Map<Pointer, Unit>();
   readonly #sections = new Map<Pointer, DwarfSections>();
   #open = true;
 
@@ -67,7 +64,7 @@ export class DwarfSession {
   });
 
   unit(handle: Pointer): Unit {
-    return this.#units.get(handle) ?? cached(this.#units, handle, () => new Unit(this, handle));
+    return this.openUnits.get(handle) ?? cached(this.openUnits, handle, () => new Unit(this, handle));
   }
 
   sectionsOf(dwarf: Pointer): DwarfSections {

@@ -27,6 +27,7 @@ export class Unit {
   readonly #dies = new Map<number, Die>();
   readonly #abbreviations = new Map<Pointer, Abbreviation>();
   #skeleton: Unit | undefined;
+  #lines: LineTable | undefined;
 
   constructor(
     readonly session: DwarfSession,
@@ -101,11 +102,19 @@ export class Unit {
   readonly baseAddress = once(() => this.linked.root.address(AT.lowPc) ?? 0);
   readonly outline = once((): UnitOutline => new UnitOutline(this));
 
-  readonly lines = once((): LineTable | undefined => {
+  readonly #linesOffset = once(() => this.root.number(AT.stmtList));
+
+  lines(): LineTable | undefined {
     if (this.#skeleton) return this.#skeleton.lines();
-    const offset = this.root.number(AT.stmtList);
-    return offset === undefined ? undefined : new LineTable(this.sections(), offset, this.root.string(AT.compDir));
-  });
+    const offset = this.#linesOffset();
+    if (offset !== undefined) this.#lines ??= new LineTable(this.sections(), offset, this.root.string(AT.compDir));
+    return this.#lines;
+  }
+
+  forgetEntries(): void {
+    this.#dies.clear();
+    this.#lines = undefined;
+  }
 
   /** A reader of this unit's entries, at `root`. Its positions are offsets in the section. */
   entries(): ByteReader {

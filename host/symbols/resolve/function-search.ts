@@ -1,5 +1,6 @@
 // Finds every copy of a function in one module, such that one call passes exactly one of them.
 
+import { tuneV8ForLongWork } from "../../system/v8-flags.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy, SourceFunction } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
@@ -10,6 +11,7 @@ import { demangle, isColdPiece, isMangled, isSplitPart, parseName } from "../nam
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { isInUse } from "../process/linking.js";
+import { MANY_SITES } from "../site.js";
 import { sourceNameOf } from "./addresses.js";
 
 /** The start of one copy of a function. */
@@ -42,6 +44,7 @@ function describedFunctions(module: ObjectFile, pattern: NamePattern): SourceFun
   module.prepareDebugInfo();
   const debugInfo = module.debugInfo();
   const named = (base === undefined ? debugInfo?.functions() : debugInfo?.functionsNamed(base)) ?? [];
+  if (named.length >= MANY_SITES) tuneV8ForLongWork();
   const candidates = named.filter((it) => !it.copies[0]?.isGo || module.goFunctions().all.length === 0);
   if (mangled) return candidates.filter((it) => it.die.linkageName === pattern.text);
   return candidates.filter(

@@ -49,6 +49,7 @@ export function sizeOfStart({ module, point: { address }, copy }: CopyStart): nu
 /** Turns each IFUNC into the code that runs for it. A glob passes over those that cannot be followed. */
 function followIndirect(image: Image, starts: readonly CopyStart[], pattern: NamePattern): CopyStart[] {
   const direct = starts.filter((it) => !it.indirect);
+  const taken = new Set(direct.filter((it) => !it.copy?.caller).map((it) => image.live(it.module, it.point.address)));
   let refusal: Error | undefined;
   for (const { module, indirect, alias } of starts) {
     if (!indirect) continue;
@@ -56,10 +57,9 @@ function followIndirect(image: Image, starts: readonly CopyStart[], pattern: Nam
     if (implementations.length === 0) refusal = unresolvedIndirect(indirect.name, module.name);
     for (const chosen of implementations) {
       const found = image.locate(chosen);
-      const isIt = (it: CopyStart): boolean => it.module === found?.module && it.point.address === found.address;
       if (!found) refusal = runsInKernelPage(indirect.name);
-      else if (!direct.some((it) => !it.copy?.caller && isIt(it)))
-        direct.push(startAt(found.module, found.address, alias));
+      else if (!taken.has(chosen)) direct.push(startAt(found.module, found.address, alias));
+      taken.add(chosen);
     }
   }
   if (refusal && (!pattern.isGlob || direct.length === 0)) throw refusal;

@@ -1,6 +1,6 @@
 import { cached, once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { constant, missing, splitOffset, type Term } from "../../model/term.js";
+import { missing, splitOffset, type Term, ZERO } from "../../model/term.js";
 import { absent, OPTIMIZED_OUT } from "../../model/value.js";
 import { REGISTER } from "../../x86/index.js";
 import { AT, OP } from "../dwarf/constants.js";
@@ -26,12 +26,12 @@ export function prologueEnd(copy: FunctionCopy): number {
   });
 }
 
+const lost = (): Term => missing(OPTIMIZED_OUT);
+const placeOf: DwarfContext["placeOf"] = () => absent(OPTIMIZED_OUT);
+
 /** Unwind rules and frame bases speak of registers only. */
 function registersOnly(pc: Term, frameAddress = (): Term => missing(WHY.noUnwindData)): DwarfContext {
-  const nothing = (): Term => missing(OPTIMIZED_OUT);
-  const placeOf: DwarfContext["placeOf"] = () => absent(OPTIMIZED_OUT);
-  const unknown = { frameBase: nothing, threadLocal: nothing, valueOf: nothing, placeOf };
-  return { pc, bias: constant(0), isEntry: false, frameAddress, ...unknown };
+  return { pc, bias: ZERO, isEntry: false, frameAddress, frameBase: lost, threadLocal: lost, valueOf: lost, placeOf };
 }
 
 /** The stack frame at one site, and how far the debug information's account of it can be believed there. */
@@ -51,8 +51,8 @@ export class SiteFrame {
   }
 
   readonly address = once((): Term => {
-    const fallback = this.isEntry ? offsetBy(registerWord(REGISTER.rsp), WORD) : missing(WHY.noUnwindData);
-    return this.#addressAt(this.point.address) ?? fallback;
+    const described = this.#addressAt(this.point.address);
+    return described ?? (this.isEntry ? offsetBy(registerWord(REGISTER.rsp), WORD) : missing(WHY.noUnwindData));
   });
 
   readonly #baseExpression = once(() => this.owner && Locations.of(this.owner.die, AT.frameBase)?.at(this.point));
@@ -63,17 +63,17 @@ export class SiteFrame {
     return first?.code === OP.regx ? first.number : undefined;
   }
 
-  readonly base = once((): Term => {
+  base(): Term {
     const expression = this.#baseExpression();
     if (this.#baseRegister !== undefined) return registerWord(this.#baseRegister);
     if (!expression) return missing(OPTIMIZED_OUT);
     return compute(expression, registersOnly(this.module.addressTerm(this.point.address), this.address)).term;
-  });
+  }
 
-  readonly inPrologue = once((): boolean => {
+  inPrologue(): boolean {
     if (this.isEntry || !this.owner || this.entry === undefined) return this.isEntry;
     return covers({ start: this.entry, end: prologueEnd(this.owner) }, this.point.address);
-  });
+  }
 
   /** Why a location does not hold here, though it is said to. `forWholeScope` is true unless it comes from a list. */
   whyInvalid({ operations }: DwarfExpression, forWholeScope: boolean): string | undefined {

@@ -157,7 +157,7 @@ export class VariableReader implements DwarfContext {
   readonly bias: Term;
   readonly isEntry: boolean;
   /** Variables may refer to each other. */
-  readonly #reading = new Set<Die>();
+  readonly #reading: Die[] = [];
 
   /** `concrete` finds the entry that stands here for one of an abstract function. */
   constructor(
@@ -229,8 +229,8 @@ export class VariableReader implements DwarfContext {
   }
 
   #place(die: Die, type: Type, orLater: boolean): Place {
-    if (this.#reading.has(die)) return absent(OPTIMIZED_OUT);
-    this.#reading.add(die);
+    if (this.#reading.includes(die)) return absent(OPTIMIZED_OUT);
+    this.#reading.push(die);
     try {
       const own = locationsOf(die);
       const locations = own ?? locationsOf(die.abstract);
@@ -244,7 +244,7 @@ export class VariableReader implements DwarfContext {
       const why = this.frame.whyInvalid(expression, single !== undefined);
       return why === undefined ? describedPlace(expression, type, this) : absent(why);
     } finally {
-      this.#reading.delete(die);
+      this.#reading.pop();
     }
   }
 

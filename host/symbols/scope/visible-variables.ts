@@ -1,4 +1,4 @@
-import { cached, groupBy, RecentCache } from "../../model/memo.js";
+import { cached, RecentCache } from "../../model/memo.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
@@ -81,10 +81,10 @@ export function visibleVariables(copy: FunctionCopy, address: number): Visible {
   const blocks = blocksAt(copy.die, address).map(declaredIn);
   if (blocks.length === 1) return blocks[0] as Visible;
   // gcc may put an inlined function's own variables into an extra block, so that the function seems to lack them.
-  const declared = blocks.flatMap((it) => it.locals);
-  const locals = [...groupBy(declared, (it) => it.die.abstract).values()];
-  return {
-    parameters: blocks.toReversed().flatMap((it) => it.parameters),
-    locals: locals.flatMap((it) => it.slice(0, 1)),
-  };
+  const [parameters, locals] = [[] as Declared[], new Map<Die, Declared>()];
+  for (const block of blocks) {
+    parameters.unshift(...block.parameters);
+    for (const local of block.locals) if (!locals.has(local.die.abstract)) locals.set(local.die.abstract, local);
+  }
+  return { parameters, locals: [...locals.values()] };
 }

@@ -1,7 +1,16 @@
 // Reads DWARF's type entries into types.
 
 import { cached, once } from "../../model/memo.js";
-import type { EnumType, FloatType, IntegerType, Member, StructType, Type, VariantsType } from "../../model/type.js";
+import type {
+  EnumType,
+  FloatType,
+  IntegerType,
+  Member,
+  StructType,
+  Type,
+  TypeLink,
+  VariantsType,
+} from "../../model/type.js";
 import { ADDRESS_SIZE, AT, ATE, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Operation } from "../dwarf/operations.js";
@@ -152,10 +161,11 @@ export function entryOf(type: Type): Die | undefined {
   return origins.get(type);
 }
 
-/** Reads the types of one module. One entry always gives the same object. */
+/** Reads the types of one module. One entry gives the same object until `detach`. */
 export class TypeReader {
   readonly #types = new Map<Die, Type>();
   readonly #definitions = new Map<string, Die | undefined>();
+  readonly #links: TypeLink[] = [];
 
   constructor(private readonly units: () => readonly Unit[]) {}
 
@@ -172,6 +182,18 @@ export class TypeReader {
     return type;
   };
 
+  /** Makes plain data of the types that have been read. A link that has not been followed is empty from now on. */
+  detach(): void {
+    for (const link of this.#links.splice(0)) link.load = undefined;
+    for (const type of this.#types.values()) origins.delete(type);
+    this.#types.clear();
+  }
+
+  #link(target: () => Die | undefined): TypeLink {
+    this.#links.push({ type: undefined, load: () => this.typeOf(target()) });
+    return this.#links.at(-1)!;
+  }
+
   readonly #onlyC = once(() => this.units().every((it) => it.language() !== "c++" && it.language() !== "rust"));
 
   #isC(unit: Unit): boolean {
@@ -181,8 +203,8 @@ export class TypeReader {
   #read(die: Die, name: string): Type {
     if (behindSignature(die) !== die) return this.typeOf(behindSignature(die));
     if (die.tag === TAG.typedef || QUALIFIERS[die.tag] !== undefined) return this.#renamed(this.typeOf(die.type), name);
-    const target = { load: (): Type => this.typeOf(die.type) };
-    const pointerTo = (kind: "pointer" | "reference"): Type => ({ kind, name, size: ADDRESS_SIZE, target });
+    const target = (): TypeLink => this.#link(() => die.type);
+    const pointerTo = (kind: "pointer" | "reference"): Type => ({ kind, name, size: ADDRESS_SIZE, target: target() });
     switch (die.tag) {
       case TAG.baseType:
         return baseType(die, name);
@@ -247,7 +269,7 @@ export class TypeReader {
     const [part] = die.childrenTagged(TAG.variantPart);
     if (part) return readVariants(part, name, size, this.typeOf);
     const members = readMembers(die, this.typeOf);
-    const firstArgument = { load: () => this.typeOf(die.childrenTagged(TAG.templateTypeParameter)[0]?.type) };
+    const firstArgument = this.#link(() => die.childrenTagged(TAG.templateTypeParameter)[0]?.type);
     const contents =
       goContentsOf(die.number(AT.goKind), members) ??
       contentsOf(name, members, firstArgument) ??
