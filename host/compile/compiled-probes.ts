@@ -16,7 +16,7 @@ import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
 import type { SitePlanner } from "./patch-requests.js";
-import type { Site as ScopedSite } from "./probe/collect.js";
+import type { ScopedSite } from "./probe/collect.js";
 import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";

@@ -5,7 +5,7 @@ import type { Catalogue } from "./catalogue.js";
 const MOST_UNREAD = 1 << 20;
 
 /** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
-export type Batch = Iterable<RawSnapshot> & { readonly payload?: Buffer };
+export type SnapshotBatch = Iterable<RawSnapshot> & { readonly payload?: Buffer };
 
 /** Hands the chunks of a trace that is being written to one reader, still packed until it comes to them. */
 export class LiveFrames {
@@ -42,7 +42,7 @@ export class LiveFrames {
   }
 
   /** A chunk at a time, since a promise for each frame would cost more than the frame. */
-  async *batches(catalogue: Catalogue): AsyncGenerator<Batch> {
+  async *batches(catalogue: Catalogue): AsyncGenerator<SnapshotBatch> {
     try {
       while (this.#queue.length > 0 || this.#state === "open") {
         const next = this.#queue.shift();

@@ -3,7 +3,7 @@ import type { LiveAddress, Range } from "../model/address.js";
 import type { RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
 import type { SiteInfo, TraceInfo } from "../trace/info.js";
-import type { Batch } from "../trace/live-frames.js";
+import type { SnapshotBatch } from "../trace/live-frames.js";
 import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
 import type { StateVariables } from "./buffer/state-variables.js";
 import { errors } from "./errors.js";
@@ -29,7 +29,7 @@ export interface Session {
   /** Ends the run, if it has not ended. */
   stop(): Promise<TraceInfo>;
   /** @internal Some are empty: they come as `time` moves on, whether or not there are hits. */
-  batches(): AsyncIterable<Batch>;
+  batches(): AsyncIterable<SnapshotBatch>;
   /** @internal It describes the probes of those frames, and grows with the run. */
   readonly catalogue: Catalogue;
   /** @internal Every snapshot until this time of the run has been given by `batches`. */

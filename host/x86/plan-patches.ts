@@ -6,7 +6,7 @@ import type { PatchMethod } from "../model/raw-snapshot.js";
 import { count } from "../model/words.js";
 import { endOf, type Instruction, leaves, SHORT_JUMP_SIZE } from "./decode.js";
 import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";
-import { instructionsOf, JUMP_SIZE, type Region, Regions, sizeOf, type Span, startOf } from "./regions.js";
+import { instructionsOf, JUMP_SIZE, type Region, Regions, sizeOf, type InstructionSpan, startOf } from "./regions.js";
 
 export type Method = "auto" | PatchMethod;
 
@@ -141,7 +141,7 @@ class Planner {
   }
 
   /** Those that start latest come first. */
-  *#spansFor({ code, index }: Need, size: number): Generator<Span, void> {
+  *#spansFor({ code, index }: Need, size: number): Generator<InstructionSpan, void> {
     const through = this.#staysInPlace(code, index) ? index - 1 : index;
     for (let first = through; first >= Math.max(0, through - MOST_INSTRUCTIONS_EARLIER); first--) {
       const span = this.regions.fit(code, first, through, size);

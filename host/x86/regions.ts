@@ -15,21 +15,22 @@ export type Way =
   | { readonly kind: "trap" };
 
 /** Instructions `first` to `last` of a function. */
-export interface Span {
+export interface InstructionSpan {
   readonly code: FunctionCode;
   readonly first: number;
   readonly last: number;
 }
 
-export interface Region extends Span {
+export interface Region extends InstructionSpan {
   readonly way: Way;
   /** How many islands of other regions lie in its spare bytes, after its own jump. */
   islands: number;
 }
 
-export const startOf = ({ code, first }: Span): number => code.instructions[first]!.address;
-export const sizeOf = (span: Span): number => endOf(span.code.instructions[span.last]!) - startOf(span);
-export const instructionsOf = ({ code, first, last }: Span): Instruction[] => code.instructions.slice(first, last + 1);
+export const startOf = ({ code, first }: InstructionSpan): number => code.instructions[first]!.address;
+export const sizeOf = (span: InstructionSpan): number => endOf(span.code.instructions[span.last]!) - startOf(span);
+export const instructionsOf = ({ code, first, last }: InstructionSpan): Instruction[] =>
+  code.instructions.slice(first, last + 1);
 
 export class Regions {
   readonly #module: ModuleCode;
@@ -53,7 +54,7 @@ export class Regions {
    * The shortest span from `first` that reaches `through` and holds `size` bytes, if it can move. It grows to take in
    * any plain jump region that it meets.
    */
-  fit(code: FunctionCode, first: number, through: number, size: number): Span | undefined {
+  fit(code: FunctionCode, first: number, through: number, size: number): InstructionSpan | undefined {
     const span = { code, first: this.holding(code.instructions[first]!)?.first ?? first, last: 0 };
     for (span.last = span.first; span.last < code.instructions.length; span.last++) {
       if (!this.#canJoin(span)) return undefined;
@@ -64,11 +65,11 @@ export class Regions {
   }
 
   /** Whether no region holds any of it. */
-  isFree(span: Span): boolean {
+  isFree(span: InstructionSpan): boolean {
     return instructionsOf(span).every((instruction) => !this.holding(instruction));
   }
 
-  add(span: Span, way: Way): Region {
+  add(span: InstructionSpan, way: Way): Region {
     const { code, first, last } = span;
     const region = { code, first, last, way, islands: this.holding(code.instructions[first]!)?.islands ?? 0 };
     for (const instruction of instructionsOf(span)) this.#owners.set(instruction, region);
@@ -76,7 +77,7 @@ export class Regions {
   }
 
   /** Takes room for a jump in filler that never runs, within reach of a short jump at the start of `span`. */
-  takeIslandInPadding(span: Span): number | undefined {
+  takeIslandInPadding(span: InstructionSpan): number | undefined {
     for (const code of this.#functionsNear(span)) {
       let free = 0;
       for (const [index, instruction] of code.instructions.entries()) {
@@ -100,7 +101,7 @@ export class Regions {
   }
 
   /** Moves other instructions of the same function, or more of them, to make room for a jump within reach of `span`. */
-  takeIslandInNeighbour(span: Span): number | undefined {
+  takeIslandInNeighbour(span: InstructionSpan): number | undefined {
     const { code } = span;
     const earliest = Math.max(0, span.first - SHORT_REACH);
     for (let first = earliest; first < Math.min(code.instructions.length, span.first + SHORT_REACH); first++) {
@@ -117,12 +118,12 @@ export class Regions {
     return undefined;
   }
 
-  #functionsNear(span: Span): FunctionCode[] {
+  #functionsNear(span: InstructionSpan): FunctionCode[] {
     return this.#module.functionsWithin(Math.max(0, startOf(span) - 2 * SHORT_REACH), startOf(span) + SHORT_REACH);
   }
 
   /** Whether a span's last instruction can move with those before it. */
-  #canJoin({ code, first, last }: Span): boolean {
+  #canJoin({ code, first, last }: InstructionSpan): boolean {
     const instruction = code.instructions[last]!;
     const owner = this.holding(instruction);
     if (owner && (owner.way.kind !== "jump" || (owner.islands > 0 && owner.first !== first))) return false;
@@ -144,7 +145,7 @@ export class Regions {
   }
 }
 
-function isInReach(span: Span, island: number): boolean {
+function isInReach(span: InstructionSpan, island: number): boolean {
   const displacement = island - (startOf(span) + SHORT_JUMP_SIZE);
   return displacement >= -SHORT_REACH && displacement < SHORT_REACH;
 }

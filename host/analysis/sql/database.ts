@@ -9,7 +9,6 @@ import {
   type DuckDBResult,
   StatementType,
 } from "@duckdb/node-api";
-import { TracepinError } from "../../model/error.js";
 import { OptimisticPass } from "../calls.js";
 import { errors } from "../errors.js";
 import { type Batch, scannerOf, type Table } from "./table.js";
@@ -65,8 +64,9 @@ export class Database {
       return await work(database);
     } catch (error) {
       const cause = database.#failure ?? error;
-      const isDuckDbs = !(cause instanceof TracepinError) && /^[\w :]*Error: /.test((cause as Error).message);
-      throw isDuckDbs ? errors.sql((cause as Error).message) : cause;
+      // The binding throws bare errors. Node's have a code, and ours a class.
+      const isDuckDbs = cause instanceof Error && cause.constructor === Error && !("code" in cause);
+      throw isDuckDbs ? errors.sql(cause.message) : cause;
     } finally {
       database.connection.closeSync();
       instance.closeSync();

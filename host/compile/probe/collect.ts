@@ -19,13 +19,13 @@ import type { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { FieldList } from "./fields.js";
 
-export interface Site {
+export interface ScopedSite {
   readonly kind: SiteKind;
   readonly scope: Scope;
   readonly defaults?: readonly string[] | undefined;
   readonly when?: Term | undefined;
   /** Of a return. Those that end the same calls have the same object. */
-  readonly entryProbe?: Site | undefined;
+  readonly entryProbe?: ScopedSite | undefined;
   /** Given where readers will want to pair the start of a call with its end. */
   readonly callKey?: Term | undefined;
   readonly hasVaryingPc?: boolean | undefined;
@@ -45,7 +45,7 @@ const parsedDefaults = new Map<string, Expression>();
 const parsedOnce = (text: string): Expression => cached(parsedDefaults, text, () => parseExpression(text));
 
 /** What a tracepoint without `collect` collects. */
-export function defaultCollect({ kind, scope, defaults }: Site): readonly Expression[] {
+export function defaultCollect({ kind, scope, defaults }: ScopedSite): readonly Expression[] {
   if (defaults) return defaults.map(parsedOnce);
   if (kind === "address") return EACH_REGISTER;
   const numbered = scope.language === "go" ? EACH_GO_ARGUMENT_REGISTER : EACH_ARGUMENT_REGISTER;
@@ -70,12 +70,12 @@ export function keptOf(scope: Scope, mentioned: Mentioned = { globals: NONE, typ
 }
 
 /** Whether a tracepoint without `collect` collects the parameters there, and nothing else. */
-export function defaultsToArguments(site: Site): boolean {
+export function defaultsToArguments(site: ScopedSite): boolean {
   return defaultCollect(site) === ARGUMENTS;
 }
 
 /** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
-export class ProbeSite implements Site {
+export class ProbeSite implements ScopedSite {
   readonly kind: SiteKind;
   readonly scope: Scope;
   readonly list = new FieldList();
@@ -85,7 +85,7 @@ export class ProbeSite implements Site {
   #errno: Value | undefined;
 
   constructor(
-    { kind, scope }: Site,
+    { kind, scope }: ScopedSite,
     readonly opened?: EntryProbe,
   ) {
     const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;

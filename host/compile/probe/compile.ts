@@ -8,7 +8,7 @@ import { DURATION } from "../expression/builtins.js";
 import { certainFailure, expandedSize } from "../expression/terms.js";
 import { attempt, locating, SourceError } from "../language/errors.js";
 import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
-import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type Site } from "./collect.js";
+import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type ScopedSite } from "./collect.js";
 import { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { follow } from "./follow.js";
@@ -80,7 +80,7 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 /** Adds the fields that readers need besides those of the values, and says where they are. */
 function bearingsOf(
   { list, opened }: ProbeSite,
-  { callKey, hasVaryingPc }: Site,
+  { callKey, hasVaryingPc }: ScopedSite,
 ): Pick<Collection, "metadata" | "entry"> {
   if (hasVaryingPc) return { metadata: { pc: list.metadataField(EVENT_PC) } };
   const metadata = {
@@ -102,13 +102,13 @@ function checkSize(spec: TracepointSpec, fields: readonly Field[]): void {
 
 /** A site whose expressions have been bound. */
 interface Bound {
-  readonly site: Site;
+  readonly site: ScopedSite;
   readonly probeSite: ProbeSite;
   readonly condition: Term | undefined;
 }
 
 class Compiler {
-  readonly #entryProbes = new Map<Site, EntryProbe>();
+  readonly #entryProbes = new Map<ScopedSite, EntryProbe>();
   readonly #sharing = new Sharing();
   /** For sites that collect their parameters and nothing else. */
   readonly #byParameters = new Map<Scope["parameters"], CompiledClauses>();
@@ -124,7 +124,7 @@ class Compiler {
   }
 
   /** What a call's start keeps is known only when all its returns are bound, so a return is left unfinished. */
-  begin(site: Site): CompiledClauses | Bound {
+  begin(site: ScopedSite): CompiledClauses | Bound {
     const { spec } = this;
     if (site.entryProbe) return this.#bind(site);
     const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callKey ?? site.hasVaryingPc;
@@ -136,7 +136,7 @@ class Compiler {
     return { program: alike.program, collection: { collected, fields, scope, limits } };
   }
 
-  #bind(site: Site): Bound {
+  #bind(site: ScopedSite): Bound {
     const { entryProbe } = site;
     if (entryProbe && !this.#entryProbes.has(entryProbe))
       this.#entryProbes.set(entryProbe, new EntryProbe(new ProbeSite(entryProbe), this.limits));
@@ -195,7 +195,7 @@ class Compiler {
  */
 export function compileTracepoint(
   spec: TracepointSpec,
-  sites: Iterable<Site>,
+  sites: Iterable<ScopedSite>,
   limits: CollectionLimits,
 ): CompiledClauses[] {
   const compiler = new Compiler(spec, limits);

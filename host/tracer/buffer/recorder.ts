@@ -8,7 +8,7 @@ import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { innerIdOf, readCommand } from "../../system/proc.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceInfo } from "../../trace/info.js";
-import { type Batch, LiveFrames } from "../../trace/live-frames.js";
+import { type SnapshotBatch, LiveFrames } from "../../trace/live-frames.js";
 import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../../trace/trace-store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
@@ -121,7 +121,7 @@ export class Recorder {
     return this.#writer.catalogue;
   }
 
-  batches(): AsyncIterable<Batch> {
+  batches(): AsyncIterable<SnapshotBatch> {
     this.#live ??= new LiveFrames();
     if (this.#final) this.#live.end();
     return this.#live.batches(this.#writer.catalogue);

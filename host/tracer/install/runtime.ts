@@ -32,7 +32,7 @@ const VACATING_MS = 3000;
 /** One of the guardian's `REMOVAL_` values. */
 export type Removal = number;
 
-export interface Loading {
+export interface RuntimeOptions {
   /** The number that tells the run from others. */
   readonly run: bigint;
   /** A `struct denied_calls`. */
@@ -59,7 +59,7 @@ export class Runtime {
   }
 
   /** This is the first change to the process. On failure, nothing is left in it. */
-  static load(tracee: Tracee, { run, deniedCalls, hasThreadBlocks }: Loading): Runtime {
+  static load(tracee: Tracee, { run, deniedCalls, hasThreadBlocks }: RuntimeOptions): Runtime {
     const { runtime_end: size, runtime_data: codeSize, settings } = RUNTIME_SYMBOLS;
     const limits = new RaisedLimits(tracee.pid);
     let runtime: Runtime | undefined;

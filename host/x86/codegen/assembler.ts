@@ -10,7 +10,7 @@ export class Label {
   references: Reference[] | undefined;
 }
 
-export type Target = Label | LiveAddress;
+export type Destination = Label | LiveAddress;
 export type Condition = "o" | "no" | "b" | "ae" | "e" | "ne" | "be" | "a" | "s" | "ns" | "p" | "np" | Signed;
 type Signed = "l" | "ge" | "le" | "g";
 type Arithmetic = "Add" | "Sub" | "And" | "Or" | "Xor" | "Cmp";
@@ -71,7 +71,7 @@ export class Assembler {
   }
 
   /** An instruction with a displacement of `size` bytes at `field`, which is to lead to `target`. */
-  relative(bytes: Uint8Array, target: Target, size = 4, field = bytes.length - size): void {
+  relative(bytes: Uint8Array, target: Destination, size = 4, field = bytes.length - size): void {
     const start = this.#size;
     this.data(bytes);
     const reference = { field: start + field, size, from: this.#size };
@@ -171,11 +171,11 @@ export class Assembler {
     this.emit("Pop_r64", register);
   }
 
-  jmp(target: Target): void {
+  jmp(target: Destination): void {
     this.relative(encodeBranch("Jmp_rel32_64"), target);
   }
 
-  call(target: Target): void {
+  call(target: Destination): void {
     this.relative(encodeBranch("Call_rel32_64"), target);
   }
 
@@ -183,7 +183,7 @@ export class Assembler {
     this.relative(encode("Lea_r64_m", [rax, RELATIVE]), target);
   }
 
-  jumpIf(condition: Condition, target: Target): void {
+  jumpIf(condition: Condition, target: Destination): void {
     this.relative(encodeBranch(`J${condition}_rel32_64`), target);
   }
 

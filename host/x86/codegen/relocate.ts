@@ -3,7 +3,7 @@
 import iced = require("iced-x86");
 import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
 import { HALF_WORD, WORD } from "../../model/record-layout.js";
-import { type Assembler, Label, type Target } from "./assembler.js";
+import { type Assembler, Label, type Destination } from "./assembler.js";
 import { encodeInstruction } from "./encode.js";
 import { at, rsp } from "./operands.js";
 
@@ -37,7 +37,7 @@ function callAsJump(call: iced.Instruction, address: LiveAddress): Uint8Array {
 }
 
 /** `loop` and `jrcxz` have no long form, so they branch to a jump. */
-function branchByWayOfJump(code: Assembler, bytes: Uint8Array, target: Target): void {
+function branchByWayOfJump(code: Assembler, bytes: Uint8Array, target: Destination): void {
   const taken = new Label();
   const notTaken = new Label();
   code.relative(bytes, taken, 1);
@@ -52,7 +52,7 @@ export function relocate(
   code: Assembler,
   bytes: Uint8Array,
   address: LiveAddress,
-  redirect?: Target,
+  redirect?: Destination,
 ): Label | undefined {
   const { decoded, displacementAt } = decodeAt(bytes, address);
   if (decoded.isCallNear || decoded.isCallNearIndirect) pushReturnAddress(code, advance(address, bytes.length));
