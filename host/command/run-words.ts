@@ -34,7 +34,7 @@ const PROFILE_NOUNS = [
 
 const inSeconds = (nanoseconds: number): string => `${(nanoseconds / NS_A_SECOND).toFixed(3)} s`;
 
-function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
+export function countMissing({ lost, overwritten }: Pick<TraceInfo, "lost" | "overwritten">): string {
   return `${lost} lost${overwritten > 0 ? `, ${overwritten} overwritten` : ""}`;
 }
 
@@ -47,6 +47,9 @@ function describeSampling({ hits, frames, unsampled, withdrawn }: TracepointInfo
     ...(withdrawn > 0 ? [`${removal}: later hits there are in none of these figures`] : []),
   ];
 }
+
+export const processesText = (pids: readonly number[]): string =>
+  `${pids.length > 1 ? "processes" : "process"} ${pids.join(", ")}`;
 
 export function describeSites(sites: readonly SiteInfo[]): string {
   const traps = sites.filter((site) => site.method === "trap").length;

@@ -8,7 +8,7 @@ import { cached } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
-import type { Site } from "../symbols/site.js";
+import { MANY_SITES, type Site } from "../symbols/site.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn } from "../x86/index.js";
 import { errors } from "./errors.js";
@@ -16,7 +16,7 @@ import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
 import type { SitePlanner } from "./patch-requests.js";
-import type { Site as ScopedSite } from "./probe/collect.js";
+import type { ScopedSite } from "./probe/collect.js";
 import { type CompiledClauses, compileTracepoint } from "./probe/compile.js";
 import { resolveSites } from "./sites/resolve.js";
 import { NoReturn } from "./sites/returns.js";
@@ -34,8 +34,6 @@ export interface CompiledProbe extends CompiledClauses {
 
 type Warn = (warning: string) => void;
 
-/** To plan this many takes about a second. */
-const MANY_SITES = 5000;
 const EDGES_OF_CALLS: readonly SiteKind[] = ["call", "syscall", "plt", "return"];
 
 export function nameOf(site: Site): string {

@@ -1,10 +1,10 @@
 // Opening perf events. The descriptors are the host's, so the kernel takes the events away if it dies.
 
-import { closeSync } from "node:fs";
+import { closeSync, readSync } from "node:fs";
 import { constants } from "node:os";
 import koffi from "koffi";
 import { SYSCALL } from "../../generated/layout.js";
-import { libc, SystemError } from "../libc.js";
+import { libc, pause, SystemError } from "../libc.js";
 import { errors } from "./errors.js";
 import { DUMMY_EVENT, inUserMode, type PerfEvent } from "./events.js";
 
@@ -37,7 +37,7 @@ export type Attributes = { readonly flags?: readonly Flag[] } & {
   readonly [Field in Exclude<keyof typeof FIELDS, "type" | "size" | "config" | "flags">]?: number | bigint;
 };
 
-export interface Place {
+export interface EventPlace {
   readonly tid: number;
   /** It counts only while the thread is on this processor. An inherited event can be mapped only if it has one. */
   readonly cpu?: number;
@@ -55,7 +55,7 @@ const perfEventOpen = libc.func("syscall", "long", ["long", koffi.pointer(ATTRIB
 const ioctl = libc.func("int ioctl(int descriptor, unsigned long request, long argument)");
 
 /** Gives its descriptor, or throws a SystemError, which `explainRefusal` puts into words. */
-export function openEvent({ type, config, mode }: PerfEvent, attributes: Attributes, place: Place): number {
+export function openEvent({ type, config, mode }: PerfEvent, attributes: Attributes, place: EventPlace): number {
   const names = [...(attributes.flags ?? []), ...(mode ? FLAGS_OF_MODE[mode] : [])];
   const flags = names.reduce((bits, name) => bits | (1n << BigInt(FLAGS.indexOf(name))), 0n);
   const fields = { ...attributes, type, config, flags, size: koffi.sizeof(ATTRIBUTES) };
@@ -63,6 +63,29 @@ export function openEvent({ type, config, mode }: PerfEvent, attributes: Attribu
   const descriptor = Number(perfEventOpen(SYSCALL.perf_event_open, fields, tid, cpu, group, PERF_FLAG_FD_CLOEXEC));
   if (descriptor < 0) throw new SystemError("perf_event_open");
   return descriptor;
+}
+
+/** The kernel shares the processor's counters in turns, so an event may be `running` for part of the time `enabled`. */
+export interface EventCount {
+  readonly raw: number;
+  readonly enabled: number;
+  readonly running: number;
+  /** Records that the kernel had no room for, and that may belong in it. */
+  readonly lost?: number | undefined;
+}
+
+export const READ_FORMAT = { enabled: 1, running: 2, lost: 16 } as const;
+export const WITH_TIMES = READ_FORMAT.enabled | READ_FORMAT.running;
+
+/** Sums the events, and every copy of them that a thread has inherited. They were opened `WITH_TIMES`. */
+export function readCounters(descriptors: readonly number[]): EventCount {
+  const [words, sums] = [new BigUint64Array(4), [0, 0, 0, 0]];
+  for (const descriptor of descriptors) {
+    readSync(descriptor, words.fill(0n));
+    words.forEach((word, index) => (sums[index]! += Number(word)));
+  }
+  const [raw = 0, enabled = 0, running = 0, lost] = sums;
+  return { raw, enabled, running, lost };
 }
 
 /** It applies to the copies that threads have inherited, too. `setOutput` takes the descriptor that has the ring. */
@@ -78,10 +101,9 @@ export function inheritance(followsForks: boolean): Flag[] {
 type Access = "allowed" | "forbidden" | "unsupported";
 
 function tryOnOurselves(event: PerfEvent, attributes: Attributes = {}): Access {
+  const flags: Flag[] = ["disabled", ...(attributes.flags ?? [])];
   try {
-    closeSync(
-      openEvent(event, { ...attributes, flags: ["disabled", ...(attributes.flags ?? [])] }, { tid: THIS_THREAD }),
-    );
+    closeSync(openEvent(event, { ...attributes, flags }, { tid: THIS_THREAD }));
     return "allowed";
   } catch (error) {
     const { errno } = error as SystemError;
@@ -109,4 +131,70 @@ export function explainRefusal(error: unknown, pid: number): unknown {
   if (error.errno === EMFILE || error.errno === ENFILE) return errors.tooManyDescriptors();
   if (error.errno !== EACCES && error.errno !== EPERM) return errors.refusedEvent(error.errno);
   return tryOnOurselves(DUMMY_EVENT) === "forbidden" ? errors.noPerfEvents() : errors.othersProcess(pid);
+}
+
+// Puts inherited events on every thread of a process, exactly once.
+//
+// A thread that starts meanwhile has inherited them if its creator had them by then, and nothing shows whether it has.
+// So an attempt stands only if no thread has appeared by its end.
+
+const ATTEMPTS = 3;
+/** A thread inherits early in `clone`, and is listed only at its end. */
+const CLONE_MS = 2;
+
+/** The descriptors that were opened on one thread. */
+export class ThreadEvents {
+  readonly descriptors: number[] = [];
+
+  constructor(readonly tid: number) {}
+
+  open(event: PerfEvent, attributes: Attributes, place: Omit<EventPlace, "tid"> = {}): number {
+    const descriptor = openEvent(event, attributes, { ...place, tid: this.tid });
+    this.descriptors.push(descriptor);
+    return descriptor;
+  }
+
+  close(): void {
+    for (const descriptor of this.descriptors.splice(0)) closeSync(descriptor);
+  }
+}
+
+export interface Threads {
+  /** Those that are there now. */
+  list(): number[];
+  /** Keeps them from starting others while `action` runs. It is needed only where they keep doing so. */
+  whileHeld<T>(action: () => T): T;
+}
+
+/** Calls `open` for each thread. After a failure nothing is open. */
+export type OpenOnThreads = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
+
+/** Leaves out threads that have ended. After a failure nothing is open. */
+export function openOnEach(tids: readonly number[], open: (thread: ThreadEvents) => void): ThreadEvents[] {
+  const opened: ThreadEvents[] = [];
+  for (const tid of tids) {
+    const thread = new ThreadEvents(tid);
+    try {
+      open(thread);
+      opened.push(thread);
+    } catch (error) {
+      thread.close();
+      if (error instanceof SystemError && error.errno === constants.errno.ESRCH) continue;
+      for (const other of opened) other.close();
+      throw error;
+    }
+  }
+  return opened;
+}
+
+/** `open` should only open, since what it opens may be closed again. Map and enable the events afterwards. */
+export function openOnEveryThread(threads: Threads, open: (thread: ThreadEvents) => void): ThreadEvents[] {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const listed = new Set(threads.list());
+    const opened = openOnEach([...listed], open);
+    pause(CLONE_MS);
+    if (threads.list().every((tid) => listed.has(tid))) return opened;
+    for (const thread of opened) thread.close();
+  }
+  return threads.whileHeld(() => openOnEach(threads.list(), open));
 }

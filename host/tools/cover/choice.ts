@@ -65,30 +65,26 @@ function goStandardLibraryIn(debugInfo: DebugInfo): PathTest {
   return (path) => GO_STANDARD_PACKAGES.has(path.split("/")[0]!) || GO_DEPENDENCY.test(path);
 }
 
-/** In a program that was built on this machine, files that are not on it came with a package, as musl's start-up code. */
+/** In a program built on this machine, files that are not on it came with a package, as did musl's start-up code. */
 function packagedFilesIn(debugInfo: DebugInfo): PathTest {
   const main = debugInfo.functionsNamed("main")[0]?.definedAt.file?.path;
   const wasBuiltHere = main !== undefined && isAbsolute(main) && existsSync(main);
   return (path) => wasBuiltHere && !path.startsWith(`${dirname(main)}/`) && !existsSync(path);
 }
 
-export class Choice {
+export class CoverageChoice {
   readonly #isExcluded: PathTest;
-  readonly #unmatched: Set<string>;
+  /** The patterns of `--module` that no module has matched so far. */
+  readonly unmatched: Set<string>;
 
   constructor(readonly flags: ChoiceFlags) {
     this.#isExcluded = anyOf(flags.exclude ?? []);
-    this.#unmatched = new Set(flags.module);
-  }
-
-  /** The patterns of `--module` that no module has matched so far. */
-  get unmatched(): string[] {
-    return [...this.#unmatched];
+    this.unmatched = new Set(flags.module);
   }
 
   takesModule(module: ObjectFile, { modules: [program] }: Program): boolean {
     const matching = this.flags.module?.filter((pattern) => matchesModule(pattern, module.path, module.soname));
-    for (const pattern of matching ?? []) this.#unmatched.delete(pattern);
+    for (const pattern of matching ?? []) this.unmatched.delete(pattern);
     if (matching) return matching.length > 0;
     // The loader is the program where it is run by name.
     return !isDynamicLoader(module.name) && (module === program || isOwnLibrary(module, program!));

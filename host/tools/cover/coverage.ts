@@ -10,11 +10,11 @@ import type { OneShotBreakpoints } from "../../model/plan.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import { bytesFor } from "../../tracer/install/breakpoints.js";
 import { spansOf } from "../../x86/index.js";
-import type { Choice } from "./choice.js";
+import type { CoverageChoice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";
-import { readSourceCode } from "./source-code.js";
-import { Tally } from "./tally.js";
+import { SourceCodeReader } from "./source-code.js";
+import { LineTally } from "./tally.js";
 
 const MOST_BREAKPOINTS = 2 ** 24;
 
@@ -26,11 +26,12 @@ function versionOf(module: ObjectFile): string {
 export class Coverage {
   readonly bytes = bytesFor(MOST_BREAKPOINTS);
   /** These two are complete when the run is over. */
-  tally = new Tally();
+  tally = new LineTally();
   readonly warnings: string[] = [];
   /** By file. Undefined for one that has nothing to cover. */
   readonly #modules = new Map<string, CoveredModule | undefined>();
-  readonly #names = new Set<string>();
+  /** Of the modules that have been covered so far. */
+  readonly moduleNames = new Set<string>();
   #usedBits = 0;
   /** For the first chosen module that has no debug information. */
   #advice: string | undefined;
@@ -38,14 +39,9 @@ export class Coverage {
 
   /** `mayStartEmpty` says that what is to be covered may all come later. */
   constructor(
-    readonly choice: Choice,
+    readonly choice: CoverageChoice,
     readonly mayStartEmpty: boolean,
   ) {}
-
-  /** Of the modules that have been covered so far. */
-  get moduleNames(): string[] {
-    return [...this.#names];
-  }
 
   plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
     const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
@@ -53,7 +49,7 @@ export class Coverage {
       const covered = cached(this.#modules, versionOf(module), () => this.#cover(module));
       if (!covered) return [];
       if (guard !== "traps") throw errors.unguarded(module.name, unguarded);
-      this.#names.add(module.name);
+      this.moduleNames.add(module.name);
       const patches = plan.modules.find((planned) => planned.module === module.key)?.patches ?? [];
       return [covered.breakpointsFor(module, patches.flatMap(spansOf))];
     });
@@ -61,8 +57,8 @@ export class Coverage {
     return breakpoints;
   }
 
-  tallyOf(tripped: Uint8Array): Tally {
-    const tally = new Tally();
+  tallyOf(tripped: Uint8Array): LineTally {
+    const tally = new LineTally();
     for (const covered of this.#modules.values()) covered?.addTo(tally, tripped);
     return tally;
   }
@@ -78,7 +74,7 @@ export class Coverage {
   }
 
   whyEmpty(when: "start" | "end"): TracepinError {
-    if (this.#names.size > 0) return errors.neverArmed(this.moduleNames);
+    if (this.moduleNames.size > 0) return errors.neverArmed([...this.moduleNames]);
     if (this.#hasSeenLines) return errors.noFiles();
     return errors.noLines(this.#advice, when === "start");
   }
@@ -87,7 +83,7 @@ export class Coverage {
     const debugInfo = module.debugInfo();
     if (!debugInfo) return void (this.#advice ??= module.debugInfoAdvice()[0]);
     this.#hasSeenLines = true;
-    const source = readSourceCode(module, debugInfo, this.choice.filesIn(module, debugInfo));
+    const source = new SourceCodeReader(module, debugInfo, this.choice.filesIn(module, debugInfo)).files;
     const covered = new CoveredModule(module, source, this.#usedBits);
     if (covered.endBit > MOST_BREAKPOINTS) throw errors.tooMany(module.name, MOST_BREAKPOINTS);
     this.#usedBits = covered.endBit;

@@ -3,14 +3,13 @@
 
 import { accessSync, constants, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { pour, replaceFile, unwritable, writeFile } from "../../command/output-file.js";
-import { openStdout } from "../../command/streams.js";
+import { replaceFile, unwritable, writeOutput } from "../../command/output-file.js";
 import { groupBy } from "../../model/memo.js";
 import { ElfFile } from "../../symbols/elf/elf-file.js";
 import { ifReadable } from "../../symbols/errors.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { errors } from "./errors.js";
-import { type FileTally, sharesOf, type TalliedFunction, type Tally } from "./tally.js";
+import { type FileTally, sharesOf, type TalliedFunction, type LineTally } from "./tally.js";
 
 /** Readers end a name at a comma, and take two functions of one name for one. */
 function withFitNames(functions: readonly TalliedFunction[]): TalliedFunction[] {
@@ -41,13 +40,6 @@ function recordOf(path: string, file: FileTally): string[] {
   ];
 }
 
-/** A piece for each source file. */
-export function* lcovOf(tally: Tally): Generator<string> {
-  for (const [path, file] of tally.files) yield `${recordOf(path, file).join("\n")}\n`;
-}
-
-// Where `cover` puts its lcov text.
-
 /** A file is written at once. A reader of stdout or of a pipe may take any time. */
 type OutputKind = "file" | "stream";
 
@@ -70,11 +62,10 @@ export function checkOutput(path: string): OutputKind {
   return "file";
 }
 
-export async function writeLcov(tally: Tally, path: string): Promise<void> {
-  const records = lcovOf(tally);
-  if (checkOutput(path) === "stream")
-    return path === "-" ? pour(records, openStdout(), "standard output") : writeFile(path, records);
+export async function writeLcov(tally: LineTally, path: string): Promise<void> {
+  const records = tally.files.map(([source, file]) => `${recordOf(source, file).join("\n")}\n`);
+  if (checkOutput(path) === "stream") return writeOutput(path, records);
   const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;
   // In one turn of the event loop, so that a second Ctrl-C cannot cost the run its result.
-  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, [...records].join(""), { flag: "wx" })));
+  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, records.join(""), { flag: "wx" })));
 }

@@ -11,7 +11,7 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Span } from "../../symbols/span.js";
 import type { PathTest } from "./choice.js";
 
-export interface FunctionCode {
+export interface FunctionSpans {
   readonly name: string;
   readonly line: number;
   /** It has run if any of this has. */
@@ -22,7 +22,7 @@ export interface FileCode {
   /** Each line has run if the instruction at the same place in `addresses` has. A line may be there many times. */
   readonly lines: number[];
   readonly addresses: number[];
-  readonly functions: FunctionCode[];
+  readonly functions: FunctionSpans[];
 }
 
 /** It adjusts `this`, or reaches a thread's variable, and is no function of the source. */
@@ -33,7 +33,7 @@ export type SourceCode = ReadonlyMap<string, FileCode>;
 
 /**
  * Whether the rows of a line that begin no statement are to be used. Where the compiler marks each statement, they are
- * instructions that it has moved, perhaps to where the statement does not run. Elsewhere they are the line's other blocks.
+ * instructions that it has moved, perhaps to where the statement does not run. Elsewhere they are its other blocks.
  */
 function usesOtherRows(unit: Unit, table: LineTable): (file: number, line: number) => boolean {
   if (!unit.marksStatements()) {
@@ -68,18 +68,21 @@ function definitionOf(copy: FunctionCopy): SourceLine {
   return { file: row?.file, line: line ?? row?.line };
 }
 
-class SourceCodeReader {
+export class SourceCodeReader {
   readonly files = new Map<string, FileCode>();
   readonly #isChosen = new Map<string, boolean>();
-  readonly #functions = new Map<SourceFunction, FunctionCode | undefined>();
+  readonly #functions = new Map<SourceFunction, FunctionSpans | undefined>();
 
   constructor(
     readonly module: ObjectFile,
     readonly debugInfo: DebugInfo,
     readonly choose: PathTest,
-  ) {}
+  ) {
+    for (const unit of debugInfo.unitsWithCode()) this.#readUnit(unit);
+    this.#readUndescribedFunctions();
+  }
 
-  readUnit(unit: Unit): void {
+  #readUnit(unit: Unit): void {
     const table = unit.lines();
     const files = table?.files.map((file) => this.#codeIn(file)) ?? [];
     if (!table || !files.some(Boolean)) return;
@@ -95,7 +98,7 @@ class SourceCodeReader {
   }
 
   /** With line tables only, clang describes a function just where it has inlined something. */
-  readUndescribedFunctions(): void {
+  #readUndescribedFunctions(): void {
     const { module, debugInfo } = this;
     let done = 0;
     for (const { kind, name, start, end } of module.symbols().code) {
@@ -113,7 +116,7 @@ class SourceCodeReader {
     return cached(this.files, file.path, () => ({ lines: [], addresses: [], functions: [] }));
   }
 
-  #addFunction(copy: FunctionCopy): FunctionCode | undefined {
+  #addFunction(copy: FunctionCopy): FunctionSpans | undefined {
     const { file, line } = definitionOf(copy);
     const code = this.#codeIn(file);
     if (!code || !line) return undefined;
@@ -131,11 +134,4 @@ class SourceCodeReader {
     const symbol = symbols.find(({ name }) => isMangled(name))?.name;
     return die.linkageName ?? (symbol === undefined ? source.name : withoutCopySuffix(symbol));
   }
-}
-
-export function readSourceCode(module: ObjectFile, debugInfo: DebugInfo, choose: PathTest): SourceCode {
-  const reader = new SourceCodeReader(module, debugInfo, choose);
-  for (const unit of debugInfo.unitsWithCode()) reader.readUnit(unit);
-  reader.readUndescribedFunctions();
-  return reader.files;
 }

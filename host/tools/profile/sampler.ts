@@ -5,24 +5,24 @@ import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
 import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
+import { cached } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/record-layout.js";
-import { constant, missing, type Term } from "../../model/term.js";
+import { missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { count } from "../../model/words.js";
-import { threadsOf } from "../../process/threads.js";
 import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
 import { liveThreadOf, readStatus } from "../../system/proc.js";
 import type { UnpackedRecord } from "../../trace/pack.js";
+import { NO_COLLECTION } from "../../trace/values/recorded-scope.js";
 import { errors } from "../../tracer/errors.js";
 import type { Sampler, SamplerHost, Sampling } from "../../tracer/sampler.js";
-import { CodeFiles } from "./code-files.js";
+import { CodeFiles, isKernelAddress, JitSymbols, kernelPositionAt } from "./code-files.js";
 import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import type { SamplingPlan } from "./plan.js";
 import { isRunning, type Layout, SampledProcesses } from "./processes.js";
-import { isKernelAddress, JitSymbols, kernelPositionAt } from "./symbol-maps.js";
 import { MOST_CALLERS, NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
 import { type OffCpuWait, Waits } from "./waits.js";
 
@@ -40,6 +40,7 @@ const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WO
 function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, space: number): ProbeDescription {
   const words = [...WORDS[kind], ["pc", VOID_POINTER] as const];
   const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
+  const given = new Map([["rip", values.at(-1)![1]], ...values]);
   const fields = words.map((_, index): Field => ({ kind: "word", term: wordOfRecord(index) }));
   return {
     tracepoint,
@@ -56,17 +57,7 @@ function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, spac
         { name: "$stack", kind: "stack" },
       ],
       fields: [...fields, { kind: "stack", limit: MOST_CALLERS + 1 }],
-      scope: {
-        pc: constant(0),
-        language: "c",
-        atCall: false,
-        frameAddress: missing("a sample has only its stack"),
-        parameters: [],
-        locals: [],
-        given: new Map([["rip", values.at(-1)![1]], ...values]),
-        globals: new Map(),
-        types: new Map(),
-      },
+      scope: { ...NO_COLLECTION.scope, frameAddress: missing("a sample has only its stack"), given },
       limits: { ...DEFAULT_LIMITS, stackDepth: MOST_CALLERS + 1 },
       metadata: Object.fromEntries(words.map(([name], index) => [name, index])),
     },
@@ -137,22 +128,16 @@ export function samplingBy(plan: SamplingPlan): Sampling {
   return { texts, start: (host) => new PerfSampler(plan, host) };
 }
 
-function openEvents(plan: SamplingPlan, { pids, settings, epoch, foreignThreads }: SamplerHost): KernelEvents {
-  const { followForks: followsForks, bufferSize } = settings;
-  const kernels = pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
+function openEvents(plan: SamplingPlan, host: SamplerHost): KernelEvents {
+  const kernels = host.pids.find((pid) => isRunning(pid) && readStatus(liveThreadOf(pid))?.has("VmSize") === false);
   if (kernels !== undefined) throw errors.kernelThread(kernels);
-  const threads = threadsOf(pids, followsForks);
-  const listThreads = (): number[] => threads.list().filter((tid) => !foreignThreads.includes(tid));
-  // The buffer is divided between two queues.
-  const events = new KernelEvents(plan, { listThreads, followsForks, epoch, queueBytes: bufferSize / 2 });
-  if (events.threads.length > 0) return events;
-  events.close();
-  throw errors.ended(pids[0]!);
+  const events = new KernelEvents(plan, host);
+  if (events.rings.threads.length > 0) return events;
+  events.rings.close();
+  throw errors.ended(host.pids[0]!);
 }
 
 class PerfSampler implements Sampler {
-  readonly #plan: SamplingPlan;
-  readonly #host: SamplerHost;
   readonly #events: KernelEvents;
   readonly #files: CodeFiles;
   readonly #processes: SampledProcesses;
@@ -169,9 +154,10 @@ class PerfSampler implements Sampler {
   #samples = 0;
   #abandonedWaits = 0;
 
-  constructor(plan: SamplingPlan, host: SamplerHost) {
-    this.#plan = plan;
-    this.#host = host;
+  constructor(
+    private readonly plan: SamplingPlan,
+    private readonly host: SamplerHost,
+  ) {
     this.#files = new CodeFiles(host.settings.debugDirectories);
     this.#processes = new SampledProcesses(this.#files, (address) => host.isOwn(liveAddress(address)));
     try {
@@ -199,7 +185,7 @@ class PerfSampler implements Sampler {
 
   hasEnded(): boolean {
     const wasAlive = this.#wasAlive;
-    this.#wasAlive = this.#host.pids.some(isRunning) || this.#processes.pids.some(isRunning);
+    this.#wasAlive = this.host.pids.some(isRunning) || this.#processes.pids.some(isRunning);
     // One more pass, since a process may have started another just before it ended.
     return !wasAlive && !this.#wasAlive;
   }
@@ -213,12 +199,12 @@ class PerfSampler implements Sampler {
     for (const event of this.#events.takeUntil(Math.min(until, this.#stoppedAt))) this.#absorb(event);
     if (until >= this.#stoppedAt && !this.#isFinished) this.#finish();
     const names = this.#names.takeNews(this.#records);
-    if (names.size > 0) this.#host.note({ note: "threads", names });
+    if (names.size > 0) this.host.note({ note: "threads", names });
     return this.#records;
   }
 
   stop(): void {
-    this.#stoppedAt = this.#host.now();
+    this.#stoppedAt = this.host.now();
     this.#events.disable();
   }
 
@@ -231,15 +217,15 @@ class PerfSampler implements Sampler {
   }
 
   close(): void {
-    this.#events.close();
+    this.#events.rings.close();
     this.#files.close();
   }
 
   #meetThreads(): void {
-    const since = this.#host.now();
+    const since = this.host.now();
     const pids = new Set<number>();
     const blocked: number[] = [];
-    for (const { tid } of this.#events.threads) {
+    for (const { tid } of this.#events.rings.threads) {
       const status = readStatus(tid);
       if (!status) continue;
       const pid = Number(status.get("Tgid"));
@@ -248,22 +234,22 @@ class PerfSampler implements Sampler {
       this.#names.set(tid, status.get("Name") ?? "");
       // A launched program is stopped for the host (`t`), which is no wait of its own.
       const isWaiting = /^[SDT]/.test(status.get("State") ?? "");
-      if (!this.#plan.recordsWaits || !isWaiting) continue;
+      if (!this.plan.recordsWaits || !isWaiting) continue;
       this.#waits.begin(pid, tid, since, false, this.#processes.layoutOf(pid));
       blocked.push(tid);
     }
-    if (this.#plan.recordsWaits) this.#events.watchSleepers(blocked);
+    if (this.plan.recordsWaits) this.#events.watchSleepers(blocked);
   }
 
   #finish(): void {
     this.#isFinished = true;
     for (const wait of this.#waits.takeAll()) this.#recordWait(wait, this.#stoppedAt);
     const total = this.#events.readTotals();
-    const { event, pace } = this.#plan;
+    const { event, pace } = this.plan;
     // A clock counts in the kernel even where it takes no sample there, and in threads that end before their first.
     if (!isClock(event) || event.mode === "kernel" || !("period" in pace)) return;
     const unsampled = Math.max(0, total - (this.#samples + this.#events.lost.samples) * pace.period);
-    this.#host.note({ note: "processorTime", total, unsampled });
+    this.host.note({ note: "processorTime", total, unsampled });
   }
 
   #absorb(event: KernelEvent): void {
@@ -280,21 +266,25 @@ class PerfSampler implements Sampler {
         return this.#waits.expect(tid, this.#stackOf(pid, event.state));
       case "look":
         return this.#waits.see(tid, event.began, event.state);
-      case "switchOut":
-        return this.#waits.begin(pid, tid, time, event.isPreempted, processes.layoutOf(pid));
-      case "switchIn": {
+      case "blocked":
+      case "preempted":
+        return this.#waits.begin(pid, tid, time, event.kind === "preempted", processes.layoutOf(pid));
+      case "resumed": {
         const wait = this.#waits.end(tid);
         return wait && this.#recordWait(wait, time);
       }
       case "mapped":
         return processes.map(pid, event.mapping);
       case "named":
+        return this.#names.set(tid, event.name);
+      case "executed":
         this.#names.set(tid, event.name);
-        return event.isExec ? processes.exec(pid) : undefined;
-      case "started":
-        if (pid !== event.parent && !this.#host.settings.followForks) return void this.#unfollowed++;
-        this.#names.inherit(tid, event.parentTid);
-        return processes.start(pid, tid, event.parent);
+        return processes.exec(pid);
+      case "forked":
+      case "cloned":
+        if (event.kind === "forked" && !this.host.settings.followForks) return void this.#unfollowed++;
+        this.#names.inherit(event.childTid, tid);
+        return processes.start(event.childPid, event.childTid, pid);
       case "ended":
         this.#waits.end(tid);
         this.#names.end(tid);
@@ -317,15 +307,12 @@ class PerfSampler implements Sampler {
   }
 
   #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
-    let first = this.#firstProbes.get(layout);
-    if (first === undefined) {
-      const kinds = this.#plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
-      first = this.#host.addProbes((space) => {
+    const addProbes = (): number =>
+      this.host.addProbes((space) => {
         this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
-        return kinds.map((each, index) => describeSampledProbe(each, this.#host.firstTracepoint + index, space));
+        const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
+        return kinds.map((each, index) => describeSampledProbe(each, this.host.firstTracepoint + index, space));
       });
-      this.#firstProbes.set(layout, first);
-    }
-    return first + KINDS.indexOf(kind);
+    return cached(this.#firstProbes, layout, addProbes) + KINDS.indexOf(kind);
   }
 }

@@ -1,24 +1,82 @@
-// Counts as they are read, and the arithmetic that makes them fit to show.
+// What to count, and by which means this user can have it on this machine; counts as they are read, and the arithmetic
+// that makes them fit to show.
 
-import { readSync } from "node:fs";
 import { threadsOf } from "../../process/threads.js";
-import { explainRefusal } from "../../system/perf/open.js";
-import { openOnEach, openOnEveryThread, type ThreadEvents } from "../../system/perf/threads.js";
+import { whyNoKernelMode } from "../../system/perf/errors.js";
+import { isClock, isEvent, isKernelOnly, NAMED_EVENTS, parseEvent, type PerfEvent } from "../../system/perf/events.js";
+import {
+  type EventCount,
+  explainRefusal,
+  openOnEach,
+  openOnEveryThread,
+  type OpenOnThreads,
+  permittedForm,
+} from "../../system/perf/open.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
-import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
-import type { Measure } from "./measures.js";
+import type { SwitchCounts } from "./activity.js";
+import { errors } from "./errors.js";
 
-/** The kernel shares the processor's counters in turns, so an event may be `running` for part of the time `enabled`. */
-export interface Count {
-  readonly raw: number;
-  readonly enabled: number;
-  readonly running: number;
+export interface Measure {
+  /** The name that was asked for, with an alias resolved. */
+  readonly name: string;
+  /** Absent where the machine or the user has none. Its mode may be narrower than was asked. */
+  readonly event?: PerfEvent | undefined;
+  /** The measure can be had from the records of scheduling, too. */
+  readonly figure?: keyof SwitchCounts;
+}
+
+const WAKEUPS: Measure = { name: "wakeups", figure: "wakeups" };
+
+// prettier-ignore
+const USUAL_EVENTS = [
+  "task-clock", "context-switches", "cpu-migrations", "page-faults", "wakeups",
+  "cycles", "instructions", "branches", "branch-misses", "cache-references", "cache-misses",
+];
+
+export const EVERY_EVENT: readonly { name: string; aliases: readonly string[] }[] = [
+  { name: WAKEUPS.name, aliases: [] },
+  ...NAMED_EVENTS,
+];
+
+/** The kernel times a thread's whole stay on a processor, whatever mode is asked for. */
+function clockMeasure(event: PerfEvent): Measure {
+  const name = isEvent(event, "task-clock") ? "task-clock" : "cpu-clock";
+  return { name, event: permittedForm(parseEvent(name)) };
+}
+
+function kernelMeasure(event: PerfEvent): Measure {
+  if (event.mode === "user") throw errors.neverInUserMode(event.name);
+  const permitted = permittedForm({ ...event, mode: undefined });
+  const figure = isEvent(event, "context-switches") ? "switches" : "migrations";
+  return { name: event.name, event: permitted?.mode === "user" ? undefined : permitted, figure };
+}
+
+export function measureOf(text: string): Measure {
+  if (text.toLowerCase() === WAKEUPS.name) return WAKEUPS;
+  const event = parseEvent(text);
+  if (isClock(event)) return clockMeasure(event);
+  return isKernelOnly(event) ? kernelMeasure(event) : { name: event.name, event: permittedForm(event) };
+}
+
+/** Each of `lists` has names with commas between them. */
+export function chooseMeasures(lists: readonly string[] = USUAL_EVENTS): Measure[] {
+  const names = lists.flatMap((list) => list.split(/[\s,]+/)).filter((name) => name !== "");
+  if (names.length === 0) throw errors.noEvents();
+  return [...new Map(names.map(measureOf).map((measure) => [measure.name, measure])).values()];
+}
+
+/** A warning, if some are counted in user mode only, though that was not asked for. */
+export function narrowing(measures: readonly Measure[]): string[] {
+  const narrowed = measures.filter(({ name, event }) => event && !isClock(event) && event.name !== name);
+  if (narrowed.length === 0) return [];
+  return [`counting ${narrowed.map(({ name }) => name).join(", ")} in user mode only: ${whyNoKernelMode()}`];
+}
+
+export interface Count extends EventCount {
   /** Of an estimate: how many samples it is made from. */
   readonly samples?: number | undefined;
-  /** Records that the kernel had no room for, and that may belong in it. */
-  readonly lost?: number | undefined;
 }
 
 /** What has been counted since the start. Times are nanoseconds. */
@@ -28,27 +86,6 @@ export interface Readout {
   readonly counts: readonly (Count | undefined)[];
   /** Where only a region counts: how often threads have been through it, and for how long. */
   readonly region?: { readonly passes: number; readonly time: number } | undefined;
-}
-
-export const READ_FORMAT = { enabled: 1, running: 2, lost: 16 } as const;
-export const WITH_TIMES = READ_FORMAT.enabled | READ_FORMAT.running;
-
-/** For a count that had no counter to wait for. */
-export const NEVER_SHARED = { enabled: 0, running: 0 } as const;
-
-/** Sums the events, and every copy of them that a thread has inherited. They were opened `WITH_TIMES`. */
-export function readCounters(descriptors: readonly number[]): Count {
-  const words = new BigUint64Array(4);
-  const sum = { raw: 0, enabled: 0, running: 0, lost: 0 };
-  for (const descriptor of descriptors) {
-    readSync(descriptor, words.fill(0n));
-    const [raw, enabled, running, lost] = words;
-    sum.raw += Number(raw);
-    sum.enabled += Number(enabled);
-    sum.running += Number(running);
-    sum.lost += Number(lost);
-  }
-  return sum;
 }
 
 /** The count scaled up for multiplexing. Undefined where the event never had a counter. */
@@ -107,11 +144,6 @@ export interface Counting {
   /** Of a launched program. It waits for the run, and then for the program. */
   readonly exitStatus?: (() => Promise<number>) | undefined;
 }
-
-// The threads that a run's events are opened on.
-
-/** Calls `open` for each thread. After a failure nothing is open. */
-export type OpenOnThreads = (open: (thread: ThreadEvents) => void) => ThreadEvents[];
 
 /** A refusal names the process of the thread that it was for. */
 function explaining(openOnThreads: OpenOnThreads): OpenOnThreads {

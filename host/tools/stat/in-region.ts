@@ -1,4 +1,4 @@
-// Counts threads only while they are in a region. Tracepoints mark its edges, so this changes the program as a trace does.
+// Counts threads only while they are in a region. Tracepoints mark its edges, so the program is patched.
 
 import { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
@@ -8,7 +8,7 @@ import { count } from "../../model/words.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { attach, traceLaunched } from "../../start.js";
 import { isEvent, type PerfEvent } from "../../system/perf/events.js";
-import { inheritance } from "../../system/perf/open.js";
+import { inheritance, type OpenOnThreads } from "../../system/perf/open.js";
 import { findThread, readLink } from "../../system/proc.js";
 import { ChunkRows } from "../../trace/unpack.js";
 import { snapshotOf } from "../../trace/values/snapshot.js";
@@ -17,14 +17,13 @@ import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
 import {
   type Count,
+  type Counted,
   type Counting,
   type CountRequest,
+  type Measure,
   onProcesses,
-  type OpenOnThreads,
-  type Counted,
   type Readout,
 } from "./counts.js";
-import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { CountedRegion } from "./region.js";
 
@@ -40,57 +39,42 @@ const LULL_MS = 3;
 
 interface Batch {
   readonly payload: Buffer | undefined;
-  /** As in `HitReader.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
+  /** As in `RegionCounters.reach`. Undefined after a loss, since a thread that seems to stay inside may have left. */
   readonly reached: number | undefined;
 }
 
-interface HitReader {
-  /** All that is given until its next call has happened by now. */
-  beginBatch(): void;
-  add(hits: ChunkRows, row: number): void;
-  /** No hit before this time of the run is missing, or still to come. */
-  reach(time: number): void;
-}
-
-class Backlog {
-  #hasGrown = false;
-
-  constructor(readonly session: Session) {}
-
-  /** Until the run has ended, and all its hits have been read. */
-  async feed(reader: HitReader): Promise<void> {
-    const batches: AsyncIterable<Batch> = Readable.from(this.#arrivals(), { highWaterMark: MOST_BATCHES });
-    const hits = new ChunkRows(this.session.catalogue);
-    let read = 0;
-    for await (const { payload, reached } of batches) {
-      await this.#giveWay();
-      reader.beginBatch();
-      const count = payload ? hits.unpack(payload).count : 0;
-      for (let row = 0; row < count; row++) {
-        reader.add(hits, row);
-        if (++read % HITS_A_TURN === 0) await this.#giveWay();
-      }
-      if (reached !== undefined) reader.reach(reached);
-    }
-  }
-
-  async *#arrivals(): AsyncGenerator<Batch> {
-    const { session } = this;
+/** Until the run has ended, and all its hits have been read. */
+async function feed(session: Session, reader: RegionCounters): Promise<void> {
+  let hasGrown = false;
+  async function* arrivals(): AsyncGenerator<Batch> {
     let known = 0;
     for await (const { payload } of session.batches()) {
       const { time } = session;
-      this.#hasGrown = true;
+      hasGrown = true;
       yield { payload, reached: time > known && session.status().lost === 0 ? time : undefined };
       known = time;
     }
   }
-
-  async #giveWay(): Promise<void> {
+  async function giveWay(): Promise<void> {
     await nextTurn();
-    while (this.#hasGrown) {
-      this.#hasGrown = false;
+    while (hasGrown) {
+      hasGrown = false;
       await sleep(LULL_MS);
     }
+  }
+
+  const batches: AsyncIterable<Batch> = Readable.from(arrivals(), { highWaterMark: MOST_BATCHES });
+  const hits = new ChunkRows(session.catalogue);
+  let read = 0;
+  for await (const { payload, reached } of batches) {
+    await giveWay();
+    reader.beginBatch();
+    const count = payload ? hits.unpack(payload).count : 0;
+    for (let row = 0; row < count; row++) {
+      reader.add(hits, row);
+      if (++read % HITS_A_TURN === 0) await giveWay();
+    }
+    if (reached !== undefined) reader.reach(reached);
   }
 }
 
@@ -109,7 +93,7 @@ function stackAfterUnwinding(hits: ChunkRows, row: number): number {
 }
 
 /** Times are nanoseconds since `activity.origin`. */
-class RegionCounters implements HitReader {
+class RegionCounters {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
@@ -137,6 +121,7 @@ class RegionCounters implements HitReader {
     this.#outerIds = sharesOurIds ? undefined : new Map();
   }
 
+  /** All that is given until its next call has happened by now. */
   beginBatch(): void {
     this.activity.gather();
     this.#ownMemory.clear();
@@ -147,6 +132,7 @@ class RegionCounters implements HitReader {
     this.#noteHit(hits, row);
   }
 
+  /** No hit before this time of the run is missing, or still to come. */
   reach(timeOfRun: number): void {
     const time = this.#start + timeOfRun;
     const { interval } = this.request;
@@ -185,11 +171,8 @@ class RegionCounters implements HitReader {
     const source = figure ? -1 : this.#sampled.indexOf(event!);
     if (source < 0) return { ...this.activity.schedulingCoverage(), raw: amounts[SLOT[figure ?? "running"]]! };
     const [raw, samples] = amounts.slice(weightSlot(source));
-    return {
-      ...this.activity.sampleCoverage(source),
-      raw: raw!,
-      samples: isSampledWhole(event!) ? undefined : samples,
-    };
+    const coverage = this.activity.sampleCoverage(source);
+    return { ...coverage, raw: raw!, samples: isSampledWhole(event!) ? undefined : samples };
   }
 
   #noteRecordsUntil(time: number): void {
@@ -209,7 +192,8 @@ class RegionCounters implements HitReader {
   }
 
   #noteHit(hits: ChunkRows, row: number): void {
-    const tid = this.#outerIds ? this.#outerIdOf(this.#outerIds, hits.pid[row]!, hits.tid[row]!) : hits.tid[row];
+    const [pid, inner] = [hits.pid[row]!, hits.tid[row]!];
+    const tid = this.#outerIds ? cached(this.#outerIds, `${pid} ${inner}`, () => findThread(pid, inner)) : inner;
     if (tid === undefined) return;
     const thread = this.#threadOf(tid);
     const time = this.#time;
@@ -238,10 +222,6 @@ class RegionCounters implements HitReader {
     return cached(this.#ownMemory, space, () => this.session.memoryIn(space)).some((area) => contains(area, address));
   }
 
-  #outerIdOf(ids: Map<string, number | undefined>, pid: number, tid: number): number | undefined {
-    return cached(ids, `${pid} ${tid}`, () => findThread(pid, tid));
-  }
-
   #threadOf(tid: number): ThreadPasses {
     let thread = this.#threads.get(tid);
     if (!thread) this.#threads.set(tid, (thread = new ThreadPasses(this.#total, this.region.hasCondition)));
@@ -264,7 +244,7 @@ function trapsAmong({ sites }: Session, { edges }: CountedRegion): string[] {
 async function follow(counters: RegionCounters, warnings: string[]): Promise<Counted> {
   const { session } = counters;
   const known = session.warnings.length;
-  await new Backlog(session).feed(counters);
+  await feed(session, counters);
   const { stop, lost, tracepoints } = await session.finished;
   if (lost > 0) counters.dropOpenPasses();
   if (stop === "buffer-full") warnings.push(TOO_FAST);
@@ -287,14 +267,14 @@ async function start(
   const sampled = sampledEventsOf(request.measures);
   const activity = new Activity({ wantsSwitches: true, sampled, flags }, openOnThreads);
   const session = await arm().catch((error: unknown) => {
-    activity.close();
+    activity.rings.close();
     throw error;
   });
   const warnings = [...session.warnings, ...trapsAmong(session, region)];
   if (request.options.agent && "command" in request.target) warnings.push(AGENT_UNUSED);
   const finished = follow(new RegionCounters(session, activity, region, request), warnings).finally(async () => {
     await session.stop().catch(() => undefined);
-    activity.close();
+    activity.rings.close();
   });
   const stop = (): Promise<Counted> => session.stop().then(() => finished);
   const exitStatus = "exitStatus" in session ? (): Promise<number> => session.exitStatus() : undefined;

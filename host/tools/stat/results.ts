@@ -5,8 +5,7 @@ import { durationText, NS_A_MS, NS_A_SECOND } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import { isClock } from "../../system/perf/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { type Count, type Readout, scaled } from "./counts.js";
-import type { Measure } from "./measures.js";
+import { type Count, type Measure, type Readout, scaled } from "./counts.js";
 import type { CountedRegion } from "./region.js";
 
 interface Result {
@@ -92,10 +91,7 @@ function describeValue({ value, missing, unit }: Result): string {
   return unit === "ns" ? `${decimal(value / NS_A_MS, 3)} ms` : decimal(value);
 }
 
-function describeRate(
-  { value, unit, perSecond, passes }: Result,
-  region: CountedRegion | undefined,
-): string | undefined {
+function describeRate({ value, unit, perSecond, passes }: Result, region?: CountedRegion): string | undefined {
   if (value === null || perSecond === undefined || passes === 0) return undefined;
   if (region) return `${rate(value / passes!)}${unit ? ` ${unit}` : ""} a ${passWord(region)}`;
   return unit === "ns" ? `${decimal(perSecond / NS_A_SECOND, 3)} CPUs` : `${rate(perSecond)} a second`;

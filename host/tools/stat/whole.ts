@@ -6,26 +6,28 @@ import { count } from "../../model/words.js";
 import { GatedProgram } from "../../process/held-program.js";
 import { STOP_TIMEOUT_MS } from "../../process/ptrace/thread.js";
 import { pollFor } from "../../system/libc.js";
-import { type Flag, inheritance } from "../../system/perf/open.js";
-import type { ThreadEvents } from "../../system/perf/threads.js";
+import {
+  type Flag,
+  inheritance,
+  type OpenOnThreads,
+  readCounters,
+  type ThreadEvents,
+  WITH_TIMES,
+} from "../../system/perf/open.js";
 import { readStatus } from "../../system/proc.js";
 import type { StopReason } from "../../trace/notes.js";
-import { Activity } from "./activity.js";
+import { Activity, ScheduleTotals } from "./activity.js";
 import {
   between,
   type Count,
+  type Counted,
   type Counting,
   type CountRequest,
+  type Measure,
   onHeldProgram,
   onProcesses,
-  type OpenOnThreads,
-  type Counted,
-  readCounters,
   type Readout,
-  WITH_TIMES,
 } from "./counts.js";
-import type { Measure } from "./measures.js";
-import { ScheduleTotals } from "./schedule.js";
 
 const POLL_MS = 10;
 
@@ -67,16 +69,12 @@ class ProcessCounters {
   }
 
   #countersOf(measure: number): number[] {
-    return this.activity.threads.map((thread) => this.#counters.get(thread)![measure]!);
+    return this.activity.rings.threads.map((thread) => this.#counters.get(thread)![measure]!);
   }
 }
 
-function run(
-  counters: ProcessCounters,
-  start: Readout,
-  pids: readonly number[],
-  { options, interval }: CountRequest,
-): Counting {
+function run(counters: ProcessCounters, start: Readout, pids: readonly number[], request: CountRequest): Counting {
+  const { options, interval } = request;
   const warnings: string[] = [];
   const deadline = start.elapsed + (options.duration ?? Infinity) * NS_A_MS;
   let isInterrupted = false;
@@ -105,14 +103,8 @@ function run(
 
   const finished = countUntilEnd()
     .then(conclude)
-    .finally(() => counters.activity.close());
+    .finally(() => counters.activity.rings.close());
   return { pid: pids[0]!, pids, warnings, finished, stop: () => ((isInterrupted = true), finished) };
-}
-
-function countRunning(pids: readonly number[], request: CountRequest): Counting {
-  const { followForks = false } = request.options;
-  const counters = new ProcessCounters(request.measures, inheritance(followForks), onProcesses(pids, followForks));
-  return run(counters, counters.read(), pids, request);
 }
 
 /** Opens the events, which start at the exec, and lets that happen. */
@@ -125,7 +117,7 @@ function startProgram(program: GatedProgram, { measures, options }: CountRequest
   program.openGate();
   pollFor(Infinity, () => counters.activity.hasRun || counters.activity.isOver);
   if (counters.activity.hasRun) return [counters, start];
-  counters.activity.close();
+  counters.activity.rings.close();
   throw program.launchFailure();
 }
 
@@ -144,5 +136,12 @@ function countLaunched(command: readonly (string | Buffer)[], request: CountRequ
 
 export function countWhole(request: CountRequest): Counting {
   const { target } = request;
-  return "pids" in target ? countRunning(target.pids, request) : countLaunched(target.command, request);
+  if ("command" in target) return countLaunched(target.command, request);
+  const { followForks = false } = request.options;
+  const counters = new ProcessCounters(
+    request.measures,
+    inheritance(followForks),
+    onProcesses(target.pids, followForks),
+  );
+  return run(counters, counters.read(), target.pids, request);
 }

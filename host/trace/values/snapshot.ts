@@ -10,7 +10,7 @@ import { type Reading, readingsOf, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
 import { type StackEntry, stackEntry } from "./stack.js";
 import { forTerminal, quoted } from "./terminal.js";
-import { placeText, readingText, stackLines } from "./text.js";
+import { entryText, readingText, stackLines } from "./text.js";
 
 export type SnapshotValue =
   | null
@@ -109,7 +109,6 @@ export class JsonConversion<T> {
   }
 }
 
-export { frameFilter } from "./recorded-scope.js";
 export type { StackEntry };
 
 /**
@@ -139,7 +138,7 @@ export interface Snapshot {
    *
    * Integers are numbers, and bigints beyond 2^53. Floats are numbers, but for `"nan"`, `"inf"` and `"-inf"`, and a
    * long double with more digits than a number holds, which is a string of them. Pointers are hex strings, strings
-   * are text, enums are names, structs are objects, and arrays and containers are arrays. What could not be had is null.
+   * are text, enums are names, structs are objects, and arrays and containers are arrays. What is missing is null.
    */
   readonly values: { readonly [expression: string]: SnapshotValue };
   /** The reason for each null, by its path. Absent where there is none. */
@@ -155,7 +154,7 @@ const NANOSECOND_DIGITS = 9;
 function describeSite(position: SourcePosition, pc: LiveAddress): { entry: StackEntry; json: string; text: string } {
   const entry = stackEntry(position, pc);
   const json = AS_TEXT.object(new JsonConversion(AS_TEXT).plainMembers({ ...entry })).slice(1, -1);
-  return { entry, json, text: entry.function === null ? entry.pc : placeText(entry) };
+  return { entry, json, text: entryText(entry) };
 }
 
 const fixedSiteOf = onceEach(({ position, address }: ProbeDescription) => describeSite(position, address));

@@ -1,19 +1,29 @@
 // Where commands come from: the command line, a pipe or a terminal.
 
-import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { appendFileSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
 import { ReadStream } from "node:tty";
+import { unwritableStdout } from "../../command/streams.js";
 import { TracepinError } from "../../model/error.js";
+import { hasCode, unlessFailed } from "../../system/errno.js";
 import { linesOf } from "../../trace/values/sources.js";
 import { forTerminal } from "../../trace/values/terminal.js";
+import { isStandardInput, type ReaderFlags, withTrace } from "../cli/open-trace.js";
 import { COMMANDS } from "./commands.js";
 import { completions } from "./completion.js";
-import { BlockReader, CommandRunner, type InputLine, type ScriptStatement } from "./interpreter.js";
-import { invocationOf, repetitionOf } from "./invocation.js";
-import type { ReplaySession } from "./session.js";
+import {
+  BlockReader,
+  CommandRunner,
+  type InputLine,
+  invocationOf,
+  repetitionOf,
+  type ScriptStatement,
+} from "./interpreter.js";
+import { type ReplayOutput, ReplaySession } from "./session.js";
 
 // The lines typed in earlier sessions. They may quote a program's data, so only their owner can read them.
 
@@ -27,26 +37,16 @@ function historyPath(): string {
 
 /** Newest first. The file is trimmed once it has twice as many as are kept. */
 function loadHistory(): string[] {
-  try {
-    const all = readFileSync(historyPath(), "utf8")
-      .split("\n")
-      .filter((line) => line !== "");
-    const kept = all.slice(-HISTORY_SIZE);
-    if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
-    return kept.filter((line, index) => line !== kept[index - 1]).reverse();
-  } catch {
-    return [];
-  }
+  const all = readFileSync(historyPath(), "utf8").split("\n").filter(Boolean);
+  const kept = all.slice(-HISTORY_SIZE);
+  if (all.length > 2 * HISTORY_SIZE) writeFileSync(historyPath(), kept.map((line) => `${line}\n`).join(""));
+  return kept.filter((line, index) => line !== kept[index - 1]).reverse();
 }
 
 /** A line at a time, so that sessions side by side lose nothing of each other's. */
 function addToHistory(line: string): void {
-  try {
-    mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
-    appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
-  } catch {
-    // Replay works as well without a home to write to.
-  }
+  mkdirSync(dirname(historyPath()), { recursive: true, mode: PRIVATE.directory });
+  appendFileSync(historyPath(), `${line}\n`, { mode: PRIVATE.file });
 }
 
 /** Takes commands a line at a time. It reports a mistake, and goes on to the next line, as GDB does. */
@@ -100,13 +100,6 @@ const PROMPT = "(tracepin) ";
 /** One `--ex` or `-x`. */
 export type StartupCommand = { readonly command: string } | { readonly file: string };
 
-interface ReplayOptions {
-  /** Run in order, before anything is read. */
-  readonly startup: readonly StartupCommand[];
-  /** Undefined where nothing is to be read. */
-  readonly input: Readable | undefined;
-}
-
 async function readPipe(reader: CommandReader, input: Readable): Promise<void> {
   let number = 0;
   for await (const text of createInterface({ input, crlfDelay: Infinity })) {
@@ -122,7 +115,7 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   const terminal = createInterface({
     input,
     output: process.stdout.isTTY ? process.stdout : process.stderr,
-    history: loadHistory(),
+    history: unlessFailed(loadHistory) ?? [],
     historySize: HISTORY_SIZE,
     completer: (line: string) => completions(COMMANDS, session, line),
   });
@@ -150,7 +143,8 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   for await (const typed of terminal) {
     if (state === "waiting") state = "busy";
     const isEmpty = typed.trim() === "";
-    if (!isEmpty) addToHistory(typed);
+    // Replay works as well without a home to write to.
+    if (!isEmpty) unlessFailed(() => addToHistory(typed));
     await reader.feed({ text: isEmpty && !reader.blocks.isMidway ? reader.repetition : typed });
     if (session.ended) break;
     // The prompt clears its line, and would take with it what `output` or `echo` left there.
@@ -162,21 +156,17 @@ async function readTerminal(reader: CommandReader, input: ReadStream): Promise<v
   if (!session.ended) session.output.message("quit\n");
 }
 
-async function runStartup(reader: CommandReader, startup: readonly StartupCommand[]): Promise<void> {
+/** Runs `startup`, then reads any `input`. Gives the exit status: 1 where a command failed in batch mode. */
+async function replay(session: ReplaySession, startup: StartupCommand[], input?: Readable): Promise<number> {
+  const reader = new CommandReader(session);
+  const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
+  // Without a prompt to come back to, Ctrl-C ends the process.
+  if (input instanceof ReadStream) process.on("SIGINT", interrupt);
   for (const item of startup) {
     if ("file" in item) await reader.runFile(item.file);
     else for (const text of linesOf(item.command)) await reader.feed({ text });
   }
   await reader.finish();
-}
-
-/** Gives the exit status, which is 1 where a command failed in batch mode. */
-export async function replay(session: ReplaySession, { startup, input }: ReplayOptions): Promise<number> {
-  const reader = new CommandReader(session);
-  const interrupt = (): void => void (session.timeline.interruption.isRequested = true);
-  // Without a prompt to come back to, Ctrl-C ends the process.
-  if (input instanceof ReadStream) process.on("SIGINT", interrupt);
-  await runStartup(reader, startup);
   process.off("SIGINT", interrupt);
   if (input && !session.ended) {
     if (input instanceof ReadStream) session.output.endLine();
@@ -184,4 +174,49 @@ export async function replay(session: ReplaySession, { startup, input }: ReplayO
   }
   input?.destroy();
   return session.status ?? Number(!input && reader.hasFailed);
+}
+
+interface ReplayFlags extends ReaderFlags {
+  readonly startup?: StartupCommand[];
+  readonly batch?: boolean;
+}
+
+/** Node's own streams, since readline shares them and no program is launched. */
+class StandardOutput implements ReplayOutput {
+  #isLineOpen = false;
+
+  data(text: string): void {
+    if (text !== "") this.#isLineOpen = !text.endsWith("\n");
+    process.stdout.write(text);
+  }
+
+  message(text: string): void {
+    process.stderr.write(text);
+  }
+
+  endLine(): void {
+    if (this.#isLineOpen && process.stdout.isTTY) this.data("\n");
+  }
+
+  async drained(): Promise<void> {
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain").catch(() => undefined);
+  }
+}
+
+/** Where the trace itself came through standard input, commands come from the terminal, if there is one. */
+function commandInput(path: string): Readable | undefined {
+  return isStandardInput(path) ? unlessFailed(() => new ReadStream(openSync("/dev/tty", "r"))) : process.stdin;
+}
+
+/** The command `replay`. */
+export async function run(path: string, flags: ReplayFlags): Promise<void> {
+  await withTrace(path, flags, async (file, sources) => {
+    const session = new ReplaySession(file, sources, new StandardOutput());
+    process.stdout.on("error", (error) => {
+      session.ended = true;
+      if (!hasCode(error, "EPIPE")) throw unwritableStdout(error);
+    });
+    const input = flags.batch ? undefined : commandInput(path);
+    process.exitCode = await replay(session, flags.startup ?? [], input);
+  });
 }

@@ -2,7 +2,7 @@ import type { Columns } from "../../analysis/columns.js";
 import { Distribution } from "../../analysis/distribution.js";
 import { cached } from "../../model/memo.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import type { Asks, Histogram, Latencies, LatencyKind } from "./protocol.js";
+import type { Asks, LatencyHistogram, Latencies, LatencyKind } from "./protocol.js";
 import type { Scan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
@@ -48,7 +48,7 @@ class Times {
     return time - previous;
   }
 
-  histogram(): Histogram {
+  histogram(): LatencyHistogram {
     const { name, origin, total, distribution } = this;
     const sorted = [...this.#buckets].sort(([a], [b]) => a - b);
     const [low, high] = [sorted[0]![0], sorted.at(-1)![0]];
@@ -60,17 +60,8 @@ class Times {
       return { from: boundOf(first), to: boundOf(first + stride), count, frame: within.at(-1)?.frame ?? null };
     });
     const [least = 0, p50 = 0, p99 = 0, most = 0] = distribution.percentiles([0, 50, 99, 100]);
-    return {
-      name: forTerminal(name),
-      origin: forTerminal(origin),
-      count: distribution.count,
-      total,
-      least,
-      p50,
-      p99,
-      most,
-      bars,
-    };
+    const label = { name: forTerminal(name), origin: forTerminal(origin) };
+    return { ...label, count: distribution.count, total, least, p50, p99, most, bars };
   }
 }
 

@@ -1,12 +1,12 @@
 // A heap's bytes over time. One replay notes them after every record, so any window is drawn without another.
 
 import { Columns } from "../../analysis/columns.js";
-import { onceEach } from "../../model/memo.js";
+import { cached, onceEach, RecentCache } from "../../model/memo.js";
 import { HALF_RANGE } from "../../model/record-layout.js";
 import { type HeapProfile, replayHeapByChunk } from "../../tools/heap/replay.js";
-import { Extremes } from "./extremes.js";
-import type { Asks, Memory, PlotPoint, Window } from "./protocol.js";
-import { Recent, type Scan, SharedScan } from "./scan.js";
+import { Extremes } from "./plot.js";
+import type { Asks, HeapCurves, PlotPoint, Window } from "./protocol.js";
+import { type Scan, SharedScan } from "./scan.js";
 import type { ViewedTrace } from "./viewed-trace.js";
 
 const MEASURES = ["inUse", "held"] as const;
@@ -44,7 +44,7 @@ class History {
   /** By chunk, as far as the replay has come. A damaged one has none. */
   readonly chunks: (Record<Measure, Levels> | undefined)[] = [];
   readonly whole: SharedScan<HeapProfile>;
-  readonly windows = new Recent<SharedScan<HeapProfile>>(1);
+  readonly windows = new RecentCache<string, SharedScan<HeapProfile>>(1);
 
   constructor(trace: ViewedTrace) {
     this.whole = new SharedScan(this.#replay(trace));
@@ -72,37 +72,34 @@ const historyOf = onceEach((trace: ViewedTrace) => new History(trace));
 export function heapWithin(trace: ViewedTrace, { from, to }: Window): Scan<HeapProfile> {
   const { whole, windows } = historyOf(trace);
   if (from <= trace.span.from && to >= trace.span.to) return whole.result();
-  return windows.get(`${from} ${to}`, () => new SharedScan(replayHeapByChunk(trace.file, { from, to }))).result();
+  const replay = (): SharedScan<HeapProfile> => new SharedScan(replayHeapByChunk(trace.file, { from, to }));
+  return cached(windows, `${from} ${to}`, replay).result();
 }
 
 /** The changes of one measure within a window, after the last one before it. */
-class Curve {
-  readonly #extremes: Extremes;
+class Curve extends Extremes {
   #before: PlotPoint | undefined;
   #bytes = NaN;
+  protected override readonly keepsLast = true;
 
-  constructor(private readonly asked: Asks<"memory">) {
-    this.#extremes = new Extremes(asked, { keepsLast: true });
-  }
-
-  add(time: number, bytes: number, frame: number): void {
+  override add(time: number, bytes: number, frame: number): void {
     if (bytes === this.#bytes) return;
     this.#bytes = bytes;
-    if (time < this.asked.from) this.#before = [time, bytes, frame];
-    else this.#extremes.add(time, bytes, frame);
+    if (time < this.picture.from) this.#before = [time, bytes, frame];
+    else super.add(time, bytes, frame);
   }
 
-  get points(): PlotPoint[] {
-    return [...(this.#before ? [this.#before] : []), ...this.#extremes.points];
+  override get points(): PlotPoint[] {
+    return [...(this.#before ? [this.#before] : []), ...super.points];
   }
 }
 
-export function* memoryOf(trace: ViewedTrace, asked: Asks<"memory">): Scan<Memory> {
+export function* memoryOf(trace: ViewedTrace, asked: Asks<"memory">): Scan<HeapCurves> {
   const { from, to, width } = asked;
   const history = historyOf(trace);
   const replay = history.whole.result();
   const curves = { inUse: new Curve(asked), held: new Curve(asked) };
-  const picture = (): Memory => ({ inUse: curves.inUse.points, held: curves.held.points });
+  const picture = (): HeapCurves => ({ inUse: curves.inUse.points, held: curves.held.points });
   const pixelOf = (time: number): number => Math.floor(((time - from) / (to - from)) * width);
   const columns = new Columns(trace.file);
   const { end } = trace.chunksIn(asked);

@@ -1,9 +1,11 @@
 // Writes and reads the trace files of GDB's `tsave` and `target tfile`.
 
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync } from "node:fs";
 import { unreadableFile } from "../../../trace/errors.js";
-import { errors, Malformed } from "../errors.js";
+import { readAt } from "../../../trace/trace-file.js";
+import { errors } from "../errors.js";
 import {
+  type Definition,
   definitionLines,
   type Experiment,
   type SourceString,
@@ -12,9 +14,18 @@ import {
   variableIn,
   variableLine,
 } from "./experiment.js";
-import { hexOf, numberIn, textIn, wordIn } from "./hex.js";
-import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
-import { type FrameBlocks, decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
+import {
+  decodeBlocks,
+  encodeFrame,
+  type GdbRegister,
+  HEADER,
+  PC,
+  REGISTER_BLOCK_SIZE,
+  REGISTERS,
+  targetDescription,
+  type TraceFrame,
+} from "./trace-frame.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a tfile with a longer header line. */
@@ -57,13 +68,8 @@ const MAX_HEADER_BYTES = 32 << 20;
 const MAX_FRAME_BYTES = 64 << 20;
 const WINDOW_BYTES = 1 << 20;
 
-export interface SavedLocation {
-  readonly number: number;
-  readonly address: bigint;
+export interface SavedLocation extends Pick<Definition, "number" | "address" | "stepCount" | "passCount" | "sources"> {
   readonly isFast: boolean;
-  readonly stepCount: number;
-  readonly passCount: number;
-  readonly sources: SourceString[];
   /** Where the globals are that a hit collects. `default-collect` leaves no other sign of itself. */
   readonly globals: bigint[];
 }
@@ -73,9 +79,7 @@ export function sourcesOf({ sources }: SavedLocation, kind: SourceString["kind"]
   return sources.filter((source) => source.kind === kind).map(({ text }) => text);
 }
 
-export interface SavedFrame extends FrameBlocks {
-  readonly tracepoint: number;
-}
+export type SavedFrame = Omit<TraceFrame, "pc" | "known">;
 
 function offsetsIn(description: string): Map<string, number> {
   if (description === "") return new Map(REGISTERS.map(({ name, offset }) => [name, offset]));
@@ -107,7 +111,7 @@ export class Tfile {
   readonly #descriptor: number;
   readonly #size: number;
   #framesStart = 0;
-  #window = { start: 0, bytes: Buffer.alloc(0) };
+  #window: { start: number; bytes: Buffer } = { start: 0, bytes: Buffer.alloc(0) };
 
   constructor(path: string, name: string) {
     try {
@@ -131,13 +135,8 @@ export class Tfile {
       if (header.length >= HEADER.length && header.readUInt16LE(HEADER.tracepoint) === 0) break;
       const length = header.length === HEADER.size ? header.readUInt32LE(HEADER.length) : Infinity;
       if (length > MAX_FRAME_BYTES || at + HEADER.size + length > this.#size) return;
-      let blocks: FrameBlocks;
-      try {
-        blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
-      } catch (error) {
-        if (error instanceof Malformed) return;
-        throw error;
-      }
+      const blocks = decodeBlocks(this.#read(at + HEADER.size, length), this.#blockSize);
+      if (!blocks) return;
       yield { ...blocks, tracepoint: header.readUInt16LE(HEADER.tracepoint) };
       at += HEADER.size + length;
     }
@@ -150,8 +149,7 @@ export class Tfile {
 
   #read(start: number, size: number): Buffer {
     if (start < this.#window.start || start + size > this.#window.start + this.#window.bytes.length) {
-      const bytes = Buffer.allocUnsafe(Math.max(size, WINDOW_BYTES));
-      this.#window = { start, bytes: bytes.subarray(0, readSync(this.#descriptor, bytes, 0, bytes.length, start)) };
+      this.#window = { start, bytes: readAt(this.#descriptor, start, Math.max(size, WINDOW_BYTES)) };
     }
     return this.#window.bytes.subarray(start - this.#window.start).subarray(0, size);
   }

@@ -1,9 +1,9 @@
 // One of our traces, as GDB is to see it.
 //
-// GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint of its own: the
+// GDB infers a frame's pc, and what it collected, from its tracepoint. So each site becomes a tracepoint: the
 // first keeps its number, and the others are numbered after the last tracepoint.
 
-import { stepCountIn } from "../../../command/gdb-files/definitions.js";
+import { stepCountIn } from "../../../command/gdb-files/command-file.js";
 import { REGISTER_NAMES } from "../../../compile/expression/builtins.js";
 import { termsOfPlace, wordsAt } from "../../../compile/expression/places.js";
 import { attempt, SourceError } from "../../../compile/language/errors.js";
@@ -12,7 +12,7 @@ import { parseExpression } from "../../../compile/language/tracepoint.js";
 import { hex } from "../../../model/address.js";
 import type { Collection } from "../../../model/collection.js";
 import type { Field } from "../../../model/probe.js";
-import type { ProbeDescription, RawSnapshot } from "../../../model/raw-snapshot.js";
+import { hasVaryingPc, type ProbeDescription, type RawSnapshot } from "../../../model/raw-snapshot.js";
 import { WORD } from "../../../model/record-layout.js";
 import { splitOffset, subterms, type Term } from "../../../model/term.js";
 import { NS_A_US, US_A_MS } from "../../../model/time.js";
@@ -28,12 +28,14 @@ import {
   type TraceStop,
   withDistinctPassCounts,
 } from "../format/experiment.js";
-import { type GdbRegister, slotOf } from "../format/registers.js";
 import {
   frameConverter,
+  type GdbRegister,
   MAX_TRACEPOINT_NUMBER,
   type MemoryBlock,
   registersIn,
+  type Slot,
+  slotOf,
   type TraceFrame,
 } from "../format/trace-frame.js";
 
@@ -108,9 +110,8 @@ interface GdbTracepoint {
   readonly stepCount: number;
 }
 
-/** True of steps, watches and crashes. GDB takes a frame that is not at its tracepoint's address for a step. */
-const hasVaryingPc = ({ kind, collection }: ProbeDescription): boolean =>
-  kind === "step" || collection.metadata?.pc !== undefined;
+/** GDB takes a frame that is not at its tracepoint's address for a step. */
+const isStepToGdb = (probe: ProbeDescription): boolean => probe.kind === "step" || hasVaryingPc(probe);
 
 function stateIn(field: Field): string | undefined {
   const term = "term" in field ? field.term : undefined;
@@ -159,19 +160,18 @@ export class GdbRecording {
   experiment(frames: number, levelAt: (image: ModuleImage | undefined) => NamingLevel): Experiment {
     const { started, duration, variables } = this.#info;
     const initialOf = (name: string): bigint => BigInt(variables.find((it) => it.name === name)?.initial ?? 0);
+    const definitions = this.tracepoints.map((it) => definitionOf(it, levelAt((it.site ?? it.step)?.image)));
     const startTime = Date.parse(started) * US_A_MS;
     const stopTime = startTime + Math.round(duration / NS_A_US);
     return {
       status: { stop: stopOf(this.#info), frames, created: frames, startTime, stopTime, user: "", notes: "" },
-      variables: this.#variables.map((name, index) => ({
-        number: index + 1,
+      variables: this.#variables.map((name, at) => ({
+        number: at + 1,
         name,
         initial: initialOf(name),
         isBuiltIn: false,
       })),
-      definitions: withDistinctPassCounts(
-        this.tracepoints.map((it) => definitionOf(it, levelAt((it.site ?? it.step)?.image))),
-      ),
+      definitions: withDistinctPassCounts(definitions),
     };
   }
 
@@ -181,16 +181,16 @@ export class GdbRecording {
     for (const probe of probes) own[probe.tracepoint - 1]?.push(probe);
     let last = tracepoints.length;
     tracepoints.forEach(({ number: first, spec }, index) => {
-      const step = own[index]!.find(hasVaryingPc);
+      const step = own[index]!.find(isStepToGdb);
       const stepCount = step ? (stepCountIn(spec) ?? 1) : 0;
       const byAddress = new Map<bigint, number>();
       for (const site of own[index]!) {
-        if (!hasVaryingPc(site) && !byAddress.has(site.address)) {
+        if (!isStepToGdb(site) && !byAddress.has(site.address)) {
           const number = byAddress.size === 0 ? first : ++last;
           byAddress.set(site.address, number);
           this.tracepoints[number - 1] = { number, site, step, stepCount };
         }
-        this.#numbers.set(site, hasVaryingPc(site) ? first : byAddress.get(site.address)!);
+        this.#numbers.set(site, isStepToGdb(site) ? first : byAddress.get(site.address)!);
       }
       this.tracepoints[first - 1] ??= { number: first, site: undefined, step, stepCount };
     });
@@ -200,8 +200,9 @@ export class GdbRecording {
   #converterOf(probe: ProbeDescription): (frame: RawSnapshot) => TraceFrame {
     const { fields } = probe.collection;
     const tracepoint = this.numberOf(probe);
-    const spills = spillSlotsOf(probe.collection);
-    const known = new Set([...registersIn(fields), ...spills.bases]);
+    const spills = spillsOf(probe.collection);
+    // Where the register that a slot is found from was not collected, its filler serves.
+    const known = new Set([...registersIn(fields), ...spills.map(({ slot }) => slot.register)]);
     for (const register of known) this.registers.add(register);
     const numbers = fields.map((field) => this.#variables.indexOf(stateIn(field) ?? "") + 1);
     const variables = new Map([...numbers.entries()].filter(([, number]) => number > 0));
@@ -210,8 +211,8 @@ export class GdbRecording {
     return (frame) => {
       const converted = convert(frame);
       const { registers, memory } = converted;
-      if (!registers || spills.bases.length === 0) return converted;
-      return { ...converted, known, memory: [...spills.blocksOf(frame, registers), ...memory] };
+      if (!registers || spills.length === 0) return converted;
+      return { ...converted, known, memory: [...spilledBlocks(spills, frame, registers), ...memory] };
     };
   }
 }
@@ -225,10 +226,8 @@ function probesHitIn(file: TraceFile): ProbeDescription[] {
 /** GDB passes over comments. They let tracepin read the file again, with all that GDB cannot be told. */
 function commentsOn({ module, image, collection }: ProbeDescription): string[] {
   const place = image ? [`# module ${module}`, `# bias ${hex(image.bias)}`] : [];
-  return [
-    ...place,
-    ...collection.collected.flatMap(({ kind, name }) => (kind === "value" ? [`# collect ${name}`] : [])),
-  ];
+  const values = collection.collected.filter(({ kind }) => kind === "value");
+  return [...place, ...values.map(({ name }) => `# collect ${name}`)];
 }
 
 function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition {
@@ -249,29 +248,27 @@ function definitionOf(tracepoint: GdbTracepoint, level: NamingLevel): Definition
 /** What is larger was passed on the stack, and stays there. */
 const LARGEST_IN_REGISTERS = 4 * WORD;
 
-interface SpillSlots {
-  /** The slots are found from these. Where one was not collected, its filler serves. */
-  readonly bases: readonly GdbRegister[];
-  blocksOf(frame: RawSnapshot, registers: Buffer): MemoryBlock[];
+interface Spill {
+  readonly slot: Slot;
+  readonly offset: bigint;
+  readonly size: number;
+  readonly words: readonly Term[];
 }
 
-function spillSlotsOf({ scope }: Collection): SpillSlots {
-  const spills = scope.parameters.flatMap(({ home, place, type: { size } }) => {
+function spillsOf({ scope }: Collection): Spill[] {
+  return scope.parameters.flatMap(({ home, place, type: { size } }) => {
     const { base, offset = 0n } = home ? splitOffset(home) : {};
     const slot = base && slotOf(base);
     return slot && size <= LARGEST_IN_REGISTERS ? [{ slot, offset, size, words: wordsAt(place, size) }] : [];
   });
-  return {
-    bases: spills.map(({ slot }) => slot.register),
-    blocksOf: (frame, registers) => {
-      if (spills.length === 0) return [];
-      const machine = new Machine(frame);
-      return spills.flatMap(({ slot, offset, size, words }) => {
-        const values = words.map((word) => machine.evaluate(word));
-        if (!values.every((value) => typeof value === "bigint")) return [];
-        const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);
-        return [{ address: registers.readBigUInt64LE(slot.offset) + offset, bytes }];
-      });
-    },
-  };
+}
+
+function spilledBlocks(spills: readonly Spill[], frame: RawSnapshot, registers: Buffer): MemoryBlock[] {
+  const machine = new Machine(frame);
+  return spills.flatMap(({ slot, offset, size, words }) => {
+    const values = words.map((word) => machine.evaluate(word));
+    if (!values.every((value) => typeof value === "bigint")) return [];
+    const bytes = new Uint8Array(BigUint64Array.from(values).buffer, 0, size);
+    return [{ address: registers.readBigUInt64LE(slot.offset) + offset, bytes }];
+  });
 }
