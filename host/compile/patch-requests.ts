@@ -176,7 +176,7 @@ export class SitePlanner {
         if (placed.kind === "placed" && placed.method === "jump") systemCalls.push(placed.address);
         else if (changesSignals && watching.includesSignals) unwatched.push(`${module.name}!*${hex(address)}`);
       });
-      if (childStart === undefined || !watching.includesSignals) continue;
+      if (childStart === undefined || !watching.includesSignals || module.isGoAt(childStart)) continue;
       want(childStart, { callsOnly: false, method: "jump", go: "starting" }, (placed) => {
         if (placed.kind === "placed") notices.push({ hookedAt: placed.address, routine: "notice_clone" });
       });

@@ -38,7 +38,7 @@ export interface WatchedCall {
   readonly address: number;
   readonly changesSignals: boolean;
   readonly changesProcess: boolean;
-  /** Where a child starts, if the call is clone3. */
+  /** Where a child starts, if the call may be clone3. */
   readonly childStart?: number | undefined;
 }
 
@@ -47,8 +47,6 @@ const NEARBY = 48;
 
 /** Where rax was last loaded from, in the order of the text. */
 type Source = { number: number } | { register: iced.Register } | undefined;
-
-const numberOf = (source: Source): number | undefined => (source && "number" in source ? source.number : undefined);
 
 function sourceOfMove(instruction: iced.Instruction, mnemonic: iced.Mnemonic): Source {
   if (mnemonic !== Mnemonic.Mov && mnemonic !== Mnemonic.Xor) return undefined;
@@ -87,7 +85,7 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
   });
 
   const mayBe = (numbers: readonly number[], { address, source, adjacent }: (typeof calls)[number]): boolean => {
-    const number = adjacent ? numberOf(source) : undefined;
+    const number = adjacent && source && "number" in source ? source.number : undefined;
     if (number !== undefined && numbers.includes(number)) return true;
     if (number !== undefined && !targets.has(address)) return false;
     // A wrapper that takes any number runs straight into its call. A branch to one is the compiler reusing a known rax.
@@ -101,7 +99,7 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
       address: call.address,
       changesSignals: mayBe(SIGNAL_CALLS, call),
       changesProcess: mayBe(PROCESS_CALLS, call),
-      childStart: numberOf(call.source) === SYSCALL.clone3 ? call.address + SYSCALL_BYTES.length : undefined,
+      childStart: mayBe([SYSCALL.clone3], call) ? call.address + SYSCALL_BYTES.length : undefined,
     }))
     .filter(({ changesSignals, changesProcess }) => changesSignals || changesProcess);
 }

@@ -114,6 +114,8 @@ void before_system_call(const struct system_call *call)
 {
     int number = (int)call->number;
     uint64_t flags = clone_flags_of(call);
+    if ((int)call->number == __NR_clone3 && (flags & CLONE_CLEAR_SIGHAND))
+        STORE(clears_handlers, true);
     if (flags & CLONE_VFORK) {
         owning_process();
         while (settings.follows_forks && is_traced() && host_will_answer() && LOAD(settings.control->changing))

@@ -31,6 +31,7 @@ static struct sigaction program_actions[LAST_SIGNAL + 1];
 // Code that has no hooks, such as a JIT's, has put a handler for faults in the guard's place.
 static bool is_displaced;
 static siginfo_t blocked_trap;
+bool clears_handlers;
 
 // Whether the guard stands in for the default action too, and so keeps the whole of the program's.
 static bool is_kept(int signal)
@@ -205,7 +206,7 @@ static long guarded_sigaction(int signal, const struct sigaction *wanted, struct
 // child. They are put back, and the program's are cleared as if the child had called sigaction.
 void notice_clone(void)
 {
-    if (!guard_is_in() || gate.pid == SYSTEM_CALL(__NR_getpid))
+    if (!LOAD(clears_handlers) || !guard_is_in() || gate.pid == SYSTEM_CALL(__NR_getpid))
         return;
     struct sigaction stand_in = stand_in_for_default();
     for (int signal = 1; signal <= LAST_SIGNAL; signal++) {

@@ -83,6 +83,8 @@ void set_semaphores(struct patch_set *set, bool is_raised);
 void request_stop(uint32_t reason);
 struct writer *join_run(void);
 
+// The program has passed CLONE_CLEAR_SIGHAND at some time.
+extern bool clears_handlers;
 bool guard_takes_traps(void);
 bool guard_may_fault(void);
 

@@ -5,10 +5,13 @@
 #include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <termios.h>
 #include <thread>
 #include <ucontext.h>
@@ -183,6 +186,19 @@ static void wait_in_handler()
     printf("loaded %d\n", work(load(page)) / work(1));
 }
 
+static void fork_without_handlers()
+{
+    clone_args arguments = {.flags = CLONE_CLEAR_SIGHAND, .exit_signal = SIGCHLD};
+    int status;
+    puts("ready");
+    fflush(stdout);
+    getchar();
+    if (syscall(SYS_clone3, &arguments, sizeof arguments) == 0)
+        _exit(work(0));
+    wait(&status);
+    printf("status %d\n", status);
+}
+
 int main(int, char **words)
 {
     auto is = [&](const char *name) { return strcmp(words[1], name) == 0; };
@@ -194,6 +210,8 @@ int main(int, char **words)
         open_terminal();
     if (is("parked"))
         resume_parked();
+    else if (is("clone3"))
+        fork_without_handlers();
     else if (is("waiting"))
         wait_in_handler();
     else if (is("coroutines"))

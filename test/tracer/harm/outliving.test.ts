@@ -54,6 +54,14 @@ test.each([
   expect(valuesOf(readTrace(run.file).snapshots, "number").toSorted()).toEqual([1, 7]);
 });
 
+test("a child that syscall(2) starts with no handlers survives a trap", async () => {
+  const command = [compile("harm/outliving.cc", "g++ -O2 -g -pthread -Wno-unused-result"), "clone3"];
+
+  const run = await WAYS_IN.attached([...RECORD, "--method", "trap"], command);
+
+  expect(run).toMatchObject({ status: 0, stdout: `${READY}status 0\n` });
+});
+
 describe("a launched program", () => {
   const program = () => compile("harm/leaving.c");
   const UNPRIVILEGED = ["setpriv", "--bounding-set=-sys_ptrace,-ipc_lock", "prlimit", "--memlock=8000000"];

@@ -10,6 +10,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { wordsOf } from "../../../host/ui/cli/completion/offers.js";
 import { ROOT, scratchDirectory } from "../../support/compile.js";
+import { SHARES_BLOCKING_CALLS } from "../../support/libc.js";
 import { PYTHON_MODULE } from "../../support/installed.js";
 import { FRONT, Started } from "../../support/tracepin.js";
 import { parseOnly } from "./parsing.js";
@@ -34,9 +35,9 @@ const VARYING: [RegExp, string][] = [
 ];
 const steady = (text: string) => VARYING.reduce((rest, [pattern, name]) => rest.replace(pattern, name), text).trim();
 
-/** The number of instructions that may make a system call differs between versions of glibc. */
+/** A newer glibc than the manual's has fewer instructions that may make a system call. */
 const steadyAfter = (command: string, text: string) =>
-  steady(command.includes("syscall:") ? text.replace(/\d+(?= (sites|jumps))/g, "MANY") : text);
+  steady(SHARES_BLOCKING_CALLS && command.includes("syscall:") ? text.replace(/\d+(?= (sites|jumps))/g, "MANY") : text);
 
 function shows(command: string, shown: string, printed: string) {
   const parts = steadyAfter(command, shown).split("…");
