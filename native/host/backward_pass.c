@@ -81,6 +81,9 @@ static inline bool is_entry_of(const struct pending *call, const struct hit *hit
 // Where times are too close to tell, the stack does: what is within a call lies below it.
 static inline bool is_before(const struct pending *call, const struct hit *hit)
 {
+    // A second tracepoint at the entry may be stamped before the start that a late return implies.
+    if (hit->number == call->number && has_recorded_entry(hit->number))
+        return false;
     if (isnan(call->start))
         return hit->word > call->word;
     // The middle of a call is within its caller even where the two starts are a little out.

@@ -1,9 +1,14 @@
 // Each call in these programs returns its argument, which shows whether an entry and a return are of one call.
 
+import { appendFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { OptimisticPass } from "../../host/analysis/calls.js";
+import { eachChunk } from "../../host/analysis/columns.js";
 import { LiveTree } from "../../host/analysis/live-tree.js";
 import { treeByThread } from "../../host/analysis/tree-by-thread.js";
+import { frameChunk, preamble } from "../../host/trace/chunk.js";
+import { asRecords } from "../../host/trace/pack.js";
+import { TraceWriter } from "../../host/trace/trace-writer.js";
 import { compile } from "../support/compile.js";
 import { Started, infoOf, jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
 import { buildGo } from "../symbols/support/go.js";
@@ -22,6 +27,32 @@ const liveCallsOf = (path: string) =>
     return jsonLines([...tree.add(file.frames()), ...tree.end()].join("\n"));
   });
 const whole = (numbers: number[]) => numbers.map((n) => `${n},${n}`);
+
+/** A copy of the trace, as if the thread had been preempted at each return, just after its duration was taken. */
+function withLateReturns(path: string) {
+  const copy = newTracePath();
+  writeFileSync(copy, preamble());
+  withCalls(path, ({ file }) => {
+    const emit = (chunk) => appendFileSync(copy, frameChunk(chunk));
+    const writer = new TraceWriter({
+      run: file.catalogue.run,
+      maxSize: Infinity,
+      positionsAt: () => [],
+      variables: () => [],
+      emit,
+    });
+    writer.addProbes(file.probes);
+    let delay = 0;
+    for (const columns of eachChunk(file)) {
+      for (const record of range(0, columns.count).map((row) => columns.record(row))) {
+        if (file.probes[record.probe].kind === "return") delay += 1e6;
+        writer.add(asRecords([{ ...record, time: record.time + delay }]));
+      }
+    }
+    writer.flush();
+  });
+  return copy;
+}
 
 /** Snapshots have one `call` exactly where they have one value. */
 function expectNumbered(snapshots) {
@@ -58,6 +89,13 @@ test("all the tracepoints at a call's ends have its number, and a function with 
   const { snapshots } = record([...atEnds, "forward"], echoes("naps"));
   expectNumbered(snapshots.filter((it) => it.function === "echo"));
   expect(snapshots.filter((it) => it.function === "forward").map((it) => "call" in it)).toEqual(Array(6).fill(false));
+});
+
+test("a second tracepoint at an entry is within its call, however late the return is stamped", () => {
+  const { file } = record(["echo", "echo collect n + 1", "echo%return"], echoes("naps"));
+  const tree = tracepin(["report", "--tree", withLateReturns(file)]).stdout;
+  const marks = tree.match(/echo\(n = \d\) \{|\/\* echo at|\} =/g);
+  expect(marks).toEqual(range(0, 6).flatMap((n) => [`echo(n = ${n}) {`, "/* echo at", "} ="]));
 });
 
 test("a forked child has numbers of its own, but for the call that it was forked in", () => {
