@@ -115,7 +115,10 @@ export class OpenCalls {
     if (role === "match") return void (call.isMatch = true);
     const isRepeat = role === "exit" && call.role === "user-exit";
     call.role = role;
-    if (role === "exit") this.#close(call);
+    if (role === "exit") {
+      call.isMatch ||= !this.rules.hasCondition;
+      this.#close(call);
+    }
     return isRepeat ? undefined : chain?.call === call ? chain : { call, earlier: chain };
   }
 
@@ -124,19 +127,24 @@ export class OpenCalls {
     for (let link = this.#chains.get(lane); link; link = link.earlier) {
       const { call } = link;
       if (call.frame > frame && call.frame - frame < STACK_GAP) return call;
-      if (call.frame <= frame && frame - call.stackTop < STACK_GAP) this.#close(call);
+      if (call.frame > frame) continue;
+      if (frame - call.stackTop < STACK_GAP) this.#close(call);
+      // It is either on another stack or abandoned, so it keeps later records only if it returns.
+      else if (call.isMatch) this.#close(call, { ...call, isMatch: false });
     }
     return undefined;
   }
 
-  #close(call: Call): void {
+  /** A `successor` takes the call's place for the records that follow. */
+  #close(call: Call, successor?: Call): void {
     call.isOpen = false;
-    this.#byNumber.delete(call.number);
+    if (successor) this.#byNumber.set(call.number, successor);
+    else this.#byNumber.delete(call.number);
     const later: CallChain[] = [];
     let link = this.#chains.get(call.lane)!;
     for (; link.call !== call; link = link.earlier!) later.push(link);
     // Records that wait must still lead to a match, so their links are left as they are.
-    let chain = link.earlier;
+    let chain = successor ? { call: successor, earlier: link.earlier } : link.earlier;
     for (const next of later.reverse()) chain = Object.assign(call.isMatch ? { ...next } : next, { earlier: chain });
     if (chain) this.#chains.set(call.lane, chain);
     else this.#chains.delete(call.lane);

@@ -61,6 +61,20 @@ test.each([[[]], [["--max-overhead", "5%"]]])(
   },
 );
 
+test("a call that is left by longjmp far down the stack keeps nothing after its caller's return", () => {
+  const { snapshots } = record(["work"], [compile("steering/large_frames.c", "gcc -O2 -g")], ["--within", "handle"]);
+  const worked = snapshots.filter(({ function: name }) => name === "work").map(({ values }) => values.id);
+  expect(worked).toEqual([1, 0, 1, 0]);
+});
+
+test("a call without a condition is kept whole among coroutines", () => {
+  const command = [compile("analysis/echoes.c", "gcc -O2 -g -pthread -fno-builtin"), "turns"];
+  const ends = ["suspend", "suspend%return"];
+  const kept = record(["mark"], command, ["--within", "suspend"]).snapshots.filter((it) => it.function === "suspend");
+  const valuesOf = ({ values }) => [values.n, values.$retval];
+  expect(kept.map(valuesOf)).toEqual(record(ends, command).snapshots.map(valuesOf));
+});
+
 test("a limit counts only the snapshots that are kept", () => {
   const { info, snapshots } = within("handle if id == 11", ["work limit 1"], [20]);
   expect(snapshots.filter(({ tracepoint }) => tracepoint === 1).map(({ values }) => values)).toEqual([
