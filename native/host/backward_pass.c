@@ -81,9 +81,6 @@ static inline bool is_entry_of(const struct pending *call, const struct hit *hit
 // Where times are too close to tell, the stack does: what is within a call lies below it.
 static inline bool is_before(const struct pending *call, const struct hit *hit)
 {
-    // A second tracepoint at the entry may be stamped before the start that a late return implies.
-    if (hit->number == call->number && has_recorded_entry(hit->number))
-        return false;
     if (isnan(call->start))
         return hit->word > call->word;
     // The middle of a call is within its caller even where the two starts are a little out.
@@ -137,6 +134,20 @@ static inline enum pairing meet_entry(struct backward_pass *pass, struct lane *l
     return pairing == ALONE && is_awaited ? CROSSING : pairing;
 }
 
+static inline void meet_other_hit(struct lane *lane, const struct hit *hit)
+{
+    for (; lane->pending.count > 0; infer_entry(lane)) {
+        struct pending *call = LAST(lane->pending);
+        // A second tracepoint at the entry gives the start exactly. The one that a late return implies may be later.
+        if (hit->number == call->number && has_recorded_entry(hit->number) && isnan(hit->duration)) {
+            call->start = hit->time;
+            call->slack = 0;
+        }
+        if (!is_before(call, hit))
+            return;
+    }
+}
+
 // Every row starts as ALONE.
 struct backward_pass *new_backward_pass(uint64_t row_count)
 {
@@ -162,8 +173,7 @@ void scan_rows_backward(struct backward_pass *pass, const struct call_site *site
         if (site->is_entry)
             pairings[row] = meet_entry(pass, lane, sites, &hit);
         else
-            while (lane->pending.count > 0 && is_before(LAST(lane->pending), &hit))
-                infer_entry(lane);
+            meet_other_hit(lane, &hit);
         if (site->is_return && has_recorded_entry(hit.number))
             number_of(&pass->awaited, (int64_t)hit.number, owner_of(lane->pid, site->function));
         if (site->is_return)

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
-import { record, tracepin } from "../../support/tracepin.js";
+import { jsonLines, record, tracepin } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 
 function within(call: string, tracepoints: string[], parameters: number[], flags: string[] = []) {
@@ -73,6 +73,13 @@ test("a call without a condition is kept whole among coroutines", () => {
   const kept = record(["mark"], command, ["--within", "suspend"]).snapshots.filter((it) => it.function === "suspend");
   const valuesOf = ({ values }) => [values.n, values.$retval];
   expect(kept.map(valuesOf)).toEqual(record(ends, command).snapshots.map(valuesOf));
+});
+
+test("a call whose entry only the user's tracepoint records does not hold an earlier, deeper one", () => {
+  const { file } = within("handle if id == 1008 || id == 11", ["handle if id > 10"], [20]);
+  const lines = jsonLines(tracepin(["report", "--tree", "--json", file]).stdout);
+  const calls = lines.filter((line) => line.return).map((call) => [call.return.$retval, call.depth].join());
+  expect(calls).toEqual(["-1008,0", "-11,0", "-1008,0", "-11,0"]);
 });
 
 test("a limit counts only the snapshots that are kept", () => {
