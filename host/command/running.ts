@@ -12,11 +12,12 @@ import type { TraceOptions } from "../tracer/options.js";
 import type { LaunchedSession, Session } from "../tracer/session.js";
 import { type Background, enterBackground, startInBackground } from "./background.js";
 import { serveCtl } from "./control.js";
+import { handleSignals } from "./ending-signals.js";
 import { report } from "./failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "./inheritance.js";
 import { describeSites, processesText, summarize } from "./run-words.js";
 import { openStdout, say, STDOUT, warn } from "./streams.js";
-import { handleSignals, namedProcesses } from "./targets.js";
+import { namedProcesses } from "./targets.js";
 
 export interface RunFlags extends Omit<TraceOptions, "tracepoints" | "output" | "debugDirectories"> {
   readonly tracepoint?: readonly string[];

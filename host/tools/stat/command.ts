@@ -1,9 +1,10 @@
+import { handleSignals } from "../../command/ending-signals.js";
 import { report } from "../../command/failure.js";
 import { handedOn, leaveStreamsToProgram, rawArguments } from "../../command/inheritance.js";
 import { processesText, STOP_WORDS } from "../../command/run-words.js";
 import { print, printJson, printLines, say, warn } from "../../command/streams.js";
 import { tableLines } from "../../command/table.js";
-import { handleSignals, namedProcesses } from "../../command/targets.js";
+import { namedProcesses } from "../../command/targets.js";
 import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";

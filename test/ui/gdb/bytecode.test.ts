@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Machine } from "../../../host/trace/values/machine.js";
-import { compileActions, compileCondition, Download } from "../../../host/ui/gdb/live/download.js";
+import { compileActions, compileCondition } from "../../../host/ui/gdb/live/compile.js";
+import { Download } from "../../../host/ui/gdb/live/download.js";
 import { framed, PacketReader } from "../../../host/ui/gdb/server/packets.js";
 import { Malformed } from "../../../host/ui/gdb/format/hex.js";
 

@@ -15,7 +15,7 @@ import type { TraceOptions } from "../../../tracer/options.js";
 import type { Session } from "../../../tracer/session.js";
 import { frameConverter } from "../format/trace-frame.js";
 import type { RegisterSet } from "../server/packets.js";
-import { registerFields, stateTerm } from "./download.js";
+import { registerFields, stateTerm } from "./compile.js";
 
 const GATHERING_MS = 30;
 

@@ -18,7 +18,8 @@ import {
   type TraceFrame,
 } from "../format/trace-frame.js";
 import type { Frames, Handlers } from "../server/packets.js";
-import { type Collecting, compileActions, compileCondition, conditionOf, Download, stateTerm } from "./download.js";
+import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
+import { conditionOf, Download } from "./download.js";
 import { type LiveProbe, type Probes, specAt } from "./probes.js";
 
 /** gdbserver's. */
