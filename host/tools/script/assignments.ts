@@ -18,7 +18,8 @@ import {
   type Typed,
 } from "./typed.js";
 import { CHAR, INT, type DType } from "./types.js";
-import { type Plain, untilZero, type DValue } from "./values.js";
+import type { Plain, DValue } from "./values.js";
+import { untilZero } from "./strings.js";
 
 interface Update {
   /** Gives the new value, from the old one if it needs that. */

@@ -12,7 +12,8 @@ import { readingText } from "../../trace/values/text.js";
 import { faults } from "./errors.js";
 import type { Position } from "./syntax.js";
 import type { Remote, Eval } from "./typed.js";
-import { bytesOf, type DValue, Labelled, stringOf, untilZero } from "./values.js";
+import { type DValue, Labelled } from "./values.js";
+import { bytesOf, stringOf, untilZero } from "./strings.js";
 import type { DVariable } from "./variables.js";
 
 interface Step {

@@ -29,7 +29,7 @@ import { parseOption, type ScriptOptions } from "./options.js";
 import { FIELD_HEADINGS, listingColumns } from "./output.js";
 import type { DSource } from "./syntax.js";
 import { planTracepoints, refuseUnmatched, siteChooser } from "./tracepoints.js";
-import { textOf } from "./values.js";
+import { textOf } from "./strings.js";
 
 const MAX_SCRIPT_BYTES = 1 << 20;
 

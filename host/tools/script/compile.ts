@@ -18,7 +18,8 @@ import { compileClause, type CompiledClause, type Forgive } from "./statements.j
 import { type Clause, type Description, type DNode, type DSource, type Item, nodesOfClause } from "./syntax.js";
 import { constantInteger } from "./typed.js";
 import { LONG, STANDARD_TYPE_NAMES, STRING, Types } from "./types.js";
-import { Allowance, bytesOf } from "./values.js";
+import { Allowance } from "./values.js";
+import { bytesOf } from "./strings.js";
 import { type DVariable, Variables } from "./variables.js";
 
 const MAX_DEPTH = 200;

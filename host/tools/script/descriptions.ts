@@ -8,7 +8,7 @@ import { errors } from "./errors.js";
 import type { ProbeName } from "./hit.js";
 import type { ScriptOptions } from "./options.js";
 import { type Description, type Item, nodesIn, type Position } from "./syntax.js";
-import { bytesOf, untilZero } from "./values.js";
+import { bytesOf, untilZero } from "./strings.js";
 
 const OWN_IDS = new Map<string, () => number>([
   ["pid", () => process.pid],

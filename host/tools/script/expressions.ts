@@ -15,7 +15,7 @@ import { stringOfValue, SUBROUTINES } from "./subroutines.js";
 import type { IntegerLiteral, DNode, NodeOf, Position } from "./syntax.js";
 import { constantInteger, constantOf, integerRun, requireOperands, type Eval, stringRun, type Typed } from "./typed.js";
 import { CHAR, INT, isText, literalType, LONG, sizeOf, SOURCE, STRING, type DType, UNSIGNED_LONG } from "./types.js";
-import { bytesOf } from "./values.js";
+import { bytesOf } from "./strings.js";
 import { Variables } from "./variables.js";
 
 function integer(literal: IntegerLiteral, at: Position): Typed {

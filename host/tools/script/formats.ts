@@ -6,7 +6,8 @@ import { errors, faults } from "./errors.js";
 import { stackText } from "./output.js";
 import type { Position } from "./syntax.js";
 import { isText, type DType, wordType } from "./types.js";
-import { asInteger, asNumber, asString, escaped, harmless, type DValue } from "./values.js";
+import { asInteger, asNumber, asString, type DValue } from "./values.js";
+import { escaped, harmless } from "./strings.js";
 
 /** A `width` or `precision` of `*` comes from an argument. */
 export interface Conversion {

@@ -15,7 +15,8 @@ import { Processes } from "./processes.js";
 import type { CompiledClause } from "./statements.js";
 import type { Position } from "./syntax.js";
 import type { ScriptPlan, Tracepoint } from "./tracepoints.js";
-import { type Allowance, asInteger, textOf } from "./values.js";
+import { type Allowance, asInteger } from "./values.js";
+import { textOf } from "./strings.js";
 
 const LONGEST_SLEEP_MS = 3_600_000;
 /** One batch can print without bound, as where each hit calls `printa`. */

@@ -9,7 +9,8 @@ import { converted } from "./operators.js";
 import type { Position } from "./syntax.js";
 import { integerRun, joinRemotes, type Remote, type Eval, type Typed } from "./typed.js";
 import { LONG, pointerTo, sizeOf, STRING, type DType, UNSIGNED_LONG, VOID, wordType, wrapperOf } from "./types.js";
-import { asInteger, stringOf, untilZero } from "./values.js";
+import { asInteger } from "./values.js";
+import { stringOf, untilZero } from "./strings.js";
 
 function faultAt({ frame }: DHit, address: bigint, absence: Absence): Fault {
   if (!frame) return faults.outsideProgram(address);

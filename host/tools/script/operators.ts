@@ -30,7 +30,8 @@ import {
   wordType,
   wrapperOf,
 } from "./types.js";
-import { asInteger, asNumber, asString, escaped, type DValue } from "./values.js";
+import { asInteger, asNumber, asString, type DValue } from "./values.js";
+import { escaped } from "./strings.js";
 
 const SHIFT_MASK = 63n;
 

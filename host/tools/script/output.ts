@@ -9,7 +9,8 @@ import { fullName, type ProbeName } from "./hit.js";
 import type { ScriptOptions } from "./options.js";
 import { framesOfStack } from "./processes.js";
 import { type DType, wordType } from "./types.js";
-import { harmless, type Plain, textOf } from "./values.js";
+import type { Plain } from "./values.js";
+import { harmless, textOf } from "./strings.js";
 
 const VALUE_WIDTH = 16;
 /** By the integer's size. */

@@ -12,7 +12,7 @@ import { readCommand, readStatus } from "../../system/proc.js";
 import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
 import type { DHit } from "./hit.js";
-import { bytesOf } from "./values.js";
+import { bytesOf } from "./strings.js";
 
 export interface ProcessFacts {
   readonly execname: string;

@@ -24,7 +24,8 @@ import {
   UNSIGNED_LONG,
   VOID,
 } from "./types.js";
-import { bytesOf, type DValue } from "./values.js";
+import type { DValue } from "./values.js";
+import { bytesOf } from "./strings.js";
 
 const UNSIGNED_SHORT: DType = { kind: "integer", name: "unsigned short", size: 2, isSigned: false };
 const RADIXES = { least: 2, most: 36 };

@@ -9,17 +9,8 @@ import { NS_A_MS } from "../../model/time.js";
 import { findProcess } from "../../process/find-process.js";
 import { errors } from "../../tracer/errors.js";
 import type { LaunchOptions } from "../../tracer/options.js";
-import {
-  between,
-  chooseMeasures,
-  type Counting,
-  type CountRequest,
-  EVERY_EVENT,
-  type Measure,
-  measureOf,
-  narrowing,
-  type Readout,
-} from "./counts.js";
+import { between, type Counting, type CountRequest, type Readout } from "./counts.js";
+import { chooseMeasures, EVERY_EVENT, type Measure, measureOf, narrowing } from "./measures.js";
 import { type CountedRegion, type RegionFlags, regionOf } from "./region.js";
 import { resultsOf, ResultTable, seconds } from "./results.js";
 

@@ -15,15 +15,8 @@ import { snapshotOf } from "../../trace/values/snapshot.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
 import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
-import {
-  type Count,
-  type Counted,
-  type Counting,
-  type CountRequest,
-  type Measure,
-  onProcesses,
-  type Readout,
-} from "./counts.js";
+import { type Count, type Counted, type Counting, type CountRequest, onProcesses, type Readout } from "./counts.js";
+import type { Measure } from "./measures.js";
 import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
 import type { CountedRegion } from "./region.js";
 

@@ -5,7 +5,8 @@ import { durationText, NS_A_MS, NS_A_SECOND } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import { isClock } from "../../system/perf/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
-import { type Count, type Measure, type Readout, scaled } from "./counts.js";
+import { type Count, type Readout, scaled } from "./counts.js";
+import type { Measure } from "./measures.js";
 import type { CountedRegion } from "./region.js";
 
 interface Result {

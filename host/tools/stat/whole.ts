@@ -23,11 +23,11 @@ import {
   type Counted,
   type Counting,
   type CountRequest,
-  type Measure,
   onHeldProgram,
   onProcesses,
   type Readout,
 } from "./counts.js";
+import type { Measure } from "./measures.js";
 
 const POLL_MS = 10;
 

@@ -10,7 +10,7 @@ import type { TracepointInfo } from "../../trace/info.js";
 import { readingsOf } from "../../trace/values/reading.js";
 import { stackEntry } from "../../trace/values/stack.js";
 import { placeText, readingText } from "../../trace/values/text.js";
-import { FLAG_BITS } from "../gdb/format/trace-frame.js";
+import { FLAG_BITS } from "../gdb/format/registers.js";
 import { errors } from "./errors.js";
 import { type Command, helpLines } from "./interpreter.js";
 import { infoDisplay } from "./print.js";

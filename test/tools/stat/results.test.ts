@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { parseEvent } from "../../../host/system/perf/events.js";
 import { TimeQueue } from "../../../host/tools/stat/activity.js";
-import { between, chooseMeasures } from "../../../host/tools/stat/counts.js";
+import { between } from "../../../host/tools/stat/counts.js";
+import { chooseMeasures } from "../../../host/tools/stat/measures.js";
 import { SLOT, ThreadPasses } from "../../../host/tools/stat/passes.js";
 import { regionOf } from "../../../host/tools/stat/region.js";
 import { resultsOf, ResultTable } from "../../../host/tools/stat/results.js";

@@ -115,7 +115,7 @@ async function fill({ name, argChoices }: Slot, typed: string, command: Command,
     // `stat` takes a list with commas between, and can count more than `profile` can sample by.
     if (name !== "events")
       return plainWords((await import("../../../system/perf/events.js")).NAMED_EVENTS.map((it) => it.name));
-    const { EVERY_EVENT } = await import("../../../tools/stat/counts.js");
+    const { EVERY_EVENT } = await import("../../../tools/stat/measures.js");
     return plainWords(EVERY_EVENT.map((it) => typed.slice(0, typed.lastIndexOf(",") + 1) + it.name));
   }
   if (!["tracepoint", "call", "location"].includes(name)) return words([]);

@@ -15,17 +15,8 @@ import {
   variableLine,
 } from "./experiment.js";
 import { hexOf, Malformed, numberIn, textIn, wordIn } from "./hex.js";
-import {
-  decodeBlocks,
-  encodeFrame,
-  type GdbRegister,
-  HEADER,
-  PC,
-  REGISTER_BLOCK_SIZE,
-  REGISTERS,
-  targetDescription,
-  type TraceFrame,
-} from "./trace-frame.js";
+import { decodeBlocks, encodeFrame, HEADER, type TraceFrame } from "./trace-frame.js";
+import { type GdbRegister, PC, REGISTER_BLOCK_SIZE, REGISTERS, targetDescription } from "./registers.js";
 
 export const TFILE_MAGIC = "\x7fTRACE0\n";
 /** GDB refuses a tfile with a longer header line. */

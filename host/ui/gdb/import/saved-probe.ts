@@ -22,7 +22,8 @@ import { capturesOf } from "../../../trace/captures.js";
 import { Machine } from "../../../trace/values/machine.js";
 import { NO_COLLECTION } from "../../../trace/values/recorded-scope.js";
 import type { SavedFrame, SavedLocation, Tfile } from "../format/tfile.js";
-import { FILLER, type MemoryBlock, REGISTERS, slotOf } from "../format/trace-frame.js";
+import type { MemoryBlock } from "../format/trace-frame.js";
+import { FILLER, REGISTERS, slotOf } from "../format/registers.js";
 import { LoadedFiles } from "../loaded-files.js";
 
 /** What a first reading of the file finds of the frames at one instruction. */

@@ -14,7 +14,7 @@ import {
   type WordSize,
 } from "../../../model/term.js";
 import { Malformed } from "../format/hex.js";
-import { PC, REGISTERS } from "../format/trace-frame.js";
+import { PC, REGISTERS } from "../format/registers.js";
 
 const MAX_BYTECODE_SIZE = 4096;
 

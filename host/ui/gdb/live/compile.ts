@@ -6,7 +6,7 @@ import type { Field } from "../../../model/probe.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../../../model/record-layout.js";
 import { constant, missing, operands, plus, subterms, type Term } from "../../../model/term.js";
 import { bytesIn, isMinusOne, Malformed, numberIn, wordIn } from "../format/hex.js";
-import { type GdbRegister, PC, REGISTERS } from "../format/trace-frame.js";
+import { type GdbRegister, PC, REGISTERS } from "../format/registers.js";
 import { type Effects, translate } from "./bytecode.js";
 
 /** For a range or a text whose length is worked out at the hit. */

@@ -22,7 +22,7 @@ import type { TraceInfo } from "../../../trace/info.js";
 import { errors } from "../errors.js";
 import type { Experiment } from "../format/experiment.js";
 import { hexOf, numberIn, partsOf, wordIn } from "../format/hex.js";
-import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/trace-frame.js";
+import { PC, REGISTER_BLOCK_SIZE, REGISTERS } from "../format/registers.js";
 import { LoadedFiles } from "../loaded-files.js";
 import { type Frames, type Handlers, type RegisterSet, type GdbTarget, transferring } from "../server/packets.js";
 import { Breakpoints, Probes, type RunOptions } from "./probes.js";

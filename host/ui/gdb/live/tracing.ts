@@ -9,14 +9,8 @@ import { constant, type Term } from "../../../model/term.js";
 import { NS_A_MS, NS_A_US } from "../../../model/time.js";
 import type { Definition, Experiment, TraceStop } from "../format/experiment.js";
 import { Malformed, numberIn, partsOf, textIn } from "../format/hex.js";
-import {
-  decodeBlocks,
-  encodeFrame,
-  frameConverter,
-  HEADER,
-  REGISTER_BLOCK_SIZE,
-  type TraceFrame,
-} from "../format/trace-frame.js";
+import { decodeBlocks, encodeFrame, frameConverter, HEADER, type TraceFrame } from "../format/trace-frame.js";
+import { REGISTER_BLOCK_SIZE } from "../format/registers.js";
 import type { Frames, Handlers } from "../server/packets.js";
 import { type Collecting, compileActions, compileCondition, stateTerm } from "./compile.js";
 import { conditionOf, Download } from "./download.js";

@@ -30,14 +30,12 @@ import {
 } from "../format/experiment.js";
 import {
   frameConverter,
-  type GdbRegister,
   MAX_TRACEPOINT_NUMBER,
   type MemoryBlock,
   registersIn,
-  type Slot,
-  slotOf,
   type TraceFrame,
 } from "../format/trace-frame.js";
+import { type GdbRegister, type Slot, slotOf } from "../format/registers.js";
 
 // Says in GDB's words what a probe collected, which is what `tdump` goes by.
 //

@@ -6,14 +6,8 @@ import { TracepinError } from "../../../model/error.js";
 import { errors } from "../errors.js";
 import { definitionLines, statusLine, usageOf, variableLine } from "../format/experiment.js";
 import { hexOf, isMinusOne, Malformed, numberIn, partsOf, wordIn } from "../format/hex.js";
-import {
-  encodeFrame,
-  type GdbRegister,
-  PC,
-  REGISTERS,
-  targetDescription,
-  type TraceFrame,
-} from "../format/trace-frame.js";
+import { encodeFrame, type TraceFrame } from "../format/trace-frame.js";
+import { type GdbRegister, PC, REGISTERS, targetDescription } from "../format/registers.js";
 import {
   framed,
   type Handler,

@@ -1,0 +1,123 @@
+// The registers as GDB numbers them and lays them out, and the target description that tells it so.
+
+import { WORD } from "../../../model/record-layout.js";
+import type { WordRegister } from "../../../model/registers.js";
+import { type Term, register } from "../../../model/term.js";
+
+export interface GdbRegister {
+  readonly name: string;
+  readonly size: number;
+  readonly type: string;
+  readonly feature: string;
+  /** The byte offset in a register block that has every register. */
+  readonly offset: number;
+  /** The terms for the register's words, lowest first. None where a probe cannot read the register. */
+  readonly terms: readonly Term[];
+}
+
+type Row = readonly [name: string, size: number, type: string, terms?: readonly Term[]];
+
+const names = (list: string): string[] => list.split(" ");
+const word =
+  (type: string, size = WORD) =>
+  (name: string): Row => [name, size, type, [register(name as WordRegister)]];
+const unread = (name: string): Row => [name, 4, "int32"];
+const bank = (length: number, row: (index: number) => Row): Row[] => Array.from({ length }, (_, index) => row(index));
+const halves = (op: "vector" | "x87", index: number): Term[] => [0, 1].map((half) => ({ op, index, word: half }));
+
+const FEATURES: Record<string, readonly Row[]> = {
+  core: [
+    ...names("rax rbx rcx rdx rsi rdi").map(word("int64")),
+    ...names("rbp rsp").map(word("data_ptr")),
+    ...names("r8 r9 r10 r11 r12 r13 r14 r15").map(word("int64")),
+    ["rip", WORD, "code_ptr"],
+    word("eflags", 4)("eflags"),
+    ...names("cs ss ds es fs gs").map(unread),
+    ...bank(8, (index) => [`st${index}`, 10, "i387_ext", halves("x87", index)]),
+    ...names("fctrl fstat ftag fiseg fioff foseg fooff fop").map(unread),
+  ],
+  sse: [...bank(16, (index) => [`xmm${index}`, 16, "vec128", halves("vector", index)]), unread("mxcsr")],
+  linux: [["orig_rax", WORD, "int"]],
+  segments: [word("int")("fs_base"), ["gs_base", WORD, "int"]],
+};
+
+/** The bit number of each flag in eflags. */
+// prettier-ignore
+export const FLAG_BITS = {
+  CF: 0, PF: 2, AF: 4, ZF: 6, SF: 7, TF: 8, IF: 9, DF: 10, OF: 11, NT: 14, RF: 16, VM: 17, AC: 18, ID: 21,
+};
+// prettier-ignore
+const LANES = [
+  ["v4_float", "ieee_single", 4], ["v2_double", "ieee_double", 2], ["v16_int8", "int8", 16], ["v8_int16", "int16", 8],
+  ["v4_int32", "int32", 4], ["v2_int64", "int64", 2],
+] as const;
+
+const TYPES: Record<string, readonly string[]> = {
+  core: [
+    '<flags id="eflags" size="4">',
+    ...Object.entries(FLAG_BITS).map(([name, bit]) => `<field name="${name}" start="${bit}" end="${bit}"/>`),
+    "</flags>",
+  ],
+  sse: [
+    ...LANES.map(([name, type, count]) => `<vector id="${name}" type="${type}" count="${count}"/>`),
+    '<union id="vec128">',
+    ...LANES.map(([name]) => `<field name="${name}" type="${name}"/>`),
+    '<field name="uint128" type="uint128"/>',
+    "</union>",
+  ],
+};
+
+const sizeOfAll = (registers: readonly { readonly size: number }[]): number =>
+  registers.reduce((sum, { size }) => sum + size, 0);
+
+/** By their numbers in packets and bytecode, which are gdbserver's too. */
+export const REGISTERS: readonly GdbRegister[] = Object.entries(FEATURES)
+  .flatMap(([feature, rows]) => rows.map(([name, size, type, terms = []]) => ({ name, size, type, feature, terms })))
+  .map((row, number, rows) => ({ ...row, offset: sizeOfAll(rows.slice(0, number)) }));
+
+export const REGISTER_BLOCK_SIZE = sizeOfAll(REGISTERS);
+export const PC = REGISTERS.find(({ name }) => name === "rip")!;
+
+/** Stands for an uncollected register, which a tfile cannot mark. It is an unlikely value, and no valid address. */
+export const FILLER = Buffer.from("deadbeef", "hex").reverse();
+
+/** One word of a register. */
+export interface Slot {
+  readonly register: GdbRegister;
+  readonly offset: number;
+  readonly size: number;
+}
+
+const keyOf = (term: Term): string =>
+  term.op === "register" ? term.register : "word" in term ? `${term.op} ${term.index} ${term.word}` : "";
+
+const SLOTS = new Map(
+  REGISTERS.flatMap((owner) =>
+    owner.terms.map((term, index): [string, Slot] => [
+      keyOf(term),
+      { register: owner, offset: owner.offset + index * WORD, size: Math.min(WORD, owner.size - index * WORD) },
+    ]),
+  ),
+);
+
+export const slotOf = (term: Term): Slot | undefined => SLOTS.get(keyOf(term));
+
+/** In lines of XML. */
+export function targetDescription(): string[] {
+  const registerLine = (it: GdbRegister): string =>
+    `<reg name="${it.name}" bitsize="${it.size * 8}" type="${it.type}"/>`;
+  return [
+    '<?xml version="1.0"?>',
+    '<!DOCTYPE target SYSTEM "gdb-target.dtd">',
+    "<target>",
+    "<architecture>i386:x86-64</architecture>",
+    "<osabi>GNU/Linux</osabi>",
+    ...Object.keys(FEATURES).flatMap((feature) => [
+      `<feature name="org.gnu.gdb.i386.${feature}">`,
+      ...(TYPES[feature] ?? []),
+      ...REGISTERS.filter((it) => it.feature === feature).map(registerLine),
+      "</feature>",
+    ]),
+    "</target>",
+  ];
+}
