@@ -153,12 +153,13 @@ void before_sigreturn(const struct thread *thread)
     struct ucontext *context = (struct ucontext *)thread->stack.program_stack;
     struct sigcontext *registers = &context->uc_mcontext;
     uint64_t entrance = entrance_on_return(registers);
+    bool moves = entrance || is_diverted(registers->ss);
     // No other handler may run, and park the context, once that holds an address which ends with the run.
-    sigset_t others = ~SYNCHRONOUS_SIGNALS;
-    if (entrance || is_diverted(registers->ss))
-        change_mask(SIG_BLOCK, &others, NULL);
+    sigset_t mask = 0;
+    if (moves)
+        change_mask(SIG_BLOCK, &all_signals, &mask);
     if (thread->stack.deferred_count > 0)
-        return;
+        return (void)(moves && change_mask(SIG_SETMASK, &mask, NULL));
     if (is_diverted(registers->ss))
         end_diversion(context);
     else if (entrance)
@@ -167,6 +168,9 @@ void before_sigreturn(const struct thread *thread)
     change_marks(context->uc_sigmask & hidden ? MARK_TRAP_BLOCKED : 0,
                  context->uc_sigmask & FAULT_SIGNALS ? MARK_MAY_FAULT : 0);
     registers->oldmask = context->uc_sigmask &= ~hidden;
+    // The remains of a frame that leads into a trampoline would keep the run from being taken out.
+    if (moves)
+        return_to(context);
 }
 
 // ---- Deferring.

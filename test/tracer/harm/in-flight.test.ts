@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { compile } from "../../support/compile.js";
 import { startProgram } from "../../support/process.js";
 import { attachTo, tracepin } from "../../support/tracepin.js";
+import { attach, finish, leave, makeRound, start } from "./support.js";
 
 test("no run goes in while a thread keeps an earlier run's signal guard in use", async () => {
   const program = await startProgram("harm/paging.c");
@@ -42,4 +44,16 @@ test("a thread's first hit, in a handler on its alternate stack, puts no frame o
 
   program.child.stdin.end();
   expect(await program.ended).toMatchObject({ status: 0, stdout: "ready\nreturned\n" });
+});
+
+test("what is left of a frame that was led into a trampoline does not keep the run in", async () => {
+  const program = await start([compile("harm/remains.c")]);
+  const run = await attach(["record", "-e", "wait_for_alarm"], program);
+  await makeRound(program);
+  expect(await leave(run)).toMatchObject({ status: 0 });
+
+  const next = tracepin(["record", "-p", program.pid, "-e", "wait_for_alarm", "--duration", "1ms"]);
+
+  expect(next).toMatchObject({ status: 0 });
+  expect(await finish(program)).toMatchObject({ status: 0 });
 });
