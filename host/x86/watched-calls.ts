@@ -38,7 +38,7 @@ export interface WatchedCall {
   readonly address: number;
   readonly changesSignals: boolean;
   readonly changesProcess: boolean;
-  /** Where a child starts, if the call may be clone3. */
+  /** Where a child starts, if the call may be clone3. Its hook uses rcx, so no branch may lead there. */
   readonly childStart?: number | undefined;
 }
 
@@ -95,12 +95,15 @@ function suspectsIn(bytes: Uint8Array, start: number, isReached: (address: numbe
     return (isPassedIn || numbers.some((it) => numbersLoaded.has(it))) && isReached(address);
   };
   return calls
-    .map((call) => ({
-      address: call.address,
-      changesSignals: mayBe(SIGNAL_CALLS, call),
-      changesProcess: mayBe(PROCESS_CALLS, call),
-      childStart: mayBe([SYSCALL.clone3], call) ? call.address + SYSCALL_BYTES.length : undefined,
-    }))
+    .map((call) => {
+      const next = call.address + SYSCALL_BYTES.length;
+      return {
+        address: call.address,
+        changesSignals: mayBe(SIGNAL_CALLS, call),
+        changesProcess: mayBe(PROCESS_CALLS, call),
+        childStart: mayBe([SYSCALL.clone3], call) && !targets.has(next) ? next : undefined,
+      };
+    })
     .filter(({ changesSignals, changesProcess }) => changesSignals || changesProcess);
 }
 

@@ -8,7 +8,7 @@ import { GUARDED_CALLS, PROCESS_CALLS } from "../watched-calls.js";
 import { type Assembler, Label } from "./assembler.js";
 import { HitFrame, type Surroundings } from "./hit-frame.js";
 import { FRAME_AT_EDGE, NO_SITE } from "./open-calls.js";
-import { al, at, ecx, edx, rax, rcx, rsp } from "./operands.js";
+import { al, at, ecx, edx, rax, rcx, type Register, rsi, rsp } from "./operands.js";
 import { TermCode } from "./term-code.js";
 
 /** At a function's first instruction: keeps registers for the sites further in, each in its slot. */
@@ -50,17 +50,20 @@ export function emitLookAtWatches(code: Assembler, surroundings: Surroundings): 
   code.bind(done);
 }
 
-// The code that runs just before a watched `syscall`, which loses rcx and r11 anyway.
+// The code that runs next to a watched `syscall`, which loses rcx and r11 anyway.
 
 /** In the order of `struct system_call`. */
 const CALL_REGISTERS = ["rdi", "rsi", "rdx", "r10", "r8", "r9", "rax"] as const;
 
-/** Runs `emit` only where eax is one of `numbers`, and keeps the flags. */
-function onSystemCalls(code: Assembler, numbers: readonly number[], emit: () => void): void {
+/** Those that `struct clone_args` has had, and may grow to. */
+const CLONE_ARGS_SIZES = [64, 80, 88, 96, 104, 112, 120];
+
+/** Runs `emit` only where the register's low half is one of `numbers`, and keeps the flags. */
+function onValues(code: Assembler, register: Register, numbers: readonly number[], emit: () => void): void {
   const matched = new Label();
   const other = new Label();
   for (const number of numbers) {
-    code.lea(ecx, at(rax, -number));
+    code.lea(ecx, at(register, -number));
     code.jumpIfRcxZero(matched);
   }
   code.jmp(other);
@@ -85,12 +88,21 @@ function emitCall(code: Assembler, surroundings: Surroundings, routine: RuntimeS
 
 /** Tells the runtime of a call that starts a thread, a process or a program, or that confines this one. */
 export function emitProcessHook(code: Assembler, surroundings: Surroundings): void {
-  onSystemCalls(code, PROCESS_CALLS, () => emitCall(code, surroundings, "before_system_call").leave());
+  onValues(code, rax, PROCESS_CALLS, () => emitCall(code, surroundings, "before_system_call").leave());
+}
+
+/**
+ * At `afterCall`, which the kernel leaves in rcx. The call's number is gone, so clone3 is told by its second argument.
+ * Other calls of syscall(2) must not pay for the hook, and arch_prctl may have taken its thread block away.
+ */
+export function emitCloneHook(code: Assembler, surroundings: Surroundings, afterCall: LiveAddress): void {
+  onValues(code, rsi, CLONE_ARGS_SIZES, () => emitNotice(code, surroundings, "notice_clone"));
+  code.mov(rcx, afterCall);
 }
 
 /** The signal guard may make the call in the program's place. The thread then goes on at `afterCall`. */
 export function emitGuardHook(code: Assembler, surroundings: Surroundings, afterCall: LiveAddress): void {
-  onSystemCalls(code, GUARDED_CALLS, () => {
+  onValues(code, rax, GUARDED_CALLS, () => {
     const notMade = new Label();
     const frame = emitCall(code, surroundings, "guarded_system_call");
     code.test(edx, edx);

@@ -19,7 +19,14 @@ import { addressOf, type Assembler } from "./assembler.js";
 import { recordsCallNumber } from "./call-terms.js";
 import type { Surroundings } from "./hit-frame.js";
 import type { ProbeAtSite } from "./hit.js";
-import { emitEntryValues, emitGuardHook, emitLookAtWatches, emitNotice, emitProcessHook } from "./hooks.js";
+import {
+  emitCloneHook,
+  emitEntryValues,
+  emitGuardHook,
+  emitLookAtWatches,
+  emitNotice,
+  emitProcessHook,
+} from "./hooks.js";
 import { type CallKind, callSizeOf } from "./open-calls.js";
 import { SharedHits } from "./shared-hits.js";
 import { emitSignalProbe, type SignalProbe } from "./signal-probes.js";
@@ -106,7 +113,11 @@ class ModuleHooks {
     for (const tailCallHook of module.tailCallHooks)
       this.#bodyAt(tailCallHook.hookedAt, tailCallHook.role === "arrive").tailCallHooks.push(tailCallHook);
     const notices = module.notices.map(({ hookedAt, routine }): Hook => {
-      return { address: hookedAt, stage: "call", emit: (code) => emitNotice(code, surroundings, routine) };
+      const emit: Hook["emit"] = (code) =>
+        routine === "notice_clone"
+          ? emitCloneHook(code, surroundings, this.#live(hookedAt))
+          : emitNotice(code, surroundings, routine);
+      return { address: hookedAt, stage: "call", emit };
     });
     const systemCalls = module.systemCalls.flatMap((address): Hook[] => {
       const after = this.#live(address + SYSCALL_BYTES.length);

@@ -138,3 +138,9 @@ describe.each(Object.entries(WAYS_IN))("%s", (_, trace) => {
     });
   });
 });
+
+test("the hook that gives a child its guard back leaves a thread alone that has just changed its fs base", async () => {
+  const run = await WAYS_IN.launched(["record", "-e", "lend"], [compile("harm/fs_base.c")]);
+
+  expect(run).toMatchObject({ status: 0, stdout: READY });
+});
