@@ -118,10 +118,12 @@ static bool has_blocked_trap(const struct held *thread)
 
 static void block_trap_again(struct held *thread)
 {
-    if (!has_blocked_trap(thread))
-        return;
-    set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
+    if (has_blocked_trap(thread))
+        set_signal_mask(thread, signal_mask_of(thread) | SIGNAL_BIT(SIGTRAP));
     for (struct found_frame *found = thread->frames; found; found = found->next) {
+        uint64_t flags = found->frame.context.uc_flags;
+        if ((flags & TRAP_WAS_OPEN) || !((flags & TRAP_WAS_BLOCKED) || has_blocked_trap(thread)))
+            continue;
         found->frame.context.uc_sigmask |= SIGNAL_BIT(SIGTRAP);
         store_frame(found);
     }

@@ -165,8 +165,11 @@ void before_sigreturn(const struct thread *thread)
     else if (entrance)
         registers->rip = entrance;
     sigset_t hidden = guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
-    change_marks(context->uc_sigmask & hidden ? MARK_TRAP_BLOCKED : 0,
-                 context->uc_sigmask & FAULT_SIGNALS ? MARK_MAY_FAULT : 0);
+    if (hidden)
+        mark_trap_blocking(context->uc_flags & TRAP_WAS_OPEN ? SIG_SETMASK : SIG_BLOCK,
+                           (context->uc_sigmask & hidden) || (context->uc_flags & TRAP_WAS_BLOCKED));
+    if (context->uc_sigmask & FAULT_SIGNALS)
+        change_marks(0, MARK_MAY_FAULT);
     registers->oldmask = context->uc_sigmask &= ~hidden;
     // The remains of a frame that leads into a trampoline would keep the run from being taken out.
     if (moves)
@@ -329,6 +332,8 @@ static void enter_handler(struct ucontext *entry, struct signal_frame *frame, co
     frame->return_address = (uint64_t)arrival->action.sa_restorer;
     frame->info = arrival->info;
     frame->context.uc_mcontext.oldmask = frame->context.uc_sigmask;
+    if (guard_takes_traps())
+        frame->context.uc_flags |= thread_marks() & MARK_TRAP_BLOCKED ? TRAP_WAS_BLOCKED : TRAP_WAS_OPEN;
     *entry = frame->context;
     entry->uc_stack.ss_flags |= INVALID_STACK_FLAG;
     entry->uc_sigmask = arrival->handler_mask & (guard_takes_traps() ? ~SIGNAL_BIT(SIGTRAP) : ~0UL);

@@ -243,7 +243,7 @@ static sigset_t hidden_signals(void)
     return guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
 }
 
-static void mark_trap_blocking(long how, bool named)
+void mark_trap_blocking(long how, bool named)
 {
     if (how == SIG_SETMASK || (how == SIG_UNBLOCK && named))
         change_marks(0, MARK_TRAP_BLOCKED);

@@ -28,6 +28,8 @@ struct sigaction program_action(int signal);
 struct sigaction take_program_action(int signal);
 // Keeps a SIGTRAP that was sent while the program has it blocked, until it is unblocked.
 void keep_blocked_trap(const siginfo_t *info);
+// Does to the pretended state of SIGTRAP what sigprocmask would. `named` says that its set has the signal.
+void mark_trap_blocking(long how, bool named);
 // In delivery.c: the hook on glibc's rt_sigreturn, and whether it has anything to do for the context at that address.
 void before_sigreturn(const struct thread *thread);
 bool may_need_return_hook(uint64_t context);

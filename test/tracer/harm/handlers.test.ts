@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { describe, expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
 import { infoOf, readTrace, valuesOf } from "../../support/tracepin.js";
-import { plugin, READY, untraced, WAYS_IN } from "./support.js";
+import { attach, END_OF_ROUND, finish, leave, makeRound, plugin, READY, start, untraced, WAYS_IN } from "./support.js";
 
 const command = (name: string) => [compile("harm/handlers.c"), name, plugin()];
 const printing = (lines: string[]) => ({ status: 0, stdout: `${READY}${lines.join("\n")}\n` });
@@ -143,4 +143,23 @@ test("the hook that gives a child its guard back leaves a thread alone that has 
   const run = await WAYS_IN.launched(["record", "-e", "lend"], [compile("harm/fs_base.c")]);
 
   expect(run).toMatchObject({ status: 0, stdout: READY });
+});
+
+describe("a handler's return undoes what it did to SIGTRAP's bit of the mask", () => {
+  const TRAP = ["record", "--method=trap", "-e", "handle"];
+
+  test("while traps are placed", async () => {
+    const run = await WAYS_IN.launched(TRAP, [compile("harm/handler_masks.c")]);
+
+    expect(run).toMatchObject(printing(["SIGTRAP is open", "SIGTRAP is blocked"]));
+  });
+
+  test.each(["open", "blocked"])("if the run ends in the handler, and SIGTRAP was %s", async (state) => {
+    const program = await start([compile("harm/handler_masks.c"), state]);
+    const run = await attach(TRAP, program);
+    await makeRound(program);
+    await leave(run);
+
+    expect(await finish(program)).toMatchObject(printing([`${END_OF_ROUND}SIGTRAP is ${state}`]));
+  });
 });
