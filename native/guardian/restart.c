@@ -225,7 +225,8 @@ static void leave_continuation(struct call *call)
         return;
     call->done = found.total + ((int64_t)registers->rax > 0 ? registers->rax & step.counted : 0);
     call->deadline = found.deadline;
-    call->was_waiting = true;
+    // These two go on without having waited, to learn whether their source is empty.
+    call->was_waiting |= step.number != __NR_sendfile && step.number != __NR_splice;
     for (int index = 0; index < SYSTEM_CALL_ARGUMENTS; index++)
         *argument_in(registers, index) = found.arguments[index];
     registers->rax = call->done ?: (uint64_t)-EINTR;
@@ -369,6 +370,11 @@ static struct stat file_at(const struct call *call, int descriptor, char *path)
     return file;
 }
 
+static bool is_from_file(const struct transfer *transfer)
+{
+    return transfer->form == FROM_FILE || transfer->form == BETWEEN_FILES;
+}
+
 static uint64_t flags_of(struct call *call, const struct transfer *transfer)
 {
     return transfer->flags_argument == NO_ARGUMENT ? 0 : argument(call, transfer->flags_argument);
@@ -499,7 +505,7 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
     if (transfer->form == IN_MESSAGES)
         return may_wait && read_socket_option(call, SO_TYPE, &type, sizeof type) && type != SOCK_STREAM;
     // The kernel looks for signals between the pieces that it copies, and gives a pipe only one.
-    if (transfer->form == FROM_FILE || transfer->form == BETWEEN_FILES)
+    if (is_from_file(transfer))
         return S_ISREG(file->st_mode) || (may_wait && !S_ISFIFO(file->st_mode));
     if (!transfer->is_reading)
         return may_wait && (S_ISFIFO(file->st_mode) || S_ISSOCK(file->st_mode) || S_ISCHR(file->st_mode));
@@ -541,7 +547,9 @@ static bool restart_transfer(struct call *call, const struct transfer *transfer)
     }
     if (call->done == 0 && !call->deadline)
         return false;
-    if (!may_call(call->thread, __NR_ppoll)) {
+    // One that was not asleep may have emptied its source, and then it needs no room.
+    bool may_be_over = call->done > 0 && !call->was_waiting && is_from_file(transfer);
+    if (may_be_over || !may_call(call->thread, __NR_ppoll)) {
         call->deadline = 0;
         copy_bytes(wait, wait + 1, (MOST_STEPS - 1) * sizeof *wait);
         return true;

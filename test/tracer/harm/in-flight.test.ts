@@ -57,3 +57,12 @@ test("what is left of a frame that was led into a trampoline does not keep the r
   expect(next).toMatchObject({ status: 0 });
   expect(await finish(program)).toMatchObject({ status: 0 });
 });
+
+test.each(["sendfile", "splice"])("a %s that has emptied its source does not wait for room", async (call) => {
+  const program = await start([compile("harm/short_source.c"), call]);
+
+  for (let round = 0; round < 8; round++)
+    expect(tracepin(["record", "-p", program.pid, "-e", "send_all", "--duration", "1ms"])).toMatchObject({ status: 0 });
+
+  expect(await finish(program)).toMatchObject({ status: 0 });
+});
