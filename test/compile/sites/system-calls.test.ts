@@ -122,11 +122,13 @@ describe("counts equal strace's", () => {
   test.each([
     ["ls", ["/bin/ls", "-l", "/usr/share/doc/bash"]],
     ["Python", [PYTHON, "-B", "-c", "import json, sqlite3, os; print(len(os.listdir('/usr')))"]],
-  ])("for %s, from its entry point on", (_, command) => {
+  ])("for %s, from its entry point on", (program, command) => {
     vi.stubEnv("LD_PRELOAD", compile("events/entry_mark.c", "gcc -O2 -shared -fPIC"));
     const all = namesByStrace([], command);
     vi.unstubAllEnvs();
-    expect(tally(counted(command))).toEqual(tally(all.slice(all.indexOf("tuxcall") + 1)));
+    // Python maps its arenas by a tree on the heap, whose size depends on their random addresses.
+    const steady = (names: string[]) => tally(names.filter((name) => program !== "Python" || name !== "brk"));
+    expect(steady(counted(command))).toEqual(steady(all.slice(all.indexOf("tuxcall") + 1)));
   });
 
   test.each(["gcc -O2 -static", "musl-gcc -O2 -static -s"])("for the threads of a program built by %s", (compiler) => {
