@@ -1,11 +1,13 @@
 // usage: stall RUNNING IDLE
 // Starts that many threads of each kind, and prints "ready". After SIGUSR1 it prints two times in milliseconds: the
-// longest for which a running thread did not run, and the longest for which it was not even waiting for a processor.
+// longest for which a running thread did not run, and the longest for which it was stopped.
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "timing.h"
@@ -44,6 +46,14 @@ static double time_in_run_queue(int statistics)
     return strtod(second_field, NULL);
 }
 
+// A stop counts as a voluntary switch. A hypervisor's pauses, which can last 20 ms, do not.
+static long times_stopped(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
 static double larger(double left, double right)
 {
     return left > right ? left : right;
@@ -54,14 +64,18 @@ static void *spin(void *result)
     struct longest *own = result;
     int statistics = open("/proc/thread-self/schedstat", O_RDONLY);
     pthread_barrier_wait(&started);
+    long last_stops = 0;
     for (double last = 0, last_queued = 0; !is_over;) {
+        long stops = times_stopped();
         double queued = time_in_run_queue(statistics);
         double now = nanoseconds();
-        // The two readings must belong together.
-        if (queued != time_in_run_queue(statistics))
+        // The readings must belong together.
+        if (queued != time_in_run_queue(statistics) || stops != times_stopped())
             continue;
+        double stop = stops == last_stops ? 0 : now - last - queued + last_queued;
         if (last > 0)
-            *own = (struct longest){larger(own->gap, now - last), larger(own->stop, now - last - queued + last_queued)};
+            *own = (struct longest){larger(own->gap, now - last), larger(own->stop, stop)};
+        last_stops = stops;
         last = now;
         last_queued = queued;
     }
