@@ -30,6 +30,12 @@ struct message_header {
     uint32_t flags;
 };
 
+// `struct mmsghdr`.
+struct counted_message {
+    struct message_header header;
+    uint32_t length;
+};
+
 // A `struct cmsghdr` that passes one descriptor.
 struct passed_descriptor {
     uint64_t size;

@@ -27,9 +27,7 @@ enum {
 
     ABSOLUTE_TIME = 1,
     DEVICE_MAJOR_SHIFT = 8,
-    // `struct mmsghdr`.
-    MESSAGE_SIZE = 64,
-    MOST_STEPS = 3,
+    MOST_STEPS = 4,
     NO_ARGUMENT = -1,
     LAST_STEP = -1,
     PROCESSOR_MASK_WORDS = 64,
@@ -38,12 +36,12 @@ enum {
 };
 
 // The stub makes the call. A result of zero becomes `if_zero`, and ends the steps as an error does. Any other is added
-// to the total under the mask `counted`, and the next step follows if it is the one `expected`.
+// to the word at `sum`, and the next step follows if it is the one `expected`.
 struct step {
     uint64_t number;
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
     int64_t if_zero;
-    uint64_t counted;
+    uint64_t sum;
     int64_t expected;
 };
 
@@ -59,6 +57,7 @@ struct continuation {
         struct message_header message;
         struct io_uring_getevents_arg ring_wait;
     };
+    uint64_t uncounted;
     uint64_t total;
     uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
     uint64_t rbx;
@@ -182,7 +181,7 @@ void shorten_timeout(struct held *thread)
 static struct step *add_step(struct call *call, uint64_t number)
 {
     struct step *step = &call->continuation.steps[call->step_count++];
-    *step = (struct step){.number = number, .counted = ~0UL, .expected = LAST_STEP};
+    *step = (struct step){.number = number, .sum = IN_PROCESS(call, total), .expected = LAST_STEP};
     for (int index = 0; index < SYSTEM_CALL_ARGUMENTS; index++)
         step->arguments[index] = argument(call, index);
     return step;
@@ -193,6 +192,7 @@ static bool continue_in_stub(struct call *call)
 {
     struct continuation *continuation = &call->continuation;
     struct registers registers = call->registers;
+    continuation->steps[call->step_count - 1].expected = LAST_STEP;
     continuation->number = registers.orig_rax;
     continuation->deadline = call->deadline;
     continuation->total = call->done;
@@ -223,7 +223,10 @@ static void leave_continuation(struct call *call)
     struct step step;
     if (!READ(found, address) || !READ(step, registers->rsp - offsetof(struct step, if_zero)))
         return;
-    call->done = found.total + ((int64_t)registers->rax > 0 ? registers->rax & step.counted : 0);
+    uint64_t sum = 0;
+    if ((int64_t)registers->rax > 0 && READ(sum, step.sum) && (sum += registers->rax))
+        WRITE(step.sum, sum);
+    call->done = sum && step.sum == registers->rbx ? sum : found.total;
     call->deadline = found.deadline;
     // These two go on without having waited, to learn whether their source is empty.
     call->was_waiting |= step.number != __NR_sendfile && step.number != __NR_splice;
@@ -295,7 +298,7 @@ static bool restart_timed(struct call *call, const struct timed_call *timed)
     struct step *step = add_step(call, timed->number);
     if (call->done > 0) {
         step->arguments[1] = 0;
-        step->counted = 0;
+        step->sum = IN_PROCESS(call, uncounted);
     }
     if (timeout > 0) {
         set_deadline(call, timeout);
@@ -400,27 +403,43 @@ static struct step *add_rest(struct call *call, const struct transfer *transfer,
     step->arguments[2] = part.iov_len - skipped;
     step->arguments[3] = flags_of(call, transfer);
     step->arguments[4] = step->arguments[5] = 0;
+    step->expected = (int64_t)step->arguments[2];
     return step;
 }
 
 // Says whether any bytes are left.
-static bool add_rest_of_parts(struct call *call, const struct transfer *transfer, uint64_t parts, uint64_t count)
+static bool add_rest_of_parts(struct call *call, const struct transfer *transfer, uint64_t parts, uint64_t count,
+                              uint64_t skipped)
 {
     struct iovec part = {0};
-    uint64_t skipped = call->done;
+    count = min(count, UIO_MAXIOV);
     for (; count > 0 && READ(part, parts) && skipped >= part.iov_len; parts += sizeof part, count--)
         skipped -= part.iov_len;
     if (count == 0 || skipped >= part.iov_len)
         return false;
-    struct step *first = add_rest(call, transfer, part, skipped);
+    add_rest(call, transfer, part, skipped);
     if (count == 1)
         return true;
-    first->expected = (int64_t)first->arguments[2];
     struct step *others = add_step(call, transfer->number);
     call->continuation.message = (struct message_header){.parts = parts + sizeof part, .part_count = count - 1};
     others->arguments[1] = transfer->form == IN_MESSAGE ? IN_PROCESS(call, message) : parts + sizeof part;
     others->arguments[2] = transfer->form == IN_MESSAGE ? flags_of(call, transfer) : count - 1;
+    for (others->expected = 0; --count > 0 && READ(part, parts += sizeof part);)
+        others->expected += (int64_t)part.iov_len;
     return true;
+}
+
+// On a stream, the last message that was counted may have gone in part. Its length is the sum for the rest of it.
+static void add_rest_of_message(struct call *call, const struct transfer *transfer)
+{
+    const struct transfer single = {__NR_sendmsg, IN_MESSAGE, false, transfer->flags_argument};
+    uint64_t address = argument(call, 1) + (call->done - 1) * sizeof(struct counted_message);
+    struct counted_message last;
+    uint32_t first = call->step_count;
+    if (READ(last, address))
+        add_rest_of_parts(call, &single, last.header.parts, last.header.part_count, last.length);
+    for (; first < call->step_count; first++)
+        call->continuation.steps[first].sum = address + offsetof(struct counted_message, length);
 }
 
 static bool add_rest_of_transfer(struct call *call, const struct transfer *transfer)
@@ -431,10 +450,10 @@ static bool add_rest_of_transfer(struct call *call, const struct transfer *trans
         return call->done < argument(call, 2) &&
                add_rest(call, transfer, (struct iovec){(void *)argument(call, 1), argument(call, 2)}, call->done);
     case IN_VECTOR:
-        return add_rest_of_parts(call, transfer, argument(call, 1), min(argument(call, 2), UIO_MAXIOV));
+        return add_rest_of_parts(call, transfer, argument(call, 1), argument(call, 2), call->done);
     case IN_MESSAGE:
         return READ(message, argument(call, 1)) &&
-               add_rest_of_parts(call, transfer, message.parts, min(message.part_count, UIO_MAXIOV));
+               add_rest_of_parts(call, transfer, message.parts, message.part_count, call->done);
     case FROM_FILE:
         return call->done < argument(call, 3) && (add_step(call, transfer->number)->arguments[3] -= call->done);
     case BETWEEN_FILES: {
@@ -445,10 +464,14 @@ static bool add_rest_of_transfer(struct call *call, const struct transfer *trans
         return call->done < argument(call, 4);
     }
     case IN_MESSAGES: {
+        if (!transfer->is_reading)
+            add_rest_of_message(call, transfer);
+        if (call->done >= min((uint32_t)argument(call, 2), UIO_MAXIOV))
+            return call->step_count > 1;
         struct step *rest = add_step(call, transfer->number);
-        rest->arguments[1] += call->done * MESSAGE_SIZE;
+        rest->arguments[1] += call->done * sizeof(struct counted_message);
         rest->arguments[2] -= call->done;
-        return call->done < min((uint32_t)argument(call, 2), UIO_MAXIOV);
+        return true;
     }
     default:
         return false;
@@ -501,9 +524,6 @@ static bool would_go_on(struct call *call, const struct transfer *transfer, cons
         return may_wait && !(flags_of(call, transfer) & MSG_WAITFORONE) && call->was_waiting &&
                (read_socket_option(call, SO_ERROR, &error, sizeof error));
     int type = 0;
-    // On a stream the last message may have gone in part.
-    if (transfer->form == IN_MESSAGES)
-        return may_wait && read_socket_option(call, SO_TYPE, &type, sizeof type) && type != SOCK_STREAM;
     // The kernel looks for signals between the pieces that it copies, and gives a pipe only one.
     if (is_from_file(transfer))
         return S_ISREG(file->st_mode) || (may_wait && !S_ISFIFO(file->st_mode));
@@ -551,7 +571,7 @@ static bool restart_transfer(struct call *call, const struct transfer *transfer)
     bool may_be_over = call->done > 0 && !call->was_waiting && is_from_file(transfer);
     if (may_be_over || !may_call(call->thread, __NR_ppoll)) {
         call->deadline = 0;
-        copy_bytes(wait, wait + 1, (MOST_STEPS - 1) * sizeof *wait);
+        copy_bytes(wait, wait + 1, --call->step_count * sizeof *wait);
         return true;
     }
     call->continuation.polled = (struct pollfd){call->descriptor, transfer->is_reading ? POLLIN : POLLOUT, 0};
@@ -559,6 +579,7 @@ static bool restart_transfer(struct call *call, const struct transfer *transfer)
     *wait = (struct step){.number = __NR_ppoll,
                           .arguments = {IN_PROCESS(call, polled), 1, call->deadline ? IN_PROCESS(call, timeout) : 0},
                           .if_zero = transfer->number == __NR_connect ? -EINPROGRESS : -EAGAIN,
+                          .sum = IN_PROCESS(call, uncounted),
                           .expected = 1};
     return true;
 }

@@ -106,6 +106,16 @@ static long by_sendmsg(int end)
     return sendmsg(end, &(struct msghdr){.msg_iov = (struct iovec *)pieces, .msg_iovlen = COUNT(pieces)}, 0);
 }
 
+static long by_sendmmsg(int end)
+{
+    struct iovec quarters[4];
+    for (int index = 0; index < 4; index++)
+        quarters[index] = (struct iovec){pattern + index * SIZE / 4, SIZE / 4};
+    struct mmsghdr messages[] = {{{.msg_iov = quarters, .msg_iovlen = 3}}, {{.msg_iov = quarters + 3, .msg_iovlen = 1}}};
+    int count = sendmmsg(end, messages, COUNT(messages), 0);
+    return count == COUNT(messages) ? messages[0].msg_len + messages[1].msg_len : count;
+}
+
 static long by_sendfile(int end)
 {
     int file = memfd_create("pattern", 0);
@@ -200,6 +210,7 @@ static long make(const char *call, const struct timespec *limit)
     if (is(call, "writev")) return transfer(true, by_writev, drain);
     if (is(call, "send")) return transfer(false, by_send, drain);
     if (is(call, "sendmsg")) return transfer(false, by_sendmsg, drain);
+    if (is(call, "sendmmsg")) return transfer(false, by_sendmmsg, drain);
     if (is(call, "sendfile")) return transfer(false, by_sendfile, drain);
     if (is(call, "splice")) return transfer(false, by_splice, drain);
     if (is(call, "MSG_WAITALL")) return transfer(false, by_recv, finish_sending);

@@ -13,8 +13,9 @@ const TRANSFERRED = 2 * 1024 * 1024;
 // prettier-ignore
 const RESULTS = {
   write: TRANSFERRED, writev: TRANSFERRED, send: TRANSFERRED, sendmsg: TRANSFERRED, sendfile: TRANSFERRED,
-  splice: TRANSFERRED, MSG_WAITALL: TRANSFERRED, epoll_wait: 0, inline_epoll_wait: 0, epoll_pwait2: 0,
-  sigtimedwait: -EAGAIN, semtimedop: -EAGAIN, SO_RCVTIMEO: -EAGAIN, nanosleep: 0, poll: 0, futex: -ETIMEDOUT,
+  sendmmsg: TRANSFERRED, splice: TRANSFERRED, MSG_WAITALL: TRANSFERRED, epoll_wait: 0, inline_epoll_wait: 0,
+  epoll_pwait2: 0, sigtimedwait: -EAGAIN, semtimedop: -EAGAIN, SO_RCVTIMEO: -EAGAIN, nanosleep: 0, poll: 0,
+  futex: -ETIMEDOUT,
 };
 const CALLS = Object.keys(RESULTS);
 
