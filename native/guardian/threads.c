@@ -318,16 +318,21 @@ static void settle_newest(uint32_t count, enum activity activity, void (*prepare
         bool is_held = settle_within(thread, reply.failure                 ? 0
                                              : activity == UNINTERRUPTIBLE ? FIRST_PATIENCE
                                                                            : PATIENCE);
+        if (is_held && activity == UNINTERRUPTIBLE && takes_signals(thread->tid))
+            thread->activity = SIGNALLED;
         if (is_held && prepare && !reply.failure)
             prepare(thread);
     }
 }
 
-static void hold_candidates(const struct candidate *candidates, enum activity activity,
-                            void (*prepare)(struct held *thread))
+static void hold_candidates(struct candidate *candidates, enum activity activity, void (*prepare)(struct held *thread))
 {
     uint32_t batch = 0;
-    for (const struct candidate *candidate = candidates; candidate->tid && !reply.failure; candidate++) {
+    for (struct candidate *candidate = candidates; candidate->tid && !reply.failure; candidate++) {
+        // Asked only now, since it may have forked while others were being held.
+        bool may_wait = candidate->activity == activity && activity != UNINTERRUPTIBLE && activity != SIGNALLED;
+        if (may_wait && takes_signals(candidate->tid))
+            candidate->activity = SIGNALLED;
         if (candidate->activity == activity)
             batch += interrupt(candidate->tid, &candidate->status, false) != NULL;
         if (batch == THREADS_A_BATCH && activity < RUNNING) {
@@ -362,7 +367,6 @@ static uint32_t hold_listed(int32_t except, void (*prepare)(struct held *thread)
         }
         next->tid = *tids;
         next->activity = activity_of(&next->status, own.last_ran);
-        next->activity = next->activity != UNINTERRUPTIBLE && takes_signals(*tids) ? SIGNALLED : next->activity;
         next++;
     }
     for (enum activity activity = 0; candidates && activity < ACTIVITIES; activity++)
