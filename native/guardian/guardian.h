@@ -159,6 +159,7 @@ struct held {
     int64_t interrupted_at;
     struct registers registers;
     // For the request under way, where it has looked.
+    struct candidate *candidate;
     struct found_frame *frames;
     bool has_own_alternate_stack;
     // For a call whose timeout has been shortened: when that ends, and where it is written.

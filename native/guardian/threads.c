@@ -262,14 +262,18 @@ struct held *hold_thread(int32_t tid, bool follows_exec)
     return thread && settle_within(thread, FIRST_PATIENCE) ? thread : NULL;
 }
 
+static bool has_children(int32_t tid)
+{
+    char path[PATH_SIZE];
+    char text[WORD];
+    return read_text(format_path(path, "/proc/%/task/%/children", process.pid, tid), text, sizeof text);
+}
+
 // A signal that the program ignores is dropped, unless the thread that it is sent to is held. Then it wakes another
 // thread, whose call fails or comes back short. Such signals are sent to the main thread, and SIGCHLD to a parent.
 static bool takes_signals(int32_t tid)
 {
-    char path[PATH_SIZE];
-    char text[WORD];
-    return tid == process.pid ||
-           read_text(format_path(path, "/proc/%/task/%/children", process.pid, tid), text, sizeof text);
+    return tid == process.pid || has_children(tid);
 }
 
 // One that no signal is sent to, and that can make a call.
@@ -278,7 +282,7 @@ static struct held *hold_bystander(void)
     const int32_t *tids = find_held(process.pid) ? NULL : list_threads(process.pid);
     for (int index = 0; tids && index < BYSTANDERS_TRIED && tids[index] && !reply.failure; index++) {
         struct held *thread = takes_signals(tids[index]) ? NULL : hold_thread(tids[index], false);
-        if (thread && !is_agents(thread) && find_stack_for_calls(thread))
+        if (thread && !is_agents(thread) && !has_children(thread->tid) && find_stack_for_calls(thread))
             return thread;
         if (thread && thread->hold == HELD_BRIEFLY)
             release(thread);
@@ -313,29 +317,37 @@ static enum activity activity_of(const struct task_status *status, uint64_t sche
 static void settle_newest(uint32_t count, enum activity activity, void (*prepare)(struct held *thread))
 {
     struct held *thread = held_threads;
-    for (; count > 0; count--, thread = thread->next) {
+    for (uint32_t left = count; left > 0; left--, thread = thread->next) {
         thread->activity = activity;
-        bool is_held = settle_within(thread, reply.failure                 ? 0
-                                             : activity == UNINTERRUPTIBLE ? FIRST_PATIENCE
-                                                                           : PATIENCE);
-        if (is_held && activity == UNINTERRUPTIBLE && takes_signals(thread->tid))
-            thread->activity = SIGNALLED;
-        if (is_held && prepare && !reply.failure)
-            prepare(thread);
+        int64_t patience = activity == UNINTERRUPTIBLE ? FIRST_PATIENCE : PATIENCE;
+        // One that was in a fork has become a parent since it was asked, and goes on until those are held.
+        if (settle_within(thread, reply.failure ? 0 : patience) && activity != SIGNALLED && has_children(thread->tid)) {
+            release(thread);
+            thread->candidate->activity = SIGNALLED;
+            read_task_status(process.pid, thread->tid, &thread->candidate->status);
+        }
     }
+    for (thread = held_threads; prepare && count > 0 && !reply.failure; count--, thread = thread->next)
+        if (thread->stop == STOP_INTERRUPTED)
+            prepare(thread);
 }
 
 static void hold_candidates(struct candidate *candidates, enum activity activity, void (*prepare)(struct held *thread))
 {
     uint32_t batch = 0;
     for (struct candidate *candidate = candidates; candidate->tid && !reply.failure; candidate++) {
+        if (candidate->activity != activity)
+            continue;
         // Asked only now, since it may have forked while others were being held.
-        bool may_wait = candidate->activity == activity && activity != UNINTERRUPTIBLE && activity != SIGNALLED;
-        if (may_wait && takes_signals(candidate->tid))
+        if (activity != UNINTERRUPTIBLE && activity != SIGNALLED && takes_signals(candidate->tid)) {
             candidate->activity = SIGNALLED;
-        if (candidate->activity == activity)
-            batch += interrupt(candidate->tid, &candidate->status, false) != NULL;
-        if (batch == THREADS_A_BATCH && activity < RUNNING) {
+            continue;
+        }
+        struct held *thread = interrupt(candidate->tid, &candidate->status, false);
+        if (!thread)
+            continue;
+        thread->candidate = candidate;
+        if (++batch == THREADS_A_BATCH && activity < RUNNING) {
             settle_newest(batch, activity, prepare);
             batch = 0;
         }
