@@ -223,10 +223,9 @@ static void leave_continuation(struct call *call)
     struct step step;
     if (!READ(found, address) || !READ(step, registers->rsp - offsetof(struct step, if_zero)))
         return;
-    uint64_t sum = 0;
-    if ((int64_t)registers->rax > 0 && READ(sum, step.sum) && (sum += registers->rax))
-        WRITE(step.sum, sum);
-    call->done = sum && step.sum == registers->rbx ? sum : found.total;
+    uint64_t moved = (int64_t)registers->rax > 0 ? registers->rax : 0;
+    bool is_for_total = step.sum == registers->rbx;
+    call->done = found.total + (is_for_total ? moved : 0);
     call->deadline = found.deadline;
     // These two go on without having waited, to learn whether their source is empty.
     call->was_waiting |= step.number != __NR_sendfile && step.number != __NR_splice;
@@ -238,6 +237,12 @@ static void leave_continuation(struct call *call)
     registers->eflags = found.eflags;
     registers->rip = found.rip;
     registers->rsp = address + sizeof found + RED_ZONE;
+    // Before the continuation changes: if we died, the stub would count this step a second time.
+    call->thread->registers = *registers;
+    set_registers(call->thread);
+    uint64_t sum = 0;
+    if (moved && !is_for_total && READ(sum, step.sum) && (sum += moved))
+        WRITE(step.sum, sum);
 }
 
 // ---- Calls that take a timeout.
