@@ -36,6 +36,17 @@ struct counted_message {
     uint32_t length;
 };
 
+// How the runtime and the guardian take turns while the buffer's file is passed, within one remote call.
+struct channel {
+    // Where the guardian is to send the file, for as long as the runtime has that open. Otherwise NO_SOCKET.
+    int32_t socket;
+    uint32_t is_answered;
+};
+
+enum {
+    NO_SOCKET = -1
+};
+
 // A `struct cmsghdr` that passes one descriptor.
 struct passed_descriptor {
     uint64_t size;

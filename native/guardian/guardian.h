@@ -248,6 +248,12 @@ void clear_unused_stack(void);
 bool finish_orphaned_call(void);
 // A routine of the runtime's. `result` may be null.
 bool call_runtime(struct held *thread, uint64_t routine, uint64_t argument, long *result);
+// A routine that waits for the guardian, which runs `attend` meanwhile. Its second argument is a harmless system call.
+bool call_attended(struct held *thread, uint64_t routine, uint64_t argument, void (*attend)(void), long *result);
+
+// ---- buffer.c
+
+bool share_buffer(struct held *thread, long descriptor);
 
 // ---- frames.c
 

@@ -108,7 +108,7 @@ struct runtime {
     uint64_t runtime_start, runtime_data, runtime_end, call_stack_top;
     uint64_t gate, settings, thread_slots, first_thread_block, agent_call;
     uint64_t begin_tracing, end_tracing, place_independent, place_dependent, guard_remove, adopt_thread, release_thread;
-    uint64_t open_channel, map_buffer_from_channel, map_buffer_by_path, go_inert, unmap_everything;
+    uint64_t map_buffer_from_channel, map_buffer_by_path, go_inert, unmap_everything;
 };
 
 // A word that only one program has at that address. The process may exec at any moment until its threads are held.

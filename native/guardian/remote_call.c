@@ -156,13 +156,15 @@ static uint64_t write_frame(const struct registers *saved, sigset_t mask, struct
 }
 
 // Leaves the thread stopped, unless it would not.
-static bool await_return(struct held *thread, uint64_t frame, struct call_outcome *outcome)
+static bool await_return(struct held *thread, uint64_t frame, void (*attend)(void), struct call_outcome *outcome)
 {
     int64_t deadline = clock_reading(MONOTONIC_CLOCK) + PATIENCE;
     for (long step = POLL_STEP; !outcome->is_done; step = (long)min(step + step / 4, LONGEST_POLL_STEP)) {
         if (clock_reading(MONOTONIC_CLOCK) > deadline)
             return fail(FAILURE_CALL_TIMED_OUT, thread->tid, 0);
         nap(step);
+        if (attend)
+            attend();
         if (READ(*outcome, frame + offsetof(struct signal_frame, info)) && outcome->is_done)
             break;
         enum stop stop = await_stop(thread, 0);
@@ -178,13 +180,21 @@ static bool await_return(struct held *thread, uint64_t frame, struct call_outcom
     return true;
 }
 
+static long waiting_call_of(struct held *thread)
+{
+    if (!thread->waiting_call)
+        thread->waiting_call = may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
+    return thread->waiting_call;
+}
+
 // `call` has the function and its parameters.
-static bool run_call(struct held *thread, struct registers call, const struct provisional *provisional, long *result)
+static bool run_call(struct held *thread, struct registers call, const struct provisional *provisional,
+                     void (*attend)(void), long *result)
 {
     static uint8_t state[LARGEST_XSAVE_AREA] __attribute__((aligned(XSAVE_ALIGNMENT)));
     struct io_vector extended = {state, sizeof state};
     abort_restartable_sequence(thread);
-    thread->waiting_call = thread->waiting_call ?: may_call(thread, __NR_sched_yield) ? __NR_sched_yield : __NR_getpid;
+    call.rbx = waiting_call_of(thread);
     struct held before = *thread;
     struct registers self_sufficient = is_restarting(&before.registers) ? rewound(before.registers) : before.registers;
     sigset_t mask = signal_mask_of(thread);
@@ -199,7 +209,6 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     call.rsp = frame;
     call.r12 = provisional ? provisional->start : 0;
     call.r13 = provisional ? provisional->size : 0;
-    call.rbx = thread->waiting_call;
     call.orig_rax = NO_SYSTEM_CALL;
     call.ss = USER_STACK_SELECTOR;
     call.eflags &= ~(uint64_t)(DIRECTION_FLAG | TRAP_FLAG);
@@ -209,7 +218,7 @@ static bool run_call(struct held *thread, struct registers call, const struct pr
     resume(thread, PTRACE_CONT);
 
     struct call_outcome outcome = {0};
-    bool has_returned = await_return(thread, frame, &outcome);
+    bool has_returned = await_return(thread, frame, attend, &outcome);
     bool has_faulted = thread->stop == STOP_SIGNAL;
     if (has_faulted) {
         thread->registers.rip = stub_address(stub_call_return);
@@ -239,13 +248,22 @@ bool call_function(struct held *thread, uint64_t function, const uint64_t argume
     call.rdi = arguments[0];
     call.rsi = arguments[1];
     call.rdx = arguments[2];
-    return run_call(thread, call, NULL, result);
+    return run_call(thread, call, NULL, NULL, result);
 }
 
 bool call_runtime(struct held *thread, uint64_t routine, uint64_t argument, long *result)
 {
     long ignored;
     return call_function(thread, routine, (uint64_t[3]){argument}, result ?: &ignored);
+}
+
+bool call_attended(struct held *thread, uint64_t routine, uint64_t argument, void (*attend)(void), long *result)
+{
+    struct registers call = thread->registers;
+    call.rip = routine;
+    call.rdi = argument;
+    call.rsi = waiting_call_of(thread);
+    return run_call(thread, call, NULL, attend, result);
 }
 
 bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], const struct provisional *provisional,
@@ -256,5 +274,5 @@ bool call_kernel(struct held *thread, long number, const uint64_t arguments[6], 
     call.rax = number;
     for (int index = 0; index < SYSTEM_CALL_ARGUMENTS; index++)
         *argument_in(&call, index) = arguments[index];
-    return run_call(thread, call, provisional, result);
+    return run_call(thread, call, provisional, NULL, result);
 }

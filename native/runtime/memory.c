@@ -4,6 +4,7 @@
 
 #include <linux/fcntl.h>
 #include <linux/mman.h>
+#include <x86gprintrin.h>
 
 enum {
     MOST_AREAS = 1 << 15
@@ -86,28 +87,31 @@ static long map_buffer(long descriptor)
     return 0;
 }
 
-// The guardian holds every thread while these three have descriptors open, so the program never sees those.
+// The guardian holds every thread while these two have descriptors open, so the program never sees those.
 long map_buffer_by_path(const char *path)
 {
     return map_buffer(SYSTEM_CALL(__NR_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC));
 }
 
-static int channel[2];
+static const uint64_t GUARDIAN_PATIENCE_TICKS = 1UL << 31;
 
-// Gives the end on which the guardian is to send the buffer's file.
-long open_channel(void)
+// One call opens and closes the sockets, so none stays if the guardian dies. `waiting_call` is a harmless system call.
+long map_buffer_from_channel(struct channel *channel, long waiting_call)
 {
-    return SYSTEM_CALL(__NR_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, channel) ?: channel[1];
-}
+    int ends[2] = {0};
+    long result = SYSTEM_CALL(__NR_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends);
+    if (result < 0)
+        return result;
+    STORE(channel->socket, ends[1]);
+    for (uint64_t start = __rdtsc(); !LOAD(channel->is_answered) && __rdtsc() - start < GUARDIAN_PATIENCE_TICKS;)
+        SYSTEM_CALL(waiting_call);
+    STORE(channel->socket, NO_SOCKET);
 
-// Closes the channel whether or not a file came.
-long map_buffer_from_channel(void)
-{
     struct passed_descriptor rights = {0};
     struct message_header message = {.control = (uint64_t)&rights, .control_size = sizeof rights};
-    long result = SYSTEM_CALL(__NR_recvmsg, channel[0], &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    SYSTEM_CALL(__NR_close, channel[0]);
-    SYSTEM_CALL(__NR_close, channel[1]);
+    result = SYSTEM_CALL(__NR_recvmsg, ends[0], &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    SYSTEM_CALL(__NR_close, ends[0]);
+    SYSTEM_CALL(__NR_close, ends[1]);
     if (result < 0)
         return result;
     return map_buffer(rights.kind == SCM_RIGHTS ? rights.descriptor : -EMFILE);

@@ -141,7 +141,7 @@ static void describe_guardian(void)
     FIELD(gate), FIELD(settings), FIELD(thread_slots), FIELD(first_thread_block), FIELD(agent_call), FIELD(begin_tracing);
     FIELD(end_tracing), FIELD(place_independent), FIELD(place_dependent);
     FIELD(guard_remove), FIELD(adopt_thread), FIELD(release_thread);
-    FIELD(open_channel), FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);
+    FIELD(map_buffer_from_channel), FIELD(map_buffer_by_path), FIELD(go_inert);
     FIELD(unmap_everything);
 #undef CURRENT
 #define CURRENT interruption
