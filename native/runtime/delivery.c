@@ -145,7 +145,7 @@ bool may_need_return_hook(uint64_t context)
 {
     struct ucontext next;
     return copy_by_kernel(&next, context, sizeof next) &&
-           (entrance_on_return(&next.uc_mcontext) || (next.uc_sigmask & (FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP))));
+           (entrance_on_return(&next.uc_mcontext) || (next.uc_sigmask & NEEDED_BY_HITS));
 }
 
 void before_sigreturn(const struct thread *thread)
@@ -164,7 +164,7 @@ void before_sigreturn(const struct thread *thread)
         end_diversion(context);
     else if (entrance)
         registers->rip = entrance;
-    sigset_t hidden = guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
+    sigset_t hidden = hidden_signals();
     if (hidden)
         mark_trap_blocking(context->uc_flags & TRAP_WAS_OPEN ? SIG_SETMASK : SIG_BLOCK,
                            (context->uc_sigmask & hidden) || (context->uc_flags & TRAP_WAS_BLOCKED));

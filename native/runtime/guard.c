@@ -11,8 +11,6 @@ enum {
     NO_MASK_OPERATION = -1
 };
 
-static const sigset_t NEEDED_BY_HITS = FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP);
-
 // These do not end a process, or cannot be caught, or are the C library's own.
 static const sigset_t NEVER_FATAL = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
                                     SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) |
@@ -238,7 +236,7 @@ static long guarded_sigaltstack(const struct thread *thread, const stack_t *want
 
 // ---- Masks.
 
-static sigset_t hidden_signals(void)
+sigset_t hidden_signals(void)
 {
     return guard_takes_traps() ? SIGNAL_BIT(SIGTRAP) : 0;
 }
@@ -371,9 +369,12 @@ struct outcome guarded_system_call(const struct system_call *call)
         adopt_thread();
     if ((int)call->number == __NR_execve || (int)call->number == __NR_execveat)
         return guarded_exec(call, thread);
-    if ((int)call->number == __NR_rt_sigreturn && thread)
-        before_sigreturn(thread);
-    if ((int)call->number == __NR_rt_sigreturn || !needs_guard(call, thread))
+    if ((int)call->number == __NR_rt_sigreturn) {
+        if (thread)
+            before_sigreturn(thread);
+        return LEFT_TO_PROGRAM;
+    }
+    if (!needs_guard(call, thread))
         return LEFT_TO_PROGRAM;
     // A signal that has been deferred came before the call. Its handler runs first, and returns to this hook.
     sigset_t others = ~NEEDED_BY_HITS;

@@ -6,6 +6,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define NEEDED_BY_HITS (FAULT_SIGNALS | SIGNAL_BIT(SIGTRAP))
+
 // What the kernel is given in place of the program's handlers.
 void signal_entry(int signal);
 void signal_return(void);
@@ -28,6 +30,8 @@ struct sigaction program_action(int signal);
 struct sigaction take_program_action(int signal);
 // Keeps a SIGTRAP that was sent while the program has it blocked, until it is unblocked.
 void keep_blocked_trap(const siginfo_t *info);
+// Those that are only pretended to be blocked.
+sigset_t hidden_signals(void);
 // Does to the pretended state of SIGTRAP what sigprocmask would. `named` says that its set has the signal.
 void mark_trap_blocking(long how, bool named);
 // In delivery.c: the hook on glibc's rt_sigreturn, and whether it has anything to do for the context at that address.
