@@ -1,7 +1,7 @@
 // The frames of a recorded stack: their names, and a cache so that a stack that comes again is not named again.
 
 import { hex } from "../model/address.js";
-import type { SourcePosition } from "../model/location.js";
+import { nameOfCode, type SourcePosition } from "../model/location.js";
 import { onceEach } from "../model/memo.js";
 import type { RawSnapshot } from "../model/raw-snapshot.js";
 import { HALVES, STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../model/record-layout.js";
@@ -11,7 +11,7 @@ import { type Level, levelsOf } from "../trace/values/stack.js";
 import type { Columns } from "./columns.js";
 
 export interface StackFrame extends SourcePosition {
-  /** Code with no name has its module and its address there, `sort+0x5b4c`, which are the same in every process. */
+  /** As `nameOfCode` gives it, or else the address. */
   readonly function: string;
   /** Into the function of the next frame. */
   readonly isInlined?: boolean;
@@ -27,10 +27,9 @@ export interface Stack {
 const sharedFrames = onceEach<SourcePosition, StackFrame[]>(() => []);
 
 export function frameOf({ position, pc, isInlined }: Level): StackFrame {
-  const { function: name, module, offset } = position;
-  if ((name ?? offset) === undefined) return { ...position, function: hex(pc), isInlined };
+  if ((position.function ?? position.offset) === undefined) return { ...position, function: hex(pc), isInlined };
   const shared = sharedFrames(position);
-  return (shared[Number(isInlined)] ??= { ...position, function: name ?? `${module}+${hex(offset!)}`, isInlined });
+  return (shared[Number(isInlined)] ??= { ...position, function: nameOfCode(position)!, isInlined });
 }
 
 export function namedStackOf(snapshot: RawSnapshot): Stack {

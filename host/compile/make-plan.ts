@@ -175,12 +175,14 @@ export function makePlan(compilation: Compilation): Plan {
     return false;
   });
   if (freesCaches) program.modules.forEach(forgetCode);
+  const probes = plainProbes(numberCalls(placed, specs.values()), plan);
+  const collectsStacks = probes.some(({ collection }) => collection.fields.some(({ kind }) => kind === "stack"));
   return {
-    probes: plainProbes(numberCalls(placed, specs.values()), plan),
+    probes,
     modules: plan.modules,
     breakpoints: compilation.chooseBreakpoints?.(compilation, patching) ?? [],
     guard,
-    program: libraries ? undefined : factsOf(program),
+    program: libraries ? undefined : factsOf(program, collectsStacks),
     bindings: [...program.image.bindings.values()],
     warnings,
   };

@@ -3,7 +3,7 @@
 // Each thread's fs base points to its thread control block, whose layout is the C library's or Go's. A hit needs ten
 // bytes there that nothing uses.
 
-import type { ProgramFacts, ThreadScratch } from "../model/plan.js";
+import type { CopiedFrames, ProgramFacts, ThreadScratch } from "../model/plan.js";
 import { PT } from "../symbols/elf/elf-file.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
@@ -45,17 +45,32 @@ function threadBlocksOf({ modules }: Program): Pick<ProgramFacts, "scratch" | "h
   return main.isGo && !isDynamic && !scratch ? { hasGoThreads: true, scratch: GO } : { hasGoThreads: false, scratch };
 }
 
-/** gcc links a static program without an `.eh_frame_hdr`, and musl-gcc any program. */
-function unwindIndexOf({ file, unwound }: ObjectFile): number | number[] {
-  return file.segment(PT.ehFrame)?.start ?? unwound().flatMap(({ start, description }) => [start, description]);
+/** Go's stacks are walked by frame pointers. A library's debug file is not looked for until a stack is wanted. */
+function copiedFramesOf({ modules }: Program, collectsStacks: boolean): Map<string, CopiedFrames> {
+  const isWorthLooking = (module: ObjectFile): boolean =>
+    !module.isGo && (collectsStacks || module === modules[0] || module.file.section(".debug_frame") !== undefined);
+  return new Map(
+    modules.filter(isWorthLooking).flatMap((module) => {
+      const frames = module.debugFrames();
+      return frames?.functions.length ? [[module.key, frames]] : [];
+    }),
+  );
 }
 
-export function factsOf(program: Program): ProgramFacts {
+/** gcc links a static program without an `.eh_frame_hdr`, and musl-gcc any program. */
+function unwindIndexOf({ file, unwound }: ObjectFile, hasCopiedFrames: boolean): number | number[] {
+  const own = hasCopiedFrames ? undefined : file.segment(PT.ehFrame);
+  return own?.start ?? unwound().flatMap(({ start, description }) => [start, description]);
+}
+
+export function factsOf(program: Program, collectsStacks: boolean): ProgramFacts {
+  const copiedFrames = copiedFramesOf(program, collectsStacks);
   const loader = program.modules.find(({ soname }) => soname === "ld-linux-x86-64.so.2");
   const list = loader?.exported("_r_debug");
   return {
     ...threadBlocksOf(program),
     loaderState: list === undefined ? undefined : { module: loader!.key, address: list + LOADER_STATE_FIELD },
-    unwindIndexes: new Map(program.modules.map((module) => [module.key, unwindIndexOf(module)])),
+    unwindIndexes: new Map(program.modules.map((module) => [module.key, unwindIndexOf(module, copiedFrames.has(module.key))])),
+    copiedFrames,
   };
 }

@@ -1,3 +1,5 @@
+import { hex } from "./address.js";
+
 /** Where a tracepoint goes. `module`, `file` and `name` may be globs. */
 export type Location = { readonly module?: string } & (
   | { readonly kind: "function"; readonly file?: string; readonly name: string }
@@ -47,4 +49,9 @@ export interface SourcePosition {
   readonly module?: string;
   /** In such a stack: the address within the module, as `nm` has it. */
   readonly offset?: number;
+}
+
+/** Code with no name goes by its module and its address there, `sort+0x5b4c`, which are the same in every process. */
+export function nameOfCode({ function: name, module, offset }: SourcePosition): string | undefined {
+  return name ?? (offset === undefined ? undefined : `${module}+${hex(offset)}`);
 }

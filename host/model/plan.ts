@@ -70,6 +70,15 @@ export interface ProgramFacts {
   readonly loaderState: ModuleAddress | undefined;
   /** By module: the address of its `.eh_frame_hdr`, or where it has none, each function's start and its description. */
   readonly unwindIndexes: ReadonlyMap<string, number | readonly number[]>;
+  /** By module: unwind data that is not loaded with it. Such a module's index above is a list. */
+  readonly copiedFrames: ReadonlyMap<string, CopiedFrames>;
+}
+
+/** Entries in the form of `.eh_frame`. Each description holds its function's start as a whole address of the file. */
+export interface CopiedFrames {
+  readonly bytes: Uint8Array;
+  /** `offset` is that of the function's description in `bytes`. */
+  readonly functions: readonly { readonly start: number; readonly offset: number }[];
 }
 
 // ---- Probes.

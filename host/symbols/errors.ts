@@ -156,13 +156,54 @@ export function lineWithoutCode(file: string, line: number, nearest: readonly nu
 }
 
 const WORKS_WITHOUT = "without it, functions that have a symbol, addresses, $arg0…, $regs and $stack still work";
+const FIND_IT = "put it back, or name it or its directory with --debug-dir";
 
-export function debugInfoAdvice(module: string, debianPackage: string | undefined): string[] {
+/** What is known of a debug file that was not found. */
+export interface MissingDebugFile {
+  /** The name that the module gives it. */
+  readonly link: string | undefined;
+  readonly buildId: string | undefined;
+  /** The paths of `--debug-dir`. */
+  readonly searched: readonly string[];
+  /** Debug files that lie where the module's should. */
+  readonly ofOtherBuilds: readonly string[];
+}
+
+export function debugInfoAdvice(module: string, debianPackage: string | undefined, missing: MissingDebugFile): string[] {
+  const { link, buildId, searched, ofOtherBuilds } = missing;
   const remedy =
-    debianPackage === undefined
-      ? "build it with -g, or name the directory of its debug file with --debug-dir"
-      : `install ${debianPackage}, or set DEBUGINFOD_URLS, or use --debug-dir`;
-  return [`${module} has no debug information: ${remedy}`, WORKS_WITHOUT];
+    debianPackage !== undefined
+      ? `install ${debianPackage}, or set DEBUGINFOD_URLS, or use --debug-dir`
+      : link !== undefined
+        ? `its debug file ${link} was not found; name that file or its directory with --debug-dir`
+        : "build it with -g, or name its debug file or that file's directory with --debug-dir";
+  const mismatch =
+    buildId !== undefined
+      ? `is from another build: its build id is not ${buildId}`
+      : link !== undefined
+        ? "is from another build: its checksum is not the one in the debug link"
+        : `cannot be matched with ${module}, which has no build id and no debug link`;
+  const wasSearched = searched.length > 0 && buildId !== undefined && ofOtherBuilds.length === 0;
+  return [
+    `${module} has no debug information: ${remedy}`,
+    ...ofOtherBuilds.map((path) => `${path} ${mismatch}`),
+    ...(wasSearched ? [`no debug file in ${searched.join(" or ")} has its build id, ${buildId}`] : []),
+    WORKS_WITHOUT,
+  ];
+}
+
+export function supplementAdvice(module: string, file: string): string[] {
+  return [
+    `the debug information of ${module} needs dwz's ${file}, which is missing or from another build: ${FIND_IT}`,
+    WORKS_WITHOUT,
+  ];
+}
+
+export function linesOnlyAdvice(module: string): string[] {
+  return [
+    `this part of ${module} has lines but no variables or types, as from -g1 or -gline-tables-only: build it with -g`,
+    WORKS_WITHOUT,
+  ];
 }
 
 export function uncoveredAdvice(module: string): string[] {
@@ -170,7 +211,7 @@ export function uncoveredAdvice(module: string): string[] {
 }
 
 export function splitFileAdvice(module: string, file: string): string[] {
-  return [`part of the debug information of ${module} is in ${file}: put it back where it was built`, WORKS_WITHOUT];
+  return [`part of the debug information of ${module} is in ${file} or ${module}.dwp, which is missing or from another build: ${FIND_IT}`, WORKS_WITHOUT];
 }
 
 /** Undefined where the file that `read` opens or reads is missing, damaged or no ELF file. */

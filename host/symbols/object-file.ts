@@ -3,31 +3,40 @@ import { basename } from "node:path";
 import { liveAddress, PAGE_SIZE, roundUp } from "../model/address.js";
 import type { CodeImage } from "../model/code-image.js";
 import { once } from "../model/memo.js";
-import type { LoadedModule } from "../model/plan.js";
+import type { CopiedFrames, LoadedModule } from "../model/plan.js";
 import { constant, plus, type Term } from "../model/term.js";
+import { ByteReader } from "./byte-reader.js";
 import { CallFrames } from "./dwarf/call-frames.js";
+import { copyDebugFrames } from "./dwarf/debug-frame.js";
 import { DebugInfo } from "./dwarf/debug-info.js";
 import { DwarfSession } from "./dwarf/session.js";
 import { codeImageOf } from "./elf/code-image.js";
 import {
   debugPackageOf,
   type DebugSearch,
+  describeMissing,
   findLocalDebugFile,
   findRemoteDebugFile,
   findSupplement,
+  findSymbolFile,
   hasDebugServers,
+  readSupplementLink,
+  splitPathsOf,
 } from "./elf/debug-files.js";
 import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
+import { openMiniDebugInfo } from "./elf/mini-debug-info.js";
 import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, SymbolTable } from "./elf/symbols.js";
-import { debugInfoAdvice } from "./errors.js";
+import { debugInfoAdvice, ifReadable, supplementAdvice } from "./errors.js";
 import { GoFunctions, holdsGo } from "./go/function-table.js";
-import type { Span } from "./span.js";
+import { type Span, spanAt } from "./span.js";
 import { TypeReader } from "./types/type-reader.js";
 
 /** gcc writes a name in place where it is no longer than an offset to it, with its zero byte. */
 const LONGEST_INLINE_NAME = 3;
+/** With `-gsplit-dwarf=single`, a split unit stays in its object file. */
+const SPLIT_FILE_ENDINGS = [".dwo\0", ".o\0"];
 
 export interface OpenOptions {
   readonly search: DebugSearch;
@@ -131,7 +140,7 @@ export class ObjectFile {
   /** Those of a separate debug file too. */
   readonly symbols = once((): SymbolTable => {
     const { file } = this;
-    const separate = [this.#debugFile() ?? file].filter((it) => it !== file);
+    const separate = [this.#symbolFile()].filter((it) => it !== file);
     const code = this.#ownCodeSymbols().concat(...separate.map((it) => selectSymbols(it, [], codeIn(file))));
     const data = (): ElfSymbol[] =>
       selectSymbols(file, this.dynamic().symbols(), DATA).concat(...separate.map((it) => selectSymbols(it, [], DATA)));
@@ -141,10 +150,24 @@ export class ObjectFile {
   readonly #localDebugFile = once(() => this.#own(findLocalDebugFile(this.file, this.options.search)));
   readonly #debugFile = once(() => this.#localDebugFile() ?? this.#own(findRemoteDebugFile(this.buildId)));
 
+  /** The file that has the most of its symbols. */
+  readonly #symbolFile = once(
+    () =>
+      this.#debugFile() ??
+      this.#own(findSymbolFile(this.file, this.options.search) ?? openMiniDebugInfo(this.file)) ??
+      this.file,
+  );
+
   readonly #supplement = once(() => {
     const debugFile = this.#debugFile();
     return debugFile && this.#own(findSupplement(debugFile, this.options.search));
   });
+
+  /** The name of dwz's file, where that cannot be found. Any name, type or inlined function may be in it. */
+  get #missingSupplement(): string | undefined {
+    const debugFile = this.#debugFile();
+    return debugFile && !this.#supplement() ? readSupplementLink(debugFile)?.name : undefined;
+  }
 
   /** Asking for `symbols` or `debugInfo` would ask a debuginfod server. */
   get needsDownload(): boolean {
@@ -153,9 +176,20 @@ export class ObjectFile {
 
   readonly debugInfo = once((): DebugInfo | undefined => {
     const debugFile = this.#debugFile();
-    if (!debugFile) return undefined;
-    const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address));
+    if (!debugFile || this.#missingSupplement !== undefined) return undefined;
+    const splitPaths = splitPathsOf(this.file, debugFile, this.options.search);
+    const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address), splitPaths);
     return (this.#debugInfo = new DebugInfo(this.#own(session)));
+  });
+
+  /** What only `.debug_frame` says of its functions' frames. No debug file is downloaded for it. */
+  readonly debugFrames = once((): CopiedFrames | undefined => {
+    const debugFile = this.file.section(".debug_frame") ? this.file : this.#localDebugFile();
+    const section = debugFile?.section(".debug_frame");
+    if (!debugFile || !section) return undefined;
+    const isWanted = ({ start, end }: Span): boolean =>
+      end > start && this.file.isCode(start) && !spanAt(this.unwound(), start);
+    return ifReadable(() => copyDebugFrames(new ByteReader(debugFile.inflations.contents(section), debugFile.path), isWanted));
   });
 
   /** Frees what has been read of the debug information. It is read again if it is asked for. */
@@ -177,14 +211,14 @@ export class ObjectFile {
   mayName(name: string): boolean {
     // A short name is stored in its entry, and a split unit has its names in a file of its own.
     const tables = this.#debugSections(".debug_str");
-    const texts = [`${name}\0`, `${name}<`, ".dwo\0"];
+    const texts = [`${name}\0`, `${name}<`, ...SPLIT_FILE_ENDINGS];
     if (name.length <= LONGEST_INLINE_NAME || tables.every((it) => it.length === 0)) return tables.length > 0;
     return tables.some((table) => texts.some((it) => table.includes(it)));
   }
 
   /** False where no symbol has this text in its name. This is much cheaper than reading them. */
   mayHaveSymbol(fragment: string): boolean {
-    const files = new Set([this.file, this.#debugFile() ?? this.file]);
+    const files = new Set([this.file, this.#symbolFile()]);
     return this.dynamic().mayHaveSymbol(fragment) || [...files].some((it) => mayHaveStaticSymbol(it, fragment));
   }
 
@@ -195,7 +229,11 @@ export class ObjectFile {
   }
 
   /** What would bring debug information to a module that has none. */
-  readonly debugInfoAdvice = once(() => debugInfoAdvice(this.name, debugPackageOf(this.path)));
+  readonly debugInfoAdvice = once((): string[] => {
+    const supplement = this.#missingSupplement;
+    if (supplement !== undefined) return supplementAdvice(this.name, supplement);
+    return debugInfoAdvice(this.name, debugPackageOf(this.path), describeMissing(this.file, this.options.search));
+  });
 
   close(): void {
     for (const resource of this.#resources.splice(0).reverse()) resource.close();

@@ -46,7 +46,8 @@ export class Symboliser {
     if (!placement) return [];
     const offset = Number(address - placement.bias);
     const positions = positionsIn(placement.file, offset);
-    return positions.length > 0 ? positions : [{ module: placement.name, offset }];
+    const [first, ...outer] = positions;
+    return first?.function === undefined ? [{ ...first, module: placement.name, offset }, ...outer] : positions;
   }
 
   /** By the symbol table alone. */

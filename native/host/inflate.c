@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-// host/symbols/elf/inflate.ts finds these in libdeflate.
+// host/symbols/elf/inflate.ts finds the first three in libdeflate, or else the last in libzstd.
 struct inflater {
     void *(*make)(void);
     int (*inflate)(void *state, const void *from, size_t size, void *to, size_t inflated_size, size_t *found_size);
     void (*free)(void *state);
+    size_t (*unzstd)(void *to, size_t inflated_size, const void *from, size_t size);
 };
 
 struct inflation {
@@ -25,6 +26,10 @@ struct inflation {
 static void *inflate_all(void *argument)
 {
     struct inflation *job = argument;
+    if (job->inflater.unzstd) {
+        job->is_sound = job->inflater.unzstd(job->to, job->inflated_size, job->from, job->size) == job->inflated_size;
+        return NULL;
+    }
     void *state = job->inflater.make();
     job->is_sound = state && job->inflater.inflate(state, job->from, job->size, job->to, job->inflated_size, NULL) == 0;
     job->inflater.free(state);

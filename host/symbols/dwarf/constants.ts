@@ -22,13 +22,14 @@ export const AT = {
   linkageName: 0x6e, addrBase: 0x73, dwoName: 0x76, alignment: 0x88, deleted: 0x8a, defaulted: 0x8b,
   loclistsBase: 0x8c, mipsLinkageName: 0x2007, gnuVector: 0x2107, gnuDwoName: 0x2130, gnuAddrBase: 0x2133,
   gnuLocviews: 0x2137, gnuEntryView: 0x2138, variableParameter: 0x4b, goKind: 0x2900, goPackageName: 0x2905,
+  highPc: 0x12, rnglistsBase: 0x74, gnuRangesBase: 0x2132,
 } as const;
 
 // prettier-ignore
 export const FORM = {
   block2: 0x03, block4: 0x04, data2: 0x05, data4: 0x06, data8: 0x07, string: 0x08, block: 0x09, block1: 0x0a,
   data1: 0x0b, sdata: 0x0d, udata: 0x0f, secOffset: 0x17, exprloc: 0x18, data16: 0x1e, lineStrp: 0x1f,
-  implicitConst: 0x21, loclistx: 0x22,
+  implicitConst: 0x21, loclistx: 0x22, refSig8: 0x20, rnglistx: 0x23,
 } as const;
 
 // prettier-ignore
@@ -39,7 +40,7 @@ export const ATE = {
 
 export const CC = { normal: 0x1, nocall: 0x3, passByReference: 0x4 } as const;
 
-export const UT = { type: 0x02, skeleton: 0x04, splitType: 0x06 } as const;
+export const UT = { type: 0x02, splitType: 0x06 } as const;
 
 // prettier-ignore
 export const LLE = {

@@ -1,8 +1,11 @@
 import { cached, RecentCache } from "../../model/memo.js";
+import { WORD } from "../../model/record-layout.js";
+import { ByteReader } from "../byte-reader.js";
 import { copyOf, NULL, type Pointer } from "../native.js";
 import type { Span } from "../span.js";
 import { AT, FORM, TAG } from "./constants.js";
 import { ATTRIBUTE, BLOCK, DIE, libdw } from "./libdw.js";
+import { readSplitRanges } from "./split-ranges.js";
 import type { Unit } from "./unit.js";
 
 /** A DIE's abbreviation. It answers most queries without libdw, since most are for an absent attribute. */
@@ -45,6 +48,7 @@ type Attribute =
 
 const BLOCK_FORMS = new Set<number>([FORM.exprloc, FORM.block, FORM.block1, FORM.block2, FORM.block4, FORM.data16]);
 const UNSIGNED_FORMS = new Set<number>([FORM.data1, FORM.data2, FORM.data4, FORM.data8, FORM.udata]);
+const INDEX_FORMS = new Set<number>([FORM.loclistx, FORM.rnglistx]);
 const SIGNED_FORMS = new Set<number>([FORM.sdata, FORM.implicitConst]);
 
 /** Longer chains of references than this are circles in a damaged file. */
@@ -127,8 +131,7 @@ export class Die {
   }
 
   has(code: number, own?: "own"): boolean {
-    // The root of a split unit inherits from its skeleton.
-    if (!this.#holds(code) && (own || !(this.#form.inherits || this === this.unit.root))) return false;
+    if (!this.#holds(code) && (own || !this.#form.inherits)) return false;
     const { attribute, dwarf_attr, dwarf_attr_integrate } = libdw();
     return (own ? dwarf_attr : dwarf_attr_integrate)(this.load(), code, attribute.pointer) !== NULL;
   }
@@ -159,9 +162,12 @@ export class Die {
   }
 
   address(code: number, own?: "own"): number | undefined {
-    const { attribute, results, dwarf_formaddr } = libdw();
-    const found = this.has(code, own) && dwarf_formaddr(attribute.pointer, results[0].pointer) === 0;
-    return found ? results[0].word() : undefined;
+    if (!this.has(code, own)) return undefined;
+    const { attribute, results, dwarf_formaddr, dwarf_formudata } = libdw();
+    const { isSplit } = this.unit;
+    // A split unit has only indexes of addresses.
+    if ((isSplit ? dwarf_formudata : dwarf_formaddr)(attribute.pointer, results[0].pointer) !== 0) return undefined;
+    return isSplit ? this.unit.indexedAddress(results[0].word()) : results[0].word();
   }
 
   reference(code: number, own?: "own"): Die | undefined {
@@ -182,6 +188,7 @@ export class Die {
   /** In the order given, empty ones too, but not those of code that the linker discarded. */
   ranges(): readonly Span[] {
     if (this.#ranges) return this.#ranges;
+    if (this.unit.isSplit) return (this.#ranges = readSplitRanges(this).filter((it) => this.unit.session.isCode(it.start)));
     const { results, dwarf_ranges } = libdw();
     const [base, start, end] = results;
     const die = this.load();
@@ -224,9 +231,11 @@ export class Die {
 
   #foundReference(): Die | undefined {
     const { attribute, results, dwarf_formref_die } = libdw();
-    return dwarf_formref_die(attribute.pointer, results[0].pointer) === NULL
-      ? undefined
-      : this.unit.session.dieIn(results[0], this.unit);
+    const { session } = this.unit;
+    if (dwarf_formref_die(attribute.pointer, results[0].pointer) !== NULL) return session.dieIn(results[0], this.unit);
+    // A package keeps each type once, with the first unit that had it.
+    if (attribute.half(ATTRIBUTE.formHalf) !== FORM.refSig8) return undefined;
+    return session.packagedType(copyOf(attribute.word(ATTRIBUTE.value), WORD).readBigUInt64LE());
   }
 
   #decodeFound(): Attribute | undefined {
@@ -238,10 +247,16 @@ export class Die {
       if (api.dwarf_formsdata(pointer, result.pointer) !== 0) return undefined;
       return { kind: "constant", value: BigInt.asIntN(64, result.big()) };
     }
-    if (UNSIGNED_FORMS.has(form) || form === FORM.secOffset || form === FORM.loclistx) {
+    if (form === FORM.secOffset && this.unit.isSplit) {
+      // libdw would check the offset against a section that may be in the skeleton's file.
+      const size = this.unit.offsetSize;
+      const bytes = new ByteReader(copyOf(api.attribute.word(ATTRIBUTE.value), size), this.unit.session.path);
+      return { kind: "offset", value: bytes.unsigned(size) };
+    }
+    if (UNSIGNED_FORMS.has(form) || form === FORM.secOffset || INDEX_FORMS.has(form)) {
       if (api.dwarf_formudata(pointer, result.pointer) !== 0) return undefined;
       if (UNSIGNED_FORMS.has(form)) return { kind: "constant", value: result.big() };
-      return { kind: form === FORM.loclistx ? "index" : "offset", value: result.word() };
+      return { kind: INDEX_FORMS.has(form) ? "index" : "offset", value: result.word() };
     }
     if (BLOCK_FORMS.has(form)) {
       if (api.dwarf_formblock(pointer, result.pointer) !== 0) return undefined;

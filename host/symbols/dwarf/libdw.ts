@@ -46,7 +46,7 @@ export class DwarfScratch {
 
 /** Which word or half of libdw's structures holds each field. */
 export const DIE = { address: 0, unit: 1, abbreviation: 2 } as const;
-export const ATTRIBUTE = { formHalf: 1, unit: 2 } as const;
+export const ATTRIBUTE = { formHalf: 1, value: 1, unit: 2 } as const;
 export const BLOCK = { length: 0, data: 1 } as const;
 /** Dwarf_Op, in bytes. */
 export const OPERATION = { size: 4 * WORD, code: 0, first: WORD, second: 2 * WORD } as const;

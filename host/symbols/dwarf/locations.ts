@@ -2,11 +2,11 @@
 // operation that it does not know.
 
 import type { ByteReader } from "../byte-reader.js";
-import { damaged } from "../errors.js";
 import type { Span } from "../span.js";
-import { AT, LLE } from "./constants.js";
+import { AT } from "./constants.js";
 import type { Die } from "./die.js";
 import type { CodeView } from "./line-table.js";
+import { headerSize, offsetOfIndexed, readBounds, readOldBounds } from "./list-entries.js";
 import { decodeExpression, type DwarfExpression } from "./operations.js";
 import type { Unit } from "./unit.js";
 
@@ -19,66 +19,15 @@ interface ListEntry extends Span {
   decoded: DwarfExpression | undefined;
 }
 
-/** What a list says of one stretch of code, or the base for later ones, or nothing more. */
-type Bounds = [start: number, end: number] | { base: number } | "end";
-
-const BASE_SELECTOR = 2 ** 64;
-/** A table of lists opens with a length, then a version, two sizes and a count. */
-const HEADER_AFTER_LENGTH = 8;
-
-function readOldBounds(reader: ByteReader, base: number): Bounds {
-  const [start, end] = [reader.u64(), reader.u64()];
-  if (start === 0 && end === 0) return "end";
-  return start === BASE_SELECTOR ? { base: end } : [base + start, base + end];
-}
-
-const indexed = (reader: ByteReader, unit: Unit): number => unit.indexedAddress(reader.uleb());
-const sized = (start: number, size: number): Bounds => [start, start + size];
-
-function readBounds(reader: ByteReader, base: number, unit: Unit): Bounds {
-  switch (reader.u8()) {
-    case LLE.endOfList:
-      return "end";
-    case LLE.baseAddressx:
-      return { base: indexed(reader, unit) };
-    case LLE.baseAddress:
-      return { base: reader.u64() };
-    case LLE.startxEndx:
-      return [indexed(reader, unit), indexed(reader, unit)];
-    case LLE.startxLength:
-      // GNU's split DWARF 4 has the same kinds of entry, with a fixed length.
-      return sized(indexed(reader, unit), unit.version < 5 ? reader.u32() : reader.uleb());
-    case LLE.offsetPair:
-      return [base + reader.uleb(), base + reader.uleb()];
-    case LLE.startEnd:
-      return [reader.u64(), reader.u64()];
-    case LLE.startLength:
-      return sized(reader.u64(), reader.uleb());
-    case LLE.defaultLocation:
-      return [0, Infinity];
-    default:
-      throw damaged(reader.path, "a location list has an unknown kind of entry");
-  }
-}
-
 function listSection(unit: Unit, position: number): ByteReader {
   return unit.sections().reader(unit.version < 5 ? ".debug_loc" : ".debug_loclists", position);
-}
-
-function headerSize(unit: Unit): number {
-  return listSection(unit, 0).record().body.position + HEADER_AFTER_LENGTH;
-}
-
-function offsetOfIndexed(unit: Unit, index: number): number {
-  const base = unit.root.number(AT.loclistsBase, "own") ?? headerSize(unit);
-  return base + listSection(unit, base + index * unit.offsetSize).unsigned(unit.offsetSize);
 }
 
 function readList(unit: Unit, offset: number): ListEntry[] {
   const reader = listSection(unit, offset);
   const entries: ListEntry[] = [];
   for (let base = unit.baseAddress(); ;) {
-    const bounds = unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, base, unit);
+    const bounds = unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, reader.u8(), base, unit);
     if (bounds === "end") return entries;
     if ("base" in bounds) base = bounds.base;
     else {
@@ -92,7 +41,7 @@ function readList(unit: Unit, offset: number): ListEntry[] {
 /** gcc writes a pair of views for each entry, just before the list. In a split file, its offset may omit the header. */
 function addViews(unit: Unit, entries: ListEntry[], viewsOffset: number, listOffset: number): void {
   for (const start of unit.isSplit && unit.version >= 5
-    ? [viewsOffset + headerSize(unit), viewsOffset]
+    ? [viewsOffset + headerSize(listSection(unit, 0)), viewsOffset]
     : [viewsOffset]) {
     const reader = listSection(unit, start);
     const end = Math.min(listOffset, reader.bytes.length);
@@ -125,7 +74,7 @@ export class Locations {
     const found = die.attribute(code, "own");
     if (found?.kind === "block") return new Locations(unit, decodeExpression(found.bytes, unit));
     if (!found || !("value" in found)) return undefined;
-    const offset = found.kind === "index" ? offsetOfIndexed(unit, found.value) : Number(found.value);
+    const offset = found.kind === "index" ? offsetOfIndexed(listSection(unit, 0), unit.root.number(AT.loclistsBase, "own"), found.value, unit.offsetSize) : Number(found.value);
     const views = code === AT.location ? die.number(AT.gnuLocviews, "own") : undefined;
     const entries = readList(unit, offset);
     if (views !== undefined) addViews(unit, entries, views, offset);

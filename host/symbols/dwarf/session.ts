@@ -1,14 +1,16 @@
+import { existsSync } from "node:fs";
 import { cached, once } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
 import type { ElfFile } from "../elf/elf-file.js";
 import { borrowContents, readSections, type Section } from "../elf/libelf.js";
-import { damaged } from "../errors.js";
+import { damaged, ifReadable } from "../errors.js";
 import { NULL, type Pointer } from "../native.js";
 import type { Die } from "./die.js";
 import { DIE, DWARF_C_READ, lastError, libdw, type DwarfScratch } from "./libdw.js";
+import { SplitFile } from "./split-file.js";
 import { Unit } from "./unit.js";
 
-/** The sections of one file that libdw has open: a debug file, its dwz supplement, or a `.dwo`. */
+/** The sections of one file that libdw has open: a debug file, its dwz supplement, or what is left of a `.dwo`. */
 export class DwarfSections {
   readonly #sections: readonly Section[];
   readonly #contents = new Map<string, Buffer>();
@@ -23,8 +25,7 @@ export class DwarfSections {
   /** Reads libdw's own memory, so what is kept must be copied. An absent section is empty. */
   reader(name: string, position = 0): ByteReader {
     this.session.assertOpen();
-    const isNamed = (section: Section): boolean => section.name === name || section.name === `${name}.dwo`;
-    const bytes = cached(this.#contents, name, () => borrowContents(this.#sections.find(isNamed)));
+    const bytes = cached(this.#contents, name, () => borrowContents(this.#sections.find((it) => it.name === name)));
     return new ByteReader(bytes, this.session.path, position);
   }
 }
@@ -36,13 +37,21 @@ export class DwarfSession {
   readonly #supplement: Pointer;
   readonly openUnits = new Map<Pointer, Unit>();
   readonly #sections = new Map<Pointer, DwarfSections>();
+  readonly #splitFiles = new Map<string, SplitFile | undefined>();
+  /** Those of them that have had a skeleton's unit. */
+  readonly #usedSplitFiles = new Set<SplitFile>();
+  readonly #unitsById = new Map<Pointer, Map<bigint, Unit>>();
   #open = true;
 
-  /** `isCode` tells real addresses from those that a linker leaves behind for discarded code. */
+  /**
+   * `isCode` tells real addresses from those that a linker leaves behind for discarded code. `splitPaths` gives the
+   * files that may hold a skeleton's unit.
+   */
   constructor(
     file: ElfFile,
     supplement: ElfFile | undefined,
     readonly isCode: (address: number) => boolean,
+    private readonly splitPaths: (name: string, builtAs: string) => Iterable<string>,
   ) {
     const api = libdw();
     this.path = file.path;
@@ -54,7 +63,7 @@ export class DwarfSession {
   }
 
   /** The units of the file itself. A skeleton is replaced by its split unit, where that can be found. */
-  readonly units = once((): Unit[] => this.#unitsOf(this.handle).map((it) => it.splitUnit() ?? it));
+  readonly units = once((): Unit[] => this.#unitsOf(this.handle).map((it) => this.#splitUnitOf(it) ?? it));
 
   /** Adds the units that hold no code, and are in other files: what dwz shares, and the type units of split DWARF. */
   readonly allUnits = once((): Unit[] => {
@@ -62,6 +71,15 @@ export class DwarfSession {
     const others = [...splitFiles, this.#supplement].flatMap((it) => (it === NULL ? [] : this.#unitsOf(it)));
     return [...new Set([...this.units(), ...others])];
   });
+
+  /** The type with this signature, from whichever part of a package has it. */
+  packagedType(signature: bigint): Die | undefined {
+    for (const file of this.#usedSplitFiles) {
+      const type = this.#unitIn(file, signature)?.signedType;
+      if (type) return type;
+    }
+    return undefined;
+  }
 
   unit(handle: Pointer): Unit {
     return this.openUnits.get(handle) ?? cached(this.openUnits, handle, () => new Unit(this, handle));
@@ -88,6 +106,28 @@ export class DwarfSession {
     this.#open = false;
     libdw().dwarf_end(this.handle);
     libdw().dwarf_end(this.#supplement);
+    for (const file of this.#splitFiles.values()) file?.close();
+  }
+
+  #splitUnitOf(skeleton: Unit): Unit | undefined {
+    const { splitName } = skeleton;
+    if (splitName === undefined) return undefined;
+    for (const path of this.splitPaths(splitName, skeleton.splitFile!)) {
+      const open = (): SplitFile | undefined => (existsSync(path) ? ifReadable(() => SplitFile.open(path)) : undefined);
+      const file = cached(this.#splitFiles, path, open);
+      const unit = file && this.#unitIn(file, skeleton.id);
+      if (!unit) continue;
+      this.#usedSplitFiles.add(file);
+      return unit.joinTo(skeleton);
+    }
+    return undefined;
+  }
+
+  #unitIn(file: SplitFile, id: bigint): Unit | undefined {
+    const dwarf = file.dwarfFor(id);
+    if (dwarf === NULL) return undefined;
+    const units = (): Unit[] => ifReadable(() => this.#unitsOf(dwarf)) ?? [];
+    return cached(this.#unitsById, dwarf, () => new Map(units().map((it) => [it.id, it]))).get(id);
   }
 
   #unitsOf(dwarf: Pointer): Unit[] {

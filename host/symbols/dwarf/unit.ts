@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { once } from "../../model/memo.js";
 import type { SourceLanguage } from "../../model/value.js";
 import type { ByteReader } from "../byte-reader.js";
@@ -58,20 +59,39 @@ export class Unit {
     return this.#skeleton !== undefined;
   }
 
-  /** For a skeleton: the name of the file that holds the rest. */
-  get splitFile(): string | undefined {
-    if (this.#type !== UT.skeleton) return undefined;
-    return this.root.string(AT.dwoName) ?? this.root.string(AT.gnuDwoName);
+  /** What ties a skeleton to its split unit, or a type unit's signature. */
+  get id(): bigint {
+    const { results, dwarf_cu_info } = libdw();
+    dwarf_cu_info(this.handle, NULL, NULL, NULL, NULL, results[0].cleared(), NULL, NULL);
+    return results[0].big();
   }
 
-  splitUnit(): Unit | undefined {
-    if (this.#type !== UT.skeleton) return undefined;
+  /** For a type unit: the type that its signature stands for. */
+  get signedType(): Die | undefined {
+    if (!this.#isTypeUnit) return undefined;
     const { results, dwarf_cu_info } = libdw();
-    const status = dwarf_cu_info(this.handle, NULL, NULL, NULL, results[0].cleared(), NULL, NULL, NULL);
-    if (status !== 0 || results[0].word(DIE.address) === NULL) return undefined;
-    const split = this.session.unit(results[0].word(DIE.unit));
-    split.#skeleton = this;
-    return split;
+    dwarf_cu_info(this.handle, NULL, NULL, NULL, results[0].cleared(), NULL, NULL, NULL);
+    return results[0].word(DIE.address) === NULL ? undefined : this.die(results[0].word(DIE.address));
+  }
+
+  get #isTypeUnit(): boolean {
+    return this.#type === UT.type || this.#type === UT.splitType;
+  }
+
+  /** For a skeleton: the file that holds the rest, as the compiler was told to name it. */
+  get splitName(): string | undefined {
+    return this.isSplit ? undefined : (this.root.string(AT.dwoName) ?? this.root.string(AT.gnuDwoName));
+  }
+
+  /** For a skeleton: where the compiler left that file. */
+  get splitFile(): string | undefined {
+    const name = this.splitName;
+    return name === undefined ? undefined : resolve(this.root.string(AT.compDir) ?? "", name);
+  }
+
+  joinTo(skeleton: Unit): this {
+    this.#skeleton = skeleton;
+    return this;
   }
 
   /** The unit that has the addresses and the lines. */
@@ -118,7 +138,7 @@ export class Unit {
 
   /** A reader of this unit's entries, at `root`. Its positions are offsets in the section. */
   entries(): ByteReader {
-    const apart = this.version < 5 && (this.#type === UT.type || this.#type === UT.splitType);
+    const apart = this.version < 5 && this.#isTypeUnit;
     const section = this.sections().reader(apart ? ".debug_types" : ".debug_info", this.offset);
     return section.record().body.at(this.rootOffset);
   }

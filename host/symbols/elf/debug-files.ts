@@ -6,13 +6,19 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
-import { ifReadable } from "../errors.js";
+import { ByteReader } from "../byte-reader.js";
+import { ifReadable, type MissingDebugFile } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
+import { contentsOf } from "./debug-directories.js";
 import { ElfFile } from "./elf-file.js";
+import { hasStaticSymbols } from "./symbols.js";
 
 const SYSTEM_DIRECTORY = "/usr/lib/debug";
+/** In `.debug_sup`, after a version and a flag. */
+const SUPPLEMENT_NAME_OFFSET = 3;
 
 export interface DebugSearch {
+  /** Directories, or debug files themselves. */
   readonly directories: readonly string[];
   /** The root directory as the process sees it, where that is not ours. */
   root?: string | undefined;
@@ -32,14 +38,18 @@ function pathsByBuildId(id: string | undefined, search: DebugSearch): string[] {
   return directories.map((it) => join(it, ".build-id", id.slice(0, 2), `${id.slice(2)}.debug`));
 }
 
-function directoryOf(file: ElfFile): string {
-  return dirname(existsSync(file.path) ? realpathSync(file.path) : file.path);
+function realPathOf(file: ElfFile): string {
+  return existsSync(file.path) ? realpathSync(file.path) : file.path;
 }
 
-function firstAccepted(paths: readonly string[], accept: (file: ElfFile) => boolean): ElfFile | undefined {
-  for (const path of new Set(paths)) {
+function directoryOf(file: ElfFile): string {
+  return dirname(realPathOf(file));
+}
+
+function firstAccepted(paths: Iterable<string>, accept: (file: ElfFile) => boolean): ElfFile | undefined {
+  for (const path of paths) {
     const file = existsSync(path) ? ifReadable(() => ElfFile.open(path)) : undefined;
-    if (file && accept(file)) return file;
+    if (file && ifReadable(() => accept(file))) return file;
     file?.close();
   }
   return undefined;
@@ -52,10 +62,9 @@ function readDebugLink(file: ElfFile): { name: string; checksum: number } | unde
   return { name: link.string(), checksum: link.at(roundUp(link.position, 4)).u32() };
 }
 
-/** The module's own file where that has DWARF, and otherwise a separate one on this machine. */
-export function findLocalDebugFile(file: ElfFile, search: DebugSearch): ElfFile | undefined {
-  if (hasDwarf(file)) return file;
-  const [id, link, beside, own] = [file.buildId(), readDebugLink(file), directoryOf(file), basename(file.path)];
+/** Where a module's debug file would be, by its name or its build id. */
+function expectedPaths(file: ElfFile, search: DebugSearch): string[] {
+  const [link, beside, own] = [readDebugLink(file), directoryOf(file), basename(file.path)];
   const directories = [
     ...search.directories.flatMap((it) => [it, join(it, beside)]),
     ...inEveryRoot([beside, join(beside, ".debug"), join(SYSTEM_DIRECTORY, beside)], search),
@@ -63,11 +72,70 @@ export function findLocalDebugFile(file: ElfFile, search: DebugSearch): ElfFile 
   const names = [...(link ? [link.name] : []), `${own}.debug`];
   const byName = directories.flatMap((directory) => names.map((name) => join(directory, name)));
   const unstripped = search.directories.map((it) => join(it, own));
-  return firstAccepted([...pathsByBuildId(id, search), ...byName, ...unstripped], (candidate) => {
-    if (!hasDwarf(candidate)) return false;
-    if (id !== undefined) return candidate.buildId() === id;
-    return link !== undefined && crc32(candidate.read(0, candidate.size).bytes) === link.checksum;
+  const { given } = contentsOf(search.directories);
+  return [...new Set([...given, ...pathsByBuildId(file.buildId(), search), ...byName, ...unstripped])];
+}
+
+function isOfSameBuild(file: ElfFile, candidate: ElfFile): boolean {
+  if (file.buildId() !== undefined) return candidate.buildId() === file.buildId();
+  const link = readDebugLink(file);
+  return link !== undefined && crc32(candidate.read(0, candidate.size).bytes) === link.checksum;
+}
+
+function findSeparate(file: ElfFile, search: DebugSearch, serves: (file: ElfFile) => boolean): ElfFile | undefined {
+  const accept = (candidate: ElfFile): boolean => serves(candidate) && isOfSameBuild(file, candidate);
+  return (
+    firstAccepted(expectedPaths(file, search), accept) ??
+    firstAccepted(contentsOf(search.directories).withBuildId(file.buildId()), accept)
+  );
+}
+
+/** The module's own file where that has DWARF, and otherwise a separate one on this machine. */
+export function findLocalDebugFile(file: ElfFile, search: DebugSearch): ElfFile | undefined {
+  return hasDwarf(file) ? file : findSeparate(file, search, hasDwarf);
+}
+
+/** For a stripped module that was built without DWARF, whose debug file has symbols alone. */
+export function findSymbolFile(file: ElfFile, search: DebugSearch): ElfFile | undefined {
+  return hasStaticSymbols(file) ? undefined : findSeparate(file, search, hasStaticSymbols);
+}
+
+/** For a module whose debug file was not found. */
+export function describeMissing(file: ElfFile, search: DebugSearch): MissingDebugFile {
+  const isOfOtherBuild = (path: string): boolean => {
+    const found = firstAccepted([path], (it) => hasDwarf(it) && !isOfSameBuild(file, it));
+    found?.close();
+    return found !== undefined;
+  };
+  return {
+    link: readDebugLink(file)?.name,
+    buildId: file.buildId(),
+    searched: search.directories,
+    ofOtherBuilds: expectedPaths(file, search).filter(isOfOtherBuild),
+  };
+}
+
+/** The packages and `.dwo` files that may hold a split unit, the likeliest first. The unit's id tells which does. */
+export function splitPathsOf(
+  file: ElfFile,
+  debugFile: ElfFile,
+  search: DebugSearch,
+): (name: string, builtAs: string) => Iterable<string> {
+  const listing = contentsOf(search.directories);
+  const homes = once(() => [...new Set([file, debugFile].map(directoryOf))]);
+  const packages = once(() => {
+    const beside = [file, debugFile].flatMap(({ path }) => [path, path.replace(/\.debug$/, "")]);
+    const installed = join(SYSTEM_DIRECTORY, file.path);
+    const paths = inEveryRoot([...beside, realPathOf(file), installed], search).map((it) => `${it}.dwp`);
+    return [...new Set([...listing.given, ...paths])];
   });
+  const listedPackages = once(() => listing.files().filter((it) => it.endsWith(".dwp")));
+  return function* (name, builtAs) {
+    yield* packages();
+    yield* inEveryRoot([builtAs, ...homes().flatMap((it) => [join(it, name), join(it, basename(name))])], search);
+    yield* listing.named(basename(name));
+    yield* listedPackages();
+  };
 }
 
 export function findRemoteDebugFile(id: string | undefined): ElfFile | undefined {
@@ -75,19 +143,40 @@ export function findRemoteDebugFile(id: string | undefined): ElfFile | undefined
   return path === undefined ? undefined : firstAccepted([path], (it) => it.buildId() === id);
 }
 
-/** The file to which dwz moved what `debugFile` shares with others. */
+/** How a file names the one to which dwz moved what it shares with others. */
+export function readSupplementLink(file: ElfFile): { name: string; id: string } | undefined {
+  const gnu = file.section(".gnu_debugaltlink");
+  if (gnu) {
+    const link = file.contents(gnu);
+    return { name: link.string(), id: link.bytes.subarray(link.position).toString("hex") };
+  }
+  // DWARF 5's own form. The supplement has the section too, with the same checksum and no name.
+  const standard = file.section(".debug_sup");
+  if (!standard) return undefined;
+  const link = new ByteReader(file.inflations.contents(standard), file.path, SUPPLEMENT_NAME_OFFSET);
+  return { name: link.string(), id: link.take(link.uleb()).toString("hex") };
+}
+
 export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile | undefined {
-  const section = debugFile.section(".gnu_debugaltlink");
-  if (!section) return undefined;
-  const link = debugFile.contents(section);
-  const name = link.string();
-  const id = link.bytes.subarray(link.position).toString("hex");
+  const link = readSupplementLink(debugFile);
+  if (!link) return undefined;
+  const { name, id } = link;
+  const listing = contentsOf(search.directories);
   const paths = [
+    ...listing.given,
     ...inEveryRoot([isAbsolute(name) ? name : join(directoryOf(debugFile), name)], search),
     ...pathsByBuildId(id, search),
     ...search.directories.flatMap((it) => [join(it, name.replace(SYSTEM_DIRECTORY, "")), join(it, basename(name))]),
   ];
-  return firstAccepted(paths, (it) => it.buildId() === id) ?? findRemoteDebugFile(id);
+  const isIt = (file: ElfFile): boolean => {
+    const own = readSupplementLink(file);
+    return file.buildId() === id || (own?.name === "" && own.id === id);
+  };
+  return (
+    firstAccepted(paths, isIt) ??
+    firstAccepted([...listing.named(basename(name)), ...listing.withBuildId(id)], isIt) ??
+    findRemoteDebugFile(id)
+  );
 }
 
 // Asks the servers in DEBUGINFOD_URLS through libdebuginfod, as libdw does, so its cache and settings apply.

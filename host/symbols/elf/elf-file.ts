@@ -15,10 +15,13 @@ const NT_GNU_ABI_TAG = 1;
 const NT_GNU_BUILD_ID = 3;
 
 /** Elf64_Ehdr: its size, and the offsets of its fields. */
-export const HEADER = { size: 64, type: 16, machine: 18, sectionTable: 40, sectionCount: 60 } as const;
+// prettier-ignore
+export const HEADER = {
+  size: 64, type: 16, machine: 18, sectionTable: 40, sectionHeaderSize: 58, sectionCount: 60, namesSection: 62,
+} as const;
 /** The magic number, 64 bits, little-endian. */
-const IDENTITY = Buffer.from("\x7fELF\x02\x01", "latin1");
-const EM_X86_64 = 62;
+export const IDENTITY = Buffer.from("\x7fELF\x02\x01", "latin1");
+export const EM_X86_64 = 62;
 
 export interface FileSegment {
   readonly type: number;

@@ -1,28 +1,27 @@
 // libdw has libelf inflate every debug section when it opens a file, and neither takes sections that are inflated already.
 // Where libdeflate is installed, native/host/inflate.c does it sooner, into room behind a private mapping of the file.
 // The mapping's section headers are pointed at the results, and `elf_memory` opens it as a file that was never compressed.
-// Whatever is small, unusual or damaged is left to libelf.
+// Whatever is small, unusual or damaged is left to libelf. zstd always goes this way, since libelf may not know it.
 
 import koffi from "koffi";
 import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { libc } from "../../system/libc.js";
-import { NULL, type Pointer, viewOf } from "../native.js";
+import { loadLibrary, NULL, type Pointer, viewOf } from "../native.js";
 import type { ElfFile } from "./elf-file.js";
-import { borrowContents, libelf, type Section, SHF_COMPRESSED } from "./libelf.js";
+import { borrowContents, libelf, type Section, SHDR, SHF_COMPRESSED } from "./libelf.js";
 
-/** Elf64_Chdr and Elf64_Shdr: their sizes, and the offsets of their fields. */
+/** Elf64_Chdr: its size, and the offsets of its fields. */
 const CHDR = { size: 24, type: 0, inflatedSize: 8 } as const;
-const SHDR = { size: 64, flags: 8, offset: 24, contentSize: 32 } as const;
-const ELFCOMPRESS_ZLIB = 1;
+const ELFCOMPRESS = { zlib: 1, zstd: 2 } as const;
 /** No stream inflates by more. */
-const GREATEST_RATIO = 1032;
+const GREATEST_RATIO = { zlib: 1032, zstd: 32768 } as const;
 const SMALLEST_WORTH_THREADS = 64 * 1024;
 /** This many bytes take some milliseconds. */
 const LONG_INFLATION = 4 * 1024 * 1024;
 
-const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *" });
+const Inflater = koffi.struct({ make: "void *", inflate: "void *", free: "void *", unzstd: "void *" });
 /** A range of memory, as arguments. */
 const BYTES = ["uintptr_t", "size_t"];
 const native = {
@@ -40,6 +39,7 @@ const libdeflate = once(() => {
       make: find("alloc_decompressor"),
       inflate: find("zlib_decompress"),
       free: find("free_decompressor"),
+      unzstd: null,
     };
     // koffi unloads a library that nothing refers to.
     return { library, inflater };
@@ -48,10 +48,20 @@ const libdeflate = once(() => {
   }
 });
 
+const libzstd = once(() => {
+  const library = loadLibrary("libzstd.so.1", "libzstd1");
+  const unzstd: unknown = library.symbol("ZSTD_decompress");
+  return { library, inflater: { make: null, inflate: null, free: null, unzstd } };
+});
+
+type Format = keyof typeof ELFCOMPRESS;
+const LIBRARIES = { zlib: libdeflate, zstd: libzstd };
+
 /** Where a section's inflated contents go in the image. */
 interface Slot {
   readonly offset: number;
   readonly size: number;
+  readonly format: Format;
 }
 
 /** The compressed debug sections of one file. */
@@ -71,7 +81,8 @@ export class Inflations {
       const slot = this.#slots.get(section);
       if (!slot || this.#jobs.has(section) || this.#inflated.has(section)) continue;
       const stream = [image + section.offset + CHDR.size, section.size - CHDR.size];
-      const job = native.begin(libdeflate()!.inflater, ...stream, image + slot.offset, slot.size) as Pointer;
+      const { inflater } = LIBRARIES[slot.format]()!;
+      const job = native.begin(inflater, ...stream, image + slot.offset, slot.size) as Pointer;
       this.#jobs.set(section, job);
     }
   }
@@ -88,12 +99,11 @@ export class Inflations {
     return slot ? viewOf(this.#image! + slot.offset, slot.size) : borrowContents(section);
   }
 
-  /** The `Elf` for libdw to open. libdw finds a `.dwo` by the path of its `Elf`, and an image in memory has none. */
+  /** The `Elf` for libdw to open. */
   readonly elf = once((): Pointer => {
     const { file } = this;
     this.begin(file.debugSections);
     if (this.#image === NULL) return file.handle;
-    if (file.section(".debug_addr") && this.contents(file.section(".debug_str")).includes(".dwo\0")) return file.handle;
     for (const [index, section] of file.sections().entries()) {
       const slot = this.#finish(section);
       if (!slot) continue;
@@ -112,19 +122,24 @@ export class Inflations {
     if (this.#image) native.unmap(this.#image, this.#imageSize);
   }
 
-  /** Gives each section of zlib's format a slot. NULL where threads would not help, or there is no room. */
+  /** Gives each compressed section a slot. NULL where threads would not help, or there is no room. */
   #mapImage(): Pointer {
     const { file } = this;
     const sections = file.debugSections.filter(
       ({ compression, offset, size }) => compression === "elf" && size > CHDR.size && offset + size <= file.size,
     );
-    if (!sections.some(({ size }) => size >= SMALLEST_WORTH_THREADS) || !libdeflate()) return NULL;
-    this.#imageSize = roundUp(file.size, PAGE_SIZE);
-    for (const section of sections) {
+    const streams = sections.flatMap((section) => {
       const header = file.read(section.offset, CHDR.size).bytes;
+      const format = (["zlib", "zstd"] as const).find((it) => ELFCOMPRESS[it] === header.readUInt32LE(CHDR.type));
       const size = Number(header.readBigUInt64LE(CHDR.inflatedSize));
-      if (header.readUInt32LE(CHDR.type) !== ELFCOMPRESS_ZLIB || size > GREATEST_RATIO * section.size) continue;
-      this.#slots.set(section, { offset: this.#imageSize, size });
+      return format && size <= GREATEST_RATIO[format] * section.size ? [{ section, format, size }] : [];
+    });
+    const isWorthIt = streams.some(({ section, format }) => format === "zstd" || section.size >= SMALLEST_WORTH_THREADS);
+    const ours = isWorthIt ? streams.filter(({ format }) => LIBRARIES[format]()) : [];
+    if (ours.length === 0) return NULL;
+    this.#imageSize = roundUp(file.size, PAGE_SIZE);
+    for (const { section, format, size } of ours) {
+      this.#slots.set(section, { offset: this.#imageSize, size, format });
       this.#imageSize += roundUp(size, PAGE_SIZE);
     }
     return native.map(file.descriptor, file.size, this.#imageSize) as Pointer;

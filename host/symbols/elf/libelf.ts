@@ -6,7 +6,9 @@ import { loadLibrary, NULL, type Pointer, viewOf } from "../native.js";
 
 export const ELF_C_READ_MMAP = 8;
 export const SHF_COMPRESSED = 0x800n;
-const EV_CURRENT = 1;
+export const EV_CURRENT = 1;
+/** Elf64_Shdr: its size, and the offsets of its fields. */
+export const SHDR = { size: 64, name: 0, type: 4, flags: 8, offset: 24, contentSize: 32 } as const;
 
 /** koffi gives a bigint where a number would not be exact. */
 type Word = number | bigint;
@@ -85,7 +87,7 @@ export const libelf = once((): Libelf => {
   };
 });
 
-export const SHT = { symtab: 2, note: 7, nobits: 8, dynsym: 11 } as const;
+export const SHT = { progbits: 1, symtab: 2, strtab: 3, note: 7, nobits: 8, dynsym: 11 } as const;
 const SHF_EXECINSTR = 0x4n;
 const DECOMPRESS = 0;
 const GNU_COMPRESSED = /^\.zdebug/;

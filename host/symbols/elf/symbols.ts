@@ -117,6 +117,10 @@ function staticTables(file: ElfFile): { table: Section; strings: Section } | und
   return strings && { table, strings };
 }
 
+export function hasStaticSymbols(file: ElfFile): boolean {
+  return staticTables(file) !== undefined;
+}
+
 /** The symbols of `.symtab`, which stripping removes. */
 export function readStaticSymbols(file: ElfFile, selection?: SymbolFilter): ElfSymbol[] {
   const found = staticTables(file);

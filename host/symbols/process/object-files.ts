@@ -60,8 +60,10 @@ export class ObjectFiles {
       const bias = module && biasOf(module.file, mapping, parts);
       if (module && bias !== undefined) found.push({ module, bias });
     }
-    const program = found.find((it) => it.module.path === programPath);
-    if (!program) throw noProgram(pid);
+    const executed = found.find((it) => it.module.path === programPath);
+    if (!executed) throw noProgram(pid);
+    // What the kernel executed may be a loader, as in `ld.so ./program`.
+    const program = [executed, ...found].find(({ module }) => isProgram(module)) ?? executed;
     return [program, ...found.filter((it) => it !== program)];
   }
 
@@ -121,6 +123,10 @@ export class ObjectFiles {
 export function foreignRootOf(pid: number): string | undefined {
   const isOurs = (["ns/mnt", "root"] as const).every((link) => readLink(pid, link) === readLink(process.pid, link));
   return isOurs ? undefined : `/proc/${pid}/root`;
+}
+
+function isProgram(module: ObjectFile): boolean {
+  return module.file.isFixed || module.dynamic().isOfProgram;
 }
 
 function holds({ module, bias }: MappedModule, mapping: Mapping): boolean {

@@ -4,12 +4,13 @@ import { absent, type Scope, type SourceLanguage, type Value, type Variable } fr
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
-import { splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
+import { linesOnlyAdvice, splitFileAdvice, uncoveredAdvice, WHY } from "../errors.js";
 import { prologueOf } from "../go/stack-check.js";
 import { GoVariables } from "../go/variables.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { Globals } from "./globals.js";
+import { hasOnlyLines } from "./lines-only.js";
 import { asPassed } from "./parameters.js";
 import { resultOf } from "./result.js";
 import { SiteFrame } from "./site-frame.js";
@@ -82,11 +83,12 @@ export class SiteScope implements Scope {
 
   get debugInfoAdvice(): Scope["debugInfoAdvice"] {
     const { module, copy, point } = this.#at;
-    if (copy) return undefined;
+    if (copy && !hasOnlyLines(copy)) return undefined;
     const debugInfo = module.debugInfo();
     if (!debugInfo) return module.debugInfoAdvice;
     const splitFile = debugInfo.unitAt(point.address)?.splitFile;
-    return () => (splitFile === undefined ? uncoveredAdvice(module.name) : splitFileAdvice(module.name, splitFile));
+    if (splitFile !== undefined) return () => splitFileAdvice(module.name, splitFile);
+    return () => (copy ? linesOnlyAdvice : uncoveredAdvice)(module.name);
   }
 
   global(name: string): Value | undefined {
@@ -104,7 +106,7 @@ export class SiteScope implements Scope {
   /** The result of the function whose entry this is. Undefined without debug information, and for assembly. */
   result(): Value | undefined {
     const { module, copy, point, entry } = this.#at;
-    if (!copy || this.language === "other") return undefined;
+    if (!copy || this.language === "other" || hasOnlyLines(copy)) return undefined;
     return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language, point.address === entry);
   }
 

@@ -30,6 +30,8 @@ export class CodeFile {
   readonly #positions = new Map<number, SourcePosition[]>();
   readonly #rulesFromCode = new Map<number, UnwindRule | undefined>();
   readonly #followsCall = new Map<number, boolean>();
+  readonly #isPrivateToLibc = new Map<number, boolean>();
+  readonly isGlibc = once(() => ifReadable(() => this.module.soname) === "libc.so.6");
 
   constructor(readonly module: ObjectFile) {}
 
@@ -76,6 +78,17 @@ export class CodeFile {
         function: position.function ?? this.#nameOfNameless(address),
         module: module.name,
       }));
+    });
+  }
+
+  /**
+   * From 2.41 on, glibc's blocking calls all wait in the functions that serve thread cancellation. Without its debug
+   * file, those and its other private functions have no names.
+   */
+  isPrivateToLibc(address: number): boolean {
+    return cached(this.#isPrivateToLibc, address, () => {
+      const name = ifReadable(() => this.module.symbols().containing(address))?.name;
+      return name === undefined || name.includes("syscall_cancel");
     });
   }
 

@@ -24,7 +24,7 @@ import { type KernelEvent, KernelEvents } from "./kernel-events.js";
 import type { SamplingPlan } from "./plan.js";
 import { isRunning, type Layout, SampledProcesses } from "./processes.js";
 import { MOST_CALLERS, NO_STACK, type Backtrace, type ThreadState, unwind } from "./unwind.js";
-import { type OffCpuWait, Waits } from "./waits.js";
+import { fromKnownCall, type OffCpuWait, Waits } from "./waits.js";
 
 /** The words of each kind's record, before its pc and its stack. The packer looks for new addresses from the pc on. */
 const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof MetadataFields, Type])[]> = {
@@ -302,7 +302,7 @@ class PerfSampler implements Sampler {
 
   #recordWait({ pid, tid, since, isPreempted, layout, stack }: OffCpuWait, time: number): void {
     if (time <= since) return;
-    const body = bodyOf(stack, [time - since, Number(isPreempted)]);
+    const body = bodyOf(fromKnownCall(stack, layout), [time - since, Number(isPreempted)]);
     this.#records.push({ probe: this.#probeOf("wait", pid, layout), pid, tid, time, body });
   }
 

@@ -13,6 +13,21 @@ export interface OffCpuWait {
   stack: Backtrace;
 }
 
+/** Begins a wait's stack at the call that the program's author would know, such as `read`. */
+export function fromKnownCall(stack: Backtrace, layout: Layout): Backtrace {
+  let { pc } = stack;
+  for (let depth = 0; ; depth++) {
+    const code = layout.at(pc);
+    if (!code?.file?.isGlibc()) return stack;
+    if (!code.file.isPrivateToLibc(pc - code.bias))
+      return depth === 0 ? stack : { ...stack, pc, callers: stack.callers.slice(depth) };
+    const caller = stack.callers[depth];
+    if (!caller || caller.interrupted) return stack;
+    // The call's last byte has the call's line, which its return address may not.
+    pc = caller.pc - 1;
+  }
+}
+
 export class Waits {
   /** By thread. */
   readonly #open = new Map<number, OffCpuWait>();

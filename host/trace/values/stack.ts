@@ -1,5 +1,5 @@
 import { hex, type LiveAddress } from "../../model/address.js";
-import type { SourcePosition } from "../../model/location.js";
+import { nameOfCode, type SourcePosition } from "../../model/location.js";
 import { instructionOf } from "../../model/probe.js";
 import { type RawSnapshot, instructionAt } from "../../model/raw-snapshot.js";
 
@@ -15,7 +15,7 @@ export interface StackEntry {
 export const SIGNAL_FRAME: SourcePosition = { function: "<signal handler called>" };
 
 export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntry {
-  return { function: position.function ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
+  return { function: nameOfCode(position) ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
 }
 
 /**
@@ -24,8 +24,9 @@ export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntr
  */
 function sitePositions(frame: RawSnapshot): SourcePosition[] {
   const { pc, position, probe } = frame;
-  if (probe.collection.scope.atCall) return [position];
   const positions = frame.positionsAt(instructionAt(probe, pc));
+  if (position.function === undefined && positions[0]?.offset !== undefined) return [...positions];
+  if (probe.collection.scope.atCall) return [position];
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 

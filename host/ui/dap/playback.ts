@@ -3,6 +3,7 @@
 import { Handles } from "@vscode/debugadapter";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import { hex } from "../../model/address.js";
+import { nameOfCode } from "../../model/location.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { Sources } from "../../trace/values/sources.js";
@@ -78,7 +79,7 @@ export class Playback {
       const source = this.files.describe(position);
       return {
         id: this.#levels.create(new Evaluator(frame, level)),
-        name: forTerminal(position.function ?? hex(pc)) + (level === 0 ? age : ""),
+        name: forTerminal(nameOfCode(position) ?? hex(pc)) + (level === 0 ? age : ""),
         ...(source && { source }),
         line: position.line ?? 0,
         column: 1,

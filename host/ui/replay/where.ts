@@ -1,7 +1,7 @@
 // The commands that show where a frame is: its stack, in which they can move, and its source.
 
 import { VOID_POINTER } from "../../compile/expression/types.js";
-import type { SourcePosition } from "../../model/location.js";
+import { nameOfCode, type SourcePosition } from "../../model/location.js";
 import { hasVaryingPc, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { recordedPath } from "../../trace/values/sources.js";
 import { type Level, levelsOf } from "../../trace/values/stack.js";
@@ -31,7 +31,7 @@ function levelLine(frame: RawSnapshot, { position, pc }: Level, level: number): 
   const isDescribed = level === 0 && (!hasVaryingPc(probe) || probe.collection.scope.parameters.length > 0);
   const library = level === 0 && !hasVaryingPc(probe) ? ` from ${probe.module}` : "";
   const place = hasLine(position) ? ` at ${position.file}:${position.line}` : library;
-  return `${levelLabel(level)} ${address}${position.function ?? "??"} (${isDescribed ? argumentsText(frame) : "..."})${place}`;
+  return `${levelLabel(level)} ${address}${nameOfCode(position) ?? "??"} (${isDescribed ? argumentsText(frame) : "..."})${place}`;
 }
 
 /** The selected level, and its source line where that can be found. */

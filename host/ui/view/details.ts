@@ -6,6 +6,7 @@ import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
 import { hex } from "../../model/address.js";
+import { nameOfCode } from "../../model/location.js";
 import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { partsOf, type Reading, readingsOf } from "../../trace/values/reading.js";
@@ -29,7 +30,7 @@ const REGISTERS = new Set(REGISTER_NAMES.map((name) => `$${name}`));
 const asLine = (text: string): string => shortened(text, MAX_LINE_CHARACTERS);
 
 function headingOf({ number, time, tid, probe, position, pc }: RawSnapshot): Omit<Row, "values"> {
-  const name = forTerminal(position.function ?? (pc === 0n ? "??" : hex(pc)));
+  const name = forTerminal(nameOfCode(position) ?? (pc === 0n ? "??" : hex(pc)));
   const kind = NAMED_KINDS.find((each) => each === probe.kind) ?? "";
   return { frame: number, time, tid, tracepoint: probe.tracepoint, name, kind };
 }
