@@ -78,7 +78,7 @@ export interface ProgramFacts {
 export interface CopiedFrames {
   readonly bytes: Uint8Array;
   /** `offset` is that of the function's description in `bytes`. */
-  readonly functions: readonly { readonly start: number; readonly offset: number }[];
+  readonly functions: readonly { readonly start: number; readonly end: number; readonly offset: number }[];
 }
 
 // ---- Probes.

@@ -169,7 +169,11 @@ export interface MissingDebugFile {
   readonly ofOtherBuilds: readonly string[];
 }
 
-export function debugInfoAdvice(module: string, debianPackage: string | undefined, missing: MissingDebugFile): string[] {
+export function debugInfoAdvice(
+  module: string,
+  debianPackage: string | undefined,
+  missing: MissingDebugFile,
+): string[] {
   const { link, buildId, searched, ofOtherBuilds } = missing;
   const remedy =
     debianPackage !== undefined
@@ -199,6 +203,13 @@ export function supplementAdvice(module: string, file: string): string[] {
   ];
 }
 
+export function standardSupplementAdvice(module: string): string[] {
+  return [
+    `the debug information of ${module} refers to another file by .debug_sup, which libdw misreads: run dwz without --dwarf-5`,
+    WORKS_WITHOUT,
+  ];
+}
+
 export function linesOnlyAdvice(module: string): string[] {
   return [
     `this part of ${module} has lines but no variables or types, as from -g1 or -gline-tables-only: build it with -g`,
@@ -211,7 +222,10 @@ export function uncoveredAdvice(module: string): string[] {
 }
 
 export function splitFileAdvice(module: string, file: string): string[] {
-  return [`part of the debug information of ${module} is in ${file} or ${module}.dwp, which is missing or from another build: ${FIND_IT}`, WORKS_WITHOUT];
+  return [
+    `part of the debug information of ${module} is in ${file} or ${module}.dwp, which is missing or from another build: ${FIND_IT}`,
+    WORKS_WITHOUT,
+  ];
 }
 
 /** Undefined where the file that `read` opens or reads is missing, damaged or no ELF file. */

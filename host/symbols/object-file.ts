@@ -27,8 +27,16 @@ import { DynamicSection } from "./elf/dynamic.js";
 import { type ElfFile, PT } from "./elf/elf-file.js";
 import { readUnwoundFunctions } from "./elf/exception-tables.js";
 import { openMiniDebugInfo } from "./elf/mini-debug-info.js";
-import { codeIn, DATA, type ElfSymbol, mayHaveStaticSymbol, selectSymbols, SymbolTable } from "./elf/symbols.js";
-import { debugInfoAdvice, ifReadable, supplementAdvice } from "./errors.js";
+import {
+  codeIn,
+  DATA,
+  type ElfSymbol,
+  hasStaticSymbols,
+  mayHaveStaticSymbol,
+  selectSymbols,
+  SymbolTable,
+} from "./elf/symbols.js";
+import { debugInfoAdvice, ifReadable, standardSupplementAdvice, supplementAdvice } from "./errors.js";
 import { GoFunctions, holdsGo } from "./go/function-table.js";
 import { type Span, spanAt } from "./span.js";
 import { TypeReader } from "./types/type-reader.js";
@@ -135,8 +143,15 @@ export class ObjectFile {
   readonly goFunctions = once(() => new GoFunctions(this.file));
   readonly #ownCodeSymbols = once(() => selectSymbols(this.file, this.dynamic().symbols(), codeIn(this.file)));
   readonly code = once((): CodeImage =>
-    codeImageOf(this.file, this.dynamic, this.#ownCodeSymbols, this.unwound, () => this.goFunctions().all),
+    codeImageOf(this.file, this.dynamic, this.#ownCodeSymbols, this.unwound, () => this.#otherFunctions),
   );
+
+  /** Functions that `.eh_frame` and the file's own symbols may not tell of. */
+  get #otherFunctions(): readonly Span[] {
+    if (this.isGo) return this.goFunctions().all;
+    return (hasStaticSymbols(this.file) ? undefined : this.debugFrames()?.functions) ?? [];
+  }
+
   /** Those of a separate debug file too. */
   readonly symbols = once((): SymbolTable => {
     const { file } = this;
@@ -163,10 +178,13 @@ export class ObjectFile {
     return debugFile && this.#own(findSupplement(debugFile, this.options.search));
   });
 
-  /** The name of dwz's file, where that cannot be found. Any name, type or inlined function may be in it. */
-  get #missingSupplement(): string | undefined {
+  /** Why the debug file is not to be read. Any name, type or inlined function may be in dwz's file. */
+  get #supplementAdvice(): string[] | undefined {
     const debugFile = this.#debugFile();
-    return debugFile && !this.#supplement() ? readSupplementLink(debugFile)?.name : undefined;
+    // libdw follows DW_FORM_ref_sup4 into the file that holds the reference.
+    if (debugFile?.section(".debug_sup")) return standardSupplementAdvice(this.name);
+    const missing = debugFile && !this.#supplement() ? readSupplementLink(debugFile) : undefined;
+    return missing && supplementAdvice(this.name, missing.name);
   }
 
   /** Asking for `symbols` or `debugInfo` would ask a debuginfod server. */
@@ -176,7 +194,7 @@ export class ObjectFile {
 
   readonly debugInfo = once((): DebugInfo | undefined => {
     const debugFile = this.#debugFile();
-    if (!debugFile || this.#missingSupplement !== undefined) return undefined;
+    if (!debugFile || this.#supplementAdvice) return undefined;
     const splitPaths = splitPathsOf(this.file, debugFile, this.options.search);
     const session = new DwarfSession(debugFile, this.#supplement(), (address) => this.file.isCode(address), splitPaths);
     return (this.#debugInfo = new DebugInfo(this.#own(session)));
@@ -189,7 +207,9 @@ export class ObjectFile {
     if (!debugFile || !section) return undefined;
     const isWanted = ({ start, end }: Span): boolean =>
       end > start && this.file.isCode(start) && !spanAt(this.unwound(), start);
-    return ifReadable(() => copyDebugFrames(new ByteReader(debugFile.inflations.contents(section), debugFile.path), isWanted));
+    return ifReadable(() =>
+      copyDebugFrames(new ByteReader(debugFile.inflations.contents(section), debugFile.path), isWanted),
+    );
   });
 
   /** Frees what has been read of the debug information. It is read again if it is asked for. */
@@ -229,11 +249,11 @@ export class ObjectFile {
   }
 
   /** What would bring debug information to a module that has none. */
-  readonly debugInfoAdvice = once((): string[] => {
-    const supplement = this.#missingSupplement;
-    if (supplement !== undefined) return supplementAdvice(this.name, supplement);
-    return debugInfoAdvice(this.name, debugPackageOf(this.path), describeMissing(this.file, this.options.search));
-  });
+  readonly debugInfoAdvice = once(
+    (): string[] =>
+      this.#supplementAdvice ??
+      debugInfoAdvice(this.name, debugPackageOf(this.path), describeMissing(this.file, this.options.search)),
+  );
 
   close(): void {
     for (const resource of this.#resources.splice(0).reverse()) resource.close();

@@ -2,7 +2,7 @@
 // instructions, and differ in their headers. The format is in DWARF 5, section 6.4.1.
 
 import type { CopiedFrames } from "../../model/plan.js";
-import { HALF_WORD, WORD } from "../../model/record-layout.js";
+import { HALF_WORD } from "../../model/record-layout.js";
 import type { ByteReader } from "../byte-reader.js";
 import type { Span } from "../span.js";
 
@@ -34,7 +34,7 @@ export function copyDebugFrames(section: ByteReader, isWanted: (code: Span) => b
     const fields = commonFields(body);
     commons.set(offset, fields && append(EH_FRAME.commonId, fields));
   };
-  const functions: { start: number; offset: number }[] = [];
+  const functions: (Span & { offset: number })[] = [];
   while (!section.atEnd) {
     const { body, offsetSize } = section.record();
     // A common entry has all ones in the place of the link to one.
@@ -42,10 +42,11 @@ export function copyDebugFrames(section: ByteReader, isWanted: (code: Span) => b
     const link = body.unsigned(offsetSize);
     const fields = body.bytes.subarray(body.position);
     const start = body.u64();
-    if (!isWanted({ start, end: start + body.unsigned(WORD) })) continue;
+    const end = start + body.u64();
+    if (!isWanted({ start, end })) continue;
     if (!commons.has(link)) copyCommon(link);
     const common = commons.get(link);
-    if (common !== undefined) functions.push({ start, offset: append(size + HALF_WORD - common, fields) });
+    if (common !== undefined) functions.push({ start, end, offset: append(size + HALF_WORD - common, fields) });
   }
   return { bytes: Buffer.concat(pieces), functions };
 }

@@ -27,16 +27,16 @@ export function codeImageOf(
   dynamic: () => DynamicSection,
   codeSymbols: () => readonly ElfSymbol[],
   unwound: () => readonly UnwoundFunction[],
-  goFunctions: () => readonly Span[],
+  otherFunctions: () => readonly Span[],
 ): CodeImage {
   // lld and mold give PLT stubs no unwind data.
   const stubs = (): Span[] => file.sections().filter((it) => it.end > it.start && file.isStub(it.start));
   const functions = once(() => {
     const sized = codeSymbols().filter((it) => it.end > it.start);
-    return mergeOverlaps(([] as Span[]).concat(unwound(), stubs(), goFunctions(), sized));
+    return mergeOverlaps(([] as Span[]).concat(unwound(), stubs(), otherFunctions(), sized));
   });
   const entryPoints = once(() => {
-    const starts = new Set(([] as Span[]).concat(codeSymbols(), goFunctions()).map((it) => it.start));
+    const starts = new Set(([] as Span[]).concat(codeSymbols(), otherFunctions()).map((it) => it.start));
     return Array.from(Float64Array.from(starts).sort(), (it) => fileAddress(it));
   });
   const segments = file.loads.map((load): Segment => {

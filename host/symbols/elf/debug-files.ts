@@ -6,7 +6,6 @@ import { basename, dirname, isAbsolute, join } from "node:path";
 import { crc32 } from "node:zlib";
 import { roundUp } from "../../model/address.js";
 import { once } from "../../model/memo.js";
-import { ByteReader } from "../byte-reader.js";
 import { ifReadable, type MissingDebugFile } from "../errors.js";
 import { loadLibrary, NULL, type Pointer } from "../native.js";
 import { contentsOf } from "./debug-directories.js";
@@ -14,8 +13,6 @@ import { ElfFile } from "./elf-file.js";
 import { hasStaticSymbols } from "./symbols.js";
 
 const SYSTEM_DIRECTORY = "/usr/lib/debug";
-/** In `.debug_sup`, after a version and a flag. */
-const SUPPLEMENT_NAME_OFFSET = 3;
 
 export interface DebugSearch {
   /** Directories, or debug files themselves. */
@@ -145,16 +142,10 @@ export function findRemoteDebugFile(id: string | undefined): ElfFile | undefined
 
 /** How a file names the one to which dwz moved what it shares with others. */
 export function readSupplementLink(file: ElfFile): { name: string; id: string } | undefined {
-  const gnu = file.section(".gnu_debugaltlink");
-  if (gnu) {
-    const link = file.contents(gnu);
-    return { name: link.string(), id: link.bytes.subarray(link.position).toString("hex") };
-  }
-  // DWARF 5's own form. The supplement has the section too, with the same checksum and no name.
-  const standard = file.section(".debug_sup");
-  if (!standard) return undefined;
-  const link = new ByteReader(file.inflations.contents(standard), file.path, SUPPLEMENT_NAME_OFFSET);
-  return { name: link.string(), id: link.take(link.uleb()).toString("hex") };
+  const section = file.section(".gnu_debugaltlink");
+  if (!section) return undefined;
+  const link = file.contents(section);
+  return { name: link.string(), id: link.bytes.subarray(link.position).toString("hex") };
 }
 
 export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile | undefined {
@@ -168,10 +159,7 @@ export function findSupplement(debugFile: ElfFile, search: DebugSearch): ElfFile
     ...pathsByBuildId(id, search),
     ...search.directories.flatMap((it) => [join(it, name.replace(SYSTEM_DIRECTORY, "")), join(it, basename(name))]),
   ];
-  const isIt = (file: ElfFile): boolean => {
-    const own = readSupplementLink(file);
-    return file.buildId() === id || (own?.name === "" && own.id === id);
-  };
+  const isIt = (file: ElfFile): boolean => file.buildId() === id;
   return (
     firstAccepted(paths, isIt) ??
     firstAccepted([...listing.named(basename(name)), ...listing.withBuildId(id)], isIt) ??

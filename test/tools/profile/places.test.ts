@@ -5,7 +5,6 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../../support/compile.js";
-import { functionMaking } from "../../support/libc.js";
 import { CLI, jsonLines, readTrace, Started, tracepin } from "../../support/tracepin.js";
 import { placesCommand, profile, readProfile } from "./support.js";
 
@@ -70,7 +69,7 @@ describe("a launched program, with its children", () => {
   });
 
   test("samples and waits are snapshots, for every reader", () => {
-    const query = `select count(*) naps from tp2 where function like '%${functionMaking("nanosleep")}'`;
+    const query = `select count(*) naps from tp2 where function like '%nanosleep'`;
     const [{ naps }] = jsonLines(tracepin(["query", "--json", run.path, query]).stdout);
     expect(naps).toBeGreaterThanOrEqual(2);
     const { snapshots } = readTrace(run.path);

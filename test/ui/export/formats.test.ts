@@ -7,7 +7,6 @@ import { TraceFile } from "../../../host/trace/trace-file.js";
 import { run } from "../../../host/ui/cli/export.js";
 import { bothEnds, FUNCTIONS, NOTES, recordCalls, recordValues } from "../../analysis/support.js";
 import { compile, PROGRAMS, ROOT, scratchDirectory } from "../../support/compile.js";
-import { functionMaking } from "../../support/libc.js";
 import { CLI, readTrace, startTracepin, tracepin } from "../../support/tracepin.js";
 import { recordHeap } from "../../tools/heap/support.js";
 import { placesCommand, profile, readProfile } from "../../tools/profile/support.js";
@@ -287,7 +286,7 @@ describe("of a profile", () => {
   test("in perfetto a wait is a slice on its named thread, and a sample is an instant", async () => {
     const events = (await read(places.path)).events.filter(({ track }) => track.thread?.threadName === "worker");
     const naps = events.flatMap(({ name, time }, at) =>
-      new RegExp(`^blocked in .*${functionMaking("sleep")}`).test(name) ? [events[at + 1].time - time] : [],
+      /^blocked in .*sleep/.test(name) ? [events[at + 1].time - time] : [],
     );
     expect(naps).toEqual(Array(2).fill(expect.toSatisfy((time) => time > NAP_NS)));
     expect(events.filter(({ type, name }) => type === "TYPE_INSTANT" && name === "count_up")).toHaveLength(

@@ -3,7 +3,6 @@ import type { Browser, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { launchChromium } from "../../../bench/chromium.js";
 import { compile } from "../../support/compile.js";
-import { functionMaking } from "../../support/libc.js";
 import { newTracePath, record } from "../../support/tracepin.js";
 import { recordHeap } from "../../tools/heap/support.js";
 import { placesCommand, profile } from "../../tools/profile/support.js";
@@ -209,7 +208,7 @@ test("a profile has each thread's waits on the timeline, and flame graphs of sam
 
   const { clientX, clientY } = await pointAt(FIRST_STRIP + TRACK_HEIGHT, "usleep < nap < worker");
   await page.mouse.click(clientX + 10, clientY);
-  await shown("#snapshot-name").toMatch(new RegExp(`${functionMaking("sleep")} wait$`));
+  await shown("#snapshot-name").toMatch(/sleep wait$/);
   await shown("#source .current").toContain("usleep(1000 * milliseconds);");
 
   await page.selectOption("#flame-kind", "waits");
