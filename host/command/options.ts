@@ -49,7 +49,7 @@ export function lazily(load: () => Promise<{ run: Action }>): (...parameters: un
 }
 
 export function withDebugDirectories(command: Command): Command {
-  return command.option("--debug-dir <path>", "a debug file, or a directory to look for them in; repeatable", repeated);
+  return command.option("--debug-dir <dir>", "look for debug files here too, or take this one; repeatable", repeated);
 }
 
 /** The flags that `ReaderFlags` describes. */

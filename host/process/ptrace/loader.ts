@@ -1,4 +1,4 @@
-// A dynamic loader that is run as a command, as in `ld.so ./program`, maps the program itself. The kernel knows nothing of it.
+// A dynamic loader that is run as a command, as in `ld.so ./program`, maps the program without the kernel.
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { WORD } from "../../model/record-layout.js";

@@ -49,6 +49,10 @@ type Attribute =
 const BLOCK_FORMS = new Set<number>([FORM.exprloc, FORM.block, FORM.block1, FORM.block2, FORM.block4, FORM.data16]);
 const UNSIGNED_FORMS = new Set<number>([FORM.data1, FORM.data2, FORM.data4, FORM.data8, FORM.udata]);
 const INDEX_FORMS = new Set<number>([FORM.loclistx, FORM.rnglistx]);
+// prettier-ignore
+const ADDRESS_INDEX_FORMS = new Set<number>([
+  FORM.addrx, FORM.addrx1, FORM.addrx2, FORM.addrx3, FORM.addrx4, FORM.gnuAddrIndex,
+]);
 const SIGNED_FORMS = new Set<number>([FORM.sdata, FORM.implicitConst]);
 
 /** Longer chains of references than this are circles in a damaged file. */
@@ -164,10 +168,10 @@ export class Die {
   address(code: number, own?: "own"): number | undefined {
     if (!this.has(code, own)) return undefined;
     const { attribute, results, dwarf_formaddr, dwarf_formudata } = libdw();
-    const { isSplit } = this.unit;
-    // A split unit has only indexes of addresses.
-    if ((isSplit ? dwarf_formudata : dwarf_formaddr)(attribute.pointer, results[0].pointer) !== 0) return undefined;
-    return isSplit ? this.unit.indexedAddress(results[0].word()) : results[0].word();
+    // libdw would look for a split unit's table of addresses in the unit's own file.
+    const isIndex = this.unit.isSplit && ADDRESS_INDEX_FORMS.has(attribute.half(ATTRIBUTE.formHalf));
+    if ((isIndex ? dwarf_formudata : dwarf_formaddr)(attribute.pointer, results[0].pointer) !== 0) return undefined;
+    return isIndex ? this.unit.indexedAddress(results[0].word()) : results[0].word();
   }
 
   reference(code: number, own?: "own"): Die | undefined {
@@ -188,7 +192,8 @@ export class Die {
   /** In the order given, empty ones too, but not those of code that the linker discarded. */
   ranges(): readonly Span[] {
     if (this.#ranges) return this.#ranges;
-    if (this.unit.isSplit) return (this.#ranges = readSplitRanges(this).filter((it) => this.unit.session.isCode(it.start)));
+    if (this.unit.isSplit)
+      return (this.#ranges = readSplitRanges(this).filter((it) => this.unit.session.isCode(it.start)));
     const { results, dwarf_ranges } = libdw();
     const [base, start, end] = results;
     const die = this.load();

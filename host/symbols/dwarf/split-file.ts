@@ -1,5 +1,6 @@
-// A `.dwo` file, or a `.dwp` package of them. libdw is not left to open these. Before 0.191 it reads no package, it looks
-// only where the compiler left a file, and it reads only the first of the sections that gcc writes for type units.
+// A `.dwo` file, or a `.dwp` package of them. libdw is not left to open these: 0.188 reads no package, looks
+// only where the compiler left a file or beside the program, and reads only the first of the sections that gcc
+// writes for type units.
 
 import { cached, groupBy } from "../../model/memo.js";
 import { ByteReader } from "../byte-reader.js";
@@ -36,7 +37,11 @@ export class SplitFile {
     const members = readMembers(reader(contents(".debug_cu_index")), reader(contents(".debug_tu_index")));
     const parts = members.map((member): Sections => {
       const piecesOf = (name: string): Buffer[] =>
-        member.piecesOf(name).map(({ start, end }) => reader(whole.get(name)!).at(start).take(end - start));
+        member.piecesOf(name).map(({ start, end }) =>
+          reader(whole.get(name)!)
+            .at(start)
+            .take(end - start),
+        );
       return new Map(CONTRIBUTED.map((name) => [name, piecesOf(name)]));
     });
     const isPackage = byName.has(".debug_cu_index");

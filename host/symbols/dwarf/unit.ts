@@ -187,6 +187,8 @@ export class Unit {
   findDie(offset: number): Die | undefined {
     const bytes = this.entries().bytes;
     if (offset >= this.rootOffset && offset < bytes.length) return this.dieAt(offset);
+    // gcc leaves such an offset to a relocation, which a `.dwo` does not keep.
+    if (this.isSplit) return undefined;
     if (offset >= this.sections().reader(".debug_info").bytes.length) return undefined;
     const { results, dwarf_offdie } = libdw();
     const found = dwarf_offdie(this.sections().handle, offset, results[0].pointer) !== NULL;

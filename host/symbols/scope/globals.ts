@@ -55,7 +55,9 @@ class NameLookup {
   #search(units: readonly Unit[], name: string, tags: readonly number[]): Die[] {
     const { path } = parseName(name);
     const entries = units.flatMap((unit) => tags.flatMap((tag) => unit.outline().named(tag, path.at(-1) ?? "")));
-    const ranked = entries.map((die) => ({ die, nearness: this.#nearness(die, path.slice(0, -1)) }));
+    // gcc -g1 lists variables without their types. Their symbols say as much.
+    const typed = entries.filter((die) => die.tag !== TAG.variable || die.has(AT.type));
+    const ranked = typed.map((die) => ({ die, nearness: this.#nearness(die, path.slice(0, -1)) }));
     const nearest = ranked.reduce<number>((best, it) => Math.max(best, it.nearness), NEARNESS.elsewhere);
     const found = ranked.filter((it) => it.nearness === nearest).map((it) => it.die);
     // A name from a namespace that does not enclose the site is accepted only where there is no choice.

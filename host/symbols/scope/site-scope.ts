@@ -86,9 +86,10 @@ export class SiteScope implements Scope {
     if (copy && !hasOnlyLines(copy)) return undefined;
     const debugInfo = module.debugInfo();
     if (!debugInfo) return module.debugInfoAdvice;
-    const splitFile = debugInfo.unitAt(point.address)?.splitFile;
+    const unit = debugInfo.unitAt(point.address);
+    const splitFile = unit?.splitFile;
     if (splitFile !== undefined) return () => splitFileAdvice(module.name, splitFile);
-    return () => (copy ? linesOnlyAdvice : uncoveredAdvice)(module.name);
+    return () => (unit ? linesOnlyAdvice : uncoveredAdvice)(module.name);
   }
 
   global(name: string): Value | undefined {
