@@ -70,7 +70,9 @@ export function factsOf(program: Program, collectsStacks: boolean): ProgramFacts
   return {
     ...threadBlocksOf(program),
     loaderState: list === undefined ? undefined : { module: loader!.key, address: list + LOADER_STATE_FIELD },
-    unwindIndexes: new Map(program.modules.map((module) => [module.key, unwindIndexOf(module, copiedFrames.has(module.key))])),
+    unwindIndexes: new Map(
+      program.modules.map((module) => [module.key, unwindIndexOf(module, copiedFrames.has(module.key))]),
+    ),
     copiedFrames,
   };
 }

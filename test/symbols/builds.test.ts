@@ -145,7 +145,7 @@ test.each(["gcc -O2 -g1", "clang -O2 -gline-tables-only -fdebug-info-for-profili
       { file: "nest.c", values: { $arg0: 2, $arg1: 41 } },
       { values: { $retval: 167 } },
     ]);
-    expect(record("main collect (long)kept", path).snapshots[0].values).toEqual({ "(long)kept": 0 });
+    expect(record("main collect *(long *)&kept", path).snapshots[0].values).toEqual({ "*(long *)&kept": 0 });
     expect(adviceAt(path, "middle")).toContain("build it with -g");
   },
 );

@@ -3,7 +3,7 @@
 // A breakpoint there would kill the program if tracepin died first. So the loader is told of another entry point: a
 // harmless system call, at which the guardian stops the thread, and then a jump to the true one. To stop it before the
 // libraries' constructors, the same detour goes in place of the return address of the loader's first call.
-// A loader that is run as a command takes the entry point from the program's file, so the detour goes where that passes.
+// A loader that is run as a command reads the entry point from the program's file, and gets the detour on the way.
 
 import { advance, liveAddress, type LiveAddress } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
@@ -104,8 +104,10 @@ export function runToEntry(thread: Thread, start: Start, deadline = Infinity): v
     const hasInterpreter = rip !== readWord(memory, entryWord);
     if (!hasInterpreter && !runsLoader(pid)) return thread.settle();
 
+    const detourWord = (): LiveAddress =>
+      (start === "constructors" && findLoaderReturn(thread, memory, deadline)) || entryWord;
     const isThere = hasInterpreter
-      ? runThrough(thread, memory, (start === "constructors" && findLoaderReturn(thread, memory, deadline)) || entryWord, deadline)
+      ? runThrough(thread, memory, detourWord(), deadline)
       : runThroughLoader(thread, memory, start, deadline);
     if (!isThere) runToEntry(thread, start, deadline);
   } finally {

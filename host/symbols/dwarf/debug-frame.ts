@@ -1,5 +1,5 @@
-// Rewrites `.debug_frame`, which is not loaded, in the form of `.eh_frame`, which the runtime reads. The two have the same
-// instructions, and differ in their headers. The format is in DWARF 5, section 6.4.1.
+// Rewrites `.debug_frame`, which is not loaded, in the form of `.eh_frame`, which the runtime reads. The two have the
+// same instructions, and differ in their headers. The format is in DWARF 5, section 6.4.1.
 
 import type { CopiedFrames } from "../../model/plan.js";
 import { HALF_WORD } from "../../model/record-layout.js";

@@ -53,7 +53,12 @@ export function headerSize(lists: ByteReader): number {
 }
 
 /** Where the list with this index is. A split unit states no `base`, and its table is the section's first. */
-export function offsetOfIndexed(lists: ByteReader, base: number | undefined, index: number, offsetSize: number): number {
+export function offsetOfIndexed(
+  lists: ByteReader,
+  base: number | undefined,
+  index: number,
+  offsetSize: number,
+): number {
   const table = base ?? headerSize(lists);
   return table + lists.at(table + index * offsetSize).unsigned(offsetSize);
 }

@@ -27,7 +27,8 @@ function readList(unit: Unit, offset: number): ListEntry[] {
   const reader = listSection(unit, offset);
   const entries: ListEntry[] = [];
   for (let base = unit.baseAddress(); ;) {
-    const bounds = unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, reader.u8(), base, unit);
+    const bounds =
+      unit.version < 5 && !unit.isSplit ? readOldBounds(reader, base) : readBounds(reader, reader.u8(), base, unit);
     if (bounds === "end") return entries;
     if ("base" in bounds) base = bounds.base;
     else {
@@ -74,7 +75,10 @@ export class Locations {
     const found = die.attribute(code, "own");
     if (found?.kind === "block") return new Locations(unit, decodeExpression(found.bytes, unit));
     if (!found || !("value" in found)) return undefined;
-    const offset = found.kind === "index" ? offsetOfIndexed(listSection(unit, 0), unit.root.number(AT.loclistsBase, "own"), found.value, unit.offsetSize) : Number(found.value);
+    const offset =
+      found.kind === "index"
+        ? offsetOfIndexed(listSection(unit, 0), unit.root.number(AT.loclistsBase, "own"), found.value, unit.offsetSize)
+        : Number(found.value);
     const views = code === AT.location ? die.number(AT.gnuLocviews, "own") : undefined;
     const entries = readList(unit, offset);
     if (views !== undefined) addViews(unit, entries, views, offset);

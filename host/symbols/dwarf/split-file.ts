@@ -49,7 +49,7 @@ export class SplitFile {
     this.#images = new SectionImages(isPackage ? parts : [whole], new Map([[STRINGS, contents(`${STRINGS}.dwo`)]]));
   }
 
-  /** The `Dwarf` in which to look for a compilation unit by its id, or for a type unit by its signature. May be NULL. */
+  /** The `Dwarf` in which to look for a unit by its id, or for a type unit by its signature. May be NULL. */
   dwarfFor(id: bigint): Pointer {
     const image = this.#imageOf ? this.#imageOf.get(id) : 0;
     if (image === undefined) return NULL;

@@ -16,7 +16,8 @@ const KINDS = [
 ];
 
 function listOf({ version, linked, offsetSize, sections }: Unit, value: number, isIndex: boolean): ByteReader {
-  if (version < 5) return linked.sections().reader(".debug_ranges", (linked.root.number(AT.gnuRangesBase) ?? 0) + value);
+  if (version < 5)
+    return linked.sections().reader(".debug_ranges", (linked.root.number(AT.gnuRangesBase) ?? 0) + value);
   const own = sections().reader(".debug_rnglists");
   // Before version 11, gcc left the lists with the skeleton.
   const [lists, base] = own.atEnd

@@ -7,7 +7,8 @@ import { type ElfSymbol, readSymbols, SYMBOL_SIZE } from "./symbols.js";
 // prettier-ignore
 const DT = {
   null: 0, needed: 1, pltrelsz: 2, hash: 4, strtab: 5, symtab: 6, rela: 7, relasz: 8, strsz: 10, soname: 14,
-  rpath: 15, debug: 21, jmprel: 23, runpath: 29, gnuHash: 0x6ffffef5, versym: 0x6ffffff0, verdef: 0x6ffffffc, verneed: 0x6ffffffe,
+  rpath: 15, debug: 21, jmprel: 23, runpath: 29, gnuHash: 0x6ffffef5, versym: 0x6ffffff0, verdef: 0x6ffffffc,
+  verneed: 0x6ffffffe,
 } as const;
 
 export const R_X86_64 = { copy: 5, globDat: 6, jumpSlot: 7, irelative: 37 } as const;

@@ -134,7 +134,9 @@ export class Inflations {
       const size = Number(header.readBigUInt64LE(CHDR.inflatedSize));
       return format && size <= GREATEST_RATIO[format] * section.size ? [{ section, format, size }] : [];
     });
-    const isWorthIt = streams.some(({ section, format }) => format === "zstd" || section.size >= SMALLEST_WORTH_THREADS);
+    const isWorthIt = streams.some(
+      ({ section, format }) => format === "zstd" || section.size >= SMALLEST_WORTH_THREADS,
+    );
     const ours = isWorthIt ? streams.filter(({ format }) => LIBRARIES[format]()) : [];
     if (ours.length === 0) return NULL;
     this.#imageSize = roundUp(file.size, PAGE_SIZE);

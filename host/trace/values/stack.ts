@@ -15,7 +15,12 @@ export interface StackEntry {
 export const SIGNAL_FRAME: SourcePosition = { function: "<signal handler called>" };
 
 export function stackEntry(position: SourcePosition, pc: LiveAddress): StackEntry {
-  return { function: nameOfCode(position) ?? null, file: position.file ?? null, line: position.line ?? null, pc: hex(pc) };
+  return {
+    function: nameOfCode(position) ?? null,
+    file: position.file ?? null,
+    line: position.line ?? null,
+    pc: hex(pc),
+  };
 }
 
 /**

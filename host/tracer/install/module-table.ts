@@ -13,7 +13,7 @@ const ROW_SIZE = 2 * WORD;
 const START_FIELD = 8;
 const NO_FRAMES: CopiedFrames = { bytes: new Uint8Array(), functions: [] };
 
-/** Stands in for a `.eh_frame_hdr`, with whole addresses since it lies far from the code. The copied frames follow it. */
+/** Stands in for a `.eh_frame_hdr`, with whole addresses since it lies far from the code. Copied frames follow it. */
 class WrittenIndex {
   readonly size: number;
 
@@ -33,7 +33,8 @@ class WrittenIndex {
     const frames = Buffer.from(copied.bytes);
     const framesAddress = advance(address, this.size - frames.length);
     const rows: [start: bigint, description: bigint][] = [];
-    for (let at = 0; at < loaded.length; at += 2) rows.push([BigInt(loaded[at]!) + bias, BigInt(loaded[at + 1]!) + bias]);
+    for (let at = 0; at < loaded.length; at += 2)
+      rows.push([BigInt(loaded[at]!) + bias, BigInt(loaded[at + 1]!) + bias]);
     for (const { start, offset } of copied.functions) {
       frames.writeBigUInt64LE(BigInt(start) + bias, offset + START_FIELD);
       rows.push([BigInt(start) + bias, advance(framesAddress, offset)]);

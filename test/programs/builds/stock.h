@@ -1,4 +1,5 @@
-namespace store {
+namespace store
+{
 struct Price {
     int whole;
     int cents;
