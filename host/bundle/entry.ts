@@ -34,6 +34,6 @@ export async function rehearse(sample: string): Promise<void> {
   const settings = settle({ tracepoints: ["*", "main%return", "main if $arg0 > 1 collect *(char **)$arg1"] });
   const program = Program.ofFile(sample);
   const specs = Tracepoints.of(settings).inProcess();
-  makePlan({ program, specs, settings, isStarting: true, isLate: false, leastGuard: "none" });
+  makePlan({ pid: process.pid, program, specs, settings, isStarting: true, isLate: false, leastGuard: "none" });
   program.close();
 }

@@ -84,11 +84,11 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
 function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
   const entryProbes = new Map<Site, ScopedSite>();
   const withScope = (site: Site): ScopedSite => {
-    const { kind, defaults, when, hasVaryingPc, entryProbe } = site;
+    const { kind, defaults, when, hasVaryingPc, entryProbe, position, module } = site;
     const scope = site.scope();
     const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
     const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
-    return { kind, defaults, when, hasVaryingPc, scope, callKey, entryProbe: opened };
+    return { kind, defaults, when, hasVaryingPc, scope, callKey, entryProbe: opened, position, module: module.name };
   };
   for (const site of sites) yield withScope(site);
 }
@@ -103,7 +103,7 @@ function compileAt(
   const why = sites[0]!.kind === "address" && planner.whyNoInstruction(sites[0]!);
   if (why) throw errors.noInstruction(nameOf(sites[0]!), why);
   const limits = { ...DEFAULT_LIMITS, stringSize: spec.stringSize ?? request.settings.stringSize };
-  const pairsCalls = [...request.specs.values()].some(({ location }) => location.returns);
+  const pairsCalls = !spec.script && [...request.specs.values()].some(({ location }) => location.returns);
   const clauses = compileTracepoint(spec, withScopes(sites, pairsCalls), limits);
   if (clauses.some(({ entryProbe }) => entryProbe && callSizeOf(entryProbe) === undefined))
     throw errors.keepsTooMuch(spec.text);
@@ -122,6 +122,28 @@ function compileSteps(hit: CompiledProbe, planner: SitePlanner, request: Compila
   });
 }
 
+function chosenSites(spec: TracepointSpec, request: Compilation, warn: Warn): readonly Site[] {
+  const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
+  return spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
+}
+
+/** Lets each script learn the program's types. What is wrong with a location is reported when it is compiled. */
+export function inspectForScripts(request: Compilation): void {
+  const scopedSitesOf = (spec: TracepointSpec): Iterable<ScopedSite> => {
+    try {
+      return withScopes(
+        chosenSites(spec, request, () => undefined),
+        false,
+      );
+    } catch (error) {
+      if (error instanceof TracepinError) return [];
+      throw error;
+    }
+  };
+  for (const inspect of new Set(Array.from(request.specs.values(), ({ script }) => script?.inspect)))
+    inspect?.(request.pid, scopedSitesOf);
+}
+
 /** Tells the planner of each site. */
 export function compileProbes(
   spec: TracepointSpec,
@@ -131,8 +153,7 @@ export function compileProbes(
   warn: Warn,
 ): CompiledProbe[] {
   const compiled = (): CompiledProbe[] => {
-    const found = sitesOf(spec, request, spec.chooseSites ? () => undefined : warn);
-    const sites = spec.chooseSites?.(found, request.program.modules[0]!.name) ?? found;
+    const sites = chosenSites(spec, request, warn);
     if (sites.length >= MANY_SITES) tuneV8ForLongWork();
     const compiledProbes: CompiledProbe[] = [];
     for (const [index, clauses] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {

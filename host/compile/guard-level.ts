@@ -3,6 +3,7 @@
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { SiteKind } from "../model/location.js";
 import type { GuardLevel, RuntimeSymbol } from "../model/plan.js";
+import { walksStack } from "../model/statement.js";
 import { readsBeyondFrame } from "../x86/index.js";
 import { type CompiledProbe, isSignalled, keptAtEntry } from "./compiled-probes.js";
 import { errors } from "./errors.js";
@@ -26,7 +27,9 @@ function noticesFor({ program, settings, libraries }: Compilation, compiledProbe
       return address === undefined ? [] : [{ module, address, routine }];
     });
   // A library that is loaded later may handle signals. And a stack may lead through it, so its names must be read.
-  const hasStacks = compiledProbes.some(({ collection }) => holdsCodeAddresses(collection));
+  const hasStacks = compiledProbes.some(
+    ({ collection, program }) => holdsCodeAddresses(collection) || walksStack(program.statements),
+  );
   return [
     ...(settings.pending || hasStacks || !settings.kernelReads ? at("_dl_debug_state", "notice_libraries") : []),
     ...(settings.agent ? at("pthread_exit", "notice_thread_exit") : []),

@@ -17,7 +17,15 @@ import type { Program } from "../symbols/program.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { DEBUG_REGISTERS, debugRegistersFor, entryValuesIn, type Method, type Outcome } from "../x86/index.js";
 import { numberCalls } from "./call-numbers.js";
-import { callKeyOf, type CompiledProbe, compileProbes, isSignalled, keptAtEntry, nameOf } from "./compiled-probes.js";
+import {
+  callKeyOf,
+  type CompiledProbe,
+  compileProbes,
+  inspectForScripts,
+  isSignalled,
+  keptAtEntry,
+  nameOf,
+} from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { choosePatching, type Patching } from "./guard-level.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
@@ -31,6 +39,7 @@ export type BreakpointChooser = (compilation: Compilation, patching: Patching) =
 
 /** A `PlanRequest`, with its files open. */
 export interface Compilation {
+  readonly pid: number;
   readonly program: Program;
   /** By their numbers. */
   readonly specs: ReadonlyMap<number, TracepointSpec>;
@@ -130,6 +139,7 @@ export function makePlan(compilation: Compilation): Plan {
   const { program, specs, settings, isLate, libraries } = compilation;
   const planner = new SitePlanner(compilation.isStarting);
   const warnings: string[] = [];
+  inspectForScripts(compilation);
   const compiledProbes = [...specs].flatMap(([number, spec]) => {
     try {
       return compileProbes(spec, number, planner, compilation, (warning) => warnings.push(warning));

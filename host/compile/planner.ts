@@ -124,7 +124,7 @@ export class CachingPlanner implements Planner {
     const { chooseBreakpoints } = this.options;
     try {
       const specs = tracepoints.inProcess();
-      return use({ program, specs, settings, isStarting, isLate, leastGuard, libraries, chooseBreakpoints });
+      return use({ pid, program, specs, settings, isStarting, isLate, leastGuard, libraries, chooseBreakpoints });
     } finally {
       program.close();
     }

@@ -52,6 +52,7 @@ const UNARY: Record<UnaryOperator, (word: bigint) => bigint> = {
     const value = Math.trunc(f64FromBits(word));
     return Math.abs(value) < 2 ** 63 ? BigInt(value) : INDEFINITE_INTEGER;
   },
+  bitLength: (word) => (word === 0n ? 0n : BigInt(word.toString(2).length)),
 };
 
 const BINARY: Record<BinaryOperator, (left: bigint, right: bigint) => bigint | undefined> = {

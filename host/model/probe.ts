@@ -1,6 +1,7 @@
-// A probe program says what one tracepoint does at one site: a condition, then the fields of a record.
+// A probe program says what one tracepoint does at one site: its statements, a condition, then the fields of a record.
 
 import { advance, type LiveAddress } from "./address.js";
+import { type Statements, statementsIn, termsOfStatement } from "./statement.js";
 import type { Term } from "./term.js";
 
 /**
@@ -31,6 +32,7 @@ export interface EntryProgram {
 export interface ProbeProgram {
   /** Where this fails or is zero, the instruction is not the site this time. */
   readonly when?: Term | undefined;
+  readonly statements?: Statements | undefined;
   /** A hit counts where this is not zero. Where it fails, the hit is counted as undecided. */
   readonly condition?: Term | undefined;
   readonly fields: readonly Field[];
@@ -69,8 +71,9 @@ export function termsOf(field: Field): Term[] {
   }
 }
 
-export function rootsOf({ when, condition, fields }: ProbeProgram): Term[] {
-  return [when ?? [], condition ?? [], ...fields.map(termsOf)].flat();
+export function rootsOf({ when, statements, condition, fields }: ProbeProgram): Term[] {
+  const ofStatements = statements ? Array.from(statementsIn(statements.list), termsOfStatement) : [];
+  return [when ?? [], ...ofStatements, condition ?? [], ...fields.map(termsOf)].flat();
 }
 
 /** An address within the instruction that a caller is executing. A return address may lie past its function's end. */

@@ -14,7 +14,9 @@ export type UnaryOperator =
   | "f32ToF64" | "f64ToF32"
   | "signedToF32" | "signedToF64"
   /** Rounds towards zero. Out of range gives 1 << 63, as the processor does. */
-  | "f64ToSigned";
+  | "f64ToSigned"
+  /** The position of the highest bit that is set, counted from 1. */
+  | "bitLength";
 
 // prettier-ignore
 export type BinaryOperator =
@@ -55,6 +57,12 @@ export type Term =
   | { readonly op: "processor" }
   /** The processor time that the thread has used, in nanoseconds. */
   | { readonly op: "threadTime" }
+  /** About the monotonic clock, in nanoseconds. It is read once a hit. Only for a probe that has statements, as are the next two. */
+  | { readonly op: "time" }
+  /** The word at `offset` in the thread's own memory. */
+  | { readonly op: "local"; readonly offset: number }
+  /** The address of that memory. */
+  | { readonly op: "threadMemory" }
   /**
    * At a return. `duration` is in nanoseconds; `kept` and `keptLength` are the bytes of the entry probe's `kept` fields. These
    * fail where the call began before the run did. `hasReturned` is 0 where a tail call's callee was not followed to its end.
@@ -99,6 +107,10 @@ export function register(name: WordRegister): Term {
 
 export function load(address: Term, size: WordSize = 8): Term {
   return { op: "load", address, size };
+}
+
+export function local(offset: number): Term {
+  return { op: "local", offset };
 }
 
 export function missing(why: string): Term {
@@ -187,6 +199,7 @@ export class TermNumbering {
   #usualShape(term: Term): string | undefined {
     if (term.op === "register") return term.register;
     if (term.op === "constant") return String(term.value);
+    if (term.op === "local") return `local ${term.offset}`;
     if (term.op === "load") return `load ${this.of(term.address)} ${term.size}`;
     return term.op === "binary" ? `${term.operator} ${this.of(term.left)} ${this.of(term.right)}` : undefined;
   }

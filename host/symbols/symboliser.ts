@@ -14,6 +14,8 @@ export interface CodeName {
   readonly function?: string | undefined;
   /** From the start of the function. */
   readonly offset?: bigint;
+  /** Where it has no function: the address as its file has it. */
+  readonly inModule?: bigint | undefined;
 }
 
 type Placement = LoadedModule & { readonly file: ObjectFile };
@@ -58,7 +60,7 @@ export class Symboliser {
     const symbol = file.symbols().containing(Number(address - bias));
     return symbol
       ? { module, function: sourceNameOf(symbol.name), offset: address - bias - BigInt(symbol.start) }
-      : { module };
+      : { module, inModule: address - bias };
   }
 
   #placementAt(space: number, address: LiveAddress): Placement | undefined {

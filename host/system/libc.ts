@@ -20,7 +20,14 @@ export function cStrings(words: readonly (string | Buffer)[]): (Buffer | null)[]
 }
 
 export const PROT = { READ: 1, WRITE: 2, EXEC: 4 } as const;
-export const MAP = { SHARED: 1, PRIVATE: 2, ANONYMOUS: 0x20, POPULATE: 0x8000, FIXED_NOREPLACE: 0x100000 } as const;
+export const MAP = {
+  SHARED: 1,
+  PRIVATE: 2,
+  FIXED: 0x10,
+  ANONYMOUS: 0x20,
+  POPULATE: 0x8000,
+  FIXED_NOREPLACE: 0x100000,
+} as const;
 
 const neverSignalled = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
 const SHORTEST_PAUSE_MS = 0.01;

@@ -77,6 +77,7 @@ const terms = union<StoredTerm, "op">("op", {
   unary: {
     operator: oneOf(
       "signExtend8", "signExtend16", "signExtend32", "f32ToF64", "f64ToF32", "signedToF32", "signedToF64", "f64ToSigned",
+      "bitLength",
     ),
     operand: term,
   },
@@ -95,6 +96,9 @@ const terms = union<StoredTerm, "op">("op", {
   event: { offset: natural },
   processor: {},
   threadTime: {},
+  time: {},
+  local: { offset: natural },
+  threadMemory: {},
   call: { part: oneOf("duration", "kept", "keptLength", "hasReturned", "number") },
   atEntry: { value: term },
   state: { name: string, occurrence: integer, update: optional(object({ kind: oneOf("set", "add"), operand: term })) },
@@ -196,7 +200,7 @@ const metadata = object<MetadataFields>({
   ...{ pc: index, callFrame: storedAs("call", index), callNumber: index },
   ...{ duration: index, period: index, preempted: index },
 });
-const collection = object<Collection>({
+const collection = object<Omit<Collection, "script">>({
   collected: listOf(collected),
   fields,
   scope: unshared(scope),

@@ -4,6 +4,7 @@ import { DEFAULT_LIMITS } from "../model/collection.js";
 import type { Inheritance } from "../process/held-program.js";
 import type { Start } from "../process/ptrace/entry-point.js";
 import type { TailSize } from "../trace/circular-tail.js";
+import { type TableSizes, USUAL_TABLES } from "./buffer/tables.js";
 import { errors } from "./errors.js";
 import type { BreakpointHooks } from "./install/breakpoints.js";
 import type { Sampling } from "./sampler.js";
@@ -60,6 +61,8 @@ export interface TraceOptions {
   readonly breakpointHooks?: BreakpointHooks | undefined;
   /** @internal The first values of state variables, by their names without `$`. */
   readonly stateVariables?: ReadonlyMap<string, bigint> | undefined;
+  /** @internal For the statements of probes. It is asked once the first plans have been made. */
+  readonly tableSizes?: (() => TableSizes) | undefined;
   /** @internal Makes it a profile. One without tracepoints puts nothing into the processes. */
   readonly sampling?: Sampling | undefined;
 }
@@ -106,6 +109,7 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   early: false,
   namesAllCode: false,
   stateVariables: new Map(),
+  tableSizes: () => USUAL_TABLES,
   kill: false,
   stdout: "stdout",
   descriptors: [],

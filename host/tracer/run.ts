@@ -2,12 +2,13 @@
 
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Tracepoints } from "../compile/tracepoints.js";
-import { contains } from "../model/address.js";
+import { contains, PAGE_SIZE, roundUp } from "../model/address.js";
 import { TracepinError } from "../model/error.js";
 import { isSampled } from "../model/raw-snapshot.js";
 import type { LoadedPlan } from "../model/relocation.js";
 import { whileHolding } from "../process/ptrace/thread.js";
 import { roomIn } from "../process/resource-limits.js";
+import { innerIdOf } from "../system/proc.js";
 import type { TraceInfo } from "../trace/info.js";
 import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
@@ -15,6 +16,7 @@ import { CountdownExpiry } from "./adaptive-sampling.js";
 import { AutoDisabler } from "./auto-disable.js";
 import { Recorder, type Recording } from "./buffer/recorder.js";
 import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
+import type { TableOwners, TableSizes } from "./buffer/tables.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
 import { errors, RunOverError } from "./errors.js";
 import { Installer, largestBodyOf } from "./install/installer.js";
@@ -28,6 +30,7 @@ import { Target, type GivenProcess, type Toolchain } from "./target.js";
 const UNUSED_BUFFER_BYTES = 4096;
 
 const BUFFER_SHARE_OF_ROOM = 1 / 8;
+const TABLE_SHARE_OF_ROOM = 1 / 32;
 const SMALLEST_SHRUNK_BUFFER = 64 * 1024;
 
 /** Gives the tracepoints to go on with. */
@@ -167,6 +170,28 @@ export class Run {
     return size;
   }
 
+  /** A process that is near a limit on its memory gets smaller ones. */
+  #tableSizes(): TableSizes {
+    const { thread, scalars, threads, variables, aggregations } = this.settings.tableSizes();
+    const most = Math.min(...this.#targets.map(({ pid }) => roomIn(pid))) * TABLE_SHARE_OF_ROOM;
+    const fitted = (size: number): number => roundUp(Math.min(size, Math.max(most, SMALLEST_SHRUNK_BUFFER)), PAGE_SIZE);
+    return {
+      thread,
+      scalars,
+      threads: Math.max(fitted(threads), 2 * thread),
+      variables: fitted(variables),
+      aggregations: fitted(aggregations),
+    };
+  }
+
+  #tableOwners(): TableOwners {
+    const innerPids = this.processes.map(({ pid }) => innerIdOf(pid));
+    return {
+      recordedPid: (target, pid) => (pid === innerPids[target] ? this.processes[target]!.pid : pid),
+      isAlive: (target, tid) => (this.#targets[target]?.tree.threadsKnownAs(tid).length ?? 0) > 0,
+    };
+  }
+
   async #arm(): Promise<void> {
     const { settings } = this;
     const { planner } = this.toolchain;
@@ -179,11 +204,13 @@ export class Run {
       lastThrottled: settings.maxOverhead && tracepoints.most,
       targets: targets.length,
       breakpointBytes: settings.breakpointHooks?.bytes,
+      tableSizes: this.#tableSizes(),
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of plans) warnings.forEach(this.#warn);
 
     const buffer = (this.#buffer = new SharedBuffer(layout));
+    buffer.tables.owners = this.#tableOwners();
     for (const [name, value] of settings.stateVariables) buffer.state.set(name, value);
     const pids = this.processes.map(({ pid }) => pid);
     const positionsAt: Recording["positionsAt"] = (space, address) =>
@@ -249,6 +276,7 @@ export class Run {
       const taken = recorder.step(this.#sampler);
       const hasServed = this.#targets.some(({ index }) => this.#buffer!.requestOf(index));
       await this.#serve();
+      const isFilling = this.#buffer!.tables.tend();
       const endings = await Promise.all(this.#targets.map((target) => target.ending()));
       const stop = recorder.stopWanted;
       if (stop) return stop;
@@ -258,7 +286,7 @@ export class Run {
       expiry?.tend(this.installer.tracepoints.specs.length);
       await disabler?.answerOverruns().catch((error: unknown) => this.#warnOfHotSites(error));
       await this.#makeChanges();
-      await poller.afterPass(taken, hasServed);
+      await poller.afterPass(taken, hasServed || isFilling);
     }
   }
 

@@ -6,6 +6,7 @@ import type { SiteInfo, TraceInfo } from "../trace/info.js";
 import type { SnapshotBatch } from "../trace/live-frames.js";
 import { type Snapshot, snapshotOf } from "../trace/values/snapshot.js";
 import type { StateVariables } from "./buffer/state-variables.js";
+import type { Tables } from "./buffer/tables.js";
 import { errors } from "./errors.js";
 import type { Run } from "./run.js";
 
@@ -38,6 +39,8 @@ export interface Session {
   readonly epoch: bigint;
   /** @internal */
   readonly state: StateVariables;
+  /** @internal */
+  readonly tables: Tables;
   /** @internal What the trace would say if it ended now. */
   status(): TraceInfo;
   /** @internal The name that the process of a probe's space had when it was armed. */
@@ -68,7 +71,7 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
   const { breakpointHooks } = run.settings;
   const finished = breakpointHooks ? recorded.finally(() => breakpointHooks.finish()) : recorded;
   const { warnings, recorder, installer } = run;
-  const { state } = installer.buffer;
+  const { state, tables } = installer.buffer;
   const pids = run.processes.map(({ pid }) => pid);
   // A caller may learn of a failure from `snapshots` or `stop`, and never look at this.
   finished.catch(() => undefined);
@@ -105,6 +108,7 @@ export function sessionOf(run: Run, recorded: Promise<TraceInfo>): Session {
     catalogue: recorder.catalogue,
     epoch: recorder.epoch,
     state,
+    tables,
     status: () => recorder.status(),
     nameOf: (space) => installer.nameOf(space),
     memoryIn: (space) => installer.memoryIn(space),

@@ -3,6 +3,7 @@
 import { onceEach } from "../model/memo.js";
 import { type ProbeProgram, rootsOf } from "../model/probe.js";
 import { RED_ZONE } from "../model/registers.js";
+import { statementsIn, walksStack } from "../model/statement.js";
 import { splitOffset, subterms, type Term } from "../model/term.js";
 
 /** No direct read goes further than this from rsp, whatever the unwind data says. */
@@ -44,6 +45,8 @@ export const entryValuesIn = onceEach((program: ProbeProgram): readonly Term[] =
 export function readsBeyondFrame(program: ProbeProgram, frameAddress: Term): boolean {
   const isBeyond = (address: Term, size: number): boolean => frameAccess(address, size, frameAddress) === "no";
   return (
+    walksStack(program.statements) ||
+    [...statementsIn(program.statements?.list)].some(({ kind }) => kind === "readText") ||
     program.fields.some((field) =>
       field.kind === "block" ? isBeyond(field.address, field.size) : field.kind !== "word" && field.kind !== "result",
     ) ||

@@ -82,6 +82,9 @@ struct writer {
     uint64_t hit_began;
     // The next word of its range of call numbers.
     uint64_t next_call;
+    // Its `struct thread_memory`, or zero. That is the owner's for as long as `births` is the same as the tables'.
+    uint32_t memory;
+    uint32_t births;
 } OWN_CACHE_LINE;
 
 struct counters {
@@ -357,6 +360,7 @@ struct settings {
     uint32_t *request;
     uint32_t *ring;
     uint8_t *blocks;
+    struct tables *tables;
     // The number of the first of `writers`, among all in the buffer.
     uint32_t first_writer;
     uint32_t ring_mask;
@@ -427,6 +431,8 @@ struct hit_stack {
 struct thread_slot {
     uint64_t fs_base;
     struct thread *thread;
+    // The thread that last started a child with this control block, until that child has been seen.
+    uint32_t parent_tid;
 };
 
 static inline uint32_t first_thread_slot(uint64_t fs_base)

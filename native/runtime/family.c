@@ -1,5 +1,6 @@
 // Children, new programs and new libraries. Where the host must act first, a thread waits here until it has.
 #include "../common/seccomp.h"
+#include "../common/tables.h"
 #include "runtime.h"
 #include "unwind_rule.h"
 
@@ -27,6 +28,8 @@ struct writer *join_run(void)
         STORE(gate.writers, settings.writers);
     else if (run_goes_on())
         INCREMENT(settings.control->unfollowed);
+    if (gate.writers && !is_vfork_child)
+        forget_earlier_thread();
     STORE(gate.was_opened, true);
     return gate.writers;
 }
@@ -62,6 +65,17 @@ static uint64_t clone_flags_of(const struct system_call *call)
     if ((int)call->number == __NR_vfork)
         return CLONE_VM | CLONE_VFORK;
     return (int)call->number == __NR_clone ? call->arguments[0] : flags;
+}
+
+static uint64_t thread_block_of_child(const struct system_call *call, uint64_t flags)
+{
+    enum {
+        TLS_ARGUMENT = 4
+    };
+    uint64_t block = flags & CLONE_SETTLS ? call->arguments[TLS_ARGUMENT] : fs_base();
+    if ((int)call->number == __NR_clone3 && (flags & CLONE_SETTLS))
+        return copy_by_kernel(&block, call->arguments[0] + offsetof(struct clone_args, tls), sizeof block) ? block : 0;
+    return block;
 }
 
 // LeakSanitizer's clone, which is the untraced one, runs only while every other thread stands still.
@@ -116,14 +130,19 @@ void before_system_call(const struct system_call *call)
     uint64_t flags = clone_flags_of(call);
     if ((int)call->number == __NR_clone3 && (flags & CLONE_CLEAR_SIGHAND))
         STORE(clears_handlers, true);
+    // A child with memory of its own is noticed as it joins the run.
+    if ((flags & CLONE_VM) && is_traced() && LOAD(settings.tables->thread_count))
+        expect_child(thread_block_of_child(call, flags));
     if (flags & CLONE_VFORK) {
         owning_process();
         while (settings.follows_forks && is_traced() && host_will_answer() && LOAD(settings.control->changing))
             nap(WAIT_STEP);
         doubt_writer();
     } else if (number == __NR_execve || number == __NR_execveat) {
-        if (settings.follows_forks && is_traced())
+        if (settings.follows_forks && is_traced()) {
+            notice_if_child();
             ask_host(REQUEST_EXEC);
+        }
         restore_limits();
     } else if (number == __NR_unshare || number == __NR_setns) {
         // Only a process with one thread may change its user namespace.

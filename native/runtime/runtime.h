@@ -50,6 +50,13 @@ static inline uint32_t calling_tid(void)
     return tid_offset ? cached_tid() : kernel_tid();
 }
 
+static inline uint64_t fs_base(void)
+{
+    uint64_t base;
+    __asm__ volatile("rdfsbase %0" : "=r"(base));
+    return base;
+}
+
 static inline uint64_t gs_base(void)
 {
     uint64_t base;
@@ -77,6 +84,12 @@ bool run_goes_on(void);
 bool host_will_answer(void);
 int32_t owning_process(void);
 void doubt_writer(void);
+// The one that the thread with this id has, or that an earlier thread with the id had.
+struct writer *find_writer(uint32_t tid);
+void expect_child(uint64_t thread_block);
+// These clear what an earlier thread with the caller's id has left. The first does so only in an expected child, once.
+void notice_if_child(void);
+void forget_earlier_thread(void);
 long go_inert(void);
 void leave_by_itself(void);
 void set_semaphores(struct patch_set *set, bool is_raised);
@@ -95,6 +108,7 @@ long protect_code(const struct code_mapping *mapping, int extra_protection);
 bool copy_by_kernel(void *to, uint64_t from, uint64_t size);
 uint64_t read_bytes(void *to, uint64_t from, uint64_t size);
 struct outcome read_word(uint64_t from, uint64_t size);
+uint64_t capture_text(uint8_t *to, uint64_t from, uint64_t limit);
 
 // A fault between the first two resumes at the second.
 extern const char faulting_copy_start[], faulting_copy_failed[];

@@ -1,56 +1,91 @@
-// State variables of which each thread has its own. One that is zero takes no room.
-#include "runtime.h"
+// The associative arrays and state variables of which each thread has its own. An entry that is zero takes no room.
+#include "tables.h"
 
-enum {
-    VARIABLE_BITS = 16,
-    WAYS = 16,
-    TID_SHIFT = 32,
-};
-
-static struct variable {
-    uint64_t owner;
-    uint64_t value;
-} variables[1 << VARIABLE_BITS] LARGE_TABLE;
-
-static struct variable *candidate(uint64_t owner, uint32_t way)
+static unsigned class_of(uint64_t size)
 {
-    return &variables[((owner * GOLDEN_RATIO >> (64 - VARIABLE_BITS)) + way) % (1 << VARIABLE_BITS)];
+    uint64_t units = (size + ROW_ALIGNMENT - 1) / ROW_ALIGNMENT;
+    return units <= 1 ? 0 : 64 - __builtin_clzl(units - 1);
 }
 
-static struct variable *find(uint64_t owner)
+static void free_row(struct thread_memory *own, struct row *row)
 {
-    for (uint32_t way = 0; way < WAYS; way++)
-        if (LOAD(candidate(owner, way)->owner) == owner)
-            return candidate(owner, way);
-    return NULL;
+    uint32_t *first = &own->free_rows[class_of(row->size) % ROW_CLASSES];
+    row->hash = *first;
+    *first = offset_in_tables(row);
 }
 
-// `takes_from_dead` costs a system call for each that it looks at.
-static struct variable *claim(uint64_t owner, bool takes_from_dead)
+static struct row *take_row(struct thread_memory *own, uint64_t size)
 {
-    for (uint32_t way = 0; way < WAYS; way++) {
-        struct variable *variable = candidate(owner, way);
-        uint64_t found = LOAD(variable->owner);
-        bool is_free = found == 0 || (takes_from_dead && SYSTEM_CALL(__NR_tkill, found >> TID_SHIFT, 0) == -ESRCH);
-        if (is_free && SWAP_IF(variable->owner, found, owner))
-            return variable;
+    unsigned class = class_of(size);
+    if (class >= ROW_CLASSES)
+        return NULL;
+    if (!own->free_rows[class])
+        return allocate_row(&settings.tables->variables, (uint64_t)ROW_ALIGNMENT << class);
+    struct row *row = in_tables(own->free_rows[class]);
+    own->free_rows[class] = row->hash;
+    return row;
+}
+
+void free_variables(struct thread_memory *own)
+{
+    struct table *table = &own->variables;
+    uint32_t *slots = in_tables(table->slots);
+    for (uint32_t index = 0; table->count > 0 && index <= table->mask; index++) {
+        if (!slots[index])
+            continue;
+        free_row(own, in_tables(slots[index]));
+        slots[index] = 0;
+        table->count--;
     }
-    return NULL;
 }
 
-// Sets the variable to `operand`, or adds that to it. Fails where there is no room.
-struct outcome update_thread_variable(uint64_t tid, uint32_t number, uint64_t operand, bool adds)
+// The key ends at `key_end`. The value is a text of up to `limit` bytes, or with no limit one word.
+void look_up_variable(struct thread_memory *own, const uint64_t *key, const uint64_t *key_end, void *to, uint64_t limit)
 {
-    uint64_t owner = tid << TID_SHIFT | number;
-    struct variable *variable = find(owner);
-    uint64_t value = operand + (adds && variable ? variable->value : 0);
-    if (value == 0) {
-        if (variable)
-            STORE(variable->owner, 0);
-        return (struct outcome){0, true};
+    uint64_t words = key_end - key;
+    const uint32_t *slot = find_slot(own->variables, key, words, hash_of(key, words));
+    if (!slot)
+        return (void)(*(uint64_t *)to = 0);
+    const struct text_value *value = (const void *)(((const struct row *)in_tables(*slot))->words + words);
+    copy_bytes(to, value, words_of_value(value, limit) * WORD);
+}
+
+// Says whether there was room.
+bool update_variable(struct thread_memory *own, const uint64_t *key, const uint64_t *key_end, const void *from,
+                     uint64_t limit)
+{
+    struct arena *arena = &settings.tables->variables;
+    uint64_t words = key_end - key;
+    uint32_t hash = hash_of(key, words);
+    uint32_t *slot = find_slot(own->variables, key, words, hash);
+    struct row *row = slot ? in_tables(*slot) : NULL;
+    uint64_t value_size = words_of_value(from, limit) * WORD;
+    uint64_t size = sizeof *row + words * WORD + value_size;
+    bool is_zero = *(const uint64_t *)from == 0;
+    if (row && (is_zero || row->size < size)) {
+        remove_slot(&own->variables, slot);
+        free_row(own, row);
+        row = NULL;
     }
-    variable = variable ?: claim(owner, false) ?: claim(owner, true);
-    if (variable)
-        variable->value = value;
-    return (struct outcome){value, variable != NULL};
+    if (is_zero)
+        return true;
+    if (!row && make_room(&own->variables, arena) && (row = take_row(own, size)))
+        insert_row(&own->variables, row, key, words, hash);
+    if (row)
+        copy_bytes(row->words + words, from, value_size);
+    else
+        INCREMENT(arena->drops);
+    return row;
+}
+
+// Sets a state variable to `operand`, or adds that to it. Fails where there is no room.
+struct outcome update_thread_variable(struct writer *writer, uint32_t number, uint64_t operand, bool adds)
+{
+    struct thread_memory *own = own_memory(writer);
+    uint64_t key = STATE_VARIABLE_KEY + number;
+    uint64_t value = 0;
+    if (own && adds)
+        look_up_variable(own, &key, &key + 1, &value, 0);
+    value += operand;
+    return (struct outcome){value, own && update_variable(own, &key, &key + 1, &value, 0)};
 }

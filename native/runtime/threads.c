@@ -28,14 +28,7 @@ uint8_t spare_stacks[SPARE_STACKS][SPARE_STACK_SIZE] LARGE_TABLE;
 // Stands in for a thread control block until a static program has made its first.
 uint64_t first_thread_block[FIRST_BLOCK_WORDS];
 
-static uint64_t fs_base(void)
-{
-    uint64_t base;
-    __asm__ volatile("rdfsbase %0" : "=r"(base));
-    return base;
-}
-
-static struct thread_slot *slot_for(uint64_t base)
+struct thread_slot *slot_for(uint64_t base)
 {
     for (uint32_t probe = 0; probe < THREAD_SLOTS; probe++) {
         struct thread_slot *slot = &thread_slots[(first_thread_slot(base) + probe) % THREAD_SLOTS];

@@ -37,6 +37,8 @@ struct thread {
     struct arrival deferred[MOST_DEFERRED];
 };
 
+// Null where the table is full.
+struct thread_slot *slot_for(uint64_t base);
 // Null where the run has no stacks of its own, or there is no memory for one.
 struct thread *this_thread(void);
 // Gives the kernel our alternate stack for this thread, in place of the program's.

@@ -53,6 +53,7 @@ static bool claim_vacant(struct writer *writer, uint32_t tid)
         return false;
     }
     close_block(writer);
+    writer->births = 0;
     return true;
 }
 
@@ -63,6 +64,7 @@ static struct writer *with_own_pid(struct writer *writer)
     if (writer->pid != pid) {
         close_block(writer);
         writer->pid = pid;
+        writer->births = 0;
     }
     return writer;
 }
@@ -108,6 +110,14 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
     if (!abandoned)
         INCREMENT(counters->lost);
     return abandoned;
+}
+
+struct writer *find_writer(uint32_t tid)
+{
+    for (uint32_t attempt = 0; attempt < WRITERS_TRIED; attempt++)
+        if ((LOAD(candidate(tid, attempt)->owner) & TID_MASK) == tid)
+            return candidate(tid, attempt);
+    return NULL;
 }
 
 void doubt_writer(void)

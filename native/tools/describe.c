@@ -2,6 +2,7 @@
 #include "../common/layout.h"
 #include "../common/seccomp.h"
 #include "../common/signals.h"
+#include "../common/tables.h"
 #include "../guardian/protocol.h"
 #include "../host/pool.h"
 
@@ -26,7 +27,7 @@ static void describe_shared_buffer(void)
 #undef CURRENT
 #define CURRENT writer
     STRUCT(WRITER), FIELD(owner), FIELD(cursor), FIELD(limit), FIELD(stack), FIELD(pid), FIELD(hit_began);
-    FIELD(next_call);
+    FIELD(next_call), FIELD(memory), FIELD(births);
 #undef CURRENT
 #define CURRENT counters
     STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided), FIELD(unsampled);
@@ -46,6 +47,29 @@ static void describe_shared_buffer(void)
 #undef CURRENT
 #define CURRENT record
     STRUCT(RECORD), FIELD(probe), FIELD(length), FIELD(ticks);
+#undef CURRENT
+}
+
+static void describe_tables(void)
+{
+#define CURRENT arena
+    STRUCT(ARENA), FIELD(start), ENTRY("length", offsetof(struct arena, size)), FIELD(used), FIELD(drops);
+#undef CURRENT
+#define CURRENT tables
+    STRUCT(TABLES), FIELD(epoch), FIELD(births), FIELD(thread_size), FIELD(scalars_size), FIELD(threads);
+    FIELD(variables), FIELD(aggregations);
+#undef CURRENT
+#define CURRENT row
+    STRUCT(ROW), ENTRY("length", offsetof(struct row, size)), FIELD(key_words), FIELD(writer), FIELD(pid), FIELD(tid);
+    ENTRY("alignment", ROW_ALIGNMENT);
+#undef CURRENT
+#define CURRENT thread_memory
+    STRUCT(THREAD_MEMORY), FIELD(serial), FIELD(ticks), FIELD(tid), FIELD(is_aggregating), FIELD(epoch);
+    ENTRY("slots", offsetof(struct thread_memory, aggregations.slots));
+    ENTRY("mask", offsetof(struct thread_memory, aggregations.mask));
+#undef CURRENT
+#define CURRENT totals
+    STRUCT(TOTALS), FIELD(count), FIELD(sum), FIELD(squares);
 #undef CURRENT
 }
 
@@ -89,7 +113,7 @@ static void describe_private_memory(void)
     STRUCT(SETTINGS), FIELD(control), FIELD(writers), FIELD(ring), FIELD(blocks), FIELD(ring_mask), FIELD(block_size);
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
     FIELD(has_thread_stacks), FIELD(has_go_threads), FIELD(run), FIELD(request), FIELD(first_writer);
-    FIELD(has_lock_limit), FIELD(must_stay_dumpable);
+    FIELD(has_lock_limit), FIELD(must_stay_dumpable), FIELD(tables);
     FIELD(loader_state), FIELD(token), FIELD(patch_sets), FIELD(modules), FIELD(module_count);
 #undef CURRENT
 #define CURRENT event
@@ -223,6 +247,7 @@ int main(void)
     describe_guardian();
     describe_packer();
     describe_shared_buffer();
+    describe_tables();
     describe_private_memory();
     describe_kernel();
     printf("} as const;\n");

@@ -3,7 +3,7 @@
 import { binary } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
 import { linkedType, type Type, type VariantsType } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
+import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
 import {
   atomicValue,
@@ -138,6 +138,13 @@ function pointerElement(pointer: Value, index: Term): Value {
 function wrappedArray({ type, place }: Value): Value | undefined {
   const [only, second] = type.kind === "struct" ? membersOf(type, place) : [];
   return only?.value.type.kind === "array" && !second ? only.value : undefined;
+}
+
+/** Rust and Go index through a pointer, where C would step it. */
+export function indexable(language: SourceLanguage, value: Value): Value {
+  if (!["rust", "go"].includes(language) || value.type.kind !== "pointer") return value;
+  const target = throughPointers(value);
+  return sequenceOf(target) ? target : value;
 }
 
 export function indexed(value: Value, position: Value): Value {

@@ -2,22 +2,21 @@
 
 import { select } from "../../model/arithmetic.js";
 import { constant, operands, subterms, type Term } from "../../model/term.js";
-import { linkedType, type Type } from "../../model/type.js";
+import type { Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
 import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
 import * as access from "./access.js";
 import { builtin, keptFromEntry } from "./builtins.js";
-import { compared } from "./compare.js";
+import { compared, equalsName } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
-import { referent, sequenceOf } from "./layout.js";
+import { referent } from "./layout.js";
 import {
   characterLiteral,
   floatLiteral,
   integerLiteral,
   isTypeName,
-  NIL,
   packageMember,
   stringLiteral,
   typeNamed,
@@ -117,7 +116,7 @@ class Binder {
       case "member":
         return this.#packageMember(node) ?? access.memberOf(this.value(node.operand), node.name);
       case "index":
-        return access.indexed(this.#indexable(this.value(node.operand)), this.value(node.index));
+        return access.indexed(access.indexable(this.scope.language, this.value(node.operand)), this.value(node.index));
       case "call":
         return this.#call(node);
       case "cast": {
@@ -155,23 +154,6 @@ class Binder {
     return operand.kind === "name" ? packageMember(this.scope, operand.name, name) : undefined;
   }
 
-  /** Rust and Go index through a pointer, where C would step it. */
-  #indexable(value: Value): Value {
-    if (!["rust", "go"].includes(this.scope.language) || value.type.kind !== "pointer") return value;
-    const target = access.throughPointers(value);
-    return sequenceOf(target) ? target : value;
-  }
-
-  /** Rust compares through a reference too. */
-  #enumBehind(value: Value): Value {
-    const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";
-    return isReference ? access.dereferenced(value) : value;
-  }
-
-  #isNil(node: Syntax): boolean {
-    return this.scope.language === "go" && node.kind === "name" && node.name === NIL;
-  }
-
   #unary({ operator, operand }: SyntaxOf<"unary">): Value {
     if (operator === "!") return this.#boolean(isZero(this.truth(operand)));
     const value = this.value(operand);
@@ -192,14 +174,10 @@ class Binder {
       return this.#boolean(operator === "&&" ? both(first, second) : select(first, ONE, second));
     }
     const a = this.value(left);
-    const holds =
-      (operator === "==" || operator === "!=") &&
-      right.kind === "name" &&
-      access.isVariant(this.#enumBehind(a), right.name);
+    const isEquality = operator === "==" || operator === "!=";
+    const holds = isEquality && right.kind === "name" && equalsName(this.scope.language, a, right.name);
     if (holds) return this.#boolean(operator === "==" ? holds : isZero(holds));
     const b = this.value(right, a.type);
-    if ((operator === "==" || operator === "!=") && this.#isNil(right))
-      return this.#boolean(compared(operator, access.nilWord(a), b));
     switch (operator) {
       case "@":
         return access.repeated(a, b);

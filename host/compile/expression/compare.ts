@@ -3,14 +3,24 @@
 import { binary, select } from "../../model/arithmetic.js";
 import { constant, missing, type Term, type Text } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
-import { decayed, dereferenced } from "./access.js";
+import type { Place, SourceLanguage, Value } from "../../model/value.js";
+import { decayed, dereferenced, isVariant, nilWord } from "./access.js";
 import { misuse, reasons } from "./errors.js";
 import { heldPointer, onwards, sequenceOf, upcast } from "./layout.js";
+import { NIL } from "./names.js";
 import { converted } from "./operators.js";
-import { pointee, slice, wordAt } from "./places.js";
+import { computed, pointee, slice, wordAt } from "./places.js";
 import { f64Of, integerOf, pairOf } from "./scalars.js";
-import { BYTE_BITS, commonType, isArithmetic, isIntegral, isSigned, isWide, UNSIGNED_LONG } from "./types.js";
+import {
+  BYTE_BITS,
+  commonType,
+  isArithmetic,
+  isIntegral,
+  isSigned,
+  isWide,
+  UNSIGNED_LONG,
+  VOID_POINTER,
+} from "./types.js";
 import { compareX87, equalPairs, lessPair, x87Of } from "./wide-numbers.js";
 import { extended, isZero, negated, ONE, ZERO } from "./terms.js";
 
@@ -123,4 +133,12 @@ export function compared(operator: Comparator, left: Value, right: Value): Term 
   if (operator === "!=") return isZero(relate(operator, "equal", left, right));
   const relation = operator.endsWith("=") ? "lessOrEqual" : "less";
   return operator.startsWith("<") ? relate(operator, relation, left, right) : relate(operator, relation, right, left);
+}
+
+/** For a name that has a meaning only in such a comparison: a variant of a Rust enum, or Go's `nil`. Otherwise undefined. */
+export function equalsName(language: SourceLanguage, value: Value, name: string): Term | undefined {
+  if (language === "go" && name === NIL) return compared("==", nilWord(value), computed(VOID_POINTER, ZERO));
+  // Rust compares through a reference too.
+  const isReference = value.type.kind === "pointer" && linkedType(value.type.target).kind === "variants";
+  return isVariant(isReference ? dereferenced(value) : value, name);
 }

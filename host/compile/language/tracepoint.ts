@@ -2,7 +2,9 @@ import { parse, SyntaxError as GrammarError } from "../../generated/grammar.js";
 import type { FileAddress } from "../../model/address.js";
 import type { TracepinError } from "../../model/error.js";
 import type { SiteKind, SourcePosition, TracepointLocation } from "../../model/location.js";
+import type { Collection, CollectionLimits } from "../../model/collection.js";
 import type { ProbeProgram } from "../../model/probe.js";
+import type { Scope } from "../../model/value.js";
 import { errors, namesOfExpected } from "./errors.js";
 import type { Expression, Syntax } from "./syntax.js";
 
@@ -54,6 +56,23 @@ interface NamedSite {
   readonly module: { readonly name: string };
 }
 
+/** What a script has a probe do at one site. */
+export type ScriptedProbe = Pick<ProbeProgram, "statements" | "condition" | "fields"> & Pick<Collection, "script">;
+
+export interface ScriptSite {
+  readonly scope: Scope;
+  readonly position: SourcePosition;
+  readonly module: string;
+}
+
+/** Another language's clauses for one tracepoint. */
+export interface ProbeScript {
+  /** Before any probe of a plan for that process is compiled. The tracepoints of one script have the same function. */
+  readonly inspect: (pid: number, sitesOf: (spec: TracepointSpec) => Iterable<ScriptSite>) => void;
+  /** Gives a function for each site in turn, and one that then throws for what was wrong at them all. */
+  compiler(limits: CollectionLimits): { compile(site: ScriptSite): ScriptedProbe; throwMistakes(): void };
+}
+
 /** `LOCATION [if CONDITION] [collect EXPR, …] [limit N] [every N]`, and what GDB's commands can say besides. */
 export interface TracepointSpec {
   readonly text: string;
@@ -79,6 +98,8 @@ export interface TracepointSpec {
   explain?(error: TracepinError): TracepinError;
   /** A condition and fields that are compiled already, with an empty `collect`. */
   readonly program?: ProbeProgram;
+  /** In place of `condition` and `collect`. */
+  readonly script?: ProbeScript;
   /** The tracepoint has a number, and is not placed. */
   readonly isDisabled?: boolean;
   /** It is no error if its location matches nothing. */

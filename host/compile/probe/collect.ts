@@ -14,14 +14,13 @@ import { visibleVariables } from "../expression/names.js";
 import { shapeOf } from "../expression/shape.js";
 import { VOID } from "../expression/types.js";
 import { both } from "../expression/terms.js";
-import { type Expression, parseExpression } from "../language/tracepoint.js";
+import { type Expression, parseExpression, type ScriptSite } from "../language/tracepoint.js";
 import type { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
 import { FieldList } from "./fields.js";
 
-export interface ScopedSite {
+export interface ScopedSite extends ScriptSite {
   readonly kind: SiteKind;
-  readonly scope: Scope;
   readonly defaults?: readonly string[] | undefined;
   readonly when?: Term | undefined;
   /** Of a return. Those that end the same calls have the same object. */
@@ -75,7 +74,7 @@ export function defaultsToArguments(site: ScopedSite): boolean {
 }
 
 /** Gathers what is collected at a site, and notes what is asked of its scope so that the trace can keep it. */
-export class ProbeSite implements ScopedSite {
+export class ProbeSite {
   readonly kind: SiteKind;
   readonly scope: Scope;
   readonly list = new FieldList();
@@ -85,7 +84,7 @@ export class ProbeSite implements ScopedSite {
   #errno: Value | undefined;
 
   constructor(
-    { kind, scope }: ScopedSite,
+    { kind, scope }: Pick<ScopedSite, "kind" | "scope">,
     readonly opened?: EntryProbe,
   ) {
     const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;

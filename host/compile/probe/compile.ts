@@ -7,7 +7,7 @@ import { bindCondition } from "../expression/bind.js";
 import { DURATION } from "../expression/builtins.js";
 import { certainFailure, expandedSize } from "../expression/terms.js";
 import { attempt, locating, SourceError } from "../language/errors.js";
-import type { Action, Expression, TracepointSpec } from "../language/tracepoint.js";
+import type { Action, Expression, ProbeScript, ScriptedProbe, TracepointSpec } from "../language/tracepoint.js";
 import { defaultCollect, defaultsToArguments, keptOf, ProbeSite, type ScopedSite } from "./collect.js";
 import { EntryProbe } from "./entry-probe.js";
 import { errors } from "./errors.js";
@@ -105,6 +105,7 @@ interface Bound {
   readonly site: ScopedSite;
   readonly probeSite: ProbeSite;
   readonly condition: Term | undefined;
+  readonly scripted?: ScriptedProbe | undefined;
 }
 
 class Compiler {
@@ -113,12 +114,14 @@ class Compiler {
   /** For sites that collect their parameters and nothing else. */
   readonly #byParameters = new Map<Scope["parameters"], CompiledClauses>();
   readonly #inCondition: Mistakes | undefined;
+  readonly #script: ReturnType<ProbeScript["compiler"]> | undefined;
   readonly #inActions: readonly (readonly [Action, Mistakes])[];
 
   constructor(
     readonly spec: TracepointSpec,
     readonly limits: CollectionLimits,
   ) {
+    this.#script = spec.script?.compiler(limits);
     this.#inCondition = spec.condition && new Mistakes(spec.condition);
     this.#inActions = (spec.collect ?? []).map((action) => [action, new Mistakes(action)]);
   }
@@ -151,10 +154,12 @@ class Compiler {
       );
     }
     if (!this.spec.collect) for (const expression of defaultCollect(site)) probeSite.collect(expression);
-    return { site, probeSite, condition };
+    const scripted = this.#script?.compile({ ...site, scope: probeSite.scope });
+    probeSite.list.fields.push(...(scripted?.fields ?? []));
+    return { site, probeSite, condition: condition ?? scripted?.condition, scripted };
   }
 
-  finish({ site, probeSite, condition }: Bound, kept?: KeptScope): CompiledClauses {
+  finish({ site, probeSite, condition, scripted }: Bound, kept?: KeptScope): CompiledClauses {
     const { spec, limits } = this;
     followAll(probeSite, limits);
     // Whoever compiled these knows them by their indexes.
@@ -162,6 +167,7 @@ class Compiler {
     const bearings = bearingsOf(probeSite, site);
     const program = this.#sharing.of<ProbeProgram>({
       when: site.when,
+      statements: scripted?.statements,
       condition: condition ?? spec.program?.condition,
       fields: probeSite.list.fields,
       holdsWhile: spec.program?.holdsWhile,
@@ -169,7 +175,14 @@ class Compiler {
     const { opened } = probeSite;
     opened?.keepWordsFor(rootsOf(program));
     const [collected, scope] = [this.#sharing.of(probeSite.collected), kept ?? this.#shared(probeSite.keptScope())];
-    const collection = { collected, fields: program.fields, scope, limits, ...bearings };
+    const collection = {
+      collected,
+      fields: program.fields,
+      scope,
+      limits,
+      ...bearings,
+      ...(scripted && { script: this.#sharing.of(scripted.script) }),
+    };
     return { program, collection, entryProbe: opened?.program };
   }
 
@@ -184,6 +197,7 @@ class Compiler {
 
   /** Once every site is bound. */
   throwMistakes(): void {
+    this.#script?.throwMistakes();
     this.#inCondition?.throwIfEverywhere();
     for (const [, mistakes] of this.#inActions) mistakes.throwIfEverywhere();
   }

@@ -26,6 +26,9 @@ function cannotFail(term: Term): boolean {
     case "event":
     case "processor":
     case "threadTime":
+    case "time":
+    case "local":
+    case "threadMemory":
       return true;
     case "vector":
       return term.word < XMM_WORDS;

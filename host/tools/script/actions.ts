@@ -1,16 +1,22 @@
 // The statements that print, or that act on an aggregation or on the run.
 
+import { LONG, WORD_BITS } from "../../compile/expression/types.js";
 import { type Aggregation, Histogram, type JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
 import { errors, faults } from "./errors.js";
-import { type Conversion, converterOf, fieldOf, parseFormat } from "./formats.js";
-import { bytesAt } from "./memory.js";
+import { type Conversion, converterOf, fieldOf, parseFormat, wantsText } from "./formats.js";
+import type { DHit } from "./hit.js";
+import type { Operand } from "./instructions.js";
+import { withBytes } from "./memory.js";
 import { parseOption } from "./options.js";
 import { histogramText, memoryText, tracedText } from "./output.js";
-import { stringOfValue, SUBROUTINES } from "./subroutines.js";
+import { SUBROUTINES } from "./subroutines.js";
 import type { DNode, NodeOf, Position } from "./syntax.js";
-import { constantString, integerRun, plainRun, requireOperands, type Eval, type Typed } from "./typed.js";
-import { CHAR, isText, LONG } from "./types.js";
+import { isString, plainNumber, plainOf, printedType, textAt } from "./texts.js";
+import { constantString, isUnknown, requireNumber, requireOperands, type Typed } from "./typed.js";
+import { isCompound, isText, STRING, UNKNOWN } from "./types.js";
+import type { Type } from "../../model/type.js";
+import type { DValue } from "./values.js";
 
 // prettier-ignore
 export const ACTION_NAMES = [
@@ -36,70 +42,82 @@ export function refuseUnsupportedAction(name: string, at: Position): void {
 }
 
 type Call = NodeOf<"call">;
-type Action = (call: Call, context: Context) => Eval<void>;
+type Action = (call: Call, context: Context) => void;
 
 const STATUS_BITS = 8;
 
-/** An array of characters prints as a string. */
-function printable(context: Context, node: DNode): Typed {
-  const typed = context.check(node);
-  const { type } = typed;
-  if (type.kind === "void" || type.kind === "struct")
-    throw errors.wrongType(node.at, "a number or a string", type.name);
-  return type.kind === "array" && type.target.name === CHAR.name ? stringOfValue(context, typed) : typed;
-}
-
-export function traced(context: Context, typed: Typed): Eval<void> {
+export function traced(context: Context, typed: Typed): void {
   const { output, options } = context.shared;
-  const run = plainRun(typed);
-  return (hit) => output.record(tracedText(run(hit), typed.type, options));
+  const type = printedType(typed);
+  context.act([plainOf(context, typed)], (_, value: DValue) => output.record(tracedText(value, type, options)));
 }
 
 const trace: Action = (call, context) => {
   requireOperands(call, 1);
-  return traced(context, printable(context, call.operands[0]!));
+  traced(context, context.check(call.operands[0]!));
 };
 
 const tracemem: Action = (call, context) => {
   requireOperands(call, 2, 3);
-  const [address, size, shown] = call.operands.map((it) => context.check(it));
-  const [read, most] = [bytesAt(context, address!, size!), shown && integerRun(shown)];
-  return (hit) =>
-    context.shared.output.record(memoryText(read(hit).bytes.subarray(0, Number(most?.(hit) ?? 0) || undefined)));
+  const [address, size, ...others] = call.operands.map((it) => context.long(context.check(it)));
+  withBytes(context, { address: address!, size: size!, others, nature: "acting" }, (_, { bytes }, shown) =>
+    context.shared.output.record(memoryText(bytes.subarray(0, Number(shown ?? 0) || undefined))),
+  );
 };
 
-function printedOperand(context: Context, { letter }: Conversion, node: DNode): Typed {
-  const typed = printable(context, node);
-  if (letter === "A" && !isText(typed.type)) return SUBROUTINES.get("uaddr")!.check(context, [typed], node.at);
-  return letter === "s" && typed.type.kind === "pointer" ? stringOfValue(context, typed) : typed;
+/** What a conversion is given, and the type by which it is checked. */
+function printedOperand(context: Context, conversion: Conversion, given: Typed): [Operand, Type] {
+  const isAddress = conversion.letter === "A" && !isText(given.type);
+  const typed = isAddress ? SUBROUTINES.get("uaddr")!.check(context, [given], given.at) : given;
+  const { type } = typed;
+  if (isText(type)) return [typed.text!, type];
+  if (!wantsText(conversion)) {
+    const number = requireNumber(typed);
+    if (number.type.kind === "float" && !"eEfgG".includes(conversion.letter)) throw errors.floatAsInteger(typed.at);
+    return [plainNumber(context, number), number.type];
+  }
+  if (isString(typed) || type.kind === "pointer" || isUnknown(typed)) return [textAt(context, typed), STRING];
+  return [plainOf(context, typed), type.kind === "enum" || isCompound(type) ? UNKNOWN : type];
 }
 
 const printf: Action = (call, context) => {
   requireOperands(call, 1, Infinity);
-  const [format, ...operands] = call.operands as [DNode, ...DNode[]];
-  const next = ({ text }: Conversion): DNode => {
-    if (operands.length === 0) throw errors.badFormat(format.at, `has no argument for \`${text}\``);
-    return operands.shift()!;
+  const [format, ...nodes] = call.operands as [DNode, ...DNode[]];
+  const operands: Operand[] = [];
+  let hasStars = false;
+  const next = ({ text }: Conversion): Typed => {
+    if (nodes.length === 0) throw errors.badFormat(format.at, `has no argument for \`${text}\``);
+    return context.check(nodes.shift()!);
   };
-  const parts = parseFormat(constantString(context.check(format)), format.at).map((part): Eval<string> => {
-    if (typeof part === "string") return () => part;
-    if (part.isResult) throw errors.badFormat(format.at, `has \`${part.text}\`, which only printa takes`);
-    const stars = [part.width, part.precision].flatMap((it) =>
-      it === "*" ? [integerRun(context.check(next(part)))] : [],
-    );
-    const operand = printedOperand(context, part, next(part));
-    const run = operand.make();
-    const convert = converterOf(part, operand.type, operand.at, operand.constant !== undefined);
-    const fixed = stars.length === 0 ? fieldOf(part, () => 0) : undefined;
-    return (hit) => {
-      let star = 0;
-      const field = fixed ?? fieldOf(part, () => Number(stars[star++]!(hit)));
-      return convert(run(hit), field);
-    };
-  });
-  if (operands[0]) throw errors.badFormat(operands[0].at, "has no conversion for this argument");
+  const parts = parseFormat(constantString(context.check(format)), format.at).map(
+    (part): ((values: DValue[]) => string) => {
+      if (typeof part === "string") return () => part;
+      if (part.isResult) throw errors.badFormat(format.at, `has \`${part.text}\`, which only printa takes`);
+      const firstStar = operands.length;
+      for (const size of [part.width, part.precision]) if (size === "*") operands.push(context.long(next(part)));
+      const index = operands.length;
+      const given = next(part);
+      const [operand, type] = printedOperand(context, part, given);
+      operands.push(operand);
+      hasStars ||= index > firstStar;
+      const convert = converterOf(part, type, given.at, typeof operand !== "object");
+      const fixed = index === firstStar ? fieldOf(part, () => 0) : undefined;
+      return (values) => {
+        let star = firstStar;
+        return convert(
+          values[index]!,
+          fixed ?? fieldOf(part, () => Number(BigInt.asIntN(WORD_BITS, values[star++] as bigint))),
+        );
+      };
+    },
+  );
+  if (nodes[0]) throw errors.badFormat(nodes[0].at, "has no conversion for this argument");
   const { output } = context.shared;
-  return (hit) => output.record(parts.reduce((text, part) => text + part(hit), ""));
+  context.act(
+    operands,
+    (_, ...values: DValue[]) => output.record(parts.reduce((text, part) => text + part(values), "")),
+    hasStars,
+  );
 };
 
 function aggregationIn({ shared }: Context, node: DNode): Aggregation {
@@ -143,10 +161,11 @@ const printa: Action = (call, context) => {
   const odd = shapes.findIndex((shape) => shape !== shapes[0]);
   if (odd >= 0) throw errors.otherKeys(nodes[odd]!.at);
   const format = hasFormat ? rowFormat(context.check(call.operands[0]!), aggregations) : undefined;
-  return () => {
+  const print = (): void => {
     context.shared.output.printRows(aggregations, format);
     for (const it of aggregations) it.wasPrinted ||= it.rows.size > 0;
   };
+  context.act([], print, hasFormat);
 };
 
 /** With `least` of 1, the number may be left out. */
@@ -154,28 +173,28 @@ function onAggregation(least: number, most: number, act: (aggregation: Aggregati
   return (call, context) => {
     requireOperands(call, least, most);
     const aggregation = aggregationIn(context, call.operands[0]!);
-    const number = call.operands[1] && integerRun(context.check(call.operands[1]));
-    return (hit) => {
-      act(aggregation, number?.(hit) ?? 0n);
+    const number = call.operands[1] ? context.long(context.check(call.operands[1])) : 0n;
+    const run = (_: DHit, word: bigint): void => {
+      act(aggregation, BigInt.asIntN(WORD_BITS, word));
       context.shared.output.record();
     };
+    context.act([number], run, true);
   };
 }
 
 const setopt: Action = (call, context) => {
   requireOperands(call, 1, 2);
   const change = parseOption(call.operands.map((it) => constantString(context.check(it))).join("="), call.at);
-  return () => void Object.assign(context.shared.options, change);
+  context.act([], () => void Object.assign(context.shared.options, change));
 };
 
 const exit: Action = (call, context) => {
   requireOperands(call, 1);
   const { shared } = context;
-  const status = integerRun(context.check(call.operands[0]!));
-  return (hit) => {
-    shared.status = Number(BigInt.asUintN(STATUS_BITS, status(hit)));
+  context.act([context.long(context.check(call.operands[0]!))], (_, status: bigint) => {
+    shared.status = Number(BigInt.asUintN(STATUS_BITS, status));
     shared.output.record();
-  };
+  });
 };
 
 export const ACTIONS: Record<ActionName, Action> = {

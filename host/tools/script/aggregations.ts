@@ -1,11 +1,15 @@
 // Aggregations and their functions. Sums are exact, however large they grow.
 
-import { firstIndexWhere } from "../../model/search.js";
+import { isNegative, negated, shiftedRight } from "../../compile/expression/terms.js";
+import { WORD_BITS } from "../../compile/expression/types.js";
+import { binary, select, unary } from "../../model/arithmetic.js";
+import type { Aggregator } from "../../model/statement.js";
+import { constant, plus, splitOffset, type Term, ZERO } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
 import { errors } from "./errors.js";
 import type { ScriptOptions } from "./options.js";
 import type { Position } from "./syntax.js";
-import type { DType } from "./types.js";
-import { type Allowance, comparePlain, entryBytes, keyOf, type Plain } from "./values.js";
+import { type Allowance, comparePlain, type DValue, entryBytes, keyOf } from "./values.js";
 
 // How the three kinds of histogram divide the numbers. Buckets are numbered from 0, lowest first.
 
@@ -16,34 +20,54 @@ export interface Buckets {
   readonly isOpenEnded: boolean;
   /** The buckets that are shown while all are empty. */
   readonly whenEmpty: readonly [first: number, last: number];
-  indexOf(value: bigint): number;
+  /** Of the bucket that a signed number falls in. */
+  indexOf(value: Term): Term;
 }
 
 const MAX_BUCKETS = 65535;
 const POWERS = Array.from({ length: 63 }, (_, power) => 1n << BigInt(power));
 const ZERO_BUCKET = POWERS.length;
-const HALF_BITS = 32;
-const LOW_HALF = 0xffff_ffffn;
 
-function bitLength(value: bigint): number {
-  if (value <= LOW_HALF) return HALF_BITS - Math.clz32(Number(value));
-  return Math.min(POWERS.length, HALF_BITS + bitLength(value >> BigInt(HALF_BITS)));
+/** The least number is the only one of 64 bits, and goes with those of 63. */
+function powerOf(magnitude: Term): Term {
+  const length = unary("bitLength", magnitude);
+  return binary("subtract", length, shiftedRight(length, Math.log2(WORD_BITS)));
 }
 
 const POWERS_OF_TWO: Buckets = {
   values: [...POWERS.map((it) => -it).reverse(), 0n, ...POWERS],
   isOpenEnded: false,
   whenEmpty: [ZERO_BUCKET - 1, ZERO_BUCKET + 1],
-  indexOf: (value) => (value < 0n ? ZERO_BUCKET - bitLength(-value) : ZERO_BUCKET + bitLength(value)),
+  indexOf: (value) => plus(select(isNegative(value), negated(powerOf(negated(value))), powerOf(value)), ZERO_BUCKET),
 };
 
-function openEnded(bounds: readonly bigint[], lastWhenEmpty: number): Buckets {
-  return {
-    values: [bounds[0]! - 1n, ...bounds],
-    isOpenEnded: true,
-    whenEmpty: [0, lastWhenEmpty],
-    indexOf: (value) => firstIndexWhere(bounds, (bound) => bound > value),
+/** Buckets of one width, from `start` up to `end`. */
+interface Stretch {
+  readonly start: bigint;
+  readonly end: bigint;
+  readonly step: bigint;
+}
+
+/** Each stretch starts where the last ends. */
+function openEnded(stretches: readonly Stretch[], lastWhenEmpty: number): Buckets {
+  const values = [stretches[0]!.start - 1n];
+  const firsts = stretches.map(({ start, end, step }) => {
+    const first = values.length;
+    for (let bound = start; bound < end; bound += step) values.push(bound);
+    return first;
+  });
+  values.push(stretches.at(-1)!.end);
+  const indexOf = (value: Term): Term => {
+    const within = stretches.reduceRight(
+      (beyond, { start, end, step }, index) => {
+        const bucket = plus(binary("divideUnsigned", plus(value, -start), constant(step)), firsts[index]!);
+        return select(binary("lessSigned", constant(end - 1n), value), beyond, bucket);
+      },
+      constant(values.length - 1),
+    );
+    return select(binary("lessSigned", value, constant(stretches[0]!.start)), ZERO, within);
   };
+  return { values, isOpenEnded: true, whenEmpty: [0, lastWhenEmpty], indexOf };
 }
 
 function linearBuckets([low, high, step = 1n]: readonly bigint[], at: Position): Buckets {
@@ -51,10 +75,7 @@ function linearBuckets([low, high, step = 1n]: readonly bigint[], at: Position):
   const levels = Number((high! - low!) / step);
   if (levels < 1) throw errors.badBuckets(at, "the upper bound must be a step or more above the lower one");
   if (levels > MAX_BUCKETS) throw errors.badBuckets(at, `there are more than ${MAX_BUCKETS}`);
-  return openEnded(
-    Array.from({ length: levels + 1 }, (_, level) => low! + BigInt(level) * step),
-    2,
-  );
+  return openEnded([{ start: low!, end: low! + BigInt(levels) * step, step }], 2);
 }
 
 /** From `factor` to the power `low`, through the power `high`, with `steps` for each. */
@@ -67,17 +88,23 @@ function logLinearBuckets(parameters: readonly bigint[], at: Position): Buckets 
   if (high > POWERS.length || factor ** (high + 1n) > 2n * POWERS.at(-1)! || steps * (high - low) > MAX_BUCKETS) {
     throw errors.badBuckets(at, `they pass 64 bits, or there are more than ${MAX_BUCKETS}`);
   }
-  const bounds: bigint[] = [];
-  for (let order = low; order <= high; order++) {
-    const end = factor ** (order + 1n);
-    for (let bound = end / factor; bound < end; bound += end > steps ? end / steps : 1n) bounds.push(bound);
-  }
-  return openEnded([...bounds, factor ** (high + 1n)], 1);
+  const stretches = Array.from({ length: Number(high - low) + 1 }, (_, order): Stretch => {
+    const end = factor ** (low + BigInt(order) + 1n);
+    return { start: end / factor, end, step: end > steps ? end / steps : 1n };
+  });
+  return openEnded(stretches, 1);
+}
+
+/** Some values, added up. For `min` and `max`, `sum` is the least or the greatest. */
+export interface Totals {
+  readonly count: bigint;
+  readonly sum: bigint;
+  readonly squares: bigint;
 }
 
 /** The value of one row. */
 export interface Accumulator {
-  add(value: bigint, weight: bigint): void;
+  add(totals: Totals, bucket: number): void;
   /** Divided by `normal`. For a histogram, the total by which it is sorted. */
   result(normal: bigint): bigint;
 }
@@ -85,8 +112,8 @@ export interface Accumulator {
 class Sum implements Accumulator {
   #sum = 0n;
 
-  add(value: bigint): void {
-    this.#sum += value;
+  add({ sum }: Totals): void {
+    this.#sum += sum;
   }
 
   result(normal: bigint): bigint {
@@ -99,7 +126,7 @@ class Extreme implements Accumulator {
 
   constructor(private readonly isLargest: boolean) {}
 
-  add(value: bigint): void {
+  add({ sum: value }: Totals): void {
     if (this.#best === undefined || value > this.#best === this.isLargest) this.#best = value;
   }
 
@@ -109,16 +136,16 @@ class Extreme implements Accumulator {
 }
 
 class Average implements Accumulator {
-  protected count = 0;
+  protected count = 0n;
   #sum = 0n;
 
-  add(value: bigint): void {
-    this.count++;
-    this.#sum += value;
+  add({ count, sum }: Totals): void {
+    this.count += count;
+    this.#sum += sum;
   }
 
   result(normal: bigint): bigint {
-    return this.count === 0 ? 0n : this.#sum / normal / BigInt(this.count);
+    return this.count === 0n ? 0n : this.#sum / normal / this.count;
   }
 }
 
@@ -133,14 +160,14 @@ function squareRoot(value: bigint): bigint {
 class Deviation extends Average {
   #squares = 0n;
 
-  override add(value: bigint): void {
-    super.add(value);
-    this.#squares += value * value;
+  override add(totals: Totals): void {
+    super.add(totals);
+    this.#squares += totals.squares;
   }
 
   override result(normal: bigint): bigint {
-    if (this.count === 0) return 0n;
-    return squareRoot(this.#squares / (normal * normal) / BigInt(this.count) - super.result(normal) ** 2n);
+    if (this.count === 0n) return 0n;
+    return squareRoot(this.#squares / (normal * normal) / this.count - super.result(normal) ** 2n);
   }
 }
 
@@ -150,9 +177,8 @@ export class Histogram implements Accumulator {
 
   constructor(readonly buckets: Buckets) {}
 
-  add(value: bigint, weight: bigint): void {
-    const index = this.buckets.indexOf(value);
-    this.counts.set(index, (this.counts.get(index) ?? 0n) + weight);
+  add({ sum }: Totals, bucket: number): void {
+    this.counts.set(bucket, (this.counts.get(bucket) ?? 0n) + sum);
   }
 
   result(): bigint {
@@ -166,32 +192,32 @@ export interface AggregatingFunction {
   readonly most: number;
   /** How many after the value are constants. One more is a weight. */
   readonly constants: number;
-  prepare(constants: readonly bigint[], at: Position): () => Accumulator;
+  /** What a thread keeps of the values. A histogram keeps the sum of its weights. */
+  readonly aggregator: Aggregator;
+  prepare(constants: readonly bigint[], at: Position): Pick<AggregationType, "create" | "buckets">;
 }
 
-const simple = (operands: number, create: () => Accumulator): AggregatingFunction => ({
-  least: operands,
-  most: operands,
-  constants: 0,
-  prepare: () => create,
-});
+const simple = (aggregator: Aggregator, create: () => Accumulator): AggregatingFunction => {
+  const operands = aggregator === "count" ? 0 : 1;
+  return { least: operands, most: operands, constants: 0, aggregator, prepare: () => ({ create }) };
+};
 
 function histogram(least: number, constants: number, divide: typeof linearBuckets): AggregatingFunction {
   const prepare: AggregatingFunction["prepare"] = (parameters, at) => {
     const buckets = divide(parameters, at);
-    return () => new Histogram(buckets);
+    return { buckets, create: () => new Histogram(buckets) };
   };
-  return { least, most: constants + 2, constants, prepare };
+  return { least, most: constants + 2, constants, aggregator: "sum", prepare };
 }
 
 /** `count` sums ones. */
 export const AGGREGATING_FUNCTIONS = new Map<string, AggregatingFunction>([
-  ["count", simple(0, () => new Sum())],
-  ["sum", simple(1, () => new Sum())],
-  ["avg", simple(1, () => new Average())],
-  ["min", simple(1, () => new Extreme(false))],
-  ["max", simple(1, () => new Extreme(true))],
-  ["stddev", simple(1, () => new Deviation())],
+  ["count", simple("count", () => new Sum())],
+  ["sum", simple("sum", () => new Sum())],
+  ["avg", simple("sum", () => new Average())],
+  ["min", simple("min", () => new Extreme(false))],
+  ["max", simple("max", () => new Extreme(true))],
+  ["stddev", simple("squares", () => new Deviation())],
   ["quantize", histogram(1, 0, () => POWERS_OF_TWO)],
   ["lquantize", histogram(3, 3, linearBuckets)],
   ["llquantize", histogram(5, 4, logLinearBuckets)],
@@ -202,13 +228,13 @@ const ROW_BYTES = 160;
 const BUCKET_BYTES = 64;
 
 interface Row {
-  readonly keys: readonly Plain[];
+  readonly keys: readonly DValue[];
   value: Accumulator;
 }
 
 /** A row of several aggregations that have the same keys. */
 export interface JoinedRow {
-  readonly keys: readonly Plain[];
+  readonly keys: readonly DValue[];
   readonly values: readonly Accumulator[];
 }
 
@@ -216,7 +242,8 @@ export interface JoinedRow {
 export interface AggregationType {
   /** The function with its constants, as in `lquantize(0, 10, 1)`. */
   readonly function: string;
-  readonly keyTypes: readonly DType[];
+  readonly keyTypes: readonly Type[];
+  readonly buckets?: Buckets;
   readonly at: Position;
   create(): Accumulator;
 }
@@ -225,27 +252,30 @@ const bucketsIn = (value: Accumulator): number => (value instanceof Histogram ? 
 
 export class Aggregation {
   signature: AggregationType | undefined;
+  /** Whether threads may add to rows of their own. They may not where it is printed or cut between two hits. */
+  isInProgram = false;
   normal = 1n;
   /** Once `printa` has printed it, it is not printed at the end. */
   wasPrinted = false;
-  readonly rows = new Map<Plain, Row>();
+  readonly rows = new Map<DValue, Row>();
 
   constructor(
     readonly name: string,
     private readonly allowance: Allowance,
   ) {}
 
-  add(keys: readonly Plain[], value: bigint, weight: bigint): void {
+  add(keys: readonly DValue[], totals: Totals, bucket: number): void {
+    const updates = Number(totals.count);
     const key = keyOf(keys);
     let row = this.rows.get(key);
     if (!row) {
-      if (!this.allowance.take(ROW_BYTES + entryBytes(key, key))) return;
+      if (!this.allowance.take(ROW_BYTES + entryBytes(key, key), updates)) return;
       row = { keys, value: this.signature!.create() };
       this.rows.set(key, row);
     }
     const accumulator = row.value;
-    const isNewBucket = accumulator instanceof Histogram && !accumulator.counts.has(accumulator.buckets.indexOf(value));
-    if (!isNewBucket || this.allowance.take(BUCKET_BYTES)) accumulator.add(value, weight);
+    const isNewBucket = accumulator instanceof Histogram && !accumulator.counts.has(bucket);
+    if (!isNewBucket || this.allowance.take(BUCKET_BYTES, updates)) accumulator.add(totals, bucket);
   }
 
   /** The keys stay. */
@@ -280,7 +310,7 @@ function rotated<T>(items: readonly T[], first: number): T[] {
 /** Histograms with the same total differ by how many zeros they hold. */
 function ranksOf(value: Accumulator): bigint[] {
   if (!(value instanceof Histogram)) return [value.result(1n)];
-  return [value.result(), value.counts.get(value.buckets.indexOf(0n)) ?? 0n];
+  return [value.result(), value.counts.get(Number(splitOffset(value.buckets.indexOf(ZERO)).offset)) ?? 0n];
 }
 
 /** A key that one of them lacks has an empty value there. */

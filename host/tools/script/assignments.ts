@@ -1,131 +1,163 @@
-// Assigning a script's own variables, and having the program follow those that lead to memory.
+// Assigning a script's own variables, and its own memory.
 
-import { cached } from "../../model/memo.js";
-import type { Context, Guard } from "./context.js";
-import { type Element, elementOf, guessed, isAt, keyRun } from "./elements.js";
+import { decayed } from "../../compile/expression/access.js";
+import { wordAt } from "../../compile/expression/places.js";
+import { integerOf } from "../../compile/expression/scalars.js";
+import { extended, shiftedLeft } from "../../compile/expression/terms.js";
+import { BYTE_BITS, INT, isWide } from "../../compile/expression/types.js";
+import { binary } from "../../model/arithmetic.js";
+import { constant, plus } from "../../model/term.js";
+import type { Member, Type } from "../../model/type.js";
+import { inMemory } from "../../model/value.js";
+import { wholeOf } from "./access.js";
+import type { Context } from "./context.js";
+import { type Element, elementOf, keepInMemory, textOfPointer, valueOfElement, variableOf } from "./elements.js";
 import { errors } from "./errors.js";
-import { loaded, stored } from "./memory.js";
+import { termOf, type TextOperand } from "./instructions.js";
+import { storeWhole, storeWords } from "./memory.js";
 import { arithmetic, coerced } from "./operators.js";
-import type { Arithmetic, NodeOf, Position } from "./syntax.js";
-import {
-  constantOf,
-  integerRun,
-  isExact,
-  joinRemotes,
-  type Remote,
-  type Eval,
-  stringRun,
-  type Typed,
-} from "./typed.js";
-import { CHAR, INT, type DType } from "./types.js";
-import type { Plain, DValue } from "./values.js";
 import { untilZero } from "./strings.js";
+import type { Arithmetic, NodeOf, Position } from "./syntax.js";
+import { isString, lenientText } from "./texts.js";
+import { isUnknown, numberOf, stringOf, type Typed } from "./typed.js";
+import { CHAR, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 
-interface Update {
-  /** Gives the new value, from the old one if it needs that. */
-  readonly change: (old: Typed) => Typed;
-  /** As `x++` does. */
-  readonly givesOld: boolean;
-  readonly at: Position;
+type Assignment = NodeOf<"assign"> | NodeOf<"step">;
+
+/** The type of an undeclared variable that is assigned this. */
+function typeToHold(value: Typed): Type {
+  const { type } = value;
+  if (isText(type)) return type;
+  if (isString(value)) return STRING;
+  return type.kind === "array" && type.size > 0 ? type : decayed(value).type;
 }
 
-/** A zero that the host may not store must not spoil the mirror. Nothing is read through zero in any case. */
-function follow({ collector }: Context, { variable, keys }: Element, value: Typed, guard: Guard): void {
-  if (value.constant === 0n && (!guard.isWhole || keys.length > 0)) return;
-  const assignment = joinRemotes([value.remote], (text) => `(${variable.mirror} = (long)${text})`);
-  const guarded = guard.close ? joinRemotes([guard.close, assignment], (test, it) => `${test} && ${it}`) : assignment;
-  if (guarded) collector?.update(variable, guarded, value.at);
+function learn(context: Context, { variable }: Element, value: Typed, at: Position): void {
+  const { shared, scope } = context;
+  if (isUnknown(value) && !scope) shared.fromProgram.add(at);
+  context.awaitsTypes ||= shared.fromProgram.has(at);
+  if (!context.isFinal && variable.learn(typeToHold(value), scope !== undefined, shared.fromProgram.has(at)))
+    shared.hasLearnt = true;
 }
 
-/** Where the mirror may not hold what a function's entry assigns, its return asks for that by `$entry()`. */
-function keepForReturn({ probe, guard }: Context, { variable, keys }: Element, value: Typed, at: Position): void {
-  const isBeyondMirror = keys.length > 0 || !guard.isWhole || variable.type.kind === "source";
-  const lastsUntilReturn = variable.scope !== "this" && !variable.isShared;
-  if (!isAt(probe, "entry") || !isBeyondMirror || !lastsUntilReturn) return;
-  if (isExact(value.remote) && value.constant === undefined)
-    cached(variable.atEntry, probe, () => new Map<Position, Remote>()).set(at, value.remote);
-}
-
-function assigned(context: Context, element: Element, { change, givesOld, at }: Update): Typed {
-  const { variable, keys } = element;
-  const { guard } = context;
-  // The keys are worked out once, since they may have effects.
-  let key: Plain;
-  const old = guessed(context, variable, {
-    at,
-    type: variable.type,
-    make: () => (hit) => variable.cell.get(hit, key) ?? variable.zero,
-  });
-  const given = change(old);
-  if (variable.learn(given.type)) context.shared.hasLearnt = true;
-  const value = coerced(given, variable.type);
-  if (value.remote && keys.length === 0 && !context.isInBranch) context.assigned.set(variable, value.remote);
-  else context.assigned.delete(variable);
-  keepForReturn(context, element, value, at);
-
-  const make = (): Eval => {
-    const [keyAt, run] = [keyRun(element, at), value.make()];
-    const { cell, zero } = variable;
-    follow(context, element, value, guard);
-    return (hit): DValue => {
-      const own = (key = keyAt(hit));
-      const before = givesOld ? (cell.get(hit, own) ?? zero) : undefined;
-      const after = run(hit);
-      cell.set(hit, own, after);
-      return before ?? after;
-    };
+function setElement(context: Context, { variable, keys }: Element, given: Typed): Typed {
+  const { type } = variable;
+  const value = context.settled(coerced(context, given, type));
+  const text = isTextPointer(type) ? lenientText(context, value) : undefined;
+  context.emit({ kind: "set", variable, keys, from: isText(type) ? value.text! : context.bits(value) });
+  if (text !== undefined) context.emit({ kind: "set", variable: textOfPointer(context, variable), keys, from: text });
+  return {
+    ...value,
+    ...(text !== undefined && { text }),
+    ...(variable.isTypeOpen && !context.isFinal && { type: UNKNOWN }),
   };
-  return { at, type: variable.type, make };
+}
+
+function storeInMemory(context: Context, target: Typed, given: Typed): Typed {
+  const { type, place, at } = target;
+  if (isUnknown(target)) return (storeWords(context, context.long(target), [context.long(given)], type.size), target);
+  if (place.kind !== "memory" || isWide(type)) throw errors.notAssignable(at);
+  const address = context.word(place.address);
+  if (isCompound(type)) return (storeWhole(context, address, target, given), target);
+  const value = context.settled(coerced(context, given, type));
+  storeWords(context, address, [context.bits(value)], type.size);
+  return value;
+}
+
+/** The bytes that hold it are read, changed and written back. */
+function storeBits(context: Context, whole: Typed, { type, offset, bits }: Member, given: Typed): Typed {
+  if (whole.place.kind !== "memory") throw errors.notAssignable(whole.at);
+  const { shift, size } = bits!;
+  const word = termOf(context.bits(coerced(context, given, type)));
+  const [address, length] = [context.word(plus(whole.place.address, offset)), Math.ceil((shift + size) / BYTE_BITS)];
+  const others = binary(
+    "and",
+    wordAt(inMemory(termOf(address)), length),
+    constant(~(((1n << BigInt(size)) - 1n) << BigInt(shift))),
+  );
+  storeWords(
+    context,
+    address,
+    [context.word(binary("or", others, shiftedLeft(extended(word, size, false), shift)))],
+    length,
+  );
+  return {
+    at: given.at,
+    type,
+    place: { kind: "word", term: extended(word, size, type.kind === "integer" && type.signed) },
+  };
+}
+
+interface Target {
+  read(): Typed;
+  write(value: Typed): Typed;
+}
+
+/** Its address is worked out once, since that may have effects. */
+function targetInMemory(context: Context, typed: Typed): Target {
+  const { place } = typed;
+  const target = place.kind === "memory" ? { ...typed, place: inMemory(termOf(context.word(place.address))) } : typed;
+  return { read: () => target, write: (value) => storeInMemory(context, target, value) };
 }
 
 /** A zero ends the string there, and a character in place of its zero makes it longer. */
-function withCharacter({ shared }: Context, string: Typed, index: Typed, character: Typed): Typed {
-  const make = (): Eval => {
-    const [old, where, code] = [stringRun(string), integerRun(index), integerRun(character)];
-    return (hit) => {
-      const text = old(hit);
-      const bytes = Buffer.from(text.length < shared.options.strsize ? `${text}\0` : text, "latin1");
-      bytes[Number(where(hit))] = Number(code(hit));
-      return untilZero(bytes);
-    };
+function characterOf(context: Context, string: Element, node: NodeOf<"index">): Target {
+  const { strsize } = context.shared.options;
+  const index = context.long(context.check(node.keys[0]!));
+  const replace = (text: string, where: bigint, code: bigint): string => {
+    const bytes = Buffer.from(text.length < strsize ? `${text}\0` : text, "latin1");
+    bytes[Number(where)] = Number(BigInt.asUintN(BYTE_BITS, code));
+    return untilZero(bytes);
   };
-  return { at: string.at, type: string.type, make };
+  const write = (given: Typed): Typed => {
+    const character = context.settled(coerced(context, given, CHAR));
+    const old = valueOfElement(context, string, node.at).text!;
+    const text = context.compute([old, index, context.word(integerOf(character))], replace, { givesText: true });
+    setElement(context, string, stringOf(node.at, text as TextOperand));
+    return character;
+  };
+  const read = (): never => {
+    throw errors.notAssignable(node.at);
+  };
+  return { read, write };
 }
 
-/** The target's address is worked out once, since that may have effects. */
-function changedInMemory(context: Context, address: Typed, type: DType, { change, givesOld, at }: Update): Typed {
-  let where: bigint;
-  const found: Typed = { ...address, constant: undefined, make: () => () => where };
-  const old = loaded(context, found, type, at);
-  const value = coerced(change(old), type);
-  const make = (): Eval => {
-    const [find, read, store] = [integerRun(address), givesOld ? old.make() : undefined, stored(found, value)];
-    return (hit) => {
-      where = find(hit);
-      const before = read?.(hit);
-      const after = store(hit);
-      return before ?? after;
-    };
-  };
-  return { at, type, make };
-}
-
-export function assignment(node: NodeOf<"assign" | "step">, context: Context): Typed {
-  const { at, target } = node;
-  const change = (old: Typed): Typed => {
-    if (node.kind === "step") return arithmetic(node.operator === "++" ? "+" : "-", old, constantOf(at, INT, 1n), at);
-    const operand = context.check(node.operand);
-    return node.operator === "=" ? operand : arithmetic(node.operator.slice(0, -1) as Arithmetic, old, operand, at);
-  };
-  const update = { change, givesOld: node.kind === "step" && node.isPostfix, at };
+function targetOf(context: Context, { target, at }: Assignment): Target {
   const element = elementOf(target, context);
-  if (element) return assigned(context, element, update);
-  const text = target.kind === "index" ? elementOf(target.operand, context) : undefined;
-  if (target.kind === "index" && text?.variable.type.kind === "string" && node.operator === "=") {
-    const [index, character] = [context.check(target.keys[0]!), coerced(context.check(node.operand), CHAR)];
-    return assigned(context, text, { ...update, change: (old) => withCharacter(context, old, index, character) });
+  if (element) {
+    const { variable } = element;
+    const write = (value: Typed): Typed => {
+      learn(context, element, value, at);
+      if (!variable.root.isInMemory && !isCompound(variable.type)) return setElement(context, element, value);
+      keepInMemory(context, variable);
+      return storeInMemory(context, valueOfElement(context, element, at), value);
+    };
+    return { read: () => valueOfElement(context, element, at), write };
   }
-  const { address, type } = context.check(target);
-  if (!address) throw errors.notAssignable(target.at);
-  return changedInMemory(context, address, type, update);
+  const string = target.kind === "index" ? variableOf(target.operand, context) : undefined;
+  if (target.kind === "index" && string?.type === STRING && !string.root.isInMemory)
+    return characterOf(context, elementOf(target.operand, context)!, target);
+  if (target.kind === "name" || target.kind === "sourceName") throw errors.notAssignable(target.at);
+  if (target.kind !== "member") return targetInMemory(context, context.check(target));
+  const { whole, member } = wholeOf(context, target);
+  const field =
+    whole.type.kind === "struct" || whole.type.kind === "union"
+      ? whole.type.members.find(({ name, bits }) => bits && name === target.name)
+      : undefined;
+  return field
+    ? { read: () => member, write: (value) => storeBits(context, whole, field, value) }
+    : targetInMemory(context, member);
+}
+
+export function assignment(node: Assignment, context: Context): Typed {
+  const { at } = node;
+  const target = targetOf(context, node);
+  if (node.operator === "=") return { ...target.write(context.check(node.operand)), at };
+  const old = context.settled(target.read());
+  const [operator, operand] =
+    node.kind === "step"
+      ? [node.operator[0], numberOf(at, INT, 1)]
+      : [node.operator.slice(0, -1), context.check(node.operand)];
+  const result = target.write(arithmetic(context, operator as Arithmetic, old, operand, at));
+  return { ...(node.kind === "step" && node.isPostfix ? old : result), at };
 }

@@ -2,16 +2,22 @@
 
 import { constants as fileConstants } from "node:fs";
 import { constants } from "node:os";
+import { INT, LONG, UNSIGNED_INT, UNSIGNED_LONG } from "../../compile/expression/types.js";
+import { DEFAULT_LIMITS } from "../../model/collection.js";
 import { NS_A_US } from "../../model/time.js";
+import type { Type } from "../../model/type.js";
 import type { Context } from "./context.js";
 import { fixedNames, inProgram, type ProgramProbe } from "./descriptions.js";
 import { errors, FAULT_CODES } from "./errors.js";
-import type { ProbeName } from "./hit.js";
+import type { DHit, ProbeName } from "./hit.js";
+import type { Call } from "./instructions.js";
 import { converted } from "./operators.js";
 import { callersOf, codeNameAt, ownProcessor, type ProcessFacts } from "./processes.js";
+import { ofProgram } from "./source-values.js";
 import type { Position } from "./syntax.js";
-import { constantOf, remoteOf, type Eval, type Typed } from "./typed.js";
-import { INT, LONG, STRING, type DType, UNSIGNED, UNSIGNED_LONG } from "./types.js";
+import { numberOf, stringOf, type Typed, wordOf } from "./typed.js";
+import { isText, STRING } from "./types.js";
+import type { DValue } from "./values.js";
 
 type Builtin = (context: Context, at: Position) => Typed;
 
@@ -27,47 +33,65 @@ const KERNEL_VARIABLES = new Map<string, string[]>([
 ]);
 
 const onHost =
-  (type: DType, run: Eval): Builtin =>
-  (_, at) => ({ at, type, make: () => run });
+  (type: Type, nature: Call["nature"], run: (hit: DHit) => DValue, details: Partial<Call> = {}): Builtin =>
+  (context, at) => {
+    const result = context.call({ operands: [], run, nature, ...details }, isText(type));
+    return isText(type) ? stringOf(at, result) : wordOf(at, type, result);
+  };
 
-const fact = (type: DType, key: keyof ProcessFacts): Builtin => onHost(type, (hit) => hit.processes.factsOf(hit)[key]);
+/** The process may be gone by the time that it is asked about. */
+const fact = (type: Type, key: keyof ProcessFacts): Builtin =>
+  onHost(type, "varying", (hit) => hit.processes.factsOf(hit)[key], { mayFault: true });
 
-/** `text` gives a long in the program. A probe that fires in tracepin itself runs `otherwise`. */
-function collected({ collector }: Context, at: Position, label: string, text: string, otherwise?: Eval): Typed {
-  if (!collector) return { at, type: LONG, make: () => otherwise ?? (() => 0n) };
-  const remote = remoteOf(text);
-  return { at, type: LONG, remote, make: () => collector.read(remote, at, label) };
+/** A `$name` of tracepoints. `isSure` says that every site has it. A probe that fires in tracepin itself runs `otherwise`. */
+function ofSite(type: Type, name: string, label: string, isSure: boolean, otherwise = (): bigint => 0n): Builtin {
+  return (context, at) => {
+    if (!context.isInProgram) return onHost(type, "varying", otherwise)(context, at);
+    if (context.scope) return converted(ofProgram(context, label, context.scope.builtin(name), at), type);
+    return isSure
+      ? { at, type, place: { kind: "word", term: { op: "processor" } } }
+      : converted(context.unknown(at), type);
+  };
 }
 
 /** The offset of a return in its function, which the host knows. */
-function returnOffset({ shared }: Context, at: Position): Typed {
-  shared.namesCode = true;
-  const offset: Eval = (hit) => codeNameAt(hit, hit.frame!.pc).offset ?? 0n;
-  return { at, type: LONG, make: () => offset };
-}
+const returnOffset: Builtin = (context, at) => {
+  context.shared.namesCode = true;
+  return onHost(LONG, "pure", (hit) => codeNameAt(hit, hit.frame!.pc).offset ?? 0n)(context, at);
+};
 
-function argumentText({ family, name }: ProgramProbe, index: number): string | undefined {
-  if (family === "watch") return ["((long)$old)", "((long)$new)"][index];
-  if (family === "usdt" || name !== "return") return `((long)$arg${index})`;
+function argumentName({ family, name }: ProgramProbe, index: number): string | undefined {
+  if (family === "watch") return ["old", "new"][index];
+  if (family === "usdt" || name !== "return") return `arg${index}`;
   if (index > 1) return undefined;
-  return family === "pid" ? "$retword" : "((long)$retval)";
+  return family === "pid" ? "retword" : "retval";
 }
 
 export function argument(index: number): Builtin {
   return (context, at) => {
     const { probe } = context;
-    if (!inProgram(probe)) return { at, type: LONG, make: () => (hit) => hit.arguments[index] ?? 0n };
+    if (!inProgram(probe)) return onHost(LONG, "varying", (hit) => hit.arguments[index] ?? 0n)(context, at);
     if (probe.family === "pid" && probe.name === "return" && index === 0) return returnOffset(context, at);
-    const text = argumentText(probe, index);
-    return text === undefined ? constantOf(at, LONG, 0n) : collected(context, at, `arg${index}`, text);
+    const name = argumentName(probe, index);
+    return name === undefined ? numberOf(at, LONG, 0) : ofSite(LONG, name, `arg${index}`, false)(context, at);
   };
 }
 
 function probeField(field: keyof ProbeName): Builtin {
-  return ({ probe }, at) => {
+  return (context, at) => {
+    const { probe } = context;
     const fixed = fixedNames(probe)[field];
-    if (fixed !== undefined) return constantOf(at, STRING, fixed);
-    return { at, type: STRING, make: () => (hit) => hit.site.nameAt(hit)[field] };
+    if (fixed !== undefined) return stringOf(at, fixed);
+    // A watchpoint's hits are in any function.
+    if (probe.family === "watch" || field === "provider")
+      return onHost(
+        STRING,
+        probe.family === "watch" ? "varying" : "pure",
+        (hit) => hit.site.nameAt(hit)[field],
+      )(context, at);
+    const to = context.local(true);
+    context.emit({ kind: "siteName", to, field });
+    return stringOf(at, to);
   };
 }
 
@@ -76,47 +100,61 @@ function ownProcessorTime(): bigint {
   return BigInt((user + system) * NS_A_US);
 }
 
-export const processor: Builtin = (context, at) =>
-  converted(collected(context, at, "cpu", "((long)$cpu)", ownProcessor), INT);
+export const processor = ofSite(INT, "cpu", "cpu", true, ownProcessor);
 
-const threadTime: Builtin = (context, at) =>
-  converted(collected(context, at, "vtimestamp", "((long)$cpu_time)", ownProcessorTime), UNSIGNED_LONG);
+export const target: Builtin = (context, at) => {
+  const pid = context.shared.target;
+  return pid === undefined
+    ? onHost(INT, "pure", (hit) => BigInt(hit.processes.run.pids[0]!))(context, at)
+    : numberOf(at, INT, pid);
+};
 
-export function fetchStack({ collector, shared }: Context, at: Position): void {
-  shared.namesCode = true;
-  collector?.fetch(remoteOf("$stack"), at);
-}
+const isInOneProcess = ({ isInProgram, shared }: Context): boolean => isInProgram && shared.execname !== undefined;
 
-const stackDepth: Builtin = (context, at) => ({
-  at,
-  type: UNSIGNED,
-  make: () => (fetchStack(context, at), ({ frame }) => BigInt(frame ? callersOf(frame).length + 1 : 0)),
+const processId: Builtin = (context, at) =>
+  (isInOneProcess(context) ? target : onHost(INT, "pure", (hit) => BigInt(hit.pid)))(context, at);
+
+const execname: Builtin = (context, at) =>
+  isInOneProcess(context)
+    ? stringOf(at, context.shared.execname!)
+    : onHost(STRING, "pure", (hit) => hit.processes.execnameOf(hit))(context, at);
+
+const threadId: Builtin = (context, at) =>
+  (context.isInProgram ? ofSite(INT, "tid", "tid", true) : processId)(context, at);
+
+const timestamp: Builtin = (context, at) =>
+  context.isInProgram
+    ? { at, type: UNSIGNED_LONG, place: { kind: "word", term: { op: "time" } } }
+    : onHost(UNSIGNED_LONG, "varying", (hit) => hit.processes.timestampAt(hit.time))(context, at);
+
+const stackDepth = onHost(UNSIGNED_INT, "varying", ({ frame }) => BigInt(frame ? callersOf(frame).length + 1 : 0), {
+  stackDepth: DEFAULT_LIMITS.stackDepth,
 });
 
 export const PROCESS_MEMBERS = new Map<string, Builtin>([
-  ["pr_pid", onHost(INT, (hit) => BigInt(hit.pid))],
-  ["pr_fname", onHost(STRING, (hit) => hit.processes.execnameOf(hit))],
+  ["pr_pid", processId],
+  ["pr_fname", execname],
   ["pr_psargs", fact(STRING, "psargs")],
   ["pr_ppid", fact(INT, "ppid")],
-  ["pr_uid", fact(UNSIGNED, "uid")],
-  ["pr_gid", fact(UNSIGNED, "gid")],
+  ["pr_uid", fact(UNSIGNED_INT, "uid")],
+  ["pr_gid", fact(UNSIGNED_INT, "gid")],
 ]);
 
 export const BUILTINS = new Map<string, Builtin>([
   ...Array.from({ length: ARGUMENT_COUNT }, (_, index): [string, Builtin] => [`arg${index}`, argument(index)]),
   ...["pid", "ppid", "uid", "gid"].map((name): [string, Builtin] => [name, PROCESS_MEMBERS.get(`pr_${name}`)!]),
-  ["execname", PROCESS_MEMBERS.get("pr_fname")!],
-  ["tid", onHost(INT, (hit) => BigInt(hit.tid))],
+  ["execname", execname],
+  ["tid", threadId],
   ["cpu", processor],
-  ["errno", (context, at) => converted(collected(context, at, "errno", "((long)$errno)"), INT)],
+  ["errno", ofSite(INT, "errno", "errno", false)],
   ["probeprov", probeField("provider")],
   ["probemod", probeField("module")],
   ["probefunc", probeField("function")],
   ["probename", probeField("name")],
-  ["timestamp", onHost(UNSIGNED_LONG, (hit) => hit.processes.run.epoch + BigInt(hit.time))],
-  ["walltimestamp", onHost(LONG, (hit) => hit.processes.wallEpoch + BigInt(hit.time))],
-  ["vtimestamp", threadTime],
-  ["ucaller", (context, at) => converted(collected(context, at, "ucaller", "((long)$caller)"), UNSIGNED_LONG)],
+  ["timestamp", timestamp],
+  ["walltimestamp", onHost(LONG, "varying", (hit) => hit.processes.wallEpoch + BigInt(hit.time))],
+  ["vtimestamp", ofSite(UNSIGNED_LONG, "cpu_time", "vtimestamp", true, ownProcessorTime)],
+  ["ucaller", ofSite(UNSIGNED_LONG, "caller", "ucaller", false)],
   ["ustackdepth", stackDepth],
 ]);
 

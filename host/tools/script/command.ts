@@ -18,8 +18,9 @@ import { findProcess } from "../../process/find-process.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { Program } from "../../symbols/program.js";
 import { describeSystemError } from "../../system/errno.js";
+import type { TableSizes } from "../../tracer/buffer/tables.js";
 import type { TraceInfo } from "../../trace/info.js";
-import { compileScript, type Script } from "./compile.js";
+import { Script } from "./compile.js";
 import { fixedNames, inProgram, matches, nameOfSite, type Probe, usdtNamesIn } from "./descriptions.js";
 import { errors } from "./errors.js";
 import type { ScriptPart } from "./flags.js";
@@ -143,7 +144,7 @@ async function list(script: Script, command: readonly string[], flags: ScriptFla
   const launched = command.length > 0 ? new LaunchedProgram(command, { ...handedOn(), stdout: "stderr" }) : undefined;
   const subjects: Subject[] = [];
   try {
-    for (const pid of launched ? [launched.pid] : script.pids.map(findProcess))
+    for (const pid of launched ? [launched.pid] : script.shared.pids.map(findProcess))
       subjects.push({ pid, program: Program.ofProcess(pid, { debugDirectories: flags.debugDir }) });
     const probes = listProbes(script, subjects);
     const { output } = script.shared;
@@ -162,30 +163,28 @@ async function list(script: Script, command: readonly string[], flags: ScriptFla
   }
 }
 
-function summarize({ lost, stop, tracepoints }: TraceInfo, { onFull }: ScriptFlags): void {
+function summarize({ lost, stop }: TraceInfo, { onFull }: ScriptFlags): void {
   if (!ORDINARY_STOPS.includes(stop)) warn(`the run ended early: ${STOP_WORDS[stop]}`);
   const mend = onFull === "wait" ? "a larger --buffer-size takes more threads" : "--on-full wait loses none";
   if (lost > 0) warn(`${count(lost, "event")} dropped, so the results are incomplete: ${mend}`);
-  for (const { spec, undecided } of tracepoints.filter((it) => it.undecided > 0)) {
-    warn(`a predicate of ${spec} could not be evaluated ${count(undecided, "time")}, for want of an argument`);
-  }
 }
 
 async function runAgainst(script: Script, command: readonly string[], flags: ScriptFlags): Promise<void> {
-  const { pids, shared, enablings } = script;
+  const { shared, enablings } = script;
+  const { pids } = shared;
   const { at, text } = (enablings.find(({ probe }) => inProgram(probe)) ?? enablings[0]!).description;
   if (!shared.hasTarget) throw errors.noProcess(at, text);
   const pending = flags.pending || shared.options.zdefs;
   const plan = planTracepoints(script, pending || pids.length > 1);
   const specs = plan.tracepoints.length > 0 ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
-  const stateVariables = new Map(plan.sharedMirrors.map(({ mirror }) => [mirror.slice("$".length), 0n]));
+  const tableSizes = (): TableSizes => script.residence.tableSizes;
   const symboliser = shared.namesCode ? newSymboliser(flags.debugDir) : undefined;
   await runSession({
     command,
     flags: { ...flags, process: pids.map(String) },
     output: undefined,
     ownsStdout: flags.json ?? false,
-    options: { specs, stateVariables, pending, symboliser, stringSize: shared.options.strsize },
+    options: { specs, tableSizes, pending, symboliser, stringSize: shared.options.strsize },
     consume: (session) => {
       plan.warnings.forEach(warn);
       // Each of several processes need only have some of the probes.
@@ -199,11 +198,12 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
 
 export async function run(parts: readonly ScriptPart[], operands: string[], flags: ScriptFlags): Promise<void> {
   const [macroArguments, command] = splitOperands(operands, flags);
-  const script = compileScript({
+  const script = new Script({
     sources: await sourcesOf(parts, flags),
     macroArguments,
     options: optionsOf(flags),
     targets: { pids: (flags.process ?? []).map(findProcess), isLaunched: command.length > 0 && !flags.process },
+    followsForks: flags.followForks,
     isJson: flags.json ?? false,
   });
   if (flags.list) return list(script, command, flags);

@@ -1,25 +1,29 @@
-// From a script's text to closures, with what each probe must collect. No process is touched.
+// From a script's text to instructions for each of its probes. No process is touched.
 
 import { namesOfExpected } from "../../compile/language/errors.js";
+import type { ScriptSite } from "../../compile/language/tracepoint.js";
 import { parse, SyntaxError as GrammarError } from "../../generated/d.js";
-import { TracepinError } from "../../model/error.js";
-import { isGlob } from "../../symbols/names/patterns.js";
-import { Aggregation } from "./aggregations.js";
-import { BUILTINS } from "./builtins.js";
-import { HitCollector } from "./collector.js";
-import { Context, type Shared } from "./context.js";
-import { type GivenTargets, inProgram, Macros, type Probe, probesOf } from "./descriptions.js";
+import { readStatus } from "../../system/proc.js";
+import { Context, type Setting, type Shared } from "./context.js";
+import { declare, declareAssigned } from "./declarations.js";
+import { type GivenTargets, inProgram, Macros, type Probe, type ProgramProbe } from "./descriptions.js";
+import { enable, type Enabling } from "./enablings.js";
 import { errors } from "./errors.js";
 import { meaningOf } from "./expressions.js";
+import { LONGEST_SITE_NAME } from "./hit.js";
+import { instructionsIn, operandsOf } from "./instructions.js";
 import { defaultOptions, parseOption, type ScriptOptions } from "./options.js";
 import { Output } from "./output.js";
 import { StackTexts } from "./processes.js";
-import { compileClause, type CompiledClause, type Forgive } from "./statements.js";
-import { type Clause, type Description, type DNode, type DSource, type Item, nodesOfClause } from "./syntax.js";
-import { constantInteger } from "./typed.js";
-import { LONG, STANDARD_TYPE_NAMES, STRING, Types } from "./types.js";
-import { Allowance } from "./values.js";
+import { type Draft, findConstants, type Residence, settleResidence } from "./residence.js";
+import { ScriptScope } from "./scope.js";
+import { bindClause } from "./statements.js";
 import { bytesOf } from "./strings.js";
+import type { Description, DSource, Item } from "./syntax.js";
+import { constantInteger } from "./typed.js";
+import { STANDARD_TYPE_NAMES, Types } from "./types.js";
+import { Allowance } from "./values.js";
+import { VariableStore } from "./variable-store.js";
 import { type DVariable, Variables } from "./variables.js";
 
 const MAX_DEPTH = 200;
@@ -38,59 +42,6 @@ function parseScript(sources: readonly DSource[]): Item[] {
   });
 }
 
-// Gathers the names that a script declares, or brings into being by assigning to them.
-
-function isTaken({ inlines, types }: Shared, name: string): boolean {
-  return BUILTINS.has(name) || inlines.has(name) || types.enumerators.has(name);
-}
-
-function declareVariable(shared: Shared, item: Extract<Item, { kind: "variable" }>): void {
-  const { types, variables } = shared;
-  const { at, scope, name, keys = [], length } = item;
-  const element = types.resolve(item.type);
-  // An array of characters is used as a string. Any other is kept as an associative one is.
-  const isString = length !== undefined && element.name === "char";
-  const type = isString ? STRING : element;
-  const earlier = variables.find(scope, name);
-  if ((scope === "global" && isTaken(shared, name)) || (earlier && earlier.type.name !== type.name))
-    throw errors.redeclared(at, name);
-  const variable = variables.add(scope, name, type);
-  variable.keyTypes = length && !isString ? [LONG] : keys.map((key) => types.resolve(key));
-  variable.hasDeclaredKeys = true;
-}
-
-function declare(shared: Shared, items: readonly Item[]): void {
-  for (const item of items) {
-    if (item.kind === "type") shared.types.resolve(item.type);
-    if (item.kind === "typedef") shared.types.alias(item);
-    if (item.kind === "variable") declareVariable(shared, item);
-    if (item.kind !== "inline") continue;
-    if (isTaken(shared, item.name) || shared.variables.find("global", item.name))
-      throw errors.redeclared(item.at, item.name);
-    shared.inlines.set(item.name, item);
-  }
-}
-
-function addVariable(shared: Shared, node: DNode): DVariable | undefined {
-  if (node.kind !== "name" || (node.scope === "global" && isTaken(shared, node.name))) return undefined;
-  return shared.variables.add(node.scope, node.name);
-}
-
-/** Gives the arrays whose keys have no declared types. Aggregations are printed in the order of their first mention. */
-function declareAssigned(shared: Shared, clauses: readonly Clause[]): DVariable[] {
-  const { aggregations, aggregationAllowance, variables } = shared;
-  for (const node of clauses.flatMap((clause) => [...nodesOfClause(clause)])) {
-    if (node.kind === "aggregation" && !aggregations.has(node.name)) {
-      aggregations.set(node.name, new Aggregation(node.name, aggregationAllowance));
-    }
-    if (node.kind !== "assign" && node.kind !== "step") continue;
-    if (node.target.kind === "index") addVariable(shared, node.target.operand);
-    const scalar = addVariable(shared, node.target);
-    if (scalar) scalar.keyTypes ??= [];
-  }
-  return variables.all.filter(({ keyTypes }) => keyTypes === undefined);
-}
-
 const MOST_SWEEPS = 16;
 /** So many mistakes are not for want of types. */
 const MOST_FORGIVEN = 1000;
@@ -103,21 +54,8 @@ export interface ScriptRequest {
   /** The command line's options, which win over the script's pragmas. */
   readonly options: Partial<ScriptOptions>;
   readonly targets: GivenTargets;
+  readonly followsForks?: boolean | undefined;
   readonly isJson: boolean;
-}
-
-export interface CompiledEnabling extends Enabling {
-  readonly compiled: readonly CompiledClause[];
-  readonly collector: HitCollector | undefined;
-}
-
-export interface Script {
-  readonly shared: Shared;
-  readonly enablings: readonly CompiledEnabling[];
-  /** What each description stands for. A description must match something in one of its enablings. */
-  readonly byDescription: ReadonlyMap<Description, readonly Enabling[]>;
-  /** The processes to attach to: those of the command line, then those that providers name. */
-  readonly pids: readonly number[];
 }
 
 function optionsOf(items: readonly Item[], given: Partial<ScriptOptions>): ScriptOptions {
@@ -125,104 +63,146 @@ function optionsOf(items: readonly Item[], given: Partial<ScriptOptions>): Scrip
   return [...pragmas, given].reduce<ScriptOptions>((all, some) => ({ ...all, ...some }), defaultOptions());
 }
 
-function sharedFor(options: ScriptOptions, macros: Macros, hasTarget: boolean, isJson: boolean): Shared {
+function sharedFor(request: ScriptRequest, options: ScriptOptions, macros: Macros, pids: readonly number[]): Shared {
   const shared: Shared = {
     options,
     macros,
-    hasTarget,
-    types: new Types((node) => constantInteger(new Context(shared, NO_PROBE, undefined, meaningOf).check(node))),
-    variables: new Variables(new Allowance(options.dynvarsize)),
+    hasTarget: request.targets.isLaunched || pids.length > 0,
+    pids,
+    target: pids[0],
+    types: new Types(
+      (node) => constantInteger(new Context(shared, { probe: NO_PROBE }, meaningOf).check(node)),
+      options.strsize,
+    ),
+    variables: new Variables(),
+    store: new VariableStore(new Allowance(options.dynvarsize)),
     inlines: new Map(),
     aggregations: new Map(),
     aggregationAllowance: new Allowance(options.aggsize),
-    output: new Output(options, isJson),
+    output: new Output(options, request.isJson),
     stacks: new StackTexts(),
+    textLimit: options.strsize,
     namesCode: false,
+    fromProgram: new Set(),
     hasLearnt: false,
     operations: 0,
   };
   return shared;
 }
 
-function sweep(shared: Shared, all: Enabling[], untyped: DVariable[], forgive?: Forgive): CompiledEnabling[] {
-  shared.operations = 0;
-  shared.hasLearnt = false;
-  for (const array of untyped) array.keyTypes = undefined;
-  return all.map((enabling) => {
-    const { probe, clauses } = enabling;
-    const collector = inProgram(probe) ? new HitCollector() : undefined;
-    const compiled = clauses.map((it) => compileClause(it, new Context(shared, probe, collector, meaningOf), forgive));
-    return Object.assign(enabling, { compiled, collector });
-  });
+/** The most bytes of a text that these clauses hold, besides those that they read. */
+function longestTextIn({ bound }: Draft): number {
+  const instructions = bound.flatMap((clause) => [...instructionsIn(clause.instructions)]);
+  return instructions.reduce((most, it) => {
+    if (it.kind === "siteName") return Math.max(most, LONGEST_SITE_NAME);
+    const held =
+      it.kind === "call" || it.kind === "aggregate"
+        ? []
+        : it.kind === "if"
+          ? [it.result?.then, it.result?.otherwise]
+          : operandsOf(it);
+    return Math.max(most, ...held.map((operand) => (typeof operand === "string" ? operand.length : 0)));
+  }, 0);
 }
 
-/** A variable may be read above the assignment that gives its type, so the script is read until the types settle. */
-function inferTypes(shared: Shared, all: Enabling[], untyped: DVariable[]): void {
-  let forgiven = 0;
-  const forgive: Forgive = (error) => {
-    if (!(error instanceof TracepinError) || ++forgiven > MOST_FORGIVEN) throw error;
-  };
-  for (let count = 0; count < MOST_SWEEPS && (count === 0 || shared.hasLearnt); count++)
-    sweep(shared, all, untyped, forgive);
-}
+export class Script {
+  readonly shared: Shared;
+  readonly enablings: readonly Enabling[];
+  /** What each description stands for. A description must match something in one of its enablings. */
+  readonly byDescription: ReadonlyMap<Description, readonly Enabling[]>;
+  /** It rises whenever a site has shown the type of a variable. */
+  revision = 0;
+  #residence: Residence | undefined;
+  #drafts: Draft[];
+  /** The arrays whose keys have no declared types. */
+  readonly #untyped: readonly DVariable[];
+  /** Those that assign values of the program to variables. */
+  readonly #awaitingTypes = new Set<Enabling>();
 
-export function compileScript({ sources, macroArguments, options: given, targets, isJson }: ScriptRequest): Script {
-  const items = parseScript(sources);
-  const clauses = items.filter((item) => item.kind === "clause");
-  if (clauses.length === 0) throw errors.noClause();
-  const options = optionsOf(items, given);
-  const macros = new Macros(macroArguments, options);
-  const [all, byDescription] = enable(clauses, macros, targets);
-  const named = all.flatMap(({ probe }) => (inProgram(probe) && probe.pid !== undefined ? [probe.pid] : []));
-  const pids = [...new Set([...targets.pids, ...named])];
+  constructor(private readonly request: ScriptRequest) {
+    const { sources, macroArguments, targets } = request;
+    const items = parseScript(sources);
+    const clauses = items.filter((item) => item.kind === "clause");
+    if (clauses.length === 0) throw errors.noClause();
+    const options = optionsOf(items, request.options);
+    const macros = new Macros(macroArguments, options);
+    [this.enablings, this.byDescription] = enable(clauses, macros, targets);
+    const named = this.enablings.flatMap(({ probe }) =>
+      inProgram(probe) && probe.pid !== undefined ? [probe.pid] : [],
+    );
+    this.shared = sharedFor(request, options, macros, [...new Set([...targets.pids, ...named])]);
+    declare(this.shared, items);
+    this.#untyped = declareAssigned(this.shared, clauses);
+    this.#drafts = this.#inferTypes();
+    macros.refuseUnused(items);
+  }
 
-  const shared = sharedFor(options, macros, targets.isLaunched || pids.length > 0, isJson);
-  declare(shared, items);
-  const untyped = declareAssigned(shared, clauses);
-  inferTypes(shared, all, untyped);
-  const enablings = sweep(shared, all, untyped);
-  macros.refuseUnused(items);
-  return { shared, enablings, byDescription, pids };
-}
+  /** It is settled by the first plan. */
+  get residence(): Residence {
+    if (this.#residence) return this.#residence;
+    findConstants(this.#drafts);
+    this.shared.textLimit = Math.max(this.shared.textLimit, ...this.#sweep().map(longestTextIn));
+    return (this.#residence = settleResidence(this.shared, this.#sweep()));
+  }
 
-// Which clauses run at which probes. Clauses with one description share a tracepoint, where that keeps their order.
+  bind(enabling: Enabling, setting: Omit<Setting, "probe">): Draft {
+    const context = new Context(this.shared, { ...setting, probe: enabling.probe }, meaningOf);
+    const bound = enabling.clauses.map((clause) => bindClause(clause, context));
+    if (context.awaitsTypes) this.#awaitingTypes.add(enabling);
+    return { ...enabling, bound, memoryUsed: context.memoryUsed, unknownCount: context.unknownCount };
+  }
 
-export interface Enabling {
-  readonly probe: Probe;
-  /** The first description that named the probe. */
-  readonly description: Description;
-  readonly clauses: Clause[];
-}
+  /** Before each plan: learns the types of the variables that are assigned values of the program. */
+  inspect(pid: number, sitesOf: (enabling: Enabling) => Iterable<ScriptSite>): void {
+    const { shared } = this;
+    const isFirst = !this.#residence;
+    shared.target ??= pid;
+    if (isFirst && shared.pids.length <= 1 && !this.request.followsForks)
+      shared.execname = bytesOf(readStatus(pid)?.get("Name") ?? "");
+    const isOpen = shared.variables.all.some(({ awaitsType, isSettled }) => awaitsType && !isSettled);
+    const sites = Array.from(
+      isOpen ? this.#awaitingTypes : [],
+      (enabling) => [enabling, [...sitesOf(enabling)]] as const,
+    );
+    this.#untilSettled(() => {
+      for (const [enabling, found] of sites) {
+        for (const site of found) {
+          shared.operations = 0;
+          this.bind(enabling, {
+            scope: new ScriptScope(enabling.probe as ProgramProbe, site),
+            survive: () => undefined,
+          });
+        }
+      }
+      // What one variable has learnt may pass to another in any clause.
+      if (sites.length > 0) this.#sweep(() => undefined);
+      if (shared.hasLearnt) this.revision++;
+    });
+    if (isFirst) this.#drafts = this.#inferTypes();
+    void this.residence;
+  }
 
-const identityOf = (probe: Probe): string =>
-  JSON.stringify(inProgram(probe) ? { ...probe, location: undefined } : { name: probe.name });
-
-const mayMeet = (a: string, b: string): boolean => a === b || isGlob(a) || isGlob(b);
-
-/** Tracepoints at one site fire in their order, so a clause cannot join one across another that may share a site. */
-function mayCoincide(a: Probe, b: Probe): boolean {
-  if (!inProgram(a) || !inProgram(b) || a.family !== b.family) return false;
-  return mayMeet(a.name, b.name) && mayMeet(a.function, b.function);
-}
-
-function enable(clauses: Clause[], macros: Macros, targets: GivenTargets): [Enabling[], Script["byDescription"]] {
-  const all: Enabling[] = [];
-  const latest = new Map<string, number>();
-  const byDescription = new Map<Description, Enabling[]>();
-  const join = (probe: Probe, description: Description): Enabling => {
-    const identity = identityOf(probe);
-    const index = latest.get(identity);
-    if (index !== undefined && !all.slice(index + 1).some((it) => mayCoincide(it.probe, probe))) return all[index]!;
-    latest.set(identity, all.length);
-    all.push({ probe, description, clauses: [] });
-    return all.at(-1)!;
-  };
-  for (const clause of clauses) {
-    for (const description of clause.probes) {
-      const enablings = probesOf(description, macros, targets).map((probe) => join(probe, description));
-      for (const enabling of enablings) enabling.clauses.push(clause);
-      byDescription.set(description, enablings);
+  #untilSettled(sweep: () => void): void {
+    for (let count = 0; count < MOST_SWEEPS && (count === 0 || this.shared.hasLearnt); count++) {
+      this.shared.hasLearnt = false;
+      sweep();
     }
   }
-  return [all, byDescription];
+
+  /** A variable may be read above the assignment that gives its type, so the script is read until the types settle. */
+  #inferTypes(): Draft[] {
+    let forgiven = 0;
+    this.#untilSettled(() =>
+      this.#sweep((mistake) => {
+        if (++forgiven > MOST_FORGIVEN) throw mistake;
+      }),
+    );
+    return this.#sweep();
+  }
+
+  #sweep(survive?: Setting["survive"]): Draft[] {
+    this.shared.operations = 0;
+    if (!this.#residence) for (const array of this.#untyped) array.keyTypes = undefined;
+    return this.enablings.map((enabling) => this.bind(enabling, { survive }));
+  }
 }

@@ -74,10 +74,11 @@ ProbeCharacterButStar = !"*" ProbeCharacter
 
 Declarators = Declarator|1.., _ "," _|
 
-Declarator = pointers:Stars at:Here name:Name bounds:(_ "[" _ @Bounds _ "]")? { return { at, name, pointers, ...bounds }; }
+Declarator = pointers:Stars at:Here name:Name keys:(_ "[" _ @KeyTypes _ "]")? lengths:(_ "[" _ @Nested _ "]")* {
+  return { at, name, pointers, lengths, ...(keys && { keys }) };
+}
 
-Bounds = keys:TypeName|1.., _ "," _| &(_ "]") &{ return keys.every((key) => key.isCertain); } { return { keys }; }
-  / length:Nested { return { length }; }
+KeyTypes = @keys:TypeName|1.., _ "," _| &(_ "]") &{ return keys.every((key) => key.isCertain); }
 
 Specifier
   = at:Here word:("struct" / "union") !Letter _ tag:(@Name _)? "{" Deeper _ members:(@Members _)* Shallower "}" {
@@ -88,7 +89,11 @@ Specifier
     }
   / BaseType
 
-Members = base:Specifier _ names:Declarators _ ";" { return names.map((name) => declared(base, name)); }
+Members = base:Specifier _ names:Member|1.., _ "," _| _ ";" { return names.map((name) => declared(base, name)); }
+
+Member
+  = at:Here named:Declarator? _ ":" _ width:Conditional { return { ...(named ?? { at, name: "", pointers: 0 }), width }; }
+  / Declarator
 
 Enumerator = at:Here name:Name value:(_ "=" _ @Conditional)? { return { at, name, value: value ?? undefined }; }
 
@@ -119,7 +124,9 @@ End "the end" = !. { return []; }
 OpenPredicate "a predicate" = "/"
 ClosePredicate "the `/` that ends a predicate" = "/"
 
-Description "a probe" = at:Here text:$("${" [^}]* "}" / ProbeCharacter)+ { return { at, text }; }
+Description "a probe" = at:Here text:$("${" [^}]* "}" / ProbeCharacter / PathSlash)+ { return { at, text }; }
+// A slash in a source file's path is told from the start of a predicate by the line that follows.
+PathSlash = "/" &((Letter / [-+./])+ ":" ([0-9] / "*"))
 ProbeCharacter = Letter / [-<>+$:.?*\\[\]!~`]
 
 Block = "{" Deeper _ statements:(@Statement _)* Shallower "}" { return statements.flat(); }

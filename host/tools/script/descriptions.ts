@@ -91,6 +91,11 @@ const UNITS = new Map(Object.entries(NS_IN));
 const MACRO = /\$(\$?)(?:\{(\w+)\}|(\d+|[a-z]+))/g;
 /** Marks where a macro began, so that `python3$1` is told from a provider `python` with a longer pid. */
 const SEAM = "\0";
+/** A function may have a dot in its name too, as in Go, so a file is known by its ending. */
+const SOURCE_FILE = /\.(c|cc|cpp|cxx|c\+\+|h|hh|hpp|hxx|inl|inc|tcc|ipp|go|rs|f|f77|f90|f95|f03|f08|s|m|mm|zig|y|l)$/i;
+
+export const isAtLine = ({ location }: ProgramProbe): boolean =>
+  location.kind === "line" || location.kind === "everyLine";
 
 export const matches = (glob: string, name: string): boolean => globToRegExp(glob).test(name);
 
@@ -168,6 +173,10 @@ function programProbes(fields: Fields): ProgramProbe[] {
       return [{ ...fields, family: "watch", location: { kind: "watch", target: name } }];
     case "pid":
     case "pid*": {
+      if (SOURCE_FILE.test(fields.function) && /^(\d+|\*)$/.test(name)) {
+        const lines = name === "*" ? ({ kind: "everyLine" } as const) : ({ kind: "line", line: Number(name) } as const);
+        return [{ ...fields, family: "pid", location: { ...within, file: fields.function, ...lines } }];
+      }
       const [, digits] = /^(?:0x)?([\da-f]+)$/i.exec(name) ?? [];
       if (digits === undefined) return functions;
       const offset = BigInt(`0x${digits}`);
@@ -219,6 +228,7 @@ export function fixedNames(probe: Probe): Partial<ProbeName> {
   const exact = (field: string): string | undefined => (isGlob(field) ? undefined : bytesOf(field));
   if (probe.family === "usdt") return { name: exact(dashed(probe.name)) };
   if (probe.family === "watch") return { name: bytesOf(probe.name) };
+  if (isAtLine(probe)) return { name: exact(probe.name) };
   const named = { function: exact(probe.function), name: probe.name };
   return probe.family === "syscall" ? { provider: "syscall", module: "", ...named } : named;
 }
@@ -238,6 +248,6 @@ export function nameOfSite(probe: ProgramProbe, site: SiteNames, pid: number): P
     provider: fixed.provider ?? `${provider}${pid}`,
     module: fixed.module ?? bytesOf(site.module),
     function: fixed.function ?? bytesOf(position.function ?? ""),
-    name: fixed.name ?? dashed(event),
+    name: fixed.name ?? (isAtLine(probe) ? String(position.line) : dashed(event)),
   };
 }

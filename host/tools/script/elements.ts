@@ -1,100 +1,152 @@
-// Reading a script's own variables, and how the program can foresee their values.
+// Naming and reading a script's own variables.
 
+import { reasons } from "../../compile/expression/errors.js";
+import { provided } from "../../compile/expression/terms.js";
+import { LONG } from "../../compile/expression/types.js";
+import { binary } from "../../model/arithmetic.js";
+import { constant } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import { inMemory } from "../../model/value.js";
 import type { Context } from "./context.js";
-import { matches, type Probe, type ProgramProbe } from "./descriptions.js";
 import { errors } from "./errors.js";
+import type { DHit } from "./hit.js";
+import { type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
 import { coerced } from "./operators.js";
-import type { DNode, NodeOf, Position } from "./syntax.js";
-import { castText, joinRemotes, plainRun, type Remote, remoteOf, type Eval, type Typed } from "./typed.js";
-import { isText, LONG, type DType } from "./types.js";
-import { keyOf, type Plain } from "./values.js";
+import type { DNode, Position } from "./syntax.js";
+import { isString, printedType, textOf } from "./texts.js";
+import { requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
+import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
+import type { DValue } from "./values.js";
+import { LARGEST_VARIABLE } from "./variable-store.js";
 import type { DVariable } from "./variables.js";
 
 /** A scalar, or an element of an array. */
 export interface Element {
   readonly variable: DVariable;
-  readonly keys: readonly Typed[];
+  readonly keys: readonly Operand[];
 }
 
 /** Keys must agree with the first that were given: in number, and in which are strings. */
-export function agreeingKeys(keys: readonly Typed[], known: readonly DType[], name: string, at: Position): Typed[] {
+export function agreeingKeys(
+  context: Context,
+  keys: readonly Typed[],
+  known: readonly Type[],
+  name: string,
+  at: Position,
+): Typed[] {
   if (keys.length !== known.length) throw errors.keyCount(at, name, known.length);
   return keys.map((key, index) => {
     const type = known[index]!;
-    if (type.kind === "source") return key;
-    return coerced(key, isText(type) ? type : LONG);
+    if (type === UNKNOWN || (isText(type) && isTextPointer(key.type))) return key;
+    return isText(type)
+      ? coerced(context, key, type)
+      : coerced(
+          context,
+          key,
+          requireNumber(key).type.kind === "integer" && key.type.size === LONG.size ? key.type : LONG,
+        );
   });
 }
 
-/** Each member of a struct is a variable by itself. */
-function memberOf({ shared }: Context, { variable, keys }: Element, { name, at }: NodeOf<"member">): Element {
-  const { type, scope } = variable;
-  const member = type.kind === "struct" ? type.members.get(name) : undefined;
-  if (!member) throw errors.noMember(at, type.name, name);
-  const part = shared.variables.add(scope, `${variable.name}.${name}`, member.type);
-  part.keyTypes = variable.keyTypes;
-  return { variable: part, keys };
+const isAssociative = ({ keyTypes }: DVariable): boolean => keyTypes?.length !== 0;
+
+/** Members that share bytes cannot each be a variable. */
+const canBeSplit = (type: Type): boolean =>
+  type.kind === "struct"
+    ? !type.contents && type.members.every(({ bits, name, base }) => !bits && name !== "" && !base)
+    : type.kind === "array" && !isCharArray(type);
+
+/** Undefined where the node is something else. It emits nothing. */
+export function variableOf(node: DNode, context: Context): DVariable | undefined {
+  const { variables, types } = context.shared;
+  if (node.kind === "name") return variables.find(node.scope, node.name);
+  if (node.kind !== "index" && (node.kind !== "member" || node.operator !== ".")) return undefined;
+  const whole = variableOf(node.operand, context);
+  if (!whole) return undefined;
+  if (node.kind === "index" && node.operand.kind === "name" && isAssociative(whole)) return whole;
+  const { type } = whole;
+  if (whole.root.isInMemory || !canBeSplit(type)) return undefined;
+  if (node.kind === "index")
+    return type.kind === "array" ? variables.partOf(whole, "[]", types.held(type.element)) : undefined;
+  const member = type.kind === "struct" ? type.members.find(({ name }) => name === node.name) : undefined;
+  return member && variables.partOf(whole, `.${node.name}`, types.held(member.type));
 }
 
-/** Undefined where the node is something else. */
+function associativeKeys(context: Context, variable: DVariable, nodes: readonly DNode[], at: Position): Operand[] {
+  const given = nodes.map((node, index) => {
+    const [key, declared] = [
+      context.settled(context.check(node)),
+      variable.hasDeclaredKeys && variable.keyTypes![index],
+    ];
+    return declared && declared !== UNKNOWN ? coerced(context, key, declared) : key;
+  });
+  variable.keyTypes ??= given.map(printedType);
+  return agreeingKeys(context, given, variable.keyTypes, variable.name, at).map((key) => {
+    if (isString(key) || isTextPointer(key.type)) return textOf(context, key);
+    return key.type.kind === "float" ? context.bits(key) : context.long(key);
+  });
+}
+
+/** For a node that `variableOf` knows. */
+function keysOf(node: DNode, context: Context): Operand[] {
+  const variable = variableOf(node, context)!;
+  if (node.kind === "member") return keysOf(node.operand, context);
+  if (node.kind !== "index") return associativeKeys(context, variable, [], node.at);
+  if (!variable.whole) return associativeKeys(context, variable, node.keys, node.at);
+  const { type } = variable.whole;
+  if (node.keys.length > 1) throw errors.wrongType(node.at, "an associative array", type.name);
+  const [keys, index] = [keysOf(node.operand, context), termOf(context.long(context.check(node.keys[0]!)))];
+  const isWithin = binary("lessUnsigned", index, constant(type.kind === "array" ? type.length! : 0));
+  return [...keys, context.word(provided(isWithin, index, reasons.outOfRange), variable.name)];
+}
+
+/** Works its keys out, once. Undefined where the node is no variable. */
 export function elementOf(node: DNode, context: Context): Element | undefined {
-  const { variables } = context.shared;
-  if (node.kind === "member" && node.operator === ".") {
-    const whole = elementOf(node.operand, context);
-    return whole?.variable.type.kind === "struct" ? memberOf(context, whole, node) : undefined;
-  }
-  const name = node.kind === "index" ? node.operand : node;
-  const variable = name.kind === "name" ? variables.find(name.scope, name.name) : undefined;
-  // A scalar with an index is a pointer or a string.
-  if (!variable || (node.kind === "index" && variable.keyTypes?.length === 0)) return undefined;
-  const keys = (node.kind === "index" ? node.keys : []).map((key, index) => {
-    const declared = variable.hasDeclaredKeys ? variable.keyTypes![index] : undefined;
-    return declared ? coerced(context.check(key), declared) : context.check(key);
+  const variable = variableOf(node, context);
+  return variable && { variable, keys: keysOf(node, context) };
+}
+
+export function keepInMemory({ shared }: Context, { root }: DVariable): void {
+  shared.hasLearnt ||= !root.isInMemory;
+  root.isInMemory = true;
+}
+
+/** The variable that holds the text of a `char *` of the program, as it was when the pointer was assigned. */
+export const textOfPointer = ({ shared }: Context, variable: DVariable): DVariable =>
+  shared.variables.partOf(variable, " as text", STRING);
+
+function read(context: Context, variable: DVariable, keys: readonly Operand[]): Operand {
+  if (variable.constant !== undefined && context.isInProgram) return variable.constant;
+  const to = context.local(isText(variable.type));
+  context.emit({ kind: "get", to, variable, keys });
+  return to;
+}
+
+function inOwnMemory(context: Context, { variable, keys }: Element, at: Position): Typed {
+  const { types, store } = context.shared;
+  const type = types.stored(variable.type);
+  if (type.size > LARGEST_VARIABLE) throw errors.variableTooLarge(at, LARGEST_VARIABLE);
+  keepInMemory(context, variable);
+  const run = (hit: DHit, ...values: DValue[]): DValue => store.addressOf(hit, variable, values, type.size);
+  // A large one may not fit in the firing's scratch space.
+  const address = context.call({
+    operands: keys,
+    run,
+    nature: "varying",
+    mayFault: variable.scope !== "global" || keys.length > 0,
   });
-  variable.keyTypes ??= keys.map((key) => key.type);
-  return { variable, keys };
-}
-
-export function keyRun({ variable, keys }: Element, at: Position): Eval<Plain> {
-  const parts = agreeingKeys(keys, variable.keyTypes!, variable.name, at).map(plainRun);
-  if (variable.scope !== "global" && (variable.scope === "self" || parts.length > 0)) parts.unshift((hit) => hit.tid);
-  if (parts.length <= 1) return parts[0] ?? (() => 0);
-  return (hit) => keyOf(parts.map((part) => part(hit)));
-}
-
-export const isAt = (probe: Probe, name: "entry" | "return"): probe is ProgramProbe =>
-  probe.family === "pid" && probe.name === name;
-
-/** A mirror holds the last value only, and so that of the innermost call. A return can ask for its own entry's. */
-function fromEntry({ probe }: Context, variable: DVariable): Remote | undefined {
-  if (!isAt(probe, "return")) return undefined;
-  const [first, ...others] = [...variable.atEntry].flatMap(([entry, assigned]) =>
-    entry.function === probe.function || matches(entry.function, probe.function) ? [...assigned.values()] : [],
-  );
-  return first && others.every(({ text }) => text === first.text)
-    ? joinRemotes([first], (text) => `$entry(${text})`, { mayFail: true })
-    : undefined;
-}
-
-/** `typed` is its value on the host. This adds what the program can foresee of that. */
-export function guessed(context: Context, variable: DVariable, typed: Typed): Typed {
-  const { type, mirror } = variable;
-  if (isText(type)) return typed;
-  const foreseen =
-    context.assigned.get(variable) ??
-    fromEntry(context, variable) ??
-    remoteOf(castText(type, mirror), { mirrors: [variable] });
-  const remote: Remote = { ...foreseen, guesses: [{ ...typed, remote: foreseen }] };
-  return { ...typed, remote };
+  return { at, type, place: inMemory(termOf(address)) };
 }
 
 export function valueOfElement(context: Context, element: Element, at: Position): Typed {
-  const { variable } = element;
-  const make = (): Eval => {
-    if (variable.type.kind === "struct") throw errors.wrongType(at, "a member", variable.type.name);
-    const key = keyRun(element, at);
-    const { cell, zero } = variable;
-    return (hit) => cell.get(hit, key(hit)) ?? zero;
-  };
-  return guessed(context, variable, { at, type: variable.type, make });
+  const { variable, keys } = element;
+  const { type } = variable;
+  if (variable.root.isInMemory || isCompound(type)) return inOwnMemory(context, element, at);
+  const value = read(context, variable, keys);
+  if (isText(type)) return stringOf(at, value as TextOperand, type);
+  const word = wordOf(at, type, value as WordOperand);
+  if (variable.isTypeOpen && !context.isFinal) return { ...word, type: UNKNOWN };
+  return isTextPointer(type)
+    ? { ...word, text: read(context, textOfPointer(context, variable), keys) as TextOperand }
+    : word;
 }

@@ -1,4 +1,4 @@
-import { didYouMean } from "../../compile/expression/errors.js";
+import { didYouMean, type Misuse } from "../../compile/expression/errors.js";
 import { CONTEXT, describeUnexpected, excerpt, visibleCharacters } from "../../compile/language/errors.js";
 import { hex } from "../../model/address.js";
 import { type ErrorKind, TracepinError, usage } from "../../model/error.js";
@@ -18,7 +18,15 @@ export function placeText(at: Position): string {
 
 /** A mistake at one place in a script. The first two hints are its line and a caret under the place. */
 export class ScriptError extends TracepinError {
-  constructor(kind: ErrorKind, at: Position, reason: string, hints: readonly string[] = []) {
+  /** The whole script is too large, so no other statement can do better. */
+  isOfLimit = false;
+
+  constructor(
+    kind: ErrorKind,
+    at: Position,
+    readonly reason: string,
+    hints: readonly string[] = [],
+  ) {
     const { before, after } = lineAround(at);
     super(kind, `${placeText(at)}: ${reason}`, [...excerpt(before, after), ...hints]);
   }
@@ -33,6 +41,8 @@ const syntax = maker("syntax");
 const wrong = maker("expression");
 const location = maker("location");
 const misused = maker("usage");
+
+const pastLimit = (at: Position, reason: string): ScriptError => Object.assign(wrong(at, reason), { isOfLimit: true });
 
 const TARGET_ADVICE =
   "a script runs against a process: name one with -p PID, or start one with -c 'COMMAND' or -- PROGRAM";
@@ -59,9 +69,9 @@ export const errors = {
     syntax(at, describeUnexpected(at.source.text.slice(at.offset), expected)),
   openString: (at: Position) => syntax(at, "syntax error: this string has no closing quote"),
   openComment: (at: Position) => syntax(at, "syntax error: this comment has no end"),
-  tooDeep: (at: Position, limit: number) => wrong(at, `a script may be nested at most ${limit} deep`),
+  tooDeep: (at: Position, limit: number) => pastLimit(at, `a script may be nested at most ${limit} deep`),
   tooComplex: (at: Position, limit: number) =>
-    wrong(at, `a script may have ${limit} operations, counted at each probe`),
+    pastLimit(at, `a script may have ${limit} operations, counted at each probe`),
   preprocessor: (at: Position, word: string) =>
     wrong(at, `\`#${word}\` is not supported: no C preprocessor is run`, "write a constant as: inline int NAME = 1;"),
   unsupported: (at: Position, name: string, ...hints: string[]) => wrong(at, `\`${name}\` is not supported`, ...hints),
@@ -93,6 +103,14 @@ export const errors = {
   unknownMacro: (at: Position, name: string) =>
     wrong(at, `\`$${name}\` is neither a macro nor a name that tracepoints have`),
   unknownType: (at: Position, name: string) => wrong(at, `the size of \`${name}\` is not known`, "declare it first"),
+  misuse: (at: Position, { message, hints }: Misuse) => wrong(at, message, ...hints),
+  badLength: (at: Position) => wrong(at, "an array cannot have this length"),
+  badWidth: (at: Position) => wrong(at, "a bit-field is an integer, and no wider than its type"),
+  variableTooLarge: (at: Position, limit: number) => wrong(at, `a variable may have ${limit} bytes`),
+  floatAsInteger: (at: Position) =>
+    wrong(at, "an integer is needed here, and this is a float", "cast it, as in (long)(x * 100)"),
+  noRoomAtSite: (at: Position) =>
+    wrong(at, "at this site, the clause needs more of the program than the script has set aside for it"),
   noMember: (at: Position, type: string, name: string) => wrong(at, `\`${type}\` has no member \`${name}\``),
   redeclared: (at: Position, name: string) => wrong(at, `\`${name}\` already means something else`),
   operandCount: (at: Position, name: string, least: number, most: number) => {
@@ -165,11 +183,8 @@ export const faults = {
   badBase: (base: bigint) => new Fault(`invalid base (${base})`),
   tooWide: (limit: number) => new Fault(`a width may be ${limit} at most`),
   gone: (pid: number) => new Fault(`process ${pid} ended before it could be asked about`),
-  otherValue: () => new Fault("the program had another value for a variable of the script"),
-  missing: (name: string, why: string, unreadableAt?: bigint) =>
-    unreadableAt === undefined
-      ? new Fault(`\`${name}\` is missing: ${why}`)
-      : atAddress(unreadableAt, `invalid address (${hex(unreadableAt)}) in \`${name}\``),
+  missing: (name: string | undefined, why: string) =>
+    new Fault(name === undefined ? why : `\`${name}\` is missing: ${why}`),
   notAnInteger: (found: string) => new Fault(`an integer is needed, and this is ${found}`),
   notAString: () => new Fault("a string is needed, and this is a number"),
 };

@@ -1,27 +1,48 @@
 // Gives an expression its meaning at one probe.
 
+import { sizeOf as sizeOfValue } from "../../compile/expression/access.js";
 import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
+import { type Comparator, equalsName } from "../../compile/expression/compare.js";
+import { floatLiteral } from "../../compile/expression/names.js";
+import { cast as castInC } from "../../compile/expression/operators.js";
+import { isZero } from "../../compile/expression/terms.js";
+import { INT, UNSIGNED_LONG } from "../../compile/expression/types.js";
+import { binary as binaryTerm } from "../../model/arithmetic.js";
+import { ONE, ZERO } from "../../model/term.js";
+import { linkedType, type Type } from "../../model/type.js";
+import { addressOf, dereferenced, indexed, member } from "./access.js";
 import { ACTION_NAMES, refuseUnsupportedAction } from "./actions.js";
 import { AGGREGATING_FUNCTIONS } from "./aggregations.js";
 import { assignment } from "./assignments.js";
-import { argument, BUILTINS, CONSTANTS, PROCESS_MEMBERS, refuseKernelVariable } from "./builtins.js";
+import { BUILTINS, CONSTANTS, refuseKernelVariable, target } from "./builtins.js";
 import type { Context } from "./context.js";
 import { elementOf, valueOfElement } from "./elements.js";
 import { errors } from "./errors.js";
-import { loaded } from "./memory.js";
-import { arithmetic, chosen, coerced, compared, converted, isComparison, logical, prefixed } from "./operators.js";
-import { isOfSource, sourceName, sourceOperation, suitsProgram } from "./source-values.js";
-import { stringOfValue, SUBROUTINES } from "./subroutines.js";
-import type { IntegerLiteral, DNode, NodeOf, Position } from "./syntax.js";
-import { constantInteger, constantOf, integerRun, requireOperands, type Eval, stringRun, type Typed } from "./typed.js";
-import { CHAR, INT, isText, literalType, LONG, sizeOf, SOURCE, STRING, type DType, UNSIGNED_LONG } from "./types.js";
+import type { TextOperand } from "./instructions.js";
+import {
+  arithmetic,
+  chosen,
+  coerced,
+  compared,
+  converted,
+  isComparison,
+  prefixed,
+  truth,
+  truthValue,
+} from "./operators.js";
+import { completed, sourceName } from "./source-values.js";
 import { bytesOf } from "./strings.js";
+import { SUBROUTINES } from "./subroutines.js";
+import type { IntegerLiteral, DNode, NodeOf, Position } from "./syntax.js";
+import { textAt } from "./texts.js";
+import { isUnknown, numberOf, requireNumber, requireOperands, stringOf, type Typed } from "./typed.js";
+import { isCompound, isOpaque, isText, literalType, sizeOf, UNKNOWN } from "./types.js";
 import { Variables } from "./variables.js";
 
 function integer(literal: IntegerLiteral, at: Position): Typed {
   const type = literalType(literal);
   if (!type) throw errors.tooLarge(at);
-  return constantOf(at, type, literal.value);
+  return numberOf(at, type, literal.value);
 }
 
 /** As in DTrace, an argument stands for a number or for a name. Other text can only be meant as a string. */
@@ -29,10 +50,10 @@ function macro({ name, isQuoted, at }: NodeOf<"macro">, context: Context): Typed
   const { macros, hasTarget } = context.shared;
   if (name === "target") {
     if (!hasTarget) throw errors.noProcess(at, "$target");
-    const target: Eval<bigint> = (hit) => BigInt(hit.processes.run.pids[0]!);
+    const pid = target(context, at);
     return isQuoted
-      ? { at, type: STRING, make: () => (hit) => String(target(hit)) }
-      : { at, type: INT, make: () => target };
+      ? stringOf(at, context.compute([context.bits(pid)], String, { givesText: true }) as TextOperand)
+      : pid;
   }
   const text = macros.text(name, isQuoted, at);
   if (text === undefined && !RESERVED_NAMES.includes(name)) throw errors.unknownMacro(at, name);
@@ -41,124 +62,111 @@ function macro({ name, isQuoted, at }: NodeOf<"macro">, context: Context): Typed
   if (!isQuoted && digits !== undefined) {
     const value = BigInt(digits.replace(/^0(?=[0-7])/, "0o"));
     const number = integer({ value, isDecimal: !digits.startsWith("0"), isUnsigned: false, isLong: false }, at);
-    return sign === "-" ? prefixed("-", number, at) : number;
+    return sign === "-" ? prefixed(context, "-", number, at) : number;
   }
-  if (isQuoted || !/^[a-z_]\w*$/i.test(text)) return constantOf(at, STRING, bytesOf(text));
+  if (isQuoted || !/^[a-z_]\w*$/i.test(text)) return stringOf(at, bytesOf(text));
   return context.check({ kind: "name", scope: "global", name: text, at });
 }
 
-function named({ scope, name, at }: NodeOf<"name">, context: Context): Typed {
+function isNameOfProgram(node: DNode, { shared }: Context): node is NodeOf<"name"> {
+  if (node.kind !== "name" || node.scope !== "global" || shared.variables.find(node.scope, node.name)) return false;
+  return ![shared.inlines, BUILTINS, shared.types.enumerators, CONSTANTS].some((names) => names.has(node.name));
+}
+
+function named({ scope, name, at }: NodeOf<"name">, context: Context, expected?: Type): Typed {
   const { inlines, types, variables } = context.shared;
-  const known = (): string[] => [...variables.all.map((it) => it.name), ...BUILTINS.keys()];
+  const known = (): string[] => [...variables.all.flatMap((it) => (it.whole ? [] : [it.name])), ...BUILTINS.keys()];
   if (scope !== "global") throw errors.unknownName(at, Variables.spell(scope, name), known());
   const inline = inlines.get(name);
-  if (inline) return { ...coerced(context.check(inline.value), types.of(inline)), at };
+  if (inline) return { ...cast(context, context.check(inline.value), types.of(inline), coerced), at };
   const builtin = BUILTINS.get(name);
   if (builtin) return builtin(context, at);
   const constant = types.enumerators.get(name) ?? CONSTANTS.get(name);
-  if (constant !== undefined) return constantOf(at, INT, BigInt(constant));
+  if (constant !== undefined) return numberOf(at, INT, constant);
   refuseKernelVariable(name, at);
-  if (!context.collector) throw errors.unknownName(at, name, known());
-  return sourceName(context, name, at);
-}
-
-const isGlobalName = (node: DNode, name: string): boolean =>
-  node.kind === "name" && node.scope === "global" && node.name === name;
-
-function dereferenced(context: Context, pointer: Typed, at: Position): Typed {
-  const { type } = pointer;
-  if (type.kind === "source" || ("target" in type && type.target.kind === "source")) {
-    return sourceOperation(context, [pointer], (text) => `(*${text})`, at);
-  }
-  if (!("target" in type)) throw errors.wrongType(pointer.at, "a pointer", type.name, "cast it, as in *(int *)arg0");
-  return loaded(context, pointer, type.target, at);
-}
-
-function member({ operand, operator, name, at }: NodeOf<"member">, context: Context): Typed {
-  if (isGlobalName(operand, "curpsinfo")) {
-    const builtin = PROCESS_MEMBERS.get(name);
-    if (!builtin) throw errors.kernelData(at, `curpsinfo->${name}`);
-    return builtin(context, at);
-  }
-  const whole = context.check(operand);
-  context.mention(name, at);
-  if (isOfSource(whole.type)) return sourceOperation(context, [whole], (text) => `${text}${operator}${name}`, at);
-  const struct = whole.type.kind === "pointer" ? whole.type.target : whole.type;
-  const found = struct.kind === "struct" ? struct.members.get(name) : undefined;
-  if (!found) throw errors.noMember(at, struct.name, name);
-  const address = arithmetic(
-    "+",
-    converted(whole.address && struct === whole.type ? whole.address : whole, LONG),
-    constantOf(at, INT, BigInt(found.offset)),
-    at,
-  );
-  return loaded(context, address, found.type, at);
-}
-
-function indexed({ operand, keys, at }: NodeOf<"index">, context: Context): Typed {
-  const index = context.check(keys[0]!);
-  if (isGlobalName(operand, "args") && index.constant !== undefined)
-    return argument(Number(constantInteger(index)))(context, at);
-  const whole = context.check(operand);
-  if (keys.length > 1) throw errors.wrongType(operand.at, "an associative array", whole.type.name);
-  if (isOfSource(whole.type)) return sourceOperation(context, [whole, index], (a, b) => `${a}[${b}]`, at);
-  if (!isText(whole.type)) return dereferenced(context, arithmetic("+", whole, index, at), at);
-  const make = (): Eval => {
-    const [text, position] = [stringRun(whole), integerRun(index)];
-    return (hit) => BigInt.asIntN(8, BigInt(text(hit).charCodeAt(Number(position(hit))) || 0));
-  };
-  return { at, type: CHAR, make };
+  if (!context.isInProgram) throw errors.unknownName(at, name, known());
+  return sourceName(context, name, at, expected);
 }
 
 function unary({ operator, operand, at }: NodeOf<"unary">, context: Context): Typed {
+  if (operator === "&") return addressOf(context, operand, at);
   const value = context.check(operand);
   if (operator === "*") return dereferenced(context, value, at);
-  if (operator === "&" && value.address) return value.address;
-  if (operator !== "!" && suitsProgram([value]))
-    return sourceOperation(context, [value], (text) => `(${operator}${text})`, at);
-  if (operator === "&") throw errors.wrongType(at, "a value in memory", value.type.name);
-  return prefixed(operator, value, at);
+  return operator === "!" ? truthValue(at, isZero(truth(context, value))) : prefixed(context, operator, value, at);
 }
 
-function binary({ operator, at, ...node }: NodeOf<"binary">, context: Context): Typed {
+/** The right side may be a name that has its meaning from the left, such as an enumerator. */
+function comparison(context: Context, operator: Comparator, left: Typed, { right, at }: NodeOf<"binary">): Typed {
+  if (!isNameOfProgram(right, context)) return compared(context, operator, left, context.check(right), at);
+  const isEquality = operator === "==" || operator === "!=";
+  const holds = isEquality && context.scope && !isUnknown(left) && equalsName(context.scope.language, left, right.name);
+  if (holds) return truthValue(at, operator === "==" ? holds : isZero(holds));
+  return compared(
+    context,
+    operator,
+    left,
+    context.check(right, () => named(right, context, left.type)),
+    at,
+  );
+}
+
+function binary(node: NodeOf<"binary">, context: Context): Typed {
+  const { operator, at } = node;
   const left = context.check(node.left);
-  if (operator === "&&" || operator === "||" || operator === "^^") {
-    return logical(
-      operator,
-      left,
-      context.branch(undefined, () => context.check(node.right)),
-      at,
-    );
+  const truthOfRight = (): Typed => truthValue(at, truth(context, context.check(node.right)));
+  switch (operator) {
+    case "&&":
+      return chosen(context, truth(context, left), [truthOfRight, () => truthValue(at, ZERO)], at);
+    case "||":
+      return chosen(context, truth(context, left), [() => truthValue(at, ONE), truthOfRight], at);
+    case "^^":
+      return truthValue(at, binaryTerm("xor", truth(context, left), truth(context, context.check(node.right))));
+    case ",":
+      context.settled(left);
+      return context.check(node.right);
+    default:
+      return isComparison(operator)
+        ? comparison(context, operator, left, node)
+        : arithmetic(context, operator, left, context.check(node.right), at);
   }
-  const right = context.check(node.right);
-  if (operator === ",") {
-    const make = (): Eval => {
-      const [first, second] = [left.make(), right.make()];
-      return (hit) => (first(hit), second(hit));
-    };
-    return { at, type: right.type, make };
-  }
-  if (suitsProgram([left, right])) {
-    const result = sourceOperation(context, [left, right], (a, b) => `(${a} ${operator} ${b})`, at);
-    return isComparison(operator) ? converted(result, INT) : result;
-  }
-  return isComparison(operator) ? compared(operator, left, right, at) : arithmetic(operator, left, right, at);
 }
 
-function cast(context: Context, operand: Typed, type: DType, at: Position): Typed {
-  if (type.kind === "string") return stringOfValue(context, operand);
-  if (type.kind === "source") return sourceOperation(context, [operand], (text) => `((${type.name})${text})`, at);
-  if (type.kind === "struct") throw errors.wrongType(at, "a number or a pointer", type.name);
-  return type.kind === "void" ? { ...operand, type } : converted(operand, type, at);
+function explicitly(context: Context, operand: Typed, type: Type): Typed {
+  const { at } = operand;
+  if (isText(type)) return stringOf(at, textAt(context, operand));
+  if (type.kind === "void") return { ...context.settled(operand), type };
+  return { ...castInC(isCompound(type) ? operand : requireNumber(operand), type), at };
 }
 
-function size(context: Context, type: DType, at: Position): Typed {
-  if (type.kind === "source")
-    return converted(
-      sourceOperation(context, [], () => `sizeof(${type.name})`, at),
-      UNSIGNED_LONG,
-    );
-  return constantOf(at, UNSIGNED_LONG, BigInt(isText(type) ? context.shared.options.strsize : sizeOf(type, at)));
+/** A pointer to a type that the script does not know needs no site until it is followed. */
+function cast(context: Context, operand: Typed, written: Type, convert: typeof coerced): Typed {
+  const needsSite =
+    isOpaque(written) ||
+    (context.scope &&
+      operand.type.kind === "pointer" &&
+      written.kind === "pointer" &&
+      linkedType(operand.type.target).kind === "struct");
+  const type = needsSite ? completed(context, written, operand.at) : written;
+  if (type === UNKNOWN || (isUnknown(operand) && isCompound(type))) return context.unknown(operand.at, operand);
+  return isCompound(type) ? explicitly(context, operand, type) : convert(context, operand, type);
+}
+
+function size(context: Context, written: Type, at: Position): Typed {
+  const type = context.shared.types.stored(isOpaque(written) ? completed(context, written, at) : written);
+  return type === UNKNOWN
+    ? converted(context.unknown(at), UNSIGNED_LONG)
+    : numberOf(at, UNSIGNED_LONG, sizeOf(type, at));
+}
+
+function offsetOf({ type: written, name, at }: NodeOf<"offsetof">, context: Context): Typed {
+  const type = completed(context, context.shared.types.resolve(written), at);
+  if (type === UNKNOWN) return converted(context.unknown(at), UNSIGNED_LONG);
+  const found =
+    type.kind === "struct" || type.kind === "union"
+      ? type.members.find((it) => it.name === name && !it.bits)
+      : undefined;
+  if (!found) throw errors.noMember(at, type.name, name);
+  return numberOf(at, UNSIGNED_LONG, found.offset);
 }
 
 function call(node: NodeOf<"call">, context: Context): Typed {
@@ -187,9 +195,9 @@ export function meaningOf(node: DNode, context: Context): Typed {
     case "integer":
       return integer(node, at);
     case "float":
-      return constantOf(at, SOURCE, node.value);
+      return { ...floatLiteral(node.value, false), at };
     case "string":
-      return constantOf(at, STRING, node.value.split("\0")[0]!);
+      return stringOf(at, node.value.split("\0")[0]!);
     case "macro":
       return macro(node, context);
     case "name":
@@ -203,33 +211,25 @@ export function meaningOf(node: DNode, context: Context): Typed {
     case "binary":
       return binary(node, context);
     case "conditional": {
-      const condition = context.check(node.condition);
-      const [then, otherwise] = [node.then, node.otherwise].map((it) =>
-        context.branch(undefined, () => context.check(it)),
-      );
-      return chosen(condition, then!, otherwise!, at);
+      const condition = truth(context, context.check(node.condition));
+      return chosen(context, condition, [() => context.check(node.then), () => context.check(node.otherwise)], at);
     }
     case "member":
-      return member(node, context);
+      return member(context, node);
     case "index":
-      return indexed(node, context);
+      return indexed(context, node);
     case "call":
       return call(node, context);
     case "cast":
-      return cast(context, context.check(node.operand), types.resolve(node.type), at);
+      return { ...cast(context, context.check(node.operand), types.resolve(node.type), explicitly), at };
     case "sizeof": {
-      const operand = context.check(node.operand);
-      if (operand.type.kind !== "source") return size(context, operand.type, at);
-      return sourceOperation(context, [operand], (text) => `sizeof(${text})`, at);
+      const [, operand] = context.block(() => context.check(node.operand));
+      return operand.length ? { ...sizeOfValue(operand), at } : size(context, operand.type, at);
     }
     case "sizeofType":
       return size(context, types.resolve(node.type), at);
-    case "offsetof": {
-      const type = types.resolve(node.type);
-      const found = type.kind === "struct" ? type.members.get(node.name) : undefined;
-      if (!found) throw errors.noMember(at, type.name, node.name);
-      return constantOf(at, UNSIGNED_LONG, BigInt(found.offset));
-    }
+    case "offsetof":
+      return offsetOf(node, context);
     case "assign":
     case "step":
       return assignment(node, context);

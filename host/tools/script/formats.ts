@@ -1,11 +1,12 @@
 // The formats of `printf` and `printa`.
 
+import type { Type } from "../../model/type.js";
 import { NS_A_MS } from "../../model/time.js";
 import { type ConversionSpec as Field, floatField, integerField, textField } from "../../trace/values/printf.js";
 import { errors, faults } from "./errors.js";
 import { stackText } from "./output.js";
 import type { Position } from "./syntax.js";
-import { isText, type DType, wordType } from "./types.js";
+import { isText, STACK, UNKNOWN } from "./types.js";
 import { asInteger, asNumber, asString, type DValue } from "./values.js";
 import { escaped, harmless } from "./strings.js";
 
@@ -82,22 +83,24 @@ function timeText(letter: string, nanoseconds: bigint): string {
     : `${weekday}, ${day} ${month} ${year} ${time} ${zone!.slice("GMT".length)}`;
 }
 
+export const wantsText = ({ letter }: Conversion): boolean => "sSAk".includes(letter);
+
 /** `isTrusted` says that the text is the script's own, which may steer a terminal. */
 export function converterOf(
-  { letter, text }: Conversion,
-  type: DType,
+  conversion: Conversion,
+  type: Type,
   at: Position,
   isTrusted = false,
 ): (value: DValue, field: Field) => string {
   const clean = isTrusted ? (bytes: string): string => bytes : harmless;
-  const wantsText = "sSAk".includes(letter);
-  if (type.kind !== "source" && wantsText !== isText(type)) {
-    const hints = wantsText ? ["copyinstr(ADDRESS) reads a string of the program"] : [];
-    throw errors.wrongType(at, `for \`${text}\`, ${wantsText ? "a string" : "a number"}`, type.name, ...hints);
+  const { letter, text } = conversion;
+  const isForText = wantsText(conversion);
+  if (type !== UNKNOWN && isForText !== isText(type)) {
+    const hints = isForText ? ["copyinstr(ADDRESS) reads a string of the program"] : [];
+    throw errors.wrongType(at, `for \`${text}\`, ${isForText ? "a string" : "a number"}`, type.name, ...hints);
   }
-  if (type.kind === "stack")
-    return (value, { flags, width }) => stackText(asString(value), flags.includes("-") ? width : 0);
-  if (wantsText) {
+  if (type === STACK) return (value, { flags, width }) => stackText(asString(value), flags.includes("-") ? width : 0);
+  if (isForText) {
     const spell = letter === "S" ? escaped : clean;
     return (value, field) => textField(spell(asString(value).slice(0, field.precision)), field);
   }
@@ -107,6 +110,6 @@ export function converterOf(
   }
   if ("YT".includes(letter)) return (value, field) => textField(timeText(letter, asInteger(value)), field);
   if ("eEfgG".includes(letter)) return (value, field) => floatField(Number(asNumber(value)), field);
-  const { size } = wordType(type);
+  const { size } = type;
   return (value, field) => integerText(size, asInteger(value), field);
 }

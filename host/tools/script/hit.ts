@@ -1,6 +1,8 @@
+import { THREAD_MEMORY } from "../../generated/layout.js";
+import { WORD } from "../../model/record-layout.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { Machine } from "../../trace/values/machine.js";
 import { faults } from "./errors.js";
+import type { HitMachine } from "./hit-memory.js";
 import type { Processes } from "./processes.js";
 import type { DValue } from "./values.js";
 
@@ -48,7 +50,7 @@ export class Scratch {
     const bytes = block.bytes.subarray(Number(address - block.address));
     const end = address + BigInt(bytes.length);
     if (bytes.length < size)
-      throw end - block.address < block.size ? faults.notRead(this.originOf(end)) : faults.badAddress(end);
+      throw end - block.address < block.size ? faults.notRead(this.#originOf(end)) : faults.badAddress(end);
     return bytes;
   }
 
@@ -60,8 +62,7 @@ export class Scratch {
   }
 
   /** The address in the program that a pointer into a copy stands for. */
-  originOf(address: bigint): bigint {
-    if (!isScratch(address)) return address;
+  #originOf(address: bigint): bigint {
     const block = this.#blockAt(address);
     return (block.origin ?? block.address) + (address - block.address);
   }
@@ -89,18 +90,19 @@ export interface ProbeName {
   readonly name: string;
 }
 
+/** A longer name of a function is cut, as a script sees it. */
+export const LONGEST_SITE_NAME = 1024;
+
 export const fullName = (it: ProbeName): string => [it.provider, it.module, it.function, it.name].join(":");
 
 /** What is the same at every hit of one site. */
 export interface HitSite {
   nameAt(hit: DHit): ProbeName;
-  /** A reader for each expression that is collected, made when it is first needed. */
-  readonly readers: ((hit: DHit) => DValue)[];
 }
 
 /** What the clauses of one firing share: `this->` variables, and the copies that they may point to. */
 export class Locals {
-  readonly values: (DValue | undefined)[] = [];
+  readonly values = new Map<DValue, DValue>();
   /** What `strtok` has left. */
   untokenized = "";
   #scratch: Scratch | undefined;
@@ -114,7 +116,9 @@ export class Locals {
 export class DHit {
   /** The arguments of the ERROR probe. */
   arguments: readonly bigint[] = [];
-  #machine: Machine | undefined;
+  machine: HitMachine | undefined;
+  /** Of the locals of its instructions, by their offsets in words. */
+  readonly values: DValue[] = [];
 
   /** `time` is in nanoseconds since the run began. A probe that fires in tracepin itself has no frame. */
   constructor(
@@ -133,7 +137,8 @@ export class DHit {
     return this.frame?.tid ?? process.pid;
   }
 
-  get machine(): Machine {
-    return (this.#machine ??= new Machine(this.frame));
+  /** It differs between two threads that have had one id. */
+  get threadSerial(): DValue {
+    return this.values[THREAD_MEMORY.serial / WORD] ?? 0n;
   }
 }

@@ -6,17 +6,22 @@ import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js"
 import { NS_A_MS } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import type { Symboliser } from "../../symbols/symboliser.js";
+import type { Row } from "../../tracer/buffer/tables.js";
 import type { Session } from "../../tracer/session.js";
 import type { Script } from "./compile.js";
 import { fixedNames, type HostProbe, inProgram, nameOfSite, usdtNamesIn } from "./descriptions.js";
+import type { Enabling } from "./enablings.js";
 import { Fault, placeText } from "./errors.js";
+import { type CompiledClause, Executor, recordReader, type Step } from "./executor.js";
 import { DHit, fullName, type HitSite, Locals, type ProbeName } from "./hit.js";
+import type { InstructionOf } from "./instructions.js";
+import { Placement, UNKNOWABLE } from "./placement.js";
 import { Processes } from "./processes.js";
-import type { CompiledClause } from "./statements.js";
-import type { Position } from "./syntax.js";
-import type { ScriptPlan, Tracepoint } from "./tracepoints.js";
-import { type Allowance, asInteger } from "./values.js";
+import { probeNumberOf, rowReader, type RowReader, shapeNumberOf } from "./rows.js";
 import { textOf } from "./strings.js";
+import type { Position } from "./syntax.js";
+import type { ScriptPlan } from "./tracepoints.js";
+import type { Allowance } from "./values.js";
 
 const LONGEST_SLEEP_MS = 3_600_000;
 /** One batch can print without bound, as where each hit calls `printa`. */
@@ -34,9 +39,11 @@ const FAULTS_SHOWN = 10;
 const MOST_OPEN_FIRINGS = 4096;
 
 interface HostEnabling {
+  readonly enabling: Enabling;
   readonly probe: HostProbe;
   readonly site: HitSite;
-  readonly clauses: readonly CompiledClause[];
+  /** With the script's revision that they were compiled for. */
+  compiled?: { readonly revision: number; readonly clauses: readonly CompiledClause[] };
 }
 
 interface Timer extends HostEnabling {
@@ -44,12 +51,21 @@ interface Timer extends HostEnabling {
   fired: number;
 }
 
+/** What the host does for one probe of the program. */
+interface ProgramSite extends HitSite {
+  readonly takeRecord: Step;
+  readonly clauses: readonly CompiledClause[];
+  readonly rows: readonly RowReader[];
+}
+
+const NO_LOCALS = new Locals();
+
 const dueTime = ({ period, fired }: Timer): number => Math.round(period * (fired + 1));
 
 /** In DTrace `arg2` and `arg3` are the action's index and an offset in its bytecode, and there are none here. */
 function errorArguments(probeId: bigint, { code, address }: Fault): bigint[] {
   const [unused, action, offset] = [0n, 0n, -1n];
-  return [unused, probeId, action, offset, BigInt(code), BigInt.asIntN(64, address)];
+  return [unused, probeId, action, offset, BigInt(code), address].map((it) => BigInt.asUintN(64, it));
 }
 
 /** Runs a script over a session's snapshots, or by the clock alone where it will have none. */
@@ -60,11 +76,10 @@ export class ScriptRun {
   readonly #processes: Processes;
   readonly #onHost: HostEnabling[];
   readonly #timers: Timer[];
-  readonly #sites = new WeakMap<ProbeDescription, HitSite>();
+  readonly #sites = new WeakMap<ProbeDescription, ProgramSite>();
   /** By thread. One firing may be several frames, one for each tracepoint at its site. */
   readonly #firings = new Map<number, { readonly probe: ProbeDescription; readonly locals: Locals }>();
   readonly #usesLocals: boolean;
-  readonly #counted: bigint[];
   readonly #faults = new Map<Position | undefined, number>();
 
   constructor(
@@ -75,16 +90,18 @@ export class ScriptRun {
     symboliser?: Symboliser,
   ) {
     this.#processes = new Processes(session, symboliser);
-    this.#onHost = script.enablings.flatMap(({ probe, compiled }) => {
+    this.#onHost = script.enablings.flatMap((enabling) => {
+      const { probe } = enabling;
       if (inProgram(probe)) return [];
       const name = fixedNames(probe) as ProbeName;
-      return [{ probe, clauses: compiled, site: { nameAt: () => name, readers: [] } }];
+      return [{ enabling, probe, site: { nameAt: () => name } }];
     });
     this.#timers = this.#onHost.flatMap((it) =>
       it.probe.family === "tick" ? [{ ...it, period: it.probe.period, fired: 0 }] : [],
     );
-    this.#usesLocals = script.shared.variables.all.some(({ scope }) => scope === "this");
-    this.#counted = plan.counters.map(() => 0n);
+    this.#usesLocals = script.shared.variables.all.some(
+      ({ scope, residence }) => scope === "this" && residence !== "program",
+    );
     this.#schedule();
   }
 
@@ -94,42 +111,63 @@ export class ScriptRun {
 
   #begin(): void {
     const hit = this.#fireOnHost("BEGIN", 0);
-    for (const { cell, mirror } of hit ? this.plan.sharedMirrors : []) {
-      this.session.state.set(mirror.slice("$".length), BigInt.asIntN(64, asInteger(cell.get(hit!, 0) ?? 0n)));
+    const { variables, store } = this.script.shared;
+    for (const variable of hit ? variables.all : []) {
+      const value = variable.residence === "mirrored" && variable.isShared ? store.get(hit!, variable, []) : undefined;
+      if (typeof value === "bigint") this.session.state.set(variable.mirror, BigInt.asIntN(64, value));
     }
+    if (this.plan.tracepoints.length > 0) this.session.tables.onRow = (row) => this.#takeRow(row);
   }
 
   /** Fires the ticks that are due by then. */
   #advance(time: number): void {
     while (this.#nextTick <= time && !this.#hasExited) {
       const timer = this.#timers.find((it) => dueTime(it) === this.#nextTick)!;
-      this.#takeCounts();
-      this.#fire(timer.clauses, new DHit(timer.site, this.#processes, this.#nextTick, new Locals()));
+      if (this.#isHostIdle && this.plan.tracepoints.length > 0) this.session.tables.takeRows();
+      this.#fire(this.#clausesOf(timer), new DHit(timer.site, this.#processes, this.#nextTick, new Locals()));
       timer.fired++;
       this.#schedule();
     }
   }
 
   #hit(frame: RawSnapshot): void {
-    const { probe, time, pid } = frame;
+    const { probe, time } = frame;
     if (time >= this.#nextTick) this.#advance(time);
-    const tracepoint = this.plan.tracepoints[probe.tracepoint - 1]!;
-    const wanted = tracepoint.probe.pid;
-    if (wanted !== undefined && wanted !== pid && this.script.pids.includes(pid)) return;
-    const site = this.#sites.get(probe) ?? this.#addSite(tracepoint, probe);
-    this.#fire(tracepoint.clauses, new DHit(site, this.#processes, time, this.#localsOf(frame), frame));
+    const site = this.#sites.get(probe) ?? this.#addSite(probe);
+    const hit = new DHit(site, this.#processes, time, this.#localsOf(frame), frame);
+    site.takeRecord(hit);
+    this.#fire(site.clauses, hit);
+  }
+
+  /** The program can write to its rows, so one may name what is not there. */
+  #takeRow(row: Row): void {
+    const probe = this.session.catalogue.probes[probeNumberOf(row)];
+    if (!probe || this.#hasExited) return;
+    const site = this.#sites.get(probe) ?? this.#addSite(probe);
+    const { address: pc, position, space } = probe;
+    const positionsAt: RawSnapshot["positionsAt"] = (address) =>
+      this.#processes.symboliser?.positionsAt(space, address) ?? [];
+    site.rows[shapeNumberOf(row)]?.(row, (captures) => {
+      const frame = { number: 0, time: 0, pid: row.pid, tid: row.tid, probe, pc, position, captures, positionsAt };
+      return new DHit(site, this.#processes, 0, NO_LOCALS, frame);
+    });
   }
 
   #end(time: number): void {
-    const { aggregations, aggregationAllowance, variables, output } = this.script.shared;
-    if (!this.#hasExited) this.#takeCounts();
+    const { aggregations, aggregationAllowance, store, output } = this.script.shared;
     this.#fireOnHost("END", time);
     output.printRest([...aggregations.values()].filter(({ signature }) => signature));
     for (const [at, times] of this.#faults) {
       if (times > FAULTS_SHOWN) this.sink.warn(`${count(times, "error")} in all${at ? ` at ${placeText(at)}` : ""}`);
     }
-    this.#warnOfDrops(variables.allowance, "dynamic variable drop", "dynvarsize");
+    const inProgram = this.plan.tracepoints.length > 0 ? this.session.tables.drops : { variables: 0, aggregations: 0 };
+    store.allowance.drops += inProgram.variables;
+    this.#warnOfDrops(store.allowance, "dynamic variable drop", "dynvarsize");
     this.#warnOfDrops(aggregationAllowance, "aggregation drop", "aggsize");
+    if (inProgram.aggregations > 0)
+      this.sink.warn(
+        `${count(inProgram.aggregations, "aggregation drop")}: new keys came faster than they were taken; --on-full wait loses none`,
+      );
   }
 
   #warnOfDrops({ drops, limit }: Allowance, noun: string, option: string): void {
@@ -143,17 +181,30 @@ export class ScriptRun {
     this.#nextTick = this.#timers.reduce((soonest, timer) => Math.min(soonest, dueTime(timer)), Infinity);
   }
 
-  #takeCounts(): void {
-    this.plan.counters.forEach(({ name, tallies }, index) => {
-      const total = this.session.state.get(name);
-      const added = total - this.#counted[index]!;
-      this.#counted[index] = total;
-      if (added > 0n) for (const { aggregation, keys } of tallies) aggregation.add(keys, added, 1n);
-    });
+  get #isHostIdle(): boolean {
+    return this.script.residence.isHostIdle;
+  }
+
+  /** A library that is loaded later may show the type of a variable that they use. */
+  #clausesOf(onHost: HostEnabling): readonly CompiledClause[] {
+    const { script } = this;
+    if (onHost.compiled?.revision === script.revision) return onHost.compiled.clauses;
+    script.shared.operations = 0;
+    const { bound } = script.bind(onHost.enabling, { isFinal: true, survive: () => undefined });
+    const { clauses } = new Executor(script.shared, new Placement(bound, UNKNOWABLE));
+    onHost.compiled = { revision: script.revision, clauses };
+    return clauses;
   }
 
   /** A forked child has the sites of its parent, and a watchpoint's has many positions. */
-  #addSite({ probe }: Tracepoint, description: ProbeDescription): HitSite {
+  #addSite(description: ProbeDescription): ProgramSite {
+    const { collection, tracepoint } = description;
+    const { probe } = this.plan.tracepoints[tracepoint - 1]!;
+    const placement = this.plan.placements[collection.script!.number]!;
+    const executor = new Executor(this.script.shared, placement, collection);
+    const rows = Array.from(placement.rows, ([it, shape]) =>
+      rowReader(executor, it as InstructionOf<"aggregate">, shape),
+    );
     const names = { module: description.module, ...usdtNamesIn(description.collection.scope) };
     let last: { pid: number; position: SourcePosition; name: ProbeName } | undefined;
     const nameAt = ({ frame }: DHit): ProbeName => {
@@ -162,7 +213,7 @@ export class ScriptRun {
         last = { pid, position, name: nameOfSite(probe, { ...names, position }, pid) };
       return last.name;
     };
-    const site = { nameAt, readers: [] };
+    const site = { nameAt, takeRecord: recordReader(collection.fields), clauses: executor.clauses, rows };
     this.#sites.set(description, site);
     return site;
   }
@@ -181,15 +232,15 @@ export class ScriptRun {
     const enabling = this.#onHost.find(({ probe }) => probe.name === name);
     if (!enabling) return undefined;
     const hit = Object.assign(new DHit(enabling.site, this.#processes, time, new Locals()), { arguments: values });
-    this.#fire(enabling.clauses, hit, name !== "BEGIN");
+    this.#fire(this.#clausesOf(enabling), hit, name !== "BEGIN");
     return hit;
   }
 
   /** After `exit`, only END and ERROR fire. */
   #fire(clauses: readonly CompiledClause[], hit: DHit, outlivesExit = false): void {
-    const { output } = this.script.shared;
+    const { output, store } = this.script.shared;
     for (const { run, processor } of clauses) {
-      if (this.#hasExited && !outlivesExit) return;
+      if (this.#hasExited && !outlivesExit) break;
       try {
         run(hit);
         if (output.hasRecord)
@@ -200,6 +251,7 @@ export class ScriptRun {
         this.#report(error, hit);
       }
     }
+    store.endFiring(hit);
   }
 
   #report(fault: Fault, hit: DHit): void {
@@ -218,11 +270,12 @@ export class ScriptRun {
     const { session, plan } = this;
     try {
       this.#begin();
-      const hasFrames = plan.tracepoints.some(({ clauses }) => clauses.length > 0);
-      await (hasFrames ? this.#followFrames() : this.#followClock());
+      const frames = plan.tracepoints.length > 0 ? this.#followFrames() : undefined;
+      await Promise.race([frames ?? [], this.#isHostIdle || !frames ? this.#followClock() : []].flat());
       const endTime = this.#now;
       // What was gathered is printed even if the run has failed. Its owner reports that.
       await session.stop().catch(() => undefined);
+      await frames;
       this.#end(endTime);
       await this.#flush();
     } finally {
@@ -244,8 +297,9 @@ export class ScriptRun {
   async #followFrames(): Promise<void> {
     const { session } = this;
     const { output } = this.script.shared;
+    const batches = session.batches();
     if (!(await this.#flush())) return;
-    for await (const frames of session.batches()) {
+    for await (const frames of batches) {
       for (const frame of frames) {
         this.#hit(frame);
         if (this.#hasExited || (output.size > MOST_UNWRITTEN && !(await this.#flush()))) return;

@@ -6,7 +6,16 @@ import type { Position } from "./syntax.js";
 
 const MB = 1 << 20;
 
-const SWITCHES = ["quiet", "flowindent", "defaultargs", "argref", "zdefs", "aggsortkey", "aggsortrev"] as const;
+const SWITCHES = [
+  "quiet",
+  "flowindent",
+  "defaultargs",
+  "argref",
+  "zdefs",
+  "aggsortkey",
+  "aggsortrev",
+  "hostonly",
+] as const;
 
 /** Each numeric option's default and bounds. */
 const NUMBERS = {

@@ -2,14 +2,15 @@
 // clause takes back.
 
 import { cached } from "../../model/memo.js";
+import type { Type } from "../../model/type.js";
 import { quoted } from "../../trace/values/terminal.js";
 import { type Accumulator, type Aggregation, Histogram, type JoinedRow, sortedRows } from "./aggregations.js";
 import { DTRACE_PROBES } from "./descriptions.js";
 import { fullName, type ProbeName } from "./hit.js";
 import type { ScriptOptions } from "./options.js";
 import { framesOfStack } from "./processes.js";
-import { type DType, wordType } from "./types.js";
-import type { Plain } from "./values.js";
+import { STACK, SYMBOL } from "./types.js";
+import type { DValue } from "./values.js";
 import { harmless, textOf } from "./strings.js";
 
 const VALUE_WIDTH = 16;
@@ -25,21 +26,21 @@ const COUNT_WIDTH = 9;
 const HISTOGRAM_HEADING = `\n${"value".padStart(VALUE_WIDTH)}  ------------- Distribution ------------- ${"count".padEnd(COUNT_WIDTH)}\n`;
 const BYTES_A_LINE = 16;
 
-const right = (value: Plain, width: number): string => String(value).padStart(width);
+const right = (value: DValue, width: number): string => String(value).padStart(width);
 
 export function stackText(stack: string, indent: number): string {
   const lines = framesOfStack(harmless(stack)).map((frame) => `${" ".repeat(indent)}${frame}\n`);
   return `\n${lines.join("")}`;
 }
 
-function column(value: Plain, type: DType, stringWidth: number, { stackindent }: ScriptOptions): string {
-  if (typeof value !== "string") return ` ${right(value, INTEGER_WIDTHS[wordType(type).size]!)}`;
-  if (type.kind === "stack") return stackText(value, stackindent);
-  return `  ${harmless(value).padEnd(type.kind === "symbol" ? KEY_WIDTH : stringWidth)}`;
+function column(value: DValue, type: Type, stringWidth: number, { stackindent }: ScriptOptions): string {
+  if (typeof value !== "string") return ` ${right(value, INTEGER_WIDTHS[type.size] ?? VALUE_WIDTH)}`;
+  if (type === STACK) return stackText(value, stackindent);
+  return `  ${harmless(value).padEnd(type === SYMBOL ? KEY_WIDTH : stringWidth)}`;
 }
 
-export function tracedText(value: Plain, type: DType, options: ScriptOptions): string {
-  const isBare = options.quiet && type.kind !== "stack" && type.kind !== "symbol";
+export function tracedText(value: DValue, type: Type, options: ScriptOptions): string {
+  const isBare = options.quiet && type !== STACK && type !== SYMBOL;
   return isBare ? harmless(String(value)) : column(value, type, TRACED_STRING_WIDTH, options);
 }
 
@@ -63,7 +64,7 @@ export function histogramText({ buckets, counts }: Histogram, normal: bigint): s
   const [first, last] = used.length > 0 ? [Math.max(0, used[0]! - 1), Math.min(end, used.at(-1)! + 1)] : whenEmpty;
   const shown = Array.from({ length: last - first + 1 }, (_, index) => counts.get(first + index) ?? 0n);
   const bar = barMaker(shown);
-  const label = (index: number): Plain =>
+  const label = (index: number): DValue =>
     isOpenEnded && index === 0 ? `< ${values[1]}` : isOpenEnded && index === end ? `>= ${values[end]}` : values[index]!;
   const lines = shown.map(
     (count, index) =>
@@ -94,22 +95,22 @@ export function memoryText(bytes: Uint8Array): string {
   return text;
 }
 
-function recordColumns(cpu: Plain, id: Plain, name: string): string {
+function recordColumns(cpu: DValue, id: DValue, name: string): string {
   return `${right(cpu, RECORD_WIDTHS.cpu)} ${right(id, RECORD_WIDTHS.id)} ${right(harmless(name), RECORD_WIDTHS.name)}`;
 }
 
-function flowColumns(cpu: Plain, name: string): string {
+function flowColumns(cpu: DValue, name: string): string {
   return `${right(cpu, RECORD_WIDTHS.cpu)} ${harmless(name).padEnd(RECORD_WIDTHS.flow)}`;
 }
 
-export function listingColumns(id: Plain, it: ProbeName): string {
+export function listingColumns(id: DValue, it: ProbeName): string {
   const fields = (["provider", "module", "function"] as const).map((key) => right(it[key], LISTING_WIDTHS[key]));
   return harmless([right(id, LISTING_WIDTHS.id), ...fields, it.name].join(" "));
 }
 
 export const FIELD_HEADINGS = { provider: "PROVIDER", module: "MODULE", function: "FUNCTION", name: "NAME" };
 
-function plainJson(value: Plain): string {
+function plainJson(value: DValue): string {
   if (typeof value === "string") return quoted(textOf(value));
   if (typeof value === "bigint" || Number.isFinite(value)) return String(value);
   return quoted(Number.isNaN(value) ? "nan" : value < 0 ? "-inf" : "inf");
@@ -128,8 +129,8 @@ function valueJson(value: Accumulator, normal: bigint): string {
 }
 
 /** One line, with every digit of every number. */
-function rowJson({ name, signature, normal }: Aggregation, keys: readonly Plain[], value: Accumulator): string {
-  const isStack = (index: number): boolean => signature!.keyTypes[index]!.kind === "stack";
+function rowJson({ name, signature, normal }: Aggregation, keys: readonly DValue[], value: Accumulator): string {
+  const isStack = (index: number): boolean => signature!.keyTypes[index] === STACK;
   const parts = keys.map((key, index) => (isStack(index) ? stackJson(key as string) : plainJson(key)));
   return `{"aggregation":${quoted(name)},"keys":[${parts.join()}],"value":${valueJson(value, normal)}}\n`;
 }

@@ -6,9 +6,10 @@ import { type CallPath, StackTable } from "../../analysis/stack-table.js";
 import { hex, liveAddress } from "../../model/address.js";
 import { type Caller, instructionOf } from "../../model/probe.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
-import { NS_A_MS } from "../../model/time.js";
+import { NS_A_MS, NS_A_US } from "../../model/time.js";
 import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import { readCommand, readStatus } from "../../system/proc.js";
+import { driftOfProbes } from "../../tracer/buffer/clock.js";
 import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
 import type { DHit } from "./hit.js";
@@ -24,6 +25,8 @@ export interface ProcessFacts {
 
 /** The kernel knows it as `node`. */
 const OWN_NAME = "tracepin";
+/** Smaller differences between the clocks are noise, and would make ticks uneven. */
+const DRIFT_STEP = 50 * NS_A_US;
 const MOST_PROCESSES = 10_000;
 /** Where /proc/PID/stat has the processor, counted from the field after the name. */
 const PROCESSOR_FIELD = 36;
@@ -55,6 +58,11 @@ export class Processes {
       const facts = readFacts(pid);
       if (facts) this.#facts.set(pid, { space: undefined, facts });
     }
+  }
+
+  /** Of a probe that fires in the host, by the clock that the program's probes read. */
+  timestampAt(time: number): bigint {
+    return this.run.epoch + BigInt(time + Math.round(driftOfProbes() / DRIFT_STEP) * DRIFT_STEP);
   }
 
   factsOf({ pid, frame }: DHit): ProcessFacts {
@@ -104,8 +112,10 @@ export class StackTexts {
     if (known) return known;
     const instruction = instructionOf(caller);
     const name = codeNameAt(hit, instruction);
-    const offset = name.offset === undefined ? undefined : name.offset + (caller.pc - instruction);
-    const path = this.#table.child(from, { function: codeText({ ...name, offset }, caller.pc) }, caller.pc);
+    const atCaller = (offset?: bigint): bigint | undefined =>
+      offset === undefined ? undefined : offset + (caller.pc - instruction);
+    const text = codeText({ ...name, offset: atCaller(name.offset), inModule: atCaller(name.inModule) }, caller.pc);
+    const path = this.#table.child(from, { function: text }, caller.pc);
     path.data = `${from.data ?? ""}${path.frame.function}\n`;
     return path;
   }
@@ -120,11 +130,12 @@ export function codeNameAt({ processes, frame }: DHit, word: bigint): CodeName {
   const name = processes.symboliser?.symbolAt(frame.probe.space, address) ?? {};
   if (name.function !== undefined) return name;
   const module = name.module ?? (address === frame.probe.address ? frame.probe.module : undefined);
-  return { module, function: frame.positionsAt(address).at(-1)?.function };
+  return { ...name, module, function: frame.positionsAt(address).at(-1)?.function };
 }
 
 /** ``libc.so.6`malloc+0x1f``, with as much of it as is known. */
-export function codeText({ module, function: name, offset }: CodeName, address: bigint): string {
-  const place = name === undefined ? hex(address) : `${name}${offset ? `+${hex(offset)}` : ""}`;
+export function codeText({ module, function: name, offset, inModule }: CodeName, address: bigint): string {
+  const nameless = inModule === undefined ? hex(address) : `+${hex(inModule)}`;
+  const place = name === undefined ? nameless : `${name}${offset ? `+${hex(offset)}` : ""}`;
   return bytesOf(module === undefined ? place : `${module}\`${place}`);
 }

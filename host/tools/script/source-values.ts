@@ -1,67 +1,59 @@
-// Expressions over the program's own variables and types. Only a site knows those, so they are collected whole.
+// The program's own variables and types, which only a site knows.
 
+import { RESERVED_NAMES } from "../../compile/expression/builtins.js";
+import { misuse } from "../../compile/expression/errors.js";
+import { referent } from "../../compile/expression/layout.js";
+import { typeNamed, valueNamed } from "../../compile/expression/names.js";
+import { pointerTo } from "../../compile/expression/types.js";
+import { linkedType, type Type } from "../../model/type.js";
+import type { Value } from "../../model/value.js";
 import type { Context } from "./context.js";
-import { errors, faults } from "./errors.js";
+import { errors } from "./errors.js";
+import { mayFail } from "./instructions.js";
 import type { Position } from "./syntax.js";
-import { isExact, joinRemotes, type Remote, remoteOf, type Eval, type Typed } from "./typed.js";
-import { SOURCE, type DType } from "./types.js";
-import { asInteger } from "./values.js";
+import type { Typed } from "./typed.js";
+import { isOpaque, UNKNOWN } from "./types.js";
 
-export function isOfSource(type: DType): boolean {
-  return type.kind === "source" || (type.kind === "pointer" && isOfSource(type.target));
+/** What may be missing is read now, while its name is known. */
+export function ofProgram(context: Context, name: string, given: Value, at: Position): Typed {
+  const typed = { ...referent(given), at };
+  const { place } = typed;
+  if (place.kind === "missing") context.word({ op: "missing", why: place.why }, name);
+  return place.kind === "word" && mayFail(place.term) ? context.settled(typed, name) : typed;
 }
 
-/** Whether the program can apply an operator to `operands`, with its own types, and get what the host would. */
-export function suitsProgram(operands: readonly Typed[]): boolean {
-  return (
-    operands.some(({ type, constant }) => isOfSource(type) && constant === undefined) &&
-    operands.every(({ remote }) => isExact(remote))
+/** `expected` is the type of what the name is compared with. */
+export function sourceName(context: Context, name: string, at: Position, expected?: Type): Typed {
+  const { scope, probe } = context;
+  if (!context.isInProgram) throw errors.noProgram(at, probe.name);
+  if (!scope) return context.unknown(at);
+  const isBuiltin = name.startsWith("$") && RESERVED_NAMES.includes(name.slice(1));
+  return ofProgram(
+    context,
+    name,
+    isBuiltin ? scope.builtin(name.slice(1)) : valueNamed(scope.whole, name, expected),
+    at,
   );
 }
 
-function withOwnType({ type, remote }: Typed): Remote | undefined {
-  return type.kind === "pointer" && isOfSource(type)
-    ? joinRemotes([remote], (text) => `((${type.name})${text})`)
-    : remote;
+const innermost = (type: Type): Type => (type.kind === "pointer" ? innermost(linkedType(type.target)) : type);
+
+/** Puts the program's own type in place of one that the script only names. Before a site is known, that is unknown. */
+export function completed(context: Context, type: Type, at: Position): Type {
+  if (!isOpaque(innermost(type))) return type;
+  // A pointer that a variable has from another library knows its target by name alone.
+  const [, name = "", stars = ""] = /^(?:const )?(.*?)([ *]*)$/.exec(type.name)!;
+  if (!context.isInProgram) throw errors.unknownType(at, name);
+  if (!context.scope) return UNKNOWN;
+  const found = typeNamed(context.scope.whole, { at: 0, name, pointers: 0 });
+  if (isOpaque(innermost(found))) throw misuse.incomplete(found);
+  return [...stars.replaceAll(" ", "")].reduce<Type>(pointerTo, found);
 }
 
-function collected({ collector, probe }: Context, remote: Remote, at: Position): Eval {
-  if (!collector) throw errors.noProgram(at, probe.name);
-  const checks = remote.guesses.map((guess) => {
-    if (!guess.remote) throw errors.notInProgram(guess.at);
-    const foreseen = collector.read(
-      joinRemotes([guess.remote], (text) => `(long)${text}`)!,
-      at,
-    );
-    return { foreseen, actual: guess.make() };
-  });
-  const read = collector.read(remote, at);
-  if (checks.length === 0) return read;
-  return (hit) => {
-    for (const { foreseen, actual } of checks) {
-      const word = hit.locals.scratch.originOf(BigInt.asUintN(64, asInteger(actual(hit))));
-      if (BigInt.asIntN(64, word) !== foreseen(hit)) throw faults.otherValue();
-    }
-    return read(hit);
-  };
-}
-
-export function sourceOperation(
-  context: Context,
-  operands: readonly Typed[],
-  spell: (...texts: string[]) => string,
-  at: Position,
-): Typed {
-  const remote = joinRemotes(operands.map(withOwnType), spell, { mayFail: true, isCopy: false });
-  const make = (): Eval => {
-    if (!remote) throw errors.notInProgram(at);
-    return collected(context, remote, at);
-  };
-  return { at, type: SOURCE, remote, make };
-}
-
-export function sourceName(context: Context, name: string, at: Position): Typed {
-  context.mention(name, at);
-  const remote = remoteOf(name, { mayFail: true });
-  return { at, type: SOURCE, remote, make: () => collected(context, remote, at) };
+/** For an operator that needs to know what a pointer points to. */
+export function withTarget(context: Context, typed: Typed): Typed {
+  const { type } = typed;
+  return type.kind === "pointer" && isOpaque(linkedType(type.target))
+    ? { ...typed, type: completed(context, type, typed.at) }
+    : typed;
 }

@@ -1,159 +1,103 @@
-// A clause at one probe, as closures.
+// Turns a clause into instructions.
 
 import { ACTION_NAMES, ACTIONS, traced } from "./actions.js";
-import { AGGREGATING_FUNCTIONS, type Aggregation } from "./aggregations.js";
+import { AGGREGATING_FUNCTIONS } from "./aggregations.js";
 import { processor } from "./builtins.js";
-import { type Context, type Guard, narrowed } from "./context.js";
+import type { Context } from "./context.js";
+import { inProgram } from "./descriptions.js";
 import { agreeingKeys } from "./elements.js";
-import { errors, Fault } from "./errors.js";
-import { converted, prefixed } from "./operators.js";
-import {
-  type Clause,
-  type DNode,
-  type NodeOf,
-  nodesIn,
-  nodesOfClause,
-  type Position,
-  type Statement,
-} from "./syntax.js";
-import { constantInteger, integerRun, plainRun, requireOperands, type Eval, truthRun, type Typed } from "./typed.js";
-import { LONG } from "./types.js";
-import { asPlain, type Plain } from "./values.js";
+import { errors } from "./errors.js";
+import { type BoundClause, type Instruction, termOf, type WordOperand } from "./instructions.js";
+import { truth } from "./operators.js";
+import type { Clause, DNode, NodeOf, Statement } from "./syntax.js";
+import { plainOf, printedType } from "./texts.js";
+import { constantInteger, requireNumber, requireOperands, type Typed } from "./typed.js";
 
 /** These subroutines print where they are a statement by themselves. */
 const PRINTING_SUBROUTINES = ["ustack", "jstack", "ufunc", "usym", "umod", "uaddr"];
-
-/** A row that a clause adds one to. */
-export interface CountedRow {
-  readonly aggregation: Aggregation;
-  readonly keys: readonly Plain[];
-}
-
-export interface CompiledClause {
-  /** Throws a `Fault` that has its place. */
-  readonly run: Eval<void>;
-  /** Set where it may print, and its record then needs the probe's name. */
-  readonly processor: Eval<bigint> | undefined;
-  /** The part of its predicate that the program can decide. */
-  readonly guard: Guard;
-  /** Set where these are all that it does, so that the program could do it alone. */
-  readonly tallies: readonly CountedRow[] | undefined;
-}
-
-/** Called with each mistake, where compiling is to go on past it. */
-export type Forgive = (error: unknown) => void;
 
 type Aggregating = NodeOf<"assign"> & { readonly target: NodeOf<"aggregation"> };
 
 const isAggregating = (node: Statement): node is Aggregating =>
   node.kind === "assign" && node.target.kind === "aggregation";
 
-function located<T>(at: Position, run: Eval<T>): Eval<T> {
-  return (hit) => {
-    try {
-      return run(hit);
-    } catch (error) {
-      if (error instanceof Fault) error.at ??= at;
-      throw error;
-    }
-  };
+/** An aggregation's numbers are signed, so that a difference of two timestamps may be negative. */
+function amountOf(context: Context, typed: Typed): WordOperand {
+  if (requireNumber(typed).type.kind === "float") throw errors.floatAsInteger(typed.at);
+  return context.long(typed);
 }
 
-class ClauseCompiler {
-  readonly tallies: CountedRow[] = [];
-  /** Whether the predicate so far has side effects. */
-  #hasEffects = false;
-
-  constructor(
-    private readonly context: Context,
-    private readonly forgive: Forgive | undefined,
-  ) {}
-
-  block(statements: readonly Statement[]): Eval<void> {
-    const runs = statements.map((it) => this.#attempt(it.at, () => this.#statement(it)));
-    if (runs.length === 1) return runs[0]!;
-    return (hit) => {
-      for (const run of runs) run(hit);
+function aggregate(context: Context, { target, operator, operand: call, at }: Aggregating): void {
+  const aggregating = call.kind === "call" && operator === "=" && AGGREGATING_FUNCTIONS.get(call.name);
+  if (!aggregating) throw errors.notAggregating(call.at);
+  requireOperands(call, aggregating.least, aggregating.most);
+  const given = target.keys.map((key) => context.check(key));
+  const [value, ...rest] = call.operands.map((it) => context.check(it));
+  const constants = rest.slice(0, aggregating.constants).map(constantInteger);
+  const spelt = `${call.name}(${constants.join(", ")})`;
+  const aggregation = context.shared.aggregations.get(target.name)!;
+  if ((aggregation.signature?.at ?? at) === at && !context.scope && !context.isFinal) {
+    aggregation.signature = {
+      at,
+      function: spelt,
+      keyTypes: given.map(printedType),
+      ...aggregating.prepare(constants, call.at),
     };
   }
-
-  /** Narrows the guard by each part of `a && b` in turn, up to the first that has an effect. */
-  predicate(node: DNode): Eval<unknown> {
-    if (node.kind === "binary" && node.operator === "&&") {
-      const [first, second] = [this.predicate(node.left), this.predicate(node.right)];
-      return (hit) => first(hit) && second(hit);
-    }
-    return this.#attempt(node.at, () => {
-      const { context } = this;
-      const test = context.check(node);
-      const run = truthRun(test);
-      this.#hasEffects ||= [...nodesIn([node])].some(({ kind }) => kind === "assign" || kind === "step");
-      context.guard = narrowed(context.guard, this.#hasEffects ? undefined : test.remote);
-      return run;
-    });
-  }
-
-  #attempt(at: Position, compile: () => Eval<unknown>): Eval<unknown> {
-    try {
-      return located(at, compile());
-    } catch (error) {
-      if (!this.forgive) throw error;
-      this.forgive(error);
-      return () => undefined;
-    }
-  }
-
-  #statement(node: Statement): Eval<unknown> {
-    const { context } = this;
-    if (node.kind === "if") {
-      const test = context.check(node.condition);
-      const holds = truthRun(test);
-      const then = context.branch(test.remote, () => this.block(node.then));
-      const otherwise = context.branch(prefixed("!", test, node.at).remote, () => this.block(node.otherwise));
-      return (hit) => (holds(hit) ? then(hit) : otherwise(hit));
-    }
-    if (isAggregating(node)) return this.#aggregating(node);
-    if (node.kind !== "call") return context.check(node).make();
-    const action = ACTION_NAMES.find((name) => name === node.name);
-    if (action) return ACTIONS[action](node, context);
-    return PRINTING_SUBROUTINES.includes(node.name) ? traced(context, context.check(node)) : context.check(node).make();
-  }
-
-  #aggregating({ target, operator, operand: call, at }: Aggregating): Eval<void> {
-    const { context } = this;
-    const aggregating = call.kind === "call" && operator === "=" && AGGREGATING_FUNCTIONS.get(call.name);
-    if (!aggregating) throw errors.notAggregating(call.at);
-    requireOperands(call, aggregating.least, aggregating.most);
-    const given = target.keys.map((key) => context.check(key));
-    const [value, ...rest] = call.operands.map((it) => context.check(it));
-    const constants = rest.slice(0, aggregating.constants).map(constantInteger);
-    const spelt = `${call.name}(${constants.join(", ")})`;
-    const aggregation = context.shared.aggregations.get(target.name)!;
-    if ((aggregation.signature?.at ?? at) === at) {
-      const create = aggregating.prepare(constants, call.at);
-      aggregation.signature = { at, function: spelt, keyTypes: given.map(({ type }) => type), create };
-    }
-    const signature = aggregation.signature!;
-    if (signature.function !== spelt) throw errors.otherFunction(call.at, target.name, signature.function);
-    const keys = agreeingKeys(given, signature.keyTypes, `@${target.name}`, target.at);
-    if (!value && keys.every(({ constant }) => constant !== undefined)) {
-      this.tallies.push({ aggregation, keys: keys.map(({ constant }) => asPlain(constant!)) });
-    }
-    const keyRuns = keys.map(plainRun);
-    const [amount, weight] = [value, rest[aggregating.constants]].map(numberOrOne) as [Eval<bigint>, Eval<bigint>];
-    const keysAt: Eval<Plain[]> = (hit) => keyRuns.map((key) => key(hit));
-    return (hit) => aggregation.add(keysAt(hit), amount(hit), weight(hit));
-  }
+  const { function: agreed, keyTypes, buckets } = aggregation.signature!;
+  if (agreed !== spelt) throw errors.otherFunction(call.at, target.name, agreed);
+  const keys = agreeingKeys(context, given, keyTypes, `@${target.name}`, target.at).map((key) => plainOf(context, key));
+  const [amount, weight] = [value, rest[aggregating.constants]].map((it) => it && amountOf(context, it));
+  const bucket = buckets ? context.word(buckets.indexOf(termOf(amount!))) : 0n;
+  const added = buckets ? weight : amount;
+  context.emit({
+    kind: "aggregate",
+    aggregation,
+    keys,
+    bucket,
+    value: added ?? 1n,
+    aggregator: added === undefined ? "count" : aggregating.aggregator,
+  });
 }
 
-/** An aggregation's numbers are signed, so that a difference of two timestamps may be negative. */
-function numberOrOne(typed: Typed | undefined): Eval<bigint> {
-  if (!typed) return () => 1n;
-  return integerRun(typed.type.kind === "source" ? typed : converted(typed, LONG));
+/** Zero where the test has a mistake that is survived, since it then faults. */
+function test(context: Context, node: DNode): WordOperand {
+  return context.statement(node.at, () => context.word(truth(context, context.check(node)))) ?? 0n;
 }
 
-export function calls(clause: Clause, names: readonly string[]): boolean {
-  return [...nodesOfClause(clause)].some((node) => node.kind === "call" && names.includes(node.name));
+function block(context: Context, statements: readonly Statement[]): Instruction[] {
+  return context.block(() => statements.forEach((it) => context.statement(it.at, () => statement(context, it))))[0];
+}
+
+function statement(context: Context, node: Statement): void {
+  if (node.kind === "if")
+    return context.emitIf(test(context, node.condition), block(context, node.then), block(context, node.otherwise));
+  if (isAggregating(node)) return aggregate(context, node);
+  const action = node.kind === "call" && ACTION_NAMES.find((name) => name === node.name);
+  if (action) return ACTIONS[action](node, context);
+  const typed = context.check(node);
+  if (node.kind === "call" && PRINTING_SUBROUTINES.includes(node.name)) traced(context, typed);
+  else context.settled(typed);
+}
+
+/** Each part of `a && b` is a test by itself, so that the program can decide those that it knows. */
+function provided(context: Context, predicate: DNode | undefined, body: () => void): void {
+  if (!predicate) return body();
+  if (predicate.kind === "binary" && predicate.operator === "&&")
+    return provided(context, predicate.left, () => provided(context, predicate.right, body));
+  context.emitIf(test(context, predicate), context.block(body)[0], []);
+}
+
+/** With several processes, a provider that names one of them fires in no other of them. */
+function inOwnProcess(context: Context, pids: readonly number[], body: () => void): void {
+  const wanted = inProgram(context.probe) && pids.length > 1 ? context.probe.pid : undefined;
+  if (wanted === undefined) return body();
+  const isOwn = context.call({
+    operands: [],
+    run: ({ pid }) => BigInt(pid === wanted || !pids.includes(pid)),
+    nature: "pure",
+  });
+  context.emitIf(isOwn, context.block(body)[0], []);
 }
 
 function prints(statement: Statement): boolean {
@@ -161,20 +105,17 @@ function prints(statement: Statement): boolean {
   return statement.kind === "call" && [...ACTION_NAMES, ...PRINTING_SUBROUTINES].includes(statement.name);
 }
 
-export function compileClause(clause: Clause, context: Context, forgive?: Forgive): CompiledClause {
-  const { output } = context.shared;
-  const { predicate, body, probes } = clause;
-  const compiler = new ClauseCompiler(context, forgive);
-  const holds = predicate && compiler.predicate(predicate);
-  const { guard } = context;
-  const act = body.length > 0 ? compiler.block(body) : (): void => output.record();
-  const needsName = output.showsProbes && (body.length === 0 || body.some(prints));
-  const isTally =
-    guard.isWhole && body.length > 0 && body.every(isAggregating) && compiler.tallies.length === body.length;
-  return {
-    run: holds ? (hit) => void (holds(hit) && act(hit)) : act,
-    processor: needsName ? integerRun(processor(context, probes[0]!.at)) : undefined,
-    guard,
-    tallies: isTally ? compiler.tallies : undefined,
+export function bindClause({ predicate, body, probes }: Clause, context: Context): BoundClause {
+  const { output, pids } = context.shared;
+  const { at } = probes[0]!;
+  let cpu: WordOperand | undefined;
+  const act = (): void => {
+    if (output.showsProbes && (body.length === 0 || body.some(prints))) cpu = context.bits(processor(context, at));
+    if (body.length === 0) context.act([], () => output.record());
+    context.emitIf(1n, block(context, body), []);
   };
+  const [instructions] = context.block(() =>
+    context.statement(at, () => inOwnProcess(context, pids, () => provided(context, predicate, act))),
+  );
+  return { instructions, fault: context.local(), processor: cpu };
 }

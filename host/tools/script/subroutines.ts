@@ -1,53 +1,61 @@
 // The functions that give a value.
 
 import { posix } from "node:path";
-import { hex } from "../../model/address.js";
-import type { CodeName } from "../../symbols/symboliser.js";
-import { fetchStack } from "./builtins.js";
-import type { Context } from "./context.js";
-import { faults } from "./errors.js";
-import { bytesAt, copyin, stringAt } from "./memory.js";
-import { converted } from "./operators.js";
-import { codeNameAt, codeText } from "./processes.js";
-import type { Position } from "./syntax.js";
-import { constantInteger, derived, integerRun, type Eval, stringRun, type Typed } from "./typed.js";
 import {
   INT,
-  isText,
   LONG,
-  pointerTo,
-  STACK,
-  STRING,
-  SYMBOL,
-  type DType,
-  UNSIGNED,
+  UNSIGNED_INT,
   UNSIGNED_LONG,
+  UNSIGNED_SHORT,
   VOID,
-} from "./types.js";
-import type { DValue } from "./values.js";
+  VOID_POINTER,
+  WORD_BITS,
+  BYTE_BITS,
+} from "../../compile/expression/types.js";
+import { extended, shiftedLeft, shiftedRight } from "../../compile/expression/terms.js";
+import { hex } from "../../model/address.js";
+import { binary } from "../../model/arithmetic.js";
+import { DEFAULT_LIMITS } from "../../model/collection.js";
+import { ZERO } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import { inWord } from "../../model/value.js";
+import type { CodeName } from "../../symbols/symboliser.js";
+import type { Context } from "./context.js";
+import { faults } from "./errors.js";
+import type { DHit } from "./hit.js";
+import { type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
+import { copyBytes, copyin } from "./memory.js";
+import { codeNameAt, codeText } from "./processes.js";
 import { bytesOf } from "./strings.js";
+import type { Position } from "./syntax.js";
+import { lengthOf, readText, textAt, textOf } from "./texts.js";
+import { constantInteger, constantOf, numberOf, stringOf, type Typed, wordOf } from "./typed.js";
+import { isText, STACK, STRING, SYMBOL } from "./types.js";
+import type { DValue } from "./values.js";
 
-const UNSIGNED_SHORT: DType = { kind: "integer", name: "unsigned short", size: 2, isSigned: false };
 const RADIXES = { least: 2, most: 36 };
 const RADIX_PREFIXES = new Map([
   [8, "0"],
   [16, "0x"],
 ]);
 
-/** `signature` has `s` for a string and `n` for a number, and `?` before those that may be left out. */
-function pure(type: DType, signature: string, apply: (...values: never[]) => DValue): Subroutine {
+const isRadix = (base: Operand): boolean => typeof base === "bigint" && base >= RADIXES.least && base <= RADIXES.most;
+
+/** `signature` has `s` for a string, `n` for a number and `r` for a radix, and `?` before those that may be left out. */
+function pure(type: Type, signature: string, apply: (...values: never[]) => DValue): Subroutine {
   const kinds = signature.replace("?", "");
-  const check: Subroutine["check"] = ({ shared: { options } }, operands, at) => {
-    const make = (): Eval => {
-      const runs = operands.map((it, index) =>
-        kinds[index] === "s" ? stringRun(it) : integerRun(converted(it, LONG)),
+  const check: Subroutine["check"] = (context, given, at) => {
+    const { strsize } = context.shared.options;
+    const operands = given.map((it, index) => (kinds[index] === "s" ? textOf(context, it) : context.long(it)));
+    const run = (...values: DValue[]): DValue => {
+      const result = apply(
+        ...(values.map((it) => (typeof it === "bigint" ? BigInt.asIntN(WORD_BITS, it) : it)) as never[]),
       );
-      return (hit) => {
-        const result = apply(...(runs.map((run) => run(hit)) as never[]));
-        return typeof result === "string" ? result.slice(0, options.strsize) : result;
-      };
+      return typeof result === "string" ? result.slice(0, strsize) : BigInt.asUintN(WORD_BITS, BigInt(result));
     };
-    return derived({ at, type, make }, operands);
+    const mayFault = operands.some((it, index) => kinds[index] === "r" && !isRadix(it));
+    const result = context.compute(operands, run, { givesText: isText(type), mayFault });
+    return isText(type) ? stringOf(at, result as TextOperand) : wordOf(at, type, result as WordOperand);
   };
   return { least: signature.split("?")[0]!.length, most: kinds.length, check };
 }
@@ -60,7 +68,7 @@ function substring(text: string, from: bigint, length?: bigint): string {
 }
 
 function radixOf(base: bigint): number {
-  if (base < RADIXES.least || base > RADIXES.most) throw faults.badBase(base);
+  if (!isRadix(base)) throw faults.badBase(base);
   return Number(base);
 }
 
@@ -90,15 +98,31 @@ function lastIndex(text: string, part: string, from = BigInt(text.length)): bigi
 const character = (code: bigint): string => String.fromCharCode(Number(BigInt.asUintN(8, code)));
 const tail = (text: string, start: number): string => (start < 0 ? "" : text.slice(start));
 
-function swapped(type: DType, size: number): Subroutine {
-  const swap = (value: bigint): bigint =>
-    BigInt(`0x${Buffer.from(BigInt64Array.of(value).buffer).toString("hex", 0, size)}`);
-  return pure(type, "n", swap);
+function swapped(type: Type): Subroutine {
+  const check: Subroutine["check"] = (context, [operand], at) => {
+    const word = termOf(context.long(operand!));
+    const bytes = Array.from({ length: type.size }, (_, index) =>
+      extended(shiftedRight(word, index * BYTE_BITS), BYTE_BITS, false),
+    );
+    return {
+      at,
+      type,
+      place: inWord(bytes.reduce((all, byte) => binary("or", shiftedLeft(all, BYTE_BITS), byte), ZERO)),
+    };
+  };
+  return { least: 1, most: 1, check };
 }
 
 /** The functions of strings and numbers, whose values depend on their arguments alone. */
 const PURE_SUBROUTINES = new Map<string, Subroutine>([
-  ["strlen", pure(UNSIGNED_LONG, "s", (text: string) => BigInt(text.length))],
+  [
+    "strlen",
+    {
+      least: 1,
+      most: 1,
+      check: (context, [text], at) => wordOf(at, UNSIGNED_LONG, lengthOf(context, textOf(context, text!))),
+    },
+  ],
   ["strjoin", pure(STRING, "ss", (a: string, b: string) => a + b)],
   ["substr", pure(STRING, "sn?n", substring)],
   ["index", pure(INT, "ss?n", (text: string, part: string, from = 0n) => BigInt(text.indexOf(part, Number(from))))],
@@ -111,12 +135,12 @@ const PURE_SUBROUTINES = new Map<string, Subroutine>([
   ["basename", pure(STRING, "s", (path: string) => posix.basename(path) || (path === "" ? "." : "/"))],
   ["dirname", pure(STRING, "s", (path: string) => posix.dirname(path).replace(/(?<=.)\/+$/, ""))],
   ["cleanpath", pure(STRING, "s", (path: string) => path && posix.normalize(path))],
-  ["lltostr", pure(STRING, "n?n", numberToString)],
-  ["strtoll", pure(LONG, "s?n", stringToNumber)],
+  ["lltostr", pure(STRING, "n?r", numberToString)],
+  ["strtoll", pure(LONG, "s?r", stringToNumber)],
   ...["hton", "ntoh"].flatMap((stem): [string, Subroutine][] => [
-    [`${stem}s`, swapped(UNSIGNED_SHORT, 2)],
-    [`${stem}l`, swapped(UNSIGNED, 4)],
-    [`${stem}ll`, swapped(UNSIGNED_LONG, 8)],
+    [`${stem}s`, swapped(UNSIGNED_SHORT)],
+    [`${stem}l`, swapped(UNSIGNED_INT)],
+    [`${stem}ll`, swapped(UNSIGNED_LONG)],
   ]),
 ]);
 
@@ -129,16 +153,10 @@ export interface Subroutine {
 const RANDOM_RANGE = 2 ** 31;
 
 function codeNamer(spell: (name: CodeName, address: bigint) => string): Subroutine {
-  const check: Subroutine["check"] = ({ shared }, [operand], at) => {
-    const make = (): Eval => {
-      shared.namesCode = true;
-      const run = integerRun(converted(operand!, UNSIGNED_LONG));
-      return (hit) => {
-        const address = run(hit);
-        return spell(codeNameAt(hit, address), address);
-      };
-    };
-    return { at, type: SYMBOL, make };
+  const check: Subroutine["check"] = (context, [operand], at) => {
+    context.shared.namesCode = true;
+    const run = (hit: DHit, address: bigint): string => spell(codeNameAt(hit, address), address);
+    return stringOf(at, context.call({ operands: [context.long(operand!)], run, nature: "pure" }, true), SYMBOL);
   };
   return { least: 1, most: 1, check };
 }
@@ -146,64 +164,68 @@ function codeNamer(spell: (name: CodeName, address: bigint) => string): Subrouti
 const functionNamer = codeNamer((name, address) => codeText({ ...name, offset: 0n }, address));
 
 const ustack: Subroutine["check"] = (context, [frames], at) => {
-  const { stacks, options } = context.shared;
+  const { shared, probe } = context;
   const asked = frames ? Number(constantInteger(frames)) : 0;
-  const make = (): Eval => {
-    fetchStack(context, at);
-    return (hit) => stacks.of(hit, asked > 0 ? asked : options.ustackframes);
-  };
-  return { at, type: STACK, make };
+  const depth = (): number => (asked > 0 ? asked : shared.options.ustackframes);
+  shared.namesCode = true;
+  // A row does not say where a watchpoint's hit was.
+  const nature = probe.family === "watch" ? "varying" : "pure";
+  const stackDepth = Math.min(depth(), DEFAULT_LIMITS.stackDepth);
+  return stringOf(
+    at,
+    context.call({ operands: [], run: (hit) => shared.stacks.of(hit, depth()), nature, stackDepth }, true),
+    STACK,
+  );
 };
 
-export function stringOfValue(context: Context, operand: Typed): Typed {
-  return isText(operand.type) ? { ...operand, type: STRING } : stringAt(context, operand, undefined, false);
-}
-
-const alloca: Subroutine["check"] = (_, [size], at) => {
-  const make = (): Eval => {
-    const run = integerRun(size!);
-    return (hit) => hit.locals.scratch.allocate(run(hit));
-  };
-  return { at, type: pointerTo(VOID), make };
+const alloca: Subroutine["check"] = (context, [size], at) => {
+  const run = (hit: DHit, bytes: bigint): bigint => hit.locals.scratch.allocate(BigInt.asIntN(WORD_BITS, bytes));
+  return wordOf(
+    at,
+    VOID_POINTER,
+    context.call({ operands: [context.long(size!)], run, nature: "varying", mayFault: true }),
+  );
 };
 
 function copied(context: Context, from: Typed, to: Typed, size: Typed): Typed {
-  const make = (): Eval => {
-    const [read, where] = [bytesAt(context, from, size), integerRun(converted(to, UNSIGNED_LONG))];
-    return (hit) => (hit.locals.scratch.write(where(hit), read(hit).bytes), 0n);
-  };
-  return { at: from.at, type: VOID, make };
+  copyBytes(context, context.long(from), context.long(to), context.long(size));
+  return { ...numberOf(from.at, INT, 0), type: VOID };
 }
 
-const random: Subroutine["check"] = (_context, _operands, at) => ({
-  at,
-  type: INT,
-  make: () => () => BigInt(Math.floor(Math.random() * RANDOM_RANGE)),
-});
+const random: Subroutine["check"] = (context, _, at) =>
+  wordOf(
+    at,
+    INT,
+    context.call({ operands: [], run: () => BigInt(Math.floor(Math.random() * RANDOM_RANGE)), nature: "varying" }),
+  );
 
 /** With NULL, `strtok` goes on in the string that it was last given. */
-const strtok: Subroutine["check"] = (_, [string, delimiters], at) => {
-  const make = (): Eval => {
-    const [fresh, separators] = [string!.constant === 0n ? undefined : stringRun(string!), stringRun(delimiters!)];
-    return (hit) => {
-      const [rest, between] = [[...(fresh?.(hit) ?? hit.locals.untokenized)], separators(hit)];
-      while (rest.length > 0 && between.includes(rest[0]!)) rest.shift();
-      const end = rest.findIndex((it) => between.includes(it));
-      const token = rest.splice(0, end < 0 ? rest.length : end).join("");
-      hit.locals.untokenized = rest.join("");
-      return token;
-    };
+const strtok: Subroutine["check"] = (context, [string, delimiters], at) => {
+  const goesOn = constantOf(string!) === 0n;
+  const run = (hit: DHit, fresh: string, between: string): string => {
+    const rest = [...(goesOn ? hit.locals.untokenized : fresh)];
+    while (rest.length > 0 && between.includes(rest[0]!)) rest.shift();
+    const end = rest.findIndex((it) => between.includes(it));
+    const token = rest.splice(0, end < 0 ? rest.length : end).join("");
+    hit.locals.untokenized = rest.join("");
+    return token;
   };
-  return { at, type: STRING, make };
+  const operands = [textOf(context, string!), textOf(context, delimiters!)];
+  return stringOf(at, context.call({ operands, run, nature: "acting" }, true));
+};
+
+const copyinstr: Subroutine["check"] = (context, [pointer, limit], at) => {
+  const own = pointer!.type.kind === "array" && pointer!.type.length ? BigInt(pointer!.type.length) : undefined;
+  return stringOf(at, readText(context, context.long(pointer!), limit ? context.long(limit) : own));
 };
 
 export const SUBROUTINES = new Map<string, Subroutine>([
-  ["copyinstr", { least: 1, most: 2, check: (context, [pointer, limit]) => stringAt(context, pointer!, limit, true) }],
+  ["copyinstr", { least: 1, most: 2, check: copyinstr }],
   ["copyin", { least: 2, most: 2, check: (context, [pointer, size], at) => copyin(context, pointer!, size!, at) }],
   ["copyinto", { least: 3, most: 3, check: (context, [from, size, to]) => copied(context, from!, to!, size!) }],
   ["bcopy", { least: 3, most: 3, check: (context, [from, to, size]) => copied(context, from!, to!, size!) }],
   ["alloca", { least: 1, most: 1, check: alloca }],
-  ["stringof", { least: 1, most: 1, check: (context, [operand]) => stringOfValue(context, operand!) }],
+  ["stringof", { least: 1, most: 1, check: (context, [operand], at) => stringOf(at, textAt(context, operand!)) }],
   ["ustack", { least: 0, most: 2, check: ustack }],
   ["jstack", { least: 0, most: 2, check: ustack }],
   ["ufunc", functionNamer],

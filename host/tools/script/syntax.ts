@@ -20,13 +20,14 @@ export interface TypeName {
   readonly enumerators?: readonly { readonly at: Position; readonly name: string; readonly value?: DNode }[];
 }
 
-/** `keys` make an associative array, and `length` one of C's. */
+/** `keys` make an associative array, `lengths` one of C's, and `width` a bit-field. */
 export interface Declarator {
   readonly at: Position;
   readonly name: string;
   readonly type: TypeName;
   readonly keys?: readonly TypeName[];
-  readonly length?: DNode;
+  readonly lengths?: readonly DNode[];
+  readonly width?: DNode;
 }
 
 export interface IntegerLiteral {

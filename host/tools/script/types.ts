@@ -1,159 +1,142 @@
-import { BYTE_BITS } from "../../compile/expression/types.js";
+// D's types are the program's types. These are the ones that D names itself, and those that a script declares.
+
+import * as C from "../../compile/expression/types.js";
 import { roundUp } from "../../model/address.js";
+import { type IntegerType, linkedType, type Member, type Type } from "../../model/type.js";
 import { errors } from "./errors.js";
 import type { Declarator, IntegerLiteral, DNode, Position, TypeName } from "./syntax.js";
 
-export interface DInteger {
-  readonly kind: "integer";
-  readonly name: string;
-  readonly size: number;
-  readonly isSigned: boolean;
-}
+const { INT, LONG, UNSIGNED_INT, UNSIGNED_LONG, BYTE_BITS } = C;
 
-export interface DStruct {
-  readonly kind: "struct";
-  readonly name: string;
-  size: number;
-  alignment: number;
-  readonly members: Map<string, { readonly type: DType; readonly offset: number }>;
-}
+/** Another than the program's, whose pointers are text wherever text will do. */
+export const CHAR: IntegerType = { ...C.CHAR };
 
-export type DType =
-  | DInteger
-  | DStruct
-  | { readonly kind: "pointer"; readonly name: string; readonly target: DType }
-  | { readonly kind: "array"; readonly name: string; readonly target: DType; readonly length: number }
-  /** A `stack` and a `symbol` are held as the text that they print. */
-  | { readonly kind: "void" | "string" | "stack" | "symbol"; readonly name: string }
-  /** A type of the program. It is known only at each site, so its values are told apart as they come. */
-  | { readonly kind: "source"; readonly name: string };
-
-const SIZES = { char: 1, short: 2, int: 4, long: 8 };
-
-function integerType(word: keyof typeof SIZES, isSigned: boolean): DInteger {
-  return { kind: "integer", name: isSigned ? word : `unsigned ${word}`, size: SIZES[word], isSigned };
-}
-
-export const CHAR = integerType("char", true);
-export const INT = integerType("int", true);
-export const UNSIGNED = integerType("int", false);
-export const LONG = integerType("long", true);
-export const UNSIGNED_LONG = integerType("long", false);
-export const VOID: DType = { kind: "void", name: "void" };
-export const STRING: DType = { kind: "string", name: "string" };
-export const STACK: DType = { kind: "stack", name: "stack" };
-export const SYMBOL: DType = { kind: "symbol", name: "symbol" };
-export const SOURCE: DType = { kind: "source", name: "source value" };
-
-export function pointerTo(target: DType): DType {
-  return { kind: "pointer", name: `${target.name}${target.kind === "pointer" ? "" : " "}*`, target };
-}
+const textType = (name: string): Type => ({ kind: "opaque", name, size: 0 });
+export const STRING = textType("string");
+/** A `stack` and a `symbol` are held as the text that they print. */
+export const STACK = textType("stack");
+export const SYMBOL = textType("symbol");
+/** A value of the program, while the script is read without a site. It passes for anything. */
+export const UNKNOWN: Type = { ...LONG, name: "source value" };
 
 // prettier-ignore
-const STANDARD_TYPES = new Map<string, DType>(([
+const STANDARD_TYPES = new Map<string, Type>(([
   [CHAR, "int8_t"],
-  [integerType("char", false), "uint8_t uchar_t u_char bool"],
-  [integerType("short", true), "int16_t"],
-  [integerType("short", false), "uint16_t ushort_t u_short"],
+  [C.UNSIGNED_CHAR, "uint8_t uchar_t u_char bool"],
+  [C.SHORT, "int16_t"],
+  [C.UNSIGNED_SHORT, "uint16_t ushort_t u_short"],
   [INT, "int32_t pid_t id_t processorid_t boolean_t"],
-  [UNSIGNED, "uint32_t uint_t uint u_int uid_t gid_t mode_t socklen_t"],
+  [UNSIGNED_INT, "uint32_t uint_t uint u_int uid_t gid_t mode_t socklen_t"],
   [LONG, "int64_t intptr_t intmax_t ssize_t ptrdiff_t off_t off64_t offset_t time_t hrtime_t longlong_t"],
   [UNSIGNED_LONG, "uint64_t uintptr_t uintmax_t size_t ulong_t u_long u_longlong_t user_addr_t"],
-  [pointerTo(CHAR), "caddr_t"],
+  [C.pointerTo(CHAR), "caddr_t"],
 ] as const).flatMap(([type, names]) => names.split(" ").map((name) => [name, type] as const)));
 
 export const STANDARD_TYPE_NAMES = [...STANDARD_TYPES.keys()];
 
-function builtinType(name: string): DType | undefined {
-  if (name === "void") return VOID;
-  if (name === "string") return STRING;
-  if (!/^((un)?signed\b ?|(char|short|int|long)\b ?)+$/.test(name)) return undefined;
-  const word = (["char", "short", "long"] as const).find((it) => name.includes(it)) ?? "int";
-  return integerType(word, !name.includes("unsigned"));
+export const isText = (type: Type): boolean => type === STRING || type === STACK || type === SYMBOL;
+
+/** A type that the script names and does not declare, or that the program only declares. */
+export const isOpaque = (type: Type): boolean => type.kind === "opaque" && !isText(type);
+
+export const isCompound = ({ kind }: Type): boolean =>
+  kind === "struct" || kind === "union" || kind === "array" || kind === "variants";
+
+export const isCharArray = (type: Type): boolean => type.kind === "array" && C.isChar(type.element);
+
+/** A `char *` of the program. */
+export function isTextPointer(type: Type): boolean {
+  const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
+  return target !== undefined && target !== CHAR && C.isChar(target);
 }
 
-export const isText = ({ kind }: DType): boolean => kind === "string" || kind === "stack" || kind === "symbol";
-
-/** The integer that a value is in arithmetic. */
-export function wordType(type: DType): DInteger {
-  if (type.kind === "integer") return type;
-  return type.kind === "source" ? LONG : UNSIGNED_LONG;
-}
-
-export function promoted(type: DInteger): DInteger {
-  return type.size < INT.size ? INT : type;
-}
-
-/** C's usual arithmetic conversions. */
-export function commonType(left: DInteger, right: DInteger): DInteger {
-  const [a, b] = [promoted(left), promoted(right)];
-  if (a.size !== b.size) return a.size > b.size ? a : b;
-  return a.isSigned ? b : a;
-}
-
-export function holdsAllOf(type: DInteger, other: DInteger): boolean {
-  if (type.isSigned === other.isSigned) return type.size >= other.size;
-  return type.isSigned && type.size > other.size;
-}
-
-/** Cuts a number to what the type holds. */
-export function wrapperOf({ size, isSigned }: DInteger): (value: bigint) => bigint {
-  // The engine is much faster where it sees the width.
-  if (size === LONG.size) return isSigned ? (it) => BigInt.asIntN(64, it) : (it) => BigInt.asUintN(64, it);
-  const bits = size * BYTE_BITS;
-  return isSigned ? (it) => BigInt.asIntN(bits, it) : (it) => BigInt.asUintN(bits, it);
-}
-
-export function literalType({ value, isDecimal, isUnsigned, isLong }: IntegerLiteral): DInteger | undefined {
-  const candidates = isDecimal && !isUnsigned ? [INT, LONG, UNSIGNED_LONG] : [INT, UNSIGNED, LONG, UNSIGNED_LONG];
+export function literalType({ value, isDecimal, isUnsigned, isLong }: IntegerLiteral): IntegerType | undefined {
+  const candidates = isDecimal && !isUnsigned ? [INT, LONG, UNSIGNED_LONG] : [INT, UNSIGNED_INT, LONG, UNSIGNED_LONG];
   return candidates.find(
-    (type) => !(isUnsigned && type.isSigned) && !(isLong && type.size < LONG.size) && wrapperOf(type)(value) === value,
+    ({ signed, size }) =>
+      !(isUnsigned && signed) &&
+      !(isLong && size < LONG.size) &&
+      value < 1n << BigInt(size * BYTE_BITS - Number(signed)),
   );
 }
 
-export function sizeOf(type: DType, at: Position): number {
-  if (type.kind === "integer" || (type.kind === "struct" && type.size > 0)) return type.size;
-  if (type.kind === "array") return type.length * sizeOf(type.target, at);
-  if (type.kind === "pointer") return LONG.size;
-  throw errors.unknownType(at, type.name);
+export function sizeOf(type: Type, at: Position): number {
+  if (C.isIncomplete(type) || type.kind === "void") throw errors.unknownType(at, type.name);
+  return type.size;
 }
 
-function alignmentOf(type: DType, at: Position): number {
-  if (type.kind === "array") return alignmentOf(type.target, at);
-  return type.kind === "struct" ? type.alignment : sizeOf(type, at);
+function alignmentOf(type: Type): number {
+  if (type.kind === "array") return alignmentOf(type.element);
+  if (type.kind !== "struct" && type.kind !== "union") return type.size;
+  return Math.max(
+    1,
+    ...type.members.filter(({ name, bits }) => name !== "" || !bits).map((it) => alignmentOf(it.type)),
+  );
 }
+
+/** Well above any variable that fits a script's memory. */
+const LARGEST_TYPE = 1 << 30;
 
 /** The types that a script has declared. Any other name is taken for a type of the program. */
 export class Types {
   readonly enumerators = new Map<string, bigint>();
-  readonly #named = new Map(STANDARD_TYPES);
+  readonly #named = new Map<string, Type>([
+    ...STANDARD_TYPES,
+    ["char", CHAR],
+    ["signed char", CHAR],
+    ["string", STRING],
+  ]);
   readonly #defined = new WeakSet<object>();
+  readonly #storedString: Type;
 
-  constructor(private readonly evaluate: (node: DNode) => bigint) {}
-
-  resolve(written: TypeName): DType {
-    this.#define(written);
-    let type = builtinType(written.name) ?? this.#named.get(written.name) ?? { kind: "source", name: written.name };
-    for (let level = 0; level < written.pointers; level++) type = pointerTo(type);
-    return type;
+  constructor(
+    private readonly evaluate: (node: DNode) => bigint,
+    stringSize: number,
+  ) {
+    this.#storedString = { ...C.arrayOf(CHAR, stringSize), name: STRING.name };
   }
 
-  of({ type, length }: Declarator): DType {
-    const target = this.resolve(type);
-    return length
-      ? { kind: "array", name: `${target.name} []`, target, length: Number(this.evaluate(length)) }
-      : target;
+  /** As it lies in memory, where a string is an array of characters. */
+  stored(type: Type): Type {
+    return isText(type) ? this.#storedString : type;
+  }
+
+  /** The other way round. */
+  held(type: Type): Type {
+    return type === this.#storedString ? STRING : type;
+  }
+
+  resolve(written: TypeName): Type {
+    const { name, pointers } = written;
+    this.#define(written);
+    const base = (): Type => this.stored(this.#find(name));
+    if (pointers === 0) return this.#find(name);
+    // A struct may point to one that is declared later, or to itself.
+    const target = (): Type => (pointers > 1 ? this.resolve({ ...written, pointers: pointers - 1 }) : base());
+    return { ...C.pointerTo(target()), target: { load: target } };
+  }
+
+  of({ at, type, lengths = [] }: Declarator): Type {
+    return lengths.reduceRight((element, node): Type => {
+      const length = Number(this.evaluate(node));
+      if (length < 0 || length * sizeOf(this.stored(element), at) > LARGEST_TYPE) throw errors.badLength(node.at);
+      return C.arrayOf(this.stored(element), length);
+    }, this.resolve(type));
   }
 
   alias(declarator: Declarator): void {
     this.#named.set(declarator.name, this.of(declarator));
   }
 
+  #find(name: string): Type {
+    return this.#named.get(name) ?? C.keywordType(name) ?? { kind: "opaque", name, size: 0 };
+  }
+
   #define({ name, members, enumerators }: TypeName): void {
     const body = members ?? enumerators;
     if (!body || this.#defined.has(body)) return;
     this.#defined.add(body);
-    if (members) return this.#defineStruct(name, members);
+    if (members) return void this.#named.set(name, this.#structOf(name, members));
     this.#named.set(name, INT);
     let next = 0n;
     for (const { name, value } of enumerators ?? []) {
@@ -162,20 +145,26 @@ export class Types {
     }
   }
 
-  #defineStruct(name: string, members: readonly Declarator[]): void {
-    const struct: DStruct = { kind: "struct", name, size: 0, alignment: 1, members: new Map() };
-    this.#named.set(name, struct);
+  /** As the ABI lays it out. Places are counted in bits, since a bit-field may share a byte. */
+  #structOf(name: string, declarators: readonly Declarator[]): Type {
+    const kind = name.startsWith("union") ? "union" : "struct";
     let end = 0;
-    for (const member of members) {
-      const type = this.of(member);
-      // A string can be a member of a variable, and has no layout in the program.
-      const stored = type.kind === "string" ? pointerTo(CHAR) : type;
-      const alignment = alignmentOf(stored, member.at);
-      const offset = name.startsWith("union") ? 0 : roundUp(end, alignment);
-      end = Math.max(end, offset + sizeOf(stored, member.at));
-      struct.alignment = Math.max(struct.alignment, alignment);
-      struct.members.set(member.name, { type, offset });
-    }
-    struct.size = roundUp(end, struct.alignment);
+    const members = declarators.flatMap((declarator): Member[] => {
+      const type = this.stored(this.of(declarator));
+      const size = sizeOf(type, declarator.at) * BYTE_BITS;
+      const width = declarator.width && Number(this.evaluate(declarator.width));
+      if (width !== undefined && (type.kind !== "integer" || width < 0 || width > size))
+        throw errors.badWidth(declarator.at);
+      const free = kind === "union" ? 0 : end;
+      const isPacked = width !== undefined && width > 0 && (free % size) + width <= size;
+      const start = isPacked ? free : roundUp(free, alignmentOf(type) * BYTE_BITS);
+      end = Math.max(end, start + (width ?? size));
+      const bits = width === undefined ? undefined : { shift: start % BYTE_BITS, size: width };
+      return width === 0
+        ? []
+        : [{ name: declarator.name, type, offset: Math.floor(start / BYTE_BITS), ...(bits && { bits }) }];
+    });
+    const struct = { kind, name, size: 0, members } as const;
+    return { ...struct, size: roundUp(Math.ceil(end / BYTE_BITS), alignmentOf(struct)) };
   }
 }

@@ -1,65 +1,57 @@
-import { hex } from "../../model/address.js";
+import { BYTE_BITS } from "../../compile/expression/types.js";
+import type { Type } from "../../model/type.js";
+import { integerOf, meaningOf } from "../../trace/values/scalars.js";
 import { faults } from "./errors.js";
+import { bytesOf } from "./strings.js";
 
-/** A value of the program that is both a number and a text: a `char *`, or an enum. Unreadable text is undefined. */
-export class Labelled {
-  constructor(
-    readonly number: bigint,
-    readonly text: string | undefined,
-  ) {}
+/** A word, or a string's bytes. What is to be printed, or to be a key, may also be a negative integer or a float. */
+export type DValue = bigint | string | number;
+
+/** The text of a `char *` that could not be read. No string holds a zero byte. */
+export const UNREADABLE = "\0";
+
+/** An integer with its sign, a float, or an enum's name. */
+export function plainOfScalar(type: Type, word: bigint): DValue {
+  const bits = BigInt.asUintN(type.size * BYTE_BITS, word);
+  if (type.kind !== "float" && type.kind !== "enum") return integerOf(type, bits);
+  const meaning = meaningOf(type, bits);
+  if (meaning.kind === "float") return Number(meaning.digits);
+  if (type.kind === "float") return meaning.kind === "word" ? Number(meaning.text.replace("inf", "Infinity")) : NaN;
+  return meaning.kind === "word" ? bytesOf(meaning.text) : String(integerOf(type, bits));
 }
 
-/** An integer or a pointer, a string's bytes, or a float of the program. */
-export type DValue = bigint | string | number | Labelled;
-
-/** A value as it is kept in a key and printed. */
-export type Plain = Exclude<DValue, Labelled>;
+// A key that is a value of the program may be a number at one site, and text at another.
 
 export function asInteger(value: DValue): bigint {
   if (typeof value === "bigint") return value;
-  if (value instanceof Labelled) return value.number;
-  throw faults.notAnInteger(typeof value === "string" ? "a string" : "a float: cast it, as in (long)(x * 100)");
+  throw faults.notAnInteger(typeof value === "string" ? "a string" : "a float");
 }
 
 export function asNumber(value: DValue): bigint | number {
   return typeof value === "number" ? value : asInteger(value);
 }
 
-/** Zero is what an unset variable reads as. */
 export function asString(value: DValue): string {
   if (typeof value === "string") return value;
-  if (value === 0n) return "";
-  if (!(value instanceof Labelled)) throw faults.notAString();
-  if (value.text === undefined) throw faults.badAddress(value.number);
-  return value.text;
-}
-
-export function asPlain(value: DValue): Plain {
-  return value instanceof Labelled ? (value.text ?? hex(value.number)) : value;
-}
-
-export function isTrue(value: DValue): boolean {
-  if (typeof value === "bigint") return value !== 0n;
-  return value instanceof Labelled ? value.number !== 0n : Boolean(value);
+  throw faults.notAString();
 }
 
 /** Numbers come before strings, where a key of the program's gives both. */
-export function comparePlain(a: Plain, b: Plain): number {
+export function comparePlain(a: DValue, b: DValue): number {
   const byKind = Number(typeof a === "string") - Number(typeof b === "string");
   return byKind || (a < b ? -1 : Number(a > b));
 }
 
 /** One key of a Map for a tuple. No string holds a zero byte. */
-export function keyOf(tuple: readonly Plain[]): Plain {
+export function keyOf(tuple: readonly DValue[]): DValue {
   return tuple.length === 1 ? tuple[0]! : tuple.join("\0");
 }
 
 /** About what an entry of a Map takes, with its key and a number for its value. */
 const ENTRY_BYTES = 96;
 
-export function entryBytes(key: Plain, value: DValue = 0n): number {
-  const text = value instanceof Labelled ? value.text : value;
-  return ENTRY_BYTES + (typeof key === "string" ? key.length : 0) + (typeof text === "string" ? text.length : 0);
+export function entryBytes(key: DValue, value: DValue = 0n): number {
+  return ENTRY_BYTES + (typeof key === "string" ? key.length : 0) + (typeof value === "string" ? value.length : 0);
 }
 
 /** Bounds the memory of variables, or of aggregations. What does not fit is dropped, and counted. */
@@ -69,10 +61,10 @@ export class Allowance {
 
   constructor(readonly limit: number) {}
 
-  take(bytes: number): boolean {
+  take(bytes: number, updates = 1): boolean {
     const fits = this.#used + bytes <= this.limit;
     if (fits) this.#used += bytes;
-    else this.drops++;
+    else this.drops += updates;
     return fits;
   }
 

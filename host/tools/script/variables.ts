@@ -1,49 +1,62 @@
+import { isScalar, isWide, LONG, WORD_BYTES } from "../../compile/expression/types.js";
 import { cached } from "../../model/memo.js";
-import type { ProgramProbe } from "./descriptions.js";
-import type { DHit } from "./hit.js";
-import type { Position, VariableScope } from "./syntax.js";
-import type { Remote } from "./typed.js";
-import { isText, LONG, type DType, wordType } from "./types.js";
-import { type Allowance, entryBytes, isTrue, type Plain, type DValue } from "./values.js";
+import type { Type } from "../../model/type.js";
+import type { VariableScope } from "./syntax.js";
+import { isCompound, isTextPointer, STACK, STRING, SYMBOL, UNKNOWN } from "./types.js";
+import type { DValue } from "./values.js";
 
-/** Where two assignments disagree, the kind that is later in this list is the variable's type. */
-const RANKS: readonly DType["kind"][] = ["integer", "pointer", "source", "string", "symbol", "stack"];
+/** Where two assignments disagree, the type that fits later in this list is the variable's. */
+const RANKS: readonly ((type: Type) => boolean)[] = [
+  ({ kind }) => kind === "integer" || kind === "enum",
+  ({ kind }) => kind === "float",
+  ({ kind }) => kind === "pointer",
+  isTextPointer,
+  isCompound,
+  ...[STRING, SYMBOL, STACK].map((text) => (type: Type) => type === text),
+];
 
-export interface Cell {
-  get(hit: DHit, key: Plain): DValue | undefined;
-  set(hit: DHit, key: Plain, value: DValue): void;
-}
+const rankOf = (type: Type): number => RANKS.findLastIndex((fits) => fits(type));
 
-/** A scalar, an associative array, or one member of a struct in either. */
+/** A scalar, an associative array, or one member or element of a struct or array in either. */
 export class DVariable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
-  keyTypes: readonly DType[] | undefined;
+  keyTypes: readonly Type[] | undefined;
   hasDeclaredKeys = false;
-  /** What entry probes assign to the variable, by the probe and then by the place of the assignment. */
-  readonly atEntry = new Map<ProgramProbe, Map<Position, Remote>>();
-  #type: DType | undefined;
-  #cell: Cell | undefined;
+  /** The program keeps a `mirrored` variable too, as best it can, in order to copy the memory that it points to. */
+  residence: "program" | "mirrored" | "host" = "host";
+  /** In the thread's memory, for a scalar that the program keeps. */
+  offset: number | undefined;
+  /** Its value at every hit, where BEGIN alone assigns it. */
+  constant: DValue | undefined;
+  /** It is used whole, or by its address. Otherwise each of its members is a variable by itself. */
+  isInMemory = false;
+  /** It has been assigned a value of the program, whose type no site has given yet. */
+  awaitsType = false;
+  /** The program has code that relies on its type. */
+  isSettled = false;
+  #type: Type | undefined;
+  #hasHadSite = false;
 
   /** `number` is unique among the script's variables. */
   constructor(
     readonly scope: VariableScope,
     readonly name: string,
     readonly number: number,
-    private readonly allowance: Allowance,
-    private readonly declared?: DType,
+    private readonly declared?: Type,
+    readonly whole?: DVariable,
   ) {}
 
-  get type(): DType {
+  get root(): DVariable {
+    return this.whole?.root ?? this;
+  }
+
+  /** As far as it is known. */
+  get type(): Type {
     return this.declared ?? this.#type ?? LONG;
   }
 
-  get zero(): DValue {
-    return isText(this.type) ? "" : 0n;
-  }
-
-  /** The state variable in which the program keeps its copy. For an array, the copy is what the thread stored last. */
-  get mirror(): string {
-    return this.isShared ? `$d${this.number}` : `$self->d${this.number}`;
+  get isTypeOpen(): boolean {
+    return this.awaitsType && !this.declared && !this.isSettled && rankOf(this.type) <= 0;
   }
 
   /** Whether it is one value, which all threads see. */
@@ -51,51 +64,31 @@ export class DVariable {
     return this.scope === "global" && this.keyTypes?.length === 0;
   }
 
-  /** Widens an undeclared variable to hold what is assigned to it, and says whether that changed it. */
-  learn(type: DType): boolean {
-    if (this.declared || !RANKS.includes(type.kind)) return false;
+  /** The state variable in which the program mirrors it, if it is shared. */
+  get mirror(): string {
+    return `d${this.number}`;
+  }
+
+  /** Widens an undeclared variable to hold what is assigned to it, and says whether that changed it. `isOfProgram` says that the type was unknown without a site. */
+  learn(given: Type, isAtSite: boolean, isOfProgram: boolean): boolean {
+    if (this.declared || this.isSettled || rankOf(given) < 0) return false;
+    const { awaitsType } = this;
+    if (given === UNKNOWN) return !isAtSite && !this.#hasHadSite && (this.awaitsType = true) !== awaitsType;
+    const type =
+      isScalar(given) && isWide(given)
+        ? { ...given, size: WORD_BYTES, ...(given.kind === "float" && { format: "f64" as const }) }
+        : given;
     const known = this.#type;
-    const rise =
-      known && (RANKS.indexOf(type.kind) - RANKS.indexOf(known.kind) || wordType(type).size - wordType(known).size);
-    if (rise !== undefined && rise <= 0) return false;
-    this.#type = type;
-    return true;
+    const isFirstOfProgram = isAtSite && awaitsType && isOfProgram;
+    const rise = known ? rankOf(type) - rankOf(known) || (isCompound(type) ? 0 : type.size - known.size) : 1;
+    if (rise > 0 || (rise === 0 && isFirstOfProgram)) this.#type = type;
+    if (isFirstOfProgram) [this.awaitsType, this.#hasHadSite] = [false, true];
+    return this.#type !== known || isFirstOfProgram;
   }
-
-  /** A `self->` variable has the thread's id in its key. */
-  get cell(): Cell {
-    return (this.#cell ??= this.#makeCell());
-  }
-
-  #makeCell(): Cell {
-    const { scope, number } = this;
-    if (scope === "self" || this.keyTypes!.length > 0) return dynamicCell(this.allowance);
-    if (scope === "this") {
-      return { get: (hit) => hit.locals.values[number], set: (hit, _, value) => (hit.locals.values[number] = value) };
-    }
-    let held: DValue | undefined;
-    return { get: () => held, set: (_hit, _key, value) => (held = value) };
-  }
-}
-
-/** Zero frees an entry. */
-function dynamicCell(allowance: Allowance): Cell {
-  const entries = new Map<Plain, DValue>();
-  return {
-    get: (_, key) => entries.get(key),
-    set(_, key, value) {
-      const old = entries.get(key);
-      if (old !== undefined) allowance.release(entryBytes(key, old));
-      if (isTrue(value) && allowance.take(entryBytes(key, value))) entries.set(key, value);
-      else entries.delete(key);
-    },
-  };
 }
 
 export class Variables {
   readonly #all = new Map<string, DVariable>();
-
-  constructor(readonly allowance: Allowance) {}
 
   get all(): DVariable[] {
     return [...this.#all.values()];
@@ -109,8 +102,16 @@ export class Variables {
     return this.#all.get(Variables.spell(scope, name));
   }
 
-  add(scope: VariableScope, name: string, declared?: DType): DVariable {
+  add(scope: VariableScope, name: string, declared?: Type): DVariable {
     const spelt = Variables.spell(scope, name);
-    return cached(this.#all, spelt, () => new DVariable(scope, spelt, this.#all.size, this.allowance, declared));
+    return cached(this.#all, spelt, () => new DVariable(scope, spelt, this.#all.size, declared));
+  }
+
+  /** `suffix` is as in `.member` or `[]`. An element has its index as one more key. */
+  partOf(whole: DVariable, suffix: string, type: Type): DVariable {
+    const name = whole.name + suffix;
+    const part = cached(this.#all, name, () => new DVariable(whole.scope, name, this.#all.size, type, whole));
+    part.keyTypes = whole.keyTypes && [...whole.keyTypes, ...(suffix === "[]" ? [LONG] : [])];
+    return part;
   }
 }

@@ -52,8 +52,14 @@ export function littleEndian(bytes: Uint8Array, start: number, size: number): bi
   return BigInt(value >>> 0);
 }
 
+export interface Memory {
+  word(address: bigint, size: number): bigint | Absence;
+  /** Up to `size` bytes. Where `terminated`, a zero byte ends them, and is left out. */
+  text(address: bigint, size: number, terminated: boolean): KnownBytes;
+}
+
 /** The memory of one snapshot. Where captures overlap the first counts, as it does for the probe itself. */
-class CapturedMemory {
+class CapturedMemory implements Memory {
   constructor(
     private readonly captures: readonly Capture[],
     private readonly fields: readonly Field[],
@@ -69,7 +75,6 @@ class CapturedMemory {
     return rest ?? littleEndian(bytes, 0, size);
   }
 
-  /** Up to `size` bytes. Where `terminated`, a zero byte ends them, and is left out. */
   text(address: bigint, size: number, terminated: boolean): KnownBytes {
     const parts: Uint8Array[] = [];
     const joined = (): Uint8Array => (parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts));
@@ -138,12 +143,13 @@ const fieldFinderOf = onceEach(({ fields }: Collection) => {
 });
 
 export class Machine {
-  readonly memory: CapturedMemory;
+  readonly memory: Memory;
+  protected readonly captured: Memory;
   readonly #fieldOf: ((term: Term) => number | undefined) | undefined;
 
   /** Without a frame, only constants can be worked out. */
   constructor(readonly frame: RawSnapshot | undefined) {
-    this.memory = new CapturedMemory(frame?.captures ?? [], frame?.probe.collection.fields ?? []);
+    this.memory = this.captured = new CapturedMemory(frame?.captures ?? [], frame?.probe.collection.fields ?? []);
     this.#fieldOf = frame && fieldFinderOf(frame.probe.collection);
   }
 

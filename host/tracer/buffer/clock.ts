@@ -41,3 +41,13 @@ export class RunClock {
 }
 
 const sinceLoading = new RunClock();
+
+/** Probes count their `time` from this instant, at `nanosecondsATick`. */
+export const CLOCK_ORIGIN = { ticks: sinceLoading.start.ticks, nanoseconds: sinceLoading.origin };
+
+/** How far the time of probes is ahead of the monotonic clock by now, in nanoseconds. */
+export function driftOfProbes(): number {
+  const rate = nanosecondsATick();
+  const { ticks, nanoseconds } = sinceLoading.now();
+  return Number(ticks - CLOCK_ORIGIN.ticks) * rate - nanoseconds;
+}

@@ -10,6 +10,7 @@ import { hasCode } from "../../system/errno.js";
 import { libc, MAP, PROT, SystemError } from "../../system/libc.js";
 import { errors } from "../errors.js";
 import { MAX_STATE_VARIABLES, StateVariables } from "./state-variables.js";
+import { sizeOfTables, Tables, type TableSizes } from "./tables.js";
 
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
 const USUAL_BLOCK_SIZE = 8192;
@@ -59,6 +60,9 @@ export interface BufferLayout {
   /** These two are of the smallest blocks. Larger ones are made by joining them. */
   readonly blockSize: number;
   readonly blockCount: number;
+  /** From here on, pages are touched only as they are needed. */
+  readonly tables: number;
+  readonly tableSizes: TableSizes;
   readonly size: number;
 }
 
@@ -72,6 +76,7 @@ export interface BufferNeeds {
   /** The highest number of a tracepoint that --max-overhead may sample down. */
   readonly lastThrottled?: number | undefined;
   readonly breakpointBytes?: number | undefined;
+  readonly tableSizes: TableSizes;
 }
 
 export function smallestBlockFor(body: number): number {
@@ -86,7 +91,7 @@ export function blockSizeFor(body: number, bytes: number): number {
 }
 
 export function layOutBuffer(needs: BufferNeeds): BufferLayout {
-  const { bytes, largestBody, tracepoints, targets, lastThrottled, breakpointBytes = 0 } = needs;
+  const { bytes, largestBody, tracepoints, targets, lastThrottled, breakpointBytes = 0, tableSizes } = needs;
   const blockSize = blockSizeFor(largestBody, bytes);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
@@ -102,9 +107,10 @@ export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   const ring = requests + targets * CELL;
   const tripped = ring + ringLength * CELL;
   const blocks = roundUp(tripped + breakpointBytes, PAGE_SIZE);
-  const size = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
-  const places = { writers, countdowns, overruns, counters, stateVariables, requests, ring, tripped, blocks };
-  return { ...places, writerCount, ringLength, blockSize, blockCount, size };
+  const tables = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
+  const size = roundUp(tables + sizeOfTables(tableSizes), PAGE_SIZE);
+  const places = { writers, countdowns, overruns, counters, stateVariables, requests, ring, tripped, blocks, tables };
+  return { ...places, writerCount, ringLength, blockSize, blockCount, tableSizes, size };
 }
 
 export function createBufferFile(size: number): number {
@@ -138,18 +144,22 @@ export class SharedBuffer {
   readonly cells: Int32Array;
   readonly words: BigUint64Array;
   readonly state: StateVariables;
+  readonly tables: Tables;
   readonly #address: bigint;
   #refilledAt = -Infinity;
 
   constructor(readonly layout: BufferLayout) {
     const descriptor = (this.descriptor = createBufferFile(layout.size));
-    const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.POPULATE, descriptor, 0) as number;
+    const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED, descriptor, 0) as number;
     if (mapped === -1) throw new SystemError("mmap");
     this.#address = BigInt(mapped);
+    mmap(this.#address, layout.tables, PROT.READ | PROT.WRITE, MAP.SHARED | MAP.FIXED | MAP.POPULATE, descriptor, 0);
     const memory = koffi.view(this.#address, layout.size);
     this.cells = new Int32Array(memory);
     this.words = new BigUint64Array(memory);
     this.state = new StateVariables(memory, layout.stateVariables);
+    const writers = Buffer.from(memory, layout.writers, layout.writerCount * WRITER.size);
+    this.tables = new Tables(memory, layout.tables, layout.tableSizes, writers);
     this.#holdHostMutex();
     this.beginTurn();
     watchBuffer(descriptor);
@@ -202,6 +212,7 @@ export class SharedBuffer {
 
   close(): void {
     this.state.detach();
+    this.tables.detach();
     forgetBuffer(this.descriptor);
     unlockMutex(this.#hostMutex);
     // Otherwise a thread of the program's would have to free the pages, as it unmaps them.

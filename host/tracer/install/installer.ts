@@ -17,7 +17,7 @@ import { hasCapability, readCpuFlags, readStatus } from "../../system/proc.js";
 import { packStruct } from "../../system/struct.js";
 import { PRESENT_STACK, type Surroundings, ThreadStack } from "../../x86/index.js";
 import { throttleOf } from "../adaptive-sampling.js";
-import { nanosecondsATick } from "../buffer/clock.js";
+import { CLOCK_ORIGIN, nanosecondsATick } from "../buffer/clock.js";
 import { CELL, type SharedBuffer } from "../buffer/shared-buffer.js";
 import { errors } from "../errors.js";
 import { ensureCleanUp } from "../leftovers.js";
@@ -132,7 +132,7 @@ export class Installer {
     const [after] = this.#extend(runtime, before, plan);
     await this.#patcher(runtime, after).arm(this.buffer.descriptor);
     // This saves the hits a page fault each. It would not be worth it for every program of a build.
-    for (let offset = 0; offset < size && !this.settings.followForks; offset += FAULT_AROUND)
+    for (let offset = 0; offset < this.buffer.layout.tables && !this.settings.followForks; offset += FAULT_AROUND)
       tracee.memory.read(advance(start, offset), 1);
   }
 
@@ -283,7 +283,9 @@ export class Installer {
       stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
       slotOf: (name) => this.slots.of(name),
       callTable: (size) => callTableIn(runtime, size),
+      tables: advance(bufferAddress, this.buffer.layout.tables),
       nanosecondsATick,
+      clockOrigin: CLOCK_ORIGIN,
       cpuFlags: this.#cpuFlags,
       throttleOf: share ? (probe) => throttleOf(probe, share, this.tracepoints, this.buffer, bufferAddress) : undefined,
     };
@@ -310,6 +312,7 @@ export class Installer {
       request: advance(buffer, layout.requests + target * CELL),
       ring: advance(buffer, layout.ring),
       blocks: advance(buffer, layout.blocks),
+      tables: advance(buffer, layout.tables),
       ring_mask: layout.ringLength - 1,
       block_size: layout.blockSize,
       block_count: layout.blockCount,

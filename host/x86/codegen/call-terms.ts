@@ -13,11 +13,10 @@ import {
   TICKS_REGISTER,
   WRITER_REGISTER,
 } from "./hit-frame.js";
-import { at, eax, rax, rcx, rdx } from "./operands.js";
+import { at, eax, rax, rcx } from "./operands.js";
+import { emitNanoseconds } from "./time.js";
 
 export type EndingCall = EntryProgram & { readonly nanosecondsATick: number };
-
-const FRACTION_BITS = 32;
 
 export function recordsCallNumber({ fields }: ProbeProgram): boolean {
   return fields.some((field) => field.kind === "word" && field.term.op === "call" && field.term.part === "number");
@@ -65,9 +64,7 @@ export function emitCallPart(
   }
   code.mov(rcx, TICKS_REGISTER);
   code.sub(rcx, at(CALL_REGISTER, OPEN_CALL.began));
-  code.mov(rax, BigInt(Math.round(call.nanosecondsATick * 2 ** FRACTION_BITS)));
-  code.emit("Imul_rm64", rcx);
-  code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+  emitNanoseconds(code, call.nanosecondsATick);
 }
 
 /** `index` is among the entry probe's `words`. */

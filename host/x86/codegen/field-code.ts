@@ -45,6 +45,24 @@ export class FieldCode {
     this.terms.noteRecorded(field, offset);
   }
 
+  /** At the tail: the status of a `stack` field, and then its return addresses. */
+  emitStackInTail(limit: number): void {
+    const { code } = this.frame;
+    const done = new Label();
+    const status = at(TAIL_REGISTER, -WORD);
+    code.add(TAIL_REGISTER, WORD);
+    this.#stack(
+      limit,
+      this.frame.failure(() => {
+        code.mov(status, STATUS_FAILED);
+        code.jmp(done);
+      }),
+    );
+    code.mov(status, rax);
+    this.#advanceTail();
+    code.bind(done);
+  }
+
   /** Starts with the field's first word in rax, and leaves its status there. */
   #capture(field: Exclude<Field, { kind: "word" }>, first: Memory, failure: Failure): void {
     const { frame } = this;

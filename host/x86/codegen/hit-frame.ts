@@ -40,7 +40,11 @@ export interface Surroundings {
   slotOf(name: string): number;
   /** The table of open calls of one size. */
   callTable(size: number): LiveAddress;
+  /** The `struct tables`. */
+  readonly tables: LiveAddress;
   nanosecondsATick(): number;
+  /** One instant, by the processor's counter and by the monotonic clock. */
+  readonly clockOrigin: { readonly ticks: bigint; readonly nanoseconds: bigint };
   readonly cpuFlags: ReadonlySet<string>;
   /** Under --max-overhead. */
   readonly throttleOf?: ((probe: ProbeAtSite) => Throttle | undefined) | undefined;
@@ -60,6 +64,8 @@ export type Argument = Emitter | Operand;
 
 /** The record being written. */
 export const RECORD_REGISTER = r12;
+/** While statements run, before there is a record: the thread's own memory. */
+export const MEMORY_REGISTER = r12;
 export const WRITER_REGISTER = rbx;
 /** At a return: the open call. */
 export const CALL_REGISTER = r14;
@@ -69,10 +75,11 @@ export const NUMBER_REGISTER = r14;
 export const TICKS_REGISTER = r15;
 export const OWNER = at(WRITER_REGISTER, WRITER.owner, 32);
 
-/** Where the next bytes of the record's tail go. */
+/** Where the next bytes of the record's tail go, or of a key. */
 export const TAIL_REGISTER = r13;
 
-const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
+/** A frame that has saved these spares each call from doing so. */
+export const CALL_CLOBBERS: readonly GeneralRegister[] = ["rsi", "rdi", "r8", "r9", "r10", "r11"];
 
 /** What `emitRoutineCall` pushes. */
 const ROUTINE_WORDS = ["probe", "return address"] as const;
@@ -202,7 +209,8 @@ export class HitFrame {
   /** The result is in rax, and rdx too for an outcome. rcx is lost. */
   call(symbol: RuntimeSymbol, ...parameters: Argument[]): void {
     const registers = ARGUMENT_REGISTERS.map((name) => general[name]);
-    for (const name of CALL_CLOBBERS) this.push(general[name]);
+    const clobbered = CALL_CLOBBERS.filter((name) => !this.#saved.includes(name));
+    for (const name of clobbered) this.push(general[name]);
     // An emitter may read the program's registers, so none is overwritten until the last has run.
     const emitted = parameters.flatMap((emit, index) => (typeof emit === "function" ? [{ emit, index }] : []));
     const last = emitted.pop();
@@ -216,7 +224,7 @@ export class HitFrame {
     parameters.forEach((operand, index) => typeof operand !== "function" && this.code.mov(registers[index]!, operand));
     this.code.mov(rax, this.surroundings.addressOf(symbol));
     this.code.emit("Call_rm64", rax);
-    for (const name of CALL_CLOBBERS.toReversed()) this.pop(general[name]);
+    for (const name of clobbered.toReversed()) this.pop(general[name]);
   }
 
   /** Stores the time. rax and rdx are lost. */

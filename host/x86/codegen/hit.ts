@@ -20,6 +20,7 @@ import {
   WRITER_REGISTER,
 } from "./hit-frame.js";
 import { at, eax, ebx, ecx, edx, rax, rcx, rdx, rsp, threadLocal } from "./operands.js";
+import { emitStatements } from "./statement-code.js";
 import { type SiteContext, TermCode } from "./term-code.js";
 
 export interface ProbeAtSite extends SiteContext {
@@ -61,18 +62,32 @@ class Hit {
   }
 
   emit(): void {
-    const { program, every = 1, limit, stepping } = this.probe;
-    const { offsets, fixedSize, maxSize } = layOut(program.fields);
-    const isFixed = !hasTail(program.fields);
-    const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
+    const { program } = this.probe;
     const throttle = this.surroundings.throttleOf?.(this.probe);
     const passed = new Label();
     const numbersCall = !this.probe.call && recordsCallNumber(program);
+    const mayRecord = program.condition?.op !== "constant" || program.condition.value !== 0n;
 
     this.#passGate();
     this.#takeWriter();
     if (numbersCall) emitNumbering(this.#frame);
     if (throttle) emitPassing(this.#frame, throttle, passed);
+    if (program.statements) emitStatements(this.#frame, this.probe, this.isStamped, () => this.#giveUp(COUNTERS.lost));
+    if (mayRecord) this.#record(numbersCall);
+    this.code.bind(this.#releaseWriter);
+    if (throttle)
+      emitThrottling(this.#frame, throttle, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
+    this.code.bind(passed);
+    this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
+    this.code.bind(this.#done);
+  }
+
+  #record(numbersCall: boolean): void {
+    const { program, every = 1, limit, stepping } = this.probe;
+    const { offsets, fixedSize, maxSize } = layOut(program.fields);
+    const isFixed = !hasTail(program.fields);
+    const fields = new FieldCode(this.#frame, this.#terms, this.probe.pc);
+
     if (program.condition) this.#checkCondition(program.condition);
     if (every > 1) this.#keepOneIn(every);
     this.#findRoom(RECORD.size + maxSize);
@@ -84,12 +99,6 @@ class Hit {
     this.#publish(isFixed ? RECORD.size + fixedSize : undefined);
     if (program.holdsWhile) this.#frame.call("hold_thread", this.surroundings.stateVariable(program.holdsWhile));
     if (stepping) this.#beginStepping(stepping);
-    this.code.bind(this.#releaseWriter);
-    if (throttle)
-      emitThrottling(this.#frame, throttle, this.#frame.isRoutine ? this.#frame.loadProbe : this.probe.number);
-    this.code.bind(passed);
-    this.code.and(OWNER, ~NATIVE.WRITER_BUSY);
-    this.code.bind(this.#done);
   }
 
   #passGate(): void {
@@ -159,11 +168,13 @@ class Hit {
     this.code.locked("Xadd_rm64_r64", at(rdx), rax);
   }
 
+  #giveUp(counter: number): void {
+    this.#count(counter);
+    this.code.jmp(this.#releaseWriter);
+  }
+
   #checkCondition(condition: Term): void {
-    const undecided = this.#frame.failure(() => {
-      this.#count(COUNTERS.undecided);
-      this.code.jmp(this.#releaseWriter);
-    });
+    const undecided = this.#frame.failure(() => this.#giveUp(COUNTERS.undecided));
     this.#terms.emit(condition, undecided);
     this.code.test(rax, rax);
     this.code.jumpIf("e", this.#releaseWriter);

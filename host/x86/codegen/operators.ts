@@ -54,6 +54,11 @@ export function emitUnary(code: Assembler, operator: UnaryOperator): void {
       return convert(code, "Cvtsi2sd_xmm_rm64", "integer", "f64");
     case "f64ToSigned":
       return withFloats(code, () => code.emit("Cvttsd2si_r64_xmmm64", rax, xmm0));
+    case "bitLength":
+      code.mov(rcx, -1);
+      code.emit("Bsr_r64_rm64", rax, rax);
+      code.emit("Cmove_r64_rm64", rax, rcx);
+      return code.add(rax, 1);
   }
 }
 

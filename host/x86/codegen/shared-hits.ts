@@ -1,6 +1,7 @@
 // Most sites of a glob differ from many others in nothing but their probes' numbers. Each of those passes its number to
 // one routine. That adds a call to a hit, and spares the program tens of megabytes of code that no cache would hold.
 
+import { walksStack } from "../../model/statement.js";
 import type { Term } from "../../model/term.js";
 import { entryValuesIn } from "../frame-access.js";
 import type { Assembler, Label } from "./assembler.js";
@@ -15,8 +16,8 @@ function frameOf({ program: { condition, fields }, frameAddress }: ProbeAtSite):
 }
 
 /** Stacks and steps start from the site's own address, and probes with a `when` are chosen among together. */
-function isShareable({ program: { when, fields }, stepping }: ProbeAtSite): boolean {
-  return !when && !stepping && !fields.some(({ kind }) => kind === "stack");
+function isShareable({ program: { when, fields, statements }, stepping }: ProbeAtSite): boolean {
+  return !when && !stepping && !fields.some(({ kind }) => kind === "stack") && !walksStack(statements);
 }
 
 export class SharedHits {

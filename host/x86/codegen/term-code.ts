@@ -1,7 +1,7 @@
 // Compiles terms. Each leaves its value in rax, may lose rcx and rdx, and leaves the stack as it found it.
 
-import { NATIVE } from "../../generated/layout.js";
-import { PAGE_SIZE } from "../../model/address.js";
+import { NATIVE, TABLES, WRITER } from "../../generated/layout.js";
+import { advance, PAGE_SIZE } from "../../model/address.js";
 import type { Field } from "../../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
@@ -9,10 +9,20 @@ import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from ".
 import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
 import { type Assembler, Label, loadInto } from "./assembler.js";
 import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
-import { type Argument, type Emitter, type Failure, type HitFrame, OWNER, RECORD_REGISTER } from "./hit-frame.js";
-import { at, eax, edx, type Memory, rax, rcx, rdx, rsi } from "./operands.js";
+import {
+  type Argument,
+  type Emitter,
+  type Failure,
+  type HitFrame,
+  MEMORY_REGISTER,
+  OWNER,
+  RECORD_REGISTER,
+  WRITER_REGISTER,
+} from "./hit-frame.js";
+import { at, eax, edx, type Memory, rax, rcx, rdx, type Register, rsi } from "./operands.js";
 import { emitBinary, emitUnary } from "./operators.js";
 import { emitRegister, emitVector, emitX87 } from "./register-terms.js";
+import { emitTime } from "./time.js";
 
 export interface SiteContext {
   readonly frameAddress: Term;
@@ -27,6 +37,13 @@ export interface SiteContext {
   entrySlot(value: Term): number | undefined;
 }
 
+/** Into a register other than rdx, which is lost. The thread's writer has its memory already. */
+export function emitThreadMemory({ code, surroundings }: HitFrame, to: Register): void {
+  code.mov(edx, at(WRITER_REGISTER, WRITER.memory, 32));
+  code.mov(to, advance(surroundings.tables, TABLES.size));
+  code.add(to, rdx);
+}
+
 export class TermCode {
   readonly #frame: HitFrame;
   readonly #code: Assembler;
@@ -36,7 +53,12 @@ export class TermCode {
   readonly #recordedWords = new Map<number, { offset: number; canFail: boolean }>();
   readonly #recordedBlocks = new Map<number, { offset: number; start: bigint; size: number }[]>();
 
-  constructor(frame: HitFrame, site: SiteContext) {
+  /** `isInStatement` says that the memory register is set. */
+  constructor(
+    frame: HitFrame,
+    site: SiteContext,
+    private readonly isInStatement = false,
+  ) {
     this.#frame = frame;
     this.#code = frame.code;
     this.site = site;
@@ -106,6 +128,12 @@ export class TermCode {
         return this.#frame.call("read_processor");
       case "threadTime":
         return this.#frame.call("read_thread_time");
+      case "time":
+        return emitTime(this.#frame, this.#threadMemory());
+      case "local":
+        return code.mov(rax, at(this.#threadMemory(), term.offset));
+      case "threadMemory":
+        return code.mov(rax, this.#threadMemory());
       case "call":
         return emitCallPart(this.#frame, call, term.part, failure);
       case "atEntry":
@@ -153,6 +181,12 @@ export class TermCode {
     code.jumpIf("a", outside);
     direct();
     code.bind(done);
+  }
+
+  #threadMemory(): Register {
+    if (this.isInStatement) return MEMORY_REGISTER;
+    emitThreadMemory(this.#frame, rcx);
+    return rcx;
   }
 
   #registerPlusOffset(term: Term, more: number): void {
@@ -208,6 +242,7 @@ export class TermCode {
   #operands(left: Term, right: Term, failure: Failure): void {
     this.emit(left, failure);
     if (right.op === "constant") return this.#code.mov(rcx, right.value);
+    if (right.op === "local") return this.#code.mov(rcx, at(this.#threadMemory(), right.offset));
     this.#frame.push(rax);
     this.emit(right, failure);
     this.#code.mov(rcx, rax);
@@ -240,7 +275,7 @@ export class TermCode {
     const frame = this.#frame;
     frame.call(
       "update_thread_variable",
-      this.emitter({ op: "threadId" }, failure),
+      WRITER_REGISTER,
       frame.surroundings.stateVariable(name),
       update ? this.emitter(update.operand, failure) : 0,
       Number(update?.kind !== "set"),

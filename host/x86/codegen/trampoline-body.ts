@@ -5,12 +5,13 @@ import type { TailCallHook } from "../../model/plan.js";
 import { termsOf } from "../../model/probe.js";
 import { hasTail } from "../../model/record-layout.js";
 import type { GeneralRegister } from "../../model/registers.js";
+import { callsRuntime } from "../../model/statement.js";
 import { subterms, type Term } from "../../model/term.js";
 import { termsIn } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
 import { recordsCallNumber } from "./call-terms.js";
 import { emitChoices } from "./dispatch.js";
-import { CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
+import { CALL_CLOBBERS, CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
 import { emitHit, type ProbeAtSite } from "./hit.js";
 import {
   type CallKind,
@@ -70,9 +71,14 @@ function enter(frame: HitFrame, { resumptions, hits, entryProbes, exits, tailCal
   ];
   const registers = [...FOR_HITS];
   const hasReturns = resumptions.length + exits.length > 0;
-  if (programs.some(({ fields }) => hasTail(fields)) || kinds.some(({ kept }) => hasTail(kept))) registers.push("r13");
+  if (
+    programs.some(({ fields, statements }) => statements ?? hasTail(fields)) ||
+    kinds.some(({ kept }) => hasTail(kept))
+  )
+    registers.push("r13");
   if (hasReturns || programs.some(recordsCallNumber)) registers.push("r14");
   if (hasReturns || entryProbes.length > 0) registers.push("r15");
+  if (programs.some(({ statements }) => callsRuntime(statements))) registers.push(...CALL_CLOBBERS);
   frame.enter(
     registers,
     terms.some((term) => term.op === "register" && term.register === "eflags"),
@@ -165,7 +171,8 @@ export function emitBody(
 ): void {
   const isLoneHit = body.hits.length === 1 && hasOnlyHits(body);
   // Under --max-overhead every hit must be counted, since even a predicate fast path has its cost.
-  const condition = isLoneHit && !surroundings.throttleOf ? body.hits[0]!.program.condition : undefined;
+  const program = isLoneHit && !surroundings.throttleOf ? body.hits[0]!.program : undefined;
+  const condition = program?.statements ? program.statements.precondition : program?.condition;
   if (condition && hasFastPath(condition)) emitWithFastPath(code, surroundings, condition, whole);
   else whole();
 }

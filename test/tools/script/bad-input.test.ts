@@ -40,7 +40,10 @@ test.each([
   ["BEGIN { @ = »lquantize(1, 0, 1000000); }", "more than 65535"],
   ['BEGIN { printf(»"%d %d", 1); }', "no argument for `%d`"],
   ['syscall:::entry { printf("%s", »arg0); }', "for `%s`, a string is needed"],
-  ["syscall:::entry { trace(copyinstr(»timestamp)); }", "cannot work out this address"],
+  ["BEGIN { trace(»sizeof(struct parcel)); }", "the size of `struct parcel` is not known"],
+  ["struct s { int »wide : 33; }; BEGIN {}", "no wider than its type"],
+  ["int a[»-1]; BEGIN {}", "cannot have this length"],
+  ["BEGIN { @ = sum(»1.5); }", "this is a float"],
   ["BEGIN { trace(»99999999999999999999); }", "does not fit in 64 bits"],
 ])("%j is refused", (marked, message) => {
   const before = marked.slice(0, marked.indexOf("»")).split("\n");

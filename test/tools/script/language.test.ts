@@ -4,7 +4,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { scratchDirectory } from "../../support/compile.js";
-import { prepare, printed, runAlone } from "./support.js";
+import { printed, runAlone } from "./support.js";
 
 function printedByC(statements: string) {
   const directory = scratchDirectory();
@@ -48,6 +48,19 @@ describe("beside gcc", () => {
       p = (int *)alloca(8); p[0] = 1; p[1] = 10; i = 0; p[i++] += 5;
       printf("%d ", p[1]++); printf("%d %d %d\n", i, p[0], p[1]);
       s[0] = 'a'; s[1] = 'b'; s[2] = 0; printf("%s %d\n", s, (int)strlen("a\0b"));`;
+    expect(await printed(statements, declarations)).toBe(printedByC(declarations + statements));
+  });
+
+  test("structs, unions, bit-fields and arrays are laid out and copied as in C", async () => {
+    const declarations = `struct bits { char c; unsigned a : 3; int b : 7; unsigned : 0; unsigned long d : 40, e : 30; short s; };
+      union word { unsigned long whole; unsigned char bytes[8]; }; struct node { struct node *next; int values[2][3]; };
+      struct bits x, y; union word u; struct node first, second; long slots[6]; long *p;`;
+    const statements = String.raw`
+      x.a = 13; x.b = -3; x.d = 1L << 39; x.e = -1; x.s = 7; x.b *= 5; y = x; x.a = 0; u.whole = 0x0102; u.bytes[7] = 1;
+      printf("%d %d %ld %d %d %d %d %lx\n", y.a, y.b, (long)y.d, (int)y.e, y.s, x.a, u.bytes[1], u.whole);
+      first.next = &second; first.next->values[1][2] = 9; slots[1] = 4; p = &slots[0]; p[2] = p[1] + 1;
+      printf("%d %ld %ld %d\n", second.values[1][2], slots[2], &slots[5] - p, *&first.next->values[1][2]);
+      printf("%d %d %d %d %d\n", (int)sizeof(x), (int)sizeof(u), (int)sizeof(first), (int)sizeof(slots), (int)sizeof(double));`;
     expect(await printed(statements, declarations)).toBe(printedByC(declarations + statements));
   });
 
@@ -156,30 +169,5 @@ describe("clauses", () => {
     const macroArguments = ["0x10", "-4", "a b", "BEGIN"];
     const script = '#pragma D option defaultargs\n$4 { printf("%d %s %s %d[%s]", $1 + $2, $$1, $$3, $5, $$5); }';
     expect((await runAlone(script, { macroArguments })).stdout).toBe("12 0x10 a b 0[]\n");
-  });
-});
-
-describe("the program is asked", () => {
-  const specsOf = (text: string) =>
-    prepare(text).plan.tracepoints.map(({ spec }) => [spec.condition?.text, ...spec.collect!.map((it) => it.text)]);
-
-  test("for just what the clauses use, once for all on one probe", () => {
-    expect(specsOf("pid$target::f:entry { trace(arg1); } pid$target::f:entry { @[pid] = sum(arg1); }")).toEqual([
-      [undefined, "((long)$arg1)"],
-    ]);
-  });
-
-  test("to decide what it can of a predicate, but not what may fault or what follows an effect", () => {
-    const conditionOf = (predicate: string) => specsOf(`pid$target::f:entry /${predicate}/ { n++; }`)[0][0];
-    expect(conditionOf("n && arg0 == 1")).toBe("(((long)$arg0) == 1)");
-    expect(conditionOf("n++ && arg0 == 1")).toBeUndefined();
-    expect(conditionOf("10 / arg0")).toBeUndefined();
-  });
-
-  test("to count by itself, unless the count is printed between other hits", () => {
-    const countersOf = (text: string) =>
-      prepare(`pid$target::f:entry { @[probefunc] = count(); } ${text}`).plan.counters;
-    expect(countersOf("tick-1s { printa(@); }")).toHaveLength(1);
-    expect(countersOf("pid$target::g:entry { printa(@); }")).toHaveLength(0);
   });
 });

@@ -138,7 +138,7 @@ test("flowindent shows the nesting", () => {
 test("a small buffer loses nothing by default, and says what it loses otherwise", () => {
   const hot = compile("../../bench/peers/hot.c");
   const count = (...flags: string[]) => {
-    const text = "pid$target::work:entry { @ = sum(arg0 >= 0); }";
+    const text = "pid$target::work:entry { last = arg0; @ = sum(last >= 0); }";
     const { stdout, stderr } = tracepin(["script", "--buffer-size=64K", ...flags, "-n", text, "-c", `${hot} 100000`]);
     return [Number(stdout), Number(/(\d+) events dropped/.exec(stderr)?.[1] ?? 0)];
   };

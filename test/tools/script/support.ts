@@ -1,9 +1,9 @@
-import { compileScript, type ScriptRequest } from "../../../host/tools/script/compile.js";
+import { Script, type ScriptRequest } from "../../../host/tools/script/compile.js";
 import { ScriptRun } from "../../../host/tools/script/interpreter.js";
 import { planTracepoints } from "../../../host/tools/script/tracepoints.js";
 
 export function prepare(text: string, request: Partial<ScriptRequest> = {}) {
-  const script = compileScript({
+  const script = new Script({
     sources: [{ name: "test.d", text }],
     macroArguments: [],
     options: { quiet: true },

@@ -1,0 +1,73 @@
+// The operators that lead from one value to another: . -> [] * and &.
+
+import * as C from "../../compile/expression/access.js";
+import { referent } from "../../compile/expression/layout.js";
+import { packageMember } from "../../compile/expression/names.js";
+import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
+import type { Value } from "../../model/value.js";
+import { argument, PROCESS_MEMBERS } from "./builtins.js";
+import type { Context } from "./context.js";
+import { keepInMemory, variableOf } from "./elements.js";
+import { errors } from "./errors.js";
+import type { WordOperand } from "./instructions.js";
+import { ofProgram, withTarget } from "./source-values.js";
+import type { DNode, NodeOf, Position } from "./syntax.js";
+import { constantOf, isUnknown, requireNumber, type Typed, wordOf } from "./typed.js";
+import { CHAR, isText } from "./types.js";
+
+const isGlobalName = (node: DNode, name: string): boolean =>
+  node.kind === "name" && node.scope === "global" && node.name === name;
+
+const found = (value: Value, at: Position): Typed => ({ ...referent(value), at });
+
+export function dereferenced(context: Context, operand: Typed, at: Position): Typed {
+  const pointer = withTarget(context, operand);
+  return isUnknown(pointer) ? context.unknown(at, pointer) : found(C.dereferenced(pointer), at);
+}
+
+/** A variable of the script moves into memory once its address is taken. */
+export function addressOf(context: Context, node: DNode, at: Position): Typed {
+  const variable = variableOf(node, context);
+  if (variable) keepInMemory(context, variable);
+  const value = context.check(node);
+  return isUnknown(value) ? context.unknown(at, value) : found(C.addressOf(value), at);
+}
+
+/** The member, and the struct that it is in. */
+export function wholeOf(context: Context, { operand, name, at }: NodeOf<"member">): { whole: Typed; member: Typed } {
+  const holder = withTarget(context, context.check(operand));
+  if (isUnknown(holder)) return { whole: holder, member: context.unknown(at, holder) };
+  const whole = found(C.throughPointers(holder), at);
+  return { whole, member: found(C.memberOf(holder, name), at) };
+}
+
+export function member(context: Context, node: NodeOf<"member">): Typed {
+  const { operand, name, at } = node;
+  if (isGlobalName(operand, "curpsinfo")) {
+    const builtin = PROCESS_MEMBERS.get(name);
+    if (!builtin) throw errors.kernelData(at, `curpsinfo->${name}`);
+    return builtin(context, at);
+  }
+  const mayBePackage =
+    context.scope && operand.kind === "name" && node.operator === "." && !variableOf(operand, context);
+  const global = mayBePackage ? packageMember(context.scope.whole, operand.name, name) : undefined;
+  return global ? ofProgram(context, name, global, at) : wholeOf(context, node).member;
+}
+
+const characterAt = (text: string, index: bigint): bigint =>
+  BigInt.asUintN(WORD_BITS, BigInt.asIntN(BYTE_BITS, BigInt(text.charCodeAt(Number(index)) || 0)));
+
+export function indexed(context: Context, { operand, keys, at }: NodeOf<"index">): Typed {
+  const number = isGlobalName(operand, "args")
+    ? constantOf(context.block(() => context.check(keys[0]!))[1])
+    : undefined;
+  if (number !== undefined) return argument(Number(number))(context, at);
+  const whole = withTarget(context, context.check(operand));
+  if (keys.length > 1) throw errors.wrongType(operand.at, "an associative array", whole.type.name);
+  const index = withTarget(context, requireNumber(context.check(keys[0]!)));
+  if (isText(whole.type))
+    return wordOf(at, CHAR, context.compute([whole.text!, context.long(index)], characterAt) as WordOperand);
+  if (isUnknown(whole)) return context.unknown(at, whole, index);
+  const language = whole.type.kind === "pointer" && context.scope ? context.scope.language : "c";
+  return found(C.indexed(C.indexable(language, whole), index), at);
+}

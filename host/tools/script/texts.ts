@@ -1,0 +1,133 @@
+// Where a value is a string, and how any value is printed or made a key.
+
+import { decayed } from "../../compile/expression/access.js";
+import { reasons } from "../../compile/expression/errors.js";
+import { heldPointer } from "../../compile/expression/layout.js";
+import { shapeOf, type TextShape } from "../../compile/expression/shape.js";
+import { isNegative, ZERO } from "../../compile/expression/terms.js";
+import { isScalar, isWide, LONG, WORD_BITS } from "../../compile/expression/types.js";
+import { hex } from "../../model/address.js";
+import { select } from "../../model/arithmetic.js";
+import { DEFAULT_LIMITS } from "../../model/collection.js";
+import { load, missing, type Term } from "../../model/term.js";
+import type { Type } from "../../model/type.js";
+import type { Context } from "./context.js";
+import { errors } from "./errors.js";
+import { isLocal, type Local, type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
+import { untilZero } from "./strings.js";
+import { constantOf, isUnknown, type Typed } from "./typed.js";
+import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
+import { plainOfScalar, UNREADABLE } from "./values.js";
+
+/** No more than `strsize` bytes, whatever the `limit`. */
+export function readText(context: Context, address: WordOperand, limit?: WordOperand, isLenient = false): Local {
+  const to = context.local(true);
+  context.emit({ kind: "readText", to, address, limit: limit ?? BigInt(context.shared.options.strsize), isLenient });
+  return to;
+}
+
+export function lengthOf(context: Context, text: TextOperand): WordOperand {
+  if (!isLocal(text)) return BigInt(text.length);
+  const to = context.local();
+  context.emit({ kind: "length", to, text });
+  return to;
+}
+
+function textShapeOf(typed: Typed): TextShape | undefined {
+  if (typed.type.kind === "pointer" && !isTextPointer(typed.type) && !typed.type.name.startsWith("&")) return undefined;
+  const shape = shapeOf(typed, DEFAULT_LIMITS);
+  return shape.kind === "text" ? shape : undefined;
+}
+
+/** A string, an array of characters, or a string class of the program. A `char *` is a number unless it is beside one of these. */
+export function isString(typed: Typed): boolean {
+  const { type } = typed;
+  return isText(type) || isCharArray(type) || (!isTextPointer(type) && textShapeOf(typed) !== undefined);
+}
+
+/** The text that a variable kept with its `char *`. Unreadable text is a fault now, when it is wanted. */
+function keptText(context: Context, typed: Typed, text: TextOperand): TextOperand {
+  const fault = select(
+    load(termOf(context.long(typed)), 1),
+    missing(reasons.notInMemory),
+    missing(reasons.notInMemory),
+  );
+  context.word(select(isNegative(termOf(lengthOf(context, text))), fault, ZERO));
+  return text;
+}
+
+/** Where a string is needed. Zero stands for the empty string. */
+export function textOf(context: Context, typed: Typed): TextOperand {
+  const { at, type, text } = typed;
+  if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
+  if (constantOf(typed) === 0n) return "";
+  if (isUnknown(typed)) return readText(context, context.long(typed));
+  const held = type.kind === "struct" ? heldPointer(typed) : undefined;
+  const shape = textShapeOf(held ? { ...held, at } : typed);
+  if (!shape && typed.place.kind !== "missing")
+    throw errors.wrongType(at, "a string", type.name, "copyinstr(ADDRESS) reads a string of the program");
+  const place = shape?.place ?? typed.place;
+  if (place.kind === "bytes") return untilZero(place.bytes).slice(0, context.shared.options.strsize);
+  const address: Term =
+    place.kind === "memory" ? place.address : missing(place.kind === "missing" ? place.why : reasons.notInMemory);
+  return readText(context, context.word(address), shape?.length && context.word(shape.length));
+}
+
+/** As `stringof` and `%s` do: any pointer or address leads to a string too. */
+export function textAt(context: Context, typed: Typed): TextOperand {
+  return isString(typed) || isTextPointer(typed.type) ? textOf(context, typed) : readText(context, context.long(typed));
+}
+
+/** The text that a `char *` has now, to be kept or printed. It may be unreadable. */
+export function lenientText(context: Context, typed: Typed): TextOperand {
+  if (typed.text !== undefined) return typed.text;
+  return constantOf(typed) === 0n ? "" : readText(context, context.long(typed), undefined, true);
+}
+
+/** The type by which a value is laid out in a column. Where it is unknown, each value says whether it is a number or text. */
+export function printedType(typed: Typed): Type {
+  const { type } = typed;
+  if (isText(type)) return type;
+  if (isString(typed)) return STRING;
+  if (type.kind === "integer" && !isWide(type)) return type;
+  return type.kind === "pointer" && !isTextPointer(type) ? LONG : UNKNOWN;
+}
+
+function shown(context: Context, typed: Typed): Local {
+  const { type, place, length } = typed;
+  // A null pointer to a struct is a fault, as one to a number is.
+  if (place.kind === "memory" && type.size > 0) context.word(load(place.address, 1));
+  const to = context.local();
+  context.emit({ kind: "show", to, value: { type, place, ...(length && { length }) } });
+  return to;
+}
+
+/** A number with its sign, or a float. */
+export function plainNumber(context: Context, typed: Typed): Operand {
+  const { type } = typed;
+  if (isWide(type)) return shown(context, typed);
+  const numeric = type.kind === "enum" ? { ...LONG, size: type.size, signed: type.signed } : type;
+  return context.compute([context.bits(typed)], (bits: bigint) => plainOfScalar(numeric, bits));
+}
+
+/** As a key or for `trace`: an enum is its name, and a `char *` its text or else its address. */
+export function plainOf(context: Context, typed: Typed): Operand {
+  const { at, type } = typed;
+  const shape = isText(type) ? undefined : textShapeOf(typed);
+  if (isTextPointer(type) && shape?.place.kind === "memory") {
+    const pointer = context.settled(typed);
+    const text = lenientText(context, pointer);
+    const ifUnreadable = context.word(
+      select(isNegative(termOf(lengthOf(context, text))), termOf(context.long(pointer)), ZERO),
+    );
+    return context.compute([text, ifUnreadable], (it: string, address: bigint) =>
+      it === UNREADABLE ? hex(BigInt.asUintN(WORD_BITS, address)) : it,
+    );
+  }
+  if (isText(type) || shape?.place.kind === "memory" || shape?.place.kind === "bytes") return textOf(context, typed);
+  if (shape || (isCompound(type) && decayed(typed).type.kind !== "integer")) return shown(context, typed);
+  const value = { ...decayed(typed), at };
+  if (!isScalar(value.type)) throw errors.wrongType(at, "a number or a string", type.name);
+  if (value.type.kind !== "enum") return plainNumber(context, value);
+  return context.compute([context.bits(value)], (bits: bigint) => plainOfScalar(value.type, bits));
+}

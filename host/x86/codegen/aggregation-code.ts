@@ -1,0 +1,141 @@
+// Finds a thread's row for a key, and adds to it. native/runtime/aggregations.c makes the rows.
+
+import { ROW, TABLES, THREAD_MEMORY, TOTALS } from "../../generated/layout.js";
+import { advance } from "../../model/address.js";
+import { HALF_WORD, WORD } from "../../model/record-layout.js";
+import type { Aggregator } from "../../model/statement.js";
+import { type Assembler, Label } from "./assembler.js";
+import { type Emitter, type HitFrame, MEMORY_REGISTER, TAIL_REGISTER } from "./hit-frame.js";
+import { at, eax, ecx, type Memory, rax, rcx, rdx } from "./operands.js";
+
+/** Multiplying by this spreads every bit of a word into the high ones. */
+const GOLDEN_RATIO = 0x9e37_79b9_7f4a_7c15n;
+const HASH_BITS = 32;
+
+/** These two take turns in the tail register, once the key is whole. The first has what offsets in the tables count from. */
+const TABLES_REGISTER = TAIL_REGISTER;
+const TOTALS_REGISTER = TAIL_REGISTER;
+
+const own = (offset: number): Memory => at(MEMORY_REGISTER, offset, 32);
+const total = (offset: number, word = 0): Memory => at(TOTALS_REGISTER, offset + word * WORD);
+
+const TOTALS_SIZES: Record<Aggregator, number> = {
+  count: TOTALS.sum,
+  min: TOTALS.squares,
+  max: TOTALS.squares,
+  sum: TOTALS.squares,
+  squares: TOTALS.size,
+};
+
+export interface Aggregating {
+  /** Where the key is in the thread's memory. */
+  readonly key: number;
+  /** Undefined where that varies, and the key ends at the tail register. */
+  readonly words: number | undefined;
+  readonly aggregator: Aggregator;
+  readonly value: Emitter;
+}
+
+/** Into eax. */
+function emitHash(code: Assembler, key: number, words: number): void {
+  code.mov(rdx, GOLDEN_RATIO);
+  for (let word = 0; word < words; word++) {
+    const part = at(MEMORY_REGISTER, key + word * WORD);
+    if (word === 0) code.mov(rax, part);
+    else code.add(rax, part);
+    code.emit("Imul_r64_rm64", rax, rdx);
+    code.emit("Rol_rm64_imm8", rax, HASH_BITS);
+  }
+}
+
+/** Two keys with one first word have one length, so no length is compared. */
+function emitSearch(frame: HitFrame, key: number, words: number, size: number, dropped: Label): void {
+  const { code } = frame;
+  const [search, found] = [new Label(), new Label()];
+  const absent = frame.aside(() => {
+    const start: Emitter = () => code.lea(rax, at(MEMORY_REGISTER, key));
+    frame.call("add_aggregation_row", MEMORY_REGISTER, start, words, () => emitHash(code, key, words), size);
+    code.mov(TOTALS_REGISTER, rax);
+    code.test(rax, rax);
+    code.jumpIf("ne", found);
+    code.jmp(dropped);
+  });
+  const next = frame.aside(() => {
+    code.add(eax, 1);
+    code.jmp(search);
+  });
+  code.mov(TABLES_REGISTER, advance(frame.surroundings.tables, TABLES.size));
+  code.mov(eax, at(TABLES_REGISTER, TABLES.epoch - TABLES.size, 32));
+  code.cmp(own(THREAD_MEMORY.epoch), eax);
+  code.jumpIf("ne", absent);
+  emitHash(code, key, words);
+  code.bind(search);
+  code.and(eax, own(THREAD_MEMORY.mask));
+  code.emit("Imul_r32_rm32_imm32", ecx, eax, HALF_WORD);
+  code.add(ecx, own(THREAD_MEMORY.slots));
+  code.add(rcx, TABLES_REGISTER);
+  code.mov(ecx, at(rcx, 0, 32));
+  code.test(ecx, ecx);
+  code.jumpIf("e", absent);
+  code.add(rcx, TABLES_REGISTER);
+  for (let word = 0; word < words; word++) {
+    code.mov(rdx, at(MEMORY_REGISTER, key + word * WORD));
+    code.cmp(rdx, at(rcx, ROW.size + word * WORD));
+    code.jumpIf("ne", next);
+  }
+  code.lea(TOTALS_REGISTER, at(rcx, ROW.size + words * WORD));
+  code.bind(found);
+}
+
+/** From the value in rax. */
+function emitExtreme(code: Assembler, aggregator: "min" | "max"): void {
+  const [isBetter, done] = [new Label(), new Label()];
+  code.cmp(total(TOTALS.count), 0);
+  code.jumpIf("e", isBetter);
+  code.cmp(rax, total(TOTALS.sum));
+  code.jumpIf(aggregator === "max" ? "le" : "ge", done);
+  code.bind(isBetter);
+  code.mov(total(TOTALS.sum), rax);
+  code.bind(done);
+}
+
+/** From the value in rax. */
+function emitSums(code: Assembler, withSquares: boolean): void {
+  code.emit("Cqo");
+  code.add(total(TOTALS.sum), rax);
+  code.emit("Adc_rm64_r64", total(TOTALS.sum, 1), rdx);
+  if (!withSquares) return;
+  code.emit("Imul_rm64", rax);
+  code.add(total(TOTALS.squares), rax);
+  code.emit("Adc_rm64_r64", total(TOTALS.squares, 1), rdx);
+  code.emit("Adc_rm64_imm32", total(TOTALS.squares, 2), 0);
+}
+
+export function emitAggregating(frame: HitFrame, { key, words, aggregator, value }: Aggregating): void {
+  const { code } = frame;
+  const done = new Label();
+  const size = TOTALS_SIZES[aggregator];
+  // The processor may load the epoch before this store is seen. The host allows time for that.
+  code.mov(own(THREAD_MEMORY.is_aggregating), 1);
+  if (words === undefined) {
+    frame.call(
+      "find_aggregation_row",
+      MEMORY_REGISTER,
+      () => code.lea(rax, at(MEMORY_REGISTER, key)),
+      TAIL_REGISTER,
+      size,
+    );
+    code.mov(TOTALS_REGISTER, rax);
+    code.test(rax, rax);
+    code.jumpIf("e", done);
+  } else {
+    emitSearch(frame, key, words, size, done);
+  }
+  if (aggregator !== "count") value();
+  if (aggregator === "min" || aggregator === "max") emitExtreme(code, aggregator);
+  else if (aggregator !== "count") emitSums(code, aggregator === "squares");
+  // Last, so that the host passes over the row of a thread that was killed before its first value.
+  code.add(total(TOTALS.count), 1);
+  code.bind(done);
+  code.mov(own(THREAD_MEMORY.is_aggregating), 0);
+}

@@ -1,0 +1,33 @@
+// Turns readings of the time-stamp counter into nanoseconds.
+
+import { THREAD_MEMORY } from "../../generated/layout.js";
+import { type Assembler, Label } from "./assembler.js";
+import type { HitFrame } from "./hit-frame.js";
+import { at, type Memory, rax, rcx, rdx, type Register } from "./operands.js";
+
+const FRACTION_BITS = 32;
+
+/** From the ticks in rcx, into rax. */
+export function emitNanoseconds(code: Assembler, nanosecondsATick: number): void {
+  code.mov(rax, BigInt(Math.round(nanosecondsATick * 2 ** FRACTION_BITS)));
+  code.emit("Imul_rm64", rcx);
+  code.emit("Shrd_rm64_r64_imm8", rax, rdx, FRACTION_BITS);
+}
+
+export const ticksOfHit = (memory: Register): Memory => at(memory, THREAD_MEMORY.ticks);
+
+/** The term `time`. `memory` has the thread's memory, and may be rcx. */
+export function emitTime(frame: HitFrame, memory: Register): void {
+  const { code, surroundings } = frame;
+  const isRead = new Label();
+  code.cmp(ticksOfHit(memory), 0);
+  code.jumpIf("ne", isRead);
+  frame.stamp(ticksOfHit(memory));
+  code.bind(isRead);
+  code.mov(rcx, ticksOfHit(memory));
+  code.mov(rax, surroundings.clockOrigin.ticks);
+  code.sub(rcx, rax);
+  emitNanoseconds(code, surroundings.nanosecondsATick());
+  code.mov(rcx, surroundings.clockOrigin.nanoseconds);
+  code.add(rax, rcx);
+}

@@ -1,0 +1,179 @@
+// What runs in the traced program gives what the host would have.
+
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { compile, PROGRAMS, scratchDirectory } from "../../support/compile.js";
+import { CLI, jsonLines, readTrace, Started, tracepin, valuesOf } from "../../support/tracepin.js";
+import { randomScripts } from "./random-d.js";
+import { prepare, rowsOf } from "./support.js";
+
+const events = compile("script/events.c");
+const ENTRY = "pid$target::report:entry";
+const SEEDS = Number(process.env.TRACEPIN_SCRIPT_SEEDS ?? 2);
+
+function run(text: string, flags: string[] = [], command = [events]) {
+  const file = join(scratchDirectory(), "test.d");
+  writeFileSync(file, text);
+  const { status, stdout, stderr } = tracepin(["script", "--json", "-s", file, ...flags, "--", ...command]);
+  expect(status, stderr).toBe(0);
+  const all = jsonLines(stdout);
+  return { stdout, stderr, rows: (name = "") => rowsOf(all, name) };
+}
+
+test.for(Array.from({ length: SEEDS }, (_, index) => index + 1))(
+  "random scripts agree with the host (seed %d)",
+  (seed) => {
+    const text = `${randomScripts(seed, 25)}\nERROR { @faults[arg4, arg5] = count(); }`;
+    const [inProgram, onHost] = [run(text), run(text, ["-x", "hostonly"])];
+    const totals = ({ stderr }: typeof onHost) =>
+      stderr
+        .replace(/ at \S+:/g, "")
+        .match(/\d+ errors in all.*/g)
+        ?.toSorted();
+
+    expect(inProgram.stdout.split("\n")).toEqual(onHost.stdout.split("\n"));
+    expect(totals(inProgram)).toEqual(totals(onHost));
+    const { residence, shared } = prepare(text).script;
+    expect(residence.tableSizes.aggregations).toBeGreaterThan(0);
+    expect(new Set(shared.variables.all.map((it) => it.residence))).toContain("program");
+  },
+);
+
+describe("the host is not needed for", () => {
+  const isHostIdle = (text: string) => prepare(text).script.residence.isHostIdle;
+
+  test.each([
+    [
+      "keys that it can make later",
+      `${ENTRY} { @[tid, pid, execname, probefunc, basename(copyinstr(arg0)), ustack()] = count(); }`,
+    ],
+    [
+      "timing",
+      `${ENTRY} { self->t[self->depth++] = timestamp; } pid$target::report:return { @ = avg(timestamp - self->t[--self->depth]); }`,
+    ],
+    [
+      "what BEGIN has set",
+      `BEGIN { least = 5; name = "x"; } ${ENTRY} /arg0 > least && copyinstr(arg1) == name/ { @ = count(); }`,
+    ],
+    ["an aggregation that a tick prints", `${ENTRY} { @[arg0] = count(); } tick-1s { printa(@); trunc(@); }`],
+  ])("%s", (_, text) => expect(isHostIdle(text)).toBe(true));
+
+  test.each([
+    ["a variable that threads share", `${ENTRY} { last = arg0; }`],
+    ["an aggregation that a hit prints", `${ENTRY} { @ = count(); } pid$target::main:return { printa(@); }`],
+    ["a global that a tick changes", `BEGIN { on = 1; } tick-1s { on = 0; } ${ENTRY} /on/ { @ = count(); }`],
+  ])("but it is for %s", (_, text) => expect(isHostIdle(text)).toBe(false));
+});
+
+describe.each([
+  ["in the program", []],
+  ["in the host", ["-x", "hostonly"]],
+])("%s", (_, flags) => {
+  const line =
+    readFileSync(join(PROGRAMS, "script/events.c"), "utf8")
+      .split("\n")
+      .findIndex((it) => it.includes("The result")) + 1;
+  const ids = Array.from({ length: 100 }, (_, id) => id);
+
+  test("values have the program's types, wherever they have been", () => {
+    const { rows, stderr } = run(
+      `BEGIN { zero = 0; }
+      ${ENTRY} /event->id == 3/ {
+        this->copy = event->big; self->whole = *event;
+        @[event->big / 16 == 0xfff000000000000, (event->big + zero) >> 60, this->copy >> 60, self->whole.big >> 60, self->whole.flags] = count();
+      }
+      ${ENTRY} { @paths[event->path] = count(); @kinds[event->kind] = sum(event->delta); self->path = event->path; }
+      pid$target::report:return /event->id == 1/ { last = self->path; }
+      ${ENTRY} { @least = min(event->delta); @most = max(event->small); @spread = stddev(event->id); @huge = sum(1L << 62); }
+      ${ENTRY} { @parents = sum(event->parent->id); }
+      pid$target::events.c:${line} { @lines[probefunc, probename] = max(doubled); }
+      END { @last[last] = count(); }`,
+      flags,
+    );
+    expect(rows()).toEqual({ "1 15 15 15 3": 1 });
+    expect(rows("paths")).toEqual({
+      "/index.html": 20,
+      "/api/orders": 20,
+      "": 20,
+      "/a/very/long/path/that/takes/several/words": 20,
+      "0x0": 20,
+    });
+    const deltas = (kind: number) => ids.filter((id) => id % 3 === kind).reduce((sum, id) => sum + (id % 7) - 3, 0);
+    expect(rows("kinds")).toEqual({ READ: deltas(0), WRITE: deltas(1), CLOSE: deltas(2) });
+    expect([rows("least"), rows("most")]).toEqual([{ "": -3 }, { "": Math.max(...ids.map((id) => (id * 37) % 256)) }]);
+    expect([rows("spread"), rows("huge"), rows("parents")]).toEqual([{ "": 29 }, { "": 100 * 2 ** 62 }, { "": -75 }]);
+    expect([rows("lines"), rows("last")]).toEqual([{ [`report ${line}`]: 198 }, { "/api/orders": 1 }]);
+    expect(stderr).toMatch(/report:entry: invalid address \(0x0\)[^]*25 errors in all/);
+  });
+
+  test.each(["threads", "fork", "spawn"])(
+    "a child with a used id starts with no self-> variables (%s)",
+    async (kind) => {
+      const text =
+        "pid$target::visit:entry { @[arg0, self->seen, self->by[1]] = count(); self->seen = self->by[1] = 1; }";
+      const script = [process.execPath, CLI, "script", "--json", "--follow-forks", ...flags, "-n", text];
+      const { stdout } = await new Started([
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        ...script,
+        "--",
+        compile("script/reuse.c"),
+        kind,
+      ]).ended;
+      expect(rowsOf(jsonLines(stdout), "")).toEqual({ "5000 0 0": 5, "5000 1 1": 5 });
+    },
+  );
+});
+
+test("a thread with a used id starts with no $self-> variables", async () => {
+  const file = join(scratchDirectory(), "trace");
+  const record = [process.execPath, CLI, "record", "-o", file, "-e", "visit collect id, ++$self->visits"];
+  await new Started([
+    "unshare",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    ...record,
+    "--",
+    compile("script/reuse.c"),
+    "threads",
+  ]).ended;
+  const { snapshots } = readTrace(file);
+  expect(new Set(valuesOf(snapshots, "id"))).toEqual(new Set([5000]));
+  expect(valuesOf(snapshots, "++$self->visits")).toEqual([1, 2, 1, 2, 1, 2, 1, 2, 1, 2]);
+});
+
+test("thousands of threads each have their own variables and rows", () => {
+  const text = "pid$target::visit:entry { @[self->id == 0, self->id == tid] = count(); self->id = arg0; }";
+  expect(run(text, [], [compile("script/reuse.c"), "crowd"]).rows()).toEqual({ "1 0": 3000, "0 1": 3000 });
+});
+
+test("rows that ticks take while threads add to them are each counted once", () => {
+  const { stdout } = run(
+    `${ENTRY} { @[arg2] = count(); } tick-2ms { printa(@); trunc(@); } END { printa(@); }`,
+    [],
+    [events, "1500000"],
+  );
+  const rows = jsonLines(stdout);
+  expect(rows.length).toBeGreaterThan(10);
+  expect(rows.reduce((sum, { value }) => sum + value, 0)).toBe(3_000_000);
+});
+
+test("more keys than the program has room for are all counted, unless they may be dropped", () => {
+  const many = `${ENTRY} { @[substr(lltostr(event->id), 0, 1)] = count(); }`;
+  const total = (rows: object) => Object.values(rows).reduce((sum, count) => sum + count, 0);
+  expect(total(run(many, [], [events, "200000"]).rows())).toBe(400_000);
+  const dropping = run(many, ["--on-full", "drop"], [events, "200000"]);
+  expect(total(dropping.rows()) + Number(/(\d+) aggregation drop/.exec(dropping.stderr)?.[1] ?? 0)).toBe(400_000);
+});
+
+test("a thread's array that fills up counts its drops, and says so", () => {
+  const text = `${ENTRY} { self->kept[event->id] = 1; @[self->kept[event->id]] = count(); }`;
+  const { rows, stderr } = run(text, ["-x", "dynvarsize=64k"], [events, "4000"]);
+  expect(rows()["0"]).toBeGreaterThan(0);
+  expect(rows()["0"] + rows()["1"]).toBe(8000);
+  expect(stderr).toContain(`${rows()["0"]} dynamic variable drops`);
+});
