@@ -13,8 +13,8 @@ import { codeOf } from "./sites/module-code.js";
 /** Of `r_state` in `struct r_debug`. */
 const LOADER_STATE_FIELD = 24;
 
-/** `unused_vgetcpu_cache` in `tcbhead_t`, which glibc keeps for the sake of the offsets after it. */
-const GLIBC: ThreadScratch = { rax: 0x38, flags: 0x40 };
+/** `unused_vgetcpu_cache` in `tcbhead_t`, which glibc keeps for the sake of the offsets after it. `tid` follows in `struct pthread`. */
+const GLIBC: ThreadScratch = { rax: 0x38, flags: 0x40, tid: 0x2d0 };
 /** The fs base is the second of the six words of `m.tls`, and Go uses only the first. */
 const GO: ThreadScratch = { rax: 0x08, flags: 0x10 };
 /** musl uses `sysinfo` only on 32-bit x86. Five bytes of padding follow the flags after `tid`, which has moved. */
@@ -33,7 +33,7 @@ function scratchOfLibrary(module: ObjectFile): ThreadScratch | undefined {
   const musl = textsOf(module).find(isMuslCode);
   if (!musl) return module.file.hasAbiTag ? GLIBC : undefined;
   const tid = findMuslTidOffset(musl, MUSL.tidOffsets);
-  return tid === undefined ? undefined : { rax: MUSL.sysinfo, flags: tid + MUSL.fromTidToPadding };
+  return tid === undefined ? undefined : { rax: MUSL.sysinfo, flags: tid + MUSL.fromTidToPadding, tid };
 }
 
 function threadBlocksOf({ modules }: Program): Pick<ProgramFacts, "scratch" | "hasGoThreads"> {

@@ -58,6 +58,8 @@ export interface Binding {
 export interface ThreadScratch {
   readonly rax: number;
   readonly flags: number;
+  /** Where the C library keeps the thread's id, in the same block. */
+  readonly tid?: number;
 }
 
 /** What the runtime must be told of the program's C library, loader and unwind data. */

@@ -51,6 +51,8 @@ struct control {
     uint64_t call_ranges;
     // So many more reads through pointers first check that the guard still handles faults. The host refills it.
     int32_t guard_checks OWN_CACHE_LINE;
+    // How often a vacant writer has been claimed. While this is 1, there are no threads to put in order.
+    uint64_t writers_claimed OWN_CACHE_LINE;
     // Blocks ever taken from the ring by threads, and ever put into it by the host.
     uint32_t taken OWN_CACHE_LINE;
     uint32_t given OWN_CACHE_LINE;
@@ -64,6 +66,8 @@ enum {
     WRITER_DOUBTED = 1 << 29,
     TID_MASK = WRITER_DOUBTED - 1,
     LEASE_BLOCK_BITS = 32,
+    // Added to a writer's limit where its thread does little else than hits, which then read the clock with no fence.
+    LIMIT_IN_BURST = 1,
 };
 
 // One thread's place in one block. A thread looks first at the writer that the low bits of its id select.

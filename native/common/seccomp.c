@@ -4,7 +4,6 @@
 #include <asm/signal.h>
 #include <linux/audit.h>
 #include <linux/mman.h>
-#include <linux/prctl.h>
 #include <linux/seccomp.h>
 
 enum need {
@@ -67,7 +66,6 @@ static const struct call {
     {__NR_openat, USUAL, NO_ARGUMENTS_KNOWN},
     {__NR_pwrite64, USUAL, NO_ARGUMENTS_KNOWN},
     {__NR_rt_tgsigqueueinfo, RARE, NO_ARGUMENTS_KNOWN},
-    {__NR_prctl, RARE, {PR_GET_TID_ADDRESS, ANY, 0, 0, 0, 0}},
     {__NR_sched_yield, RARE, NO_ARGUMENTS_KNOWN},
     {__NR_prlimit64, RARE, {0, ANY, ANY, ANY, 0, 0}},
     {__NR_ppoll, RARE, NO_ARGUMENTS_KNOWN},

@@ -31,7 +31,8 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
                     const struct root_ids *roots)
 {
     const struct block *header = header_of(pool, block->span);
-    if (cursor->tid == 0) {
+    bool was_seen = cursor->tid != 0;
+    if (!was_seen) {
         cursor->tid = LOAD(header->tid);
         block->writer = LOAD(header->writer) % pool->layout.writer_count;
         uint32_t pid = LOAD(header->pid);
@@ -50,6 +51,9 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
     if (is_in_block)
         cursor->end = end;
     block->is_closed = used != 0;
+    // A burst would have filled the block since the last look.
+    if (was_seen && !block->is_closed && LOAD(writer_of(pool, block)->limit) & LIMIT_IN_BURST)
+        __atomic_fetch_and(&writer_of(pool, block)->limit, ~(uint64_t)LIMIT_IN_BURST, __ATOMIC_RELAXED);
     return is_in_block || !block->is_closed;
 }
 

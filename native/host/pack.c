@@ -276,11 +276,17 @@ static uint64_t ticks_at(const uint8_t *source, const struct cursor *cursor)
     return has_header ? ((const struct record *)(source + cursor->position))->ticks : UINT64_MAX;
 }
 
+// Probes at one site share a stamp, and a block may end between them. Cursors are in the order that blocks were taken.
+static inline bool is_earlier(struct queued one, struct queued other)
+{
+    return one.ticks < other.ticks || (one.ticks == other.ticks && one.cursor < other.cursor);
+}
+
 static void sift_down(struct queued *heap, uint32_t count, uint32_t parent)
 {
     for (uint32_t child; (child = 2 * parent + 1) < count; parent = child) {
-        child += child + 1 < count && heap[child + 1].ticks < heap[child].ticks;
-        if (heap[parent].ticks <= heap[child].ticks)
+        child += child + 1 < count && is_earlier(heap[child + 1], heap[child]);
+        if (is_earlier(heap[parent], heap[child]))
             return;
         struct queued lower = heap[parent];
         heap[parent] = heap[child];

@@ -2,7 +2,6 @@
 
 #include <linux/futex.h>
 #include <linux/mman.h>
-#include <linux/prctl.h>
 
 enum {
     THREAD_BLOCK_SIZE = 2048,
@@ -24,15 +23,13 @@ static bool holds_own_tid(uint64_t address)
     return copy_by_kernel(&word, address, sizeof word) && word == kernel_tid();
 }
 
-static uint32_t find_tid_offset(void)
+// The word that the kernel clears at a thread's exit is no guide: it is a lock in musl, and a state from glibc 2.43.
+static uint32_t find_tid_offset(uint32_t expected)
 {
     uint64_t block;
-    uint64_t cleared_at_exit = 0;
     __asm__ volatile("rdfsbase %0" : "=r"(block));
-    // glibc has the kernel clear its copy of the id when the thread ends.
-    SYSTEM_CALL(__NR_prctl, PR_GET_TID_ADDRESS, &cleared_at_exit);
-    if (cleared_at_exit - block < THREAD_BLOCK_SIZE && holds_own_tid(cleared_at_exit))
-        return cleared_at_exit - block;
+    if (expected && holds_own_tid(block + expected))
+        return expected;
 
     uint32_t found = 0;
     unsigned matches = 0;
@@ -44,10 +41,10 @@ static uint32_t find_tid_offset(void)
 }
 
 // `has_thread_block` says that every thread's fs base is a C library's description of it.
-long prepare_runtime(bool has_thread_block)
+long prepare_runtime(bool has_thread_block, uint32_t expected_tid_offset)
 {
     if (has_thread_block)
-        tid_offset = find_tid_offset();
+        tid_offset = find_tid_offset(expected_tid_offset);
     prepare_threads();
     owning_process();
     return SYSTEM_CALL(__NR_madvise, &gate, PAGE_SIZE, MADV_WIPEONFORK);

@@ -4,12 +4,16 @@
 // that thread, a thread that inherits the writer, or the host.
 #include "runtime.h"
 
+#include <x86gprintrin.h>
+
 enum {
     // Thread ids come in runs, so the next place to look is far away. Odd, so that it visits every writer.
     WRITER_STRIDE = 6151,
     WRITERS_TRIED = 32,
     SAME_DEPTH = 256,
     WAIT_STEP = 50 * MICROSECOND,
+    // Hits that average fewer ticks apart are a burst. A cache line takes longer to go to another core and back.
+    BURST_TICKS = 96,
 };
 
 static struct writer *candidate(uint32_t tid, uint32_t attempt)
@@ -103,6 +107,7 @@ struct writer *claim_writer(struct counters *counters, uint64_t stack)
         struct writer *writer = candidate(tid, attempt);
         if (claim_vacant(writer, tid)) {
             writer->pid = pid;
+            INCREMENT(settings.control->writers_claimed);
             return writer;
         }
     }
@@ -128,8 +133,19 @@ void doubt_writer(void)
     SWAP_IF(candidate(tid, 0)->owner, tid, tid | WRITER_DOUBTED);
 }
 
+// Whether the writer has filled its block in a burst, taking the first record's length to be typical.
+static bool is_in_burst(const struct writer *writer)
+{
+    uint64_t lease = LOAD(writer->lease);
+    if (lease == 0)
+        return false;
+    const struct record *first = (const struct record *)(block_at((uint32_t)lease - 1) + 1);
+    uint64_t bytes = (uint64_t)writer + writer->cursor - (uint64_t)first;
+    return (__rdtsc() - first->ticks) * first->length < BURST_TICKS * bytes;
+}
+
 // Gives the place for the block's first record, or null if no block is free.
-static void *open_block(struct writer *writer)
+static void *open_block(struct writer *writer, uint64_t limit_flags)
 {
     struct control *control = settings.control;
     uint32_t taken;
@@ -144,7 +160,7 @@ static void *open_block(struct writer *writer)
     struct block *block = block_at(index);
     uint64_t start = (uint64_t)block - (uint64_t)writer;
     STORE(writer->cursor, start + sizeof *block);
-    STORE(writer->limit, start + block->capacity);
+    STORE(writer->limit, start + block->capacity + limit_flags);
     STORE(writer->lease, (uint64_t)taken << LEASE_BLOCK_BITS | (index + 1));
     block->writer = settings.first_writer + (uint32_t)(writer - settings.writers);
     block->pid = writer->pid;
@@ -161,9 +177,10 @@ void request_stop(uint32_t reason)
 // Gives room for a record in a new block, or null if this hit is not to be recorded.
 void *change_block(struct writer *writer, struct counters *counters)
 {
+    uint64_t limit_flags = is_in_burst(writer) ? LIMIT_IN_BURST : 0;
     close_block(writer);
     while (LOAD(gate.writers) && run_goes_on()) {
-        void *room = open_block(writer);
+        void *room = open_block(writer, limit_flags);
         if (room)
             return room;
         if (settings.on_full != ON_FULL_WAIT) {

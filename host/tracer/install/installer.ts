@@ -105,7 +105,8 @@ export class Installer {
   /** This is the first change to a process. `deniedCalls` is what `judgeFilters` has said of it. */
   enter(tracee: Tracee, plan: Plan, deniedCalls: Buffer): Runtime {
     ensureCleanUp(this.run, tracee.pid);
-    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !plan.program!.hasGoThreads });
+    const { hasGoThreads, scratch } = plan.program!;
+    return Runtime.load(tracee, { run: this.run, deniedCalls, hasThreadBlocks: !hasGoThreads, tidOffset: scratch?.tid });
   }
 
   /** Into a process that has just been given the runtime. After a failure, `disarm` takes out whatever went in. */
@@ -279,6 +280,7 @@ export class Installer {
         ? new ThreadStack(scratch, runtime.addressOf("stack_cache"), runtime.addressOf("find_hit_stack"))
         : PRESENT_STACK,
       followsForks: this.settings.followForks,
+      control: bufferAddress,
       countersOf: (tracepoint) => advance(bufferAddress, this.buffer.countersOf(tracepoint)),
       stateVariable: (name) => advance(bufferAddress, this.buffer.state.offsetOf(name)),
       slotOf: (name) => this.slots.of(name),

@@ -39,6 +39,8 @@ export interface RuntimeOptions {
   readonly deniedCalls: Buffer;
   /** Every thread's fs base is a C library's description of it. */
   readonly hasThreadBlocks: boolean;
+  /** Where in that the library is known to keep the thread's id. */
+  readonly tidOffset: number | undefined;
 }
 
 export class Runtime {
@@ -59,7 +61,7 @@ export class Runtime {
   }
 
   /** This is the first change to the process. On failure, nothing is left in it. */
-  static load(tracee: Tracee, { run, deniedCalls, hasThreadBlocks }: RuntimeOptions): Runtime {
+  static load(tracee: Tracee, { run, deniedCalls, hasThreadBlocks, tidOffset = 0 }: RuntimeOptions): Runtime {
     const { runtime_end: size, runtime_data: codeSize, settings } = RUNTIME_SYMBOLS;
     const limits = new RaisedLimits(tracee.pid);
     let runtime: Runtime | undefined;
@@ -69,7 +71,7 @@ export class Runtime {
       runtime = new Runtime(tracee, liveAddress(tracee.ask("LOAD_RUNTIME", order).result));
       runtime.write("raised_limits", limits.bytes);
       runtime.write("denied_calls", deniedCalls);
-      runtime.call("prepare for tracing", "prepare_runtime", Number(hasThreadBlocks));
+      runtime.call("prepare for tracing", "prepare_runtime", Number(hasThreadBlocks), tidOffset);
       return runtime;
     } catch (error) {
       if (tracee.isAlive) runtime?.unload(GUARDIAN.REMOVAL_WHOLE);

@@ -34,6 +34,8 @@ export interface Surroundings {
   readonly tidOffset: number;
   readonly hitStack: HitStack;
   readonly followsForks: boolean;
+  /** The shared buffer's `struct control`. */
+  readonly control: LiveAddress;
   countersOf(tracepoint: number): LiveAddress;
   stateVariable(name: string): LiveAddress;
   /** A number for what a function's entry keeps under this name. It lasts through changes of the tracepoints. */

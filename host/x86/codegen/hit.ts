@@ -8,6 +8,7 @@ import type { Term } from "../../model/term.js";
 import { emitThrottling, emitPassing } from "./adaptive-sampling.js";
 import { type Assembler, Label } from "./assembler.js";
 import { emitNumbering, recordsCallNumber } from "./call-terms.js";
+import { emitClockReading, emitStamp } from "./clock.js";
 import { FieldCode } from "./field-code.js";
 import {
   type HitFrame,
@@ -125,6 +126,8 @@ class Hit {
       code.test(rax, rax);
       code.jumpIf("e", this.#done);
       code.mov(STACK, rsp);
+      // This may be the second thread, which read the clock while there seemed to be only one.
+      if (this.isStamped && this.surroundings.tidOffset !== 0) emitClockReading(this.#frame);
       code.jmp(taken);
     };
     if (this.surroundings.tidOffset === 0) claim();
@@ -234,7 +237,7 @@ class Hit {
     const { code } = this;
     const ticks = at(RECORD_REGISTER, RECORD.ticks);
     if (this.isStamped) code.mov(ticks, TICKS_REGISTER);
-    else this.#frame.stamp(ticks);
+    else emitStamp(this.#frame, ticks);
     const { isRoutine, loadProbe } = this.#frame;
     if (isRoutine) loadProbe();
     code.mov(at(RECORD_REGISTER, RECORD.probe, 32), isRoutine ? eax : this.probe.number);

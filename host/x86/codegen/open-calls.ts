@@ -7,6 +7,7 @@ import type { Field, EntryProgram } from "../../model/probe.js";
 import { hasTail, layOut, WORD } from "../../model/record-layout.js";
 import { missing, plus, register, type Term } from "../../model/term.js";
 import { Label } from "./assembler.js";
+import { emitClockReading } from "./clock.js";
 import { FieldCode } from "./field-code.js";
 import {
   CALL_REGISTER,
@@ -40,8 +41,6 @@ export interface EntryProbeAtSite extends SiteContext {
 /** At a function's first instruction, and at each of its exits. */
 export const FRAME_AT_EDGE = plus(register("rsp"), WORD);
 export const NO_SITE: SiteContext = { frameAddress: missing("not needed"), entrySlot: () => undefined };
-
-const HALF_WORD_BITS = 32;
 
 const slotBits = (size: number): number => NATIVE.SMALLEST_CALL_BITS + NATIVE.CALL_SIZE_STEP_BITS * size;
 
@@ -183,12 +182,4 @@ export function emitTailCallHook(frame: HitFrame, { role }: TailCallHook): void 
   else if (role === "pass") frame.call("pass_chain_on", frameAtEdge(frame));
   else if (role === "number") frame.call("number_deferred_calls", frameAtEdge(frame), NUMBER_REGISTER);
   else emitDeferredReturns(frame, role === "return");
-}
-
-/** Into the ticks register. */
-export function emitClockReading({ code }: HitFrame): void {
-  code.emit("Rdtsc");
-  code.emit("Shl_rm64_imm8", rdx, HALF_WORD_BITS);
-  code.or(rax, rdx);
-  code.mov(TICKS_REGISTER, rax);
 }

@@ -10,12 +10,12 @@ import { subterms, type Term } from "../../model/term.js";
 import { termsIn } from "../frame-access.js";
 import { type Assembler, Label } from "./assembler.js";
 import { recordsCallNumber } from "./call-terms.js";
+import { emitClockReading } from "./clock.js";
 import { emitChoices } from "./dispatch.js";
 import { CALL_CLOBBERS, CALL_REGISTER, HitFrame, NUMBER_REGISTER, type Surroundings } from "./hit-frame.js";
 import { emitHit, type ProbeAtSite } from "./hit.js";
 import {
   type CallKind,
-  emitClockReading,
   emitClosing,
   emitDeferral,
   emitFinding,
