@@ -2,16 +2,17 @@ import { expect, test } from "vitest";
 import { compile } from "../support/compile.js";
 import { jsonLines, newTracePath, record, tracepin } from "../support/tracepin.js";
 
-const TURNS = 200_000;
+const HEARINGS = 100_000;
 
 test.each([
-  ["an entry", ["-e", "visit"]],
-  ["an entry whose return is traced", ["-e", "visit", "-e", "visit%return collect $retval"]],
-])("threads that spin for their turns hit %s in that order", (_, tracepoints) => {
-  const [file, program] = [newTracePath(), compile("target/rally.c", "gcc -O2 -g -pthread -D_GNU_SOURCE")];
-  expect(tracepin(["record", "-o", file, ...tracepoints, "--on-full", "wait", "--", program, TURNS]).status).toBe(0);
-  const sql = `SELECT count(*) AS hits, count(*) FILTER (turn * ${tracepoints.length / 2} != frame) AS misplaced FROM tp1`;
-  expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([{ hits: TURNS, misplaced: 0 }]);
+  ["an entry", []],
+  ["an entry whose return is traced", ["-e", "hear%return"]],
+])("%s comes after the hit whose result its thread has read", (_, more) => {
+  const [file, program] = [newTracePath(), compile("target/herald.c", "gcc -O2 -g -pthread -D_GNU_SOURCE")];
+  const flags = ["-e", "announce", "-e", "hear", ...more, "--on-full", "wait"];
+  expect(tracepin(["record", "-o", file, ...flags, "--", program, HEARINGS]).status).toBe(0);
+  const sql = "SELECT count(*) AS heard, count(*) FILTER (tp2.frame < tp1.frame) AS early FROM tp1 JOIN tp2 USING (n)";
+  expect(jsonLines(tracepin(["query", file, sql, "--json"]).stdout)).toEqual([{ heard: HEARINGS, early: 0 }]);
 });
 
 test("tracepoints that share a stamp keep their order where a block ends between them", () => {
