@@ -53,7 +53,7 @@ export const isGoroutine = ({ frames }: ThreadSummary): boolean => frames === 0;
 /** Two short lines. */
 export function namesOf(thread: ThreadSummary): [string, string] {
   const { pid, lane, name } = thread;
-  if (isGoroutine(thread)) return ["goroutine", lane.toString(16)];
+  if (isGoroutine(thread)) return ["goroutine", name ?? ""];
   return [String(lane), name || (pid === lane ? "main" : `of ${pid}`)];
 }
 
@@ -81,7 +81,7 @@ function sliceHit([from, to, name, frame, duration, calls]: Slice, names: readon
 
 function threadHit(thread: ThreadSummary): Hit {
   const { pid, lane, name, frames } = thread;
-  if (isGoroutine(thread)) return { text: `goroutine ${lane.toString(16)} of process ${pid}` };
+  if (isGoroutine(thread)) return { text: `goroutine ${name} of process ${pid}` };
   return { text: `${name ? `${name}\n` : ""}thread ${lane} of process ${pid}\n${counted(frames, "snapshot")}` };
 }
 

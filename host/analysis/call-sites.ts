@@ -4,6 +4,7 @@ import { hex } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import { type RawSnapshot, isSampled, type ProbeDescription } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
+import { type PairedSite, siteTable } from "../trace/pairing.js";
 import type { Columns } from "./columns.js";
 
 export interface TracedFunction {
@@ -27,20 +28,31 @@ export interface CallSite {
   readonly index: number;
   readonly probe: ProbeDescription;
   readonly function: TracedFunction;
-  /** A `point` neither begins nor ends a call, as at a line. No walk meets a profile's `sampled` rows. */
-  role: "entry" | "return" | "point" | "sampled";
+  role: PairedSite["role"];
   /** The site is a point only because another tracepoint at its site stands for the call. */
   isDuplicate: boolean;
   readonly hasStack: boolean;
   /** A watch, a step or a signal: each hit has its own address. */
   readonly hasVaryingPc: boolean;
-  readonly isGo: boolean;
 }
 
 const ENTRY_KINDS = new Set(["call", "inlined", "syscall", "plt"]);
 const SELECTIVE_CLAUSE = /\s(if|every)\b/;
 /** `syscall:read`, `plt:read` and `read` are three things, of which one may hold the next. */
 const PROVIDER = /^\s*(?:\S+!)?(syscall|plt):/;
+
+/**
+ * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
+ * takes a later time, so there is much room. With call numbers this bears only on nesting. Format 3 pairs by it, and so
+ * has little where an entry could be that of an earlier call.
+ */
+const SLACK = { whole: 50e6, selective: 20 };
+
+function slackFor({ probe, function: { entries, returns } }: CallSite, isLossy: boolean): number {
+  if (probe.collection.metadata?.callNumber !== undefined) return SLACK.whole;
+  if (entries === "none") return 0;
+  return isLossy || (entries === "some" && returns === "some") ? SLACK.selective : SLACK.whole;
+}
 
 function roleOf({ kind }: ProbeDescription): CallSite["role"] {
   return kind === "return" ? "return" : ENTRY_KINDS.has(kind) ? "entry" : "point";
@@ -62,13 +74,26 @@ export class CallSites {
     return this.functions.some(({ returns }) => returns !== "none");
   }
 
+  /** For the pairer. */
+  table({ isLossy, isTraceWhole }: { isLossy: boolean; isTraceWhole: boolean }): Buffer {
+    return siteTable(
+      this.sites.map((site) => {
+        const { index, entries, returns } = site.function;
+        return {
+          ...{ probe: site.probe, role: site.role, function: index, slack: slackFor(site, isLossy), mayRepeat: false },
+          ...{ hasReturns: returns !== "none", hasAllEntries: entries === "all", isTraceWhole },
+        };
+      }),
+    );
+  }
+
   /** Takes in the probes that a live run has gained. */
   update(): void {
     const { catalogue } = this;
     for (let index = this.sites.length; index < catalogue.probes.length; index++) {
       const probe = catalogue.probes[index]!;
       const spec = catalogue.run.tracepoints[probe.tracepoint - 1] ?? "";
-      const { metadata, fields, scope } = probe.collection;
+      const { metadata, fields } = probe.collection;
       const site: CallSite = {
         index,
         probe,
@@ -77,7 +102,6 @@ export class CallSites {
         isDuplicate: false,
         hasStack: fields.some(({ kind }) => kind === "stack"),
         hasVaryingPc: metadata?.pc !== undefined,
-        isGo: scope.language === "go",
       };
       this.sites.push(site);
       if (site.role === "entry" || site.role === "return") this.#cover(site, SELECTIVE_CLAUSE.test(spec));

@@ -1,10 +1,10 @@
 // Keeps the open calls of each thread as objects, and tells a visitor as each begins and ends.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
+import { CallEvents, type Pairer } from "../trace/pairing.js";
 import type { Rows } from "../trace/unpack.js";
 import type { CallSite } from "./call-sites.js";
 import { Call, CallThread, type CallVisitor, type Hit, NO_FRAME } from "./call.js";
-import { CallEvents, type Pairer } from "./pairing.js";
 import { ByThread } from "./threads.js";
 
 /** All walks share this buffer, since each has used its events before it gives way to another. */
@@ -62,6 +62,10 @@ export class CallStacks<Tag> {
   take(rows: Rows, frameOf: (row: number) => RawSnapshot): void {
     const hit = new RowHit(this.sites[0]!, frameOf);
     for (const { count } of this.pairer.take(rows, events)) this.#visit(count, rows, hit);
+  }
+
+  forgetIdleThreads(): void {
+    this.#threads.keepOnly(({ innermost, crossing }) => innermost !== undefined || crossing.length > 0);
   }
 
   /** Ends the calls that are still open. */

@@ -73,7 +73,7 @@ export class CallThread<Tag> {
 
   constructor(
     readonly pid: number,
-    /** What calls run on: a thread, by its id, or a goroutine, which moves between threads, by its address. */
+    /** Of its task, as in model/task.ts. */
     readonly lane: number,
   ) {}
 }

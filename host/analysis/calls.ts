@@ -1,11 +1,11 @@
 // The calls of a trace file.
 
+import { BackwardPass, CallEvents, Pairer } from "../trace/pairing.js";
 import type { TraceFile } from "../trace/trace-file.js";
 import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
 import type { Call, CallVisitor } from "./call.js";
 import { Columns, eachChunk, firstRowsOf } from "./columns.js";
-import { BackwardPass, CallEvents, Pairer, siteTable } from "./pairing.js";
 
 /** Pairing calls without the backward pass saves a read of the trace, and is right where calls nest plainly. */
 export class OptimisticPass {
@@ -34,7 +34,7 @@ export class Calls {
     this.columns = new Columns(file);
     const { isSteered, isSampledDown } = file.catalogue;
     const isWhole = file.lost === 0 && file.damage.length === 0 && !isSteered && !isSampledDown;
-    this.#siteTable = siteTable(this.sites.sites, file.lost > 0, isWhole);
+    this.#siteTable = this.sites.table({ isLossy: file.lost > 0, isTraceWhole: isWhole });
     this.#backwardPass = new BackwardPass(this.#siteTable, firstRowsOf(file).at(-1)!);
     this.#chunksToScan = this.sites.hasReturns ? file.chunks.length : 0;
   }

@@ -1,9 +1,8 @@
 // The snapshots of a trace as columns, a chunk at a time, for passes over millions of them.
 
 import { onceEach } from "../model/memo.js";
-import { HALF_RANGE, HALVES, STATUS_FAILED } from "../model/record-layout.js";
 import type { TraceFile } from "../trace/trace-file.js";
-import { ChunkRows, type WordSlot } from "../trace/unpack.js";
+import { ChunkRows } from "../trace/unpack.js";
 
 /** By chunk, how many rows come before it; and last, how many there are in all. */
 export const firstRowsOf = onceEach(({ chunks }: TraceFile) => {
@@ -30,16 +29,6 @@ export class Columns extends ChunkRows {
     this.firstRow = firstRowsOf(this.file)[chunk]!;
     this.count = this.file.readChunk(chunk, (payload) => this.unpack(payload).count, roomFor) ?? 0;
     return this;
-  }
-
-  /** A word of a row's body as a number, which is exact below 2^53. NaN where it has none. */
-  number(row: number, slot: WordSlot | undefined): number {
-    if (slot === undefined) return NaN;
-    const { value, status } = slot;
-    const { halves } = this;
-    const start = this.start[row]!;
-    if (status >= 0 && halves[HALVES * (start + status)]! & STATUS_FAILED) return NaN;
-    return halves[HALVES * (start + value)]! + halves[HALVES * (start + value) + 1]! * HALF_RANGE;
   }
 
   /** Within one era, the same addresses have the same names. */

@@ -1,9 +1,9 @@
 import { metadataOf, type RawSnapshot } from "../model/raw-snapshot.js";
 import type { Catalogue } from "../trace/catalogue.js";
+import { Pairer, siteTable } from "../trace/pairing.js";
 import { Rows } from "../trace/unpack.js";
 import { CallSites } from "./call-sites.js";
 import { CallStacks } from "./call-stacks.js";
-import { Pairer, siteTable } from "./pairing.js";
 import { type Branch, JsonTree, TextTree, type ThreadId, TREE_HEADING, type TreeOptions } from "./tree.js";
 
 const LONGEST_RUN = 1024;
@@ -55,7 +55,7 @@ export class LiveTree {
     if (sites.length === this.#probeNumbers.size) return;
     for (const { probe, index } of sites.slice(this.#probeNumbers.size)) this.#probeNumbers.set(probe, index);
     // Hits that were lost or passed over are told of only later.
-    this.#pairer.sites = siteTable(sites, true);
+    this.#pairer.sites = this.#sites.table({ isLossy: true, isTraceWhole: false });
   }
 
   /** The snapshots' numbers have no gaps. */
@@ -71,7 +71,9 @@ export class LiveTree {
       rows.callFrame[row] = metadataOf(frame, "callFrame");
       rows.callNumber[row] = metadataOf(frame, "callNumber");
       rows.duration[row] = metadataOf(frame, "duration");
+      rows.goroutine[row] = metadataOf(frame, "goroutine");
     });
     this.#stacks.take(rows, (row) => frames[row]!);
+    if (this.#pairer.sweep(rows.count)) this.#stacks.forgetIdleThreads();
   }
 }

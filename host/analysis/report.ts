@@ -6,7 +6,7 @@ import type { CallSites, TracedFunction } from "./call-sites.js";
 import { type Calls, OptimisticPass } from "./calls.js";
 import { type Columns, eachChunk } from "./columns.js";
 import { Distribution } from "./distribution.js";
-import type { CallEvents } from "./pairing.js";
+import type { CallEvents } from "../trace/pairing.js";
 import type { CallPath, StackTable } from "./stack-table.js";
 
 const PERCENTILES = { min: 0, p50: 50, p90: 90, p99: 99, max: 100 } as const;

@@ -1,6 +1,6 @@
 /** What a pass keeps for each thread, or each lane. */
 export class ByThread<State> {
-  readonly all: State[] = [];
+  all: State[] = [];
   readonly #byPid = new Map<number, Map<number, State>>();
   #last: State | undefined;
   #lastPid = NaN;
@@ -11,6 +11,12 @@ export class ByThread<State> {
   get(pid: number, lane: number): State {
     if (lane === this.#lastLane && pid === this.#lastPid) return this.#last!;
     return this.#find(pid, lane);
+  }
+
+  keepOnly(isWanted: (state: State) => boolean): void {
+    for (const lanes of this.#byPid.values()) for (const [lane, state] of lanes) if (!isWanted(state)) lanes.delete(lane);
+    this.all = this.all.filter(isWanted);
+    this.#lastLane = NaN;
   }
 
   #find(pid: number, lane: number): State {

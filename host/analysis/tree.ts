@@ -1,6 +1,7 @@
 // Calls as the lines of a function graph, in the manner of Ftrace.
 
 import type { RawSnapshot } from "../model/raw-snapshot.js";
+import { taskAt } from "../model/task.js";
 import { durationText } from "../model/time.js";
 import { AS_TEXT, JsonConversion } from "../trace/values/snapshot.js";
 import { stackEntry } from "../trace/values/stack.js";
@@ -92,7 +93,7 @@ export class TextTree extends TreeVisitor {
     const frame = hit.snapshot();
     const place = placeText(stackEntry(frame.position, frame.pc));
     this.#line(
-      within?.thread ?? { pid: hit.pid, tid: hit.tid, lane: hit.tid },
+      within?.thread ?? { pid: hit.pid, tid: hit.tid, lane: hit.lane },
       NaN,
       depth,
       comment(place, listed(valuesAt(frame))).trimStart(),
@@ -146,7 +147,7 @@ export class JsonTree extends TreeVisitor {
     const { site, thread, depth, start, duration, self } = call;
     const known = (time: number): number | null => (Number.isNaN(duration) ? null : time);
     const members = new JsonConversion(AS_TEXT).plainMembers({
-      ...{ function: site.function.name, pid: thread.pid, tid: call.tid, depth },
+      ...{ function: site.function.name, pid: thread.pid, tid: call.tid, task: taskAt(site.probe, thread.lane) || null, depth },
       ...{ start: entry ? start : known(start), duration: known(duration), self: known(self) },
       ...{ entryFrame: entry?.number ?? null, returnFrame: exit?.number ?? null },
     });

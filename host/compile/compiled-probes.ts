@@ -8,10 +8,12 @@ import { cached } from "../model/memo.js";
 import type { EntryProgram, ProbeProgram } from "../model/probe.js";
 import type { Term } from "../model/term.js";
 import type { Scope } from "../model/value.js";
+import { goroutineIdOffset } from "../symbols/go/goroutine-id.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
-import { callSizeOf, entryValuesIn } from "../x86/index.js";
+import { callSizeOf, entryValuesIn, FRAME_AT_EDGE } from "../x86/index.js";
 import { errors } from "./errors.js";
+import { goroutineTerms, type GoroutineTerms, MOVING_FRAME_KEY, placeOnStack } from "./expression/goroutines.js";
 import { locating } from "./language/errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import type { Compilation } from "./make-plan.js";
@@ -47,8 +49,13 @@ export function isSignalled({ kind }: Site): boolean {
   return kind === "watch" || kind === "signal" || kind === "step";
 }
 
+function callFrameOf(site: Site, scope: Pick<Scope, "frameAddress">): Term {
+  return site.hasMovingFrame ? FRAME_AT_EDGE : (site.callKey ?? scope.frameAddress);
+}
+
+/** By this a return finds its call among the open ones. */
 export function callKeyOf(site: Site, scope: Pick<Scope, "frameAddress">): Term {
-  return site.callKey ?? scope.frameAddress;
+  return (site.entryProbe ?? site).hasMovingFrame ? MOVING_FRAME_KEY : callFrameOf(site, scope);
 }
 
 /** All that the start of a call records. */
@@ -83,12 +90,16 @@ function sitesOf(spec: TracepointSpec, request: Compilation, warn: Warn): Site[]
 
 function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<ScopedSite> {
   const entryProbes = new Map<Site, ScopedSite>();
+  const goroutines = new Map<Site["module"], GoroutineTerms>();
   const withScope = (site: Site): ScopedSite => {
     const { kind, defaults, when, hasVaryingPc, entryProbe, position, module } = site;
     const scope = site.scope();
-    const callKey = pairsCalls && EDGES_OF_CALLS.includes(site.kind) ? callKeyOf(site, scope) : undefined;
+    const isGo = hasVaryingPc ? module.isGo : module.isGoAt(site.address);
+    const goroutine = isGo ? cached(goroutines, module, () => goroutineTerms(goroutineIdOffset(module, scope))) : undefined;
+    const frame = pairsCalls && EDGES_OF_CALLS.includes(kind) ? callFrameOf(site, scope) : undefined;
+    const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;
     const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
-    return { kind, defaults, when, hasVaryingPc, scope, callKey, entryProbe: opened, position, module: module.name };
+    return { kind, defaults, when, hasVaryingPc, scope, callFrame, goroutine, entryProbe: opened, position, module: module.name };
   };
   for (const site of sites) yield withScope(site);
 }

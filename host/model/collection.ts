@@ -42,6 +42,10 @@ export interface MetadataFields {
   readonly callFrame?: number;
   /** At both, where both are traced: the word that numbers the call. */
   readonly callNumber?: number;
+  /** In Go code: the word that names the goroutine, as model/task.ts describes it. */
+  readonly goroutine?: number;
+  /** At the start of a call in Go. A goroutine that has ended leaves its address to another. */
+  readonly goroutineAddress?: number;
   /** At a return: nanoseconds since the start of the call. It fails where that was before the run. For a wait, its length. */
   readonly duration?: number;
   /** How much of its event a sample stands for: nanoseconds, for a clock. */

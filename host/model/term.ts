@@ -51,6 +51,8 @@ export type Term =
   /** Always fails, for this reason. */
   | { readonly op: "missing"; readonly why: string }
   | { readonly op: "threadId" }
+  /** In Go code: the word at `offset` in the `runtime.g` whose stack the thread is on. Zero where there is none. */
+  | { readonly op: "goroutine"; readonly offset: number }
   /** For a hit that arrives as a signal: the word at `offset` in the runtime's `struct event`. */
   | { readonly op: "event"; readonly offset: number }
   /** The number of the processor that the thread is on. */

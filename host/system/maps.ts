@@ -38,3 +38,21 @@ export function mappingAt(mappings: readonly Mapping[], address: LiveAddress): M
   const mapping = mappings[firstIndexWhere(mappings, ({ end }) => end > address)];
   return mapping && contains(mapping, address) ? mapping : undefined;
 }
+
+/** An inaccessible mapping that is larger than this is room for a heap to grow into, and no stack's guard. */
+const LARGEST_GUARD = 1n << 20n;
+
+/** Whether both addresses lie in the main thread's stack, or in one mapping over a guard page. False if the process is gone. */
+export function areOnOneStack(pid: number, one: LiveAddress, other: LiveAddress): boolean {
+  let mappings: Mapping[];
+  try {
+    mappings = readMappings(pid);
+  } catch {
+    return false;
+  }
+  const stack = mappingAt(mappings, one);
+  if (!stack || !contains(stack, other)) return false;
+  const guard = mappings.find(({ end }) => end === stack.start);
+  const isGuarded = guard !== undefined && !guard.readable && guard.end - guard.start <= LARGEST_GUARD;
+  return stack.path === "[stack]" || (stack.inode === 0n && isGuarded);
+}

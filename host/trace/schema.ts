@@ -93,6 +93,7 @@ const terms = union<StoredTerm, "op">("op", {
   select: { condition: term, then: term, otherwise: term },
   missing: { why: string },
   threadId: {},
+  goroutine: { offset: natural },
   event: { offset: natural },
   processor: {},
   threadTime: {},
@@ -197,7 +198,7 @@ const collected = union<Collected, "kind">("kind", {
 
 const index = optional(natural);
 const metadata = object<MetadataFields>({
-  ...{ pc: index, callFrame: storedAs("call", index), callNumber: index },
+  ...{ pc: index, callFrame: storedAs("call", index), callNumber: index, goroutine: index, goroutineAddress: index },
   ...{ duration: index, period: index, preempted: index },
 });
 const collection = object<Omit<Collection, "script">>({

@@ -2,7 +2,7 @@
 
 import koffi from "koffi";
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { HALVES, WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, STATUS_FAILED, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import type { Catalogue } from "./catalogue.js";
 import { readSummary, SUMMARY_SIZE } from "./chunk.js";
@@ -12,7 +12,7 @@ import type { UnpackedRecord } from "./pack.js";
 export const NativeRows = koffi.struct({
   ...{ count: "uint32_t", firstFrame: "double", firstRow: "uint64_t", time: "void *", probe: "void *" },
   ...{ pid: "void *", tid: "void *", callFrame: "void *", callNumber: "void *", duration: "void *" },
-  ...{ start: "void *", bytes: "void *" },
+  ...{ goroutine: "void *", start: "void *", bytes: "void *" },
 });
 
 const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
@@ -21,12 +21,9 @@ const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
   "void *",
 ]);
 
-/** The goroutine's address, from a `callFrame` metadata field in Go. */
-export const goroutineOf = hostLibrary.func("uint64_t goroutine_of(double word)") as (callFrame: number) => number;
-
 const NONE = -1;
 /** In a `struct body_shape` of unpack.c. */
-const SHAPE_MEMBERS = 8;
+const SHAPE_MEMBERS = 10;
 const MOST_WORDS_A_BYTE = 2;
 /** In bytes. For a body this short, calling `copy` costs more than the copying. */
 const MOST_COPIED_BY_LOOP = 64;
@@ -59,7 +56,7 @@ function shapesOf(catalogue: Catalogue): Int32Array {
     const { metadata } = probes[probe]!.collection;
     shapes[at++] = layouts[probe]!.fixedSize / WORD;
     shapes[at++] = layouts[probe]!.maxSize / WORD;
-    for (const field of [metadata?.callFrame, metadata?.callNumber, metadata?.duration]) {
+    for (const field of [metadata?.callFrame, metadata?.callNumber, metadata?.duration, metadata?.goroutine]) {
       const slot = slotOf({ catalogue }, probe, field);
       shapes[at++] = slot?.value ?? NONE;
       shapes[at++] = slot?.status ?? NONE;
@@ -84,6 +81,7 @@ export class Rows {
   callFrame = new Float64Array(0);
   callNumber = new Float64Array(0);
   duration = new Float64Array(0);
+  goroutine = new Float64Array(0);
   /** The word at which each row's body starts, and then that at which the last ends. */
   start = new Uint32Array(1);
   /** The bodies. */
@@ -101,6 +99,7 @@ export class Rows {
     this.callFrame = new Float64Array(room);
     this.callNumber = new Float64Array(room);
     this.duration = new Float64Array(room);
+    this.goroutine = new Float64Array(room);
     this.start = new Uint32Array(room + 1);
   }
 }
@@ -148,6 +147,16 @@ export class ChunkRows extends Rows {
     ) as number;
     if (this.#streamCount < 0) throw new RangeError("a chunk makes no sense");
     return this;
+  }
+
+  /** A word of a row's body as a number, which is exact below 2^53. NaN where it has none. */
+  number(row: number, slot: WordSlot | undefined): number {
+    if (slot === undefined) return NaN;
+    const { value, status } = slot;
+    const { halves } = this;
+    const start = this.start[row]!;
+    if (status >= 0 && halves[HALVES * (start + status)]! & STATUS_FAILED) return NaN;
+    return halves[HALVES * (start + value)]! + halves[HALVES * (start + value) + 1]! * HALF_RANGE;
   }
 
   /** A view, which lasts until the next chunk is unpacked. */

@@ -1,33 +1,64 @@
-// Keeps only what threads record inside the calls that match, for `--within`. Whether one matches is known at its end,
+// Keeps only what tasks record inside the calls that match, for `--within`. Whether one matches is known at its end,
 // so chunks wait here, packed and in time order, until every call that has frames in them is decided.
 
+import { cached, groupBy } from "../model/memo.js";
 import type { CallRules } from "../model/plan.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { readSummary } from "./chunk.js";
-import { type CallChain, type Fate, fateOf, OpenCalls } from "./open-calls.js";
-import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, threadKey, type UnpackedRecord } from "./pack.js";
+import { asRecords, CHUNK_SIZE, type Records, SnapshotEncoder, type UnpackedRecord } from "./pack.js";
 import { type ProbeCounts, Tally } from "./tally.js";
 import type { TraceWriter } from "./trace-writer.js";
 import { ChunkRows } from "./unpack.js";
+import { type Span, type TaskKey, taskKey, type WithinCall, WithinCalls } from "./within-calls.js";
 
-/** One thread's snapshots in a chunk, from row `first` to row `last`, were made while `chain` was open. */
-interface Span {
-  readonly thread: number;
-  readonly chain: CallChain;
-  readonly first: number;
+/** What one task has in a chunk. */
+interface TaskPart {
+  /** Its last snapshot there. */
   last: number;
+  /** Those that are to be kept. They may reach beyond the chunk. */
+  readonly spans: Span[];
 }
 
+/** Snapshots are counted as in within-calls.ts. */
 interface WaitingChunk {
   readonly payload: Buffer;
   readonly counts: ProbeCounts;
-  readonly spans: readonly Span[];
+  readonly first: number;
+  readonly end: number;
+  /** Only of the tasks that may have snapshots to keep. */
+  readonly parts: Map<TaskKey, TaskPart>;
+  /** By row, where some row's lane is not its thread's id. */
+  readonly lanes: Float64Array | undefined;
+  readonly skippedRows: number[];
+  /** About what it takes in memory. */
+  bytes: number;
 }
 
-/** About what a span and its call take in memory. */
-const SPAN_BYTES = 160;
+type CallsByTask = ReadonlyMap<TaskKey, readonly WithinCall[]>;
 
-const bytesOf = ({ payload, spans }: WaitingChunk): number => payload.length + SPAN_BYTES * spans.length;
+/** About what a span or a part takes in memory. */
+const SPAN_BYTES = 100;
+
+const hasSpans = ({ parts }: WaitingChunk): boolean => [...parts.values()].some(({ spans }) => spans.length > 0);
+
+function awaits({ parts }: WaitingChunk, calls: CallsByTask): boolean {
+  for (const [task, { last }] of parts) if (calls.get(task)?.some(({ first }) => first <= last)) return true;
+  return false;
+}
+
+function latestBefore(calls: readonly WithinCall[], snapshot: number): WithinCall | undefined {
+  return calls.findLast(({ first }) => first <= snapshot);
+}
+
+/** Gives a test for snapshots that are asked about in their order. */
+function isAmong(spans: readonly Span[]): (snapshot: number) => boolean {
+  const ahead = spans.toSorted((a, b) => b.first - a.first);
+  let reach = -1;
+  return (snapshot) => {
+    while (ahead.length > 0 && ahead.at(-1)!.first <= snapshot) reach = Math.max(reach, ahead.pop()!.last);
+    return snapshot <= reach;
+  };
+}
 
 export class CallFilter {
   /** Frames that were in no matching call. */
@@ -41,20 +72,30 @@ export class CallFilter {
   readonly #kept: Tally;
   readonly #encoder = new SnapshotEncoder(CHUNK_SIZE);
   readonly #rows: ChunkRows;
-  readonly #calls: OpenCalls;
-  readonly #waiting = new Set<WaitingChunk>();
-  /** By chain and probe: the frames that were let go before their call was decided. */
-  readonly #overflow = new Map<CallChain, Map<number, number>>();
+  readonly #calls: WithinCalls;
+  /** Oldest first. */
+  #waiting: WaitingChunk[] = [];
+  /** The kept spans whose ends are still to come. */
+  readonly #growing = new Set<Span>();
+  /** By call and probe: the frames that were let go before their call was decided. */
+  readonly #overflow = new Map<WithinCall, Map<number, number>>();
+  #admitted = 0;
   #room: number;
 
+  /** `isLive` says that someone is watching for the snapshots. */
   constructor(
     readonly writer: TraceWriter,
     rules: CallRules,
     mostBytes: number,
     readonly limitOf: (tracepoint: number) => number | undefined,
+    readonly isLive: boolean,
   ) {
     this.#rows = new ChunkRows(writer.catalogue);
-    this.#calls = new OpenCalls(rules);
+    this.#calls = new WithinCalls(rules, this.#rows, {
+      keep: (span) => this.#keepSpan(span),
+      skip: (row) => void this.#waiting.at(-1)!.skippedRows.push(row),
+      decide: (call, isMatch) => this.#settleOverflow(call, isMatch),
+    });
     this.outside = new Tally(writer.catalogue.probes);
     this.lost = new Tally(writer.catalogue.probes);
     this.#kept = new Tally(writer.catalogue.probes);
@@ -79,75 +120,93 @@ export class CallFilter {
     return oldest ? readSummary(oldest.payload).firstTime : Infinity;
   }
 
-  flush(): void {
+  /** `now` is the time of the run up to which all records have been added. */
+  flush(now = this.#encoder.lastTime): void {
     if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
-    // When room runs out, chunks in which nothing is wanted go first, so that those of a long, undecided call can stay.
-    for (const chunk of this.#room < 0 ? this.#waiting : []) {
-      if (chunk.spans.every(({ chain }) => fateOf(chain) === "dropped")) this.#release(chunk);
-    }
+    const calls = this.#calls;
+    calls.expire(now);
+    const undecided = groupBy(calls.undecided, ({ task }) => task);
+    // Chunks in which nothing is wanted need not wait their turn, so that those of a long, undecided call can stay.
+    this.#waiting = this.#waiting.filter((chunk) => {
+      const isWanted = hasSpans(chunk) || awaits(chunk, undecided);
+      if (!isWanted) this.#release(chunk, undecided);
+      return isWanted;
+    });
+    // A call that seems abandoned holds up nothing that is to be kept. If it does return, its snapshots count as lost.
+    const lastKept = this.#waiting.findLastIndex(hasSpans);
+    const isAlive = (call: WithinCall): boolean => !calls.seemsAbandoned(call, now, this.isLive);
+    const alive = lastKept < 0 ? undecided : groupBy([...calls.undecided].filter(isAlive), ({ task }) => task);
+    let released = 0;
     for (const chunk of this.#waiting) {
-      if (this.#room >= 0 && chunk.spans.some(({ chain }) => fateOf(chain) === "undecided")) break;
-      this.#release(chunk);
+      if (this.#room >= 0 && awaits(chunk, released <= lastKept ? alive : undecided)) break;
+      this.#release(chunk, undecided);
+      released++;
     }
-    for (const [chain, counts] of this.#overflow) {
-      const fate = fateOf(chain);
-      if (fate === "undecided") continue;
-      (fate === "kept" ? this.lost : this.outside).addAll(counts);
-      this.#overflow.delete(chain);
-    }
+    this.#waiting.splice(0, released);
   }
 
   /** The calls that are open now will not be seen to return. */
   abandonCalls(): void {
-    this.flush();
-    this.#calls.abandonAll();
+    if (!this.#encoder.isEmpty) this.#admit(this.#encoder.take(0));
+    for (const call of this.#calls.undecided) this.#calls.abandon(call);
     this.flush();
   }
 
-  #admit({ payload, counts }: Omit<WaitingChunk, "spans">): void {
-    const spans: Span[] = [];
-    const latest = new Map<number, Span | undefined>();
+  #admit({ payload, counts }: Pick<WaitingChunk, "payload" | "counts">): void {
     const rows = this.#rows.unpack(payload);
-    for (let row = 0; row < rows.count; row++) {
-      const thread = threadKey(rows.pid[row]!, rows.tid[row]!);
-      const chain = this.#calls.place(thread, rows, row);
-      const span = latest.get(thread);
-      if (span && span.chain === chain) {
-        span.last = row;
-      } else if (chain) {
-        spans.push({ thread, chain, first: row, last: row });
-        latest.set(thread, spans.at(-1));
-      } else if (span) {
-        latest.set(thread, undefined);
-      }
+    const first = this.#admitted;
+    const end = (this.#admitted += rows.count);
+    const parts = new Map<TaskKey, TaskPart>();
+    let lanes: Float64Array | undefined;
+    for (let row = 0, pid = NaN, lane = NaN, part: TaskPart | undefined; row < rows.count; row++) {
+      const own = this.#calls.laneAt(row);
+      if (own !== rows.tid[row]) (lanes ??= new Float64Array(rows.tid.subarray(0, rows.count)))[row] = own;
+      if (own !== lane || rows.pid[row] !== pid)
+        part = cached(parts, taskKey((pid = rows.pid[row]!), (lane = own)), () => ({ last: 0, spans: [] }));
+      part!.last = first + row;
     }
-    const chunk = { payload, counts, spans: spans.filter(({ chain }) => fateOf(chain) !== "dropped") };
-    this.#waiting.add(chunk);
-    this.#room -= bytesOf(chunk);
-    if (chunk.spans.length === 0) this.#release(chunk);
+    const chunk = { payload, counts, first, end, parts, lanes, skippedRows: [], bytes: 0 };
+    this.#waiting.push(chunk);
+    for (const span of this.#growing) this.#addSpan(chunk, span);
+    this.#calls.take();
+    for (const span of this.#growing) if (span.last !== Infinity) this.#growing.delete(span);
+    const undecided = new Set(Array.from(this.#calls.undecided, ({ task }) => task));
+    for (const [task, { spans }] of parts) if (spans.length === 0 && !undecided.has(task)) parts.delete(task);
+    this.#charge(chunk, payload.length + (lanes?.byteLength ?? 0) + SPAN_BYTES * parts.size);
   }
 
-  #release(chunk: WaitingChunk): void {
-    this.#waiting.delete(chunk);
-    this.#room += bytesOf(chunk);
+  #charge(chunk: WaitingChunk, bytes: number): void {
+    chunk.bytes += bytes;
+    this.#room -= bytes;
+  }
+
+  #addSpan(chunk: WaitingChunk, span: Span): void {
+    if (chunk.parts.get(span.task)?.spans.push(span)) this.#charge(chunk, SPAN_BYTES);
+  }
+
+  #keepSpan(span: Span): void {
+    if (span.last === Infinity) this.#growing.add(span);
+    for (let at = this.#waiting.length - 1; at >= 0 && this.#waiting[at]!.end > span.first; at--)
+      this.#addSpan(this.#waiting[at]!, span);
+  }
+
+  #release(chunk: WaitingChunk, undecided: CallsByTask): void {
+    this.#room += chunk.bytes;
     this.outside.addAll(chunk.counts);
-    const starting = new Map<number, Span & { fate: Fate }>();
-    for (const span of chunk.spans) {
-      const fate = fateOf(span.chain);
-      if (fate !== "dropped") starting.set(span.first, { ...span, fate });
-    }
-    if (starting.size === 0) return;
+    if (!hasSpans(chunk) && !awaits(chunk, undecided)) return;
 
     const kept: UnpackedRecord[] = [];
-    const current = new Map<number, Span & { fate: Fate }>();
+    const tests = new Map(Array.from(chunk.parts, ([task, { spans }]) => [task, isAmong(spans)]));
+    const skipped = new Set(chunk.skippedRows);
     const rows = this.#rows.unpack(chunk.payload);
-    for (let row = 0; row < rows.count; row++) {
-      const span = starting.get(row) ?? current.get(threadKey(rows.pid[row]!, rows.tid[row]!));
-      if (!span || row > span.last || this.isAtLimit) continue;
-      current.set(span.thread, span);
-      this.outside.add(rows.probe[row]!, -1);
-      if (span.fate === "kept") kept.push(this.#keep(rows.record(row)));
-      else this.#countOverflow(span.chain, rows.probe[row]!);
+    for (let row = 0; row < rows.count && !this.isAtLimit; row++) {
+      const [task, probe] = [taskKey(rows.pid[row]!, (chunk.lanes ?? rows.tid)[row]!), rows.probe[row]!];
+      const isKept = tests.get(task)?.(chunk.first + row);
+      const call = isKept ? undefined : latestBefore(undecided.get(task) ?? [], chunk.first + row);
+      if (!(isKept || call) || skipped.has(row) || this.#calls.isMatchProbe(probe)) continue;
+      this.outside.add(probe, -1);
+      if (call) this.#countOverflow(call, probe, 1);
+      else kept.push(this.#keep(rows.record(row)));
     }
     this.writer.add(asRecords(kept));
   }
@@ -159,10 +218,21 @@ export class CallFilter {
     return record;
   }
 
-  #countOverflow(chain: CallChain, probe: number): void {
-    // Any number of calls may have ended within the one that is undecided.
-    while (!chain.call.isOpen) chain = chain.earlier!;
-    const counts = this.#overflow.get(chain) ?? new Map<number, number>();
-    this.#overflow.set(chain, counts.set(probe, (counts.get(probe) ?? 0) + 1));
+  #countOverflow(call: WithinCall, probe: number, count: number): void {
+    const counts = cached(this.#overflow, call, () => new Map<number, number>());
+    counts.set(probe, (counts.get(probe) ?? 0) + count);
+  }
+
+  /** What was let go in a call is lost if that call matches, or any earlier one of its task that is still undecided. */
+  #settleOverflow(call: WithinCall, isMatch: boolean): void {
+    if (this.#overflow.size === 0 || (!isMatch && !this.#overflow.has(call))) return;
+    const ofTask = isMatch ? [] : [...this.#calls.undecided].filter(({ task }) => task === call.task);
+    const outer = latestBefore(ofTask, call.first);
+    for (const [other, counts] of this.#overflow) {
+      if (other !== call && !(isMatch && other.task === call.task && other.first >= call.first)) continue;
+      this.#overflow.delete(other);
+      if (outer) for (const [probe, count] of counts) this.#countOverflow(outer, probe, count);
+      else (isMatch ? this.lost : this.outside).addAll(counts);
+    }
   }
 }

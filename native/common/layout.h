@@ -471,6 +471,19 @@ enum {
     CALL_NUMBER_RANGE = 1 << 16,
 };
 
+// Offsets in Go's `runtime.g`: of the bounds of its stack, and of `sched.g`, which points back to it.
+enum {
+    GOROUTINE_STACK_LOW = 0,
+    GOROUTINE_STACK_HIGH = 8,
+    GOROUTINE_SELF = 72,
+};
+
+// See host/model/task.ts.
+enum {
+    GOROUTINE_LANE_BITS = 32,
+    UNNAMED_GOROUTINE_BITS = 52,
+};
+
 enum opener {
     CHAIN_OPENER = 1,
     DEFERRED_OPENER,

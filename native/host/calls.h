@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdbool.h>
 
-// What the hits of one probe say about calls; see host/analysis/call-sites.ts.
+// What the hits of one probe say about calls; host/trace/pairing.ts fills it in.
 struct call_site {
     uint32_t function;
     uint32_t space;
@@ -17,7 +17,10 @@ struct call_site {
     double slack;
     bool is_entry;
     bool is_return;
-    bool is_go;
+    // Its `word` says which goroutine it is on, as in format 3.
+    bool has_goroutine_in_word;
+    // Several tracepoints record one entry, and only the first begins the call.
+    bool may_repeat;
     // A profile's samples and waits, which pairing skips.
     bool is_sampled;
     // These two describe the site's function.
@@ -56,6 +59,7 @@ struct hit {
     double word;
     double number;
     double duration;
+    double goroutine;
 };
 
 static inline bool has_recorded_entry(double number)
@@ -80,7 +84,7 @@ static inline double slack_of(const struct hit *hit)
 static inline struct hit hit_at(const struct rows *rows, const struct call_site *sites, uint32_t row)
 {
     struct hit hit = {&sites[rows->probe[row]], rows->first_frame + row, rows->time[row],
-                      rows->call_frame[row],    rows->call_number[row],  rows->duration[row]};
+                      rows->call_frame[row],    rows->call_number[row],  rows->duration[row], rows->goroutine[row]};
     // A call that found no room among the open calls ends with no number or duration. Where no entry is missing, the
     // latest at its word is its own.
     if (hit.number == 0 && isnan(hit.duration) && hit.site->has_all_entries && hit.site->is_trace_whole)
@@ -88,12 +92,13 @@ static inline struct hit hit_at(const struct rows *rows, const struct call_site 
     return hit;
 }
 
-uint64_t goroutine_of(double word);
+double goroutine_in_word(double word);
 
-// What a call runs on: a thread, by its id, or a goroutine, which moves between threads, by its address.
+// Tells tasks apart; see host/model/task.ts.
 static inline uint64_t lane_of(const struct hit *hit, uint32_t tid)
 {
-    return hit->site->is_go && !isnan(hit->word) ? goroutine_of(hit->word) : tid;
+    double goroutine = hit->site->has_goroutine_in_word ? goroutine_in_word(hit->word) : hit->goroutine;
+    return goroutine > 0 ? ((uint64_t)1 << GOROUTINE_LANE_BITS) + (uint64_t)goroutine : tid;
 }
 
 struct backward_pass;

@@ -4,7 +4,7 @@
 // must be one that can be repeated.
 #include "calls.h"
 
-// See host/analysis/pairing.ts.
+// See host/trace/pairing.ts.
 struct events {
     uint32_t room;
     bool has_endings_only;
@@ -23,6 +23,7 @@ struct events {
     double *self;
     double *entry_frame;
     double *return_frame;
+    double *number;
 };
 
 // So many of the outermost calls are searched, which is quicker than to look one up.
@@ -93,16 +94,19 @@ struct turn {
     uint32_t lane_number;
 };
 
-// A call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is aligned.
-uint64_t goroutine_of(double word)
+// In format 3, a call's word in Go is the goroutine's address, shifted, less the depth of its stack. The address is
+// aligned. This gives what the `goroutine` field would hold.
+double goroutine_in_word(double word)
 {
+    if (!(word >= 0))
+        return NAN;
     enum {
         SCALE = 1 << 15,
         ALIGNMENT = 32
     };
     double units = word / (SCALE * ALIGNMENT);
     int64_t whole = (int64_t)units;
-    return (uint64_t)(whole + ((double)whole < units)) * ALIGNMENT;
+    return (double)(((int64_t)1 << UNNAMED_GOROUTINE_BITS) + (whole + ((double)whole < units)) * ALIGNMENT);
 }
 
 // For a call to begin and end.
@@ -131,6 +135,7 @@ static inline uint32_t add_call_event(struct turn *turn, enum step step, const s
     turn->events.is_outermost[at] = call->is_outermost;
     turn->events.start[at] = call->start;
     turn->events.entry_frame[at] = call->entry_frame;
+    turn->events.number[at] = call->number;
     return at;
 }
 
@@ -298,11 +303,25 @@ static inline bool take_return(struct turn *turn, const struct hit *hit, enum pa
     return true;
 }
 
+// A hit at a return has no number where its call found no room among the open calls, and then goes by its place.
+static inline void add_point(struct turn *turn, const struct hit *hit)
+{
+    if (turn->events.has_endings_only)
+        return;
+    const struct call *inner = turn->lane.nested.count > 0 ? LAST(turn->lane.nested) : NULL;
+    bool goes_by_place = !(hit->number > 0) && inner && is_at_same_place(inner, hit);
+    turn->events.number[add_event(turn, POINT)] = goes_by_place ? inner->number : hit->number;
+}
+
 static inline bool take(struct turn *turn, const struct hit *hit, enum pairing pairing)
 {
     const struct call_site *site = hit->site;
     if (!take_inferred_entries(turn, hit))
         return false;
+    if (site->may_repeat && turn->lane.nested.count > 0 && LAST(turn->lane.nested)->number == hit->number) {
+        add_point(turn, hit);
+        return true;
+    }
     if (!(site->is_return ? take_return(turn, hit, pairing) : drop_left_behind(turn, site, hit->word)))
         return false;
     turn->lane.last_time = hit->time;
@@ -311,8 +330,8 @@ static inline bool take(struct turn *turn, const struct hit *hit, enum pairing p
         struct call *call = begin(turn, entry, hit->frame, pairing);
         if (!site->has_returns || isnan(hit->word))
             end(turn, call, NULL);
-    } else if (!site->is_return && !turn->events.has_endings_only) {
-        add_event(turn, POINT);
+    } else if (!site->is_return) {
+        add_point(turn, hit);
     }
     return true;
 }
@@ -419,6 +438,29 @@ struct pairer *fork_pairer(const struct pairer *original)
             claim_function(pairer, number, lane->nested.items, &lane->nested.items[depth]);
     }
     return pairer;
+}
+
+// For a live run, whose goroutines may come and go without end. It has no crossing calls, and no backward pass.
+void forget_idle_lanes(struct pairer *pairer)
+{
+    size_t count = pairer->lanes.count;
+    free(pairer->lane_numbering.slots);
+    free(pairer->functions_in_lanes.slots);
+    pairer->lane_numbering = pairer->functions_in_lanes = (struct numbering){0};
+    pairer->lanes.count = pairer->is_open.count = 0;
+    for (size_t old = 0; old < count; old++) {
+        struct lane lane = pairer->lanes.items[old];
+        if (lane.nested.count == 0) {
+            free(lane.nested.items);
+            continue;
+        }
+        uint32_t number = find_lane(pairer, lane.pid, lane.id);
+        pairer->lanes.items[number] = lane;
+        for (size_t depth = 0; depth < lane.nested.count; depth++) {
+            lane.nested.items[depth].lane_number = number;
+            claim_function(pairer, number, lane.nested.items, &lane.nested.items[depth]);
+        }
+    }
 }
 
 void free_pairer(struct pairer *pairer)

@@ -14,6 +14,7 @@ struct rows {
     double *call_frame;
     double *call_number;
     double *duration;
+    double *goroutine;
     uint32_t *start;
     uint64_t *words;
 };

@@ -36,6 +36,7 @@ struct body_shape {
     struct slot call_frame;
     struct slot call_number;
     struct slot duration;
+    struct slot goroutine;
 };
 
 struct history {
@@ -157,6 +158,7 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
     memset(rows.call_frame, -1, rows.count * sizeof(double));
     memset(rows.call_number, -1, rows.count * sizeof(double));
     memset(rows.duration, -1, rows.count * sizeof(double));
+    memset(rows.goroutine, -1, rows.count * sizeof(double));
     for (; row < rows.count && !input.is_unsound; row++) {
         uint64_t head = take_number(&input);
         time += head >> 1;
@@ -187,6 +189,7 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
             set_metadata(&rows.call_number[row], body, shape->call_number);
             set_metadata(&rows.duration[row], body, shape->duration);
         }
+        set_metadata(&rows.goroutine[row], body, shape->goroutine);
         rows.start[row] = used;
         used += length;
     }

@@ -1,11 +1,12 @@
 import { BIGINT, INTEGER, VARCHAR } from "@duckdb/node-api";
 import { onceEach } from "../../model/memo.js";
+import { taskAt } from "../../model/task.js";
+import type { CallEvents } from "../../trace/pairing.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { CallSite } from "../call-sites.js";
 import { Calls, type OptimisticPass } from "../calls.js";
-import type { CallEvents } from "../pairing.js";
 import { IN_ORDER } from "./column-writer.js";
-import { type Source, SOURCE_COLUMNS, type SourceBatch, THREAD_COLUMNS } from "./source.js";
+import { type Source, SOURCE_COLUMNS, type SourceBatch, TASK_COLUMN, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
 
 class CallBatch implements SourceBatch {
@@ -27,6 +28,11 @@ class CallBatch implements SourceBatch {
       if (Number.isNaN(duration[at]) && Number.isNaN(entryFrame[at])) start[at] = NaN;
     }
     return start;
+  }
+
+  tasks(): Float64Array {
+    const { site, lane } = this.columns;
+    return lane.subarray(0, this.length).map((each, at) => taskAt(this.sites[site[at]!]!.probe, each));
   }
 
   get self(): Float64Array {
@@ -65,6 +71,7 @@ export function callsTable(sources: readonly Source[], optimistic: OptimisticPas
     columns: [
       functionColumn("function", "name"),
       ...THREAD_COLUMNS,
+      TASK_COLUMN,
       bigColumn("start", ({ time }) => time),
       bigColumn("duration", ({ columns }) => columns.duration),
       { name: "depth", type: INTEGER, write: (output, { columns, rows }) => output.integers(columns.depth, rows) },

@@ -1,4 +1,5 @@
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { laneOf, taskAt } from "../../model/task.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { readingsOf } from "../../trace/values/reading.js";
 import type { NamedReading } from "../call-values.js";
@@ -22,6 +23,12 @@ export class FrameBatch implements SourceBatch {
 
   get time(): Float64Array {
     return this.columns.time;
+  }
+
+  tasks(): Float64Array {
+    const { probe, goroutine, tid, file } = this.columns;
+    const { probes } = file;
+    return new Float64Array(this.rows).map((row) => taskAt(probes[probe[row]!]!, laneOf(goroutine[row]!, tid[row]!)));
   }
 
   frame(at: number): RawSnapshot {

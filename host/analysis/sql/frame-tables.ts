@@ -8,7 +8,7 @@ import type { TraceFile } from "../../trace/trace-file.js";
 import { AS_TEXT, JsonConversion } from "../../trace/values/snapshot.js";
 import { DistinctNames } from "../value-types.js";
 import { type FrameBatch, frameBatches } from "./frame-batches.js";
-import { type Source, SOURCE_COLUMNS, THREAD_COLUMNS } from "./source.js";
+import { type Source, SOURCE_COLUMNS, TASK_COLUMN, THREAD_COLUMNS } from "./source.js";
 import type { Column, Table } from "./table.js";
 import { valueColumns, type ValueOptions } from "./value-columns.js";
 
@@ -50,6 +50,7 @@ const TRACEPOINT: Column<FrameBatch> = {
 const WHEN_AND_WHERE: readonly Column<FrameBatch>[] = [
   { name: "time", type: BIGINT, write: (output, { columns, rows }) => output.bigIntegers(columns.time, rows) },
   ...THREAD_COLUMNS,
+  TASK_COLUMN,
   placeColumn("function", ({ position }) => position.function),
   placeColumn("file", ({ position }) => position.file),
   {

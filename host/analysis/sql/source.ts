@@ -1,7 +1,8 @@
-import { INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
+import { BIGINT, INTEGER, TIMESTAMP_NS, VARCHAR } from "@duckdb/node-api";
 import { NS_A_MS } from "../../model/time.js";
 import type { TraceFile } from "../../trace/trace-file.js";
 import type { Selection } from "../selection.js";
+import { IN_ORDER } from "./column-writer.js";
 import type { Batch, Column } from "./table.js";
 
 /** One of the traces of a query. */
@@ -19,6 +20,8 @@ export interface SourceBatch extends Batch {
   readonly source: Source;
   readonly rows: Uint32Array;
   readonly time: Float64Array;
+  /** In the order of `rows`. NaN where it is not known. */
+  tasks(): Float64Array;
   readonly columns: { readonly pid: Uint32Array; readonly tid: Uint32Array };
 }
 
@@ -41,6 +44,12 @@ export const THREAD_COLUMNS = (["pid", "tid"] as const).map((name): Column<Sourc
   type: INTEGER,
   write: (output, { columns, rows }) => output.integers(columns[name], rows),
 }));
+
+export const TASK_COLUMN: Column<SourceBatch> = {
+  name: "task",
+  type: BIGINT,
+  write: (output, batch) => output.bigIntegers(batch.tasks(), IN_ORDER),
+};
 
 export const SOURCE_COLUMNS: readonly Column<SourceBatch>[] = [
   constantColumn("trace", ({ path }) => path),

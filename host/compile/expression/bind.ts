@@ -8,7 +8,7 @@ import { attempt, SourceError } from "../language/errors.js";
 import type { Expression, Syntax, SyntaxOf } from "../language/syntax.js";
 import { treeOf } from "../language/tracepoint.js";
 import * as access from "./access.js";
-import { builtin, keptFromEntry } from "./builtins.js";
+import { builtin, entryValueIn } from "./builtins.js";
 import { compared, equalsName } from "./compare.js";
 import { misuse, Misuse } from "./errors.js";
 import { referent } from "./layout.js";
@@ -198,7 +198,7 @@ class Binder {
     // As in Go, and signed as there.
     if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
       return converted(access.lengthOf(this.value(argument)), LONG);
-    if (isEntry(callee)) return keptFromEntry(this.atEntry(node));
+    if (isEntry(callee)) return entryValueIn(this.scope, this.atEntry(node));
     if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
     if (LENGTH_METHODS.includes(callee.name)) return access.lengthOf(this.value(callee.operand));
     if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();

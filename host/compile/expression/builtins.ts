@@ -10,6 +10,7 @@ import { atEntry, missing, register, type Term } from "../../model/term.js";
 import type { StructType, Type } from "../../model/type.js";
 import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Scope, type Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
+import { withMovedPointers } from "./goroutines.js";
 import { computed, inWords, wordsAt } from "./places.js";
 import * as types from "./types.js";
 import { offsetBy, shiftedRight } from "./terms.js";
@@ -21,6 +22,7 @@ const X87_REGISTERS = 8;
 const XMM_BYTES = 16;
 const YMM_BYTES = 32;
 const MAX_ARGUMENTS = 64;
+const NO_GOROUTINE = "the goroutine was not recorded";
 
 /** What `$regs` stands for, in GDB's order. */
 // prettier-ignore
@@ -100,8 +102,15 @@ function goArgument(index: number, scope: Scope): Term {
   return name ? register(name) : missing(reasons.pastGoRegisters);
 }
 
+/** A site is given its own `$task` where its hits record their goroutine, as none of format 3 do. */
+const isOnGoroutine = (scope: Scope): boolean => scope.given?.has("task") ?? false;
+
 function argument(index: number, scope: Scope): Value {
-  if (scope.entry) return keptFromEntry(builtin(`arg${index}`, scope.entry)!);
+  if (scope.entry) {
+    const kept = keptFromEntry(builtin(`arg${index}`, scope.entry)!);
+    // It has no type, and a number that lies within the stack is taken for a pointer.
+    return isOnGoroutine(scope) ? withMovedPointers(kept, [0]) : kept;
+  }
   if (scope.language === "go") return computed(types.LONG, goArgument(index, scope));
   if (!scope.atCall) return computed(types.LONG, missing(reasons.notAtCall));
   const name = ARGUMENT_REGISTERS[index];
@@ -132,6 +141,7 @@ const BUILTINS = new Map<string, Builtin>([
   ...bank("st", "x87", X87_REGISTERS, types.LONG_DOUBLE),
   ...count(MAX_ARGUMENTS).map((index): [string, Builtin] => [`arg${index}`, (scope) => argument(index, scope)]),
   fixed("tid", types.INT, { op: "threadId" }),
+  ["task", (scope) => computed(types.LONG, scope.language === "go" ? missing(NO_GOROUTINE) : { op: "threadId" })],
   fixed("cpu", types.INT, { op: "processor" }),
   fixed("cpu_time", types.LONG, { op: "threadTime" }),
   ["errno", (scope) => scope.errno()],
@@ -182,4 +192,9 @@ function placeAtEntry(place: Place, size: number): Place {
 export function keptFromEntry({ type, place, length }: Value): Value {
   if (length && length.op !== "constant") return { type, place: absent(reasons.tooLargeToKeep) };
   return { type, place: placeAtEntry(place, type.size), ...(length && { length }) };
+}
+
+/** `$entry()` of a value, at a return with that scope. */
+export function entryValueIn(scope: Scope, value: Value): Value {
+  return isOnGoroutine(scope) ? withMovedPointers(keptFromEntry(value)) : keptFromEntry(value);
 }

@@ -9,6 +9,7 @@ import type { Type } from "../../model/type.js";
 import { absent, type Scope, type Value } from "../../model/value.js";
 import { bindEntry, bindValue } from "../expression/bind.js";
 import { type Group, groupNamed, REGISTER_NAMES } from "../expression/builtins.js";
+import type { GoroutineTerms } from "../expression/goroutines.js";
 import { referent } from "../expression/layout.js";
 import { visibleVariables } from "../expression/names.js";
 import { shapeOf } from "../expression/shape.js";
@@ -26,7 +27,9 @@ export interface ScopedSite extends ScriptSite {
   /** Of a return. Those that end the same calls have the same object. */
   readonly entryProbe?: ScopedSite | undefined;
   /** Given where readers will want to pair the start of a call with its end. */
-  readonly callKey?: Term | undefined;
+  readonly callFrame?: Term | undefined;
+  /** Given in Go code. */
+  readonly goroutine?: GoroutineTerms | undefined;
   readonly hasVaryingPc?: boolean | undefined;
 }
 
@@ -84,10 +87,11 @@ export class ProbeSite {
   #errno: Value | undefined;
 
   constructor(
-    { kind, scope }: Pick<ScopedSite, "kind" | "scope">,
+    { kind, scope, goroutine }: Pick<ScopedSite, "kind" | "scope" | "goroutine">,
     readonly opened?: EntryProbe,
   ) {
-    const { pc, language, atCall, frameAddress, parameters, locals, given, debugInfoAdvice } = scope;
+    const { pc, language, atCall, frameAddress, parameters, locals, debugInfoAdvice } = scope;
+    const given = goroutine ? new Map([...(scope.given ?? []), ["task", goroutine.task]]) : scope.given;
     this.kind = kind;
     // prettier-ignore
     this.scope = {

@@ -80,15 +80,18 @@ function followAll({ collected, list }: ProbeSite, limits: CollectionLimits): vo
 /** Adds the fields that readers need besides those of the values, and says where they are. */
 function bearingsOf(
   { list, opened }: ProbeSite,
-  { callKey, hasVaryingPc }: ScopedSite,
+  { kind, callFrame, goroutine, hasVaryingPc }: ScopedSite,
 ): Pick<Collection, "metadata" | "entry"> {
-  if (hasVaryingPc) return { metadata: { pc: list.metadataField(EVENT_PC) } };
+  const task = goroutine && { goroutine: list.metadataField(goroutine.word) };
+  if (hasVaryingPc) return { metadata: { ...task, pc: list.metadataField(EVENT_PC) } };
   const metadata = {
-    callFrame: callKey && list.metadataField(callKey),
+    ...task,
+    ...(task && callFrame && kind === "call" && { goroutineAddress: list.metadataField(goroutine.address) }),
+    callFrame: callFrame && list.metadataField(callFrame),
     duration: opened && list.metadataField(DURATION),
   };
   const kept = opened?.program.kept ?? [];
-  if (kept.length === 0) return callKey || opened ? { metadata } : {};
+  if (kept.length === 0) return task || callFrame || opened ? { metadata } : {};
   list.add({ kind: "span", ...KEPT_BYTES, limit: layOut(kept).maxSize });
   return { metadata, entry: { index: list.fields.length - 1, fields: kept } };
 }
@@ -130,7 +133,7 @@ class Compiler {
   begin(site: ScopedSite): CompiledClauses | Bound {
     const { spec } = this;
     if (site.entryProbe) return this.#bind(site);
-    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callKey ?? site.hasVaryingPc;
+    const isParticular = spec.collect ?? spec.condition ?? site.when ?? site.callFrame ?? site.goroutine ?? site.hasVaryingPc;
     if (isParticular || !defaultsToArguments(site)) return this.finish(this.#bind(site));
     const scope = this.#shared(keptOf(site.scope));
     let alike = this.#byParameters.get(scope.parameters);

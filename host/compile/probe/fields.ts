@@ -23,6 +23,7 @@ function cannotFail(term: Term): boolean {
     case "loadBias":
     case "register":
     case "threadId":
+    case "goroutine":
     case "event":
     case "processor":
     case "threadTime":

@@ -13,6 +13,7 @@ import { positionsIn } from "../../symbols/resolve/addresses.js";
 import type { Site } from "../../symbols/site.js";
 import { converted } from "../expression/operators.js";
 import { keptFromEntry } from "../expression/builtins.js";
+import { withMovedPointers } from "../expression/goroutines.js";
 import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
 import { type Exit, exitsOf } from "./exits.js";
@@ -28,11 +29,13 @@ export class NoReturn extends TracepinError {}
 /** The parts of the scope that all of a function's exits share. */
 function scopeAtExits(entryProbe: Site): Omit<Scope, "pc"> {
   const entry = entryProbe.scope();
+  const kept = (value: Value): Value =>
+    entry.language === "go" ? withMovedPointers(keptFromEntry(value)) : keptFromEntry(value);
   return {
     language: entry.language,
     atCall: false,
     frameAddress: FRAME_AT_EXIT,
-    parameters: entry.parameters.map(({ name, ...value }) => ({ name, ...keptFromEntry(value) })),
+    parameters: entry.parameters.map(({ name, ...value }) => ({ name, ...kept(value) })),
     locals: [],
     debugInfoAdvice: entry.debugInfoAdvice,
     global: (name) => entry.global(name),

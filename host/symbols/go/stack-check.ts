@@ -1,25 +1,11 @@
 // Most Go functions open by comparing rsp with the goroutine's limit. Where the stack must grow, or the goroutine is
 // asked to yield, the function then starts again. So only the instruction after that check runs once for each call.
 
-import { binary } from "../../model/arithmetic.js";
 import { cached } from "../../model/memo.js";
-import { load, plus, register } from "../../model/term.js";
 import { goStackCheck } from "../../x86/index.js";
 import type { CodeView } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
-import { lowBits, shifted } from "../scope/places.js";
 import type { GoFunction } from "./function-table.js";
-
-const STACK_TOP = 8;
-/** Goroutines lie hundreds of bytes apart, so this leaves each megabytes of depth, in the bits that an address has. */
-const DEPTH_BITS = 15;
-
-/** Names a frame at a function's entry or exit. Stacks move, so it goes by the goroutine and the depth. */
-export const GOROUTINE_FRAME = binary(
-  "add",
-  shifted(lowBits(register("r14"), 32), DEPTH_BITS),
-  binary("subtract", register("rsp"), load(plus(register("r14"), STACK_TOP))),
-);
 
 export interface GoPrologue {
   /** The first instruction after the stack check, if there is one. No argument has been touched before it. */

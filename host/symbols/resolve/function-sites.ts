@@ -8,7 +8,7 @@ import { AT } from "../dwarf/constants.js";
 import { type FunctionCopy, positionOf } from "../dwarf/functions.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { offsetOutside, onlyInlined, runsInKernelPage, unknownFunction, unresolvedIndirect, WHY } from "../errors.js";
-import { afterStackCheck, GOROUTINE_FRAME, prologueOf } from "../go/stack-check.js";
+import { afterStackCheck, prologueOf } from "../go/stack-check.js";
 import { goPositionOf } from "../go/starts.js";
 import { filePattern, NamePattern } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
@@ -109,7 +109,7 @@ function callSite(image: Image, start: CopyStart): Site {
   const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
   const site = siteAt(at, "call", positionOfStart(start));
   const go = module.goFunctions().at(point.address);
-  if (go && prologueOf(module, go).usesRegisters) return { ...site, callKey: GOROUTINE_FRAME };
+  if (go && prologueOf(module, go).usesRegisters) return { ...site, hasMovingFrame: true };
   if (copy?.unit.language() !== "rust") return site;
   // Rust has no fixed convention to read by. But unoptimised code has stored every argument when its prologue ends.
   const { parameters } = site.scope();

@@ -4,12 +4,14 @@ import { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { contains, type LiveAddress, type Range } from "../../model/address.js";
 import { cached } from "../../model/memo.js";
+import type { ProbeDescription } from "../../model/raw-snapshot.js";
 import { count } from "../../model/words.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { attach, traceLaunched } from "../../start.js";
 import { isEvent, type PerfEvent } from "../../system/perf/events.js";
 import { inheritance, type OpenOnThreads } from "../../system/perf/open.js";
 import { findThread, readLink } from "../../system/proc.js";
+import { type CallEdge, LiveCalls, type LiveCallVisitor } from "../../trace/live-calls.js";
 import { ChunkRows } from "../../trace/unpack.js";
 import { snapshotOf } from "../../trace/values/snapshot.js";
 import { type LaunchOptions, settle, startOf } from "../../tracer/options.js";
@@ -17,16 +19,14 @@ import type { LaunchedSession, Session } from "../../tracer/session.js";
 import { Activity, isSampledWhole, type ThreadRecord } from "./activity.js";
 import { type Count, type Counted, type Counting, type CountRequest, onProcesses, type Readout } from "./counts.js";
 import type { Measure } from "./measures.js";
-import { type Amounts, SLOT, ThreadPasses, weightSlot } from "./passes.js";
-import type { CountedRegion } from "./region.js";
+import { type Amounts, type OpenPass, SLOT, ThreadPasses, weightSlot } from "./passes.js";
+import type { CountedRegion, Edge } from "./region.js";
 
 // Hits can come faster than they are counted, and a thread that waited for that would have other counts. So they leave
 // the shared buffer at once, and wait here, where they are packed into a few bytes each.
 
 /** A batch has up to 256 KB. Past this many, the shared buffer is left to fill. */
 const MOST_BATCHES = 1024;
-/** The shared buffer is emptied between turns, which take a millisecond or so. */
-const HITS_A_TURN = 4096;
 /** While batches come closer together than this, emptying the buffer takes all the time that there is. */
 const LULL_MS = 3;
 
@@ -57,22 +57,17 @@ async function feed(session: Session, reader: RegionCounters): Promise<void> {
   }
 
   const batches: AsyncIterable<Batch> = Readable.from(arrivals(), { highWaterMark: MOST_BATCHES });
-  const hits = new ChunkRows(session.catalogue);
-  let read = 0;
   for await (const { payload, reached } of batches) {
     await giveWay();
-    reader.beginBatch();
-    const count = payload ? hits.unpack(payload).count : 0;
-    for (let row = 0; row < count; row++) {
-      reader.add(hits, row);
-      if (++read % HITS_A_TURN === 0) await giveWay();
-    }
+    for (const turns = reader.take(payload); !turns.next().done;) await giveWay();
     if (reached !== undefined) reader.reach(reached);
   }
 }
 
 // Merges the hits at a region's edges with the kernel's records, by time. Both are stamped where they happen, on one
 // clock, so it does not matter how far behind the host is.
+
+const CALL_EDGES: Partial<Record<Edge, CallEdge>> = { entry: "entry", match: "last", exit: "return" };
 
 /** The events that records of scheduling cannot stand for. */
 function sampledEventsOf(measures: readonly Measure[]): PerfEvent[] {
@@ -90,6 +85,8 @@ class RegionCounters {
   readonly #sampled: readonly PerfEvent[];
   readonly #total: Amounts;
   readonly #threads = new Map<number, ThreadPasses>();
+  readonly #hits: ChunkRows;
+  readonly #calls = new LiveCalls(this.#visitor());
   /** By space. */
   readonly #ownMemory = new Map<number, readonly Range<LiveAddress>[]>();
   /** A hit has the id by which its thread knows itself. These are ours, where the process has a pid namespace. */
@@ -106,6 +103,7 @@ class RegionCounters {
     readonly region: CountedRegion,
     readonly request: CountRequest,
   ) {
+    this.#hits = new ChunkRows(session.catalogue);
     this.#sampled = sampledEventsOf(request.measures);
     this.#total = Array<number>(weightSlot(this.#sampled.length)).fill(0);
     this.#time = this.#start = Number(session.epoch - activity.origin);
@@ -114,15 +112,18 @@ class RegionCounters {
     this.#outerIds = sharesOurIds ? undefined : new Map();
   }
 
-  /** All that is given until its next call has happened by now. */
-  beginBatch(): void {
+  /** All the hits in `payload` have happened by now. It pauses after every few thousand. */
+  *take(payload: Buffer | undefined): Generator<void> {
     this.activity.gather();
     this.#ownMemory.clear();
-  }
-
-  add(hits: ChunkRows, row: number): void {
-    this.reach(hits.time[row]!);
-    this.#noteHit(hits, row);
+    if (!payload) return;
+    const hits = this.#hits.unpack(payload);
+    const { probes } = this.session.catalogue;
+    this.#calls.addProbes(probes.slice(this.#calls.probeCount), (probe) => CALL_EDGES[this.#edgeOf(probe)]);
+    // To the pairer, an unwinding is a hit just above the frames that it leaves.
+    for (let row = 0; row < hits.count; row++)
+      if (this.#edgeAt(row) === "unwinding") hits.callFrame[row] = stackAfterUnwinding(hits, row) + 1;
+    yield* this.#calls.take(hits);
   }
 
   /** No hit before this time of the run is missing, or still to come. */
@@ -137,7 +138,7 @@ class RegionCounters {
   }
 
   dropOpenPasses(): void {
-    for (const thread of this.#threads.values()) thread.dropOpenPasses();
+    for (const thread of this.#threads.values()) thread.exitAll(undefined);
   }
 
   read(): Readout {
@@ -178,35 +179,51 @@ class RegionCounters {
     const thread = this.#threadOf(tid);
     if (kind === "sample" && this.#isOwnMemory(thread, record.address)) return;
     thread.note(record);
-    if (kind === "executed" || kind === "ended") thread.unwind(time);
+    if (kind === "executed" || kind === "ended") thread.exitAll(time);
     if (kind !== "ended") return;
     this.#unseenEnds += thread.unseenEnds;
     this.#threads.delete(tid);
   }
 
-  #noteHit(hits: ChunkRows, row: number): void {
+  #edgeOf({ tracepoint }: ProbeDescription): Edge {
+    return this.region.edges[tracepoint - 1]![0];
+  }
+
+  #edgeAt(row: number): Edge {
+    return this.#edgeOf(this.session.catalogue.probes[this.#hits.probe[row]!]!);
+  }
+
+  /** Moves on to the time of a hit, and gives its thread where that can be identified. */
+  #reachHit(row: number): ThreadPasses | undefined {
+    const hits = this.#hits;
+    this.reach(hits.time[row]!);
     const [pid, inner] = [hits.pid[row]!, hits.tid[row]!];
     const tid = this.#outerIds ? cached(this.#outerIds, `${pid} ${inner}`, () => findThread(pid, inner)) : inner;
-    if (tid === undefined) return;
-    const thread = this.#threadOf(tid);
-    const time = this.#time;
-    const { space, tracepoint } = this.session.catalogue.probes[hits.probe[row]!]!;
-    const [frame, number] = [hits.callFrame[row]!, hits.callNumber[row]!];
-    thread.space = space;
-    switch (this.region.edges[tracepoint - 1]![0]) {
-      case "entry":
-        return thread.enter(time, frame, number);
-      case "match":
-        return thread.match(frame, number);
-      case "exit":
-        return thread.exit(time, frame, number);
-      case "unwinding":
-        return thread.isInside ? thread.unwind(time, stackAfterUnwinding(hits, row)) : undefined;
-      case "from":
-        return thread.isInside ? undefined : thread.enter(time);
-      case "to":
-        return thread.exit(time);
-    }
+    const thread = tid === undefined ? undefined : this.#threadOf(tid);
+    if (thread) thread.space = this.session.catalogue.probes[hits.probe[row]!]!.space;
+    return thread;
+  }
+
+  #exit(pass: OpenPass | undefined, row: number, isSeen: boolean): void {
+    this.#reachHit(row);
+    pass?.thread.exit(pass, isSeen ? this.#time : undefined);
+  }
+
+  #visitor(): LiveCallVisitor<OpenPass | undefined> {
+    return {
+      enter: (row) => this.#reachHit(row)?.enter(this.#time),
+      edge: (pass) => void (pass && (pass.counts = true)),
+      return: (pass, row) => this.#exit(pass, row, true),
+      leave: (pass, row) => {
+        this.#exit(pass, row, this.#edgeAt(row) === "unwinding");
+        return false;
+      },
+      other: (row) => {
+        const [thread, edge] = [this.#reachHit(row), this.#edgeAt(row)];
+        if (edge === "to") thread?.exitAll(this.#time);
+        else if (edge === "from" && !thread?.isInside) thread?.enter(this.#time);
+      },
+    };
   }
 
   /** A hit may be the first to touch a page of the buffer, or of the table of open calls. */

@@ -14,11 +14,10 @@ export function addTo(sum: Amounts, amounts: Amounts): void {
   for (let slot = 0; slot < sum.length; slot++) sum[slot]! += amounts[slot]!;
 }
 
-interface OpenPass {
-  /** For a call, its canonical frame address: the stack pointer before the call. */
-  readonly frame: number;
-  /** For a call, its `callNumber` metadata field. */
-  readonly number: number;
+export interface OpenPass {
+  readonly thread: ThreadPasses;
+  /** The pass that this one is in. */
+  readonly outer: OpenPass | undefined;
   readonly start: Amounts;
   counts: boolean;
   /** The amounts of the nested passes that have ended, and that count even if this pass does not. */
@@ -32,10 +31,9 @@ export class ThreadPasses {
   space: number | undefined;
   readonly #schedule = new Schedule();
   readonly #sampled: Amounts;
-  /** Outermost first. */
-  readonly #open: OpenPass[] = [];
+  #innermost: OpenPass | undefined;
 
-  /** Passes are added to `total` as they end. With `needsMatch`, only those that `match` has marked. */
+  /** Passes are added to `total` as they end. With `needsMatch`, only those whose `counts` has been set. */
   constructor(
     readonly total: Amounts,
     readonly needsMatch: boolean,
@@ -44,7 +42,7 @@ export class ThreadPasses {
   }
 
   get isInside(): boolean {
-    return this.#open.length > 0;
+    return this.#innermost !== undefined;
   }
 
   note(record: ThreadRecord): void {
@@ -54,52 +52,37 @@ export class ThreadPasses {
     this.#sampled[slot + 1]!++;
   }
 
-  /** A tail call has the frame of the call that made it, and each of the two has its exit. */
-  enter(time: number, frame = 0, number = 0): void {
-    this.#dropBelow(frame);
-    this.#open.push({ frame, number, start: this.#totalsAt(time), counts: !this.needsMatch, inner: undefined });
+  enter(time: number): OpenPass {
+    const [outer, start] = [this.#innermost, this.#totalsAt(time)];
+    return (this.#innermost = { thread: this, outer, start, counts: !this.needsMatch, inner: undefined });
   }
 
-  match(frame: number, number: number): void {
-    const pass = this.#dropBelow(frame, number);
-    if (pass?.frame === frame) pass.counts = true;
+  /** Without a `time`, nobody knows when it ended. A pass that has ended already, as with its thread, is left alone. */
+  exit(pass: OpenPass, time: number | undefined): void {
+    if (pass !== this.#innermost) return;
+    if (time === undefined) this.unseenEnds++;
+    this.#close(pass, time);
   }
 
-  exit(time: number, frame = 0, number = 0): void {
-    if (this.#dropBelow(frame, number)?.frame === frame) this.#close(time);
-  }
-
-  /** The thread goes on with that stack pointer, or with none. */
-  unwind(time: number, stackPointer?: number): void {
-    while (this.isInside && (stackPointer === undefined || this.#open.at(-1)!.frame <= stackPointer)) this.#close(time);
+  /** There is no `time` where hits have been lost, and the ends of the open passes may be among them. */
+  exitAll(time: number | undefined): void {
+    while (this.#innermost) this.#close(this.#innermost, time);
   }
 
   /** Adds what is known to count, and is not in `total` yet. */
   addOpenPasses(sum: Amounts, time: number): void {
-    for (const pass of this.#open) {
+    const open: OpenPass[] = [];
+    for (let pass = this.#innermost; pass; pass = pass.outer) open.push(pass);
+    for (const pass of open.reverse()) {
       if (pass.counts) return addTo(sum, this.#worth(pass, time));
       if (pass.inner) addTo(sum, pass.inner);
     }
   }
 
-  /** For when hits have been lost, and the ends of the open passes may be among them. */
-  dropOpenPasses(): void {
-    while (this.isInside) this.#close(undefined);
-  }
-
-  /** Gives the innermost pass that stays open. A return with a `number` shows that any other call at its frame is over. */
-  #dropBelow(frame: number, number = 0): OpenPass | undefined {
-    const isOver = (pass: OpenPass): boolean =>
-      pass.frame < frame || (pass.frame === frame && number > 0 && pass.number !== number);
-    for (; this.isInside && isOver(this.#open.at(-1)!); this.unseenEnds++) this.#close(undefined);
-    return this.#open.at(-1);
-  }
-
-  #close(time: number | undefined): void {
-    const pass = this.#open.pop()!;
+  #close(pass: OpenPass, time: number | undefined): void {
+    const outer = (this.#innermost = pass.outer);
     const amounts = pass.counts && time !== undefined ? this.#worth(pass, time) : pass.inner;
     if (!amounts) return;
-    const outer = this.#open.at(-1);
     if (outer && !outer.inner) outer.inner = amounts;
     else addTo(outer?.inner ?? this.total, amounts);
   }

@@ -5,6 +5,7 @@ import type { LiveAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { onceEach } from "../../model/memo.js";
 import { metadataOf, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
+import { taskOf } from "../../model/task.js";
 import { NS_A_SECOND } from "../../model/time.js";
 import { type Reading, readingsOf, tupleFields } from "./reading.js";
 import { decoded, meaningOf, REPLACEMENT_CHARACTER } from "./scalars.js";
@@ -125,6 +126,8 @@ export interface Snapshot {
   readonly time: number;
   readonly pid: number;
   readonly tid: number;
+  /** In Go code the goroutine's id, as Go prints it; elsewhere the thread's. Null where the trace does not have it. */
+  readonly task: number | null;
   /** `function`, `file` and `line` are null where they are not known. */
   readonly function: string | null;
   readonly file: string | null;
@@ -177,14 +180,14 @@ export function snapshotOf(frame: RawSnapshot): Snapshot {
   const { number, time, pid, tid, probe } = frame;
   const rest = Object.fromEntries(contents(frame, AS_VALUES)) as Pick<Snapshot, "values">;
   const [call, { entry }] = [callOf(frame), siteOf(frame)];
-  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, ...entry, ...(call && { call }), ...rest };
+  return { frame: number, tracepoint: probe.tracepoint, time, pid, tid, task: taskOf(frame), ...entry, ...(call && { call }), ...rest };
 }
 
 /** One line, with every digit of every number. */
 export function snapshotJson(frame: RawSnapshot): string {
   const { number, time, pid, tid, probe } = frame;
   let json = `{"frame":${number},"tracepoint":${probe.tracepoint},"time":${time},"pid":${pid},"tid":${tid},`;
-  json += siteOf(frame).json;
+  json += `"task":${taskOf(frame)},${siteOf(frame).json}`;
   const call = callOf(frame);
   if (call) json += `,"call":${call}`;
   for (const [name, value] of contents(frame, AS_TEXT)) json += `,"${name}":${value}`;

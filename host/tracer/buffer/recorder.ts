@@ -68,7 +68,7 @@ export class Recorder {
     });
     tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
     const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
-    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf);
+    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf, !!this.#live);
     const targets = pids.map((pid) => [innerIdOf(pid), pid] as const);
     this.#merger = new SampleMerger(this.#filter ?? this.#writer);
     this.#drain = new Drain(buffer, this.#clock, this.#merger, targets);
@@ -203,7 +203,7 @@ export class Recorder {
 
   #flush(): void {
     const { time } = this.#drain;
-    this.#filter?.flush();
+    this.#filter?.flush(time);
     // Nobody is waiting for a tail, and it holds more in whole chunks.
     if (this.#live || !this.#recording.settings.circular) this.#writer.flush();
     const misses = this.#allMisses();

@@ -5,8 +5,8 @@ import { type Call, type CallVisitor, type Hit, NO_FRAME } from "../../analysis/
 import type { Columns } from "../../analysis/columns.js";
 import { ByThread } from "../../analysis/threads.js";
 import type { Piece } from "../../command/output-file.js";
-import { hex } from "../../model/address.js";
 import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { goroutineName, isGoroutineLane } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { replayHeapByChunk } from "../../tools/heap/replay.js";
 import { SampledRows } from "../../tools/profile/samples.js";
@@ -56,9 +56,9 @@ interface Slice {
 
 class Timeline implements CallVisitor<Slice> {
   readonly #lanes = new ByThread((pid, lane) =>
-    lane === this.#tid
-      ? this.#newLane({ pid, tid: lane })
-      : this.#newLane({ pid, tid: this.#tid, name: `goroutine at ${hex(lane)}` }),
+    isGoroutineLane(lane)
+      ? this.#newLane({ pid, tid: this.#tid, name: `goroutine ${goroutineName(lane)}` })
+      : this.#newLane({ pid, tid: lane }),
   );
   #tracks = 0;
   /** The thread of the current event. */
@@ -96,7 +96,7 @@ class Timeline implements CallVisitor<Slice> {
 
   point(hit: Hit): void {
     if (!this.source.has(hit)) return;
-    const event = this.#event(this.#laneOf(hit.pid, hit.tid, hit.tid), hit.time, "", hit);
+    const event = this.#event(this.#laneOf(hit.pid, hit.lane, hit.tid), hit.time, "", hit);
     this.writer.instant({ ...event, name: this.source.eventName(event.frame!) });
   }
 

@@ -1,7 +1,6 @@
 // The page's table of snapshots, and all that it shows of one of them.
 
 import { Columns } from "../../analysis/columns.js";
-import { laneOf } from "../../analysis/pairing.js";
 import { REGISTER_NAMES } from "../../compile/expression/builtins.js";
 import { visibleVariables } from "../../compile/expression/names.js";
 import { parseExpression } from "../../compile/language/tracepoint.js";
@@ -9,6 +8,7 @@ import { hex } from "../../model/address.js";
 import { nameOfCode } from "../../model/location.js";
 import { isSampled, metadataOf, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
+import { laneOfSnapshot } from "../../trace/pairing.js";
 import { partsOf, type Reading, readingsOf } from "../../trace/values/reading.js";
 import { recordedValue } from "../../trace/values/recorded-scope.js";
 import { levelsOf, stackEntry } from "../../trace/values/stack.js";
@@ -88,7 +88,7 @@ export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnaps
   return {
     ...headingOf(frame),
     pid: frame.pid,
-    lane: laneOf(sites.sites[file.probes.indexOf(frame.probe)]!, metadataOf(frame, "callFrame"), frame.tid),
+    lane: laneOfSnapshot(frame),
     duration: Number.isNaN(duration) ? null : duration,
     variables: variables.map(nodeOf),
     registers: registersOf(frame),

@@ -101,9 +101,9 @@ export interface Outline {
 
 export interface ThreadSummary {
   readonly pid: number;
-  /** A thread's id. Calls in Go go by goroutine instead, and then it comes from that one's address. */
+  /** A thread's id, or a larger number for a goroutine. */
   readonly lane: number;
-  /** Only a profile has names. */
+  /** A goroutine's id. Only a profile has names for threads. */
   readonly name: string | null;
   /** The thread has samples or waits. */
   readonly isSampled: boolean;

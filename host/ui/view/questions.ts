@@ -3,6 +3,7 @@
 import { basename } from "node:path";
 import { STOP_WORDS } from "../../command/run-words.js";
 import type { Collected } from "../../model/collection.js";
+import { goroutineName, isGoroutineLane } from "../../model/task.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { forTerminal } from "../../trace/values/terminal.js";
 import { detailsOf, rankOf, rowsOf, sourceOf, stepFrom, valueOf } from "./details.js";
@@ -77,7 +78,7 @@ function* outlineOf(trace: ViewedTrace, of: TimelineKind): Scan<Outline> {
       return {
         pid,
         lane,
-        name: name === undefined ? null : forTerminal(name),
+        name: isGoroutineLane(lane) ? goroutineName(lane) : name === undefined ? null : forTerminal(name),
         isSampled: threadIndex.samples.threads.get(pid, lane).frames > 0,
         frames: threadIndex.summary.threads.get(pid, lane).frames,
         levels: depth,

@@ -5,7 +5,7 @@ import { advance, PAGE_SIZE } from "../../model/address.js";
 import type { Field } from "../../model/probe.js";
 import { STATUS_FAILED, STATUS_LENGTH_MASK, WORD } from "../../model/record-layout.js";
 import { RED_ZONE } from "../../model/registers.js";
-import { isPerThread, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
+import { isPerThread, register, splitOffset, type Term, TermNumbering, type Text } from "../../model/term.js";
 import { frameAccess, LARGEST_FRAME } from "../frame-access.js";
 import { type Assembler, Label, loadInto } from "./assembler.js";
 import { emitCallPart, emitKeptWord, type EndingCall } from "./call-terms.js";
@@ -122,6 +122,10 @@ export class TermCode {
       case "threadId":
         code.mov(eax, OWNER);
         return code.and(eax, ~NATIVE.WRITER_BUSY);
+      case "goroutine": {
+        const registers = [register("r14"), register("rsp")].map((it) => this.emitter(it, failure));
+        return this.#frame.call("read_goroutine", ...registers, term.offset);
+      }
       case "event":
         return code.mov(rax, at(rsi, term.offset));
       case "processor":

@@ -1,26 +1,21 @@
 // Pairs entries with returns, through native/host/backward_pass.c and pair.c.
 
 import koffi from "koffi";
+import { metadataOf, type ProbeDescription, type RawSnapshot } from "../model/raw-snapshot.js";
+import { lacksGoroutine, laneOf } from "../model/task.js";
 import { hostLibrary } from "../system/host-library.js";
-import { goroutineOf, NativeRows, type Rows } from "../trace/unpack.js";
-import type { CallSite } from "./call-sites.js";
+import { NativeRows, type Rows } from "./unpack.js";
 
 /** As many as DuckDB takes at a time. */
 const EVENT_ROOM = 2048;
-
-/**
- * How much earlier than `time - duration` a call's entry may be stamped, in nanoseconds. A return that is finished late
- * takes a later time, so there is much room. With call numbers this bears only on nesting. Format 3 pairs by it, and so
- * has little where an entry could be that of an earlier call.
- */
-const SLACK = { whole: 50e6, selective: 20 };
+const ROWS_A_SWEEP = 1 << 16;
 
 /** Calls as they begin and end, and the snapshots that do neither. `Call` says what most of the columns mean. */
 export class CallEvents {
   count = 0;
   readonly room = EVENT_ROOM;
   readonly hasEndingsOnly: boolean;
-  /** 1 where a call begins, -1 where one ends, and 0 for a snapshot, which has only a row, a pid and a lane. */
+  /** 1 where a call begins, -1 where one ends, and 0 for a snapshot, which has only a row, pid, lane and number. */
   readonly step = new Int8Array(EVENT_ROOM);
   /** The row that brought the event, or -1 at the end of the trace. */
   readonly row = new Int32Array(EVENT_ROOM);
@@ -38,6 +33,8 @@ export class CallEvents {
   /** Either is NaN where that end of the call has no snapshot. */
   readonly entryFrame = new Float64Array(EVENT_ROOM);
   readonly returnFrame = new Float64Array(EVENT_ROOM);
+  /** The `callNumber` metadata field of the call, or of the call at whose entry or return a snapshot is. */
+  readonly number = new Float64Array(EVENT_ROOM);
 
   constructor({ hasEndingsOnly }: { hasEndingsOnly: boolean }) {
     this.hasEndingsOnly = hasEndingsOnly;
@@ -50,11 +47,12 @@ const EventsPointer = koffi.pointer(
     ...{ room: "uint32_t", hasEndingsOnly: "bool", step: "void *", row: "void *", site: "void *", pid: "void *" },
     ...{ tid: "void *", depth: "void *", isCrossing: "void *", isOutermost: "void *", lane: "void *" },
     ...{ start: "void *", end: "void *", duration: "void *", self: "void *" },
-    ...{ entryFrame: "void *", returnFrame: "void *" },
+    ...{ entryFrame: "void *", returnFrame: "void *", number: "void *" },
   }),
 );
 const NativeSite = koffi.struct({
-  ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool", isGo: "bool" },
+  ...{ function: "uint32_t", space: "uint32_t", slack: "double", isEntry: "bool", isReturn: "bool" },
+  ...{ hasGoroutineInWord: "bool", mayRepeat: "bool" },
   ...{ isSampled: "bool", hasReturns: "bool", hasAllEntries: "bool", isTraceWhole: "bool" },
 });
 
@@ -68,35 +66,45 @@ const native = {
   pairRows: hostLibrary.func("pair_rows", "uint32_t", ["void *", "void *", RowsPointer, "void *", EventsPointer]),
   endOpenCalls: hostLibrary.func("end_open_calls", "uint32_t", ["void *", "void *", EventsPointer]),
   neededBackwardPass: hostLibrary.func("bool needed_backward_pass(void *pairer)"),
+  forgetIdleLanes: hostLibrary.func("void forget_idle_lanes(void *pairer)"),
   freePairer: hostLibrary.func("void free_pairer(void *pairer)"),
 };
 
 const backwardPasses = new FinalizationRegistry(native.freeBackwardPass);
 const pairers = new FinalizationRegistry(native.freePairer);
 
-/** As `CallThread.lane`, of a snapshot with that `callFrame` metadata field. */
-export function laneOf({ isGo }: CallSite, word: number, tid: number): number {
-  return isGo && !Number.isNaN(word) ? goroutineOf(word) : tid;
+const goroutineInWord = hostLibrary.func("double goroutine_in_word(double word)") as (callFrame: number) => number;
+
+/** The lane in which the pairer puts a snapshot. */
+export function laneOfSnapshot(snapshot: RawSnapshot): number {
+  const goroutine = lacksGoroutine(snapshot.probe)
+    ? goroutineInWord(metadataOf(snapshot, "callFrame"))
+    : metadataOf(snapshot, "goroutine");
+  return laneOf(goroutine, snapshot.tid);
 }
 
-function slackFor({ probe, function: { entries, returns } }: CallSite, isLossy: boolean): number {
-  if (probe.collection.metadata?.callNumber !== undefined) return SLACK.whole;
-  if (entries === "none") return 0;
-  return isLossy || (entries === "some" && returns === "some") ? SLACK.selective : SLACK.whole;
+/** What the hits of one probe say about calls. `struct call_site` of native/host/calls.h explains the members. */
+export interface PairedSite {
+  readonly probe: ProbeDescription;
+  /** A `point` neither begins nor ends a call, as at a line. The pairer skips a profile's `sampled` rows. */
+  readonly role: "entry" | "return" | "point" | "sampled";
+  readonly function: number;
+  readonly slack: number;
+  readonly mayRepeat: boolean;
+  readonly hasReturns: boolean;
+  readonly hasAllEntries: boolean;
+  readonly isTraceWhole: boolean;
 }
 
-/** A `struct call_site` for each site. */
-export function siteTable(sites: readonly CallSite[], isLossy = false, isTraceWhole = false): Buffer {
+export function siteTable(sites: readonly PairedSite[]): Buffer {
   const size = koffi.sizeof(NativeSite);
   const table = Buffer.alloc(sites.length * size);
-  for (const site of sites) {
-    const { index, function: traced, probe, role, isGo } = site;
+  sites.forEach(({ probe, role, ...rest }, index) => {
     koffi.encode(table, index * size, NativeSite, {
-      ...{ function: traced.index, space: probe.space, slack: slackFor(site, isLossy), isGo },
+      ...{ ...rest, space: probe.space, hasGoroutineInWord: lacksGoroutine(probe) },
       ...{ isEntry: role === "entry", isReturn: role === "return", isSampled: role === "sampled" },
-      ...{ hasReturns: traced.returns !== "none", hasAllEntries: traced.entries === "all", isTraceWhole },
     });
-  }
+  });
   return table;
 }
 
@@ -123,6 +131,8 @@ export class BackwardPass {
 }
 
 export class Pairer {
+  #rowsUntilSweep = ROWS_A_SWEEP;
+
   /** A live run has no backward pass, and its sites grow. */
   constructor(
     public sites: Buffer,
@@ -148,6 +158,14 @@ export class Pairer {
       events.count = native.pairRows(this.pointer, this.sites, rows, next, events) as number;
       if (events.count > 0) yield events;
     }
+  }
+
+  /** For a live run, after each `take`. Now and then it forgets the lanes that have no open call, and gives true. */
+  sweep(rowsTaken: number): boolean {
+    if ((this.#rowsUntilSweep -= rowsTaken) > 0) return false;
+    this.#rowsUntilSweep = ROWS_A_SWEEP;
+    native.forgetIdleLanes(this.pointer);
+    return true;
   }
 
   /** Ends the calls that are still open. */
