@@ -464,7 +464,7 @@ enum {
 };
 
 // The word that numbers a call is its number times the step, plus the flag where a snapshot of its entry was written.
-// It is zero where no tracepoint saw the entry. Each writer reserves a range of such words at a time.
+// It is zero where no tracepoint saw the entry, and the flag alone where another call has taken the entry's place. Each writer reserves a range of such words at a time.
 enum {
     CALL_ENTRY_RECORDED = 1,
     CALL_NUMBER_STEP = 2,
@@ -487,6 +487,7 @@ enum {
 enum opener {
     CHAIN_OPENER = 1,
     DEFERRED_OPENER,
+    CONTESTED_OPENER,
     FIRST_OPENER
 };
 
@@ -500,7 +501,11 @@ struct open_call {
     uint32_t length;
     // The rest is for a call that is deferred.
     uint32_t has_returned;
-    const void *closer;
+    union {
+        const void *closer;
+        // Until then, at a contested frame: a digest of the caller's state.
+        uint64_t caller;
+    };
     struct open_call *next;
 };
 

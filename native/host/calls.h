@@ -89,6 +89,9 @@ static inline struct hit hit_at(const struct rows *rows, const struct call_site 
     // latest at its word is its own.
     if (hit.number == 0 && isnan(hit.duration) && hit.site->has_all_entries && hit.site->is_trace_whole)
         hit.number = NAN;
+    // Where a later call has taken its place, that one is not its own.
+    if (hit.number == CALL_ENTRY_RECORDED)
+        hit.number = 0;
     return hit;
 }
 

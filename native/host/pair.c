@@ -309,7 +309,7 @@ static inline void add_point(struct turn *turn, const struct hit *hit)
     if (turn->events.has_endings_only)
         return;
     const struct call *inner = turn->lane.nested.count > 0 ? LAST(turn->lane.nested) : NULL;
-    bool goes_by_place = !(hit->number > 0) && inner && is_at_same_place(inner, hit);
+    bool goes_by_place = isnan(hit->number) && inner && is_at_same_place(inner, hit);
     turn->events.number[add_event(turn, POINT)] = goes_by_place ? inner->number : hit->number;
 }
 

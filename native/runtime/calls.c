@@ -3,6 +3,10 @@
 //
 // A call that ends by jumping to another function is deferred: it joins its frame's chain, and returns when the callee
 // does.
+//
+// An entry may find a call of its function still open at its frame. That call was abandoned, or is in a coroutine whose
+// stack has been copied away. A mark takes its slot, and the frame is contested from then on: trampolines miss their
+// first slot and come here, where a return is given an entry only if the two have the same caller.
 #include "runtime.h"
 
 enum {
@@ -26,6 +30,8 @@ struct chain {
 uint8_t *call_tables[CALL_SIZES];
 // Stands in for a call whose beginning was not seen.
 struct open_call no_call;
+// And for one whose place a later call has taken.
+static struct open_call displaced_call;
 
 // All the processes of a run draw on one count, so no two calls have one number.
 void reserve_call_numbers(struct writer *writer)
@@ -51,45 +57,73 @@ static bool claim(struct open_call *call, uint64_t tag)
     return LOAD(call->tag) == 0 && SWAP_IF(call->tag, 0, tag);
 }
 
-// Gives null where there is no room.
-struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener)
+// Another function's call at this very frame was abandoned. Another frame's mark is worth less than a call.
+static bool is_stale(uint64_t found, uint64_t tag)
+{
+    uint32_t opener = found % (1 << CALL_OPENER_BITS);
+    return (found ^ tag) >> CALL_OPENER_BITS == 0 ? opener >= FIRST_OPENER : opener == CONTESTED_OPENER;
+}
+
+// A call finds its caller's registers and return address at its exits as they were at its entry.
+static uint64_t digest_of_caller(uint64_t key, uint64_t registers)
+{
+    return registers * GOLDEN_RATIO + *(const uint64_t *)(key - WORD);
+}
+
+// `registers` is a digest of those that a function preserves, or zero where the key is no C function's frame. Gives
+// null where there is no room.
+struct open_call *open_call(uint32_t size, uint64_t key, uint32_t opener, uint64_t registers)
 {
     uint64_t tag = tag_of(key, opener);
+    uint64_t mark = tag_of(key, CONTESTED_OPENER);
+    bool is_contested = false;
+    struct open_call *taken = NULL;
     struct open_call *oldest = NULL;
+    for (uint32_t way = 0; way < WAYS && !taken; way++) {
+        struct open_call *call = slot(size, key, way);
+        uint64_t found = LOAD(call->tag);
+        if (found == tag && registers && !is_contested)
+            STORE(call->tag, found = mark);
+        is_contested |= found == mark;
+        if (found == tag || claim(call, tag))
+            taken = call;
+        if (is_stale(found, tag) && (!oldest || call->began < oldest->began))
+            oldest = call;
+    }
+    if (!taken && oldest) {
+        uint64_t found = LOAD(oldest->tag);
+        taken = is_stale(found, tag) && SWAP_IF(oldest->tag, found, tag) ? oldest : NULL;
+    }
+    if (taken && registers)
+        taken->caller = digest_of_caller(key, registers);
+    return taken;
+}
+
+struct open_call *find_call(uint32_t size, uint64_t key, uint32_t opener, uint64_t registers)
+{
+    bool is_contested = false;
     for (uint32_t way = 0; way < WAYS; way++) {
         struct open_call *call = slot(size, key, way);
         uint64_t found = LOAD(call->tag);
-        if (found == tag || claim(call, tag))
-            return call;
-        // Another function's, at this very frame: it was abandoned.
-        bool is_stale = (found ^ tag) >> CALL_OPENER_BITS == 0 && found % (1 << CALL_OPENER_BITS) >= FIRST_OPENER;
-        if (is_stale && (!oldest || call->began < oldest->began))
-            oldest = call;
-    }
-    if (oldest)
-        STORE(oldest->tag, tag);
-    return oldest;
-}
-
-struct open_call *find_call(uint32_t size, uint64_t key, uint32_t opener)
-{
-    for (uint32_t way = 0; way < WAYS; way++) {
-        struct open_call *call = slot(size, key, way);
-        if (LOAD(call->tag) == tag_of(key, opener))
+        is_contested |= registers && found == tag_of(key, CONTESTED_OPENER);
+        if (found == tag_of(key, opener) && (!is_contested || call->caller == digest_of_caller(key, registers)))
             return call;
     }
-    return &no_call;
+    if (!is_contested)
+        return &no_call;
+    displaced_call.number = CALL_ENTRY_RECORDED;
+    return &displaced_call;
 }
 
 static struct chain *chain_at(uint64_t key)
 {
-    struct open_call *found = find_call(0, key, CHAIN_OPENER);
+    struct open_call *found = find_call(0, key, CHAIN_OPENER, 0);
     return found == &no_call ? NULL : (struct chain *)found;
 }
 
 static struct chain *start_chain(uint64_t key)
 {
-    struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER);
+    struct chain *chain = (struct chain *)open_call(0, key, CHAIN_OPENER, 0);
     if (chain) {
         chain->newest = NULL;
         chain->length = 0;

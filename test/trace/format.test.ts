@@ -46,7 +46,9 @@ const withoutName = (value) => ("place" in value ? { ...value, name: undefined, 
 
 test.each(NAMES)("the sample %s is printed as its release printed it", (name) => {
   const [trace, json, text] = ["trace", "jsonl", "txt"].map((ending) => join(SAMPLES, `${name}.${ending}`));
-  expect(tracepin(["dump", "--json", trace])).toEqual({ status: 0, stdout: readFileSync(json, "utf8"), stderr: "" });
+  const dump = tracepin(["dump", "--json", trace]);
+  // `task` came after that release.
+  expect({ ...dump, stdout: dump.stdout.replaceAll(/"task":\w+,/g, "") }).toEqual({ status: 0, stdout: readFileSync(json, "utf8"), stderr: "" });
   expect(tracepin(["info", trace]).stdout + tracepin(["report", trace]).stdout).toBe(readFileSync(text, "utf8"));
 });
 

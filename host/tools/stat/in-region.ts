@@ -204,9 +204,10 @@ class RegionCounters {
     return thread;
   }
 
+  /** Counts follow threads, so a call that returns on another has no end that counts. */
   #exit(pass: OpenPass | undefined, row: number, isSeen: boolean): void {
-    this.#reachHit(row);
-    pass?.thread.exit(pass, isSeen ? this.#time : undefined);
+    const thread = this.#reachHit(row);
+    pass?.thread.exit(pass, isSeen && thread === pass.thread ? this.#time : undefined);
   }
 
   #visitor(): LiveCallVisitor<OpenPass | undefined> {

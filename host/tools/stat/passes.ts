@@ -19,6 +19,7 @@ export interface OpenPass {
   /** The pass that this one is in. */
   readonly outer: OpenPass | undefined;
   readonly start: Amounts;
+  isOpen: boolean;
   counts: boolean;
   /** The amounts of the nested passes that have ended, and that count even if this pass does not. */
   inner: Amounts | undefined;
@@ -54,14 +55,16 @@ export class ThreadPasses {
 
   enter(time: number): OpenPass {
     const [outer, start] = [this.#innermost, this.#totalsAt(time)];
-    return (this.#innermost = { thread: this, outer, start, counts: !this.needsMatch, inner: undefined });
+    return (this.#innermost = { thread: this, outer, start, isOpen: true, counts: !this.needsMatch, inner: undefined });
   }
 
   /** Without a `time`, nobody knows when it ended. A pass that has ended already, as with its thread, is left alone. */
   exit(pass: OpenPass, time: number | undefined): void {
-    if (pass !== this.#innermost) return;
-    if (time === undefined) this.unseenEnds++;
-    this.#close(pass, time);
+    while (pass.isOpen) {
+      const end = this.#innermost === pass ? time : undefined;
+      if (end === undefined) this.unseenEnds++;
+      this.#close(this.#innermost!, end);
+    }
   }
 
   /** There is no `time` where hits have been lost, and the ends of the open passes may be among them. */
@@ -80,6 +83,7 @@ export class ThreadPasses {
   }
 
   #close(pass: OpenPass, time: number | undefined): void {
+    pass.isOpen = false;
     const outer = (this.#innermost = pass.outer);
     const amounts = pass.counts && time !== undefined ? this.#worth(pass, time) : pass.inner;
     if (!amounts) return;

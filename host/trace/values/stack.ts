@@ -31,7 +31,9 @@ function sitePositions(frame: RawSnapshot): SourcePosition[] {
   const { pc, position, probe } = frame;
   const positions = frame.positionsAt(instructionAt(probe, pc));
   if (position.function === undefined && positions[0]?.offset !== undefined) return [...positions];
-  if (probe.collection.scope.atCall) return [position];
+  const { atCall, given } = probe.collection.scope;
+  // Only a function's return has `$retword`. That of a system call or a library call lies in the caller.
+  if (atCall || (probe.kind === "return" && given?.has("retword"))) return [position];
   return [position, ...positions.slice(positions.findIndex((it) => it.function === position.function) + 1)];
 }
 

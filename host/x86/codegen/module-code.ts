@@ -1,5 +1,6 @@
 // Generates one module's trampolines: sorts all that is to run there by the instruction at which it runs.
 
+import { isDeepStrictEqual } from "node:util";
 import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress } from "../../model/address.js";
 import { cached, groupBy } from "../../model/memo.js";
@@ -27,7 +28,7 @@ import {
   emitNotice,
   emitProcessHook,
 } from "./hooks.js";
-import { type CallKind, callSizeOf } from "./open-calls.js";
+import { type CallKind, callSizeOf, FRAME_AT_EDGE } from "./open-calls.js";
 import { SharedHits } from "./shared-hits.js";
 import { emitSignalProbe, type SignalProbe } from "./signal-probes.js";
 import type { SiteContext } from "./term-code.js";
@@ -227,6 +228,7 @@ class ModuleHooks {
       ...program,
       opener: NATIVE.FIRST_OPENER + (surroundings.slotOf(`${pc} ${position.function} for ${tracepoint}`) % OPENERS),
       size,
+      preservesRegisters: entryProbe.kind === "call" && !entryProbe.isGo && isDeepStrictEqual(callKey, FRAME_AT_EDGE),
       table: cached(this.#tables, size, () => surroundings.callTable(size)),
       nanosecondsATick: surroundings.nanosecondsATick(),
     };

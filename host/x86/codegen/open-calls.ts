@@ -28,6 +28,8 @@ export interface CallKind extends EntryProgram {
   /** Which table they go in, by `callSizeOf`. */
   readonly size: number;
   readonly table: LiveAddress;
+  /** Its key is its frame's address, and its caller's registers are the same at its entry and its exits. */
+  readonly preservesRegisters: boolean;
   readonly nanosecondsATick: number;
 }
 
@@ -41,6 +43,9 @@ export interface EntryProbeAtSite extends SiteContext {
 /** At a function's first instruction, and at each of its exits. */
 export const FRAME_AT_EDGE = plus(register("rsp"), WORD);
 export const NO_SITE: SiteContext = { frameAddress: missing("not needed"), entrySlot: () => undefined };
+
+const PRESERVED_REGISTERS = ["rbx", "rbp", "r12", "r13", "r14", "r15"] as const;
+const DIGEST_ROTATION = 11;
 
 const slotBits = (size: number): number => NATIVE.SMALLEST_CALL_BITS + NATIVE.CALL_SIZE_STEP_BITS * size;
 
@@ -68,8 +73,20 @@ function emitFirstSlot(frame: HitFrame, { opener, size, table }: CallKind, slot:
   code.or(rdx, opener);
 }
 
-function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", { size, opener }: CallKind): void {
-  frame.call(routine, size, () => frame.code.mov(rax, rcx), opener);
+/** Into rax. It is odd, since zero stands for none. */
+function emitRegisterDigest(frame: HitFrame): void {
+  const { code } = frame;
+  code.mov(eax, 0);
+  for (const name of PRESERVED_REGISTERS) {
+    code.add(rax, frame.original(name));
+    code.emit("Rol_rm64_imm8", rax, DIGEST_ROTATION);
+  }
+  code.or(rax, 1);
+}
+
+function askRuntime(frame: HitFrame, routine: "open_call" | "find_call", kind: CallKind): void {
+  const digest = kind.preservesRegisters ? () => emitRegisterDigest(frame) : 0;
+  frame.call(routine, kind.size, () => frame.code.mov(rax, rcx), kind.opener, digest);
 }
 
 function emitFields(fields: FieldCode, list: readonly Field[], start: number): void {

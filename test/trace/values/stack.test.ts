@@ -115,3 +115,8 @@ test("a library that takes another's address is not unwound by the other's rules
   const chain = ["probe", "call_back", "use", "main"];
   expect(stacks.map((stack) => stack.slice(0, chain.length).map((entry) => entry.function))).toEqual([chain, chain]);
 });
+
+test("at the return of a function that is named by an alias, the stack has that function once", () => {
+  const [{ values }] = traced(["other_name%return collect $stack"], [compile("values/alias.c")]).snapshots;
+  expect((values.$stack as StackEntry[]).slice(0, 2).map((entry) => entry.function)).toEqual(["other_name", "main"]);
+});

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
-import { jsonLines, record, tracepin } from "../../support/tracepin.js";
+import { jsonLines, record, startTracepin, tracepin, until } from "../../support/tracepin.js";
 import { buildGo } from "../../symbols/support/go.js";
 
 function within(call: string, tracepoints: string[], parameters: number[], flags: string[] = []) {
@@ -65,6 +65,15 @@ test("a call that is left by longjmp far down the stack keeps nothing after its 
   const { snapshots } = record(["work"], [compile("steering/large_frames.c", "gcc -O2 -g")], ["--within", "handle"]);
   const worked = snapshots.filter(({ function: name }) => name === "work").map(({ values }) => values.id);
   expect(worked).toEqual([1, 0, 1, 0]);
+});
+
+test.each([[[]], [["thread"]]])("a call that is abandoned far down does not hold up live output, with %j", async (words) => {
+  const flags = ["-e", "handle", "--within", "handle if $retval == 1"];
+  const run = startTracepin(["trace", ...flags, "--", compile("steering/far_jump.c"), ...words]);
+  await until(() => run.stdout.includes("$retval = 1"));
+  run.child.stdin.end();
+  await run.ended;
+  expect(run.stdout.match(/id = \d/g)).toEqual(["id = 1"]);
 });
 
 test("a call without a condition is kept whole among coroutines", () => {
