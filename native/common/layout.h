@@ -464,7 +464,8 @@ enum {
 };
 
 // The word that numbers a call is its number times the step, plus the flag where a snapshot of its entry was written.
-// It is zero where no tracepoint saw the entry, and the flag alone where another call has taken the entry's place. Each writer reserves a range of such words at a time.
+// It is zero where no tracepoint saw the entry, and the flag alone where another call has taken the entry's place. Each
+// writer reserves a range of such words at a time.
 enum {
     CALL_ENTRY_RECORDED = 1,
     CALL_NUMBER_STEP = 2,

@@ -83,8 +83,8 @@ static inline double slack_of(const struct hit *hit)
 
 static inline struct hit hit_at(const struct rows *rows, const struct call_site *sites, uint32_t row)
 {
-    struct hit hit = {&sites[rows->probe[row]], rows->first_frame + row, rows->time[row],
-                      rows->call_frame[row],    rows->call_number[row],  rows->duration[row], rows->goroutine[row]};
+    struct hit hit = {&sites[rows->probe[row]], rows->first_frame + row, rows->time[row],     rows->call_frame[row],
+                      rows->call_number[row],   rows->duration[row],     rows->goroutine[row]};
     // A call that found no room among the open calls ends with no number or duration. Where no entry is missing, the
     // latest at its word is its own.
     if (hit.number == 0 && isnan(hit.duration) && hit.site->has_all_entries && hit.site->is_trace_whole)

@@ -213,7 +213,9 @@ class RegionCounters {
   #visitor(): LiveCallVisitor<OpenPass | undefined> {
     return {
       enter: (row) => this.#reachHit(row)?.enter(this.#time),
-      edge: (pass) => void (pass && (pass.counts = true)),
+      edge: (pass, row) => {
+        if (this.#reachHit(row) === pass?.thread && pass) pass.counts = true;
+      },
       return: (pass, row) => this.#exit(pass, row, true),
       leave: (pass, row) => {
         this.#exit(pass, row, this.#edgeAt(row) === "unwinding");
