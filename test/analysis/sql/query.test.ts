@@ -55,9 +55,9 @@ test("columns have the program's types, widened where sites differ", async () =>
 
 test("frames has what dump prints, in a released sample too", async () => {
   const rows = await rowsOf(
-    `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, function, file, line, pc FROM frames`,
+    `SELECT frame::INT, tracepoint, time::DOUBLE, pid, tid, task::INT, function, file, line, pc FROM frames`,
   );
-  expect(rows).toEqual(values.snapshots.map((snapshot) => Object.values(snapshot).slice(0, 9)));
+  expect(rows).toEqual(values.snapshots.map((snapshot) => Object.values(snapshot).slice(0, 10)));
   const old = join(ROOT, "test/trace/samples/format-3/shop.trace");
   expect(await rowsOf(`SELECT "values"->>'$."*order".customer', missing FROM frames LIMIT 1`, [old])).toEqual([
     ["harbour-cafe", '{"*(int *)8":"unreadable at 0x8"}'],

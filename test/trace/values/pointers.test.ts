@@ -103,7 +103,7 @@ describe("a recorded text", () => {
   test("is in JSON with the documented keys, beside numbers with every digit", () => {
     const { stdout } = dump("--json", "--from", "4", "--count", "1");
     expect(Object.keys(JSON.parse(stdout)).join()).toBe(
-      "frame,tracepoint,time,pid,tid,function,file,line,pc,values,missing",
+      "frame,tracepoint,time,pid,tid,task,function,file,line,pc,values,missing",
     );
     expect(stdout).toContain('"values":{"(unsigned long)pair":9223372036854775808,"*pair":null}');
   });
