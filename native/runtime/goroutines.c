@@ -10,16 +10,13 @@ static bool holds_stack_pointer(uint64_t goroutine, uint64_t stack_pointer)
            stack_pointer < start[GOROUTINE_STACK_HIGH / WORD];
 }
 
-// The word at `offset` in the `runtime.g` whose stack the thread is on, or zero. Compiled code keeps that in r14.
-// Assembly may have another use for r14, and Go's own linker puts a copy just under the fs base.
+// The word at `offset` in the `runtime.g` whose stack the thread is on, or zero. Compiled code keeps that in r14, for
+// which assembly may have another use. Go's own linker puts a copy just under the fs base, and others may not.
 uint64_t read_goroutine(uint64_t r14, uint64_t stack_pointer, uint64_t offset)
 {
-    uint64_t goroutine = r14;
-    if (!holds_stack_pointer(goroutine, stack_pointer)) {
-        __asm__ volatile("rdfsbase %0" : "=r"(goroutine));
-        goroutine = read_word(goroutine - WORD, WORD).value;
-        if (!holds_stack_pointer(goroutine, stack_pointer))
-            return 0;
-    }
-    return read_word(goroutine + offset, WORD).value;
+    uint64_t copy;
+    __asm__ volatile("mov %%fs:-8, %0" : "=r"(copy));
+    if (r14 == copy || holds_stack_pointer(r14, stack_pointer))
+        return r14 ? read_word(r14 + offset, WORD).value : 0;
+    return holds_stack_pointer(copy, stack_pointer) ? read_word(copy + offset, WORD).value : 0;
 }

@@ -72,7 +72,7 @@ function registersOf(frame: RawSnapshot): Details["registers"] {
   });
 }
 
-export function detailsOf({ file, sites, sources }: ViewedTrace, frame: RawSnapshot): Details {
+export function detailsOf({ file, sources }: ViewedTrace, frame: RawSnapshot): Details {
   const { levels, cut } = levelsOf(frame);
   const stack = levels.map(({ position, pc }) => {
     const entry = stackEntry(position, pc);
