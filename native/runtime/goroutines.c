@@ -14,8 +14,9 @@ static bool holds_stack_pointer(uint64_t goroutine, uint64_t stack_pointer)
 // which assembly may have another use. Go's own linker puts a copy just under the fs base, and others may not.
 uint64_t read_goroutine(uint64_t r14, uint64_t stack_pointer, uint64_t offset)
 {
-    uint64_t copy;
-    __asm__ volatile("mov %%fs:-8, %0" : "=r"(copy));
+    const uint64_t *block;
+    __asm__ volatile("rdfsbase %0" : "=r"(block));
+    uint64_t copy = block ? block[-1] : 0;
     if (r14 == copy || holds_stack_pointer(r14, stack_pointer))
         return r14 ? read_word(r14 + offset, WORD).value : 0;
     return holds_stack_pointer(copy, stack_pointer) ? read_word(copy + offset, WORD).value : 0;
