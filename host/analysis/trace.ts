@@ -15,6 +15,7 @@ export interface SnapshotSelection {
 
 /** An open trace file. It needs neither the program nor the machine that it came from. */
 export interface Trace {
+  /** The first call reads the whole file, to find any damage. */
   info(): TraceInfo;
   /** In time order, read from the file as they are asked for. */
   snapshots(selection?: SnapshotSelection): Iterable<Snapshot>;
@@ -39,7 +40,10 @@ export function* selectFrames(
 export function openTrace(path: string): Trace {
   const file = TraceFile.open(path);
   return {
-    info: () => file.info(),
+    info() {
+      file.check();
+      return file.info();
+    },
     *snapshots(selection = {}) {
       for (const frame of selectFrames(file, selection)) yield snapshotOf(frame);
     },

@@ -16,6 +16,7 @@ export const STOP_WORDS: Record<StopReason, string> = {
   "buffer-full": "the buffer filled",
   seccomp: "the program was about to install a seccomp filter that forbids a call which tracing needs",
   failed: "tracepin failed",
+  killed: "tracepin was killed",
   cut: "the trace is cut short",
   running: "the run was still going",
 };
@@ -60,6 +61,7 @@ export function* describeRun(info: TraceInfo, outcome = STOP_WORDS[info.stop]): 
   for (const { pid, command } of info.processes) yield `process ${pid} on ${info.host}: ${command.join(" ")}`;
   yield `began ${info.started}, and lasted ${inSeconds(info.duration)}: ${outcome}`;
   yield `${count(info.frames, "snapshot")}, ${countMissing(info)}`;
+  for (const damage of info.damage) yield `damage: ${damage}`;
   for (const tracepoint of info.tracepoints) {
     const { number, spec, enabled, hits, frames, undecided, sites } = tracepoint;
     const doubt = undecided > 0 ? `; the condition could not be evaluated ${count(undecided, "time")}` : "";

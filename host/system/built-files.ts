@@ -12,6 +12,8 @@ export const BUILT_FILES = {
   guardian: built("native/guardian"),
   guardianLibrary: built("native/guardian.so"),
   cleanUp: built("tracer/clean-up.js"),
+  circularRescue: built("tracer/buffer/circular-rescue.js"),
+  coverRescue: built("tools/cover/rescue.js"),
   hostLibrary: built("native/host.so"),
   agent: built("agent.js"),
   bindingAdapter: built("agent/helper/binding-adapter.js"),

@@ -187,6 +187,7 @@ export class Catalogue {
       duration: end.time,
       tracepoints,
       variables: this.#describeVariables(end),
+      damage: [],
     };
   }
 

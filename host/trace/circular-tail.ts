@@ -2,7 +2,7 @@
 // not be packed as fast as hits come; the oldest is cut to fit only when the tail is read.
 
 import { CHUNK_HEADER_SIZE, type Chunk, PREAMBLE_SIZE, readSummary, SUMMARY_SIZE, writeSummary } from "./chunk.js";
-import type { EndNote } from "./notes.js";
+import { type EndNote, hitsIn } from "./notes.js";
 import { asRecords, CHUNK_SIZE, recordSize, SnapshotEncoder } from "./pack.js";
 import { encodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
@@ -26,6 +26,10 @@ function sizeOf(chunk: WrittenChunk): TailSize {
   return { recordBytes, fileBytes: CHUNK_HEADER_SIZE + chunk.payload.length };
 }
 
+export function describesRun(chunk: WrittenChunk): boolean {
+  return chunk.kind === "NOTE" && chunk.note.note !== "misses";
+}
+
 function renumbered({ payload }: Chunk, firstFrame: number): Chunk {
   const summary = Buffer.alloc(SUMMARY_SIZE);
   writeSummary(summary, { ...readSummary(payload), firstFrame });
@@ -33,6 +37,8 @@ function renumbered({ payload }: Chunk, firstFrame: number): Chunk {
 }
 
 export class Tail {
+  /** Some snapshots until this time never reached the tail, so none until then is kept. */
+  gapUntil = -Infinity;
   /** The notes that describe the run are never dropped, since any snapshot may need them. */
   readonly #notes: Chunk[] = [];
   /** Snapshots and losses, oldest first. */
@@ -49,8 +55,17 @@ export class Tail {
     return this.#room.fileBytes;
   }
 
+  get hasSnapshots(): boolean {
+    return this.#newest !== undefined;
+  }
+
+  /** All but the notes that describe the run, oldest first. */
+  get chunks(): Iterable<WrittenChunk> {
+    return this.#chunks;
+  }
+
   add(chunk: WrittenChunk): void {
-    if (chunk.kind === "NOTE" && chunk.note.note !== "misses") {
+    if (describesRun(chunk)) {
       this.#notes.push(chunk);
       this.#room.fileBytes -= sizeOf(chunk).fileBytes;
       return;
@@ -68,14 +83,13 @@ export class Tail {
     }
   }
 
-  /** The tail as a whole trace. `end` is the note that would end the trace if nothing had been overwritten. */
+  /** The tail as a whole trace. `end` is the note that would end the trace if the tail had dropped nothing. */
   read(writer: TraceWriter, end: EndNote): { chunks: Iterable<Chunk>; end: EndNote } {
     const kept = this.#fitting(writer);
     const tally = new Tally(writer.catalogue.probes);
     for (const chunk of kept) if (chunk.kind === "SNAP") tally.addAll(chunk.counts);
     const misses = end.misses.map((misses, index) => {
-      const hits = end.frames[index]! - end.steps[index]!;
-      return { ...misses, overwritten: hits - tally.hitsOf(index + 1) };
+      return { ...misses, overwritten: (misses.overwritten ?? 0) + hitsIn(end, index) - tally.hitsOf(index + 1) };
     });
     const last = { ...end, ...tally.lists(misses.length), misses };
 
@@ -100,24 +114,35 @@ export class Tail {
   #fitting(writer: TraceWriter): WrittenChunk[] {
     const chunks = [...this.#chunks];
     const room = { ...this.#room, fileBytes: this.#room.fileBytes - writer.endNoteSize };
-    while (chunks.length > 0 && (room.recordBytes < 0 || room.fileBytes < 0)) {
-      const oldest = chunks.shift()!;
+    const reachesGap = ({ kind, payload }: Chunk): boolean =>
+      kind === "SNAP" && readSummary(payload).firstTime <= this.gapUntil;
+    const lastAtGap = chunks.findLastIndex(reachesGap);
+    for (const [index, oldest] of chunks.entries()) {
+      if (index > lastAtGap && room.recordBytes >= 0 && room.fileBytes >= 0) return chunks.slice(index);
       room.recordBytes += sizeOf(oldest).recordBytes;
       room.fileBytes += sizeOf(oldest).fileBytes;
       const least = Number(oldest === this.#newest);
-      if (oldest.kind === "SNAP" && (least > 0 || (room.recordBytes > 0 && room.fileBytes > 0)))
-        return [...cutToFit(oldest, room, least, writer), ...chunks];
+      const hasRoom = index >= lastAtGap && room.recordBytes > 0 && room.fileBytes > 0;
+      if (oldest.kind === "SNAP" && (least > 0 || hasRoom))
+        return [...cutToFit(oldest, room, this.gapUntil, least, writer), ...chunks.slice(index + 1)];
     }
-    return chunks;
+    return [];
   }
 }
 
-/** Keeps the newest of its snapshots that fit, and the `least` newest even if they do not. */
-function cutToFit(chunk: Chunk, room: TailSize, least: number, { catalogue }: TraceWriter): WrittenChunk[] {
+/** Keeps the newest of its snapshots that fit and are later than `after`, and the `least` newest even if they do not. */
+function cutToFit(
+  chunk: Chunk,
+  room: TailSize,
+  after: number,
+  least: number,
+  { catalogue }: TraceWriter,
+): WrittenChunk[] {
   const rows = new ChunkRows(catalogue).unpack(chunk.payload);
   const records = Array.from({ length: rows.count }, (_, row) => rows.record(row));
   let left = room.recordBytes;
-  const byRecords = records.length - 1 - records.findLastIndex((record) => (left -= recordSize(record)) < 0);
+  const byRecords =
+    records.length - 1 - records.findLastIndex((record) => record.time <= after || (left -= recordSize(record)) < 0);
   const byFile = Math.floor((records.length * room.fileBytes) / chunk.payload.length);
 
   for (let count = Math.min(byRecords, byFile); ; count = Math.floor(count * RETRY_SHARE)) {

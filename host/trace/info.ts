@@ -63,4 +63,6 @@ export interface TraceInfo {
   readonly duration: number;
   readonly tracepoints: readonly TracepointInfo[];
   readonly variables: readonly StateVariableInfo[];
+  /** What is cut or damaged in the file, in words. Empty for a whole trace. */
+  readonly damage: readonly string[];
 }

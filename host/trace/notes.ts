@@ -4,11 +4,14 @@ import type { LiveAddress } from "../model/address.js";
 import type { SourcePosition } from "../model/location.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 
-/** Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on. */
+/**
+ * Why a run ended. `cut` is a trace that ends before its run did, and `running` one that was saved while it went on.
+ * `killed` is a circular trace that was finished after its host had died.
+ */
 // prettier-ignore
 export type StopReason =
   | "exited" | "exec" | "duration" | "limit" | "interrupted" | "max-size" | "buffer-full" | "seccomp" | "failed" | "cut"
-  | "running";
+  | "running" | "killed";
 
 /** The hits of one tracepoint that gave no snapshot. */
 export interface Misses {
@@ -56,6 +59,9 @@ export interface EndNote {
   /** The last value of every state variable. */
   readonly variables?: ReadonlyMap<string, bigint> | undefined;
 }
+
+/** The frames that are hits, of the tracepoint with that index. */
+export const hitsIn = ({ frames, steps }: EndNote, index: number): number => (frames[index] ?? 0) - (steps[index] ?? 0);
 
 export interface ProcessorTime {
   readonly total: number;

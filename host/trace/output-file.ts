@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, writeSync } from "node:fs";
 import { constants, realpathSync, renameSync, rmSync, statSync } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import type { TracepinError } from "../model/error.js";
 import { libc, SystemError } from "../system/libc.js";
 import { type Chunk, chunkHeader, preamble, PREAMBLE_SIZE } from "./chunk.js";
+import { isWorthKeeping } from "./earlier-file.js";
 import { unwritableFile } from "./errors.js";
+import type { RunNote } from "./notes.js";
 
 /** A trace holds a program's memory. */
 const PRIVATE = 0o600;
@@ -23,7 +25,6 @@ interface NewFile {
   /** The file's name until `commit`. Where the file system has O_TMPFILE there is none, so a killed run leaves nothing. */
   readonly draft: string | undefined;
   readonly path: string;
-  readonly replaces: boolean;
   readonly descriptor: number;
 }
 
@@ -64,12 +65,23 @@ export class TraceOutput {
     return own !== undefined && own.ino === other?.ino && own.dev === other.dev;
   }
 
-  commit(): void {
+  /** Whether `commit` would push out a file that is worth keeping. */
+  get displaces(): boolean {
+    return this.#file !== undefined && isWorthKeeping(this.#file.path);
+  }
+
+  /** How many bytes it has been given. */
+  get size(): number {
+    return this.#size;
+  }
+
+  /** A checkpoint of `run` is replaced, and not kept as the older file. */
+  commit(run?: RunNote): void {
     if (!this.#ownsStream) this.#put(preamble());
     if (!this.#file) return;
-    const { draft, path, replaces, descriptor } = this.#file;
+    const { draft, path, descriptor } = this.#file;
     try {
-      if (replaces) renameSync(path, `${path}.old`);
+      if (isWorthKeeping(path, run)) renameSync(path, `${path}.old`);
       if (draft) renameSync(draft, path);
       else nameFile(descriptor, path);
     } catch (error) {
@@ -123,10 +135,14 @@ export class TraceOutput {
 }
 
 function nameFile(descriptor: number, path: string): void {
-  // A link replaces nothing, and there may be a dangling symbolic link, or the file of a run that has just started.
-  rmSync(path, { force: true });
-  if (linkat(AT.FDCWD, `/proc/self/fd/${descriptor}`, AT.FDCWD, path, AT.SYMLINK_FOLLOW) !== 0)
-    throw new SystemError("linkat");
+  const linkAs = (name: string): boolean =>
+    linkat(AT.FDCWD, `/proc/self/fd/${descriptor}`, AT.FDCWD, name, AT.SYMLINK_FOLLOW) === 0;
+  if (linkAs(path)) return;
+  // Only a rename replaces a file in one step. This name is fixed, so that one which a kill leaves is cleared next time.
+  const passing = join(dirname(path), `.${basename(path)}.new`);
+  rmSync(passing, { force: true });
+  if (!linkAs(passing)) throw new SystemError("linkat");
+  renameSync(passing, path);
 }
 
 function createDraft(path: string): Pick<NewFile, "draft" | "descriptor"> {
@@ -145,7 +161,7 @@ function openFile(name: string): { stream: Writable; file: NewFile | undefined }
     const existing = statSync(name, { throwIfNoEntry: false });
     if (!existing || existing.isFile()) {
       const path = existing ? realpathSync(name) : name;
-      file = { path, replaces: existing !== undefined, ...createDraft(path) };
+      file = { path, ...createDraft(path) };
     }
     descriptor = file?.descriptor ?? openSync(name, "w");
     writeSync(descriptor, preamble());

@@ -86,6 +86,10 @@ export class SnapshotEncoder {
     return Number(this.#packer.readBigUInt64LE(PACKER.last_time));
   }
 
+  set lastTime(time: number) {
+    this.#packer.writeBigUInt64LE(BigInt(time), PACKER.last_time);
+  }
+
   addProbes(probes: readonly ProbeShape[]): void {
     const added = Buffer.alloc(probes.length * PROBE_SHAPE.size);
     probes.forEach(({ fixedSize, maxSize, placesFrom, areAllCallers = false }, index) => {

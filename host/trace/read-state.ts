@@ -1,5 +1,6 @@
+import { count } from "../model/words.js";
 import { Catalogue } from "./catalogue.js";
-import { FORMAT_VERSION, OLDEST_FORMAT_VERSION, versionOf } from "./chunk.js";
+import { type ChunkSummary, FORMAT_VERSION, OLDEST_FORMAT_VERSION, versionOf } from "./chunk.js";
 import { emptyFile, newerFormat, noDescription, notATrace, unreleasedFormat } from "./errors.js";
 import type { Note } from "./notes.js";
 import { decodeNote } from "./schema.js";
@@ -19,6 +20,8 @@ export function checkPreamble(name: string, bytes: Buffer): void {
 export class ReadState {
   #catalogue: Catalogue | undefined;
   readonly #damagedOffsets = new Set<number>();
+  #frameCount = 0;
+  #snapshots = 0;
 
   constructor(private readonly name: string) {}
 
@@ -28,16 +31,30 @@ export class ReadState {
   }
 
   get isDamaged(): boolean {
-    return this.#damagedOffsets.size > 0;
+    return this.#damagedOffsets.size > 0 || this.#missing > 0;
+  }
+
+  /** One more than the number of the last frame that has been admitted. */
+  get frameCount(): number {
+    return this.#frameCount;
+  }
+
+  /** How many more snapshots the run wrote than the trace has. */
+  get #missing(): number {
+    const written = this.#catalogue?.end?.frames.reduce((sum, frames) => sum + frames, 0) ?? 0;
+    return Math.max(written, this.#frameCount) - this.#snapshots;
   }
 
   get damage(): string[] {
-    const listed = [...this.#damagedOffsets].slice(0, MOST_DAMAGE_LISTED);
+    const listed = [...this.#damagedOffsets].sort((a, b) => a - b).slice(0, MOST_DAMAGE_LISTED);
     const others = this.#damagedOffsets.size - listed.length;
+    const missing = listed.length > 0 ? 0 : this.#missing;
+    const { stop = "cut" } = this.#catalogue?.end ?? {};
     return [
       ...listed.map((offset) => `the chunk at byte ${offset} is damaged, and is left out`),
       ...(others > 0 ? [`so are ${others} more`] : []),
-      ...(this.#catalogue?.end ? [] : ["the trace ends before its run did"]),
+      ...(missing > 0 ? [`the trace lacks ${count(missing, "snapshot")} that its run wrote`] : []),
+      ...(stop === "cut" ? ["the trace ends before its run did"] : []),
     ];
   }
 
@@ -60,6 +77,20 @@ export class ReadState {
     }
     if (note?.note === "run") this.#catalogue ??= new Catalogue(note);
     else if (note) this.#catalogue?.absorb(note);
+    return true;
+  }
+
+  /**
+   * Says whether the chunk of snapshots at `offset`, of `size` bytes, can be the next. Searches rely on frames being
+   * numbered upwards, and readers size tables by `count`. A record takes a byte at least.
+   */
+  admit({ firstFrame, count }: ChunkSummary, size: number, offset: number): boolean {
+    if (firstFrame < this.#frameCount || !Number.isSafeInteger(firstFrame + count) || count > size) {
+      this.markDamaged(offset);
+      return false;
+    }
+    this.#frameCount = firstFrame + count;
+    this.#snapshots += count;
     return true;
   }
 

@@ -272,6 +272,7 @@ const NOTES: Variants<Note, "note"> = {
     // prettier-ignore
     stop: oneOf(
       "exited", "exec", "duration", "limit", "interrupted", "max-size", "buffer-full", "seccomp", "failed", "cut", "running",
+      "killed",
     ),
     misses,
     frames: listOf(natural),

@@ -15,7 +15,7 @@ import { decodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
 import { ChunkRows } from "./unpack.js";
 
-interface ChunkEntry {
+export interface ChunkEntry {
   readonly header: ChunkHeader;
   /** Of the payload, in the file. */
   readonly offset: number;
@@ -44,7 +44,11 @@ function findHeader(descriptor: number, from: number, fileSize: number): number 
 }
 
 /** Steps from header to header, which needs no index and survives a cut. `onDamage` is told of each stretch between chunks that is no chunk. */
-function* scanChunks(descriptor: number, fileSize: number, onDamage: (offset: number) => void): Generator<ChunkEntry> {
+export function* scanChunks(
+  descriptor: number,
+  fileSize: number,
+  onDamage: (offset: number) => void,
+): Generator<ChunkEntry> {
   let position = PREAMBLE_SIZE;
   while (position + CHUNK_HEADER_SIZE <= fileSize) {
     const bytes = readAt(descriptor, position, CHUNK_HEADER_SIZE + SUMMARY_SIZE);
@@ -71,6 +75,7 @@ export class TraceFile {
   readonly #contents: ReadState;
   readonly #chunks: SnapshotChunk[] = [];
   readonly #notes: ChunkEntry[] = [];
+  #isChecked = false;
 
   /** `name` is what errors call the file. */
   static open(path: string, name = path): TraceFile {
@@ -100,6 +105,8 @@ export class TraceFile {
     for (const entry of scanChunks(descriptor, status.size, (offset) => this.#contents.markDamaged(offset))) {
       if (entry.header.kind === "SNAP" && entry.header.length >= SUMMARY_SIZE) {
         chunks.push({ ...entry, ...readSummary(entry.opening) });
+      } else if (entry.header.kind === "SNAP") {
+        this.#contents.markDamaged(entry.offset);
       } else if (entry.header.kind === "NOTE") {
         const payload = this.#payloadOf(entry);
         if (payload && this.#contents.absorb(payload, entry.offset)) this.#notes.push(entry);
@@ -109,7 +116,8 @@ export class TraceFile {
     if (chunks.length > 0) this.#contents.expectSnapshots();
     chunks.forEach((chunk, index) => {
       // A summary is read before its chunk's checksum is; one that disagrees with its neighbour is checked at once.
-      if (chunks[index + 1]?.firstFrame === frameAfter(chunk) || this.#payloadOf(chunk)) this.#admit(chunk);
+      const isCredible = chunks[index + 1]?.firstFrame === frameAfter(chunk) || this.#payloadOf(chunk);
+      if (isCredible && this.#contents.admit(chunk, chunk.header.length, chunk.offset)) this.#chunks.push(chunk);
     });
   }
 
@@ -124,8 +132,7 @@ export class TraceFile {
 
   /** One more than the number of the last frame. */
   get frameCount(): number {
-    const last = this.#chunks.at(-1);
-    return last ? frameAfter(last) : 0;
+    return this.#contents.frameCount;
   }
 
   /** How many snapshots the run itself lost. */
@@ -180,25 +187,25 @@ export class TraceFile {
     }
   }
 
+  /** Reads every chunk, so that `damage` and `info` tell of all the damage that there is. */
+  check(): void {
+    if (this.#isChecked) return;
+    const rows = new ChunkRows(this.catalogue);
+    for (const index of this.#chunks.keys()) this.readChunk(index, (payload) => rows.unpack(payload));
+    this.#isChecked = true;
+  }
+
+  /** A large file that has not been checked may have damage that this does not know of. */
   info(): TraceInfo {
-    const { end } = this.catalogue;
-    if (end && !this.#contents.isDamaged) return this.catalogue.infoAt(end);
-    const counts = this.#countFrames().lists(this.catalogue.run.tracepoints.length);
-    return this.catalogue.info(counts, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0);
+    const { catalogue } = this;
+    const { end } = catalogue;
+    if (end && !this.#contents.isDamaged) return { ...catalogue.infoAt(end), damage: this.damage };
+    const counts = this.#countFrames().lists(catalogue.run.tracepoints.length);
+    return { ...catalogue.info(counts, end?.time ?? this.#chunks.at(-1)?.lastTime ?? 0), damage: this.damage };
   }
 
   close(): void {
     closeSync(this.#descriptor);
-  }
-
-  /** Searches rely on frames being numbered upwards, and readers size tables by `count`. A record takes a byte at least. */
-  #admit(chunk: SnapshotChunk): void {
-    const isSound =
-      chunk.firstFrame >= this.frameCount &&
-      Number.isSafeInteger(frameAfter(chunk)) &&
-      chunk.count <= chunk.header.length;
-    if (isSound) this.#chunks.push(chunk);
-    else this.#contents.markDamaged(chunk.offset);
   }
 
   #countFrames(): Tally {

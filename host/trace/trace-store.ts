@@ -3,9 +3,11 @@
 import { existsSync, statSync } from "node:fs";
 import type { Writable } from "node:stream";
 import { TracepinError } from "../model/error.js";
+import { CheckpointPace } from "../system/checkpoint-pace.js";
 import { type Chunk, frameChunk } from "./chunk.js";
 import { Tail, type TailSize } from "./circular-tail.js";
-import type { EndNote } from "./notes.js";
+import { isWorthKeeping } from "./earlier-file.js";
+import type { EndNote, RunNote } from "./notes.js";
 import { TraceOutput } from "./output-file.js";
 import { encodeNote } from "./schema.js";
 import type { TraceWriter, WrittenChunk } from "./trace-writer.js";
@@ -16,6 +18,8 @@ export type Destination = string | Writable | undefined;
 export interface TraceStore {
   readonly failure?: TracepinError | undefined;
   readonly isCongested: boolean;
+  /** After `finish`: the trace had no snapshots, so the file that had its name was left there. */
+  readonly keptEarlier: boolean;
   /** Called once the tracepoints are armed. Until then the destination is left as it was. */
   begin(): void;
   write(chunk: WrittenChunk): void;
@@ -30,32 +34,43 @@ export interface TraceStore {
 const errors = {
   nothingKept: () =>
     new TracepinError("file", "this run keeps no trace that could be saved", ["start it with -o FILE, or --circular"]),
+  nothingYet: (path: string) =>
+    new TracepinError("file", `nothing has been recorded yet, so ${path} is left as it was`, ["choose another name"]),
   notAFile: (path: string) => new TracepinError("file", `${path} is not a regular file`, ["choose another name"]),
   ownFile: (path: string) => new TracepinError("file", `${path} is the run's own trace file`, ["choose another name"]),
 };
+
+const isEmpty = ({ frames }: EndNote): boolean => frames.every((count) => count === 0);
 
 function* framed(chunks: Iterable<Chunk>): Generator<Buffer> {
   for (const chunk of chunks) yield frameChunk(chunk);
 }
 
 /** A file that is there already stays as it is unless the new one is whole. */
-async function writeWhole(output: TraceOutput, ...parts: (Iterable<Buffer> | AsyncIterable<Buffer>)[]): Promise<void> {
+async function writeWhole(
+  output: TraceOutput,
+  parts: (Iterable<Buffer> | AsyncIterable<Buffer>)[],
+  run?: RunNote,
+): Promise<void> {
   try {
     if (!output.isFile) output.commit();
     for (const part of parts) await output.writeAll(part);
-    if (output.isFile) output.commit();
+    if (output.isFile) output.commit(run);
   } finally {
     await output.close();
   }
 }
 
 /** Opening a named pipe could hold up the run for ever. */
-function openCopy(path: string): TraceOutput {
+function openCopy(path: string, end: EndNote): TraceOutput {
   if (existsSync(path) && !statSync(path).isFile()) throw errors.notAFile(path);
+  if (isEmpty(end) && isWorthKeeping(path)) throw errors.nothingYet(path);
   return new TraceOutput(path);
 }
 
 class StreamedTrace implements TraceStore {
+  /** Until the first snapshot, the file that has the trace's name stays there. */
+  keptEarlier = false;
   #early: Chunk[] | undefined = [];
 
   constructor(readonly output: TraceOutput | undefined) {}
@@ -69,14 +84,19 @@ class StreamedTrace implements TraceStore {
   }
 
   begin(): void {
-    this.output?.commit();
-    for (const chunk of this.#early!) this.output?.write(chunk);
+    const early = this.#early!;
+    this.keptEarlier = this.output?.displaces ?? false;
+    if (!this.keptEarlier) this.output?.commit();
     this.#early = undefined;
+    for (const chunk of early) this.write(chunk);
   }
 
   write(chunk: Chunk): void {
-    if (this.#early) this.#early.push(chunk);
-    else this.output?.write(chunk);
+    if (this.#early) return void this.#early.push(chunk);
+    this.output?.write(chunk);
+    if (!this.keptEarlier || chunk.kind !== "SNAP") return;
+    this.keptEarlier = false;
+    this.output!.commit();
   }
 
   summarize(_: TraceWriter, end: EndNote): EndNote {
@@ -86,12 +106,12 @@ class StreamedTrace implements TraceStore {
   async save(path: string, _: TraceWriter, end: EndNote): Promise<EndNote> {
     const { output } = this;
     if (!output?.isFile) throw errors.nothingKept();
-    const copy = openCopy(path);
+    const copy = openCopy(path, end);
     if (output.isAt(path)) {
       await copy.close();
       throw errors.ownFile(path);
     }
-    await writeWhole(copy, output.readBack(), framed([{ kind: "NOTE", payload: encodeNote(end) }]));
+    await writeWhole(copy, [output.readBack(), framed([{ kind: "NOTE", payload: encodeNote(end) }])]);
     return end;
   }
 
@@ -109,6 +129,9 @@ class StreamedTrace implements TraceStore {
 export class CircularTrace implements TraceStore {
   readonly isCongested = false;
   readonly tail: Tail;
+  keptEarlier = false;
+  readonly #pace = new CheckpointPace();
+  #checkpoint = Promise.resolve();
   /** A pipe or a device, which cannot be opened twice. */
   readonly #held: TraceOutput | undefined;
 
@@ -134,21 +157,42 @@ export class CircularTrace implements TraceStore {
   }
 
   async save(path: string, writer: TraceWriter, end: EndNote): Promise<EndNote> {
-    return this.#writeTo(openCopy(path), writer, end);
+    return this.#writeTo(openCopy(path, end), writer, end);
+  }
+
+  /** Undefined unless the trace is to go to a regular file. */
+  get path(): string | undefined {
+    return typeof this.destination === "string" && !this.#held ? this.destination : undefined;
+  }
+
+  get isCheckpointDue(): boolean {
+    return this.#pace.isDue;
+  }
+
+  /** Writes the tail to the trace's own file, as a trace that is cut. */
+  checkpoint(writer: TraceWriter, end: EndNote): void {
+    this.#checkpoint = this.#pace.take(async () => {
+      if (isEmpty(end)) return 0;
+      const output = new TraceOutput(this.path!);
+      await this.#writeTo(output, writer, { ...end, stop: "cut" }, writer.catalogue.run);
+      return output.size;
+    });
   }
 
   async finish(writer: TraceWriter, end: EndNote): Promise<EndNote> {
-    if (this.destination === undefined) return this.summarize(writer, end);
-    return this.#writeTo(this.#held ?? new TraceOutput(this.destination), writer, end);
+    await this.#checkpoint;
+    this.keptEarlier = this.path !== undefined && !this.tail.hasSnapshots && isWorthKeeping(this.path);
+    if (this.destination === undefined || this.keptEarlier) return this.summarize(writer, end);
+    return this.#writeTo(this.#held ?? new TraceOutput(this.destination), writer, end, writer.catalogue.run);
   }
 
   async abandon(): Promise<void> {
     await this.#held?.close();
   }
 
-  async #writeTo(output: TraceOutput, writer: TraceWriter, whole: EndNote): Promise<EndNote> {
+  async #writeTo(output: TraceOutput, writer: TraceWriter, whole: EndNote, run?: RunNote): Promise<EndNote> {
     const { chunks, end } = this.tail.read(writer, whole);
-    await writeWhole(output, framed(chunks));
+    await writeWhole(output, [framed(chunks)], run);
     return end;
   }
 }

@@ -1,5 +1,5 @@
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE } from "./chunk.js";
+import { CHUNK_HEADER_SIZE, findHeaderIn, isIntact, parseChunkHeader, PREAMBLE_SIZE, readSummary } from "./chunk.js";
 import { checkPreamble, ReadState } from "./read-state.js";
 
 /** Takes bytes from a stream in amounts of the reader's choosing. */
@@ -64,7 +64,9 @@ export class TraceStream {
       else if (header.kind === "NOTE") contents.absorb(payload, offset);
       else if (header.kind === "SNAP") {
         contents.expectSnapshots();
-        yield contents.decodedItems(offset, contents.catalogue.framesIn(payload, from));
+        const summary = contents.decoded(offset, () => readSummary(payload));
+        if (summary && contents.admit(summary, header.length, offset))
+          yield contents.decodedItems(offset, contents.catalogue.framesIn(payload, from));
       }
     }
   }

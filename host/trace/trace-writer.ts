@@ -96,10 +96,20 @@ export class TraceWriter {
     });
   }
 
-  flush(): void {
-    if (this.#encoder.isEmpty) return;
+  /** No later snapshot is given an earlier time. */
+  resumeAt(time: number): void {
+    this.#encoder.lastTime = time;
+  }
+
+  /** Writes the source positions of the addresses that stacks have held so far. */
+  flushPositions(): void {
     for (const [space, positions] of this.#named) this.note({ note: "positions", space, positions });
     this.#named.clear();
+  }
+
+  flush(): void {
+    if (this.#encoder.isEmpty) return;
+    this.flushPositions();
     const packed = this.#encoder.take(this.#tally.total);
     if (!this.#hasRoomFor(packed.payload)) return;
     this.#emit({ kind: "SNAP", ...packed });

@@ -1,9 +1,10 @@
 // Taking out a run whose host has died. The guardian has it done at once, by clean-up.ts. If that was killed too, the next
 // run on the process does it.
 
+import { fstatSync } from "node:fs";
 import { GUARDIAN } from "../generated/layout.js";
 import { inRounds, processesRunning, programOf } from "../process/descendants.js";
-import { setCleanUpCommand } from "../process/ptrace/guardian.js";
+import { keepFiles, setCleanUpCommand } from "../process/ptrace/guardian.js";
 import { judgeFilters } from "../process/refusals.js";
 import { Tracee } from "../process/tracee.js";
 import { BUILT_FILES } from "../system/built-files.js";
@@ -15,8 +16,24 @@ const PATIENCE_MS = 8000;
 /** For each run by its number, the files of the programs that it has been put into. */
 const underWay = new Map<bigint, Set<string>>();
 
+/** Writes out a result that only memory held when the host died. */
+export interface Rescue {
+  /** The path of a module. Its function `rescue` is given the descriptors, in the same order. */
+  readonly module: string;
+  readonly descriptors: readonly number[];
+}
+
+const rescues = new Set<Rescue>();
+
+/** The clean-up command knows a file by its inode. */
+export const inodeOf = (descriptor: number): string => {
+  const { dev, ino } = fstatSync(descriptor, { bigint: true });
+  return `${dev}:${ino}`;
+};
+
 function tellGuardian(): void {
   const words = [...underWay].flatMap(([run, programs]) => [...programs].flatMap((program) => [String(run), program]));
+  for (const { module, descriptors } of rescues) words.push(module, descriptors.map(inodeOf).join());
   setCleanUpCommand(words.length > 0 ? [process.execPath, BUILT_FILES.cleanUp, ...words] : []);
 }
 
@@ -31,6 +48,19 @@ export function ensureCleanUp(run: bigint, pid: number): void {
 /** Once a run has left all its processes. */
 export function cancelCleanUp(run: bigint): void {
   if (underWay.delete(run)) tellGuardian();
+}
+
+/** Gives the function that cancels it, which must be called before the descriptors are closed. */
+export function ensureRescue(rescue: Rescue): () => void {
+  const keepAll = (): void => keepFiles([...rescues].flatMap(({ descriptors }) => descriptors));
+  rescues.add(rescue);
+  keepAll();
+  tellGuardian();
+  return () => {
+    if (!rescues.delete(rescue)) return;
+    tellGuardian();
+    keepAll();
+  };
 }
 
 const isTraced = (tracee: Tracee): boolean => Runtime.findIn(tracee).some(({ hasLiveHost }) => hasLiveHost);

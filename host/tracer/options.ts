@@ -17,7 +17,7 @@ export type OnFull = (typeof ON_FULL_CHOICES)[number];
 export interface TraceOptions {
   /** Each as it would be typed after `-e`. */
   readonly tracepoints: readonly string[];
-  /** Where the trace goes. A file that exists is kept with `.old` added to its name; a stream is left open. */
+  /** Where the trace goes. An earlier file gets `.old` added to its name, unless nothing is recorded. A stream is left open. */
   readonly output?: string | Writable | undefined;
   /** In milliseconds. */
   readonly duration?: number | undefined;
@@ -116,11 +116,11 @@ const DEFAULTS: Omit<Settings, "tracepoints"> = {
   streams: [0, 1, 2],
 };
 
-/** The shared buffer only carries snapshots to the host, and a small one would drop them on the way to the tail. */
+/** Where the host falls behind, only what the shared buffer holds is kept. So the buffer is never made smaller. */
 function withTail(settings: Settings): Settings {
   const { bufferSize, maxSize } = settings;
-  if (maxSize < Infinity) return { ...settings, tail: { recordBytes: Infinity, fileBytes: maxSize } };
-  return { ...settings, bufferSize: DEFAULTS.bufferSize, tail: { recordBytes: bufferSize, fileBytes: Infinity } };
+  const tail = { recordBytes: maxSize < Infinity ? Infinity : bufferSize, fileBytes: maxSize };
+  return { ...settings, bufferSize: Math.max(bufferSize, DEFAULTS.bufferSize), tail };
 }
 
 /** @internal The agent needs a C library that has started. */

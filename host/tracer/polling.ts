@@ -24,7 +24,8 @@ export class Poller {
   #servedAt = -Infinity;
 
   constructor(
-    readonly pool: BlockPool,
+    /** A circular run has none. */
+    readonly pool: BlockPool | undefined,
     bufferSize: number,
   ) {
     this.#idleSleep = Math.min(LONGEST_SLEEP_MS, bufferSize / 4 / FASTEST_BYTES_A_MS);
@@ -49,7 +50,7 @@ export class Poller {
 
   #isInBurst(): boolean {
     const { pool } = this;
-    if (2 * pool.freeCount <= pool.count) return false;
+    if (!pool || 2 * pool.freeCount <= pool.count) return false;
     pool.refresh();
     return pool.busyThreads >= this.#processors && pool.bytesToPack >= BUSY_BYTES;
   }

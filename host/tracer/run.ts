@@ -14,7 +14,7 @@ import type { StopReason } from "../trace/notes.js";
 import { openStore, type TraceStore } from "../trace/trace-store.js";
 import { CountdownExpiry } from "./adaptive-sampling.js";
 import { AutoDisabler } from "./auto-disable.js";
-import { Recorder, type Recording } from "./buffer/recorder.js";
+import { Recorder, type Recording, setupOf } from "./buffer/recorder.js";
 import { layOutBuffer, SharedBuffer } from "./buffer/shared-buffer.js";
 import type { TableOwners, TableSizes } from "./buffer/tables.js";
 import { changeTracepoints, type RunUnderWay } from "./change.js";
@@ -123,6 +123,10 @@ export class Run {
       failure ??= this.#store!.failure;
       if (failure) throw failure as Error;
       this.#warnOfGaps(info);
+      if (this.#store!.keptEarlier)
+        this.#warn(
+          `nothing was recorded, so ${this.settings.output as string} still holds what it did before this run`,
+        );
       return info;
     } finally {
       await this.#leave();
@@ -205,6 +209,7 @@ export class Run {
       targets: targets.length,
       breakpointBytes: settings.breakpointHooks?.bytes,
       tableSizes: this.#tableSizes(),
+      isCircular: settings.circular,
     });
     const store = (this.#store = openStore(settings.output, settings.tail));
     for (const { warnings } of plans) warnings.forEach(this.#warn);
@@ -216,14 +221,19 @@ export class Run {
     const positionsAt: Recording["positionsAt"] = (space, address) =>
       this.#sampler?.positionsAt(space, address) ?? planner.symboliser.positionsAt(space, address);
     // It is made as late as can be, since that sets the run's time 0.
-    const recorder = (): Recorder =>
-      (this.recorder ??= new Recorder({ pids, tracepoints, settings, buffer, store, positionsAt }));
+    const recorder = (): Recorder => {
+      if (this.recorder) return this.recorder;
+      this.recorder = new Recorder({ setup: setupOf(pids, tracepoints, settings, store), buffer, store, positionsAt });
+      const disabled = tracepoints.specs.flatMap(({ isDisabled }, index) => (isDisabled ? [index + 1] : []));
+      this.recorder.noteChange(tracepoints, disabled);
+      return this.recorder;
+    };
     this.installer = new Installer(buffer, { ...settings, agent: false }, tracepoints, planner, {
       addProbes: (probes) => {
         recorder().addProbes(probes);
         if (this.#phase === "arming" && recorder().isOverfull) throw errors.maxSizeTooSmall();
       },
-      makeRoomFor: (body) => recorder().pool.makeRoomFor(body),
+      makeRoomFor: (body) => recorder().makeRoomFor(body),
       rename: (space, { name, range }) => {
         recorder().rename(space, range);
         // Forks share their space, though each goes on to load libraries of its own.
@@ -234,6 +244,9 @@ export class Run {
     for (const target of targets) await target.install(this.installer, plans[target.index]!, this.#warn);
     for (const target of settings.followForks ? targets : []) await target.enterDescendants(plans[target.index]!);
     if (settings.sampling) this.#startSampling(settings.sampling, recorder());
+    // Placing the probes has given state variables their places.
+    recorder().noteChange(tracepoints, []);
+    settings.breakpointHooks?.begin(buffer);
     store.begin();
   }
 
@@ -342,6 +355,7 @@ export class Run {
     this.#sampler?.close();
     for (const watchpoints of this.installer?.watchpoints.values() ?? []) watchpoints.close();
     if (this.#buffer) this.settings.breakpointHooks?.take(this.#buffer.tripped);
+    this.recorder?.close();
     this.#buffer?.close();
     for (const target of this.#targets) {
       await target.leave();

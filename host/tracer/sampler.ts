@@ -79,7 +79,7 @@ export class SampleMerger implements Sink {
   constructor(private readonly sink: Sink) {}
 
   /** Makes a pass, and gives what that does. */
-  during(sampler: Sampler | undefined, drain: Drain): number {
+  during(sampler: Sampler | undefined, drain: Pick<Drain, "pass" | "time">): number {
     this.#sampler = sampler;
     const taken = drain.pass();
     // A pass that finds no hits adds nothing.

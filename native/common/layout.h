@@ -100,6 +100,8 @@ struct counters {
     uint64_t undecided;
     // Hits that --max-overhead has let by, and those that writers' countdowns have yet to.
     uint64_t unsampled;
+    // Hits whose records a circular run wrote over before the host had read them.
+    uint64_t overwritten;
 } OWN_CACHE_LINE;
 
 enum {
@@ -365,6 +367,8 @@ struct settings {
     uint32_t *ring;
     uint8_t *blocks;
     struct tables *tables;
+    // Null unless the run is circular. Threads then take blocks by it, and not from the ring.
+    struct circle *circle;
     // The number of the first of `writers`, among all in the buffer.
     uint32_t first_writer;
     uint32_t ring_mask;

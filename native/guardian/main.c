@@ -15,6 +15,7 @@ enum {
     LOOK_MILLISECONDS = 100,
     LATECOMER_MILLISECONDS = 1,
     MOST_BUFFERS = 256,
+    MOST_KEPT_FILES = 1024,
     MOST_WORDS = 4096,
     LONGEST_COMMAND = 1 << 20,
 };
@@ -60,6 +61,25 @@ static void watch_buffer(int descriptor, bool is_watched)
     *entry = start < 0 ? (struct watched){0} : (struct watched){descriptor, (struct control *)start, 0};
     if (file >= 0)
         SYSTEM_CALL(__NR_close, file);
+}
+
+// The new ones are opened first, so that a file which stays is never let go.
+static void keep_files(const int32_t *descriptors, uint64_t count)
+{
+    static int32_t kept[MOST_KEPT_FILES];
+    static uint64_t kept_count;
+    static int32_t opened[MOST_KEPT_FILES];
+    count = min(count, MOST_KEPT_FILES);
+    for (uint64_t index = 0; index < count; index++) {
+        opened[index] = (int32_t)open_host_descriptor(descriptors[index]);
+        // The host has died since it asked.
+        if (opened[index] < 0)
+            return;
+        SYSTEM_CALL(__NR_fcntl, opened[index], F_SETFD, 0);
+    }
+    while (kept_count > 0)
+        SYSTEM_CALL(__NR_close, kept[--kept_count]);
+    copy_bytes(kept, opened, (kept_count = count) * sizeof *kept);
 }
 
 static void watch_host(void)
@@ -121,6 +141,8 @@ static bool serve_next(void)
     reply = (struct reply){0};
     if (order.operation == SET_CLEAN_UP) {
         copy_bytes(clean_up, (void *)payload, clean_up_size = min(order.payload_size, sizeof clean_up - 1));
+    } else if (order.operation == KEEP_FILES) {
+        keep_files((const int32_t *)payload, order.payload_size / sizeof(int32_t));
     } else if (order.operation == WATCH_BUFFER || order.operation == FORGET_BUFFER) {
         watch_buffer((int)order.arguments[0], order.operation == WATCH_BUFFER);
     } else {

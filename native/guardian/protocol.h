@@ -46,6 +46,8 @@ enum operation {
     FORGET_BUFFER,
     // The payload is the command, its words ended by zeros, that the guardian becomes if the host dies. Empty for none.
     SET_CLEAN_UP,
+    // The payload is the host's descriptors, of 32 bits each, of all the files that that command is to inherit.
+    KEEP_FILES,
 };
 
 enum {

@@ -9,12 +9,6 @@ enum {
     RECENT_BYTES = 16 << 20,
 };
 
-// The ids by which a process that the run was given knows itself, and by which it is recorded.
-struct root_ids {
-    uint32_t inner;
-    uint32_t outer;
-};
-
 static struct writer *writer_of(const struct pool *pool, const struct taken_block *block)
 {
     return (struct writer *)(pool->buffer + pool->layout.writers) + block->writer;
@@ -35,9 +29,7 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
     if (!was_seen) {
         cursor->tid = LOAD(header->tid);
         block->writer = LOAD(header->writer) % pool->layout.writer_count;
-        uint32_t pid = LOAD(header->pid);
-        struct root_ids root = roots[block->writer / WRITER_COUNT];
-        cursor->pid = pid == root.inner ? root.outer : pid;
+        cursor->pid = recorded_pid(roots, block->writer, LOAD(header->pid));
     }
     if (cursor->tid == 0 || block->is_closed)
         return true;
@@ -51,9 +43,8 @@ static bool refresh(const struct pool *pool, struct taken_block *block, struct c
     if (is_in_block)
         cursor->end = end;
     block->is_closed = used != 0;
-    // A burst would have filled the block since the last look.
-    if (was_seen && !block->is_closed && LOAD(writer_of(pool, block)->limit) & LIMIT_IN_BURST)
-        __atomic_fetch_and(&writer_of(pool, block)->limit, ~(uint64_t)LIMIT_IN_BURST, __ATOMIC_RELAXED);
+    if (was_seen && !block->is_closed)
+        end_burst(writer_of(pool, block));
     return is_in_block || !block->is_closed;
 }
 

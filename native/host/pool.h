@@ -13,10 +13,30 @@ struct buffer_layout {
     uint32_t writer_count;
     uint32_t ring;
     uint32_t ring_length;
+    uint32_t circle;
     uint32_t blocks;
     uint32_t block_size;
     uint32_t block_count;
 };
+
+// The ids by which a process that the run was given knows itself, and by which it is recorded.
+struct root_ids {
+    uint32_t inner;
+    uint32_t outer;
+};
+
+static inline uint32_t recorded_pid(const struct root_ids *roots, uint32_t writer, uint32_t pid)
+{
+    struct root_ids root = roots[writer / WRITER_COUNT];
+    return pid == root.inner ? root.outer : pid;
+}
+
+// For a writer whose block is open at a second look. A burst would have filled the block since the first.
+static inline void end_burst(struct writer *writer)
+{
+    if (LOAD(writer->limit) & LIMIT_IN_BURST)
+        __atomic_fetch_and(&writer->limit, ~(uint64_t)LIMIT_IN_BURST, __ATOMIC_RELAXED);
+}
 
 // A block is one unit of the buffer at first. When larger records are to come, neighbouring units are joined.
 struct span {

@@ -2,7 +2,7 @@
 //
 // A writer's cursor belongs to the thread that marked it busy. Its block is closed by whoever takes its lease away:
 // that thread, a thread that inherits the writer, or the host.
-#include "runtime.h"
+#include "circle.h"
 
 #include <x86gprintrin.h>
 
@@ -14,16 +14,13 @@ enum {
     WAIT_STEP = 50 * MICROSECOND,
     // Hits that average fewer ticks apart are a burst. A cache line takes longer to go to another core and back.
     BURST_TICKS = 96,
+    // In a circular run, threads that are in the middle of hits may hold every block, and need a processor to finish.
+    CIRCULAR_STEPS = 4000,
 };
 
 static struct writer *candidate(uint32_t tid, uint32_t attempt)
 {
     return &settings.writers[(tid + attempt * WRITER_STRIDE) % WRITER_COUNT];
-}
-
-static struct block *block_at(uint32_t index)
-{
-    return (struct block *)(settings.blocks + (uint64_t)(index % settings.block_count) * settings.block_size);
 }
 
 static void close_block(struct writer *writer)
@@ -33,7 +30,10 @@ static void close_block(struct writer *writer)
     if (lease == 0 || !SWAP_IF(writer->lease, lease, 0))
         return;
     struct block *block = block_at((uint32_t)lease - 1);
-    STORE(block->used, (uint32_t)((uint64_t)writer + writer->cursor - (uint64_t)block));
+    if (settings.circle)
+        close_in_circle(lease, length_written(writer, block));
+    else
+        STORE(block->used, (uint32_t)length_written(writer, block));
 }
 
 static bool claim(struct writer *writer, uint32_t owner, uint32_t tid)
@@ -137,15 +137,16 @@ void doubt_writer(void)
 static bool is_in_burst(const struct writer *writer)
 {
     uint64_t lease = LOAD(writer->lease);
-    if (lease == 0)
+    // A block that has been recalled may be another writer's by now.
+    if (lease == 0 || LOAD(writer->limit) == 0)
         return false;
     const struct record *first = (const struct record *)(block_at((uint32_t)lease - 1) + 1);
     uint64_t bytes = (uint64_t)writer + writer->cursor - (uint64_t)first;
     return (__rdtsc() - first->ticks) * first->length < BURST_TICKS * bytes;
 }
 
-// Gives the place for the block's first record, or null if no block is free.
-static void *open_block(struct writer *writer, uint64_t limit_flags)
+// Gives a lease, or zero if no block is free.
+static uint64_t take_from_ring(void)
 {
     struct control *control = settings.control;
     uint32_t taken;
@@ -153,18 +154,28 @@ static void *open_block(struct writer *writer, uint64_t limit_flags)
     do {
         taken = LOAD(control->taken);
         if (taken == LOAD(control->given))
-            return NULL;
+            return 0;
         index = LOAD(settings.ring[taken & settings.ring_mask]);
     } while (!SWAP_IF(control->taken, taken, taken + 1));
+    return (uint64_t)taken << LEASE_BLOCK_BITS | (index + 1);
+}
 
-    struct block *block = block_at(index);
+// Gives the place for the block's first record, or null if no block is free.
+static void *open_block(struct writer *writer, uint64_t limit_flags)
+{
+    uint64_t lease = settings.circle ? take_from_circle() : take_from_ring();
+    if (lease == 0)
+        return NULL;
+    struct block *block = block_at((uint32_t)lease - 1);
     uint64_t start = (uint64_t)block - (uint64_t)writer;
     STORE(writer->cursor, start + sizeof *block);
     STORE(writer->limit, start + block->capacity + limit_flags);
-    STORE(writer->lease, (uint64_t)taken << LEASE_BLOCK_BITS | (index + 1));
+    STORE(writer->lease, lease);
     block->writer = settings.first_writer + (uint32_t)(writer - settings.writers);
     block->pid = writer->pid;
     STORE(block->tid, writer->owner & TID_MASK);
+    if (settings.circle)
+        open_in_circle(lease);
     return block + 1;
 }
 
@@ -179,11 +190,12 @@ void *change_block(struct writer *writer, struct counters *counters)
 {
     uint64_t limit_flags = is_in_burst(writer) ? LIMIT_IN_BURST : 0;
     close_block(writer);
+    uint32_t steps = settings.circle && settings.on_full == ON_FULL_DROP ? CIRCULAR_STEPS : 0;
     while (LOAD(gate.writers) && run_goes_on()) {
         void *room = open_block(writer, limit_flags);
         if (room)
             return room;
-        if (settings.on_full != ON_FULL_WAIT) {
+        if (settings.on_full != ON_FULL_WAIT && steps-- == 0) {
             INCREMENT(counters->lost);
             if (settings.on_full == ON_FULL_STOP)
                 request_stop(STOP_FULL);

@@ -1,4 +1,5 @@
 // Prints, as TypeScript, the layouts and numbers that the host shares with the runtime and the kernel.
+#include "../common/circle.h"
 #include "../common/layout.h"
 #include "../common/seccomp.h"
 #include "../common/signals.h"
@@ -31,6 +32,11 @@ static void describe_shared_buffer(void)
 #undef CURRENT
 #define CURRENT counters
     STRUCT(COUNTERS), FIELD(passed), FIELD(begun), FIELD(lost), FIELD(undecided), FIELD(unsampled);
+    FIELD(overwritten);
+#undef CURRENT
+#define CURRENT circle
+    STRUCT(CIRCLE), FIELD(hand), FIELD(overwritten_until), FIELD(units), FIELD(counters), FIELD(tracepoints);
+    FIELD(states), VALUE(COUNTED_PROBES), ENTRY("unit_size", sizeof(union block_state) + sizeof(struct block_times));
 #undef CURRENT
 #define CURRENT overruns
     STRUCT(OVERRUNS), FIELD(count), FIELD(probes);
@@ -113,7 +119,7 @@ static void describe_private_memory(void)
     STRUCT(SETTINGS), FIELD(control), FIELD(writers), FIELD(ring), FIELD(blocks), FIELD(ring_mask), FIELD(block_size);
     FIELD(block_count), FIELD(on_full), FIELD(guard_level), FIELD(follows_forks), FIELD(buffer_size);
     FIELD(has_thread_stacks), FIELD(has_go_threads), FIELD(run), FIELD(request), FIELD(first_writer);
-    FIELD(has_lock_limit), FIELD(must_stay_dumpable), FIELD(tables);
+    FIELD(has_lock_limit), FIELD(must_stay_dumpable), FIELD(tables), FIELD(circle);
     FIELD(loader_state), FIELD(token), FIELD(patch_sets), FIELD(modules), FIELD(module_count);
 #undef CURRENT
 #define CURRENT event
@@ -139,7 +145,7 @@ static void describe_guardian(void)
     VALUE(HOLD_THREAD), VALUE(HOLD_PROCESS), VALUE(RELEASE_THREAD), VALUE(RELEASE_PROCESS), VALUE(RUN_THREAD);
     VALUE(SETTLE_THREAD), VALUE(SET_REGISTERS), VALUE(WRITE_DETOUR), VALUE(JUDGE_FILTERS), VALUE(LOAD_RUNTIME);
     VALUE(CALL_FUNCTION), VALUE(CHANGE_CODE), VALUE(REMOVE_RUN), VALUE(UNLOAD_RUNTIME), VALUE(WATCH_BUFFER);
-    VALUE(FORGET_BUFFER), VALUE(SET_CLEAN_UP);
+    VALUE(FORGET_BUFFER), VALUE(SET_CLEAN_UP), VALUE(KEEP_FILES);
     GROUP(GUARDIAN);
     VALUE(UNTIL_EXEC), VALUE(UNTIL_ANY_CALL), VALUE(UNTIL_DETOUR), VALUE(STOP_TIMED_OUT), VALUE(STOP_CALL_ENTRY);
     VALUE(STOP_CALL_EXIT), VALUE(STOP_EXEC), VALUE(REMOVAL_WHOLE), VALUE(REMOVAL_OCCUPIED), VALUE(REMOVAL_RUNTIME_NEEDED), VALUE(NO_CALL);
@@ -187,7 +193,7 @@ static void describe_packer(void)
 {
 #define CURRENT buffer_layout
     STRUCT(BUFFER_LAYOUT), FIELD(writers), FIELD(writer_count), FIELD(ring), FIELD(ring_length), FIELD(blocks);
-    FIELD(block_size), FIELD(block_count);
+    FIELD(block_size), FIELD(block_count), FIELD(circle);
 #undef CURRENT
 #define CURRENT cursor
     STRUCT(CURSOR), FIELD(position), FIELD(end), FIELD(pid), FIELD(tid);

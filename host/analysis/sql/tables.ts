@@ -9,6 +9,11 @@ import { framesTable, tracepointTable } from "./frame-tables.js";
 import { type Source, startOf } from "./source.js";
 import type { Table } from "./table.js";
 
+function checkedInfo({ file }: Source): TraceInfo {
+  file.check();
+  return file.info();
+}
+
 type Columns<Row> = Record<string, readonly [duck.DuckDBType, (row: Row) => duck.DuckDBValue]>;
 
 function smallTable<Row>(
@@ -32,7 +37,7 @@ function smallTable<Row>(
 }
 
 function tracesTable(sources: readonly Source[]): Table<readonly (Source & TraceInfo)[]> {
-  return smallTable("traces", sources.length, () => sources.map((source) => ({ ...source, ...source.file.info() })), {
+  return smallTable("traces", sources.length, () => sources.map((source) => ({ ...source, ...checkedInfo(source) })), {
     trace: [duck.VARCHAR, ({ path }) => path],
     host: [duck.VARCHAR, ({ host }) => host],
     pid: [duck.INTEGER, ({ pid }) => pid],
@@ -47,7 +52,7 @@ function tracesTable(sources: readonly Source[]): Table<readonly (Source & Trace
 
 function tracepointsTable(sources: readonly Source[]): Table<readonly (Source & TracepointInfo)[]> {
   const rowsOf = (): (Source & TracepointInfo)[] =>
-    sources.flatMap((source) => source.file.info().tracepoints.map((tracepoint) => ({ ...source, ...tracepoint })));
+    sources.flatMap((source) => checkedInfo(source).tracepoints.map((tracepoint) => ({ ...source, ...tracepoint })));
   return smallTable("tracepoints", sources.length, rowsOf, {
     tracepoint: [duck.INTEGER, ({ number }) => number],
     spec: [duck.VARCHAR, ({ spec }) => spec],

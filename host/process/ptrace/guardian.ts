@@ -100,6 +100,7 @@ let running: GuardianProcess | undefined;
 /** What a new guardian must be told, if the first is killed. */
 const watchedBuffers = new Set<number>();
 let cleanUpCommand = NOTHING;
+let keptFiles = NOTHING;
 /** Under Yama, or where only Node has the capability, the host may trace a process that the guardian may not. */
 const tracedByHost = new Set<number>();
 
@@ -107,6 +108,7 @@ function guardian(): GuardianProcess {
   if (running) return running;
   running = new GuardianProcess();
   for (const descriptor of watchedBuffers) askGuardian("WATCH_BUFFER", { arguments: [descriptor] });
+  if (keptFiles.length > 0) askGuardian("KEEP_FILES", { payload: keptFiles });
   if (cleanUpCommand.length > 0) askGuardian("SET_CLEAN_UP", { payload: cleanUpCommand });
   return running;
 }
@@ -215,6 +217,12 @@ export function watchBuffer(descriptor: number): void {
 
 export function forgetBuffer(descriptor: number): void {
   if (watchedBuffers.delete(descriptor)) askGuardian("FORGET_BUFFER", { arguments: [descriptor] });
+}
+
+/** The command that cleans up inherits these files, under other descriptors. */
+export function keepFiles(descriptors: readonly number[]): void {
+  keptFiles = Buffer.from(Int32Array.from(descriptors).buffer);
+  askGuardian("KEEP_FILES", { payload: keptFiles });
 }
 
 /** What the guardian becomes if this process dies. With no words, it just exits. */

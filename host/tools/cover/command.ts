@@ -8,6 +8,7 @@ import { CoverageChoice, type ChoiceFlags } from "./choice.js";
 import { Coverage } from "./coverage.js";
 import { errors } from "./errors.js";
 import { checkOutput, writeLcov } from "./lcov.js";
+import { Safeguard } from "./safeguard.js";
 import { describeModules, describeTotals, fileRows } from "./tally.js";
 
 interface CoverFlags extends RunFlags, ChoiceFlags {
@@ -21,30 +22,38 @@ const EXECUTED = "the process became another program by exec, and what that ran 
 
 const AGENT_UNUSED = "--agent is not used with --module or on a new program: what it runs would count as covered";
 
-function summarize({ tally }: Coverage, output: string, { stop }: TraceInfo): void {
+function summarize({ tally }: Coverage, outcome: string, { stop }: TraceInfo): void {
   if (stop === "exec") warn(EXECUTED);
   for (const line of tableLines(fileRows(tally))) say(line);
-  say(`${describeTotals(tally)}${output === "-" ? "" : `; written to ${output}`}`);
+  say(`${describeTotals(tally)}${outcome}`);
 }
 
 export async function run(command: readonly string[], flags: CoverFlags): Promise<void> {
   const { output, module, pending = false, followForks = false } = flags;
   const kind = checkOutput(output);
   const coverage = new Coverage(new CoverageChoice(flags), pending || followForks || module !== undefined);
+  let safeguard: Safeguard | undefined;
+  let outcome = output === "-" ? "" : `; written to ${output}`;
   // A file is there when `ctl stop` returns. A stream waits until the run is over, so that its reader holds nothing up.
   const writeIf = async (wanted: typeof kind): Promise<void> => {
     if (kind !== wanted) return;
     coverage.warnings.forEach(warn);
     if (coverage.tally.files.length === 0) throw coverage.whyEmpty("end");
-    await writeLcov(coverage.tally, output);
+    if ((await writeLcov(coverage.tally, output)) === undefined) outcome = `; ${output} is left as it was`;
   };
   const breakpointHooks: BreakpointHooks = {
     bytes: coverage.bytes,
-    take: (tripped) => coverage.take(tripped),
-    finish: () => writeIf("file"),
+    begin(buffer) {
+      if (kind === "file") safeguard = new Safeguard(coverage, buffer, output);
+    },
+    take(tripped) {
+      safeguard?.leaveBuffer();
+      coverage.take(tripped);
+    },
+    finish: () => writeIf("file").finally(() => safeguard?.close()),
     async save(tripped, path) {
       if (checkOutput(path) !== "file") throw errors.notAFile(path);
-      await writeLcov(coverage.tallyOf(tripped), path);
+      if ((await writeLcov(coverage.tallyOf(tripped), path)) === undefined) throw errors.nothingYet(path);
     },
   };
   // Frida's threads run the system's libraries too, and would pass for the program. Nor can it start before they have.
@@ -57,7 +66,11 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     ownsStdout: output === "-",
     options: {
       breakpointHooks,
-      chooseBreakpoints: (...given) => coverage.plan(...given),
+      chooseBreakpoints(...given) {
+        const breakpoints = coverage.plan(...given);
+        safeguard?.noteModules();
+        return breakpoints;
+      },
       pending: true,
       bufferSize: BUFFER_SIZE,
       agent,
@@ -66,6 +79,6 @@ export async function run(command: readonly string[], flags: CoverFlags): Promis
     subject: () => describeModules(coverage.moduleNames),
     // What ran until a run failed is still true.
     consume: async ({ finished }: Session) => void (await finished.finally(() => writeIf("stream"))),
-    summarize: (info) => summarize(coverage, output, info),
+    summarize: (info) => summarize(coverage, outcome, info),
   });
 }

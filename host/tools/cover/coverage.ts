@@ -8,11 +8,11 @@ import type { TracepinError } from "../../model/error.js";
 import { cached } from "../../model/memo.js";
 import type { OneShotBreakpoints } from "../../model/plan.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
-import { bytesFor } from "../../tracer/install/breakpoints.js";
 import { spansOf } from "../../x86/index.js";
 import type { CoverageChoice } from "./choice.js";
 import { CoveredModule } from "./covered-module.js";
 import { errors } from "./errors.js";
+import { bytesFor, type ModuleLines, tallyOf } from "./module-lines.js";
 import { SourceCodeReader } from "./source-code.js";
 import { LineTally } from "./tally.js";
 
@@ -43,6 +43,16 @@ export class Coverage {
     readonly mayStartEmpty: boolean,
   ) {}
 
+  /** Of each module so far. */
+  get lines(): ModuleLines[] {
+    return [...this.#modules.values()].flatMap((covered) => covered?.lines ?? []);
+  }
+
+  /** How many bytes the bits of those modules take. */
+  get usedBytes(): number {
+    return bytesFor(this.#usedBits);
+  }
+
   plan({ program, libraries, isLate }: Compilation, { plan, guard, unguarded }: Patching): OneShotBreakpoints[] {
     const chosen = (libraries ?? program.modules).filter((module) => this.choice.takesModule(module, program));
     const breakpoints = chosen.flatMap((module) => {
@@ -58,9 +68,7 @@ export class Coverage {
   }
 
   tallyOf(tripped: Uint8Array): LineTally {
-    const tally = new LineTally();
-    for (const covered of this.#modules.values()) covered?.addTo(tally, tripped);
-    return tally;
+    return tallyOf(this.lines, tripped);
   }
 
   take(tripped: Uint8Array): void {

@@ -24,6 +24,7 @@ export const errors = {
     ),
   notCoverage: (path: string) =>
     new TracepinError("file", `${path} is a program or a library, and would be replaced`, [ELSEWHERE]),
+  nothingYet: (path: string) => new TracepinError("file", `no line has run yet, so ${path} is left as it was`),
   notAFile: (path: string) => new TracepinError("file", `${path} is not a regular file`),
   isDirectory: (path: string) => new TracepinError("file", `${path} is a directory`, [ELSEWHERE]),
 };

@@ -1,7 +1,7 @@
 // lcov's tracefile, as geninfo(1) describes it. Every count is 0 or 1.
 // It has no escapes of its own, and may go to a terminal, so names are spelt as they are for one.
 
-import { accessSync, constants, realpathSync, statSync, writeFileSync } from "node:fs";
+import { accessSync, constants, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { replaceFile, unwritable, writeOutput } from "../../command/output-file.js";
 import { groupBy } from "../../model/memo.js";
@@ -40,6 +40,8 @@ function recordOf(path: string, file: FileTally): string[] {
   ];
 }
 
+const SOME_LINE_RAN = /^DA:\d+,[1-9]/m;
+
 /** A file is written at once. A reader of stdout or of a pipe may take any time. */
 type OutputKind = "file" | "stream";
 
@@ -62,10 +64,16 @@ export function checkOutput(path: string): OutputKind {
   return "file";
 }
 
-export async function writeLcov(tally: LineTally, path: string): Promise<void> {
+/** Gives the size of the text, or undefined where no line ran and an earlier file has been left in place. */
+export async function writeLcov(tally: LineTally, path: string): Promise<number | undefined> {
   const records = tally.files.map(([source, file]) => `${recordOf(source, file).join("\n")}\n`);
-  if (checkOutput(path) === "stream") return writeOutput(path, records);
-  const real = statSync(path, { throwIfNoEntry: false }) ? realpathSync(path) : path;
+  const size = records.reduce((sum, record) => sum + record.length, 0);
+  if (checkOutput(path) === "stream") return writeOutput(path, records).then(() => size);
+  const existing = statSync(path, { throwIfNoEntry: false });
+  if (!tally.hasRun && existing?.size && SOME_LINE_RAN.test(readFileSync(path, "latin1"))) return undefined;
   // In one turn of the event loop, so that a second Ctrl-C cannot cost the run its result.
-  await replaceFile(real, (draft) => Promise.resolve(writeFileSync(draft, records.join(""), { flag: "wx" })));
+  await replaceFile(existing ? realpathSync(path) : path, (draft) =>
+    Promise.resolve(writeFileSync(draft, records.join(""), { flag: "wx" })),
+  );
+  return size;
 }

@@ -28,6 +28,11 @@ export class LineTally {
     return [...this.#files].filter(([, { lines }]) => lines.size > 0).sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
+  /** Whether any line has. */
+  get hasRun(): boolean {
+    return [...this.#files.values()].some(({ lines }) => [...lines.values()].includes(true));
+  }
+
   addLine(path: string, line: number, hasRun: boolean): void {
     const { lines } = this.#fileAt(path);
     if (!lines.get(line)) lines.set(line, hasRun);

@@ -4,7 +4,13 @@ import { BUFFER_LAYOUT, CURSOR } from "../../generated/layout.js";
 import { hostLibrary } from "../../system/host-library.js";
 import { packStruct } from "../../system/struct.js";
 import { errors } from "../errors.js";
-import { blockSizeFor, FEWEST_BLOCKS, type SharedBuffer, smallestBlockFor } from "./shared-buffer.js";
+import {
+  blockSizeFor,
+  type BufferLayout,
+  FEWEST_BLOCKS,
+  type SharedBuffer,
+  smallestBlockFor,
+} from "./shared-buffer.js";
 
 const sizeOfPool = hostLibrary.func("size_t size_of_pool(void *layout)");
 const beginPool = hostLibrary.func("void begin_pool(void *pool, void *buffer, void *layout, void *cursors)");
@@ -20,6 +26,25 @@ const closeRecalledBlocks = hostLibrary.func("void close_recalled_blocks(void *p
 /** The ids by which a process that the run was given knows itself, and by which it is recorded. */
 export type TargetIds = readonly [inner: number, outer: number];
 
+/** As a `struct buffer_layout`. */
+export function packLayout(layout: BufferLayout): Buffer {
+  const { writers, writerCount, ring, ringLength, circle = 0, blocks, blockSize, blockCount } = layout;
+  const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, circle, blocks };
+  return packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
+}
+
+/** How many units a block needs, to hold a record with such a body. Blocks have `present` units so far. */
+export function unitsFor(body: number, present: number, { blockSize, blockCount, circle }: BufferLayout): number {
+  const smallest = smallestBlockFor(body);
+  if (smallest <= present * blockSize) return present;
+  const rounded = (size: number, round: (exponent: number) => number): number =>
+    2 ** round(Math.log2(size / blockSize));
+  const wanted = blockSizeFor(body, blockCount * blockSize, circle !== undefined);
+  const units = Math.max(rounded(smallest, Math.ceil), rounded(wanted, Math.floor));
+  if (blockCount < FEWEST_BLOCKS * units) throw errors.snapshotTooLargeNow();
+  return units;
+}
+
 export class BlockPool {
   readonly #buffer: SharedBuffer;
   readonly #pool: Buffer;
@@ -29,13 +54,11 @@ export class BlockPool {
   #units = 1;
 
   constructor(buffer: SharedBuffer, targets: readonly TargetIds[]) {
-    const { writers, writerCount, ring, ringLength, blocks, blockSize, blockCount } = buffer.layout;
-    const places = { writers, writer_count: writerCount, ring, ring_length: ringLength, blocks };
-    const layout = packStruct(BUFFER_LAYOUT, { ...places, block_size: blockSize, block_count: blockCount });
+    const layout = packLayout(buffer.layout);
     this.#buffer = buffer;
     this.#targets = Uint32Array.from(targets.flat());
     this.#pool = Buffer.from(new ArrayBuffer(sizeOfPool(layout) as number));
-    this.#cursors = Buffer.from(new ArrayBuffer(blockCount * CURSOR.size));
+    this.#cursors = Buffer.from(new ArrayBuffer(buffer.layout.blockCount * CURSOR.size));
     beginPool(this.#pool, buffer.cells, layout, this.#cursors);
   }
 
@@ -83,16 +106,8 @@ export class BlockPool {
 
   /** From now on, every block that a thread takes holds a record with such a body. */
   makeRoomFor(body: number): void {
-    const { blockSize, blockCount } = this.#buffer.layout;
-    const smallest = smallestBlockFor(body);
-    if (smallest <= this.#units * blockSize) return;
-    const unitsFor = (size: number, round: (exponent: number) => number): number =>
-      2 ** round(Math.log2(size / blockSize));
-    const units = Math.max(
-      unitsFor(smallest, Math.ceil),
-      unitsFor(blockSizeFor(body, blockCount * blockSize), Math.floor),
-    );
-    if (blockCount < FEWEST_BLOCKS * units) throw errors.snapshotTooLargeNow();
+    const units = unitsFor(body, this.#units, this.#buffer.layout);
+    if (units === this.#units) return;
     this.#units = units;
     if (!enlargeBlocks(this.#pool, units)) throw errors.bufferOverwritten();
   }

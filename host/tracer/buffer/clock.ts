@@ -21,22 +21,32 @@ export function nanosecondsATick(): number {
   return rate;
 }
 
+/** Time 0 of a run. */
+export interface Origin {
+  /** In milliseconds since 1970. */
+  readonly startedAt: number;
+  readonly ticks: bigint;
+  /** The monotonic clock, in nanoseconds. */
+  readonly monotonic: bigint;
+}
+
+export function originNow(): Origin {
+  const clocks = new BigUint64Array(2);
+  readClocks(clocks);
+  return { startedAt: Date.now(), ticks: clocks[0]!, monotonic: clocks[1]! };
+}
+
 export class RunClock {
-  readonly startedAt = Date.now();
   readonly start: Instant;
-  /** The monotonic clock at time 0, in nanoseconds. */
-  readonly origin: bigint;
   readonly #clocks = new BigUint64Array(2);
 
-  constructor() {
-    readClocks(this.#clocks);
-    this.origin = this.#clocks[1]!;
-    this.start = { ticks: this.#clocks[0]!, nanoseconds: 0 };
+  constructor(readonly origin = originNow()) {
+    this.start = { ticks: origin.ticks, nanoseconds: 0 };
   }
 
   now(): Instant {
     readClocks(this.#clocks);
-    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.origin) };
+    return { ticks: this.#clocks[0]!, nanoseconds: Number(this.#clocks[1]! - this.origin.monotonic) };
   }
 }
 

@@ -31,6 +31,10 @@ export class Drain {
     return this.#previous.nanoseconds;
   }
 
+  makeRoomFor(body: number): void {
+    this.pool.makeRoomFor(body);
+  }
+
   /** Says how many bytes it took. */
   pass(): number {
     const { pool } = this;

@@ -1,7 +1,8 @@
 // Moves records from the shared buffer into the trace, for as long as the run lasts.
 
 import { hostname } from "node:os";
-import { MATCH_TRACEPOINT, type Tracepoints } from "../../compile/tracepoints.js";
+import { resolve } from "node:path";
+import type { Tracepoints } from "../../compile/tracepoints.js";
 import { NATIVE } from "../../generated/layout.js";
 import type { LiveAddress, Range } from "../../model/address.js";
 import type { ProbeDescription } from "../../model/raw-snapshot.js";
@@ -9,74 +10,138 @@ import { innerIdOf, readCommand } from "../../system/proc.js";
 import type { Catalogue } from "../../trace/catalogue.js";
 import type { TraceInfo } from "../../trace/info.js";
 import { type SnapshotBatch, LiveFrames } from "../../trace/live-frames.js";
-import { type EndNote, FLUSH_NS, type Misses, type Note, type RunNote, type StopReason } from "../../trace/notes.js";
+import {
+  type EndNote,
+  FLUSH_NS,
+  hitsIn,
+  type Misses,
+  type Note,
+  type RunNote,
+  type StopReason,
+} from "../../trace/notes.js";
 import { CircularTrace, type TraceStore } from "../../trace/trace-store.js";
 import { TraceWriter, type TraceWriterOptions, type WrittenChunk } from "../../trace/trace-writer.js";
 import { CallFilter } from "../../trace/within-filter.js";
-import { unsampledHits } from "../adaptive-sampling.js";
 import { errors } from "../errors.js";
 import type { Settings } from "../options.js";
 import { SampleMerger, type Sampler } from "../sampler.js";
-import type { BlockPool } from "./block-pool.js";
-import { RunClock } from "./clock.js";
+import type { BlockPool, TargetIds } from "./block-pool.js";
+import { CircularDrain } from "./circular-drain.js";
+import { CircularJournal, type Description, type Journalled } from "./circular-journal.js";
+import { type Origin, originNow, RunClock } from "./clock.js";
 import { Drain } from "./drain.js";
+import { type CountingRules, countingRulesOf, type HostCounts, readMisses, totalMisses } from "./misses.js";
 import type { SharedBuffer } from "./shared-buffer.js";
 
+/** The part of a recording that is plain data, so that another process can take the recording up. */
+export interface RecordingSetup extends Pick<Settings, "bufferSize" | "maxSize" | "tail"> {
+  readonly run: RunNote;
+  readonly origin: Origin;
+  readonly targets: readonly TargetIds[];
+  readonly rules: CountingRules;
+  /** How many tracepoints a profile adds after the others. */
+  readonly sampledCount: number;
+  readonly hasOutput: boolean;
+  /** Where a circular trace is to go, if that is a regular file. */
+  readonly path: string | undefined;
+}
+
 export interface Recording {
-  readonly pids: readonly number[];
-  readonly tracepoints: Tracepoints;
-  readonly settings: Settings;
+  readonly setup: RecordingSetup;
   readonly buffer: SharedBuffer;
   readonly store: TraceStore;
   readonly positionsAt: TraceWriterOptions["positionsAt"];
 }
 
-function runNote({ pids, tracepoints, settings }: Recording, started: number): RunNote {
+/** The journal is committed so often that the buffer still has all that came after. */
+const LAPS_A_COMMIT = 1 / 4;
+/** Samples are never in the buffer. */
+const SAMPLES_COMMIT_NS = 250e6;
+
+/** Time 0 of the run is when this is called. */
+export function setupOf(
+  pids: readonly number[],
+  tracepoints: Tracepoints,
+  settings: Settings,
+  store: TraceStore,
+): RecordingSetup {
+  const { bufferSize, maxSize, tail, output, sampling, stateVariables: variables } = settings;
   const [first, ...others] = pids.map((pid) => ({ pid, command: readCommand(pid) }));
-  const texts = [...tracepoints.specs.map((spec) => spec.text), ...(settings.sampling?.texts ?? [])];
-  const variables = settings.stateVariables;
-  return { note: "run", ...first!, others, host: hostname(), started, tracepoints: texts, variables };
+  const texts = [...tracepoints.specs.map((spec) => spec.text), ...(sampling?.texts ?? [])];
+  const origin = originNow();
+  const path = store instanceof CircularTrace ? store.path : undefined;
+  return {
+    run: { note: "run", ...first!, others, host: hostname(), started: origin.startedAt, tracepoints: texts, variables },
+    origin,
+    targets: pids.map((pid) => [innerIdOf(pid), pid]),
+    rules: countingRulesOf(tracepoints),
+    sampledCount: sampling?.texts.length ?? 0,
+    hasOutput: output !== undefined,
+    path: path && resolve(path),
+    ...{ bufferSize, maxSize, tail },
+  };
 }
 
-/** Time 0 of the run is when this is made. */
 export class Recorder {
   sampler: Sampler | undefined;
   readonly #recording: Recording;
-  readonly #clock = new RunClock();
+  readonly #clock: RunClock;
   readonly #writer: TraceWriter;
   readonly #filter: CallFilter | undefined;
   readonly #merger: SampleMerger;
-  readonly #drain: Drain;
-  #tracepoints: Tracepoints;
+  readonly #drain: Drain | CircularDrain;
+  readonly #circular: { readonly drain: CircularDrain; readonly store: CircularTrace } | undefined;
+  readonly #journal: CircularJournal | undefined;
+  #rules: CountingRules;
   #live: LiveFrames | undefined;
   /** As the process counts them. */
   #misses: readonly Misses[] = [];
+  /** Of a host that has died. */
+  #inheritedCounts: readonly HostCounts[] = [];
   #flushedAt = 0;
+  #committedAt = { laps: 0, time: 0 };
+  #hasNewSinceCheckpoint = false;
   #final: TraceInfo | undefined;
 
-  constructor(recording: Recording) {
-    const { pids, tracepoints, settings, buffer, positionsAt } = recording;
+  /** With `journalled`, it takes up the recording of a host that has died. */
+  constructor(recording: Recording, journalled?: Journalled) {
+    const { setup, buffer, store, positionsAt } = recording;
+    const { rules, targets } = setup;
     this.#recording = recording;
-    this.#tracepoints = tracepoints;
-    this.#live = settings.output === undefined ? new LiveFrames() : undefined;
+    this.#rules = rules;
+    this.#clock = new RunClock(setup.origin);
+    this.#live = setup.hasOutput ? undefined : new LiveFrames();
+    if (setup.path !== undefined && !journalled) this.#journal = new CircularJournal(buffer, this.#description);
     this.#writer = new TraceWriter({
-      run: runNote(recording, this.#clock.startedAt),
-      maxSize: settings.circular ? Infinity : settings.maxSize,
+      run: setup.run,
+      maxSize: setup.tail ? Infinity : setup.maxSize,
       positionsAt,
       variables: () => buffer.state.names,
       emit: (chunk) => this.#emit(chunk),
     });
-    tracepoints.specs.forEach(({ isDisabled }, index) => isDisabled && this.noteChange(tracepoints, [index + 1]));
-    const limitOf = (tracepoint: number): number | undefined => this.#tracepoints.specs[tracepoint - 1]?.limit;
-    this.#filter = tracepoints.within && new CallFilter(this.#writer, tracepoints.within, settings.bufferSize, limitOf, !!this.#live);
-    const targets = pids.map((pid) => [innerIdOf(pid), pid] as const);
+    const limitOf = (tracepoint: number): number | undefined => this.#rules.specs[tracepoint - 1]?.limit;
+    this.#filter = rules.within && new CallFilter(this.#writer, rules.within, setup.bufferSize, limitOf, !!this.#live);
     this.#merger = new SampleMerger(this.#filter ?? this.#writer);
-    this.#drain = new Drain(buffer, this.#clock, this.#merger, targets);
+    if (store instanceof CircularTrace)
+      this.#circular = { store, drain: new CircularDrain(buffer, this.#clock, this.#merger, targets) };
+    this.#drain = this.#circular?.drain ?? new Drain(buffer, this.#clock, this.#merger, targets);
+    if (journalled) this.#takeUp(journalled);
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {
+    this.#circular?.drain.addProbes(probes, this.catalogue.probes.length);
     this.#writer.addProbes(probes);
     this.#filter?.addProbes(probes);
+  }
+
+  /** From now on, every block that a thread takes holds a record with such a body. */
+  makeRoomFor(body: number): void {
+    this.#drain.makeRoomFor(body);
+  }
+
+  /** Before the buffer is closed. */
+  close(): void {
+    this.#journal?.close();
   }
 
   note(note: Note): void {
@@ -88,13 +153,14 @@ export class Recorder {
     this.#writer.rename(space, range, this.now);
   }
 
-  get pool(): BlockPool {
-    return this.#drain.pool;
+  get pool(): BlockPool | undefined {
+    return this.#drain instanceof Drain ? this.#drain.pool : undefined;
   }
 
   /** These are the run's tracepoints from now on, and those of these `numbers` are new or have changed. */
   noteChange(tracepoints: Tracepoints, numbers: readonly number[]): void {
-    this.#tracepoints = tracepoints;
+    this.#rules = countingRulesOf(tracepoints);
+    this.#journal?.describe(this.#description);
     for (const number of numbers) {
       const { text, isDisabled } = tracepoints.specs[number - 1]!;
       this.#writer.note({ note: "tracepoint", time: this.now, number, text, isEnabled: !isDisabled });
@@ -133,7 +199,7 @@ export class Recorder {
   }
 
   get epoch(): bigint {
-    return this.#clock.origin;
+    return this.#clock.origin.monotonic;
   }
 
   /** The time since the run began, in nanoseconds. */
@@ -149,6 +215,7 @@ export class Recorder {
     if (this.#recording.store.isCongested || this.#live?.isCongested) return 0;
     const taken = this.#pass(sampler);
     if (this.#drain.time - this.#flushedAt >= FLUSH_NS) this.#flush();
+    if (this.#journal) this.#secure(taken > 0 || sampler !== undefined);
     return taken;
   }
 
@@ -197,15 +264,19 @@ export class Recorder {
   }
 
   #pass(sampler: Sampler | undefined): number {
-    this.#misses = this.#readMisses();
-    return this.#merger.during(sampler, this.#drain);
+    const { buffer } = this.#recording;
+    this.#misses = readMisses(buffer, this.#rules);
+    const taken = this.#merger.during(sampler, this.#drain);
+    if (this.#circular && !this.#filter) this.#circular.store.tail.gapUntil = this.#circular.drain.gapUntil;
+    return taken;
   }
 
   #flush(): void {
     const { time } = this.#drain;
     this.#filter?.flush(time);
     // Nobody is waiting for a tail, and it holds more in whole chunks.
-    if (this.#live || !this.#recording.settings.circular) this.#writer.flush();
+    if (this.#live || !this.#circular) this.#writer.flush();
+    else this.#writer.flushPositions();
     const misses = this.#allMisses();
     const since = Math.min(this.#flushedAt, this.sampler?.takeLostSince() ?? Infinity);
     if (misses.reduce((sum, { lost }) => sum + lost, 0) > this.#writer.catalogue.lost)
@@ -216,40 +287,56 @@ export class Recorder {
 
   #emit(chunk: WrittenChunk): void {
     this.#recording.store.write(chunk);
+    this.#journal?.see(chunk);
     if (chunk.kind === "SNAP") this.#live?.push(chunk.payload);
   }
 
   #allMisses(): Misses[] {
-    const { specs } = this.#tracepoints;
-    const ofSamples = (this.#recording.settings.sampling?.texts ?? []).map((_, index): Misses => {
-      const filtered = (name: "lost" | "outside"): number => this.#filter?.[name].hitsOf(specs.length + index + 1) ?? 0;
-      return { lost: (this.sampler?.lost[index] ?? 0) + filtered("lost"), skipped: filtered("outside"), undecided: 0 };
-    });
-    return [...this.#missesOfSpecs(), ...ofSamples];
+    return totalMisses(this.#recording.buffer, this.#rules, this.#misses, this.#hostCounts());
   }
 
-  #missesOfSpecs(): Misses[] {
-    return this.#tracepoints.specs.map(({ condition, program, withdrawn }, index) => {
-      const { lost = 0, skipped = 0, undecided = 0 } = this.#misses[index] ?? {};
-      const [overflow = 0, outside = 0] = [this.#filter?.lost, this.#filter?.outside].map((it) =>
-        it?.hitsOf(index + 1),
-      );
-      // Most of its records are of calls that fail its condition, and so are no hits.
-      const isExit = index + 1 === this.#tracepoints.within?.exit;
-      const unsampled = unsampledHits(this.#recording.buffer, index + 1);
-      const passedOver = skipped + (isExit ? 0 : outside) + ((condition ?? program?.condition) ? 0 : unsampled);
-      const sampling = { ...(unsampled > 0 && { unsampled }), ...(withdrawn && { withdrawn }) };
-      return { lost: lost + overflow, skipped: passedOver, undecided, ...sampling };
+  #hostCounts(): HostCounts[] {
+    const first = this.#rules.specs.length;
+    return Array.from({ length: first + this.#recording.setup.sampledCount }, (_, index) => {
+      const { lost = 0, outside = 0, written = 0 } = this.#inheritedCounts[index] ?? {};
+      const filtered = (name: "lost" | "outside"): number => this.#filter?.[name].hitsOf(index + 1) ?? 0;
+      const lostSamples = this.sampler?.lost[index - first] ?? 0;
+      return { lost: lost + filtered("lost") + lostSamples, outside: outside + filtered("outside"), written };
     });
   }
 
-  #readMisses(): Misses[] {
-    const { buffer } = this.#recording;
-    return this.#tracepoints.specs.map(({ every = 1 }, index) => {
-      const passed = buffer.counter(index + 1, "passed");
-      const skipped = passed - Math.ceil(passed / every);
-      const tester = index + 1 === this.#tracepoints.within?.exit ? MATCH_TRACEPOINT : index + 1;
-      return { lost: buffer.counter(index + 1, "lost"), skipped, undecided: buffer.counter(tester, "undecided") };
-    });
+  get #description(): Description {
+    const { setup, buffer } = this.#recording;
+    return { setup: { ...setup, rules: this.#rules }, layout: buffer.layout, variables: [...buffer.state.names] };
+  }
+
+  /** Commits a circular trace to its journal, and writes a checkpoint, as each falls due. */
+  #secure(hasNew: boolean): void {
+    const { drain, store } = this.#circular!;
+    const { laps, time } = drain;
+    this.#hasNewSinceCheckpoint ||= hasNew;
+    const isCheckpointDue = this.#hasNewSinceCheckpoint && store.isCheckpointDue;
+    const areSamplesDue = this.sampler && time - this.#committedAt.time >= SAMPLES_COMMIT_NS;
+    if (!isCheckpointDue && !areSamplesDue && laps - this.#committedAt.laps < LAPS_A_COMMIT) return;
+    this.#filter?.flush();
+    const end = this.#endNote("running", time);
+    const counts = this.#hostCounts().map((each, index) => ({ ...each, written: hitsIn(end, index) }));
+    this.#journal!.commit(store.tail.chunks, { position: drain.position, time: end.time, counts });
+    this.#committedAt = { laps, time };
+    if (!isCheckpointDue) return;
+    store.checkpoint(this.#writer, end);
+    this.#hasNewSinceCheckpoint = false;
+  }
+
+  #takeUp({ notes, chunks, progress }: Journalled): void {
+    const { drain, store } = this.#circular!;
+    for (const note of notes) {
+      if (note.note === "probes") this.addProbes(note.probes);
+      else if (note.note !== "run") this.note(note);
+    }
+    for (const chunk of chunks) store.write(chunk);
+    drain.rewind(progress?.position);
+    this.#writer.resumeAt(progress?.time ?? 0);
+    this.#inheritedCounts = progress?.counts ?? [];
   }
 }

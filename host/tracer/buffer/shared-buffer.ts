@@ -2,7 +2,17 @@
 
 import { closeSync, ftruncateSync } from "node:fs";
 import koffi from "koffi";
-import { BLOCK, OVERRUNS, CONTROL, COUNTDOWN, COUNTERS, NATIVE, RECORD, WRITER } from "../../generated/layout.js";
+import {
+  BLOCK,
+  CIRCLE,
+  OVERRUNS,
+  CONTROL,
+  COUNTDOWN,
+  COUNTERS,
+  NATIVE,
+  RECORD,
+  WRITER,
+} from "../../generated/layout.js";
 import { PAGE_SIZE, roundUp } from "../../model/address.js";
 import { WORD } from "../../model/record-layout.js";
 import { forgetBuffer, watchBuffer } from "../../process/ptrace/guardian.js";
@@ -15,6 +25,8 @@ import { sizeOfTables, Tables, type TableSizes } from "./tables.js";
 /** Small enough for thousands of threads to have one each, and large enough that changing it costs little a hit. */
 const USUAL_BLOCK_SIZE = 8192;
 const PREFERRED_BLOCK_COUNT = 16;
+/** A circular run makes no thread wait for the host to free a block, so it wants a block for each of many threads. */
+const CIRCULAR = { blockCount: 512, leastRecordsABlock: 2 };
 export const FEWEST_BLOCKS = 2;
 const LARGE_RECORDS_A_BLOCK = 4;
 const CACHE_LINE = 64;
@@ -54,6 +66,8 @@ export interface BufferLayout {
   readonly stateVariables: number;
   readonly ring: number;
   readonly ringLength: number;
+  /** Only a circular run has one, and it leaves the ring unused. */
+  readonly circle: number | undefined;
   /** A bit for each one-shot breakpoint, up to the blocks. */
   readonly tripped: number;
   readonly blocks: number;
@@ -77,6 +91,7 @@ export interface BufferNeeds {
   readonly lastThrottled?: number | undefined;
   readonly breakpointBytes?: number | undefined;
   readonly tableSizes: TableSizes;
+  readonly isCircular?: boolean;
 }
 
 export function smallestBlockFor(body: number): number {
@@ -84,15 +99,17 @@ export function smallestBlockFor(body: number): number {
 }
 
 /** `bytes` is for all the blocks. */
-export function blockSizeFor(body: number, bytes: number): number {
+export function blockSizeFor(body: number, bytes: number, isCircular: boolean): number {
   const smallest = smallestBlockFor(body);
+  const most = isCircular ? Math.max(CIRCULAR.leastRecordsABlock * smallest, bytes / CIRCULAR.blockCount) : Infinity;
   const wanted = Math.max(USUAL_BLOCK_SIZE, LARGE_RECORDS_A_BLOCK * smallest);
-  return Math.max(smallest, Math.min(wanted, roundUp(bytes / PREFERRED_BLOCK_COUNT, CACHE_LINE)));
+  return Math.max(smallest, roundUp(Math.min(wanted, most, bytes / PREFERRED_BLOCK_COUNT), CACHE_LINE));
 }
 
 export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   const { bytes, largestBody, tracepoints, targets, lastThrottled, breakpointBytes = 0, tableSizes } = needs;
-  const blockSize = blockSizeFor(largestBody, bytes);
+  const { isCircular = false } = needs;
+  const blockSize = blockSizeFor(largestBody, bytes, isCircular);
   const blockCount = Math.floor(bytes / blockSize);
   if (blockCount < FEWEST_BLOCKS) throw errors.bufferTooSmall(FEWEST_BLOCKS * smallestBlockFor(largestBody));
 
@@ -105,12 +122,13 @@ export function layOutBuffer(needs: BufferNeeds): BufferLayout {
   const stateVariables = counters + (1 + tracepoints) * COUNTERS.size;
   const requests = stateVariables + MAX_STATE_VARIABLES * WORD;
   const ring = requests + targets * CELL;
-  const tripped = ring + ringLength * CELL;
+  const circle = isCircular ? roundUp(ring + ringLength * CELL, CACHE_LINE) : undefined;
+  const tripped = circle ? circle + CIRCLE.size + blockCount * CIRCLE.unit_size : ring + ringLength * CELL;
   const blocks = roundUp(tripped + breakpointBytes, PAGE_SIZE);
   const tables = roundUp(blocks + blockCount * blockSize, PAGE_SIZE);
   const size = roundUp(tables + sizeOfTables(tableSizes), PAGE_SIZE);
   const places = { writers, countdowns, overruns, counters, stateVariables, requests, ring, tripped, blocks, tables };
-  return { ...places, writerCount, ringLength, blockSize, blockCount, tableSizes, size };
+  return { ...places, circle, writerCount, ringLength, blockSize, blockCount, tableSizes, size };
 }
 
 export function createBufferFile(size: number): number {
@@ -148,8 +166,12 @@ export class SharedBuffer {
   readonly #address: bigint;
   #refilledAt = -Infinity;
 
-  constructor(readonly layout: BufferLayout) {
-    const descriptor = (this.descriptor = createBufferFile(layout.size));
+  /** `inherited` is the file of a buffer whose host has died. */
+  constructor(
+    readonly layout: BufferLayout,
+    inherited?: number,
+  ) {
+    const descriptor = (this.descriptor = inherited ?? createBufferFile(layout.size));
     const mapped = mmap(null, layout.size, PROT.READ | PROT.WRITE, MAP.SHARED, descriptor, 0) as number;
     if (mapped === -1) throw new SystemError("mmap");
     this.#address = BigInt(mapped);
@@ -160,6 +182,7 @@ export class SharedBuffer {
     this.state = new StateVariables(memory, layout.stateVariables);
     const writers = Buffer.from(memory, layout.writers, layout.writerCount * WRITER.size);
     this.tables = new Tables(memory, layout.tables, layout.tableSizes, writers);
+    if (inherited !== undefined) return;
     this.#holdHostMutex();
     this.beginTurn();
     watchBuffer(descriptor);

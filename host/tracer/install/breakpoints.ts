@@ -10,29 +10,24 @@ import { firstIndexWhere } from "../../model/search.js";
 import type { Mapping } from "../../system/maps.js";
 import type { ProcessMemory } from "../../system/process-memory.js";
 import { packStruct } from "../../system/struct.js";
+import type { SharedBuffer } from "../buffer/shared-buffer.js";
 import { errors } from "../errors.js";
 import type { PatchSet } from "./installation.js";
 import { packMapping } from "./patch-tables.js";
 import type { Runtime } from "./runtime.js";
 
-const BYTE_BITS = 8;
-
 /** Whoever wants one-shot breakpoints in a run. */
 export interface BreakpointHooks {
   /** The room for their bits. */
   readonly bytes: number;
+  /** Once the run is armed. The buffer stays open until `take`. */
+  begin(buffer: SharedBuffer): void;
   /** When the run is over. The bits are valid only during the call. */
   take(tripped: Uint8Array): void;
   /** After that, unless the run never began. The session has not finished until this has. */
   finish(): Promise<void>;
   /** While the run goes on. The bits are valid only until it first waits. */
   save(tripped: Uint8Array, path: string): Promise<void>;
-}
-
-export const bytesFor = (breakpoints: number): number => Math.ceil(breakpoints / BYTE_BITS);
-
-export function isSet(tripped: Uint8Array, bit: number): boolean {
-  return ((tripped[Math.floor(bit / BYTE_BITS)]! >> (bit % BYTE_BITS)) & 1) === 1;
 }
 
 /** The one-shot breakpoints `first` up to `end`. */

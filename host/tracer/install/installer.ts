@@ -315,6 +315,7 @@ export class Installer {
       ring: advance(buffer, layout.ring),
       blocks: advance(buffer, layout.blocks),
       tables: advance(buffer, layout.tables),
+      circle: layout.circle === undefined ? 0n : advance(buffer, layout.circle),
       ring_mask: layout.ringLength - 1,
       block_size: layout.blockSize,
       block_count: layout.blockCount,

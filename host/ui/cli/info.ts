@@ -3,7 +3,8 @@ import { printJson, printLines } from "../../command/streams.js";
 import { type ReaderFlags, withTrace } from "./open-trace.js";
 
 export async function run(path: string, flags: ReaderFlags & { readonly json?: boolean }): Promise<void> {
-  await withTrace(path, flags, (file) =>
-    flags.json ? printJson([file.info()]) : printLines(describeRun(file.info())),
-  );
+  await withTrace(path, flags, (file) => {
+    file.check();
+    return flags.json ? printJson([file.info()]) : printLines(describeRun(file.info()));
+  });
 }

@@ -19,6 +19,8 @@ import { Sources } from "../../trace/values/sources.js";
 const STDIN_PATH = "/dev/stdin";
 /** Ctrl-C reaches both ends of a pipeline. The recorder has this long to finish the trace. */
 const GRACE_MS = 5000;
+/** Checking so many snapshots takes about 10 ms. */
+const MOST_CHECKED_AT_ONCE = 2_000_000;
 
 export const isStandardInput = (path: string): boolean => path === "-" || path === STDIN_PATH;
 
@@ -110,6 +112,12 @@ async function programFor({ name, head }: Input, { program }: ReaderFlags): Prom
   return program;
 }
 
+/** Every command then says the same of a trace's damage, however little of the trace it reads. */
+function checkedIfSmall(file: TraceFile): TraceFile {
+  if (file.frameCount <= MOST_CHECKED_AT_ONCE) file.check();
+  return file;
+}
+
 async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
   const { name, pipe } = input;
   let copy: Spool | undefined;
@@ -119,7 +127,7 @@ async function fileOf(input: Input, flags: ReaderFlags): Promise<TraceFile> {
     if (pipe) copy = new Spool(name);
     for await (const piece of pipe?.pieces ?? []) copy!.append(piece);
     const { path } = copy ?? input;
-    if (program === undefined) return TraceFile.open(path, name);
+    if (program === undefined) return checkedIfSmall(TraceFile.open(path, name));
     const { convertTfile } = await import("../gdb/import/convert.js");
     converted = new Spool(name);
     convertTfile(path, program, (bytes) => converted!.append(bytes), name);

@@ -7,7 +7,7 @@ import type { SourcePosition } from "../../model/location.js";
 import { count } from "../../model/words.js";
 import { isHeapTrace } from "../../tools/heap/events.js";
 import { frameChunk, preamble } from "../../trace/chunk.js";
-import type { EndNote, Note } from "../../trace/notes.js";
+import { hitsIn, type Note } from "../../trace/notes.js";
 import { asRecords, type UnpackedRecord } from "../../trace/pack.js";
 import { encodeNote } from "../../trace/schema.js";
 import { TraceWriter } from "../../trace/trace-writer.js";
@@ -16,9 +16,6 @@ import type { ExportSource } from "./source.js";
 
 /** The writer makes these itself. All others are copied. */
 const REMADE_NOTES = new Set<Note["note"]>(["run", "probes", "positions", "end"]);
-
-const hitsIn = ({ frames, steps }: EndNote, tracepoint: number): number =>
-  (frames[tracepoint] ?? 0) - (steps[tracepoint] ?? 0);
 
 /** Packing orders threads by time alone, so a run of records ends where two threads have the same time. */
 function* runsOf(columns: Columns, rows: Iterable<number>): Generator<UnpackedRecord[]> {

@@ -1,0 +1,66 @@
+// Counts the hits that gave no snapshot, from what the program has counted and what the host has.
+
+import type { TracepointSpec } from "../../compile/language/tracepoint.js";
+import { MATCH_TRACEPOINT, type Tracepoints } from "../../compile/tracepoints.js";
+import type { CallRules } from "../../model/plan.js";
+import type { Misses } from "../../trace/notes.js";
+import { unsampledHits } from "../adaptive-sampling.js";
+import type { SharedBuffer } from "./shared-buffer.js";
+
+/** What counting needs to know of a run's tracepoints, as plain data. */
+export interface CountingRules {
+  readonly specs: readonly (Pick<TracepointSpec, "every" | "limit" | "withdrawn"> & { hasCondition: boolean })[];
+  readonly within: CallRules | undefined;
+}
+
+/** The hits of one tracepoint that reached the host, and that its present writer has not written. */
+export interface HostCounts {
+  readonly lost: number;
+  /** In no call that matches `--within`. */
+  readonly outside: number;
+  /** Written by a host that has since died. */
+  readonly written: number;
+}
+
+export function countingRulesOf({ specs, within }: Tracepoints): CountingRules {
+  const counted = specs.map(({ every, limit, withdrawn, condition, program }) => {
+    return { every, limit, withdrawn, hasCondition: (condition ?? program?.condition) !== undefined };
+  });
+  return { specs: counted, within };
+}
+
+/** As the program has counted them, by tracepoint. */
+export function readMisses(buffer: SharedBuffer, { specs, within }: CountingRules): Misses[] {
+  return specs.map(({ every = 1 }, index) => {
+    const [passed, lost] = [buffer.counter(index + 1, "passed"), buffer.counter(index + 1, "lost")];
+    const skipped = passed - Math.ceil(passed / every);
+    const undecided = buffer.counter(index + 1 === within?.exit ? MATCH_TRACEPOINT : index + 1, "undecided");
+    const overwritten = buffer.counter(index + 1, "overwritten");
+    // Under --within, what the tail holds may be far older than a record that was written over unread.
+    return within ? { lost: lost + overwritten, skipped, undecided } : { lost, skipped, undecided, overwritten };
+  });
+}
+
+/** `counts` has a profile's tracepoints too, after those of `rules`. */
+export function totalMisses(
+  buffer: SharedBuffer,
+  rules: CountingRules,
+  inProgram: readonly Misses[],
+  counts: readonly HostCounts[],
+): Misses[] {
+  return counts.map(({ lost: lostInHost, outside, written }, index) => {
+    const { lost = 0, skipped = 0, undecided = 0, overwritten = 0 } = inProgram[index] ?? {};
+    const spec = rules.specs[index];
+    // Most of its records are of calls that fail its condition, and so are no hits.
+    const isExit = index + 1 === rules.within?.exit;
+    const unsampled = spec ? unsampledHits(buffer, index + 1) : 0;
+    return {
+      lost: lost + lostInHost,
+      skipped: skipped + (isExit ? 0 : outside) + (spec?.hasCondition ? 0 : unsampled),
+      undecided,
+      ...(overwritten + written > 0 && { overwritten: overwritten + written }),
+      ...(unsampled > 0 && { unsampled }),
+      ...(spec?.withdrawn && { withdrawn: spec.withdrawn }),
+    };
+  });
+}

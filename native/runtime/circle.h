@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime.h"
+
+// `lease` is as in `struct writer`, but with the block's generation in its high half. `length` is in bytes.
+void close_in_circle(uint64_t lease, uint64_t length);
+// Gives the lease on a block whose header is still to be filled in, or zero if none can be had just now.
+uint64_t take_from_circle(void);
+// Once the header is filled in, and the writer points into the block.
+void open_in_circle(uint64_t lease);
+
+static inline struct block *block_at(uint32_t index)
+{
+    return (struct block *)(settings.blocks + (uint64_t)(index % settings.block_count) * settings.block_size);
+}
+
+static inline uint64_t length_written(const struct writer *writer, const struct block *block)
+{
+    return (uint64_t)writer + LOAD(writer->cursor) - (uint64_t)block;
+}
