@@ -21,7 +21,7 @@ import { FLOOR, LTTNG, measurePeer, OTHER_PEERS } from "./peers.js";
 
 interface Work {
   readonly name: string;
-  readonly program: "hot" | "deep";
+  readonly program: "hot" | "deep" | "structs";
   readonly tracepoint: string;
   readonly hits: number;
   readonly flags?: readonly string[];
@@ -58,8 +58,16 @@ const STRING: Work = {
   flags: WAIT,
 };
 const STACK: Work = { ...STRING, name: "$stack, 10 frames", tracepoint: "leaf collect $stack", hits: 2e6 };
+const STRUCT: Work = {
+  name: "a struct with text, 30 million",
+  program: "structs",
+  tracepoint: "load collect *cargo",
+  hits: 30e6,
+};
+/** The program waits for the host, so the host's lag is in the figure. */
+const SUSTAINED: Work = { ...STRUCT, name: "the same, --on-full wait", flags: WAIT };
 const TRAP: Work = { ...DEFAULTS, name: "a trap", hits: 100e3, flags: ["--method", "trap"] };
-const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, TRAP];
+const WORKS = [DEFAULTS, LONG, BURST, TWO_THREADS, FALSE, STRING, STACK, STRUCT, SUSTAINED, TRAP];
 const TEN_TIMES: Work = { ...LONG, hits: 10 * LONG.hits };
 /** Peaks differ by this much from one run to the next. */
 const SAME_MEMORY = 1.1;
@@ -111,7 +119,11 @@ function judgeRatio(what: string, ratio: number, most: number): void {
 }
 
 export async function benchmarkHits(): Promise<void> {
-  const programs = { hot: compile(join(PEERS, "hot.c"), "hot"), deep: compile(join(ROOT, "bench/deep.c"), "deep") };
+  const programs = {
+    hot: compile(join(PEERS, "hot.c"), "hot"),
+    deep: compile(join(ROOT, "bench/deep.c"), "deep"),
+    structs: compile(join(ROOT, "bench/structs.c"), "structs"),
+  };
   const trap = compile(join(ROOT, "bench/trap.c"), "trap");
   const rounds = Array.from({ length: ROUNDS }, () => ({
     untraced: nanosecondsIn(run([programs.hot, String(LONG.hits)]).stderr),
@@ -142,8 +154,10 @@ export async function benchmarkHits(): Promise<void> {
   for (const peer of OTHER_PEERS) printRow(`${peer.name} (one run)`, measurePeer(peer), floor);
   console.log();
 
-  const lost = Math.max(...figures(DEFAULTS, "lost"));
-  judge(`${DEFAULTS.name}, loses none`, `${lost} in the worst round`, lost === 0);
+  for (const work of [DEFAULTS, STRUCT]) {
+    const lost = Math.max(...figures(work, "lost"));
+    judge(`${work.name}, loses none`, `${lost} in the worst round`, lost === 0);
+  }
   judgeRatio(`${LONG.name}, times the floor`, cost(LONG) / floor, 1.2);
   if (typeof lttng === "number") judgeRatio("the same, of LTTng-UST", cost(LONG) / lttng, 1 / 8);
   judgeRatio("the same, bytes a hit", median(figures(LONG, "bytesAHit")), 6);
@@ -151,6 +165,8 @@ export async function benchmarkHits(): Promise<void> {
   judgeRatio("what a false condition adds, of the floor", (cost(FALSE) - untraced) / floor, 1 / 3);
   judgeRatio(`${STRING.name}, times the floor`, cost(STRING) / floor, 3);
   judgeRatio(`${STACK.name}, times the floor`, cost(STACK) / floor, 30);
+  judgeRatio(`${STRUCT.name}, sustained, times the floor`, cost(SUSTAINED) / floor, 3);
+  judgeRatio("the same, bytes a hit", median(figures(SUSTAINED, "bytesAHit")), 16);
   judgeRatio("a trap, times an empty handler", cost(TRAP) / emptyTrap, 1.3);
 
   const megabytes = Math.max(...figures(LONG, "megabytes"));

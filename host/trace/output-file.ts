@@ -9,6 +9,7 @@ import { type Chunk, chunkHeader, preamble, PREAMBLE_SIZE } from "./chunk.js";
 import { isWorthKeeping } from "./earlier-file.js";
 import { unwritableFile } from "./errors.js";
 import type { RunNote } from "./notes.js";
+import { PageRecycler } from "./page-recycler.js";
 
 /** A trace holds a program's memory. */
 const PRIVATE = 0o600;
@@ -36,6 +37,7 @@ export class TraceOutput {
   readonly #stream: Writable;
   readonly #file: NewFile | undefined;
   readonly #ownsStream: boolean;
+  readonly #recycler: PageRecycler | undefined;
   #written = Promise.resolve();
   #size = PREAMBLE_SIZE;
 
@@ -48,6 +50,7 @@ export class TraceOutput {
     } else {
       this.#stream = destination;
     }
+    this.#recycler = this.#file && new PageRecycler(this.#file.descriptor);
     this.#stream.on("error", (error) => this.#fail(error));
   }
 
@@ -94,6 +97,7 @@ export class TraceOutput {
     this.#put(chunkHeader(chunk));
     this.#put(chunk.payload);
     this.#stream.uncork();
+    this.#recycler?.tend(this.#size - this.#stream.writableLength, this.#stream.writableLength);
   }
 
   /** Waits whenever the destination falls behind. */
@@ -117,6 +121,7 @@ export class TraceOutput {
 
   async close(): Promise<void> {
     await this.#written;
+    await this.#recycler?.idle;
     if (this.#ownsStream) this.#stream.destroy();
     if (this.#file?.draft) rmSync(this.#file.draft, { force: true });
   }

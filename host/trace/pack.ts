@@ -30,6 +30,8 @@ export interface ProbeShape extends RecordLayout {
   readonly placesFrom?: number | undefined;
   /** Every word from there on is a return address. */
   readonly areAllCallers?: boolean;
+  /** Narrows those words to one stack's: the offsets of its status, and of those of the fields before it in the tail. */
+  readonly stack?: { readonly status: number; readonly earlier: readonly number[] };
 }
 
 export interface PackingEvents {
@@ -48,7 +50,11 @@ export interface PackedSnapshots {
 }
 
 export const CHUNK_SIZE = 256 * 1024;
-const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 1);
+const BYTE_BITS = 8;
+/** A `stack` of a shape can name no status from this offset on. */
+export const STATUS_OFFSET_LIMIT = WORD * WORD * BYTE_BITS;
+/** A word takes its bytes, a code, and less than a byte of a mask. */
+const MAX_PACKED_RECORD = 64 + (MAX_SNAPSHOT_BYTES / WORD) * (WORD + 2);
 const QUEUE_ENTRY_SIZE = 2 * WORD;
 
 const queueCursors = hostLibrary.func("void queue_cursors(void *packer, void *source, void *cursors, void *heap)");
@@ -92,7 +98,7 @@ export class SnapshotEncoder {
 
   addProbes(probes: readonly ProbeShape[]): void {
     const added = Buffer.alloc(probes.length * PROBE_SHAPE.size);
-    probes.forEach(({ fixedSize, maxSize, placesFrom, areAllCallers = false }, index) => {
+    probes.forEach(({ fixedSize, maxSize, placesFrom, areAllCallers = false, stack }, index) => {
       const at = index * PROBE_SHAPE.size;
       added.writeUInt32LE(fixedSize, at + PROBE_SHAPE.fixed_size);
       added.writeUInt32LE(maxSize, at + PROBE_SHAPE.max_size);
@@ -101,6 +107,11 @@ export class SnapshotEncoder {
         at + PROBE_SHAPE.places_from,
       );
       added.writeUInt32LE(Number(areAllCallers), at + PROBE_SHAPE.are_all_callers);
+      added.writeUInt32LE(stack ? stack.status / WORD : NATIVE.NO_PLACES, at + PROBE_SHAPE.stack_status);
+      for (const status of stack?.earlier ?? []) {
+        const bit = status / WORD;
+        added[at + PROBE_SHAPE.earlier_statuses + Math.floor(bit / BYTE_BITS)]! |= 1 << (bit % BYTE_BITS);
+      }
     });
     this.#shapes = Buffer.concat([this.#shapes, added]);
     this.#packer.writeUInt32LE(this.#shapes.length / PROBE_SHAPE.size, PACKER.probe_count);

@@ -2,13 +2,21 @@ import { contains, type LiveAddress, type Range } from "../model/address.js";
 import { holdsCodeAddresses } from "../model/collection.js";
 import type { SourcePosition } from "../model/location.js";
 import { cached } from "../model/memo.js";
-import { instructionOf } from "../model/probe.js";
+import { type Field, instructionOf } from "../model/probe.js";
 import { instructionAt, type ProbeDescription } from "../model/raw-snapshot.js";
+import { WORD } from "../model/record-layout.js";
 import { capturesOf, placeOf } from "./captures.js";
 import { Catalogue, layoutOf } from "./catalogue.js";
 import { CHUNK_HEADER_SIZE, PREAMBLE_SIZE } from "./chunk.js";
 import type { EndNote, Note, RunNote } from "./notes.js";
-import { CHUNK_SIZE, type PackedSnapshots, type ProbeShape, type Records, SnapshotEncoder } from "./pack.js";
+import {
+  CHUNK_SIZE,
+  type PackedSnapshots,
+  type ProbeShape,
+  type Records,
+  SnapshotEncoder,
+  STATUS_OFFSET_LIMIT,
+} from "./pack.js";
 import { encodeNote } from "./schema.js";
 import { Tally } from "./tally.js";
 
@@ -40,8 +48,17 @@ function shapeOf({ collection }: ProbeDescription): ProbeShape {
   if (!holdsCodeAddresses(collection)) return layout;
   const pc = collection.metadata?.pc;
   if (pc !== undefined) return { ...layout, placesFrom: layout.offsets[pc] };
-  const areAllCallers = !collection.fields.some(({ kind }) => kind === "span" || kind === "text");
-  return { ...layout, placesFrom: layout.fixedSize, areAllCallers };
+  const { fields } = collection;
+  const inTail = { ...layout, placesFrom: layout.fixedSize };
+  const isBytes = ({ kind }: Field): boolean => kind === "span" || kind === "text";
+  if (!fields.some(isBytes)) return { ...inTail, areAllCallers: true };
+  const [stack, ...others] = fields.flatMap(({ kind }, index) => (kind === "stack" ? [index] : []));
+  const status = layout.offsets[stack ?? -1] ?? Infinity;
+  if (others.length > 0 || status >= STATUS_OFFSET_LIMIT) return inTail;
+  const earlier = fields
+    .slice(0, stack)
+    .flatMap((field, index) => (isBytes(field) ? [layout.offsets[index]! + WORD] : []));
+  return { ...inTail, areAllCallers: true, stack: { status, earlier } };
 }
 
 /** Turns records into the chunks of a trace, all but its last note. */

@@ -1,8 +1,9 @@
 // Unpacks chunks of snapshots into columns, through native/host/unpack.c.
 
 import koffi from "koffi";
+import { NATIVE } from "../generated/layout.js";
 import type { RawSnapshot } from "../model/raw-snapshot.js";
-import { HALF_RANGE, HALVES, STATUS_FAILED, WORD } from "../model/record-layout.js";
+import { HALF_RANGE, HALVES, MAX_SNAPSHOT_BYTES, STATUS_FAILED, WORD } from "../model/record-layout.js";
 import { hostLibrary } from "../system/host-library.js";
 import type { Catalogue } from "./catalogue.js";
 import { readSummary, SUMMARY_SIZE } from "./chunk.js";
@@ -19,12 +20,16 @@ const unpackRecords = hostLibrary.func("unpack_records", "int32_t", [
   ...["void *", "uint32_t", "uint64_t", "void *", "uint32_t"],
   koffi.pointer(NativeRows),
   "void *",
+  "uint32_t",
 ]);
 
 const NONE = -1;
 /** In a `struct body_shape` of unpack.c. */
 const SHAPE_MEMBERS = 10;
+/** Of streams that are not masked. */
 const MOST_WORDS_A_BYTE = 2;
+/** In `enum failure` of unpack.c. */
+const NO_ROOM = -2;
 /** In bytes. For a body this short, calling `copy` costs more than the copying. */
 const MOST_COPIED_BY_LOOP = 64;
 
@@ -129,22 +134,20 @@ export class ChunkRows extends Rows {
     this.firstFrame = firstFrame;
     this.resize(count);
     if (count > this.#streamRows.length) this.#streamRows = new Uint32Array(this.time.length);
-    // A reader of words may look one past the last.
-    const mostWords = MOST_WORDS_A_BYTE * packed.length + 1;
-    if (mostWords * WORD > this.bytes.length) {
-      this.halves = new Uint32Array(2 * mostWords * HALVES);
-      this.bytes = Buffer.from(this.halves.buffer);
-    }
     const [shapes, probes] = [shapesOf(this.catalogue), this.catalogue.probes.length];
-    this.#streamCount = unpackRecords(
-      packed,
-      packed.length,
-      firstTime,
-      shapes,
-      probes,
-      this,
-      this.#streamRows,
-    ) as number;
+    const unpackInto = (words: number): number => {
+      // A reader of words may look one past the last.
+      if ((words + 1) * WORD > this.bytes.length) {
+        this.halves = new Uint32Array(2 * (words + 1) * HALVES);
+        this.bytes = Buffer.from(this.halves.buffer);
+      }
+      const room = this.bytes.length / WORD - 1;
+      return unpackRecords(packed, packed.length, firstTime, shapes, probes, this, this.#streamRows, room) as number;
+    };
+    const unmasked = MOST_WORDS_A_BYTE * packed.length;
+    this.#streamCount = unpackInto(unmasked);
+    if (this.#streamCount === NO_ROOM)
+      this.#streamCount = unpackInto(unmasked + NATIVE.MOST_MASKED_WORDS + MAX_SNAPSHOT_BYTES / WORD);
     if (this.#streamCount < 0) throw new RangeError("a chunk makes no sense");
     return this;
   }

@@ -4,6 +4,7 @@
 // The traced program can write to the source at any moment, so each header is read once, and checked.
 #include "pack.h"
 #include "../common/layout.h"
+#include "masked.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -19,11 +20,19 @@ enum {
     FRACTION_BITS = 32,
     // Records come from another processor's cache, or from memory.
     PREFETCH_DISTANCE = 1024,
+    CACHE_LINE = 64,
     WORD_BITS = 64,
+    STREAM_BITS = 32,
+    // A longer body is masked, since most of its words do not change.
+    MOST_UNMASKED_WORDS = 5,
+    // So is one where a chunk has had this many whole words, and one for each so many records.
+    WHOLE_WORDS_TO_MASK = 16,
+    RECORDS_A_WHOLE_WORD = 4,
+    // Before an unmasked stream's last body is the count of its whole words.
+    WHOLE_COUNT = -1,
+    DIGEST_ROTATION = 23,
+    STATUS_LENGTH = STATUS_SHORT - 1,
 };
-
-// Odd, with its bits well mixed.
-static const uint64_t MIXER = 0x9e3779b97f4a7c15;
 
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 // Leaves the caller's loop its registers.
@@ -38,6 +47,7 @@ struct queued {
 struct run {
     struct packer *packer;
     struct probe_shape *shapes;
+    const uint8_t *source;
     uint8_t *chunk;
     const uint8_t *full;
     const uint8_t *end;
@@ -67,7 +77,8 @@ static inline uint8_t *put_number(uint8_t *out, uint64_t value)
 }
 
 // The byte of an unchanged word just before becomes the low bit of this word's number.
-static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous, bool follows_unchanged)
+static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous, bool follows_unchanged,
+                                uint64_t *whole_count)
 {
     int64_t difference = (int64_t)(word - previous);
     uint64_t zigzag = (uint64_t)difference << 1 ^ (uint64_t)(difference >> 63);
@@ -78,6 +89,7 @@ static inline uint8_t *put_word(uint8_t *out, uint64_t word, uint64_t previous, 
     }
     if (zigzag >> PACKED_BITS == 0)
         return put_number(out - follows_unchanged, zigzag << 1 | follows_unchanged);
+    ++*whole_count;
     *out++ = WHOLE_WORD;
     memcpy(out, &word, WORD);
     return out + WORD;
@@ -93,9 +105,25 @@ static inline uint8_t *put_body(uint8_t *out, const uint8_t *record, uint64_t co
             *out++ = 0;
             follows_unchanged = true;
         } else {
-            out = put_word(out, word, previous[index], follows_unchanged);
+            out = put_word(out, word, previous[index], follows_unchanged, &previous[WHOLE_COUNT]);
             previous[index] = word;
             follows_unchanged = false;
+        }
+    }
+    return out;
+}
+
+// `base` becomes the body.
+static inline uint8_t *put_masked(uint8_t *out, const uint64_t *words, uint32_t count, uint64_t *base, uint64_t *recent)
+{
+    for (uint32_t first = 0; first < count; first += MASK_WORDS) {
+        uint32_t mask =
+            differing_words(words + first, base + first, count - first < MASK_WORDS ? count - first : MASK_WORDS);
+        for (out = put_number(out, mask); mask != 0; mask &= mask - 1) {
+            uint32_t index = first + __builtin_ctz(mask);
+            uint64_t word = ((const volatile uint64_t *)words)[index];
+            out = put_change(out, word, base[index], recent);
+            base[index] = word;
         }
     }
     return out;
@@ -125,13 +153,19 @@ static inline struct stream *find_stream(const struct run *run, uint32_t probe)
 static OUT_OF_LINE uint8_t *put_new_stream(const struct run *run, uint8_t *out, struct stream *stream, uint32_t probe)
 {
     struct packer *packer = run->packer;
-    uint32_t words = run->shapes[probe].max_size / WORD;
-    if (packer->stream_count == STREAM_SLOTS / 2 || packer->history_used + words > HISTORY_WORDS)
+    const struct probe_shape *shape = &run->shapes[probe];
+    uint32_t words = shape->fixed_size / WORD;
+    bool is_masked = shape->max_size > shape->fixed_size || words > MOST_UNMASKED_WORDS || shape->wants_masks ||
+                     shape->places_from != NO_PLACES;
+    if (packer->stream_count == STREAM_SLOTS / 2 ||
+        packer->history_used + 1 + words + shape->max_size / WORD > HISTORY_WORDS)
         return NULL;
-    *stream = (struct stream){packer->chunk, probe, run->pid, run->tid, packer->stream_count++, packer->history_used};
-    memset(&packer->history[stream->history], 0, words * WORD);
-    packer->history_used += words;
-    return put_number(put_number(put_number(put_number(out, stream->index), probe), run->pid), run->tid);
+    uint32_t history = packer->history_used - WHOLE_COUNT;
+    *stream =
+        (struct stream){packer->chunk, probe, run->pid, run->tid, packer->stream_count++, history, words, is_masked};
+    memset(&packer->history[packer->history_used], 0, (1 + words) * WORD);
+    packer->history_used = history + words;
+    return put_number(put_number(put_number(put_number(out, stream->index + is_masked), probe), run->pid), run->tid);
 }
 
 static inline bool is_new_digest(struct packer *packer, uint64_t digest)
@@ -165,19 +199,38 @@ static OUT_OF_LINE bool is_new_stack(struct packer *packer, uint32_t probe, cons
     return is_new_digest(packer, digest);
 }
 
+// Whether the body has an address in code that the host may not have named yet.
+static OUT_OF_LINE bool has_new_place(struct packer *packer, const struct probe_shape *shape, uint32_t probe,
+                                      const uint64_t *body, uint64_t length)
+{
+    uint64_t first = shape->places_from;
+    if (shape->stack_status != NO_PLACES) {
+        for (uint64_t earlier = shape->earlier_statuses; earlier != 0; earlier &= earlier - 1)
+            first += ((body[__builtin_ctzll(earlier)] & STATUS_LENGTH) + WORD - 1) / WORD;
+        uint64_t end = first + (body[shape->stack_status] & STATUS_LENGTH) / WORD;
+        length = end < length ? end : length;
+        first = first < length ? first : length;
+    }
+    return (shape->are_all_callers ? has_new_caller : is_new_stack)(packer, probe, body + first, body + length);
+}
+
+static inline bool has_room(const struct packer *packer, uint64_t size)
+{
+    return packer->masked_words < MOST_MASKED_WORDS && packer->history_used + size / WORD <= HISTORY_WORDS;
+}
+
 static inline bool is_due(const struct run *run, struct progress at)
 {
     return at.out < run->full && at.in + sizeof(struct record) <= run->end &&
            ((const struct record *)at.in)->ticks <= run->until;
 }
 
-// Packs the records that are of the same probe and size as the last. A hot tracepoint's are, and need no other check.
+// Packs the records that are of the same unmasked stream as the last. A hot tracepoint's are, and need no other check.
 static OUT_OF_LINE struct progress *pack_repeats(const struct run *run, struct progress *progress, uint32_t probe,
                                                  uint64_t length, uint64_t *previous)
 {
     struct progress at = *progress;
     const uint64_t words = (length - sizeof(struct record)) / WORD;
-    const bool states_size = run->shapes[probe].max_size > run->shapes[probe].fixed_size;
     for (const uint8_t *last = run->end - length; at.in <= last && at.out < run->full; at.in += length) {
         const volatile struct record *record = (const struct record *)at.in;
         __builtin_prefetch(at.in + PREFETCH_DISTANCE);
@@ -187,19 +240,115 @@ static OUT_OF_LINE struct progress *pack_repeats(const struct run *run, struct p
         uint64_t time = time_of(run, ticks, at.time);
         at.out = put_number(at.out, 2 * (time - at.time));
         at.time = time;
-        if (states_size)
-            at.out = put_number(at.out, words);
         at.out = put_body(at.out, at.in, words, previous);
     }
-    run->shapes[probe].count += (at.in - progress->in) / length;
+    uint32_t count = (at.in - progress->in) / length;
+    run->shapes[probe].count += count;
+    run->packer->rows += count;
     *progress = at;
     return progress;
 }
 
-static void begin_chunk(struct packer *packer, uint64_t time)
+static inline bool same_words(const uint64_t *a, const uint64_t *b, uint32_t count)
+{
+    uint64_t differences = 0;
+    for (uint32_t index = 0; index < count; index++)
+        differences |= a[index] ^ b[index];
+    return differences == 0;
+}
+
+static inline uint64_t digest_of(const uint64_t *words, const uint64_t *end, uint64_t digest)
+{
+    for (; words < end; words++)
+        digest = (digest << DIGEST_ROTATION | digest >> (WORD_BITS - DIGEST_ROTATION)) + *words;
+    return digest * MIXER;
+}
+
+// Gives a tail that is new a body of its own in the history, which starts as the stream's last.
+static OUT_OF_LINE void begin_tail(struct packer *packer, const struct stream *stream, struct tail *tail,
+                                   uint32_t length)
+{
+    uint64_t *base = &packer->history[packer->history_used];
+    uint32_t kept = length < stream->length ? length : stream->length;
+    memcpy(base, &packer->history[stream->history], kept * WORD);
+    if (kept < length)
+        memset(base + kept, 0, (length - kept) * WORD);
+    tail->history = packer->history_used;
+    tail->length = length;
+    packer->history_used += length;
+}
+
+// Packs the body of the record at `progress->in`, whose head has been written and whose length has been checked. Goes
+// on with the records that follow while they are of the same stream. Says whether it stopped after one that has new
+// addresses in code.
+static OUT_OF_LINE bool pack_masked(const struct run *run, struct progress *progress, struct stream *stream,
+                                    uint64_t size)
+{
+    struct packer *packer = run->packer;
+    struct progress at = *progress;
+    const uint32_t probe = stream->probe;
+    struct probe_shape *shape = &run->shapes[probe];
+    const uint64_t fixed = shape->fixed_size / WORD;
+    const uint64_t spread = shape->max_size - shape->fixed_size;
+    const uint64_t owner = (uint64_t)packer->chunk << STREAM_BITS | stream->index;
+    uint32_t row = packer->rows;
+    bool is_new = false;
+    for (;;) {
+        const uint64_t *words = (const uint64_t *)(at.in + sizeof(struct record));
+        const uint32_t length = size / WORD;
+        bool has_places = shape->places_from != NO_PLACES;
+        if (spread > 0) {
+            // The masks cover the tail too, so no value depends on the digest.
+            uint64_t digest = digest_of(words + fixed, words + length, owner);
+            struct tail *tail = &packer->tails[digest >> (WORD_BITS - TAIL_BITS)];
+            if (RARELY(tail->digest != digest || tail->owner != owner || tail->length != length)) {
+                begin_tail(packer, stream, tail, length);
+                tail->digest = digest;
+                tail->owner = owner;
+                at.out = put_number(put_number(at.out, 0), length);
+            } else {
+                at.out = put_number(at.out, row - tail->row);
+                has_places =
+                    has_places && (shape->places_from < fixed ||
+                                   !same_words(words + fixed, &packer->history[tail->history + fixed], length - fixed));
+            }
+            tail->row = row;
+            stream->history = tail->history;
+            stream->length = length;
+        }
+        uint64_t *base = &packer->history[stream->history];
+        at.out = put_masked(at.out, words, length, base, packer->recent);
+        packer->masked_words += length;
+        row++;
+        if (RARELY(has_places) && (is_new = has_new_place(packer, shape, probe, base, length)))
+            packer->last_record = at.in - run->source;
+        at.in += sizeof(struct record) + size;
+
+        const volatile struct record *record = (const struct record *)at.in;
+        if (is_new || at.out >= run->full || at.in + sizeof *record > run->end)
+            break;
+        __builtin_prefetch(at.in + PREFETCH_DISTANCE);
+        __builtin_prefetch(at.in + PREFETCH_DISTANCE + CACHE_LINE);
+        uint64_t ticks = record->ticks;
+        size = (uint64_t)record->length - sizeof *record;
+        bool is_sound = size - fixed * WORD <= spread && size % WORD == 0 && at.in + sizeof *record + size <= run->end;
+        if (record->probe != probe || ticks > run->until || !is_sound || !has_room(packer, size))
+            break;
+        uint64_t time = time_of(run, ticks, at.time);
+        at.out = put_number(at.out, 2 * (time - at.time));
+        at.time = time;
+    }
+    shape->count += row - packer->rows;
+    packer->rows = row;
+    *progress = at;
+    return is_new;
+}
+
+static OUT_OF_LINE void begin_chunk(struct packer *packer, uint64_t time)
 {
     packer->chunk++;
-    packer->stream_count = packer->history_used = packer->record_bytes = 0;
+    packer->stream_count = packer->history_used = packer->record_bytes = packer->rows = packer->masked_words = 0;
+    memset(packer->recent, 0, sizeof packer->recent);
     packer->first_time = packer->last_time = time;
 }
 
@@ -227,6 +376,10 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
             begin_chunk(packer, at.time = time);
             current = NULL;
         }
+        if (RARELY(!has_room(packer, size))) {
+            result = CHUNK_FULL;
+            break;
+        }
         struct stream *stream = find_stream(run, probe);
         bool is_repeat = stream == current;
         uint8_t *out = put_number(at.out, 2 * (time - at.time) + !is_repeat);
@@ -239,26 +392,25 @@ static inline enum pack_result pack_run(const struct run *run, const uint8_t *so
         } else if (!is_repeat) {
             out = put_number(out, stream->index);
         }
-        if (shape->max_size > shape->fixed_size)
-            out = put_number(out, size / WORD);
+        current = stream;
+        if (stream->is_masked) {
+            struct progress copy = {at.in, out, time};
+            result = pack_masked(run, &copy, stream, size) ? NEW_STACK : PACKED_ALL;
+            at = copy;
+            if (result == NEW_STACK)
+                break;
+            continue;
+        }
         uint64_t *previous = &packer->history[stream->history];
         at = (struct progress){at.in + length, put_body(out, at.in, size / WORD, previous), time};
         shape->count++;
-        current = stream;
-
-        if (shape->places_from != NO_PLACES) {
-            const uint64_t *places = previous + shape->places_from;
-            if (!(shape->are_all_callers ? has_new_caller : is_new_stack)(packer, probe, places,
-                                                                          previous + size / WORD))
-                continue;
-            packer->last_record = at.in - length - source;
-            result = NEW_STACK;
-            break;
-        }
+        packer->rows++;
         if (is_repeat) {
             struct progress copy = at;
             at = *pack_repeats(run, &copy, probe, length, previous);
         }
+        if (RARELY(previous[WHOLE_COUNT] >= WHOLE_WORDS_TO_MASK))
+            shape->wants_masks |= previous[WHOLE_COUNT] * RECORDS_A_WHOLE_WORD >= shape->count;
     } while (is_due(run, at));
 
     packer->chunk_bytes = at.out - run->chunk;
@@ -312,6 +464,7 @@ enum pack_result pack_records(struct packer *packer, const uint8_t *source, stru
     struct run run = {
         .packer = packer,
         .shapes = shapes,
+        .source = source,
         .chunk = chunk,
         .full = chunk + packer->chunk_size,
         .from_ticks = interval->from_ticks,

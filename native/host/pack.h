@@ -24,6 +24,12 @@ struct probe_shape {
     uint32_t are_all_callers;
     // Its records in the current chunk.
     uint32_t count;
+    // Where a stack shares the tail with other fields: the word that is its status, or else NO_PLACES, and a bit for
+    // the status of each field that comes before it there.
+    uint32_t stack_status;
+    uint64_t earlier_statuses;
+    // Its streams are masked from the next chunk on, since its words have packed badly as differences.
+    uint32_t wants_masks;
 };
 
 enum pack_result {
@@ -46,9 +52,14 @@ enum {
     STREAM_SLOTS = 1 << 15,
     HISTORY_WORDS = 1 << 20,
     KNOWN_BITS = 17,
+    TAIL_BITS = 14,
+    // A chunk ends once its masked bodies have this many words, since a byte can stand for any number.
+    MOST_MASKED_WORDS = 1 << 19,
+    RECENT_BITS = 12,
+    RECENT_WORDS = 1 << RECENT_BITS,
 };
 
-// The records of one probe on one thread, within one chunk. Each is stored as its difference from the last.
+// The records of one probe on one thread, within one chunk. Each is stored as its difference from an earlier one.
 struct stream {
     // One more than the chunk that it belongs to, so that a new chunk needs no clearing.
     uint32_t chunk;
@@ -56,7 +67,20 @@ struct stream {
     uint32_t pid;
     uint32_t tid;
     uint32_t index;
+    // Where its last body is in the history, and how many words that has.
     uint32_t history;
+    uint32_t length;
+    uint32_t is_masked;
+};
+
+// The last record of a stream whose tail had a certain digest. The next such record probably differs little from it.
+struct tail {
+    uint64_t digest;
+    // The chunk, and under that the stream's index.
+    uint64_t owner;
+    uint32_t row;
+    uint32_t history;
+    uint32_t length;
 };
 
 // It starts as zeros.
@@ -78,6 +102,10 @@ struct packer {
     uint32_t stream_count;
     uint32_t history_used;
     uint32_t current_slot;
+    uint32_t rows;
+    uint32_t masked_words;
+    uint64_t recent[RECENT_WORDS];
+    struct tail tails[1 << TAIL_BITS];
     struct stream streams[STREAM_SLOTS];
     uint64_t history[HISTORY_WORDS];
     // Digests of the stacks and callers that the host has been shown. One may displace another, which is then shown

@@ -1,6 +1,7 @@
 // Unpacks a chunk of snapshots into columns; docs/trace-format.md describes the packing. The file may hold anything, so
 // every number is checked before it is used.
 #include "../common/layout.h"
+#include "masked.h"
 #include "rows.h"
 
 #include <math.h>
@@ -14,7 +15,12 @@ enum {
     VARINT_MORE = 0x80,
     VARINT_BITS = 7,
     WHOLE_WORD = 1,
-    MOST_WORDS_A_BYTE = 2,
+    LONGEST_CHANGE = 1 + WORD,
+};
+
+enum failure {
+    UNSOUND = -1,
+    NO_ROOM = -2
 };
 
 struct input {
@@ -46,6 +52,9 @@ struct history {
     uint32_t length;
     uint64_t *words;
     struct body_shape shape;
+    // A masked stream has no `words` of its own. Its last body is among the rows', from this word on.
+    bool is_masked;
+    uint32_t last_start;
 };
 
 struct streams {
@@ -102,6 +111,38 @@ static inline void take_body(struct input *input, uint64_t *body, uint64_t *last
     }
 }
 
+static __attribute__((noinline)) uint64_t take_last_change(struct input *input, uint64_t base, uint64_t *recent)
+{
+    uint8_t padded[LONGEST_CHANGE] = {0};
+    const uint8_t *next = memcpy(padded, input->next, input->end - input->next);
+    uint64_t word = take_change(&next, base, recent);
+    input->is_unsound |= next - padded > input->end - input->next;
+    input->next = input->is_unsound ? input->end : input->next + (next - padded);
+    return word;
+}
+
+// `body` starts as a copy of its base.
+static inline void take_masked(struct input *input, uint64_t *body, uint64_t length, uint64_t *recent)
+{
+    for (uint64_t first = 0; first < length; first += MASK_WORDS) {
+        for (uint64_t mask = take_number(input); mask != 0; mask &= mask - 1) {
+            uint64_t index = first + __builtin_ctzll(mask);
+            if (index >= length) {
+                input->is_unsound = true;
+                return;
+            }
+            if (input->end - input->next >= LONGEST_CHANGE) {
+                body[index] = take_change(&input->next, body[index], recent);
+            } else {
+                // A copy, so that the input can stay in registers.
+                struct input rest = *input;
+                body[index] = take_last_change(&rest, body[index], recent);
+                *input = rest;
+            }
+        }
+    }
+}
+
 // Null where the probe is unknown, or there is no memory.
 static inline struct history *take_stream(struct input *input, struct streams *streams, const struct body_shape *shapes,
                                           uint32_t probe_count)
@@ -109,6 +150,7 @@ static inline struct history *take_stream(struct input *input, struct streams *s
     uint64_t index = take_number(input);
     if (index < streams->count)
         return &streams->all[index];
+    bool is_masked = index > streams->count;
     uint64_t probe = take_number(input);
     if (probe >= probe_count)
         return NULL;
@@ -121,7 +163,7 @@ static inline struct history *take_stream(struct input *input, struct streams *s
     }
     uint32_t pid = take_number(input);
     uint32_t tid = take_number(input);
-    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL, shapes[probe]};
+    streams->all[streams->count] = (struct history){probe, pid, tid, 0, NULL, shapes[probe], is_masked, 0};
     return &streams->all[streams->count++];
 }
 
@@ -142,11 +184,10 @@ static inline void set_metadata(double *cell, const uint64_t *body, struct slot 
         *cell = (double)(int64_t)body[slot.value];
 }
 
-// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has room for two words
-// for each packed byte. Gives the number of streams, whose first rows are put in `stream_rows`, or -1 where the chunk
-// makes no sense.
+// The columns and `stream_rows` have room for `count` rows, and `start` for one more. `words` has `room` words.
+// Gives the number of streams, whose first rows are put in `stream_rows`, or else an `enum failure`.
 int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, const struct body_shape *shapes,
-                       uint32_t probe_count, const struct rows *columns, uint32_t *stream_rows)
+                       uint32_t probe_count, const struct rows *columns, uint32_t *stream_rows, uint32_t room)
 {
     const struct rows rows = *columns;
     struct input input = {packed, packed + size, false};
@@ -154,6 +195,8 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
     struct history *stream = NULL;
     uint32_t used = 0;
     uint32_t row = 0;
+    enum failure failure = UNSOUND;
+    uint64_t recent[RECENT_WORDS] = {0};
     // All ones is a NaN.
     memset(rows.call_frame, -1, rows.count * sizeof(double));
     memset(rows.call_number, -1, rows.count * sizeof(double));
@@ -170,15 +213,37 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
         if (!stream)
             break;
         const struct body_shape *shape = &stream->shape;
-        uint64_t length = shape->most > shape->least ? take_number(&input) : shape->least;
-        if (length < shape->least || length > shape->most ||
-            length > MOST_WORDS_A_BYTE * (uint64_t)(input.end - input.next))
+        bool varies = shape->most > shape->least;
+        uint64_t rows_back = varies && stream->is_masked ? take_number(&input) : 0;
+        uint64_t length = varies && rows_back == 0 ? take_number(&input) : shape->least;
+        rows.start[row] = used;
+        if (rows_back > 0) {
+            if (rows_back > row)
+                break;
+            stream->last_start = rows.start[row - rows_back];
+            length = stream->length = rows.start[row - rows_back + 1] - stream->last_start;
+        }
+        if (length < shape->least || length > shape->most)
             break;
-        if (length > stream->length && !lengthen(stream, length))
+        if (length > room - used) {
+            failure = NO_ROOM;
             break;
+        }
 
         uint64_t *body = rows.words + used;
-        take_body(&input, body, stream->words, length);
+        if (stream->is_masked) {
+            uint64_t kept = length < stream->length ? length : stream->length;
+            memcpy(body, rows.words + stream->last_start, kept * WORD);
+            if (kept < length)
+                memset(body + kept, 0, (length - kept) * WORD);
+            take_masked(&input, body, length, recent);
+            stream->last_start = used;
+            stream->length = length;
+        } else {
+            if (length > stream->length && !lengthen(stream, length))
+                break;
+            take_body(&input, body, stream->words, length);
+        }
         rows.time[row] = (double)(int64_t)time;
         rows.probe[row] = stream->probe;
         rows.pid[row] = stream->pid;
@@ -190,12 +255,11 @@ int32_t unpack_records(const uint8_t *packed, uint32_t size, uint64_t time, cons
             set_metadata(&rows.duration[row], body, shape->duration);
         }
         set_metadata(&rows.goroutine[row], body, shape->goroutine);
-        rows.start[row] = used;
         used += length;
     }
     rows.start[row] = used;
     for (size_t index = 0; index < streams.count; index++)
         free(streams.all[index].words);
     free(streams.all);
-    return row == rows.count && !input.is_unsound ? (int32_t)streams.count : -1;
+    return row == rows.count && !input.is_unsound ? (int32_t)streams.count : failure;
 }

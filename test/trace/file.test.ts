@@ -10,7 +10,7 @@ import { ChunkRows } from "../../host/trace/unpack.js";
 import { snapshotOf } from "../../host/trace/values/snapshot.js";
 import { BACKWARDS, FORWARDS, TraceWalker } from "../../host/ui/replay/timeline.js";
 import { compile } from "../support/compile.js";
-import { newTracePath, record } from "../support/tracepin.js";
+import { newTracePath, record, tracepin } from "../support/tracepin.js";
 import { frameFilter } from "../../host/trace/values/recorded-scope.js";
 
 const SEEDED = { seed: 20261225, numRuns: 60 };
@@ -38,7 +38,7 @@ function readUnlessRefused(bytes: Buffer) {
 test("any records come back from a chunk as they went in", () => {
   const zero = { op: "constant", value: 0n } as const;
   const word = { kind: "word", term: zero } as const;
-  const fields = [[], [word, word], [{ kind: "text", address: zero, limit: 64 }]];
+  const fields = [[], [word, word], [{ kind: "text", address: zero, limit: 512 }], Array(60).fill(word)];
   const catalogue = new Catalogue({ tracepoints: [] });
   catalogue.absorb({ note: "probes", first: 0, probes: fields.map((fields) => ({ collection: { fields } })) });
   const { layouts } = catalogue;
@@ -50,11 +50,13 @@ test("any records come back from a chunk as they went in", () => {
   );
   const records = fc.record({
     gap: fc.oneof(fc.nat(300), fc.nat(2 ** 45)),
-    probe: fc.nat(2),
+    probe: fc.nat(3),
     pid: fc.constantFrom(1, 2),
     tid: fc.constantFrom(1, 2, 4194304),
     // A word that is unchanged is packed with the next.
-    words: fc.array(fc.oneof(words, fc.bigInt(0n, 1n)), { minLength: 2, maxLength: 10 }),
+    words: fc.array(fc.oneof(words, fc.bigInt(0n, 1n)), { minLength: 2, maxLength: 70, size: "max" }),
+    // Tails and large words that come again are packed by reference.
+    copied: fc.option(fc.nat(), { freq: 2 }),
   });
 
   fc.assert(
@@ -63,8 +65,11 @@ test("any records come back from a chunk as they went in", () => {
       const encoder = new SnapshotEncoder(1 << 16);
       encoder.addProbes(layouts);
       let [time, position] = [0, 0];
-      const written = input.map(({ gap, probe, pid, tid, words }, index) => {
-        const body = Buffer.from(BigUint64Array.from(words.slice(0, layouts[probe].maxSize / 8)).buffer);
+      const written = input.map(({ gap, probe, pid, tid, words: own, copied }, index) => {
+        const words = copied === null ? own : [own[0], ...input[(copied % 3) % input.length].words.slice(1)];
+        const { fixedSize, maxSize } = layouts[probe];
+        const length = Math.min(Math.max(words.length, fixedSize / 8), maxSize / 8);
+        const body = Buffer.from(BigUint64Array.from({ length }, (_, at) => words[at] ?? 0n).buffer);
         return { frame: 7 + index, time: (time += gap + 1), probe, pid, tid, body };
       });
       const blocks = written.map(({ time, probe, body }) => {
@@ -91,6 +96,17 @@ test("any records come back from a chunk as they went in", () => {
     }),
     SEEDED,
   );
+});
+
+test("structs with text, floats and stacks are stored small, and come back whole", () => {
+  const calls = 3000;
+  const ports = ["Rotterdam", "Port of Singapore", "Valparaiso", "Durban", "Los Angeles", "Busan", "Tema"];
+  const { file, snapshots } = record("load collect *cargo, $stack", [compile("../../bench/structs.c"), String(calls)]);
+  expect(snapshots.map(({ values }) => values["*cargo"])).toMatchObject(
+    Array.from({ length: calls }, (_, number) => ({ number, port: ports[number % 7], tonnes: number / 8 })),
+  );
+  expect(JSON.stringify(snapshots.at(-1))).toContain('"main"');
+  expect(readFileSync(file).length / calls).toBeLessThan(16);
 });
 
 describe("a trace of many chunks", () => {
@@ -133,6 +149,26 @@ describe("a trace of many chunks", () => {
       }),
       SEEDED,
     );
+  });
+
+  test("has the same said of it by every reader, where a chunk is damaged or has gone", () => {
+    const second = whole.indexOf("SNAP", whole.indexOf("SNAP") + 1);
+    const third = whole.indexOf("SNAP", second + 1);
+    const cases = [
+      [Buffer.from(whole).fill("X", third - 4, third), `the chunk at byte ${second + 16} is damaged, and is left out`],
+      [Buffer.concat([whole.subarray(0, second), whole.subarray(third)]), "snapshots that its run wrote"],
+    ] as const;
+    for (const [bytes, words] of cases) {
+      const path = newTracePath();
+      writeFileSync(path, bytes);
+      const { stdout, stderr } = tracepin(["info", "--json", path]);
+      expect(JSON.parse(stdout)).toMatchObject({
+        frames: read(bytes).snapshots.length,
+        damage: [expect.stringContaining(words)],
+      });
+      expect(tracepin(["info", path]).stdout).toContain(words);
+      expect(tracepin(["dump", "--count", 1, path]).stderr).toBe(stderr);
+    }
   });
 
   test("is searched either way from any frame, until that is interrupted", async () => {

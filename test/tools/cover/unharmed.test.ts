@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
 import { changedCode, stateOf } from "../../support/process.js";
@@ -99,6 +99,21 @@ test("when tracepin is killed, its agent takes the tripwires out", async () => {
   await until(() => changedCode(program.pid).length === 0);
   program.child.stdin.end();
   expect(await program.ended).toMatchObject({ status: 0, stdout: `ready\n${CLIMBED}` });
+});
+
+test("when tracepin is killed, the file still says what ran", async () => {
+  const program = await new Started([obedient()]).printed("ready");
+  const run = await attachCover(program.pid);
+  program.send("t");
+  await program.printed("own trap");
+  run.child.kill("SIGKILL");
+  await until(() => existsSync(run.file));
+  expect(byComment(readLcov(run.file), "obedient.c")).toMatchObject({ handler: "true", last: "false" });
+
+  const earlier = readFileSync(run.file, "utf8");
+  const idle = tracepin(["cover", "-o", run.file, "-p", program.pid, "--duration", "1ms"]);
+  expect(idle.stderr).toContain("is left as it was");
+  expect(readFileSync(run.file, "utf8")).toBe(earlier);
 });
 
 test("without an agent the program runs on through them, and the next run takes them out", async () => {

@@ -36,7 +36,7 @@ test("--max-size bounds the file, and does not end the run", () => {
   expect(statSync(run.file).size).toBeGreaterThan(14 * 1024);
 });
 
-test("nothing is on disk until it is saved, and a snapshot larger than the tail is still kept", async () => {
+test("a save leaves the run's own file unwritten, and a snapshot larger than the tail is still kept", async () => {
   const program = await startProgram("target/stepper.c");
   const [output, saved] = [newTracePath(), newTracePath()];
   const tracepoints = ["stepper!step collect index, *(char *)$rsp@1200"];
