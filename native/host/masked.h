@@ -59,13 +59,10 @@ static inline uint8_t *put_change(uint8_t *out, uint64_t word, uint64_t base, ui
 {
     int64_t difference = (int64_t)(word - base);
     uint64_t zigzag = (uint64_t)difference << 1 ^ (uint64_t)(difference >> 63);
-    if (zigzag >> SHORT_CODE_BITS == 0) {
-        *out = zigzag << CODE_KIND_BITS | SHORT_DIFFERENCE;
-        return out + 1;
-    }
     if (zigzag >> LONG_CODE_BITS == 0) {
-        memcpy(out, &(uint16_t){zigzag << CODE_KIND_BITS | LONG_DIFFERENCE}, sizeof(uint16_t));
-        return out + sizeof(uint16_t);
+        uint32_t is_long = zigzag >> SHORT_CODE_BITS != 0;
+        memcpy(out, &(uint16_t){zigzag << CODE_KIND_BITS | (SHORT_DIFFERENCE + is_long)}, sizeof(uint16_t));
+        return out + 1 + is_long;
     }
     uint32_t slot = recent_slot(word);
     if (recent[slot] == word) {
