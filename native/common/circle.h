@@ -42,6 +42,8 @@ struct circle {
     // In ticks: no later record has been written over, and no later one that the host had not read.
     uint64_t reused_until;
     uint64_t overwritten_until;
+    // In ticks too: the host's journal has every record until then. Zero where there is no journal.
+    uint64_t committed_until;
     // Of each block from now on, as in host/pool.h.
     uint32_t units OWN_CACHE_LINE;
     // From the start of the buffer to the counters of tracepoint 0.

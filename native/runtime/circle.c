@@ -115,8 +115,12 @@ static enum eviction evict(uint32_t index, enum block_phase phase, uint64_t clos
             return IN_USE;
         if (state.read < state.end && settings.on_full != ON_FULL_DROP)
             return UNREAD;
-        // These come first, so that a host which misses the records is sure to learn of the gap.
         uint64_t closed_ticks = LOAD(times_at(index)->closed_ticks);
+        uint64_t committed_until = LOAD(settings.circle->committed_until);
+        // Records that the host has only copied would die with it.
+        if (settings.on_full == ON_FULL_WAIT && committed_until != 0 && closed_ticks > committed_until)
+            return UNREAD;
+        // These come first, so that a host which misses the records is sure to learn of the gap.
         if (state_of(index).word != state.word)
             return IN_USE;
         raise_to(&settings.circle->reused_until, closed_ticks);

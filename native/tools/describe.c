@@ -36,6 +36,7 @@ static void describe_shared_buffer(void)
 #undef CURRENT
 #define CURRENT circle
     STRUCT(CIRCLE), FIELD(hand), FIELD(overwritten_until), FIELD(units), FIELD(counters), FIELD(tracepoints);
+    FIELD(committed_until);
     FIELD(states), VALUE(COUNTED_PROBES), ENTRY("unit_size", sizeof(union block_state) + sizeof(struct block_times));
 #undef CURRENT
 #define CURRENT overruns

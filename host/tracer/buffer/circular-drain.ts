@@ -81,6 +81,11 @@ export class CircularDrain {
     probes.forEach(({ kind, tracepoint }, index) => (table[first + index] = kind === "step" ? 0 : tracepoint));
   }
 
+  /** The journal has all that has been taken. Once this has been said, a thread that may wait keeps the rest too. */
+  markCommitted(): void {
+    Atomics.store(this.buffer.words, (this.#circle + CIRCLE.committed_until) / WORD, this.#previous.ticks);
+  }
+
   makeRoomFor(body: number): void {
     this.#setCell(CIRCLE.units, (this.#units = unitsFor(body, this.#units, this.buffer.layout)));
   }

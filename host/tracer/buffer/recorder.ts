@@ -126,6 +126,7 @@ export class Recorder {
       this.#circular = { store, drain: new CircularDrain(buffer, this.#clock, this.#merger, targets) };
     this.#drain = this.#circular?.drain ?? new Drain(buffer, this.#clock, this.#merger, targets);
     if (journalled) this.#takeUp(journalled);
+    if (this.#journal) this.#circular!.drain.markCommitted();
   }
 
   addProbes(probes: readonly ProbeDescription[]): void {
@@ -322,6 +323,7 @@ export class Recorder {
     const end = this.#endNote("running", time);
     const counts = this.#hostCounts().map((each, index) => ({ ...each, written: hitsIn(end, index) }));
     this.#journal!.commit(store.tail.chunks, { position: drain.position, time: end.time, counts });
+    drain.markCommitted();
     this.#committedAt = { laps, time };
     if (!isCheckpointDue) return;
     store.checkpoint(this.#writer, end);
