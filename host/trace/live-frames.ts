@@ -1,8 +1,13 @@
 import type { RawSnapshot } from "../model/raw-snapshot.js";
+import { WORD } from "../model/record-layout.js";
 import type { Catalogue } from "./catalogue.js";
+import type { PackedSnapshots } from "./pack.js";
 
-/** While this many bytes wait for the reader, the shared buffer is left to fill instead. */
+/** While chunks of this weight wait for the reader, the shared buffer is left to fill instead. */
 const MOST_UNREAD = 1 << 20;
+
+/** Its bytes, or else its words, which say more of the reader's work where they pack to little. */
+const weightOf = ({ payload, recordBytes }: PackedSnapshots): number => Math.max(payload.length, recordBytes / WORD);
 
 /** The frames of one chunk. A reader that needs little of each can decode the `payload` itself. */
 export type SnapshotBatch = Iterable<RawSnapshot> & { readonly payload?: Buffer };
@@ -12,7 +17,7 @@ export class LiveFrames {
   /** Every snapshot until this time has been handed over. */
   time = 0;
   /** Packed chunks, and between them the times given to `reach`. */
-  readonly #queue: (Buffer | number)[] = [];
+  readonly #queue: (PackedSnapshots | number)[] = [];
   #unread = 0;
   #state: "open" | "ended" | "abandoned" = "open";
   #wake: (() => void) | undefined;
@@ -21,10 +26,10 @@ export class LiveFrames {
     return this.#unread > MOST_UNREAD;
   }
 
-  push(payload: Buffer): void {
+  push(chunk: PackedSnapshots): void {
     if (this.#state !== "open") return;
-    this.#queue.push(payload);
-    this.#unread += payload.length;
+    this.#queue.push(chunk);
+    this.#unread += weightOf(chunk);
     this.#wake?.();
   }
 
@@ -52,8 +57,8 @@ export class LiveFrames {
           this.time = next;
           yield [];
         } else {
-          yield Object.assign(catalogue.framesIn(next), { payload: next });
-          this.#unread -= next.length;
+          yield Object.assign(catalogue.framesIn(next.payload), { payload: next.payload });
+          this.#unread -= weightOf(next);
         }
       }
     } finally {

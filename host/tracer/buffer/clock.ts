@@ -53,7 +53,7 @@ export class RunClock {
 const sinceLoading = new RunClock();
 
 /** Probes count their `time` from this instant, at `nanosecondsATick`. */
-export const CLOCK_ORIGIN = { ticks: sinceLoading.start.ticks, nanoseconds: sinceLoading.origin };
+export const CLOCK_ORIGIN = { ticks: sinceLoading.start.ticks, nanoseconds: sinceLoading.origin.monotonic };
 
 /** How far the time of probes is ahead of the monotonic clock by now, in nanoseconds. */
 export function driftOfProbes(): number {

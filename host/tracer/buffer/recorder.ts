@@ -289,7 +289,7 @@ export class Recorder {
   #emit(chunk: WrittenChunk): void {
     this.#recording.store.write(chunk);
     this.#journal?.see(chunk);
-    if (chunk.kind === "SNAP") this.#live?.push(chunk.payload);
+    if (chunk.kind === "SNAP") this.#live?.push(chunk);
   }
 
   #allMisses(): Misses[] {
