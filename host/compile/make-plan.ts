@@ -32,7 +32,7 @@ import type { TracepointSpec } from "./language/tracepoint.js";
 import { type Placed, type RunPlan, SitePlanner } from "./patch-requests.js";
 import type { PlanSettings } from "./plan-request.js";
 import { factsOf } from "./program-facts.js";
-import { forgetCode } from "./sites/module-code.js";
+import { forgetCode } from "../symbols/module-code.js";
 
 /** For the modules that are being planned for, clear of their patches. They need the signal guard, as `pending` brings it. */
 export type BreakpointChooser = (compilation: Compilation, patching: Patching) => readonly OneShotBreakpoints[];

@@ -18,7 +18,7 @@ import {
   whyNoInstruction,
   type PatchRequest,
 } from "../x86/index.js";
-import { codeOf } from "./sites/module-code.js";
+import { codeOf } from "../symbols/module-code.js";
 
 export type Placed = Extract<Outcome, { kind: "placed" }>;
 

@@ -13,7 +13,7 @@ import { errors } from "./errors.js";
 import type { TracepointSpec } from "./language/tracepoint.js";
 import { type BreakpointChooser, type Compilation, makePlan } from "./make-plan.js";
 import type { Planner, PlanRequest } from "./plan-request.js";
-import { prepareCode } from "./sites/module-code.js";
+import { prepareCode } from "../symbols/module-code.js";
 
 /** A plan for a wide glob takes hundreds of megabytes, but a run that has one seldom meets many programs. */
 const MOST_PLANS = 256;

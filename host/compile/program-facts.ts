@@ -8,7 +8,7 @@ import { PT } from "../symbols/elf/elf-file.js";
 import type { ObjectFile } from "../symbols/object-file.js";
 import type { Program } from "../symbols/program.js";
 import { findMuslTidOffset, isMuslCode } from "../x86/index.js";
-import { codeOf } from "./sites/module-code.js";
+import { codeOf } from "../symbols/module-code.js";
 
 /** Of `r_state` in `struct r_debug`. */
 const LOADER_STATE_FIELD = 24;

@@ -1,6 +1,7 @@
 // Addresses in this file and its users are file addresses as numbers: there are millions, and bigints are slow.
 
 import iced = require("iced-x86");
+import type { GeneralRegister } from "../model/registers.js";
 
 const { FlowControl, Mnemonic, OpKind, Register, RegisterExt } = iced;
 
@@ -40,10 +41,11 @@ interface Traits {
   readonly jumpsToRegister: boolean;
   readonly mayFault: boolean;
   readonly isRelative: boolean;
+  readonly through?: GeneralRegister | undefined;
 }
 
-/** `filler` is what compilers align code with. */
-type Role = "plain" | "filler" | "branch-mark";
+/** `filler` is what compilers align code with. A `retpoline-end` is a `ret` that does not return from its function. */
+type Role = "plain" | "filler" | "branch-mark" | "retpoline-end";
 
 /** A decoded instruction. It is kept small, since a large program has a million. */
 export class Instruction {
@@ -87,6 +89,21 @@ export class Instruction {
   /** Whether the instruction's bytes do the same at any address. */
   get isPortable(): boolean {
     return this.traits.flow === "next" && !this.traits.isRelative;
+  }
+
+  /** Of a call or a jump by way of a retpoline: the register that holds its target. */
+  get through(): GeneralRegister | undefined {
+    return this.traits.through;
+  }
+
+  /** This direct call or jump, as the instruction that its retpoline replaces. */
+  standingFor(flow: Flow, through?: GeneralRegister): Instruction {
+    const jumpsToRegister = flow === "indirect-jump";
+    return new Instruction(this.address, { ...this.traits, flow, through, jumpsToRegister, number: undefined }, undefined);
+  }
+
+  endingRetpoline(): Instruction {
+    return new Instruction(this.address, { ...this.traits, role: "retpoline-end" }, this.number);
   }
 }
 

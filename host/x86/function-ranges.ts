@@ -1,4 +1,5 @@
-// Mends the list of a module's functions where its unwind data and symbols leave out code that makes system calls.
+// Mends the list of a module's functions where its unwind data and symbols leave out code that has a name, or makes
+// system calls.
 
 import { fileAddress, type FileAddress, type Range } from "../model/address.js";
 import { firstIndexWhere } from "../model/search.js";
@@ -11,6 +12,7 @@ const FUNCTION_ALIGNMENT = 16;
 const LOAD_EAX = { opcode: 0xb8, size: 5 };
 const SYSTEM_CALL_NUMBERS = 512;
 const LONGEST_UNSIZED_ASSEMBLY = 256;
+const LONGEST_UNSIZED_FUNCTION = 64 << 10;
 
 const range = (start: number, end: number): Range<FileAddress> => ({
   start: fileAddress(start),
@@ -84,13 +86,47 @@ function mended(module: ModuleCode, current: Range<FileAddress>, nextStart: numb
   return module.isAllCode || makesSystemCalls(module, gap, end) ? [current, ...guessFunctions(gap, end)] : [current];
 }
 
+/** The first place that the code from `start` cannot reach. Undefined where it runs into bytes that are not code. */
+function endOfUnsized(module: ModuleCode, start: number, limit: number): number | undefined {
+  const { entryPoints } = module.image;
+  const isNamed = (address: number): boolean =>
+    Number(entryPoints[firstIndexWhere(entryPoints, (it) => it >= address)]) === address;
+  const bytes = module.bytes(start, Math.min(limit, start + LONGEST_UNSIZED_FUNCTION));
+  let [furthest, end]: [number, number | undefined] = [start, undefined];
+  visitInstructions(bytes, start, (decoded, address) => {
+    const instruction = summarize(decoded, address);
+    const { flow, target = start } = instruction;
+    if (flow === "invalid") return false;
+    const isWithin = target < start + bytes.length && (flow === "branch" || (flow === "jump" && !isNamed(target)));
+    if (isWithin) furthest = Math.max(furthest, target);
+    const stops = leaves(instruction) || flow === "signal";
+    if ((stops && address >= furthest) || endOf(instruction) === limit) end = endOf(instruction);
+    return end === undefined;
+  });
+  return end;
+}
+
+/** Adds a function for each symbol that is in none, as where assembly has no `.size` and no unwind data. */
+function withUnsized(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
+  const all: Range<FileAddress>[] = [];
+  let next = 0;
+  for (const entry of module.image.entryPoints) {
+    while (next < known.length && known[next]!.start <= entry) all.push(known[next++]!);
+    if (entry < (all.at(-1)?.end ?? 0)) continue;
+    const end = endOfUnsized(module, Number(entry), Number(known[next]?.start ?? Infinity));
+    if (end !== undefined) all.push(range(Number(entry), end));
+  }
+  return all.concat(known.slice(next));
+}
+
 export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
   const beforeSuspects = new Set(
     module.systemCallBytes.map((address) => firstIndexWhere(known, ({ end }) => end > address) - 1),
   );
-  return known.flatMap((current, index) =>
+  const withSystemCalls = known.flatMap((current, index) =>
     module.isAllCode || beforeSuspects.has(index)
       ? mended(module, current, Number(known[index + 1]?.start ?? Infinity))
       : current,
   );
+  return withUnsized(module, withSystemCalls);
 }

@@ -5,7 +5,7 @@ export { ABI, REGISTER } from "./abi.js";
 export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./abi.js";
 
 // Reading code: instructions, control flow, and what they do to registers and the stack.
-export { branchCondition, jumpTarget } from "./branch-terms.js";
+export { branchCondition } from "./branch-terms.js";
 export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } from "./decode.js";
 export { FlowGraph, successorsOf } from "./flow-graph.js";
 export { SYSCALL_BYTES } from "./function-ranges.js";
@@ -13,7 +13,7 @@ export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from
 export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
 export { liveRegisters, registersWrittenIn } from "./register-use.js";
 export { isSigreturn } from "./abi.js";
-export { entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
+export { destinationOf, entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
 export { conditionOf, lowHalf } from "./step-terms.js";
 export { type Approach, findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";

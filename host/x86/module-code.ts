@@ -7,6 +7,7 @@ import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
 import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
 import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
+import { throughRetpolines } from "./retpolines.js";
 
 /** A short branch reaches this far from its end, either way. */
 export const SHORT_REACH = 128;
@@ -21,6 +22,8 @@ export interface FunctionCode {
   readonly targets: ReadonlySet<number>;
   /** It jumps to addresses that it computes, or holds bytes that are not code: control may arrive anywhere. */
   readonly opaque: boolean;
+  /** Where `instructions` stop short, at bytes that the decoder does not know. */
+  readonly undecodedFrom?: number | undefined;
 }
 
 /** An executable segment. */
@@ -194,21 +197,21 @@ export class ModuleCode {
     const limit = Math.min(Number(nextStart ?? Infinity), end + LONGEST_PADDING);
     const instructions: Instruction[] = [];
     if (isSigreturn(this.bytes(start, end))) return { start, end, instructions, targets: new Set(), opaque: true };
-    let undecodable = false;
+    let undecodedFrom: number | undefined;
     this.visit(start, limit, (decoded, address) => {
       const instruction = summarize(decoded, address);
-      undecodable = address < end && instruction.flow === "invalid";
-      if (undecodable || (address >= end && instruction.role !== "filler")) return false;
+      if (address < end && instruction.flow === "invalid") undecodedFrom = address;
+      if (undecodedFrom !== undefined || (address >= end && instruction.role !== "filler")) return false;
       instructions.push(instruction);
       return true;
     });
 
-    const labels = labelTargets(this.image, instructions);
+    const seen = throughRetpolines((from, to) => this.bytes(from, to), instructions);
+    const labels = labelTargets(this.image, seen);
     const aborts = this.#sequences.branchTargetsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
     const targets = new Set([...(labels ?? []), ...aborts, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
-    // A copy has no spare capacity.
-    return { start, end, instructions: instructions.slice(), targets, opaque: undecodable || !labels };
+    return { start, end, instructions: seen, targets, opaque: undecodedFrom !== undefined || !labels, undecodedFrom };
   }
 }
 

@@ -3,10 +3,12 @@
 
 import iced = require("iced-x86");
 import type { GeneralRegister } from "../model/registers.js";
-import type { Instruction } from "./decode.js";
-import type { FunctionCode, ModuleCode } from "./module-code.js";
+import { register, type Term } from "../model/term.js";
+import { jumpTarget } from "./branch-terms.js";
+import { endOf, type Instruction } from "./decode.js";
+import { type FunctionCode, indexOfInstruction, type ModuleCode } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
-import { registerName } from "./step-terms.js";
+import { registerName, registerNamed } from "./step-terms.js";
 
 const CALL_OR_JUMP = 0xff;
 const LOAD = 0x8b;
@@ -54,21 +56,34 @@ function branchesFar(bytes: Uint8Array, end: number): boolean {
   return bytes[end - 1] === CALL_REL32 || bytes[end - 1] === JMP_REL32 || bytes[end - 2] === TWO_BYTE_OPCODE;
 }
 
-function slotCallsIn(module: ModuleCode, code: FunctionCode): SlotCall[] {
-  const flow = new FunctionFlow(module, code);
-  return code.instructions.flatMap((instruction, index): SlotCall[] => {
+function slotCallsAt(flow: FunctionFlow, index: number): SlotCall[] {
+    const { module, code } = flow;
+    const instruction = code.instructions[index]!;
     if (instruction.flow !== "indirect-jump" && (instruction.flow !== "call" || instruction.target !== undefined))
       return [];
     const { slot, held } = withDecoded(module, instruction, (it) => ({
       slot: it.isIpRelMemoryOperand ? Number(it.ipRelMemoryAddress) : undefined,
-      held: it.op0Kind === iced.OpKind.Register ? it.op0Register : undefined,
+      held: it.op0Kind === iced.OpKind.Register ? it.op0Register : instruction.through && registerNamed(instruction.through),
     }));
     if (slot !== undefined) return [{ slot, instruction }];
     const origins = (held !== undefined && flow.originsOf(held, index)) || [];
     const slots = new Set(origins.map((origin) => ("loadedFrom" in origin ? origin.loadedFrom : undefined)));
     const chosenIn = slots.size > 1 ? registerName(held!) : undefined;
     return [...slots].flatMap((slot) => (slot === undefined ? [] : [{ slot, instruction, chosenIn }]));
-  });
+}
+
+function slotCallsIn(module: ModuleCode, code: FunctionCode): SlotCall[] {
+  const flow = new FunctionFlow(module, code);
+  return code.instructions.flatMap((_, index) => slotCallsAt(flow, index));
+}
+
+/** Where an indirect jump goes: by a `term`, or by the word at a `slot` where that is a fixed place in its module. */
+export function destinationOf(module: ModuleCode, jump: Instruction): { term?: Term; slot?: number } {
+  const { address, through } = jump;
+  if (!through) return jumpTarget(module.bytes(address, endOf(jump)), address);
+  const code = module.functionAt(address)!;
+  const [only] = slotCallsAt(new FunctionFlow(module, code), indexOfInstruction(code, address));
+  return only && !only.chosenIn ? { slot: only.slot } : { term: register(through) };
 }
 
 export function findSlotCalls(module: ModuleCode, slots: ReadonlySet<number>): SlotCall[] {

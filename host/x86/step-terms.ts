@@ -22,6 +22,9 @@ export function conditionOf(module: ModuleCode, branch: Instruction): Term | und
 export const registerName = (part: iced.Register): GeneralRegister =>
   Register[wholeOf(part)].toLowerCase() as GeneralRegister;
 
+export const registerNamed = (name: GeneralRegister): iced.Register =>
+  Register[name.toUpperCase() as Uppercase<GeneralRegister>];
+
 function movedWord(decoded: iced.Instruction): Term | undefined {
   const { mnemonic, op0Register, op1Kind, op1Register } = decoded;
   const fromRegister = op1Kind === OpKind.Register && RegisterExt.isGPR(op1Register);

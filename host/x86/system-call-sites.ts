@@ -8,7 +8,7 @@ import { constant, missing, register, type Term } from "../model/term.js";
 import { endOf } from "./decode.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
-import { conditionOf, registersAfter } from "./step-terms.js";
+import { conditionOf, registerNamed, registersAfter } from "./step-terms.js";
 import { startsInstruction } from "./watched-calls.js";
 
 const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
@@ -35,7 +35,7 @@ export interface SystemCallInstruction {
 }
 
 function foreseen(flow: FunctionFlow, index: number, name: GeneralRegister): Term {
-  const [only, other] = flow.constantsIn(iced.Register[name.toUpperCase() as Uppercase<GeneralRegister>], index) ?? [];
+  const [only, other] = flow.constantsIn(registerNamed(name), index) ?? [];
   return only !== undefined && other === undefined ? constant(only) : missing(NOT_YET_SET);
 }
 

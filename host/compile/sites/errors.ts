@@ -1,5 +1,6 @@
 // Everything that this folder tells a user about system calls, USDT probes and library calls.
 
+import { hex } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import { MOST_SUGGESTIONS, typingDistance } from "../../model/spelling.js";
 import { count } from "../../model/words.js";
@@ -29,6 +30,9 @@ function suggestions(typed: string, names: readonly string[]): string[] {
 }
 
 const listing = (pattern: string): string => `\`tracepin list\` with '${pattern}' shows them`;
+
+export const undecodedReturns = (name: string, module: string, from: number): string =>
+  `\`${name}\` cannot be decoded from ${module}!*${hex(from)} on, so no return is found there: it holds data, or an instruction that tracepin does not know, such as one of APX`;
 
 export const errors = {
   // No library that is loaded later can mend these two, so they are not of the kind that --pending passes over.

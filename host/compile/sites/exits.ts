@@ -5,10 +5,10 @@ import { WORD } from "../../model/record-layout.js";
 import { constant, splitOffset, type Term } from "../../model/term.js";
 import { isColdPiece } from "../../symbols/names/source-name.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
-import { entryAround } from "../../symbols/resolve/addresses.js";
+import { entryAround, piecesOf } from "../../symbols/resolve/addresses.js";
 import { SiteFrame } from "../../symbols/scope/site-frame.js";
-import { branchCondition, endOf, type FunctionCode, type Instruction, jumpTarget, leaves } from "../../x86/index.js";
-import { codeOf } from "./module-code.js";
+import { conditionOf, destinationOf, endOf, type FunctionCode, type Instruction, leaves } from "../../x86/index.js";
+import { codeOf } from "../../symbols/module-code.js";
 
 /** Hand-written functions that share code lie next to each other. */
 const NEIGHBOURHOOD = 512;
@@ -39,7 +39,13 @@ class Body {
   ) {
     this.#main = main;
     this.#pieces.add(main);
+    // No jump shows the way to a piece that only a `switch` or an exception leads to.
+    for (const start of piecesOf(module, entry)) this.#pieces.add(codeOf(module).functionAt(start) ?? main);
     for (const piece of this.#pieces) this.#continuationsOf(piece).forEach((it) => this.#pieces.add(it));
+  }
+
+  get undecodedFrom(): number | undefined {
+    return [...this.#pieces].find((it) => it.undecodedFrom !== undefined)?.undecodedFrom;
   }
 
   exits(): Exit[] {
@@ -105,18 +111,17 @@ class Body {
 
   #exitAt(instruction: Instruction): Pick<Exit, "to" | "when"> | undefined {
     const { address, flow, target } = instruction;
-    if (flow === "return") return { to: "caller" };
+    if (flow === "return") return instruction.role === "retpoline-end" ? undefined : { to: "caller" };
     if (!leaves(instruction) && flow !== "branch") return undefined;
     if (target !== undefined && [...this.#pieces].some(({ start, end }) => target >= start && target < end))
       return undefined;
     if (this.#holdsFrameAt(address)) return undefined;
-    const bytes = codeOf(this.module).bytes(address, endOf(instruction));
     if (flow === "jump") return { to: { target } };
     if (flow === "branch") {
-      const when = branchCondition(bytes);
+      const when = conditionOf(codeOf(this.module), instruction);
       return when && { to: { target }, when };
     }
-    const { term, slot } = jumpTarget(bytes, address);
+    const { term, slot } = destinationOf(codeOf(this.module), instruction);
     return term ? { to: {}, when: this.#isOutside(term) } : { to: { slot } };
   }
 
@@ -127,6 +132,12 @@ class Body {
       return select(binary("lessUnsigned", offset, constant(end - start)), constant(0), isOutside);
     }, constant(1));
   }
+}
+
+/** The first address in a function that cannot be decoded. Its exits from there on are unknown. */
+export function undecodedIn(module: ObjectFile, entry: number): number | undefined {
+  const main = codeOf(module).functionAt(entry);
+  return main && new Body(module, entry, main).undecodedFrom;
 }
 
 /** Undefined where no function is known at `entry`. */

@@ -8,7 +8,7 @@ import type { Program } from "../../symbols/program.js";
 import { sourceNameOf } from "../../symbols/resolve/addresses.js";
 import { findSlotCalls, type SlotCall } from "../../x86/index.js";
 import { matcher } from "./event-scope.js";
-import { codeOf } from "./module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 
 /** The compiler's start-up files call these from every program. A glob passes over them, as ltrace does. */
 const START_UP = /^(__libc_start_main|__cxa_finalize|__gmon_start__|_ITM_\w*TMCloneTable)$/;

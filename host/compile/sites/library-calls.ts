@@ -20,7 +20,7 @@ import { beforeCall, type Callee, calleeOf, NUMBERED_ARGUMENTS } from "./callee.
 import { errors, WHY } from "./errors.js";
 import { bareScope, eventScope, numbered } from "./event-scope.js";
 import { callersNamed, type ImportCall, importCalls, importsOf } from "./imports.js";
-import { codeOf } from "./module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 import type { TailCalls } from "./tail-calls.js";
 
 /** The callee's frame address. Made odd, it differs from that of the callee's own tracepoints. */

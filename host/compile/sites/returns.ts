@@ -16,7 +16,8 @@ import { keptFromEntry } from "../expression/builtins.js";
 import { withMovedPointers } from "../expression/goroutines.js";
 import { computed, placeProvided } from "../expression/places.js";
 import { LONG } from "../expression/types.js";
-import { type Exit, exitsOf } from "./exits.js";
+import { undecodedReturns } from "./errors.js";
+import { type Exit, exitsOf, undecodedIn } from "./exits.js";
 import type { TailCalls } from "./tail-calls.js";
 
 const NOT_FOLLOWED = "it ended by jumping to a function whose return could not be watched";
@@ -100,6 +101,13 @@ export function resolveReturns(
     throw new NoReturn("location", `\`${name}\` is inlined wherever it is used, so it has no return`, [
       "trace the line of its `return` statement, or a line after its call",
     ]);
+  }
+  for (const call of calls) {
+    const from = undecodedIn(call.module, Number(call.functionEntry() ?? call.address));
+    if (from === undefined) continue;
+    const message = undecodedReturns(call.position.function ?? name, call.module.name, from);
+    if (sites.length === 0) throw new NoReturn("location", message);
+    warn(message);
   }
   if (sites.length === 0) throw new NoReturn("location", `\`${name}\` never returns`);
   if (calls.length < starts.length)

@@ -15,7 +15,7 @@ import { endOf, indexOfInstruction, leaves } from "../../x86/index.js";
 import { computed } from "../expression/places.js";
 import { provided } from "../expression/terms.js";
 import { INT, VOID_POINTER } from "../expression/types.js";
-import { codeOf } from "./module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 
 const PROGRAM_COUNTER = computed(VOID_POINTER, EVENT_PC);
 

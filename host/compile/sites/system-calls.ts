@@ -22,7 +22,7 @@ import {
 } from "./kernel/call-values.js";
 import { readSignatures, type Signature } from "./kernel/parameters.js";
 import { SYSTEM_CALL_TABLE } from "./kernel/table.js";
-import { codeOf } from "./module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 
 /** By number. */
 export const systemCalls = once(() => readSignatures(SYSTEM_CALL_TABLE));

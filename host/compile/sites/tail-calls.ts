@@ -7,9 +7,9 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Image } from "../../symbols/process/image.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
 import type { TailCallSite } from "../../symbols/site.js";
-import { endOf, indexOfInstruction, jumpTarget } from "../../x86/index.js";
+import { destinationOf, indexOfInstruction } from "../../x86/index.js";
 import { type Exit, exitsOf } from "./exits.js";
-import { codeOf } from "./module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 
 interface Callee {
   readonly module: ObjectFile;
@@ -23,7 +23,7 @@ export function slotOfStub(module: ObjectFile, stub: number): number | undefined
     .slice(Math.max(0, indexOfInstruction(code, stub)))
     .find(({ flow }) => flow !== "next");
   if (jump?.flow !== "indirect-jump") return undefined;
-  return jumpTarget(codeOf(module).bytes(jump.address, endOf(jump)), jump.address).slot;
+  return destinationOf(codeOf(module), jump).slot;
 }
 
 export class TailCalls {
@@ -65,6 +65,6 @@ export class TailCalls {
     const { module: owner, address: entry } = target;
     if (owner.isGoAt(entry)) return undefined;
     const code = codeOf(owner).functionAt(entry);
-    return code?.start === entry && code.instructions.length > 0 ? { module: owner, entry } : undefined;
+    return code?.start === entry && code.instructions.length > 0 && code.undecodedFrom === undefined ? { module: owner, entry } : undefined;
   }
 }

@@ -87,7 +87,7 @@ const demangler = once((): typeof bindings => {
 });
 
 /** What compilers append to the name of a copy or a piece of a function. */
-const COPY_SUFFIX = /(\.(isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq|specialized|argprom)(\.\d+)*)+$/;
+const COPY_SUFFIX = /(\.(isra|constprop|part|cold|__part|eh|lto_priv|localalias|llvm|__uniq|specialized|argprom)(\.\d+)*)+$/;
 
 export function isMangled(symbol: string): boolean {
   return /^_(Z|R[A-Z])/.test(symbol);
@@ -97,9 +97,20 @@ export function withoutCopySuffix(symbol: string): string {
   return symbol.includes(".") ? symbol.replace(COPY_SUFFIX, "") : symbol;
 }
 
-/** Code that was moved out of a function because it seldom runs. It is jumped to, not called. */
+const PIECE_SUFFIX = /\.(cold(\.\d+)?|__part\.\d+|eh)$/;
+
+/** Code that was moved out of a function: it seldom runs, or has a basic-block section. It is jumped to, not called. */
 export function isColdPiece(symbol: string): boolean {
-  return /\.cold(\.\d+)?$/.test(symbol);
+  return PIECE_SUFFIX.test(symbol);
+}
+
+export function parentOfPiece(symbol: string): string {
+  return symbol.replace(PIECE_SUFFIX, "");
+}
+
+/** What resumes or destroys a C++ coroutine. The function of the plain name begins the call. */
+export function isCoroutineClone(symbol: string): boolean {
+  return /^_Z.*\.(actor|resume|destroy|cleanup)\b/.test(symbol);
 }
 
 /** The rest of a function, called by its first few statements so that those can be inlined. */

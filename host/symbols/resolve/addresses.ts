@@ -1,8 +1,10 @@
 import type { SourcePosition } from "../../model/location.js";
+import { cached, groupBy } from "../../model/memo.js";
 import { type FunctionCopy, positionOf, type SourceLine } from "../dwarf/functions.js";
 import { LAST_VIEW } from "../dwarf/line-table.js";
+import type { ElfSymbol } from "../elf/symbols.js";
 import { notCode } from "../errors.js";
-import { demangle, isColdPiece, parseName } from "../names/source-name.js";
+import { demangle, isColdPiece, parentOfPiece, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
@@ -40,9 +42,25 @@ export function entryAround(module: ObjectFile, address: number, owner: Function
   const symbol = module.symbols().containing(address);
   if (!symbol) return spanAt(module.unwound(), address)?.start;
   if (!isColdPiece(symbol.name)) return symbol.start;
-  const parent = symbol.name.slice(0, symbol.name.lastIndexOf(".cold"));
+  const parent = parentOfPiece(symbol.name);
   const starts = new Set(module.symbols().code.flatMap((it) => (it.name === parent ? [it.start] : [])));
   return starts.size === 1 ? [...starts][0] : undefined;
+}
+
+const piecesByParent = new WeakMap<ObjectFile, Map<string, ElfSymbol[]>>();
+
+/** Where the pieces start that were moved out of the function at `entry`. */
+export function piecesOf(module: ObjectFile, entry: number): number[] {
+  const described = module.debugInfo()?.functionAt(entry);
+  if (described) return described.ranges.map((it) => it.start);
+  const symbols = module.symbols();
+  const byParent = cached(piecesByParent, module, () =>
+    groupBy(symbols.code.filter((it) => isColdPiece(it.name)), (it) => parentOfPiece(it.name)),
+  );
+  // Static functions may share a name, and then nothing tells whose a piece is. LLVM calls its numbered cold pieces.
+  const pieces = symbols.startingAt(entry).flatMap((it) => byParent.get(it.name) ?? []);
+  const isUnique = new Set(pieces.map((it) => it.name)).size === pieces.length;
+  return isUnique ? pieces.flatMap((it) => (/\.cold\.\d+$/.test(it.name) ? [] : it.start)) : [];
 }
 
 /** At a function's first instruction that function is meant, whatever is inlined there. */

@@ -7,7 +7,7 @@ import type { CodeView } from "../dwarf/line-table.js";
 import type { ElfSymbol } from "../elf/symbols.js";
 import { findGoStarts } from "../go/starts.js";
 import type { NamePattern } from "../names/patterns.js";
-import { demangle, isColdPiece, isMangled, isSplitPart, parseName } from "../names/source-name.js";
+import { demangle, isColdPiece, isCoroutineClone, isMangled, isSplitPart, parseName } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { isInUse } from "../process/linking.js";
@@ -57,7 +57,17 @@ function isContinuation({ name }: ElfSymbol): boolean {
   return isColdPiece(name) || isSplitPart(name);
 }
 
+/** Both compilers describe a coroutine's clones under its own name, and may inline them. */
+function resumesCoroutine(module: ObjectFile, { die, copies }: SourceFunction): boolean {
+  if (copies[0]?.unit.language() !== "c++") return false;
+  if (isCoroutineClone(die.linkageName ?? "")) return true;
+  if (die.flag(AT.artificial) && die.childrenTagged(TAG.formalParameter)[0]?.name === "frame_ptr") return true;
+  const starts = copies.flatMap(({ caller, entry }) => (caller || !entry ? [] : entry.address));
+  return starts.some((start) => module.symbols().startingAt(start).some((it) => isCoroutineClone(it.name)));
+}
+
 function describedStarts(module: ObjectFile, source: SourceFunction): CopyStart[] {
+  if (resumesCoroutine(module, source)) return [];
   return source.copies.flatMap((copy) => {
     const point = copy.entry;
     if (!point) return [];
@@ -76,6 +86,7 @@ function isGoMarker(module: ObjectFile, { name }: ElfSymbol): boolean {
 function matchingSymbols(image: Image, module: ObjectFile, pattern: NamePattern, described: boolean): ElfSymbol[] {
   const matching = (module.mayHaveSymbol(pattern.fragment) ? module.symbols().code : [])
     .filter((it) => pattern.matchesSymbol(it.name) && !isColdPiece(it.name) && isInUse(image, module, it))
+    .filter((it) => !isCoroutineClone(it.name) || it.name === pattern.text)
     .filter((it) => !module.goFunctions().at(it.start) && !isGoMarker(module, it))
     // A label in hand-written code may be anywhere in a function, so only its exact name selects it.
     .filter((it) => it.kind !== "label" || !pattern.isGlob);

@@ -3,7 +3,7 @@
 import { crc32 } from "node:zlib";
 import type { Patching } from "../../compile/guard-level.js";
 import type { Compilation } from "../../compile/make-plan.js";
-import { codeOf } from "../../compile/sites/module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 import type { TracepinError } from "../../model/error.js";
 import { cached } from "../../model/memo.js";
 import type { OneShotBreakpoints } from "../../model/plan.js";

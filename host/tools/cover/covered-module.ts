@@ -2,7 +2,7 @@
 // are loaded from that file, which all share its bits.
 
 import { crc32 } from "node:zlib";
-import { codeOf } from "../../compile/sites/module-code.js";
+import { codeOf } from "../../symbols/module-code.js";
 import type { OneShotBreakpoints } from "../../model/plan.js";
 import { count } from "../../model/words.js";
 import type { ObjectFile } from "../../symbols/object-file.js";

@@ -1,6 +1,6 @@
-import { cached } from "../../model/memo.js";
-import type { ObjectFile } from "../../symbols/object-file.js";
-import { ModuleCode } from "../../x86/index.js";
+import { cached } from "../model/memo.js";
+import type { ObjectFile } from "./object-file.js";
+import { ModuleCode } from "../x86/index.js";
 
 const codes = new WeakMap<ObjectFile, ModuleCode>();
 
