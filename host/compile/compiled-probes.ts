@@ -12,6 +12,7 @@ import { goroutineIdOffset } from "../symbols/go/goroutine-id.js";
 import { MANY_SITES, type Site } from "../symbols/site.js";
 import { tuneV8ForLongWork } from "../system/v8-flags.js";
 import { callSizeOf, entryValuesIn, FRAME_AT_EDGE } from "../x86/index.js";
+import { doubtsAbout } from "./sites/doubts.js";
 import { errors } from "./errors.js";
 import { goroutineTerms, type GoroutineTerms, MOVING_FRAME_KEY, placeOnStack } from "./expression/goroutines.js";
 import { locating } from "./language/errors.js";
@@ -165,6 +166,7 @@ export function compileProbes(
 ): CompiledProbe[] {
   const compiled = (): CompiledProbe[] => {
     const sites = chosenSites(spec, request, warn);
+    for (const warning of doubtsAbout(sites)) warn(warning);
     if (sites.length >= MANY_SITES) tuneV8ForLongWork();
     const compiledProbes: CompiledProbe[] = [];
     for (const [index, clauses] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {

@@ -9,6 +9,7 @@ import { isSignalled, nameOf } from "./compiled-probes.js";
 import { errors } from "./errors.js";
 import { SitePlanner } from "./patch-requests.js";
 import { describeScope, type VariableDescription } from "./probe/compile.js";
+import { doubtsOf } from "./sites/doubts.js";
 import { resolveSites } from "./sites/resolve.js";
 
 export interface SiteDescription {
@@ -21,6 +22,8 @@ export interface SiteDescription {
   readonly method: PatchMethod | null;
   readonly reason: string;
   readonly variables: readonly VariableDescription[];
+  /** Why its hits may not be one for each call, or for each execution of its line. */
+  readonly warnings?: readonly string[];
   /** Where there is no debug information: what would bring it. */
   readonly advice?: readonly string[];
 }
@@ -39,6 +42,7 @@ export function* describeSites(program: Program, location: TracepointLocation): 
       throw errors.noInstruction(nameOf(site), outcome.reason);
     const { function: name = null, file = null, line = null } = site.position;
     const scope = site.scope();
+    const warnings = doubtsOf(site);
     yield {
       address: hex(program.image.live(site.module, site.address)),
       function: name,
@@ -48,6 +52,7 @@ export function* describeSites(program: Program, location: TracepointLocation): 
       method: outcome.kind === "placed" ? outcome.method : null,
       reason: outcome.reason,
       variables: describeScope(scope),
+      ...(warnings.length > 0 && { warnings }),
       advice: scope.debugInfoAdvice?.(),
     };
   }

@@ -1,6 +1,6 @@
 import { cached } from "../model/memo.js";
 import type { ObjectFile } from "./object-file.js";
-import { ModuleCode } from "../x86/index.js";
+import { destinationOf, indexOfInstruction, ModuleCode } from "../x86/index.js";
 
 const codes = new WeakMap<ObjectFile, ModuleCode>();
 
@@ -18,4 +18,22 @@ export const forgetCode = (module: ObjectFile): boolean => codes.delete(module);
 
 export function prepareCode(module: ObjectFile): void {
   codeOf(module).prepare();
+}
+
+/** The slot that a stub of the procedure linkage table jumps through. */
+export function slotOfStub(module: ObjectFile, stub: number): number | undefined {
+  const code = codeOf(module).functionAt(stub);
+  const jump = code?.instructions
+    .slice(Math.max(0, indexOfInstruction(code, stub)))
+    .find(({ flow }) => flow !== "next");
+  if (jump?.flow !== "indirect-jump") return undefined;
+  return destinationOf(codeOf(module), jump).slot;
+}
+
+/** Every name of what a call reaches, by a direct `target` or through a `slot`. */
+export function calleeNames(module: ObjectFile, { target, slot }: { target?: number; slot?: number }): string[] {
+  const address = target !== undefined && module.file.isStub(target) ? slotOfStub(module, target) : slot;
+  const found = address === undefined ? undefined : module.dynamic().slots().find((it) => it.address === address);
+  const symbols = found?.symbol ? [found.symbol] : module.symbols().startingAt(found?.addend ?? target ?? 0);
+  return symbols.map(({ name }) => name);
 }

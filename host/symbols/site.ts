@@ -46,6 +46,8 @@ export interface Site {
   readonly hasVaryingPc?: boolean;
   /** Of a `watch`: how many bytes, from `address`. */
   readonly watchedSize?: number;
+  /** Why its hits may not be one for each call, or for each execution of its line. It takes a while to find out. */
+  readonly doubts?: (() => readonly string[]) | undefined;
   /** Of a `call` that has debug information: its result, as it is at a `ret`. */
   result?(): Value | undefined;
 }
@@ -68,8 +70,8 @@ function functionEntry(this: SiteInScope): FileAddress | undefined {
   return entry === undefined ? undefined : fileAddress(entry);
 }
 
-export function siteAt(where: ScopeLocation, kind: SiteKind, position: SourcePosition): Site {
+export function siteAt(where: ScopeLocation, kind: SiteKind, position: SourcePosition, doubts?: Site["doubts"]): Site {
   const [module, address] = [where.module, fileAddress(where.point.address)];
-  const site: SiteInScope = { module, address, kind, position, where, scope, result, functionEntry };
+  const site: SiteInScope = { module, address, kind, position, where, scope, result, functionEntry, doubts };
   return site;
 }

@@ -88,6 +88,51 @@ export class FlowGraph {
     return start !== undefined && this.reaches(start, start, (node) => allowed(this.#nodes().addresses[node]!));
   }
 
+  /** Whether every path to `address` passes `dominator`. */
+  dominates(dominator: number, address: number): boolean {
+    const [first, second] = [this.nodeAt(dominator), this.nodeAt(address)];
+    return first !== undefined && second !== undefined && this.commonDominator(first, second) === first;
+  }
+
+  /** Whether control may pass from an instruction to another of the function's. */
+  goesOnFrom(address: number): boolean {
+    return Boolean(this.#nodes().successors[this.nodeAt(address) ?? -1]?.length);
+  }
+
+  /** Whether the one instruction always runs into the other, and nothing else leads there. */
+  leadsOnlyTo(from: number, to: number): boolean {
+    const [only, other] = this.#nodes().successors[this.nodeAt(from) ?? -1] ?? [];
+    return only === this.nodeAt(to) && other === undefined && this.branchesTo(to).length === 0;
+  }
+
+  /** The addresses that control can come to from `start`, itself included, going on only from those that are `allowed`. */
+  reachedFrom(start: number, allowed: (address: number) => boolean): Set<number> {
+    const { addresses, successors } = this.#nodes();
+    const reached = new Set([start]);
+    for (const address of reached)
+      if (allowed(address)) successors[this.nodeAt(address) ?? -1]?.forEach((it) => reached.add(addresses[it]!));
+    return reached;
+  }
+
+  /** The addresses of the smallest loop that holds `address`. */
+  innermostLoopAt(address: number): ReadonlySet<number> | undefined {
+    return this.#loops().find((it) => it.has(address));
+  }
+
+  /** The natural loops, smallest first. */
+  readonly #loops = once((): Set<number>[] => {
+    const { addresses, successors } = this.#nodes();
+    const predecessors = addresses.map((): number[] => []);
+    for (const [node, nexts] of successors.entries()) for (const next of nexts) predecessors[next]!.push(node);
+    const loops = predecessors.flatMap((from, head) => {
+      const body = new Set(from.filter((it) => it >= head && this.commonDominator(it, head) === head));
+      if (body.size === 0) return [];
+      for (const node of body) if (node !== head) predecessors[node]!.forEach((it) => body.add(it));
+      return new Set([head, ...body].map((it) => addresses[it]!));
+    });
+    return loops.sort((a, b) => a.size - b.size);
+  });
+
   /** A call may throw to any landing pad. A computed jump may go to any code that only padding leads to. */
   #edges(): Map<number, readonly number[]> {
     const edges = new Map<number, readonly number[]>();

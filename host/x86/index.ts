@@ -5,18 +5,21 @@ export { ABI, REGISTER } from "./abi.js";
 export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./abi.js";
 
 // Reading code: instructions, control flow, and what they do to registers and the stack.
-export { branchCondition } from "./branch-terms.js";
+export { type Approach, waysInto } from "./approaches.js";
 export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } from "./decode.js";
 export { FlowGraph, successorsOf } from "./flow-graph.js";
 export { SYSCALL_BYTES } from "./function-ranges.js";
 export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
 export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
+export { type Operation, operationsIn } from "./operations.js";
+export { FunctionFlow } from "./register-origins.js";
 export { liveRegisters, registersWrittenIn } from "./register-use.js";
 export { isSigreturn } from "./abi.js";
 export { destinationOf, entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";
 export { conditionOf, lowHalf } from "./step-terms.js";
-export { type Approach, findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
+export { survivingNumber } from "./surviving-number.js";
+export { findSystemCalls, type SystemCallInstruction } from "./system-call-sites.js";
 export { findWatchedCalls, type WatchedCall } from "./watched-calls.js";
 
 // Choosing the patches of a plan.

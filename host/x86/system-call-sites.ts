@@ -2,25 +2,16 @@
 
 import iced = require("iced-x86");
 import { SYSCALL } from "../generated/layout.js";
-import { binary } from "../model/arithmetic.js";
 import type { GeneralRegister } from "../model/registers.js";
 import { constant, missing, register, type Term } from "../model/term.js";
+import { type Approach, waysInto } from "./approaches.js";
 import { endOf } from "./decode.js";
 import { indexOfInstruction, type ModuleCode, reachedFromStart } from "./module-code.js";
 import { FunctionFlow, withDecoded } from "./register-origins.js";
-import { conditionOf, registerNamed, registersAfter } from "./step-terms.js";
+import { registerNamed } from "./step-terms.js";
 import { startsInstruction } from "./watched-calls.js";
 
 const NOT_YET_SET = "not set yet: the hit comes before the thread gives up its stack";
-
-/** A place that control passes just before a `syscall`. */
-export interface Approach {
-  readonly address: number;
-  /** Control goes on to the `syscall` only where this term is not zero. */
-  readonly when?: Term | undefined;
-  /** What a register will hold at the `syscall`. */
-  readonly registerAt: (name: GeneralRegister) => Term;
-}
 
 export interface SystemCallInstruction {
   readonly address: number;
@@ -50,18 +41,7 @@ function approachesTo(flow: FunctionFlow, index: number): Approach[] {
   const direct = [{ address, registerAt: register }];
   if (!module.isBranchTarget(code, index)) return direct;
 
-  const ways = flow.branchesTo(address).map((from): Approach | undefined => {
-    const branch = code.instructions[from]!;
-    const when = conditionOf(module, branch);
-    return branch.flow === "jump" || when ? { address: branch.address, when, registerAt: register } : undefined;
-  });
-  if (flow.isFallenInto(index)) {
-    const previous = code.instructions[index - 1]!;
-    const taken = conditionOf(module, previous);
-    const when = taken && binary("xor", taken, constant(1));
-    const registerAt = when ? register : registersAfter(module, previous);
-    ways.push(registerAt && { address: previous.address, when, registerAt });
-  }
+  const ways = [...waysInto(flow, index).values()];
   return ways.length > 0 && ways.every((way) => way !== undefined) ? ways : direct;
 }
 

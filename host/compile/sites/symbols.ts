@@ -4,6 +4,7 @@
 import { fileAddress } from "../../model/address.js";
 import { TracepinError } from "../../model/error.js";
 import type { EventLocation } from "../../model/location.js";
+import { calleeNames } from "../../symbols/module-code.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import { positionsIn } from "../../symbols/resolve/addresses.js";
@@ -13,7 +14,7 @@ import { NUMBERED_ARGUMENTS } from "./callee.js";
 import { bareScope, eventScope } from "./event-scope.js";
 import { type Exit, exitsOf } from "./exits.js";
 import { returnsOf } from "./returns.js";
-import { slotOfStub, TailCalls } from "./tail-calls.js";
+import { TailCalls } from "./tail-calls.js";
 
 type SymbolLocation = Extract<EventLocation, { kind: "symbols" }> & { readonly returns?: true };
 
@@ -37,15 +38,7 @@ function entriesIn(program: Program, module: ObjectFile, names: ReadonlySet<stri
 }
 
 function jumpsToMemset(module: ObjectFile, { to }: Exit): boolean {
-  if (to === "caller") return false;
-  const isStub = to.target !== undefined && module.file.isStub(to.target);
-  const address = isStub ? slotOfStub(module, to.target) : to.slot;
-  const slot = module
-    .dynamic()
-    .slots()
-    .find((it) => it.address === address);
-  const symbols = slot?.symbol ? [slot.symbol] : module.symbols().startingAt(slot?.addend ?? to.target ?? 0);
-  return symbols.some(({ name }) => name === "memset");
+  return to !== "caller" && calleeNames(module, to).includes("memset");
 }
 
 /**

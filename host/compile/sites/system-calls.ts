@@ -8,7 +8,7 @@ import type { Scope } from "../../model/value.js";
 import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Program } from "../../symbols/program.js";
 import type { Site } from "../../symbols/site.js";
-import { type Approach, findSystemCalls, lowHalf, type SystemCallInstruction } from "../../x86/index.js";
+import { type Approach, findSystemCalls, lowHalf, survivingNumber, type SystemCallInstruction } from "../../x86/index.js";
 import { both, isZero, isNonZero } from "../expression/terms.js";
 import { errors } from "./errors.js";
 import { bareScope, matcher } from "./event-scope.js";
@@ -111,16 +111,25 @@ class CallSites {
     if (!next || returning.length === 0) return [];
     const entryProbe =
       returning.length === 1 ? this.entry(returning[0]!) : { ...this.entry(UNLISTED), when: this.approach.when };
+    const surviving = numbers ? undefined : this.#survivingNumber();
+    const number = surviving ?? this.#numberAtEntry;
     return returning.map((call) => {
       const isOnlyCall = numbers?.length === 1 && call !== UNLISTED;
       const forks = FORKING_CALLS.includes(nameOf(call) ?? "");
       return {
-        ...this.#site(next.address, "return", call, this.#numberAtEntry, PARAMETERS),
+        ...this.#site(next.address, "return", call, number, PARAMETERS),
         entryProbe,
-        when: allOf(!isOnlyCall && isCall(call, this.#numberAtEntry), forks && isNonZero(register("rax"))),
-        isShared: next.isShared || !isOnlyCall || approaches.length > 1,
+        when: allOf(!isOnlyCall && isCall(call, number), forks && isNonZero(register("rax"))),
+        isShared: next.isShared || !(isOnlyCall || surviving) || approaches.length > 1,
       };
     });
+  }
+
+  #survivingNumber(): Term | undefined {
+    const { module, instruction } = this;
+    const addressTerm = (address: number): Term => module.addressTerm(address);
+    const word = survivingNumber(codeOf(module), instruction.address, addressTerm, this.#numberAtEntry);
+    return word && lowHalf(word);
   }
 
   #site(address: number, kind: "syscall" | "return", call: Call, number: Term, words: readonly Term[]): Site {

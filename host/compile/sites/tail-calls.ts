@@ -7,23 +7,12 @@ import type { ObjectFile } from "../../symbols/object-file.js";
 import type { Image } from "../../symbols/process/image.js";
 import { targetOfSlot } from "../../symbols/process/linking.js";
 import type { TailCallSite } from "../../symbols/site.js";
-import { destinationOf, indexOfInstruction } from "../../x86/index.js";
 import { type Exit, exitsOf } from "./exits.js";
-import { codeOf } from "../../symbols/module-code.js";
+import { codeOf, slotOfStub } from "../../symbols/module-code.js";
 
 interface Callee {
   readonly module: ObjectFile;
   readonly entry: number;
-}
-
-/** The slot that a stub of the procedure linkage table jumps through. */
-export function slotOfStub(module: ObjectFile, stub: number): number | undefined {
-  const code = codeOf(module).functionAt(stub);
-  const jump = code?.instructions
-    .slice(Math.max(0, indexOfInstruction(code, stub)))
-    .find(({ flow }) => flow !== "next");
-  if (jump?.flow !== "indirect-jump") return undefined;
-  return destinationOf(codeOf(module), jump).slot;
 }
 
 export class TailCalls {

@@ -18,11 +18,14 @@ import { hasGap } from "../scope/parameters.js";
 import { registerWord } from "../scope/places.js";
 import { isOptimized } from "../scope/result.js";
 import { prologueEnd } from "../scope/site-frame.js";
+import { restartOf } from "../scope/tail-recursion.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
-import { entriesOf, flowGraphOf } from "./duplicated-code.js";
+import { DOUBT, foldingDoubts } from "./doubts.js";
+import { flowGraphOf } from "./duplicated-code.js";
 import { findStarts, type CopyStart, startAt, withoutWrappers } from "./function-search.js";
+import { inlinedSites } from "./inlined-sites.js";
 import { adviceFor, nearFunctions } from "./suggestions.js";
 
 export function positionOfStart(start: CopyStart): SourcePosition {
@@ -96,18 +99,18 @@ function search(
   throw unknownFunction(pattern.text, file, names, nearFunctions(image, modules, pattern), adviceFor(modules));
 }
 
-function inlinedSites(image: Image, start: CopyStart, copy: FunctionCopy): Site[] {
-  const { module } = start;
-  const [entry, position] = [copy.outermost.entry?.address, positionOfStart(start)];
-  return entriesOf(module, copy).map((point) =>
-    siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position),
-  );
+function doubtsOfCall(this: Site): string[] {
+  const { module } = this;
+  const entry = Number(this.functionEntry());
+  const copy = module.debugInfo()?.functionAt(entry);
+  const recurses = copy?.unit.marksStatements() && restartOf(module, copy) === "surely";
+  return [...foldingDoubts(module, entry), ...(recurses ? [DOUBT.tailRecursive] : [])];
 }
 
 function callSite(image: Image, start: CopyStart): Site {
   const { module, point, copy } = start;
   const at = { image, module, point: afterStackCheck(module, point), copy, entry: point.address };
-  const site = siteAt(at, "call", positionOfStart(start));
+  const site = siteAt(at, "call", positionOfStart(start), doubtsOfCall);
   const go = module.goFunctions().at(point.address);
   if (go && prologueOf(module, go).usesRegisters) return { ...site, hasMovingFrame: true };
   if (copy?.unit.language() !== "rust") return site;
@@ -115,7 +118,7 @@ function callSite(image: Image, start: CopyStart): Site {
   const { parameters } = site.scope();
   const address = prologueEnd(copy);
   if (!parameters.some(isUnstored) || !copy.covers(address)) return site;
-  const later = siteAt({ ...at, point: { address, view: 0 } }, "call", site.position);
+  const later = siteAt({ ...at, point: { address, view: 0 } }, "call", site.position, doubtsOfCall);
   return !isOptimized(module, copy.unit) || readsBetter(module, copy, parameters, later) ? later : site;
 }
 
@@ -139,7 +142,7 @@ export function resolveFunction(
 ): Site[] {
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
-  return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it, it.copy) : callSite(image, it)));
+  return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it)));
 }
 
 // The end of an optimised Rust function's prologue may show arguments that its first instruction cannot. But it may

@@ -11,11 +11,14 @@ import { isSplitPart } from "../names/source-name.js";
 import { filePattern, isGlob } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
+import { isOptimized } from "../scope/result.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
+import { DOUBT, foldingDoubts, idiomDoubts, loopDoubts } from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
+import { mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
 
 interface Statement {
   readonly module: ObjectFile;
@@ -28,6 +31,8 @@ interface Statement {
 interface Attributed extends Statement {
   readonly copy: FunctionCopy | undefined;
   readonly entry: number | undefined;
+  /** The line has copies that have no site. */
+  readonly isUnclear?: boolean;
 }
 
 /** LLVM gives no row to a line whose only code is that of an inlined call. */
@@ -113,14 +118,35 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   return leftmost.filter((it) => chosen.includes(it.row));
 }
 
+/** `chosen` are the beginnings of one line in one copy of a function. */
+function withUnrolledCopies(chosen: Attributed[]): Attributed[] {
+  const [first] = chosen;
+  if (!first?.copy || !mayBeUnrolled(first.module, first.copy.outermost)) return chosen;
+  const { module, copy, row } = first;
+  const addresses = chosen.map((it) => it.row.address);
+  const copies = unrolledCopies(module, copy.outermost, stepsOfLine(module, copy, row), addresses);
+  if (copies === "unclear") return chosen.map((it) => ({ ...it, isUnclear: true }));
+  return copies?.map((address) => ({ ...first, row: { ...row, address, view: 0 } })) ?? chosen;
+}
+
+function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed): string[] {
+  const folded = foldingDoubts(module, entry);
+  if (!copy || !isOptimized(module, copy.unit)) return folded;
+  const own = stepsOfLine(module, copy, row).filter((it) => it.copy === copy);
+  const vectorised = loopDoubts(module, copy.outermost, row.address, (it) => own.includes(it));
+  const replaced = mayBeUnrolled(module, copy.outermost) ? idiomDoubts(module, own, row) : [];
+  return [...folded, ...vectorised, ...replaced, ...(isUnclear && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
+}
+
 function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
   const byCall = groupBy(attribute(statements), (it) => callOf(it.copy) ?? `${it.module.path} ${it.entry}`);
   const byLine = [...byCall.values()].flatMap((some) => [
     ...groupBy(some, ({ row }) => `${row.file?.path}:${row.line}`).values(),
   ]);
-  return byLine.flatMap(beginnings).map(({ module, row, copy, entry }) => {
+  return byLine.map(beginnings).flatMap(withUnrolledCopies).map((statement) => {
+    const { module, row, copy, entry } = statement;
     const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position);
+    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () => doubtsOf(statement));
   });
 }
 

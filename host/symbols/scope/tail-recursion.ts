@@ -54,6 +54,9 @@ function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
   return repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
 }
 
+export const restartOf = (module: ObjectFile, copy: FunctionCopy): Restart =>
+  cached(restarts, copy, () => readRestart(module, copy));
+
 /**
  * Whether a variable of `copy` is described in a way that may be false in a later iteration. A first value
  * stays described only where keeping it costs nothing: as an entry value, in the caller's stack slot, or in whatever
@@ -67,7 +70,7 @@ export function isOfFirstIteration(module: ObjectFile, copy: FunctionCopy, varia
   const isFirst = point.address === outermost.entry?.address;
   if (isEntryValue && isFirst && flowGraphOf(module, outermost)?.loopsAt(point.address)) return true;
   if (variable.tag !== TAG.formalParameter || !copy.unit.isByGcc()) return false;
-  const restart = (): Restart => cached(restarts, copy, () => readRestart(module, copy));
+  const restart = (): Restart => restartOf(module, copy);
   if (isEntryValue) return restart() !== "never";
   if (point.address === entry?.address && point.view <= entry.view) return false;
   const isCallersSlot = operations.some((it) => it.code === OP.fbreg && it.value >= 0n);

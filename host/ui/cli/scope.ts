@@ -8,6 +8,7 @@ import { splitOperands, type SubjectFlags, withSubject } from "./subject.js";
 function* describe(sites: Iterable<SiteDescription>): Generator<string> {
   for (const site of sites) {
     yield describeSite(site);
+    for (const warning of site.warnings ?? []) yield `  warning: ${warning}`;
     for (const { name, type, readable, why } of site.variables)
       yield `  ${name}: ${type}${readable ? "" : ` <${why}>`}`;
     for (const line of site.advice ?? []) yield `  ${line}`;

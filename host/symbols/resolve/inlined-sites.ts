@@ -1,0 +1,134 @@
+// The sites of one inlined call. Where the function opens with a loop, its first instruction runs on every turn, so the
+// sites go on the ways into that loop.
+
+import { fileAddress } from "../../model/address.js";
+import type { SourcePosition } from "../../model/location.js";
+import { GENERAL_REGISTERS } from "../../model/registers.js";
+import type { Term } from "../../model/term.js";
+import { inMemory, inWord, type Place, type Scope, type Variable } from "../../model/value.js";
+import { type Approach, FunctionFlow, indexOfInstruction, waysInto } from "../../x86/index.js";
+import type { FunctionCopy } from "../dwarf/functions.js";
+import type { CodeView } from "../dwarf/line-table.js";
+import { codeOf } from "../module-code.js";
+import type { ObjectFile } from "../object-file.js";
+import type { Image } from "../process/image.js";
+import { type Site, siteAt } from "../site.js";
+import { DOUBT, foldingDoubts, loopDoubts } from "./doubts.js";
+import { entriesOf, ownerOfRow } from "./duplicated-code.js";
+import { mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
+
+const NOT_YET_SET = "not computed yet: the hit comes just before the loop that the function opens with";
+
+function isCodeOf(copy: FunctionCopy, address: number): boolean {
+  const lines = copy.unit.lines();
+  if (!copy.unit.marksStatements()) return copy.covers(address) || lines?.rowAt(address)?.line === 0;
+  const statements = lines?.statementsIn({ start: address, end: address + 1 }) ?? [];
+  return statements.every((it) => ownerOfRow(copy.outermost, it).isWithin(copy));
+}
+
+/** The ways into a loop of the inlined function's own that begins at `head`. Undefined where there is no such loop. */
+function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
+  const moduleCode = codeOf(module);
+  const code = moduleCode.functionAt(head);
+  if (!code?.targets.has(head) || indexOfInstruction(code, head) < 0) return undefined;
+  const flow = new FunctionFlow(moduleCode, code);
+  const ways = waysInto(flow, indexOfInstruction(code, head), NOT_YET_SET);
+  const isPadding = (address: number): boolean => code.instructions[indexOfInstruction(code, address)]?.role === "filler";
+  const isOwn = (address: number): boolean => address === head || isPadding(address) || isCodeOf(copy, address);
+  const reached = flow.reachedFrom(head, isOwn);
+  const turns = [...ways.keys()].filter((it) => reached.has(it) && isOwn(it) && copy.covers(it));
+  // A loop that is never left for the caller's code is the caller's own `for (;;)`.
+  if (turns.length === 0 || [...reached].every((it) => isOwn(it) && flow.goesOnFrom(it))) return undefined;
+  const entering = [...ways].flatMap(([from, way]) => (turns.includes(from) ? [] : [way]));
+  const isOnlyLoop = [...ways.keys()].every((it) => turns.includes(it) || !flow.dominates(head, it));
+  const isKnown = isOnlyLoop && head !== code.start && entering.length > 0;
+  return isKnown && entering.every((it) => it !== undefined) ? entering : "unclear";
+}
+
+function termBefore(term: Term, way: Approach): Term {
+  switch (term.op) {
+    case "register": {
+      const name = GENERAL_REGISTERS.find((it) => it === term.register);
+      return name ? way.registerAt(name) : term;
+    }
+    case "load":
+      return { ...term, address: termBefore(term.address, way) };
+    case "unary":
+      return { ...term, operand: termBefore(term.operand, way) };
+    case "binary":
+      return { ...term, left: termBefore(term.left, way), right: termBefore(term.right, way) };
+    case "select": {
+      const [condition, then, otherwise] = [term.condition, term.then, term.otherwise].map((it) => termBefore(it, way));
+      return { op: "select", condition: condition!, then: then!, otherwise: otherwise! };
+    }
+    default:
+      return term;
+  }
+}
+
+function placeBefore(place: Place, way: Approach): Place {
+  switch (place.kind) {
+    case "memory":
+      return inMemory(termBefore(place.address, way));
+    case "word":
+      return inWord(termBefore(place.term, way));
+    case "pieces":
+      return { ...place, pieces: place.pieces.map((it) => ({ ...it, place: placeBefore(it.place, way) })) };
+    case "implicitPointer":
+      return { ...place, target: placeBefore(place.target, way) };
+    default:
+      return place;
+  }
+}
+
+/** A site on a way to `site`, whose variables are as they will be there. */
+function siteOnWay(site: Site, way: Approach): Site {
+  const before = (it: Variable): Variable => ({
+    ...it,
+    place: placeBefore(it.place, way),
+    ...(it.length && { length: termBefore(it.length, way) }),
+  });
+  const scope = (): Scope => {
+    const there = site.scope();
+    return {
+      pc: site.module.addressTerm(way.address),
+      language: there.language,
+      atCall: false,
+      frameAddress: termBefore(there.frameAddress, way),
+      parameters: there.parameters.map(before),
+      locals: there.locals.map(before),
+      global: (name) => there.global(name),
+      type: (name) => there.type(name),
+      errno: () => there.errno(),
+    };
+  };
+  return { ...site, address: fileAddress(way.address), when: way.when, scope };
+}
+
+/** Where each execution of an inlined call begins, and whether some may be missed. */
+function beginningsOf(module: ObjectFile, copy: FunctionCopy): { points: CodeView[]; isUnclear: boolean } {
+  const { outermost } = copy;
+  const points = entriesOf(module, copy);
+  if (!mayBeUnrolled(module, outermost)) return { points, isUnclear: false };
+  const own = stepsIn(module, copy);
+  const copies = unrolledCopies(module, outermost, own, points.map((it) => it.address));
+  if (!Array.isArray(copies)) return { points, isUnclear: copies === "unclear" };
+  return { points: copies.map((address) => ({ address, view: 0 })), isUnclear: false };
+}
+
+export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCopy, position: SourcePosition): Site[] {
+  const { outermost } = copy;
+  const entry = outermost.entry?.address;
+  const { points, isUnclear } = beginningsOf(module, copy);
+  return points.flatMap((point) => {
+    const ways = copy.isGo ? undefined : waysIntoLoop(module, copy, point.address);
+    const isOwn = (step: Step): boolean => step.copy.isWithin(copy);
+    const doubts = (): string[] => [
+      ...foldingDoubts(module, entry),
+      ...(ways ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn] : loopDoubts(module, outermost, point.address, isOwn)),
+      ...(isUnclear ? [DOUBT.unrolled] : []),
+    ];
+    const site = siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position, doubts);
+    return Array.isArray(ways) ? ways.map((way) => siteOnWay(site, way)) : site;
+  });
+}

@@ -1,0 +1,128 @@
+// LLVM does not mark the copies that it makes of a loop's body. But each copy has the same operations, at the same lines
+// and columns, so the copies can often be counted, and where they cannot, they can at least be noticed.
+
+import { cached, groupBy, RecentCache } from "../../model/memo.js";
+import { type FlowGraph, type Operation, operationsIn } from "../../x86/index.js";
+import type { FunctionCopy, SourceLine } from "../dwarf/functions.js";
+import type { LineRow } from "../dwarf/line-table.js";
+import type { ObjectFile } from "../object-file.js";
+import { isOptimized } from "../scope/result.js";
+import { flowGraphOf } from "./duplicated-code.js";
+
+/** An instruction, and the source that it comes from. */
+export interface Step {
+  /** Its place among the function's steps. */
+  readonly index: number;
+  readonly operation: Operation;
+  readonly row: LineRow | undefined;
+  /** The innermost. */
+  readonly copy: FunctionCopy;
+}
+
+const steps = new RecentCache<FunctionCopy, Step[]>(20);
+
+export function stepsOf(module: ObjectFile, outer: FunctionCopy): readonly Step[] {
+  return cached(steps, outer, () => {
+    const operations = outer.ranges.flatMap((it) => operationsIn(module.file, it));
+    let copy = outer;
+    return operations.map((operation, index) => {
+      while (copy.caller && !copy.covers(operation.address)) copy = copy.caller;
+      copy = copy.innermostAt(operation.address);
+      return { index, operation, row: outer.unit.lines()?.rowAt(operation.address), copy };
+    });
+  });
+}
+
+const stepsByCopy = new RecentCache<FunctionCopy, Map<FunctionCopy, Step[]>>(20);
+
+/** With the steps of what is inlined into the copy. */
+export function stepsIn(module: ObjectFile, copy: FunctionCopy): Step[] {
+  const { outermost } = copy;
+  const byCopy = cached(stepsByCopy, outermost, () => groupBy(stepsOf(module, outermost), (it) => it.copy));
+  return copy.family().flatMap((it) => byCopy.get(it) ?? []);
+}
+
+const stepsByLine = new RecentCache<FunctionCopy, Map<string, Step[]>>(100);
+const lineKey = (at: SourceLine | undefined): string => `${at?.file?.path}:${at?.line}`;
+
+/** With the steps of the calls that are inlined at the line. */
+export function stepsOfLine(module: ObjectFile, copy: FunctionCopy, line: SourceLine): readonly Step[] {
+  const callIn = (inner: FunctionCopy): SourceLine => (inner.caller === copy ? inner.calledAt : callIn(inner.caller!));
+  const byLine = cached(stepsByLine, copy, () =>
+    groupBy(stepsIn(module, copy), (it) => lineKey(it.copy === copy ? it.row : callIn(it.copy))),
+  );
+  return byLine.get(lineKey(line)) ?? [];
+}
+
+/** Whether it may hold copies that are not marked. gcc marks them, and Go makes none. */
+export function mayBeUnrolled(module: ObjectFile, outer: FunctionCopy): boolean {
+  return !outer.isGo && !outer.unit.marksStatements() && isOptimized(module, outer.unit);
+}
+
+const placeOf = ({ copy, row }: Step): string => `${copy.offset} ${row?.line}:${row?.column}`;
+const addressOf = (step: Step): number => step.operation.address;
+
+function greatestCommonDivisor(a: number, b: number): number {
+  return b === 0 ? a : greatestCommonDivisor(b, a % b);
+}
+
+/** Whether control passes from one of the steps to the next without a hit. */
+function recurs(graph: FlowGraph, group: readonly Step[], sites: readonly number[]): boolean {
+  const nodes = group.map((it) => graph.nodeAt(addressOf(it))!);
+  const hits = new Set(sites.map((it) => graph.nodeAt(it)));
+  return nodes.some(
+    (node, index) => index > 0 && !hits.has(node) && graph.reaches(nodes[index - 1]!, node, (it) => !hits.has(it)),
+  );
+}
+
+/**
+ * A macro or a wide type may repeat operations too. But only unrolling puts the same ones both in a loop and in its
+ * remainder, or puts a call or a store of other source between each copy and the next.
+ */
+function areSurelyTurns(graph: FlowGraph, all: readonly Step[], own: ReadonlySet<Step>, firsts: readonly Step[]): boolean {
+  const loop = firsts.map((it) => graph.innermostLoopAt(addressOf(it))).find((it) => it !== undefined);
+  if (loop && firsts.some((it) => !loop.has(addressOf(it)))) return true;
+  const isOthers = (step: Step): boolean => step.operation.hasEffect && !own.has(step) && Boolean(step.row?.line);
+  return firsts.every((it, index) => index === 0 || all.slice(firsts[index - 1]!.index, it.index).some(isOthers));
+}
+
+/** Goes back over the moves that prepare an operation. */
+function startOf(graph: FlowGraph, all: readonly Step[], own: ReadonlySet<Step>, step: Step): number {
+  const previous = all[step.index - 1];
+  const prepares = previous && own.has(previous) && previous.operation.name === undefined;
+  const isOnlyWay = prepares && graph.leadsOnlyTo(addressOf(previous), addressOf(step));
+  return isOnlyWay ? startOf(graph, all, own, previous) : addressOf(step);
+}
+
+/**
+ * For the steps of one line or one inlined call, which has `sites` so far: where each of its copies begins, `unclear`, or
+ * undefined where those sites are enough. The steps may hold a loop of their own unless they are all of one line.
+ */
+export function unrolledCopies(
+  module: ObjectFile,
+  outer: FunctionCopy,
+  own: readonly Step[],
+  sites: readonly number[],
+): number[] | "unclear" | undefined {
+  const keyOf = (step: Step): string => `${placeOf(step)} ${step.operation.name}`;
+  const named = own.filter((it) => it.operation.name !== undefined && it.row?.line);
+  const graph = new Set(named.map(keyOf)).size < named.length ? flowGraphOf(module, outer) : undefined;
+  if (!graph) return undefined;
+  const nodeOf = (step: Step): number => graph.nodeAt(addressOf(step)) ?? -1;
+  const work = named.filter((it) => nodeOf(it) >= 0).sort((a, b) => nodeOf(a) - nodeOf(b));
+  const groups = [...groupBy(work, keyOf).values()];
+  const repeated = groups.filter((it) => it.length > 1 && recurs(graph, it, sites));
+  const [first] = groups;
+  if (!first || repeated.length === 0) return undefined;
+
+  const copies = groups.map((it) => it.length).reduce(greatestCommonDivisor);
+  const [all, owned] = [stepsOf(module, outer), new Set(own)];
+  const isCounted = first.length === copies && repeated.includes(first) && graph.computedJumps.length === 0;
+  if (isCounted && areSurelyTurns(graph, all, owned, first)) return first.map((it) => startOf(graph, all, owned, it));
+
+  // All of a macro has one column, and a loop within the steps does not repeat their first operation.
+  if (new Set(work.map(placeOf)).size === 1) return repeated.length === groups.length ? "unclear" : undefined;
+  const isOneLine = work.every((it) => it.copy === first[0]!.copy && it.row?.line === first[0]!.row?.line);
+  const isMostlyRepeated = 2 * repeated.flat().length > work.length;
+  return isMostlyRepeated && (isOneLine || repeated.includes(first)) ? "unclear" : undefined;
+}

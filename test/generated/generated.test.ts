@@ -1,0 +1,96 @@
+// Compares the trace of a generated program with the program's own log. A sample of seeds runs by default, and many under
+// TRACEPIN_DIFFERENTIAL=full. TRACEPIN_SEEDS=FIRST-LAST runs just those, and keeps what fails under build/generated.
+
+import { cpSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT } from "../support/compile.js";
+import { record } from "../support/tracepin.js";
+import { build, chooseBuild, SOURCE } from "./builds.js";
+import { GeneratedProgram, Random } from "./program.js";
+
+const CHOSEN = process.env.TRACEPIN_SEEDS;
+const [FIRST, LAST = FIRST] = (CHOSEN ?? (process.env.TRACEPIN_DIFFERENTIAL === "full" ? "0-399" : "0-10")).split("-").map(Number);
+/** A warning or a missing value excuses a difference, so there must not be many of either. */
+const [LEAST_COMPARED, LEAST_READ] = [0.7, 0.7];
+
+type Values = Record<string, unknown>;
+
+interface Expectation {
+  readonly location: string;
+  /** How a warning names it. */
+  readonly subject: RegExp;
+  readonly hits: Values[];
+}
+
+function expectationsOf({ functions, lines }: GeneratedProgram, hasOnlySymbols: boolean, log: string): Expectation[] {
+  const entries = log.split("\n").map((it) => it.split(" "));
+  const logged = (kind: string, number: number) =>
+    entries.filter((it) => it[0] === kind && it[1] === `${number}`).map((it) => it.slice(2).map(Number));
+  const ofFunctions = functions.flatMap(({ name, logged: parameters, isNeverInlined }, index) => {
+    if (hasOnlySymbols && !isNeverInlined) return [];
+    const calls = logged("call", index).map((it) => Object.fromEntries(parameters.map((name, at) => [name, it[at]])));
+    const returns = logged("return", index).map(([$retval]) => (hasOnlySymbols ? {} : { $retval }));
+    return [
+      { location: name, subject: new RegExp(`\`${name}\``), hits: calls },
+      { location: `${name}%return`, subject: new RegExp(`\`${name}(%return)?\``), hits: returns },
+    ];
+  });
+  const ofLines = (hasOnlySymbols ? [] : lines).map((line) => ({
+    location: `${SOURCE}:${line}`,
+    subject: new RegExp(`${SOURCE}:${line}\\b`),
+    hits: logged("line", line).map(([i]) => (i < 0 ? {} : { i })),
+  }));
+  return [...ofFunctions, ...ofLines];
+}
+
+const valueAt = (values: Values, path: string) =>
+  path.split(".").reduce<unknown>((value, name) => (value as Values | undefined)?.[name], values) ?? undefined;
+
+const agrees = (found: Values, logged: Values) =>
+  Object.entries(logged).every(([path, value]) => (valueAt(found, path) ?? value) === value);
+
+const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
+
+function faultsOf({ location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
+  totals.tracepoints++;
+  if (isExcused) return [];
+  totals.compared++;
+  if (found.length !== hits.length) return [`${location}: ${found.length} hits, and ${hits.length} in the log`];
+  const values = hits.flatMap((it, index) => Object.keys(it).map((path) => valueAt(found[index], path)));
+  totals.values += values.length;
+  totals.read += values.filter((it) => it !== undefined).length;
+  const wrong = hits.findIndex((it, index) => !agrees(found[index], it));
+  if (wrong < 0) return [];
+  return [`${location}: hit ${wrong} has ${JSON.stringify(found[wrong])}, and the log ${JSON.stringify(hits[wrong])}`];
+}
+
+const cases = Array.from({ length: LAST - FIRST + 1 }, (_, index) => {
+  const [seed, random] = [FIRST + index, new Random(FIRST + index)];
+  return { seed, program: new GeneratedProgram(random), how: chooseBuild(seed, random) };
+});
+
+test.for(cases.map((it) => [it.seed, it.how.name, it] as const))(
+  "the trace of program %i is its log, built by %s",
+  ([seed, , { program, how }]) => {
+    const path = build(program.source, how);
+    const hasOnlySymbols = how.format.hasOnlySymbols ?? false;
+    const locations = expectationsOf(program, hasOnlySymbols, "").map((it) => `program!${it.location}`);
+    // A line without code and a return that is inlined everywhere are errors, which --pending turns into no sites.
+    const run = record(locations, path, ["--pending"]);
+    expect(run.status).toBe(0);
+    const warnings = run.stderr.split("\n").filter((it) => it.includes("warning"));
+    const faults = expectationsOf(program, hasOnlySymbols, run.stdout).flatMap((expectation, index) => {
+      const found = run.snapshots.filter((it) => it.tracepoint === index + 1).map((it) => it.values);
+      const isRefused = run.info.tracepoints[index].sites.length === 0;
+      return faultsOf(expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
+    });
+    if (CHOSEN && faults.length > 0) cpSync(dirname(path), join(ROOT, `build/generated/${seed}`), { recursive: true });
+    expect(faults).toEqual([]);
+  },
+);
+
+test("most tracepoints were compared, and most values were read", () => {
+  expect(totals.compared / totals.tracepoints).toBeGreaterThan(LEAST_COMPARED);
+  expect(totals.read / totals.values).toBeGreaterThan(LEAST_READ);
+});
