@@ -1,11 +1,12 @@
 // Compares the trace of a generated program with the program's own log. A sample of seeds runs by default, and many under
 // TRACEPIN_DIFFERENTIAL=full. TRACEPIN_SEEDS=FIRST-LAST runs just those, and keeps what fails under build/generated.
 
-import { cpSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { cpSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../support/compile.js";
-import { record } from "../support/tracepin.js";
+import { jsonLines, record, tracepin } from "../support/tracepin.js";
 import { build, chooseBuild, SOURCE } from "./builds.js";
 import { GeneratedProgram, Random } from "./program.js";
 
@@ -47,12 +48,23 @@ function expectationsOf({ functions, lines }: GeneratedProgram, hasOnlySymbols: 
 const valueAt = (values: Values, path: string) =>
   path.split(".").reduce<unknown>((value, name) => (value as Values | undefined)?.[name], values) ?? undefined;
 
-const agrees = (found: Values, logged: Values) =>
-  Object.entries(logged).every(([path, value]) => (valueAt(found, path) ?? value) === value);
+const differing = (found: Values, logged: Values) =>
+  Object.keys(logged).find((path) => (valueAt(found, path) ?? logged[path]) !== logged[path]);
 
 const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
 
-function faultsOf({ location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
+/** Compilers describe some variables wrongly. No reader can know better, and then GDB shows the same at those sites. */
+function isAsDescribed(path: string, location: string, name: string, value: unknown) {
+  const sites: { address: string }[] = jsonLines(tracepin(["scope", "--json", path, location]).stdout);
+  const main = /(\w+) . main\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
+  const breaks = sites.map((it) => `break *(char *)main - 0x${main} + ${it.address}\ncommands\nfaas print ${name}\ncontinue\nend\n`);
+  const script = join(dirname(path), "commands");
+  writeFileSync(script, `starti > /dev/null\n${breaks.join("")}continue\n`);
+  const shown = execFileSync("gdb", ["-nx", "-batch", "-x", script, path], { encoding: "utf8", stdio: "pipe" });
+  return Array.from(shown.matchAll(/^\$\d+ = (\S+)/gm), (it) => Number(it[1])).includes(value as number);
+}
+
+function faultsOf(path: string, { location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
   totals.tracepoints++;
   if (isExcused) return [];
   totals.compared++;
@@ -60,8 +72,13 @@ function faultsOf({ location, hits }: Expectation, found: Values[], isExcused: b
   const values = hits.flatMap((it, index) => Object.keys(it).map((path) => valueAt(found[index], path)));
   totals.values += values.length;
   totals.read += values.filter((it) => it !== undefined).length;
-  const wrong = hits.findIndex((it, index) => !agrees(found[index], it));
+  const wrong = hits.findIndex((it, index) => differing(found[index], it) !== undefined);
   if (wrong < 0) return [];
+  const name = differing(found[wrong], hits[wrong])!;
+  if (name !== "$retval" && isAsDescribed(path, location, name, valueAt(found[wrong], name))) {
+    totals.compared--;
+    return [];
+  }
   return [`${location}: hit ${wrong} has ${JSON.stringify(found[wrong])}, and the log ${JSON.stringify(hits[wrong])}`];
 }
 
@@ -83,7 +100,7 @@ test.for(cases.map((it) => [it.seed, it.how.name, it] as const))(
     const faults = expectationsOf(program, hasOnlySymbols, run.stdout).flatMap((expectation, index) => {
       const found = run.snapshots.filter((it) => it.tracepoint === index + 1).map((it) => it.values);
       const isRefused = run.info.tracepoints[index].sites.length === 0;
-      return faultsOf(expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
+      return faultsOf(path, expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
     });
     if (CHOSEN && faults.length > 0) cpSync(dirname(path), join(ROOT, `build/generated/${seed}`), { recursive: true });
     expect(faults).toEqual([]);

@@ -84,6 +84,7 @@ export class SourceFunction {
 export class FunctionCopy {
   #inlinedCalls: FunctionCopy[] | undefined;
   #die: Die | undefined;
+  #marksStatements: boolean | undefined;
   #entry: CodeView | null | undefined;
 
   constructor(
@@ -115,6 +116,16 @@ export class FunctionCopy {
   /** The out-of-line function whose frame this code uses. */
   get outermost(): FunctionCopy {
     return this.caller?.outermost ?? this;
+  }
+
+  /** As `Unit.marksStatements`. gcc's link-time optimiser drops the marks from some functions, such as its clones. */
+  get marksStatements(): boolean {
+    const { unit, caller } = this;
+    if (caller) return caller.marksStatements;
+    if (!unit.marksStatements()) return false;
+    return (this.#marksStatements ??=
+      !unit.root.string(AT.producer)?.startsWith("GNU GIMPLE") ||
+      !this.ranges.every((it) => unit.lines()?.flagsEveryChange(it)));
   }
 
   get ranges(): readonly Span[] {

@@ -101,6 +101,18 @@ export class LineTable {
     return rows;
   }
 
+  /** Whether each change of line or column within a stretch of code is flagged as a statement. */
+  flagsEveryChange({ start, end }: Span): boolean {
+    const sequence = spanAt(this.#sequences(), start);
+    if (!sequence) return true;
+    const differs = (row: number, column: number): boolean => cell(sequence, row, column) !== cell(sequence, row - 1, column);
+    for (let row = firstRowAfter(sequence, start - 1) + 1, last = firstRowAfter(sequence, end - 1); row < last; row++) {
+      const isChange = differs(row, CELL.line) || differs(row, CELL.column);
+      if (isChange && !(cell(sequence, row, CELL.flags) & FLAG.statement)) return false;
+    }
+    return true;
+  }
+
   /** Where a function's own code begins. LLVM marks the place; for gcc it is the second row. */
   prologueEnd({ start, end }: Span): number {
     const sequence = spanAt(this.#sequences(), start);

@@ -53,7 +53,7 @@ export function loopDoubts(module: ObjectFile, outer: FunctionCopy, address: num
   const loop = vectors.length > 0 ? flowGraphOf(module, outer)?.innermostLoopAt(address) : undefined;
   const isInLoop = vectors.some((it) => loop?.has(it.operation.address) && (it.operation.isPacked || isOwn(it)));
   // gcc marks each statement of a loop that it has unrolled whole, and LLVM does not.
-  const isInLine = !outer.unit.marksStatements() && vectors.some((it) => it.operation.isPacked && isOwn(it));
+  const isInLine = !outer.marksStatements && vectors.some((it) => it.operation.isPacked && isOwn(it));
   return isInLoop || isInLine ? [DOUBT.vectorised] : [];
 }
 

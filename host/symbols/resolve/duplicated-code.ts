@@ -150,7 +150,7 @@ function separation(copy: FunctionCopy, { address, view }: LineRow): number {
 /** The copy, `outer` or one inlined into it, whose source holds the row's line. */
 export function ownerOfRow(outer: FunctionCopy, row: LineRow): FunctionCopy {
   const innermost = outer.innermostAt(row.address);
-  if (!outer.unit.marksStatements()) return innermost;
+  if (!outer.marksStatements) return innermost;
   const byFile = cached(copiesByFile, outer, () => groupBy(outer.family(), (it) => it.source.definedAt.file?.path));
   const before = (byFile.get(row.file?.path) ?? []).filter((it) => firstLine(it) <= row.line);
 
@@ -205,7 +205,7 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, LineRow[]> {
 export function entriesOf(module: ObjectFile, copy: FunctionCopy): CodeView[] {
   const { entry, outermost } = copy;
   if (!entry) return [];
-  if (!copy.unit.marksStatements()) {
+  if (!copy.marksStatements) {
     const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
     const points = [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))];
     const isStated = copy.die.has(AT.entryPc, "own");

@@ -103,7 +103,7 @@ function doubtsOfCall(this: Site): string[] {
   const { module } = this;
   const entry = Number(this.functionEntry());
   const copy = module.debugInfo()?.functionAt(entry);
-  const recurses = copy?.unit.marksStatements() && restartOf(module, copy) === "surely";
+  const recurses = copy?.marksStatements && restartOf(module, copy) === "surely";
   return [...foldingDoubts(module, entry), ...(recurses ? [DOUBT.tailRecursive] : [])];
 }
 

@@ -21,7 +21,7 @@ const NOT_YET_SET = "not computed yet: the hit comes just before the loop that t
 
 function isCodeOf(copy: FunctionCopy, address: number): boolean {
   const lines = copy.unit.lines();
-  if (!copy.unit.marksStatements()) return copy.covers(address) || lines?.rowAt(address)?.line === 0;
+  if (!copy.marksStatements) return copy.covers(address) || lines?.rowAt(address)?.line === 0;
   const statements = lines?.statementsIn({ start: address, end: address + 1 }) ?? [];
   return statements.every((it) => ownerOfRow(copy.outermost, it).isWithin(copy));
 }
@@ -110,8 +110,8 @@ function beginningsOf(module: ObjectFile, copy: FunctionCopy): { points: CodeVie
   const { outermost } = copy;
   const points = entriesOf(module, copy);
   if (!mayBeUnrolled(module, outermost)) return { points, isUnclear: false };
-  const own = stepsIn(module, copy);
-  const copies = unrolledCopies(module, outermost, own, points.map((it) => it.address));
+  const source = { around: copy.caller!, line: copy.calledAt.line, steps: stepsIn(module, copy) };
+  const copies = unrolledCopies(module, source, points.map((it) => it.address));
   if (!Array.isArray(copies)) return { points, isUnclear: copies === "unclear" };
   return { points: copies.map((address) => ({ address, view: 0 })), isUnclear: false };
 }

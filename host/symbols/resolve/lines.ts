@@ -102,7 +102,7 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   const isAtEntry = ({ row }: Attributed): boolean =>
     row.address === copy?.entry?.address && row.view <= copy.entry.view;
   if (!first || !copy || ordered.some(isAtEntry)) return ordered.slice(0, 1);
-  if (!copy.unit.marksStatements()) {
+  if (!copy.marksStatements) {
     const rows = ordered.map((it) => it.row);
     const apart = withAlternatives(first.module, copy.outermost, rows, (a, b) => a.column === b.column);
     return ordered.filter((it) => apart.includes(it.row));
@@ -124,7 +124,7 @@ function withUnrolledCopies(chosen: Attributed[]): Attributed[] {
   if (!first?.copy || !mayBeUnrolled(first.module, first.copy.outermost)) return chosen;
   const { module, copy, row } = first;
   const addresses = chosen.map((it) => it.row.address);
-  const copies = unrolledCopies(module, copy.outermost, stepsOfLine(module, copy, row), addresses);
+  const copies = unrolledCopies(module, { around: copy, line: row.line, steps: stepsOfLine(module, copy, row) }, addresses);
   if (copies === "unclear") return chosen.map((it) => ({ ...it, isUnclear: true }));
   return copies?.map((address) => ({ ...first, row: { ...row, address, view: 0 } })) ?? chosen;
 }

@@ -3,10 +3,13 @@
 
 import { cached, groupBy, RecentCache } from "../../model/memo.js";
 import { type FlowGraph, type Operation, operationsIn } from "../../x86/index.js";
+import { AT, OP, TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy, SourceLine } from "../dwarf/functions.js";
 import type { LineRow } from "../dwarf/line-table.js";
 import type { ObjectFile } from "../object-file.js";
 import { isOptimized } from "../scope/result.js";
+import { locationsOf } from "../scope/variable-reader.js";
 import { flowGraphOf } from "./duplicated-code.js";
 
 /** An instruction, and the source that it comes from. */
@@ -56,7 +59,14 @@ export function stepsOfLine(module: ObjectFile, copy: FunctionCopy, line: Source
 
 /** Whether it may hold copies that are not marked. gcc marks them, and Go makes none. */
 export function mayBeUnrolled(module: ObjectFile, outer: FunctionCopy): boolean {
-  return !outer.isGo && !outer.unit.marksStatements() && isOptimized(module, outer.unit);
+  return !outer.isGo && !outer.marksStatements && isOptimized(module, outer.unit);
+}
+
+/** One line of a function, or one call that is inlined there. */
+interface Source {
+  readonly around: FunctionCopy;
+  readonly line: number | undefined;
+  readonly steps: readonly Step[];
 }
 
 const placeOf = ({ copy, row }: Step): string => `${copy.offset} ${row?.line}:${row?.column}`;
@@ -73,6 +83,22 @@ function recurs(graph: FlowGraph, group: readonly Step[], sites: readonly number
   return nodes.some(
     (node, index) => index > 0 && !hits.has(node) && graph.reaches(nodes[index - 1]!, node, (it) => !hits.has(it)),
   );
+}
+
+function variablesIn(scope: Die): Die[] {
+  return [...scope.childrenTagged(TAG.variable), ...scope.childrenTagged(TAG.lexicalBlock).flatMap(variablesIn)];
+}
+
+/** Whether a variable from outside the steps is another constant at each of `firsts`, as a loop's counter is. */
+function hasCounter({ around, line }: Source, firsts: readonly Step[]): boolean {
+  const outside = variablesIn(around.die).filter((it) => it.number(AT.declLine) !== line);
+  return outside.some((variable) => {
+    const constants = firsts.flatMap((it) => {
+      const [value, , further] = locationsOf(variable)?.at({ address: addressOf(it), view: 0 })?.operations ?? [];
+      return value?.code === OP.constu && !further ? value.value : [];
+    });
+    return new Set(constants).size === firsts.length;
+  });
 }
 
 /**
@@ -95,22 +121,26 @@ function startOf(graph: FlowGraph, all: readonly Step[], own: ReadonlySet<Step>,
 }
 
 /**
- * For the steps of one line or one inlined call, which has `sites` so far: where each of its copies begins, `unclear`, or
- * undefined where those sites are enough. The steps may hold a loop of their own unless they are all of one line.
+ * Where each copy of a piece of source begins. Undefined where its `sites` so far are enough, and `unclear` where they
+ * seem not to be, and the copies cannot be counted.
  */
 export function unrolledCopies(
   module: ObjectFile,
-  outer: FunctionCopy,
-  own: readonly Step[],
+  source: Source,
   sites: readonly number[],
 ): number[] | "unclear" | undefined {
+  const [outer, own] = [source.around.outermost, source.steps];
   const keyOf = (step: Step): string => `${placeOf(step)} ${step.operation.name}`;
   const named = own.filter((it) => it.operation.name !== undefined && it.row?.line);
   const graph = new Set(named.map(keyOf)).size < named.length ? flowGraphOf(module, outer) : undefined;
   if (!graph) return undefined;
   const nodeOf = (step: Step): number => graph.nodeAt(addressOf(step)) ?? -1;
   const work = named.filter((it) => nodeOf(it) >= 0).sort((a, b) => nodeOf(a) - nodeOf(b));
-  const groups = [...groupBy(work, keyOf).values()];
+  const isOneLine = work.every((it) => it.copy === source.around);
+  // Arithmetic is merged across copies, and calls are not.
+  const calls = work.filter((it) => it.operation.callee !== undefined);
+  const counted = isOneLine && calls.length > 0 ? calls : work;
+  const groups = [...groupBy(counted, keyOf).values()];
   const repeated = groups.filter((it) => it.length > 1 && recurs(graph, it, sites));
   const [first] = groups;
   if (!first || repeated.length === 0) return undefined;
@@ -118,11 +148,10 @@ export function unrolledCopies(
   const copies = groups.map((it) => it.length).reduce(greatestCommonDivisor);
   const [all, owned] = [stepsOf(module, outer), new Set(own)];
   const isCounted = first.length === copies && repeated.includes(first) && graph.computedJumps.length === 0;
-  if (isCounted && areSurelyTurns(graph, all, owned, first)) return first.map((it) => startOf(graph, all, owned, it));
+  if (isCounted && (areSurelyTurns(graph, all, owned, first) || hasCounter(source, first))) return first.map((it) => startOf(graph, all, owned, it));
 
   // All of a macro has one column, and a loop within the steps does not repeat their first operation.
-  if (new Set(work.map(placeOf)).size === 1) return repeated.length === groups.length ? "unclear" : undefined;
-  const isOneLine = work.every((it) => it.copy === first[0]!.copy && it.row?.line === first[0]!.row?.line);
-  const isMostlyRepeated = 2 * repeated.flat().length > work.length;
+  if (new Set(counted.map(placeOf)).size === 1) return repeated.length === groups.length ? "unclear" : undefined;
+  const isMostlyRepeated = 2 * repeated.flat().length > counted.length;
   return isMostlyRepeated && (isOneLine || repeated.includes(first)) ? "unclear" : undefined;
 }
