@@ -26,7 +26,7 @@ function reversePostorder(edges: ReadonlyMap<number, readonly number[]>, entry: 
 
 /** An index is a place in `instructions`. A node is a reachable instruction's place in reverse postorder. */
 export class FlowGraph {
-  /** Their indexes. Their targets are guessed, which is good enough to find loops but not dominators. */
+  /** The indexes of those without a table. Their targets are guessed, which is good enough to find loops but not dominators. */
   readonly computedJumps: number[] = [];
   readonly #branches = new Map<number, number[]>();
   /** For each node, its immediate dominator. */
@@ -36,9 +36,11 @@ export class FlowGraph {
     private readonly instructions: readonly Instruction[],
     private readonly entry: number,
     private readonly landingPads: readonly number[] = [],
+    /** The targets of the computed jumps whose tables have been read, by the jump's address. */
+    readonly jumpTables: ReadonlyMap<number, readonly number[]> = new Map(),
   ) {
-    for (const [index, { flow, target }] of instructions.entries()) {
-      if (flow === "indirect-jump") this.computedJumps.push(index);
+    for (const [index, { address, flow, target }] of instructions.entries()) {
+      if (flow === "indirect-jump" && !jumpTables.has(address)) this.computedJumps.push(index);
       if (flow !== "call" && target !== undefined) this.#branches.set(target, [...this.branchesTo(target), index]);
     }
   }
@@ -138,7 +140,7 @@ export class FlowGraph {
     const edges = new Map<number, readonly number[]>();
     const reached = new Set([this.entry]);
     for (const it of this.instructions) {
-      const targets = successorsOf(it).concat(it.flow === "call" || it.flow === "system-call" ? this.landingPads : []);
+      const targets = successorsOf(it).concat(this.jumpTables.get(it.address) ?? [], it.flow === "call" || it.flow === "system-call" ? this.landingPads : []);
       edges.set(it.address, targets);
       if (it.role !== "filler" || reached.has(it.address)) targets.forEach((target) => reached.add(target));
     }

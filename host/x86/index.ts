@@ -10,10 +10,12 @@ export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } 
 export { FlowGraph, successorsOf } from "./flow-graph.js";
 export { SYSCALL_BYTES } from "./function-ranges.js";
 export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
+export { readJumpTables } from "./jump-tables.js";
 export { type FunctionCode, indexOfInstruction, ModuleCode } from "./module-code.js";
 export { type Operation, operationsIn } from "./operations.js";
 export { FunctionFlow } from "./register-origins.js";
 export { liveRegisters, registersWrittenIn } from "./register-use.js";
+export { throughRetpolines } from "./retpolines.js";
 export { isSigreturn } from "./abi.js";
 export { destinationOf, entrancesOf, findBranchesTo, findSlotCalls, type SlotCall } from "./slot-calls.js";
 export { findSavedSlots, followsCall, frameSize, type FrameStore, prologueStores } from "./stack-analysis.js";

@@ -2,7 +2,7 @@
 // TRACEPIN_DIFFERENTIAL=full. TRACEPIN_SEEDS=FIRST-LAST runs just those, and keeps what fails under build/generated.
 
 import { execFileSync } from "node:child_process";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../support/compile.js";
@@ -14,6 +14,7 @@ const CHOSEN = process.env.TRACEPIN_SEEDS;
 const [FIRST, LAST = FIRST] = (CHOSEN ?? (process.env.TRACEPIN_DIFFERENTIAL === "full" ? "0-399" : "0-10")).split("-").map(Number);
 /** A warning or a missing value excuses a difference, so there must not be many of either. */
 const [LEAST_COMPARED, LEAST_READ] = [0.7, 0.7];
+const LARGEST_ARGUMENT = 100_000;
 
 type Values = Record<string, unknown>;
 
@@ -57,11 +58,13 @@ const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
 function isAsDescribed(path: string, location: string, name: string, value: unknown) {
   const sites: { address: string }[] = jsonLines(tracepin(["scope", "--json", path, location]).stdout);
   const main = /(\w+) . main\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
-  const breaks = sites.map((it) => `break *(char *)main - 0x${main} + ${it.address}\ncommands\nfaas print ${name}\ncontinue\nend\n`);
-  const script = join(dirname(path), "commands");
-  writeFileSync(script, `starti > /dev/null\n${breaks.join("")}continue\n`);
-  const shown = execFileSync("gdb", ["-nx", "-batch", "-x", script, path], { encoding: "utf8", stdio: "pipe" });
-  return Array.from(shown.matchAll(/^\$\d+ = (\S+)/gm), (it) => Number(it[1])).includes(value as number);
+  const settings = [`$main = 0x${main}`, `$name = "${name}"`, `$sites = "${sites.map((it) => it.address).join(" ")}"`];
+  const script = [...settings.flatMap((it) => ["-ex", `set ${it}`]), "-x", join(import.meta.dirname, "described.py")];
+  const output = execFileSync("gdb", ["-nx", "-batch", ...script, path], { encoding: "utf8", stdio: "pipe" });
+  const shown = Array.from(output.matchAll(/^described (\S+)/gm), (it) => Number(it[1]));
+  // Part of an address differs from run to run.
+  const isStray = (it: unknown) => Math.abs(it as number) > LARGEST_ARGUMENT;
+  return shown.some((it) => it === value || (isStray(it) && isStray(value)));
 }
 
 function faultsOf(path: string, { location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {

@@ -132,7 +132,7 @@ export class FunctionCopy {
     return this.die.ranges();
   }
 
-  /** Undefined where the linker discarded the code. The first range is the hot one, though it may not be the lowest. */
+  /** Undefined where the linker discarded the code. */
   get entry(): CodeView | undefined {
     if (this.#entry === undefined) this.#entry = this.#readEntry() ?? null;
     return this.#entry ?? undefined;
@@ -141,9 +141,16 @@ export class FunctionCopy {
   #readEntry(): CodeView | undefined {
     const { die } = this;
     if (this.caller && this.outermost.ranges.length === 0) return undefined;
-    const address = die.address(AT.entryPc, "own") ?? this.ranges[0]?.start;
+    const address = die.address(AT.entryPc, "own") ?? this.#firstRange()?.start;
     if (address === undefined || !this.unit.session.isCode(address)) return undefined;
     return { address, view: this.caller ? (die.number(AT.gnuEntryView, "own") ?? 0) : 0 };
+  }
+
+  /** gcc lists the hot range first, though it may not be the lowest. LLVM lists basic-block sections in any order. */
+  #firstRange(): Span | undefined {
+    const { ranges, unit } = this;
+    const isUnordered = ranges.length > 1 && !this.caller && !unit.isByGcc();
+    return (isUnordered ? ranges.find((it) => unit.lines()?.hasPrologueEnd(it)) : undefined) ?? ranges[0];
   }
 
   get calledAt(): SourceLine {

@@ -113,6 +113,14 @@ export class LineTable {
     return true;
   }
 
+  hasPrologueEnd({ start, end }: Span): boolean {
+    const sequence = spanAt(this.#sequences(), start);
+    if (!sequence) return false;
+    for (let row = firstRowAfter(sequence, start - 1), last = firstRowAfter(sequence, end - 1); row < last; row++)
+      if (cell(sequence, row, CELL.flags) & FLAG.prologueEnd) return true;
+    return false;
+  }
+
   /** Where a function's own code begins. LLVM marks the place; for gcc it is the second row. */
   prologueEnd({ start, end }: Span): number {
     const sequence = spanAt(this.#sequences(), start);

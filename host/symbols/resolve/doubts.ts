@@ -2,11 +2,15 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { cached, RecentCache } from "../../model/memo.js";
+import { AT, TAG } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy, SourceLine } from "../dwarf/functions.js";
+import type { LineRow } from "../dwarf/line-table.js";
 import { demangle, isColdPiece, isMangled } from "../names/source-name.js";
 import { calleeNames } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
-import { flowGraphOf } from "./duplicated-code.js";
+import { covers } from "../span.js";
+import { flowGraphOf, ownerOfRow } from "./duplicated-code.js";
 import { type Step, stepsOf } from "./unrolled-loops.js";
 
 export const DOUBT = {
@@ -19,6 +23,8 @@ export const DOUBT = {
   loopTakenAsOwn:
     "it begins at the head of a loop, which is taken to be its own: if that loop is its caller's, hits are missing",
   loopHead: "it begins at the head of a loop, and may hit on every turn",
+  deletedLoop: "the compiler has worked out the result of its loop, which has no code: all the turns are one hit",
+  unmarked: "link-time optimisation has dropped the marks of its statements, so hits may be missing or extra",
   tailRecursive: "the compiler has turned its calls of itself into a loop, and those are no hits",
 } as const;
 
@@ -47,14 +53,41 @@ const isVectorised = ({ operation, row }: Step): boolean =>
 const vectorSteps = new RecentCache<FunctionCopy, Step[]>(20);
 
 /** `isOwn` selects the instructions of the line or the inlined call that begins at `address`. */
-export function loopDoubts(module: ObjectFile, outer: FunctionCopy, address: number, isOwn: (step: Step) => boolean): string[] {
+export function loopDoubts(module: ObjectFile, outer: FunctionCopy, address: number, isOwn: (step: Step) => boolean, isInSourceLoop = false): string[] {
   if (outer.isGo) return [];
   const vectors = cached(vectorSteps, outer, () => stepsOf(module, outer).filter(isVectorised));
   const loop = vectors.length > 0 ? flowGraphOf(module, outer)?.innermostLoopAt(address) : undefined;
   const isInLoop = vectors.some((it) => loop?.has(it.operation.address) && (it.operation.isPacked || isOwn(it)));
-  // gcc marks each statement of a loop that it has unrolled whole, and LLVM does not.
-  const isInLine = !outer.marksStatements && vectors.some((it) => it.operation.isPacked && isOwn(it));
+  // A loop may have been unrolled whole after it was vectorised.
+  const isInLine = vectors.some((it) => (it.operation.isPacked || isInSourceLoop) && isOwn(it));
   return isInLoop || isInLine ? [DOUBT.vectorised] : [];
+}
+
+/** Whether a block around the row declares variables on one earlier line alone, as a `for` does. */
+export function hasLoopVariable(copy: FunctionCopy, { address, line }: LineRow): boolean {
+  const isIn = (scope: Die): boolean =>
+    scope.childrenTagged(TAG.lexicalBlock).some((block) => {
+      const [first, other] = new Set(block.childrenTagged(TAG.variable).map((it) => it.number(AT.declLine) ?? line));
+      const isCounter = first !== undefined && first < line && other === undefined;
+      return block.ranges().some((it) => covers(it, address)) && (isCounter || isIn(block));
+    });
+  return isIn(copy.die);
+}
+
+/** Without its marks, gcc's line table is too rough to count by. */
+export function markDoubts({ unit, marksStatements }: FunctionCopy): string[] {
+  return unit.marksStatements() && !marksStatements ? [DOUBT.unmarked] : [];
+}
+
+/** gcc keeps one turn's marks of a loop that it deletes: from the line they go back to the loop's head, and on past it. */
+export function isInDeletedLoop(module: ObjectFile, copy: FunctionCopy, row: LineRow): boolean {
+  const here = copy.unit.lines()?.statementsIn({ start: row.address, end: row.address + 1 }) ?? [];
+  const own = here.filter((it) => ownerOfRow(copy.outermost, it) === copy);
+  const head = own.find((it) => it.view > row.view && it.line < row.line);
+  if (!head || !own.some((it) => it.view < row.view && it.line === head.line)) return false;
+  // The marks of a loop that is still there may share an address too, but then they end within it.
+  const last = here.at(-1)!;
+  return last.line > row.line || !own.includes(last) || !flowGraphOf(module, copy.outermost)?.innermostLoopAt(row.address);
 }
 
 const LOOP_IDIOMS = /^mem(set|cpy|move|set_pattern\d+)$/;

@@ -2,7 +2,7 @@
 
 import { fileAddress } from "../../model/address.js";
 import { cached, groupBy, RecentCache } from "../../model/memo.js";
-import { FlowGraph, instructionAt, instructionsIn, successorsOf } from "../../x86/index.js";
+import { endOf, FlowGraph, instructionAt, instructionsIn, readJumpTables, successorsOf, throughRetpolines } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView, LineRow } from "../dwarf/line-table.js";
@@ -22,8 +22,9 @@ export function flowGraphOf({ file, code }: ObjectFile, outer: FunctionCopy): Fl
   return cached(graphs, outer, () => {
     const { entry, ranges } = outer;
     const pads = ranges.flatMap((it) => code().landingPads({ start: fileAddress(it.start), end: fileAddress(it.end) }));
-    const instructions = ranges.flatMap((it) => instructionsIn(file, it));
-    return entry && new FlowGraph(instructions, entry.address, pads.map(Number));
+    const read = (start: number, end: number): Uint8Array => file.isCode(start) ? file.readAt(start, end - start).bytes : new Uint8Array(0);
+    const instructions = ranges.flatMap((it) => throughRetpolines(read, instructionsIn(file, it)));
+    return entry && new FlowGraph(instructions, entry.address, pads.map(Number), readJumpTables(file, instructions));
   });
 }
 
@@ -45,8 +46,10 @@ function reachedFrom<T extends CodeView>(
       ...others.filter((it) => it.address === address && it.view > after && it.view < (last?.view ?? Infinity)),
     );
     const instruction = last ? undefined : instructionAt(module.file, address);
-    if (instruction?.flow === "indirect-jump" || addresses.size > LONGEST_WALK) return others;
-    for (const it of instruction ? successorsOf(instruction) : []) if (outer.covers(it)) addresses.add(it);
+    const isComputed = instruction?.flow === "indirect-jump";
+    const next = isComputed ? flowGraphOf(module, outer)?.jumpTables.get(address) : instruction ? successorsOf(instruction) : [];
+    if (!next || addresses.size > LONGEST_WALK) return others;
+    for (const it of next) if (outer.covers(it)) addresses.add(it);
   }
   return reached;
 }
@@ -88,7 +91,7 @@ function graphFor(module: ObjectFile, outer: FunctionCopy, points: readonly Code
 
 /** Blocks are not laid out in the order in which they run, so a point at a higher address may come first. */
 function inFlowOrder(module: ObjectFile, outer: FunctionCopy, points: readonly CodeView[]): CodeView[] {
-  const graph = graphFor(module, outer, points);
+  const graph = points.length > 1 ? flowGraphOf(module, outer) : undefined;
   const place = ({ address }: CodeView): number => graph?.nodeAt(address) ?? Number.MAX_SAFE_INTEGER;
   return points.toSorted((a, b) => place(a) - place(b));
 }
@@ -201,13 +204,20 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, LineRow[]> {
   return new Map([...groupBy(found, (it) => it.copy)].map(([copy, some]) => [copy, some.map((it) => it.row)]));
 }
 
+/** LLVM starts a range with the padding before a block, which runs before a loop or not at all. */
+function pastPadding(module: ObjectFile, copy: FunctionCopy, point: CodeView): CodeView {
+  const instruction = instructionAt(module.file, point.address);
+  const isPadding = instruction.role === "filler" && copy.covers(endOf(instruction));
+  return isPadding ? pastPadding(module, copy, { address: endOf(instruction), view: 0 }) : point;
+}
+
 /** The points at which an inlined call begins. Each execution of the call passes one. */
 export function entriesOf(module: ObjectFile, copy: FunctionCopy): CodeView[] {
   const { entry, outermost } = copy;
   if (!entry) return [];
   if (!copy.marksStatements) {
     const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
-    const points = [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))];
+    const points = [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))].map((it) => (copy.isGo ? it : pastPadding(module, copy, it)));
     const isStated = copy.die.has(AT.entryPc, "own");
     return withAlternatives(module, outermost, isStated ? points : inFlowOrder(module, outermost, points));
   }

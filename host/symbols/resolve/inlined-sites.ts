@@ -3,6 +3,7 @@
 
 import { fileAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
+import { once } from "../../model/memo.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import { inMemory, inWord, type Place, type Scope, type Variable } from "../../model/value.js";
@@ -13,9 +14,9 @@ import { codeOf } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
-import { DOUBT, foldingDoubts, loopDoubts } from "./doubts.js";
+import { DOUBT, foldingDoubts, loopDoubts, markDoubts } from "./doubts.js";
 import { entriesOf, ownerOfRow } from "./duplicated-code.js";
-import { mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
+import { isBypassed, isHoisted, mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
 
 const NOT_YET_SET = "not computed yet: the hit comes just before the loop that the function opens with";
 
@@ -120,13 +121,20 @@ export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCop
   const { outermost } = copy;
   const entry = outermost.entry?.address;
   const { points, isUnclear } = beginningsOf(module, copy);
+  const isMissed = once(() => {
+    const sites = points.map((it) => it.address);
+    if (!mayBeUnrolled(module, outermost)) return false;
+    return isBypassed(module, outermost, stepsIn(module, copy), sites) || isHoisted(module, copy, sites);
+  });
   return points.flatMap((point) => {
     const ways = copy.isGo ? undefined : waysIntoLoop(module, copy, point.address);
-    const isOwn = (step: Step): boolean => step.copy.isWithin(copy);
+    // Vector code further in may be that of a loop of its own.
+    const isOwn = (step: Step): boolean => step.operation.address === point.address;
     const doubts = (): string[] => [
       ...foldingDoubts(module, entry),
+      ...markDoubts(copy),
       ...(ways ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn] : loopDoubts(module, outermost, point.address, isOwn)),
-      ...(isUnclear ? [DOUBT.unrolled] : []),
+      ...(isUnclear || isMissed() ? [DOUBT.unrolled] : []),
     ];
     const site = siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position, doubts);
     return Array.isArray(ways) ? ways.map((way) => siteOnWay(site, way)) : site;

@@ -15,10 +15,10 @@ import { isOptimized } from "../scope/result.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
-import { DOUBT, foldingDoubts, idiomDoubts, loopDoubts } from "./doubts.js";
+import { DOUBT, foldingDoubts, idiomDoubts, hasLoopVariable, isInDeletedLoop, loopDoubts, markDoubts } from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
-import { mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
+import { isBypassed, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
 
 interface Statement {
   readonly module: ObjectFile;
@@ -93,7 +93,7 @@ function callOf(copy: FunctionCopy | undefined): FunctionCopy | undefined {
 /** Of the rows of one line in one copy of a function, those where an execution of the line begins. */
 function beginnings(statements: readonly Attributed[]): Attributed[] {
   const isCold = ({ row, copy }: Attributed): boolean => {
-    const [hot] = copy?.outermost.ranges ?? [];
+    const hot = copy?.outermost.ranges.find((it) => covers(it, copy.outermost.entry?.address ?? 0));
     return hot !== undefined && !covers(hot, row.address);
   };
   const ordered = [...statements.filter((it) => !isCold(it)), ...statements.filter(isCold)];
@@ -129,13 +129,15 @@ function withUnrolledCopies(chosen: Attributed[]): Attributed[] {
   return copies?.map((address) => ({ ...first, row: { ...row, address, view: 0 } })) ?? chosen;
 }
 
-function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed): string[] {
+function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed, sites: readonly number[]): string[] {
   const folded = foldingDoubts(module, entry);
   if (!copy || !isOptimized(module, copy.unit)) return folded;
   const own = stepsOfLine(module, copy, row).filter((it) => it.copy === copy);
-  const vectorised = loopDoubts(module, copy.outermost, row.address, (it) => own.includes(it));
+  const vectorised = loopDoubts(module, copy.outermost, row.address, (it) => own.includes(it), hasLoopVariable(copy, row));
   const replaced = mayBeUnrolled(module, copy.outermost) ? idiomDoubts(module, own, row) : [];
-  return [...folded, ...vectorised, ...replaced, ...(isUnclear && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
+  const isMissed = isUnclear || (mayBeUnrolled(module, copy.outermost) && isBypassed(module, copy.outermost, own, sites));
+  const deleted = sites.length === 1 && copy.marksStatements && isInDeletedLoop(module, copy, row) ? [DOUBT.deletedLoop] : [];
+  return [...folded, ...markDoubts(copy), ...deleted, ...vectorised, ...replaced, ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
 }
 
 function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
@@ -143,11 +145,11 @@ function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
   const byLine = [...byCall.values()].flatMap((some) => [
     ...groupBy(some, ({ row }) => `${row.file?.path}:${row.line}`).values(),
   ]);
-  return byLine.map(beginnings).flatMap(withUnrolledCopies).map((statement) => {
+  return byLine.map(beginnings).map(withUnrolledCopies).flatMap((chosen) => chosen.map((statement) => {
     const { module, row, copy, entry } = statement;
     const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () => doubtsOf(statement));
-  });
+    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () => doubtsOf(statement, chosen.map((it) => it.row.address)));
+  }));
 }
 
 function nearestLines(statements: readonly Statement[], wanted: number): number[] {

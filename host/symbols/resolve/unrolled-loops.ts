@@ -153,5 +153,28 @@ export function unrolledCopies(
   // All of a macro has one column, and a loop within the steps does not repeat their first operation.
   if (new Set(counted.map(placeOf)).size === 1) return repeated.length === groups.length ? "unclear" : undefined;
   const isMostlyRepeated = 2 * repeated.flat().length > counted.length;
-  return isMostlyRepeated && (isOneLine || repeated.includes(first)) ? "unclear" : undefined;
+  const repeatsFirstCall = repeated.some((it) => it[0] === calls[0]);
+  const seemsCopied = repeatsFirstCall || (isMostlyRepeated && (isOneLine || repeated.includes(first)));
+  return seemsCopied ? "unclear" : undefined;
+}
+
+/** Whether one of the steps' calls or stores can be reached without a hit, in a copy that has no site. */
+export function isBypassed(module: ObjectFile, outer: FunctionCopy, own: readonly Step[], sites: readonly number[]): boolean {
+  const effects = own.filter((it) => it.operation.hasEffect && it.row?.line && !sites.includes(addressOf(it)));
+  const graph = effects.length > 0 ? flowGraphOf(module, outer) : undefined;
+  if (!graph || graph.computedJumps.length > 0) return false;
+  const reached = graph.reachedFrom(outer.entry!.address, (it) => !sites.includes(it));
+  return effects.some((it) => reached.has(addressOf(it)));
+}
+
+/** Whether an inlined call's first call or store is in a loop of its caller, out of which its sites have been moved. */
+export function isHoisted(module: ObjectFile, copy: FunctionCopy, sites: readonly number[]): boolean {
+  const effects = stepsIn(module, copy).filter((it) => it.operation.hasEffect);
+  const graph = effects.length > 0 ? flowGraphOf(module, copy.outermost) : undefined;
+  const nodeOf = (step: Step): number => graph?.nodeAt(addressOf(step)) ?? Number.MAX_SAFE_INTEGER;
+  const [first] = effects.sort((a, b) => nodeOf(a) - nodeOf(b));
+  const loop = first && graph?.innermostLoopAt(addressOf(first));
+  if (!loop || sites.some((it) => loop.has(it))) return false;
+  const isCallers = (step: Step): boolean => !step.copy.isWithin(copy) && Boolean(step.row?.line && step.operation.name);
+  return stepsOf(module, copy.outermost).some((it) => loop.has(addressOf(it)) && isCallers(it));
 }
