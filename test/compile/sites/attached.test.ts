@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { compile } from "../../support/compile.js";
-import { SHARES_BLOCKING_CALLS } from "../../support/libc.js";
 import { changedCode } from "../../support/process.js";
 import { attachTo, readTrace, Started, until } from "../../support/tracepin.js";
 
@@ -36,8 +35,7 @@ test("a run joins a blocked call, follows a restart and a later library, and lea
     { $retval: 4096 },
   ];
   expect(readTrace(tracing.file).snapshots.map(({ values }) => values)).toMatchObject([
-    // As the manual has it: a call that was under way is left out where its instruction can make several.
-    ...(SHARES_BLOCKING_CALLS ? [] : [{ buf: "a", $retval: 1, $duration: null }]),
+    { buf: "a", $retval: 1, $duration: null },
     ...inPlugin("a"),
     { buf: "b", $retval: 1, $duration: expect.any(Number) },
     ...inPlugin("b"),
