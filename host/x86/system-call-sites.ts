@@ -21,8 +21,14 @@ export interface SystemCallInstruction {
   readonly isNumberPointedTo: boolean;
   /** Each call passes exactly one approach. */
   readonly approaches: readonly Approach[];
-  /** Absent where the code does not expect a return, or has no stack then. `isShared` says that branches lead there too. */
-  readonly next?: { readonly address: number; readonly isShared: boolean };
+  /** Absent where the code does not expect a return, or has no stack then. */
+  readonly next?: {
+    readonly address: number;
+    /** Control may come there in another way too. */
+    readonly isShared: boolean;
+    /** It surely may, by a direct branch, or as the start of another function. */
+    readonly isJoined: boolean;
+  };
 }
 
 function foreseen(flow: FunctionFlow, index: number, name: GeneralRegister): Term {
@@ -62,7 +68,8 @@ function describe(flow: FunctionFlow, index: number): SystemCallInstruction | un
   const found = { address, numbers, isNumberPointedTo, approaches: approachesTo(flow, index) };
   const after = endOf(code.instructions[index]!);
   if (code.instructions[index + 1]?.flow === "signal" || dropsStack(flow, index)) return found;
-  return { ...found, next: { address: after, isShared: after >= code.end || module.isBranchTarget(code, index + 1) } };
+  const isJoined = after >= code.end || flow.branchesTo(after).length > 0;
+  return { ...found, next: { address: after, isJoined, isShared: isJoined || module.isBranchTarget(code, index + 1) } };
 }
 
 export function findSystemCalls(module: ModuleCode): SystemCallInstruction[] {

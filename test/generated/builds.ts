@@ -8,13 +8,14 @@ import type { Random } from "./program.js";
 
 export const SOURCE = "generated.c";
 
-interface Format {
+export interface Format {
   readonly flags: string;
   /** A shell command that is run on `program`. */
   readonly then?: string;
   /** No link-time optimiser writes this format. */
   readonly isPerUnit?: true;
-  /** It tells nothing of lines, inlined calls or types. */
+  readonly lacksVariables?: true;
+  /** It tells nothing of lines or inlined calls. */
   readonly hasOnlySymbols?: true;
 }
 
@@ -24,7 +25,21 @@ const FORMATS: Record<string, Format> = {
   zlib: { flags: "-g", then: "objcopy --compress-debug-sections=zlib program" },
   "split DWARF 4": { flags: "-gdwarf-4 -gsplit-dwarf", isPerUnit: true },
   "split DWARF 5": { flags: "-gdwarf-5 -gsplit-dwarf", isPerUnit: true },
+  zstd: { flags: "-g", then: "objcopy --compress-debug-sections=zstd program" },
+  ".dwp": { flags: "-gdwarf-4 -gsplit-dwarf", then: "llvm-dwp generated.dwo -o program.dwp; rm *.dwo", isPerUnit: true },
+  "type units": { flags: "-g -fdebug-types-section" },
+  "-g1": { flags: "-g1", lacksVariables: true },
+  ".debug_frame only": { flags: "-g -fno-asynchronous-unwind-tables" },
+  MiniDebugInfo: {
+    flags: "-g0",
+    then: "objcopy --only-keep-debug program mini; xz mini; strip program; objcopy --add-section .gnu_debugdata=mini.xz program",
+    lacksVariables: true,
+    hasOnlySymbols: true,
+  },
 };
+
+/** The one that GDB reads best. */
+export const PLAIN_FORMAT = FORMATS["DWARF 4"];
 
 const EXTRAS = {
   gcc: ["-fno-pie -no-pie", "-funroll-loops", "-fcf-protection", "-mindirect-branch=thunk -mfunction-return=thunk -fjump-tables"],
@@ -47,10 +62,11 @@ export function chooseBuild(seed: number, random: Random): Build {
   const isWhole = !format.isPerUnit && (linker === "lld") === (compiler === "clang") && random.below(2) === 0;
   const extra = random.below(2) === 0 ? random.pick(EXTRAS[compiler]) : "";
   const words = `${compiler} ${level} ${isWhole ? "-flto" : ""} -fuse-ld=${linker} ${extra}`.split(" ").filter(Boolean);
-  return { name: `${words.join(" ")}, ${formatName}`, command: [...words, ...format.flags.split(" ")], format };
+  return { name: `${words.join(" ")}, ${formatName}`, command: words, format };
 }
 
-export function build(source: string, { command: [compiler, ...flags], format }: Build) {
+export function build(source: string, { command, format }: Build) {
+  const [compiler, ...flags] = [...command, ...format.flags.split(" ")];
   const cwd = scratchDirectory();
   const log = compile("generated/log.c", "gcc -O1 -c -fPIC", "log.o");
   writeFileSync(join(cwd, SOURCE), source);

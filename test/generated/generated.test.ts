@@ -7,14 +7,13 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../support/compile.js";
 import { jsonLines, record, tracepin } from "../support/tracepin.js";
-import { build, chooseBuild, SOURCE } from "./builds.js";
+import { build, chooseBuild, type Format, PLAIN_FORMAT, SOURCE } from "./builds.js";
 import { GeneratedProgram, Random } from "./program.js";
 
 const CHOSEN = process.env.TRACEPIN_SEEDS;
 const [FIRST, LAST = FIRST] = (CHOSEN ?? (process.env.TRACEPIN_DIFFERENTIAL === "full" ? "0-399" : "0-10")).split("-").map(Number);
 /** A warning or a missing value excuses a difference, so there must not be many of either. */
 const [LEAST_COMPARED, LEAST_READ] = [0.7, 0.7];
-const LARGEST_ARGUMENT = 100_000;
 
 type Values = Record<string, unknown>;
 
@@ -25,14 +24,14 @@ interface Expectation {
   readonly hits: Values[];
 }
 
-function expectationsOf({ functions, lines }: GeneratedProgram, hasOnlySymbols: boolean, log: string): Expectation[] {
+function expectationsOf({ functions, lines }: GeneratedProgram, { hasOnlySymbols, lacksVariables }: Format, log: string): Expectation[] {
   const entries = log.split("\n").map((it) => it.split(" "));
   const logged = (kind: string, number: number) =>
     entries.filter((it) => it[0] === kind && it[1] === `${number}`).map((it) => it.slice(2).map(Number));
   const ofFunctions = functions.flatMap(({ name, logged: parameters, isNeverInlined }, index) => {
     if (hasOnlySymbols && !isNeverInlined) return [];
     const calls = logged("call", index).map((it) => Object.fromEntries(parameters.map((name, at) => [name, it[at]])));
-    const returns = logged("return", index).map(([$retval]) => (hasOnlySymbols ? {} : { $retval }));
+    const returns = logged("return", index).map(([$retval]) => ({ $retval }));
     return [
       { location: name, subject: new RegExp(`\`${name}\``), hits: calls },
       { location: `${name}%return`, subject: new RegExp(`\`${name}(%return)?\``), hits: returns },
@@ -43,7 +42,7 @@ function expectationsOf({ functions, lines }: GeneratedProgram, hasOnlySymbols: 
     subject: new RegExp(`${SOURCE}:${line}\\b`),
     hits: logged("line", line).map(([i]) => (i < 0 ? {} : { i })),
   }));
-  return [...ofFunctions, ...ofLines];
+  return [...ofFunctions, ...ofLines].map((it) => (lacksVariables ? { ...it, hits: it.hits.map(() => ({})) } : it));
 }
 
 const valueAt = (values: Values, path: string) =>
@@ -54,20 +53,17 @@ const differing = (found: Values, logged: Values) =>
 
 const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
 
-/** Compilers describe some variables wrongly. No reader can know better, and then GDB shows the same at those sites. */
-function isAsDescribed(path: string, location: string, name: string, value: unknown) {
+/** A variable at each pass through a location's sites, as GDB reads it. NaN where it has no value. */
+function shownByGdb(path: string, location: string, name: string) {
   const sites: { address: string }[] = jsonLines(tracepin(["scope", "--json", path, location]).stdout);
   const main = /(\w+) . main\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
   const settings = [`$main = 0x${main}`, `$name = "${name}"`, `$sites = "${sites.map((it) => it.address).join(" ")}"`];
   const script = [...settings.flatMap((it) => ["-ex", `set ${it}`]), "-x", join(import.meta.dirname, "described.py")];
   const output = execFileSync("gdb", ["-nx", "-batch", ...script, path], { encoding: "utf8", stdio: "pipe" });
-  const shown = Array.from(output.matchAll(/^described (\S+)/gm), (it) => Number(it[1]));
-  // Part of an address differs from run to run.
-  const isStray = (it: unknown) => Math.abs(it as number) > LARGEST_ARGUMENT;
-  return shown.some((it) => it === value || (isStray(it) && isStray(value)));
+  return Array.from(output.matchAll(/^described (\S+)/gm), (it) => Number(it[1]));
 }
 
-function faultsOf(path: string, { location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
+function faultsOf(buildForGdb: () => string, { location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
   totals.tracepoints++;
   if (isExcused) return [];
   totals.compared++;
@@ -78,7 +74,11 @@ function faultsOf(path: string, { location, hits }: Expectation, found: Values[]
   const wrong = hits.findIndex((it, index) => differing(found[index], it) !== undefined);
   if (wrong < 0) return [];
   const name = differing(found[wrong], hits[wrong])!;
-  if (name !== "$retval" && isAsDescribed(path, location, name, valueAt(found[wrong], name))) {
+  // Compilers describe some variables wrongly. No reader can know better, and GDB is then wrong at the same hit. Where
+  // several sites share an address, its stops are fewer than the hits.
+  const shown = name === "$retval" ? [] : shownByGdb(buildForGdb(), location, name);
+  const isWrongToo = !Number.isNaN(shown[wrong]) && shown[wrong] !== hits[wrong][name];
+  if (shown.length === hits.length ? isWrongToo : shown.includes(valueAt(found[wrong], name) as number)) {
     totals.compared--;
     return [];
   }
@@ -94,16 +94,16 @@ test.for(cases.map((it) => [it.seed, it.how.name, it] as const))(
   "the trace of program %i is its log, built by %s",
   ([seed, , { program, how }]) => {
     const path = build(program.source, how);
-    const hasOnlySymbols = how.format.hasOnlySymbols ?? false;
-    const locations = expectationsOf(program, hasOnlySymbols, "").map((it) => `program!${it.location}`);
+    const buildForGdb = () => build(program.source, { ...how, format: PLAIN_FORMAT });
+    const locations = expectationsOf(program, how.format, "").map((it) => `program!${it.location}`);
     // A line without code and a return that is inlined everywhere are errors, which --pending turns into no sites.
     const run = record(locations, path, ["--pending"]);
     expect(run.status).toBe(0);
     const warnings = run.stderr.split("\n").filter((it) => it.includes("warning"));
-    const faults = expectationsOf(program, hasOnlySymbols, run.stdout).flatMap((expectation, index) => {
+    const faults = expectationsOf(program, how.format, run.stdout).flatMap((expectation, index) => {
       const found = run.snapshots.filter((it) => it.tracepoint === index + 1).map((it) => it.values);
       const isRefused = run.info.tracepoints[index].sites.length === 0;
-      return faultsOf(path, expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
+      return faultsOf(buildForGdb, expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
     });
     if (CHOSEN && faults.length > 0) cpSync(dirname(path), join(ROOT, `build/generated/${seed}`), { recursive: true });
     expect(faults).toEqual([]);

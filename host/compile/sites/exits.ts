@@ -1,6 +1,7 @@
 // Finds the instructions by which control leaves a function for good: its returns, and its jumps to other functions.
 
 import { binary, select } from "../../model/arithmetic.js";
+import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, splitOffset, type Term } from "../../model/term.js";
 import { isColdPiece } from "../../symbols/names/source-name.js";
@@ -79,6 +80,8 @@ class Body {
     return other.instructions.some((it) => isJump(it) && isInside(this.#main, it.target));
   }
 
+  readonly #hasRetpolineInLine = once(() => this.#main.instructions.some((it) => it.role === "retpoline-end"));
+
   #isOwn(address: number): boolean {
     const { module, entry } = this;
     const isCold = module
@@ -90,6 +93,8 @@ class Body {
 
   /** There is more on the stack than the return address. */
   #holdsFrameAt(address: number): boolean {
+    // gcc's unwind data is wrong from a retpoline on, where it has put one in line.
+    if (this.#hasRetpolineInLine()) return false;
     const frameAddress = new SiteFrame(this.module, { address, view: 0 }, undefined, undefined).address();
     const { base, offset } = splitOffset(frameAddress);
     return (

@@ -111,7 +111,8 @@ class CallSites {
     if (!next || returning.length === 0) return [];
     const entryProbe =
       returning.length === 1 ? this.entry(returning[0]!) : { ...this.entry(UNLISTED), when: this.approach.when };
-    const surviving = numbers ? undefined : this.#survivingNumber();
+    // A C library takes the address after a call that can be cancelled, but only to compare it with a program counter.
+    const surviving = numbers || next.isJoined ? undefined : this.#survivingNumber();
     const number = surviving ?? this.#numberAtEntry;
     return returning.map((call) => {
       const isOnlyCall = numbers?.length === 1 && call !== UNLISTED;
@@ -120,7 +121,7 @@ class CallSites {
         ...this.#site(next.address, "return", call, number, PARAMETERS),
         entryProbe,
         when: allOf(!isOnlyCall && isCall(call, number), forks && isNonZero(register("rax"))),
-        isShared: next.isShared || !(isOnlyCall || surviving) || approaches.length > 1,
+        isShared: (!surviving && (next.isShared || !isOnlyCall)) || approaches.length > 1,
       };
     });
   }

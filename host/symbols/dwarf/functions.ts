@@ -124,7 +124,7 @@ export class FunctionCopy {
     if (caller) return caller.marksStatements;
     if (!unit.marksStatements()) return false;
     return (this.#marksStatements ??=
-      !unit.root.string(AT.producer)?.startsWith("GNU GIMPLE") ||
+      !unit.isLinkTimeOptimized() ||
       !this.ranges.every((it) => unit.lines()?.flagsEveryChange(it)));
   }
 

@@ -108,6 +108,9 @@ export class Unit {
 
   readonly isByGcc = once((): boolean => this.root.string(AT.producer)?.startsWith("GNU ") ?? false);
 
+  /** By gcc. */
+  readonly isLinkTimeOptimized = once((): boolean => this.root.string(AT.producer)?.startsWith("GNU GIMPLE") ?? false);
+
   /**
    * Optimising, gcc 8 and later flag a row as a statement only where a statement or an inlined call begins, once for
    * each duplicate of it. Other compilers flag most changes of line.

@@ -11,7 +11,7 @@ import { calleeNames } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
 import { flowGraphOf, ownerOfRow } from "./duplicated-code.js";
-import { type Step, stepsOf } from "./unrolled-loops.js";
+import { type Step, stepsOf, stepsOfLine } from "./unrolled-loops.js";
 
 export const DOUBT = {
   folded: (names: readonly string[]): string =>
@@ -36,11 +36,23 @@ function publicName(name: string): string | undefined {
   return isMangled(name) ? demangle(name) : demangle(name).replace(/64$/, "");
 }
 
-/** The linker's identical code folding and gcc's -fipa-icf both leave the symbols of all the functions at one address. */
+/** gold drops the symbol of a static function that it folds, but describes the function at the other's address. */
+function describedByGold(module: ObjectFile, entry: number): string[] {
+  const units = module.file.section(".note.gnu.gold-version") ? (module.debugInfo()?.unitsWithCode() ?? []) : [];
+  return units
+    .filter((unit) => unit.linked.root.ranges().some((it) => covers(it, entry)))
+    .flatMap((unit) => module.debugInfo()?.functionsOf(unit) ?? [])
+    .flatMap((it) => (it.entry?.address === entry ? (it.source.die.linkageName ?? it.source.name) : []));
+}
+
+/** Identical code folding, by a linker or by gcc, leaves the symbols of all the functions at one address. */
 export function foldingDoubts(module: ObjectFile, entry: number | undefined): string[] {
-  const symbols = entry === undefined || module.isGoAt(entry) ? [] : module.symbols().startingAt(entry);
-  const functions = symbols.filter((it) => it.kind === "function" && !it.superseded);
-  const names = [...new Set(functions.flatMap((it) => publicName(it.name) ?? []))].sort();
+  if (entry === undefined || module.isGoAt(entry)) return [];
+  const symbols = module.symbols().startingAt(entry).filter((it) => it.kind === "function" && !it.superseded);
+  const byGold = describedByGold(module, entry);
+  // A description may spell a name otherwise than its symbol does.
+  const all = new Set(byGold).size > 1 ? byGold : symbols.map((it) => it.name);
+  const names = [...new Set(all.flatMap((it) => publicName(it) ?? []))].sort();
   return names.length > 1 ? [DOUBT.folded(names.slice(0, MOST_NAMES))] : [];
 }
 
@@ -77,6 +89,18 @@ export function hasLoopVariable(copy: FunctionCopy, { address, line }: LineRow):
 /** Without its marks, gcc's line table is too rough to count by. */
 export function markDoubts({ unit, marksStatements }: FunctionCopy): string[] {
   return unit.marksStatements() && !marksStatements ? [DOUBT.unmarked] : [];
+}
+
+/** Whether such a clone of the function has been inlined somewhere, so that the line has code there and no site. */
+export function hasUnmarkedCopy(module: ObjectFile, { source, unit }: FunctionCopy, row: LineRow): boolean {
+  if (!unit.isLinkTimeOptimized()) return false;
+  const lines = new Set([row.line]);
+  return source.copies.some((copy) => {
+    if (!copy.caller || !copy.entry || !stepsOfLine(module, copy, row).some((it) => it.operation.name)) return false;
+    const { outermost } = copy;
+    const marks = outermost.ranges.flatMap((it) => copy.unit.lines()?.statementsIn(it, lines) ?? []);
+    return !marks.some((it) => ownerOfRow(outermost, it).source === source);
+  });
 }
 
 /** gcc keeps one turn's marks of a loop that it deletes: from the line they go back to the loop's head, and on past it. */

@@ -15,7 +15,7 @@ import { isOptimized } from "../scope/result.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
-import { DOUBT, foldingDoubts, idiomDoubts, hasLoopVariable, isInDeletedLoop, loopDoubts, markDoubts } from "./doubts.js";
+import { DOUBT, foldingDoubts, idiomDoubts, hasLoopVariable, hasUnmarkedCopy, isInDeletedLoop, loopDoubts, markDoubts } from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 import { isBypassed, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
@@ -137,7 +137,7 @@ function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed, sites: re
   const replaced = mayBeUnrolled(module, copy.outermost) ? idiomDoubts(module, own, row) : [];
   const isMissed = isUnclear || (mayBeUnrolled(module, copy.outermost) && isBypassed(module, copy.outermost, own, sites));
   const deleted = sites.length === 1 && copy.marksStatements && isInDeletedLoop(module, copy, row) ? [DOUBT.deletedLoop] : [];
-  return [...folded, ...markDoubts(copy), ...deleted, ...vectorised, ...replaced, ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
+  return [...folded, ...(hasUnmarkedCopy(module, copy, row) ? [DOUBT.unmarked] : markDoubts(copy)), ...deleted, ...vectorised, ...replaced, ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
 }
 
 function sitesOf(image: Image, statements: readonly Statement[]): Site[] {

@@ -1,4 +1,5 @@
 // Loops that an optimiser unrolls, vectorises or deletes, and a function that opens with one.
+#include <stdlib.h>
 #include <string.h>
 
 unsigned char bytes[1003];
@@ -51,7 +52,7 @@ static inline __attribute__((always_inline)) void step(void)
     if (seen % 2 == 0)
         note(seen + 1);
     else if (seen++ == 5)
-        __builtin_exit(0);
+        exit(0);
 }
 
 int main(int argc, char **argv)
