@@ -20,6 +20,10 @@ export function prepareCode(module: ObjectFile): void {
   codeOf(module).prepare();
 }
 
+/** Whatever follows a call of one of these is reached in another way, such as by the exception that it throws. */
+export const NEVER_RETURNING =
+  /^(_?exit|_Exit|abort|_*(sig)?longjmp(_chk)?|pthread_exit|__assert_fail|__stack_chk_fail|__cxa_(re)?throw|_Unwind_Resume|_ZSt\d+__throw_\w+)$/;
+
 /** The slot that a stub of the procedure linkage table jumps through. */
 export function slotOfStub(module: ObjectFile, stub: number): number | undefined {
   const code = codeOf(module).functionAt(stub);

@@ -52,12 +52,13 @@ function stepBack(decoded: iced.Instruction, trail: Trail): Term | "lost" | unde
   return trail.changed.has(trail.holder) ? undefined : register(registerName(trail.holder));
 }
 
-/** Follows the only way to an instruction backwards. `entry`: it leads to the start of the function. */
-function followBack(flow: FunctionFlow, from: number, trail: Trail): Term | "lost" | "entry" {
+/** Follows the only way to an instruction backwards. A number is the address of the function's start, where it leads. */
+function followBack(flow: FunctionFlow, from: number, trail: Trail): Term | "lost" | number {
   for (let [index, steps] = [from, 0]; steps < LONGEST_WALK; steps++) {
-    const branches = flow.branchesTo(flow.code.instructions[index]!.address);
+    const { address } = flow.code.instructions[index]!;
+    const branches = flow.branchesTo(address);
     const [previous, other] = flow.isFallenInto(index) ? [index - 1, ...branches] : branches;
-    if (previous === undefined) return index === 0 ? "entry" : "lost";
+    if (previous === undefined) return address;
     const instruction = flow.code.instructions[previous]!;
     if (index === 0 || other !== undefined || !["next", "branch", "jump"].includes(instruction.flow)) return "lost";
     const found = withDecoded(flow.module, instruction, (decoded) => stepBack(decoded, trail));
@@ -79,9 +80,9 @@ export function survivingNumber(
   const changed = new Set([Register.RAX, Register.RCX, Register.R11]);
   const trail: Trail = { holder: Register.RAX, changed, height: 0, stored: new Set() };
   const own = flow.computedJumps.length > 0 ? "lost" : followBack(flow, index, trail);
-  if (own !== "entry") return own === "lost" ? undefined : own;
+  if (typeof own !== "number") return own === "lost" ? undefined : own;
 
-  const calls = findBranchesTo(module, new Set([code.start]));
+  const calls = findBranchesTo(module, new Set([own]));
   if (calls.length === 0 || calls.length > MOST_CALLERS) return undefined;
   const returnAddress = load(plus(register("rsp"), trail.height));
   return calls.reduce<Term | undefined>((others, call) => {
@@ -89,7 +90,7 @@ export function survivingNumber(
     if (!others || call.flow !== "call" || caller.computedJumps.length > 0) return undefined;
     const inCaller = { ...trail, changed: new Set(changed), stored: new Set(trail.stored), height: trail.height + WORD };
     const found = followBack(caller, indexOfInstruction(caller.code, call.address), inCaller);
-    if (typeof found === "string") return undefined;
+    if (typeof found !== "object") return undefined;
     return select(binary("equal", returnAddress, addressTerm(endOf(call))), found, others);
   }, otherwise);
 }

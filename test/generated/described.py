@@ -7,11 +7,14 @@ class Site(gdb.Breakpoint):
         frame = gdb.newest_frame()
         name, *members = gdb.convenience_variable("name").string().split(".")
         # GDB shows no frame for a call that is inlined at this very instruction, so the block is found by address.
-        symbol, _ = gdb.lookup_symbol(name, gdb.block_for_pc(frame.pc()))
-        value = symbol and symbol.value(frame)
-        for member in members:
-            value = value[member]
-        print(f"described {value}")
+        try:
+            symbol, _ = gdb.lookup_symbol(name, gdb.block_for_pc(frame.pc()))
+            value = symbol.value(frame)
+            for member in members:
+                value = value[member]
+            print(f"described {value}")
+        except (gdb.error, AttributeError, TypeError):
+            print("described unreadable")
         return False
 
 

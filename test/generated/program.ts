@@ -79,7 +79,7 @@ export class GeneratedProgram {
 
   #call(index: number, count = this.random.pick(["n", "n + 9", "(int)(h % 23)", "5"])) {
     const others = this.#types[index].map((it) => this.#argument(it));
-    return `f${index}(${[`(${count}) & 31`, ...others].join(", ")})`;
+    return `f${index}(${[`(unsigned)(${count}) % 29`, ...others].join(", ")})`;
   }
 
   #statement(index: number) {
@@ -113,7 +113,8 @@ export class GeneratedProgram {
     const { random } = this;
     const types = Array.from({ length: random.below(MOST_LOGGED) }, () => random.pick(TYPES));
     const logged = ["n", ...types.map((type, at) => (type === "struct pair" ? `p${at}.high` : `p${at}`))];
-    const [linkage, result] = [random.pick(LINKAGES), random.pick(RESULTS)];
+    // A build that has only symbols must have something to trace.
+    const [linkage, result] = [index === FUNCTIONS - 1 ? NEVER_INLINED : random.pick(LINKAGES), random.pick(RESULTS)];
     const parameters = ["int n", ...types.map((type, at) => `${type} p${at}`)];
     this.#write(`${linkage} ${result} f${index}(${parameters.join(", ")})`, "{", "unsigned long h = 0;");
     if (random.below(4) === 0) this.#write("do", "h++;", "while (bytes[h] % 16 != n % 16);");

@@ -20,16 +20,12 @@ import { beforeCall, type Callee, calleeOf, NUMBERED_ARGUMENTS } from "./callee.
 import { errors, WHY } from "./errors.js";
 import { bareScope, eventScope, numbered } from "./event-scope.js";
 import { callersNamed, type ImportCall, importCalls, importsOf } from "./imports.js";
-import { codeOf } from "../../symbols/module-code.js";
+import { codeOf, NEVER_RETURNING } from "../../symbols/module-code.js";
 import type { TailCalls } from "./tail-calls.js";
 
 /** The callee's frame address. Made odd, it differs from that of the callee's own tracepoints. */
 const KEY_IN_CALLER = plus(register("rsp"), 1);
 const KEY_IN_CALLEE = plus(KEY_IN_CALLER, WORD);
-
-/** Whatever follows a call of one of these is reached in another way, such as by the exception that it throws. */
-const NEVER_RETURNING =
-  /^(_?exit|_Exit|abort|_*(sig)?longjmp(_chk)?|pthread_exit|__assert_fail|__stack_chk_fail|__cxa_(re)?throw|_Unwind_Resume|_ZSt\d+__throw_\w+)$/;
 
 /** The sites of one instruction that goes through a slot. */
 class CallSites {

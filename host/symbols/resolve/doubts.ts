@@ -24,7 +24,7 @@ export const DOUBT = {
     "it begins at the head of a loop, which is taken to be its own: if that loop is its caller's, hits are missing",
   loopHead: "it begins at the head of a loop, and may hit on every turn",
   deletedLoop: "the compiler has worked out the result of its loop, which has no code: all the turns are one hit",
-  unmarked: "link-time optimisation has dropped the marks of its statements, so hits may be missing or extra",
+  unmarked: "gcc has not marked its statements, as under -g1 and in some clones of -flto: hits may be missing or extra",
   tailRecursive: "the compiler has turned its calls of itself into a loop, and those are no hits",
 } as const;
 
@@ -88,7 +88,7 @@ export function hasLoopVariable(copy: FunctionCopy, { address, line }: LineRow):
 
 /** Without its marks, gcc's line table is too rough to count by. */
 export function markDoubts({ unit, marksStatements }: FunctionCopy): string[] {
-  return unit.marksStatements() && !marksStatements ? [DOUBT.unmarked] : [];
+  return unit.isOptimizedByGcc() && !marksStatements ? [DOUBT.unmarked] : [];
 }
 
 /** Whether such a clone of the function has been inlined somewhere, so that the line has code there and no site. */
@@ -99,7 +99,7 @@ export function hasUnmarkedCopy(module: ObjectFile, { source, unit }: FunctionCo
     if (!copy.caller || !copy.entry || !stepsOfLine(module, copy, row).some((it) => it.operation.name)) return false;
     const { outermost } = copy;
     const marks = outermost.ranges.flatMap((it) => copy.unit.lines()?.statementsIn(it, lines) ?? []);
-    return !marks.some((it) => ownerOfRow(outermost, it).source === source);
+    return !marks.some((it) => ownerOfRow(outermost, it) === copy);
   });
 }
 

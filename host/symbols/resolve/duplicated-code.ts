@@ -6,6 +6,7 @@ import { endOf, FlowGraph, instructionAt, instructionsIn, readJumpTables, succes
 import { AT, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView, LineRow } from "../dwarf/line-table.js";
+import { codeOf } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import { locationsOf } from "../scope/variable-reader.js";
 
@@ -204,6 +205,14 @@ function findDuplicates(outer: FunctionCopy): Map<FunctionCopy, LineRow[]> {
   return new Map([...groupBy(found, (it) => it.copy)].map(([copy, some]) => [copy, some.map((it) => it.row)]));
 }
 
+/** The places within an inlined call's ranges that its caller jumps to, as where a loop is entered in the middle. */
+function jumpsInto(module: ObjectFile, copy: FunctionCopy): number[] {
+  const code = codeOf(module).functionAt(copy.entry!.address);
+  const inside = [...(code?.targets ?? [])].filter((it) => copy.ranges.some(({ start, end }) => start < it && it < end));
+  const isEntered = (address: number): boolean => code!.instructions.some((it) => it.target === address && !copy.covers(it.address));
+  return inside.filter(isEntered);
+}
+
 /** LLVM starts a range with the padding before a block, which runs before a loop or not at all. */
 function pastPadding(module: ObjectFile, copy: FunctionCopy, point: CodeView): CodeView {
   const instruction = instructionAt(module.file, point.address);
@@ -217,7 +226,8 @@ export function entriesOf(module: ObjectFile, copy: FunctionCopy): CodeView[] {
   if (!entry) return [];
   if (!copy.marksStatements) {
     const starts = copy.ranges.filter((it) => it.end > it.start && it.start !== entry.address);
-    const points = [entry, ...starts.map((it) => ({ address: it.start, view: 0 }))].map((it) => (copy.isGo ? it : pastPadding(module, copy, it)));
+    const others = [...starts.map((it) => it.start), ...(copy.isGo ? [] : jumpsInto(module, copy))];
+    const points = [entry, ...others.map((address) => ({ address, view: 0 }))].map((it) => (copy.isGo ? it : pastPadding(module, copy, it)));
     const isStated = copy.die.has(AT.entryPc, "own");
     return withAlternatives(module, outermost, isStated ? points : inFlowOrder(module, outermost, points));
   }

@@ -10,7 +10,7 @@ import { inMemory, inWord, type Place, type Scope, type Variable } from "../../m
 import { type Approach, FunctionFlow, indexOfInstruction, waysInto } from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
-import { codeOf } from "../module-code.js";
+import { calleeNames, codeOf, NEVER_RETURNING } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
@@ -36,10 +36,14 @@ function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): App
   const ways = waysInto(flow, indexOfInstruction(code, head), NOT_YET_SET);
   const isPadding = (address: number): boolean => code.instructions[indexOfInstruction(code, address)]?.role === "filler";
   const isOwn = (address: number): boolean => address === head || isPadding(address) || isCodeOf(copy, address);
-  const reached = flow.reachedFrom(head, isOwn);
+  const neverReturns = (address: number): boolean => {
+    const { flow, target } = code.instructions[indexOfInstruction(code, address)]!;
+    return flow === "call" && calleeNames(module, { target }).some((it) => NEVER_RETURNING.test(it));
+  };
+  const reached = flow.reachedFrom(head, (it) => isOwn(it) && !neverReturns(it));
   const turns = [...ways.keys()].filter((it) => reached.has(it) && isOwn(it) && copy.covers(it));
   // A loop that is never left for the caller's code is the caller's own `for (;;)`.
-  if (turns.length === 0 || [...reached].every((it) => isOwn(it) && flow.goesOnFrom(it))) return undefined;
+  if (turns.length === 0 || [...reached].every((it) => isOwn(it) && (flow.goesOnFrom(it) || neverReturns(it)))) return undefined;
   const entering = [...ways].flatMap(([from, way]) => (turns.includes(from) ? [] : [way]));
   const isOnlyLoop = [...ways.keys()].every((it) => turns.includes(it) || !flow.dominates(head, it));
   const isKnown = isOnlyLoop && head !== code.start && entering.length > 0;

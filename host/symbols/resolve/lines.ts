@@ -11,14 +11,13 @@ import { isSplitPart } from "../names/source-name.js";
 import { filePattern, isGlob } from "../names/patterns.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
-import { isOptimized } from "../scope/result.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
 import { DOUBT, foldingDoubts, idiomDoubts, hasLoopVariable, hasUnmarkedCopy, isInDeletedLoop, loopDoubts, markDoubts } from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
-import { isBypassed, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
+import { isBypassed, mayBeOptimized, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
 
 interface Statement {
   readonly module: ObjectFile;
@@ -131,7 +130,7 @@ function withUnrolledCopies(chosen: Attributed[]): Attributed[] {
 
 function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed, sites: readonly number[]): string[] {
   const folded = foldingDoubts(module, entry);
-  if (!copy || !isOptimized(module, copy.unit)) return folded;
+  if (!copy || !mayBeOptimized(module, copy.unit)) return folded;
   const own = stepsOfLine(module, copy, row).filter((it) => it.copy === copy);
   const vectorised = loopDoubts(module, copy.outermost, row.address, (it) => own.includes(it), hasLoopVariable(copy, row));
   const replaced = mayBeUnrolled(module, copy.outermost) ? idiomDoubts(module, own, row) : [];

@@ -7,6 +7,7 @@ import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy, SourceLine } from "../dwarf/functions.js";
 import type { LineRow } from "../dwarf/line-table.js";
+import type { Unit } from "../dwarf/unit.js";
 import type { ObjectFile } from "../object-file.js";
 import { isOptimized } from "../scope/result.js";
 import { locationsOf } from "../scope/variable-reader.js";
@@ -21,6 +22,8 @@ export interface Step {
   /** The innermost. */
   readonly copy: FunctionCopy;
 }
+
+const NEARLY_ALL = 0.8;
 
 const steps = new RecentCache<FunctionCopy, Step[]>(20);
 
@@ -57,9 +60,18 @@ export function stepsOfLine(module: ObjectFile, copy: FunctionCopy, line: Source
   return byLine.get(lineKey(line)) ?? [];
 }
 
+const withoutParameters = new WeakMap<Unit, boolean>();
+
+/** Only parameters show that a unit was optimised, so one that describes none, as under -g1, may have been. */
+export function mayBeOptimized(module: ObjectFile, unit: Unit): boolean {
+  if (unit.isOptimizedByGcc() || isOptimized(module, unit)) return true;
+  const hasParameters = ({ die }: FunctionCopy): boolean => die.childrenTagged(TAG.formalParameter).length > 0;
+  return !unit.isByGcc() && cached(withoutParameters, unit, () => !module.debugInfo()?.functionsOf(unit).some(hasParameters));
+}
+
 /** Whether it may hold copies that are not marked. gcc marks them, and Go makes none. */
 export function mayBeUnrolled(module: ObjectFile, outer: FunctionCopy): boolean {
-  return !outer.isGo && !outer.marksStatements && isOptimized(module, outer.unit);
+  return !outer.isGo && !outer.marksStatements && mayBeOptimized(module, outer.unit);
 }
 
 /** One line of a function, or one call that is inlined there. */
@@ -137,13 +149,16 @@ export function unrolledCopies(
   const nodeOf = (step: Step): number => graph.nodeAt(addressOf(step)) ?? -1;
   const work = named.filter((it) => nodeOf(it) >= 0).sort((a, b) => nodeOf(a) - nodeOf(b));
   const isOneLine = work.every((it) => it.copy === source.around);
-  // Arithmetic is merged across copies, and calls are not.
+  // Arithmetic is merged across copies, additions most of all, and calls are not.
   const calls = work.filter((it) => it.operation.callee !== undefined);
-  const counted = isOneLine && calls.length > 0 ? calls : work;
+  const sturdy = [calls, work.filter((it) => it.operation.name !== "add")].find((it) => it.length > 0);
+  const counted = (isOneLine ? sturdy : undefined) ?? work;
   const groups = [...groupBy(counted, keyOf).values()];
-  const repeated = groups.filter((it) => it.length > 1 && recurs(graph, it, sites));
+  const everyRepeat = [...groupBy(work, keyOf).values()].filter((it) => it.length > 1 && recurs(graph, it, sites));
+  const repeated = groups.filter((group) => everyRepeat.some((it) => it[0] === group[0]));
   const [first] = groups;
-  if (!first || repeated.length === 0) return undefined;
+  if (!first) return undefined;
+  if (repeated.length === 0) return calls.length === 0 && everyRepeat.flat().length >= NEARLY_ALL * work.length ? "unclear" : undefined;
 
   const copies = groups.map((it) => it.length).reduce(greatestCommonDivisor);
   const [all, owned] = [stepsOf(module, outer), new Set(own)];
@@ -151,7 +166,7 @@ export function unrolledCopies(
   if (isCounted && (areSurelyTurns(graph, all, owned, first) || hasCounter(source, first))) return first.map((it) => startOf(graph, all, owned, it));
 
   // All of a macro has one column, and a loop within the steps does not repeat their first operation.
-  if (new Set(counted.map(placeOf)).size === 1) return repeated.length === groups.length ? "unclear" : undefined;
+  if (new Set(counted.map(placeOf)).size === 1) return repeated.flat().length >= NEARLY_ALL * counted.length ? "unclear" : undefined;
   const isMostlyRepeated = 2 * repeated.flat().length > counted.length;
   const repeatsFirstCall = repeated.some((it) => it[0] === calls[0]);
   const seemsCopied = repeatsFirstCall || (isMostlyRepeated && (isOneLine || repeated.includes(first)));

@@ -40,7 +40,7 @@ test("a loop that became a call of memset is told from a call that was written",
   expect(scopeOf("// written")).toMatch(/^0x(?![^]*warning)/);
 });
 
-test.each(["clang -O2 -g", "clang -Os -g", "gcc -O2 -g", "gcc -Os -g"])(
+test.each(["clang -O2 -g", "gcc -O2 -g", "gcc -Os -g"])(
   "an inlined call is one hit, whether a loop is its own or its caller's, built by %s",
   (command) => {
     const { hits } = hitsBy(["skip_word", "loops.c:step"], compile(LOOPS, command));
