@@ -59,6 +59,7 @@ function followBack(flow: FunctionFlow, from: number, trail: Trail): Term | "los
     const branches = flow.branchesTo(address);
     const [previous, other] = flow.isFallenInto(index) ? [index - 1, ...branches] : branches;
     if (previous === undefined) return address;
+    if (flow.computedJumps.length > 0 && flow.module.isBranchTarget(flow.code, index)) return "lost";
     const instruction = flow.code.instructions[previous]!;
     if (index === 0 || other !== undefined || !["next", "branch", "jump"].includes(instruction.flow)) return "lost";
     const found = withDecoded(flow.module, instruction, (decoded) => stepBack(decoded, trail));
@@ -79,7 +80,7 @@ export function survivingNumber(
   const [flow, index] = [new FunctionFlow(module, code), indexOfInstruction(code, address)];
   const changed = new Set([Register.RAX, Register.RCX, Register.R11]);
   const trail: Trail = { holder: Register.RAX, changed, height: 0, stored: new Set() };
-  const own = flow.computedJumps.length > 0 ? "lost" : followBack(flow, index, trail);
+  const own = followBack(flow, index, trail);
   if (typeof own !== "number") return own === "lost" ? undefined : own;
 
   const calls = findBranchesTo(module, new Set([own]));
@@ -87,8 +88,13 @@ export function survivingNumber(
   const returnAddress = load(plus(register("rsp"), trail.height));
   return calls.reduce<Term | undefined>((others, call) => {
     const caller = new FunctionFlow(module, module.functionAt(call.address)!);
-    if (!others || call.flow !== "call" || caller.computedJumps.length > 0) return undefined;
-    const inCaller = { ...trail, changed: new Set(changed), stored: new Set(trail.stored), height: trail.height + WORD };
+    if (!others || call.flow !== "call") return undefined;
+    const inCaller = {
+      ...trail,
+      changed: new Set(changed),
+      stored: new Set(trail.stored),
+      height: trail.height + WORD,
+    };
     const found = followBack(caller, indexOfInstruction(caller.code, call.address), inCaller);
     if (typeof found !== "object") return undefined;
     return select(binary("equal", returnAddress, addressTerm(endOf(call))), found, others);

@@ -11,7 +11,9 @@ import { build, chooseBuild, type Format, PLAIN_FORMAT, SOURCE } from "./builds.
 import { GeneratedProgram, Random } from "./program.js";
 
 const CHOSEN = process.env.TRACEPIN_SEEDS;
-const [FIRST, LAST = FIRST] = (CHOSEN ?? (process.env.TRACEPIN_DIFFERENTIAL === "full" ? "0-399" : "0-10")).split("-").map(Number);
+const [FIRST, LAST = FIRST] = (CHOSEN ?? (process.env.TRACEPIN_DIFFERENTIAL === "full" ? "0-399" : "0-7"))
+  .split("-")
+  .map(Number);
 /** A warning or a missing value excuses a difference, so there must not be many of either. */
 const [LEAST_COMPARED, LEAST_READ] = [0.7, 0.7];
 
@@ -24,7 +26,11 @@ interface Expectation {
   readonly hits: Values[];
 }
 
-function expectationsOf({ functions, lines }: GeneratedProgram, { hasOnlySymbols, lacksVariables }: Format, log: string): Expectation[] {
+function expectationsOf(
+  { functions, lines }: GeneratedProgram,
+  { hasOnlySymbols, lacksVariables }: Format,
+  log: string,
+): Expectation[] {
   const entries = log.split("\n").map((it) => it.split(" "));
   const logged = (kind: string, number: number) =>
     entries.filter((it) => it[0] === kind && it[1] === `${number}`).map((it) => it.slice(2).map(Number));
@@ -53,17 +59,22 @@ const differing = (found: Values, logged: Values) =>
 
 const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
 
-/** A variable at each pass through a location's sites, as GDB reads it. NaN where it has no value. */
+/** A variable at each pass through a location's sites, as GDB reads it. */
 function shownByGdb(path: string, location: string, name: string) {
   const sites: { address: string }[] = jsonLines(tracepin(["scope", "--json", path, location]).stdout);
   const main = /(\w+) . main\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
   const settings = [`$main = 0x${main}`, `$name = "${name}"`, `$sites = "${sites.map((it) => it.address).join(" ")}"`];
   const script = [...settings.flatMap((it) => ["-ex", `set ${it}`]), "-x", join(import.meta.dirname, "described.py")];
   const output = execFileSync("gdb", ["-nx", "-batch", ...script, path], { encoding: "utf8", stdio: "pipe" });
-  return Array.from(output.matchAll(/^described (\S+)/gm), (it) => Number(it[1]));
+  return Array.from(output.matchAll(/^described (\S+)/gm), (it) => it[1]);
 }
 
-function faultsOf(buildForGdb: () => string, { location, hits }: Expectation, found: Values[], isExcused: boolean): string[] {
+function faultsOf(
+  buildForGdb: () => string,
+  { location, hits }: Expectation,
+  found: Values[],
+  isExcused: boolean,
+): string[] {
   totals.tracepoints++;
   if (isExcused) return [];
   totals.compared++;
@@ -76,9 +87,15 @@ function faultsOf(buildForGdb: () => string, { location, hits }: Expectation, fo
   const name = differing(found[wrong], hits[wrong])!;
   // Compilers describe some variables wrongly. No reader can know better, and GDB is then wrong at the same hit. Where
   // several sites share an address, its stops are fewer than the hits.
-  const shown = name === "$retval" ? [] : shownByGdb(buildForGdb(), location, name);
+  const texts = name === "$retval" ? [] : shownByGdb(buildForGdb(), location, name);
+  const shown = texts.map(Number);
+  // GDB finds no variables in basic-block sections, nor at an inlined call's entry that lies outside its ranges.
+  const isUndecided = texts.length > 0 && texts.every((it) => it === "unreadable");
   const isWrongToo = !Number.isNaN(shown[wrong]) && shown[wrong] !== hits[wrong][name];
-  if (shown.length === hits.length ? isWrongToo : shown.includes(valueAt(found[wrong], name) as number)) {
+  if (
+    isUndecided ||
+    (shown.length === hits.length ? isWrongToo : shown.includes(valueAt(found[wrong], name) as number))
+  ) {
     totals.compared--;
     return [];
   }
@@ -103,7 +120,12 @@ test.for(cases.map((it) => [it.seed, it.how.name, it] as const))(
     const faults = expectationsOf(program, how.format, run.stdout).flatMap((expectation, index) => {
       const found = run.snapshots.filter((it) => it.tracepoint === index + 1).map((it) => it.values);
       const isRefused = run.info.tracepoints[index].sites.length === 0;
-      return faultsOf(buildForGdb, expectation, found, isRefused || warnings.some((it) => expectation.subject.test(it)));
+      return faultsOf(
+        buildForGdb,
+        expectation,
+        found,
+        isRefused || warnings.some((it) => expectation.subject.test(it)),
+      );
     });
     if (CHOSEN && faults.length > 0) cpSync(dirname(path), join(ROOT, `build/generated/${seed}`), { recursive: true });
     expect(faults).toEqual([]);

@@ -17,7 +17,8 @@ export const DOUBT = {
   folded: (names: readonly string[]): string =>
     `its code is that of ${names.map((it) => `\`${it}\``).join(" and ")} alike, and a call of any of them is a hit`,
   vectorised: "it is in vectorised code, where one hit may stand for several turns of a loop",
-  unrolled: "the compiler has copied its code, as in an unrolled loop, and the copies cannot be told apart: hits may be missing",
+  unrolled:
+    "the compiler has copied its code, as in an unrolled loop, and the copies cannot be told apart: hits may be missing",
   replacedLoop: (callee: string): string =>
     `the compiler may have replaced a loop around it by a call of \`${callee}\`, which is one hit for all its turns`,
   loopTakenAsOwn:
@@ -25,6 +26,7 @@ export const DOUBT = {
   loopHead: "it begins at the head of a loop, and may hit on every turn",
   deletedLoop: "the compiler has worked out the result of its loop, which has no code: all the turns are one hit",
   unmarked: "gcc has not marked its statements, as under -g1 and in some clones of -flto: hits may be missing or extra",
+  undescribed: "only its lines are described, as under -g1, so copies of it that an optimiser has made have no site",
   tailRecursive: "the compiler has turned its calls of itself into a loop, and those are no hits",
 } as const;
 
@@ -48,7 +50,10 @@ function describedByGold(module: ObjectFile, entry: number): string[] {
 /** Identical code folding, by a linker or by gcc, leaves the symbols of all the functions at one address. */
 export function foldingDoubts(module: ObjectFile, entry: number | undefined): string[] {
   if (entry === undefined || module.isGoAt(entry)) return [];
-  const symbols = module.symbols().startingAt(entry).filter((it) => it.kind === "function" && !it.superseded);
+  const symbols = module
+    .symbols()
+    .startingAt(entry)
+    .filter((it) => it.kind === "function" && !it.superseded);
   const byGold = describedByGold(module, entry);
   // A description may spell a name otherwise than its symbol does.
   const all = new Set(byGold).size > 1 ? byGold : symbols.map((it) => it.name);
@@ -65,7 +70,13 @@ const isVectorised = ({ operation, row }: Step): boolean =>
 const vectorSteps = new RecentCache<FunctionCopy, Step[]>(20);
 
 /** `isOwn` selects the instructions of the line or the inlined call that begins at `address`. */
-export function loopDoubts(module: ObjectFile, outer: FunctionCopy, address: number, isOwn: (step: Step) => boolean, isInSourceLoop = false): string[] {
+export function loopDoubts(
+  module: ObjectFile,
+  outer: FunctionCopy,
+  address: number,
+  isOwn: (step: Step) => boolean,
+  isInSourceLoop = false,
+): string[] {
   if (outer.isGo) return [];
   const vectors = cached(vectorSteps, outer, () => stepsOf(module, outer).filter(isVectorised));
   const loop = vectors.length > 0 ? flowGraphOf(module, outer)?.innermostLoopAt(address) : undefined;
@@ -111,7 +122,9 @@ export function isInDeletedLoop(module: ObjectFile, copy: FunctionCopy, row: Lin
   if (!head || !own.some((it) => it.view < row.view && it.line === head.line)) return false;
   // The marks of a loop that is still there may share an address too, but then they end within it.
   const last = here.at(-1)!;
-  return last.line > row.line || !own.includes(last) || !flowGraphOf(module, copy.outermost)?.innermostLoopAt(row.address);
+  return (
+    last.line > row.line || !own.includes(last) || !flowGraphOf(module, copy.outermost)?.innermostLoopAt(row.address)
+  );
 }
 
 const LOOP_IDIOMS = /^mem(set|cpy|move|set_pattern\d+)$/;
@@ -127,7 +140,9 @@ function textOf({ file, line = 0 }: SourceLine): string {
 
 /** LLVM gives such a call the line of the loop's store. Only the source tells it from a call that was written there. */
 export function idiomDoubts(module: ObjectFile, own: readonly Step[], line: SourceLine): string[] {
-  const callees = own.flatMap(({ operation: { callee } }) => (callee === undefined ? [] : calleeNames(module, { target: callee })));
+  const callees = own.flatMap(({ operation: { callee } }) =>
+    callee === undefined ? [] : calleeNames(module, { target: callee }),
+  );
   const idiom = callees.find((it) => LOOP_IDIOMS.test(it) && !textOf(line).includes(it));
   return idiom === undefined ? [] : [DOUBT.replacedLoop(idiom)];
 }

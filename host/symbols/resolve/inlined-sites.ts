@@ -27,6 +27,17 @@ function isCodeOf(copy: FunctionCopy, address: number): boolean {
   return statements.every((it) => ownerOfRow(copy.outermost, it).isWithin(copy));
 }
 
+/** A loop's first instructions may have no line, and then lie before the inlined call's own range. */
+function headBefore(module: ObjectFile, copy: FunctionCopy, point: CodeView): CodeView {
+  const code = copy.marksStatements ? undefined : codeOf(module).functionAt(point.address);
+  for (let index = code ? indexOfInstruction(code, point.address) : -1; code && index > 0; index--) {
+    const [previous, { address }] = [code.instructions[index - 1]!, code.instructions[index]!];
+    if (code.targets.has(address)) return address === point.address ? point : { address, view: 0 };
+    if (previous.flow !== "next" || copy.unit.lines()?.rowAt(previous.address)?.line !== 0) break;
+  }
+  return point;
+}
+
 /** The ways into a loop of the inlined function's own that begins at `head`. Undefined where there is no such loop. */
 function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
   const moduleCode = codeOf(module);
@@ -34,7 +45,8 @@ function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): App
   if (!code?.targets.has(head) || indexOfInstruction(code, head) < 0) return undefined;
   const flow = new FunctionFlow(moduleCode, code);
   const ways = waysInto(flow, indexOfInstruction(code, head), NOT_YET_SET);
-  const isPadding = (address: number): boolean => code.instructions[indexOfInstruction(code, address)]?.role === "filler";
+  const isPadding = (address: number): boolean =>
+    code.instructions[indexOfInstruction(code, address)]?.role === "filler";
   const isOwn = (address: number): boolean => address === head || isPadding(address) || isCodeOf(copy, address);
   const neverReturns = (address: number): boolean => {
     const { flow, target } = code.instructions[indexOfInstruction(code, address)]!;
@@ -43,7 +55,8 @@ function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): App
   const reached = flow.reachedFrom(head, (it) => isOwn(it) && !neverReturns(it));
   const turns = [...ways.keys()].filter((it) => reached.has(it) && isOwn(it) && copy.covers(it));
   // A loop that is never left for the caller's code is the caller's own `for (;;)`.
-  if (turns.length === 0 || [...reached].every((it) => isOwn(it) && (flow.goesOnFrom(it) || neverReturns(it)))) return undefined;
+  if (turns.length === 0 || [...reached].every((it) => isOwn(it) && (flow.goesOnFrom(it) || neverReturns(it))))
+    return undefined;
   const entering = [...ways].flatMap(([from, way]) => (turns.includes(from) ? [] : [way]));
   const isOnlyLoop = [...ways.keys()].every((it) => turns.includes(it) || !flow.dominates(head, it));
   const isKnown = isOnlyLoop && head !== code.start && entering.length > 0;
@@ -116,7 +129,11 @@ function beginningsOf(module: ObjectFile, copy: FunctionCopy): { points: CodeVie
   const points = entriesOf(module, copy);
   if (!mayBeUnrolled(module, outermost)) return { points, isUnclear: false };
   const source = { around: copy.caller!, line: copy.calledAt.line, steps: stepsIn(module, copy) };
-  const copies = unrolledCopies(module, source, points.map((it) => it.address));
+  const copies = unrolledCopies(
+    module,
+    source,
+    points.map((it) => it.address),
+  );
   if (!Array.isArray(copies)) return { points, isUnclear: copies === "unclear" };
   return { points: copies.map((address) => ({ address, view: 0 })), isUnclear: false };
 }
@@ -130,14 +147,18 @@ export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCop
     if (!mayBeUnrolled(module, outermost)) return false;
     return isBypassed(module, outermost, stepsIn(module, copy), sites) || isHoisted(module, copy, sites);
   });
-  return points.flatMap((point) => {
-    const ways = copy.isGo ? undefined : waysIntoLoop(module, copy, point.address);
+  return points.flatMap((first) => {
+    const head = copy.isGo ? undefined : headBefore(module, copy, first);
+    const ways = head && waysIntoLoop(module, copy, head.address);
+    const point = head && Array.isArray(ways) ? head : first;
     // Vector code further in may be that of a loop of its own.
     const isOwn = (step: Step): boolean => step.operation.address === point.address;
     const doubts = (): string[] => [
       ...foldingDoubts(module, entry),
       ...markDoubts(copy),
-      ...(ways ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn] : loopDoubts(module, outermost, point.address, isOwn)),
+      ...(ways
+        ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn]
+        : loopDoubts(module, outermost, point.address, isOwn)),
       ...(isUnclear || isMissed() ? [DOUBT.unrolled] : []),
     ];
     const site = siteAt({ image, module, point, copy, entry, isInlinedEntry: true }, "inlined", position, doubts);

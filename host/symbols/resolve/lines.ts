@@ -14,7 +14,16 @@ import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
-import { DOUBT, foldingDoubts, idiomDoubts, hasLoopVariable, hasUnmarkedCopy, isInDeletedLoop, loopDoubts, markDoubts } from "./doubts.js";
+import {
+  DOUBT,
+  foldingDoubts,
+  idiomDoubts,
+  hasLoopVariable,
+  hasUnmarkedCopy,
+  isInDeletedLoop,
+  loopDoubts,
+  markDoubts,
+} from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 import { isBypassed, mayBeOptimized, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
@@ -123,20 +132,40 @@ function withUnrolledCopies(chosen: Attributed[]): Attributed[] {
   if (!first?.copy || !mayBeUnrolled(first.module, first.copy.outermost)) return chosen;
   const { module, copy, row } = first;
   const addresses = chosen.map((it) => it.row.address);
-  const copies = unrolledCopies(module, { around: copy, line: row.line, steps: stepsOfLine(module, copy, row) }, addresses);
+  const copies = unrolledCopies(
+    module,
+    { around: copy, line: row.line, steps: stepsOfLine(module, copy, row) },
+    addresses,
+  );
   if (copies === "unclear") return chosen.map((it) => ({ ...it, isUnclear: true }));
   return copies?.map((address) => ({ ...first, row: { ...row, address, view: 0 } })) ?? chosen;
 }
 
-function doubtsOf({ module, row, copy, entry, isUnclear }: Attributed, sites: readonly number[]): string[] {
+function doubtsOf({ module, unit, row, copy, entry, isUnclear }: Attributed, sites: readonly number[]): string[] {
   const folded = foldingDoubts(module, entry);
-  if (!copy || !mayBeOptimized(module, copy.unit)) return folded;
+  if (!copy) return unit.language() === "c" || unit.language() === "c++" ? [...folded, DOUBT.undescribed] : folded;
+  if (!mayBeOptimized(module, copy.unit)) return folded;
   const own = stepsOfLine(module, copy, row).filter((it) => it.copy === copy);
-  const vectorised = loopDoubts(module, copy.outermost, row.address, (it) => own.includes(it), hasLoopVariable(copy, row));
+  const vectorised = loopDoubts(
+    module,
+    copy.outermost,
+    row.address,
+    (it) => own.includes(it),
+    hasLoopVariable(copy, row),
+  );
   const replaced = mayBeUnrolled(module, copy.outermost) ? idiomDoubts(module, own, row) : [];
-  const isMissed = isUnclear || (mayBeUnrolled(module, copy.outermost) && isBypassed(module, copy.outermost, own, sites));
-  const deleted = sites.length === 1 && copy.marksStatements && isInDeletedLoop(module, copy, row) ? [DOUBT.deletedLoop] : [];
-  return [...folded, ...(hasUnmarkedCopy(module, copy, row) ? [DOUBT.unmarked] : markDoubts(copy)), ...deleted, ...vectorised, ...replaced, ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : [])];
+  const isMissed =
+    isUnclear || (mayBeUnrolled(module, copy.outermost) && isBypassed(module, copy.outermost, own, sites));
+  const deleted =
+    sites.length === 1 && copy.marksStatements && isInDeletedLoop(module, copy, row) ? [DOUBT.deletedLoop] : [];
+  return [
+    ...folded,
+    ...(hasUnmarkedCopy(module, copy, row) ? [DOUBT.unmarked] : markDoubts(copy)),
+    ...deleted,
+    ...vectorised,
+    ...replaced,
+    ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : []),
+  ];
 }
 
 function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
@@ -144,11 +173,21 @@ function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
   const byLine = [...byCall.values()].flatMap((some) => [
     ...groupBy(some, ({ row }) => `${row.file?.path}:${row.line}`).values(),
   ]);
-  return byLine.map(beginnings).map(withUnrolledCopies).flatMap((chosen) => chosen.map((statement) => {
-    const { module, row, copy, entry } = statement;
-    const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-    return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () => doubtsOf(statement, chosen.map((it) => it.row.address)));
-  }));
+  return byLine
+    .map(beginnings)
+    .map(withUnrolledCopies)
+    .flatMap((chosen) =>
+      chosen.map((statement) => {
+        const { module, row, copy, entry } = statement;
+        const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
+        return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () =>
+          doubtsOf(
+            statement,
+            chosen.map((it) => it.row.address),
+          ),
+        );
+      }),
+    );
 }
 
 function nearestLines(statements: readonly Statement[], wanted: number): number[] {
