@@ -14,6 +14,11 @@ const SYSTEM_CALL_NUMBERS = 512;
 const LONGEST_UNSIZED_ASSEMBLY = 256;
 const LONGEST_UNSIZED_FUNCTION = 64 << 10;
 
+export interface FunctionRange extends Range<FileAddress> {
+  /** Nothing but a symbol without a size tells of it. */
+  readonly isUnsized?: true;
+}
+
 const range = (start: number, end: number): Range<FileAddress> => ({
   start: fileAddress(start),
   end: fileAddress(end),
@@ -107,19 +112,19 @@ function endOfUnsized(module: ModuleCode, start: number, limit: number): number 
 }
 
 /** Adds a function for each symbol that is in none, as where assembly has no `.size` and no unwind data. */
-function withUnsized(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
-  const all: Range<FileAddress>[] = [];
+function withUnsized(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
+  const all: FunctionRange[] = [];
   let next = 0;
   for (const entry of module.image.entryPoints) {
     while (next < known.length && known[next]!.start <= entry) all.push(known[next++]!);
     if (entry < (all.at(-1)?.end ?? 0)) continue;
     const end = endOfUnsized(module, Number(entry), Number(known[next]?.start ?? Infinity));
-    if (end !== undefined) all.push(range(Number(entry), end));
+    if (end !== undefined) all.push({ ...range(Number(entry), end), isUnsized: true });
   }
   return all.concat(known.slice(next));
 }
 
-export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): Range<FileAddress>[] {
+export function functionRanges(module: ModuleCode, known: readonly Range<FileAddress>[]): FunctionRange[] {
   const beforeSuspects = new Set(
     module.systemCallBytes.map((address) => firstIndexWhere(known, ({ end }) => end > address) - 1),
   );

@@ -5,7 +5,7 @@ import { firstIndexWhere } from "../model/search.js";
 import { isSigreturn, SIGRETURN_CODE } from "./abi.js";
 import { BranchTargets, labelTargets } from "./branch-targets.js";
 import { endOf, type Instruction, leaves, summarize, visitInstructions } from "./decode.js";
-import { functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
+import { type FunctionRange, functionRanges, SYSCALL_BYTES } from "./function-ranges.js";
 import { RestartableCode, SIGNATURE_SIZE } from "./restartable.js";
 import { throughRetpolines } from "./retpolines.js";
 
@@ -22,6 +22,7 @@ export interface FunctionCode {
   readonly targets: ReadonlySet<number>;
   /** It jumps to addresses that it computes, or holds bytes that are not code: control may arrive anywhere. */
   readonly opaque: boolean;
+  readonly isUnsized?: FunctionRange["isUnsized"];
   /** Where `instructions` stop short, at bytes that the decoder does not know. */
   readonly undecodedFrom?: number | undefined;
 }
@@ -191,7 +192,7 @@ export class ModuleCode {
     return cached(this.#neighbours, code, () => this.functionsWithin(from, code.end + SHORT_REACH));
   }
 
-  #decode(range: Range<FileAddress>, nextStart: FileAddress | undefined): FunctionCode {
+  #decode(range: FunctionRange, nextStart: FileAddress | undefined): FunctionCode {
     const start = Number(range.start);
     const end = Number(range.end);
     const limit = Math.min(Number(nextStart ?? Infinity), end + LONGEST_PADDING);
@@ -211,7 +212,7 @@ export class ModuleCode {
     const aborts = this.#sequences.branchTargetsFrom({ start: start - SHORT_REACH, end: limit + SHORT_REACH });
     const targets = new Set([...(labels ?? []), ...aborts, ...this.image.landingPads(range).map(Number)]);
     for (const { target } of instructions) if (target !== undefined) targets.add(target);
-    return { start, end, instructions: seen, targets, opaque: undecodedFrom !== undefined || !labels, undecodedFrom };
+    return { start, end, instructions: seen, targets, opaque: undecodedFrom !== undefined || !labels, undecodedFrom, isUnsized: range.isUnsized };
   }
 }
 

@@ -79,6 +79,8 @@ export class Regions {
   /** Takes room for a jump in filler that never runs, within reach of a short jump at the start of `span`. */
   takeIslandInPadding(span: InstructionSpan): number | undefined {
     for (const code of this.#functionsNear(span)) {
+      // A symbol without a size may name data, so its bytes are left alone unless it is traced itself.
+      if (code.isUnsized && code !== span.code) continue;
       let free = 0;
       for (const [index, instruction] of code.instructions.entries()) {
         const inSpan = code === span.code && index >= span.first && index <= span.last;
