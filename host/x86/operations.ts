@@ -1,6 +1,7 @@
 // What each instruction computes, coarsely enough that two copies of one piece of source compare equal.
 
 import iced = require("iced-x86");
+import { cached } from "../model/memo.js";
 import { type CodeRange, type CodeSource, visitCode } from "./decode.js";
 
 const { FlowControl, Mnemonic, OpKind, Register } = iced;
@@ -21,25 +22,52 @@ export interface Operation {
 const MOVES = /^(V?mov|Push|Pop$|Nop|Xchg|Endbr|Int3|Cdq|Cqo|Cwd|Vzero)/i;
 const ADDS = /^(Add|Sub|Inc|Dec|Lea)$/;
 const COMPARES = /^(Cmp|Test)$/;
-const PACKED = /^V?(p(add|sub|mul|madd|cmp|min|max|sll|srl|sra|and|or|xor|avg|abs|sad)|(add|sub|mul|div|min|max|sqrt|fn?m\w+)p[sd]$)/i;
+const PACKED =
+  /^V?(p(add|sub|mul|madd|cmp|min|max|sll|srl|sra|and|or|xor|avg|abs|sad)|(add|sub|mul|div|min|max|sqrt|fn?m\w+)p[sd]$)/i;
 const VECTOR_BYTES = 16;
 
-function operationOf(instruction: iced.Instruction, address: number): Operation {
-  const { flowControl, op0Kind, op1Kind, opCount, memoryBase } = instruction;
+/** What the opcode alone settles. Each question to the decoder is a call into WebAssembly. */
+interface Kind {
+  readonly name: string | undefined;
+  readonly isCall: boolean;
+  readonly mayStore: boolean;
+  readonly mayClear: boolean;
+  readonly isPacked: boolean;
+}
+
+const kinds = new Map<iced.Code, Kind>();
+
+function kindOf(instruction: iced.Instruction): Kind {
   const mnemonic = Mnemonic[instruction.mnemonic];
-  const callee = instruction.isCallNear ? Number(instruction.nearBranchTarget) : undefined;
-  const isCall = callee !== undefined || instruction.isCallNearIndirect;
-  const isStore =
-    op0Kind === OpKind.Memory && opCount > 1 && memoryBase !== Register.RSP && !COMPARES.test(mnemonic);
-  const clears =
-    /xor/i.test(mnemonic) && op1Kind === OpKind.Register && instruction.op1Register === instruction.opRegister(opCount > 2 ? 2 : 0);
-  const computed = ADDS.test(mnemonic) ? "add" : COMPARES.test(mnemonic) ? "compare" : mnemonic;
-  const isIdle = flowControl !== FlowControl.Next || clears || MOVES.test(mnemonic) || instruction.op0Register === Register.RSP;
+  const name = ADDS.test(mnemonic) ? "add" : COMPARES.test(mnemonic) ? "compare" : mnemonic;
+  return {
+    name: instruction.flowControl !== FlowControl.Next || MOVES.test(mnemonic) ? undefined : name,
+    isCall: instruction.isCallNear || instruction.isCallNearIndirect,
+    mayStore: instruction.opCount > 1 && !COMPARES.test(mnemonic),
+    mayClear: /xor/i.test(mnemonic),
+    isPacked: PACKED.test(mnemonic),
+  };
+}
+
+/** Whether its last two operands are one register. */
+function hasTwinOperands(instruction: iced.Instruction): boolean {
+  const last = instruction.opCount - 1;
+  return (
+    instruction.opKind(last) === OpKind.Register && instruction.opRegister(last) === instruction.opRegister(last - 1)
+  );
+}
+
+function operationOf(instruction: iced.Instruction, address: number): Operation {
+  const kind = cached(kinds, instruction.code, () => kindOf(instruction));
+  const callee = kind.isCall && instruction.isCallNear ? Number(instruction.nearBranchTarget) : undefined;
+  const isStore = kind.mayStore && instruction.op0Kind === OpKind.Memory && instruction.memoryBase !== Register.RSP;
+  const clears = kind.mayClear && hasTwinOperands(instruction);
+  const isIdle = clears || (kind.name === "add" && instruction.op0Register === Register.RSP);
   return {
     address,
-    name: isCall ? `call ${callee}` : isStore ? "store" : isIdle ? undefined : computed,
-    hasEffect: isCall || isStore,
-    isPacked: !clears && PACKED.test(mnemonic),
+    name: kind.isCall ? `call ${callee}` : isStore ? "store" : isIdle ? undefined : kind.name,
+    hasEffect: kind.isCall || isStore,
+    isPacked: kind.isPacked && !clears,
     storesVector: isStore && iced.MemorySizeExt.size(instruction.memorySize) >= VECTOR_BYTES,
     callee,
   };

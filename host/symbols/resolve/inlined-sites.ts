@@ -7,7 +7,14 @@ import { once } from "../../model/memo.js";
 import { GENERAL_REGISTERS } from "../../model/registers.js";
 import type { Term } from "../../model/term.js";
 import { inMemory, inWord, type Place, type Scope, type Variable } from "../../model/value.js";
-import { type Approach, FunctionFlow, indexOfInstruction, waysInto } from "../../x86/index.js";
+import {
+  type Approach,
+  FunctionFlow,
+  indexOfInstruction,
+  type Instruction,
+  leaves,
+  waysInto,
+} from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
 import { calleeNames, codeOf, NEVER_RETURNING } from "../module-code.js";
@@ -42,9 +49,13 @@ function headBefore(module: ObjectFile, copy: FunctionCopy, point: CodeView): Co
 function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): Approach[] | "unclear" | undefined {
   const moduleCode = codeOf(module);
   const code = moduleCode.functionAt(head);
-  if (!code?.targets.has(head) || indexOfInstruction(code, head) < 0) return undefined;
+  const index = code?.targets.has(head) ? indexOfInstruction(code, head) : -1;
+  if (!code || index < 0) return undefined;
+  const previous = code.instructions[index - 1];
+  const leadsHere = (it: Instruction): boolean => it.target === head || (it === previous && !leaves(it));
+  if (!code.instructions.some((it) => leadsHere(it) && copy.covers(it.address))) return undefined;
   const flow = new FunctionFlow(moduleCode, code);
-  const ways = waysInto(flow, indexOfInstruction(code, head), NOT_YET_SET);
+  const ways = waysInto(flow, index, NOT_YET_SET);
   const isPadding = (address: number): boolean =>
     code.instructions[indexOfInstruction(code, address)]?.role === "filler";
   const isOwn = (address: number): boolean => address === head || isPadding(address) || isCodeOf(copy, address);
