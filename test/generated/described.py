@@ -19,7 +19,7 @@ class Site(gdb.Breakpoint):
 
 
 gdb.execute("starti > /dev/null")
-bias = int(gdb.parse_and_eval("(long)&main - $main"))
+bias = int(gdb.parse_and_eval("(long)&start_log - $start_log"))
 for address in set(gdb.convenience_variable("sites").string().split()):
     Site(f"*{int(address, 16) + bias}")
 gdb.execute("continue")

@@ -62,8 +62,12 @@ const totals = { tracepoints: 0, compared: 0, values: 0, read: 0 };
 /** A variable at each pass through a location's sites, as GDB reads it. */
 function shownByGdb(path: string, location: string, name: string) {
   const sites: { address: string }[] = jsonLines(tracepin(["scope", "--json", path, location]).stdout);
-  const main = /(\w+) . main\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
-  const settings = [`$main = 0x${main}`, `$name = "${name}"`, `$sites = "${sites.map((it) => it.address).join(" ")}"`];
+  const anchor = /(\w+) . start_log\n/.exec(execFileSync("nm", [path], { encoding: "utf8" }))![1];
+  const settings = [
+    `$start_log = 0x${anchor}`,
+    `$name = "${name}"`,
+    `$sites = "${sites.map((it) => it.address).join(" ")}"`,
+  ];
   const script = [...settings.flatMap((it) => ["-ex", `set ${it}`]), "-x", join(import.meta.dirname, "described.py")];
   const output = execFileSync("gdb", ["-nx", "-batch", ...script, path], { encoding: "utf8", stdio: "pipe" });
   return Array.from(output.matchAll(/^described (\S+)/gm), (it) => it[1]);
@@ -89,7 +93,7 @@ function faultsOf(
   // several sites share an address, its stops are fewer than the hits.
   const texts = name === "$retval" ? [] : shownByGdb(buildForGdb(), location, name);
   const shown = texts.map(Number);
-  // GDB finds no variables in basic-block sections, nor at an inlined call's entry that lies outside its ranges.
+  // Where GDB cannot find the variable at all, nothing tells whose fault the value is.
   const isUndecided = texts.length > 0 && texts.every((it) => it === "unreadable");
   const isWrongToo = !Number.isNaN(shown[wrong]) && shown[wrong] !== hits[wrong][name];
   if (

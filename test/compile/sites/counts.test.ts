@@ -61,7 +61,7 @@ test.each([
 test.each(["g++ -O0", "g++ -O2", "clang++ -O2"])("to resume a coroutine is not to call it, built by %s", (compiler) => {
   const source = "counts/coroutine.cpp";
   const tracepoints = ["climb", "climb%return", line(source, "// each resumption")];
-  const { hits } = hitsBy(tracepoints, compile(source, `${compiler} -g -std=c++20`));
+  const { hits } = hitsBy(tracepoints, compile(source, `${compiler} -g -w -std=c++20`));
   expect(hits.map((it) => it.length)).toEqual([2, 2, 6]);
 });
 
