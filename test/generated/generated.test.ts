@@ -136,7 +136,8 @@ test.for(cases.map((it) => [it.seed, it.how.name, it] as const))(
   },
 );
 
-test("most tracepoints were compared, and most values were read", () => {
+// A few chosen seeds are no fair sample.
+test.skipIf(CHOSEN)("most tracepoints were compared, and most values were read", () => {
   expect(totals.compared / totals.tracepoints).toBeGreaterThan(LEAST_COMPARED);
   expect(totals.read / totals.values).toBeGreaterThan(LEAST_READ);
 });
