@@ -16,6 +16,8 @@ export interface Operation {
   readonly isPacked: boolean;
   /** It stores a whole vector register, outside the stack frame. */
   readonly storesVector: boolean;
+  /** A move from memory outside the stack frame. */
+  readonly isLoad: boolean;
   readonly callee: number | undefined;
 }
 
@@ -30,6 +32,7 @@ const VECTOR_BYTES = 16;
 interface Kind {
   readonly name: string | undefined;
   readonly isCall: boolean;
+  readonly isMove: boolean;
   readonly mayStore: boolean;
   readonly mayClear: boolean;
   readonly isPacked: boolean;
@@ -43,6 +46,7 @@ function kindOf(instruction: iced.Instruction): Kind {
   return {
     name: instruction.flowControl !== FlowControl.Next || MOVES.test(mnemonic) ? undefined : name,
     isCall: instruction.isCallNear || instruction.isCallNearIndirect,
+    isMove: /^V?mov/i.test(mnemonic),
     mayStore: instruction.opCount > 1 && !COMPARES.test(mnemonic),
     mayClear: /xor/i.test(mnemonic),
     isPacked: PACKED.test(mnemonic),
@@ -69,6 +73,7 @@ function operationOf(instruction: iced.Instruction, address: number): Operation 
     hasEffect: kind.isCall || isStore,
     isPacked: kind.isPacked && !clears,
     storesVector: isStore && iced.MemorySizeExt.size(instruction.memorySize) >= VECTOR_BYTES,
+    isLoad: kind.isMove && instruction.op1Kind === OpKind.Memory && instruction.memoryBase !== Register.RSP,
     callee,
   };
 }

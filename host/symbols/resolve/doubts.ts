@@ -27,6 +27,7 @@ export const DOUBT = {
   deletedLoop: "the compiler has worked out the result of its loop, which has no code: all the turns are one hit",
   unmarked: "gcc has not marked its statements, as under -g1 and in some clones of -flto: hits may be missing or extra",
   undescribed: "only its lines are described, as under -g1, so copies of it that an optimiser has made have no site",
+  unmarkedEntry: "gcc has not marked where one of its inlined calls begins, so hits may be missing or extra",
   tailRecursive: "the compiler has turned its calls of itself into a loop, and those are no hits",
 } as const;
 

@@ -15,6 +15,7 @@ import {
   leaves,
   waysInto,
 } from "../../x86/index.js";
+import { AT } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
 import { calleeNames, codeOf, NEVER_RETURNING } from "../module-code.js";
@@ -166,7 +167,7 @@ export function inlinedSites(image: Image, module: ObjectFile, copy: FunctionCop
     const isOwn = (step: Step): boolean => step.operation.address === point.address;
     const doubts = (): string[] => [
       ...foldingDoubts(module, entry),
-      ...markDoubts(copy),
+      ...(copy.marksStatements && !copy.die.has(AT.entryPc, "own") ? [DOUBT.unmarkedEntry] : markDoubts(copy)),
       ...(ways
         ? [ways === "unclear" ? DOUBT.loopHead : DOUBT.loopTakenAsOwn]
         : loopDoubts(module, outermost, point.address, isOwn)),

@@ -24,6 +24,7 @@ export interface Step {
 }
 
 const NEARLY_ALL = 0.8;
+const MOST_LOADS_OF_A_VALUE = 2;
 
 const steps = new RecentCache<FunctionCopy, Step[]>(20);
 
@@ -66,7 +67,9 @@ const withoutParameters = new WeakMap<Unit, boolean>();
 export function mayBeOptimized(module: ObjectFile, unit: Unit): boolean {
   if (unit.isOptimizedByGcc() || isOptimized(module, unit)) return true;
   const hasParameters = ({ die }: FunctionCopy): boolean => die.childrenTagged(TAG.formalParameter).length > 0;
-  return !unit.isByGcc() && cached(withoutParameters, unit, () => !module.debugInfo()?.functionsOf(unit).some(hasParameters));
+  return (
+    !unit.isByGcc() && cached(withoutParameters, unit, () => !module.debugInfo()?.functionsOf(unit).some(hasParameters))
+  );
 }
 
 /** Whether it may hold copies that are not marked. gcc marks them, and Go makes none. */
@@ -117,7 +120,12 @@ function hasCounter({ around, line }: Source, firsts: readonly Step[]): boolean 
  * A macro or a wide type may repeat operations too. But only unrolling puts the same ones both in a loop and in its
  * remainder, or puts a call or a store of other source between each copy and the next.
  */
-function areSurelyTurns(graph: FlowGraph, all: readonly Step[], own: ReadonlySet<Step>, firsts: readonly Step[]): boolean {
+function areSurelyTurns(
+  graph: FlowGraph,
+  all: readonly Step[],
+  own: ReadonlySet<Step>,
+  firsts: readonly Step[],
+): boolean {
   const loop = firsts.map((it) => graph.innermostLoopAt(addressOf(it))).find((it) => it !== undefined);
   if (loop && firsts.some((it) => !loop.has(addressOf(it)))) return true;
   const isOthers = (step: Step): boolean => step.operation.hasEffect && !own.has(step) && Boolean(step.row?.line);
@@ -144,6 +152,15 @@ export function unrolledCopies(
   const [outer, own] = [source.around.outermost, source.steps];
   const keyOf = (step: Step): string => `${placeOf(step)} ${step.operation.name}`;
   const named = own.filter((it) => it.operation.name !== undefined && it.row?.line);
+  // The arithmetic of a sum may all be given to another line, which leaves this one its loads.
+  const loads =
+    named.length === 0
+      ? groupBy(
+          own.filter((it) => it.operation.isLoad),
+          placeOf,
+        )
+      : undefined;
+  if ([...(loads?.values() ?? [])].some((it) => it.length > MOST_LOADS_OF_A_VALUE)) return "unclear";
   const graph = new Set(named.map(keyOf)).size < named.length ? flowGraphOf(module, outer) : undefined;
   if (!graph) return undefined;
   const nodeOf = (step: Step): number => graph.nodeAt(addressOf(step)) ?? -1;
@@ -158,15 +175,18 @@ export function unrolledCopies(
   const repeated = groups.filter((group) => everyRepeat.some((it) => it[0] === group[0]));
   const [first] = groups;
   if (!first) return undefined;
-  if (repeated.length === 0) return calls.length === 0 && everyRepeat.flat().length >= NEARLY_ALL * work.length ? "unclear" : undefined;
+  if (repeated.length === 0)
+    return calls.length === 0 && everyRepeat.flat().length >= NEARLY_ALL * work.length ? "unclear" : undefined;
 
   const copies = groups.map((it) => it.length).reduce(greatestCommonDivisor);
   const [all, owned] = [stepsOf(module, outer), new Set(own)];
   const isCounted = first.length === copies && repeated.includes(first) && graph.computedJumps.length === 0;
-  if (isCounted && (areSurelyTurns(graph, all, owned, first) || hasCounter(source, first))) return first.map((it) => startOf(graph, all, owned, it));
+  if (isCounted && (areSurelyTurns(graph, all, owned, first) || hasCounter(source, first)))
+    return first.map((it) => startOf(graph, all, owned, it));
 
   // All of a macro has one column, and a loop within the steps does not repeat their first operation.
-  if (new Set(counted.map(placeOf)).size === 1) return repeated.flat().length >= NEARLY_ALL * counted.length ? "unclear" : undefined;
+  if (new Set(counted.map(placeOf)).size === 1)
+    return repeated.flat().length >= NEARLY_ALL * counted.length ? "unclear" : undefined;
   const isMostlyRepeated = 2 * repeated.flat().length > counted.length;
   const repeatsFirstCall = repeated.some((it) => it[0] === calls[0]);
   const seemsCopied = repeatsFirstCall || (isMostlyRepeated && (isOneLine || repeated.includes(first)));
@@ -174,7 +194,12 @@ export function unrolledCopies(
 }
 
 /** Whether one of the steps' calls or stores can be reached without a hit, in a copy that has no site. */
-export function isBypassed(module: ObjectFile, outer: FunctionCopy, own: readonly Step[], sites: readonly number[]): boolean {
+export function isBypassed(
+  module: ObjectFile,
+  outer: FunctionCopy,
+  own: readonly Step[],
+  sites: readonly number[],
+): boolean {
   const effects = own.filter((it) => it.operation.hasEffect && it.row?.line && !sites.includes(addressOf(it)));
   const graph = effects.length > 0 ? flowGraphOf(module, outer) : undefined;
   if (!graph || graph.computedJumps.length > 0) return false;
@@ -190,6 +215,7 @@ export function isHoisted(module: ObjectFile, copy: FunctionCopy, sites: readonl
   const [first] = effects.sort((a, b) => nodeOf(a) - nodeOf(b));
   const loop = first && graph?.innermostLoopAt(addressOf(first));
   if (!loop || sites.some((it) => loop.has(it))) return false;
-  const isCallers = (step: Step): boolean => !step.copy.isWithin(copy) && Boolean(step.row?.line && step.operation.name);
+  const isCallers = (step: Step): boolean =>
+    !step.copy.isWithin(copy) && Boolean(step.row?.line && step.operation.name);
   return stepsOf(module, copy.outermost).some((it) => loop.has(addressOf(it)) && isCallers(it));
 }
