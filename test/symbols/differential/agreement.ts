@@ -1,4 +1,6 @@
 import type { Snapshot } from "../../../host/index.js";
+import { excuseFor } from "./excuses.js";
+import type { Hit } from "./same-hit.js";
 
 /** A scalar as `shown_by_gdb.py` lists it. */
 export type Shown = [
@@ -7,7 +9,7 @@ export type Shown = [
   text: string,
 ];
 
-export type Verdict = { kind: "same" } | { kind: "unread" | "different"; detail: string };
+export type Verdict = { kind: "same" } | { kind: "unread" | "different" | "excused"; detail: string };
 
 const FLOAT_WORDS: Record<string, number> = { inf: Infinity, "-inf": -Infinity, nan: NaN };
 
@@ -35,11 +37,14 @@ function agrees(value: unknown, [, kind, text]: Shown): boolean {
   return BigInt(value as string | number | bigint | boolean) === BigInt(text);
 }
 
-export function judge(snapshot: Snapshot, shown: Shown): Verdict {
+export function judge(hit: Hit, shown: Shown): Verdict {
+  const { snapshot, site } = hit;
   const [path, , text] = shown;
   const value = partAt(snapshot, path);
   if (value !== null && agrees(value, shown)) return { kind: "same" };
-  const where = `${snapshot.function} at ${snapshot.file}:${snapshot.line}: ${path.join(".")} is ${text} for GDB`;
+  const excuse = excuseFor(hit, path[0]);
+  if (excuse) return { kind: "excused", detail: excuse };
+  const where = `${snapshot.function} at ${snapshot.file}:${snapshot.line} (${site.kind}): ${path.join(".")} is ${text} for GDB`;
   if (value !== null) return { kind: "different", detail: `${where}, and ${String(value)} here` };
   const why = Object.entries(snapshot.missing ?? {}).find(([name]) => name.split(/\W/)[0] === path[0])?.[1];
   return { kind: "unread", detail: `${where}, and ${why ?? "absent"} here` };

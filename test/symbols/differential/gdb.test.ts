@@ -1,19 +1,23 @@
 // A seeded sample runs by default. TRACEPIN_DIFFERENTIAL=full runs the whole, and lists what was not read.
 
+import { execFileSync } from "node:child_process";
+import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "vitest";
-import { compile, PROGRAMS } from "../../support/compile.js";
+import { groupBy } from "../../../host/model/memo.js";
+import { compile, PROGRAMS, ROOT } from "../../support/compile.js";
 import { LUA, PYTHON, PYTHON_MODULE } from "../../support/installed.js";
 import { judge, type Verdict } from "./agreement.js";
-import { sameHits, type Subject } from "./same-hit.js";
+import { type Hit, sameHits, type Subject } from "./same-hit.js";
 
 const IS_FULL = process.env.TRACEPIN_DIFFERENTIAL === "full";
 const [SITES_TRIED, LEAST_SITES] = IS_FULL ? [1200, 500] : [100, 60];
-const LEAST_READ = 0.99;
+const LEAST_READ = 0.995;
 const TIMEOUT_MS = IS_FULL ? 900_000 : 120_000;
 
 const IN_LUA = [LUA, join(PROGRAMS, "debuginfo/workload.lua")];
-const inC = (names: string) => names.split(" ").map((it) => `${it}.c`);
+const sources = (suffix: string, names: string) => names.split(" ").map((it) => `${it}.${suffix}`);
+const inC = (names: string) => sources("c", names);
 
 const INSTALLED: Record<string, Subject> = {
   python: {
@@ -28,6 +32,32 @@ const INSTALLED: Record<string, Subject> = {
     command: IN_LUA,
     module: "libc.so.6",
     files: inC("malloc vfprintf-internal printf_fp strtod_l strftime_l fileops genops"),
+  },
+};
+
+/** These take minutes, so the quick sample has none. */
+const LARGE: Record<string, () => Subject> = {
+  libjvm() {
+    const home = join(realpathSync("/usr/bin/java"), "../..");
+    return {
+      command: [join(home, "bin/java"), "-Xint", "-Xshare:off", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-version"],
+      preload: join(home, "lib/server/libjvm.so"),
+      module: "libjvm.so",
+      files: sources("cpp", "classFileParser linkResolver klassVtable rewriter symbolTable constantPool signature"),
+    };
+  },
+  "libstdc++": () => ({
+    command: [compile("debuginfo/streams.cpp", "g++ -std=c++17 -O1")],
+    preload: "/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6",
+    module: "libstdc++.so.6",
+    files: [...sources("cc", "tree fs_path fs_dir memory_resource"), ...sources("tcc", "locale_facets fstream sstream")],
+  }),
+  "a Rust program with dependencies"() {
+    const target = join(ROOT, "build/cargo");
+    const cwd = join(PROGRAMS, "debuginfo/inventory");
+    execFileSync("cargo", ["build", "--quiet", "--locked", "--release", "--target-dir", target], { cwd });
+    const files = sources("rs", "main de read ser parse nfa pikevm inner raw");
+    return { command: [join(target, "release/inventory")], module: "inventory", files };
   },
 };
 
@@ -48,36 +78,55 @@ function built(source: string, command: string): Subject {
   return { command: [path], module: basename(path), files: [source.endsWith(".cpp") ? "*" : source] };
 }
 
-const SUBJECTS: [string, () => Subject][] = [
+const PROGRAMS_COMPARED: [string, () => Subject][] = [
   ...Object.entries(INSTALLED).map(([name, subject]): [string, () => Subject] => [name, () => subject]),
+  ...(IS_FULL ? Object.entries(LARGE) : []),
   ...BUILT.filter(([, , isQuick]) => IS_FULL || isQuick).map(([source, command]): [string, () => Subject] => [
     `${source} by ${command}`,
     () => built(source, command),
   ]),
 ];
 
-/** A subject is run once, by whichever test needs it first. */
-const comparisons = new Map<string, { sites: number; verdicts: Verdict[] }>();
+/** Few sites need a trap, so some programs are run again with nothing else. */
+const WITH_TRAPS = IS_FULL ? ["lua", ...Object.keys(LARGE)] : ["lua"];
 
-async function compare(name: string, subject: () => Subject) {
-  if (!comparisons.has(name)) {
-    const hits = await sameHits(subject(), SITES_TRIED);
-    const verdicts = hits.flatMap(({ shown, snapshot }) => shown.map((it) => judge(snapshot, it)));
-    comparisons.set(name, { sites: hits.length, verdicts });
-  }
+const SUBJECTS = PROGRAMS_COMPARED.flatMap(([name, subject]): [string, () => Promise<Hit[]>][] => [
+  [name, () => sameHits(subject(), SITES_TRIED, "auto")],
+  ...(WITH_TRAPS.includes(name)
+    ? [[`${name}, by traps`, () => sameHits(subject(), SITES_TRIED, "trap")] as [string, () => Promise<Hit[]>]]
+    : []),
+]);
+
+/** A subject is run once, by whichever test needs it first. */
+const comparisons = new Map<string, Hit[]>();
+
+async function hitsOf(name: string, run: () => Promise<Hit[]>) {
+  if (!comparisons.has(name)) comparisons.set(name, await run());
   return comparisons.get(name)!;
 }
+
+const verdictsOn = (hits: Hit[]) => hits.flatMap((hit) => hit.shown.map((it) => judge(hit, it)));
 
 const details = (verdicts: Verdict[], kind: string) =>
   verdicts.flatMap((it) => ("detail" in it && it.kind === kind ? it.detail : []));
 
+function figures(hits: Hit[], verdicts: Verdict[]): string[] {
+  const sites = (holds: (hit: Hit) => boolean) => hits.filter(holds).length;
+  const kinds = `${sites((it) => it.site.kind === "entry")} entries, ${sites((it) => it.site.kind === "line")} lines`;
+  const counts = ["different", "unread"].map((kind) => `${details(verdicts, kind).length} ${kind}`).join(", ");
+  const excused = groupBy(details(verdicts, "excused"), (it) => it);
+  return [
+    `${hits.length} sites (${kinds}, ${sites((it) => it.isTrap)} traps), ${verdicts.length} scalars, ${counts}`,
+    ...Array.from(excused, ([excuse, cases]) => `${cases.length} excused: ${excuse}`),
+  ];
+}
+
 test.each(SUBJECTS)(
   "no value differs from GDB's in %s",
-  async (name, subject) => {
-    const { sites, verdicts } = await compare(name, subject);
-    const unread = details(verdicts, "unread");
-    const figures = `${name}: ${sites} sites, ${verdicts.length} scalars, ${unread.length} not read`;
-    if (IS_FULL) console.log([figures, ...unread].join("\n  "));
+  async (name, run) => {
+    const hits = await hitsOf(name, run);
+    const verdicts = verdictsOn(hits);
+    if (IS_FULL) console.log([name, ...figures(hits, verdicts), ...details(verdicts, "unread")].join("\n  "));
     expect(verdicts.length).toBeGreaterThan(0);
     expect(details(verdicts, "different")).toEqual([]);
   },
@@ -85,16 +134,11 @@ test.each(SUBJECTS)(
 );
 
 test("nearly all that GDB shows is read", { timeout: SUBJECTS.length * TIMEOUT_MS }, async () => {
-  let [sites, shown, read] = [0, 0, 0];
-  for (const [name, subject] of SUBJECTS) {
-    const comparison = await compare(name, subject);
-    sites += comparison.sites;
-    shown += comparison.verdicts.length;
-    read += comparison.verdicts.length - details(comparison.verdicts, "unread").length;
-  }
-  console.log(
-    `${sites} sites: ${read} of the ${shown} scalars that GDB shows were read (${((100 * read) / shown).toFixed(2)}%)`,
-  );
-  expect(sites).toBeGreaterThanOrEqual(LEAST_SITES);
-  expect(read / shown).toBeGreaterThanOrEqual(LEAST_READ);
+  const hits: Hit[] = [];
+  for (const [name, run] of SUBJECTS) hits.push(...(await hitsOf(name, run)));
+  const verdicts = verdictsOn(hits);
+  console.log(figures(hits, verdicts).join("\n  "));
+  const shown = verdicts.length - details(verdicts, "excused").length;
+  expect(hits.length).toBeGreaterThanOrEqual(LEAST_SITES);
+  expect(1 - details(verdicts, "unread").length / shown).toBeGreaterThanOrEqual(LEAST_READ);
 });

@@ -63,7 +63,14 @@ def scalars(path, value):
         pass
 
 
-def shown():
+def location(name):
+    try:
+        return gdb.execute(f"info address {name}", to_string=True)
+    except gdb.error:
+        return ""
+
+
+def seen():
     frame = gdb.newest_frame()
     found, names = [], set()
     block = frame.block()
@@ -86,4 +93,18 @@ def shown():
     innermost = gdb.block_for_pc(frame.pc())
     while not innermost.function:
         innermost = innermost.superblock
-    return found if innermost.function.name == block.function.name and innermost.start == block.start else None
+    if innermost.function.name != block.function.name or innermost.start != block.start:
+        return None
+    return {"thread": gdb.selected_thread().ptid[1], "shown": found, "locations": {it: location(it) for it in names}}
+
+
+def seen_at_trap(original):
+    """Steps back over tracepin's int3 for the look. The trap is taken out, since each later hit would stop GDB again."""
+    frame = gdb.newest_frame()
+    site = frame.pc() - 1
+    gdb.selected_inferior().write_memory(site, bytes([original]))
+    gdb.execute(f"with language c -- set $pc = {site}")
+    try:
+        return seen()
+    finally:
+        gdb.execute(f"with language c -- set $pc = {site + 1}")
