@@ -1,6 +1,8 @@
 // Types of the traced program, free of DWARF so that a trace can carry them. Typedefs and qualifiers are seen through:
 // they live on only in `name`.
 
+import type { Term } from "./term.js";
+
 interface Named {
   /** As the source spells it: `const char *`, `size_t`, `std::vector<int>`. */
   readonly name: string;
@@ -37,11 +39,29 @@ export interface PointerType extends Named {
   readonly target: TypeLink;
 }
 
+/** One subscript of an array. */
+export interface Dimension {
+  /** The index of the first element. */
+  readonly lower: Term;
+  readonly length: Term;
+  /** The signed distance between elements, in bytes. */
+  readonly stride: Term;
+}
+
+/** The terms of an array type take the object to lie at address zero, so each load is of a field of its descriptor. */
 export interface ArrayType extends Named {
   readonly kind: "array";
   readonly element: Type;
-  /** Undefined for a flexible array member. */
+  /** Undefined for a flexible array member, and where only a hit can tell. */
   readonly length: number | undefined;
+  /** As text it has all its characters: a zero byte does not end it. */
+  readonly counted?: true;
+  /** Where C's layout does not hold: this array's dimension, then that of its elements, and so on. */
+  readonly dimensions?: readonly Dimension[];
+  /** Where the object is only a descriptor: the address of the first element. */
+  readonly data?: Term;
+  /** Of a column-major array: how many subscripts it takes. The last is that of the outermost dimension. */
+  readonly rank?: number;
 }
 
 export interface Member {

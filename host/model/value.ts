@@ -1,6 +1,6 @@
 import { cached } from "./memo.js";
 import type { Term } from "./term.js";
-import type { Type } from "./type.js";
+import type { Dimension, Type } from "./type.js";
 
 /** Where the bytes of a value are, at one site. */
 export type Place =
@@ -34,6 +34,8 @@ export interface Value {
   readonly place: Place;
   /** For an array whose length is known only at a hit: the number of elements. */
   readonly length?: Term;
+  /** These replace the dimensions of an array's type, where the site knows more. */
+  readonly dimensions?: readonly Dimension[];
 }
 
 export interface Variable extends Value {
@@ -44,7 +46,7 @@ export interface Variable extends Value {
 
 export const OPTIMIZED_OUT = "optimized out";
 
-export type SourceLanguage = "c" | "c++" | "rust" | "go" | "other";
+export type SourceLanguage = "c" | "c++" | "rust" | "go" | "fortran" | "other";
 
 /** What names mean at one site. */
 export interface Scope {

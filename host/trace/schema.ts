@@ -12,7 +12,7 @@ import type { Field } from "../model/probe.js";
 import type { ProbeDescription } from "../model/raw-snapshot.js";
 import { layOut, MAX_SNAPSHOT_BYTES } from "../model/record-layout.js";
 import { constant, splitOffset, type Term, type Text } from "../model/term.js";
-import type { Contents, Member, StructType, Type, TypeLink } from "../model/type.js";
+import type { Contents, Dimension, Member, StructType, Type, TypeLink } from "../model/type.js";
 import type { Place, Value, Variable } from "../model/value.js";
 // prettier-ignore
 import {
@@ -123,6 +123,7 @@ const contents = object<Contents>({
   pointerOffset: natural,
   extent: object({ kind: oneOf("count", "end"), offset: natural }),
 });
+const dimensions = optional(listOf(object<Dimension>({ lower: term, length: term, stride: term })));
 const struct = { ...named, members: listOf(member), contents: optional(contents) };
 const variant = union<StructType, "kind">("kind", { struct, union: struct });
 
@@ -138,7 +139,15 @@ const types = union<Type, "kind">("kind", {
   },
   pointer: { ...small, target: link },
   reference: { ...small, target: link },
-  array: { ...named, element: type, length: optional(integer) },
+  array: {
+    ...named,
+    element: type,
+    length: optional(integer),
+    counted: optional(oneOf(true)),
+    dimensions,
+    data: optional(term),
+    rank: optional(natural),
+  },
   struct,
   union: struct,
   variants: {
@@ -161,14 +170,14 @@ const places = union<Place, "kind">("kind", {
   missing: { why: string },
 }, MOST_PLACE);
 
-const located = { type, place, length: optional(term) };
+const located = { type, place, length: optional(term), dimensions };
 const value = object<Value>(located);
 const values = mapOf(string, value);
 const variables = listOf(object<Variable>({ name: string, ...located, home: optional(term) }));
 
 const scope = object<KeptScope>({
   pc: constantTerm,
-  language: oneOf("c", "c++", "rust", "go", "other"),
+  language: oneOf("c", "c++", "rust", "go", "fortran", "other"),
   atCall: boolean,
   frameAddress: term,
   parameters: variables,

@@ -8,6 +8,7 @@ export { DEBUG_REGISTERS, debugRegistersFor, type WatchedBytes } from "./abi.js"
 export { type Approach, waysInto } from "./approaches.js";
 export { endOf, Instruction, instructionAt, instructionsIn, leaves, summarize } from "./decode.js";
 export { FlowGraph, successorsOf } from "./flow-graph.js";
+export { findFunctionReferences, type FunctionReference } from "./function-references.js";
 export { SYSCALL_BYTES } from "./function-ranges.js";
 export { findMuslTidOffset, goStackCheck, isMuslCode, threadPointerOffset } from "./idioms.js";
 export { readJumpTables } from "./jump-tables.js";

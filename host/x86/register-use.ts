@@ -3,8 +3,8 @@
 import iced = require("iced-x86");
 import { once } from "../model/memo.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
-import { REGISTER } from "./abi.js";
-import { type CodeRange, type CodeSource, summarize, visitCode, wholeOf, withInstructionAt } from "./decode.js";
+import { ABI, REGISTER } from "./abi.js";
+import { type CodeRange, type CodeSource, type Instruction, summarize, visitCode, wholeOf, withInstructionAt } from "./decode.js";
 import { successorsOf } from "./flow-graph.js";
 
 const { Mnemonic, OpAccess, Register, RegisterExt } = iced;
@@ -22,6 +22,7 @@ const factory = once(() => new iced.InstructionInfoFactory());
 /** DWARF's number for the whole of one of iced's registers. */
 export function dwarfNumberOf(register: iced.Register): number {
   if (RegisterExt.isVectorRegister(register)) return REGISTER.xmm0 + RegisterExt.number(register);
+  if (RegisterExt.isST(register)) return REGISTER.st0 + RegisterExt.number(register);
   const name = Register[wholeOf(register)].toLowerCase();
   return GENERAL_REGISTERS.findIndex((it) => it === name);
 }
@@ -60,20 +61,40 @@ export function registersWrittenIn(code: CodeSource, range: CodeRange): Set<numb
   return written;
 }
 
-/** Some of the registers that are live at `start`: the code `within` reads them before it writes them. */
+/** Before a call with variable arguments, al is set to the number of vector registers that are passed. */
+function vectorsAnnouncedBy(instruction: iced.Instruction): number[] | undefined {
+  const { mnemonic, op0Register, op1Kind, immediate8 } = instruction;
+  const isCount = mnemonic === Mnemonic.Mov && op0Register === Register.AL && op1Kind === iced.OpKind.Immediate8;
+  return isCount ? ABI.arguments.vectors.slice(0, immediate8) : undefined;
+}
+
+/**
+ * Some of the registers that are live at `start`: the code `within` reads them before it writes them. `readBeyond`
+ * gives those that are read where a call, a tail call or a return leads.
+ */
 export function liveRegisters(
   code: CodeSource,
   within: { covers(address: number): boolean },
   start: number,
+  readBeyond: (instruction: Instruction) => readonly number[] = () => [],
 ): Set<number> {
   const [live, overwritten] = [new Set<number>(), new Set<number>()];
+  const read = (registers: readonly number[]): void => {
+    for (const register of registers) if (!overwritten.has(register)) live.add(register);
+  };
+  let announced: number[] | undefined;
   let address: number | undefined = start;
   for (let steps = 0; steps < LONGEST_WALK && address !== undefined && within.covers(address); steps++) {
     address = withInstructionAt(code, address, (it): number | undefined => {
-      for (const register of readBy(it).map(dwarfNumberOf)) if (!overwritten.has(register)) live.add(register);
-      for (const register of writtenBy(it)) overwritten.add(dwarfNumberOf(register));
       const instruction = summarize(it, Number(it.ip));
-      return ["next", "branch", "jump"].includes(instruction.flow) ? successorsOf(instruction)[0] : undefined;
+      const { flow, target } = instruction;
+      const isCall = flow === "call" || (flow === "jump" && !within.covers(target!));
+      read(readBy(it).map(dwarfNumberOf));
+      if (isCall) read(announced ?? []);
+      if (isCall || flow === "return") read(readBeyond(instruction));
+      announced = vectorsAnnouncedBy(it) ?? announced;
+      for (const register of writtenBy(it)) overwritten.add(dwarfNumberOf(register));
+      return ["next", "branch", "jump"].includes(flow) ? successorsOf(instruction)[0] : undefined;
     });
   }
   return live;

@@ -2,7 +2,7 @@
 
 import { binary } from "../../model/arithmetic.js";
 import { constant, type Term } from "../../model/term.js";
-import { linkedType, type Type, type VariantsType } from "../../model/type.js";
+import { type Dimension, linkedType, type Type, type VariantsType } from "../../model/type.js";
 import type { Place, SourceLanguage, Value } from "../../model/value.js";
 import { misuse, reasons } from "./errors.js";
 import {
@@ -15,19 +15,20 @@ import {
   type NamedMember,
   onwards,
   referent,
+  type Sequence,
   sequenceOf,
   targetOf,
 } from "./layout.js";
 import { computed, placeProvided, pointerAt, slice } from "./places.js";
 import { countOf, integerOf } from "./scalars.js";
 import { arrayOf, INT, isIncomplete, isIntegral, UNSIGNED_LONG, WORD_BITS, WORD_BYTES } from "./types.js";
-import { scaled } from "./terms.js";
+import { isNegative, isZero, scaled } from "./terms.js";
 
 /** As an operand, arrays, functions and smart pointers are pointers; atomics and small bit fields are numbers. */
 export function decayed(value: MemberValue): Value {
   const { type, place } = value;
   if (value.fitsInt) return computed(INT, integerOf(value));
-  if (type.kind === "array") return pointerAt(type.element, place);
+  if (type.kind === "array") return pointerAt(type.element, sequenceOf(value)!.place);
   return type.kind === "function" ? pointerAt(type, place) : (heldPointer(value) ?? atomicValue(value) ?? value);
 }
 
@@ -147,16 +148,35 @@ export function indexable(language: SourceLanguage, value: Value): Value {
   return sequenceOf(target) ? target : value;
 }
 
+/** By the array's own bounds. Where its length is unknown, the index is taken on trust. */
+function boundedElement(sequence: Sequence, { lower, length }: Dimension, index: Term): Value {
+  const position = binary("subtract", index, lower);
+  const element = elementAt(sequence, position);
+  const isWithin = length.op === "missing" ? isZero(isNegative(position)) : binary("lessUnsigned", position, length);
+  return { ...element, place: placeProvided(isWithin, element.place, element.type.size, reasons.outOfRange) };
+}
+
+/** Fortran's `grid(i, j)`. */
+export function subscripted({ type, ...rest }: Value, subscripts: readonly Value[]): Value {
+  if (type.kind !== "array") throw misuse.call();
+  const { rank = 1, ...nested } = type;
+  if (subscripts.length !== rank) throw misuse.subscripts(rank);
+  return subscripts.reduceRight(indexed, { type: nested, ...rest });
+}
+
 export function indexed(value: Value, position: Value): Value {
   if (isIntegral(value.type) && !isIntegral(position.type)) return indexed(position, value);
   const index = countOf(position);
   if (value.type.kind === "pointer") return pointerElement(value, index);
+  // `grid[i][j]` could be meant in the order of the source or in that of memory.
+  if (value.type.kind === "array" && (value.type.rank ?? 1) > 1) throw misuse.subscripts(value.type.rank!);
   const sequence = sequenceOf(value);
   if (!sequence) {
     const inner = heldPointer(value) ?? wrappedArray(value);
     if (!inner) throw misuse.notIndexable(value.type);
     return indexed(inner, position);
   }
+  if (sequence.dimensions) return boundedElement(sequence, sequence.dimensions[0]!, index);
   if (isIncomplete(sequence.element)) throw misuse.incomplete(sequence.element);
   const element = elementAt(sequence, index);
   // C lets an index run past an array, and programs rely on it. Past a container's end there is only stale memory.
@@ -170,7 +190,8 @@ export function repeated({ type, place }: Value, count: Value): Value {
   if (place.kind !== "memory" && place.kind !== "missing") throw misuse.notInMemory();
   if (sizeOfType(type) !== type.size) throw misuse.badOperand("@", type);
   const length = countOf(count);
-  if (length.op !== "constant") return { type: arrayOf(type, undefined), place, length };
+  const counted = (fixed?: number): Value => ({ type: { ...arrayOf(type, fixed), counted: true }, place, length });
+  if (length.op !== "constant") return counted();
   if (BigInt.asIntN(WORD_BITS, length.value) < 1n) throw misuse.badCount();
-  return { type: arrayOf(type, Number(length.value)), place, length };
+  return counted(Number(length.value));
 }

@@ -74,10 +74,10 @@ class Binder {
   }
 
   /** The argument of `$entry()`, in the terms of the site where the call began. */
-  atEntry({ argument, argumentCount }: SyntaxOf<"call">): Value {
+  atEntry({ operands: [argument, ...more] }: SyntaxOf<"call">): Value {
     const { entry } = this.scope;
     if (!entry) throw misuse.onlyAt("entry", "at a `%return`");
-    if (!argument || argumentCount > 1) throw misuse.entryArgument();
+    if (!argument || more.length > 0) throw misuse.entryArgument();
     const refuse = (): never => {
       throw misuse.notOfEntry();
     };
@@ -147,7 +147,7 @@ class Binder {
   }
 
   #boolean(term: Term): Value {
-    return computed(["c++", "rust", "go"].includes(this.scope.language) ? BOOL : INT, term);
+    return computed(["c++", "rust", "go", "fortran"].includes(this.scope.language) ? BOOL : INT, term);
   }
 
   #packageMember({ operand, name }: SyntaxOf<"member">): Value | undefined {
@@ -164,10 +164,10 @@ class Binder {
   #binary(node: SyntaxOf<"binary">): Value {
     const { operator, left, right } = node;
     // In `$entry(s) == "text"` the string is compared at the entry, since it may have changed by the return.
-    if (left.kind === "call" && isEntry(left.callee) && left.argument && right.kind === "string")
-      return this.value({ ...left, argument: { ...node, left: left.argument } });
-    if (right.kind === "call" && isEntry(right.callee) && right.argument && left.kind === "string")
-      return this.value({ ...right, argument: { ...node, right: right.argument } });
+    if (left.kind === "call" && isEntry(left.callee) && right.kind === "string")
+      return this.value({ ...left, operands: left.operands.map((it) => ({ ...node, left: it })) });
+    if (right.kind === "call" && isEntry(right.callee) && left.kind === "string")
+      return this.value({ ...right, operands: right.operands.map((it) => ({ ...node, right: it })) });
     if (operator === "&&" || operator === "||") {
       const first = this.truth(left);
       const second = this.#where(operator === "&&" ? first : isZero(first), () => this.truth(right));
@@ -194,12 +194,16 @@ class Binder {
   }
 
   #call(node: SyntaxOf<"call">): Value {
-    const { callee, argument, argumentCount } = node;
+    const { callee, operands: given } = node;
     // As in Go, and signed as there.
-    if (callee.kind === "name" && callee.name === "len" && argument && argumentCount === 1)
-      return converted(access.lengthOf(this.value(argument)), LONG);
+    if (callee.kind === "name" && callee.name === "len" && given.length === 1)
+      return converted(access.lengthOf(this.value(given[0]!)), LONG);
     if (isEntry(callee)) return entryValueIn(this.scope, this.atEntry(node));
-    if (callee.kind !== "member" || argumentCount > 0) throw misuse.call();
+    if (this.scope.language === "fortran" && given.length > 0) {
+      const array = access.throughPointers(this.value(callee));
+      return access.subscripted(array, given.map((it) => this.value(it)));
+    }
+    if (callee.kind !== "member" || given.length > 0) throw misuse.call();
     if (LENGTH_METHODS.includes(callee.name)) return access.lengthOf(this.value(callee.operand));
     if (!EMPTINESS_METHODS.includes(callee.name)) throw misuse.call();
     return this.#boolean(isZero(integerOf(access.lengthOf(this.value(callee.operand)))));

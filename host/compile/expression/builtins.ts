@@ -189,8 +189,8 @@ function placeAtEntry(place: Place, size: number): Place {
 }
 
 /** The value's own bytes are from the entry. What they point to is read later. */
-export function keptFromEntry({ type, place, length }: Value): Value {
-  if (length && length.op !== "constant") return { type, place: absent(reasons.tooLargeToKeep) };
+export function keptFromEntry({ type, place, length, dimensions }: Value): Value {
+  if (dimensions || (length && length.op !== "constant")) return { type, place: absent(reasons.tooLargeToKeep) };
   return { type, place: placeAtEntry(place, type.size), ...(length && { length }) };
 }
 

@@ -17,6 +17,7 @@ import {
   isArithmetic,
   isIntegral,
   isSigned,
+  isTerminated,
   isWide,
   UNSIGNED_LONG,
   VOID_POINTER,
@@ -55,9 +56,10 @@ function relateNumbers(relation: Relation, type: Type, left: Value, right: Value
 const isByte = (type: Type): boolean => type.kind === "integer" && type.size === 1;
 const isString = (type: Type): boolean => type.kind === "struct" && type.contents?.text === true;
 
-/** A literal or a string class makes a comparison one of texts. Two `char *` compare as pointers, as in C. */
+/** A literal, a string class or a counted text makes a comparison one of texts. Two `char *` compare as pointers, as in C. */
 function asksForText({ type, place }: Value): boolean {
-  return isString(type) || (type.kind === "array" && isByte(type.element) && place.kind === "bytes");
+  if (type.kind !== "array") return isString(type);
+  return isByte(type.element) && (place.kind === "bytes" || type.counted === true);
 }
 
 /** An array of `length` characters that is held in registers. */
@@ -79,7 +81,7 @@ function textOf(value: Value): Text | HeldText | string {
   const removed = value.place.kind === "implicitPointer" ? value.place : undefined;
   const place = sequence?.place ?? (removed ? onwards(removed.target, removed.offset) : pointee(value.place, 0));
   const length = sequence?.length ?? UNBOUNDED;
-  const terminated = type.kind !== "struct";
+  const terminated = isTerminated(type);
   if (place.kind === "missing") return place.why;
   if (place.kind === "memory") return { kind: "memory", address: place.address, length, terminated };
   if (length.op !== "constant" || (place.kind !== "bytes" && !terminated)) return reasons.notInMemory;
@@ -87,7 +89,7 @@ function textOf(value: Value): Text | HeldText | string {
   const bytes = place.bytes.subarray(0, Number(length.value));
   const end = terminated ? bytes.indexOf(0) : -1;
   // A literal may spell out zero bytes of its own, before the one that ends it.
-  const isLiteral = value.length !== undefined;
+  const isLiteral = terminated && value.length !== undefined;
   return { kind: "literal", bytes: isLiteral ? bytes.subarray(0, -1) : end < 0 ? bytes : bytes.subarray(0, end) };
 }
 

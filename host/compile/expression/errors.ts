@@ -1,6 +1,6 @@
 import { typingDistance } from "../../model/spelling.js";
 import type { Type } from "../../model/type.js";
-import { listed } from "../../model/words.js";
+import { count, listed } from "../../model/words.js";
 
 const MOST_NAMES_LISTED = 40;
 
@@ -57,6 +57,8 @@ export const misuse = {
     new Misuse(`\`${type.name}\` is not a pointer`, type.kind === "integer" ? ["cast it first, as in *(int *)x"] : []),
   voidPointer: (): Misuse => new Misuse("a `void *` points to no type", ["cast it first, as in *(char *)p"]),
   notIndexable: (type: Type): Misuse => new Misuse(`\`${type.name}\` is not an array, a pointer or a container`),
+  subscripts: (rank: number): Misuse =>
+    new Misuse(`this array takes ${count(rank, "subscript")}`, ["write them as Fortran does, as in grid(i, j)"]),
   notInteger: (type: Type): Misuse => new Misuse(`expected an integer, and this is \`${type.name}\``),
   notScalar: (type: Type): Misuse => new Misuse(`expected a number or a pointer, and this is \`${type.name}\``),
   notText: (type: Type): Misuse =>

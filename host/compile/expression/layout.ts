@@ -1,9 +1,11 @@
 // Where the parts of a value are: members, elements, and what pointers and containers lead to.
 
-import { binary, select } from "../../model/arithmetic.js";
+import { binary, select, unary } from "../../model/arithmetic.js";
 import { constant, load, missing, type Term } from "../../model/term.js";
 import {
+  type ArrayType,
   type Contents,
+  type Dimension,
   linkedType,
   type Member,
   type PointerType,
@@ -37,6 +39,8 @@ export interface Sequence {
   readonly place: Place;
   /** Undefined for a flexible array member. */
   readonly length: Term | undefined;
+  /** Where C's layout does not hold: its own dimension, then that of its elements, and so on. */
+  readonly dimensions?: readonly Dimension[];
 }
 
 type Indexable = Omit<Sequence, "length"> & Partial<Sequence>;
@@ -134,10 +138,41 @@ export function onwards(place: Place, offset: number): Place {
   return offset === 0 ? place : slice(place, offset, Number.MAX_SAFE_INTEGER - Math.abs(offset));
 }
 
-export function sequenceOf({ type, place, length }: Value): Sequence | undefined {
+/** A term of an array's type, for the descriptor at `place`. */
+function inDescriptor(term: Term, place: Place): Term {
+  const inner = (operand: Term): Term => inDescriptor(operand, place);
+  switch (term.op) {
+    case "load":
+      if (term.address.op !== "constant") return load(inner(term.address), term.size);
+      return bitsAt(place, Number(term.address.value) * BYTE_BITS, term.size * BYTE_BITS, false);
+    case "unary":
+      return unary(term.operator, inner(term.operand));
+    case "binary":
+      return binary(term.operator, inner(term.left), inner(term.right));
+    case "select":
+      return select(inner(term.condition), inner(term.then), inner(term.otherwise));
+    default:
+      return term;
+  }
+}
+
+function describedSequence(type: ArrayType, place: Place, given: Value["dimensions"]): Sequence | undefined {
+  const dimensions =
+    given ??
+    type.dimensions?.map(({ lower, length, stride }) => ({
+      lower: inDescriptor(lower, place),
+      length: inDescriptor(length, place),
+      stride: inDescriptor(stride, place),
+    }));
+  if (!dimensions?.[0]) return undefined;
+  const first = type.data ? inMemory(inDescriptor(type.data, place)) : place;
+  return { element: type.element, place: first, length: dimensions[0].length, dimensions };
+}
+
+export function sequenceOf({ type, place, length, dimensions }: Value): Sequence | undefined {
   if (type.kind === "array") {
     const declared = type.length === undefined ? undefined : constant(type.length);
-    return { element: type.element, place, length: length ?? declared };
+    return describedSequence(type, place, dimensions) ?? { element: type.element, place, length: length ?? declared };
   }
   return type.kind === "struct" && type.contents ? contentsOf(place, type.contents) : undefined;
 }
@@ -159,15 +194,21 @@ function pickedElement({ element, place, length }: Indexable, index: Term): Plac
   return picked;
 }
 
-export function elementAt(sequence: Indexable, index: Term): Value {
+function placeOfElement(sequence: Indexable, index: Term): Place {
   const { element, place } = sequence;
-  const distance = scaled(index, element.size);
-  if (place.kind === "memory") return { type: element, place: inMemory(binary("add", place.address, distance)) };
-  if (distance.op === "constant") {
-    return { type: element, place: slice(place, Number(BigInt.asIntN(WORD_BITS, distance.value)), element.size) };
-  }
-  if (place.kind === "missing") return { type: element, place };
-  return { type: element, place: distance.op === "missing" ? absent(distance.why) : pickedElement(sequence, index) };
+  const stride = sequence.dimensions?.[0]?.stride;
+  const distance = stride ? binary("multiply", index, stride) : scaled(index, element.size);
+  if (place.kind === "memory") return inMemory(binary("add", place.address, distance));
+  if (distance.op === "constant") return slice(place, Number(BigInt.asIntN(WORD_BITS, distance.value)), element.size);
+  if (place.kind === "missing") return place;
+  return distance.op === "missing" ? absent(distance.why) : pickedElement(sequence, index);
+}
+
+/** `index` counts from zero, whatever the lower bound. */
+export function elementAt(sequence: Indexable, index: Term): Value {
+  const element = { type: sequence.element, place: placeOfElement(sequence, index) };
+  const dimensions = sequence.dimensions?.slice(1);
+  return dimensions?.length ? { ...element, dimensions } : element;
 }
 
 /** Whether a Rust enum holds `variant`. */

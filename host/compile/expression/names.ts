@@ -45,7 +45,7 @@ function enumeratorOf(type: Type | undefined, name: string): Value | undefined {
 }
 
 function findValue(scope: Scope, name: string, expected?: Type): Value | undefined {
-  if (name.startsWith("::")) return scope.global(name.slice("::".length));
+  if (name.startsWith("::")) return scope.global(name) ?? scope.global(name.slice("::".length));
   return (
     localNamed(scope, name) ??
     findMember(membersOfThis(scope), name) ??
@@ -57,7 +57,10 @@ function findValue(scope: Scope, name: string, expected?: Type): Value | undefin
 
 /** `expected` is the type of what the name is compared with, whose enumerators need no qualifying. */
 export function valueNamed(scope: PartialScope, name: string, expected?: Type): Value {
-  const value = findValue(scope, name, expected);
+  // Fortran's names have no case, and are described in small letters.
+  const value =
+    findValue(scope, name, expected) ??
+    (scope.language === "fortran" ? findValue(scope, name.toLowerCase(), expected) : undefined);
   if (value) return value;
   const enumerators = expected?.kind === "enum" ? expected.enumerators : [];
   const known = [...visibleVariables(scope), ...membersOfThis(scope), ...enumerators].map((named) => named.name);

@@ -16,7 +16,7 @@ import {
   targetOf,
 } from "./layout.js";
 import { computed, slice, wordAt, wordsAt } from "./places.js";
-import { isChar, isIncomplete, VOID_POINTER, WORD_BYTES } from "./types.js";
+import { isChar, isIncomplete, isTerminated, VOID_POINTER, WORD_BYTES } from "./types.js";
 import { X87 } from "./wide-numbers.js";
 
 /** Containers within containers are followed this deep. A type that holds itself would otherwise never end. */
@@ -77,19 +77,20 @@ export function askedLength({ length }: Value): number | undefined {
 
 function elements(value: Value, sequence: Sequence, limits: CollectionLimits): Shape {
   const contents = value.type.kind === "struct" ? value.type.contents : undefined;
-  const { element, place } = sequence;
+  const { element, place, dimensions } = sequence;
   if (place.kind === "missing") return place;
+  if (dimensions && sequence.length?.op === "missing") return { kind: "missing", why: sequence.length.why };
   const length = sequence.length && checkedLength(sequence.length);
   if (contents ? contents.text : isChar(element)) {
     // `char tail[0]` is how older C spells a flexible array member.
     const isOpenEnded = value.type.kind === "array" && value.type.length === 0 && !value.length;
     const limit = askedLength(value) ?? limits.stringSize;
-    return { kind: "text", place, length: isOpenEnded ? undefined : length, terminated: !contents, limit };
+    return { kind: "text", place, length: isOpenEnded ? undefined : length, terminated: isTerminated(value.type), limit };
   }
-  if (isIncomplete(element)) return { kind: "missing", why: reasons.unknownLayout(element) };
+  if (element.kind === "opaque" || (isIncomplete(element) && !dimensions)) return { kind: "missing", why: reasons.unknownLayout(element) };
   if (!length) return addressOnly(place);
   const limit = askedLength(value) ?? limits.elements;
-  return { kind: "sequence", element, place, length, limit, isContainer: !!contents };
+  return { kind: "sequence", element, place, length, limit, isContainer: !!contents, dimensions };
 }
 
 /** A member that another hides is named with its class, as C++ would name it. */

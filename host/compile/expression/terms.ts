@@ -23,6 +23,8 @@ export const signWord = (term: Term): Term => binary("shiftRightSigned", term, c
 /** Evaluates `second` only where `first` holds. */
 export const both = (first: Term, second: Term): Term => select(first, second, ZERO);
 
+export const least = (a: Term, b: Term): Term => select(binary("lessUnsigned", a, b), a, b);
+
 export function scaled(term: Term, factor: number): Term {
   return factor === 1 ? term : binary("multiply", term, constant(factor));
 }

@@ -91,6 +91,11 @@ export function isIncomplete(type: Type): boolean {
   return type.kind === "array" ? type.length === undefined || isIncomplete(type.element) : type.kind === "opaque";
 }
 
+/** Whether a zero byte ends the text that a value of this type holds or points to. */
+export function isTerminated(type: Type): boolean {
+  return type.kind === "array" ? !type.counted : type.kind !== "struct";
+}
+
 export function isChar(type: Type): boolean {
   return type.kind === "integer" && type.role === "char";
 }

@@ -21,7 +21,7 @@
   let doubtfulNames = [];
 
   function node(kind, at, parts) {
-    const depth = 1 + Math.max(0, ...Object.values(parts).map((part) => part?.depth ?? 0));
+    const depth = 1 + Math.max(0, ...Object.values(parts).flat().map((part) => part?.depth ?? 0));
     if (depth > maxDepth) refuse.tooDeep(at);
     return { kind, at, depth, ...parts };
   }
@@ -178,7 +178,7 @@ Suffix
   = at:Here Dot _ name:MemberName { return (operand) => node("member", at, { operand, name }); }
   / at:Here OpenIndex _ index:Nested _ "]" { return (operand) => node("index", at, { operand, index }); }
   / at:Here OpenCall _ list:Nested|.., _ "," _| _ ")" {
-      return (callee) => node("call", at, present({ callee, argument: list[0] ?? null, argumentCount: list.length }));
+      return (callee) => node("call", at, { callee, operands: list });
     }
   / at:Here operator:PostfixStep { return (target) => node("step", at, { operator, target, postfix: true }); }
 

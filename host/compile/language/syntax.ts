@@ -34,7 +34,7 @@ export type Syntax = { readonly at: number } & (
   | { readonly kind: "conditional"; readonly condition: Syntax; readonly then: Syntax; readonly otherwise: Syntax }
   | { readonly kind: "member"; readonly operand: Syntax; readonly name: string }
   | { readonly kind: "index"; readonly operand: Syntax; readonly index: Syntax }
-  | { readonly kind: "call"; readonly callee: Syntax; readonly argument?: Syntax; readonly argumentCount: number }
+  | { readonly kind: "call"; readonly callee: Syntax; readonly operands: readonly Syntax[] }
   | { readonly kind: "cast"; readonly type: TypeSyntax; readonly operand: Syntax }
   | { readonly kind: "sizeof"; readonly operand: Syntax }
   | { readonly kind: "sizeofType"; readonly type: TypeSyntax }
@@ -60,6 +60,6 @@ export interface Expression {
 
 /** `tree` and every node under it. */
 export function nodesOf(tree: Syntax): Syntax[] {
-  const children = Object.values(tree).filter((part): part is Syntax => typeof part === "object" && "kind" in part);
+  const children = Object.values(tree).flat().filter((part): part is Syntax => typeof part === "object" && "kind" in part);
   return [tree, ...children.flatMap(nodesOf)];
 }

@@ -160,10 +160,9 @@ export class ProbeSite {
     const { parameters, locals, debugInfoAdvice } = this.scope;
     if (debugInfoAdvice) throw errors.noDebugInfo(expression, debugInfoAdvice());
     const isArgs = group === "args";
-    for (const { name, type, place, length, home } of visibleVariables(
+    for (const { name, ...value } of visibleVariables(
       isArgs ? { parameters, locals: [] } : { parameters: [], locals },
     )) {
-      const value = length || home ? { type, place, length, home } : { type, place };
       // A key that is already there is this parameter, or a local that hides it.
       if (!isArgs || !this.#collected.has(name)) this.#add(name, referent(value));
     }

@@ -1,10 +1,10 @@
 // Collects one value with the texts and containers that it leads to. A probe has no loop, so elements are unrolled.
 
-import { binary } from "../../model/arithmetic.js";
+import { binary, select } from "../../model/arithmetic.js";
 import type { CollectionLimits } from "../../model/collection.js";
 import { constant, type Term } from "../../model/term.js";
-import { linkedType, type Type } from "../../model/type.js";
-import type { Place, Value } from "../../model/value.js";
+import { type ArrayType, type Dimension, linkedType, type Type } from "../../model/type.js";
+import { inMemory, type Place, type Value } from "../../model/value.js";
 import { MAX_TERM_SIZE } from "../expression/bind.js";
 import { elementAt } from "../expression/layout.js";
 import { termsOfPlace } from "../expression/places.js";
@@ -17,8 +17,8 @@ import {
   shapeOf,
   type TextShape,
 } from "../expression/shape.js";
-import { isChar } from "../expression/types.js";
-import { both, expandedSize, ONE, scaled } from "../expression/terms.js";
+import { isChar, isIncomplete } from "../expression/types.js";
+import { both, expandedSize, isNegative, least, offsetBy, ONE, scaled, ZERO } from "../expression/terms.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */
@@ -26,6 +26,10 @@ const MAX_READS_A_VALUE = 128;
 
 /** A larger struct is read a member at a time, so that its long arrays are cut and the rest is not. */
 const MAX_WHOLE_STRUCT = 16 * 1024;
+
+/** The read of an array with strides has room for this many times its elements' bytes, up to a most. */
+const WIDEST_STRIDE = 8;
+const MAX_STRIDED_READ = 64 * 1024;
 
 /** Each element's guard repeats the length, so a length that takes more operations than this is recorded. */
 const LONGEST_REPEATED_TERM = 64;
@@ -36,7 +40,7 @@ function leadsElsewhere(type: Type): boolean {
     case "pointer":
       return isChar(linkedType(type.target)) || isContainerReference(type);
     case "array":
-      return leadsElsewhere(type.element);
+      return type.data !== undefined || leadsElsewhere(type.element);
     case "struct":
     case "union":
       return (
@@ -157,15 +161,47 @@ class Follower {
     const depth = part.depth + (isContainer ? 1 : 0);
     if (depth > MAX_CONTAINER_DEPTH) return;
     if (isContainer) this.#whole(part);
+    if (shape.dimensions && isIncomplete(part.value.type)) return this.#strided(shape, shape.dimensions, part);
     if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
     else this.list.need(length, part.guard);
     const size = this.#affordable(atMost(length, limit) * element.size, part);
     this.#bytes(place, scaled(length, element.size), size, part.guard);
-    if (size === 0 || !leadsElsewhere(element)) return;
+    if (size > 0) this.#elements(shape, Math.ceil(size / element.size), { ...part, depth });
+  }
+
+  /** One read takes the elements that are shown, and whatever lies between them. */
+  #strided(shape: SequenceShape, dimensions: readonly Dimension[], part: Part): void {
+    const { place } = shape;
+    if (place.kind !== "memory") return;
+    this.#whole(part);
+    const innermost = dimensions.slice(1).reduce((type) => (type as ArrayType).element, shape.element);
+    let [below, above, dense, guard] = [ZERO, constant(innermost.size), innermost.size, part.guard];
+    dimensions.forEach(({ length, stride }, depth) => {
+      const isText = depth === dimensions.length - 1 && isChar(innermost);
+      const limit = isText ? this.limits.stringSize + 1 : shape.limit;
+      for (const term of [length, stride]) this.list.need(term, part.guard);
+      const reach = binary("multiply", offsetBy(least(length, constant(limit)), -1), stride);
+      below = binary("subtract", below, select(isNegative(stride), reach, ZERO));
+      above = binary("add", above, select(isNegative(stride), ZERO, reach));
+      guard = both(guard, length);
+      dense *= atMost(length, limit);
+    });
+    const size = Math.min(dense * WIDEST_STRIDE, MAX_STRIDED_READ, this.#room);
+    // Where the read is cut, it must still hold the first element.
+    below = least(below, constant(Math.max(0, size - innermost.size)));
+    this.list.need(place.address, part.guard);
+    this.#bytes(inMemory(binary("subtract", place.address, below)), binary("add", below, above), size, guard);
+    this.#elements(shape, atMost(shape.length, shape.limit), part);
+  }
+
+  /** Follows what the first `count` elements lead to. */
+  #elements(shape: SequenceShape, count: number, { guard: outer, depth }: Part): void {
+    const { element, length } = shape;
+    if (!leadsElsewhere(element)) return;
     const unroll = (index: number): void => {
-      const guard = both(part.guard, binary("lessUnsigned", constant(index), length));
+      const guard = both(outer, binary("lessUnsigned", constant(index), length));
       this.#later({ value: elementAt(shape, constant(index)), guard, depth });
-      if ((index + 1) * element.size < size) this.#steps.push(() => unroll(index + 1));
+      if (index + 1 < count) this.#steps.push(() => unroll(index + 1));
     };
     unroll(0);
   }

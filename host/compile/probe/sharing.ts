@@ -44,7 +44,7 @@ export class Sharing {
   /** The same, and quicker for the usual variable. */
   variables(list: readonly Variable[]): readonly Variable[] {
     const shared = list.map((variable) => {
-      if (variable.length ?? variable.home) return this.of(variable);
+      if (variable.length ?? variable.dimensions ?? variable.home) return this.of(variable);
       return this.#intern({ name: variable.name, type: variable.type, place: this.of(variable.place) });
     });
     return this.#intern(shared);

@@ -9,6 +9,7 @@ export const TAG = {
   templateTypeParameter: 0x2f, variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37,
   namespace: 0x39, unspecifiedType: 0x3b, partialUnit: 0x3c, importedUnit: 0x3d, rvalueReferenceType: 0x42,
   atomicType: 0x47, callSite: 0x48, immutableType: 0x4b, gnuFormalParameterPack: 0x4108, gnuCallSite: 0x4109,
+  importedDeclaration: 0x08, label: 0x0a, stringType: 0x12, commonBlock: 0x1a, module: 0x1e,
 } as const;
 
 // prettier-ignore
@@ -23,6 +24,8 @@ export const AT = {
   loclistsBase: 0x8c, mipsLinkageName: 0x2007, gnuVector: 0x2107, gnuDwoName: 0x2130, gnuAddrBase: 0x2133,
   gnuLocviews: 0x2137, gnuEntryView: 0x2138, variableParameter: 0x4b, goKind: 0x2900, goPackageName: 0x2905,
   highPc: 0x12, rnglistsBase: 0x74, gnuRangesBase: 0x2132,
+  ordering: 0x09, stringLength: 0x19, bitStride: 0x2e, allocated: 0x4e, associated: 0x4f, dataLocation: 0x50,
+  byteStride: 0x51, objectPointer: 0x64, stringLengthByteSize: 0x70, callAllCalls: 0x7a,
 } as const;
 
 // prettier-ignore
@@ -66,7 +69,7 @@ export const OP = {
   not: 0x20, or: 0x21, plus: 0x22, plusUconst: 0x23, shl: 0x24, shr: 0x25, shra: 0x26, xor: 0x27, bra: 0x28, eq: 0x29,
   ge: 0x2a, gt: 0x2b, le: 0x2c, lt: 0x2d, ne: 0x2e, skip: 0x2f, lit0: 0x30, lit31: 0x4f, reg0: 0x50, reg31: 0x6f,
   breg0: 0x70, breg31: 0x8f, regx: 0x90, fbreg: 0x91, bregx: 0x92, piece: 0x93, derefSize: 0x94, nop: 0x96,
-  formTlsAddress: 0x9b,
+  pushObjectAddress: 0x97, call4: 0x99, formTlsAddress: 0x9b,
   callFrameCfa: 0x9c, bitPiece: 0x9d, implicitValue: 0x9e, stackValue: 0x9f, implicitPointer: 0xa0, addrx: 0xa1,
   constx: 0xa2, entryValue: 0xa3, constType: 0xa4, regvalType: 0xa5, derefType: 0xa6, convert: 0xa8, reinterpret: 0xa9,
   gnuPushTlsAddress: 0xe0, gnuUninit: 0xf0, gnuImplicitPointer: 0xf2, gnuEntryValue: 0xf3, gnuConstType: 0xf4,
@@ -85,6 +88,13 @@ export const LANGUAGES = {
   "c++": [0x04, 0x19, 0x1a, 0x21, 0x2a, 0x2b],
   rust: [0x1c],
   go: [0x16],
+  fortran: [0x07, 0x08, 0x0e, 0x22, 0x23, 0x2d],
 } as const;
+
+/** The languages whose arrays start at 1 unless they say otherwise: also Ada, COBOL, Pascal, Modula, PL/I and Julia. */
+export const ONE_BASED: readonly number[] = [...LANGUAGES.fortran, 0x03, 0x0d, 0x05, 0x06, 0x09, 0x0a, 0x17, 0x0f, 0x1f];
+
+/** A value of DW_AT_ordering. */
+export const COLUMN_MAJOR = 1;
 
 export const ADDRESS_SIZE = 8;

@@ -88,6 +88,7 @@ function readOperands(code: number, reader: ByteReader, unit: Unit): Decoded {
       return { number: reader.unsigned(referenceSize), value: reader.bigLeb(true) };
     case OP.gnuVariableValue:
       return { number: reader.unsigned(referenceSize) };
+    case OP.call4:
     case OP.gnuParameterRef:
       return { number: reader.u32() };
     // In these three, `number` is the type.

@@ -11,7 +11,7 @@ const NO_PARENT = -1;
 // prettier-ignore
 const NAMED_TAGS = new Set<number>([
   TAG.namespace, TAG.structureType, TAG.classType, TAG.unionType, TAG.enumerationType, TAG.typedef, TAG.baseType,
-  TAG.subprogram, TAG.enumerator, TAG.constant,
+  TAG.subprogram, TAG.enumerator, TAG.constant, TAG.module,
 ]);
 const SCANNED_TAGS = tagSet([...NAMED_TAGS, TAG.variable, TAG.member]);
 

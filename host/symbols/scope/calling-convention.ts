@@ -128,6 +128,8 @@ export function carriesArguments(register: number): boolean {
 
 /** Whether the caller passes a pointer for the result ahead of the arguments. Undefined where that is not sure. */
 function hasHiddenPointer(result: Type, language: SourceLanguage): boolean | undefined {
+  // Fortran lists the pointer to an array or a string among the parameters.
+  if (language === "fortran" && result.kind === "array") return false;
   if (result.kind === "void" || (language === "rust" && result.size <= WORD)) return false;
   if (language === "rust" && result.size > LARGEST_RUST_RESULT) return true;
   const passing = language === "rust" ? classifyForRust(result) : classify(result);
@@ -215,6 +217,7 @@ export function argumentPlaces(signature: Signature, frameAddress: Term, atEntry
 
 /** Where a result is at a `ret`. Undefined where that is not sure. `pointer` leads to one that is in memory. */
 export function resultPlace(type: Type, language: SourceLanguage, pointer: Term): Place | undefined {
+  if (language === "fortran" && type.kind === "array") return undefined;
   const hidden = hasHiddenPointer(type, language);
   if (hidden) return inMemory(pointer);
   const passing = language === "rust" ? classifyForRust(type) : classify(type);

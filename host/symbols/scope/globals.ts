@@ -4,7 +4,7 @@ import type { Type } from "../../model/type.js";
 import { absent, inMemory, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { threadPointerOffset } from "../../x86/index.js";
 import { AT, TAG } from "../dwarf/constants.js";
-import type { Die } from "../dwarf/die.js";
+import { type Die, follow } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import { enclosingPath, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
@@ -12,7 +12,7 @@ import type { ElfSymbol } from "../elf/symbols.js";
 import { WHY } from "../errors.js";
 import { findInPackages } from "../go/names.js";
 import { NamePattern } from "../names/patterns.js";
-import { isColdPiece, parseName, plainPath, withoutTemplateArguments } from "../names/source-name.js";
+import { demangle, isColdPiece, isMangled, parseName, plainPath, withoutTemplateArguments } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
@@ -20,9 +20,15 @@ import { INT, opaque, RECORD_TAGS } from "../types/type-reader.js";
 import { offsetBy } from "./places.js";
 import { SiteFrame } from "./site-frame.js";
 import { constantPlace, VariableReader } from "./variable-reader.js";
+import { declaredAnywhere, importedAs } from "./visible-variables.js";
 
 /** How near to the site a name is declared. Each namespace that the two share adds one to `global`. */
 const NEARNESS = { hidden: -2, elsewhere: -1, global: 0, local: 1000 } as const;
+
+const VARIABLE_TAGS: readonly number[] = [TAG.variable, TAG.member];
+
+const isRecord = (die: Die | undefined): boolean => RECORD_TAGS.some((it) => it === die?.tag);
+const behindAlias = (die: Die): Die | undefined => (die.tag === TAG.typedef ? die.type : undefined);
 
 /** Finds what a name means inside one function. */
 class NameLookup {
@@ -76,12 +82,39 @@ class NameLookup {
     if (qualifiers[0] === "") return path.join() === qualifiers.slice(1).join() ? NEARNESS.global : NEARNESS.hidden;
     const implied = path.length - qualifiers.length;
     if (implied < 0 || qualifiers.some((it, index) => it !== path[implied + index])) return NEARNESS.hidden;
-    const here = plainPath(this.copy?.source.path ?? []);
-    return path.slice(0, implied).every((it, index) => it === here[index]) ? implied : NEARNESS.elsewhere;
+    if (this.encloses(path.slice(0, implied))) return implied;
+    const owner = die.declaration.unit.outline().parentOf(die.declaration);
+    const isMember = qualifiers.length === 0 && VARIABLE_TAGS.includes(die.tag) && isRecord(owner);
+    if (!isMember) return NEARNESS.elsewhere;
+    // A static member of a base is as near as the class's own, less a half. That of any other class needs its class.
+    return this.#bases().includes(path.join()) ? this.#here().length - 1.5 : NEARNESS.hidden;
   }
+
+  /** Whether these namespaces and classes are the outermost of those around the function. */
+  encloses(path: readonly string[]): boolean {
+    return path.every((it, index) => it === this.#here()[index]);
+  }
+
+  readonly #here = once(() => plainPath(this.copy?.source.path ?? []));
+
+  /** The paths of the bases of the function's class. */
+  readonly #bases = once((): string[] => {
+    const classes = new Set(this.enclosing().filter(isRecord));
+    for (const record of classes)
+      for (const { type } of record.childrenTagged(TAG.inheritance)) if (type) classes.add(follow(type, behindAlias));
+    return Array.from(classes, (it) => plainPath([...enclosingPath(it), it.name ?? ""]).join());
+  });
+
+  /** The classes, functions and namespaces around the function, innermost first. */
+  readonly enclosing = once((): Die[] => {
+    const found: Die[] = [];
+    const parentOf = (die: Die): Die | undefined => die.unit.outline().parentOf(die);
+    for (let outer = this.copy && parentOf(this.copy.die.declaration); outer; outer = parentOf(outer)) found.push(outer);
+    return found;
+  });
 }
 
-const VALUE_TAGS = [TAG.variable, TAG.member, TAG.enumerator];
+const VALUE_TAGS = [...VARIABLE_TAGS, TAG.enumerator];
 const TYPE_TAGS = [TAG.typedef, TAG.baseType, TAG.enumerationType, ...RECORD_TAGS];
 const TAGS_BY_KEYWORD: Partial<Record<string, readonly number[]>> = {
   struct: [TAG.structureType, TAG.classType],
@@ -96,6 +129,14 @@ function isDefinition(die: Die): boolean {
   return die.has(AT.location, "own") || die.has(AT.constValue);
 }
 
+/** Whether several files each have their own. A constant from a header is the same in all of them. */
+function isAmbiguous(entries: readonly Die[]): boolean {
+  const definitions = entries.filter(isDefinition);
+  const isConstant = (die: Die): boolean => die.has(AT.constValue) || die.type?.tag === TAG.constType;
+  const origins = definitions.map((it) => (isConstant(it) ? it.number(AT.declLine) : it.declaration));
+  return new Set(origins).size > 1;
+}
+
 /** What the names outside any function mean at a site. */
 export class Globals {
   readonly #lookup: NameLookup;
@@ -104,6 +145,7 @@ export class Globals {
     private readonly image: Image,
     private readonly module: ObjectFile,
     private readonly copy: FunctionCopy | undefined,
+    private readonly address: number,
   ) {
     this.#lookup = new NameLookup(copy);
   }
@@ -120,7 +162,13 @@ export class Globals {
   value(name: string): Value | undefined {
     const inGo = this.#inGoPackage(name, [TAG.variable, TAG.constant]);
     if (inGo) return this.#read(this.module, inGo);
+    const isPlain = !name.includes("::");
+    const nearby = isPlain ? this.#nearby(name) : undefined;
+    if (nearby) return nearby;
     const inOwnUnit = this.#lookup.inOwnUnit(name, VALUE_TAGS);
+    // Where a local is out of scope, its name means only what the source could mean by it there.
+    const isOutOfScope = isPlain && this.copy && declaredAnywhere(this.copy.die, name);
+    if (isOutOfScope && !inOwnUnit.some((it) => this.#lookup.encloses(plainPath(enclosingPath(it))))) return undefined;
     if (inOwnUnit.length > 0) return this.#valueOf(this.module, name, inOwnUnit);
     for (const module of this.#modules) {
       const entries = this.#lookup.inModule(module, name, VALUE_TAGS);
@@ -129,6 +177,22 @@ export class Globals {
       const value =
         entries.length > 0 && isVisible ? this.#valueOf(module, name, entries) : this.#bySymbol(module, name);
       if (value) return value;
+    }
+    return undefined;
+  }
+
+  /** What hides the globals without being a local: a name that is imported, or a variable of an enclosing function. */
+  #nearby(name: string): Value | undefined {
+    if (!this.copy || this.copy.isGo) return undefined;
+    const imported = importedAs(this.copy, this.address, name);
+    if (imported && VALUE_TAGS.includes(imported.tag))
+      return this.#valueOf(this.module, qualifiedName(imported) ?? name, [imported]);
+    for (const outer of this.#lookup.enclosing().filter((it) => it.tag === TAG.subprogram)) {
+      const die = declaredAnywhere(outer, name);
+      if (!die) continue;
+      const value = this.#read(this.module, die);
+      const isFixed = value.place.kind === "memory" ? isStatic(value.place.address) : die.has(AT.constValue);
+      return isFixed ? value : { type: value.type, place: absent(WHY.ofEnclosingFunction) };
     }
     return undefined;
   }
@@ -170,6 +234,8 @@ export class Globals {
       const type = module.types().typeOf(die.unit.outline().parentOf(die));
       return { type, place: constantPlace(die, type) ?? absent(OPTIMIZED_OUT) };
     }
+    if (external.length === 0 && isAmbiguous(entries))
+      return { type: module.types().typeOf(die.type), place: absent(WHY.ambiguousStatic) };
     const definition = isDefinition(die) ? die : this.#definitionOf(module, name, die);
     if (definition) return this.#read(module, definition);
     const place = die.flag(AT.external) ? this.#linkedPlace(module, die.linkageName ?? die.name ?? "") : undefined;
@@ -186,7 +252,8 @@ export class Globals {
 
   #read(module: ObjectFile, die: Die): Value {
     const frame = new SiteFrame(module, NO_CODE, undefined, undefined);
-    const value = new VariableReader(module, this.image.threadLocals, frame, NO_CODE).read(die);
+    const reader = new VariableReader(module, this.image.threadLocals, frame, NO_CODE);
+    const value = reader.withBounds(die, reader.read(die));
     const { place } = value;
     if (place.kind !== "memory" || !isStatic(place.address) || !die.flag(AT.external)) return value;
     return { ...value, place: this.#boundPlace(module, Number(splitOffset(place.address).offset)) };
@@ -216,18 +283,29 @@ export class Globals {
   /** A function, or a variable of which only a cast can tell the type. */
   #bySymbol(module: ObjectFile, name: string): Value | undefined {
     const isVisible = (symbol: ElfSymbol): boolean => module === this.module || !symbol.local;
-    const data = module.symbols().data(name).find(isVisible);
+    const visible = module.symbols().data(name.replace(/^::/, "")).filter(isVisible);
+    const data = visible.find((it) => !it.local) ?? visible[0];
     if (data) {
       const type = this.#typeOfExport(data) ?? opaque(UNTYPED, data.end - data.start);
-      return { type, place: this.#placeOf(module, data) };
+      const isOneOfSeveral = data.local && visible.some((it) => it.start !== data.start);
+      return { type, place: isOneOfSeveral ? absent(WHY.ambiguousStatic) : this.#placeOf(module, data) };
     }
     const pattern = new NamePattern(name);
     const isFunction = (it: ElfSymbol): boolean => it.kind === "function" && isVisible(it) && !isColdPiece(it.name);
-    const code = module.symbols().code.find((it) => isFunction(it) && pattern.matchesSymbol(it.name));
+    const code = module
+      .symbols()
+      .code.find((it) => isFunction(it) && pattern.matchesSymbol(it.name) && this.#mayMean(name, it));
     if (!code) return undefined;
     const described = module.debugInfo()?.functionAt(code.start)?.source.die;
     const type: Type = described ? module.types().typeOf(described) : { kind: "function", name: "void ()", size: 0 };
     return { type, place: inMemory(module.addressTerm(code.start)) };
+  }
+
+  /** A plain name means no method of another class. In Rust it means no method at all, and a path does not tell one. */
+  #mayMean(name: string, symbol: ElfSymbol): boolean {
+    if (name.includes("::") || name === symbol.name || !isMangled(symbol.name)) return true;
+    const outer = plainPath(parseName(demangle(symbol.name)).path).slice(0, -1);
+    return this.copy?.unit.language() !== "rust" && this.#lookup.encloses(outer);
   }
 
   /** A program's copy of a library's variable has the type that the library gives it. */

@@ -4,25 +4,28 @@
 import { unary } from "../../model/arithmetic.js";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { GENERAL_REGISTERS } from "../../model/registers.js";
-import type { Term } from "../../model/term.js";
+import { ARGUMENT_REGISTERS } from "../../model/registers.js";
+import { missing, splitOffset, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { absent, inWord, type Place, type Value } from "../../model/value.js";
+import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { liveRegisters, REGISTER } from "../../x86/index.js";
 import { AT, CC, OP } from "../dwarf/constants.js";
+import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView } from "../dwarf/line-table.js";
 import { WHY } from "../errors.js";
 import { hasOwnConvention, withoutCopySuffix } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { argumentPlaces } from "./calling-convention.js";
-import { bytesOf, inPieces, registerWord } from "./places.js";
+import { bytesOf, inPieces, registerNumber, registerWord } from "./places.js";
+import { isOptimized } from "./result.js";
 import type { SiteFrame } from "./site-frame.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
 import type { Declared } from "./visible-variables.js";
 
 const DOUBLE: Type = { kind: "float", name: "double", size: WORD, format: "f64" };
+const LONG: Type = { kind: "integer", name: "long", size: WORD, signed: true, role: "number" };
 
 interface Call {
   readonly module: ObjectFile;
@@ -38,17 +41,26 @@ function isPending({ place }: Value): boolean {
   return place.kind === "missing" && place.why === WHY.notYetLive;
 }
 
-function passedPlaces({ module, copy }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
+/** Fortran passes an address, but for a `value` argument. Only the location tells: it is then a register, or a slot. */
+function isByReference(die: Die): boolean {
+  const locations = locationsOf(die);
+  const operations = (locations?.single ?? locations?.first)?.operations ?? [];
+  return operations.length !== 1 || operations[0]!.code === OP.bregx;
+}
+
+function passedPlaces({ module, copy, declared }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
   const { abstract } = copy.die;
   const language = abstract.unit.language() ?? copy.unit.language() ?? "other";
   // Without a prototype, C passes a float as a double.
   const isPromoted = (type: Type | undefined): boolean =>
     type?.kind === "float" && type.format === "f32" && language === "c" && !copy.die.flag(AT.prototyped);
-  const parameters = types.map((it) => (isPromoted(it) ? DOUBLE : it));
+  const isAddress = (index: number): boolean => language === "fortran" && isByReference(declared[index]!.die);
+  const parameters = types.map((it, index) => (isAddress(index) ? LONG : isPromoted(it) ? DOUBLE : it));
   const signature = { language, result: module.types().typeOf(copy.die.type), parameters };
-  return argumentPlaces(signature, frameAddress, (term) => valueAtEntry(term, { isEntry })).map((place, index) =>
-    isPromoted(types[index]) ? inWord(unary("f64ToF32", bytesOf(place, 0, WORD))) : place,
-  );
+  return argumentPlaces(signature, frameAddress, (term) => valueAtEntry(term, { isEntry })).map((place, index) => {
+    if (isAddress(index)) return inMemory(bytesOf(place, 0, WORD));
+    return isPromoted(types[index]) ? inWord(unary("f64ToF32", bytesOf(place, 0, WORD))) : place;
+  });
 }
 
 /** An optimiser may drop or reshape the parameters of a function whose callers it knows. Each sign of that counts. */
@@ -124,6 +136,55 @@ export function asPassed(call: Call, values: readonly Value[]): readonly Value[]
   return afterOptimizing(call, beforeStoring(call, values));
 }
 
+/** The number of the `$argN` that reads this word at a function's first instruction. */
+function argumentNumber(word: Term): number | undefined {
+  if (word.op === "register") return ARGUMENT_REGISTERS.findIndex((it) => it === word.register);
+  const { base, offset } = splitOffset(word.op === "load" ? word.address : word);
+  // The return address comes first.
+  return base === registerWord(REGISTER.rsp) ? ARGUMENT_REGISTERS.length + Number(offset) / WORD - 1 : undefined;
+}
+
+/**
+ * At the entry of a function whose callers the optimiser knows, an argument may be elsewhere than the ABI says, or
+ * nowhere. Gives each `$argN` that then has to come from its parameter, which is in `values`.
+ */
+export function movedArguments(call: Call, values: readonly Value[]): Map<string, Value> | undefined {
+  const { module, copy, frame, point } = call;
+  if (copy.unit.language() === "rust") return undefined;
+  const isClone = module
+    .symbols()
+    .startingAt(point.address)
+    .some((it) => hasOwnConvention(it.name));
+  if (!isClone && (copy.unit.isByGcc() || !isOptimized(module, copy.unit))) return undefined;
+  const moved = new Map<string, Value>();
+  const types = values.map((it) => it.type);
+  passedPlaces(call, types, frame.address(), true).forEach((passed, index) => {
+    const { type, place } = values[index]!;
+    const isAddress = passed.kind === "memory" && passed.address.op === "register";
+    if (passed.kind === "memory" && place.kind === "memory" && !isClone) return;
+    for (let offset = 0; offset < (isAddress ? WORD : Math.min(type.size, LARGEST_RENUMBERED)); offset += WORD) {
+      const wordOf = (it: Place): Term => {
+        if (isAddress) return it.kind === "memory" ? it.address : missing(OPTIMIZED_OUT);
+        return wordAt(it, offset, Math.min(WORD, type.size - offset));
+      };
+      const [number, word] = [argumentNumber(wordOf(passed)), wordOf(place)];
+      if (number === undefined || word === wordOf(passed)) continue;
+      moved.set(`arg${number}`, { type: LONG, place: word.op === "missing" ? absent(WHY.argumentRemoved) : inWord(word) });
+    }
+  });
+  return moved.size > 0 ? moved : undefined;
+}
+
+/** In bytes: no `$argN` reaches further into one argument. */
+const LARGEST_RENUMBERED = 64 * WORD;
+
+/** As `bytesOf`, but a register is given whole. */
+function wordAt(place: Place, offset: number, size: number): Term {
+  if (place.kind === "word" && offset === 0) return place.term;
+  const [piece] = place.kind === "pieces" ? (piecesWithin(place, 0, offset, offset + size) ?? []) : [];
+  return piece?.size === size && piece.place.kind === "word" ? piece.place.term : bytesOf(place, offset, size);
+}
+
 // An optimiser's account of the arguments at a function's first instruction has gaps, and gcc may swap the halves of
 // one. The ABI knows better, as far as every caller is sure to keep to it.
 
@@ -150,11 +211,6 @@ function isSwapped(described: Place, passed: Place): boolean {
   return (
     all.length > 1 && some.length === all.length && some.every((it, index) => it !== all[index] && all.includes(it))
   );
-}
-
-function numberOf(register: Term | undefined): number | undefined {
-  if (register?.op === "vector") return REGISTER.xmm0 + register.index;
-  return register?.op === "register" ? GENERAL_REGISTERS.findIndex((it) => it === register.register) : undefined;
 }
 
 /** The pieces of `place` from byte `start` up to `end`. Undefined where one straddles a bound. */
@@ -206,7 +262,7 @@ class Callers {
     const pieces: Piece[] = [];
     let start = 0;
     for (const word of passed.kind === "pieces" ? passed.pieces : [{ size, place: passed }]) {
-      const register = numberOf(registerOf(word.place));
+      const register = registerNumber(registerOf(word.place));
       const isSet = register !== undefined && this.#incoming().has(register);
       const parts = isSet ? [word] : piecesWithin(described, size, start, start + word.size);
       if (!parts) return described;

@@ -68,6 +68,13 @@ export function registerWord(number: number, word = 0): Term {
   });
 }
 
+/** DWARF's number for the register that a term is a word of. */
+export function registerNumber(term: Term | undefined): number | undefined {
+  if (term?.op === "vector") return REGISTER.xmm0 + term.index;
+  if (term?.op === "x87") return REGISTER.st0 + term.index;
+  return term?.op === "register" ? GENERAL_REGISTERS.findIndex((it) => it === term.register) : undefined;
+}
+
 /** `when` turns the term of a register into that of its value at some other time. */
 export function inRegister(number: number, size: number, when?: (term: Term) => Term): Place {
   if (registerWord(number).op === "x87" && size <= WORD) return absent(WHY.narrowInX87);

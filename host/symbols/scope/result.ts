@@ -2,29 +2,32 @@
 
 import { cached } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { atEntry, register, type Term } from "../../model/term.js";
+import { atEntry, register, subterms, type Term } from "../../model/term.js";
 import type { Type, VariantsType } from "../../model/type.js";
-import { absent, inWord, type Place, type SourceLanguage, type Value } from "../../model/value.js";
-import { ABI, liveRegisters, REGISTER } from "../../x86/index.js";
+import { absent, inWord, type Place, type Value } from "../../model/value.js";
+import { ABI } from "../../x86/index.js";
 import { AT, CC, OP, TAG } from "../dwarf/constants.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { Unit } from "../dwarf/unit.js";
+import type { ElfSymbol } from "../elf/symbols.js";
 import { WHY } from "../errors.js";
-import { isMangled } from "../names/source-name.js";
+import { hasOwnConvention, isMangled } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { resultPlace } from "./calling-convention.js";
-import { lowBits, registerWord, withPadding } from "./places.js";
+import { lowBits, registerNumber, registerWord, withPadding } from "./places.js";
+import { isUsed } from "./result-uses.js";
 import { locationsOf } from "./variable-reader.js";
 
 const optimizedUnits = new WeakMap<Unit, boolean>();
 
-/** Unoptimised code keeps no parameter in a register. */
+/** Unoptimised code keeps no parameter in a register, and LLVM describes none of its calls. */
 export function isOptimized(module: ObjectFile, unit: Unit): boolean {
-  const hasParameterInRegister = ({ die, entry }: FunctionCopy): boolean =>
+  const showsIt = ({ die, entry }: FunctionCopy): boolean =>
+    (!unit.isByGcc() && die.flag(AT.callAllCalls)) ||
     die
       .childrenTagged(TAG.formalParameter)
       .some((it) => entry && locationsOf(it)?.at(entry)?.operations[0]?.code === OP.regx);
-  return cached(optimizedUnits, unit, () => module.debugInfo()?.functionsOf(unit).some(hasParameterInRegister) ?? true);
+  return cached(optimizedUnits, unit, () => module.debugInfo()?.functionsOf(unit).some(showsIt) ?? true);
 }
 
 // Rust promises no convention. But rustc has always treated a type that is made of one or two scalars as just those, and
@@ -69,8 +72,8 @@ function scalarsOf(type: Type, offset: number): Scalar[] | undefined {
   return [{ offset, size, kind: type.kind === "float" ? "float" : isBit ? "bit" : "integer" }];
 }
 
-/** `registers` are by their DWARF numbers. Undefined for any other type. */
-function scalarResult(type: Type): { place: Place; registers: number[] } | undefined {
+/** Undefined for any other type. */
+function scalarResult(type: Type): Place | undefined {
   const scalars = scalarsOf(type, 0)?.sort((a, b) => a.offset - b.offset);
   const [first, second, third] = scalars ?? [];
   // A float in a wrapper comes back in either kind of register, by a `repr` that DWARF does not give.
@@ -81,72 +84,63 @@ function scalarResult(type: Type): { place: Place; registers: number[] } | undef
     const word = registerWord(registers[index]!);
     return { ...scalar, place: inWord(scalar.kind === "bit" ? lowBits(word, 1) : word) };
   });
-  return { place: withPadding(type.size, parts), registers };
+  return withPadding(type.size, parts);
 }
 
-const CALL = { opcode: 0xe8, size: 5, displacement: 1 };
-const MOST_CALLERS_ASKED = 16;
-
-const returnAddresses = new WeakMap<ObjectFile, Map<number, number[]>>();
-
-/** By callee. Bytes that only look like a call seldom name a function's start. */
-function findReturnAddresses(module: ObjectFile): Map<number, number[]> {
-  const found = new Map(module.code().functions.map(({ start }): [number, number[]] => [Number(start), []]));
-  for (const segment of module.code().segments.filter((it) => it.executable)) {
-    const bytes = Buffer.from(segment.bytes.buffer, segment.bytes.byteOffset, segment.bytes.length);
-    for (let at = -1; (at = bytes.indexOf(CALL.opcode, at + 1)) >= 0 && at + CALL.size <= bytes.length;) {
-      const after = Number(segment.address) + at + CALL.size;
-      found.get(after + bytes.readInt32LE(at + CALL.displacement))?.push(after);
-    }
-  }
-  return found;
-}
-
-/** For each of some callers, the registers that it is seen to read after the call. */
-function usesOfResult(module: ObjectFile, entry: number): Set<number>[] {
-  const callers = cached(returnAddresses, module, () => findReturnAddresses(module)).get(entry) ?? [];
-  return callers.slice(0, MOST_CALLERS_ASKED).flatMap((after) => {
-    const caller = module.debugInfo()?.functionAt(after);
-    return caller ? [liveRegisters(module.file, caller, after)] : [];
-  });
-}
-
-/** An optimiser may drop a result that no caller uses, and still describe it. */
-function mayBeDropped(module: ObjectFile, copy: FunctionCopy, entry: number): boolean {
-  const atStart = module.symbols().startingAt(entry);
-  const isReshaped = atStart.some(({ name }) => /\.isra\b/.test(name));
-  if (!isReshaped && copy.die.number(AT.callingConvention) !== CC.nocall) return false;
-  return !usesOfResult(module, entry).some((used) =>
-    [...ABI.results.integers, REGISTER.xmm0].some((it) => used.has(it)),
-  );
-}
-
-/** Of a private function, the optimiser may drop one scalar and move the other, unless some caller uses both. */
-function rustResultPlace(module: ObjectFile, copy: FunctionCopy, type: Type): Place | undefined {
-  const entry = copy.entry?.address ?? 0;
-  const symbols = module.symbols().startingAt(entry);
-  // One that keeps its own name is meant to be called from C.
-  const found = symbols.every(({ name }) => isMangled(name)) ? scalarResult(type) : undefined;
-  if (!found || symbols.some(({ local }) => !local) || !isOptimized(module, copy.unit)) return found?.place;
-  return usesOfResult(module, entry).some((used) => found.registers.every((it) => used.has(it)))
-    ? found.place
-    : undefined;
-}
+const symbolsOf = (module: ObjectFile, copy: FunctionCopy): readonly ElfSymbol[] =>
+  module.symbols().startingAt(copy.entry?.address ?? 0);
 
 /** The callee hands back the pointer that it was given, unless LLVM sees every caller and leaves that out. */
 function resultPointer(module: ObjectFile, copy: FunctionCopy, isEntry: boolean): Term {
-  const symbols = module.symbols().startingAt(copy.entry?.address ?? 0);
-  if (copy.unit.isByGcc() || symbols.some(({ local }) => !local)) return register("rax");
+  if (copy.unit.isByGcc() || symbolsOf(module, copy).some(({ local }) => !local)) return register("rax");
   return atEntry(isEntry ? register("rdi") : atEntry(register("rdi")));
 }
 
+/** Undefined where no convention says. */
+function placeOfResult(module: ObjectFile, copy: FunctionCopy, type: Type, isEntry: boolean): Place | undefined {
+  const language = copy.die.abstract.unit.language() ?? copy.unit.language() ?? "other";
+  const place = resultPlace(type, language, resultPointer(module, copy, isEntry));
+  if (place || language !== "rust") return place;
+  // A function that keeps its own name is meant to be called from C.
+  return symbolsOf(module, copy).every(({ name }) => isMangled(name)) ? scalarResult(type) : undefined;
+}
+
+/** gcc renames a function whose result it drops. LLVM drops that of any private function, and seldom says so. */
+function mayBeDropped(module: ObjectFile, copy: FunctionCopy): boolean {
+  const symbols = symbolsOf(module, copy);
+  if (symbols.some(({ name }) => hasOwnConvention(name)) || copy.die.number(AT.callingConvention) === CC.nocall)
+    return true;
+  return !copy.unit.isByGcc() && symbols.every(({ local }) => local) && isOptimized(module, copy.unit);
+}
+
+/** By their DWARF numbers. */
+function registersIn(place: Place): number[] {
+  if (place.kind === "pieces") return place.pieces.flatMap((it) => registersIn(it.place));
+  const terms = place.kind === "word" ? [place.term] : place.kind === "memory" ? [place.address] : [];
+  return [...subterms(terms)].flatMap((it) => registerNumber(it) ?? []);
+}
+
+/** How many callers deep a result is followed, while each hands it on. */
+const LONGEST_RELAY = 3;
+
+/** The registers in which a function is sure to return something. */
+function keptRegisters(module: ObjectFile, copy: FunctionCopy, depth = 0): number[] {
+  const type = module.types().typeOf(copy.die.type);
+  const place = type.kind === "void" ? undefined : placeOfResult(module, copy, type, true);
+  const registers = place ? registersIn(place) : [];
+  if (registers.length === 0 || !mayBeDropped(module, copy)) return registers;
+  const handedOn = (caller: FunctionCopy): number[] =>
+    depth < LONGEST_RELAY && caller !== copy ? keptRegisters(module, caller, depth + 1) : [];
+  return isUsed(module, copy, registers, handedOn) ? registers : [];
+}
+
 /** The result of an out-of-line function, at a `ret`. `isEntry`: the entry probe is on its first instruction. */
-export function resultOf(module: ObjectFile, copy: FunctionCopy, language: SourceLanguage, isEntry: boolean): Value {
+export function resultOf(module: ObjectFile, copy: FunctionCopy, isEntry: boolean): Value {
   const type = module.types().typeOf(copy.die.type);
   if (type.kind === "void") return { type, place: absent(WHY.noResult) };
-  if (mayBeDropped(module, copy, copy.entry?.address ?? 0)) return { type, place: absent(WHY.resultRemoved) };
-  const place =
-    resultPlace(type, language, resultPointer(module, copy, isEntry)) ??
-    (language === "rust" ? rustResultPlace(module, copy, type) : undefined);
-  return { type, place: place ?? absent(WHY.unknownResultPlace) };
+  const place = placeOfResult(module, copy, type, isEntry);
+  if (!place) return { type, place: absent(WHY.unknownResultPlace) };
+  // An optimiser may drop one part of a result and move the other, so every part must be used.
+  const isDropped = registersIn(place).length > 0 && keptRegisters(module, copy).length === 0;
+  return { type, place: isDropped ? absent(WHY.resultRemoved) : place };
 }

@@ -11,7 +11,7 @@ import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { Globals } from "./globals.js";
 import { hasOnlyLines } from "./lines-only.js";
-import { asPassed } from "./parameters.js";
+import { asPassed, movedArguments } from "./parameters.js";
 import { resultOf } from "./result.js";
 import { SiteFrame } from "./site-frame.js";
 import { isOfFirstIteration } from "./tail-recursion.js";
@@ -33,10 +33,9 @@ export interface ScopeLocation {
 
 function named(declared: readonly Declared[], values: readonly Value[]): Variable[] {
   const variables: Variable[] = [];
-  values.forEach(({ type, place, length, home }: Omit<Variable, "name">, index) => {
+  values.forEach((value, index) => {
     const name = declared[index]?.name;
-    if (name !== undefined)
-      variables.push(length || home ? { name, type, place, length, home } : { name, type, place });
+    if (name !== undefined) variables.push({ name, ...value });
   });
   return variables;
 }
@@ -53,6 +52,7 @@ export class SiteScope implements Scope {
     go?: GoVariables;
     parameters?: Variable[];
     locals?: Variable[];
+    given?: Scope["given"];
   } = {};
 
   constructor(at: ScopeLocation) {
@@ -79,6 +79,12 @@ export class SiteScope implements Scope {
 
   get locals(): readonly Variable[] {
     return (this.#known.locals ??= this.#readLocals());
+  }
+
+  /** The `$argN` that are not where the ABI would have them. */
+  get given(): Scope["given"] {
+    this.#known.parameters ??= this.#readParameters();
+    return this.#known.given;
   }
 
   get debugInfoAdvice(): Scope["debugInfoAdvice"] {
@@ -108,12 +114,12 @@ export class SiteScope implements Scope {
   result(): Value | undefined {
     const { module, copy, point, entry } = this.#at;
     if (!copy || this.language === "other" || hasOnlyLines(copy)) return undefined;
-    return copy.isGo ? this.#go()?.result : resultOf(module, copy, this.language, point.address === entry);
+    return copy.isGo ? this.#go()?.result : resultOf(module, copy, point.address === entry);
   }
 
   #globals(): Globals {
     const { image, module, copy } = this.#at;
-    return (this.#known.globals ??= new Globals(image, module, copy));
+    return (this.#known.globals ??= new Globals(image, module, copy, this.#at.point.address));
   }
 
   #visible(): Visible {
@@ -138,15 +144,19 @@ export class SiteScope implements Scope {
     // A compiler may bind a parameter a view or two after the one at which its function is entered.
     const orLater = isInlinedEntry || point.address === entry?.address;
     const values = declared.map(({ die }) => this.#unlessStale(die, reader.read(die, orLater)));
-    if (!copy || copy.caller || !entry) return named(declared, values);
+    const withBounds = (value: Value, index: number): Value => reader.withBounds(declared[index]!.die, value);
+    if (!copy || copy.caller || !entry) return named(declared, values.map(withBounds));
     const readerAtEntry = (): VariableReader => this.#reader(new SiteFrame(module, entry, copy, entry.address), entry);
-    const passed = asPassed({ module, copy, frame: this.#frame, point, declared, readerAtEntry }, values);
+    const call = { module, copy, frame: this.#frame, point, declared, readerAtEntry };
+    const passed = asPassed(call, values);
+    if (this.atCall) this.#known.given = movedArguments(call, passed);
+    if (passed !== values) passed.forEach(({ place }, index) => reader.passed.set(declared[index]!.die, place));
     const withHome = (value: Value, index: number): Omit<Variable, "name"> => {
       const { place } = values[index]!;
       const home = place.kind === "missing" && place.why === WHY.notYetLive && reader.homeOf(declared[index]!.die);
       return home ? { ...value, home } : value;
     };
-    return named(declared, passed.map(withHome));
+    return named(declared, passed.map(withBounds).map(withHome));
   }
 
   #readLocals(): Variable[] {

@@ -158,6 +158,8 @@ export interface DwarfContext {
   readonly bias: Term;
   /** The site is the first instruction of its function. */
   readonly isEntry: boolean;
+  /** Where the array is whose bounds are being worked out. */
+  readonly objectAddress?: Term | undefined;
   frameAddress(): Term;
   frameBase(): Term;
   threadLocal(offset: Term): Term;
@@ -256,6 +258,8 @@ class StackMachine {
         return generic(offsetBy(site.frameBase(), value));
       case OP.callFrameCfa:
         return generic(site.frameAddress());
+      case OP.pushObjectAddress:
+        return generic(site.objectAddress ?? missing(OPTIMIZED_OUT));
       case OP.constType:
         return operandIn(inBytes(bytes ?? new Uint8Array(), 0), this.#type(number));
       case OP.regvalType:

@@ -2,10 +2,11 @@
 // line table tells such a loop from one in the source: it holds the function's very first statement.
 
 import { cached } from "../../model/memo.js";
-import { OP, TAG } from "../dwarf/constants.js";
+import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView, LineRow } from "../dwarf/line-table.js";
+import { withoutTemplateArguments } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { flowGraphOf } from "../resolve/duplicated-code.js";
 import { covers } from "../span.js";
@@ -20,18 +21,20 @@ function inSourceOrder(a: LineRow, b: LineRow): number {
   return a.line - b.line || a.column - b.column;
 }
 
-/** Every copy of the statement that comes first after the function's header line. */
-function firstStatements(copy: FunctionCopy, entry: CodeView): LineRow[] {
+/** The row of the function's header line, then every copy of each statement after that. */
+function statementsOf(copy: FunctionCopy, entry: CodeView): LineRow[] {
   const lines = copy.unit.lines();
   const atEntry = lines?.statementsIn({ start: entry.address, end: entry.address + 1 });
-  const header = atEntry?.find((it) => it.view >= entry.view);
-  if (!lines || !header) return [];
+  const row = atEntry?.find((it) => it.view >= entry.view);
+  if (!lines || !row) return [];
+  // A duplicate of an inlined call may lack the row that names it.
+  const { line = row.line } = copy.source.definedAt;
+  const header = copy.caller && line < row.line ? { ...row, line, column: Infinity } : row;
   const body = copy.ranges
     .flatMap((it) => lines.statementsIn(it))
     .filter((it) => it.file?.path === header.file?.path && inSourceOrder(it, header) > 0)
     .sort(inSourceOrder);
-  const [first] = body;
-  return first ? body.filter((it) => inSourceOrder(it, first) === 0) : [];
+  return [header, ...body];
 }
 
 /** The row of a `for`, `while` or `do` has no code, and a row further right follows it at the same address. */
@@ -42,16 +45,36 @@ function mayOpenLoop(copy: FunctionCopy, row: LineRow): boolean {
   return next !== undefined && next.file?.path === row.file?.path && next.line >= row.line && next.column > row.column;
 }
 
+/** They do not call themselves, and gcc gives them loops of its own, over the members that are arrays. */
+function isConstructorOrDestructor({ source: { path, die } }: FunctionCopy): boolean {
+  const [owner, name] = path.slice(-2).map(withoutTemplateArguments);
+  return name !== undefined && (name === owner || name.startsWith("~")) && die.has(AT.objectPointer);
+}
+
+/** No style indents a statement's first word by so many columns more than the next statement's. */
+const LEAST_CONDITION_INDENT = "for (".length;
+
+/** A loop may have a row only for its condition, which lies well to the right of the statements in its body. */
+function isLoopCondition(first: LineRow, body: readonly LineRow[], header: LineRow): boolean {
+  const next = body.find((it) => it.line > first.line);
+  return first.line > header.line && next !== undefined && first.column - next.column >= LEAST_CONDITION_INDENT;
+}
+
 function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
   const { entry, outermost, caller } = copy;
+  if (!entry || isConstructorOrDestructor(copy)) return "never";
   const graph = flowGraphOf(module, outermost);
-  if (!entry || !graph) return "never";
+  const [header, ...body] = statementsOf(copy, entry);
+  const [first] = body;
+  if (!graph || !header || !first) return "never";
   // A way round that leaves an inlined copy is a new call, from a loop of its caller.
   const ranges = caller && copy.ranges;
   const isOwn = (address: number): boolean => ranges?.some((it) => covers(it, address)) ?? true;
-  const repeated = firstStatements(copy, entry).filter((it) => graph.loopsAt(it.address, isOwn));
-  if (repeated.length === 0) return "never";
-  return repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
+  const repeated = body.filter((it) => inSourceOrder(it, first) === 0 && graph.loopsAt(it.address, isOwn));
+  // A label there shows that the loop is a `goto` of the source's.
+  const labels = copy.die.childrenTagged(TAG.label).map((it) => it.address(AT.lowPc, "own"));
+  if (repeated.every((it) => labels.includes(it.address))) return "never";
+  return isLoopCondition(first, body, header) || repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
 }
 
 export const restartOf = (module: ObjectFile, copy: FunctionCopy): Restart =>

@@ -1,22 +1,23 @@
 // Turns a variable's DWARF location description into a place.
 
-import { binary } from "../../model/arithmetic.js";
+import { binary, select, unary } from "../../model/arithmetic.js";
 import { TracepinError } from "../../model/error.js";
 import { cached, RecentCache } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
 import { constant, missing, type Term } from "../../model/term.js";
-import type { Type } from "../../model/type.js";
+import { type ArrayType, type Dimension, linkedType, type Type } from "../../model/type.js";
 import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
 import { AT, OP, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { CodeView } from "../dwarf/line-table.js";
 import { Locations } from "../dwarf/locations.js";
-import { decodeExpression, type DwarfExpression } from "../dwarf/operations.js";
+import type { DwarfExpression } from "../dwarf/operations.js";
 import { WHY } from "../errors.js";
 import { placedScalars } from "../go/calling-convention.js";
 import type { ObjectFile } from "../object-file.js";
 import type { ThreadLocals } from "../process/thread-locals.js";
-import { entryOf, opaque } from "../types/type-reader.js";
+import { dimensionsOf, type Evaluate, needsSite, propertyOf } from "../types/arrays.js";
+import { entryOf, INT, opaque } from "../types/type-reader.js";
 import { bytesOf, inBytes, inPieces, inRegister, lowBits, offsetBy, shifted } from "./places.js";
 import type { SiteFrame } from "./site-frame.js";
 import { compute, type DwarfContext } from "./stack-machine.js";
@@ -34,6 +35,10 @@ function simplePlace({ operations, unit }: DwarfExpression, size: number, site: 
   if (!last) return absent(OPTIMIZED_OUT);
   if (last.code === OP.gnuUninit) return simplePlace({ operations: operations.slice(0, -1), unit }, size, site);
   if (last.code === OP.regx && operations.length === 1) return inRegister(last.number, size);
+  if (last.code === OP.call4 && operations.length === 1) {
+    const die = unit?.findDie(unit.offset + last.number);
+    return die ? site.placeOf(die) : absent(OPTIMIZED_OUT);
+  }
   if (last.code === OP.implicitValue && last.bytes) return inBytes(last.bytes, size);
   if (last.code === OP.implicitPointer) {
     const die = unit?.findDie(last.number);
@@ -151,11 +156,22 @@ export function constantPlace(die: Die, type: Type): Place | undefined {
   return inBytes(low, type.size, found.value < 0n ? 0xff : 0);
 }
 
+/** gfortran describes an allocatable string as a pointer to one. */
+function behindDeferredLength(value: Value): Value {
+  const type = value.type.kind === "pointer" ? linkedType(value.type.target) : undefined;
+  if (type?.kind !== "array" || !type.counted) return value;
+  const address = bytesOf(value.place, 0, WORD);
+  return { type, place: inMemory(select(address, address, missing(WHY.unallocated))) };
+}
+
 /** Works out where the variables of one module are, at one site. */
 export class VariableReader implements DwarfContext {
   readonly pc: Term;
   readonly bias: Term;
   readonly isEntry: boolean;
+  objectAddress: Term | undefined;
+  /** Where the parameters are, once the calling convention has corrected DWARF. Bounds may refer to them. */
+  readonly passed = new Map<Die, Place>();
   /** Variables may refer to each other. */
   readonly #reading: Die[] = [];
 
@@ -186,7 +202,7 @@ export class VariableReader implements DwarfContext {
 
   placeOf(die: Die): Place {
     const variable = this.concrete(die);
-    return this.#place(variable, this.typeOf(variable), false);
+    return this.passed.get(variable) ?? this.#place(variable, this.typeOf(variable), false);
   }
 
   valueOf(die: Die): Term {
@@ -203,10 +219,25 @@ export class VariableReader implements DwarfContext {
     try {
       type = this.typeOf(die);
       const place = this.#place(die, type, orLater);
-      const length = type.kind === "array" && type.length === undefined ? this.#length(type) : undefined;
+      const length =
+        type.kind === "array" && type.length === undefined && !type.dimensions ? this.#length(type) : undefined;
       if (length?.op === "missing" && place.kind !== "missing")
         return { type, place: absent(WHY.unknownLength), length };
       return length ? { type, place, length } : { type, place };
+    } catch (error) {
+      if (!(error instanceof TracepinError)) throw error;
+      return { type, place: absent(error.message) };
+    }
+  }
+
+  /** Gives an array the bounds that its type leaves to the site. */
+  withBounds(die: Die, value: Value): Value {
+    const { type, place } = die.unit.language() === "fortran" ? behindDeferredLength(value) : value;
+    if (type.kind !== "array" || !type.dimensions) return value;
+    if (!needsSite(type) || place.kind === "missing") return { type, place };
+    try {
+      const address = place.kind === "memory" ? place.address : missing(WHY.unknownLength);
+      return { type, place, dimensions: this.#dimensions(type, address) };
     } catch (error) {
       if (!(error instanceof TracepinError)) throw error;
       return { type, place: absent(error.message) };
@@ -221,7 +252,7 @@ export class VariableReader implements DwarfContext {
   }
 
   readLocal(die: Die): Value {
-    const value = this.read(die);
+    const value = this.withBounds(die, this.read(die));
     const single = value.place.kind === "missing" ? undefined : locationsOf(die)?.single;
     return single && this.frame.isUnfilledRegister(single)
       ? { type: value.type, place: absent(WHY.notYetLive) }
@@ -248,18 +279,44 @@ export class VariableReader implements DwarfContext {
     }
   }
 
-  /** The number of elements of a variable-length array. */
-  #length(type: Type): Term | undefined {
+  /** The number of elements of one of C's variable-length arrays. */
+  #length(type: ArrayType): Term | undefined {
     const [subrange] = entryOf(type)?.childrenTagged(TAG.subrangeType) ?? [];
-    const bound = (code: number): Term | undefined => {
-      const found = subrange?.attribute(code);
-      if (found?.kind === "reference") return this.valueOf(found.die);
-      if (found?.kind !== "block") return undefined;
-      const expression = decodeExpression(found.bytes, found.unit);
-      const why = this.frame.whyInvalid(expression, true);
-      return why === undefined ? compute(expression, this).term : missing(why);
-    };
+    const bound = (code: number): Term | undefined => subrange && propertyOf(subrange, code, this.#evaluator());
     const upper = bound(AT.upperBound);
     return upper ? offsetBy(upper, 1) : bound(AT.count);
+  }
+
+  #dimensions(type: ArrayType, objectAddress: Term): Dimension[] {
+    const die = entryOf(type)!;
+    const element = this.module.types().typeOf(die.type);
+    const inner = element.kind === "array" && element.length === undefined ? this.#dimensions(element, objectAddress) : [];
+    return dimensionsOf(die, element.size, inner, this.#evaluator(objectAddress));
+  }
+
+  #evaluator(objectAddress?: Term): Evaluate {
+    return (owner, code) => {
+      const found = owner.attribute(code);
+      if (found?.kind === "reference") return this.#bound(found.die);
+      const expression = Locations.of(owner, code)?.at(this.point);
+      if (!expression) return missing(WHY.unknownLength);
+      const why = this.frame.whyInvalid(expression, true);
+      if (why !== undefined) return missing(why);
+      this.objectAddress = objectAddress;
+      if (code !== AT.stringLength) return compute(expression, this).term;
+      // This attribute says where the length is, and not what it is.
+      const size = owner.number(AT.stringLengthByteSize) ?? owner.number(AT.byteSize) ?? WORD;
+      return bytesOf(simplePlace(expression, size, this), 0, size);
+    };
+  }
+
+  /** A bound is set once, so a later view of the same instruction serves as well. */
+  #bound(die: Die): Term {
+    const [variable, type] = [this.concrete(die), this.typeOf(die)];
+    const place = this.passed.get(variable) ?? this.#place(variable, type, true);
+    if (place.kind === "missing") return missing(place.why === OPTIMIZED_OUT ? WHY.unknownLength : place.why);
+    const size = Math.min(WORD, type.size || WORD);
+    const word = bytesOf(place, 0, size);
+    return type.kind === "integer" && type.signed && size === INT.size ? unary("signExtend32", word) : word;
   }
 }

@@ -25,7 +25,7 @@ function isHidden(die: Die): boolean {
 function variablesIn(container: Die): Die[] {
   const found: Die[] = [];
   for (const die of container.children()) {
-    if (die.tag === TAG.gnuFormalParameterPack) found.push(...variablesIn(die));
+    if (die.tag === TAG.gnuFormalParameterPack || die.tag === TAG.commonBlock) found.push(...variablesIn(die));
     else if (die.tag === TAG.formalParameter || (die.tag === TAG.variable && !die.isDeclaration)) found.push(die);
   }
   return found;
@@ -54,9 +54,15 @@ function withAbstractOnes(container: Die): Die[] {
   return [...replaced, ...extra.filter((it) => it.name === undefined || !names.has(it.name))];
 }
 
+/** gfortran keeps the length of the string `s` in `_s` or `.s`. */
+function sourceName(die: Die): string | undefined {
+  const { name, unit } = die.abstract;
+  return unit.language() === "fortran" && /^(\.|_[^_])/.test(name ?? "") ? undefined : name;
+}
+
 function declaredIn(container: Die): Visible {
   return cached(declarations, container, () => {
-    const all = withAbstractOnes(container).map((die) => ({ die, name: die.abstract.name }));
+    const all = withAbstractOnes(container).map((die) => ({ die, name: sourceName(die) }));
     return {
       parameters: all.filter((it) => it.die.tag === TAG.formalParameter),
       locals: all.filter((it) => it.die.tag === TAG.variable && it.name !== undefined),
@@ -87,4 +93,20 @@ export function visibleVariables(copy: FunctionCopy, address: number): Visible {
     for (const local of block.locals) if (!locals.has(local.die.abstract)) locals.set(local.die.abstract, local);
   }
   return { parameters, locals: [...locals.values()] };
+}
+
+/** The variable of that name in any block of a function. */
+export function declaredAnywhere(container: Die, name: string, depth = 0): Die | undefined {
+  const { parameters, locals } = declaredIn(container);
+  let found = [...parameters, ...locals].find((it) => it.name === name)?.die;
+  for (const block of depth < LONGEST_CHAIN ? container.childrenTagged(TAG.lexicalBlock) : [])
+    found ??= declaredAnywhere(block, name, depth + 1);
+  return found;
+}
+
+/** What a `using` declaration, or Fortran's `use, only`, makes of a name at an address. */
+export function importedAs(copy: FunctionCopy, address: number, name: string): Die | undefined {
+  const blocks = blocksAt(copy.die, address).flatMap((it) => [it, it.abstract]);
+  const imports = blocks.flatMap((it) => it.childrenTagged(TAG.importedDeclaration));
+  return imports.find((it) => (it.name ?? it.reference(AT.import)?.name) === name)?.reference(AT.import);
 }

@@ -5,7 +5,7 @@ import { ADDRESS_SIZE, GO_KIND } from "../dwarf/constants.js";
 
 type Field = Pick<Member, "type" | "offset">;
 
-const CHAR: IntegerType = { kind: "integer", name: "char", size: 1, signed: true, role: "char" };
+export const CHAR: IntegerType = { kind: "integer", name: "char", size: 1, signed: true, role: "char" };
 const BYTE: IntegerType = { kind: "integer", name: "u8", size: 1, signed: false, role: "number" };
 
 const LIBSTDCXX_STRING = /^std::(__cxx11::)?basic_string</;

@@ -1,4 +1,4 @@
-import { AT, TAG } from "../dwarf/constants.js";
+import { AT, ONE_BASED, TAG } from "../dwarf/constants.js";
 import { type Die, LONGEST_CHAIN } from "../dwarf/die.js";
 import { behindSignature, qualifiedName } from "../dwarf/outline.js";
 
@@ -35,13 +35,29 @@ const USUAL_SPELLINGS: Partial<Record<string, string>> = {
   "__int128 unsigned": "unsigned __int128",
 };
 
+export function defaultLowerBound({ unit }: Die): number {
+  return ONE_BASED.includes(unit.root.number(AT.language) ?? 0) ? 1 : 0;
+}
+
+export function fixedLowerBound(subrange: Die): bigint | undefined {
+  const found = subrange.attribute(AT.lowerBound);
+  if (!found) return BigInt(defaultLowerBound(subrange));
+  return found.kind === "constant" ? BigInt.asIntN(64, found.value) : undefined;
+}
+
 /** Undefined where the length is not given, or is known only at a hit. */
 export function fixedLength(subrange: Die): number | undefined {
   const [count, upper] = [subrange.attribute(AT.count), subrange.attribute(AT.upperBound)];
-  const lower = BigInt(subrange.number(AT.lowerBound) ?? 0);
+  const lower = fixedLowerBound(subrange);
   const length =
-    count?.kind === "constant" ? count.value : upper?.kind === "constant" ? upper.value - lower + 1n : undefined;
+    count?.kind === "constant" ? count.value : upper?.kind === "constant" && lower !== undefined ? upper.value - lower + 1n : undefined;
   return length === undefined || BigInt.asIntN(64, length) < 0n ? undefined : Number(BigInt.asIntN(64, length));
+}
+
+function fortranBounds(subrange: Die): string {
+  const [lower, length] = [fixedLowerBound(subrange), fixedLength(subrange)];
+  if (lower === undefined || length === undefined) return ":";
+  return lower === 1n ? `${length}` : `${lower}:${lower + BigInt(length) - 1n}`;
 }
 
 function join(base: string, declarator: string): string {
@@ -71,6 +87,10 @@ function spell(given: Die | undefined, declarator: string, isC: boolean, budget:
     // The elements of a constant array are said to be constant too.
     return rest.startsWith(`${qualifier} `) ? rest : `${qualifier} ${rest}`;
   }
+  if (die.tag === TAG.stringType)
+    return join(`character(len=${die.has(AT.stringLength) ? "*" : (die.number(AT.byteSize) ?? "*")})`, declarator);
+  if (die.tag === TAG.arrayType && die.unit.language() === "fortran")
+    return join(`${inner("")} (${die.childrenTagged(TAG.subrangeType).map(fortranBounds).join()})`, declarator);
   if (die.tag === TAG.arrayType) {
     const lengths = die.childrenTagged(TAG.subrangeType).map((it) => fixedLength(it) ?? "");
     if (die.unit.language() === "rust") return join(`[${inner("")}; ${lengths.join()}]`, declarator);

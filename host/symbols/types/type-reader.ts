@@ -16,8 +16,9 @@ import type { Die } from "../dwarf/die.js";
 import { decodeExpression, type Operation } from "../dwarf/operations.js";
 import { behindSignature, qualifiedName } from "../dwarf/outline.js";
 import type { Unit } from "../dwarf/unit.js";
+import { arrayType, stringType } from "./arrays.js";
 import { contentsOf, goContentsOf, undefinedContainer } from "./containers.js";
-import { fixedLength, QUALIFIERS, typeName } from "./type-names.js";
+import { QUALIFIERS, typeName } from "./type-names.js";
 
 export const VOID: Type = { kind: "void", name: "void", size: 0 };
 export const INT: IntegerType = { kind: "integer", name: "int", size: 4, signed: true, role: "number" };
@@ -218,7 +219,9 @@ export class TypeReader {
       case TAG.ptrToMemberType:
         return this.#memberPointer(die, name);
       case TAG.arrayType:
-        return this.#array(die, name);
+        return arrayType(die, name, this.typeOf(die.type)) ?? opaque(name);
+      case TAG.stringType:
+        return stringType(die, name);
       case TAG.subroutineType:
       case TAG.subprogram:
         // A Go func is a pointer to a closure.
@@ -247,19 +250,6 @@ export class TypeReader {
     if (die.type?.tag !== TAG.subroutineType) return word;
     const members = ["function", "adjustment"].map((it, at) => ({ name: it, type: word, offset: at * word.size }));
     return { kind: "struct", name, size: 2 * ADDRESS_SIZE, members };
-  }
-
-  #array(die: Die, name: string): Type {
-    const lengths = die.childrenTagged(TAG.subrangeType).map(fixedLength);
-    if (lengths.length === 0) return opaque(name);
-    const innermost = this.typeOf(die.type);
-    return lengths.reduceRight((element: Type, length, depth): Type => {
-      // Where the rows have no fixed size, no element can be found.
-      if (element.kind === "opaque" || (element.kind === "array" && element.length === undefined)) return opaque(name);
-      const brackets = lengths.slice(depth).map((it) => `[${it ?? ""}]`);
-      const rowName = depth === 0 ? name : `${innermost.name} ${brackets.join("")}`;
-      return { kind: "array", name: rowName, size: (length ?? 0) * element.size, element, length };
-    }, innermost);
   }
 
   #defined(die: Die, name: string): Type {

@@ -70,7 +70,7 @@ export function recordedScope(collection: Collection, kept = collection.scope): 
     ...site,
     entry: entry && recordedScope(collection, entry),
     unknownNameAdvice: collection === NO_COLLECTION ? advice.selectFrame : advice.notMentioned,
-    global: (name) => globals.get(name),
+    global: (name) => globals.get(name) ?? globals.get(`::${name}`),
     type: (name) => types.get(name) ?? typesOf(collection).find((type) => type.name.replace(/^const /, "") === name),
     errno: () => errno ?? { type: INT, place: absent(reasons.notCollected) },
   };

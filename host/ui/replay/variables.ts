@@ -51,12 +51,17 @@ function copyOf(place: Place, size: number, machine: Machine): Place {
   return pieces.length === 1 ? pieces[0]!.place : { kind: "pieces", pieces };
 }
 
+const BOUNDS_NOT_KEPT = "an array whose bounds are variables is not kept: name it again";
+
 /** A value copied out of its snapshot, as GDB fetches a lazy value. Its pointers lead into the selected frame. */
 const fetched = onceEach(({ value, evaluator: { machine } }: Held): Value => {
   const length = value.length && machine.evaluate(value.length);
   if (length instanceof Absence) return { type: value.type, place: absent(length.why) };
+  if (value.dimensions) return { type: value.type, place: absent(BOUNDS_NOT_KEPT) };
   const type =
-    value.type.kind === "array" && length !== undefined ? arrayOf(value.type.element, Number(length)) : value.type;
+    value.type.kind === "array" && length !== undefined
+      ? { ...value.type, ...arrayOf(value.type.element, Number(length)) }
+      : value.type;
   return { type, place: copyOf(value.place, type.size, machine) };
 });
 

@@ -45,6 +45,15 @@ function twice(x) result(y)
   y = 2 * x
 end function
 
+function spelled(a, b, c, d, e, scale, word, last) result(text)
+  implicit none
+  integer, intent(in) :: a, b, c, d, e, last
+  real(8), value :: scale
+  character(len=*), intent(in) :: word
+  character(len=6) :: text
+  write (text, '(a, i0)') word, a + b + c + d + e + last + int(scale)
+end function
+
 program solver
   use state
   implicit none
@@ -56,6 +65,12 @@ program solver
       integer, value :: times
       logical, intent(in) :: done
     end subroutine
+    function spelled(a, b, c, d, e, scale, word, last) result(text)
+      integer, intent(in) :: a, b, c, d, e, last
+      real(8), value :: scale
+      character(len=*), intent(in) :: word
+      character(len=6) :: text
+    end function
   end interface
   real(8), external :: twice
   integer, target :: grid(2, 3)
@@ -82,5 +97,6 @@ program solver
   call shaped(grid(:, 1:3:2), grid(2, :))
   call shaped(table, backwards, 6)
   call move(moon)
+  print *, spelled(1, 2, 3, 4, 5, 6.5d0, "sum", 8)
   print *, twice(1.25d0), title, names, z, one, associated(nowhere), shared, steps, weights ! in solver
 end program

@@ -43,8 +43,16 @@ function beginsJump(program: Program, memory: ProcessMemory, address: LiveAddres
   return bytes[0] === JUMP.opcode && !program.moduleAt(liveAddress(address + BigInt(JUMP.size + bytes.readInt32LE(1))));
 }
 
-/** `traps` has the byte that each trap replaced. */
-function watchWithGdb(target: Started, jumps: string[], traps: Map<string, number>, exit: string): Map<string, Seen> {
+/** Addresses, in hex. */
+interface Watched {
+  readonly jumps: readonly string[];
+  /** With the byte that each trap replaced. */
+  readonly traps: ReadonlyMap<string, number>;
+  readonly entries: ReadonlySet<string>;
+  readonly exit: string;
+}
+
+function watchWithGdb(target: Started, { jumps, traps, entries, exit }: Watched): Map<string, Seen> {
   const gdb = new Gdb([]);
   try {
     gdb.execute(`source ${join(import.meta.dirname, "shown_by_gdb.py")}`);
@@ -63,8 +71,8 @@ function watchWithGdb(target: Started, jumps: string[], traps: Map<string, numbe
       const isJump = waiting.delete(pc);
       const site = isJump ? pc : hex(BigInt(pc) - 1n);
       let found: Seen | null = null;
-      if (isJump) found = gdb.ask("seen");
-      else if (traps.has(site)) found = gdb.ask("seen_at_trap", traps.get(site));
+      if (isJump) found = gdb.ask("seen", entries.has(site));
+      else if (traps.has(site) && !seen.has(site)) found = gdb.ask("seen_at_trap", entries.has(site), traps.get(site));
       if (found && !seen.has(site)) seen.set(site, found);
       command = isJump ? "continue" : "signal SIGTRAP";
     }
@@ -91,7 +99,8 @@ export async function sameHits(subject: Subject, count: number, method: "auto" |
   const exit = hex(program.image.exported("exit"));
   memory.close();
   program.close();
-  const seen = watchWithGdb(target, jumps, traps, exit);
+  const entries = new Set(sites.filter((it) => it.kind === "entry").map((it) => hex(it.address)));
+  const seen = watchWithGdb(target, { jumps, traps, entries, exit });
   expect((await target.ended).status).toBe(0);
   expect((await run.ended).status).toBe(0);
   const trace = openTrace(run.file);

@@ -44,7 +44,9 @@ export function sampleSites(program: Program, { files, module }: Sample, count: 
     if (chosen.has(address) || parameters.length + locals.length === 0) continue;
     const { copy, point } = whereOf(site);
     const isEntry = site.address === site.functionEntry();
-    const isLine = !isEntry && line && byLine.get(lineOf(line))!.length === 1 && whereOf(line).copy === copy;
+    // Without views, a line has the scope of its address.
+    const hasViews = !isEntry && copy?.unit.marksStatements();
+    const isLine = hasViews && line && byLine.get(lineOf(line))!.length === 1 && whereOf(line).copy === copy;
     const lastView = site.module.debugInfo()!.rowAt(point.address)?.view ?? 0;
     chosen.set(address, {
       kind: isEntry ? "entry" : isLine ? "line" : "address",

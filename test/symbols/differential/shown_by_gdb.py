@@ -1,4 +1,4 @@
-"""Runs inside GDB, and lists each scalar that it shows for the variables of the innermost function."""
+"""Runs inside GDB, and lists each scalar that it shows for the variables of one function."""
 
 import re
 
@@ -70,8 +70,12 @@ def location(name):
         return ""
 
 
-def seen():
+def seen(is_entry):
     frame = gdb.newest_frame()
+    # At its first instruction a function is meant, whatever is inlined there.
+    while is_entry and frame.type() == gdb.INLINE_FRAME:
+        frame = frame.older()
+    frame.select()
     found, names = [], set()
     block = frame.block()
     while True:
@@ -93,18 +97,21 @@ def seen():
     innermost = gdb.block_for_pc(frame.pc())
     while not innermost.function:
         innermost = innermost.superblock
-    if innermost.function.name != block.function.name or innermost.start != block.start:
+    if not is_entry and (innermost.function.name != block.function.name or innermost.start != block.start):
         return None
     return {"thread": gdb.selected_thread().ptid[1], "shown": found, "locations": {it: location(it) for it in names}}
 
 
-def seen_at_trap(original):
-    """Steps back over tracepin's int3 for the look. The trap is taken out, since each later hit would stop GDB again."""
+def seen_at_trap(is_entry, original):
+    """Steps back over tracepin's int3 for the look."""
     frame = gdb.newest_frame()
     site = frame.pc() - 1
-    gdb.selected_inferior().write_memory(site, bytes([original]))
+    # Each later hit would stop GDB again. A trap at an entry stays, since it may keep entry values for other sites.
+    if not is_entry:
+        gdb.selected_inferior().write_memory(site, bytes([original]))
     gdb.execute(f"with language c -- set $pc = {site}")
     try:
-        return seen()
+        return seen(is_entry)
     finally:
+        gdb.newest_frame().select()
         gdb.execute(f"with language c -- set $pc = {site + 1}")

@@ -3,7 +3,7 @@
 // A parameter is `NAME:KIND`, and an int where it has no kind. `*NAME:KIND` points to that kind, or to void. A `*` after
 // the list says that the result is an address, and `:KIND` gives it another kind than long.
 
-import { binary, select } from "../../../model/arithmetic.js";
+import { select } from "../../../model/arithmetic.js";
 import { constant, load, type Term } from "../../../model/term.js";
 import type { Type } from "../../../model/type.js";
 import { absent, inMemory, inWord, type Place, type Value, type Variable } from "../../../model/value.js";
@@ -20,7 +20,7 @@ import {
   VOID_POINTER,
   WORD_BYTES,
 } from "../../expression/types.js";
-import { extended, isNegative, isZero, offsetBy, provided, ZERO } from "../../expression/terms.js";
+import { extended, isNegative, isZero, least, offsetBy, provided, ZERO } from "../../expression/terms.js";
 import { WHY } from "../errors.js";
 import { CONSTANT_TYPES } from "./constants.js";
 import { BUFFER, LONGEST_SOCKET_PATH, SIZE, SOCKET_ADDRESS, STRUCTURES } from "./structures.js";
@@ -42,7 +42,6 @@ interface Passed {
   readonly result: Term | undefined;
 }
 
-const least = (a: Term, b: Term): Term => select(binary("lessUnsigned", a, b), a, b);
 const pointee = (word: Term): Place => inMemory(provided(word, word, WHY.nullPointer));
 
 /** Past `most` elements, one more says that the rest are missing. */
