@@ -18,11 +18,14 @@ import {
   type TextShape,
 } from "../expression/shape.js";
 import { isChar, isIncomplete } from "../expression/types.js";
-import { both, expandedSize, isNegative, least, offsetBy, ONE, scaled, ZERO } from "../expression/terms.js";
+import { both, certainFailure, expandedSize, isNegative, least, offsetBy, ONE, scaled, ZERO } from "../expression/terms.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */
 const MAX_READS_A_VALUE = 128;
+
+/** A type that holds vectors of itself has billions of parts, and those that cannot be read use up no reads. */
+const MAX_STEPS_A_VALUE = 64 * MAX_READS_A_VALUE;
 
 /** A larger struct is read a member at a time, so that its long arrays are cut and the rest is not. */
 const MAX_WHOLE_STRUCT = 16 * 1024;
@@ -79,8 +82,8 @@ class Follower {
 
   run(value: Value): void {
     this.#visit({ value, guard: ONE, depth: 0 });
-    for (const step of this.#steps) {
-      if (this.list.fields.length >= this.#maxFields || this.#room === 0) return;
+    for (const [index, step] of this.#steps.entries()) {
+      if (this.list.fields.length >= this.#maxFields || this.#room === 0 || index >= MAX_STEPS_A_VALUE) return;
       step();
     }
   }
@@ -159,7 +162,7 @@ class Follower {
   #sequence(shape: SequenceShape, part: Part): void {
     const { element, place, length, limit, isContainer } = shape;
     const depth = part.depth + (isContainer ? 1 : 0);
-    if (depth > MAX_CONTAINER_DEPTH) return;
+    if (depth > MAX_CONTAINER_DEPTH || certainFailure(length) !== undefined) return;
     if (isContainer) this.#whole(part);
     if (shape.dimensions && isIncomplete(part.value.type)) return this.#strided(shape, shape.dimensions, part);
     if (expandedSize(length) > LONGEST_REPEATED_TERM) this.list.hold(length);
