@@ -86,8 +86,9 @@ class NameLookup {
     const owner = die.declaration.unit.outline().parentOf(die.declaration);
     const isMember = qualifiers.length === 0 && VARIABLE_TAGS.includes(die.tag) && isRecord(owner);
     if (!isMember) return NEARNESS.elsewhere;
-    // A static member of a base is as near as the class's own, less a half. That of any other class needs its class.
-    return this.#bases().includes(path.join()) ? this.#here().length - 1.5 : NEARNESS.hidden;
+    // A static member of a base lies between those of the function's class and the names around that class.
+    const [ofClass, aroundClass] = [this.#here().length - 1, this.#here().length - 2];
+    return this.#bases().includes(path.join()) ? (ofClass + aroundClass) / 2 : NEARNESS.hidden;
   }
 
   /** Whether these namespaces and classes are the outermost of those around the function. */

@@ -4,10 +4,9 @@
 import { unary } from "../../model/arithmetic.js";
 import { once } from "../../model/memo.js";
 import { WORD } from "../../model/record-layout.js";
-import { ARGUMENT_REGISTERS } from "../../model/registers.js";
-import { missing, splitOffset, type Term } from "../../model/term.js";
+import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
-import { absent, inMemory, inWord, OPTIMIZED_OUT, type Place, type Value } from "../../model/value.js";
+import { absent, inMemory, inWord, type Place, type Value } from "../../model/value.js";
 import { liveRegisters, REGISTER } from "../../x86/index.js";
 import { AT, CC, OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
@@ -18,16 +17,15 @@ import { hasOwnConvention, withoutCopySuffix } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import { argumentPlaces } from "./calling-convention.js";
 import { bytesOf, inPieces, registerNumber, registerWord } from "./places.js";
-import { isOptimized } from "./result.js";
 import type { SiteFrame } from "./site-frame.js";
 import { valueAtEntry } from "./stack-machine.js";
 import { locationsOf, type VariableReader } from "./variable-reader.js";
 import type { Declared } from "./visible-variables.js";
 
 const DOUBLE: Type = { kind: "float", name: "double", size: WORD, format: "f64" };
-const LONG: Type = { kind: "integer", name: "long", size: WORD, signed: true, role: "number" };
+export const LONG: Type = { kind: "integer", name: "long", size: WORD, signed: true, role: "number" };
 
-interface Call {
+export interface Call {
   readonly module: ObjectFile;
   readonly copy: FunctionCopy;
   readonly frame: SiteFrame;
@@ -48,7 +46,7 @@ function isByReference(die: Die): boolean {
   return operations.length !== 1 || operations[0]!.code === OP.bregx;
 }
 
-function passedPlaces({ module, copy, declared }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
+export function passedPlaces({ module, copy, declared }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
   const { abstract } = copy.die;
   const language = abstract.unit.language() ?? copy.unit.language() ?? "other";
   // Without a prototype, C passes a float as a double.
@@ -136,55 +134,6 @@ export function asPassed(call: Call, values: readonly Value[]): readonly Value[]
   return afterOptimizing(call, beforeStoring(call, values));
 }
 
-/** The number of the `$argN` that reads this word at a function's first instruction. */
-function argumentNumber(word: Term): number | undefined {
-  if (word.op === "register") return ARGUMENT_REGISTERS.findIndex((it) => it === word.register);
-  const { base, offset } = splitOffset(word.op === "load" ? word.address : word);
-  // The return address comes first.
-  return base === registerWord(REGISTER.rsp) ? ARGUMENT_REGISTERS.length + Number(offset) / WORD - 1 : undefined;
-}
-
-/**
- * At the entry of a function whose callers the optimiser knows, an argument may be elsewhere than the ABI says, or
- * nowhere. Gives each `$argN` that then has to come from its parameter, which is in `values`.
- */
-export function movedArguments(call: Call, values: readonly Value[]): Map<string, Value> | undefined {
-  const { module, copy, frame, point } = call;
-  if (copy.unit.language() === "rust") return undefined;
-  const isClone = module
-    .symbols()
-    .startingAt(point.address)
-    .some((it) => hasOwnConvention(it.name));
-  if (!isClone && (copy.unit.isByGcc() || !isOptimized(module, copy.unit))) return undefined;
-  const moved = new Map<string, Value>();
-  const types = values.map((it) => it.type);
-  passedPlaces(call, types, frame.address(), true).forEach((passed, index) => {
-    const { type, place } = values[index]!;
-    const isAddress = passed.kind === "memory" && passed.address.op === "register";
-    if (passed.kind === "memory" && place.kind === "memory" && !isClone) return;
-    for (let offset = 0; offset < (isAddress ? WORD : Math.min(type.size, LARGEST_RENUMBERED)); offset += WORD) {
-      const wordOf = (it: Place): Term => {
-        if (isAddress) return it.kind === "memory" ? it.address : missing(OPTIMIZED_OUT);
-        return wordAt(it, offset, Math.min(WORD, type.size - offset));
-      };
-      const [number, word] = [argumentNumber(wordOf(passed)), wordOf(place)];
-      if (number === undefined || word === wordOf(passed)) continue;
-      moved.set(`arg${number}`, { type: LONG, place: word.op === "missing" ? absent(WHY.argumentRemoved) : inWord(word) });
-    }
-  });
-  return moved.size > 0 ? moved : undefined;
-}
-
-/** In bytes: no `$argN` reaches further into one argument. */
-const LARGEST_RENUMBERED = 64 * WORD;
-
-/** As `bytesOf`, but a register is given whole. */
-function wordAt(place: Place, offset: number, size: number): Term {
-  if (place.kind === "word" && offset === 0) return place.term;
-  const [piece] = place.kind === "pieces" ? (piecesWithin(place, 0, offset, offset + size) ?? []) : [];
-  return piece?.size === size && piece.place.kind === "word" ? piece.place.term : bytesOf(place, offset, size);
-}
-
 // An optimiser's account of the arguments at a function's first instruction has gaps, and gcc may swap the halves of
 // one. The ABI knows better, as far as every caller is sure to keep to it.
 
@@ -214,7 +163,7 @@ function isSwapped(described: Place, passed: Place): boolean {
 }
 
 /** The pieces of `place` from byte `start` up to `end`. Undefined where one straddles a bound. */
-function piecesWithin(place: Place, size: number, start: number, end: number): Piece[] | undefined {
+export function piecesWithin(place: Place, size: number, start: number, end: number): Piece[] | undefined {
   const found: Piece[] = [];
   let offset = 0;
   for (const piece of place.kind === "pieces" ? place.pieces : [{ size, place }]) {

@@ -169,6 +169,7 @@ export class VariableReader implements DwarfContext {
   readonly pc: Term;
   readonly bias: Term;
   readonly isEntry: boolean;
+  /** Set for each bound of an array, before it is worked out. */
   objectAddress: Term | undefined;
   /** Where the parameters are, once the calling convention has corrected DWARF. Bounds may refer to them. */
   readonly passed = new Map<Die, Place>();
