@@ -4,7 +4,15 @@ import iced = require("iced-x86");
 import { once } from "../model/memo.js";
 import { GENERAL_REGISTERS } from "../model/registers.js";
 import { ABI, REGISTER } from "./abi.js";
-import { type CodeRange, type CodeSource, type Instruction, summarize, visitCode, wholeOf, withInstructionAt } from "./decode.js";
+import {
+  type CodeRange,
+  type CodeSource,
+  type Instruction,
+  summarize,
+  visitCode,
+  wholeOf,
+  withInstructionAt,
+} from "./decode.js";
 import { successorsOf } from "./flow-graph.js";
 
 const { Mnemonic, OpAccess, Register, RegisterExt } = iced;

@@ -15,9 +15,13 @@ const KEPT = { used: 8, printed: 3.5, handed_on: 10, pointed_to: 11 };
 
 test.each(["clang -O2 -g", "gcc -O2 -g"])("a result or an argument that %s removes is missing", (command) => {
   const returns = Object.keys({ ...DROPPABLE, ...KEPT }).map((it) => `${it}%return collect $retval`);
-  const { snapshots } = record([...returns, "shifted collect $arg0, $arg1, $arg2"], compile("debuginfo/dropped.c", command));
+  const { snapshots } = record(
+    [...returns, "shifted collect $arg0, $arg1, $arg2"],
+    compile("debuginfo/dropped.c", command),
+  );
   const values = Object.fromEntries(snapshots.map((it) => [it.function, it.values]));
-  for (const [name, right] of Object.entries(DROPPABLE)) expect([right, null], name).toContainEqual(values[name].$retval);
+  for (const [name, right] of Object.entries(DROPPABLE))
+    expect([right, null], name).toContainEqual(values[name].$retval);
   for (const [name, right] of Object.entries(KEPT)) expect(values[name].$retval, name).toEqual(right);
   expect(values.shifted).toEqual({ $arg0: null, $arg1: 8, $arg2: 9 });
 });
@@ -34,7 +38,15 @@ test.each(["g++ -O2 -g", "clang++ -O0 -g"])("a name means what it does in the so
     `${at(NAMES, "// in the loop")} collect n, most`,
   ];
   const { snapshots } = record(tracepoints, compile(NAMES, command));
-  expect(snapshots.map((it) => Object.values(it.values))).toEqual([[10, 1], [20, 2], [10], [40], [43], [43, 14], [21, 14]]);
+  expect(snapshots.map((it) => Object.values(it.values))).toEqual([
+    [10, 1],
+    [20, 2],
+    [10],
+    [40],
+    [43],
+    [43, 14],
+    [21, 14],
+  ]);
 });
 
 test.each([

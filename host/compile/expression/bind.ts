@@ -201,7 +201,10 @@ class Binder {
     if (isEntry(callee)) return entryValueIn(this.scope, this.atEntry(node));
     if (this.scope.language === "fortran" && given.length > 0) {
       const array = access.throughPointers(this.value(callee));
-      return access.subscripted(array, given.map((it) => this.value(it)));
+      return access.subscripted(
+        array,
+        given.map((it) => this.value(it)),
+      );
     }
     if (callee.kind !== "member" || given.length > 0) throw misuse.call();
     if (LENGTH_METHODS.includes(callee.name)) return access.lengthOf(this.value(callee.operand));

@@ -85,9 +85,16 @@ function elements(value: Value, sequence: Sequence, limits: CollectionLimits): S
     // `char tail[0]` is how older C spells a flexible array member.
     const isOpenEnded = value.type.kind === "array" && value.type.length === 0 && !value.length;
     const limit = askedLength(value) ?? limits.stringSize;
-    return { kind: "text", place, length: isOpenEnded ? undefined : length, terminated: isTerminated(value.type), limit };
+    return {
+      kind: "text",
+      place,
+      length: isOpenEnded ? undefined : length,
+      terminated: isTerminated(value.type),
+      limit,
+    };
   }
-  if (element.kind === "opaque" || (isIncomplete(element) && !dimensions)) return { kind: "missing", why: reasons.unknownLayout(element) };
+  if (element.kind === "opaque" || (isIncomplete(element) && !dimensions))
+    return { kind: "missing", why: reasons.unknownLayout(element) };
   if (!length) return addressOnly(place);
   const limit = askedLength(value) ?? limits.elements;
   return { kind: "sequence", element, place, length, limit, isContainer: !!contents, dimensions };

@@ -60,6 +60,8 @@ export interface Expression {
 
 /** `tree` and every node under it. */
 export function nodesOf(tree: Syntax): Syntax[] {
-  const children = Object.values(tree).flat().filter((part): part is Syntax => typeof part === "object" && "kind" in part);
+  const children = Object.values(tree)
+    .flat()
+    .filter((part): part is Syntax => typeof part === "object" && "kind" in part);
   return [tree, ...children.flatMap(nodesOf)];
 }

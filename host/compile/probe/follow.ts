@@ -18,7 +18,17 @@ import {
   type TextShape,
 } from "../expression/shape.js";
 import { isChar, isIncomplete } from "../expression/types.js";
-import { both, certainFailure, expandedSize, isNegative, least, offsetBy, ONE, scaled, ZERO } from "../expression/terms.js";
+import {
+  both,
+  certainFailure,
+  expandedSize,
+  isNegative,
+  least,
+  offsetBy,
+  ONE,
+  scaled,
+  ZERO,
+} from "../expression/terms.js";
 import type { FieldList } from "./fields.js";
 
 /** The most separate reads for one value. */

@@ -92,7 +92,18 @@ export const LANGUAGES = {
 } as const;
 
 /** The languages whose arrays start at 1 unless they say otherwise: also Ada, COBOL, Pascal, Modula, PL/I and Julia. */
-export const ONE_BASED: readonly number[] = [...LANGUAGES.fortran, 0x03, 0x0d, 0x05, 0x06, 0x09, 0x0a, 0x17, 0x0f, 0x1f];
+export const ONE_BASED: readonly number[] = [
+  ...LANGUAGES.fortran,
+  0x03,
+  0x0d,
+  0x05,
+  0x06,
+  0x09,
+  0x0a,
+  0x17,
+  0x0f,
+  0x1f,
+];
 
 /** A value of DW_AT_ordering. */
 export const COLUMN_MAJOR = 1;

@@ -103,7 +103,10 @@ export class Unit {
   readonly language = once((): SourceLanguage | undefined => {
     const code = this.root.number(AT.language);
     if (code === undefined) return undefined;
-    return (["c", "c++", "rust", "go", "fortran"] as const).find((it) => LANGUAGES[it].some((known) => known === code)) ?? "other";
+    return (
+      (["c", "c++", "rust", "go", "fortran"] as const).find((it) => LANGUAGES[it].some((known) => known === code)) ??
+      "other"
+    );
   });
 
   readonly isByGcc = once((): boolean => this.root.string(AT.producer)?.startsWith("GNU ") ?? false);

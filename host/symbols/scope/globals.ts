@@ -12,7 +12,14 @@ import type { ElfSymbol } from "../elf/symbols.js";
 import { WHY } from "../errors.js";
 import { findInPackages } from "../go/names.js";
 import { NamePattern } from "../names/patterns.js";
-import { demangle, isColdPiece, isMangled, parseName, plainPath, withoutTemplateArguments } from "../names/source-name.js";
+import {
+  demangle,
+  isColdPiece,
+  isMangled,
+  parseName,
+  plainPath,
+  withoutTemplateArguments,
+} from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
 import type { Image } from "../process/image.js";
 import { boundAddress } from "../process/linking.js";
@@ -110,7 +117,8 @@ class NameLookup {
   readonly enclosing = once((): Die[] => {
     const found: Die[] = [];
     const parentOf = (die: Die): Die | undefined => die.unit.outline().parentOf(die);
-    for (let outer = this.copy && parentOf(this.copy.die.declaration); outer; outer = parentOf(outer)) found.push(outer);
+    for (let outer = this.copy && parentOf(this.copy.die.declaration); outer; outer = parentOf(outer))
+      found.push(outer);
     return found;
   });
 }

@@ -41,7 +41,10 @@ export function movedArguments(call: Call, values: readonly Value[]): Map<string
       };
       const [number, word] = [argumentNumber(wordOf(passed)), wordOf(place)];
       if (number === undefined || word === wordOf(passed)) continue;
-      moved.set(`arg${number}`, { type: LONG, place: word.op === "missing" ? absent(WHY.argumentRemoved) : inWord(word) });
+      moved.set(`arg${number}`, {
+        type: LONG,
+        place: word.op === "missing" ? absent(WHY.argumentRemoved) : inWord(word),
+      });
     }
   });
   return moved.size > 0 ? moved : undefined;
@@ -56,4 +59,3 @@ function wordAt(place: Place, offset: number, size: number): Term {
   const [piece] = place.kind === "pieces" ? (piecesWithin(place, 0, offset, offset + size) ?? []) : [];
   return piece?.size === size && piece.place.kind === "word" ? piece.place.term : bytesOf(place, offset, size);
 }
-

@@ -46,7 +46,12 @@ function isByReference(die: Die): boolean {
   return operations.length !== 1 || operations[0]!.code === OP.bregx;
 }
 
-export function passedPlaces({ module, copy, declared }: Call, types: readonly Type[], frameAddress: Term, isEntry: boolean): Place[] {
+export function passedPlaces(
+  { module, copy, declared }: Call,
+  types: readonly Type[],
+  frameAddress: Term,
+  isEntry: boolean,
+): Place[] {
   const { abstract } = copy.die;
   const language = abstract.unit.language() ?? copy.unit.language() ?? "other";
   // Without a prototype, C passes a float as a double.

@@ -1,7 +1,15 @@
 // Whether the callers of a function use its result. An optimiser that sees them all may drop a result that none uses.
 
 import { cached } from "../../model/memo.js";
-import { ABI, endOf, findFunctionReferences, type FunctionReference, type Instruction, instructionsIn, liveRegisters } from "../../x86/index.js";
+import {
+  ABI,
+  endOf,
+  findFunctionReferences,
+  type FunctionReference,
+  type Instruction,
+  instructionsIn,
+  liveRegisters,
+} from "../../x86/index.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
 import type { ObjectFile } from "../object-file.js";
 import { covers } from "../span.js";
@@ -37,7 +45,9 @@ export function isUsed(
 ): boolean {
   const all = cached(references, module, () => findFunctionReferences(module.code())).get(copy.entry?.address ?? 0);
   if (!all) return false;
-  const found = all.filter(({ kind, end }) => kind !== "jump" || (!copy.covers(end - 1) && endsInstruction(module, end)));
+  const found = all.filter(
+    ({ kind, end }) => kind !== "jump" || (!copy.covers(end - 1) && endsInstruction(module, end)),
+  );
   // A function that is called through a pointer keeps its result. So does one that nothing calls directly.
   if (found.length === 0 || found.some(({ kind }) => kind === "address")) return true;
   const unused = new Set(registers);

@@ -291,7 +291,8 @@ export class VariableReader implements DwarfContext {
   #dimensions(type: ArrayType, objectAddress: Term): Dimension[] {
     const die = entryOf(type)!;
     const element = this.module.types().typeOf(die.type);
-    const inner = element.kind === "array" && element.length === undefined ? this.#dimensions(element, objectAddress) : [];
+    const inner =
+      element.kind === "array" && element.length === undefined ? this.#dimensions(element, objectAddress) : [];
     return dimensionsOf(die, element.size, inner, this.#evaluator(objectAddress));
   }
 

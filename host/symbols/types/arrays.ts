@@ -32,7 +32,11 @@ function dimensionOf(subrange: Die, elementSize: Term, evaluate: Evaluate): Dime
 
 function whilePresent(die: Die, length: Term, evaluate: Evaluate): Term {
   const [allocated, associated] = [AT.allocated, AT.associated].map((it) => propertyOf(die, it, evaluate));
-  return select(allocated ?? ONE, select(associated ?? ONE, length, missing(WHY.notAssociated)), missing(WHY.unallocated));
+  return select(
+    allocated ?? ONE,
+    select(associated ?? ONE, length, missing(WHY.notAssociated)),
+    missing(WHY.unallocated),
+  );
 }
 
 function isColumnMajor(die: Die): boolean {
@@ -49,7 +53,12 @@ function subrangesOf(die: Die): Die[] {
 const sizeOf = ({ length, stride }: Dimension): Term => binary("multiply", length, stride);
 
 /** Outermost first. `inner` are those of an element whose size is not fixed. */
-export function dimensionsOf(die: Die, elementSize: number, inner: readonly Dimension[], evaluate: Evaluate): Dimension[] {
+export function dimensionsOf(
+  die: Die,
+  elementSize: number,
+  inner: readonly Dimension[],
+  evaluate: Evaluate,
+): Dimension[] {
   if (die.tag === TAG.stringType) {
     const length = propertyOf(die, AT.stringLength, evaluate) ?? propertyOf(die, AT.byteSize, evaluate);
     return [{ lower: ONE, length: whilePresent(die, length ?? missing(WHY.unknownLength), evaluate), stride: ONE }];
@@ -119,7 +128,12 @@ export function arrayType(die: Die, name: string, element: Type): ArrayType | un
   if (subranges.length === 0 || element.kind === "opaque" || has(AT.bitStride)) return undefined;
   const lengths = subranges.map(fixedLength);
   const isContiguous = !has(AT.byteStride) && !has(AT.dataLocation) && hasFixedSize(element);
-  if (isContiguous && subranges.every((it) => fixedLowerBound(it) === 0n) && !isColumnMajor(die) && !lengths.includes(undefined, 1))
+  if (
+    isContiguous &&
+    subranges.every((it) => fixedLowerBound(it) === 0n) &&
+    !isColumnMajor(die) &&
+    !lengths.includes(undefined, 1)
+  )
     return nested(name, lengths, element);
 
   const inner = element.kind === "array" && !hasFixedSize(element) ? (element.dimensions ?? [openEnded(element)]) : [];

@@ -50,7 +50,11 @@ export function fixedLength(subrange: Die): number | undefined {
   const [count, upper] = [subrange.attribute(AT.count), subrange.attribute(AT.upperBound)];
   const lower = fixedLowerBound(subrange);
   const length =
-    count?.kind === "constant" ? count.value : upper?.kind === "constant" && lower !== undefined ? upper.value - lower + 1n : undefined;
+    count?.kind === "constant"
+      ? count.value
+      : upper?.kind === "constant" && lower !== undefined
+        ? upper.value - lower + 1n
+        : undefined;
   return length === undefined || BigInt.asIntN(64, length) < 0n ? undefined : Number(BigInt.asIntN(64, length));
 }
 

@@ -50,7 +50,10 @@ const LARGE: Record<string, () => Subject> = {
     command: [compile("debuginfo/streams.cpp", "g++ -std=c++17 -O1")],
     preload: "/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6",
     module: "libstdc++.so.6",
-    files: [...sources("cc", "tree fs_path fs_dir memory_resource"), ...sources("tcc", "locale_facets fstream sstream")],
+    files: [
+      ...sources("cc", "tree fs_path fs_dir memory_resource"),
+      ...sources("tcc", "locale_facets fstream sstream"),
+    ],
   }),
   "a Rust program with dependencies"() {
     const target = join(ROOT, "build/cargo");

@@ -95,7 +95,9 @@ export async function sameHits(subject: Subject, count: number, method: "auto" |
   const tracepoints = sites.map((it) => `${it.location} collect $args, $locals ${ONLY_THE_FIRST}`);
   const run = await attachTo(target.pid, tracepoints, ["--method", method]);
   const jumps = sites.filter((it) => beginsJump(program, memory, it.address)).map((it) => hex(it.address));
-  const traps = new Map(sites.filter((it) => firstByte(it) === INT3).map((it) => [hex(it.address), originals.get(it)!]));
+  const traps = new Map(
+    sites.filter((it) => firstByte(it) === INT3).map((it) => [hex(it.address), originals.get(it)!]),
+  );
   const exit = hex(program.image.exported("exit"));
   memory.close();
   program.close();
