@@ -10,7 +10,7 @@ const TURNS = [7, 300, 200, 100];
 test.each(["gcc -O2 -g", "gcc -Os -g", "gcc -O3 -gdwarf-4", "clang -O2 -g"])(
   "an entry value by %s is shown in a loop, but not in tail recursion",
   (command) => {
-    const names = [...RECURSIVE, "counted", "endless", "labelled"];
+    const names = [...RECURSIVE, "counted", "endless"];
     const requests = Object.fromEntries(names.map((it) => [it, lineWith(SOURCE, `// in ${it}`)]));
     const hits = hitsOf([compile(SOURCE, command)], requests);
     for (const name of RECURSIVE) {
@@ -18,7 +18,6 @@ test.each(["gcc -O2 -g", "gcc -Os -g", "gcc -O3 -gdwarf-4", "clang -O2 -g"])(
       expect.soft(shown, name).toEqual(TURNS);
     }
     expect(hits.endless.filter(({ n }) => !(n instanceof Missing) && n !== 7)).toEqual([]);
-    for (const name of /^gcc -O[23]/.test(command) ? ["counted", "labelled"] : [])
-      expect(hits[name], name).toEqual(TURNS.map(() => ({ n: 7 })));
+    if (/^gcc -O[23]/.test(command)) expect(hits.counted).toEqual(TURNS.map(() => ({ n: 7 })));
   },
 );

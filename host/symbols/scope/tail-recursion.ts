@@ -71,9 +71,7 @@ function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
   const ranges = caller && copy.ranges;
   const isOwn = (address: number): boolean => ranges?.some((it) => covers(it, address)) ?? true;
   const repeated = body.filter((it) => inSourceOrder(it, first) === 0 && graph.loopsAt(it.address, isOwn));
-  // A label there shows that the loop is a `goto` of the source's.
-  const labels = copy.die.childrenTagged(TAG.label).map((it) => it.address(AT.lowPc, "own"));
-  if (repeated.every((it) => labels.includes(it.address))) return "never";
+  if (repeated.length === 0) return "never";
   return isLoopCondition(first, body, header) || repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
 }
 

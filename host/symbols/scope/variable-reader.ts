@@ -316,7 +316,7 @@ export class VariableReader implements DwarfContext {
   #bound(die: Die): Term {
     const [variable, type] = [this.concrete(die), this.typeOf(die)];
     const place = this.passed.get(variable) ?? this.#place(variable, type, true);
-    if (place.kind === "missing") return missing(place.why === OPTIMIZED_OUT ? WHY.unknownLength : place.why);
+    if (place.kind === "missing") return missing(place.why);
     const size = Math.min(WORD, type.size || WORD);
     const word = bytesOf(place, 0, size);
     return type.kind === "integer" && type.signed && size === INT.size ? unary("signExtend32", word) : word;

@@ -60,13 +60,25 @@ function sourceName(die: Die): string | undefined {
   return unit.language() === "fortran" && /^(\.|_[^_])/.test(name ?? "") ? undefined : name;
 }
 
+/** rustc may describe an inlined function's parameter as a variable too. Each copy then locates one of the two. */
+function withoutTwins({ parameters, locals }: Visible): Visible {
+  const areTwins = (a: Declared, b: Declared): boolean =>
+    a.name === b.name && a.die.number(AT.declLine) === b.die.number(AT.declLine);
+  const isLocated = ({ die }: Declared): boolean => die.has(AT.location, "own") || die.has(AT.constValue);
+  return {
+    parameters: parameters.map((it) => locals.find((local) => areTwins(it, local) && isLocated(local)) ?? it),
+    locals: locals.filter((local) => !parameters.some((it) => areTwins(it, local))),
+  };
+}
+
 function declaredIn(container: Die): Visible {
   return cached(declarations, container, () => {
     const all = withAbstractOnes(container).map((die) => ({ die, name: sourceName(die) }));
-    return {
+    const visible = {
       parameters: all.filter((it) => it.die.tag === TAG.formalParameter),
       locals: all.filter((it) => it.die.tag === TAG.variable && it.name !== undefined),
     };
+    return container.unit.language() === "rust" ? withoutTwins(visible) : visible;
   });
 }
 

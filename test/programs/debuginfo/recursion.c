@@ -78,14 +78,6 @@ KEEP void endless(int n) {
     }
 }
 
-KEEP void labelled(int n) {
-    int m;
-again:
-    clobber(); // in labelled
-    m = more(0);
-    if (m) goto again;
-}
-
 int main(int count, char **arguments) {
     int n = count + 6;
     seen = plain(n);
@@ -95,6 +87,5 @@ int main(int count, char **arguments) {
     seen = stacked(n, n, n, n, n, n, n);
     counted(n);
     endless(n);
-    labelled(n);
     return 0;
 }

@@ -1,5 +1,5 @@
 import type { Snapshot } from "../../../host/index.js";
-import { excuseFor } from "./excuses.js";
+import { excuseFor, isInVariant } from "./excuses.js";
 import type { Hit } from "./same-hit.js";
 
 /** A scalar as `shown_by_gdb.py` lists it. */
@@ -42,10 +42,11 @@ export function judge(hit: Hit, shown: Shown): Verdict {
   const [path, , text] = shown;
   const value = partAt(snapshot, path);
   if (value !== null && agrees(value, shown)) return { kind: "same" };
-  const excuse = excuseFor(hit, path[0]);
+  const excuse = excuseFor(hit, path);
   if (excuse) return { kind: "excused", detail: excuse };
   const where = `${snapshot.function} at ${snapshot.file}:${snapshot.line} (${site.kind}): ${path.join(".")} is ${text} for GDB`;
   if (value !== null) return { kind: "different", detail: `${where}, and ${String(value)} here` };
   const why = Object.entries(snapshot.missing ?? {}).find(([name]) => name.split(/\W/)[0] === path[0])?.[1];
+  if (!why && isInVariant(hit, path)) return { kind: "different", detail: `${where}, and another variant here` };
   return { kind: "unread", detail: `${where}, and ${why ?? "absent"} here` };
 }

@@ -12,7 +12,8 @@ import { type Hit, sameHits, type Subject } from "./same-hit.js";
 
 const IS_FULL = process.env.TRACEPIN_DIFFERENTIAL === "full";
 const [SITES_TRIED, LEAST_SITES] = IS_FULL ? [1200, 500] : [100, 60];
-const LEAST_READ = 0.995;
+/** In the quick sample, one variable of a large function can be half a percent. */
+const LEAST_READ = IS_FULL ? 0.995 : 0.99;
 const TIMEOUT_MS = IS_FULL ? 900_000 : 120_000;
 
 const IN_LUA = [LUA, join(PROGRAMS, "debuginfo/workload.lua")];

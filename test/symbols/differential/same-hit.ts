@@ -1,10 +1,11 @@
 // GDB and tracepin look at one and the same hit. tracepin places its patch first, and GDB then puts a breakpoint on a
 // jump, or is the first to hear of a trap: GDB sees the thread just before the trampoline does.
 
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { openTrace, type Snapshot } from "../../../host/index.js";
-import { hex, liveAddress, type LiveAddress } from "../../../host/model/address.js";
+import { hex, type LiveAddress } from "../../../host/model/address.js";
 import { Program } from "../../../host/symbols/program.js";
 import { ProcessMemory } from "../../../host/system/process-memory.js";
 import { compile } from "../../support/compile.js";
@@ -37,10 +38,19 @@ const JUMP = { opcode: 0xe9, size: 5 };
 const INT3 = 0xcc;
 const ONLY_THE_FIRST = "every 1000000000";
 
+/** The executable memory of a process that no file stands behind. */
+function generatedCode(pid: number): [start: bigint, end: bigint][] {
+  const lines = readFileSync(`/proc/${pid}/maps`, "utf8").matchAll(/^(\w+)-(\w+) ..x. \w+ \S+ \d+ *(\/(?!memfd:))?/gm);
+  return Array.from(lines).flatMap(([, start, end, path]) =>
+    path ? [] : [[BigInt(`0x${start}`), BigInt(`0x${end}`)]],
+  );
+}
+
 /** A patch may begin before its site, and a breakpoint in the middle of it would wreck the program. */
-function beginsJump(program: Program, memory: ProcessMemory, address: LiveAddress): boolean {
+function beginsJump(trampolines: [bigint, bigint][], memory: ProcessMemory, address: LiveAddress): boolean {
   const bytes = memory.read(address, JUMP.size);
-  return bytes[0] === JUMP.opcode && !program.moduleAt(liveAddress(address + BigInt(JUMP.size + bytes.readInt32LE(1))));
+  const target = address + BigInt(JUMP.size + bytes.readInt32LE(1));
+  return bytes[0] === JUMP.opcode && trampolines.some(([start, end]) => start <= target && target < end);
 }
 
 /** Addresses, in hex. */
@@ -94,7 +104,8 @@ export async function sameHits(subject: Subject, count: number, method: "auto" |
   const originals = new Map(sites.map((it) => [it, firstByte(it)]));
   const tracepoints = sites.map((it) => `${it.location} collect $args, $locals ${ONLY_THE_FIRST}`);
   const run = await attachTo(target.pid, tracepoints, ["--method", method]);
-  const jumps = sites.filter((it) => beginsJump(program, memory, it.address)).map((it) => hex(it.address));
+  const trampolines = generatedCode(target.pid);
+  const jumps = sites.filter((it) => beginsJump(trampolines, memory, it.address)).map((it) => hex(it.address));
   const traps = new Map(
     sites.filter((it) => firstByte(it) === INT3).map((it) => [hex(it.address), originals.get(it)!]),
   );
