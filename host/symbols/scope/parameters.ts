@@ -7,7 +7,7 @@ import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { absent, inMemory, inWord, type Place, type Value } from "../../model/value.js";
-import { liveRegisters, REGISTER } from "../../x86/index.js";
+import { liveRegisters } from "../../x86/index.js";
 import { AT, CC, OP } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy } from "../dwarf/functions.js";
