@@ -36,6 +36,8 @@ export interface Hit extends Seen {
 
 const JUMP = { opcode: 0xe9, size: 5 };
 const INT3 = 0xcc;
+/** GDB stops at each hit of a trap that stays, and libjvm makes millions. */
+const MOST_TRAP_STOPS = 4000;
 const ONLY_THE_FIRST = "every 1000000000";
 
 /** The executable memory of a process that no file stands behind. */
@@ -72,6 +74,7 @@ function watchWithGdb(target: Started, { jumps, traps, entries, exit }: Watched)
     // GDB 13 loses track of a process that exits with several threads, so it leaves just before.
     gdb.execute(`tbreak *${exit}`);
     target.send();
+    let trapStops = 0;
     const waiting = new Set(jumps);
     const seen = new Map<string, Seen>();
     for (let command = "continue"; ;) {
@@ -80,6 +83,11 @@ function watchWithGdb(target: Started, { jumps, traps, entries, exit }: Watched)
       if (pc === exit) return seen;
       const isJump = waiting.delete(pc);
       const site = isJump ? pc : hex(BigInt(pc) - 1n);
+      if (!isJump && ++trapStops > MOST_TRAP_STOPS) {
+        // The thread comes to the trap again once GDB has left.
+        gdb.execute(`with language c -- set $pc = ${site}`);
+        return seen;
+      }
       let found: Seen | null = null;
       if (isJump) found = gdb.ask("seen", entries.has(site));
       else if (traps.has(site) && !seen.has(site)) found = gdb.ask("seen_at_trap", entries.has(site), traps.get(site));
