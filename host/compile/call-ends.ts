@@ -28,7 +28,7 @@ export function otherEndsOf(specs: readonly TracepointSpec[]): TracepointSpec[] 
     if (spec.callee === undefined || spec.condition || spec.every) continue;
     const other = endOf(spec, spec.location.returns ? "entry" : "return");
     if ([...specs, ...added].some(({ location }) => isDeepStrictEqual(location, other.location))) continue;
-    added.push({ ...other, isOptional: true });
+    added.push({ ...other, isOptional: true, isInternal: true });
   }
   return added;
 }

@@ -96,11 +96,24 @@ function* withScopes(sites: readonly Site[], pairsCalls: boolean): Generator<Sco
     const { kind, defaults, when, hasVaryingPc, entryProbe, position, module } = site;
     const scope = site.scope();
     const isGo = hasVaryingPc ? module.isGo : module.isGoAt(site.address);
-    const goroutine = isGo ? cached(goroutines, module, () => goroutineTerms(goroutineIdOffset(module, scope))) : undefined;
+    const goroutine = isGo
+      ? cached(goroutines, module, () => goroutineTerms(goroutineIdOffset(module, scope)))
+      : undefined;
     const frame = pairsCalls && EDGES_OF_CALLS.includes(kind) ? callFrameOf(site, scope) : undefined;
     const callFrame = frame && goroutine ? placeOnStack(goroutine, frame) : frame;
     const opened = entryProbe && cached(entryProbes, entryProbe, () => withScope(entryProbe));
-    return { kind, defaults, when, hasVaryingPc, scope, callFrame, goroutine, entryProbe: opened, position, module: module.name };
+    return {
+      kind,
+      defaults,
+      when,
+      hasVaryingPc,
+      scope,
+      callFrame,
+      goroutine,
+      entryProbe: opened,
+      position,
+      module: module.name,
+    };
   };
   for (const site of sites) yield withScope(site);
 }
@@ -166,7 +179,7 @@ export function compileProbes(
 ): CompiledProbe[] {
   const compiled = (): CompiledProbe[] => {
     const sites = chosenSites(spec, request, warn);
-    for (const warning of doubtsAbout(sites)) warn(warning);
+    if (!spec.isInternal) for (const warning of doubtsAbout(sites)) warn(warning);
     if (sites.length >= MANY_SITES) tuneV8ForLongWork();
     const compiledProbes: CompiledProbe[] = [];
     for (const [index, clauses] of (sites.length === 0 ? [] : compileAt(sites, spec, planner, request)).entries()) {

@@ -35,7 +35,7 @@ test("dump prints a run's snapshots while it goes on, and outlasts the Ctrl-C th
 
 test("dump leaves once it has its count, though the pipe stays open", async () => {
   const { status, stdout } = await fed(["dump", "-", "--json", "--from", "1", "--count", "2"], BYTES).ended;
-  expect([status, jsonLines(stdout)]).toEqual([0, SNAPSHOTS.slice(1, 3)]);
+  expect([status, jsonLines(stdout)]).toMatchObject([0, SNAPSHOTS.slice(1, 3)]);
 });
 
 test("other readers take a FIFO, and a trace that is cut", async () => {

@@ -104,6 +104,8 @@ export interface TracepointSpec {
   readonly isDisabled?: boolean;
   /** It is no error if its location matches nothing. */
   readonly isOptional?: boolean;
+  /** A tool chose the location, so the user is not told of doubts about its sites. */
+  readonly isInternal?: boolean;
 }
 
 interface Clause {

@@ -33,6 +33,7 @@ function specOf(name: HeapEventName): TracepointSpec {
     location: { kind: "symbols", names: symbols, returns: location.returns, whenAbsent },
     chooseSites: (sites) => sites.filter(({ module }) => MODULES[name]?.(module.name) ?? true),
     isOptional: true,
+    isInternal: true,
   };
 }
 

@@ -57,7 +57,9 @@ function callsOf(text: string): CountedRegion {
     ["entry", { ...entry, collect: [], chooseSites }],
     ["match", { ...match, isDisabled: !hasCondition }],
     ["exit", { ...match, condition: undefined }],
-    ...UNWINDINGS.map((unwinding) => ["unwinding", { ...parseTracepoint(unwinding), isOptional: true }] as const),
+    ...UNWINDINGS.map(
+      (unwinding) => ["unwinding", { ...parseTracepoint(unwinding), isOptional: true, isInternal: true }] as const,
+    ),
   ];
   return { kind: "calls", words: `within ${text.trim()}`, hasCondition, edges };
 }

@@ -50,11 +50,10 @@ test("a count that lacks records says so", () => {
 test("a call whose end was not seen is left out, and the calls inside it are kept", () => {
   const total = Array(SLOT.samples).fill(0);
   const thread = new ThreadPasses(total, false);
-  thread.enter(0, 900);
-  thread.enter(10, 800);
-  thread.exit(15, 800);
-  thread.enter(100, 1000);
-  thread.exit(102, 1000);
+  const abandoned = thread.enter(0);
+  thread.exit(thread.enter(10), 15);
+  thread.exit(abandoned, undefined);
+  thread.exit(thread.enter(100), 102);
   expect([total[SLOT.passes], total[SLOT.time], thread.unseenEnds]).toEqual([2, 7, 1]);
 });
 
