@@ -2,7 +2,7 @@ const EXPRESSIONS = ["compile/language/", "compile/expression/"];
 const COMPILER = ["system/", "x86/index", "symbols/", "compile/"];
 const READER = ["system/", ...EXPRESSIONS, "trace/"];
 const BELOW_COMMANDS = [...COMPILER, "process/", "trace/", "tracer/", "agent/", "analysis/", "start"];
-const TOOLS = ["cover", "heap", "profile", "script", "stat"];
+const TOOLS = ["cover", "heap", "profile", "stat"];
 
 /** What each folder of host/ may import, besides itself, model/ and generated/. */
 const MAY_IMPORT = {
@@ -21,6 +21,7 @@ const MAY_IMPORT = {
   analysis: READER,
   command: BELOW_COMMANDS,
   ...Object.fromEntries(TOOLS.map((tool) => [`tools/${tool}`, [...BELOW_COMMANDS, "command/"]])),
+  "tools/script": [...BELOW_COMMANDS, "command/", "tools/profile/"],
   ui: [...BELOW_COMMANDS, "command/", "tools/"],
 };
 

@@ -22,6 +22,14 @@ type Placement = LoadedModule & { readonly file: ObjectFile };
 
 const overlap = (a: Range<LiveAddress>, b: Range<LiveAddress>): boolean => a.start < b.end && b.start < a.end;
 
+/** `inModule` is an address as the file has it. */
+export function symbolIn(file: ObjectFile, module: string, inModule: bigint): CodeName {
+  const symbol = file.symbols().containing(Number(inModule));
+  return symbol
+    ? { module, function: sourceNameOf(symbol.name), offset: inModule - BigInt(symbol.start) }
+    : { module, inModule };
+}
+
 export class Symboliser {
   /** By address space, newest first. */
   readonly #placements = new Map<number, Placement[]>();
@@ -55,12 +63,7 @@ export class Symboliser {
   /** By the symbol table alone. */
   symbolAt(space: number, address: LiveAddress): CodeName {
     const placement = this.#placementAt(space, address);
-    if (!placement) return {};
-    const { name: module, bias, file } = placement;
-    const symbol = file.symbols().containing(Number(address - bias));
-    return symbol
-      ? { module, function: sourceNameOf(symbol.name), offset: address - bias - BigInt(symbol.start) }
-      : { module, inModule: address - bias };
+    return placement ? symbolIn(placement.file, placement.name, address - placement.bias) : {};
   }
 
   #placementAt(space: number, address: LiveAddress): Placement | undefined {

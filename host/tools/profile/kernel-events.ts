@@ -21,7 +21,7 @@ import type { ThreadState } from "./unwind.js";
 
 /** A thread's stack: at a sample, as it is about to leave its processor, or while it sleeps. */
 type StackEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
-  | { readonly kind: "sample"; readonly kernelPc: bigint | undefined; readonly period: number; state?: ThreadState }
+  | { readonly kind: "sample"; readonly kernelPc: bigint | undefined; readonly period: number; readonly cpu: number; state?: ThreadState }
   | { readonly kind: "switchStack"; state?: ThreadState }
   /** It was read through /proc from `began` until `time`. The event has no `pid`. */
   | { readonly kind: "look"; readonly began: number; state: ThreadState }
@@ -40,6 +40,8 @@ const SAMPLED_REGISTERS = 0xff01ff;
 /** For each register in DWARF's order, its place among the sampled registers. */
 const REGISTER_PLACES = [0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8];
 const REGISTERS_SIZE = WORD * (1 + REGISTER_PLACES.length);
+/** A sample has its processor first, and then its period if that varies. */
+const PERIOD_AT = SAMPLE_AT.rest + WORD;
 const ABI = { none: 0, x64: 2 } as const;
 
 // Even a stack for which its ring has no room costs the program nearly as much as the record of its context switch. So
@@ -57,12 +59,12 @@ function sourcesOf(plan: SamplingPlan, followsForks: boolean): RingSource[] {
     flags: ["disabled", "sample_id_all", ...inheritance(followsForks), ...flags],
     sample_type: SAMPLE.tid | SAMPLE.time | sampled,
   });
-  const stackFields = SAMPLE.ip | SAMPLE.userRegisters | SAMPLE.userStack;
+  const stackFields = SAMPLE.ip | SAMPLE.cpu | SAMPLE.userRegisters | SAMPLE.userStack;
   // Asked for its period, a software event would take a sample every time.
   const withStacks = (sampled: PerfEvent, period: number, isFrequency: boolean): RingSource => ({
     event: sampled,
     bytes: RING_BYTES.samples,
-    stackAt: SAMPLE_AT.rest + (isFrequency ? WORD : 0) + REGISTERS_SIZE,
+    stackAt: PERIOD_AT + (isFrequency ? WORD : 0) + REGISTERS_SIZE,
     attributes: {
       ...(isFrequency ? common(["freq"], stackFields | SAMPLE.period) : common([], stackFields)),
       sample_period: period,
@@ -125,7 +127,7 @@ export class KernelEvents {
     const events = this.#early;
     this.rings.read((source, record) => {
       if (source === SOURCE.looks) return void events.push(lookIn(record));
-      const event = record.type === RECORD_TYPE.sample ? this.#sample(source, record) : record.change(false);
+      const event = record.type === RECORD_TYPE.sample ? this.#sample(source, record) : record.change(source !== SOURCE.changes);
       if (event?.kind === "gap" && source !== SOURCE.switchStacks)
         this.#lostSince = Math.min(this.#lostSince, this.#lastTimes[source]!);
       if (!event || (event.kind === "gap" && source !== SOURCE.changes)) return;
@@ -194,8 +196,8 @@ export class KernelEvents {
     }
     if (source === SOURCE.switchStacks) return { kind: "switchStack", time, pid, tid, state };
     const { pace } = this.plan;
-    const period = "period" in pace ? pace.period : record.word(SAMPLE_AT.rest);
+    const period = "period" in pace ? pace.period : record.word(PERIOD_AT);
     const kernelPc = (record.misc & MISC.modeMask) === MISC.kernelMode ? record.exactWord(SAMPLE_AT.ip) : undefined;
-    return { kind: "sample", time, pid, tid, kernelPc, period, state };
+    return { kind: "sample", time, pid, tid, kernelPc, period, cpu: record.half(SAMPLE_AT.rest), state };
   }
 }

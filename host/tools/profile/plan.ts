@@ -25,6 +25,7 @@ export interface SamplingPlan {
   readonly pace: { readonly period: number } | { readonly frequency: number };
   readonly stackSize: number;
   readonly recordsWaits: boolean;
+  readonly recordsProcessor?: boolean;
   /** The event that gives a stack at each context switch, where it may be had. */
   readonly switches: PerfEvent | undefined;
   /** Kernel mode was wanted, and is forbidden. */

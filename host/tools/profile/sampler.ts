@@ -1,5 +1,6 @@
 // Turns the kernel's samples and context switches into a trace's snapshots, of probes that have no one address.
 
+import { basename } from "node:path";
 import { computed } from "../../compile/expression/places.js";
 import { BOOL, LONG, VOID_POINTER } from "../../compile/expression/types.js";
 import { liveAddress, type LiveAddress } from "../../model/address.js";
@@ -7,11 +8,12 @@ import { DEFAULT_LIMITS, type MetadataFields } from "../../model/collection.js";
 import type { SourcePosition } from "../../model/location.js";
 import { cached } from "../../model/memo.js";
 import type { Field } from "../../model/probe.js";
-import type { ProbeDescription } from "../../model/raw-snapshot.js";
+import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
 import { CALLER_INTERRUPTED, HALF_RANGE, STATUS_SHORT, WORD } from "../../model/record-layout.js";
 import { missing, type Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import { count } from "../../model/words.js";
+import { type CodeName, symbolIn } from "../../symbols/symboliser.js";
 import { isClock } from "../../system/perf/events.js";
 import { explainRefusal } from "../../system/perf/open.js";
 import { liveThreadOf, readStatus } from "../../system/proc.js";
@@ -37,8 +39,9 @@ const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof MetadataF
 
 const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WORD });
 
-function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, space: number): ProbeDescription {
-  const words = [...WORDS[kind], ["pc", VOID_POINTER] as const];
+function describeSampledProbe(kind: keyof typeof WORDS, plan: SamplingPlan, tracepoint: number, space: number): ProbeDescription {
+  const processor = kind === "sample" && plan.recordsProcessor ? [["cpu", LONG] as const] : [];
+  const words = [...WORDS[kind], ...processor, ["pc", VOID_POINTER] as const];
   const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
   const given = new Map([["rip", values.at(-1)![1]], ...values]);
   const fields = words.map((_, index): Field => ({ kind: "word", term: wordOfRecord(index) }));
@@ -63,6 +66,9 @@ function describeSampledProbe(kind: keyof typeof WORDS, tracepoint: number, spac
     },
   };
 }
+
+/** Of a sample whose plan `recordsProcessor`. */
+export const processorOf = ({ captures }: RawSnapshot): bigint => (captures[WORDS.sample.length] as { value: bigint }).value;
 
 const HALF = WORD / 2;
 const INTERRUPTED_HALF = Number(CALLER_INTERRUPTED / BigInt(HALF_RANGE));
@@ -90,6 +96,10 @@ class ThreadNames {
   readonly #names = new Map<number, string>();
   readonly #told = new Map<number, string>();
   readonly #ended = new Set<number>();
+
+  get(tid: number): string | undefined {
+    return this.#names.get(tid);
+  }
 
   set(tid: number, name: string): void {
     this.#names.set(tid, name);
@@ -137,7 +147,13 @@ function openEvents(plan: SamplingPlan, host: SamplerHost): KernelEvents {
   throw errors.ended(host.pids[0]!);
 }
 
-class PerfSampler implements Sampler {
+export interface ThreadStart {
+  readonly pid: number;
+  readonly tid: number;
+  readonly time: number;
+}
+
+export class PerfSampler implements Sampler {
   readonly #events: KernelEvents;
   readonly #files: CodeFiles;
   readonly #processes: SampledProcesses;
@@ -145,7 +161,7 @@ class PerfSampler implements Sampler {
   readonly #names = new ThreadNames();
   readonly #firstProbes = new Map<Layout, number>();
   /** By space. */
-  readonly #layouts = new Map<number, { layout: Layout; jit: JitSymbols }>();
+  readonly #layouts = new Map<number, { layout: Layout; jit: JitSymbols; name: string | undefined }>();
   #records: UnpackedRecord[] = [];
   #stoppedAt = Infinity;
   #unfollowed = 0;
@@ -157,6 +173,7 @@ class PerfSampler implements Sampler {
   constructor(
     private readonly plan: SamplingPlan,
     private readonly host: SamplerHost,
+    private readonly onThreadStart?: (start: ThreadStart) => void,
   ) {
     this.#files = new CodeFiles(host.settings.debugDirectories);
     this.#processes = new SampledProcesses(this.#files, (address) => host.isOwn(liveAddress(address)));
@@ -216,6 +233,19 @@ class PerfSampler implements Sampler {
       : known.layout.positionsAt(Number(address), known.jit);
   }
 
+  /** As `Symboliser` has it. Undefined for a space that is not its own. */
+  symbolAt(space: number, address: LiveAddress): CodeName | undefined {
+    const layout = this.#layouts.get(space)?.layout;
+    const code = layout?.at(Number(address));
+    if (!code?.file) return layout && { module: code && (basename(code.path) || undefined) };
+    return symbolIn(code.file.module, code.file.module.name, address - BigInt(code.bias));
+  }
+
+  /** Of the process whose space that is. */
+  nameOf(space: number): string | undefined {
+    return this.#layouts.get(space)?.name;
+  }
+
   close(): void {
     this.#events.rings.close();
     this.#files.close();
@@ -258,7 +288,8 @@ class PerfSampler implements Sampler {
     switch (event.kind) {
       case "sample": {
         this.#samples++;
-        const body = bodyOf(this.#stackOf(pid, event.state), [event.period], event.kernelPc);
+        const words = this.plan.recordsProcessor ? [event.period, event.cpu] : [event.period];
+        const body = bodyOf(this.#stackOf(pid, event.state), words, event.kernelPc);
         const probe = this.#probeOf("sample", pid, processes.layoutOf(pid));
         return void this.#records.push({ probe, pid, tid, time, body });
       }
@@ -284,6 +315,7 @@ class PerfSampler implements Sampler {
       case "cloned":
         if (event.kind === "forked" && !this.host.settings.followForks) return void this.#unfollowed++;
         this.#names.inherit(event.childTid, tid);
+        this.onThreadStart?.({ pid: event.childPid, tid: event.childTid, time });
         return processes.start(event.childPid, event.childTid, pid);
       case "ended":
         this.#waits.end(tid);
@@ -309,9 +341,9 @@ class PerfSampler implements Sampler {
   #probeOf(kind: (typeof KINDS)[number], pid: number, layout: Layout): number {
     const addProbes = (): number =>
       this.host.addProbes((space) => {
-        this.#layouts.set(space, { layout, jit: new JitSymbols(pid) });
+        this.#layouts.set(space, { layout, jit: new JitSymbols(pid), name: this.#names.get(pid) });
         const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
-        return kinds.map((each, index) => describeSampledProbe(each, this.host.firstTracepoint + index, space));
+        return kinds.map((each, index) => describeSampledProbe(each, this.plan, this.host.firstTracepoint + index, space));
       });
     return cached(this.#firstProbes, layout, addProbes) + KINDS.indexOf(kind);
   }

@@ -3,14 +3,15 @@
 import * as C from "../../compile/expression/access.js";
 import { referent } from "../../compile/expression/layout.js";
 import { packageMember } from "../../compile/expression/names.js";
-import { BYTE_BITS, WORD_BITS } from "../../compile/expression/types.js";
+import { BYTE_BITS, UNSIGNED_LONG, WORD_BITS } from "../../compile/expression/types.js";
 import type { Value } from "../../model/value.js";
 import { argument, PROCESS_MEMBERS } from "./builtins.js";
 import type { Context } from "./context.js";
 import { keepInMemory, variableOf } from "./elements.js";
 import { errors } from "./errors.js";
 import type { WordOperand } from "./instructions.js";
-import { ofProgram, withTarget } from "./source-values.js";
+import { converted } from "./operators.js";
+import { ofProgram, sourceName, withTarget } from "./source-values.js";
 import type { DNode, NodeOf, Position } from "./syntax.js";
 import { constantOf, isUnknown, requireNumber, type Typed, wordOf } from "./typed.js";
 import { CHAR, isText } from "./types.js";
@@ -33,9 +34,9 @@ export function addressOf(context: Context, node: DNode, at: Position): Typed {
   return isUnknown(value) ? context.unknown(at, value) : found(C.addressOf(value), at);
 }
 
-/** The member, and the struct that it is in. */
-export function wholeOf(context: Context, { operand, name, at }: NodeOf<"member">): { whole: Typed; member: Typed } {
-  const holder = withTarget(context, context.check(operand));
+/** The member, and the struct that it is in. `given` is that struct, or a pointer to it. */
+export function memberIn(context: Context, given: Typed, name: string, at: Position): { whole: Typed; member: Typed } {
+  const holder = withTarget(context, given);
   if (isUnknown(holder)) return { whole: holder, member: context.unknown(at, holder) };
   const whole = found(C.throughPointers(holder), at);
   return { whole, member: found(C.memberOf(holder, name), at) };
@@ -49,19 +50,30 @@ export function member(context: Context, node: NodeOf<"member">): Typed {
     return builtin(context, at);
   }
   const mayBePackage =
-    context.scope && operand.kind === "name" && node.operator === "." && !variableOf(operand, context);
+    context.scope && operand.kind === "name" && node.operator === "." && !variableOf(operand, context) && !context.parameters.has(operand.name);
   const global = mayBePackage ? packageMember(context.scope.whole, operand.name, name) : undefined;
-  return global ? ofProgram(context, name, global, at) : wholeOf(context, node).member;
+  return global ? ofProgram(context, name, global, at) : memberIn(context, context.check(operand), name, at).member;
 }
 
 const characterAt = (text: string, index: bigint): bigint =>
   BigInt.asUintN(WORD_BITS, BigInt.asIntN(BYTE_BITS, BigInt(text.charCodeAt(Number(index)) || 0)));
+
+/** DTrace's names for registers that every processor has. */
+const REGISTER_ALIASES: Record<string, string> = { PC: "rip", SP: "rsp", FP: "rbp", R0: "rax", R1: "rdx" };
+
+function userRegister(context: Context, key: DNode): Typed {
+  const [, name = ""] = (key.kind === "name" && /^(?:R|REG)_(\w+)$/.exec(key.name)) || [];
+  const register = REGISTER_ALIASES[name] ?? name.toLowerCase();
+  if (!/^r(ip|[sb]p|[a-d]x|[sd]i|[89]|1[0-5])$/.test(register)) throw errors.noRegister(key.at);
+  return converted(sourceName(context, `$${register}`, key.at), UNSIGNED_LONG);
+}
 
 export function indexed(context: Context, { operand, keys, at }: NodeOf<"index">): Typed {
   const number = isGlobalName(operand, "args")
     ? constantOf(context.block(() => context.check(keys[0]!))[1])
     : undefined;
   if (number !== undefined) return argument(Number(number))(context, at);
+  if (isGlobalName(operand, "uregs") && context.isInProgram) return userRegister(context, keys[0]!);
   const whole = withTarget(context, context.check(operand));
   if (keys.length > 1) throw errors.wrongType(operand.at, "an associative array", whole.type.name);
   const index = withTarget(context, requireNumber(context.check(keys[0]!)));

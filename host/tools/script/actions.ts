@@ -1,26 +1,30 @@
 // The statements that print, or that act on an aggregation or on the run.
 
 import { LONG, WORD_BITS } from "../../compile/expression/types.js";
+import { TracepinError } from "../../model/error.js";
+import type { Type } from "../../model/type.js";
+import type { ConversionSpec } from "../../trace/values/printf.js";
 import { type Aggregation, Histogram, type JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
-import { errors, faults } from "./errors.js";
+import { errors, Fault, faults } from "./errors.js";
 import { type Conversion, converterOf, fieldOf, parseFormat, wantsText } from "./formats.js";
 import type { DHit } from "./hit.js";
-import type { Operand } from "./instructions.js";
+import { isLocal, type Operand } from "./instructions.js";
 import { withBytes } from "./memory.js";
 import { parseOption } from "./options.js";
 import { histogramText, memoryText, tracedText } from "./output.js";
+import { closing } from "./speculation.js";
 import { SUBROUTINES } from "./subroutines.js";
 import type { DNode, NodeOf, Position } from "./syntax.js";
-import { isString, plainNumber, plainOf, printedType, textAt } from "./texts.js";
+import { isString, plainNumber, plainOf, printedType, textAt, textOf } from "./texts.js";
 import { constantString, isUnknown, requireNumber, requireOperands, type Typed } from "./typed.js";
 import { isCompound, isText, STRING, UNKNOWN } from "./types.js";
-import type { Type } from "../../model/type.js";
-import type { DValue } from "./values.js";
+import { asInteger, type DValue } from "./values.js";
 
 // prettier-ignore
 export const ACTION_NAMES = [
   "trace", "print", "tracemem", "printf", "printa", "trunc", "clear", "normalize", "denormalize", "setopt", "exit",
+  "commit", "discard",
 ] as const;
 
 export type ActionName = (typeof ACTION_NAMES)[number];
@@ -29,14 +33,12 @@ export type ActionName = (typeof ACTION_NAMES)[number];
 const DESTRUCTIVE = [
   "system", "stop", "raise", "copyout", "copyoutstr", "breakpoint", "panic", "chill", "freopen", "pidresume",
 ];
-const SPECULATIVE = ["speculation", "speculate", "commit", "discard"];
 /** Each of these actions has a twin for the process, with `u` in front. */
 const KERNEL_TWINS = ["stack", "func", "sym", "mod"];
 const KERNEL = /^(mutex_|rw_|msg(d?)size$|progenyof$|getf$|getm(aj|in)or$|ddi_pathname$)/;
 
 export function refuseUnsupportedAction(name: string, at: Position): void {
   if (DESTRUCTIVE.includes(name)) throw errors.destructive(at, name);
-  if (SPECULATIVE.includes(name)) throw errors.unsupported(at, name, "keep what may be wanted in self-> variables");
   if (KERNEL_TWINS.includes(name)) throw errors.kernelData(at, name, `u${name} is that of the process`);
   if (KERNEL.test(name)) throw errors.kernelData(at, name);
 }
@@ -139,14 +141,17 @@ function rowFormat(format: Typed, aggregations: readonly Aggregation[]): (row: J
   };
   const parts = parseFormat(constantString(format), at).map((part): ((row: JoinedRow) => string) => {
     if (typeof part === "string") return () => part;
-    if (part.width === "*" || part.precision === "*") throw errors.badFormat(at, "of printa cannot have `*`");
-    const field = fieldOf(part, () => 0);
+    const stars = [part.width, part.precision].flatMap((size) => (size === "*" ? [nextKey(part)] : []));
+    const fieldFor = ({ keys }: JoinedRow): ConversionSpec => {
+      let star = 0;
+      return fieldOf(part, () => Number(asInteger(keys[stars[star++]!]!)));
+    };
     const index = part.isResult ? Math.min(results++, aggregations.length - 1) : nextKey(part);
     const convert = converterOf(part, part.isResult ? LONG : keyTypes[index]!, at);
-    if (!part.isResult) return (row) => convert(row.keys[index]!, field);
-    return ({ values }) => {
-      const [value, { normal }] = [values[index]!, aggregations[index]!];
-      return value instanceof Histogram ? histogramText(value, normal) : convert(value.result(normal), field);
+    if (!part.isResult) return (row) => convert(row.keys[index]!, fieldFor(row));
+    return (row) => {
+      const [value, { normal }] = [row.values[index]!, aggregations[index]!];
+      return value instanceof Histogram ? histogramText(value, normal) : convert(value.result(normal), fieldFor(row));
     };
   });
   return (row) => parts.map((part) => part(row)).join("");
@@ -184,8 +189,17 @@ function onAggregation(least: number, most: number, act: (aggregation: Aggregati
 
 const setopt: Action = (call, context) => {
   requireOperands(call, 1, 2);
-  const change = parseOption(call.operands.map((it) => constantString(context.check(it))).join("="), call.at);
-  context.act([], () => void Object.assign(context.shared.options, change));
+  const texts = call.operands.map((it) => textOf(context, context.check(it)));
+  const isConstant = !texts.some(isLocal);
+  if (isConstant) parseOption((texts as string[]).join("="), call.at);
+  const run = (_: DHit, ...values: string[]): void => {
+    try {
+      Object.assign(context.shared.options, parseOption(values.join("=")));
+    } catch (error) {
+      throw error instanceof TracepinError ? new Fault(error.message) : error;
+    }
+  };
+  context.act(texts, run, !isConstant);
 };
 
 const exit: Action = (call, context) => {
@@ -212,4 +226,6 @@ export const ACTIONS: Record<ActionName, Action> = {
   denormalize: onAggregation(1, 1, (aggregation) => (aggregation.normal = 1n)),
   setopt,
   exit,
+  commit: closing(true),
+  discard: closing(false),
 };

@@ -9,7 +9,7 @@ import { binary } from "../../model/arithmetic.js";
 import { constant, plus } from "../../model/term.js";
 import type { Member, Type } from "../../model/type.js";
 import { inMemory } from "../../model/value.js";
-import { wholeOf } from "./access.js";
+import { memberIn } from "./access.js";
 import type { Context } from "./context.js";
 import { type Element, elementOf, keepInMemory, textOfPointer, valueOfElement, variableOf } from "./elements.js";
 import { errors } from "./errors.js";
@@ -20,7 +20,7 @@ import { untilZero } from "./strings.js";
 import type { Arithmetic, NodeOf, Position } from "./syntax.js";
 import { isString, lenientText } from "./texts.js";
 import { isUnknown, numberOf, stringOf, type Typed } from "./typed.js";
-import { CHAR, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
+import { CHAR, isCompound, isText, isTextPointer, memberNamed, STRING, UNKNOWN } from "./types.js";
 
 type Assignment = NodeOf<"assign"> | NodeOf<"step">;
 
@@ -122,6 +122,14 @@ function characterOf(context: Context, string: Element, node: NodeOf<"index">): 
   return { read, write };
 }
 
+export function memberTarget(context: Context, holder: Typed, name: string, at = holder.at): Target {
+  const { whole, member } = memberIn(context, holder, name, at);
+  const field = memberNamed(whole.type, name);
+  return field?.bits
+    ? { read: () => member, write: (value) => storeBits(context, whole, field, value) }
+    : targetInMemory(context, member);
+}
+
 function targetOf(context: Context, { target, at }: Assignment): Target {
   const element = elementOf(target, context);
   if (element) {
@@ -139,14 +147,7 @@ function targetOf(context: Context, { target, at }: Assignment): Target {
     return characterOf(context, elementOf(target.operand, context)!, target);
   if (target.kind === "name" || target.kind === "sourceName") throw errors.notAssignable(target.at);
   if (target.kind !== "member") return targetInMemory(context, context.check(target));
-  const { whole, member } = wholeOf(context, target);
-  const field =
-    whole.type.kind === "struct" || whole.type.kind === "union"
-      ? whole.type.members.find(({ name, bits }) => bits && name === target.name)
-      : undefined;
-  return field
-    ? { read: () => member, write: (value) => storeBits(context, whole, field, value) }
-    : targetInMemory(context, member);
+  return memberTarget(context, context.check(target.operand), target.name, target.at);
 }
 
 export function assignment(node: Assignment, context: Context): Typed {

@@ -11,6 +11,7 @@ import { fixedNames, inProgram, type ProgramProbe } from "./descriptions.js";
 import { errors, FAULT_CODES } from "./errors.js";
 import type { DHit, ProbeName } from "./hit.js";
 import type { Call } from "./instructions.js";
+import { NETWORK_CONSTANTS } from "./network.js";
 import { converted } from "./operators.js";
 import { callersOf, codeNameAt, ownProcessor, type ProcessFacts } from "./processes.js";
 import { ofProgram } from "./source-values.js";
@@ -29,7 +30,7 @@ const KERNEL_VARIABLES = new Map<string, string[]>([
   ...["curthread", "curlwpsinfo"].map((name): [string, string[]] => [name, ["tid tells threads apart"]]),
   ...["curcpu", "curproc", "ipl", "zonename"].map((name): [string, string[]] => [name, []]),
   ["fds", ["keep the names that openat returns in an array, as examples/file-bytes.d does"]],
-  ["uregs", ["registers are $rax, $rdi and so on"]],
+  ["uregs", ["uregs[R_PC] and its kin work where a probe fires in the program's code"]],
 ]);
 
 const onHost =
@@ -43,9 +44,21 @@ const onHost =
 const fact = (type: Type, key: keyof ProcessFacts): Builtin =>
   onHost(type, "varying", (hit) => hit.processes.factsOf(hit)[key], { mayFault: true });
 
+/** What a sample has of the `$name`s of tracepoints. */
+const IN_SAMPLE = new Map<string, (hit: DHit) => bigint>([
+  ["cpu", ({ processes, frame }) => processes.sampling!.processorOf(frame!)],
+  ["tid", ({ tid }) => BigInt(tid)],
+  ["caller", ({ frame }) => callersOf(frame)[0]?.pc ?? 0n],
+]);
+
 /** A `$name` of tracepoints. `isSure` says that every site has it. A probe that fires in tracepin itself runs `otherwise`. */
 function ofSite(type: Type, name: string, label: string, isSure: boolean, otherwise = (): bigint => 0n): Builtin {
   return (context, at) => {
+    if (context.isSampled) {
+      const read = IN_SAMPLE.get(name);
+      if (!read) throw errors.notInSample(at, label);
+      return onHost(type, "varying", read)(context, at);
+    }
     if (!context.isInProgram) return onHost(type, "varying", otherwise)(context, at);
     if (context.scope) return converted(ofProgram(context, label, context.scope.builtin(name), at), type);
     return isSure
@@ -120,7 +133,7 @@ const execname: Builtin = (context, at) =>
     : onHost(STRING, "pure", (hit) => hit.processes.execnameOf(hit))(context, at);
 
 const threadId: Builtin = (context, at) =>
-  (context.isInProgram ? ofSite(INT, "tid", "tid", true) : processId)(context, at);
+  (context.isInProgram || context.isSampled ? ofSite(INT, "tid", "tid", true) : processId)(context, at);
 
 const timestamp: Builtin = (context, at) =>
   context.isInProgram
@@ -158,6 +171,12 @@ export const BUILTINS = new Map<string, Builtin>([
   ["ustackdepth", stackDepth],
 ]);
 
+/** At a site, these are the program's variables. */
+export const PROBE_ID_NAMES = ["id", "epid"];
+
+export const probeId: Builtin = (context, at) =>
+  onHost(UNSIGNED_INT, "varying", (hit) => BigInt(context.shared.output.idOf(hit.site.nameAt(hit))))(context, at);
+
 export function refuseKernelVariable(name: string, at: Position): void {
   const hints = KERNEL_VARIABLES.get(name);
   if (hints) throw errors.kernelData(at, name, ...hints);
@@ -173,5 +192,5 @@ const OPEN_FLAGS = {
 
 /** The constants that DTrace's library declares. */
 export const CONSTANTS = new Map<string, number>(
-  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...FAULT_CODES }),
+  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...NETWORK_CONSTANTS, ...FAULT_CODES }),
 );

@@ -18,15 +18,16 @@ import { findProcess } from "../../process/find-process.js";
 import { LaunchedProgram } from "../../process/launch.js";
 import { Program } from "../../symbols/program.js";
 import { describeSystemError } from "../../system/errno.js";
+import { whyNoKernelMode } from "../../system/perf/errors.js";
 import type { TableSizes } from "../../tracer/buffer/tables.js";
 import type { TraceInfo } from "../../trace/info.js";
 import { Script } from "./compile.js";
 import { fixedNames, inProgram, matches, nameOfSite, type Probe, usdtNamesIn } from "./descriptions.js";
-import { errors } from "./errors.js";
+import { errors, ScriptError } from "./errors.js";
 import type { ScriptPart } from "./flags.js";
 import { fullName, type ProbeName } from "./hit.js";
 import { ScriptRun, type Sink } from "./interpreter.js";
-import { parseOption, type ScriptOptions } from "./options.js";
+import { type OptionFlags, settingsOf } from "./option-flags.js";
 import { FIELD_HEADINGS, listingColumns } from "./output.js";
 import type { DSource } from "./syntax.js";
 import { planTracepoints, refuseUnmatched, siteChooser } from "./tracepoints.js";
@@ -91,13 +92,11 @@ function listProbes({ byDescription, shared }: Script, subjects: readonly Subjec
   return [...found.values()];
 }
 
-interface ScriptFlags extends RunFlags {
+interface ScriptFlags extends RunFlags, OptionFlags {
   readonly start?: string;
   readonly list?: boolean;
-  readonly quiet?: boolean;
-  readonly flowindent?: boolean;
-  readonly zdefs?: boolean;
-  readonly option?: readonly string[];
+  /** A script, as bpftrace is given one. */
+  readonly e?: string;
   readonly json?: boolean;
 }
 
@@ -131,12 +130,6 @@ function splitOperands(operands: readonly string[], { start }: ScriptFlags): [ma
   const after = dashes < 0 ? [] : process.argv.slice(dashes + 1);
   if (start !== undefined && after.length > 0) throw errors.twoCommands();
   return [operands.slice(0, operands.length - after.length), start === undefined ? after : wordsOf(start)];
-}
-
-function optionsOf(flags: ScriptFlags): Partial<ScriptOptions> {
-  const switches = (["quiet", "flowindent", "zdefs"] as const).filter((name) => flags[name]);
-  const size = flags.stringSize === undefined ? [] : [`strsize=${flags.stringSize}`];
-  return [...switches, ...size, ...(flags.option ?? [])].reduce((all, text) => ({ ...all, ...parseOption(text) }), {});
 }
 
 /** A program to start is held before its first instruction, so that its libraries are there, and never runs. */
@@ -176,7 +169,9 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
   if (!shared.hasTarget) throw errors.noProcess(at, text);
   const pending = flags.pending || shared.options.zdefs;
   const plan = planTracepoints(script, pending || pids.length > 1);
-  const specs = plan.tracepoints.length > 0 ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
+  const periods = enablings.flatMap(({ probe }) => (probe.family === "profile" ? [probe.period] : []));
+  const sampling = periods.length > 0 ? new (await import("./sampling.js")).ScriptSampling(periods) : undefined;
+  const specs = plan.tracepoints.length > 0 || sampling ? plan.tracepoints.map(({ spec }) => spec) : [NO_TRACEPOINT];
   const tableSizes = (): TableSizes => script.residence.tableSizes;
   const symboliser = shared.namesCode ? newSymboliser(flags.debugDir) : undefined;
   await runSession({
@@ -184,29 +179,45 @@ async function runAgainst(script: Script, command: readonly string[], flags: Scr
     flags: { ...flags, process: pids.map(String) },
     output: undefined,
     ownsStdout: flags.json ?? false,
-    options: { specs, tableSizes, pending, symboliser, stringSize: shared.options.strsize },
+    options: { specs, tableSizes, pending, symboliser, sampling, stringSize: shared.options.strsize },
+    subject: (usual) => (!sampling ? usual : specs.length > 0 ? `samples; ${usual}` : "samples"),
     consume: (session) => {
       plan.warnings.forEach(warn);
+      if (sampling?.isKernelHidden) warn(`only user mode is sampled: ${whyNoKernelMode()}`);
       // Each of several processes need only have some of the probes.
       const empty = plan.tracepoints.filter((_, index) => session.sites[index]!.length === 0);
       if (!pending && pids.length > 1) refuseUnmatched(script, (probe) => empty.some((it) => it.probe === probe));
-      return new ScriptRun(script, plan, SINK, session, symboliser).run();
+      return new ScriptRun(script, plan, SINK, session, symboliser, sampling).run();
     },
     summarize: (info) => summarize(info, flags),
   });
 }
 
+async function asBpftrace(text: string, error?: ScriptError): Promise<TracepinError | undefined> {
+  return (await import("./bpftrace.js")).explainBpftrace(text, error);
+}
+
 export async function run(parts: readonly ScriptPart[], operands: string[], flags: ScriptFlags): Promise<void> {
   const [macroArguments, command] = splitOperands(operands, flags);
-  const script = new Script({
-    sources: await sourcesOf(parts, flags),
+  if (flags.e !== undefined) throw (await asBpftrace(flags.e)) ?? errors.textAfterE();
+  const sources = await sourcesOf(parts, flags);
+  const request = {
+    sources,
     macroArguments,
-    options: optionsOf(flags),
+    ...settingsOf(flags, sources),
     targets: { pids: (flags.process ?? []).map(findProcess), isLaunched: command.length > 0 && !flags.process },
     followsForks: flags.followForks,
     isJson: flags.json ?? false,
-  });
-  if (flags.list) return list(script, command, flags);
-  await runAgainst(script, command, flags);
-  process.exitCode = script.shared.status ?? process.exitCode;
+  };
+  let script: Script | undefined;
+  try {
+    script = new Script(request);
+    if (flags.list) return await list(script, command, flags);
+    await runAgainst(script, command, flags);
+    process.exitCode = script.shared.status ?? process.exitCode;
+  } catch (error) {
+    if (!(error instanceof ScriptError)) throw error;
+    // Where the script is valid D, a name such as `comm` may well be the program's.
+    throw (await asBpftrace(sources.map(({ text }) => text).join("\n"), script ? undefined : error)) ?? error;
+  }
 }

@@ -14,9 +14,11 @@ import { LONGEST_SITE_NAME } from "./hit.js";
 import { instructionsIn, operandsOf } from "./instructions.js";
 import { defaultOptions, parseOption, type ScriptOptions } from "./options.js";
 import { Output } from "./output.js";
+import { preprocessed } from "./preprocessor.js";
 import { StackTexts } from "./processes.js";
 import { type Draft, findConstants, type Residence, settleResidence } from "./residence.js";
 import { ScriptScope } from "./scope.js";
+import { Speculations } from "./speculation.js";
 import { bindClause } from "./statements.js";
 import { bytesOf } from "./strings.js";
 import type { Description, DSource, Item } from "./syntax.js";
@@ -31,9 +33,11 @@ const MAX_DEPTH = 200;
 /** Several sources make one script, so a type of one is known in the next. */
 function parseScript(sources: readonly DSource[]): Item[] {
   const typeNames = new Set(STANDARD_TYPE_NAMES);
+  let tagCount = 0;
+  const newTag = (): string => `<unnamed ${++tagCount}>`;
   return sources.flatMap((source) => {
     try {
-      return parse(source.text, { source, errors, typeNames, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
+      return parse(source.text, { source, errors, typeNames, newTag, bytesOf, maxDepth: MAX_DEPTH }) as Item[];
     } catch (error) {
       if (!(error instanceof GrammarError)) throw error;
       const expected = (error.expected ?? []).filter(({ type }) => type !== "end");
@@ -49,6 +53,8 @@ const NO_PROBE: Probe = { family: "dtrace", name: "BEGIN" };
 
 export interface ScriptRequest {
   readonly sources: readonly DSource[];
+  /** With these, the preprocessor runs even where the script has no directive. */
+  readonly cppFlags?: readonly string[] | undefined;
   /** `$1` and on. */
   readonly macroArguments: readonly string[];
   /** The command line's options, which win over the script's pragmas. */
@@ -64,6 +70,7 @@ function optionsOf(items: readonly Item[], given: Partial<ScriptOptions>): Scrip
 }
 
 function sharedFor(request: ScriptRequest, options: ScriptOptions, macros: Macros, pids: readonly number[]): Shared {
+  const output = new Output(options, request.isJson);
   const shared: Shared = {
     options,
     macros,
@@ -79,7 +86,9 @@ function sharedFor(request: ScriptRequest, options: ScriptOptions, macros: Macro
     inlines: new Map(),
     aggregations: new Map(),
     aggregationAllowance: new Allowance(options.aggsize),
-    output: new Output(options, request.isJson),
+    output,
+    speculations: new Speculations(options, output),
+    translators: [],
     stacks: new StackTexts(),
     textLimit: options.strsize,
     namesCode: false,
@@ -121,7 +130,7 @@ export class Script {
 
   constructor(private readonly request: ScriptRequest) {
     const { sources, macroArguments, targets } = request;
-    const items = parseScript(sources);
+    const items = parseScript(preprocessed(sources, request.cppFlags));
     const clauses = items.filter((item) => item.kind === "clause");
     if (clauses.length === 0) throw errors.noClause();
     const options = optionsOf(items, request.options);

@@ -28,7 +28,8 @@ import type { ScriptOptions } from "./options.js";
 import type { Output } from "./output.js";
 import type { StackTexts } from "./processes.js";
 import type { ScriptScope } from "./scope.js";
-import type { Item, DNode, Position } from "./syntax.js";
+import type { Speculations } from "./speculation.js";
+import type { DNode, Inline, Position, Translator } from "./syntax.js";
 import { requireNumber, type Typed, wordOf } from "./typed.js";
 import { type Types, UNKNOWN } from "./types.js";
 import type { Allowance, DValue } from "./values.js";
@@ -48,7 +49,9 @@ export interface Shared {
   readonly types: Types;
   readonly variables: Variables;
   readonly store: VariableStore;
-  readonly inlines: Map<string, Extract<Item, { kind: "inline" }>>;
+  readonly inlines: Map<string, Inline>;
+  readonly translators: Translator[];
+  readonly speculations: Speculations;
   readonly aggregations: Map<string, Aggregation>;
   readonly aggregationAllowance: Allowance;
   readonly output: Output;
@@ -96,6 +99,8 @@ export class Context {
   unknownCount = 0;
   /** Whether a variable is assigned a value of the program. */
   awaitsTypes = false;
+  /** Of the inline or the translator whose expression is being compiled. */
+  parameters: ReadonlyMap<string, Typed> = new Map();
   #block: Instruction[] = [];
   #statement: Position | undefined;
   #depth = 0;
@@ -112,6 +117,10 @@ export class Context {
 
   get isInProgram(): boolean {
     return inProgram(this.probe);
+  }
+
+  get isSampled(): boolean {
+    return this.probe.family === "profile";
   }
 
   check(node: DNode, meaningOf = this.meaningOf): Typed {
@@ -145,6 +154,16 @@ export class Context {
       if (!(mistake instanceof ScriptError) || !this.setting.survive || mistake.isOfLimit) throw mistake;
       this.setting.survive(mistake, this.#statement ?? at);
       return void this.word(missing(mistake.reason));
+    }
+  }
+
+  withParameters<T>(parameters: ReadonlyMap<string, Typed>, compile: () => T): T {
+    const outer = this.parameters;
+    this.parameters = parameters;
+    try {
+      return compile();
+    } finally {
+      this.parameters = outer;
     }
   }
 

@@ -11,7 +11,9 @@
 }}
 
 {
-  const { source, errors, typeNames, bytesOf, maxDepth } = options;
+  const { source, errors, typeNames, newTag, bytesOf, maxDepth } = options;
+  // By their offsets, since space is read more than once.
+  const pragmas = new Map();
   let nesting = 0;
 
   const here = () => ({ source, offset: offset() });
@@ -31,35 +33,63 @@
     return left;
   }
 
-  const declared = (base, { pointers, ...rest }) => ({ ...rest, type: { ...base, pointers } });
+  const declared = (base, { pointers, isOfFunction, ...rest }) =>
+    ({ ...rest, type: { ...(isOfFunction ? { at: base.at, name: "void" } : base), pointers } });
+  const typeItem = (base) => ({ kind: "type", type: { ...base, pointers: 0 } });
+  const isOfSystem = () => source.isOfSystem?.(offset()) ?? false;
 }
 
-Script = _ items:(@Item _)* { return items.flat(); }
+Script = _ items:(@Item _)* { return [...pragmas.values(), ...items.flat()]; }
 
-Item = Directive / ";" { return []; } / Unsupported / Inline / Typedef / Declaration / Untyped / Clause
+Item = ";" { return []; } / OfSystem / Provider / Translator / Inline / Typedef / Declaration / Untyped / Code / Clause
 
-Directive "a probe"
-  = "#" Blank* "pragma" Blank+ "D" Blank+ "option" Blank+ at:Here text:$(!Space !"/*" .)+ { return { kind: "option", at, text }; }
-  / "#" ("!" / Blank* ("pragma" / "ident") !Letter) [^\r\n]* { return []; }
-  / "#" Blank* word:$Letter* { throw errors.preprocessor(here(), word); }
+Pragma
+  = PragmaWord "D" Blank+ "option" Blank+ at:Here text:$(!Space !"/*" .)+ { pragmas.set(at.offset, { kind: "option", at, text }); }
+  / PragmaWord "D" Blank+ "error" text:$[^\r\n]* { throw errors.inPreprocessor(here(), `#error${text}`); }
+  / PragmaWord "pack" !Letter { throw errors.unsupported(here(), "#pragma pack"); }
+  / "#" ("!" / Blank* ("pragma" / "ident") !Letter) [^\r\n]*
 
-Unsupported "a probe" = word:("translator" / "provider" / "extern") Space { throw errors.unsupported(here(), word); }
+PragmaWord = "#" Blank* "pragma" Blank+
+
+Provider "a probe" = "provider" Space { throw errors.unsupported(here(), "provider"); }
+
+// What C has besides types
+
+// A type that D cannot lay out, as for an attribute, stays unknown. The program's own is then used.
+OfSystem "a probe" = &{ return isOfSystem(); } items:(Typedef / Declaration / Skipped { return []; }) {
+  return { kind: "system", items: items.filter(({ kind }) => kind !== "variable") };
+}
+
+// The program's variables and functions are known without their declarations.
+Code "a probe" = (("extern" / "static") &Space / TypeStart BaseType _ Stars Name _ "(") Skipped { return []; }
+Skipped = (!";" !FunctionBody Balanced _)* (";" / FunctionBody)
+FunctionBody = Parenthesised _ Braced
+Balanced = Parenthesised / Braced / Quoted / Character / [^(){}]
+Parenthesised = "(" Deeper _ (Balanced _)* Shallower ")"
+Braced = "{" Deeper _ (Balanced _)* Shallower "}"
 
 // Declarations
 
-Inline = InlineWord _ type:TypeName _ at:Here name:Name _ "=" _ value:Assignment _ ";" {
-  return { kind: "inline", at, name, type, value };
+Inline = InlineWord _ type:TypeName _ at:Here name:Name _ parameters:("[" _ @Parameter|1.., _ "," _| _ "]" _)? "=" _ value:Assignment _ ";" {
+  return { kind: "inline", at, name, type, parameters: parameters ?? [], value };
 }
 
-Typedef = TypedefWord _ base:Specifier _ names:(@Declarators _)? ";" {
+Translator = TranslatorWord _ output:TypeName _ "<" _ input:Parameter _ ">" _ "{" _ members:(@Translated _)* "}" _ ";" {
+  return { kind: "translator", output, input, members };
+}
+
+Translated = at:Here name:Name _ "=" _ value:Assignment _ ";" { return { at, name, value }; }
+Parameter = type:TypeName _ at:Here name:Name { return { at, name, type }; }
+
+Typedef = Extension TypedefWord _ base:Specifier _ names:(@Declarators _)? ";" {
   for (const { name } of names ?? []) typeNames.add(name);
   const aliases = (names ?? []).map((name) => ({ kind: "typedef", ...declared(base, name) }));
-  return [{ kind: "type", type: { ...base, pointers: 0 } }, ...aliases];
+  return [typeItem(base), ...aliases];
 }
 
 Declaration = scope:(@ScopeWord _)? &TypeStart base:Specifier !ProbeCharacterButStar _ names:Declarators? _ ";" {
   const variables = (names ?? []).map((name) => ({ kind: "variable", scope: scope ?? "global", ...declared(base, name) }));
-  return [{ kind: "type", type: { ...base, pointers: 0 } }, ...variables];
+  return [typeItem(base), ...variables];
 }
 
 Untyped = scope:ScopeWord _ names:Declarators _ ";" {
@@ -67,6 +97,8 @@ Untyped = scope:ScopeWord _ names:Declarators _ ";" {
 }
 
 InlineWord "a probe" = "inline" &Space
+TranslatorWord "a probe" = "translator" &Space
+Extension "a probe" = ("__extension__" _)?
 TypedefWord "a probe" = "typedef" &Space
 ScopeWord "a probe" = @("self" / "this") &Space
 TypeStart "a probe" = (Qualifier / BuiltinWord / Tag / KnownType)
@@ -74,26 +106,34 @@ ProbeCharacterButStar = !"*" ProbeCharacter
 
 Declarators = Declarator|1.., _ "," _|
 
-Declarator = pointers:Stars at:Here name:Name keys:(_ "[" _ @KeyTypes _ "]")? lengths:(_ "[" _ @Nested _ "]")* {
-  return { at, name, pointers, lengths, ...(keys && { keys }) };
-}
+Declarator
+  = pointers:Stars at:Here name:Name keys:(_ "[" _ @KeyTypes _ "]")? lengths:Lengths {
+      return { at, name, pointers, lengths, ...(keys && { keys }) };
+    }
+  / Stars "(" _ "*" _ at:Here name:Name lengths:Lengths _ ")" _ Parenthesised { return { at, name, lengths, pointers: 1, isOfFunction: true }; }
+
+Lengths = (_ "[" _ @Nested _ "]")*
 
 KeyTypes = @keys:TypeName|1.., _ "," _| &(_ "]") &{ return keys.every((key) => key.isCertain); }
 
 Specifier
   = at:Here word:("struct" / "union") !Letter _ tag:(@Name _)? "{" Deeper _ members:(@Members _)* Shallower "}" {
-      return { at, name: `${word} ${tag ?? `<${at.offset}>`}`, members: members.flat() };
+      return { at, name: `${word} ${tag ?? newTag()}`, isAnonymous: tag === null, members: members.flat() };
     }
   / at:Here "enum" !Letter _ tag:(@Name _)? "{" _ enumerators:Enumerator|1.., _ "," _| _ ("," _)? "}" {
-      return { at, name: `enum ${tag ?? `<${at.offset}>`}`, enumerators };
+      return { at, name: `enum ${tag ?? newTag()}`, enumerators };
     }
   / BaseType
 
-Members = base:Specifier _ names:Member|1.., _ "," _| _ ";" { return names.map((name) => declared(base, name)); }
+Members = Extension base:Specifier _ names:Member|.., _ "," _| _ ";" &{ return names.length > 0 || base.isAnonymous; } {
+  return (names.length > 0 ? names : [{ at: base.at, name: "", pointers: 0 }]).map((name) => declared(base, name));
+}
 
 Member
   = at:Here named:Declarator? _ ":" _ width:Conditional { return { ...(named ?? { at, name: "", pointers: 0 }), width }; }
-  / Declarator
+  / named:Declarator isFlexible:(_ "[" _ "]")? {
+      return isFlexible ? { ...named, lengths: [node("integer", named.at, { value: 0n }), ...named.lengths] } : named;
+    }
 
 Enumerator = at:Here name:Name value:(_ "=" _ @Conditional)? { return { at, name, value: value ?? undefined }; }
 
@@ -105,12 +145,12 @@ BaseType "a type" = (Qualifier _)* at:Here base:TypeWords (_ Qualifier)* { retur
 
 TypeWords
   = words:BuiltinWord|1.., _| { return { name: words.join(" "), isCertain: true }; }
-  / tag:Tag _ name:Name { return { name: `${tag} ${name}`, isCertain: true }; }
-  / name:Name { return { name, isCertain: typeNames.has(name) }; }
+  / tag:Tag _ "D`"? name:Name { return { name: `${tag} ${name}`, isCertain: true }; }
+  / "D`"? name:Name { return { name, isCertain: typeNames.has(name) }; }
 
-BuiltinWord = @("void" / "char" / "short" / "int" / "long" / "float" / "double" / "signed" / "unsigned" / "string") !Letter
+BuiltinWord = "__signed__" { return "signed"; } / @("void" / "char" / "short" / "int" / "long" / "float" / "double" / "signed" / "unsigned" / "string") !Letter
 Tag = @("struct" / "union" / "enum") !Letter
-Qualifier = ("const" / "volatile" / "restrict" / "userland") !Letter
+Qualifier = ("const" / "volatile" / "restrict" / "__restrict" / "userland") !Letter
 KnownType = name:Name &{ return typeNames.has(name); }
 Stars = stars:("*" _ (Qualifier _)*)* { return stars.length; }
 
@@ -202,11 +242,13 @@ MemberName "a name" = $Letter+
 
 Primary
   = name:AggregationName keys:(_ @Keys)? { return node("aggregation", here(), { name, keys: keys ?? [] }); }
+  / Xlate _ "<" _ type:TypeName _ ">" _ "(" _ operand:NestedSequence _ ")" { return node("xlate", here(), { type, operand }); }
   / name:Callee _ operands:Nested|.., _ "," _| _ ")" { return node("call", here(), { name, operands }); }
   / Token
   / OpenGroup _ @NestedSequence _ ")"
 
 AggregationName "an expression" = "@" @$Letter*
+Xlate "an expression" = "xlate" !Letter
 Callee "an expression" = @Name _ "("
 OpenGroup "an expression" = "("
 
@@ -263,4 +305,4 @@ Letter = [A-Za-z0-9_] / !Space [\u00A1-\uFFFF]
 Blank = [ \t]
 Space = [ \t\r\n\v\f\u00A0\uFEFF]
 Comment = "//" [^\r\n]* / "/*" (!"*/" .)* closed:"*/"? { if (closed === null) throw errors.openComment(here()); }
-_ "space" = (Space / Comment / "\\" &[\r\n])*
+_ "space" = (Space / Comment / Pragma / "\\" &[\r\n])*

@@ -47,9 +47,9 @@ export class Macros {
   }
 }
 
-/** A probe that fires in tracepin itself. `period` is in nanoseconds. */
+/** A probe that has no site in the program. `period` is in nanoseconds: of a thread's time on a processor, for `profile`. */
 export type HostProbe = { readonly name: string } & (
-  { readonly family: "dtrace" } | { readonly family: "tick"; readonly period: number }
+  { readonly family: "dtrace" } | { readonly family: "tick" | "profile"; readonly period: number }
 );
 
 /** Probes that fire in the program, as one tracepoint. The fields are as typed, with `*` for an empty one. */
@@ -138,12 +138,11 @@ function hostProbes({ provider, name }: Fields, { at }: Description): HostProbe[
     if (names.length > 0) return names.map((it) => ({ family: "dtrace", name: it }));
   }
   if (provider !== "profile" && !(provider === "*" && /^(tick|profile)-/.test(name))) return [];
-  if (!name.startsWith("tick-")) throw errors.profileProbe(at, name === "*" ? provider : name);
-  const [, digits, unit = ""] = /^tick-(\d+)([a-z]*)$/.exec(name.toLowerCase()) ?? [];
+  const [, digits, unit = ""] = /^(?:tick|profile)-(\d+)([a-z]*)$/.exec(name.toLowerCase()) ?? [];
   const period =
     unit === "" || unit === "hz" ? NS_A_SECOND / Number(digits) : Number(digits) * (UNITS.get(unit) ?? NaN);
   if (!(period >= SHORTEST_PERIOD && period < Infinity)) throw errors.badInterval(at, name);
-  return [{ family: "tick", name, period }];
+  return [{ family: name.startsWith("tick") ? "tick" : "profile", name, period }];
 }
 
 function programProbes(fields: Fields): ProgramProbe[] {
@@ -223,7 +222,7 @@ const dashed = (name: string): string => name.replaceAll("__", "-");
 /** The fields that all sites of a description share. A function goes by the name that was asked for, not an alias. */
 export function fixedNames(probe: Probe): Partial<ProbeName> {
   if (!inProgram(probe)) {
-    return { provider: probe.family === "tick" ? "profile" : "dtrace", module: "", function: "", name: probe.name };
+    return { provider: probe.family === "dtrace" ? "dtrace" : "profile", module: "", function: "", name: probe.name };
   }
   const exact = (field: string): string | undefined => (isGlob(field) ? undefined : bytesOf(field));
   if (probe.family === "usdt") return { name: exact(dashed(probe.name)) };

@@ -1,6 +1,7 @@
 // Naming and reading a script's own variables.
 
 import { reasons } from "../../compile/expression/errors.js";
+import { wordsAt } from "../../compile/expression/places.js";
 import { provided } from "../../compile/expression/terms.js";
 import { LONG } from "../../compile/expression/types.js";
 import { binary } from "../../model/arithmetic.js";
@@ -19,6 +20,8 @@ import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from 
 import type { DValue } from "./values.js";
 import { LARGEST_VARIABLE } from "./variable-store.js";
 import type { DVariable } from "./variables.js";
+
+const LARGEST_KEY = 1024;
 
 /** A scalar, or an element of an array. */
 export interface Element {
@@ -59,7 +62,8 @@ const canBeSplit = (type: Type): boolean =>
 /** Undefined where the node is something else. It emits nothing. */
 export function variableOf(node: DNode, context: Context): DVariable | undefined {
   const { variables, types } = context.shared;
-  if (node.kind === "name") return variables.find(node.scope, node.name);
+  if (node.kind === "name")
+    return node.scope === "global" && context.parameters.has(node.name) ? undefined : variables.find(node.scope, node.name);
   if (node.kind !== "index" && (node.kind !== "member" || node.operator !== ".")) return undefined;
   const whole = variableOf(node.operand, context);
   if (!whole) return undefined;
@@ -72,12 +76,20 @@ export function variableOf(node: DNode, context: Context): DVariable | undefined
   return member && variables.partOf(whole, `.${node.name}`, types.held(member.type));
 }
 
+/** A struct is a key by its bytes. */
+function asKey(context: Context, { type, place, at }: Typed): Typed {
+  if (type.size > LARGEST_KEY) throw errors.wrongType(at, `a key of ${LARGEST_KEY} bytes or fewer`, type.name);
+  const words = wordsAt(place, type.size).map((term) => context.word(term));
+  return stringOf(at, context.compute(words, (...values: bigint[]) => values.join(), { givesText: true }) as TextOperand);
+}
+
 function associativeKeys(context: Context, variable: DVariable, nodes: readonly DNode[], at: Position): Operand[] {
   const given = nodes.map((node, index) => {
     const [key, declared] = [
       context.settled(context.check(node)),
       variable.hasDeclaredKeys && variable.keyTypes![index],
     ];
+    if (isCompound(key.type) && !isString(key) && key.type.kind !== "array") return asKey(context, key);
     return declared && declared !== UNKNOWN ? coerced(context, key, declared) : key;
   });
   variable.keyTypes ??= given.map(printedType);

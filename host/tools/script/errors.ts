@@ -5,13 +5,16 @@ import { type ErrorKind, TracepinError, usage } from "../../model/error.js";
 import { count } from "../../model/words.js";
 import type { Position } from "./syntax.js";
 
+const asWritten = (at: Position): Position => at.source.originOf?.(at.offset) ?? at;
+
 function lineAround({ source, offset }: Position): { number: number; before: string; after: string } {
   const lines = source.text.slice(0, offset).split(/\r\n?|\n/);
   const after = /^[^\r\n]*/.exec(source.text.slice(offset, offset + CONTEXT))![0];
   return { number: lines.length, before: lines.at(-1)!, after };
 }
 
-export function placeText(at: Position): string {
+export function placeText(place: Position): string {
+  const at = asWritten(place);
   const { number, before } = lineAround(at);
   return `${at.source.name}: line ${number}, column ${visibleCharacters(before).length + 1}`;
 }
@@ -27,8 +30,9 @@ export class ScriptError extends TracepinError {
     readonly reason: string,
     hints: readonly string[] = [],
   ) {
-    const { before, after } = lineAround(at);
-    super(kind, `${placeText(at)}: ${reason}`, [...excerpt(before, after), ...hints]);
+    const written = asWritten(at);
+    const { before, after } = lineAround(written);
+    super(kind, `${placeText(written)}: ${reason}`, [...excerpt(before, after), ...hints]);
   }
 }
 
@@ -47,7 +51,7 @@ const pastLimit = (at: Position, reason: string): ScriptError => Object.assign(w
 const TARGET_ADVICE =
   "a script runs against a process: name one with -p PID, or start one with -c 'COMMAND' or -- PROGRAM";
 const PROVIDERS =
-  "the providers are pid, syscall, plt, watch, a program's USDT providers, BEGIN, END, ERROR and tick-N";
+  "the providers are pid, syscall, plt, watch, a program's USDT providers, BEGIN, END, ERROR, tick-N and profile-N";
 
 export const errors = {
   noScript: () => usage("no script was given", "give its text with -n, or its file with -s"),
@@ -72,8 +76,14 @@ export const errors = {
   tooDeep: (at: Position, limit: number) => pastLimit(at, `a script may be nested at most ${limit} deep`),
   tooComplex: (at: Position, limit: number) =>
     pastLimit(at, `a script may have ${limit} operations, counted at each probe`),
-  preprocessor: (at: Position, word: string) =>
-    wrong(at, `\`#${word}\` is not supported: no C preprocessor is run`, "write a constant as: inline int NAME = 1;"),
+  noPreprocessor: (directive: Position | undefined) => {
+    const reason = "the C preprocessor is needed, and `cpp` is not on the PATH";
+    const hints = ["install the package `cpp`", "a constant needs none if it is written as: inline int NAME = 1;"];
+    return directive ? new ScriptError("engine", directive, reason, hints) : new TracepinError("engine", reason, hints);
+  },
+  preprocessorFailed: (why: string) => new TracepinError("syntax", `the C preprocessor has failed: ${why}`),
+  inPreprocessor: syntax,
+  textAfterE: () => usage("a script's text comes after -n, not -e"),
   unsupported: (at: Position, name: string, ...hints: string[]) => wrong(at, `\`${name}\` is not supported`, ...hints),
   kernelData: (at: Position, name: string, ...hints: string[]) =>
     wrong(at, `\`${name}\` is not supported: it reads the kernel, and tracepin sees only the process`, ...hints),
@@ -88,10 +98,8 @@ export const errors = {
     misused(at, `$${name} has no value`, "give it on the command line, or add: #pragma D option defaultargs"),
   kernelProvider: (at: Position, name: string) =>
     location(at, `the provider \`${name}\` is not supported: its probes are in the kernel`, PROVIDERS),
-  profileProbe: (at: Position, name: string) =>
-    location(at, `\`${name}\` is not supported`, "tick-N fires at intervals, and `tracepin profile` samples stacks"),
   badInterval: (at: Position, name: string) =>
-    location(at, `\`${name}\` is no interval of 200us or more`, "write one as tick-1s, tick-250ms or tick-10hz"),
+    location(at, `\`${name}\` is no interval of 200us or more`, "write one as tick-1s, tick-250ms or profile-97hz"),
   badDescription: (at: Position, text: string, why: string) => location(at, `\`${text}\` is no probe: ${why}`),
   noMatch: (at: Position, text: string, details: readonly string[]) =>
     location(at, `\`${text}\` does not match any probes`, ...details, "-l lists probes, and -Z lets this pass"),
@@ -139,8 +147,17 @@ export const errors = {
   otherKeys: (at: Position) => wrong(at, "aggregations that are printed together must have the same kinds of key"),
   badBuckets: (at: Position, why: string) => wrong(at, `these buckets make no sense: ${why}`),
   badFormat: (at: Position, why: string) => wrong(at, `the format ${why}`),
+  misplacedSpeculate: (at: Position) =>
+    wrong(at, "`speculate` comes once in a clause, outside any `if`, and before anything that prints"),
+  notSpeculative: (at: Position) =>
+    wrong(at, "this cannot follow `speculate`, since `discard` could not take it back", "give it a clause of its own"),
+  commitAndPrint: (at: Position) => wrong(at, "a clause that commits cannot print", "give `commit` a clause of its own"),
+  noTranslator: (at: Position, from: string, to: string) => wrong(at, `there is no translator from \`${from}\` to \`${to}\``),
+  notTranslated: (at: Position, type: string, name: string) => wrong(at, `the translator to \`${type}\` does not give \`${name}\``),
+  notInSample: (at: Position, name: string) => wrong(at, `a sample does not have \`${name}\``),
+  noRegister: (at: Position) => wrong(at, "the name of a register is needed here, such as R_PC, R_SP or R_RAX"),
   noProgram: (at: Position, probe: string) =>
-    wrong(at, `\`${probe}\` does not fire in the program, so it cannot read it`),
+    wrong(at, `\`${probe}\` does not fire in the program's code, so it cannot read the program`),
   notInProgram: (at: Position) =>
     wrong(
       at,
@@ -166,7 +183,7 @@ export class Fault extends Error {
   }
 }
 
-export const FAULT_CODES = { DTRACEFLT_UNKNOWN: 0, DTRACEFLT_BADADDR: 1, DTRACEFLT_DIVZERO: 4, DTRACEFLT_NOSCRATCH: 5 };
+export const FAULT_CODES = { DTRACEFLT_UNKNOWN: 0, DTRACEFLT_BADADDR: 1, DTRACEFLT_ILLOP: 3, DTRACEFLT_DIVZERO: 4, DTRACEFLT_NOSCRATCH: 5 };
 
 const atAddress = (address: bigint, message: string): Fault =>
   new Fault(message, FAULT_CODES.DTRACEFLT_BADADDR, address);
@@ -176,10 +193,12 @@ export const faults = {
   badAddress: (address: bigint) => atAddress(address, `invalid address (${hex(address)})`),
   notRead: (address: bigint) => atAddress(address, `the memory at ${hex(address)} was not read when the probe fired`),
   outsideProgram: (address: bigint) =>
-    atAddress(address, `invalid address (${hex(address)}): this probe does not fire in the program`),
+    atAddress(address, `invalid address (${hex(address)}): this probe cannot read the program`),
   notScratch: (address: bigint) => atAddress(address, `invalid address (${hex(address)}): only a copy can be written`),
   noScratch: (limit: number) => new Fault(`out of scratch space (${limit} bytes)`, FAULT_CODES.DTRACEFLT_NOSCRATCH),
   badSize: (size: number) => new Fault(`invalid size (${size})`),
+  badFamily: (family: bigint) => new Fault(`invalid address family (${family})`, FAULT_CODES.DTRACEFLT_ILLOP),
+  badSpeculation: (id: bigint) => new Fault(`invalid speculation (${id})`, FAULT_CODES.DTRACEFLT_ILLOP),
   badBase: (base: bigint) => new Fault(`invalid base (${base})`),
   tooWide: (limit: number) => new Fault(`a width may be ${limit} at most`),
   gone: (pid: number) => new Fault(`process ${pid} ended before it could be asked about`),

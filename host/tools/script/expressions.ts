@@ -14,7 +14,7 @@ import { addressOf, dereferenced, indexed, member } from "./access.js";
 import { ACTION_NAMES, refuseUnsupportedAction } from "./actions.js";
 import { AGGREGATING_FUNCTIONS } from "./aggregations.js";
 import { assignment } from "./assignments.js";
-import { BUILTINS, CONSTANTS, refuseKernelVariable, target } from "./builtins.js";
+import { BUILTINS, CONSTANTS, PROBE_ID_NAMES, probeId, refuseKernelVariable, target } from "./builtins.js";
 import type { Context } from "./context.js";
 import { elementOf, valueOfElement } from "./elements.js";
 import { errors } from "./errors.js";
@@ -31,12 +31,14 @@ import {
   truthValue,
 } from "./operators.js";
 import { completed, sourceName } from "./source-values.js";
+import { isSpeculate } from "./speculation.js";
 import { bytesOf } from "./strings.js";
 import { SUBROUTINES } from "./subroutines.js";
-import type { IntegerLiteral, DNode, NodeOf, Position } from "./syntax.js";
+import type { IntegerLiteral, DNode, Inline, NodeOf, Position } from "./syntax.js";
 import { textAt } from "./texts.js";
+import { passed, translated, translatedMember } from "./translators.js";
 import { isUnknown, numberOf, requireNumber, requireOperands, stringOf, type Typed } from "./typed.js";
-import { isCompound, isOpaque, isText, literalType, sizeOf, UNKNOWN } from "./types.js";
+import { isCompound, isOpaque, isText, literalType, memberNamed, sizeOf, typeToHoldAll, UNKNOWN } from "./types.js";
 import { Variables } from "./variables.js";
 
 function integer(literal: IntegerLiteral, at: Position): Typed {
@@ -68,21 +70,42 @@ function macro({ name, isQuoted, at }: NodeOf<"macro">, context: Context): Typed
   return context.check({ kind: "name", scope: "global", name: text, at });
 }
 
-function isNameOfProgram(node: DNode, { shared }: Context): node is NodeOf<"name"> {
+function isNameOfProgram(node: DNode, { shared, parameters }: Context): node is NodeOf<"name"> {
   if (node.kind !== "name" || node.scope !== "global" || shared.variables.find(node.scope, node.name)) return false;
-  return ![shared.inlines, BUILTINS, shared.types.enumerators, CONSTANTS].some((names) => names.has(node.name));
+  return ![parameters, shared.inlines, BUILTINS, shared.types.enumerators, CONSTANTS].some((names) => names.has(node.name));
+}
+
+/** `nodes` are in brackets after its name. */
+function inlined(context: Context, inline: Inline, nodes: readonly DNode[], at: Position): Typed {
+  const { types } = context.shared;
+  if (nodes.length !== inline.parameters.length) throw errors.keyCount(at, inline.name, inline.parameters.length);
+  const parameters = new Map(
+    inline.parameters.map((it, index) => [it.name, passed(context, context.check(nodes[index]!), types.of(it))]),
+  );
+  const value = context.withParameters(parameters, () => context.check(inline.value));
+  return { ...cast(context, value, types.of(inline), coerced), at };
+}
+
+function index(node: NodeOf<"index">, context: Context): Typed {
+  const { operand, keys, at } = node;
+  const isName = operand.kind === "name" && operand.scope === "global" && !context.parameters.has(operand.name);
+  const inline = isName ? context.shared.inlines.get(operand.name) : undefined;
+  return inline?.parameters.length ? inlined(context, inline, keys, at) : indexed(context, node);
 }
 
 function named({ scope, name, at }: NodeOf<"name">, context: Context, expected?: Type): Typed {
   const { inlines, types, variables } = context.shared;
   const known = (): string[] => [...variables.all.flatMap((it) => (it.whole ? [] : [it.name])), ...BUILTINS.keys()];
   if (scope !== "global") throw errors.unknownName(at, Variables.spell(scope, name), known());
+  const parameter = context.parameters.get(name);
+  if (parameter) return { ...parameter, at };
   const inline = inlines.get(name);
-  if (inline) return { ...cast(context, context.check(inline.value), types.of(inline), coerced), at };
+  if (inline) return inlined(context, inline, [], at);
   const builtin = BUILTINS.get(name);
   if (builtin) return builtin(context, at);
   const constant = types.enumerators.get(name) ?? CONSTANTS.get(name);
-  if (constant !== undefined) return numberOf(at, INT, constant);
+  if (constant !== undefined) return numberOf(at, typeToHoldAll([BigInt(constant)]), constant);
+  if (!context.isInProgram && PROBE_ID_NAMES.includes(name)) return probeId(context, at);
   refuseKernelVariable(name, at);
   if (!context.isInProgram) throw errors.unknownName(at, name, known());
   return sourceName(context, name, at, expected);
@@ -90,6 +113,7 @@ function named({ scope, name, at }: NodeOf<"name">, context: Context, expected?:
 
 function unary({ operator, operand, at }: NodeOf<"unary">, context: Context): Typed {
   if (operator === "&") return addressOf(context, operand, at);
+  if (operator === "*" && operand.kind === "unary" && operand.operator === "&") return context.check(operand.operand);
   const value = context.check(operand);
   if (operator === "*") return dereferenced(context, value, at);
   return operator === "!" ? truthValue(at, isZero(truth(context, value))) : prefixed(context, operator, value, at);
@@ -161,11 +185,8 @@ function size(context: Context, written: Type, at: Position): Typed {
 function offsetOf({ type: written, name, at }: NodeOf<"offsetof">, context: Context): Typed {
   const type = completed(context, context.shared.types.resolve(written), at);
   if (type === UNKNOWN) return converted(context.unknown(at), UNSIGNED_LONG);
-  const found =
-    type.kind === "struct" || type.kind === "union"
-      ? type.members.find((it) => it.name === name && !it.bits)
-      : undefined;
-  if (!found) throw errors.noMember(at, type.name, name);
+  const found = memberNamed(type, name);
+  if (!found || found.bits) throw errors.noMember(at, type.name, name);
   return numberOf(at, UNSIGNED_LONG, found.offset);
 }
 
@@ -175,7 +196,7 @@ function call(node: NodeOf<"call">, context: Context): Typed {
   if (!subroutine) {
     refuseUnsupportedAction(name, at);
     if (AGGREGATING_FUNCTIONS.has(name)) throw errors.onlyAggregating(at, name);
-    if (ACTION_NAMES.some((it) => it === name)) throw errors.notAValue(at, name);
+    if (isSpeculate(node) || ACTION_NAMES.some((it) => it === name)) throw errors.notAValue(at, name);
     throw errors.unknownFunction(at, name, [...SUBROUTINES.keys(), ...AGGREGATING_FUNCTIONS.keys(), ...ACTION_NAMES]);
   }
   requireOperands(node, subroutine.least, subroutine.most);
@@ -215,14 +236,17 @@ export function meaningOf(node: DNode, context: Context): Typed {
       return chosen(context, condition, [() => context.check(node.then), () => context.check(node.otherwise)], at);
     }
     case "member":
-      return member(context, node);
+      return node.operand.kind === "xlate" ? translatedMember(context, node.operand, node) : member(context, node);
+    case "xlate":
+      return translated(context, node);
     case "index":
-      return indexed(context, node);
+      return index(node, context);
     case "call":
       return call(node, context);
     case "cast":
       return { ...cast(context, context.check(node.operand), types.resolve(node.type), explicitly), at };
     case "sizeof": {
+      if (node.operand.kind === "string") return numberOf(at, UNSIGNED_LONG, node.operand.value.length + 1);
       const [, operand] = context.block(() => context.check(node.operand));
       return operand.length ? { ...sizeOfValue(operand), at } : size(context, operand.type, at);
     }

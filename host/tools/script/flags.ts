@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { lazily, repeated, waitingWhenFull, withTarget } from "../../command/options.js";
 
 /** `-n` and `-s` go into one list, since clauses run in the order that they are given. */
@@ -6,7 +6,7 @@ export type ScriptPart = { readonly text: string } | { readonly path: string };
 
 const SCRIPT_HELP = `
 A clause is:  PROBE, ... /PREDICATE/ { ACTION; ... }
-A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   BEGIN   END`;
+A probe is:   pid$target:libc:malloc:entry   syscall::read:return   python$target:::gc-start   tick-1s   profile-97   BEGIN   END`;
 
 export function defineScriptCommand(tracepin: Command): void {
   const parts: ScriptPart[] = [];
@@ -23,6 +23,14 @@ export function defineScriptCommand(tracepin: Command): void {
     .option("-F, --flowindent", "indent entries and returns by their depth")
     .option("-Z, --zdefs", "let a probe match nothing, and look in libraries that are loaded later")
     .option("-x, --option <name[=value]>", "as #pragma D option; repeatable", repeated)
+    .option("-C, --cpp", "run the C preprocessor, as any directive in the script does")
+    .option("-D, --define <name[=value]>", "define a macro; repeatable", repeated)
+    .option("-U, --undef <name>", "undefine one; repeatable", repeated)
+    .option("-I, --incdir <dir>", "look for #include files there too; repeatable", repeated)
+    // DTrace's flags for what has no counterpart here, and bpftrace's for a script.
+    .addOption(new Option("-w").hideHelp())
+    .addOption(new Option("-b <size>").hideHelp())
+    .addOption(new Option("-e <text>").hideHelp())
     .option("--json", "print one JSON object for each row of an aggregation");
   waitingWhenFull(withTarget(command)).addHelpText("after", SCRIPT_HELP);
   const run = lazily(() => import("./command.js"));

@@ -1,5 +1,6 @@
 // The memory that the host can read at one hit: the script's own, and what the program copied when the probe fired.
 
+import { isSampled } from "../../model/raw-snapshot.js";
 import { WORD } from "../../model/record-layout.js";
 import type { Term } from "../../model/term.js";
 import {
@@ -67,7 +68,7 @@ export class HitMemory implements Memory {
 
   #unread(absence: Absence, address: bigint): Unread {
     return new Unread(absence, () => {
-      if (!this.hit.frame) return faults.outsideProgram(address);
+      if (!this.hit.frame || isSampled(this.hit.frame.probe)) return faults.outsideProgram(address);
       return absence === NOT_COLLECTED && address !== 0n
         ? faults.notRead(address)
         : faults.badAddress(absence.unreadableAt ?? address);

@@ -1,6 +1,6 @@
 import { THREAD_MEMORY } from "../../generated/layout.js";
 import { WORD } from "../../model/record-layout.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { faults } from "./errors.js";
 import type { HitMachine } from "./hit-memory.js";
 import type { Processes } from "./processes.js";
@@ -114,7 +114,7 @@ export class Locals {
 
 /** One firing of a probe. */
 export class DHit {
-  /** The arguments of the ERROR probe. */
+  /** The arguments of ERROR, or of a sample. */
   arguments: readonly bigint[] = [];
   machine: HitMachine | undefined;
   /** Of the locals of its instructions, by their offsets in words. */
@@ -137,8 +137,8 @@ export class DHit {
     return this.frame?.tid ?? process.pid;
   }
 
-  /** It differs between two threads that have had one id. */
-  get threadSerial(): DValue {
-    return this.values[THREAD_MEMORY.serial / WORD] ?? 0n;
+  /** It differs between two threads that have had one id. Only a hit in the program has it. */
+  get threadSerial(): DValue | undefined {
+    return this.frame && !isSampled(this.frame.probe) ? this.values[THREAD_MEMORY.serial / WORD] : undefined;
   }
 }

@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SourcePosition } from "../../model/location.js";
-import type { ProbeDescription, RawSnapshot } from "../../model/raw-snapshot.js";
+import { isSampled, type ProbeDescription, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS } from "../../model/time.js";
 import { count } from "../../model/words.js";
 import type { Symboliser } from "../../symbols/symboliser.js";
@@ -18,6 +18,7 @@ import type { InstructionOf } from "./instructions.js";
 import { Placement, UNKNOWABLE } from "./placement.js";
 import { Processes } from "./processes.js";
 import { probeNumberOf, rowReader, type RowReader, shapeNumberOf } from "./rows.js";
+import type { Pace, ScriptSampling } from "./sampling.js";
 import { textOf } from "./strings.js";
 import type { Position } from "./syntax.js";
 import type { ScriptPlan } from "./tracepoints.js";
@@ -51,6 +52,10 @@ interface Timer extends HostEnabling {
   fired: number;
 }
 
+interface Sampled extends HostEnabling {
+  readonly pace: Pace;
+}
+
 /** What the host does for one probe of the program. */
 interface ProgramSite extends HitSite {
   readonly takeRecord: Step;
@@ -76,6 +81,7 @@ export class ScriptRun {
   readonly #processes: Processes;
   readonly #onHost: HostEnabling[];
   readonly #timers: Timer[];
+  readonly #sampled: Sampled[];
   readonly #sites = new WeakMap<ProbeDescription, ProgramSite>();
   /** By thread. One firing may be several frames, one for each tracepoint at its site. */
   readonly #firings = new Map<number, { readonly probe: ProbeDescription; readonly locals: Locals }>();
@@ -88,8 +94,9 @@ export class ScriptRun {
     private readonly sink: Sink,
     private readonly session: Session,
     symboliser?: Symboliser,
+    private readonly sampling?: ScriptSampling,
   ) {
-    this.#processes = new Processes(session, symboliser);
+    this.#processes = new Processes(session, symboliser, sampling);
     this.#onHost = script.enablings.flatMap((enabling) => {
       const { probe } = enabling;
       if (inProgram(probe)) return [];
@@ -98,6 +105,9 @@ export class ScriptRun {
     });
     this.#timers = this.#onHost.flatMap((it) =>
       it.probe.family === "tick" ? [{ ...it, period: it.probe.period, fired: 0 }] : [],
+    );
+    this.#sampled = this.#onHost.flatMap((it) =>
+      it.probe.family === "profile" ? [{ ...it, pace: sampling!.paceOf(it.probe.period) }] : [],
     );
     this.#usesLocals = script.shared.variables.all.some(
       ({ scope, residence }) => scope === "this" && residence !== "program",
@@ -133,16 +143,27 @@ export class ScriptRun {
   #hit(frame: RawSnapshot): void {
     const { probe, time } = frame;
     if (time >= this.#nextTick) this.#advance(time);
+    if (this.sampling) for (const start of this.sampling.takeStarts(time)) this.script.shared.store.startThread(start);
+    if (isSampled(probe)) return this.#sample(frame);
     const site = this.#sites.get(probe) ?? this.#addSite(probe);
     const hit = new DHit(site, this.#processes, time, this.#localsOf(frame), frame);
     site.takeRecord(hit);
     this.#fire(site.clauses, hit);
   }
 
+  #sample(taken: RawSnapshot): void {
+    for (const sampled of this.#sampled) {
+      if (!sampled.pace.firesAt(taken)) continue;
+      const { frame, arguments: values } = this.sampling!.sampleOf(taken);
+      const hit = new DHit(sampled.site, this.#processes, frame.time, new Locals(), frame);
+      this.#fire(this.#clausesOf(sampled), Object.assign(hit, { arguments: values }));
+    }
+  }
+
   /** The program can write to its rows, so one may name what is not there. */
   #takeRow(row: Row): void {
     const probe = this.session.catalogue.probes[probeNumberOf(row)];
-    if (!probe || this.#hasExited) return;
+    if (!probe || isSampled(probe) || this.#hasExited) return;
     const site = this.#sites.get(probe) ?? this.#addSite(probe);
     const { address: pc, position, space } = probe;
     const positionsAt: RawSnapshot["positionsAt"] = (address) =>
@@ -164,13 +185,16 @@ export class ScriptRun {
     store.allowance.drops += inProgram.variables;
     this.#warnOfDrops(store.allowance, "dynamic variable drop", "dynvarsize");
     this.#warnOfDrops(aggregationAllowance, "aggregation drop", "aggsize");
+    const { failures, drops } = this.script.shared.speculations;
+    if (failures > 0) this.sink.warn(`${count(failures, "failed speculation")}: every buffer was in use; -x nspec=N gives more`);
+    if (drops > 0) this.#warnOfDrops({ drops, limit: this.script.shared.options.specsize }, "speculative drop", "specsize");
     if (inProgram.aggregations > 0)
       this.sink.warn(
         `${count(inProgram.aggregations, "aggregation drop")}: new keys came faster than they were taken; --on-full wait loses none`,
       );
   }
 
-  #warnOfDrops({ drops, limit }: Allowance, noun: string, option: string): void {
+  #warnOfDrops({ drops, limit }: Pick<Allowance, "drops" | "limit">, noun: string, option: string): void {
     if (drops === 0) return;
     this.sink.warn(
       `${count(drops, noun)}: the memory limit of ${limit} bytes was reached; -x ${option}=SIZE raises it`,
@@ -270,7 +294,7 @@ export class ScriptRun {
     const { session, plan } = this;
     try {
       this.#begin();
-      const frames = plan.tracepoints.length > 0 ? this.#followFrames() : undefined;
+      const frames = plan.tracepoints.length > 0 || this.sampling ? this.#followFrames() : undefined;
       await Promise.race([frames ?? [], this.#isHostIdle || !frames ? this.#followClock() : []].flat());
       const endTime = this.#now;
       // What was gathered is printed even if the run has failed. Its owner reports that.

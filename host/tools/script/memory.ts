@@ -9,8 +9,8 @@ import type { DHit } from "./hit.js";
 import { type Call, isLocal, type Local, type WordOperand } from "./instructions.js";
 import type { Position } from "./syntax.js";
 import { isString, textOf } from "./texts.js";
-import { isUnknown, type Typed, wordOf } from "./typed.js";
-import { isCharArray } from "./types.js";
+import { constantOf, isUnknown, type Typed, wordOf } from "./typed.js";
+import { isCharArray, isText } from "./types.js";
 import type { DValue } from "./values.js";
 
 export interface Bytes {
@@ -62,6 +62,24 @@ export function copyin(context: Context, pointer: Typed, size: Typed, at: Positi
   return wordOf(at, VOID_POINTER, copy);
 }
 
+/** Zeros in scratch space. */
+export function allocated(context: Context, size: WordOperand): Local {
+  const run = (hit: DHit, bytes: bigint): bigint => hit.locals.scratch.allocate(BigInt.asIntN(WORD_BITS, bytes));
+  return context.call({ operands: [size], run, nature: "varying", mayFault: true });
+}
+
+/** Where a pointer is needed. A string is copied to scratch space, with zeros after it up to `strsize`. */
+export function addressIn(context: Context, typed: Typed): WordOperand {
+  if (!isText(typed.type)) return context.long(typed);
+  const { strsize } = context.shared.options;
+  const run = ({ locals: { scratch } }: DHit, text: string): bigint => {
+    const address = scratch.allocate(BigInt(Math.max(strsize, text.length)));
+    scratch.write(address, Buffer.from(text, "latin1"));
+    return address;
+  };
+  return context.call({ operands: [typed.text!], run, nature: "varying", mayFault: true });
+}
+
 export function copyBytes(context: Context, from: WordOperand, to: WordOperand, size: WordOperand): void {
   const { store } = context.shared;
   withBytes(context, { address: from, size, others: [to], nature: "acting" }, (hit, { bytes }, where) =>
@@ -81,7 +99,9 @@ export function storeWords(context: Context, to: WordOperand, words: readonly Wo
 export function storeWhole(context: Context, to: WordOperand, target: Typed, value: Typed): void {
   const { size, name } = target.type;
   const { store } = context.shared;
-  if (isCharArray(target.type) && (value.type.kind !== "array" || (isString(value) && value.type.size !== size))) {
+  const isOfText = isCharArray(target.type) && (value.type.kind !== "array" || (isString(value) && value.type.size !== size));
+  // Zero clears the whole, as the empty string does.
+  if (isOfText || constantOf(value) === 0n) {
     const write = (hit: DHit, where: bigint, text: string): void => {
       const bytes = Buffer.alloc(size);
       bytes.write(text, "latin1");

@@ -25,6 +25,8 @@ const NUMBERS = {
   aggsortpos: { initial: 0, least: 0, most: Infinity },
   aggsortkeypos: { initial: 0, least: 0, most: Infinity },
   dynvarsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
+  nspec: { initial: 1024, least: 0, most: 64 * 1024 },
+  specsize: { initial: 4 * MB, least: 1, most: 1024 * MB },
   aggsize: { initial: 256 * MB, least: 1, most: 1024 * MB },
 };
 
@@ -32,9 +34,18 @@ const NUMBERS = {
 // prettier-ignore
 const IGNORED = [
   "aggrate", "bufpolicy", "bufresize", "bufsize", "cleanrate", "destructive", "evaltime", "jstackframes",
-  "jstackstrsize", "mangled", "maxframes", "nolibs", "nspec", "scratchsize",
-  "specsize", "stackframes", "statusrate", "switchrate", "temporal",
+  "jstackstrsize", "mangled", "maxframes", "nolibs", "scratchsize", "stackframes", "statusrate", "switchrate", "temporal",
 ];
+
+/** The preprocessor has run by the time that a pragma is read, so only -x can set these. Each stands for a flag of cpp's. */
+const CPP_OPTIONS = new Map([["cpp", ""], ["define", "-D"], ["undef", "-U"], ["incdir", "-I"]]);
+
+/** Undefined for an option that is not the preprocessor's. */
+export function cppFlagsOf(text: string): string[] | undefined {
+  const [name = "", ...value] = text.split("=");
+  const flag = CPP_OPTIONS.get(name);
+  return flag === undefined ? undefined : flag === "" ? [] : [flag, value.join("=")];
+}
 
 export type ScriptOptions = Record<(typeof SWITCHES)[number], boolean> & Record<keyof typeof NUMBERS, number>;
 
@@ -48,7 +59,8 @@ export function defaultOptions(): ScriptOptions {
 /** What `NAME` or `NAME=VALUE` changes. */
 export function parseOption(text: string, at?: Position): Partial<ScriptOptions> {
   const [name = "", value] = text.replace(/;$/, "").split("=");
-  if (IGNORED.includes(name)) return {};
+  if (IGNORED.includes(name) || name === "cpp") return {};
+  if (CPP_OPTIONS.has(name)) throw errors.badOption(`the option \`${name}\` can only be set by -x`, at);
   if (SWITCHES.some((it) => it === name)) return { [name]: !/^(no|false|off|disable|unset|0)/i.test(value ?? "") };
   if (!Object.hasOwn(NUMBERS, name)) {
     const known = [...SWITCHES, ...Object.keys(NUMBERS), ...IGNORED];

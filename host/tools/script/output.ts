@@ -145,6 +145,12 @@ interface Origin {
   readonly probe: ProbeName;
 }
 
+/** What one clause has printed. `origin` is needed where `showsProbes`. */
+export interface HeldRecord {
+  readonly text: string;
+  readonly origin: Origin | undefined;
+}
+
 export class Output {
   readonly #ids = new Map(DTRACE_PROBES.map((name, index) => [`dtrace:::${name}`, index + 1]));
   #text = "";
@@ -152,6 +158,8 @@ export class Output {
   #lastTaken = "\n";
   /** Undefined until the clause prints. */
   #record: string | undefined;
+  /** Takes the clause's record, which is then not printed. */
+  #diversion: ((record: HeldRecord) => void) | undefined;
   #hasHeading = false;
   /** By thread, for `flowindent`. */
   readonly #indents = new Map<number, number>();
@@ -183,16 +191,26 @@ export class Output {
     this.#record = (this.#record ?? "") + bytes;
   }
 
-  discardRecord(): void {
-    this.#record = undefined;
+  divert(take: (record: HeldRecord) => void): void {
+    this.#diversion = take;
+    this.record();
   }
 
-  /** `origin` is needed where `showsProbes`. */
+  discardRecord(): void {
+    this.#record = this.#diversion = undefined;
+  }
+
   endRecord(origin?: Origin): void {
+    const record = { text: this.#record!, origin };
+    if (this.#diversion) this.#diversion(record);
+    else this.print(record);
+    this.discardRecord();
+  }
+
+  print({ text, origin }: HeldRecord): void {
     const isNamed = origin && this.showsProbes;
     if (isNamed) this.#beginRecord(origin);
-    this.#text += this.#record! + (isNamed && !this.options.quiet ? "\n" : "");
-    this.#record = undefined;
+    this.#text += text + (isNamed && !this.options.quiet ? "\n" : "");
   }
 
   /** `format` gives a row in place of the usual columns. */

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { type CallPath, StackTable } from "../../analysis/stack-table.js";
 import { hex, liveAddress } from "../../model/address.js";
 import { type Caller, instructionOf } from "../../model/probe.js";
-import type { RawSnapshot } from "../../model/raw-snapshot.js";
+import { isSampled, type RawSnapshot } from "../../model/raw-snapshot.js";
 import { NS_A_MS, NS_A_US } from "../../model/time.js";
 import type { CodeName, Symboliser } from "../../symbols/symboliser.js";
 import { readCommand, readStatus } from "../../system/proc.js";
@@ -13,6 +13,7 @@ import { driftOfProbes } from "../../tracer/buffer/clock.js";
 import type { Session } from "../../tracer/session.js";
 import { faults } from "./errors.js";
 import type { DHit } from "./hit.js";
+import type { ScriptSampling } from "./sampling.js";
 import { bytesOf } from "./strings.js";
 
 export interface ProcessFacts {
@@ -52,6 +53,7 @@ export class Processes {
   constructor(
     readonly run: Pick<Session, "pids" | "epoch" | "nameOf">,
     readonly symboliser?: Symboliser,
+    readonly sampling?: ScriptSampling,
   ) {
     this.wallEpoch = BigInt(Date.now()) * BigInt(NS_A_MS) - (process.hrtime.bigint() - run.epoch);
     for (const pid of run.pids) {
@@ -78,7 +80,8 @@ export class Processes {
 
   execnameOf(hit: DHit): string {
     if (!hit.frame) return OWN_NAME;
-    const name = this.run.nameOf(hit.frame.probe.space);
+    const { probe } = hit.frame;
+    const name = (isSampled(probe) ? this.sampling! : this.run).nameOf(probe.space);
     return name === undefined ? this.factsOf(hit).execname : bytesOf(name);
   }
 }
@@ -98,7 +101,7 @@ export class StackTexts {
 
   of(hit: DHit, depth: number): string {
     const { frame } = hit;
-    if (!frame) return "";
+    if (!frame || frame.pc === 0n) return "";
     if (this.#table.all.length > MOST_PATHS) this.#table = new StackTable();
     const { root } = this.#table;
     const space = this.#table.child(root, root.frame, frame.probe.space);
@@ -127,10 +130,13 @@ export const framesOfStack = (text: string): string[] => text.split("\n").slice(
 export function codeNameAt({ processes, frame }: DHit, word: bigint): CodeName {
   if (!frame) return {};
   const address = liveAddress(word);
-  const name = processes.symboliser?.symbolAt(frame.probe.space, address) ?? {};
-  if (name.function !== undefined) return name;
+  const names = isSampled(frame.probe) ? processes.sampling : processes.symboliser;
+  const name = names?.symbolAt(frame.probe.space, address) ?? {};
+  if (name.function !== undefined || (isSampled(frame.probe) && name.inModule !== undefined)) return name;
   const module = name.module ?? (address === frame.probe.address ? frame.probe.module : undefined);
-  return { ...name, module, function: frame.positionsAt(address).at(-1)?.function };
+  const found = frame.positionsAt(address).at(-1)?.function;
+  // A profile has names in brackets for code that has none.
+  return { ...name, module: module || undefined, function: found?.startsWith("[") ? undefined : found };
 }
 
 /** ``libc.so.6`malloc+0x1f``, with as much of it as is known. */

@@ -50,6 +50,9 @@ export interface Residence {
 const allOf = ({ bound }: Draft): Instruction[] =>
   bound.flatMap(({ instructions }) => [...instructionsIn(instructions)]);
 
+const variablesIn = (drafts: readonly Draft[]): DVariable[] =>
+  drafts.flatMap(allOf).flatMap((it) => ("variable" in it ? [it.variable] : []));
+
 /** A global that only BEGIN assigns, once, a constant and before anything can fault, is that constant at every hit. */
 export function findConstants(drafts: readonly Draft[]): void {
   const stores = drafts.flatMap(allOf).filter((it) => it.kind === "set");
@@ -82,7 +85,7 @@ function passesBetweenProbes(variable: DVariable, drafts: readonly Draft[]): boo
 
 function maySuitProgram(variable: DVariable, drafts: readonly Draft[]): boolean {
   if (variable.scope === "global" || variable.isTypeOpen) return false;
-  return variable.scope === "self" || variable.keyTypes?.length !== 0 || !passesBetweenProbes(variable, drafts);
+  return variable.isByThread || !passesBetweenProbes(variable, drafts);
 }
 
 /** The names of the aggregations that these clauses print or cut. `exit` cuts them all short. */
@@ -127,7 +130,10 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
   const { variables, aggregations, options, textLimit } = shared;
   const placed = drafts.filter(({ probe }) => inProgram(probe));
   const bestLevel = options.hostonly || textLimit > LONGEST_TEXT_IN_PROGRAM ? GUESSED : KNOWN;
-  const used = new Set(placed.flatMap(allOf).flatMap((it) => ("variable" in it ? [it.variable] : [])));
+  const sampled = drafts.filter(({ probe }) => probe.family === "profile");
+  const used = new Set(variablesIn(placed));
+  // A sample has its thread's variables, and only the host sees samples.
+  for (const variable of variablesIn(sampled)) if (variable.isByThread) used.delete(variable);
   for (const variable of variables.all)
     variable.residence =
       bestLevel === KNOWN && used.has(variable) && maySuitProgram(variable, placed) ? "program" : "host";
@@ -138,9 +144,9 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
     for (const [name, aggregation] of aggregations) aggregation.isInProgram = !names.includes(name);
     return placeAll(placed, bestLevel);
   };
-  const betweenHits = timedIn([...placed, ...onErrors], shared);
+  const betweenHits = timedIn([...placed, ...sampled, ...onErrors], shared);
   let placements = keepOut(betweenHits);
-  const isHostIdle = onErrors.length === 0 && !placements.some(({ needsHost }) => needsHost);
+  const isHostIdle = onErrors.length + sampled.length === 0 && !placements.some(({ needsHost }) => needsHost);
   // A tick waits its turn among the hits that the host runs, while threads would go on aggregating.
   if (!isHostIdle) placements = keepOut([...betweenHits, ...timedIn(onTicks, shared)]);
 
@@ -169,7 +175,7 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
     aggregations: placements.some(({ rows }) => rows.size > 0) ? AGGREGATION_ARENA : 0,
   };
   const needsThread = variables.all.some(
-    (it) => it.residence !== "program" && it.scope !== "global" && (it.scope === "self" || it.keyTypes?.length !== 0),
+    (it) => it.residence !== "program" && it.isByThread,
   );
   return { bestLevel, spare, keyRoom, keySize, needsThread, isHostIdle, tableSizes };
 }

@@ -9,6 +9,7 @@ import { agreeingKeys } from "./elements.js";
 import { errors } from "./errors.js";
 import { type BoundClause, type Instruction, termOf, type WordOperand } from "./instructions.js";
 import { truth } from "./operators.js";
+import { isSpeculate, refuseMixedClause, speculate } from "./speculation.js";
 import type { Clause, DNode, NodeOf, Statement } from "./syntax.js";
 import { plainOf, printedType } from "./texts.js";
 import { constantInteger, requireNumber, requireOperands, type Typed } from "./typed.js";
@@ -65,8 +66,16 @@ function test(context: Context, node: DNode): WordOperand {
   return context.statement(node.at, () => context.word(truth(context, context.check(node)))) ?? 0n;
 }
 
+/** What follows `speculate` runs only if its buffer is in use. */
 function block(context: Context, statements: readonly Statement[]): Instruction[] {
-  return context.block(() => statements.forEach((it) => context.statement(it.at, () => statement(context, it))))[0];
+  const start = statements.findIndex(isSpeculate);
+  const call = statements[start] as NodeOf<"call"> | undefined;
+  const [instructions] = context.block(() => {
+    for (const it of call ? statements.slice(0, start) : statements) context.statement(it.at, () => statement(context, it));
+    if (!call) return;
+    context.statement(call.at, () => context.emitIf(speculate(call, context), block(context, statements.slice(start + 1)), []));
+  });
+  return instructions;
 }
 
 function statement(context: Context, node: Statement): void {
@@ -102,12 +111,13 @@ function inOwnProcess(context: Context, pids: readonly number[], body: () => voi
 
 function prints(statement: Statement): boolean {
   if (statement.kind === "if") return [...statement.then, ...statement.otherwise].some(prints);
-  return statement.kind === "call" && [...ACTION_NAMES, ...PRINTING_SUBROUTINES].includes(statement.name);
+  return statement.kind === "call" && [...ACTION_NAMES, ...PRINTING_SUBROUTINES, "speculate"].includes(statement.name);
 }
 
 export function bindClause({ predicate, body, probes }: Clause, context: Context): BoundClause {
   const { output, pids } = context.shared;
   const { at } = probes[0]!;
+  refuseMixedClause(body, prints);
   let cpu: WordOperand | undefined;
   const act = (): void => {
     if (output.showsProbes && (body.length === 0 || body.some(prints))) cpu = context.bits(processor(context, at));

@@ -24,8 +24,10 @@ import type { Context } from "./context.js";
 import { faults } from "./errors.js";
 import type { DHit } from "./hit.js";
 import { type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
-import { copyBytes, copyin } from "./memory.js";
+import { addressIn, allocated, copyBytes, copyin } from "./memory.js";
+import { NETWORK_SUBROUTINES } from "./network.js";
 import { codeNameAt, codeText } from "./processes.js";
+import { speculation } from "./speculation.js";
 import { bytesOf } from "./strings.js";
 import type { Position } from "./syntax.js";
 import { lengthOf, readText, textAt, textOf } from "./texts.js";
@@ -178,17 +180,10 @@ const ustack: Subroutine["check"] = (context, [frames], at) => {
   );
 };
 
-const alloca: Subroutine["check"] = (context, [size], at) => {
-  const run = (hit: DHit, bytes: bigint): bigint => hit.locals.scratch.allocate(BigInt.asIntN(WORD_BITS, bytes));
-  return wordOf(
-    at,
-    VOID_POINTER,
-    context.call({ operands: [context.long(size!)], run, nature: "varying", mayFault: true }),
-  );
-};
+const alloca: Subroutine["check"] = (context, [size], at) => wordOf(at, VOID_POINTER, allocated(context, context.long(size!)));
 
 function copied(context: Context, from: Typed, to: Typed, size: Typed): Typed {
-  copyBytes(context, context.long(from), context.long(to), context.long(size));
+  copyBytes(context, addressIn(context, from), context.long(to), context.long(size));
   return { ...numberOf(from.at, INT, 0), type: VOID };
 }
 
@@ -234,5 +229,7 @@ export const SUBROUTINES = new Map<string, Subroutine>([
   ["umod", codeNamer(({ module }, address) => bytesOf(module ?? hex(address)))],
   ["strtok", { least: 2, most: 2, check: strtok }],
   ["rand", { least: 0, most: 0, check: random }],
+  ["speculation", { least: 0, most: 0, check: (context, _, at) => speculation(context, at) }],
   ...PURE_SUBROUTINES,
+  ...NETWORK_SUBROUTINES,
 ]);

@@ -2,6 +2,10 @@
 export interface DSource {
   readonly name: string;
   readonly text: string;
+  /** Where `text` is cpp's output: the place in the user's text that an offset stands for. */
+  originOf?(offset: number): Position | undefined;
+  /** Whether that part of cpp's output is from a system header. */
+  isOfSystem?(offset: number): boolean;
 }
 
 export interface Position {
@@ -64,6 +68,7 @@ export type DNode = { readonly at: Position } & (
   | { readonly kind: "index"; readonly operand: DNode; readonly keys: readonly DNode[] }
   | { readonly kind: "call"; readonly name: string; readonly operands: readonly DNode[] }
   | { readonly kind: "cast"; readonly type: TypeName; readonly operand: DNode }
+  | { readonly kind: "xlate"; readonly type: TypeName; readonly operand: DNode }
   | { readonly kind: "sizeof"; readonly operand: DNode }
   | { readonly kind: "sizeofType"; readonly type: TypeName }
   | { readonly kind: "offsetof"; readonly type: TypeName; readonly name: string }
@@ -101,13 +106,29 @@ export interface Clause {
   readonly body: readonly Statement[];
 }
 
+export interface Inline extends Declarator {
+  readonly kind: "inline";
+  readonly parameters: readonly Declarator[];
+  readonly value: DNode;
+}
+
+export interface Translator {
+  readonly kind: "translator";
+  readonly output: TypeName;
+  readonly input: Declarator;
+  readonly members: readonly { readonly at: Position; readonly name: string; readonly value: DNode }[];
+}
+
 export type Item =
   | Clause
+  | Translator
+  /** What one declaration of a system header has of types. */
+  | { readonly kind: "system"; readonly items: readonly Item[] }
   | { readonly kind: "option"; readonly at: Position; readonly text: string }
   | { readonly kind: "type"; readonly type: TypeName }
   | ({ readonly kind: "typedef" } & Declarator)
   | ({ readonly kind: "variable"; readonly scope: VariableScope } & Declarator)
-  | ({ readonly kind: "inline"; readonly value: DNode } & Declarator);
+  | Inline;
 
 /** The parser gives a node its children in the order of the text. */
 function childrenOf(node: Statement): Statement[] {

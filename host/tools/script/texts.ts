@@ -16,7 +16,7 @@ import { errors } from "./errors.js";
 import { isLocal, type Local, type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
 import { untilZero } from "./strings.js";
 import { constantOf, isUnknown, type Typed } from "./typed.js";
-import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
+import { isCharArray, isCharPointer, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 import { plainOfScalar, UNREADABLE } from "./values.js";
 
 /** No more than `strsize` bytes, whatever the `limit`. */
@@ -61,7 +61,7 @@ export function textOf(context: Context, typed: Typed): TextOperand {
   const { at, type, text } = typed;
   if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
   if (constantOf(typed) === 0n) return "";
-  if (isUnknown(typed)) return readText(context, context.long(typed));
+  if (isUnknown(typed) || isCharPointer(type)) return readText(context, context.long(typed));
   const held = type.kind === "struct" ? heldPointer(typed) : undefined;
   const shape = textShapeOf(held ? { ...held, at } : typed);
   if (!shape && typed.place.kind !== "missing")

@@ -22,11 +22,11 @@ export const UNKNOWN: Type = { ...LONG, name: "source value" };
 // prettier-ignore
 const STANDARD_TYPES = new Map<string, Type>(([
   [CHAR, "int8_t"],
-  [C.UNSIGNED_CHAR, "uint8_t uchar_t u_char bool"],
+  [C.UNSIGNED_CHAR, "uint8_t uchar_t u_char bool _Bool"],
   [C.SHORT, "int16_t"],
-  [C.UNSIGNED_SHORT, "uint16_t ushort_t u_short"],
+  [C.UNSIGNED_SHORT, "uint16_t ushort_t u_short in_port_t sa_family_t"],
   [INT, "int32_t pid_t id_t processorid_t boolean_t"],
-  [UNSIGNED_INT, "uint32_t uint_t uint u_int uid_t gid_t mode_t socklen_t"],
+  [UNSIGNED_INT, "uint32_t uint_t uint u_int uid_t gid_t mode_t socklen_t in_addr_t ipaddr_t"],
   [LONG, "int64_t intptr_t intmax_t ssize_t ptrdiff_t off_t off64_t offset_t time_t hrtime_t longlong_t"],
   [UNSIGNED_LONG, "uint64_t uintptr_t uintmax_t size_t ulong_t u_long u_longlong_t user_addr_t"],
   [C.pointerTo(CHAR), "caddr_t"],
@@ -44,6 +44,9 @@ export const isCompound = ({ kind }: Type): boolean =>
 
 export const isCharArray = (type: Type): boolean => type.kind === "array" && C.isChar(type.element);
 
+/** A `char *` of the script's. It is text only where nothing else will do. */
+export const isCharPointer = (type: Type): boolean => type.kind === "pointer" && linkedType(type.target) === CHAR;
+
 /** A `char *` of the program. */
 export function isTextPointer(type: Type): boolean {
   const target = type.kind === "pointer" ? linkedType(type.target) : undefined;
@@ -60,9 +63,26 @@ export function literalType({ value, isDecimal, isUnsigned, isLong }: IntegerLit
   );
 }
 
+/** Of an enum, or of one of its values. */
+export function typeToHoldAll(values: readonly bigint[]): IntegerType {
+  const holds = ({ signed, size }: IntegerType, value: bigint): boolean =>
+    (signed ? BigInt.asIntN(size * BYTE_BITS, value) : BigInt.asUintN(size * BYTE_BITS, value)) === value;
+  return [INT, UNSIGNED_INT, LONG].find((type) => values.every((it) => holds(type, it))) ?? UNSIGNED_LONG;
+}
+
 export function sizeOf(type: Type, at: Position): number {
   if (C.isIncomplete(type) || type.kind === "void") throw errors.unknownType(at, type.name);
   return type.size;
+}
+
+/** It may be in an unnamed struct or union. Its offset is from the start of `type`. */
+export function memberNamed(type: Type, name: string): Member | undefined {
+  for (const member of type.kind === "struct" || type.kind === "union" ? type.members : []) {
+    const inner = member.name === "" ? memberNamed(member.type, name) : undefined;
+    if (inner) return { ...inner, offset: member.offset + inner.offset };
+    if (member.name === name) return member;
+  }
+  return undefined;
 }
 
 function alignmentOf(type: Type): number {
@@ -87,6 +107,8 @@ export class Types {
     ["string", STRING],
   ]);
   readonly #defined = new WeakSet<object>();
+  /** The names that the script has given to types. */
+  readonly #declared = new Set<string>();
   readonly #storedString: Type;
 
   constructor(
@@ -125,24 +147,37 @@ export class Types {
   }
 
   alias(declarator: Declarator): void {
-    this.#named.set(declarator.name, this.of(declarator));
+    const { at, name } = declarator;
+    const type = this.of(declarator);
+    // C allows a typedef to be repeated.
+    if (this.#named.get(name)?.name !== type.name) this.#name(name, type, at);
+  }
+
+  #name(name: string, type: Type, at: Position): void {
+    if (this.#declared.has(name)) throw errors.redeclared(at, name);
+    this.#declared.add(name);
+    this.#named.set(name, type);
   }
 
   #find(name: string): Type {
-    return this.#named.get(name) ?? C.keywordType(name) ?? { kind: "opaque", name, size: 0 };
+    const type = this.#named.get(name) ?? C.keywordType(name) ?? { kind: "opaque", name, size: 0 };
+    // A typedef may come before its struct.
+    return (isOpaque(type) && this.#named.get(type.name)) || type;
   }
 
-  #define({ name, members, enumerators }: TypeName): void {
+  #define({ at, name, members, enumerators }: TypeName): void {
     const body = members ?? enumerators;
     if (!body || this.#defined.has(body)) return;
     this.#defined.add(body);
-    if (members) return void this.#named.set(name, this.#structOf(name, members));
-    this.#named.set(name, INT);
+    if (members) return this.#name(name, this.#structOf(name, members), at);
     let next = 0n;
-    for (const { name, value } of enumerators ?? []) {
+    const values = enumerators!.map(({ at, name, value }) => {
+      if (this.enumerators.has(name)) throw errors.redeclared(at, name);
       if (value) next = this.evaluate(value);
-      this.enumerators.set(name, next++);
-    }
+      this.enumerators.set(name, next);
+      return next++;
+    });
+    this.#name(name, typeToHoldAll(values), at);
   }
 
   /** As the ABI lays it out. Places are counted in bits, since a bit-field may share a byte. */

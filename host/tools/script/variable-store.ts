@@ -18,11 +18,11 @@ const THREAD_IDS = 1 << 22;
 type Entries = Map<DValue, DValue>;
 
 interface Thread {
-  readonly serial: DValue;
+  serial: DValue | undefined;
   readonly entries: Entries;
 }
 
-const threadKeyOf = ({ pid, tid }: DHit): number => pid * THREAD_IDS + tid;
+const threadKeyOf = ({ pid, tid }: Pick<DHit, "pid" | "tid">): number => pid * THREAD_IDS + tid;
 
 export const isOfVariable = (address: bigint): boolean => address >= FIRST_ADDRESS;
 
@@ -80,6 +80,13 @@ export class VariableStore {
     if (this.#threads.get(threadKeyOf(hit))?.entries.size === 0) this.#threads.delete(threadKeyOf(hit));
   }
 
+  /** Drops the variables of an earlier thread that had this id. */
+  startThread(thread: Pick<DHit, "pid" | "tid">): void {
+    const entries = this.#threads.get(threadKeyOf(thread))?.entries;
+    for (const key of [...(entries?.keys() ?? [])]) this.#remove(entries!, key);
+    this.#threads.delete(threadKeyOf(thread));
+  }
+
   #isCounted({ scope, keyTypes }: DVariable): boolean {
     return scope === "self" || keyTypes!.length > 0;
   }
@@ -119,11 +126,8 @@ export class VariableStore {
     const isCounted = this.#isCounted(variable);
     if (variable.scope === "global") return isCounted ? this.#arrays : this.#scalars;
     if (!isCounted) return hit.locals.values;
-    const earlier = this.#threads.get(threadKeyOf(hit));
-    if (earlier && earlier.serial !== hit.threadSerial) {
-      for (const key of [...earlier.entries.keys()]) this.#remove(earlier.entries, key);
-      this.#threads.delete(threadKeyOf(hit));
-    }
-    return cached(this.#threads, threadKeyOf(hit), () => ({ serial: hit.threadSerial, entries: new Map() })).entries;
+    const [earlier, serial] = [this.#threads.get(threadKeyOf(hit)), hit.threadSerial];
+    if (earlier && serial !== undefined && (earlier.serial ??= serial) !== serial) this.startThread(hit);
+    return cached(this.#threads, threadKeyOf(hit), () => ({ serial, entries: new Map() })).entries;
   }
 }

@@ -64,6 +64,11 @@ export class DVariable {
     return this.scope === "global" && this.keyTypes?.length === 0;
   }
 
+  /** An array in `this->` is kept as one in `self->` is. */
+  get isByThread(): boolean {
+    return this.scope === "self" || (this.scope === "this" && this.keyTypes?.length !== 0);
+  }
+
   /** The state variable in which the program mirrors it, if it is shared. */
   get mirror(): string {
     return `d${this.number}`;
