@@ -49,7 +49,7 @@ function setElement(context: Context, { variable, keys }: Element, given: Typed)
   return {
     ...value,
     ...(text !== undefined && { text }),
-    ...(variable.isTypeOpen && !context.isFinal && { type: UNKNOWN }),
+    ...(context.waitsFor(variable) && { type: UNKNOWN }),
   };
 }
 

@@ -173,20 +173,24 @@ export class Script {
       isOpen ? this.#awaitingTypes : [],
       (enabling) => [enabling, [...sitesOf(enabling)]] as const,
     );
-    this.#untilSettled(() => {
+    const learn = (assumesTypes: boolean): void => {
       for (const [enabling, found] of sites) {
         for (const site of found) {
           shared.operations = 0;
           this.bind(enabling, {
             scope: new ScriptScope(enabling.probe as ProgramProbe, site),
             survive: () => undefined,
+            assumesTypes,
           });
         }
       }
       // What one variable has learnt may pass to another in any clause.
       if (sites.length > 0) this.#sweep(() => undefined);
       if (shared.hasLearnt) this.revision++;
-    });
+    };
+    this.#untilSettled(() => learn(false));
+    // A variable that is assigned a sum of itself, as by `+=`, would wait for ever.
+    if (shared.variables.all.some(({ isTypeOpen }) => isTypeOpen)) this.#untilSettled(() => learn(true));
     if (isFirst) this.#drafts = this.#inferTypes();
     void this.residence;
   }

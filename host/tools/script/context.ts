@@ -34,7 +34,7 @@ import { requireNumber, type Typed, wordOf } from "./typed.js";
 import { type Types, UNKNOWN } from "./types.js";
 import type { Allowance, DValue } from "./values.js";
 import type { VariableStore } from "./variable-store.js";
-import type { Variables } from "./variables.js";
+import type { DVariable, Variables } from "./variables.js";
 
 const MAX_OPERATIONS = 100_000;
 /** Inlines nest deeper than the text does. */
@@ -82,6 +82,8 @@ export interface Setting {
   readonly scope?: ScriptScope | undefined;
   /** What is compiled will run, so a variable's type is no longer waited for. */
   readonly isFinal?: boolean | undefined;
+  /** A variable that still waits for a type is taken to have the one that it has so far. `isFinal` implies this. */
+  readonly assumesTypes?: boolean | undefined;
   /** Given each mistake and its statement, where compiling is to go on past it. That statement then faults. */
   readonly survive?: ((mistake: ScriptError, statement: Position) => void) | undefined;
 }
@@ -121,6 +123,11 @@ export class Context {
 
   get isSampled(): boolean {
     return this.probe.family === "profile";
+  }
+
+  /** Whether its value passes for anything here. */
+  waitsFor({ isTypeOpen }: DVariable): boolean {
+    return isTypeOpen && !this.isFinal && !this.setting.assumesTypes;
   }
 
   check(node: DNode, meaningOf = this.meaningOf): Typed {

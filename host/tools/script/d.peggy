@@ -61,7 +61,7 @@ OfSystem "a probe" = &{ return isOfSystem(); } items:(Typedef / Declaration / Sk
 }
 
 // The program's variables and functions are known without their declarations.
-Code "a probe" = (("extern" / "static") &Space / TypeStart BaseType _ Stars Name _ "(") Skipped { return []; }
+Code "a probe" = (("extern" / "static") &Space / &TypeStart BaseType _ Stars Name _ "(") Skipped { return []; }
 Skipped = (!";" !FunctionBody Balanced _)* (";" / FunctionBody)
 FunctionBody = Parenthesised _ Braced
 Balanced = Parenthesised / Braced / Quoted / Character / [^(){}]
@@ -223,7 +223,7 @@ Unary
 Step "an expression" = "++" / "--"
 Prefix "an expression" = [-+!~*&]
 Sizeof "an expression" = "sizeof" !Letter
-Offsetof "an expression" = "offsetof" !Letter
+Offsetof "an expression" = "__builtin_"? "offsetof" !Letter
 Stringof "an expression" = "stringof" !Letter
 
 SizedType "an expression" = "(" _ @type:TypeName _ ")" &{ return type.isCertain; }

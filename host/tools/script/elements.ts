@@ -4,6 +4,7 @@ import { reasons } from "../../compile/expression/errors.js";
 import { wordsAt } from "../../compile/expression/places.js";
 import { provided } from "../../compile/expression/terms.js";
 import { LONG } from "../../compile/expression/types.js";
+import { hex } from "../../model/address.js";
 import { binary } from "../../model/arithmetic.js";
 import { constant } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
@@ -12,9 +13,9 @@ import type { Context } from "./context.js";
 import { errors } from "./errors.js";
 import type { DHit } from "./hit.js";
 import { type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
-import { coerced } from "./operators.js";
+import { chosen, coerced, truth } from "./operators.js";
 import type { DNode, Position } from "./syntax.js";
-import { isString, printedType, textOf } from "./texts.js";
+import { isString, plainOf, printedType, textOf } from "./texts.js";
 import { requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
 import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 import type { DValue } from "./values.js";
@@ -63,7 +64,9 @@ const canBeSplit = (type: Type): boolean =>
 export function variableOf(node: DNode, context: Context): DVariable | undefined {
   const { variables, types } = context.shared;
   if (node.kind === "name")
-    return node.scope === "global" && context.parameters.has(node.name) ? undefined : variables.find(node.scope, node.name);
+    return node.scope === "global" && context.parameters.has(node.name)
+      ? undefined
+      : variables.find(node.scope, node.name);
   if (node.kind !== "index" && (node.kind !== "member" || node.operator !== ".")) return undefined;
   const whole = variableOf(node.operand, context);
   if (!whole) return undefined;
@@ -80,21 +83,40 @@ export function variableOf(node: DNode, context: Context): DVariable | undefined
 function asKey(context: Context, { type, place, at }: Typed): Typed {
   if (type.size > LARGEST_KEY) throw errors.wrongType(at, `a key of ${LARGEST_KEY} bytes or fewer`, type.name);
   const words = wordsAt(place, type.size).map((term) => context.word(term));
-  return stringOf(at, context.compute(words, (...values: bigint[]) => values.join(), { givesText: true }) as TextOperand);
+  return stringOf(
+    at,
+    context.compute(words, (...values: bigint[]) => values.join(), { givesText: true }) as TextOperand,
+  );
+}
+
+/** A null `char *` has the key that it has in an aggregation. An enum goes by its name where another use gives a string. */
+function keyAt(context: Context, { textKeys, hasDeclaredKeys, keyTypes }: DVariable, index: number, key: Typed): Typed {
+  const { at, type } = key;
+  if (isString(key)) {
+    context.shared.hasLearnt ||= !textKeys.has(index);
+    textKeys.add(index);
+    return key;
+  }
+  const declared = hasDeclaredKeys ? keyTypes![index] : undefined;
+  const known = keyTypes?.[index];
+  if (isTextPointer(type) && (!known || known === UNKNOWN || isText(known))) {
+    const branches = [() => stringOf(at, textOf(context, key)), () => stringOf(at, hex(0n))] as const;
+    return chosen(context, truth(context, key), branches, at);
+  }
+  if (type.kind === "enum" && (textKeys.has(index) || declared === STRING))
+    return stringOf(at, context.compute([plainOf(context, key)], String, { givesText: true }) as TextOperand);
+  return isCompound(type) && type.kind !== "array" ? asKey(context, key) : key;
 }
 
 function associativeKeys(context: Context, variable: DVariable, nodes: readonly DNode[], at: Position): Operand[] {
   const given = nodes.map((node, index) => {
-    const [key, declared] = [
-      context.settled(context.check(node)),
-      variable.hasDeclaredKeys && variable.keyTypes![index],
-    ];
-    if (isCompound(key.type) && !isString(key) && key.type.kind !== "array") return asKey(context, key);
+    const declared = variable.hasDeclaredKeys && variable.keyTypes![index];
+    const key = keyAt(context, variable, index, context.settled(context.check(node)));
     return declared && declared !== UNKNOWN ? coerced(context, key, declared) : key;
   });
   variable.keyTypes ??= given.map(printedType);
   return agreeingKeys(context, given, variable.keyTypes, variable.name, at).map((key) => {
-    if (isString(key) || isTextPointer(key.type)) return textOf(context, key);
+    if (isString(key)) return textOf(context, key);
     return key.type.kind === "float" ? context.bits(key) : context.long(key);
   });
 }
@@ -157,7 +179,7 @@ export function valueOfElement(context: Context, element: Element, at: Position)
   const value = read(context, variable, keys);
   if (isText(type)) return stringOf(at, value as TextOperand, type);
   const word = wordOf(at, type, value as WordOperand);
-  if (variable.isTypeOpen && !context.isFinal) return { ...word, type: UNKNOWN };
+  if (context.waitsFor(variable)) return { ...word, type: UNKNOWN };
   return isTextPointer(type)
     ? { ...word, text: read(context, textOfPointer(context, variable), keys) as TextOperand }
     : word;

@@ -17,12 +17,15 @@ export interface Conversion {
   readonly width: number | "*";
   readonly precision: number | "*" | undefined;
   readonly letter: string;
+  /** Where `h` or `hh` cuts an integer down. Otherwise its type says how large it is. */
+  readonly size: number | undefined;
   /** The conversion has `@`, and so takes the value of an aggregation. */
   readonly isResult: boolean;
 }
 
-const CONVERSION = /%([-+ #0'@]*)(\*|\?|\d*)(?:\.(\*|\d*))?(@?)[hlLjzt]*(.?)/gs;
+const CONVERSION = /%([-+ #0'@]*)(\*|\?|\d*)(?:\.(\*|\d*))?(@?)([hlLjzt]*)(.?)/gs;
 const LETTERS = "diuoxXpcCsSYTAkeEfgG";
+const SHORT_SIZES: Record<string, number> = { h: 2, hh: 1 };
 const MAX_WIDTH = 1 << 16;
 /** `%?x` has room for any pointer. */
 const POINTER_WIDTH = 16;
@@ -31,7 +34,7 @@ export function parseFormat(format: string, at: Position): (string | Conversion)
   const parts: (string | Conversion)[] = [];
   let end = 0;
   for (const match of format.matchAll(CONVERSION)) {
-    const [text, flags = "", width = "", precision, late, letter = ""] = match;
+    const [text, flags = "", width = "", precision, late, length = "", letter = ""] = match;
     parts.push(format.slice(end, match.index));
     end = match.index + text.length;
     if (letter === "%") {
@@ -48,6 +51,7 @@ export function parseFormat(format: string, at: Position): (string | Conversion)
       width: width === "*" ? width : width === "?" ? POINTER_WIDTH : Number(width),
       precision: precision === "*" || precision === undefined ? precision : Number(precision),
       letter,
+      size: SHORT_SIZES[length],
       isResult: flags.includes("@") || late === "@",
     });
   }
@@ -110,6 +114,7 @@ export function converterOf(
   }
   if ("YT".includes(letter)) return (value, field) => textField(timeText(letter, asInteger(value)), field);
   if ("eEfgG".includes(letter)) return (value, field) => floatField(Number(asNumber(value)), field);
-  const { size } = type;
-  return (value, field) => integerText(size, asInteger(value), field);
+  const { size } = conversion;
+  if (size === undefined) return (value, field) => integerText(type.size, asInteger(value), field);
+  return (value, field) => integerText(size, BigInt.asIntN(8 * size, asInteger(value)), field);
 }

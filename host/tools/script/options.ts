@@ -1,5 +1,6 @@
 // `#pragma D option` and -x.
 
+import { resolve } from "node:path";
 import { didYouMean } from "../../compile/expression/errors.js";
 import { errors } from "./errors.js";
 import type { Position } from "./syntax.js";
@@ -38,13 +39,19 @@ const IGNORED = [
 ];
 
 /** The preprocessor has run by the time that a pragma is read, so only -x can set these. Each stands for a flag of cpp's. */
-const CPP_OPTIONS = new Map([["cpp", ""], ["define", "-D"], ["undef", "-U"], ["incdir", "-I"]]);
+const CPP_OPTIONS = new Map([
+  ["cpp", ""],
+  ["define", "-D"],
+  ["undef", "-U"],
+  ["incdir", "-I"],
+]);
 
 /** Undefined for an option that is not the preprocessor's. */
 export function cppFlagsOf(text: string): string[] | undefined {
-  const [name = "", ...value] = text.split("=");
-  const flag = CPP_OPTIONS.get(name);
-  return flag === undefined ? undefined : flag === "" ? [] : [flag, value.join("=")];
+  const [name = "", ...parts] = text.split("=");
+  const [flag, value] = [CPP_OPTIONS.get(name), parts.join("=")];
+  if (flag === undefined) return undefined;
+  return flag === "" ? [] : [flag, name === "incdir" ? resolve(value) : value];
 }
 
 export type ScriptOptions = Record<(typeof SWITCHES)[number], boolean> & Record<keyof typeof NUMBERS, number>;

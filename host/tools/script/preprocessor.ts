@@ -2,7 +2,7 @@
 
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, resolve } from "node:path";
 import { describeSystemError } from "../../system/errno.js";
 import { errors } from "./errors.js";
 import type { DSource, Position } from "./syntax.js";
@@ -130,7 +130,8 @@ function expandedSource(name: string, all: readonly OutputLine[], sources: reado
     const written = tokensOfLine(source.text, line);
     const wanted = expanded.findIndex((it) => starts[first]! + it.offset + it.text.length > offset);
     const token = written[counterpart(expanded, written, wanted)];
-    if (wanted < 0 && written.length > 0) return { source, offset: written.at(-1)!.offset + written.at(-1)!.text.length };
+    if (wanted < 0 && written.length > 0)
+      return { source, offset: written.at(-1)!.offset + written.at(-1)!.text.length };
     return { source, offset: token?.offset ?? startOfLine(source.text, line) };
   };
   const text = lines.map((it) => it.text).join("\n");
@@ -141,7 +142,10 @@ function failureOf(stderr: string, sources: readonly DSource[]): Error {
   const [, file = "", line, column = "1", message] = CPP_ERROR.exec(stderr) ?? [];
   const source = sourceNamed(file, sources);
   if (!source) return errors.preprocessorFailed(stderr.trim().split("\n")[0]!);
-  return errors.inPreprocessor({ source, offset: startOfLine(source.text, Number(line)) + Number(column) - 1 }, message!);
+  return errors.inPreprocessor(
+    { source, offset: startOfLine(source.text, Number(line)) + Number(column) - 1 },
+    message!,
+  );
 }
 
 /** `flags` are cpp's. Without them it runs only if a source has a directive. A macro of one source is known in the next. */
@@ -151,9 +155,11 @@ export function preprocessed(sources: readonly DSource[], flags: readonly string
   const input = sources.map(
     ({ name, text }) => `${BETWEEN_SOURCES}\n#line 1 ${JSON.stringify(name)}\n${text.replace(/^#!.*/, "")}\n\n`,
   );
-  const beside = sources.flatMap(({ name }) => ["-iquote", dirname(name)]);
+  const beside = sources.flatMap(({ name }) => ["-iquote", dirname(resolve(name))]);
   const { error, status, stdout, stderr } = spawnSync("cpp", [...CPP_FLAGS, ...beside, ...(flags ?? []), "-"], {
     input: input.join(""),
+    // cpp looks first in its own directory for what its standard input includes.
+    cwd: "/",
     encoding: "utf8",
     env: { ...process.env, LC_ALL: "C" },
     maxBuffer: MOST_OUTPUT_BYTES,

@@ -81,12 +81,12 @@ export const closing =
     const run = (_: DHit, id: bigint): void => {
       const records = speculations.close(id);
       if (isCommitted) for (const record of records) output.print(record);
-      else output.record();
     };
     context.act([context.long(context.check(call.operands[0]!))], run, true);
   };
 
-const isCallOf = (node: Statement, ...names: string[]): node is Call => node.kind === "call" && names.includes(node.name);
+const isCallOf = (node: Statement, ...names: string[]): node is Call =>
+  node.kind === "call" && names.includes(node.name);
 
 export const isSpeculate = (node: Statement): node is Call => isCallOf(node, "speculate");
 
@@ -106,7 +106,9 @@ export function refuseMixedClause(body: readonly Statement[], prints: (statement
   const commit = nodes.find((it) => isCallOf(it, "commit"));
   const printing = (statements: readonly Statement[]): boolean =>
     statements.some((it) =>
-      it.kind === "if" ? printing([...it.then, ...it.otherwise]) : prints(it) && !isCallOf(it, "commit", "discard", "exit"),
+      it.kind === "if"
+        ? printing([...it.then, ...it.otherwise])
+        : prints(it) && !isCallOf(it, "commit", "discard", "exit"),
     );
   if (commit && printing(body)) throw errors.commitAndPrint(commit.at);
 }

@@ -10,6 +10,7 @@ import { errors } from "./errors.js";
 import { type BoundClause, type Instruction, termOf, type WordOperand } from "./instructions.js";
 import { truth } from "./operators.js";
 import { isSpeculate, refuseMixedClause, speculate } from "./speculation.js";
+import { SUBROUTINES } from "./subroutines.js";
 import type { Clause, DNode, NodeOf, Statement } from "./syntax.js";
 import { plainOf, printedType } from "./texts.js";
 import { constantInteger, requireNumber, requireOperands, type Typed } from "./typed.js";
@@ -30,9 +31,11 @@ function amountOf(context: Context, typed: Typed): WordOperand {
 
 function aggregate(context: Context, { target, operator, operand: call, at }: Aggregating): void {
   const aggregating = call.kind === "call" && operator === "=" && AGGREGATING_FUNCTIONS.get(call.name);
+  if (!aggregating && call.kind === "call" && operator === "=" && !SUBROUTINES.has(call.name))
+    throw errors.unknownFunction(call.at, call.name, [...AGGREGATING_FUNCTIONS.keys()]);
   if (!aggregating) throw errors.notAggregating(call.at);
   requireOperands(call, aggregating.least, aggregating.most);
-  const given = target.keys.map((key) => context.check(key));
+  const given = target.keys.map((key) => context.settled(context.check(key)));
   const [value, ...rest] = call.operands.map((it) => context.check(it));
   const constants = rest.slice(0, aggregating.constants).map(constantInteger);
   const spelt = `${call.name}(${constants.join(", ")})`;
@@ -71,9 +74,12 @@ function block(context: Context, statements: readonly Statement[]): Instruction[
   const start = statements.findIndex(isSpeculate);
   const call = statements[start] as NodeOf<"call"> | undefined;
   const [instructions] = context.block(() => {
-    for (const it of call ? statements.slice(0, start) : statements) context.statement(it.at, () => statement(context, it));
+    for (const it of call ? statements.slice(0, start) : statements)
+      context.statement(it.at, () => statement(context, it));
     if (!call) return;
-    context.statement(call.at, () => context.emitIf(speculate(call, context), block(context, statements.slice(start + 1)), []));
+    context.statement(call.at, () =>
+      context.emitIf(speculate(call, context), block(context, statements.slice(start + 1)), []),
+    );
   });
   return instructions;
 }

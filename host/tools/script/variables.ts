@@ -22,6 +22,8 @@ export class DVariable {
   /** Undefined until a use or a declaration shows them. A scalar has none. */
   keyTypes: readonly Type[] | undefined;
   hasDeclaredKeys = false;
+  /** The places among its keys at which some use gives a string. */
+  readonly textKeys = new Set<number>();
   /** The program keeps a `mirrored` variable too, as best it can, in order to copy the memory that it points to. */
   residence: "program" | "mirrored" | "host" = "host";
   /** In the thread's memory, for a scalar that the program keeps. */

@@ -1,7 +1,7 @@
 // What runs in the traced program gives what the host would have.
 
 import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, PROGRAMS, scratchDirectory } from "../../support/compile.js";
 import { CLI, jsonLines, readTrace, Started, tracepin, valuesOf } from "../../support/tracepin.js";
@@ -48,6 +48,7 @@ describe("the host is not needed for", () => {
       "keys that it can make later",
       `${ENTRY} { @[tid, pid, execname, probefunc, basename(copyinstr(arg0)), ustack()] = count(); }`,
     ],
+    ["a network address as a key", `${ENTRY} { @[inet_ntoa(arg0), inet_ntop(AF_INET6, arg1)] = count(); }`],
     [
       "timing",
       `${ENTRY} { self->t[self->depth++] = timestamp; } pid$target::report:return { @ = avg(timestamp - self->t[--self->depth]); }`,
@@ -105,6 +106,33 @@ describe.each([
     expect([rows("spread"), rows("huge"), rows("parents")]).toEqual([{ "": 29 }, { "": 100 * 2 ** 62 }, { "": -75 }]);
     expect([rows("lines"), rows("last")]).toEqual([{ [`report ${line}`]: 198 }, { "/api/orders": 1 }]);
     expect(stderr).toMatch(/report:entry: invalid address \(0x0\)[^]*25 errors in all/);
+  });
+
+  test("a variable that adds up values of the program takes their type", () => {
+    const { rows } = run(
+      `BEGIN { big = 0; } ${ENTRY} { weight += event->weight; big = big + (event->id << 32); }
+      END { @[(long)(weight * 4), big >> 32] = count(); }`,
+      flags,
+    );
+    expect(rows()).toEqual({ "4950 4950": 1 });
+  });
+
+  test("an array's key may be a null char *, an enum's name or a struct", () => {
+    const { rows, stderr } = run(
+      `struct pair { int a, b; } pair;
+      ${ENTRY} { self->paths[event->path]++; @most = max(self->paths["0x0"]); kinds[event->kind]++; }
+      ${ENTRY} { pair.a = 1; pair.b = event->id % 2; pairs[pair]++; }
+      END { pair.b = 1; @[kinds["READ"], pairs[pair]] = count(); }`,
+      flags,
+    );
+    expect([rows("most"), rows()]).toEqual([{ "": 10 }, { "34 50": 1 }]);
+    expect(stderr).not.toContain("error");
+  });
+
+  test("uregs has the registers", () => {
+    expect(run(`${ENTRY} { @[uregs[R_RDI] == arg0, ufunc(uregs[R_PC])] = count(); }`, flags).rows()).toEqual({
+      [`1 ${basename(events)}\`report`]: 100,
+    });
   });
 
   test.each(["threads", "fork", "spawn"])(

@@ -171,3 +171,40 @@ describe("clauses", () => {
     expect((await runAlone(script, { macroArguments })).stdout).toBe("12 0x10 a b 0[]\n");
   });
 });
+
+test("network addresses are spelt as inet_ntop spells them", async () => {
+  const set = (...groups: number[]) => groups.map((group, index) => `a[${index}] = htons(${group});`).join("");
+  const statements = `${set(0x2001, 0xdb8, 0, 0, 1, 0, 0, 1)} family = AF_INET;
+    printf("%s %s %s %s ", inet_ntoa(a), inet_ntop(family, a), inet_ntop(AF_INET6, a), link_ntop(ARPHRD_ETHER, a));
+    ${set(0, 0, 0, 0, 0, 0xffff, 0x7f00, 1)} printf("%s %s ", inet_ntop(AF_INET6, a), inet_ntoa6(a));
+    trace(inet_ntop(family, &a[6]));`;
+  expect(await printed(statements, "uint16_t a[8];")).toBe(
+    "32.1.13.184 32.1.13.184 2001:db8::1:0:0:1 20:01:0d:b8:00:00 ::ffff:127.0.0.1 127.0.0.1 127.0.0.1",
+  );
+  await expect(printed("trace(inet_ntop(99, a));", "uint16_t a[8];")).rejects.toThrow("invalid address family (99)");
+});
+
+test("translators and inlines bind their parameters", async () => {
+  const before = `struct range { int low, high; string name; }; inline int span[int from, int to] = to - from;
+    translator struct range < int n > { low = n; high = n * 2; };
+    translator struct range < string n > { name = n; low = 1 / strlen(n); };`;
+  const statements = `n = 9; from = 1; r = xlate<struct range>(4);
+    printf("%d %d %d [%s]", span[r.low, r.high], xlate<struct range *>(n++)->high, n, xlate<struct range>("").name);`;
+  expect(await printed(statements, before)).toBe("4 18 10 []");
+});
+
+test.each([
+  ['p = (char *)alloca(8); bcopy("a/bc", p, 5); printf("%s %d", basename(p), p == "a/bc");', "", "bc 1"],
+  ['printf("%hhx %hd %d", -1, 65535, sizeof("abc"));', "", "ff -1 4"],
+  ['printf("%d %d", BIG, sizeof(enum e));', "enum e { BIG = 1L << 40 };", "1099511627776 8"],
+  [
+    'v.bits = 9; printf("%d %d", v.bits, offsetof(struct s, b));',
+    "struct s { long a; struct { int bits : 3, b; }; } v;",
+    "1 12",
+  ],
+  ["v.a = 5; by[1] = v; by[1] = 0; trace(by[1].a);", "struct s { int a; } v;", "0"],
+  ['@[4, 7] = sum(1); printa("[%*d]", @);', "", "[   7]"],
+  ['@[1] = sum(2); @[2] = sum(1); on = "yes"; setopt("aggsortkey", on); printa("%d", @);', "", "12"],
+])("%s", async (statements, before, expected) => {
+  expect(await printed(statements, before)).toBe(expected);
+});

@@ -8,11 +8,11 @@ const joined = (...parts: (string | fc.Arbitrary<string>)[]) =>
 const words = (text: string) => fc.constantFrom(...text.split(" "));
 
 /** `§` stands for a number that keeps one script's variables apart from the others' in a run. */
-const { clause } = fc.letrec<Record<string, string>>((tie) => ({
+const { clause, number, variable } = fc.letrec<Record<string, string>>((tie) => ({
   variable: fc.oneof(
     words("self->n§ this->n§ self->tiny§ self->pair§.left"),
     joined("self->byNumber§[", tie("number"), " & 3]"),
-    joined("self->byText§[", tie("text"), "]"),
+    joined("self->byText§[", fc.oneof(tie("text"), fc.constant("event->path")), "]"),
     joined("self->fixed§[(", tie("number"), ") & 7]"),
   ),
   number: fc.oneof(
@@ -28,6 +28,8 @@ const { clause } = fc.letrec<Record<string, string>>((tie) => ({
     joined("(", tie("variable"), words("++ --"), ")"),
     joined("(", tie("text"), " ", words("== != < >="), " ", tie("text"), ")"),
     joined(words("strlen("), tie("text"), ")"),
+    joined("mixed[", tie("number"), ", ", tie("number"), "]"),
+    joined("xlate<struct pair>(", words("event event->parent"), ").", words("left right")),
     joined("ntohl(", tie("number"), ")"),
     joined("index(", tie("text"), ', "a")'),
   ),
@@ -38,6 +40,11 @@ const { clause } = fc.letrec<Record<string, string>>((tie) => ({
     ),
     joined("(", tie("number"), " ? ", tie("text"), " : ", tie("text"), ")"),
     joined("basename(", tie("text"), ")"),
+    joined(
+      words("inet_ntoa( inet_ntoa6( inet_ntop(2+8*(arg2&1), inet_ntop(arg2, link_ntop(1,"),
+      words("event event->parent"),
+      ")",
+    ),
   ),
   key: fc.oneof(
     joined("lltostr(", tie("number"), ")"),
@@ -47,6 +54,7 @@ const { clause } = fc.letrec<Record<string, string>>((tie) => ({
   statement: fc.oneof(
     { maxDepth: 2, depthIdentifier: "statement" },
     joined(tie("variable"), words("= += ^="), tie("number"), ";"),
+    joined("self->total§ += ", tie("number"), ";"),
     joined(words("self->s§ this->s§"), " = ", tie("text"), ";"),
     fc.constant("self->p§ = event->path;"),
     joined("@¶[", tie("key"), "] = count();"),
@@ -64,17 +72,37 @@ const { clause } = fc.letrec<Record<string, string>>((tie) => ({
   ),
 }));
 
+/** These keep variables in the host: one is assigned under a speculation, and samples read another. */
+const hostClause = fc.oneof(
+  joined(
+    "pid$target::report:entry { this->spec§ = ",
+    number,
+    " ? speculation() : 0; speculate(this->spec§); ",
+    variable,
+    " = ",
+    number,
+    "; }",
+    "pid$target::report:entry { discard(this->spec§); }",
+  ),
+  joined("profile-997 { this->sampled = ", words("self->n§ self->tiny§ self->byNumber§[1]"), "; }"),
+);
+
 const DECLARATIONS = `self long n§; this long n§; self char tiny§; self struct pair pair§; self int byNumber§[int]; self long byText§[string];
-  self short fixed§[6]; self string s§; this string s§; BEGIN { limit§ = 40; self->p§ = 0; }`;
+  self short fixed§[6]; self string s§; this string s§; BEGIN { self->total§ = 0; limit§ = 40; self->p§ = 0; }`;
+const SHARED = `struct pair { int left; long right; }; inline long mixed[int x, char y] = x * 3 + y;
+  translator struct pair < struct event *e > { left = e->big; right = e->parent->id; };`;
 const LAST =
-  'pid$target::report:entry { @¶[self->n§, this->n§, self->tiny§, self->s§, this->s§, self->pair§.left, self->byText§["ada"]] = count(); }';
+  'pid$target::report:entry { @¶[self->n§, this->n§, self->tiny§, self->s§, this->s§, self->total§, self->pair§.left, self->byText§["ada"]] = count(); }';
 
 /** `count` scripts as one. */
 export function randomScripts(seed: number, count: number) {
   let aggregations = 0;
-  const scripts = fc.sample(fc.array(clause, { minLength: 1, maxLength: 3 }), { seed, numRuns: count });
+  const scripts = fc.sample(
+    fc.array(fc.oneof({ arbitrary: clause, weight: 5 }, hostClause), { minLength: 1, maxLength: 3 }),
+    { seed, numRuns: count },
+  );
   const texts = scripts.map((clauses, index) =>
     [DECLARATIONS, ...clauses, LAST].join("\n").replaceAll("§", String(index)),
   );
-  return ["struct pair { int left; long right; };", ...texts].join("\n").replace(/¶/g, () => `a${aggregations++}`);
+  return [SHARED, ...texts].join("\n").replace(/¶/g, () => `a${aggregations++}`);
 }
