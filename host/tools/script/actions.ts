@@ -2,7 +2,7 @@
 
 import { LONG, WORD_BITS } from "../../compile/expression/types.js";
 import { TracepinError } from "../../model/error.js";
-import type { Type } from "../../model/type.js";
+import { linkedType, type Type } from "../../model/type.js";
 import type { ConversionSpec } from "../../trace/values/printf.js";
 import { type Aggregation, Histogram, type JoinedRow } from "./aggregations.js";
 import type { Context } from "./context.js";
@@ -78,7 +78,8 @@ function printedOperand(context: Context, conversion: Conversion, given: Typed):
     if (number.type.kind === "float" && !"eEfgG".includes(conversion.letter)) throw errors.floatAsInteger(typed.at);
     return [plainNumber(context, number), number.type];
   }
-  if (isString(typed) || type.kind === "pointer" || isUnknown(typed)) return [textAt(context, typed), STRING];
+  const mayPointToText = type.kind === "pointer" && !isCompound(linkedType(type.target));
+  if (isString(typed) || mayPointToText || isUnknown(typed)) return [textAt(context, typed), STRING];
   return [plainOf(context, typed), type.kind === "enum" || isCompound(type) ? UNKNOWN : type];
 }
 

@@ -93,6 +93,7 @@ function sharedFor(request: ScriptRequest, options: ScriptOptions, macros: Macro
     textLimit: options.strsize,
     namesCode: false,
     fromProgram: new Set(),
+    enumsAsText: new Set(),
     hasLearnt: false,
     operations: 0,
   };
@@ -127,6 +128,8 @@ export class Script {
   readonly #untyped: readonly DVariable[];
   /** Those that assign values of the program to variables. */
   readonly #awaitingTypes = new Set<Enabling>();
+  /** Those that use values of the program as strings. */
+  readonly #namingEnums = new Set<Enabling>();
 
   constructor(private readonly request: ScriptRequest) {
     const { sources, macroArguments, targets } = request;
@@ -158,6 +161,7 @@ export class Script {
     const context = new Context(this.shared, { ...setting, probe: enabling.probe }, meaningOf);
     const bound = enabling.clauses.map((clause) => bindClause(clause, context));
     if (context.awaitsTypes) this.#awaitingTypes.add(enabling);
+    if (context.mayNameEnums) this.#namingEnums.add(enabling);
     return { ...enabling, bound, memoryUsed: context.memoryUsed, unknownCount: context.unknownCount };
   }
 
@@ -169,8 +173,10 @@ export class Script {
     if (isFirst && shared.pids.length <= 1 && !this.request.followsForks)
       shared.execname = bytesOf(readStatus(pid)?.get("Name") ?? "");
     const isOpen = shared.variables.all.some(({ awaitsType, isSettled }) => awaitsType && !isSettled);
+    // A variable that depends on an enum's name cannot be kept by the program.
+    const mayBeKept = isFirst && shared.variables.all.some(({ scope }) => scope !== "global");
     const sites = Array.from(
-      isOpen ? this.#awaitingTypes : [],
+      new Set([...(isOpen ? this.#awaitingTypes : []), ...(mayBeKept ? this.#namingEnums : [])]),
       (enabling) => [enabling, [...sitesOf(enabling)]] as const,
     );
     const learn = (assumesTypes: boolean): void => {

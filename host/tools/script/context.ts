@@ -69,6 +69,8 @@ export interface Shared {
   namesCode: boolean;
   /** The assignments whose values are of unknown type without a site. */
   readonly fromProgram: Set<Position>;
+  /** The values that are used as strings, and that a site has shown to be enums. */
+  readonly enumsAsText: Set<Position>;
   /** Whether something that was known of a variable has changed. */
   hasLearnt: boolean;
   operations: number;
@@ -101,6 +103,8 @@ export class Context {
   unknownCount = 0;
   /** Whether a variable is assigned a value of the program. */
   awaitsTypes = false;
+  /** Whether a value of the program is used as a string. */
+  mayNameEnums = false;
   /** Of the inline or the translator whose expression is being compiled. */
   parameters: ReadonlyMap<string, Typed> = new Map();
   #block: Instruction[] = [];

@@ -61,7 +61,7 @@ OfSystem "a probe" = &{ return isOfSystem(); } items:(Typedef / Declaration / Sk
 }
 
 // The program's variables and functions are known without their declarations.
-Code "a probe" = (("extern" / "static") &Space / &TypeStart BaseType _ Stars Name _ "(") Skipped { return []; }
+Code "a probe" = (("extern" / "static") &Space / &TypeStart BaseType _ Stars Name _ &"(") Skipped { return []; }
 Skipped = (!";" !FunctionBody Balanced _)* (";" / FunctionBody)
 FunctionBody = Parenthesised _ Braced
 Balanced = Parenthesised / Braced / Quoted / Character / [^(){}]
@@ -265,7 +265,8 @@ Name "a name" = $(![0-9] Letter+)
 
 // Literals
 
-Float = digits:$([0-9]+ "." [0-9]+ ("e"i [-+]? [0-9]+)?) { return node("float", here(), { value: Number(digits) }); }
+Float = digits:$([0-9]+ ("." [0-9]+ Exponent? / Exponent)) { return node("float", here(), { value: Number(digits) }); }
+Exponent = "e"i [-+]? [0-9]+
 
 Integer = digits:$("0x"i [0-9a-f]i+ / "0" [0-7]* / [1-9] [0-9]*) suffix:$[ul]i|..3| !Letter {
   const value = BigInt(digits.replace(/^0(?=[0-7])/, "0o"));

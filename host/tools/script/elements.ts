@@ -15,8 +15,8 @@ import type { DHit } from "./hit.js";
 import { type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
 import { chosen, coerced, truth } from "./operators.js";
 import type { DNode, Position } from "./syntax.js";
-import { isString, plainOf, printedType, textOf } from "./texts.js";
-import { requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
+import { isString, printedType, textOf } from "./texts.js";
+import { isUnknown, requireNumber, stringOf, type Typed, wordOf } from "./typed.js";
 import { isCharArray, isCompound, isText, isTextPointer, STRING, UNKNOWN } from "./types.js";
 import type { DValue } from "./values.js";
 import { LARGEST_VARIABLE } from "./variable-store.js";
@@ -90,21 +90,19 @@ function asKey(context: Context, { type, place, at }: Typed): Typed {
 }
 
 /** A null `char *` has the key that it has in an aggregation. An enum goes by its name where another use gives a string. */
-function keyAt(context: Context, { textKeys, hasDeclaredKeys, keyTypes }: DVariable, index: number, key: Typed): Typed {
+function keyAt(context: Context, { textKeys, keyTypes }: DVariable, index: number, key: Typed): Typed {
   const { at, type } = key;
   if (isString(key)) {
     context.shared.hasLearnt ||= !textKeys.has(index);
     textKeys.add(index);
     return key;
   }
-  const declared = hasDeclaredKeys ? keyTypes![index] : undefined;
   const known = keyTypes?.[index];
   if (isTextPointer(type) && (!known || known === UNKNOWN || isText(known))) {
     const branches = [() => stringOf(at, textOf(context, key)), () => stringOf(at, hex(0n))] as const;
     return chosen(context, truth(context, key), branches, at);
   }
-  if (type.kind === "enum" && (textKeys.has(index) || declared === STRING))
-    return stringOf(at, context.compute([plainOf(context, key)], String, { givesText: true }) as TextOperand);
+  if ((type.kind === "enum" || isUnknown(key)) && textKeys.has(index)) return stringOf(at, textOf(context, key));
   return isCompound(type) && type.kind !== "array" ? asKey(context, key) : key;
 }
 

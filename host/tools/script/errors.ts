@@ -158,12 +158,6 @@ export const errors = {
   noRegister: (at: Position) => wrong(at, "the name of a register is needed here, such as R_PC, R_SP or R_RAX"),
   noProgram: (at: Position, probe: string) =>
     wrong(at, `\`${probe}\` does not fire in the program's code, so it cannot read the program`),
-  notInProgram: (at: Position) =>
-    wrong(
-      at,
-      "the program cannot work out this address when the probe fires",
-      "build it from arguments, source variables, constants, and variables that are assigned from those",
-    ),
 };
 
 // The errors above are found before a script runs. Faults come while it runs.

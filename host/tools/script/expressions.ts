@@ -27,6 +27,7 @@ import {
   converted,
   isComparison,
   prefixed,
+  readApart,
   truth,
   truthValue,
 } from "./operators.js";
@@ -143,8 +144,10 @@ function binary(node: NodeOf<"binary">, context: Context): Typed {
       return chosen(context, truth(context, left), [truthOfRight, () => truthValue(at, ZERO)], at);
     case "||":
       return chosen(context, truth(context, left), [() => truthValue(at, ONE), truthOfRight], at);
-    case "^^":
-      return truthValue(at, binaryTerm("xor", truth(context, left), truth(context, context.check(node.right))));
+    case "^^": {
+      const [a, b] = readApart(context, truthValue(at, truth(context, left)), truthOfRight());
+      return truthValue(at, binaryTerm("xor", truth(context, a), truth(context, b)));
+    }
     case ",":
       context.settled(left);
       return context.check(node.right);

@@ -18,7 +18,7 @@ import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Context } from "./context.js";
 import { errors } from "./errors.js";
-import { type Instruction, isLocal, type Operand, termOf, type TextOperand, type WordOperand } from "./instructions.js";
+import { type Instruction, isLocal, localsIn, mayFail, type Operand, termOf, termsOfValue, type TextOperand, type WordOperand } from "./instructions.js";
 import { withTarget } from "./source-values.js";
 import type { Arithmetic, Position } from "./syntax.js";
 import { isString, lengthOf, textOf } from "./texts.js";
@@ -49,6 +49,18 @@ export function truth(context: Context, typed: Typed): Term {
   return isText(typed.type) ? isNonZero(termOf(lengthOf(context, typed.text!))) : truthOf(requireNumber(typed));
 }
 
+/**
+ * An operand that may fault is read by itself where the other has locals, which only the host may know. The program then
+ * reads it, as residence.ts expects from the clause without a site.
+ */
+export function readApart(context: Context, left: Typed, right: Typed): [Typed, Typed] {
+  const beside = (one: Typed, other: Typed): Typed => {
+    const mayFault = one.place.kind !== "word" || mayFail(one.place.term);
+    return mayFault && localsIn(termsOfValue(other)).length > 0 ? context.settled(one) : one;
+  };
+  return [beside(left, right), beside(right, left)];
+}
+
 /** DTrace keeps 64 bits within an expression, and scripts count on that for `seconds * 1000000000`. */
 function wideProduct(operator: "*" | "<<", left: Typed, right: Typed, at: Position): Typed {
   const product = { ...C.arithmetic(operator, converted(left, LONG), right), at };
@@ -58,7 +70,7 @@ function wideProduct(operator: "*" | "<<", left: Typed, right: Typed, at: Positi
 
 export function arithmetic(context: Context, operator: Arithmetic, left: Typed, right: Typed, at: Position): Typed {
   const isStep = operator === "+" || operator === "-";
-  const [a, b] = [left, right].map(requireNumber).map((operand) => {
+  const [a, b] = readApart(context, requireNumber(left), requireNumber(right)).map((operand) => {
     if (operand.type.kind !== "pointer") return operand;
     return isStep ? withTarget(context, operand) : converted(operand, UNSIGNED_LONG);
   }) as [Typed, Typed];
@@ -93,7 +105,7 @@ export function compared(context: Context, operator: Comparator, left: Typed, ri
     return truthValue(at, comparedInC(operator, order, numberOf(at, LONG, 0)));
   }
   if (isUnknown(left) || isUnknown(right)) return converted(context.unknown(at, left, right), INT);
-  return truthValue(at, comparedInC(operator, requireNumber(left), requireNumber(right)));
+  return truthValue(at, comparedInC(operator, ...readApart(context, requireNumber(left), requireNumber(right))));
 }
 
 function typeOfChoice(a: Typed, b: Typed): Type {

@@ -56,11 +56,20 @@ function keptText(context: Context, typed: Typed, text: TextOperand): TextOperan
   return text;
 }
 
-/** Where a string is needed. Zero stands for the empty string. */
+/** Only the host has the names, so the place is noted for where the clause is read without a site. */
+function nameOfEnum(context: Context, typed: Typed): TextOperand {
+  context.shared.enumsAsText.add(typed.at);
+  const name = (bits: bigint): string => String(plainOfScalar(typed.type, bits));
+  return context.compute([context.bits(typed)], name, { givesText: true }) as TextOperand;
+}
+
+/** Where a string is needed. Zero stands for the empty string, and an enum for its name. */
 export function textOf(context: Context, typed: Typed): TextOperand {
   const { at, type, text } = typed;
   if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
+  if (type.kind === "enum" || (isUnknown(typed) && context.shared.enumsAsText.has(at))) return nameOfEnum(context, typed);
   if (constantOf(typed) === 0n) return "";
+  context.mayNameEnums ||= isUnknown(typed);
   if (isUnknown(typed) || isCharPointer(type)) return readText(context, context.long(typed));
   const held = type.kind === "struct" ? heldPointer(typed) : undefined;
   const shape = textShapeOf(held ? { ...held, at } : typed);
@@ -75,7 +84,8 @@ export function textOf(context: Context, typed: Typed): TextOperand {
 
 /** As `stringof` and `%s` do: any pointer or address leads to a string too. */
 export function textAt(context: Context, typed: Typed): TextOperand {
-  return isString(typed) || isTextPointer(typed.type) ? textOf(context, typed) : readText(context, context.long(typed));
+  const hasText = isString(typed) || isTextPointer(typed.type) || typed.type.kind === "enum" || isUnknown(typed);
+  return hasText ? textOf(context, typed) : readText(context, context.long(typed));
 }
 
 /** The text that a `char *` has now, to be kept or printed. It may be unreadable. */

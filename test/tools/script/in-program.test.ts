@@ -129,6 +129,21 @@ describe.each([
     expect(stderr).not.toContain("error");
   });
 
+  test("an enum is its name wherever a string is needed", () => {
+    const { rows } = run(
+      `self string last; BEGIN { @["none", "", 0] = count(); }
+      ${ENTRY} /event->kind == "WRITE"/ { self->seen = 1; self->last = event->kind; self->by[event->kind] = 1; }
+      ${ENTRY} /event->id == 2/ { @[event->kind, strjoin(self->last, event->kind), self->seen + self->by["WRITE"]] = count(); }`,
+      flags,
+    );
+    expect(rows()).toEqual({ "none  0": 1, "CLOSE WRITECLOSE 2": 1 });
+  });
+
+  test("a value of the program may meet a global before a thread's variable is set", () => {
+    const { rows } = run(`${ENTRY} { hits++; sum = hits + (long)event->id; self->calls++; @ = max(self->calls); }`, flags);
+    expect(rows()).toEqual({ "": 50 });
+  });
+
   test("uregs has the registers", () => {
     expect(run(`${ENTRY} { @[uregs[R_RDI] == arg0, ufunc(uregs[R_PC])] = count(); }`, flags).rows()).toEqual({
       [`1 ${basename(events)}\`report`]: 100,

@@ -40,6 +40,7 @@ const { clause, number, variable } = fc.letrec<Record<string, string>>((tie) => 
     ),
     joined("(", tie("number"), " ? ", tie("text"), " : ", tie("text"), ")"),
     joined("basename(", tie("text"), ")"),
+    fc.constant("stringof(event->kind)"),
     joined(
       words("inet_ntoa( inet_ntoa6( inet_ntop(2+8*(arg2&1), inet_ntop(arg2, link_ntop(1,"),
       words("event event->parent"),
