@@ -21,7 +21,13 @@ import type { ThreadState } from "./unwind.js";
 
 /** A thread's stack: at a sample, as it is about to leave its processor, or while it sleeps. */
 type StackEvent = { readonly time: number; readonly pid: number; readonly tid: number } & (
-  | { readonly kind: "sample"; readonly kernelPc: bigint | undefined; readonly period: number; readonly cpu: number; state?: ThreadState }
+  | {
+      readonly kind: "sample";
+      readonly kernelPc: bigint | undefined;
+      readonly period: number;
+      readonly cpu: number;
+      state?: ThreadState;
+    }
   | { readonly kind: "switchStack"; state?: ThreadState }
   /** It was read through /proc from `began` until `time`. The event has no `pid`. */
   | { readonly kind: "look"; readonly began: number; state: ThreadState }
@@ -127,7 +133,8 @@ export class KernelEvents {
     const events = this.#early;
     this.rings.read((source, record) => {
       if (source === SOURCE.looks) return void events.push(lookIn(record));
-      const event = record.type === RECORD_TYPE.sample ? this.#sample(source, record) : record.change(source !== SOURCE.changes);
+      const event =
+        record.type === RECORD_TYPE.sample ? this.#sample(source, record) : record.change(source !== SOURCE.changes);
       if (event?.kind === "gap" && source !== SOURCE.switchStacks)
         this.#lostSince = Math.min(this.#lostSince, this.#lastTimes[source]!);
       if (!event || (event.kind === "gap" && source !== SOURCE.changes)) return;

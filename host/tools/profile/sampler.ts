@@ -39,7 +39,12 @@ const WORDS: Record<"sample" | "wait", readonly (readonly [name: keyof MetadataF
 
 const wordOfRecord = (index: number): Term => ({ op: "event", offset: index * WORD });
 
-function describeSampledProbe(kind: keyof typeof WORDS, plan: SamplingPlan, tracepoint: number, space: number): ProbeDescription {
+function describeSampledProbe(
+  kind: keyof typeof WORDS,
+  plan: SamplingPlan,
+  tracepoint: number,
+  space: number,
+): ProbeDescription {
   const processor = kind === "sample" && plan.recordsProcessor ? [["cpu", LONG] as const] : [];
   const words = [...WORDS[kind], ...processor, ["pc", VOID_POINTER] as const];
   const values = words.map(([name, type], index) => [name, computed(type, wordOfRecord(index))] as const);
@@ -68,7 +73,8 @@ function describeSampledProbe(kind: keyof typeof WORDS, plan: SamplingPlan, trac
 }
 
 /** Of a sample whose plan `recordsProcessor`. */
-export const processorOf = ({ captures }: RawSnapshot): bigint => (captures[WORDS.sample.length] as { value: bigint }).value;
+export const processorOf = ({ captures }: RawSnapshot): bigint =>
+  (captures[WORDS.sample.length] as { value: bigint }).value;
 
 const HALF = WORD / 2;
 const INTERRUPTED_HALF = Number(CALLER_INTERRUPTED / BigInt(HALF_RANGE));
@@ -343,7 +349,9 @@ export class PerfSampler implements Sampler {
       this.host.addProbes((space) => {
         this.#layouts.set(space, { layout, jit: new JitSymbols(pid), name: this.#names.get(pid) });
         const kinds = this.plan.recordsWaits ? KINDS : KINDS.slice(0, 1);
-        return kinds.map((each, index) => describeSampledProbe(each, this.plan, this.host.firstTracepoint + index, space));
+        return kinds.map((each, index) =>
+          describeSampledProbe(each, this.plan, this.host.firstTracepoint + index, space),
+        );
       });
     return cached(this.#firstProbes, layout, addProbes) + KINDS.indexOf(kind);
   }

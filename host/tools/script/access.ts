@@ -50,7 +50,11 @@ export function member(context: Context, node: NodeOf<"member">): Typed {
     return builtin(context, at);
   }
   const mayBePackage =
-    context.scope && operand.kind === "name" && node.operator === "." && !variableOf(operand, context) && !context.parameters.has(operand.name);
+    context.scope &&
+    operand.kind === "name" &&
+    node.operator === "." &&
+    !variableOf(operand, context) &&
+    !context.parameters.has(operand.name);
   const global = mayBePackage ? packageMember(context.scope.whole, operand.name, name) : undefined;
   return global ? ofProgram(context, name, global, at) : memberIn(context, context.check(operand), name, at).member;
 }

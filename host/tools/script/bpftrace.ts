@@ -12,7 +12,10 @@ import { tokensOf } from "./tokens.js";
 const moduleOf = (path: string): string => (/^lib|\.so\b/.test(basename(path)) ? basename(path) : "a.out");
 
 function functionProbe(edge: string, [path = "", ...rest]: readonly string[]): string {
-  const [name, offset] = rest.join(":").replace(/^cpp:(?!:)/, "").split("+");
+  const [name, offset] = rest
+    .join(":")
+    .replace(/^cpp:(?!:)/, "")
+    .split("+");
   return `pid$target:${moduleOf(path)}:${name}:${offset === undefined ? edge : Number(offset).toString(16)}`;
 }
 
@@ -102,8 +105,9 @@ function withMapsRewritten(given: string): string {
     const own = new RegExp(String.raw`@${name}(?!\w)(?:${BRACKETED})?`, "g");
     if (uses.some((use) => AGGREGATING.includes(/^ ?= ?(\w+)\(/.exec(after(use))?.[1] ?? ""))) continue;
     if (uses.length > 0 && uses.every((use) => /^ ?\+[+=]/.test(after(use)))) {
-      code = code.replace(new RegExp(String.raw`(${own.source}) ?(?:\+\+|\+= ?([^;}]*[^;} ]))`, "g"), (_, map, _keys, amount) =>
-        amount ? `${map} = sum(${amount})` : `${map} = count()`,
+      code = code.replace(
+        new RegExp(String.raw`(${own.source}) ?(?:\+\+|\+= ?([^;}]*[^;} ]))`, "g"),
+        (_, map, _keys, amount) => (amount ? `${map} = sum(${amount})` : `${map} = count()`),
       );
       continue;
     }
@@ -150,7 +154,12 @@ function translate(text: string): Translation {
     )
     .replace(/(?<=[^-]>|-)(nsecs|retval)\b/g, (name) => NAMES.get(name)!)
     .replace(/\bargs(?:->|\.)(\w+)/g, (_, name: string, offset: number, all: string) =>
-      parameterOf(name, shown(all.slice(0, offset)).match(/\S+:\S*:\w+/g)?.at(-1) ?? ""),
+      parameterOf(
+        name,
+        shown(all.slice(0, offset))
+          .match(/\S+:\S*:\w+/g)
+          ?.at(-1) ?? "",
+      ),
     )
     .replace(/\$(\w+)/g, (whole, name: string) => (assigned.has(name) ? `this->${name}` : whole))
     .replace(/\((u?int(?:8|16|32|64))(?= ?[*)])/g, "($1_t")
@@ -164,7 +173,13 @@ function translate(text: string): Translation {
 function mistakeIn(text: string): string | undefined {
   try {
     const targets = { pids: [], isLaunched: true };
-    new Script({ sources: [{ name: "", text }], macroArguments: [], options: { defaultargs: true }, targets, isJson: false });
+    new Script({
+      sources: [{ name: "", text }],
+      macroArguments: [],
+      options: { defaultargs: true },
+      targets,
+      isJson: false,
+    });
     return undefined;
   } catch (error) {
     if (!(error instanceof TracepinError)) throw error;
@@ -190,8 +205,15 @@ export function explainBpftrace(given: string, error?: ScriptError): TracepinErr
   const mistake = mistakeIn(text);
   if (!hasProbes) {
     if (!error || mistake !== undefined) return undefined;
-    return new TracepinError(error.kind, error.message, [...error.hints, "if this is bpftrace's language, the same in D is:", commandFor(text)]);
+    return new TracepinError(error.kind, error.message, [
+      ...error.hints,
+      "if this is bpftrace's language, the same in D is:",
+      commandFor(text),
+    ]);
   }
-  const hints = mistake === undefined ? ["the same in D is:", commandFor(text)] : ["the nearest in D is:", commandFor(text), `but there, ${mistake}`];
+  const hints =
+    mistake === undefined
+      ? ["the same in D is:", commandFor(text)]
+      : ["the nearest in D is:", commandFor(text), `but there, ${mistake}`];
   return new TracepinError("syntax", reason, hints);
 }

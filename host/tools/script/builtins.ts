@@ -192,5 +192,12 @@ const OPEN_FLAGS = {
 
 /** The constants that DTrace's library declares. */
 export const CONSTANTS = new Map<string, number>(
-  Object.entries({ NULL: 0, ...constants.errno, ...constants.signals, ...OPEN_FLAGS, ...NETWORK_CONSTANTS, ...FAULT_CODES }),
+  Object.entries({
+    NULL: 0,
+    ...constants.errno,
+    ...constants.signals,
+    ...OPEN_FLAGS,
+    ...NETWORK_CONSTANTS,
+    ...FAULT_CODES,
+  }),
 );

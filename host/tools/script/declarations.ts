@@ -21,7 +21,9 @@ function declareVariable(shared: Shared, item: Extract<Item, { kind: "variable" 
     throw errors.redeclared(at, name);
   // One that has a type of the program learns it from what is assigned to it.
   const variable = variables.add(scope, name, isOpaque(type) ? undefined : type);
-  variable.keyTypes = keys.map((key) => types.resolve(key)).map((key) => (isOpaque(key) || isCompound(key) ? UNKNOWN : key));
+  variable.keyTypes = keys
+    .map((key) => types.resolve(key))
+    .map((key) => (isOpaque(key) || isCompound(key) ? UNKNOWN : key));
   variable.hasDeclaredKeys = true;
 }
 

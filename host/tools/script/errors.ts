@@ -118,7 +118,11 @@ export const errors = {
   floatAsInteger: (at: Position) =>
     wrong(at, "an integer is needed here, and this is a float", "cast it, as in (long)(x * 100)"),
   noRoomAtSite: (at: Position) =>
-    wrong(at, "at this site, the clause needs more of the program than the script has set aside for it"),
+    wrong(
+      at,
+      "at this site, the clause needs more of the program than the script has set aside for it",
+      "-x hostonly runs it in tracepin",
+    ),
   noMember: (at: Position, type: string, name: string) => wrong(at, `\`${type}\` has no member \`${name}\``),
   redeclared: (at: Position, name: string) => wrong(at, `\`${name}\` already means something else`),
   operandCount: (at: Position, name: string, least: number, most: number) => {
@@ -151,9 +155,12 @@ export const errors = {
     wrong(at, "`speculate` comes once in a clause, outside any `if`, and before anything that prints"),
   notSpeculative: (at: Position) =>
     wrong(at, "this cannot follow `speculate`, since `discard` could not take it back", "give it a clause of its own"),
-  commitAndPrint: (at: Position) => wrong(at, "a clause that commits cannot print", "give `commit` a clause of its own"),
-  noTranslator: (at: Position, from: string, to: string) => wrong(at, `there is no translator from \`${from}\` to \`${to}\``),
-  notTranslated: (at: Position, type: string, name: string) => wrong(at, `the translator to \`${type}\` does not give \`${name}\``),
+  commitAndPrint: (at: Position) =>
+    wrong(at, "a clause that commits cannot print", "give `commit` a clause of its own"),
+  noTranslator: (at: Position, from: string, to: string) =>
+    wrong(at, `there is no translator from \`${from}\` to \`${to}\``),
+  notTranslated: (at: Position, type: string, name: string) =>
+    wrong(at, `the translator to \`${type}\` does not give \`${name}\``),
   notInSample: (at: Position, name: string) => wrong(at, `a sample does not have \`${name}\``),
   noRegister: (at: Position) => wrong(at, "the name of a register is needed here, such as R_PC, R_SP or R_RAX"),
   noProgram: (at: Position, probe: string) =>
@@ -177,7 +184,13 @@ export class Fault extends Error {
   }
 }
 
-export const FAULT_CODES = { DTRACEFLT_UNKNOWN: 0, DTRACEFLT_BADADDR: 1, DTRACEFLT_ILLOP: 3, DTRACEFLT_DIVZERO: 4, DTRACEFLT_NOSCRATCH: 5 };
+export const FAULT_CODES = {
+  DTRACEFLT_UNKNOWN: 0,
+  DTRACEFLT_BADADDR: 1,
+  DTRACEFLT_ILLOP: 3,
+  DTRACEFLT_DIVZERO: 4,
+  DTRACEFLT_NOSCRATCH: 5,
+};
 
 const atAddress = (address: bigint, message: string): Fault =>
   new Fault(message, FAULT_CODES.DTRACEFLT_BADADDR, address);

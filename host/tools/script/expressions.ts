@@ -73,7 +73,9 @@ function macro({ name, isQuoted, at }: NodeOf<"macro">, context: Context): Typed
 
 function isNameOfProgram(node: DNode, { shared, parameters }: Context): node is NodeOf<"name"> {
   if (node.kind !== "name" || node.scope !== "global" || shared.variables.find(node.scope, node.name)) return false;
-  return ![parameters, shared.inlines, BUILTINS, shared.types.enumerators, CONSTANTS].some((names) => names.has(node.name));
+  return ![parameters, shared.inlines, BUILTINS, shared.types.enumerators, CONSTANTS].some((names) =>
+    names.has(node.name),
+  );
 }
 
 /** `nodes` are in brackets after its name. */

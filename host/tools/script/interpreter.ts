@@ -186,8 +186,10 @@ export class ScriptRun {
     this.#warnOfDrops(store.allowance, "dynamic variable drop", "dynvarsize");
     this.#warnOfDrops(aggregationAllowance, "aggregation drop", "aggsize");
     const { failures, drops } = this.script.shared.speculations;
-    if (failures > 0) this.sink.warn(`${count(failures, "failed speculation")}: every buffer was in use; -x nspec=N gives more`);
-    if (drops > 0) this.#warnOfDrops({ drops, limit: this.script.shared.options.specsize }, "speculative drop", "specsize");
+    if (failures > 0)
+      this.sink.warn(`${count(failures, "failed speculation")}: every buffer was in use; -x nspec=N gives more`);
+    if (drops > 0)
+      this.#warnOfDrops({ drops, limit: this.script.shared.options.specsize }, "speculative drop", "specsize");
     if (inProgram.aggregations > 0)
       this.sink.warn(
         `${count(inProgram.aggregations, "aggregation drop")}: new keys came faster than they were taken; --on-full wait loses none`,

@@ -99,7 +99,8 @@ export function storeWords(context: Context, to: WordOperand, words: readonly Wo
 export function storeWhole(context: Context, to: WordOperand, target: Typed, value: Typed): void {
   const { size, name } = target.type;
   const { store } = context.shared;
-  const isOfText = isCharArray(target.type) && (value.type.kind !== "array" || (isString(value) && value.type.size !== size));
+  const isOfText =
+    isCharArray(target.type) && (value.type.kind !== "array" || (isString(value) && value.type.size !== size));
   // Zero clears the whole, as the empty string does.
   if (isOfText || constantOf(value) === 0n) {
     const write = (hit: DHit, where: bigint, text: string): void => {

@@ -40,9 +40,16 @@ const LINKS: readonly Family[] = [
   { number: NETWORK_CONSTANTS.ARPHRD_INFINIBAND, size: 20, spell: (bytes) => inGroups(bytes, /../g) },
 ];
 
-function spelt(context: Context, families: readonly Family[], chosen: WordOperand, pointer: Typed, at: Position): Typed {
+function spelt(
+  context: Context,
+  families: readonly Family[],
+  chosen: WordOperand,
+  pointer: Typed,
+  at: Position,
+): Typed {
   const { type } = requireNumber(pointer);
-  if (type.size < LONG.size) throw errors.wrongType(pointer.at, "a pointer", type.name, "& gives the address of a value");
+  if (type.size < LONG.size)
+    throw errors.wrongType(pointer.at, "a pointer", type.name, "& gives the address of a value");
   const address = termOf(context.long(pointer));
   const wordCount = Math.ceil(Math.max(...families.map(({ size }) => size)) / WORD);
   // No more is read than the family's addresses have, since the memory may end there.

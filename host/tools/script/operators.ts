@@ -18,7 +18,17 @@ import type { Term } from "../../model/term.js";
 import type { Type } from "../../model/type.js";
 import type { Context } from "./context.js";
 import { errors } from "./errors.js";
-import { type Instruction, isLocal, localsIn, mayFail, type Operand, termOf, termsOfValue, type TextOperand, type WordOperand } from "./instructions.js";
+import {
+  type Instruction,
+  isLocal,
+  localsIn,
+  mayFail,
+  type Operand,
+  termOf,
+  termsOfValue,
+  type TextOperand,
+  type WordOperand,
+} from "./instructions.js";
 import { withTarget } from "./source-values.js";
 import type { Arithmetic, Position } from "./syntax.js";
 import { isString, lengthOf, textOf } from "./texts.js";

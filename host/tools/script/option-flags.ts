@@ -47,11 +47,16 @@ function optionsOfFirstLine({ text }: DSource): string[] {
 }
 
 /** The command line wins over a `#!` line. */
-export function settingsOf(flags: OptionFlags, sources: readonly DSource[]): Pick<ScriptRequest, "options" | "cppFlags"> {
+export function settingsOf(
+  flags: OptionFlags,
+  sources: readonly DSource[],
+): Pick<ScriptRequest, "options" | "cppFlags"> {
   const all = [...sources.flatMap(optionsOfFirstLine), ...optionsIn(flags)];
   const ofCpp = all.filter((text) => cppFlagsOf(text));
   return {
-    options: all.filter((text) => !ofCpp.includes(text)).reduce((options, text) => ({ ...options, ...parseOption(text) }), {}),
+    options: all
+      .filter((text) => !ofCpp.includes(text))
+      .reduce((options, text) => ({ ...options, ...parseOption(text) }), {}),
     cppFlags: ofCpp.length > 0 ? ofCpp.flatMap((text) => cppFlagsOf(text)!) : undefined,
   };
 }

@@ -174,8 +174,6 @@ export function settleResidence(shared: Shared, drafts: readonly Draft[]): Resid
     variables: kept.some(({ offset }) => offset === undefined) ? options.dynvarsize : 0,
     aggregations: placements.some(({ rows }) => rows.size > 0) ? AGGREGATION_ARENA : 0,
   };
-  const needsThread = variables.all.some(
-    (it) => it.residence !== "program" && it.isByThread,
-  );
+  const needsThread = variables.all.some((it) => it.residence !== "program" && it.isByThread);
   return { bestLevel, spare, keyRoom, keySize, needsThread, isHostIdle, tableSizes };
 }

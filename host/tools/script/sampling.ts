@@ -47,17 +47,16 @@ export class ScriptSampling implements Sampling {
     return new Pace(this.#period / period);
   }
 
-/** A sample as a script sees it: with only the program's stack, and with `arg0` in the kernel or `arg1` in the program. */
-sampleOf(frame: RawSnapshot): { frame: RawSnapshot; arguments: bigint[] } {
-  if (!isKernelAddress(frame.pc)) return { frame, arguments: [0n, frame.pc] };
-  const [top, ...callers] = callersOf(frame);
-  const captures = frame.captures.map((it) => (it.kind === "stack" ? { ...it, callers } : it));
-  const { number, time, pid, tid, probe, position } = frame;
-  const positionsAt: RawSnapshot["positionsAt"] = (address) => frame.positionsAt(address);
-  const pc = top?.pc ?? liveAddress(0);
-  return { frame: { number, time, pid, tid, probe, position, pc, captures, positionsAt }, arguments: [frame.pc, 0n] };
-}
-
+  /** A sample as a script sees it: with only the program's stack, and with `arg0` in the kernel or `arg1` in the program. */
+  sampleOf(frame: RawSnapshot): { frame: RawSnapshot; arguments: bigint[] } {
+    if (!isKernelAddress(frame.pc)) return { frame, arguments: [0n, frame.pc] };
+    const [top, ...callers] = callersOf(frame);
+    const captures = frame.captures.map((it) => (it.kind === "stack" ? { ...it, callers } : it));
+    const { number, time, pid, tid, probe, position } = frame;
+    const positionsAt: RawSnapshot["positionsAt"] = (address) => frame.positionsAt(address);
+    const pc = top?.pc ?? liveAddress(0);
+    return { frame: { number, time, pid, tid, probe, position, pc, captures, positionsAt }, arguments: [frame.pc, 0n] };
+  }
 
   nameOf(space: number): string | undefined {
     return this.#sampler?.nameOf(space);
@@ -83,4 +82,3 @@ export class Pace {
     return progress >= 1;
   }
 }
-

@@ -180,7 +180,8 @@ const ustack: Subroutine["check"] = (context, [frames], at) => {
   );
 };
 
-const alloca: Subroutine["check"] = (context, [size], at) => wordOf(at, VOID_POINTER, allocated(context, context.long(size!)));
+const alloca: Subroutine["check"] = (context, [size], at) =>
+  wordOf(at, VOID_POINTER, allocated(context, context.long(size!)));
 
 function copied(context: Context, from: Typed, to: Typed, size: Typed): Typed {
   copyBytes(context, addressIn(context, from), context.long(to), context.long(size));

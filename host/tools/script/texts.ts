@@ -67,7 +67,8 @@ function nameOfEnum(context: Context, typed: Typed): TextOperand {
 export function textOf(context: Context, typed: Typed): TextOperand {
   const { at, type, text } = typed;
   if (text !== undefined) return isText(type) ? text : keptText(context, typed, text);
-  if (type.kind === "enum" || (isUnknown(typed) && context.shared.enumsAsText.has(at))) return nameOfEnum(context, typed);
+  if (type.kind === "enum" || (isUnknown(typed) && context.shared.enumsAsText.has(at)))
+    return nameOfEnum(context, typed);
   if (constantOf(typed) === 0n) return "";
   context.mayNameEnums ||= isUnknown(typed);
   if (isUnknown(typed) || isCharPointer(type)) return readText(context, context.long(typed));

@@ -140,7 +140,10 @@ describe.each([
   });
 
   test("a value of the program may meet a global before a thread's variable is set", () => {
-    const { rows } = run(`${ENTRY} { hits++; sum = hits + (long)event->id; self->calls++; @ = max(self->calls); }`, flags);
+    const { rows } = run(
+      `${ENTRY} { hits++; sum = hits + (long)event->id; self->calls++; @ = max(self->calls); }`,
+      flags,
+    );
     expect(rows()).toEqual({ "": 50 });
   });
 
