@@ -6,7 +6,7 @@ import { type Comparator, equalsName } from "../../compile/expression/compare.js
 import { floatLiteral } from "../../compile/expression/names.js";
 import { cast as castInC } from "../../compile/expression/operators.js";
 import { isZero } from "../../compile/expression/terms.js";
-import { INT, UNSIGNED_LONG } from "../../compile/expression/types.js";
+import { UNSIGNED_LONG } from "../../compile/expression/types.js";
 import { binary as binaryTerm } from "../../model/arithmetic.js";
 import { ONE, ZERO } from "../../model/term.js";
 import { linkedType, type Type } from "../../model/type.js";
