@@ -1,12 +1,16 @@
 import { basename } from "node:path";
+import { unlessFailed } from "../system/errno.js";
 import { hasEnded, listProcesses, readCommand, readLink, readStatus } from "../system/proc.js";
 import { errors } from "./errors.js";
+import { programOfLoader, runsLoader } from "./ptrace/loader.js";
 
 function isNamed(pid: number, name: string): boolean {
   const status = readStatus(pid);
   if (hasEnded(status)) return false;
-  const paths = [readCommand(pid)[0], readLink(pid, "exe")];
-  return status?.get("Name") === name || paths.some((path) => path === name || (path && basename(path) === name));
+  const command = readCommand(pid);
+  const matches = (path: string | undefined): boolean => path === name || (!!path && basename(path) === name);
+  if (status?.get("Name") === name || [command[0], readLink(pid, "exe")].some(matches)) return true;
+  return matches(programOfLoader(command)) && unlessFailed(() => runsLoader(pid)) === true;
 }
 
 /** A name is that of the program's file, of its first argument, or the one that `ps` shows. */

@@ -116,7 +116,7 @@ export function record(tracepoints: string | string[], command: string | string[
 }
 
 /** Attaches `tracepin record`, and returns once its tracepoints are armed. */
-export async function attachTo(pid: number, tracepoints: string | string[], flags: (string | number)[] = []) {
+export async function attachTo(pid: number | string, tracepoints: string | string[], flags: (string | number)[] = []) {
   const file = newTracePath();
   const run = await startTracepin(["record", "-o", file, "-p", pid, ...withE(tracepoints), ...flags]).printed(
     "tracing ",

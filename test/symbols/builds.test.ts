@@ -213,9 +213,12 @@ test.each([
 test.each([
   ["/lib64/ld-linux-x86-64.so.2", "gcc -O2 -g"],
   ["/lib/ld-musl-x86_64.so.1", "musl-gcc -O2 -g"],
-])("a program that was started through %s is attached to", async (loader, command) => {
-  const program = await new Started([loader, compile(NEST, command), "wait"]).printed("ready");
-  const run = await attachTo(program.pid, "plt:malloc collect $arg0");
+])("a program that was started through %s is attached to, by its name", async (loader, command) => {
+  const name = `loaded-${process.pid}`;
+  const path = join(scratchDirectory(), name);
+  copyFileSync(compile(NEST, command), path);
+  const program = await new Started([loader, "--library-path", "/lib", path, "wait"]).printed("ready");
+  const run = await attachTo(name, "plt:malloc collect $arg0");
   program.send();
   await run.ended;
   expect(valuesOf(readTrace(run.file).snapshots, "$arg0")).toEqual([42]);

@@ -29,6 +29,16 @@ function isSharedLibrary(read: (offset: bigint, size: number) => Buffer): boolea
   return true;
 }
 
+/** The options of glibc's and musl's loaders that take the next word. */
+const OPTION_WITH_VALUE = /^--(library-path|preload|argv0|audit|inhibit-rpath|glibc-hwcaps-(prepend|mask))$/;
+
+/** The program that a command would run, if it were a loader's. */
+export function programOfLoader(command: readonly string[]): string | undefined {
+  return command.find(
+    (word, index) => index > 0 && !word.startsWith("--") && !OPTION_WITH_VALUE.test(command[index - 1]!),
+  );
+}
+
 /** For a process without an interpreter. A loader is linked as a library, and a static program is not. */
 export function runsLoader(pid: number): boolean {
   const descriptor = openSync(`/proc/${pid}/exe`, "r");
