@@ -9,7 +9,7 @@ export const TAG = {
   templateTypeParameter: 0x2f, variantPart: 0x33, variable: 0x34, volatileType: 0x35, restrictType: 0x37,
   namespace: 0x39, unspecifiedType: 0x3b, partialUnit: 0x3c, importedUnit: 0x3d, rvalueReferenceType: 0x42,
   atomicType: 0x47, callSite: 0x48, immutableType: 0x4b, gnuFormalParameterPack: 0x4108, gnuCallSite: 0x4109,
-  importedDeclaration: 0x08, stringType: 0x12, commonBlock: 0x1a, module: 0x1e,
+  importedDeclaration: 0x08, stringType: 0x12, commonBlock: 0x1a, module: 0x1e, label: 0x0a,
 } as const;
 
 // prettier-ignore

@@ -2,6 +2,7 @@
 
 import { readFileSync, statSync } from "node:fs";
 import { cached, RecentCache } from "../../model/memo.js";
+import { unlessFailed } from "../../system/errno.js";
 import { AT, TAG } from "../dwarf/constants.js";
 import type { Die } from "../dwarf/die.js";
 import type { FunctionCopy, SourceLine } from "../dwarf/functions.js";
@@ -9,6 +10,7 @@ import type { LineRow } from "../dwarf/line-table.js";
 import { demangle, isColdPiece, isMangled } from "../names/source-name.js";
 import { calleeNames } from "../module-code.js";
 import type { ObjectFile } from "../object-file.js";
+import { prologueEnd } from "../scope/site-frame.js";
 import { covers } from "../span.js";
 import { flowGraphOf, ownerOfRow } from "./duplicated-code.js";
 import { type Step, stepsOf, stepsOfLine } from "./unrolled-loops.js";
@@ -24,6 +26,9 @@ export const DOUBT = {
   loopTakenAsOwn:
     "it begins at the head of a loop, which is taken to be its own: if that loop is its caller's, hits are missing",
   loopHead: "it begins at the head of a loop, and may hit on every turn",
+  beforeLabel:
+    "it has no instruction of its own, and jumps come to the next one without executing it: hits may be extra",
+  arrayStatement: "it is a loop in itself, as an assignment of an array is, and may hit for each element",
   deletedLoop: "the compiler has worked out the result of its loop, which has no code: all the turns are one hit",
   unmarked: "gcc has not marked its statements, as under -g1 and in some clones of -flto: hits may be missing or extra",
   undescribed: "only its lines are described, as under -g1, so copies of it that an optimiser has made have no site",
@@ -128,15 +133,24 @@ export function isInDeletedLoop(module: ObjectFile, copy: FunctionCopy, row: Lin
   );
 }
 
+/** A `do` loop has a mark of its own line in each turn, and the loop of an array statement has none. */
+export function arrayStatementDoubts(module: ObjectFile, copy: FunctionCopy, row: LineRow): string[] {
+  const isFortran = copy.unit.language() === "fortran";
+  const loop = isFortran ? flowGraphOf(module, copy.outermost)?.innermostLoopAt(row.address) : undefined;
+  const marks = [...(loop ?? [])].flatMap((start) => copy.unit.lines()?.statementsIn({ start, end: start + 1 }) ?? []);
+  const later = marks.filter((it) => it.address !== row.address || it.view > row.view);
+  return loop && later.every((it) => it.line === row.line) ? [DOUBT.arrayStatement] : [];
+}
+
 const LOOP_IDIOMS = /^mem(set|cpy|move|set_pattern\d+)$/;
+
+const sources = new RecentCache<string, readonly string[]>(20);
 
 /** Empty where the source is not at hand. */
 function textOf({ file, line = 0 }: SourceLine): string {
-  try {
-    return file && statSync(file.path).isFile() ? (readFileSync(file.path, "utf8").split("\n")[line - 1] ?? "") : "";
-  } catch {
-    return "";
-  }
+  if (!file) return "";
+  const read = (): string[] => (statSync(file.path).isFile() ? readFileSync(file.path, "utf8").split("\n") : []);
+  return cached(sources, file.path, () => unlessFailed(read) ?? [])[line - 1] ?? "";
 }
 
 /** LLVM gives such a call the line of the loop's store. Only the source tells it from a call that was written there. */
@@ -146,4 +160,28 @@ export function idiomDoubts(module: ObjectFile, own: readonly Step[], line: Sour
   );
   const idiom = callees.find((it) => LOOP_IDIOMS.test(it) && !textOf(line).includes(it));
   return idiom === undefined ? [] : [DOUBT.replacedLoop(idiom)];
+}
+
+/**
+ * LLVM does not mark a tail call that it has made a loop of. But the function's first line is then in a loop, and the
+ * source has a call of the function where the code has none.
+ */
+export function hasLostRecursion(module: ObjectFile, copy: FunctionCopy): boolean {
+  const [{ file }, lines] = [copy.source.definedAt, copy.unit.lines()];
+  const name = copy.source.die.name?.match(/^\w+/)?.[0];
+  const first = lines?.rowAt(prologueEnd(copy))?.line;
+  const last = copy.ranges
+    .flatMap((it) => lines?.statementsIn(it) ?? [])
+    .filter((it) => it.file?.path === file?.path && copy.innermostAt(it.address) === copy)
+    .reduce((most, it) => Math.max(most, it.line), 0);
+  if (!name || !first || first === copy.source.definedAt.line) return false;
+  // Not a member of another object, and not in a comment or a string.
+  const call = new RegExp(`^(?!\\s*\\*|.*(//|/\\*|").*${name}).*(?<![\\w.>:])${name}\\s*\\(`);
+  const stepsAt = (line: number): readonly Step[] => stepsOfLine(module, copy, { file, line });
+  const calls = ({ operation, copy: inner }: Step): boolean => operation.callee !== undefined || inner !== copy;
+  const isLost = (line: number): boolean => call.test(textOf({ file, line })) && !stepsAt(line).some(calls);
+  return (
+    Array.from({ length: last - first + 1 }, (_, index) => first + index).some(isLost) &&
+    stepsAt(first).some((it) => flowGraphOf(module, copy)?.innermostLoopAt(it.operation.address))
+  );
 }

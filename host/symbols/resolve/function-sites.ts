@@ -22,7 +22,7 @@ import { restartOf } from "../scope/tail-recursion.js";
 import { type Site, siteAt } from "../site.js";
 import { covers, spanAt } from "../span.js";
 import { addressSite, symbolNameAt } from "./addresses.js";
-import { DOUBT, foldingDoubts } from "./doubts.js";
+import { DOUBT, foldingDoubts, hasLostRecursion } from "./doubts.js";
 import { flowGraphOf } from "./duplicated-code.js";
 import { findStarts, type CopyStart, startAt, withoutWrappers } from "./function-search.js";
 import { inlinedSites } from "./inlined-sites.js";
@@ -103,7 +103,10 @@ function doubtsOfCall(this: Site): string[] {
   const { module } = this;
   const entry = Number(this.functionEntry());
   const copy = module.debugInfo()?.functionAt(entry);
-  const recurses = copy?.marksStatements && restartOf(module, copy) === "surely";
+  const recurses =
+    copy &&
+    !copy.isGo &&
+    (copy.marksStatements ? restartOf(module, copy) === "surely" : hasLostRecursion(module, copy));
   return [...foldingDoubts(module, entry), ...(recurses ? [DOUBT.tailRecursive] : [])];
 }
 
@@ -142,7 +145,9 @@ export function resolveFunction(
 ): Site[] {
   const starts = search(image, modules, new NamePattern(location.name), location.file);
   if (location.kind === "offset") return offsetSites(image, starts, location.name, location.offset);
-  return starts.flatMap((it) => (it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it)));
+  return starts.flatMap((it) =>
+    it.copy?.caller ? inlinedSites(image, it.module, it.copy, positionOfStart(it)) : callSite(image, it),
+  );
 }
 
 // The end of an optimised Rust function's prologue may show arguments that its first instruction cannot. But it may

@@ -1,12 +1,8 @@
 // The sites of one inlined call. Where the function opens with a loop, its first instruction runs on every turn, so the
 // sites go on the ways into that loop.
 
-import { fileAddress } from "../../model/address.js";
 import type { SourcePosition } from "../../model/location.js";
 import { once } from "../../model/memo.js";
-import { GENERAL_REGISTERS } from "../../model/registers.js";
-import type { Term } from "../../model/term.js";
-import { inMemory, inWord, type Place, type Scope, type Variable } from "../../model/value.js";
 import {
   type Approach,
   FunctionFlow,
@@ -24,6 +20,7 @@ import type { Image } from "../process/image.js";
 import { type Site, siteAt } from "../site.js";
 import { DOUBT, foldingDoubts, loopDoubts, markDoubts } from "./doubts.js";
 import { entriesOf, ownerOfRow } from "./duplicated-code.js";
+import { siteOnWay } from "./site-on-way.js";
 import { isBypassed, isHoisted, mayBeUnrolled, type Step, stepsIn, unrolledCopies } from "./unrolled-loops.js";
 
 const NOT_YET_SET = "not computed yet: the hit comes just before the loop that the function opens with";
@@ -73,66 +70,6 @@ function waysIntoLoop(module: ObjectFile, copy: FunctionCopy, head: number): App
   const isOnlyLoop = [...ways.keys()].every((it) => turns.includes(it) || !flow.dominates(head, it));
   const isKnown = isOnlyLoop && head !== code.start && entering.length > 0;
   return isKnown && entering.every((it) => it !== undefined) ? entering : "unclear";
-}
-
-function termBefore(term: Term, way: Approach): Term {
-  switch (term.op) {
-    case "register": {
-      const name = GENERAL_REGISTERS.find((it) => it === term.register);
-      return name ? way.registerAt(name) : term;
-    }
-    case "load":
-      return { ...term, address: termBefore(term.address, way) };
-    case "unary":
-      return { ...term, operand: termBefore(term.operand, way) };
-    case "binary":
-      return { ...term, left: termBefore(term.left, way), right: termBefore(term.right, way) };
-    case "select": {
-      const [condition, then, otherwise] = [term.condition, term.then, term.otherwise].map((it) => termBefore(it, way));
-      return { op: "select", condition: condition!, then: then!, otherwise: otherwise! };
-    }
-    default:
-      return term;
-  }
-}
-
-function placeBefore(place: Place, way: Approach): Place {
-  switch (place.kind) {
-    case "memory":
-      return inMemory(termBefore(place.address, way));
-    case "word":
-      return inWord(termBefore(place.term, way));
-    case "pieces":
-      return { ...place, pieces: place.pieces.map((it) => ({ ...it, place: placeBefore(it.place, way) })) };
-    case "implicitPointer":
-      return { ...place, target: placeBefore(place.target, way) };
-    default:
-      return place;
-  }
-}
-
-/** A site on a way to `site`, whose variables are as they will be there. */
-function siteOnWay(site: Site, way: Approach): Site {
-  const before = (it: Variable): Variable => ({
-    ...it,
-    place: placeBefore(it.place, way),
-    ...(it.length && { length: termBefore(it.length, way) }),
-  });
-  const scope = (): Scope => {
-    const there = site.scope();
-    return {
-      pc: site.module.addressTerm(way.address),
-      language: there.language,
-      atCall: false,
-      frameAddress: termBefore(there.frameAddress, way),
-      parameters: there.parameters.map(before),
-      locals: there.locals.map(before),
-      global: (name) => there.global(name),
-      type: (name) => there.type(name),
-      errno: () => there.errno(),
-    };
-  };
-  return { ...site, address: fileAddress(way.address), when: way.when, scope };
 }
 
 /** Where each execution of an inlined call begins, and whether some may be missed. */

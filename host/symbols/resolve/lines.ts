@@ -15,6 +15,7 @@ import { type Site, siteAt } from "../site.js";
 import { covers } from "../span.js";
 import { entryAround, symbolNameAt } from "./addresses.js";
 import {
+  arrayStatementDoubts,
   DOUBT,
   foldingDoubts,
   idiomDoubts,
@@ -25,6 +26,8 @@ import {
   markDoubts,
 } from "./doubts.js";
 import { onePerExecution, ownerOfRow, withAlternatives } from "./duplicated-code.js";
+import { wayBeforeLabel } from "./marks-before-labels.js";
+import { siteOnWay } from "./site-on-way.js";
 import { adviceFor, nearFiles } from "./suggestions.js";
 import { isBypassed, mayBeOptimized, mayBeUnrolled, stepsOfLine, unrolledCopies } from "./unrolled-loops.js";
 
@@ -119,7 +122,9 @@ function beginnings(statements: readonly Attributed[]): Attributed[] {
   const leftmost = ordered.filter((it) => it.row.column === column);
   const endsExecution = (row: LineRow): boolean => {
     const owner = callOf(ownerOfRow(copy.outermost, row));
-    return owner === copy ? row.line !== first.row.line : !owner?.isWithin(copy);
+    // gfortran marks the header line wherever it works out the bounds of a dummy array, within a statement too.
+    const isBounds = copy.unit.language() === "fortran" && row.line === copy.source.definedAt.line;
+    return owner === copy ? row.line !== first.row.line && !isBounds : !owner?.isWithin(copy);
   };
   const rows = leftmost.map((it) => it.row);
   const chosen = onePerExecution(first.module, copy.outermost, rows, endsExecution);
@@ -162,6 +167,7 @@ function doubtsOf({ module, unit, row, copy, entry, isUnclear }: Attributed, sit
     ...folded,
     ...(hasUnmarkedCopy(module, copy, row) ? [DOUBT.unmarked] : markDoubts(copy)),
     ...deleted,
+    ...arrayStatementDoubts(module, copy, row),
     ...vectorised,
     ...replaced,
     ...(isMissed && vectorised.length === 0 ? [DOUBT.unrolled] : []),
@@ -180,12 +186,21 @@ function sitesOf(image: Image, statements: readonly Statement[]): Site[] {
       chosen.map((statement) => {
         const { module, row, copy, entry } = statement;
         const position = positionOf(copy?.source.name || symbolNameAt(module, row.address), row);
-        return siteAt({ image, module, point: afterStackCheck(module, row), copy, entry }, "line", position, () =>
-          doubtsOf(
+        const way = copy && wayBeforeLabel(module, copy, row);
+        const doubts = (): string[] => [
+          ...doubtsOf(
             statement,
             chosen.map((it) => it.row.address),
           ),
+          ...(way === "unclear" ? [DOUBT.beforeLabel] : []),
+        ];
+        const site = siteAt(
+          { image, module, point: afterStackCheck(module, row), copy, entry },
+          "line",
+          position,
+          doubts,
         );
+        return typeof way === "object" ? siteOnWay(site, way) : site;
       }),
     );
 }

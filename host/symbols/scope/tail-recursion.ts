@@ -8,7 +8,7 @@ import type { FunctionCopy } from "../dwarf/functions.js";
 import type { CodeView, LineRow } from "../dwarf/line-table.js";
 import { withoutTemplateArguments } from "../names/source-name.js";
 import type { ObjectFile } from "../object-file.js";
-import { flowGraphOf } from "../resolve/duplicated-code.js";
+import { flowGraphOf, ownerOfRow } from "../resolve/duplicated-code.js";
 import { covers } from "../span.js";
 import { locationsOf } from "./variable-reader.js";
 
@@ -42,7 +42,18 @@ function mayOpenLoop(copy: FunctionCopy, row: LineRow): boolean {
   if (copy.inlinedCalls.some((it) => it.calledAt.line === row.line && it.entry?.address === row.address)) return false;
   const rows = copy.unit.lines()?.statementsIn({ start: row.address, end: row.address + 1 });
   const next = rows?.find((it) => it.view > row.view);
-  return next !== undefined && next.file?.path === row.file?.path && next.line >= row.line && next.column > row.column;
+  if (!next || next.file?.path !== row.file?.path || next.line < row.line) return false;
+  // Declarations have rows and no code, so those before a loop share the address of its head.
+  return next.column === row.column ? next.line > row.line && mayOpenLoop(copy, next) : next.column > row.column;
+}
+
+/** A `goto` may lead back to it. The declarations that come before a label share its address. */
+function hasLabelAt(copy: FunctionCopy, { address }: LineRow): boolean {
+  const last = copy.unit
+    .lines()!
+    .statementsIn({ start: address, end: address + 1 })
+    .reduce((most, it) => (ownerOfRow(copy.outermost, it) === copy ? Math.max(most, it.line) : most), 0);
+  return copy.source.die.childrenTagged(TAG.label).some((it) => (it.number(AT.declLine) ?? Infinity) <= last);
 }
 
 /** They do not call themselves, and gcc gives them loops of its own, over the members that are arrays. */
@@ -72,7 +83,9 @@ function readRestart(module: ObjectFile, copy: FunctionCopy): Restart {
   const isOwn = (address: number): boolean => ranges?.some((it) => covers(it, address)) ?? true;
   const repeated = body.filter((it) => inSourceOrder(it, first) === 0 && graph.loopsAt(it.address, isOwn));
   if (repeated.length === 0) return "never";
-  return isLoopCondition(first, body, header) || repeated.every((it) => mayOpenLoop(copy, it)) ? "perhaps" : "surely";
+  return isLoopCondition(first, body, header) || repeated.every((it) => mayOpenLoop(copy, it) || hasLabelAt(copy, it))
+    ? "perhaps"
+    : "surely";
 }
 
 export const restartOf = (module: ObjectFile, copy: FunctionCopy): Restart =>

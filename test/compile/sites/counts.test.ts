@@ -34,6 +34,37 @@ test.each(["clang -O2 -g", "gcc -O3 -g"])("`scope` and the run tell of a vectori
   expect(record(location, path).stderr).toContain(`${location}: it is in vectorised code`);
 });
 
+test("a statement whose mark has the address of a label is not hit by the jumps to that label", () => {
+  const names = ["ends a block", "follows a block", "precedes a loop", "opens a loop"];
+  const source = "counts/labels.c";
+  const path = compile(source, "gcc -O2 -g -fno-align-loops");
+  const { hits, stderr } = hitsBy(
+    names.map((it) => line(source, `// ${it}`)),
+    path,
+  );
+  expect(hits.map((it) => it.length)).toEqual([5, 20, 1, 12]);
+  expect(valuesOf(hits[0], "i")).toEqual([1, 5, 9, 13, 17]);
+  expect(stderr).not.toContain("warning");
+  expect(tracepin(["scope", path, line(source, "// follows a store")]).stdout).toContain("hits may be extra");
+});
+
+test.each(["gcc", "clang"])("only a function that calls itself is said to, built by %s", (compiler) => {
+  const { stderr } = record(["divisor", "declaring", "jumping"], compile("counts/recursion.c", `${compiler} -O2 -g`));
+  expect(stderr.match(/warning: .*/g)).toEqual([
+    expect.stringContaining("`divisor`: the compiler has turned its calls"),
+  ]);
+});
+
+test("a Fortran statement on an array is one hit, or is said not to be", () => {
+  const source = "counts/arrays.f90";
+  const [printed, assigned, inLoop] = ["printed", "assigned", "in a loop"].map((it) => line(source, `! ${it}`));
+  const path = compile(source, "gfortran -O2 -g -fno-inline");
+  const { hits, stderr } = hitsBy([printed, inLoop], path);
+  expect(hits.map((it) => it.length)).toEqual([3, 12]);
+  expect(stderr).not.toContain("warning");
+  expect(tracepin(["scope", path, assigned]).stdout).toContain("may hit for each element");
+});
+
 test("a loop that became a call of memset is told from a call that was written", () => {
   const scopeOf = (text: string) => tracepin(["scope", compile(LOOPS, "clang -O2 -g"), line(LOOPS, text)]).stdout;
   expect(scopeOf("// replaced")).toContain("replaced a loop around it by a call of `memset`");
