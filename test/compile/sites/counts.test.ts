@@ -65,6 +65,12 @@ test("a Fortran statement on an array is one hit, or is said not to be", () => {
   expect(tracepin(["scope", path, assigned]).stdout).toContain("may hit for each element");
 });
 
+test("a run says that it has too many inlined sites to examine", () => {
+  const { hits, stderr } = hitsBy(["bump"], compile("counts/crowd.c", "gcc -O0 -g"));
+  expect(hits[0]).toHaveLength(512);
+  expect(stderr).toContain("over 300 sites is not checked");
+});
+
 test("a loop that became a call of memset is told from a call that was written", () => {
   const scopeOf = (text: string) => tracepin(["scope", compile(LOOPS, "clang -O2 -g"), line(LOOPS, text)]).stdout;
   expect(scopeOf("// replaced")).toContain("replaced a loop around it by a call of `memset`");
